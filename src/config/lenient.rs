@@ -1,0 +1,60 @@
+//! Lists as people type them: one string stands for a list of one.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
+use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
+
+use crate::limits;
+
+/// The schema of such a list.
+pub struct OneOrMany;
+
+impl JsonSchema for OneOrMany {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "OneOrMany".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "array"], "items": {"type": "string"}})
+    }
+}
+
+struct List<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string or a list of strings")
+    }
+
+    fn visit_str<E: Error>(self, one: &str) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(StrDeserializer::<E>::new(one))?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, many: A) -> Result<Vec<T>, A::Error> {
+        let items = Vec::deserialize(SeqAccessDeserializer::new(many))?;
+        if items.len() > limits::PATTERNS {
+            return Err(Error::custom(format!("this list is longer than the limit of {}", limits::PATTERNS)));
+        }
+        Ok(items)
+    }
+}
+
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    deserializer.deserialize_any(List(PhantomData))
+}
+
+/// Checked here, so that an error has its line. A comma could be a list or part of a name.
+pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let items: Vec<String> = list(deserializer)?;
+    if let Some(item) = items.iter().find(|item| crate::ownership::split_list(item).len() > 1) {
+        let how = "write each pattern as a string of its own, or `*` for a comma in a file's name";
+        return Err(Error::custom(format!("`{item}` has a comma in it: {how}")));
+    }
+    items.iter().try_for_each(|item| super::check_pattern(item)).map_err(|error| Error::custom(error.message))?;
+    Ok(items)
+}

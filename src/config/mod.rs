@@ -1,0 +1,155 @@
+//! `teamtree.toml`: what it may say, and how it is read.
+
+mod env;
+mod lenient;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::env::{Template, Variable};
+use crate::error::{Error, Result};
+use crate::names::Name;
+use crate::ownership::{Existing, Mode, Pattern};
+use crate::system::disk;
+use crate::text;
+
+pub const FILE_NAME: &str = "teamtree.toml";
+
+/// A team and its settings. Every key is optional.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "teamtree.toml")]
+pub struct TeamFile {
+    /// Patterns of files that anyone may edit.
+    #[serde(deserialize_with = "lenient::patterns")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub shared: Vec<String>,
+    /// A shell command to run in each new worktree.
+    pub setup: Option<String>,
+    /// A shell command to run in each worktree before it goes.
+    pub teardown: Option<String>,
+    /// A shell command that must pass on the merged result before the target moves.
+    pub verify: Option<String>,
+    pub strategy: Strategy,
+    /// The branch that the work lands on.
+    pub into: Option<String>,
+    /// The folder that holds the worktrees, from the lead checkout.
+    pub root: Option<String>,
+    /// How many clean checkouts to keep for a faster `up`.
+    pub spares: usize,
+    /// Variables for every command that runs for a teammate.
+    pub env: BTreeMap<Variable, Template>,
+    pub carry: Carry,
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<Name, Role>")]
+    pub teammates: IndexMap<Name, Role>,
+}
+
+/// How a teammate's commits join the target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// A merge commit for each teammate.
+    #[default]
+    Merge,
+    /// One plain commit for each teammate.
+    Squash,
+}
+
+/// What to carry into worktrees, in gitignore syntax.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Carry {
+    /// Ignored files to copy, besides the defaults.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub copy: Vec<String>,
+    /// Ignored files to link to, so that all teammates share the lead's.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub link: Vec<String>,
+    /// Files never to carry.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub skip: Vec<String>,
+    /// Ignored output that cleanup need not save.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub disposable: Vec<String>,
+}
+
+/// One teammate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Role {
+    /// Patterns of the files that only this teammate may write.
+    #[serde(deserialize_with = "lenient::patterns")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub owns: Vec<String>,
+    /// Teammates whose work this one builds on, and lands after.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub after: Vec<Name>,
+    pub mode: Mode,
+    /// In place of the team's `setup`.
+    pub setup: Option<String>,
+}
+
+impl TeamFile {
+    pub fn read(path: &Path) -> Result<Option<TeamFile>> {
+        disk::read_text(path)?
+            .map(|source| TeamFile::parse(&source).map_err(|error| error.within(text::path(path))))
+            .transpose()
+    }
+
+    pub fn parse(source: &str) -> Result<TeamFile> {
+        let file: TeamFile = toml::from_str(source).map_err(|cause| explain(&cause, source))?;
+        let names = || file.teammates.keys();
+        for (name, role) in &file.teammates {
+            if let Some(twin) = names().find(|other| *other != name && other.clashes_with(name)) {
+                return Err(Error::usage(format!("the teammates {name} and {twin} differ only in letter case")));
+            }
+            if let Some(unknown) = role.after.iter().find(|other| !file.teammates.contains_key(*other)) {
+                let error = Error::usage(format!("{name} is after `{unknown}`, who is not in the file"));
+                let mention = ['"', '\''].iter().find_map(|quote| source.find(&format!("{quote}{unknown}{quote}")));
+                return Err(
+                    at_line(error, source, mention).hints(text::suggest(unknown.as_str(), names().map(Name::as_str)))
+                );
+            }
+        }
+        Ok(file)
+    }
+}
+
+fn check_pattern(typed: &str) -> Result<()> {
+    // What exists is not known yet, and only a file that does exist may have a backslash in its name.
+    Pattern::parse(typed, &|_| Existing::File).map(drop)
+}
+
+fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {
+    match offset {
+        Some(offset) => {
+            error.within(format!("line {}", source.bytes().take(offset).filter(|b| *b == b'\n').count() + 1))
+        }
+        None => error,
+    }
+}
+
+fn explain(cause: &toml::de::Error, source: &str) -> Error {
+    let message = text::printable(cause.message().trim().as_bytes()).replace("unknown field", "unknown key");
+    // serde quotes the unknown word first, and the known ones after it.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let suggestion =
+        quoted.next().filter(|_| message.starts_with("unknown")).and_then(|typed| text::suggest(typed, quoted));
+    let offset = cause.span().map(|span| span.start);
+    let before = offset.and_then(|offset| source.get(..offset)).unwrap_or_default();
+    let line = source[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+    let quotes = line
+        .contains(['“', '”', '‘', '’'])
+        .then(|| "TOML takes straight quotes only; this line has curly ones.".to_owned());
+    at_line(Error::usage(message.as_str()), source, offset).hints(suggestion.into_iter().chain(quotes))
+}

@@ -1,0 +1,123 @@
+//! A type for each kind of name.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::{limits, text};
+
+/// A teammate's name or a team's label: ASCII letters, digits, `-` and `_`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+/// A team's label. `None` is the unlabelled team.
+pub type Team = Option<Name>;
+
+fn fits_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+}
+
+impl Name {
+    /// The valid name nearest to one that another program chose.
+    pub fn nearest(raw: &str) -> Name {
+        let replaced = raw.replace(|c| !fits_a_name(c), "-");
+        let trimmed: String = replaced.trim_start_matches('-').chars().take(limits::NAME_BYTES).collect();
+        Name(if trimmed.is_empty() { "teammate".into() } else { trimmed })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Names that differ only in case would share a folder on macOS.
+    pub fn clashes_with(&self, other: &Name) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+
+    pub fn branch(&self) -> Branch {
+        Branch(format!("{}{self}", Branch::TEAMMATES))
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = Error;
+
+    fn try_from(raw: String) -> Result<Name> {
+        if raw.is_empty() || raw.len() > limits::NAME_BYTES || raw.starts_with('-') || !raw.chars().all(fits_a_name) {
+            return Err(Error::usage(format!(
+                "`{}` is not a valid name: use 1 to {} ASCII letters, digits, `-` and `_`, with no `-` in front",
+                text::printable(raw.as_bytes()),
+                limits::NAME_BYTES
+            )));
+        }
+        Ok(Name(raw))
+    }
+}
+
+impl FromStr for Name {
+    type Err = Error;
+
+    fn from_str(raw: &str) -> Result<Name> {
+        raw.to_owned().try_into()
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A local branch, without `refs/heads/`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Branch(String);
+
+impl Branch {
+    const TEAMMATES: &str = "teamtree/";
+
+    pub fn new(name: &str) -> Branch {
+        Branch(name.strip_prefix("refs/heads/").unwrap_or(name).to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn reference(&self) -> String {
+        format!("refs/heads/{self}")
+    }
+
+    pub fn is_a_teammates(&self) -> bool {
+        self.0.starts_with(Branch::TEAMMATES)
+    }
+
+    pub fn quoted(&self) -> String {
+        text::quote(&self.0)
+    }
+}
+
+impl Display for Branch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A random id. It tells teamtree's things from others of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Id(u32);
+
+impl Id {
+    pub fn random() -> Id {
+        Id(fastrand::u32(..))
+    }
+}
+
+impl Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:08x}", self.0)
+    }
+}

@@ -1,0 +1,124 @@
+//! One glob, as a small automaton over bytes.
+//!
+//! A regex engine would match faster, but the edit guard asks about one path and exits, so the
+//! time to compile is all that counts. Matching and comparing share these steps and cannot disagree.
+
+use serde::{Deserialize, Serialize};
+
+/// Whether letter case tells two paths apart. As in git, only ASCII is folded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Case {
+    #[default]
+    Sensitive,
+    Ignored,
+}
+
+impl Case {
+    pub(super) fn fold(self, byte: u8) -> u8 {
+        match self {
+            Case::Sensitive => byte,
+            Case::Ignored => byte.to_ascii_lowercase(),
+        }
+    }
+
+    /// Whether the two agree for as long as the shorter lasts.
+    pub(super) fn agree<'a>(self, a: impl IntoIterator<Item = &'a u8>, b: impl IntoIterator<Item = &'a u8>) -> bool {
+        a.into_iter().zip(b).all(|(a, b)| self.fold(*a) == self.fold(*b))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Token {
+    Byte(u8),
+    /// `*`
+    Star,
+    /// `**`
+    Any,
+    /// Stands before `**/`, which may match no folder at all.
+    Optional,
+    /// The end of a glob, with the number of the pattern that it belongs to.
+    Accept(usize),
+}
+
+/// The tokens of any number of globs, end to end. A state is a sorted set of positions in them.
+pub(super) struct Automaton {
+    pub tokens: Vec<Token>,
+    starts: Vec<usize>,
+    case: Case,
+}
+
+impl Automaton {
+    pub fn new(case: Case) -> Automaton {
+        Automaton { tokens: Vec::new(), starts: Vec::new(), case }
+    }
+
+    pub fn add_literal(&mut self, path: &[u8], pattern: usize) {
+        self.starts.push(self.tokens.len());
+        self.tokens.extend(path.iter().map(|byte| Token::Byte(self.case.fold(*byte))));
+        self.tokens.push(Token::Accept(pattern));
+    }
+
+    pub fn add_glob(&mut self, glob: &[u8], pattern: usize) {
+        self.starts.push(self.tokens.len());
+        let mut at = 0;
+        while at < glob.len() {
+            let stars = glob[at..].iter().take_while(|byte| **byte == b'*').count();
+            let is_segment = (at == 0 || glob[at - 1] == b'/') && glob.get(at + stars) == Some(&b'/');
+            match stars {
+                0 => self.tokens.push(Token::Byte(self.case.fold(glob[at]))),
+                1 => self.tokens.push(Token::Star),
+                _ if is_segment => self.tokens.extend([Token::Optional, Token::Any]),
+                _ => self.tokens.push(Token::Any),
+            }
+            at += stars.max(1);
+        }
+        self.tokens.push(Token::Accept(pattern));
+    }
+
+    pub fn start(&self) -> Vec<usize> {
+        self.closure(self.starts.iter().copied())
+    }
+
+    pub fn step(&self, state: &[usize], byte: u8) -> Vec<usize> {
+        let byte = self.case.fold(byte);
+        self.closure(state.iter().filter_map(|&at| match self.tokens[at] {
+            Token::Byte(expected) if expected == byte => Some(at + 1),
+            Token::Star if byte != b'/' => Some(at),
+            Token::Any => Some(at),
+            _ => None,
+        }))
+    }
+
+    /// Adds the positions that can be reached without reading a byte. `positions` must ascend.
+    fn closure(&self, positions: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut state: Vec<usize> = Vec::new();
+        for mut at in positions {
+            // Each position leads only to the run that follows it, so a known one adds nothing.
+            while state.last().is_none_or(|last| *last < at) {
+                state.push(at);
+                match self.tokens[at] {
+                    Token::Optional => {
+                        state.extend([at + 1, at + 2]);
+                        at += 3;
+                    }
+                    Token::Star | Token::Any => at += 1,
+                    _ => break,
+                }
+            }
+        }
+        state
+    }
+
+    pub fn accepts(&self, path: &[u8]) -> bool {
+        let state = path.iter().fold(self.start(), |state, byte| self.step(&state, *byte));
+        state.iter().any(|at| matches!(self.tokens[*at], Token::Accept(_)))
+    }
+}
+
+/// What every match of a glob starts and ends with.
+pub(super) fn fixed_ends(glob: &[u8]) -> (&[u8], &[u8]) {
+    let start = glob.split(|byte| *byte == b'*').next().unwrap_or_default();
+    let end = glob.rsplit(|byte| *byte == b'*').next().unwrap_or_default();
+    (start, end.strip_prefix(b"/").unwrap_or(end))
+}

@@ -1,0 +1,187 @@
+//! The one answer to "may this teammate write this file?".
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::glob::Case;
+use super::pattern::Pattern;
+use super::search::Search;
+use crate::error::Result;
+use crate::names::Name;
+use crate::paths::RepoPath;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// Writes what it owns; merged at cleanup
+    #[default]
+    Write,
+    /// Writes nothing
+    ReadOnly,
+    /// Writes anything in its own worktree; lands only by `merge NAME`
+    Scratch,
+}
+
+impl Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Mode::Write => "write",
+            Mode::ReadOnly => "read-only",
+            Mode::Scratch => "scratch",
+        })
+    }
+}
+
+/// How a teammate came by a claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    Claimed,
+    Given,
+    /// By `up --split`.
+    Dealt,
+}
+
+/// Ownership gained after planning. It outranks `owns`, and a later claim outranks an earlier one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub pattern: Pattern,
+    pub origin: Origin,
+    pub order: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rights {
+    pub mode: Mode,
+    pub owns: Vec<Pattern>,
+    pub claims: Vec<Claim>,
+}
+
+impl Rights {
+    /// A teammate that was assigned nothing claims a free file by writing it.
+    pub fn claims_by_writing(&self) -> bool {
+        self.owns.iter().all(Pattern::excludes) && self.claims.iter().all(|claim| claim.origin != Origin::Dealt)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Holder<'a> {
+    Shared(&'a Pattern),
+    Teammate(&'a Name, &'a Pattern),
+    Nobody,
+}
+
+impl<'a> Holder<'a> {
+    pub fn owner(self) -> Option<&'a Name> {
+        if let Holder::Teammate(name, _) = self { Some(name) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allowed,
+    /// Allowed, and the write claims the file.
+    Claims,
+    Denied(Denial),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Denial {
+    ReadOnly,
+    Owned {
+        owner: Name,
+    },
+    Unowned,
+    /// Nobody has claimed it, and another teammate has changed it too.
+    Contested {
+        rival: Name,
+    },
+}
+
+/// The rights of all teammates that share a target.
+pub struct Policy<'a> {
+    pub members: Vec<(&'a Name, &'a Rights)>,
+    /// One list for each team file.
+    pub shared: Vec<&'a [Pattern]>,
+    pub case: Case,
+}
+
+impl<'a> Policy<'a> {
+    pub fn holder(&self, path: &RepoPath) -> Holder<'a> {
+        if let Some(pattern) = self.shared.iter().find_map(|list| Pattern::find_in(list, path, self.case)) {
+            return Holder::Shared(pattern);
+        }
+        let claims =
+            self.members.iter().flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)));
+        let latest =
+            claims.filter(|(_, claim)| claim.pattern.matches(path, self.case)).max_by_key(|(_, claim)| claim.order);
+        let narrowest = || {
+            let owners = self
+                .writers()
+                .filter_map(|(name, rights)| Some((name, Pattern::find_in(&rights.owns, path, self.case)?)));
+            owners.max_by_key(|(_, pattern)| pattern.rank)
+        };
+        match latest.map(|(name, claim)| (name, &claim.pattern)).or_else(narrowest) {
+            Some((name, pattern)) => Holder::Teammate(name, pattern),
+            None => Holder::Nobody,
+        }
+    }
+
+    fn writers(&self) -> impl Iterator<Item = (&'a Name, &'a Rights)> {
+        self.members.iter().copied().filter(|(_, rights)| rights.mode == Mode::Write)
+    }
+
+    fn rights(&self, name: &Name) -> Option<&'a Rights> {
+        self.members.iter().find(|(member, _)| *member == name).map(|(_, rights)| *rights)
+    }
+
+    /// May the teammate write this file in its worktree?
+    pub fn may_write(&self, name: &Name, path: &RepoPath) -> Verdict {
+        match self.rights(name) {
+            Some(rights) if rights.mode == Mode::Scratch => Verdict::Allowed,
+            _ => self.may_land(name, path),
+        }
+    }
+
+    /// May the teammate's change to this file reach the target? A scratch teammate must claim it.
+    pub fn may_land(&self, name: &Name, path: &RepoPath) -> Verdict {
+        let Some(rights) = self.rights(name).filter(|rights| rights.mode != Mode::ReadOnly) else {
+            return Verdict::Denied(Denial::ReadOnly);
+        };
+        let is_excluded = || rights.owns.iter().any(|pattern| pattern.excludes() && pattern.matches(path, self.case));
+        match self.holder(path) {
+            Holder::Teammate(owner, _) if owner != name => Verdict::Denied(Denial::Owned { owner: owner.clone() }),
+            Holder::Teammate(..) | Holder::Shared(_) => Verdict::Allowed,
+            Holder::Nobody if rights.mode == Mode::Scratch || rights.claims_by_writing() && !is_excluded() => {
+                Verdict::Claims
+            }
+            Holder::Nobody => Verdict::Denied(Denial::Unowned),
+        }
+    }
+
+    /// A path under `pattern`, existing or not, that belongs to one of the `wanted` teammates.
+    pub fn find_owned(
+        &self,
+        search: &mut Search,
+        pattern: &Pattern,
+        wanted: impl Fn(&Name) -> bool,
+    ) -> Result<Option<(&'a Name, RepoPath)>> {
+        let held = |rights: &'a Rights| rights.owns.iter().chain(rights.claims.iter().map(|claim| &claim.pattern));
+        let outline = pattern.outline();
+        let is_near = |other: &&Pattern| outline.may_meet(other.outline(), self.case);
+        let all = self.members.iter().flat_map(|(_, rights)| held(rights)).chain(self.shared.iter().copied().flatten());
+        let watched: Vec<&Pattern> = all.filter(is_near).collect();
+        for &(name, rights) in self.members.iter().filter(|(name, _)| wanted(name)) {
+            for rule in held(rights).filter(|rule| !rule.excludes()).filter(is_near) {
+                let is_theirs = |path: &RepoPath| self.holder(path).owner() == Some(name);
+                if let Some(path) = search.find(&[pattern, rule], &[], &watched, &is_theirs)? {
+                    return Ok(Some((name, path)));
+                }
+            }
+        }
+        Ok(None)
+    }
+}

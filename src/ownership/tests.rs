@@ -1,0 +1,144 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::names::Name;
+use crate::paths::RepoPath;
+
+fn parse(text: &str) -> crate::error::Result<Pattern> {
+    Pattern::parse(text, &|path| match path.as_bytes() {
+        b"Makefile" => Existing::File,
+        b"src" => Existing::Folder,
+        b"vendor" => Existing::Submodule,
+        _ => Existing::Nothing,
+    })
+}
+
+fn pattern(text: &str) -> Pattern {
+    parse(text).unwrap()
+}
+
+#[test]
+fn patterns_match_as_documented() {
+    for (text, path, expected) in [
+        ("*.md", "a.md", true),
+        ("*.md", "docs/a.md", false),
+        ("**/*.md", "a.md", true),
+        ("**/*.md", "x/y/.a.md", true),
+        ("a/**/b", "a/b", true),
+        ("a/**/b", "a/xb", false),
+        ("a**b", "a/x/b", true),
+        ("{a,b/{c,d}}/", "b/d/e", true),
+        ("*.{ts, tsx}", "a.tsx", true),
+        ("app/[id]/page.tsx", "app/[id]/page.tsx", true),
+        ("app/[id]/page.tsx", "app/i/page.tsx", false),
+        ("{{name}}/a?", "{{name}}/a?", true),
+        ("./src", "src/a", true),
+        ("/src/", "src/a", true),
+        ("src", "src", false),
+        ("src", "srcs/a", false),
+        ("Makefile", "Makefile/a", false),
+        ("new", "new", true),
+        ("new", "new/a", true),
+        ("vendor/", "vendor", true),
+        ("pkg/*/", "pkg/a/b/c", true),
+        ("pkg/*", "pkg/a/b", false),
+        (".", "a/b", true),
+    ] {
+        assert_eq!(pattern(text).matches(&RepoPath::new(path), Case::Sensitive), expected, "{text} on {path}");
+    }
+    assert!(pattern("Src/*.MD").matches(&RepoPath::new("sRC/a.md"), Case::Ignored));
+}
+
+#[test]
+fn bad_patterns_name_their_fault() {
+    let bomb = "{a,b}".repeat(30);
+    for (text, fault) in [
+        ("", "empty"),
+        ("!", "empty"),
+        ("../x", ".."),
+        ("{a,b", "never closed"),
+        (r"a\b", "backslash"),
+        (&bomb, "limit"),
+    ] {
+        assert!(parse(text).unwrap_err().message.contains(fault), "{text}");
+    }
+}
+
+/// A matcher that shares no code with the real one.
+fn brute_match(glob: &str, path: &str, at_start: bool) -> bool {
+    let tails = || (0..=path.len()).map(|cut| path.split_at(cut));
+    if glob.starts_with("**") {
+        let rest = glob.trim_start_matches('*');
+        let no_folder = at_start && rest.strip_prefix('/').is_some_and(|rest| brute_match(rest, path, true));
+        no_folder || tails().any(|(_, tail)| brute_match(rest, tail, false))
+    } else if let Some(rest) = glob.strip_prefix('*') {
+        tails().any(|(head, tail)| !head.contains('/') && brute_match(rest, tail, false))
+    } else if glob.is_empty() || path.is_empty() {
+        glob == path
+    } else {
+        glob[..1] == path[..1] && brute_match(&glob[1..], &path[1..], glob.starts_with('/'))
+    }
+}
+
+fn brute(text: &str, path: &str) -> bool {
+    if let Some((before, after)) = text.split_once("{a,b}") {
+        return ["a", "b"].iter().any(|choice| brute(&[before, choice, after].concat(), path));
+    }
+    let as_folder = || brute_match(&format!("{}/**", text.trim_end_matches('/')), path, true);
+    if text.ends_with('/') { as_folder() } else { brute_match(text, path, true) || !text.contains('*') && as_folder() }
+}
+
+fn all_paths() -> Vec<String> {
+    let names = ["a", "b", "x", "ab", "ba", "ax", "xb"];
+    let mut paths: Vec<String> = names.map(String::from).to_vec();
+    for depth in 0..3 {
+        let parents: Vec<String> = paths.iter().filter(|path| path.matches('/').count() == depth).cloned().collect();
+        paths.extend(parents.iter().flat_map(|parent| names.map(|name| format!("{parent}/{name}"))));
+    }
+    paths
+}
+
+fn any_pattern() -> impl Strategy<Value = String> {
+    let segment = prop::sample::select(vec!["a", "b", "ab", "*", "**", "a*", "*b", "{a,b}", "a**"]);
+    (prop::collection::vec(segment, 1..=3), any::<bool>())
+        .prop_map(|(segments, is_folder)| segments.join("/") + if is_folder { "/" } else { "" })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn overlap_and_containment_agree_with_brute_force(a in any_pattern(), b in any_pattern()) {
+        let (first, second) = (pattern(&a), pattern(&b));
+        let mut search = Search::new(Case::Sensitive);
+        let common = search.find(&[&first, &second], &[], &[], &|_| true).unwrap();
+        let only_first = search.find(&[&first], &[&second], &[], &|_| true).unwrap();
+        prop_assert!(common.is_none() || first.outline().may_meet(second.outline(), Case::Sensitive));
+        prop_assert!(common.iter().all(|path| brute(&a, &path.to_string()) && brute(&b, &path.to_string())));
+        prop_assert!(only_first.iter().all(|path| brute(&a, &path.to_string()) && !brute(&b, &path.to_string())));
+        for path in all_paths() {
+            let (in_a, in_b) = (brute(&a, &path), brute(&b, &path));
+            prop_assert_eq!(first.matches(&RepoPath::new(path.as_str()), Case::Sensitive), in_a, "{}", path);
+            prop_assert!(!(in_a && in_b) || common.is_some(), "missed overlap at {}", path);
+            prop_assert!(!in_a || in_b || only_first.is_some(), "false containment at {}", path);
+        }
+    }
+
+    #[test]
+    fn in_an_accepted_plan_the_narrowest_pattern_wins(texts in prop::collection::vec(any_pattern(), 3)) {
+        let names: Vec<Name> = ["p", "q", "r"].map(Name::nearest).to_vec();
+        let mut rights: Vec<Rights> = texts.iter().map(|text| Rights { owns: vec![pattern(text)], ..Rights::default() }).collect();
+        if rank(&mut names.iter().zip(&mut rights).collect::<Vec<_>>(), &[], Case::Sensitive).is_err() {
+            return Ok(());
+        }
+        let policy = Policy { members: names.iter().zip(&rights).collect(), shared: Vec::new(), case: Case::Sensitive };
+        let paths = all_paths();
+        let breadth: Vec<usize> = texts.iter().map(|text| paths.iter().filter(|path| brute(text, path)).count()).collect();
+        for path in &paths {
+            let least = (0..3).filter(|n| brute(&texts[*n], path)).map(|n| breadth[n]).min();
+            let owner = policy.holder(&RepoPath::new(path.as_str())).owner();
+            prop_assert_eq!(names.iter().position(|name| Some(name) == owner).map(|n| breadth[n]), least, "{}", path);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Running other people's programs: `setup`, `verify`, and git where it runs hooks.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use super::processes;
+use crate::error::{Error, Result, cannot};
+
+const TAIL_LINES: usize = 20;
+
+/// What git sets for its hooks. Inherited, these aim a child at the wrong repository.
+const GIT_CONTEXT: [&str; 14] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
+
+/// A command that will run in `dir`, on the repository that it finds there.
+pub fn command(program: impl AsRef<std::ffi::OsStr>, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).env("PWD", dir);
+    for variable in GIT_CONTEXT {
+        command.env_remove(variable);
+    }
+    command
+}
+
+pub fn cannot_start(command: &Command, cause: std::io::Error) -> Error {
+    cannot("start", Path::new(command.get_program()))(cause)
+}
+
+/// A status as a shell reports it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    /// The last lines of its output.
+    pub tail: String,
+}
+
+/// Runs a command to its end, or until `stop` says so, and passes on each line that it prints.
+///
+/// Output goes through a file. A pipe would stay open for as long as any server that the command
+/// leaves running, and closing it would kill that server.
+pub fn follow(command: &mut Command, on_line: &dyn Fn(&[u8]), stop: &dyn Fn() -> bool) -> Result<Finished> {
+    let open = || -> std::io::Result<(File, File, File)> {
+        let log = tempfile::NamedTempFile::new()?;
+        Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
+    };
+    let (reader, stdout, stderr) = open().map_err(cannot("write in", &std::env::temp_dir()))?;
+    let spawned = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn();
+    let mut child = spawned.map_err(|cause| cannot_start(command, cause))?;
+    let pid = child.id();
+    let (sender, ended) = mpsc::channel();
+    thread::spawn(move || sender.send(child.wait()));
+
+    let (mut reader, mut line, mut tail) = (BufReader::new(reader), Vec::new(), VecDeque::new());
+    let mut stops = 0;
+    loop {
+        let status = ended.recv_timeout(Duration::from_millis(50)).ok();
+        while reader.read_until(b'\n', &mut line).is_ok()
+            && (line.ends_with(b"\n") || status.is_some() && !line.is_empty())
+        {
+            on_line(line.trim_end());
+            tail.push_back(line.trim_end().to_str_lossy().into_owned());
+            tail.drain(..tail.len().saturating_sub(TAIL_LINES));
+            line.clear();
+        }
+        if let Some(status) = status {
+            let status = status.map_err(cannot("wait for", Path::new(command.get_program())))?;
+            return Ok(Finished { status, tail: Vec::from(tail).join("\n") });
+        }
+        if stop() {
+            match stops {
+                0 => processes::signal_tree(pid, sysinfo::Signal::Term),
+                60 => processes::signal_tree(pid, sysinfo::Signal::Kill),
+                _ => {}
+            }
+            stops += 1;
+        }
+    }
+}

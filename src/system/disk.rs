@@ -1,0 +1,260 @@
+//! File operations that never follow a link and never widen a mode.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, cannot, if_found};
+use crate::{limits, text};
+
+/// True for a dangling link too.
+pub fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// False for a link to a folder.
+pub fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|meta| meta.is_dir())
+}
+
+pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
+    if_found(path.symlink_metadata()).map_err(cannot("inspect", path))
+}
+
+pub fn mode(meta: &Metadata) -> u32 {
+    meta.mode() & 0o7777
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode)).map_err(cannot("set the mode of", path))
+}
+
+/// A folder's entries in order; none if it does not exist.
+pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || if_found(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect();
+    let listed: io::Result<Vec<PathBuf>> = list();
+    let mut paths = listed.map_err(cannot("list", folder))?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(cannot("create", path))
+}
+
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("create", path))
+}
+
+pub fn create_link(target: &Path, link: &Path) -> Result<()> {
+    symlink(target, link).map_err(cannot("create", link))
+}
+
+pub fn read_link(link: &Path) -> Result<PathBuf> {
+    fs::read_link(link).map_err(cannot("read", link))
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).map_err(cannot("move", from))
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_found(fs::read(path)).map_err(cannot("read", path))
+}
+
+/// A file that people write, up to the size limit.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let Some(file) = if_found(File::open(path)).map_err(cannot("read", path))? else { return Ok(None) };
+    read_limited(file, limits::FILE_BYTES).map(Some).map_err(|error| error.within(text::path(path)))
+}
+
+pub fn read_limited(source: impl Read, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| Error::usage(cause.to_string()))?;
+    if bytes.len() as u64 > limit {
+        return Err(Error::usage(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| Error::usage("it is not UTF-8 text").hint("Save it as UTF-8."))?;
+    Ok(text::without_bom(&text).to_owned())
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read(path)?.map(|bytes| serde_json::from_slice(&bytes).map_err(cannot("parse", path))).transpose()
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace(path, &serde_json::to_vec(value).map_err(cannot("encode", path))?)
+}
+
+/// Writes a file whole or not at all. One that is there keeps its mode.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_beside(path, bytes, |_| Ok(()))
+}
+
+/// As `replace`, and it survives a power cut.
+pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_beside(path, bytes, File::sync_data)
+}
+
+fn write_beside(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let old = if_found(fs::metadata(path))?.map(|meta| meta.permissions());
+        let mut builder = tempfile::Builder::new();
+        builder.permissions(old.clone().unwrap_or(Permissions::from_mode(0o666)));
+        let mut draft = builder.tempfile_in(path.parent().unwrap_or(path))?;
+        draft.write_all(bytes)?;
+        old.map_or(Ok(()), |old| draft.as_file().set_permissions(old))?;
+        finish(draft.as_file())?;
+        draft.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Copies a regular file to a path where nothing is, by reflink where the file system can.
+pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    let copy = || -> io::Result<()> {
+        let mut source = File::open(from)?;
+        // macOS clones only to a new path, which gets the source's mode from the start.
+        if cfg!(target_os = "macos") && reflink_copy::reflink_file_to_path(&source, to).is_ok() {
+            return Ok(());
+        }
+        let meta = source.metadata()?;
+        let mut copy = OpenOptions::new().write(true).create_new(true).mode(meta.mode() & 0o600).open(to)?;
+        if reflink_copy::reflink_file(&source, &copy).is_err() {
+            io::copy(&mut source, &mut copy)?;
+        }
+        copy.set_permissions(meta.permissions())
+    };
+    copy().map_err(cannot("copy", from))
+}
+
+/// Copies a file, a link or a folder to a path where nothing is. Sockets and pipes hold no data.
+pub fn copy_all(from: &Path, to: &Path) -> Result<()> {
+    let meta = from.symlink_metadata().map_err(cannot("inspect", from))?;
+    if meta.is_dir() {
+        create_private_folder(to)?;
+        for child in children(from)? {
+            copy_all(&child, &to.join(child.file_name().unwrap_or_default()))?;
+        }
+        set_mode(to, mode(&meta))
+    } else if meta.is_symlink() {
+        create_link(&read_link(from)?, to)
+    } else if meta.is_file() {
+        copy_file(from, to)
+    } else {
+        Ok(())
+    }
+}
+
+/// Moves a file or folder to a path where nothing is, also across file systems.
+///
+/// Across them, `to` appears only when it is whole, so a repeat after a crash can trust it.
+pub fn move_all(from: &Path, to: &Path) -> Result<()> {
+    let parent = to.parent().unwrap_or(to);
+    create_folder(parent)?;
+    match fs::rename(from, to) {
+        Err(e) if matches!(e.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::PermissionDenied) => {
+            let draft = tempfile::tempdir_in(parent).map_err(cannot("write in", parent))?;
+            let copy = draft.path().join("copy");
+            copy_all(from, &copy)?;
+            if exists(&copy) {
+                rename(&copy, to)?;
+            }
+            // A file that stays behind is swept up with the rest of its folder.
+            let _ = remove_all(from);
+            Ok(())
+        }
+        moved => moved.map_err(cannot("move", from)),
+    }
+}
+
+/// Removes a file, a link or a folder, if it is there. Read-only folders do not stop it.
+pub fn remove_all(path: &Path) -> Result<()> {
+    if !is_folder(path) {
+        return if_found(fs::remove_file(path)).map(drop).map_err(cannot("remove", path));
+    }
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    set_mode(path, 0o700)?;
+    children(path)?.iter().try_for_each(|child| remove_all(child))?;
+    if_found(fs::remove_dir(path)).map(drop).map_err(cannot("remove", path))
+}
+
+/// Whether the folder is gone afterwards.
+pub fn remove_if_empty(folder: &Path) -> bool {
+    if_found(fs::remove_dir(folder)).is_ok() && !exists(folder)
+}
+
+/// Everything below a folder, links not followed and unreadable parts left out.
+pub fn walk(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
+    walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten()
+}
+
+pub fn size(folder: &Path) -> u64 {
+    walk(folder).filter_map(|entry| entry.metadata().ok()).filter(|meta| !meta.is_dir()).map(|meta| meta.len()).sum()
+}
+
+/// Where a write to this absolute path would land: through links and `..`, existing or not.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn follow(mut resolved: PathBuf, rest: &Path, hops: &mut u8) -> PathBuf {
+        for component in rest.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                name => resolved.push(name),
+            }
+            if *hops < 40
+                && let Ok(target) = fs::read_link(&resolved)
+            {
+                *hops += 1;
+                resolved.pop();
+                resolved = follow(resolved, &target, hops);
+            }
+        }
+        resolved
+    }
+    fs::canonicalize(path).unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
+}
+
+/// As `resolve`, but a link at the end is the thing meant.
+pub fn resolve_folders(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => resolve(folder).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// A moment on the file system's own clock, which lags behind the system's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment(i64, i64);
+
+impl Moment {
+    pub const NEVER: Moment = Moment(i64::MAX, 0);
+
+    /// When a file's content, mode or name last changed. No program can set this.
+    pub fn of_change(meta: &Metadata) -> Moment {
+        Moment(meta.ctime(), meta.ctime_nsec())
+    }
+
+    /// No change from here on is earlier. It waits for a tick, so that past changes are.
+    pub fn now_in(folder: &Path) -> Result<Moment> {
+        let tick = || -> io::Result<Moment> {
+            let probe = tempfile::tempfile_in(folder)?;
+            let start = Moment::of_change(&probe.metadata()?);
+            for _ in 0..12 {
+                probe.set_permissions(Permissions::from_mode(0o600))?;
+                if Moment::of_change(&probe.metadata()?) > start {
+                    break;
+                }
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+            Ok(Moment::of_change(&probe.metadata()?))
+        };
+        tick().map_err(cannot("write in", folder))
+    }
+}

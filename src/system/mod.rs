@@ -1,0 +1,7 @@
+//! The operating system: files, child processes, other processes and signals.
+
+pub mod child;
+pub mod disk;
+pub mod fence;
+pub mod interrupt;
+pub mod processes;

@@ -1,0 +1,121 @@
+//! Other processes: who is inside a folder, and whether one still lives.
+//!
+//! Processes of other users and of other containers are invisible here.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
+
+use crate::error::{Error, Result};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Process {
+    pub pid: u32,
+    pub name: String,
+    /// Seconds since 1970. It tells a process from a later one with the same id.
+    pub started: u64,
+}
+
+impl Process {
+    pub fn find(pid: u32) -> Option<Process> {
+        with_process(pid, ProcessRefreshKind::nothing(), describe)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        // The start time is derived from the boot time, which drifts as the clock is set.
+        Process::find(self.pid).is_some_and(|now| now.started.abs_diff(self.started) < 5)
+    }
+}
+
+impl Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (pid {})", self.name, self.pid)
+    }
+}
+
+fn describe(process: &sysinfo::Process) -> Process {
+    let name = text::printable(process.name().as_encoded_bytes());
+    Process { pid: process.pid().as_u32(), name, started: process.start_time() }
+}
+
+fn load(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Result<System> {
+    let mut system = System::new().map_err(|cause| Error::failed(format!("cannot list processes: {cause}")))?;
+    system.refresh_processes_specifics(which, true, details.without_tasks());
+    Ok(system)
+}
+
+fn with_process<T>(pid: u32, details: ProcessRefreshKind, read: impl Fn(&sysinfo::Process) -> T) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    let system = load(ProcessesToUpdate::Some(&[pid]), details).ok()?;
+    system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie).map(read)
+}
+
+pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
+    with_process(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |process| process.cmd().to_vec())
+}
+
+fn lineage(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
+    std::iter::successors(Some(pid), |pid| system.process(*pid)?.parent()).take(256)
+}
+
+/// Signals a child of ours and all that it started.
+pub fn signal_tree(root: u32, signal: Signal) {
+    let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else { return };
+    for (pid, process) in system.processes() {
+        if lineage(&system, *pid).any(|ancestor| ancestor.as_u32() == root) {
+            process.kill_with(signal);
+        }
+    }
+}
+
+/// Whether the processes that started teamtree count as being inside a folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callers {
+    Count,
+    /// For a host that asks for the removal of the worktree that it sits in.
+    Overlook,
+}
+
+/// Every process but teamtree's own, with the paths that it uses.
+pub struct Census(Vec<(Process, Vec<PathBuf>)>);
+
+impl Census {
+    pub fn take(callers: Callers) -> Result<Census> {
+        let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always).with_exe(UpdateKind::Always);
+        let system = load(ProcessesToUpdate::All, details)?;
+        let me = Pid::from_u32(std::process::id());
+        let program = system.process(me).and_then(|process| process.exe());
+        let is_teamtree =
+            |pid: Pid| pid == me || program.is_some() && system.process(pid).and_then(|p| p.exe()) == program;
+        let overlooked: Vec<Pid> = lineage(&system, me).filter(|_| callers == Callers::Overlook).collect();
+        let others = system.processes().values().filter(|process| {
+            let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
+            !is_teamtree(process.pid()) && !is_our_git && !overlooked.contains(&process.pid())
+        });
+        let with_paths = others.map(|process| {
+            let places = [process.cwd(), process.exe()].into_iter().flatten().map(Path::to_owned);
+            (describe(process), places.chain(files_open_for_writing(process.pid())).collect())
+        });
+        Ok(Census(with_paths.collect()))
+    }
+
+    pub fn inside(&self, folder: &Path) -> Vec<Process> {
+        let users = self.0.iter().filter(|(_, paths)| paths.iter().any(|path| path.starts_with(folder)));
+        let mut inside: Vec<Process> = users.map(|(process, _)| process.clone()).collect();
+        inside.sort_by_key(|process| process.pid);
+        inside
+    }
+}
+
+/// Empty where there is no `/proc`.
+fn files_open_for_writing(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors
+        .filter(|link| link.metadata().is_ok_and(|link| !link.permissions().readonly()))
+        .filter_map(|link| std::fs::read_link(link.path()).ok())
+}

@@ -1,0 +1,103 @@
+//! Putting other people's text into messages and commands, so that it stays text.
+
+use std::fmt::{Display, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// How many items a message lists before it only counts.
+pub const LISTED: usize = 10;
+
+fn is_unsafe(c: char) -> bool {
+    // The ranges reorder the text around them on screen.
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Bytes as one printable line: control characters and stray bytes are escaped.
+pub fn printable(bytes: &[u8]) -> String {
+    let mut shown = String::new();
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            if is_unsafe(c) {
+                let _ = write!(shown, "{}", c.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii());
+            } else {
+                shown.push(c);
+            }
+        }
+        let _ = write!(shown, "{}", chunk.invalid().escape_ascii());
+    }
+    shown
+}
+
+pub fn path(path: &Path) -> String {
+    printable(path.as_os_str().as_bytes())
+}
+
+/// One shell word. What cannot be printed takes the `$'…'` form of bash and zsh.
+pub fn quote(word: impl AsRef<[u8]>) -> String {
+    let bytes = word.as_ref();
+    let bare = |b: &u8| b.is_ascii_alphanumeric() || b"_-./:@+,".contains(b);
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.is_empty() && bytes.iter().all(bare) => text.to_owned(),
+        Ok(text) if !text.chars().any(is_unsafe) => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => format!("$'{}'", bytes.escape_ascii()),
+    }
+}
+
+pub fn quote_path(path: &Path) -> String {
+    quote(path.as_os_str().as_bytes())
+}
+
+/// `1 file`, `2 files`.
+pub fn count(n: usize, noun: &str) -> String {
+    let plural = match n {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{n} {noun}{plural}")
+}
+
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `a, b, c`, and a count in place of a long tail.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let head = join(items.by_ref().take(LISTED), ", ");
+    match items.count() {
+        0 => head,
+        rest => format!("{head} and {rest} more"),
+    }
+}
+
+/// A "did you mean" for a word that is close to a known one.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let typed = typed.to_lowercase();
+    let scored = known.into_iter().map(|word| (strsim::jaro(&typed, &word.to_lowercase()), word));
+    let (score, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score > 0.75).then(|| format!("Did you mean `{word}`?"))
+}
+
+/// Text as editors save it, less the byte order mark that some put in front.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_keeps_a_word_whole() {
+        assert_eq!(quote("a/b.rs"), "a/b.rs");
+        assert_eq!(quote("it's $HOME"), r"'it'\''s $HOME'");
+        assert_eq!(quote(b"a\n'\xff"), r"$'a\n\'\xff'");
+        assert_eq!(quote(""), "''");
+    }
+
+    #[test]
+    fn control_characters_are_escaped_and_accents_are_not() {
+        assert_eq!(printable("é\x1b[31m\n".as_bytes()), r"é\x1b[31m\n");
+    }
+}
