@@ -1,8 +1,14 @@
+pub mod carry;
+pub mod checkout;
 pub mod config;
 pub mod error;
+pub mod git;
 pub mod limits;
 pub mod names;
 pub mod ownership;
 pub mod paths;
+pub mod safety;
+pub mod store;
 pub mod system;
 pub mod text;
+pub mod workspace;

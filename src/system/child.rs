@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use super::processes;
+use super::{interrupt, processes};
 use crate::error::{Error, Result, cannot};
 
 const TAIL_LINES: usize = 20;
@@ -52,6 +52,22 @@ pub fn cannot_start(command: &Command, cause: std::io::Error) -> Error {
 /// A status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Waits for a child, and passes a request to stop on to it.
+pub fn wait(child: &mut Child) -> Result<u8> {
+    let mut was_told = false;
+    loop {
+        if let Some(status) =
+            child.try_wait().map_err(|cause| Error::failed(format!("cannot wait for a command: {cause}")))?
+        {
+            return Ok(exit_code(status));
+        }
+        if interrupt::requested() && !std::mem::replace(&mut was_told, true) {
+            processes::signal_tree(child.id(), sysinfo::Signal::Term);
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 pub struct Finished {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, cannot, if_found};
+use crate::paths::RepoPath;
 use crate::{limits, text};
 
 /// True for a dangling link too.
@@ -19,6 +20,11 @@ pub fn exists(path: &Path) -> bool {
 /// False for a link to a folder.
 pub fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|meta| meta.is_dir())
+}
+
+/// What is at a path of a checkout, unless the way there leads through a link.
+pub fn metadata_in(top: &Path, path: &RepoPath) -> Result<Option<Metadata>> {
+    if path.folders().all(|folder| is_folder(&top.join(folder))) { metadata(&top.join(path)) } else { Ok(None) }
 }
 
 pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
@@ -190,6 +196,12 @@ pub fn remove_if_empty(folder: &Path) -> bool {
     if_found(fs::remove_dir(folder)).is_ok() && !exists(folder)
 }
 
+/// Removes the folders around a path of a checkout, from the inside out, while they are empty.
+pub fn remove_empty_folders(top: &Path, path: &RepoPath) {
+    let folders: Vec<RepoPath> = path.folders().take_while(|folder| is_folder(&top.join(folder))).collect();
+    let _ = folders.iter().rev().all(|folder| remove_if_empty(&top.join(folder)));
+}
+
 /// Everything below a folder, links not followed and unreadable parts left out.
 pub fn walk(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten()
@@ -234,6 +246,7 @@ pub fn resolve_folders(path: &Path) -> PathBuf {
 pub struct Moment(i64, i64);
 
 impl Moment {
+    pub const EVER: Moment = Moment(i64::MIN, 0);
     pub const NEVER: Moment = Moment(i64::MAX, 0);
 
     /// When a file's content, mode or name last changed. No program can set this.

@@ -1,28 +1,40 @@
 //! Ctrl-C as a request to stop at the next safe point. A second one ends the program at once.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level;
 
 use crate::error::{Error, Result};
 
-static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static REQUESTED: AtomicBool = AtomicBool::new(false);
+static CHILD_HAS_KEYBOARD: AtomicBool = AtomicBool::new(false);
 
 pub fn catch() {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        // Registration fails only for signals that cannot be caught.
-        let _ = flag::register_conditional_default(signal, Arc::clone(&REQUESTED));
-        let _ = flag::register(signal, Arc::clone(&REQUESTED));
-    }
+    static CAUGHT: Once = Once::new();
+    CAUGHT.call_once(|| {
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            let handler = move || {
+                let is_ours = signal != SIGINT || !CHILD_HAS_KEYBOARD.load(Ordering::Relaxed);
+                if is_ours && REQUESTED.swap(true, Ordering::Relaxed) {
+                    let _ = low_level::emulate_default_handler(signal);
+                }
+            };
+            // SAFETY: the handler uses only atomics and a function that is safe in a handler.
+            // Registration fails only for signals that cannot be caught.
+            let _ = unsafe { low_level::register(signal, handler) };
+        }
+    });
 }
 
-/// Leaves the keyboard's signals to a child that runs in the foreground.
-pub fn leave_to_child() {
-    for signal in [SIGINT, SIGQUIT] {
-        let _ = flag::register(signal, Arc::default());
-    }
+/// Leaves Ctrl-C to a child that runs in the foreground for as long as `wait` does.
+pub fn leave_to_child<T>(wait: impl FnOnce() -> T) -> T {
+    catch();
+    CHILD_HAS_KEYBOARD.store(true, Ordering::Relaxed);
+    let result = wait();
+    CHILD_HAS_KEYBOARD.store(false, Ordering::Relaxed);
+    result
 }
 
 pub fn requested() -> bool {

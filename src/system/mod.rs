@@ -5,3 +5,4 @@ pub mod disk;
 pub mod fence;
 pub mod interrupt;
 pub mod processes;
+pub mod prune;

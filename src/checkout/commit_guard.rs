@@ -1,0 +1,88 @@
+//! Installing the commit guard.
+//!
+//! Each teammate's worktree, and no other checkout, includes a setting that points
+//! `core.hooksPath` at a folder of stand-ins. They run the repository's own hooks in turn.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::error::{Result, cannot};
+use crate::store::Teammate;
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+const SCRIPT: &[u8] = include_bytes!("hook.sh");
+const SCRIPT_MARK: &str = "teamtree's stand-in";
+/// From git's common directory.
+pub const SETTINGS: &str = "teamtree/guard.config";
+
+/// All of githooks(5) but `push-to-checkout` and `proc-receive`, whose mere presence changes what
+/// git does, and `fsmonitor-watchman`, which git finds through a setting.
+const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit
+    prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push
+    pre-receive update post-receive post-update reference-transaction pre-auto-gc post-rewrite
+    sendemail-validate post-index-change p4-changelist p4-prepare-changelist p4-post-changelist
+    p4-pre-submit";
+
+pub fn folder(ws: &Workspace) -> PathBuf {
+    ws.store.path("hooks")
+}
+
+/// Turns the guard on for these teammates, and repairs it for all. The caller holds the lock.
+pub fn install(ws: &Workspace, mates: &[Teammate]) -> Result<()> {
+    let repo = ws.repo()?;
+    write_stand_ins(ws)?;
+    let guarded = repo.worktrees_including(SETTINGS)?;
+    for mate in mates {
+        let admin = ws.admin(mate)?.name();
+        if !guarded.contains(&admin) {
+            repo.include_for_worktree(&admin, SETTINGS)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn is_on(ws: &Workspace, mate: &Teammate) -> Result<bool> {
+    let is_ours = |name: &str| std::fs::read(folder(ws).join(name)).is_ok_and(|script| script == SCRIPT);
+    Ok(HOOKS.split_whitespace().all(is_ours) && mate.work_tree().hooks_folder()? == folder(ws))
+}
+
+fn write_stand_ins(ws: &Workspace) -> Result<()> {
+    let folder = ws.store.folder("hooks")?;
+    for name in HOOKS.split_whitespace() {
+        let hook = folder.join(name);
+        let present = disk::read(&hook)?;
+        if present.as_ref().is_some_and(|script| !script.contains_str(SCRIPT_MARK)) {
+            adopt_foreign(ws, &hook, name)?;
+        }
+        if present.as_deref() != Some(SCRIPT) {
+            disk::replace(&hook, SCRIPT)?;
+        }
+        if disk::metadata(&hook)?.is_some_and(|meta| disk::mode(&meta) != 0o755) {
+            disk::set_mode(&hook, 0o755)?;
+        }
+    }
+    let quoted = folder.as_os_str().as_bytes().replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
+    let (file, settings) =
+        (ws.here.common.join(SETTINGS), [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat());
+    if disk::read(&file)?.as_ref() != Some(&settings) {
+        disk::replace(&file, &settings)?;
+    }
+    // Git's hooks often run without the user's PATH, as in an editor.
+    let (link, program) =
+        (ws.store.path("program"), std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))?);
+    if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
+        disk::remove_all(&link)?;
+        disk::create_link(&program, &link)?;
+    }
+    Ok(())
+}
+
+/// A hook manager has put its hook in the place of ours. It goes where it would have gone without
+/// teamtree, or beside that if the place is taken.
+fn adopt_foreign(ws: &Workspace, hook: &Path, name: &str) -> Result<()> {
+    let usual = ws.here.common.join("hooks").join(name);
+    disk::move_all(hook, &if disk::exists(&usual) { usual.with_extension("from-worktree") } else { usual })
+}

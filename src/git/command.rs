@@ -1,0 +1,136 @@
+//! One run of the `git` program.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::thread;
+
+use bstr::ByteSlice;
+
+use super::Oid;
+use crate::error::{Error, Result};
+use crate::paths::RepoPath;
+use crate::system::child;
+
+pub(super) struct Git {
+    command: Command,
+    input: Option<Vec<u8>>,
+    /// The subcommand, for messages.
+    verb: Option<String>,
+}
+
+pub(super) fn git(dir: &Path) -> Git {
+    let mut command = child::command("git", dir);
+    command.env("GIT_TERMINAL_PROMPT", "0");
+    Git { command, input: None, verb: None }
+}
+
+impl Git {
+    /// Overrides settings, each `key=value`. It must come before the subcommand.
+    pub fn settings<S: AsRef<OsStr>>(mut self, settings: impl IntoIterator<Item = S>) -> Git {
+        for setting in settings {
+            self.command.arg("-c").arg(setting);
+        }
+        self
+    }
+
+    /// Unlike `-c`, this copes with a `=` in the key.
+    pub fn blank_setting(mut self, key: &str) -> Git {
+        self.command.env("TEAMTREE_BLANK", "").arg(format!("--config-env={key}=TEAMTREE_BLANK"));
+        self
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Git {
+        self.verb.get_or_insert_with(|| arg.as_ref().to_string_lossy().into_owned());
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args<S: AsRef<OsStr>>(self, args: impl IntoIterator<Item = S>) -> Git {
+        args.into_iter().fold(self, Git::arg)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Git {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Git {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Paths on standard input, for `-z --stdin`.
+    pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Git {
+        self.input(paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect::<Vec<u8>>())
+    }
+
+    /// Keeps Ctrl-C from stopping git halfway through someone's checkout.
+    pub fn uninterruptible(mut self) -> Git {
+        self.command.process_group(0);
+        self
+    }
+
+    /// Standard output, if git exits with one of the expected statuses.
+    pub fn answer(mut self, expected: &[i32]) -> Result<(i32, Vec<u8>)> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(code) if expected.contains(&code) => Ok((code, output.stdout)),
+            _ => Err(self.failure(output.status, &output.stderr.to_str_lossy())),
+        }
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.answer(&[0])?.1)
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn line(self) -> Result<String> {
+        Ok(self.bytes()?.trim_end().to_str_lossy().into_owned())
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        self.line()?.parse()
+    }
+
+    /// For commands that run the user's hooks, which may leave processes behind.
+    pub fn run_with_hooks(mut self, stop: &dyn Fn() -> bool) -> Result<()> {
+        let finished = child::follow(&mut self.command, &|_| {}, stop)?;
+        if finished.status.success() { Ok(()) } else { Err(self.failure(finished.status, &finished.tail)) }
+    }
+
+    /// Runs with our own standard streams.
+    pub fn show(mut self) -> Result<ExitStatus> {
+        self.command.status().map_err(|cause| child::cannot_start(&self.command, cause))
+    }
+
+    fn output(&mut self) -> Result<Output> {
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let output = spawned.and_then(|mut process| {
+            thread::scope(|scope| {
+                if let Some((mut stdin, input)) = process.stdin.take().zip(self.input.as_ref()) {
+                    // A git that stops reading has failed, and says why.
+                    scope.spawn(move || stdin.write_all(input));
+                }
+                process.wait_with_output()
+            })
+        });
+        output.map_err(|cause| child::cannot_start(&self.command, cause))
+    }
+
+    fn failure(&self, status: ExitStatus, said: &str) -> Error {
+        let cause = if said.trim().is_empty() { status.to_string() } else { said.trim().to_owned() };
+        Error::failed(format!("git {} failed: {cause}", self.verb.as_deref().unwrap_or_default()))
+    }
+}
+
+/// The records of `-z` output.
+pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.strip_suffix(b"\0").into_iter().flat_map(|output| output.split(|byte| *byte == 0))
+}

@@ -1,0 +1,99 @@
+//! Git's settings, as git itself reads them.
+
+use std::thread;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use super::Repo;
+use super::command::{Git, records};
+use crate::error::Result;
+
+/// Keys are in lower case, but for their subsection.
+pub struct Config(Vec<(String, Option<Vec<u8>>)>);
+
+impl Config {
+    pub(super) fn read(git: Git) -> Result<Config> {
+        Ok(Config::parse(&git.args(["config", "-z", "--list"]).bytes()?))
+    }
+
+    pub(super) fn parse(listing: &[u8]) -> Config {
+        let settings = records(listing).map(|record| match record.split_once_str("\n") {
+            Some((key, value)) => (key.to_str_lossy().into_owned(), Some(value.to_vec())),
+            None => (record.to_str_lossy().into_owned(), None),
+        });
+        Config(settings.collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&[u8]> {
+        let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
+        Some(value.as_deref().unwrap_or(b"true"))
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key).map(|value| !matches!(&value.to_ascii_lowercase()[..], b"" | b"false" | b"no" | b"off" | b"0"))
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.flag(key) == Some(true)
+    }
+
+    pub fn is(&self, key: &str, value: &str) -> bool {
+        self.get(key).is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
+    }
+
+    /// Each `X` for which `section.X.key` is set, with its value.
+    pub fn subsections<'a>(&'a self, section: &'a str, key: &'a str) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        self.0.iter().filter_map(move |(name, value)| {
+            let middle = name.strip_prefix(section)?.strip_prefix('.')?.strip_suffix(key)?.strip_suffix('.')?;
+            Some((middle, value.as_deref().unwrap_or_default()))
+        })
+    }
+}
+
+impl Repo {
+    /// Includes a file in the settings of one linked worktree only. Both paths are relative to the
+    /// common directory, so they hold when the repository moves.
+    pub fn include_for_worktree(&self, admin_name: &str, file: &str) -> Result<()> {
+        self.edit_config(&["--replace-all", &include_key(admin_name), file], &[0])
+    }
+
+    pub fn drop_include(&self, admin_name: &str) -> Result<()> {
+        const WAS_NOT_SET: i32 = 5;
+        self.edit_config(&["--unset-all", &include_key(admin_name)], &[0, WAS_NOT_SET])
+    }
+
+    /// A later branch of the same name must not inherit its upstream.
+    pub fn drop_branch_settings(&self, branch: &crate::names::Branch) -> Result<()> {
+        const NO_SUCH_SECTION: i32 = 128;
+        let section = format!("branch.{branch}");
+        let is_set =
+            self.config()?.0.iter().any(|(key, _)| key.rsplit_once('.').is_some_and(|(start, _)| start == section));
+        if is_set { self.edit_config(&["--remove-section", &section], &[0, NO_SUCH_SECTION]) } else { Ok(()) }
+    }
+
+    /// The worktrees that include this file.
+    pub fn worktrees_including(&self, file: &str) -> Result<Vec<String>> {
+        let config = Config::read(self.git())?;
+        let conditions = config.subsections("includeif", "path").filter(|(_, path)| *path == file.as_bytes());
+        Ok(conditions.filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned)).collect())
+    }
+
+    /// Git gives up at once when another git is writing the file, so this tries for a second.
+    fn edit_config(&self, args: &[&str], expected: &[i32]) -> Result<()> {
+        let edit = || self.git().args(["config", "--local"]).args(args).answer(expected).map(drop);
+        for _ in 0..20 {
+            if edit().is_ok() {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        edit().map_err(|error| error.hints(super::worktrees::stale_lock_hint(&self.common.join("config.lock"))))
+    }
+}
+
+const CONDITION: &str = "gitdir:./worktrees/";
+
+fn include_key(admin_name: &str) -> String {
+    format!("includeIf.{CONDITION}{admin_name}.path")
+}

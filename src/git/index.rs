@@ -1,0 +1,205 @@
+//! Just enough of git's index format (gitformat-index, versions 2 to 4) to read its entries and to
+//! fill in their stat data. Git still builds every index, and so checks every path in it.
+
+use std::fs::Metadata;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use sha1::{Digest, Sha1};
+use sha2::Sha256;
+
+use super::{Entry, Oid};
+use crate::error::Result;
+use crate::system::disk;
+
+const HEADER: usize = 12;
+const STAT: usize = 40;
+const MODE: Range<usize> = 24..28;
+const ASSUME_UNCHANGED: u16 = 0x8000;
+const EXTENDED: u16 = 0x4000;
+const STAGE: u16 = 0x3000;
+
+/// What git remembers of a file, to tell later that it is unchanged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stat([u32; 10]);
+
+impl Stat {
+    pub fn of(meta: &Metadata) -> Stat {
+        let [ctime, ctime_ns, mtime, mtime_ns] =
+            [meta.ctime(), meta.ctime_nsec(), meta.mtime(), meta.mtime_nsec()].map(|n| n as u32);
+        Stat([
+            ctime,
+            ctime_ns,
+            mtime,
+            mtime_ns,
+            meta.dev() as u32,
+            meta.ino() as u32,
+            0,
+            meta.uid(),
+            meta.gid(),
+            meta.size() as u32,
+        ])
+    }
+
+    pub fn size(self) -> u64 {
+        self.0[9].into()
+    }
+
+    /// Seconds and nanoseconds.
+    pub fn modified(self) -> (u32, u32) {
+        (self.0[2], self.0[3])
+    }
+}
+
+struct Slot {
+    offset: usize,
+    path: Range<usize>,
+    flags: u16,
+}
+
+pub struct Index {
+    bytes: Vec<u8>,
+    oid_width: usize,
+    slots: Vec<Slot>,
+    paths: Vec<u8>,
+    /// Some entries are in another file, or stand for whole folders.
+    is_partial: bool,
+}
+
+impl Index {
+    /// `None` if there is no index, or one that this reader does not understand.
+    pub fn read(file: &Path, oid_width: usize) -> Result<Option<Index>> {
+        Ok(disk::read(file)?.and_then(|bytes| Index::parse(bytes, oid_width)))
+    }
+
+    fn parse(bytes: Vec<u8>, oid_width: usize) -> Option<Index> {
+        let version = number(&bytes, 4).filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
+        let (mut slots, mut paths, mut at) = (Vec::<Slot>::new(), Vec::new(), HEADER);
+        for _ in 0..number(&bytes, 8)? {
+            let offset = at;
+            at += STAT + oid_width;
+            let flags = u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?);
+            at += if flags & EXTENDED == 0 { 2 } else { 4 };
+            let start = paths.len();
+            if version == 4 {
+                let previous = slots.last().map_or(0..0, |slot| slot.path.clone());
+                let shared = previous.len().checked_sub(varint(&bytes, &mut at)?)?;
+                paths.extend_from_within(previous.start..previous.start + shared);
+            }
+            let name = std::ffi::CStr::from_bytes_until_nul(bytes.get(at..)?).ok()?.to_bytes();
+            paths.extend_from_slice(name);
+            at += name.len() + 1;
+            if version < 4 {
+                at = offset + (at - offset).next_multiple_of(8);
+            }
+            slots.push(Slot { offset, path: start..paths.len(), flags });
+        }
+        // An extension whose name starts in lower case changes what the entries mean.
+        let mut is_partial = false;
+        while at + oid_width < bytes.len() {
+            is_partial |= bytes[at].is_ascii_lowercase();
+            at += 8 + number(&bytes, at + 4)? as usize;
+        }
+        (at + oid_width == bytes.len()).then_some(Index { bytes, oid_width, slots, paths, is_partial })
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.is_partial
+    }
+
+    /// Whole, with no submodule and no flag that hides a file from `git status`.
+    pub(super) fn is_ordinary(&self) -> bool {
+        let is_plain = |slot: &Slot| self.is_unflagged(slot) && self.mode(slot) != 0o160000;
+        self.is_whole() && self.slots.iter().all(is_plain)
+    }
+
+    fn is_unflagged(&self, slot: &Slot) -> bool {
+        slot.flags & (ASSUME_UNCHANGED | EXTENDED | STAGE) == 0
+    }
+
+    fn mode(&self, slot: &Slot) -> u32 {
+        number(&self.bytes, slot.offset + MODE.start).unwrap_or_default()
+    }
+
+    pub fn path(&self, n: usize) -> &[u8] {
+        &self.paths[self.slots[n].path.clone()]
+    }
+
+    pub fn entry(&self, n: usize) -> Result<Entry> {
+        Ok(Entry { mode: self.mode(&self.slots[n]), oid: Oid::from_bytes(self.oid_bytes(n))? })
+    }
+
+    fn oid_bytes(&self, n: usize) -> &[u8] {
+        &self.bytes[self.slots[n].offset + STAT..][..self.oid_width]
+    }
+
+    pub fn stat(&self, n: usize) -> Stat {
+        let field = |field: usize| number(&self.bytes, self.slots[n].offset + 4 * field).unwrap_or_default();
+        Stat(std::array::from_fn(|n| if n * 4 == MODE.start { 0 } else { field(n) }))
+    }
+
+    /// The number of the first entry whose path is not before this one.
+    fn first_from(&self, path: &[u8]) -> usize {
+        self.slots.partition_point(|slot| &self.paths[slot.path.clone()] < path)
+    }
+
+    pub fn find(&self, path: &[u8]) -> Option<usize> {
+        Some(self.first_from(path))
+            .filter(|n| *n < self.len() && self.path(*n) == path && self.is_unflagged(&self.slots[*n]))
+    }
+
+    pub fn has_folder(&self, path: &[u8]) -> bool {
+        let prefix = [path, b"/"].concat();
+        let n = self.first_from(&prefix);
+        n < self.len() && self.path(n).starts_with(&prefix)
+    }
+
+    /// The number of this index's entry with the same path, mode and content as another's.
+    pub fn find_same(&self, other: &Index, theirs: usize) -> Option<usize> {
+        self.find(other.path(theirs)).filter(|&ours| {
+            self.oid_bytes(ours) == other.oid_bytes(theirs)
+                && self.mode(&self.slots[ours]) == other.mode(&other.slots[theirs])
+        })
+    }
+
+    /// The bytes of this index with the stat data of files that hold what its entries say.
+    pub fn with_stats(&self, stats: impl Iterator<Item = (usize, Stat)>) -> Vec<u8> {
+        let mut bytes = self.bytes[..self.bytes.len() - self.oid_width].to_vec();
+        for (n, stat) in stats {
+            let fields = bytes[self.slots[n].offset..][..STAT].chunks_exact_mut(4).zip(stat.0).enumerate();
+            fields
+                .filter(|(n, _)| n * 4 != MODE.start)
+                .for_each(|(_, (field, value))| field.copy_from_slice(&value.to_be_bytes()));
+        }
+        let checksum =
+            if self.oid_width == 20 { Sha1::digest(&bytes).to_vec() } else { Sha256::digest(&bytes).to_vec() };
+        bytes.extend(checksum);
+        bytes
+    }
+}
+
+fn number(bytes: &[u8], at: usize) -> Option<u32> {
+    Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *bytes.get(*at)?;
+        *at += 1;
+        value |= usize::from(byte & 0x7f);
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}

@@ -1,0 +1,97 @@
+//! A merge of two commits that touches no checkout.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::command::{git, records};
+use super::{Oid, Repo};
+use crate::error::{Error, Result, cannot};
+use crate::paths::RepoPath;
+use crate::system::disk;
+
+#[derive(Clone)]
+pub struct Merged {
+    /// With conflict markers, if there are conflicts.
+    pub tree: Oid,
+    pub conflicts: Vec<RepoPath>,
+    /// The conflicts as index entries, in the form that `update-index --index-info -z` reads.
+    pub(super) stages: Vec<u8>,
+}
+
+impl Merged {
+    pub fn clean(tree: Oid) -> Merged {
+        Merged { tree, conflicts: Vec::new(), stages: Vec::new() }
+    }
+}
+
+/// Git's own defaults, so that no setting moves a file into another owner's folder.
+const RENAMES: [&str; 2] = ["merge.renames=true", "merge.directoryRenames=conflict"];
+
+impl Repo {
+    /// Merges under the attributes of `ours`. Merge drivers find the lead's files where they run.
+    pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
+        match self.merge_bases(ours, theirs)?[..] {
+            [] => return Err(self.unrelated(ours, theirs)),
+            [base] if base == theirs => return Ok(Merged::clean(self.tree_of(ours)?)),
+            [base] if self.tree_of(base)? == self.tree_of(ours)? => return Ok(Merged::clean(self.tree_of(theirs)?)),
+            _ => {}
+        }
+        let stage = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
+        self.lay_out_attributes(ours, theirs, lead, stage.path())?;
+        let git = git(stage.path()).env("GIT_DIR", &self.common).env("GIT_WORK_TREE", stage.path());
+        let git = git.env("GIT_INDEX_FILE", stage.path().join(".git")).settings(RENAMES).settings(["core.bare=false"]);
+        let merge =
+            git.args(["merge-tree", "--write-tree", "-z", "--no-messages", &ours.to_string(), &theirs.to_string()]);
+        let (status, output) = merge.answer(&[0, 1])?;
+        let (tree, stages) = output.split_once_str("\0").unwrap_or_default();
+        let paths = records(stages).filter_map(|stage| Some(RepoPath::new(stage.split_once_str("\t")?.1)));
+        let mut conflicts: Vec<RepoPath> = paths.collect();
+        conflicts.dedup();
+        if status == 1 && conflicts.is_empty() {
+            // A folder that was renamed two ways conflicts in no single file.
+            conflicts = self.changed_paths(ours, theirs)?;
+        }
+        Ok(Merged { tree: tree.to_str_lossy().parse()?, conflicts, stages: stages.to_vec() })
+    }
+
+    /// `merge-tree` reads attributes from the folder that it runs in, and git 2.39 cannot be told
+    /// otherwise. So it gets a folder with those of `ours` that could apply.
+    fn lay_out_attributes(&self, ours: Oid, theirs: Oid, lead: &Path, stage: &Path) -> Result<()> {
+        let differing = self.changed_paths(ours, theirs)?;
+        let folders: BTreeSet<RepoPath> =
+            differing.iter().flat_map(RepoPath::folders).chain([RepoPath::default()]).collect();
+        for file in folders.iter().map(|folder| folder.join(".gitattributes")) {
+            if let Some(entry) = self.file_entry(ours, &file)?.filter(|entry| !entry.is_link()) {
+                let path = stage.join(&file);
+                disk::create_folder(path.parent().unwrap_or(stage))?;
+                disk::replace(&path, &self.blob(entry.oid)?)?;
+            }
+        }
+        if self.config()?.subsections("merge", "driver").next().is_none() {
+            return Ok(());
+        }
+        // A driver may be a script in the repository, named by a relative path.
+        folders.iter().try_for_each(|folder| disk::create_folder(&stage.join(folder)))?;
+        for folder in &folders {
+            for original in disk::children(&lead.join(folder))? {
+                let name = original.file_name().unwrap_or_default();
+                let link = stage.join(folder).join(name);
+                if name != ".git" && name != ".gitattributes" && !disk::exists(&link) {
+                    disk::create_link(&original, &link)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
+        let error =
+            Error::failed(format!("the commits {} and {} have no history in common", ours.short(), theirs.short()));
+        error.hints(
+            self.is_shallow()
+                .then(|| "This clone is shallow. To get the rest of its history: git fetch --unshallow".to_owned()),
+        )
+    }
+}

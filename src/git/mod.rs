@@ -1,0 +1,110 @@
+//! The only code that starts git or names git2.
+//!
+//! The `git` program does whatever involves a work tree, a filter, a hook or a merge, and writes
+//! every ref. libgit2 only reads refs and objects, which saves a process for each question.
+
+mod blobs;
+mod command;
+mod commits;
+mod config;
+pub mod index;
+mod location;
+mod merge;
+mod objects;
+mod refs;
+mod status;
+pub mod submodule;
+mod work_tree;
+mod worktrees;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+
+pub use self::blobs::Blobs;
+use self::command::{Git, git};
+pub use self::config::Config;
+pub use self::location::{Location, is_ignored};
+pub use self::merge::Merged;
+pub use self::objects::{Entry, Oid};
+pub use self::refs::{Head, RefChange};
+pub use self::status::{Change, ChangeKind, Status};
+pub use self::work_tree::WorkTree;
+pub use self::worktrees::{BranchUse, NewBranch, operation_in};
+use crate::error::{Error, Result};
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+
+/// A repository, apart from any of its checkouts.
+pub struct Repo {
+    /// Git's common directory.
+    pub common: PathBuf,
+    library: Mutex<git2::Repository>,
+    config: OnceLock<Result<Config>>,
+}
+
+impl Repo {
+    pub fn open(common: &Path) -> Result<Repo> {
+        check_version(&git(Path::new("/")).arg("version").line()?)?;
+        Ok(Repo { common: common.to_owned(), library: Mutex::new(open_library(common)?), config: OnceLock::new() })
+    }
+
+    fn library(&self) -> MutexGuard<'_, git2::Repository> {
+        self.library.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn git(&self) -> Git {
+        self.git_as(&self.common)
+    }
+
+    /// Git on one worktree's own folder in the repository, wherever its files are.
+    fn git_as(&self, git_dir: &Path) -> Git {
+        git(&self.common).env("GIT_DIR", git_dir)
+    }
+
+    /// The settings that all checkouts share.
+    pub fn config(&self) -> Result<&Config> {
+        self.config.get_or_init(|| Config::read(self.git())).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common.join("shallow").exists()
+    }
+}
+
+fn check_version(reported: &str) -> Result<()> {
+    let mut numbers = reported.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+    if numbers.next().zip(numbers.next()).is_some_and(|version| version >= OLDEST_GIT) {
+        return Ok(());
+    }
+    let (major, minor) = OLDEST_GIT;
+    Err(Error::failed(format!("{reported} is too old: teamtree needs git {major}.{minor} or later"))
+        .hint("Install a newer git, and put it first on PATH."))
+}
+
+fn open_library(git_dir: &Path) -> Result<git2::Repository> {
+    static SET_UP: Once = Once::new();
+    // SAFETY: these set libgit2's globals. `Once` runs them before any repository is open.
+    SET_UP.call_once(|| unsafe {
+        // Git does not hash what it checks out either.
+        git2::opts::strict_hash_verification(false);
+        // Mapped packs count as memory. A failure leaves libgit2's defaults, which only use more.
+        let _ = git2::opts::set_mwindow_size(16 << 20);
+        let _ = git2::opts::set_mwindow_mapped_limit(96 << 20);
+        let _ = git2::opts::set_extensions(&["partialclone"]);
+    });
+    Ok(git2::Repository::open_ext(git_dir, git2::RepositoryOpenFlags::NO_SEARCH, [""; 0])?)
+}
+
+impl From<git2::Error> for Error {
+    fn from(cause: git2::Error) -> Error {
+        Error::failed(format!("cannot read the repository: {}", cause.message()))
+    }
+}
+
+/// Turns libgit2's "not found" into `None`.
+fn found<T>(result: Result<T, git2::Error>) -> Result<Option<T>> {
+    match result {
+        Err(cause) if cause.code() == git2::ErrorCode::NotFound => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}

@@ -1,0 +1,181 @@
+//! Object ids, and reading trees.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use git2::{ObjectFormat, Repository, Tree};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Repo, found};
+use crate::error::{Error, Result};
+use crate::paths::RepoPath;
+
+/// An object's id, in hexadecimal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Oid(pub(super) git2::Oid);
+
+impl Oid {
+    pub fn short(self) -> String {
+        self.to_string()[..10].to_owned()
+    }
+
+    /// In bytes: 20 for SHA-1, 32 for SHA-256.
+    pub fn width(self) -> usize {
+        self.0.as_bytes().len()
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Result<Oid> {
+        Ok(Oid(git2::Oid::from_bytes(bytes)?))
+    }
+}
+
+impl FromStr for Oid {
+    type Err = Error;
+
+    fn from_str(hex: &str) -> Result<Oid> {
+        let format = match hex.len() {
+            40 => ObjectFormat::Sha1,
+            64 => ObjectFormat::Sha256,
+            _ => return Err(Error::failed(format!("`{hex}` is not an object id"))),
+        };
+        Ok(Oid(git2::Oid::from_str_ext(hex, format)?))
+    }
+}
+
+impl TryFrom<String> for Oid {
+    type Error = Error;
+
+    fn try_from(hex: String) -> Result<Oid> {
+        hex.parse()
+    }
+}
+
+impl From<Oid> for String {
+    fn from(oid: Oid) -> String {
+        oid.to_string()
+    }
+}
+
+impl Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What a tree or an index has at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: u32,
+    pub oid: Oid,
+}
+
+impl Entry {
+    pub(super) const FOLDER: u32 = 0o040000;
+    pub(super) const FILE: u32 = 0o100644;
+
+    pub fn is_folder(self) -> bool {
+        self.mode == Entry::FOLDER
+    }
+
+    pub fn is_executable(self) -> bool {
+        self.mode == 0o100755
+    }
+
+    pub fn is_link(self) -> bool {
+        self.mode == 0o120000
+    }
+
+    pub fn is_submodule(self) -> bool {
+        self.mode == 0o160000
+    }
+
+    fn of(entry: &git2::TreeEntry) -> Entry {
+        Entry { mode: entry.filemode() as u32, oid: Oid(entry.id()) }
+    }
+
+    /// From git's text output. Mode zero means that nothing is there.
+    pub(super) fn parse(mode: &[u8], oid: &[u8]) -> Option<Entry> {
+        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok().filter(|mode| *mode != 0)?;
+        Some(Entry { mode, oid: str::from_utf8(oid).ok()?.parse().ok()? })
+    }
+}
+
+fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
+    Ok(library.find_object(commit_or_tree.0, None)?.peel_to_tree()?)
+}
+
+/// Methods that take a `tree` take a commit as well.
+impl Repo {
+    pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
+        Ok(Oid(self.library().find_commit(commit.0)?.tree_id()))
+    }
+
+    pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
+        Ok(found(peel(&self.library(), tree)?.get_path(path.as_path()))?.map(|entry| Entry::of(&entry)))
+    }
+
+    /// As `entry`, but a folder counts as nothing, as it does in an index.
+    pub fn file_entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
+        Ok(self.entry(tree, path)?.filter(|entry| !entry.is_folder()))
+    }
+
+    /// Every file, link and submodule, in order.
+    pub fn files(&self, tree: Oid) -> Result<Vec<RepoPath>> {
+        self.differences([None, Some(tree)])
+    }
+
+    /// The paths at which two trees differ in any way. A rename is two of them.
+    pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
+        self.differences([Some(old), Some(new)])
+    }
+
+    fn differences(&self, trees: [Option<Oid>; 2]) -> Result<Vec<RepoPath>> {
+        let library = self.library();
+        let (mut pending, mut paths) = (vec![(RepoPath::default(), trees)], Vec::new());
+        while let Some((folder, trees)) = pending.pop() {
+            let mut entries: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
+            for (side, tree) in trees.into_iter().enumerate() {
+                for entry in tree.map(|tree| peel(&library, tree)).transpose()?.iter().flatten() {
+                    entries.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
+                }
+            }
+            for (name, pair) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+                let subtrees = pair.map(|entry| entry.filter(|entry| entry.is_folder()).map(|entry| entry.oid));
+                if subtrees != [None, None] {
+                    pending.push((folder.join(&name), subtrees));
+                }
+                if pair.iter().flatten().any(|entry| !entry.is_folder()) {
+                    paths.push(folder.join(&name));
+                }
+            }
+        }
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// Through git where libgit2 lacks it: a partial clone fetches on demand.
+    pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
+        let local = found(self.library().find_blob(oid.0))?.map(|blob| blob.content().to_vec());
+        local.map_or_else(|| self.git().args(["cat-file", "blob", &oid.to_string()]).bytes(), Ok)
+    }
+
+    /// A tree whose only purpose is to keep these objects alive.
+    pub fn bundle(&self, trees: &[Oid], blobs: &[Oid]) -> Result<Oid> {
+        let library = self.library();
+        let mut builder = library.treebuilder(None)?;
+        for (objects, mode) in [(trees, Entry::FOLDER), (blobs, Entry::FILE)] {
+            for object in objects {
+                builder.insert(object.to_string(), object.0, mode as i32)?;
+            }
+        }
+        Ok(Oid(builder.write()?))
+    }
+
+    pub(super) fn null_oid(&self) -> Oid {
+        let is_sha1 = self.library().object_format() == ObjectFormat::Sha1;
+        Oid(if is_sha1 { git2::Oid::ZERO_SHA1 } else { git2::Oid::ZERO_SHA256 })
+    }
+}

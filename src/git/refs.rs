@@ -1,0 +1,125 @@
+//! Branches and pins.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{Oid, Repo, WorkTree, found, open_library};
+use crate::error::{Error, Result};
+use crate::names::Branch;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// `None` when detached.
+    pub branch: Option<Branch>,
+    /// `None` before the first commit.
+    pub commit: Option<Oid>,
+}
+
+impl Head {
+    pub fn read(git_dir: &Path) -> Result<Head> {
+        let library = open_library(git_dir)?;
+        let branch = library.find_reference("HEAD")?.symbolic_target()?.map(Branch::new);
+        Ok(Head { branch, commit: found(library.refname_to_id("HEAD"))?.map(Oid) })
+    }
+
+    pub(super) fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
+        if git_dir.join("reftable").exists() {
+            return Ok(Head::read(git_dir)?.branch.as_ref() == Some(branch));
+        }
+        // Opening each of many worktrees with libgit2 would be slow.
+        let head = crate::system::disk::read(&git_dir.join("HEAD"))?.unwrap_or_default();
+        Ok(head.trim_end().strip_prefix(b"ref: ") == Some(branch.reference().as_bytes()))
+    }
+}
+
+pub enum RefChange {
+    Set(String, Oid),
+    /// Only if it does not exist.
+    Create(String, Oid),
+    /// Only if it is still at `from`.
+    Move {
+        name: String,
+        from: Oid,
+        to: Oid,
+    },
+    /// Only if it is still there.
+    Delete(String, Oid),
+}
+
+impl Repo {
+    pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+        Ok(found(self.library().refname_to_id(&branch.reference()))?.map(Oid))
+    }
+
+    pub fn upstream_tip(&self, branch: &Branch) -> Option<Oid> {
+        let library = self.library();
+        let name = library.branch_upstream_name(&branch.reference()).ok()?;
+        library.refname_to_id(str::from_utf8(&name).ok()?).ok().map(Oid)
+    }
+
+    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let library = self.library();
+        let mut refs = Vec::new();
+        for reference in library.references_glob(&format!("{prefix}*"))? {
+            let reference = reference?;
+            refs.extend(reference.target().map(|oid| (reference.name_bytes().to_str_lossy().into_owned(), Oid(oid))));
+        }
+        Ok(refs)
+    }
+
+    /// All of the changes or none.
+    pub fn change_refs(&self, changes: impl IntoIterator<Item = RefChange>) -> Result<()> {
+        let mut script = String::new();
+        for change in changes {
+            let _ = match change {
+                RefChange::Set(name, to) => writeln!(script, "update {name} {to}"),
+                RefChange::Create(name, to) => writeln!(script, "create {name} {to}"),
+                RefChange::Move { name, from, to } => writeln!(script, "update {name} {to} {from}"),
+                RefChange::Delete(name, at) => writeln!(script, "delete {name} {at}"),
+            };
+        }
+        if script.is_empty() {
+            return Ok(());
+        }
+        let patience = ["core.filesRefLockTimeout=2000", "core.packedRefsTimeout=2000", "reftable.lockTimeout=2000"];
+        self.git().settings(patience).args(["update-ref", "-m", "teamtree", "--stdin"]).input(script).run()
+    }
+
+    /// Every commit that a worktree's HEAD or branch has been at, or that only its own refs hold.
+    pub fn commits_seen_by(&self, admin: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
+        let logs = ["HEAD".to_owned()].into_iter().chain(branch.map(Branch::reference));
+        let walk = self.git_as(admin).args(["rev-list", "--walk-reflogs", "--ignore-missing"]);
+        let mut listed = walk.args(logs).arg("--").line()?;
+        if admin.join("refs/worktree").exists() || admin.join("reftable").exists() {
+            let own = self.git_as(admin).args(["rev-list", "--no-walk", "--glob=refs/worktree/*"]).line()?;
+            listed = format!("{listed}\n{own}");
+        }
+        for file in ["MERGE_HEAD", "MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"] {
+            listed = format!("{listed}\n{}", std::fs::read_to_string(admin.join(file)).unwrap_or_default());
+        }
+        listed.split_whitespace().map(str::parse).collect()
+    }
+
+    pub fn check_branch_name(&self, branch: &Branch) -> Result<()> {
+        let name = branch.as_str();
+        if name.starts_with('-')
+            || name == "HEAD"
+            || name.contains('\0')
+            || !git2::Reference::is_valid_name(&branch.reference())
+        {
+            return Err(Error::usage(format!("{} is not a valid branch name", branch.quoted())));
+        }
+        Ok(())
+    }
+}
+
+impl WorkTree<'_> {
+    /// The commit that a revision names here, if any.
+    pub fn resolve(self, revision: &str) -> Result<Option<Oid>> {
+        let parse = self.git().args(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
+        let (_, oid) = parse.arg(format!("{revision}^{{commit}}")).answer(&[0, 1, 128])?;
+        Ok(oid.trim().to_str_lossy().parse().ok())
+    }
+}

@@ -1,0 +1,161 @@
+//! What differs from HEAD in a work tree, whatever the user's settings would hide.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::command::{Git, records};
+use super::index::Index;
+use super::{Entry, Oid, WorkTree};
+use crate::error::{Error, Result, cannot};
+use crate::paths::RepoPath;
+use crate::system::disk;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    Tracked,
+    Untracked,
+    /// An untracked folder that is a repository of its own.
+    Repository,
+    Submodule,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub path: RepoPath,
+    pub kind: ChangeKind,
+    pub is_staged: bool,
+    /// Content that may exist only in the index.
+    pub blobs: Vec<Oid>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub changes: Vec<Change>,
+    /// Files, and folders that a rule ignores whole.
+    pub ignored: Vec<RepoPath>,
+    pub submodules: Vec<RepoPath>,
+    pub tracked_files: usize,
+}
+
+/// Each of these would let git trust a cache over the files.
+const DISTRUST: [&str; 5] = [
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+];
+
+/// The index entries that `git status` does not tell about.
+#[derive(Default)]
+struct Unusual {
+    assumed_unchanged: Vec<RepoPath>,
+    skipped: Vec<RepoPath>,
+    submodules: Vec<RepoPath>,
+    total: usize,
+}
+
+impl WorkTree<'_> {
+    /// Takes no lock, so it never gets in the way of a commit.
+    pub fn status(self, git_dir: &Path, oid_width: usize) -> Result<Status> {
+        let index = git_dir.join("index");
+        let mut unusual = self.unusual_entries(&index, oid_width)?;
+        unusual.skipped.retain(|path| disk::exists(&self.0.join(path)));
+        let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
+            read_status(self.git())?
+        } else {
+            let copy = ScratchIndex::copy_of(&index)?;
+            for (flag, paths) in
+                [("--no-assume-unchanged", &unusual.assumed_unchanged), ("--no-skip-worktree", &unusual.skipped)]
+            {
+                copy.git(self).args(["update-index", flag, "-z", "--stdin"]).paths(paths).run()?;
+            }
+            read_status(copy.git(self))?
+        };
+        (status.submodules, status.tracked_files) = (unusual.submodules, unusual.total);
+        Ok(status)
+    }
+
+    fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {
+        let mut unusual = Unusual::default();
+        if let Some(index) = Index::read(index, oid_width)?.filter(|index| index.is_ordinary()) {
+            return Ok(Unusual { total: index.len(), ..unusual });
+        }
+        for record in records(&self.git().args(["ls-files", "-z", "-v", "--stage", "--sparse"]).bytes()?) {
+            let Some((about, path)) = record.split_once_str("\t") else { continue };
+            let path = || RepoPath::new(path.strip_suffix(b"/").unwrap_or(path));
+            unusual.total += 1;
+            unusual.assumed_unchanged.extend(about[0].is_ascii_lowercase().then(path));
+            unusual
+                .skipped
+                .extend((about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000")).then(path));
+            unusual.submodules.extend(about[2..].starts_with(b"160000").then(path));
+        }
+        unusual.submodules.dedup();
+        Ok(unusual)
+    }
+}
+
+fn read_status(git: Git) -> Result<Status> {
+    let everything = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"];
+    let command = git.env("GIT_OPTIONAL_LOCKS", "0").settings(DISTRUST);
+    let output = command.args(["status", "--porcelain=v2", "-z", "--no-renames"]).args(everything).bytes()?;
+    let mut status = Status::default();
+    for record in records(&output).filter(|record| !record.starts_with(b"#")) {
+        parse_record(record, &mut status)
+            .ok_or_else(|| Error::failed(format!("git status printed something unknown: {}", record.escape_ascii())))?;
+    }
+    Ok(status)
+}
+
+fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
+    // The number of fields, and which pairs of them are a mode and an id in the index.
+    let (count, staged): (usize, &[(usize, usize)]) = match record.first()? {
+        b'1' => (9, &[(4, 7)]),
+        b'u' => (11, &[(3, 7), (4, 8), (5, 9)]),
+        b'?' | b'!' => (2, &[]),
+        _ => return None,
+    };
+    let fields: Vec<&[u8]> = record.splitn(count, |byte| *byte == b' ').collect();
+    let listed = *fields.get(count - 1)?;
+    let path = RepoPath::new(listed.strip_suffix(b"/").unwrap_or(listed));
+    let kind = match record[0] {
+        b'!' => return Some(status.ignored.push(path)),
+        b'?' if listed.ends_with(b"/") => ChangeKind::Repository,
+        b'?' => ChangeKind::Untracked,
+        _ if fields[2].starts_with(b"S") => ChangeKind::Submodule,
+        _ => ChangeKind::Tracked,
+    };
+    let is_staged = !staged.is_empty() && !fields[1].starts_with(b".");
+    let entries = staged.iter().filter_map(|&(mode, oid)| Entry::parse(fields[mode], fields[oid]));
+    let blobs = entries.filter(|entry| is_staged && !entry.is_submodule()).map(|entry| entry.oid).collect();
+    status.changes.push(Change { path, kind, is_staged, blobs });
+    Some(())
+}
+
+/// An index for one question, which leaves the work tree's own alone.
+pub(super) struct ScratchIndex(tempfile::TempDir);
+
+impl ScratchIndex {
+    pub fn empty() -> Result<ScratchIndex> {
+        tempfile::tempdir().map(ScratchIndex).map_err(cannot("write in", &std::env::temp_dir()))
+    }
+
+    pub fn copy_of(index: &Path) -> Result<ScratchIndex> {
+        let scratch = ScratchIndex::empty()?;
+        let copy = || -> std::io::Result<()> {
+            // Git rehashes the files that are as new as the index, so the copy must keep its age.
+            let age = index.metadata()?.modified()?;
+            std::fs::copy(index, scratch.0.path().join("index"))?;
+            std::fs::File::open(scratch.0.path().join("index"))?.set_modified(age)
+        };
+        copy().map_err(cannot("copy", index))?;
+        Ok(scratch)
+    }
+
+    pub fn git(&self, work_tree: WorkTree) -> Git {
+        let settings = ["core.splitIndex=false", "core.ignoreStat=false", "core.hooksPath=/dev/null"];
+        work_tree.git().env("GIT_INDEX_FILE", self.0.path().join("index")).settings(settings)
+    }
+}

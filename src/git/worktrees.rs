@@ -1,0 +1,135 @@
+//! Git's register of worktrees, and what each of them is doing.
+
+use std::path::{Path, PathBuf};
+
+use super::{Head, Location, Oid, Repo, WorkTree};
+use crate::error::Result;
+use crate::names::Branch;
+use crate::system::disk;
+use crate::text;
+
+pub enum NewBranch {
+    At(Oid),
+    /// It exists already.
+    No,
+}
+
+pub enum BranchUse {
+    Free,
+    CheckedOut(Location),
+    /// A checkout that will come back to the branch, or whose files cannot be found.
+    Held {
+        git_dir: PathBuf,
+        how: &'static str,
+    },
+}
+
+const OPERATIONS: [(&str, &str); 7] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("sequencer", "cherry-pick"),
+    ("BISECT_START", "bisect"),
+];
+
+/// The git command that a checkout is in the middle of.
+pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
+    let library = git_dir.join("reftable").exists().then(|| super::open_library(git_dir).ok()).flatten();
+    let is_ref = |name: &str| {
+        name.ends_with("_HEAD") && library.as_ref().is_some_and(|library| library.find_reference(name).is_ok())
+    };
+    let (_, operation) = OPERATIONS.into_iter().find(|(mark, _)| git_dir.join(mark).exists() || is_ref(mark))?;
+    Some(if git_dir.join("rebase-apply/applying").exists() { "am" } else { operation })
+}
+
+pub(super) fn stale_lock_hint(lock: &Path) -> Option<String> {
+    lock.exists().then(|| format!("If no git is running, remove the lock that one left: rm {}", text::quote_path(lock)))
+}
+
+impl Repo {
+    /// Registers a locked worktree with no files in it. It takes its sparse settings from `lead`.
+    pub fn add_worktree(
+        &self,
+        lead: WorkTree,
+        path: &Path,
+        branch: &Branch,
+        new: NewBranch,
+        reason: &str,
+    ) -> Result<()> {
+        let add = lead.git().args(["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", reason]);
+        match new {
+            // With an upstream, a teammate's `git push` could land on the target.
+            NewBranch::At(commit) => add.args(["--no-track", "-b", branch.as_str()]).arg(path).arg(commit.to_string()),
+            NewBranch::No => add.arg(path).arg(branch.as_str()),
+        }
+        .run()
+    }
+
+    /// Each linked worktree's folder in the common directory.
+    pub fn admin_folders(&self) -> Result<Vec<PathBuf>> {
+        disk::children(&self.common.join("worktrees"))
+    }
+
+    /// Joins a worktree's folder and its admin folder again, after either has moved.
+    pub fn relink(&self, admin: &Path, top: &Path) -> Result<()> {
+        let line = |prefix: &str, path: &Path| [prefix.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        // `git worktree repair` would also rewrite the links of worktrees that are not ours.
+        disk::replace(&top.join(".git"), &line("gitdir: ", admin))?;
+        disk::replace(&admin.join("gitdir"), &line("", &top.join(".git")))
+    }
+
+    /// Where a branch is checked out. Git does not know where the files of a separate git dir
+    /// are, so `known` offers checkouts that might be the main one.
+    pub fn use_of(&self, branch: &Branch, known: &[&Path]) -> Result<BranchUse> {
+        let linked = self
+            .admin_folders()?
+            .into_iter()
+            .filter(|admin| admin.join("HEAD").exists() && admin.join("commondir").exists());
+        let main = (!self.library().is_bare()).then(|| self.common.clone());
+        for git_dir in main.into_iter().chain(linked) {
+            let names_it = |file: &str| {
+                std::fs::read_to_string(git_dir.join(file)).is_ok_and(|name| Branch::new(name.trim()) == *branch)
+            };
+            if names_it("rebase-merge/head-name") || names_it("rebase-apply/head-name") {
+                return Ok(BranchUse::Held { git_dir, how: "is being rebased" });
+            } else if names_it("BISECT_START") {
+                return Ok(BranchUse::Held { git_dir, how: "is being bisected" });
+            } else if !Head::is_on(&git_dir, branch)? {
+                continue;
+            }
+            let registered = Location::registered_top(&git_dir).or_else(|| self.library().workdir().map(disk::resolve));
+            let tops = registered.into_iter().chain(known.iter().map(|top| top.to_path_buf()));
+            return Ok(
+                match tops
+                    .filter_map(|top| Location::at(&top))
+                    .find(|checkout| checkout.git_dir == git_dir && checkout.top != git_dir)
+                {
+                    Some(checkout) => BranchUse::CheckedOut(checkout),
+                    None => BranchUse::Held { git_dir, how: "is checked out in a folder that cannot be found" },
+                },
+            );
+        }
+        Ok(BranchUse::Free)
+    }
+
+    /// The tree of a worktree's index, if it has one without conflicts.
+    pub fn index_tree(&self, admin: &Path) -> Option<Oid> {
+        let write = || self.git_as(admin).settings(["core.hooksPath=/dev/null"]).arg("write-tree").oid().ok();
+        admin.join("index").exists().then(write).flatten()
+    }
+
+    /// Waits a moment for a git that holds a checkout's index, and names the lock if it stays.
+    pub fn await_index(&self, git_dir: &Path) -> Result<()> {
+        let lock = git_dir.join("index.lock");
+        for _ in 0..60 {
+            if !lock.exists() {
+                return Ok(());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        Err(crate::error::Error::failed(format!("git holds the lock {}", text::path(&lock)))
+            .hints(stale_lock_hint(&lock)))
+    }
+}

@@ -1,0 +1,13 @@
+//! Looking before removing, and the one path by which a worktree goes.
+//!
+//! `remove` takes a `Clearance`, and only a `Sight` of a worktree that may go gives one.
+
+mod inspect;
+mod leftovers;
+mod remove;
+pub mod rescue;
+pub mod trash;
+pub mod turn;
+
+pub use self::inspect::{Inspection, Sight, look};
+pub use self::remove::{Clearance, Intent, Removed, finish_interrupted, remove, scrap};

@@ -1,0 +1,324 @@
+//! The removal of a teammate.
+//!
+//! Pin its commits, record the intent, move the folder aside, look again, move what matters into
+//! the rescue, and only then let go of the registration, the branch and the files. Up to the move
+//! a crash means that nothing happened; after it, the next command finishes the job.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::leftovers::Leftovers;
+use super::rescue::Rescue;
+use super::trash::{self, CACHES, Job, TREE};
+use super::{Inspection, Sight};
+use crate::carry::{Matcher, exclude};
+use crate::checkout::{self, spares, submodules};
+use crate::error::{Error, Result, cannot};
+use crate::git::index::Index;
+use crate::git::{BranchUse, Head, Location, Oid, RefChange};
+use crate::names::Id;
+use crate::paths::RepoPath;
+use crate::store::journal::step;
+use crate::store::{FORMAT, Phase, Purpose, State, Teammate};
+use crate::system::disk;
+use crate::workspace::{Admin, Workspace};
+
+/// Worktrees with more tracked files are deleted in the background.
+const QUICK_TO_DELETE: usize = 1_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// Its branch holds all of its work.
+    Finished,
+    /// The same, and the branch stays.
+    KeepBranch,
+    /// Whatever it holds goes to the rescue.
+    Discard,
+    /// It never became ready, and whoever was making it has given up.
+    Abandon,
+}
+
+/// Leave to remove one teammate.
+pub struct Clearance<'a> {
+    sight: &'a Sight,
+    rescue: Rescue,
+}
+
+pub struct Removed {
+    pub rescue: Option<Rescue>,
+    /// What was written after the inspection.
+    pub late: Vec<RepoPath>,
+}
+
+impl Sight {
+    /// It changes nothing.
+    pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
+        let (mate, crew) = (&self.mate, state.crew(&self.mate));
+        let objection = match intent {
+            Intent::Finished | Intent::KeepBranch => self.in_use().or_else(|| self.unfinished()),
+            Intent::Discard => self.in_use(),
+            Intent::Abandon => {
+                mate.is_ready().then(|| Error::failed(format!("{} is ready, and cannot be abandoned", mate.name)))
+            }
+        };
+        objection.map_or(Ok(()), Err)?;
+        let admin = ws.admin(mate).ok();
+        let leftovers = match (&self.worktree, &admin) {
+            (Ok(worktree), _) => {
+                Leftovers::sort(&mate.path, worktree, &Matcher::of_key("disposable", &crew.settings.carry.disposable)?)?
+            }
+            (Err(_), Some(admin)) if admin.is_linked_from(&mate.path) => Leftovers::everything(&mate.path)?,
+            _ => Leftovers::default(),
+        };
+        let time = Timestamp::now();
+        let rescue = Rescue {
+            version: FORMAT,
+            id: format!("{}-{}-{}", time.strftime("%Y%m%d-%H%M%S"), mate.name, Id::random()),
+            time,
+            teammate: mate.clone(),
+            crew: crew.clone(),
+            tip: self.tip,
+            head: self
+                .worktree
+                .as_ref()
+                .map_or_else(|_| admin.as_ref().and_then(head_of), |worktree| worktree.head.commit),
+            pin: mate.base,
+            leftovers,
+            keeps_index: self.unfinished().is_some(),
+            keeps_branch: intent == Intent::KeepBranch || !owns_branch(mate, admin.as_ref()),
+            is_restorable: intent != Intent::Abandon,
+            inspected: self.since,
+        };
+        Ok(Clearance { sight: self, rescue })
+    }
+}
+
+impl Clearance<'_> {
+    pub fn to_rescue(&self) -> &[RepoPath] {
+        &self.rescue.leftovers.kept
+    }
+}
+
+fn head_of(admin: &Admin) -> Option<Oid> {
+    Head::read(&admin.0).ok()?.commit
+}
+
+/// Without our worktree, a branch of that name may be someone else's.
+fn owns_branch(mate: &Teammate, admin: Option<&Admin>) -> bool {
+    match mate.phase {
+        Phase::Creating { makes_branch, .. } => makes_branch,
+        _ => admin.is_some(),
+    }
+}
+
+pub fn remove(ws: &Workspace, Clearance { sight, mut rescue }: Clearance) -> Result<Removed> {
+    let (mate, by) = (&sight.mate, ws.run()?);
+    preserve_commits(ws, sight, &mut rescue)?;
+    let begin = |state: &mut State| {
+        let recorded = state.by_id_mut(mate.id)?;
+        if recorded.phase != mate.phase {
+            return Err(Error::unfinished(format!("another teamtree command is at work on {}", mate.name)));
+        }
+        recorded.phase = Phase::Removing { by, rescue: rescue.id.clone() };
+        Ok(())
+    };
+    step();
+    let begun = rescue.create(ws).and_then(|()| ws.store.update(begin));
+    begun.inspect_err(|_| drop(rescue.delete(ws)))?;
+    step();
+    move_aside(ws, &rescue).inspect_err(|_| drop(call_off(ws, &rescue)))?;
+    step();
+    complete(ws, rescue, sight.worktree.as_ref().ok())
+}
+
+/// Takes over a removal whose process died. The caller has recorded itself as the one at work.
+pub fn finish_interrupted(ws: &Workspace, mate: &Teammate, rescue: &str) -> Result<Removed> {
+    let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
+    let rescue = Rescue::read(&ws.store, rescue)?.ok_or_else(lost)?;
+    if ws.admin(mate).is_ok_and(|admin| admin.is_linked_from(&mate.path)) {
+        return call_off(ws, &rescue).map(|()| Removed { rescue: None, late: Vec::new() });
+    }
+    complete(ws, rescue, None)
+}
+
+/// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
+/// one in which `verify` ran. It needs no free space.
+pub fn scrap(ws: &Workspace, mate: &Teammate) -> Result<()> {
+    if mate.purpose != Purpose::Verify && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
+        return Err(Error::failed(format!("{} may hold someone's work", mate.name)));
+    }
+    let (admin, tip) = (ws.admin(mate).ok(), ws.repo()?.tip(&mate.branch())?);
+    if admin.as_ref().is_some_and(|admin| admin.is_linked_from(&mate.path)) {
+        // The link goes last: it is what tells a repeat that the folder is ours.
+        let (link, children) = (mate.path.join(".git"), disk::children(&mate.path)?);
+        children.iter().filter(|child| **child != link).chain([&link]).try_for_each(|child| disk::remove_all(child))?;
+    }
+    step();
+    if mate.purpose == Purpose::Verify {
+        disk::remove_all(&mate.out())?;
+    }
+    let is_ours = mate.purpose == Purpose::Verify || owns_branch(mate, admin.as_ref());
+    dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| disk::remove_all(&admin.0))
+}
+
+/// Makes sure that no commit or staged file depends on the worktree or its branch.
+fn preserve_commits(ws: &Workspace, sight: &Sight, rescue: &mut Rescue) -> Result<()> {
+    let (repo, mate) = (ws.repo()?, &sight.mate);
+    let tip = rescue.tip.or(rescue.head).unwrap_or(mate.base);
+    let (mut commits, mut index_tree) = (vec![mate.base], None);
+    if let Ok(admin) = ws.admin(mate) {
+        match repo.commits_seen_by(&admin.0, rescue.tip.map(|_| mate.branch()).as_ref()) {
+            Ok(seen) => commits.extend(seen),
+            Err(error) if sight.worktree.is_ok() => return Err(error),
+            Err(_) => {}
+        }
+        index_tree = rescue.keeps_index.then(|| repo.index_tree(&admin.0)).flatten();
+    }
+    rescue.keeps_index &= sight.worktree.is_ok() || index_tree.is_some();
+    commits.extend(rescue.head);
+    commits.sort();
+    commits.dedup();
+    commits.retain(|commit| !repo.contains(tip, *commit).unwrap_or(false));
+    let blobs: Vec<Oid> = sight.changes().iter().flat_map(|change| change.blobs.iter().copied()).collect();
+    rescue.pin = match (&commits[..], index_tree, &blobs[..]) {
+        ([], None, []) => tip,
+        _ => repo.throwaway(repo.bundle(index_tree.as_slice(), &blobs)?, &[&[tip], &commits[..]].concat())?,
+    };
+    if let Some((lead, worktree)) =
+        ws.lead_of(mate).ok().zip(Location::at(&mate.path)).filter(|_| sight.worktree.is_ok())
+    {
+        submodules::hand_over(repo, &lead, &worktree, &repo.commits_only_in(tip, &[mate.base])?)?;
+    }
+    Ok(())
+}
+
+/// In the store, or beside the worktree where the store is on another file system.
+fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
+    [ws.store.path(trash::FOLDER).join(&rescue.id), rescue.teammate.root().join(format!(".{}", rescue.id))]
+}
+
+fn move_aside(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+    let mate = &rescue.teammate;
+    if !ws.admin(mate).is_ok_and(|admin| admin.is_linked_from(&mate.path)) {
+        return Ok(());
+    }
+    let [in_store, beside] = places_aside(ws, rescue);
+    disk::create_private_folder(&in_store)?;
+    match std::fs::rename(&mate.path, in_store.join(TREE)) {
+        Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
+            disk::remove_all(&in_store)?;
+            disk::create_private_folder(&beside)?;
+            disk::rename(&mate.path, &beside.join(TREE))
+        }
+        moved => moved.map_err(cannot("move", &mate.path)),
+    }
+}
+
+/// Leaves the teammate as it was. Nothing has been moved into the rescue yet.
+fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+    let mate = &rescue.teammate;
+    for aside in places_aside(ws, rescue) {
+        if disk::exists(&aside.join(TREE)) {
+            disk::rename(&aside.join(TREE), &mate.path)?;
+        }
+        disk::remove_if_empty(&aside);
+    }
+    ws.store.update(|state| state.by_id_mut(mate.id).map(|recorded| recorded.phase = mate.phase.clone()))?;
+    rescue.delete(ws)
+}
+
+/// `inspection` is missing after a crash, when part of this may have been done.
+fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
+    let (mate, store) = (&rescue.teammate, &ws.store);
+    let [in_store, beside] = places_aside(ws, &rescue);
+    let aside = if beside.exists() { beside } else { in_store.clone() };
+    if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
+        call_off(ws, &rescue)?;
+        return Err(Error::unfinished(format!("{} changed while it was being removed", mate.name))
+            .hint("Run the command again."));
+    }
+    disk::create_private_folder(&rescue.files(store))?;
+    for (paths, destination) in
+        [(&rescue.leftovers.kept, rescue.files(store)), (&rescue.leftovers.caches, aside.join(CACHES))]
+    {
+        for path in paths {
+            if disk::metadata_in(&aside.join(TREE), path)?.is_some() && !disk::exists(&destination.join(path)) {
+                disk::move_all(&aside.join(TREE).join(path), &destination.join(path))?;
+                step();
+            }
+        }
+    }
+    let job = Job { aside: aside.clone().into(), rescue: rescue.id.clone(), inspected: rescue.inspected };
+    let _held = job.queue(store)?;
+    step();
+    let saved = rescue.admin(store);
+    let tip = rescue.tip.filter(|_| !rescue.keeps_branch);
+    dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
+
+    let (mut late, pristine, spares) = (Vec::new(), saved.note(spares::PRISTINE), rescue.crew.settings.spares);
+    if inspection.is_some()
+        && aside == in_store
+        && spares::list(store)?.len() < spares
+        && let Some(index) = Index::read(&pristine, mate.base.width())?
+    {
+        late = job.sweep_tree(store, &|path, meta| spares::is_pristine(&index, path, meta))?;
+        spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
+    }
+    let index = (!rescue.keeps_index).then(|| saved.0.join("index"));
+    [pristine, saved.0.join(checkout::CRYPT_KEYS)]
+        .iter()
+        .chain(&index)
+        .try_for_each(|unneeded| disk::remove_all(unneeded))?;
+    let is_small = inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
+    if aside != in_store || !rescue.is_restorable || is_small && rescue.leftovers.caches.is_empty() {
+        late.extend(job.finish(store)?);
+        store.update(|_| Ok(disk::remove_if_empty(mate.root())))?;
+    } else if is_small {
+        late.extend(job.sweep_tree(store, &|_, _| false)?);
+    }
+    let holds_nothing = rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.pin == mate.base;
+    if !rescue.is_restorable && holds_nothing {
+        return rescue.delete(ws).map(|()| Removed { rescue: None, late });
+    }
+    Ok(Removed { rescue: Some(rescue), late })
+}
+
+/// Whether anything was committed or staged after the inspection. Files are checked as they are deleted.
+fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
+    let Ok(admin) = ws.admin(&rescue.teammate) else { return Ok(false) };
+    let has_new_index = !rescue.keeps_index
+        && rescue.is_restorable
+        && disk::metadata(&admin.0.join("index"))?
+            .is_some_and(|index| disk::Moment::of_change(&index) >= rescue.inspected);
+    Ok(has_new_index || head_of(&admin) != rescue.head || ws.repo()?.tip(&rescue.teammate.branch())? != rescue.tip)
+}
+
+/// Lets go of the registration, of the branch if it is still at `tip`, and of the record.
+fn dismantle(ws: &Workspace, mate: &Teammate, tip: Option<Oid>, dispose: &dyn Fn(&Admin) -> Result<()>) -> Result<()> {
+    let (repo, branch, common) = (ws.repo()?, mate.branch(), &ws.here.common);
+    // Under the lock, or a parallel `git worktree add` could read half a registration.
+    let mut state = ws.store.lock()?;
+    if let Ok(admin) = ws.admin(mate) {
+        repo.drop_include(&admin.name())?;
+        step();
+        dispose(&admin)?;
+    }
+    step();
+    if let Some(tip) = tip.filter(|tip| repo.tip(&branch).is_ok_and(|now| now == Some(*tip)))
+        && matches!(repo.use_of(&branch, &[&mate.lead])?, BranchUse::Free)
+    {
+        repo.drop_branch_settings(&branch)?;
+        repo.change_refs([RefChange::Delete(branch.reference(), tip)])?;
+    }
+    step();
+    state.remove(mate.id);
+    for folder in [&*mate.path, &mate.out(), mate.root()] {
+        disk::remove_if_empty(folder);
+    }
+    if state.everyone().next().is_none() {
+        exclude::clear(common)?;
+    }
+    state.save()
+}

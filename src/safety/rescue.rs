@@ -1,0 +1,140 @@
+//! A rescue: all that a removed worktree had and that cannot be made again.
+//!
+//! Its files are moved as they are and never enter git's objects, so no filter changes them and no
+//! secret is pushed. Its commits and staged content stay alive under a ref.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::leftovers::Leftovers;
+use crate::error::{Error, Result, cannot};
+use crate::git::{Oid, RefChange};
+use crate::store::{Crew, FORMAT, Store, Teammate};
+use crate::system::disk::{self, Moment};
+use crate::text;
+use crate::workspace::{Admin, Workspace};
+
+const FOLDER: &str = "rescues";
+const RECORD: &str = "rescue.json";
+const FILES: &str = "files";
+/// Files that were written after the last inspection.
+pub(super) const LATE: &str = "late";
+const ADMIN: &str = "admin";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rescue {
+    pub version: u32,
+    pub id: String,
+    pub time: Timestamp,
+    pub teammate: Teammate,
+    pub crew: Crew,
+    /// Of its branch.
+    pub tip: Option<Oid>,
+    pub head: Option<Oid>,
+    /// The commit that keeps all of its commits and staged content alive.
+    pub pin: Oid,
+    pub leftovers: Leftovers,
+    /// Whether its index holds anything that HEAD does not.
+    pub keeps_index: bool,
+    pub keeps_branch: bool,
+    /// False for a teammate that was never ready: there are only files to look at.
+    pub is_restorable: bool,
+    pub inspected: Moment,
+}
+
+pub fn folder_of(store: &Store, id: &str) -> PathBuf {
+    store.path(FOLDER).join(id)
+}
+
+impl Rescue {
+    pub fn read(store: &Store, id: &str) -> Result<Option<Rescue>> {
+        let file = folder_of(store, id).join(RECORD);
+        match disk::read_json::<Rescue>(&file)? {
+            Some(rescue) if rescue.version > FORMAT => {
+                Err(Error::failed(format!("{} is from a newer teamtree", text::path(&file))).hint("Upgrade teamtree."))
+            }
+            other => Ok(other),
+        }
+    }
+
+    /// Oldest first. One that cannot be read is left out, and so never deleted.
+    pub fn all(store: &Store) -> Result<Vec<Rescue>> {
+        let folders = disk::children(&store.path(FOLDER))?;
+        let ids = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
+        let mut rescues: Vec<Rescue> = ids.filter_map(|id| Rescue::read(store, id).ok()?).collect();
+        rescues.sort_by_key(|rescue| rescue.time);
+        Ok(rescues)
+    }
+
+    pub fn folder(&self, store: &Store) -> PathBuf {
+        folder_of(store, &self.id)
+    }
+
+    pub fn files(&self, store: &Store) -> PathBuf {
+        self.folder(store).join(FILES)
+    }
+
+    /// Where the worktree's admin folder goes: HEAD, the index, a rebase's state, submodules.
+    pub(super) fn admin(&self, store: &Store) -> Admin {
+        Admin(self.folder(store).join(ADMIN))
+    }
+
+    fn pin_name(&self) -> String {
+        format!("refs/teamtree/rescues/{}", self.id)
+    }
+
+    pub(super) fn create(&self, ws: &Workspace) -> Result<()> {
+        let file = self.folder(&ws.store).join(RECORD);
+        disk::create_private_folder(&self.folder(&ws.store))?;
+        let record = serde_json::to_vec_pretty(self).map_err(cannot("encode", &file))?;
+        disk::replace_durably(&file, &record)?;
+        ws.repo()?.change_refs([RefChange::Set(self.pin_name(), self.pin)])
+    }
+
+    pub fn delete(&self, ws: &Workspace) -> Result<()> {
+        let (repo, folder) = (ws.repo()?, self.folder(&ws.store));
+        let pins = repo.refs_under(&self.pin_name())?.into_iter().filter(|(name, _)| *name == self.pin_name());
+        repo.change_refs(pins.map(|(name, at)| RefChange::Delete(name, at)))?;
+        // The record goes last, so that a repeat after a crash finds the rest.
+        [FILES, LATE, ADMIN].iter().try_for_each(|part| disk::remove_all(&folder.join(part)))?;
+        disk::remove_all(&folder)
+    }
+
+    /// Copies it over a fresh worktree of its HEAD. The rescue itself stays as it is.
+    pub fn lay_over(&self, store: &Store, top: &Path, admin: &Admin) -> Result<()> {
+        for path in self.leftovers.absent.iter().chain(&self.leftovers.kept) {
+            if disk::metadata_in(top, path)?.is_some() {
+                disk::remove_all(&top.join(path))?;
+                disk::remove_empty_folders(top, path);
+            }
+        }
+        [FILES, LATE].iter().try_for_each(|part| overlay(&self.folder(store).join(part), top))?;
+        let is_registration =
+            |name: &&std::ffi::OsStr| ["gitdir", "commondir", "locked", Admin::NOTES].iter().any(|ours| name == ours);
+        for saved in disk::children(&self.admin(store).0)? {
+            if let Some(name) =
+                saved.file_name().filter(|name| !is_registration(name) && !name.as_encoded_bytes().ends_with(b".lock"))
+            {
+                disk::remove_all(&admin.0.join(name))?;
+                disk::copy_all(&saved, &admin.0.join(name))?;
+            }
+        }
+        crate::carry::Manifest::inherit(&self.admin(store), admin)
+    }
+}
+
+/// Copies what one folder holds into another, merging the folders that both have.
+fn overlay(from: &Path, onto: &Path) -> Result<()> {
+    for source in disk::children(from)? {
+        let place = onto.join(source.file_name().unwrap_or_default());
+        if disk::is_folder(&source) && disk::is_folder(&place) {
+            overlay(&source, &place)?;
+        } else {
+            disk::remove_all(&place)?;
+            disk::copy_all(&source, &place)?;
+        }
+    }
+    Ok(())
+}

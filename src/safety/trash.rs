@@ -1,0 +1,137 @@
+//! Deleting a worktree's files once it has been moved aside.
+//!
+//! This is also the second check: whatever changed after the inspection, and any repository,
+//! goes to the rescue. A large deletion runs in a process of its own, and a job file lets any later
+//! command finish one that was cut short.
+
+use std::fs::Metadata;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::rescue::{self, LATE};
+use crate::error::{Error, Result};
+use crate::paths::{DiskPath, RepoPath};
+use crate::store::{Lock, Store, log};
+use crate::system::child;
+use crate::system::disk::{self, Moment};
+use crate::system::prune::{Choice, prune};
+use crate::text;
+
+pub(super) const FOLDER: &str = "trash";
+pub(super) const TREE: &str = "tree";
+pub(super) const CACHES: &str = "caches";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Job {
+    /// It holds `TREE` and `CACHES`.
+    pub aside: DiskPath,
+    pub rescue: String,
+    pub inspected: Moment,
+}
+
+impl Job {
+    fn file(&self, store: &Store) -> PathBuf {
+        store.path(FOLDER).join(format!("{}.json", self.rescue))
+    }
+
+    /// Files the job, and holds it so that no other process starts on it.
+    pub fn queue(&self, store: &Store) -> Result<Lock> {
+        store.folder(FOLDER)?;
+        disk::write_json(&self.file(store), self)?;
+        Lock::wait(&self.file(store))
+    }
+
+    /// Deletes the worktree's files but those that `spare` wants, and lists what it had to rescue.
+    pub fn sweep_tree(
+        &self,
+        store: &Store,
+        spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
+    ) -> Result<Vec<RepoPath>> {
+        self.sweep(store, TREE, self.inspected, spare)
+    }
+
+    fn sweep(
+        &self,
+        store: &Store,
+        part: &str,
+        since: Moment,
+        spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
+    ) -> Result<Vec<RepoPath>> {
+        let (top, late) = (self.aside.join(part), rescue::folder_of(store, &self.rescue).join(LATE));
+        let rescued = Mutex::new(Vec::new());
+        prune(&top, &|path, meta| {
+            let is_precious = match meta.is_dir() {
+                true => disk::is_folder(&top.join(path).join(".git")),
+                false => Moment::of_change(meta) >= since && path.as_bytes() != b".git",
+            };
+            if is_precious {
+                disk::move_all(&top.join(path), &late.join(path))?;
+                rescued.lock().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+            }
+            Ok(match meta.is_dir() {
+                true if !is_precious => Choice::Descend,
+                false if !is_precious && spare(path, meta) => Choice::Keep,
+                _ => Choice::Delete,
+            })
+        })?;
+        let rescued = rescued.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if !rescued.is_empty() {
+            store.log(log::Kind::Rescue, None, format!("{} to {}", text::list(&rescued), text::path(&late)));
+        }
+        Ok(rescued)
+    }
+
+    /// Does all that is left of the job, and lists what it had to rescue.
+    pub fn finish(&self, store: &Store) -> Result<Vec<RepoPath>> {
+        let mut rescued = Vec::new();
+        // Deleting one of two hard links changes the other, so times mean nothing in caches.
+        for (part, since) in [(TREE, self.inspected), (CACHES, Moment::NEVER)] {
+            rescued.extend(self.sweep(store, part, since, &|_, _| false)?);
+            if !disk::remove_if_empty(&self.aside.join(part)) {
+                return Err(Error::failed(format!("something is still writing in {}", self.aside))
+                    .hint("End it, and then: teamtree gc"));
+            }
+        }
+        disk::remove_all(&self.aside)?;
+        disk::remove_all(&self.file(store))?;
+        Ok(rescued)
+    }
+}
+
+fn job_files(store: &Store) -> Result<impl Iterator<Item = PathBuf>> {
+    Ok(disk::children(&store.path(FOLDER))?
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|ext| ext == "json")))
+}
+
+/// Finishes every job that no other process is on.
+pub fn empty(store: &Store) -> Result<()> {
+    let mut failure = Ok(());
+    for file in job_files(store)? {
+        if let Some((_lock, job)) = Lock::try_existing(&file).zip(disk::read_json::<Job>(&file).ok().flatten()) {
+            failure = failure.and(job.finish(store).map(drop));
+        }
+    }
+    failure
+}
+
+/// Starts a process that outlives this one to finish the jobs, if any is waiting.
+pub fn empty_in_background(store: &Store, common: &Path) -> Result<()> {
+    if job_files(store)?.any(|file| Lock::try_existing(&file).is_some()) {
+        let started = std::env::current_exe().and_then(|program| {
+            let mut command = child::command(program, Path::new("/"));
+            command.arg("-C").arg(common).arg("empty-trash").process_group(0);
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        });
+        return started.map(drop).or_else(|_| empty(store));
+    }
+    Ok(())
+}
+
+pub fn size(store: &Store) -> u64 {
+    disk::size(&store.path(FOLDER))
+}

@@ -1,0 +1,187 @@
+//! teamtree's folder in git's common directory: the state, its lock, and the log.
+//!
+//! The state is replaced atomically, so readers take no lock. The lock is never held across
+//! `setup`, `verify` or a commit, which may all call teamtree themselves.
+
+pub mod journal;
+pub mod log;
+mod state;
+mod teammate;
+
+use std::fs::{File, OpenOptions};
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use self::state::{Crew, Landing, Operation, State, TargetMove};
+pub use self::teammate::{Phase, Purpose, Teammate};
+use crate::error::{Error, Result, cannot};
+use crate::system::disk;
+use crate::text;
+
+/// Of the state and of rescues. A change to either needs a migration from every earlier version.
+pub const FORMAT: u32 = 1;
+
+pub struct Store {
+    common: PathBuf,
+    folder: PathBuf,
+}
+
+/// What is wrong with the state file.
+pub enum Fault {
+    Damaged(String),
+    Newer(u32),
+}
+
+impl Store {
+    pub const FOLDER: &str = "teamtree";
+    pub const STATE: &str = "state.json";
+    /// The same again, for `doctor`.
+    pub const BACKUP: &str = "state.backup.json";
+
+    pub fn at(common: &Path) -> Store {
+        Store { common: common.to_owned(), folder: common.join(Store::FOLDER) }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.folder.is_dir()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// A folder in the store, made if need be. The store holds secrets, so it is private.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.path(name);
+        disk::create_private_folder(&folder)?;
+        Ok(folder)
+    }
+
+    pub fn read(&self) -> Result<State> {
+        let state = self.load()?.map_err(|fault| self.explain(fault))?;
+        if *state.home != self.common && state.everyone().next().is_some() {
+            return Err(Error::failed(format!("this repository was moved or copied from {}", state.home))
+                .hint("To mend its team: teamtree doctor --fix"));
+        }
+        Ok(State { home: self.common.clone().into(), ..state })
+    }
+
+    /// The state as it is on disk, wherever it thinks the repository is.
+    pub fn load(&self) -> Result<Result<State, Fault>> {
+        // The backup is written second, so it never stands alone unless the state was lost.
+        let had_state = self.path(Store::BACKUP).exists();
+        Ok(match disk::read(&self.path(Store::STATE))? {
+            Some(bytes) => Store::parse(&bytes),
+            None if had_state => Err(Fault::Damaged("it is missing".into())),
+            None => Ok(State::new(&self.common)),
+        })
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<State, Fault> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        match serde_json::from_slice::<State>(bytes) {
+            Ok(state) if state.version == FORMAT => Ok(state),
+            other => Err(match serde_json::from_slice(bytes) {
+                Ok(Versioned { version }) if version > FORMAT => Fault::Newer(version),
+                _ => Fault::Damaged(other.map_or_else(|cause| cause.to_string(), |_| "its version is unknown".into())),
+            }),
+        }
+    }
+
+    pub fn explain(&self, fault: Fault) -> Error {
+        let file = text::path(&self.path(Store::STATE));
+        match fault {
+            Fault::Damaged(cause) => Error::failed(format!("the state file {file} is damaged: {cause}"))
+                .hint("To rebuild it: teamtree doctor --fix"),
+            Fault::Newer(version) => {
+                Error::failed(format!("{file} is from a newer teamtree (format {version}; this one reads {FORMAT})"))
+                    .hint("Upgrade teamtree.")
+            }
+        }
+    }
+
+    pub fn lock(&self) -> Result<Locked<'_>> {
+        let lock = Lock::wait(&self.folder("")?.join("lock"))?;
+        let state = self.read()?;
+        Ok(Locked { store: self, saved: Some(state.clone()), state, _lock: lock })
+    }
+
+    /// For putting a mended state in place of one that cannot be read.
+    pub fn lock_to_replace(&self, state: State) -> Result<Locked<'_>> {
+        Ok(Locked { store: self, saved: None, state, _lock: Lock::wait(&self.folder("")?.join("lock"))? })
+    }
+
+    /// Changes the state under the lock. An error leaves it as it was.
+    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        let mut state = self.lock()?;
+        let value = change(&mut state)?;
+        state.save()?;
+        Ok(value)
+    }
+}
+
+/// The state, with the right to change it.
+pub struct Locked<'a> {
+    store: &'a Store,
+    state: State,
+    saved: Option<State>,
+    _lock: Lock,
+}
+
+impl Locked<'_> {
+    pub fn save(&mut self) -> Result<()> {
+        if self.saved.as_ref() != Some(&self.state) {
+            let file = self.store.path(Store::STATE);
+            let bytes = serde_json::to_vec(&self.state).map_err(cannot("encode", &file))?;
+            disk::replace_durably(&file, &bytes)?;
+            self.saved = Some(self.state.clone());
+            // The change has happened, so a backup that cannot be written must not report otherwise.
+            let _ = disk::replace(&self.store.path(Store::BACKUP), &bytes);
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+/// A lock that the system releases when its process dies.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait(path: &Path) -> Result<Lock> {
+        let file = OpenOptions::new().append(true).create(true).open(path).map_err(cannot("open", path))?;
+        file.lock().map_err(cannot("lock", path))?;
+        Ok(Lock(file))
+    }
+
+    /// `None` if another process holds it, or the file is gone.
+    pub fn try_existing(path: &Path) -> Option<Lock> {
+        let file = File::open(path).ok()?;
+        file.try_lock().ok()?;
+        path.exists().then_some(Lock(file))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is just starting still shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,242 @@
+//! The state: intent only. Git is the truth about refs and worktrees.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, Purpose, Teammate};
+use crate::config::TeamFile;
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::names::{Branch, Id, Name, Team};
+use crate::ownership::{self, Case, Claim, Origin, Pattern, Policy};
+use crate::paths::{DiskPath, RepoPath};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub version: u32,
+    /// Git's common directory, to notice a move.
+    pub home: DiskPath,
+    pub case: Case,
+    pub crews: Vec<Crew>,
+    /// With the worktrees of `verify`, which `teammates` leaves out.
+    pub worktrees: Vec<Teammate>,
+    pub landings: Vec<Landing>,
+    /// What `undo` can take back, oldest first.
+    pub operations: Vec<Operation>,
+    /// Branches that are moving right now, and the run that moves each.
+    pub moving: Vec<(Id, TargetMove)>,
+}
+
+/// The teammates that one lead checkout started under one label, and the team file as it then was.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Crew {
+    pub team: Team,
+    pub lead: DiskPath,
+    /// If `--file` named one.
+    pub file: Option<DiskPath>,
+    pub settings: TeamFile,
+    pub shared: Vec<Pattern>,
+    /// The lead's uncommitted files at the first `up`, with the time that each was last written.
+    pub left_behind: Vec<(RepoPath, i64)>,
+}
+
+/// A squash: `commit` holds the work up to `tip`, though git's history does not say so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub tip: Oid,
+    pub commit: Oid,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TargetMove {
+    pub branch: Branch,
+    pub from: Oid,
+    pub to: Oid,
+}
+
+/// One `merge` or `cleanup`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operation {
+    pub id: Id,
+    pub team: Team,
+    /// Set until it is finished, so that a repeat after a crash adds to the same operation.
+    pub by: Option<Id>,
+    pub time: Timestamp,
+    pub moves: Vec<TargetMove>,
+    /// The teammates that landed, and their tips.
+    pub landed: Vec<(Name, Oid)>,
+    pub rescues: Vec<String>,
+}
+
+impl State {
+    pub fn new(common: &Path) -> State {
+        let (crews, worktrees, landings, operations, moving) = Default::default();
+        State {
+            version: FORMAT,
+            home: common.into(),
+            case: Case::default(),
+            crews,
+            worktrees,
+            landings,
+            operations,
+            moving,
+        }
+    }
+
+    pub fn everyone(&self) -> impl Iterator<Item = &Teammate> + Clone {
+        self.worktrees.iter()
+    }
+
+    pub fn teammates(&self) -> impl Iterator<Item = &Teammate> + Clone {
+        self.everyone().filter(|mate| mate.purpose != Purpose::Verify)
+    }
+
+    pub fn team<'a>(&'a self, team: &Team) -> impl Iterator<Item = &'a Teammate> {
+        self.teammates().filter(move |mate| mate.team == *team)
+    }
+
+    /// The teammates among whom ownership holds.
+    pub fn peers<'a>(&'a self, target: &Option<Branch>) -> impl Iterator<Item = &'a Teammate> + Clone {
+        self.teammates().filter(move |mate| mate.target == *target)
+    }
+
+    pub fn find(&self, name: &Name) -> Option<&Teammate> {
+        self.teammates().find(|mate| mate.name == *name)
+    }
+
+    pub fn get(&self, name: &Name) -> Result<&Teammate> {
+        self.find(name).ok_or_else(|| self.unknown(name))
+    }
+
+    pub fn get_mut(&mut self, name: &Name) -> Result<&mut Teammate> {
+        let id = self.get(name)?.id;
+        self.by_id_mut(id)
+    }
+
+    pub fn unknown(&self, name: &Name) -> Error {
+        let names = || self.teammates().map(|mate| mate.name.as_str());
+        let roster = match names().next() {
+            Some(_) => format!("The teammates are {}.", text::list(names())),
+            None => format!("There are none yet. To start this one: teamtree up {name}"),
+        };
+        Error::usage(format!("there is no teammate named {name}"))
+            .hints(text::suggest(name.as_str(), names()))
+            .hint(roster)
+    }
+
+    pub fn by_id(&self, id: Id) -> Option<&Teammate> {
+        self.everyone().find(|mate| mate.id == id)
+    }
+
+    pub fn by_id_mut(&mut self, id: Id) -> Result<&mut Teammate> {
+        let found = self.worktrees.iter_mut().find(|mate| mate.id == id);
+        found.ok_or_else(|| Error::failed("another command has removed the teammate"))
+    }
+
+    /// The teammate whose worktree holds this path.
+    pub fn at(&self, path: &Path) -> Option<&Teammate> {
+        self.everyone().find(|mate| path.starts_with(&mate.path))
+    }
+
+    /// The named teammates, each once, or else the whole team.
+    pub fn select(&self, names: &[Name], team: &Team) -> Result<Vec<&Teammate>> {
+        names.iter().try_for_each(|name| self.get(name).map(drop))?;
+        let is_selected =
+            |mate: &&Teammate| if names.is_empty() { mate.team == *team } else { names.contains(&mate.name) };
+        Ok(self.teammates().filter(is_selected).collect())
+    }
+
+    pub fn find_crew(&self, team: &Team, lead: &Path) -> Option<&Crew> {
+        self.crews.iter().find(|crew| crew.team == *team && *crew.lead == *lead)
+    }
+
+    pub fn crew(&self, mate: &Teammate) -> &Crew {
+        static NONE: LazyLock<Crew> = LazyLock::new(Crew::default);
+        self.find_crew(&mate.team, &mate.lead).unwrap_or(&NONE)
+    }
+
+    pub fn settings(&self, mate: &Teammate) -> &TeamFile {
+        &self.crew(mate).settings
+    }
+
+    pub fn set_crew(&mut self, crew: Crew) {
+        match self.crews.iter_mut().find(|old| old.team == crew.team && old.lead == crew.lead) {
+            Some(old) => *old = crew,
+            None => self.crews.push(crew),
+        }
+    }
+
+    pub fn remove(&mut self, id: Id) {
+        self.worktrees.retain(|mate| mate.id != id);
+        self.crews.retain(|crew| self.worktrees.iter().any(|mate| mate.team == crew.team && mate.lead == crew.lead));
+    }
+
+    fn shared(&self, target: &Option<Branch>) -> Vec<&[Pattern]> {
+        let takes_part = |crew: &&Crew| self.peers(target).any(|mate| mate.team == crew.team && mate.lead == crew.lead);
+        self.crews.iter().filter(takes_part).map(|crew| &crew.shared[..]).collect()
+    }
+
+    pub fn policy(&self, target: &Option<Branch>) -> Policy<'_> {
+        let members = self.peers(target).map(|mate| (&mate.name, &mate.rights)).collect();
+        Policy { members, shared: self.shared(target), case: self.case }
+    }
+
+    /// Decides overlap among the teammates of a target. Needed after any change to their `owns`.
+    pub fn rank(&mut self, target: &Option<Branch>) -> Result<()> {
+        let shared: Vec<Vec<Pattern>> = self.shared(target).into_iter().map(<[Pattern]>::to_vec).collect();
+        let peers = self.worktrees.iter_mut().filter(|mate| mate.purpose != Purpose::Verify && mate.target == *target);
+        let mut team: Vec<_> = peers.map(|mate| (&mate.name, &mut mate.rights)).collect();
+        ownership::rank(&mut team, &shared.iter().map(Vec::as_slice).collect::<Vec<_>>(), self.case)
+    }
+
+    /// Records claims that outrank all before them.
+    pub fn grant(&mut self, name: &Name, patterns: impl IntoIterator<Item = Pattern>, origin: Origin) -> Result<()> {
+        let order =
+            self.everyone().flat_map(|mate| &mate.rights.claims).map(|claim| claim.order + 1).max().unwrap_or(0);
+        self.get_mut(name)?.rights.claims.extend(patterns.into_iter().map(|pattern| Claim { pattern, origin, order }));
+        Ok(())
+    }
+
+    /// The given teammates, each behind those that it is after, or an error that shows a cycle.
+    pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
+        let mut ordered = Vec::new();
+        mates.iter().try_for_each(|mate| self.visit(mate, &mut Vec::new(), &mut ordered))?;
+        ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
+        Ok(ordered)
+    }
+
+    /// Everyone that a teammate is after, directly or not, in order.
+    pub fn before<'a>(&'a self, mate: &'a Teammate) -> Result<Vec<&'a Teammate>> {
+        let mut ordered = Vec::new();
+        self.visit(mate, &mut Vec::new(), &mut ordered)?;
+        ordered.pop();
+        Ok(ordered)
+    }
+
+    fn visit<'a>(
+        &'a self,
+        mate: &'a Teammate,
+        trail: &mut Vec<&'a Name>,
+        ordered: &mut Vec<&'a Teammate>,
+    ) -> Result<()> {
+        if let Some(start) = trail.iter().position(|name| **name == mate.name) {
+            let cycle = text::join(trail[start..].iter().copied().chain([&mate.name]), " after ");
+            return Err(Error::usage(format!("`after` has a cycle: {cycle}")).hint("One of them must go first."));
+        }
+        if ordered.iter().all(|done| done.id != mate.id) {
+            trail.push(&mate.name);
+            mate.after
+                .iter()
+                .filter_map(|name| self.find(name))
+                .try_for_each(|first| self.visit(first, trail, ordered))?;
+            trail.pop();
+            ordered.push(mate);
+        }
+        Ok(())
+    }
+}

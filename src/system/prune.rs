@@ -1,0 +1,50 @@
+//! Thins out a folder on all cores, asking about each thing in it. Links are never followed.
+
+use std::fs::{self, DirEntry, Metadata};
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::disk;
+use crate::error::{Result, cannot, if_found};
+use crate::paths::RepoPath;
+
+pub enum Choice {
+    Keep,
+    Delete,
+    /// Ask about what the folder holds, and remove it if nothing is kept.
+    Descend,
+}
+
+type Choose<'a> = dyn Fn(&RepoPath, &Metadata) -> Result<Choice> + Sync + 'a;
+
+/// `top` itself stays.
+pub fn prune(top: &Path, choose: &Choose) -> Result<()> {
+    prune_folder(top, &RepoPath::default(), choose).map(drop)
+}
+
+/// Whether anything in the folder was kept.
+fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> {
+    let on_disk = top.join(folder);
+    let listing: io::Result<Vec<DirEntry>> =
+        if_found(fs::read_dir(&on_disk)).and_then(|entries| entries.into_iter().flatten().collect());
+    let (mut kept, mut inner) = (false, Vec::new());
+    for entry in listing.map_err(cannot("list", &on_disk))? {
+        let Some(meta) = if_found(entry.metadata()).map_err(cannot("inspect", &on_disk))? else { continue };
+        let path = folder.join(entry.file_name().as_encoded_bytes());
+        match choose(&path, &meta)? {
+            Choice::Keep => kept = true,
+            Choice::Delete if meta.is_dir() => disk::remove_all(&entry.path())?,
+            Choice::Delete => drop(if_found(fs::remove_file(entry.path())).map_err(cannot("remove", &entry.path()))?),
+            Choice::Descend => {
+                if disk::mode(&meta) & 0o700 != 0o700 {
+                    disk::set_mode(&entry.path(), disk::mode(&meta) | 0o700)?;
+                }
+                inner.push(path);
+            }
+        }
+    }
+    let stays = |path: RepoPath| Ok(prune_folder(top, &path, choose)? || !disk::remove_if_empty(&top.join(&path)));
+    inner.into_par_iter().map(stays).try_reduce(|| kept, |a, b| Ok(a || b))
+}

@@ -1,0 +1,167 @@
+//! What every command starts from: the repository, the store, and who is asking from where.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::error::{Error, Result, cannot};
+use crate::git::{Location, Repo};
+use crate::names::{Id, Name, Team};
+use crate::store::journal::Run;
+use crate::store::{State, Store, Teammate};
+use crate::system::disk;
+use crate::text;
+
+/// News from long work, for the command line to show.
+pub enum Progress<'a> {
+    Working(&'a str),
+    /// A line that a teammate's command printed.
+    Output(&'a Name, &'a [u8]),
+}
+
+/// Whether a command changes things or only says what it would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Apply,
+    DryRun,
+}
+
+pub struct Workspace {
+    /// The folder that the command was given.
+    pub cwd: PathBuf,
+    pub here: Location,
+    pub store: Store,
+    /// From `--team`.
+    pub label: Team,
+    repo: OnceLock<Result<Repo>>,
+    run: OnceLock<Result<Run>>,
+    on_progress: fn(Progress),
+}
+
+impl Workspace {
+    /// It starts no process, and reads the repository only once `repo` is called.
+    pub fn open(folder: &Path, label: Team, on_progress: fn(Progress)) -> Result<Workspace> {
+        let cwd = folder.canonicalize().map_err(cannot("enter", folder))?;
+        let here = Workspace::locate(&cwd).ok_or_else(|| not_a_repository(&cwd))?;
+        let (store, repo, run) = (Store::at(&here.common), OnceLock::new(), OnceLock::new());
+        Ok(Workspace { cwd, here, store, label, repo, run, on_progress })
+    }
+
+    /// The innermost checkout; or the one around it, for a submodule of a repository with a team.
+    pub fn locate(path: &Path) -> Option<Location> {
+        let has_team = |checkout: &Location| {
+            Store::at(&checkout.common).read().map_or(true, |state| state.teammates().next().is_some())
+        };
+        let mut checkouts = Location::around(path);
+        let innermost = checkouts.next()?;
+        if !innermost.git_dir.iter().any(|part| part == "modules") || has_team(&innermost) {
+            return Some(innermost);
+        }
+        Some(checkouts.find(|outer| innermost.is_submodule_of(outer) && has_team(outer)).unwrap_or(innermost))
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        self.repo.get_or_init(|| Repo::open(&self.here.common)).as_ref().map_err(Clone::clone)
+    }
+
+    /// The id under which this process records work in progress.
+    pub fn run(&self) -> Result<Id> {
+        self.run.get_or_init(|| Run::start(&self.store)).as_ref().map(|run| run.id).map_err(Clone::clone)
+    }
+
+    pub fn is_own_run(&self, id: Id) -> bool {
+        matches!(self.run.get(), Some(Ok(run)) if run.id == id)
+    }
+
+    pub fn is_alive(&self, run: Id) -> bool {
+        Run::is_alive(&self.store, run)
+    }
+
+    pub fn report(&self, progress: Progress) {
+        (self.on_progress)(progress);
+    }
+
+    /// The teammate on whose behalf teamtree runs: in its worktree, or with its environment.
+    pub fn caller<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
+        let named = std::env::var_os("TEAMTREE_PATH").and_then(|path| state.at(Path::new(&path)));
+        named.or_else(|| state.at(&self.here.top))
+    }
+
+    /// The team that a command without names acts on.
+    pub fn team(&self, state: &State) -> Team {
+        self.label.clone().or_else(|| self.caller(state)?.team.clone())
+    }
+
+    pub fn lead(&self, state: &State) -> Result<Location> {
+        match state.at(&self.here.top) {
+            Some(mate) => self.lead_of(mate),
+            None => Ok(self.here.clone()),
+        }
+    }
+
+    pub fn lead_of(&self, mate: &Teammate) -> Result<Location> {
+        Location::at(&mate.lead).filter(|lead| lead.common == self.here.common).ok_or_else(|| {
+            Error::failed(format!("the lead checkout of {} is no longer at {}", mate.name, mate.lead))
+                .hint("From the checkout that is to lead now, run: teamtree doctor --fix")
+        })
+    }
+
+    /// Git's folder for a teammate's worktree, if it is still the one that teamtree made.
+    pub fn admin(&self, mate: &Teammate) -> Result<Admin> {
+        let all = self.here.common.join("worktrees");
+        let candidates = mate.admin.as_ref().map_or_else(|| disk::children(&all), |name| Ok(vec![all.join(name)]))?;
+        candidates.into_iter().map(Admin).find(|admin| admin.belongs_to(mate)).ok_or_else(|| {
+            Error::failed(format!("git no longer has the worktree that teamtree made for {}", mate.name))
+        })
+    }
+}
+
+/// A worktree's folder in git's common directory. teamtree keeps its notes on the worktree there,
+/// so that they come and go with it.
+#[derive(Clone, Debug)]
+pub struct Admin(pub PathBuf);
+
+impl Admin {
+    pub const NOTES: &str = "teamtree";
+
+    pub fn note(&self, name: &str) -> PathBuf {
+        self.0.join(Admin::NOTES).join(name)
+    }
+
+    /// Git writes this into the folder before anything else.
+    pub fn lock_reason(mate: &Teammate) -> String {
+        format!("teamtree {}", mate.id)
+    }
+
+    /// The teammate as it was made, for `doctor` to find if the state is lost.
+    pub fn record(&self) -> PathBuf {
+        self.note("teammate.json")
+    }
+
+    pub fn mark(&self, mate: &Teammate) -> Result<()> {
+        disk::create_private_folder(&self.0.join(Admin::NOTES))?;
+        disk::write_json(&self.record(), mate)
+    }
+
+    pub fn belongs_to(&self, mate: &Teammate) -> bool {
+        std::fs::read_to_string(self.0.join("locked")).is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate))
+            || matches!(disk::read_json::<Teammate>(&self.record()), Ok(Some(marked)) if marked.id == mate.id)
+    }
+
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Whether the folder is this worktree's.
+    pub fn is_linked_from(&self, top: &Path) -> bool {
+        disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.0)
+    }
+}
+
+fn not_a_repository(folder: &Path) -> Error {
+    match folder.ancestors().find_map(Location::link_in) {
+        Some(gone) => Error::failed(format!("this worktree's repository is no longer at {}", text::path(&gone)))
+            .hint("If it was moved, run this in the lead checkout: teamtree doctor --fix"),
+        None => Error::failed(format!("{} is not in a git repository", text::path(folder)))
+            .hint("Run teamtree inside one, or name one with -C DIR."),
+    }
+}
