@@ -7,7 +7,7 @@ use crate::error::{Error, Result, cannot};
 use crate::git::{Location, Repo};
 use crate::names::{Id, Name, Team};
 use crate::store::journal::Run;
-use crate::store::{State, Store, Teammate};
+use crate::store::{State, Store, Teammate, log};
 use crate::system::disk;
 use crate::text;
 
@@ -78,6 +78,19 @@ impl Workspace {
 
     pub fn report(&self, progress: Progress) {
         (self.on_progress)(progress);
+    }
+
+    /// Changes the state under the lock or, in a dry run, a copy of it.
+    pub fn change_state<T>(&self, effect: Effect, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        match effect {
+            Effect::Apply => self.store.update(change),
+            Effect::DryRun => change(&mut self.store.read()?),
+        }
+    }
+
+    /// Logs an event as the caller's doing.
+    pub fn log(&self, state: &State, kind: log::Kind, detail: impl Into<String>) {
+        self.store.log(kind, self.caller(state).map(|mate| &mate.name), detail);
     }
 
     /// The teammate on whose behalf teamtree runs: in its worktree, or with its environment.

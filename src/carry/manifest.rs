@@ -68,6 +68,11 @@ impl Manifest {
         manifest.write(admin)
     }
 
+    /// For a worktree whose files are gone, so that they are carried in anew.
+    pub fn forget(admin: &Admin) -> Result<()> {
+        disk::remove_all(&admin.note(FILE))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         self.0.keys()
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::{Result, cannot};
+use crate::error::{Error, Result, cannot};
 use crate::store::Teammate;
 use crate::system::disk;
 use crate::workspace::Workspace;
@@ -42,6 +42,13 @@ pub fn install(ws: &Workspace, mates: &[Teammate]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Puts the teammate's line at the end of git's config again, behind any that outranked it.
+pub fn reinstall(ws: &Workspace, mate: &Teammate) -> Result<()> {
+    ws.repo()?.drop_include(&ws.admin(mate)?.name())?;
+    install(ws, std::slice::from_ref(mate))?;
+    if is_on(ws, mate)? { Ok(()) } else { Err(Error::failed("the worktree's own config sets core.hooksPath")) }
 }
 
 pub fn is_on(ws: &Workspace, mate: &Teammate) -> Result<bool> {

@@ -85,7 +85,7 @@ pub fn register(ws: &Workspace, state: &mut Locked, mates: &[Teammate], tip: Oid
     for mate in mates {
         step();
         interrupt::check()?;
-        disk::create_folder(mate.root())?;
+        disk::create_folder(&mate.out())?;
         let makes_branch = matches!(mate.phase, Phase::Creating { makes_branch: true, .. });
         let new = if makes_branch { NewBranch::At(tip) } else { NewBranch::No };
         ws.repo()?.add_worktree(WorkTree(&mate.lead), &mate.path, &mate.branch(), new, &Admin::lock_reason(mate))?;
@@ -149,15 +149,12 @@ pub fn set_up(ws: &Workspace, mates: &[Teammate], settings: &TeamFile) -> Result
     tasks::run_setups(ws, mates, settings)
 }
 
-/// Turns the commit guard on and declares the teammates ready.
+/// Declares the teammates ready. Their commit guard must be on.
 pub fn activate(ws: &Workspace, state: &mut Locked, mates: &[Teammate]) -> Result<()> {
-    step();
-    commit_guard::install(ws, mates)?;
     for mate in mates {
         let admin = ws.admin(mate)?;
         let recorded = state.by_id_mut(mate.id)?;
         (recorded.phase, recorded.admin) = (Phase::Ready, Some(admin.name()));
-        disk::create_folder(&mate.out())?;
     }
     step();
     state.save()

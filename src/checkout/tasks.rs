@@ -1,5 +1,6 @@
 //! The team file's shell commands: `setup`, `teardown` and `verify`.
 
+use std::process::Stdio;
 use std::sync::OnceLock;
 use std::thread;
 
@@ -48,7 +49,7 @@ pub fn run(
 ) -> Result<()> {
     ws.report(Progress::Working(&format!("Running {task}")));
     let mut command = child::command("sh", &mate.path);
-    command.args(["-e", "-c", script]).envs(mate.environment(settings));
+    command.args(["-e", "-c", script]).envs(mate.environment(settings)).stdin(Stdio::null());
     let finished = child::follow(&mut command, &|line| ws.report(Progress::Output(&mate.name, line)), stop)?;
     if finished.status.success() {
         return Ok(());

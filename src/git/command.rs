@@ -1,10 +1,12 @@
 //! One run of the `git` program.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::OnceLock;
 use std::thread;
 
 use bstr::ByteSlice;
@@ -19,6 +21,18 @@ pub(super) struct Git {
     input: Option<Vec<u8>>,
     /// The subcommand, for messages.
     verb: Option<String>,
+}
+
+static LEASH: OnceLock<File> = OnceLock::new();
+
+/// Gives git this empty, locked file for its input from now on. A lock lasts while any process has
+/// the file open, so it tells whether a git has outlived a teamtree that was killed.
+pub fn leash(file: File) {
+    let _ = LEASH.set(file);
+}
+
+fn empty_input() -> Stdio {
+    LEASH.get().and_then(|file| file.try_clone().ok()).map_or_else(Stdio::null, Stdio::from)
 }
 
 pub(super) fn git(dir: &Path) -> Git {
@@ -100,7 +114,7 @@ impl Git {
 
     /// For commands that run the user's hooks, which may leave processes behind.
     pub fn run_with_hooks(mut self, stop: &dyn Fn() -> bool) -> Result<()> {
-        let finished = child::follow(&mut self.command, &|_| {}, stop)?;
+        let finished = child::follow(self.command.stdin(empty_input()), &|_| {}, stop)?;
         if finished.status.success() { Ok(()) } else { Err(self.failure(finished.status, &finished.tail)) }
     }
 
@@ -110,7 +124,7 @@ impl Git {
     }
 
     fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = if self.input.is_some() { Stdio::piped() } else { empty_input() };
         let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let output = spawned.and_then(|mut process| {
             thread::scope(|scope| {

@@ -86,7 +86,7 @@ impl Repo {
         Ok(())
     }
 
-    fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
+    pub fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
         let error =
             Error::failed(format!("the commits {} and {} have no history in common", ours.short(), theirs.short()));
         error.hints(

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 pub use self::blobs::Blobs;
+pub use self::command::leash;
 use self::command::{Git, git};
 pub use self::config::Config;
 pub use self::location::{Location, is_ignored};

@@ -102,6 +102,13 @@ impl Repo {
         listed.split_whitespace().map(str::parse).collect()
     }
 
+    /// Where a worktree's HEAD last was, by its log, after its branch has been deleted.
+    pub fn last_head(&self, admin: &Path) -> Option<Oid> {
+        let library = open_library(admin).ok()?;
+        let log = library.reflog("HEAD").ok()?;
+        log.iter().map(|entry| entry.id_new()).find(|oid| !oid.is_zero()).map(Oid)
+    }
+
     pub fn check_branch_name(&self, branch: &Branch) -> Result<()> {
         let name = branch.as_str();
         if name.starts_with('-')

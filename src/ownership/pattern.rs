@@ -83,6 +83,13 @@ impl Pattern {
         Pattern { text: format!("{guard}{path}"), files: vec![path.clone()], ..Pattern::default() }
     }
 
+    /// The path that it names, if it has no wildcard and no choice.
+    pub fn plain_path(&self) -> Option<RepoPath> {
+        let body = self.text.trim_start_matches('!');
+        let segments: Vec<&str> = body.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+        (!body.contains(['*', '{']) && !segments.is_empty()).then(|| RepoPath::new(segments.join("/")))
+    }
+
     pub fn excludes(&self) -> bool {
         self.text.starts_with('!')
     }

@@ -60,6 +60,14 @@ pub struct Rights {
 }
 
 impl Rights {
+    pub fn owned_patterns(&self) -> Vec<String> {
+        self.owns.iter().map(|pattern| pattern.text.clone()).collect()
+    }
+
+    pub fn claimed_patterns(&self) -> Vec<String> {
+        self.claims.iter().map(|claim| claim.pattern.text.clone()).collect()
+    }
+
     /// A teammate that was assigned nothing claims a free file by writing it.
     pub fn claims_by_writing(&self) -> bool {
         self.owns.iter().all(Pattern::excludes) && self.claims.iter().all(|claim| claim.origin != Origin::Dealt)

@@ -77,6 +77,7 @@ impl Sight {
             version: FORMAT,
             id: format!("{}-{}-{}", time.strftime("%Y%m%d-%H%M%S"), mate.name, Id::random()),
             time,
+            operation: None,
             teammate: mate.clone(),
             crew: crew.clone(),
             tip: self.tip,
@@ -113,7 +114,8 @@ fn owns_branch(mate: &Teammate, admin: Option<&Admin>) -> bool {
     }
 }
 
-pub fn remove(ws: &Workspace, Clearance { sight, mut rescue }: Clearance) -> Result<Removed> {
+pub fn remove(ws: &Workspace, Clearance { sight, mut rescue }: Clearance, operation: Option<Id>) -> Result<Removed> {
+    rescue.operation = operation;
     let (mate, by) = (&sight.mate, ws.run()?);
     preserve_commits(ws, sight, &mut rescue)?;
     let begin = |state: &mut State| {
@@ -159,7 +161,7 @@ pub fn scrap(ws: &Workspace, mate: &Teammate) -> Result<()> {
     if mate.purpose == Purpose::Verify {
         disk::remove_all(&mate.out())?;
     }
-    let is_ours = mate.purpose == Purpose::Verify || owns_branch(mate, admin.as_ref());
+    let is_ours = owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
     dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| disk::remove_all(&admin.0))
 }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::leftovers::Leftovers;
 use crate::error::{Error, Result, cannot};
 use crate::git::{Oid, RefChange};
+use crate::names::Id;
 use crate::store::{Crew, FORMAT, Store, Teammate};
 use crate::system::disk::{self, Moment};
 use crate::text;
@@ -28,6 +29,8 @@ pub struct Rescue {
     pub version: u32,
     pub id: String,
     pub time: Timestamp,
+    /// The cleanup that made it.
+    pub operation: Option<Id>,
     pub teammate: Teammate,
     pub crew: Crew,
     /// Of its branch.
@@ -66,6 +69,14 @@ impl Rescue {
         let mut rescues: Vec<Rescue> = ids.filter_map(|id| Rescue::read(store, id).ok()?).collect();
         rescues.sort_by_key(|rescue| rescue.time);
         Ok(rescues)
+    }
+
+    /// Those that `restore` can bring back. A record alone is from a removal that a crash called off.
+    pub fn restorable(store: &Store) -> Result<Vec<Rescue>> {
+        Ok(Rescue::all(store)?
+            .into_iter()
+            .filter(|rescue| rescue.is_restorable && rescue.files(store).exists())
+            .collect())
     }
 
     pub fn folder(&self, store: &Store) -> PathBuf {

@@ -108,15 +108,30 @@ fn job_files(store: &Store) -> Result<impl Iterator<Item = PathBuf>> {
         .filter(|file| file.extension().is_some_and(|ext| ext == "json")))
 }
 
-/// Finishes every job that no other process is on.
-pub fn empty(store: &Store) -> Result<()> {
+/// What to do about a job that another process is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Busy {
+    Skip,
+    Wait,
+}
+
+pub fn empty(store: &Store, busy: Busy) -> Result<()> {
     let mut failure = Ok(());
     for file in job_files(store)? {
-        if let Some((_lock, job)) = Lock::try_existing(&file).zip(disk::read_json::<Job>(&file).ok().flatten()) {
+        let lock = if busy == Busy::Wait { Lock::wait_existing(&file) } else { Lock::try_existing(&file) };
+        if let Some((_lock, job)) = lock.zip(disk::read_json::<Job>(&file).ok().flatten()) {
             failure = failure.and(job.finish(store).map(drop));
         }
     }
     failure
+}
+
+/// Moves a spare into the trash, which takes no time.
+pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
+    let name = format!("spare-{}", crate::names::Id::random());
+    let job = Job { aside: store.path(FOLDER).join(&name).into(), rescue: name, inspected: Moment::NEVER };
+    let _held = job.queue(store)?;
+    disk::rename(spare, &job.aside)
 }
 
 /// Starts a process that outlives this one to finish the jobs, if any is waiting.
@@ -127,7 +142,7 @@ pub fn empty_in_background(store: &Store, common: &Path) -> Result<()> {
             command.arg("-C").arg(common).arg("empty-trash").process_group(0);
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
         });
-        return started.map(drop).or_else(|_| empty(store));
+        return started.map(drop).or_else(|_| empty(store, Busy::Skip));
     }
     Ok(())
 }

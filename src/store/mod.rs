@@ -166,9 +166,16 @@ pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Path) -> Result<Lock> {
-        let file = OpenOptions::new().append(true).create(true).open(path).map_err(cannot("open", path))?;
+        let file = OpenOptions::new().read(true).append(true).create(true).open(path).map_err(cannot("open", path))?;
         file.lock().map_err(cannot("lock", path))?;
         Ok(Lock(file))
+    }
+
+    /// `None` if the file is gone by then.
+    pub fn wait_existing(path: &Path) -> Option<Lock> {
+        let file = File::open(path).ok()?;
+        file.lock().ok()?;
+        path.exists().then_some(Lock(file))
     }
 
     /// `None` if another process holds it, or the file is gone.

@@ -1,5 +1,6 @@
 //! The state: intent only. Git is the truth about refs and worktrees.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -59,7 +60,7 @@ pub struct TargetMove {
     pub to: Oid,
 }
 
-/// One `merge` or `cleanup`.
+/// One `merge` or `cleanup`. The rescues of the teammates that it removed bear its id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Operation {
     pub id: Id,
@@ -70,7 +71,26 @@ pub struct Operation {
     pub moves: Vec<TargetMove>,
     /// The teammates that landed, and their tips.
     pub landed: Vec<(Name, Oid)>,
-    pub rescues: Vec<String>,
+}
+
+impl Crew {
+    /// A file of the lead checkout, with the time that it was last written.
+    pub fn stamp(&self, path: &RepoPath) -> (RepoPath, i64) {
+        let written = self
+            .lead
+            .join(path)
+            .symlink_metadata()
+            .map(|meta| meta.mtime().wrapping_mul(1_000_000_000).wrapping_add(meta.mtime_nsec()));
+        (path.clone(), written.unwrap_or_default())
+    }
+}
+
+impl Landing {
+    pub const PINS: &str = "refs/teamtree/landed/";
+
+    pub fn pin_name(&self) -> String {
+        format!("{}{}", Landing::PINS, self.tip)
+    }
 }
 
 impl State {

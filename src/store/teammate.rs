@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Crew, State};
 use crate::config::{Role, TeamFile};
 use crate::git::{Oid, WorkTree};
 use crate::names::{Branch, Id, Name, Team};
@@ -33,6 +34,15 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// The same phase in the hands of another run.
+    pub fn taken_over(&self, run: Id) -> Phase {
+        let mut phase = self.clone();
+        if let Phase::Creating { by, .. } | Phase::SettingUp { by } | Phase::Removing { by, .. } = &mut phase {
+            *by = run;
+        }
+        phase
+    }
+
     pub fn run(&self) -> Option<Id> {
         match self {
             Phase::Creating { by, .. } | Phase::SettingUp { by } | Phase::Removing { by, .. } => Some(*by),
@@ -78,6 +88,30 @@ pub struct Teammate {
 }
 
 impl Teammate {
+    /// A teammate to be made by the run `by`, with no patterns and no target yet.
+    pub fn new(name: &Name, crew: &Crew, root: &Path, base: Oid, by: Id, state: &State) -> Teammate {
+        Teammate {
+            id: Id::random(),
+            name: name.clone(),
+            team: crew.team.clone(),
+            purpose: Purpose::Member,
+            phase: Phase::Creating { by, makes_branch: true },
+            created: Timestamp::now(),
+            lead: crew.lead.clone(),
+            path: root.join(name.as_str()).into(),
+            admin: None,
+            base,
+            target: None,
+            rights: Rights::default(),
+            after: Vec::new(),
+            port: Teammate::free_port(&crew.lead, state),
+            setup: None,
+            runs_commands: true,
+            carries: true,
+            declared: None,
+        }
+    }
+
     pub fn branch(&self) -> Branch {
         self.name.branch()
     }
@@ -133,14 +167,14 @@ impl Teammate {
     ///
     /// The search starts at a place that depends on the lead's path, so that teams in different
     /// repositories rarely meet. The range lies below the ports that systems hand out themselves.
-    pub fn free_port(lead: &Path, taken: &[u16]) -> u16 {
+    pub fn free_port(lead: &Path, state: &State) -> u16 {
         const FIRST: u16 = 20_000;
         const BLOCKS: u16 = 1_000;
         let mut hasher = DefaultHasher::new();
         lead.hash(&mut hasher);
         let start = (hasher.finish() % u64::from(BLOCKS)) as u16;
         let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * crate::limits::PORTS_EACH);
-        let mut untaken = blocks.filter(|port| !taken.contains(port));
+        let mut untaken = blocks.filter(|port| state.everyone().all(|mate| mate.port != *port));
         let fallback = untaken.clone().next().unwrap_or(FIRST);
         let is_idle = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
         untaken.find(is_idle).unwrap_or(fallback)

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -86,7 +86,7 @@ pub fn follow(command: &mut Command, on_line: &dyn Fn(&[u8]), stop: &dyn Fn() ->
         Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
     };
     let (reader, stdout, stderr) = open().map_err(cannot("write in", &std::env::temp_dir()))?;
-    let spawned = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn();
+    let spawned = command.stdout(stdout).stderr(stderr).spawn();
     let mut child = spawned.map_err(|cause| cannot_start(command, cause))?;
     let pid = child.id();
     let (sender, ended) = mpsc::channel();

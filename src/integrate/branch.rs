@@ -1,0 +1,199 @@
+//! Moving a branch, with the checkout that has it, and without overwriting anything there.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::checkout::submodules;
+use crate::error::{Code, Error, Result};
+use crate::git::{self, BranchUse, ChangeKind, Location, Oid, RefChange, Repo, WorkTree};
+use crate::names::{Branch, Id};
+use crate::paths::RepoPath;
+use crate::store::journal::step;
+use crate::store::{State, TargetMove};
+use crate::system::{disk, interrupt};
+use crate::text;
+use crate::workspace::Workspace;
+
+#[derive(PartialEq, Eq)]
+pub enum Moved {
+    Yes,
+    /// The branch was no longer where the move starts.
+    Overtaken,
+}
+
+fn find_use(ws: &Workspace, state: &State, branch: &Branch) -> Result<BranchUse> {
+    let known: Vec<&Path> = state.crews.iter().map(|crew| &*crew.lead).chain([&*ws.here.top]).collect();
+    ws.repo()?.use_of(branch, &known)
+}
+
+/// The checkout whose files must follow the branch, if any; or what is in the way of that.
+pub fn checkout_to_move(
+    ws: &Workspace,
+    state: &State,
+    branch: &Branch,
+    from: Oid,
+    to: Oid,
+) -> Result<Option<Location>> {
+    let in_the_way = |message: String| Error::new(Code::InTheWay, message);
+    let checkout = match find_use(ws, state, branch)? {
+        BranchUse::Free => return Ok(None),
+        BranchUse::CheckedOut(checkout) => checkout,
+        BranchUse::Held { git_dir, how } => {
+            let place = Location::registered_top(&git_dir).unwrap_or(git_dir);
+            return Err(in_the_way(format!("{branch} {how} ({})", text::path(&place)))
+                .hint("Finish that or call it off, and run this again."));
+        }
+    };
+    let place = text::path(&checkout.top);
+    if let Some(operation) = git::operation_in(&checkout.git_dir) {
+        return Err(in_the_way(format!("{place} is in the middle of a {operation}"))
+            .hint("Finish that or call it off, and run this again."));
+    }
+    match obstacles(ws.repo()?, &checkout, from, to)? {
+        paths if paths.is_empty() => Ok(Some(checkout)),
+        paths => Err(in_the_way(format!("files in {place} would be overwritten: {}", text::list(&paths)))
+            .hint("Commit them, or move them out of the way, and run this again.")),
+    }
+}
+
+/// The edits, untracked files and ignored files that a change of tree would overwrite.
+fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
+    let written: BTreeSet<RepoPath> = repo.changed_paths(from, to)?.into_iter().collect();
+    let status = WorkTree(&checkout.top).status(&checkout.git_dir, from.width())?;
+    let edits = status.changes.iter().filter(|change| change.kind != ChangeKind::Submodule || change.is_staged);
+    let mut found = BTreeSet::new();
+    for local in edits.map(|change| &change.path).chain(&status.ignored) {
+        if written.contains(local) || local.folders().any(|folder| written.contains(&folder)) {
+            found.insert(local.clone());
+        }
+        // Below an ignored folder, only what is really there is in the way.
+        for path in written.range(local.join("")..).take_while(|path| path.is_within(local)) {
+            let is_file = |folder: &RepoPath| {
+                folder.is_within(local)
+                    && disk::exists(&checkout.top.join(folder))
+                    && !disk::is_folder(&checkout.top.join(folder))
+            };
+            found.extend(
+                path.folders().find(is_file).or_else(|| disk::exists(&checkout.top.join(path)).then(|| path.clone())),
+            );
+        }
+    }
+    Ok(found)
+}
+
+/// Moves a branch forward or back. `record` changes the state in the write that announces the move.
+pub fn move_branch(
+    ws: &Workspace,
+    change: &TargetMove,
+    record: impl FnOnce(&mut State) -> Result<()>,
+) -> Result<Moved> {
+    let (repo, run) = (ws.repo()?, ws.run()?);
+    let deadline = Instant::now() + Duration::from_secs(60);
+    let mut state = ws.store.lock()?;
+    while state.moving.iter().any(|(other, moving)| moving.branch == change.branch && ws.is_alive(*other)) {
+        drop(state);
+        if Instant::now() > deadline {
+            return Err(Error::failed(format!("another teamtree command is moving {}", change.branch))
+                .hint("Wait for it to end."));
+        }
+        std::thread::sleep(Duration::from_millis(20));
+        interrupt::check()?;
+        state = ws.store.lock()?;
+    }
+    let is_overtaken = || Ok::<_, Error>(repo.tip(&change.branch)? != Some(change.from));
+    if is_overtaken()? {
+        return Ok(Moved::Overtaken);
+    }
+    let checkout = checkout_to_move(ws, &state, &change.branch, change.from, change.to)?;
+    checkout.iter().try_for_each(|checkout| repo.await_index(&checkout.git_dir))?;
+    interrupt::check()?;
+    record(&mut state)?;
+    state.moving.push((run, change.clone()));
+    state.save()?;
+    // The repository's hooks run next, and may call teamtree.
+    drop(state);
+    step();
+    let attempt = apply(repo, change, checkout.as_ref());
+    step();
+    match settle(ws, run, change) {
+        Ok(true) => Ok(Moved::Yes),
+        Ok(false) if is_overtaken()? => Ok(Moved::Overtaken),
+        unsettled => Err(attempt
+            .err()
+            .or(unsettled.err())
+            .unwrap_or_else(|| Error::failed(format!("{} did not move", change.branch)))),
+    }
+}
+
+fn apply(repo: &Repo, TargetMove { branch, from, to }: &TargetMove, checkout: Option<&Location>) -> Result<()> {
+    match checkout.map(|checkout| WorkTree(&checkout.top)) {
+        Some(files) if repo.contains(*to, *from)? => return files.fast_forward(branch, *to),
+        Some(files) => files.switch_files(*from, *to)?,
+        None => {}
+    }
+    step();
+    repo.change_refs([RefChange::Move { name: branch.reference(), from: *from, to: *to }])
+}
+
+/// Closes a move, whether it ended well, badly or in a crash, and says whether it happened.
+/// If it did not, the files that git had already written are put back.
+pub fn settle(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
+    let (repo, state) = (ws.repo()?, ws.store.read()?);
+    let checkout = match find_use(ws, &state, &change.branch)? {
+        BranchUse::CheckedOut(checkout) => Some(checkout),
+        _ => None,
+    };
+    let tip = repo.tip(&change.branch)?;
+    let has_happened =
+        tip.map_or(Ok(false), |tip| Ok::<_, Error>(tip != change.from && repo.contains(tip, change.to)?))?;
+    match &checkout {
+        Some(checkout) if has_happened => {
+            let lead = state.at(&checkout.top).map_or(&*checkout.top, |mate| &mate.lead);
+            submodules::follow(repo, lead, &checkout.top, change.from)?;
+        }
+        Some(checkout) if tip == Some(change.from) => put_back(repo, checkout, change)?,
+        _ => {}
+    }
+    ws.store.update(|state| {
+        state.moving.retain(|(by, moving)| *by != run || moving != change);
+        if !has_happened {
+            state.operations.iter_mut().for_each(|operation| operation.moves.retain(|moved| moved != change));
+        }
+        Ok(has_happened)
+    })
+}
+
+/// Every one of these paths was clean before the move. So a file that is missing, or holds all or
+/// the start of its new content, is git's doing; any other is someone's edit, and stays.
+fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()> {
+    repo.await_index(&checkout.git_dir)?;
+    let (top, files) = (&checkout.top, WorkTree(&checkout.top));
+    let paths = repo.changed_paths(change.from, change.to)?;
+    let is_file =
+        |path: &&RepoPath| disk::metadata_in(top, path).is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()));
+    let on_disk = files.hash_files(&paths.iter().filter(is_file).cloned().collect::<Vec<_>>())?;
+    let mut entries = Vec::new();
+    for path in paths {
+        let (old, new) = (repo.file_entry(change.from, &path)?, repo.file_entry(change.to, &path)?);
+        if let Some(now) = on_disk.get(&path).filter(|now| Some(**now) != old) {
+            let Some(new) = new.filter(|new| !new.is_submodule()) else { continue };
+            let is_cut_short = || {
+                Ok::<_, Error>(
+                    !now.is_link()
+                        && repo.blob(new.oid)?.starts_with(&disk::read(&top.join(&path))?.unwrap_or_default()),
+                )
+            };
+            if now.oid != new.oid && !is_cut_short()? {
+                continue;
+            }
+            disk::remove_all(&top.join(&path))?;
+            disk::remove_empty_folders(top, &path);
+        }
+        entries.push((path, old));
+    }
+    files.set_index_entries(repo, &entries)?;
+    let missing = entries.into_iter().filter(|(path, old)| old.is_some() && !disk::exists(&top.join(path)));
+    files.check_out_paths(&missing.map(|(path, _)| path).collect::<Vec<_>>())?;
+    files.refresh_index()
+}

@@ -1,0 +1,60 @@
+//! Merges that remember squashes.
+//!
+//! A squash does not advance git's merge base, so a line that landed conflicts with its own next
+//! version, and a later deletion looks landed already. Each squash therefore pins the teammate's
+//! tip, and a side that has the squash merges as a throwaway commit that has that tip too.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use crate::error::Result;
+use crate::git::{Merged, Oid, Repo};
+use crate::store::Landing;
+
+pub struct Merger<'a> {
+    pub repo: &'a Repo,
+    landings: &'a [Landing],
+    known: Mutex<HashMap<(Oid, Oid), Merged>>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn new(repo: &'a Repo, landings: &'a [Landing]) -> Merger<'a> {
+        Merger { repo, landings, known: Mutex::default() }
+    }
+
+    pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(merged) = known().get(&(ours, theirs)) {
+            return Ok(merged.clone());
+        }
+        let merged = self.repo.merge(self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?, lead)?;
+        known().insert((ours, theirs), merged.clone());
+        Ok(merged)
+    }
+
+    /// A throwaway commit that holds both, conflict markers and all.
+    pub fn join(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<(Oid, Merged)> {
+        let merged = self.merge(ours, theirs, lead)?;
+        Ok((self.repo.throwaway(merged.tree, &[ours, theirs])?, merged))
+    }
+
+    /// The pinned tips of the squashes that `commit` has and `other` lacks.
+    ///
+    /// A squash that both have is in their merge base already. Its pin would be a second, older
+    /// base there, and would hide a change that was reverted and then made again.
+    pub fn pins(&self, commit: Oid, other: Oid) -> Result<Vec<Oid>> {
+        if self.landings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own: HashSet<Oid> = self.repo.commits_only_in(commit, &[other])?.into_iter().collect();
+        Ok(self.landings.iter().filter(|landing| own.contains(&landing.commit)).map(|landing| landing.tip).collect())
+    }
+
+    pub fn with_pins(&self, commit: Oid, other: Oid) -> Result<Oid> {
+        match self.pins(commit, other)? {
+            pins if pins.is_empty() => Ok(commit),
+            pins => self.repo.throwaway(self.repo.tree_of(commit)?, &[&[commit], &pins[..]].concat()),
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Bringing work together: whose changes are whose, the gate, the merge, and moving a branch.
+
+pub mod branch;
+pub mod gate;
+mod land;
+mod merger;
+mod plan;
+mod survey;
+mod work;
+
+pub use self::land::{Landed, Verify, land};
+pub use self::merger::Merger;
+pub use self::plan::{Plan, Route, Uncommitted};
+pub use self::survey::{Standing, Survey, check_nothing_stranded};
+pub use self::work::Work;

@@ -1,0 +1,182 @@
+//! What a merge would do: each step of it, or all that stops it. It moves nothing.
+
+use super::gate::Violation;
+use super::{Standing, Survey, branch};
+use crate::error::{Code, Error, Result};
+use crate::git::Oid;
+use crate::names::{Branch, Name};
+use crate::ownership::{Mode, Verdict};
+use crate::paths::RepoPath;
+use crate::store::Teammate;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// How uncommitted work counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Uncommitted {
+    Stops,
+    /// As if what each teammate may write had been committed, for `--commit --dry-run`.
+    Joins,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// One for each target that gains something.
+    pub routes: Vec<Route>,
+    /// If there are any, nothing lands.
+    pub stops: Vec<Error>,
+}
+
+pub struct Route {
+    pub target: Branch,
+    pub from: Oid,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub mate: Teammate,
+    pub tip: Oid,
+    /// The target's, with this teammate's work and that of all before it.
+    pub tree: Oid,
+    pub paths: Vec<RepoPath>,
+}
+
+impl Plan {
+    pub fn make(ws: &Workspace, survey: &Survey, mates: &[&Teammate], uncommitted: Uncommitted) -> Result<Plan> {
+        let mut plan = Plan::default();
+        let ordered = survey.select(&survey.state.in_order(mates)?);
+        let mut moving: Vec<(&Standing, Oid)> = Vec::new();
+        for standing in &ordered {
+            let pending = if uncommitted == Uncommitted::Joins { survey.committable(standing) } else { Vec::new() };
+            plan.stops.extend(objections(survey, standing, &pending)?);
+            if standing.fault.is_none() && (standing.has_commits_to_land() || !pending.is_empty()) {
+                plan.stops.extend(left_out(survey, standing, &ordered)?);
+                moving.push((standing, survey.snapshot(standing, |path| pending.contains(path))?));
+            }
+        }
+        while let Some(&(first, _)) = moving.first() {
+            let group: Vec<_> =
+                moving.extract_if(.., |(standing, _)| standing.mate().target == first.mate().target).collect();
+            match route(ws, survey, &group, &mut plan.stops) {
+                Ok(route) => plan.routes.extend((!route.steps.is_empty()).then_some(route)),
+                Err(stop) => plan.stops.push(stop),
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn lands(&self, name: &Name) -> bool {
+        self.stops.is_empty() && self.routes.iter().flat_map(|route| &route.steps).any(|step| step.mate.name == *name)
+    }
+}
+
+impl Survey<'_> {
+    /// What `--commit` commits for a teammate.
+    pub fn committable(&self, standing: &Standing) -> Vec<RepoPath> {
+        let (sight, policy) = (&standing.sight, self.state.policy(&standing.mate().target));
+        let Some(worktree) =
+            sight.worktree.as_ref().ok().filter(|_| sight.out_of_order().or_else(|| sight.at_work()).is_none())
+        else {
+            return Vec::new();
+        };
+        let is_barred = |path: &RepoPath| {
+            worktree.manifest.has(path)
+                || standing.violations.iter().any(|violation| violation.path == *path)
+                || matches!(policy.may_land(standing.name(), path), Verdict::Denied(_))
+                || sight
+                    .changes()
+                    .iter()
+                    .any(|change| change.kind == crate::git::ChangeKind::Repository && change.path == *path)
+        };
+        sight.uncommitted().into_iter().filter(|path| !is_barred(path)).collect()
+    }
+}
+
+fn objections(survey: &Survey, standing: &Standing, pending: &[RepoPath]) -> Result<Vec<Error>> {
+    let sight = &standing.sight;
+    let violations = match standing.mode() {
+        Mode::Scratch => denied(survey, standing, standing.unlanded.iter()),
+        _ => standing.violations.clone(),
+    };
+    // A violation has told of its own files, and `--commit` would not get past them.
+    let is_told =
+        |path: &RepoPath| pending.contains(path) || violations.iter().any(|violation| violation.path == *path);
+    let unfinished = if sight.uncommitted().iter().all(is_told) { sight.out_of_order() } else { sight.unfinished() };
+    Ok([standing.fault.clone(), survey.refusal(standing, &violations)?, sight.at_work(), unfinished]
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+fn denied<'a>(survey: &Survey, standing: &Standing, paths: impl Iterator<Item = &'a RepoPath>) -> Vec<Violation> {
+    let policy = survey.state.policy(&standing.mate().target);
+    let violation = |path: &RepoPath| match policy.may_land(standing.name(), path) {
+        Verdict::Denied(denial) => Some(Violation { path: path.clone(), denial }),
+        _ => None,
+    };
+    paths.filter_map(violation).collect()
+}
+
+fn left_out(survey: &Survey, standing: &Standing, selected: &[&Standing]) -> Result<Option<Error>> {
+    let before = survey.select(&survey.state.before(standing.mate())?);
+    let is_missed = |first: &&Standing| {
+        let matters =
+            first.mode() == Mode::Write && first.mate().target == standing.mate().target && !first.unlanded.is_empty();
+        matters && selected.iter().all(|chosen| chosen.name() != first.name())
+    };
+    let missed: Vec<&Name> = before.into_iter().filter(is_missed).map(Standing::name).collect();
+    let all = text::join(missed.iter().copied().chain(selected.iter().map(|chosen| chosen.name())), " ");
+    Ok((!missed.is_empty()).then(|| {
+        Error::unfinished(format!("{} is after {}, whose work has not landed", standing.name(), text::list(&missed)))
+            .hint(format!("To land them together: teamtree merge {all}"))
+    }))
+}
+
+/// Merges one target's teammates in order. The gate looks at each step as well, since git may
+/// carry an edit along a rename into a file that its teammate never touched.
+fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mut Vec<Error>) -> Result<Route> {
+    let (repo, first) = (survey.merger.repo, group[0].0);
+    let names = || text::join(group.iter().map(|(standing, _)| standing.name()), " ");
+    let name_one =
+        || format!("To name one, which is made if it is new: teamtree merge --into work/{} {}", first.name(), names());
+    let Some(target) = first.mate().target.clone() else {
+        return Err(Error::unfinished(format!("there is no target branch for {}", names())).hint(name_one()));
+    };
+    if repo.tip(&target)?.is_none() && !survey.unborn.contains(&target) {
+        return Err(Error::unfinished(format!("the target branch {target} no longer exists")).hint(name_one()));
+    }
+    let mut route = Route { target, from: first.work.target, steps: Vec::new() };
+    let mut so_far = route.from;
+    for &(standing, tip) in group {
+        let mate = standing.mate();
+        let (joined, merged) = survey.merger.join(so_far, tip, &mate.lead)?;
+        if !merged.conflicts.is_empty() {
+            stops.push(conflict(survey, &route, standing, tip, &merged.conflicts)?);
+            continue;
+        }
+        let paths = repo.changed_paths(so_far, merged.tree)?;
+        let violations = denied(survey, standing, paths.iter().filter(|path| !standing.unlanded.contains(*path)));
+        if stops.is_empty() && !violations.is_empty() {
+            stops.extend(survey.refusal(standing, &violations)?);
+        }
+        if !paths.is_empty() {
+            route.steps.push(Step { mate: mate.clone(), tip, tree: merged.tree, paths });
+        }
+        so_far = joined;
+    }
+    if let Some(last) = route.steps.last() {
+        stops.extend(branch::checkout_to_move(ws, survey.state, &route.target, route.from, last.tree).err());
+    }
+    Ok(route)
+}
+
+fn conflict(survey: &Survey, route: &Route, standing: &Standing, tip: Oid, paths: &[RepoPath]) -> Result<Error> {
+    let (name, lead) = (standing.name(), &standing.mate().lead);
+    let is_with_target = !survey.merger.merge(route.from, tip, lead)?.conflicts.is_empty();
+    let rival =
+        route.steps.iter().rfind(|step| paths.iter().any(|path| step.paths.contains(path))).or(route.steps.last());
+    let other = rival.filter(|_| !is_with_target).map_or(route.target.as_str(), |step| step.mate.name.as_str());
+    Ok(Error::new(Code::Conflict, format!("{name} conflicts with {other} in {}", text::list(paths)))
+        .hint(format!("To settle it in {name}'s worktree: teamtree sync {name} --with {}", text::quote(other)))
+        .hints(survey.rebase_hint(standing)?))
+}

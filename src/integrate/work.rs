@@ -1,0 +1,93 @@
+//! A teammate's own changes: what its tree adds to the target and to those that it is after.
+
+use std::collections::BTreeSet;
+
+use super::Merger;
+use crate::error::Result;
+use crate::git::{Oid, Repo};
+use crate::ownership::Mode;
+use crate::paths::RepoPath;
+use crate::store::{State, Teammate};
+
+/// How far back to look for a squash that someone made by hand.
+const SEARCHED_COMMITS: usize = 2_000;
+
+#[derive(Clone, Debug)]
+pub struct Work {
+    /// The target's tip; the base where there is none.
+    pub target: Oid,
+    /// The target with the commits of the `after` teammates.
+    pub context: Oid,
+    /// Empty when it has changed nothing, or all of it has landed.
+    pub paths: Vec<RepoPath>,
+}
+
+impl Work {
+    pub fn none(mate: &Teammate) -> Work {
+        Work { target: mate.base, context: mate.base, paths: Vec::new() }
+    }
+
+    pub fn of(merger: &Merger, state: &State, mate: &Teammate, tip: Oid) -> Result<Work> {
+        let repo = merger.repo;
+        let target = mate.target.as_ref().map(|target| repo.tip(target)).transpose()?.flatten().unwrap_or(mate.base);
+        let mut context = target;
+        for (_, first) in Work::sources(repo, state, mate)? {
+            if !repo.contains(context, first)? {
+                context = merger.join(context, first, &mate.lead)?.0;
+            }
+        }
+        let mut paths = if tip == mate.base { Vec::new() } else { added(merger, mate, context, tip)? };
+        let upstream = mate.target.as_ref().and_then(|target| repo.upstream_tip(target));
+        if let Some(upstream) =
+            upstream.filter(|upstream| !paths.is_empty() && !repo.contains(target, *upstream).unwrap_or(true))
+            && added(merger, mate, upstream, tip).is_ok_and(|paths| paths.is_empty())
+        {
+            paths.clear();
+        }
+        Ok(Work { target, context, paths })
+    }
+
+    /// The teammates whose commits this one may build on, in order, with their tips.
+    pub fn sources<'a>(repo: &Repo, state: &'a State, mate: &'a Teammate) -> Result<Vec<(&'a Teammate, Oid)>> {
+        let mut sources = Vec::new();
+        for first in state
+            .before(mate)?
+            .into_iter()
+            .filter(|first| first.rights.mode == Mode::Write && first.target == mate.target)
+        {
+            sources.extend(repo.tip(&first.branch())?.filter(|tip| *tip != first.base).map(|tip| (first, tip)));
+        }
+        Ok(sources)
+    }
+
+    /// A commit whose version of any file adds nothing: the one to go back to.
+    pub fn baseline(&self, merger: &Merger, tip: Oid) -> Result<Oid> {
+        Ok(match merger.repo.merge_bases(merger.with_pins(self.context, tip)?, tip)?[..] {
+            [only] => only,
+            _ => self.context,
+        })
+    }
+}
+
+fn added(merger: &Merger, mate: &Teammate, onto: Oid, tip: Oid) -> Result<Vec<RepoPath>> {
+    let merged = merger.merge(onto, tip, &mate.lead)?;
+    let changed = merger.repo.changed_paths(onto, merged.tree)?;
+    if !merged.conflicts.is_empty() && was_landed_by_hand(merger.repo, onto, tip)? {
+        return Ok(Vec::new());
+    }
+    Ok(changed.into_iter().chain(merged.conflicts).collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+/// Whether some commit of the target had every changed file just as the teammate has it. Later
+/// edits to the same lines then make a conflict out of work that did land.
+fn was_landed_by_hand(repo: &Repo, target: Oid, tip: Oid) -> Result<bool> {
+    let [base] = repo.merge_bases(target, tip)?[..] else { return Ok(false) };
+    let changed = repo.changed_paths(base, tip)?;
+    for commit in repo.commits_only_in(target, &[tip])?.into_iter().take(SEARCHED_COMMITS) {
+        let mut same = changed.iter().map(|path| Ok(repo.file_entry(commit, path)? == repo.file_entry(tip, path)?));
+        if same.find(|same: &Result<bool>| !matches!(same, Ok(true))).transpose()?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

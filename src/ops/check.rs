@@ -1,0 +1,46 @@
+//! `check`: what the merge gate would hold against each teammate, committed or not.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Identity, Outcome};
+use crate::error::Result;
+use crate::integrate::Survey;
+use crate::integrate::gate::Violation;
+use crate::names::Name;
+use crate::paths::RepoPath;
+use crate::system::processes::Callers;
+use crate::workspace::Workspace;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub teammates: Vec<Entry>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub passed: bool,
+    pub changed: Vec<RepoPath>,
+    pub violations: Vec<Violation>,
+}
+
+pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
+    let state = ws.store.read()?;
+    let mates = state.select(names, &ws.team(&state))?;
+    let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
+    let (mut teammates, mut errors) = (Vec::new(), Vec::new());
+    for standing in survey.select(&mates) {
+        let unseen = standing.sight.worktree.is_err().then(|| standing.sight.out_of_order()).flatten();
+        let objection = survey.refusal(standing, &standing.violations)?.or(standing.fault.clone()).or(unseen);
+        teammates.push(Entry {
+            identity: standing.mate().into(),
+            passed: objection.is_none(),
+            changed: standing.unlanded.iter().cloned().collect(),
+            violations: standing.violations.clone(),
+        });
+        errors.extend(objection);
+    }
+    Ok(Outcome::new(Report { teammates }, errors))
+}

@@ -1,0 +1,183 @@
+//! `claim`, `unclaim` and `give`: ownership changing hands while the work goes on.
+
+use std::ffi::OsString;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::patterns::Reader;
+use crate::error::{Code, Error, Result};
+use crate::integrate::check_nothing_stranded;
+use crate::names::Name;
+use crate::ownership::{Mode, Origin, Pattern, Search};
+use crate::paths::RepoPath;
+use crate::store::{State, Teammate, log};
+use crate::workspace::{Effect, Workspace};
+use crate::{limits, text};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transfer {
+    Claim,
+    Unclaim,
+    Give,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub dry_run: bool,
+    pub transfer: Transfer,
+    pub name: Name,
+    pub patterns: Vec<String>,
+    /// All of its claims afterwards.
+    pub claims: Vec<String>,
+}
+
+pub fn transfer(ws: &Workspace, transfer: Transfer, name: &Name, typed: &[OsString], effect: Effect) -> Result<Report> {
+    let state = ws.store.read()?;
+    let patterns = read_patterns(ws, &state, state.get(name)?, typed)?;
+    let changed = ws.change_state(effect, |state| {
+        let before = state.clone();
+        let (mate, caller) = (before.get(name)?, ws.caller(&before));
+        match transfer {
+            Transfer::Claim => claim(&before, state, mate, caller, &patterns),
+            Transfer::Unclaim => unclaim(state, mate, caller, &patterns),
+            Transfer::Give => give(&before, state, mate, caller, &patterns),
+        }?;
+        check_nothing_stranded(ws, &before, state, &[&mate.target])?;
+        Ok(state.get(name)?.rights.claimed_patterns())
+    });
+    let (kind, verb) = match transfer {
+        Transfer::Claim => (log::Kind::Claim, "claim"),
+        Transfer::Unclaim => (log::Kind::Unclaim, "unclaim"),
+        Transfer::Give => (log::Kind::Give, "give"),
+    };
+    match &changed {
+        _ if effect == Effect::DryRun => {}
+        Ok(_) => ws.log(&state, kind, format!("{name} {}", text::list(&patterns))),
+        Err(error) if error.code == Code::Ownership => {
+            ws.log(&state, log::Kind::Refusal, format!("{verb} for {name}: {}", error.message))
+        }
+        Err(_) => {}
+    }
+    let patterns = patterns.into_iter().map(|pattern| pattern.text).collect();
+    Ok(Report { dry_run: effect == Effect::DryRun, transfer, name: name.clone(), patterns, claims: changed? })
+}
+
+/// The name of a file in the teammate's worktree means that file, whatever characters it has.
+fn read_patterns(ws: &Workspace, state: &State, mate: &Teammate, typed: &[OsString]) -> Result<Vec<Pattern>> {
+    if typed.len() > limits::PATTERNS {
+        return Err(Error::usage(format!("{} patterns are more than the limit of {}", typed.len(), limits::PATTERNS)));
+    }
+    let repo = ws.repo()?;
+    let reader = Reader::new(repo, repo.tip(&mate.branch())?.unwrap_or(mate.base), state.case);
+    let read = |typed: &OsString| {
+        let bytes = typed.as_encoded_bytes();
+        let file = RepoPath::new(bytes.strip_prefix(b"./").unwrap_or(bytes));
+        let is_plain = file.as_path().components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        let is_file = is_plain && mate.path.join(&file).symlink_metadata().is_ok_and(|meta| !meta.is_dir());
+        match typed.to_str().filter(|_| !is_file).map(|typed| reader.parse(typed)).transpose()? {
+            Some(pattern) if pattern.excludes() => {
+                Err(Error::usage(format!("`{pattern}` excludes, which only `owns` and `shared` can")))
+            }
+            pattern => Ok(pattern.unwrap_or_else(|| Pattern::exact(&file))),
+        }
+    };
+    typed.iter().map(read).collect()
+}
+
+fn check_acts_for(caller: Option<&Teammate>, mate: &Teammate) -> Result<()> {
+    match caller.filter(|caller| caller.id != mate.id) {
+        Some(caller) => {
+            Err(Error::ownership(format!("{} cannot act for {}; only {1} or the lead can", caller.name, mate.name)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_may_hold(mate: &Teammate) -> Result<()> {
+    if mate.rights.mode != Mode::ReadOnly {
+        return Ok(());
+    }
+    Err(Error::ownership(format!("{} is read-only, and can own nothing", mate.name))
+        .hint(format!("To let it write, the lead runs: teamtree up {} --mode write", mate.name)))
+}
+
+/// Records claims in place of the teammate's earlier ones of the same text.
+fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
+    let is_repeated = |claim: &crate::ownership::Claim| {
+        claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text)
+    };
+    state.get_mut(name)?.rights.claims.retain(|claim| !is_repeated(claim));
+    state.grant(name, patterns.iter().cloned(), origin)
+}
+
+fn claim(
+    before: &State,
+    state: &mut State,
+    mate: &Teammate,
+    caller: Option<&Teammate>,
+    patterns: &[Pattern],
+) -> Result<()> {
+    check_acts_for(caller, mate)?;
+    check_may_hold(mate)?;
+    let (name, policy, mut search) = (&mate.name, before.policy(&mate.target), Search::new(before.case));
+    for pattern in patterns {
+        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != name)? {
+            return Err(Error::ownership(format!("{name} cannot claim `{pattern}`: {owner} owns {path}")).hint(
+                format!(
+                    "To hand it over, {owner} or the lead runs: teamtree give {name} {}",
+                    text::quote(&pattern.text)
+                ),
+            ));
+        }
+    }
+    grant(state, name, patterns, Origin::Claimed)
+}
+
+fn unclaim(state: &mut State, mate: &Teammate, caller: Option<&Teammate>, patterns: &[Pattern]) -> Result<()> {
+    check_acts_for(caller, mate)?;
+    let (mut search, mut remaining) = (Search::new(state.case), mate.rights.claims.clone());
+    for pattern in patterns {
+        let mut returned = Vec::new();
+        for claim in &mate.rights.claims {
+            if claim.pattern.text == pattern.text || search.is_inside(&claim.pattern, pattern)? {
+                returned.push(claim);
+            }
+        }
+        if returned.is_empty() {
+            let claims = mate.rights.claimed_patterns();
+            let known = if claims.is_empty() {
+                "It has no claims; `up` changes what it `owns`.".into()
+            } else {
+                format!("Its claims are {}.", text::list(claims))
+            };
+            return Err(Error::usage(format!("{} has no claim within `{pattern}`", mate.name)).hint(known));
+        }
+        remaining.retain(|claim| !returned.contains(&claim));
+    }
+    state.by_id_mut(mate.id).map(|mate| mate.rights.claims = remaining)
+}
+
+fn give(
+    before: &State,
+    state: &mut State,
+    mate: &Teammate,
+    caller: Option<&Teammate>,
+    patterns: &[Pattern],
+) -> Result<()> {
+    check_may_hold(mate)?;
+    let (name, policy, mut search) = (&mate.name, before.policy(&mate.target), Search::new(before.case));
+    for (caller, pattern) in caller.into_iter().flat_map(|caller| patterns.iter().map(move |pattern| (caller, pattern)))
+    {
+        let (giver, words) = (&caller.name, text::quote(&pattern.text));
+        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != giver && other != name)? {
+            return Err(Error::ownership(format!("{giver} can give away only its own files, and {owner} owns {path}"))
+                .hint(format!("To hand it over, {owner} or the lead runs: teamtree give {name} {words}")));
+        } else if policy.find_owned(&mut search, pattern, |other| other == giver)?.is_none() {
+            return Err(Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
+                .hint(format!("To take what nobody owns, {name} runs: teamtree claim {name} {words}")));
+        }
+    }
+    grant(state, name, patterns, Origin::Given)
+}

@@ -1,0 +1,58 @@
+//! `log`: what has happened, and what can be brought back.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::git::Oid;
+use crate::names::Name;
+use crate::paths::{DiskPath, RepoPath};
+use crate::safety::rescue::Rescue;
+use crate::store::Store;
+use crate::store::log::Event;
+use crate::workspace::Workspace;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    /// Oldest first.
+    pub events: Vec<Event>,
+    /// Oldest first.
+    pub rescues: Vec<RescueEntry>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RescueEntry {
+    pub id: String,
+    pub name: Name,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub tip: Option<Oid>,
+    pub folder: DiskPath,
+    pub files: Vec<RepoPath>,
+    /// False for what was found in a teammate that never became ready.
+    pub restorable: bool,
+}
+
+impl RescueEntry {
+    pub(super) fn of(store: &Store, rescue: &Rescue) -> RescueEntry {
+        RescueEntry {
+            id: rescue.id.clone(),
+            name: rescue.teammate.name.clone(),
+            time: rescue.time,
+            tip: rescue.tip,
+            folder: rescue.folder(store).into(),
+            files: rescue.leftovers.kept.clone(),
+            restorable: rescue.is_restorable,
+        }
+    }
+}
+
+/// It reads no state, so it works when that is damaged.
+pub fn log(ws: &Workspace) -> Result<Report> {
+    let rescues = Rescue::all(&ws.store)?.into_iter().filter(|rescue| rescue.files(&ws.store).exists());
+    Ok(Report {
+        events: ws.store.events()?,
+        rescues: rescues.map(|rescue| RescueEntry::of(&ws.store, &rescue)).collect(),
+    })
+}

@@ -1,0 +1,79 @@
+//! One use case a file. Each returns plain data, which the command line shows as text or JSON.
+
+pub mod brief;
+pub mod check;
+pub mod claim;
+pub mod cleanup;
+pub mod diff;
+pub mod doctor;
+pub mod fate;
+pub mod gc;
+pub mod guard;
+pub mod init;
+pub mod log;
+pub mod merge;
+mod operation;
+pub mod owner;
+mod patterns;
+mod recover;
+pub mod restore;
+pub mod run;
+pub mod status;
+pub mod sync;
+pub mod undo;
+pub mod up;
+mod withdrawn;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::Error;
+use crate::names::{Branch, Name, Team};
+use crate::ownership::Mode;
+use crate::paths::DiskPath;
+use crate::store::Teammate;
+
+/// A report, with the failure if the command did only a part of its job or none.
+#[derive(Serialize, JsonSchema)]
+pub struct Outcome<T> {
+    #[serde(flatten)]
+    pub report: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+impl<T> Outcome<T> {
+    pub fn new(report: T, errors: impl IntoIterator<Item = Error>) -> Outcome<T> {
+        Outcome { report, error: Error::combine(errors) }
+    }
+}
+
+impl<T> From<T> for Outcome<T> {
+    fn from(report: T) -> Outcome<T> {
+        Outcome { report, error: None }
+    }
+}
+
+/// What every report says of a teammate.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Identity {
+    pub name: Name,
+    pub path: DiskPath,
+    pub branch: Branch,
+    pub team: Team,
+    pub mode: Mode,
+    pub target: Option<Branch>,
+}
+
+impl From<&Teammate> for Identity {
+    fn from(mate: &Teammate) -> Identity {
+        Identity {
+            name: mate.name.clone(),
+            path: mate.path.clone(),
+            branch: mate.branch(),
+            team: mate.team.clone(),
+            mode: mate.rights.mode,
+            target: mate.target.clone(),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Finishing what a crash cut short. Every command that changes worktrees or branches starts here.
+
+use crate::error::Result;
+use crate::integrate::branch;
+use crate::safety::{self, Intent, trash};
+use crate::store::journal::Run;
+use crate::store::{Phase, Purpose, State, Teammate};
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::workspace::{Effect, Progress, Workspace};
+
+/// A teammate that was only being set up has all of its files: `up` goes on with it.
+pub fn needs_recovery(ws: &Workspace, mate: &Teammate) -> bool {
+    let is_resumable = matches!(mate.phase, Phase::SettingUp { .. }) && mate.purpose != Purpose::Verify;
+    !is_resumable && mate.phase.run().is_some_and(|run| !ws.is_alive(run))
+}
+
+/// Returns the state as it then is.
+pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
+    ws.repo()?;
+    let mut state = ws.store.read()?;
+    while effect == Effect::Apply {
+        if let Some((run, change)) = state.moving.iter().find(|(run, _)| !ws.is_alive(*run)) {
+            Run::bury(&ws.store, *run)?;
+            // A run that ended well may have done so since the state was read.
+            if ws.store.read()?.moving.iter().any(|(by, _)| by == run) {
+                branch::settle(ws, *run, change)?;
+            }
+        } else if let Some(mate) = state.everyone().find(|mate| needs_recovery(ws, mate)) {
+            take_over(ws, mate)?;
+        } else {
+            trash::empty_in_background(&ws.store, &ws.here.common)?;
+            break;
+        }
+        state = ws.store.read()?;
+    }
+    Ok(state)
+}
+
+fn take_over(ws: &Workspace, found: &Teammate) -> Result<()> {
+    found.phase.run().map_or(Ok(()), |dead| Run::bury(&ws.store, dead))?;
+    let run = ws.run()?;
+    let taken = ws.store.update(|state| {
+        let still = state.by_id_mut(found.id).ok().filter(|mate| mate.phase == found.phase);
+        Ok(still.map(|mate| {
+            mate.phase = mate.phase.taken_over(run);
+            mate.clone()
+        }))
+    })?;
+    let Some(mate) = taken else { return Ok(()) };
+    ws.report(Progress::Working(&format!("Finishing interrupted work on {}", mate.name)));
+    if let Phase::Removing { rescue, .. } = &mate.phase {
+        safety::finish_interrupted(ws, &mate, rescue)?;
+        // Called off, a half-made teammate is back in the hands of the dead run.
+        return Ok(());
+    }
+    if matches!(mate.phase, Phase::Creating { makes_branch: true, .. }) {
+        // Nobody but the dead run had any business with this branch, so its lock is ours.
+        disk::remove_all(&ws.here.common.join(format!("{}.lock", mate.branch().reference())))?;
+    }
+    if mate.purpose == Purpose::Verify { safety::scrap(ws, &mate) } else { abandon(ws, &mate) }
+}
+
+/// Removes a teammate that never became ready, and rescues whatever may be someone's.
+pub fn abandon(ws: &Workspace, mate: &Teammate) -> Result<()> {
+    let state = ws.store.read()?;
+    let mate = state.by_id(mate.id).unwrap_or(mate);
+    for sight in safety::look(ws, &[mate], Callers::Count)? {
+        safety::remove(ws, sight.clear(ws, &state, Intent::Abandon)?, None)?;
+    }
+    Ok(())
+}

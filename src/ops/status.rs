@@ -1,0 +1,234 @@
+//! `status`: the lead's dashboard. Its forecast is `cleanup`'s own plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Identity;
+use super::fate::{Action, Fate, Finish};
+use crate::checkout::spares;
+use crate::error::{Error, Result};
+use crate::git::{Location, WorkTree};
+use crate::integrate::gate::Violation;
+use crate::integrate::{Plan, Standing, Survey, Uncommitted};
+use crate::names::{Name, Team};
+use crate::ownership::{Holder, Mode};
+use crate::paths::RepoPath;
+use crate::store::{Crew, Phase, State, Teammate};
+use crate::system::processes::{Callers, Process};
+use crate::workspace::Workspace;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub teammates: Vec<Entry>,
+    /// Shared files that two or more teammates are changing.
+    pub shared: Vec<SharedFile>,
+    /// Owned files that have changed in a lead checkout since `up`.
+    pub lead_edits: Vec<LeadEdit>,
+    /// What `cleanup` would do for each team, short of running `verify`.
+    pub forecasts: Vec<Forecast>,
+    pub spares: Spares,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    Clean,
+    Editing,
+    /// It has commits to land, and nothing uncommitted.
+    Committed,
+    Landed,
+    /// Its agent is mid-turn.
+    AtWork,
+    MidOperation,
+    OffBranch,
+    /// It is being made or removed, or that was cut short.
+    Unready,
+    Damaged,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub state: Condition,
+    pub ahead: usize,
+    pub behind: usize,
+    /// Its own committed changes that have not landed.
+    pub changed: Vec<RepoPath>,
+    pub uncommitted: Vec<RepoPath>,
+    pub owns: Vec<String>,
+    pub claims: Vec<String>,
+    pub after: Vec<Name>,
+    pub port: u16,
+    pub violations: Vec<Violation>,
+    pub processes: Vec<Process>,
+    /// What `cleanup` would do with it.
+    pub action: Action,
+    /// Why `cleanup` would keep it.
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SharedFile {
+    pub path: RepoPath,
+    pub teammates: Vec<Name>,
+    pub conflict: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LeadEdit {
+    pub path: RepoPath,
+    pub owner: Name,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Forecast {
+    pub team: Team,
+    /// The exit status that `cleanup` would give.
+    pub exit: u8,
+    pub problems: Vec<Error>,
+    /// What to do next.
+    pub next: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Spares {
+    pub count: usize,
+    pub bytes: u64,
+}
+
+/// All teams, unless `--team` names one.
+pub fn status(ws: &Workspace) -> Result<Report> {
+    let state = ws.store.read()?;
+    let mates: Vec<&Teammate> = state.teammates().filter(|mate| ws.label.is_none() || mate.team == ws.label).collect();
+    let crews =
+        state.crews.iter().filter(|crew| mates.iter().any(|mate| mate.team == crew.team && mate.lead == crew.lead));
+    let (survey, lead_edits) = rayon::join(
+        || Survey::around(ws, &state, &mates, Callers::Count),
+        || crews.flat_map(|crew| lead_edits(ws, &state, crew).unwrap_or_default()).collect(),
+    );
+    let (survey, spares) = (survey?, spares::list(&ws.store)?);
+    let spares = Spares { count: spares.len(), bytes: spares.iter().map(|spare| spares::size(spare)).sum() };
+    let mut report =
+        Report { teammates: Vec::new(), shared: shared_files(&survey)?, lead_edits, forecasts: Vec::new(), spares };
+    for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
+        let members: Vec<&Teammate> = state.team(team).collect();
+        let writers: Vec<&Teammate> = members.iter().copied().filter(|mate| mate.rights.mode == Mode::Write).collect();
+        let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
+        let mut problems = plan.stops.clone();
+        for standing in survey.select(&members) {
+            let fate = Fate::of(standing, &survey.standings, Finish::Merge, plan.lands(standing.name()));
+            problems.extend(fate.untold_error(standing, &plan.stops));
+            report.teammates.push(entry(&survey, standing, &fate)?);
+        }
+        report.forecasts.push(forecast(team, problems));
+    }
+    Ok(report)
+}
+
+fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
+    problems.sort_by_key(|problem| problem.code.exit_status());
+    let label = team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
+    let next = problems.iter().find_map(|problem| problem.hints.first().cloned());
+    let exit = problems.first().map_or(0, |problem| problem.code.exit_status());
+    Forecast {
+        team: team.clone(),
+        exit,
+        next: next.unwrap_or_else(|| format!("When the work is done: teamtree cleanup{label}")),
+        problems,
+    }
+}
+
+fn entry(survey: &Survey, standing: &Standing, fate: &Fate) -> Result<Entry> {
+    let (mate, repo, target) = (standing.mate(), survey.merger.repo, standing.work.target);
+    let tip = standing.sight.tip.unwrap_or(mate.base);
+    let landed = [survey.merger.pins(target, tip)?, vec![target, mate.base]].concat();
+    Ok(Entry {
+        identity: mate.into(),
+        state: condition(standing),
+        ahead: repo.commits_only_in(tip, &landed)?.len(),
+        behind: repo.commits_only_in(target, &[tip])?.len(),
+        changed: standing.work.paths.clone(),
+        uncommitted: standing.sight.uncommitted(),
+        owns: mate.rights.owned_patterns(),
+        claims: mate.rights.claimed_patterns(),
+        after: mate.after.clone(),
+        port: mate.port,
+        violations: standing.violations.clone(),
+        processes: standing.sight.processes.clone(),
+        action: fate.action(),
+        reason: fate.reason(),
+    })
+}
+
+fn condition(standing: &Standing) -> Condition {
+    let (sight, mate) = (&standing.sight, standing.mate());
+    match &sight.worktree {
+        _ if mate.phase != Phase::Ready => Condition::Unready,
+        Err(_) => Condition::Damaged,
+        Ok(_) if sight.tip.is_none() || standing.fault.is_some() => Condition::Damaged,
+        Ok(worktree) if worktree.operation.is_some() => Condition::MidOperation,
+        Ok(worktree) if worktree.head.branch != Some(mate.branch()) => Condition::OffBranch,
+        Ok(_) if sight.host.is_some() => Condition::AtWork,
+        Ok(_) if !sight.changes().is_empty() => Condition::Editing,
+        Ok(_) if standing.has_commits_to_land() => Condition::Committed,
+        Ok(_) if sight.tip == Some(mate.base) || sight.tip == Some(standing.work.target) => Condition::Clean,
+        Ok(_) => Condition::Landed,
+    }
+}
+
+/// Merges the teammates in order, with their uncommitted versions of just these files.
+fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
+    let writers: Vec<&Teammate> = survey
+        .standings
+        .iter()
+        .filter(|standing| standing.mode() == Mode::Write && standing.fault.is_none())
+        .map(Standing::mate)
+        .collect();
+    let ordered = survey.select(&survey.state.in_order(&writers)?);
+    let mut files = Vec::new();
+    for target in writers.iter().map(|mate| &mate.target).collect::<BTreeSet<_>>() {
+        let (policy, peers) =
+            (survey.state.policy(target), ordered.iter().filter(|standing| standing.mate().target == *target));
+        let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
+        for standing in peers.clone() {
+            standing.unlanded.iter().for_each(|path| changers.entry(path).or_default().push(standing.name().clone()));
+        }
+        changers.retain(|path, names| names.len() > 1 && matches!(policy.holder(path), Holder::Shared(_)));
+        let (mut so_far, mut conflicts) = (None, Vec::new());
+        for standing in peers.filter(|standing| standing.unlanded.iter().any(|path| changers.contains_key(path))) {
+            let snapshot = survey.snapshot(standing, |path| changers.contains_key(path))?;
+            let (joined, merged) =
+                survey.merger.join(so_far.unwrap_or(standing.work.target), snapshot, &standing.mate().lead)?;
+            so_far = Some(joined);
+            conflicts.extend(merged.conflicts);
+        }
+        files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
+            conflict: conflicts.contains(path),
+            path: path.clone(),
+            teammates,
+        }));
+    }
+    Ok(files)
+}
+
+/// The mark of an agent that wrote to the wrong folder.
+fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
+    let mates: Vec<&Teammate> = state.team(&crew.team).filter(|mate| mate.lead == crew.lead).collect();
+    let lead: Location = ws.lead_of(mates[0])?;
+    if !lead.has_work_tree()? {
+        return Ok(Vec::new());
+    }
+    let changes = WorkTree(&lead.top).status(&lead.git_dir, mates[0].base.width())?.changes;
+    let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
+    let policies: Vec<_> = targets.into_iter().map(|target| state.policy(target)).collect();
+    let edits = changes.into_iter().filter(|change| !crew.left_behind.contains(&crew.stamp(&change.path))).filter_map(
+        |change| {
+            let owner = policies.iter().find_map(|policy| policy.holder(&change.path).owner())?;
+            mates.iter().any(|mate| mate.name == *owner).then(|| LeadEdit { path: change.path, owner: owner.clone() })
+        },
+    );
+    Ok(edits.collect())
+}
