@@ -1,16 +1,36 @@
-pub mod carry;
-pub mod checkout;
-pub mod config;
-pub mod error;
-pub mod git;
+//! teamtree gives each member of a team a git worktree and a branch, keeps each to the files that
+//! it owns, and merges their work without losing any.
+//!
+//! The command line is the public interface; this library is its inside, and changes freely.
+//! Each module below imports only from those after it. `docs/architecture.md` has the map.
+
+pub mod cli;
+
+pub mod hosts;
+
+pub mod ops;
+
 pub mod integrate;
+
+pub mod safety;
+
+pub mod checkout;
+
+pub mod carry;
+
+pub mod workspace;
+
+pub mod store;
+
+pub mod git;
+
+pub mod config;
+
+pub mod ownership;
+pub mod system;
+
+pub mod error;
 pub mod limits;
 pub mod names;
-pub mod ops;
-pub mod ownership;
 pub mod paths;
-pub mod safety;
-pub mod store;
-pub mod system;
 pub mod text;
-pub mod workspace;

@@ -95,8 +95,15 @@ impl Workspace {
 
     /// The teammate on whose behalf teamtree runs: in its worktree, or with its environment.
     pub fn caller<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
-        let named = std::env::var_os("TEAMTREE_PATH").and_then(|path| state.at(Path::new(&path)));
-        named.or_else(|| state.at(&self.here.top))
+        self.runs_for(state).or_else(|| state.at(&self.here.top))
+    }
+
+    /// The teammate that the environment names. The path tells it from a namesake in another repository.
+    pub fn runs_for<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
+        match std::env::var_os("TEAMTREE_PATH") {
+            Some(path) => state.at(Path::new(&path)),
+            None => state.find(&std::env::var("TEAMTREE_NAME").ok()?.parse().ok()?),
+        }
     }
 
     /// The team that a command without names acts on.

@@ -171,6 +171,8 @@ impl Repo {
                 builder.insert(object.to_string(), object.0, mode as i32)?;
             }
         }
+        // An index entry from `git add -N` names the empty blob.
+        builder.insert("empty", library.blob(b"")?, Entry::FILE as i32)?;
         Ok(Oid(builder.write()?))
     }
 

@@ -121,7 +121,10 @@ fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
     let listed = *fields.get(count - 1)?;
     let path = RepoPath::new(listed.strip_suffix(b"/").unwrap_or(listed));
     let kind = match record[0] {
-        b'!' => return Some(status.ignored.push(path)),
+        b'!' => {
+            status.ignored.push(path);
+            return Some(());
+        }
         b'?' if listed.ends_with(b"/") => ChangeKind::Repository,
         b'?' => ChangeKind::Untracked,
         _ if fields[2].starts_with(b"S") => ChangeKind::Submodule,

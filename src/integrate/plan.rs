@@ -49,7 +49,9 @@ impl Plan {
         for standing in &ordered {
             let pending = if uncommitted == Uncommitted::Joins { survey.committable(standing) } else { Vec::new() };
             plan.stops.extend(objections(survey, standing, &pending)?);
-            if standing.fault.is_none() && (standing.has_commits_to_land() || !pending.is_empty()) {
+            // One that is mid-merge may be settling the very conflict that a trial would report.
+            let is_sound = standing.fault.is_none() && standing.sight.out_of_order().is_none();
+            if is_sound && (standing.has_commits_to_land() || !pending.is_empty()) {
                 plan.stops.extend(left_out(survey, standing, &ordered)?);
                 moving.push((standing, survey.snapshot(standing, |path| pending.contains(path))?));
             }

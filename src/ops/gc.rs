@@ -6,12 +6,11 @@ use serde::Serialize;
 
 use super::log::RescueEntry;
 use super::recover::recover;
-use super::undo;
 use crate::checkout::spares;
 use crate::error::Result;
 use crate::git::RefChange;
 use crate::safety::rescue::Rescue;
-use crate::safety::trash;
+use crate::safety::{pins, trash};
 use crate::store::journal::Run;
 use crate::store::{Landing, Phase, State};
 use crate::system::disk;
@@ -21,7 +20,7 @@ use crate::workspace::{Effect, Workspace};
 pub struct Report {
     pub dry_run: bool,
     pub rescues: Vec<RescueEntry>,
-    /// Pins of squashed and of undone commits.
+    /// Pins of squashed, undone and displaced work.
     pub pins: usize,
     pub spares: usize,
     /// Of files. Git frees the commits in its own time.
@@ -56,14 +55,7 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
             rescue.delete(ws)?;
         }
     }
-    let is_old = |name: &str| {
-        name[undo::PINS.len()..]
-            .split('-')
-            .next()
-            .and_then(|second| second.parse().ok())
-            .is_some_and(|second: i64| second <= cutoff.as_second())
-    };
-    let mut pins: Vec<_> = repo.refs_under(undo::PINS)?.into_iter().filter(|(name, _)| is_old(name)).collect();
+    let mut pins = pins::made_until(repo, cutoff)?;
     let kept_rescues = Rescue::all(&ws.store)?;
     ws.change_state(effect, |state: &mut State| {
         // A squash matters to every teammate that was there before it, and to any that may come back.

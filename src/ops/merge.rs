@@ -12,6 +12,7 @@ use crate::integrate::{Landed, Plan, Route, Standing, Survey, Uncommitted, Verif
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
+use crate::safety::pins;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};
@@ -192,6 +193,7 @@ pub(super) fn commit_all(
         let (name, paths) = (standing.name(), survey.committable(standing));
         if let Some(tip) = standing.sight.tip.filter(|_| !paths.is_empty()) {
             if effect == Effect::Apply {
+                pins::pin_staged(survey.merger.repo, &standing.sight, &paths)?;
                 let made = standing.mate().work_tree().commit_only(
                     tip,
                     &paths,

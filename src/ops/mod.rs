@@ -22,7 +22,7 @@ pub mod status;
 pub mod sync;
 pub mod undo;
 pub mod up;
-mod withdrawn;
+pub mod withdrawn;
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -2,9 +2,10 @@
 
 use crate::error::Result;
 use crate::integrate::branch;
+use crate::names::Id;
 use crate::safety::{self, Intent, trash};
 use crate::store::journal::Run;
-use crate::store::{Phase, Purpose, State, Teammate};
+use crate::store::{Phase, Purpose, State, TargetMove, Teammate};
 use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};
@@ -18,23 +19,28 @@ pub fn needs_recovery(ws: &Workspace, mate: &Teammate) -> bool {
 /// Returns the state as it then is.
 pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
     ws.repo()?;
-    let mut state = ws.store.read()?;
-    while effect == Effect::Apply {
-        if let Some((run, change)) = state.moving.iter().find(|(run, _)| !ws.is_alive(*run)) {
+    loop {
+        let state = ws.store.read()?;
+        if effect == Effect::DryRun {
+            return Ok(state);
+        } else if let Some((run, change)) = state.moving.iter().find(|(run, _)| !ws.is_alive(*run)) {
             Run::bury(&ws.store, *run)?;
-            // A run that ended well may have done so since the state was read.
-            if ws.store.read()?.moving.iter().any(|(by, _)| by == run) {
-                branch::settle(ws, *run, change)?;
-            }
+            take_over_move(ws, *run, change)?;
         } else if let Some(mate) = state.everyone().find(|mate| needs_recovery(ws, mate)) {
             take_over(ws, mate)?;
         } else {
             trash::empty_in_background(&ws.store, &ws.here.common)?;
-            break;
+            return Ok(state);
         }
-        state = ws.store.read()?;
     }
-    Ok(state)
+}
+
+/// Another command may have got there first, or the run may have ended well after all.
+fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
+    let run = ws.run()?;
+    let taken =
+        ws.store.update(|state| Ok(state.moving.iter_mut().find(|(by, _)| *by == dead).map(|(by, _)| *by = run)))?;
+    taken.map_or(Ok(()), |()| branch::settle(ws, run, change).map(drop))
 }
 
 fn take_over(ws: &Workspace, found: &Teammate) -> Result<()> {

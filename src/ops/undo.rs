@@ -7,16 +7,14 @@ use super::recover::recover;
 use super::restore::{Restored, bring_back};
 use super::withdrawn::{self, Taint};
 use crate::error::{Code, Error, Result};
-use crate::git::{Oid, RefChange};
+use crate::git::Oid;
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::names::Branch;
+use crate::safety::pins;
 use crate::safety::rescue::Rescue;
 use crate::store::{TargetMove, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
-
-/// Where the commits of undone merges are pinned, under the time of the undo.
-pub(super) const PINS: &str = "refs/teamtree/undone/";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -87,16 +85,16 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
     }
 
     for back in &backs {
-        repo.change_refs([RefChange::Set(
-            format!("{PINS}{}-{}", jiff::Timestamp::now().as_second(), back.from),
-            back.from,
-        )])?;
+        pins::pin(repo, back.from)?;
         if move_branch(ws, back, |_| Ok(()))? == Moved::Overtaken {
             return Err(overtaken(&TargetMove { branch: back.branch.clone(), from: back.to, to: back.from }));
         }
     }
     report.teammates = rescues.iter().map(|rescue| bring_back(ws, rescue, effect)).collect::<Result<_>>()?;
-    ws.store.update(|state| Ok(state.operations.retain(|known| known.id != operation.id)))?;
+    ws.store.update(|state| {
+        state.operations.retain(|known| known.id != operation.id);
+        Ok(())
+    })?;
     let moves = backs.iter().map(|back| format!("{} back to {}", back.branch, back.to.short()));
     ws.log(
         &state,

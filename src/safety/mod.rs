@@ -4,6 +4,7 @@
 
 mod inspect;
 mod leftovers;
+pub mod pins;
 mod remove;
 pub mod rescue;
 pub mod trash;

@@ -185,7 +185,7 @@ fn preserve_commits(ws: &Workspace, sight: &Sight, rescue: &mut Rescue) -> Resul
     commits.retain(|commit| !repo.contains(tip, *commit).unwrap_or(false));
     let blobs: Vec<Oid> = sight.changes().iter().flat_map(|change| change.blobs.iter().copied()).collect();
     rescue.pin = match (&commits[..], index_tree, &blobs[..]) {
-        ([], None, []) => tip,
+        ([], None, []) if !(rescue.keeps_index && rescue.is_restorable) => tip,
         _ => repo.throwaway(repo.bundle(index_tree.as_slice(), &blobs)?, &[&[tip], &commits[..]].concat())?,
     };
     if let Some((lead, worktree)) =

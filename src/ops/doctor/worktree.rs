@@ -25,7 +25,10 @@ impl Doctor<'_> {
                 self.advise(name, problem, "run `teamtree doctor --fix` in the checkout that is to lead".into());
             } else {
                 self.mend(name, problem, "make this checkout its lead", || {
-                    ws.store.update(|state| Ok(change_lead(state, &mate.lead, &ws.here.top)))
+                    ws.store.update(|state| {
+                        change_lead(state, &mate.lead, &ws.here.top);
+                        Ok(())
+                    })
                 });
             }
         }

@@ -7,7 +7,7 @@ mod report;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(super) use self::origin::{check_target, root};
+pub use self::origin::{check_target, root};
 use self::plan::Plan;
 pub use self::report::{Allocation, Change, LeftBehind, Report};
 use super::recover::{abandon, recover};

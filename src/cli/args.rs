@@ -1,0 +1,388 @@
+//! The command line, as typed. Its doc comments are the help, the man pages and the reference.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap_complete::ArgValueCandidates;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use super::complete;
+use crate::hosts::Host;
+use crate::integrate::{Uncommitted, Verify};
+use crate::names::{Branch, Name};
+use crate::ops::fate::Finish;
+use crate::ops::{merge, up};
+use crate::ownership::{Mode, split_list};
+use crate::workspace::Effect;
+
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
+}
+
+fn teammates() -> ArgValueCandidates {
+    ArgValueCandidates::new(complete::teammates)
+}
+
+/// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing
+#[derive(Parser)]
+#[command(name = "teamtree", version, max_term_width = 100)]
+#[command(after_help = examples!("teamtree up backend=backend/ frontend=frontend/", "teamtree run backend -- claude", "teamtree status", "teamtree cleanup"))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Global options")]
+    pub directory: Option<PathBuf>,
+    /// The team that a command without names acts on
+    #[arg(
+        long,
+        global = true,
+        env = "TEAMTREE_TEAM",
+        hide_env_values = true,
+        value_name = "LABEL",
+        help_heading = "Global options"
+    )]
+    pub team: Option<String>,
+    /// Print one JSON object
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a teamtree.toml that fits the repository
+    #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]
+    Init(DryRun),
+    /// Give teammates a worktree and a branch each, all or none
+    #[command(after_help = examples!("teamtree up", "teamtree up api=backend/ tests=backend/tests/,e2e/", "teamtree up a b c --split 'posts/*.md'"))]
+    Up(Up),
+    /// Show each teammate, coming conflicts, and what cleanup would do
+    #[command(after_help = examples!("teamtree status --watch"))]
+    Status {
+        /// Redraw every two seconds
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Print the path of a teammate's worktree
+    #[command(after_help = examples!("cd \"$(teamtree path backend)\""))]
+    Path(One),
+    /// Show a teammate's own changes, or the team's, committed or not
+    #[command(after_help = examples!("teamtree diff backend", "teamtree diff --stat"))]
+    Diff {
+        /// The teammate; the whole team by default
+        #[arg(add = teammates())]
+        name: Option<Name>,
+        /// Count the changed lines of each file
+        #[arg(long, conflicts_with = "name_only")]
+        stat: bool,
+        /// List the changed files
+        #[arg(long)]
+        name_only: bool,
+    },
+    /// Tell who may write a path, and by which pattern
+    #[command(after_help = examples!("teamtree owner backend/app.py README.md"))]
+    Owner {
+        /// From the working folder; it need not exist
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Check ownership over committed and uncommitted changes
+    #[command(after_help = examples!("teamtree check backend"))]
+    Check(Several),
+    /// Take files that nobody else owns
+    #[command(after_help = examples!("teamtree claim backend docs/api.md"))]
+    Claim(Transfer),
+    /// Return files that were claimed or handed over
+    #[command(after_help = examples!("teamtree unclaim backend docs/api.md"))]
+    Unclaim(Transfer),
+    /// Hand files from their owner to a teammate
+    #[command(after_help = examples!("teamtree give frontend backend/openapi.json"))]
+    Give(Transfer),
+    /// Merge the target and the `after` teammates into a teammate's branch
+    #[command(after_help = examples!("teamtree sync tests", "teamtree sync frontend --with backend"))]
+    Sync {
+        #[command(flatten)]
+        names: Several,
+        /// Build on this teammate, or on the target, and leave a conflict in the worktree to settle
+        #[arg(long, value_name = "OTHER", add = teammates())]
+        with: Option<String>,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Land the work, all or none, and keep the worktrees
+    #[command(after_help = examples!("teamtree merge backend", "teamtree merge --commit --into feature/search"))]
+    Merge(Merge),
+    /// Merge, then remove the merged and the unmodified worktrees
+    #[command(after_help = examples!("teamtree cleanup", "teamtree cleanup --dry-run", "teamtree cleanup --discard spike"))]
+    Cleanup(Cleanup),
+    /// List what has happened, and the rescues
+    #[command(after_help = examples!("teamtree log"))]
+    Log,
+    /// Take back the last merge or cleanup
+    #[command(after_help = examples!("teamtree undo"))]
+    Undo(DryRun),
+    /// Bring a removed teammate back, with all that it had
+    #[command(after_help = examples!("teamtree restore backend"))]
+    Restore {
+        /// The teammate, for its latest rescue; or a rescue's id from `teamtree log`
+        #[arg(add = ArgValueCandidates::new(complete::rescued))]
+        name: String,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Run a command in a teammate's worktree, with its environment
+    #[command(after_help = examples!("teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
+    Run(Run),
+    /// Print what to tell a teammate: its folder, files, ports and how to finish
+    #[command(after_help = examples!("teamtree run backend -- codex \"$(teamtree brief backend)\""))]
+    Brief(One),
+    /// Start Claude Code as the team's lead, with the guards on
+    #[command(after_help = examples!("teamtree claude -- 'Add search, with the team'"))]
+    Claude {
+        #[command(flatten)]
+        dry_run: DryRun,
+        /// For Claude Code
+        #[arg(last = true, value_name = "ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Put teamtree's hooks in an agent host's settings
+    #[command(after_help = examples!("teamtree install claude"))]
+    Install(HostEdit),
+    /// Take teamtree's hooks out of an agent host's settings
+    #[command(after_help = examples!("teamtree uninstall claude"))]
+    Uninstall(HostEdit),
+    /// Answer an agent host's hook call on standard input
+    #[command(after_help = examples!("teamtree hook claude < payload.json"))]
+    Hook {
+        /// The agent host
+        host: Host,
+    },
+    /// Find damage, and mend what is safe to mend
+    #[command(after_help = examples!("teamtree doctor --fix"))]
+    Doctor {
+        /// Mend it
+        #[arg(long)]
+        fix: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Delete old rescues and all spares
+    #[command(after_help = examples!("teamtree gc --older-than 7d --dry-run"))]
+    Gc {
+        /// Such as 12h or 2w; a bare number is days
+        #[arg(long, value_name = "AGE", default_value = "30d", value_parser = parse_age)]
+        older_than: SignedDuration,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Print a completion script that knows the teammates' names
+    #[command(after_help = examples!("source <(teamtree completions bash)", "teamtree completions fish | source"))]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+    /// The pre-commit hook's check
+    #[command(hide = true)]
+    GuardCommit,
+    /// The background part of a large removal
+    #[command(hide = true)]
+    EmptyTrash,
+}
+
+#[derive(Args)]
+pub struct DryRun {
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl DryRun {
+    pub fn effect(&self) -> Effect {
+        if self.dry_run { Effect::DryRun } else { Effect::Apply }
+    }
+}
+
+#[derive(Args)]
+pub struct One {
+    /// The teammate
+    #[arg(add = teammates())]
+    pub name: Name,
+}
+
+#[derive(Args)]
+pub struct Several {
+    /// The teammates; the whole team by default
+    #[arg(value_name = "NAME", add = teammates())]
+    pub names: Vec<Name>,
+}
+
+#[derive(Args)]
+pub struct Up {
+    /// The teammates and what each owns; those in the team file by default
+    #[arg(value_name = "NAME[=PATTERN,…]", value_parser = parse_teammate, add = teammates())]
+    teammates: Vec<(Name, Vec<String>)>,
+    /// The commit to start from; a local branch becomes the target
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// The branch that the work lands on; a new one starts at the base
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// What they may write
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// The teammates whose work they build on
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', add = teammates())]
+    after: Vec<Name>,
+    /// Deal the matching files out evenly
+    #[arg(long, value_name = "PATTERN")]
+    split: Vec<String>,
+    /// The team file, in place of teamtree.toml
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Run this in each new worktree, in place of the file's `setup`
+    #[arg(long, value_name = "CMD", conflicts_with = "no_setup")]
+    setup: Option<String>,
+    /// Run no `setup`, and later no `teardown`
+    #[arg(long)]
+    no_setup: bool,
+    /// Carry no ignored settings in
+    #[arg(long)]
+    no_carry: bool,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+impl From<Up> for up::Request {
+    fn from(args: Up) -> up::Request {
+        let otherwise = if args.no_setup { up::Setup::Skip } else { up::Setup::AsDeclared };
+        up::Request {
+            teammates: args.teammates,
+            base: args.base,
+            into: args.into.as_deref().map(Branch::new),
+            mode: args.mode,
+            after: args.after,
+            split: args.split,
+            file: args.file,
+            setup: args.setup.map_or(otherwise, up::Setup::Command),
+            no_carry: args.no_carry,
+            for_host: false,
+        }
+    }
+}
+
+fn parse_teammate(typed: &str) -> crate::error::Result<(Name, Vec<String>)> {
+    Ok(match typed.split_once('=') {
+        // A comma at the end is a slip that can mean nothing else.
+        Some((name, patterns)) => {
+            (name.parse()?, split_list(patterns.trim_end_matches(',')).into_iter().map(str::to_owned).collect())
+        }
+        None => (typed.parse()?, Vec::new()),
+    })
+}
+
+fn parse_age(typed: &str) -> Result<SignedDuration, String> {
+    let span: Result<Span, _> =
+        if typed.bytes().all(|digit| digit.is_ascii_digit()) { format!("{typed}d").parse() } else { typed.parse() };
+    let age = span
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .ok()
+        .filter(|age| !age.is_negative());
+    age.ok_or_else(|| "give an age such as 30d, 2w, 12h or 0".to_owned())
+}
+
+#[derive(Args)]
+pub struct Transfer {
+    /// The teammate
+    #[arg(add = teammates())]
+    pub name: Name,
+    /// From the repository's top
+    #[arg(required = true, value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
+    pub patterns: Vec<OsString>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    #[command(flatten)]
+    pub names: Several,
+    /// First commit what each teammate may write
+    #[arg(long)]
+    commit: bool,
+    /// Land on this branch from now on; a new one starts at the base
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Do not run `verify`
+    #[arg(long)]
+    no_verify: bool,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+impl Merge {
+    pub fn options(&self) -> merge::Options {
+        merge::Options {
+            uncommitted: if self.commit { Uncommitted::Joins } else { Uncommitted::Stops },
+            into: self.into.as_deref().map(Branch::new),
+            verify: if self.no_verify { Verify::Skip } else { Verify::Run },
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Cleanup {
+    #[command(flatten)]
+    pub merge: Merge,
+    /// Merge nothing, and keep each worktree that has work
+    #[arg(long, conflicts_with = "into")]
+    no_merge: bool,
+    /// Merge nothing; the worktree goes and the branch stays
+    #[arg(long, conflicts_with = "into")]
+    keep_branch: bool,
+    /// Merge nothing; rescue all unlanded work, and remove the worktree
+    #[arg(long, conflicts_with_all = ["into", "commit", "keep_branch"])]
+    discard: bool,
+}
+
+impl Cleanup {
+    pub fn finish(&self) -> Finish {
+        let chosen =
+            [(self.discard, Finish::Discard), (self.keep_branch, Finish::KeepBranch), (self.no_merge, Finish::NoMerge)];
+        chosen.into_iter().find_map(|(is_set, finish)| is_set.then_some(finish)).unwrap_or(Finish::Merge)
+    }
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The teammate
+    #[arg(required_unless_present = "all", conflicts_with = "all", add = teammates())]
+    pub name: Option<Name>,
+    /// Run it for each of the team at once, with its name before each line
+    #[arg(long)]
+    pub all: bool,
+    /// Give each a tmux pane
+    #[arg(long)]
+    pub tmux: bool,
+    /// Have the kernel refuse writes to the lead checkout and to other worktrees
+    #[arg(long)]
+    pub fence: bool,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct HostEdit {
+    /// The agent host
+    pub host: Host,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}

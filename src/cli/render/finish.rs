@@ -1,0 +1,142 @@
+//! Landing, removing, and taking either back.
+
+use super::{BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::names::Name;
+use crate::ops::fate::Action;
+use crate::ops::merge::Landing;
+use crate::ops::withdrawn::Taint;
+use crate::ops::{cleanup, merge, restore, undo};
+use crate::paths::RepoPath;
+use crate::text;
+
+fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath]) {
+    if !paths.is_empty() {
+        page.line(format!(
+            "{} for {name}: {}",
+            tense(is_dry_run, "Committed", "Would commit"),
+            text::join(paths, ", ")
+        ));
+    }
+}
+
+fn landings(page: &mut Page, landed: &[Landing]) {
+    for Landing { target, from, to, teammates, files } in landed {
+        let range = to.map(|to| format!(", {}..{}", from.short(), to.short())).unwrap_or_default();
+        let what = format!("{} into {target}: {}{range}", text::list(teammates), text::count(*files, "file"));
+        page.labelled(GOOD, tense(to.is_none(), "Merged ", "Would merge "), what);
+    }
+}
+
+fn taints(page: &mut Page, tainted: &[Taint]) {
+    for taint in tainted {
+        page.labelled(
+            WARN,
+            "hint: ",
+            format!("{} had synced the withdrawn work. To clear it: {}", taint.name, taint.command),
+        );
+    }
+}
+
+impl Render for merge::Report {
+    fn render(&self, page: &mut Page) {
+        self.teammates.iter().for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        landings(page, &self.landed);
+        if self.landed.is_empty() {
+            page.line(tense(self.dry_run, "Nothing was merged.", "Nothing would be merged."));
+        }
+        page.dry_run(self.dry_run);
+    }
+}
+
+impl Render for cleanup::Report {
+    fn render(&self, page: &mut Page) {
+        if self.teammates.is_empty() {
+            return page.line("No teammates to clean up.");
+        }
+        self.teammates.iter().for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        landings(page, &self.landed);
+        let row = |mate: &cleanup::Entry| {
+            let (name, word) = (&mate.identity.name, |done, would| tense(self.dry_run, done, would));
+            let (action, detail) = match mate.action {
+                Action::Merge => (cell(GOOD, word("merged and removed", "to merge and remove")), String::new()),
+                Action::Remove => (cell(PLAIN, word("removed", "to remove")), String::new()),
+                Action::Rescue => {
+                    let stat = mate.diffstat.as_ref().map(|stat| {
+                        format!("{}, +{} -{}. ", text::count(stat.files, "file"), stat.added, stat.removed)
+                    });
+                    (
+                        cell(WARN, word("rescued and removed", "to rescue and remove")),
+                        format!("{}To bring it back: teamtree restore {name}", stat.unwrap_or_default()),
+                    )
+                }
+                Action::Keep => (cell(WARN, word("kept", "to keep")), mate.reason.clone().unwrap_or_default()),
+            };
+            vec![cell(BOLD, name), action, cell(PLAIN, detail)]
+        };
+        page.table(&[], self.teammates.iter().map(row));
+        for mate in &self.teammates {
+            let name = &mate.identity.name;
+            if !mate.rescued.is_empty() {
+                page.labelled(
+                    WARN,
+                    tense(self.dry_run, "Rescued ", "To rescue "),
+                    format!("from {name}: {}", text::list(&mate.rescued)),
+                );
+                mate.rescue.iter().for_each(|folder| page.labelled(DIM, "     in ", folder));
+            }
+            mate.out.iter().for_each(|out| page.line(format!("Reports of {name}: {out}")));
+        }
+        taints(page, &self.tainted);
+        page.dry_run(self.dry_run);
+    }
+}
+
+/// What is left when an agent host has exited.
+pub fn after_session(page: &mut Page, report: &cleanup::Report) {
+    if !report.teammates.is_empty() {
+        report.render(page);
+    }
+    if let Some(kept) = report.teammates.iter().find(|mate| mate.action == Action::Keep) {
+        let label = kept.identity.team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
+        page.labelled(WARN, "hint: ", format!("To land their work and remove them: teamtree cleanup{label}"));
+    }
+}
+
+fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) {
+    for mate in teammates {
+        page.labelled(
+            GOOD,
+            tense(is_dry_run, "Restored ", "Would restore "),
+            format!("{} at {}", mate.identity.name, mate.identity.path),
+        );
+        if !mate.files.is_empty() {
+            page.wrapped(PLAIN, "  with ", text::list(&mate.files));
+        }
+        mate.hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
+    }
+}
+
+impl Render for restore::Report {
+    fn render(&self, page: &mut Page) {
+        restored(page, self.dry_run, &self.teammates);
+        page.dry_run(self.dry_run);
+    }
+}
+
+impl Render for undo::Report {
+    fn render(&self, page: &mut Page) {
+        for moved in &self.moved_back {
+            page.labelled(
+                GOOD,
+                tense(self.dry_run, "Moved ", "Would move "),
+                format!("{} back from {} to {}", moved.target, moved.from.short(), moved.to.short()),
+            );
+        }
+        restored(page, self.dry_run, &self.teammates);
+        if self.moved_back.is_empty() && self.teammates.is_empty() {
+            page.line("The last operation had been taken back already.");
+        }
+        taints(page, &self.tainted);
+        page.dry_run(self.dry_run);
+    }
+}

@@ -1,0 +1,136 @@
+//! Reports as text for people.
+
+mod finish;
+mod small;
+mod status;
+mod up;
+
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+
+pub use self::finish::after_session;
+use crate::error::Error;
+use crate::text;
+
+const WIDTH: usize = 80;
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default();
+const WARN: Style = AnsiColor::Yellow.on_default();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub trait Render {
+    fn render(&self, page: &mut Page);
+}
+
+/// Text with colour. Everything put on it is made printable, wherever it came from.
+#[derive(Default)]
+pub struct Page(String);
+
+type Cell = (Style, String);
+
+fn cell(style: Style, content: impl Display) -> Cell {
+    (style, content.to_string())
+}
+
+impl Page {
+    pub fn with(fill: impl FnOnce(&mut Page)) -> String {
+        let mut page = Page::default();
+        fill(&mut page);
+        page.0
+    }
+
+    pub fn of(report: &impl Render) -> String {
+        Page::with(|page| report.render(page))
+    }
+
+    fn put(&mut self, style: Style, content: &str) {
+        let _ = write!(self.0, "{style}{}{style:#}", text::printable(content.replace('\t', "    ").as_bytes()));
+    }
+
+    /// Lines as they are, which keeps a command whole for copying.
+    fn line(&mut self, content: impl Display) {
+        self.labelled(PLAIN, "", content);
+    }
+
+    /// Further lines of the content start below the first.
+    fn labelled(&mut self, style: Style, label: &str, content: impl Display) {
+        for (number, line) in content.to_string().split('\n').enumerate() {
+            if number == 0 {
+                self.put(style, label)
+            } else {
+                self.put(PLAIN, &" ".repeat(label.len()))
+            }
+            self.put(PLAIN, line);
+            self.0.push('\n');
+        }
+    }
+
+    /// As `labelled`, broken at spaces to fit the width.
+    fn wrapped(&mut self, style: Style, label: &str, content: impl Display) {
+        let mut lines: Vec<String> = Vec::new();
+        for paragraph in content.to_string().split('\n') {
+            let start = lines.len();
+            for word in paragraph.split(' ') {
+                match lines[start..].last_mut() {
+                    Some(line) if label.len() + line.chars().count() + word.chars().count() < WIDTH => {
+                        *line = format!("{line} {word}")
+                    }
+                    _ => lines.push(word.to_owned()),
+                }
+            }
+        }
+        self.labelled(style, label, lines.join("\n"));
+    }
+
+    fn heading(&mut self, title: &str) {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+        self.labelled(BOLD, title, "");
+    }
+
+    fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) {
+        let header = (!header.is_empty()).then(|| header.iter().map(|title| cell(DIM, title)).collect());
+        let rows: Vec<Vec<Cell>> = header.into_iter().chain(rows).collect();
+        let width = |column: usize| {
+            rows.iter().filter_map(|row| row.get(column)).map(|(_, content)| content.chars().count()).max().unwrap_or(0)
+        };
+        let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        for row in &rows {
+            let mut gap = 0;
+            for ((style, content), width) in row.iter().zip(&widths) {
+                if !content.is_empty() {
+                    self.0.push_str(&" ".repeat(std::mem::take(&mut gap)));
+                    self.put(*style, content);
+                }
+                gap += width + 2 - content.chars().count();
+            }
+            self.0.push('\n');
+        }
+    }
+
+    fn dry_run(&mut self, is_dry_run: bool) {
+        if is_dry_run {
+            self.labelled(DIM, "Dry run: nothing has changed.", "");
+        }
+    }
+}
+
+/// The word that is true of what happened, or of what would.
+fn tense<'a>(is_dry_run: bool, done: &'a str, would: &'a str) -> &'a str {
+    if is_dry_run { would } else { done }
+}
+
+fn bytes(size: u64) -> impl Display {
+    indicatif::HumanBytes(size)
+}
+
+impl Render for Error {
+    fn render(&self, page: &mut Page) {
+        page.labelled(BAD, "error: ", &self.message);
+        self.hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
+    }
+}

@@ -1,0 +1,70 @@
+//! The two streams: answers on stdout, progress and errors on stderr.
+//!
+//! Colour goes through `anstream`, which honours `NO_COLOR` and strips it from pipes.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+use crate::error::{Error, Result};
+use crate::names::Name;
+use crate::workspace::Progress;
+
+static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn spinner() -> MutexGuard<'static, Option<ProgressBar>> {
+    SPINNER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn show_progress(progress: Progress) {
+    let mut spinner = spinner();
+    match progress {
+        Progress::Working(what) if io::stderr().is_terminal() => {
+            let bar = spinner.get_or_insert_with(ProgressBar::new_spinner);
+            bar.set_message(what.to_owned());
+            bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        Progress::Working(_) => {}
+        Progress::Output(name, line) => {
+            let write = || drop(io::stderr().write_all(&prefixed(name, line)));
+            spinner.as_ref().map_or_else(write, |bar| bar.suspend(write));
+        }
+    }
+}
+
+pub fn end_progress() {
+    spinner().take().inspect(|bar| bar.finish_and_clear());
+}
+
+pub fn prefixed(name: &Name, line: &[u8]) -> Vec<u8> {
+    [format!("[{name}] ").as_bytes(), line, b"\n"].concat()
+}
+
+/// Whether anyone is still reading. A reader that has had enough is no error.
+fn delivered(written: io::Result<()>) -> Result<bool> {
+    match written {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) => Err(Error::failed(format!("cannot write the output: {cause}"))),
+    }
+}
+
+pub fn print(text: &str) -> Result<bool> {
+    end_progress();
+    let mut stdout = anstream::stdout().lock();
+    delivered(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// For what other programs read.
+pub fn print_exactly(bytes: &[u8]) -> Result<bool> {
+    end_progress();
+    let mut stdout = io::stdout().lock();
+    delivered(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+pub fn tell(text: &str) {
+    end_progress();
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}

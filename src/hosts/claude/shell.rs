@@ -1,0 +1,118 @@
+//! A teammate's shell commands: where they run, and the one git command that they may not.
+
+use std::path::Path;
+
+use crate::store::{State, Teammate};
+use crate::text;
+
+/// The command as it must be to run in the worktree with the teammate's variables, if it differs.
+///
+/// The command goes on a line of its own. After `cd … &&`, the `b` of `a & b` would run in the
+/// lead checkout.
+pub fn in_worktree(command: &str, mate: &Teammate, state: &State, cwd: &Path) -> Option<String> {
+    let enter = (!cwd.starts_with(&mate.path)).then(|| format!("cd {}", mate.path.quoted()));
+    let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == *mate.path);
+    let export = (!has_variables).then(|| {
+        let variables = mate.environment(state.settings(mate));
+        format!(
+            "export {}",
+            text::join(
+                variables.iter().map(|(name, value)| format!("{name}={}", text::quote(value.as_encoded_bytes()))),
+                " "
+            )
+        )
+    });
+    let preamble = text::join(enter.into_iter().chain(export), " && ");
+    (!preamble.is_empty() && !command.starts_with(&preamble)).then(|| format!("{preamble}\n{command}"))
+}
+
+/// Whether the command line changes the stash. It catches a slip, not a disguise.
+pub fn stashes(line: &str) -> bool {
+    commands(line).iter().any(|words| is_stash(words))
+}
+
+fn is_stash(words: &[String]) -> bool {
+    const PRELUDES: [&str; 13] =
+        ["if", "then", "else", "elif", "while", "do", "{", "!", "command", "env", "exec", "time", "sudo"];
+    const OPTIONS_WITH_VALUE: [&str; 4] = ["-C", "-c", "--git-dir", "--work-tree"];
+    let mut words = words.iter().map(String::as_str).skip_while(|word| PRELUDES.contains(word) || word.contains('='));
+    match words.next().map(|program| program.rsplit('/').next().unwrap_or(program)) {
+        Some("sh" | "bash" | "zsh") => {
+            words.skip_while(|word| !word.starts_with('-') || !word.ends_with('c')).nth(1).is_some_and(stashes)
+        }
+        Some("git") => {
+            while let Some(word) = words.next() {
+                if OPTIONS_WITH_VALUE.contains(&word) {
+                    words.next();
+                } else if !word.starts_with('-') {
+                    return word == "stash" && !matches!(words.next(), Some("list" | "show" | "-h" | "--help"));
+                }
+            }
+            false
+        }
+        _ => false,
+    }
+}
+
+/// The words of each simple command, without quotes, comments and here-documents.
+fn commands(line: &str) -> Vec<Vec<String>> {
+    let (mut commands, mut words, mut word) = (Vec::new(), Vec::<String>::new(), String::new());
+    let (mut chars, mut quote, mut document_end) = (line.chars().chain(['\n']), None, None);
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (None | Some('"'), '\\') => word.extend(chars.next().filter(|next| *next != '\n')),
+            (Some(_), _) => word.push(c),
+            (None, '\'' | '"') => quote = Some(c),
+            (None, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '`') | (None, '#')
+                if c != '#' || word.is_empty() =>
+            {
+                let marker = word
+                    .split_once("<<")
+                    .map(|(_, end)| end)
+                    .or(words.last().filter(|last| last.trim_end_matches('-').ends_with("<<")).map(|_| word.as_str()));
+                document_end = marker
+                    .map(|end| end.trim_start_matches('-').to_owned())
+                    .filter(|end| !end.is_empty() && !end.starts_with('<'))
+                    .or(document_end);
+                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
+                let mut rest_of_line = || {
+                    let first = chars.next()?;
+                    Some([first].into_iter().chain(&mut chars).take_while(|c| *c != '\n').collect::<String>())
+                };
+                if c == '#' {
+                    rest_of_line();
+                }
+                if let Some(end) = document_end.take_if(|_| matches!(c, '\n' | '#')) {
+                    while rest_of_line().is_some_and(|line| line.trim() != end) {}
+                }
+                commands.extend((!matches!(c, ' ' | '\t')).then(|| std::mem::take(&mut words)));
+            }
+            (None, _) => word.push(c),
+        }
+    }
+    commands
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_real_stash_is_caught() {
+        for (line, expected) in [
+            ("git stash", true),
+            ("make && git -C 'a b' stash push -u; make", true),
+            ("A=1 /usr/bin/git --no-pager stash pop", true),
+            ("if true; then (git stash); fi", true),
+            ("bash -lc 'git stash'", true),
+            ("# it's needed\ngit stash", true),
+            ("cat <<EOF\nit's\n\nEOF\ngit stash", true),
+            ("git stash list", false),
+            ("git commit -m 'no; git stash'", false),
+            ("echo git stash # git stash", false),
+            ("git log stash", false),
+            ("cat > notes << 'END'\ngit stash\nEND", false),
+        ] {
+            assert_eq!(super::stashes(line), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! `install` and `uninstall`: teamtree's part in a host's settings file, and nothing else in it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Host;
+use crate::config::{self, TeamFile};
+use crate::error::{Error, Result, cannot};
+use crate::ops::up;
+use crate::paths::DiskPath;
+use crate::system::disk;
+use crate::text;
+use crate::workspace::{Effect, Workspace};
+
+pub const AGENT_TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
+const CLAUDE_EVENTS: [&str; 11] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "SubagentStart",
+    "TeammateIdle",
+    "TaskCompleted",
+    "Stop",
+    "StopFailure",
+    "SubagentStop",
+    "SessionEnd",
+    "WorktreeCreate",
+    "WorktreeRemove",
+];
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    pub dry_run: bool,
+    pub host: Host,
+    pub file: DiskPath,
+    pub installed: bool,
+    /// False if the file was as it should be already.
+    pub changed: bool,
+}
+
+/// What `uninstall` needs to take out what `install` put in, and no more.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    file: DiskPath,
+    /// `None` if there was no file.
+    original: Option<String>,
+    added: Value,
+}
+
+fn settings_file(host: Host) -> &'static str {
+    match host {
+        Host::Claude => ".claude/settings.local.json",
+        Host::Codex => ".codex/hooks.json",
+        Host::Gemini => ".gemini/settings.json",
+        Host::Cursor => ".cursor/hooks.json",
+    }
+}
+
+/// The plain name where that finds this program, so that the file holds on other machines too.
+fn hook_command(host: Host) -> Result<String> {
+    let program = disk::resolve(&std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))?);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path =
+        std::env::split_paths(&path).map(|folder| folder.join("teamtree")).find(|candidate| candidate.is_file());
+    let is_found = on_path.is_some_and(|found| found.is_absolute() && disk::resolve(&found) == program);
+    Ok(format!("{} hook {}", if is_found { "teamtree".into() } else { text::quote_path(&program) }, host.name()))
+}
+
+pub fn hooks(host: Host, command: &str) -> Value {
+    let run = json!({"type": "command", "command": command});
+    match host {
+        Host::Claude => {
+            let guard = json!({"type": "command", "command": command, "onFailure": "block"});
+            let mut hooks = json!({"PreToolUse": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash|EnterWorktree", "hooks": [guard]}]});
+            CLAUDE_EVENTS.iter().for_each(|event| hooks[event] = json!([{"hooks": [run]}]));
+            json!({"hooks": hooks})
+        }
+        Host::Codex => json!({"hooks": {"PreToolUse": [{"matcher": "apply_patch", "hooks": [run]}]}}),
+        Host::Gemini => json!({"hooks": {"BeforeTool": [{"matcher": "write_file|replace", "hooks": [run]}]}}),
+        Host::Cursor => {
+            json!({"version": 1, "hooks": {"preToolUse": [{"command": command, "matcher": "Write|Delete", "failClosed": true}]}})
+        }
+    }
+}
+
+/// The folders that hold this lead's worktrees, or will.
+pub fn roots(ws: &Workspace) -> Result<BTreeSet<PathBuf>> {
+    let state = ws.store.read()?;
+    let lead = ws.lead(&state)?;
+    let next = up::root(&lead, &TeamFile::read(&lead.top.join(config::FILE_NAME))?.unwrap_or_default())?;
+    Ok(state
+        .teammates()
+        .filter(|mate| *mate.lead == lead.top)
+        .map(|mate| mate.root().to_owned())
+        .chain([next])
+        .collect())
+}
+
+/// All that the host needs to be told.
+pub fn settings(ws: &Workspace, host: Host) -> Result<Value> {
+    let mut settings = hooks(host, &hook_command(host)?);
+    if host == Host::Claude {
+        let roots: Vec<_> = roots(ws)?.iter().map(|root| root.to_string_lossy().into_owned()).collect();
+        merge_into(
+            &mut settings,
+            &json!({"env": {AGENT_TEAMS: "1"}, "permissions": {"additionalDirectories": roots}}),
+        )?;
+    }
+    Ok(settings)
+}
+
+/// Objects gain keys, lists gain what they lack, and other values are replaced.
+pub fn merge_into(settings: &mut Value, more: &Value) -> Result<()> {
+    match (settings, more) {
+        (Value::Object(settings), Value::Object(more)) => {
+            for (key, value) in more {
+                merge_into(settings.entry(key).or_insert(Value::Null), value).map_err(|error| error.within(key))?;
+            }
+        }
+        (Value::Array(list), Value::Array(more)) => {
+            list.extend(more.iter().filter(|item| !list.contains(item)).cloned().collect::<Vec<_>>())
+        }
+        (present, Value::Object(_) | Value::Array(_)) if !present.is_null() => {
+            return Err(Error::usage(format!(
+                "expected {}, and found {present}",
+                if more.is_object() { "an object" } else { "a list" }
+            )));
+        }
+        (present, _) => *present = more.clone(),
+    }
+    Ok(())
+}
+
+/// The reverse of `merge_into`: what `original` had stays. Says whether nothing is left.
+fn take_out(settings: &mut Value, added: &Value, original: &Value) -> bool {
+    match (settings, added) {
+        (Value::Object(settings), Value::Object(added)) => {
+            settings.retain(|key, value| added.get(key).is_none_or(|added| !take_out(value, added, &original[key])));
+            settings.is_empty() && original.is_null()
+        }
+        (Value::Array(list), Value::Array(added)) => {
+            list.retain(|item| {
+                !added.contains(item) || original.as_array().is_some_and(|original| original.contains(item))
+            });
+            list.is_empty() && original.is_null()
+        }
+        (value, _) if value == added => {
+            *value = original.clone();
+            original.is_null()
+        }
+        _ => false,
+    }
+}
+
+/// Removes every hook that runs teamtree, wherever the program was then. Says whether that empties it.
+fn drop_our_hooks(value: &mut Value, host: Host) -> bool {
+    let is_ours = |command: &str| command.contains("teamtree") && command.ends_with(&format!(" hook {}", host.name()));
+    match value {
+        Value::Object(hook) if hook.get("command").and_then(Value::as_str).is_some_and(is_ours) => true,
+        Value::Object(group) if group.get("hooks").is_some_and(Value::is_array) => {
+            drop_our_hooks(&mut group["hooks"], host)
+        }
+        Value::Object(events) if !events.is_empty() => {
+            events.retain(|_, groups| !drop_our_hooks(groups, host));
+            events.is_empty()
+        }
+        Value::Array(list) if !list.is_empty() => {
+            list.retain_mut(|item| !drop_our_hooks(item, host));
+            list.is_empty()
+        }
+        _ => false,
+    }
+}
+
+fn parse(text: Option<&str>) -> Result<Value> {
+    let object = text.filter(|text| !text.trim().is_empty()).map_or(Ok(serde_json::Map::new()), serde_json::from_str);
+    object.map(Value::Object).map_err(|cause| Error::usage(format!("it is not a JSON object: {cause}")))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Install,
+    Uninstall,
+}
+
+pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) -> Result<Report> {
+    let file = disk::resolve(&ws.lead(&ws.store.read()?)?.top.join(settings_file(host)));
+    let left_alone =
+        |error: Error| error.within(text::path(&file)).hint("It was left as it is. Mend it, and run this again.");
+    let receipts_file = ws.store.path("installs.json");
+    let mut receipts: Vec<Receipt> = disk::read_json(&receipts_file)?.unwrap_or_default();
+    let receipt = receipts.extract_if(.., |receipt| *receipt.file == file).last();
+    let current_text = disk::read_text(&file)?;
+    let current = parse(current_text.as_deref()).map_err(left_alone)?;
+
+    let mut theirs = current.clone();
+    if let Some(receipt) = &receipt {
+        take_out(&mut theirs, &receipt.added, &parse(receipt.original.as_deref())?);
+    }
+    if theirs.get_mut("hooks").is_some_and(|hooks| drop_our_hooks(hooks, host)) {
+        theirs.as_object_mut().map(|theirs| theirs.shift_remove("hooks"));
+    }
+    // The text that the user last had, to the byte, where it still says the same.
+    let known_texts = receipt.map(|receipt| receipt.original).into_iter().chain([current_text.clone()]);
+    let same_text = known_texts.into_iter().find(|text| parse(text.as_deref()).is_ok_and(|parsed| parsed == theirs));
+    let mut text = same_text.unwrap_or_else(|| Some(format!("{theirs:#}\n")));
+    if direction == Direction::Install {
+        let (added, mut all) = (settings(ws, host)?, theirs);
+        merge_into(&mut all, &added).map_err(left_alone)?;
+        let original = std::mem::replace(
+            &mut text,
+            if all == current { current_text.clone() } else { Some(format!("{all:#}\n")) },
+        );
+        receipts.push(Receipt { file: file.clone().into(), original, added });
+    }
+    let changed = text != current_text;
+    if effect == Effect::Apply && (changed || direction == Direction::Install) {
+        let folder = file.parent().unwrap_or(&file);
+        match &text {
+            Some(text) => disk::create_folder(folder).and_then(|()| disk::replace(&file, text.as_bytes()))?,
+            None => {
+                disk::remove_all(&file)?;
+                disk::remove_if_empty(folder);
+            }
+        }
+        ws.store.folder("")?;
+        disk::write_json(&receipts_file, &receipts)?;
+    }
+    Ok(Report {
+        dry_run: effect == Effect::DryRun,
+        host,
+        file: file.into(),
+        installed: direction == Direction::Install,
+        changed,
+    })
+}

@@ -1,0 +1,38 @@
+//! Pins for what a command displaces outside a removal: the commits that `undo` takes off a
+//! branch, and staged versions that `--commit` replaces with newer ones.
+
+use jiff::Timestamp;
+
+use super::Sight;
+use crate::error::Result;
+use crate::git::{Oid, RefChange, Repo};
+use crate::paths::RepoPath;
+use crate::system::disk;
+
+/// Each name starts with the time of its making.
+const PINS: &str = "refs/teamtree/displaced/";
+
+pub fn pin(repo: &Repo, commit: Oid) -> Result<()> {
+    repo.change_refs([RefChange::Set(format!("{PINS}{}-{commit}", Timestamp::now().as_second()), commit)])
+}
+
+/// Pins the staged versions of these files that differ from what is on disk.
+pub fn pin_staged(repo: &Repo, sight: &Sight, paths: &[RepoPath]) -> Result<()> {
+    let staged = || sight.changes().iter().filter(|change| change.is_staged && paths.contains(&change.path));
+    let is_file = |path: &RepoPath| {
+        disk::metadata_in(&sight.mate.path, path).is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()))
+    };
+    let files: Vec<RepoPath> = staged().map(|change| change.path.clone()).filter(is_file).collect();
+    let on_disk = sight.mate.work_tree().hash_files(&files)?;
+    let is_displaced = |path: &RepoPath, blob: Oid| on_disk.get(path).is_none_or(|entry| entry.oid != blob);
+    let displaced: Vec<Oid> = staged()
+        .flat_map(|change| change.blobs.iter().copied().filter(|blob| is_displaced(&change.path, *blob)))
+        .collect();
+    if displaced.is_empty() { Ok(()) } else { pin(repo, repo.throwaway(repo.bundle(&[], &displaced)?, &[])?) }
+}
+
+pub fn made_until(repo: &Repo, cutoff: Timestamp) -> Result<Vec<(String, Oid)>> {
+    let second = |name: &str| name.strip_prefix(PINS)?.split('-').next()?.parse::<i64>().ok();
+    let is_old = |(name, _): &(String, Oid)| second(name).is_some_and(|second| second <= cutoff.as_second());
+    Ok(repo.refs_under(PINS)?.into_iter().filter(is_old).collect())
+}

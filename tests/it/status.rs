@@ -1,0 +1,100 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, seeded};
+
+const TEAM: &str = "shared = ['log', 'list']\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'\n[teammates.open]\n[teammates.s]\nmode = 'scratch'";
+
+fn team() -> Sandbox {
+    Sandbox::new().team_file(TEAM).after("put log 0; seq 9 > list; save; put a/old 1; teamtree up")
+}
+
+#[test]
+fn the_dashboard_shows_trouble_before_it_lands() {
+    let repo = team().after(
+        "sed -i.bak s/1/w/ $T/w/list; sed -i.bak s/9/x/ $T/x/list; rm $T/*/*.bak; work w log w; put $T/x/log x
+        work open c 1; sneak open a/f 1; land d 1; put b/f wrong-folder",
+    );
+    let expected = "\
+Team, landing on main
+TEAMMATE  STATE      AHEAD  BEHIND  DIRTY  CLAIMS  BAD  PROCS  CLEANUP
+w         committed  1      1       -      -       -    -      keep
+x         editing    -      1       2      -       -    -      keep
+open      committed  2      1       -      1       1    -      keep
+s         scratch    -      1       -      -       -    -      remove
+
+Claims
+  open: c
+
+Shared files
+  list: w, x; merges cleanly
+  log: w, x; will conflict
+
+Changed in the lead checkout
+  b/f, which x owns
+
+In the way of cleanup
+  open may not write a/f: w owns it
+  x has uncommitted work in list, log
+
+Next
+  To hand it over, w or the lead runs:
+    teamtree give open a/f";
+    assert_eq!(repo.sh("teamtree status"), expected);
+}
+
+#[test]
+fn it_fits_eighty_columns() {
+    let repo = Sandbox::new().after("n=$(printf 'long%.0s' $(seq 12)); teamtree up $n=a/; cd $T/$n; git switch -qc side; touch $(seq -f 'file-number-%g' 30)");
+    let shown = repo.sh("teamtree status");
+    assert!(shown.lines().filter(|line| !line.starts_with("    ")).all(|line| line.chars().count() <= 80), "{shown}");
+}
+
+#[test]
+fn it_takes_no_index_lock() {
+    let repo =
+        Sandbox::with_w().after("touch $T/w/a/f .git/worktrees/w/index.lock; cp .git/worktrees/w/index $S/index");
+    assert_eq!(repo.status_of("w")["state"], "clean");
+    repo.sh("rm .git/worktrees/w/index.lock; teamtree status; cmp .git/worktrees/w/index $S/index");
+}
+
+#[test]
+fn watch_redraws_until_its_reader_leaves() {
+    let frames = Sandbox::with_w()
+        .sh("teamtree status --watch --json | { read -r first; put $T/w/a/f 1; echo \"$first\"; grep -m1 editing; }");
+    let states: Vec<Value> = frames
+        .lines()
+        .map(|frame| serde_json::from_str::<Value>(frame).unwrap()["teammates"][0]["state"].clone())
+        .collect();
+    assert_eq!(states, [json!("clean"), json!("editing")]);
+}
+
+const EVENTS: [&str; 14] = [
+    "sneak w a/f 1",
+    "sneak x b/f 1",
+    "sneak open c 1",
+    "sneak s a/f s",
+    "sneak w log w",
+    "sneak x log x",
+    "sneak open b/g 1",
+    "put $T/x/b/new 1",
+    "put $T/w/.env EDIT",
+    "put a/f lead",
+    "land b/f lead",
+    "land e 1",
+    "teamtree merge w || true",
+    "git -C $T/open switch -q --detach",
+];
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn what_status_forecasts_is_what_cleanup_does(events in prop::sample::subsequence(&EVENTS[..], 1..6).prop_shuffle()) {
+        let repo = team().after(&events.join("\n"));
+        let actions = |report: &Value| report["teammates"].as_array().unwrap().iter().map(|mate| mate["action"].clone()).collect::<Vec<_>>();
+        let (forecast, rehearsal, done) = (repo.json("status"), repo.run("teamtree cleanup --json --dry-run"), repo.run("teamtree cleanup --json"));
+        prop_assert_eq!((actions(&forecast), &forecast["forecasts"][0]["exit"]), (actions(&done.json()), &json!(done.code)));
+        prop_assert_eq!((actions(&rehearsal.json()), rehearsal.code), (actions(&done.json()), done.code));
+    }
+}

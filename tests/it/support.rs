@@ -1,0 +1,214 @@
+//! A sandbox that tests drive with short shell scripts.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// Every script starts with these. `$T` is the folder of the worktrees.
+const PRELUDE: &str = r##"set -eu
+put() { mkdir -p -- "$(dirname -- "$1")"; printf '%s\n' "$2" > "$1"; }
+save() { git add -A; git commit -q -m "${1:-work}"; }
+land() { put "$1" "$2"; git add -- "$1"; git commit -q -m "lead: $1" -- "$1"; }
+work() ( cd "$T/$1"; put "$2" "$3"; save "$1: $2" )
+sneak() ( cd "$T/$1"; put "$2" "$3"; git add -A; git commit -q -n -m "$1: $2" )
+hook() { put ".git/hooks/$1" "#!/bin/sh
+$2"; chmod +x ".git/hooks/$1"; }
+"##;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_teamtree");
+pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    pub top: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub script: String,
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A process that ends with the test.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Sandbox {
+    /// With an empty folder `repo`, in which scripts run.
+    pub fn empty() -> Sandbox {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        ["home", "repo", "tmp"].iter().for_each(|name| std::fs::create_dir(top.join(name)).unwrap());
+        let config = "[user]\nname = Lead\nemail = lead@example.invalid\n[init]\ndefaultBranch = main\n\
+            [protocol \"file\"]\nallow = always\n[maintenance]\nauto = false\n[advice]\ndetachedHead = false\n";
+        std::fs::write(top.join("home/.gitconfig"), config).unwrap();
+        Sandbox { folder, top }
+    }
+
+    /// A repository on `main` that tracks `a/f` and `b/f`, and has an ignored `.env`.
+    pub fn new() -> Sandbox {
+        Sandbox::empty().after("git init -q").filled()
+    }
+
+    pub fn filled(self) -> Sandbox {
+        self.after(r"put a/f a; put b/f b; printf '.env\nnode_modules/\nscratch/\n' > .gitignore; put .env SECRET=1; save start")
+    }
+
+    /// The same, with a teammate `w` that owns `a/`.
+    pub fn with_w() -> Sandbox {
+        Sandbox::new().after("teamtree up w=a/")
+    }
+
+    /// With this team file committed, and its team up.
+    pub fn with_team(file: &str) -> Sandbox {
+        Sandbox::new().team_file(file).after("save team; teamtree up")
+    }
+
+    pub fn team_file(self, content: &str) -> Sandbox {
+        std::fs::write(self.lead().join("teamtree.toml"), content).unwrap();
+        self
+    }
+
+    pub fn after(self, script: &str) -> Sandbox {
+        self.sh(script);
+        self
+    }
+
+    pub fn lead(&self) -> PathBuf {
+        self.top.join("repo")
+    }
+
+    pub fn worktree(&self, name: &str) -> PathBuf {
+        self.top.join("repo.teamtree").join(name)
+    }
+
+    pub fn command(&self, script: &str) -> Command {
+        let inherited = std::env::var_os("PATH").unwrap();
+        let ours = Path::new(PROGRAM).parent().unwrap().to_owned();
+        let path =
+            std::env::join_paths([self.top.join("bin"), ours].into_iter().chain(std::env::split_paths(&inherited)));
+        let mut command = Command::new("bash");
+        command.arg("-c").arg(format!("{PRELUDE}{script}")).current_dir(self.lead()).stdin(Stdio::null()).env_clear();
+        command
+            .env("PATH", path.unwrap())
+            .env("HOME", self.top.join("home"))
+            .env("TMPDIR", self.folder.path().join("tmp"));
+        command.env("S", &self.top).env("T", self.top.join("repo.teamtree")).env("PROJECT", PROJECT);
+        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LC_ALL", "C"), ("TZ", "UTC")]);
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Ran {
+        let output = self.command(script).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran { script: script.into(), code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    /// The script must succeed. Returns what it printed, trimmed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.run(script).exits(0).stdout.trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, script: &str, code: i32) -> Ran {
+        self.run(script).exits(code)
+    }
+
+    /// What a teamtree command prints with `--json`, whatever its status.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        self.run(&format!("teamtree --json {arguments}")).json()
+    }
+
+    #[track_caller]
+    pub fn status_of(&self, name: &str) -> Value {
+        self.json("status")["teammates"].as_array().unwrap().iter().find(|mate| mate["name"] == name).unwrap().clone()
+    }
+
+    pub fn start(&self, script: &str) -> Running {
+        Running(self.command(script).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    /// Waits until a script makes this file in the sandbox's top.
+    #[track_caller]
+    pub fn await_file(&self, name: &str) {
+        let deadline = Instant::now() + Duration::from_secs(120);
+        while !self.top.join(name).exists() {
+            assert!(Instant::now() < deadline, "{name} never appeared");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// The refs, settings and files that a refused command must leave alone.
+    pub fn fingerprint(&self) -> String {
+        self.sh(r#"git for-each-ref; git worktree list; cat .git/config; cat .git/info/exclude; git status --porcelain --ignored
+            ls -A "$S" "$T" 2>&1 || true"#)
+    }
+
+    /// No worktree, branch, folder or line of teamtree's is left.
+    #[track_caller]
+    pub fn assert_no_trace(&self) {
+        let traces = self.sh(r#"git worktree list | grep teamtree || true; git for-each-ref refs/heads/teamtree
+            ls -d "$T" 2>/dev/null || true; common=$(git rev-parse --git-common-dir)
+            cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#);
+        assert_eq!(traces, "");
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Ran {
+        assert_eq!(self.code, code, "\n$ {}\n{}{}", self.script, self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Ran {
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "no `{words}` in\n$ {}\n{}{}",
+            self.script,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("not JSON:\n$ {}\n{}{}", self.script, self.stdout, self.stderr))
+    }
+
+    /// The command of the printed hint that has these words.
+    #[track_caller]
+    pub fn hint(&self, words: &str) -> String {
+        let mut hints = self.stderr.lines().chain(self.stdout.lines()).filter_map(|line| line.strip_prefix("hint: "));
+        let hint = hints
+            .find(|hint| hint.contains(words))
+            .unwrap_or_else(|| panic!("no hint with `{words}` in\n{}{}", self.stdout, self.stderr));
+        hint.split_once(": ").unwrap().1.to_owned()
+    }
+}
+
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 40,
+        ..Default::default()
+    }
+}
