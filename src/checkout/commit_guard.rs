@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Result};
 use crate::store::Teammate;
-use crate::system::disk;
+use crate::system::{child, disk};
 use crate::workspace::Workspace;
 
 const SCRIPT: &[u8] = include_bytes!("hook.sh");
@@ -78,8 +78,7 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
         disk::replace(&file, &settings)?;
     }
     // Git's hooks often run without the user's PATH, as in an editor.
-    let (link, program) =
-        (ws.store.path("program"), std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))?);
+    let (link, program) = (ws.store.path("program"), child::own_program()?);
     if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
         disk::remove_all(&link)?;
         disk::create_link(&program, &link)?;

@@ -185,6 +185,9 @@ pub enum Command {
     /// The pre-commit hook's check
     #[command(hide = true)]
     GuardCommit,
+    /// The variables of the teammate whose worktree this is, for Claude Code's shell
+    #[command(hide = true)]
+    Exports,
     /// The background part of a large removal
     #[command(hide = true)]
     EmptyTrash,

@@ -18,7 +18,7 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
-use crate::hosts::claude::launch;
+use crate::hosts::claude::{environment, launch};
 use crate::hosts::install::{self, Direction};
 use crate::names::Team;
 use crate::ops::claim::Transfer;
@@ -163,6 +163,11 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Gc { older_than, dry_run } => format.report(ops::gc::gc(ws, older_than, dry_run.effect())?),
         Command::GuardCommit => {
             ops::guard::commit(ws, std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new)).map(|()| 0)
+        }
+        Command::Exports => {
+            let state = ws.store.read()?;
+            let exports = state.at(&ws.cwd).map(|mate| environment::exports(mate, &state));
+            terminal::print_exactly(exports.unwrap_or_default().as_bytes()).map(|_| 0)
         }
         Command::EmptyTrash => {
             // Whatever the user does next matters more.

@@ -1,7 +1,7 @@
 //! `install` and `uninstall`: teamtree's part in a host's settings file, and nothing else in it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::Host;
 use crate::config::{self, TeamFile};
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Result};
 use crate::ops::up;
 use crate::paths::DiskPath;
-use crate::system::disk;
+use crate::system::{child, disk};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -61,7 +61,7 @@ fn settings_file(host: Host) -> &'static str {
 
 /// The plain name where that finds this program, so that the file holds on other machines too.
 fn hook_command(host: Host) -> Result<String> {
-    let program = disk::resolve(&std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))?);
+    let program = disk::resolve(&child::own_program()?);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let on_path =
         std::env::split_paths(&path).map(|folder| folder.join("teamtree")).find(|candidate| candidate.is_file());

@@ -15,6 +15,7 @@ use crate::system::disk;
 #[serde(default)]
 pub struct Payload {
     pub hook_event_name: String,
+    pub session_id: String,
     pub cwd: Option<PathBuf>,
     pub tool_name: Option<String>,
     pub tool_input: Value,

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 
 use crate::carry::Manifest;
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Result};
 use crate::git::Location;
 use crate::names::Name;
 use crate::store::{Phase, State, Teammate};
@@ -74,7 +74,7 @@ fn fence(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Fence> {
 /// For each teammate, the arguments of a teamtree that runs the job for it.
 fn one_each(ws: &Workspace, names: &[Name], job: &Job) -> Result<Vec<(Name, Vec<OsString>)>> {
     let state = ws.store.read()?;
-    let program = std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))?;
+    let program = child::own_program()?;
     let mates = state.select(names, &ws.team(&state))?;
     if mates.is_empty() {
         return Err(Error::usage("the team has no teammates to run this for").hint("To start some: teamtree up"));

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
 use std::thread;
@@ -43,6 +43,10 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>, dir: &Path) -> Command {
         command.env_remove(variable);
     }
     command
+}
+
+pub fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))
 }
 
 pub fn cannot_start(command: &Command, cause: std::io::Error) -> Error {

@@ -1,8 +1,9 @@
 //! Claude Code's hooks. Its teammates get no worktree from it, so these steer each into its own.
 
+pub mod environment;
 mod identity;
 pub mod launch;
-mod shell;
+mod stash;
 mod worktrees;
 
 use serde_json::{Value, json};
@@ -43,6 +44,13 @@ pub(super) fn answer(call: &Call) -> Result<Answer> {
     match event {
         "WorktreeCreate" => return worktrees::create(call),
         "WorktreeRemove" => return worktrees::remove(call),
+        // Before there is a team too, in a repository that has used teamtree: one may come up later.
+        "SessionStart" | "SessionEnd" => {
+            let prepare =
+                if event == "SessionStart" { environment::prepare_session } else { environment::forget_session };
+            let known = call.workspaces().find(|ws| ws.store.exists() || enlists_in(ws));
+            known.map_or(Ok(()), |ws| prepare(&ws, &payload.session_id))?;
+        }
         _ => {}
     }
     let Some((ws, mut state)) = call.team()? else {
@@ -125,7 +133,7 @@ impl Session<'_> {
         match (payload.tool(), self.mate()) {
             ("Bash", Some(mate)) => {
                 let command = payload.input("command").unwrap_or_default();
-                if shell::stashes(command) {
+                if stash::stashes(command) {
                     let refusal =
                         Error::ownership("all worktrees share one stash, so teammates would pop each other's work");
                     return refuse(mate, refusal.hint("Commit instead: git commit -am 'Work in progress'"));
@@ -137,7 +145,8 @@ impl Session<'_> {
                     );
                 }
                 let mut input = payload.tool_input.clone();
-                let rewritten = shell::in_worktree(command, mate, self.state, &self.call.cwd());
+                let rewritten =
+                    environment::rewrite(self.ws, self.state, mate, &payload.session_id, &self.call.cwd(), command);
                 let Some((slot, rewritten)) = input.get_mut("command").zip(rewritten) else {
                     return Ok(Answer::default());
                 };

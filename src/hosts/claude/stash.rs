@@ -1,30 +1,4 @@
-//! A teammate's shell commands: where they run, and the one git command that they may not.
-
-use std::path::Path;
-
-use crate::store::{State, Teammate};
-use crate::text;
-
-/// The command as it must be to run in the worktree with the teammate's variables, if it differs.
-///
-/// The command goes on a line of its own. After `cd … &&`, the `b` of `a & b` would run in the
-/// lead checkout.
-pub fn in_worktree(command: &str, mate: &Teammate, state: &State, cwd: &Path) -> Option<String> {
-    let enter = (!cwd.starts_with(&mate.path)).then(|| format!("cd {}", mate.path.quoted()));
-    let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == *mate.path);
-    let export = (!has_variables).then(|| {
-        let variables = mate.environment(state.settings(mate));
-        format!(
-            "export {}",
-            text::join(
-                variables.iter().map(|(name, value)| format!("{name}={}", text::quote(value.as_encoded_bytes()))),
-                " "
-            )
-        )
-    });
-    let preamble = text::join(enter.into_iter().chain(export), " && ");
-    (!preamble.is_empty() && !command.starts_with(&preamble)).then(|| format!("{preamble}\n{command}"))
-}
+//! Telling whether a shell command uses `git stash`, whose one stack all worktrees share.
 
 /// Whether the command line changes the stash. It catches a slip, not a disguise.
 pub fn stashes(line: &str) -> bool {
