@@ -32,6 +32,7 @@ const CLAUDE_EVENTS: [&str; 11] = [
 ];
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "InstallReport")]
 pub struct Report {
     pub dry_run: bool,
     pub host: Host,

@@ -14,6 +14,7 @@ use crate::workspace::Workspace;
 use crate::{limits, text};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "BriefReport")]
 pub struct Report {
     #[serde(flatten)]
     pub identity: Identity,

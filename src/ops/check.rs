@@ -13,11 +13,13 @@ use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckReport")]
 pub struct Report {
     pub teammates: Vec<Entry>,
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckEntry")]
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,

@@ -24,6 +24,7 @@ pub enum Transfer {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ClaimReport")]
 pub struct Report {
     pub dry_run: bool,
     pub transfer: Transfer,

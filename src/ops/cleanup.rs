@@ -40,6 +40,7 @@ impl Request {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CleanupReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
@@ -49,6 +50,7 @@ pub struct Report {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CleanupEntry")]
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,

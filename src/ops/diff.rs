@@ -13,6 +13,7 @@ use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DiffReport")]
 pub struct Report {
     pub diffs: Vec<Diff>,
 }

@@ -17,6 +17,7 @@ use crate::system::disk;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "GcReport")]
 pub struct Report {
     pub dry_run: bool,
     pub rescues: Vec<RescueEntry>,

@@ -14,6 +14,7 @@ use crate::store::log::Event;
 use crate::workspace::Workspace;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "LogReport")]
 pub struct Report {
     /// Oldest first.
     pub events: Vec<Event>,

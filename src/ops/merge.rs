@@ -27,6 +27,7 @@ pub struct Options {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "MergeReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
@@ -34,6 +35,7 @@ pub struct Report {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "MergeEntry")]
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,

@@ -35,6 +35,7 @@ use crate::store::Teammate;
 
 /// A report, with the failure if the command did only a part of its job or none.
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}")]
 pub struct Outcome<T> {
     #[serde(flatten)]
     pub report: T,

@@ -14,11 +14,13 @@ use crate::text;
 use crate::workspace::Workspace;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OwnerReport")]
 pub struct Report {
     pub paths: Vec<Entry>,
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OwnerEntry")]
 pub struct Entry {
     pub path: RepoPath,
     /// Null if it is shared, or nobody's.

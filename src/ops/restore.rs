@@ -20,6 +20,7 @@ use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "RestoreReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Restored>,

@@ -20,6 +20,7 @@ use crate::system::processes::{Callers, Process};
 use crate::workspace::Workspace;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StatusReport")]
 pub struct Report {
     pub teammates: Vec<Entry>,
     /// Shared files that two or more teammates are changing.
@@ -49,6 +50,7 @@ pub enum Condition {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StatusEntry")]
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,

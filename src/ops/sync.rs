@@ -21,12 +21,14 @@ use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SyncReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SyncEntry")]
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,

@@ -17,6 +17,7 @@ use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "UndoReport")]
 pub struct Report {
     pub dry_run: bool,
     pub moved_back: Vec<MovedBack>,

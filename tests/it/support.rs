@@ -46,7 +46,11 @@ impl Drop for Running {
 impl Sandbox {
     /// With an empty folder `repo`, in which scripts run.
     pub fn empty() -> Sandbox {
-        let folder = tempfile::tempdir().unwrap();
+        Sandbox::empty_in(&std::env::temp_dir())
+    }
+
+    pub fn empty_in(parent: &Path) -> Sandbox {
+        let folder = tempfile::tempdir_in(parent).unwrap();
         let top = folder.path().canonicalize().unwrap();
         ["home", "repo", "tmp"].iter().for_each(|name| std::fs::create_dir(top.join(name)).unwrap());
         let config = "[user]\nname = Lead\nemail = lead@example.invalid\n[init]\ndefaultBranch = main\n\

@@ -14,6 +14,7 @@ use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DoctorReport")]
 pub struct Report {
     pub findings: Vec<Finding>,
 }

@@ -22,6 +22,7 @@ use crate::workspace::{Effect, Workspace};
 const LARGE: usize = 20_000;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "InitReport")]
 pub struct Report {
     pub dry_run: bool,
     pub path: DiskPath,

@@ -12,6 +12,7 @@ use crate::paths::{DiskPath, RepoPath};
 use crate::workspace::Effect;
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "UpReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Allocation>,

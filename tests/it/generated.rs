@@ -1,0 +1,118 @@
+//! Files that come from the code. `UPDATE=1 cargo test generated` writes them anew.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use clap::CommandFactory;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
+use teamtree::cli::args::Cli;
+use teamtree::hosts::{Host, install};
+use teamtree::ops::*;
+
+use crate::support::{PROJECT, Sandbox};
+
+#[track_caller]
+fn assert_current(file: &str, content: &str) {
+    let path = Path::new(PROJECT).join(file);
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).is_ok_and(|old| old == content),
+        "{file} is out of date: UPDATE=1 cargo test generated"
+    );
+}
+
+fn commands() -> Vec<clap::Command> {
+    Cli::command().get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect()
+}
+
+#[test]
+fn the_command_reference_is_the_help_and_each_has_an_example() {
+    let repo = Sandbox::empty();
+    let mut page = format!("# Commands\n\nGenerated from `--help`.\n\n```text\n{}\n```\n", repo.sh("teamtree -h"));
+    for name in commands().iter().map(clap::Command::get_name) {
+        let help = repo.sh(&format!("teamtree {name} -h"));
+        let (own, rest) = help.split_once("Global options:").unwrap();
+        let examples = &rest[rest.find("Examples:").unwrap()..];
+        assert!(examples.contains(&format!("teamtree {name}")), "{name} has no example");
+        write!(page, "\n## {name}\n\n```text\n{own}{examples}\n```\n").unwrap();
+    }
+    assert_current("docs/commands.md", &page);
+}
+
+#[test]
+fn the_man_page_has_every_command() {
+    let mut page = Vec::new();
+    clap_mangen::Man::new(Cli::command().disable_help_subcommand(true)).render(&mut page).unwrap();
+    let mut page = String::from_utf8(page)
+        .unwrap()
+        .replace("teamtree\\-", "teamtree ")
+        .replace("(1)\n", "\n")
+        .replace(".SH EXTRA\n", ".SH EXAMPLES\n.nf\n");
+    for command in commands() {
+        let (name, mut section) = (command.get_name().to_owned(), Vec::new());
+        let man = clap_mangen::Man::new(command.bin_name(format!("teamtree {name}")));
+        man.render_synopsis_section(&mut section)
+            .and(man.render_description_section(&mut section))
+            .and(man.render_options_section(&mut section))
+            .unwrap();
+        let text = String::from_utf8(section).unwrap();
+        let lines = text
+            .lines()
+            .filter(|line| !line.contains(".ds Aq"))
+            .map(|line| if line.starts_with(".SH") { ".PP" } else { line });
+        writeln!(page, ".fi\n.SH \"TEAMTREE {}\"\n{}", name.to_uppercase(), lines.collect::<Vec<_>>().join("\n"))
+            .unwrap();
+    }
+    assert_current("docs/teamtree.1", &page);
+}
+
+fn schema<T: JsonSchema>(settings: SchemaSettings) -> Schema {
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+/// What `--json` prints: the report of the command, or only an error.
+#[derive(JsonSchema)]
+#[schemars(untagged, title = "teamtree --json")]
+#[expect(dead_code, clippy::large_enum_variant)]
+enum Output {
+    Failure { error: teamtree::error::Error },
+    Init(init::Report),
+    Up(up::Report),
+    Status(status::Report),
+    Path(Identity),
+    Diff(diff::Report),
+    Owner(owner::Report),
+    Check(Outcome<check::Report>),
+    ClaimUnclaimGive(claim::Report),
+    Sync(Outcome<sync::Report>),
+    Merge(Outcome<merge::Report>),
+    Cleanup(Outcome<cleanup::Report>),
+    Log(log::Report),
+    Undo(undo::Report),
+    Restore(restore::Report),
+    Brief(brief::Report),
+    InstallUninstall(install::Report),
+    Doctor(Outcome<doctor::Report>),
+    Gc(gc::Report),
+}
+
+#[test]
+fn the_schemas_are_current() {
+    let team_file = schema::<teamtree::config::TeamFile>(SchemaSettings::draft07());
+    assert_current("docs/schemas/team-file.json", &format!("{:#}\n", team_file.as_value()));
+    assert_current(
+        "docs/schemas/output.json",
+        &format!("{:#}\n", schema::<Output>(SchemaSettings::draft07().for_serialize()).as_value()),
+    );
+}
+
+#[test]
+fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
+    assert_current("plugin/hooks/hooks.json", &format!("{:#}\n", install::hooks(Host::Claude, "teamtree hook claude")));
+    let manifest = Sandbox::empty().run("cat $PROJECT/plugin/.claude-plugin/plugin.json").json();
+    assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+}
