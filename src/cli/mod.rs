@@ -146,7 +146,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)
         }
         Command::Log => format.report(ops::log::log(ws)?),
-        Command::Undo(dry_run) => format.report(ops::undo::undo(ws, dry_run.effect())?),
+        Command::Undo(dry_run) => format.outcome(ops::undo::undo(ws, dry_run.effect())?),
         Command::Restore { name, dry_run } => format.report(ops::restore::restore(ws, &name, dry_run.effect())?),
         Command::Run(args) => run(ws, &args),
         Command::Brief(one) => format.report(ops::brief::brief(ws, &one.name)?),

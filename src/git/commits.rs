@@ -35,6 +35,10 @@ impl Repo {
         Ok(self.library().find_commit(commit.0)?.parent_ids().map(Oid).collect())
     }
 
+    pub fn author_date(&self, commit: Oid) -> Result<i64> {
+        Ok(self.library().find_commit(commit.0)?.author().when().seconds())
+    }
+
     pub fn subject(&self, commit: Oid) -> Result<String> {
         Ok(self.library().find_commit(commit.0)?.summary_bytes().unwrap_or_default().to_str_lossy().into_owned())
     }

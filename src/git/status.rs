@@ -1,6 +1,6 @@
 //! What differs from HEAD in a work tree, whatever the user's settings would hide.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -18,6 +18,8 @@ pub enum ChangeKind {
     /// An untracked folder that is a repository of its own.
     Repository,
     Submodule,
+    /// In conflict.
+    Unmerged,
 }
 
 #[derive(Clone, Debug)]
@@ -25,8 +27,17 @@ pub struct Change {
     pub path: RepoPath,
     pub kind: ChangeKind,
     pub is_staged: bool,
+    /// `git add` would change its entry. Edits inside a submodule would not.
+    pub is_unstaged: bool,
     /// Content that may exist only in the index.
     pub blobs: Vec<Oid>,
+}
+
+impl Change {
+    /// False for what only its user can put in order.
+    pub fn can_be_committed(&self) -> bool {
+        !matches!(self.kind, ChangeKind::Repository | ChangeKind::Unmerged) && (self.is_staged || self.is_unstaged)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +74,7 @@ impl WorkTree<'_> {
         let mut unusual = self.unusual_entries(&index, oid_width)?;
         unusual.skipped.retain(|path| disk::exists(&self.0.join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
-            read_status(self.git())?
+            read_status(self, self.git())?
         } else {
             let copy = ScratchIndex::copy_of(&index)?;
             for (flag, paths) in
@@ -71,7 +82,7 @@ impl WorkTree<'_> {
             {
                 copy.git(self).args(["update-index", flag, "-z", "--stdin"]).paths(paths).run()?;
             }
-            read_status(copy.git(self))?
+            read_status(self, copy.git(self))?
         };
         (status.submodules, status.tracked_files) = (unusual.submodules, unusual.total);
         Ok(status)
@@ -97,9 +108,11 @@ impl WorkTree<'_> {
     }
 }
 
-fn read_status(git: Git) -> Result<Status> {
+fn read_status(work_tree: WorkTree, git: Git) -> Result<Status> {
     let everything = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"];
-    let command = git.env("GIT_OPTIONAL_LOCKS", "0").settings(DISTRUST);
+    // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
+    let case = (!disk::exists(&work_tree.0.join(".GIT"))).then_some("core.ignoreCase=false");
+    let command = git.env("GIT_OPTIONAL_LOCKS", "0").settings(DISTRUST).settings(case);
     let output = command.args(["status", "--porcelain=v2", "-z", "--no-renames"]).args(everything).bytes()?;
     let mut status = Status::default();
     for record in records(&output).filter(|record| !record.starts_with(b"#")) {
@@ -127,13 +140,16 @@ fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
         }
         b'?' if listed.ends_with(b"/") => ChangeKind::Repository,
         b'?' => ChangeKind::Untracked,
+        b'u' => ChangeKind::Unmerged,
         _ if fields[2].starts_with(b"S") => ChangeKind::Submodule,
         _ => ChangeKind::Tracked,
     };
     let is_staged = !staged.is_empty() && !fields[1].starts_with(b".");
     let entries = staged.iter().filter_map(|&(mode, oid)| Entry::parse(fields[mode], fields[oid]));
     let blobs = entries.filter(|entry| is_staged && !entry.is_submodule()).map(|entry| entry.oid).collect();
-    status.changes.push(Change { path, kind, is_staged, blobs });
+    let is_unstaged =
+        staged.is_empty() || !fields[1].ends_with(b".") && !(fields[1].ends_with(b"M") && fields[2].starts_with(b"S."));
+    status.changes.push(Change { path, kind, is_staged, is_unstaged, blobs });
     Some(())
 }
 
@@ -150,15 +166,19 @@ impl ScratchIndex {
         let copy = || -> std::io::Result<()> {
             // Git rehashes the files that are as new as the index, so the copy must keep its age.
             let age = index.metadata()?.modified()?;
-            std::fs::copy(index, scratch.0.path().join("index"))?;
-            std::fs::File::open(scratch.0.path().join("index"))?.set_modified(age)
+            std::fs::copy(index, scratch.file())?;
+            std::fs::File::open(scratch.file())?.set_modified(age)
         };
         copy().map_err(cannot("copy", index))?;
         Ok(scratch)
     }
 
+    pub fn file(&self) -> PathBuf {
+        self.0.path().join("index")
+    }
+
     pub fn git(&self, work_tree: WorkTree) -> Git {
         let settings = ["core.splitIndex=false", "core.ignoreStat=false", "core.hooksPath=/dev/null"];
-        work_tree.git().env("GIT_INDEX_FILE", self.0.path().join("index")).settings(settings)
+        work_tree.git().env("GIT_INDEX_FILE", self.file()).settings(settings)
     }
 }

@@ -1,16 +1,12 @@
 //! Git commands that read or write the files of one checkout.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-
 use super::command::{Git, git, records};
-use super::status::ScratchIndex;
-use super::{Config, Entry, Merged, Oid, Repo};
-use crate::error::{Result, cannot};
+use super::{Config, Merged, Oid, Repo};
+use crate::error::Result;
 use crate::names::Branch;
 use crate::paths::{RepoPath, as_path};
 use crate::system::{disk, interrupt};
@@ -100,79 +96,9 @@ impl WorkTree<'_> {
         hook.args(args).run_with_hooks(&interrupt::requested).map_err(|error| error.within("the post-checkout hook"))
     }
 
-    /// What a commit from this index would change, against `commit`.
-    pub fn staged(self, index: Option<&Path>, commit: Oid) -> Result<Vec<(RepoPath, Option<Entry>)>> {
-        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
-        let options = ["--cached", "-z", "--no-renames", "--ignore-submodules=none", "--ita-invisible-in-index"];
-        let output = git.arg("diff-index").args(options).arg(commit.to_string()).arg("--").bytes()?;
-        let fields: Vec<&[u8]> = records(&output).collect();
-        let changes = fields.chunks_exact(2).filter_map(|change| {
-            let about: Vec<&[u8]> = change[0].fields().collect();
-            Some((RepoPath::new(change[1]), Entry::parse(about.get(1)?, about.get(3)?)))
-        });
-        Ok(changes.collect())
-    }
-
-    /// Commits these files as they are on disk, and nothing else that is staged.
-    pub fn commit_only(self, head: Oid, paths: &[RepoPath], message: &str) -> Result<()> {
-        let tracked = self.index_entries(self.git())?;
-        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-            let known = paths.iter().filter(|path| tracked.contains_key(*path));
-            self.git().args(["update-index", flag, "-z", "--stdin"]).paths(known).run()?;
-        }
-        stage(self.git(), paths)?;
-        let wanted: HashSet<&RepoPath> = paths.iter().collect();
-        let staged = self.staged(None, head)?;
-        let differing: Vec<&RepoPath> =
-            staged.iter().map(|(path, _)| path).filter(|path| wanted.contains(path)).collect();
-        if differing.is_empty() {
-            return Ok(());
-        }
-        let mut list = tempfile::NamedTempFile::new().map_err(cannot("write in", &std::env::temp_dir()))?;
-        let specs: Vec<u8> =
-            differing.iter().flat_map(|path| [b":(literal)", path.as_bytes(), b"\0"].concat()).collect();
-        list.write_all(&specs).map_err(cannot("write", list.path()))?;
-        let commit = self.git().args(["commit", "--quiet", "--only", "--message", message, "--pathspec-file-nul"]);
-        commit.arg(setting("--pathspec-from-file", list.path())).run_with_hooks(&interrupt::requested)
-    }
-
-    /// The tree of `commit` with these files as they are on disk.
-    pub fn snapshot(self, commit: Oid, paths: &[RepoPath]) -> Result<Oid> {
-        let index = ScratchIndex::empty()?;
-        let git = || index.git(self).settings(["core.sparseCheckout=false"]);
-        git().args(["read-tree", &commit.to_string()]).run()?;
-        stage(git(), paths)?;
-        git().args(["write-tree", "--missing-ok"]).oid()
-    }
-
-    /// What these files would be in an index. It writes no object.
-    pub fn hash_files(self, paths: &[RepoPath]) -> Result<HashMap<RepoPath, Entry>> {
-        let index = ScratchIndex::empty()?;
-        let git = || index.git(self).settings(["core.sparseCheckout=false"]);
-        git().args(["update-index", "--add", "--info-only", "-z", "--stdin"]).paths(paths).run()?;
-        self.index_entries(git())
-    }
-
-    fn index_entries(self, git: Git) -> Result<HashMap<RepoPath, Entry>> {
-        let output = git.args(["ls-files", "--stage", "-z"]).bytes()?;
-        let entries = records(&output).filter_map(|record| {
-            let (about, path) = record.split_once_str("\t")?;
-            let mut about = about.fields();
-            Some((RepoPath::new(path), Entry::parse(about.next()?, about.next()?)?))
-        });
-        Ok(entries.collect())
-    }
-
-    /// Puts these index entries in place, and leaves the files alone. `None` removes one.
-    pub fn set_index_entries(self, repo: &Repo, entries: &[(RepoPath, Option<Entry>)]) -> Result<()> {
-        let line = |(path, entry): &(RepoPath, Option<Entry>)| {
-            let Entry { mode, oid } = entry.unwrap_or(Entry { mode: 0, oid: repo.null_oid() });
-            [format!("{mode:o} {oid}\t").as_bytes(), path.as_bytes(), b"\0"].concat()
-        };
-        self.git()
-            .args(["update-index", "-z", "--index-info"])
-            .input(entries.iter().flat_map(line).collect::<Vec<u8>>())
-            .run()
+    /// Leaves the files and the index as they are.
+    pub fn detach_head(self, commit: Oid) -> Result<()> {
+        self.git().args(["update-ref", "--no-deref", "HEAD", &commit.to_string()]).run()
     }
 
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
@@ -212,8 +138,4 @@ impl WorkTree<'_> {
         let input: Vec<u8> = cleared.flatten().chain(merged.stages.iter().copied()).collect();
         self.git().args(["update-index", "-z", "--index-info"]).input(input).run()
     }
-}
-
-fn stage(git: Git, paths: &[RepoPath]) -> Result<()> {
-    git.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).paths(paths).run()
 }

@@ -170,9 +170,7 @@ fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()>
     repo.await_index(&checkout.git_dir)?;
     let (top, files) = (&checkout.top, WorkTree(&checkout.top));
     let paths = repo.changed_paths(change.from, change.to)?;
-    let is_file =
-        |path: &&RepoPath| disk::metadata_in(top, path).is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()));
-    let on_disk = files.hash_files(&paths.iter().filter(is_file).cloned().collect::<Vec<_>>())?;
+    let on_disk = files.hash_files(&paths)?;
     let mut entries = Vec::new();
     for path in paths {
         let (old, new) = (repo.file_entry(change.from, &path)?, repo.file_entry(change.to, &path)?);

@@ -52,10 +52,11 @@ pub fn land(
     }
     for Built { route, tip, squashes } in all {
         step();
-        let pins = squashes.iter().map(|landing| RefChange::Set(landing.pin_name(), landing.tip));
-        let birth =
-            survey.unborn.contains(&route.target).then(|| RefChange::Create(route.target.reference(), route.from));
-        repo.change_refs(pins.chain(birth))?;
+        for landing in &squashes {
+            // The squash too, by which a rewritten one is recognised.
+            let both = repo.throwaway(repo.tree_of(landing.commit)?, &[landing.tip, landing.commit])?;
+            repo.change_refs([RefChange::Set(landing.pin_name(), both)])?;
+        }
         let change = TargetMove { branch: route.target.clone(), from: route.from, to: tip };
         let record = |state: &mut State| {
             route.steps.iter().try_for_each(|step| claim_for(state, step))?;

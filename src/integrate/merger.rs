@@ -4,7 +4,7 @@
 //! version, and a later deletion looks landed already. Each squash therefore pins the teammate's
 //! tip, and a side that has the squash merges as a throwaway commit that has that tip too.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -47,8 +47,28 @@ impl<'a> Merger<'a> {
         if self.landings.is_empty() {
             return Ok(Vec::new());
         }
-        let own: HashSet<Oid> = self.repo.commits_only_in(commit, &[other])?.into_iter().collect();
-        Ok(self.landings.iter().filter(|landing| own.contains(&landing.commit)).map(|landing| landing.tip).collect())
+        let own = self.repo.commits_only_in(commit, &[other])?;
+        let mut pins = Vec::new();
+        for landing in self.landings.iter().filter(|_| !own.is_empty()) {
+            if own.contains(&landing.commit) || self.has_rewritten(&own, landing.commit)? {
+                pins.push(landing.tip);
+            }
+        }
+        Ok(pins)
+    }
+
+    /// An amend or a rebase keeps a commit's author date, and its change.
+    fn has_rewritten(&self, commits: &[Oid], squash: Oid) -> Result<bool> {
+        let Ok(date) = self.repo.author_date(squash) else { return Ok(false) };
+        for &twin in commits.iter().filter(|commit| self.repo.author_date(**commit).is_ok_and(|other| other == date)) {
+            let tree = self.repo.tree_of(twin)?;
+            let beside = self.repo.throwaway(tree, &self.repo.parents(squash)?)?;
+            let merged = self.repo.merge(beside, squash, &self.repo.common)?;
+            if merged.tree == tree && merged.conflicts.is_empty() && !self.repo.contains(twin, squash)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn with_pins(&self, commit: Oid, other: Oid) -> Result<Oid> {

@@ -5,6 +5,7 @@ pub mod gate;
 mod land;
 mod merger;
 mod plan;
+mod refusal;
 mod survey;
 mod work;
 

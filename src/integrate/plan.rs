@@ -76,19 +76,14 @@ impl Survey<'_> {
     /// What `--commit` commits for a teammate.
     pub fn committable(&self, standing: &Standing) -> Vec<RepoPath> {
         let (sight, policy) = (&standing.sight, self.state.policy(&standing.mate().target));
-        let Some(worktree) =
-            sight.worktree.as_ref().ok().filter(|_| sight.out_of_order().or_else(|| sight.at_work()).is_none())
-        else {
+        if sight.out_of_order().or_else(|| sight.at_work()).is_some() {
             return Vec::new();
-        };
+        }
         let is_barred = |path: &RepoPath| {
-            worktree.manifest.has(path)
+            self.is_secret(standing, path)
                 || standing.violations.iter().any(|violation| violation.path == *path)
                 || matches!(policy.may_land(standing.name(), path), Verdict::Denied(_))
-                || sight
-                    .changes()
-                    .iter()
-                    .any(|change| change.kind == crate::git::ChangeKind::Repository && change.path == *path)
+                || sight.changes().iter().any(|change| change.path == *path && !change.can_be_committed())
         };
         sight.uncommitted().into_iter().filter(|path| !is_barred(path)).collect()
     }
@@ -144,7 +139,7 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
     let Some(target) = first.mate().target.clone() else {
         return Err(Error::unfinished(format!("there is no target branch for {}", names())).hint(name_one()));
     };
-    if repo.tip(&target)?.is_none() && !survey.unborn.contains(&target) {
+    if repo.tip(&target)?.is_none() && survey.unborn.as_ref() != Some(&target) {
         return Err(Error::unfinished(format!("the target branch {target} no longer exists")).hint(name_one()));
     }
     let mut route = Route { target, from: first.work.target, steps: Vec::new() };
@@ -180,5 +175,5 @@ fn conflict(survey: &Survey, route: &Route, standing: &Standing, tip: Oid, paths
     let other = rival.filter(|_| !is_with_target).map_or(route.target.as_str(), |step| step.mate.name.as_str());
     Ok(Error::new(Code::Conflict, format!("{name} conflicts with {other} in {}", text::list(paths)))
         .hint(format!("To settle it in {name}'s worktree: teamtree sync {name} --with {}", text::quote(other)))
-        .hints(survey.rebase_hint(standing)?))
+        .hints(survey.history_hints(standing)?))
 }

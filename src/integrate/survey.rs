@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::gate::{self, Violation};
+use super::gate::Violation;
 use super::{Merger, Work};
 use crate::error::{Error, Result};
-use crate::git::{ChangeKind, Oid};
+use crate::git::{Change, ChangeKind, Oid};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -31,8 +31,8 @@ pub struct Survey<'a> {
     pub state: &'a State,
     pub merger: Merger<'a>,
     pub standings: Vec<Standing>,
-    /// Targets that `--into` has just named, and that the merge is to create.
-    pub unborn: Vec<Branch>,
+    /// In a dry run, the target that `--into` would create.
+    pub unborn: Option<Branch>,
 }
 
 impl Standing {
@@ -83,7 +83,7 @@ impl<'a> Survey<'a> {
         let violations: Vec<Vec<Violation>> =
             standings.iter().map(|standing| violations(state, standing, &standings)).collect();
         standings.iter_mut().zip(violations).for_each(|(standing, violations)| standing.violations = violations);
-        Ok(Survey { state, merger, standings, unborn: Vec::new() })
+        Ok(Survey { state, merger, standings, unborn: None })
     }
 
     pub fn find(&self, name: &Name) -> Option<&Standing> {
@@ -95,60 +95,21 @@ impl<'a> Survey<'a> {
         mates.iter().filter_map(|mate| self.find(&mate.name)).collect()
     }
 
-    /// What the gate holds against a teammate, with every way on.
-    pub fn refusal(&self, standing: &Standing, violations: &[Violation]) -> Result<Option<Error>> {
-        let (mate, repo, work) = (standing.mate(), self.merger.repo, &standing.work);
-        let Some(tip) = standing.sight.tip else { return Ok(None) };
-        let secrets = match &standing.sight.worktree {
-            Ok(worktree) if standing.has_commits_to_land() => {
-                gate::check_secrets(repo, mate, &worktree.manifest, work.target, tip)?
-            }
-            _ => None,
-        };
-        // Handing over a carried file would only help it on its way into history.
-        let is_carried = |path| standing.sight.worktree.as_ref().is_ok_and(|worktree| worktree.manifest.has(path));
-        let violations: Vec<Violation> =
-            violations.iter().filter(|violation| secrets.is_none() || !is_carried(&violation.path)).cloned().collect();
-        let Some(refusal) = gate::refusal(mate, &violations) else { return Ok(secrets) };
-        let paths = || violations.iter().map(|violation| &violation.path);
-        let changes = || standing.sight.changes().iter().filter(|change| paths().any(|path| *path == change.path));
-        let (new, edited): (Vec<_>, Vec<_>) =
-            changes().partition(|change| matches!(change.kind, ChangeKind::Untracked | ChangeKind::Repository));
-        let [new, edited] =
-            [new, edited].map(|changes| changes.into_iter().map(|change| &change.path).collect::<Vec<_>>());
-        let committed: Vec<&RepoPath> =
-            paths().filter(|path| work.paths.contains(path) || !standing.unlanded.contains(*path)).collect();
-        let refusal = refusal.hint(gate::take_back(mate, work.baseline(&self.merger, tip)?, &committed, &edited, &new));
-        Ok(Error::combine(secrets.into_iter().chain([refusal.hints(self.rebase_hint(standing)?)])))
-    }
-
-    /// A target that lacks the base, as after an amend, makes the base's changes look like the teammate's.
-    pub(super) fn rebase_hint(&self, standing: &Standing) -> Result<Option<String>> {
-        let (mate, target) = (standing.mate(), standing.work.target);
-        let is_adrift = !self.merger.repo.contains(target, mate.base)?
-            && standing.sight.tip.is_some_and(|tip| self.merger.repo.contains(tip, mate.base).unwrap_or(false));
-        let onto = mate.target.as_ref().filter(|_| is_adrift).map(Branch::quoted);
-        Ok(onto.map(|onto| {
-            format!(
-                "The target lacks {}'s base. To move just its commits over: {} rebase --onto {onto} {}",
-                mate.name,
-                mate.git_hint(),
-                mate.base.short()
-            )
-        }))
-    }
-
     /// A commit of the teammate's branch with these uncommitted files in it.
     pub fn snapshot(&self, standing: &Standing, wanted: impl Fn(&RepoPath) -> bool) -> Result<Oid> {
-        let tip = standing.sight.tip.unwrap_or(standing.mate().base);
-        let changes = standing.sight.changes().iter().filter(|change| change.kind != ChangeKind::Repository);
-        let is_carried = |path| standing.sight.worktree.as_ref().is_ok_and(|worktree| worktree.manifest.has(path));
-        let paths: Vec<RepoPath> =
-            changes.map(|change| &change.path).filter(|path| wanted(path) && !is_carried(path)).cloned().collect();
-        if paths.is_empty() {
-            return Ok(tip);
-        }
-        self.merger.repo.throwaway(standing.mate().work_tree().snapshot(tip, &paths)?, &[tip])
+        let (repo, tip) = (self.merger.repo, standing.sight.tip.unwrap_or(standing.mate().base));
+        let is_taken = |change: &Change| {
+            change.kind != ChangeKind::Repository && wanted(&change.path) && !self.is_secret(standing, &change.path)
+        };
+        standing.sight.select(is_taken).map_or(Ok(tip), |selection| repo.throwaway(selection.tree(repo)?, &[tip]))
+    }
+
+    /// A file that was carried into any worktree, and that the teammate's target does not track.
+    pub(super) fn is_secret(&self, standing: &Standing, path: &RepoPath) -> bool {
+        let is_carried =
+            |other: &Standing| other.sight.worktree.as_ref().is_ok_and(|worktree| worktree.manifest.has(path));
+        self.standings.iter().any(is_carried)
+            && !matches!(self.merger.repo.file_entry(standing.work.target, path), Ok(Some(_)))
     }
 
     /// The two trees between which a teammate's own changes lie, committed or not.

@@ -45,7 +45,7 @@ pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
     pub landed: Vec<Landing>,
-    /// Teammates that stay, and had synced work that was discarded.
+    /// Teammates that stay, and had synced work that went without landing.
     pub tainted: Vec<Taint>,
 }
 
@@ -114,9 +114,7 @@ fn merge_and_remove(
         mates.iter().all(|mate| standings.iter().any(|standing| standing.mate().id == mate.id))
     };
     let survey = match attempt.standings.take().filter(is_complete) {
-        Some(standings) => {
-            Survey { state, merger: Merger::new(ws.repo()?, &state.landings), standings, unborn: Vec::new() }
-        }
+        Some(standings) => Survey { state, merger: Merger::new(ws.repo()?, &state.landings), standings, unborn: None },
         None => Survey::around(ws, state, &mates, request.callers)?,
     };
 
@@ -135,7 +133,7 @@ fn merge_and_remove(
             interrupt::check()?;
             entry.diffstat = (action == Action::Rescue).then(|| Stat::of(&survey, standing).ok()).flatten();
             match remove(ws, state, standing, intent, request.callers, effect, recording, &mut entry) {
-                Ok(()) if action == Action::Rescue => {
+                Ok(()) if action != Action::Merge && standing.has_commits_to_land() => {
                     discarded.extend(standing.sight.tip.map(|tip| (standing.mate(), tip)))
                 }
                 Ok(()) => {}

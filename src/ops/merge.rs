@@ -7,7 +7,7 @@ use super::operation::Recording;
 use super::recover::recover;
 use super::{Identity, Outcome};
 use crate::error::{Code, Error, Result};
-use crate::git::Oid;
+use crate::git::{Oid, RefChange};
 use crate::integrate::{Landed, Plan, Route, Standing, Survey, Uncommitted, Verify, check_nothing_stranded, land};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
@@ -124,7 +124,7 @@ pub(super) fn attempt(
         }
         let mates: Vec<&Teammate> = mates.iter().filter_map(|mate| state.by_id(mate.id)).collect();
         let mut survey = Survey::around(ws, &state, &mates, Callers::Count)?;
-        survey.unborn.extend(options.into.clone().filter(|into| matches!(survey.merger.repo.tip(into), Ok(None))));
+        survey.unborn = options.into.clone().filter(|_| effect == Effect::DryRun);
         let uncommitted = if effect == Effect::DryRun { options.uncommitted } else { Uncommitted::Stops };
         let plan = Plan::make(ws, &survey, &mates, uncommitted)?;
         if !plan.stops.is_empty() || plan.routes.is_empty() || effect == Effect::DryRun {
@@ -179,7 +179,17 @@ fn retarget(
         )?;
         Ok(state.clone())
     };
-    ws.change_state(effect, change)
+    let state = ws.change_state(effect, change)?;
+    // The target stays theirs even if this merge is refused, so that every hint works as printed.
+    let repo = ws.repo()?;
+    let bases = mates.iter().map(|mate| mate.base);
+    if let Some(base) = bases.reduce(|a, b| if repo.contains(b, a).unwrap_or(false) { b } else { a })
+        && effect == Effect::Apply
+        && repo.tip(into)?.is_none()
+    {
+        repo.change_refs([RefChange::Create(into.reference(), base)])?;
+    }
+    Ok(state)
 }
 
 /// `--commit`: the repository's hooks run, as for any commit.
@@ -193,14 +203,10 @@ pub(super) fn commit_all(
     let mut committed = Vec::new();
     for standing in survey.select(mates) {
         let (name, paths) = (standing.name(), survey.committable(standing));
-        if let Some(tip) = standing.sight.tip.filter(|_| !paths.is_empty()) {
+        if let Some(selection) = standing.sight.select(|change| paths.contains(&change.path)) {
             if effect == Effect::Apply {
                 pins::pin_staged(survey.merger.repo, &standing.sight, &paths)?;
-                let made = standing.mate().work_tree().commit_only(
-                    tip,
-                    &paths,
-                    &format!("Commit the remaining work of {name}"),
-                );
+                let made = selection.commit(survey.merger.repo, &format!("Commit the remaining work of {name}"));
                 made.map_err(|error| error.within(format!("cannot commit for {name}")))?;
             }
             committed.push((name.clone(), paths));

@@ -7,7 +7,7 @@ use super::Identity;
 use super::recover::recover;
 use crate::checkout::{self, Lead, commit_guard, submodules, tasks};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{BranchUse, Oid};
 use crate::integrate::check_nothing_stranded;
 use crate::names::Id;
 use crate::ownership::Search;
@@ -132,8 +132,18 @@ fn rebuild(ws: &Workspace, rescue: &Rescue, hints: &mut Vec<String>) -> Result<T
         interrupt::check()?;
         step();
         let admin = ws.admin(&mate)?;
+        let repo = ws.repo()?;
+        let is_as_left = |branch| {
+            Ok::<_, Error>(
+                repo.tip(branch)? == Some(head) && matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free),
+            )
+        };
+        let can_return = rescue.other_branch.as_ref().map_or(Ok(true), is_as_left)?;
         rescue.lay_over(&ws.store, &mate.path, &admin)?;
-        submodules::relink(ws.repo()?, &admin.0, &mate.path)?;
+        if !can_return {
+            mate.work_tree().detach_head(head)?;
+        }
+        submodules::relink(repo, &admin.0, &mate.path)?;
         mate.work_tree().refresh_index()?;
         let mut state = ws.store.lock()?;
         commit_guard::install(ws, &mates)?;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Outcome;
 use super::recover::recover;
 use super::restore::{Restored, bring_back};
 use super::withdrawn::{self, Taint};
@@ -10,9 +11,10 @@ use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::names::Branch;
+use crate::ownership::Mode;
 use crate::safety::pins;
 use crate::safety::rescue::Rescue;
-use crate::store::{TargetMove, log};
+use crate::store::{TargetMove, Teammate, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -33,12 +35,14 @@ pub struct MovedBack {
     pub to: Oid,
 }
 
-pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
+pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
     let (state, repo) = (recover(ws, effect)?, ws.repo()?);
     let team = ws.team(&state);
     let finished = || state.operations.iter().filter(|operation| !operation.by.is_some_and(|run| ws.is_alive(run)));
-    let Some(operation) = finished().rfind(|operation| team.is_none() || operation.team == team) else {
-        return Err(Error::failed("there is no merge or cleanup to undo"));
+    let Some(operation) = finished().rfind(|operation| operation.team == team) else {
+        let other = finished().filter_map(|operation| operation.team.as_ref()).next_back();
+        let hint = other.map(|label| format!("The team {label} has one: teamtree undo --team {label}"));
+        return Err(Error::failed("there is no merge or cleanup to undo").hints(hint));
     };
     let mut rescues = Rescue::restorable(&ws.store)?;
     // One that `restore`, or an undo that was cut short, has brought back keeps its time of creation.
@@ -52,10 +56,9 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
         tainted: Vec::new(),
     };
 
+    let names: Vec<_> = rescues.iter().map(|rescue| rescue.teammate.name.clone()).collect();
     let overtaken = |moved: &TargetMove| {
-        let restores = rescues
-            .iter()
-            .map(|rescue| format!("To bring back just this teammate: teamtree restore {}", rescue.teammate.name));
+        let restores = names.iter().map(|name| format!("To bring back just this teammate: teamtree restore {name}"));
         Error::new(Code::InTheWay, format!("{} has moved since the merge, so it is not moved back", moved.branch))
             .hint(format!(
                 "To see what the merge brought: git log --first-parent {}..{}",
@@ -78,11 +81,24 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
         }
         report.tainted.extend(withdrawn::by_undo(repo, &state, operation, moved)?);
     }
-    report.teammates = rescues.iter().map(|rescue| bring_back(ws, rescue, Effect::DryRun)).collect::<Result<_>>()?;
+    // A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
+    let mut left_out = Vec::new();
+    for rescue in std::mem::take(&mut rescues) {
+        match bring_back(ws, &rescue, Effect::DryRun) {
+            Ok(restored) => {
+                report.teammates.push(restored);
+                rescues.push(rescue);
+            }
+            Err(error) => left_out.push(Error {
+                code: Code::Unfinished,
+                ..error.within(format!("{} is not restored", rescue.teammate.name))
+            }),
+        }
+    }
     report.moved_back =
         backs.iter().map(|back| MovedBack { target: back.branch.clone(), from: back.from, to: back.to }).collect();
     if effect == Effect::DryRun {
-        return Ok(report);
+        return Ok(Outcome::new(report, left_out));
     }
 
     for back in &backs {
@@ -94,6 +110,11 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
     report.teammates = rescues.iter().map(|rescue| bring_back(ws, rescue, effect)).collect::<Result<_>>()?;
     ws.store.update(|state| {
         state.operations.retain(|known| known.id != operation.id);
+        // A scratch winner claimed its files by landing, and a rival may now want them.
+        let is_winner = |mate: &&mut Teammate| {
+            mate.rights.mode == Mode::Scratch && operation.landed.iter().any(|(name, _)| *name == mate.name)
+        };
+        state.worktrees.iter_mut().filter(is_winner).for_each(|mate| mate.rights.claims.clear());
         Ok(())
     })?;
     let moves = backs.iter().map(|back| format!("{} back to {}", back.branch, back.to.short()));
@@ -102,5 +123,5 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Report> {
         log::Kind::Undo,
         text::list(moves.chain(rescues.iter().map(|rescue| format!("{} restored", rescue.teammate.name)))),
     );
-    Ok(report)
+    Ok(Outcome::new(report, left_out))
 }

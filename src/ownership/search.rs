@@ -44,7 +44,8 @@ impl Search {
 
     /// Whether every path that `inner` matches, `outer` matches too.
     pub fn is_inside(&mut self, inner: &Pattern, outer: &Pattern) -> Result<bool> {
-        Ok(self.find(&[inner], &[outer], &[], &|_| true)?.is_none())
+        Ok(inner.outline().may_meet(outer.outline(), self.case)
+            && self.find(&[inner], &[outer], &[], &|_| true)?.is_none())
     }
 
     /// A path that matches `all`, matches `none` not, and passes `test`.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::turn;
 use crate::carry::Manifest;
 use crate::error::{Error, Result};
-use crate::git::{self, Change, ChangeKind, Head, Location, Oid, Status, WorkTree};
+use crate::git::{self, Change, ChangeKind, Head, Location, Oid, Selection, Status, WorkTree};
 use crate::paths::RepoPath;
 use crate::store::{Phase, Teammate};
 use crate::system::disk::{self, Moment};
@@ -104,7 +104,13 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
         if inner.changes.is_empty() && git::operation_in(&module.git_dir).is_none() {
             status.ignored.extend(inner.ignored.iter().map(|ignored| path.join(ignored.as_bytes())));
         } else {
-            status.changes.push(Change { path, kind: ChangeKind::Submodule, is_staged: false, blobs: Vec::new() });
+            status.changes.push(Change {
+                path,
+                kind: ChangeKind::Submodule,
+                is_staged: false,
+                is_unstaged: false,
+                blobs: Vec::new(),
+            });
         }
     }
     Ok(status)
@@ -119,6 +125,14 @@ impl Sight {
     pub fn uncommitted(&self) -> Vec<RepoPath> {
         let paths: std::collections::BTreeSet<&RepoPath> = self.changes().iter().map(|change| &change.path).collect();
         paths.into_iter().cloned().collect()
+    }
+
+    /// The `wanted` ones among its changes. `None` if there are none.
+    pub fn select(&self, wanted: impl Fn(&Change) -> bool) -> Option<Selection<'_>> {
+        let worktree = self.worktree.as_ref().ok()?;
+        let (taken, left): (Vec<_>, _) = self.changes().iter().partition(|change| wanted(change));
+        let head = worktree.head.commit.filter(|_| !taken.is_empty())?;
+        Some(Selection { work_tree: self.mate.work_tree(), git_dir: &worktree.admin.0, head, taken, left })
     }
 
     /// Why the worktree cannot be taken from under its users, if so.
@@ -159,9 +173,21 @@ impl Sight {
     /// Why its branch does not tell the whole of its work, if so.
     pub fn unfinished(&self) -> Option<Error> {
         let name = &self.mate.name;
+        let way_on = match self.changes().iter().find(|change| !change.can_be_committed()) {
+            None => format!("To commit what it may write, and land it: teamtree merge --commit {name}"),
+            Some(Change { path, kind: ChangeKind::Unmerged, .. }) => {
+                format!("Settle the conflict in {path}, and commit.")
+            }
+            Some(Change { path, kind: ChangeKind::Submodule, .. }) => {
+                format!("Commit inside the submodule {path} first.")
+            }
+            Some(Change { path, .. }) => {
+                format!("{path} is a repository. Move it out, ignore it, or add it as a submodule.")
+            }
+        };
         let uncommitted = (!self.changes().is_empty()).then(|| {
             Error::unfinished(format!("{name} has uncommitted work in {}", text::list(self.uncommitted())))
-                .hint(format!("To commit what it may write, and land it: teamtree merge --commit {name}"))
+                .hint(way_on)
                 .hint(self.discard_hint())
         });
         self.out_of_order().or(uncommitted)

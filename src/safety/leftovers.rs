@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Inspection;
 use crate::carry::{Manifest, Matcher, is_cache};
 use crate::error::Result;
+use crate::git::{Repo, WorkTree};
 use crate::paths::RepoPath;
 use crate::system::disk;
 
@@ -21,7 +22,7 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn sort(top: &Path, worktree: &Inspection, disposable: &Matcher) -> Result<Leftovers> {
+    pub fn sort(repo: &Repo, top: &Path, worktree: &Inspection, disposable: &Matcher) -> Result<Leftovers> {
         let (mut leftovers, manifest) = (Leftovers::default(), &worktree.manifest);
         for path in worktree.status.changes.iter().map(|change| &change.path) {
             let list =
@@ -29,6 +30,7 @@ impl Leftovers {
             list.push(path.clone());
         }
         worktree.status.ignored.iter().try_for_each(|path| leftovers.sort_ignored(top, path, manifest, disposable))?;
+        leftovers.kept.extend(WorkTree(top).stripped_by_filters(repo)?);
         for path in manifest.paths() {
             if disk::metadata_in(top, path)?.is_none() {
                 leftovers.absent.push(path.clone());

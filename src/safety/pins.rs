@@ -7,7 +7,6 @@ use super::Sight;
 use crate::error::Result;
 use crate::git::{Oid, RefChange, Repo};
 use crate::paths::RepoPath;
-use crate::system::disk;
 
 /// Each name starts with the time of its making.
 const PINS: &str = "refs/teamtree/displaced/";
@@ -18,12 +17,10 @@ pub fn pin(repo: &Repo, commit: Oid) -> Result<()> {
 
 /// Pins the staged versions of these files that differ from what is on disk.
 pub fn pin_staged(repo: &Repo, sight: &Sight, paths: &[RepoPath]) -> Result<()> {
-    let staged = || sight.changes().iter().filter(|change| change.is_staged && paths.contains(&change.path));
-    let is_file = |path: &RepoPath| {
-        disk::metadata_in(&sight.mate.path, path).is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()))
+    let staged = || {
+        sight.changes().iter().filter(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path))
     };
-    let files: Vec<RepoPath> = staged().map(|change| change.path.clone()).filter(is_file).collect();
-    let on_disk = sight.mate.work_tree().hash_files(&files)?;
+    let on_disk = sight.mate.work_tree().hash_files(staged().map(|change| &change.path))?;
     let is_displaced = |path: &RepoPath, blob: Oid| on_disk.get(path).is_none_or(|entry| entry.oid != blob);
     let displaced: Vec<Oid> = staged()
         .flat_map(|change| change.blobs.iter().copied().filter(|blob| is_displaced(&change.path, *blob)))

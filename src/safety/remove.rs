@@ -66,9 +66,12 @@ impl Sight {
         objection.map_or(Ok(()), Err)?;
         let admin = ws.admin(mate).ok();
         let leftovers = match (&self.worktree, &admin) {
-            (Ok(worktree), _) => {
-                Leftovers::sort(&mate.path, worktree, &Matcher::of_key("disposable", &crew.settings.carry.disposable)?)?
-            }
+            (Ok(worktree), _) => Leftovers::sort(
+                ws.repo()?,
+                &mate.path,
+                worktree,
+                &Matcher::of_key("disposable", &crew.settings.carry.disposable)?,
+            )?,
             (Err(_), Some(admin)) if admin.is_linked_from(&mate.path) => Leftovers::everything(&mate.path)?,
             _ => Leftovers::default(),
         };
@@ -85,6 +88,10 @@ impl Sight {
                 .worktree
                 .as_ref()
                 .map_or_else(|_| admin.as_ref().and_then(head_of), |worktree| worktree.head.commit),
+            other_branch: admin
+                .as_ref()
+                .and_then(|admin| Head::read(&admin.0).ok()?.branch)
+                .filter(|branch| *branch != mate.branch()),
             pin: mate.base,
             leftovers,
             keeps_index: self.unfinished().is_some(),

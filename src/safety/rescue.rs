@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::leftovers::Leftovers;
 use crate::error::{Error, Result, cannot};
 use crate::git::{Oid, RefChange};
-use crate::names::Id;
+use crate::names::{Branch, Id};
 use crate::store::{Crew, FORMAT, Store, Teammate};
 use crate::system::disk::{self, Moment};
 use crate::text;
@@ -36,6 +36,8 @@ pub struct Rescue {
     /// Of its branch.
     pub tip: Option<Oid>,
     pub head: Option<Oid>,
+    /// The branch that it was on, if not its own.
+    pub other_branch: Option<Branch>,
     /// The commit that keeps all of its commits and staged content alive.
     pub pin: Oid,
     pub leftovers: Leftovers,

@@ -16,6 +16,7 @@ fn a_claim_takes_only_what_nobody_owns() {
     for pattern in ["a/f", "'**/*.md'", "docs/new", "'*'"] {
         repo.fails(&format!("teamtree claim x {pattern}"), 3).says("w owns");
     }
+    repo.fails("teamtree up y=docs/api/", 3).says("teamtree unclaim w docs/");
     repo.sh("teamtree unclaim w docs; teamtree claim x docs/new");
     assert_eq!((owner(&repo, "docs/new"), owner(&repo, "docs/other")), (json!("x"), json!(null)));
     repo.fails("teamtree unclaim w a/", 2).says("no claim within");

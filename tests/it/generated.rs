@@ -92,7 +92,7 @@ enum Output {
     Merge(Outcome<merge::Report>),
     Cleanup(Outcome<cleanup::Report>),
     Log(log::Report),
-    Undo(undo::Report),
+    Undo(Outcome<undo::Report>),
     Restore(restore::Report),
     Brief(brief::Report),
     InstallUninstall(install::Report),

@@ -166,3 +166,18 @@ fn worktrees_on_another_file_system_are_rescued_too() {
     assert!(!root.exists());
     assert_eq!(repo.sh("teamtree restore w >&2; cd $(teamtree path w); cat .env scratch/deep/x"), "EDITED\n1");
 }
+
+#[test]
+fn what_a_clean_filter_strips_is_rescued() {
+    let repo = Sandbox::new().after("git config filter.s.clean 'sed /OUT/d'; put .gitattributes '*.nb filter=s'; put a/old.nb code; save; teamtree up w=a/");
+    assert_eq!(
+        repo.after("work w a/n.nb 'code\nOUT 42'").json("cleanup")["teammates"][0]["rescued"],
+        json!(["a/n.nb"])
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_differs_only_in_case_is_seen() {
+    Sandbox::with_w().fails("git config core.ignoreCase true; put $T/w/a/F 1; teamtree cleanup", 5).says("a/F");
+}

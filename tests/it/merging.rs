@@ -178,3 +178,56 @@ fn a_rewritten_target_has_a_way_on() {
     repo.sh(&repo.fails("teamtree cleanup", 3).hint("lacks"));
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\nsecond");
 }
+
+#[test]
+fn commit_takes_each_change_as_git_add_would() {
+    for (change, landed) in [
+        ("git rm -q --cached a/f; put a/.gitignore f; put a/f SECRET", "100644 a/.gitignore"),
+        ("rm a/f; put a/f/x 1", "100644 a/f/x"),
+        ("git config core.fileMode false; git update-index --chmod=+x a/f", "100755 a/f"),
+        ("git update-index --assume-unchanged a/f; chmod +x a/f", "100755 a/f"),
+        ("git update-index --split-index; put a/g 1; git add a/g; rm a/g; chmod +x a/f", "100755 a/f"),
+    ] {
+        let repo =
+            Sandbox::with_w().after(&format!("cd $T/w; {change}")).after("teamtree diff; teamtree cleanup --commit");
+        assert_eq!(repo.sh("git ls-tree -r main a | awk '{print $1, $4}'"), landed, "{change}");
+    }
+}
+
+#[test]
+fn what_commit_cannot_take_is_not_said_to_be_its_job() {
+    for (change, told) in [
+        ("git init -q a/r", "a/r is a repository"),
+        ("put a/f 1; git stash -q; work w a/f 2; git stash pop || true", "Settle the conflict"),
+    ] {
+        Sandbox::with_w().after(&format!("cd $T/w; {change}")).fails("teamtree merge --commit", 5).says(told);
+    }
+}
+
+#[test]
+fn a_squash_that_was_reworded_or_rebased_still_counts() {
+    for rewrite in
+        ["git commit -q --amend -m reworded", "git switch -q --detach HEAD~1; land c 1; git rebase -q HEAD main"]
+    {
+        let repo = two("strategy = 'squash'").after("put $T/w/a/tmp 1; work w a/f 1; teamtree merge").after(rewrite);
+        repo.sh("git reflog expire --all --expire=now; git gc -q --prune=now; rm $T/w/a/tmp; work w a/f 2; teamtree cleanup");
+        assert_eq!(repo.sh("cat a/*"), "2");
+    }
+}
+
+#[test]
+fn a_refused_merge_into_a_new_branch_can_be_finished_by_its_hint() {
+    let repo = Sandbox::with_w().after("put $T/w/a/f 1");
+    repo.sh(&repo.fails("teamtree merge --into new", 5).hint("--commit"));
+    assert_eq!(repo.sh("git show new:a/f main:a/f"), "1\na");
+}
+
+#[test]
+fn work_that_builds_on_the_upstream_lands_after_a_pull() {
+    let repo = two("").after(
+        "git clone -q --bare . $S/o; git remote add origin $S/o; git fetch -q; git branch -qu origin/main
+        teamtree up x --after w; work w a/f 1; teamtree sync x; work x b/f 1; git push -q origin teamtree/w:main",
+    );
+    repo.sh(&repo.fails("teamtree cleanup", 3).hint("upstream"));
+    assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\n1");
+}

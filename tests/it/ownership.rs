@@ -74,7 +74,8 @@ fn undoing_what_was_merged_in_is_a_violation() {
 #[test]
 fn an_edit_that_a_rename_carries_into_anothers_folder_is_stopped() {
     let repo = Sandbox::new().after("seq 20 > a/f; save; teamtree up w=a/ x=b/; git mv a/f b/g; save; seq 21 > $T/w/a/f; git -C $T/w commit -qam more");
-    repo.fails("teamtree merge", 3).says("b/g");
+    repo.sh(&repo.fails("teamtree merge", 3).says("b/g").hint("To drop"));
+    assert_eq!(repo.sh("teamtree cleanup >&2; tail -1 b/g"), "20");
 }
 
 #[test]
@@ -104,6 +105,19 @@ fn a_carried_file_in_any_commit_stops_the_merge_until_the_hint_is_followed() {
 }
 
 #[test]
+fn a_carried_file_cannot_land_through_a_teammate_that_synced_it() {
+    let repo = Sandbox::with_w().after("teamtree up v=b/ --no-carry --after w; git -C $T/w add -f .env; sneak w a/f 1; git -C $T/w rm -q --cached .env; sneak w a/g 1
+        land c lead; teamtree sync; work v b/f 1");
+    for name in ["w", "v"] {
+        repo.sh(&repo.fails("teamtree cleanup", 3).hint(&format!("Work of {name}")));
+    }
+    assert_eq!(
+        repo.sh("teamtree cleanup >&2; cat a/f b/f c; git log --full-history --format=%s main -- .env"),
+        "1\n1\nlead"
+    );
+}
+
+#[test]
 fn read_only_and_scratch_teammates_never_stop_the_merge() {
     let repo = Sandbox::with_w().after("teamtree up r --mode read-only; teamtree up s --mode scratch; work w a/f 1; sneak r b/f r; work s a/f s; put $T/s/new 1");
     repo.fails("teamtree check r", 3).says("read-only");
@@ -120,6 +134,7 @@ fn merging_a_scratch_winner_claims_its_files() {
     assert_eq!(repo.sh("cat a/f; teamtree merge s >&2; cat a/f"), "a\ns");
     assert_eq!(owners(&repo, "a/f"), "s");
     repo.fails("teamtree merge u", 3).says("x owns it");
+    assert_eq!(repo.sh("teamtree undo >&2; teamtree merge t >&2; cat a/f"), "t");
 }
 
 #[test]

@@ -173,6 +173,15 @@ fn unfinished_work_in_a_submodule_is_kept_and_can_be_restored() {
 }
 
 #[test]
+fn doctor_checks_a_deleted_worktrees_submodules_out_again() {
+    assert_eq!(
+        with_submodules()
+            .sh("rm -rf $T/w; teamtree doctor --fix >&2; cat $T/w/a/lib/f; git -C $T/w status --porcelain"),
+        "lib"
+    );
+}
+
+#[test]
 fn a_submodule_that_a_teammate_adds_reaches_the_lead() {
     let repo = Sandbox::new().after("git init -q $S/lib; (cd $S/lib; put f 1; save); teamtree up w; cd $T/w; git submodule -q add $S/lib lib; (cd lib; put f 2; save); save");
     assert_eq!(

@@ -102,3 +102,23 @@ fn gc_deletes_only_old_rescues_and_says_what_it_frees() {
     assert_eq!(repo.json("log")["rescues"][0]["name"], "x");
     assert_eq!(repo.sh("teamtree gc --older-than 0 >&2; git for-each-ref refs/teamtree; ls .git/teamtree/rescues"), "");
 }
+
+#[test]
+fn a_teammate_whose_other_branch_is_gone_or_taken_comes_back_detached() {
+    for since in ["git branch -qD side", "git switch -q side"] {
+        let repo = Sandbox::with_w()
+            .after("git -C $T/w switch -qc side; work w a/f 1; teamtree cleanup --discard")
+            .after(since);
+        assert_eq!(
+            repo.sh("teamtree restore w >&2; cd $T/w; git status -sb; git show HEAD:a/f"),
+            "## HEAD (no branch)\n1"
+        );
+    }
+}
+
+#[test]
+fn undo_moves_the_target_back_even_if_a_name_has_been_taken_since() {
+    let repo = Sandbox::with_w().after("work w a/f 1; teamtree cleanup; teamtree up w=a/ --base HEAD~1; teamtree up r --team other; teamtree cleanup r");
+    repo.sh(&repo.fails("teamtree undo", 5).says("w is not restored").hint("make room"));
+    assert_eq!(repo.sh("cat a/f $T/w/a/f; ls $T | xargs"), "a\n1\nw w.out");
+}

@@ -134,7 +134,7 @@ impl Render for undo::Report {
         }
         restored(page, self.dry_run, &self.teammates);
         if self.moved_back.is_empty() && self.teammates.is_empty() {
-            page.line("The last operation had been taken back already.");
+            page.line("Nothing was left to take back.");
         }
         taints(page, &self.tainted);
         page.dry_run(self.dry_run);

@@ -174,6 +174,7 @@ fn find_moved(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<PathBuf>
 
 fn refill(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Result<()> {
     mate.work_tree().check_out_index()?;
+    submodules::populate(&mate.lead, &mate.path)?;
     let head = Head::read(&admin.0)?.commit.unwrap_or(mate.base);
     if mate.carries {
         carry::Manifest::forget(admin)?;

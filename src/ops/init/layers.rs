@@ -73,7 +73,8 @@ fn is_layer(folder: &str) -> bool {
     !folder.starts_with(['.', ' ']) && !TEST_FOLDERS.contains(&last_segment(folder))
 }
 
-/// The folders that CODEOWNERS assigns, grouped by their first owner, if that makes a team.
+/// The folders that CODEOWNERS assigns, grouped by their first owner, if that makes a team and
+/// covers most of the repository.
 fn by_code_owners(project: &Project) -> Option<Vec<(String, Vec<String>)>> {
     let file = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"]
         .into_iter()
@@ -93,12 +94,14 @@ fn by_code_owners(project: &Project) -> Option<Vec<(String, Vec<String>)>> {
     let named = groups.into_iter().map(|(owner, folders)| {
         (owner.split_once('/').map_or(last_segment(&folders[0]), |(_, team)| team).to_owned(), folders)
     });
-    Some(named.collect::<Vec<_>>()).filter(|groups| (2..=MOST + 2).contains(&groups.len()))
+    let groups: Vec<(String, Vec<String>)> = named.collect();
+    let covered: usize = groups.iter().flat_map(|(_, folders)| folders).map(|folder| project.count_in(folder)).sum();
+    ((2..=MOST + 2).contains(&groups.len()) && 2 * covered > project.files.len()).then_some(groups)
 }
 
 /// The largest workspace members and top-level folders. Where members are left over, the folder
 /// that holds them is a layer too.
-fn by_folders(project: &Project) -> Vec<(String, Vec<String>)> {
+fn by_folders<'a>(project: &'a Project) -> Vec<(String, Vec<String>)> {
     let members = workspace_members(project);
     let tops: BTreeSet<&str> = project
         .files
@@ -106,14 +109,14 @@ fn by_folders(project: &Project) -> Vec<(String, Vec<String>)> {
         .filter_map(|file| Some(file.split_once('/')?.0))
         .filter(|top| !ASIDES.contains(top))
         .collect();
-    let holds_members = |top: &&str| members.iter().any(|member| member.starts_with(&format!("{top}/")));
-    let plain = tops.iter().copied().filter(|top| !holds_members(top));
-    let candidates: BTreeSet<&str> =
-        plain.chain(members.iter().map(String::as_str)).filter(|folder| is_layer(folder)).collect();
-    let mut chosen: Vec<&str> = candidates
-        .into_iter()
-        .filter(|folder| !ASIDES.iter().any(|aside| folder.starts_with(&format!("{aside}/"))))
-        .collect();
+    let divide = |top: &'a str| -> Vec<&str> {
+        let inside: Vec<&str> =
+            members.iter().map(String::as_str).filter(|member| member.starts_with(&format!("{top}/"))).collect();
+        let covered: usize = inside.iter().map(|member| project.count_in(member)).sum();
+        // A few members that make up the folder are layers; a crowd of them, or a stray tool, is not.
+        if inside.len() <= 2 * MOST && 2 * covered > project.count_in(top) { inside } else { vec![top] }
+    };
+    let mut chosen: Vec<&str> = tops.into_iter().flat_map(divide).filter(|folder| is_layer(folder)).collect();
     chosen.sort_by_cached_key(|folder| std::cmp::Reverse(project.count_in(folder)));
     let left_over = chosen.split_off(chosen.len().min(MOST));
     chosen.extend(left_over.iter().filter_map(|member| Some(member.split_once('/')?.0)).find(|top| is_layer(top)));

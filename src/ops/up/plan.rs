@@ -109,6 +109,7 @@ impl Plan {
         targets.iter().try_for_each(|target| self.after.rank(target))?;
         request.split.iter().try_for_each(|pattern| deal(&mut self.after, names, &reader.parse(pattern)?, reader))?;
 
+        let mut search = Search::new(self.after.case);
         for name in names {
             let (old, mate) = (self.before.find(name), self.after.get(name)?);
             let change = match old {
@@ -130,6 +131,7 @@ impl Plan {
                 old.is_none_or(|old| old.rights.owns.iter().all(|known| known.text != pattern.text))
             };
             for pattern in mate.rights.owns.iter().filter(is_new) {
+                check_unclaimed(&self.after, mate, pattern, &mut search)?;
                 if self.hints.len() < text::LISTED {
                     self.hints.extend(reader.doubt(pattern)?.map(|doubt| format!("{name}'s {doubt}")));
                 }
@@ -195,6 +197,25 @@ impl Plan {
         };
         self.members().filter_map(|(mate, _)| self.before.by_id(mate.id)).find(is_held).map(|mate| &mate.name)
     }
+}
+
+/// Claims outrank `owns`, so a pattern that lies within another's claim would give nothing.
+fn check_unclaimed(state: &State, mate: &Teammate, pattern: &Pattern, search: &mut Search) -> Result<()> {
+    let others = state
+        .peers(&mate.target)
+        .filter(|other| other.id != mate.id && mate.rights.mode == Mode::Write && !pattern.excludes());
+    for (other, claim) in
+        others.flat_map(|other| other.rights.claims.iter().map(move |claim| (&other.name, &claim.pattern)))
+    {
+        if search.is_inside(pattern, claim)? {
+            return Err(Error::ownership(format!(
+                "{}'s `{pattern}` lies within `{claim}`, which {other} has claimed",
+                mate.name
+            ))
+            .hint(format!("To free it: teamtree unclaim {other} {}", text::quote(&claim.text))));
+        }
+    }
+    Ok(())
 }
 
 /// What `up` can change in a teammate.
