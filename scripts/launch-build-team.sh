@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Starts a Claude Code team on a feature: an owner for each layer, and tests after the others.
-# The team is that of teamtree.toml or, without one, what `teamtree init` would write.
+# The team is that of teamtree.toml or, if that names nobody, what `teamtree init` would write.
 set -euo pipefail
 
 usage() {
     echo "usage: ${0##*/} --feature TEXT [--dry-run] [-- CLAUDE-ARGS...]" >&2
-    exit 2
+    exit "${1:-2}"
 }
 
 feature='' dry_run=''
@@ -13,19 +13,24 @@ while [ $# -gt 0 ]; do
     case $1 in
         --feature) [ $# -ge 2 ] || usage; feature=$2; shift 2 ;;
         --dry-run) dry_run=--dry-run; shift ;;
+        -h | --help) usage 0 2>&1 ;;
         --) shift; break ;;
         *) usage ;;
     esac
 done
 [ -n "$feature" ] || usage
 
-file=$(git rev-parse --show-toplevel)/teamtree.toml
-if [ -f "$file" ]; then
+own=$(git rev-parse --show-toplevel)/teamtree.toml
+if grep -qs '^[^#]*teammates' "$own"; then
     teamtree up $dry_run
 else
     file=$(mktemp)
     trap 'rm -f "$file"' EXIT
-    teamtree init --dry-run > "$file"
+    if [ -f "$own" ]; then
+        { cat "$own"; echo; teamtree init --dry-run | sed -n '/^\[teammates/,$p'; } > "$file"
+    else
+        teamtree init --dry-run > "$file"
+    fi
     teamtree up --file "$file" $dry_run
 fi
 

@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
     echo "usage: ${0##*/} --bug TEXT [--count N] [--dry-run] [-- CLAUDE-ARGS...]" >&2
-    exit 2
+    exit "${1:-2}"
 }
 
 bug='' count=3 dry_run=''
@@ -13,6 +13,7 @@ while [ $# -gt 0 ]; do
         --bug) [ $# -ge 2 ] || usage; bug=$2; shift 2 ;;
         --count) [ $# -ge 2 ] || usage; count=$2; shift 2 ;;
         --dry-run) dry_run=--dry-run; shift ;;
+        -h | --help) usage 0 2>&1 ;;
         --) shift; break ;;
         *) usage ;;
     esac

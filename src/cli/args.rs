@@ -370,6 +370,9 @@ pub struct Run {
     /// Have the kernel refuse writes to the lead checkout and to other worktrees
     #[arg(long)]
     pub fence: bool,
+    /// For a tmux pane: a file of variables, which is then deleted
+    #[arg(long, hide = true)]
+    pub variables: Option<PathBuf>,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     pub command: Vec<OsString>,

@@ -212,7 +212,11 @@ fn diff(ws: &Workspace, report: ops::diff::Report, options: &[&str], format: For
 }
 
 fn run(ws: &Workspace, args: &args::Run) -> Result<u8> {
-    let job = Job { command: &args.command, writes: if args.fence { Writes::Fenced } else { Writes::Anywhere } };
+    let job = Job {
+        command: &args.command,
+        variables: args.variables.as_deref(),
+        writes: if args.fence { Writes::Fenced } else { Writes::Anywhere },
+    };
     if args.tmux {
         let session = ops::run::in_tmux(ws, args.name.as_slice(), &job)?;
         return session
@@ -221,8 +225,8 @@ fn run(ws: &Workspace, args: &args::Run) -> Result<u8> {
     }
     let Some(name) = &args.name else {
         return ops::run::all(ws, &job, &|name, stream, line| match stream {
-            Stream::Out => drop(terminal::print_exactly(&terminal::prefixed(name, line))),
-            Stream::Err => drop(std::io::stderr().write_all(&terminal::prefixed(name, line))),
+            Stream::Out => terminal::print_exactly(&terminal::prefixed(name, line)).unwrap_or(false),
+            Stream::Err => std::io::stderr().write_all(&terminal::prefixed(name, line)).is_ok(),
         });
     };
     let cause = ops::run::exec(ws, name, &job)?;
@@ -234,7 +238,9 @@ fn run(ws: &Workspace, args: &args::Run) -> Result<u8> {
 /// Standard output is Claude Code's, so all that teamtree says goes to standard error.
 fn claude(ws: &Workspace, theirs: &[OsString], effect: Effect) -> Result<u8> {
     launch::arguments(ws, theirs)?;
-    launch::allocate(ws, effect)?.inspect(|report| terminal::tell(&Page::of(report)));
+    let is_news =
+        |report: &ops::up::Report| report.teammates.iter().any(|mate| mate.change != ops::up::Change::Unchanged);
+    launch::allocate(ws, effect)?.filter(is_news).inspect(|report| terminal::tell(&Page::of(report)));
     let arguments = launch::arguments(ws, theirs)?;
     if effect == Effect::DryRun {
         let words = arguments.iter().map(|argument| text::quote(argument.as_encoded_bytes()));

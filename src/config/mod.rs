@@ -62,7 +62,7 @@ pub enum Strategy {
 
 /// What to carry into worktrees, in gitignore syntax.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a [carry] table, with `copy` in it")]
 pub struct Carry {
     /// Ignored files to copy, besides the defaults.
     #[serde(deserialize_with = "lenient::list")]
@@ -84,7 +84,7 @@ pub struct Carry {
 
 /// One teammate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [teammates.NAME], with `owns` in it")]
 pub struct Role {
     /// Patterns of the files that only this teammate may write.
     #[serde(deserialize_with = "lenient::patterns")]
@@ -140,7 +140,15 @@ fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {
 }
 
 fn explain(cause: &toml::de::Error, source: &str) -> Error {
-    let message = text::printable(cause.message().trim().as_bytes()).replace("unknown field", "unknown key");
+    let plain_words = [
+        ("unknown field", "unknown key"),
+        ("unknown variant", "unknown value"),
+        ("usize", "a whole number"),
+        ("sequence", "list"),
+    ];
+    let message = plain_words
+        .iter()
+        .fold(text::printable(cause.message().trim().as_bytes()), |message, (term, word)| message.replace(term, word));
     // serde quotes the unknown word first, and the known ones after it.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let suggestion =
@@ -148,8 +156,14 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
     let offset = cause.span().map(|span| span.start);
     let before = offset.and_then(|offset| source.get(..offset)).unwrap_or_default();
     let line = source[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
-    let quotes = line
-        .contains(['“', '”', '‘', '’'])
-        .then(|| "TOML takes straight quotes only; this line has curly ones.".to_owned());
-    at_line(Error::usage(message.as_str()), source, offset).hints(suggestion.into_iter().chain(quotes))
+    let paste_marks = [
+        ("“”‘’", "curly quotes, where TOML takes straight ones"),
+        ("\u{a0}", "a non-breaking space"),
+        ("`", "backticks, as from Markdown"),
+    ];
+    let pasted = paste_marks
+        .iter()
+        .find(|(marks, _)| line.contains(|c| marks.contains(c)))
+        .map(|(_, what)| format!("This line has {what}."));
+    at_line(Error::usage(message.as_str()), source, offset).hints(suggestion.into_iter().chain(pasted))
 }

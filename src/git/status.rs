@@ -148,7 +148,7 @@ fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
     let entries = staged.iter().filter_map(|&(mode, oid)| Entry::parse(fields[mode], fields[oid]));
     let blobs = entries.filter(|entry| is_staged && !entry.is_submodule()).map(|entry| entry.oid).collect();
     let is_unstaged =
-        staged.is_empty() || !fields[1].ends_with(b".") && !(fields[1].ends_with(b"M") && fields[2].starts_with(b"S."));
+        staged.is_empty() || !(fields[1].ends_with(b".") || fields[1].ends_with(b"M") && fields[2].starts_with(b"S."));
     status.changes.push(Change { path, kind, is_staged, is_unstaged, blobs });
     Some(())
 }

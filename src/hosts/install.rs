@@ -1,17 +1,19 @@
 //! `install` and `uninstall`: teamtree's part in a host's settings file, and nothing else in it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Host;
+use super::claude::enlist;
 use crate::config::{self, TeamFile};
 use crate::error::{Error, Result};
 use crate::ops::up;
 use crate::paths::DiskPath;
+use crate::store::Store;
 use crate::system::{child, disk};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -45,7 +47,6 @@ pub struct Report {
 /// What `uninstall` needs to take out what `install` put in, and no more.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
-    file: DiskPath,
     /// `None` if there was no file.
     original: Option<String>,
     added: Value,
@@ -100,15 +101,19 @@ pub fn roots(ws: &Workspace) -> Result<BTreeSet<PathBuf>> {
         .collect())
 }
 
-/// All that the host needs to be told.
-pub fn settings(ws: &Workspace, host: Host) -> Result<Value> {
+/// All that the host needs to be told, beside the settings that it has.
+pub fn settings(ws: &Workspace, host: Host, theirs: &Value) -> Result<Value> {
     let mut settings = hooks(host, &hook_command(host)?);
     if host == Host::Claude {
         let roots: Vec<_> = roots(ws)?.iter().map(|root| root.to_string_lossy().into_owned()).collect();
-        merge_into(
-            &mut settings,
-            &json!({"env": {AGENT_TEAMS: "1"}, "permissions": {"additionalDirectories": roots}}),
-        )?;
+        let variables = json!({AGENT_TEAMS: "1", enlist::VARIABLE: ws.here.common.to_string_lossy()});
+        merge_into(&mut settings, &json!({"env": variables, "permissions": {"additionalDirectories": roots}}))?;
+    }
+    // Only one hook can make a worktree, and the user's came first.
+    if let Some(hooks) =
+        settings["hooks"].as_object_mut().filter(|_| theirs.pointer("/hooks/WorktreeCreate/0").is_some())
+    {
+        hooks.retain(|event, _| !event.starts_with("Worktree"));
     }
     Ok(settings)
 }
@@ -158,7 +163,12 @@ fn take_out(settings: &mut Value, added: &Value, original: &Value) -> bool {
 
 /// Removes every hook that runs teamtree, wherever the program was then. Says whether that empties it.
 fn drop_our_hooks(value: &mut Value, host: Host) -> bool {
-    let is_ours = |command: &str| command.contains("teamtree") && command.ends_with(&format!(" hook {}", host.name()));
+    let is_program = |word: &str| {
+        let quoted = word.strip_prefix('\'').and_then(|word| word.strip_suffix('\''));
+        let path = quoted.filter(|path| !path.contains('\'')).or((!word.contains(' ')).then_some(word));
+        path.is_some_and(|path| path.rsplit('/').next() == Some("teamtree"))
+    };
+    let is_ours = |command: &str| command.strip_suffix(&format!(" hook {}", host.name())).is_some_and(is_program);
     match value {
         Value::Object(hook) if hook.get("command").and_then(Value::as_str).is_some_and(is_ours) => true,
         Value::Object(group) if group.get("hooks").is_some_and(Value::is_array) => {
@@ -188,12 +198,13 @@ pub enum Direction {
 }
 
 pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) -> Result<Report> {
-    let file = disk::resolve(&ws.lead(&ws.store.read()?)?.top.join(settings_file(host)));
+    let lead = ws.lead(&ws.store.read()?)?;
+    let file = disk::resolve(&lead.top.join(settings_file(host)));
     let left_alone =
         |error: Error| error.within(text::path(&file)).hint("It was left as it is. Mend it, and run this again.");
-    let receipts_file = ws.store.path("installs.json");
-    let mut receipts: Vec<Receipt> = disk::read_json(&receipts_file)?.unwrap_or_default();
-    let receipt = receipts.extract_if(.., |receipt| *receipt.file == file).last();
+    // In the checkout's own git directory, so that it moves with the checkout.
+    let receipt_file = lead.git_dir.join(Store::FOLDER).join(format!("installed-{}.json", host.name()));
+    let (receipt, mut new_receipt) = (disk::read_json::<Receipt>(&receipt_file)?, None);
     let current_text = disk::read_text(&file)?;
     let current = parse(current_text.as_deref()).map_err(left_alone)?;
 
@@ -209,26 +220,24 @@ pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) ->
     let same_text = known_texts.into_iter().find(|text| parse(text.as_deref()).is_ok_and(|parsed| parsed == theirs));
     let mut text = same_text.unwrap_or_else(|| Some(format!("{theirs:#}\n")));
     if direction == Direction::Install {
-        let (added, mut all) = (settings(ws, host)?, theirs);
+        let (added, mut all) = (settings(ws, host, &theirs)?, theirs);
         merge_into(&mut all, &added).map_err(left_alone)?;
         let original = std::mem::replace(
             &mut text,
             if all == current { current_text.clone() } else { Some(format!("{all:#}\n")) },
         );
-        receipts.push(Receipt { file: file.clone().into(), original, added });
+        new_receipt = Some(Receipt { original, added });
     }
     let changed = text != current_text;
     if effect == Effect::Apply && (changed || direction == Direction::Install) {
-        let folder = file.parent().unwrap_or(&file);
-        match &text {
-            Some(text) => disk::create_folder(folder).and_then(|()| disk::replace(&file, text.as_bytes()))?,
-            None => {
-                disk::remove_all(&file)?;
-                disk::remove_if_empty(folder);
-            }
-        }
+        put(&file, text.as_deref())?;
         ws.store.folder("")?;
-        disk::write_json(&receipts_file, &receipts)?;
+        disk::create_private_folder(&lead.git_dir.join(Store::FOLDER))?;
+        new_receipt
+            .map_or_else(|| disk::remove_all(&receipt_file), |receipt| disk::write_json(&receipt_file, &receipt))?;
+        if host == Host::Claude {
+            keep_roots(ws, direction)?;
+        }
     }
     Ok(Report {
         dry_run: effect == Effect::DryRun,
@@ -237,4 +246,28 @@ pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) ->
         installed: direction == Direction::Install,
         changed,
     })
+}
+
+fn put(file: &Path, text: Option<&str>) -> Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    match text {
+        Some(text) => disk::create_folder(folder).and_then(|()| disk::replace(file, text.as_bytes())),
+        None => {
+            disk::remove_all(file)?;
+            disk::remove_if_empty(folder);
+            Ok(())
+        }
+    }
+}
+
+fn keep_roots(ws: &Workspace, direction: Direction) -> Result<()> {
+    let mark = ws.store.path(Store::KEEPS_ROOT);
+    if direction == Direction::Install {
+        roots(ws)?.iter().try_for_each(|root| disk::create_folder(root))?;
+        return disk::replace(&mark, b"");
+    }
+    disk::remove_all(&mark)?;
+    // A team file that no longer parses must not stop `uninstall`.
+    roots(ws).unwrap_or_default().iter().for_each(|root| ws.store.release_root(root));
+    Ok(())
 }

@@ -130,7 +130,7 @@ impl Call<'_> {
     fn team(&self) -> Result<Option<(Workspace, State)>> {
         for ws in self.workspaces() {
             let state = ws.store.read()?;
-            if state.teammates().next().is_some() || claude::enlists_in(&ws) {
+            if state.teammates().next().is_some() || claude::enlist::is_asked_for(&ws) {
                 return Ok(Some((ws, state)));
             }
         }

@@ -1,10 +1,12 @@
 //! A hook's input: the fields that teamtree uses, from every host. Others are ignored.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Host;
 use crate::error::{Error, Result};
@@ -18,7 +20,8 @@ pub struct Payload {
     pub session_id: String,
     pub cwd: Option<PathBuf>,
     pub tool_name: Option<String>,
-    pub tool_input: Value,
+    /// Left unparsed: it may hold a whole file, and half of a surrogate pair in that.
+    tool_input: Option<Box<RawValue>>,
     pub transcript_path: Option<PathBuf>,
     pub agent_id: Option<String>,
     pub teammate_name: Option<String>,
@@ -34,10 +37,11 @@ const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** De
 impl Payload {
     pub fn read(input: impl Read) -> Result<Payload> {
         let text = disk::read_limited(input, limits::PAYLOAD_BYTES)?;
-        let payload: Payload = serde_json::from_str(&text)
+        let mut payload: Payload = serde_json::from_str(&text)
             .map_err(|cause| Error::usage(format!("it is not the JSON of a hook call: {cause}")))?;
-        if payload.hook_event_name.is_empty() && payload.tool_name.is_none() {
-            return Err(Error::usage("it names no event and no tool"));
+        if payload.hook_event_name.is_empty() {
+            payload.tool_name.as_ref().ok_or_else(|| Error::usage("it names no event and no tool"))?;
+            payload.hook_event_name = "PreToolUse".into();
         }
         Ok(payload)
     }
@@ -46,8 +50,14 @@ impl Payload {
         self.tool_name.as_deref().unwrap_or_default()
     }
 
-    pub fn input(&self, key: &str) -> Option<&str> {
-        self.tool_input.get(key)?.as_str().filter(|text| !text.is_empty())
+    pub fn input(&self, key: &str) -> Option<String> {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
+        serde_json::from_str(fields.get(key)?.get()).ok().filter(|text: &String| !text.is_empty())
+    }
+
+    pub fn whole_input(&self) -> Result<Value> {
+        let text = self.tool_input.as_ref().map_or("null", |input| input.get());
+        serde_json::from_str(text).map_err(|cause| Error::usage(format!("the tool's input cannot be read: {cause}")))
     }
 
     pub fn is_edit(&self, host: Host) -> bool {
@@ -62,13 +72,13 @@ impl Payload {
 
     /// The files that the tool call writes. An edit that names none cannot be judged.
     pub fn edited_files(&self, host: Host) -> Result<Vec<PathBuf>> {
-        let files: Vec<&str> = match host {
+        let files: Vec<String> = match host {
             _ if !self.is_edit(host) => return Ok(Vec::new()),
             Host::Codex => {
-                let lines = self.input("command").unwrap_or_default().lines();
-                lines
-                    .filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)))
-                    .collect()
+                let file_of = |line: &str| {
+                    PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)).map(str::to_owned)
+                };
+                self.input("command").unwrap_or_default().lines().filter_map(file_of).collect()
             }
             _ => ["file_path", "notebook_path"].iter().filter_map(|key| self.input(key)).collect(),
         };
@@ -76,6 +86,6 @@ impl Payload {
             return Err(Error::usage(format!("the call of {} names no file", self.tool())));
         }
         let in_home = |file: &str| Some(std::env::home_dir()?.join(file.strip_prefix("~/")?));
-        Ok(files.into_iter().map(|file| in_home(file).unwrap_or_else(|| file.into())).collect())
+        Ok(files.into_iter().map(|file| in_home(&file).unwrap_or_else(|| file.into())).collect())
     }
 }

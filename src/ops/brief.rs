@@ -99,6 +99,11 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
 }
 
 pub fn for_lead(state: &State, team: &Team) -> String {
+    if state.team(team).all(|mate| mate.purpose != Purpose::Member) {
+        return "This repository uses teamtree: each teammate that you spawn gets a git worktree of its own. Spawn those in \
+            teamtree.toml, if there is one, under exactly their names. When all have committed, `teamtree cleanup` merges their work."
+            .into();
+    }
     let label = team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
     let roster = state.team(team).filter(|mate| mate.purpose == Purpose::Member).map(|mate| {
         let after = if mate.after.is_empty() { String::new() } else { format!(", after {}", text::list(&mate.after)) };

@@ -89,6 +89,12 @@ fn edit_in_worktree(
 fn edit_in_lead(state: &State, actor: Actor, top: &Path, asked: &Path, file: &Path) -> Result<Option<Error>> {
     let Some(path) = tracked_path(top, file)? else { return Ok(None) };
     if let Actor::Teammate(mate) = actor {
+        if path.is_within(&RepoPath::new(".git")) {
+            return Ok(Some(Error::ownership(format!(
+                "{} belongs to the repository that all teammates share",
+                text::path(file)
+            ))));
+        }
         let is_through_own_link = asked.ancestors().any(|folder| disk::resolve(folder) == *mate.path)
             && Matcher::of_key("link", &state.settings(mate).carry.link)?.covers(&path, true);
         return Ok((!is_through_own_link).then(|| wrong_folder(mate, file, top, "the lead checkout")));

@@ -32,6 +32,8 @@ pub enum Stream {
 pub struct Job<'a> {
     pub command: &'a [OsString],
     pub writes: Writes,
+    /// A file from `pass_on_variables`.
+    pub variables: Option<&'a Path>,
 }
 
 /// Becomes the command, so that its signals and its status are its own. Returns only on failure.
@@ -42,6 +44,10 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<std::io::Error> {
         return Err(Error::failed(format!("{name}'s worktree is not whole")).hint("To see why: teamtree status"));
     }
     let mut command = child::command(&job.command[0], &mate.path);
+    if let Some(file) = job.variables {
+        command.envs(disk::read_json::<Vec<(OsString, OsString)>>(file)?.unwrap_or_default());
+        disk::remove_all(file)?;
+    }
     command.args(&job.command[1..]).envs(mate.environment(state.settings(mate)));
     if job.writes == Writes::Fenced {
         let fence = fence(ws, &state, mate)?;
@@ -95,9 +101,10 @@ fn one_each(ws: &Workspace, names: &[Name], job: &Job) -> Result<Vec<(Name, Vec<
 }
 
 /// Runs the job for the whole team at once, and gives the status of the first teammate that failed.
-pub fn all(ws: &Workspace, job: &Job, on_line: &(dyn Fn(&Name, Stream, &[u8]) + Sync)) -> Result<u8> {
+/// `on_line` says whether anyone is still reading; if not, the command gets a closed pipe too.
+pub fn all(ws: &Workspace, job: &Job, on_line: &(dyn Fn(&Name, Stream, &[u8]) -> bool + Sync)) -> Result<u8> {
     let relay = |name: &Name, stream, output: Box<dyn Read>| {
-        BufReader::new(output).split(b'\n').map_while(Result::ok).for_each(|line| on_line(name, stream, &line));
+        BufReader::new(output).split(b'\n').map_while(Result::ok).all(|line| on_line(name, stream, &line))
     };
     let run_one = |(name, arguments): &(Name, Vec<OsString>)| {
         let mut command = Command::new(&arguments[0]);
@@ -124,7 +131,8 @@ pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<Strin
     let (is_inside, session) = (std::env::var_os("TMUX").is_some(), format!("teamtree-{}", crate::names::Id::random()));
     let is_detached = !is_inside && !std::io::stdin().is_terminal();
     let mut tmux = child::command("tmux", &ws.here.top);
-    for (number, (name, arguments)) in one_each(ws, names, job)?.into_iter().enumerate() {
+    for (number, (name, mut arguments)) in one_each(ws, names, job)?.into_iter().enumerate() {
+        arguments.insert(arguments.len() - job.command.len() - 1, pass_on_variables(ws)?);
         match number {
             0 if is_inside => tmux.args(["new-window", "-n", "teamtree"]),
             0 => tmux
@@ -152,6 +160,19 @@ pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<Strin
         status if status.success() => Ok(is_detached.then_some(session)),
         status => Err(Error::failed(format!("tmux failed with {status}"))),
     }
+}
+
+/// A pane gets the variables of tmux's server, and not ours. Ours may hold keys, so they go through
+/// a private file and not through arguments. Returns the option that reads it.
+fn pass_on_variables(ws: &Workspace) -> Result<OsString> {
+    let is_the_panes = |name: &OsStr| {
+        ["TMUX", "TERM", "PWD", "GIT_DIR", "GIT_INDEX", "GIT_WORK"]
+            .iter()
+            .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    let file = ws.store.folder("runs")?.join(format!("{}.variables", crate::names::Id::random()));
+    disk::write_json(&file, &std::env::vars_os().filter(|(name, _)| !is_the_panes(name)).collect::<Vec<_>>())?;
+    Ok([OsStr::new("--variables"), file.as_os_str()].join(OsStr::new("=")))
 }
 
 /// tmux takes a `;` at the end of an argument for the end of a command, unless a backslash precedes it.

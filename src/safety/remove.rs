@@ -283,7 +283,7 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let is_small = inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
     if aside != in_store || !rescue.is_restorable || is_small && rescue.leftovers.caches.is_empty() {
         late.extend(job.finish(store)?);
-        store.update(|_| Ok(disk::remove_if_empty(mate.root())))?;
+        store.lock().map(|_held| store.release_root(mate.root()))?;
     } else if is_small {
         late.extend(job.sweep_tree(store, &|_, _| false)?);
     }
@@ -323,9 +323,9 @@ fn dismantle(ws: &Workspace, mate: &Teammate, tip: Option<Oid>, dispose: &dyn Fn
     }
     step();
     state.remove(mate.id);
-    for folder in [&*mate.path, &mate.out(), mate.root()] {
-        disk::remove_if_empty(folder);
-    }
+    disk::remove_if_empty(&mate.path);
+    disk::remove_if_empty(&mate.out());
+    ws.store.release_root(mate.root());
     if state.everyone().next().is_none() {
         exclude::clear(common)?;
     }

@@ -203,6 +203,39 @@ fn one_that_is_not_on_the_roster_gets_a_worktree_and_claims_by_writing() {
 }
 
 #[test]
+fn a_newcomer_to_a_review_team_is_a_reviewer() {
+    let repo = Sandbox::new()
+        .team_file("setup = 'touch $S/set-up'")
+        .after("git switch -qc pr; land a/f pr; git switch -q main");
+    let host = Host::new(repo.after("teamtree up r --base pr --mode read-only --no-setup --no-carry"), "");
+    host.call("SubagentStart.teammate-inprocess", json!({})).says("You are read-only");
+    assert_eq!(host.repo.sh("test ! -e $S/set-up -a ! -e $T/alice/.env; cat $T/alice/a/f"), "pr");
+}
+
+#[test]
+fn a_message_does_not_bring_back_a_teammate_that_was_cleaned_up() {
+    let host = Host::in_process();
+    for event in ["SubagentStart", "SubagentStop"] {
+        host.call(&format!("{event}.teammate-inprocess"), json!({})).exits(0);
+    }
+    host.repo.sh("teamtree cleanup alice");
+    host.call("SubagentStart.teammate-inprocess", json!({})).exits(0);
+    assert!(!host.repo.worktree("alice").exists());
+    assert!(host.write("teammate-inprocess", "repo/a/f").contains("lead checkout"));
+}
+
+#[test]
+fn once_installed_the_first_teammate_brings_up_the_whole_team() {
+    let host = Host::new(team().after("teamtree install claude; teamtree cleanup; test -d $T"), "");
+    host.call("SubagentStart.teammate-inprocess", json!({})).exits(0);
+    let variable = &host.repo.run("cat .claude/*").json()["env"]["TEAMTREE_ENLIST"];
+    assert_eq!(
+        host.repo.sh(&format!("TEAMTREE_ENLIST={variable} teamtree hook claude < $S/payload >&2; ls $T | xargs")),
+        "alice alice.out bob bob.out"
+    );
+}
+
+#[test]
 fn an_idle_teammate_with_unfinished_work_is_sent_back_three_times() {
     for (host, mode) in [(Host::in_process(), "inprocess"), (Host::split_pane(), "splitpane")] {
         let (idle, completed) = (format!("TeammateIdle.teammate-{mode}"), format!("TaskCompleted.teammate-{mode}"));
@@ -270,6 +303,12 @@ fn where_it_cannot_decide_it_denies_and_says_why() {
     {
         host.repo.run(&format!("{input} | teamtree hook claude")).exits(0).says("\"deny\"").says(cause);
     }
+    let odd = |path: &str| {
+        format!(
+            r#"echo '{{"tool_name": "Write", "tool_input": {{"content": "\ud83d", "file_path": "{path}"}}}}' | teamtree hook claude"#
+        )
+    };
+    assert_eq!((host.repo.sh(&odd("free")).as_str(), host.repo.sh(&odd("a/f")).contains("alice owns")), ("", true));
     host.repo.sh("echo junk > .git/teamtree/state.json");
     assert!(host.write("main", "repo/free").contains("doctor --fix"));
     assert!(host.denial("PreToolUse.Bash.teammate-inprocess", json!({})).contains("damaged"));

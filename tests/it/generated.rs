@@ -77,7 +77,7 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> Schema {
 /// What `--json` prints: the report of the command, or only an error.
 #[derive(JsonSchema)]
 #[schemars(untagged, title = "teamtree --json")]
-#[expect(dead_code, clippy::large_enum_variant)]
+#[expect(dead_code)]
 enum Output {
     Failure { error: teamtree::error::Error },
     Init(init::Report),

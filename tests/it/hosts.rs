@@ -11,13 +11,13 @@ const FILES: [(&str, &str); 4] = [
 
 #[test]
 fn install_is_repeatable_and_uninstall_gives_the_file_back_to_the_byte() {
-    let theirs = r#"{ "z": 1,  "hooks": {"PreToolUse": [{"hooks": [{"command": "mine"}]}]}, "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"} }"#;
+    let theirs = r#"{ "z": 1,  "hooks": {"PreToolUse": [{"hooks": [{"command": "mine; teamtree hook claude"}]}]}, "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"} }"#;
     for (host, file) in FILES {
         let repo = Sandbox::new().after(&format!("put {file} '{theirs}'; chmod 600 {file}; teamtree install {host}"));
         let installed = repo.sh(&format!("cat {file}"));
         assert!(
             installed.starts_with("{\n  \"z\": 1")
-                && installed.contains("\"mine\"")
+                && installed.contains("\"mine; ")
                 && installed.contains(&format!("\"teamtree hook {host}\""))
         );
         assert_eq!(repo.json(&format!("install {host}"))["changed"], false);
@@ -41,6 +41,11 @@ fn uninstall_keeps_what_was_added_since() {
         repo.run("teamtree uninstall claude >&2; cat .claude/*").json(),
         json!({"permissions": {"allow": ["Edit"]}})
     );
+}
+
+#[test]
+fn uninstall_works_after_a_move() {
+    assert_eq!(Sandbox::new().sh("teamtree install claude >&2; mv $S/repo $S/moved; cd $S/moved; teamtree uninstall claude >&2; ls -A | xargs"), ".env .git .gitignore a b");
 }
 
 #[test]

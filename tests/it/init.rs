@@ -55,6 +55,7 @@ fn code_owners_draw_the_lines() {
 #[test]
 fn a_flat_repository_gets_a_team_too() {
     assert_eq!(team_for("main.c", "").0, ["code=**", "tests=tests/"]);
+    assert_eq!(team_for("main.swift Tests/a", "").0, ["code=**", "tests=Tests/"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod commit_guard;
 mod crashes;
 mod doctor;
 mod fast_checkout;
+mod formats;
 mod generated;
 mod hosts;
 mod init;

@@ -23,11 +23,11 @@ fn all_runs_one_each_with_names_in_front() {
 #[test]
 fn tmux_gives_each_a_pane() {
     let repo = Sandbox::new().after("teamtree up p q r");
-    repo.sh("export TMUX_TMPDIR=$S/tmp; teamtree run --all --tmux -- sh -c 'echo \"$PWD $1\" > $TEAMTREE_OUT/t; mv $TEAMTREE_OUT/t $S/$TEAMTREE_NAME' - 'a #{b};'");
+    repo.sh("export TMUX_TMPDIR=$S/tmp; tmux new-session -d -s earlier; KEY=k teamtree run --all --tmux -- sh -c 'echo \"$PWD $KEY $1\" > $TEAMTREE_OUT/t; mv $TEAMTREE_OUT/t $S/$TEAMTREE_NAME' - 'a #{b};'");
     ["p", "q", "r"].iter().for_each(|name| repo.await_file(name));
     let panes =
-        repo.sh("export TMUX_TMPDIR=$S/tmp; tmux list-panes -a -F '#{pane_title}' | xargs; tmux kill-server; cat $S/q");
-    assert_eq!(panes, format!("p q r\n{} a #{{b}};", repo.worktree("q").display()));
+        repo.sh("export TMUX_TMPDIR=$S/tmp; tmux kill-session -t earlier; tmux list-panes -a -F '#{pane_title}' | xargs; tmux kill-server; cat $S/q");
+    assert_eq!(panes, format!("p q r\n{} k a #{{b}};", repo.worktree("q").display()));
 }
 
 #[test]

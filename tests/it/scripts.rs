@@ -29,6 +29,15 @@ fn the_build_team_has_owners_by_layer_and_gets_the_text_as_text() {
 }
 
 #[test]
+fn a_team_file_takes_over_from_the_launchers_and_from_leftover_teammates() {
+    let repo = with_fake_claude().after("put teamtree.toml 'spares = 0'; DURING='echo 1 > $T/a/a/f; teamtree up extra; touch $T/extra/x' $PROJECT/scripts/launch-build-team.sh --feature x");
+    assert_eq!(seen(&repo, "name"), json!(["a", "b", "tests"]));
+    let repo =
+        repo.team_file("[teammates.new]").after("teamtree claude; teamtree cleanup --discard a; teamtree claude");
+    assert_eq!(seen(&repo, "name"), json!(["extra", "new"]));
+}
+
+#[test]
 fn the_debug_team_is_scratch_whatever_the_team_file_says() {
     let repo = with_fake_claude()
         .team_file("[teammates.other]")
@@ -94,6 +103,7 @@ fn the_readmes_commands_work() {
     let ours: Vec<&str> = commands.lines().filter(|line| line.contains("teamtree ")).collect();
     assert!(ours.len() > 4);
     repo.sh(&ours.join("\n"));
+    assert_eq!(repo.sh("ls $T | xargs; teamtree cleanup >&2"), "backend backend.out frontend frontend.out");
     repo.assert_no_trace();
 }
 

@@ -16,6 +16,7 @@ fn a_closed_pipe_is_no_error() {
         let ran = repo.run(&format!("exec 3<> $S/pipe 4> $S/pipe 3<&-; teamtree {command} >&4")).exits(0);
         assert_eq!(ran.stderr, "", "{command}");
     }
+    assert_eq!(repo.sh("teamtree run --all -- yes | head -1"), "[w] y");
 }
 
 #[test]

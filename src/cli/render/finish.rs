@@ -6,6 +6,7 @@ use crate::ops::fate::Action;
 use crate::ops::merge::Landing;
 use crate::ops::withdrawn::Taint;
 use crate::ops::{cleanup, merge, restore, undo};
+use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::text;
 
@@ -98,7 +99,15 @@ pub fn after_session(page: &mut Page, report: &cleanup::Report) {
     }
     if let Some(kept) = report.teammates.iter().find(|mate| mate.action == Action::Keep) {
         let label = kept.identity.team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
-        page.labelled(WARN, "hint: ", format!("To land their work and remove them: teamtree cleanup{label}"));
+        let hints = match kept.identity.mode {
+            Mode::Write => vec![format!("To land their work and remove them: teamtree cleanup{label}")],
+            Mode::ReadOnly => vec![format!("To rescue their work and remove them: teamtree cleanup{label}")],
+            Mode::Scratch => vec![
+                format!("To land one's work: teamtree merge {}", kept.identity.name),
+                format!("To rescue the rest and remove them: teamtree cleanup{label}"),
+            ],
+        };
+        hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
     }
 }
 

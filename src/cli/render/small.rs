@@ -168,7 +168,7 @@ impl Render for install::Report {
             page.labelled(
                 WARN,
                 "hint: ",
-                "Worktrees get it from `up` or `sync`. If git tracks the file, commit it first.",
+                "New worktrees carry it, and `sync` brings it to the others. If git tracks the file, commit it first.",
             );
         }
         if self.installed && self.host == Host::Codex {

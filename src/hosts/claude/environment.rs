@@ -17,9 +17,24 @@ use crate::workspace::Workspace;
 
 const SESSIONS: &str = "sessions";
 
+fn notes(ws: &Workspace, session: &str) -> PathBuf {
+    ws.store.path(SESSIONS).join(Name::nearest(session).as_str())
+}
+
 /// Says that the session has the script.
 fn mark(ws: &Workspace, session: &str) -> PathBuf {
-    ws.store.path(SESSIONS).join(Name::nearest(session).as_str())
+    notes(ws, session).join("script")
+}
+
+fn leave(mark: &Path) -> Result<()> {
+    disk::create_private_folder(mark.parent().unwrap_or(mark))?;
+    disk::replace(mark, b"")
+}
+
+/// Whether this is the session's first sight of the teammate.
+pub fn meets_first(ws: &Workspace, session: &str, name: &Name) -> Result<bool> {
+    let mark = notes(ws, session).join(format!("met-{name}"));
+    if mark.exists() { Ok(false) } else { leave(&mark).map(|()| true) }
 }
 
 pub fn prepare_session(ws: &Workspace, session: &str) -> Result<()> {
@@ -32,12 +47,11 @@ pub fn prepare_session(ws: &Workspace, session: &str) -> Result<()> {
     let appended =
         OpenOptions::new().append(true).create(true).open(&file).and_then(|mut file| file.write_all(script.as_bytes()));
     appended.map_err(cannot("write", &file))?;
-    ws.store.folder(SESSIONS)?;
-    disk::replace(&mark(ws, session), b"")
+    leave(&mark(ws, session))
 }
 
 pub fn forget_session(ws: &Workspace, session: &str) -> Result<()> {
-    disk::remove_all(&mark(ws, session))
+    disk::remove_all(&notes(ws, session))
 }
 
 pub fn exports(mate: &Teammate, state: &State) -> String {

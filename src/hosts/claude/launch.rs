@@ -4,26 +4,26 @@ use std::ffi::OsString;
 
 use serde_json::{Value, json};
 
-use super::ENLIST;
 use crate::config::{self, TeamFile};
 use crate::error::{Error, Result};
 use crate::hosts::Host;
 use crate::hosts::install::{self, merge_into};
 use crate::names::Name;
 use crate::ops::{Outcome, cleanup, up};
+use crate::store::Purpose;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
 use crate::workspace::{Effect, Workspace};
 
-/// Brings up the team file's teammates, unless the team is one that was put together otherwise.
+/// Brings up the team file's teammates, unless this is a labelled team that was put together otherwise.
 pub fn allocate(ws: &Workspace, effect: Effect) -> Result<Option<up::Report>> {
     let state = ws.store.read()?;
     let team = ws.team(&state);
-    let has_roster = match state.team(&team).find(|mate| mate.purpose == crate::store::Purpose::Member) {
-        Some(_) => state.team(&team).any(|mate| mate.declared.is_some()),
-        None => TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?
-            .is_some_and(|file| !file.teammates.is_empty()),
-    };
+    let is_own_make = team.is_some() && state.team(&team).any(|mate| mate.purpose == Purpose::Member);
+    let has_roster = state.team(&team).any(|mate| mate.declared.is_some())
+        || !is_own_make
+            && TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?
+                .is_some_and(|file| !file.teammates.is_empty());
     has_roster.then(|| up::up(ws, &up::Request::default(), effect)).transpose()
 }
 
@@ -42,10 +42,10 @@ pub fn arguments(ws: &Workspace, theirs: &[OsString]) -> Result<Vec<OsString>> {
             None => rest.push(argument.clone()),
         }
     }
-    merge_into(&mut settings, &install::settings(ws, Host::Claude)?)?;
+    let ours = install::settings(ws, Host::Claude, &settings)?;
+    merge_into(&mut settings, &ours)?;
     let team = ws.team(&ws.store.read()?);
-    let variables =
-        json!({ENLIST: ws.here.common.to_string_lossy(), "TEAMTREE_TEAM": team.as_ref().map_or("", Name::as_str)});
+    let variables = json!({"TEAMTREE_TEAM": team.as_ref().map_or("", Name::as_str)});
     merge_into(&mut settings, &json!({"env": variables}))?;
     Ok(["--settings".into(), settings.to_string().into()].into_iter().chain(rest).collect())
 }
@@ -75,7 +75,7 @@ pub fn run(ws: &Workspace, arguments: &[OsString]) -> Result<u8> {
         child::wait(&mut command.spawn().map_err(missing)?)
     });
     for root in &roots {
-        disk::remove_if_empty(root);
+        ws.store.release_root(root);
     }
     status
 }

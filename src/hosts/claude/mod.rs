@@ -1,5 +1,6 @@
 //! Claude Code's hooks. Its teammates get no worktree from it, so these steer each into its own.
 
+pub(super) mod enlist;
 pub mod environment;
 mod identity;
 pub mod launch;
@@ -14,23 +15,17 @@ use super::{Answer, Call, Host};
 use crate::error::{Error, Result};
 use crate::integrate::Survey;
 use crate::names::Name;
+use crate::ops::brief;
 use crate::ops::guard::Actor;
-use crate::ops::{brief, up};
 use crate::safety::turn;
-use crate::store::{Purpose, State, Teammate, log};
+use crate::store::{State, Teammate, log};
 use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::text;
-use crate::workspace::{Effect, Workspace};
+use crate::workspace::Workspace;
 
-/// Set by `teamtree claude` to git's common directory: there, a team exists before its first member.
-const ENLIST: &str = "TEAMTREE_ENLIST";
 /// How often in a row a teammate is sent back to work. The host has no limit of its own.
 const SEND_BACKS: usize = 3;
-
-pub(super) fn enlists_in(ws: &Workspace) -> bool {
-    std::env::var_os(ENLIST).is_some_and(|common| common == ws.here.common)
-}
 
 /// After a failure: whether the call must be stopped. The lead's shell stays open, to mend things with.
 pub(super) fn must_deny(payload: &Payload) -> bool {
@@ -48,7 +43,7 @@ pub(super) fn answer(call: &Call) -> Result<Answer> {
         "SessionStart" | "SessionEnd" => {
             let prepare =
                 if event == "SessionStart" { environment::prepare_session } else { environment::forget_session };
-            let known = call.workspaces().find(|ws| ws.store.exists() || enlists_in(ws));
+            let known = call.workspaces().find(|ws| ws.store.exists() || enlist::is_asked_for(ws));
             known.map_or(Ok(()), |ws| prepare(&ws, &payload.session_id))?;
         }
         _ => {}
@@ -60,11 +55,14 @@ pub(super) fn answer(call: &Call) -> Result<Answer> {
     let is_starting = matches!(event, "SessionStart" | "SubagentStart" | "PreToolUse");
     if let Identity::Teammate(name) = &identity
         && is_starting
-        && identity::on_roster(&state, name).is_none_or(|mate| !mate.is_ready())
-        && (enlists_in(&ws) || state.teammates().any(|mate| mate.purpose == Purpose::Member))
     {
-        up::up(&ws, &up::Request::just(name), Effect::Apply)?;
-        state = ws.store.read()?;
+        // Every message starts a turn. One that was cleaned up comes back only if it sets to work.
+        let is_due = event == "PreToolUse" || environment::meets_first(&ws, &payload.session_id, name)?;
+        if is_due && identity::on_roster(&state, name).is_none_or(|mate| !mate.is_ready()) && enlist::is_on(&ws, &state)
+        {
+            enlist::enlist(&ws, &state, name)?;
+            state = ws.store.read()?;
+        }
     }
     let session = Session { ws: &ws, state: &state, call, actor: identity.actor(&ws, &state, call) };
     if is_starting || event == "UserPromptSubmit" {
@@ -117,7 +115,7 @@ impl Session<'_> {
     fn introduce(&self) -> Answer {
         match self.mate() {
             Some(mate) => self.output("additionalContext", brief::for_teammate(self.state, mate).into()),
-            None if self.call.payload.agent_id.is_none() => {
+            None if self.call.payload.agent_id.is_none() && enlist::is_on(self.ws, self.state) => {
                 self.output("additionalContext", brief::for_lead(self.state, &self.ws.label).into())
             }
             None => Answer::default(),
@@ -132,7 +130,7 @@ impl Session<'_> {
         };
         match (payload.tool(), self.mate()) {
             ("Bash", Some(mate)) => {
-                let command = payload.input("command").unwrap_or_default();
+                let command = &payload.input("command").unwrap_or_default();
                 if stash::stashes(command) {
                     let refusal =
                         Error::ownership("all worktrees share one stash, so teammates would pop each other's work");
@@ -144,7 +142,7 @@ impl Session<'_> {
                             .hint("The lead runs: teamtree doctor --fix"),
                     );
                 }
-                let mut input = payload.tool_input.clone();
+                let mut input = payload.whole_input()?;
                 let rewritten =
                     environment::rewrite(self.ws, self.state, mate, &payload.session_id, &self.call.cwd(), command);
                 let Some((slot, rewritten)) = input.get_mut("command").zip(rewritten) else {

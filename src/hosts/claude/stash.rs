@@ -6,10 +6,16 @@ pub fn stashes(line: &str) -> bool {
 }
 
 fn is_stash(words: &[String]) -> bool {
-    const PRELUDES: [&str; 13] =
-        ["if", "then", "else", "elif", "while", "do", "{", "!", "command", "env", "exec", "time", "sudo"];
+    const PRELUDES: &str = "if then else elif while until do { ! command env exec time timeout nice nohup sudo xargs";
     const OPTIONS_WITH_VALUE: [&str; 4] = ["-C", "-c", "--git-dir", "--work-tree"];
-    let mut words = words.iter().map(String::as_str).skip_while(|word| PRELUDES.contains(word) || word.contains('='));
+    let is_prelude = |word: &&str| {
+        PRELUDES.split(' ').any(|known| known == *word)
+            || word.contains('=')
+            || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+    };
+    let unredirected =
+        words.iter().map(|word| if word.contains(' ') { word } else { word.split('>').next().unwrap_or(word) });
+    let mut words = unredirected.skip_while(is_prelude);
     match words.next().map(|program| program.rsplit('/').next().unwrap_or(program)) {
         Some("sh" | "bash" | "zsh") => {
             words.skip_while(|word| !word.starts_with('-') || !word.ends_with('c')).nth(1).is_some_and(stashes)
@@ -80,7 +86,8 @@ mod tests {
             ("bash -lc 'git stash'", true),
             ("# it's needed\ngit stash", true),
             ("cat <<EOF\nit's\n\nEOF\ngit stash", true),
-            ("git stash list", false),
+            ("timeout 5 git stash>/dev/null", true),
+            ("git stash list>x", false),
             ("git commit -m 'no; git stash'", false),
             ("echo git stash # git stash", false),
             ("git log stash", false),

@@ -5,6 +5,7 @@ use crate::hosts::{Answer, Call};
 use crate::names::Name;
 use crate::ops::fate::Action;
 use crate::ops::{cleanup, up};
+use crate::store::Purpose;
 use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::text;
@@ -28,6 +29,10 @@ pub fn remove(call: &Call) -> Result<Answer> {
     let Some(mate) = state.teammates().find(|mate| *mate.path == path) else {
         return Err(Error::failed(format!("{} is not teamtree's, and stays", text::path(&path))));
     };
+    if mate.purpose != Purpose::Hosted {
+        // `claude --worktree NAME` only borrowed it from the roster.
+        return Ok(Answer::default());
+    }
     let outcome = cleanup::cleanup(
         &ws,
         &cleanup::Request::without_merging(vec![mate.name.clone()], Callers::Overlook),

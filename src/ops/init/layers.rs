@@ -11,7 +11,7 @@ use crate::paths::RepoPath;
 
 /// Besides the one for tests. More would be a crowd to lead.
 const MOST: usize = 5;
-const TEST_FOLDERS: [&str; 6] = ["tests", "test", "e2e", "spec", "__tests__", "integration-tests"];
+const TEST_FOLDERS: [&str; 7] = ["tests", "Tests", "test", "e2e", "spec", "__tests__", "integration-tests"];
 /// Top-level folders that are seldom anyone's layer.
 const ASIDES: [&str; 12] = [
     "vendor",
@@ -49,8 +49,9 @@ pub fn find(project: &Project) -> Vec<Layer> {
     let tests: BTreeSet<String> = tests.map(|folder| folder + "/").collect();
     let mut layers: Vec<Layer> = Vec::new();
     let mut add = |name: &str, owns: Vec<String>| {
-        let is_taken =
-            |name: &Name| name.as_str() == "tests" || layers.iter().any(|layer| layer.name.clashes_with(name));
+        let is_taken = |name: &Name| {
+            name.as_str().eq_ignore_ascii_case("tests") || layers.iter().any(|layer| layer.name.clashes_with(name))
+        };
         let numbered = (2..).map(|number| Name::nearest(&format!("{number}-{name}")));
         let name = [Name::nearest(name)].into_iter().chain(numbered).find(|name| !is_taken(name));
         layers.extend(name.map(|name| Layer { name, owns, after: Vec::new() }));

@@ -41,11 +41,15 @@ pub fn crew(ws: &Workspace, state: &State, request: &Request, team: Team, lead: 
                 .ok_or_else(|| Error::usage(format!("there is no team file {}", text::path(&file))))?;
             crew.file = Some(file.into());
         }
-        (None, None) => match &crew.file {
-            // A launcher's file may have been a temporary one.
-            Some(file) => crew.settings = TeamFile::read(file)?.unwrap_or(crew.settings),
-            None => crew.settings = TeamFile::read(&lead.join(config::FILE_NAME))?.unwrap_or_default(),
-        },
+        (None, None) => {
+            let named = crew.file.as_ref().map(|file| TeamFile::read(file)).transpose()?.flatten();
+            match named.map_or_else(|| TeamFile::read(&lead.join(config::FILE_NAME)), |named| Ok(Some(named)))? {
+                Some(settings) => crew.settings = settings,
+                // A launcher's file was a temporary one, and what it said still holds.
+                None if crew.file.is_some() => {}
+                None => crew.settings = TeamFile::default(),
+            }
+        }
     }
     Ok(crew)
 }
