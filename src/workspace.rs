@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::error::{Error, Result, cannot};
-use crate::git::{Location, Repo};
+use crate::git::{Location, Oid, Repo};
 use crate::names::{Id, Name, Team};
 use crate::store::journal::Run;
 use crate::store::{State, Store, Teammate, log};
@@ -145,6 +145,11 @@ impl Admin {
 
     pub fn note(&self, name: &str) -> PathBuf {
         self.0.join(Admin::NOTES).join(name)
+    }
+
+    /// A second name for the index as the checkout of this commit left it.
+    pub fn first_index(&self, commit: Oid) -> PathBuf {
+        self.note(&format!("index-of-{commit}"))
     }
 
     /// Git writes this into the folder before anything else.

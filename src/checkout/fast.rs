@@ -3,14 +3,14 @@
 //! Git builds the index, and writes every file whose bytes on disk differ from its blob. Where
 //! that may be any file, or libgit2 may lack one, git does the whole checkout.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
+use rustix::fs::{Mode, OFlags, openat, symlinkat};
 
 use super::reflink::Donor;
 use super::spares;
@@ -75,6 +75,9 @@ fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
     (0..index.len()).filter(|n| wanted(*n)).map(|n| RepoPath::new(index.path(n))).collect()
 }
 
+/// A worktree with its folder open, so that the kernel looks up only the rest of each path.
+type Top<'a> = (&'a Path, File);
+
 struct Job {
     index: Index,
     /// For each entry: its bytes on disk are those of its blob.
@@ -99,7 +102,7 @@ impl Job {
     }
 
     /// The stat data of each entry at each site, entry by entry. It is `None` where git must write.
-    fn write_files(&self, ws: &Workspace, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
+    fn write_files<'a>(&self, ws: &Workspace, sites: &[Site<'a>]) -> Result<Vec<Option<Stat>>> {
         let prepare = |site: &Site| {
             let reused = spares::reuse(site, &self.index, &self.is_plain, self.commit.width())?;
             self.make_folders(site.top, !reused.is_empty()).map(|()| reused)
@@ -108,10 +111,12 @@ impl Job {
         for (number, reused) in sites.par_iter().map(prepare).collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
             reused.into_iter().for_each(|(n, stat)| stats[n * sites.len() + number] = Some(stat));
         }
+        let open = |site: &Site<'a>| Ok((site.top, File::open(site.top).map_err(cannot("open", site.top))?));
+        let tops: Vec<Top> = sites.iter().map(open).collect::<Result<_>>()?;
         ws.repo()?.with_blobs(|blobs| {
             let entries = stats.par_chunks_mut(sites.len()).enumerate().with_min_len(32);
             let missing = entries.filter(|(n, stats)| self.is_plain[*n] && stats.contains(&None));
-            missing.try_for_each(|(n, stats)| self.write_entry(blobs, n, sites, stats))
+            missing.try_for_each(|(n, stats)| self.write_entry(blobs, n, &tops, stats))
         })?;
         Ok(stats)
     }
@@ -134,44 +139,45 @@ impl Job {
         Ok(())
     }
 
-    fn write_entry(&self, blobs: &Blobs, n: usize, sites: &[Site], stats: &mut [Option<Stat>]) -> Result<()> {
+    fn write_entry(&self, blobs: &Blobs, n: usize, tops: &[Top], stats: &mut [Option<Stat>]) -> Result<()> {
         interrupt::check()?;
         let (entry, path) = (self.index.entry(n)?, as_path(self.index.path(n)));
         if entry.is_submodule() {
             return Ok(());
         }
         let size = blobs.size(entry.oid)?;
-        let mut write_each = |write: &dyn Fn(&Path) -> io::Result<Stat>| {
-            for (site, stat) in sites.iter().zip(&mut *stats).filter(|(_, stat)| stat.is_none()) {
-                let file = site.top.join(path);
-                *stat = Some(write(&file).map_err(cannot("write", &file))?);
+        let mut write_each = |write: &dyn Fn(&Top) -> io::Result<Stat>| {
+            for (top, stat) in tops.iter().zip(&mut *stats).filter(|(_, stat)| stat.is_none()) {
+                *stat = Some(write(top).map_err(cannot("write", path))?);
             }
             Ok::<(), Error>(())
         };
+        let create = |(_, folder): &Top, fill: &dyn Fn(&File) -> io::Result<()>| {
+            let mode = Mode::from_raw_mode(if entry.is_executable() { 0o777 } else { 0o666 });
+            let file = File::from(openat(
+                folder,
+                path,
+                OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+                mode,
+            )?);
+            fill(&file)?;
+            file.set_modified(self.written_at)?;
+            Ok(Stat::of(&file.metadata()?))
+        };
         if let Some(original) = self.donor.as_ref().and_then(|donor| donor.open(&self.index, n, size)) {
-            write_each(&|file| self.create(file, entry, |copy| original.clone_into(copy)))
+            write_each(&|top| create(top, &|copy| original.clone_into(copy)))
         } else if size > LARGEST_BLOB {
             Ok(())
         } else if entry.is_link() {
             blobs.with_content(entry.oid, |target| {
-                write_each(&|link| {
-                    std::os::unix::fs::symlink(as_path(target), link)
-                        .and_then(|()| Ok(Stat::of(&link.symlink_metadata()?)))
+                write_each(&|(top, folder)| {
+                    symlinkat(target, folder, path)?;
+                    Ok(Stat::of(&top.join(path).symlink_metadata()?))
                 })
             })
         } else {
-            blobs.with_content(entry.oid, |content| {
-                write_each(&|file| self.create(file, entry, |mut file| file.write_all(content)))
-            })
+            blobs.with_content(entry.oid, |content| write_each(&|top| create(top, &|mut file| file.write_all(content))))
         }
-    }
-
-    fn create(&self, path: &Path, entry: Entry, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<Stat> {
-        let mode = if entry.is_executable() { 0o777 } else { 0o666 };
-        let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-        fill(&file)?;
-        file.set_modified(self.written_at)?;
-        Ok(Stat::of(&file.metadata()?))
     }
 
     fn finish<'a>(&self, site: &Site, stats: impl Iterator<Item = &'a Option<Stat>>) -> Result<()> {
@@ -182,8 +188,13 @@ impl Job {
         fs::write(&index, bytes).map_err(cannot("write", &index))?;
         // Git replaces an index and never edits it. Without hard links there are just no spares.
         let _ = fs::hard_link(&index, &pristine);
+
         let rest =
             paths_where(&self.index, |n| stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule));
-        if rest.is_empty() { Ok(()) } else { WorkTree(site.top).check_out_paths(&rest) }
+        if !rest.is_empty() {
+            WorkTree(site.top).check_out_paths(&rest)?;
+        }
+        let _ = fs::hard_link(&index, site.admin.first_index(self.commit));
+        Ok(())
     }
 }

@@ -4,14 +4,12 @@
 //! only if its inode, size and both times are still as in that index, to the nanosecond. Its
 //! change time moves with any edit or `chmod`, and cannot be set back.
 
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::fast::Site;
 use crate::error::Result;
 use crate::git::index::{Index, Stat};
-use crate::paths::RepoPath;
 use crate::store::journal::step;
 use crate::store::{Store, Teammate};
 use crate::system::disk;
@@ -30,10 +28,6 @@ pub fn list(store: &Store) -> Result<Vec<PathBuf>> {
 pub fn size(spare: &Path) -> u64 {
     let index = [20, 32].into_iter().find_map(|width| Index::read(&spare.join("index"), width).ok()?);
     index.map_or(0, |index| (0..index.len()).map(|n| index.stat(n).size()).sum())
-}
-
-pub fn is_pristine(index: &Index, path: &RepoPath, meta: &Metadata) -> bool {
-    index.find(path.as_bytes()).is_some_and(|n| index.stat(n) == Stat::of(meta))
 }
 
 /// Shelves a folder that holds only pristine files, unless `limit` spares are there already.

@@ -117,7 +117,7 @@ impl Index {
     }
 
     /// Whole, with no submodule and no flag that hides a file from `git status`.
-    pub(super) fn is_ordinary(&self) -> bool {
+    pub fn is_ordinary(&self) -> bool {
         let is_plain = |slot: &Slot| self.is_unflagged(slot) && self.mode(slot) != 0o160000;
         self.is_whole() && self.slots.iter().all(is_plain)
     }
@@ -155,6 +155,10 @@ impl Index {
     pub fn find(&self, path: &[u8]) -> Option<usize> {
         Some(self.first_from(path))
             .filter(|n| *n < self.len() && self.path(*n) == path && self.is_unflagged(&self.slots[*n]))
+    }
+
+    pub fn has_unchanged(&self, path: &[u8], stat: Stat) -> bool {
+        self.find(path).is_some_and(|n| self.stat(n) == stat)
     }
 
     pub fn has_folder(&self, path: &[u8]) -> bool {

@@ -74,7 +74,7 @@ impl WorkTree<'_> {
         let mut unusual = self.unusual_entries(&index, oid_width)?;
         unusual.skipped.retain(|path| disk::exists(&self.0.join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
-            read_status(self, self.git())?
+            read_status(self, self.git(), &[])?
         } else {
             let copy = ScratchIndex::copy_of(&index)?;
             for (flag, paths) in
@@ -82,10 +82,15 @@ impl WorkTree<'_> {
             {
                 copy.git(self).args(["update-index", flag, "-z", "--stdin"]).paths(paths).run()?;
             }
-            read_status(self, copy.git(self))?
+            read_status(self, copy.git(self), &[])?
         };
         (status.submodules, status.tracked_files) = (unusual.submodules, unusual.total);
         Ok(status)
+    }
+
+    /// Of just these paths, in an index that is known to be ordinary.
+    pub fn status_of(self, paths: &[RepoPath]) -> Result<Status> {
+        read_status(self, self.git(), paths)
     }
 
     fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {
@@ -108,12 +113,18 @@ impl WorkTree<'_> {
     }
 }
 
-fn read_status(work_tree: WorkTree, git: Git) -> Result<Status> {
+fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Status> {
     let everything = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"];
     // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
     let case = (!disk::exists(&work_tree.0.join(".GIT"))).then_some("core.ignoreCase=false");
-    let command = git.env("GIT_OPTIONAL_LOCKS", "0").settings(DISTRUST).settings(case);
-    let output = command.args(["status", "--porcelain=v2", "-z", "--no-renames"]).args(everything).bytes()?;
+    let command =
+        git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_LITERAL_PATHSPECS", "1").settings(DISTRUST).settings(case);
+    let output = command
+        .args(["status", "--porcelain=v2", "-z", "--no-renames"])
+        .args(everything)
+        .arg("--")
+        .args(only.iter().map(RepoPath::as_path))
+        .bytes()?;
     let mut status = Status::default();
     for record in records(&output).filter(|record| !record.starts_with(b"#")) {
         parse_record(record, &mut status)

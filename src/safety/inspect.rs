@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::turn;
+use super::{turn, untouched};
 use crate::carry::Manifest;
 use crate::error::{Error, Result};
 use crate::git::{self, Change, ChangeKind, Head, Location, Oid, Selection, Status, WorkTree};
@@ -81,10 +81,12 @@ fn inspect(ws: &Workspace, mate: &Teammate) -> Result<Inspection> {
         return Err(Error::failed(format!("{} is not linked to its repository", mate.path)));
     }
     let manifest = Manifest::read(&admin)?;
-    let mut status = deep_status(&mate.path, &admin.0, mate.base.width())?;
+    let head = Head::read(&admin.0)?;
+    let narrowed = head.commit.and_then(|commit| untouched::status(&mate.path, &admin, commit));
+    let mut status = narrowed.unwrap_or_else(|| deep_status(&mate.path, &admin.0, mate.base.width()))?;
     let is_carried = |change: &mut Change| change.kind == ChangeKind::Untracked && manifest.has(&change.path);
     status.ignored.extend(status.changes.extract_if(.., is_carried).map(|change| change.path));
-    Ok(Inspection { head: Head::read(&admin.0)?, operation: git::operation_in(&admin.0), admin, status, manifest })
+    Ok(Inspection { head, operation: git::operation_in(&admin.0), admin, status, manifest })
 }
 
 /// `git status` tells nothing of what submodules ignore or hide, or of files in an empty one.

@@ -9,6 +9,7 @@ mod remove;
 pub mod rescue;
 pub mod trash;
 pub mod turn;
+mod untouched;
 
 pub use self::inspect::{Inspection, Sight, look};
 pub use self::remove::{Clearance, Intent, Removed, finish_interrupted, remove, scrap};

@@ -16,7 +16,7 @@ use super::{Inspection, Sight};
 use crate::carry::{Matcher, exclude};
 use crate::checkout::{self, spares, submodules};
 use crate::error::{Error, Result, cannot};
-use crate::git::index::Index;
+use crate::git::index::{Index, Stat};
 use crate::git::{BranchUse, Head, Location, Oid, RefChange};
 use crate::names::Id;
 use crate::paths::RepoPath;
@@ -272,11 +272,11 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         && spares::list(store)?.len() < spares
         && let Some(index) = Index::read(&pristine, mate.base.width())?
     {
-        late = job.sweep_tree(store, &|path, meta| spares::is_pristine(&index, path, meta))?;
+        late = job.sweep_tree(store, &|path, meta| index.has_unchanged(path.as_bytes(), Stat::of(meta)))?;
         spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
     }
     let index = (!rescue.keeps_index).then(|| saved.0.join("index"));
-    [pristine, saved.0.join(checkout::CRYPT_KEYS)]
+    [pristine, saved.first_index(mate.base), saved.0.join(checkout::CRYPT_KEYS)]
         .iter()
         .chain(&index)
         .try_for_each(|unneeded| disk::remove_all(unneeded))?;

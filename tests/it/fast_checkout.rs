@@ -141,3 +141,28 @@ fn a_large_deletion_finishes_in_the_background_even_if_it_is_cut_short() {
         echo "{\"aside\": \"$PWD/.git/teamtree/trash/cut\", \"rescue\": \"cut\", \"inspected\": [99999999999, 0]}" > .git/teamtree/trash/cut.json"#);
     assert_eq!(repo.sh("teamtree gc >&2; ls .git/teamtree/trash"), "");
 }
+
+#[test]
+fn the_short_cut_for_an_untouched_index_sees_what_git_sees() {
+    for change in [
+        "cp -p a/f $S/time; echo x > a/f; touch -r $S/time a/f",
+        "touch a/f; put a/new/deep 1; put 'a/:(top)*' 1; put scratch/x/y 1; put a/node_modules/m 1; put b/.env 1; mkdir hollow",
+        "rm a/f",
+        "rm -r a; put a file; chmod +x b/f",
+        "rm a/f; put a/f/inner 1",
+        "put a/.gitignore 'f*'; put a/f2 1; put a/f 2; git init -q b/repo",
+        "git update-ref HEAD main~1",
+    ] {
+        let repo = Sandbox::new().after("land c 1; teamtree up w; sleep 1").after(&format!("cd $T/w; {change}"));
+        let seen = || {
+            (
+                repo.status_of("w")["uncommitted"].clone(),
+                repo.json("cleanup --discard --dry-run")["teammates"][0]["rescued"].clone(),
+            )
+        };
+        let narrowed = seen();
+        repo.sh("test .git/worktrees/w/index -ef .git/worktrees/w/teamtree/index-of-*; rm .git/worktrees/w/teamtree/index-of-*");
+        assert_ne!(narrowed.0, serde_json::json!([]), "{change}");
+        assert_eq!(narrowed, seen(), "{change}");
+    }
+}

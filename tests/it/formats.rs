@@ -20,6 +20,9 @@ fn format_1_opens_whole() {
     assert_eq!((&w["state"], &w["owns"], &w["claims"]), (&json!("clean"), &json!(["a/"]), &json!(["docs/"])));
     assert_eq!(repo.sh("teamtree owner log; teamtree run w -- printenv APP"), "log  shared  by log\nw");
     assert_eq!(repo.json("log")["events"].as_array().unwrap().len(), 3);
-    assert_eq!(repo.sh("teamtree undo >&2; cat $T/gone/.env $T/gone/b/new; teamtree owner b/f"), "EDITED\ndraft\nb/f  gone  by b/");
+    assert_eq!(
+        repo.sh("teamtree undo >&2; cat $T/gone/.env $T/gone/b/new; teamtree owner b/f"),
+        "EDITED\ndraft\nb/f  gone  by b/"
+    );
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }
