@@ -38,4 +38,4 @@ teamtree claude $dry_run -- "Build this feature with your team. Agree on the int
 layers first, then spawn each teammate whose layer it touches. Whoever owns the tests runs \
 \`teamtree sync\` to get the others' commits. When all have committed, run \`teamtree cleanup\`.
 
-The feature: $feature" "$@"
+The feature: $feature" ${1+"$@"}

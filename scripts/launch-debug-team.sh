@@ -32,4 +32,4 @@ different hypothesis to prove or refute in its own worktree. Each commits its fi
 writes its evidence in its \$TEAMTREE_OUT. Land the best fix with \`teamtree merge NAME\`; \
 \`teamtree cleanup\` then rescues the others.
 
-The bug: $bug" "$@"
+The bug: $bug" ${1+"$@"}

@@ -15,6 +15,7 @@ use crate::carry::{self, Cargo, Delivery};
 use crate::config::{Carry, TeamFile};
 use crate::error::{Error, Result};
 use crate::git::{self, Location, NewBranch, Oid, Status, WorkTree};
+use crate::names::Branch;
 use crate::store::journal::step;
 use crate::store::{Locked, Phase, State, Teammate};
 use crate::system::{disk, interrupt};
@@ -58,11 +59,8 @@ pub fn check_free(ws: &Workspace, state: &State, mate: &Teammate) -> Result<()> 
     if !matches!(mate.phase, Phase::Creating { makes_branch: true, .. }) {
         return Ok(());
     }
-    let namespace = crate::names::Branch::new("teamtree");
-    let below = repo
-        .refs_under(&format!("{}/", branch.reference()))?
-        .into_iter()
-        .map(|(name, _)| crate::names::Branch::new(&name));
+    let namespace = Branch::new("teamtree");
+    let below = repo.refs_under(&format!("{}/", branch.reference()))?.into_iter().map(|(name, _)| Branch::new(&name));
     for taken in [branch.clone(), namespace].into_iter().chain(below) {
         if repo.tip(&taken)?.is_some() {
             let aside = text::quote(format!("old-{}", taken.as_str().replace('/', "-")));

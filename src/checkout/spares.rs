@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use super::fast::Site;
 use crate::error::Result;
 use crate::git::index::{Index, Stat};
+use crate::names::Id;
 use crate::store::journal::step;
 use crate::store::{Store, Teammate};
 use crate::system::disk;
@@ -37,7 +38,7 @@ pub fn shelve(ws: &Workspace, tree: &Path, index: &Path, limit: usize) -> Result
     disk::rename(tree, &draft.join("tree"))?;
     disk::rename(index, &draft.join("index"))?;
     ws.store.update(|_| match list(&ws.store)?.len() < limit {
-        true => disk::rename(&draft, &ws.store.folder(FOLDER)?.join(crate::names::Id::random().to_string())),
+        true => disk::rename(&draft, &ws.store.folder(FOLDER)?.join(Id::random().to_string())),
         false => Ok(()),
     })
 }

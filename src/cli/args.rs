@@ -8,6 +8,7 @@ use clap_complete::ArgValueCandidates;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::complete;
+use crate::error::Result;
 use crate::hosts::Host;
 use crate::integrate::{Uncommitted, Verify};
 use crate::names::{Branch, Name};
@@ -274,7 +275,7 @@ impl From<Up> for up::Request {
     }
 }
 
-fn parse_teammate(typed: &str) -> crate::error::Result<(Name, Vec<String>)> {
+fn parse_teammate(typed: &str) -> Result<(Name, Vec<String>)> {
     Ok(match typed.split_once('=') {
         // A comma at the end is a slip that can mean nothing else.
         Some((name, patterns)) => {

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, cannot};
 use crate::hosts::claude::{environment, launch};
 use crate::hosts::install::{self, Direction};
 use crate::names::Team;
@@ -231,7 +231,7 @@ fn run(ws: &Workspace, args: &args::Run) -> Result<u8> {
     };
     let cause = ops::run::exec(ws, name, &job)?;
     let status = if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
-    complain(&crate::error::cannot("run", Path::new(&args.command[0]))(cause));
+    complain(&cannot("run", Path::new(&args.command[0]))(cause));
     Ok(status)
 }
 

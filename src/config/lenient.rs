@@ -8,6 +8,7 @@ use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 use crate::limits;
+use crate::ownership::split_list;
 
 /// The schema of such a list.
 pub struct OneOrMany;
@@ -51,7 +52,7 @@ pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> 
 /// Checked here, so that an error has its line. A comma could be a list or part of a name.
 pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let items: Vec<String> = list(deserializer)?;
-    if let Some(item) = items.iter().find(|item| crate::ownership::split_list(item).len() > 1) {
+    if let Some(item) = items.iter().find(|item| split_list(item).len() > 1) {
         let how = "write each pattern as a string of its own, or `*` for a comma in a file's name";
         return Err(Error::custom(format!("`{item}` has a comma in it: {how}")));
     }

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use super::Repo;
 use super::command::{Git, records};
 use crate::error::Result;
+use crate::names::Branch;
 
 /// Keys are in lower case, but for their subsection.
 pub struct Config(Vec<(String, Option<Vec<u8>>)>);
@@ -64,7 +65,7 @@ impl Repo {
     }
 
     /// A later branch of the same name must not inherit its upstream.
-    pub fn drop_branch_settings(&self, branch: &crate::names::Branch) -> Result<()> {
+    pub fn drop_branch_settings(&self, branch: &Branch) -> Result<()> {
         const NO_SUCH_SECTION: i32 = 128;
         let section = format!("branch.{branch}");
         let is_set =

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use super::{Oid, Repo, WorkTree, found, open_library};
 use crate::error::{Error, Result};
 use crate::names::Branch;
+use crate::system::disk::read;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
@@ -29,7 +30,7 @@ impl Head {
             return Ok(Head::read(git_dir)?.branch.as_ref() == Some(branch));
         }
         // Opening each of many worktrees with libgit2 would be slow.
-        let head = crate::system::disk::read(&git_dir.join("HEAD"))?.unwrap_or_default();
+        let head = read(&git_dir.join("HEAD"))?.unwrap_or_default();
         Ok(head.trim_end().strip_prefix(b"ref: ") == Some(branch.reference().as_bytes()))
     }
 }

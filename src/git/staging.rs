@@ -9,7 +9,7 @@ use super::command::{Git, records};
 use super::status::ScratchIndex;
 use super::{Change, ChangeKind, Entry, Oid, Repo, WorkTree};
 use crate::error::Result;
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, as_path};
 use crate::system::{disk, interrupt};
 
 /// A work tree's changes, divided into those to take and those to leave as they are.
@@ -162,7 +162,7 @@ impl WorkTree<'_> {
                 let fresh = self
                     .git()
                     .args(["cat-file", "--filters"])
-                    .arg(crate::paths::as_path(&[b":0:", path.as_bytes()].concat()))
+                    .arg(as_path(&[b":0:", path.as_bytes()].concat()))
                     .bytes();
                 stripped.extend((fresh.ok() != disk::read(&self.0.join(&path))?).then_some(path));
             }

@@ -7,6 +7,7 @@ use super::command::{Git, git};
 use super::{Config, Oid, Repo, WorkTree};
 use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
+use crate::system::disk::replace;
 
 const LOCAL: [&str; 3] = ["protocol.file.allow=always", "protocol.version=2", "core.hooksPath=/dev/null"];
 
@@ -69,10 +70,7 @@ pub fn forget_work_tree(git_dir: &Path) -> Result<()> {
 
 /// Points a submodule's folder and its repository at each other again, after a move.
 pub fn relink(repo: &Repo, git_dir: &Path, top: &Path) -> Result<()> {
-    crate::system::disk::replace(
-        &top.join(".git"),
-        &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-    )?;
+    replace(&top.join(".git"), &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
     repo.git().args(["config", "--file"]).arg(git_dir.join("config")).arg("core.worktree").arg(top).run()
 }
 

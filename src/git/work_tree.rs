@@ -104,7 +104,7 @@ impl WorkTree<'_> {
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
     pub fn fast_forward(self, branch: &Branch, to: Oid) -> Result<()> {
         let git = self.git().uninterruptible().env("GIT_REFLOG_ACTION", "teamtree");
-        let plain = git.settings(["submodule.recurse=false", "gc.auto=0", "maintenance.auto=false"]);
+        let plain = git.settings(LOW_MEMORY).settings(["submodule.recurse=false", "gc.auto=0", "maintenance.auto=false"]);
         let options = ["--ff-only", "--quiet", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
         let merge = plain.blank_setting(&format!("branch.{branch}.mergeOptions")).arg("merge");
         merge.args(options).arg(to.to_string()).run_with_hooks(&|| false)
@@ -114,7 +114,7 @@ impl WorkTree<'_> {
     /// It overwrites ignored files: look for those first.
     pub fn switch_files(self, from: Oid, to: Oid) -> Result<()> {
         self.refresh_index()?;
-        let git = self.git().uninterruptible();
+        let git = self.git().uninterruptible().settings(LOW_MEMORY);
         git.args(["read-tree", "-m", "-u", "--no-recurse-submodules", &from.to_string(), &to.to_string()]).run()
     }
 

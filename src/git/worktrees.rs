@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Head, Location, Oid, Repo, WorkTree};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::names::Branch;
 use crate::system::disk;
 use crate::text;
@@ -129,7 +129,6 @@ impl Repo {
             }
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
-        Err(crate::error::Error::failed(format!("git holds the lock {}", text::path(&lock)))
-            .hints(stale_lock_hint(&lock)))
+        Err(Error::failed(format!("git holds the lock {}", text::path(&lock))).hints(stale_lock_hint(&lock)))
     }
 }

@@ -6,6 +6,7 @@
 pub mod claude;
 pub mod install;
 mod payload;
+mod settings;
 
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -101,7 +102,7 @@ pub fn hook(host: Host, start: &Path, label: &Team, input: impl Read) -> Answer 
     let decided = catch_unwind(AssertUnwindSafe(decide)).unwrap_or_else(|_| Err(Error::failed("the hook has a bug")));
     decided.unwrap_or_else(|error| match host {
         Host::Claude if !claude::must_deny(&payload) => {
-            Answer { stderr: format!("teamtree: {error}"), exit: 1, ..Answer::default() }
+            Answer { stderr: format!("teamtree: {error}\n"), exit: 1, ..Answer::default() }
         }
         _ => host.verdict(Some(error.within("denied, since it cannot be checked"))),
     })

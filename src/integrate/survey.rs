@@ -12,7 +12,7 @@ use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::safety::{self, Sight};
-use crate::store::{State, Teammate};
+use crate::store::{Phase, State, Teammate};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::Workspace;
@@ -150,8 +150,7 @@ pub fn check_nothing_stranded(
     after: &State,
     targets: &[&Option<Branch>],
 ) -> Result<()> {
-    let is_whole =
-        |mate: &&Teammate| matches!(mate.phase, crate::store::Phase::Ready | crate::store::Phase::SettingUp { .. });
+    let is_whole = |mate: &&Teammate| matches!(mate.phase, Phase::Ready | Phase::SettingUp { .. });
     let writers = before.teammates().filter(|mate| mate.rights.mode == Mode::Write && targets.contains(&&mate.target));
     let survey = Survey::of(ws, before, &writers.filter(is_whole).collect::<Vec<_>>(), Callers::Count)?;
     let mut stranded: HashMap<&Name, Vec<&RepoPath>> = HashMap::new();

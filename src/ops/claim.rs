@@ -9,7 +9,7 @@ use super::patterns::Reader;
 use crate::error::{Code, Error, Result};
 use crate::integrate::check_nothing_stranded;
 use crate::names::Name;
-use crate::ownership::{Mode, Origin, Pattern, Search};
+use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::store::{State, Teammate, log};
 use crate::workspace::{Effect, Workspace};
@@ -106,9 +106,8 @@ fn check_may_hold(mate: &Teammate) -> Result<()> {
 
 /// Records claims in place of the teammate's earlier ones of the same text.
 fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
-    let is_repeated = |claim: &crate::ownership::Claim| {
-        claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text)
-    };
+    let is_repeated =
+        |claim: &Claim| claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text);
     state.get_mut(name)?.rights.claims.retain(|claim| !is_repeated(claim));
     state.grant(name, patterns.iter().cloned(), origin)
 }

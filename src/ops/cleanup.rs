@@ -12,12 +12,12 @@ use super::withdrawn::{self, Taint};
 use super::{Identity, Outcome};
 use crate::checkout::tasks;
 use crate::error::{Error, Result};
-use crate::integrate::{Merger, Standing, Survey, Uncommitted};
+use crate::integrate::{Merger, Standing, Survey, Uncommitted, Verify};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::rescue::Rescue;
-use crate::safety::{self, Intent, trash};
+use crate::safety::{self, Intent, Sight, trash};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -33,8 +33,7 @@ pub struct Request {
 impl Request {
     /// Removes those that are unmodified or have landed, and touches no other.
     pub fn without_merging(names: Vec<Name>, callers: Callers) -> Request {
-        let merge =
-            merge::Options { uncommitted: Uncommitted::Stops, into: None, verify: crate::integrate::Verify::Run };
+        let merge = merge::Options { uncommitted: Uncommitted::Stops, into: None, verify: Verify::Run };
         Request { names, finish: Finish::NoMerge, merge, callers }
     }
 }
@@ -64,7 +63,7 @@ pub struct Entry {
     pub rescued: Vec<RepoPath>,
     /// The folder of its rescue.
     pub rescue: Option<DiskPath>,
-    /// Of its work, where that was rescued and not merged.
+    /// Of a scratch or read-only teammate's work.
     pub diffstat: Option<Stat>,
     /// Its `TEAMTREE_OUT`, if it left anything there.
     pub out: Option<DiskPath>,
@@ -73,9 +72,10 @@ pub struct Entry {
 pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let mates = select(ws, &state, &request.names)?;
-    let mut recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
-    let outcome = merge_and_remove(ws, &state, &mates, request, effect, &mut recording);
-    recording.finish()?;
+    let recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
+    let mut cleanup = Cleanup { ws, request, effect, recording };
+    let outcome = cleanup.merge(&state, &mates).and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
+    cleanup.recording.finish()?;
     if effect == Effect::Apply {
         trash::empty_in_background(&ws.store, &ws.here.common)?;
     }
@@ -93,72 +93,121 @@ fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'
     }
 }
 
-fn merge_and_remove(
-    ws: &Workspace,
-    state: &State,
-    mates: &[&Teammate],
-    request: &Request,
+struct Cleanup<'a> {
+    ws: &'a Workspace,
+    request: &'a Request,
     effect: Effect,
-    recording: &mut Recording,
-) -> Result<Outcome<Report>> {
-    let writers: Vec<&Teammate> = mates.iter().copied().filter(|mate| mate.rights.mode == Mode::Write).collect();
-    let mut attempt = Attempt::default();
-    if request.finish == Finish::Merge && !writers.is_empty() {
-        attempt = merge::attempt(ws, state, &writers, &request.merge, effect, recording)?;
-    } else if request.merge.uncommitted == Uncommitted::Joins {
-        attempt.committed = merge::commit_all(ws, state, &writers, effect)?;
-    }
-    let state = &if effect == Effect::Apply { ws.store.read()? } else { state.clone() };
-    let mates: Vec<&Teammate> = mates.iter().filter_map(|mate| state.by_id(mate.id)).collect();
-    let is_complete = |standings: &Vec<Standing>| {
-        mates.iter().all(|mate| standings.iter().any(|standing| standing.mate().id == mate.id))
-    };
-    let survey = match attempt.standings.take().filter(is_complete) {
-        Some(standings) => Survey { state, merger: Merger::new(ws.repo()?, &state.landings), standings, unborn: None },
-        None => Survey::around(ws, state, &mates, request.callers)?,
-    };
+    recording: Recording<'a>,
+}
 
-    let (mut teammates, mut errors, mut discarded) = (Vec::new(), attempt.stops.clone(), Vec::new());
-    for standing in survey.select(&mates) {
-        let (name, merged) = (standing.name(), attempt.has_merged(standing.name()));
-        let committed = attempt.committed_by(name);
-        let would_be_settled = merged
-            || request.finish == Finish::KeepBranch
-                && !committed.is_empty()
-                && committed == standing.sight.uncommitted();
-        let mut fate =
-            Fate::of(standing, &survey.standings, request.finish, effect == Effect::DryRun && would_be_settled);
-        let mut entry = Entry::new(standing.mate(), merged, committed);
-        if let Fate::Goes(action, intent) = fate {
-            interrupt::check()?;
-            entry.diffstat = (action == Action::Rescue).then(|| Stat::of(&survey, standing).ok()).flatten();
-            match remove(ws, state, standing, intent, request.callers, effect, recording, &mut entry) {
-                Ok(()) if action != Action::Merge && standing.has_commits_to_land() => {
-                    discarded.extend(standing.sight.tip.map(|tip| (standing.mate(), tip)))
-                }
-                Ok(()) => {}
-                Err(error) => fate = Fate::kept_for(error),
-            }
+impl Cleanup<'_> {
+    fn merge(&mut self, state: &State, mates: &[&Teammate]) -> Result<Attempt> {
+        let writers: Vec<&Teammate> = mates.iter().copied().filter(|mate| mate.rights.mode == Mode::Write).collect();
+        if self.request.finish == Finish::Merge && !writers.is_empty() {
+            merge::attempt(self.ws, state, &writers, &self.request.merge, self.effect, &mut self.recording)
+        } else if self.request.merge.uncommitted == Uncommitted::Joins {
+            Ok(Attempt { committed: merge::commit_all(self.ws, state, &writers, self.effect)?, ..Attempt::default() })
+        } else {
+            Ok(Attempt::default())
         }
-        entry.action = if merged && fate.action() == Action::Remove { Action::Merge } else { fate.action() };
-        entry.reason = fate.reason();
-        errors.extend(fate.untold_error(standing, &attempt.stops));
-        if request.finish == Finish::Merge
-            && attempt.stops.is_empty()
-            && matches!(fate, Fate::Stays { error: None, .. })
-        {
-            errors.push(
+    }
+
+    fn remove_all(&mut self, state: &State, mates: &[&Teammate], mut attempt: Attempt) -> Result<Outcome<Report>> {
+        let (ws, dry_run) = (self.ws, self.effect == Effect::DryRun);
+        let state = &if dry_run { state.clone() } else { ws.store.read()? };
+        let mates: Vec<&Teammate> = mates.iter().filter_map(|mate| state.by_id(mate.id)).collect();
+        let is_complete = |standings: &Vec<Standing>| {
+            mates.iter().all(|mate| standings.iter().any(|standing| standing.mate().id == mate.id))
+        };
+        let survey = match attempt.standings.take().filter(is_complete) {
+            Some(standings) => {
+                Survey { state, merger: Merger::new(ws.repo()?, &state.landings), standings, unborn: None }
+            }
+            None => Survey::around(ws, state, &mates, self.request.callers)?,
+        };
+        let (mut teammates, mut errors) = (Vec::new(), attempt.stops.clone());
+        for standing in survey.select(&mates) {
+            interrupt::check()?;
+            let (entry, fate) = self.settle(&survey, standing, &attempt);
+            errors.extend(fate.untold_error(standing, &attempt.stops));
+            teammates.push(entry);
+        }
+        let action = |standing: &Standing| {
+            teammates
+                .iter()
+                .find(|entry| entry.identity.name == *standing.name())
+                .map_or(Action::Keep, |entry| entry.action)
+        };
+        let (staying, gone): (Vec<&Standing>, Vec<&Standing>) =
+            survey.standings.iter().partition(|standing| action(standing) == Action::Keep);
+        let unlanded =
+            gone.into_iter().filter(|standing| action(standing) != Action::Merge && standing.has_commits_to_land());
+        let withdrawn: Vec<_> = unlanded.filter_map(|standing| Some((standing.mate(), standing.sight.tip?))).collect();
+        let tainted = withdrawn::by_discard(&survey, &withdrawn, staying.into_iter())?;
+        Ok(Outcome::new(Report { dry_run, teammates, landed: attempt.landed, tainted }, errors))
+    }
+
+    /// Decides one teammate's fate, and carries it out.
+    fn settle(&mut self, survey: &Survey, standing: &Standing, attempt: &Attempt) -> (Entry, Fate) {
+        let (name, finish) = (standing.name(), self.request.finish);
+        let mut entry = Entry::new(standing.mate(), attempt.has_merged(name), attempt.committed_by(name));
+        let is_all_committed = !entry.committed.is_empty() && entry.committed == standing.sight.uncommitted();
+        let would_be_settled =
+            self.effect == Effect::DryRun && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
+        let fate = match Fate::of(standing, &survey.standings, finish, would_be_settled) {
+            fate @ Fate::Goes(action, intent) => {
+                let is_of_interest = action == Action::Rescue && standing.mode() != Mode::Write;
+                entry.diffstat = is_of_interest.then(|| Stat::of(survey, standing).ok()).flatten();
+                self.remove(survey.state, standing, intent, &mut entry).map_or_else(Fate::kept_for, |()| fate)
+            }
+            Fate::Stays { error: None, .. } if finish == Finish::Merge && attempt.stops.is_empty() => Fate::kept_for(
                 Error::unfinished(format!("{name} committed more during the merge"))
                     .hint(format!("To land that too: teamtree cleanup {name}")),
-            );
-        }
-        teammates.push(entry);
+            ),
+            stays => stays,
+        };
+        entry.action = if entry.merged && fate.action() == Action::Remove { Action::Merge } else { fate.action() };
+        entry.reason = fate.reason();
+        (entry, fate)
     }
-    let staying = survey.standings.iter().filter(|standing| {
-        teammates.iter().all(|entry| entry.identity.name != *standing.name() || entry.action == Action::Keep)
-    });
-    let tainted = withdrawn::by_discard(&survey, &discarded, staying)?;
-    Ok(Outcome::new(Report { dry_run: effect == Effect::DryRun, teammates, landed: attempt.landed, tainted }, errors))
+
+    fn remove(&mut self, state: &State, standing: &Standing, intent: Intent, entry: &mut Entry) -> Result<()> {
+        let ws = self.ws;
+        if self.effect == Effect::DryRun {
+            let clearance = standing.sight.clear(ws, state, Intent::Discard)?;
+            entry.rescued =
+                clearance.to_rescue().iter().filter(|path| !entry.committed.contains(path)).cloned().collect();
+            return Ok(());
+        }
+        let sight = self.tear_down(state, &standing.sight, intent)?;
+        ws.report(Progress::Working(&format!("Removing {}", standing.name())));
+        let clearance = sight.clear(ws, state, intent)?;
+        let rescued = clearance.to_rescue().to_vec();
+        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
+        entry.rescued = [rescued, removed.late].concat();
+        entry.rescue = removed.rescue.map(|rescue| rescue.folder(&ws.store).into());
+        ws.log(state, log::Kind::Remove, standing.name().as_str());
+        Ok(())
+    }
+
+    /// Runs `teardown`, and gives the worktree as it is afterwards.
+    fn tear_down(&self, state: &State, sight: &Sight, intent: Intent) -> Result<Sight> {
+        let (mate, settings) = (&sight.mate, state.settings(&sight.mate));
+        if sight.worktree.is_err() || tasks::teardown_of(mate, settings).is_none() {
+            return Ok(sight.clone());
+        }
+        if let Err(error) = tasks::run_teardown(self.ws, mate, settings)
+            && intent != Intent::Discard
+        {
+            return Err(Error::unfinished(error.message)
+                .hint(format!("To remove it all the same: teamtree cleanup --discard {}", mate.name)));
+        }
+        let after = safety::look(self.ws, &[mate], self.request.callers)?.swap_remove(0);
+        if intent == Intent::Finished && after.tip != sight.tip {
+            return Err(Error::unfinished(format!("{} committed more during its teardown", mate.name)));
+        }
+        Ok(after)
+    }
 }
 
 impl Entry {
@@ -176,44 +225,4 @@ impl Entry {
             out,
         }
     }
-}
-
-#[expect(clippy::too_many_arguments)]
-fn remove(
-    ws: &Workspace,
-    state: &State,
-    standing: &Standing,
-    intent: Intent,
-    callers: Callers,
-    effect: Effect,
-    recording: &mut Recording,
-    entry: &mut Entry,
-) -> Result<()> {
-    let (mate, settings) = (standing.mate(), state.settings(standing.mate()));
-    if effect == Effect::DryRun {
-        let clearance = standing.sight.clear(ws, state, Intent::Discard)?;
-        entry.rescued = clearance.to_rescue().iter().filter(|path| !entry.committed.contains(path)).cloned().collect();
-        return Ok(());
-    }
-    let mut sight = standing.sight.clone();
-    if sight.worktree.is_ok() && tasks::teardown_of(mate, settings).is_some() {
-        if let Err(error) = tasks::run_teardown(ws, mate, settings)
-            && intent != Intent::Discard
-        {
-            return Err(Error::unfinished(error.message)
-                .hint(format!("To remove it all the same: teamtree cleanup --discard {}", mate.name)));
-        }
-        sight = safety::look(ws, &[mate], callers)?.swap_remove(0);
-        if intent == Intent::Finished && sight.tip != standing.sight.tip {
-            return Err(Error::unfinished(format!("{} committed more during its teardown", mate.name)));
-        }
-    }
-    ws.report(Progress::Working(&format!("Removing {}", mate.name)));
-    let clearance = sight.clear(ws, state, intent)?;
-    entry.rescued = clearance.to_rescue().to_vec();
-    let removed = safety::remove(ws, clearance, Some(recording.id()?)).inspect_err(|_| entry.rescued.clear())?;
-    entry.rescued.extend(removed.late);
-    entry.rescue = removed.rescue.map(|rescue| rescue.folder(&ws.store).into());
-    ws.log(state, log::Kind::Remove, mate.name.as_str());
-    Ok(())
 }

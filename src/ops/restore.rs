@@ -9,12 +9,12 @@ use crate::checkout::{self, Lead, commit_guard, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{BranchUse, Oid};
 use crate::integrate::check_nothing_stranded;
-use crate::names::Id;
+use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::paths::RepoPath;
 use crate::safety::{self, rescue::Rescue};
 use crate::store::journal::step;
-use crate::store::{Phase, State, Teammate, log};
+use crate::store::{Crew, Phase, State, Teammate, log};
 use crate::system::interrupt;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -96,7 +96,7 @@ fn enrol(
 
     // Claims that others have made since outrank its own, and are not taken from them.
     let (policy, mut search) = (before.policy(&mate.target), Search::new(state.case));
-    let is_newer = |other: &crate::names::Name| before.find(other).is_some_and(|other| other.created > rescue.time);
+    let is_newer = |other: &Name| before.find(other).is_some_and(|other| other.created > rescue.time);
     for claim in std::mem::take(&mut mate.rights.claims) {
         match policy.find_owned(&mut search, &claim.pattern, is_newer)? {
             Some((owner, path)) => {
@@ -106,7 +106,7 @@ fn enrol(
         }
     }
     if state.find_crew(&mate.team, &mate.lead).is_none() {
-        state.set_crew(crate::store::Crew { lead: mate.lead.clone(), ..rescue.crew.clone() });
+        state.set_crew(Crew { lead: mate.lead.clone(), ..rescue.crew.clone() });
     }
     state.worktrees.push(mate.clone());
     let fits_in = state.rank(&mate.target).and_then(|()| state.before(&mate).map(drop));

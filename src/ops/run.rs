@@ -10,7 +10,8 @@ use std::thread;
 use crate::carry::Manifest;
 use crate::error::{Error, Result};
 use crate::git::Location;
-use crate::names::Name;
+use crate::names::{Id, Name};
+use crate::paths::as_path;
 use crate::store::{Phase, State, Teammate};
 use crate::system::fence::Fence;
 use crate::system::{child, disk, interrupt};
@@ -128,7 +129,7 @@ pub fn all(ws: &Workspace, job: &Job, on_line: &(dyn Fn(&Name, Stream, &[u8]) ->
 
 /// Gives each teammate a pane. Returns the name of a new session that nobody is attached to.
 pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<String>> {
-    let (is_inside, session) = (std::env::var_os("TMUX").is_some(), format!("teamtree-{}", crate::names::Id::random()));
+    let (is_inside, session) = (std::env::var_os("TMUX").is_some(), format!("teamtree-{}", Id::random()));
     let is_detached = !is_inside && !std::io::stdin().is_terminal();
     let mut tmux = child::command("tmux", &ws.here.top);
     for (number, (name, mut arguments)) in one_each(ws, names, job)?.into_iter().enumerate() {
@@ -170,7 +171,7 @@ fn pass_on_variables(ws: &Workspace) -> Result<OsString> {
             .iter()
             .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
     };
-    let file = ws.store.folder("runs")?.join(format!("{}.variables", crate::names::Id::random()));
+    let file = ws.store.folder("runs")?.join(format!("{}.variables", Id::random()));
     disk::write_json(&file, &std::env::vars_os().filter(|(name, _)| !is_the_panes(name)).collect::<Vec<_>>())?;
     Ok([OsStr::new("--variables"), file.as_os_str()].join(OsStr::new("=")))
 }
@@ -178,7 +179,7 @@ fn pass_on_variables(ws: &Workspace) -> Result<OsString> {
 /// tmux takes a `;` at the end of an argument for the end of a command, unless a backslash precedes it.
 fn tmux_word(argument: &OsStr) -> OsString {
     match argument.as_encoded_bytes().strip_suffix(b";") {
-        Some(start) => crate::paths::as_path(&[start, b"\\;"].concat()).into(),
+        Some(start) => as_path(&[start, b"\\;"].concat()).into(),
         None => argument.to_owned(),
     }
 }

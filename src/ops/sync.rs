@@ -10,6 +10,7 @@ use crate::checkout::{Lead, commit_guard, submodules};
 use crate::error::{Code, Error, Result};
 use crate::git::{Location, Merged, Oid};
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
+use crate::integrate::gate::git_on;
 use crate::integrate::{Merger, Work};
 use crate::names::Name;
 use crate::ownership::Mode;
@@ -154,7 +155,7 @@ impl Syncing<'_> {
         if self.effect == Effect::Apply {
             mate.work_tree().enter_conflict(repo, &ws.admin(mate)?.0, [tip, source], &merged, &message)?;
         }
-        let (git, words) = crate::integrate::gate::git_on(mate, &merged.conflicts);
+        let (git, words) = git_on(mate, &merged.conflicts);
         entry.conflicts = merged.conflicts;
         Err(Error::new(
             Code::Conflict,

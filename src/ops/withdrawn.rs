@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::integrate::{Standing, Survey};
+use crate::integrate::{Standing, Survey, Work};
 use crate::names::Name;
 use crate::store::{Operation, State, TargetMove, Teammate};
 
@@ -37,7 +37,7 @@ pub fn by_discard<'a>(
         let target = standing.work.target;
         for &(gone, gone_tip) in discarded {
             // What the discarded one had itself synced, or had landed, is not withdrawn.
-            let sources = crate::integrate::Work::sources(repo, survey.state, gone)?.into_iter().map(|(_, tip)| tip);
+            let sources = Work::sources(repo, survey.state, gone)?.into_iter().map(|(_, tip)| tip);
             let kept: Vec<Oid> =
                 sources.chain(survey.merger.pins(target, gone_tip)?).chain([target, gone.base]).collect();
             let own = repo.commits_only_in(gone_tip, &kept)?;

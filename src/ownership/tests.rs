@@ -2,10 +2,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::error::Result;
 use crate::names::Name;
 use crate::paths::RepoPath;
 
-fn parse(text: &str) -> crate::error::Result<Pattern> {
+fn parse(text: &str) -> Result<Pattern> {
     Pattern::parse(text, &|path| match path.as_bytes() {
         b"Makefile" => Existing::File,
         b"src" => Existing::Folder,

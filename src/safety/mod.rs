@@ -2,6 +2,7 @@
 //!
 //! `remove` takes a `Clearance`, and only a `Sight` of a worktree that may go gives one.
 
+mod clearance;
 mod inspect;
 mod leftovers;
 pub mod pins;
@@ -11,5 +12,6 @@ pub mod trash;
 pub mod turn;
 mod untouched;
 
+pub use self::clearance::{Clearance, Intent};
 pub use self::inspect::{Inspection, Sight, look};
-pub use self::remove::{Clearance, Intent, Removed, finish_interrupted, remove, scrap};
+pub use self::remove::{Removed, finish_interrupted, remove, scrap};

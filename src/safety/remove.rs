@@ -7,44 +7,24 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-
-use super::leftovers::Leftovers;
+use super::Inspection;
+use super::clearance::{Clearance, head_of, owns_branch};
 use super::rescue::Rescue;
 use super::trash::{self, CACHES, Job, TREE};
-use super::{Inspection, Sight};
-use crate::carry::{Matcher, exclude};
-use crate::checkout::{self, spares, submodules};
+use crate::carry::exclude;
+use crate::checkout::{self, spares};
 use crate::error::{Error, Result, cannot};
 use crate::git::index::{Index, Stat};
-use crate::git::{BranchUse, Head, Location, Oid, RefChange};
+use crate::git::{BranchUse, Oid, RefChange};
 use crate::names::Id;
 use crate::paths::RepoPath;
 use crate::store::journal::step;
-use crate::store::{FORMAT, Phase, Purpose, State, Teammate};
+use crate::store::{Phase, Purpose, State, Teammate};
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
 
 /// Worktrees with more tracked files are deleted in the background.
 const QUICK_TO_DELETE: usize = 1_000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
-    /// Its branch holds all of its work.
-    Finished,
-    /// The same, and the branch stays.
-    KeepBranch,
-    /// Whatever it holds goes to the rescue.
-    Discard,
-    /// It never became ready, and whoever was making it has given up.
-    Abandon,
-}
-
-/// Leave to remove one teammate.
-pub struct Clearance<'a> {
-    sight: &'a Sight,
-    rescue: Rescue,
-}
 
 pub struct Removed {
     pub rescue: Option<Rescue>,
@@ -52,79 +32,10 @@ pub struct Removed {
     pub late: Vec<RepoPath>,
 }
 
-impl Sight {
-    /// It changes nothing.
-    pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
-        let (mate, crew) = (&self.mate, state.crew(&self.mate));
-        let objection = match intent {
-            Intent::Finished | Intent::KeepBranch => self.in_use().or_else(|| self.unfinished()),
-            Intent::Discard => self.in_use(),
-            Intent::Abandon => {
-                mate.is_ready().then(|| Error::failed(format!("{} is ready, and cannot be abandoned", mate.name)))
-            }
-        };
-        objection.map_or(Ok(()), Err)?;
-        let admin = ws.admin(mate).ok();
-        let leftovers = match (&self.worktree, &admin) {
-            (Ok(worktree), _) => Leftovers::sort(
-                ws.repo()?,
-                &mate.path,
-                worktree,
-                &Matcher::of_key("disposable", &crew.settings.carry.disposable)?,
-            )?,
-            (Err(_), Some(admin)) if admin.is_linked_from(&mate.path) => Leftovers::everything(&mate.path)?,
-            _ => Leftovers::default(),
-        };
-        let time = Timestamp::now();
-        let rescue = Rescue {
-            version: FORMAT,
-            id: format!("{}-{}-{}", time.strftime("%Y%m%d-%H%M%S"), mate.name, Id::random()),
-            time,
-            operation: None,
-            teammate: mate.clone(),
-            crew: crew.clone(),
-            tip: self.tip,
-            head: self
-                .worktree
-                .as_ref()
-                .map_or_else(|_| admin.as_ref().and_then(head_of), |worktree| worktree.head.commit),
-            other_branch: admin
-                .as_ref()
-                .and_then(|admin| Head::read(&admin.0).ok()?.branch)
-                .filter(|branch| *branch != mate.branch()),
-            pin: mate.base,
-            leftovers,
-            keeps_index: self.unfinished().is_some(),
-            keeps_branch: intent == Intent::KeepBranch || !owns_branch(mate, admin.as_ref()),
-            is_restorable: intent != Intent::Abandon,
-            inspected: self.since,
-        };
-        Ok(Clearance { sight: self, rescue })
-    }
-}
-
-impl Clearance<'_> {
-    pub fn to_rescue(&self) -> &[RepoPath] {
-        &self.rescue.leftovers.kept
-    }
-}
-
-fn head_of(admin: &Admin) -> Option<Oid> {
-    Head::read(&admin.0).ok()?.commit
-}
-
-/// Without our worktree, a branch of that name may be someone else's.
-fn owns_branch(mate: &Teammate, admin: Option<&Admin>) -> bool {
-    match mate.phase {
-        Phase::Creating { makes_branch, .. } => makes_branch,
-        _ => admin.is_some(),
-    }
-}
-
-pub fn remove(ws: &Workspace, Clearance { sight, mut rescue }: Clearance, operation: Option<Id>) -> Result<Removed> {
-    rescue.operation = operation;
+pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Result<Removed> {
+    let (sight, rescue) = clearance.redeem(ws)?;
+    let rescue = Rescue { operation, ..rescue };
     let (mate, by) = (&sight.mate, ws.run()?);
-    preserve_commits(ws, sight, &mut rescue)?;
     let begin = |state: &mut State| {
         let recorded = state.by_id_mut(mate.id)?;
         if recorded.phase != mate.phase {
@@ -172,37 +83,6 @@ pub fn scrap(ws: &Workspace, mate: &Teammate) -> Result<()> {
     dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| disk::remove_all(&admin.0))
 }
 
-/// Makes sure that no commit or staged file depends on the worktree or its branch.
-fn preserve_commits(ws: &Workspace, sight: &Sight, rescue: &mut Rescue) -> Result<()> {
-    let (repo, mate) = (ws.repo()?, &sight.mate);
-    let tip = rescue.tip.or(rescue.head).unwrap_or(mate.base);
-    let (mut commits, mut index_tree) = (vec![mate.base], None);
-    if let Ok(admin) = ws.admin(mate) {
-        match repo.commits_seen_by(&admin.0, rescue.tip.map(|_| mate.branch()).as_ref()) {
-            Ok(seen) => commits.extend(seen),
-            Err(error) if sight.worktree.is_ok() => return Err(error),
-            Err(_) => {}
-        }
-        index_tree = rescue.keeps_index.then(|| repo.index_tree(&admin.0)).flatten();
-    }
-    rescue.keeps_index &= sight.worktree.is_ok() || index_tree.is_some();
-    commits.extend(rescue.head);
-    commits.sort();
-    commits.dedup();
-    commits.retain(|commit| !repo.contains(tip, *commit).unwrap_or(false));
-    let blobs: Vec<Oid> = sight.changes().iter().flat_map(|change| change.blobs.iter().copied()).collect();
-    rescue.pin = match (&commits[..], index_tree, &blobs[..]) {
-        ([], None, []) if !(rescue.keeps_index && rescue.is_restorable) => tip,
-        _ => repo.throwaway(repo.bundle(index_tree.as_slice(), &blobs)?, &[&[tip], &commits[..]].concat())?,
-    };
-    if let Some((lead, worktree)) =
-        ws.lead_of(mate).ok().zip(Location::at(&mate.path)).filter(|_| sight.worktree.is_ok())
-    {
-        submodules::hand_over(repo, &lead, &worktree, &repo.commits_only_in(tip, &[mate.base])?)?;
-    }
-    Ok(())
-}
-
 /// In the store, or beside the worktree where the store is on another file system.
 fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
     [ws.store.path(trash::FOLDER).join(&rescue.id), rescue.teammate.root().join(format!(".{}", rescue.id))]
@@ -242,7 +122,7 @@ fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
 fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
     let (mate, store) = (&rescue.teammate, &ws.store);
     let [in_store, beside] = places_aside(ws, &rescue);
-    let aside = if beside.exists() { beside } else { in_store.clone() };
+    let aside = if beside.exists() { beside } else { in_store };
     if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
         call_off(ws, &rescue)?;
         return Err(Error::unfinished(format!("{} changed while it was being removed", mate.name))
@@ -266,9 +146,26 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let tip = rescue.tip.filter(|_| !rescue.keeps_branch);
     dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
 
+    let late = dispose_of_files(ws, &rescue, &job, inspection)?;
+    let holds_nothing = rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.pin == mate.base;
+    if !rescue.is_restorable && holds_nothing {
+        return rescue.delete(ws).map(|()| Removed { rescue: None, late });
+    }
+    Ok(Removed { rescue: Some(rescue), late })
+}
+
+/// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.
+fn dispose_of_files(
+    ws: &Workspace,
+    rescue: &Rescue,
+    job: &Job,
+    inspection: Option<&Inspection>,
+) -> Result<Vec<RepoPath>> {
+    let (mate, store, aside, saved) = (&rescue.teammate, &ws.store, &job.aside, rescue.admin(&ws.store));
+    let is_in_store = aside.starts_with(store.path(trash::FOLDER));
     let (mut late, pristine, spares) = (Vec::new(), saved.note(spares::PRISTINE), rescue.crew.settings.spares);
     if inspection.is_some()
-        && aside == in_store
+        && is_in_store
         && spares::list(store)?.len() < spares
         && let Some(index) = Index::read(&pristine, mate.base.width())?
     {
@@ -281,17 +178,13 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         .chain(&index)
         .try_for_each(|unneeded| disk::remove_all(unneeded))?;
     let is_small = inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
-    if aside != in_store || !rescue.is_restorable || is_small && rescue.leftovers.caches.is_empty() {
+    if !is_in_store || !rescue.is_restorable || is_small && rescue.leftovers.caches.is_empty() {
         late.extend(job.finish(store)?);
         store.lock().map(|_held| store.release_root(mate.root()))?;
     } else if is_small {
         late.extend(job.sweep_tree(store, &|_, _| false)?);
     }
-    let holds_nothing = rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.pin == mate.base;
-    if !rescue.is_restorable && holds_nothing {
-        return rescue.delete(ws).map(|()| Removed { rescue: None, late });
-    }
-    Ok(Removed { rescue: Some(rescue), late })
+    Ok(late)
 }
 
 /// Whether anything was committed or staged after the inspection. Files are checked as they are deleted.

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::leftovers::Leftovers;
+use crate::carry::Manifest;
 use crate::error::{Error, Result, cannot};
 use crate::git::{Oid, RefChange};
 use crate::names::{Branch, Id};
@@ -134,7 +135,7 @@ impl Rescue {
                 disk::copy_all(&saved, &admin.0.join(name))?;
             }
         }
-        crate::carry::Manifest::inherit(&self.admin(store), admin)
+        Manifest::inherit(&self.admin(store), admin)
     }
 }
 

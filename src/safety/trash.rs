@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rescue::{self, LATE};
 use crate::error::{Error, Result};
+use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
 use crate::store::{Lock, Store, log};
 use crate::system::child;
@@ -128,7 +129,7 @@ pub fn empty(store: &Store, busy: Busy) -> Result<()> {
 
 /// Moves a spare into the trash, which takes no time.
 pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
-    let name = format!("spare-{}", crate::names::Id::random());
+    let name = format!("spare-{}", Id::random());
     let job = Job { aside: store.path(FOLDER).join(&name).into(), rescue: name, inspected: Moment::NEVER };
     let _held = job.queue(store)?;
     disk::rename(spare, &job.aside)

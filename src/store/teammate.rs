@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Crew, State};
 use crate::config::{Role, TeamFile};
 use crate::git::{Oid, WorkTree};
+use crate::limits::PORTS_EACH;
 use crate::names::{Branch, Id, Name, Team};
 use crate::ownership::Rights;
 use crate::paths::DiskPath;
@@ -173,7 +174,7 @@ impl Teammate {
         let mut hasher = DefaultHasher::new();
         lead.hash(&mut hasher);
         let start = (hasher.finish() % u64::from(BLOCKS)) as u16;
-        let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * crate::limits::PORTS_EACH);
+        let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * PORTS_EACH);
         let mut untaken = blocks.filter(|port| state.everyone().all(|mate| mate.port != *port));
         let fallback = untaken.clone().next().unwrap_or(FIRST);
         let is_idle = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();

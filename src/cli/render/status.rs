@@ -1,4 +1,5 @@
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
+use crate::names::Name;
 use crate::ops::fate::Action;
 use crate::ops::status::{Condition, Entry, Forecast, Report};
 use crate::ownership::Mode;
@@ -60,7 +61,7 @@ impl Report {
             format!("{team}, landing on {}", text::list(targets))
         });
         page.table(&HEADER, mates().map(row));
-        let is_ours = |name: &crate::names::Name| mates().any(|mate| mate.identity.name == *name);
+        let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
 
         let claims = mates().filter(|mate| !mate.claims.is_empty());
         section(page, "Claims", claims.map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims))));

@@ -192,6 +192,6 @@ impl Session<'_> {
         }
         disk::write_json(&counter, &(sent + 1))?;
         self.begin_turn();
-        Ok(Answer { stderr: format!("teamtree: {objection}"), exit: 2, ..Answer::default() })
+        Ok(Answer { stderr: format!("teamtree: {objection}\n"), exit: 2, ..Answer::default() })
     }
 }

@@ -10,6 +10,7 @@ use super::Outcome;
 use super::recover::{needs_recovery, recover};
 use crate::error::{Error, Result};
 use crate::names::Name;
+use crate::store::Phase;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -73,9 +74,8 @@ impl Doctor<'_> {
         }
         let state = ws.store.read()?;
         state.teammates().filter(|mate| mate.is_ready()).try_for_each(|mate| self.check_teammate(mate))?;
-        let unfinished = state
-            .teammates()
-            .filter(|mate| matches!(mate.phase, crate::store::Phase::SettingUp { by } if !ws.is_alive(by)));
+        let unfinished =
+            state.teammates().filter(|mate| matches!(mate.phase, Phase::SettingUp { by } if !ws.is_alive(by)));
         for name in unfinished.map(|mate| &mate.name) {
             self.advise(Some(name), "its `setup` was cut short".into(), format!("teamtree up {name}"));
         }

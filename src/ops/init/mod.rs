@@ -15,6 +15,7 @@ use crate::error::{Error, Result, cannot};
 use crate::git::Head;
 use crate::names::Name;
 use crate::paths::DiskPath;
+use crate::system::disk::read_text;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -43,7 +44,7 @@ impl Project<'_> {
 
     /// Empty for a file that is missing or unreadable: `init` only makes suggestions.
     fn read(&self, file: &str) -> String {
-        crate::system::disk::read_text(&self.top.join(file)).ok().flatten().unwrap_or_default()
+        read_text(&self.top.join(file)).ok().flatten().unwrap_or_default()
     }
 
     fn count_in(&self, folder: &str) -> usize {

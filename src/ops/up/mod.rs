@@ -3,6 +3,7 @@
 mod origin;
 mod plan;
 mod report;
+mod roles;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,10 +14,10 @@ pub use self::report::{Allocation, Change, LeftBehind, Report};
 use super::recover::{abandon, recover};
 use crate::carry::Delivery;
 use crate::checkout::{self, commit_guard, tasks};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::git::RefChange;
 use crate::names::{Branch, Name};
-use crate::ownership::{Mode, Origin};
+use crate::ownership::{Mode, Origin, Rights};
 use crate::safety;
 use crate::store::{Locked, Phase, Purpose, State, Teammate, log};
 use crate::system::interrupt;
@@ -88,7 +89,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
 }
 
 fn log_refusal(ws: &Workspace, state: &State, error: &Error, effect: Effect) {
-    if effect == Effect::Apply && error.code == crate::error::Code::Ownership && ws.caller(state).is_some() {
+    if effect == Effect::Apply && error.code == Code::Ownership && ws.caller(state).is_some() {
         ws.log(state, log::Kind::Refusal, format!("up: {}", error.message));
     }
 }
@@ -148,7 +149,7 @@ fn roll_back(ws: &Workspace, plan: &Plan, error: Error, removals: impl Iterator<
         for old in plan.with(Change::Updated).filter_map(|mate| plan.before.by_id(mate.id)) {
             let now = state.by_id_mut(old.id)?;
             now.rights.claims.retain(|claim| claim.origin != Origin::Dealt || old.rights.claims.contains(claim));
-            let rights = crate::ownership::Rights { claims: now.rights.claims.clone(), ..old.rights.clone() };
+            let rights = Rights { claims: now.rights.claims.clone(), ..old.rights.clone() };
             *now = Teammate { rights, phase: now.phase.clone(), ..old.clone() };
         }
         if let Some(old) = plan.before.find_crew(&plan.crew.team, &plan.crew.lead) {

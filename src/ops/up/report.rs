@@ -8,6 +8,7 @@ use crate::carry::{Delivery, Note};
 use crate::git::Oid;
 use crate::names::Name;
 use crate::ops::Identity;
+use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::workspace::Effect;
 
@@ -85,7 +86,7 @@ impl Report {
             report.notes.sort();
             report.notes.dedup();
         }
-        if plan.members().any(|(mate, _)| mate.target.is_none() && mate.rights.mode == crate::ownership::Mode::Write) {
+        if plan.members().any(|(mate, _)| mate.target.is_none() && mate.rights.mode == Mode::Write) {
             report.hints.push("There is no target branch yet: name one with --into, here or at `merge`.".into());
         }
         report
