@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
@@ -23,7 +24,10 @@ use crate::system::{disk, interrupt};
 use crate::workspace::{Admin, Workspace};
 
 /// libgit2 holds a blob whole in memory, where git streams it.
-const LARGEST_BLOB: u64 = 8 << 20;
+const LARGEST_BLOB: u64 = 32 << 20;
+/// Larger ones are inflated one at a time, however many cores there are.
+const LARGE_BLOB: u64 = 4 << 20;
+static ONE_LARGE_BLOB: Mutex<()> = Mutex::new(());
 /// Worktrees written in one pass. It bounds the stat data held in memory.
 const BATCH: usize = 8;
 
@@ -176,6 +180,7 @@ impl Job {
                 })
             })
         } else {
+            let _turn = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
             blobs.with_content(entry.oid, |content| write_each(&|top| create(top, &|mut file| file.write_all(content))))
         }
     }

@@ -104,7 +104,8 @@ impl WorkTree<'_> {
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
     pub fn fast_forward(self, branch: &Branch, to: Oid) -> Result<()> {
         let git = self.git().uninterruptible().env("GIT_REFLOG_ACTION", "teamtree");
-        let plain = git.settings(LOW_MEMORY).settings(["submodule.recurse=false", "gc.auto=0", "maintenance.auto=false"]);
+        let plain =
+            git.settings(LOW_MEMORY).settings(["submodule.recurse=false", "gc.auto=0", "maintenance.auto=false"]);
         let options = ["--ff-only", "--quiet", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
         let merge = plain.blank_setting(&format!("branch.{branch}.mergeOptions")).arg("merge");
         merge.args(options).arg(to.to_string()).run_with_hooks(&|| false)

@@ -4,7 +4,7 @@ use crate::support::Sandbox;
 
 const ODD_FILES: &str = r"put bin/run '#!/bin/sh'; chmod +x bin/run; ln -s ../a/f bin/link; ln -s nowhere gone; : > empty; put 'sp ace/é' 1
     put deep/er/est/f 1; put deep.txt 1; put deep-x/f 1; printf 'one\r\ntwo\r\n' > dos.txt; printf '\0\1\n' > binary; put id.c '$Id$'; put x.bat 1
-    head -c 9000000 /dev/zero > large; save odd; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm module; mkdir module";
+    save odd; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm module; mkdir module";
 
 /// Bytes, modes, links and index entries.
 fn portrait(repo: &Sandbox, folder: &str) -> String {
@@ -22,9 +22,10 @@ fn assert_same_as_git(repo: &Sandbox, situation: &str) {
     repo.sh("git worktree remove --force $S/plain");
 }
 
-const SITUATIONS: [&str; 10] = [
+const SITUATIONS: [&str; 11] = [
     "",
     "land .gitattributes '* text=auto\n*.bat eol=crlf\n*.c ident'; land deep/.gitattributes 'f working-tree-encoding=UTF-16LE eol=lf'",
+    "head -c 34000000 /dev/zero > huge; head -c 5000000 huge > large; save",
     "git config core.autocrlf true",
     "git config core.eol crlf; land .gitattributes '*.txt text'",
     "put .git/info/attributes 'a/* filter=up'; git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'",
