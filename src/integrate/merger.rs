@@ -8,19 +8,21 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use super::by_hand::{self, Squash};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
-use crate::store::Landing;
+use crate::store::{Landing, State};
 
 pub struct Merger<'a> {
     pub repo: &'a Repo,
     landings: &'a [Landing],
+    by_hand: Vec<Squash>,
     known: Mutex<HashMap<(Oid, Oid), Merged>>,
 }
 
 impl<'a> Merger<'a> {
-    pub fn new(repo: &'a Repo, landings: &'a [Landing]) -> Merger<'a> {
-        Merger { repo, landings, known: Mutex::default() }
+    pub fn new(repo: &'a Repo, state: &'a State) -> Merger<'a> {
+        Merger { repo, landings: &state.landings, by_hand: by_hand::squashes(repo, state), known: Mutex::default() }
     }
 
     pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
@@ -44,16 +46,19 @@ impl<'a> Merger<'a> {
     /// A squash that both have is in their merge base already. Its pin would be a second, older
     /// base there, and would hide a change that was reverted and then made again.
     pub fn pins(&self, commit: Oid, other: Oid) -> Result<Vec<Oid>> {
-        if self.landings.is_empty() {
+        if self.landings.is_empty() && self.by_hand.is_empty() {
             return Ok(Vec::new());
         }
         let own = self.repo.commits_only_in(commit, &[other])?;
-        let mut pins = Vec::new();
+        let mut pins: Vec<Oid> =
+            self.by_hand.iter().filter(|squash| own.contains(&squash.commit)).map(|squash| squash.tip).collect();
         for landing in self.landings.iter().filter(|_| !own.is_empty()) {
             if own.contains(&landing.commit) || self.has_rewritten(&own, landing.commit)? {
                 pins.push(landing.tip);
             }
         }
+        pins.sort();
+        pins.dedup();
         Ok(pins)
     }
 

@@ -1,6 +1,7 @@
 //! Bringing work together: whose changes are whose, the gate, the merge, and moving a branch.
 
 pub mod branch;
+mod by_hand;
 pub mod gate;
 mod land;
 mod merger;

@@ -76,7 +76,7 @@ impl<'a> Survey<'a> {
 
     /// Of just these, which is blind to a file that one of them contests with another teammate.
     pub fn of(ws: &'a Workspace, state: &'a State, mates: &[&Teammate], callers: Callers) -> Result<Survey<'a>> {
-        let merger = Merger::new(ws.repo()?, &state.landings);
+        let merger = Merger::new(ws.repo()?, state);
         let sights = safety::look(ws, mates, callers)?;
         let mut standings: Vec<Standing> =
             sights.into_par_iter().map(|sight| Standing::of(&merger, state, sight)).collect();

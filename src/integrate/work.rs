@@ -9,9 +9,6 @@ use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::store::{State, Teammate};
 
-/// How far back to look for a squash that someone made by hand.
-const SEARCHED_COMMITS: usize = 2_000;
-
 #[derive(Clone, Debug)]
 pub struct Work {
     /// The target's tip; the base where there is none.
@@ -72,22 +69,5 @@ impl Work {
 fn added(merger: &Merger, mate: &Teammate, onto: Oid, tip: Oid) -> Result<Vec<RepoPath>> {
     let merged = merger.merge(onto, tip, &mate.lead)?;
     let changed = merger.repo.changed_paths(onto, merged.tree)?;
-    if !merged.conflicts.is_empty() && was_landed_by_hand(merger.repo, onto, tip)? {
-        return Ok(Vec::new());
-    }
     Ok(changed.into_iter().chain(merged.conflicts).collect::<BTreeSet<_>>().into_iter().collect())
-}
-
-/// Whether some commit of the target had every changed file just as the teammate has it. Later
-/// edits to the same lines then make a conflict out of work that did land.
-fn was_landed_by_hand(repo: &Repo, target: Oid, tip: Oid) -> Result<bool> {
-    let [base] = repo.merge_bases(target, tip)?[..] else { return Ok(false) };
-    let changed = repo.changed_paths(base, tip)?;
-    for commit in repo.commits_only_in(target, &[tip])?.into_iter().take(SEARCHED_COMMITS) {
-        let mut same = changed.iter().map(|path| Ok(repo.file_entry(commit, path)? == repo.file_entry(tip, path)?));
-        if same.find(|same: &Result<bool>| !matches!(same, Ok(true))).transpose()?.is_none() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -120,9 +120,7 @@ impl Cleanup<'_> {
             mates.iter().all(|mate| standings.iter().any(|standing| standing.mate().id == mate.id))
         };
         let survey = match attempt.standings.take().filter(is_complete) {
-            Some(standings) => {
-                Survey { state, merger: Merger::new(ws.repo()?, &state.landings), standings, unborn: None }
-            }
+            Some(standings) => Survey { state, merger: Merger::new(ws.repo()?, state), standings, unborn: None },
             None => Survey::around(ws, state, &mates, self.request.callers)?,
         };
         let (mut teammates, mut errors) = (Vec::new(), attempt.stops.clone());

@@ -153,7 +153,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let Some(mate) = state.teammates().find(|mate| *mate.path == ws.here.top) else { return Ok(()) };
     let Some(head) = Head::read(&ws.here.git_dir)?.commit else { return Ok(()) };
     let (repo, manifest) = (ws.repo()?, Manifest::read(&ws.admin(mate)?)?);
-    let merger = Merger::new(repo, &state.landings);
+    let merger = Merger::new(repo, &state);
     let work = Work::of(&merger, &state, mate, head)?;
     let merge_heads = disk::read_text(&ws.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
     // A version that comes from another parent, or from the target, is not the teammate's writing.

@@ -115,7 +115,7 @@ impl Syncing<'_> {
         let (ws, mate) = (self.ws, &self.sight.mate);
         self.sight.out_of_order().map_or(Ok(()), Err)?;
         let (repo, lead) = (ws.repo()?, ws.lead_of(mate)?);
-        let (merger, start) = (Merger::new(repo, &self.state.landings), self.sight.tip.unwrap_or(mate.base));
+        let (merger, start) = (Merger::new(repo, self.state), self.sight.tip.unwrap_or(mate.base));
         let (mut tip, mut merged_in, mut conflict) = (start, Vec::new(), None);
         for (label, source) in self.sources(&merger, &lead)? {
             if repo.contains(merger.with_pins(tip, source)?, source)? {

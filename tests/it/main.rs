@@ -22,6 +22,7 @@ mod repositories;
 mod restore;
 mod run;
 mod scripts;
+mod squashes;
 mod status;
 mod sync;
 mod terminal;

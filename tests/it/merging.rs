@@ -130,39 +130,6 @@ fn a_teammate_can_land_again_and_again_under_either_strategy() {
 }
 
 #[test]
-fn after_a_squash_a_reverted_change_can_be_made_again() {
-    let repo = two("strategy = 'squash'").after("work w a/f 1; teamtree merge; land a/f a; teamtree sync w");
-    assert_eq!(repo.sh("cat $T/w/a/f; work w a/f 1; teamtree cleanup >&2; cat a/f"), "a\n1");
-}
-
-#[test]
-fn a_squashed_teammates_pin_outlives_it() {
-    let repo = two("strategy = 'squash'")
-        .after("teamtree up x --after w; work w a/f 1; teamtree sync x; work w a/f 2; teamtree cleanup w");
-    assert_eq!(
-        repo.sh(
-            "teamtree gc --older-than 0 >&2; git gc -q --prune=now; work x b/f 1; teamtree cleanup >&2; cat a/f b/f"
-        ),
-        "2\n1"
-    );
-}
-
-#[test]
-fn work_that_landed_by_hand_or_upstream_counts_as_landed() {
-    for landing in [
-        "git merge -q --squash teamtree/w; save",
-        "git merge -q --squash teamtree/w; save; land a/f later",
-        "land b/f 1; git cherry-pick ..teamtree/w",
-        "git clone -q . $S/o; git -C $S/o merge -q --squash origin/teamtree/w; git -C $S/o commit -qm pr; git remote add origin $S/o; git fetch -q; git branch -qu origin/main",
-    ] {
-        let repo = Sandbox::with_w().after("work w a/f 1; work w a/f 2").after(landing);
-        let tip = repo.sh("git rev-parse main");
-        assert_eq!(repo.json("cleanup")["teammates"][0]["action"], "remove", "{landing}");
-        assert_eq!(repo.sh("git rev-parse main"), tip);
-    }
-}
-
-#[test]
 fn no_merge_keeps_work_and_keep_branch_keeps_only_the_branch() {
     let repo = two("").after("work w a/f 1; teamtree cleanup --no-merge");
     assert_eq!(repo.sh("ls $T | xargs"), "w w.out");
@@ -201,17 +168,6 @@ fn what_commit_cannot_take_is_not_said_to_be_its_job() {
         ("put a/f 1; git stash -q; work w a/f 2; git stash pop || true", "Settle the conflict"),
     ] {
         Sandbox::with_w().after(&format!("cd $T/w; {change}")).fails("teamtree merge --commit", 5).says(told);
-    }
-}
-
-#[test]
-fn a_squash_that_was_reworded_or_rebased_still_counts() {
-    for rewrite in
-        ["git commit -q --amend -m reworded", "git switch -q --detach HEAD~1; land c 1; git rebase -q HEAD main"]
-    {
-        let repo = two("strategy = 'squash'").after("put $T/w/a/tmp 1; work w a/f 1; teamtree merge").after(rewrite);
-        repo.sh("git reflog expire --all --expire=now; git gc -q --prune=now; rm $T/w/a/tmp; work w a/f 2; teamtree cleanup");
-        assert_eq!(repo.sh("cat a/*"), "2");
     }
 }
 

@@ -1,0 +1,105 @@
+//! Work that landed without a merge commit, so that git's history does not record it.
+
+use proptest::prelude::*;
+
+use crate::support::{Sandbox, seeded};
+
+fn squashing() -> Sandbox {
+    Sandbox::with_team("strategy = 'squash'\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'")
+}
+
+#[test]
+fn after_a_squash_a_reverted_change_can_be_made_again() {
+    let repo = squashing().after("work w a/f 1; teamtree merge; land a/f a; teamtree sync w");
+    assert_eq!(repo.sh("cat $T/w/a/f; work w a/f 1; teamtree cleanup >&2; cat a/f"), "a\n1");
+}
+
+#[test]
+fn a_squashed_teammates_pin_outlives_it() {
+    let repo =
+        squashing().after("teamtree up x --after w; work w a/f 1; teamtree sync x; work w a/f 2; teamtree cleanup w");
+    assert_eq!(
+        repo.sh(
+            "teamtree gc --older-than 0 >&2; git gc -q --prune=now; work x b/f 1; teamtree cleanup >&2; cat a/f b/f"
+        ),
+        "2\n1"
+    );
+}
+
+#[test]
+fn work_that_landed_by_hand_or_upstream_counts_as_landed() {
+    for landing in [
+        "git merge -q --squash teamtree/w; save",
+        "git merge -q --squash teamtree/w; save; land a/f later",
+        "land b/f 1; git cherry-pick ..teamtree/w",
+        "git clone -q . $S/o; git -C $S/o merge -q --squash origin/teamtree/w; git -C $S/o commit -qm pr; git remote add origin $S/o; git fetch -q; git branch -qu origin/main",
+    ] {
+        let repo = Sandbox::with_w().after("work w a/f 1; work w a/f 2").after(landing);
+        let tip = repo.sh("git rev-parse main");
+        assert_eq!(repo.json("cleanup")["teammates"][0]["action"], "remove", "{landing}");
+        assert_eq!(repo.sh("git rev-parse main"), tip);
+    }
+}
+
+#[test]
+fn a_squash_that_was_reworded_or_rebased_still_counts() {
+    for rewrite in
+        ["git commit -q --amend -m reworded", "git switch -q --detach HEAD~1; land c 1; git rebase -q HEAD main"]
+    {
+        let repo = squashing().after("put $T/w/a/tmp 1; work w a/f 1; teamtree merge").after(rewrite);
+        repo.sh("git reflog expire --all --expire=now; git gc -q --prune=now; rm $T/w/a/tmp; work w a/f 2; teamtree cleanup");
+        assert_eq!(repo.sh("cat a/*"), "2");
+    }
+}
+
+#[test]
+fn a_teammate_can_work_on_after_a_squash_by_hand() {
+    for landing in ["git merge -q --squash teamtree/w; save", "land b/f 1; git cherry-pick ..teamtree/w"] {
+        for (later, expected) in
+            [("rm a/tmp", "a/f:1"), ("put a/f 2; rm a/tmp", "a/f:2"), ("put a/f a; rm a/tmp", "a/f:a")]
+        {
+            let repo = Sandbox::with_w().after("work w a/f 1; work w a/tmp 1").after(landing).after("land c 1");
+            repo.sh(&format!("(cd $T/w; {later}; save); teamtree cleanup"));
+            assert_eq!(repo.sh("git grep . a"), expected, "{landing}; {later}");
+        }
+    }
+}
+
+#[test]
+fn a_deletion_after_a_squash_by_hand_conflicts_with_the_leads_edit() {
+    let repo = Sandbox::with_w().after("put $T/w/a/tmp 1; work w a/f 1; git merge -q --squash teamtree/w; save");
+    repo.fails("land a/tmp 2; (cd $T/w; rm a/tmp; save); teamtree cleanup", 4).says("conflicts with main in a/tmp");
+}
+
+#[test]
+fn work_that_was_tried_on_the_target_and_reverted_still_lands() {
+    let repo = Sandbox::with_w().after("work w a/f 1; land b/f 1; git cherry-pick ..teamtree/w; git revert HEAD");
+    assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f"), "1");
+}
+
+const MOVES: [&str; 9] = [
+    "work w a/f a",
+    "work w a/f 1",
+    "work w a/f 2",
+    "work w a/g 1",
+    "(cd $T/w; rm -f a/g; save)",
+    "teamtree merge w",
+    "teamtree sync w",
+    "git restore --source teamtree/w --staged --worktree a; save",
+    "land c $(git rev-parse HEAD)",
+];
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    #[test]
+    fn however_its_work_lands_the_target_ends_with_the_owners_files(
+        is_squashing: bool,
+        moves in prop::collection::vec(prop::sample::select(&MOVES[..]), 6..14),
+    ) {
+        let repo = if is_squashing { squashing() } else { Sandbox::with_w() };
+        repo.sh(&format!("save() {{ git add -A; git commit -q --allow-empty -m work; }}\n{}", moves.join("\n")));
+        let owned = repo.sh("git -C $T/w grep . a");
+        prop_assert_eq!(repo.sh("teamtree cleanup >&2; git grep . a"), owned);
+    }
+}
