@@ -7,14 +7,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags, openat, symlinkat};
 
 use super::reflink::Donor;
-use super::spares;
+use super::{dating, spares};
 use crate::error::{Error, Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::git::{Blobs, Config, Entry, Location, Oid, WorkTree};
@@ -50,9 +50,7 @@ pub fn check_out(ws: &Workspace, lead: &Location, sites: &[Site], commit: Oid) -
             let converted = first.converted(&config, (0..index.len()).map(|n| index.path(n)))?;
             let is_plain = (0..index.len()).map(|n| !converted.contains(index.path(n))).collect();
             let donor = Donor::find(lead, sites[0].top, commit.width());
-            // Git rehashes a file that is no older than its index, on every status, until one rewrites it.
-            let written_at = SystemTime::now() - Duration::from_secs(2);
-            let job = Job { index, is_plain, donor, written_at, commit };
+            let job = Job { index, is_plain, donor, written_at: dating::just_before(), commit };
             sites.chunks(BATCH).try_for_each(|batch| job.run(ws, batch))?;
         }
         None => sites.par_iter().try_for_each(|site| by_git(site, commit))?,
@@ -72,7 +70,8 @@ fn by_git(site: &Site, commit: Oid) -> Result<()> {
     prune(site.top, &|path, _| Ok(if path.as_bytes() == b".git" { Choice::Keep } else { Choice::Delete }))?;
     disk::remove_all(&site.admin.note(spares::PRISTINE))?;
     disk::remove_all(&site.admin.0.join("index"))?;
-    WorkTree(site.top).check_out(commit)
+    WorkTree(site.top).check_out(commit)?;
+    dating::settle(site, commit.width())
 }
 
 fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
@@ -188,9 +187,8 @@ impl Job {
     fn finish<'a>(&self, site: &Site, stats: impl Iterator<Item = &'a Option<Stat>>) -> Result<()> {
         let stats: Vec<Option<Stat>> = stats.copied().collect();
         let (index, pristine) = (site.admin.0.join("index"), site.admin.note(spares::PRISTINE));
-        let bytes = self.index.with_stats(stats.iter().enumerate().filter_map(|(n, stat)| Some((n, (*stat)?))));
-        [&index, &pristine].into_iter().try_for_each(|old| disk::remove_all(old))?;
-        fs::write(&index, bytes).map_err(cannot("write", &index))?;
+        disk::remove_all(&pristine)?;
+        self.index.write_with_stats(&index, stats.iter().enumerate().filter_map(|(n, stat)| Some((n, (*stat)?))))?;
         // Git replaces an index and never edits it. Without hard links there are just no spares.
         let _ = fs::hard_link(&index, &pristine);
 
@@ -198,6 +196,7 @@ impl Job {
             paths_where(&self.index, |n| stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule));
         if !rest.is_empty() {
             WorkTree(site.top).check_out_paths(&rest)?;
+            dating::settle(site, self.commit.width())?;
         }
         let _ = fs::hard_link(&index, site.admin.first_index(self.commit));
         Ok(())

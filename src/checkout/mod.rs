@@ -1,6 +1,7 @@
 //! Making a teammate's worktree: register it, fill it, carry the settings in, set it up, guard it.
 
 pub mod commit_guard;
+mod dating;
 mod fast;
 mod reflink;
 pub mod spares;

@@ -10,7 +10,7 @@ use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
 use super::{Entry, Oid};
-use crate::error::Result;
+use crate::error::{Result, cannot};
 use crate::system::disk;
 
 const HEADER: usize = 12;
@@ -175,8 +175,8 @@ impl Index {
         })
     }
 
-    /// The bytes of this index with the stat data of files that hold what its entries say.
-    pub fn with_stats(&self, stats: impl Iterator<Item = (usize, Stat)>) -> Vec<u8> {
+    /// Writes this index to a new file, with the stat data of files that hold what its entries say.
+    pub fn write_with_stats(&self, file: &Path, stats: impl Iterator<Item = (usize, Stat)>) -> Result<()> {
         let mut bytes = self.bytes[..self.bytes.len() - self.oid_width].to_vec();
         for (n, stat) in stats {
             let fields = bytes[self.slots[n].offset..][..STAT].chunks_exact_mut(4).zip(stat.0).enumerate();
@@ -187,7 +187,8 @@ impl Index {
         let checksum =
             if self.oid_width == 20 { Sha1::digest(&bytes).to_vec() } else { Sha256::digest(&bytes).to_vec() };
         bytes.extend(checksum);
-        bytes
+        disk::remove_all(file)?;
+        std::fs::write(file, bytes).map_err(cannot("write", file))
     }
 }
 

@@ -6,10 +6,10 @@ const ODD_FILES: &str = r"put bin/run '#!/bin/sh'; chmod +x bin/run; ln -s ../a/
     put deep/er/est/f 1; put deep.txt 1; put deep-x/f 1; printf 'one\r\ntwo\r\n' > dos.txt; printf '\0\1\n' > binary; put id.c '$Id$'; put x.bat 1
     save odd; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm module; mkdir module";
 
-/// Bytes, modes, links and index entries.
+/// Bytes, modes, links and index entries. The status is from a new index, which trusts no stat data.
 fn portrait(repo: &Sandbox, folder: &str) -> String {
     repo.sh(&format!(
-        r#"cd {folder}; git diff-files --name-only; git ls-files -sv; git status --porcelain --ignored
+        r#"cd {folder}; git ls-files -sv; (export GIT_INDEX_FILE=$S/index; git read-tree HEAD; git status --porcelain --ignored; rm $S/index)
         find . -name .git -prune -o -print | sort | while read -r f; do echo "$f" $(ls -ld "$f" | cut -c1-10) $(readlink "$f" || test -d "$f" || cksum < "$f"); done"#
     ))
 }
@@ -17,6 +17,7 @@ fn portrait(repo: &Sandbox, folder: &str) -> String {
 #[track_caller]
 fn assert_same_as_git(repo: &Sandbox, situation: &str) {
     repo.sh("teamtree up p q --no-carry; git worktree add -q --detach $S/plain");
+    assert_eq!(repo.sh("git -C $T/p diff-files --name-only; git -C $T/q status --porcelain"), "", "{situation}");
     let expected = portrait(repo, "$S/plain");
     assert_eq!([portrait(repo, "$T/p"), portrait(repo, "$T/q")], [expected.clone(), expected], "{situation}");
     repo.sh("git worktree remove --force $S/plain");
@@ -130,6 +131,17 @@ fn nothing_is_hashed_again_and_an_edit_in_the_same_instant_is_seen() {
     let repo = Sandbox::with_w()
         .after("put .git/info/attributes 'b/f filter=spy'; git config filter.spy.clean 'touch $S/hashed; cat'");
     assert_eq!(repo.sh("put $T/w/a/f x; git -C $T/w status --porcelain; test ! -e $S/hashed"), " M a/f");
+}
+
+#[test]
+fn what_git_wrote_is_not_hashed_again_either() {
+    for whole_checkout in ["", "git config core.autocrlf true"] {
+        let repo = Sandbox::new()
+            .after("land .gitattributes '*/f filter=spy'; git config filter.spy.clean 'touch hashed; cat'")
+            .after(whole_checkout);
+        repo.sh("teamtree up w; teamtree status; test ! -e $T/w/hashed");
+        assert_eq!(repo.sh("put $T/w/a/f x; git -C $T/w diff-files --name-only"), "a/f");
+    }
 }
 
 #[test]
