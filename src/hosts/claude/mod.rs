@@ -4,6 +4,7 @@ pub(super) mod enlist;
 pub mod environment;
 mod identity;
 pub mod launch;
+mod shell;
 mod stash;
 mod worktrees;
 

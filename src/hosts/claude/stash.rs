@@ -1,8 +1,10 @@
 //! Telling whether a shell command uses `git stash`, whose one stack all worktrees share.
 
+use super::shell;
+
 /// Whether the command line changes the stash. It catches a slip, not a disguise.
 pub fn stashes(line: &str) -> bool {
-    commands(line).iter().any(|words| is_stash(words))
+    shell::commands(line).iter().any(|words| is_stash(words))
 }
 
 fn is_stash(words: &[String]) -> bool {
@@ -13,9 +15,7 @@ fn is_stash(words: &[String]) -> bool {
             || word.contains('=')
             || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
     };
-    let unredirected =
-        words.iter().map(|word| if word.contains(' ') { word } else { word.split('>').next().unwrap_or(word) });
-    let mut words = unredirected.skip_while(is_prelude);
+    let mut words = words.iter().map(String::as_str).filter(|word| !word.is_empty()).skip_while(is_prelude);
     match words.next().map(|program| program.rsplit('/').next().unwrap_or(program)) {
         Some("sh" | "bash" | "zsh") => {
             words.skip_while(|word| !word.starts_with('-') || !word.ends_with('c')).nth(1).is_some_and(stashes)
@@ -34,46 +34,6 @@ fn is_stash(words: &[String]) -> bool {
     }
 }
 
-/// The words of each simple command, without quotes, comments and here-documents.
-fn commands(line: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut words, mut word) = (Vec::new(), Vec::<String>::new(), String::new());
-    let (mut chars, mut quote, mut document_end) = (line.chars().chain(['\n']), None, None);
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
-            (None | Some('"'), '\\') => word.extend(chars.next().filter(|next| *next != '\n')),
-            (Some(_), _) => word.push(c),
-            (None, '\'' | '"') => quote = Some(c),
-            (None, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '`') | (None, '#')
-                if c != '#' || word.is_empty() =>
-            {
-                let marker = word
-                    .split_once("<<")
-                    .map(|(_, end)| end)
-                    .or(words.last().filter(|last| last.trim_end_matches('-').ends_with("<<")).map(|_| word.as_str()));
-                document_end = marker
-                    .map(|end| end.trim_start_matches('-').to_owned())
-                    .filter(|end| !end.is_empty() && !end.starts_with('<'))
-                    .or(document_end);
-                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
-                let mut rest_of_line = || {
-                    let first = chars.next()?;
-                    Some([first].into_iter().chain(&mut chars).take_while(|c| *c != '\n').collect::<String>())
-                };
-                if c == '#' {
-                    rest_of_line();
-                }
-                if let Some(end) = document_end.take_if(|_| matches!(c, '\n' | '#')) {
-                    while rest_of_line().is_some_and(|line| line.trim() != end) {}
-                }
-                commands.extend((!matches!(c, ' ' | '\t')).then(|| std::mem::take(&mut words)));
-            }
-            (None, _) => word.push(c),
-        }
-    }
-    commands
-}
-
 #[cfg(test)]
 mod tests {
     #[test]
@@ -87,6 +47,12 @@ mod tests {
             ("# it's needed\ngit stash", true),
             ("cat <<EOF\nit's\n\nEOF\ngit stash", true),
             ("timeout 5 git stash>/dev/null", true),
+            ("saved=\"$(git stash)\"", true),
+            ("git commit -m \"$(cat <<'EOF'\nIt's done :)\nEOF\n)\" && git \\\n stash", true),
+            ("case x in x) git stash;; esac", true),
+            ("git commit -m \"$(cat <<'EOF'\nNo \"more\"\ngit stash\nEOF\n)\"", false),
+            ("echo '$(git stash)' \"(git stash)\"", false),
+            (&"\"$(".repeat(100_000), false),
             ("git stash list>x", false),
             ("git commit -m 'no; git stash'", false),
             ("echo git stash # git stash", false),
