@@ -33,7 +33,9 @@ pub fn script(shell: Shell) -> Vec<u8> {
 }
 
 fn candidates(names: impl FnOnce(&Workspace) -> Result<BTreeSet<Name>>) -> Vec<CompletionCandidate> {
-    let names = Workspace::open(Path::new("."), None, |_| {}).and_then(|ws| names(&ws));
+    // The line that is being completed is among our arguments.
+    let folder = std::env::args_os().skip_while(|word| word != "-C").nth(1).unwrap_or_else(|| ".".into());
+    let names = Workspace::open(Path::new(&folder), None, |_| {}).and_then(|ws| names(&ws));
     names.unwrap_or_default().iter().map(|name| CompletionCandidate::new(name.as_str())).collect()
 }
 

@@ -35,6 +35,7 @@ fn completions_know_the_teammates() {
         $(complete -p teamtree | sed 's/.*-F \\([^ ]*\\).*/\\1/') teamtree ba merge 2>/dev/null; echo ${COMPREPLY[@]}";
     assert_eq!(repo.sh(bash), "backend badge");
     assert_eq!(repo.sh("TEAMTREE_COMPLETE=fish teamtree -- teamtree path w"), "web");
+    assert_eq!(repo.sh("cd /; TEAMTREE_COMPLETE=fish teamtree -- teamtree -C $S/repo path w"), "web");
     assert_eq!(repo.sh("_CLAP_COMPLETE_INDEX=2 TEAMTREE_COMPLETE=zsh teamtree -- teamtree run w"), "web");
     assert!(repo.sh("cd /; teamtree completions zsh").starts_with("#compdef teamtree"));
 }
