@@ -143,18 +143,8 @@ pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<Strin
         };
         tmux.arg("--").args(arguments.iter().map(|argument| tmux_word(argument)));
         // The pane stays, so that the command's last words can be read.
-        tmux.args([
-            ";",
-            "set-option",
-            "-w",
-            "remain-on-exit",
-            "on",
-            ";",
-            "set-option",
-            "-w",
-            "pane-border-status",
-            "top",
-        ]);
+        tmux.args([";", "set-option", "-w", "remain-on-exit", "on"]);
+        tmux.args([";", "set-option", "-w", "pane-border-status", "top"]);
         tmux.args([";", "select-pane", "-T", name.as_str(), ";", "select-layout", "tiled"]);
     }
     match tmux.status().map_err(|cause| child::cannot_start(&tmux, cause))? {
