@@ -29,6 +29,12 @@ fn top_level_layers_get_owners_and_tests_come_after_them() {
 }
 
 #[test]
+fn tests_that_lie_beside_the_code_are_found() {
+    let (team, _) = team_for("app/src/a/__tests__/t app/src/b/__tests__/t server/src/test/java/t", "");
+    assert_eq!(team, ["app=app/", "server=server/", "tests=app/**/__tests__/,server/**/test/"]);
+}
+
+#[test]
 fn workspace_members_get_owners() {
     for (manifest, workspace) in [
         ("Cargo.toml", "put Cargo.toml '[workspace]\nmembers = [\"pkg/*\"]'"),

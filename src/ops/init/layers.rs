@@ -1,4 +1,4 @@
-//! Dividing a repository among teammates. Every pattern is a folder, so none can cross another.
+//! Dividing a repository among teammates. Every pattern is a folder or lies within one, so none can cross another.
 
 use std::collections::BTreeSet;
 
@@ -41,12 +41,6 @@ fn last_segment(path: &str) -> &str {
 
 pub fn find(project: &Project) -> Vec<Layer> {
     let groups = by_code_owners(project).unwrap_or_else(|| by_folders(project));
-    let parents =
-        groups.iter().flat_map(|(_, folders)| folders).map(|folder| format!("{folder}/")).chain([String::new()]);
-    let tests = parents
-        .flat_map(|parent| TEST_FOLDERS.map(|name| format!("{parent}{name}")))
-        .filter(|folder| project.count_in(folder) > 0);
-    let tests: BTreeSet<String> = tests.map(|folder| folder + "/").collect();
     let mut layers: Vec<Layer> = Vec::new();
     let mut add = |name: &str, owns: Vec<String>| {
         let is_taken = |name: &Name| {
@@ -65,9 +59,28 @@ pub fn find(project: &Project) -> Vec<Layer> {
         add(name, folders.iter().map(|folder| format!("{folder}/")).collect());
     }
     let after = layers.iter().map(|layer| layer.name.clone()).collect();
-    let owns = if tests.is_empty() { vec!["tests/".into()] } else { tests.into_iter().collect() };
-    layers.push(Layer { name: Name::nearest("tests"), owns, after });
+    let folders: Vec<String> =
+        groups.iter().flat_map(|(_, folders)| folders).map(|folder| format!("{folder}/")).collect();
+    layers.push(Layer { name: Name::nearest("tests"), owns: test_folders(project, &folders), after });
     layers
+}
+
+/// Those at the top of the repository and of its layers; else those deeper in; else a new one.
+fn test_folders(project: &Project, layers: &[String]) -> Vec<String> {
+    let mut found = BTreeSet::new();
+    for parent in layers.iter().map(String::as_str).chain([""]) {
+        let folders = TEST_FOLDERS.map(|name| format!("{parent}{name}"));
+        found.extend(folders.into_iter().filter(|folder| project.count_in(folder) > 0).map(|folder| folder + "/"));
+    }
+    if found.is_empty() {
+        let is_innermost = |layer: &&String| layers.iter().all(|other| other == *layer || !other.starts_with(*layer));
+        for layer in layers.iter().filter(is_innermost) {
+            let inside = project.files.iter().filter_map(|file| file.strip_prefix(layer)?.rsplit_once('/'));
+            let names = inside.filter_map(|(folder, _)| folder.split('/').find(|name| TEST_FOLDERS.contains(name)));
+            found.extend(names.map(|name| format!("{layer}**/{name}/")));
+        }
+    }
+    if found.is_empty() { vec!["tests/".into()] } else { found.into_iter().collect() }
 }
 
 fn is_layer(folder: &str) -> bool {
