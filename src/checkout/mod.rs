@@ -51,7 +51,8 @@ impl Lead {
 pub fn check_free(ws: &Workspace, state: &State, mate: &Teammate) -> Result<()> {
     let (repo, name, branch) = (ws.repo()?, &mate.name, mate.branch());
     if let Some(twin) = state.everyone().find(|other| other.id != mate.id && other.name.clashes_with(name)) {
-        return Err(Error::usage(format!("the name {name} is taken: there is a teammate {}", twin.name)));
+        return Err(Error::usage(format!("the name {name} is taken: there is a teammate {}", twin.name))
+            .hint("Spell it the same way, or choose a name that differs in more than letter case."));
     }
     if disk::exists(&mate.path) && !(disk::is_folder(&mate.path) && disk::children(&mate.path)?.is_empty()) {
         return Err(Error::failed(format!("{} is in the way of {name}'s worktree", mate.path))

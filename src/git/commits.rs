@@ -55,6 +55,11 @@ impl Repo {
         Ok(Oid(library.commit(None, &nobody, &nobody, "teamtree\n", &library.find_tree(tree.0)?, &parents)?))
     }
 
+    /// One commit that has all of these in its history, for git's ranges that take only one.
+    pub fn tie(&self, commits: &[Oid]) -> Result<Oid> {
+        self.throwaway(self.bundle(&[], &[])?, commits)
+    }
+
     /// A commit by the user, signed if the checkout's settings say so.
     pub fn commit(&self, checkout: WorkTree, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
         // Unlike `git commit`, `commit-tree` does not read this setting.

@@ -59,18 +59,20 @@ impl Search<'_> {
             [base] if base != target && base != tip => self.stages(base, tip)?,
             _ => return Ok(Vec::new()),
         };
-        let mut landed = Vec::new();
+        let mut landed: Vec<(Oid, Stage)> = Vec::new();
         for commit in newest(repo.commits_only_in(target, &[tip])?, TARGET_COMMITS) {
             if let Some(stage) = self.landed_by(commit, &stages)? {
                 stages = self.stages(stage.tip, tip)?;
                 landed.push((commit, stage));
+                continue;
             }
-        }
-        // What was only tried on the target, and then reverted, is still to land.
-        while let Some((_, last)) = landed.last()
-            && !meet(&last.changed, &repo.changed_paths(last.since, target)?)
-        {
-            landed.pop();
+            // What was only tried on the target is still to land.
+            while let Some((_, last)) = landed.last()
+                && self.reverts(commit, last)?
+            {
+                stages = self.stages(last.since, tip)?;
+                landed.pop();
+            }
         }
         Ok(landed.into_iter().map(|(commit, stage)| Squash { commit, tip: stage.tip }).collect())
     }
@@ -102,6 +104,17 @@ impl Search<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether every file of the stage could be merged anew after this commit, which changes them all.
+    fn reverts(&self, commit: Oid, stage: &Stage) -> Result<bool> {
+        let repo = self.repo;
+        let covers = |paths: &[RepoPath]| stage.changed.iter().all(|path| paths.binary_search(path).is_ok());
+        if !self.touched.get(&commit).is_some_and(|touched| covers(touched)) {
+            return Ok(false);
+        }
+        let merged = repo.merge(repo.throwaway(repo.tree_of(commit)?, &[stage.since])?, stage.tip, &repo.common)?;
+        Ok(merged.conflicts.is_empty() && covers(&repo.changed_paths(commit, merged.tree)?))
     }
 }
 

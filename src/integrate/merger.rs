@@ -4,13 +4,14 @@
 //! version, and a later deletion looks landed already. Each squash therefore pins the teammate's
 //! tip, and a side that has the squash merges as a throwaway commit that has that tip too.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use super::by_hand::{self, Squash};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
+use crate::paths::RepoPath;
 use crate::store::{Landing, State};
 
 pub struct Merger<'a> {
@@ -39,6 +40,13 @@ impl<'a> Merger<'a> {
     pub fn join(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<(Oid, Merged)> {
         let merged = self.merge(ours, theirs, lead)?;
         Ok((self.repo.throwaway(merged.tree, &[ours, theirs])?, merged))
+    }
+
+    /// The paths at which merging `tip` would change `onto`, or conflict.
+    pub fn added(&self, onto: Oid, tip: Oid, lead: &Path) -> Result<Vec<RepoPath>> {
+        let merged = self.merge(onto, tip, lead)?;
+        let changed = self.repo.changed_paths(onto, merged.tree)?;
+        Ok(changed.into_iter().chain(merged.conflicts).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// The pinned tips of the squashes that `commit` has and `other` lacks.

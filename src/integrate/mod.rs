@@ -8,6 +8,7 @@ mod merger;
 mod plan;
 mod refusal;
 mod survey;
+mod tangle;
 mod work;
 
 pub use self::land::{Landed, Verify, land};

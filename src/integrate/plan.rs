@@ -1,7 +1,7 @@
 //! What a merge would do: each step of it, or all that stops it. It moves nothing.
 
 use super::gate::Violation;
-use super::{Standing, Survey, branch};
+use super::{Standing, Survey, Work, branch};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
@@ -50,7 +50,8 @@ impl Plan {
             let pending = if uncommitted == Uncommitted::Joins { survey.committable(standing) } else { Vec::new() };
             plan.stops.extend(objections(survey, standing, &pending)?);
             // One that is mid-merge may be settling the very conflict that a trial would report.
-            let is_sound = standing.fault.is_none() && standing.sight.out_of_order().is_none();
+            let is_sound =
+                standing.fault.is_none() && standing.tangle.is_none() && standing.sight.out_of_order().is_none();
             if is_sound && (standing.has_commits_to_land() || !pending.is_empty()) {
                 plan.stops.extend(left_out(survey, standing, &ordered)?);
                 moving.push((standing, survey.snapshot(standing, |path| pending.contains(path))?));
@@ -99,10 +100,8 @@ fn objections(survey: &Survey, standing: &Standing, pending: &[RepoPath]) -> Res
     let is_told =
         |path: &RepoPath| pending.contains(path) || violations.iter().any(|violation| violation.path == *path);
     let unfinished = if sight.uncommitted().iter().all(is_told) { sight.out_of_order() } else { sight.unfinished() };
-    Ok([standing.fault.clone(), survey.refusal(standing, &violations)?, sight.at_work(), unfinished]
-        .into_iter()
-        .flatten()
-        .collect())
+    let refusal = survey.refusal(standing, &violations)?.or(standing.tangle.clone());
+    Ok([standing.fault.clone(), refusal, sight.at_work(), unfinished].into_iter().flatten().collect())
 }
 
 fn denied<'a>(survey: &Survey, standing: &Standing, paths: impl Iterator<Item = &'a RepoPath>) -> Vec<Violation> {
@@ -146,6 +145,7 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
     let mut so_far = route.from;
     for &(standing, tip) in group {
         let mate = standing.mate();
+        so_far = with_idle_sources(survey, mate, so_far)?;
         let (joined, merged) = survey.merger.join(so_far, tip, &mate.lead)?;
         if !merged.conflicts.is_empty() {
             stops.push(conflict(survey, &route, standing, tip, &merged.conflicts)?);
@@ -165,6 +165,17 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
         stops.extend(branch::checkout_to_move(ws, survey.state, &route.target, route.from, last.tree).err());
     }
     Ok(route)
+}
+
+/// An `after` teammate that has nothing to land may have taken back what `mate` synced from it.
+fn with_idle_sources(survey: &Survey, mate: &Teammate, mut so_far: Oid) -> Result<Oid> {
+    let (merger, repo) = (&survey.merger, survey.merger.repo);
+    for (_, first) in Work::sources(repo, survey.state, mate)? {
+        if !repo.contains(so_far, first)? && merger.added(so_far, first, &mate.lead)?.is_empty() {
+            so_far = merger.join(so_far, first, &mate.lead)?.0;
+        }
+    }
+    Ok(so_far)
 }
 
 fn conflict(survey: &Survey, route: &Route, standing: &Standing, tip: Oid, paths: &[RepoPath]) -> Result<Error> {

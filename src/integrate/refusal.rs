@@ -1,6 +1,7 @@
 //! What the merge gate holds against a teammate, with the commands that put its branch right.
 
 use super::gate::{self, Violation, git_on};
+use super::tangle::pull_hint;
 use super::{Standing, Survey};
 use crate::error::{Error, Result};
 use crate::git::{ChangeKind, Oid};
@@ -52,12 +53,18 @@ impl Survey<'_> {
 
     /// Where the branch holds other people's commits that the target lacks, those look like its own.
     pub(super) fn history_hints(&self, standing: &Standing) -> Result<Vec<String>> {
+        if let Some(tangle) = &standing.tangle {
+            return Ok([format!("{}.", tangle.message)].into_iter().chain(tangle.hints.clone()).collect());
+        }
         let (mate, repo, target) = (standing.mate(), self.merger.repo, standing.work.target);
         let Some((branch, tip)) = mate.target.as_ref().zip(standing.sight.tip) else { return Ok(Vec::new()) };
         let (name, onto, mut hints) = (&mate.name, Branch::quoted(branch), Vec::new());
-        let forks = repo.upstream_tip(branch).map(|upstream| repo.merge_bases(upstream, tip)).transpose()?;
+        let forks = standing.work.upstream.map(|upstream| repo.merge_bases(upstream, tip)).transpose()?;
         if forks.into_iter().flatten().any(|fork| !repo.contains(target, fork).unwrap_or(true)) {
-            hints.push(format!("{name} builds on commits that only the upstream of {branch} has. With {branch} checked out, run: git pull"));
+            hints.extend([
+                format!("{name} builds on commits that only the upstream of {branch} has."),
+                pull_hint(branch),
+            ]);
         }
         if !repo.contains(target, mate.base)? && repo.contains(tip, mate.base)? {
             let command = format!("{} rebase --onto {onto} {}", mate.git_hint(), mate.base.short());

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use rayon::prelude::*;
 
 use super::gate::Violation;
-use super::{Merger, Work};
+use super::{Merger, Work, tangle};
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
 use crate::names::{Branch, Name};
@@ -22,6 +22,8 @@ pub struct Standing {
     pub work: Work,
     /// Why its work cannot be told, which must never pass for having none.
     pub fault: Option<Error>,
+    /// Why merging its branch as it is would give a wrong result.
+    pub tangle: Option<Error>,
     /// Committed or not.
     pub unlanded: BTreeSet<RepoPath>,
     pub violations: Vec<Violation>,
@@ -38,15 +40,19 @@ pub struct Survey<'a> {
 impl Standing {
     fn of(merger: &Merger, state: &State, sight: Sight) -> Standing {
         let mate = &sight.mate;
-        let (work, fault) = match sight.tip.map(|tip| Work::of(merger, state, mate, tip)) {
-            Some(Ok(work)) => (work, None),
-            other => (Work::none(mate), other.and_then(Result::err).map(|error| error.within(&mate.name))),
+        let read = |tip: Oid| -> Result<(Work, Option<Error>)> {
+            let work = Work::of(merger, state, mate, tip)?;
+            tangle::find(merger, state, mate, tip, &work).map(|tangle| (work, tangle))
+        };
+        let ((work, tangle), fault) = match sight.tip.map(read) {
+            Some(Ok(read)) => (read, None),
+            other => ((Work::none(mate), None), other.and_then(Result::err).map(|error| error.within(&mate.name))),
         };
         // In the middle of a merge or rebase, what git has staged is other people's.
         let is_mid_operation = sight.worktree.as_ref().is_ok_and(|worktree| worktree.operation.is_some());
         let edits = sight.changes().iter().filter(|change| !(is_mid_operation && change.is_staged));
         let unlanded = edits.map(|change| &change.path).chain(&work.paths).cloned().collect();
-        Standing { sight, work, fault, unlanded, violations: Vec::new() }
+        Standing { sight, work, fault, tangle, unlanded, violations: Vec::new() }
     }
 
     pub fn mate(&self) -> &Teammate {
@@ -62,7 +68,7 @@ impl Standing {
     }
 
     pub fn has_commits_to_land(&self) -> bool {
-        !self.work.paths.is_empty() || self.fault.is_some()
+        !self.work.paths.is_empty() || self.fault.is_some() || self.tangle.is_some()
     }
 }
 

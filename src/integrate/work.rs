@@ -1,7 +1,5 @@
 //! A teammate's own changes: what its tree adds to the target and to those that it is after.
 
-use std::collections::BTreeSet;
-
 use super::Merger;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
@@ -13,6 +11,8 @@ use crate::store::{State, Teammate};
 pub struct Work {
     /// The target's tip; the base where there is none.
     pub target: Oid,
+    /// The tip of the target's upstream, if that has commits which the target lacks.
+    pub upstream: Option<Oid>,
     /// The target with the commits of the `after` teammates.
     pub context: Oid,
     /// Empty when it has changed nothing, or all of it has landed.
@@ -21,27 +21,29 @@ pub struct Work {
 
 impl Work {
     pub fn none(mate: &Teammate) -> Work {
-        Work { target: mate.base, context: mate.base, paths: Vec::new() }
+        Work { target: mate.base, upstream: None, context: mate.base, paths: Vec::new() }
     }
 
     pub fn of(merger: &Merger, state: &State, mate: &Teammate, tip: Oid) -> Result<Work> {
         let repo = merger.repo;
         let target = mate.target.as_ref().map(|target| repo.tip(target)).transpose()?.flatten().unwrap_or(mate.base);
+        let upstream = mate.target.as_ref().and_then(|target| repo.upstream_tip(target));
+        let upstream = upstream.filter(|upstream| !repo.contains(target, *upstream).unwrap_or(true));
+        let added = |onto: Oid, commit: Oid| merger.added(onto, commit, &mate.lead);
+        let is_upstream =
+            |commit: Oid| upstream.is_some_and(|upstream| added(upstream, commit).is_ok_and(|paths| paths.is_empty()));
         let mut context = target;
         for (_, first) in Work::sources(repo, state, mate)? {
-            if !repo.contains(context, first)? {
+            // Work that is on the upstream counts as landed, so no merge here will bring it.
+            if !repo.contains(context, first)? && (!is_upstream(first) || added(context, first)?.is_empty()) {
                 context = merger.join(context, first, &mate.lead)?.0;
             }
         }
-        let mut paths = if tip == mate.base { Vec::new() } else { added(merger, mate, context, tip)? };
-        let upstream = mate.target.as_ref().and_then(|target| repo.upstream_tip(target));
-        if let Some(upstream) =
-            upstream.filter(|upstream| !paths.is_empty() && !repo.contains(target, *upstream).unwrap_or(true))
-            && added(merger, mate, upstream, tip).is_ok_and(|paths| paths.is_empty())
-        {
+        let mut paths = if tip == mate.base { Vec::new() } else { added(context, tip)? };
+        if !paths.is_empty() && is_upstream(tip) {
             paths.clear();
         }
-        Ok(Work { target, context, paths })
+        Ok(Work { target, upstream, context, paths })
     }
 
     /// The teammates whose commits this one may build on, in order, with their tips.
@@ -64,10 +66,4 @@ impl Work {
             _ => self.context,
         })
     }
-}
-
-fn added(merger: &Merger, mate: &Teammate, onto: Oid, tip: Oid) -> Result<Vec<RepoPath>> {
-    let merged = merger.merge(onto, tip, &mate.lead)?;
-    let changed = merger.repo.changed_paths(onto, merged.tree)?;
-    Ok(changed.into_iter().chain(merged.conflicts).collect::<BTreeSet<_>>().into_iter().collect())
 }

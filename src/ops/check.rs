@@ -35,7 +35,8 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
     let (mut teammates, mut errors) = (Vec::new(), Vec::new());
     for standing in survey.select(&mates) {
         let unseen = standing.sight.worktree.is_err().then(|| standing.sight.out_of_order()).flatten();
-        let objection = survey.refusal(standing, &standing.violations)?.or(standing.fault.clone()).or(unseen);
+        let objection = survey.refusal(standing, &standing.violations)?;
+        let objection = objection.or(standing.tangle.clone()).or(standing.fault.clone()).or(unseen);
         teammates.push(Entry {
             identity: standing.mate().into(),
             passed: objection.is_none(),

@@ -16,7 +16,7 @@ use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::safety::{self, Sight};
-use crate::store::{State, TargetMove, Teammate, log};
+use crate::store::{Intake, State, TargetMove, Teammate, log};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -116,11 +116,12 @@ impl Syncing<'_> {
         self.sight.out_of_order().map_or(Ok(()), Err)?;
         let (repo, lead) = (ws.repo()?, ws.lead_of(mate)?);
         let (merger, start) = (Merger::new(repo, self.state), self.sight.tip.unwrap_or(mate.base));
-        let (mut tip, mut merged_in, mut conflict) = (start, Vec::new(), None);
+        let (mut tip, mut merged_in, mut intakes, mut conflict) = (start, Vec::new(), Vec::new(), None);
         for (label, source) in self.sources(&merger, &lead)? {
             if repo.contains(merger.with_pins(tip, source)?, source)? {
                 continue;
             }
+            intakes.push(Intake { commit: source, onto: Some(start) });
             // The incoming side goes first, so that its attributes decide as they will at the merge.
             let merged = merger.merge(source, tip, &mate.lead)?;
             let message = format!("Merge {label} into {}\n", mate.branch());
@@ -142,6 +143,9 @@ impl Syncing<'_> {
             .transpose()?;
         if let Some((label, _, _, merged)) = &conflict {
             self.check_conflict(label, start, merged)?;
+        }
+        if self.effect == Effect::Apply && !intakes.is_empty() {
+            ws.store.update(|state| state.by_id_mut(mate.id).map(|mate| mate.intakes.extend(intakes)))?;
         }
         self.advance(start, tip)?;
         entry.merged = merged_in;

@@ -1,7 +1,6 @@
 //! Finding teammates that had synced work which is then discarded or undone.
 //!
-//! Left alone, that work would count as theirs: it would stop them at the gate or, in a shared
-//! file, land with them.
+//! Left alone, that work would stop them at the merge.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -34,16 +33,18 @@ pub fn by_discard<'a>(
 ) -> Result<Vec<Taint>> {
     let (repo, mut tainted) = (survey.merger.repo, Vec::new());
     for (standing, tip) in staying.filter_map(|standing| Some((standing, standing.sight.tip?))) {
-        let target = standing.work.target;
+        let (target, mut synced) = (standing.work.target, Vec::new());
         for &(gone, gone_tip) in discarded {
             // What the discarded one had itself synced, or had landed, is not withdrawn.
             let sources = Work::sources(repo, survey.state, gone)?.into_iter().map(|(_, tip)| tip);
             let kept: Vec<Oid> =
                 sources.chain(survey.merger.pins(target, gone_tip)?).chain([target, gone.base]).collect();
             let own = repo.commits_only_in(gone_tip, &kept)?;
-            if let Some(last) = own.into_iter().rfind(|commit| repo.contains(tip, *commit).unwrap_or(false)) {
-                tainted.push(taint(standing.mate(), target, last));
-            }
+            synced.extend(own.into_iter().rfind(|commit| repo.contains(tip, *commit).unwrap_or(false)));
+        }
+        if !synced.is_empty() {
+            let landed = survey.merger.with_pins(target, tip)?;
+            tainted.push(taint(standing.mate(), target, repo.tie(&[synced, vec![landed]].concat())?));
         }
     }
     Ok(tainted)

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub use self::state::{Crew, Landing, Operation, State, TargetMove};
-pub use self::teammate::{Phase, Purpose, Teammate};
+pub use self::teammate::{Intake, Phase, Purpose, Teammate};
 use crate::error::{Error, Result, cannot};
 use crate::system::disk;
 use crate::text;

@@ -129,6 +129,12 @@ impl State {
         self.teammates().find(|mate| mate.name == *name)
     }
 
+    /// The tip that the teammate had when a merge that is still remembered last landed it.
+    pub fn last_landed(&self, mate: &Teammate) -> Option<Oid> {
+        let operations = self.operations.iter().filter(|operation| operation.time >= mate.created);
+        operations.flat_map(|operation| &operation.landed).rfind(|(name, _)| *name == mate.name).map(|(_, tip)| *tip)
+    }
+
     pub fn get(&self, name: &Name) -> Result<&Teammate> {
         self.find(name).ok_or_else(|| self.unknown(name))
     }

@@ -62,6 +62,14 @@ pub enum Purpose {
     Verify,
 }
 
+/// Other people's history that `up` or `sync` put into a teammate's branch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intake {
+    pub commit: Oid,
+    /// The branch's tip before that; none for its base.
+    pub onto: Option<Oid>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Teammate {
     pub id: Id,
@@ -75,6 +83,8 @@ pub struct Teammate {
     /// The name of its folder under `worktrees/` in the common directory, once it is whole.
     pub admin: Option<String>,
     pub base: Oid,
+    /// Oldest first.
+    pub intakes: Vec<Intake>,
     pub target: Option<Branch>,
     pub rights: Rights,
     pub after: Vec<Name>,
@@ -102,6 +112,7 @@ impl Teammate {
             path: root.join(name.as_str()).into(),
             admin: None,
             base,
+            intakes: Vec::new(),
             target: None,
             rights: Rights::default(),
             after: Vec::new(),

@@ -20,6 +20,7 @@ mod ownership;
 mod races;
 mod repositories;
 mod restore;
+mod rewrites;
 mod run;
 mod scripts;
 mod squashes;

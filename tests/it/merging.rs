@@ -139,14 +139,6 @@ fn no_merge_keeps_work_and_keep_branch_keeps_only_the_branch() {
 }
 
 #[test]
-fn a_rewritten_target_has_a_way_on() {
-    let repo = Sandbox::new()
-        .after("land b/f first; teamtree up w=a/; work w a/f 1; put b/f second; git commit -qa --amend -m amended");
-    repo.sh(&repo.fails("teamtree cleanup", 3).hint("lacks"));
-    assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\nsecond");
-}
-
-#[test]
 fn commit_takes_each_change_as_git_add_would() {
     for (change, landed) in [
         ("git rm -q --cached a/f; put a/.gitignore f; put a/f SECRET", "100644 a/.gitignore"),
@@ -184,6 +176,6 @@ fn work_that_builds_on_the_upstream_lands_after_a_pull() {
         "git clone -q --bare . $S/o; git remote add origin $S/o; git fetch -q; git branch -qu origin/main
         teamtree up x --after w; work w a/f 1; teamtree sync x; work x b/f 1; git push -q origin teamtree/w:main",
     );
-    repo.sh(&repo.fails("teamtree cleanup", 3).hint("upstream"));
+    repo.sh(&repo.fails("teamtree cleanup", 3).hint("up to date"));
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\n1");
 }

@@ -73,8 +73,17 @@ fn a_deletion_after_a_squash_by_hand_conflicts_with_the_leads_edit() {
 
 #[test]
 fn work_that_was_tried_on_the_target_and_reverted_still_lands() {
-    let repo = Sandbox::with_w().after("work w a/f 1; land b/f 1; git cherry-pick ..teamtree/w; git revert HEAD");
-    assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f"), "1");
+    let edit = r#"land a/f "$(cat a/f; echo 6)""#;
+    for (trial, end) in [
+        ("git revert HEAD".into(), "5"),
+        (format!("git revert HEAD; {edit}"), "5 6"),
+        (format!("{edit}; git revert HEAD~"), "5 6"),
+    ] {
+        let repo =
+            Sandbox::new().after(r#"land a/f "$(seq 5)"; teamtree up w=a/; put $T/w/a/g 1; work w a/f "$(seq 0 5)""#);
+        repo.sh(&format!("git merge -q --squash teamtree/w; save; {trial}; teamtree cleanup"));
+        assert_eq!(repo.sh("cat a/g a/f | xargs"), format!("1 0 1 2 3 4 {end}"), "{trial}");
+    }
 }
 
 const MOVES: [&str; 9] = [

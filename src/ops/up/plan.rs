@@ -11,7 +11,7 @@ use crate::names::{Branch, Id, Name};
 use crate::ops::patterns::Reader;
 use crate::ops::recover::needs_recovery;
 use crate::ownership::{Case, Mode, Pattern, Search};
-use crate::store::{Crew, Phase, State, Teammate};
+use crate::store::{Crew, Intake, Phase, State, Teammate};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -37,6 +37,9 @@ impl Plan {
         let recorded = before.find_crew(&crew.team, &crew.lead);
         let into = request.into.clone().or(crew.settings.into.as_deref().map(Branch::new));
         let (base, target) = origin::base_and_target(repo, &location, request.base.as_deref(), into.as_ref())?;
+        // A base that is ahead of its target was chosen to land with the work.
+        let target_tip = target.as_ref().map(|target| repo.tip(target)).transpose()?.flatten();
+        let is_on_target = target.is_some() && repo.contains(target_tip.unwrap_or(base), base)?;
         let root = origin::root(&location, &crew.settings)?;
         let roster = roster(before, request, &crew)?;
         let (lead, config) = rayon::join(|| lead.map_or_else(|| Lead::inspect(&location, base), Ok), || repo.config());
@@ -63,6 +66,7 @@ impl Plan {
                 // The run that is to make it gets its id only once the plan holds.
                 None => Teammate {
                     target: target.clone(),
+                    intakes: is_on_target.then_some(Intake { commit: base, onto: None }).into_iter().collect(),
                     purpose: request.purpose(),
                     carries: !request.no_carry,
                     ..Teammate::new(name, &crew, &root, base, Id::random(), &after)
