@@ -79,7 +79,7 @@ pub fn land(
 
 fn build<'a>(ws: &Workspace, survey: &Survey, route: &'a Route) -> Result<Built<'a>> {
     let (repo, mut built) = (ws.repo()?, Built { route, tip: route.from, squashes: Vec::new() });
-    for Step { mate, tip, tree, .. } in &route.steps {
+    for Step { mate, tip, idle, tree, .. } in &route.steps {
         let lead = ws.lead_of(mate)?;
         let earlier = route.steps.iter().map(|step| step.tip).take_while(|earlier| earlier != tip);
         let known: Vec<Oid> =
@@ -102,9 +102,8 @@ fn build<'a>(ws: &Workspace, survey: &Survey, route: &'a Route) -> Result<Built<
             (Strategy::Squash, _) => (vec![built.tip], format!("Work of teammate {name}\n\n{body}")),
         };
         built.tip = repo.commit(WorkTree(&lead.top), *tree, &parents, &message)?;
-        if strategy == Strategy::Squash {
-            built.squashes.push(Landing { tip: *tip, commit: built.tip, time: Timestamp::now() });
-        }
+        let unrecorded = idle.iter().chain((strategy == Strategy::Squash).then_some(tip));
+        built.squashes.extend(unrecorded.map(|tip| Landing { tip: *tip, commit: built.tip, time: Timestamp::now() }));
     }
     Ok(built)
 }

@@ -73,7 +73,16 @@ impl<'a> Merger<'a> {
     /// An amend or a rebase keeps a commit's author date, and its change.
     fn has_rewritten(&self, commits: &[Oid], squash: Oid) -> Result<bool> {
         let Ok(date) = self.repo.author_date(squash) else { return Ok(false) };
-        for &twin in commits.iter().filter(|commit| self.repo.author_date(**commit).is_ok_and(|other| other == date)) {
+        // What was squashed has the change too, and may be from the same second.
+        let is_original = |commit: Oid| {
+            let mut tips = self.landings.iter().filter(|landing| landing.commit == squash).map(|landing| landing.tip);
+            tips.any(|tip| {
+                [(tip, commit), (commit, tip)].iter().any(|&(a, b)| self.repo.contains(a, b).unwrap_or(false))
+            })
+        };
+        let is_twin =
+            |commit: &Oid| self.repo.author_date(*commit).is_ok_and(|other| other == date) && !is_original(*commit);
+        for twin in commits.iter().copied().filter(is_twin) {
             let tree = self.repo.tree_of(twin)?;
             let beside = self.repo.throwaway(tree, &self.repo.parents(squash)?)?;
             let merged = self.repo.merge(beside, squash, &self.repo.common)?;

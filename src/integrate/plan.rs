@@ -36,6 +36,8 @@ pub struct Route {
 pub struct Step {
     pub mate: Teammate,
     pub tip: Oid,
+    /// Other teammates' tips that land with it, and add nothing.
+    pub idle: Vec<Oid>,
     /// The target's, with this teammate's work and that of all before it.
     pub tree: Oid,
     pub paths: Vec<RepoPath>,
@@ -145,7 +147,10 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
     let mut so_far = route.from;
     for &(standing, tip) in group {
         let mate = standing.mate();
-        so_far = with_idle_sources(survey, mate, so_far)?;
+        let idle = idle_sources(survey, mate, tip, so_far)?;
+        for first in &idle {
+            so_far = survey.merger.join(so_far, *first, &mate.lead)?.0;
+        }
         let (joined, merged) = survey.merger.join(so_far, tip, &mate.lead)?;
         if !merged.conflicts.is_empty() {
             stops.push(conflict(survey, &route, standing, tip, &merged.conflicts)?);
@@ -157,7 +162,7 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
             stops.extend(survey.refusal(standing, &violations)?);
         }
         if !paths.is_empty() {
-            route.steps.push(Step { mate: mate.clone(), tip, tree: merged.tree, paths });
+            route.steps.push(Step { mate: mate.clone(), tip, idle, tree: merged.tree, paths });
         }
         so_far = joined;
     }
@@ -167,15 +172,18 @@ fn route(ws: &Workspace, survey: &Survey, group: &[(&Standing, Oid)], stops: &mu
     Ok(route)
 }
 
-/// An `after` teammate that has nothing to land may have taken back what `mate` synced from it.
-fn with_idle_sources(survey: &Survey, mate: &Teammate, mut so_far: Oid) -> Result<Oid> {
-    let (merger, repo) = (&survey.merger, survey.merger.repo);
+/// The tips of `after` teammates that have nothing to land, and whose commits `tip` has in part.
+/// They may have taken back what it synced from them.
+fn idle_sources(survey: &Survey, mate: &Teammate, tip: Oid, so_far: Oid) -> Result<Vec<Oid>> {
+    let (merger, repo, mut idle) = (&survey.merger, survey.merger.repo, Vec::new());
     for (_, first) in Work::sources(repo, survey.state, mate)? {
-        if !repo.contains(so_far, first)? && merger.added(so_far, first, &mate.lead)?.is_empty() {
-            so_far = merger.join(so_far, first, &mate.lead)?.0;
+        let known = merger.with_pins(so_far, first)?;
+        let is_shared = repo.merge_bases(first, tip)?.iter().any(|fork| !repo.contains(known, *fork).unwrap_or(true));
+        if is_shared && merger.added(so_far, first, &mate.lead)?.is_empty() {
+            idle.push(first);
         }
     }
-    Ok(so_far)
+    Ok(idle)
 }
 
 fn conflict(survey: &Survey, route: &Route, standing: &Standing, tip: Oid, paths: &[RepoPath]) -> Result<Error> {

@@ -1,7 +1,6 @@
 //! What the merge gate holds against a teammate, with the commands that put its branch right.
 
 use super::gate::{self, Violation, git_on};
-use super::tangle::pull_hint;
 use super::{Standing, Survey};
 use crate::error::{Error, Result};
 use crate::git::{ChangeKind, Oid};
@@ -17,6 +16,9 @@ impl Survey<'_> {
         let is_told = |violation: &Violation| secrets.is_some() && self.is_secret(standing, &violation.path);
         let violations: Vec<Violation> = violations.iter().filter(|violation| !is_told(violation)).cloned().collect();
         let Some(mut refusal) = gate::refusal(standing.mate(), &violations) else { return Ok(secrets) };
+        if let Some(tangle) = &standing.tangle {
+            refusal.message = format!("{}\n{}", refusal.message, tangle.message);
+        }
         refusal.hints.splice(..0, self.history_hints(standing)?);
         Ok(Error::combine(secrets.into_iter().chain([refusal.hint(self.take_back(standing, tip, &violations)?)])))
     }
@@ -54,17 +56,16 @@ impl Survey<'_> {
     /// Where the branch holds other people's commits that the target lacks, those look like its own.
     pub(super) fn history_hints(&self, standing: &Standing) -> Result<Vec<String>> {
         if let Some(tangle) = &standing.tangle {
-            return Ok([format!("{}.", tangle.message)].into_iter().chain(tangle.hints.clone()).collect());
+            return Ok(tangle.hints.clone());
         }
         let (mate, repo, target) = (standing.mate(), self.merger.repo, standing.work.target);
         let Some((branch, tip)) = mate.target.as_ref().zip(standing.sight.tip) else { return Ok(Vec::new()) };
         let (name, onto, mut hints) = (&mate.name, Branch::quoted(branch), Vec::new());
         let forks = standing.work.upstream.map(|upstream| repo.merge_bases(upstream, tip)).transpose()?;
         if forks.into_iter().flatten().any(|fork| !repo.contains(target, fork).unwrap_or(true)) {
-            hints.extend([
-                format!("{name} builds on commits that only the upstream of {branch} has."),
-                pull_hint(branch),
-            ]);
+            hints.push(format!(
+                "{name} builds on commits that only the upstream of {branch} has. With {branch} checked out, run: git pull"
+            ));
         }
         if !repo.contains(target, mate.base)? && repo.contains(tip, mate.base)? {
             let command = format!("{} rebase --onto {onto} {}", mate.git_hint(), mate.base.short());

@@ -22,10 +22,6 @@ pub fn find(merger: &Merger, state: &State, mate: &Teammate, tip: Oid, work: &Wo
         .transpose()
 }
 
-pub fn pull_hint(target: &Branch) -> String {
-    format!("To bring {target} up to date, run this where it is checked out: git pull")
-}
-
 struct History<'a> {
     merger: &'a Merger<'a>,
     state: &'a State,
@@ -160,4 +156,8 @@ impl History<'_> {
 
 fn stop(message: String) -> Error {
     Error::new(Code::Conflict, message)
+}
+
+fn pull_hint(target: &Branch) -> String {
+    format!("To bring {target} up to date, run this where it is checked out: git pull")
 }

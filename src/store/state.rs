@@ -89,7 +89,7 @@ impl Landing {
     pub const PINS: &str = "refs/teamtree/landed/";
 
     pub fn pin_name(&self) -> String {
-        format!("{}{}", Landing::PINS, self.commit)
+        format!("{}{}-{}", Landing::PINS, self.commit, self.tip.short())
     }
 }
 

@@ -99,8 +99,10 @@ fn a_teammate_keeps_its_own_share_of_a_merge_that_was_taken_back() {
 fn a_revert_by_the_first_teammate_holds_for_the_one_after_it() {
     for (strategy, file) in [("merge", "a/1"), ("merge", "log"), ("squash", "log")] {
         let repo =
-            team(strategy).after(&format!("work w {file} 1; teamtree sync v; work v v1 v; git -C $T/w revert HEAD"));
-        assert_eq!(files(&repo), "v1");
+            team(strategy).after(&format!("work w {file} 1; teamtree sync v; work v v1 1; git -C $T/w revert HEAD"));
+        // All in one second, as `--commit` makes a commit and its squash.
+        repo.sh("export GIT_AUTHOR_DATE=2026-01-01T00:00Z; work v v2 2; teamtree merge");
+        assert_eq!(files(&repo), "v1 v2");
     }
 }
 
