@@ -35,6 +35,11 @@ impl Repo {
         Ok(self.library().find_commit(commit.0)?.parent_ids().map(Oid).collect())
     }
 
+    /// The paths at which it differs from its first parent, if it has one.
+    pub fn touched_by(&self, commit: Oid) -> Result<Vec<RepoPath>> {
+        self.changed_paths(self.parents(commit)?.first().copied().unwrap_or(commit), commit)
+    }
+
     pub fn author_date(&self, commit: Oid) -> Result<i64> {
         Ok(self.library().find_commit(commit.0)?.author().when().seconds())
     }

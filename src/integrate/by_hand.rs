@@ -7,6 +7,7 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use crate::error::Result;
 use crate::git::{Oid, Repo};
+use crate::names::Id;
 use crate::paths::RepoPath;
 use crate::store::{State, Teammate};
 
@@ -16,6 +17,8 @@ const TARGET_COMMITS: usize = 2_000;
 
 /// `commit` brought the target all the changes of `tip`, and does not descend from it.
 pub struct Squash {
+    /// The teammate on whose branch it was found.
+    pub mate: Id,
     pub commit: Oid,
     pub tip: Oid,
 }
@@ -48,12 +51,14 @@ impl Search<'_> {
         let (local, mut squashes) = (self.repo.tip(target)?, Vec::new());
         let upstream = self.repo.upstream_tip(target).filter(|upstream| Some(*upstream) != local);
         for onto in local.into_iter().chain(upstream) {
-            squashes.extend(self.on(onto, tip)?);
+            let landed = self.on(onto, tip)?.into_iter();
+            squashes.extend(landed.map(|(commit, stage)| Squash { mate: mate.id, commit, tip: stage.tip }));
         }
         Ok(squashes)
     }
 
-    fn on(&mut self, target: Oid, tip: Oid) -> Result<Vec<Squash>> {
+    /// The commits of the target that landed a stage, with that stage.
+    fn on(&mut self, target: Oid, tip: Oid) -> Result<Vec<(Oid, Stage)>> {
         let repo = self.repo;
         let mut stages = match repo.merge_bases(target, tip)?[..] {
             [base] if base != target && base != tip => self.stages(base, tip)?,
@@ -74,7 +79,7 @@ impl Search<'_> {
                 landed.pop();
             }
         }
-        Ok(landed.into_iter().map(|(commit, stage)| Squash { commit, tip: stage.tip }).collect())
+        Ok(landed)
     }
 
     /// The fullest and then the oldest comes first: one that has since taken a change back matches too.
@@ -93,10 +98,7 @@ impl Search<'_> {
         let repo = self.repo;
         let touched = match self.touched.entry(commit) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let parent = repo.parents(commit)?.first().copied().unwrap_or(commit);
-                new.insert(repo.changed_paths(parent, commit)?)
-            }
+            Entry::Vacant(new) => new.insert(repo.touched_by(commit)?),
         };
         for stage in stages.iter().filter(|stage| meet(touched, &stage.changed)) {
             if !meet(&stage.changed, &repo.changed_paths(commit, stage.tip)?) {

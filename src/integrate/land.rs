@@ -1,19 +1,17 @@
 //! Carrying out a plan: make the commits, verify them, and move each target once.
 
-use jiff::Timestamp;
-
 use super::branch::{Moved, move_branch};
 use super::plan::Step;
 use super::{Plan, Route, Survey};
 use crate::checkout::{self, Lead, submodules, tasks};
 use crate::config::Strategy;
 use crate::error::{Code, Error, Result};
-use crate::git::{Location, Oid, RefChange, WorkTree};
+use crate::git::{Location, Oid, WorkTree};
 use crate::names::{Id, Name};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::safety;
 use crate::store::journal::step;
-use crate::store::{Landing, Purpose, State, TargetMove, Teammate, log};
+use crate::store::{Purpose, State, TargetMove, Teammate, log};
 use crate::system::interrupt;
 use crate::text;
 use crate::workspace::Workspace;
@@ -33,7 +31,8 @@ pub enum Landed {
 struct Built<'a> {
     route: &'a Route,
     tip: Oid,
-    squashes: Vec<Landing>,
+    /// Tips that git's history will not show as landed, each with the commit that lands it.
+    squashes: Vec<(Oid, Oid)>,
 }
 
 /// Calls `on_move` for each target as it moves.
@@ -45,22 +44,19 @@ pub fn land(
     operation: Id,
     on_move: &mut dyn FnMut(&Route, Oid),
 ) -> Result<Landed> {
-    let repo = ws.repo()?;
     let all: Vec<Built> = plan.routes.iter().map(|route| build(ws, survey, route)).collect::<Result<_>>()?;
     if verify == Verify::Run {
         all.iter().try_for_each(|built| run_verify(ws, survey.state, built))?;
     }
     for Built { route, tip, squashes } in all {
         step();
-        for landing in &squashes {
-            // The squash too, by which a rewritten one is recognised.
-            let both = repo.throwaway(repo.tree_of(landing.commit)?, &[landing.tip, landing.commit])?;
-            repo.change_refs([RefChange::Set(landing.pin_name(), both)])?;
-        }
+        route.steps.iter().try_for_each(|step| survey.merger.remember(&ws.store, &step.mate))?;
+        let pins = squashes.into_iter().map(|(tip, commit)| survey.merger.pin(tip, commit));
+        let landings = pins.collect::<Result<Vec<_>>>()?;
         let change = TargetMove { branch: route.target.clone(), from: route.from, to: tip };
         let record = |state: &mut State| {
             route.steps.iter().try_for_each(|step| claim_for(state, step))?;
-            state.landings.extend(squashes);
+            state.landings.extend(landings);
             if let Some(operation) = state.operations.iter_mut().find(|known| known.id == operation) {
                 operation.moves.push(change.clone());
                 operation.landed.extend(route.steps.iter().map(|step| (step.mate.name.clone(), step.tip)));
@@ -103,7 +99,7 @@ fn build<'a>(ws: &Workspace, survey: &Survey, route: &'a Route) -> Result<Built<
         };
         built.tip = repo.commit(WorkTree(&lead.top), *tree, &parents, &message)?;
         let unrecorded = idle.iter().chain((strategy == Strategy::Squash).then_some(tip));
-        built.squashes.extend(unrecorded.map(|tip| Landing { tip: *tip, commit: built.tip, time: Timestamp::now() }));
+        built.squashes.extend(unrecorded.map(|tip| (*tip, built.tip)));
     }
     Ok(built)
 }

@@ -8,11 +8,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use jiff::Timestamp;
+
 use super::by_hand::{self, Squash};
 use crate::error::Result;
-use crate::git::{Merged, Oid, Repo};
+use crate::git::{Merged, Oid, RefChange, Repo};
 use crate::paths::RepoPath;
-use crate::store::{Landing, State};
+use crate::store::{Landing, State, Store, Teammate};
 
 pub struct Merger<'a> {
     pub repo: &'a Repo,
@@ -26,14 +28,52 @@ impl<'a> Merger<'a> {
         Merger { repo, landings: &state.landings, by_hand: by_hand::squashes(repo, state), known: Mutex::default() }
     }
 
+    /// Records the teammate's squashes by hand, which cannot be found once it has synced, landed or gone.
+    pub fn remember(&self, store: &Store, mate: &Teammate) -> Result<()> {
+        let is_known = |squash: &Squash| self.landings.iter().any(|known| known.commit == squash.commit);
+        let found = self.by_hand.iter().filter(|squash| squash.mate == mate.id && !is_known(squash));
+        let new: Vec<Landing> = found.map(|squash| self.pin(squash.tip, squash.commit)).collect::<Result<_>>()?;
+        if new.is_empty() {
+            return Ok(());
+        }
+        store.update(|state| {
+            state.landings.extend(new);
+            Ok(())
+        })
+    }
+
+    /// Keeps a squashed tip alive, and the squash too, by which a rewritten one is recognised.
+    pub fn pin(&self, tip: Oid, commit: Oid) -> Result<Landing> {
+        let landing = Landing { tip, commit, time: Timestamp::now() };
+        self.repo.change_refs([RefChange::Set(landing.pin_name(), self.repo.tie(&[tip, commit])?)])?;
+        Ok(landing)
+    }
+
     pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
         let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(merged) = known().get(&(ours, theirs)) {
             return Ok(merged.clone());
         }
-        let merged = self.repo.merge(self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?, lead)?;
+        let mut sides = [self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?];
+        if let Some(base) = self.joined_bases(sides, lead)? {
+            for side in &mut sides {
+                *side = self.repo.throwaway(self.repo.tree_of(*side)?, &[*side, base])?;
+            }
+        }
+        let merged = self.repo.merge(sides[0], sides[1], lead)?;
         known().insert((ours, theirs), merged.clone());
         Ok(merged)
+    }
+
+    /// Git would merge several merge bases into one, and would do that without the pins.
+    fn joined_bases(&self, [ours, theirs]: [Oid; 2], lead: &Path) -> Result<Option<Oid>> {
+        let bases = if self.has_squashes() { self.repo.merge_bases(ours, theirs)? } else { Vec::new() };
+        let [first, _, ..] = bases[..] else { return Ok(None) };
+        bases[1..].iter().try_fold(first, |joined, base| Ok(self.join(joined, *base, lead)?.0)).map(Some)
+    }
+
+    fn has_squashes(&self) -> bool {
+        !self.landings.is_empty() || !self.by_hand.is_empty()
     }
 
     /// A throwaway commit that holds both, conflict markers and all.
@@ -54,7 +94,7 @@ impl<'a> Merger<'a> {
     /// A squash that both have is in their merge base already. Its pin would be a second, older
     /// base there, and would hide a change that was reverted and then made again.
     pub fn pins(&self, commit: Oid, other: Oid) -> Result<Vec<Oid>> {
-        if self.landings.is_empty() && self.by_hand.is_empty() {
+        if !self.has_squashes() {
             return Ok(Vec::new());
         }
         let own = self.repo.commits_only_in(commit, &[other])?;
@@ -72,25 +112,29 @@ impl<'a> Merger<'a> {
 
     /// An amend or a rebase keeps a commit's author date, and its change.
     fn has_rewritten(&self, commits: &[Oid], squash: Oid) -> Result<bool> {
-        let Ok(date) = self.repo.author_date(squash) else { return Ok(false) };
-        // What was squashed has the change too, and may be from the same second.
-        let is_original = |commit: Oid| {
-            let mut tips = self.landings.iter().filter(|landing| landing.commit == squash).map(|landing| landing.tip);
-            tips.any(|tip| {
-                [(tip, commit), (commit, tip)].iter().any(|&(a, b)| self.repo.contains(a, b).unwrap_or(false))
-            })
-        };
-        let is_twin =
-            |commit: &Oid| self.repo.author_date(*commit).is_ok_and(|other| other == date) && !is_original(*commit);
-        for twin in commits.iter().copied().filter(is_twin) {
-            let tree = self.repo.tree_of(twin)?;
-            let beside = self.repo.throwaway(tree, &self.repo.parents(squash)?)?;
-            let merged = self.repo.merge(beside, squash, &self.repo.common)?;
-            if merged.tree == tree && merged.conflicts.is_empty() && !self.repo.contains(twin, squash)? {
+        let repo = self.repo;
+        let Ok(date) = repo.author_date(squash) else { return Ok(false) };
+        for &twin in commits.iter().filter(|commit| repo.author_date(**commit).is_ok_and(|other| other == date)) {
+            // `--commit` gives teammates' own commits that date too.
+            let touched = repo.touched_by(twin)?;
+            if !repo.touched_by(squash)?.iter().all(|path| touched.contains(path)) || self.is_squashed_in(squash, twin)
+            {
+                continue;
+            }
+            let tree = repo.tree_of(twin)?;
+            let merged = repo.merge(repo.throwaway(tree, &repo.parents(squash)?)?, squash, &repo.common)?;
+            if merged.tree == tree && merged.conflicts.is_empty() && !repo.contains(twin, squash)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Whether the commit is on a branch that went into the squash.
+    fn is_squashed_in(&self, squash: Oid, commit: Oid) -> bool {
+        let contains = |tip, commit| self.repo.contains(tip, commit).unwrap_or(false);
+        let mut landings = self.landings.iter().filter(|landing| landing.commit == squash);
+        landings.any(|landing| contains(landing.tip, commit) || contains(commit, landing.tip))
     }
 
     pub fn with_pins(&self, commit: Oid, other: Oid) -> Result<Oid> {

@@ -156,7 +156,7 @@ impl Cleanup<'_> {
             fate @ Fate::Goes(action, intent) => {
                 let is_of_interest = action == Action::Rescue && standing.mode() != Mode::Write;
                 entry.diffstat = is_of_interest.then(|| Stat::of(survey, standing).ok()).flatten();
-                self.remove(survey.state, standing, intent, &mut entry).map_or_else(Fate::kept_for, |()| fate)
+                self.remove(survey, standing, intent, &mut entry).map_or_else(Fate::kept_for, |()| fate)
             }
             Fate::Stays { error: None, .. } if finish == Finish::Merge && attempt.stops.is_empty() => Fate::kept_for(
                 Error::unfinished(format!("{name} committed more during the merge"))
@@ -169,8 +169,8 @@ impl Cleanup<'_> {
         (entry, fate)
     }
 
-    fn remove(&mut self, state: &State, standing: &Standing, intent: Intent, entry: &mut Entry) -> Result<()> {
-        let ws = self.ws;
+    fn remove(&mut self, survey: &Survey, standing: &Standing, intent: Intent, entry: &mut Entry) -> Result<()> {
+        let (ws, state) = (self.ws, survey.state);
         if self.effect == Effect::DryRun {
             let clearance = standing.sight.clear(ws, state, Intent::Discard)?;
             entry.rescued =
@@ -179,6 +179,7 @@ impl Cleanup<'_> {
         }
         let sight = self.tear_down(state, &standing.sight, intent)?;
         ws.report(Progress::Working(&format!("Removing {}", standing.name())));
+        survey.merger.remember(&ws.store, standing.mate())?;
         let clearance = sight.clear(ws, state, intent)?;
         let rescued = clearance.to_rescue().to_vec();
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;

@@ -145,6 +145,7 @@ impl Syncing<'_> {
             self.check_conflict(label, start, merged)?;
         }
         if self.effect == Effect::Apply && !intakes.is_empty() {
+            merger.remember(&ws.store, mate)?;
             ws.store.update(|state| state.by_id_mut(mate.id).map(|mate| mate.intakes.extend(intakes)))?;
         }
         self.advance(start, tip)?;

@@ -53,6 +53,21 @@ fn a_squash_that_was_reworded_or_rebased_still_counts() {
 }
 
 #[test]
+fn one_who_synced_a_squash_and_later_work_is_not_blamed_when_that_work_goes_on() {
+    let repo =
+        squashing().after("teamtree up x --after w; work w a/f 1; teamtree merge; work w a/f 2; teamtree sync x");
+    assert_eq!(repo.sh("work w a/f 3; work x b/f 1; teamtree cleanup >&2; cat a/f b/f"), "3\n1");
+}
+
+#[test]
+fn a_commit_from_the_same_second_is_not_taken_for_a_rewritten_squash() {
+    let repo =
+        squashing().after("land c 1; teamtree sync w; work w a/tmp 1; teamtree merge; rm $T/w/a/tmp; put $T/x/b/f 1");
+    repo.sh("GIT_AUTHOR_DATE=2026-01-01T00:00Z teamtree merge --commit; work x b/f 2; teamtree cleanup");
+    assert_eq!(repo.sh("git grep . a b c"), "a/f:a\nb/f:2\nc:1");
+}
+
+#[test]
 fn a_teammate_can_work_on_after_a_squash_by_hand() {
     for landing in ["git merge -q --squash teamtree/w; save", "land b/f 1; git cherry-pick ..teamtree/w"] {
         for (later, expected) in
@@ -62,6 +77,23 @@ fn a_teammate_can_work_on_after_a_squash_by_hand() {
             repo.sh(&format!("(cd $T/w; {later}; save); teamtree cleanup"));
             assert_eq!(repo.sh("git grep . a"), expected, "{landing}; {later}");
         }
+    }
+}
+
+#[test]
+fn a_squash_by_hand_is_remembered_when_its_teammate_goes() {
+    let repo = Sandbox::with_w().after("teamtree up x --after w; put $T/w/a/tmp 1; work w a/f 1; teamtree sync x");
+    repo.sh("work x b/f 2; rm $T/w/a/tmp; work w a/f 3; git merge -q --squash teamtree/w; save; teamtree cleanup w");
+    assert_eq!(repo.sh("teamtree cleanup >&2; git grep . a b"), "a/f:3\nb/f:2");
+}
+
+#[test]
+fn a_squash_by_hand_is_remembered_when_its_teammate_syncs_or_lands() {
+    for next in ["work w a/f 1; teamtree sync w", "teamtree merge w; work w a/f 1"] {
+        let repo =
+            Sandbox::with_w().after("teamtree up x=b/ --after w; work w a/f 1; git merge -q --squash teamtree/w; save");
+        repo.sh(&format!("work w a/f a; teamtree sync x; {next}; teamtree cleanup"));
+        assert_eq!(repo.sh("cat a/f"), "1", "{next}");
     }
 }
 
@@ -86,29 +118,34 @@ fn work_that_was_tried_on_the_target_and_reverted_still_lands() {
     }
 }
 
-const MOVES: [&str; 9] = [
+const MOVES: [&str; 13] = [
     "work w a/f a",
     "work w a/f 1",
     "work w a/f 2",
-    "work w a/g 1",
+    "work w a/g new",
     "(cd $T/w; rm -f a/g; save)",
+    "work x b/f b",
+    "work x b/f 3",
     "teamtree merge w",
+    "teamtree merge",
     "teamtree sync w",
+    "teamtree sync x",
     "git restore --source teamtree/w --staged --worktree a; save",
     "land c $(git rev-parse HEAD)",
 ];
 
 proptest! {
-    #![proptest_config(seeded(16))]
+    #![proptest_config(seeded(12))]
 
     #[test]
-    fn however_its_work_lands_the_target_ends_with_the_owners_files(
+    fn however_their_work_lands_the_target_ends_with_the_owners_files(
         is_squashing: bool,
-        moves in prop::collection::vec(prop::sample::select(&MOVES[..]), 6..14),
+        moves in prop::collection::vec(prop::sample::select(&MOVES[..]), 8..18),
     ) {
-        let repo = if is_squashing { squashing() } else { Sandbox::with_w() };
-        repo.sh(&format!("save() {{ git add -A; git commit -q --allow-empty -m work; }}\n{}", moves.join("\n")));
-        let owned = repo.sh("git -C $T/w grep . a");
-        prop_assert_eq!(repo.sh("teamtree cleanup >&2; git grep . a"), owned);
+        let repo = if is_squashing { squashing() } else { Sandbox::with_w() }.after("teamtree up x=b/ --after w");
+        let start = "export GIT_AUTHOR_DATE=2026-01-01T00:00Z; save() { git add -A; git commit -q --allow-empty -m work; }";
+        repo.sh(&format!("{start}\n{}", moves.join("\n")));
+        let owned = repo.sh("git -C $T/w grep . a; git -C $T/x grep . b");
+        prop_assert_eq!(repo.sh("teamtree cleanup >&2; git grep . a b"), owned);
     }
 }
