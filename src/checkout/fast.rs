@@ -116,11 +116,9 @@ impl Job {
         }
         let open = |site: &Site<'a>| Ok((site.top, File::open(site.top).map_err(cannot("open", site.top))?));
         let tops: Vec<Top> = sites.iter().map(open).collect::<Result<_>>()?;
-        ws.repo()?.with_blobs(|blobs| {
-            let entries = stats.par_chunks_mut(sites.len()).enumerate().with_min_len(32);
-            let missing = entries.filter(|(n, stats)| self.is_plain[*n] && stats.contains(&None));
-            missing.try_for_each(|(n, stats)| self.write_entry(blobs, n, &tops, stats))
-        })?;
+        let (blobs, entries) = (ws.repo()?.blobs(), stats.par_chunks_mut(sites.len()).enumerate().with_min_len(32));
+        let missing = entries.filter(|(n, stats)| self.is_plain[*n] && stats.contains(&None));
+        missing.try_for_each(|(n, stats)| self.write_entry(&blobs, n, &tops, stats))?;
         Ok(stats)
     }
 

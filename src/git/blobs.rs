@@ -1,25 +1,40 @@
 //! Reading many blobs from many threads.
 
-use git2::Odb;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
-use super::{Oid, Repo};
+use git2::{Odb, Repository};
+
+use super::{Oid, Repo, open_library};
 use crate::error::Result;
 
-pub struct Blobs<'a>(Odb<'a>);
+/// libgit2 locks a repository while it inflates an object, so each thread borrows one of its own.
+pub struct Blobs<'a> {
+    common: &'a Path,
+    idle: Mutex<Vec<Repository>>,
+}
 
 impl Repo {
-    /// Other questions to the repository wait until `work` is done.
-    pub fn with_blobs<T>(&self, work: impl FnOnce(&Blobs) -> Result<T>) -> Result<T> {
-        work(&Blobs(self.library().odb()?))
+    pub fn blobs(&self) -> Blobs<'_> {
+        Blobs { common: &self.common, idle: Mutex::default() }
     }
 }
 
 impl Blobs<'_> {
     pub fn size(&self, oid: Oid) -> Result<u64> {
-        Ok(self.0.read_header(oid.0)?.0 as u64)
+        self.with_objects(|objects| Ok(objects.read_header(oid.0)?.0 as u64))
     }
 
     pub fn with_content<T>(&self, oid: Oid, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        work(self.0.read(oid.0)?.data())
+        self.with_objects(|objects| work(objects.read(oid.0)?.data()))
+    }
+
+    fn with_objects<T>(&self, work: impl FnOnce(&Odb) -> Result<T>) -> Result<T> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let library = idle().pop();
+        let library = library.map_or_else(|| open_library(self.common), Ok)?;
+        let done = work(&library.odb()?);
+        idle().push(library);
+        done
     }
 }
