@@ -7,6 +7,7 @@ mod land;
 mod merger;
 mod plan;
 mod refusal;
+mod squashes;
 mod survey;
 mod tangle;
 mod work;

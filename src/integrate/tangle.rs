@@ -80,13 +80,11 @@ impl History<'_> {
         let onto = own.map_or_else(|| target.quoted(), Oid::short);
         let is_upstream =
             self.work.upstream.is_some_and(|upstream| self.added(upstream, withdrawn).is_ok_and(|new| new.is_empty()));
-        Ok(stop(format!(
-            "{name} took in changes to {} that {target} lacks, and that are not its own",
-            text::list(paths)
-        ))
-        .hints(is_upstream.then(|| pull_hint(target)))
-        .hint(format!("To leave them out: {git} rebase --onto {onto} {cut} && teamtree sync {name}"))
-        .hint(format!("To make them its own: {git} rebase --force-rebase {}", target.quoted())))
+        let paths = text::list(paths);
+        Ok(stop(format!("{name} took in changes to {paths} that {target} lacks, and that are not its own"))
+            .hints(is_upstream.then(|| pull_hint(target)))
+            .hint(format!("To leave them out: {git} rebase --onto {onto} {cut} && teamtree sync {name}"))
+            .hint(format!("To make them its own: {git} rebase --force-rebase {}", target.quoted())))
     }
 
     /// It has taken something out of commits that teamtree had landed.
