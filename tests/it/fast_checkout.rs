@@ -17,7 +17,9 @@ fn portrait(repo: &Sandbox, folder: &str) -> String {
 #[track_caller]
 fn assert_same_as_git(repo: &Sandbox, situation: &str) {
     repo.sh("teamtree up p q --no-carry; git worktree add -q --detach $S/plain");
-    assert_eq!(repo.sh("git -C $T/p diff-files --name-only; git -C $T/q status --porcelain"), "", "{situation}");
+    let changes =
+        repo.sh("for w in p q; do git -C $T/$w diff-files --name-only; git -C $T/$w status --porcelain; done");
+    assert_eq!(changes, "", "{situation}");
     let expected = portrait(repo, "$S/plain");
     assert_eq!([portrait(repo, "$T/p"), portrait(repo, "$T/q")], [expected.clone(), expected], "{situation}");
     repo.sh("git worktree remove --force $S/plain");
