@@ -58,7 +58,7 @@ pub fn sync(ws: &Workspace, names: &[Name], with: Option<&str>, effect: Effect) 
         state = ws.change_state(effect, |state| put_after(state, name, other).map(|()| state.clone()))?;
     }
     let mates = state.in_order(&state.select(&names, &ws.team(&state))?)?;
-    let (mut teammates, mut errors) = (Vec::new(), Vec::new());
+    let (merger, mut teammates, mut errors) = (Merger::new(ws.repo()?, &state), Vec::new(), Vec::new());
     for sight in safety::look(ws, &mates, Callers::Count)? {
         let mut entry = Entry {
             identity: (&sight.mate).into(),
@@ -67,7 +67,8 @@ pub fn sync(ws: &Workspace, names: &[Name], with: Option<&str>, effect: Effect) 
             conflicts: Vec::new(),
             synced: false,
         };
-        let syncing = Syncing { ws, state: &state, sight: &sight, leaves_conflict: with.is_some(), effect };
+        let syncing =
+            Syncing { ws, state: &state, merger: &merger, sight: &sight, leaves_conflict: with.is_some(), effect };
         match syncing.run(&mut entry) {
             Ok(()) => entry.synced = true,
             Err(error) => errors.push(error),
@@ -105,6 +106,7 @@ fn put_after(state: &mut State, name: &Name, other: &str) -> Result<()> {
 struct Syncing<'a> {
     ws: &'a Workspace,
     state: &'a State,
+    merger: &'a Merger<'a>,
     sight: &'a Sight,
     leaves_conflict: bool,
     effect: Effect,
@@ -115,9 +117,9 @@ impl Syncing<'_> {
         let (ws, mate) = (self.ws, &self.sight.mate);
         self.sight.out_of_order().map_or(Ok(()), Err)?;
         let (repo, lead) = (ws.repo()?, ws.lead_of(mate)?);
-        let (merger, start) = (Merger::new(repo, self.state), self.sight.tip.unwrap_or(mate.base));
+        let (merger, start) = (self.merger, self.sight.tip.unwrap_or(mate.base));
         let (mut tip, mut merged_in, mut intakes, mut conflict) = (start, Vec::new(), Vec::new(), None);
-        for (label, source) in self.sources(&merger, &lead)? {
+        for (label, source) in self.sources(&lead)? {
             if repo.contains(merger.with_pins(tip, source)?, source)? {
                 continue;
             }
@@ -171,13 +173,13 @@ impl Syncing<'_> {
     }
 
     /// The target, and then each `after` teammate whose work is not on it.
-    fn sources(&self, merger: &Merger, lead: &Location) -> Result<Vec<(String, Oid)>> {
-        let (repo, mate, mut sources) = (merger.repo, &self.sight.mate, Vec::new());
+    fn sources(&self, lead: &Location) -> Result<Vec<(String, Oid)>> {
+        let (repo, mate, mut sources) = (self.merger.repo, &self.sight.mate, Vec::new());
         if let Some(target) = &mate.target {
             sources.extend(repo.tip(target)?.map(|tip| (target.to_string(), tip)));
         }
         for (first, tip) in Work::sources(repo, self.state, mate)? {
-            if !Work::of(merger, self.state, first, tip)?.paths.is_empty() {
+            if !Work::of(self.merger, self.state, first, tip)?.paths.is_empty() {
                 if let Some(worktree) = Location::at(&first.path).filter(|_| self.effect == Effect::Apply) {
                     submodules::hand_over(repo, lead, &worktree, &[tip])?;
                 }
