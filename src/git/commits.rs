@@ -21,6 +21,11 @@ impl Repo {
         Ok(bases.iter().flat_map(|bases| bases.iter().copied().map(Oid)).collect())
     }
 
+    /// Whether `a` and `b` have a commit in common that `known` lacks.
+    pub fn share_beyond(&self, a: Oid, b: Oid, known: Oid) -> Result<bool> {
+        Ok(self.merge_bases(a, b)?.iter().any(|fork| !self.contains(known, *fork).unwrap_or(true)))
+    }
+
     /// The commits of `tip` that none of `others` has, parents first.
     pub fn commits_only_in(&self, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
         let library = self.library();
@@ -58,6 +63,11 @@ impl Repo {
         let nobody = Signature::new("teamtree", "teamtree@localhost", &time)?;
         let parents: Vec<_> = parents.iter().collect();
         Ok(Oid(library.commit(None, &nobody, &nobody, "teamtree\n", &library.find_tree(tree.0)?, &parents)?))
+    }
+
+    /// A throwaway commit with the same files, and these in its history too.
+    pub fn graft(&self, commit: Oid, others: &[Oid]) -> Result<Oid> {
+        self.throwaway(self.tree_of(commit)?, &[&[commit], others].concat())
     }
 
     /// One commit that has all of these in its history, for git's ranges that take only one.

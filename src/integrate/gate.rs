@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::names::Name;
 use crate::ownership::Denial;
 use crate::paths::RepoPath;
 use crate::store::Teammate;
@@ -27,10 +28,7 @@ pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
         let (files, words) = (text::list(&paths), text::join(paths.iter().map(|path| path.quoted()), " "));
         let claim = format!("To take it: teamtree claim {name} {words}");
         let (why, hint) = match denial {
-            Denial::Owned { owner } => (
-                format!("{owner} owns it"),
-                format!("To hand it over, {owner} or the lead runs: teamtree give {name} {words}"),
-            ),
+            Denial::Owned { owner } => (format!("{owner} owns it"), hand_over_hint(owner, name, &words)),
             Denial::Unowned => ("nobody owns it, and it is outside its patterns".into(), claim),
             Denial::Contested { rival } => (format!("nobody has claimed it, and {rival} has changed it too"), claim),
             Denial::ReadOnly => {
@@ -46,4 +44,8 @@ pub fn git_on<'a>(mate: &Teammate, paths: impl IntoIterator<Item = &'a RepoPath>
     let words = text::join(paths.into_iter().map(RepoPath::quoted), " ");
     let literal = if words.contains(['*', '?', '[', '\\']) { " --literal-pathspecs" } else { "" };
     (format!("{}{literal}", mate.git_hint()), words)
+}
+
+pub fn hand_over_hint(owner: &Name, name: &Name, words: &str) -> String {
+    format!("To hand it over, {owner} or the lead runs: teamtree give {name} {words}")
 }

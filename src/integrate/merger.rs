@@ -29,9 +29,7 @@ impl<'a> Merger<'a> {
         }
         let mut sides = [self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?];
         if let Some(base) = self.joined_bases(sides, lead)? {
-            for side in &mut sides {
-                *side = self.repo.throwaway(self.repo.tree_of(*side)?, &[*side, base])?;
-            }
+            sides = [self.repo.graft(sides[0], &[base])?, self.repo.graft(sides[1], &[base])?];
         }
         let merged = self.repo.merge(sides[0], sides[1], lead)?;
         known().insert((ours, theirs), merged.clone());

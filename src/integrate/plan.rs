@@ -178,8 +178,7 @@ fn idle_sources(survey: &Survey, mate: &Teammate, tip: Oid, so_far: Oid) -> Resu
     let (merger, repo, mut idle) = (&survey.merger, survey.merger.repo, Vec::new());
     for (_, first) in Work::sources(repo, survey.state, mate)? {
         let known = merger.with_pins(so_far, first)?;
-        let is_shared = repo.merge_bases(first, tip)?.iter().any(|fork| !repo.contains(known, *fork).unwrap_or(true));
-        if is_shared && merger.added(so_far, first, &mate.lead)?.is_empty() {
+        if repo.share_beyond(first, tip, known)? && merger.added(so_far, first, &mate.lead)?.is_empty() {
             idle.push(first);
         }
     }

@@ -61,8 +61,9 @@ impl Survey<'_> {
         let (mate, repo, target) = (standing.mate(), self.merger.repo, standing.work.target);
         let Some((branch, tip)) = mate.target.as_ref().zip(standing.sight.tip) else { return Ok(Vec::new()) };
         let (name, onto, mut hints) = (&mate.name, Branch::quoted(branch), Vec::new());
-        let forks = standing.work.upstream.map(|upstream| repo.merge_bases(upstream, tip)).transpose()?;
-        if forks.into_iter().flatten().any(|fork| !repo.contains(target, fork).unwrap_or(true)) {
+        if let Some(upstream) = standing.work.upstream
+            && repo.share_beyond(upstream, tip, target)?
+        {
             hints.push(format!(
                 "{name} builds on commits that only the upstream of {branch} has. With {branch} checked out, run: git pull"
             ));

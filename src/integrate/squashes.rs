@@ -17,7 +17,7 @@ impl Merger<'_> {
     pub fn with_pins(&self, commit: Oid, other: Oid) -> Result<Oid> {
         match self.pins(commit, other)? {
             pins if pins.is_empty() => Ok(commit),
-            pins => self.repo.throwaway(self.repo.tree_of(commit)?, &[&[commit], &pins[..]].concat()),
+            pins => self.repo.graft(commit, &pins),
         }
     }
 

@@ -78,11 +78,9 @@ impl History<'_> {
         let others = intakes.filter(|commit| repo.contains(self.tip, *commit).unwrap_or(false));
         let cut = repo.tie(&others.chain(own).chain([landed]).collect::<Vec<_>>())?.short();
         let onto = own.map_or_else(|| target.quoted(), Oid::short);
-        let is_upstream =
-            self.work.upstream.is_some_and(|upstream| self.added(upstream, withdrawn).is_ok_and(|new| new.is_empty()));
         let paths = text::list(paths);
         Ok(stop(format!("{name} took in changes to {paths} that {target} lacks, and that are not its own"))
-            .hints(is_upstream.then(|| pull_hint(target)))
+            .hints(self.work.upstream_has(self.merger, self.mate, withdrawn).then(|| pull_hint(target)))
             .hint(format!("To leave them out: {git} rebase --onto {onto} {cut} && teamtree sync {name}"))
             .hint(format!("To make them its own: {git} rebase --force-rebase {}", target.quoted())))
     }

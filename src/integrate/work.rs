@@ -29,21 +29,28 @@ impl Work {
         let target = mate.target.as_ref().map(|target| repo.tip(target)).transpose()?.flatten().unwrap_or(mate.base);
         let upstream = mate.target.as_ref().and_then(|target| repo.upstream_tip(target));
         let upstream = upstream.filter(|upstream| !repo.contains(target, *upstream).unwrap_or(true));
-        let added = |onto: Oid, commit: Oid| merger.added(onto, commit, &mate.lead);
-        let is_upstream =
-            |commit: Oid| upstream.is_some_and(|upstream| added(upstream, commit).is_ok_and(|paths| paths.is_empty()));
-        let mut context = target;
+        let mut work = Work { target, upstream, context: target, paths: Vec::new() };
         for (_, first) in Work::sources(repo, state, mate)? {
             // Work that is on the upstream counts as landed, so no merge here will bring it.
-            if !repo.contains(context, first)? && (!is_upstream(first) || added(context, first)?.is_empty()) {
-                context = merger.join(context, first, &mate.lead)?.0;
+            if !repo.contains(work.context, first)?
+                && (!work.upstream_has(merger, mate, first)
+                    || merger.added(work.context, first, &mate.lead)?.is_empty())
+            {
+                work.context = merger.join(work.context, first, &mate.lead)?.0;
             }
         }
-        let mut paths = if tip == mate.base { Vec::new() } else { added(context, tip)? };
-        if !paths.is_empty() && is_upstream(tip) {
-            paths.clear();
+        if tip != mate.base {
+            work.paths = merger.added(work.context, tip, &mate.lead)?;
         }
-        Ok(Work { target, upstream, context, paths })
+        if !work.paths.is_empty() && work.upstream_has(merger, mate, tip) {
+            work.paths.clear();
+        }
+        Ok(work)
+    }
+
+    /// Whether the commit would add nothing to an upstream that is ahead of the target.
+    pub fn upstream_has(&self, merger: &Merger, mate: &Teammate, commit: Oid) -> bool {
+        self.upstream.is_some_and(|upstream| merger.added(upstream, commit, &mate.lead).is_ok_and(|new| new.is_empty()))
     }
 
     /// The teammates whose commits this one may build on, in order, with their tips.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::patterns::Reader;
 use crate::error::{Code, Error, Result};
 use crate::integrate::check_nothing_stranded;
+use crate::integrate::gate::hand_over_hint;
 use crate::names::Name;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
@@ -104,10 +105,6 @@ fn check_may_hold(mate: &Teammate) -> Result<()> {
         .hint(format!("To let it write, the lead runs: teamtree up {} --mode write", mate.name)))
 }
 
-fn ask_for(owner: &Name, name: &Name, pattern: &Pattern) -> String {
-    format!("To hand it over, {owner} or the lead runs: teamtree give {name} {}", text::quote(&pattern.text))
-}
-
 /// Records claims in place of the teammate's earlier ones of the same text.
 fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
     let is_repeated =
@@ -129,7 +126,7 @@ fn claim(
     for pattern in patterns {
         if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != name)? {
             return Err(Error::ownership(format!("{name} cannot claim `{pattern}`: {owner} owns {path}"))
-                .hint(ask_for(owner, name, pattern)));
+                .hint(hand_over_hint(owner, name, &text::quote(&pattern.text))));
         }
     }
     grant(state, name, patterns, Origin::Claimed)
@@ -173,7 +170,7 @@ fn give(
         let (giver, words) = (&caller.name, text::quote(&pattern.text));
         if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != giver && other != name)? {
             return Err(Error::ownership(format!("{giver} can give away only its own files, and {owner} owns {path}"))
-                .hint(ask_for(owner, name, pattern)));
+                .hint(hand_over_hint(owner, name, &words)));
         } else if policy.find_owned(&mut search, pattern, |other| other == giver)?.is_none() {
             return Err(Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
                 .hint(format!("To take what nobody owns, {name} runs: teamtree claim {name} {words}")));
