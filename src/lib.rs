@@ -18,9 +18,13 @@ pub mod checkout;
 
 pub mod carry;
 
+pub mod patterns;
+
 pub mod workspace;
 
 pub mod store;
+
+pub mod problem;
 
 pub mod git;
 
@@ -30,6 +34,7 @@ pub mod ownership;
 pub mod system;
 
 pub mod error;
+pub mod hint;
 pub mod limits;
 pub mod names;
 pub mod paths;

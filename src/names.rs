@@ -10,7 +10,9 @@ use crate::error::{Error, Result};
 use crate::{limits, text};
 
 /// A teammate's name or a team's label: ASCII letters, digits, `-` and `_`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 
@@ -25,8 +27,16 @@ impl Name {
     /// The valid name nearest to one that another program chose.
     pub fn nearest(raw: &str) -> Name {
         let replaced = raw.replace(|c| !fits_a_name(c), "-");
-        let trimmed: String = replaced.trim_start_matches('-').chars().take(limits::NAME_BYTES).collect();
-        Name(if trimmed.is_empty() { "teammate".into() } else { trimmed })
+        let trimmed: String = replaced
+            .trim_start_matches('-')
+            .chars()
+            .take(limits::NAME_BYTES)
+            .collect();
+        Name(if trimmed.is_empty() {
+            "teammate".into()
+        } else {
+            trimmed
+        })
     }
 
     pub fn as_str(&self) -> &str {
@@ -47,7 +57,11 @@ impl TryFrom<String> for Name {
     type Error = Error;
 
     fn try_from(raw: String) -> Result<Name> {
-        if raw.is_empty() || raw.len() > limits::NAME_BYTES || raw.starts_with('-') || !raw.chars().all(fits_a_name) {
+        if raw.is_empty()
+            || raw.len() > limits::NAME_BYTES
+            || raw.starts_with('-')
+            || !raw.chars().all(fits_a_name)
+        {
             return Err(Error::usage(format!(
                 "`{}` is not a valid name: use 1 to {} ASCII letters, digits, `-` and `_`, with no `-` in front",
                 text::printable(raw.as_bytes()),
@@ -73,7 +87,9 @@ impl Display for Name {
 }
 
 /// A local branch, without `refs/heads/`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Branch(String);
 
 impl Branch {

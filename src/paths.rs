@@ -3,16 +3,17 @@
 //! Both are bytes. In JSON they are strings, or arrays of bytes where they are not UTF-8.
 
 use std::borrow::{Borrow, Cow};
-use std::ffi::{OsStr, OsString};
+
 use std::fmt::{self, Display};
 use std::ops::Deref;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use crate::system::stat::as_path;
 use crate::text;
 
 /// A path from the top of a checkout, with no slash at either end.
@@ -26,7 +27,9 @@ impl RepoPath {
 
     /// The part of `path` below `top`, if it lies there.
     pub fn below(top: &Path, path: &Path) -> Option<RepoPath> {
-        Some(RepoPath::new(path.strip_prefix(top).ok()?.as_os_str().as_bytes()))
+        Some(RepoPath::new(
+            path.strip_prefix(top).ok()?.as_os_str().as_encoded_bytes(),
+        ))
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -42,7 +45,9 @@ impl RepoPath {
     }
 
     pub fn file_name(&self) -> &[u8] {
-        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+        self.0
+            .rsplit_once_str("/")
+            .map_or(&self.0, |(_, name)| name)
     }
 
     pub fn join(&self, rest: impl AsRef<[u8]>) -> RepoPath {
@@ -52,7 +57,9 @@ impl RepoPath {
 
     /// The folders that hold this path, outermost first, without the top.
     pub fn folders(&self) -> impl Iterator<Item = RepoPath> {
-        self.0.find_iter("/").map(|end| RepoPath::new(&self.0[..end]))
+        self.0
+            .find_iter("/")
+            .map(|end| RepoPath::new(&self.0[..end]))
     }
 
     /// Whether this is `folder` or lies in it.
@@ -63,13 +70,13 @@ impl RepoPath {
 
     /// As one shell word that no program takes for an option or an exclusion.
     pub fn quoted(&self) -> String {
-        let guard: &[u8] = if matches!(self.0.first(), Some(b'-' | b'!' | b':')) { b"./" } else { b"" };
+        let guard: &[u8] = if matches!(self.0.first(), Some(b'-' | b'!' | b':')) {
+            b"./"
+        } else {
+            b""
+        };
         text::quote([guard, &self.0].concat())
     }
-}
-
-pub fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }
 
 impl AsRef<Path> for RepoPath {
@@ -139,7 +146,7 @@ macro_rules! json_as_text_or_bytes {
                 let path: &Path = self.as_ref();
                 match path.to_str() {
                     Some(text) => serializer.serialize_str(text),
-                    None => serializer.serialize_bytes(path.as_os_str().as_bytes()),
+                    None => serializer.serialize_bytes(path.as_os_str().as_encoded_bytes()),
                 }
             }
         }
@@ -167,4 +174,4 @@ macro_rules! json_as_text_or_bytes {
 }
 
 json_as_text_or_bytes!(RepoPath, RepoPath);
-json_as_text_or_bytes!(DiskPath, |bytes| DiskPath(OsString::from_vec(bytes).into()));
+json_as_text_or_bytes!(DiskPath, |bytes| as_path(&bytes).into());

@@ -1,7 +1,7 @@
 //! Putting other people's text into messages and commands, so that it stays text.
 
 use std::fmt::{Display, Write};
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::Path;
 
 /// How many items a message lists before it only counts.
@@ -18,7 +18,11 @@ pub fn printable(bytes: &[u8]) -> String {
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {
             if is_unsafe(c) {
-                let _ = write!(shown, "{}", c.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii());
+                let _ = write!(
+                    shown,
+                    "{}",
+                    c.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii()
+                );
             } else {
                 shown.push(c);
             }
@@ -29,7 +33,7 @@ pub fn printable(bytes: &[u8]) -> String {
 }
 
 pub fn path(path: &Path) -> String {
-    printable(path.as_os_str().as_bytes())
+    printable(path.as_os_str().as_encoded_bytes())
 }
 
 /// One shell word. What cannot be printed takes the `$'…'` form of bash and zsh.
@@ -44,7 +48,7 @@ pub fn quote(word: impl AsRef<[u8]>) -> String {
 }
 
 pub fn quote_path(path: &Path) -> String {
-    quote(path.as_os_str().as_bytes())
+    quote(path.as_os_str().as_encoded_bytes())
 }
 
 /// `1 file`, `2 files`.
@@ -58,7 +62,11 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// `a, b, c`, and a count in place of a long tail.
@@ -74,7 +82,9 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 /// A "did you mean" for a word that is close to a known one.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|word| (strsim::jaro(&typed, &word.to_lowercase()), word));
+    let scored = known
+        .into_iter()
+        .map(|word| (strsim::jaro(&typed, &word.to_lowercase()), word));
     let (score, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score > 0.75).then(|| format!("Did you mean `{word}`?"))
 }

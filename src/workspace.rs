@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use crate::error::{Error, Result, cannot};
 use crate::git::{Location, Oid, Repo};
 use crate::names::{Id, Name, Team};
+use crate::problem::Records;
 use crate::store::journal::Run;
-use crate::store::{State, Store, Teammate, log};
+use crate::store::{State, Store, Teammate, Worktree, log};
 use crate::system::disk;
-use crate::text;
 
 /// News from long work, for the command line to show.
 pub enum Progress<'a> {
@@ -43,29 +43,50 @@ impl Workspace {
         let cwd = folder.canonicalize().map_err(cannot("enter", folder))?;
         let here = Workspace::locate(&cwd).ok_or_else(|| not_a_repository(&cwd))?;
         let (store, repo, run) = (Store::at(&here.common), OnceLock::new(), OnceLock::new());
-        Ok(Workspace { cwd, here, store, label, repo, run, on_progress })
+        Ok(Workspace {
+            cwd,
+            here,
+            store,
+            label,
+            repo,
+            run,
+            on_progress,
+        })
     }
 
     /// The innermost checkout; or the one around it, for a submodule of a repository with a team.
     pub fn locate(path: &Path) -> Option<Location> {
         let has_team = |checkout: &Location| {
-            Store::at(&checkout.common).read().map_or(true, |state| state.teammates().next().is_some())
+            Store::at(&checkout.common)
+                .read()
+                .map_or(true, |state| state.teammates().next().is_some())
         };
         let mut checkouts = Location::around(path);
         let innermost = checkouts.next()?;
         if !innermost.git_dir.iter().any(|part| part == "modules") || has_team(&innermost) {
             return Some(innermost);
         }
-        Some(checkouts.find(|outer| innermost.is_submodule_of(outer) && has_team(outer)).unwrap_or(innermost))
+        Some(
+            checkouts
+                .find(|outer| innermost.is_submodule_of(outer) && has_team(outer))
+                .unwrap_or(innermost),
+        )
     }
 
     pub fn repo(&self) -> Result<&Repo> {
-        self.repo.get_or_init(|| Repo::open(&self.here.common)).as_ref().map_err(Clone::clone)
+        self.repo
+            .get_or_init(|| Repo::open(&self.here.common))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// The id under which this process records work in progress.
     pub fn run(&self) -> Result<Id> {
-        self.run.get_or_init(|| Run::start(&self.store)).as_ref().map(|run| run.id).map_err(Clone::clone)
+        self.run
+            .get_or_init(|| Run::start(&self.store))
+            .as_ref()
+            .map(|run| run.id)
+            .map_err(Clone::clone)
     }
 
     pub fn is_own_run(&self, id: Id) -> bool {
@@ -81,7 +102,11 @@ impl Workspace {
     }
 
     /// Changes the state under the lock or, in a dry run, a copy of it.
-    pub fn change_state<T>(&self, effect: Effect, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    pub fn change_state<T>(
+        &self,
+        effect: Effect,
+        change: impl FnOnce(&mut State) -> Result<T>,
+    ) -> Result<T> {
         match effect {
             Effect::Apply => self.store.update(change),
             Effect::DryRun => change(&mut self.store.read()?),
@@ -90,7 +115,8 @@ impl Workspace {
 
     /// Logs an event as the caller's doing.
     pub fn log(&self, state: &State, kind: log::Kind, detail: impl Into<String>) {
-        self.store.log(kind, self.caller(state).map(|mate| &mate.name), detail);
+        self.store
+            .log(kind, self.caller(state).map(|mate| &mate.name), detail);
     }
 
     /// The teammate on whose behalf teamtree runs: in its worktree, or with its environment.
@@ -108,30 +134,42 @@ impl Workspace {
 
     /// The team that a command without names acts on.
     pub fn team(&self, state: &State) -> Team {
-        self.label.clone().or_else(|| self.caller(state)?.team.clone())
+        self.label
+            .clone()
+            .or_else(|| self.caller(state)?.team.clone())
     }
 
     pub fn lead(&self, state: &State) -> Result<Location> {
-        match state.at(&self.here.top) {
+        match state.worktree_at(&self.here.top) {
             Some(mate) => self.lead_of(mate),
             None => Ok(self.here.clone()),
         }
     }
 
-    pub fn lead_of(&self, mate: &Teammate) -> Result<Location> {
-        Location::at(&mate.lead).filter(|lead| lead.common == self.here.common).ok_or_else(|| {
-            Error::failed(format!("the lead checkout of {} is no longer at {}", mate.name, mate.lead))
-                .hint("From the checkout that is to lead now, run: teamtree doctor --fix")
-        })
+    pub fn lead_of(&self, mate: &Worktree) -> Result<Location> {
+        Location::at(&mate.lead)
+            .filter(|lead| lead.common == self.here.common)
+            .ok_or_else(|| {
+                Records::LeadGone {
+                    name: &mate.name,
+                    from: &mate.lead,
+                }
+                .into()
+            })
     }
 
     /// Git's folder for a teammate's worktree, if it is still the one that teamtree made.
-    pub fn admin(&self, mate: &Teammate) -> Result<Admin> {
+    pub fn admin(&self, mate: &Worktree) -> Result<Admin> {
         let all = self.here.common.join("worktrees");
-        let candidates = mate.admin.as_ref().map_or_else(|| disk::children(&all), |name| Ok(vec![all.join(name)]))?;
-        candidates.into_iter().map(Admin).find(|admin| admin.belongs_to(mate)).ok_or_else(|| {
-            Error::failed(format!("git no longer has the worktree that teamtree made for {}", mate.name))
-        })
+        let candidates = mate
+            .admin
+            .as_ref()
+            .map_or_else(|| disk::children(&all), |name| Ok(vec![all.join(name)]))?;
+        candidates
+            .into_iter()
+            .map(Admin)
+            .find(|admin| admin.belongs_to(mate))
+            .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
     }
 }
 
@@ -153,7 +191,7 @@ impl Admin {
     }
 
     /// Git writes this into the folder before anything else.
-    pub fn lock_reason(mate: &Teammate) -> String {
+    pub fn lock_reason(mate: &Worktree) -> String {
         format!("teamtree {}", mate.id)
     }
 
@@ -162,18 +200,23 @@ impl Admin {
         self.note("teammate.json")
     }
 
-    pub fn mark(&self, mate: &Teammate) -> Result<()> {
+    pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
         disk::create_private_folder(&self.0.join(Admin::NOTES))?;
         disk::write_json(&self.record(), mate)
     }
 
-    pub fn belongs_to(&self, mate: &Teammate) -> bool {
-        std::fs::read_to_string(self.0.join("locked")).is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate))
-            || matches!(disk::read_json::<Teammate>(&self.record()), Ok(Some(marked)) if marked.id == mate.id)
+    pub fn belongs_to(&self, mate: &Worktree) -> bool {
+        std::fs::read_to_string(self.0.join("locked"))
+            .is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate))
+            || matches!(disk::read_json::<Worktree>(&self.record()), Ok(Some(marked)) if marked.id == mate.id)
     }
 
     pub fn name(&self) -> String {
-        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.0
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Whether the folder is this worktree's.
@@ -184,9 +227,7 @@ impl Admin {
 
 fn not_a_repository(folder: &Path) -> Error {
     match folder.ancestors().find_map(Location::link_in) {
-        Some(gone) => Error::failed(format!("this worktree's repository is no longer at {}", text::path(&gone)))
-            .hint("If it was moved, run this in the lead checkout: teamtree doctor --fix"),
-        None => Error::failed(format!("{} is not in a git repository", text::path(folder)))
-            .hint("Run teamtree inside one, or name one with -C DIR."),
+        Some(gone) => Records::RepositoryGone { from: &gone }.into(),
+        None => Records::NotARepository { folder }.into(),
     }
 }

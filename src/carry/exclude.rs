@@ -41,12 +41,22 @@ fn rule_for(path: &RepoPath) -> Vec<u8> {
 fn rewrite(common: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     let file = disk::resolve(&common.join("info/exclude"));
     let old = disk::read(&file)?.unwrap_or_default();
-    let block = old.split_once_str(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once_str(END)?)));
-    let bom = if old.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let block = old
+        .split_once_str(BEGIN)
+        .and_then(|(before, rest)| Some((before, rest.split_once_str(END)?)));
+    let bom = if old.starts_with("\u{feff}".as_bytes()) {
+        3
+    } else {
+        0
+    };
     let (before, (ours, after)) = block.unwrap_or((&old[..bom], (b"", &old[bom..])));
     let mut ours = ours.to_vec();
     change(&mut ours);
-    let new = if ours.is_empty() { [before, after].concat() } else { [before, BEGIN, &ours, END, after].concat() };
+    let new = if ours.is_empty() {
+        [before, after].concat()
+    } else {
+        [before, BEGIN, &ours, END, after].concat()
+    };
     if new == old {
         return Ok(());
     }

@@ -28,7 +28,9 @@ impl Fingerprint {
     pub fn of(top: &Path, path: &RepoPath) -> Result<Option<Fingerprint>> {
         let on_disk = top.join(path);
         Ok(match disk::metadata_in(top, path)? {
-            Some(meta) if meta.is_symlink() => Some(Fingerprint::Link(disk::read_link(&on_disk)?.into())),
+            Some(meta) if meta.is_symlink() => {
+                Some(Fingerprint::Link(disk::read_link(&on_disk)?.into()))
+            }
             Some(meta) if meta.is_file() => Some(Fingerprint::File {
                 sha256: digest(&on_disk).map_err(cannot("read", &on_disk))?,
                 mode: disk::mode(&meta),
@@ -39,13 +41,19 @@ impl Fingerprint {
 }
 
 fn digest(file: &Path) -> io::Result<String> {
-    let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 16, File::open(file)?), Sha256::new());
+    let (mut reader, mut hasher) = (
+        BufReader::with_capacity(1 << 16, File::open(file)?),
+        Sha256::new(),
+    );
     while let chunk @ [_, ..] = reader.fill_buf()? {
         hasher.update(chunk);
         let length = chunk.len();
         reader.consume(length);
     }
-    Ok(text::join(hasher.finalize().iter().map(|byte| format!("{byte:02x}")), ""))
+    Ok(text::join(
+        hasher.finalize().iter().map(|byte| format!("{byte:02x}")),
+        "",
+    ))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,13 +90,16 @@ impl Manifest {
     }
 
     pub fn has_any_in(&self, folder: &RepoPath) -> bool {
-        self.0.range(folder.join("")..).next().is_some_and(|(path, _)| path.is_within(folder))
+        self.0
+            .range(folder.join("")..)
+            .next()
+            .is_some_and(|(path, _)| path.is_within(folder))
     }
 
     /// A file that cannot be read may have been edited.
     pub fn is_untouched(&self, top: &Path, path: &RepoPath) -> bool {
-        self.0
-            .get(path)
-            .is_some_and(|carried| Fingerprint::of(top, path).is_ok_and(|now| now.as_ref() == Some(carried)))
+        self.0.get(path).is_some_and(|carried| {
+            Fingerprint::of(top, path).is_ok_and(|now| now.as_ref() == Some(carried))
+        })
     }
 }

@@ -21,15 +21,18 @@ use crate::paths::RepoPath;
 
 /// What to carry from one lead checkout. It is the same for every worktree.
 #[derive(Default)]
-pub struct Cargo {
+pub struct CarryPlan {
     /// A folder comes before what it holds.
     pub items: std::collections::BTreeMap<RepoPath, Item>,
     pub notes: Vec<Note>,
 }
 
-impl Cargo {
+impl CarryPlan {
     pub fn files(&self) -> impl Iterator<Item = &RepoPath> {
-        self.items.iter().filter(|(_, item)| !matches!(item, Item::Folder)).map(|(path, _)| path)
+        self.items
+            .iter()
+            .filter(|(_, item)| !matches!(item, Item::Folder))
+            .map(|(path, _)| path)
     }
 }
 
@@ -60,6 +63,10 @@ pub enum NoteKind {
 
 impl Note {
     pub fn new(kind: NoteKind, path: &RepoPath, detail: impl Into<String>) -> Note {
-        Note { kind, path: path.clone(), detail: detail.into() }
+        Note {
+            kind,
+            path: path.clone(),
+            detail: detail.into(),
+        }
     }
 }

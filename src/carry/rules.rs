@@ -29,7 +29,8 @@ pub const SETTINGS: &str = "
 pub const NEVER: &str = "**/.claude/worktrees **/.cursor/worktrees **/.gemini/worktrees";
 
 /// A link with one of these names stands for a dependency or build folder.
-pub const BUILD_FOLDERS: &str = "node_modules .venv venv vendor target build dist out obj _build deps Pods
+pub const BUILD_FOLDERS: &str =
+    "node_modules .venv venv vendor target build dist out obj _build deps Pods
     .next .nuxt .gradle .tox .direnv bazel-* result result-*";
 
 /// A folder that tools fill and can fill again. It holds paths into its own checkout.
@@ -56,18 +57,32 @@ impl Matcher {
                 continue;
             } else if kept.len() == limits::PATTERNS || line.len() > limits::PATTERN_BYTES {
                 let (count, bytes) = (limits::PATTERNS, limits::PATTERN_BYTES);
-                return Err(refuse(format!("line {number}: past the limit of {count} patterns of {bytes} bytes each")));
+                return Err(refuse(format!(
+                    "line {number}: past the limit of {count} patterns of {bytes} bytes each"
+                )));
             }
             // Git matches nothing with `./` in front, which is never what was meant.
-            let line = line.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(line).replace("!./", "!/");
-            builder.add_line(None, &line).map_err(|cause| refuse(format!("line {number}: {cause}")))?;
+            let line = line
+                .strip_prefix('.')
+                .filter(|rest| rest.starts_with('/'))
+                .unwrap_or(line)
+                .replace("!./", "!/");
+            builder
+                .add_line(None, &line)
+                .map_err(|cause| refuse(format!("line {number}: {cause}")))?;
             kept.push(line);
         }
-        Ok(Matcher { rules: builder.build().map_err(|cause| refuse(cause.to_string()))?, lines: kept })
+        Ok(Matcher {
+            rules: builder.build().map_err(|cause| refuse(cause.to_string()))?,
+            lines: kept,
+        })
     }
 
     pub fn of_key(key: &str, patterns: &[String]) -> Result<Matcher> {
-        Matcher::new(&format!("[carry] {key}"), patterns.iter().map(String::as_str))
+        Matcher::new(
+            &format!("[carry] {key}"),
+            patterns.iter().map(String::as_str),
+        )
     }
 
     pub(super) fn built_in(words: &str) -> Result<Matcher> {
@@ -76,7 +91,10 @@ impl Matcher {
 
     /// `Some(false)` where a `!` line has the last word. A folder's rule covers what it holds.
     pub(super) fn verdict(&self, path: &RepoPath, is_folder: bool) -> Option<bool> {
-        match self.rules.matched_path_or_any_parents(path.as_path(), is_folder) {
+        match self
+            .rules
+            .matched_path_or_any_parents(path.as_path(), is_folder)
+        {
             Match::None => None,
             matched => Some(matched.is_ignore()),
         }
@@ -92,15 +110,26 @@ impl Matcher {
 
     /// Whether a pattern spells out this folder's name.
     pub(super) fn mentions(&self, folder: &RepoPath) -> bool {
-        self.wanted().any(|line| line.split('/').any(|segment| segment.as_bytes() == folder.file_name()))
+        self.wanted().any(|line| {
+            line.split('/')
+                .any(|segment| segment.as_bytes() == folder.file_name())
+        })
     }
 
     /// False only where no pattern can match below the folder, so that it need not be walked.
     pub(super) fn may_reach_into(&self, folder: &RepoPath) -> bool {
         self.wanted().any(|line| {
             let is_anchored = line.trim_end_matches('/').contains('/');
-            let fixed = line.trim_start_matches('/').split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-            !is_anchored || fixed.bytes().zip(folder.as_bytes().iter().chain(b"/")).all(|(a, b)| a == *b)
+            let fixed = line
+                .trim_start_matches('/')
+                .split(['*', '?', '[', '{', '\\'])
+                .next()
+                .unwrap_or_default();
+            !is_anchored
+                || fixed
+                    .bytes()
+                    .zip(folder.as_bytes().iter().chain(b"/"))
+                    .all(|(a, b)| a == *b)
         })
     }
 

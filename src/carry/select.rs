@@ -6,11 +6,11 @@ use bstr::ByteSlice;
 
 use super::links::{Destination, destination, relative_target};
 use super::rules::{self, Matcher, is_cache};
-use super::{Cargo, Item, Note, NoteKind};
-use crate::config::Carry;
+use super::{CarryPlan, Item, Note, NoteKind};
 use crate::error::Result;
 use crate::git::{ChangeKind, Status};
 use crate::paths::RepoPath;
+use crate::store::CarrySettings;
 use crate::system::disk;
 use crate::text;
 
@@ -34,75 +34,115 @@ struct Selection<'a> {
     link: Matcher,
     skip: Matcher,
     never: Matcher,
-    cargo: Cargo,
+    carry_plan: CarryPlan,
 }
 
 /// `hooks` is the lead's hooks folder, which is carried if it is an ignored part of the checkout.
-pub fn select(lead: &Path, status: &Status, settings: &Carry, hooks: &Path) -> Result<Cargo> {
+pub fn select(
+    lead: &Path,
+    status: &Status,
+    settings: &CarrySettings,
+    hooks: &Path,
+) -> Result<CarryPlan> {
     let include_file = disk::read_text(&lead.join(INCLUDE_FILE))?.unwrap_or_default();
     Matcher::of_key("disposable", &settings.disposable)?;
     let mut selection = Selection {
         lead,
         ignored: &status.ignored,
-        included: Matcher::new(INCLUDE_FILE, include_file.lines().flat_map(|line| line.split('\r')))?,
+        included: Matcher::new(
+            INCLUDE_FILE,
+            include_file.lines().flat_map(|line| line.split('\r')),
+        )?,
         copy: Matcher::of_key("copy", &settings.copy)?,
         link: Matcher::of_key("link", &settings.link)?,
         skip: Matcher::of_key("skip", &settings.skip)?,
         never: Matcher::built_in(rules::NEVER)?,
-        cargo: Cargo::default(),
+        carry_plan: CarryPlan::default(),
     };
-    let (local, usual) = (Matcher::built_in(rules::LOCAL_BY_CONVENTION)?, Matcher::built_in(rules::SETTINGS)?);
+    let (local, usual) = (
+        Matcher::built_in(rules::LOCAL_BY_CONVENTION)?,
+        Matcher::built_in(rules::SETTINGS)?,
+    );
     let build_folders = Matcher::built_in(rules::BUILD_FOLDERS)?;
     let hooks = RepoPath::below(lead, &disk::resolve(hooks)).filter(|hooks| !hooks.is_top());
 
     for path in &status.ignored {
         let on_disk = lead.join(path);
-        let is_setting_link =
-            on_disk.is_symlink() && !build_folders.matches_itself(path) && !is_cache(&disk::resolve(&on_disk));
+        let is_setting_link = on_disk.is_symlink()
+            && !build_folders.matches_itself(path)
+            && !is_cache(&disk::resolve(&on_disk));
         let is_hook = hooks.as_ref().is_some_and(|hooks| path.is_within(hooks));
-        let is_wanted = is_setting_link || is_hook || local.covers(path, true) || usual.covers(path, true);
-        selection.consider(path, if is_wanted { Reason::Wanted } else { Reason::Searching })?;
+        let is_wanted =
+            is_setting_link || is_hook || local.covers(path, true) || usual.covers(path, true);
+        selection.consider(
+            path,
+            if is_wanted {
+                Reason::Wanted
+            } else {
+                Reason::Searching
+            },
+        )?;
     }
     if let Some(hooks) = hooks.filter(|hooks| selection.is_ignored(hooks)) {
         selection.consider(&hooks, Reason::Wanted)?;
     }
-    for change in status.changes.iter().filter(|change| change.kind == ChangeKind::Untracked) {
+    for change in status
+        .changes
+        .iter()
+        .filter(|change| change.kind == ChangeKind::Untracked)
+    {
         let (path, on_disk) = (&change.path, lead.join(&change.path));
         let is_asked = |matcher: &Matcher| matcher.covers(path, on_disk.is_dir());
         // A rule such as `datasets/` misses a link, so that git takes it for untracked.
-        let is_asked_link =
-            on_disk.is_symlink() && on_disk.is_dir() && (is_asked(&selection.link) || is_asked(&selection.copy));
+        let is_asked_link = on_disk.is_symlink()
+            && on_disk.is_dir()
+            && (is_asked(&selection.link) || is_asked(&selection.copy));
         if local.matches_itself(path) || is_asked_link {
             selection.consider(path, Reason::Wanted)?;
         } else if is_asked(&selection.copy) || is_asked(&selection.link) {
             selection.note(NoteKind::Skipped, path, "git does not ignore it");
         }
     }
-    Ok(selection.cargo)
+    Ok(selection.carry_plan)
 }
 
 impl Selection<'_> {
     fn consider(&mut self, path: &RepoPath, reason: Reason) -> Result<()> {
         let on_disk = self.lead.join(path);
-        let Some(meta) = disk::metadata_in(self.lead, path)? else { return Ok(()) };
+        let Some(meta) = disk::metadata_in(self.lead, path)? else {
+            return Ok(());
+        };
         let acts_as_folder = meta.is_dir() || meta.is_symlink() && on_disk.is_dir();
-        if self.cargo.items.contains_key(path)
+        if self.carry_plan.items.contains_key(path)
             || self.skip.covers(path, acts_as_folder)
             || self.never.covers(path, true)
         {
             return Ok(());
         }
         if self.link.covers(path, acts_as_folder) {
-            self.note(NoteKind::Shared, path, format!("links to {}", text::path(&on_disk)));
-            self.cargo.items.insert(path.clone(), Item::Link(on_disk));
+            self.note(
+                NoteKind::Shared,
+                path,
+                format!("links to {}", text::path(&on_disk)),
+            );
+            self.carry_plan
+                .items
+                .insert(path.clone(), Item::Link(on_disk));
             return Ok(());
         }
-        let asked = self.copy.verdict(path, acts_as_folder).or(self.included.verdict(path, acts_as_folder));
+        let asked = self
+            .copy
+            .verdict(path, acts_as_folder)
+            .or(self.included.verdict(path, acts_as_folder));
         let is_wanted = asked.unwrap_or(reason != Reason::Searching);
         if meta.is_dir() {
             self.consider_folder(
                 path,
-                if is_wanted && reason == Reason::Searching { Reason::Wanted } else { reason },
+                if is_wanted && reason == Reason::Searching {
+                    Reason::Wanted
+                } else {
+                    reason
+                },
                 is_wanted,
             )
         } else if !is_wanted {
@@ -111,7 +151,7 @@ impl Selection<'_> {
             self.add_link(path, reason, asked)
         } else {
             if meta.is_file() {
-                self.cargo.items.insert(path.clone(), Item::File);
+                self.carry_plan.items.insert(path.clone(), Item::File);
             } else {
                 self.note(NoteKind::Skipped, path, "it is not a regular file");
             }
@@ -130,7 +170,8 @@ impl Selection<'_> {
             _ if asked.iter().any(|matcher| matcher.mentions(path)) => Reason::Searching,
             _ => return Ok(()),
         };
-        if reason == Reason::Searching && !asked.iter().any(|matcher| matcher.may_reach_into(path)) {
+        if reason == Reason::Searching && !asked.iter().any(|matcher| matcher.may_reach_into(path))
+        {
             return Ok(());
         }
         let children = match disk::children(&on_disk) {
@@ -142,12 +183,18 @@ impl Selection<'_> {
         };
         if reason != Reason::Searching {
             match children {
-                Ok(_) => drop(self.cargo.items.insert(path.clone(), Item::Folder)),
+                Ok(_) => drop(self.carry_plan.items.insert(path.clone(), Item::Folder)),
                 Err(why) => self.note(NoteKind::Skipped, path, why),
             }
         }
-        let inner = children.unwrap_or_default().into_iter().filter_map(|child| RepoPath::below(self.lead, &child));
-        inner.collect::<Vec<_>>().iter().try_for_each(|child| self.consider(child, reason))
+        let inner = children
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|child| RepoPath::below(self.lead, &child));
+        inner
+            .collect::<Vec<_>>()
+            .iter()
+            .try_for_each(|child| self.consider(child, reason))
     }
 
     fn add_link(&mut self, path: &RepoPath, reason: Reason, asked: Option<bool>) -> Result<()> {
@@ -157,27 +204,38 @@ impl Selection<'_> {
         }
         match destination(self.lead, path)? {
             Destination::Inside(target) => {
-                self.cargo.items.insert(path.clone(), Item::Link(relative_target(path, &target)));
-                let is_dependency = target.folders().any(|folder| is_cache(&self.lead.join(folder)));
+                self.carry_plan
+                    .items
+                    .insert(path.clone(), Item::Link(relative_target(path, &target)));
+                let is_dependency = target
+                    .folders()
+                    .any(|folder| is_cache(&self.lead.join(folder)));
                 if self.is_ignored(&target) && !is_dependency {
                     self.consider(&target, Reason::Wanted)?;
                 }
             }
             Destination::Outside(target) => {
                 if target.exists() {
-                    self.note(NoteKind::Shared, path, format!("links to {}", text::path(&target)));
+                    self.note(
+                        NoteKind::Shared,
+                        path,
+                        format!("links to {}", text::path(&target)),
+                    );
                 }
-                self.cargo.items.insert(path.clone(), Item::Link(target));
+                self.carry_plan
+                    .items
+                    .insert(path.clone(), Item::Link(target));
             }
         }
         Ok(())
     }
 
     fn is_ignored(&self, path: &RepoPath) -> bool {
-        !path.as_bytes().starts_with_str(".git/") && self.ignored.iter().any(|ignored| path.is_within(ignored))
+        !path.as_bytes().starts_with_str(".git/")
+            && self.ignored.iter().any(|ignored| path.is_within(ignored))
     }
 
     fn note(&mut self, kind: NoteKind, path: &RepoPath, detail: impl Into<String>) {
-        self.cargo.notes.push(Note::new(kind, path, detail));
+        self.carry_plan.notes.push(Note::new(kind, path, detail));
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::error::{Error, Result};
-use crate::store::Teammate;
+use crate::store::Worktree;
 use crate::system::{child, disk};
 use crate::workspace::Workspace;
 
@@ -31,7 +31,7 @@ pub fn folder(ws: &Workspace) -> PathBuf {
 }
 
 /// Turns the guard on for these teammates, and repairs it for all. The caller holds the lock.
-pub fn install(ws: &Workspace, mates: &[Teammate]) -> Result<()> {
+pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
     let repo = ws.repo()?;
     write_stand_ins(ws)?;
     let guarded = repo.worktrees_including(SETTINGS)?;
@@ -45,14 +45,21 @@ pub fn install(ws: &Workspace, mates: &[Teammate]) -> Result<()> {
 }
 
 /// Puts the teammate's line at the end of git's config again, behind any that outranked it.
-pub fn reinstall(ws: &Workspace, mate: &Teammate) -> Result<()> {
+pub fn reinstall(ws: &Workspace, mate: &Worktree) -> Result<()> {
     ws.repo()?.drop_include(&ws.admin(mate)?.name())?;
     install(ws, std::slice::from_ref(mate))?;
-    if is_on(ws, mate)? { Ok(()) } else { Err(Error::failed("the worktree's own config sets core.hooksPath")) }
+    if is_on(ws, mate)? {
+        Ok(())
+    } else {
+        Err(Error::failed(
+            "the worktree's own config sets core.hooksPath",
+        ))
+    }
 }
 
-pub fn is_on(ws: &Workspace, mate: &Teammate) -> Result<bool> {
-    let is_ours = |name: &str| std::fs::read(folder(ws).join(name)).is_ok_and(|script| script == SCRIPT);
+pub fn is_on(ws: &Workspace, mate: &Worktree) -> Result<bool> {
+    let is_ours =
+        |name: &str| std::fs::read(folder(ws).join(name)).is_ok_and(|script| script == SCRIPT);
     Ok(HOOKS.split_whitespace().all(is_ours) && mate.work_tree().hooks_folder()? == folder(ws))
 }
 
@@ -61,7 +68,10 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
     for name in HOOKS.split_whitespace() {
         let hook = folder.join(name);
         let present = disk::read(&hook)?;
-        if present.as_ref().is_some_and(|script| !script.contains_str(SCRIPT_MARK)) {
+        if present
+            .as_ref()
+            .is_some_and(|script| !script.contains_str(SCRIPT_MARK))
+        {
             adopt_foreign(ws, &hook, name)?;
         }
         if present.as_deref() != Some(SCRIPT) {
@@ -71,9 +81,16 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
             disk::set_mode(&hook, 0o755)?;
         }
     }
-    let quoted = folder.as_os_str().as_bytes().replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-    let (file, settings) =
-        (ws.here.common.join(SETTINGS), [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat());
+    let quoted = folder
+        .as_os_str()
+        .as_bytes()
+        .replace("\\", "\\\\")
+        .replace("\"", "\\\"")
+        .replace("\n", "\\n");
+    let (file, settings) = (
+        ws.here.common.join(SETTINGS),
+        [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat(),
+    );
     if disk::read(&file)?.as_ref() != Some(&settings) {
         disk::replace(&file, &settings)?;
     }
@@ -90,5 +107,12 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
 /// teamtree, or beside that if the place is taken.
 fn adopt_foreign(ws: &Workspace, hook: &Path, name: &str) -> Result<()> {
     let usual = ws.here.common.join("hooks").join(name);
-    disk::move_all(hook, &if disk::exists(&usual) { usual.with_extension("from-worktree") } else { usual })
+    disk::move_all(
+        hook,
+        &if disk::exists(&usual) {
+            usual.with_extension("from-worktree")
+        } else {
+            usual
+        },
+    )
 }

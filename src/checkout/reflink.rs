@@ -29,16 +29,25 @@ impl Donor {
         reflink_copy::reflink_file(&probe, &tempfile::tempfile_in(destination).ok()?).ok()?;
         let file = lead.git_dir.join("index");
         let indexed_at = Stat::of(&file.metadata().ok()?).modified();
-        let index = Index::read(&file, oid_width).ok()?.filter(Index::is_whole)?;
-        Some(Donor { top: lead.top.clone(), index, indexed_at })
+        let index = Index::read(&file, oid_width)
+            .ok()?
+            .filter(Index::is_whole)?;
+        Some(Donor {
+            top: lead.top.clone(),
+            index,
+            indexed_at,
+        })
     }
 
     /// The size must be the blob's too: git calls a file clean whose line endings an editor changed.
     pub fn open(&self, wanted: &Index, n: usize, blob_size: u64) -> Option<Original> {
         let indexed = self.index.stat(self.index.find_same(wanted, n)?);
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-        let file =
-            OpenOptions::new().read(true).custom_flags(flags).open(self.top.join(as_path(wanted.path(n)))).ok()?;
+        let file = OpenOptions::new()
+            .read(true)
+            .custom_flags(flags)
+            .open(self.top.join(as_path(wanted.path(n))))
+            .ok()?;
         let meta = file.metadata().ok()?;
         let is_clean = Stat::of(&meta) == indexed && indexed.modified() < self.indexed_at;
         (is_clean && meta.is_file() && meta.len() == blob_size).then_some(Original(file, indexed))

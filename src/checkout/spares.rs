@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::git::index::{Index, Stat};
 use crate::names::Id;
 use crate::store::journal::step;
-use crate::store::{Store, Teammate};
+use crate::store::{Store, Worktree};
 use crate::system::disk;
 use crate::system::prune::{Choice, prune};
 use crate::workspace::{Admin, Workspace};
@@ -27,8 +27,12 @@ pub fn list(store: &Store) -> Result<Vec<PathBuf>> {
 
 /// The sum of the sizes in its index, which is far quicker than a walk.
 pub fn size(spare: &Path) -> u64 {
-    let index = [20, 32].into_iter().find_map(|width| Index::read(&spare.join("index"), width).ok()?);
-    index.map_or(0, |index| (0..index.len()).map(|n| index.stat(n).size()).sum())
+    let index = [20, 32]
+        .into_iter()
+        .find_map(|width| Index::read(&spare.join("index"), width).ok()?);
+    index.map_or(0, |index| {
+        (0..index.len()).map(|n| index.stat(n).size()).sum()
+    })
 }
 
 /// Shelves a folder that holds only pristine files, unless `limit` spares are there already.
@@ -38,14 +42,19 @@ pub fn shelve(ws: &Workspace, tree: &Path, index: &Path, limit: usize) -> Result
     disk::rename(tree, &draft.join("tree"))?;
     disk::rename(index, &draft.join("index"))?;
     ws.store.update(|_| match list(&ws.store)?.len() < limit {
-        true => disk::rename(&draft, &ws.store.folder(FOLDER)?.join(Id::random().to_string())),
+        true => disk::rename(
+            &draft,
+            &ws.store.folder(FOLDER)?.join(Id::random().to_string()),
+        ),
         false => Ok(()),
     })
 }
 
 /// Puts a spare in the place of an empty worktree, if there is one. The caller holds the lock.
-pub(super) fn adopt(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Result<()> {
-    let Some(spare) = list(&ws.store)?.pop() else { return Ok(()) };
+pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()> {
+    let Some(spare) = list(&ws.store)?.pop() else {
+        return Ok(());
+    };
     let (tree, link) = (spare.join("tree"), mate.path.join(".git"));
     if !disk::is_folder(&tree) || !spare.join("index").is_file() {
         return disk::remove_all(&spare);
@@ -64,7 +73,12 @@ pub(super) fn adopt(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Result<()
 }
 
 /// Deletes all that an adopted spare holds but the files that `wanted` needs, and lists those.
-pub(super) fn reuse(site: &Site, wanted: &Index, is_plain: &[bool], oid_width: usize) -> Result<Vec<(usize, Stat)>> {
+pub(super) fn reuse(
+    site: &Site,
+    wanted: &Index,
+    is_plain: &[bool],
+    oid_width: usize,
+) -> Result<Vec<(usize, Stat)>> {
     let old = Index::read(&site.admin.note(PRISTINE), oid_width)?;
     let folder_mode = disk::metadata(site.top)?.map(|meta| disk::mode(&meta));
     let reused = Mutex::new(Vec::new());
@@ -72,17 +86,32 @@ pub(super) fn reuse(site: &Site, wanted: &Index, is_plain: &[bool], oid_width: u
         if path.as_bytes() == b".git" {
             return Ok(Choice::Keep);
         } else if meta.is_dir() {
-            let is_needed = wanted.has_folder(path.as_bytes()) && Some(disk::mode(meta)) == folder_mode;
-            return Ok(if is_needed { Choice::Descend } else { Choice::Delete });
+            let is_needed =
+                wanted.has_folder(path.as_bytes()) && Some(disk::mode(meta)) == folder_mode;
+            return Ok(if is_needed {
+                Choice::Descend
+            } else {
+                Choice::Delete
+            });
         }
         let stat = Stat::of(meta);
         let is_unchanged = |n: &usize| {
-            old.as_ref().is_some_and(|old| old.find_same(wanted, *n).is_some_and(|was| old.stat(was) == stat))
+            old.as_ref().is_some_and(|old| {
+                old.find_same(wanted, *n)
+                    .is_some_and(|was| old.stat(was) == stat)
+            })
         };
-        let Some(n) = wanted.find(path.as_bytes()).filter(|n| is_plain[*n]).filter(is_unchanged) else {
+        let Some(n) = wanted
+            .find(path.as_bytes())
+            .filter(|n| is_plain[*n])
+            .filter(is_unchanged)
+        else {
             return Ok(Choice::Delete);
         };
-        reused.lock().unwrap_or_else(PoisonError::into_inner).push((n, stat));
+        reused
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((n, stat));
         Ok(Choice::Keep)
     })?;
     Ok(reused.into_inner().unwrap_or_else(PoisonError::into_inner))

@@ -16,10 +16,11 @@ pub fn populate(lead: &Path, worktree: &Path) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     for (name, path) in submodule::declared(WorkTree(worktree))? {
         let (source, clone) = (lead.join(&path), worktree.join(&path));
-        let is_empty =
-            disk::metadata_in(worktree, &path)?.is_some_and(|meta| meta.is_dir()) && disk::children(&clone)?.is_empty();
-        let Some((original, commit)) =
-            Location::at(&source).filter(|_| is_empty).zip(submodule::pointer(WorkTree(worktree), &path))
+        let is_empty = disk::metadata_in(worktree, &path)?.is_some_and(|meta| meta.is_dir())
+            && disk::children(&clone)?.is_empty();
+        let Some((original, commit)) = Location::at(&source)
+            .filter(|_| is_empty)
+            .zip(submodule::pointer(WorkTree(worktree), &path))
         else {
             continue;
         };
@@ -32,9 +33,10 @@ pub fn populate(lead: &Path, worktree: &Path) -> Result<Vec<Note>> {
             continue;
         }
         submodule::clone_from(WorkTree(worktree), &name, &path, &source)?;
-        notes.extend(
-            populate(&source, &clone)?.into_iter().map(|note| Note { path: path.join(note.path.as_bytes()), ..note }),
-        );
+        notes.extend(populate(&source, &clone)?.into_iter().map(|note| Note {
+            path: path.join(note.path.as_bytes()),
+            ..note
+        }));
     }
     Ok(notes)
 }
@@ -44,7 +46,11 @@ pub fn hand_over(repo: &Repo, lead: &Location, worktree: &Location, commits: &[O
     for (name, path) in submodule::declared(WorkTree(&worktree.top))? {
         let mut pointers = Vec::new();
         for commit in commits {
-            pointers.extend(repo.entry(*commit, &path)?.filter(|entry| entry.is_submodule()).map(|entry| entry.oid));
+            pointers.extend(
+                repo.entry(*commit, &path)?
+                    .filter(|entry| entry.is_submodule())
+                    .map(|entry| entry.oid),
+            );
         }
         hand_over_one(lead, worktree, &name, &path, pointers)?;
     }
@@ -62,7 +68,11 @@ fn hand_over_one(
         let in_place = Location::at(&checkout.top.join(path));
         in_place.unwrap_or_else(|| {
             let git_dir = checkout.git_dir.join("modules").join(name);
-            Location { top: checkout.top.join(path), common: git_dir.clone(), git_dir }
+            Location {
+                top: checkout.top.join(path),
+                common: git_dir.clone(),
+                git_dir,
+            }
         })
     };
     let (ours, theirs) = (module(worktree), module(lead));
@@ -80,12 +90,16 @@ fn hand_over_one(
     commits.sort();
     commits.dedup();
     for commit in commits {
-        if !submodule::has_commit(&theirs.git_dir, commit) && submodule::has_commit(&ours.git_dir, commit) {
+        if !submodule::has_commit(&theirs.git_dir, commit)
+            && submodule::has_commit(&ours.git_dir, commit)
+        {
             submodule::copy_commit(commit, &ours.git_dir, &theirs.git_dir)?;
         }
     }
     let inner = submodule::declared(WorkTree(&ours.top))?;
-    inner.iter().try_for_each(|(name, path)| hand_over_one(&theirs, &ours, name, path, Vec::new()))
+    inner
+        .iter()
+        .try_for_each(|(name, path)| hand_over_one(&theirs, &ours, name, path, Vec::new()))
 }
 
 /// After a checkout has moved from `old`, moves along each submodule that was detached at its
@@ -104,7 +118,9 @@ pub fn follow(repo: &Repo, lead: &Path, checkout: &Path, old: Oid) -> Result<()>
         {
             continue;
         }
-        if let Some(source) = Location::at(&lead.join(&path)).filter(|_| !submodule::has_commit(&module.git_dir, new)) {
+        if let Some(source) =
+            Location::at(&lead.join(&path)).filter(|_| !submodule::has_commit(&module.git_dir, new))
+        {
             let _ = submodule::copy_commit(new, &source.git_dir, &module.git_dir);
         }
         // If its user's edits are in the way it stays, and git shows it as modified.

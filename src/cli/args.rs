@@ -9,19 +9,19 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::complete;
 use crate::error::Result;
-use crate::hosts::Host;
+use crate::integrate::decision::Finish;
 use crate::integrate::{Uncommitted, Verify};
 use crate::names::{Branch, Name};
-use crate::ops::fate::Finish;
-use crate::ops::{merge, up};
-use crate::ownership::{Mode, split_list};
+use crate::ops::merge;
 use crate::workspace::Effect;
 
 macro_rules! examples {
     ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
 }
 
-fn teammates() -> ArgValueCandidates {
+pub(super) use examples;
+
+pub fn teammates() -> ArgValueCandidates {
     ArgValueCandidates::new(complete::teammates)
 }
 
@@ -52,12 +52,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a teamtree.toml that fits the repository
-    #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]
-    Init(DryRun),
-    /// Give teammates a worktree and a branch each, all or none
-    #[command(after_help = examples!("teamtree up", "teamtree up api=backend/ tests=backend/tests/,e2e/", "teamtree up a b c --split 'posts/*.md'"))]
-    Up(Up),
+    #[command(flatten)]
+    Start(super::start::Command),
     /// Show each teammate, coming conflicts, and what cleanup would do
     #[command(after_help = examples!("teamtree status --watch"))]
     Status {
@@ -132,33 +128,8 @@ pub enum Command {
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Run a command in a teammate's worktree, with its environment
-    #[command(after_help = examples!("teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
-    Run(Run),
-    /// Print what to tell a teammate: its folder, files, ports and how to finish
-    #[command(after_help = examples!("teamtree run backend -- codex \"$(teamtree brief backend)\""))]
-    Brief(One),
-    /// Start Claude Code as the team's lead, with the guards on
-    #[command(after_help = examples!("teamtree claude -- 'Add search, with the team'"))]
-    Claude {
-        #[command(flatten)]
-        dry_run: DryRun,
-        /// For Claude Code
-        #[arg(last = true, value_name = "ARGS")]
-        arguments: Vec<OsString>,
-    },
-    /// Put teamtree's hooks in an agent host's settings
-    #[command(after_help = examples!("teamtree install claude"))]
-    Install(HostEdit),
-    /// Take teamtree's hooks out of an agent host's settings
-    #[command(after_help = examples!("teamtree uninstall claude"))]
-    Uninstall(HostEdit),
-    /// Answer an agent host's hook call on standard input
-    #[command(after_help = examples!("teamtree hook claude < payload.json"))]
-    Hook {
-        /// The agent host
-        host: Host,
-    },
+    #[command(flatten)]
+    Agents(super::agents::Command),
     /// Find damage, and mend what is safe to mend
     #[command(after_help = examples!("teamtree doctor --fix"))]
     Doctor {
@@ -186,9 +157,6 @@ pub enum Command {
     /// The pre-commit hook's check
     #[command(hide = true)]
     GuardCommit,
-    /// The variables of the teammate whose worktree this is, for Claude Code's shell
-    #[command(hide = true)]
-    Exports,
     /// The background part of a large removal
     #[command(hide = true)]
     EmptyTrash,
@@ -203,7 +171,11 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn effect(&self) -> Effect {
-        if self.dry_run { Effect::DryRun } else { Effect::Apply }
+        if self.dry_run {
+            Effect::DryRun
+        } else {
+            Effect::Apply
+        }
     }
 }
 
@@ -221,73 +193,12 @@ pub struct Several {
     pub names: Vec<Name>,
 }
 
-#[derive(Args)]
-pub struct Up {
-    /// The teammates and what each owns; those in the team file by default
-    #[arg(value_name = "NAME[=PATTERN,…]", value_parser = parse_teammate, add = teammates())]
-    teammates: Vec<(Name, Vec<String>)>,
-    /// The commit to start from; a local branch becomes the target
-    #[arg(long, value_name = "REV")]
-    base: Option<String>,
-    /// The branch that the work lands on; a new one starts at the base
-    #[arg(long, value_name = "BRANCH")]
-    into: Option<String>,
-    /// What they may write
-    #[arg(long)]
-    mode: Option<Mode>,
-    /// The teammates whose work they build on
-    #[arg(long, value_name = "NAME,…", value_delimiter = ',', add = teammates())]
-    after: Vec<Name>,
-    /// Deal the matching files out evenly
-    #[arg(long, value_name = "PATTERN")]
-    split: Vec<String>,
-    /// The team file, in place of teamtree.toml
-    #[arg(long, value_name = "FILE")]
-    file: Option<PathBuf>,
-    /// Run this in each new worktree, in place of the file's `setup`
-    #[arg(long, value_name = "CMD", conflicts_with = "no_setup")]
-    setup: Option<String>,
-    /// Run no `setup`, and later no `teardown`
-    #[arg(long)]
-    no_setup: bool,
-    /// Carry no ignored settings in
-    #[arg(long)]
-    no_carry: bool,
-    #[command(flatten)]
-    pub dry_run: DryRun,
-}
-
-impl From<Up> for up::Request {
-    fn from(args: Up) -> up::Request {
-        let otherwise = if args.no_setup { up::Setup::Skip } else { up::Setup::AsDeclared };
-        up::Request {
-            teammates: args.teammates,
-            base: args.base,
-            into: args.into.as_deref().map(Branch::new),
-            mode: args.mode,
-            after: args.after,
-            split: args.split,
-            file: args.file,
-            setup: args.setup.map_or(otherwise, up::Setup::Command),
-            no_carry: args.no_carry,
-            for_host: false,
-        }
-    }
-}
-
-fn parse_teammate(typed: &str) -> Result<(Name, Vec<String>)> {
-    Ok(match typed.split_once('=') {
-        // A comma at the end is a slip that can mean nothing else.
-        Some((name, patterns)) => {
-            (name.parse()?, split_list(patterns.trim_end_matches(',')).into_iter().map(str::to_owned).collect())
-        }
-        None => (typed.parse()?, Vec::new()),
-    })
-}
-
 fn parse_age(typed: &str) -> Result<SignedDuration, String> {
-    let span: Result<Span, _> =
-        if typed.bytes().all(|digit| digit.is_ascii_digit()) { format!("{typed}d").parse() } else { typed.parse() };
+    let span: Result<Span, _> = if typed.bytes().all(|digit| digit.is_ascii_digit()) {
+        format!("{typed}d").parse()
+    } else {
+        typed.parse()
+    };
     let age = span
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .ok()
@@ -327,9 +238,17 @@ pub struct Merge {
 impl Merge {
     pub fn options(&self) -> merge::Options {
         merge::Options {
-            uncommitted: if self.commit { Uncommitted::Joins } else { Uncommitted::Stops },
+            uncommitted: if self.commit {
+                Uncommitted::Joins
+            } else {
+                Uncommitted::Stops
+            },
             into: self.into.as_deref().map(Branch::new),
-            verify: if self.no_verify { Verify::Skip } else { Verify::Run },
+            verify: if self.no_verify {
+                Verify::Skip
+            } else {
+                Verify::Run
+            },
         }
     }
 }
@@ -351,40 +270,16 @@ pub struct Cleanup {
 
 impl Cleanup {
     pub fn finish(&self) -> Finish {
-        let chosen =
-            [(self.discard, Finish::Discard), (self.keep_branch, Finish::KeepBranch), (self.no_merge, Finish::NoMerge)];
-        chosen.into_iter().find_map(|(is_set, finish)| is_set.then_some(finish)).unwrap_or(Finish::Merge)
+        let chosen = [
+            (self.discard, Finish::Discard),
+            (self.keep_branch, Finish::KeepBranch),
+            (self.no_merge, Finish::NoMerge),
+        ];
+        chosen
+            .into_iter()
+            .find_map(|(is_set, finish)| is_set.then_some(finish))
+            .unwrap_or(Finish::Merge)
     }
-}
-
-#[derive(Args)]
-pub struct Run {
-    /// The teammate
-    #[arg(required_unless_present = "all", conflicts_with = "all", add = teammates())]
-    pub name: Option<Name>,
-    /// Run it for each of the team at once, with its name before each line
-    #[arg(long)]
-    pub all: bool,
-    /// Give each a tmux pane
-    #[arg(long)]
-    pub tmux: bool,
-    /// Have the kernel refuse writes to the lead checkout and to other worktrees
-    #[arg(long)]
-    pub fence: bool,
-    /// For a tmux pane: a file of variables, which is then deleted
-    #[arg(long, hide = true)]
-    pub variables: Option<PathBuf>,
-    /// The program and its arguments
-    #[arg(last = true, required = true, value_name = "CMD")]
-    pub command: Vec<OsString>,
-}
-
-#[derive(Args)]
-pub struct HostEdit {
-    /// The agent host
-    pub host: Host,
-    #[command(flatten)]
-    pub dry_run: DryRun,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

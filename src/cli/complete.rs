@@ -17,7 +17,9 @@ const VARIABLE: &str = "TEAMTREE_COMPLETE";
 
 /// Exits if this run is a shell's call for completions.
 pub fn answer_shell() {
-    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
+    CompleteEnv::with_factory(Cli::command)
+        .var(VARIABLE)
+        .complete();
 }
 
 pub fn script(shell: Shell) -> Vec<u8> {
@@ -32,17 +34,38 @@ pub fn script(shell: Shell) -> Vec<u8> {
     script
 }
 
-fn candidates(names: impl FnOnce(&Workspace) -> Result<BTreeSet<Name>>) -> Vec<CompletionCandidate> {
+fn candidates(
+    names: impl FnOnce(&Workspace) -> Result<BTreeSet<Name>>,
+) -> Vec<CompletionCandidate> {
     // The line that is being completed is among our arguments.
-    let folder = std::env::args_os().skip_while(|word| word != "-C").nth(1).unwrap_or_else(|| ".".into());
+    let folder = std::env::args_os()
+        .skip_while(|word| word != "-C")
+        .nth(1)
+        .unwrap_or_else(|| ".".into());
     let names = Workspace::open(Path::new(&folder), None, |_| {}).and_then(|ws| names(&ws));
-    names.unwrap_or_default().iter().map(|name| CompletionCandidate::new(name.as_str())).collect()
+    names
+        .unwrap_or_default()
+        .iter()
+        .map(|name| CompletionCandidate::new(name.as_str()))
+        .collect()
 }
 
 pub fn teammates() -> Vec<CompletionCandidate> {
-    candidates(|ws| Ok(ws.store.read()?.teammates().map(|mate| mate.name.clone()).collect()))
+    candidates(|ws| {
+        Ok(ws
+            .store
+            .read()?
+            .teammates()
+            .map(|mate| mate.name.clone())
+            .collect())
+    })
 }
 
 pub fn rescued() -> Vec<CompletionCandidate> {
-    candidates(|ws| Ok(Rescue::restorable(&ws.store)?.into_iter().map(|rescue| rescue.teammate.name).collect()))
+    candidates(|ws| {
+        Ok(Rescue::restorable(&ws.store)?
+            .into_iter()
+            .map(|rescue| rescue.teammate.worktree.name)
+            .collect())
+    })
 }

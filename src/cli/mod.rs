@@ -1,12 +1,13 @@
 //! Arguments in, text or JSON out: the only code that prints.
 
+mod agents;
 pub mod args;
 mod complete;
 mod render;
+mod start;
 mod terminal;
 
-use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -17,17 +18,14 @@ use serde_json::json;
 
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
-use crate::error::{Error, Result, cannot};
-use crate::hosts::claude::{environment, launch};
-use crate::hosts::install::{self, Direction};
+use crate::error::{Error, Result};
 use crate::names::Team;
 use crate::ops::claim::Transfer;
-use crate::ops::run::{Job, Stream, Writes};
 use crate::ops::{self, Identity, Outcome};
 use crate::safety::trash;
 use crate::system::processes::Callers;
+use crate::text;
 use crate::workspace::{Effect, Workspace};
-use crate::{hosts, text};
 
 pub fn main() -> ExitCode {
     complete::answer_shell();
@@ -85,43 +83,53 @@ impl Format {
 
 fn dispatch(cli: Cli, format: Format) -> Result<u8> {
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
-    let label: Result<Team> = cli.team.filter(|label| !label.is_empty()).map(|label| label.parse()).transpose();
+    let label: Result<Team> = cli
+        .team
+        .filter(|label| !label.is_empty())
+        .map(|label| label.parse())
+        .transpose();
     match cli.command {
-        Command::Completions { shell } => terminal::print_exactly(&complete::script(shell)).map(|_| 0),
-        Command::Hook { host } => {
-            let start = std::path::absolute(&folder).unwrap_or_else(|_| PathBuf::from("/"));
-            let answer = hosts::hook(host, &start, &label.unwrap_or_default(), std::io::stdin().lock());
-            terminal::print_exactly(&answer.stdout)?;
-            terminal::tell(&answer.stderr);
-            Ok(answer.exit)
+        Command::Completions { shell } => {
+            terminal::print_exactly(&complete::script(shell)).map(|_| 0)
         }
-        command => in_repository(&Workspace::open(&folder, label?, terminal::show_progress)?, command, format),
+        Command::Agents(command) => agents::dispatch(command, &folder, label, format),
+        command => in_repository(
+            &Workspace::open(&folder, label?, terminal::show_progress)?,
+            command,
+            format,
+        ),
     }
 }
 
 fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
     let transfer = |transfer, args: args::Transfer| {
-        format.report(ops::claim::transfer(ws, transfer, &args.name, &args.patterns, args.dry_run.effect())?)
+        format.report(ops::claim::transfer(
+            ws,
+            transfer,
+            &args.name,
+            &args.patterns,
+            args.dry_run.effect(),
+        )?)
     };
     match command {
-        Command::Init(dry_run) => format.report(ops::init::init(ws, dry_run.effect())?),
-        Command::Up(args) => {
-            let effect = args.dry_run.effect();
-            format.report(ops::up::up(ws, &args.into(), effect)?)
-        }
+        Command::Start(command) => start::dispatch(ws, command, format),
         Command::Status { watch: false } => format.report(ops::status::status(ws)?),
         Command::Status { watch: true } => watch(ws, format),
         Command::Path(one) => {
             let identity = Identity::from(ws.store.read()?.get(&one.name)?);
             match format {
-                Format::Text => {
-                    terminal::print_exactly(&[identity.path.as_os_str().as_encoded_bytes(), b"\n"].concat())
-                }
+                Format::Text => terminal::print_exactly(
+                    &[identity.path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+                ),
                 Format::Json => format.print(&identity, |_| {}),
             }
             .map(|_| 0)
         }
-        Command::Diff { name, stat, name_only } => {
+        Command::Diff {
+            name,
+            stat,
+            name_only,
+        } => {
             let options: Vec<&str> = [(stat, "--stat"), (name_only, "--name-only")]
                 .into_iter()
                 .filter_map(|(is_set, option)| is_set.then_some(option))
@@ -133,48 +141,66 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Claim(args) => transfer(Transfer::Claim, args),
         Command::Unclaim(args) => transfer(Transfer::Unclaim, args),
         Command::Give(args) => transfer(Transfer::Give, args),
-        Command::Sync { names, with, dry_run } => {
-            format.outcome(ops::sync::sync(ws, &names.names, with.as_deref(), dry_run.effect())?)
-        }
-        Command::Merge(args) => {
-            format.outcome(ops::merge::merge(ws, &args.names.names, &args.options(), args.dry_run.effect())?)
-        }
+        Command::Sync {
+            names,
+            with,
+            dry_run,
+        } => format.outcome(ops::sync::sync(
+            ws,
+            &names.names,
+            with.as_deref(),
+            dry_run.effect(),
+        )?),
+        Command::Merge(args) => format.outcome(ops::merge::merge(
+            ws,
+            &args.names.names,
+            &args.options(),
+            args.dry_run.effect(),
+        )?),
         Command::Cleanup(args) => {
-            let (finish, merge, effect) = (args.finish(), args.merge.options(), args.merge.dry_run.effect());
-            let request =
-                ops::cleanup::Request { names: args.merge.names.names, finish, merge, callers: Callers::Count };
+            let (finish, merge, effect) = (
+                args.finish(),
+                args.merge.options(),
+                args.merge.dry_run.effect(),
+            );
+            let request = ops::cleanup::Request {
+                names: args.merge.names.names,
+                finish,
+                merge,
+                callers: Callers::Count,
+            };
             format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)
         }
         Command::Log => format.report(ops::log::log(ws)?),
         Command::Undo(dry_run) => format.outcome(ops::undo::undo(ws, dry_run.effect())?),
-        Command::Restore { name, dry_run } => format.report(ops::restore::restore(ws, &name, dry_run.effect())?),
-        Command::Run(args) => run(ws, &args),
-        Command::Brief(one) => format.report(ops::brief::brief(ws, &one.name)?),
-        Command::Claude { dry_run, arguments } => claude(ws, &arguments, dry_run.effect()),
-        Command::Install(args) => {
-            format.report(install::edit(ws, args.host, Direction::Install, args.dry_run.effect())?)
+        Command::Restore { name, dry_run } => {
+            format.report(ops::restore::restore(ws, &name, dry_run.effect())?)
         }
-        Command::Uninstall(args) => {
-            format.report(install::edit(ws, args.host, Direction::Uninstall, args.dry_run.effect())?)
-        }
-        Command::Doctor { fix, dry_run } => {
-            format.outcome(ops::doctor::doctor(ws, if fix { dry_run.effect() } else { Effect::DryRun })?)
-        }
-        Command::Gc { older_than, dry_run } => format.report(ops::gc::gc(ws, older_than, dry_run.effect())?),
-        Command::GuardCommit => {
-            ops::guard::commit(ws, std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new)).map(|()| 0)
-        }
-        Command::Exports => {
-            let state = ws.store.read()?;
-            let exports = state.at(&ws.cwd).map(|mate| environment::exports(mate, &state));
-            terminal::print_exactly(exports.unwrap_or_default().as_bytes()).map(|_| 0)
-        }
+        Command::Doctor { fix, dry_run } => format.outcome(ops::doctor::doctor(
+            ws,
+            if fix {
+                dry_run.effect()
+            } else {
+                Effect::DryRun
+            },
+        )?),
+        Command::Gc {
+            older_than,
+            dry_run,
+        } => format.report(ops::gc::gc(ws, older_than, dry_run.effect())?),
+        Command::GuardCommit => ops::guard::commit(
+            ws,
+            std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new),
+        )
+        .map(|()| 0),
         Command::EmptyTrash => {
             // Whatever the user does next matters more.
-            let _ = rustix::process::nice(10);
+            crate::system::child::lower_own_priority();
             trash::empty(&ws.store, trash::Busy::Skip).map(|()| 0)
         }
-        Command::Completions { .. } | Command::Hook { .. } => unreachable!("these need no repository"),
+        Command::Completions { .. } | Command::Agents(_) => {
+            unreachable!("these need no repository")
+        }
     }
 }
 
@@ -204,53 +230,14 @@ fn diff(ws: &Workspace, report: ops::diff::Report, options: &[&str], format: For
             terminal::tell(&format!("Changes of {}:\n", text::list(&diff.teammates)));
         }
         // No code means a signal, such as that of a closed pipe.
-        if ws.repo()?.show_diff(options, diff.old, diff.new)?.code().is_some_and(|code| !matches!(code, 0 | 141)) {
+        if ws
+            .repo()?
+            .show_diff(options, diff.old, diff.new)?
+            .code()
+            .is_some_and(|code| !matches!(code, 0 | 141))
+        {
             return Ok(1);
         }
     }
     Ok(0)
-}
-
-fn run(ws: &Workspace, args: &args::Run) -> Result<u8> {
-    let job = Job {
-        command: &args.command,
-        variables: args.variables.as_deref(),
-        writes: if args.fence { Writes::Fenced } else { Writes::Anywhere },
-    };
-    if args.tmux {
-        let session = ops::run::in_tmux(ws, args.name.as_slice(), &job)?;
-        return session
-            .map_or(Ok(true), |session| terminal::print(&format!("To see the panes: tmux attach -t {session}\n")))
-            .map(|_| 0);
-    }
-    let Some(name) = &args.name else {
-        return ops::run::all(ws, &job, &|name, stream, line| match stream {
-            Stream::Out => terminal::print_exactly(&terminal::prefixed(name, line)).unwrap_or(false),
-            Stream::Err => std::io::stderr().write_all(&terminal::prefixed(name, line)).is_ok(),
-        });
-    };
-    let cause = ops::run::exec(ws, name, &job)?;
-    let status = if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
-    complain(&cannot("run", Path::new(&args.command[0]))(cause));
-    Ok(status)
-}
-
-/// Standard output is Claude Code's, so all that teamtree says goes to standard error.
-fn claude(ws: &Workspace, theirs: &[OsString], effect: Effect) -> Result<u8> {
-    launch::arguments(ws, theirs)?;
-    let is_news =
-        |report: &ops::up::Report| report.teammates.iter().any(|mate| mate.change != ops::up::Change::Unchanged);
-    launch::allocate(ws, effect)?.filter(is_news).inspect(|report| terminal::tell(&Page::of(report)));
-    let arguments = launch::arguments(ws, theirs)?;
-    if effect == Effect::DryRun {
-        let words = arguments.iter().map(|argument| text::quote(argument.as_encoded_bytes()));
-        return terminal::print_exactly(format!("claude {}\n", text::join(words, " ")).as_bytes()).map(|_| 0);
-    }
-    terminal::end_progress();
-    let status = launch::run(ws, &arguments);
-    match launch::tidy(ws) {
-        Ok(outcome) => terminal::tell(&Page::with(|page| render::after_session(page, &outcome.report))),
-        Err(error) => drop(complain(&error)),
-    }
-    status
 }

@@ -29,7 +29,9 @@ pub fn show_progress(progress: Progress) {
         Progress::Working(_) => {}
         Progress::Output(name, line) => {
             let write = || drop(io::stderr().write_all(&prefixed(name, line)));
-            spinner.as_ref().map_or_else(write, |bar| bar.suspend(write));
+            spinner
+                .as_ref()
+                .map_or_else(write, |bar| bar.suspend(write));
         }
     }
 }
@@ -54,7 +56,11 @@ fn delivered(written: io::Result<()>) -> Result<bool> {
 pub fn print(text: &str) -> Result<bool> {
     end_progress();
     let mut stdout = anstream::stdout().lock();
-    delivered(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    delivered(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    )
 }
 
 /// For what other programs read.

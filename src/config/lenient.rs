@@ -39,13 +39,18 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
     fn visit_seq<A: SeqAccess<'de>>(self, many: A) -> Result<Vec<T>, A::Error> {
         let items = Vec::deserialize(SeqAccessDeserializer::new(many))?;
         if items.len() > limits::PATTERNS {
-            return Err(Error::custom(format!("this list is longer than the limit of {}", limits::PATTERNS)));
+            return Err(Error::custom(format!(
+                "this list is longer than the limit of {}",
+                limits::PATTERNS
+            )));
         }
         Ok(items)
     }
 }
 
-pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     deserializer.deserialize_any(List(PhantomData))
 }
 
@@ -56,6 +61,9 @@ pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
         let how = "write each pattern as a string of its own, or `*` for a comma in a file's name";
         return Err(Error::custom(format!("`{item}` has a comma in it: {how}")));
     }
-    items.iter().try_for_each(|item| super::check_pattern(item)).map_err(|error| Error::custom(error.message))?;
+    items
+        .iter()
+        .try_for_each(|item| super::check_pattern(item))
+        .map_err(|error| Error::custom(error.message))?;
     Ok(items)
 }

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::env::{Template, Variable};
+pub use self::env::{Template, Variable, fill};
 use crate::error::{Error, Result};
 use crate::names::Name;
 use crate::ownership::{Existing, Mode, Pattern};
@@ -62,7 +62,11 @@ pub enum Strategy {
 
 /// What to carry into worktrees, in gitignore syntax.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a [carry] table, with `copy` in it")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a [carry] table, with `copy` in it"
+)]
 pub struct Carry {
     /// Ignored files to copy, besides the defaults.
     #[serde(deserialize_with = "lenient::list")]
@@ -84,7 +88,11 @@ pub struct Carry {
 
 /// One teammate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as [teammates.NAME], with `owns` in it")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a table such as [teammates.NAME], with `owns` in it"
+)]
 pub struct Role {
     /// Patterns of the files that only this teammate may write.
     #[serde(deserialize_with = "lenient::patterns")]
@@ -111,14 +119,23 @@ impl TeamFile {
         let names = || file.teammates.keys();
         for (name, role) in &file.teammates {
             if let Some(twin) = names().find(|other| *other != name && other.clashes_with(name)) {
-                return Err(Error::usage(format!("the teammates {name} and {twin} differ only in letter case")));
+                return Err(Error::usage(format!(
+                    "the teammates {name} and {twin} differ only in letter case"
+                )));
             }
-            if let Some(unknown) = role.after.iter().find(|other| !file.teammates.contains_key(*other)) {
-                let error = Error::usage(format!("{name} is after `{unknown}`, who is not in the file"));
-                let mention = ['"', '\''].iter().find_map(|quote| source.find(&format!("{quote}{unknown}{quote}")));
-                return Err(
-                    at_line(error, source, mention).hints(text::suggest(unknown.as_str(), names().map(Name::as_str)))
-                );
+            if let Some(unknown) = role
+                .after
+                .iter()
+                .find(|other| !file.teammates.contains_key(*other))
+            {
+                let error = Error::usage(format!(
+                    "{name} is after `{unknown}`, who is not in the file"
+                ));
+                let mention = ['"', '\'']
+                    .iter()
+                    .find_map(|quote| source.find(&format!("{quote}{unknown}{quote}")));
+                return Err(at_line(error, source, mention)
+                    .hints(text::suggest(unknown.as_str(), names().map(Name::as_str))));
             }
         }
         Ok(file)
@@ -132,9 +149,10 @@ fn check_pattern(typed: &str) -> Result<()> {
 
 fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {
     match offset {
-        Some(offset) => {
-            error.within(format!("line {}", source.bytes().take(offset).filter(|b| *b == b'\n').count() + 1))
-        }
+        Some(offset) => error.within(format!(
+            "line {}",
+            source.bytes().take(offset).filter(|b| *b == b'\n').count() + 1
+        )),
         None => error,
     }
 }
@@ -146,16 +164,24 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
         ("usize", "a whole number"),
         ("sequence", "list"),
     ];
-    let message = plain_words
-        .iter()
-        .fold(text::printable(cause.message().trim().as_bytes()), |message, (term, word)| message.replace(term, word));
+    let message = plain_words.iter().fold(
+        text::printable(cause.message().trim().as_bytes()),
+        |message, (term, word)| message.replace(term, word),
+    );
     // serde quotes the unknown word first, and the known ones after it.
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let suggestion =
-        quoted.next().filter(|_| message.starts_with("unknown")).and_then(|typed| text::suggest(typed, quoted));
+    let suggestion = quoted
+        .next()
+        .filter(|_| message.starts_with("unknown"))
+        .and_then(|typed| text::suggest(typed, quoted));
     let offset = cause.span().map(|span| span.start);
-    let before = offset.and_then(|offset| source.get(..offset)).unwrap_or_default();
-    let line = source[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+    let before = offset
+        .and_then(|offset| source.get(..offset))
+        .unwrap_or_default();
+    let line = source[before.rfind('\n').map_or(0, |at| at + 1)..]
+        .lines()
+        .next()
+        .unwrap_or_default();
     let paste_marks = [
         ("“”‘’", "curly quotes, where TOML takes straight ones"),
         ("\u{a0}", "a non-breaking space"),
@@ -165,5 +191,6 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
         .iter()
         .find(|(marks, _)| line.contains(|c| marks.contains(c)))
         .map(|(_, what)| format!("This line has {what}."));
-    at_line(Error::usage(message.as_str()), source, offset).hints(suggestion.into_iter().chain(pasted))
+    at_line(Error::usage(message.as_str()), source, offset)
+        .hints(suggestion.into_iter().chain(pasted))
 }

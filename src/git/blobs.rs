@@ -16,7 +16,10 @@ pub struct Blobs<'a> {
 
 impl Repo {
     pub fn blobs(&self) -> Blobs<'_> {
-        Blobs { common: &self.common, idle: Mutex::default() }
+        Blobs {
+            common: &self.common,
+            idle: Mutex::default(),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
+
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::OnceLock;
@@ -23,22 +23,29 @@ pub(super) struct Git {
     verb: Option<String>,
 }
 
-static LEASH: OnceLock<File> = OnceLock::new();
+static RUN_LOCK: OnceLock<File> = OnceLock::new();
 
 /// Gives git this empty, locked file for its input from now on. A lock lasts while any process has
 /// the file open, so it tells whether a git has outlived a teamtree that was killed.
-pub fn leash(file: File) {
-    let _ = LEASH.set(file);
+pub fn inherit_run_lock(file: File) {
+    let _ = RUN_LOCK.set(file);
 }
 
 fn empty_input() -> Stdio {
-    LEASH.get().and_then(|file| file.try_clone().ok()).map_or_else(Stdio::null, Stdio::from)
+    RUN_LOCK
+        .get()
+        .and_then(|file| file.try_clone().ok())
+        .map_or_else(Stdio::null, Stdio::from)
 }
 
 pub(super) fn git(dir: &Path) -> Git {
     let mut command = child::command("git", dir);
     command.env("GIT_TERMINAL_PROMPT", "0");
-    Git { command, input: None, verb: None }
+    Git {
+        command,
+        input: None,
+        verb: None,
+    }
 }
 
 impl Git {
@@ -52,12 +59,15 @@ impl Git {
 
     /// Unlike `-c`, this copes with a `=` in the key.
     pub fn blank_setting(mut self, key: &str) -> Git {
-        self.command.env("TEAMTREE_BLANK", "").arg(format!("--config-env={key}=TEAMTREE_BLANK"));
+        self.command
+            .env("TEAMTREE_BLANK", "")
+            .arg(format!("--config-env={key}=TEAMTREE_BLANK"));
         self
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Git {
-        self.verb.get_or_insert_with(|| arg.as_ref().to_string_lossy().into_owned());
+        self.verb
+            .get_or_insert_with(|| arg.as_ref().to_string_lossy().into_owned());
         self.command.arg(arg);
         self
     }
@@ -78,12 +88,17 @@ impl Git {
 
     /// Paths on standard input, for `-z --stdin`.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Git {
-        self.input(paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect::<Vec<u8>>())
+        self.input(
+            paths
+                .into_iter()
+                .flat_map(|path| path.as_bytes().iter().copied().chain([0]))
+                .collect::<Vec<u8>>(),
+        )
     }
 
     /// Keeps Ctrl-C from stopping git halfway through someone's checkout.
     pub fn uninterruptible(mut self) -> Git {
-        self.command.process_group(0);
+        child::detach(&mut self.command);
         self
     }
 
@@ -115,17 +130,32 @@ impl Git {
     /// For commands that run the user's hooks, which may leave processes behind.
     pub fn run_with_hooks(mut self, stop: &dyn Fn() -> bool) -> Result<()> {
         let finished = child::follow(self.command.stdin(empty_input()), &|_| {}, stop)?;
-        if finished.status.success() { Ok(()) } else { Err(self.failure(finished.status, &finished.tail)) }
+        if finished.status.success() {
+            Ok(())
+        } else {
+            Err(self.failure(finished.status, &finished.tail))
+        }
     }
 
     /// Runs with our own standard streams.
     pub fn show(mut self) -> Result<ExitStatus> {
-        self.command.status().map_err(|cause| child::cannot_start(&self.command, cause))
+        self.command
+            .status()
+            .map_err(|cause| child::cannot_start(&self.command, cause))
     }
 
     fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { empty_input() };
-        let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            empty_input()
+        };
+        let spawned = self
+            .command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let output = spawned.and_then(|mut process| {
             thread::scope(|scope| {
                 if let Some((mut stdin, input)) = process.stdin.take().zip(self.input.as_ref()) {
@@ -139,12 +169,22 @@ impl Git {
     }
 
     fn failure(&self, status: ExitStatus, said: &str) -> Error {
-        let cause = if said.trim().is_empty() { status.to_string() } else { said.trim().to_owned() };
-        Error::failed(format!("git {} failed: {cause}", self.verb.as_deref().unwrap_or_default()))
+        let cause = if said.trim().is_empty() {
+            status.to_string()
+        } else {
+            said.trim().to_owned()
+        };
+        Error::failed(format!(
+            "git {} failed: {cause}",
+            self.verb.as_deref().unwrap_or_default()
+        ))
     }
 }
 
 /// The records of `-z` output.
 pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.strip_suffix(b"\0").into_iter().flat_map(|output| output.split(|byte| *byte == 0))
+    output
+        .strip_suffix(b"\0")
+        .into_iter()
+        .flat_map(|output| output.split(|byte| *byte == 0))
 }

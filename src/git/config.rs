@@ -9,13 +9,16 @@ use super::Repo;
 use super::command::{Git, records};
 use crate::error::Result;
 use crate::names::Branch;
+use crate::problem::Records;
 
 /// Keys are in lower case, but for their subsection.
 pub struct Config(Vec<(String, Option<Vec<u8>>)>);
 
 impl Config {
     pub(super) fn read(git: Git) -> Result<Config> {
-        Ok(Config::parse(&git.args(["config", "-z", "--list"]).bytes()?))
+        Ok(Config::parse(
+            &git.args(["config", "-z", "--list"]).bytes()?,
+        ))
     }
 
     pub(super) fn parse(listing: &[u8]) -> Config {
@@ -32,7 +35,12 @@ impl Config {
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.get(key).map(|value| !matches!(&value.to_ascii_lowercase()[..], b"" | b"false" | b"no" | b"off" | b"0"))
+        self.get(key).map(|value| {
+            !matches!(
+                &value.to_ascii_lowercase()[..],
+                b"" | b"false" | b"no" | b"off" | b"0"
+            )
+        })
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -40,13 +48,22 @@ impl Config {
     }
 
     pub fn is(&self, key: &str, value: &str) -> bool {
-        self.get(key).is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
+        self.get(key)
+            .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
     /// Each `X` for which `section.X.key` is set, with its value.
-    pub fn subsections<'a>(&'a self, section: &'a str, key: &'a str) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+    pub fn subsections<'a>(
+        &'a self,
+        section: &'a str,
+        key: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a [u8])> {
         self.0.iter().filter_map(move |(name, value)| {
-            let middle = name.strip_prefix(section)?.strip_prefix('.')?.strip_suffix(key)?.strip_suffix('.')?;
+            let middle = name
+                .strip_prefix(section)?
+                .strip_prefix('.')?
+                .strip_suffix(key)?
+                .strip_suffix('.')?;
             Some((middle, value.as_deref().unwrap_or_default()))
         })
     }
@@ -61,35 +78,58 @@ impl Repo {
 
     pub fn drop_include(&self, admin_name: &str) -> Result<()> {
         const WAS_NOT_SET: i32 = 5;
-        self.edit_config(&["--unset-all", &include_key(admin_name)], &[0, WAS_NOT_SET])
+        self.edit_config(
+            &["--unset-all", &include_key(admin_name)],
+            &[0, WAS_NOT_SET],
+        )
     }
 
     /// A later branch of the same name must not inherit its upstream.
     pub fn drop_branch_settings(&self, branch: &Branch) -> Result<()> {
         const NO_SUCH_SECTION: i32 = 128;
         let section = format!("branch.{branch}");
-        let is_set =
-            self.config()?.0.iter().any(|(key, _)| key.rsplit_once('.').is_some_and(|(start, _)| start == section));
-        if is_set { self.edit_config(&["--remove-section", &section], &[0, NO_SUCH_SECTION]) } else { Ok(()) }
+        let is_set = self.config()?.0.iter().any(|(key, _)| {
+            key.rsplit_once('.')
+                .is_some_and(|(start, _)| start == section)
+        });
+        if is_set {
+            self.edit_config(&["--remove-section", &section], &[0, NO_SUCH_SECTION])
+        } else {
+            Ok(())
+        }
     }
 
     /// The worktrees that include this file.
     pub fn worktrees_including(&self, file: &str) -> Result<Vec<String>> {
         let config = Config::read(self.git())?;
-        let conditions = config.subsections("includeif", "path").filter(|(_, path)| *path == file.as_bytes());
-        Ok(conditions.filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned)).collect())
+        let conditions = config
+            .subsections("includeif", "path")
+            .filter(|(_, path)| *path == file.as_bytes());
+        Ok(conditions
+            .filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned))
+            .collect())
     }
 
     /// Git gives up at once when another git is writing the file, so this tries for a second.
     fn edit_config(&self, args: &[&str], expected: &[i32]) -> Result<()> {
-        let edit = || self.git().args(["config", "--local"]).args(args).answer(expected).map(drop);
+        let edit = || {
+            self.git()
+                .args(["config", "--local"])
+                .args(args)
+                .answer(expected)
+                .map(drop)
+        };
         for _ in 0..20 {
             if edit().is_ok() {
                 return Ok(());
             }
             thread::sleep(Duration::from_millis(50));
         }
-        edit().map_err(|error| error.hints(super::worktrees::stale_lock_hint(&self.common.join("config.lock"))))
+        let lock = self.common.join("config.lock");
+        match edit() {
+            Err(_) if lock.exists() => Err(Records::GitLock { lock: &lock }.into()),
+            other => other,
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! Just enough of git's index format (gitformat-index, versions 2 to 4) to read its entries and to
 //! fill in their stat data. Git still builds every index, and so checks every path in it.
 
-use std::fs::Metadata;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::Path;
 
 use sha1::{Digest, Sha1};
@@ -12,6 +11,7 @@ use sha2::Sha256;
 use super::{Entry, Oid};
 use crate::error::{Result, cannot};
 use crate::system::disk;
+pub use crate::system::stat::Stat;
 
 const HEADER: usize = 12;
 const STAT: usize = 40;
@@ -19,38 +19,6 @@ const MODE: Range<usize> = 24..28;
 const ASSUME_UNCHANGED: u16 = 0x8000;
 const EXTENDED: u16 = 0x4000;
 const STAGE: u16 = 0x3000;
-
-/// What git remembers of a file, to tell later that it is unchanged.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stat([u32; 10]);
-
-impl Stat {
-    pub fn of(meta: &Metadata) -> Stat {
-        let [ctime, ctime_ns, mtime, mtime_ns] =
-            [meta.ctime(), meta.ctime_nsec(), meta.mtime(), meta.mtime_nsec()].map(|n| n as u32);
-        Stat([
-            ctime,
-            ctime_ns,
-            mtime,
-            mtime_ns,
-            meta.dev() as u32,
-            meta.ino() as u32,
-            0,
-            meta.uid(),
-            meta.gid(),
-            meta.size() as u32,
-        ])
-    }
-
-    pub fn size(self) -> u64 {
-        self.0[9].into()
-    }
-
-    /// Seconds and nanoseconds.
-    pub fn modified(self) -> (u32, u32) {
-        (self.0[2], self.0[3])
-    }
-}
 
 struct Slot {
     offset: usize,
@@ -74,7 +42,8 @@ impl Index {
     }
 
     fn parse(bytes: Vec<u8>, oid_width: usize) -> Option<Index> {
-        let version = number(&bytes, 4).filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
+        let version = number(&bytes, 4)
+            .filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
         let (mut slots, mut paths, mut at) = (Vec::<Slot>::new(), Vec::new(), HEADER);
         for _ in 0..number(&bytes, 8)? {
             let offset = at;
@@ -87,13 +56,19 @@ impl Index {
                 let shared = previous.len().checked_sub(varint(&bytes, &mut at)?)?;
                 paths.extend_from_within(previous.start..previous.start + shared);
             }
-            let name = std::ffi::CStr::from_bytes_until_nul(bytes.get(at..)?).ok()?.to_bytes();
+            let name = std::ffi::CStr::from_bytes_until_nul(bytes.get(at..)?)
+                .ok()?
+                .to_bytes();
             paths.extend_from_slice(name);
             at += name.len() + 1;
             if version < 4 {
                 at = offset + (at - offset).next_multiple_of(8);
             }
-            slots.push(Slot { offset, path: start..paths.len(), flags });
+            slots.push(Slot {
+                offset,
+                path: start..paths.len(),
+                flags,
+            });
         }
         // An extension whose name starts in lower case changes what the entries mean.
         let mut is_partial = false;
@@ -101,7 +76,13 @@ impl Index {
             is_partial |= bytes[at].is_ascii_lowercase();
             at += 8 + number(&bytes, at + 4)? as usize;
         }
-        (at + oid_width == bytes.len()).then_some(Index { bytes, oid_width, slots, paths, is_partial })
+        (at + oid_width == bytes.len()).then_some(Index {
+            bytes,
+            oid_width,
+            slots,
+            paths,
+            is_partial,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -135,7 +116,10 @@ impl Index {
     }
 
     pub fn entry(&self, n: usize) -> Result<Entry> {
-        Ok(Entry { mode: self.mode(&self.slots[n]), oid: Oid::from_bytes(self.oid_bytes(n))? })
+        Ok(Entry {
+            mode: self.mode(&self.slots[n]),
+            oid: Oid::from_bytes(self.oid_bytes(n))?,
+        })
     }
 
     fn oid_bytes(&self, n: usize) -> &[u8] {
@@ -143,18 +127,24 @@ impl Index {
     }
 
     pub fn stat(&self, n: usize) -> Stat {
-        let field = |field: usize| number(&self.bytes, self.slots[n].offset + 4 * field).unwrap_or_default();
-        Stat(std::array::from_fn(|n| if n * 4 == MODE.start { 0 } else { field(n) }))
+        let field = |field: usize| {
+            number(&self.bytes, self.slots[n].offset + 4 * field).unwrap_or_default()
+        };
+        Stat(std::array::from_fn(|n| {
+            if n * 4 == MODE.start { 0 } else { field(n) }
+        }))
     }
 
     /// The number of the first entry whose path is not before this one.
     fn first_from(&self, path: &[u8]) -> usize {
-        self.slots.partition_point(|slot| &self.paths[slot.path.clone()] < path)
+        self.slots
+            .partition_point(|slot| &self.paths[slot.path.clone()] < path)
     }
 
     pub fn find(&self, path: &[u8]) -> Option<usize> {
-        Some(self.first_from(path))
-            .filter(|n| *n < self.len() && self.path(*n) == path && self.is_unflagged(&self.slots[*n]))
+        Some(self.first_from(path)).filter(|n| {
+            *n < self.len() && self.path(*n) == path && self.is_unflagged(&self.slots[*n])
+        })
     }
 
     pub fn has_unchanged(&self, path: &[u8], stat: Stat) -> bool {
@@ -176,16 +166,26 @@ impl Index {
     }
 
     /// Writes this index to a new file, with the stat data of files that hold what its entries say.
-    pub fn write_with_stats(&self, file: &Path, stats: impl Iterator<Item = (usize, Stat)>) -> Result<()> {
+    pub fn write_with_stats(
+        &self,
+        file: &Path,
+        stats: impl Iterator<Item = (usize, Stat)>,
+    ) -> Result<()> {
         let mut bytes = self.bytes[..self.bytes.len() - self.oid_width].to_vec();
         for (n, stat) in stats {
-            let fields = bytes[self.slots[n].offset..][..STAT].chunks_exact_mut(4).zip(stat.0).enumerate();
+            let fields = bytes[self.slots[n].offset..][..STAT]
+                .chunks_exact_mut(4)
+                .zip(stat.0)
+                .enumerate();
             fields
                 .filter(|(n, _)| n * 4 != MODE.start)
                 .for_each(|(_, (field, value))| field.copy_from_slice(&value.to_be_bytes()));
         }
-        let checksum =
-            if self.oid_width == 20 { Sha1::digest(&bytes).to_vec() } else { Sha256::digest(&bytes).to_vec() };
+        let checksum = if self.oid_width == 20 {
+            Sha1::digest(&bytes).to_vec()
+        } else {
+            Sha256::digest(&bytes).to_vec()
+        };
         bytes.extend(checksum);
         disk::remove_all(file)?;
         std::fs::write(file, bytes).map_err(cannot("write", file))

@@ -28,13 +28,21 @@ impl Location {
         let git_dir = match fs::metadata(&dot_git) {
             Ok(meta) if meta.is_dir() => disk::resolve(&dot_git),
             Ok(_) => Location::link_in(top)?,
-            Err(_) if top.join("HEAD").is_file() && top.join("objects").is_dir() && !top.ends_with(".git") => {
+            Err(_)
+                if top.join("HEAD").is_file()
+                    && top.join("objects").is_dir()
+                    && !top.ends_with(".git") =>
+            {
                 top.to_owned()
             }
             Err(_) => return None,
         };
         let common = read_path(&git_dir.join("commondir"), b"").unwrap_or_else(|| git_dir.clone());
-        git_dir.join("HEAD").exists().then(|| Location { top: top.to_owned(), git_dir, common })
+        git_dir.join("HEAD").exists().then(|| Location {
+            top: top.to_owned(),
+            git_dir,
+            common,
+        })
     }
 
     /// Where the folder's `.git` file points, whether or not anything is there.
@@ -53,7 +61,8 @@ impl Location {
 
     /// Whether there are files here, and not just a repository.
     pub fn has_work_tree(&self) -> Result<bool> {
-        Ok(self.top != self.git_dir && (self.git_dir != self.common || !open_library(&self.git_dir)?.is_bare()))
+        Ok(self.top != self.git_dir
+            && (self.git_dir != self.common || !open_library(&self.git_dir)?.is_bare()))
     }
 }
 
@@ -61,7 +70,10 @@ impl Location {
 fn read_path(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let content = fs::read(file).ok()?;
     let path = content.strip_prefix(prefix)?;
-    let path = path.strip_suffix(b"\r\n").or(path.strip_suffix(b"\n")).unwrap_or(path);
+    let path = path
+        .strip_suffix(b"\r\n")
+        .or(path.strip_suffix(b"\n"))
+        .unwrap_or(path);
     Some(disk::resolve(&file.parent()?.join(as_path(path))))
 }
 

@@ -9,6 +9,7 @@ use super::command::{git, records};
 use super::{Oid, Repo};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
+use crate::problem::Records;
 use crate::system::disk;
 
 #[derive(Clone)]
@@ -22,7 +23,11 @@ pub struct Merged {
 
 impl Merged {
     pub fn clean(tree: Oid) -> Merged {
-        Merged { tree, conflicts: Vec::new(), stages: Vec::new() }
+        Merged {
+            tree,
+            conflicts: Vec::new(),
+            stages: Vec::new(),
+        }
     }
 }
 
@@ -35,45 +40,76 @@ impl Repo {
         match self.merge_bases(ours, theirs)?[..] {
             [] => return Err(self.unrelated(ours, theirs)),
             [base] if base == theirs => return Ok(Merged::clean(self.tree_of(ours)?)),
-            [base] if self.tree_of(base)? == self.tree_of(ours)? => return Ok(Merged::clean(self.tree_of(theirs)?)),
+            [base] if self.tree_of(base)? == self.tree_of(ours)? => {
+                return Ok(Merged::clean(self.tree_of(theirs)?));
+            }
             _ => {}
         }
         let stage = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
         self.lay_out_attributes(ours, theirs, lead, stage.path())?;
-        let git = git(stage.path()).env("GIT_DIR", &self.common).env("GIT_WORK_TREE", stage.path());
-        let git = git.env("GIT_INDEX_FILE", stage.path().join(".git")).settings(RENAMES).settings(["core.bare=false"]);
-        let merge =
-            git.args(["merge-tree", "--write-tree", "-z", "--no-messages", &ours.to_string(), &theirs.to_string()]);
+        let git = git(stage.path())
+            .env("GIT_DIR", &self.common)
+            .env("GIT_WORK_TREE", stage.path());
+        let git = git
+            .env("GIT_INDEX_FILE", stage.path().join(".git"))
+            .settings(RENAMES)
+            .settings(["core.bare=false"]);
+        let merge = git.args([
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--no-messages",
+            &ours.to_string(),
+            &theirs.to_string(),
+        ]);
         let (status, output) = merge.answer(&[0, 1])?;
         let (tree, stages) = output.split_once_str("\0").unwrap_or_default();
-        let paths = records(stages).filter_map(|stage| Some(RepoPath::new(stage.split_once_str("\t")?.1)));
+        let paths =
+            records(stages).filter_map(|stage| Some(RepoPath::new(stage.split_once_str("\t")?.1)));
         let mut conflicts: Vec<RepoPath> = paths.collect();
         conflicts.dedup();
         if status == 1 && conflicts.is_empty() {
             // A folder that was renamed two ways conflicts in no single file.
             conflicts = self.changed_paths(ours, theirs)?;
         }
-        Ok(Merged { tree: tree.to_str_lossy().parse()?, conflicts, stages: stages.to_vec() })
+        Ok(Merged {
+            tree: tree.to_str_lossy().parse()?,
+            conflicts,
+            stages: stages.to_vec(),
+        })
     }
 
     /// `merge-tree` reads attributes from the folder that it runs in, and git 2.39 cannot be told
     /// otherwise. So it gets a folder with those of `ours` that could apply.
     fn lay_out_attributes(&self, ours: Oid, theirs: Oid, lead: &Path, stage: &Path) -> Result<()> {
         let differing = self.changed_paths(ours, theirs)?;
-        let folders: BTreeSet<RepoPath> =
-            differing.iter().flat_map(RepoPath::folders).chain([RepoPath::default()]).collect();
+        let folders: BTreeSet<RepoPath> = differing
+            .iter()
+            .flat_map(RepoPath::folders)
+            .chain([RepoPath::default()])
+            .collect();
         for file in folders.iter().map(|folder| folder.join(".gitattributes")) {
-            if let Some(entry) = self.file_entry(ours, &file)?.filter(|entry| !entry.is_link()) {
+            if let Some(entry) = self
+                .file_entry(ours, &file)?
+                .filter(|entry| !entry.is_link())
+            {
                 let path = stage.join(&file);
                 disk::create_folder(path.parent().unwrap_or(stage))?;
                 disk::replace(&path, &self.blob(entry.oid)?)?;
             }
         }
-        if self.config()?.subsections("merge", "driver").next().is_none() {
+        if self
+            .config()?
+            .subsections("merge", "driver")
+            .next()
+            .is_none()
+        {
             return Ok(());
         }
         // A driver may be a script in the repository, named by a relative path.
-        folders.iter().try_for_each(|folder| disk::create_folder(&stage.join(folder)))?;
+        folders
+            .iter()
+            .try_for_each(|folder| disk::create_folder(&stage.join(folder)))?;
         for folder in &folders {
             for original in disk::children(&lead.join(folder))? {
                 let name = original.file_name().unwrap_or_default();
@@ -87,11 +123,10 @@ impl Repo {
     }
 
     pub fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
-        let error =
-            Error::failed(format!("the commits {} and {} have no history in common", ours.short(), theirs.short()));
-        error.hints(
-            self.is_shallow()
-                .then(|| "This clone is shallow. To get the rest of its history: git fetch --unshallow".to_owned()),
-        )
+        Records::UnrelatedHistories {
+            commits: [ours.short(), theirs.short()],
+            is_shallow: self.is_shallow(),
+        }
+        .into()
     }
 }

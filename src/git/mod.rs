@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 pub use self::blobs::Blobs;
-pub use self::command::leash;
+pub use self::command::inherit_run_lock;
 use self::command::{Git, git};
 pub use self::config::Config;
 pub use self::location::{Location, is_ignored};
@@ -34,6 +34,7 @@ pub use self::status::{Change, ChangeKind, Status};
 pub use self::work_tree::WorkTree;
 pub use self::worktrees::{BranchUse, NewBranch, operation_in};
 use crate::error::{Error, Result};
+use crate::problem::Records;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
@@ -48,7 +49,11 @@ pub struct Repo {
 impl Repo {
     pub fn open(common: &Path) -> Result<Repo> {
         check_version(&git(Path::new("/")).arg("version").line()?)?;
-        Ok(Repo { common: common.to_owned(), library: Mutex::new(open_library(common)?), config: OnceLock::new() })
+        Ok(Repo {
+            common: common.to_owned(),
+            library: Mutex::new(open_library(common)?),
+            config: OnceLock::new(),
+        })
     }
 
     fn library(&self) -> MutexGuard<'_, git2::Repository> {
@@ -66,7 +71,10 @@ impl Repo {
 
     /// The settings that all checkouts share.
     pub fn config(&self) -> Result<&Config> {
-        self.config.get_or_init(|| Config::read(self.git())).as_ref().map_err(Clone::clone)
+        self.config
+            .get_or_init(|| Config::read(self.git()))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -75,13 +83,21 @@ impl Repo {
 }
 
 fn check_version(reported: &str) -> Result<()> {
-    let mut numbers = reported.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
-    if numbers.next().zip(numbers.next()).is_some_and(|version| version >= OLDEST_GIT) {
+    let mut numbers = reported
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|number| number.parse::<u32>().ok());
+    if numbers
+        .next()
+        .zip(numbers.next())
+        .is_some_and(|version| version >= OLDEST_GIT)
+    {
         return Ok(());
     }
-    let (major, minor) = OLDEST_GIT;
-    Err(Error::failed(format!("{reported} is too old: teamtree needs git {major}.{minor} or later"))
-        .hint("Install a newer git, and put it first on PATH."))
+    Err(Records::GitTooOld {
+        reported,
+        oldest: OLDEST_GIT,
+    }
+    .into())
 }
 
 fn open_library(git_dir: &Path) -> Result<git2::Repository> {
@@ -95,7 +111,11 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
         let _ = git2::opts::set_mwindow_mapped_limit(96 << 20);
         let _ = git2::opts::set_extensions(&["partialclone"]);
     });
-    Ok(git2::Repository::open_ext(git_dir, git2::RepositoryOpenFlags::NO_SEARCH, [""; 0])?)
+    Ok(git2::Repository::open_ext(
+        git_dir,
+        git2::RepositoryOpenFlags::NO_SEARCH,
+        [""; 0],
+    )?)
 }
 
 impl From<git2::Error> for Error {

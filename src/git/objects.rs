@@ -13,7 +13,9 @@ use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 
 /// An object's id, in hexadecimal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 pub struct Oid(pub(super) git2::Oid);
 
@@ -93,18 +95,28 @@ impl Entry {
     }
 
     fn of(entry: &git2::TreeEntry) -> Entry {
-        Entry { mode: entry.filemode() as u32, oid: Oid(entry.id()) }
+        Entry {
+            mode: entry.filemode() as u32,
+            oid: Oid(entry.id()),
+        }
     }
 
     /// From git's text output. Mode zero means that nothing is there.
     pub(super) fn parse(mode: &[u8], oid: &[u8]) -> Option<Entry> {
-        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok().filter(|mode| *mode != 0)?;
-        Some(Entry { mode, oid: str::from_utf8(oid).ok()?.parse().ok()? })
+        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8)
+            .ok()
+            .filter(|mode| *mode != 0)?;
+        Some(Entry {
+            mode,
+            oid: str::from_utf8(oid).ok()?.parse().ok()?,
+        })
     }
 }
 
 fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
-    Ok(library.find_object(commit_or_tree.0, None)?.peel_to_tree()?)
+    Ok(library
+        .find_object(commit_or_tree.0, None)?
+        .peel_to_tree()?)
 }
 
 /// Methods that take a `tree` take a commit as well.
@@ -114,7 +126,10 @@ impl Repo {
     }
 
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
-        Ok(found(peel(&self.library(), tree)?.get_path(path.as_path()))?.map(|entry| Entry::of(&entry)))
+        Ok(
+            found(peel(&self.library(), tree)?.get_path(path.as_path()))?
+                .map(|entry| Entry::of(&entry)),
+        )
     }
 
     /// As `entry`, but a folder counts as nothing, as it does in an index.
@@ -138,12 +153,22 @@ impl Repo {
         while let Some((folder, trees)) = pending.pop() {
             let mut entries: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
             for (side, tree) in trees.into_iter().enumerate() {
-                for entry in tree.map(|tree| peel(&library, tree)).transpose()?.iter().flatten() {
-                    entries.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
+                for entry in tree
+                    .map(|tree| peel(&library, tree))
+                    .transpose()?
+                    .iter()
+                    .flatten()
+                {
+                    entries.entry(entry.name_bytes().to_vec()).or_default()[side] =
+                        Some(Entry::of(&entry));
                 }
             }
             for (name, pair) in entries.into_iter().filter(|(_, [old, new])| old != new) {
-                let subtrees = pair.map(|entry| entry.filter(|entry| entry.is_folder()).map(|entry| entry.oid));
+                let subtrees = pair.map(|entry| {
+                    entry
+                        .filter(|entry| entry.is_folder())
+                        .map(|entry| entry.oid)
+                });
                 if subtrees != [None, None] {
                     pending.push((folder.join(&name), subtrees));
                 }
@@ -159,7 +184,14 @@ impl Repo {
     /// Through git where libgit2 lacks it: a partial clone fetches on demand.
     pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
         let local = found(self.library().find_blob(oid.0))?.map(|blob| blob.content().to_vec());
-        local.map_or_else(|| self.git().args(["cat-file", "blob", &oid.to_string()]).bytes(), Ok)
+        local.map_or_else(
+            || {
+                self.git()
+                    .args(["cat-file", "blob", &oid.to_string()])
+                    .bytes()
+            },
+            Ok,
+        )
     }
 
     /// A tree whose only purpose is to keep these objects alive.
@@ -178,6 +210,10 @@ impl Repo {
 
     pub(super) fn null_oid(&self) -> Oid {
         let is_sha1 = self.library().object_format() == ObjectFormat::Sha1;
-        Oid(if is_sha1 { git2::Oid::ZERO_SHA1 } else { git2::Oid::ZERO_SHA256 })
+        Oid(if is_sha1 {
+            git2::Oid::ZERO_SHA1
+        } else {
+            git2::Oid::ZERO_SHA256
+        })
     }
 }

@@ -21,8 +21,14 @@ pub struct Head {
 impl Head {
     pub fn read(git_dir: &Path) -> Result<Head> {
         let library = open_library(git_dir)?;
-        let branch = library.find_reference("HEAD")?.symbolic_target()?.map(Branch::new);
-        Ok(Head { branch, commit: found(library.refname_to_id("HEAD"))?.map(Oid) })
+        let branch = library
+            .find_reference("HEAD")?
+            .symbolic_target()?
+            .map(Branch::new);
+        Ok(Head {
+            branch,
+            commit: found(library.refname_to_id("HEAD"))?.map(Oid),
+        })
     }
 
     pub(super) fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
@@ -57,7 +63,10 @@ impl Repo {
     pub fn upstream_tip(&self, branch: &Branch) -> Option<Oid> {
         let library = self.library();
         let name = library.branch_upstream_name(&branch.reference()).ok()?;
-        library.refname_to_id(str::from_utf8(&name).ok()?).ok().map(Oid)
+        library
+            .refname_to_id(str::from_utf8(&name).ok()?)
+            .ok()
+            .map(Oid)
     }
 
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
@@ -65,7 +74,11 @@ impl Repo {
         let mut refs = Vec::new();
         for reference in library.references_glob(&format!("{prefix}*"))? {
             let reference = reference?;
-            refs.extend(reference.target().map(|oid| (reference.name_bytes().to_str_lossy().into_owned(), Oid(oid))));
+            refs.extend(
+                reference
+                    .target()
+                    .map(|oid| (reference.name_bytes().to_str_lossy().into_owned(), Oid(oid))),
+            );
         }
         Ok(refs)
     }
@@ -84,21 +97,44 @@ impl Repo {
         if script.is_empty() {
             return Ok(());
         }
-        let patience = ["core.filesRefLockTimeout=2000", "core.packedRefsTimeout=2000", "reftable.lockTimeout=2000"];
-        self.git().settings(patience).args(["update-ref", "-m", "teamtree", "--stdin"]).input(script).run()
+        let patience = [
+            "core.filesRefLockTimeout=2000",
+            "core.packedRefsTimeout=2000",
+            "reftable.lockTimeout=2000",
+        ];
+        self.git()
+            .settings(patience)
+            .args(["update-ref", "-m", "teamtree", "--stdin"])
+            .input(script)
+            .run()
     }
 
     /// Every commit that a worktree's HEAD or branch has been at, or that only its own refs hold.
     pub fn commits_seen_by(&self, admin: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
-        let logs = ["HEAD".to_owned()].into_iter().chain(branch.map(Branch::reference));
-        let walk = self.git_as(admin).args(["rev-list", "--walk-reflogs", "--ignore-missing"]);
+        let logs = ["HEAD".to_owned()]
+            .into_iter()
+            .chain(branch.map(Branch::reference));
+        let walk = self
+            .git_as(admin)
+            .args(["rev-list", "--walk-reflogs", "--ignore-missing"]);
         let mut listed = walk.args(logs).arg("--").line()?;
         if admin.join("refs/worktree").exists() || admin.join("reftable").exists() {
-            let own = self.git_as(admin).args(["rev-list", "--no-walk", "--glob=refs/worktree/*"]).line()?;
+            let own = self
+                .git_as(admin)
+                .args(["rev-list", "--no-walk", "--glob=refs/worktree/*"])
+                .line()?;
             listed = format!("{listed}\n{own}");
         }
-        for file in ["MERGE_HEAD", "MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash"] {
-            listed = format!("{listed}\n{}", std::fs::read_to_string(admin.join(file)).unwrap_or_default());
+        for file in [
+            "MERGE_HEAD",
+            "MERGE_AUTOSTASH",
+            "rebase-merge/autostash",
+            "rebase-apply/autostash",
+        ] {
+            listed = format!(
+                "{listed}\n{}",
+                std::fs::read_to_string(admin.join(file)).unwrap_or_default()
+            );
         }
         listed.split_whitespace().map(str::parse).collect()
     }
@@ -107,7 +143,10 @@ impl Repo {
     pub fn last_head(&self, admin: &Path) -> Option<Oid> {
         let library = open_library(admin).ok()?;
         let log = library.reflog("HEAD").ok()?;
-        log.iter().map(|entry| entry.id_new()).find(|oid| !oid.is_zero()).map(Oid)
+        log.iter()
+            .map(|entry| entry.id_new())
+            .find(|oid| !oid.is_zero())
+            .map(Oid)
     }
 
     pub fn check_branch_name(&self, branch: &Branch) -> Result<()> {
@@ -117,7 +156,10 @@ impl Repo {
             || name.contains('\0')
             || !git2::Reference::is_valid_name(&branch.reference())
         {
-            return Err(Error::usage(format!("{} is not a valid branch name", branch.quoted())));
+            return Err(Error::usage(format!(
+                "{} is not a valid branch name",
+                branch.quoted()
+            )));
         }
         Ok(())
     }
@@ -126,8 +168,12 @@ impl Repo {
 impl WorkTree<'_> {
     /// The commit that a revision names here, if any.
     pub fn resolve(self, revision: &str) -> Result<Option<Oid>> {
-        let parse = self.git().args(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
-        let (_, oid) = parse.arg(format!("{revision}^{{commit}}")).answer(&[0, 1, 128])?;
+        let parse = self
+            .git()
+            .args(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
+        let (_, oid) = parse
+            .arg(format!("{revision}^{{commit}}"))
+            .answer(&[0, 1, 128])?;
         Ok(oid.trim().to_str_lossy().parse().ok())
     }
 }

@@ -26,7 +26,10 @@ impl Selection<'_> {
     pub fn tree(&self, repo: &Repo) -> Result<Oid> {
         let index = self.index_without_the_rest(repo)?;
         self.stage(&|| index.git(self.work_tree))?;
-        index.git(self.work_tree).args(["write-tree", "--missing-ok"]).oid()
+        index
+            .git(self.work_tree)
+            .args(["write-tree", "--missing-ok"])
+            .oid()
     }
 
     /// The repository's hooks run. What is staged and not taken stays staged.
@@ -41,17 +44,29 @@ impl Selection<'_> {
         {
             return Ok(());
         }
-        let partial =
-            self.left.iter().any(|change| change.is_staged).then(|| self.index_without_the_rest(repo)).transpose()?;
-        let git = partial.iter().fold(self.work_tree.git(), |git, index| git.env("GIT_INDEX_FILE", index.file()));
-        git.args(["commit", "--quiet", "--message", message]).run_with_hooks(&interrupt::requested)
+        let partial = self
+            .left
+            .iter()
+            .any(|change| change.is_staged)
+            .then(|| self.index_without_the_rest(repo))
+            .transpose()?;
+        let git = partial.iter().fold(self.work_tree.git(), |git, index| {
+            git.env("GIT_INDEX_FILE", index.file())
+        });
+        git.args(["commit", "--quiet", "--message", message])
+            .run_with_hooks(&interrupt::requested)
     }
 
     fn index_without_the_rest(&self, repo: &Repo) -> Result<ScratchIndex> {
         let index = ScratchIndex::copy_of(&self.git_dir.join("index"))?;
         let staged = self.left.iter().filter(|change| change.is_staged);
         let entries: Vec<_> = staged
-            .map(|change| Ok((change.path.clone(), repo.file_entry(self.head, &change.path)?)))
+            .map(|change| {
+                Ok((
+                    change.path.clone(),
+                    repo.file_entry(self.head, &change.path)?,
+                ))
+            })
             .collect::<Result<_>>()?;
         set_entries(index.git(self.work_tree), repo, &entries).map(|()| index)
     }
@@ -60,13 +75,21 @@ impl Selection<'_> {
     /// staged deletion may live on, ignored, with a secret in it.
     fn stage(&self, git: &dyn Fn() -> Git) -> Result<()> {
         let is_there = |change: &&&Change| {
-            let meta = disk::metadata_in(self.work_tree.0, &change.path).ok().flatten();
+            let meta = disk::metadata_in(self.work_tree.0, &change.path)
+                .ok()
+                .flatten();
             meta.is_some_and(|meta| !meta.is_dir() || change.kind == ChangeKind::Submodule)
         };
-        let (present, gone): (Vec<&&Change>, Vec<_>) =
-            self.taken.iter().filter(|change| change.is_unstaged).partition(is_there);
-        let hidden: Vec<&&Change> =
-            present.iter().copied().filter(|change| change.kind == ChangeKind::Tracked).collect();
+        let (present, gone): (Vec<&&Change>, Vec<_>) = self
+            .taken
+            .iter()
+            .filter(|change| change.is_unstaged)
+            .partition(is_there);
+        let hidden: Vec<&&Change> = present
+            .iter()
+            .copied()
+            .filter(|change| change.kind == ChangeKind::Tracked)
+            .collect();
         let steps: [(&[&str], _); 4] = [
             (&["--force-remove"], &gone),
             (&["--no-assume-unchanged"], &hidden),
@@ -87,38 +110,76 @@ impl Selection<'_> {
 
 fn set_entries(git: Git, repo: &Repo, entries: &[(RepoPath, Option<Entry>)]) -> Result<()> {
     let line = |(path, entry): &(RepoPath, Option<Entry>)| {
-        let Entry { mode, oid } = entry.unwrap_or(Entry { mode: 0, oid: repo.null_oid() });
-        [format!("{mode:o} {oid}\t").as_bytes(), path.as_bytes(), b"\0"].concat()
+        let Entry { mode, oid } = entry.unwrap_or(Entry {
+            mode: 0,
+            oid: repo.null_oid(),
+        });
+        [
+            format!("{mode:o} {oid}\t").as_bytes(),
+            path.as_bytes(),
+            b"\0",
+        ]
+        .concat()
     };
     if entries.is_empty() {
         return Ok(());
     }
-    git.args(["update-index", "-z", "--index-info"]).input(entries.iter().flat_map(line).collect::<Vec<u8>>()).run()
+    git.args(["update-index", "-z", "--index-info"])
+        .input(entries.iter().flat_map(line).collect::<Vec<u8>>())
+        .run()
 }
 
 impl WorkTree<'_> {
     /// Puts these index entries in place, and leaves the files alone. `None` removes one.
-    pub fn set_index_entries(self, repo: &Repo, entries: &[(RepoPath, Option<Entry>)]) -> Result<()> {
+    pub fn set_index_entries(
+        self,
+        repo: &Repo,
+        entries: &[(RepoPath, Option<Entry>)],
+    ) -> Result<()> {
         set_entries(self.git(), repo, entries)
     }
 
     /// What a commit from this index would change, against `commit`.
-    pub fn staged(self, index: Option<&Path>, commit: Oid) -> Result<Vec<(RepoPath, Option<Entry>)>> {
-        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
-        let options = ["--cached", "-z", "--no-renames", "--ignore-submodules=none", "--ita-invisible-in-index"];
-        let output = git.arg("diff-index").args(options).arg(commit.to_string()).arg("--").bytes()?;
+    pub fn staged(
+        self,
+        index: Option<&Path>,
+        commit: Oid,
+    ) -> Result<Vec<(RepoPath, Option<Entry>)>> {
+        let git = index
+            .into_iter()
+            .fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let options = [
+            "--cached",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=none",
+            "--ita-invisible-in-index",
+        ];
+        let output = git
+            .arg("diff-index")
+            .args(options)
+            .arg(commit.to_string())
+            .arg("--")
+            .bytes()?;
         let fields: Vec<&[u8]> = records(&output).collect();
         let changes = fields.chunks_exact(2).filter_map(|change| {
             let about: Vec<&[u8]> = change[0].fields().collect();
-            Some((RepoPath::new(change[1]), Entry::parse(about.get(1)?, about.get(3)?)))
+            Some((
+                RepoPath::new(change[1]),
+                Entry::parse(about.get(1)?, about.get(3)?),
+            ))
         });
         Ok(changes.collect())
     }
 
     /// What those of these paths that are files or links would be in an index. It writes no object.
-    pub fn hash_files<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Result<HashMap<RepoPath, Entry>> {
+    pub fn hash_files<'p>(
+        self,
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Result<HashMap<RepoPath, Entry>> {
         let is_file = |path: &&RepoPath| {
-            disk::metadata_in(self.0, path).is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()))
+            disk::metadata_in(self.0, path)
+                .is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()))
         };
         let index = ScratchIndex::empty()?;
         let git = || index.git(self).settings(["core.sparseCheckout=false"]);
@@ -130,7 +191,10 @@ impl WorkTree<'_> {
         let entries = records(&output).filter_map(|record| {
             let (about, path) = record.split_once_str("\t")?;
             let mut about = about.fields();
-            Some((RepoPath::new(path), Entry::parse(about.next()?, about.next()?)?))
+            Some((
+                RepoPath::new(path),
+                Entry::parse(about.next()?, about.next()?)?,
+            ))
         });
         Ok(entries.collect())
     }
@@ -139,25 +203,37 @@ impl WorkTree<'_> {
     /// the way into git, as with a notebook's output. Git calls them unmodified.
     pub fn stripped_by_filters(self, repo: &Repo) -> Result<Vec<RepoPath>> {
         let config = repo.config()?;
-        let filters =
-            config.subsections("filter", "clean").chain(config.subsections("filter", "process")).map(|(name, _)| name);
+        let filters = config
+            .subsections("filter", "clean")
+            .chain(config.subsections("filter", "process"))
+            .map(|(name, _)| name);
         let may_strip = filters.filter(|name| *name != "lfs" && !name.starts_with("git-crypt"));
-        let is_spellable = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        let specs: Vec<String> =
-            may_strip
-                .map(|name| {
-                    if is_spellable(&name) {
-                        format!(":(attr:filter={name})")
-                    } else {
-                        ":(exclude,attr:!filter)".into()
-                    }
-                })
-                .collect();
+        let is_spellable = |name: &&str| {
+            name.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        };
+        let specs: Vec<String> = may_strip
+            .map(|name| {
+                if is_spellable(&name) {
+                    format!(":(attr:filter={name})")
+                } else {
+                    ":(exclude,attr:!filter)".into()
+                }
+            })
+            .collect();
         if specs.is_empty() {
             return Ok(Vec::new());
         }
         let mut stripped = Vec::new();
-        for path in records(&self.git().args(["ls-files", "-z", "--"]).args(specs).bytes()?).map(RepoPath::new) {
+        for path in records(
+            &self
+                .git()
+                .args(["ls-files", "-z", "--"])
+                .args(specs)
+                .bytes()?,
+        )
+        .map(RepoPath::new)
+        {
             if disk::metadata_in(self.0, &path)?.is_some_and(|meta| meta.is_file()) {
                 let fresh = self
                     .git()

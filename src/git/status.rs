@@ -36,7 +36,8 @@ pub struct Change {
 impl Change {
     /// False for what only its user can put in order.
     pub fn can_be_committed(&self) -> bool {
-        !matches!(self.kind, ChangeKind::Repository | ChangeKind::Unmerged) && (self.is_staged || self.is_unstaged)
+        !matches!(self.kind, ChangeKind::Repository | ChangeKind::Unmerged)
+            && (self.is_staged || self.is_unstaged)
     }
 }
 
@@ -72,15 +73,21 @@ impl WorkTree<'_> {
     pub fn status(self, git_dir: &Path, oid_width: usize) -> Result<Status> {
         let index = git_dir.join("index");
         let mut unusual = self.unusual_entries(&index, oid_width)?;
-        unusual.skipped.retain(|path| disk::exists(&self.0.join(path)));
+        unusual
+            .skipped
+            .retain(|path| disk::exists(&self.0.join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
             read_status(self, self.git(), &[])?
         } else {
             let copy = ScratchIndex::copy_of(&index)?;
-            for (flag, paths) in
-                [("--no-assume-unchanged", &unusual.assumed_unchanged), ("--no-skip-worktree", &unusual.skipped)]
-            {
-                copy.git(self).args(["update-index", flag, "-z", "--stdin"]).paths(paths).run()?;
+            for (flag, paths) in [
+                ("--no-assume-unchanged", &unusual.assumed_unchanged),
+                ("--no-skip-worktree", &unusual.skipped),
+            ] {
+                copy.git(self)
+                    .args(["update-index", flag, "-z", "--stdin"])
+                    .paths(paths)
+                    .run()?;
             }
             read_status(self, copy.git(self), &[])?
         };
@@ -96,17 +103,32 @@ impl WorkTree<'_> {
     fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {
         let mut unusual = Unusual::default();
         if let Some(index) = Index::read(index, oid_width)?.filter(|index| index.is_ordinary()) {
-            return Ok(Unusual { total: index.len(), ..unusual });
+            return Ok(Unusual {
+                total: index.len(),
+                ..unusual
+            });
         }
-        for record in records(&self.git().args(["ls-files", "-z", "-v", "--stage", "--sparse"]).bytes()?) {
-            let Some((about, path)) = record.split_once_str("\t") else { continue };
+        for record in records(
+            &self
+                .git()
+                .args(["ls-files", "-z", "-v", "--stage", "--sparse"])
+                .bytes()?,
+        ) {
+            let Some((about, path)) = record.split_once_str("\t") else {
+                continue;
+            };
             let path = || RepoPath::new(path.strip_suffix(b"/").unwrap_or(path));
             unusual.total += 1;
-            unusual.assumed_unchanged.extend(about[0].is_ascii_lowercase().then(path));
             unusual
-                .skipped
-                .extend((about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000")).then(path));
-            unusual.submodules.extend(about[2..].starts_with(b"160000").then(path));
+                .assumed_unchanged
+                .extend(about[0].is_ascii_lowercase().then(path));
+            unusual.skipped.extend(
+                (about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000"))
+                    .then(path),
+            );
+            unusual
+                .submodules
+                .extend(about[2..].starts_with(b"160000").then(path));
         }
         unusual.submodules.dedup();
         Ok(unusual)
@@ -114,11 +136,18 @@ impl WorkTree<'_> {
 }
 
 fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Status> {
-    let everything = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"];
+    let everything = [
+        "--untracked-files=all",
+        "--ignored=matching",
+        "--ignore-submodules=none",
+    ];
     // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
     let case = (!disk::exists(&work_tree.0.join(".GIT"))).then_some("core.ignoreCase=false");
-    let command =
-        git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_LITERAL_PATHSPECS", "1").settings(DISTRUST).settings(case);
+    let command = git
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_LITERAL_PATHSPECS", "1")
+        .settings(DISTRUST)
+        .settings(case);
     let output = command
         .args(["status", "--porcelain=v2", "-z", "--no-renames"])
         .args(everything)
@@ -127,8 +156,12 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
         .bytes()?;
     let mut status = Status::default();
     for record in records(&output).filter(|record| !record.starts_with(b"#")) {
-        parse_record(record, &mut status)
-            .ok_or_else(|| Error::failed(format!("git status printed something unknown: {}", record.escape_ascii())))?;
+        parse_record(record, &mut status).ok_or_else(|| {
+            Error::failed(format!(
+                "git status printed something unknown: {}",
+                record.escape_ascii()
+            ))
+        })?;
     }
     Ok(status)
 }
@@ -156,11 +189,23 @@ fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
         _ => ChangeKind::Tracked,
     };
     let is_staged = !staged.is_empty() && !fields[1].starts_with(b".");
-    let entries = staged.iter().filter_map(|&(mode, oid)| Entry::parse(fields[mode], fields[oid]));
-    let blobs = entries.filter(|entry| is_staged && !entry.is_submodule()).map(|entry| entry.oid).collect();
-    let is_unstaged =
-        staged.is_empty() || !(fields[1].ends_with(b".") || fields[1].ends_with(b"M") && fields[2].starts_with(b"S."));
-    status.changes.push(Change { path, kind, is_staged, is_unstaged, blobs });
+    let entries = staged
+        .iter()
+        .filter_map(|&(mode, oid)| Entry::parse(fields[mode], fields[oid]));
+    let blobs = entries
+        .filter(|entry| is_staged && !entry.is_submodule())
+        .map(|entry| entry.oid)
+        .collect();
+    let is_unstaged = staged.is_empty()
+        || !(fields[1].ends_with(b".")
+            || fields[1].ends_with(b"M") && fields[2].starts_with(b"S."));
+    status.changes.push(Change {
+        path,
+        kind,
+        is_staged,
+        is_unstaged,
+        blobs,
+    });
     Some(())
 }
 
@@ -169,7 +214,9 @@ pub(super) struct ScratchIndex(tempfile::TempDir);
 
 impl ScratchIndex {
     pub fn empty() -> Result<ScratchIndex> {
-        tempfile::tempdir().map(ScratchIndex).map_err(cannot("write in", &std::env::temp_dir()))
+        tempfile::tempdir()
+            .map(ScratchIndex)
+            .map_err(cannot("write in", &std::env::temp_dir()))
     }
 
     pub fn copy_of(index: &Path) -> Result<ScratchIndex> {
@@ -189,7 +236,14 @@ impl ScratchIndex {
     }
 
     pub fn git(&self, work_tree: WorkTree) -> Git {
-        let settings = ["core.splitIndex=false", "core.ignoreStat=false", "core.hooksPath=/dev/null"];
-        work_tree.git().env("GIT_INDEX_FILE", self.file()).settings(settings)
+        let settings = [
+            "core.splitIndex=false",
+            "core.ignoreStat=false",
+            "core.hooksPath=/dev/null",
+        ];
+        work_tree
+            .git()
+            .env("GIT_INDEX_FILE", self.file())
+            .settings(settings)
     }
 }

@@ -9,26 +9,53 @@ use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 use crate::system::disk::replace;
 
-const LOCAL: [&str; 3] = ["protocol.file.allow=always", "protocol.version=2", "core.hooksPath=/dev/null"];
+const LOCAL: [&str; 3] = [
+    "protocol.file.allow=always",
+    "protocol.version=2",
+    "core.hooksPath=/dev/null",
+];
 
 /// The name and path of each submodule that a checkout declares.
 pub fn declared(checkout: WorkTree) -> Result<Vec<(String, RepoPath)>> {
     if !checkout.0.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
-    let config = Config::parse(&checkout.git().args(["config", "--file", ".gitmodules", "-z", "--list"]).bytes()?);
+    let config = Config::parse(
+        &checkout
+            .git()
+            .args(["config", "--file", ".gitmodules", "-z", "--list"])
+            .bytes()?,
+    );
     // The file is repository content: its names must not lead out of the checkout.
-    let stays_inside = |path: &Path| path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+    let stays_inside = |path: &Path| {
+        path.components()
+            .all(|part| matches!(part, std::path::Component::Normal(_)))
+    };
     let named = config
         .subsections("submodule", "path")
         .filter(|(name, path)| stays_inside(Path::new(name)) && stays_inside(as_path(path)));
-    Ok(named.map(|(name, path)| (name.to_owned(), RepoPath::new(path.strip_suffix(b"/").unwrap_or(path)))).collect())
+    Ok(named
+        .map(|(name, path)| {
+            (
+                name.to_owned(),
+                RepoPath::new(path.strip_suffix(b"/").unwrap_or(path)),
+            )
+        })
+        .collect())
 }
 
 /// Clones a submodule from another checkout of it, and gives it that checkout's remote.
 pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path) -> Result<()> {
-    let url = [OsStr::new(&format!("submodule.{name}.url=")), source.as_os_str()].join(OsStr::new(""));
-    let git = checkout.git().settings(LOCAL).settings([url]).settings([format!("submodule.{name}.active=true")]);
+    let url = [
+        OsStr::new(&format!("submodule.{name}.url=")),
+        source.as_os_str(),
+    ]
+    .join(OsStr::new(""));
+    let git = checkout
+        .git()
+        .settings(LOCAL)
+        .settings([url])
+        .settings([format!("submodule.{name}.active=true")]);
     let update = git.env("GIT_LITERAL_PATHSPECS", "1").args([
         "submodule",
         "--quiet",
@@ -38,24 +65,44 @@ pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path
     ]);
     update.arg("--").arg(path.as_path()).run()?;
     match WorkTree(source).config()?.get("remote.origin.url") {
-        Some(url) => self::git(&checkout.0.join(path)).args(["config", "remote.origin.url"]).arg(as_path(url)).run(),
+        Some(url) => self::git(&checkout.0.join(path))
+            .args(["config", "remote.origin.url"])
+            .arg(as_path(url))
+            .run(),
         None => Ok(()),
     }
 }
 
 /// Git on a submodule's repository, whose files may be anywhere or nowhere.
 fn in_module(git_dir: &Path) -> Git {
-    git(git_dir).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir).settings(LOCAL)
+    git(git_dir)
+        .env("GIT_DIR", git_dir)
+        .env("GIT_WORK_TREE", git_dir)
+        .settings(LOCAL)
 }
 
 pub fn has_commit(git_dir: &Path, commit: Oid) -> bool {
-    in_module(git_dir).args(["cat-file", "-e", &commit.to_string()]).run().is_ok()
+    in_module(git_dir)
+        .args(["cat-file", "-e", &commit.to_string()])
+        .run()
+        .is_ok()
 }
 
 /// Copies a commit between two clones of a submodule, and pins it where it arrives.
 pub fn copy_commit(commit: Oid, from: &Path, to: &Path) -> Result<()> {
-    let options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
-    in_module(to).arg("fetch").args(options).arg(from).arg(format!("{commit}:refs/teamtree/{commit}")).run()
+    let options = [
+        "--quiet",
+        "--no-tags",
+        "--no-recurse-submodules",
+        "--no-write-fetch-head",
+        "--no-auto-gc",
+    ];
+    in_module(to)
+        .arg("fetch")
+        .args(options)
+        .arg(from)
+        .arg(format!("{commit}:refs/teamtree/{commit}"))
+        .run()
 }
 
 /// Makes a copied submodule repository forget where its files were.
@@ -70,18 +117,41 @@ pub fn forget_work_tree(git_dir: &Path) -> Result<()> {
 
 /// Points a submodule's folder and its repository at each other again, after a move.
 pub fn relink(repo: &Repo, git_dir: &Path, top: &Path) -> Result<()> {
-    replace(&top.join(".git"), &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-    repo.git().args(["config", "--file"]).arg(git_dir.join("config")).arg("core.worktree").arg(top).run()
+    replace(
+        &top.join(".git"),
+        &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+    )?;
+    repo.git()
+        .args(["config", "--file"])
+        .arg(git_dir.join("config"))
+        .arg("core.worktree")
+        .arg(top)
+        .run()
 }
 
 /// Git refuses if that would overwrite a file.
 pub fn switch_to(submodule: WorkTree, commit: Oid) -> Result<()> {
-    let options = ["--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules"];
-    submodule.git().arg("checkout").args(options).arg(commit.to_string()).run_with_hooks(&|| false)
+    let options = [
+        "--quiet",
+        "--detach",
+        "--no-overwrite-ignore",
+        "--no-recurse-submodules",
+    ];
+    submodule
+        .git()
+        .arg("checkout")
+        .args(options)
+        .arg(commit.to_string())
+        .run_with_hooks(&|| false)
 }
 
 /// The commit that a checkout's index records for a submodule.
 pub fn pointer(checkout: WorkTree, path: &RepoPath) -> Option<Oid> {
     let spec = [OsStr::new(":0:"), path.as_path().as_os_str()].join(OsStr::new(""));
-    checkout.git().args(["rev-parse", "--verify", "--quiet"]).arg(spec).oid().ok()
+    checkout
+        .git()
+        .args(["rev-parse", "--verify", "--quiet"])
+        .arg(spec)
+        .oid()
+        .ok()
 }

@@ -16,7 +16,11 @@ use crate::system::{disk, interrupt};
 pub struct WorkTree<'a>(pub &'a Path);
 
 /// With these, git streams a large file, and maps only a part of a pack at a time.
-const LOW_MEMORY: [&str; 3] = ["core.bigFileThreshold=8m", "core.packedGitWindowSize=16m", "core.packedGitLimit=96m"];
+const LOW_MEMORY: [&str; 3] = [
+    "core.bigFileThreshold=8m",
+    "core.packedGitWindowSize=16m",
+    "core.packedGitLimit=96m",
+];
 const NO_HOOKS: [&str; 1] = ["core.hooksPath=/dev/null"];
 
 fn setting(key: &str, value: impl AsRef<OsStr>) -> OsString {
@@ -34,35 +38,63 @@ impl WorkTree<'_> {
 
     /// Fills the index only.
     pub fn read_tree(self, commit: Oid) -> Result<()> {
-        self.git().settings(NO_HOOKS).args(["read-tree", "--no-recurse-submodules", &commit.to_string()]).run()
+        self.git()
+            .settings(NO_HOOKS)
+            .args(["read-tree", "--no-recurse-submodules", &commit.to_string()])
+            .run()
     }
 
     /// Fills an empty work tree and its index.
     pub fn check_out(self, commit: Oid) -> Result<()> {
         let git = self.git().settings(LOW_MEMORY).settings(NO_HOOKS);
-        git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.to_string()]).run()
+        git.args([
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-recurse-submodules",
+            &commit.to_string(),
+        ])
+        .run()
     }
 
     /// Writes these files from the index, through their filters.
     pub fn check_out_paths(self, paths: &[RepoPath]) -> Result<()> {
         let git = self.git().settings(LOW_MEMORY).settings(NO_HOOKS);
-        git.args(["checkout-index", "--force", "--index", "-z", "--stdin"]).paths(paths).run()
+        git.args(["checkout-index", "--force", "--index", "-z", "--stdin"])
+            .paths(paths)
+            .run()
     }
 
     /// Writes every file of the index that is missing.
     pub fn check_out_index(self) -> Result<()> {
-        self.git().settings(LOW_MEMORY).args(["checkout-index", "--all", "--index", "--quiet"]).run()
+        self.git()
+            .settings(LOW_MEMORY)
+            .args(["checkout-index", "--all", "--index", "--quiet"])
+            .run()
     }
 
     /// Brings the index's stat data up to date, so that the next status hashes nothing.
     pub fn refresh_index(self) -> Result<()> {
-        self.git().settings(NO_HOOKS).args(["update-index", "-q", "--unmerged", "--refresh"]).run()
+        self.git()
+            .settings(NO_HOOKS)
+            .args(["update-index", "-q", "--unmerged", "--refresh"])
+            .run()
     }
 
     /// The paths among these whose bytes on disk would differ from their blobs.
-    pub fn converted<'p>(self, config: &Config, paths: impl Iterator<Item = &'p [u8]>) -> Result<HashSet<RepoPath>> {
-        let input: Vec<u8> = paths.flat_map(|path| path.iter().copied().chain([0])).collect();
-        let output = self.git().args(["check-attr", "--cached", "--all", "-z", "--stdin"]).input(input).bytes()?;
+    pub fn converted<'p>(
+        self,
+        config: &Config,
+        paths: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<HashSet<RepoPath>> {
+        let input: Vec<u8> = paths
+            .flat_map(|path| path.iter().copied().chain([0]))
+            .collect();
+        let output = self
+            .git()
+            .args(["check-attr", "--cached", "--all", "-z", "--stdin"])
+            .input(input)
+            .bytes()?;
         let native_crlf = config.is("core.eol", "crlf");
         let fields: Vec<&[u8]> = records(&output).collect();
         let converts = |attribute: &&[&[u8]]| match (attribute[1], attribute[2]) {
@@ -72,43 +104,94 @@ impl WorkTree<'_> {
             (b"text" | b"crlf", _) => native_crlf,
             _ => false,
         };
-        Ok(fields.chunks_exact(3).filter(converts).map(|attribute| RepoPath::new(attribute[0])).collect())
+        Ok(fields
+            .chunks_exact(3)
+            .filter(converts)
+            .map(|attribute| RepoPath::new(attribute[0]))
+            .collect())
     }
 
     pub fn not_ignored(self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
         // With `./` in front, no name is taken for pathspec magic.
-        let plain: Vec<RepoPath> = paths.iter().map(|path| RepoPath::new(".").join(path.as_bytes())).collect();
-        let (_, output) =
-            self.git().args(["check-ignore", "--no-index", "-z", "--stdin"]).paths(&plain).answer(&[0, 1])?;
-        let ignored: HashSet<&[u8]> = records(&output).map(|path| path.strip_prefix(b"./").unwrap_or(path)).collect();
-        Ok(paths.iter().filter(|path| !ignored.contains(path.as_bytes())).cloned().collect())
+        let plain: Vec<RepoPath> = paths
+            .iter()
+            .map(|path| RepoPath::new(".").join(path.as_bytes()))
+            .collect();
+        let (_, output) = self
+            .git()
+            .args(["check-ignore", "--no-index", "-z", "--stdin"])
+            .paths(&plain)
+            .answer(&[0, 1])?;
+        let ignored: HashSet<&[u8]> = records(&output)
+            .map(|path| path.strip_prefix(b"./").unwrap_or(path))
+            .collect();
+        Ok(paths
+            .iter()
+            .filter(|path| !ignored.contains(path.as_bytes()))
+            .cloned()
+            .collect())
     }
 
     pub fn hooks_folder(self) -> Result<PathBuf> {
-        let output = self.git().args(["rev-parse", "--git-path", "hooks"]).bytes()?;
-        Ok(self.0.join(as_path(output.strip_suffix(b"\n").unwrap_or(&output))))
+        let output = self
+            .git()
+            .args(["rev-parse", "--git-path", "hooks"])
+            .bytes()?;
+        Ok(self
+            .0
+            .join(as_path(output.strip_suffix(b"\n").unwrap_or(&output))))
     }
 
     /// As `git worktree add` does: the hook is the lead's, and it runs in the new worktree.
     pub fn run_post_checkout(self, repo: &Repo, hooks: &Path, commit: Oid) -> Result<()> {
-        let hook = self.git().settings([setting("core.hooksPath", hooks)]).args(["hook", "run", "--ignore-missing"]);
-        let args = ["post-checkout", "--", &repo.null_oid().to_string(), &commit.to_string(), "1"];
-        hook.args(args).run_with_hooks(&interrupt::requested).map_err(|error| error.within("the post-checkout hook"))
+        let hook = self
+            .git()
+            .settings([setting("core.hooksPath", hooks)])
+            .args(["hook", "run", "--ignore-missing"]);
+        let args = [
+            "post-checkout",
+            "--",
+            &repo.null_oid().to_string(),
+            &commit.to_string(),
+            "1",
+        ];
+        hook.args(args)
+            .run_with_hooks(&interrupt::requested)
+            .map_err(|error| error.within("the post-checkout hook"))
     }
 
     /// Leaves the files and the index as they are.
     pub fn detach_head(self, commit: Oid) -> Result<()> {
-        self.git().args(["update-ref", "--no-deref", "HEAD", &commit.to_string()]).run()
+        self.git()
+            .args(["update-ref", "--no-deref", "HEAD", &commit.to_string()])
+            .run()
     }
 
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
     pub fn fast_forward(self, branch: &Branch, to: Oid) -> Result<()> {
-        let git = self.git().uninterruptible().env("GIT_REFLOG_ACTION", "teamtree");
-        let plain =
-            git.settings(LOW_MEMORY).settings(["submodule.recurse=false", "gc.auto=0", "maintenance.auto=false"]);
-        let options = ["--ff-only", "--quiet", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
-        let merge = plain.blank_setting(&format!("branch.{branch}.mergeOptions")).arg("merge");
-        merge.args(options).arg(to.to_string()).run_with_hooks(&|| false)
+        let git = self
+            .git()
+            .uninterruptible()
+            .env("GIT_REFLOG_ACTION", "teamtree");
+        let plain = git.settings(LOW_MEMORY).settings([
+            "submodule.recurse=false",
+            "gc.auto=0",
+            "maintenance.auto=false",
+        ]);
+        let options = [
+            "--ff-only",
+            "--quiet",
+            "--no-overwrite-ignore",
+            "--no-autostash",
+            "--no-verify-signatures",
+        ];
+        let merge = plain
+            .blank_setting(&format!("branch.{branch}.mergeOptions"))
+            .arg("merge");
+        merge
+            .args(options)
+            .arg(to.to_string())
+            .run_with_hooks(&|| false)
     }
 
     /// Changes the files and the index from one tree to another, and leaves other edits alone.
@@ -116,7 +199,15 @@ impl WorkTree<'_> {
     pub fn switch_files(self, from: Oid, to: Oid) -> Result<()> {
         self.refresh_index()?;
         let git = self.git().uninterruptible().settings(LOW_MEMORY);
-        git.args(["read-tree", "-m", "-u", "--no-recurse-submodules", &from.to_string(), &to.to_string()]).run()
+        git.args([
+            "read-tree",
+            "-m",
+            "-u",
+            "--no-recurse-submodules",
+            &from.to_string(),
+            &to.to_string(),
+        ])
+        .run()
     }
 
     /// Leaves the checkout as `git merge` does when it stops at a conflict.
@@ -131,12 +222,23 @@ impl WorkTree<'_> {
         // With MERGE_HEAD there first, `git merge --abort` gets out of any crash below.
         disk::replace(&git_dir.join("MERGE_MSG"), message.as_bytes())?;
         disk::replace(&git_dir.join("MERGE_HEAD"), format!("{other}\n").as_bytes())?;
-        self.switch_files(head, merged.tree).inspect_err(|_| drop(disk::remove_all(&git_dir.join("MERGE_HEAD"))))?;
-        let cleared = merged
-            .conflicts
-            .iter()
-            .map(|path| [format!("0 {}\t", repo.null_oid()).as_bytes(), path.as_bytes(), b"\0"].concat());
-        let input: Vec<u8> = cleared.flatten().chain(merged.stages.iter().copied()).collect();
-        self.git().args(["update-index", "-z", "--index-info"]).input(input).run()
+        self.switch_files(head, merged.tree)
+            .inspect_err(|_| drop(disk::remove_all(&git_dir.join("MERGE_HEAD"))))?;
+        let cleared = merged.conflicts.iter().map(|path| {
+            [
+                format!("0 {}\t", repo.null_oid()).as_bytes(),
+                path.as_bytes(),
+                b"\0",
+            ]
+            .concat()
+        });
+        let input: Vec<u8> = cleared
+            .flatten()
+            .chain(merged.stages.iter().copied())
+            .collect();
+        self.git()
+            .args(["update-index", "-z", "--index-info"])
+            .input(input)
+            .run()
     }
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Head, Location, Oid, Repo, WorkTree};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::names::Branch;
+use crate::problem::Records;
 use crate::system::disk;
-use crate::text;
 
 pub enum NewBranch {
     At(Oid),
@@ -36,16 +36,25 @@ const OPERATIONS: [(&str, &str); 7] = [
 
 /// The git command that a checkout is in the middle of.
 pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
-    let library = git_dir.join("reftable").exists().then(|| super::open_library(git_dir).ok()).flatten();
+    let library = git_dir
+        .join("reftable")
+        .exists()
+        .then(|| super::open_library(git_dir).ok())
+        .flatten();
     let is_ref = |name: &str| {
-        name.ends_with("_HEAD") && library.as_ref().is_some_and(|library| library.find_reference(name).is_ok())
+        name.ends_with("_HEAD")
+            && library
+                .as_ref()
+                .is_some_and(|library| library.find_reference(name).is_ok())
     };
-    let (_, operation) = OPERATIONS.into_iter().find(|(mark, _)| git_dir.join(mark).exists() || is_ref(mark))?;
-    Some(if git_dir.join("rebase-apply/applying").exists() { "am" } else { operation })
-}
-
-pub(super) fn stale_lock_hint(lock: &Path) -> Option<String> {
-    lock.exists().then(|| format!("If no git is running, remove the lock that one left: rm {}", text::quote_path(lock)))
+    let (_, operation) = OPERATIONS
+        .into_iter()
+        .find(|(mark, _)| git_dir.join(mark).exists() || is_ref(mark))?;
+    Some(if git_dir.join("rebase-apply/applying").exists() {
+        "am"
+    } else {
+        operation
+    })
 }
 
 impl Repo {
@@ -58,10 +67,21 @@ impl Repo {
         new: NewBranch,
         reason: &str,
     ) -> Result<()> {
-        let add = lead.git().args(["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", reason]);
+        let add = lead.git().args([
+            "worktree",
+            "add",
+            "--quiet",
+            "--no-checkout",
+            "--lock",
+            "--reason",
+            reason,
+        ]);
         match new {
             // With an upstream, a teammate's `git push` could land on the target.
-            NewBranch::At(commit) => add.args(["--no-track", "-b", branch.as_str()]).arg(path).arg(commit.to_string()),
+            NewBranch::At(commit) => add
+                .args(["--no-track", "-b", branch.as_str()])
+                .arg(path)
+                .arg(commit.to_string()),
             NewBranch::No => add.arg(path).arg(branch.as_str()),
         }
         .run()
@@ -74,7 +94,14 @@ impl Repo {
 
     /// Joins a worktree's folder and its admin folder again, after either has moved.
     pub fn relink(&self, admin: &Path, top: &Path) -> Result<()> {
-        let line = |prefix: &str, path: &Path| [prefix.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        let line = |prefix: &str, path: &Path| {
+            [
+                prefix.as_bytes(),
+                path.as_os_str().as_encoded_bytes(),
+                b"\n",
+            ]
+            .concat()
+        };
         // `git worktree repair` would also rewrite the links of worktrees that are not ours.
         disk::replace(&top.join(".git"), &line("gitdir: ", admin))?;
         disk::replace(&admin.join("gitdir"), &line("", &top.join(".git")))
@@ -90,24 +117,37 @@ impl Repo {
         let main = (!self.library().is_bare()).then(|| self.common.clone());
         for git_dir in main.into_iter().chain(linked) {
             let names_it = |file: &str| {
-                std::fs::read_to_string(git_dir.join(file)).is_ok_and(|name| Branch::new(name.trim()) == *branch)
+                std::fs::read_to_string(git_dir.join(file))
+                    .is_ok_and(|name| Branch::new(name.trim()) == *branch)
             };
             if names_it("rebase-merge/head-name") || names_it("rebase-apply/head-name") {
-                return Ok(BranchUse::Held { git_dir, how: "is being rebased" });
+                return Ok(BranchUse::Held {
+                    git_dir,
+                    how: "is being rebased",
+                });
             } else if names_it("BISECT_START") {
-                return Ok(BranchUse::Held { git_dir, how: "is being bisected" });
+                return Ok(BranchUse::Held {
+                    git_dir,
+                    how: "is being bisected",
+                });
             } else if !Head::is_on(&git_dir, branch)? {
                 continue;
             }
-            let registered = Location::registered_top(&git_dir).or_else(|| self.library().workdir().map(disk::resolve));
-            let tops = registered.into_iter().chain(known.iter().map(|top| top.to_path_buf()));
+            let registered = Location::registered_top(&git_dir)
+                .or_else(|| self.library().workdir().map(disk::resolve));
+            let tops = registered
+                .into_iter()
+                .chain(known.iter().map(|top| top.to_path_buf()));
             return Ok(
                 match tops
                     .filter_map(|top| Location::at(&top))
                     .find(|checkout| checkout.git_dir == git_dir && checkout.top != git_dir)
                 {
                     Some(checkout) => BranchUse::CheckedOut(checkout),
-                    None => BranchUse::Held { git_dir, how: "is checked out in a folder that cannot be found" },
+                    None => BranchUse::Held {
+                        git_dir,
+                        how: "is checked out in a folder that cannot be found",
+                    },
                 },
             );
         }
@@ -116,7 +156,13 @@ impl Repo {
 
     /// The tree of a worktree's index, if it has one without conflicts.
     pub fn index_tree(&self, admin: &Path) -> Option<Oid> {
-        let write = || self.git_as(admin).settings(["core.hooksPath=/dev/null"]).arg("write-tree").oid().ok();
+        let write = || {
+            self.git_as(admin)
+                .settings(["core.hooksPath=/dev/null"])
+                .arg("write-tree")
+                .oid()
+                .ok()
+        };
         admin.join("index").exists().then(write).flatten()
     }
 
@@ -129,6 +175,6 @@ impl Repo {
             }
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
-        Err(Error::failed(format!("git holds the lock {}", text::path(&lock))).hints(stale_lock_hint(&lock)))
+        Err(Records::GitLock { lock: &lock }.into())
     }
 }

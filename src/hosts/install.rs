@@ -66,10 +66,20 @@ fn settings_file(host: Host) -> &'static str {
 fn hook_command(host: Host) -> Result<String> {
     let program = disk::resolve(&child::own_program()?);
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path =
-        std::env::split_paths(&path).map(|folder| folder.join("teamtree")).find(|candidate| candidate.is_file());
-    let is_found = on_path.is_some_and(|found| found.is_absolute() && disk::resolve(&found) == program);
-    Ok(format!("{} hook {}", if is_found { "teamtree".into() } else { text::quote_path(&program) }, host.name()))
+    let on_path = std::env::split_paths(&path)
+        .map(|folder| folder.join("teamtree"))
+        .find(|candidate| candidate.is_file());
+    let is_found =
+        on_path.is_some_and(|found| found.is_absolute() && disk::resolve(&found) == program);
+    Ok(format!(
+        "{} hook {}",
+        if is_found {
+            "teamtree".into()
+        } else {
+            text::quote_path(&program)
+        },
+        host.name()
+    ))
 }
 
 pub fn hooks(host: Host, command: &str) -> Value {
@@ -78,11 +88,17 @@ pub fn hooks(host: Host, command: &str) -> Value {
         Host::Claude => {
             let guard = json!({"type": "command", "command": command, "onFailure": "block"});
             let mut hooks = json!({"PreToolUse": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash|EnterWorktree", "hooks": [guard]}]});
-            CLAUDE_EVENTS.iter().for_each(|event| hooks[event] = json!([{"hooks": [run]}]));
+            CLAUDE_EVENTS
+                .iter()
+                .for_each(|event| hooks[event] = json!([{"hooks": [run]}]));
             json!({"hooks": hooks})
         }
-        Host::Codex => json!({"hooks": {"PreToolUse": [{"matcher": "apply_patch", "hooks": [run]}]}}),
-        Host::Gemini => json!({"hooks": {"BeforeTool": [{"matcher": "write_file|replace", "hooks": [run]}]}}),
+        Host::Codex => {
+            json!({"hooks": {"PreToolUse": [{"matcher": "apply_patch", "hooks": [run]}]}})
+        }
+        Host::Gemini => {
+            json!({"hooks": {"BeforeTool": [{"matcher": "write_file|replace", "hooks": [run]}]}})
+        }
         Host::Cursor => {
             json!({"version": 1, "hooks": {"preToolUse": [{"command": command, "matcher": "Write|Delete", "failClosed": true}]}})
         }
@@ -93,7 +109,10 @@ pub fn hooks(host: Host, command: &str) -> Value {
 pub fn roots(ws: &Workspace) -> Result<BTreeSet<PathBuf>> {
     let state = ws.store.read()?;
     let lead = ws.lead(&state)?;
-    let next = up::root(&lead, &TeamFile::read(&lead.top.join(config::FILE_NAME))?.unwrap_or_default())?;
+    let next = up::root(
+        &lead,
+        &(&TeamFile::read(&lead.top.join(config::FILE_NAME))?.unwrap_or_default()).into(),
+    )?;
     Ok(state
         .teammates()
         .filter(|mate| *mate.lead == lead.top)
@@ -106,13 +125,21 @@ pub fn roots(ws: &Workspace) -> Result<BTreeSet<PathBuf>> {
 pub fn settings(ws: &Workspace, host: Host, theirs: &Value) -> Result<Value> {
     let mut settings = hooks(host, &hook_command(host)?);
     if host == Host::Claude {
-        let roots: Vec<_> = roots(ws)?.iter().map(|root| root.to_string_lossy().into_owned()).collect();
-        let variables = json!({AGENT_TEAMS: "1", enlist::VARIABLE: ws.here.common.to_string_lossy()});
-        merge_into(&mut settings, &json!({"env": variables, "permissions": {"additionalDirectories": roots}}))?;
+        let roots: Vec<_> = roots(ws)?
+            .iter()
+            .map(|root| root.to_string_lossy().into_owned())
+            .collect();
+        let variables =
+            json!({AGENT_TEAMS: "1", enlist::VARIABLE: ws.here.common.to_string_lossy()});
+        merge_into(
+            &mut settings,
+            &json!({"env": variables, "permissions": {"additionalDirectories": roots}}),
+        )?;
     }
     // Only one hook can make a worktree, and the user's came first.
-    if let Some(hooks) =
-        settings["hooks"].as_object_mut().filter(|_| theirs.pointer("/hooks/WorktreeCreate/0").is_some())
+    if let Some(hooks) = settings["hooks"]
+        .as_object_mut()
+        .filter(|_| theirs.pointer("/hooks/WorktreeCreate/0").is_some())
     {
         hooks.retain(|event, _| !event.starts_with("Worktree"));
     }
@@ -128,31 +155,55 @@ pub enum Direction {
 pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) -> Result<Report> {
     let lead = ws.lead(&ws.store.read()?)?;
     let file = disk::resolve(&lead.top.join(settings_file(host)));
-    let left_alone =
-        |error: Error| error.within(text::path(&file)).hint("It was left as it is. Mend it, and run this again.");
+    let left_alone = |error: Error| {
+        error
+            .within(text::path(&file))
+            .hint("It was left as it is. Mend it, and run this again.")
+    };
     // In the checkout's own git directory, so that it moves with the checkout.
-    let receipt_file = lead.git_dir.join(Store::FOLDER).join(format!("installed-{}.json", host.name()));
+    let receipt_file = lead
+        .git_dir
+        .join(Store::FOLDER)
+        .join(format!("installed-{}.json", host.name()));
     let (receipt, mut new_receipt) = (disk::read_json::<Receipt>(&receipt_file)?, None);
     let current_text = disk::read_text(&file)?;
     let current = parse(current_text.as_deref()).map_err(left_alone)?;
 
     let mut theirs = current.clone();
     if let Some(receipt) = &receipt {
-        take_out(&mut theirs, &receipt.added, &parse(receipt.original.as_deref())?);
+        take_out(
+            &mut theirs,
+            &receipt.added,
+            &parse(receipt.original.as_deref())?,
+        );
     }
-    if theirs.get_mut("hooks").is_some_and(|hooks| drop_our_hooks(hooks, host)) {
-        theirs.as_object_mut().map(|theirs| theirs.shift_remove("hooks"));
+    if theirs
+        .get_mut("hooks")
+        .is_some_and(|hooks| drop_our_hooks(hooks, host))
+    {
+        theirs
+            .as_object_mut()
+            .map(|theirs| theirs.shift_remove("hooks"));
     }
     // The text that the user last had, to the byte, where it still says the same.
-    let known_texts = receipt.map(|receipt| receipt.original).into_iter().chain([current_text.clone()]);
-    let same_text = known_texts.into_iter().find(|text| parse(text.as_deref()).is_ok_and(|parsed| parsed == theirs));
+    let known_texts = receipt
+        .map(|receipt| receipt.original)
+        .into_iter()
+        .chain([current_text.clone()]);
+    let same_text = known_texts
+        .into_iter()
+        .find(|text| parse(text.as_deref()).is_ok_and(|parsed| parsed == theirs));
     let mut text = same_text.unwrap_or_else(|| Some(format!("{theirs:#}\n")));
     if direction == Direction::Install {
         let (added, mut all) = (settings(ws, host, &theirs)?, theirs);
         merge_into(&mut all, &added).map_err(left_alone)?;
         let original = std::mem::replace(
             &mut text,
-            if all == current { current_text.clone() } else { Some(format!("{all:#}\n")) },
+            if all == current {
+                current_text.clone()
+            } else {
+                Some(format!("{all:#}\n"))
+            },
         );
         new_receipt = Some(Receipt { original, added });
     }
@@ -161,8 +212,10 @@ pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) ->
         put(&file, text.as_deref())?;
         ws.store.folder("")?;
         disk::create_private_folder(&lead.git_dir.join(Store::FOLDER))?;
-        new_receipt
-            .map_or_else(|| disk::remove_all(&receipt_file), |receipt| disk::write_json(&receipt_file, &receipt))?;
+        new_receipt.map_or_else(
+            || disk::remove_all(&receipt_file),
+            |receipt| disk::write_json(&receipt_file, &receipt),
+        )?;
         if host == Host::Claude {
             keep_roots(ws, direction)?;
         }
@@ -179,7 +232,9 @@ pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) ->
 fn put(file: &Path, text: Option<&str>) -> Result<()> {
     let folder = file.parent().unwrap_or(file);
     match text {
-        Some(text) => disk::create_folder(folder).and_then(|()| disk::replace(file, text.as_bytes())),
+        Some(text) => {
+            disk::create_folder(folder).and_then(|()| disk::replace(file, text.as_bytes()))
+        }
         None => {
             disk::remove_all(file)?;
             disk::remove_if_empty(folder);
@@ -191,11 +246,16 @@ fn put(file: &Path, text: Option<&str>) -> Result<()> {
 fn keep_roots(ws: &Workspace, direction: Direction) -> Result<()> {
     let mark = ws.store.path(Store::KEEPS_ROOT);
     if direction == Direction::Install {
-        roots(ws)?.iter().try_for_each(|root| disk::create_folder(root))?;
+        roots(ws)?
+            .iter()
+            .try_for_each(|root| disk::create_folder(root))?;
         return disk::replace(&mark, b"");
     }
     disk::remove_all(&mark)?;
     // A team file that no longer parses must not stop `uninstall`.
-    roots(ws).unwrap_or_default().iter().for_each(|root| ws.store.release_root(root));
+    roots(ws)
+        .unwrap_or_default()
+        .iter()
+        .for_each(|root| ws.store.release_root(root));
     Ok(())
 }

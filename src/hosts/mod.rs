@@ -43,7 +43,10 @@ pub struct Answer {
 
 impl Answer {
     fn json(value: serde_json::Value) -> Answer {
-        Answer { stdout: format!("{value}\n").into(), ..Answer::default() }
+        Answer {
+            stdout: format!("{value}\n").into(),
+            ..Answer::default()
+        }
     }
 }
 
@@ -62,13 +65,17 @@ impl Host {
         match (self, refusal.map(|refusal| format!("teamtree: {refusal}"))) {
             (Host::Cursor, None) => Answer::json(json!({"permission": "allow"})),
             (_, None) => Answer::default(),
-            (Host::Claude | Host::Codex, Some(reason)) => Answer::json(json!({"hookSpecificOutput": {
-                "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
-            }})),
-            (Host::Gemini, Some(reason)) => Answer::json(json!({"decision": "deny", "reason": reason})),
-            (Host::Cursor, Some(reason)) => {
-                Answer::json(json!({"permission": "deny", "agent_message": reason, "user_message": reason}))
+            (Host::Claude | Host::Codex, Some(reason)) => {
+                Answer::json(json!({"hookSpecificOutput": {
+                    "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
+                }}))
             }
+            (Host::Gemini, Some(reason)) => {
+                Answer::json(json!({"decision": "deny", "reason": reason}))
+            }
+            (Host::Cursor, Some(reason)) => Answer::json(
+                json!({"permission": "deny", "agent_message": reason, "user_message": reason}),
+            ),
         }
     }
 }
@@ -87,44 +94,73 @@ pub fn hook(host: Host, start: &Path, label: &Team, input: impl Read) -> Answer 
         Err(error) => (Payload::default(), Some(error.within("the hook's input"))),
     };
     // Cursor also runs the hooks in Claude Code's settings.
-    let host = if payload.cursor_version.is_some() { Host::Cursor } else { host };
-    let call = Call { payload: &payload, start, label };
+    let host = if payload.cursor_version.is_some() {
+        Host::Cursor
+    } else {
+        host
+    };
+    let call = Call {
+        payload: &payload,
+        start,
+        label,
+    };
     let decide = || match (unreadable, host) {
-        (Some(error), _) => call.team().and_then(|team| team.map_or(Ok(host.verdict(None)), |_| Err(error))),
+        (Some(error), _) => call
+            .team()
+            .and_then(|team| team.map_or(Ok(host.verdict(None)), |_| Err(error))),
         (None, Host::Claude) => claude::answer(&call),
         (None, _) => call.guard_edits(
             host,
-            call.team()?
-                .as_ref()
-                .map(|(ws, state)| (ws, state, ws.caller(state).map_or(Actor::Unknown, Actor::Teammate))),
+            call.team()?.as_ref().map(|(ws, state)| {
+                (
+                    ws,
+                    state,
+                    ws.caller(state).map_or(Actor::Unknown, Actor::Teammate),
+                )
+            }),
         ),
     };
-    let decided = catch_unwind(AssertUnwindSafe(decide)).unwrap_or_else(|_| Err(Error::failed("the hook has a bug")));
+    let decided = catch_unwind(AssertUnwindSafe(decide))
+        .unwrap_or_else(|_| Err(Error::failed("the hook has a bug")));
     decided.unwrap_or_else(|error| match host {
-        Host::Claude if !claude::must_deny(&payload) => {
-            Answer { stderr: format!("teamtree: {error}\n"), exit: 1, ..Answer::default() }
-        }
+        Host::Claude if !claude::must_deny(&payload) => Answer {
+            stderr: format!("teamtree: {error}\n"),
+            exit: 1,
+            ..Answer::default()
+        },
         _ => host.verdict(Some(error.within("denied, since it cannot be checked"))),
     })
 }
 
 impl Call<'_> {
     fn cwd(&self) -> PathBuf {
-        let named = self.payload.cwd.iter().chain(self.payload.workspace_roots.iter().flatten());
+        let named = self
+            .payload
+            .cwd
+            .iter()
+            .chain(self.payload.workspace_roots.iter().flatten());
         disk::resolve(
             &self.start.join(
-                named.into_iter().find(|folder| !folder.as_os_str().is_empty()).map_or(self.start, PathBuf::as_path),
+                named
+                    .into_iter()
+                    .find(|folder| !folder.as_os_str().is_empty())
+                    .map_or(self.start, PathBuf::as_path),
             ),
         )
     }
 
     /// The repositories that the session may be in, likeliest first.
     fn workspaces(&self) -> impl Iterator<Item = Workspace> {
-        let named =
-            ["TEAMTREE_PATH", "CLAUDE_PROJECT_DIR"].map(std::env::var_os).into_iter().flatten().map(PathBuf::from);
+        let named = ["TEAMTREE_PATH", "CLAUDE_PROJECT_DIR"]
+            .map(std::env::var_os)
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from);
         let mut folders: Vec<PathBuf> = [self.cwd()].into_iter().chain(named).collect();
         folders.dedup();
-        folders.into_iter().filter_map(|folder| Workspace::open(&folder, self.label.clone(), |_| {}).ok())
+        folders
+            .into_iter()
+            .filter_map(|folder| Workspace::open(&folder, self.label.clone(), |_| {}).ok())
     }
 
     /// The session's repository, if it has a team.
@@ -151,8 +187,16 @@ impl Call<'_> {
             }
             let holder = Workspace::locate(&disk::resolve(&file))
                 .filter(|holder| team.is_none_or(|(ws, ..)| ws.here.common != holder.common));
-            if let Some(other) = holder.map(|holder| Workspace::open(&holder.top, None, |_| {})).transpose()? {
-                refusals.extend(guard::edit(&other, &other.store.read()?, Actor::Unknown, &file)?);
+            if let Some(other) = holder
+                .map(|holder| Workspace::open(&holder.top, None, |_| {}))
+                .transpose()?
+            {
+                refusals.extend(guard::edit(
+                    &other,
+                    &other.store.read()?,
+                    Actor::Unknown,
+                    &file,
+                )?);
             }
         }
         Ok(host.verdict(Error::combine(refusals)))

@@ -32,7 +32,12 @@ pub struct Payload {
     pub workspace_roots: Option<Vec<PathBuf>>,
 }
 
-const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
 
 impl Payload {
     pub fn read(input: impl Read) -> Result<Payload> {
@@ -40,7 +45,10 @@ impl Payload {
         let mut payload: Payload = serde_json::from_str(&text)
             .map_err(|cause| Error::usage(format!("it is not the JSON of a hook call: {cause}")))?;
         if payload.hook_event_name.is_empty() {
-            payload.tool_name.as_ref().ok_or_else(|| Error::usage("it names no event and no tool"))?;
+            payload
+                .tool_name
+                .as_ref()
+                .ok_or_else(|| Error::usage("it names no event and no tool"))?;
             payload.hook_event_name = "PreToolUse".into();
         }
         Ok(payload)
@@ -51,13 +59,17 @@ impl Payload {
     }
 
     pub fn input(&self, key: &str) -> Option<String> {
-        let fields: HashMap<String, &RawValue> = serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
-        serde_json::from_str(fields.get(key)?.get()).ok().filter(|text: &String| !text.is_empty())
+        let fields: HashMap<String, &RawValue> =
+            serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
+        serde_json::from_str(fields.get(key)?.get())
+            .ok()
+            .filter(|text: &String| !text.is_empty())
     }
 
     pub fn whole_input(&self) -> Result<Value> {
         let text = self.tool_input.as_ref().map_or("null", |input| input.get());
-        serde_json::from_str(text).map_err(|cause| Error::usage(format!("the tool's input cannot be read: {cause}")))
+        serde_json::from_str(text)
+            .map_err(|cause| Error::usage(format!("the tool's input cannot be read: {cause}")))
     }
 
     pub fn is_edit(&self, host: Host) -> bool {
@@ -76,16 +88,32 @@ impl Payload {
             _ if !self.is_edit(host) => return Ok(Vec::new()),
             Host::Codex => {
                 let file_of = |line: &str| {
-                    PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)).map(str::to_owned)
+                    PATCH_HEADERS
+                        .iter()
+                        .find_map(|header| line.trim().strip_prefix(header))
+                        .map(str::to_owned)
                 };
-                self.input("command").unwrap_or_default().lines().filter_map(file_of).collect()
+                self.input("command")
+                    .unwrap_or_default()
+                    .lines()
+                    .filter_map(file_of)
+                    .collect()
             }
-            _ => ["file_path", "notebook_path"].iter().filter_map(|key| self.input(key)).collect(),
+            _ => ["file_path", "notebook_path"]
+                .iter()
+                .filter_map(|key| self.input(key))
+                .collect(),
         };
         if files.is_empty() {
-            return Err(Error::usage(format!("the call of {} names no file", self.tool())));
+            return Err(Error::usage(format!(
+                "the call of {} names no file",
+                self.tool()
+            )));
         }
         let in_home = |file: &str| Some(std::env::home_dir()?.join(file.strip_prefix("~/")?));
-        Ok(files.into_iter().map(|file| in_home(&file).unwrap_or_else(|| file.into())).collect())
+        Ok(files
+            .into_iter()
+            .map(|file| in_home(&file).unwrap_or_else(|| file.into()))
+            .collect())
     }
 }

@@ -23,7 +23,12 @@ pub enum Moved {
 }
 
 fn find_use(ws: &Workspace, state: &State, branch: &Branch) -> Result<BranchUse> {
-    let known: Vec<&Path> = state.crews.iter().map(|crew| &*crew.lead).chain([&*ws.here.top]).collect();
+    let known: Vec<&Path> = state
+        .crews
+        .iter()
+        .map(|crew| &*crew.lead)
+        .chain([&*ws.here.top])
+        .collect();
     ws.repo()?.use_of(branch, &known)
 }
 
@@ -41,19 +46,26 @@ pub fn checkout_to_move(
         BranchUse::CheckedOut(checkout) => checkout,
         BranchUse::Held { git_dir, how } => {
             let place = Location::registered_top(&git_dir).unwrap_or(git_dir);
-            return Err(in_the_way(format!("{branch} {how} ({})", text::path(&place)))
-                .hint("Finish that or call it off, and run this again."));
+            return Err(
+                in_the_way(format!("{branch} {how} ({})", text::path(&place)))
+                    .hint("Finish that or call it off, and run this again."),
+            );
         }
     };
     let place = text::path(&checkout.top);
     if let Some(operation) = git::operation_in(&checkout.git_dir) {
-        return Err(in_the_way(format!("{place} is in the middle of a {operation}"))
-            .hint("Finish that or call it off, and run this again."));
+        return Err(
+            in_the_way(format!("{place} is in the middle of a {operation}"))
+                .hint("Finish that or call it off, and run this again."),
+        );
     }
     match obstacles(ws.repo()?, &checkout, from, to)? {
         paths if paths.is_empty() => Ok(Some(checkout)),
-        paths => Err(in_the_way(format!("files in {place} would be overwritten: {}", text::list(&paths)))
-            .hint("Commit them, or move them out of the way, and run this again.")),
+        paths => Err(in_the_way(format!(
+            "files in {place} would be overwritten: {}",
+            text::list(&paths)
+        ))
+        .hint("Commit them, or move them out of the way, and run this again.")),
     }
 }
 
@@ -61,21 +73,29 @@ pub fn checkout_to_move(
 fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
     let written: BTreeSet<RepoPath> = repo.changed_paths(from, to)?.into_iter().collect();
     let status = WorkTree(&checkout.top).status(&checkout.git_dir, from.width())?;
-    let edits = status.changes.iter().filter(|change| change.kind != ChangeKind::Submodule || change.is_staged);
+    let edits = status
+        .changes
+        .iter()
+        .filter(|change| change.kind != ChangeKind::Submodule || change.is_staged);
     let mut found = BTreeSet::new();
     for local in edits.map(|change| &change.path).chain(&status.ignored) {
         if written.contains(local) || local.folders().any(|folder| written.contains(&folder)) {
             found.insert(local.clone());
         }
         // Below an ignored folder, only what is really there is in the way.
-        for path in written.range(local.join("")..).take_while(|path| path.is_within(local)) {
+        for path in written
+            .range(local.join("")..)
+            .take_while(|path| path.is_within(local))
+        {
             let is_file = |folder: &RepoPath| {
                 folder.is_within(local)
                     && disk::exists(&checkout.top.join(folder))
                     && !disk::is_folder(&checkout.top.join(folder))
             };
             found.extend(
-                path.folders().find(is_file).or_else(|| disk::exists(&checkout.top.join(path)).then(|| path.clone())),
+                path.folders()
+                    .find(is_file)
+                    .or_else(|| disk::exists(&checkout.top.join(path)).then(|| path.clone())),
             );
         }
     }
@@ -91,11 +111,18 @@ pub fn move_branch(
     let (repo, run) = (ws.repo()?, ws.run()?);
     let deadline = Instant::now() + Duration::from_secs(60);
     let mut state = ws.store.lock()?;
-    while state.moving.iter().any(|(other, moving)| moving.branch == change.branch && ws.is_alive(*other)) {
+    while state
+        .moving
+        .iter()
+        .any(|(other, moving)| moving.branch == change.branch && ws.is_alive(*other))
+    {
         drop(state);
         if Instant::now() > deadline {
-            return Err(Error::failed(format!("another teamtree command is moving {}", change.branch))
-                .hint("Wait for it to end."));
+            return Err(Error::failed(format!(
+                "another teamtree command is moving {}",
+                change.branch
+            ))
+            .hint("Wait for it to end."));
         }
         std::thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
@@ -106,7 +133,9 @@ pub fn move_branch(
         return Ok(Moved::Overtaken);
     }
     let checkout = checkout_to_move(ws, &state, &change.branch, change.from, change.to)?;
-    checkout.iter().try_for_each(|checkout| repo.await_index(&checkout.git_dir))?;
+    checkout
+        .iter()
+        .try_for_each(|checkout| repo.await_index(&checkout.git_dir))?;
     interrupt::check()?;
     record(&mut state)?;
     state.moving.push((run, change.clone()));
@@ -126,14 +155,22 @@ pub fn move_branch(
     }
 }
 
-fn apply(repo: &Repo, TargetMove { branch, from, to }: &TargetMove, checkout: Option<&Location>) -> Result<()> {
+fn apply(
+    repo: &Repo,
+    TargetMove { branch, from, to }: &TargetMove,
+    checkout: Option<&Location>,
+) -> Result<()> {
     match checkout.map(|checkout| WorkTree(&checkout.top)) {
         Some(files) if repo.contains(*to, *from)? => return files.fast_forward(branch, *to),
         Some(files) => files.switch_files(*from, *to)?,
         None => {}
     }
     step();
-    repo.change_refs([RefChange::Move { name: branch.reference(), from: *from, to: *to }])
+    repo.change_refs([RefChange::Move {
+        name: branch.reference(),
+        from: *from,
+        to: *to,
+    }])
 }
 
 /// Closes a move, whether it ended well, badly or in a crash, and says whether it happened.
@@ -145,20 +182,28 @@ pub fn settle(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
         _ => None,
     };
     let tip = repo.tip(&change.branch)?;
-    let has_happened =
-        tip.map_or(Ok(false), |tip| Ok::<_, Error>(tip != change.from && repo.contains(tip, change.to)?))?;
+    let has_happened = tip.map_or(Ok(false), |tip| {
+        Ok::<_, Error>(tip != change.from && repo.contains(tip, change.to)?)
+    })?;
     match &checkout {
         Some(checkout) if has_happened => {
-            let lead = state.at(&checkout.top).map_or(&*checkout.top, |mate| &mate.lead);
+            let lead = state
+                .at(&checkout.top)
+                .map_or(&*checkout.top, |mate| &mate.lead);
             submodules::follow(repo, lead, &checkout.top, change.from)?;
         }
         Some(checkout) if tip == Some(change.from) => put_back(repo, checkout, change)?,
         _ => {}
     }
     ws.store.update(|state| {
-        state.moving.retain(|(by, moving)| *by != run || moving != change);
+        state
+            .moving
+            .retain(|(by, moving)| *by != run || moving != change);
         if !has_happened {
-            state.operations.iter_mut().for_each(|operation| operation.moves.retain(|moved| moved != change));
+            state
+                .operations
+                .iter_mut()
+                .for_each(|operation| operation.moves.retain(|moved| moved != change));
         }
         Ok(has_happened)
     })
@@ -173,13 +218,20 @@ fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()>
     let on_disk = files.hash_files(&paths)?;
     let mut entries = Vec::new();
     for path in paths {
-        let (old, new) = (repo.file_entry(change.from, &path)?, repo.file_entry(change.to, &path)?);
+        let (old, new) = (
+            repo.file_entry(change.from, &path)?,
+            repo.file_entry(change.to, &path)?,
+        );
         if let Some(now) = on_disk.get(&path).filter(|now| Some(**now) != old) {
-            let Some(new) = new.filter(|new| !new.is_submodule()) else { continue };
+            let Some(new) = new.filter(|new| !new.is_submodule()) else {
+                continue;
+            };
             let is_cut_short = || {
                 Ok::<_, Error>(
                     !now.is_link()
-                        && repo.blob(new.oid)?.starts_with(&disk::read(&top.join(&path))?.unwrap_or_default()),
+                        && repo
+                            .blob(new.oid)?
+                            .starts_with(&disk::read(&top.join(&path))?.unwrap_or_default()),
                 )
             };
             if now.oid != new.oid && !is_cut_short()? {
@@ -191,7 +243,9 @@ fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()>
         entries.push((path, old));
     }
     files.set_index_entries(repo, &entries)?;
-    let missing = entries.into_iter().filter(|(path, old)| old.is_some() && !disk::exists(&top.join(path)));
+    let missing = entries
+        .into_iter()
+        .filter(|(path, old)| old.is_some() && !disk::exists(&top.join(path)));
     files.check_out_paths(&missing.map(|(path, _)| path).collect::<Vec<_>>())?;
     files.refresh_index()
 }

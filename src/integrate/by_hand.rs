@@ -25,9 +25,15 @@ pub struct Squash {
 
 /// Of every teammate, on its target and on the target's upstream.
 pub fn squashes(repo: &Repo, state: &State) -> Vec<Squash> {
-    let mut search = Search { repo, touched: HashMap::new() };
+    let mut search = Search {
+        repo,
+        touched: HashMap::new(),
+    };
     // A history that cannot be read fails the merge itself, with the cause.
-    state.teammates().flat_map(|mate| search.for_teammate(mate).unwrap_or_default()).collect()
+    state
+        .teammates()
+        .flat_map(|mate| search.for_teammate(mate).unwrap_or_default())
+        .collect()
 }
 
 /// A commit of the teammate's, with the files that it has changed since an earlier one.
@@ -46,13 +52,25 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn for_teammate(&mut self, mate: &Teammate) -> Result<Vec<Squash>> {
-        let tip = self.repo.tip(&mate.branch())?.filter(|tip| *tip != mate.base);
-        let Some((target, tip)) = mate.target.as_ref().zip(tip) else { return Ok(Vec::new()) };
+        let tip = self
+            .repo
+            .tip(&mate.branch())?
+            .filter(|tip| *tip != mate.base);
+        let Some((target, tip)) = mate.target.as_ref().zip(tip) else {
+            return Ok(Vec::new());
+        };
         let (local, mut squashes) = (self.repo.tip(target)?, Vec::new());
-        let upstream = self.repo.upstream_tip(target).filter(|upstream| Some(*upstream) != local);
+        let upstream = self
+            .repo
+            .upstream_tip(target)
+            .filter(|upstream| Some(*upstream) != local);
         for onto in local.into_iter().chain(upstream) {
             let landed = self.on(onto, tip)?.into_iter();
-            squashes.extend(landed.map(|(commit, stage)| Squash { mate: mate.id, commit, tip: stage.tip }));
+            squashes.extend(landed.map(|(commit, stage)| Squash {
+                mate: mate.id,
+                commit,
+                tip: stage.tip,
+            }));
         }
         Ok(squashes)
     }
@@ -87,7 +105,11 @@ impl Search<'_> {
         let mut stages = Vec::new();
         for own in newest(self.repo.commits_only_in(tip, &[since])?, OWN_COMMITS) {
             if self.repo.contains(own, since)? {
-                stages.push(Stage { since, tip: own, changed: self.repo.changed_paths(since, own)? });
+                stages.push(Stage {
+                    since,
+                    tip: own,
+                    changed: self.repo.changed_paths(since, own)?,
+                });
             }
         }
         stages.sort_by_key(|stage| Reverse(stage.changed.len()));
@@ -111,11 +133,24 @@ impl Search<'_> {
     /// Whether every file of the stage could be merged anew after this commit, which changes them all.
     fn reverts(&self, commit: Oid, stage: &Stage) -> Result<bool> {
         let repo = self.repo;
-        let covers = |paths: &[RepoPath]| stage.changed.iter().all(|path| paths.binary_search(path).is_ok());
-        if !self.touched.get(&commit).is_some_and(|touched| covers(touched)) {
+        let covers = |paths: &[RepoPath]| {
+            stage
+                .changed
+                .iter()
+                .all(|path| paths.binary_search(path).is_ok())
+        };
+        if !self
+            .touched
+            .get(&commit)
+            .is_some_and(|touched| covers(touched))
+        {
             return Ok(false);
         }
-        let merged = repo.merge(repo.throwaway(repo.tree_of(commit)?, &[stage.since])?, stage.tip, &repo.common)?;
+        let merged = repo.merge(
+            repo.throwaway(repo.tree_of(commit)?, &[stage.since])?,
+            stage.tip,
+            &repo.common,
+        )?;
         Ok(merged.conflicts.is_empty() && covers(&repo.changed_paths(commit, merged.tree)?))
     }
 }

@@ -23,26 +23,51 @@ pub struct Violation {
 pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
     let name = &mate.name;
     let mut groups: BTreeMap<&Denial, Vec<&RepoPath>> = BTreeMap::new();
-    violations.iter().for_each(|violation| groups.entry(&violation.denial).or_default().push(&violation.path));
+    violations.iter().for_each(|violation| {
+        groups
+            .entry(&violation.denial)
+            .or_default()
+            .push(&violation.path)
+    });
     Error::combine(groups.into_iter().map(|(denial, paths)| {
-        let (files, words) = (text::list(&paths), text::join(paths.iter().map(|path| path.quoted()), " "));
+        let (files, words) = (
+            text::list(&paths),
+            text::join(paths.iter().map(|path| path.quoted()), " "),
+        );
         let claim = format!("To take it: teamtree claim {name} {words}");
         let (why, hint) = match denial {
-            Denial::Owned { owner } => (format!("{owner} owns it"), hand_over_hint(owner, name, &words)),
-            Denial::Unowned => ("nobody owns it, and it is outside its patterns".into(), claim),
-            Denial::Contested { rival } => (format!("nobody has claimed it, and {rival} has changed it too"), claim),
-            Denial::ReadOnly => {
-                ("it is read-only".into(), format!("To let it write, the lead runs: teamtree up {name} --mode write"))
-            }
+            Denial::Owned { owner } => (
+                format!("{owner} owns it"),
+                hand_over_hint(owner, name, &words),
+            ),
+            Denial::Unowned => (
+                "nobody owns it, and it is outside its patterns".into(),
+                claim,
+            ),
+            Denial::Contested { rival } => (
+                format!("nobody has claimed it, and {rival} has changed it too"),
+                claim,
+            ),
+            Denial::ReadOnly => (
+                "it is read-only".into(),
+                format!("To let it write, the lead runs: teamtree up {name} --mode write"),
+            ),
         };
         Error::ownership(format!("{name} may not write {files}: {why}")).hint(hint)
     }))
 }
 
 /// The start of a git command in the teammate's worktree that takes these paths as they are.
-pub fn git_on<'a>(mate: &Teammate, paths: impl IntoIterator<Item = &'a RepoPath>) -> (String, String) {
+pub fn git_on<'a>(
+    mate: &Teammate,
+    paths: impl IntoIterator<Item = &'a RepoPath>,
+) -> (String, String) {
     let words = text::join(paths.into_iter().map(RepoPath::quoted), " ");
-    let literal = if words.contains(['*', '?', '[', '\\']) { " --literal-pathspecs" } else { "" };
+    let literal = if words.contains(['*', '?', '[', '\\']) {
+        " --literal-pathspecs"
+    } else {
+        ""
+    };
     (format!("{}{literal}", mate.git_hint()), words)
 }
 

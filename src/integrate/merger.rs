@@ -19,7 +19,12 @@ pub struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     pub fn new(repo: &'a Repo, state: &'a State) -> Merger<'a> {
-        Merger { repo, landings: &state.landings, by_hand: by_hand::squashes(repo, state), known: Mutex::default() }
+        Merger {
+            repo,
+            landings: &state.ledger,
+            by_hand: by_hand::squashes(repo, state),
+            known: Mutex::default(),
+        }
     }
 
     pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
@@ -29,7 +34,10 @@ impl<'a> Merger<'a> {
         }
         let mut sides = [self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?];
         if let Some(base) = self.joined_bases(sides, lead)? {
-            sides = [self.repo.graft(sides[0], &[base])?, self.repo.graft(sides[1], &[base])?];
+            sides = [
+                self.repo.graft(sides[0], &[base])?,
+                self.repo.graft(sides[1], &[base])?,
+            ];
         }
         let merged = self.repo.merge(sides[0], sides[1], lead)?;
         known().insert((ours, theirs), merged.clone());
@@ -38,9 +46,18 @@ impl<'a> Merger<'a> {
 
     /// Git would merge several merge bases into one, and would do that without the pins.
     fn joined_bases(&self, [ours, theirs]: [Oid; 2], lead: &Path) -> Result<Option<Oid>> {
-        let bases = if self.has_squashes() { self.repo.merge_bases(ours, theirs)? } else { Vec::new() };
-        let [first, _, ..] = bases[..] else { return Ok(None) };
-        bases[1..].iter().try_fold(first, |joined, base| Ok(self.join(joined, *base, lead)?.0)).map(Some)
+        let bases = if self.has_squashes() {
+            self.repo.merge_bases(ours, theirs)?
+        } else {
+            Vec::new()
+        };
+        let [first, _, ..] = bases[..] else {
+            return Ok(None);
+        };
+        bases[1..]
+            .iter()
+            .try_fold(first, |joined, base| Ok(self.join(joined, *base, lead)?.0))
+            .map(Some)
     }
 
     /// A throwaway commit that holds both, conflict markers and all.
@@ -53,6 +70,11 @@ impl<'a> Merger<'a> {
     pub fn added(&self, onto: Oid, tip: Oid, lead: &Path) -> Result<Vec<RepoPath>> {
         let merged = self.merge(onto, tip, lead)?;
         let changed = self.repo.changed_paths(onto, merged.tree)?;
-        Ok(changed.into_iter().chain(merged.conflicts).collect::<BTreeSet<_>>().into_iter().collect())
+        Ok(changed
+            .into_iter()
+            .chain(merged.conflicts)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect())
     }
 }

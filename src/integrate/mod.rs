@@ -2,18 +2,23 @@
 
 pub mod branch;
 mod by_hand;
+pub mod decision;
 pub mod gate;
 mod land;
+pub mod leftover_commits;
 mod merger;
+pub mod operation;
 mod plan;
+pub mod recover;
 mod refusal;
 mod squashes;
 mod survey;
 mod tangle;
+mod verify;
 mod work;
 
 pub use self::land::{Landed, Verify, land};
 pub use self::merger::Merger;
 pub use self::plan::{Plan, Route, Uncommitted};
-pub use self::survey::{Standing, Survey, check_nothing_stranded};
+pub use self::survey::{Assessment, Survey, check_nothing_stranded};
 pub use self::work::Work;

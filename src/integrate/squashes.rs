@@ -30,8 +30,12 @@ impl Merger<'_> {
             return Ok(Vec::new());
         }
         let own = self.repo.commits_only_in(commit, &[other])?;
-        let mut pins: Vec<Oid> =
-            self.by_hand.iter().filter(|squash| own.contains(&squash.commit)).map(|squash| squash.tip).collect();
+        let mut pins: Vec<Oid> = self
+            .by_hand
+            .iter()
+            .filter(|squash| own.contains(&squash.commit))
+            .map(|squash| squash.tip)
+            .collect();
         for landing in self.landings.iter().filter(|_| !own.is_empty()) {
             if own.contains(&landing.commit) || self.has_rewritten(&own, landing.commit)? {
                 pins.push(landing.tip);
@@ -45,16 +49,29 @@ impl Merger<'_> {
     /// An amend or a rebase keeps a commit's author date, and its change.
     fn has_rewritten(&self, commits: &[Oid], squash: Oid) -> Result<bool> {
         let repo = self.repo;
-        let Ok(date) = repo.author_date(squash) else { return Ok(false) };
-        for &twin in commits.iter().filter(|commit| repo.author_date(**commit).is_ok_and(|other| other == date)) {
+        let Ok(date) = repo.author_date(squash) else {
+            return Ok(false);
+        };
+        for &twin in commits
+            .iter()
+            .filter(|commit| repo.author_date(**commit).is_ok_and(|other| other == date))
+        {
             // `--commit` gives teammates' own commits that date too.
             let touched = repo.touched_by(twin)?;
-            if !repo.touched_by(squash)?.iter().all(|path| touched.contains(path)) || self.is_squashed_in(squash, twin)
+            if !repo
+                .touched_by(squash)?
+                .iter()
+                .all(|path| touched.contains(path))
+                || self.is_squashed_in(squash, twin)
             {
                 continue;
             }
             let tree = repo.tree_of(twin)?;
-            let merged = repo.merge(repo.throwaway(tree, &repo.parents(squash)?)?, squash, &repo.common)?;
+            let merged = repo.merge(
+                repo.throwaway(tree, &repo.parents(squash)?)?,
+                squash,
+                &repo.common,
+            )?;
             if merged.tree == tree && merged.conflicts.is_empty() && !repo.contains(twin, squash)? {
                 return Ok(true);
             }
@@ -65,7 +82,10 @@ impl Merger<'_> {
     /// Whether the commit is on a branch that went into the squash.
     fn is_squashed_in(&self, squash: Oid, commit: Oid) -> bool {
         let contains = |tip, commit| self.repo.contains(tip, commit).unwrap_or(false);
-        let mut landings = self.landings.iter().filter(|landing| landing.commit == squash);
+        let mut landings = self
+            .landings
+            .iter()
+            .filter(|landing| landing.commit == squash);
         landings.any(|landing| contains(landing.tip, commit) || contains(commit, landing.tip))
     }
 
@@ -75,22 +95,41 @@ impl Merger<'_> {
 
     /// Records the teammate's squashes by hand, which cannot be found once it has synced, landed or gone.
     pub fn remember(&self, store: &Store, mate: &Teammate) -> Result<()> {
-        let is_known = |squash: &Squash| self.landings.iter().any(|known| known.commit == squash.commit);
-        let found = self.by_hand.iter().filter(|squash| squash.mate == mate.id && !is_known(squash));
-        let new: Vec<Landing> = found.map(|squash| self.pin(squash.tip, squash.commit)).collect::<Result<_>>()?;
+        let is_known = |squash: &Squash| {
+            self.landings
+                .iter()
+                .any(|known| known.commit == squash.commit)
+        };
+        let found = self
+            .by_hand
+            .iter()
+            .filter(|squash| squash.mate == mate.id && !is_known(squash));
+        let new: Vec<Landing> = found
+            .map(|squash| self.pin(squash.tip, squash.commit))
+            .collect::<Result<_>>()?;
         if new.is_empty() {
             return Ok(());
         }
         store.update(|state| {
-            state.landings.extend(new);
+            state.ledger.extend(new);
             Ok(())
         })
     }
 
     /// Keeps a squashed tip alive, and the squash too, by which a rewritten one is recognised.
     pub fn pin(&self, tip: Oid, commit: Oid) -> Result<Landing> {
-        let landing = Landing { tip, commit, time: Timestamp::now() };
-        self.repo.change_refs([RefChange::Set(landing.pin_name(), self.repo.tie(&[tip, commit])?)])?;
+        let landing = Landing {
+            teammate: None,
+            target: None,
+            evidence: crate::store::Evidence::Copied,
+            tip,
+            commit,
+            time: Timestamp::now(),
+        };
+        self.repo.change_refs([RefChange::Set(
+            landing.ref_name(),
+            self.repo.tie(&[tip, commit])?,
+        )])?;
         Ok(landing)
     }
 }

@@ -11,14 +11,14 @@ use crate::git::{Change, ChangeKind, Oid};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::safety::{self, Sight};
+use crate::safety::{self, WorktreeStatus};
 use crate::store::{Phase, State, Teammate};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::Workspace;
 
-pub struct Standing {
-    pub sight: Sight,
+pub struct Assessment {
+    pub status: WorktreeStatus,
     pub work: Work,
     /// Why its work cannot be told, which must never pass for having none.
     pub fault: Option<Error>,
@@ -32,31 +32,53 @@ pub struct Standing {
 pub struct Survey<'a> {
     pub state: &'a State,
     pub merger: Merger<'a>,
-    pub standings: Vec<Standing>,
+    pub assessments: Vec<Assessment>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
 }
 
-impl Standing {
-    fn of(merger: &Merger, state: &State, sight: Sight) -> Standing {
-        let mate = &sight.mate;
+impl Assessment {
+    fn of(merger: &Merger, state: &State, status: WorktreeStatus) -> Assessment {
+        let mate = &status.mate;
         let read = |tip: Oid| -> Result<(Work, Option<Error>)> {
             let work = Work::of(merger, state, mate, tip)?;
             tangle::find(merger, state, mate, tip, &work).map(|tangle| (work, tangle))
         };
-        let ((work, tangle), fault) = match sight.tip.map(read) {
+        let ((work, tangle), fault) = match status.tip.map(read) {
             Some(Ok(read)) => (read, None),
-            other => ((Work::none(mate), None), other.and_then(Result::err).map(|error| error.within(&mate.name))),
+            other => (
+                (Work::none(mate), None),
+                other
+                    .and_then(Result::err)
+                    .map(|error| error.within(&mate.name)),
+            ),
         };
         // In the middle of a merge or rebase, what git has staged is other people's.
-        let is_mid_operation = sight.worktree.as_ref().is_ok_and(|worktree| worktree.operation.is_some());
-        let edits = sight.changes().iter().filter(|change| !(is_mid_operation && change.is_staged));
-        let unlanded = edits.map(|change| &change.path).chain(&work.paths).cloned().collect();
-        Standing { sight, work, fault, tangle, unlanded, violations: Vec::new() }
+        let is_mid_operation = status
+            .worktree
+            .as_ref()
+            .is_ok_and(|worktree| worktree.operation.is_some());
+        let edits = status
+            .changes()
+            .iter()
+            .filter(|change| !(is_mid_operation && change.is_staged));
+        let unlanded = edits
+            .map(|change| &change.path)
+            .chain(&work.paths)
+            .cloned()
+            .collect();
+        Assessment {
+            status,
+            work,
+            fault,
+            tangle,
+            unlanded,
+            violations: Vec::new(),
+        }
     }
 
     pub fn mate(&self) -> &Teammate {
-        &self.sight.mate
+        &self.status.mate
     }
 
     pub fn name(&self) -> &Name {
@@ -74,57 +96,113 @@ impl Standing {
 
 impl<'a> Survey<'a> {
     /// Of these teammates, and of all who share a target with one of them.
-    pub fn around(ws: &'a Workspace, state: &'a State, mates: &[&Teammate], callers: Callers) -> Result<Survey<'a>> {
-        let peers: Vec<&Teammate> =
-            state.teammates().filter(|peer| mates.iter().any(|mate| mate.target == peer.target)).collect();
+    pub fn around(
+        ws: &'a Workspace,
+        state: &'a State,
+        mates: &[&Teammate],
+        callers: Callers,
+    ) -> Result<Survey<'a>> {
+        let peers: Vec<&Teammate> = state
+            .teammates()
+            .filter(|peer| mates.iter().any(|mate| mate.target == peer.target))
+            .collect();
         Survey::of(ws, state, &peers, callers)
     }
 
     /// Of just these, which is blind to a file that one of them contests with another teammate.
-    pub fn of(ws: &'a Workspace, state: &'a State, mates: &[&Teammate], callers: Callers) -> Result<Survey<'a>> {
+    pub fn of(
+        ws: &'a Workspace,
+        state: &'a State,
+        mates: &[&Teammate],
+        callers: Callers,
+    ) -> Result<Survey<'a>> {
         let merger = Merger::new(ws.repo()?, state);
-        let sights = safety::look(ws, mates, callers)?;
-        let mut standings: Vec<Standing> =
-            sights.into_par_iter().map(|sight| Standing::of(&merger, state, sight)).collect();
-        let violations: Vec<Vec<Violation>> =
-            standings.iter().map(|standing| violations(state, standing, &standings)).collect();
-        standings.iter_mut().zip(violations).for_each(|(standing, violations)| standing.violations = violations);
-        Ok(Survey { state, merger, standings, unborn: None })
+        let statuses = safety::look(ws, mates, callers)?;
+        let mut assessments: Vec<Assessment> = statuses
+            .into_par_iter()
+            .map(|status| Assessment::of(&merger, state, status))
+            .collect();
+        let violations: Vec<Vec<Violation>> = assessments
+            .iter()
+            .map(|assessment| violations(state, assessment, &assessments))
+            .collect();
+        assessments
+            .iter_mut()
+            .zip(violations)
+            .for_each(|(assessment, violations)| assessment.violations = violations);
+        Ok(Survey {
+            state,
+            merger,
+            assessments,
+            unborn: None,
+        })
     }
 
-    pub fn find(&self, name: &Name) -> Option<&Standing> {
-        self.standings.iter().find(|standing| standing.name() == name)
+    pub fn find(&self, name: &Name) -> Option<&Assessment> {
+        self.assessments
+            .iter()
+            .find(|assessment| assessment.name() == name)
     }
 
     /// In the order given.
-    pub fn select(&self, mates: &[&Teammate]) -> Vec<&Standing> {
-        mates.iter().filter_map(|mate| self.find(&mate.name)).collect()
+    pub fn select(&self, mates: &[&Teammate]) -> Vec<&Assessment> {
+        mates
+            .iter()
+            .filter_map(|mate| self.find(&mate.name))
+            .collect()
     }
 
     /// A commit of the teammate's branch with these uncommitted files in it.
-    pub fn snapshot(&self, standing: &Standing, wanted: impl Fn(&RepoPath) -> bool) -> Result<Oid> {
-        let (repo, tip) = (self.merger.repo, standing.sight.tip.unwrap_or(standing.mate().base));
+    pub fn snapshot(
+        &self,
+        assessment: &Assessment,
+        wanted: impl Fn(&RepoPath) -> bool,
+    ) -> Result<Oid> {
+        let (repo, tip) = (
+            self.merger.repo,
+            assessment.status.tip.unwrap_or(assessment.mate().base),
+        );
         let is_taken = |change: &Change| {
-            change.kind != ChangeKind::Repository && wanted(&change.path) && !self.is_secret(standing, &change.path)
+            change.kind != ChangeKind::Repository
+                && wanted(&change.path)
+                && !self.is_secret(assessment, &change.path)
         };
-        standing.sight.select(is_taken).map_or(Ok(tip), |selection| repo.throwaway(selection.tree(repo)?, &[tip]))
+        assessment
+            .status
+            .select(is_taken)
+            .map_or(Ok(tip), |selection| {
+                repo.throwaway(selection.tree(repo)?, &[tip])
+            })
     }
 
     /// A file that was carried into any worktree, and that the teammate's target does not track.
-    pub(super) fn is_secret(&self, standing: &Standing, path: &RepoPath) -> bool {
-        let is_carried =
-            |other: &Standing| other.sight.worktree.as_ref().is_ok_and(|worktree| worktree.manifest.has(path));
-        self.standings.iter().any(is_carried)
-            && !matches!(self.merger.repo.file_entry(standing.work.target, path), Ok(Some(_)))
+    pub(super) fn is_secret(&self, assessment: &Assessment, path: &RepoPath) -> bool {
+        let is_carried = |other: &Assessment| {
+            other
+                .status
+                .worktree
+                .as_ref()
+                .is_ok_and(|worktree| worktree.manifest.has(path))
+        };
+        self.assessments.iter().any(is_carried)
+            && !matches!(
+                self.merger.repo.file_entry(assessment.work.target, path),
+                Ok(Some(_))
+            )
     }
 
     /// The two trees between which a teammate's own changes lie, committed or not.
-    pub fn own_diff(&self, standing: &Standing) -> Result<[Oid; 2]> {
-        let (work, snapshot) = (&standing.work, self.snapshot(standing, |_| true)?);
-        if !standing.has_commits_to_land() {
-            return Ok([standing.sight.tip.unwrap_or(standing.mate().base), snapshot]);
+    pub fn own_diff(&self, assessment: &Assessment) -> Result<[Oid; 2]> {
+        let (work, snapshot) = (&assessment.work, self.snapshot(assessment, |_| true)?);
+        if !assessment.has_commits_to_land() {
+            return Ok([
+                assessment.status.tip.unwrap_or(assessment.mate().base),
+                snapshot,
+            ]);
         }
-        let merged = self.merger.merge(work.context, snapshot, &standing.mate().lead)?;
+        let merged = self
+            .merger
+            .merge(work.context, snapshot, &assessment.mate().lead)?;
         Ok(if merged.conflicts.is_empty() {
             [work.context, merged.tree]
         } else {
@@ -133,20 +211,34 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn violations(state: &State, standing: &Standing, all: &[Standing]) -> Vec<Violation> {
-    let (mate, policy) = (standing.mate(), state.policy(&standing.mate().target));
+fn violations(state: &State, assessment: &Assessment, all: &[Assessment]) -> Vec<Violation> {
+    let (mate, policy) = (assessment.mate(), state.policy(&assessment.mate().target));
     let rival = |path: &RepoPath| {
-        let mut others = all.iter().filter(|other| other.name() != &mate.name && other.mate().target == mate.target);
-        let rival = others
-            .find(|other| other.unlanded.contains(path) && policy.may_write(other.name(), path) == Verdict::Claims)?;
-        Some(Denial::Contested { rival: rival.name().clone() })
+        let mut others = all
+            .iter()
+            .filter(|other| other.name() != &mate.name && other.mate().target == mate.target);
+        let rival = others.find(|other| {
+            other.unlanded.contains(path) && policy.may_write(other.name(), path) == Verdict::Claims
+        })?;
+        Some(Denial::Contested {
+            rival: rival.name().clone(),
+        })
     };
     let denial = |path: &RepoPath| match policy.may_write(&mate.name, path) {
         Verdict::Allowed => None,
         Verdict::Claims => rival(path),
         Verdict::Denied(denial) => Some(denial),
     };
-    standing.unlanded.iter().filter_map(|path| Some(Violation { denial: denial(path)?, path: path.clone() })).collect()
+    assessment
+        .unlanded
+        .iter()
+        .filter_map(|path| {
+            Some(Violation {
+                denial: denial(path)?,
+                path: path.clone(),
+            })
+        })
+        .collect()
 }
 
 /// Refuses a change of rights that takes a file from a teammate whose changes to it have not landed.
@@ -157,30 +249,52 @@ pub fn check_nothing_stranded(
     targets: &[&Option<Branch>],
 ) -> Result<()> {
     let is_whole = |mate: &&Teammate| matches!(mate.phase, Phase::Ready | Phase::SettingUp { .. });
-    let writers = before.teammates().filter(|mate| mate.rights.mode == Mode::Write && targets.contains(&&mate.target));
-    let survey = Survey::of(ws, before, &writers.filter(is_whole).collect::<Vec<_>>(), Callers::Count)?;
+    let writers = before
+        .teammates()
+        .filter(|mate| mate.rights.mode == Mode::Write && targets.contains(&&mate.target));
+    let survey = Survey::of(
+        ws,
+        before,
+        &writers.filter(is_whole).collect::<Vec<_>>(),
+        Callers::Count,
+    )?;
     let mut stranded: HashMap<&Name, Vec<&RepoPath>> = HashMap::new();
-    for standing in &survey.standings {
-        let (name, now) = (standing.name(), after.get(standing.name())?);
-        let (old, new) = (before.policy(&standing.mate().target), after.policy(&now.target));
-        let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path)) {
+    for assessment in &survey.assessments {
+        let (name, now) = (assessment.name(), after.get(assessment.name())?);
+        let (old, new) = (
+            before.policy(&assessment.mate().target),
+            after.policy(&now.target),
+        );
+        let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path))
+        {
             (Verdict::Denied(_), _) => false,
             _ if now.rights.mode != Mode::Write => true,
             // Of two who have changed one free file, either may claim it.
-            (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => {
-                !survey.find(&owner).is_some_and(|rival| rival.unlanded.contains(*path))
-            }
+            (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !survey
+                .find(&owner)
+                .is_some_and(|rival| rival.unlanded.contains(*path)),
             (was, is) => is != was && is != Verdict::Allowed,
         };
-        stranded.insert(name, standing.unlanded.iter().filter(is_lost).collect());
+        stranded.insert(name, assessment.unlanded.iter().filter(is_lost).collect());
     }
-    let refusals = survey.standings.iter().filter(|standing| !stranded[standing.name()].is_empty()).map(|standing| {
-        let (name, commit) = (standing.name(), if standing.sight.changes().is_empty() { "" } else { " --commit" });
-        Error::ownership(format!(
-            "{name} has unlanded changes to {}, so it cannot change hands",
-            text::list(&stranded[name])
-        ))
-        .hint(format!("To land them first: teamtree merge {name}{commit}"))
-    });
+    let refusals = survey
+        .assessments
+        .iter()
+        .filter(|assessment| !stranded[assessment.name()].is_empty())
+        .map(|assessment| {
+            let (name, commit) = (
+                assessment.name(),
+                if assessment.status.changes().is_empty() {
+                    ""
+                } else {
+                    " --commit"
+                },
+            );
+            Error::ownership(format!(
+                "{name} has unlanded changes to {}, so it cannot change hands",
+                text::list(&stranded[name])
+            ))
+            .hint(format!("To land them first: teamtree merge {name}{commit}"))
+        });
     Error::combine(refusals).map_or(Ok(()), Err)
 }

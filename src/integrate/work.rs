@@ -21,15 +21,35 @@ pub struct Work {
 
 impl Work {
     pub fn none(mate: &Teammate) -> Work {
-        Work { target: mate.base, upstream: None, context: mate.base, paths: Vec::new() }
+        Work {
+            target: mate.base,
+            upstream: None,
+            context: mate.base,
+            paths: Vec::new(),
+        }
     }
 
     pub fn of(merger: &Merger, state: &State, mate: &Teammate, tip: Oid) -> Result<Work> {
         let repo = merger.repo;
-        let target = mate.target.as_ref().map(|target| repo.tip(target)).transpose()?.flatten().unwrap_or(mate.base);
-        let upstream = mate.target.as_ref().and_then(|target| repo.upstream_tip(target));
-        let upstream = upstream.filter(|upstream| !repo.contains(target, *upstream).unwrap_or(true));
-        let mut work = Work { target, upstream, context: target, paths: Vec::new() };
+        let target = mate
+            .target
+            .as_ref()
+            .map(|target| repo.tip(target))
+            .transpose()?
+            .flatten()
+            .unwrap_or(mate.base);
+        let upstream = mate
+            .target
+            .as_ref()
+            .and_then(|target| repo.upstream_tip(target));
+        let upstream =
+            upstream.filter(|upstream| !repo.contains(target, *upstream).unwrap_or(true));
+        let mut work = Work {
+            target,
+            upstream,
+            context: target,
+            paths: Vec::new(),
+        };
         for (_, first) in Work::sources(repo, state, mate)? {
             // Work that is on the upstream counts as landed, so no merge here will bring it.
             if !repo.contains(work.context, first)?
@@ -50,27 +70,44 @@ impl Work {
 
     /// Whether the commit would add nothing to an upstream that is ahead of the target.
     pub fn upstream_has(&self, merger: &Merger, mate: &Teammate, commit: Oid) -> bool {
-        self.upstream.is_some_and(|upstream| merger.added(upstream, commit, &mate.lead).is_ok_and(|new| new.is_empty()))
+        self.upstream.is_some_and(|upstream| {
+            merger
+                .added(upstream, commit, &mate.lead)
+                .is_ok_and(|new| new.is_empty())
+        })
     }
 
     /// The teammates whose commits this one may build on, in order, with their tips.
-    pub fn sources<'a>(repo: &Repo, state: &'a State, mate: &'a Teammate) -> Result<Vec<(&'a Teammate, Oid)>> {
+    pub fn sources<'a>(
+        repo: &Repo,
+        state: &'a State,
+        mate: &'a Teammate,
+    ) -> Result<Vec<(&'a Teammate, Oid)>> {
         let mut sources = Vec::new();
         for first in state
             .before(mate)?
             .into_iter()
             .filter(|first| first.rights.mode == Mode::Write && first.target == mate.target)
         {
-            sources.extend(repo.tip(&first.branch())?.filter(|tip| *tip != first.base).map(|tip| (first, tip)));
+            sources.extend(
+                repo.tip(&first.branch())?
+                    .filter(|tip| *tip != first.base)
+                    .map(|tip| (first, tip)),
+            );
         }
         Ok(sources)
     }
 
     /// A commit whose version of any file adds nothing: the one to go back to.
     pub fn baseline(&self, merger: &Merger, tip: Oid) -> Result<Oid> {
-        Ok(match merger.repo.merge_bases(merger.with_pins(self.context, tip)?, tip)?[..] {
-            [only] => only,
-            _ => self.context,
-        })
+        Ok(
+            match merger
+                .repo
+                .merge_bases(merger.with_pins(self.context, tip)?, tip)?[..]
+            {
+                [only] => only,
+                _ => self.context,
+            },
+        )
     }
 }

@@ -33,15 +33,23 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
     let mates = state.select(names, &ws.team(&state))?;
     let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
     let (mut teammates, mut errors) = (Vec::new(), Vec::new());
-    for standing in survey.select(&mates) {
-        let unseen = standing.sight.worktree.is_err().then(|| standing.sight.out_of_order()).flatten();
-        let objection = survey.refusal(standing, &standing.violations)?;
-        let objection = objection.or(standing.tangle.clone()).or(standing.fault.clone()).or(unseen);
+    for assessment in survey.select(&mates) {
+        let unseen = assessment
+            .status
+            .worktree
+            .is_err()
+            .then(|| assessment.status.out_of_order())
+            .flatten();
+        let objection = survey.refusal(assessment, &assessment.violations)?;
+        let objection = objection
+            .or(assessment.tangle.clone())
+            .or(assessment.fault.clone())
+            .or(unseen);
         teammates.push(Entry {
-            identity: standing.mate().into(),
+            identity: assessment.mate().into(),
             passed: objection.is_none(),
-            changed: standing.unlanded.iter().cloned().collect(),
-            violations: standing.violations.clone(),
+            changed: assessment.unlanded.iter().cloned().collect(),
+            violations: assessment.violations.clone(),
         });
         errors.extend(objection);
     }

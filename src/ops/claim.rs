@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::patterns::Reader;
 use crate::error::{Code, Error, Result};
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::hand_over_hint;
 use crate::names::Name;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
+use crate::patterns::Reader;
 use crate::store::{State, Teammate, log};
 use crate::workspace::{Effect, Workspace};
 use crate::{limits, text};
@@ -35,7 +35,13 @@ pub struct Report {
     pub claims: Vec<String>,
 }
 
-pub fn transfer(ws: &Workspace, transfer: Transfer, name: &Name, typed: &[OsString], effect: Effect) -> Result<Report> {
+pub fn transfer(
+    ws: &Workspace,
+    transfer: Transfer,
+    name: &Name,
+    typed: &[OsString],
+    effect: Effect,
+) -> Result<Report> {
     let state = ws.store.read()?;
     let patterns = read_patterns(ws, &state, state.get(name)?, typed)?;
     let changed = ws.change_state(effect, |state| {
@@ -57,31 +63,65 @@ pub fn transfer(ws: &Workspace, transfer: Transfer, name: &Name, typed: &[OsStri
     match &changed {
         _ if effect == Effect::DryRun => {}
         Ok(_) => ws.log(&state, kind, format!("{name} {}", text::list(&patterns))),
-        Err(error) if error.code == Code::Ownership => {
-            ws.log(&state, log::Kind::Refusal, format!("{verb} for {name}: {}", error.message))
-        }
+        Err(error) if error.code == Code::Ownership => ws.log(
+            &state,
+            log::Kind::Refusal,
+            format!("{verb} for {name}: {}", error.message),
+        ),
         Err(_) => {}
     }
     let patterns = patterns.into_iter().map(|pattern| pattern.text).collect();
-    Ok(Report { dry_run: effect == Effect::DryRun, transfer, name: name.clone(), patterns, claims: changed? })
+    Ok(Report {
+        dry_run: effect == Effect::DryRun,
+        transfer,
+        name: name.clone(),
+        patterns,
+        claims: changed?,
+    })
 }
 
 /// The name of a file in the teammate's worktree means that file, whatever characters it has.
-fn read_patterns(ws: &Workspace, state: &State, mate: &Teammate, typed: &[OsString]) -> Result<Vec<Pattern>> {
+fn read_patterns(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    typed: &[OsString],
+) -> Result<Vec<Pattern>> {
     if typed.len() > limits::PATTERNS {
-        return Err(Error::usage(format!("{} patterns are more than the limit of {}", typed.len(), limits::PATTERNS)));
+        return Err(Error::usage(format!(
+            "{} patterns are more than the limit of {}",
+            typed.len(),
+            limits::PATTERNS
+        )));
     }
     let repo = ws.repo()?;
-    let reader = Reader::new(repo, repo.tip(&mate.branch())?.unwrap_or(mate.base), state.case);
+    let reader = Reader::new(
+        repo,
+        repo.tip(&mate.branch())?.unwrap_or(mate.base),
+        state.case,
+    );
     let read = |typed: &OsString| {
         let bytes = typed.as_encoded_bytes();
         let file = RepoPath::new(bytes.strip_prefix(b"./").unwrap_or(bytes));
-        let is_plain = file.as_path().components().all(|part| matches!(part, std::path::Component::Normal(_)));
-        let is_file = is_plain && mate.path.join(&file).symlink_metadata().is_ok_and(|meta| !meta.is_dir());
-        match typed.to_str().filter(|_| !is_file).map(|typed| reader.parse(typed)).transpose()? {
-            Some(pattern) if pattern.excludes() => {
-                Err(Error::usage(format!("`{pattern}` excludes, which only `owns` and `shared` can")))
-            }
+        let is_plain = file
+            .as_path()
+            .components()
+            .all(|part| matches!(part, std::path::Component::Normal(_)));
+        let is_file = is_plain
+            && mate
+                .path
+                .join(&file)
+                .symlink_metadata()
+                .is_ok_and(|meta| !meta.is_dir());
+        match typed
+            .to_str()
+            .filter(|_| !is_file)
+            .map(|typed| reader.parse(typed))
+            .transpose()?
+        {
+            Some(pattern) if pattern.excludes() => Err(Error::usage(format!(
+                "`{pattern}` excludes, which only `owns` and `shared` can"
+            ))),
             pattern => Ok(pattern.unwrap_or_else(|| Pattern::exact(&file))),
         }
     };
@@ -90,9 +130,10 @@ fn read_patterns(ws: &Workspace, state: &State, mate: &Teammate, typed: &[OsStri
 
 fn check_acts_for(caller: Option<&Teammate>, mate: &Teammate) -> Result<()> {
     match caller.filter(|caller| caller.id != mate.id) {
-        Some(caller) => {
-            Err(Error::ownership(format!("{} cannot act for {}; only {1} or the lead can", caller.name, mate.name)))
-        }
+        Some(caller) => Err(Error::ownership(format!(
+            "{} cannot act for {}; only {1} or the lead can",
+            caller.name, mate.name
+        ))),
         None => Ok(()),
     }
 }
@@ -101,15 +142,24 @@ fn check_may_hold(mate: &Teammate) -> Result<()> {
     if mate.rights.mode != Mode::ReadOnly {
         return Ok(());
     }
-    Err(Error::ownership(format!("{} is read-only, and can own nothing", mate.name))
-        .hint(format!("To let it write, the lead runs: teamtree up {} --mode write", mate.name)))
+    Err(
+        Error::ownership(format!("{} is read-only, and can own nothing", mate.name)).hint(format!(
+            "To let it write, the lead runs: teamtree up {} --mode write",
+            mate.name
+        )),
+    )
 }
 
 /// Records claims in place of the teammate's earlier ones of the same text.
 fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
-    let is_repeated =
-        |claim: &Claim| claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text);
-    state.get_mut(name)?.rights.claims.retain(|claim| !is_repeated(claim));
+    let is_repeated = |claim: &Claim| {
+        claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text)
+    };
+    state
+        .get_mut(name)?
+        .rights
+        .claims
+        .retain(|claim| !is_repeated(claim));
     state.grant(name, patterns.iter().cloned(), origin)
 }
 
@@ -122,17 +172,30 @@ fn claim(
 ) -> Result<()> {
     check_acts_for(caller, mate)?;
     check_may_hold(mate)?;
-    let (name, policy, mut search) = (&mate.name, before.policy(&mate.target), Search::new(before.case));
+    let (name, policy, mut search) = (
+        &mate.name,
+        before.policy(&mate.target),
+        Search::new(before.case),
+    );
     for pattern in patterns {
-        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != name)? {
-            return Err(Error::ownership(format!("{name} cannot claim `{pattern}`: {owner} owns {path}"))
-                .hint(hand_over_hint(owner, name, &text::quote(&pattern.text))));
+        if let Some((owner, path)) =
+            policy.find_owned(&mut search, pattern, |other| other != name)?
+        {
+            return Err(Error::ownership(format!(
+                "{name} cannot claim `{pattern}`: {owner} owns {path}"
+            ))
+            .hint(hand_over_hint(owner, name, &text::quote(&pattern.text))));
         }
     }
     grant(state, name, patterns, Origin::Claimed)
 }
 
-fn unclaim(state: &mut State, mate: &Teammate, caller: Option<&Teammate>, patterns: &[Pattern]) -> Result<()> {
+fn unclaim(
+    state: &mut State,
+    mate: &Teammate,
+    caller: Option<&Teammate>,
+    patterns: &[Pattern],
+) -> Result<()> {
     check_acts_for(caller, mate)?;
     let (mut search, mut remaining) = (Search::new(state.case), mate.rights.claims.clone());
     for pattern in patterns {
@@ -149,11 +212,15 @@ fn unclaim(state: &mut State, mate: &Teammate, caller: Option<&Teammate>, patter
             } else {
                 format!("Its claims are {}.", text::list(claims))
             };
-            return Err(Error::usage(format!("{} has no claim within `{pattern}`", mate.name)).hint(known));
+            return Err(
+                Error::usage(format!("{} has no claim within `{pattern}`", mate.name)).hint(known),
+            );
         }
         remaining.retain(|claim| !returned.contains(&claim));
     }
-    state.by_id_mut(mate.id).map(|mate| mate.rights.claims = remaining)
+    state
+        .by_id_mut(mate.id)
+        .map(|mate| mate.rights.claims = remaining)
 }
 
 fn give(
@@ -164,16 +231,32 @@ fn give(
     patterns: &[Pattern],
 ) -> Result<()> {
     check_may_hold(mate)?;
-    let (name, policy, mut search) = (&mate.name, before.policy(&mate.target), Search::new(before.case));
-    for (caller, pattern) in caller.into_iter().flat_map(|caller| patterns.iter().map(move |pattern| (caller, pattern)))
+    let (name, policy, mut search) = (
+        &mate.name,
+        before.policy(&mate.target),
+        Search::new(before.case),
+    );
+    for (caller, pattern) in caller
+        .into_iter()
+        .flat_map(|caller| patterns.iter().map(move |pattern| (caller, pattern)))
     {
         let (giver, words) = (&caller.name, text::quote(&pattern.text));
-        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| other != giver && other != name)? {
-            return Err(Error::ownership(format!("{giver} can give away only its own files, and {owner} owns {path}"))
-                .hint(hand_over_hint(owner, name, &words)));
-        } else if policy.find_owned(&mut search, pattern, |other| other == giver)?.is_none() {
-            return Err(Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
-                .hint(format!("To take what nobody owns, {name} runs: teamtree claim {name} {words}")));
+        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
+            other != giver && other != name
+        })? {
+            return Err(Error::ownership(format!(
+                "{giver} can give away only its own files, and {owner} owns {path}"
+            ))
+            .hint(hand_over_hint(owner, name, &words)));
+        } else if policy
+            .find_owned(&mut search, pattern, |other| other == giver)?
+            .is_none()
+        {
+            return Err(
+                Error::ownership(format!("{giver} owns nothing under `{pattern}`")).hint(format!(
+                    "To take what nobody owns, {name} runs: teamtree claim {name} {words}"
+                )),
+            );
         }
     }
     grant(state, name, patterns, Origin::Given)

@@ -4,20 +4,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::diff::Stat;
-use super::fate::{Action, Fate, Finish};
 use super::merge::{self, Attempt, Landing};
-use super::operation::Recording;
-use super::recover::recover;
-use super::withdrawn::{self, Taint};
 use super::{Identity, Outcome};
 use crate::checkout::tasks;
 use crate::error::{Error, Result};
-use crate::integrate::{Merger, Standing, Survey, Uncommitted, Verify};
+use crate::integrate::decision::{Action, CleanupDecision, Finish};
+use crate::integrate::leftover_commits::{self, AffectedTeammate};
+use crate::integrate::operation::Recording;
+use crate::integrate::recover::recover;
+use crate::integrate::{Assessment, Merger, Survey, Uncommitted, Verify};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::rescue::Rescue;
-use crate::safety::{self, Intent, Sight, trash};
+use crate::safety::{self, Intent, WorktreeStatus, trash};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -33,8 +33,17 @@ pub struct Request {
 impl Request {
     /// Removes those that are unmodified or have landed, and touches no other.
     pub fn without_merging(names: Vec<Name>, callers: Callers) -> Request {
-        let merge = merge::Options { uncommitted: Uncommitted::Stops, into: None, verify: Verify::Run };
-        Request { names, finish: Finish::NoMerge, merge, callers }
+        let merge = merge::Options {
+            uncommitted: Uncommitted::Stops,
+            into: None,
+            verify: Verify::Run,
+        };
+        Request {
+            names,
+            finish: Finish::NoMerge,
+            merge,
+            callers,
+        }
     }
 }
 
@@ -45,7 +54,7 @@ pub struct Report {
     pub teammates: Vec<Entry>,
     pub landed: Vec<Landing>,
     /// Teammates that stay, and had synced work that went without landing.
-    pub tainted: Vec<Taint>,
+    pub tainted: Vec<AffectedTeammate>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -73,8 +82,15 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     let state = recover(ws, effect)?;
     let mates = select(ws, &state, &request.names)?;
     let recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
-    let mut cleanup = Cleanup { ws, request, effect, recording };
-    let outcome = cleanup.merge(&state, &mates).and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
+    let mut cleanup = Cleanup {
+        ws,
+        request,
+        effect,
+        recording,
+    };
+    let outcome = cleanup
+        .merge(&state, &mates)
+        .and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
     cleanup.recording.finish()?;
     if effect == Effect::Apply {
         trash::empty_in_background(&ws.store, &ws.here.common)?;
@@ -84,9 +100,19 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
 
 /// A name that has gone already is no error, so that a repeat after a crash succeeds.
 fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
-    let (present, missing): (Vec<Name>, Vec<Name>) = names.iter().cloned().partition(|name| state.find(name).is_some());
-    let removed = if missing.is_empty() { Vec::new() } else { Rescue::all(&ws.store)? };
-    match missing.iter().find(|name| removed.iter().all(|rescue| rescue.teammate.name != **name)) {
+    let (present, missing): (Vec<Name>, Vec<Name>) = names
+        .iter()
+        .cloned()
+        .partition(|name| state.find(name).is_some());
+    let removed = if missing.is_empty() {
+        Vec::new()
+    } else {
+        Rescue::all(&ws.store)?
+    };
+    match missing
+        .iter()
+        .find(|name| removed.iter().all(|rescue| rescue.teammate.name != **name))
+    {
         Some(unknown) => Err(state.unknown(unknown)),
         None if present.is_empty() && !names.is_empty() => Ok(Vec::new()),
         None => state.select(&present, &ws.team(state)),
@@ -102,108 +128,202 @@ struct Cleanup<'a> {
 
 impl Cleanup<'_> {
     fn merge(&mut self, state: &State, mates: &[&Teammate]) -> Result<Attempt> {
-        let writers: Vec<&Teammate> = mates.iter().copied().filter(|mate| mate.rights.mode == Mode::Write).collect();
+        let writers: Vec<&Teammate> = mates
+            .iter()
+            .copied()
+            .filter(|mate| mate.rights.mode == Mode::Write)
+            .collect();
         if self.request.finish == Finish::Merge && !writers.is_empty() {
-            merge::attempt(self.ws, state, &writers, &self.request.merge, self.effect, &mut self.recording)
+            merge::attempt(
+                self.ws,
+                state,
+                &writers,
+                &self.request.merge,
+                self.effect,
+                &mut self.recording,
+            )
         } else if self.request.merge.uncommitted == Uncommitted::Joins {
-            Ok(Attempt { committed: merge::commit_all(self.ws, state, &writers, self.effect)?, ..Attempt::default() })
+            Ok(Attempt {
+                committed: merge::commit_all(self.ws, state, &writers, self.effect)?,
+                ..Attempt::default()
+            })
         } else {
             Ok(Attempt::default())
         }
     }
 
-    fn remove_all(&mut self, state: &State, mates: &[&Teammate], mut attempt: Attempt) -> Result<Outcome<Report>> {
+    fn remove_all(
+        &mut self,
+        state: &State,
+        mates: &[&Teammate],
+        mut attempt: Attempt,
+    ) -> Result<Outcome<Report>> {
         let (ws, dry_run) = (self.ws, self.effect == Effect::DryRun);
-        let state = &if dry_run { state.clone() } else { ws.store.read()? };
-        let mates: Vec<&Teammate> = mates.iter().filter_map(|mate| state.by_id(mate.id)).collect();
-        let is_complete = |standings: &Vec<Standing>| {
-            mates.iter().all(|mate| standings.iter().any(|standing| standing.mate().id == mate.id))
+        let state = &if dry_run {
+            state.clone()
+        } else {
+            ws.store.read()?
         };
-        let survey = match attempt.standings.take().filter(is_complete) {
-            Some(standings) => Survey { state, merger: Merger::new(ws.repo()?, state), standings, unborn: None },
+        let mates: Vec<&Teammate> = mates
+            .iter()
+            .filter_map(|mate| state.by_id(mate.id))
+            .collect();
+        let is_complete = |assessments: &Vec<Assessment>| {
+            mates.iter().all(|mate| {
+                assessments
+                    .iter()
+                    .any(|assessment| assessment.mate().id == mate.id)
+            })
+        };
+        let survey = match attempt.assessments.take().filter(is_complete) {
+            Some(assessments) => Survey {
+                state,
+                merger: Merger::new(ws.repo()?, state),
+                assessments,
+                unborn: None,
+            },
             None => Survey::around(ws, state, &mates, self.request.callers)?,
         };
         let (mut teammates, mut errors) = (Vec::new(), attempt.stops.clone());
-        for standing in survey.select(&mates) {
+        for assessment in survey.select(&mates) {
             interrupt::check()?;
-            let (entry, fate) = self.settle(&survey, standing, &attempt);
-            errors.extend(fate.untold_error(standing, &attempt.stops));
+            let (entry, decision) = self.settle(&survey, assessment, &attempt);
+            errors.extend(decision.untold_error(assessment, &attempt.stops));
             teammates.push(entry);
         }
-        let action = |standing: &Standing| {
+        let action = |assessment: &Assessment| {
             teammates
                 .iter()
-                .find(|entry| entry.identity.name == *standing.name())
+                .find(|entry| entry.identity.name == *assessment.name())
                 .map_or(Action::Keep, |entry| entry.action)
         };
-        let (staying, gone): (Vec<&Standing>, Vec<&Standing>) =
-            survey.standings.iter().partition(|standing| action(standing) == Action::Keep);
-        let unlanded =
-            gone.into_iter().filter(|standing| action(standing) != Action::Merge && standing.has_commits_to_land());
-        let withdrawn: Vec<_> = unlanded.filter_map(|standing| Some((standing.mate(), standing.sight.tip?))).collect();
-        let tainted = withdrawn::by_discard(&survey, &withdrawn, staying.into_iter())?;
-        Ok(Outcome::new(Report { dry_run, teammates, landed: attempt.landed, tainted }, errors))
+        let (staying, gone): (Vec<&Assessment>, Vec<&Assessment>) = survey
+            .assessments
+            .iter()
+            .partition(|assessment| action(assessment) == Action::Keep);
+        let unlanded = gone.into_iter().filter(|assessment| {
+            action(assessment) != Action::Merge && assessment.has_commits_to_land()
+        });
+        let withdrawn: Vec<_> = unlanded
+            .filter_map(|assessment| Some((assessment.mate(), assessment.status.tip?)))
+            .collect();
+        let tainted = leftover_commits::by_discard(&survey, &withdrawn, staying.into_iter())?;
+        Ok(Outcome::new(
+            Report {
+                dry_run,
+                teammates,
+                landed: attempt.landed,
+                tainted,
+            },
+            errors,
+        ))
     }
 
-    /// Decides one teammate's fate, and carries it out.
-    fn settle(&mut self, survey: &Survey, standing: &Standing, attempt: &Attempt) -> (Entry, Fate) {
-        let (name, finish) = (standing.name(), self.request.finish);
-        let mut entry = Entry::new(standing.mate(), attempt.has_merged(name), attempt.committed_by(name));
-        let is_all_committed = !entry.committed.is_empty() && entry.committed == standing.sight.uncommitted();
-        let would_be_settled =
-            self.effect == Effect::DryRun && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
-        let fate = match Fate::of(standing, &survey.standings, finish, would_be_settled) {
-            fate @ Fate::Goes(action, intent) => {
-                let is_of_interest = action == Action::Rescue && standing.mode() != Mode::Write;
-                entry.diffstat = is_of_interest.then(|| Stat::of(survey, standing).ok()).flatten();
-                self.remove(survey, standing, intent, &mut entry).map_or_else(Fate::kept_for, |()| fate)
-            }
-            Fate::Stays { error: None, .. } if finish == Finish::Merge && attempt.stops.is_empty() => Fate::kept_for(
-                Error::unfinished(format!("{name} committed more during the merge"))
-                    .hint(format!("To land that too: teamtree cleanup {name}")),
-            ),
-            stays => stays,
+    /// Decides one teammate's decision, and carries it out.
+    fn settle(
+        &mut self,
+        survey: &Survey,
+        assessment: &Assessment,
+        attempt: &Attempt,
+    ) -> (Entry, CleanupDecision) {
+        let (name, finish) = (assessment.name(), self.request.finish);
+        let mut entry = Entry::new(
+            assessment.mate(),
+            attempt.has_merged(name),
+            attempt.committed_by(name),
+        );
+        let is_all_committed =
+            !entry.committed.is_empty() && entry.committed == assessment.status.uncommitted();
+        let would_be_settled = self.effect == Effect::DryRun
+            && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
+        let decision =
+            match CleanupDecision::of(assessment, &survey.assessments, finish, would_be_settled) {
+                decision @ CleanupDecision::Goes(action, intent) => {
+                    let is_of_interest =
+                        action == Action::Rescue && assessment.mode() != Mode::Write;
+                    entry.diffstat = is_of_interest
+                        .then(|| Stat::of(survey, assessment).ok())
+                        .flatten();
+                    self.remove(survey, assessment, intent, &mut entry)
+                        .map_or_else(CleanupDecision::kept_for, |()| decision)
+                }
+                CleanupDecision::Stays { error: None, .. }
+                    if finish == Finish::Merge && attempt.stops.is_empty() =>
+                {
+                    CleanupDecision::kept_for(
+                        Error::unfinished(format!("{name} committed more during the merge"))
+                            .hint(format!("To land that too: teamtree cleanup {name}")),
+                    )
+                }
+                stays => stays,
+            };
+        entry.action = if entry.merged && decision.action() == Action::Remove {
+            Action::Merge
+        } else {
+            decision.action()
         };
-        entry.action = if entry.merged && fate.action() == Action::Remove { Action::Merge } else { fate.action() };
-        entry.reason = fate.reason();
-        (entry, fate)
+        entry.reason = decision.reason();
+        (entry, decision)
     }
 
-    fn remove(&mut self, survey: &Survey, standing: &Standing, intent: Intent, entry: &mut Entry) -> Result<()> {
+    fn remove(
+        &mut self,
+        survey: &Survey,
+        assessment: &Assessment,
+        intent: Intent,
+        entry: &mut Entry,
+    ) -> Result<()> {
         let (ws, state) = (self.ws, survey.state);
         if self.effect == Effect::DryRun {
-            let clearance = standing.sight.clear(ws, state, Intent::Discard)?;
-            entry.rescued =
-                clearance.to_rescue().iter().filter(|path| !entry.committed.contains(path)).cloned().collect();
+            let clearance = assessment.status.clear(ws, state, Intent::Discard)?;
+            entry.rescued = clearance
+                .to_rescue()
+                .iter()
+                .filter(|path| !entry.committed.contains(path))
+                .cloned()
+                .collect();
             return Ok(());
         }
-        let sight = self.tear_down(state, &standing.sight, intent)?;
-        ws.report(Progress::Working(&format!("Removing {}", standing.name())));
-        survey.merger.remember(&ws.store, standing.mate())?;
-        let clearance = sight.clear(ws, state, intent)?;
+        let status = self.tear_down(state, &assessment.status, intent)?;
+        ws.report(Progress::Working(&format!(
+            "Removing {}",
+            assessment.name()
+        )));
+        survey.merger.remember(&ws.store, assessment.mate())?;
+        let clearance = status.clear(ws, state, intent)?;
         let rescued = clearance.to_rescue().to_vec();
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
         entry.rescued = [rescued, removed.late].concat();
         entry.rescue = removed.rescue.map(|rescue| rescue.folder(&ws.store).into());
-        ws.log(state, log::Kind::Remove, standing.name().as_str());
+        ws.log(state, log::Kind::Remove, assessment.name().as_str());
         Ok(())
     }
 
     /// Runs `teardown`, and gives the worktree as it is afterwards.
-    fn tear_down(&self, state: &State, sight: &Sight, intent: Intent) -> Result<Sight> {
-        let (mate, settings) = (&sight.mate, state.settings(&sight.mate));
-        if sight.worktree.is_err() || tasks::teardown_of(mate, settings).is_none() {
-            return Ok(sight.clone());
+    fn tear_down(
+        &self,
+        state: &State,
+        status: &WorktreeStatus,
+        intent: Intent,
+    ) -> Result<WorktreeStatus> {
+        let (mate, settings) = (&status.mate, state.settings(&status.mate));
+        if status.worktree.is_err() || tasks::teardown_of(mate, settings).is_none() {
+            return Ok(status.clone());
         }
         if let Err(error) = tasks::run_teardown(self.ws, mate, settings)
             && intent != Intent::Discard
         {
-            return Err(Error::unfinished(error.message)
-                .hint(format!("To remove it all the same: teamtree cleanup --discard {}", mate.name)));
+            return Err(Error::unfinished(error.message).hint(format!(
+                "To remove it all the same: teamtree cleanup --discard {}",
+                mate.name
+            )));
         }
         let after = safety::look(self.ws, &[mate], self.request.callers)?.swap_remove(0);
-        if intent == Intent::Finished && after.tip != sight.tip {
-            return Err(Error::unfinished(format!("{} committed more during its teardown", mate.name)));
+        if intent == Intent::Finished && after.tip != status.tip {
+            return Err(Error::unfinished(format!(
+                "{} committed more during its teardown",
+                mate.name
+            )));
         }
         Ok(after)
     }
@@ -211,7 +331,9 @@ impl Cleanup<'_> {
 
 impl Entry {
     fn new(mate: &Teammate, merged: bool, committed: Vec<RepoPath>) -> Entry {
-        let out = disk::children(&mate.out()).is_ok_and(|reports| !reports.is_empty()).then(|| mate.out().into());
+        let out = disk::children(&mate.out())
+            .is_ok_and(|reports| !reports.is_empty())
+            .then(|| mate.out().into());
         Entry {
             identity: mate.into(),
             action: Action::Keep,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::integrate::{Standing, Survey};
+use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
@@ -42,8 +42,8 @@ pub struct Stat {
 }
 
 impl Stat {
-    pub(super) fn of(survey: &Survey, standing: &Standing) -> Result<Stat> {
-        let files = Diff::new(survey.merger.repo, Vec::new(), survey.own_diff(standing)?)?.files;
+    pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
+        let files = Diff::new(survey.merger.repo, Vec::new(), survey.own_diff(assessment)?)?.files;
         Ok(Stat {
             files: files.len(),
             added: files.iter().map(|file| file.added).sum(),
@@ -54,42 +54,71 @@ impl Stat {
 
 impl Diff {
     fn new(repo: &Repo, teammates: Vec<Name>, [old, new]: [Oid; 2]) -> Result<Diff> {
-        let files =
-            repo.line_counts(old, new)?.into_iter().map(|(path, added, removed)| FileStat { path, added, removed });
-        Ok(Diff { teammates, old, new, files: files.collect() })
+        let files = repo
+            .line_counts(old, new)?
+            .into_iter()
+            .map(|(path, added, removed)| FileStat {
+                path,
+                added,
+                removed,
+            });
+        Ok(Diff {
+            teammates,
+            old,
+            new,
+            files: files.collect(),
+        })
     }
 }
 
 /// A team's work is one diff for each target. A teammate whose work cannot join it gets its own.
 pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
     let state = ws.store.read()?;
-    let mates = state.in_order(&state.select(name.map(std::slice::from_ref).unwrap_or_default(), &ws.team(&state))?)?;
+    let mates = state.in_order(&state.select(
+        name.map(std::slice::from_ref).unwrap_or_default(),
+        &ws.team(&state),
+    )?)?;
     let survey = Survey::of(ws, &state, &mates, Callers::Count)?;
-    let mut joined: Vec<(&Standing, Vec<Name>, Oid)> = Vec::new();
+    let mut joined: Vec<(&Assessment, Vec<Name>, Oid)> = Vec::new();
     let mut alone = Vec::new();
-    for standing in &survey.standings {
-        standing.fault.clone().map_or(Ok(()), Err)?;
-        if standing.unlanded.is_empty() {
+    for assessment in &survey.assessments {
+        assessment.fault.clone().map_or(Ok(()), Err)?;
+        if assessment.unlanded.is_empty() {
             continue;
-        } else if name.is_some() || standing.mode() != Mode::Write {
-            alone.push(standing);
+        } else if name.is_some() || assessment.mode() != Mode::Write {
+            alone.push(assessment);
             continue;
         }
-        let known = joined.iter().position(|(first, ..)| first.mate().target == standing.mate().target);
-        let so_far = known.map_or(standing.work.target, |at| joined[at].2);
-        let (both, merged) = survey.merger.join(so_far, survey.snapshot(standing, |_| true)?, &standing.mate().lead)?;
+        let known = joined
+            .iter()
+            .position(|(first, ..)| first.mate().target == assessment.mate().target);
+        let so_far = known.map_or(assessment.work.target, |at| joined[at].2);
+        let (both, merged) = survey.merger.join(
+            so_far,
+            survey.snapshot(assessment, |_| true)?,
+            &assessment.mate().lead,
+        )?;
         match known {
-            _ if !merged.conflicts.is_empty() => alone.push(standing),
+            _ if !merged.conflicts.is_empty() => alone.push(assessment),
             Some(at) => {
-                joined[at].1.push(standing.name().clone());
+                joined[at].1.push(assessment.name().clone());
                 joined[at].2 = both;
             }
-            None => joined.push((standing, vec![standing.name().clone()], both)),
+            None => joined.push((assessment, vec![assessment.name().clone()], both)),
         }
     }
     let repo = survey.merger.repo;
-    let teams = joined.into_iter().map(|(first, names, all)| Diff::new(repo, names, [first.work.target, all]));
-    let singles =
-        alone.into_iter().map(|standing| Diff::new(repo, vec![standing.name().clone()], survey.own_diff(standing)?));
-    Ok(Report { diffs: teams.chain(singles).collect::<Result<_>>()? })
+    let teams = joined
+        .into_iter()
+        .map(|(first, names, all)| Diff::new(repo, names, [first.work.target, all]));
+    let singles = alone.into_iter().map(|assessment| {
+        Diff::new(
+            repo,
+            vec![assessment.name().clone()],
+            survey.own_diff(assessment)?,
+        )
+    });
+    Ok(Report {
+        diffs: teams.chain(singles).collect::<Result<_>>()?,
+    })
 }

@@ -28,32 +28,51 @@ pub enum Actor<'a> {
 pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<Option<Error>> {
     let resolved = disk::resolve(file);
     let refusal = match (state.at(&resolved), actor) {
-        (Some(holder), Actor::Teammate(mate)) if holder.id != mate.id => {
-            Some(wrong_folder(mate, &resolved, &holder.path, &format!("{}'s worktree", holder.name)))
-        }
+        (Some(holder), Actor::Teammate(mate)) if holder.id != mate.id => Some(wrong_folder(
+            mate,
+            &resolved,
+            &holder.path,
+            &format!("{}'s worktree", holder.name),
+        )),
         (Some(holder), _) => edit_in_worktree(ws, state, actor, holder, &resolved)?,
-        (None, _) => match Location::around(&resolved).find(|checkout| checkout.common == ws.here.common) {
-            Some(checkout) => edit_in_lead(state, actor, &checkout.top, file, &resolved)?,
-            None => None,
-        },
+        (None, _) => {
+            match Location::around(&resolved).find(|checkout| checkout.common == ws.here.common) {
+                Some(checkout) => edit_in_lead(state, actor, &checkout.top, file, &resolved)?,
+                None => None,
+            }
+        }
     };
     if let Some(refusal) = &refusal {
-        let by = if let Actor::Teammate(mate) = actor { Some(&mate.name) } else { None };
-        ws.store.log(log::Kind::Refusal, by, format!("edit: {}", refusal.message));
+        let by = if let Actor::Teammate(mate) = actor {
+            Some(&mate.name)
+        } else {
+            None
+        };
+        ws.store
+            .log(log::Kind::Refusal, by, format!("edit: {}", refusal.message));
     }
     Ok(refusal)
 }
 
 fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
     let own_copy = mate.path.join(file.strip_prefix(top).unwrap_or(file));
-    Error::ownership(format!("{} is in {place}, and {} works in {}", text::path(file), mate.name, mate.path))
-        .hint(format!("Read and edit {} instead.", text::path(&own_copy)))
+    Error::ownership(format!(
+        "{} is in {place}, and {} works in {}",
+        text::path(file),
+        mate.name,
+        mate.path
+    ))
+    .hint(format!("Read and edit {} instead.", text::path(&own_copy)))
 }
 
 /// The path as git tracks it: a file in a submodule counts as the submodule.
 fn tracked_path(top: &Path, file: &Path) -> Result<Option<RepoPath>> {
-    let Some(path) = RepoPath::below(top, file).filter(|path| !path.is_top()) else { return Ok(None) };
-    let submodule = path.folders().find(|folder| disk::exists(&top.join(folder).join(".git")));
+    let Some(path) = RepoPath::below(top, file).filter(|path| !path.is_top()) else {
+        return Ok(None);
+    };
+    let submodule = path
+        .folders()
+        .find(|folder| disk::exists(&top.join(folder).join(".git")));
     Ok(Some(submodule.unwrap_or(path)))
 }
 
@@ -64,14 +83,17 @@ fn edit_in_worktree(
     mate: &Teammate,
     file: &Path,
 ) -> Result<Option<Error>> {
-    let Some(path) = tracked_path(&mate.path, file)? else { return Ok(None) };
+    let Some(path) = tracked_path(&mate.path, file)? else {
+        return Ok(None);
+    };
     let is_lead = matches!(actor, Actor::Lead);
     if path.as_bytes() == b".git" {
         return Ok(Some(Error::ownership(format!(
             "{} links the worktree to its repository, and is not to be edited",
             text::path(file)
         ))));
-    } else if !is_lead && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed
+    } else if !is_lead
+        && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed
         || git::is_ignored(&mate.path, &path)?
     {
         return Ok(None);
@@ -86,8 +108,16 @@ fn edit_in_worktree(
     Ok(gate::refusal(mate, &violations))
 }
 
-fn edit_in_lead(state: &State, actor: Actor, top: &Path, asked: &Path, file: &Path) -> Result<Option<Error>> {
-    let Some(path) = tracked_path(top, file)? else { return Ok(None) };
+fn edit_in_lead(
+    state: &State,
+    actor: Actor,
+    top: &Path,
+    asked: &Path,
+    file: &Path,
+) -> Result<Option<Error>> {
+    let Some(path) = tracked_path(top, file)? else {
+        return Ok(None);
+    };
     if let Actor::Teammate(mate) = actor {
         if path.is_within(&RepoPath::new(".git")) {
             return Ok(Some(Error::ownership(format!(
@@ -95,35 +125,64 @@ fn edit_in_lead(state: &State, actor: Actor, top: &Path, asked: &Path, file: &Pa
                 text::path(file)
             ))));
         }
-        let is_through_own_link = asked.ancestors().any(|folder| disk::resolve(folder) == *mate.path)
+        let is_through_own_link = asked
+            .ancestors()
+            .any(|folder| disk::resolve(folder) == *mate.path)
             && Matcher::of_key("link", &state.settings(mate).carry.link)?.covers(&path, true);
-        return Ok((!is_through_own_link).then(|| wrong_folder(mate, file, top, "the lead checkout")));
+        return Ok(
+            (!is_through_own_link).then(|| wrong_folder(mate, file, top, "the lead checkout"))
+        );
     }
-    let mut targets: Vec<_> = state.teammates().filter(|mate| *mate.lead == *top).map(|mate| &mate.target).collect();
+    let mut targets: Vec<_> = state
+        .teammates()
+        .filter(|mate| *mate.lead == *top)
+        .map(|mate| &mate.target)
+        .collect();
     targets.dedup();
-    let Some(owner) = targets.into_iter().find_map(|target| state.policy(target).holder(&path).owner()) else {
+    let Some(owner) = targets
+        .into_iter()
+        .find_map(|target| state.policy(target).holder(&path).owner())
+    else {
         return Ok(None);
     };
     if git::is_ignored(top, &path)? {
         return Ok(None);
     }
-    let theirs = text::path(&state.get(owner)?.path.join(file.strip_prefix(top).unwrap_or(file)));
+    let theirs = text::path(
+        &state
+            .get(owner)?
+            .path
+            .join(file.strip_prefix(top).unwrap_or(file)),
+    );
     Ok(Some(
-        Error::ownership(format!("{owner} owns {path}, so it is not to be edited in the lead checkout"))
-            .hint(format!("Ask {owner} to make the change, in {theirs}."))
-            .hint(format!("To land its work and get its files back: teamtree cleanup {owner}")),
+        Error::ownership(format!(
+            "{owner} owns {path}, so it is not to be edited in the lead checkout"
+        ))
+        .hint(format!("Ask {owner} to make the change, in {theirs}."))
+        .hint(format!(
+            "To land its work and get its files back: teamtree cleanup {owner}"
+        )),
     ))
 }
 
 /// Judges writes, and records the claims that they make unless any of them is refused.
-fn judge_and_claim(ws: &Workspace, state: &State, mate: &Teammate, paths: &[RepoPath]) -> Result<Vec<Violation>> {
+fn judge_and_claim(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    paths: &[RepoPath],
+) -> Result<Vec<Violation>> {
     let judge = |state: &State| {
-        let (policy, mut violations, mut free) = (state.policy(&mate.target), Vec::new(), Vec::new());
+        let (policy, mut violations, mut free) =
+            (state.policy(&mate.target), Vec::new(), Vec::new());
         for path in paths {
             match policy.may_write(&mate.name, path) {
                 Verdict::Allowed => {}
                 Verdict::Claims => free.push(Pattern::exact(path)),
-                Verdict::Denied(denial) => violations.push(Violation { path: path.clone(), denial }),
+                Verdict::Denied(denial) => violations.push(Violation {
+                    path: path.clone(),
+                    denial,
+                }),
             }
         }
         (violations, free)
@@ -150,8 +209,12 @@ fn judge_and_claim(ws: &Workspace, state: &State, mate: &Teammate, paths: &[Repo
 /// The pre-commit check. `index` is the one that git is about to commit from.
 pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let state = ws.store.read()?;
-    let Some(mate) = state.teammates().find(|mate| *mate.path == ws.here.top) else { return Ok(()) };
-    let Some(head) = Head::read(&ws.here.git_dir)?.commit else { return Ok(()) };
+    let Some(mate) = state.teammates().find(|mate| *mate.path == ws.here.top) else {
+        return Ok(());
+    };
+    let Some(head) = Head::read(&ws.here.git_dir)?.commit else {
+        return Ok(());
+    };
     let (repo, manifest) = (ws.repo()?, Manifest::read(&ws.admin(mate)?)?);
     let merger = Merger::new(repo, &state);
     let work = Work::of(&merger, &state, mate, head)?;
@@ -164,18 +227,44 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         .collect::<Result<Vec<Oid>>>()?;
     let (mut own, mut carried) = (Vec::new(), Vec::new());
     for (path, entry) in mate.work_tree().staged(index, head)? {
-        let versions = others.iter().map(|commit| repo.file_entry(*commit, &path)).collect::<Result<Vec<_>>>()?;
+        let versions = others
+            .iter()
+            .map(|commit| repo.file_entry(*commit, &path))
+            .collect::<Result<Vec<_>>>()?;
         if versions.contains(&entry) {
             continue;
         }
-        let is_secret = entry.is_some() && manifest.has(&path) && repo.file_entry(work.target, &path)?.is_none();
+        let is_secret = entry.is_some()
+            && manifest.has(&path)
+            && repo.file_entry(work.target, &path)?.is_none();
         if is_secret { &mut carried } else { &mut own }.push(path);
     }
-    let violations = if carried.is_empty() { judge_and_claim(ws, &state, mate, &own)? } else { Vec::new() };
-    let secrets = (!carried.is_empty())
-        .then(|| Error::ownership(format!("{} was carried in, and must stay out of history", text::list(&carried))));
-    let Some(refusal) = secrets.or_else(|| gate::refusal(mate, &violations)) else { return Ok(()) };
-    ws.store.log(log::Kind::Refusal, Some(&mate.name), format!("commit: {}", refusal.message));
-    let (git, words) = gate::git_on(mate, carried.iter().chain(violations.iter().map(|violation| &violation.path)));
-    Err(refusal.hint(format!("To leave it out of this commit: {git} reset --quiet -- {words}")))
+    let violations = if carried.is_empty() {
+        judge_and_claim(ws, &state, mate, &own)?
+    } else {
+        Vec::new()
+    };
+    let secrets = (!carried.is_empty()).then(|| {
+        Error::ownership(format!(
+            "{} was carried in, and must stay out of history",
+            text::list(&carried)
+        ))
+    });
+    let Some(refusal) = secrets.or_else(|| gate::refusal(mate, &violations)) else {
+        return Ok(());
+    };
+    ws.store.log(
+        log::Kind::Refusal,
+        Some(&mate.name),
+        format!("commit: {}", refusal.message),
+    );
+    let (git, words) = gate::git_on(
+        mate,
+        carried
+            .iter()
+            .chain(violations.iter().map(|violation| &violation.path)),
+    );
+    Err(refusal.hint(format!(
+        "To leave it out of this commit: {git} reset --quiet -- {words}"
+    )))
 }

@@ -44,16 +44,20 @@ impl RescueEntry {
             tip: rescue.tip,
             folder: rescue.folder(store).into(),
             files: rescue.leftovers.kept.clone(),
-            restorable: rescue.is_restorable,
+            restorable: rescue.kind.is_restorable(),
         }
     }
 }
 
 /// It reads no state, so it works when that is damaged.
 pub fn log(ws: &Workspace) -> Result<Report> {
-    let rescues = Rescue::all(&ws.store)?.into_iter().filter(|rescue| rescue.files(&ws.store).exists());
+    let rescues = Rescue::all(&ws.store)?
+        .into_iter()
+        .filter(|rescue| rescue.files(&ws.store).exists());
     Ok(Report {
         events: ws.store.events()?,
-        rescues: rescues.map(|rescue| RescueEntry::of(&ws.store, &rescue)).collect(),
+        rescues: rescues
+            .map(|rescue| RescueEntry::of(&ws.store, &rescue))
+            .collect(),
     })
 }

@@ -6,23 +6,18 @@ pub mod claim;
 pub mod cleanup;
 pub mod diff;
 pub mod doctor;
-pub mod fate;
 pub mod gc;
 pub mod guard;
 pub mod init;
 pub mod log;
 pub mod merge;
-mod operation;
 pub mod owner;
-mod patterns;
-mod recover;
 pub mod restore;
 pub mod run;
 pub mod status;
 pub mod sync;
 pub mod undo;
 pub mod up;
-pub mod withdrawn;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -45,13 +40,19 @@ pub struct Outcome<T> {
 
 impl<T> Outcome<T> {
     pub fn new(report: T, errors: impl IntoIterator<Item = Error>) -> Outcome<T> {
-        Outcome { report, error: Error::combine(errors) }
+        Outcome {
+            report,
+            error: Error::combine(errors),
+        }
     }
 }
 
 impl<T> From<T> for Outcome<T> {
     fn from(report: T) -> Outcome<T> {
-        Outcome { report, error: None }
+        Outcome {
+            report,
+            error: None,
+        }
     }
 }
 

@@ -38,19 +38,34 @@ pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
     let mut paths = Vec::new();
     for typed in typed {
         let file = disk::resolve_folders(&ws.cwd.join(typed));
-        let checkout = Workspace::locate(&file).filter(|checkout| checkout.common == ws.here.common);
+        let checkout =
+            Workspace::locate(&file).filter(|checkout| checkout.common == ws.here.common);
         let path = checkout.and_then(|checkout| RepoPath::below(&checkout.top, &file));
-        let path = path.ok_or_else(|| Error::usage(format!("{} is outside this repository", text::path(typed))))?;
-        let mut candidates =
-            state.at(&file).into_iter().chain(ws.caller(&state)).chain(state.team(&team)).chain(state.teammates());
+        let path = path.ok_or_else(|| {
+            Error::usage(format!("{} is outside this repository", text::path(typed)))
+        })?;
+        let mut candidates = state
+            .at(&file)
+            .into_iter()
+            .chain(ws.caller(&state))
+            .chain(state.team(&team))
+            .chain(state.teammates());
         let policy = state.policy(&candidates.next().and_then(|mate| mate.target.clone()));
         // A folder belongs to whoever would own a new file in it.
         let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"))
             || typed.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let judged = if is_folder { path.join("\u{1}") } else { path.clone() };
+        let judged = if is_folder {
+            path.join("\u{1}")
+        } else {
+            path.clone()
+        };
         let holder = policy.holder(&judged);
         let writes = |name: &&Name| !matches!(policy.may_land(name, &judged), Verdict::Denied(_));
-        let writers = policy.members.iter().filter(|(_, rights)| rights.mode == Mode::Write).map(|(name, _)| *name);
+        let writers = policy
+            .members
+            .iter()
+            .filter(|(_, rights)| rights.mode == Mode::Write)
+            .map(|(name, _)| *name);
         paths.push(Entry {
             owner: holder.owner().cloned(),
             shared: matches!(holder, Holder::Shared(_)),

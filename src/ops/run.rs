@@ -41,15 +41,19 @@ pub struct Job<'a> {
 pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<std::io::Error> {
     let state = ws.store.read()?;
     let mate = state.get(name)?;
-    if matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. }) || !mate.path.is_dir() {
-        return Err(Error::failed(format!("{name}'s worktree is not whole")).hint("To see why: teamtree status"));
+    if matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. }) || !mate.path.is_dir()
+    {
+        return Err(Error::failed(format!("{name}'s worktree is not whole"))
+            .hint("To see why: teamtree status"));
     }
     let mut command = child::command(&job.command[0], &mate.path);
     if let Some(file) = job.variables {
         command.envs(disk::read_json::<Vec<(OsString, OsString)>>(file)?.unwrap_or_default());
         disk::remove_all(file)?;
     }
-    command.args(&job.command[1..]).envs(mate.environment(state.settings(mate)));
+    command
+        .args(&job.command[1..])
+        .envs(mate.environment(state.settings(mate)));
     if job.writes == Writes::Fenced {
         let fence = fence(ws, &state, mate)?;
         if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
@@ -64,17 +68,33 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<std::io::Error> {
 
 fn fence(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Fence> {
     let common = &ws.here.common;
-    let registered = ws.repo()?.admin_folders()?.into_iter().filter_map(|admin| Location::registered_top(&admin));
-    let main = common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned);
-    let leads = state.crews.iter().map(|crew| crew.lead.to_path_buf()).chain(main);
-    let closed = registered.chain(leads).filter(|top| *top != *mate.path && top != common).collect();
+    let registered = ws
+        .repo()?
+        .admin_folders()?
+        .into_iter()
+        .filter_map(|admin| Location::registered_top(&admin));
+    let main = common
+        .parent()
+        .filter(|_| common.ends_with(".git"))
+        .map(Path::to_owned);
+    let leads = state
+        .crews
+        .iter()
+        .map(|crew| crew.lead.to_path_buf())
+        .chain(main);
+    let closed = registered
+        .chain(leads)
+        .filter(|top| *top != *mate.path && top != common)
+        .collect();
     // The links that `[carry] link` asked for lead into the lead checkout.
     let manifest = Manifest::read(&ws.admin(mate)?)?;
-    let linked = manifest
-        .paths()
-        .filter(|path| std::fs::read_link(mate.path.join(path)).is_ok_and(|target| target == mate.lead.join(path)));
-    let open: Vec<PathBuf> =
-        linked.map(|path| mate.lead.join(path)).chain([mate.path.to_path_buf(), mate.out(), common.clone()]).collect();
+    let linked = manifest.paths().filter(|path| {
+        std::fs::read_link(mate.path.join(path)).is_ok_and(|target| target == mate.lead.join(path))
+    });
+    let open: Vec<PathBuf> = linked
+        .map(|path| mate.lead.join(path))
+        .chain([mate.path.to_path_buf(), mate.out(), common.clone()])
+        .collect();
     Ok(Fence { closed, open })
 }
 
@@ -84,11 +104,17 @@ fn one_each(ws: &Workspace, names: &[Name], job: &Job) -> Result<Vec<(Name, Vec<
     let program = child::own_program()?;
     let mates = state.select(names, &ws.team(&state))?;
     if mates.is_empty() {
-        return Err(Error::usage("the team has no teammates to run this for").hint("To start some: teamtree up"));
+        return Err(Error::usage("the team has no teammates to run this for")
+            .hint("To start some: teamtree up"));
     }
     let arguments = |mate: &Teammate| {
-        let start =
-            [program.as_os_str(), "-C".as_ref(), ws.here.top.as_os_str(), "run".as_ref(), mate.name.as_str().as_ref()];
+        let start = [
+            program.as_os_str(),
+            "-C".as_ref(),
+            ws.here.top.as_os_str(),
+            "run".as_ref(),
+            mate.name.as_str().as_ref(),
+        ];
         let fence = (job.writes == Writes::Fenced).then_some(OsStr::new("--fence"));
         start
             .into_iter()
@@ -98,56 +124,108 @@ fn one_each(ws: &Workspace, names: &[Name], job: &Job) -> Result<Vec<(Name, Vec<
             .chain(job.command.iter().cloned())
             .collect()
     };
-    Ok(mates.into_iter().map(|mate| (mate.name.clone(), arguments(mate))).collect())
+    Ok(mates
+        .into_iter()
+        .map(|mate| (mate.name.clone(), arguments(mate)))
+        .collect())
 }
 
 /// Runs the job for the whole team at once, and gives the status of the first teammate that failed.
 /// `on_line` says whether anyone is still reading; if not, the command gets a closed pipe too.
-pub fn all(ws: &Workspace, job: &Job, on_line: &(dyn Fn(&Name, Stream, &[u8]) -> bool + Sync)) -> Result<u8> {
+pub fn all(
+    ws: &Workspace,
+    job: &Job,
+    on_line: &(dyn Fn(&Name, Stream, &[u8]) -> bool + Sync),
+) -> Result<u8> {
     let relay = |name: &Name, stream, output: Box<dyn Read>| {
-        BufReader::new(output).split(b'\n').map_while(Result::ok).all(|line| on_line(name, stream, &line))
+        BufReader::new(output)
+            .split(b'\n')
+            .map_while(Result::ok)
+            .all(|line| on_line(name, stream, &line))
     };
     let run_one = |(name, arguments): &(Name, Vec<OsString>)| {
         let mut command = Command::new(&arguments[0]);
-        command.args(&arguments[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut process = command.spawn().map_err(|cause| child::cannot_start(&command, cause))?;
+        command
+            .args(&arguments[1..])
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut process = command
+            .spawn()
+            .map_err(|cause| child::cannot_start(&command, cause))?;
         thread::scope(|scope| {
-            process.stdout.take().map(|output| scope.spawn(|| relay(name, Stream::Out, Box::new(output))));
-            process.stderr.take().map(|output| scope.spawn(|| relay(name, Stream::Err, Box::new(output))));
+            process
+                .stdout
+                .take()
+                .map(|output| scope.spawn(|| relay(name, Stream::Out, Box::new(output))));
+            process
+                .stderr
+                .take()
+                .map(|output| scope.spawn(|| relay(name, Stream::Err, Box::new(output))));
             child::wait(&mut process)
         })
     };
     let runs = one_each(ws, &[], job)?;
     let statuses: Result<Vec<u8>> = interrupt::leave_to_child(|| {
         thread::scope(|scope| {
-            let running: Vec<_> = runs.iter().map(|run| scope.spawn(|| run_one(run))).collect();
-            running.into_iter().map(|thread| thread.join().unwrap_or(Ok(1))).collect()
+            let running: Vec<_> = runs
+                .iter()
+                .map(|run| scope.spawn(|| run_one(run)))
+                .collect();
+            running
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or(Ok(1)))
+                .collect()
         })
     });
-    Ok(statuses?.into_iter().find(|status| *status != 0).unwrap_or(0))
+    Ok(statuses?
+        .into_iter()
+        .find(|status| *status != 0)
+        .unwrap_or(0))
 }
 
 /// Gives each teammate a pane. Returns the name of a new session that nobody is attached to.
 pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<String>> {
-    let (is_inside, session) = (std::env::var_os("TMUX").is_some(), format!("teamtree-{}", Id::random()));
+    let (is_inside, session) = (
+        std::env::var_os("TMUX").is_some(),
+        format!("teamtree-{}", Id::random()),
+    );
     let is_detached = !is_inside && !std::io::stdin().is_terminal();
     let mut tmux = child::command("tmux", &ws.here.top);
     for (number, (name, mut arguments)) in one_each(ws, names, job)?.into_iter().enumerate() {
-        arguments.insert(arguments.len() - job.command.len() - 1, pass_on_variables(ws)?);
+        arguments.insert(
+            arguments.len() - job.command.len() - 1,
+            pass_on_variables(ws)?,
+        );
         match number {
             0 if is_inside => tmux.args(["new-window", "-n", "teamtree"]),
-            0 => tmux
-                .args(["new-session", "-s", &session])
-                .args(is_detached.then_some(["-d", "-x", "200", "-y", "100"]).into_iter().flatten()),
+            0 => tmux.args(["new-session", "-s", &session]).args(
+                is_detached
+                    .then_some(["-d", "-x", "200", "-y", "100"])
+                    .into_iter()
+                    .flatten(),
+            ),
             _ => tmux.args([";", "split-window"]),
         };
-        tmux.arg("--").args(arguments.iter().map(|argument| tmux_word(argument)));
+        tmux.arg("--")
+            .args(arguments.iter().map(|argument| tmux_word(argument)));
         // The pane stays, so that the command's last words can be read.
         tmux.args([";", "set-option", "-w", "remain-on-exit", "on"]);
         tmux.args([";", "set-option", "-w", "pane-border-status", "top"]);
-        tmux.args([";", "select-pane", "-T", name.as_str(), ";", "select-layout", "tiled"]);
+        tmux.args([
+            ";",
+            "select-pane",
+            "-T",
+            name.as_str(),
+            ";",
+            "select-layout",
+            "tiled",
+        ]);
     }
-    match tmux.status().map_err(|cause| child::cannot_start(&tmux, cause))? {
+    match tmux
+        .status()
+        .map_err(|cause| child::cannot_start(&tmux, cause))?
+    {
         status if status.success() => Ok(is_detached.then_some(session)),
         status => Err(Error::failed(format!("tmux failed with {status}"))),
     }
@@ -161,8 +239,16 @@ fn pass_on_variables(ws: &Workspace) -> Result<OsString> {
             .iter()
             .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
     };
-    let file = ws.store.folder("runs")?.join(format!("{}.variables", Id::random()));
-    disk::write_json(&file, &std::env::vars_os().filter(|(name, _)| !is_the_panes(name)).collect::<Vec<_>>())?;
+    let file = ws
+        .store
+        .folder("runs")?
+        .join(format!("{}.variables", Id::random()));
+    disk::write_json(
+        &file,
+        &std::env::vars_os()
+            .filter(|(name, _)| !is_the_panes(name))
+            .collect::<Vec<_>>(),
+    )?;
     Ok([OsStr::new("--variables"), file.as_os_str()].join(OsStr::new("=")))
 }
 

@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Identity;
-use super::fate::{Action, Fate, Finish};
 use crate::checkout::spares;
 use crate::error::{Error, Result};
 use crate::git::{Location, WorkTree};
+use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::gate::Violation;
-use crate::integrate::{Plan, Standing, Survey, Uncommitted};
+use crate::integrate::{Assessment, Plan, Survey, Uncommitted};
 use crate::names::{Name, Team};
 use crate::ownership::{Holder, Mode};
 use crate::paths::RepoPath;
@@ -104,26 +104,55 @@ pub struct Spares {
 /// All teams, unless `--team` names one.
 pub fn status(ws: &Workspace) -> Result<Report> {
     let state = ws.store.read()?;
-    let mates: Vec<&Teammate> = state.teammates().filter(|mate| ws.label.is_none() || mate.team == ws.label).collect();
-    let crews =
-        state.crews.iter().filter(|crew| mates.iter().any(|mate| mate.team == crew.team && mate.lead == crew.lead));
+    let mates: Vec<&Teammate> = state
+        .teammates()
+        .filter(|mate| ws.label.is_none() || mate.team == ws.label)
+        .collect();
+    let crews = state.crews.iter().filter(|crew| {
+        mates
+            .iter()
+            .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
+    });
     let (survey, lead_edits) = rayon::join(
         || Survey::around(ws, &state, &mates, Callers::Count),
-        || crews.flat_map(|crew| lead_edits(ws, &state, crew).unwrap_or_default()).collect(),
+        || {
+            crews
+                .flat_map(|crew| lead_edits(ws, &state, crew).unwrap_or_default())
+                .collect()
+        },
     );
     let (survey, spares) = (survey?, spares::list(&ws.store)?);
-    let spares = Spares { count: spares.len(), bytes: spares.iter().map(|spare| spares::size(spare)).sum() };
-    let mut report =
-        Report { teammates: Vec::new(), shared: shared_files(&survey)?, lead_edits, forecasts: Vec::new(), spares };
+    let spares = Spares {
+        count: spares.len(),
+        bytes: spares.iter().map(|spare| spares::size(spare)).sum(),
+    };
+    let mut report = Report {
+        teammates: Vec::new(),
+        shared: shared_files(&survey)?,
+        lead_edits,
+        forecasts: Vec::new(),
+        spares,
+    };
     for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
         let members: Vec<&Teammate> = state.team(team).collect();
-        let writers: Vec<&Teammate> = members.iter().copied().filter(|mate| mate.rights.mode == Mode::Write).collect();
+        let writers: Vec<&Teammate> = members
+            .iter()
+            .copied()
+            .filter(|mate| mate.rights.mode == Mode::Write)
+            .collect();
         let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
         let mut problems = plan.stops.clone();
-        for standing in survey.select(&members) {
-            let fate = Fate::of(standing, &survey.standings, Finish::Merge, plan.lands(standing.name()));
-            problems.extend(fate.untold_error(standing, &plan.stops));
-            report.teammates.push(entry(&survey, standing, &fate)?);
+        for assessment in survey.select(&members) {
+            let decision = CleanupDecision::of(
+                assessment,
+                &survey.assessments,
+                Finish::Merge,
+                plan.lands(assessment.name()),
+            );
+            problems.extend(decision.untold_error(assessment, &plan.stops));
+            report
+                .teammates
+                .push(entry(&survey, assessment, &decision)?);
         }
         report.forecasts.push(forecast(team, problems));
     }
@@ -132,9 +161,16 @@ pub fn status(ws: &Workspace) -> Result<Report> {
 
 fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
     problems.sort_by_key(|problem| problem.code.exit_status());
-    let label = team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
-    let next = problems.iter().find_map(|problem| problem.hints.first().cloned());
-    let exit = problems.first().map_or(0, |problem| problem.code.exit_status());
+    let label = team
+        .as_ref()
+        .map(|team| format!(" --team {team}"))
+        .unwrap_or_default();
+    let next = problems
+        .iter()
+        .find_map(|problem| problem.hints.first().map(ToString::to_string));
+    let exit = problems
+        .first()
+        .map_or(0, |problem| problem.code.exit_status());
     Forecast {
         team: team.clone(),
         exit,
@@ -143,40 +179,46 @@ fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
     }
 }
 
-fn entry(survey: &Survey, standing: &Standing, fate: &Fate) -> Result<Entry> {
-    let (mate, repo, target) = (standing.mate(), survey.merger.repo, standing.work.target);
-    let tip = standing.sight.tip.unwrap_or(mate.base);
+fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -> Result<Entry> {
+    let (mate, repo, target) = (
+        assessment.mate(),
+        survey.merger.repo,
+        assessment.work.target,
+    );
+    let tip = assessment.status.tip.unwrap_or(mate.base);
     let landed = [survey.merger.pins(target, tip)?, vec![target, mate.base]].concat();
     Ok(Entry {
         identity: mate.into(),
-        state: condition(standing),
+        state: condition(assessment),
         ahead: repo.commits_only_in(tip, &landed)?.len(),
         behind: repo.commits_only_in(target, &[tip])?.len(),
-        changed: standing.work.paths.clone(),
-        uncommitted: standing.sight.uncommitted(),
+        changed: assessment.work.paths.clone(),
+        uncommitted: assessment.status.uncommitted(),
         owns: mate.rights.owned_patterns(),
         claims: mate.rights.claimed_patterns(),
         after: mate.after.clone(),
         port: mate.port,
-        violations: standing.violations.clone(),
-        processes: standing.sight.processes.clone(),
-        action: fate.action(),
-        reason: fate.reason(),
+        violations: assessment.violations.clone(),
+        processes: assessment.status.processes.clone(),
+        action: decision.action(),
+        reason: decision.reason(),
     })
 }
 
-fn condition(standing: &Standing) -> Condition {
-    let (sight, mate) = (&standing.sight, standing.mate());
-    match &sight.worktree {
+fn condition(assessment: &Assessment) -> Condition {
+    let (status, mate) = (&assessment.status, assessment.mate());
+    match &status.worktree {
         _ if mate.phase != Phase::Ready => Condition::Unready,
         Err(_) => Condition::Damaged,
-        Ok(_) if sight.tip.is_none() || standing.fault.is_some() => Condition::Damaged,
+        Ok(_) if status.tip.is_none() || assessment.fault.is_some() => Condition::Damaged,
         Ok(worktree) if worktree.operation.is_some() => Condition::MidOperation,
         Ok(worktree) if worktree.head.branch != Some(mate.branch()) => Condition::OffBranch,
-        Ok(_) if sight.host.is_some() => Condition::AtWork,
-        Ok(_) if !sight.changes().is_empty() => Condition::Editing,
-        Ok(_) if standing.has_commits_to_land() => Condition::Committed,
-        Ok(_) if sight.tip == Some(mate.base) || sight.tip == Some(standing.work.target) => Condition::Clean,
+        Ok(_) if status.host.is_some() => Condition::AtWork,
+        Ok(_) if !status.changes().is_empty() => Condition::Editing,
+        Ok(_) if assessment.has_commits_to_land() => Condition::Committed,
+        Ok(_) if status.tip == Some(mate.base) || status.tip == Some(assessment.work.target) => {
+            Condition::Clean
+        }
         Ok(_) => Condition::Landed,
     }
 }
@@ -184,26 +226,49 @@ fn condition(standing: &Standing) -> Condition {
 /// Merges the teammates in order, with their uncommitted versions of just these files.
 fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
     let writers: Vec<&Teammate> = survey
-        .standings
+        .assessments
         .iter()
-        .filter(|standing| standing.mode() == Mode::Write && standing.fault.is_none())
-        .map(Standing::mate)
+        .filter(|assessment| assessment.mode() == Mode::Write && assessment.fault.is_none())
+        .map(Assessment::mate)
         .collect();
     let ordered = survey.select(&survey.state.in_order(&writers)?);
     let mut files = Vec::new();
-    for target in writers.iter().map(|mate| &mate.target).collect::<BTreeSet<_>>() {
-        let (policy, peers) =
-            (survey.state.policy(target), ordered.iter().filter(|standing| standing.mate().target == *target));
+    for target in writers
+        .iter()
+        .map(|mate| &mate.target)
+        .collect::<BTreeSet<_>>()
+    {
+        let (policy, peers) = (
+            survey.state.policy(target),
+            ordered
+                .iter()
+                .filter(|assessment| assessment.mate().target == *target),
+        );
         let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
-        for standing in peers.clone() {
-            standing.unlanded.iter().for_each(|path| changers.entry(path).or_default().push(standing.name().clone()));
+        for assessment in peers.clone() {
+            assessment.unlanded.iter().for_each(|path| {
+                changers
+                    .entry(path)
+                    .or_default()
+                    .push(assessment.name().clone())
+            });
         }
-        changers.retain(|path, names| names.len() > 1 && matches!(policy.holder(path), Holder::Shared(_)));
+        changers.retain(|path, names| {
+            names.len() > 1 && matches!(policy.holder(path), Holder::Shared(_))
+        });
         let (mut so_far, mut conflicts) = (None, Vec::new());
-        for standing in peers.filter(|standing| standing.unlanded.iter().any(|path| changers.contains_key(path))) {
-            let snapshot = survey.snapshot(standing, |path| changers.contains_key(path))?;
-            let (joined, merged) =
-                survey.merger.join(so_far.unwrap_or(standing.work.target), snapshot, &standing.mate().lead)?;
+        for assessment in peers.filter(|assessment| {
+            assessment
+                .unlanded
+                .iter()
+                .any(|path| changers.contains_key(path))
+        }) {
+            let snapshot = survey.snapshot(assessment, |path| changers.contains_key(path))?;
+            let (joined, merged) = survey.merger.join(
+                so_far.unwrap_or(assessment.work.target),
+                snapshot,
+                &assessment.mate().lead,
+            )?;
             so_far = Some(joined);
             conflicts.extend(merged.conflicts);
         }
@@ -218,19 +283,36 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
 
 /// The mark of an agent that wrote to the wrong folder.
 fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
-    let mates: Vec<&Teammate> = state.team(&crew.team).filter(|mate| mate.lead == crew.lead).collect();
+    let mates: Vec<&Teammate> = state
+        .team(&crew.team)
+        .filter(|mate| mate.lead == crew.lead)
+        .collect();
     let lead: Location = ws.lead_of(mates[0])?;
     if !lead.has_work_tree()? {
         return Ok(Vec::new());
     }
-    let changes = WorkTree(&lead.top).status(&lead.git_dir, mates[0].base.width())?.changes;
+    let changes = WorkTree(&lead.top)
+        .status(&lead.git_dir, mates[0].base.width())?
+        .changes;
     let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
-    let policies: Vec<_> = targets.into_iter().map(|target| state.policy(target)).collect();
-    let edits = changes.into_iter().filter(|change| !crew.left_behind.contains(&crew.stamp(&change.path))).filter_map(
-        |change| {
-            let owner = policies.iter().find_map(|policy| policy.holder(&change.path).owner())?;
-            mates.iter().any(|mate| mate.name == *owner).then(|| LeadEdit { path: change.path, owner: owner.clone() })
-        },
-    );
+    let policies: Vec<_> = targets
+        .into_iter()
+        .map(|target| state.policy(target))
+        .collect();
+    let edits = changes
+        .into_iter()
+        .filter(|change| !crew.left_behind.contains(&crew.stamp(&change.path)))
+        .filter_map(|change| {
+            let owner = policies
+                .iter()
+                .find_map(|policy| policy.holder(&change.path).owner())?;
+            mates
+                .iter()
+                .any(|mate| mate.name == *owner)
+                .then(|| LeadEdit {
+                    path: change.path,
+                    owner: owner.clone(),
+                })
+        });
     Ok(edits.collect())
 }

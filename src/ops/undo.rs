@@ -4,15 +4,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Outcome;
-use super::recover::recover;
 use super::restore::{Restored, bring_back};
-use super::withdrawn::{self, Taint};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
+use crate::integrate::leftover_commits::{self, AffectedTeammate};
+use crate::integrate::recover::recover;
 use crate::names::Branch;
 use crate::ownership::Mode;
-use crate::safety::pins;
+use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
 use crate::store::{TargetMove, Teammate, log};
 use crate::text;
@@ -25,7 +25,7 @@ pub struct Report {
     pub moved_back: Vec<MovedBack>,
     pub teammates: Vec<Restored>,
     /// Teammates that had synced the work that was taken back.
-    pub tainted: Vec<Taint>,
+    pub tainted: Vec<AffectedTeammate>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -38,16 +38,27 @@ pub struct MovedBack {
 pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
     let (state, repo) = (recover(ws, effect)?, ws.repo()?);
     let team = ws.team(&state);
-    let finished = || state.operations.iter().filter(|operation| !operation.by.is_some_and(|run| ws.is_alive(run)));
+    let finished = || {
+        state
+            .operations
+            .iter()
+            .filter(|operation| !operation.by.is_some_and(|run| ws.is_alive(run)))
+    };
     let Some(operation) = finished().rfind(|operation| operation.team == team) else {
-        let other = finished().filter_map(|operation| operation.team.as_ref()).next_back();
-        let hint = other.map(|label| format!("The team {label} has one: teamtree undo --team {label}"));
+        let other = finished()
+            .filter_map(|operation| operation.team.as_ref())
+            .next_back();
+        let hint =
+            other.map(|label| format!("The team {label} has one: teamtree undo --team {label}"));
         return Err(Error::failed("there is no merge or cleanup to undo").hints(hint));
     };
     let mut rescues = Rescue::restorable(&ws.store)?;
     // One that `restore`, or an undo that was cut short, has brought back keeps its time of creation.
-    let is_back =
-        |rescue: &Rescue| state.find(&rescue.teammate.name).is_some_and(|mate| mate.created == rescue.teammate.created);
+    let is_back = |rescue: &Rescue| {
+        state
+            .find(&rescue.teammate.name)
+            .is_some_and(|mate| mate.created == rescue.teammate.created)
+    };
     rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(rescue));
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
@@ -56,30 +67,50 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         tainted: Vec::new(),
     };
 
-    let names: Vec<_> = rescues.iter().map(|rescue| rescue.teammate.name.clone()).collect();
+    let names: Vec<_> = rescues
+        .iter()
+        .map(|rescue| rescue.teammate.name.clone())
+        .collect();
     let overtaken = |moved: &TargetMove| {
-        let restores = names.iter().map(|name| format!("To bring back just this teammate: teamtree restore {name}"));
-        Error::new(Code::InTheWay, format!("{} has moved since the merge, so it is not moved back", moved.branch))
-            .hint(format!(
-                "To see what the merge brought: git log --first-parent {}..{}",
-                moved.from.short(),
-                moved.to.short()
-            ))
-            .hints(restores)
+        let restores = names
+            .iter()
+            .map(|name| format!("To bring back just this teammate: teamtree restore {name}"));
+        Error::new(
+            Code::InTheWay,
+            format!(
+                "{} has moved since the merge, so it is not moved back",
+                moved.branch
+            ),
+        )
+        .hint(format!(
+            "To see what the merge brought: git log --first-parent {}..{}",
+            moved.from.short(),
+            moved.to.short()
+        ))
+        .hints(restores)
     };
     let mut backs: Vec<TargetMove> = Vec::new();
     for moved in operation.moves.iter().rev() {
-        let planned = backs.iter().rfind(|back| back.branch == moved.branch).map(|back| back.to);
+        let planned = backs
+            .iter()
+            .rfind(|back| back.branch == moved.branch)
+            .map(|back| back.to);
         let tip = planned.or(repo.tip(&moved.branch)?);
         if tip == Some(moved.to) {
             if planned.is_none() {
                 checkout_to_move(ws, &state, &moved.branch, moved.to, moved.from)?;
             }
-            backs.push(TargetMove { branch: moved.branch.clone(), from: moved.to, to: moved.from });
+            backs.push(TargetMove {
+                branch: moved.branch.clone(),
+                from: moved.to,
+                to: moved.from,
+            });
         } else if tip != Some(moved.from) {
             return Err(overtaken(moved));
         }
-        report.tainted.extend(withdrawn::by_undo(repo, &state, operation, moved)?);
+        report
+            .tainted
+            .extend(leftover_commits::by_undo(repo, &state, operation, moved)?);
     }
     // A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
     let mut left_out = Vec::new();
@@ -95,33 +126,59 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
             }),
         }
     }
-    report.moved_back =
-        backs.iter().map(|back| MovedBack { target: back.branch.clone(), from: back.from, to: back.to }).collect();
+    report.moved_back = backs
+        .iter()
+        .map(|back| MovedBack {
+            target: back.branch.clone(),
+            from: back.from,
+            to: back.to,
+        })
+        .collect();
     if effect == Effect::DryRun {
         return Ok(Outcome::new(report, left_out));
     }
 
     for back in &backs {
-        pins::pin(repo, back.from)?;
+        displaced::keep(repo, back.from)?;
         if move_branch(ws, back, |_| Ok(()))? == Moved::Overtaken {
-            return Err(overtaken(&TargetMove { branch: back.branch.clone(), from: back.to, to: back.from }));
+            return Err(overtaken(&TargetMove {
+                branch: back.branch.clone(),
+                from: back.to,
+                to: back.from,
+            }));
         }
     }
-    report.teammates = rescues.iter().map(|rescue| bring_back(ws, rescue, effect)).collect::<Result<_>>()?;
+    report.teammates = rescues
+        .iter()
+        .map(|rescue| bring_back(ws, rescue, effect))
+        .collect::<Result<_>>()?;
     ws.store.update(|state| {
         state.operations.retain(|known| known.id != operation.id);
         // A scratch winner claimed its files by landing, and a rival may now want them.
         let is_winner = |mate: &&mut Teammate| {
-            mate.rights.mode == Mode::Scratch && operation.landed.iter().any(|(name, _)| *name == mate.name)
+            mate.rights.mode == Mode::Scratch
+                && operation.landed.iter().any(|(name, _)| *name == mate.name)
         };
-        state.worktrees.iter_mut().filter(is_winner).for_each(|mate| mate.rights.claims.clear());
+        state
+            .teammates
+            .iter_mut()
+            .filter(is_winner)
+            .for_each(|mate| mate.rights.claims.clear());
         Ok(())
     })?;
-    let moves = backs.iter().map(|back| format!("{} back to {}", back.branch, back.to.short()));
+    let moves = backs
+        .iter()
+        .map(|back| format!("{} back to {}", back.branch, back.to.short()));
     ws.log(
         &state,
         log::Kind::Undo,
-        text::list(moves.chain(rescues.iter().map(|rescue| format!("{} restored", rescue.teammate.name)))),
+        text::list(
+            moves.chain(
+                rescues
+                    .iter()
+                    .map(|rescue| format!("{} restored", rescue.teammate.name)),
+            ),
+        ),
     );
     Ok(Outcome::new(report, left_out))
 }

@@ -23,8 +23,14 @@ impl Case {
     }
 
     /// Whether the two agree for as long as the shorter lasts.
-    pub(super) fn agree<'a>(self, a: impl IntoIterator<Item = &'a u8>, b: impl IntoIterator<Item = &'a u8>) -> bool {
-        a.into_iter().zip(b).all(|(a, b)| self.fold(*a) == self.fold(*b))
+    pub(super) fn agree<'a>(
+        self,
+        a: impl IntoIterator<Item = &'a u8>,
+        b: impl IntoIterator<Item = &'a u8>,
+    ) -> bool {
+        a.into_iter()
+            .zip(b)
+            .all(|(a, b)| self.fold(*a) == self.fold(*b))
     }
 }
 
@@ -50,12 +56,17 @@ pub(super) struct Automaton {
 
 impl Automaton {
     pub fn new(case: Case) -> Automaton {
-        Automaton { tokens: Vec::new(), starts: Vec::new(), case }
+        Automaton {
+            tokens: Vec::new(),
+            starts: Vec::new(),
+            case,
+        }
     }
 
     pub fn add_literal(&mut self, path: &[u8], pattern: usize) {
         self.starts.push(self.tokens.len());
-        self.tokens.extend(path.iter().map(|byte| Token::Byte(self.case.fold(*byte))));
+        self.tokens
+            .extend(path.iter().map(|byte| Token::Byte(self.case.fold(*byte))));
         self.tokens.push(Token::Accept(pattern));
     }
 
@@ -64,7 +75,8 @@ impl Automaton {
         let mut at = 0;
         while at < glob.len() {
             let stars = glob[at..].iter().take_while(|byte| **byte == b'*').count();
-            let is_segment = (at == 0 || glob[at - 1] == b'/') && glob.get(at + stars) == Some(&b'/');
+            let is_segment =
+                (at == 0 || glob[at - 1] == b'/') && glob.get(at + stars) == Some(&b'/');
             match stars {
                 0 => self.tokens.push(Token::Byte(self.case.fold(glob[at]))),
                 1 => self.tokens.push(Token::Star),
@@ -111,8 +123,12 @@ impl Automaton {
     }
 
     pub fn accepts(&self, path: &[u8]) -> bool {
-        let state = path.iter().fold(self.start(), |state, byte| self.step(&state, *byte));
-        state.iter().any(|at| matches!(self.tokens[*at], Token::Accept(_)))
+        let state = path
+            .iter()
+            .fold(self.start(), |state, byte| self.step(&state, *byte));
+        state
+            .iter()
+            .any(|at| matches!(self.tokens[*at], Token::Accept(_)))
     }
 }
 

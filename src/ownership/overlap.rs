@@ -19,13 +19,21 @@ type Place = (usize, usize);
 
 /// Ranks the patterns of the teammates that share a target, or refuses their overlap.
 pub fn rank(team: &mut [(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case) -> Result<()> {
-    let total =
-        team.iter().map(|(_, rights)| rights.owns.len()).chain(shared.iter().map(|list| list.len())).sum::<usize>();
+    let total = team
+        .iter()
+        .map(|(_, rights)| rights.owns.len())
+        .chain(shared.iter().map(|list| list.len()))
+        .sum::<usize>();
     if total > limits::PATTERNS {
-        return Err(Error::usage(format!("{total} patterns are more than the limit of {}", limits::PATTERNS)));
+        return Err(Error::usage(format!(
+            "{total} patterns are more than the limit of {}",
+            limits::PATTERNS
+        )));
     }
     let nested = nested_pairs(team, shared, case)?;
-    team.iter_mut().flat_map(|(_, rights)| &mut rights.owns).for_each(|pattern| pattern.rank = 0);
+    team.iter_mut()
+        .flat_map(|(_, rights)| &mut rights.owns)
+        .for_each(|pattern| pattern.rank = 0);
     // Strict containment has no cycles, so this settles.
     let mut settled = false;
     while !settled {
@@ -41,31 +49,62 @@ pub fn rank(team: &mut [(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case
 }
 
 /// Each pair of patterns that meet, the narrower first.
-fn nested_pairs(team: &[(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case) -> Result<Vec<(Place, Place)>> {
+fn nested_pairs(
+    team: &[(&Name, &mut Rights)],
+    shared: &[&[Pattern]],
+    case: Case,
+) -> Result<Vec<(Place, Place)>> {
     let mut rules = Vec::new();
-    for (member, (_, rights)) in team.iter().enumerate().filter(|(_, (_, rights))| rights.mode == Mode::Write) {
-        let including = rights.owns.iter().enumerate().filter(|(_, pattern)| !pattern.excludes());
-        rules.extend(including.map(|(number, pattern)| ((member, number), pattern, pattern.outline())));
+    for (member, (_, rights)) in team
+        .iter()
+        .enumerate()
+        .filter(|(_, (_, rights))| rights.mode == Mode::Write)
+    {
+        let including = rights
+            .owns
+            .iter()
+            .enumerate()
+            .filter(|(_, pattern)| !pattern.excludes());
+        rules.extend(
+            including.map(|(number, pattern)| ((member, number), pattern, pattern.outline())),
+        );
     }
     let watched: Vec<&Pattern> = shared.iter().copied().flatten().collect();
-    let is_unshared = |path: &RepoPath| shared.iter().all(|list| Pattern::find_in(list, path, case).is_none());
+    let is_unshared = |path: &RepoPath| {
+        shared
+            .iter()
+            .all(|list| Pattern::find_in(list, path, case).is_none())
+    };
     let (mut search, mut nested) = (Search::new(case), Vec::new());
     for (index, &(here, a, outline)) in rules.iter().enumerate() {
-        let rivals =
-            rules[index..].iter().filter(|(there, _, other)| there.0 != here.0 && outline.may_meet(*other, case));
+        let rivals = rules[index..]
+            .iter()
+            .filter(|(there, _, other)| there.0 != here.0 && outline.may_meet(*other, case));
         for &(there, b, _) in rivals {
             let both = team[here.0].1.owns.iter().chain(&team[there.0].1.owns);
             let excluded: Vec<&Pattern> = both.filter(|pattern| pattern.excludes()).collect();
-            let Some(path) = search.find(&[a, b], &excluded, &watched, &is_unshared)? else { continue };
-            let is_example = |path: &RepoPath| {
-                a.matches(path, case) && b.matches(path, case) && !excluded.iter().any(|p| p.matches(path, case))
+            let Some(path) = search.find(&[a, b], &excluded, &watched, &is_unshared)? else {
+                continue;
             };
-            let refusal = || overlap((team[here.0].0, a), (team[there.0].0, b), &lifelike(&path, is_example));
+            let is_example = |path: &RepoPath| {
+                a.matches(path, case)
+                    && b.matches(path, case)
+                    && !excluded.iter().any(|p| p.matches(path, case))
+            };
+            let refusal = || {
+                overlap(
+                    (team[here.0].0, a),
+                    (team[there.0].0, b),
+                    &lifelike(&path, is_example),
+                )
+            };
             match (search.is_inside(a, b)?, search.is_inside(b, a)?) {
                 (true, false) => nested.push((here, there)),
                 (false, true) => nested.push((there, here)),
                 (true, true) => {
-                    return Err(refusal().hint("Give it to one of them, or list it under `shared` in teamtree.toml."));
+                    return Err(refusal().hint(
+                        "Give it to one of them, or list it under `shared` in teamtree.toml.",
+                    ));
                 }
                 (false, false) => {
                     let cede = |loser: Place, winner: Place, pattern: &Pattern| {
@@ -83,11 +122,18 @@ fn nested_pairs(team: &[(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case
 }
 
 fn overlap(a: (&Name, &Pattern), b: (&Name, &Pattern), example: &RepoPath) -> Error {
-    Error::ownership(format!("{}'s `{}` and {}'s `{}` overlap: both match {example}", a.0, a.1, b.0, b.1))
+    Error::ownership(format!(
+        "{}'s `{}` and {}'s `{}` overlap: both match {example}",
+        a.0, a.1, b.0, b.1
+    ))
 }
 
 /// The shortest example is often `backend/.spec.ts`; `backend/x.spec.ts` reads better.
 fn lifelike(path: &RepoPath, is_example: impl Fn(&RepoPath) -> bool) -> RepoPath {
     let named = RepoPath::new(path.as_bytes().replace("/.", "/x."));
-    if is_example(&named) { named } else { path.clone() }
+    if is_example(&named) {
+        named
+    } else {
+        path.clone()
+    }
 }

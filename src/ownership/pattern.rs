@@ -41,20 +41,41 @@ impl Pattern {
         let typed = typed.trim();
         let refuse = |why: &str| {
             let start: String = typed.chars().take(80).collect();
-            Error::usage(format!("the pattern `{}` {why}", text::printable(start.as_bytes())))
+            Error::usage(format!(
+                "the pattern `{}` {why}",
+                text::printable(start.as_bytes())
+            ))
         };
         if typed.len() > limits::PATTERN_BYTES {
-            return Err(refuse(&format!("is longer than the limit of {} bytes", limits::PATTERN_BYTES)));
+            return Err(refuse(&format!(
+                "is longer than the limit of {} bytes",
+                limits::PATTERN_BYTES
+            )));
         }
-        let mut pattern = Pattern { text: typed.to_owned(), ..Pattern::default() };
-        for choice in expand(typed.strip_prefix('!').unwrap_or(typed)).map_err(|why| refuse(&why))? {
-            let segments: Vec<&str> = choice.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+        let mut pattern = Pattern {
+            text: typed.to_owned(),
+            ..Pattern::default()
+        };
+        for choice in
+            expand(typed.strip_prefix('!').unwrap_or(typed)).map_err(|why| refuse(&why))?
+        {
+            let segments: Vec<&str> = choice
+                .split('/')
+                .filter(|segment| !matches!(*segment, "" | "."))
+                .collect();
             if choice.is_empty() {
-                return Err(refuse("is empty").hint("Name a file, a folder, or `**` for everything."));
+                return Err(
+                    refuse("is empty").hint("Name a file, a folder, or `**` for everything.")
+                );
             } else if segments.contains(&"..") {
-                return Err(refuse("has `..` in it").hint("Patterns start at the repository's top."));
-            } else if choice.contains('\\') && existing(&RepoPath::new(segments.join("/"))) == Existing::Nothing {
-                return Err(refuse("has a backslash in it").hint("Separate folders with `/`. Nothing needs escaping."));
+                return Err(
+                    refuse("has `..` in it").hint("Patterns start at the repository's top.")
+                );
+            } else if choice.contains('\\')
+                && existing(&RepoPath::new(segments.join("/"))) == Existing::Nothing
+            {
+                return Err(refuse("has a backslash in it")
+                    .hint("Separate folders with `/`. Nothing needs escaping."));
             }
             pattern.add(segments.join("/"), choice.ends_with('/'), existing);
         }
@@ -79,15 +100,27 @@ impl Pattern {
 
     /// This one file, whatever its name holds.
     pub fn exact(path: &RepoPath) -> Pattern {
-        let guard = if path.as_bytes().starts_with(b"!") { "./" } else { "" };
-        Pattern { text: format!("{guard}{path}"), files: vec![path.clone()], ..Pattern::default() }
+        let guard = if path.as_bytes().starts_with(b"!") {
+            "./"
+        } else {
+            ""
+        };
+        Pattern {
+            text: format!("{guard}{path}"),
+            files: vec![path.clone()],
+            ..Pattern::default()
+        }
     }
 
     /// The path that it names, if it has no wildcard and no choice.
     pub fn plain_path(&self) -> Option<RepoPath> {
         let body = self.text.trim_start_matches('!');
-        let segments: Vec<&str> = body.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
-        (!body.contains(['*', '{']) && !segments.is_empty()).then(|| RepoPath::new(segments.join("/")))
+        let segments: Vec<&str> = body
+            .split('/')
+            .filter(|segment| !matches!(*segment, "" | "."))
+            .collect();
+        (!body.contains(['*', '{']) && !segments.is_empty())
+            .then(|| RepoPath::new(segments.join("/")))
     }
 
     pub fn excludes(&self) -> bool {
@@ -97,7 +130,9 @@ impl Pattern {
     /// Whether the path fits, leaving a leading `!` aside.
     pub fn matches(&self, path: &RepoPath, case: Case) -> bool {
         let path = path.as_bytes();
-        let is_file = |file: &RepoPath| file.as_bytes().len() == path.len() && case.agree(file.as_bytes(), path);
+        let is_file = |file: &RepoPath| {
+            file.as_bytes().len() == path.len() && case.agree(file.as_bytes(), path)
+        };
         let fits = |glob: &String| {
             let (start, end) = fixed_ends(glob.as_bytes());
             if !case.agree(start, path) || !case.agree(end.iter().rev(), path.iter().rev()) {
@@ -111,24 +146,44 @@ impl Pattern {
     }
 
     /// The pattern of a list that gives it this path, unless one of its `!` patterns takes it away.
-    pub(super) fn find_in<'a>(list: &'a [Pattern], path: &RepoPath, case: Case) -> Option<&'a Pattern> {
+    pub(super) fn find_in<'a>(
+        list: &'a [Pattern],
+        path: &RepoPath,
+        case: Case,
+    ) -> Option<&'a Pattern> {
         let matching = || list.iter().filter(|pattern| pattern.matches(path, case));
         let narrowest = matching().max_by_key(|pattern| pattern.rank)?;
         (!matching().any(Pattern::excludes)).then_some(narrowest)
     }
 
     pub(super) fn add_to(&self, automaton: &mut Automaton, number: usize) {
-        self.files.iter().for_each(|file| automaton.add_literal(file.as_bytes(), number));
-        self.globs.iter().for_each(|glob| automaton.add_glob(glob.as_bytes(), number));
+        self.files
+            .iter()
+            .for_each(|file| automaton.add_literal(file.as_bytes(), number));
+        self.globs
+            .iter()
+            .for_each(|glob| automaton.add_glob(glob.as_bytes(), number));
     }
 
     /// What every match starts and ends with.
     pub(super) fn outline(&self) -> Outline<'_> {
-        let files = self.files.iter().map(|file| (file.as_bytes(), file.as_bytes()));
+        let files = self
+            .files
+            .iter()
+            .map(|file| (file.as_bytes(), file.as_bytes()));
         let ends = files.chain(self.globs.iter().map(|glob| fixed_ends(glob.as_bytes())));
         let common = ends.reduce(|(start, end), (other_start, other_end)| {
-            let same_start = start.iter().zip(other_start).take_while(|(a, b)| a == b).count();
-            let same_end = end.iter().rev().zip(other_end.iter().rev()).take_while(|(a, b)| a == b).count();
+            let same_start = start
+                .iter()
+                .zip(other_start)
+                .take_while(|(a, b)| a == b)
+                .count();
+            let same_end = end
+                .iter()
+                .rev()
+                .zip(other_end.iter().rev())
+                .take_while(|(a, b)| a == b)
+                .count();
             (&start[..same_start], &end[end.len() - same_end..])
         });
         let (start, end) = common.unwrap_or_default();
@@ -151,7 +206,8 @@ pub(super) struct Outline<'a> {
 
 impl Outline<'_> {
     pub fn may_meet(self, other: Outline, case: Case) -> bool {
-        case.agree(self.start, other.start) && case.agree(self.end.iter().rev(), other.end.iter().rev())
+        case.agree(self.start, other.start)
+            && case.agree(self.end.iter().rev(), other.end.iter().rev())
     }
 }
 
@@ -176,12 +232,18 @@ fn expand(pattern: &str) -> Result<Vec<String>, String> {
         match first_choice(&text)? {
             Some((open, close)) => {
                 let choices = split_list(&text[open + 1..close]).into_iter().rev();
-                pending.extend(choices.map(|choice| [&text[..open], choice.trim(), &text[close + 1..]].concat()));
+                pending.extend(
+                    choices
+                        .map(|choice| [&text[..open], choice.trim(), &text[close + 1..]].concat()),
+                );
             }
             None => done.push(text),
         }
         if pending.len() + done.len() > limits::ALTERNATIVES {
-            return Err(format!("expands to more than the limit of {} choices", limits::ALTERNATIVES));
+            return Err(format!(
+                "expands to more than the limit of {} choices",
+                limits::ALTERNATIVES
+            ));
         }
     }
     Ok(done)
@@ -194,7 +256,11 @@ fn first_choice(text: &str) -> Result<Option<(usize, usize)>, String> {
         match (c, open.last_mut()) {
             ('{', _) => open.push((at, false)),
             (',', Some((_, has_comma))) => *has_comma = true,
-            ('}', Some(_)) => choices.extend(open.pop().filter(|brace| brace.1).map(|brace| (brace.0, at))),
+            ('}', Some(_)) => choices.extend(
+                open.pop()
+                    .filter(|brace| brace.1)
+                    .map(|brace| (brace.0, at)),
+            ),
             _ => {}
         }
     }

@@ -12,7 +12,9 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::paths::RepoPath;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// Writes what it owns; merged at cleanup
@@ -61,16 +63,26 @@ pub struct Rights {
 
 impl Rights {
     pub fn owned_patterns(&self) -> Vec<String> {
-        self.owns.iter().map(|pattern| pattern.text.clone()).collect()
+        self.owns
+            .iter()
+            .map(|pattern| pattern.text.clone())
+            .collect()
     }
 
     pub fn claimed_patterns(&self) -> Vec<String> {
-        self.claims.iter().map(|claim| claim.pattern.text.clone()).collect()
+        self.claims
+            .iter()
+            .map(|claim| claim.pattern.text.clone())
+            .collect()
     }
 
     /// A teammate that was assigned nothing claims a free file by writing it.
     pub fn claims_by_writing(&self) -> bool {
-        self.owns.iter().all(Pattern::excludes) && self.claims.iter().all(|claim| claim.origin != Origin::Dealt)
+        self.owns.iter().all(Pattern::excludes)
+            && self
+                .claims
+                .iter()
+                .all(|claim| claim.origin != Origin::Dealt)
     }
 }
 
@@ -83,7 +95,11 @@ pub enum Holder<'a> {
 
 impl<'a> Holder<'a> {
     pub fn owner(self) -> Option<&'a Name> {
-        if let Holder::Teammate(name, _) = self { Some(name) } else { None }
+        if let Holder::Teammate(name, _) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 }
 
@@ -119,31 +135,47 @@ pub struct Policy<'a> {
 
 impl<'a> Policy<'a> {
     pub fn holder(&self, path: &RepoPath) -> Holder<'a> {
-        if let Some(pattern) = self.shared.iter().find_map(|list| Pattern::find_in(list, path, self.case)) {
+        if let Some(pattern) = self
+            .shared
+            .iter()
+            .find_map(|list| Pattern::find_in(list, path, self.case))
+        {
             return Holder::Shared(pattern);
         }
-        let claims =
-            self.members.iter().flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)));
-        let latest =
-            claims.filter(|(_, claim)| claim.pattern.matches(path, self.case)).max_by_key(|(_, claim)| claim.order);
+        let claims = self
+            .members
+            .iter()
+            .flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)));
+        let latest = claims
+            .filter(|(_, claim)| claim.pattern.matches(path, self.case))
+            .max_by_key(|(_, claim)| claim.order);
         let narrowest = || {
-            let owners = self
-                .writers()
-                .filter_map(|(name, rights)| Some((name, Pattern::find_in(&rights.owns, path, self.case)?)));
+            let owners = self.writers().filter_map(|(name, rights)| {
+                Some((name, Pattern::find_in(&rights.owns, path, self.case)?))
+            });
             owners.max_by_key(|(_, pattern)| pattern.rank)
         };
-        match latest.map(|(name, claim)| (name, &claim.pattern)).or_else(narrowest) {
+        match latest
+            .map(|(name, claim)| (name, &claim.pattern))
+            .or_else(narrowest)
+        {
             Some((name, pattern)) => Holder::Teammate(name, pattern),
             None => Holder::Nobody,
         }
     }
 
     fn writers(&self) -> impl Iterator<Item = (&'a Name, &'a Rights)> {
-        self.members.iter().copied().filter(|(_, rights)| rights.mode == Mode::Write)
+        self.members
+            .iter()
+            .copied()
+            .filter(|(_, rights)| rights.mode == Mode::Write)
     }
 
     fn rights(&self, name: &Name) -> Option<&'a Rights> {
-        self.members.iter().find(|(member, _)| *member == name).map(|(_, rights)| *rights)
+        self.members
+            .iter()
+            .find(|(member, _)| *member == name)
+            .map(|(_, rights)| *rights)
     }
 
     /// May the teammate write this file in its worktree?
@@ -156,14 +188,26 @@ impl<'a> Policy<'a> {
 
     /// May the teammate's change to this file reach the target? A scratch teammate must claim it.
     pub fn may_land(&self, name: &Name, path: &RepoPath) -> Verdict {
-        let Some(rights) = self.rights(name).filter(|rights| rights.mode != Mode::ReadOnly) else {
+        let Some(rights) = self
+            .rights(name)
+            .filter(|rights| rights.mode != Mode::ReadOnly)
+        else {
             return Verdict::Denied(Denial::ReadOnly);
         };
-        let is_excluded = || rights.owns.iter().any(|pattern| pattern.excludes() && pattern.matches(path, self.case));
+        let is_excluded = || {
+            rights
+                .owns
+                .iter()
+                .any(|pattern| pattern.excludes() && pattern.matches(path, self.case))
+        };
         match self.holder(path) {
-            Holder::Teammate(owner, _) if owner != name => Verdict::Denied(Denial::Owned { owner: owner.clone() }),
+            Holder::Teammate(owner, _) if owner != name => Verdict::Denied(Denial::Owned {
+                owner: owner.clone(),
+            }),
             Holder::Teammate(..) | Holder::Shared(_) => Verdict::Allowed,
-            Holder::Nobody if rights.mode == Mode::Scratch || rights.claims_by_writing() && !is_excluded() => {
+            Holder::Nobody
+                if rights.mode == Mode::Scratch || rights.claims_by_writing() && !is_excluded() =>
+            {
                 Verdict::Claims
             }
             Holder::Nobody => Verdict::Denied(Denial::Unowned),
@@ -177,10 +221,19 @@ impl<'a> Policy<'a> {
         pattern: &Pattern,
         wanted: impl Fn(&Name) -> bool,
     ) -> Result<Option<(&'a Name, RepoPath)>> {
-        let held = |rights: &'a Rights| rights.owns.iter().chain(rights.claims.iter().map(|claim| &claim.pattern));
+        let held = |rights: &'a Rights| {
+            rights
+                .owns
+                .iter()
+                .chain(rights.claims.iter().map(|claim| &claim.pattern))
+        };
         let outline = pattern.outline();
         let is_near = |other: &&Pattern| outline.may_meet(other.outline(), self.case);
-        let all = self.members.iter().flat_map(|(_, rights)| held(rights)).chain(self.shared.iter().copied().flatten());
+        let all = self
+            .members
+            .iter()
+            .flat_map(|(_, rights)| held(rights))
+            .chain(self.shared.iter().copied().flatten());
         let watched: Vec<&Pattern> = all.filter(is_near).collect();
         for &(name, rights) in self.members.iter().filter(|(name, _)| wanted(name)) {
             for rule in held(rights).filter(|rule| !rule.excludes()).filter(is_near) {

@@ -39,7 +39,10 @@ pub struct Search {
 
 impl Search {
     pub fn new(case: Case) -> Search {
-        Search { case, steps_left: limits::COMPARISON_STEPS }
+        Search {
+            case,
+            steps_left: limits::COMPARISON_STEPS,
+        }
     }
 
     /// Whether every path that `inner` matches, `outer` matches too.
@@ -59,25 +62,41 @@ impl Search {
         test: &dyn Fn(&RepoPath) -> bool,
     ) -> Result<Option<RepoPath>> {
         let outlines: Vec<_> = all.iter().map(|pattern| pattern.outline()).collect();
-        let matters = |other: &&&Pattern| outlines.iter().all(|outline| outline.may_meet(other.outline(), self.case));
+        let matters = |other: &&&Pattern| {
+            outlines
+                .iter()
+                .all(|outline| outline.may_meet(other.outline(), self.case))
+        };
         let none: Vec<&&Pattern> = none.iter().filter(matters).collect();
         let (required, banned) = (0..all.len(), all.len()..all.len() + none.len());
         let mut automaton = Automaton::new(self.case);
         let mut spans = Vec::new();
-        for (number, pattern) in all.iter().chain(none).chain(watched.iter().filter(matters)).enumerate() {
+        for (number, pattern) in all
+            .iter()
+            .chain(none)
+            .chain(watched.iter().filter(matters))
+            .enumerate()
+        {
             let start = automaton.tokens.len();
             pattern.add_to(&mut automaton, number);
             spans.push(start..automaton.tokens.len());
         }
         self.spend(automaton.tokens.len() + watched.len(), all)?;
         let tokens = &automaton.tokens;
-        let bans = |at: usize| matches!(tokens[at], Token::Accept(number) if banned.contains(&number));
+        let bans =
+            |at: usize| matches!(tokens[at], Token::Accept(number) if banned.contains(&number));
         let is_hopeless = |state: &[usize]| {
-            !spans[required.clone()].iter().all(|span| state.iter().any(|at| span.contains(at)))
-                || state.iter().any(|&at| tokens[at] == Token::Any && bans(at + 1))
+            !spans[required.clone()]
+                .iter()
+                .all(|span| state.iter().any(|at| span.contains(at)))
+                || state
+                    .iter()
+                    .any(|&at| tokens[at] == Token::Any && bans(at + 1))
         };
         let is_answer = |state: &[usize]| {
-            required.clone().all(|number| state.iter().any(|&at| tokens[at] == Token::Accept(number)))
+            required
+                .clone()
+                .all(|number| state.iter().any(|&at| tokens[at] == Token::Accept(number)))
                 && !state.iter().any(|&at| bans(at))
         };
 
@@ -88,7 +107,9 @@ impl Search {
                 return Ok(Some(RepoPath::new(path)));
             }
             for byte in telling_bytes(tokens, &state) {
-                let Some(segment) = segment.then(byte) else { continue };
+                let Some(segment) = segment.then(byte) else {
+                    continue;
+                };
                 self.spend(state.len(), all)?;
                 let next = automaton.step(&state, byte);
                 if !is_hopeless(&next) && seen.insert((next.clone(), segment)) {
@@ -113,10 +134,20 @@ impl Search {
 
 /// The bytes that some position waits for, a slash, and one that stands for all the others.
 fn telling_bytes(tokens: &[Token], state: &[usize]) -> Vec<u8> {
-    let awaited = state.iter().filter_map(|&at| if let Token::Byte(byte) = tokens[at] { Some(byte) } else { None });
+    let awaited = state.iter().filter_map(|&at| {
+        if let Token::Byte(byte) = tokens[at] {
+            Some(byte)
+        } else {
+            None
+        }
+    });
     let mut bytes: Vec<u8> = awaited.chain([b'/']).collect();
     bytes.sort_unstable();
     bytes.dedup();
-    let other = (b'x'..=b'z').chain(b'a'..b'x').chain(b'0'..=b'9').chain(128..=255).find(|byte| !bytes.contains(byte));
+    let other = (b'x'..=b'z')
+        .chain(b'a'..b'x')
+        .chain(b'0'..=b'9')
+        .chain(128..=255)
+        .find(|byte| !bytes.contains(byte));
     other.into_iter().chain(bytes).collect()
 }

@@ -46,7 +46,11 @@ fn patterns_match_as_documented() {
         ("pkg/*", "pkg/a/b", false),
         (".", "a/b", true),
     ] {
-        assert_eq!(pattern(text).matches(&RepoPath::new(path), Case::Sensitive), expected, "{text} on {path}");
+        assert_eq!(
+            pattern(text).matches(&RepoPath::new(path), Case::Sensitive),
+            expected,
+            "{text} on {path}"
+        );
     }
     assert!(pattern("Src/*.MD").matches(&RepoPath::new("sRC/a.md"), Case::Ignored));
 }
@@ -71,7 +75,10 @@ fn brute_match(glob: &str, path: &str, at_start: bool) -> bool {
     let tails = || (0..=path.len()).map(|cut| path.split_at(cut));
     if glob.starts_with("**") {
         let rest = glob.trim_start_matches('*');
-        let no_folder = at_start && rest.strip_prefix('/').is_some_and(|rest| brute_match(rest, path, true));
+        let no_folder = at_start
+            && rest
+                .strip_prefix('/')
+                .is_some_and(|rest| brute_match(rest, path, true));
         no_folder || tails().any(|(_, tail)| brute_match(rest, tail, false))
     } else if let Some(rest) = glob.strip_prefix('*') {
         tails().any(|(head, tail)| !head.contains('/') && brute_match(rest, tail, false))
@@ -84,18 +91,32 @@ fn brute_match(glob: &str, path: &str, at_start: bool) -> bool {
 
 fn brute(text: &str, path: &str) -> bool {
     if let Some((before, after)) = text.split_once("{a,b}") {
-        return ["a", "b"].iter().any(|choice| brute(&[before, choice, after].concat(), path));
+        return ["a", "b"]
+            .iter()
+            .any(|choice| brute(&[before, choice, after].concat(), path));
     }
     let as_folder = || brute_match(&format!("{}/**", text.trim_end_matches('/')), path, true);
-    if text.ends_with('/') { as_folder() } else { brute_match(text, path, true) || !text.contains('*') && as_folder() }
+    if text.ends_with('/') {
+        as_folder()
+    } else {
+        brute_match(text, path, true) || !text.contains('*') && as_folder()
+    }
 }
 
 fn all_paths() -> Vec<String> {
     let names = ["a", "b", "x", "ab", "ba", "ax", "xb"];
     let mut paths: Vec<String> = names.map(String::from).to_vec();
     for depth in 0..3 {
-        let parents: Vec<String> = paths.iter().filter(|path| path.matches('/').count() == depth).cloned().collect();
-        paths.extend(parents.iter().flat_map(|parent| names.map(|name| format!("{parent}/{name}"))));
+        let parents: Vec<String> = paths
+            .iter()
+            .filter(|path| path.matches('/').count() == depth)
+            .cloned()
+            .collect();
+        paths.extend(
+            parents
+                .iter()
+                .flat_map(|parent| names.map(|name| format!("{parent}/{name}"))),
+        );
     }
     paths
 }

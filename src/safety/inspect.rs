@@ -26,7 +26,7 @@ pub struct Inspection {
 }
 
 #[derive(Clone)]
-pub struct Sight {
+pub struct WorktreeStatus {
     pub mate: Teammate,
     /// Of its branch.
     pub tip: Option<Oid>,
@@ -42,7 +42,7 @@ pub struct Sight {
     pub(super) since: Moment,
 }
 
-pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec<Sight>> {
+pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec<WorktreeStatus>> {
     if mates.is_empty() {
         return Ok(Vec::new());
     }
@@ -50,20 +50,31 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     // Where nothing can be written, every file counts as changed since, and nothing is deleted unseen.
     let since = Moment::now_in(&ws.store.path("")).unwrap_or(Moment::EVER);
     let census = Census::take(callers)?;
-    let registered: Vec<PathBuf> =
-        repo.admin_folders()?.iter().filter_map(|admin| Location::registered_top(admin)).collect();
+    let registered: Vec<PathBuf> = repo
+        .admin_folders()?
+        .iter()
+        .filter_map(|admin| Location::registered_top(admin))
+        .collect();
     let own_turn = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
     let look_at = |mate: &&Teammate| {
-        let is_nested = |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
+        let is_nested =
+            |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
         let is_asking = callers == Callers::Overlook || own_turn.as_deref() == Some(&*mate.path);
-        Ok(Sight {
+        Ok(WorktreeStatus {
             mate: (*mate).clone(),
             tip: repo.tip(&mate.branch())?,
             worktree: inspect(ws, mate),
             processes: census.inside(&mate.path),
-            host: ws.admin(mate).ok().and_then(|admin| turn::host(&admin)).filter(|_| !is_asking),
+            host: ws
+                .admin(mate)
+                .ok()
+                .and_then(|admin| turn::host(&admin))
+                .filter(|_| !is_asking),
             nested: registered.iter().filter(is_nested).cloned().collect(),
-            is_busy: mate.phase.run().is_some_and(|run| !ws.is_own_run(run) && ws.is_alive(run)),
+            is_busy: mate
+                .phase
+                .run()
+                .is_some_and(|run| !ws.is_own_run(run) && ws.is_alive(run)),
             since,
         })
     };
@@ -78,15 +89,33 @@ fn inspect(ws: &Workspace, mate: &Teammate) -> Result<Inspection> {
     if !disk::exists(&mate.path) {
         return Err(Error::failed(format!("its folder {} is gone", mate.path)));
     } else if !admin.is_linked_from(&mate.path) {
-        return Err(Error::failed(format!("{} is not linked to its repository", mate.path)));
+        return Err(Error::failed(format!(
+            "{} is not linked to its repository",
+            mate.path
+        )));
     }
     let manifest = Manifest::read(&admin)?;
     let head = Head::read(&admin.0)?;
-    let narrowed = head.commit.and_then(|commit| untouched::status(&mate.path, &admin, commit));
-    let mut status = narrowed.unwrap_or_else(|| deep_status(&mate.path, &admin.0, mate.base.width()))?;
-    let is_carried = |change: &mut Change| change.kind == ChangeKind::Untracked && manifest.has(&change.path);
-    status.ignored.extend(status.changes.extract_if(.., is_carried).map(|change| change.path));
-    Ok(Inspection { head, operation: git::operation_in(&admin.0), admin, status, manifest })
+    let narrowed = head
+        .commit
+        .and_then(|commit| untouched::status(&mate.path, &admin, commit));
+    let mut status =
+        narrowed.unwrap_or_else(|| deep_status(&mate.path, &admin.0, mate.base.width()))?;
+    let is_carried =
+        |change: &mut Change| change.kind == ChangeKind::Untracked && manifest.has(&change.path);
+    status.ignored.extend(
+        status
+            .changes
+            .extract_if(.., is_carried)
+            .map(|change| change.path),
+    );
+    Ok(Inspection {
+        head,
+        operation: git::operation_in(&admin.0),
+        admin,
+        status,
+        manifest,
+    })
 }
 
 /// `git status` tells nothing of what submodules ignore or hide, or of files in an empty one.
@@ -104,7 +133,12 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
         };
         let inner = deep_status(&module.top, &module.git_dir, oid_width)?;
         if inner.changes.is_empty() && git::operation_in(&module.git_dir).is_none() {
-            status.ignored.extend(inner.ignored.iter().map(|ignored| path.join(ignored.as_bytes())));
+            status.ignored.extend(
+                inner
+                    .ignored
+                    .iter()
+                    .map(|ignored| path.join(ignored.as_bytes())),
+            );
         } else {
             status.changes.push(Change {
                 path,
@@ -118,14 +152,17 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
     Ok(status)
 }
 
-impl Sight {
+impl WorktreeStatus {
     pub fn changes(&self) -> &[Change] {
-        self.worktree.as_ref().map_or(&[], |worktree| &worktree.status.changes)
+        self.worktree
+            .as_ref()
+            .map_or(&[], |worktree| &worktree.status.changes)
     }
 
     /// Each uncommitted path once.
     pub fn uncommitted(&self) -> Vec<RepoPath> {
-        let paths: std::collections::BTreeSet<&RepoPath> = self.changes().iter().map(|change| &change.path).collect();
+        let paths: std::collections::BTreeSet<&RepoPath> =
+            self.changes().iter().map(|change| &change.path).collect();
         paths.into_iter().cloned().collect()
     }
 
@@ -134,14 +171,23 @@ impl Sight {
         let worktree = self.worktree.as_ref().ok()?;
         let (taken, left): (Vec<_>, _) = self.changes().iter().partition(|change| wanted(change));
         let head = worktree.head.commit.filter(|_| !taken.is_empty())?;
-        Some(Selection { work_tree: self.mate.work_tree(), git_dir: &worktree.admin.0, head, taken, left })
+        Some(Selection {
+            work_tree: self.mate.work_tree(),
+            git_dir: &worktree.admin.0,
+            head,
+            taken,
+            left,
+        })
     }
 
     /// Why the worktree cannot be taken from under its users, if so.
     pub fn in_use(&self) -> Option<Error> {
         let name = &self.mate.name;
         if let Some(top) = self.nested.first() {
-            let outside = self.mate.root().with_file_name(top.file_name().unwrap_or_default());
+            let outside = self
+                .mate
+                .root()
+                .with_file_name(top.file_name().unwrap_or_default());
             let how = format!(
                 "{} worktree move {} {}",
                 self.mate.git_hint(),
@@ -149,13 +195,21 @@ impl Sight {
                 text::quote_path(&outside)
             );
             return Some(
-                Error::unfinished(format!("{name} holds another worktree, {}", text::path(top)))
-                    .hint(format!("To move it out: {how}")),
+                Error::unfinished(format!(
+                    "{name} holds another worktree, {}",
+                    text::path(top)
+                ))
+                .hint(format!("To move it out: {how}")),
             );
         }
         let inside = (!self.processes.is_empty()).then(|| {
-            Error::unfinished(format!("{name} is in use by {}", text::list(&self.processes)))
-                .hint(format!("End it, or leave the folder, and then: teamtree cleanup {name}"))
+            Error::unfinished(format!(
+                "{name} is in use by {}",
+                text::list(&self.processes)
+            ))
+            .hint(format!(
+                "End it, or leave the folder, and then: teamtree cleanup {name}"
+            ))
         });
         self.at_work().or(inside)
     }
@@ -164,23 +218,41 @@ impl Sight {
         let name = &self.mate.name;
         if self.is_busy {
             return Some(
-                Error::unfinished(format!("another teamtree command is making or removing {name}"))
-                    .hint("Wait for it to end."),
+                Error::unfinished(format!(
+                    "another teamtree command is making or removing {name}"
+                ))
+                .hint("Wait for it to end."),
             );
         }
         let error = |host| Error::unfinished(format!("{name}'s agent is at work in {host}"));
-        self.host.as_ref().map(|host| error(host).hint("Wait until it is idle, or end its host."))
+        self.host
+            .as_ref()
+            .map(|host| error(host).hint("Wait until it is idle, or end its host."))
     }
 
     /// Why its branch does not tell the whole of its work, if so.
     pub fn unfinished(&self) -> Option<Error> {
         let name = &self.mate.name;
-        let way_on = match self.changes().iter().find(|change| !change.can_be_committed()) {
-            None => format!("To commit what it may write, and land it: teamtree merge --commit {name}"),
-            Some(Change { path, kind: ChangeKind::Unmerged, .. }) => {
+        let way_on = match self
+            .changes()
+            .iter()
+            .find(|change| !change.can_be_committed())
+        {
+            None => {
+                format!("To commit what it may write, and land it: teamtree merge --commit {name}")
+            }
+            Some(Change {
+                path,
+                kind: ChangeKind::Unmerged,
+                ..
+            }) => {
                 format!("Settle the conflict in {path}, and commit.")
             }
-            Some(Change { path, kind: ChangeKind::Submodule, .. }) => {
+            Some(Change {
+                path,
+                kind: ChangeKind::Submodule,
+                ..
+            }) => {
                 format!("Commit inside the submodule {path} first.")
             }
             Some(Change { path, .. }) => {
@@ -188,9 +260,12 @@ impl Sight {
             }
         };
         let uncommitted = (!self.changes().is_empty()).then(|| {
-            Error::unfinished(format!("{name} has uncommitted work in {}", text::list(self.uncommitted())))
-                .hint(way_on)
-                .hint(self.discard_hint())
+            Error::unfinished(format!(
+                "{name} has uncommitted work in {}",
+                text::list(self.uncommitted())
+            ))
+            .hint(way_on)
+            .hint(self.discard_hint())
         });
         self.out_of_order().or(uncommitted)
     }
@@ -202,33 +277,54 @@ impl Sight {
         let doctor = "To mend it: teamtree doctor --fix".to_owned();
         let (what, hint) = match &self.worktree {
             _ if self.is_busy => return self.at_work(),
-            _ if matches!(mate.phase, Phase::Creating { .. }) => {
-                ("was never finished".into(), format!("To finish it: teamtree up {name}"))
-            }
+            _ if matches!(mate.phase, Phase::Creating { .. }) => (
+                "was never finished".into(),
+                format!("To finish it: teamtree up {name}"),
+            ),
             Err(cause) => (format!("cannot be inspected: {}", cause.message), doctor),
             Ok(_) if self.tip.is_none() => (format!("has lost its branch {branch}"), doctor),
-            Ok(Inspection { operation: Some(operation), .. }) => {
-                let abort = if *operation == "bisect" { "reset" } else { "--abort" };
+            Ok(Inspection {
+                operation: Some(operation),
+                ..
+            }) => {
+                let abort = if *operation == "bisect" {
+                    "reset"
+                } else {
+                    "--abort"
+                };
                 (
                     format!("is in the middle of a {operation}"),
                     format!("Finish it there, or call it off: {git} {operation} {abort}"),
                 )
             }
             Ok(Inspection { head, .. }) if head.branch.as_ref() != Some(&branch) => {
-                let place = head.branch.as_ref().map_or("a detached HEAD".into(), |other| other.to_string());
+                let place = head
+                    .branch
+                    .as_ref()
+                    .map_or("a detached HEAD".into(), |other| other.to_string());
                 let bring = head
                     .commit
                     .filter(|commit| Some(*commit) != self.tip)
                     .map(|commit| format!(" && {git} merge --no-edit {commit}"));
                 let how = format!("{git} switch {branch}{}", bring.unwrap_or_default());
-                (format!("is on {place}, not on its branch"), format!("To go back, with the commits made there: {how}"))
+                (
+                    format!("is on {place}, not on its branch"),
+                    format!("To go back, with the commits made there: {how}"),
+                )
             }
             Ok(_) => return None,
         };
-        Some(Error::unfinished(format!("{name} {what}")).hint(hint).hint(self.discard_hint()))
+        Some(
+            Error::unfinished(format!("{name} {what}"))
+                .hint(hint)
+                .hint(self.discard_hint()),
+        )
     }
 
     fn discard_hint(&self) -> String {
-        format!("To rescue its work and remove it: teamtree cleanup --discard {}", self.mate.name)
+        format!(
+            "To rescue its work and remove it: teamtree cleanup --discard {}",
+            self.mate.name
+        )
     }
 }

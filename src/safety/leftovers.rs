@@ -22,15 +22,29 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn sort(repo: &Repo, top: &Path, worktree: &Inspection, disposable: &Matcher) -> Result<Leftovers> {
+    pub fn sort(
+        repo: &Repo,
+        top: &Path,
+        worktree: &Inspection,
+        disposable: &Matcher,
+    ) -> Result<Leftovers> {
         let (mut leftovers, manifest) = (Leftovers::default(), &worktree.manifest);
         for path in worktree.status.changes.iter().map(|change| &change.path) {
-            let list =
-                if disk::metadata_in(top, path)?.is_some() { &mut leftovers.kept } else { &mut leftovers.absent };
+            let list = if disk::metadata_in(top, path)?.is_some() {
+                &mut leftovers.kept
+            } else {
+                &mut leftovers.absent
+            };
             list.push(path.clone());
         }
-        worktree.status.ignored.iter().try_for_each(|path| leftovers.sort_ignored(top, path, manifest, disposable))?;
-        leftovers.kept.extend(WorkTree(top).stripped_by_filters(repo)?);
+        worktree
+            .status
+            .ignored
+            .iter()
+            .try_for_each(|path| leftovers.sort_ignored(top, path, manifest, disposable))?;
+        leftovers
+            .kept
+            .extend(WorkTree(top).stripped_by_filters(repo)?);
         for path in manifest.paths() {
             if disk::metadata_in(top, path)?.is_none() {
                 leftovers.absent.push(path.clone());
@@ -39,31 +53,54 @@ impl Leftovers {
             }
         }
         let kept: std::collections::BTreeSet<RepoPath> = leftovers.kept.drain(..).collect();
-        leftovers.kept =
-            kept.iter().filter(|path| !path.folders().any(|folder| kept.contains(&folder))).cloned().collect();
+        leftovers.kept = kept
+            .iter()
+            .filter(|path| !path.folders().any(|folder| kept.contains(&folder)))
+            .cloned()
+            .collect();
         Ok(leftovers)
     }
 
     /// For a worktree that git cannot tell us about.
     pub fn everything(top: &Path) -> Result<Leftovers> {
-        let all = disk::children(top)?.into_iter().filter_map(|child| RepoPath::below(top, &child));
-        Ok(Leftovers { kept: all.filter(|path| path.as_bytes() != b".git").collect(), ..Leftovers::default() })
+        let all = disk::children(top)?
+            .into_iter()
+            .filter_map(|child| RepoPath::below(top, &child));
+        Ok(Leftovers {
+            kept: all.filter(|path| path.as_bytes() != b".git").collect(),
+            ..Leftovers::default()
+        })
     }
 
-    fn sort_ignored(&mut self, top: &Path, path: &RepoPath, manifest: &Manifest, disposable: &Matcher) -> Result<()> {
+    fn sort_ignored(
+        &mut self,
+        top: &Path,
+        path: &RepoPath,
+        manifest: &Manifest,
+        disposable: &Matcher,
+    ) -> Result<()> {
         let on_disk = top.join(path);
         let is_folder = disk::is_folder(&on_disk);
         // A rule such as `*.pyc` or `target/*` makes git list what a cache holds, and not the cache.
-        let is_in_cache =
-            || path.folders().any(|folder| folder.file_name() == b"__pycache__" || is_ignored_whole(&top.join(folder)));
+        let is_in_cache = || {
+            path.folders().any(|folder| {
+                folder.file_name() == b"__pycache__" || is_ignored_whole(&top.join(folder))
+            })
+        };
         if is_folder && disk::exists(&on_disk.join(".git")) {
             self.kept.push(path.clone());
-        } else if disposable.covers(path, is_folder) || is_folder && is_cache(&on_disk) || is_in_cache() {
+        } else if disposable.covers(path, is_folder)
+            || is_folder && is_cache(&on_disk)
+            || is_in_cache()
+        {
             self.caches.extend(is_folder.then(|| path.clone()));
         } else if !is_folder {
-            self.kept.extend((!manifest.has(path)).then(|| path.clone()));
+            self.kept
+                .extend((!manifest.has(path)).then(|| path.clone()));
         } else if manifest.has_any_in(path) {
-            let children = disk::children(&on_disk)?.into_iter().filter_map(|child| RepoPath::below(top, &child));
+            let children = disk::children(&on_disk)?
+                .into_iter()
+                .filter_map(|child| RepoPath::below(top, &child));
             children
                 .collect::<Vec<_>>()
                 .iter()
@@ -82,6 +119,9 @@ fn is_ignored_whole(folder: &Path) -> bool {
 }
 
 fn holds_nothing(folder: &Path) -> bool {
-    disk::children(folder)
-        .is_ok_and(|children| children.iter().all(|child| disk::is_folder(child) && holds_nothing(child)))
+    disk::children(folder).is_ok_and(|children| {
+        children
+            .iter()
+            .all(|child| disk::is_folder(child) && holds_nothing(child))
+    })
 }

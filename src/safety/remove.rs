@@ -19,7 +19,7 @@ use crate::git::{BranchUse, Oid, RefChange};
 use crate::names::Id;
 use crate::paths::RepoPath;
 use crate::store::journal::step;
-use crate::store::{Phase, Purpose, State, Teammate};
+use crate::store::{Phase, State, Worktree};
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
 
@@ -33,15 +33,24 @@ pub struct Removed {
 }
 
 pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Result<Removed> {
-    let (sight, rescue) = clearance.redeem(ws)?;
-    let rescue = Rescue { operation, ..rescue };
-    let (mate, by) = (&sight.mate, ws.run()?);
+    let (status, rescue) = clearance.redeem(ws)?;
+    let rescue = Rescue {
+        operation,
+        ..rescue
+    };
+    let (mate, by) = (&status.mate, ws.run()?);
     let begin = |state: &mut State| {
         let recorded = state.by_id_mut(mate.id)?;
         if recorded.phase != mate.phase {
-            return Err(Error::unfinished(format!("another teamtree command is at work on {}", mate.name)));
+            return Err(Error::unfinished(format!(
+                "another teamtree command is at work on {}",
+                mate.name
+            )));
         }
-        recorded.phase = Phase::Removing { by, rescue: rescue.id.clone() };
+        recorded.phase = Phase::Removing {
+            by,
+            rescue: rescue.id.clone(),
+        };
         Ok(())
     };
     step();
@@ -50,47 +59,77 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
     step();
     move_aside(ws, &rescue).inspect_err(|_| drop(call_off(ws, &rescue)))?;
     step();
-    complete(ws, rescue, sight.worktree.as_ref().ok())
+    complete(ws, rescue, status.worktree.as_ref().ok())
 }
 
 /// Takes over a removal whose process died. The caller has recorded itself as the one at work.
-pub fn finish_interrupted(ws: &Workspace, mate: &Teammate, rescue: &str) -> Result<Removed> {
+pub fn finish_interrupted(ws: &Workspace, mate: &Worktree, rescue: &str) -> Result<Removed> {
     let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
     let rescue = Rescue::read(&ws.store, rescue)?.ok_or_else(lost)?;
-    if ws.admin(mate).is_ok_and(|admin| admin.is_linked_from(&mate.path)) {
-        return call_off(ws, &rescue).map(|()| Removed { rescue: None, late: Vec::new() });
+    if ws
+        .admin(mate)
+        .is_ok_and(|admin| admin.is_linked_from(&mate.path))
+    {
+        return call_off(ws, &rescue).map(|()| Removed {
+            rescue: None,
+            late: Vec::new(),
+        });
     }
     complete(ws, rescue, None)
 }
 
 /// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
 /// one in which `verify` ran. It needs no free space.
-pub fn scrap(ws: &Workspace, mate: &Teammate) -> Result<()> {
-    if mate.purpose != Purpose::Verify && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
-        return Err(Error::failed(format!("{} may hold someone's work", mate.name)));
+pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
+    let is_trial = ws
+        .store
+        .read()?
+        .trials
+        .iter()
+        .any(|trial| trial.id == mate.id);
+    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
+        return Err(Error::failed(format!(
+            "{} may hold someone's work",
+            mate.name
+        )));
     }
     let (admin, tip) = (ws.admin(mate).ok(), ws.repo()?.tip(&mate.branch())?);
-    if admin.as_ref().is_some_and(|admin| admin.is_linked_from(&mate.path)) {
+    if admin
+        .as_ref()
+        .is_some_and(|admin| admin.is_linked_from(&mate.path))
+    {
         // The link goes last: it is what tells a repeat that the folder is ours.
         let (link, children) = (mate.path.join(".git"), disk::children(&mate.path)?);
-        children.iter().filter(|child| **child != link).chain([&link]).try_for_each(|child| disk::remove_all(child))?;
+        children
+            .iter()
+            .filter(|child| **child != link)
+            .chain([&link])
+            .try_for_each(|child| disk::remove_all(child))?;
     }
     step();
-    if mate.purpose == Purpose::Verify {
+    if is_trial {
         disk::remove_all(&mate.out())?;
     }
     let is_ours = owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
-    dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| disk::remove_all(&admin.0))
+    dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| {
+        disk::remove_all(&admin.0)
+    })
 }
 
 /// In the store, or beside the worktree where the store is on another file system.
 fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
-    [ws.store.path(trash::FOLDER).join(&rescue.id), rescue.teammate.root().join(format!(".{}", rescue.id))]
+    [
+        ws.store.path(trash::FOLDER).join(&rescue.id),
+        rescue.teammate.root().join(format!(".{}", rescue.id)),
+    ]
 }
 
 fn move_aside(ws: &Workspace, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
-    if !ws.admin(mate).is_ok_and(|admin| admin.is_linked_from(&mate.path)) {
+    if !ws
+        .admin(mate)
+        .is_ok_and(|admin| admin.is_linked_from(&mate.path))
+    {
         return Ok(());
     }
     let [in_store, beside] = places_aside(ws, rescue);
@@ -114,7 +153,11 @@ fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
         }
         disk::remove_if_empty(&aside);
     }
-    ws.store.update(|state| state.by_id_mut(mate.id).map(|recorded| recorded.phase = mate.phase.clone()))?;
+    ws.store.update(|state| {
+        state
+            .by_id_mut(mate.id)
+            .map(|recorded| recorded.phase = mate.phase.clone())
+    })?;
     rescue.delete(ws)
 }
 
@@ -125,33 +168,46 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let aside = if beside.exists() { beside } else { in_store };
     if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
         call_off(ws, &rescue)?;
-        return Err(Error::unfinished(format!("{} changed while it was being removed", mate.name))
-            .hint("Run the command again."));
+        return Err(
+            Error::unfinished(format!("{} changed while it was being removed", mate.name))
+                .hint("Run the command again."),
+        );
     }
     disk::create_private_folder(&rescue.files(store))?;
-    for (paths, destination) in
-        [(&rescue.leftovers.kept, rescue.files(store)), (&rescue.leftovers.caches, aside.join(CACHES))]
-    {
+    for (paths, destination) in [
+        (&rescue.leftovers.kept, rescue.files(store)),
+        (&rescue.leftovers.caches, aside.join(CACHES)),
+    ] {
         for path in paths {
-            if disk::metadata_in(&aside.join(TREE), path)?.is_some() && !disk::exists(&destination.join(path)) {
+            if disk::metadata_in(&aside.join(TREE), path)?.is_some()
+                && !disk::exists(&destination.join(path))
+            {
                 disk::move_all(&aside.join(TREE).join(path), &destination.join(path))?;
                 step();
             }
         }
     }
-    let job = Job { aside: aside.clone().into(), rescue: rescue.id.clone(), inspected: rescue.inspected };
+    let job = Job {
+        aside: aside.clone().into(),
+        rescue: rescue.id.clone(),
+        inspected: rescue.inspected,
+    };
     let _held = job.queue(store)?;
     step();
     let saved = rescue.admin(store);
-    let tip = rescue.tip.filter(|_| !rescue.keeps_branch);
+    let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
     dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
 
     let late = dispose_of_files(ws, &rescue, &job, inspection)?;
-    let holds_nothing = rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.pin == mate.base;
-    if !rescue.is_restorable && holds_nothing {
+    let holds_nothing =
+        rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.keeper == mate.base;
+    if !rescue.kind.is_restorable() && holds_nothing {
         return rescue.delete(ws).map(|()| Removed { rescue: None, late });
     }
-    Ok(Removed { rescue: Some(rescue), late })
+    Ok(Removed {
+        rescue: Some(rescue),
+        late,
+    })
 }
 
 /// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.
@@ -161,24 +217,43 @@ fn dispose_of_files(
     job: &Job,
     inspection: Option<&Inspection>,
 ) -> Result<Vec<RepoPath>> {
-    let (mate, store, aside, saved) = (&rescue.teammate, &ws.store, &job.aside, rescue.admin(&ws.store));
+    let (mate, store, aside, saved) = (
+        &rescue.teammate,
+        &ws.store,
+        &job.aside,
+        rescue.admin(&ws.store),
+    );
     let is_in_store = aside.starts_with(store.path(trash::FOLDER));
-    let (mut late, pristine, spares) = (Vec::new(), saved.note(spares::PRISTINE), rescue.crew.settings.spares);
+    let (mut late, pristine, spares) = (
+        Vec::new(),
+        saved.note(spares::PRISTINE),
+        rescue.crew.settings.spares,
+    );
     if inspection.is_some()
         && is_in_store
         && spares::list(store)?.len() < spares
         && let Some(index) = Index::read(&pristine, mate.base.width())?
     {
-        late = job.sweep_tree(store, &|path, meta| index.has_unchanged(path.as_bytes(), Stat::of(meta)))?;
+        late = job.sweep_tree(store, &|path, meta| {
+            index.has_unchanged(path.as_bytes(), Stat::of(meta))
+        })?;
         spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
     }
-    let index = (!rescue.keeps_index).then(|| saved.0.join("index"));
-    [pristine, saved.first_index(mate.base), saved.0.join(checkout::CRYPT_KEYS)]
-        .iter()
-        .chain(&index)
-        .try_for_each(|unneeded| disk::remove_all(unneeded))?;
-    let is_small = inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
-    if !is_in_store || !rescue.is_restorable || is_small && rescue.leftovers.caches.is_empty() {
+    let index = (!rescue.kind.keeps_index()).then(|| saved.0.join("index"));
+    [
+        pristine,
+        saved.first_index(mate.base),
+        saved.0.join(checkout::CRYPT_KEYS),
+    ]
+    .iter()
+    .chain(&index)
+    .try_for_each(|unneeded| disk::remove_all(unneeded))?;
+    let is_small =
+        inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
+    if !is_in_store
+        || !rescue.kind.is_restorable()
+        || is_small && rescue.leftovers.caches.is_empty()
+    {
         late.extend(job.finish(store)?);
         store.lock().map(|_held| store.release_root(mate.root()))?;
     } else if is_small {
@@ -189,16 +264,25 @@ fn dispose_of_files(
 
 /// Whether anything was committed or staged after the inspection. Files are checked as they are deleted.
 fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
-    let Ok(admin) = ws.admin(&rescue.teammate) else { return Ok(false) };
-    let has_new_index = !rescue.keeps_index
-        && rescue.is_restorable
+    let Ok(admin) = ws.admin(&rescue.teammate) else {
+        return Ok(false);
+    };
+    let has_new_index = !rescue.kind.keeps_index()
+        && rescue.kind.is_restorable()
         && disk::metadata(&admin.0.join("index"))?
             .is_some_and(|index| disk::Moment::of_change(&index) >= rescue.inspected);
-    Ok(has_new_index || head_of(&admin) != rescue.head || ws.repo()?.tip(&rescue.teammate.branch())? != rescue.tip)
+    Ok(has_new_index
+        || head_of(&admin) != rescue.head
+        || ws.repo()?.tip(&rescue.teammate.branch())? != rescue.tip)
 }
 
 /// Lets go of the registration, of the branch if it is still at `tip`, and of the record.
-fn dismantle(ws: &Workspace, mate: &Teammate, tip: Option<Oid>, dispose: &dyn Fn(&Admin) -> Result<()>) -> Result<()> {
+fn dismantle(
+    ws: &Workspace,
+    mate: &Worktree,
+    tip: Option<Oid>,
+    dispose: &dyn Fn(&Admin) -> Result<()>,
+) -> Result<()> {
     let (repo, branch, common) = (ws.repo()?, mate.branch(), &ws.here.common);
     // Under the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = ws.store.lock()?;
@@ -219,7 +303,7 @@ fn dismantle(ws: &Workspace, mate: &Teammate, tip: Option<Oid>, dispose: &dyn Fn
     disk::remove_if_empty(&mate.path);
     disk::remove_if_empty(&mate.out());
     ws.store.release_root(mate.root());
-    if state.everyone().next().is_none() {
+    if state.worktrees().next().is_none() {
         exclude::clear(common)?;
     }
     state.save()

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::leftovers::Leftovers;
 use crate::carry::Manifest;
-use crate::error::{Error, Result, cannot};
+use crate::error::{Result, cannot};
 use crate::git::{Oid, RefChange};
 use crate::names::{Branch, Id};
-use crate::store::{Crew, FORMAT, Store, Teammate};
+use crate::problem::Records;
+use crate::store::{Crew, FORMAT, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
-use crate::text;
 use crate::workspace::{Admin, Workspace};
 
 const FOLDER: &str = "rescues";
@@ -40,14 +40,41 @@ pub struct Rescue {
     /// The branch that it was on, if not its own.
     pub other_branch: Option<Branch>,
     /// The commit that keeps all of its commits and staged content alive.
-    pub pin: Oid,
+    #[serde(alias = "pin")]
+    pub keeper: Oid,
     pub leftovers: Leftovers,
-    /// Whether its index holds anything that HEAD does not.
-    pub keeps_index: bool,
-    pub keeps_branch: bool,
-    /// False for a teammate that was never ready: there are only files to look at.
-    pub is_restorable: bool,
+    pub kind: RescueKind,
     pub inspected: Moment,
+}
+
+/// What a rescue holds, and what became of the teammate's branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RescueKind {
+    /// All of the teammate's work was committed. Its branch was deleted.
+    Finished,
+    /// The teammate had uncommitted work, so its index is here too. Its branch was deleted.
+    Unfinished,
+    /// The teammate's branch stayed, and may have gained commits since.
+    BranchKept,
+    /// The teammate never became ready, so there are only files. Its new branch was deleted.
+    NeverReady,
+    /// There are only files, and no branch was touched.
+    FilesOnly,
+}
+
+impl RescueKind {
+    pub fn is_restorable(self) -> bool {
+        !matches!(self, RescueKind::NeverReady | RescueKind::FilesOnly)
+    }
+
+    pub fn keeps_branch(self) -> bool {
+        matches!(self, RescueKind::BranchKept | RescueKind::FilesOnly)
+    }
+
+    pub fn keeps_index(self) -> bool {
+        self == RescueKind::Unfinished
+    }
 }
 
 pub fn folder_of(store: &Store, id: &str) -> PathBuf {
@@ -57,18 +84,28 @@ pub fn folder_of(store: &Store, id: &str) -> PathBuf {
 impl Rescue {
     pub fn read(store: &Store, id: &str) -> Result<Option<Rescue>> {
         let file = folder_of(store, id).join(RECORD);
-        match disk::read_json::<Rescue>(&file)? {
-            Some(rescue) if rescue.version > FORMAT => {
-                Err(Error::failed(format!("{} is from a newer teamtree", text::path(&file))).hint("Upgrade teamtree."))
+        let Some(mut stored) = disk::read_json::<serde_json::Value>(&file)? else {
+            return Ok(None);
+        };
+        migrate::rescue(&mut stored);
+        let found = stored["version"].as_u64().unwrap_or_default() as u32;
+        if found > FORMAT {
+            return Err(Records::NewerFormat {
+                file: &file,
+                found,
+                known: FORMAT,
             }
-            other => Ok(other),
+            .into());
         }
+        serde_json::from_value(stored).map_err(cannot("parse", &file))
     }
 
     /// Oldest first. One that cannot be read is left out, and so never deleted.
     pub fn all(store: &Store) -> Result<Vec<Rescue>> {
         let folders = disk::children(&store.path(FOLDER))?;
-        let ids = folders.iter().filter_map(|folder| folder.file_name()?.to_str());
+        let ids = folders
+            .iter()
+            .filter_map(|folder| folder.file_name()?.to_str());
         let mut rescues: Vec<Rescue> = ids.filter_map(|id| Rescue::read(store, id).ok()?).collect();
         rescues.sort_by_key(|rescue| rescue.time);
         Ok(rescues)
@@ -78,7 +115,7 @@ impl Rescue {
     pub fn restorable(store: &Store) -> Result<Vec<Rescue>> {
         Ok(Rescue::all(store)?
             .into_iter()
-            .filter(|rescue| rescue.is_restorable && rescue.files(store).exists())
+            .filter(|rescue| rescue.kind.is_restorable() && rescue.files(store).exists())
             .collect())
     }
 
@@ -95,7 +132,7 @@ impl Rescue {
         Admin(self.folder(store).join(ADMIN))
     }
 
-    fn pin_name(&self) -> String {
+    fn ref_name(&self) -> String {
         format!("refs/teamtree/rescues/{}", self.id)
     }
 
@@ -104,15 +141,21 @@ impl Rescue {
         disk::create_private_folder(&self.folder(&ws.store))?;
         let record = serde_json::to_vec_pretty(self).map_err(cannot("encode", &file))?;
         disk::replace_durably(&file, &record)?;
-        ws.repo()?.change_refs([RefChange::Set(self.pin_name(), self.pin)])
+        ws.repo()?
+            .change_refs([RefChange::Set(self.ref_name(), self.keeper)])
     }
 
     pub fn delete(&self, ws: &Workspace) -> Result<()> {
         let (repo, folder) = (ws.repo()?, self.folder(&ws.store));
-        let pins = repo.refs_under(&self.pin_name())?.into_iter().filter(|(name, _)| *name == self.pin_name());
+        let pins = repo
+            .refs_under(&self.ref_name())?
+            .into_iter()
+            .filter(|(name, _)| *name == self.ref_name());
         repo.change_refs(pins.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
-        [FILES, LATE, ADMIN].iter().try_for_each(|part| disk::remove_all(&folder.join(part)))?;
+        [FILES, LATE, ADMIN]
+            .iter()
+            .try_for_each(|part| disk::remove_all(&folder.join(part)))?;
         disk::remove_all(&folder)
     }
 
@@ -124,13 +167,18 @@ impl Rescue {
                 disk::remove_empty_folders(top, path);
             }
         }
-        [FILES, LATE].iter().try_for_each(|part| overlay(&self.folder(store).join(part), top))?;
-        let is_registration =
-            |name: &&std::ffi::OsStr| ["gitdir", "commondir", "locked", Admin::NOTES].iter().any(|ours| name == ours);
+        [FILES, LATE]
+            .iter()
+            .try_for_each(|part| overlay(&self.folder(store).join(part), top))?;
+        let is_registration = |name: &&std::ffi::OsStr| {
+            ["gitdir", "commondir", "locked", Admin::NOTES]
+                .iter()
+                .any(|ours| name == ours)
+        };
         for saved in disk::children(&self.admin(store).0)? {
-            if let Some(name) =
-                saved.file_name().filter(|name| !is_registration(name) && !name.as_encoded_bytes().ends_with(b".lock"))
-            {
+            if let Some(name) = saved.file_name().filter(|name| {
+                !is_registration(name) && !name.as_encoded_bytes().ends_with(b".lock")
+            }) {
                 disk::remove_all(&admin.0.join(name))?;
                 disk::copy_all(&saved, &admin.0.join(name))?;
             }

@@ -5,7 +5,7 @@
 //! command finish one that was cut short.
 
 use std::fs::Metadata;
-use std::os::unix::process::CommandExt;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
@@ -62,7 +62,10 @@ impl Job {
         since: Moment,
         spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
     ) -> Result<Vec<RepoPath>> {
-        let (top, late) = (self.aside.join(part), rescue::folder_of(store, &self.rescue).join(LATE));
+        let (top, late) = (
+            self.aside.join(part),
+            rescue::folder_of(store, &self.rescue).join(LATE),
+        );
         let rescued = Mutex::new(Vec::new());
         prune(&top, &|path, meta| {
             let is_precious = match meta.is_dir() {
@@ -71,7 +74,10 @@ impl Job {
             };
             if is_precious {
                 disk::move_all(&top.join(path), &late.join(path))?;
-                rescued.lock().unwrap_or_else(PoisonError::into_inner).push(path.clone());
+                rescued
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(path.clone());
             }
             Ok(match meta.is_dir() {
                 true if !is_precious => Choice::Descend,
@@ -81,7 +87,11 @@ impl Job {
         })?;
         let rescued = rescued.into_inner().unwrap_or_else(PoisonError::into_inner);
         if !rescued.is_empty() {
-            store.log(log::Kind::Rescue, None, format!("{} to {}", text::list(&rescued), text::path(&late)));
+            store.log(
+                log::Kind::Rescue,
+                None,
+                format!("{} to {}", text::list(&rescued), text::path(&late)),
+            );
         }
         Ok(rescued)
     }
@@ -93,8 +103,10 @@ impl Job {
         for (part, since) in [(TREE, self.inspected), (CACHES, Moment::NEVER)] {
             rescued.extend(self.sweep(store, part, since, &|_, _| false)?);
             if !disk::remove_if_empty(&self.aside.join(part)) {
-                return Err(Error::failed(format!("something is still writing in {}", self.aside))
-                    .hint("End it, and then: teamtree gc"));
+                return Err(
+                    Error::failed(format!("something is still writing in {}", self.aside))
+                        .hint("End it, and then: teamtree gc"),
+                );
             }
         }
         disk::remove_all(&self.aside)?;
@@ -119,7 +131,11 @@ pub enum Busy {
 pub fn empty(store: &Store, busy: Busy) -> Result<()> {
     let mut failure = Ok(());
     for file in job_files(store)? {
-        let lock = if busy == Busy::Wait { Lock::wait_existing(&file) } else { Lock::try_existing(&file) };
+        let lock = if busy == Busy::Wait {
+            Lock::wait_existing(&file)
+        } else {
+            Lock::try_existing(&file)
+        };
         if let Some((_lock, job)) = lock.zip(disk::read_json::<Job>(&file).ok().flatten()) {
             failure = failure.and(job.finish(store).map(drop));
         }
@@ -130,7 +146,11 @@ pub fn empty(store: &Store, busy: Busy) -> Result<()> {
 /// Moves a spare into the trash, which takes no time.
 pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
     let name = format!("spare-{}", Id::random());
-    let job = Job { aside: store.path(FOLDER).join(&name).into(), rescue: name, inspected: Moment::NEVER };
+    let job = Job {
+        aside: store.path(FOLDER).join(&name).into(),
+        rescue: name,
+        inspected: Moment::NEVER,
+    };
     let _held = job.queue(store)?;
     disk::rename(spare, &job.aside)
 }
@@ -140,8 +160,15 @@ pub fn empty_in_background(store: &Store, common: &Path) -> Result<()> {
     if job_files(store)?.any(|file| Lock::try_existing(&file).is_some()) {
         let started = std::env::current_exe().and_then(|program| {
             let mut command = child::command(program, Path::new("/"));
-            command.arg("-C").arg(common).arg("empty-trash").process_group(0);
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+            child::detach(&mut command)
+                .arg("-C")
+                .arg(common)
+                .arg("empty-trash");
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
         });
         return started.map(drop).or_else(|_| empty(store, Busy::Skip));
     }

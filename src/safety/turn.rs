@@ -37,5 +37,9 @@ pub fn end(admin: &Admin, agent: &str) -> Result<()> {
 
 /// The host in which the teammate is mid-turn.
 pub fn host(admin: &Admin) -> Option<Process> {
-    disk::children(&admin.note(FOLDER)).ok()?.iter().filter_map(|mark| marked_host(mark)).find(Process::is_alive)
+    disk::children(&admin.note(FOLDER))
+        .ok()?
+        .iter()
+        .filter_map(|mark| marked_host(mark))
+        .find(Process::is_alive)
 }

@@ -5,7 +5,7 @@
 //! cost of asking about all. It only ever narrows the question: git gives the answer.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -29,16 +29,32 @@ struct Found {
 /// `None` where the short cut does not apply.
 pub fn status(top: &Path, admin: &Admin, head: Oid) -> Option<Result<Status>> {
     let [current, first] = [admin.0.join("index"), admin.first_index(head)];
-    let written =
-        current.metadata().ok().filter(|current| first.metadata().is_ok_and(|first| first.ino() == current.ino()))?;
-    let index = Index::read(&first, head.width()).ok()?.filter(Index::is_ordinary)?;
+    let written = current.metadata().ok().filter(|current| {
+        first
+            .metadata()
+            .is_ok_and(|first| Stat::of(&first).inode() == Stat::of(current).inode())
+    })?;
+    let index = Index::read(&first, head.width())
+        .ok()?
+        .filter(Index::is_ordinary)?;
     let found = walk(top, &RepoPath::default(), &index, Stat::of(&written))?;
-    let changed = found.others.iter().filter(|path| index.find(path.as_bytes()).is_some()).count();
+    let changed = found
+        .others
+        .iter()
+        .filter(|path| index.find(path.as_bytes()).is_some())
+        .count();
     if found.unchanged + changed != index.len() || found.others.len() > FEW {
         return None;
     }
-    let status = if found.others.is_empty() { Ok(Status::default()) } else { WorkTree(top).status_of(&found.others) };
-    Some(status.map(|status| Status { tracked_files: index.len(), ..status }))
+    let status = if found.others.is_empty() {
+        Ok(Status::default())
+    } else {
+        WorkTree(top).status_of(&found.others)
+    };
+    Some(status.map(|status| Status {
+        tracked_files: index.len(),
+        ..status
+    }))
 }
 
 fn walk(top: &Path, folder: &RepoPath, index: &Index, written: Stat) -> Option<Found> {
@@ -58,7 +74,11 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, written: Stat) -> Option<F
             found.others.push(path);
         }
     }
-    for more in inner.par_iter().map(|folder| walk(top, folder, index, written)).collect::<Option<Vec<Found>>>()? {
+    for more in inner
+        .par_iter()
+        .map(|folder| walk(top, folder, index, written))
+        .collect::<Option<Vec<Found>>>()?
+    {
         found.unchanged += more.unchanged;
         found.others.extend(more.others);
     }

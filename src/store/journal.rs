@@ -9,13 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, getpid, kill_process};
-
 use super::{Lock, Store};
 use crate::error::{Result, cannot};
 use crate::git;
 use crate::names::Id;
-use crate::system::{disk, interrupt};
+use crate::system::{child, disk, interrupt};
 
 const RUNS: &str = "runs";
 
@@ -30,7 +28,8 @@ fn lock_files(store: &Store, id: Id) -> [PathBuf; 2] {
 }
 
 fn is_held(file: &Path) -> bool {
-    File::open(file).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(file)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 impl Run {
@@ -41,8 +40,16 @@ impl Run {
         let id = Id::random();
         let [own, shared] = lock_files(store, id);
         let (own_lock, shared_lock) = (Lock::wait(&own)?, Lock::wait(&shared)?);
-        git::leash(shared_lock.0.try_clone().map_err(cannot("share", &shared))?);
-        Ok(Run { id, locks: [(own, own_lock), (shared, shared_lock)] })
+        git::inherit_run_lock(
+            shared_lock
+                .0
+                .try_clone()
+                .map_err(cannot("share", &shared))?,
+        );
+        Ok(Run {
+            id,
+            locks: [(own, own_lock), (shared, shared_lock)],
+        })
     }
 
     pub fn is_alive(store: &Store, id: Id) -> bool {
@@ -51,7 +58,10 @@ impl Run {
 
     /// Gives the gits of a dead run ten seconds to finish, and forgets the run.
     pub fn bury(store: &Store, id: Id) -> Result<()> {
-        let (files, deadline) = (lock_files(store, id), Instant::now() + Duration::from_secs(10));
+        let (files, deadline) = (
+            lock_files(store, id),
+            Instant::now() + Duration::from_secs(10),
+        );
         while is_held(&files[1]) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -61,14 +71,20 @@ impl Run {
     /// Removes what killed runs left. A new file may not be locked yet, so it stays.
     pub fn forget_dead(store: &Store) -> Result<()> {
         let age = |file: &Path| file.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let is_dead = |file: &PathBuf| age(file).is_some_and(|age| age.as_secs() > 60) && !is_held(file);
-        disk::children(&store.path(RUNS))?.into_iter().filter(is_dead).try_for_each(|file| disk::remove_all(&file))
+        let is_dead =
+            |file: &PathBuf| age(file).is_some_and(|age| age.as_secs() > 60) && !is_held(file);
+        disk::children(&store.path(RUNS))?
+            .into_iter()
+            .filter(is_dead)
+            .try_for_each(|file| disk::remove_all(&file))
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.locks.iter().for_each(|(file, _)| drop(std::fs::remove_file(file)));
+        self.locks
+            .iter()
+            .for_each(|(file, _)| drop(std::fs::remove_file(file)));
     }
 }
 
@@ -80,6 +96,6 @@ pub fn step() {
     static PASSED: AtomicUsize = AtomicUsize::new(0);
     let number = PASSED.fetch_add(1, Ordering::Relaxed) + 1;
     if std::env::var("TEAMTREE_CRASH_AT").is_ok_and(|at| at == number.to_string()) {
-        let _ = kill_process(getpid(), Signal::KILL);
+        child::kill_self();
     }
 }

@@ -44,10 +44,19 @@ pub struct Event {
 impl Store {
     /// A line that cannot be written is no reason to fail what it tells of.
     pub fn log(&self, kind: Kind, by: Option<&Name>, detail: impl Into<String>) {
-        let event = Event { time: Timestamp::now(), kind, by: by.cloned(), detail: detail.into() };
-        if let (Ok(line), Ok(mut file)) =
-            (serde_json::to_string(&event), OpenOptions::new().append(true).create(true).open(self.path(FILE)))
-        {
+        let event = Event {
+            time: Timestamp::now(),
+            kind,
+            by: by.cloned(),
+            detail: detail.into(),
+        };
+        if let (Ok(line), Ok(mut file)) = (
+            serde_json::to_string(&event),
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .open(self.path(FILE)),
+        ) {
             let _ = file.write_all(format!("{line}\n").as_bytes());
         }
     }
@@ -55,6 +64,9 @@ impl Store {
     /// Oldest first, without any line that a crash cut short.
     pub fn events(&self) -> Result<Vec<Event>> {
         let log = disk::read(&self.path(FILE))?.unwrap_or_default();
-        Ok(log.lines().filter_map(|line| serde_json::from_slice(line).ok()).collect())
+        Ok(log
+            .lines()
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect())
     }
 }

@@ -3,25 +3,34 @@
 //! The state is replaced atomically, so readers take no lock. The lock is never held across
 //! `setup`, `verify` or a commit, which may all call teamtree themselves.
 
+mod environment;
 pub mod journal;
+mod ledger;
 pub mod log;
+pub mod migrate;
+mod settings;
 mod state;
 mod teammate;
+mod worktree;
 
 use std::fs::{File, OpenOptions};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde_json::Value;
 
-pub use self::state::{Crew, Landing, Operation, State, TargetMove};
-pub use self::teammate::{Intake, Phase, Purpose, Teammate};
+pub use self::environment::free_port;
+pub use self::ledger::{Evidence, Landing};
+pub use self::settings::{CarrySettings, Declared, Settings, Strategy};
+pub use self::state::{Crew, Operation, State, TargetMove};
+pub use self::teammate::{Import, Purpose, Teammate};
+pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
+use crate::problem::Records;
 use crate::system::disk;
-use crate::text;
 
 /// Of the state and of rescues. A change to either needs a migration from every earlier version.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub struct Store {
     common: PathBuf,
@@ -41,7 +50,10 @@ impl Store {
     pub const BACKUP: &str = "state.backup.json";
 
     pub fn at(common: &Path) -> Store {
-        Store { common: common.to_owned(), folder: common.join(Store::FOLDER) }
+        Store {
+            common: common.to_owned(),
+            folder: common.join(Store::FOLDER),
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -71,11 +83,13 @@ impl Store {
 
     pub fn read(&self) -> Result<State> {
         let state = self.load()?.map_err(|fault| self.explain(fault))?;
-        if *state.home != self.common && state.everyone().next().is_some() {
-            return Err(Error::failed(format!("this repository was moved or copied from {}", state.home))
-                .hint("To mend its team: teamtree doctor --fix"));
+        if *state.home != self.common && state.worktrees().next().is_some() {
+            return Err(Records::RepositoryMoved { from: &state.home }.into());
         }
-        Ok(State { home: self.common.clone().into(), ..state })
+        Ok(State {
+            home: self.common.clone().into(),
+            ..state
+        })
     }
 
     /// The state as it is on disk, wherever it thinks the repository is.
@@ -90,40 +104,56 @@ impl Store {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<State, Fault> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
+        if let Ok(state) = serde_json::from_slice::<State>(bytes)
+            && state.version == FORMAT
+        {
+            return Ok(state);
         }
-        match serde_json::from_slice::<State>(bytes) {
-            Ok(state) if state.version == FORMAT => Ok(state),
-            other => Err(match serde_json::from_slice(bytes) {
-                Ok(Versioned { version }) if version > FORMAT => Fault::Newer(version),
-                _ => Fault::Damaged(other.map_or_else(|cause| cause.to_string(), |_| "its version is unknown".into())),
-            }),
+        let damaged = |cause: serde_json::Error| Fault::Damaged(cause.to_string());
+        let mut stored: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+        migrate::state(&mut stored);
+        match stored["version"]
+            .as_u64()
+            .and_then(|version| version.try_into().ok())
+        {
+            Some(FORMAT) => serde_json::from_value(stored).map_err(damaged),
+            Some(version) if version > FORMAT => Err(Fault::Newer(version)),
+            _ => Err(Fault::Damaged("its version is unknown".into())),
         }
     }
 
     pub fn explain(&self, fault: Fault) -> Error {
-        let file = text::path(&self.path(Store::STATE));
-        match fault {
-            Fault::Damaged(cause) => Error::failed(format!("the state file {file} is damaged: {cause}"))
-                .hint("To rebuild it: teamtree doctor --fix"),
-            Fault::Newer(version) => {
-                Error::failed(format!("{file} is from a newer teamtree (format {version}; this one reads {FORMAT})"))
-                    .hint("Upgrade teamtree.")
+        let file = &self.path(Store::STATE);
+        match &fault {
+            Fault::Damaged(cause) => Records::StateDamaged { file, cause }.into(),
+            Fault::Newer(found) => Records::NewerFormat {
+                file,
+                found: *found,
+                known: FORMAT,
             }
+            .into(),
         }
     }
 
     pub fn lock(&self) -> Result<Locked<'_>> {
         let lock = Lock::wait(&self.folder("")?.join("lock"))?;
         let state = self.read()?;
-        Ok(Locked { store: self, saved: Some(state.clone()), state, _lock: lock })
+        Ok(Locked {
+            store: self,
+            saved: Some(state.clone()),
+            state,
+            _lock: lock,
+        })
     }
 
     /// For putting a mended state in place of one that cannot be read.
     pub fn lock_to_replace(&self, state: State) -> Result<Locked<'_>> {
-        Ok(Locked { store: self, saved: None, state, _lock: Lock::wait(&self.folder("")?.join("lock"))? })
+        Ok(Locked {
+            store: self,
+            saved: None,
+            state,
+            _lock: Lock::wait(&self.folder("")?.join("lock"))?,
+        })
     }
 
     /// Changes the state under the lock. An error leaves it as it was.
@@ -176,7 +206,12 @@ pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Path) -> Result<Lock> {
-        let file = OpenOptions::new().read(true).append(true).create(true).open(path).map_err(cannot("open", path))?;
+        let file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(cannot("open", path))?;
         file.lock().map_err(cannot("lock", path))?;
         Ok(Lock(file))
     }

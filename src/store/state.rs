@@ -1,20 +1,18 @@
 //! The state: intent only. Git is the truth about refs and worktrees.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Purpose, Teammate};
-use crate::config::TeamFile;
+use super::{FORMAT, Landing, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Id, Name, Team};
 use crate::ownership::{self, Case, Claim, Origin, Pattern, Policy};
 use crate::paths::{DiskPath, RepoPath};
-use crate::text;
+use crate::problem::Records;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -23,9 +21,10 @@ pub struct State {
     pub home: DiskPath,
     pub case: Case,
     pub crews: Vec<Crew>,
-    /// With the worktrees of `verify`, which `teammates` leaves out.
-    pub worktrees: Vec<Teammate>,
-    pub landings: Vec<Landing>,
+    pub teammates: Vec<Teammate>,
+    /// The worktrees in which merged work is tried out before it lands.
+    pub trials: Vec<Worktree>,
+    pub ledger: Vec<Landing>,
     /// What `undo` can take back, oldest first.
     pub operations: Vec<Operation>,
     /// Branches that are moving right now, and the run that moves each.
@@ -39,18 +38,10 @@ pub struct Crew {
     pub lead: DiskPath,
     /// If `--file` named one.
     pub file: Option<DiskPath>,
-    pub settings: TeamFile,
+    pub settings: Settings,
     pub shared: Vec<Pattern>,
     /// The lead's uncommitted files at the first `up`, with the time that each was last written.
     pub left_behind: Vec<(RepoPath, i64)>,
-}
-
-/// A squash: `commit` holds the work up to `tip`, though git's history does not say so.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Landing {
-    pub tip: Oid,
-    pub commit: Oid,
-    pub time: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,40 +71,51 @@ impl Crew {
             .lead
             .join(path)
             .symlink_metadata()
-            .map(|meta| meta.mtime().wrapping_mul(1_000_000_000).wrapping_add(meta.mtime_nsec()));
+            .map(|meta| crate::system::stat::modified_nanoseconds(&meta));
         (path.clone(), written.unwrap_or_default())
-    }
-}
-
-impl Landing {
-    pub const PINS: &str = "refs/teamtree/landed/";
-
-    pub fn pin_name(&self) -> String {
-        format!("{}{}-{}", Landing::PINS, self.commit, self.tip.short())
     }
 }
 
 impl State {
     pub fn new(common: &Path) -> State {
-        let (crews, worktrees, landings, operations, moving) = Default::default();
         State {
             version: FORMAT,
             home: common.into(),
             case: Case::default(),
-            crews,
-            worktrees,
-            landings,
-            operations,
-            moving,
+            crews: Vec::new(),
+            teammates: Vec::new(),
+            trials: Vec::new(),
+            ledger: Vec::new(),
+            operations: Vec::new(),
+            moving: Vec::new(),
         }
     }
 
-    pub fn everyone(&self) -> impl Iterator<Item = &Teammate> + Clone {
-        self.worktrees.iter()
+    /// Lists the worktrees of all teammates and trials.
+    pub fn worktrees(&self) -> impl Iterator<Item = &Worktree> + Clone {
+        self.teammates()
+            .map(|mate| &mate.worktree)
+            .chain(&self.trials)
+    }
+
+    pub fn worktrees_mut(&mut self) -> impl Iterator<Item = &mut Worktree> {
+        let of_teammates = self.teammates.iter_mut().map(|mate| &mut mate.worktree);
+        of_teammates.chain(&mut self.trials)
+    }
+
+    pub fn worktree_mut(&mut self, id: Id) -> Result<&mut Worktree> {
+        let found = self.worktrees_mut().find(|worktree| worktree.id == id);
+        found.ok_or_else(|| Error::failed("another command has removed the worktree"))
+    }
+
+    /// Finds the worktree, a teammate's or a trial's, that holds this path.
+    pub fn worktree_at(&self, path: &Path) -> Option<&Worktree> {
+        self.worktrees()
+            .find(|worktree| path.starts_with(&worktree.path))
     }
 
     pub fn teammates(&self) -> impl Iterator<Item = &Teammate> + Clone {
-        self.everyone().filter(|mate| mate.purpose != Purpose::Verify)
+        self.teammates.iter()
     }
 
     pub fn team<'a>(&'a self, team: &Team) -> impl Iterator<Item = &'a Teammate> {
@@ -121,7 +123,10 @@ impl State {
     }
 
     /// The teammates among whom ownership holds.
-    pub fn peers<'a>(&'a self, target: &Option<Branch>) -> impl Iterator<Item = &'a Teammate> + Clone {
+    pub fn peers<'a>(
+        &'a self,
+        target: &Option<Branch>,
+    ) -> impl Iterator<Item = &'a Teammate> + Clone {
         self.teammates().filter(move |mate| mate.target == *target)
     }
 
@@ -131,8 +136,14 @@ impl State {
 
     /// The tip that the teammate had when a merge that is still remembered last landed it.
     pub fn last_landed(&self, mate: &Teammate) -> Option<Oid> {
-        let operations = self.operations.iter().filter(|operation| operation.time >= mate.created);
-        operations.flat_map(|operation| &operation.landed).rfind(|(name, _)| *name == mate.name).map(|(_, tip)| *tip)
+        let operations = self
+            .operations
+            .iter()
+            .filter(|operation| operation.time >= mate.created);
+        operations
+            .flat_map(|operation| &operation.landed)
+            .rfind(|(name, _)| *name == mate.name)
+            .map(|(_, tip)| *tip)
     }
 
     pub fn get(&self, name: &Name) -> Result<&Teammate> {
@@ -145,93 +156,149 @@ impl State {
     }
 
     pub fn unknown(&self, name: &Name) -> Error {
-        let names = || self.teammates().map(|mate| mate.name.as_str());
-        let roster = match names().next() {
-            Some(_) => format!("The teammates are {}.", text::list(names())),
-            None => format!("There are none yet. To start this one: teamtree up {name}"),
-        };
-        Error::usage(format!("there is no teammate named {name}"))
-            .hints(text::suggest(name.as_str(), names()))
-            .hint(roster)
+        let known = self.teammates().map(|mate| mate.name.as_str()).collect();
+        Records::UnknownTeammate { name, known }.into()
     }
 
     pub fn by_id(&self, id: Id) -> Option<&Teammate> {
-        self.everyone().find(|mate| mate.id == id)
+        self.teammates().find(|mate| mate.id == id)
     }
 
     pub fn by_id_mut(&mut self, id: Id) -> Result<&mut Teammate> {
-        let found = self.worktrees.iter_mut().find(|mate| mate.id == id);
+        let found = self.teammates.iter_mut().find(|mate| mate.id == id);
         found.ok_or_else(|| Error::failed("another command has removed the teammate"))
     }
 
     /// The teammate whose worktree holds this path.
     pub fn at(&self, path: &Path) -> Option<&Teammate> {
-        self.everyone().find(|mate| path.starts_with(&mate.path))
+        self.teammates().find(|mate| path.starts_with(&mate.path))
     }
 
     /// The named teammates, each once, or else the whole team.
     pub fn select(&self, names: &[Name], team: &Team) -> Result<Vec<&Teammate>> {
         names.iter().try_for_each(|name| self.get(name).map(drop))?;
-        let is_selected =
-            |mate: &&Teammate| if names.is_empty() { mate.team == *team } else { names.contains(&mate.name) };
+        let is_selected = |mate: &&Teammate| {
+            if names.is_empty() {
+                mate.team == *team
+            } else {
+                names.contains(&mate.name)
+            }
+        };
         Ok(self.teammates().filter(is_selected).collect())
     }
 
     pub fn find_crew(&self, team: &Team, lead: &Path) -> Option<&Crew> {
-        self.crews.iter().find(|crew| crew.team == *team && *crew.lead == *lead)
+        self.crews
+            .iter()
+            .find(|crew| crew.team == *team && *crew.lead == *lead)
     }
 
-    pub fn crew(&self, mate: &Teammate) -> &Crew {
+    pub fn crew(&self, mate: &Worktree) -> &Crew {
         static NONE: LazyLock<Crew> = LazyLock::new(Crew::default);
         self.find_crew(&mate.team, &mate.lead).unwrap_or(&NONE)
     }
 
-    pub fn settings(&self, mate: &Teammate) -> &TeamFile {
+    pub fn settings(&self, mate: &Worktree) -> &Settings {
         &self.crew(mate).settings
     }
 
     pub fn set_crew(&mut self, crew: Crew) {
-        match self.crews.iter_mut().find(|old| old.team == crew.team && old.lead == crew.lead) {
+        match self
+            .crews
+            .iter_mut()
+            .find(|old| old.team == crew.team && old.lead == crew.lead)
+        {
             Some(old) => *old = crew,
             None => self.crews.push(crew),
         }
     }
 
     pub fn remove(&mut self, id: Id) {
-        self.worktrees.retain(|mate| mate.id != id);
-        self.crews.retain(|crew| self.worktrees.iter().any(|mate| mate.team == crew.team && mate.lead == crew.lead));
+        self.teammates.retain(|mate| mate.id != id);
+        self.trials.retain(|trial| trial.id != id);
+        let mut crews = std::mem::take(&mut self.crews);
+        crews.retain(|crew| {
+            self.worktrees()
+                .any(|worktree| worktree.team == crew.team && worktree.lead == crew.lead)
+        });
+        self.crews = crews;
     }
 
     fn shared(&self, target: &Option<Branch>) -> Vec<&[Pattern]> {
-        let takes_part = |crew: &&Crew| self.peers(target).any(|mate| mate.team == crew.team && mate.lead == crew.lead);
-        self.crews.iter().filter(takes_part).map(|crew| &crew.shared[..]).collect()
+        let takes_part = |crew: &&Crew| {
+            self.peers(target)
+                .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
+        };
+        self.crews
+            .iter()
+            .filter(takes_part)
+            .map(|crew| &crew.shared[..])
+            .collect()
     }
 
     pub fn policy(&self, target: &Option<Branch>) -> Policy<'_> {
-        let members = self.peers(target).map(|mate| (&mate.name, &mate.rights)).collect();
-        Policy { members, shared: self.shared(target), case: self.case }
+        let members = self
+            .peers(target)
+            .map(|mate| (&mate.name, &mate.rights))
+            .collect();
+        Policy {
+            members,
+            shared: self.shared(target),
+            case: self.case,
+        }
     }
 
     /// Decides overlap among the teammates of a target. Needed after any change to their `owns`.
     pub fn rank(&mut self, target: &Option<Branch>) -> Result<()> {
-        let shared: Vec<Vec<Pattern>> = self.shared(target).into_iter().map(<[Pattern]>::to_vec).collect();
-        let peers = self.worktrees.iter_mut().filter(|mate| mate.purpose != Purpose::Verify && mate.target == *target);
-        let mut team: Vec<_> = peers.map(|mate| (&mate.name, &mut mate.rights)).collect();
-        ownership::rank(&mut team, &shared.iter().map(Vec::as_slice).collect::<Vec<_>>(), self.case)
+        let shared: Vec<Vec<Pattern>> = self
+            .shared(target)
+            .into_iter()
+            .map(<[Pattern]>::to_vec)
+            .collect();
+        let peers = self
+            .teammates
+            .iter_mut()
+            .filter(|mate| mate.target == *target);
+        let mut team: Vec<_> = peers
+            .map(|mate| (&mate.worktree.name, &mut mate.rights))
+            .collect();
+        ownership::rank(
+            &mut team,
+            &shared.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+            self.case,
+        )
     }
 
     /// Records claims that outrank all before them.
-    pub fn grant(&mut self, name: &Name, patterns: impl IntoIterator<Item = Pattern>, origin: Origin) -> Result<()> {
-        let order =
-            self.everyone().flat_map(|mate| &mate.rights.claims).map(|claim| claim.order + 1).max().unwrap_or(0);
-        self.get_mut(name)?.rights.claims.extend(patterns.into_iter().map(|pattern| Claim { pattern, origin, order }));
+    pub fn grant(
+        &mut self,
+        name: &Name,
+        patterns: impl IntoIterator<Item = Pattern>,
+        origin: Origin,
+    ) -> Result<()> {
+        let order = self
+            .teammates()
+            .flat_map(|mate| &mate.rights.claims)
+            .map(|claim| claim.order + 1)
+            .max()
+            .unwrap_or(0);
+        self.get_mut(name)?
+            .rights
+            .claims
+            .extend(patterns.into_iter().map(|pattern| Claim {
+                pattern,
+                origin,
+                order,
+            }));
         Ok(())
     }
 
     /// The given teammates, each behind those that it is after, or an error that shows a cycle.
     pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
         let mut ordered = Vec::new();
-        mates.iter().try_for_each(|mate| self.visit(mate, &mut Vec::new(), &mut ordered))?;
+        mates
+            .iter()
+            .try_for_each(|mate| self.visit(mate, &mut Vec::new(), &mut ordered))?;
         ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
         Ok(ordered)
     }
@@ -251,8 +318,8 @@ impl State {
         ordered: &mut Vec<&'a Teammate>,
     ) -> Result<()> {
         if let Some(start) = trail.iter().position(|name| **name == mate.name) {
-            let cycle = text::join(trail[start..].iter().copied().chain([&mate.name]), " after ");
-            return Err(Error::usage(format!("`after` has a cycle: {cycle}")).hint("One of them must go first."));
+            let cycle = trail[start..].iter().copied().chain([&mate.name]).collect();
+            return Err(Records::AfterCycle { cycle }.into());
         }
         if ordered.iter().all(|done| done.id != mate.id) {
             trail.push(&mate.name);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
@@ -45,6 +45,21 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>, dir: &Path) -> Command {
     command
 }
 
+/// Puts the command in a process group of its own, which Ctrl-C in the terminal does not reach.
+pub fn detach(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// Lets all other work on the machine go first.
+pub fn lower_own_priority() {
+    let _ = rustix::process::nice(10);
+}
+
+/// Ends this process at once, as `kill -9` would.
+pub fn kill_self() {
+    let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
+}
+
 pub fn own_program() -> Result<PathBuf> {
     std::env::current_exe().map_err(cannot("find", Path::new("teamtree")))
 }
@@ -55,15 +70,19 @@ pub fn cannot_start(command: &Command, cause: std::io::Error) -> Error {
 
 /// A status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
 }
 
 /// Waits for a child, and passes a request to stop on to it.
 pub fn wait(child: &mut Child) -> Result<u8> {
     let mut was_told = false;
     loop {
-        if let Some(status) =
-            child.try_wait().map_err(|cause| Error::failed(format!("cannot wait for a command: {cause}")))?
+        if let Some(status) = child
+            .try_wait()
+            .map_err(|cause| Error::failed(format!("cannot wait for a command: {cause}")))?
         {
             return Ok(exit_code(status));
         }
@@ -84,7 +103,11 @@ pub struct Finished {
 ///
 /// Output goes through a file. A pipe would stay open for as long as any server that the command
 /// leaves running, and closing it would kill that server.
-pub fn follow(command: &mut Command, on_line: &dyn Fn(&[u8]), stop: &dyn Fn() -> bool) -> Result<Finished> {
+pub fn follow(
+    command: &mut Command,
+    on_line: &dyn Fn(&[u8]),
+    stop: &dyn Fn() -> bool,
+) -> Result<Finished> {
     let open = || -> std::io::Result<(File, File, File)> {
         let log = tempfile::NamedTempFile::new()?;
         Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
@@ -110,7 +133,10 @@ pub fn follow(command: &mut Command, on_line: &dyn Fn(&[u8]), stop: &dyn Fn() ->
         }
         if let Some(status) = status {
             let status = status.map_err(cannot("wait for", Path::new(command.get_program())))?;
-            return Ok(Finished { status, tail: Vec::from(tail).join("\n") });
+            return Ok(Finished {
+                status,
+                tail: Vec::from(tail).join("\n"),
+            });
         }
         if stop() {
             match stops {

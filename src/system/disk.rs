@@ -24,7 +24,11 @@ pub fn is_folder(path: &Path) -> bool {
 
 /// What is at a path of a checkout, unless the way there leads through a link.
 pub fn metadata_in(top: &Path, path: &RepoPath) -> Result<Option<Metadata>> {
-    if path.folders().all(|folder| is_folder(&top.join(folder))) { metadata(&top.join(path)) } else { Ok(None) }
+    if path.folders().all(|folder| is_folder(&top.join(folder))) {
+        metadata(&top.join(path))
+    } else {
+        Ok(None)
+    }
 }
 
 pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
@@ -41,7 +45,13 @@ pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
 
 /// A folder's entries in order; none if it does not exist.
 pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
-    let list = || if_found(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect();
+    let list = || {
+        if_found(fs::read_dir(folder))?
+            .into_iter()
+            .flatten()
+            .map(|entry| Ok(entry?.path()))
+            .collect()
+    };
     let listed: io::Result<Vec<PathBuf>> = list();
     let mut paths = listed.map_err(cannot("list", folder))?;
     paths.sort();
@@ -53,7 +63,11 @@ pub fn create_folder(path: &Path) -> Result<()> {
 }
 
 pub fn create_private_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("create", path))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(cannot("create", path))
 }
 
 pub fn create_link(target: &Path, link: &Path) -> Result<()> {
@@ -74,26 +88,42 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// A file that people write, up to the size limit.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let Some(file) = if_found(File::open(path)).map_err(cannot("read", path))? else { return Ok(None) };
-    read_limited(file, limits::FILE_BYTES).map(Some).map_err(|error| error.within(text::path(path)))
+    let Some(file) = if_found(File::open(path)).map_err(cannot("read", path))? else {
+        return Ok(None);
+    };
+    read_limited(file, limits::FILE_BYTES)
+        .map(Some)
+        .map_err(|error| error.within(text::path(path)))
 }
 
 pub fn read_limited(source: impl Read, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| Error::usage(cause.to_string()))?;
+    source
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|cause| Error::usage(cause.to_string()))?;
     if bytes.len() as u64 > limit {
-        return Err(Error::usage(format!("it is larger than the limit of {} MiB", limit >> 20)));
+        return Err(Error::usage(format!(
+            "it is larger than the limit of {} MiB",
+            limit >> 20
+        )));
     }
-    let text = String::from_utf8(bytes).map_err(|_| Error::usage("it is not UTF-8 text").hint("Save it as UTF-8."))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Error::usage("it is not UTF-8 text").hint("Save it as UTF-8."))?;
     Ok(text::without_bom(&text).to_owned())
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    read(path)?.map(|bytes| serde_json::from_slice(&bytes).map_err(cannot("parse", path))).transpose()
+    read(path)?
+        .map(|bytes| serde_json::from_slice(&bytes).map_err(cannot("parse", path)))
+        .transpose()
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    replace(path, &serde_json::to_vec(value).map_err(cannot("encode", path))?)
+    replace(
+        path,
+        &serde_json::to_vec(value).map_err(cannot("encode", path))?,
+    )
 }
 
 /// Writes a file whole or not at all. One that is there keeps its mode.
@@ -103,7 +133,12 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As `replace`, and it survives a power cut.
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_beside(path, bytes, File::sync_data)
+    write_beside(path, bytes, File::sync_data)?;
+    // The new name is an entry of the folder, which reaches the disk apart from the file.
+    let folder = path.parent().unwrap_or(path);
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .map_err(cannot("sync", folder))
 }
 
 fn write_beside(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> Result<()> {
@@ -129,7 +164,11 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
             return Ok(());
         }
         let meta = source.metadata()?;
-        let mut copy = OpenOptions::new().write(true).create_new(true).mode(meta.mode() & 0o600).open(to)?;
+        let mut copy = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(meta.mode() & 0o600)
+            .open(to)?;
         if reflink_copy::reflink_file(&source, &copy).is_err() {
             io::copy(&mut source, &mut copy)?;
         }
@@ -163,7 +202,12 @@ pub fn move_all(from: &Path, to: &Path) -> Result<()> {
     let parent = to.parent().unwrap_or(to);
     create_folder(parent)?;
     match fs::rename(from, to) {
-        Err(e) if matches!(e.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::PermissionDenied) => {
+        Err(e)
+            if matches!(
+                e.kind(),
+                io::ErrorKind::CrossesDevices | io::ErrorKind::PermissionDenied
+            ) =>
+        {
             let draft = tempfile::tempdir_in(parent).map_err(cannot("write in", parent))?;
             let copy = draft.path().join("copy");
             copy_all(from, &copy)?;
@@ -181,14 +225,20 @@ pub fn move_all(from: &Path, to: &Path) -> Result<()> {
 /// Removes a file, a link or a folder, if it is there. Read-only folders do not stop it.
 pub fn remove_all(path: &Path) -> Result<()> {
     if !is_folder(path) {
-        return if_found(fs::remove_file(path)).map(drop).map_err(cannot("remove", path));
+        return if_found(fs::remove_file(path))
+            .map(drop)
+            .map_err(cannot("remove", path));
     }
     if fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
     set_mode(path, 0o700)?;
-    children(path)?.iter().try_for_each(|child| remove_all(child))?;
-    if_found(fs::remove_dir(path)).map(drop).map_err(cannot("remove", path))
+    children(path)?
+        .iter()
+        .try_for_each(|child| remove_all(child))?;
+    if_found(fs::remove_dir(path))
+        .map(drop)
+        .map_err(cannot("remove", path))
 }
 
 /// Whether the folder is gone afterwards.
@@ -198,17 +248,30 @@ pub fn remove_if_empty(folder: &Path) -> bool {
 
 /// Removes the folders around a path of a checkout, from the inside out, while they are empty.
 pub fn remove_empty_folders(top: &Path, path: &RepoPath) {
-    let folders: Vec<RepoPath> = path.folders().take_while(|folder| is_folder(&top.join(folder))).collect();
-    let _ = folders.iter().rev().all(|folder| remove_if_empty(&top.join(folder)));
+    let folders: Vec<RepoPath> = path
+        .folders()
+        .take_while(|folder| is_folder(&top.join(folder)))
+        .collect();
+    let _ = folders
+        .iter()
+        .rev()
+        .all(|folder| remove_if_empty(&top.join(folder)));
 }
 
 /// Everything below a folder, links not followed and unreadable parts left out.
 pub fn walk(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
-    walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten()
+    walkdir::WalkDir::new(folder)
+        .follow_root_links(false)
+        .into_iter()
+        .flatten()
 }
 
 pub fn size(folder: &Path) -> u64 {
-    walk(folder).filter_map(|entry| entry.metadata().ok()).filter(|meta| !meta.is_dir()).map(|meta| meta.len()).sum()
+    walk(folder)
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|meta| !meta.is_dir())
+        .map(|meta| meta.len())
+        .sum()
 }
 
 /// Where a write to this absolute path would land: through links and `..`, existing or not.

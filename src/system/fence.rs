@@ -46,13 +46,20 @@ impl Fence {
 #[cfg(target_os = "linux")]
 fn allow_writes_only_in(paths: &[PathBuf]) -> Result<(), landlock::RulesetError> {
     use landlock::{
-        ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+        ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        path_beneath_rules,
     };
 
     // The third version is the first that stops truncation.
     let writes = AccessFs::from_write(ABI::V3);
-    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(writes)?;
-    ruleset.create()?.add_rules(path_beneath_rules(paths, writes))?.restrict_self().map(drop)
+    let ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(writes)?;
+    ruleset
+        .create()?
+        .add_rules(path_beneath_rules(paths, writes))?
+        .restrict_self()
+        .map(drop)
 }
 
 #[cfg(not(target_os = "linux"))]

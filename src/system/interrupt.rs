@@ -42,5 +42,9 @@ pub fn requested() -> bool {
 }
 
 pub fn check() -> Result<()> {
-    if requested() { Err(Error::failed("interrupted")) } else { Ok(()) }
+    if requested() {
+        Err(Error::failed("interrupted"))
+    } else {
+        Ok(())
+    }
 }

@@ -6,3 +6,4 @@ pub mod fence;
 pub mod interrupt;
 pub mod processes;
 pub mod prune;
+pub mod stat;

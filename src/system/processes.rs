@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
+use sysinfo::{
+    Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
+};
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -40,23 +42,39 @@ impl Display for Process {
 
 fn describe(process: &sysinfo::Process) -> Process {
     let name = text::printable(process.name().as_encoded_bytes());
-    Process { pid: process.pid().as_u32(), name, started: process.start_time() }
+    Process {
+        pid: process.pid().as_u32(),
+        name,
+        started: process.start_time(),
+    }
 }
 
 fn load(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Result<System> {
-    let mut system = System::new().map_err(|cause| Error::failed(format!("cannot list processes: {cause}")))?;
+    let mut system =
+        System::new().map_err(|cause| Error::failed(format!("cannot list processes: {cause}")))?;
     system.refresh_processes_specifics(which, true, details.without_tasks());
     Ok(system)
 }
 
-fn with_process<T>(pid: u32, details: ProcessRefreshKind, read: impl Fn(&sysinfo::Process) -> T) -> Option<T> {
+fn with_process<T>(
+    pid: u32,
+    details: ProcessRefreshKind,
+    read: impl Fn(&sysinfo::Process) -> T,
+) -> Option<T> {
     let pid = Pid::from_u32(pid);
     let system = load(ProcessesToUpdate::Some(&[pid]), details).ok()?;
-    system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie).map(read)
+    system
+        .process(pid)
+        .filter(|process| process.status() != ProcessStatus::Zombie)
+        .map(read)
 }
 
 pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
-    with_process(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |process| process.cmd().to_vec())
+    with_process(
+        pid,
+        ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always),
+        |process| process.cmd().to_vec(),
+    )
 }
 
 fn lineage(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
@@ -65,7 +83,9 @@ fn lineage(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
 
 /// Signals a child of ours and all that it started.
 pub fn signal_tree(root: u32, signal: Signal) {
-    let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else { return };
+    let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {
+        return;
+    };
     for (pid, process) in system.processes() {
         if lineage(&system, *pid).any(|ancestor| ancestor.as_u32() == root) {
             process.kill_with(signal);
@@ -86,26 +106,42 @@ pub struct Census(Vec<(Process, Vec<PathBuf>)>);
 
 impl Census {
     pub fn take(callers: Callers) -> Result<Census> {
-        let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always).with_exe(UpdateKind::Always);
+        let details = ProcessRefreshKind::nothing()
+            .with_cwd(UpdateKind::Always)
+            .with_exe(UpdateKind::Always);
         let system = load(ProcessesToUpdate::All, details)?;
         let me = Pid::from_u32(std::process::id());
         let program = system.process(me).and_then(|process| process.exe());
-        let is_teamtree =
-            |pid: Pid| pid == me || program.is_some() && system.process(pid).and_then(|p| p.exe()) == program;
-        let overlooked: Vec<Pid> = lineage(&system, me).filter(|_| callers == Callers::Overlook).collect();
+        let is_teamtree = |pid: Pid| {
+            pid == me || program.is_some() && system.process(pid).and_then(|p| p.exe()) == program
+        };
+        let overlooked: Vec<Pid> = lineage(&system, me)
+            .filter(|_| callers == Callers::Overlook)
+            .collect();
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
             !is_teamtree(process.pid()) && !is_our_git && !overlooked.contains(&process.pid())
         });
         let with_paths = others.map(|process| {
-            let places = [process.cwd(), process.exe()].into_iter().flatten().map(Path::to_owned);
-            (describe(process), places.chain(files_open_for_writing(process.pid())).collect())
+            let places = [process.cwd(), process.exe()]
+                .into_iter()
+                .flatten()
+                .map(Path::to_owned);
+            (
+                describe(process),
+                places
+                    .chain(files_open_for_writing(process.pid()))
+                    .collect(),
+            )
         });
         Ok(Census(with_paths.collect()))
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Process> {
-        let users = self.0.iter().filter(|(_, paths)| paths.iter().any(|path| path.starts_with(folder)));
+        let users = self
+            .0
+            .iter()
+            .filter(|(_, paths)| paths.iter().any(|path| path.starts_with(folder)));
         let mut inside: Vec<Process> = users.map(|(process, _)| process.clone()).collect();
         inside.sort_by_key(|process| process.pid);
         inside
@@ -114,8 +150,14 @@ impl Census {
 
 /// Empty where there is no `/proc`.
 fn files_open_for_writing(pid: Pid) -> impl Iterator<Item = PathBuf> {
-    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten()
+        .flatten();
     descriptors
-        .filter(|link| link.metadata().is_ok_and(|link| !link.permissions().readonly()))
+        .filter(|link| {
+            link.metadata()
+                .is_ok_and(|link| !link.permissions().readonly())
+        })
         .filter_map(|link| std::fs::read_link(link.path()).ok())
 }

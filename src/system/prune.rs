@@ -27,16 +27,20 @@ pub fn prune(top: &Path, choose: &Choose) -> Result<()> {
 /// Whether anything in the folder was kept.
 fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> {
     let on_disk = top.join(folder);
-    let listing: io::Result<Vec<DirEntry>> =
-        if_found(fs::read_dir(&on_disk)).and_then(|entries| entries.into_iter().flatten().collect());
+    let listing: io::Result<Vec<DirEntry>> = if_found(fs::read_dir(&on_disk))
+        .and_then(|entries| entries.into_iter().flatten().collect());
     let (mut kept, mut inner) = (false, Vec::new());
     for entry in listing.map_err(cannot("list", &on_disk))? {
-        let Some(meta) = if_found(entry.metadata()).map_err(cannot("inspect", &on_disk))? else { continue };
+        let Some(meta) = if_found(entry.metadata()).map_err(cannot("inspect", &on_disk))? else {
+            continue;
+        };
         let path = folder.join(entry.file_name().as_encoded_bytes());
         match choose(&path, &meta)? {
             Choice::Keep => kept = true,
             Choice::Delete if meta.is_dir() => disk::remove_all(&entry.path())?,
-            Choice::Delete => drop(if_found(fs::remove_file(entry.path())).map_err(cannot("remove", &entry.path()))?),
+            Choice::Delete => drop(
+                if_found(fs::remove_file(entry.path())).map_err(cannot("remove", &entry.path()))?,
+            ),
             Choice::Descend => {
                 if disk::mode(&meta) & 0o700 != 0o700 {
                     disk::set_mode(&entry.path(), disk::mode(&meta) | 0o700)?;
@@ -45,6 +49,11 @@ fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> 
             }
         }
     }
-    let stays = |path: RepoPath| Ok(prune_folder(top, &path, choose)? || !disk::remove_if_empty(&top.join(&path)));
-    inner.into_par_iter().map(stays).try_reduce(|| kept, |a, b| Ok(a || b))
+    let stays = |path: RepoPath| {
+        Ok(prune_folder(top, &path, choose)? || !disk::remove_if_empty(&top.join(&path)))
+    };
+    inner
+        .into_par_iter()
+        .map(stays)
+        .try_reduce(|| kept, |a, b| Ok(a || b))
 }

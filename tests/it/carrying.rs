@@ -3,12 +3,22 @@ use serde_json::json;
 use crate::support::Sandbox;
 
 fn ignoring(rules: &str) -> Sandbox {
-    Sandbox::new().after(&format!("printf '%s\\n' {rules} >> .gitignore; save ignore"))
+    Sandbox::new().after(&format!(
+        "printf '%s\\n' {rules} >> .gitignore; save ignore"
+    ))
 }
 
 fn notes(report: &serde_json::Value) -> Vec<String> {
     let notes = report["notes"].as_array().unwrap().iter();
-    notes.map(|note| format!("{} {}", note["kind"].as_str().unwrap(), note["path"].as_str().unwrap())).collect()
+    notes
+        .map(|note| {
+            format!(
+                "{} {}",
+                note["kind"].as_str().unwrap(),
+                note["path"].as_str().unwrap()
+            )
+        })
+        .collect()
 }
 
 #[test]
@@ -31,22 +41,33 @@ fn settings_work_in_every_worktree_with_no_configuration() {
 fn an_untracked_local_file_is_carried_and_ignored_until_the_last_teammate_goes() {
     let repo = Sandbox::new()
         .after("put 'a/my [1].local.json' 1; put a/draft 2; printf mine > .git/info/exclude; teamtree up w");
-    assert_eq!(repo.sh("ls $T/w/a; git -C $T/w status --porcelain"), "f\nmy [1].local.json");
-    assert_eq!(repo.sh("teamtree cleanup >&2; cat .git/info/exclude"), "mine");
+    assert_eq!(
+        repo.sh("ls $T/w/a; git -C $T/w status --porcelain"),
+        "f\nmy [1].local.json"
+    );
+    assert_eq!(
+        repo.sh("teamtree cleanup >&2; cat .git/info/exclude"),
+        "mine"
+    );
 }
 
 #[test]
 fn a_linked_node_modules_is_ignored_although_the_rule_misses_links() {
-    let repo =
-        Sandbox::new().team_file("[carry]\nlink = ['node_modules']").after("put node_modules/m real; teamtree up w");
+    let repo = Sandbox::new()
+        .team_file("[carry]\nlink = ['node_modules']")
+        .after("put node_modules/m real; teamtree up w");
     repo.sh("test -L $T/w/node_modules; work w a/f 1; teamtree cleanup; test ! -L node_modules");
-    assert_eq!(repo.sh("cat node_modules/m; git ls-files node_modules"), "real");
+    assert_eq!(
+        repo.sh("cat node_modules/m; git ls-files node_modules"),
+        "real"
+    );
 }
 
 #[test]
 fn a_link_that_stands_for_dependencies_stays_behind() {
-    let repo = ignoring("node_modules env")
-        .after("put $S/deps/m 1; ln -s $S/deps node_modules; put $S/v/pyvenv.cfg 1; ln -s $S/v env");
+    let repo = ignoring("node_modules env").after(
+        "put $S/deps/m 1; ln -s $S/deps node_modules; put $S/v/pyvenv.cfg 1; ln -s $S/v env",
+    );
     assert_eq!(repo.json("up w")["carried"], json!([".env"]));
 }
 
@@ -64,8 +85,19 @@ fn an_absolute_link_into_the_lead_is_retargeted() {
 fn links_that_leave_or_dangle_are_kept_and_reported() {
     let repo = ignoring("out-link gone dep").after("put $S/outside 1; ln -s ../outside out-link; ln -s nowhere gone; put node_modules/m 1; ln -s node_modules/m dep");
     repo.sh("put scratch/x 1; ln -s scratch/x tracked; save link");
-    assert_eq!(notes(&repo.json("up w")), ["dangling dep", "dangling gone", "dangling tracked", "shared out-link"]);
-    assert_eq!(repo.sh("cat $T/w/out-link; readlink $T/w/gone; test ! -e $T/w/node_modules"), "1\nnowhere");
+    assert_eq!(
+        notes(&repo.json("up w")),
+        [
+            "dangling dep",
+            "dangling gone",
+            "dangling tracked",
+            "shared out-link"
+        ]
+    );
+    assert_eq!(
+        repo.sh("cat $T/w/out-link; readlink $T/w/gone; test ! -e $T/w/node_modules"),
+        "1\nnowhere"
+    );
 }
 
 #[test]
@@ -73,10 +105,18 @@ fn dependency_folders_are_carried_only_when_asked_for() {
     let repo = ignoring(".venv/ target/ .claude/")
         .after("put .venv/pyvenv.cfg 1; put target/CACHEDIR.TAG 1; put target/x.cfg 1; put .claude/t/node_modules/m 1");
     assert_eq!(
-        repo.sh("put .worktreeinclude '*.cfg'; teamtree up p >&2; ls $T/p $T/p/.claude/t -A | xargs"),
-        format!("{0}: .claude .env .git .gitignore a b {0}/.claude/t:", repo.worktree("p").display())
+        repo.sh(
+            "put .worktreeinclude '*.cfg'; teamtree up p >&2; ls $T/p $T/p/.claude/t -A | xargs"
+        ),
+        format!(
+            "{0}: .claude .env .git .gitignore a b {0}/.claude/t:",
+            repo.worktree("p").display()
+        )
     );
-    assert_eq!(repo.sh("put .worktreeinclude .venv/; teamtree up q >&2; ls $T/q/.venv"), "pyvenv.cfg");
+    assert_eq!(
+        repo.sh("put .worktreeinclude .venv/; teamtree up q >&2; ls $T/q/.venv"),
+        "pyvenv.cfg"
+    );
 }
 
 #[test]
@@ -84,14 +124,21 @@ fn include_patterns_match_ignored_files_at_any_depth() {
     let repo = ignoring("'*.key' 'é*'")
         .after("put a/x/k.key 1; put scratch/deep/cfg.yml 1; put scratch/other 1; put été 1; put plain.txt 1");
     repo.sh(r"printf '%s\n' '**/*.key' scratch/deep/cfg.yml été plain.txt > .worktreeinclude");
-    assert_eq!(repo.json("up w")["carried"], json!([".env", "a/x/k.key", "scratch/deep/cfg.yml", "été"]));
+    assert_eq!(
+        repo.json("up w")["carried"],
+        json!([".env", "a/x/k.key", "scratch/deep/cfg.yml", "été"])
+    );
 }
 
 #[test]
 fn skip_and_no_carry_leave_files_behind() {
-    let repo = ignoring("'.env.*'").team_file("[carry]\nskip = '.env.production'\ncopy = 'scratch/'");
+    let repo =
+        ignoring("'.env.*'").team_file("[carry]\nskip = '.env.production'\ncopy = 'scratch/'");
     repo.sh("put .env.production 1; put scratch/x 1; ln -s .env.production .env.link");
-    assert_eq!(repo.json("up p")["carried"], json!([".env", ".env.link", "scratch/x"]));
+    assert_eq!(
+        repo.json("up p")["carried"],
+        json!([".env", ".env.link", "scratch/x"])
+    );
     assert_eq!(repo.json("up q --no-carry")["carried"], json!([]));
     repo.sh("teamtree sync q; test ! -e $T/q/.env");
 }
@@ -99,8 +146,13 @@ fn skip_and_no_carry_leave_files_behind() {
 #[test]
 fn nothing_is_written_through_a_link_or_over_a_tracked_file() {
     let repo = Sandbox::new().after("mkdir $S/elsewhere; git switch -qc other; ln -s $S/elsewhere conf; put .env tracked; git add -f .env; save; git switch -q main");
-    repo.sh("echo conf/ >> .gitignore; put conf/key 1; put .env mine; put .worktreeinclude conf/key");
-    assert_eq!(notes(&repo.json("up w --base other")), ["skipped .env", "skipped conf/key"]);
+    repo.sh(
+        "echo conf/ >> .gitignore; put conf/key 1; put .env mine; put .worktreeinclude conf/key",
+    );
+    assert_eq!(
+        notes(&repo.json("up w --base other")),
+        ["skipped .env", "skipped conf/key"]
+    );
     assert_eq!(repo.sh("ls $S/elsewhere; cat $T/w/.env"), "tracked");
 }
 
@@ -108,14 +160,20 @@ fn nothing_is_written_through_a_link_or_over_a_tracked_file() {
 fn modes_are_kept() {
     let repo = ignoring(".claude/")
         .after("chmod 600 .env; put .claude/run 1; chmod 755 .claude/run; chmod 700 .claude; umask 077; teamtree up w");
-    assert_eq!(repo.sh("cd $T/w; ls -ld .claude .claude/run .env | cut -c1-10"), "drwx------\n-rwxr-xr-x\n-rw-------");
+    assert_eq!(
+        repo.sh("cd $T/w; ls -ld .claude .claude/run .env | cut -c1-10"),
+        "drwx------\n-rwxr-xr-x\n-rw-------"
+    );
 }
 
 #[test]
 fn other_checkouts_and_special_files_are_skipped_and_reported() {
     let repo = ignoring(".claude/")
         .after("mkdir .claude; mkfifo .claude/pipe; git worktree add -q .claude/tree; ln -s . .claude/loop");
-    assert_eq!(notes(&repo.json("up w")), ["skipped .claude/pipe", "skipped .claude/tree"]);
+    assert_eq!(
+        notes(&repo.json("up w")),
+        ["skipped .claude/pipe", "skipped .claude/tree"]
+    );
 }
 
 #[test]

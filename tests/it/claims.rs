@@ -14,12 +14,18 @@ fn owner(repo: &Sandbox, path: &str) -> serde_json::Value {
 fn a_claim_takes_only_what_nobody_owns() {
     let repo = two().after("teamtree claim w docs/ top.md");
     for pattern in ["a/f", "'**/*.md'", "docs/new", "'*'"] {
-        repo.fails(&format!("teamtree claim x {pattern}"), 3).says("w owns");
+        repo.fails(&format!("teamtree claim x {pattern}"), 3)
+            .says("w owns");
     }
-    repo.fails("teamtree up y=docs/api/", 3).says("teamtree unclaim w docs/");
+    repo.fails("teamtree up y=docs/api/", 3)
+        .says("teamtree unclaim w docs/");
     repo.sh("teamtree unclaim w docs; teamtree claim x docs/new");
-    assert_eq!((owner(&repo, "docs/new"), owner(&repo, "docs/other")), (json!("x"), json!(null)));
-    repo.fails("teamtree unclaim w a/", 2).says("no claim within");
+    assert_eq!(
+        (owner(&repo, "docs/new"), owner(&repo, "docs/other")),
+        (json!("x"), json!(null))
+    );
+    repo.fails("teamtree unclaim w a/", 2)
+        .says("no claim within");
 }
 
 #[test]
@@ -32,16 +38,20 @@ fn a_first_write_claims_the_file() {
 #[test]
 fn a_handover_outranks_the_file_until_the_teammate_goes() {
     let repo = two().after("teamtree give x a/f; teamtree up w=a/");
-    assert_eq!((owner(&repo, "a/f"), owner(&repo, "a/g")), (json!("x"), json!("w")));
+    assert_eq!(
+        (owner(&repo, "a/f"), owner(&repo, "a/g")),
+        (json!("x"), json!("w"))
+    );
     repo.sh("teamtree cleanup x");
     assert_eq!(owner(&repo, "a/f"), "w");
 }
 
 #[test]
 fn a_teammate_cannot_widen_its_rights() {
-    let repo =
-        Sandbox::with_team("[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'\n[teammates.r]\nmode = 'read-only'")
-            .after("teamtree claim x c");
+    let repo = Sandbox::with_team(
+        "[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'\n[teammates.r]\nmode = 'read-only'",
+    )
+    .after("teamtree claim x c");
     for attempt in [
         "give w b/f",
         "give x free",
@@ -60,15 +70,24 @@ fn a_teammate_cannot_widen_its_rights() {
     repo.fails("cd $T/r; teamtree up r --mode write", 3);
     repo.fails("cd $T/r; teamtree claim r d", 3);
     repo.sh("for top in . $T/w; do put $top/teamtree.toml 'shared = \"**\"'; done; cd $T/w; teamtree up; teamtree give x a/g");
-    assert_eq!((owner(&repo, "b/f"), owner(&repo, "a/g")), (json!("x"), json!("x")));
+    assert_eq!(
+        (owner(&repo, "b/f"), owner(&repo, "a/g")),
+        (json!("x"), json!("x"))
+    );
 }
 
 #[test]
 fn a_file_with_unlanded_changes_does_not_change_hands() {
     for change in ["put $T/w/a/f 1", "work w a/f 1"] {
         let repo = two().after(change);
-        for attempt in ["up y=a/f", "up w=c/", "up w --mode read-only", "up w --mode scratch"] {
-            repo.fails(&format!("teamtree {attempt}"), 3).says("teamtree merge w");
+        for attempt in [
+            "up y=a/f",
+            "up w=c/",
+            "up w --mode read-only",
+            "up w --mode scratch",
+        ] {
+            repo.fails(&format!("teamtree {attempt}"), 3)
+                .says("teamtree merge w");
         }
         repo.sh(&repo.fails("teamtree give x a/", 3).hint("merge w"));
         assert_eq!(
@@ -94,14 +113,30 @@ fn every_hint_of_the_gate_leads_to_a_merge_that_lands() {
     for (trouble, hint, landed) in [
         ("sneak w c/new 1", "claim", "a/f c/new"),
         ("sneak w b/f 1", "give", "a/f b/f"),
-        ("sneak w b/f 1; sneak w 'c/[id] x' 1; sneak w -dash 1", "To drop", "a/f"),
-        ("put $T/w/b/f 1; put $T/w/new 1; put $T/w/added 1; git -C $T/w add added", "To drop", "a/f"),
-        ("rm $T/w/b/f; sneak w a/f 2; land b/f moved", "To drop", "a/f b/f"),
+        (
+            "sneak w b/f 1; sneak w 'c/[id] x' 1; sneak w -dash 1",
+            "To drop",
+            "a/f",
+        ),
+        (
+            "put $T/w/b/f 1; put $T/w/new 1; put $T/w/added 1; git -C $T/w add added",
+            "To drop",
+            "a/f",
+        ),
+        (
+            "rm $T/w/b/f; sneak w a/f 2; land b/f moved",
+            "To drop",
+            "a/f b/f",
+        ),
         ("put $T/w/a/g 1", "--commit", "a/f a/g"),
     ] {
         let repo = two().after("git tag start; work w a/f 1").after(trouble);
         repo.sh(&repo.run("teamtree cleanup").hint(hint));
-        assert_eq!(repo.sh("teamtree cleanup >&2; git diff --name-only start main | xargs"), landed, "{trouble}");
+        assert_eq!(
+            repo.sh("teamtree cleanup >&2; git diff --name-only start main | xargs"),
+            landed,
+            "{trouble}"
+        );
     }
 }
 
@@ -112,8 +147,20 @@ fn the_log_tells_who_tried_what() {
     let events = repo.json("log")["events"].as_array().unwrap().clone();
     let told: Vec<String> = events
         .iter()
-        .map(|event| format!("{} {}", event["by"].as_str().unwrap_or("lead"), event["kind"].as_str().unwrap()))
+        .map(|event| {
+            format!(
+                "{} {}",
+                event["by"].as_str().unwrap_or("lead"),
+                event["kind"].as_str().unwrap()
+            )
+        })
         .collect();
-    assert_eq!(told, ["lead up", "w claim", "w give", "w refusal", "w refusal"]);
-    assert!(repo.sh("teamtree log").contains("commit: w may not write b/f"));
+    assert_eq!(
+        told,
+        ["lead up", "w claim", "w give", "w refusal", "w refusal"]
+    );
+    assert!(
+        repo.sh("teamtree log")
+            .contains("commit: w may not write b/f")
+    );
 }

@@ -12,39 +12,66 @@ fn assert_both_run(repo: &Sandbox) {
 #[test]
 fn a_refusal_names_the_file_the_owner_and_ways_on_that_work() {
     let repo = Sandbox::new().after("teamtree up w=a/ x=b/; put $T/w/a/f 1; put $T/w/b/f 2");
-    let refused = repo.fails("git -C $T/w commit -qam both", 1).says("w may not write b/f: x owns it");
-    repo.sh(&format!("git -C $T/w add -A; {}; git -C $T/w commit -qm mine", refused.hint("leave it out")));
-    repo.sh(&format!("(cd $T/x; {}); git -C $T/w commit -qam theirs", refused.hint("give")));
+    let refused = repo
+        .fails("git -C $T/w commit -qam both", 1)
+        .says("w may not write b/f: x owns it");
+    repo.sh(&format!(
+        "git -C $T/w add -A; {}; git -C $T/w commit -qm mine",
+        refused.hint("leave it out")
+    ));
+    repo.sh(&format!(
+        "(cd $T/x; {}); git -C $T/w commit -qam theirs",
+        refused.hint("give")
+    ));
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\n2");
 }
 
 #[test]
 fn a_partial_commit_is_judged_by_what_it_commits() {
-    let repo = Sandbox::with_w().after("cd $T/w; put a/f 1; put b/f 2; git add -A; cd a; git commit -qm only f");
+    let repo = Sandbox::with_w()
+        .after("cd $T/w; put a/f 1; put b/f 2; git add -A; cd a; git commit -qm only f");
     assert_eq!(repo.sh("git diff --name-only main teamtree/w"), "a/f");
 }
 
 #[test]
 fn a_merge_is_judged_by_what_differs_from_every_parent() {
-    let repo = Sandbox::with_w().after("work w a/f mine; land b/f lead; land a/f lead; git -C $T/w merge main || true");
-    repo.fails("put $T/w/c evil; work w a/f both", 1).says("may not write c:");
-    assert_eq!(repo.sh("git -C $T/w rm -qf c; work w a/f both; teamtree cleanup >&2; cat a/f b/f"), "both\nlead");
+    let repo = Sandbox::with_w()
+        .after("work w a/f mine; land b/f lead; land a/f lead; git -C $T/w merge main || true");
+    repo.fails("put $T/w/c evil; work w a/f both", 1)
+        .says("may not write c:");
+    assert_eq!(
+        repo.sh("git -C $T/w rm -qf c; work w a/f both; teamtree cleanup >&2; cat a/f b/f"),
+        "both\nlead"
+    );
 }
 
 #[test]
 fn a_carried_file_cannot_be_committed() {
     Sandbox::new()
-        .fails("teamtree up w; cd $T/w; git add -f .env; git commit -qm secret", 1)
+        .fails(
+            "teamtree up w; cd $T/w; git add -f .env; git commit -qm secret",
+            1,
+        )
         .says(".env was carried in");
 }
 
 #[test]
 fn what_skips_the_guard_is_caught_by_the_gate() {
-    for skip in ["cherry-pick side", "revert --no-edit HEAD", "rebase -q side"] {
-        let repo =
-            Sandbox::new().after("land b/f 2; git switch -qc side; land b/f 3; git switch -q main; teamtree up w=a/");
-        repo.sh(&repo.fails(&format!("git -C $T/w {skip}; teamtree merge"), 3).hint("To drop"));
-        assert_eq!(repo.sh("work w a/f 1; teamtree cleanup >&2; cat a/f b/f"), "1\n2");
+    for skip in [
+        "cherry-pick side",
+        "revert --no-edit HEAD",
+        "rebase -q side",
+    ] {
+        let repo = Sandbox::new().after(
+            "land b/f 2; git switch -qc side; land b/f 3; git switch -q main; teamtree up w=a/",
+        );
+        repo.sh(&repo
+            .fails(&format!("git -C $T/w {skip}; teamtree merge"), 3)
+            .hint("To drop"));
+        assert_eq!(
+            repo.sh("work w a/f 1; teamtree cleanup >&2; cat a/f b/f"),
+            "1\n2"
+        );
     }
 }
 
@@ -54,10 +81,18 @@ fn the_repositorys_hooks_run_with_their_arguments_and_input() {
     repo.sh("work w a/f 1; git -C $T/w push -q $S/remote teamtree/w");
     assert_eq!(
         repo.sh("git log -1 --format=%s teamtree/w; cat $S/pushed"),
-        format!("w: a/f tagged\n{}/remote refs/heads/teamtree/w", repo.top.display())
+        format!(
+            "w: a/f tagged\n{}/remote refs/heads/teamtree/w",
+            repo.top.display()
+        )
     );
-    repo.fails("hook pre-commit 'echo vetoed; exit 1'; work w a/f 2", 1).says("vetoed");
-    repo.fails("hook pre-commit 'echo 2 > b/f; git add b/f'; work w a/f 2", 1).says("may not write b/f");
+    repo.fails("hook pre-commit 'echo vetoed; exit 1'; work w a/f 2", 1)
+        .says("vetoed");
+    repo.fails(
+        "hook pre-commit 'echo 2 > b/f; git add b/f'; work w a/f 2",
+        1,
+    )
+    .says("may not write b/f");
     repo.fails("git config core.hooksPath", 1);
 }
 
@@ -81,8 +116,15 @@ fn up_and_sync_put_the_guard_back_and_keep_the_hook_that_replaced_it() {
 #[test]
 #[ignore = "needs husky on PATH; .ci/run installs it"]
 fn husky() {
-    for install in ["husky; teamtree up w=a/", "teamtree up w=a/ --setup husky; husky"] {
-        assert_both_run(&Sandbox::new().after("put .husky/pre-commit 'touch $S/ran'; save").after(install));
+    for install in [
+        "husky; teamtree up w=a/",
+        "teamtree up w=a/ --setup husky; husky",
+    ] {
+        assert_both_run(
+            &Sandbox::new()
+                .after("put .husky/pre-commit 'touch $S/ran'; save")
+                .after(install),
+        );
     }
 }
 
@@ -95,15 +137,26 @@ fn lefthook() {
         "teamtree up w=a/; (cd $T/w; lefthook install --force); teamtree sync",
     ] {
         let config = "pre-commit:\n  commands:\n    mark:\n      run: touch $S/ran";
-        assert_both_run(&Sandbox::new().after(&format!("land lefthook.yml '{config}'")).after(install));
+        assert_both_run(
+            &Sandbox::new()
+                .after(&format!("land lefthook.yml '{config}'"))
+                .after(install),
+        );
     }
 }
 
 #[test]
 #[ignore = "needs pre-commit on PATH; .ci/run installs it"]
 fn pre_commit() {
-    for install in ["pre-commit install; teamtree up w=a/", "teamtree up w=a/ --setup 'pre-commit install'"] {
+    for install in [
+        "pre-commit install; teamtree up w=a/",
+        "teamtree up w=a/ --setup 'pre-commit install'",
+    ] {
         let config = "repos: [{repo: local, hooks: [{id: m, name: m, language: system, pass_filenames: false, entry: touch $S/ran}]}]";
-        assert_both_run(&Sandbox::new().after(&format!("land .pre-commit-config.yaml \"{config}\"")).after(install));
+        assert_both_run(
+            &Sandbox::new()
+                .after(&format!("land .pre-commit-config.yaml \"{config}\""))
+                .after(install),
+        );
     }
 }

@@ -6,10 +6,16 @@ const TEAM: &str = "setup = 'mkdir -p node_modules'\nverify = 'test -f a/f'\nspa
 
 /// Kills the command at each step of its journal in turn, and has a repeat finish the job.
 fn at_every_step(prepare: &str, command: &str, check: impl Fn(&Sandbox)) {
-    let template = Sandbox::new().team_file(TEAM).after("save; put x.local 1").after(prepare).after("cp -a $S $S.copy");
+    let template = Sandbox::new()
+        .team_file(TEAM)
+        .after("save; put x.local 1")
+        .after(prepare)
+        .after("cp -a $S $S.copy");
     let reset = "cd /; rm -rf $S/repo $T; cp -a $S.copy/repo* $S";
     for step in 1.. {
-        let crashed = template.run(&format!("{reset}; cd $S/repo; TEAMTREE_CRASH_AT={step} exec {command}"));
+        let crashed = template.run(&format!(
+            "{reset}; cd $S/repo; TEAMTREE_CRASH_AT={step} exec {command}"
+        ));
         if crashed.code == 0 {
             assert!(step > 3, "{command} has hardly any steps");
             break;
@@ -44,7 +50,10 @@ fn cleanup_finishes_after_a_crash_at_any_step() {
                 "1\n2\n?? x.local\n6"
             );
             repo.assert_no_trace();
-            assert_eq!(repo.sh("teamtree undo >&2; cat a/f $T/w/.env $T/w/scratch/n $T/x/b/f"), "a\nEDIT\n3\n2");
+            assert_eq!(
+                repo.sh("teamtree undo >&2; cat a/f $T/w/.env $T/w/scratch/n $T/x/b/f"),
+                "a\nEDIT\n3\n2"
+            );
         },
     );
 }
@@ -56,7 +65,9 @@ fn merge_finishes_after_a_crash_at_any_step() {
         "teamtree merge",
         |repo| {
             assert_eq!(
-                repo.sh("cat a/f; git status --porcelain; git rev-list --count main; ls $T | xargs"),
+                repo.sh(
+                    "cat a/f; git status --porcelain; git rev-list --count main; ls $T | xargs"
+                ),
                 "1\n4\nw w.out x x.out"
             );
         },
@@ -69,7 +80,10 @@ fn undo_finishes_after_a_crash_at_any_step() {
         "teamtree up; work w a/new 1; put $T/w/.env EDIT; teamtree cleanup; teamtree gc",
         "teamtree undo",
         |repo| {
-            assert_eq!(repo.sh("ls a; git status --porcelain -uno; cat $T/w/.env $T/w/a/new"), "f\nEDIT\n1");
+            assert_eq!(
+                repo.sh("ls a; git status --porcelain -uno; cat $T/w/.env $T/w/a/new"),
+                "f\nEDIT\n1"
+            );
         },
     );
 }
@@ -82,9 +96,18 @@ fn a_git_killed_halfway_through_the_leads_files_is_named_by_its_lock_and_then_fi
         teamtree up w=a/; put $T/w/a/f 1; put $T/w/a/new 2; work w a/z 3; put b/f mine"#,
     );
     let crashed = repo.run("touch $S/armed; echo $$ > $S/pid; exec teamtree cleanup");
-    assert_eq!((crashed.code, repo.sh("cat a/f; git show main:a/f").as_str()), (-1, "1\na"));
-    repo.sh(&repo.fails("teamtree cleanup", 1).says(".git/index.lock").hint("remove the lock"));
-    assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f a/new a/z; git status --porcelain"), "1\n2\n3\n M b/f");
+    assert_eq!(
+        (crashed.code, repo.sh("cat a/f; git show main:a/f").as_str()),
+        (-1, "1\na")
+    );
+    repo.sh(&repo
+        .fails("teamtree cleanup", 1)
+        .says(".git/index.lock")
+        .hint("remove the lock"));
+    assert_eq!(
+        repo.sh("teamtree cleanup >&2; cat a/f a/new a/z; git status --porcelain"),
+        "1\n2\n3\n M b/f"
+    );
 }
 
 #[test]
@@ -108,8 +131,9 @@ fn ctrl_c_during_setup_leaves_no_teammate() {
 
 #[test]
 fn a_setup_that_outlives_a_killed_teamtree_does_not_hold_up_the_repeat() {
-    let repo = Sandbox::new()
-        .team_file("setup = 'if mkdir $S/once; then echo $$ > $S/p; mv $S/p $S/orphan; exec sleep 600; fi'");
+    let repo = Sandbox::new().team_file(
+        "setup = 'if mkdir $S/once; then echo $$ > $S/p; mv $S/p $S/orphan; exec sleep 600; fi'",
+    );
     let up = repo.start("exec teamtree up w");
     repo.await_file("orphan");
     drop(up);
@@ -122,7 +146,8 @@ fn a_setup_that_outlives_a_killed_teamtree_does_not_hold_up_the_repeat() {
 #[test]
 fn a_write_that_finds_no_room_leaves_no_teammate() {
     let repo = Sandbox::new().after("head -c 3000000 /dev/zero > a/big; save");
-    repo.fails("trap '' XFSZ; ulimit -f 1000; teamtree up w x", 1).says("No teammate was made");
+    repo.fails("trap '' XFSZ; ulimit -f 1000; teamtree up w x", 1)
+        .says("No teammate was made");
     repo.assert_no_trace();
 }
 
@@ -165,7 +190,10 @@ fn any_move() -> impl Strategy<Value = Move> {
     ];
     prop_oneof![
         write.prop_map(|(name, folder, then)| Move::Write(name, folder, then)),
-        (prop::sample::select(commands.to_vec()), prop::option::weighted(0.4, 1..16_u8))
+        (
+            prop::sample::select(commands.to_vec()),
+            prop::option::weighted(0.4, 1..16_u8)
+        )
             .prop_map(|(command, crash)| Move::Command(command, crash)),
     ]
 }

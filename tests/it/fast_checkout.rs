@@ -21,7 +21,11 @@ fn assert_same_as_git(repo: &Sandbox, situation: &str) {
         repo.sh("for w in p q; do git -C $T/$w diff-files --name-only; git -C $T/$w status --porcelain; done");
     assert_eq!(changes, "", "{situation}");
     let expected = portrait(repo, "$S/plain");
-    assert_eq!([portrait(repo, "$T/p"), portrait(repo, "$T/q")], [expected.clone(), expected], "{situation}");
+    assert_eq!(
+        [portrait(repo, "$T/p"), portrait(repo, "$T/q")],
+        [expected.clone(), expected],
+        "{situation}"
+    );
     repo.sh("git worktree remove --force $S/plain");
 }
 
@@ -41,7 +45,14 @@ const SITUATIONS: [&str; 11] = [
 
 fn in_every_situation(sandbox: impl Fn() -> Sandbox) {
     for situation in SITUATIONS {
-        assert_same_as_git(&sandbox().after("git init -q").filled().after(ODD_FILES).after(situation), situation);
+        assert_same_as_git(
+            &sandbox()
+                .after("git init -q")
+                .filled()
+                .after(ODD_FILES)
+                .after(situation),
+            situation,
+        );
     }
 }
 
@@ -55,7 +66,8 @@ fn a_fresh_worktree_equals_gits() {
 fn a_cloned_worktree_equals_gits_and_shares_its_blocks() {
     let folder = std::env::var("REFLINK_DIR").unwrap();
     in_every_situation(|| Sandbox::empty_in(folder.as_ref()));
-    let repo = Sandbox::empty_in(folder.as_ref()).after("git init -q; seq 9999 > f; sleep 0.1; save; teamtree up w");
+    let repo = Sandbox::empty_in(folder.as_ref())
+        .after("git init -q; seq 9999 > f; sleep 0.1; save; teamtree up w");
     assert!(repo.sh("filefrag -v $T/w/f").contains("shared"));
 }
 
@@ -70,7 +82,10 @@ fn with_spares() -> Sandbox {
 fn a_worktree_from_a_spare_equals_gits_whatever_changed_since() {
     let moved_on = "git mv deep deeper; rm -r bin; put bin file; rm a/f; put a/f/now-a-folder 1; chmod +x b/f; put dos.txt 2; save";
     for situation in SITUATIONS.into_iter().chain([moved_on]) {
-        assert_same_as_git(&with_spares().after("teamtree cleanup").after(situation), situation);
+        assert_same_as_git(
+            &with_spares().after("teamtree cleanup").after(situation),
+            situation,
+        );
     }
 }
 
@@ -95,8 +110,9 @@ fn a_tampered_spare_does_no_harm() {
 
 #[test]
 fn spares_hold_tracked_files_only_and_are_really_used() {
-    let repo =
-        with_spares().after("teamtree up r; work p a/f changed; put $T/p/scratch/n 1; put $T/q/node_modules/m 1");
+    let repo = with_spares().after(
+        "teamtree up r; work p a/f changed; put $T/p/scratch/n 1; put $T/q/node_modules/m 1",
+    );
     let inodes = "ls -i $T/p/b/f $T/q/b/f | awk '{print $1}' | sort";
     let before = repo.sh(inodes);
     repo.sh("teamtree cleanup");
@@ -132,7 +148,10 @@ fn post_checkout_runs_as_it_does_for_git() {
 fn nothing_is_hashed_again_and_an_edit_in_the_same_instant_is_seen() {
     let repo = Sandbox::with_w()
         .after("put .git/info/attributes 'b/f filter=spy'; git config filter.spy.clean 'touch $S/hashed; cat'");
-    assert_eq!(repo.sh("put $T/w/a/f x; git -C $T/w status --porcelain; test ! -e $S/hashed"), " M a/f");
+    assert_eq!(
+        repo.sh("put $T/w/a/f x; git -C $T/w status --porcelain; test ! -e $S/hashed"),
+        " M a/f"
+    );
 }
 
 #[test]
@@ -142,13 +161,17 @@ fn what_git_wrote_is_not_hashed_again_either() {
             .after("land .gitattributes '*/f filter=spy'; git config filter.spy.clean 'touch hashed; cat'")
             .after(whole_checkout);
         repo.sh("teamtree up w; teamtree status; test ! -e $T/w/hashed");
-        assert_eq!(repo.sh("put $T/w/a/f x; git -C $T/w diff-files --name-only"), "a/f");
+        assert_eq!(
+            repo.sh("put $T/w/a/f x; git -C $T/w diff-files --name-only"),
+            "a/f"
+        );
     }
 }
 
 #[test]
 fn a_large_deletion_finishes_in_the_background_even_if_it_is_cut_short() {
-    let repo = Sandbox::new().after("mkdir many; (cd many; touch $(seq 1100)); save; teamtree up w");
+    let repo =
+        Sandbox::new().after("mkdir many; (cd many; touch $(seq 1100)); save; teamtree up w");
     repo.sh("teamtree cleanup");
     repo.assert_no_trace();
     repo.sh("for i in $(seq 3000); do test -z \"$(ls .git/teamtree/trash)\" && exit; sleep 0.02; done; false");
@@ -168,7 +191,9 @@ fn the_short_cut_for_an_untouched_index_sees_what_git_sees() {
         "put a/.gitignore 'f*'; put a/f2 1; put a/f 2; git init -q b/repo",
         "git update-ref HEAD main~1",
     ] {
-        let repo = Sandbox::new().after("land c 1; teamtree up w; sleep 1").after(&format!("cd $T/w; {change}"));
+        let repo = Sandbox::new()
+            .after("land c 1; teamtree up w; sleep 1")
+            .after(&format!("cd $T/w; {change}"));
         let seen = || {
             (
                 repo.status_of("w")["uncommitted"].clone(),

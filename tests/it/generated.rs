@@ -26,18 +26,28 @@ fn assert_current(file: &str, content: &str) {
 }
 
 fn commands() -> Vec<clap::Command> {
-    Cli::command().get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect()
+    Cli::command()
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .cloned()
+        .collect()
 }
 
 #[test]
 fn the_command_reference_is_the_help_and_each_has_an_example() {
     let repo = Sandbox::empty();
-    let mut page = format!("# Commands\n\nGenerated from `--help`.\n\n```text\n{}\n```\n", repo.sh("teamtree -h"));
+    let mut page = format!(
+        "# Commands\n\nGenerated from `--help`.\n\n```text\n{}\n```\n",
+        repo.sh("teamtree -h")
+    );
     for name in commands().iter().map(clap::Command::get_name) {
         let help = repo.sh(&format!("teamtree {name} -h"));
         let (own, rest) = help.split_once("Global options:").unwrap();
         let examples = &rest[rest.find("Examples:").unwrap()..];
-        assert!(examples.contains(&format!("teamtree {name}")), "{name} has no example");
+        assert!(
+            examples.contains(&format!("teamtree {name}")),
+            "{name} has no example"
+        );
         write!(page, "\n## {name}\n\n```text\n{own}{examples}\n```\n").unwrap();
     }
     assert_current("docs/commands.md", &page);
@@ -46,7 +56,9 @@ fn the_command_reference_is_the_help_and_each_has_an_example() {
 #[test]
 fn the_man_page_has_every_command() {
     let mut page = Vec::new();
-    clap_mangen::Man::new(Cli::command().disable_help_subcommand(true)).render(&mut page).unwrap();
+    clap_mangen::Man::new(Cli::command().disable_help_subcommand(true))
+        .render(&mut page)
+        .unwrap();
     let mut page = String::from_utf8(page)
         .unwrap()
         .replace("teamtree\\-", "teamtree ")
@@ -64,8 +76,13 @@ fn the_man_page_has_every_command() {
             .lines()
             .filter(|line| !line.contains(".ds Aq"))
             .map(|line| if line.starts_with(".SH") { ".PP" } else { line });
-        writeln!(page, ".fi\n.SH \"TEAMTREE {}\"\n{}", name.to_uppercase(), lines.collect::<Vec<_>>().join("\n"))
-            .unwrap();
+        writeln!(
+            page,
+            ".fi\n.SH \"TEAMTREE {}\"\n{}",
+            name.to_uppercase(),
+            lines.collect::<Vec<_>>().join("\n")
+        )
+        .unwrap();
     }
     assert_current("docs/teamtree.1", &page);
 }
@@ -103,16 +120,30 @@ enum Output {
 #[test]
 fn the_schemas_are_current() {
     let team_file = schema::<teamtree::config::TeamFile>(SchemaSettings::draft07());
-    assert_current("docs/schemas/team-file.json", &format!("{:#}\n", team_file.as_value()));
+    assert_current(
+        "docs/schemas/team-file.json",
+        &format!("{:#}\n", team_file.as_value()),
+    );
     assert_current(
         "docs/schemas/output.json",
-        &format!("{:#}\n", schema::<Output>(SchemaSettings::draft07().for_serialize()).as_value()),
+        &format!(
+            "{:#}\n",
+            schema::<Output>(SchemaSettings::draft07().for_serialize()).as_value()
+        ),
     );
 }
 
 #[test]
 fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
-    assert_current("plugin/hooks/hooks.json", &format!("{:#}\n", install::hooks(Host::Claude, "teamtree hook claude")));
-    let manifest = Sandbox::empty().run("cat $PROJECT/plugin/.claude-plugin/plugin.json").json();
+    assert_current(
+        "plugin/hooks/hooks.json",
+        &format!(
+            "{:#}\n",
+            install::hooks(Host::Claude, "teamtree hook claude")
+        ),
+    );
+    let manifest = Sandbox::empty()
+        .run("cat $PROJECT/plugin/.claude-plugin/plugin.json")
+        .json();
     assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
 }

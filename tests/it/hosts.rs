@@ -13,7 +13,9 @@ const FILES: [(&str, &str); 4] = [
 fn install_is_repeatable_and_uninstall_gives_the_file_back_to_the_byte() {
     let theirs = r#"{ "z": 1,  "hooks": {"PreToolUse": [{"hooks": [{"command": "mine; teamtree hook claude"}]}]}, "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"} }"#;
     for (host, file) in FILES {
-        let repo = Sandbox::new().after(&format!("put {file} '{theirs}'; chmod 600 {file}; teamtree install {host}"));
+        let repo = Sandbox::new().after(&format!(
+            "put {file} '{theirs}'; chmod 600 {file}; teamtree install {host}"
+        ));
         let installed = repo.sh(&format!("cat {file}"));
         assert!(
             installed.starts_with("{\n  \"z\": 1")
@@ -38,7 +40,8 @@ fn install_is_repeatable_and_uninstall_gives_the_file_back_to_the_byte() {
 fn uninstall_keeps_what_was_added_since() {
     let repo = Sandbox::new().after(r#"teamtree install claude; f=.claude/settings.local.json; sed 's/"permissions": {/&"allow": ["Edit"],/' $f > $S/f; mv $S/f $f"#);
     assert_eq!(
-        repo.run("teamtree uninstall claude >&2; cat .claude/*").json(),
+        repo.run("teamtree uninstall claude >&2; cat .claude/*")
+            .json(),
         json!({"permissions": {"allow": ["Edit"]}})
     );
 }
@@ -52,16 +55,22 @@ fn uninstall_works_after_a_move() {
 fn a_file_that_does_not_parse_is_left_alone() {
     for content in ["{ // mine", "[]", r#"{"hooks": 3}"#] {
         let repo = Sandbox::new().after(&format!("put .claude/settings.local.json '{content}'"));
-        repo.fails("teamtree install claude", 2).says("settings.local.json").says("left as it is");
+        repo.fails("teamtree install claude", 2)
+            .says("settings.local.json")
+            .says("left as it is");
         assert_eq!(repo.sh("cat .claude/*"), content);
     }
 }
 
 #[test]
 fn installed_hooks_reach_the_worktrees() {
-    let repo =
-        Sandbox::new().after("for host in claude codex gemini cursor; do teamtree install $host; done; teamtree up w");
-    assert_eq!(repo.sh("cd $T/w; grep -rl 'teamtree hook' . | wc -l | xargs; git status --porcelain"), "4");
+    let repo = Sandbox::new().after(
+        "for host in claude codex gemini cursor; do teamtree install $host; done; teamtree up w",
+    );
+    assert_eq!(
+        repo.sh("cd $T/w; grep -rl 'teamtree hook' . | wc -l | xargs; git status --porcelain"),
+        "4"
+    );
 }
 
 fn ask(repo: &Sandbox, how: &str, payload: &Value) -> Value {
@@ -80,7 +89,10 @@ fn codex_is_judged_on_every_path_of_a_patch() {
     };
     assert_eq!(patch("+*** Add File: ../b/quoted"), "");
     for header in ["Add File", "Update File", "Delete File", "Move to"] {
-        assert_eq!(patch(&format!("*** {header}: ../b/f"))["hookSpecificOutput"]["permissionDecision"], "deny");
+        assert_eq!(
+            patch(&format!("*** {header}: ../b/f"))["hookSpecificOutput"]["permissionDecision"],
+            "deny"
+        );
     }
 }
 
@@ -96,7 +108,10 @@ fn gemini_has_its_identity_from_run() {
     };
     assert_eq!(write("teamtree hook gemini", "b/f"), "");
     let answer = write("teamtree run w -- teamtree hook gemini", "b/f");
-    assert!(answer["decision"] == "deny" && answer["reason"].as_str().unwrap().contains("lead checkout"));
+    assert!(
+        answer["decision"] == "deny"
+            && answer["reason"].as_str().unwrap().contains("lead checkout")
+    );
 }
 
 #[test]
@@ -112,6 +127,8 @@ fn cursor_gets_its_own_answers_from_claudes_hook_too() {
             )
         };
         assert_eq!(delete("a/f"), json!({"permission": "allow"}));
-        assert!(delete("b/f")["permission"] == "deny" && delete("b/f")["agent_message"].is_string());
+        assert!(
+            delete("b/f")["permission"] == "deny" && delete("b/f")["agent_message"].is_string()
+        );
     }
 }

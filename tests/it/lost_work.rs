@@ -6,12 +6,19 @@ const RESCUED: &str = "cd .git/teamtree/rescues/*";
 
 #[test]
 fn edited_settings_and_ignored_notes_are_rescued_and_caches_are_not() {
-    let repo = Sandbox::with_team("[carry]\ndisposable = 'scratch/dist/'\ncopy = 'scratch/cfg'\n[teammates.w]")
-        .after("put scratch/cfg 1; teamtree sync");
+    let repo = Sandbox::with_team(
+        "[carry]\ndisposable = 'scratch/dist/'\ncopy = 'scratch/cfg'\n[teammates.w]",
+    )
+    .after("put scratch/cfg 1; teamtree sync");
     repo.sh("cd $T/w; put .env EDITED; put scratch/notes.md n; put node_modules/m 1; put scratch/dist/o 1; put scratch/v/pyvenv.cfg 1");
-    assert_eq!(repo.json("cleanup")["teammates"][0]["rescued"], json!([".env", "scratch/notes.md"]));
     assert_eq!(
-        repo.sh(&format!("ls -ld .git/teamtree | cut -c1-10; {RESCUED}; cat files/.env files/scratch/*")),
+        repo.json("cleanup")["teammates"][0]["rescued"],
+        json!([".env", "scratch/notes.md"])
+    );
+    assert_eq!(
+        repo.sh(&format!(
+            "ls -ld .git/teamtree | cut -c1-10; {RESCUED}; cat files/.env files/scratch/*"
+        )),
         "drwx------\nEDITED\nn"
     );
     repo.assert_no_trace();
@@ -20,10 +27,16 @@ fn edited_settings_and_ignored_notes_are_rescued_and_caches_are_not() {
 #[test]
 fn unfinished_work_keeps_its_worktree_whatever_hides_it() {
     for (hidden, told) in [
-        ("git config status.showUntrackedFiles no; put a/new 1", "a/new"),
+        (
+            "git config status.showUntrackedFiles no; put a/new 1",
+            "a/new",
+        ),
         ("git update-index --assume-unchanged a/f; put a/f 1", "a/f"),
         ("git update-index --skip-worktree a/f; put a/f 1", "a/f"),
-        ("git config core.ignoreStat true; work w a/g 1; put a/g 2", "a/g"),
+        (
+            "git config core.ignoreStat true; work w a/g 1; put a/g 2",
+            "a/g",
+        ),
         (
             "put $S/blind 'printf \"t\\0\"'; chmod +x $S/blind; git config core.fsmonitor $S/blind; git status; git status; put a/f 1",
             "a/f",
@@ -31,13 +44,23 @@ fn unfinished_work_keeps_its_worktree_whatever_hides_it() {
         ("put a/f staged; git add a/f; put a/f a", "a/f"),
         ("git switch -q --detach; put a/f 1; save", "detached HEAD"),
         ("git switch -qc side", "is on side"),
-        ("work w a/f 1; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1", "middle of a rebase"),
-        ("echo junk > $(git rev-parse --git-dir)/index", "cannot be inspected"),
+        (
+            "work w a/f 1; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1",
+            "middle of a rebase",
+        ),
+        (
+            "echo junk > $(git rev-parse --git-dir)/index",
+            "cannot be inspected",
+        ),
         ("rm .git", "cannot be inspected"),
     ] {
         let repo = Sandbox::with_w().after(&format!("cd $T/w; {hidden}"));
         repo.fails("teamtree cleanup", 5).says(told);
-        assert_eq!(repo.sh("cat $T/w/b/f; git rev-list --count main"), "b\n1", "{hidden}");
+        assert_eq!(
+            repo.sh("cat $T/w/b/f; git rev-list --count main"),
+            "b\n1",
+            "{hidden}"
+        );
     }
 }
 
@@ -51,11 +74,16 @@ fn commits_on_a_detached_head_land_by_the_hint() {
 #[test]
 fn commits_that_only_the_reflog_holds_are_pinned() {
     let repo = Sandbox::with_w();
-    let commits = repo.sh("cd $T/w; work w a/f 1; git rev-parse HEAD; git reset -q --hard HEAD~1
-        git switch -q --detach; put a/f 2; save; git rev-parse HEAD; git switch -q teamtree/w");
+    let commits = repo.sh(
+        "cd $T/w; work w a/f 1; git rev-parse HEAD; git reset -q --hard HEAD~1
+        git switch -q --detach; put a/f 2; save; git rev-parse HEAD; git switch -q teamtree/w",
+    );
     repo.sh("teamtree cleanup; git reflog expire --all --expire=now; git gc -q --prune=now");
     assert_eq!(
-        repo.sh(&format!("for commit in {}; do git show $commit:a/f; done", commits.replace('\n', " "))),
+        repo.sh(&format!(
+            "for commit in {}; do git show $commit:a/f; done",
+            commits.replace('\n', " ")
+        )),
         "1\n2"
     );
 }
@@ -64,16 +92,24 @@ fn commits_that_only_the_reflog_holds_are_pinned() {
 fn a_nested_repository_survives_whole_even_in_a_cache() {
     let repo = Sandbox::with_w().after("for r in scratch/r node_modules/r; do git init -q $T/w/$r; (cd $T/w/$r; put f $r; save); done; teamtree cleanup; teamtree gc");
     assert_eq!(
-        repo.sh(&format!("{RESCUED}; git -C files/scratch/r show HEAD:f; git -C late/node_modules/r show HEAD:f")),
+        repo.sh(&format!(
+            "{RESCUED}; git -C files/scratch/r show HEAD:f; git -C late/node_modules/r show HEAD:f"
+        )),
         "scratch/r\nnode_modules/r"
     );
 }
 
 #[test]
 fn a_nested_worktree_keeps_its_host_until_it_is_moved() {
-    let repo = Sandbox::with_w().after("git worktree add -q $T/w/scratch/inner; put $T/w/scratch/inner/a/f draft");
-    repo.sh(&repo.fails("teamtree cleanup --discard", 5).hint("move it out"));
-    assert_eq!(repo.sh("teamtree cleanup >&2; git -C $S/inner status --porcelain"), " M a/f");
+    let repo = Sandbox::with_w()
+        .after("git worktree add -q $T/w/scratch/inner; put $T/w/scratch/inner/a/f draft");
+    repo.sh(&repo
+        .fails("teamtree cleanup --discard", 5)
+        .hint("move it out"));
+    assert_eq!(
+        repo.sh("teamtree cleanup >&2; git -C $S/inner status --porcelain"),
+        " M a/f"
+    );
 }
 
 #[test]
@@ -81,7 +117,8 @@ fn a_process_inside_stops_the_removal_but_not_the_merge() {
     let repo = Sandbox::with_w().after("work w a/f 1");
     let sleeper = repo.start("cd $T/w/a; touch $S/inside; exec sleep 600");
     repo.await_file("inside");
-    repo.fails("teamtree cleanup", 5).says(&format!("(pid {})", sleeper.0.id()));
+    repo.fails("teamtree cleanup", 5)
+        .says(&format!("(pid {})", sleeper.0.id()));
     repo.fails("teamtree cleanup --discard", 5);
     assert_eq!(repo.sh("cat a/f $T/w/a/f"), "1\n1");
     drop(sleeper);
@@ -109,7 +146,10 @@ unset GIT_DIR; cd $T/w; {script}'"#
 fn a_file_written_after_the_check_is_rescued() {
     let repo = at_the_last_moment("echo late > a/new; echo edit > a/f");
     repo.run("teamtree cleanup").exits(0).says("a/new");
-    assert_eq!(repo.sh("teamtree restore w >&2; cat $T/w/a/new $T/w/a/f"), "late\nedit");
+    assert_eq!(
+        repo.sh("teamtree restore w >&2; cat $T/w/a/new $T/w/a/f"),
+        "late\nedit"
+    );
 }
 
 #[test]
@@ -121,8 +161,12 @@ fn a_commit_made_after_the_check_keeps_the_teammate() {
 
 #[test]
 fn work_done_during_verify_or_teardown_is_kept() {
-    for task in ["verify = 'cd $T/w; echo 2 > a/f; git commit -qam more'", "teardown = 'echo 2 > a/f'"] {
-        let repo = Sandbox::with_team(&format!("{task}\n[teammates.w]\nowns = 'a/'")).after("work w a/f 1");
+    for task in [
+        "verify = 'cd $T/w; echo 2 > a/f; git commit -qam more'",
+        "teardown = 'echo 2 > a/f'",
+    ] {
+        let repo = Sandbox::with_team(&format!("{task}\n[teammates.w]\nowns = 'a/'"))
+            .after("work w a/f 1");
         repo.fails("teamtree cleanup", 5);
         assert_eq!(repo.sh("cat a/f $T/w/a/f"), "1\n2");
     }
@@ -132,7 +176,8 @@ fn work_done_during_verify_or_teardown_is_kept() {
 fn a_failing_git_is_not_taken_for_a_clean_worktree() {
     let repo = Sandbox::with_w();
     repo.sh("put $S/bin/git \"#!/bin/sh\ncase \\\"\\$*\\\" in *status*) exit 1;; esac; exec $(command -v git) \\\"\\$@\\\"\"; chmod +x $S/bin/git");
-    repo.fails("teamtree cleanup", 5).says("cannot be inspected");
+    repo.fails("teamtree cleanup", 5)
+        .says("cannot be inspected");
     assert!(repo.worktree("w").join("a/f").exists());
 }
 
@@ -164,7 +209,10 @@ fn worktrees_on_another_file_system_are_rescued_too() {
     repo.sh("cd $(teamtree path w); put .env EDITED; put scratch/deep/x 1; put node_modules/m 1");
     repo.sh("teamtree cleanup");
     assert!(!root.exists());
-    assert_eq!(repo.sh("teamtree restore w >&2; cd $(teamtree path w); cat .env scratch/deep/x"), "EDITED\n1");
+    assert_eq!(
+        repo.sh("teamtree restore w >&2; cd $(teamtree path w); cat .env scratch/deep/x"),
+        "EDITED\n1"
+    );
 }
 
 #[test]
@@ -179,5 +227,10 @@ fn what_a_clean_filter_strips_is_rescued() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_file_that_differs_only_in_case_is_seen() {
-    Sandbox::with_w().fails("git config core.ignoreCase true; put $T/w/a/F 1; teamtree cleanup", 5).says("a/F");
+    Sandbox::with_w()
+        .fails(
+            "git config core.ignoreCase true; put $T/w/a/F 1; teamtree cleanup",
+            5,
+        )
+        .says("a/F");
 }

@@ -3,29 +3,44 @@ use serde_json::json;
 use crate::support::Sandbox;
 
 fn two(settings: &str) -> Sandbox {
-    Sandbox::with_team(&format!("shared = 'log'\n{settings}\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'"))
+    Sandbox::with_team(&format!(
+        "shared = 'log'\n{settings}\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'"
+    ))
 }
 
 #[test]
 fn the_leads_unrelated_edits_stay_as_they_are() {
-    let repo = Sandbox::with_w().after("work w a/f 1; put b/f staged; git add b/f; put b/f edited; put new 1");
+    let repo = Sandbox::with_w()
+        .after("work w a/f 1; put b/f staged; git add b/f; put b/f edited; put new 1");
     repo.sh("git config merge.autoStash true; git config branch.main.mergeOptions '--squash -s ours'; git config merge.ff false; teamtree cleanup");
-    assert_eq!(repo.sh("cat a/f; git status --porcelain; git show :b/f"), "1\nMM b/f\n?? new\nstaged");
+    assert_eq!(
+        repo.sh("cat a/f; git status --porcelain; git show :b/f"),
+        "1\nMM b/f\n?? new\nstaged"
+    );
 }
 
 #[test]
 fn nothing_of_the_leads_is_overwritten() {
     for (theirs, mine, file) in [
         ("put a/f 1", "put a/f mine", "a/f"),
-        ("put a/f 1", "git update-index --assume-unchanged a/f; put a/f mine", "a/f"),
+        (
+            "put a/f 1",
+            "git update-index --assume-unchanged a/f; put a/f mine",
+            "a/f",
+        ),
         ("put a/new 1", "put a/new mine", "a/new"),
         ("put a/scratch/x 1", "put a/scratch/x mine", "a/scratch/x"),
         ("put a/scratch 1", "put a/scratch/x mine", "a/scratch/x"),
         ("put a/.env/x 1", "put a/.env mine", "a/.env"),
     ] {
-        let repo = Sandbox::with_w().after(&format!("{mine}; cd $T/w; {theirs}; git add -f a; save"));
-        repo.fails("teamtree cleanup", 4).says("would be overwritten");
-        assert_eq!(repo.sh(&format!("cat {file}; git rev-list --count main")), "mine\n1");
+        let repo =
+            Sandbox::with_w().after(&format!("{mine}; cd $T/w; {theirs}; git add -f a; save"));
+        repo.fails("teamtree cleanup", 4)
+            .says("would be overwritten");
+        assert_eq!(
+            repo.sh(&format!("cat {file}; git rev-list --count main")),
+            "mine\n1"
+        );
     }
 }
 
@@ -34,16 +49,24 @@ fn the_work_lands_on_the_recorded_target_wherever_that_is() {
     let repo = Sandbox::with_w().after("git switch -qc other; work w a/f 1; teamtree merge");
     assert_eq!(repo.sh("cat a/f; git show main:a/f"), "a\n1");
     repo.sh("git worktree add -q $S/there main; work w a/f 2; teamtree cleanup");
-    assert_eq!(repo.sh("cat $S/there/a/f; git -C $S/there status --porcelain"), "2");
+    assert_eq!(
+        repo.sh("cat $S/there/a/f; git -C $S/there status --porcelain"),
+        "2"
+    );
 }
 
 #[test]
 fn a_target_that_is_being_rebased_or_bisected_is_refused() {
     for (start, told) in [
-        ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1", "rebased"),
+        (
+            "GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1",
+            "rebased",
+        ),
         ("git bisect start HEAD HEAD~2", "bisected"),
     ] {
-        let repo = Sandbox::new().after("land c 1; land c 2; teamtree up w=a/; work w a/f 1").after(start);
+        let repo = Sandbox::new()
+            .after("land c 1; land c 2; teamtree up w=a/; work w a/f 1")
+            .after(start);
         repo.fails("teamtree cleanup", 4).says(told);
     }
 }
@@ -52,9 +75,11 @@ fn a_target_that_is_being_rebased_or_bisected_is_refused() {
 fn uncommitted_attributes_and_rename_settings_change_no_result() {
     let repo = two("").after("land log start; teamtree sync; work w log w; work x log x; put .gitattributes '* merge=union'; cp .gitattributes a");
     for folder in [".", "a", "$T/w"] {
-        repo.fails(&format!("teamtree -C {folder} merge"), 4).says("teamtree sync x --with w");
+        repo.fails(&format!("teamtree -C {folder} merge"), 4)
+            .says("teamtree sync x --with w");
     }
-    let repo = Sandbox::with_w().after("git config merge.directoryRenames true; git mv a moved; save; work w a/new 1");
+    let repo = Sandbox::with_w()
+        .after("git config merge.directoryRenames true; git mv a moved; save; work w a/new 1");
     assert_ne!(repo.run("teamtree merge").code, 0);
     assert_eq!(repo.sh("ls moved"), "f");
 }
@@ -65,7 +90,10 @@ fn the_targets_merge_drivers_apply() {
     repo.sh(r#"put tools/join '#!/bin/sh
 cat "$1" "$2" | sort -u > "$1.new"; mv "$1.new" "$1"'; chmod +x tools/join; git config merge.join.driver './tools/join %A %B'
         put docs/.gitattributes 'list merge=join'; put docs/list 0; save; teamtree up w=a/ x=b/; work w docs/list 2; work x docs/list 1"#);
-    assert_eq!(repo.sh("teamtree cleanup >&2; cat docs/list; git status --porcelain"), "1\n2");
+    assert_eq!(
+        repo.sh("teamtree cleanup >&2; cat docs/list; git status --porcelain"),
+        "1\n2"
+    );
 }
 
 #[test]
@@ -80,10 +108,15 @@ fn merges_have_the_users_identity_and_signature() {
 
 #[test]
 fn verify_sees_the_merged_result_set_up_and_stops_it() {
-    let repo = two("setup = 'mkdir node_modules'\nverify = 'test -d node_modules -a -f .env; ! cmp -s a/f b/f'");
+    let repo = two(
+        "setup = 'mkdir node_modules'\nverify = 'test -d node_modules -a -f .env; ! cmp -s a/f b/f'",
+    );
     repo.sh("work w a/f same; work x b/f same");
     repo.fails("teamtree cleanup", 4).says("did not pass");
-    assert_eq!(repo.sh("cat a/f; ls $T | xargs; git worktree list | wc -l | xargs"), "a\nw w.out x x.out\n3");
+    assert_eq!(
+        repo.sh("cat a/f; ls $T | xargs; git worktree list | wc -l | xargs"),
+        "a\nw w.out x x.out\n3"
+    );
     repo.sh("teamtree merge w; teamtree cleanup --no-verify");
     repo.assert_no_trace();
 }
@@ -94,27 +127,38 @@ fn commit_takes_only_what_the_teammate_may_write() {
         .after("put a/.env 1; teamtree up w=a/; cd $T/w; put a/new 1; rm a/f; put stray 1; git add -f stray a/.env");
     let report = repo.fails("teamtree cleanup --commit --json", 3).json();
     assert_eq!(report["teammates"][0]["committed"], json!(["a/f", "a/new"]));
-    assert_eq!(repo.sh("git ls-tree -r --name-only teamtree/w | xargs"), ".gitignore a/new b/f");
-    assert_eq!(repo.sh("git -C $T/w reset -q; rm $T/w/stray; teamtree cleanup --commit >&2; ls a"), "new");
+    assert_eq!(
+        repo.sh("git ls-tree -r --name-only teamtree/w | xargs"),
+        ".gitignore a/new b/f"
+    );
+    assert_eq!(
+        repo.sh("git -C $T/w reset -q; rm $T/w/stray; teamtree cleanup --commit >&2; ls a"),
+        "new"
+    );
 }
 
 #[test]
 fn one_unfinished_teammate_stops_all_but_the_unmodified_still_go() {
     let repo = two("").after("teamtree up idle=c/; work w a/f 1; put $T/x/b/f draft");
-    repo.fails("teamtree cleanup", 5).says("x has uncommitted work in b/f");
+    repo.fails("teamtree cleanup", 5)
+        .says("x has uncommitted work in b/f");
     assert_eq!(repo.sh("cat a/f; ls $T | xargs"), "a\nw w.out x x.out");
 }
 
 #[test]
 fn teammates_land_in_after_order_and_not_without_those_before() {
-    let repo = Sandbox::with_team("[teammates.t]\nowns = 'b/'\nafter = 'w'\n[teammates.w]\nowns = 'a/'")
-        .after("work t b/f 1; work w a/f 1");
+    let repo =
+        Sandbox::with_team("[teammates.t]\nowns = 'b/'\nafter = 'w'\n[teammates.w]\nowns = 'a/'")
+            .after("work t b/f 1; work w a/f 1");
     repo.sh(&repo.fails("teamtree merge t", 5).hint("together"));
     assert_eq!(
         repo.sh("git log -2 --first-parent --format=%s"),
         "Merge teammate t into main\nMerge teammate w into main"
     );
-    assert_eq!(repo.sh("teamtree cleanup w >&2; work t b/f 2; teamtree cleanup >&2; cat b/f"), "2");
+    assert_eq!(
+        repo.sh("teamtree cleanup w >&2; work t b/f 2; teamtree cleanup >&2; cat b/f"),
+        "2"
+    );
 }
 
 #[test]
@@ -124,7 +168,10 @@ fn a_teammate_can_land_again_and_again_under_either_strategy() {
         repo.sh("put $T/w/a/tmp 1; work w a/f 1; teamtree merge; work w a/f 2; teamtree merge; git gc -q --prune=now");
         assert_eq!(repo.status_of("w")["state"], "landed");
         repo.sh("rm $T/w/a/tmp; work w a/f 2; teamtree cleanup");
-        assert_eq!(repo.sh("cat a/f; ls a; git rev-list --count main"), format!("2\nf\n{commits}"));
+        assert_eq!(
+            repo.sh("cat a/f; ls a; git rev-list --count main"),
+            format!("2\nf\n{commits}")
+        );
         repo.assert_no_trace();
     }
 }
@@ -133,7 +180,12 @@ fn a_teammate_can_land_again_and_again_under_either_strategy() {
 fn no_merge_keeps_work_and_keep_branch_keeps_only_the_branch() {
     let repo = two("").after("work w a/f 1; teamtree cleanup --no-merge");
     assert_eq!(repo.sh("ls $T | xargs"), "w w.out");
-    assert_eq!(repo.sh("teamtree cleanup --keep-branch >&2; test ! -e $T; cat a/f; git show teamtree/w:a/f"), "a\n1");
+    assert_eq!(
+        repo.sh(
+            "teamtree cleanup --keep-branch >&2; test ! -e $T; cat a/f; git show teamtree/w:a/f"
+        ),
+        "a\n1"
+    );
     repo.sh(&repo.fails("teamtree up w", 1).hint("restore"));
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f"), "1");
 }
@@ -141,15 +193,32 @@ fn no_merge_keeps_work_and_keep_branch_keeps_only_the_branch() {
 #[test]
 fn commit_takes_each_change_as_git_add_would() {
     for (change, landed) in [
-        ("git rm -q --cached a/f; put a/.gitignore f; put a/f SECRET", "100644 a/.gitignore"),
+        (
+            "git rm -q --cached a/f; put a/.gitignore f; put a/f SECRET",
+            "100644 a/.gitignore",
+        ),
         ("rm a/f; put a/f/x 1", "100644 a/f/x"),
-        ("git config core.fileMode false; git update-index --chmod=+x a/f", "100755 a/f"),
-        ("git update-index --assume-unchanged a/f; chmod +x a/f", "100755 a/f"),
-        ("git update-index --split-index; put a/g 1; git add a/g; rm a/g; chmod +x a/f", "100755 a/f"),
+        (
+            "git config core.fileMode false; git update-index --chmod=+x a/f",
+            "100755 a/f",
+        ),
+        (
+            "git update-index --assume-unchanged a/f; chmod +x a/f",
+            "100755 a/f",
+        ),
+        (
+            "git update-index --split-index; put a/g 1; git add a/g; rm a/g; chmod +x a/f",
+            "100755 a/f",
+        ),
     ] {
-        let repo =
-            Sandbox::with_w().after(&format!("cd $T/w; {change}")).after("teamtree diff; teamtree cleanup --commit");
-        assert_eq!(repo.sh("git ls-tree -r main a | awk '{print $1, $4}'"), landed, "{change}");
+        let repo = Sandbox::with_w()
+            .after(&format!("cd $T/w; {change}"))
+            .after("teamtree diff; teamtree cleanup --commit");
+        assert_eq!(
+            repo.sh("git ls-tree -r main a | awk '{print $1, $4}'"),
+            landed,
+            "{change}"
+        );
     }
 }
 
@@ -157,9 +226,15 @@ fn commit_takes_each_change_as_git_add_would() {
 fn what_commit_cannot_take_is_not_said_to_be_its_job() {
     for (change, told) in [
         ("git init -q a/r", "a/r is a repository"),
-        ("put a/f 1; git stash -q; work w a/f 2; git stash pop || true", "Settle the conflict"),
+        (
+            "put a/f 1; git stash -q; work w a/f 2; git stash pop || true",
+            "Settle the conflict",
+        ),
     ] {
-        Sandbox::with_w().after(&format!("cd $T/w; {change}")).fails("teamtree merge --commit", 5).says(told);
+        Sandbox::with_w()
+            .after(&format!("cd $T/w; {change}"))
+            .fails("teamtree merge --commit", 5)
+            .says(told);
     }
 }
 

@@ -2,9 +2,15 @@ use crate::support::Sandbox;
 
 /// Runs the command for `$i` from 1 to `count`, all at once, and gives the sorted exit statuses.
 fn race(repo: &Sandbox, count: usize, command: &str) -> Vec<i32> {
-    let ran = repo.run(&format!("for i in $(seq {count}); do (set +e; ({command}) >&2; echo $?) & done; wait"));
+    let ran = repo.run(&format!(
+        "for i in $(seq {count}); do (set +e; ({command}) >&2; echo $?) & done; wait"
+    ));
     println!("{}", ran.stderr);
-    let mut statuses: Vec<i32> = ran.stdout.lines().map(|status| status.parse().unwrap()).collect();
+    let mut statuses: Vec<i32> = ran
+        .stdout
+        .lines()
+        .map(|status| status.parse().unwrap())
+        .collect();
     statuses.sort();
     statuses
 }
@@ -15,9 +21,13 @@ fn one_wins(count: usize) -> Vec<i32> {
 
 #[test]
 fn thirty_two_ups_all_succeed_and_one_of_their_claims_wins() {
-    let repo =
-        Sandbox::new().after("git clone -q --bare . $S/o; git remote add origin $S/o; git fetch -q; put x.local 1");
-    assert_eq!(race(&repo, 32, "teamtree up w$i=d$i/ --base origin/main"), [0; 32]);
+    let repo = Sandbox::new().after(
+        "git clone -q --bare . $S/o; git remote add origin $S/o; git fetch -q; put x.local 1",
+    );
+    assert_eq!(
+        race(&repo, 32, "teamtree up w$i=d$i/ --base origin/main"),
+        [0; 32]
+    );
     assert_eq!(
         repo.sh("teamtree doctor >&2; teamtree run --all -- printenv TEAMTREE_PORT | cut -d' ' -f2 | sort -u | wc -l")
             .trim(),
@@ -32,33 +42,50 @@ fn thirty_two_ups_all_succeed_and_one_of_their_claims_wins() {
 fn of_several_racing_for_one_pattern_exactly_one_wins() {
     let repo = Sandbox::new();
     assert_eq!(race(&repo, 6, "teamtree up w$i=a/"), one_wins(6));
-    assert_eq!(repo.sh("git branch --list 'teamtree/*' | wc -l").trim(), "1");
+    assert_eq!(
+        repo.sh("git branch --list 'teamtree/*' | wc -l").trim(),
+        "1"
+    );
 }
 
 #[test]
 fn several_ups_of_one_name_make_it_once() {
     let repo = Sandbox::new();
-    assert_eq!(race(&repo, 6, "teamtree up w=a/ --setup 'echo ran >> $S/setups' && test -f $S/setups"), [0; 6]);
+    assert_eq!(
+        race(
+            &repo,
+            6,
+            "teamtree up w=a/ --setup 'echo ran >> $S/setups' && test -f $S/setups"
+        ),
+        [0; 6]
+    );
     assert_eq!(repo.sh("cat $S/setups"), "ran");
 }
 
 #[test]
 fn of_racing_first_writes_exactly_one_claims_the_file() {
-    let repo = Sandbox::new().after("teamtree up $(seq -f w%g 8); for i in $(seq 8); do put $T/w$i/a/f $i; done");
-    assert_eq!(race(&repo, 8, "git -C $T/w$i commit -qam mine"), [0, 1, 1, 1, 1, 1, 1, 1]);
+    let repo = Sandbox::new()
+        .after("teamtree up $(seq -f w%g 8); for i in $(seq 8); do put $T/w$i/a/f $i; done");
+    assert_eq!(
+        race(&repo, 8, "git -C $T/w$i commit -qam mine"),
+        [0, 1, 1, 1, 1, 1, 1, 1]
+    );
 }
 
 #[test]
 fn racing_merges_all_land() {
-    let repo = Sandbox::new().after("for i in 1 2 3 4; do teamtree up w$i=d$i/; work w$i d$i/f $i; done");
+    let repo =
+        Sandbox::new().after("for i in 1 2 3 4; do teamtree up w$i=d$i/; work w$i d$i/f $i; done");
     assert_eq!(race(&repo, 4, "teamtree cleanup w$i"), [0; 4]);
-    assert_eq!(repo.sh("cat d*/f | xargs; git status --porcelain"), "1 2 3 4");
+    assert_eq!(
+        repo.sh("cat d*/f | xargs; git status --porcelain"),
+        "1 2 3 4"
+    );
 }
 
 #[test]
 fn a_target_that_moves_during_verify_is_merged_and_verified_again() {
-    let verify =
-        "cat b/f >> $S/seen; if mkdir $S/once; then cd $TEAMTREE_LEAD; echo moved > b/f; git commit -qam moved; fi";
+    let verify = "cat b/f >> $S/seen; if mkdir $S/once; then cd $TEAMTREE_LEAD; echo moved > b/f; git commit -qam moved; fi";
     let repo = Sandbox::with_team(&format!("verify = '{verify}'\n[teammates.w]\nowns = 'a/'"))
         .after("work w a/f 1; teamtree cleanup");
     assert_eq!(repo.sh("cat $S/seen a/f b/f | xargs"), "b moved 1 moved");
@@ -67,7 +94,9 @@ fn a_target_that_moves_during_verify_is_merged_and_verified_again() {
 #[test]
 fn setup_verify_and_hooks_may_call_teamtree() {
     let calls = "teamtree status; teamtree up w; teamtree gc; echo {} | teamtree hook claude; echo done >> $S/calls";
-    let repo = Sandbox::new().team_file(&format!("setup = '{calls}'\nverify = '{calls}'\n[teammates.w]\nowns = 'a/'"));
+    let repo = Sandbox::new().team_file(&format!(
+        "setup = '{calls}'\nverify = '{calls}'\n[teammates.w]\nowns = 'a/'"
+    ));
     repo.sh(
         "hook post-merge 'teamtree claim w c && echo done >> $S/calls'; teamtree up; work w a/f 1; teamtree cleanup",
     );

@@ -3,7 +3,8 @@ use crate::support::Sandbox;
 /// Up, commit, discard and restore, and cleanup, from the lead at `$S/repo`.
 fn whole_life(repo: &Sandbox) {
     repo.sh("teamtree up w=a/ x=b/; test -z \"$(git -C $T/w status --porcelain)\"; work w a/f 1; put $T/w/a/g 2; git -C $T/w add a/g");
-    repo.fails("cd $T/x; put top 1; git add top; git commit -qm stray", 1).says("may not write");
+    repo.fails("cd $T/x; put top 1; git add top; git commit -qm stray", 1)
+        .says("may not write");
     repo.sh("git -C $T/x rm -qf top; land c lead; teamtree cleanup --discard w; teamtree restore w; teamtree doctor; teamtree cleanup --commit");
     assert_eq!(repo.sh("cat a/f a/g; git status --porcelain"), "1\n2");
     repo.assert_no_trace();
@@ -40,7 +41,8 @@ fn partial_and_shallow_clones() {
     for options in ["--filter=blob:none", "--filter=tree:0", "--depth 1"] {
         whole_life(&origin().after(&format!("git clone -q {options} file://$S/origin .")));
     }
-    let repo = origin().after("git clone -q --filter=blob:none file://$S/origin .; teamtree up w --base HEAD~1");
+    let repo = origin()
+        .after("git clone -q --filter=blob:none file://$S/origin .; teamtree up w --base HEAD~1");
     assert_eq!(repo.sh("cat $T/w/b/f"), "b");
 }
 
@@ -48,15 +50,22 @@ fn partial_and_shallow_clones() {
 fn a_shallow_history_without_a_merge_base_is_refused() {
     let repo = origin()
         .after("git -C $S/origin branch old HEAD~1; git clone -q --depth 1 --no-single-branch file://$S/origin .");
-    repo.fails("teamtree up w --base origin/old --into main", 1).says("no history in common").says("--unshallow");
+    repo.fails("teamtree up w --base origin/old --into main", 1)
+        .says("no history in common")
+        .says("--unshallow");
     repo.sh("teamtree up w --base origin/old; work w a/f 1");
-    repo.fails("teamtree cleanup --into main", 1).says("no history in common");
+    repo.fails("teamtree cleanup --into main", 1)
+        .says("no history in common");
     assert!(repo.worktree("w").exists());
 }
 
 #[test]
 fn sha_256() {
-    whole_life(&Sandbox::empty().after("git init -q --object-format=sha256").filled());
+    whole_life(
+        &Sandbox::empty()
+            .after("git init -q --object-format=sha256")
+            .filled(),
+    );
 }
 
 #[test]
@@ -82,7 +91,11 @@ fn relative_worktree_paths() {
 
 #[test]
 fn a_separate_git_dir() {
-    whole_life(&Sandbox::empty().after("git init -q --separate-git-dir $S/store").filled());
+    whole_life(
+        &Sandbox::empty()
+            .after("git init -q --separate-git-dir $S/store")
+            .filled(),
+    );
 }
 
 #[test]
@@ -117,10 +130,14 @@ fn odd_bytes_in_the_repositorys_path_and_in_file_names() {
         let repo = Sandbox::new().after("hook post-commit 'echo ran >> $S/hooks'");
         let enter = format!("n={name}; cd \"$S/$n\"; w=\"$S/$n.teamtree/w\"");
         repo.sh(&format!("n={name}; cp -a . \"$S/$n\"; {enter}; put \"$n.local\" 1; teamtree up w=a/; cd \"$w\"; test -f \"$n.local\"; put \"a/$n\" 1; save; put \"scratch/$n\" 2; put \"b/$n\" 3"));
-        let claim = repo.fails(&format!("{enter}; teamtree cleanup"), 3).hint("claim");
+        let claim = repo
+            .fails(&format!("{enter}; teamtree cleanup"), 3)
+            .hint("claim");
         repo.sh(&format!("{enter}; {claim}; teamtree status --json; teamtree cleanup --commit; teamtree restore w"));
         assert_eq!(
-            repo.sh(&format!("{enter}; cat \"a/$n\" \"$w/scratch/$n\" \"b/$n\" $S/hooks | xargs")),
+            repo.sh(&format!(
+                "{enter}; cat \"a/$n\" \"$w/scratch/$n\" \"b/$n\" $S/hooks | xargs"
+            )),
             "1 2 3 ran ran"
         );
     }
@@ -128,9 +145,13 @@ fn odd_bytes_in_the_repositorys_path_and_in_file_names() {
 
 #[test]
 fn git_lfs() {
-    let repo = Sandbox::new().after("git lfs install; git lfs track 'a/*'; git add --renormalize .; save");
+    let repo =
+        Sandbox::new().after("git lfs install; git lfs track 'a/*'; git add --renormalize .; save");
     whole_life(&repo);
-    assert!(repo.sh("git show main:a/f").starts_with("version https://git-lfs"));
+    assert!(
+        repo.sh("git show main:a/f")
+            .starts_with("version https://git-lfs")
+    );
 }
 
 #[test]
@@ -160,7 +181,10 @@ fn submodules_are_checked_out_where_the_lead_has_them_and_their_commits_come_bac
         format!("lib\ninner\n{}/lib", repo.top.display())
     );
     repo.sh("cd $T/w/a/lib; put f new; save; put notes mine; teamtree path w; cd ../..; save; put b/other/stray 1");
-    repo.run("teamtree cleanup").exits(0).says("a/lib/notes").says("b/other");
+    repo.run("teamtree cleanup")
+        .exits(0)
+        .says("a/lib/notes")
+        .says("b/other");
     assert_eq!(repo.sh("teamtree gc --older-than 0 >&2; git -C a/lib gc -q --prune=now; cat a/lib/f; git status --porcelain; git config submodule.a/lib.active"), "new\ntrue");
 }
 

@@ -34,16 +34,25 @@ fn a_rebase_can_go_on_after_restore() {
 
 #[test]
 fn ownership_comes_back_unless_another_has_taken_it() {
-    let repo = Sandbox::with_w().after("teamtree claim w c d; teamtree cleanup; teamtree up x=a/; teamtree up y=d");
-    repo.fails("teamtree restore w", 3).says("overlap").says("rescued files are in");
-    repo.run("teamtree cleanup x; teamtree restore w").exits(0).says("lapsed");
-    assert_eq!(repo.sh("teamtree owner a/f c d | awk '{print $2}' | xargs"), "w w y");
+    let repo = Sandbox::with_w()
+        .after("teamtree claim w c d; teamtree cleanup; teamtree up x=a/; teamtree up y=d");
+    repo.fails("teamtree restore w", 3)
+        .says("overlap")
+        .says("rescued files are in");
+    repo.run("teamtree cleanup x; teamtree restore w")
+        .exits(0)
+        .says("lapsed");
+    assert_eq!(
+        repo.sh("teamtree owner a/f c d | awk '{print $2}' | xargs"),
+        "w w y"
+    );
     repo.fails("work w b/f 1", 1).says("may not write");
 }
 
 #[test]
 fn an_older_rescue_is_restored_by_its_id() {
-    let repo = Sandbox::with_w().after("put $T/w/a/f first; teamtree cleanup --discard; teamtree up w=a/");
+    let repo =
+        Sandbox::with_w().after("put $T/w/a/f first; teamtree cleanup --discard; teamtree up w=a/");
     repo.sh(&repo.fails("teamtree restore w", 1).hint("make room"));
     assert_eq!(repo.sh("cat $T/w/a/f"), "first");
 }
@@ -51,12 +60,20 @@ fn an_older_rescue_is_restored_by_its_id() {
 #[test]
 fn undo_takes_back_a_cleanup_and_it_can_be_done_again() {
     for strategy in ["merge", "squash"] {
-        let repo = Sandbox::with_team(&format!("strategy = '{strategy}'\n[teammates.w]\nowns = 'a/'"))
-            .after("work w a/new 1; put $T/w/.env EDIT; put b/f staged; git add b/f");
+        let repo = Sandbox::with_team(&format!(
+            "strategy = '{strategy}'\n[teammates.w]\nowns = 'a/'"
+        ))
+        .after("work w a/new 1; put $T/w/.env EDIT; put b/f staged; git add b/f");
         let before = repo.sh("git rev-parse main teamtree/w; git status --porcelain");
         repo.sh("teamtree cleanup; teamtree undo");
-        assert_eq!(repo.sh("git rev-parse main teamtree/w; git status --porcelain"), before);
-        assert_eq!(repo.sh("cat $T/w/.env; teamtree cleanup >&2; cat a/new"), "EDIT\n1");
+        assert_eq!(
+            repo.sh("git rev-parse main teamtree/w; git status --porcelain"),
+            before
+        );
+        assert_eq!(
+            repo.sh("cat $T/w/.env; teamtree cleanup >&2; cat a/new"),
+            "EDIT\n1"
+        );
     }
 }
 
@@ -64,7 +81,9 @@ fn undo_takes_back_a_cleanup_and_it_can_be_done_again() {
 fn undo_leaves_a_target_that_has_moved_on() {
     let repo = Sandbox::with_w().after("work w a/f 1; teamtree cleanup; land b/f later");
     let before = repo.fingerprint();
-    repo.fails("teamtree undo", 4).says("has moved since").says("teamtree restore w");
+    repo.fails("teamtree undo", 4)
+        .says("has moved since")
+        .says("teamtree restore w");
     assert_eq!(repo.fingerprint(), before);
 }
 
@@ -81,8 +100,9 @@ fn whoever_synced_withdrawn_work_is_named_with_the_command_that_clears_it() {
         "teamtree sync t; work t b/g 2; teamtree cleanup --discard w",
         "teamtree merge w; teamtree sync t; work t b/g 2; teamtree undo",
     ] {
-        let repo =
-            Sandbox::with_team("shared = 'log'\n[teammates.w]\nowns = 'a/'\n[teammates.t]\nowns = 'b/'\nafter = 'w'");
+        let repo = Sandbox::with_team(
+            "shared = 'log'\n[teammates.w]\nowns = 'a/'\n[teammates.t]\nowns = 'b/'\nafter = 'w'",
+        );
         repo.sh("put $T/w/log w; work w a/f 1; work t b/f 1");
         repo.sh(&repo.run(withdraw).exits(0).hint("t had synced"));
         assert_eq!(
@@ -96,7 +116,9 @@ fn whoever_synced_withdrawn_work_is_named_with_the_command_that_clears_it() {
 fn gc_deletes_only_old_rescues_and_says_what_it_frees() {
     let repo = Sandbox::with_w().after("mkdir $T/w/scratch; head -c 50000 /dev/zero > $T/w/scratch/big; teamtree cleanup; teamtree up x; teamtree cleanup");
     assert_eq!(repo.json("gc")["rescues"].as_array().unwrap().len(), 0);
-    repo.sh(r#"sed -i.bak 's/"time": "[0-9]*/"time": "2001/' .git/teamtree/rescues/*-w-*/rescue.json"#);
+    repo.sh(
+        r#"sed -i.bak 's/"time": "[0-9]*/"time": "2001/' .git/teamtree/rescues/*-w-*/rescue.json"#,
+    );
     assert!(repo.json("gc")["freed_bytes"].as_u64().unwrap() > 50_000);
     repo.fails("teamtree restore w", 2);
     assert_eq!(repo.json("log")["rescues"][0]["name"], "x");
@@ -119,6 +141,9 @@ fn a_teammate_whose_other_branch_is_gone_or_taken_comes_back_detached() {
 #[test]
 fn undo_moves_the_target_back_even_if_a_name_has_been_taken_since() {
     let repo = Sandbox::with_w().after("work w a/f 1; teamtree cleanup; teamtree up w=a/ --base HEAD~1; teamtree up r --team other; teamtree cleanup r");
-    repo.sh(&repo.fails("teamtree undo", 5).says("w is not restored").hint("make room"));
+    repo.sh(&repo
+        .fails("teamtree undo", 5)
+        .says("w is not restored")
+        .hint("make room"));
     assert_eq!(repo.sh("cat a/f $T/w/a/f; ls $T | xargs"), "a\n1\nw w.out");
 }

@@ -6,7 +6,9 @@ use crate::support::{Sandbox, seeded};
 const TEAM: &str = "shared = ['log', 'list']\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'\n[teammates.open]\n[teammates.s]\nmode = 'scratch'";
 
 fn team() -> Sandbox {
-    Sandbox::new().team_file(TEAM).after("put log 0; seq 9 > list; save; put a/old 1; teamtree up")
+    Sandbox::new()
+        .team_file(TEAM)
+        .after("put log 0; seq 9 > list; save; put a/old 1; teamtree up")
 }
 
 #[test]
@@ -47,13 +49,19 @@ Next
 fn it_fits_eighty_columns() {
     let repo = Sandbox::new().after("n=$(printf 'long%.0s' $(seq 12)); teamtree up $n=a/; cd $T/$n; git switch -qc side; touch $(seq -f 'file-number-%g' 30)");
     let shown = repo.sh("teamtree status");
-    assert!(shown.lines().filter(|line| !line.starts_with("    ")).all(|line| line.chars().count() <= 80), "{shown}");
+    assert!(
+        shown
+            .lines()
+            .filter(|line| !line.starts_with("    "))
+            .all(|line| line.chars().count() <= 80),
+        "{shown}"
+    );
 }
 
 #[test]
 fn it_takes_no_index_lock() {
-    let repo =
-        Sandbox::with_w().after("touch $T/w/a/f .git/worktrees/w/index.lock; cp .git/worktrees/w/index $S/index");
+    let repo = Sandbox::with_w()
+        .after("touch $T/w/a/f .git/worktrees/w/index.lock; cp .git/worktrees/w/index $S/index");
     assert_eq!(repo.status_of("w")["state"], "clean");
     repo.sh("rm .git/worktrees/w/index.lock; teamtree status; cmp .git/worktrees/w/index $S/index");
 }

@@ -52,7 +52,9 @@ impl Sandbox {
     pub fn empty_in(parent: &Path) -> Sandbox {
         let folder = tempfile::tempdir_in(parent).unwrap();
         let top = folder.path().canonicalize().unwrap();
-        ["home", "repo", "tmp"].iter().for_each(|name| std::fs::create_dir(top.join(name)).unwrap());
+        ["home", "repo", "tmp"]
+            .iter()
+            .for_each(|name| std::fs::create_dir(top.join(name)).unwrap());
         let config = "[user]\nname = Lead\nemail = lead@example.invalid\n[init]\ndefaultBranch = main\n\
             [protocol \"file\"]\nallow = always\n[maintenance]\nauto = false\n[advice]\ndetachedHead = false\n";
         std::fs::write(top.join("home/.gitconfig"), config).unwrap();
@@ -75,7 +77,9 @@ impl Sandbox {
 
     /// With this team file committed, and its team up.
     pub fn with_team(file: &str) -> Sandbox {
-        Sandbox::new().team_file(file).after("save team; teamtree up")
+        Sandbox::new()
+            .team_file(file)
+            .after("save team; teamtree up")
     }
 
     pub fn team_file(self, content: &str) -> Sandbox {
@@ -99,23 +103,45 @@ impl Sandbox {
     pub fn command(&self, script: &str) -> Command {
         let inherited = std::env::var_os("PATH").unwrap();
         let ours = Path::new(PROGRAM).parent().unwrap().to_owned();
-        let path =
-            std::env::join_paths([self.top.join("bin"), ours].into_iter().chain(std::env::split_paths(&inherited)));
+        let path = std::env::join_paths(
+            [self.top.join("bin"), ours]
+                .into_iter()
+                .chain(std::env::split_paths(&inherited)),
+        );
         let mut command = Command::new("bash");
-        command.arg("-c").arg(format!("{PRELUDE}{script}")).current_dir(self.lead()).stdin(Stdio::null()).env_clear();
+        command
+            .arg("-c")
+            .arg(format!("{PRELUDE}{script}"))
+            .current_dir(self.lead())
+            .stdin(Stdio::null())
+            .env_clear();
         command
             .env("PATH", path.unwrap())
             .env("HOME", self.top.join("home"))
             .env("TMPDIR", self.folder.path().join("tmp"));
-        command.env("S", &self.top).env("T", self.top.join("repo.teamtree")).env("PROJECT", PROJECT);
-        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LC_ALL", "C"), ("TZ", "UTC")]);
+        command
+            .env("S", &self.top)
+            .env("T", self.top.join("repo.teamtree"))
+            .env("PROJECT", PROJECT);
+        command.envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_EDITOR", "true"),
+            ("LC_ALL", "C"),
+            ("TZ", "UTC"),
+        ]);
         command
     }
 
     pub fn run(&self, script: &str) -> Ran {
         let output = self.command(script).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ran { script: script.into(), code: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran {
+            script: script.into(),
+            code: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 
     /// The script must succeed. Returns what it printed, trimmed.
@@ -137,11 +163,23 @@ impl Sandbox {
 
     #[track_caller]
     pub fn status_of(&self, name: &str) -> Value {
-        self.json("status")["teammates"].as_array().unwrap().iter().find(|mate| mate["name"] == name).unwrap().clone()
+        self.json("status")["teammates"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|mate| mate["name"] == name)
+            .unwrap()
+            .clone()
     }
 
     pub fn start(&self, script: &str) -> Running {
-        Running(self.command(script).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Running(
+            self.command(script)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Waits until a script makes this file in the sandbox's top.
@@ -163,9 +201,11 @@ impl Sandbox {
     /// No worktree, branch, folder or line of teamtree's is left.
     #[track_caller]
     pub fn assert_no_trace(&self) {
-        let traces = self.sh(r#"git worktree list | grep teamtree || true; git for-each-ref refs/heads/teamtree
+        let traces = self.sh(
+            r#"git worktree list | grep teamtree || true; git for-each-ref refs/heads/teamtree
             ls -d "$T" 2>/dev/null || true; common=$(git rev-parse --git-common-dir)
-            cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#);
+            cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#,
+        );
         assert_eq!(traces, "");
     }
 }
@@ -173,7 +213,11 @@ impl Sandbox {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Ran {
-        assert_eq!(self.code, code, "\n$ {}\n{}{}", self.script, self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "\n$ {}\n{}{}",
+            self.script, self.stdout, self.stderr
+        );
         self
     }
 
@@ -191,14 +235,22 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|_| panic!("not JSON:\n$ {}\n{}{}", self.script, self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| {
+            panic!(
+                "not JSON:\n$ {}\n{}{}",
+                self.script, self.stdout, self.stderr
+            )
+        })
     }
 
     /// The command of the printed hint that has these words.
     #[track_caller]
     pub fn hint(&self, words: &str) -> String {
-        let mut hints = self.stderr.lines().chain(self.stdout.lines()).filter_map(|line| line.strip_prefix("hint: "));
+        let mut hints = self
+            .stderr
+            .lines()
+            .chain(self.stdout.lines())
+            .filter_map(|line| line.strip_prefix("hint: "));
         let hint = hints
             .find(|hint| hint.contains(words))
             .unwrap_or_else(|| panic!("no hint with `{words}` in\n{}{}", self.stdout, self.stderr));

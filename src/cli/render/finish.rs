@@ -1,12 +1,11 @@
 //! Landing, removing, and taking either back.
 
 use super::{BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::integrate::decision::Action;
+use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
-use crate::ops::fate::Action;
 use crate::ops::merge::Landing;
-use crate::ops::withdrawn::Taint;
 use crate::ops::{cleanup, merge, restore, undo};
-use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::text;
 
@@ -21,29 +20,51 @@ fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath])
 }
 
 fn landings(page: &mut Page, landed: &[Landing]) {
-    for Landing { target, from, to, teammates, files } in landed {
-        let range = to.map(|to| format!(", {}..{}", from.short(), to.short())).unwrap_or_default();
-        let what = format!("{} into {target}: {}{range}", text::list(teammates), text::count(*files, "file"));
+    for Landing {
+        target,
+        from,
+        to,
+        teammates,
+        files,
+    } in landed
+    {
+        let range = to
+            .map(|to| format!(", {}..{}", from.short(), to.short()))
+            .unwrap_or_default();
+        let what = format!(
+            "{} into {target}: {}{range}",
+            text::list(teammates),
+            text::count(*files, "file")
+        );
         page.labelled(GOOD, tense(to.is_none(), "Merged ", "Would merge "), what);
     }
 }
 
-fn taints(page: &mut Page, tainted: &[Taint]) {
+fn taints(page: &mut Page, tainted: &[AffectedTeammate]) {
     for taint in tainted {
         page.labelled(
             WARN,
             "hint: ",
-            format!("{} had synced the withdrawn work. To clear it: {}", taint.name, taint.command),
+            format!(
+                "{} had synced the withdrawn work. To clear it: {}",
+                taint.name, taint.command
+            ),
         );
     }
 }
 
 impl Render for merge::Report {
     fn render(&self, page: &mut Page) {
-        self.teammates.iter().for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        self.teammates
+            .iter()
+            .for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
         landings(page, &self.landed);
         if self.landed.is_empty() {
-            page.line(tense(self.dry_run, "Nothing was merged.", "Nothing would be merged."));
+            page.line(tense(
+                self.dry_run,
+                "Nothing was merged.",
+                "Nothing would be merged.",
+            ));
         }
         page.dry_run(self.dry_run);
     }
@@ -54,23 +75,41 @@ impl Render for cleanup::Report {
         if self.teammates.is_empty() {
             return page.line("No teammates to clean up.");
         }
-        self.teammates.iter().for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        self.teammates
+            .iter()
+            .for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
         landings(page, &self.landed);
         let row = |mate: &cleanup::Entry| {
-            let (name, word) = (&mate.identity.name, |done, would| tense(self.dry_run, done, would));
+            let (name, word) = (&mate.identity.name, |done, would| {
+                tense(self.dry_run, done, would)
+            });
             let (action, detail) = match mate.action {
-                Action::Merge => (cell(GOOD, word("merged and removed", "to merge and remove")), String::new()),
+                Action::Merge => (
+                    cell(GOOD, word("merged and removed", "to merge and remove")),
+                    String::new(),
+                ),
                 Action::Remove => (cell(PLAIN, word("removed", "to remove")), String::new()),
                 Action::Rescue => {
                     let stat = mate.diffstat.as_ref().map(|stat| {
-                        format!("{}, +{} -{}. ", text::count(stat.files, "file"), stat.added, stat.removed)
+                        format!(
+                            "{}, +{} -{}. ",
+                            text::count(stat.files, "file"),
+                            stat.added,
+                            stat.removed
+                        )
                     });
                     (
                         cell(WARN, word("rescued and removed", "to rescue and remove")),
-                        format!("{}To bring it back: teamtree restore {name}", stat.unwrap_or_default()),
+                        format!(
+                            "{}To bring it back: teamtree restore {name}",
+                            stat.unwrap_or_default()
+                        ),
                     )
                 }
-                Action::Keep => (cell(WARN, word("kept", "to keep")), mate.reason.clone().unwrap_or_default()),
+                Action::Keep => (
+                    cell(WARN, word("kept", "to keep")),
+                    mate.reason.clone().unwrap_or_default(),
+                ),
             };
             vec![cell(BOLD, name), action, cell(PLAIN, detail)]
         };
@@ -83,31 +122,16 @@ impl Render for cleanup::Report {
                     tense(self.dry_run, "Rescued ", "To rescue "),
                     format!("from {name}: {}", text::list(&mate.rescued)),
                 );
-                mate.rescue.iter().for_each(|folder| page.labelled(DIM, "     in ", folder));
+                mate.rescue
+                    .iter()
+                    .for_each(|folder| page.labelled(DIM, "     in ", folder));
             }
-            mate.out.iter().for_each(|out| page.line(format!("Reports of {name}: {out}")));
+            mate.out
+                .iter()
+                .for_each(|out| page.line(format!("Reports of {name}: {out}")));
         }
         taints(page, &self.tainted);
         page.dry_run(self.dry_run);
-    }
-}
-
-/// What is left when an agent host has exited.
-pub fn after_session(page: &mut Page, report: &cleanup::Report) {
-    if !report.teammates.is_empty() {
-        report.render(page);
-    }
-    if let Some(kept) = report.teammates.iter().find(|mate| mate.action == Action::Keep) {
-        let label = kept.identity.team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
-        let hints = match kept.identity.mode {
-            Mode::Write => vec![format!("To land their work and remove them: teamtree cleanup{label}")],
-            Mode::ReadOnly => vec![format!("To rescue their work and remove them: teamtree cleanup{label}")],
-            Mode::Scratch => vec![
-                format!("To land one's work: teamtree merge {}", kept.identity.name),
-                format!("To rescue the rest and remove them: teamtree cleanup{label}"),
-            ],
-        };
-        hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
     }
 }
 
@@ -121,7 +145,9 @@ fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) 
         if !mate.files.is_empty() {
             page.wrapped(PLAIN, "  with ", text::list(&mate.files));
         }
-        mate.hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
+        mate.hints
+            .iter()
+            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
     }
 }
 
@@ -138,7 +164,12 @@ impl Render for undo::Report {
             page.labelled(
                 GOOD,
                 tense(self.dry_run, "Moved ", "Would move "),
-                format!("{} back from {} to {}", moved.target, moved.from.short(), moved.to.short()),
+                format!(
+                    "{} back from {} to {}",
+                    moved.target,
+                    moved.from.short(),
+                    moved.to.short()
+                ),
             );
         }
         restored(page, self.dry_run, &self.teammates);

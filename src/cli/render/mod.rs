@@ -1,5 +1,6 @@
 //! Reports as text for people.
 
+mod agents;
 mod finish;
 mod small;
 mod status;
@@ -9,7 +10,7 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
-pub use self::finish::after_session;
+pub use self::agents::after_session;
 use crate::error::Error;
 use crate::text;
 
@@ -47,7 +48,11 @@ impl Page {
     }
 
     fn put(&mut self, style: Style, content: &str) {
-        let _ = write!(self.0, "{style}{}{style:#}", text::printable(content.replace('\t', "    ").as_bytes()));
+        let _ = write!(
+            self.0,
+            "{style}{}{style:#}",
+            text::printable(content.replace('\t', "    ").as_bytes())
+        );
     }
 
     /// Lines as they are, which keeps a command whole for copying.
@@ -75,7 +80,9 @@ impl Page {
             let start = lines.len();
             for word in paragraph.split(' ') {
                 match lines[start..].last_mut() {
-                    Some(line) if label.len() + line.chars().count() + word.chars().count() < WIDTH => {
+                    Some(line)
+                        if label.len() + line.chars().count() + word.chars().count() < WIDTH =>
+                    {
                         *line = format!("{line} {word}")
                     }
                     _ => lines.push(word.to_owned()),
@@ -93,12 +100,19 @@ impl Page {
     }
 
     fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) {
-        let header = (!header.is_empty()).then(|| header.iter().map(|title| cell(DIM, title)).collect());
+        let header =
+            (!header.is_empty()).then(|| header.iter().map(|title| cell(DIM, title)).collect());
         let rows: Vec<Vec<Cell>> = header.into_iter().chain(rows).collect();
         let width = |column: usize| {
-            rows.iter().filter_map(|row| row.get(column)).map(|(_, content)| content.chars().count()).max().unwrap_or(0)
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|(_, content)| content.chars().count())
+                .max()
+                .unwrap_or(0)
         };
-        let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0))
+            .map(width)
+            .collect();
         for row in &rows {
             let mut gap = 0;
             for ((style, content), width) in row.iter().zip(&widths) {
@@ -131,6 +145,8 @@ fn bytes(size: u64) -> impl Display {
 impl Render for Error {
     fn render(&self, page: &mut Page) {
         page.labelled(BAD, "error: ", &self.message);
-        self.hints.iter().for_each(|hint| page.labelled(WARN, "hint: ", hint));
+        self.hints
+            .iter()
+            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
     }
 }

@@ -4,27 +4,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{BAD, BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell, tense};
-use crate::hosts::{Host, install};
 use crate::ops::claim::Transfer;
-use crate::ops::{brief, check, claim, doctor, gc, init, log, owner, sync};
+use crate::ops::{check, claim, gc, log, owner, sync};
 use crate::store::log::Kind;
 use crate::text;
-
-impl Render for init::Report {
-    fn render(&self, page: &mut Page) {
-        if self.dry_run {
-            return page.line(self.content.trim_end());
-        }
-        page.labelled(GOOD, "Wrote ", format!("{}, with {}.", self.path, text::list(&self.teammates)));
-        page.line("Look it over, and then: teamtree up");
-    }
-}
-
-impl Render for brief::Report {
-    fn render(&self, page: &mut Page) {
-        page.line(&self.brief);
-    }
-}
 
 impl Render for owner::Report {
     fn render(&self, page: &mut Page) {
@@ -33,7 +16,10 @@ impl Render for owner::Report {
                 (Some(owner), Some(pattern)) => (cell(BOLD, owner), format!("by {pattern}")),
                 (None, Some(pattern)) => (cell(GOOD, "shared"), format!("by {pattern}")),
                 _ if entry.writers.is_empty() => (cell(DIM, "nobody"), String::new()),
-                _ => (cell(DIM, "nobody"), format!("open to the first write of {}", text::list(&entry.writers))),
+                _ => (
+                    cell(DIM, "nobody"),
+                    format!("open to the first write of {}", text::list(&entry.writers)),
+                ),
             };
             vec![cell(PLAIN, &entry.path), who, cell(DIM, why)]
         };
@@ -44,11 +30,18 @@ impl Render for owner::Report {
 impl Render for check::Report {
     fn render(&self, page: &mut Page) {
         let row = |mate: &check::Entry| {
-            let verdict = if mate.passed { cell(GOOD, "ok") } else { cell(BAD, "refused") };
+            let verdict = if mate.passed {
+                cell(GOOD, "ok")
+            } else {
+                cell(BAD, "refused")
+            };
             vec![
                 cell(BOLD, &mate.identity.name),
                 verdict,
-                cell(DIM, format!("{} changed", text::count(mate.changed.len(), "file"))),
+                cell(
+                    DIM,
+                    format!("{} changed", text::count(mate.changed.len(), "file")),
+                ),
             ]
         };
         page.table(&[], self.teammates.iter().map(row));
@@ -61,7 +54,11 @@ impl Render for claim::Report {
             Transfer::Claim | Transfer::Give => tense(self.dry_run, "now owns", "would own"),
             Transfer::Unclaim => tense(self.dry_run, "has returned", "would return"),
         };
-        page.line(format!("{} {verb} {}", self.name, text::list(&self.patterns)));
+        page.line(format!(
+            "{} {verb} {}",
+            self.name,
+            text::list(&self.patterns)
+        ));
     }
 }
 
@@ -72,12 +69,22 @@ impl Render for sync::Report {
                 false if mate.conflicts.is_empty() => cell(BAD, "not synced"),
                 false => cell(WARN, "has a conflict to settle"),
                 true if mate.merged.is_empty() => cell(DIM, "up to date"),
-                true => {
-                    cell(GOOD, format!("{} {}", tense(self.dry_run, "merged", "to merge"), text::list(&mate.merged)))
-                }
+                true => cell(
+                    GOOD,
+                    format!(
+                        "{} {}",
+                        tense(self.dry_run, "merged", "to merge"),
+                        text::list(&mate.merged)
+                    ),
+                ),
             };
-            let refreshed = (!mate.refreshed.is_empty()).then(|| format!("refreshed {}", text::list(&mate.refreshed)));
-            vec![cell(BOLD, &mate.identity.name), outcome, cell(PLAIN, refreshed.unwrap_or_default())]
+            let refreshed = (!mate.refreshed.is_empty())
+                .then(|| format!("refreshed {}", text::list(&mate.refreshed)));
+            vec![
+                cell(BOLD, &mate.identity.name),
+                outcome,
+                cell(PLAIN, refreshed.unwrap_or_default()),
+            ]
         };
         page.table(&[], self.teammates.iter().map(row));
         page.dry_run(self.dry_run);
@@ -85,7 +92,9 @@ impl Render for sync::Report {
 }
 
 fn local(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 impl Render for log::Report {
@@ -96,7 +105,11 @@ impl Render for log::Report {
         page.table(
             &[],
             self.events.iter().map(|event| {
-                let style = if event.kind == Kind::Refusal { BAD } else { BOLD };
+                let style = if event.kind == Kind::Refusal {
+                    BAD
+                } else {
+                    BOLD
+                };
                 let by = event.by.as_ref().map_or("(lead)", |name| name.as_str());
                 vec![
                     cell(DIM, local(event.time)),
@@ -106,7 +119,11 @@ impl Render for log::Report {
                 ]
             }),
         );
-        if let Some(folder) = self.rescues.first().and_then(|rescue| rescue.folder.parent()) {
+        if let Some(folder) = self
+            .rescues
+            .first()
+            .and_then(|rescue| rescue.folder.parent())
+        {
             page.heading(&format!("Rescues, in {}", text::path(folder)));
             page.table(
                 &[],
@@ -116,7 +133,11 @@ impl Render for log::Report {
                     } else {
                         format!("{}, never ready", rescue.id)
                     };
-                    vec![cell(BOLD, &rescue.name), cell(PLAIN, how), cell(DIM, text::list(&rescue.files))]
+                    vec![
+                        cell(BOLD, &rescue.name),
+                        cell(PLAIN, how),
+                        cell(DIM, text::list(&rescue.files)),
+                    ]
                 }),
             );
         }
@@ -126,53 +147,24 @@ impl Render for log::Report {
 impl Render for gc::Report {
     fn render(&self, page: &mut Page) {
         let verb = tense(self.dry_run, "Deleted", "Would delete");
-        self.rescues
-            .iter()
-            .for_each(|rescue| page.line(format!("{verb} the rescue of {} from {}", rescue.name, local(rescue.time))));
-        let counts = [(self.rescues.len(), "rescue"), (self.pins, "pin"), (self.spares, "spare")]
-            .map(|(n, noun)| text::count(n, noun));
+        self.rescues.iter().for_each(|rescue| {
+            page.line(format!(
+                "{verb} the rescue of {} from {}",
+                rescue.name,
+                local(rescue.time)
+            ))
+        });
+        let counts = [
+            (self.rescues.len(), "rescue"),
+            (self.pins, "pin"),
+            (self.spares, "spare"),
+        ]
+        .map(|(n, noun)| text::count(n, noun));
         page.line(format!(
             "{} {}: {}",
             tense(self.dry_run, "Freed", "Would free"),
             bytes(self.freed_bytes),
             counts.join(", ")
         ));
-    }
-}
-
-impl Render for doctor::Report {
-    fn render(&self, page: &mut Page) {
-        if self.findings.is_empty() {
-            page.line("All is well.");
-        }
-        for finding in &self.findings {
-            let whose = finding.teammate.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-            let (style, label) = if finding.fixed { (GOOD, "mended:  ") } else { (BAD, "problem: ") };
-            page.labelled(style, label, format!("{whose}{}", finding.problem));
-            page.labelled(DIM, if finding.fixable { "  --fix: " } else { "    you: " }, &finding.remedy);
-        }
-    }
-}
-
-impl Render for install::Report {
-    fn render(&self, page: &mut Page) {
-        page.line(match (self.installed, self.changed) {
-            (true, true) => format!("{} teamtree's hooks to {}", tense(self.dry_run, "Added", "Would add"), self.file),
-            (false, true) => {
-                format!("{} teamtree's hooks from {}", tense(self.dry_run, "Removed", "Would remove"), self.file)
-            }
-            (true, false) => format!("{} has teamtree's hooks already", self.file),
-            (false, false) => format!("{} has no hooks of teamtree's", self.file),
-        });
-        if self.installed && self.changed && self.host != Host::Claude {
-            page.labelled(
-                WARN,
-                "hint: ",
-                "New worktrees carry it, and `sync` brings it to the others. If git tracks the file, commit it first.",
-            );
-        }
-        if self.installed && self.host == Host::Codex {
-            page.labelled(WARN, "hint: ", "Codex runs the hook only once you have trusted it in /hooks.");
-        }
     }
 }

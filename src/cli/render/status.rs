@@ -1,16 +1,24 @@
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
+use crate::integrate::decision::Action;
 use crate::names::Name;
-use crate::ops::fate::Action;
 use crate::ops::status::{Condition, Entry, Forecast, Report};
 use crate::ownership::Mode;
 use crate::text;
 
-const HEADER: [&str; 9] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "DIRTY", "CLAIMS", "BAD", "PROCS", "CLEANUP"];
+const HEADER: [&str; 9] = [
+    "TEAMMATE", "STATE", "AHEAD", "BEHIND", "DIRTY", "CLAIMS", "BAD", "PROCS", "CLEANUP",
+];
 /// What the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
 
 fn row(mate: &Entry) -> Vec<Cell> {
-    let number = |style, n: usize| if n == 0 { cell(DIM, "-") } else { cell(style, n) };
+    let number = |style, n: usize| {
+        if n == 0 {
+            cell(DIM, "-")
+        } else {
+            cell(style, n)
+        }
+    };
     let name = mate.identity.name.as_str();
     // Generated names differ at the end.
     let short = if name.len() > NAME_WIDTH {
@@ -44,17 +52,29 @@ fn row(mate: &Entry) -> Vec<Cell> {
         (BAD, mate.violations.len()),
         (WARN, mate.processes.len()),
     ];
-    [cell(BOLD, short), state].into_iter().chain(counts.map(|(style, n)| number(style, n))).chain([action]).collect()
+    [cell(BOLD, short), state]
+        .into_iter()
+        .chain(counts.map(|(style, n)| number(style, n)))
+        .chain([action])
+        .collect()
 }
 
 impl Report {
     fn team(&self, page: &mut Page, forecast: &Forecast) {
-        let mates = || self.teammates.iter().filter(|mate| mate.identity.team == forecast.team);
-        let mut targets: Vec<String> =
-            mates().filter_map(|mate| Some(mate.identity.target.as_ref()?.to_string())).collect();
+        let mates = || {
+            self.teammates
+                .iter()
+                .filter(|mate| mate.identity.team == forecast.team)
+        };
+        let mut targets: Vec<String> = mates()
+            .filter_map(|mate| Some(mate.identity.target.as_ref()?.to_string()))
+            .collect();
         targets.sort();
         targets.dedup();
-        let team = forecast.team.as_ref().map_or("Team".into(), |label| format!("Team {label}"));
+        let team = forecast
+            .team
+            .as_ref()
+            .map_or("Team".into(), |label| format!("Team {label}"));
         page.heading(&if targets.is_empty() {
             format!("{team}, with no target")
         } else {
@@ -64,13 +84,33 @@ impl Report {
         let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
 
         let claims = mates().filter(|mate| !mate.claims.is_empty());
-        section(page, "Claims", claims.map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims))));
-        let shared = self.shared.iter().filter(|file| file.teammates.iter().any(is_ours));
-        let verdict = |conflict| if conflict { "will conflict" } else { "merges cleanly" };
+        section(
+            page,
+            "Claims",
+            claims.map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims))),
+        );
+        let shared = self
+            .shared
+            .iter()
+            .filter(|file| file.teammates.iter().any(is_ours));
+        let verdict = |conflict| {
+            if conflict {
+                "will conflict"
+            } else {
+                "merges cleanly"
+            }
+        };
         section(
             page,
             "Shared files",
-            shared.map(|file| format!("{}: {}; {}", file.path, text::list(&file.teammates), verdict(file.conflict))),
+            shared.map(|file| {
+                format!(
+                    "{}: {}; {}",
+                    file.path,
+                    text::list(&file.teammates),
+                    verdict(file.conflict)
+                )
+            }),
         );
         let edits = self.lead_edits.iter().filter(|edit| is_ours(&edit.owner));
         section(
@@ -81,12 +121,26 @@ impl Report {
         section(
             page,
             "In the way of cleanup",
-            forecast.problems.iter().flat_map(|problem| problem.message.lines().map(str::to_owned)),
+            forecast
+                .problems
+                .iter()
+                .flat_map(|problem| problem.message.lines().map(str::to_owned)),
         );
 
         page.heading("Next");
-        let (why, command) = forecast.next.split_once(": ").unwrap_or((&forecast.next, ""));
-        page.wrapped(PLAIN, "  ", if command.is_empty() { why.to_owned() } else { format!("{why}:") });
+        let (why, command) = forecast
+            .next
+            .split_once(": ")
+            .unwrap_or((&forecast.next, ""));
+        page.wrapped(
+            PLAIN,
+            "  ",
+            if command.is_empty() {
+                why.to_owned()
+            } else {
+                format!("{why}:")
+            },
+        );
         if !command.is_empty() {
             page.labelled(PLAIN, "    ", command);
         }
@@ -97,7 +151,10 @@ fn section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {
     let mut lines = lines.peekable();
     if lines.peek().is_some() {
         page.heading(title);
-        lines.by_ref().take(2 * text::LISTED).for_each(|line| page.wrapped(PLAIN, "  ", line));
+        lines
+            .by_ref()
+            .take(2 * text::LISTED)
+            .for_each(|line| page.wrapped(PLAIN, "  ", line));
         if let more @ 1.. = lines.count() {
             page.line(format!("  and {more} more"));
         }
@@ -109,7 +166,9 @@ impl Render for Report {
         if self.teammates.is_empty() {
             page.line("No teammates. To start some: teamtree up");
         }
-        self.forecasts.iter().for_each(|forecast| self.team(page, forecast));
+        self.forecasts
+            .iter()
+            .for_each(|forecast| self.team(page, forecast));
         if self.spares.count > 0 {
             page.line(format!(
                 "\n{}, {}. To drop them: teamtree gc",

@@ -17,22 +17,37 @@ pub fn is_asked_for(ws: &Workspace) -> bool {
 
 /// Worktrees that the host asked for do not make a team.
 pub fn is_on(ws: &Workspace, state: &State) -> bool {
-    is_asked_for(ws) || state.teammates().any(|mate| mate.purpose == Purpose::Member)
+    is_asked_for(ws)
+        || state
+            .teammates()
+            .any(|mate| mate.purpose == Purpose::Member)
 }
 
 /// The newcomer is made like its team: one more reviewer must not get secrets or run `setup`.
 pub fn enlist(ws: &Workspace, state: &State, name: &Name) -> Result<()> {
-    let members: Vec<&Teammate> = state.team(&ws.team(state)).filter(|mate| mate.purpose == Purpose::Member).collect();
+    let members: Vec<&Teammate> = state
+        .team(&ws.team(state))
+        .filter(|mate| mate.purpose == Purpose::Member)
+        .collect();
     let mut request = Request::just(name);
-    match members.iter().find(|mate| mate.rights.mode == Mode::Write).or(members.first()) {
+    match members
+        .iter()
+        .find(|mate| mate.rights.mode == Mode::Write)
+        .or(members.first())
+    {
         None => drop(launch::allocate(ws, Effect::Apply)?),
         Some(_) if state.find(name).is_some() => {}
         Some(model) => {
             request.into = model.target.clone();
             request.no_carry = !model.carries;
-            request.setup = if model.runs_commands { Setup::AsDeclared } else { Setup::Skip };
+            request.setup = if model.runs_commands {
+                Setup::AsDeclared
+            } else {
+                Setup::Skip
+            };
             if model.rights.mode != Mode::Write && model.declared.is_none() {
-                (request.mode, request.base) = (Some(model.rights.mode), Some(model.base.to_string()));
+                (request.mode, request.base) =
+                    (Some(model.rights.mode), Some(model.base.to_string()));
             }
         }
     }

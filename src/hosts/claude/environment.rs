@@ -18,7 +18,9 @@ use crate::workspace::Workspace;
 const SESSIONS: &str = "sessions";
 
 fn notes(ws: &Workspace, session: &str) -> PathBuf {
-    ws.store.path(SESSIONS).join(Name::nearest(session).as_str())
+    ws.store
+        .path(SESSIONS)
+        .join(Name::nearest(session).as_str())
 }
 
 /// Says that the session has the script.
@@ -34,18 +36,27 @@ fn leave(mark: &Path) -> Result<()> {
 /// Whether this is the session's first sight of the teammate.
 pub fn meets_first(ws: &Workspace, session: &str, name: &Name) -> Result<bool> {
     let mark = notes(ws, session).join(format!("met-{name}"));
-    if mark.exists() { Ok(false) } else { leave(&mark).map(|()| true) }
+    if mark.exists() {
+        Ok(false)
+    } else {
+        leave(&mark).map(|()| true)
+    }
 }
 
 pub fn prepare_session(ws: &Workspace, session: &str) -> Result<()> {
-    let Some(file) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) else { return Ok(()) };
+    let Some(file) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) else {
+        return Ok(());
+    };
     let program = text::quote_path(&child::own_program()?);
     let script = format!(
         "unalias cd 2>/dev/null || true\n\
         cd() {{ builtin cd \"$@\" || return; case \"${{1-}}\" in /*/.) eval \"$({program} exports 2>/dev/null)\";; esac; }}\n"
     );
-    let appended =
-        OpenOptions::new().append(true).create(true).open(&file).and_then(|mut file| file.write_all(script.as_bytes()));
+    let appended = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(&file)
+        .and_then(|mut file| file.write_all(script.as_bytes()));
     appended.map_err(cannot("write", &file))?;
     leave(&mark(ws, session))
 }
@@ -56,7 +67,9 @@ pub fn forget_session(ws: &Workspace, session: &str) -> Result<()> {
 
 pub fn exports(mate: &Teammate, state: &State) -> String {
     let variables = mate.environment(state.settings(mate));
-    let assignments = variables.iter().map(|(name, value)| format!("{name}={}", text::quote(value.as_encoded_bytes())));
+    let assignments = variables
+        .iter()
+        .map(|(name, value)| format!("{name}={}", text::quote(value.as_encoded_bytes())));
     format!("export {}", text::join(assignments, " "))
 }
 
@@ -71,7 +84,11 @@ pub fn rewrite(
     cwd: &Path,
     command: &str,
 ) -> Option<String> {
-    let folder = if cwd.starts_with(&mate.path) { cwd } else { &mate.path };
+    let folder = if cwd.starts_with(&mate.path) {
+        cwd
+    } else {
+        &mate.path
+    };
     let preamble = if std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == *mate.path) {
         (folder != cwd).then(|| format!("cd {}", text::quote_path(folder)))?
     } else if mark(ws, session).exists() {

@@ -45,14 +45,18 @@ pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
 /// An in-process teammate's id is `a<name>-<16 hex digits>`; a subagent's has no name.
 fn name_in(agent_id: &str) -> Option<Name> {
     let (name, digits) = agent_id.strip_prefix('a')?.rsplit_once('-')?;
-    (digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| Name::nearest(name))
+    (digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        .then(|| Name::nearest(name))
 }
 
 impl Identity {
     pub fn of(payload: &Payload) -> Identity {
         let meta_of = |id: &str| {
-            let file =
-                payload.transcript_path.as_ref()?.with_extension("").join(format!("subagents/agent-{id}.meta.json"));
+            let file = payload
+                .transcript_path
+                .as_ref()?
+                .with_extension("")
+                .join(format!("subagents/agent-{id}.meta.json"));
             disk::read_json::<Meta>(&file).ok()?
         };
         let (mut agent, mut given_name) = (payload.agent_id.clone(), None);
@@ -69,7 +73,11 @@ impl Identity {
         }
         // A split-pane teammate is a process of its own. Its arguments hold a key: never log them.
         let arguments = host_pid().and_then(processes::arguments);
-        let own_name = arguments.iter().flatten().skip_while(|argument| *argument != "--agent-name").nth(1);
+        let own_name = arguments
+            .iter()
+            .flatten()
+            .skip_while(|argument| *argument != "--agent-name")
+            .nth(1);
         match (own_name, given_name) {
             (Some(name), _) => Identity::Teammate(Name::nearest(&name.to_string_lossy())),
             (None, Some(name)) => Identity::NamedSubagent(Name::nearest(&name)),
@@ -85,11 +93,20 @@ impl Identity {
             None
         };
         // A lead whose shell has wandered into a teammate's worktree is still the lead.
-        let project = std::env::var_os("CLAUDE_PROJECT_DIR").map(|folder| disk::resolve(folder.as_ref()));
+        let project =
+            std::env::var_os("CLAUDE_PROJECT_DIR").map(|folder| disk::resolve(folder.as_ref()));
         let is_own = |mate: &&Teammate| {
-            mate.purpose == Purpose::Hosted || project.as_ref().is_none_or(|project| project.starts_with(&mate.path))
+            mate.purpose == Purpose::Hosted
+                || project
+                    .as_ref()
+                    .is_none_or(|project| project.starts_with(&mate.path))
         };
-        let placed = || state.at(&call.cwd()).filter(is_own).or_else(|| state.at(project.as_ref()?));
+        let placed = || {
+            state
+                .at(&call.cwd())
+                .filter(is_own)
+                .or_else(|| state.at(project.as_ref()?))
+        };
         match named.or_else(placed).or_else(|| ws.runs_for(state)) {
             Some(mate) => Actor::Teammate(mate),
             None if matches!(self, Identity::Session) => Actor::Lead,

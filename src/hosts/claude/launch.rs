@@ -20,12 +20,17 @@ use crate::workspace::{Effect, Workspace};
 pub fn allocate(ws: &Workspace, effect: Effect) -> Result<Option<up::Report>> {
     let state = ws.store.read()?;
     let team = ws.team(&state);
-    let is_own_make = team.is_some() && state.team(&team).any(|mate| mate.purpose == Purpose::Member);
+    let is_own_make = team.is_some()
+        && state
+            .team(&team)
+            .any(|mate| mate.purpose == Purpose::Member);
     let has_roster = state.team(&team).any(|mate| mate.declared.is_some())
         || !is_own_make
             && TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?
                 .is_some_and(|file| !file.teammates.is_empty());
-    has_roster.then(|| up::up(ws, &up::Request::default(), effect)).transpose()
+    has_roster
+        .then(|| up::up(ws, &up::Request::default(), effect))
+        .transpose()
 }
 
 /// The user's arguments with our settings in front. A `--settings` of theirs is merged in, since
@@ -48,7 +53,10 @@ pub fn arguments(ws: &Workspace, theirs: &[OsString]) -> Result<Vec<OsString>> {
     let team = ws.team(&ws.store.read()?);
     let variables = json!({"TEAMTREE_TEAM": team.as_ref().map_or("", Name::as_str)});
     merge_into(&mut settings, &json!({"env": variables}))?;
-    Ok(["--settings".into(), settings.to_string().into()].into_iter().chain(rest).collect())
+    Ok(["--settings".into(), settings.to_string().into()]
+        .into_iter()
+        .chain(rest)
+        .collect())
 }
 
 fn read_settings(ws: &Workspace, value: &str) -> Result<Value> {
@@ -58,14 +66,17 @@ fn read_settings(ws: &Workspace, value: &str) -> Result<Value> {
         disk::read_text(&ws.cwd.join(value))?
     };
     let text = text.ok_or_else(|| Error::usage(format!("there is no settings file {value}")))?;
-    serde_json::from_str(&text).map_err(|cause| Error::usage(format!("--settings is not JSON: {cause}")))
+    serde_json::from_str(&text)
+        .map_err(|cause| Error::usage(format!("--settings is not JSON: {cause}")))
 }
 
 /// Returns Claude Code's exit status.
 pub fn run(ws: &Workspace, arguments: &[OsString]) -> Result<u8> {
     // The host drops an additional directory that does not exist when it starts.
     let roots = install::roots(ws)?;
-    roots.iter().try_for_each(|root| disk::create_folder(root))?;
+    roots
+        .iter()
+        .try_for_each(|root| disk::create_folder(root))?;
     let mut command = child::command("claude", &ws.cwd);
     command.args(arguments).env(install::AGENT_TEAMS, "1");
     let status = interrupt::leave_to_child(|| {
@@ -83,5 +94,9 @@ pub fn run(ws: &Workspace, arguments: &[OsString]) -> Result<u8> {
 
 /// Removes the worktrees that hold nothing, and leaves the rest for the user to land.
 pub fn tidy(ws: &Workspace) -> Result<Outcome<cleanup::Report>> {
-    cleanup::cleanup(ws, &cleanup::Request::without_merging(Vec::new(), Callers::Count), Effect::Apply)
+    cleanup::cleanup(
+        ws,
+        &cleanup::Request::without_merging(Vec::new(), Callers::Count),
+        Effect::Apply,
+    )
 }

@@ -7,7 +7,11 @@ const OPERATORS: [char; 9] = ['\n', ';', '&', '|', '(', ')', '`', '<', '>'];
 
 /// The words of each simple command, without quotes, comments, redirections and here-documents.
 pub fn commands(line: &str) -> Vec<Vec<String>> {
-    let mut reader = Reader { rest: line, commands: Vec::new(), depth: 0 };
+    let mut reader = Reader {
+        rest: line,
+        commands: Vec::new(),
+        depth: 0,
+    };
     while !reader.rest.is_empty() {
         reader.script();
     }
@@ -29,7 +33,9 @@ impl<'a> Reader<'a> {
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
         let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        (taken, self.rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
         taken
     }
 
@@ -43,9 +49,13 @@ impl<'a> Reader<'a> {
             } else if self.rest.starts_with(['<', '>']) {
                 document_end = self.redirection().or(document_end);
             } else if let Some(operator) = self.next_if(|c| OPERATORS.contains(&c)) {
-                self.commands.extend((!words.is_empty()).then(|| std::mem::take(&mut words)));
+                self.commands
+                    .extend((!words.is_empty()).then(|| std::mem::take(&mut words)));
                 match operator {
-                    '\n' => document_end.take().into_iter().for_each(|end| self.skip_document(&end)),
+                    '\n' => document_end
+                        .take()
+                        .into_iter()
+                        .for_each(|end| self.skip_document(&end)),
                     '(' => open += 1,
                     ')' if open == 0 => return,
                     ')' => open -= 1,
@@ -71,12 +81,18 @@ impl<'a> Reader<'a> {
 
     fn word(&mut self) -> String {
         let (mut word, mut quote) = (String::new(), None);
-        while let Some(c) = self.next_if(|c| quote.is_some() || !BLANKS.contains(&c) && !OPERATORS.contains(&c)) {
+        while let Some(c) =
+            self.next_if(|c| quote.is_some() || !BLANKS.contains(&c) && !OPERATORS.contains(&c))
+        {
             match (quote, c) {
                 (Some(open), _) if c == open => quote = None,
                 (None, '\'' | '"') => quote = Some(c),
-                (None | Some('"'), '\\') => word.extend(self.next_if(|_| true).filter(|next| *next != '\n')),
-                (Some('"'), '$') if self.depth < DEEPEST && self.next_if(|c| c == '(').is_some() => {
+                (None | Some('"'), '\\') => {
+                    word.extend(self.next_if(|_| true).filter(|next| *next != '\n'))
+                }
+                (Some('"'), '$')
+                    if self.depth < DEEPEST && self.next_if(|c| c == '(').is_some() =>
+                {
                     self.depth += 1;
                     self.script();
                     self.depth -= 1;

@@ -8,24 +8,34 @@ pub fn stashes(line: &str) -> bool {
 }
 
 fn is_stash(words: &[String]) -> bool {
-    const PRELUDES: &str = "if then else elif while until do { ! command env exec time timeout nice nohup sudo xargs";
+    const PRELUDES: &str =
+        "if then else elif while until do { ! command env exec time timeout nice nohup sudo xargs";
     const OPTIONS_WITH_VALUE: [&str; 4] = ["-C", "-c", "--git-dir", "--work-tree"];
     let is_prelude = |word: &&str| {
         PRELUDES.split(' ').any(|known| known == *word)
             || word.contains('=')
             || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
     };
-    let mut words = words.iter().map(String::as_str).filter(|word| !word.is_empty()).skip_while(is_prelude);
-    match words.next().map(|program| program.rsplit('/').next().unwrap_or(program)) {
-        Some("sh" | "bash" | "zsh") => {
-            words.skip_while(|word| !word.starts_with('-') || !word.ends_with('c')).nth(1).is_some_and(stashes)
-        }
+    let mut words = words
+        .iter()
+        .map(String::as_str)
+        .filter(|word| !word.is_empty())
+        .skip_while(is_prelude);
+    match words
+        .next()
+        .map(|program| program.rsplit('/').next().unwrap_or(program))
+    {
+        Some("sh" | "bash" | "zsh") => words
+            .skip_while(|word| !word.starts_with('-') || !word.ends_with('c'))
+            .nth(1)
+            .is_some_and(stashes),
         Some("git") => {
             while let Some(word) = words.next() {
                 if OPTIONS_WITH_VALUE.contains(&word) {
                     words.next();
                 } else if !word.starts_with('-') {
-                    return word == "stash" && !matches!(words.next(), Some("list" | "show" | "-h" | "--help"));
+                    return word == "stash"
+                        && !matches!(words.next(), Some("list" | "show" | "-h" | "--help"));
                 }
             }
             false
@@ -48,9 +58,15 @@ mod tests {
             ("cat <<EOF\nit's\n\nEOF\ngit stash", true),
             ("timeout 5 git stash>/dev/null", true),
             ("saved=\"$(git stash)\"", true),
-            ("git commit -m \"$(cat <<'EOF'\nIt's done :)\nEOF\n)\" && git \\\n stash", true),
+            (
+                "git commit -m \"$(cat <<'EOF'\nIt's done :)\nEOF\n)\" && git \\\n stash",
+                true,
+            ),
             ("case x in x) git stash;; esac", true),
-            ("git commit -m \"$(cat <<'EOF'\nNo \"more\"\ngit stash\nEOF\n)\"", false),
+            (
+                "git commit -m \"$(cat <<'EOF'\nNo \"more\"\ngit stash\nEOF\n)\"",
+                false,
+            ),
             ("echo '$(git stash)' \"(git stash)\"", false),
             (&"\"$(".repeat(100_000), false),
             ("git stash list>x", false),

@@ -8,7 +8,11 @@ const TOOLS: [(&str, &str, &str); 11] = [
     ("Cargo.lock", "cargo fetch", "cargo test"),
     ("uv.lock", "uv sync", "uv run pytest"),
     ("poetry.lock", "poetry install", "poetry run pytest"),
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm test"),
+    (
+        "pnpm-lock.yaml",
+        "pnpm install --frozen-lockfile",
+        "pnpm test",
+    ),
     ("package-lock.json", "npm ci", "npm test"),
     ("yarn.lock", "yarn install", "yarn test"),
     ("bun.lock", "bun install", "bun run test"),
@@ -48,14 +52,22 @@ pub fn detect(project: &Project) -> Tools {
         } else {
             shared.extend(folders.iter().map(|folder| format!("{folder}{lock}")));
         }
-        let is_main =
-            |folder: &&&str| if folders.contains(&"") { folder.is_empty() } else { folder.matches('/').count() == 1 };
+        let is_main = |folder: &&&str| {
+            if folders.contains(&"") {
+                folder.is_empty()
+            } else {
+                folder.matches('/').count() == 1
+            }
+        };
         for folder in folders.iter().filter(is_main).take(LISTED) {
             let there = |command: &str| {
                 if folder.is_empty() {
                     command.to_owned()
                 } else {
-                    format!("(cd {} && {command})", text::quote(folder.trim_end_matches('/')))
+                    format!(
+                        "(cd {} && {command})",
+                        text::quote(folder.trim_end_matches('/'))
+                    )
                 }
             };
             setups.push(there(setup));
@@ -63,13 +75,28 @@ pub fn detect(project: &Project) -> Tools {
         }
     }
     if setups.is_empty() {
-        let (_, setup, test) =
-            MANIFESTS.into_iter().find(|(manifest, ..)| project.has(manifest)).unwrap_or(("", "make", "make test"));
+        let (_, setup, test) = MANIFESTS
+            .into_iter()
+            .find(|(manifest, ..)| project.has(manifest))
+            .unwrap_or(("", "make", "make test"));
         (setups, tests) = (vec![setup.into()], vec![test.into()]);
     }
-    if project.read("Makefile").lines().any(|line| line.starts_with("test:")) {
+    if project
+        .read("Makefile")
+        .lines()
+        .any(|line| line.starts_with("test:"))
+    {
         tests = vec!["make test".into()];
     }
-    shared.extend(ALSO_SHARED.into_iter().filter(|file| project.has(file)).map(str::to_owned));
-    Tools { shared, setup: setups.join(" && "), verify: tests.join(" && ") }
+    shared.extend(
+        ALSO_SHARED
+            .into_iter()
+            .filter(|file| project.has(file))
+            .map(str::to_owned),
+    );
+    Tools {
+        shared,
+        setup: setups.join(" && "),
+        verify: tests.join(" && "),
+    }
 }

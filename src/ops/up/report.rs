@@ -78,16 +78,24 @@ impl Report {
         if let Some(first) = plan.with(Change::Created).next() {
             let policy = plan.after.policy(&first.target);
             let uncommitted = plan.lead.status.changes.iter().map(|change| &change.path);
-            let left = uncommitted.filter(|path| !plan.cargo.items.contains_key(*path));
+            let left = uncommitted.filter(|path| !plan.carry_plan.items.contains_key(*path));
             report.left_behind = left
-                .map(|path| LeftBehind { path: path.clone(), owner: policy.holder(path).owner().cloned() })
+                .map(|path| LeftBehind {
+                    path: path.clone(),
+                    owner: policy.holder(path).owner().cloned(),
+                })
                 .collect();
             (report.carried, report.notes) = (delivery.written.clone(), delivery.notes.clone());
             report.notes.sort();
             report.notes.dedup();
         }
-        if plan.members().any(|(mate, _)| mate.target.is_none() && mate.rights.mode == Mode::Write) {
-            report.hints.push("There is no target branch yet: name one with --into, here or at `merge`.".into());
+        if plan
+            .members()
+            .any(|(mate, _)| mate.target.is_none() && mate.rights.mode == Mode::Write)
+        {
+            report.hints.push(
+                "There is no target branch yet: name one with --into, here or at `merge`.".into(),
+            );
         }
         report
     }

@@ -5,33 +5,51 @@ use crate::config::Role;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::names::Name;
-use crate::ops::patterns::Reader;
 use crate::ownership::{Holder, Mode, Origin, Pattern};
 use crate::paths::RepoPath;
+use crate::patterns::Reader;
 use crate::store::{Crew, State, Teammate};
 use indexmap::IndexMap;
 
 /// Who is meant, and the patterns that the command line gives each.
-pub fn roster(state: &State, request: &Request, crew: &Crew) -> Result<IndexMap<Name, Vec<String>>> {
+pub fn roster(
+    state: &State,
+    request: &Request,
+    crew: &Crew,
+    declared: &IndexMap<Name, Role>,
+) -> Result<IndexMap<Name, Vec<String>>> {
     let mut roster: IndexMap<Name, Vec<String>> = IndexMap::new();
     for (name, patterns) in &request.teammates {
-        roster.entry(name.clone()).or_default().extend(patterns.iter().cloned());
+        roster
+            .entry(name.clone())
+            .or_default()
+            .extend(patterns.iter().cloned());
     }
     if roster.is_empty() {
-        roster.extend(crew.settings.teammates.keys().map(|name| (name.clone(), Vec::new())));
+        roster.extend(declared.keys().map(|name| (name.clone(), Vec::new())));
     }
     if roster.is_empty() {
         roster.extend(
-            state.team(&crew.team).filter(|mate| mate.lead == crew.lead).map(|mate| (mate.name.clone(), Vec::new())),
+            state
+                .team(&crew.team)
+                .filter(|mate| mate.lead == crew.lead)
+                .map(|mate| (mate.name.clone(), Vec::new())),
         );
     }
-    let total = roster.len() + state.teammates().filter(|mate| !roster.contains_key(&mate.name)).count();
+    let total = roster.len()
+        + state
+            .teammates()
+            .filter(|mate| !roster.contains_key(&mate.name))
+            .count();
     if roster.is_empty() {
         Err(Error::usage("no teammate is named, here or in a team file")
             .hint("To name some: teamtree up backend=backend/ frontend=frontend/")
             .hint("To write a team file that fits this repository: teamtree init"))
     } else if total > limits::TEAMMATES {
-        Err(Error::usage(format!("{total} teammates are more than the limit of {}", limits::TEAMMATES)))
+        Err(Error::usage(format!(
+            "{total} teammates are more than the limit of {}",
+            limits::TEAMMATES
+        )))
     } else {
         Ok(roster)
     }
@@ -47,7 +65,7 @@ pub fn assign(
     reader: &Reader,
 ) -> Result<()> {
     if let Some(role) = role {
-        let old = mate.declared.replace(role.clone()).unwrap_or_default();
+        let old = mate.declared.replace(role.into()).unwrap_or_default();
         if role.owns != old.owns {
             mate.rights.owns = reader.parse_all(&role.owns, &mate.rights.owns)?;
         }
@@ -67,7 +85,12 @@ pub fn assign(
     mate.rights.mode = request.mode.unwrap_or(mate.rights.mode);
     if !request.after.is_empty() {
         // `up api tests --after api` means only that tests is after api.
-        mate.after = request.after.iter().filter(|first| named == 1 || **first != mate.name).cloned().collect();
+        mate.after = request
+            .after
+            .iter()
+            .filter(|first| named == 1 || **first != mate.name)
+            .cloned()
+            .collect();
     }
     match &request.setup {
         Setup::Command(script) => mate.setup = Some(script.clone()),
@@ -82,21 +105,36 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
     let hands: Vec<&Name> = names
         .iter()
         .copied()
-        .filter(|name| state.find(name).is_some_and(|mate| mate.rights.mode == Mode::Write))
+        .filter(|name| {
+            state
+                .find(name)
+                .is_some_and(|mate| mate.rights.mode == Mode::Write)
+        })
         .collect();
-    let first = hands.first().ok_or_else(|| Error::usage("--split needs a teammate who writes"))?;
+    let first = hands
+        .first()
+        .ok_or_else(|| Error::usage("--split needs a teammate who writes"))?;
     let files: Vec<&RepoPath> = reader.matching(pattern)?.collect();
     if files.is_empty() || pattern.excludes() {
-        return Err(Error::usage(format!("--split `{pattern}` has no file to deal out")).hints(reader.doubt(pattern)?));
+        return Err(
+            Error::usage(format!("--split `{pattern}` has no file to deal out"))
+                .hints(reader.doubt(pattern)?),
+        );
     }
-    let (policy, mut held, mut free) = (state.policy(&state.get(first)?.target), vec![0; hands.len()], Vec::new());
+    let (policy, mut held, mut free) = (
+        state.policy(&state.get(first)?.target),
+        vec![0; hands.len()],
+        Vec::new(),
+    );
     for file in files {
         match policy.holder(file) {
             Holder::Teammate(owner, _) => match hands.iter().position(|hand| *hand == owner) {
                 Some(hand) => held[hand] += 1,
                 None => {
-                    return Err(Error::ownership(format!("--split `{pattern}` matches {file}, which {owner} owns"))
-                        .hint("Narrow the pattern."));
+                    return Err(Error::ownership(format!(
+                        "--split `{pattern}` matches {file}, which {owner} owns"
+                    ))
+                    .hint("Narrow the pattern."));
                 }
             },
             Holder::Nobody => free.push(file),
@@ -105,9 +143,14 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
     }
     let mut shares = vec![0; hands.len()];
     for _ in &free {
-        let poorest = (0..hands.len()).min_by_key(|hand| held[*hand] + shares[*hand]).unwrap_or_default();
+        let poorest = (0..hands.len())
+            .min_by_key(|hand| held[*hand] + shares[*hand])
+            .unwrap_or_default();
         shares[poorest] += 1;
     }
     let mut free = free.into_iter().map(Pattern::exact);
-    hands.iter().zip(shares).try_for_each(|(name, share)| state.grant(name, free.by_ref().take(share), Origin::Dealt))
+    hands
+        .iter()
+        .zip(shares)
+        .try_for_each(|(name, share)| state.grant(name, free.by_ref().take(share), Origin::Dealt))
 }

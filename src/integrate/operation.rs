@@ -30,13 +30,24 @@ impl<'a> Recording<'a> {
         }
         let run = self.ws.run()?;
         let id = self.ws.store.update(|state| {
-            let last = state.operations.iter_mut().rfind(|operation| operation.team == self.team);
-            if let Some(open) = last.filter(|last| last.by.is_some_and(|by| !self.ws.is_alive(by))) {
+            let last = state
+                .operations
+                .iter_mut()
+                .rfind(|operation| operation.team == self.team);
+            if let Some(open) = last.filter(|last| last.by.is_some_and(|by| !self.ws.is_alive(by)))
+            {
                 open.by = Some(run);
                 return Ok(open.id);
             }
             let (id, team, time) = (Id::random(), self.team.clone(), Timestamp::now());
-            state.operations.push(Operation { id, team, by: Some(run), time, moves: Vec::new(), landed: Vec::new() });
+            state.operations.push(Operation {
+                id,
+                team,
+                by: Some(run),
+                time,
+                moves: Vec::new(),
+                landed: Vec::new(),
+            });
             Ok(id)
         })?;
         Ok(*self.id.insert(id))
@@ -44,15 +55,21 @@ impl<'a> Recording<'a> {
 
     pub fn finish(self) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
-        let has_removed = Rescue::restorable(&self.ws.store)?.iter().any(|rescue| rescue.operation == Some(id));
+        let has_removed = Rescue::restorable(&self.ws.store)?
+            .iter()
+            .any(|rescue| rescue.operation == Some(id));
         self.ws.store.update(|state| {
-            state.operations.retain(|operation| operation.id != id || has_removed || !operation.moves.is_empty());
+            state.operations.retain(|operation| {
+                operation.id != id || has_removed || !operation.moves.is_empty()
+            });
             state
                 .operations
                 .iter_mut()
                 .filter(|operation| operation.id == id)
                 .for_each(|operation| operation.by = None);
-            state.operations.drain(..state.operations.len().saturating_sub(REMEMBERED));
+            state
+                .operations
+                .drain(..state.operations.len().saturating_sub(REMEMBERED));
             Ok(())
         })
     }

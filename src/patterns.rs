@@ -19,7 +19,12 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(repo: &'a Repo, commit: Oid, case: Case) -> Reader<'a> {
-        Reader { repo, commit, case, files: OnceCell::new() }
+        Reader {
+            repo,
+            commit,
+            case,
+            files: OnceCell::new(),
+        }
     }
 
     fn existing(&self, path: &RepoPath) -> Existing {
@@ -38,7 +43,11 @@ impl<'a> Reader<'a> {
     /// A pattern that is among `known` keeps the meaning that it had when it was first read.
     pub fn parse_all(&self, typed: &[String], known: &[Pattern]) -> Result<Vec<Pattern>> {
         let read = |typed: &String| {
-            known.iter().find(|old| old.text == typed.trim()).cloned().map_or_else(|| self.parse(typed), Ok)
+            known
+                .iter()
+                .find(|old| old.text == typed.trim())
+                .cloned()
+                .map_or_else(|| self.parse(typed), Ok)
         };
         typed.iter().map(read).collect()
     }
@@ -47,7 +56,12 @@ impl<'a> Reader<'a> {
         if self.files.get().is_none() {
             let _ = self.files.set(self.repo.files(self.commit)?);
         }
-        Ok(self.files.get().into_iter().flatten().filter(move |file| pattern.matches(file, self.case)))
+        Ok(self
+            .files
+            .get()
+            .into_iter()
+            .flatten()
+            .filter(move |file| pattern.matches(file, self.case)))
     }
 
     /// A word for a pattern that matches no file, with what may have been meant.
@@ -57,14 +71,23 @@ impl<'a> Reader<'a> {
             self.existing(path) == Existing::Folder
                 || self.existing(path) != Existing::Nothing && pattern.matches(path, self.case)
         };
-        if pattern.excludes() || plain.as_ref().is_some_and(fits) || self.matching(pattern)?.next().is_some() {
+        if pattern.excludes()
+            || plain.as_ref().is_some_and(fits)
+            || self.matching(pattern)?.next().is_some()
+        {
             return Ok(None);
         }
-        let bare = pattern.text.trim_start_matches("./").trim_start_matches('/');
+        let bare = pattern
+            .text
+            .trim_start_matches("./")
+            .trim_start_matches('/');
         let mut guess = None;
-        for other in
-            [format!("**/{bare}"), format!("{bare}/"), format!("**/{bare}/"), bare.trim_end_matches('/').to_owned()]
-        {
+        for other in [
+            format!("**/{bare}"),
+            format!("{bare}/"),
+            format!("**/{bare}/"),
+            bare.trim_end_matches('/').to_owned(),
+        ] {
             if guess.is_none()
                 && let Ok(parsed) = self.parse(&other)
                 && self.matching(&parsed)?.next().is_some()
@@ -72,14 +95,25 @@ impl<'a> Reader<'a> {
                 guess = Some(format!("Did you mean `{other}`?"));
             }
         }
-        let guess = guess.or_else(|| self.misspelling(&plain?)).map(|guess| format!(" {guess}"));
-        Ok(Some(format!("`{pattern}` matches no file yet.{}", guess.unwrap_or_default())))
+        let guess = guess
+            .or_else(|| self.misspelling(&plain?))
+            .map(|guess| format!(" {guess}"));
+        Ok(Some(format!(
+            "`{pattern}` matches no file yet.{}",
+            guess.unwrap_or_default()
+        )))
     }
 
     fn misspelling(&self, path: &RepoPath) -> Option<String> {
         let (depth, typed) = (path.folders().count(), path.to_string());
-        let at_depth = self.files.get()?.iter().filter_map(|file| file.folders().chain([file.clone()]).nth(depth));
-        let mut near: Vec<String> = at_depth.map(|other| other.as_bytes().to_str_lossy().into_owned()).collect();
+        let at_depth = self
+            .files
+            .get()?
+            .iter()
+            .filter_map(|file| file.folders().chain([file.clone()]).nth(depth));
+        let mut near: Vec<String> = at_depth
+            .map(|other| other.as_bytes().to_str_lossy().into_owned())
+            .collect();
         near.dedup();
         near.retain(|other| {
             other.len().abs_diff(typed.len()) <= 1

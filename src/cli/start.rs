@@ -1,0 +1,172 @@
+//! The commands that start a team and run things in its worktrees: `init`, `up` and `run`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+
+use super::args::{DryRun, examples, teammates};
+use super::{Format, complain, terminal};
+use crate::error::{Result, cannot};
+use crate::names::{Branch, Name};
+use crate::ops::run::{Job, Stream, Writes};
+use crate::ops::{self, up};
+use crate::ownership::{Mode, split_list};
+use crate::workspace::Workspace;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a teamtree.toml that fits the repository
+    #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]
+    Init(DryRun),
+    /// Give teammates a worktree and a branch each, all or none
+    #[command(after_help = examples!("teamtree up", "teamtree up api=backend/ tests=backend/tests/,e2e/", "teamtree up a b c --split 'posts/*.md'"))]
+    Up(Up),
+    /// Run a command in a teammate's worktree, with its environment
+    #[command(after_help = examples!("teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
+    Run(Run),
+}
+
+#[derive(Args)]
+pub struct Up {
+    /// The teammates and what each owns; those in the team file by default
+    #[arg(value_name = "NAME[=PATTERN,…]", value_parser = parse_teammate, add = teammates())]
+    teammates: Vec<(Name, Vec<String>)>,
+    /// The commit to start from; a local branch becomes the target
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// The branch that the work lands on; a new one starts at the base
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// What they may write
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// The teammates whose work they build on
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', add = teammates())]
+    after: Vec<Name>,
+    /// Deal the matching files out evenly
+    #[arg(long, value_name = "PATTERN")]
+    split: Vec<String>,
+    /// The team file, in place of teamtree.toml
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Run this in each new worktree, in place of the file's `setup`
+    #[arg(long, value_name = "CMD", conflicts_with = "no_setup")]
+    setup: Option<String>,
+    /// Run no `setup`, and later no `teardown`
+    #[arg(long)]
+    no_setup: bool,
+    /// Carry no ignored settings in
+    #[arg(long)]
+    no_carry: bool,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+impl From<Up> for up::Request {
+    fn from(args: Up) -> up::Request {
+        let otherwise = if args.no_setup {
+            up::Setup::Skip
+        } else {
+            up::Setup::AsDeclared
+        };
+        up::Request {
+            teammates: args.teammates,
+            base: args.base,
+            into: args.into.as_deref().map(Branch::new),
+            mode: args.mode,
+            after: args.after,
+            split: args.split,
+            file: args.file,
+            setup: args.setup.map_or(otherwise, up::Setup::Command),
+            no_carry: args.no_carry,
+            for_host: false,
+        }
+    }
+}
+
+fn parse_teammate(typed: &str) -> Result<(Name, Vec<String>)> {
+    Ok(match typed.split_once('=') {
+        // A comma at the end is a slip that can mean nothing else.
+        Some((name, patterns)) => (
+            name.parse()?,
+            split_list(patterns.trim_end_matches(','))
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
+        ),
+        None => (typed.parse()?, Vec::new()),
+    })
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The teammate
+    #[arg(required_unless_present = "all", conflicts_with = "all", add = teammates())]
+    pub name: Option<Name>,
+    /// Run it for each of the team at once, with its name before each line
+    #[arg(long)]
+    pub all: bool,
+    /// Give each a tmux pane
+    #[arg(long)]
+    pub tmux: bool,
+    /// Have the kernel refuse writes to the lead checkout and to other worktrees
+    #[arg(long)]
+    pub fence: bool,
+    /// For a tmux pane: a file of variables, which is then deleted
+    #[arg(long, hide = true)]
+    pub variables: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+pub(super) fn dispatch(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
+    match command {
+        Command::Init(dry_run) => format.report(ops::init::init(ws, dry_run.effect())?),
+        Command::Up(args) => {
+            let effect = args.dry_run.effect();
+            format.report(ops::up::up(ws, &args.into(), effect)?)
+        }
+        Command::Run(args) => run(ws, &args),
+    }
+}
+
+fn run(ws: &Workspace, args: &Run) -> Result<u8> {
+    let job = Job {
+        command: &args.command,
+        variables: args.variables.as_deref(),
+        writes: if args.fence {
+            Writes::Fenced
+        } else {
+            Writes::Anywhere
+        },
+    };
+    if args.tmux {
+        let session = ops::run::in_tmux(ws, args.name.as_slice(), &job)?;
+        return session
+            .map_or(Ok(true), |session| {
+                terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))
+            })
+            .map(|_| 0);
+    }
+    let Some(name) = &args.name else {
+        return ops::run::all(ws, &job, &|name, stream, line| match stream {
+            Stream::Out => {
+                terminal::print_exactly(&terminal::prefixed(name, line)).unwrap_or(false)
+            }
+            Stream::Err => std::io::stderr()
+                .write_all(&terminal::prefixed(name, line))
+                .is_ok(),
+        });
+    };
+    let cause = ops::run::exec(ws, name, &job)?;
+    let status = if cause.kind() == std::io::ErrorKind::NotFound {
+        127
+    } else {
+        126
+    };
+    complain(&cannot("run", Path::new(&args.command[0]))(cause));
+    Ok(status)
+}

@@ -1,0 +1,36 @@
+//! The problems that teamtree reports, as types, and the one place where they are put into words.
+//!
+//! The code that finds a problem only names it and gives its facts:
+//!
+//! ```text
+//! return Err(Records::Moved { from: &state.home }.into());
+//! ```
+//!
+//! Each file here has one enum, whose variants become the `kinds` in the JSON of an error, and one
+//! function with the message and the hints for each variant. Failures of the system or of git, and
+//! syntax errors in what users type, pass on their cause as it is and have no variant.
+
+mod agents;
+mod landing;
+mod records;
+mod rights;
+mod start;
+mod worktree;
+
+pub use self::records::{Records, doctor_fix};
+
+/// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.
+macro_rules! into_error {
+    ($problem:ident) => {
+        impl From<$problem<'_>> for $crate::error::Error {
+            fn from(problem: $problem<'_>) -> Self {
+                let kinds = vec![<&'static str>::from(&problem)];
+                Self {
+                    kinds,
+                    ..problem.describe()
+                }
+            }
+        }
+    };
+}
+use into_error;

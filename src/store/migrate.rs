@@ -1,0 +1,90 @@
+//! Reading what earlier releases stored.
+//!
+//! A migration rewrites the JSON in memory, before it is parsed. The file itself changes only when
+//! a command next saves the state. A rescue's file never changes.
+
+use serde_json::{Value, json};
+
+/// Brings a state of any earlier format up to the current one.
+pub fn state(state: &mut Value) {
+    if state["version"] == 1 {
+        state_from_1(state);
+    }
+}
+
+/// Brings the record of a rescue of any earlier format up to the current one.
+pub fn rescue(rescue: &mut Value) {
+    if rescue["version"] == 1 {
+        rescue_from_1(rescue);
+    }
+}
+
+fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Format 1 listed the worktrees of `verify` among the teammates. It recorded squashes in
+/// `landings`, without a name, and every landing in the undo history.
+fn state_from_1(state: &mut Value) {
+    let (trials, teammates): (Vec<Value>, Vec<Value>) = items(&state["worktrees"])
+        .cloned()
+        .partition(|worktree| worktree["purpose"] == "verify");
+
+    let mut ledger: Vec<Value> = items(&state["landings"]).cloned().collect();
+    for squash in &mut ledger {
+        squash["evidence"] = json!("copied");
+    }
+    for operation in items(&state["operations"]) {
+        for landed in items(&operation["landed"]) {
+            add_landing(&mut ledger, &teammates, operation, landed);
+        }
+    }
+
+    state["version"] = json!(2);
+    state["teammates"] = teammates.into();
+    state["trials"] = trials.into();
+    state["ledger"] = ledger.into();
+}
+
+/// Adds one `[name, tip]` of the undo history to the ledger, or names the squash that it was.
+fn add_landing(ledger: &mut Vec<Value>, teammates: &[Value], operation: &Value, landed: &Value) {
+    let name = &landed[0];
+    let tip = &landed[1];
+    let teammate = teammates.iter().find(|mate| mate["name"] == *name);
+    let is_its_target = |moved: &&Value| teammate.is_none_or(|it| it["target"] == moved["branch"]);
+    let Some(moved) = items(&operation["moves"]).rfind(is_its_target) else {
+        return;
+    };
+    if let Some(squash) = ledger.iter_mut().rfind(|known| known["tip"] == *tip) {
+        squash["teammate"] = name.clone();
+        squash["target"] = moved["branch"].clone();
+    } else if teammate.is_some() || items(&operation["moves"]).count() == 1 {
+        ledger.push(json!({
+            "teammate": name,
+            "target": moved["branch"],
+            "tip": tip,
+            "commit": moved["to"],
+            "evidence": "merged",
+            "time": operation["time"],
+        }));
+    }
+}
+
+/// Format 1 had three flags where a rescue now has a kind.
+fn rescue_from_1(rescue: &mut Value) {
+    let keeps_branch = rescue["keeps_branch"] == true;
+    rescue["kind"] = if rescue["is_restorable"] == false {
+        json!(if keeps_branch {
+            "files-only"
+        } else {
+            "never-ready"
+        })
+    } else if keeps_branch {
+        json!("branch-kept")
+    } else if rescue["keeps_index"] == true {
+        json!("unfinished")
+    } else {
+        json!("finished")
+    };
+    rescue["version"] = json!(2);
+}

@@ -1,0 +1,99 @@
+//! The team's settings, as the state records them at `up`.
+//!
+//! These types are apart from those of the team file on purpose. The team file refuses unknown
+//! keys and checks what people type. Here every field has a default and unknown fields are
+//! ignored, so a new key in the team file needs no new format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{self, Role, TeamFile};
+use crate::names::Name;
+use crate::ownership::Mode;
+
+/// What the team file said about the whole team.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub shared: Vec<String>,
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub verify: Option<String>,
+    pub strategy: Strategy,
+    pub into: Option<String>,
+    pub root: Option<String>,
+    pub spares: usize,
+    /// The name of each variable, with the template of its value.
+    pub env: BTreeMap<String, String>,
+    pub carry: CarrySettings,
+}
+
+/// How a teammate's commits join the target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    #[default]
+    Merge,
+    Squash,
+}
+
+/// The patterns of the `[carry]` table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CarrySettings {
+    pub copy: Vec<String>,
+    pub link: Vec<String>,
+    pub skip: Vec<String>,
+    pub disposable: Vec<String>,
+}
+
+/// What the team file said about one teammate. The next `up` applies only what differs from this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Declared {
+    pub owns: Vec<String>,
+    pub after: Vec<Name>,
+    pub mode: Mode,
+    pub setup: Option<String>,
+}
+
+impl From<&TeamFile> for Settings {
+    fn from(file: &TeamFile) -> Settings {
+        Settings {
+            shared: file.shared.clone(),
+            setup: file.setup.clone(),
+            teardown: file.teardown.clone(),
+            verify: file.verify.clone(),
+            strategy: match file.strategy {
+                config::Strategy::Merge => Strategy::Merge,
+                config::Strategy::Squash => Strategy::Squash,
+            },
+            into: file.into.clone(),
+            root: file.root.clone(),
+            spares: file.spares,
+            env: file
+                .env
+                .iter()
+                .map(|(name, value)| (name.as_str().into(), value.as_str().into()))
+                .collect(),
+            carry: CarrySettings {
+                copy: file.carry.copy.clone(),
+                link: file.carry.link.clone(),
+                skip: file.carry.skip.clone(),
+                disposable: file.carry.disposable.clone(),
+            },
+        }
+    }
+}
+
+impl From<&Role> for Declared {
+    fn from(role: &Role) -> Declared {
+        Declared {
+            owns: role.owns.clone(),
+            after: role.after.clone(),
+            mode: role.mode,
+            setup: role.setup.clone(),
+        }
+    }
+}

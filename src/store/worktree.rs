@@ -1,0 +1,138 @@
+//! What the state records about each worktree that teamtree makes, whoever it is for.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Crew, State, environment};
+use crate::command;
+use crate::git::{Oid, WorkTree};
+use crate::hint::Command;
+use crate::names::{Branch, Id, Name, Team};
+use crate::paths::DiskPath;
+
+/// Where a worktree is in its life. In each phase but `Ready`, `by` is the run that works on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// Its files are incomplete, so git would report the missing ones as deleted.
+    Creating {
+        by: Id,
+        makes_branch: bool,
+    },
+    SettingUp {
+        by: Id,
+    },
+    Ready,
+    Removing {
+        by: Id,
+        rescue: String,
+    },
+}
+
+impl Phase {
+    /// Returns the same phase in the hands of another run.
+    pub fn taken_over(&self, run: Id) -> Phase {
+        let mut phase = self.clone();
+        match &mut phase {
+            Phase::Creating { by, .. } | Phase::SettingUp { by } | Phase::Removing { by, .. } => {
+                *by = run;
+            }
+            Phase::Ready => {}
+        }
+        phase
+    }
+
+    pub fn run(&self) -> Option<Id> {
+        match self {
+            Phase::Creating { by, .. } | Phase::SettingUp { by } | Phase::Removing { by, .. } => {
+                Some(*by)
+            }
+            Phase::Ready => None,
+        }
+    }
+}
+
+/// A worktree with its branch: a teammate's, or the one in which merged work is tried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub id: Id,
+    pub name: Name,
+    pub team: Team,
+    pub phase: Phase,
+    pub created: Timestamp,
+    pub lead: DiskPath,
+    pub path: DiskPath,
+    /// The name of its folder under `worktrees/` in git's common directory, once it has one.
+    pub admin: Option<String>,
+    pub base: Oid,
+    pub port: u16,
+    /// The command that replaces the team's `setup` here.
+    pub setup: Option<String>,
+    /// `--no-setup` turns this off. It covers `teardown` too, since both run the checked-out code.
+    pub runs_commands: bool,
+    pub carries: bool,
+}
+
+impl Worktree {
+    /// Describes a worktree that the run `by` is about to make in the folder `root`.
+    pub fn new(
+        name: &Name,
+        crew: &Crew,
+        root: &Path,
+        base: Oid,
+        by: Id,
+        state: &State,
+    ) -> Worktree {
+        Worktree {
+            id: Id::random(),
+            name: name.clone(),
+            team: crew.team.clone(),
+            phase: Phase::Creating {
+                by,
+                makes_branch: true,
+            },
+            created: Timestamp::now(),
+            lead: crew.lead.clone(),
+            path: root.join(name.as_str()).into(),
+            admin: None,
+            base,
+            port: environment::free_port(&crew.lead, state),
+            setup: None,
+            runs_commands: true,
+            carries: true,
+        }
+    }
+
+    pub fn branch(&self) -> Branch {
+        self.name.branch()
+    }
+
+    pub fn work_tree(&self) -> WorkTree<'_> {
+        WorkTree(&self.path)
+    }
+
+    /// Returns the folder that holds the team's worktrees.
+    pub fn root(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Returns the folder beside the worktree in which its user leaves reports.
+    pub fn out(&self) -> PathBuf {
+        self.root().join(format!("{}.out", self.name))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.phase == Phase::Ready
+    }
+
+    /// Starts a git command in this worktree, for a hint.
+    pub fn git(&self) -> Command {
+        command!["git", "-C", self.path]
+    }
+
+    pub fn git_hint(&self) -> String {
+        self.git().to_string()
+    }
+}

@@ -1,0 +1,58 @@
+//! What Unix says about a file, and its view of a path as plain bytes.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Returns the time of a file's last write, in nanoseconds since 1970.
+pub fn modified_nanoseconds(meta: &Metadata) -> i64 {
+    let whole_seconds = meta.mtime().wrapping_mul(1_000_000_000);
+    whole_seconds.wrapping_add(meta.mtime_nsec())
+}
+
+/// What git's index remembers of a file, so that it can tell later that the file is unchanged.
+///
+/// The fields are in the order of the index format. The mode, which is the seventh, is left zero.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Stat(pub [u32; 10]);
+
+impl Stat {
+    pub fn of(meta: &Metadata) -> Stat {
+        Stat([
+            meta.ctime() as u32,
+            meta.ctime_nsec() as u32,
+            meta.mtime() as u32,
+            meta.mtime_nsec() as u32,
+            meta.dev() as u32,
+            meta.ino() as u32,
+            0,
+            meta.uid(),
+            meta.gid(),
+            meta.size() as u32,
+        ])
+    }
+
+    pub fn size(self) -> u64 {
+        self.0[9].into()
+    }
+
+    pub fn inode(self) -> u32 {
+        self.0[5]
+    }
+
+    /// Returns the time of the last write, as seconds and nanoseconds.
+    pub fn modified(self) -> (u32, u32) {
+        (self.0[2], self.0[3])
+    }
+
+    /// Returns the time of the last change of any kind, which no program can set.
+    pub fn changed(self) -> (u32, u32) {
+        (self.0[0], self.0[1])
+    }
+}
