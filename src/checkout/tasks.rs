@@ -51,7 +51,7 @@ pub fn run_teardown(ws: &Workspace, mate: &Worktree, settings: &Settings) -> Res
 pub fn run(
     ws: &Workspace,
     mate: &Worktree,
-    settings: &Settings,
+    _settings: &Settings,
     task: &str,
     script: &str,
     stop: &dyn Fn() -> bool,
@@ -60,7 +60,7 @@ pub fn run(
     let mut command = child::command("sh", &mate.path);
     command
         .args(["-e", "-c", script])
-        .envs(mate.environment(settings))
+        .envs(mate.environment(&ws.store.read()?))
         .stdin(Stdio::null());
     let finished = child::follow(
         &mut command,

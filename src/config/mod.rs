@@ -44,6 +44,10 @@ pub struct TeamFile {
     /// Variables for every command that runs for a teammate.
     pub env: BTreeMap<Variable, Template>,
     pub carry: Carry,
+    /// The agent that `teamtree start` runs for each teammate.
+    pub agent: Option<Agent>,
+    /// Have the kernel refuse teammates' shell writes to the lead checkout and to other worktrees.
+    pub fence: bool,
     #[serde(skip_serializing)]
     #[schemars(with = "BTreeMap<Name, Role>")]
     pub teammates: IndexMap<Name, Role>,
@@ -58,6 +62,19 @@ pub enum Strategy {
     Merge,
     /// One plain commit for each teammate.
     Squash,
+}
+
+/// An agent that teamtree can start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "the name of an agent host, or a command as a list of strings"
+)]
+pub enum Agent {
+    /// The name of an agent host.
+    Host(String),
+    /// A program and its arguments. It gets the task as its last argument.
+    Command(Vec<String>),
 }
 
 /// What to carry into worktrees, in gitignore syntax.
@@ -103,8 +120,14 @@ pub struct Role {
     #[schemars(with = "lenient::OneOrMany")]
     pub after: Vec<Name>,
     pub mode: Mode,
-    /// In place of the team's `setup`.
+    /// A shell command that replaces the team's `setup` for this teammate.
     pub setup: Option<String>,
+    /// Variables for this teammate's commands. They are added to the team's, and outrank them.
+    pub env: BTreeMap<Variable, Template>,
+    /// The agent that replaces the team's for this teammate.
+    pub agent: Option<Agent>,
+    /// What `teamtree start` tells this teammate's agent to do.
+    pub task: Option<String>,
 }
 
 impl TeamFile {

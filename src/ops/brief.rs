@@ -26,7 +26,7 @@ pub fn brief(ws: &Workspace, name: &Name) -> Result<Report> {
     let state = ws.store.read()?;
     let mate = state.get(name)?;
     let env = mate
-        .environment(state.settings(mate))
+        .environment(&state)
         .into_iter()
         .map(|(name, value)| (name, value.to_string_lossy().into_owned()));
     Ok(Report {

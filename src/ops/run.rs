@@ -53,7 +53,7 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<std::io::Error> {
     }
     command
         .args(&job.command[1..])
-        .envs(mate.environment(state.settings(mate)));
+        .envs(mate.environment(&state));
     if job.writes == Writes::Fenced {
         let fence = fence(ws, &state, mate)?;
         if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {

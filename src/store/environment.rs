@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use super::{Settings, State, Worktree};
+use super::{State, Worktree};
 use crate::config;
 use crate::limits::PORTS_EACH;
 use crate::names::Name;
 
 impl Worktree {
     /// The variables of every command that runs for it.
-    pub fn environment(&self, settings: &Settings) -> Vec<(String, OsString)> {
+    pub fn environment(&self, state: &State) -> Vec<(String, OsString)> {
+        let settings = state.settings(self);
         let ours: [(&str, OsString); 7] = [
             ("TEAMTREE_NAME", self.name.as_str().into()),
             (

@@ -21,7 +21,7 @@ use serde_json::Value;
 
 pub use self::environment::free_port;
 pub use self::ledger::{Evidence, Landing};
-pub use self::settings::{CarrySettings, Declared, Settings, Strategy};
+pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{Crew, Operation, State, TargetMove};
 pub use self::teammate::{Import, Purpose, Teammate};
 pub use self::worktree::{Phase, Worktree};

@@ -27,6 +27,16 @@ pub struct Settings {
     /// The name of each variable, with the template of its value.
     pub env: BTreeMap<String, String>,
     pub carry: CarrySettings,
+    pub agent: Option<Agent>,
+    pub fence: bool,
+}
+
+/// The agent that `start` runs: a host by its name, or a program with its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Agent {
+    Host(String),
+    Command(Vec<String>),
 }
 
 /// How a teammate's commits join the target.
@@ -56,6 +66,9 @@ pub struct Declared {
     pub after: Vec<Name>,
     pub mode: Mode,
     pub setup: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub agent: Option<Agent>,
+    pub task: Option<String>,
 }
 
 impl From<&TeamFile> for Settings {
@@ -72,11 +85,9 @@ impl From<&TeamFile> for Settings {
             into: file.into.clone(),
             root: file.root.clone(),
             spares: file.spares,
-            env: file
-                .env
-                .iter()
-                .map(|(name, value)| (name.as_str().into(), value.as_str().into()))
-                .collect(),
+            env: variables(&file.env),
+            agent: file.agent.as_ref().map(Agent::from),
+            fence: file.fence,
             carry: CarrySettings {
                 copy: file.carry.copy.clone(),
                 link: file.carry.link.clone(),
@@ -94,6 +105,24 @@ impl From<&Role> for Declared {
             after: role.after.clone(),
             mode: role.mode,
             setup: role.setup.clone(),
+            env: variables(&role.env),
+            agent: role.agent.as_ref().map(Agent::from),
+            task: role.task.clone(),
         }
     }
+}
+
+impl From<&config::Agent> for Agent {
+    fn from(agent: &config::Agent) -> Agent {
+        match agent {
+            config::Agent::Host(name) => Agent::Host(name.clone()),
+            config::Agent::Command(words) => Agent::Command(words.clone()),
+        }
+    }
+}
+
+fn variables(env: &BTreeMap<config::Variable, config::Template>) -> BTreeMap<String, String> {
+    env.iter()
+        .map(|(name, value)| (name.as_str().into(), value.as_str().into()))
+        .collect()
 }

@@ -66,7 +66,7 @@ pub fn forget_session(ws: &Workspace, session: &str) -> Result<()> {
 }
 
 pub fn exports(mate: &Teammate, state: &State) -> String {
-    let variables = mate.environment(state.settings(mate));
+    let variables = mate.environment(state);
     let assignments = variables
         .iter()
         .map(|(name, value)| format!("{name}={}", text::quote(value.as_encoded_bytes())));
