@@ -1,4 +1,8 @@
-//! Reading patterns against the files of a commit.
+//! Reads patterns against the files of a commit.
+//!
+//! `src` means all that is below it if it is a folder, and one file if it is a file. The ownership
+//! code does no I/O, so this module looks that up for it. It also notices a pattern that matches
+//! nothing, such as `bakend/`, and guesses what was meant.
 
 use std::cell::OnceCell;
 
@@ -10,6 +14,7 @@ use crate::ownership::{Case, Existing, Pattern};
 use crate::paths::RepoPath;
 use crate::text;
 
+/// A parser of patterns that knows the files of one commit.
 pub struct Reader<'a> {
     repo: &'a Repo,
     commit: Oid,
@@ -40,72 +45,80 @@ impl<'a> Reader<'a> {
         Pattern::parse(typed, &|path| self.existing(path))
     }
 
-    /// A pattern that is among `known` keeps the meaning that it had when it was first read.
+    /// Parses a list. A pattern among `known` keeps the meaning that it had when it was first read.
     pub fn parse_all(&self, typed: &[String], known: &[Pattern]) -> Result<Vec<Pattern>> {
-        let read = |typed: &String| {
-            known
-                .iter()
-                .find(|old| old.text == typed.trim())
-                .cloned()
-                .map_or_else(|| self.parse(typed), Ok)
+        let read = |typed: &String| match known.iter().find(|old| old.text == typed.trim()) {
+            Some(old) => Ok(old.clone()),
+            None => self.parse(typed),
         };
         typed.iter().map(read).collect()
     }
 
-    pub fn matching(&self, pattern: &Pattern) -> Result<impl Iterator<Item = &RepoPath>> {
-        if self.files.get().is_none() {
-            let _ = self.files.set(self.repo.files(self.commit)?);
+    /// Lists the commit's files on first use, since most commands never need them.
+    fn files(&self) -> Result<&[RepoPath]> {
+        if let Some(files) = self.files.get() {
+            return Ok(files);
         }
-        Ok(self
-            .files
-            .get()
-            .into_iter()
-            .flatten()
-            .filter(move |file| pattern.matches(file, self.case)))
+        let files = self.repo.files(self.commit)?;
+        Ok(self.files.get_or_init(|| files))
     }
 
-    /// A word for a pattern that matches no file, with what may have been meant.
+    pub fn matching(&self, pattern: &Pattern) -> Result<impl Iterator<Item = &RepoPath>> {
+        let files = self.files()?.iter();
+        Ok(files.filter(move |file| pattern.matches(file, self.case)))
+    }
+
+    fn matches_something(&self, pattern: &Pattern) -> Result<bool> {
+        if let Some(path) = pattern.plain_path() {
+            match self.existing(&path) {
+                Existing::Folder => return Ok(true),
+                Existing::Nothing => {}
+                _ if pattern.matches(&path, self.case) => return Ok(true),
+                _ => {}
+            }
+        }
+        Ok(self.matching(pattern)?.next().is_some())
+    }
+
+    /// Returns a warning if the pattern matches no file, with what may have been meant.
     pub fn doubt(&self, pattern: &Pattern) -> Result<Option<String>> {
-        let plain = pattern.plain_path();
-        let fits = |path: &RepoPath| {
-            self.existing(path) == Existing::Folder
-                || self.existing(path) != Existing::Nothing && pattern.matches(path, self.case)
-        };
-        if pattern.excludes()
-            || plain.as_ref().is_some_and(fits)
-            || self.matching(pattern)?.next().is_some()
-        {
+        if pattern.excludes() || self.matches_something(pattern)? {
             return Ok(None);
         }
+        let warning = format!("`{pattern}` matches no file yet.");
+        Ok(Some(match self.guess(pattern)? {
+            Some(guess) => format!("{warning} {guess}"),
+            None => warning,
+        }))
+    }
+
+    /// Tries the pattern in any folder, as a folder, as a file, and with one letter changed.
+    fn guess(&self, pattern: &Pattern) -> Result<Option<String>> {
         let bare = pattern
             .text
             .trim_start_matches("./")
             .trim_start_matches('/');
-        let mut guess = None;
-        for other in [
+        let variants = [
             format!("**/{bare}"),
             format!("{bare}/"),
             format!("**/{bare}/"),
             bare.trim_end_matches('/').to_owned(),
-        ] {
-            if guess.is_none()
-                && let Ok(parsed) = self.parse(&other)
+        ];
+        for variant in variants {
+            if let Ok(parsed) = self.parse(&variant)
                 && self.matching(&parsed)?.next().is_some()
             {
-                guess = Some(format!("Did you mean `{other}`?"));
+                return Ok(Some(format!("Did you mean `{variant}`?")));
             }
         }
-        let guess = guess
-            .or_else(|| self.misspelling(&plain?))
-            .map(|guess| format!(" {guess}"));
-        Ok(Some(format!(
-            "`{pattern}` matches no file yet.{}",
-            guess.unwrap_or_default()
-        )))
+        Ok(pattern
+            .plain_path()
+            .and_then(|path| self.misspelling(&path)))
     }
 
     fn misspelling(&self, path: &RepoPath) -> Option<String> {
-        let (depth, typed) = (path.folders().count(), path.to_string());
+        let depth = path.folders().count();
+        let typed = path.to_string();
         let at_depth = self
             .files
             .get()?

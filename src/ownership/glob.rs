@@ -1,4 +1,7 @@
-//! One glob, as a small automaton over bytes.
+//! Matches globs with a small automaton over bytes.
+//!
+//! The glob `a/*` becomes the tokens `a`, `/`, `Star` and `Accept`. A state is the set of tokens
+//! that the bytes read so far can have reached, and a path matches if it ends on an `Accept`.
 //!
 //! A regex engine would match faster, but the edit guard asks about one path and exits, so the
 //! time to compile is all that counts. Matching and comparing share these steps and cannot disagree.
@@ -22,7 +25,7 @@ impl Case {
         }
     }
 
-    /// Whether the two agree for as long as the shorter lasts.
+    /// Tells whether the two agree for as long as the shorter lasts.
     pub(super) fn agree<'a>(
         self,
         a: impl IntoIterator<Item = &'a u8>,
@@ -34,14 +37,15 @@ impl Case {
     }
 }
 
+/// One step of a glob.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Token {
     Byte(u8),
-    /// `*`
+    /// `*` matches any bytes but a slash.
     Star,
-    /// `**`
+    /// `**` matches any bytes.
     Any,
-    /// Stands before `**/`, which may match no folder at all.
+    /// This comes before `**/` and skips it, since that may match no folder at all.
     Optional,
     /// The end of a glob, with the number of the pattern that it belongs to.
     Accept(usize),
@@ -89,12 +93,12 @@ impl Automaton {
     }
 
     pub fn start(&self) -> Vec<usize> {
-        self.closure(self.starts.iter().copied())
+        self.with_empty_moves(self.starts.iter().copied())
     }
 
     pub fn step(&self, state: &[usize], byte: u8) -> Vec<usize> {
         let byte = self.case.fold(byte);
-        self.closure(state.iter().filter_map(|&at| match self.tokens[at] {
+        self.with_empty_moves(state.iter().filter_map(|&at| match self.tokens[at] {
             Token::Byte(expected) if expected == byte => Some(at + 1),
             Token::Star if byte != b'/' => Some(at),
             Token::Any => Some(at),
@@ -103,7 +107,7 @@ impl Automaton {
     }
 
     /// Adds the positions that can be reached without reading a byte. `positions` must ascend.
-    fn closure(&self, positions: impl Iterator<Item = usize>) -> Vec<usize> {
+    fn with_empty_moves(&self, positions: impl Iterator<Item = usize>) -> Vec<usize> {
         let mut state: Vec<usize> = Vec::new();
         for mut at in positions {
             // Each position leads only to the run that follows it, so a known one adds nothing.
@@ -132,7 +136,7 @@ impl Automaton {
     }
 }
 
-/// What every match of a glob starts and ends with.
+/// Returns the text that every match of a glob starts and ends with.
 pub(super) fn fixed_ends(glob: &[u8]) -> (&[u8], &[u8]) {
     let start = glob.split(|byte| *byte == b'*').next().unwrap_or_default();
     let end = glob.rsplit(|byte| *byte == b'*').next().unwrap_or_default();

@@ -1,6 +1,8 @@
-//! Who may write which file: patterns, their overlap, and the one policy that every guard asks.
+//! Decides who may write which file.
 //!
-//! Nothing here does I/O.
+//! With `api = "backend/"` and `web = "frontend/"`, a write by `web` to `backend/app.py` must be
+//! refused in the same way by the edit guard, the commit guard and the merge. All three ask one
+//! [`Policy`]. Nothing here does I/O, so the answers can be checked against brute force.
 
 mod glob;
 mod overlap;

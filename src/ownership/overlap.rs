@@ -1,12 +1,20 @@
-//! Decides overlap once, at planning, and leaves the answer in each pattern's rank.
+//! Decides who owns a file that the patterns of two teammates match.
 //!
-//! Where two teammates' patterns meet, one must lie strictly inside the other and outranks it. The
-//! guards then only compare ranks.
+//! ```text
+//! api   = "backend/"          `tests` lies strictly inside `api`, so it owns backend/tests/.
+//! tests = "backend/tests/"
+//!
+//! api   = "backend/"          Neither lies inside the other, and both match backend/x.md.
+//! docs  = "**/*.md"           The team is refused.
+//! ```
+//!
+//! Comparing patterns is slow, so it is done once, when the team is planned. The answer is kept as
+//! a rank in each pattern, and the guards only compare ranks.
 
 use bstr::ByteSlice;
 
 use super::glob::Case;
-use super::pattern::Pattern;
+use super::pattern::{Outline, Pattern};
 use super::policy::{Mode, Rights};
 use super::search::Search;
 use crate::error::{Error, Result};
@@ -14,126 +22,144 @@ use crate::limits;
 use crate::names::Name;
 use crate::paths::RepoPath;
 
-/// A pattern, by the numbers of its teammate and of its place in `owns`.
-type Place = (usize, usize);
+/// Where a pattern is: the index of its teammate, and its index in that teammate's `owns`.
+#[derive(Clone, Copy)]
+struct Position {
+    member: usize,
+    index: usize,
+}
+
+/// Two patterns of different teammates, of which one lies strictly inside the other.
+struct Nesting {
+    inner: Position,
+    outer: Position,
+}
+
+/// A pattern that gives files to a teammate.
+struct Rule<'a> {
+    position: Position,
+    owner: &'a Name,
+    pattern: &'a Pattern,
+    outline: Outline<'a>,
+    /// The owner's whole list, whose `!` patterns take files away again.
+    owns: &'a [Pattern],
+}
 
 /// Ranks the patterns of the teammates that share a target, or refuses their overlap.
 pub fn rank(team: &mut [(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case) -> Result<()> {
-    let total = team
-        .iter()
-        .map(|(_, rights)| rights.owns.len())
-        .chain(shared.iter().map(|list| list.len()))
-        .sum::<usize>();
+    let owned_count: usize = team.iter().map(|(_, rights)| rights.owns.len()).sum();
+    let shared_count: usize = shared.iter().map(|list| list.len()).sum();
+    let total = owned_count + shared_count;
     if total > limits::PATTERNS {
         return Err(Error::usage(format!(
             "{total} patterns are more than the limit of {}",
             limits::PATTERNS
         )));
     }
-    let nested = nested_pairs(team, shared, case)?;
-    team.iter_mut()
-        .flat_map(|(_, rights)| &mut rights.owns)
-        .for_each(|pattern| pattern.rank = 0);
-    // Strict containment has no cycles, so this settles.
-    let mut settled = false;
-    while !settled {
-        settled = true;
-        for &(inner, outer) in &nested {
-            let least = team[outer.0].1.owns[outer.1].rank + 1;
-            let rank = &mut team[inner.0].1.owns[inner.1].rank;
-            settled &= *rank >= least;
-            *rank = least.max(*rank);
+    let nestings = find_nestings(&rules_of(team), shared, case)?;
+    for (_, rights) in team.iter_mut() {
+        for pattern in &mut rights.owns {
+            pattern.rank = 0;
+        }
+    }
+    // No pattern lies strictly inside itself, however indirectly, so the ranks stop rising.
+    let mut has_risen = true;
+    while has_risen {
+        has_risen = false;
+        for Nesting { inner, outer } in &nestings {
+            let outer_rank = team[outer.member].1.owns[outer.index].rank;
+            let inner = &mut team[inner.member].1.owns[inner.index];
+            if inner.rank <= outer_rank {
+                inner.rank = outer_rank + 1;
+                has_risen = true;
+            }
         }
     }
     Ok(())
 }
 
-/// Each pair of patterns that meet, the narrower first.
-fn nested_pairs(
-    team: &[(&Name, &mut Rights)],
-    shared: &[&[Pattern]],
-    case: Case,
-) -> Result<Vec<(Place, Place)>> {
+fn rules_of<'a>(team: &'a [(&Name, &mut Rights)]) -> Vec<Rule<'a>> {
     let mut rules = Vec::new();
-    for (member, (_, rights)) in team
-        .iter()
-        .enumerate()
-        .filter(|(_, (_, rights))| rights.mode == Mode::Write)
-    {
-        let including = rights
-            .owns
-            .iter()
-            .enumerate()
-            .filter(|(_, pattern)| !pattern.excludes());
-        rules.extend(
-            including.map(|(number, pattern)| ((member, number), pattern, pattern.outline())),
-        );
+    for (member, (owner, rights)) in team.iter().enumerate() {
+        for (index, pattern) in rights.owns.iter().enumerate() {
+            if rights.mode == Mode::Write && !pattern.excludes() {
+                rules.push(Rule {
+                    position: Position { member, index },
+                    owner,
+                    pattern,
+                    outline: pattern.outline(),
+                    owns: &rights.owns,
+                });
+            }
+        }
     }
-    let watched: Vec<&Pattern> = shared.iter().copied().flatten().collect();
+    rules
+}
+
+/// Compares each pair of rules that match a common file, and fails at one that is not nested.
+fn find_nestings(rules: &[Rule], shared: &[&[Pattern]], case: Case) -> Result<Vec<Nesting>> {
+    let shared_patterns: Vec<&Pattern> = shared.iter().copied().flatten().collect();
     let is_unshared = |path: &RepoPath| {
         shared
             .iter()
             .all(|list| Pattern::find_in(list, path, case).is_none())
     };
-    let (mut search, mut nested) = (Search::new(case), Vec::new());
-    for (index, &(here, a, outline)) in rules.iter().enumerate() {
-        let rivals = rules[index..]
-            .iter()
-            .filter(|(there, _, other)| there.0 != here.0 && outline.may_meet(*other, case));
-        for &(there, b, _) in rivals {
-            let both = team[here.0].1.owns.iter().chain(&team[there.0].1.owns);
-            let excluded: Vec<&Pattern> = both.filter(|pattern| pattern.excludes()).collect();
-            let Some(path) = search.find(&[a, b], &excluded, &watched, &is_unshared)? else {
+    let mut search = Search::new(case);
+    let mut nestings = Vec::new();
+    for (index, a) in rules.iter().enumerate() {
+        for b in &rules[index..] {
+            if a.position.member == b.position.member || !a.outline.may_meet(b.outline, case) {
+                continue;
+            }
+            let both = [a.pattern, b.pattern];
+            let excluded = exclusions(a, b);
+            let Some(path) = search.find(&both, &excluded, &shared_patterns, &is_unshared)? else {
                 continue;
             };
-            let is_example = |path: &RepoPath| {
-                a.matches(path, case)
-                    && b.matches(path, case)
-                    && !excluded.iter().any(|p| p.matches(path, case))
-            };
-            let refusal = || {
-                overlap(
-                    (team[here.0].0, a),
-                    (team[there.0].0, b),
-                    &lifelike(&path, is_example),
-                )
-            };
-            match (search.is_inside(a, b)?, search.is_inside(b, a)?) {
-                (true, false) => nested.push((here, there)),
-                (false, true) => nested.push((there, here)),
+            let a_is_inside = search.is_inside(a.pattern, b.pattern)?;
+            let b_is_inside = search.is_inside(b.pattern, a.pattern)?;
+            let (inner, outer) = match (a_is_inside, b_is_inside) {
+                (true, false) => (a, b),
+                (false, true) => (b, a),
                 (true, true) => {
-                    return Err(refusal().hint(
+                    return Err(overlap(a, b, path, case).hint(
                         "Give it to one of them, or list it under `shared` in teamtree.toml.",
                     ));
                 }
                 (false, false) => {
-                    let cede = |loser: Place, winner: Place, pattern: &Pattern| {
-                        format!(
-                            "To leave those files to {}, add to the `owns` of {}: \"!{pattern}\"",
-                            team[winner.0].0, team[loser.0].0
-                        )
-                    };
-                    return Err(refusal().hints([cede(here, there, b), cede(there, here, a)]));
+                    let hints = [how_to_leave(a, b), how_to_leave(b, a)];
+                    return Err(overlap(a, b, path, case).hints(hints));
                 }
-            }
+            };
+            nestings.push(Nesting {
+                inner: inner.position,
+                outer: outer.position,
+            });
         }
     }
-    Ok(nested)
+    Ok(nestings)
 }
 
-fn overlap(a: (&Name, &Pattern), b: (&Name, &Pattern), example: &RepoPath) -> Error {
+fn exclusions<'a>(a: &Rule<'a>, b: &Rule<'a>) -> Vec<&'a Pattern> {
+    let all = a.owns.iter().chain(b.owns);
+    all.filter(|pattern| pattern.excludes()).collect()
+}
+
+fn how_to_leave(loser: &Rule, winner: &Rule) -> String {
+    format!(
+        "To leave those files to {}, add to the `owns` of {}: \"!{}\"",
+        winner.owner, loser.owner, winner.pattern
+    )
+}
+
+fn overlap(a: &Rule, b: &Rule, shortest: RepoPath, case: Case) -> Error {
+    // The shortest example is often `backend/.spec.ts`, and `backend/x.spec.ts` reads better.
+    let named = RepoPath::new(shortest.as_bytes().replace("/.", "/x."));
+    let fits = |pattern: &Pattern| pattern.matches(&named, case);
+    let is_example = fits(a.pattern) && fits(b.pattern) && !exclusions(a, b).into_iter().any(fits);
+    let example = if is_example { named } else { shortest };
     Error::ownership(format!(
         "{}'s `{}` and {}'s `{}` overlap: both match {example}",
-        a.0, a.1, b.0, b.1
+        a.owner, a.pattern, b.owner, b.pattern
     ))
-}
-
-/// The shortest example is often `backend/.spec.ts`; `backend/x.spec.ts` reads better.
-fn lifelike(path: &RepoPath, is_example: impl Fn(&RepoPath) -> bool) -> RepoPath {
-    let named = RepoPath::new(path.as_bytes().replace("/.", "/x."));
-    if is_example(&named) {
-        named
-    } else {
-        path.clone()
-    }
 }

@@ -1,4 +1,11 @@
-//! The pattern language: from what people type to the files and globs that it means.
+//! Turns the pattern that someone typed into the files and globs that it means.
+//!
+//! ```text
+//! src             the glob src/**, if src is a folder
+//! Makefile        that one file, if it is a file
+//! new             the file new and the glob new/**, since nothing has that name yet
+//! *.{ts,tsx}      the globs *.ts and *.tsx
+//! ```
 
 use std::fmt::{self, Display};
 
@@ -9,25 +16,26 @@ use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 use crate::{limits, text};
 
-/// What stands at a path when a pattern without wildcards names it.
+/// What the repository has at the path that a pattern without wildcards names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Existing {
     Nothing,
     File,
     Folder,
-    /// A folder to its user, and one entry to git.
+    /// A submodule is a folder to its user, and one entry to git.
     Submodule,
 }
 
+/// A set of paths, such as one entry of a teammate's `owns`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
-    /// As it was typed.
+    /// The pattern as it was typed.
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<RepoPath>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     globs: Vec<String>,
-    /// Higher than that of every other teammate's pattern that holds this one.
+    /// The rank is higher than that of every other teammate's pattern that contains this one.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(super) rank: usize,
 }
@@ -56,13 +64,9 @@ impl Pattern {
             text: typed.to_owned(),
             ..Pattern::default()
         };
-        for choice in
-            expand(typed.strip_prefix('!').unwrap_or(typed)).map_err(|why| refuse(&why))?
-        {
-            let segments: Vec<&str> = choice
-                .split('/')
-                .filter(|segment| !matches!(*segment, "" | "."))
-                .collect();
+        let body = typed.strip_prefix('!').unwrap_or(typed);
+        for choice in expand(body).map_err(|why| refuse(&why))? {
+            let segments = segments(&choice);
             if choice.is_empty() {
                 return Err(
                     refuse("is empty").hint("Name a file, a folder, or `**` for everything.")
@@ -84,9 +88,12 @@ impl Pattern {
 
     fn add(&mut self, body: String, has_slash: bool, existing: &dyn Fn(&RepoPath) -> Existing) {
         if body.is_empty() {
-            return self.globs.push("**".into());
-        } else if body.contains('*') {
-            return self.globs.push(if has_slash { body + "/**" } else { body });
+            self.globs.push("**".into());
+            return;
+        }
+        if body.contains('*') {
+            self.globs.push(if has_slash { body + "/**" } else { body });
+            return;
         }
         let path = RepoPath::new(body.as_bytes());
         let existing = existing(&path);
@@ -98,36 +105,36 @@ impl Pattern {
         }
     }
 
-    /// This one file, whatever its name holds.
+    /// Makes the pattern of this one file, even if its name has wildcards in it.
     pub fn exact(path: &RepoPath) -> Pattern {
-        let guard = if path.as_bytes().starts_with(b"!") {
+        let prefix = if path.as_bytes().starts_with(b"!") {
             "./"
         } else {
             ""
         };
         Pattern {
-            text: format!("{guard}{path}"),
+            text: format!("{prefix}{path}"),
             files: vec![path.clone()],
             ..Pattern::default()
         }
     }
 
-    /// The path that it names, if it has no wildcard and no choice.
+    /// Returns the path that the pattern names, if it has no wildcard and no choice.
     pub fn plain_path(&self) -> Option<RepoPath> {
         let body = self.text.trim_start_matches('!');
-        let segments: Vec<&str> = body
-            .split('/')
-            .filter(|segment| !matches!(*segment, "" | "."))
-            .collect();
-        (!body.contains(['*', '{']) && !segments.is_empty())
-            .then(|| RepoPath::new(segments.join("/")))
+        let segments = segments(body);
+        if body.contains(['*', '{']) || segments.is_empty() {
+            return None;
+        }
+        Some(RepoPath::new(segments.join("/")))
     }
 
+    /// Tells whether the pattern starts with `!`, and so takes files away from its list.
     pub fn excludes(&self) -> bool {
         self.text.starts_with('!')
     }
 
-    /// Whether the path fits, leaving a leading `!` aside.
+    /// Tells whether the path fits, leaving a leading `!` aside.
     pub fn matches(&self, path: &RepoPath, case: Case) -> bool {
         let path = path.as_bytes();
         let is_file = |file: &RepoPath| {
@@ -145,7 +152,7 @@ impl Pattern {
         self.files.iter().any(is_file) || self.globs.iter().any(fits)
     }
 
-    /// The pattern of a list that gives it this path, unless one of its `!` patterns takes it away.
+    /// Finds the narrowest pattern of a list that matches the path, unless a `!` pattern does too.
     pub(super) fn find_in<'a>(
         list: &'a [Pattern],
         path: &RepoPath,
@@ -153,42 +160,40 @@ impl Pattern {
     ) -> Option<&'a Pattern> {
         let matching = || list.iter().filter(|pattern| pattern.matches(path, case));
         let narrowest = matching().max_by_key(|pattern| pattern.rank)?;
-        (!matching().any(Pattern::excludes)).then_some(narrowest)
+        if matching().any(Pattern::excludes) {
+            return None;
+        }
+        Some(narrowest)
     }
 
     pub(super) fn add_to(&self, automaton: &mut Automaton, number: usize) {
-        self.files
-            .iter()
-            .for_each(|file| automaton.add_literal(file.as_bytes(), number));
-        self.globs
-            .iter()
-            .for_each(|glob| automaton.add_glob(glob.as_bytes(), number));
+        for file in &self.files {
+            automaton.add_literal(file.as_bytes(), number);
+        }
+        for glob in &self.globs {
+            automaton.add_glob(glob.as_bytes(), number);
+        }
     }
 
-    /// What every match starts and ends with.
     pub(super) fn outline(&self) -> Outline<'_> {
-        let files = self
-            .files
-            .iter()
-            .map(|file| (file.as_bytes(), file.as_bytes()));
-        let ends = files.chain(self.globs.iter().map(|glob| fixed_ends(glob.as_bytes())));
-        let common = ends.reduce(|(start, end), (other_start, other_end)| {
-            let same_start = start
-                .iter()
-                .zip(other_start)
-                .take_while(|(a, b)| a == b)
-                .count();
-            let same_end = end
-                .iter()
-                .rev()
-                .zip(other_end.iter().rev())
-                .take_while(|(a, b)| a == b)
-                .count();
-            (&start[..same_start], &end[end.len() - same_end..])
+        let of_files = self.files.iter().map(|file| Outline {
+            start: file.as_bytes(),
+            end: file.as_bytes(),
         });
-        let (start, end) = common.unwrap_or_default();
-        Outline { start, end }
+        let of_globs = self.globs.iter().map(|glob| {
+            let (start, end) = fixed_ends(glob.as_bytes());
+            Outline { start, end }
+        });
+        let common = of_files.chain(of_globs).reduce(Outline::in_common);
+        common.unwrap_or_default()
     }
+}
+
+/// Splits a path at its slashes, and drops the segments that mean nothing.
+fn segments(path: &str) -> Vec<&str> {
+    path.split('/')
+        .filter(|segment| !matches!(*segment, "" | "."))
+        .collect()
 }
 
 impl Display for Pattern {
@@ -197,14 +202,28 @@ impl Display for Pattern {
     }
 }
 
-/// A cheap test that rules out most pairs of patterns before any automaton is built.
-#[derive(Clone, Copy)]
+/// The text that every match of a pattern starts and ends with.
+///
+/// Comparing outlines is cheap, and rules out most pairs of patterns before an automaton is built.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Outline<'a> {
     start: &'a [u8],
     end: &'a [u8],
 }
 
 impl Outline<'_> {
+    fn in_common(self, other: Self) -> Self {
+        let forwards = self.start.iter().zip(other.start);
+        let same_start = forwards.take_while(|(a, b)| a == b).count();
+        let backwards = self.end.iter().rev().zip(other.end.iter().rev());
+        let same_end = backwards.take_while(|(a, b)| a == b).count();
+        Outline {
+            start: &self.start[..same_start],
+            end: &self.end[self.end.len() - same_end..],
+        }
+    }
+
+    /// Returns false only if no path can match both patterns.
     pub fn may_meet(self, other: Outline, case: Case) -> bool {
         case.agree(self.start, other.start)
             && case.agree(self.end.iter().rev(), other.end.iter().rev())
@@ -227,15 +246,14 @@ pub fn split_list(list: &str) -> Vec<&str> {
 
 /// Writes out every choice. Braces with no comma of their own, as in `{{name}}`, are literal.
 fn expand(pattern: &str) -> Result<Vec<String>, String> {
-    let (mut pending, mut done) = (vec![pattern.to_owned()], Vec::new());
+    let mut pending = vec![pattern.to_owned()];
+    let mut done = Vec::new();
     while let Some(text) = pending.pop() {
         match first_choice(&text)? {
             Some((open, close)) => {
-                let choices = split_list(&text[open + 1..close]).into_iter().rev();
-                pending.extend(
-                    choices
-                        .map(|choice| [&text[..open], choice.trim(), &text[close + 1..]].concat()),
-                );
+                for choice in split_list(&text[open + 1..close]).into_iter().rev() {
+                    pending.push([&text[..open], choice.trim(), &text[close + 1..]].concat());
+                }
             }
             None => done.push(text),
         }
@@ -249,18 +267,20 @@ fn expand(pattern: &str) -> Result<Vec<String>, String> {
     Ok(done)
 }
 
-/// The leftmost pair of braces that holds a comma of its own.
+/// Finds the leftmost pair of braces that holds a comma of its own.
 fn first_choice(text: &str) -> Result<Option<(usize, usize)>, String> {
-    let (mut open, mut choices) = (Vec::new(), Vec::new());
+    // Each brace that is still open is kept with whether it has had a comma.
+    let mut open = Vec::new();
+    let mut choices = Vec::new();
     for (at, c) in text.char_indices() {
         match (c, open.last_mut()) {
             ('{', _) => open.push((at, false)),
             (',', Some((_, has_comma))) => *has_comma = true,
-            ('}', Some(_)) => choices.extend(
-                open.pop()
-                    .filter(|brace| brace.1)
-                    .map(|brace| (brace.0, at)),
-            ),
+            ('}', Some(_)) => {
+                if let Some((start, true)) = open.pop() {
+                    choices.push((start, at));
+                }
+            }
             _ => {}
         }
     }

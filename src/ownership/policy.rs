@@ -1,4 +1,12 @@
-//! The one answer to "may this teammate write this file?".
+//! Answers the question "may this teammate write this file?".
+//!
+//! The first of these that matches a path decides whose it is:
+//!
+//! 1. A `shared` pattern makes it everyone's.
+//! 2. The latest claim, from `claim`, `give` or a write, makes it that teammate's.
+//! 3. The narrowest `owns` pattern makes it that teammate's.
+//!
+//! So after `give web backend/api.json`, that file is `web`'s although `api` owns `backend/`.
 
 use std::fmt::{self, Display};
 
@@ -12,6 +20,7 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::paths::RepoPath;
 
+/// What a teammate may write, and whether its work lands.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
 )]
@@ -42,7 +51,7 @@ impl Display for Mode {
 pub enum Origin {
     Claimed,
     Given,
-    /// By `up --split`.
+    /// `up --split` dealt the file out.
     Dealt,
 }
 
@@ -54,6 +63,7 @@ pub struct Claim {
     pub order: u64,
 }
 
+/// All that decides which files one teammate may write.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rights {
     pub mode: Mode,
@@ -86,6 +96,7 @@ impl Rights {
     }
 }
 
+/// Whose a file is, with the pattern that makes it so.
 #[derive(Clone, Copy)]
 pub enum Holder<'a> {
     Shared(&'a Pattern),
@@ -103,14 +114,16 @@ impl<'a> Holder<'a> {
     }
 }
 
+/// Whether a teammate may write a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Allowed,
-    /// Allowed, and the write claims the file.
+    /// The write is allowed, and it claims the file.
     Claims,
     Denied(Denial),
 }
 
+/// Why a teammate may not write a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum Denial {
@@ -128,40 +141,37 @@ pub enum Denial {
 /// The rights of all teammates that share a target.
 pub struct Policy<'a> {
     pub members: Vec<(&'a Name, &'a Rights)>,
-    /// One list for each team file.
+    /// The `shared` patterns, in one list for each team file.
     pub shared: Vec<&'a [Pattern]>,
     pub case: Case,
 }
 
 impl<'a> Policy<'a> {
     pub fn holder(&self, path: &RepoPath) -> Holder<'a> {
-        if let Some(pattern) = self
-            .shared
-            .iter()
-            .find_map(|list| Pattern::find_in(list, path, self.case))
-        {
-            return Holder::Shared(pattern);
+        for list in &self.shared {
+            if let Some(pattern) = Pattern::find_in(list, path, self.case) {
+                return Holder::Shared(pattern);
+            }
         }
-        let claims = self
-            .members
-            .iter()
-            .flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)));
-        let latest = claims
-            .filter(|(_, claim)| claim.pattern.matches(path, self.case))
-            .max_by_key(|(_, claim)| claim.order);
-        let narrowest = || {
-            let owners = self.writers().filter_map(|(name, rights)| {
-                Some((name, Pattern::find_in(&rights.owns, path, self.case)?))
-            });
-            owners.max_by_key(|(_, pattern)| pattern.rank)
-        };
-        match latest
-            .map(|(name, claim)| (name, &claim.pattern))
-            .or_else(narrowest)
-        {
+        if let Some((name, claim)) = self.latest_claim(path) {
+            return Holder::Teammate(name, &claim.pattern);
+        }
+        let owners = self.writers().filter_map(|(name, rights)| {
+            let pattern = Pattern::find_in(&rights.owns, path, self.case)?;
+            Some((name, pattern))
+        });
+        match owners.max_by_key(|(_, pattern)| pattern.rank) {
             Some((name, pattern)) => Holder::Teammate(name, pattern),
             None => Holder::Nobody,
         }
+    }
+
+    fn latest_claim(&self, path: &RepoPath) -> Option<(&'a Name, &'a Claim)> {
+        self.members
+            .iter()
+            .flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)))
+            .filter(|(_, claim)| claim.pattern.matches(path, self.case))
+            .max_by_key(|(_, claim)| claim.order)
     }
 
     fn writers(&self) -> impl Iterator<Item = (&'a Name, &'a Rights)> {
@@ -178,7 +188,7 @@ impl<'a> Policy<'a> {
             .map(|(_, rights)| *rights)
     }
 
-    /// May the teammate write this file in its worktree?
+    /// Decides whether the teammate may write this file in its worktree.
     pub fn may_write(&self, name: &Name, path: &RepoPath) -> Verdict {
         match self.rights(name) {
             Some(rights) if rights.mode == Mode::Scratch => Verdict::Allowed,
@@ -186,7 +196,9 @@ impl<'a> Policy<'a> {
         }
     }
 
-    /// May the teammate's change to this file reach the target? A scratch teammate must claim it.
+    /// Decides whether the teammate's change to this file may reach the target.
+    ///
+    /// A scratch teammate may write anything, but can land only what it could claim.
     pub fn may_land(&self, name: &Name, path: &RepoPath) -> Verdict {
         let Some(rights) = self
             .rights(name)
@@ -205,16 +217,13 @@ impl<'a> Policy<'a> {
                 owner: owner.clone(),
             }),
             Holder::Teammate(..) | Holder::Shared(_) => Verdict::Allowed,
-            Holder::Nobody
-                if rights.mode == Mode::Scratch || rights.claims_by_writing() && !is_excluded() =>
-            {
-                Verdict::Claims
-            }
+            Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
+            Holder::Nobody if rights.claims_by_writing() && !is_excluded() => Verdict::Claims,
             Holder::Nobody => Verdict::Denied(Denial::Unowned),
         }
     }
 
-    /// A path under `pattern`, existing or not, that belongs to one of the `wanted` teammates.
+    /// Finds a path under `pattern`, existing or not, that one of the `wanted` teammates owns.
     pub fn find_owned(
         &self,
         search: &mut Search,

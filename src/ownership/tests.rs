@@ -70,7 +70,7 @@ fn bad_patterns_name_their_fault() {
     }
 }
 
-/// A matcher that shares no code with the real one.
+/// Matches a glob in a way that shares no code with the real one.
 fn brute_match(glob: &str, path: &str, at_start: bool) -> bool {
     let tails = || (0..=path.len()).map(|cut| path.split_at(cut));
     if glob.starts_with("**") {
@@ -127,40 +127,82 @@ fn any_pattern() -> impl Strategy<Value = String> {
         .prop_map(|(segments, is_folder)| segments.join("/") + if is_folder { "/" } else { "" })
 }
 
+fn check_search_against_brute_force(a: &str, b: &str) {
+    let first = pattern(a);
+    let second = pattern(b);
+    let mut search = Search::new(Case::Sensitive);
+    let mut find = |all: &[&Pattern], none: &[&Pattern]| {
+        let found = search.find(all, none, &[], &|_| true).unwrap();
+        found.map(|path| path.to_string())
+    };
+
+    let common = find(&[&first, &second], &[]);
+    let only_first = find(&[&first], &[&second]);
+
+    if let Some(path) = &common {
+        assert!(brute(a, path) && brute(b, path));
+        assert!(first.outline().may_meet(second.outline(), Case::Sensitive));
+    }
+    if let Some(path) = &only_first {
+        assert!(brute(a, path) && !brute(b, path));
+    }
+    for path in all_paths() {
+        let is_match = first.matches(&RepoPath::new(path.as_str()), Case::Sensitive);
+        assert_eq!(is_match, brute(a, &path), "{path}");
+        if is_match && brute(b, &path) {
+            assert!(common.is_some(), "missed overlap at {path}");
+        } else if is_match {
+            assert!(only_first.is_some(), "false containment at {path}");
+        }
+    }
+}
+
+fn check_that_the_narrowest_wins(texts: &[String]) {
+    let names = ["p", "q", "r"].map(Name::nearest);
+    let owning = |text: &String| Rights {
+        owns: vec![pattern(text)],
+        ..Rights::default()
+    };
+    let mut rights: Vec<Rights> = texts.iter().map(owning).collect();
+    let mut team: Vec<_> = names.iter().zip(&mut rights).collect();
+    if rank(&mut team, &[], Case::Sensitive).is_err() {
+        return;
+    }
+    let policy = Policy {
+        members: names.iter().zip(&rights).collect(),
+        shared: Vec::new(),
+        case: Case::Sensitive,
+    };
+
+    let paths = all_paths();
+    let count_matches = |text: &String| paths.iter().filter(|path| brute(text, path)).count();
+    let breadth: Vec<usize> = texts.iter().map(count_matches).collect();
+    for path in &paths {
+        let matching = (0..3).filter(|member| brute(&texts[*member], path));
+        let narrowest = matching.map(|member| breadth[member]).min();
+        let owner = policy.holder(&RepoPath::new(path.as_str())).owner();
+        let winner = names.iter().position(|name| Some(name) == owner);
+        assert_eq!(winner.map(|member| breadth[member]), narrowest, "{path}");
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn overlap_and_containment_agree_with_brute_force(a in any_pattern(), b in any_pattern()) {
-        let (first, second) = (pattern(&a), pattern(&b));
-        let mut search = Search::new(Case::Sensitive);
-        let common = search.find(&[&first, &second], &[], &[], &|_| true).unwrap();
-        let only_first = search.find(&[&first], &[&second], &[], &|_| true).unwrap();
-        prop_assert!(common.is_none() || first.outline().may_meet(second.outline(), Case::Sensitive));
-        prop_assert!(common.iter().all(|path| brute(&a, &path.to_string()) && brute(&b, &path.to_string())));
-        prop_assert!(only_first.iter().all(|path| brute(&a, &path.to_string()) && !brute(&b, &path.to_string())));
-        for path in all_paths() {
-            let (in_a, in_b) = (brute(&a, &path), brute(&b, &path));
-            prop_assert_eq!(first.matches(&RepoPath::new(path.as_str()), Case::Sensitive), in_a, "{}", path);
-            prop_assert!(!(in_a && in_b) || common.is_some(), "missed overlap at {}", path);
-            prop_assert!(!in_a || in_b || only_first.is_some(), "false containment at {}", path);
-        }
+        check_search_against_brute_force(&a, &b);
     }
 
     #[test]
-    fn in_an_accepted_plan_the_narrowest_pattern_wins(texts in prop::collection::vec(any_pattern(), 3)) {
-        let names: Vec<Name> = ["p", "q", "r"].map(Name::nearest).to_vec();
-        let mut rights: Vec<Rights> = texts.iter().map(|text| Rights { owns: vec![pattern(text)], ..Rights::default() }).collect();
-        if rank(&mut names.iter().zip(&mut rights).collect::<Vec<_>>(), &[], Case::Sensitive).is_err() {
-            return Ok(());
-        }
-        let policy = Policy { members: names.iter().zip(&rights).collect(), shared: Vec::new(), case: Case::Sensitive };
-        let paths = all_paths();
-        let breadth: Vec<usize> = texts.iter().map(|text| paths.iter().filter(|path| brute(text, path)).count()).collect();
-        for path in &paths {
-            let least = (0..3).filter(|n| brute(&texts[*n], path)).map(|n| breadth[n]).min();
-            let owner = policy.holder(&RepoPath::new(path.as_str())).owner();
-            prop_assert_eq!(names.iter().position(|name| Some(name) == owner).map(|n| breadth[n]), least, "{}", path);
-        }
+    fn in_an_accepted_plan_the_narrowest_pattern_wins(
+        texts in prop::collection::vec(any_pattern(), 3),
+    ) {
+        check_that_the_narrowest_wins(&texts);
     }
 }
