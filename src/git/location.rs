@@ -3,9 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{found, open_library};
+use bstr::ByteSlice;
+
+use super::command::git;
+use super::open_library;
 use crate::error::Result;
-use crate::paths::{RepoPath, as_path};
+use crate::paths::as_path;
+use crate::problem::Checkout;
 use crate::system::disk;
 
 /// A checkout, or a bare repository. All paths are free of links.
@@ -59,10 +63,48 @@ impl Location {
         self.git_dir.starts_with(outer.git_dir.join("modules"))
     }
 
-    /// Whether there are files here, and not just a repository.
+    /// Tells whether there are files here, and not just a repository.
+    ///
+    /// A checkout with an index has files even if a stray `core.bare` says otherwise.
     pub fn has_work_tree(&self) -> Result<bool> {
-        Ok(self.top != self.git_dir
-            && (self.git_dir != self.common || !open_library(&self.git_dir)?.is_bare()))
+        if self.top == self.git_dir {
+            return Ok(false);
+        }
+        let is_linked = self.git_dir != self.common;
+        Ok(is_linked
+            || self.git_dir.join("index").exists()
+            || !open_library(&self.git_dir)?.is_bare())
+    }
+
+    /// Makes sure that git, when it runs here, works on these files and this git directory.
+    ///
+    /// A `core.worktree` or `core.bare` in the shared config aims it at other files, or at none.
+    pub fn prove(&self) -> Result<()> {
+        if !self.has_work_tree()? {
+            return Ok(());
+        }
+        let question = [
+            "rev-parse",
+            "--is-bare-repository",
+            "--absolute-git-dir",
+            "--show-toplevel",
+        ];
+        let (_, answer) = git(&self.top).args(question).answer(&[0, 128])?;
+        if answer.is_empty() {
+            // Git cannot open the repository at all. This call fails with its reason.
+            git(&self.top).args(question).run()?;
+        }
+        let [git_dir, top] =
+            [&self.git_dir, &self.top].map(|path| path.as_os_str().as_encoded_bytes());
+        if answer == [b"false\n", git_dir, b"\n", top, b"\n"].concat() {
+            return Ok(());
+        }
+        Err(Checkout::GitLooksElsewhere {
+            top: &self.top,
+            common: &self.common,
+            is_bare: answer.starts_with_str("true"),
+        }
+        .into())
     }
 }
 
@@ -75,13 +117,4 @@ fn read_path(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
         .or(path.strip_suffix(b"\n"))
         .unwrap_or(path);
     Some(disk::resolve(&file.parent()?.join(as_path(path))))
-}
-
-/// Whether git would overlook this file: a rule ignores it and HEAD does not track it.
-pub fn is_ignored(top: &Path, path: &RepoPath) -> Result<bool> {
-    let library = open_library(top)?;
-    if !library.is_path_ignored(path.as_path())? {
-        return Ok(false);
-    }
-    Ok(found(library.head()?.peel_to_tree()?.get_path(path.as_path()))?.is_none())
 }

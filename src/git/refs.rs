@@ -41,6 +41,16 @@ impl Head {
     }
 }
 
+/// The branch that a local branch pulls from, as it was last fetched.
+#[derive(Clone, Debug)]
+pub struct Upstream {
+    pub reference: String,
+    pub tip: Oid,
+    /// Whether it is the remote's copy of the same branch, as `origin/main` is of `main`.
+    pub is_same_branch: bool,
+}
+
+/// One change of a ref, which is named in full.
 pub enum RefChange {
     Set(String, Oid),
     /// Only if it does not exist.
@@ -67,6 +77,19 @@ impl Repo {
             .refname_to_id(str::from_utf8(&name).ok()?)
             .ok()
             .map(Oid)
+    }
+
+    pub fn upstream(&self, branch: &Branch) -> Option<Upstream> {
+        let library = self.library();
+        let local = branch.reference();
+        let name = library.branch_upstream_name(&local).ok()?;
+        let reference = str::from_utf8(&name).ok()?.to_owned();
+        let remote_name = library.branch_upstream_merge(&local).ok()?;
+        Some(Upstream {
+            tip: Oid(library.refname_to_id(&reference).ok()?),
+            is_same_branch: *remote_name == *local.as_bytes() && reference != local,
+            reference,
+        })
     }
 
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
@@ -137,16 +160,6 @@ impl Repo {
             );
         }
         listed.split_whitespace().map(str::parse).collect()
-    }
-
-    /// Where a worktree's HEAD last was, by its log, after its branch has been deleted.
-    pub fn last_head(&self, admin: &Path) -> Option<Oid> {
-        let library = open_library(admin).ok()?;
-        let log = library.reflog("HEAD").ok()?;
-        log.iter()
-            .map(|entry| entry.id_new())
-            .find(|oid| !oid.is_zero())
-            .map(Oid)
     }
 
     pub fn check_branch_name(&self, branch: &Branch) -> Result<()> {

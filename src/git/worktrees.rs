@@ -114,8 +114,10 @@ impl Repo {
             .admin_folders()?
             .into_iter()
             .filter(|admin| admin.join("HEAD").exists() && admin.join("commondir").exists());
-        let main = (!self.library().is_bare()).then(|| self.common.clone());
-        for git_dir in main.into_iter().chain(linked) {
+        // An index shows that there are files, even if a stray `core.bare` says otherwise.
+        let has_files = !self.library().is_bare() || self.common.join("index").exists();
+        let main = has_files.then(|| self.common.clone());
+        for git_dir in linked.chain(main) {
             let names_it = |file: &str| {
                 std::fs::read_to_string(git_dir.join(file))
                     .is_ok_and(|name| Branch::new(name.trim()) == *branch)

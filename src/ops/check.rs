@@ -55,3 +55,26 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
     }
     Ok(Outcome::new(Report { teammates }, errors))
 }
+
+/// Tells why a teammate that says it is done should go back to work, if it should.
+pub fn send_back_reason(
+    ws: &Workspace,
+    state: &crate::store::State,
+    mate: &crate::store::Teammate,
+) -> Result<Option<crate::error::Error>> {
+    let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+    let assessment = &survey.assessments[0];
+    if let Some(refusal) = survey.refusal(assessment, &assessment.violations)? {
+        return Ok(Some(refusal));
+    }
+    let paths = assessment.status.uncommitted();
+    let commit = crate::hint::Hint::run("To commit it", mate.git().args(["add", "--all"]))
+        .then(mate.git().args(["commit", "-m", "MESSAGE"]));
+    Ok((!paths.is_empty()).then(|| {
+        crate::error::Error::unfinished(format!(
+            "you have uncommitted work in {}",
+            crate::text::list(paths)
+        ))
+        .hint(commit)
+    }))
+}

@@ -1,1 +1,326 @@
+//! Problems with the state of a checkout: a teammate's worktree, or the one that has the target.
 
+use std::path::Path;
+
+use super::doctor_fix;
+use crate::error::{Code, Error};
+use crate::hint::{Command, Hint};
+use crate::names::{Branch, Name};
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// Something in a checkout keeps teamtree from merging, moving or removing it.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Checkout<'a> {
+    /// Git, when run in `top`, works on other files or on none.
+    GitLooksElsewhere {
+        top: &'a Path,
+        common: &'a Path,
+        is_bare: bool,
+    },
+    Unreadable {
+        name: &'a Name,
+        top: &'a Path,
+        path: &'a RepoPath,
+    },
+    Unmovable {
+        name: &'a Name,
+        top: &'a Path,
+        path: &'a RepoPath,
+    },
+    OutOfSight {
+        name: &'a Name,
+        top: &'a Path,
+    },
+    CannotInspect {
+        name: &'a Name,
+        cause: &'a str,
+    },
+    NeverFinished {
+        name: &'a Name,
+    },
+    Busy {
+        name: &'a Name,
+    },
+    AgentAtWork {
+        name: &'a Name,
+        host: String,
+    },
+    InUse {
+        name: &'a Name,
+        processes: String,
+    },
+    HoldsWorktree {
+        name: &'a Name,
+        git: Command,
+        inner: &'a Path,
+        outside: &'a Path,
+    },
+    BranchGone {
+        name: &'a Name,
+    },
+    MidOperation {
+        name: &'a Name,
+        git: Command,
+        operation: &'a str,
+    },
+    OffBranch {
+        name: &'a Name,
+        git: Command,
+        on: Option<&'a Branch>,
+        commit: Option<String>,
+    },
+    UncommittedWork {
+        name: &'a Name,
+        paths: Vec<RepoPath>,
+        obstacle: Option<Uncommittable<'a>>,
+    },
+    /// Something changed between the look at a teammate and the act on it.
+    ChangedMeanwhile {
+        name: &'a Name,
+        during: &'a str,
+    },
+    TeardownFailed {
+        name: &'a Name,
+        cause: String,
+    },
+    /// A branch is held by a rebase or the like, so its files cannot follow it.
+    BranchHeld {
+        branch: &'a Branch,
+        how: &'a str,
+        place: &'a Path,
+    },
+    TargetMidOperation {
+        place: &'a Path,
+        operation: &'a str,
+    },
+    FilesInTheWay {
+        place: &'a Path,
+        paths: Vec<RepoPath>,
+    },
+    TrashStuck {
+        folder: &'a Path,
+        cause: String,
+    },
+}
+
+/// A change that `--commit` cannot take, because only its author can put it in order.
+pub enum Uncommittable<'a> {
+    Conflict(&'a RepoPath),
+    Submodule(&'a RepoPath),
+    Repository(&'a RepoPath),
+}
+
+super::into_error!(Checkout);
+
+const RUN_AGAIN: &str = "Run the command again.";
+const FINISH_FIRST: &str = "Finish that or call it off, and run this again.";
+
+fn discard(name: &Name) -> Hint {
+    Hint::run(
+        "To rescue its work and remove it",
+        command!["teamtree", "cleanup", "--discard", name],
+    )
+}
+
+/// Gives the commands that make a folder the current user's again, as after a container wrote it.
+fn take_over(folder: &Path) -> Hint {
+    let user = crate::system::access::user_id().to_string();
+    Hint::run(
+        "If another user owns it, take it over",
+        command!["sudo", "chown", "-R", user, folder],
+    )
+}
+
+fn open_up(folder: &Path) -> Hint {
+    Hint::run(
+        "If it is yours, open it up",
+        command!["chmod", "-R", "u+rwX", folder],
+    )
+}
+
+impl Checkout<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Checkout::GitLooksElsewhere {
+                top,
+                common,
+                is_bare,
+            } => {
+                let config = command!["git", "config", "--file", common.join("config")];
+                let (setting, mend) = if is_bare {
+                    ("core.bare", config.args(["core.bare", "false"]))
+                } else {
+                    ("core.worktree", config.args(["--unset", "core.worktree"]))
+                };
+                let message = format!(
+                    "git does not work on the files of {} when it runs there",
+                    text::path(top)
+                );
+                Error::new(Code::InTheWay, message).suggest(
+                    format!("If {setting} is set in the shared config, take it back"),
+                    mend,
+                )
+            }
+            Checkout::Unreadable { name, top, path } => {
+                Error::unfinished(format!("{name} cannot be inspected: {path} cannot be read"))
+                    .hint(open_up(&top.join(path)))
+                    .hint(take_over(&top.join(path)))
+            }
+            Checkout::Unmovable { name, top, path } => Error::unfinished(format!(
+                "{name} stays, because {path} cannot be moved into its rescue"
+            ))
+            .hint(take_over(&top.join(path)))
+            .hint(open_up(&top.join(path))),
+            Checkout::OutOfSight { name, top } => Error::unfinished(format!(
+                "{name} cannot be inspected: its folder {} is gone or out of sight",
+                text::path(top)
+            ))
+            .hint("If this is a container that lacks the folder, run the command outside it.")
+            .suggest("If the folder was deleted or moved, mend it", doctor_fix())
+            .hint(discard(name)),
+            Checkout::CannotInspect { name, cause } => {
+                Error::unfinished(format!("{name} cannot be inspected: {cause}"))
+                    .suggest("To mend it", doctor_fix())
+                    .hint(discard(name))
+            }
+            Checkout::NeverFinished { name } => {
+                Error::unfinished(format!("{name} was never finished"))
+                    .suggest("To finish it", command!["teamtree", "up", name])
+                    .hint(discard(name))
+            }
+            Checkout::Busy { name } => Error::unfinished(format!(
+                "another teamtree command is making or removing {name}"
+            ))
+            .hint("Wait for it to end."),
+            Checkout::AgentAtWork { name, host } => {
+                Error::unfinished(format!("{name}'s agent is at work in {host}"))
+                    .hint("Wait until it is idle, or end its host.")
+            }
+            Checkout::InUse { name, processes } => {
+                Error::unfinished(format!("{name} is in use by {processes}")).suggest(
+                    "End it, or leave the folder, and then",
+                    command!["teamtree", "cleanup", name],
+                )
+            }
+            Checkout::HoldsWorktree {
+                name,
+                git,
+                inner,
+                outside,
+            } => Error::unfinished(format!(
+                "{name} holds another worktree, {}",
+                text::path(inner)
+            ))
+            .suggest(
+                "To move it out",
+                git.args(["worktree", "move"]).args([inner, outside]),
+            ),
+            Checkout::BranchGone { name } => {
+                Error::unfinished(format!("{name} has lost its branch"))
+                    .suggest("To mend it", doctor_fix())
+                    .hint(discard(name))
+            }
+            Checkout::MidOperation {
+                name,
+                git,
+                operation,
+            } => {
+                let error = Error::unfinished(format!("{name} is in the middle of a {operation}"));
+                let finish = Hint::run(
+                    "To finish it, edit and add the files that conflict, and then",
+                    match operation {
+                        "merge" => git.clone().args(["commit", "--no-edit"]),
+                        _ => git.clone().args([operation, "--continue"]),
+                    },
+                );
+                let error = match operation {
+                    "bisect" => error.suggest("To call it off", git.args(["bisect", "reset"])),
+                    _ => error
+                        .hint(finish)
+                        .suggest("To call it off", git.args([operation, "--abort"])),
+                };
+                error.hint(discard(name))
+            }
+            Checkout::OffBranch {
+                name,
+                git,
+                on,
+                commit,
+            } => {
+                let place = on.map_or("a detached HEAD", Branch::as_str);
+                let switch = git.clone().arg("switch").arg(name.branch());
+                let mut back = Hint::run("To go back, with the commits made there", switch);
+                if let Some(commit) = commit {
+                    back = back.then(git.args(["merge", "--no-edit", &commit]));
+                }
+                Error::unfinished(format!("{name} is on {place}, not on its branch"))
+                    .hint(back)
+                    .hint(discard(name))
+            }
+            Checkout::UncommittedWork {
+                name,
+                paths,
+                obstacle,
+            } => {
+                let first_step = match obstacle {
+                    None => Hint::run(
+                        "To commit what it may write, and land it",
+                        command!["teamtree", "merge", "--commit", name],
+                    ),
+                    Some(Uncommittable::Conflict(path)) => {
+                        format!("Settle the conflict in {path}, and commit.").into()
+                    }
+                    Some(Uncommittable::Submodule(path)) => {
+                        format!("Commit inside the submodule {path} first.").into()
+                    }
+                    Some(Uncommittable::Repository(path)) => format!(
+                        "{path} is a repository. Move it out, ignore it, or add it as a submodule."
+                    )
+                    .into(),
+                };
+                Error::unfinished(format!(
+                    "{name} has uncommitted work in {}",
+                    text::list(paths)
+                ))
+                .hint(first_step)
+                .hint(discard(name))
+            }
+            Checkout::ChangedMeanwhile { name, during } => {
+                Error::unfinished(format!("{name} changed during {during}")).hint(RUN_AGAIN)
+            }
+            Checkout::TeardownFailed { name, cause } => Error::unfinished(cause).suggest(
+                "To remove it all the same",
+                command!["teamtree", "cleanup", "--discard", name],
+            ),
+            Checkout::BranchHeld { branch, how, place } => Error::new(
+                Code::InTheWay,
+                format!("{branch} {how} ({})", text::path(place)),
+            )
+            .hint(FINISH_FIRST),
+            Checkout::TargetMidOperation { place, operation } => {
+                let message = format!("{} is in the middle of a {operation}", text::path(place));
+                Error::new(Code::InTheWay, message).hint(FINISH_FIRST)
+            }
+            Checkout::FilesInTheWay { place, paths } => {
+                let message = format!(
+                    "files in {} would be overwritten: {}",
+                    text::path(place),
+                    text::list(paths)
+                );
+                Error::new(Code::InTheWay, message)
+                    .hint("Commit them, or move them out of the way, and run this again.")
+            }
+            Checkout::TrashStuck { folder, cause } => Error::failed(format!(
+                "{} is not deleted yet: {cause}",
+                text::path(folder)
+            ))
+            .hint(take_over(folder))
+            .suggest(
+                "If a process is writing there, end it. Then",
+                command!["teamtree", "gc"],
+            ),
+        }
+    }
+}

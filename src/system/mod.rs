@@ -1,5 +1,6 @@
 //! The operating system: files, child processes, other processes and signals.
 
+pub mod access;
 pub mod child;
 pub mod disk;
 pub mod fence;
