@@ -1,4 +1,4 @@
-//! teamtree's lines in `info/exclude`, for carried files that no other rule ignores.
+//! Keeps teamtree's lines in `info/exclude`, for the carried files that no other rule ignores.
 //!
 //! Git reads only the shared file, so the lines hold in the lead checkout too while a team is up.
 //! Callers hold the store's lock.
@@ -13,12 +13,14 @@ use crate::system::disk;
 
 const BEGIN: &[u8] = b"# teamtree: carried files\n";
 const END: &[u8] = b"# teamtree: end\n";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) fn add(common: &Path, paths: &[RepoPath]) -> Result<()> {
     rewrite(common, |ours| {
-        for line in paths.iter().map(rule_for) {
-            if !ours.lines_with_terminator().any(|known| known == line) {
-                ours.extend(line);
+        for pattern in paths.iter().map(pattern_for) {
+            if !ours.lines().any(|known| known == pattern) {
+                ours.extend(pattern);
+                ours.push(b'\n');
             }
         }
     })
@@ -28,28 +30,23 @@ pub fn clear(common: &Path) -> Result<()> {
     rewrite(common, Vec::clear)
 }
 
-fn rule_for(path: &RepoPath) -> Vec<u8> {
-    let escaped = path.as_bytes().iter().flat_map(|&byte| match byte {
-        b'\n' | b'\r' => vec![b'?'],
-        b'\\' | b'*' | b'?' | b'[' | b' ' => vec![b'\\', byte],
-        _ => vec![byte],
-    });
-    [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
+/// Returns the gitignore pattern for just this path.
+pub(super) fn pattern_for(path: &RepoPath) -> Vec<u8> {
+    let mut pattern = vec![b'/'];
+    for &byte in path.as_bytes() {
+        match byte {
+            b'\n' | b'\r' => pattern.push(b'?'),
+            b'\\' | b'*' | b'?' | b'[' | b'{' | b'}' | b' ' => pattern.extend([b'\\', byte]),
+            _ => pattern.push(byte),
+        }
+    }
+    pattern
 }
 
-/// Our block goes first, so that the user's lines stay as they are, with or without a last newline.
 fn rewrite(common: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     let file = disk::resolve(&common.join("info/exclude"));
     let old = disk::read(&file)?.unwrap_or_default();
-    let block = old
-        .split_once_str(BEGIN)
-        .and_then(|(before, rest)| Some((before, rest.split_once_str(END)?)));
-    let bom = if old.starts_with("\u{feff}".as_bytes()) {
-        3
-    } else {
-        0
-    };
-    let (before, (ours, after)) = block.unwrap_or((&old[..bom], (b"", &old[bom..])));
+    let [before, ours, after] = split(&old);
     let mut ours = ours.to_vec();
     change(&mut ours);
     let new = if ours.is_empty() {
@@ -62,4 +59,18 @@ fn rewrite(common: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     }
     disk::create_folder(&common.join("info"))?;
     disk::replace(&file, &new)
+}
+
+/// Splits the file into what comes before teamtree's lines, those lines, and what comes after.
+fn split(content: &[u8]) -> [&[u8]; 3] {
+    if let Some((before, rest)) = content.split_once_str(BEGIN)
+        && let Some((ours, after)) = rest.split_once_str(END)
+    {
+        return [before, ours, after];
+    }
+    // New lines go first, so that the user's stay as they are, with or without a last newline.
+    match content.strip_prefix(BYTE_ORDER_MARK) {
+        Some(rest) => [BYTE_ORDER_MARK, b"", rest],
+        None => [b"", b"", content],
+    }
 }

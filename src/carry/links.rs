@@ -1,15 +1,23 @@
-//! Where a link leads, and what it must say to mean the same in a worktree.
+//! Works out what a link must say to mean the same in a worktree.
+//!
+//! ```text
+//! in /src/shop                  in /src/shop.teamtree/api
+//! conf -> /src/shop/etc/conf    conf -> etc/conf      (else a write would change the lead's file)
+//! data -> ../data               data -> /src/data     (a worktree lies one level deeper)
+//! ```
 
 use std::path::{Path, PathBuf};
 
 use super::{Note, NoteKind};
 use crate::error::Result;
 use crate::paths::RepoPath;
+use crate::store::Worktree;
 use crate::system::disk;
 
+/// Where a link of the lead checkout leads.
 pub enum Destination {
     Inside(RepoPath),
-    /// As an absolute path: a worktree lies at another depth than the lead.
+    /// The path is absolute.
     Outside(PathBuf),
 }
 
@@ -18,26 +26,24 @@ pub fn destination(lead: &Path, link: &RepoPath) -> Result<Destination> {
     let written = disk::read_link(&on_disk)?;
     let target = on_disk.parent().unwrap_or(lead).join(&written);
     // A worktree's `.git` is a file, so the repository counts as outside.
-    let inside = |path: &Path| {
-        RepoPath::below(lead, path).filter(|path| !path.is_within(&RepoPath::new(".git")))
-    };
+    let dot_git = RepoPath::new(".git");
+    let inside = |path: &Path| RepoPath::below(lead, path).filter(|it| !it.is_within(&dot_git));
     // A chain of links inside stays a chain. One that leaves and comes back is cut short.
     let next = disk::resolve_folders(&target);
-    Ok(
-        match inside(&next).or_else(|| inside(&disk::resolve(&target))) {
-            Some(path) => Destination::Inside(path),
-            None => Destination::Outside(if written.is_absolute() { written } else { next }),
-        },
-    )
+    if let Some(path) = inside(&next).or_else(|| inside(&disk::resolve(&target))) {
+        Ok(Destination::Inside(path))
+    } else if written.is_absolute() {
+        Ok(Destination::Outside(written))
+    } else {
+        Ok(Destination::Outside(next))
+    }
 }
 
+/// Returns the way from a link's folder to its target.
 pub fn relative_target(link: &RepoPath, target: &RepoPath) -> PathBuf {
     let folder = link.as_path().parent().unwrap_or(Path::new(""));
-    let shared = folder
-        .iter()
-        .zip(target.as_path())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let pairs = folder.iter().zip(target.as_path());
+    let shared = pairs.take_while(|(ours, theirs)| ours == theirs).count();
     let up = folder.iter().skip(shared).map(|_| "..".as_ref());
     let path: PathBuf = up.chain(target.as_path().iter().skip(shared)).collect();
     if path.as_os_str().is_empty() {
@@ -47,20 +53,29 @@ pub fn relative_target(link: &RepoPath, target: &RepoPath) -> PathBuf {
     }
 }
 
-/// Tracked links are not ours to change, but their user should know where they fail.
-pub fn tracked_link_notes(lead: &Path, worktree: &Path, links: &[RepoPath]) -> Vec<Note> {
-    let note = |link: &RepoPath| {
-        if !worktree.join(link).exists() {
-            let detail = "a tracked link that resolves in the lead checkout only";
-            return lead
-                .join(link)
-                .exists()
-                .then(|| Note::new(NoteKind::Dangling, link, detail));
+/// Tells of the links that fail in a worktree. `setup` may make their targets, so it runs first.
+pub fn link_notes(worktree: &Worktree, carried: &[RepoPath], tracked: &[RepoPath]) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for path in carried {
+        let link = worktree.path.join(path);
+        if link.is_symlink() && !link.exists() {
+            let detail = "its target is not in the worktree";
+            notes.push(Note::new(NoteKind::Dangling, path, detail));
         }
-        let target = disk::resolve(&worktree.join(link));
-        let detail = "a tracked link that leads into the lead checkout";
-        (target.starts_with(lead) && !target.starts_with(worktree))
-            .then(|| Note::new(NoteKind::Shared, link, detail))
-    };
-    links.iter().filter_map(note).collect()
+    }
+    // A tracked link is not teamtree's to change, but its user should know where it fails.
+    for path in tracked {
+        let link = worktree.path.join(path);
+        let target = disk::resolve(&link);
+        if !link.exists() {
+            if worktree.lead.join(path).exists() {
+                let detail = "a tracked link that resolves in the lead checkout only";
+                notes.push(Note::new(NoteKind::Dangling, path, detail));
+            }
+        } else if target.starts_with(&worktree.lead) && !target.starts_with(&worktree.path) {
+            let detail = "a tracked link that leads into the lead checkout";
+            notes.push(Note::new(NoteKind::Shared, path, detail));
+        }
+    }
+    notes
 }

@@ -1,105 +1,125 @@
-//! What was carried into a worktree, so that an untouched copy can be told from an edited one.
+//! Remembers what was carried into a worktree.
+//!
+//! An untouched copy can be refreshed or deleted, and an edited one must be rescued. Neither may
+//! ever be committed. Caches are not listed here, since their tools change them all the time.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
-use crate::error::{Result, cannot};
-use crate::paths::{DiskPath, RepoPath};
+use super::fingerprint::Fingerprint;
+use crate::error::Result;
+use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::text;
 use crate::workspace::Admin;
 
-const FILE: &str = "carried.json";
+const COPIES: &str = "carried.json";
+const ORIGINALS: &str = "carried-from.json";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Fingerprint {
-    File { sha256: String, mode: u32 },
-    Link(DiskPath),
-}
+type Fingerprints = BTreeMap<RepoPath, Fingerprint>;
 
-impl Fingerprint {
-    /// `None` for anything but a file or a link.
-    pub fn of(top: &Path, path: &RepoPath) -> Result<Option<Fingerprint>> {
-        let on_disk = top.join(path);
-        Ok(match disk::metadata_in(top, path)? {
-            Some(meta) if meta.is_symlink() => {
-                Some(Fingerprint::Link(disk::read_link(&on_disk)?.into()))
-            }
-            Some(meta) if meta.is_file() => Some(Fingerprint::File {
-                sha256: digest(&on_disk).map_err(cannot("read", &on_disk))?,
-                mode: disk::mode(&meta),
-            }),
-            _ => None,
-        })
-    }
-}
-
-fn digest(file: &Path) -> io::Result<String> {
-    let (mut reader, mut hasher) = (
-        BufReader::with_capacity(1 << 16, File::open(file)?),
-        Sha256::new(),
-    );
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hasher.update(chunk);
-        let length = chunk.len();
-        reader.consume(length);
-    }
-    Ok(text::join(
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")),
-        "",
-    ))
-}
-
+/// The files and links that were carried into one worktree.
 #[derive(Clone, Debug, Default)]
-pub struct Manifest(pub(super) BTreeMap<RepoPath, Fingerprint>);
+pub struct Manifest {
+    /// Each copy as teamtree or `setup` left it.
+    copies: Fingerprints,
+    /// The lead's file as it was when it was copied, where the copy differs from that.
+    originals: Fingerprints,
+}
 
 impl Manifest {
     pub fn read(admin: &Admin) -> Result<Manifest> {
-        let entries: Option<Vec<(RepoPath, Fingerprint)>> = disk::read_json(&admin.note(FILE))?;
-        Ok(Manifest(entries.into_iter().flatten().collect()))
+        Ok(Manifest {
+            copies: read_note(admin, COPIES)?,
+            originals: read_note(admin, ORIGINALS)?,
+        })
     }
 
     pub(super) fn write(&self, admin: &Admin) -> Result<()> {
-        disk::write_json(&admin.note(FILE), &self.0.iter().collect::<Vec<_>>())
+        write_note(admin, COPIES, &self.copies)?;
+        if self.originals.is_empty() {
+            return disk::remove_all(&admin.note(ORIGINALS));
+        }
+        write_note(admin, ORIGINALS, &self.originals)
     }
 
-    /// Adds what was carried into a teammate's earlier worktree: it must still never be committed.
+    /// Adds what was carried into a teammate's earlier worktree, which must still not be committed.
     pub fn inherit(earlier: &Admin, admin: &Admin) -> Result<()> {
-        let mut manifest = Manifest::read(earlier).unwrap_or_default();
-        manifest.0.extend(Manifest::read(admin)?.0);
+        let mut manifest = Manifest::read(admin)?;
+        for (path, copy) in Manifest::read(earlier).unwrap_or_default().copies {
+            manifest.copies.entry(path).or_insert(copy);
+        }
         manifest.write(admin)
     }
 
-    /// For a worktree whose files are gone, so that they are carried in anew.
-    pub fn forget(admin: &Admin) -> Result<()> {
-        disk::remove_all(&admin.note(FILE))
+    /// Deletes the untouched copies for which `is_in_the_way` holds, and forgets them.
+    pub fn clear_untouched(
+        admin: &Admin,
+        top: &Path,
+        is_in_the_way: impl Fn(&RepoPath) -> bool,
+    ) -> Result<()> {
+        let mut manifest = Manifest::read(admin)?;
+        let in_the_way = manifest.paths().filter(|path| is_in_the_way(path));
+        let in_the_way: Vec<RepoPath> = in_the_way.cloned().collect();
+        if in_the_way.is_empty() {
+            return Ok(());
+        }
+        for path in &in_the_way {
+            if manifest.is_untouched(top, path) {
+                disk::remove_all(&top.join(path))?;
+                disk::remove_empty_folders(top, path);
+            }
+            if disk::metadata_in(top, path)?.is_none() {
+                manifest.remove(path);
+            }
+        }
+        manifest.write(admin)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
-        self.0.keys()
+        self.copies.keys()
     }
 
     pub fn has(&self, path: &RepoPath) -> bool {
-        self.0.contains_key(path)
+        self.copies.contains_key(path)
     }
 
     pub fn has_any_in(&self, folder: &RepoPath) -> bool {
-        self.0
-            .range(folder.join("")..)
-            .next()
-            .is_some_and(|(path, _)| path.is_within(folder))
+        let first_inside = self.copies.range(folder.join("")..).next();
+        first_inside.is_some_and(|(path, _)| path.is_within(folder))
     }
 
-    /// A file that cannot be read may have been edited.
+    /// Tells whether a copy is still as teamtree or `setup` left it.
     pub fn is_untouched(&self, top: &Path, path: &RepoPath) -> bool {
-        self.0.get(path).is_some_and(|carried| {
-            Fingerprint::of(top, path).is_ok_and(|now| now.as_ref() == Some(carried))
-        })
+        self.copies.get(path).is_some_and(|it| it.fits(top, path))
     }
+
+    /// Returns what the copy was made from.
+    pub(super) fn original(&self, path: &RepoPath) -> Option<&Fingerprint> {
+        self.originals.get(path).or(self.copies.get(path))
+    }
+
+    pub(super) fn insert(&mut self, path: &RepoPath, original: Fingerprint, copy: Fingerprint) {
+        if original == copy {
+            self.originals.remove(path);
+        } else {
+            self.originals.insert(path.clone(), original);
+        }
+        self.copies.insert(path.clone(), copy);
+    }
+
+    pub(super) fn remove(&mut self, path: &RepoPath) {
+        self.copies.remove(path);
+        self.originals.remove(path);
+    }
+}
+
+/// A note is a list of pairs, because a path that is not UTF-8 cannot be a key in JSON.
+fn read_note(admin: &Admin, name: &str) -> Result<Fingerprints> {
+    let pairs: Option<Vec<(RepoPath, Fingerprint)>> = disk::read_json(&admin.note(name))?;
+    Ok(pairs.unwrap_or_default().into_iter().collect())
+}
+
+fn write_note(admin: &Admin, name: &str, fingerprints: &Fingerprints) -> Result<()> {
+    let pairs: Vec<_> = fingerprints.iter().collect();
+    disk::write_json(&admin.note(name), &pairs)
 }

@@ -1,34 +1,63 @@
-//! Carrying the lead's ignored settings into a worktree: choose, copy, and remember.
+//! Carries the lead's ignored settings into worktrees.
+//!
+//! A new worktree has only the tracked files, and most projects do not run without a few ignored
+//! ones. Most ignored files must stay behind, though:
+//!
+//! ```text
+//! .env             is copied, with the lead's path in it replaced by the worktree's
+//! .env.production  stays behind and is named, since it holds production secrets
+//! notes.txt        stays behind and is named, since no rule knows it
+//! target/          is a cache, which is copied whole if the user asks and otherwise not at all
+//! ```
+//!
+//! [`select`] makes a [`CarryPlan`], [`deliver`] carries it out, and a [`Manifest`] remembers each
+//! copy. [`NotWork`] knows the other files that appear in a worktree without being anyone's work.
 
-mod apply;
+mod caches;
+mod copy;
+mod deliver;
 pub mod exclude;
+mod fingerprint;
 mod links;
+mod litter;
 mod manifest;
+mod matcher;
+mod not_carried;
+mod not_work;
 mod rules;
 mod select;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::apply::{Delivery, deliver};
-pub use self::links::tracked_link_notes;
+pub use self::caches::is_cache;
+pub use self::copy::looks_like_output;
+pub use self::deliver::{Delivery, deliver};
+pub use self::links::link_notes;
+pub use self::litter::is_desktop_litter;
 pub use self::manifest::Manifest;
-pub use self::rules::{Matcher, is_cache};
-pub use self::select::select;
+pub use self::matcher::Matcher;
+pub use self::not_carried::NotCarried;
+pub use self::not_work::{NotWork, SetupRun, Stage};
+pub use self::rules::is_project_file;
+pub use self::select::{INCLUDE_FILE, select};
 use crate::paths::RepoPath;
 
 /// What to carry from one lead checkout. It is the same for every worktree.
 #[derive(Default)]
 pub struct CarryPlan {
     /// A folder comes before what it holds.
-    pub items: std::collections::BTreeMap<RepoPath, Item>,
+    pub items: BTreeMap<RepoPath, Item>,
     pub notes: Vec<Note>,
+    pub not_carried: Vec<NotCarried>,
 }
 
 impl CarryPlan {
-    pub fn files(&self) -> impl Iterator<Item = &RepoPath> {
+    /// Lists what a report names: the files, the links, and each cache as one path.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         self.items
             .iter()
             .filter(|(_, item)| !matches!(item, Item::Folder))
@@ -36,11 +65,15 @@ impl CarryPlan {
     }
 }
 
+/// One thing to put into a worktree.
 pub enum Item {
+    /// A folder without its contents, which are items of their own.
     Folder,
     File,
-    /// With its target as it must be in a worktree.
+    /// A link, with its target as it must read in a worktree.
     Link(PathBuf),
+    /// A folder of dependencies or build output, with all that it holds.
+    Cache,
 }
 
 /// Something about a carried path that its user should know.
@@ -51,14 +84,18 @@ pub struct Note {
     pub detail: String,
 }
 
+/// What a note is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
+    /// A path that was to be carried, and could not be.
     Skipped,
     /// A link that leads nowhere in the worktree.
     Dangling,
-    /// A link through which all teammates reach the same file.
+    /// A path through which all teammates reach the same file.
     Shared,
+    /// A copy that names the worktree where its original names the lead checkout.
+    Rewritten,
 }
 
 impl Note {

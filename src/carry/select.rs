@@ -1,12 +1,14 @@
-//! Choosing what to carry, from what git ignores in the lead checkout.
+//! Chooses what to carry, from what git ignores in the lead checkout.
+//!
+//! The user's patterns decide where they speak, in the order `skip`, `link`, `copy` and
+//! `.worktreeinclude`. Where they say nothing, the lists in [`super::rules`] decide.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-
+use super::caches::{is_cache, is_marked_cache};
 use super::links::{Destination, destination, relative_target};
-use super::rules::{self, Matcher, is_cache};
-use super::{CarryPlan, Item, Note, NoteKind};
+use super::{CarryPlan, Item, Matcher, Note, NoteKind, not_carried, rules};
 use crate::error::Result;
 use crate::git::{ChangeKind, Status};
 use crate::paths::RepoPath;
@@ -14,18 +16,16 @@ use crate::store::CarrySettings;
 use crate::system::disk;
 use crate::text;
 
-const INCLUDE_FILE: &str = ".worktreeinclude";
+pub const INCLUDE_FILE: &str = ".worktreeinclude";
 
-/// Why a path is looked at, if no pattern of the user's speaks of it.
+/// What becomes of a path of which the user's patterns say nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reason {
-    /// Something below it may match a pattern.
-    Searching,
-    Wanted,
-    /// It is in a dependency folder that the user asked for, and so are the caches in there.
-    InsideCache,
+enum ByDefault {
+    Carry,
+    Leave,
 }
 
+/// The patterns of the user and of teamtree, and the plan that they have led to so far.
 struct Selection<'a> {
     lead: &'a Path,
     ignored: &'a [RepoPath],
@@ -34,208 +34,218 @@ struct Selection<'a> {
     link: Matcher,
     skip: Matcher,
     never: Matcher,
-    carry_plan: CarryPlan,
+    local: Matcher,
+    plan: CarryPlan,
 }
 
-/// `hooks` is the lead's hooks folder, which is carried if it is an ignored part of the checkout.
+/// Makes the plan. `hooks` is the lead's hooks folder, which is carried if git ignores it.
 pub fn select(
     lead: &Path,
     status: &Status,
     settings: &CarrySettings,
     hooks: &Path,
 ) -> Result<CarryPlan> {
-    let include_file = disk::read_text(&lead.join(INCLUDE_FILE))?.unwrap_or_default();
+    // Only cleanup uses these patterns, but a fault in them should show now.
     Matcher::of_key("disposable", &settings.disposable)?;
+    let include_file = disk::read_text(&lead.join(INCLUDE_FILE))?.unwrap_or_default();
+    let include_lines = include_file.lines().flat_map(|line| line.split('\r'));
     let mut selection = Selection {
         lead,
         ignored: &status.ignored,
-        included: Matcher::new(
-            INCLUDE_FILE,
-            include_file.lines().flat_map(|line| line.split('\r')),
-        )?,
+        included: Matcher::new(INCLUDE_FILE, include_lines)?,
         copy: Matcher::of_key("copy", &settings.copy)?,
         link: Matcher::of_key("link", &settings.link)?,
         skip: Matcher::of_key("skip", &settings.skip)?,
-        never: Matcher::built_in(rules::NEVER)?,
-        carry_plan: CarryPlan::default(),
+        never: Matcher::built_in(&[rules::NEVER])?,
+        local: Matcher::built_in(&[rules::LOCAL_BY_CONVENTION])?,
+        plan: CarryPlan::default(),
     };
-    let (local, usual) = (
-        Matcher::built_in(rules::LOCAL_BY_CONVENTION)?,
-        Matcher::built_in(rules::SETTINGS)?,
-    );
-    let build_folders = Matcher::built_in(rules::BUILD_FOLDERS)?;
-    let hooks = RepoPath::below(lead, &disk::resolve(hooks)).filter(|hooks| !hooks.is_top());
-
-    for path in &status.ignored {
-        let on_disk = lead.join(path);
-        let is_setting_link = on_disk.is_symlink()
-            && !build_folders.matches_itself(path)
-            && !is_cache(&disk::resolve(&on_disk));
-        let is_hook = hooks.as_ref().is_some_and(|hooks| path.is_within(hooks));
-        let is_wanted =
-            is_setting_link || is_hook || local.covers(path, true) || usual.covers(path, true);
-        selection.consider(
-            path,
-            if is_wanted {
-                Reason::Wanted
-            } else {
-                Reason::Searching
-            },
-        )?;
-    }
-    if let Some(hooks) = hooks.filter(|hooks| selection.is_ignored(hooks)) {
-        selection.consider(&hooks, Reason::Wanted)?;
-    }
-    for change in status
-        .changes
-        .iter()
-        .filter(|change| change.kind == ChangeKind::Untracked)
-    {
-        let (path, on_disk) = (&change.path, lead.join(&change.path));
-        let is_asked = |matcher: &Matcher| matcher.covers(path, on_disk.is_dir());
-        // A rule such as `datasets/` misses a link, so that git takes it for untracked.
-        let is_asked_link = on_disk.is_symlink()
-            && on_disk.is_dir()
-            && (is_asked(&selection.link) || is_asked(&selection.copy));
-        if local.matches_itself(path) || is_asked_link {
-            selection.consider(path, Reason::Wanted)?;
-        } else if is_asked(&selection.copy) || is_asked(&selection.link) {
-            selection.note(NoteKind::Skipped, path, "git does not ignore it");
+    let ignored = selection.with_whole_caches(&status.ignored);
+    selection.consider_ignored(&ignored, hooks)?;
+    for change in &status.changes {
+        if change.kind == ChangeKind::Untracked && selection.cache_around(&change.path).is_none() {
+            selection.consider_untracked(&change.path)?;
         }
     }
-    Ok(selection.carry_plan)
+    let unwanted = [&selection.skip, &selection.never];
+    selection.plan.not_carried = not_carried::list(lead, &ignored, &selection.plan, &unwanted)?;
+    Ok(selection.plan)
 }
 
 impl Selection<'_> {
-    fn consider(&mut self, path: &RepoPath, reason: Reason) -> Result<()> {
+    /// Puts each cache in the place of its contents.
+    ///
+    /// Git lists the contents when the rule is `target/*`, or when a `.venv` ignores itself.
+    fn with_whole_caches(&self, ignored: &[RepoPath]) -> BTreeSet<RepoPath> {
+        let whole = |path: &RepoPath| self.cache_around(path).unwrap_or_else(|| path.clone());
+        ignored.iter().map(whole).collect()
+    }
+
+    fn cache_around(&self, path: &RepoPath) -> Option<RepoPath> {
+        path.folders()
+            .find(|folder| is_marked_cache(&self.lead.join(folder)))
+    }
+
+    fn consider_ignored(&mut self, ignored: &BTreeSet<RepoPath>, hooks: &Path) -> Result<()> {
+        let settings = Matcher::built_in(rules::SETTINGS)?;
+        let build_folders = Matcher::built_in(&[rules::BUILD_FOLDERS])?;
+        let hooks = RepoPath::below(self.lead, &disk::resolve(hooks));
+        let hooks = hooks.filter(|hooks| !hooks.is_top());
+        for path in ignored {
+            let on_disk = self.lead.join(path);
+            let is_wanted = self.local.covers(path, true)
+                || settings.covers(path, true)
+                || hooks.as_ref().is_some_and(|hooks| path.is_within(hooks))
+                || (on_disk.is_symlink() && !build_folders.matches_itself(path));
+            if is_wanted {
+                self.consider(path, ByDefault::Carry)?;
+            } else {
+                self.consider(path, ByDefault::Leave)?;
+            }
+        }
+        match hooks {
+            Some(hooks) if self.is_ignored(&hooks) => self.consider(&hooks, ByDefault::Carry),
+            _ => Ok(()),
+        }
+    }
+
+    fn consider_untracked(&mut self, path: &RepoPath) -> Result<()> {
+        let on_disk = self.lead.join(path);
+        let is_folder = on_disk.is_dir();
+        let is_asked = self.copy.covers(path, is_folder) || self.link.covers(path, is_folder);
+        // A rule such as `datasets/` misses a link, so that git takes the link for untracked.
+        let is_asked_link = is_asked && is_folder && on_disk.is_symlink();
+        if self.local.matches_itself(path) || is_asked_link {
+            self.consider(path, ByDefault::Carry)?;
+        } else if is_asked {
+            self.note(NoteKind::Skipped, path, "git does not ignore it");
+        }
+        Ok(())
+    }
+
+    fn consider(&mut self, path: &RepoPath, by_default: ByDefault) -> Result<()> {
         let on_disk = self.lead.join(path);
         let Some(meta) = disk::metadata_in(self.lead, path)? else {
             return Ok(());
         };
-        let acts_as_folder = meta.is_dir() || meta.is_symlink() && on_disk.is_dir();
-        if self.carry_plan.items.contains_key(path)
+        let acts_as_folder = on_disk.is_dir();
+        if self.plan.items.contains_key(path)
             || self.skip.covers(path, acts_as_folder)
             || self.never.covers(path, true)
         {
             return Ok(());
         }
         if self.link.covers(path, acts_as_folder) {
-            self.note(
-                NoteKind::Shared,
-                path,
-                format!("links to {}", text::path(&on_disk)),
-            );
-            self.carry_plan
-                .items
-                .insert(path.clone(), Item::Link(on_disk));
+            self.add_shared_link(path, on_disk);
             return Ok(());
         }
-        let asked = self
-            .copy
-            .verdict(path, acts_as_folder)
-            .or(self.included.verdict(path, acts_as_folder));
-        let is_wanted = asked.unwrap_or(reason != Reason::Searching);
-        if meta.is_dir() {
-            self.consider_folder(
-                path,
-                if is_wanted && reason == Reason::Searching {
-                    Reason::Wanted
-                } else {
-                    reason
-                },
-                is_wanted,
-            )
-        } else if !is_wanted {
-            Ok(())
-        } else if meta.is_symlink() {
-            self.add_link(path, reason, asked)
-        } else {
-            if meta.is_file() {
-                self.carry_plan.items.insert(path.clone(), Item::File);
-            } else {
-                self.note(NoteKind::Skipped, path, "it is not a regular file");
-            }
-            Ok(())
+        if meta.is_dir() && is_cache(&on_disk) {
+            return self.consider_cache(path);
         }
+        let is_wanted = match self.users_verdict(path, acts_as_folder) {
+            Some(is_asked) => is_asked,
+            None if rules::is_for_production(path) => false,
+            None if meta.is_symlink() && is_cache(&disk::resolve(&on_disk)) => false,
+            None => by_default == ByDefault::Carry,
+        };
+        match (is_wanted, meta.file_type()) {
+            (true, kind) if kind.is_dir() => self.consider_folder(path, ByDefault::Carry)?,
+            (false, kind) if kind.is_dir() => self.consider_folder(path, ByDefault::Leave)?,
+            (false, _) => {}
+            (true, kind) if kind.is_symlink() => self.add_link(path)?,
+            (true, kind) if kind.is_file() => self.add(path, Item::File),
+            (true, _) => self.note(NoteKind::Skipped, path, "it is not a regular file"),
+        }
+        Ok(())
     }
 
-    fn consider_folder(&mut self, path: &RepoPath, reason: Reason, is_wanted: bool) -> Result<()> {
-        let on_disk = self.lead.join(path);
-        let asked = [&self.included, &self.copy, &self.link];
-        let reason = if is_wanted { reason } else { Reason::Searching };
-        let reason = match reason {
-            Reason::InsideCache => reason,
-            _ if !is_cache(&on_disk) => reason,
-            _ if asked.iter().any(|matcher| matcher.matches_itself(path)) => Reason::InsideCache,
-            _ if asked.iter().any(|matcher| matcher.mentions(path)) => Reason::Searching,
-            _ => return Ok(()),
-        };
-        if reason == Reason::Searching && !asked.iter().any(|matcher| matcher.may_reach_into(path))
-        {
-            return Ok(());
-        }
-        let children = match disk::children(&on_disk) {
-            Ok(_) if reason != Reason::InsideCache && disk::exists(&on_disk.join(".git")) => {
-                Err("it is another checkout")
-            }
-            Ok(children) => Ok(children),
-            Err(_) => Err("it cannot be read"),
-        };
-        if reason != Reason::Searching {
-            match children {
-                Ok(_) => drop(self.carry_plan.items.insert(path.clone(), Item::Folder)),
-                Err(why) => self.note(NoteKind::Skipped, path, why),
-            }
-        }
-        let inner = children
-            .unwrap_or_default()
+    fn users_verdict(&self, path: &RepoPath, is_folder: bool) -> Option<bool> {
+        self.copy
+            .verdict(path, is_folder)
+            .or(self.included.verdict(path, is_folder))
+    }
+
+    fn any_request(&self, test: impl Fn(&Matcher) -> bool) -> bool {
+        [&self.included, &self.copy, &self.link]
             .into_iter()
-            .filter_map(|child| RepoPath::below(self.lead, &child));
-        inner
-            .collect::<Vec<_>>()
-            .iter()
-            .try_for_each(|child| self.consider(child, reason))
+            .any(test)
     }
 
-    fn add_link(&mut self, path: &RepoPath, reason: Reason, asked: Option<bool>) -> Result<()> {
-        let on_disk = self.lead.join(path);
-        if reason != Reason::InsideCache && asked.is_none() && is_cache(&disk::resolve(&on_disk)) {
+    /// A tool that finds half of its folder takes it for whole or for broken, so it is all or none.
+    fn consider_cache(&mut self, path: &RepoPath) -> Result<()> {
+        let is_marked = is_marked_cache(&self.lead.join(path));
+        let is_named = self.any_request(|it| it.matches_itself(path) || it.takes_all_in(path));
+        let verdict = self.users_verdict(path, true);
+        // A pattern for a folder around it takes build output along, but not dependencies.
+        let is_covered = !is_marked && verdict == Some(true);
+        if self.link.takes_all_in(path) {
+            self.add_shared_link(path, self.lead.join(path));
+        } else if is_covered || (is_named && verdict != Some(false)) {
+            self.add(path, Item::Cache);
+        } else if self.any_request(|it| it.mentions(path) && it.may_reach_into(path)) {
+            let detail = "a pattern names a part of this cache, which goes whole or not at all";
+            self.note(NoteKind::Skipped, path, detail);
+        }
+        Ok(())
+    }
+
+    fn consider_folder(&mut self, path: &RepoPath, by_default: ByDefault) -> Result<()> {
+        let is_wanted = by_default == ByDefault::Carry;
+        if !is_wanted && !self.any_request(|it| it.may_reach_into(path)) {
             return Ok(());
         }
-        match destination(self.lead, path)? {
-            Destination::Inside(target) => {
-                self.carry_plan
-                    .items
-                    .insert(path.clone(), Item::Link(relative_target(path, &target)));
-                let is_dependency = target
-                    .folders()
-                    .any(|folder| is_cache(&self.lead.join(folder)));
-                if self.is_ignored(&target) && !is_dependency {
-                    self.consider(&target, Reason::Wanted)?;
-                }
-            }
-            Destination::Outside(target) => {
-                if target.exists() {
-                    self.note(
-                        NoteKind::Shared,
-                        path,
-                        format!("links to {}", text::path(&target)),
-                    );
-                }
-                self.carry_plan
-                    .items
-                    .insert(path.clone(), Item::Link(target));
+        let on_disk = self.lead.join(path);
+        let children = if disk::exists(&on_disk.join(".git")) {
+            Err("it is another checkout")
+        } else {
+            disk::children(&on_disk).map_err(|_| "it cannot be read")
+        };
+        match children {
+            Err(why) if is_wanted => self.note(NoteKind::Skipped, path, why),
+            Ok(_) if is_wanted => self.add(path, Item::Folder),
+            _ => {}
+        }
+        for child in children.unwrap_or_default() {
+            if let Some(child) = RepoPath::below(self.lead, &child) {
+                self.consider(&child, by_default)?;
             }
         }
         Ok(())
     }
 
+    fn add_link(&mut self, path: &RepoPath) -> Result<()> {
+        match destination(self.lead, path)? {
+            Destination::Inside(target) => {
+                self.add(path, Item::Link(relative_target(path, &target)));
+                let is_in_cache = target
+                    .folders()
+                    .any(|folder| self.is_ignored(&folder) && is_cache(&self.lead.join(folder)));
+                if self.is_ignored(&target) && !is_in_cache && self.cache_around(&target).is_none()
+                {
+                    self.consider(&target, ByDefault::Carry)?;
+                }
+            }
+            Destination::Outside(target) if target.exists() => self.add_shared_link(path, target),
+            Destination::Outside(target) => self.add(path, Item::Link(target)),
+        }
+        Ok(())
+    }
+
+    fn add_shared_link(&mut self, path: &RepoPath, target: PathBuf) {
+        let detail = format!("links to {}", text::path(&target));
+        self.note(NoteKind::Shared, path, detail);
+        self.add(path, Item::Link(target));
+    }
+
     fn is_ignored(&self, path: &RepoPath) -> bool {
-        !path.as_bytes().starts_with_str(".git/")
-            && self.ignored.iter().any(|ignored| path.is_within(ignored))
+        self.ignored.iter().any(|ignored| path.is_within(ignored))
+    }
+
+    fn add(&mut self, path: &RepoPath, item: Item) {
+        self.plan.items.insert(path.clone(), item);
     }
 
     fn note(&mut self, kind: NoteKind, path: &RepoPath, detail: impl Into<String>) {
-        self.carry_plan.notes.push(Note::new(kind, path, detail));
+        self.plan.notes.push(Note::new(kind, path, detail));
     }
 }

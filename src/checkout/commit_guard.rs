@@ -1,25 +1,25 @@
-//! Installing the commit guard.
+//! Installs the commit guard, which refuses a teammate's commit of files that it may not write.
 //!
 //! Each teammate's worktree, and no other checkout, includes a setting that points
 //! `core.hooksPath` at a folder of stand-ins. They run the repository's own hooks in turn.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::problem::Start;
 use crate::store::Worktree;
 use crate::system::{child, disk};
 use crate::workspace::Workspace;
 
 const SCRIPT: &[u8] = include_bytes!("hook.sh");
 const SCRIPT_MARK: &str = "teamtree's stand-in";
-/// From git's common directory.
+/// The file with the setting, from git's common directory.
 pub const SETTINGS: &str = "teamtree/guard.config";
 
-/// All of githooks(5) but `push-to-checkout` and `proc-receive`, whose mere presence changes what
-/// git does, and `fsmonitor-watchman`, which git finds through a setting.
+/// These are all the hooks of githooks(5) but three. The mere presence of `push-to-checkout` or
+/// `proc-receive` changes what git does, and git finds `fsmonitor-watchman` through a setting.
 const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit
     prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push
     pre-receive update post-receive post-update reference-transaction pre-auto-gc post-rewrite
@@ -44,16 +44,23 @@ pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
     Ok(())
 }
 
+/// Turns the guard off for these teammates. The caller holds the lock.
+pub(super) fn turn_off(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
+    for mate in mates {
+        ws.repo()?.drop_include(&ws.admin(mate)?.name())?;
+    }
+    Ok(())
+}
+
 /// Puts the teammate's line at the end of git's config again, behind any that outranked it.
 pub fn reinstall(ws: &Workspace, mate: &Worktree) -> Result<()> {
-    ws.repo()?.drop_include(&ws.admin(mate)?.name())?;
-    install(ws, std::slice::from_ref(mate))?;
+    let mates = std::slice::from_ref(mate);
+    turn_off(ws, mates)?;
+    install(ws, mates)?;
     if is_on(ws, mate)? {
         Ok(())
     } else {
-        Err(Error::failed(
-            "the worktree's own config sets core.hooksPath",
-        ))
+        Err(Start::GuardOutranked.into())
     }
 }
 
@@ -81,21 +88,29 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
             disk::set_mode(&hook, 0o755)?;
         }
     }
+    write_settings(ws, &folder)?;
+    link_program(ws)
+}
+
+fn write_settings(ws: &Workspace, folder: &Path) -> Result<()> {
     let quoted = folder
         .as_os_str()
-        .as_bytes()
+        .as_encoded_bytes()
         .replace("\\", "\\\\")
         .replace("\"", "\\\"")
         .replace("\n", "\\n");
-    let (file, settings) = (
-        ws.here.common.join(SETTINGS),
-        [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat(),
-    );
+    let file = ws.here.common.join(SETTINGS);
+    let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
     if disk::read(&file)?.as_ref() != Some(&settings) {
         disk::replace(&file, &settings)?;
     }
-    // Git's hooks often run without the user's PATH, as in an editor.
-    let (link, program) = (ws.store.path("program"), child::own_program()?);
+    Ok(())
+}
+
+/// Git's hooks often run without the user's PATH, as in an editor, so they get a link to teamtree.
+fn link_program(ws: &Workspace) -> Result<()> {
+    let link = ws.store.path("program");
+    let program = child::own_program()?;
     if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
         disk::remove_all(&link)?;
         disk::create_link(&program, &link)?;
@@ -107,12 +122,9 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
 /// teamtree, or beside that if the place is taken.
 fn adopt_foreign(ws: &Workspace, hook: &Path, name: &str) -> Result<()> {
     let usual = ws.here.common.join("hooks").join(name);
-    disk::move_all(
-        hook,
-        &if disk::exists(&usual) {
-            usual.with_extension("from-worktree")
-        } else {
-            usual
-        },
-    )
+    if disk::exists(&usual) {
+        disk::move_all(hook, &usual.with_extension("from-worktree"))
+    } else {
+        disk::move_all(hook, &usual)
+    }
 }

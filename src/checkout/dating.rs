@@ -1,43 +1,88 @@
-//! Dating new files back.
+//! Sets the dates of a new worktree's files, on which both git and build tools rely.
 //!
 //! Git hashes a file that is no older than its index on every `status`, until one rewrites the
-//! index. teamtree's never does, since an agent may be committing.
+//! index. teamtree's `status` never does, since an agent may be committing. So checked-out files
+//! are dated two seconds back.
+//!
+//! A build tool skips a source that is older than its output. So whatever may be output is dated
+//! before the checked-out files.
 
-use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::fast::Site;
+use super::site::Site;
+use crate::carry::{Manifest, looks_like_output};
 use crate::error::Result;
+use crate::git::Oid;
 use crate::git::index::{Index, Stat};
-use crate::paths::as_path;
-use crate::system::disk;
+use crate::paths::{RepoPath, as_path};
+use crate::store::Worktree;
+use crate::system::{dates, disk};
+use crate::workspace::Workspace;
 
-/// Git may compare whole seconds.
+/// Git may compare whole seconds, and some file systems round to two.
+const MARGIN: Duration = Duration::from_secs(2);
+
+/// Returns the date for files that are checked out now.
 pub fn just_before() -> SystemTime {
-    SystemTime::now() - Duration::from_secs(2)
+    SystemTime::now() - MARGIN
 }
 
-/// Dates back what git wrote in the second of its index. Nobody else has been in the worktree yet.
-pub fn settle(site: &Site, oid_width: usize) -> Result<()> {
-    let file = site.admin.0.join("index");
-    let Some((index, meta)) = Index::read(&file, oid_width)?
-        .filter(Index::is_whole)
-        .zip(disk::metadata(&file)?)
-    else {
+/// Dates back what git wrote in the same second as its index. Nobody else has been there yet.
+pub fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<()> {
+    let index_file = site.index_file();
+    let index = Index::read(&index_file, oid_width)?.filter(Index::is_whole);
+    let (Some(index), Some(meta)) = (index, disk::metadata(&index_file)?) else {
         return Ok(());
     };
-    let ((second, _), earlier) = (Stat::of(&meta).modified(), just_before());
+    let (index_second, _) = Stat::of(&meta).modified();
+    let earlier = just_before();
     let date_back = |n: usize| {
-        let path = site.top.join(as_path(index.path(n)));
-        path.symlink_metadata()
-            .ok()
-            .filter(|meta| meta.is_file() && Stat::of(meta) == index.stat(n))?;
-        let file = File::open(path).ok()?;
-        file.set_modified(earlier)
-            .and_then(|()| file.metadata())
-            .ok()
-            .map(|meta| (n, Stat::of(&meta)))
+        let file = site.top.join(as_path(index.path(n)));
+        let meta = file.symlink_metadata().ok()?;
+        if !meta.is_file() || Stat::of(&meta) != index.stat(n) {
+            return None;
+        }
+        dates::set_date(&file, earlier).ok()?;
+        Some((n, Stat::of(&file.symlink_metadata().ok()?)))
     };
-    let too_new = (0..index.len()).filter(|n| index.stat(*n).modified().0 >= second);
-    index.write_with_stats(&file, too_new.filter_map(date_back))
+    let too_new = (0..index.len()).filter(|n| index.stat(*n).modified().0 >= index_second);
+    index.write_with_stats(&index_file, too_new.filter_map(date_back))
+}
+
+/// Dates the files that came back from the folder `rescued`, in a restore that began at `started`.
+///
+/// Tracked files and carried settings are sources, and keep the date of their copying. Any other
+/// file may be output from an older source. Those keep their order, and go before the checkout.
+pub fn date_restored_files(
+    ws: &Workspace,
+    worktree: &Worktree,
+    head: Oid,
+    rescued: &Path,
+    started: SystemTime,
+) -> Result<()> {
+    let manifest = Manifest::read(&ws.admin(worktree)?)?;
+    let mut others: Vec<(PathBuf, SystemTime)> = Vec::new();
+    for entry in disk::walk(rescued).filter(|entry| entry.file_type().is_file()) {
+        let Some(path) = RepoPath::below(rescued, entry.path()) else {
+            continue;
+        };
+        let is_source = ws.repo()?.file_entry(head, &path)?.is_some()
+            || manifest.has(&path) && !looks_like_output(&worktree.path, &path)?;
+        let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|it| it.is_file());
+        if is_there && !is_source {
+            others.push((worktree.path.join(path), dates::date_of(entry.path())?));
+        }
+    }
+    let latest_allowed = started - 2 * MARGIN;
+    let past_dates = others
+        .iter()
+        .map(|(_, date)| *date)
+        .filter(|it| *it <= started);
+    let latest = past_dates.max().unwrap_or(latest_allowed);
+    let shift = latest.duration_since(latest_allowed).unwrap_or_default();
+    for (file, date) in others {
+        dates::set_date(&file, (date - shift).min(latest_allowed))?;
+    }
+    Ok(())
 }

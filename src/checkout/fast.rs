@@ -1,7 +1,8 @@
-//! Checking out several worktrees at once: each blob is inflated once and written to all of them.
+//! Checks out several worktrees at once. Each blob is inflated once and written to all of them.
 //!
-//! Git builds the index, and writes every file whose bytes on disk differ from its blob. Where
-//! that may be any file, or libgit2 may lack one, git does the whole checkout.
+//! Git still builds the index, and writes every file whose bytes on disk differ from its blob, as
+//! those of LFS do. Where that may be any file, or libgit2 may lack a blob, git does the whole
+//! checkout.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,32 +12,28 @@ use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
-use rustix::fs::{Mode, OFlags, openat, symlinkat};
 
-use super::reflink::Donor;
+use super::reflink::CloneSource;
+use super::site::Site;
 use super::{dating, spares};
-use crate::error::{Error, Result, cannot};
+use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::git::{Blobs, Config, Entry, Location, Oid, WorkTree};
 use crate::paths::{RepoPath, as_path};
+use crate::system::open_folder::OpenFolder;
 use crate::system::prune::{Choice, prune};
 use crate::system::{disk, interrupt};
-use crate::workspace::{Admin, Workspace};
+use crate::workspace::Workspace;
 
-/// libgit2 holds a blob whole in memory, where git streams it.
+/// Git writes the blobs above this size. It streams them, where libgit2 holds them in memory.
 const LARGEST_BLOB: u64 = 32 << 20;
-/// Larger ones are inflated one at a time, however many cores there are.
+/// Blobs above this size are inflated one at a time, however many cores there are.
 const LARGE_BLOB: u64 = 4 << 20;
 static ONE_LARGE_BLOB: Mutex<()> = Mutex::new(());
-/// Worktrees written in one pass. It bounds the stat data held in memory.
+/// This many worktrees are written in one pass, which bounds the stat data held in memory.
 const BATCH: usize = 8;
 
-pub struct Site<'a> {
-    pub top: &'a Path,
-    pub admin: Admin,
-}
-
-/// Fills worktrees that are empty or hold a spare. Returns the tracked links.
+/// Fills one or more worktrees that are empty or hold a spare. Returns the tracked links.
 pub fn check_out(
     ws: &Workspace,
     lead: &Location,
@@ -44,37 +41,34 @@ pub fn check_out(
     commit: Oid,
 ) -> Result<Vec<RepoPath>> {
     let first = WorkTree(sites[0].top);
-    let read_index = || Index::read(&sites[0].admin.0.join("index"), commit.width());
-    let (config, built) = rayon::join(|| first.config(), || first.read_tree(commit));
-    let (config, ()) = (config?, built?);
-    let index = read_index()?;
-    let links = index
-        .iter()
-        .flat_map(|index| paths_where(index, |n| index.entry(n).is_ok_and(Entry::is_link)))
-        .collect();
-    match index.filter(|index| index.is_whole() && is_predictable(&config)) {
-        Some(index) => {
-            let converted = first.converted(&config, (0..index.len()).map(|n| index.path(n)))?;
-            let is_plain = (0..index.len())
-                .map(|n| !converted.contains(index.path(n)))
-                .collect();
-            let donor = Donor::find(lead, sites[0].top, commit.width());
-            let job = Job {
-                index,
-                is_plain,
-                donor,
-                written_at: dating::just_before(),
-                commit,
-            };
-            sites
-                .chunks(BATCH)
-                .try_for_each(|batch| job.run(ws, batch))?;
-        }
-        None => sites.par_iter().try_for_each(|site| by_git(site, commit))?,
+    let (config, index_built) = rayon::join(|| first.config(), || first.read_tree(commit));
+    let config = config?;
+    index_built?;
+    let Some(index) = Index::read(&sites[0].index_file(), commit.width())? else {
+        check_out_by_git(sites, commit)?;
+        return Ok(Vec::new());
+    };
+    let links = paths_where(&index, |n| index.entry(n).is_ok_and(Entry::is_link));
+    if !index.is_whole() || !is_predictable(&config) {
+        check_out_by_git(sites, commit)?;
+        return Ok(links);
+    }
+    let paths = (0..index.len()).map(|n| index.path(n));
+    let converted = first.converted(&config, paths.clone())?;
+    let checkout = Checkout {
+        is_plain: paths.map(|path| !converted.contains(path)).collect(),
+        index,
+        clone_source: CloneSource::find(lead, sites[0].top, commit.width()),
+        date: dating::just_before(),
+        commit,
+    };
+    for batch in sites.chunks(BATCH) {
+        checkout.run(ws, batch)?;
     }
     Ok(links)
 }
 
+/// Tells whether the attributes alone say which files differ from their blobs.
 fn is_predictable(config: &Config) -> bool {
     let is_partial = config.get("extensions.partialclone").is_some()
         || config.subsections("remote", "promisor").next().is_some();
@@ -83,18 +77,19 @@ fn is_predictable(config: &Config) -> bool {
     !is_partial && !converts_lines && !marks_entries && config.flag("core.symlinks") != Some(false)
 }
 
-fn by_git(site: &Site, commit: Oid) -> Result<()> {
-    prune(site.top, &|path, _| {
-        Ok(if path.as_bytes() == b".git" {
-            Choice::Keep
-        } else {
-            Choice::Delete
-        })
-    })?;
-    disk::remove_all(&site.admin.note(spares::PRISTINE))?;
-    disk::remove_all(&site.admin.0.join("index"))?;
-    WorkTree(site.top).check_out(commit)?;
-    dating::settle(site, commit.width())
+fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
+    sites.par_iter().try_for_each(|site| {
+        prune(site.top, &|path, _| match path.as_bytes() {
+            b".git" => Ok(Choice::Keep),
+            _ => Ok(Choice::Delete),
+        })?;
+        disk::remove_all(&site.admin.note(spares::PRISTINE))?;
+        disk::remove_all(&site.index_file())?;
+        WorkTree(site.top).check_out(commit)?;
+        dating::date_back_gits_files(site, commit.width())?;
+        site.keep_first_index(commit);
+        Ok(())
+    })
 }
 
 fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
@@ -104,183 +99,163 @@ fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
         .collect()
 }
 
-/// A worktree with its folder open, so that the kernel looks up only the rest of each path.
-type Top<'a> = (&'a Path, File);
-
-struct Job {
+/// The checkout of one commit. Its entries go by their numbers in the index.
+struct Checkout {
     index: Index,
-    /// For each entry: its bytes on disk are those of its blob.
+    /// This tells for each entry whether its bytes on disk are those of its blob.
     is_plain: Vec<bool>,
-    donor: Option<Donor>,
-    written_at: SystemTime,
+    clone_source: Option<CloneSource>,
+    /// Every file gets this date.
+    date: SystemTime,
     commit: Oid,
 }
 
-impl Job {
+impl Checkout {
     fn run(&self, ws: &Workspace, sites: &[Site]) -> Result<()> {
-        match self.write_files(ws, sites) {
-            Ok(stats) => {
-                let finish = |(number, site)| {
-                    self.finish(site, stats.iter().skip(number).step_by(sites.len()))
-                };
-                sites.par_iter().enumerate().try_for_each(finish)
-            }
-            Err(error) if interrupt::requested() => Err(error),
-            // Two names that one file system takes for the same, or an object that libgit2 cannot
-            // find: git either copes or says why not.
-            Err(_) => sites
-                .par_iter()
-                .try_for_each(|site| by_git(site, self.commit)),
-        }
+        let table = match self.write_files(ws, sites) {
+            Ok(table) => table,
+            Err(error) if interrupt::requested() => return Err(error),
+            // The file system may take two names for the same, or libgit2 may not find an object.
+            // Git either copes or says why not.
+            Err(_) => return check_out_by_git(sites, self.commit),
+        };
+        sites.par_iter().enumerate().try_for_each(|(column, site)| {
+            let stats = table.iter().skip(column).step_by(sites.len());
+            self.finish(site, &stats.copied().collect::<Vec<_>>())
+        })
     }
 
-    /// The stat data of each entry at each site, entry by entry. It is `None` where git must write.
-    fn write_files<'a>(&self, ws: &Workspace, sites: &[Site<'a>]) -> Result<Vec<Option<Stat>>> {
-        let prepare = |site: &Site| {
-            let reused = spares::reuse(site, &self.index, &self.is_plain, self.commit.width())?;
-            self.make_folders(site.top, !reused.is_empty())
-                .map(|()| reused)
-        };
-        let mut stats = vec![None; self.index.len() * sites.len()];
-        for (number, reused) in sites
+    /// Returns a table of stat data, with a row for each entry and a column for each site.
+    ///
+    /// A cell is `None` where git must write the file.
+    fn write_files(&self, ws: &Workspace, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
+        let reused: Vec<_> = sites
             .par_iter()
-            .map(prepare)
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .enumerate()
-        {
-            reused
-                .into_iter()
-                .for_each(|(n, stat)| stats[n * sites.len() + number] = Some(stat));
+            .map(|site| self.prepare(site))
+            .collect::<Result<_>>()?;
+        let mut table = vec![None; self.index.len() * sites.len()];
+        for (column, files) in reused.into_iter().enumerate() {
+            for (n, stat) in files {
+                table[n * sites.len() + column] = Some(stat);
+            }
         }
-        let open = |site: &Site<'a>| {
-            Ok((
-                site.top,
-                File::open(site.top).map_err(cannot("open", site.top))?,
-            ))
-        };
-        let tops: Vec<Top> = sites.iter().map(open).collect::<Result<_>>()?;
-        let (blobs, entries) = (
-            ws.repo()?.blobs(),
-            stats
-                .par_chunks_mut(sites.len())
-                .enumerate()
-                .with_min_len(32),
-        );
-        let missing = entries.filter(|(n, stats)| self.is_plain[*n] && stats.contains(&None));
-        missing.try_for_each(|(n, stats)| self.write_entry(&blobs, n, &tops, stats))?;
-        Ok(stats)
+        let tops: Vec<OpenFolder> = sites
+            .iter()
+            .map(|site| OpenFolder::open(site.top))
+            .collect::<Result<_>>()?;
+        let blobs = ws.repo()?.blobs();
+        table
+            .par_chunks_mut(sites.len())
+            .enumerate()
+            .with_min_len(32)
+            .filter(|(n, row)| self.is_plain[*n] && row.contains(&None))
+            .try_for_each(|(n, row)| self.write_entry(&blobs, n, &tops, row))?;
+        Ok(table)
     }
 
-    fn make_folders(&self, top: &Path, may_exist: bool) -> Result<()> {
+    /// Makes the folders, and returns the files that a spare has supplied.
+    fn prepare(&self, site: &Site) -> Result<Vec<(usize, Stat)>> {
+        let width = self.commit.width();
+        let reused = spares::reuse(site, &self.index, &self.is_plain, width, self.date)?;
         let mut previous: &[u8] = b"";
         for n in 0..self.index.len() {
+            // The paths are sorted, so only the folders past the part in common can be new.
             let path = self.index.path(n);
-            let shared = path
+            let in_common = path
                 .iter()
                 .zip(previous)
                 .take_while(|(a, b)| a == b)
                 .count();
+            let slashes = path[in_common..].find_iter("/").map(|at| in_common + at);
             let own_folder = self.index.entry(n)?.is_submodule().then_some(path.len());
-            for end in path[shared..]
-                .find_iter("/")
-                .map(|at| shared + at)
-                .chain(own_folder)
-            {
-                let folder = top.join(as_path(&path[..end]));
+            for end in slashes.chain(own_folder) {
+                let folder = site.top.join(as_path(&path[..end]));
                 match fs::create_dir(&folder) {
-                    Err(_) if may_exist && disk::is_folder(&folder) => {}
+                    Err(_) if !reused.is_empty() && disk::is_folder(&folder) => {}
                     made => made.map_err(cannot("create", &folder))?,
                 }
             }
             previous = path;
         }
-        Ok(())
+        Ok(reused)
     }
 
+    /// Writes entry `n` at each site whose cell in `row` is empty.
     fn write_entry(
         &self,
         blobs: &Blobs,
         n: usize,
-        tops: &[Top],
-        stats: &mut [Option<Stat>],
+        tops: &[OpenFolder],
+        row: &mut [Option<Stat>],
     ) -> Result<()> {
         interrupt::check()?;
-        let (entry, path) = (self.index.entry(n)?, as_path(self.index.path(n)));
+        let entry = self.index.entry(n)?;
         if entry.is_submodule() {
             return Ok(());
         }
+        let path = as_path(self.index.path(n));
         let size = blobs.size(entry.oid)?;
-        let mut write_each = |write: &dyn Fn(&Top) -> io::Result<Stat>| {
-            for (top, stat) in tops
-                .iter()
-                .zip(&mut *stats)
-                .filter(|(_, stat)| stat.is_none())
-            {
-                *stat = Some(write(top).map_err(cannot("write", path))?);
+        let mut write_each = |write: &dyn Fn(&OpenFolder) -> io::Result<Stat>| -> Result<()> {
+            for (top, cell) in tops.iter().zip(&mut *row) {
+                if cell.is_none() {
+                    *cell = Some(write(top).map_err(cannot("write", path))?);
+                }
             }
-            Ok::<(), Error>(())
+            Ok(())
         };
-        let create = |(_, folder): &Top, fill: &dyn Fn(&File) -> io::Result<()>| {
-            let mode = Mode::from_raw_mode(if entry.is_executable() { 0o777 } else { 0o666 });
-            let file = File::from(openat(
-                folder,
-                path,
-                OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
-                mode,
-            )?);
-            fill(&file)?;
-            file.set_modified(self.written_at)?;
-            Ok(Stat::of(&file.metadata()?))
-        };
-        if let Some(original) = self
-            .donor
-            .as_ref()
-            .and_then(|donor| donor.open(&self.index, n, size))
+        if let Some(source) = &self.clone_source
+            && let Some(original) = source.open(&self.index, n, size)
         {
-            write_each(&|top| create(top, &|copy| original.clone_into(copy)))
+            write_each(&|top| self.create(top, path, entry, |copy| original.clone_into(copy)))
         } else if size > LARGEST_BLOB {
             Ok(())
         } else if entry.is_link() {
             blobs.with_content(entry.oid, |target| {
-                write_each(&|(top, folder)| {
-                    symlinkat(target, folder, path)?;
-                    Ok(Stat::of(&top.join(path).symlink_metadata()?))
+                write_each(&|top| {
+                    top.create_link(path, target)?;
+                    Ok(Stat::of(&top.path.join(path).symlink_metadata()?))
                 })
             })
         } else {
-            let _turn = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
+            let _held = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
             blobs.with_content(entry.oid, |content| {
-                write_each(&|top| create(top, &|mut file| file.write_all(content)))
+                write_each(&|top| self.create(top, path, entry, |mut it| it.write_all(content)))
             })
         }
     }
 
-    fn finish<'a>(&self, site: &Site, stats: impl Iterator<Item = &'a Option<Stat>>) -> Result<()> {
-        let stats: Vec<Option<Stat>> = stats.copied().collect();
-        let (index, pristine) = (
-            site.admin.0.join("index"),
-            site.admin.note(spares::PRISTINE),
-        );
+    fn create(
+        &self,
+        top: &OpenFolder,
+        path: &Path,
+        entry: Entry,
+        fill: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<Stat> {
+        let mode = if entry.is_executable() { 0o777 } else { 0o666 };
+        let file = top.create_file(path, mode)?;
+        fill(&file)?;
+        file.set_modified(self.date)?;
+        Ok(Stat::of(&file.metadata()?))
+    }
+
+    /// Writes the site's index, and has git write the files that have no stat data yet.
+    fn finish(&self, site: &Site, stats: &[Option<Stat>]) -> Result<()> {
+        let pristine = site.admin.note(spares::PRISTINE);
         disk::remove_all(&pristine)?;
-        self.index.write_with_stats(
-            &index,
-            stats
-                .iter()
-                .enumerate()
-                .filter_map(|(n, stat)| Some((n, (*stat)?))),
-        )?;
+        let known = stats.iter().enumerate();
+        let known = known.filter_map(|(n, stat)| Some((n, (*stat)?)));
+        self.index.write_with_stats(&site.index_file(), known)?;
         // Git replaces an index and never edits it. Without hard links there are just no spares.
-        let _ = fs::hard_link(&index, &pristine);
+        let _ = fs::hard_link(site.index_file(), &pristine);
 
         let rest = paths_where(&self.index, |n| {
             stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule)
         });
         if !rest.is_empty() {
             WorkTree(site.top).check_out_paths(&rest)?;
-            dating::settle(site, self.commit.width())?;
+            dating::date_back_gits_files(site, self.commit.width())?;
         }
-        let _ = fs::hard_link(&index, site.admin.first_index(self.commit));
+        site.keep_first_index(self.commit);
         Ok(())
     }
 }

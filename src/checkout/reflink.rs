@@ -1,63 +1,60 @@
-//! Cloning the lead's clean files, on file systems that can share their blocks.
+//! Clones the lead's clean files, on file systems that let two files share their blocks.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::OFlags;
 
 use crate::git::Location;
 use crate::git::index::{Index, Stat};
 use crate::paths::as_path;
+use crate::system::open_folder::open_plain_file;
 
-pub struct Donor {
+/// The lead checkout, as a source of files to clone.
+pub struct CloneSource {
     top: PathBuf,
     index: Index,
     /// A file that is as new as its index may have changed without a trace in its stat data.
     indexed_at: (u32, u32),
 }
 
-/// A file of the lead's that holds exactly its blob.
-pub struct Original(File, Stat);
+/// An open file of the lead's that holds exactly its blob.
+pub struct Original {
+    file: File,
+    stat: Stat,
+}
 
-impl Donor {
-    /// `None` unless files can be cloned from the lead into `destination`.
-    pub fn find(lead: &Location, destination: &Path, oid_width: usize) -> Option<Donor> {
+impl CloneSource {
+    /// Returns `None` unless files can be cloned from the lead into `destination`.
+    pub fn find(lead: &Location, destination: &Path, oid_width: usize) -> Option<CloneSource> {
         let mut probe = tempfile::tempfile_in(&lead.git_dir).ok()?;
         probe.write_all(b"probe").ok()?;
         reflink_copy::reflink_file(&probe, &tempfile::tempfile_in(destination).ok()?).ok()?;
-        let file = lead.git_dir.join("index");
-        let indexed_at = Stat::of(&file.metadata().ok()?).modified();
-        let index = Index::read(&file, oid_width)
-            .ok()?
-            .filter(Index::is_whole)?;
-        Some(Donor {
+        let index_file = lead.git_dir.join("index");
+        let indexed_at = Stat::of(&index_file.metadata().ok()?).modified();
+        let index = Index::read(&index_file, oid_width).ok()?;
+        Some(CloneSource {
             top: lead.top.clone(),
-            index,
+            index: index.filter(Index::is_whole)?,
             indexed_at,
         })
     }
 
-    /// The size must be the blob's too: git calls a file clean whose line endings an editor changed.
+    /// Opens the lead's file for entry `n` of `wanted`, if it has that entry's content.
     pub fn open(&self, wanted: &Index, n: usize, blob_size: u64) -> Option<Original> {
-        let indexed = self.index.stat(self.index.find_same(wanted, n)?);
-        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-        let file = OpenOptions::new()
-            .read(true)
-            .custom_flags(flags)
-            .open(self.top.join(as_path(wanted.path(n))))
-            .ok()?;
+        let stat = self.index.stat(self.index.find_same(wanted, n)?);
+        let file = open_plain_file(&self.top.join(as_path(wanted.path(n)))).ok()?;
         let meta = file.metadata().ok()?;
-        let is_clean = Stat::of(&meta) == indexed && indexed.modified() < self.indexed_at;
-        (is_clean && meta.is_file() && meta.len() == blob_size).then_some(Original(file, indexed))
+        let is_clean = Stat::of(&meta) == stat && stat.modified() < self.indexed_at;
+        // The size must fit too, since git calls a file clean whose line endings an editor changed.
+        let is_the_blob = is_clean && meta.is_file() && meta.len() == blob_size;
+        is_the_blob.then_some(Original { file, stat })
     }
 }
 
 impl Original {
     pub fn clone_into(&self, copy: &File) -> io::Result<()> {
-        reflink_copy::reflink_file(&self.0, copy)?;
-        if Stat::of(&self.0.metadata()?) == self.1 {
+        reflink_copy::reflink_file(&self.file, copy)?;
+        if Stat::of(&self.file.metadata()?) == self.stat {
             Ok(())
         } else {
             Err(io::Error::other("its original has just changed"))

@@ -1,4 +1,4 @@
-//! Spares: the files of removed worktrees, kept for the next `up` to rename.
+//! Keeps the files of a removed worktree as a spare, so that the next `up` need not write them.
 //!
 //! A spare comes with the index that teamtree wrote when it made those files. One is used again
 //! only if its inode, size and both times are still as in that index, to the nanosecond. Its
@@ -6,26 +6,31 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
 
-use super::fast::Site;
-use crate::error::Result;
+use rayon::prelude::*;
+
+use super::site::Site;
+use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::names::Id;
+use crate::paths::as_path;
 use crate::store::journal::step;
 use crate::store::{Store, Worktree};
 use crate::system::disk;
+use crate::system::open_folder::OpenFolder;
 use crate::system::prune::{Choice, prune};
 use crate::workspace::{Admin, Workspace};
 
 const FOLDER: &str = "spares";
-/// Among a worktree's notes: its index as first written.
+/// The name of the note that holds a worktree's index with only the files that teamtree wrote.
 pub const PRISTINE: &str = "pristine-index";
 
 pub fn list(store: &Store) -> Result<Vec<PathBuf>> {
     disk::children(&store.path(FOLDER))
 }
 
-/// The sum of the sizes in its index, which is far quicker than a walk.
+/// Adds up the sizes in a spare's index, which is far quicker than a walk.
 pub fn size(spare: &Path) -> u64 {
     let index = [20, 32]
         .into_iter()
@@ -35,18 +40,18 @@ pub fn size(spare: &Path) -> u64 {
     })
 }
 
-/// Shelves a folder that holds only pristine files, unless `limit` spares are there already.
+/// Makes a spare of a folder that holds only pristine files, unless `limit` spares are there already.
 pub fn shelve(ws: &Workspace, tree: &Path, index: &Path, limit: usize) -> Result<()> {
     let draft = tree.with_file_name("spare");
     disk::create_folder(&draft)?;
     disk::rename(tree, &draft.join("tree"))?;
     disk::rename(index, &draft.join("index"))?;
-    ws.store.update(|_| match list(&ws.store)?.len() < limit {
-        true => disk::rename(
-            &draft,
-            &ws.store.folder(FOLDER)?.join(Id::random().to_string()),
-        ),
-        false => Ok(()),
+    ws.store.update(|_| {
+        if list(&ws.store)?.len() >= limit {
+            return Ok(());
+        }
+        let name = Id::random().to_string();
+        disk::rename(&draft, &ws.store.folder(FOLDER)?.join(name))
     })
 }
 
@@ -55,14 +60,14 @@ pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()
     let Some(spare) = list(&ws.store)?.pop() else {
         return Ok(());
     };
-    let (tree, link) = (spare.join("tree"), mate.path.join(".git"));
+    let tree = spare.join("tree");
     if !disk::is_folder(&tree) || !spare.join("index").is_file() {
         return disk::remove_all(&spare);
     }
     let mode = disk::metadata(&mate.path)?.map_or(0o755, |meta| disk::mode(&meta));
     disk::remove_all(&tree.join(".git"))?;
     // This fails if the worktrees are on another file system, where a spare is of no use.
-    if std::fs::rename(&link, tree.join(".git")).is_err() {
+    if std::fs::rename(mate.path.join(".git"), tree.join(".git")).is_err() {
         return Ok(());
     }
     step();
@@ -73,46 +78,51 @@ pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()
 }
 
 /// Deletes all that an adopted spare holds but the files that `wanted` needs, and lists those.
+///
+/// They get `date`, since output from another version of a file may be newer than the spare.
 pub(super) fn reuse(
     site: &Site,
     wanted: &Index,
     is_plain: &[bool],
     oid_width: usize,
+    date: SystemTime,
 ) -> Result<Vec<(usize, Stat)>> {
     let old = Index::read(&site.admin.note(PRISTINE), oid_width)?;
+    let is_unchanged = |n: usize, stat: Stat| {
+        let Some(old) = &old else { return false };
+        old.find_same(wanted, n)
+            .is_some_and(|was| old.stat(was) == stat)
+    };
     let folder_mode = disk::metadata(site.top)?.map(|meta| disk::mode(&meta));
-    let reused = Mutex::new(Vec::new());
+    let kept = Mutex::new(Vec::new());
     prune(site.top, &|path, meta| {
-        if path.as_bytes() == b".git" {
+        let path = path.as_bytes();
+        if path == b".git" {
             return Ok(Choice::Keep);
-        } else if meta.is_dir() {
-            let is_needed =
-                wanted.has_folder(path.as_bytes()) && Some(disk::mode(meta)) == folder_mode;
-            return Ok(if is_needed {
-                Choice::Descend
-            } else {
-                Choice::Delete
-            });
         }
-        let stat = Stat::of(meta);
-        let is_unchanged = |n: &usize| {
-            old.as_ref().is_some_and(|old| {
-                old.find_same(wanted, *n)
-                    .is_some_and(|was| old.stat(was) == stat)
-            })
-        };
-        let Some(n) = wanted
-            .find(path.as_bytes())
-            .filter(|n| is_plain[*n])
-            .filter(is_unchanged)
-        else {
-            return Ok(Choice::Delete);
-        };
-        reused
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((n, stat));
-        Ok(Choice::Keep)
+        if meta.is_dir() && wanted.has_folder(path) && Some(disk::mode(meta)) == folder_mode {
+            return Ok(Choice::Descend);
+        }
+        match wanted.find(path) {
+            Some(n) if !meta.is_dir() && is_plain[n] && is_unchanged(n, Stat::of(meta)) => {
+                kept.lock().unwrap_or_else(PoisonError::into_inner).push(n);
+                Ok(Choice::Keep)
+            }
+            _ => Ok(Choice::Delete),
+        }
     })?;
-    Ok(reused.into_inner().unwrap_or_else(PoisonError::into_inner))
+
+    let top = OpenFolder::open(site.top)?;
+    let renew = |n: usize| {
+        let path = as_path(wanted.path(n));
+        let renewed = top
+            .set_date(path, date)
+            .and_then(|()| site.top.join(path).symlink_metadata());
+        Ok((
+            n,
+            Stat::of(&renewed.map_err(cannot("set the date of", path))?),
+        ))
+    };
+    let kept = kept.into_inner().unwrap_or_else(PoisonError::into_inner);
+    kept.into_par_iter().map(renew).collect()
 }

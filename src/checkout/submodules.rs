@@ -1,4 +1,4 @@
-//! Keeping submodules in step between checkouts.
+//! Keeps submodules in step between checkouts.
 //!
 //! Each worktree has a clone of its own, in its admin folder. A commit made there exists nowhere
 //! else until it is handed over.
@@ -15,13 +15,17 @@ use crate::system::disk;
 pub fn populate(lead: &Path, worktree: &Path) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     for (name, path) in submodule::declared(WorkTree(worktree))? {
-        let (source, clone) = (lead.join(&path), worktree.join(&path));
+        let source = lead.join(&path);
+        let clone = worktree.join(&path);
         let is_empty = disk::metadata_in(worktree, &path)?.is_some_and(|meta| meta.is_dir())
             && disk::children(&clone)?.is_empty();
-        let Some((original, commit)) = Location::at(&source)
-            .filter(|_| is_empty)
-            .zip(submodule::pointer(WorkTree(worktree), &path))
-        else {
+        if !is_empty {
+            continue;
+        }
+        let Some(original) = Location::at(&source) else {
+            continue;
+        };
+        let Some(commit) = submodule::pointer(WorkTree(worktree), &path) else {
             continue;
         };
         if !submodule::has_commit(&original.git_dir, commit) {
@@ -46,11 +50,11 @@ pub fn hand_over(repo: &Repo, lead: &Location, worktree: &Location, commits: &[O
     for (name, path) in submodule::declared(WorkTree(&worktree.top))? {
         let mut pointers = Vec::new();
         for commit in commits {
-            pointers.extend(
-                repo.entry(*commit, &path)?
-                    .filter(|entry| entry.is_submodule())
-                    .map(|entry| entry.oid),
-            );
+            if let Some(entry) = repo.entry(*commit, &path)?
+                && entry.is_submodule()
+            {
+                pointers.push(entry.oid);
+            }
         }
         hand_over_one(lead, worktree, &name, &path, pointers)?;
     }
@@ -75,18 +79,22 @@ fn hand_over_one(
             }
         })
     };
-    let (ours, theirs) = (module(worktree), module(lead));
+    let ours = module(worktree);
+    let theirs = module(lead);
     if !ours.git_dir.is_dir() {
         return Ok(());
-    } else if !theirs.git_dir.is_dir() {
-        // A submodule that the teammate added. `git submodule update --init` will find it there.
+    }
+    if !theirs.git_dir.is_dir() {
+        // The teammate has added this submodule. `git submodule update --init` will find it there.
         let draft = theirs.git_dir.with_extension("teamtree");
         disk::remove_all(&draft)?;
         disk::copy_all(&ours.git_dir, &draft)?;
         submodule::forget_work_tree(&draft)?;
         disk::rename(&draft, &theirs.git_dir)?;
     }
-    commits.extend(Head::read(&ours.git_dir)?.commit);
+    if let Some(head) = Head::read(&ours.git_dir)?.commit {
+        commits.push(head);
+    }
     commits.sort();
     commits.dedup();
     for commit in commits {
@@ -96,19 +104,20 @@ fn hand_over_one(
             submodule::copy_commit(commit, &ours.git_dir, &theirs.git_dir)?;
         }
     }
-    let inner = submodule::declared(WorkTree(&ours.top))?;
-    inner
-        .iter()
-        .try_for_each(|(name, path)| hand_over_one(&theirs, &ours, name, path, Vec::new()))
+    for (name, path) in submodule::declared(WorkTree(&ours.top))? {
+        hand_over_one(&theirs, &ours, &name, &path, Vec::new())?;
+    }
+    Ok(())
 }
 
 /// After a checkout has moved from `old`, moves along each submodule that was detached at its
 /// old pointer. One that stayed behind would look modified, and `commit -a` would revert it.
 pub fn follow(repo: &Repo, lead: &Path, checkout: &Path, old: Oid) -> Result<()> {
     for (_, path) in submodule::declared(WorkTree(checkout))? {
-        let Some((module, new)) =
-            Location::at(&checkout.join(&path)).zip(submodule::pointer(WorkTree(checkout), &path))
-        else {
+        let Some(module) = Location::at(&checkout.join(&path)) else {
+            continue;
+        };
+        let Some(new) = submodule::pointer(WorkTree(checkout), &path) else {
             continue;
         };
         let head = Head::read(&module.git_dir)?;
@@ -118,8 +127,8 @@ pub fn follow(repo: &Repo, lead: &Path, checkout: &Path, old: Oid) -> Result<()>
         {
             continue;
         }
-        if let Some(source) =
-            Location::at(&lead.join(&path)).filter(|_| !submodule::has_commit(&module.git_dir, new))
+        if !submodule::has_commit(&module.git_dir, new)
+            && let Some(source) = Location::at(&lead.join(&path))
         {
             let _ = submodule::copy_commit(new, &source.git_dir, &module.git_dir);
         }
@@ -132,7 +141,8 @@ pub fn follow(repo: &Repo, lead: &Path, checkout: &Path, old: Oid) -> Result<()>
 /// Mends the links of a worktree's submodules after the worktree or the repository has moved.
 pub fn relink(repo: &Repo, git_dir: &Path, top: &Path) -> Result<()> {
     for (name, path) in submodule::declared(WorkTree(top))? {
-        let (git_dir, top) = (git_dir.join("modules").join(name), top.join(path));
+        let git_dir = git_dir.join("modules").join(name);
+        let top = top.join(path);
         if git_dir.is_dir() && top.join(".git").is_file() {
             submodule::relink(repo, &git_dir, &top)?;
             relink(repo, &git_dir, &top)?;

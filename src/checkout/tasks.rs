@@ -1,84 +1,146 @@
-//! The team file's shell commands: `setup`, `teardown` and `verify`.
+//! Runs the team file's shell commands: `setup`, `teardown` and `verify`.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::process::Stdio;
 use std::sync::OnceLock;
 use std::thread;
 
+use crate::carry::{SetupRun, Stage};
 use crate::error::{Error, Result};
-use crate::store::Settings;
-use crate::store::Worktree;
+use crate::problem::Start;
+use crate::store::{Lock, Settings, Worktree};
 use crate::system::{child, interrupt};
-use crate::workspace::{Progress, Workspace};
+use crate::text;
+use crate::workspace::{Admin, Progress, Workspace};
 
-pub fn setup_of<'a>(mate: &'a Worktree, settings: &'a Settings) -> Option<&'a str> {
-    mate.setup
-        .as_deref()
-        .or(settings.setup.as_deref())
-        .filter(|_| mate.runs_commands)
+/// How many of its last lines are shown of a `setup` that fails.
+const LINES_SHOWN: usize = 100;
+
+/// This note of a worktree is locked while its `setup` runs.
+const SETUP_LOCK: &str = "setup.lock";
+
+pub(super) fn is_setup_running(admin: &Admin) -> bool {
+    let file = admin.note(SETUP_LOCK);
+    file.exists() && Lock::try_existing(&file).is_none()
 }
 
-pub fn teardown_of<'a>(mate: &Worktree, settings: &'a Settings) -> Option<&'a str> {
-    settings.teardown.as_deref().filter(|_| mate.runs_commands)
+pub fn setup_of<'a>(worktree: &'a Worktree, settings: &'a Settings) -> Option<&'a str> {
+    let script = worktree.setup.as_deref().or(settings.setup.as_deref());
+    script.filter(|_| worktree.runs_commands)
 }
 
-/// The first failure stops the others.
-pub fn run_setups(ws: &Workspace, mates: &[Worktree], settings: &Settings) -> Result<()> {
+pub fn teardown_of<'a>(worktree: &Worktree, settings: &'a Settings) -> Option<&'a str> {
+    let script = settings.teardown.as_deref();
+    script.filter(|_| worktree.runs_commands)
+}
+
+/// Runs `setup` in the worktrees side by side. The first failure stops the others.
+pub(super) fn run_setups(
+    ws: &Workspace,
+    worktrees: &[Worktree],
+    settings: &Settings,
+    stage: Stage,
+) -> Result<()> {
+    let names = text::list(worktrees.iter().map(|worktree| &worktree.name));
+    ws.report(Progress::Working(&format!("Running setup in {names}")));
     let failure = OnceLock::new();
-    let stop = || interrupt::requested() || failure.get().is_some();
     thread::scope(|scope| {
-        for (mate, script) in mates
-            .iter()
-            .filter_map(|mate| Some((mate, setup_of(mate, settings)?)))
-        {
-            let (failure, stop) = (&failure, &stop);
-            scope.spawn(move || {
-                run(ws, mate, settings, "setup", script, stop)
-                    .map_err(|error| failure.set(error).is_ok())
-            });
+        for worktree in worktrees {
+            if let Some(script) = setup_of(worktree, settings) {
+                let failure = &failure;
+                scope.spawn(move || run_setup(ws, worktree, script, stage, failure));
+            }
         }
     });
     interrupt::check()?;
-    failure.into_inner().map_or(Ok(()), Err)
+    match failure.into_inner() {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
-pub fn run_teardown(ws: &Workspace, mate: &Worktree, settings: &Settings) -> Result<()> {
-    teardown_of(mate, settings).map_or(Ok(()), |script| {
-        run(ws, mate, settings, "teardown", script, &|| false)
-    })
-}
-
-/// `-e` makes a script of several lines fail at its first failing one.
-pub fn run(
+/// Prints one line if the script succeeds, and its output if it is the first to fail.
+fn run_setup(
     ws: &Workspace,
-    mate: &Worktree,
-    _settings: &Settings,
+    worktree: &Worktree,
+    script: &str,
+    stage: Stage,
+    first_failure: &OnceLock<Error>,
+) {
+    let output = RefCell::new(VecDeque::new());
+    let remember = |line: &[u8]| {
+        let mut output = output.borrow_mut();
+        if output.len() == LINES_SHOWN {
+            output.pop_front();
+        }
+        output.push_back(line.to_vec());
+    };
+    let must_stop = || interrupt::requested() || first_failure.get().is_some();
+    let watched = || {
+        let admin = ws.admin(worktree)?;
+        let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
+        let run = SetupRun::start(worktree, admin, stage)?;
+        let outcome = run_script(ws, worktree, "setup", script, &remember, &must_stop);
+        let recorded = run.finish(outcome.is_ok().then_some(script));
+        outcome.and(recorded)
+    };
+    let Err(error) = watched() else {
+        return ws.report(Progress::Output(&worktree.name, b"setup finished"));
+    };
+    if first_failure.set(error).is_ok() {
+        for line in output.take() {
+            ws.report(Progress::Output(&worktree.name, &line));
+        }
+    }
+}
+
+pub fn run_teardown(ws: &Workspace, worktree: &Worktree, settings: &Settings) -> Result<()> {
+    match teardown_of(worktree, settings) {
+        Some(script) => run_aloud(ws, worktree, "teardown", script, &|| false),
+        None => Ok(()),
+    }
+}
+
+pub fn run_verify(ws: &Workspace, worktree: &Worktree, script: &str) -> Result<()> {
+    run_aloud(ws, worktree, "verify", script, &interrupt::requested)
+}
+
+fn run_aloud(
+    ws: &Workspace,
+    worktree: &Worktree,
     task: &str,
     script: &str,
-    stop: &dyn Fn() -> bool,
+    must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
     ws.report(Progress::Working(&format!("Running {task}")));
-    let mut command = child::command("sh", &mate.path);
+    let show = |line: &[u8]| ws.report(Progress::Output(&worktree.name, line));
+    run_script(ws, worktree, task, script, &show, must_stop)
+}
+
+fn run_script(
+    ws: &Workspace,
+    worktree: &Worktree,
+    task: &str,
+    script: &str,
+    on_line: &dyn Fn(&[u8]),
+    must_stop: &dyn Fn() -> bool,
+) -> Result<()> {
+    let mut command = child::command("sh", &worktree.path);
+    // With `-e`, a script of several lines fails at the first line that does.
     command
         .args(["-e", "-c", script])
-        .envs(mate.environment(&ws.store.read()?))
+        .envs(worktree.environment(&ws.store.read()?))
         .stdin(Stdio::null());
-    let finished = child::follow(
-        &mut command,
-        &|line| ws.report(Progress::Output(&mate.name, line)),
-        stop,
-    )?;
+    let finished = child::follow(&mut command, on_line, must_stop)?;
     if finished.status.success() {
         return Ok(());
     }
-    let last_words = finished
-        .tail
-        .lines()
-        .last()
-        .map(|line| format!(": {line}"))
-        .unwrap_or_default();
-    Err(Error::failed(format!(
-        "{task} failed in {} with status {}{last_words}",
-        mate.name,
-        child::exit_code(finished.status)
-    )))
+    let problem = Start::TaskFailed {
+        task,
+        name: &worktree.name,
+        status: child::exit_code(finished.status),
+        last_line: finished.tail.lines().last(),
+    };
+    Err(problem.into())
 }

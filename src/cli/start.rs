@@ -24,7 +24,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree up", "teamtree up api=backend/ tests=backend/tests/,e2e/", "teamtree up a b c --split 'posts/*.md'"))]
     Up(Up),
     /// Run a command in a teammate's worktree, with its environment
-    #[command(after_help = examples!("teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
+    #[command(after_help = examples!("teamtree run backend", "teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
     Run(Run),
 }
 
@@ -51,7 +51,7 @@ pub struct Up {
     /// The team file, in place of teamtree.toml
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Run this in each new worktree, in place of the file's `setup`
+    /// Run this in each worktree, new or not, in place of the file's `setup`
     #[arg(long, value_name = "CMD", conflicts_with = "no_setup")]
     setup: Option<String>,
     /// Run no `setup`, and later no `teardown`
@@ -66,10 +66,10 @@ pub struct Up {
 
 impl From<Up> for up::Request {
     fn from(args: Up) -> up::Request {
-        let otherwise = if args.no_setup {
-            up::Setup::Skip
-        } else {
-            up::Setup::AsDeclared
+        let setup = match args.setup {
+            Some(script) => up::Setup::Command(script),
+            None if args.no_setup => up::Setup::Skip,
+            None => up::Setup::AsDeclared,
         };
         up::Request {
             teammates: args.teammates,
@@ -79,7 +79,7 @@ impl From<Up> for up::Request {
             after: args.after,
             split: args.split,
             file: args.file,
-            setup: args.setup.map_or(otherwise, up::Setup::Command),
+            setup,
             no_carry: args.no_carry,
             for_host: false,
         }
@@ -87,17 +87,15 @@ impl From<Up> for up::Request {
 }
 
 fn parse_teammate(typed: &str) -> Result<(Name, Vec<String>)> {
-    Ok(match typed.split_once('=') {
-        // A comma at the end is a slip that can mean nothing else.
-        Some((name, patterns)) => (
-            name.parse()?,
-            split_list(patterns.trim_end_matches(','))
-                .into_iter()
-                .map(str::to_owned)
-                .collect(),
-        ),
-        None => (typed.parse()?, Vec::new()),
-    })
+    let Some((name, patterns)) = typed.split_once('=') else {
+        return Ok((typed.parse()?, Vec::new()));
+    };
+    // A comma at the end is a slip that can mean nothing else.
+    let patterns = split_list(patterns.trim_end_matches(','));
+    Ok((
+        name.parse()?,
+        patterns.into_iter().map(str::to_owned).collect(),
+    ))
 }
 
 #[derive(Args)]
@@ -117,8 +115,8 @@ pub struct Run {
     /// For a tmux pane: a file of variables, which is then deleted
     #[arg(long, hide = true)]
     pub variables: Option<PathBuf>,
-    /// The program and its arguments
-    #[arg(last = true, required = true, value_name = "CMD")]
+    /// The program and its arguments; your shell by default
+    #[arg(last = true, required_if_eq("all", "true"), value_name = "CMD")]
     pub command: Vec<OsString>,
 }
 
@@ -134,8 +132,14 @@ pub(super) fn dispatch(ws: &Workspace, command: Command, format: Format) -> Resu
 }
 
 fn run(ws: &Workspace, args: &Run) -> Result<u8> {
+    let shell = [users_shell()];
+    let command = if args.command.is_empty() {
+        &shell[..]
+    } else {
+        &args.command
+    };
     let job = Job {
-        command: &args.command,
+        command,
         variables: args.variables.as_deref(),
         writes: if args.fence {
             Writes::Fenced
@@ -144,12 +148,10 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
         },
     };
     if args.tmux {
-        let session = ops::run::in_tmux(ws, args.name.as_slice(), &job)?;
-        return session
-            .map_or(Ok(true), |session| {
-                terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))
-            })
-            .map(|_| 0);
+        if let Some(session) = ops::run::in_tmux(ws, args.name.as_slice(), &job)? {
+            terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))?;
+        }
+        return Ok(0);
     }
     let Some(name) = &args.name else {
         return ops::run::all(ws, &job, &|name, stream, line| match stream {
@@ -167,6 +169,13 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
     } else {
         126
     };
-    complain(&cannot("run", Path::new(&args.command[0]))(cause));
+    complain(&cannot("run", Path::new(&command[0]))(cause));
     Ok(status)
+}
+
+fn users_shell() -> OsString {
+    match std::env::var_os("SHELL") {
+        Some(shell) if !shell.is_empty() => shell,
+        _ => "sh".into(),
+    }
 }

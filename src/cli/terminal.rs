@@ -29,22 +29,25 @@ pub fn show_progress(progress: Progress) {
         Progress::Working(_) => {}
         Progress::Output(name, line) => {
             let write = || drop(io::stderr().write_all(&prefixed(name, line)));
-            spinner
-                .as_ref()
-                .map_or_else(write, |bar| bar.suspend(write));
+            match spinner.as_ref() {
+                Some(bar) => bar.suspend(write),
+                None => write(),
+            }
         }
     }
 }
 
 pub fn end_progress() {
-    spinner().take().inspect(|bar| bar.finish_and_clear());
+    if let Some(bar) = spinner().take() {
+        bar.finish_and_clear();
+    }
 }
 
 pub fn prefixed(name: &Name, line: &[u8]) -> Vec<u8> {
     [format!("[{name}] ").as_bytes(), line, b"\n"].concat()
 }
 
-/// Whether anyone is still reading. A reader that has had enough is no error.
+/// Tells whether anyone is still reading. A reader that has had enough is no error.
 fn delivered(written: io::Result<()>) -> Result<bool> {
     match written {
         Ok(()) => Ok(true),
@@ -63,7 +66,7 @@ pub fn print(text: &str) -> Result<bool> {
     )
 }
 
-/// For what other programs read.
+/// Prints bytes for another program to read, with nothing stripped from them.
 pub fn print_exactly(bytes: &[u8]) -> Result<bool> {
     end_progress();
     let mut stdout = io::stdout().lock();

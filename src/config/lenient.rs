@@ -1,4 +1,4 @@
-//! Lists as people type them: one string stands for a list of one.
+//! Reads lists as people type them, so that `owns = "api/"` means `owns = ["api/"]`.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,7 +8,7 @@ use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 use crate::limits;
-use crate::ownership::split_list;
+use crate::ownership::{Existing, Pattern, split_list};
 
 /// The schema of such a list.
 pub struct OneOrMany;
@@ -23,6 +23,7 @@ impl JsonSchema for OneOrMany {
     }
 }
 
+/// The reader of a list that may be written as one string.
 struct List<T>(PhantomData<T>);
 
 impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
@@ -54,16 +55,18 @@ pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer.deserialize_any(List(PhantomData))
 }
 
-/// Checked here, so that an error has its line. A comma could be a list or part of a name.
+/// Reads ownership patterns. They are checked here, so that an error has its line number.
+///
+/// A comma is refused, since it could divide a list or be part of a name.
 pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let items: Vec<String> = list(deserializer)?;
     if let Some(item) = items.iter().find(|item| split_list(item).len() > 1) {
         let how = "write each pattern as a string of its own, or `*` for a comma in a file's name";
         return Err(Error::custom(format!("`{item}` has a comma in it: {how}")));
     }
-    items
-        .iter()
-        .try_for_each(|item| super::check_pattern(item))
-        .map_err(|error| Error::custom(error.message))?;
+    for item in &items {
+        // What exists is not known yet, and only a file that exists may have a backslash in its name.
+        Pattern::parse(item, &|_| Existing::File).map_err(|error| Error::custom(error.message))?;
+    }
     Ok(items)
 }

@@ -10,10 +10,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::env::{Template, Variable, fill};
+pub use self::env::{Template, Values, Variable, fill, teammates_in};
 use crate::error::{Error, Result};
 use crate::names::Name;
-use crate::ownership::{Existing, Mode, Pattern};
+use crate::ownership::Mode;
 use crate::system::disk;
 use crate::text;
 
@@ -163,11 +163,6 @@ impl TeamFile {
         }
         Ok(file)
     }
-}
-
-fn check_pattern(typed: &str) -> Result<()> {
-    // What exists is not known yet, and only a file that does exist may have a backslash in its name.
-    Pattern::parse(typed, &|_| Existing::File).map(drop)
 }
 
 fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {

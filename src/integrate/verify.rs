@@ -1,9 +1,12 @@
-//! Running the team's `verify` on a merged result, before the target moves.
+//! Runs the team's `verify` on a merged result, before the target moves.
 
-use crate::checkout::{self, Lead, tasks};
-use crate::error::{Code, Error, Result};
+use std::slice;
+
+use crate::checkout::{self, AfterCrash, Lead, Order, tasks};
+use crate::error::Result;
 use crate::git::Oid;
 use crate::names::{Branch, Id, Name};
+use crate::problem::Start;
 use crate::safety;
 use crate::store::journal::step;
 use crate::store::{State, Teammate, Worktree};
@@ -16,7 +19,7 @@ pub struct Candidate<'a> {
     pub tip: Oid,
 }
 
-/// Once for each team file that has a say in the merge.
+/// Runs `verify` once for each team file that has a say in the merge.
 pub fn run_verify(
     ws: &Workspace,
     state: &State,
@@ -25,11 +28,8 @@ pub fn run_verify(
 ) -> Result<()> {
     let mut done = Vec::new();
     for mate in mates {
-        if let Some(script) = state
-            .settings(mate)
-            .verify
-            .as_deref()
-            .filter(|script| !done.contains(script))
+        if let Some(script) = &state.settings(mate).verify
+            && !done.contains(&script)
         {
             done.push(script);
             verify_as(ws, mate, script, built)?;
@@ -38,62 +38,34 @@ pub fn run_verify(
     Ok(())
 }
 
-/// In a worktree of its own, made as `model`'s was.
+/// Runs the script in a worktree of its own, which is made as `model`'s was and then deleted.
 fn verify_as(ws: &Workspace, model: &Teammate, script: &str, built: &Candidate) -> Result<()> {
-    let lead = Lead::inspect(&ws.lead_of(model)?, built.tip)?;
-    let (run, mut state) = (ws.run()?, ws.store.lock()?);
-    let (crew, name) = (
-        state.crew(model).clone(),
-        Name::nearest(&format!("verify-{}", Id::random())),
-    );
-    let carry_plan = if model.carries {
-        lead.plan_carry(&crew.settings.carry)?
-    } else {
-        Default::default()
+    let Candidate { target, tip } = *built;
+    let lead = Lead::inspect(&ws.lead_of(model)?, tip)?;
+    let run = ws.run()?;
+    let mut state = ws.store.lock()?;
+    let crew = state.crew(model).clone();
+    let name = Name::nearest(&format!("verify-{}", Id::random()));
+    let trial = Worktree::new(&name, &crew, model.root(), tip, run, &state);
+    state.trials.push(trial.clone());
+    let order = Order {
+        lead: &lead,
+        worktrees: slice::from_ref(&trial),
+        branch_tip: tip,
+        commit: tip,
+        carry_plan: &lead.plan_carry_for(model, &crew.settings.carry)?,
+        settings: &crew.settings,
+        after_crash: AfterCrash::Remove,
     };
-    let trial = [Worktree::new(
-        &name,
-        &crew,
-        model.root(),
-        built.tip,
-        run,
-        &state,
-    )];
-    state.trials.extend(trial.clone());
-    let registered = checkout::register(ws, &mut state, &trial, built.tip);
-    drop(state);
-    let outcome = registered
-        .and_then(|()| checkout::fill(ws, &lead, &trial, built.tip, &carry_plan))
-        .and_then(|_| {
-            let passed = tasks::run_setups(ws, &trial, &crew.settings).and_then(|()| {
-                tasks::run(
-                    ws,
-                    &trial[0],
-                    &crew.settings,
-                    "verify",
-                    script,
-                    &interrupt::requested,
-                )
-            });
-            // Its failure has been shown, and says nothing about the merge.
-            let _ = tasks::run_teardown(ws, &trial[0], &crew.settings);
-            interrupt::check()?;
-            passed.map_err(|error| {
-                Error::new(
-                    Code::VerifyFailed,
-                    format!(
-                        "the merged result did not pass, so {} has not moved: {}",
-                        built.target, error.message
-                    ),
-                )
-                .hint(format!(
-                    "To look at what failed: git switch --detach {}",
-                    built.tip.short()
-                ))
-                .hint("To land it all the same, add --no-verify.")
-            })
-        });
+    let outcome = checkout::provision(ws, state, &order).and_then(|provisioned| {
+        let verify = |()| tasks::run_verify(ws, &trial, script);
+        let passed = provisioned.setup.and_then(verify);
+        // A failure of `teardown` has been shown, and says nothing about the merge.
+        let _ = tasks::run_teardown(ws, &trial, &crew.settings);
+        interrupt::check()?;
+        passed.map_err(|cause| Start::VerifyFailed { target, tip, cause }.into())
+    });
     step();
-    let scrapped = safety::scrap(ws, &trial[0]);
+    let scrapped = safety::scrap(ws, &trial);
     outcome.and(scrapped)
 }

@@ -1,24 +1,33 @@
-//! `restore`: bring a removed teammate back from its rescue.
+//! `restore` brings a removed teammate back from its rescue.
+//!
+//! It makes a new worktree at the commit where the old one was, and copies the rescued files over
+//! it. The rescue itself stays, so a restore that fails loses nothing.
+
+use std::slice;
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Identity;
-use crate::checkout::{self, Lead, commit_guard, submodules, tasks};
+use crate::checkout::{self, AfterCrash, Lead, Order, Root, submodules};
 use crate::error::{Error, Result};
 use crate::git::{BranchUse, Oid};
+use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::recover::recover;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::paths::RepoPath;
+use crate::problem::Start;
 use crate::safety::{self, rescue::Rescue};
 use crate::store::journal::step;
-use crate::store::{Crew, Phase, State, Teammate, log};
-use crate::system::interrupt;
+use crate::store::{Crew, Phase, State, Teammate, free_port, log};
+use crate::system::{access, interrupt};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
+/// What `restore` brought back.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "RestoreReport")]
 pub struct Report {
@@ -26,6 +35,7 @@ pub struct Report {
     pub teammates: Vec<Restored>,
 }
 
+/// A teammate that is back.
 #[derive(Serialize, JsonSchema)]
 pub struct Restored {
     #[serde(flatten)]
@@ -37,20 +47,19 @@ pub struct Restored {
     pub hints: Vec<String>,
 }
 
-/// `which` is a teammate's name, for its latest rescue, or a rescue's id.
+/// `which` is the id of a rescue, or the name of a teammate for its latest rescue.
 pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
-    recover(ws, effect)?;
+    let state = recover(ws, effect)?;
+    if let Some(caller) = ws.caller(&state) {
+        let caller = &caller.name;
+        let action = "restore a teammate";
+        return Err(Start::ReservedForLead { caller, action }.into());
+    }
     let rescues = Rescue::restorable(&ws.store)?;
-    let Some(rescue) = rescues
-        .iter()
-        .rfind(|rescue| rescue.id == which || rescue.teammate.name.as_str() == which)
-    else {
-        let names = rescues.iter().map(|rescue| rescue.teammate.name.as_str());
-        return Err(
-            Error::usage(format!("there is no rescue of {}", text::quote(which)))
-                .hints(text::suggest(which, names))
-                .hint("To list them: teamtree log"),
-        );
+    let is_meant = |rescue: &&Rescue| rescue.id == which || rescue.teammate.name.as_str() == which;
+    let Some(rescue) = rescues.iter().rfind(is_meant) else {
+        let known = rescues.iter().map(|it| it.teammate.name.as_str()).collect();
+        return Err(Start::NoSuchRescue { which, known }.into());
     };
     Ok(Report {
         dry_run: effect == Effect::DryRun,
@@ -59,157 +68,183 @@ pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
 }
 
 pub(super) fn bring_back(ws: &Workspace, rescue: &Rescue, effect: Effect) -> Result<Restored> {
-    let mut hints = Vec::new();
-    let mate = match effect {
-        Effect::DryRun => enrol(ws, &mut ws.store.read()?, rescue, Id::random(), &mut hints)?.0,
-        Effect::Apply => rebuild(ws, rescue, &mut hints)?,
+    if let Some(path) = &access::find_unreadable(&rescue.folder(&ws.store)) {
+        return Err(Start::RescueUnreadable { path }.into());
+    }
+    let plan = match effect {
+        Effect::DryRun => Plan::make(ws, &ws.store.read()?, rescue, Id::random())?,
+        Effect::Apply => plan_and_apply(ws, rescue)?,
     };
     Ok(Restored {
-        identity: (&mate).into(),
+        identity: (&plan.mate).into(),
         rescue: rescue.id.clone(),
         files: rescue.leftovers.kept.clone(),
-        hints,
+        hints: plan.hints,
     })
 }
 
-/// Puts the teammate into the state, if it still fits there. Returns it with its branch's tip.
-fn enrol(
-    ws: &Workspace,
-    state: &mut State,
-    rescue: &Rescue,
-    by: Id,
-    hints: &mut Vec<String>,
-) -> Result<(Teammate, Oid)> {
-    let (repo, before, mut mate) = (ws.repo()?, state.clone(), rescue.teammate.clone());
-    let name = mate.name.clone();
-    let where_files_are = format!(
-        "Its rescued files are in {}.",
-        text::path(&rescue.files(&ws.store))
-    );
-    if state.find(&name).is_some() {
-        return Err(Error::failed(format!("there is a teammate {name} already"))
-            .hint(format!(
-                "To make room: teamtree cleanup {name} && teamtree restore {}",
-                rescue.id
-            ))
-            .hint(where_files_are));
-    }
-    let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(mate.base);
-    // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
-    let fits = |tip: &Oid| {
-        *tip == rescued_tip
-            || rescue.kind.keeps_branch() && repo.contains(*tip, rescued_tip).unwrap_or(false)
-    };
-    let kept = repo.tip(&mate.branch())?.filter(fits);
-    (mate.id, mate.admin, mate.phase) = (
-        Id::random(),
-        None,
-        Phase::Creating {
-            by,
-            makes_branch: kept.is_none(),
-        },
-    );
-    if ws.lead_of(&mate).is_err() {
-        let lead = ws.lead(state)?;
-        mate.path = super::up::root(&lead, &rescue.crew.settings)?
-            .join(name.as_str())
-            .into();
-        mate.lead = lead.top.into();
-    }
-    if state.worktrees().any(|other| other.port == mate.port) {
-        mate.port = crate::store::free_port(&mate.lead, state);
-    }
-    checkout::check_free(ws, state, &mate).map_err(|error| error.hint(where_files_are.as_str()))?;
+/// How a rescued teammate fits into the team as it is now.
+struct Plan {
+    mate: Teammate,
+    /// The state with the teammate in it.
+    after: State,
+    branch_tip: Oid,
+    hints: Vec<String>,
+}
 
-    // Claims that others have made since outrank its own, and are not taken from them.
-    let (policy, mut search) = (before.policy(&mate.target), Search::new(state.case));
-    let is_newer = |other: &Name| {
-        before
-            .find(other)
-            .is_some_and(|other| other.created > rescue.time)
+impl Plan {
+    /// `by` is the run that is to make the worktree.
+    fn make(ws: &Workspace, before: &State, rescue: &Rescue, by: Id) -> Result<Plan> {
+        let files = text::path(&rescue.files(&ws.store));
+        let where_files_are = Hint::from(format!("Its rescued files are in {files}."));
+        let name = &rescue.teammate.name;
+        if before.find(name).is_some() {
+            let rescue = &rescue.id;
+            return Err(Error::from(Start::TeammateExists { name, rescue }).hint(where_files_are));
+        }
+        let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(rescue.teammate.base);
+        let kept_tip = kept_branch_tip(ws, rescue, rescued_tip)?;
+
+        let mut mate = rescue.teammate.clone();
+        mate.id = Id::random();
+        mate.admin = None;
+        mate.phase = Phase::Creating {
+            by,
+            makes_branch: kept_tip.is_none(),
+        };
+        if ws.lead_of(&mate).is_err() {
+            let lead = ws.lead(before)?;
+            let root = Root::choose(&lead, &rescue.crew.settings)?;
+            mate.path = root.path.join(name.as_str()).into();
+            mate.lead = lead.top.into();
+        }
+        if before.worktrees().any(|other| other.port == mate.port) {
+            mate.port = free_port(&mate.lead, before);
+        }
+        checkout::check_free(ws, before, &mate).map_err(|it| it.hint(where_files_are.clone()))?;
+        let hints = drop_lapsed_claims(before, rescue, &mut mate)?;
+        let after = state_with(ws, before, rescue, &mate).map_err(|error| {
+            let make_room = "Clean up the teammate that has taken its place, and run this again.";
+            Error {
+                hints: vec![make_room.into(), where_files_are],
+                ..error
+            }
+        })?;
+        Ok(Plan {
+            mate,
+            after,
+            branch_tip: kept_tip.unwrap_or(rescued_tip),
+            hints,
+        })
+    }
+}
+
+/// Returns the tip of the teammate's branch, if that is still there and can be used again.
+fn kept_branch_tip(ws: &Workspace, rescue: &Rescue, rescued_tip: Oid) -> Result<Option<Oid>> {
+    let repo = ws.repo()?;
+    let Some(tip) = repo.tip(&rescue.teammate.branch())? else {
+        return Ok(None);
     };
+    // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
+    let fits =
+        tip == rescued_tip || (rescue.kind.keeps_branch() && repo.contains(tip, rescued_tip)?);
+    Ok(fits.then_some(tip))
+}
+
+/// Drops the claims on files that newer teammates own, and returns a hint for each.
+fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Result<Vec<String>> {
+    let policy = state.policy(&mate.target);
+    let mut search = Search::new(state.case);
+    let is_newer = |other: &Name| state.find(other).is_some_and(|it| it.created > rescue.time);
+    let mut hints = Vec::new();
     for claim in std::mem::take(&mut mate.rights.claims) {
-        match policy.find_owned(&mut search, &claim.pattern, is_newer)? {
+        let pattern = &claim.pattern;
+        match policy.find_owned(&mut search, pattern, is_newer)? {
             Some((owner, path)) => hints.push(format!(
-                "Its claim on `{}` has lapsed, since {owner} now owns {path}.",
-                claim.pattern
+                "Its claim on `{pattern}` has lapsed, since {owner} now owns {path}."
             )),
             None => mate.rights.claims.push(claim),
         }
     }
-    if state.find_crew(&mate.team, &mate.lead).is_none() {
-        state.set_crew(Crew {
+    Ok(hints)
+}
+
+/// Adds the teammate to a copy of the state, and checks that it takes nothing from the others.
+fn state_with(ws: &Workspace, before: &State, rescue: &Rescue, mate: &Teammate) -> Result<State> {
+    let mut after = before.clone();
+    if after.find_crew(&mate.team, &mate.lead).is_none() {
+        after.set_crew(Crew {
             lead: mate.lead.clone(),
             ..rescue.crew.clone()
         });
     }
-    state.teammates.push(mate.clone());
-    let fits_in = state
-        .rank(&mate.target)
-        .and_then(|()| state.before(&mate).map(drop));
-    fits_in
-        .and_then(|()| check_nothing_stranded(ws, &before, state, &[&mate.target]))
-        .map_err(|error| Error {
-            hints: vec![
-                "Clean up the teammate that has taken its place, and run this again.".into(),
-                where_files_are.into(),
-            ],
-            ..error
-        })?;
-    Ok((mate, kept.unwrap_or(rescued_tip)))
+    after.teammates.push(mate.clone());
+    after.rank(&mate.target)?;
+    // This fails if `after` now has a cycle.
+    after.before(mate)?;
+    check_nothing_stranded(ws, before, &after, &[&mate.target])?;
+    Ok(after)
 }
 
-fn rebuild(ws: &Workspace, rescue: &Rescue, hints: &mut Vec<String>) -> Result<Teammate> {
-    let (run, mut state) = (ws.run()?, ws.store.lock()?);
-    let (mate, tip) = enrol(ws, &mut state, rescue, run, hints)?;
-    let (settings, mates) = (state.settings(&mate).clone(), [mate.worktree.clone()]);
-    let lead = Lead::inspect(&ws.lead_of(&mate)?, tip)?;
-    let carry_plan = if mate.carries {
-        lead.plan_carry(&settings.carry)?
-    } else {
-        Default::default()
+fn plan_and_apply(ws: &Workspace, rescue: &Rescue) -> Result<Plan> {
+    let started = SystemTime::now();
+    let run = ws.run()?;
+    let mut state = ws.store.lock()?;
+    let mut plan = Plan::make(ws, &state, rescue, run)?;
+    let mate = &plan.mate;
+    let settings = plan.after.settings(mate);
+    let lead = Lead::inspect(&ws.lead_of(mate)?, plan.branch_tip)?;
+    let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
+    let order = Order {
+        lead: &lead,
+        worktrees: slice::from_ref(&mate.worktree),
+        branch_tip: plan.branch_tip,
+        commit: head_off_branch.unwrap_or(plan.branch_tip),
+        carry_plan: &lead.plan_carry_for(mate, &settings.carry)?,
+        settings,
+        after_crash: AfterCrash::Remove,
     };
-    let head = rescue
-        .head
-        .filter(|head| Some(*head) != rescue.tip)
-        .unwrap_or(tip);
-    let registered = checkout::register(ws, &mut state, &mates, tip);
-    drop(state);
-    let rebuilt = registered
-        .and_then(|()| checkout::fill(ws, &lead, &mates, head, &carry_plan))
-        .and_then(|_| {
-            // Before the rescued files, which it might overwrite; and its failure must not withhold them.
-            hints.extend(
-                tasks::run_setups(ws, &mates, &settings)
-                    .err()
-                    .map(|error| error.message),
-            );
-            interrupt::check()?;
-            step();
-            let admin = ws.admin(&mate)?;
-            let repo = ws.repo()?;
-            let is_as_left = |branch| {
-                Ok::<_, Error>(
-                    repo.tip(branch)? == Some(head)
-                        && matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free),
-                )
-            };
-            let can_return = rescue.other_branch.as_ref().map_or(Ok(true), is_as_left)?;
-            rescue.lay_over(&ws.store, &mate.path, &admin)?;
-            if !can_return {
-                mate.work_tree().detach_head(head)?;
-            }
-            submodules::relink(repo, &admin.0, &mate.path)?;
-            mate.work_tree().refresh_index()?;
-            let mut state = ws.store.lock()?;
-            commit_guard::install(ws, &mates)?;
-            checkout::activate(ws, &mut state, &mates)
-        });
-    rebuilt.inspect_err(|_| drop(safety::scrap(ws, &mate)))?;
-    ws.store.log(
-        log::Kind::Restore,
-        None,
-        format!("{} from {}", mate.name, rescue.id),
-    );
-    Ok(mate)
+    *state = plan.after.clone();
+    // `setup` runs before the rescued files come back, since it might overwrite them.
+    let restored = checkout::provision(ws, state, &order).and_then(|provisioned| {
+        put_files_back(ws, rescue, mate, order.commit, started)?;
+        checkout::activate(ws, &mut ws.store.lock()?, order.worktrees)?;
+        Ok(provisioned)
+    });
+    let provisioned = restored.inspect_err(|_| drop(safety::scrap(ws, mate)))?;
+    let detail = format!("{} from {}", mate.name, rescue.id);
+    ws.store.log(log::Kind::Restore, None, detail);
+    // A failure of `setup` must not withhold the files, so it is only reported.
+    if let Err(error) = provisioned.setup {
+        plan.hints.push(error.message);
+    }
+    Ok(plan)
+}
+
+fn put_files_back(
+    ws: &Workspace,
+    rescue: &Rescue,
+    mate: &Teammate,
+    head: Oid,
+    started: SystemTime,
+) -> Result<()> {
+    interrupt::check()?;
+    step();
+    let repo = ws.repo()?;
+    let admin = ws.admin(mate)?;
+    // The teammate may have been on another branch, which has moved or is in use by now.
+    let must_detach = match &rescue.other_branch {
+        Some(branch) => {
+            let is_free = matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free);
+            !is_free || repo.tip(branch)? != Some(head)
+        }
+        None => false,
+    };
+    rescue.lay_over(&ws.store, &mate.path, &admin)?;
+    checkout::date_restored_files(ws, mate, head, &rescue.files(&ws.store), started)?;
+    if must_detach {
+        mate.work_tree().detach_head(head)?;
+    }
+    submodules::relink(repo, &admin.0, &mate.path)?;
+    mate.work_tree().refresh_index()
 }

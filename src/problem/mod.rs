@@ -18,6 +18,7 @@ mod start;
 mod worktree;
 
 pub use self::records::{Records, doctor_fix};
+pub use self::start::Start;
 pub use self::worktree::{Checkout, Uncommittable};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.

@@ -1,1 +1,288 @@
+//! Problems with starting teammates: in `init`, `up` and `restore`, and in the team's commands.
 
+use std::path::Path;
+
+use super::doctor_fix;
+use crate::error::{Code, Error};
+use crate::git::Oid;
+use crate::hint::Hint;
+use crate::names::{Branch, Name, Team};
+use crate::ownership::Pattern;
+use crate::paths::RepoPath;
+use crate::{command, limits, text};
+
+/// A reason why a teammate cannot be made, changed or brought back.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Start<'a> {
+    TeamFileExists {
+        file: &'a Path,
+    },
+    NoTeamFile {
+        file: &'a Path,
+    },
+    NoTeammateNamed,
+    TooManyTeammates {
+        total: usize,
+    },
+    NoCommits,
+    UnknownBase {
+        base: &'a str,
+    },
+    TargetIsReserved {
+        target: &'a Branch,
+    },
+    NoRoomForWorktrees {
+        lead: &'a Path,
+    },
+    RootInsideLead {
+        root: &'a Path,
+    },
+    NameTaken {
+        name: &'a Name,
+        twin: &'a Name,
+    },
+    NameInAnotherTeam {
+        name: &'a Name,
+        team: &'a Team,
+        lead: &'a Path,
+    },
+    FolderInTheWay {
+        name: &'a Name,
+        path: &'a Path,
+    },
+    BranchInTheWay {
+        name: &'a Name,
+        branch: &'a Branch,
+    },
+    WorktreeMissing {
+        name: &'a Name,
+        path: &'a Path,
+    },
+    UnknownPort {
+        variable: &'a str,
+        name: &'a Name,
+        known: Vec<&'a str>,
+    },
+    PatternWithinClaim {
+        name: &'a Name,
+        pattern: &'a Pattern,
+        other: &'a Name,
+        claim: &'a Pattern,
+    },
+    SplitWithoutWriter,
+    SplitWithoutFiles {
+        pattern: &'a Pattern,
+        doubt: Option<String>,
+    },
+    SplitOfOwnedFile {
+        pattern: &'a Pattern,
+        file: &'a RepoPath,
+        owner: &'a Name,
+    },
+    ReservedForLead {
+        caller: &'a Name,
+        action: &'a str,
+    },
+    TaskFailed {
+        task: &'a str,
+        name: &'a Name,
+        status: u8,
+        last_line: Option<&'a str>,
+    },
+    VerifyFailed {
+        target: &'a Branch,
+        tip: Oid,
+        cause: Error,
+    },
+    GuardOutranked,
+    NoSuchRescue {
+        which: &'a str,
+        known: Vec<&'a str>,
+    },
+    TeammateExists {
+        name: &'a Name,
+        rescue: &'a str,
+    },
+    RescueUnreadable {
+        path: &'a Path,
+    },
+    DoctorFoundProblems {
+        count: usize,
+        can_fix: bool,
+    },
+}
+
+super::into_error!(Start);
+
+impl Start<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Start::TeamFileExists { file } => {
+                let dry_run = command!["teamtree", "init", "--dry-run"];
+                Error::failed(format!("{} exists already", text::path(file)))
+                    .suggest("To see what would be written", dry_run)
+            }
+            Start::NoTeamFile { file } => {
+                Error::usage(format!("there is no team file {}", text::path(file)))
+            }
+            Start::NoTeammateNamed => {
+                let up = command!["teamtree", "up", "backend=backend/", "frontend=frontend/"];
+                let init = command!["teamtree", "init"];
+                Error::usage("no teammate is named, here or in a team file")
+                    .suggest("To name some", up)
+                    .suggest("To write a team file that fits this repository", init)
+            }
+            Start::TooManyTeammates { total } => {
+                let limit = limits::TEAMMATES;
+                Error::usage(format!(
+                    "{total} teammates are more than the limit of {limit}"
+                ))
+            }
+            Start::NoCommits => {
+                let commit = command!["git", "commit", "--allow-empty", "-m", "Start"];
+                Error::failed(
+                    "this repository has no commits yet, so there is nothing to branch from",
+                )
+                .suggest("To make the first", commit)
+            }
+            Start::UnknownBase { base } => {
+                Error::usage(format!("the base {} names no commit", text::quote(base)))
+            }
+            Start::TargetIsReserved { target } => Error::usage(format!(
+                "{target} cannot be a target: the branches under teamtree/ are teammates'"
+            ))
+            .hint("To build on a teammate's work, use --after and `teamtree sync`."),
+            Start::NoRoomForWorktrees { lead } => Error::failed(format!(
+                "no folder for worktrees can be made beside {}, or in your home folder",
+                text::path(lead)
+            ))
+            .hint("Set `root` in teamtree.toml to a folder that you can write in."),
+            Start::RootInsideLead { root } => {
+                let root = text::path(root);
+                Error::usage(format!("`root` is {root}, inside the lead checkout"))
+                    .hint("Choose a folder outside it, or one that git ignores.")
+            }
+            Start::NameTaken { name, twin } => Error::usage(format!(
+                "the name {name} is taken: there is a teammate {twin}"
+            ))
+            .hint("Spell it the same way, or choose a name that differs in more than case."),
+            Start::NameInAnotherTeam { name, team, lead } => {
+                let team = match team {
+                    Some(label) => format!("the team {label}"),
+                    None => "the unlabelled team".into(),
+                };
+                let lead = text::path(lead);
+                Error::usage(format!(
+                    "the name {name} is taken by a teammate of {team}, led from {lead}"
+                ))
+                .hint("Choose another name.")
+            }
+            Start::FolderInTheWay { name, path } => {
+                let path = text::path(path);
+                Error::failed(format!("{path} is in the way of {name}'s worktree"))
+                    .hint("Move it away, or choose another name.")
+            }
+            Start::BranchInTheWay { name, branch } => branch_in_the_way(name, branch),
+            Start::WorktreeMissing { name, path } => {
+                let path = text::path(path);
+                Error::failed(format!("{name}'s worktree is no longer at {path}"))
+                    .suggest("To mend it", doctor_fix())
+            }
+            Start::UnknownPort {
+                variable,
+                name,
+                known,
+            } => Error::usage(format!(
+                "{variable} has the port of {name}, and there is no such teammate"
+            ))
+            .hints(text::suggest(name.as_str(), known)),
+            Start::PatternWithinClaim {
+                name,
+                pattern,
+                other,
+                claim,
+            } => {
+                let unclaim = command!["teamtree", "unclaim", other, claim.text];
+                Error::ownership(format!(
+                    "{name}'s `{pattern}` lies within `{claim}`, which {other} has claimed"
+                ))
+                .suggest("To free it", unclaim)
+            }
+            Start::SplitWithoutWriter => Error::usage("--split needs a teammate who writes"),
+            Start::SplitWithoutFiles { pattern, doubt } => {
+                Error::usage(format!("--split `{pattern}` has no file to deal out")).hints(doubt)
+            }
+            Start::SplitOfOwnedFile {
+                pattern,
+                file,
+                owner,
+            } => Error::ownership(format!(
+                "--split `{pattern}` matches {file}, which {owner} owns"
+            ))
+            .hint("Narrow the pattern."),
+            Start::ReservedForLead { caller, action } => Error::ownership(format!(
+                "{caller} is a teammate, and only the lead can {action}"
+            ))
+            .hint("Ask the lead to do it."),
+            Start::TaskFailed {
+                task,
+                name,
+                status,
+                last_line,
+            } => {
+                let failure = format!("{task} failed in {name} with status {status}");
+                match last_line {
+                    Some(line) => Error::failed(format!("{failure}: {line}")),
+                    None => Error::failed(failure),
+                }
+            }
+            Start::VerifyFailed { target, tip, cause } => {
+                let cause = cause.message;
+                let message =
+                    format!("the merged result did not pass, so {target} has not moved: {cause}");
+                let look = command!["git", "switch", "--detach", tip.short()];
+                Error::new(Code::VerifyFailed, message)
+                    .suggest("To look at what failed", look)
+                    .hint("To land it all the same, add --no-verify.")
+            }
+            Start::GuardOutranked => Error::failed("the worktree's own config sets core.hooksPath"),
+            Start::NoSuchRescue { which, known } => {
+                Error::usage(format!("there is no rescue of {}", text::quote(which)))
+                    .hints(text::suggest(which, known))
+                    .suggest("To list them", command!["teamtree", "log"])
+            }
+            Start::TeammateExists { name, rescue } => {
+                let make_room = Hint::run("To make room", command!["teamtree", "cleanup", name]);
+                Error::failed(format!("there is a teammate {name} already"))
+                    .hint(make_room.then(command!["teamtree", "restore", rescue]))
+            }
+            Start::RescueUnreadable { path } => {
+                let unlock = command!["chmod", "-R", "u+rX", path];
+                Error::failed(format!("{} in the rescue cannot be read", text::path(path)))
+                    .suggest(
+                        "If it is yours, make it readable and run this again",
+                        unlock,
+                    )
+                    .hint("If it is another user's, have that user or root hand it over to you.")
+            }
+            Start::DoctorFoundProblems { count, can_fix } => {
+                let fix = Hint::run("To mend what can be", doctor_fix());
+                Error::failed(format!("{} found", text::count(count, "problem")))
+                    .hints(can_fix.then_some(fix))
+            }
+        }
+    }
+}
+
+fn branch_in_the_way(name: &Name, branch: &Branch) -> Error {
+    let other_name = format!("old-{}", branch.as_str().replace('/', "-"));
+    let rename = command!["git", "branch", "-m", branch, other_name];
+    let error = Error::failed(format!("the branch {branch} is in the way of {name}'s"))
+        .suggest("To keep it under another name", rename);
+    if *branch != name.branch() {
+        return error;
+    }
+    let restore = command!["teamtree", "restore", name];
+    error.suggest("If `cleanup --keep-branch` left it, go on with it", restore)
+}

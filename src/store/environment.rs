@@ -1,50 +1,109 @@
 //! The variables and ports that a worktree's commands get.
+//!
+//! There are four layers, and each outranks the one before it: the inherited variables that name
+//! the lead checkout (rewritten to name the worktree), teamtree's own, the team's `[env]`, and the
+//! teammate's `env`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::TcpListener;
 use std::path::Path;
 
-use super::{State, Worktree};
-use crate::config;
+use indexmap::IndexMap;
+
+use super::{Relocation, State, Worktree};
+use crate::config::{self, Variable};
 use crate::limits::PORTS_EACH;
 use crate::names::Name;
+use crate::paths::as_path;
 
 impl Worktree {
-    /// The variables of every command that runs for it.
+    /// Returns the variables to set for every command that runs for this worktree.
     pub fn environment(&self, state: &State) -> Vec<(String, OsString)> {
-        let settings = state.settings(self);
-        let ours: [(&str, OsString); 7] = [
+        let mut variables = self.relocated_variables(state);
+        for (name, value) in self.built_in_variables() {
+            variables.insert(name.to_owned(), value);
+        }
+        let values = config::Values {
+            name: self.name.as_str(),
+            path: self.path.as_os_str(),
+            port: self.port,
+            port_of: &|name| Some(state.find(name)?.port),
+        };
+        for (name, template) in self.templates(state) {
+            // A value with the port of a teammate that is not up is left unset.
+            if let Some(value) = config::fill(template, &values) {
+                variables.insert(name.to_owned(), value);
+            }
+        }
+        variables.into_iter().collect()
+    }
+
+    /// Returns the variables of the team file that apply here, with their values not yet filled in.
+    pub fn templates<'a>(&self, state: &'a State) -> BTreeMap<&'a str, &'a str> {
+        let declared = state.by_id(self.id).and_then(|mate| mate.declared.as_ref());
+        let own = declared.into_iter().flat_map(|declared| &declared.env);
+        let all = state.settings(self).env.iter().chain(own);
+        all.map(|(name, template)| (name.as_str(), template.as_str()))
+            .collect()
+    }
+
+    fn built_in_variables(&self) -> [(&str, OsString); 7] {
+        let team = self.team.as_ref().map_or("", Name::as_str);
+        // Compose takes only lower case, and a letter or digit first.
+        let project = format!("{}-{}", self.name, self.id).to_lowercase();
+        let project = project.trim_start_matches(['_', '-']);
+        [
             ("TEAMTREE_NAME", self.name.as_str().into()),
-            (
-                "TEAMTREE_TEAM",
-                self.team.as_ref().map_or("", Name::as_str).into(),
-            ),
+            ("TEAMTREE_TEAM", team.into()),
             ("TEAMTREE_PATH", self.path.as_os_str().into()),
             ("TEAMTREE_LEAD", self.lead.as_os_str().into()),
             ("TEAMTREE_OUT", self.out().into()),
             ("TEAMTREE_PORT", self.port.to_string().into()),
-            (
-                "COMPOSE_PROJECT_NAME",
-                format!("{}-{}", self.name.as_str().trim_start_matches('_'), self.id)
-                    .trim_start_matches('-')
-                    .to_lowercase()
-                    .into(),
-            ),
-        ];
-        let filled = settings.env.iter().map(|(name, value)| {
-            (
-                name.as_str(),
-                config::fill(value, self.name.as_str(), self.path.as_os_str(), self.port),
-            )
-        });
-        ours.into_iter()
-            .chain(filled)
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect()
+            ("COMPOSE_PROJECT_NAME", project.into()),
+        ]
+    }
+
+    /// Finds the inherited variables that name the lead checkout, or the calling teammate's.
+    fn relocated_variables(&self, state: &State) -> IndexMap<String, OsString> {
+        let mut relocations = vec![Relocation::new(&self.lead, self, &state.home)];
+        if let Some(path) = std::env::var_os("TEAMTREE_PATH")
+            && let Some(caller) = state.worktree_at(Path::new(&path))
+            && caller.id != self.id
+        {
+            relocations.push(Relocation::new(&caller.path, self, &state.home));
+        }
+        let mut variables = IndexMap::new();
+        for (name, mut value) in std::env::vars_os() {
+            let Some(name) = name.to_str().filter(|name| can_be_relocated(name)) else {
+                continue;
+            };
+            for relocation in &relocations {
+                if let Some(relocated) = relocation.apply(value.as_encoded_bytes()) {
+                    value = as_path(&relocated).into();
+                    variables.insert(name.to_owned(), value.clone());
+                }
+            }
+        }
+        variables
     }
 }
 
-/// The first of ten ports that no teammate has and nothing listens on.
+/// The shell keeps its own variables right, and those that git sets for a hook are not passed on.
+fn can_be_relocated(name: &str) -> bool {
+    const NOT_OURS: [&str; 6] = [
+        "PWD",
+        "OLDPWD",
+        "_",
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+    ];
+    !NOT_OURS.contains(&name) && Variable::try_from(name.to_owned()).is_ok()
+}
+
+/// Returns the first of ten ports that no teammate has, if possible one that nothing listens on.
 ///
 /// The search starts at a place that depends on the lead's path, so that teams in different
 /// repositories rarely meet. The range lies below the ports that systems hand out themselves.
@@ -57,6 +116,6 @@ pub fn free_port(lead: &Path, state: &State) -> u16 {
     let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * PORTS_EACH);
     let mut untaken = blocks.filter(|port| state.worktrees().all(|mate| mate.port != *port));
     let fallback = untaken.clone().next().unwrap_or(FIRST);
-    let is_idle = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let is_idle = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
     untaken.find(is_idle).unwrap_or(fallback)
 }

@@ -8,6 +8,7 @@ pub mod journal;
 mod ledger;
 pub mod log;
 pub mod migrate;
+mod relocation;
 mod settings;
 mod state;
 mod teammate;
@@ -21,6 +22,7 @@ use serde_json::Value;
 
 pub use self::environment::free_port;
 pub use self::ledger::{Evidence, Landing};
+pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{Crew, Operation, State, TargetMove};
 pub use self::teammate::{Import, Purpose, Teammate};

@@ -12,6 +12,9 @@ use crate::hint::Command;
 use crate::names::{Branch, Id, Name, Team};
 use crate::paths::DiskPath;
 
+/// The name of each [`Worktree::cache_draft`] starts with this.
+const CACHE_DRAFT: &str = ".teamtree-copy-";
+
 /// Where a worktree is in its life. In each phase but `Ready`, `by` is the run that works on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -44,6 +47,7 @@ impl Phase {
         phase
     }
 
+    /// Returns the run that is at work on the worktree, or was until it crashed.
     pub fn run(&self) -> Option<Id> {
         match self {
             Phase::Creating { by, .. } | Phase::SettingUp { by } | Phase::Removing { by, .. } => {
@@ -67,11 +71,13 @@ pub struct Worktree {
     /// The name of its folder under `worktrees/` in git's common directory, once it has one.
     pub admin: Option<String>,
     pub base: Oid,
+    /// The first of its ten ports.
     pub port: u16,
     /// The command that replaces the team's `setup` here.
     pub setup: Option<String>,
     /// `--no-setup` turns this off. It covers `teardown` too, since both run the checked-out code.
     pub runs_commands: bool,
+    /// `--no-carry` turns this off.
     pub carries: bool,
 }
 
@@ -121,6 +127,27 @@ impl Worktree {
     /// Returns the folder beside the worktree in which its user leaves reports.
     pub fn out(&self) -> PathBuf {
         self.root().join(format!("{}.out", self.name))
+    }
+
+    /// Tells whether it is being made together with its branch, which then is teamtree's to delete.
+    pub fn makes_branch(&self) -> bool {
+        matches!(
+            self.phase,
+            Phase::Creating {
+                makes_branch: true,
+                ..
+            }
+        )
+    }
+
+    /// Returns the place beside the worktree where a cache is put together before it is moved in.
+    pub fn cache_draft(&self) -> PathBuf {
+        self.root().join(format!("{CACHE_DRAFT}{}", self.id))
+    }
+
+    pub fn is_cache_draft(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(CACHE_DRAFT.as_bytes())
     }
 
     pub fn is_ready(&self) -> bool {

@@ -1,7 +1,8 @@
 //! What the current user is allowed to do with a file.
 
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
@@ -29,4 +30,26 @@ fn can_change(folder: &Path) -> bool {
 /// writable itself too, since its `..` entry changes.
 pub fn can_move(path: &Path) -> bool {
     path.parent().is_some_and(can_change) && (!disk::is_folder(path) || can_change(path))
+}
+
+/// Tells whether files can be made in a folder, after the folder itself has been made if need be.
+pub fn can_create_in(folder: &Path) -> bool {
+    let Some(existing) = folder.ancestors().find(|path| path.exists()) else {
+        return false;
+    };
+    access(existing, Access::WRITE_OK | Access::EXEC_OK).is_ok()
+}
+
+/// Finds the first file or folder, at or below `top`, that this user cannot read.
+pub fn find_unreadable(top: &Path) -> Option<PathBuf> {
+    for entry in walkdir::WalkDir::new(top).follow_root_links(false) {
+        match entry {
+            Err(cause) => return Some(cause.path().unwrap_or(top).to_owned()),
+            Ok(entry) if entry.file_type().is_file() && File::open(entry.path()).is_err() => {
+                return Some(entry.into_path());
+            }
+            Ok(_) => {}
+        }
+    }
+    None
 }

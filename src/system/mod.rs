@@ -2,9 +2,11 @@
 
 pub mod access;
 pub mod child;
+pub mod dates;
 pub mod disk;
 pub mod fence;
 pub mod interrupt;
+pub mod open_folder;
 pub mod processes;
 pub mod prune;
 pub mod stat;

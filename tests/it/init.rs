@@ -1,70 +1,132 @@
-use serde_json::json;
+//! The team file that `init` writes.
+
+use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-/// The teammates of the file that `init` writes and `up` accepts, with what each owns.
-fn team_for(files: &str, more: &str) -> (Vec<String>, String) {
-    let repo = Sandbox::empty().after(&format!(
-        "git init -q; for file in {files}; do put \"$file\" ''; done; {more}\nsave; teamtree init"
-    ));
-    let report = repo.run("teamtree up --json").exits(0).json();
-    let line = |mate: &serde_json::Value| {
-        format!("{}={}", mate["name"], mate["owns"]).replace(['"', '[', ']'], "")
-    };
-    (
-        report["teammates"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(line)
-            .collect(),
-        repo.sh("cat teamtree.toml"),
-    )
+/// A repository that tracks these empty files, and whatever `more` writes.
+fn tracking(files: &str, more: &str) -> Sandbox {
+    Sandbox::empty()
+        .after("git init -q")
+        .after(&format!("for file in {files}; do put \"$file\" ''; done"))
+        .after(more)
+        .after("save")
+}
+
+/// Runs `init` and `up`, and returns each teammate as `NAME=PATTERN,PATTERN`.
+fn team_of(repo: &Sandbox) -> Vec<String> {
+    repo.sh("teamtree init");
+    let report = repo.run("teamtree up --no-setup --json").exits(0).json();
+    let line = |mate: &Value| format!("{}={}", mate["name"], mate["owns"]);
+    let lines = report["teammates"].as_array().unwrap().iter().map(line);
+    lines.map(|it| it.replace(['"', '[', ']'], "")).collect()
+}
+
+/// Puts programs on the PATH that only log how they were called.
+fn with_installers(repo: Sandbox, programs: &str) -> Sandbox {
+    repo.after(&format!(
+        r#"for program in {programs}; do
+            put $S/bin/$program '#!/bin/sh
+            echo "${{PWD##*/}}: ${{0##*/}} $*" >> $S/calls'
+            chmod +x $S/bin/$program
+        done"#
+    ))
 }
 
 #[test]
-fn top_level_layers_get_owners_and_tests_come_after_them() {
-    let (team, file) = team_for(
-        "backend/app.py backend/uv.lock backend/tests/t.py 'web app/package-lock.json' e2e/t .github/ci CHANGELOG.md",
-        "",
-    );
+fn top_level_folders_get_owners_and_tests_come_after_them() {
+    let repo = tracking("api/app.py api/tests/t.py 'web app/f' e2e/t .github/ci", "");
+
+    let team = team_of(&repo);
+
     assert_eq!(
         team,
-        [
-            "backend=backend/",
-            "web-app=web app/",
-            "tests=backend/tests/,e2e/"
-        ]
+        ["api=api/", "web-app=web app/", "tests=api/tests/,e2e/"]
     );
-    let shared = r#"shared = ["backend/uv.lock", "web app/package-lock.json", "CHANGELOG.md"]"#;
-    for line in [
-        shared,
-        r#"# setup = "(cd backend && uv sync) && (cd 'web app' && npm ci)""#,
-        r#"after = ["backend", "web-app"]"#,
-    ] {
-        assert!(file.contains(line), "{line} in\n{file}");
-    }
+    repo.run("cat teamtree.toml")
+        .says(r#"after = ["api", "web-app"]"#)
+        .says("\nfence = true");
+}
+
+#[test]
+fn setup_installs_from_each_lock_file_as_it_stands() {
+    let repo = tracking("api/uv.lock 'web app/package-lock.json' CHANGELOG.md", "");
+    let repo = with_installers(repo, "uv npm");
+
+    repo.sh("teamtree init; teamtree up api");
+
+    assert_eq!(
+        repo.sh("cat $S/calls"),
+        "api: uv sync --frozen\nweb app: npm ci --prefer-offline --no-audit --no-fund"
+    );
+    repo.run("cat teamtree.toml")
+        .says(r#"shared = ["api/uv.lock", "web app/package-lock.json", "CHANGELOG.md"]"#);
+}
+
+#[test]
+fn only_one_installer_runs_for_each_language() {
+    let repo = tracking("package.json pnpm-lock.yaml package-lock.json", "");
+    let repo = with_installers(repo, "pnpm npm");
+
+    repo.sh("teamtree init; teamtree up code");
+
+    assert_eq!(
+        repo.sh("cat $S/calls"),
+        "code: pnpm install --frozen-lockfile --prefer-offline"
+    );
+}
+
+#[test]
+fn an_installer_that_is_missing_is_advice_and_does_not_break_up() {
+    let repo = tracking("mix.lock", "");
+    repo.sh("mkdir $S/bin; ln -s $(command -v git teamtree) $S/bin");
+
+    let ran = repo.run("PATH=$S/bin; teamtree init; teamtree up");
+
+    ran.exits(0).says("mix is not installed");
+}
+
+#[test]
+fn cargos_target_and_an_unlocked_virtual_environment_are_copied() {
+    let repo = tracking(
+        "Cargo.toml pyproject.toml",
+        "put .gitignore 'target\n.venv'",
+    );
+    repo.sh("put target/debug/x 1; put .venv/pyvenv.cfg 1; teamtree init");
+
+    assert_eq!(repo.json("up code")["carried"], json!([".venv", "target"]));
+}
+
+#[test]
+fn direnv_and_mise_are_mentioned_where_they_are_used() {
+    let repo = tracking(".envrc mise.toml", "");
+
+    repo.sh("teamtree init");
+
+    repo.run("cat teamtree.toml")
+        .says("`direnv allow`")
+        .says("`mise trust`");
 }
 
 #[test]
 fn tests_that_lie_beside_the_code_are_found() {
-    let (team, _) = team_for(
-        "app/src/a/__tests__/t app/src/b/__tests__/t server/src/test/java/t",
-        "",
-    );
+    let files = "app/src/f app/src/a/__tests__/t app/src/b/__tests__/t api/f api/src/test/java/t";
+
+    let team = team_of(&tracking(files, ""));
+
     assert_eq!(
         team,
         [
+            "api=api/",
             "app=app/",
-            "server=server/",
-            "tests=app/**/__tests__/,server/**/test/"
+            "tests=api/**/test/,app/**/__tests__/"
         ]
     );
 }
 
 #[test]
 fn workspace_members_get_owners() {
-    for (manifest, workspace) in [
+    let workspaces = [
         (
             "Cargo.toml",
             "put Cargo.toml '[workspace]\nmembers = [\"pkg/*\"]'",
@@ -79,15 +141,20 @@ fn workspace_members_get_owners() {
         ),
         (
             "pyproject.toml",
-            "put pyproject.toml '[tool.uv.workspace]\nmembers = [\"pkg/one\", \"pkg/two\"]'",
+            "put pyproject.toml '[tool.uv.workspace]\nmembers = [\"pkg/*\"]'",
         ),
         (
             "go.mod",
             "put go.work 'go 1.22\nuse (\n\t./pkg/one\n\t./pkg/two\n)'",
         ),
-    ] {
+    ];
+    for (manifest, workspace) in workspaces {
+        let repo = tracking(&format!("pkg/{{one,two}}/{manifest}"), workspace);
+
+        let team = team_of(&repo);
+
         assert_eq!(
-            team_for(&format!("pkg/one/{manifest} pkg/two/{manifest}"), workspace).0,
+            team,
             ["one=pkg/one/", "two=pkg/two/", "tests=tests/"],
             "{workspace}"
         );
@@ -95,19 +162,41 @@ fn workspace_members_get_owners() {
 }
 
 #[test]
-fn code_owners_draw_the_lines() {
-    let owners = "put .github/CODEOWNERS '# all\n* @org/all\n/src/api/ @org/server\n/db/** @org/server @x\n/src/ui/ @someone'";
+fn a_folder_with_most_of_the_code_is_shared_out_among_three() {
+    let repo = tracking("crates/{a,b,c,d,e,f}/{1..10} docs/x", "");
+
     assert_eq!(
-        team_for("src/api/f src/ui/f db/f", owners).0,
-        ["server=src/api/,db/", "ui=src/ui/", "tests=tests/"]
+        team_of(&repo),
+        [
+            "a=crates/a/,crates/d/,docs/",
+            "b=crates/b/,crates/e/",
+            "c=crates/c/,crates/f/",
+            "tests=tests/"
+        ]
     );
 }
 
 #[test]
+fn code_owners_draw_the_lines() {
+    let owners = "put .github/CODEOWNERS '# all
+        * @org/all
+        /src/api/ @org/server
+        /db/** @org/server @x
+        /src/ui/ @someone'";
+
+    let team = team_of(&tracking("src/api/f src/ui/f db/f", owners));
+
+    assert_eq!(team, ["server=src/api/,db/", "ui=src/ui/", "tests=tests/"]);
+}
+
+#[test]
 fn a_flat_repository_gets_a_team_too() {
-    assert_eq!(team_for("main.c", "").0, ["code=**", "tests=tests/"]);
     assert_eq!(
-        team_for("main.swift Tests/a", "").0,
+        team_of(&tracking("main.c", "")),
+        ["code=**", "tests=tests/"]
+    );
+    assert_eq!(
+        team_of(&tracking("main.swift Tests/a", "")),
         ["code=**", "tests=Tests/"]
     );
 }
@@ -115,12 +204,12 @@ fn a_flat_repository_gets_a_team_too() {
 #[test]
 fn it_never_overwrites() {
     let repo = Sandbox::new().team_file("# mine");
+
     repo.fails("teamtree init", 1).says("exists already");
+
     assert_eq!(
-        (
-            repo.json("init --dry-run")["teammates"].clone(),
-            repo.sh("cat teamtree.toml").as_str()
-        ),
-        (json!(["a", "b", "tests"]), "# mine")
+        repo.json("init --dry-run")["teammates"],
+        json!(["a", "b", "tests"])
     );
+    assert_eq!(repo.sh("cat teamtree.toml"), "# mine");
 }

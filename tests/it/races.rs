@@ -50,13 +50,9 @@ fn of_several_racing_for_one_pattern_exactly_one_wins() {
 
 #[test]
 fn several_ups_of_one_name_make_it_once() {
-    let repo = Sandbox::new();
+    let repo = Sandbox::new().team_file("setup = 'echo ran >> $S/setups'");
     assert_eq!(
-        race(
-            &repo,
-            6,
-            "teamtree up w=a/ --setup 'echo ran >> $S/setups' && test -f $S/setups"
-        ),
+        race(&repo, 6, "teamtree up w=a/ && test -f $S/setups"),
         [0; 6]
     );
     assert_eq!(repo.sh("cat $S/setups"), "ran");

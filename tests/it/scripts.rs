@@ -120,7 +120,9 @@ fn the_readme_shows_what_the_demo_prints() {
     let repo = Sandbox::empty();
     // Folders, ids and times differ from run to run.
     let steady = |text: &str| -> Vec<String> {
-        let is_steady = |word: &&str| !word.starts_with('/') && !word.contains("..");
+        let is_port = |word: &str| word.len() == 5 && word.parse::<u16>().is_ok();
+        let is_steady =
+            |word: &&str| !word.starts_with('/') && !word.contains("..") && !is_port(word);
         text.lines()
             .map(|line| {
                 line.split_whitespace()

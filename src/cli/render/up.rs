@@ -1,85 +1,113 @@
 //! The reports of `init`, `up` and `doctor`.
 
-use super::BAD;
-use super::{BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
-use crate::carry::NoteKind;
-use crate::ops::up::{Allocation, Change, Report};
+use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::carry::{INCLUDE_FILE, NotCarried, Note, NoteKind};
+use crate::ops::up::{Allocation, Change, LeftBehind, Report};
 use crate::ops::{doctor, init};
 use crate::ownership::Mode;
 use crate::text;
 
-/// How many claims are spelled out before they are only counted.
-const CLAIMS_SHOWN: usize = 3;
-
-fn files(mate: &Allocation) -> String {
-    let claims = if mate.claims.len() > CLAIMS_SHOWN {
-        vec![text::count(mate.claims.len(), "file")]
-    } else {
-        mate.claims.clone()
-    };
-    match (mate.identity.mode, [&mate.owns[..], &claims].concat()) {
-        (Mode::Write, all) if all.is_empty() => "(what it writes first)".into(),
-        (Mode::Write, all) => text::list(all),
-        (mode, _) => format!("({mode})"),
-    }
-}
+/// How many claims or patterns are spelled out before they are only counted.
+const PATTERNS_SHOWN: usize = 3;
 
 impl Render for Report {
     fn render(&self, page: &mut Page) {
-        let row = |mate: &Allocation| {
-            let change = match mate.change {
-                Change::Created => cell(GOOD, tense(self.dry_run, "created", "to create")),
-                Change::Resumed => cell(GOOD, tense(self.dry_run, "set up", "to set up")),
-                Change::Updated => cell(WARN, tense(self.dry_run, "updated", "to update")),
-                Change::Unchanged => cell(DIM, "unchanged"),
-            };
-            vec![
-                cell(BOLD, &mate.identity.name),
-                change,
-                cell(PLAIN, &mate.identity.path),
-                cell(PLAIN, files(mate)),
-            ]
-        };
-        page.table(
-            &["TEAMMATE", "", "WORKTREE", "OWNS"],
-            self.teammates.iter().map(row),
-        );
+        let rows = self.teammates.iter().map(|mate| row(mate, self.dry_run));
+        page.table(&["TEAMMATE", "", "WORKTREE", "PORT", "OWNS"], rows);
         if !self.carried.is_empty() {
-            page.wrapped(
-                BOLD,
-                tense(self.dry_run, "Carried: ", "To carry: "),
-                text::list(&self.carried),
-            );
+            let label = tense(self.dry_run, "Carried: ", "To carry: ");
+            page.wrapped(BOLD, label, text::list(&self.carried));
         }
-        for (kind, label) in [
-            (NoteKind::Shared, "Shared: "),
-            (NoteKind::Dangling, "Dangling: "),
-            (NoteKind::Skipped, "Skipped: "),
-        ] {
-            let mut notes = self.notes.iter().filter(|note| note.kind == kind);
-            notes.by_ref().take(text::LISTED).for_each(|note| {
-                page.labelled(WARN, label, format!("{} ({})", note.path, note.detail))
-            });
-            if let more @ 1.. = notes.count() {
-                page.labelled(WARN, label, format!("{more} more; --json lists all"));
-            }
-        }
+        show_notes(page, &self.notes);
+        show_not_carried(page, &self.not_carried);
         if !self.left_behind.is_empty() {
-            let files = self.left_behind.iter().map(|file| {
-                file.owner.as_ref().map_or(file.path.to_string(), |owner| {
-                    format!("{} (now {owner}'s)", file.path)
-                })
-            });
-            page.wrapped(
-                WARN,
-                "Uncommitted, so not in any worktree: ",
-                text::list(files),
-            );
+            let files = text::list(self.left_behind.iter().map(with_owner));
+            page.wrapped(WARN, "Uncommitted, so not in any worktree: ", files);
         }
-        self.hints
-            .iter()
-            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
+        for hint in &self.hints {
+            page.labelled(WARN, "hint: ", hint);
+        }
         page.dry_run(self.dry_run);
+    }
+}
+
+fn row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
+    let change = match mate.change {
+        Change::Created => cell(GOOD, tense(dry_run, "created", "to create")),
+        Change::Resumed => cell(GOOD, tense(dry_run, "set up", "to set up")),
+        _ if mate.set_up_again => cell(GOOD, tense(dry_run, "set up again", "to set up again")),
+        Change::Updated => cell(WARN, tense(dry_run, "updated", "to update")),
+        Change::Unchanged => cell(DIM, "unchanged"),
+    };
+    vec![
+        cell(BOLD, &mate.identity.name),
+        change,
+        cell(PLAIN, &mate.identity.path),
+        cell(PLAIN, mate.port),
+        cell(PLAIN, files(mate)),
+    ]
+}
+
+fn files(mate: &Allocation) -> String {
+    let mut all: Vec<String> = mate.owns.iter().take(PATTERNS_SHOWN).cloned().collect();
+    if mate.owns.len() > PATTERNS_SHOWN {
+        all.push(format!("{} more", mate.owns.len() - PATTERNS_SHOWN));
+    }
+    if mate.claims.len() > PATTERNS_SHOWN {
+        all.push(text::count(mate.claims.len(), "file"));
+    } else {
+        all.extend(mate.claims.iter().cloned());
+    }
+    match mate.identity.mode {
+        Mode::Write if all.is_empty() => "(what it writes first)".into(),
+        Mode::Write => text::list(all),
+        mode => format!("({mode})"),
+    }
+}
+
+fn show_notes(page: &mut Page, notes: &[Note]) {
+    let of_kind = |kind| notes.iter().filter(move |note| note.kind == kind);
+    let rewritten = text::list(of_kind(NoteKind::Rewritten).map(|note| &note.path));
+    if !rewritten.is_empty() {
+        page.wrapped(BOLD, "Rewritten to name the worktree: ", rewritten);
+    }
+    for (kind, label) in [
+        (NoteKind::Shared, "Shared: "),
+        (NoteKind::Dangling, "Dangling: "),
+        (NoteKind::Skipped, "Skipped: "),
+    ] {
+        for note in of_kind(kind).take(text::LISTED) {
+            page.labelled(WARN, label, format!("{} ({})", note.path, note.detail));
+        }
+        let more = of_kind(kind).skip(text::LISTED).count();
+        if more > 0 {
+            page.labelled(WARN, label, format!("{more} more; --json lists all"));
+        }
+    }
+}
+
+fn show_not_carried(page: &mut Page, files: &[NotCarried]) {
+    if files.is_empty() {
+        return;
+    }
+    for (production, label) in [
+        (false, "Not carried: "),
+        (true, "For production, so not carried: "),
+    ] {
+        let files = files.iter().filter(|file| file.production == production);
+        let lines = text::list(files.map(|file| &file.line));
+        if !lines.is_empty() {
+            page.wrapped(WARN, label, lines);
+        }
+    }
+    let how = format!("To carry one of these, add it as a line to {INCLUDE_FILE}.");
+    page.labelled(DIM, "  ", how);
+}
+
+fn with_owner(file: &LeftBehind) -> String {
+    match &file.owner {
+        Some(owner) => format!("{} (now {owner}'s)", file.path),
+        None => file.path.to_string(),
     }
 }
 
@@ -88,11 +116,11 @@ impl Render for init::Report {
         if self.dry_run {
             return page.line(self.content.trim_end());
         }
-        page.labelled(
-            GOOD,
-            "Wrote ",
-            format!("{}, with {}.", self.path, text::list(&self.teammates)),
-        );
+        let teammates = text::list(&self.teammates);
+        page.labelled(GOOD, "Wrote ", format!("{}, with {teammates}.", self.path));
+        for hint in &self.hints {
+            page.wrapped(WARN, "hint: ", hint);
+        }
         page.line("Look it over, and then: teamtree up");
     }
 }
@@ -103,26 +131,21 @@ impl Render for doctor::Report {
             page.line("All is well.");
         }
         for finding in &self.findings {
-            let whose = finding
-                .teammate
-                .as_ref()
-                .map(|name| format!("{name}: "))
-                .unwrap_or_default();
-            let (style, label) = if finding.fixed {
-                (GOOD, "mended:  ")
-            } else {
-                (BAD, "problem: ")
+            let problem = match &finding.teammate {
+                Some(name) => format!("{name}: {}", finding.problem),
+                None => finding.problem.clone(),
             };
-            page.labelled(style, label, format!("{whose}{}", finding.problem));
-            page.labelled(
-                DIM,
-                if finding.fixable {
-                    "  --fix: "
-                } else {
-                    "    you: "
-                },
-                &finding.remedy,
-            );
+            if finding.fixed {
+                page.labelled(GOOD, "mended:  ", problem);
+            } else {
+                page.labelled(BAD, "problem: ", problem);
+            }
+            let who = if finding.fixable {
+                "  --fix: "
+            } else {
+                "    you: "
+            };
+            page.labelled(DIM, who, &finding.remedy);
         }
     }
 }

@@ -1,203 +1,141 @@
-//! Damage to one teammate: its lead, its folder, its branch, its guard, and ways out of its worktree.
+//! Checks one teammate: its lead, its branch, its folder, its commit guard and its target.
 
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-
-use super::Doctor;
-use crate::carry::{self, Matcher};
-use crate::checkout::{Lead, commit_guard, submodules};
+use super::findings::Doctor;
+use crate::checkout::{self, commit_guard, submodules};
 use crate::error::Result;
 use crate::git::{Head, Location, RefChange};
-use crate::paths::RepoPath;
+use crate::hint::Hint;
 use crate::store::{State, Teammate};
 use crate::system::disk;
-use crate::text;
 use crate::workspace::{Admin, Workspace};
+use crate::{command, text};
 
 impl Doctor<'_> {
     pub(super) fn check_teammate(&mut self, mate: &Teammate) -> Result<()> {
-        let (ws, name) = (self.ws, Some(&mate.name));
+        let ws = self.ws;
+        let name = Some(&mate.name);
+        // Each repair may change the teammate's record, so each check reads it anew.
         let current = || ws.store.read()?.get(&mate.name).cloned();
-        if ws.lead_of(&current()?.worktree).is_err() {
-            let problem = format!("its lead checkout is no longer at {}", mate.lead);
-            if ws.store.read()?.at(&ws.here.top).is_some() {
-                self.advise(
-                    name,
-                    problem,
-                    "run `teamtree doctor --fix` in the checkout that is to lead".into(),
-                );
-            } else {
-                self.mend(name, problem, "make this checkout its lead", || {
-                    ws.store.update(|state| {
-                        change_lead(state, &mate.lead, &ws.here.top);
-                        Ok(())
-                    })
-                });
-            }
-        }
+        self.check_lead(&current()?)?;
         let Ok(admin) = ws.admin(mate) else {
-            self.advise(
-                name,
-                format!("git no longer has its worktree {}", mate.path),
-                format!(
-                    "to forget it, and leave its folder and branch as they are: teamtree cleanup --discard {}",
-                    mate.name
-                ),
-            );
+            let problem = format!("git no longer has its worktree {}", mate.path);
+            let forget = "to forget it, and leave its folder and branch as they are";
+            let discard = command!["teamtree", "cleanup", "--discard", mate.name];
+            self.advise(name, problem, Hint::run(forget, discard));
             return Ok(());
         };
-        if self.check_branch(mate, &admin)? && self.check_folder(&current()?, &admin)? {
+        if self.check_branch(mate, &admin)? && self.check_folder(&current()?, &admin) {
             let mate = current()?;
-            if !commit_guard::is_on(ws, &mate)? {
-                self.mend(name, "its commit guard is off".into(), "turn it on", || {
-                    ws.store.update(|_| commit_guard::reinstall(ws, &mate))
-                });
+            if let Some(location) = Location::at(&mate.path) {
+                location.prove()?;
             }
-            self.check_ways_out(&mate)?;
+            if !commit_guard::is_on(ws, &mate)? {
+                let turn_on = || ws.store.update(|_| commit_guard::reinstall(ws, &mate));
+                self.mend(
+                    name,
+                    "its commit guard is off".into(),
+                    "turn it on",
+                    turn_on,
+                );
+            }
+            self.check_isolation(&mate)?;
         }
-        if let Some(target) = mate
-            .target
-            .as_ref()
-            .filter(|target| matches!(ws.repo().and_then(|repo| repo.tip(target)), Ok(None)))
+        if let Some(target) = &mate.target
+            && ws.repo()?.tip(target)?.is_none()
         {
-            self.advise(
-                name,
-                format!("its target {target} no longer exists"),
-                format!("teamtree up {} --into BRANCH", mate.name),
-            );
+            let up = command!["teamtree", "up", mate.name, "--into", "BRANCH"];
+            self.advise(name, format!("its target {target} no longer exists"), up);
         }
         Ok(())
     }
 
+    fn check_lead(&mut self, mate: &Teammate) -> Result<()> {
+        let ws = self.ws;
+        if ws.lead_of(mate).is_ok() {
+            return Ok(());
+        }
+        let name = Some(&mate.name);
+        let problem = format!("its lead checkout is no longer at {}", mate.lead);
+        if ws.store.read()?.at(&ws.here.top).is_some() {
+            let remedy = "run `teamtree doctor --fix` in the checkout that is to lead";
+            self.advise(name, problem, remedy);
+            return Ok(());
+        }
+        self.mend(name, problem, "make this checkout its lead", || {
+            let mut state = ws.store.lock()?;
+            change_lead(&mut state, &mate.lead, &ws.here.top);
+            state.save()
+        });
+        Ok(())
+    }
+
+    /// Returns whether the branch is there now.
     fn check_branch(&mut self, mate: &Teammate, admin: &Admin) -> Result<bool> {
-        let (repo, branch) = (self.ws.repo()?, mate.branch());
+        let repo = self.ws.repo()?;
+        let branch = mate.branch();
         if repo.tip(&branch)?.is_some() {
             return Ok(true);
         }
-        let tip = Head::read(&admin.0)?
-            .commit
-            .or(repo.last_head(&admin.0))
-            .unwrap_or(mate.base);
+        let last_seen = Head::read(&admin.0)?.commit.or(repo.last_head(&admin.0));
+        let tip = last_seen.unwrap_or(mate.base);
+        let problem = format!("its branch {branch} is gone");
         let remedy = format!(
             "make it again at {}, where its worktree last was",
             tip.short()
         );
-        Ok(self.mend(
-            Some(&mate.name),
-            format!("its branch {branch} is gone"),
-            &remedy,
-            || repo.change_refs([RefChange::Create(branch.reference(), tip)]),
-        ))
+        let create = || repo.change_refs([RefChange::Create(branch.reference(), tip)]);
+        Ok(self.mend(Some(&mate.name), problem, &remedy, create))
     }
 
-    fn check_folder(&mut self, mate: &Teammate, admin: &Admin) -> Result<bool> {
-        let (ws, repo, name) = (self.ws, self.ws.repo()?, Some(&mate.name));
-        if admin.is_linked_from(&mate.path) {
-            return Ok(true);
-        }
-        let settle_at = |top: &Path| {
-            repo.relink(&admin.0, top)?;
-            submodules::relink(repo, &admin.0, top)?;
-            ws.store
-                .update(|state| state.by_id_mut(mate.id).map(|mate| mate.path = top.into()))
-        };
-        Ok(if let Some(top) = find_moved(ws, mate, admin) {
-            self.mend(
-                name,
-                format!("its worktree was moved to {}", text::path(&top)),
-                "follow it there",
-                || settle_at(&top),
-            )
-        } else if !disk::exists(&mate.path) {
-            self.mend(
-                name,
-                format!("its folder {} is gone", mate.path),
-                "check it out again, with what was committed and staged",
-                || {
-                    disk::create_folder(&mate.path)?;
-                    settle_at(&mate.path)?;
-                    refill(ws, mate, admin)
-                },
-            )
-        } else if disk::is_folder(&mate.path) && Location::at(&mate.path).is_none() {
-            self.mend(
-                name,
-                format!("{} has lost its link to the repository", mate.path),
-                "link it again",
-                || settle_at(&mate.path),
-            )
+    /// Returns whether the folder is there now, and linked to the repository.
+    fn check_folder(&mut self, mate: &Teammate, admin: &Admin) -> bool {
+        let ws = self.ws;
+        let name = Some(&mate.name);
+        let path = &mate.path;
+        if admin.is_linked_from(path) {
+            true
+        } else if let Some(top) = find_moved(ws, mate, admin) {
+            let problem = format!("its worktree was moved to {}", text::path(&top));
+            self.mend(name, problem, "follow it there", || {
+                link_to(ws, mate, admin, &top)
+            })
+        } else if !disk::exists(path) {
+            let remedy = "check it out again, with what was committed and staged";
+            self.mend(name, format!("its folder {path} is gone"), remedy, || {
+                disk::create_folder(path)?;
+                link_to(ws, mate, admin, path)?;
+                checkout::refill(ws, mate, admin)
+            })
+        } else if disk::is_folder(path) && Location::at(path).is_none() {
+            let problem = format!("{path} has lost its link to the repository");
+            self.mend(name, problem, "link it again", || {
+                link_to(ws, mate, admin, path)
+            })
         } else {
-            self.advise(
-                name,
-                format!("something else is at {}", mate.path),
-                "move that away, and run this again".into(),
-            );
+            let remedy = "move that away, and run this again";
+            self.advise(name, format!("something else is at {path}"), remedy);
             false
-        })
-    }
-
-    /// Links and virtual environments through which the worktree runs or writes another's files.
-    fn check_ways_out(&mut self, mate: &Teammate) -> Result<()> {
-        let state = self.ws.store.read()?;
-        let asked = Matcher::of_key("link", &state.settings(mate).carry.link)?;
-        let others: Vec<&Path> = state
-            .worktrees()
-            .filter(|other| other.id != mate.id)
-            .map(|other| &*other.path)
-            .chain([&*mate.lead])
-            .collect();
-        for entry in disk::walk(&mate.path) {
-            let (file, Some(path)) = (entry.path(), RepoPath::below(&mate.path, entry.path()))
-            else {
-                continue;
-            };
-            let leads_out = |target: &Path| {
-                !target.starts_with(&mate.path)
-                    && !target.starts_with(&self.ws.here.common)
-                    && others.iter().any(|top| target.starts_with(top))
-            };
-            if entry.path_is_symlink()
-                && leads_out(&disk::resolve(file))
-                && (!asked.covers(&path, true) || carry::is_cache(&disk::resolve(file)))
-            {
-                let problem = format!(
-                    "the link {path} leads into another checkout, to {}",
-                    text::path(&disk::resolve(file))
-                );
-                self.advise(
-                    Some(&mate.name),
-                    problem,
-                    "point it at the worktree's own file, or let `setup` make one".into(),
-                );
-            } else if file.ends_with("pyvenv.cfg")
-                && let Some(other) = file
-                    .parent()
-                    .and_then(|venv| foreign_checkout(venv, &mate.path, &others))
-            {
-                let problem = format!(
-                    "the virtual environment of {path} runs code from {}",
-                    text::path(other)
-                );
-                self.advise(
-                    Some(&mate.name),
-                    problem,
-                    "delete it, and let `setup` make one in the worktree".into(),
-                );
-            }
         }
-        Ok(())
     }
+}
+
+/// Makes `top` the teammate's worktree, for both git and teamtree.
+fn link_to(ws: &Workspace, mate: &Teammate, admin: &Admin, top: &Path) -> Result<()> {
+    let repo = ws.repo()?;
+    repo.relink(&admin.0, top)?;
+    submodules::relink(repo, &admin.0, top)?;
+    let mut state = ws.store.lock()?;
+    state.worktree_mut(mate.id)?.path = top.into();
+    state.save()
 }
 
 fn change_lead(state: &mut State, old: &Path, new: &Path) {
     for crew in state.crews.iter_mut().filter(|crew| *crew.lead == *old) {
         crew.lead = new.into();
     }
-    for worktree in state
-        .worktrees_mut()
-        .filter(|worktree| *worktree.lead == *old)
-    {
+    for worktree in state.worktrees_mut().filter(|it| *it.lead == *old) {
         worktree.lead = new.into();
     }
 }
@@ -205,56 +143,10 @@ fn change_lead(state: &mut State, old: &Path, new: &Path) {
 /// Looks where git last heard of it, where the command runs, and two levels around its old place.
 fn find_moved(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<PathBuf> {
     let children = |folder: &Path| disk::children(folder).unwrap_or_default();
-    let near = mate.root().parent().map(children).unwrap_or_default();
-    let nearby = near
-        .iter()
-        .cloned()
-        .chain(near.iter().flat_map(|folder| children(folder)));
-    Location::registered_top(&admin.0)
-        .into_iter()
-        .chain([ws.here.top.clone()])
-        .chain(nearby)
-        .find(|top| admin.is_linked_from(top))
-}
-
-fn refill(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Result<()> {
-    mate.work_tree().check_out_index()?;
-    submodules::populate(&mate.lead, &mate.path)?;
-    let head = Head::read(&admin.0)?.commit.unwrap_or(mate.base);
-    if mate.carries {
-        carry::Manifest::forget(admin)?;
-        let carry_plan = Lead::inspect(&ws.lead_of(mate)?, head)?
-            .plan_carry(&ws.store.read()?.settings(mate).carry)?;
-        carry::deliver(ws, std::slice::from_ref(&mate.worktree), head, &carry_plan)?;
-    }
-    disk::create_folder(&mate.out())
-}
-
-/// A copied environment still names its old place, in its scripts and its editable installs.
-fn foreign_checkout<'a>(venv: &Path, own: &Path, others: &[&'a Path]) -> Option<&'a Path> {
-    let names_places = |file: &Path| {
-        let is_editable = file
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"__editable__"));
-        is_editable
-            || file.ends_with("bin/activate")
-            || file
-                .extension()
-                .is_some_and(|ext| ext == "pth" || ext == "egg-link")
-    };
-    let texts = disk::walk(venv)
-        .filter(|entry| names_places(entry.path()))
-        .filter_map(|entry| std::fs::read(entry.path()).ok());
-    let all = texts
-        .collect::<Vec<_>>()
-        .join(&b'\n')
-        .replace(own.as_os_str().as_encoded_bytes(), "");
-    let is_named = |top: &&Path| {
-        [b"/", b"\n", b"\"", b"'"].iter().any(|end| {
-            [&all[..], b"\n"]
-                .concat()
-                .contains_str([top.as_os_str().as_encoded_bytes(), &end[..]].concat())
-        })
-    };
-    others.iter().copied().find(is_named)
+    let mut places: Vec<PathBuf> = Location::registered_top(&admin.0).into_iter().collect();
+    places.push(ws.here.top.clone());
+    let beside_root = mate.root().parent().map(children).unwrap_or_default();
+    places.extend(beside_root.iter().cloned());
+    places.extend(beside_root.iter().flat_map(|folder| children(folder)));
+    places.into_iter().find(|top| admin.is_linked_from(top))
 }

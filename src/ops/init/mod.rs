@@ -1,27 +1,34 @@
-//! `init`: a first team file, from what the repository holds.
+//! `init` writes a first team file, from what the repository holds.
 
-mod layers;
+mod project;
+mod team;
 mod tools;
+mod workspaces;
 
-use std::fmt::Write as _;
-use std::io::{ErrorKind, Write as _};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::layers::Layer;
+use self::project::Project;
+use self::team::Proposal;
+use self::tools::Tools;
 use crate::config::{self, TeamFile};
-use crate::error::{Error, Result, cannot};
+use crate::error::{Result, cannot};
 use crate::git::Head;
 use crate::names::Name;
 use crate::paths::DiskPath;
-use crate::system::disk::read_text;
+use crate::problem::Start;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
-/// From this many tracked files on, spares are worth their disk.
+/// From this many tracked files on, spares are worth their disk space.
 const LARGE: usize = 20_000;
+/// A longer list is written with one item on each line.
+const LINE_LENGTH: usize = 100;
 
+/// The team file that `init` wrote.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "InitReport")]
 pub struct Report {
@@ -29,124 +36,93 @@ pub struct Report {
     pub path: DiskPath,
     pub teammates: Vec<Name>,
     pub content: String,
-}
-
-/// The tracked files, and a way to read one.
-struct Project<'a> {
-    files: Vec<String>,
-    top: &'a std::path::Path,
-}
-
-impl Project<'_> {
-    fn has(&self, file: &str) -> bool {
-        self.files.iter().any(|known| known == file)
-    }
-
-    /// Empty for a file that is missing or unreadable: `init` only makes suggestions.
-    fn read(&self, file: &str) -> String {
-        read_text(&self.top.join(file))
-            .ok()
-            .flatten()
-            .unwrap_or_default()
-    }
-
-    fn count_in(&self, folder: &str) -> usize {
-        self.files
-            .iter()
-            .filter(|file| {
-                file.strip_prefix(folder)
-                    .is_some_and(|rest| rest.starts_with('/'))
-            })
-            .count()
-    }
+    /// What you may want to add to `setup`.
+    pub hints: Vec<String>,
 }
 
 pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     let lead = ws.lead(&ws.store.read()?)?;
-    let tracked = Head::read(&lead.git_dir)?
-        .commit
-        .map(|head| ws.repo()?.files(head))
-        .transpose()?
-        .unwrap_or_default();
-    // A name that a pattern could not spell is left for the user.
-    let spellable = tracked
-        .iter()
-        .filter_map(|path| str::from_utf8(path.as_bytes()).ok())
-        .filter(|path| !path.contains(['*', '{', ',', '\\', '!']));
-    let project = Project {
-        files: spellable.map(str::to_owned).collect(),
-        top: &lead.top,
+    let tracked = match Head::read(&lead.git_dir)?.commit {
+        Some(head) => ws.repo()?.files(head)?,
+        None => Vec::new(),
     };
-    let layers = layers::find(&project);
-    let (content, path) = (compose(&project, &layers), lead.top.join(config::FILE_NAME));
+    let project = Project::new(&lead.top, &tracked);
+    let team = team::propose(&project);
+    let tools = Tools::detect(&project);
+    let content = compose(&project, &tools, &team);
     TeamFile::parse(&content)?;
+    let path = lead.top.join(config::FILE_NAME);
     if effect == Effect::Apply {
-        let written = std::fs::File::create_new(&path)
-            .and_then(|mut file| file.write_all(content.as_bytes()));
-        written.map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => {
-                Error::failed(format!("{} exists already", text::path(&path)))
-                    .hint("To see what would be written: teamtree init --dry-run")
-            }
-            _ => cannot("write", &path)(cause),
-        })?;
+        write_new(&path, &content)?;
     }
     Ok(Report {
         dry_run: effect == Effect::DryRun,
         path: path.into(),
-        teammates: layers.into_iter().map(|layer| layer.name).collect(),
+        teammates: team.into_iter().map(|mate| mate.name).collect(),
         content,
+        hints: tools.advice,
     })
 }
 
-fn value(value: impl Into<toml::Value>) -> String {
-    value.into().to_string()
+fn write_new(file: &Path, content: &str) -> Result<()> {
+    match std::fs::File::create_new(file).and_then(|mut it| it.write_all(content.as_bytes())) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            Err(Start::TeamFileExists { file }.into())
+        }
+        written => written.map_err(cannot("write", file)),
+    }
 }
 
-fn compose(project: &Project, layers: &[Layer]) -> String {
-    let tools = tools::detect(project);
-    let mut file = String::from(
-        "# The team that `teamtree up` starts: a worktree and a branch for each teammate.\n\n",
-    );
-    let _ = writeln!(
-        file,
-        "# Anyone may edit these, and git merges them.\nshared = {}\n",
-        value(tools.shared)
-    );
-    let _ = writeln!(
-        file,
-        "# Runs in each new worktree. Dependency folders are not carried in.\n# setup = {}\n",
-        value(tools.setup)
-    );
-    let _ = writeln!(
-        file,
-        "# Must pass on the merged result before your branch moves.\n# verify = {}",
-        value(tools.verify)
-    );
+fn compose(project: &Project, tools: &Tools, team: &[Proposal]) -> String {
+    let mut lines: Vec<String> = vec![
+        "# The team that `teamtree up` starts: a worktree and a branch for each teammate.".into(),
+        "\n# Anyone may edit these, and git merges them.".into(),
+        list("shared", &tools.shared),
+        "\n# This runs in each new worktree, and again when a lock file changes.".into(),
+    ];
+    let advice = tools.advice.iter().map(|it| text::printable(it.as_bytes()));
+    lines.extend(advice.map(|sentence| format!("# {sentence}")));
+    lines.push(match &tools.setup[..] {
+        [] => "# setup = \"make\"".into(),
+        commands => format!("setup = {}", script(commands)),
+    });
+    lines.push("\n# This must pass on the merged result before your branch moves.".into());
+    lines.push(match &tools.verify[..] {
+        [] => "# verify = \"make test\"".into(),
+        commands => format!("# verify = {}", script(commands)),
+    });
+    lines.push("\n# Teammates' shell commands cannot write to any other checkout.".into());
+    lines.push("fence = true".into());
     if project.files.len() >= LARGE {
-        let _ = writeln!(
-            file,
-            "\n# This repository is large. Clean checkouts kept at cleanup make the next `up` fast.\n# spares = {}",
-            layers.len()
-        );
+        lines.push("\n# Clean checkouts that are kept at cleanup make the next `up` fast.".into());
+        lines.push(format!("# spares = {}", team.len()));
     }
-    file.push_str(
-        "\n# The narrower pattern wins. A file that nobody owns takes a `teamtree claim`.",
-    );
-    for layer in layers {
-        let _ = writeln!(
-            file,
-            "\n[teammates.{}]\nowns = {}",
-            layer.name,
-            value(layer.owns.clone())
-        );
-        if !layer.after.is_empty() {
-            let _ = writeln!(
-                file,
-                "after = {}",
-                value(layer.after.iter().map(Name::as_str).collect::<Vec<_>>())
-            );
+    if !tools.copy.is_empty() {
+        lines.push("\n# Each worktree starts with a private copy of these.\n[carry]".into());
+        lines.push(list("copy", &tools.copy));
+    }
+    lines.push("\n# The narrower pattern wins. An unowned file takes a `teamtree claim`.".into());
+    for mate in team {
+        lines.push(format!("[teammates.{}]", mate.name));
+        lines.push(list("owns", &mate.owns));
+        if !mate.after.is_empty() {
+            let names: Vec<String> = mate.after.iter().map(Name::to_string).collect();
+            lines.push(list("after", &names));
         }
+        lines.push(String::new());
     }
-    file
+    lines.join("\n")
+}
+
+fn script(commands: &[String]) -> String {
+    toml::Value::from(commands.join(" && ")).to_string()
+}
+
+fn list(key: &str, items: &[String]) -> String {
+    let quoted = || items.iter().map(|item| toml::Value::from(item.as_str()));
+    let on_one_line = format!("{key} = [{}]", text::join(quoted(), ", "));
+    if on_one_line.len() <= LINE_LENGTH {
+        return on_one_line;
+    }
+    format!("{key} = [\n    {},\n]", text::join(quoted(), ",\n    "))
 }

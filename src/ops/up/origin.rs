@@ -1,190 +1,164 @@
-//! Where new teammates come from and go to: the team file, the base, the target and the folder.
+//! Works out where new teammates come from and go to: the team file, the base and the target.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::Request;
-use crate::config::{self, Role, TeamFile};
-use crate::error::{Error, Result};
-use crate::git::{self, Head, Location, Oid, Repo, WorkTree};
-use crate::names::Name;
-use crate::names::{Branch, Team};
-use crate::paths::RepoPath;
-use crate::store::Settings;
-use crate::store::{Crew, State};
-use crate::system::disk;
-use crate::text;
-use crate::workspace::Workspace;
 use indexmap::IndexMap;
 
-/// Naming only teammates that exist is enough to say which team and lead are meant.
+use super::request::Request;
+use crate::config::{self, Role, TeamFile};
+use crate::error::Result;
+use crate::git::{Head, Location, Oid, Repo, WorkTree};
+use crate::names::{Branch, Name, Team};
+use crate::problem::Start;
+use crate::store::{Crew, Settings, State};
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+/// The teammates of the team file, in its order.
+pub type Roles = IndexMap<Name, Role>;
+
+/// Finds the team and the lead that are meant. Naming only teammates that exist is enough to say.
 pub fn team_and_lead(ws: &Workspace, state: &State, request: &Request) -> Result<(Team, Location)> {
-    let named: Option<Vec<_>> = request
-        .teammates
-        .iter()
-        .map(|(name, _)| state.find(name))
-        .collect();
-    match named
-        .unwrap_or_default()
-        .first()
-        .filter(|mate| ws.label.is_none() || ws.label == mate.team)
+    let named = request.teammates.iter().map(|(name, _)| state.find(name));
+    if let Some(existing) = named.collect::<Option<Vec<_>>>()
+        && let Some(first) = existing.first()
+        && (ws.label.is_none() || ws.label == first.team)
     {
-        Some(mate) => Ok((mate.team.clone(), ws.lead_of(mate)?)),
-        None => Ok((ws.team(state), ws.lead(state)?)),
+        return Ok((first.team.clone(), ws.lead_of(first)?));
     }
+    Ok((ws.team(state), ws.lead(state)?))
 }
 
-/// The crew with the team file as it is now. A teammate gets it as the lead last recorded it.
+/// Returns the team's record with the team file as it is now.
+///
+/// A teammate that calls `up` gets the settings as the lead last recorded them, and no roles.
 pub fn crew(
     ws: &Workspace,
     state: &State,
     request: &Request,
     team: Team,
     lead: &Path,
-) -> Result<(Crew, IndexMap<Name, Role>)> {
-    let mut read = None;
-    let (caller, recorded) = (ws.caller(state), state.find_crew(&team, lead));
-    let known = recorded
-        .or(caller.map(|mate| state.crew(mate)))
-        .cloned()
-        .unwrap_or_default();
+) -> Result<(Crew, Roles)> {
+    let caller = ws.caller(state);
+    let callers_crew = caller.map(|mate| state.crew(mate));
+    let known = state.find_crew(&team, lead).or(callers_crew);
     let mut crew = Crew {
         team,
         lead: lead.into(),
-        ..known
+        ..known.cloned().unwrap_or_default()
     };
-    match (caller, &request.file) {
-        (Some(mate), Some(_)) => {
-            return Err(Error::ownership(format!(
-                "{} is a teammate, and only the lead chooses the team file",
-                mate.name
-            )));
+    let file = match (caller, &request.file) {
+        (Some(caller), Some(_)) => {
+            let caller = &caller.name;
+            let action = "choose the team file";
+            return Err(Start::ReservedForLead { caller, action }.into());
         }
-        (Some(_), None) => {}
-        (None, Some(file)) => {
-            let file = disk::resolve(&ws.cwd.join(file));
-            read = Some(TeamFile::read(&file)?.ok_or_else(|| {
-                Error::usage(format!("there is no team file {}", text::path(&file)))
-            })?);
-            crew.file = Some(file.into());
+        (Some(_), None) => None,
+        (None, Some(typed)) => {
+            let file = &disk::resolve(&ws.cwd.join(typed));
+            crew.file = Some(file.as_path().into());
+            Some(TeamFile::read(file)?.ok_or(Start::NoTeamFile { file })?)
         }
-        (None, None) => {
-            let named = crew
-                .file
-                .as_ref()
-                .map(|file| TeamFile::read(file))
-                .transpose()?
-                .flatten();
-            match named.map_or_else(
-                || TeamFile::read(&lead.join(config::FILE_NAME)),
-                |named| Ok(Some(named)),
-            )? {
-                Some(file) => read = Some(file),
-                // A launcher's file was a temporary one, and what it said still holds.
-                None if crew.file.is_some() => {}
-                None => crew.settings = Settings::default(),
-            }
-        }
-    }
-    let Some(file) = read else {
-        return Ok((crew, IndexMap::new()));
+        (None, None) => usual_team_file(&crew)?,
+    };
+    let Some(file) = file else {
+        return Ok((crew, Roles::new()));
     };
     crew.settings = Settings::from(&file);
     Ok((crew, file.teammates))
 }
 
+/// Returns `None` if the recorded settings are to stay.
+fn usual_team_file(crew: &Crew) -> Result<Option<TeamFile>> {
+    let in_lead = || TeamFile::read(&crew.lead.join(config::FILE_NAME));
+    let Some(named_earlier) = &crew.file else {
+        return Ok(Some(in_lead()?.unwrap_or_default()));
+    };
+    // If both are missing, the file was a launcher's temporary one, and what it said still holds.
+    match TeamFile::read(named_earlier)? {
+        Some(file) => Ok(Some(file)),
+        None => in_lead(),
+    }
+}
+
 pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
     repo.check_branch_name(target)?;
     if target.is_a_teammates() || target.as_str() == "teamtree" {
-        return Err(Error::usage(format!(
-            "{target} cannot be a target: the branches under teamtree/ are teammates'"
-        ))
-        .hint("To build on a teammate's work, use --after and `teamtree sync`."));
+        return Err(Start::TargetIsReserved { target }.into());
     }
     Ok(())
 }
 
-pub fn base_and_target(
-    repo: &Repo,
-    lead: &Location,
-    base: Option<&str>,
-    into: Option<&Branch>,
-) -> Result<(Oid, Option<Branch>)> {
-    let head = Head::read(&lead.git_dir)?;
-    into.map_or(Ok(()), |into| check_target(repo, into))?;
-    let local = base
-        .map(Branch::new)
-        .filter(|branch| repo.check_branch_name(branch).is_ok());
-    let local = local
-        .map(|branch| Ok::<_, Error>(repo.tip(&branch)?.map(|tip| (branch, tip))))
-        .transpose()?
-        .flatten();
-    let into_tip = into.map(|into| repo.tip(into)).transpose()?.flatten();
-    let commit = match (&local, base, head.commit) {
-        (Some((_, tip)), ..) => *tip,
-        (None, Some(base), _) => WorkTree(&lead.top).resolve(base)?.ok_or_else(|| {
-            Error::usage(format!("the base {} names no commit", text::quote(base)))
-        })?,
-        // Starting ahead of the target would make the lead's commits count as each teammate's.
-        (None, None, Some(head)) => into_tip
-            .filter(|tip| !repo.contains(*tip, head).unwrap_or(true))
-            .unwrap_or(head),
-        (None, None, None) => {
-            return Err(Error::failed(
-                "this repository has no commits yet, so there is nothing to branch from",
-            )
-            .hint("To make the first: git commit --allow-empty -m 'Start'"));
-        }
-    };
-    if let Some((into, tip)) = into.zip(into_tip)
-        && repo.merge_bases(tip, commit)?.is_empty()
-    {
-        return Err(repo
-            .unrelated(tip, commit)
-            .within(format!("work from this base cannot land on {into}")));
-    }
-    let leads_branch = head.branch.filter(|_| {
-        head.commit
-            .is_some_and(|tip| repo.contains(tip, commit).unwrap_or(false))
-    });
-    let target = into
-        .cloned()
-        .or(local.map(|(branch, _)| branch))
-        .or(leads_branch);
-    Ok((commit, target.filter(|target| !target.is_a_teammates())))
+/// Where new teammates start, and where their work is to land.
+pub struct Route {
+    pub base: Oid,
+    pub target: Option<Branch>,
+    /// This is `None` if there is no target, or if it is yet to be made.
+    pub target_tip: Option<Oid>,
 }
 
-pub fn root(lead: &Location, settings: &Settings) -> Result<PathBuf> {
-    let Some(typed) = &settings.root else {
-        let is_bare = lead.top == lead.git_dir;
-        let name = lead.top.file_name().ok_or_else(|| {
-            Error::usage("there is no room beside this repository")
-                .hint("Set `root` in teamtree.toml.")
-        })?;
-        let mut folder = Path::new(name)
-            .file_stem()
-            .filter(|_| is_bare && name.as_encoded_bytes().ends_with(b".git"))
-            .unwrap_or(name)
-            .to_owned();
-        folder.push(".teamtree");
-        return Ok(disk::resolve(&lead.top.with_file_name(folder)));
-    };
-    let in_home = typed
-        .strip_prefix("~/")
-        .zip(std::env::home_dir())
-        .map(|(rest, home)| home.join(rest));
-    let root = disk::resolve(&in_home.unwrap_or_else(|| lead.top.join(typed)));
-    match RepoPath::below(&lead.top, &root) {
-        Some(inside)
-            if inside.is_top()
-                || root.starts_with(&lead.common)
-                || !git::is_ignored(&lead.top, &inside.join("teammate"))? =>
-        {
-            Err(Error::usage(format!(
-                "`root` is {}, inside the lead checkout",
-                text::path(&root)
-            ))
-            .hint("Choose a folder outside it, or one that git ignores."))
+impl Route {
+    /// Chooses from `--base` and `--into`, and from the lead's HEAD where they say nothing.
+    pub fn choose(
+        repo: &Repo,
+        lead: &Location,
+        typed_base: Option<&str>,
+        into: Option<&Branch>,
+    ) -> Result<Route> {
+        let tip_of = |branch: Option<&Branch>| match branch {
+            Some(branch) => repo.tip(branch),
+            None => Ok(None),
+        };
+        if let Some(into) = into {
+            check_target(repo, into)?;
         }
-        _ => Ok(root),
+        let head = Head::read(&lead.git_dir)?;
+        let into_tip = tip_of(into)?;
+        let base_as_branch = typed_base.map(Branch::new);
+        let base_as_branch = base_as_branch.filter(|it| repo.check_branch_name(it).is_ok());
+        let base_branch_tip = tip_of(base_as_branch.as_ref())?;
+        let base = match (base_branch_tip, typed_base) {
+            (Some(tip), _) => tip,
+            (None, Some(base)) => {
+                let commit = WorkTree(&lead.top).resolve(base)?;
+                commit.ok_or(Start::UnknownBase { base })?
+            }
+            (None, None) => default_base(repo, &head, into_tip)?,
+        };
+        if let (Some(into), Some(tip)) = (into, into_tip)
+            && repo.merge_bases(tip, base)?.is_empty()
+        {
+            let consequence = format!("work from this base cannot land on {into}");
+            return Err(repo.unrelated(tip, base).within(consequence));
+        }
+        let target = match head.commit {
+            _ if into.is_some() => into.cloned(),
+            _ if base_branch_tip.is_some() => base_as_branch,
+            Some(tip) if repo.contains(tip, base)? => head.branch,
+            _ => None,
+        };
+        let target = target.filter(|target| !target.is_a_teammates());
+        Ok(Route {
+            base,
+            target_tip: tip_of(target.as_ref())?,
+            target,
+        })
+    }
+
+    /// Tells whether the target has every commit of the base, or will once it is made.
+    pub fn is_base_on_target(&self, repo: &Repo) -> Result<bool> {
+        match self.target_tip {
+            Some(tip) => repo.contains(tip, self.base),
+            None => Ok(self.target.is_some()),
+        }
+    }
+}
+
+fn default_base(repo: &Repo, head: &Head, into_tip: Option<Oid>) -> Result<Oid> {
+    let head = head.commit.ok_or(Start::NoCommits)?;
+    match into_tip {
+        // Starting ahead of the target would make the lead's commits count as each teammate's.
+        Some(tip) if !repo.contains(tip, head)? => Ok(tip),
+        _ => Ok(head),
     }
 }

@@ -1,20 +1,27 @@
 //! Everything that `up` decides and checks before its first change.
 
-use super::roles::{assign, deal, roster};
-use super::{Change, Request, origin};
-use crate::carry::CarryPlan;
-use crate::checkout::{self, Lead};
+use std::collections::BTreeSet;
+
+use super::checks::{self, has_new_duties};
+use super::origin::{self, Roles, Route};
+use super::request::{Change, Request, Setup};
+use super::roles::{self, Roster};
+use crate::carry::{CarryPlan, SetupRun};
+use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{Oid, Repo};
+use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::recover::needs_recovery;
 use crate::names::{Branch, Id, Name};
-use crate::ownership::{Case, Mode, Pattern, Search};
+use crate::ownership::{Case, Mode, Search};
 use crate::patterns::Reader;
-use crate::store::{Crew, Import, Phase, State, Teammate};
-use crate::text;
+use crate::problem::{Start, doctor_fix};
+use crate::store::{Crew, Import, Phase, Purpose, State, Teammate, Worktree};
 use crate::workspace::Workspace;
+use crate::{command, text};
 
+/// The state as `up` will leave it, and what the new worktrees are made from.
 pub struct Plan {
     pub before: State,
     pub after: State,
@@ -24,12 +31,32 @@ pub struct Plan {
     pub base: Oid,
     /// A target that `--into` names and that does not exist yet.
     pub new_target: Option<Branch>,
-    changes: Vec<(Id, Change)>,
-    pub hints: Vec<String>,
+    pub members: Vec<Member>,
+    pub hints: Vec<Hint>,
+}
+
+/// A teammate that this `up` is about.
+pub struct Member {
+    pub id: Id,
+    pub change: Change,
+    /// It exists already, and its `setup` is to run.
+    pub sets_up_again: bool,
+}
+
+/// What the command line, the team file and the repository say, before it is applied to anyone.
+struct Inputs<'a> {
+    request: &'a Request,
+    roles: Roles,
+    roster: Roster,
+    route: Route,
+    root: Root,
+    /// The target that the command line or the team file names.
+    into: Option<Branch>,
+    reader: Reader<'a>,
 }
 
 impl Plan {
-    /// `lead` saves a second look at the lead checkout.
+    /// Passing the `lead` of an earlier plan saves a second look at the lead checkout.
     pub fn make(
         ws: &Workspace,
         before: &State,
@@ -38,378 +65,368 @@ impl Plan {
     ) -> Result<Plan> {
         let repo = ws.repo()?;
         let (team, location) = origin::team_and_lead(ws, before, request)?;
-        let (mut crew, declared) = origin::crew(ws, before, request, team, &location.top)?;
-        let recorded = before.find_crew(&crew.team, &crew.lead);
-        let into = request
-            .into
-            .clone()
-            .or(crew.settings.into.as_deref().map(Branch::new));
-        let (base, target) =
-            origin::base_and_target(repo, &location, request.base.as_deref(), into.as_ref())?;
-        // A base that is ahead of its target was chosen to land with the work.
-        let target_tip = target
-            .as_ref()
-            .map(|target| repo.tip(target))
-            .transpose()?
-            .flatten();
-        let is_on_target = target.is_some() && repo.contains(target_tip.unwrap_or(base), base)?;
-        let root = origin::root(&location, &crew.settings)?;
-        let roster = roster(before, request, &crew, &declared)?;
-        let (lead, config) = rayon::join(
-            || lead.map_or_else(|| Lead::inspect(&location, base), Ok),
-            || repo.config(),
-        );
-        let (lead, mut after) = (lead?, before.clone());
-        let carry_plan = if request.no_carry {
-            CarryPlan::default()
-        } else {
-            lead.plan_carry(&crew.settings.carry)?
+        let (crew, roles) = origin::crew(ws, before, request, team, &location.top)?;
+        let files_into = crew.settings.into.as_deref().map(Branch::new);
+        let into = request.into.clone().or(files_into);
+        let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
+        let root = Root::choose(&location, &crew.settings)?;
+        let roster = roles::roster(before, request, &crew, &roles)?;
+        let inspect = || match lead {
+            Some(lead) => Ok(lead),
+            None => Lead::inspect(&location, route.base),
         };
-
-        after.case = if config?.is_on("core.ignorecase") {
+        let (lead, config) = rayon::join(inspect, || repo.config());
+        let mut plan = Plan {
+            before: before.clone(),
+            after: before.clone(),
+            crew,
+            lead: lead?,
+            carry_plan: CarryPlan::default(),
+            base: route.base,
+            new_target: None,
+            members: Vec::new(),
+            hints: Vec::new(),
+        };
+        if !request.no_carry {
+            plan.carry_plan = plan.lead.plan_carry(&plan.crew.settings.carry)?;
+        }
+        plan.after.case = if config?.is_on("core.ignorecase") {
             Case::Ignored
         } else {
             Case::Sensitive
         };
-        let reader = Reader::new(repo, base, after.case);
-        crew.shared = reader.parse_all(&crew.settings.shared, &crew.shared)?;
-        if recorded.is_none() {
-            crew.left_behind = lead
-                .status
-                .changes
-                .iter()
-                .map(|change| crew.stamp(&change.path))
-                .collect();
-        }
-
-        after.set_crew(crew.clone());
-        let is_retargeted = request.into.is_some()
-            || recorded.is_some_and(|old| old.settings.into != crew.settings.into);
-        for (name, patterns) in &roster {
-            let old = before.find(name);
-            let mut mate = match old {
-                Some(old) if old.team != crew.team || old.lead != crew.lead => {
-                    return Err(belongs_elsewhere(old));
-                }
-                Some(old) => Teammate {
-                    target: into
-                        .clone()
-                        .filter(|_| is_retargeted)
-                        .or(old.target.clone()),
-                    ..old.clone()
-                },
-                // The run that is to make it gets its id only once the plan holds.
-                None => Teammate {
-                    target: target.clone(),
-                    imports: is_on_target
-                        .then_some(Import {
-                            commit: base,
-                            onto: None,
-                        })
-                        .into_iter()
-                        .collect(),
-                    purpose: request.purpose(),
-                    ..Teammate::new(crate::store::Worktree {
-                        carries: !request.no_carry,
-                        ..crate::store::Worktree::new(
-                            name,
-                            &crew,
-                            &root,
-                            base,
-                            Id::random(),
-                            &after,
-                        )
-                    })
-                },
-            };
-            assign(
-                &mut mate,
-                declared.get(name),
-                patterns,
-                request,
-                roster.len(),
-                &reader,
-            )?;
-            match old {
-                Some(old) => *after.by_id_mut(old.id)? = mate,
-                None => {
-                    checkout::check_free(ws, &after, &mate).map(|()| after.teammates.push(mate))?
-                }
-            }
-        }
-        let is_known = |name: &&Name| after.find(name).is_some() || declared.contains_key(*name);
-        request
-            .after
-            .iter()
-            .find(|name| !is_known(name))
-            .map_or(Ok(()), |name| Err(after.unknown(name)))?;
-
-        let new_target = into.filter(|into| {
-            after
-                .teammates()
-                .any(|mate| mate.target.as_ref() == Some(into))
-                && matches!(repo.tip(into), Ok(None))
-        });
-        let mut plan = Plan {
-            before: before.clone(),
-            after,
-            crew,
-            lead,
-            carry_plan,
-            base,
-            new_target,
-            changes: Vec::new(),
-            hints: Vec::new(),
+        let inputs = Inputs {
+            request,
+            roles,
+            roster,
+            reader: Reader::new(repo, route.base, plan.after.case),
+            route,
+            root,
+            into,
         };
-        plan.settle_ownership(ws, &roster.keys().collect::<Vec<_>>(), request, &reader)?;
+        plan.record_crew(&inputs.reader)?;
+        plan.record_teammates(ws, &inputs)?;
+        let targets = plan.share_out_files(&inputs)?;
+        plan.list_members(ws, &inputs)?;
+        plan.check_patterns(&inputs)?;
+        plan.check_rights(ws, request, &targets)?;
+        plan.add_hints(repo, &inputs)?;
         Ok(plan)
     }
 
-    fn settle_ownership(
-        &mut self,
-        ws: &Workspace,
-        names: &[&Name],
-        request: &Request,
-        reader: &Reader,
-    ) -> Result<()> {
-        let mates: Vec<&Teammate> = names
-            .iter()
-            .map(|name| self.after.get(name))
-            .collect::<Result<_>>()?;
-        self.after.in_order(&mates)?;
-        let mut targets: Vec<Option<Branch>> = self
-            .after
-            .team(&self.crew.team)
-            .map(|mate| mate.target.clone())
-            .collect();
-        targets.extend(
-            names
-                .iter()
-                .filter_map(|name| self.before.find(name))
-                .map(|mate| mate.target.clone()),
-        );
-        targets.sort();
-        targets.dedup();
-        targets
-            .iter()
-            .try_for_each(|target| self.after.rank(target))?;
-        request.split.iter().try_for_each(|pattern| {
-            deal(&mut self.after, names, &reader.parse(pattern)?, reader)
-        })?;
+    fn old_crew(&self) -> Option<&Crew> {
+        self.before.find_crew(&self.crew.team, &self.crew.lead)
+    }
 
-        let mut search = Search::new(self.after.case);
-        for name in names {
-            let (old, mate) = (self.before.find(name), self.after.get(name)?);
-            let change = match old {
-                None => Change::Created,
-                Some(old) if matches!(old.phase, Phase::SettingUp { by } if !ws.is_alive(by)) => {
-                    Change::Resumed
-                }
-                Some(old) if duties(old) == duties(mate) => Change::Unchanged,
-                Some(_) => Change::Updated,
+    fn record_crew(&mut self, reader: &Reader) -> Result<()> {
+        self.crew.shared = reader.parse_all(&self.crew.settings.shared, &self.crew.shared)?;
+        if self.old_crew().is_none() {
+            let changes = self.lead.status.changes.iter();
+            self.crew.left_behind = changes.map(|it| self.crew.stamp(&it.path)).collect();
+        }
+        self.after.set_crew(self.crew.clone());
+        Ok(())
+    }
+
+    fn record_teammates(&mut self, ws: &Workspace, inputs: &Inputs) -> Result<()> {
+        let repo = ws.repo()?;
+        for name in inputs.roster.keys() {
+            let old = self.before.find(name);
+            let mut mate = match old {
+                Some(old) => self.existing_teammate(repo, old, inputs)?,
+                None => self.new_teammate(repo, name, inputs)?,
             };
-            self.changes.push((mate.id, change));
-            if old.is_some_and(|old| old.is_ready())
-                && !ws
-                    .admin(mate)
-                    .is_ok_and(|admin| admin.is_linked_from(&mate.path))
-            {
-                return Err(Error::failed(format!(
-                    "{name}'s worktree is no longer at {}",
-                    mate.path
-                ))
-                .hint("To mend it: teamtree doctor --fix"));
-            } else if old.is_some() && request.base.is_some() && mate.base != self.base {
-                self.hints.push(format!(
-                    "{name} was there already, and keeps its base {}.",
-                    mate.base.short()
-                ));
+            if let Some(role) = inputs.roles.get(name) {
+                roles::apply_role(&mut mate, role, &inputs.reader)?;
             }
-            let is_new = |pattern: &&Pattern| {
-                old.is_none_or(|old| {
-                    old.rights
-                        .owns
-                        .iter()
-                        .all(|known| known.text != pattern.text)
-                })
-            };
-            for pattern in mate.rights.owns.iter().filter(is_new) {
-                check_unclaimed(&self.after, mate, pattern, &mut search)?;
-                if self.hints.len() < text::LISTED {
-                    self.hints.extend(
-                        reader
-                            .doubt(pattern)?
-                            .map(|doubt| format!("{name}'s {doubt}")),
-                    );
-                }
+            roles::apply_request(&mut mate, inputs.request, &inputs.roster, &inputs.reader)?;
+            if let Some(old) = old {
+                *self.after.by_id_mut(old.id)? = mate;
+            } else {
+                checkout::check_free(ws, &self.after, &mate)?;
+                self.after.teammates.push(mate);
             }
         }
-        self.check_caller(ws, request)?;
-        let has_new_rights = self
-            .with(Change::Created)
-            .any(|mate| mate.rights.mode == Mode::Write && !mate.rights.claims_by_writing());
-        let has_new_shared = self
-            .before
-            .find_crew(&self.crew.team, &self.crew.lead)
-            .is_some_and(|old| old.shared != self.crew.shared);
-        if has_new_rights
-            || has_new_shared
-            || self
-                .with(Change::Updated)
-                .chain(self.with(Change::Resumed))
-                .next()
-                .is_some()
-        {
-            check_nothing_stranded(
-                ws,
-                &self.before,
-                &self.after,
-                &targets.iter().collect::<Vec<_>>(),
-            )?;
+        for name in &inputs.request.after {
+            if !inputs.roles.contains_key(name) {
+                self.after.get(name)?;
+            }
+        }
+        let is_used = self.after.peers(&inputs.into).next().is_some();
+        if is_used && inputs.route.target_tip.is_none() {
+            self.new_target = inputs.into.clone();
         }
         Ok(())
     }
 
-    /// A teammate may start helpers, on free files or its own. It may change nobody's rights.
-    fn check_caller(&self, ws: &Workspace, request: &Request) -> Result<()> {
-        let Some(caller) = ws.caller(&self.before) else {
-            return Ok(());
-        };
-        let refuse = |what: String| {
-            Err(Error::ownership(format!(
-                "{} is a teammate, and only the lead can {what}",
-                caller.name
-            ))
-            .hint(format!(
-                "To take files that nobody owns: teamtree claim {} PATTERN",
-                caller.name
-            )))
-        };
-        let is_changed = |(mate, _): &(&Teammate, Change)| {
-            self.before
-                .by_id(mate.id)
-                .is_some_and(|old| duties(old) != duties(mate))
-        };
-        if let Some((mate, _)) = self.members().find(is_changed) {
-            return refuse(format!("change {}", mate.name));
-        } else if !request.split.is_empty() {
-            return refuse("deal files out".into());
+    fn existing_teammate(&self, repo: &Repo, old: &Teammate, inputs: &Inputs) -> Result<Teammate> {
+        if old.team != self.crew.team || old.lead != self.crew.lead {
+            let problem = Start::NameInAnotherTeam {
+                name: &old.name,
+                team: &old.team,
+                lead: &old.lead,
+            };
+            return Err(problem.into());
         }
-        let mut search = Search::new(self.after.case);
-        for mate in self
-            .with(Change::Created)
-            .filter(|mate| mate.rights.mode == Mode::Write)
-        {
-            if caller.rights.mode != Mode::Write {
-                return refuse(format!("start {}, who writes", mate.name));
+        let mut mate = old.clone();
+        let has_new_into = |old: &Crew| old.settings.into != self.crew.settings.into;
+        let is_asked = inputs.request.into.is_some() || self.old_crew().is_some_and(has_new_into);
+        if is_asked && inputs.into.is_some() && inputs.into != old.target {
+            set_target(repo, &mut mate, inputs.into.as_ref())?;
+        }
+        Ok(mate)
+    }
+
+    fn new_teammate(&self, repo: &Repo, name: &Name, inputs: &Inputs) -> Result<Teammate> {
+        // The run that is to make it gets its id only once the plan holds.
+        let by = Id::random();
+        let root = &inputs.root.path;
+        let worktree = Worktree::new(name, &self.crew, root, self.base, by, &self.after);
+        let mut mate = Teammate::new(worktree);
+        mate.carries = !inputs.request.no_carry;
+        if inputs.request.for_host {
+            mate.purpose = Purpose::Hosted;
+        }
+        set_target(repo, &mut mate, inputs.route.target.as_ref())?;
+        // A base that is ahead of its target was chosen to land with the work, so it is no import.
+        if inputs.route.is_base_on_target(repo)? {
+            mate.imports.push(Import {
+                commit: self.base,
+                onto: None,
+            });
+        }
+        Ok(mate)
+    }
+
+    /// Decides who gets the files that several patterns match. Returns the targets concerned.
+    fn share_out_files(&mut self, inputs: &Inputs) -> Result<BTreeSet<Option<Branch>>> {
+        let names: Vec<&Name> = inputs.roster.keys().collect();
+        let mates: Result<Vec<_>> = names.iter().map(|name| self.after.get(name)).collect();
+        // This fails if `after` has a cycle.
+        self.after.in_order(&mates?)?;
+        let as_they_were = names.iter().filter_map(|name| self.before.find(name));
+        let concerned = self.after.team(&self.crew.team).chain(as_they_were);
+        let targets: BTreeSet<_> = concerned.map(|mate| mate.target.clone()).collect();
+        for target in &targets {
+            self.after.rank(target)?;
+        }
+        for typed in &inputs.request.split {
+            let pattern = inputs.reader.parse(typed)?;
+            roles::deal(&mut self.after, &names, &pattern, &inputs.reader)?;
+        }
+        Ok(targets)
+    }
+
+    /// A teammate whose worktree is missing gets a hint, unless there is nobody else to see to.
+    fn list_members(&mut self, ws: &Workspace, inputs: &Inputs) -> Result<()> {
+        let mut missing = Vec::new();
+        for name in inputs.roster.keys() {
+            let mate = self.after.get(name)?;
+            let mut member = Member {
+                id: mate.id,
+                change: Change::Created,
+                sets_up_again: false,
+            };
+            if let Some(old) = self.before.find(name) {
+                let is_there = ws.admin(old).is_ok_and(|it| it.is_linked_from(&old.path));
+                let was_cut_short =
+                    matches!(old.phase, Phase::SettingUp { by } if !ws.is_alive(by));
+                if !is_there && (old.is_ready() || was_cut_short) {
+                    missing.push(old);
+                }
+                let can_resume = is_there && was_cut_short;
+                member.sets_up_again = can_resume
+                    || (is_there && old.is_ready() && self.is_setup_due(ws, old, mate, inputs));
+                let has_new_variables = old.templates(&self.before) != mate.templates(&self.after);
+                member.change = if can_resume {
+                    Change::Resumed
+                } else if has_new_duties(old, mate) || has_new_variables || member.sets_up_again {
+                    Change::Updated
+                } else {
+                    Change::Unchanged
+                };
             }
+            self.members.push(member);
+        }
+        if missing.len() == self.members.len() {
+            let problem = |mate: &&Teammate| {
+                let name = &mate.name;
+                Error::from(Start::WorktreeMissing {
+                    name,
+                    path: &mate.path,
+                })
+            };
+            let shown = missing.iter().take(text::LISTED).map(problem);
+            if let Some(error) = Error::combine(shown) {
+                return Err(error);
+            }
+        }
+        if !missing.is_empty() {
+            let names = text::list(missing.iter().map(|mate| &mate.name));
+            let text = format!("The worktree of {names} is missing. To mend that");
+            self.hints.push(Hint::run(text, doctor_fix()));
+        }
+        Ok(())
+    }
+
+    fn is_setup_due(
+        &self,
+        ws: &Workspace,
+        old: &Teammate,
+        new: &Teammate,
+        inputs: &Inputs,
+    ) -> bool {
+        let Some(script) = tasks::setup_of(new, &self.crew.settings) else {
+            return false;
+        };
+        match inputs.request.setup {
+            Setup::Command(_) => true,
+            Setup::Skip => false,
+            Setup::AsDeclared if ws.caller(&self.before).is_some() => false,
+            Setup::AsDeclared => {
+                match ws
+                    .admin(old)
+                    .and_then(|it| SetupRun::has_succeeded(&it, script))
+                {
+                    Ok(Some(has_succeeded)) => !has_succeeded,
+                    // Without a record, the last `up` shows which script ran.
+                    _ => tasks::setup_of(old, self.before.settings(old)) != Some(script),
+                }
+            }
+        }
+    }
+
+    /// Checks the patterns that are new, and adds a hint for each that matches no file.
+    fn check_patterns(&mut self, inputs: &Inputs) -> Result<()> {
+        let mut search = Search::new(self.after.case);
+        for name in inputs.roster.keys() {
+            let mate = self.after.get(name)?;
+            let old = self.before.find(name);
+            let known = old.map(|it| it.rights.owned_patterns()).unwrap_or_default();
             for pattern in mate
                 .rights
                 .owns
                 .iter()
-                .filter(|pattern| !pattern.excludes())
+                .filter(|it| !known.contains(&it.text))
             {
-                if let Some((owner, path)) =
-                    self.before
-                        .policy(&mate.target)
-                        .find_owned(&mut search, pattern, |name| *name != caller.name)?
+                checks::check_unclaimed(&self.after, mate, pattern, &mut search)?;
+                if self.hints.len() < text::LISTED
+                    && let Some(doubt) = inputs.reader.doubt(pattern)?
                 {
-                    return refuse(format!("give {owner}'s {path} to {}", mate.name));
+                    self.hints.push(format!("{name}'s {doubt}").into());
                 }
             }
         }
         Ok(())
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (&Teammate, Change)> {
-        self.changes
-            .iter()
-            .filter_map(|(id, change)| Some((self.after.by_id(*id)?, *change)))
+    /// Checks that the caller may do all this, and that nobody loses a file that it has changed.
+    fn check_rights(
+        &self,
+        ws: &Workspace,
+        request: &Request,
+        targets: &BTreeSet<Option<Branch>>,
+    ) -> Result<()> {
+        if let Some(caller) = ws.caller(&self.before) {
+            let planned: Vec<&Teammate> = self.teammates().map(|(mate, _)| mate).collect();
+            checks::check_caller(caller, &self.before, &planned, request)?;
+        }
+        let may_take_files = |(mate, _): (&Teammate, _)| match self.before.by_id(mate.id) {
+            Some(old) => has_new_duties(old, mate),
+            None => mate.rights.mode == Mode::Write && !mate.rights.claims_by_writing(),
+        };
+        let has_new_shared = self
+            .old_crew()
+            .is_some_and(|it| it.shared != self.crew.shared);
+        if has_new_shared || self.teammates().any(may_take_files) {
+            let targets: Vec<_> = targets.iter().collect();
+            check_nothing_stranded(ws, &self.before, &self.after, &targets)?;
+        }
+        Ok(())
+    }
+
+    fn add_hints(&mut self, repo: &Repo, inputs: &Inputs) -> Result<()> {
+        let mut hints: Vec<Hint> = Vec::new();
+        for (mate, member) in self.teammates() {
+            hints.extend(checks::check_ports(&self.after, mate, &inputs.roles)?);
+            let is_new = member.change == Change::Created;
+            if !is_new && inputs.request.base.is_some() && mate.base != self.base {
+                let name = &mate.name;
+                let base = mate.base.short();
+                hints.push(format!("{name} was there already, and keeps its base {base}.").into());
+            }
+            if mate.target.is_none() && mate.rights.mode == Mode::Write {
+                hints.push(
+                    "There is no target yet. Name one with --into, here or at `merge`.".into(),
+                );
+            }
+        }
+        if self.with(Change::Created).next().is_some() {
+            if let Some(hint) = base_ahead_hint(repo, &inputs.route)? {
+                hints.push(hint);
+            }
+            if inputs.root.is_fallback {
+                let root = text::path(&inputs.root.path);
+                let why = "The folder above the repository is not writable";
+                hints.push(format!("{why}, so the worktrees are in {root}.").into());
+            }
+        }
+        for hint in hints {
+            if !self.hints.contains(&hint) && self.hints.len() < 2 * text::LISTED {
+                self.hints.push(hint);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the members, each as it will be.
+    pub fn teammates(&self) -> impl Iterator<Item = (&Teammate, &Member)> {
+        let members = self.members.iter();
+        members.filter_map(|member| Some((self.after.by_id(member.id)?, member)))
     }
 
     pub fn with(&self, change: Change) -> impl Iterator<Item = &Teammate> {
-        self.members()
-            .filter(move |member| member.1 == change)
+        self.teammates()
+            .filter(move |(_, member)| member.change == change)
             .map(|(mate, _)| mate)
     }
 
-    /// A named teammate that another run is making or removing, unless that run is waiting for us.
+    /// Finds a member that another run is making or removing, unless that run is waiting for us.
     pub fn held_elsewhere(&self, ws: &Workspace) -> Option<&Name> {
-        let parent = ws
-            .caller(&self.before)
-            .and_then(|caller| caller.phase.run());
+        let parent = ws.caller(&self.before).and_then(|it| it.phase.run());
+        let is_other_run = |run| Some(run) != parent && ws.is_alive(run);
         let is_held = |mate: &&Teammate| {
-            needs_recovery(ws, &self.before, mate)
-                || mate
-                    .phase
-                    .run()
-                    .is_some_and(|run| Some(run) != parent && ws.is_alive(run))
+            needs_recovery(ws, &self.before, mate) || mate.phase.run().is_some_and(is_other_run)
         };
-        self.members()
-            .filter_map(|(mate, _)| self.before.by_id(mate.id))
-            .find(is_held)
-            .map(|mate| &mate.name)
+        let mut existing = self
+            .members
+            .iter()
+            .filter_map(|it| self.before.by_id(it.id));
+        existing.find(is_held).map(|mate| &mate.name)
     }
 }
 
-/// Claims outrank `owns`, so a pattern that lies within another's claim would give nothing.
-fn check_unclaimed(
-    state: &State,
-    mate: &Teammate,
-    pattern: &Pattern,
-    search: &mut Search,
-) -> Result<()> {
-    let others = state.peers(&mate.target).filter(|other| {
-        other.id != mate.id && mate.rights.mode == Mode::Write && !pattern.excludes()
-    });
-    for (other, claim) in others.flat_map(|other| {
-        other
-            .rights
-            .claims
-            .iter()
-            .map(move |claim| (&other.name, &claim.pattern))
-    }) {
-        if search.is_inside(pattern, claim)? {
-            return Err(Error::ownership(format!(
-                "{}'s `{pattern}` lies within `{claim}`, which {other} has claimed",
-                mate.name
-            ))
-            .hint(format!(
-                "To free it: teamtree unclaim {other} {}",
-                text::quote(&claim.text)
-            )));
-        }
+fn set_target(repo: &Repo, mate: &mut Teammate, target: Option<&Branch>) -> Result<()> {
+    if let Some(target) = target {
+        mate.target = Some(target.clone());
+        mate.earlier_target_moves = Some(repo.reflog_length(target)?);
     }
     Ok(())
 }
 
-/// What `up` can change in a teammate.
-fn duties(mate: &Teammate) -> impl PartialEq {
-    let owns: Vec<&str> = mate
-        .rights
-        .owns
-        .iter()
-        .map(|pattern| pattern.text.as_str())
-        .collect();
-    (
-        owns,
-        mate.rights.mode,
-        mate.rights.claims.len(),
-        &mate.after,
-        &mate.target,
-    )
-}
-
-fn belongs_elsewhere(mate: &Teammate) -> Error {
-    let team = mate
-        .team
-        .as_ref()
-        .map_or("the unlabelled team".into(), |team| {
-            format!("the team {team}")
-        });
-    Error::usage(format!(
-        "the name {} is taken by a teammate of {team}, led from {}",
-        mate.name, mate.lead
-    ))
-    .hint("Choose another name.")
+/// Warns of the commits that the base has and the target lacks, since they land with the work.
+fn base_ahead_hint(repo: &Repo, route: &Route) -> Result<Option<Hint>> {
+    let (Some(target), Some(tip)) = (&route.target, route.target_tip) else {
+        return Ok(None);
+    };
+    if route.is_base_on_target(repo)? {
+        return Ok(None);
+    }
+    let commits = text::count(repo.commits_only_in(route.base, &[tip])?.len(), "commit");
+    let text = format!(
+        "The base has {commits} that {target} lacks, which will count as each teammate's work. \
+         To see what that is"
+    );
+    let range = format!("{target}..{}", route.base.short());
+    Ok(Some(Hint::run(text, command!["git", "log", range])))
 }

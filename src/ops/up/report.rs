@@ -1,54 +1,52 @@
-//! What `up` tells.
+//! What `up` tells its user.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Plan;
-use crate::carry::{Delivery, Note};
+use super::plan::Plan;
+use super::request::Change;
+use crate::carry::{Delivery, NotCarried, Note};
 use crate::git::Oid;
+use crate::hint::Hint;
 use crate::names::Name;
 use crate::ops::Identity;
-use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
-use crate::workspace::Effect;
 
+/// The teammates that `up` was about, and what the new ones have and have not been given.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "UpReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Allocation>,
-    /// Into each new worktree.
+    /// What was carried into each new worktree. A cache is one path.
     pub carried: Vec<RepoPath>,
+    /// The ignored files and folders that were not carried, except caches and compiled output.
+    pub not_carried: Vec<NotCarried>,
     pub notes: Vec<Note>,
     /// The lead's uncommitted files, which no worktree gets.
     pub left_behind: Vec<LeftBehind>,
     pub hints: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Change {
-    Created,
-    /// Its `setup` had been cut short, and has now run.
-    Resumed,
-    Updated,
-    Unchanged,
-}
-
+/// One teammate, as `up` leaves it.
 #[derive(Serialize, JsonSchema)]
 pub struct Allocation {
     #[serde(flatten)]
     pub identity: Identity,
     pub change: Change,
+    /// It was there already, and its `setup` ran again.
+    pub set_up_again: bool,
     pub base: Oid,
     pub owns: Vec<String>,
     pub claims: Vec<String>,
     pub after: Vec<Name>,
-    /// The first of its ten.
+    /// The first of its ten ports.
     pub port: u16,
+    /// The folder for its reports.
     pub out: DiskPath,
 }
 
+/// An uncommitted file of the lead's, and the teammate that now owns its path.
 #[derive(Serialize, JsonSchema)]
 pub struct LeftBehind {
     pub path: RepoPath,
@@ -56,10 +54,22 @@ pub struct LeftBehind {
 }
 
 impl Report {
-    pub(super) fn new(plan: &Plan, delivery: &Delivery, effect: Effect) -> Report {
-        let teammates = plan.members().map(|(mate, change)| Allocation {
+    pub(super) fn of_dry_run(plan: &Plan) -> Report {
+        let expected = Delivery {
+            written: plan.carry_plan.paths().cloned().collect(),
+            notes: plan.carry_plan.notes.clone(),
+        };
+        Report {
+            dry_run: true,
+            ..Report::new(plan, expected)
+        }
+    }
+
+    pub(super) fn new(plan: &Plan, delivery: Delivery) -> Report {
+        let teammates = plan.teammates().map(|(mate, member)| Allocation {
             identity: mate.into(),
-            change,
+            change: member.change,
+            set_up_again: member.sets_up_again,
             base: mate.base,
             owns: mate.rights.owned_patterns(),
             claims: mate.rights.claimed_patterns(),
@@ -68,35 +78,31 @@ impl Report {
             out: mate.out().into(),
         });
         let mut report = Report {
-            dry_run: effect == Effect::DryRun,
+            dry_run: false,
             teammates: teammates.collect(),
             carried: Vec::new(),
+            not_carried: Vec::new(),
             notes: Vec::new(),
             left_behind: Vec::new(),
-            hints: plan.hints.clone(),
+            hints: plan.hints.iter().map(Hint::to_string).collect(),
         };
-        if let Some(first) = plan.with(Change::Created).next() {
-            let policy = plan.after.policy(&first.target);
-            let uncommitted = plan.lead.status.changes.iter().map(|change| &change.path);
-            let left = uncommitted.filter(|path| !plan.carry_plan.items.contains_key(*path));
-            report.left_behind = left
-                .map(|path| LeftBehind {
-                    path: path.clone(),
-                    owner: policy.holder(path).owner().cloned(),
-                })
-                .collect();
-            (report.carried, report.notes) = (delivery.written.clone(), delivery.notes.clone());
-            report.notes.sort();
-            report.notes.dedup();
+        let Some(first) = plan.with(Change::Created).next() else {
+            return report;
+        };
+        let policy = plan.after.policy(&first.target);
+        for change in &plan.lead.status.changes {
+            if !plan.carry_plan.items.contains_key(&change.path) {
+                report.left_behind.push(LeftBehind {
+                    path: change.path.clone(),
+                    owner: policy.holder(&change.path).owner().cloned(),
+                });
+            }
         }
-        if plan
-            .members()
-            .any(|(mate, _)| mate.target.is_none() && mate.rights.mode == Mode::Write)
-        {
-            report.hints.push(
-                "There is no target branch yet: name one with --into, here or at `merge`.".into(),
-            );
-        }
+        report.carried = delivery.written;
+        report.not_carried = plan.carry_plan.not_carried.clone();
+        report.notes = delivery.notes;
+        report.notes.sort();
+        report.notes.dedup();
         report
     }
 }

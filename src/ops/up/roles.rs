@@ -1,156 +1,145 @@
-//! Who `up` is about, and what each is to own, from the command line and the team file.
+//! Works out who `up` is about and what each is to own, from the command line and the team file.
 
-use super::{Request, Setup};
+use indexmap::IndexMap;
+
+use super::origin::Roles;
+use super::request::{Request, Setup};
 use crate::config::Role;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::limits;
 use crate::names::Name;
 use crate::ownership::{Holder, Mode, Origin, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
+use crate::problem::Start;
 use crate::store::{Crew, State, Teammate};
-use indexmap::IndexMap;
 
-/// Who is meant, and the patterns that the command line gives each.
-pub fn roster(
-    state: &State,
-    request: &Request,
-    crew: &Crew,
-    declared: &IndexMap<Name, Role>,
-) -> Result<IndexMap<Name, Vec<String>>> {
-    let mut roster: IndexMap<Name, Vec<String>> = IndexMap::new();
+/// The teammates that are meant, each with the patterns that the command line gives it.
+pub type Roster = IndexMap<Name, Vec<String>>;
+
+/// Takes the teammates from the command line, or else the team file, or else those that exist.
+pub fn roster(state: &State, request: &Request, crew: &Crew, roles: &Roles) -> Result<Roster> {
+    let mut roster = Roster::new();
     for (name, patterns) in &request.teammates {
-        roster
-            .entry(name.clone())
-            .or_default()
-            .extend(patterns.iter().cloned());
+        let all_patterns = roster.entry(name.clone()).or_default();
+        all_patterns.extend(patterns.iter().cloned());
     }
     if roster.is_empty() {
-        roster.extend(declared.keys().map(|name| (name.clone(), Vec::new())));
+        roster.extend(roles.keys().map(|name| (name.clone(), Vec::new())));
     }
     if roster.is_empty() {
-        roster.extend(
-            state
-                .team(&crew.team)
-                .filter(|mate| mate.lead == crew.lead)
-                .map(|mate| (mate.name.clone(), Vec::new())),
-        );
+        let existing = state.team(&crew.team).filter(|mate| mate.lead == crew.lead);
+        roster.extend(existing.map(|mate| (mate.name.clone(), Vec::new())));
     }
-    let total = roster.len()
-        + state
-            .teammates()
-            .filter(|mate| !roster.contains_key(&mate.name))
-            .count();
     if roster.is_empty() {
-        Err(Error::usage("no teammate is named, here or in a team file")
-            .hint("To name some: teamtree up backend=backend/ frontend=frontend/")
-            .hint("To write a team file that fits this repository: teamtree init"))
-    } else if total > limits::TEAMMATES {
-        Err(Error::usage(format!(
-            "{total} teammates are more than the limit of {}",
-            limits::TEAMMATES
-        )))
-    } else {
-        Ok(roster)
+        return Err(Start::NoTeammateNamed.into());
     }
+    let others = state
+        .teammates()
+        .filter(|it| !roster.contains_key(&it.name));
+    let total = roster.len() + others.count();
+    if total > limits::TEAMMATES {
+        return Err(Start::TooManyTeammates { total }.into());
+    }
+    Ok(roster)
 }
 
-/// The command line wins; then what has changed in the file; and the rest stays as it is.
-pub fn assign(
+/// Applies what has changed in the teammate's role since the last `up`, and leaves the rest.
+pub fn apply_role(mate: &mut Teammate, role: &Role, reader: &Reader) -> Result<()> {
+    let old = mate.declared.replace(role.into()).unwrap_or_default();
+    if role.owns != old.owns {
+        mate.rights.owns = reader.parse_all(&role.owns, &mate.rights.owns)?;
+    }
+    if role.mode != old.mode {
+        mate.rights.mode = role.mode;
+    }
+    if role.after != old.after {
+        mate.after = role.after.clone();
+    }
+    if role.setup != old.setup {
+        mate.setup = role.setup.clone();
+    }
+    Ok(())
+}
+
+/// Applies the command line, which outranks the team file.
+pub fn apply_request(
     mate: &mut Teammate,
-    role: Option<&Role>,
-    patterns: &[String],
     request: &Request,
-    named: usize,
+    roster: &Roster,
     reader: &Reader,
 ) -> Result<()> {
-    if let Some(role) = role {
-        let old = mate.declared.replace(role.into()).unwrap_or_default();
-        if role.owns != old.owns {
-            mate.rights.owns = reader.parse_all(&role.owns, &mate.rights.owns)?;
-        }
-        if role.mode != old.mode {
-            mate.rights.mode = role.mode;
-        }
-        if role.after != old.after {
-            mate.after = role.after.clone();
-        }
-        if role.setup != old.setup {
-            mate.setup = role.setup.clone();
-        }
-    }
+    let patterns = &roster[&mate.name];
     if !patterns.is_empty() {
         mate.rights.owns = reader.parse_all(patterns, &mate.rights.owns)?;
     }
-    mate.rights.mode = request.mode.unwrap_or(mate.rights.mode);
+    if let Some(mode) = request.mode {
+        mate.rights.mode = mode;
+    }
     if !request.after.is_empty() {
+        let mut after = request.after.clone();
         // `up api tests --after api` means only that tests is after api.
-        mate.after = request
-            .after
-            .iter()
-            .filter(|first| named == 1 || **first != mate.name)
-            .cloned()
-            .collect();
+        if roster.len() > 1 {
+            after.retain(|first| *first != mate.name);
+        }
+        mate.after = after;
     }
     match &request.setup {
-        Setup::Command(script) => mate.setup = Some(script.clone()),
+        Setup::Command(script) => {
+            mate.setup = Some(script.clone());
+            mate.runs_commands = true;
+        }
         Setup::Skip if !mate.is_ready() => mate.runs_commands = false,
         _ => {}
     }
     Ok(())
 }
 
-/// Gives each matching file that nobody holds to whoever has the fewest, in runs of neighbours.
+/// Deals the files of a `--split` pattern out among the teammates who write.
+///
+/// Each file that nobody holds counts for whoever has the fewest. Each teammate then gets its
+/// share as a run of neighbouring files.
 pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Reader) -> Result<()> {
-    let hands: Vec<&Name> = names
-        .iter()
-        .copied()
-        .filter(|name| {
-            state
-                .find(name)
-                .is_some_and(|mate| mate.rights.mode == Mode::Write)
-        })
-        .collect();
-    let first = hands
-        .first()
-        .ok_or_else(|| Error::usage("--split needs a teammate who writes"))?;
+    let writes = |name: &&Name| {
+        state
+            .find(name)
+            .is_some_and(|it| it.rights.mode == Mode::Write)
+    };
+    let writers: Vec<&Name> = names.iter().copied().filter(writes).collect();
+    let first = writers.first().ok_or(Start::SplitWithoutWriter)?;
     let files: Vec<&RepoPath> = reader.matching(pattern)?.collect();
     if files.is_empty() || pattern.excludes() {
-        return Err(
-            Error::usage(format!("--split `{pattern}` has no file to deal out"))
-                .hints(reader.doubt(pattern)?),
-        );
+        let doubt = reader.doubt(pattern)?;
+        return Err(Start::SplitWithoutFiles { pattern, doubt }.into());
     }
-    let (policy, mut held, mut free) = (
-        state.policy(&state.get(first)?.target),
-        vec![0; hands.len()],
-        Vec::new(),
-    );
+    let policy = state.policy(&state.get(first)?.target);
+    let mut held = vec![0; writers.len()];
+    let mut free = Vec::new();
     for file in files {
         match policy.holder(file) {
-            Holder::Teammate(owner, _) => match hands.iter().position(|hand| *hand == owner) {
-                Some(hand) => held[hand] += 1,
+            Holder::Teammate(owner, _) => match writers.iter().position(|it| *it == owner) {
+                Some(writer) => held[writer] += 1,
                 None => {
-                    return Err(Error::ownership(format!(
-                        "--split `{pattern}` matches {file}, which {owner} owns"
-                    ))
-                    .hint("Narrow the pattern."));
+                    return Err(Start::SplitOfOwnedFile {
+                        pattern,
+                        file,
+                        owner,
+                    }
+                    .into());
                 }
             },
             Holder::Nobody => free.push(file),
             Holder::Shared(_) => {}
         }
     }
-    let mut shares = vec![0; hands.len()];
+    let mut shares = vec![0; writers.len()];
     for _ in &free {
-        let poorest = (0..hands.len())
-            .min_by_key(|hand| held[*hand] + shares[*hand])
-            .unwrap_or_default();
-        shares[poorest] += 1;
+        let poorest = (0..writers.len()).min_by_key(|writer| held[*writer] + shares[*writer]);
+        shares[poorest.unwrap_or_default()] += 1;
     }
     let mut free = free.into_iter().map(Pattern::exact);
-    hands
-        .iter()
-        .zip(shares)
-        .try_for_each(|(name, share)| state.grant(name, free.by_ref().take(share), Origin::Dealt))
+    for (name, share) in writers.iter().zip(shares) {
+        state.grant(name, free.by_ref().take(share), Origin::Dealt)?;
+    }
+    Ok(())
 }

@@ -1,0 +1,94 @@
+//! What new worktrees take from the lead checkout.
+
+use std::path::PathBuf;
+
+use crate::carry::{self, CarryPlan};
+use crate::error::Result;
+use crate::git::{Location, Oid, Repo, Status, WorkTree};
+use crate::store::{CarrySettings, Worktree};
+use crate::system::disk;
+use crate::workspace::Admin;
+
+/// The folder in a git directory where git-crypt keeps its keys.
+pub const CRYPT_KEYS: &str = "git-crypt";
+
+/// The lead checkout, as it was when it was inspected.
+pub struct Lead {
+    pub location: Location,
+    /// This is empty for a bare repository.
+    pub status: Status,
+    hooks: PathBuf,
+}
+
+impl Lead {
+    /// `any_commit` shows which kind of object id the repository has.
+    pub fn inspect(location: &Location, any_commit: Oid) -> Result<Lead> {
+        let checkout = WorkTree(&location.top);
+        let status = || {
+            if location.has_work_tree()? {
+                checkout.status(&location.git_dir, any_commit.width())
+            } else {
+                Ok(Status::default())
+            }
+        };
+        let hooks = || {
+            location.prove()?;
+            checkout.hooks_folder()
+        };
+        let (status, hooks) = rayon::join(status, hooks);
+        Ok(Lead {
+            location: location.clone(),
+            hooks: hooks?,
+            status: status?,
+        })
+    }
+
+    pub fn plan_carry(&self, settings: &CarrySettings) -> Result<CarryPlan> {
+        carry::select(&self.location.top, &self.status, settings, &self.hooks)
+    }
+
+    /// Plans for one worktree, which gets nothing if it was made with `--no-carry`.
+    pub fn plan_carry_for(
+        &self,
+        worktree: &Worktree,
+        settings: &CarrySettings,
+    ) -> Result<CarryPlan> {
+        if worktree.carries {
+            self.plan_carry(settings)
+        } else {
+            Ok(CarryPlan::default())
+        }
+    }
+
+    /// Gives a worktree the keys of git-crypt, which looks in each worktree's own git directory.
+    ///
+    /// They are copied, since `git-crypt lock` would delete the lead's through a link.
+    pub(super) fn lend_crypt_keys(&self, admin: &Admin) -> Result<()> {
+        for git_dir in [&self.location.git_dir, &self.location.common] {
+            let keys = git_dir.join(CRYPT_KEYS);
+            if keys.is_dir() {
+                return disk::copy_all(&disk::resolve(&keys), &admin.0.join(CRYPT_KEYS));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the lead's `post-checkout` hook in each worktree, as `git worktree add` would.
+    pub(super) fn run_post_checkout(
+        &self,
+        repo: &Repo,
+        worktrees: &[Worktree],
+        commit: Oid,
+    ) -> Result<()> {
+        // Newer gits also take hooks from their settings.
+        let has_hook = self.hooks.join("post-checkout").exists()
+            || repo.config()?.subsections("hook", "event").next().is_some();
+        if has_hook {
+            for worktree in worktrees {
+                let files = worktree.work_tree();
+                files.run_post_checkout(repo, &self.hooks, commit)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! The steps from a recorded worktree to one that works.
+//!
+//! 1. Register: git gets an empty worktree and its branch. Only this step holds the store's lock,
+//!    since parallel runs of `git worktree add` trip over each other.
+//! 2. Fill: the commit's files and submodules are checked out.
+//! 3. Carry: the lead's ignored settings are copied in.
+//! 4. Set up: the team's `setup` runs.
+//!
+//! The caller then either calls [`activate`] or removes the worktrees again.
+
+use rayon::prelude::*;
+
+use super::site::Site;
+use super::{Lead, commit_guard, fast, siblings, spares, submodules, tasks};
+use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
+use crate::error::Result;
+use crate::git::{Location, NewBranch, Oid, WorkTree};
+use crate::names::Branch;
+use crate::paths::RepoPath;
+use crate::problem::{Records, Start};
+use crate::store::journal::step;
+use crate::store::{Locked, Phase, Settings, State, Worktree};
+use crate::system::{disk, interrupt};
+use crate::text;
+use crate::workspace::{Admin, Progress, Workspace};
+
+/// The worktrees to make, and what to put into them.
+pub struct Order<'a> {
+    pub lead: &'a Lead,
+    /// The caller has added these to the state, in the phase `Creating`.
+    pub worktrees: &'a [Worktree],
+    /// Where their new branches start.
+    pub branch_tip: Oid,
+    /// The commit whose files they get.
+    pub commit: Oid,
+    pub carry_plan: &'a CarryPlan,
+    pub settings: &'a Settings,
+    pub after_crash: AfterCrash,
+}
+
+/// What the next command does with a worktree if this one crashes during `setup`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AfterCrash {
+    ResumeSetup,
+    Remove,
+}
+
+/// Worktrees that have all of their files.
+pub struct Provisioned {
+    pub delivery: Delivery,
+    /// How `setup` ended. Each caller has its own answer to a failure.
+    pub setup: Result<()>,
+}
+
+/// Makes the worktrees, and releases the lock as soon as it can.
+///
+/// After an error nobody but teamtree has been in them, so the caller can simply delete them.
+pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Provisioned> {
+    state.save()?;
+    for worktree in order.worktrees {
+        register(ws, &mut state, worktree, order.branch_tip)?;
+    }
+    drop(state);
+    let Some(first) = order.worktrees.first() else {
+        return Ok(Provisioned {
+            delivery: Delivery::default(),
+            setup: Ok(()),
+        });
+    };
+    let filled = fill(ws, order)?;
+    let mut delivery = carry_in(ws, order, first)?;
+    step();
+    let lead = order.lead;
+    lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
+    interrupt::check()?;
+    let setup = set_up(ws, order);
+    let links = carry::link_notes(first, &delivery.written, &filled.tracked_links);
+    delivery.notes.extend(filled.notes.into_iter().chain(links));
+    Ok(Provisioned { delivery, setup })
+}
+
+/// Refuses a worktree whose name, folder or branch is taken.
+pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<()> {
+    let name = &worktree.name;
+    let is_twin = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
+    if let Some(twin) = state.worktrees().find(is_twin) {
+        let twin = &twin.name;
+        return Err(Start::NameTaken { name, twin }.into());
+    }
+    let path = &worktree.path;
+    let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();
+    if disk::exists(path) && !is_empty_folder {
+        return Err(Start::FolderInTheWay { name, path }.into());
+    }
+    if !worktree.makes_branch() {
+        return Ok(());
+    }
+    // Git cannot have both a branch and other branches below its name.
+    let repo = ws.repo()?;
+    let mut clashing = vec![worktree.branch(), Branch::new("teamtree")];
+    let below = repo.refs_under(&format!("{}/", worktree.branch().reference()))?;
+    clashing.extend(below.iter().map(|(reference, _)| Branch::new(reference)));
+    for branch in &clashing {
+        if repo.tip(branch)?.is_some() {
+            return Err(Start::BranchInTheWay { name, branch }.into());
+        }
+    }
+    Ok(())
+}
+
+fn register(ws: &Workspace, state: &mut State, worktree: &Worktree, tip: Oid) -> Result<()> {
+    step();
+    interrupt::check()?;
+    disk::create_folder(&worktree.out())?;
+    let new_branch = if worktree.makes_branch() {
+        NewBranch::At(tip)
+    } else {
+        NewBranch::No
+    };
+    ws.repo()?.add_worktree(
+        WorkTree(&worktree.lead),
+        &worktree.path,
+        &worktree.branch(),
+        new_branch,
+        &Admin::lock_reason(worktree),
+    )?;
+    step();
+    let admin = match Location::link_in(&worktree.path) {
+        Some(folder) => Admin(folder),
+        None => ws.admin(worktree)?,
+    };
+    state.worktree_mut(worktree.id)?.admin = Some(admin.name());
+    match state.by_id(worktree.id) {
+        Some(teammate) => admin.mark(teammate)?,
+        None => admin.mark(worktree)?,
+    }
+    SetupRun::record_none(&admin)?;
+    spares::adopt(ws, worktree, &admin)
+}
+
+/// What a checkout found on the way.
+struct Filled {
+    tracked_links: Vec<RepoPath>,
+    notes: Vec<Note>,
+}
+
+fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
+    let count = text::count(order.worktrees.len(), "worktree");
+    ws.report(Progress::Working(&format!("Checking out {count}")));
+    let prepare = |worktree| prepare_site(ws, order.lead, worktree);
+    let sites: Vec<Site> = order
+        .worktrees
+        .par_iter()
+        .map(prepare)
+        .collect::<Result<_>>()?;
+    step();
+    let tracked_links = fast::check_out(ws, &order.lead.location, &sites, order.commit)?;
+    step();
+    let populate = |worktree: &Worktree| submodules::populate(&worktree.lead, &worktree.path);
+    let notes: Vec<_> = order
+        .worktrees
+        .par_iter()
+        .map(populate)
+        .collect::<Result<_>>()?;
+    Ok(Filled {
+        tracked_links,
+        notes: notes.concat(),
+    })
+}
+
+fn prepare_site<'a>(ws: &Workspace, lead: &Lead, worktree: &'a Worktree) -> Result<Site<'a>> {
+    // With a `core.worktree` in the shared config, git would check the files out over the lead's.
+    let name = &worktree.name;
+    let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
+    location.prove()?;
+    let admin = ws.admin(worktree)?;
+    lead.lend_crypt_keys(&admin)?;
+    let top = &worktree.path;
+    Ok(Site { top, admin })
+}
+
+fn carry_in(ws: &Workspace, order: &Order, first: &Worktree) -> Result<Delivery> {
+    let plan = order.carry_plan;
+    ws.report(Progress::Working("Carrying ignored files"));
+    let mut delivery = carry::deliver(ws, order.worktrees, order.commit, plan)?;
+    delivery.notes.extend(plan.notes.iter().cloned());
+    delivery.notes.extend(siblings::link(ws, first, plan)?);
+    Ok(delivery)
+}
+
+fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
+    let has_setup = |worktree| tasks::setup_of(worktree, order.settings).is_some();
+    if !order.worktrees.iter().any(has_setup) {
+        return Ok(());
+    }
+    if order.after_crash == AfterCrash::ResumeSetup {
+        let by = ws.run()?;
+        ws.store.update(|state| {
+            for worktree in order.worktrees {
+                state.worktree_mut(worktree.id)?.phase = Phase::SettingUp { by };
+            }
+            Ok(())
+        })?;
+        step();
+    }
+    tasks::run_setups(ws, order.worktrees, order.settings, Stage::New)
+}
+
+/// Turns the commit guard on for the worktrees, and declares them ready.
+pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
+    commit_guard::install(ws, worktrees)?;
+    for worktree in worktrees {
+        let admin = ws.admin(worktree)?;
+        let recorded = state.worktree_mut(worktree.id)?;
+        recorded.phase = Phase::Ready;
+        recorded.admin = Some(admin.name());
+    }
+    step();
+    state.save()
+}

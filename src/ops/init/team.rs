@@ -1,0 +1,283 @@
+//! Divides a repository among a few teammates, so that each gets about as much of the code.
+//!
+//! The code is cut into parts, and each part goes to the teammate that has the least so far:
+//!
+//! ```text
+//! crates/core   50 files      core    crates/core/
+//! crates/cli    30 files      cli     crates/cli/, docs/
+//! crates/web    25 files      web     crates/web/, crates/log/
+//! crates/log    10 files      tests   the test folders, after the other three
+//! docs          10 files
+//! ```
+//!
+//! Every pattern is a folder or lies within one, so no two of them can cross.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use super::project::{Project, join, last_segment, parent};
+use super::workspaces;
+use crate::names::Name;
+
+/// The most teammates besides the one for tests. More would be a crowd to lead.
+const MOST: usize = 3;
+/// A folder with fewer files is never cut up, unless a workspace does so.
+const WORTH_CUTTING: usize = 40;
+const TEST_FOLDERS: &str = "tests Tests test e2e spec __tests__ integration-tests";
+/// These top-level folders are seldom anyone's to work on.
+const ASIDES: &str = "vendor third_party node_modules img images assets LICENSES scripts hooks
+    examples patches testdata";
+const CODE_OWNERS: [&str; 4] = [
+    ".github/CODEOWNERS",
+    "CODEOWNERS",
+    "docs/CODEOWNERS",
+    ".gitlab/CODEOWNERS",
+];
+
+/// One teammate of the team file.
+pub struct Proposal {
+    pub name: Name,
+    pub owns: Vec<String>,
+    pub after: Vec<Name>,
+}
+
+/// A folder, less the other parts that lie in it.
+struct Part {
+    folder: String,
+    size: usize,
+}
+
+/// The folders of one teammate.
+struct Group {
+    name: String,
+    folders: Vec<String>,
+}
+
+pub fn propose(project: &Project) -> Vec<Proposal> {
+    let groups = by_code_owners(project).unwrap_or_else(|| by_size(project));
+    let mut team = Vec::new();
+    let is_go_at_top = |file: &String| !file.contains('/') && file.ends_with(".go");
+    if groups.is_empty() {
+        add(&mut team, "code", vec!["**".into()]);
+    } else if project.files.iter().any(is_go_at_top) {
+        add(&mut team, "core", vec!["*.go".into()]);
+    }
+    for group in &groups {
+        let owns = group.folders.iter().map(|folder| format!("{folder}/"));
+        add(&mut team, &group.name, owns.collect());
+    }
+    let folders: Vec<&String> = groups.iter().flat_map(|group| &group.folders).collect();
+    team.push(Proposal {
+        name: Name::nearest("tests"),
+        owns: test_patterns(project, &folders),
+        after: team.iter().map(|mate| mate.name.clone()).collect(),
+    });
+    team
+}
+
+/// Adds a teammate, with a number before its name if the name is taken.
+fn add(team: &mut Vec<Proposal>, wanted: &str, owns: Vec<String>) {
+    let mut name = Name::nearest(wanted);
+    for number in 2.. {
+        let is_taken = name.as_str().eq_ignore_ascii_case("tests")
+            || team.iter().any(|mate| mate.name.clashes_with(&name));
+        if !is_taken {
+            break;
+        }
+        name = Name::nearest(&format!("{number}-{wanted}"));
+    }
+    let after = Vec::new();
+    team.push(Proposal { name, owns, after });
+}
+
+fn is_test_folder(name: &str) -> bool {
+    TEST_FOLDERS.split_whitespace().any(|known| known == name)
+}
+
+fn can_be_owned(folder: &str) -> bool {
+    let name = last_segment(folder);
+    !folder.starts_with('.') && !name.starts_with(['.', ' ']) && !is_test_folder(name)
+}
+
+/// Counts the files in a folder that are not tests.
+fn size_of(project: &Project, folder: &str) -> usize {
+    let is_test = |file: &&String| parent(file).split('/').any(is_test_folder);
+    let files = project.files_in(folder).iter();
+    files.filter(|file| !is_test(file)).count()
+}
+
+/// Takes the test folders at the top and in the owned folders, or else those deeper in.
+fn test_patterns(project: &Project, owned: &[&String]) -> Vec<String> {
+    let mut found = BTreeSet::new();
+    for folder in owned.iter().map(|folder| folder.as_str()).chain([""]) {
+        for name in TEST_FOLDERS.split_whitespace() {
+            let tests = join(folder, name);
+            if !project.files_in(&tests).is_empty() {
+                found.insert(format!("{tests}/"));
+            }
+        }
+    }
+    if found.is_empty() {
+        // In a folder that holds another teammate's, the pattern would cross that one.
+        let innermost = owned
+            .iter()
+            .filter(|folder| !owned.iter().any(|other| is_inside(other, folder)));
+        for folder in innermost {
+            for file in project.files_in(folder) {
+                let mut inner = parent(&file[folder.len() + 1..]).split('/');
+                if let Some(name) = inner.find(|name| is_test_folder(name)) {
+                    found.insert(format!("{folder}/**/{name}/"));
+                }
+            }
+        }
+    }
+    if found.is_empty() {
+        return vec!["tests/".into()];
+    }
+    found.into_iter().collect()
+}
+
+fn is_inside(inner: &str, outer: &str) -> bool {
+    inner
+        .strip_prefix(outer)
+        .is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// Groups folders by their first owner in CODEOWNERS, if that makes a small and balanced team.
+fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
+    let rules = project.read(CODE_OWNERS.into_iter().find(|file| project.has(file))?);
+    let mut owner_of: IndexMap<&str, &str> = IndexMap::new();
+    for line in rules.lines().filter(|it| !it.trim_start().starts_with('#')) {
+        if let [pattern, owner, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {
+            let folder = pattern.trim_end_matches('*').trim_matches('/');
+            if can_be_owned(folder) && !project.files_in(folder).is_empty() {
+                owner_of.insert(folder, owner);
+            }
+        }
+    }
+    let mut groups: IndexMap<&str, Group> = IndexMap::new();
+    for (folder, owner) in owner_of {
+        // `@org/team` names a part of the code. A person's handle does not, so the folder does.
+        let name = match owner.split_once('/') {
+            Some((_, team)) => team,
+            None => last_segment(folder),
+        };
+        let group = groups.entry(owner).or_insert_with(|| Group {
+            name: name.to_owned(),
+            folders: Vec::new(),
+        });
+        group.folders.push(folder.to_owned());
+    }
+    let size = |group: &Group| {
+        group
+            .folders
+            .iter()
+            .map(|it| project.files_in(it).len())
+            .sum()
+    };
+    let sizes: Vec<usize> = groups.values().map(size).collect();
+    let covered: usize = sizes.iter().sum();
+    let is_a_few = (2..=MOST + 1).contains(&groups.len());
+    let covers_most = 2 * covered > project.files.len();
+    let is_balanced = sizes.iter().all(|size| 4 * size <= 3 * covered);
+    (is_a_few && covers_most && is_balanced).then(|| groups.into_values().collect())
+}
+
+fn by_size(project: &Project) -> Vec<Group> {
+    let mut parts = parts(project);
+    parts.sort_by_key(|part| Reverse(part.size));
+    let total: usize = parts.iter().map(|part| part.size).sum();
+    let Some(largest) = parts.first().map(|part| part.size) else {
+        return Vec::new();
+    };
+    let substantial = parts.iter().filter(|part| 10 * part.size >= total).count();
+    let count = substantial.max((total + largest / 2) / largest).min(MOST);
+
+    let mut shares: Vec<Vec<&Part>> = vec![Vec::new(); count];
+    for part in &parts {
+        let load = |share: &&mut Vec<&Part>| share.iter().map(|it| it.size).sum::<usize>();
+        if let Some(smallest) = shares.iter_mut().min_by_key(load) {
+            smallest.push(part);
+        }
+    }
+    let groups = shares.iter().map(|share| group_of(share, &parts));
+    let mut groups: Vec<Group> = groups.collect();
+    groups.sort_by(|a, b| a.folders.cmp(&b.folders));
+    groups
+}
+
+/// Names a share after its largest part, and leaves out the folders that it gets anyway.
+fn group_of(share: &[&Part], all: &[Part]) -> Group {
+    let has_folder_around = |part: &Part| {
+        let around = all.iter().filter(|it| is_inside(&part.folder, &it.folder));
+        let nearest = around.max_by_key(|outer| outer.folder.len());
+        nearest.is_some_and(|outer| share.iter().any(|own| own.folder == outer.folder))
+    };
+    let needed = share.iter().filter(|part| !has_folder_around(part));
+    let mut folders: Vec<String> = needed.map(|part| part.folder.clone()).collect();
+    folders.sort();
+    let name = last_segment(&share[0].folder).to_owned();
+    Group { name, folders }
+}
+
+/// Cuts the code into top-level folders and workspace members, and cuts up any that is too large.
+fn parts(project: &Project) -> Vec<Part> {
+    let members = workspaces::members(project);
+    let tops = project
+        .files
+        .iter()
+        .filter_map(|it| Some(it.split_once('/')?.0));
+    let mut tops: BTreeSet<&str> = tops.collect();
+    tops.retain(|top| can_be_owned(top) && !ASIDES.split_whitespace().any(|it| it == *top));
+    let mut parts = Vec::new();
+    for top in tops {
+        let inside = members.iter().copied().filter(|it| is_inside(it, top));
+        let outermost = inside.filter(|it| !members.iter().any(|other| is_inside(it, other)));
+        parts.extend(cut(project, top, outermost.collect()));
+    }
+    let total: usize = parts.iter().map(|part| part.size).sum();
+    let is_too_large = |part: &Part| part.size >= WORTH_CUTTING && 2 * part.size > total;
+    // A folder that is mostly loose files stays too large, so each is tried only once.
+    let mut tried = BTreeSet::new();
+    while let Some(n) = parts
+        .iter()
+        .position(|it| is_too_large(it) && !tried.contains(&it.folder))
+    {
+        let folder = parts[n].folder.clone();
+        if !parts.iter().any(|other| is_inside(&other.folder, &folder)) {
+            parts.splice(n..=n, cut(project, &folder, subfolders(project, &folder)));
+        }
+        tried.insert(folder);
+    }
+    parts
+}
+
+fn subfolders<'a>(project: &'a Project, folder: &str) -> BTreeSet<&'a str> {
+    let start = folder.len() + 1;
+    let subfolder = |file: &'a String| Some(&file[..start + file[start..].find('/')?]);
+    project
+        .files_in(folder)
+        .iter()
+        .filter_map(subfolder)
+        .collect()
+}
+
+/// Makes a part of each of the `inner` folders, and one of what is left of `folder`.
+fn cut(project: &Project, folder: &str, inner: BTreeSet<&str>) -> Vec<Part> {
+    let whole = |folder: &str| Part {
+        folder: folder.to_owned(),
+        size: size_of(project, folder),
+    };
+    let mut parts: Vec<Part> = inner
+        .into_iter()
+        .filter(|it| can_be_owned(it))
+        .map(whole)
+        .collect();
+    let mut rest = whole(folder);
+    rest.size -= parts.iter().map(|part| part.size).sum::<usize>();
+    parts.push(rest);
+    parts.retain(|part| part.size > 0);
+    parts
+}

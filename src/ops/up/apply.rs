@@ -1,0 +1,140 @@
+//! Carries out the plan of an `up`, and takes it back if a step fails.
+
+use std::collections::BTreeSet;
+
+use super::plan::Plan;
+use super::request::Change;
+use crate::carry::Delivery;
+use crate::checkout::{self, AfterCrash, Order, commit_guard, tasks};
+use crate::error::{Error, Result};
+use crate::git::RefChange;
+use crate::integrate::recover::abandon;
+use crate::ownership::Origin;
+use crate::safety;
+use crate::store::{Locked, State, Worktree, log};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// Returns what was carried into the new worktrees.
+pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery> {
+    *state = plan.after.clone();
+    let created = take_over(ws, plan, &mut state, Change::Created)?;
+    let resumed = take_over(ws, plan, &mut state, Change::Resumed)?;
+    let order = Order {
+        lead: &plan.lead,
+        worktrees: &created,
+        branch_tip: plan.base,
+        commit: plan.base,
+        carry_plan: &plan.carry_plan,
+        settings: &plan.crew.settings,
+        after_crash: AfterCrash::ResumeSetup,
+    };
+    let provisioned = match checkout::provision(ws, state, &order) {
+        Ok(provisioned) => provisioned,
+        Err(error) => return Err(roll_back(ws, plan, error, &created, scrap)),
+    };
+
+    let again = plan.members.iter().filter(|member| member.sets_up_again);
+    let again = again.filter_map(|member| plan.after.by_id(member.id));
+    let again: Vec<Worktree> = again.map(|mate| mate.worktree.clone()).collect();
+    let finished = provisioned
+        .setup
+        .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
+        .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
+        .and_then(|()| activate(ws, plan, &[&created[..], &resumed].concat()));
+    if let Err(error) = finished {
+        return Err(roll_back(ws, plan, error, &created, tear_down));
+    }
+    if !created.is_empty() {
+        let names = text::list(created.iter().map(|worktree| &worktree.name));
+        ws.log(&plan.before, log::Kind::Up, names);
+    }
+    Ok(provisioned.delivery)
+}
+
+/// Records this run as the one at work on the teammates with this change.
+fn take_over(
+    ws: &Workspace,
+    plan: &Plan,
+    state: &mut State,
+    change: Change,
+) -> Result<Vec<Worktree>> {
+    let mut worktrees = Vec::new();
+    for mate in plan.with(change) {
+        let recorded = state.worktree_mut(mate.id)?;
+        recorded.phase = recorded.phase.taken_over(ws.run()?);
+        worktrees.push(recorded.clone());
+    }
+    Ok(worktrees)
+}
+
+fn activate(ws: &Workspace, plan: &Plan, starting: &[Worktree]) -> Result<()> {
+    let repo = ws.repo()?;
+    let mut state = ws.store.lock()?;
+    if let Some(target) = &plan.new_target
+        && repo.tip(target)?.is_none()
+    {
+        repo.change_refs([RefChange::Create(target.reference(), plan.base)])?;
+    }
+    // A hook manager may have displaced the guard of the teammates that were there already.
+    let existing = plan.teammates().map(|(mate, _)| mate.worktree.clone());
+    let existing = existing.filter(|it| it.is_ready() && ws.admin(it).is_ok());
+    commit_guard::install(ws, &existing.collect::<Vec<_>>())?;
+    checkout::activate(ws, &mut state, starting)
+}
+
+fn scrap(ws: &Workspace, _: &Plan, worktree: &Worktree) -> Result<()> {
+    safety::scrap(ws, worktree)
+}
+
+/// Removes a worktree in which `setup` may have started services or left files worth keeping.
+fn tear_down(ws: &Workspace, plan: &Plan, worktree: &Worktree) -> Result<()> {
+    let settings = &plan.crew.settings;
+    if tasks::setup_of(worktree, settings).is_some() {
+        // The failure to report is the one that led here.
+        let _ = tasks::run_teardown(ws, worktree, settings);
+    }
+    abandon(ws, plan.after.get(&worktree.name)?)
+}
+
+/// Removes the new worktrees and restores the other teammates. Returns the error to report.
+fn roll_back(
+    ws: &Workspace,
+    plan: &Plan,
+    error: Error,
+    created: &[Worktree],
+    remove: fn(&Workspace, &Plan, &Worktree) -> Result<()>,
+) -> Error {
+    let mut outcomes: Vec<Result<()>> = created.iter().map(|it| remove(ws, plan, it)).collect();
+    outcomes.push(ws.store.update(|state| revert_updates(plan, state)));
+    match outcomes.into_iter().find_map(Result::err) {
+        None => error.hint("No teammate was made."),
+        Some(failure) => Error {
+            message: format!(
+                "{}\ntaking it back failed too: {}",
+                error.message, failure.message
+            ),
+            ..error.hint("The next command finishes taking it back.")
+        },
+    }
+}
+
+fn revert_updates(plan: &Plan, state: &mut State) -> Result<()> {
+    for updated in plan.with(Change::Updated) {
+        let old = plan.before.get(&updated.name)?;
+        let now = state.by_id_mut(old.id)?;
+        let mut reverted = old.clone();
+        reverted.phase = now.phase.clone();
+        // The teammate may have claimed files meanwhile. It loses only those that `--split` dealt.
+        reverted.rights.claims = now.rights.claims.clone();
+        let claims = &mut reverted.rights.claims;
+        claims.retain(|claim| claim.origin != Origin::Dealt || old.rights.claims.contains(claim));
+        *now = reverted;
+    }
+    if let Some(old) = plan.before.find_crew(&plan.crew.team, &plan.crew.lead) {
+        state.set_crew(old.clone());
+    }
+    let ready = state.teammates().filter(|mate| mate.is_ready());
+    let targets: BTreeSet<_> = ready.map(|mate| mate.target.clone()).collect();
+    targets.iter().try_for_each(|target| state.rank(target))
+}

@@ -1,0 +1,112 @@
+//! The checks of `up` that compare a teammate as it is planned with the rest of the team.
+
+use super::origin::Roles;
+use super::request::{Request, Setup};
+use crate::error::{Error, Result};
+use crate::hint::Hint;
+use crate::ownership::{Mode, Pattern, Search};
+use crate::problem::Start;
+use crate::store::{State, Teammate};
+use crate::{command, config};
+
+/// Tells whether `up` has changed what a teammate may write, or where and when its work lands.
+pub fn has_new_duties(old: &Teammate, new: &Teammate) -> bool {
+    old.rights.owned_patterns() != new.rights.owned_patterns()
+        || old.rights.mode != new.rights.mode
+        || old.rights.claims.len() != new.rights.claims.len()
+        || old.after != new.after
+        || old.target != new.target
+}
+
+/// Refuses a pattern that lies within another's claim. Claims outrank it, so it would give nothing.
+pub fn check_unclaimed(
+    state: &State,
+    mate: &Teammate,
+    pattern: &Pattern,
+    search: &mut Search,
+) -> Result<()> {
+    if mate.rights.mode != Mode::Write || pattern.excludes() {
+        return Ok(());
+    }
+    for other in state.peers(&mate.target).filter(|it| it.id != mate.id) {
+        for claim in &other.rights.claims {
+            if search.is_inside(pattern, &claim.pattern)? {
+                let problem = Start::PatternWithinClaim {
+                    name: &mate.name,
+                    pattern,
+                    other: &other.name,
+                    claim: &claim.pattern,
+                };
+                return Err(problem.into());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Lets a teammate start helpers on free files or on its own, and change nothing else.
+pub fn check_caller(
+    caller: &Teammate,
+    before: &State,
+    planned: &[&Teammate],
+    request: &Request,
+) -> Result<()> {
+    let refuse = |action: &str| {
+        let caller = &caller.name;
+        let claim = format!("Files that nobody owns can be taken with `teamtree claim {caller}`.");
+        Err(Error::from(Start::ReservedForLead { caller, action }).hint(claim))
+    };
+    if !request.split.is_empty() {
+        return refuse("deal files out");
+    }
+    let mut search = Search::new(before.case);
+    for mate in planned {
+        let name = &mate.name;
+        if let Some(old) = before.by_id(mate.id) {
+            if has_new_duties(old, mate) || matches!(request.setup, Setup::Command(_)) {
+                return refuse(&format!("change {name}"));
+            }
+            continue;
+        }
+        if mate.rights.mode != Mode::Write {
+            continue;
+        }
+        if caller.rights.mode != Mode::Write {
+            return refuse(&format!("start {name}, who writes"));
+        }
+        let policy = before.policy(&mate.target);
+        for pattern in mate.rights.owns.iter().filter(|it| !it.excludes()) {
+            let taken = policy.find_owned(&mut search, pattern, |it| *it != caller.name)?;
+            if let Some((owner, path)) = taken {
+                return refuse(&format!("give {owner}'s {path} to {name}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns a hint for each variable with the port of a teammate that is not up.
+///
+/// A name that the team file's own teammates do not include either is a slip, and an error.
+pub fn check_ports(state: &State, mate: &Teammate, roles: &Roles) -> Result<Vec<Hint>> {
+    let mut hints = Vec::new();
+    for (variable, template) in mate.templates(state) {
+        for name in &config::teammates_in(template) {
+            if state.find(name).is_some() {
+                continue;
+            }
+            if !roles.is_empty() && !roles.contains_key(name) {
+                let known = roles.keys().map(|name| name.as_str()).collect();
+                return Err(Start::UnknownPort {
+                    variable,
+                    name,
+                    known,
+                }
+                .into());
+            }
+            let text = format!("{variable} has the port of {name}, and is not set until you run");
+            hints.push(Hint::run(text, command!["teamtree", "up", name]));
+        }
+    }
+    Ok(hints)
+}

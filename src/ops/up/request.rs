@@ -1,0 +1,56 @@
+//! What `up` is asked for, and what that comes to for each teammate.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::names::{Branch, Name};
+use crate::ownership::Mode;
+
+/// The arguments of `up`.
+#[derive(Default)]
+pub struct Request {
+    /// Each teammate with its patterns. An empty list means those of the team file.
+    pub teammates: Vec<(Name, Vec<String>)>,
+    pub base: Option<String>,
+    pub into: Option<Branch>,
+    pub mode: Option<Mode>,
+    pub after: Vec<Name>,
+    pub split: Vec<String>,
+    pub file: Option<PathBuf>,
+    pub setup: Setup,
+    pub no_carry: bool,
+    /// An agent host asks, for a session or subagent that it is about to move into the worktree.
+    pub for_host: bool,
+}
+
+/// Which `setup` to run.
+#[derive(Default, PartialEq, Eq)]
+pub enum Setup {
+    #[default]
+    AsDeclared,
+    Command(String),
+    Skip,
+}
+
+impl Request {
+    /// Asks for one teammate, as the team file has it or else without patterns.
+    pub fn just(name: &Name) -> Request {
+        Request {
+            teammates: vec![(name.clone(), Vec::new())],
+            ..Request::default()
+        }
+    }
+}
+
+/// What `up` does to one teammate.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Created,
+    /// Its `setup` had been cut short, and has now run.
+    Resumed,
+    Updated,
+    Unchanged,
+}

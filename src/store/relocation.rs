@@ -1,0 +1,188 @@
+//! Puts a worktree's path in the place of the lead checkout's.
+//!
+//! Settings and variables often name the checkout that they were made for. Passed on as they are,
+//! they make a teammate's tools read and write the lead's files:
+//!
+//! ```text
+//! in the lead      DATABASE=/src/shop/dev.sqlite
+//! in the worktree  DATABASE=/src/shop.teamtree/api/dev.sqlite
+//! ```
+//!
+//! Only the whole path counts, so `/src/shop-old` and `/mnt/src/shop` stay as they are.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::Worktree;
+use crate::system::{child, disk};
+
+/// The replacement of one checkout's path by a worktree's.
+pub struct Relocation {
+    /// The ways to write the old path.
+    spellings: Vec<Vec<u8>>,
+    new_path: Vec<u8>,
+    /// The paths below the old one that have no counterpart in the worktree, such as `/.git`.
+    exceptions: Vec<Vec<u8>>,
+}
+
+impl Relocation {
+    /// `common` is git's common directory, which stays where it is.
+    pub fn new(checkout: &Path, worktree: &Worktree, common: &Path) -> Relocation {
+        let mut unique = vec![
+            checkout.join(".git"),
+            common.to_owned(),
+            worktree.root().to_owned(),
+        ];
+        // Hooks call teamtree by its full path, and must still find it.
+        if let Ok(program) = child::own_program() {
+            unique.push(program);
+        }
+        let exceptions = unique
+            .iter()
+            .filter(|path| path.starts_with(checkout))
+            .map(|path| bytes(path)[bytes(checkout).len()..].to_vec())
+            .collect();
+        Relocation {
+            spellings: spellings(checkout),
+            new_path: bytes(&worktree.path).to_vec(),
+            exceptions,
+        }
+    }
+
+    /// Returns the text with the new path in it, or `None` if it does not name the old one.
+    pub fn apply(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut result: Option<Vec<u8>> = None;
+        for spelling in &self.spellings {
+            if let Some(replaced) = self.replace(spelling, result.as_deref().unwrap_or(text)) {
+                result = Some(replaced);
+            }
+        }
+        result
+    }
+
+    /// Tells whether the new path can stand wherever the old one does, without new quoting.
+    pub fn keeps_quoting(&self) -> bool {
+        let is_in_old_path = |byte: &u8| self.spellings.first().is_some_and(|it| it.contains(byte));
+        self.new_path
+            .iter()
+            .filter(|byte| b" \t\n\"'`\\$#;&|<>()".contains(byte))
+            .all(is_in_old_path)
+    }
+
+    fn replace(&self, old_path: &[u8], text: &[u8]) -> Option<Vec<u8>> {
+        let mut result = Vec::new();
+        let mut copied = 0;
+        for start in text.find_iter(old_path) {
+            let end = start + old_path.len();
+            if can_precede_path(&text[..start]) && self.is_to_move(&text[end..]) {
+                result.extend(&text[copied..start]);
+                result.extend(&self.new_path);
+                copied = end;
+            }
+        }
+        if copied == 0 {
+            return None;
+        }
+        result.extend(&text[copied..]);
+        Some(result)
+    }
+
+    /// Decides by what follows the old path.
+    fn is_to_move(&self, rest: &[u8]) -> bool {
+        let is_exception = self
+            .exceptions
+            .iter()
+            .any(|path| rest.strip_prefix(&path[..]).is_some_and(can_follow_name));
+        can_follow_name(rest) && !is_exception
+    }
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+fn spellings(checkout: &Path) -> Vec<Vec<u8>> {
+    let home = std::env::home_dir().map(|home| disk::resolve(&home));
+    // In a repository of dotfiles, such paths name the user's tools and not the project's files.
+    if checkout.parent().is_none() || home.as_ref().is_some_and(|it| it.starts_with(checkout)) {
+        return Vec::new();
+    }
+    let mut paths = vec![checkout.to_owned()];
+    if let Some(alias) = path_through_link(checkout) {
+        paths.push(alias);
+    }
+    if let Some(below_home) = home.and_then(|home| checkout.strip_prefix(home).ok()) {
+        paths.extend(["~", "$HOME", "${HOME}"].map(|home| Path::new(home).join(below_home)));
+    }
+    paths.iter().map(|path| bytes(path).to_vec()).collect()
+}
+
+/// Returns the checkout's path as the user's shell has it, if that goes through a link.
+fn path_through_link(checkout: &Path) -> Option<PathBuf> {
+    let current = PathBuf::from(std::env::var_os("PWD")?);
+    let alias = current
+        .ancestors()
+        .find(|folder| folder.is_absolute() && disk::resolve(folder) == checkout)?;
+    (alias != checkout).then(|| alias.to_owned())
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_-.~+".contains(&byte)
+}
+
+fn can_precede_path(before: &[u8]) -> bool {
+    match before {
+        [] => true,
+        // This is `file:///path`, or a default as in `${DATA:-/path}`.
+        [.., b'/', b'/'] | [.., b':', b'-'] => true,
+        // In `redis://app`, the name is a host's.
+        [.., b':', b'/'] => false,
+        [rest @ .., b'/'] | [rest @ .., b'-', b'I' | b'L'] => can_precede_path(rest),
+        [.., last] => !is_in_name(*last) && !b"})*".contains(last),
+    }
+}
+
+fn can_follow_name(rest: &[u8]) -> bool {
+    match rest {
+        [] | [b'.'] => true,
+        [b'.', next, ..] => next.is_ascii_whitespace(),
+        [next, ..] => !is_in_name(*next),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn relocated(text: &str) -> String {
+        let relocation = Relocation {
+            spellings: vec![b"/app".to_vec()],
+            new_path: b"/w".to_vec(),
+            exceptions: vec![b"/.git".to_vec()],
+        };
+        let result = relocation.apply(text.as_bytes());
+        String::from_utf8(result.unwrap_or(text.into())).unwrap()
+    }
+
+    #[test]
+    fn the_whole_path_is_replaced_wherever_a_path_can_stand() {
+        assert_eq!(relocated("A=/app/db:/app\n"), "A=/w/db:/w\n");
+        assert_eq!(relocated(r#"["/app"] in /app."#), r#"["/w"] in /w."#);
+        assert_eq!(relocated("sqlite:////app/db"), "sqlite:////w/db");
+        assert_eq!(relocated("cc -I/app/h ${D:-/app}"), "cc -I/w/h ${D:-/w}");
+        assert_eq!(relocated("/app/.gitignore"), "/w/.gitignore");
+    }
+
+    #[test]
+    fn text_that_only_looks_like_the_path_stays() {
+        for text in [
+            "/app-old /app.teamtree/api /apple",
+            "/mnt/app ./app ${ROOT}/app",
+            "redis://app:6379 https://host/app",
+            "/app/.git /app/.git/hooks",
+        ] {
+            assert_eq!(relocated(text), text);
+        }
+    }
+}

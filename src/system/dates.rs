@@ -1,0 +1,21 @@
+//! The dates of files, which build tools compare.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::error::{Result, cannot};
+
+/// Returns the time of a file's last write.
+pub fn date_of(file: &Path) -> Result<SystemTime> {
+    file.symlink_metadata()
+        .and_then(|meta| meta.modified())
+        .map_err(cannot("inspect", file))
+}
+
+/// Sets the time of a regular file's last write.
+pub fn set_date(file: &Path, date: SystemTime) -> Result<()> {
+    File::open(file)
+        .and_then(|opened| opened.set_modified(date))
+        .map_err(cannot("set the date of", file))
+}
