@@ -137,7 +137,7 @@ fn with_ending(path: &RepoPath, ending: &str) -> RepoPath {
 }
 
 /// Tells whether a file is dealt with as a part of a database that the plan has.
-fn belongs_to_database(path: &RepoPath, plan: &CarryPlan) -> bool {
+pub(super) fn belongs_to_database(path: &RepoPath, plan: &CarryPlan) -> bool {
     let mut endings = JOURNALS.iter().chain([&SHARED_MEMORY]);
     let database = endings.find_map(|ending| path.as_bytes().strip_suffix(ending.as_bytes()));
     database.is_some_and(|database| matches!(plan.items.get(database), Some(Item::File)))

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::caches::is_cache;
+use super::deliver::belongs_to_database;
 use super::litter::is_desktop_litter;
 use super::{CarryPlan, Item, Matcher, NoteKind, exclude, rules};
 use crate::error::Result;
@@ -46,6 +47,7 @@ pub(super) fn list(
         let is_explained = skipped.contains(&path)
             || unwanted.iter().any(|it| it.covers(&path, on_disk.is_dir()))
             || is_desktop_litter(&on_disk)
+            || belongs_to_database(&path, plan)
             || (meta.is_file() && output.matches_itself(&path))
             || (on_disk.is_dir() && is_cache(&disk::resolve(&on_disk)));
         if is_explained {

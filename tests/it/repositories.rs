@@ -1,215 +1,278 @@
+//! A team's whole life in each kind of repository that git has.
+
 use crate::support::Sandbox;
 
-/// Up, commit, discard and restore, and cleanup, from the lead at `$S/repo`.
-fn whole_life(repo: &Sandbox) {
-    repo.sh("teamtree up w=a/ x=b/; test -z \"$(git -C $T/w status --porcelain)\"; work w a/f 1; put $T/w/a/g 2; git -C $T/w add a/g");
+/// Runs a team in the lead at `$S/repo`, through a refused commit, a discard and a restore.
+fn assert_a_team_works(repo: &Sandbox) {
+    repo.sh("teamtree up w=a/ x=b/");
+    assert_eq!(repo.sh("git -C $T/w status --porcelain"), "");
+    repo.sh("work w a/f 1; put $T/w/a/g 2; git -C $T/w add a/g");
     repo.fails("cd $T/x; put top 1; git add top; git commit -qm stray", 1)
         .says("may not write");
-    repo.sh("git -C $T/x rm -qf top; land c lead; teamtree cleanup --discard w; teamtree restore w; teamtree doctor; teamtree cleanup --commit");
+    repo.sh("git -C $T/x rm -qf top; land c lead");
+
+    repo.sh("teamtree cleanup --discard w; teamtree restore w; teamtree doctor");
+    repo.sh("teamtree cleanup --commit");
+
     assert_eq!(repo.sh("cat a/f a/g; git status --porcelain"), "1\n2");
     repo.assert_no_trace();
 }
 
-fn origin() -> Sandbox {
-    Sandbox::new().after("land b/f second; git config uploadpack.allowFilter true; cd ..; mv repo origin; mkdir repo")
+/// The usual repository is at `$S/origin`, with two commits, and `$S/repo` is empty.
+fn with_origin() -> Sandbox {
+    Sandbox::new()
+        .after("land b/f second; git config uploadpack.allowFilter true")
+        .after("cd ..; mv repo origin; mkdir repo")
+}
+
+fn made_by(git_init: &str) -> Sandbox {
+    Sandbox::empty().after(git_init).filled()
 }
 
 #[test]
-fn index_formats() {
+fn a_team_works_with_each_index_format() {
     for setting in [
         "git config core.splitIndex true; git update-index --split-index",
         "git config feature.manyFiles true; git update-index --index-version 4",
-        "git config core.autocrlf input; git config core.fileMode false; git config extensions.worktreeConfig true",
+        "git config core.autocrlf input; git config core.fileMode false
+        git config extensions.worktreeConfig true",
     ] {
-        whole_life(&Sandbox::new().after(setting));
+        assert_a_team_works(&Sandbox::new().after(setting));
     }
 }
 
 #[test]
 fn sparse_checkouts_stay_sparse() {
     for index in ["--no-sparse-index", "--sparse-index"] {
-        let repo = Sandbox::new().after(&format!(
-            "git sparse-checkout set {index} a; teamtree up probe; test ! -e $T/probe/b; teamtree cleanup"
-        ));
-        whole_life(&repo);
+        let repo = Sandbox::new().after(&format!("git sparse-checkout set {index} a"));
+
+        repo.sh("teamtree up probe; test ! -e $T/probe/b; teamtree cleanup");
+
+        assert_a_team_works(&repo);
         assert_eq!(repo.sh("git show main:b/f; test ! -e b"), "b");
     }
 }
 
 #[test]
-fn partial_and_shallow_clones() {
+fn a_team_works_in_partial_and_shallow_clones() {
     for options in ["--filter=blob:none", "--filter=tree:0", "--depth 1"] {
-        whole_life(&origin().after(&format!("git clone -q {options} file://$S/origin .")));
+        let clone = format!("git clone -q {options} file://$S/origin .");
+
+        assert_a_team_works(&with_origin().after(&clone));
     }
-    let repo = origin()
-        .after("git clone -q --filter=blob:none file://$S/origin .; teamtree up w --base HEAD~1");
+}
+
+#[test]
+fn a_partial_clone_fetches_the_files_of_an_older_base() {
+    let repo = with_origin().after("git clone -q --filter=blob:none file://$S/origin .");
+
+    repo.sh("teamtree up w --base HEAD~1");
+
     assert_eq!(repo.sh("cat $T/w/b/f"), "b");
 }
 
 #[test]
 fn a_shallow_history_without_a_merge_base_is_refused() {
-    let repo = origin()
-        .after("git -C $S/origin branch old HEAD~1; git clone -q --depth 1 --no-single-branch file://$S/origin .");
-    repo.fails("teamtree up w --base origin/old --into main", 1)
-        .says("no history in common")
-        .says("--unshallow");
+    let repo = with_origin()
+        .after("git -C $S/origin branch old HEAD~1")
+        .after("git clone -q --depth 1 --no-single-branch file://$S/origin .");
+
+    let at_up = repo.fails("teamtree up w --base origin/old --into main", 1);
     repo.sh("teamtree up w --base origin/old; work w a/f 1");
-    repo.fails("teamtree cleanup --into main", 1)
-        .says("no history in common");
+    let at_cleanup = repo.fails("teamtree cleanup --into main", 1);
+
+    at_up.says("no history in common").says("--unshallow");
+    at_cleanup.says("no history in common");
     assert!(repo.worktree("w").exists());
 }
 
 #[test]
-fn sha_256() {
-    whole_life(
-        &Sandbox::empty()
-            .after("git init -q --object-format=sha256")
-            .filled(),
-    );
+fn a_team_works_with_sha_256() {
+    assert_a_team_works(&made_by("git init -q --object-format=sha256"));
 }
 
 #[test]
-fn reftable() {
+fn a_team_works_with_reftable() {
     let repo = Sandbox::empty();
-    // It came with git 2.45.
-    if repo.run("git init -q --ref-format=reftable").code == 0 {
-        let repo = repo.filled();
-        whole_life(&repo);
-        repo.fails(
-            "teamtree up w=a/; work w a/f 3; land a/f 4; git -C $T/w cherry-pick main || teamtree cleanup --no-merge",
-            5,
-        )
-        .says("cherry-pick");
+    // Git has reftable from version 2.45 on.
+    if repo.run("git init -q --ref-format=reftable").code != 0 {
+        return;
     }
+    let repo = repo.filled();
+    assert_a_team_works(&repo);
+
+    repo.sh("teamtree up w=a/; work w a/f 3; land a/f 4; ! git -C $T/w cherry-pick main");
+
+    repo.fails("teamtree cleanup --no-merge", 5)
+        .says("cherry-pick");
 }
 
 #[test]
-fn relative_worktree_paths() {
-    // Git 2.48 and later use the setting; earlier ones pass over it.
-    whole_life(&Sandbox::new().after("git config worktree.useRelativePaths true"));
+fn a_team_works_with_relative_worktree_paths() {
+    // Git 2.48 and later use the setting. Earlier ones pass over it.
+    assert_a_team_works(&Sandbox::new().after("git config worktree.useRelativePaths true"));
 }
 
 #[test]
-fn a_separate_git_dir() {
-    whole_life(
-        &Sandbox::empty()
-            .after("git init -q --separate-git-dir $S/store")
-            .filled(),
+fn a_team_works_with_a_separate_git_dir() {
+    assert_a_team_works(&made_by("git init -q --separate-git-dir $S/store"));
+}
+
+#[test]
+fn the_lead_can_be_a_linked_worktree() {
+    let repo = with_origin().after("git -C $S/origin worktree add -q -b feature $S/repo");
+
+    assert_a_team_works(&repo);
+}
+
+#[test]
+fn the_lead_can_be_a_bare_repository_or_one_of_its_worktrees() {
+    let repo = with_origin()
+        .after("git clone -q --bare $S/origin $S/bare.git")
+        .after("git -C $S/bare.git worktree add -q $S/repo main");
+    assert_a_team_works(&repo);
+
+    repo.sh(
+        "cd $S/bare.git; teamtree up y=b/; T=$S/bare.teamtree work y b/f bare
+        teamtree status; teamtree cleanup",
     );
-}
 
-#[test]
-fn a_lead_that_is_a_linked_worktree() {
-    whole_life(&origin().after("git -C $S/origin worktree add -q -b feature $S/repo"));
-}
-
-#[test]
-fn a_bare_repository_with_worktrees() {
-    let repo =
-        origin().after("git clone -q --bare $S/origin $S/bare.git; git -C $S/bare.git worktree add -q $S/repo main");
-    whole_life(&repo);
-    repo.sh("cd $S/bare.git; teamtree up y=b/; T=$S/bare.teamtree work y b/f bare; teamtree status; teamtree cleanup");
     assert_eq!(repo.sh("cat b/f"), "bare");
 }
 
 #[test]
-fn a_lead_that_is_a_submodule() {
-    let repo = origin().after("git init -q; git submodule -q add $S/origin sub; save");
-    assert_eq!(
-        repo.sh("cd sub; teamtree up w=a/ >&2; T=$S/repo/sub.teamtree work w a/f 1; teamtree cleanup >&2; cat a/f"),
-        "1"
-    );
+fn the_lead_can_be_a_submodule() {
+    let repo = with_origin().after("git init -q; git submodule -q add $S/origin sub; save");
+
+    repo.sh("cd sub; teamtree up w=a/; T=$S/repo/sub.teamtree work w a/f 1; teamtree cleanup");
+
+    assert_eq!(repo.sh("cat sub/a/f"), "1");
 }
 
 #[test]
-fn odd_bytes_in_the_repositorys_path_and_in_file_names() {
-    let names = [r#"'with "spaces" é [x]*'"#, r"$'line\nbreak\\'"]
-        .into_iter()
-        .chain(cfg!(target_os = "linux").then_some(r"$'bad\xff'"));
+fn odd_bytes_can_be_in_the_repositorys_path_and_in_file_names() {
+    let mut names = vec![r#"'with "spaces" é [x]*'"#, r"$'line\nbreak\\'"];
+    if cfg!(target_os = "linux") {
+        names.push(r"$'bad\xff'");
+    }
     for name in names {
         let repo = Sandbox::new().after("hook post-commit 'echo ran >> $S/hooks'");
-        let enter = format!("n={name}; cd \"$S/$n\"; w=\"$S/$n.teamtree/w\"");
-        repo.sh(&format!("n={name}; cp -a . \"$S/$n\"; {enter}; put \"$n.local\" 1; teamtree up w=a/; cd \"$w\"; test -f \"$n.local\"; put \"a/$n\" 1; save; put \"scratch/$n\" 2; put \"b/$n\" 3"));
-        let claim = repo
-            .fails(&format!("{enter}; teamtree cleanup"), 3)
-            .hint("claim");
-        repo.sh(&format!("{enter}; {claim}; teamtree status --json; teamtree cleanup --commit; teamtree restore w"));
-        assert_eq!(
-            repo.sh(&format!(
-                "{enter}; cat \"a/$n\" \"$w/scratch/$n\" \"b/$n\" $S/hooks | xargs"
-            )),
-            "1 2 3 ran ran"
-        );
+        repo.sh(&format!("cp -a . $S/{name}"));
+        let in_copy = |script: &str| {
+            repo.run(&format!(
+                r#"n={name}; cd "$S/$n"; w="$S/$n.teamtree/w"; {script}"#
+            ))
+        };
+
+        in_copy(r#"put "$n.local" 1; teamtree up w=a/; test -f "$w/$n.local""#).exits(0);
+        in_copy(r#"cd "$w"; put "a/$n" 1; save; put "scratch/$n" 2; put "b/$n" 3"#).exits(0);
+        in_copy(&in_copy("teamtree cleanup").exits(3).hint("claim")).exits(0);
+        in_copy("teamtree status --json; teamtree cleanup --commit; teamtree restore w").exits(0);
+
+        let contents = in_copy(r#"cat "a/$n" "$w/scratch/$n" "b/$n" $S/hooks | xargs"#);
+        assert_eq!(contents.stdout, "1 2 3 ran ran\n");
     }
 }
 
 #[test]
-fn git_lfs() {
-    let repo =
-        Sandbox::new().after("git lfs install; git lfs track 'a/*'; git add --renormalize .; save");
-    whole_life(&repo);
-    assert!(
-        repo.sh("git show main:a/f")
-            .starts_with("version https://git-lfs")
-    );
+#[ignore = "needs git-lfs"]
+fn a_team_works_with_git_lfs() {
+    let repo = Sandbox::new().after("git lfs install; git lfs track 'a/*'");
+    repo.sh("git add --renormalize .; save");
+
+    assert_a_team_works(&repo);
+
+    repo.run("git show main:a/f")
+        .says("version https://git-lfs");
 }
 
 #[test]
-fn git_crypt() {
-    let repo = Sandbox::new().after(
-        "git-crypt init; put .gitattributes 'a/* filter=git-crypt diff=git-crypt'; git add --renormalize .; save",
-    );
-    whole_life(&repo);
-    repo.sh("git cat-file blob main:a/f | grep -qa GITCRYPT; test -z \"$(find .git/teamtree -name git-crypt)\"");
+#[ignore = "needs git-crypt"]
+fn a_team_works_with_git_crypt_and_no_key_stays_behind() {
+    let repo = Sandbox::new()
+        .after("git-crypt init; put .gitattributes 'a/* filter=git-crypt diff=git-crypt'")
+        .after("git add --renormalize .; save");
+
+    assert_a_team_works(&repo);
+
+    repo.run("git cat-file blob main:a/f").says("GITCRYPT");
+    assert_eq!(repo.sh("find .git/teamtree -name git-crypt"), "");
 }
 
+/// The lead has `a/lib` with `inner` in it, and has not checked out `b/other`. No remote is there.
 fn with_submodules() -> Sandbox {
-    Sandbox::new().after("for r in inner lib other; do git init -q $S/$r; (cd $S/$r; put f $r; put .gitignore notes; save); done
+    Sandbox::new().after(
+        "for it in inner lib other; do
+            git init -q $S/$it; (cd $S/$it; put f $it; put .gitignore notes; save)
+        done
         (cd $S/lib; git submodule -q add $S/inner inner; save)
-        git submodule -q add $S/lib a/lib; git submodule -q add $S/other b/other; git submodule -q update --init --recursive; save
-        git submodule -q deinit b/other; git -C a/lib switch -q --detach; mkdir $S/offline; mv $S/inner $S/lib $S/other $S/offline
-        git config --global protocol.file.allow user; teamtree up w=a/")
+        git submodule -q add $S/lib a/lib; git submodule -q add $S/other b/other
+        git submodule -q update --init --recursive; save
+        git submodule -q deinit b/other; git -C a/lib switch -q --detach
+        mkdir $S/offline; mv $S/inner $S/lib $S/other $S/offline
+        git config --global protocol.file.allow user
+        teamtree up w=a/",
+    )
 }
 
 #[test]
-fn submodules_are_checked_out_where_the_lead_has_them_and_their_commits_come_back() {
+fn submodules_are_checked_out_where_the_lead_has_them() {
     let repo = with_submodules();
-    assert_eq!(
-        repo.sh(
-            "cd $T/w; cat a/lib/f a/lib/inner/f; ls b/other; git status --porcelain; git -C a/lib remote get-url origin"
-        ),
-        format!("lib\ninner\n{}/lib", repo.top.display())
-    );
-    repo.sh("cd $T/w/a/lib; put f new; save; put notes mine; teamtree path w; cd ../..; save; put b/other/stray 1");
-    repo.run("teamtree cleanup")
-        .exits(0)
-        .says("a/lib/notes")
-        .says("b/other");
-    assert_eq!(repo.sh("teamtree gc --older-than 0 >&2; git -C a/lib gc -q --prune=now; cat a/lib/f; git status --porcelain; git config submodule.a/lib.active"), "new\ntrue");
+
+    assert_eq!(repo.sh("cd $T/w; cat a/lib/f a/lib/inner/f"), "lib\ninner");
+    assert_eq!(repo.sh("cd $T/w; ls b/other; git status --porcelain"), "");
+    let remote = repo.sh("git -C $T/w/a/lib remote get-url origin");
+    assert_eq!(remote, repo.top.join("lib").to_str().unwrap());
+}
+
+#[test]
+fn the_commits_of_a_submodule_come_back_and_its_ignored_files_are_rescued() {
+    let repo = with_submodules()
+        .after("cd $T/w/a/lib; put f new; save; put notes mine; teamtree path w")
+        .after("cd $T/w; save; put b/other/stray 1");
+
+    let cleanup = repo.run("teamtree cleanup").exits(0);
+    repo.sh("teamtree gc --older-than 0; git -C a/lib gc -q --prune=now");
+
+    cleanup.says("a/lib/notes").says("b/other");
+    assert_eq!(repo.sh("cat a/lib/f; git status --porcelain"), "new");
+    assert_eq!(repo.sh("git config submodule.a/lib.active"), "true");
 }
 
 #[test]
 fn unfinished_work_in_a_submodule_is_kept_and_can_be_restored() {
     let repo = with_submodules()
-        .after("git config submodule.a/lib.ignore all; cd $T/w/a/lib; put g committed; save; put inner/f draft");
+        .after("git config submodule.a/lib.ignore all")
+        .after("cd $T/w/a/lib; put g committed; save; put inner/f draft");
+
     repo.fails("teamtree cleanup", 5).says("a/lib");
-    assert_eq!(repo.sh("teamtree cleanup --discard >&2; teamtree restore w >&2; cd $T/w/a/lib; git show HEAD:g; cat inner/f; git status --porcelain"), "committed\ndraft\n M inner");
+    repo.sh("teamtree cleanup --discard; teamtree restore w");
+
+    assert_eq!(
+        repo.sh("cd $T/w/a/lib; git show HEAD:g; cat inner/f; git status --porcelain"),
+        "committed\ndraft\n M inner"
+    );
 }
 
 #[test]
 fn doctor_checks_a_deleted_worktrees_submodules_out_again() {
+    let repo = with_submodules().after("rm -rf $T/w");
+
+    repo.sh("teamtree doctor --fix");
+
     assert_eq!(
-        with_submodules()
-            .sh("rm -rf $T/w; teamtree doctor --fix >&2; cat $T/w/a/lib/f; git -C $T/w status --porcelain"),
+        repo.sh("cat $T/w/a/lib/f; git -C $T/w status --porcelain"),
         "lib"
     );
 }
 
 #[test]
 fn a_submodule_that_a_teammate_adds_reaches_the_lead() {
-    let repo = Sandbox::new().after("git init -q $S/lib; (cd $S/lib; put f 1; save); teamtree up w; cd $T/w; git submodule -q add $S/lib lib; (cd lib; put f 2; save); save");
-    assert_eq!(
-        repo.sh("teamtree cleanup >&2; teamtree gc --older-than 0 >&2; git submodule -q update --init; cat lib/f"),
-        "2"
-    );
+    let repo = Sandbox::new().after("git init -q $S/lib; (cd $S/lib; put f 1; save)");
+    repo.sh("teamtree up w; cd $T/w; git submodule -q add $S/lib lib");
+    repo.sh("cd $T/w; (cd lib; put f 2; save); save");
+
+    repo.sh("teamtree cleanup; teamtree gc --older-than 0; git submodule -q update --init");
+
+    assert_eq!(repo.sh("cat lib/f"), "2");
 }

@@ -1,11 +1,12 @@
 //! Divides a repository among a few teammates, so that each gets about as much of the code.
 //!
-//! The code is cut into parts, and each part goes to the teammate that has the least so far:
+//! The code is cut into parts. The large parts are dealt out first, and the small ones then fill
+//! up the shares in runs, since folders with similar names tend to belong together:
 //!
 //! ```text
 //! crates/core   50 files      core    crates/core/
-//! crates/cli    30 files      cli     crates/cli/, docs/
-//! crates/web    25 files      web     crates/web/, crates/log/
+//! crates/cli    30 files      cli     crates/cli/, crates/log/
+//! crates/web    25 files      web     crates/web/, docs/
 //! crates/log    10 files      tests   the test folders, after the other three
 //! docs          10 files
 //! ```
@@ -23,7 +24,7 @@ use crate::names::Name;
 
 /// The most teammates besides the one for tests. More would be a crowd to lead.
 const MOST: usize = 3;
-/// A folder with fewer files is never cut up, unless a workspace does so.
+/// A folder with fewer files is never cut up, except into the members of a workspace.
 const WORTH_CUTTING: usize = 40;
 const TEST_FOLDERS: &str = "tests Tests test e2e spec __tests__ integration-tests";
 /// These top-level folders are seldom anyone's to work on.
@@ -53,6 +54,8 @@ struct Part {
 struct Group {
     name: String,
     folders: Vec<String>,
+    /// The folders in those that have no pattern of their own, but may have their own tests.
+    inner: Vec<String>,
 }
 
 pub fn propose(project: &Project) -> Vec<Proposal> {
@@ -68,7 +71,10 @@ pub fn propose(project: &Project) -> Vec<Proposal> {
         let owns = group.folders.iter().map(|folder| format!("{folder}/"));
         add(&mut team, &group.name, owns.collect());
     }
-    let folders: Vec<&String> = groups.iter().flat_map(|group| &group.folders).collect();
+    let folders = groups
+        .iter()
+        .flat_map(|it| it.folders.iter().chain(&it.inner));
+    let folders: Vec<&String> = folders.collect();
     team.push(Proposal {
         name: Name::nearest("tests"),
         owns: test_patterns(project, &folders),
@@ -167,6 +173,7 @@ fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
         let group = groups.entry(owner).or_insert_with(|| Group {
             name: name.to_owned(),
             folders: Vec::new(),
+            inner: Vec::new(),
         });
         group.folders.push(folder.to_owned());
     }
@@ -195,31 +202,89 @@ fn by_size(project: &Project) -> Vec<Group> {
     let substantial = parts.iter().filter(|part| 10 * part.size >= total).count();
     let count = substantial.max((total + largest / 2) / largest).min(MOST);
 
-    let mut shares: Vec<Vec<&Part>> = vec![Vec::new(); count];
-    for part in &parts {
-        let load = |share: &&mut Vec<&Part>| share.iter().map(|it| it.size).sum::<usize>();
-        if let Some(smallest) = shares.iter_mut().min_by_key(load) {
-            smallest.push(part);
-        }
-    }
-    let groups = shares.iter().map(|share| group_of(share, &parts));
-    let mut groups: Vec<Group> = groups.collect();
+    let mut shares = share_out(parts, count, total);
+    shorten_lists(&mut shares);
+    let mut groups: Vec<Group> = shares
+        .iter()
+        .filter_map(|it| group_of(it, &shares))
+        .collect();
     groups.sort_by(|a, b| a.folders.cmp(&b.folders));
     groups
 }
 
-/// Names a share after its largest part, and leaves out the folders that it gets anyway.
-fn group_of(share: &[&Part], all: &[Part]) -> Group {
-    let has_folder_around = |part: &Part| {
-        let around = all.iter().filter(|it| is_inside(&part.folder, &it.folder));
+fn load(share: &[Part]) -> usize {
+    share.iter().map(|part| part.size).sum()
+}
+
+/// `parts` has the largest first, and their sizes add up to `total`.
+fn share_out(parts: Vec<Part>, count: usize, total: usize) -> Vec<Vec<Part>> {
+    let mut shares: Vec<Vec<Part>> = (0..count).map(|_| Vec::new()).collect();
+    let mut small = Vec::new();
+    for part in parts {
+        match shares.iter_mut().min_by_key(|share| load(share)) {
+            Some(lightest) if 10 * part.size >= total => lightest.push(part),
+            _ => small.push(part),
+        }
+    }
+    small.sort_by(|a, b| a.folder.cmp(&b.folder));
+    let mut small = small.into_iter().peekable();
+    shares.sort_by_key(|share| Reverse(load(share)));
+    let mut left = total;
+    for (share, shares_left) in shares.iter_mut().zip((1..=count).rev()) {
+        let fair = left / shares_left;
+        while let Some(part) = small.next_if(|part| load(share) + part.size / 2 <= fair) {
+            share.push(part);
+        }
+        left -= load(share);
+    }
+    shares
+}
+
+/// Gives a folder of many parts to the teammate with most of them, in place of that long list.
+fn shorten_lists(shares: &mut [Vec<Part>]) {
+    const MANY: usize = 5;
+    let all: Vec<String> = shares
+        .iter()
+        .flatten()
+        .map(|it| it.folder.clone())
+        .collect();
+    let parents: BTreeSet<&str> = all.iter().map(|folder| parent(folder)).collect();
+    for folder in parents {
+        let parts_in = |share: &[Part]| {
+            share
+                .iter()
+                .filter(|it| parent(&it.folder) == folder)
+                .count()
+        };
+        let is_free = !folder.is_empty() && !all.iter().any(|owned| owned == folder);
+        if is_free
+            && let Some(share) = shares.iter_mut().max_by_key(|share| parts_in(share))
+            && parts_in(share) >= MANY
+        {
+            let folder = folder.to_owned();
+            share.push(Part { folder, size: 0 });
+        }
+    }
+}
+
+/// Names a share after its largest part. A folder that it gets anyway needs no pattern.
+fn group_of(share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
+    let has_folder_around = |folder: &String| {
+        let around = shares
+            .iter()
+            .flatten()
+            .filter(|it| is_inside(folder, &it.folder));
         let nearest = around.max_by_key(|outer| outer.folder.len());
         nearest.is_some_and(|outer| share.iter().any(|own| own.folder == outer.folder))
     };
-    let needed = share.iter().filter(|part| !has_folder_around(part));
-    let mut folders: Vec<String> = needed.map(|part| part.folder.clone()).collect();
-    folders.sort();
-    let name = last_segment(&share[0].folder).to_owned();
-    Group { name, folders }
+    let largest = share.iter().min_by_key(|part| Reverse(part.size))?;
+    let all: BTreeSet<String> = share.iter().map(|part| part.folder.clone()).collect();
+    let (inner, folders) = all.into_iter().partition(has_folder_around);
+    Some(Group {
+        name: last_segment(&largest.folder).to_owned(),
+        folders,
+        inner,
+    })
 }
 
 /// Cuts the code into top-level folders and workspace members, and cuts up any that is too large.
@@ -238,7 +303,11 @@ fn parts(project: &Project) -> Vec<Part> {
         parts.extend(cut(project, top, outermost.collect()));
     }
     let total: usize = parts.iter().map(|part| part.size).sum();
-    let is_too_large = |part: &Part| part.size >= WORTH_CUTTING && 2 * part.size > total;
+    // A package, like the manual, is best kept in one pair of hands.
+    let is_one_piece = |folder: &str| members.contains(folder) || folder == "docs";
+    let is_too_large = |part: &Part| {
+        part.size >= WORTH_CUTTING && 2 * part.size > total && !is_one_piece(&part.folder)
+    };
     // A folder that is mostly loose files stays too large, so each is tried only once.
     let mut tried = BTreeSet::new();
     while let Some(n) = parts

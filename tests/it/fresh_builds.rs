@@ -1,0 +1,72 @@
+//! A source is never older than output that was built from another version of it.
+
+use crate::support::Sandbox;
+
+/// `build` copies `a/f` to `$1`, but only if the source is newer, as `make` would.
+const BUILD: &str = r#"build() {
+    if ! test -e "$1" || test a/f -nt "$1"; then mkdir -p "$(dirname "$1")"; cp a/f "$1"; fi
+    cat "$1"
+}
+"#;
+
+fn build_in(repo: &Sandbox, folder: &str, output: &str) -> String {
+    repo.sh(&format!("{BUILD} cd {folder}; build {output}"))
+}
+
+#[test]
+fn carried_output_of_the_leads_uncommitted_code_is_built_again() {
+    for output in ["scratch/out", "node_modules/out"] {
+        let repo = Sandbox::new().after("put .worktreeinclude 'scratch\nnode_modules'");
+        repo.sh("put a/f uncommitted");
+        assert_eq!(build_in(&repo, ".", output), "uncommitted");
+
+        repo.sh(&format!("teamtree up w; test -f $T/w/{output}"));
+
+        assert_eq!(build_in(&repo, "$T/w", output), "a");
+    }
+}
+
+#[test]
+fn carried_output_keeps_its_own_order() {
+    let repo = Sandbox::new().after(
+        "put .worktreeinclude node_modules; put node_modules/new 1; put node_modules/old 1
+        touch -t 202002020000 node_modules/new; touch -t 202001010000 node_modules/old",
+    );
+
+    repo.sh("teamtree up w");
+
+    repo.sh("cd $T/w/node_modules; test new -nt old");
+}
+
+#[test]
+fn sync_dates_a_new_setting_after_the_output_and_new_output_before_the_sources() {
+    let repo = Sandbox::new().after("put .worktreeinclude scratch; teamtree up w");
+    repo.sh("put $T/w/node_modules/built 1; sleep 1");
+
+    repo.sh("put .env CHANGED=1; touch -t 202001010000 .env; put scratch/f.o lead; teamtree sync");
+
+    repo.sh("cd $T/w; test .env -nt node_modules/built; test a/f -nt scratch/f.o");
+}
+
+#[test]
+fn restored_output_is_built_again_from_committed_and_uncommitted_sources() {
+    for later_work in ["work w a/f newer", "put $T/w/a/f newer"] {
+        let repo = Sandbox::with_w();
+        assert_eq!(build_in(&repo, "$T/w", "scratch/out"), "a");
+        repo.sh(later_work);
+
+        repo.sh("teamtree cleanup --discard; teamtree restore w; test -f $T/w/scratch/out");
+
+        assert_eq!(build_in(&repo, "$T/w", "scratch/out"), "newer");
+    }
+}
+
+#[test]
+fn a_source_from_a_spare_is_newer_than_output_kept_outside_the_worktree() {
+    let repo = Sandbox::new().team_file("spares = 1");
+    repo.sh("teamtree up w; teamtree cleanup; put $S/out other-version; sleep 3");
+
+    repo.sh("teamtree up w");
+
+    assert_eq!(build_in(&repo, "$T/w", "$S/out"), "a");
+}
