@@ -6,9 +6,11 @@
 
 pub mod cli;
 
-pub mod hosts;
-
 pub mod ops;
+
+pub mod agents;
+
+pub mod hosts;
 
 pub mod integrate;
 

@@ -1,25 +1,42 @@
-//! The commands that connect a team to agent hosts.
+//! The commands that start agents, wait for them, and connect a team to agent hosts.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::args::{DryRun, One, examples};
+use super::args::{DryRun, One, Several, examples};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
-use crate::error::Result;
-use crate::hosts::claude::{environment, launch};
-use crate::hosts::install::{self, Direction};
-use crate::hosts::{self, Host};
+use crate::error::{Result, cannot};
+use crate::hosts::{Attendance, Host};
 use crate::names::Team;
+use crate::ops::install::{self, Direction};
+use crate::ops::{brief, enter, hook, launch, start, wait};
+use crate::text;
 use crate::workspace::{Effect, Workspace};
-use crate::{ops, text};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Bring teammates up, and start an agent in each with its brief and its task
+    #[command(after_help = examples!(
+        "teamtree start",
+        "teamtree start backend --agent codex --task 'Add search'",
+        "teamtree start --headless && teamtree wait && teamtree cleanup"
+    ))]
+    Start(Start),
+    /// Wait until the teammates' agents have finished
+    #[command(after_help = examples!("teamtree wait", "teamtree wait backend --timeout 600"))]
+    Wait {
+        #[command(flatten)]
+        names: Several,
+        /// Give up after this long, and leave the agents running
+        #[arg(long, value_name = "SECONDS")]
+        timeout: Option<u64>,
+    },
     /// Print what to tell a teammate: its folder, files, ports and how to finish
-    #[command(after_help = examples!("teamtree run backend -- codex \"$(teamtree brief backend)\""))]
+    #[command(after_help = examples!("teamtree brief backend"))]
     Brief(One),
     /// Start Claude Code as the team's lead, with the guards on
     #[command(after_help = examples!("teamtree claude -- 'Add search, with the team'"))]
@@ -42,9 +59,52 @@ pub enum Command {
         /// The agent host
         host: Host,
     },
-    /// The variables of the teammate whose worktree this is, for Claude Code's shell
+    /// Run the agent that `start` has ordered for this worktree
     #[command(hide = true)]
-    Exports,
+    Supervise,
+    /// Run a host's shell script in the worktree that the hook has marked it with
+    #[command(hide = true)]
+    Enter {
+        host: Host,
+        shell: OsString,
+        script: OsString,
+    },
+}
+
+#[derive(Args)]
+pub struct Start {
+    #[command(flatten)]
+    names: Several,
+    /// The agent host, in place of the team file's `agent`
+    #[arg(long, value_name = "HOST")]
+    agent: Option<Host>,
+    /// What each is to do, in place of the team file's `task`
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    task: Option<String>,
+    /// Run them in the background with a log each, and not in tmux panes
+    #[arg(long)]
+    headless: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+    /// More arguments for each agent
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+impl From<Start> for start::Request {
+    fn from(args: Start) -> start::Request {
+        start::Request {
+            names: args.names.names,
+            agent: args.agent,
+            task: args.task,
+            attendance: if args.headless {
+                Attendance::Headless
+            } else {
+                Attendance::Interactive
+            },
+            arguments: args.arguments,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -62,71 +122,75 @@ pub(super) fn dispatch(
     format: Format,
 ) -> Result<u8> {
     let open = || Workspace::open(folder, label.clone()?, terminal::show_progress);
+    let edit = |args: HostEdit, direction| {
+        format.report(install::edit(
+            &open()?,
+            args.host,
+            direction,
+            args.dry_run.effect(),
+        )?)
+    };
     match command {
-        Command::Brief(one) => format.report(ops::brief::brief(&open()?, &one.name)?),
-        Command::Claude { dry_run, arguments } => claude(&open()?, &arguments, dry_run.effect()),
-        Command::Install(args) => format.report(install::edit(
-            &open()?,
-            args.host,
-            Direction::Install,
-            args.dry_run.effect(),
-        )?),
-        Command::Uninstall(args) => format.report(install::edit(
-            &open()?,
-            args.host,
-            Direction::Uninstall,
-            args.dry_run.effect(),
-        )?),
-        Command::Hook { host } => {
-            let start = std::path::absolute(folder).unwrap_or_else(|_| PathBuf::from("/"));
-            let answer = hosts::hook(
-                host,
-                &start,
-                &label.clone().unwrap_or_default(),
-                std::io::stdin().lock(),
-            );
-            terminal::print_exactly(&answer.stdout)?;
-            terminal::tell(&answer.stderr);
-            Ok(answer.exit)
+        Command::Start(args) => {
+            let effect = args.dry_run.effect();
+            format.outcome(start::start(&open()?, &args.into(), effect)?)
         }
-        Command::Exports => {
-            let ws = open()?;
-            let state = ws.store.read()?;
-            let exports = state
-                .at(&ws.cwd)
-                .map(|mate| environment::exports(mate, &state));
-            terminal::print_exactly(exports.unwrap_or_default().as_bytes()).map(|_| 0)
+        Command::Wait { names, timeout } => {
+            let timeout = timeout.map(Duration::from_secs);
+            format.outcome(wait::wait(&open()?, &names.names, timeout)?)
+        }
+        Command::Brief(one) => format.report(brief::brief(&open()?, &one.name)?),
+        Command::Claude { dry_run, arguments } => {
+            lead(&open()?, Host::CLAUDE, &arguments, dry_run.effect())
+        }
+        Command::Install(args) => edit(args, Direction::Install),
+        Command::Uninstall(args) => edit(args, Direction::Uninstall),
+        Command::Hook { host } => answer_hook(host, folder, &label.clone().unwrap_or_default()),
+        Command::Supervise => start::supervise::supervise(&open()?),
+        Command::Enter {
+            host,
+            shell,
+            script,
+        } => {
+            let cause = enter::exec(host, &shell, &script, terminal::show_progress)?;
+            Err(cannot("run", Path::new(&shell))(cause))
         }
     }
 }
 
-/// Standard output is Claude Code's, so all that teamtree says goes to standard error.
-fn claude(ws: &Workspace, theirs: &[OsString], effect: Effect) -> Result<u8> {
-    launch::arguments(ws, theirs)?;
-    let is_news = |report: &ops::up::Report| {
-        report
-            .teammates
-            .iter()
-            .any(|mate| mate.change != ops::up::Change::Unchanged)
-    };
-    launch::allocate(ws, effect)?
-        .filter(is_news)
-        .inspect(|report| terminal::tell(&Page::of(report)));
-    let arguments = launch::arguments(ws, theirs)?;
+fn answer_hook(host: Host, folder: &Path, label: &Team) -> Result<u8> {
+    let start = std::path::absolute(folder).unwrap_or_else(|_| PathBuf::from("/"));
+    let reply = hook::answer(host, &start, label, std::io::stdin().lock());
+    terminal::print_exactly(&reply.stdout)?;
+    terminal::tell(&reply.stderr);
+    Ok(reply.exit)
+}
+
+/// Runs a host as the lead. Standard output is the host's, so teamtree speaks on standard error.
+fn lead(ws: &Workspace, host: Host, arguments: &[OsString], effect: Effect) -> Result<u8> {
+    // A first plan refuses bad arguments before any teammate is made. The second knows the team.
+    launch::Plan::make(ws, host, arguments)?;
+    if let Some(report) = launch::bring_up_roster(ws, effect)? {
+        terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
+    }
+    let plan = launch::Plan::make(ws, host, arguments)?;
     if effect == Effect::DryRun {
-        let words = arguments
-            .iter()
-            .map(|argument| text::quote(argument.as_encoded_bytes()));
-        return terminal::print_exactly(format!("claude {}\n", text::join(words, " ")).as_bytes())
-            .map(|_| 0);
+        let words = plan.invocation.arguments.iter();
+        let quoted = text::join(words.map(|word| text::quote(word.as_encoded_bytes())), " ");
+        terminal::print_exactly(format!("{} {quoted}\n", plan.program).as_bytes())?;
+        return Ok(0);
     }
     terminal::end_progress();
-    let status = launch::run(ws, &arguments);
+    let status = plan.run(ws);
     match launch::tidy(ws) {
-        Ok(outcome) => terminal::tell(&Page::with(|page| {
-            render::after_session(page, &outcome.report)
-        })),
-        Err(error) => drop(complain(&error)),
+        Ok(outcome) => {
+            terminal::tell(&Page::with(|page| {
+                render::after_session(page, &outcome.report)
+            }));
+        }
+        Err(error) => {
+            complain(&error);
+        }
     }
     status
 }

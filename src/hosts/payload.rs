@@ -1,37 +1,19 @@
-//! A hook's input: the fields that teamtree uses, from every host. Others are ignored.
+//! A hook's input: one JSON object, whose fields each adapter reads by its host's names.
 
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::PathBuf;
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::Host;
-use crate::error::{Error, Result};
+use super::event::Event;
+use crate::error::Result;
 use crate::limits;
+use crate::problem::Agents;
 use crate::system::disk;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Payload {
-    pub hook_event_name: String,
-    pub session_id: String,
-    pub cwd: Option<PathBuf>,
-    pub tool_name: Option<String>,
-    /// Left unparsed: it may hold a whole file, and half of a surrogate pair in that.
-    tool_input: Option<Box<RawValue>>,
-    pub transcript_path: Option<PathBuf>,
-    pub agent_id: Option<String>,
-    pub teammate_name: Option<String>,
-    /// Of a worktree to make.
-    pub name: Option<String>,
-    pub worktree_path: Option<PathBuf>,
-    pub cursor_version: Option<Value>,
-    pub workspace_roots: Option<Vec<PathBuf>>,
-}
-
+/// The lines of a patch in the `apply_patch` format that name a file.
 const PATCH_HEADERS: [&str; 4] = [
     "*** Add File: ",
     "*** Update File: ",
@@ -39,81 +21,77 @@ const PATCH_HEADERS: [&str; 4] = [
     "*** Move to: ",
 ];
 
+/// A JSON object. A field is parsed only when it is asked for, since one that nobody needs may
+/// hold a whole file, or text that is not valid Unicode.
+#[derive(Default)]
+pub struct Payload(HashMap<String, Box<RawValue>>);
+
 impl Payload {
     pub fn read(input: impl Read) -> Result<Payload> {
         let text = disk::read_limited(input, limits::PAYLOAD_BYTES)?;
-        let mut payload: Payload = serde_json::from_str(&text)
-            .map_err(|cause| Error::usage(format!("it is not the JSON of a hook call: {cause}")))?;
-        if payload.hook_event_name.is_empty() {
-            payload
-                .tool_name
-                .as_ref()
-                .ok_or_else(|| Error::usage("it names no event and no tool"))?;
-            payload.hook_event_name = "PreToolUse".into();
+        match serde_json::from_str(&text) {
+            Ok(fields) => Ok(Payload(fields)),
+            Err(cause) => Err(Agents::UnreadableCall { cause: &cause }.into()),
         }
-        Ok(payload)
     }
 
-    pub fn tool(&self) -> &str {
-        self.tool_name.as_deref().unwrap_or_default()
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value.get() != "null")
     }
 
-    pub fn input(&self, key: &str) -> Option<String> {
-        let fields: HashMap<String, &RawValue> =
-            serde_json::from_str(self.tool_input.as_ref()?.get()).ok()?;
-        serde_json::from_str(fields.get(key)?.get())
-            .ok()
-            .filter(|text: &String| !text.is_empty())
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(key)?.get()).ok()
     }
 
-    pub fn whole_input(&self) -> Result<Value> {
-        let text = self.tool_input.as_ref().map_or("null", |input| input.get());
-        serde_json::from_str(text)
-            .map_err(|cause| Error::usage(format!("the tool's input cannot be read: {cause}")))
+    /// Returns a field that is a string and is not empty.
+    pub(super) fn text(&self, key: &str) -> Option<String> {
+        self.get(key).filter(|text: &String| !text.is_empty())
     }
 
-    pub fn is_edit(&self, host: Host) -> bool {
-        let tools: &[&str] = match host {
-            Host::Claude => &["Write", "Edit", "MultiEdit", "NotebookEdit"],
-            Host::Codex => &["apply_patch"],
-            Host::Gemini => &["write_file", "replace"],
-            Host::Cursor => &["Write", "Edit", "Delete"],
-        };
-        tools.contains(&self.tool())
+    pub(super) fn path(&self, key: &str) -> Option<PathBuf> {
+        self.text(key).map(PathBuf::from)
     }
 
-    /// The files that the tool call writes. An edit that names none cannot be judged.
-    pub fn edited_files(&self, host: Host) -> Result<Vec<PathBuf>> {
-        let files: Vec<String> = match host {
-            _ if !self.is_edit(host) => return Ok(Vec::new()),
-            Host::Codex => {
-                let file_of = |line: &str| {
-                    PATCH_HEADERS
-                        .iter()
-                        .find_map(|header| line.trim().strip_prefix(header))
-                        .map(str::to_owned)
-                };
-                self.input("command")
-                    .unwrap_or_default()
-                    .lines()
-                    .filter_map(file_of)
-                    .collect()
-            }
-            _ => ["file_path", "notebook_path"]
-                .iter()
-                .filter_map(|key| self.input(key))
-                .collect(),
-        };
-        if files.is_empty() {
-            return Err(Error::usage(format!(
-                "the call of {} names no file",
-                self.tool()
-            )));
+    /// Returns a field that is an object, or a string that holds one. Any other gives no fields.
+    pub(super) fn object(&self, key: &str) -> Payload {
+        let in_string = || serde_json::from_str(&self.text(key)?).ok();
+        Payload(self.get(key).or_else(in_string).unwrap_or_default())
+    }
+
+    /// Returns the name of the event. A call that has a tool and no event is `before_tool`.
+    pub(super) fn event_name(&self, before_tool: &str) -> Result<String> {
+        match self.text("hook_event_name") {
+            Some(name) => Ok(name),
+            None if self.has("tool_name") => Ok(before_tool.to_owned()),
+            None => Err(Agents::CallWithoutEvent.into()),
         }
+    }
+
+    /// Returns the files in these fields, for a host that takes `~/` for the home folder.
+    pub(super) fn files(&self, keys: &[&str]) -> Vec<PathBuf> {
         let in_home = |file: &str| Some(std::env::home_dir()?.join(file.strip_prefix("~/")?));
-        Ok(files
-            .into_iter()
+        keys.iter()
+            .filter_map(|key| self.text(key))
             .map(|file| in_home(&file).unwrap_or_else(|| file.into()))
-            .collect())
+            .collect()
     }
+}
+
+/// Returns every file that a patch in the `apply_patch` format adds, changes, deletes or moves to.
+pub(super) fn files_in_patch(patch: Option<String>) -> Vec<PathBuf> {
+    let file_of = |line: &str| {
+        let mut headers = PATCH_HEADERS.iter();
+        let file = headers.find_map(|header| line.trim().strip_prefix(header))?;
+        Some(PathBuf::from(file.trim_start()))
+    };
+    let patch = patch.unwrap_or_default();
+    patch.lines().filter_map(file_of).collect()
+}
+
+/// Makes the event of an edit. One that names no file cannot be judged.
+pub(super) fn edit(tool: &str, files: Vec<PathBuf>) -> Result<Event> {
+    if files.is_empty() {
+        return Err(Agents::EditWithoutFile { tool }.into());
+    }
+    Ok(Event::Edit(files))
 }

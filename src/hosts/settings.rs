@@ -1,58 +1,62 @@
-//! Adding to a host's JSON settings, and taking just that out again.
+//! Adds to a host's JSON settings, and takes just that out again.
+//!
+//! ```text
+//! the user's   {"hooks": {"Stop": [theirs]}}
+//! merged       {"hooks": {"Stop": [theirs, ours], "PreToolUse": [ours]}}
+//! ```
+//!
+//! The user may go on editing the file, so taking ours out cannot just bring the old text back.
 
-use serde_json::Value;
+use std::path::Path;
 
-use super::Host;
+use serde_json::{Map, Value, json};
+
 use crate::error::{Error, Result};
+use crate::system::disk;
 
-/// Objects gain keys, lists gain what they lack, and other values are replaced.
+/// This follows the hook's command for a host that would let an edit through if the hook failed.
+pub(super) const OR_BLOCK: &str = " || exit 2";
+
+/// Merges settings. Objects gain keys, lists gain what they lack, and other values are replaced.
 pub fn merge_into(settings: &mut Value, more: &Value) -> Result<()> {
+    let mismatch = |kind: &str, found: &Value| {
+        Err(Error::usage(format!("expected {kind}, and found {found}")))
+    };
     match (settings, more) {
         (Value::Object(settings), Value::Object(more)) => {
             for (key, value) in more {
-                merge_into(settings.entry(key).or_insert(Value::Null), value)
-                    .map_err(|error| error.within(key))?;
+                let present = settings.entry(key).or_insert(Value::Null);
+                merge_into(present, value).map_err(|error| error.within(key))?;
             }
         }
-        (Value::Array(list), Value::Array(more)) => list.extend(
-            more.iter()
-                .filter(|item| !list.contains(item))
-                .cloned()
-                .collect::<Vec<_>>(),
-        ),
-        (present, Value::Object(_) | Value::Array(_)) if !present.is_null() => {
-            return Err(Error::usage(format!(
-                "expected {}, and found {present}",
-                if more.is_object() {
-                    "an object"
-                } else {
-                    "a list"
+        (Value::Array(list), Value::Array(more)) => {
+            for item in more {
+                if !list.contains(item) {
+                    list.push(item.clone());
                 }
-            )));
+            }
         }
+        (present, Value::Object(_)) if !present.is_null() => return mismatch("an object", present),
+        (present, Value::Array(_)) if !present.is_null() => return mismatch("a list", present),
         (present, _) => *present = more.clone(),
     }
     Ok(())
 }
 
-/// The reverse of `merge_into`: what `original` had stays. Says whether nothing is left.
+/// Reverses `merge_into`, keeping what `original` had. Returns true if nothing is left.
 pub fn take_out(settings: &mut Value, added: &Value, original: &Value) -> bool {
     match (settings, added) {
         (Value::Object(settings), Value::Object(added)) => {
-            settings.retain(|key, value| {
-                added
-                    .get(key)
-                    .is_none_or(|added| !take_out(value, added, &original[key]))
+            settings.retain(|key, value| match added.get(key) {
+                Some(added) => !take_out(value, added, &original[key]),
+                None => true,
             });
             settings.is_empty() && original.is_null()
         }
         (Value::Array(list), Value::Array(added)) => {
-            list.retain(|item| {
-                !added.contains(item)
-                    || original
-                        .as_array()
-                        .is_some_and(|original| original.contains(item))
-            });
+            let was_there =
+                |item: &Value| original.as_array().is_some_and(|old| old.contains(item));
+            list.retain(|item| !added.contains(item) || was_there(item));
             list.is_empty() && original.is_null()
         }
         (value, _) if value == added => {
@@ -63,51 +67,84 @@ pub fn take_out(settings: &mut Value, added: &Value, original: &Value) -> bool {
     }
 }
 
-/// Removes every hook that runs teamtree, wherever the program was then. Says whether that empties it.
-pub fn drop_our_hooks(value: &mut Value, host: Host) -> bool {
-    let is_program = |word: &str| {
-        let quoted = word
-            .strip_prefix('\'')
-            .and_then(|word| word.strip_suffix('\''));
-        let path = quoted
-            .filter(|path| !path.contains('\''))
-            .or((!word.contains(' ')).then_some(word));
-        path.is_some_and(|path| path.rsplit('/').next() == Some("teamtree"))
-    };
-    let is_ours = |command: &str| {
-        command
-            .strip_suffix(&format!(" hook {}", host.name()))
-            .is_some_and(is_program)
-    };
+/// Removes every hook that runs teamtree for this host, wherever the program was at the time.
+pub fn remove_our_hooks(settings: &mut Value, host: &str) {
+    if let Value::Object(settings) = settings
+        && let Some(hooks) = settings.get_mut("hooks")
+        && empty_of_our_hooks(hooks, host)
+    {
+        settings.shift_remove("hooks");
+    }
+}
+
+/// Removes our hooks from a hook, a group or a table of them. Returns true if it had no others.
+fn empty_of_our_hooks(value: &mut Value, host: &str) -> bool {
+    let command = value.get("command").or(value.get("bash"));
+    if command
+        .and_then(Value::as_str)
+        .is_some_and(|command| is_ours(command, host))
+    {
+        return true;
+    }
     match value {
-        Value::Object(hook)
-            if hook
-                .get("command")
-                .and_then(Value::as_str)
-                .is_some_and(is_ours) =>
-        {
-            true
-        }
         Value::Object(group) if group.get("hooks").is_some_and(Value::is_array) => {
-            drop_our_hooks(&mut group["hooks"], host)
+            empty_of_our_hooks(&mut group["hooks"], host)
         }
         Value::Object(events) if !events.is_empty() => {
-            events.retain(|_, groups| !drop_our_hooks(groups, host));
+            events.retain(|_, groups| !empty_of_our_hooks(groups, host));
             events.is_empty()
         }
         Value::Array(list) if !list.is_empty() => {
-            list.retain_mut(|item| !drop_our_hooks(item, host));
+            list.retain_mut(|item| !empty_of_our_hooks(item, host));
             list.is_empty()
         }
         _ => false,
     }
 }
 
+/// Tells whether a command runs teamtree's hook and nothing else.
+fn is_ours(command: &str, host: &str) -> bool {
+    let command = command.strip_suffix(OR_BLOCK).unwrap_or(command);
+    let Some(word) = command.strip_suffix(&format!(" hook {host}")) else {
+        return false;
+    };
+    let quoted = word
+        .strip_prefix('\'')
+        .and_then(|word| word.strip_suffix('\''));
+    let program = match quoted {
+        Some(path) if !path.contains('\'') => path,
+        _ if !word.contains(' ') => word,
+        _ => return false,
+    };
+    program.rsplit('/').next() == Some("teamtree")
+}
+
+/// Parses a settings file. A missing or blank one has no settings.
 pub fn parse(text: Option<&str>) -> Result<Value> {
-    let object = text
-        .filter(|text| !text.trim().is_empty())
-        .map_or(Ok(serde_json::Map::new()), serde_json::from_str);
-    object
-        .map(Value::Object)
-        .map_err(|cause| Error::usage(format!("it is not a JSON object: {cause}")))
+    let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
+        return Ok(json!({}));
+    };
+    match serde_json::from_str::<Map<_, _>>(text) {
+        Ok(object) => Ok(Value::Object(object)),
+        Err(cause) => Err(Error::usage(format!("it is not a JSON object: {cause}"))),
+    }
+}
+
+/// Reads a host's own file to look something up. It may have comments on lines of their own.
+///
+/// A file that cannot be read gives null, so the caller finds no trust and no sandbox in it.
+pub(super) fn look_up(file: &Path) -> Value {
+    let text = disk::read_text(file).ok().flatten().unwrap_or_default();
+    let is_comment = |line: &&str| line.trim_start().starts_with("//");
+    let lines: Vec<&str> = text.lines().filter(|line| !is_comment(line)).collect();
+    serde_json::from_str(&lines.join("\n")).unwrap_or_default()
+}
+
+/// Makes a table of hooks in the nested form, with the same command for each event.
+pub(super) fn nested_hooks(events: &[&str], command: &str) -> Value {
+    let groups = json!([{"hooks": [{"type": "command", "command": command}]}]);
+    let entries = events
+        .iter()
+        .map(|event| (event.to_string(), groups.clone()));
+    Value::Object(entries.collect())
 }

@@ -1,4 +1,4 @@
-//! `brief`: what to tell a teammate, and what to tell its lead.
+//! `brief` words what a teammate must know before it starts, and what its lead must know.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,7 @@ use crate::store::{Purpose, State, Teammate};
 use crate::workspace::Workspace;
 use crate::{limits, text};
 
+/// A teammate's brief, with the variables that its commands get.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "BriefReport")]
 pub struct Report {
@@ -48,8 +49,9 @@ fn summary(mate: &Teammate) -> String {
     }
 }
 
+/// Returns the text that tells a teammate its folder, its files and how to finish.
 pub fn for_teammate(state: &State, mate: &Teammate) -> String {
-    let (name, shared, files) = (&mate.name, &state.settings(mate).shared, files_of(mate));
+    let name = &mate.name;
     let mut lines = vec![
         format!("You are the teammate {name}, with a git worktree of your own."),
         format!(
@@ -58,7 +60,8 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
             mate.branch()
         ),
         format!(
-            "Read and edit files there, by absolute path. Never edit the lead checkout ({}) or another worktree.",
+            "Read and edit files there, by absolute path. \
+             Never edit the lead checkout ({}) or another worktree.",
             mate.lead
         ),
     ];
@@ -68,32 +71,12 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
             "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
                 .into(),
         ),
-        Mode::Write => {
-            lines.extend((!files.is_empty()).then(|| format!("Your files: {}", files.join(", "))));
-            lines.extend(
-                (!shared.is_empty()).then(|| format!("Shared by all: {}", shared.join(", "))),
-            );
-            lines.push(match mate.rights.claims_by_writing() {
-                true => "A file that nobody owns becomes yours when you write it.".into(),
-                false => format!("To take a file that nobody owns: teamtree claim {name} PATH"),
-            });
-            let others = state
-                .peers(&mate.target)
-                .filter(|other| other.id != mate.id && !files_of(other).is_empty());
-            lines.extend(
-                others
-                    .filter(|other| other.rights.mode == Mode::Write)
-                    .map(|other| format!("{} {}.", other.name, summary(other))),
-            );
-            lines.push(format!(
-                "For another's file, ask its owner to make the change or to run: teamtree give {name} PATH"
-            ));
-        }
+        Mode::Write => lines.extend(who_owns_what(state, mate)),
     }
     if !mate.after.is_empty() {
+        let earlier = text::list(&mate.after);
         lines.push(format!(
-            "You build on {}. To get their commits: teamtree sync {name}",
-            text::list(&mate.after)
+            "You build on {earlier}. To get their commits: teamtree sync {name}"
         ));
     }
     lines.push(format!(
@@ -107,52 +90,86 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
     ));
     if mate.rights.mode != Mode::ReadOnly {
         lines.push(
-            "Never run `git stash`, which all worktrees share; commit instead. Stay on your branch, and do not push."
+            "Never run `git stash`, which all worktrees share; commit instead. \
+             Stay on your branch, and do not push."
                 .into(),
         );
         lines.push(format!(
-            "To finish: commit your work, see that `teamtree check {name}` passes, and tell the lead, who merges."
+            "To finish: commit your work, see that `teamtree check {name}` passes, \
+             and tell the lead, who merges."
         ));
     }
     lines.join("\n")
 }
 
-pub fn for_lead(state: &State, team: &Team) -> String {
-    if state.team(team).all(|mate| mate.purpose != Purpose::Member) {
-        return "This repository uses teamtree: each teammate that you spawn gets a git worktree of its own. Spawn those in \
-            teamtree.toml, if there is one, under exactly their names. When all have committed, `teamtree cleanup` merges their work."
-            .into();
+fn who_owns_what(state: &State, mate: &Teammate) -> Vec<String> {
+    let name = &mate.name;
+    let mut lines = Vec::new();
+    let files = files_of(mate);
+    if !files.is_empty() {
+        lines.push(format!("Your files: {}", files.join(", ")));
     }
-    let label = team
-        .as_ref()
-        .map(|team| format!(" --team {team}"))
-        .unwrap_or_default();
-    let roster = state
-        .team(team)
-        .filter(|mate| mate.purpose == Purpose::Member)
-        .map(|mate| {
-            let after = if mate.after.is_empty() {
-                String::new()
-            } else {
-                format!(", after {}", text::list(&mate.after))
-            };
-            format!(
-                "- {}: {}{after}; reports in {}",
-                mate.name,
-                summary(mate),
-                text::path(&mate.out())
-            )
-        });
-    let start = "You lead a team whose members each have a git worktree, managed by teamtree. Spawn each as a teammate \
-        under exactly its name, without `isolation`; it is then told its folder and files. Any other name gets a \
-        worktree on the spot, and claims files by writing them.";
-    let end = format!(
-        "Do not edit files that a teammate owns: ask it. `teamtree status` shows progress and coming conflicts, and \
-        `teamtree give NAME PATH` hands a file over.\nTo finish, once all are idle and have committed: `teamtree cleanup{label}` \
-        merges their work and removes the worktrees. If it refuses, follow its hints."
-    );
-    text::join(
-        [start.to_owned()].into_iter().chain(roster).chain([end]),
-        "\n",
-    )
+    let shared = &state.settings(mate).shared;
+    if !shared.is_empty() {
+        lines.push(format!("Shared by all: {}", shared.join(", ")));
+    }
+    if mate.rights.claims_by_writing() {
+        lines.push("A file that nobody owns becomes yours when you write it.".into());
+    } else {
+        lines.push(format!(
+            "To take a file that nobody owns: teamtree claim {name} PATH"
+        ));
+    }
+    for other in state.peers(&mate.target) {
+        if other.id != mate.id && other.rights.mode == Mode::Write && !files_of(other).is_empty() {
+            lines.push(format!("{} {}.", other.name, summary(other)));
+        }
+    }
+    lines.push(format!(
+        "For another's file, ask its owner to make the change or to run: teamtree give {name} PATH"
+    ));
+    lines
+}
+
+const FOR_LEAD_WITHOUT_TEAM: &str = "This repository uses teamtree: each teammate that you spawn \
+    gets a git worktree of its own. Spawn those in teamtree.toml, if there is one, under exactly \
+    their names. When all have committed, `teamtree cleanup` merges their work.";
+
+const HOW_TO_SPAWN: &str = "You lead a team whose members each have a git worktree, managed by \
+    teamtree. Spawn each as a teammate under exactly its name, without `isolation`; it is then \
+    told its folder and files. Any other name gets a worktree on the spot, and claims files by \
+    writing them.";
+
+const HOW_TO_LEAD: &str = "Do not edit files that a teammate owns: ask it. `teamtree status` \
+    shows progress and coming conflicts, and `teamtree give NAME PATH` hands a file over.";
+
+/// Returns the text that tells a lead whom to spawn and how to land their work.
+pub fn for_lead(state: &State, team: &Team) -> String {
+    let is_member = |mate: &&Teammate| mate.purpose == Purpose::Member;
+    let members: Vec<&Teammate> = state.team(team).filter(is_member).collect();
+    if members.is_empty() {
+        return FOR_LEAD_WITHOUT_TEAM.into();
+    }
+    let mut lines = vec![HOW_TO_SPAWN.to_owned()];
+    for mate in members {
+        let mut line = format!("- {}: {}", mate.name, summary(mate));
+        if !mate.after.is_empty() {
+            line += &format!(", after {}", text::list(&mate.after));
+        }
+        line += &format!("; reports in {}", text::path(&mate.out()));
+        if let Some(task) = mate.declared.as_ref().and_then(|role| role.task.as_ref()) {
+            line += &format!("; its task: {task}");
+        }
+        lines.push(line);
+    }
+    let cleanup = match team {
+        Some(team) => format!("teamtree cleanup --team {team}"),
+        None => "teamtree cleanup".into(),
+    };
+    lines.push(HOW_TO_LEAD.into());
+    lines.push(format!(
+        "To finish, once all are idle and have committed: `{cleanup}` merges their work and \
+         removes the worktrees. If it refuses, follow its hints."
+    ));
+    lines.join("\n")
 }

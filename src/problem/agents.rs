@@ -1,1 +1,217 @@
+//! Problems with agents and their hosts: hook calls, settings, and starting and awaiting agents.
 
+use std::fmt::Display;
+use std::path::Path;
+
+use super::records::doctor_fix;
+use crate::error::Error;
+use crate::hint::{Command, Hint};
+use crate::names::Name;
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// Something is wrong with a call from an agent host, or with an agent.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Agents<'a> {
+    UnreadableCall {
+        cause: &'a dyn Display,
+    },
+    UnreadableToolInput,
+    CallWithoutEvent,
+    CallWithoutWorktree,
+    EditWithoutFile {
+        tool: &'a str,
+    },
+    ShortPath {
+        file: &'a str,
+        cwd: &'a Path,
+    },
+    HookPanicked,
+    SharedStash {
+        git: Command,
+    },
+    MovesWholeTeam {
+        worktree: &'a Path,
+    },
+    WorktreeGone {
+        name: &'a Name,
+    },
+    WorktreeNotWhole {
+        name: &'a Name,
+    },
+    ForeignWorktree {
+        path: &'a Path,
+    },
+    WorktreeKept {
+        name: &'a Name,
+        path: &'a Path,
+        reason: &'a str,
+    },
+    BadHostSettings {
+        file: &'a Path,
+        cause: Error,
+    },
+    NoSettingsFile {
+        file: &'a str,
+    },
+    SettingsNotJson {
+        cause: &'a dyn Display,
+    },
+    ProgramMissing {
+        program: &'a str,
+    },
+    EmptyTeam,
+    NoTmux,
+    TmuxFailed {
+        status: &'a dyn Display,
+    },
+    NoAgent {
+        name: &'a Name,
+        hosts: Vec<&'a str>,
+    },
+    UnknownHost {
+        typed: &'a str,
+        hosts: Vec<&'a str>,
+    },
+    NoTask {
+        name: &'a Name,
+    },
+    UnseenHostSettings {
+        name: &'a Name,
+        files: &'a [RepoPath],
+    },
+    NothingToSupervise,
+    StoppedUnfinished {
+        why: &'a str,
+    },
+    EarlierAgentUnfinished {
+        earlier: &'a Name,
+        why: &'a str,
+    },
+    AgentFailed {
+        name: &'a Name,
+        why: &'a str,
+        log: Option<&'a Path>,
+    },
+    AgentNeedsAnswer {
+        name: &'a Name,
+    },
+    AgentsStillWorking {
+        names: Vec<&'a Name>,
+        seconds: u64,
+    },
+}
+
+super::into_error!(Agents);
+
+impl Agents<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Agents::UnreadableCall { cause } => {
+                Error::usage(format!("it is not the JSON of a hook call: {cause}"))
+            }
+            Agents::UnreadableToolInput => Error::usage("the tool's input cannot be read"),
+            Agents::CallWithoutEvent => Error::usage("the call names no event and no tool"),
+            Agents::CallWithoutWorktree => Error::usage("the call names no worktree"),
+            Agents::EditWithoutFile { tool } => {
+                Error::usage(format!("the call of {tool} names no file"))
+            }
+            Agents::ShortPath { file, cwd } => Error::usage(format!(
+                "there is no {} in {}",
+                text::printable(file.as_bytes()),
+                text::path(cwd)
+            ))
+            .hint("Give the whole path of the file."),
+            Agents::HookPanicked => Error::failed("the hook has a bug"),
+            Agents::SharedStash { git } => Error::ownership(
+                "all worktrees share one stash, so teammates would pop each other's work",
+            )
+            .suggest("Commit instead", git.args(["commit", "-am", "Work in progress"])),
+            Agents::MovesWholeTeam { worktree } => {
+                Error::ownership("this would move the whole team, since it shares one process")
+                    .hint(format!(
+                        "Your shell commands run in your worktree already. Edit its files under {}.",
+                        text::path(worktree)
+                    ))
+            }
+            Agents::WorktreeGone { name } => Error::failed(format!("{name}'s worktree is gone"))
+                .suggest("The lead runs", doctor_fix()),
+            Agents::WorktreeNotWhole { name } => {
+                Error::failed(format!("{name}'s worktree is not whole"))
+                    .suggest("To see why", command!["teamtree", "status"])
+            }
+            Agents::ForeignWorktree { path } => {
+                Error::failed(format!("{} is not teamtree's, and stays", text::path(path)))
+            }
+            Agents::WorktreeKept { name, path, reason } => {
+                Error::unfinished(format!("{} stays: {reason}", text::path(path))).suggest(
+                    "To land its work and remove it",
+                    command!["teamtree", "cleanup", "--commit", name],
+                )
+            }
+            Agents::BadHostSettings { file, cause } => cause
+                .within(text::path(file))
+                .hint("It was left as it is. Mend it, and run this again."),
+            Agents::NoSettingsFile { file } => {
+                Error::usage(format!("there is no settings file {file}"))
+            }
+            Agents::SettingsNotJson { cause } => {
+                Error::usage(format!("--settings is not JSON: {cause}"))
+            }
+            Agents::ProgramMissing { program } => {
+                Error::failed(format!("cannot start {program}: there is no such program"))
+                    .hint("Install it, and put it on PATH.")
+            }
+            Agents::EmptyTeam => Error::usage("the team has no teammates to run this for")
+                .suggest("To start some", command!["teamtree", "up"]),
+            Agents::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
+                .hint("Install it, or add --headless to run them in the background."),
+            Agents::StoppedUnfinished { why } => {
+                Error::unfinished(format!("it stopped, although it was told \"{why}\""))
+            }
+            Agents::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
+            Agents::NoAgent { name, hosts } => Error::usage(format!("{name} has no agent"))
+                .hint("Name one with --agent, or with `agent` in teamtree.toml.")
+                .hint(format!("The agent hosts are {}.", text::list(hosts))),
+            Agents::UnknownHost { typed, hosts } => {
+                Error::usage(format!("`{typed}` is not an agent host that teamtree knows"))
+                    .hints(text::suggest(typed, hosts.iter().copied()))
+                    .hint(format!("The agent hosts are {}.", text::list(hosts)))
+                    .hint("For another program, write `agent` as a list, such as [\"my-agent\"].")
+            }
+            Agents::NoTask { name } => {
+                Error::usage(format!("{name} has no task, and a headless agent cannot ask for one"))
+                    .hint("Give one with --task, or with `task` in teamtree.toml.")
+            }
+            Agents::UnseenHostSettings { name, files } => Error::usage(format!(
+                "{name} is on code that you have not set up, and an agent host would run what {} says",
+                text::list(files)
+            ))
+            .hint(Hint::run(
+                "Read those files first. If you trust them, start the host yourself",
+                command!["teamtree", "run", name, "--", "HOST"],
+            )),
+            Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
+            Agents::EarlierAgentUnfinished { earlier, why } => {
+                Error::unfinished(format!("it is after {earlier}, which has not finished: {why}"))
+            }
+            Agents::AgentFailed { name, why, log } => {
+                let mut error = Error::unfinished(format!("{name}'s agent has failed: {why}"));
+                if let Some(log) = log {
+                    error = error.suggest(format!("To read {name}'s log"), command!["cat", log]);
+                }
+                error
+            }
+            Agents::AgentNeedsAnswer { name } => {
+                Error::unfinished(format!("{name}'s agent needs an answer from you"))
+                    .suggest("Answer it in its pane, and then run", command!["teamtree", "wait"])
+            }
+            Agents::AgentsStillWorking { names, seconds } => Error::unfinished(format!(
+                "the time ran out after {seconds} s, before {} finished",
+                text::list(names)
+            ))
+            .suggest("The agents go on. To wait again", command!["teamtree", "wait"]),
+        }
+    }
+}

@@ -17,6 +17,7 @@ mod rights;
 mod start;
 mod worktree;
 
+pub use self::agents::Agents;
 pub use self::records::{Records, doctor_fix};
 pub use self::start::Start;
 pub use self::worktree::{Checkout, Uncommittable};

@@ -1,8 +1,9 @@
-//! Whether a teammate's agent is at work.
+//! Tells whether a teammate's agent is at work, so that `cleanup` does not merge half of a change.
 //!
-//! An in-process teammate has no process of its own, so its host's hooks leave a mark for the
-//! length of each turn, one for it and one for each of its subagents. A mark holds only while its
-//! host lives.
+//! Looking for a process in the worktree is not enough. An idle agent has one, and a teammate that
+//! runs inside its lead's process has none. So the hooks leave a mark for the length of each turn,
+//! which is an agent's work from one prompt to its answer. The teammate and each of its subagents
+//! have a mark of their own. A mark names the host's process, and holds only while that lives.
 
 use std::path::{Path, PathBuf};
 
@@ -22,20 +23,28 @@ fn marked_host(mark: &Path) -> Option<Process> {
     disk::read_json(mark).ok()?
 }
 
+/// Marks an agent as at work in the process with the id `host`.
 pub fn begin(admin: &Admin, agent: &str, host: u32) -> Result<()> {
     let mark = mark(admin, agent);
     if marked_host(&mark).is_some_and(|marked| marked.pid == host) {
         return Ok(());
     }
+    let Some(host) = Process::find(host) else {
+        return Ok(());
+    };
     disk::create_folder(&admin.note(FOLDER))?;
-    Process::find(host).map_or(Ok(()), |host| disk::write_json(&mark, &host))
+    disk::write_json(&mark, &host)
 }
 
-pub fn end(admin: &Admin, agent: &str) -> Result<()> {
-    disk::remove_all(&mark(admin, agent))
+/// Removes an agent's mark, and returns true if it had one.
+pub fn end(admin: &Admin, agent: &str) -> Result<bool> {
+    let mark = mark(admin, agent);
+    let was_marked = disk::exists(&mark);
+    disk::remove_all(&mark)?;
+    Ok(was_marked)
 }
 
-/// The host in which the teammate is mid-turn.
+/// Returns the process in which the teammate is in the middle of a turn.
 pub fn host(admin: &Admin) -> Option<Process> {
     disk::children(&admin.note(FOLDER))
         .ok()?

@@ -9,4 +9,5 @@ pub mod interrupt;
 pub mod open_folder;
 pub mod processes;
 pub mod prune;
+pub mod session;
 pub mod stat;

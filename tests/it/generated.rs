@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use teamtree::cli::args::Cli;
-use teamtree::hosts::{Host, install};
+use teamtree::hosts::{Host, Installation, Settings};
 use teamtree::ops::*;
 
 use crate::support::{PROJECT, Sandbox};
@@ -111,6 +111,8 @@ enum Output {
     Log(log::Report),
     Undo(Outcome<undo::Report>),
     Restore(restore::Report),
+    Start(Outcome<start::Report>),
+    Wait(Outcome<wait::Report>),
     Brief(brief::Report),
     InstallUninstall(install::Report),
     Doctor(Outcome<doctor::Report>),
@@ -135,13 +137,16 @@ fn the_schemas_are_current() {
 
 #[test]
 fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
-    assert_current(
-        "plugin/hooks/hooks.json",
-        &format!(
-            "{:#}\n",
-            install::hooks(Host::Claude, "teamtree hook claude")
-        ),
-    );
+    let installation = Installation {
+        program: "teamtree".into(),
+        common: Default::default(),
+        roots: Vec::new(),
+    };
+    let Settings::Json(settings) = Host::CLAUDE.settings(&installation, &Default::default()) else {
+        panic!("Claude Code's settings are JSON");
+    };
+    let hooks = serde_json::json!({"hooks": settings["hooks"]});
+    assert_current("plugin/hooks/hooks.json", &format!("{hooks:#}\n"));
     let manifest = Sandbox::empty()
         .run("cat $PROJECT/plugin/.claude-plugin/plugin.json")
         .json();

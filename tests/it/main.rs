@@ -1,5 +1,6 @@
 //! The real binary on real git, in scratch folders with a cleared environment.
 
+mod programs;
 mod support;
 
 mod bad_input;
@@ -15,6 +16,7 @@ mod fresh_builds;
 mod generated;
 mod hosts;
 mod init;
+mod install;
 mod lost_work;
 mod merging;
 mod ownership;
@@ -26,6 +28,7 @@ mod run;
 mod scripts;
 mod setup;
 mod squashes;
+mod start;
 mod status;
 mod sync;
 mod terminal;

@@ -1,60 +1,87 @@
 //! The launchers, the demo, and the commands in the README and the manual.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{PROJECT, Sandbox};
 
 const TEXT: &str = r#"it's "$(touch $S/injected)" `x` \n -- *"#;
 
-/// A `claude` that notes its prompt and the team as it finds it.
-fn with_fake_claude() -> Sandbox {
-    let repo = Sandbox::new().after("put $S/bin/claude '#!/bin/sh\nprintf %s \"$3\" > $S/prompt; teamtree status --json > $S/team; eval \"${DURING-}\"'; chmod +x $S/bin/claude");
+/// This `claude` notes its prompt and the team as it finds it, and then runs `$DURING`.
+const FAKE_CLAUDE: &str = r#"printf %s "$3" > $S/prompt
+teamtree status --json > $S/team
+eval "${DURING-}""#;
+
+/// This `codex` reports its prompt, and commits a file if its teammate owns a folder of its name.
+const FAKE_CODEX: &str = r#"printf %s "$3" > $TEAMTREE_OUT/prompt
+if test -d $TEAMTREE_NAME; then echo built > $TEAMTREE_NAME/f; git commit -qam work; fi"#;
+
+fn with_fake_hosts() -> Sandbox {
+    let repo = Sandbox::new()
+        .with_program("claude", FAKE_CLAUDE)
+        .with_program("codex", FAKE_CODEX);
     std::fs::write(repo.top.join("text"), TEXT).unwrap();
     repo
 }
 
-fn seen(repo: &Sandbox, field: &str) -> serde_json::Value {
-    repo.run("cat $S/team").json()["teammates"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|mate| mate[field].clone())
-        .collect()
+fn launcher(team: &str, arguments: &str) -> String {
+    format!("$PROJECT/scripts/launch-{team}-team.sh {arguments}")
+}
+
+/// Returns one field of each teammate, as the fake `claude` saw it.
+fn seen(repo: &Sandbox, field: &str) -> Value {
+    let status = repo.run("cat $S/team").json();
+    let teammates = status["teammates"].as_array().unwrap();
+    teammates.iter().map(|mate| mate[field].clone()).collect()
 }
 
 #[test]
 fn the_build_team_has_owners_by_layer_and_gets_the_text_as_text() {
-    let repo = with_fake_claude()
-        .after(r#"cd a; $PROJECT/scripts/launch-build-team.sh --feature "$(cat $S/text)""#);
-    assert_eq!(
-        (seen(&repo, "owns"), seen(&repo, "after")),
-        (
-            json!([["a/"], ["b/"], ["tests/"]]),
-            json!([[], [], ["a", "b"]])
-        )
-    );
-    assert!(
-        repo.sh("test ! -e $S/injected -a ! -e teamtree.toml; cat $S/prompt")
-            .ends_with(TEXT)
-    );
+    let repo = with_fake_hosts();
+
+    repo.sh(&format!(
+        "cd a; {}",
+        launcher("build", r#"--feature "$(cat $S/text)""#)
+    ));
+
+    assert_eq!(seen(&repo, "owns"), json!([["a/"], ["b/"], ["tests/"]]));
+    assert_eq!(seen(&repo, "after"), json!([[], [], ["a", "b"]]));
+    assert!(repo.sh("cat $S/prompt").ends_with(TEXT));
+    repo.sh("test ! -e $S/injected -a ! -e teamtree.toml");
     repo.assert_no_trace();
 }
 
 #[test]
+fn with_an_agent_the_build_team_works_headless_and_lands() {
+    let repo = with_fake_hosts();
+
+    repo.sh(&launcher(
+        "build",
+        r#"--agent codex --feature "$(cat $S/text)""#,
+    ));
+
+    assert_eq!(repo.sh("cat a/f b/f"), "built\nbuilt");
+    assert!(repo.sh("cat $T/tests.out/prompt").ends_with(TEXT));
+}
+
+#[test]
 fn a_team_file_takes_over_from_the_launchers_and_from_leftover_teammates() {
-    let repo = with_fake_claude().after("put teamtree.toml 'spares = 0'; DURING='echo 1 > $T/a/a/f; teamtree up extra; touch $T/extra/x' $PROJECT/scripts/launch-build-team.sh --feature x");
+    let repo = with_fake_hosts().team_file("spares = 0");
+    let during = "DURING='echo 1 > $T/a/a/f; teamtree up extra; touch $T/extra/x'";
+    repo.sh(&format!("{during} {}", launcher("build", "--feature x")));
     assert_eq!(seen(&repo, "name"), json!(["a", "b", "tests"]));
-    let repo = repo
-        .team_file("[teammates.new]")
-        .after("teamtree claude; teamtree cleanup --discard a; teamtree claude");
+
+    let repo = repo.team_file("[teammates.new]");
+    repo.sh("teamtree claude; teamtree cleanup --discard a; teamtree claude");
+
     assert_eq!(seen(&repo, "name"), json!(["extra", "new"]));
 }
 
 #[test]
 fn the_debug_team_is_scratch_whatever_the_team_file_says() {
-    let repo = with_fake_claude()
-        .team_file("[teammates.other]")
-        .after(r#"$PROJECT/scripts/launch-debug-team.sh --bug "$(cat $S/text)""#);
+    let repo = with_fake_hosts().team_file("[teammates.other]");
+
+    repo.sh(&launcher("debug", r#"--bug "$(cat $S/text)""#));
+
     assert_eq!(
         seen(&repo, "mode"),
         json!(["scratch", "scratch", "scratch"])
@@ -62,23 +89,66 @@ fn the_debug_team_is_scratch_whatever_the_team_file_says() {
     assert!(repo.sh("cat $S/prompt").ends_with(TEXT));
 }
 
+#[test]
+fn with_an_agent_each_of_the_debug_team_takes_another_hypothesis() {
+    let repo = with_fake_hosts();
+
+    repo.sh(&launcher("debug", "--agent codex --count 2 --bug x"));
+
+    assert_eq!(
+        repo.sh("grep -ho 'only number .' $T/*/prompt"),
+        "only number 1\nonly number 2"
+    );
+}
+
 fn with_pull_requests() -> Sandbox {
-    with_fake_claude().team_file("setup = 'touch $S/set-up'").after(
-        "git clone -q . $S/o; git remote add origin $S/o; cd $S/o; for n in 7 8; do put a/f pr$n; save; git update-ref refs/pull/$n/head HEAD; done",
-    )
+    with_fake_hosts()
+        .team_file("setup = 'touch $S/set-up'")
+        .after(
+            "git clone -q . $S/o; git remote add origin $S/o; cd $S/o
+        for n in 7 8; do put a/f pr$n; save; git update-ref refs/pull/$n/head HEAD; done",
+        )
 }
 
 #[test]
 fn two_reviews_run_at_once_at_their_heads_without_setup_or_secrets() {
-    let repo = with_pull_requests();
-    repo.sh(r#"export DURING='DURING="cat \$T/*-tests/a/f > \$S/heads; find \$T -name .env > \$S/secrets; echo 1 > \$(echo \$T/pr-7-*-tests.out)/findings.md" $PROJECT/scripts/launch-review-team.sh --pr 8'
-        $PROJECT/scripts/launch-review-team.sh --pr 7"#);
+    let look_around = "cat $T/*-tests/a/f > $S/heads
+        find $T -name .env > $S/secrets
+        echo 1 > $(echo $T/pr-7-*-tests.out)/findings.md";
+    let second_review = format!("DURING=look-around {}", launcher("review", "--pr 8"));
+    let repo = with_pull_requests()
+        .with_program("look-around", look_around)
+        .with_program("second-review", &second_review);
+
+    repo.sh(&format!(
+        "DURING=second-review {}",
+        launcher("review", "--pr 7")
+    ));
+
     assert_eq!(seen(&repo, "mode"), json!(vec!["read-only"; 6]));
+    assert_eq!(repo.sh("cat $S/heads"), "pr7\npr8");
+    assert_eq!(repo.sh("test ! -e $S/set-up; cat $S/secrets"), "");
+    assert_eq!(repo.sh("cat $T/*/findings.md"), "1");
+}
+
+#[test]
+fn with_an_agent_the_reviewers_go_and_their_reports_stay() {
+    let repo = with_pull_requests();
+
+    repo.sh(&launcher("review", "--agent codex --pr 7"));
+
     assert_eq!(
-        repo.sh("test ! -e $S/set-up; cat $S/heads $S/secrets $T/*/findings.md"),
-        "pr7\npr8\n1"
+        repo.sh("grep -l 'Review pull request 7' $T/*/prompt | wc -l | xargs"),
+        "3"
     );
-    repo.fails("$PROJECT/scripts/launch-review-team.sh --pr 9", 1)
+    assert_eq!(repo.json("status")["teammates"], json!([]));
+}
+
+#[test]
+fn a_review_of_an_unknown_pull_request_fails() {
+    let repo = with_pull_requests();
+
+    repo.fails(&launcher("review", "--pr 9"), 1)
         .says("no pull request 9");
 }
 
@@ -86,23 +156,22 @@ fn two_reviews_run_at_once_at_their_heads_without_setup_or_secrets() {
 fn a_dry_launch_starts_and_changes_nothing() {
     let repo = with_pull_requests().after("rm teamtree.toml");
     let before = repo.fingerprint();
-    for launch in [
-        "build-team.sh --feature x",
-        "review-team.sh --pr 7",
-        "debug-team.sh --bug x",
+
+    for (team, option) in [
+        ("build", "--feature"),
+        ("review", "--pr"),
+        ("debug", "--bug"),
     ] {
-        repo.run(&format!("$PROJECT/scripts/launch-{launch} --dry-run"))
+        let dry_run = launcher(team, &format!("{option} 7 --dry-run"));
+
+        repo.run(&dry_run)
             .exits(0)
             .says("to create")
             .says("claude --settings");
-        repo.fails(
-            &format!(
-                "$PROJECT/scripts/launch-{}",
-                launch.rsplit_once(' ').unwrap().0
-            ),
-            2,
-        )
-        .says("usage");
+        repo.run(&format!("{dry_run} --agent codex"))
+            .exits(0)
+            .says("Would start codex");
+        repo.fails(&launcher(team, option), 2).says("usage");
     }
     assert_eq!(repo.fingerprint(), before);
 }
@@ -145,7 +214,7 @@ fn the_readme_shows_what_the_demo_prints() {
 
 #[test]
 fn the_readmes_commands_work() {
-    let repo = with_fake_claude().after("put backend/f 1; put frontend/f 1; save");
+    let repo = with_fake_hosts().after("put backend/f 1; put frontend/f 1; save");
     let commands = blocks("README.md", "sh").concat();
     let ours: Vec<&str> = commands
         .lines()

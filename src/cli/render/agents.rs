@@ -1,10 +1,16 @@
-//! The reports of the commands that connect a team to agent hosts.
+//! The reports of the commands that start agents and connect a team to agent hosts.
 
-use super::{Page, Render, WARN, tense};
-use crate::hosts::{Host, install};
+use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::agents::{Activity, AgentState};
+use crate::command;
+use crate::hint::Hint;
 use crate::integrate::decision::Action;
-use crate::ops::{brief, cleanup};
+use crate::ops::{brief, cleanup, install, start, up, wait};
 use crate::ownership::Mode;
+
+fn hint(page: &mut Page, hint: &Hint) {
+    page.labelled(WARN, "hint: ", hint);
+}
 
 impl Render for brief::Report {
     fn render(&self, page: &mut Page) {
@@ -14,69 +20,127 @@ impl Render for brief::Report {
 
 impl Render for install::Report {
     fn render(&self, page: &mut Page) {
+        let file = &self.file;
+        let added = tense(self.dry_run, "Added", "Would add");
+        let removed = tense(self.dry_run, "Removed", "Would remove");
         page.line(match (self.installed, self.changed) {
-            (true, true) => format!(
-                "{} teamtree's hooks to {}",
-                tense(self.dry_run, "Added", "Would add"),
-                self.file
-            ),
-            (false, true) => {
-                format!(
-                    "{} teamtree's hooks from {}",
-                    tense(self.dry_run, "Removed", "Would remove"),
-                    self.file
-                )
-            }
-            (true, false) => format!("{} has teamtree's hooks already", self.file),
-            (false, false) => format!("{} has no hooks of teamtree's", self.file),
+            (true, true) => format!("{added} teamtree's hooks to {file}"),
+            (false, true) => format!("{removed} teamtree's hooks from {file}"),
+            (true, false) => format!("{file} has teamtree's hooks already"),
+            (false, false) => format!("{file} has no hooks of teamtree's"),
         });
-        if self.installed && self.changed && self.host != Host::Claude {
-            page.labelled(
-                WARN,
-                "hint: ",
-                "New worktrees carry it, and `sync` brings it to the others. If git tracks the file, commit it first.",
-            );
-        }
-        if self.installed && self.host == Host::Codex {
-            page.labelled(
-                WARN,
-                "hint: ",
-                "Codex runs the hook only once you have trusted it in /hooks.",
-            );
+        for step in &self.hints {
+            hint(page, step);
         }
     }
 }
 
-/// What is left when an agent host has exited.
+impl Render for start::Report {
+    fn render(&self, page: &mut Page) {
+        if let Some(report) = &self.up {
+            up_if_changed(page, report);
+        }
+        for file in &self.installed {
+            let added = tense(self.dry_run, "Added", "Would add");
+            page.line(format!("{added} teamtree's hooks to {file}"));
+        }
+        let rows = self.teammates.iter().map(|entry| {
+            let activity = entry.activity.as_ref();
+            let state = match activity {
+                _ if !entry.started => cell(DIM, "running already"),
+                None => cell(GOOD, "to start"),
+                Some(_) => state_cell(activity),
+            };
+            let name = cell(BOLD, &entry.identity.name);
+            vec![name, cell(PLAIN, &entry.agent), state, log_cell(activity)]
+        });
+        page.table(&[], rows);
+        guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+        for note in &self.hints {
+            hint(page, note);
+        }
+        if let Some(session) = &self.session {
+            let attach = command!["tmux", "attach", "-t", session];
+            hint(page, &Hint::run("To see the panes", attach));
+        }
+    }
+}
+
+impl Render for wait::Report {
+    fn render(&self, page: &mut Page) {
+        let rows = self.teammates.iter().map(|entry| {
+            let activity = entry.activity.as_ref();
+            vec![
+                cell(BOLD, &entry.identity.name),
+                state_cell(activity),
+                log_cell(activity),
+            ]
+        });
+        page.table(&[], rows);
+        guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+    }
+}
+
+fn state_cell(activity: Option<&Activity>) -> Cell {
+    match activity {
+        None => cell(DIM, "no agent"),
+        Some(activity) if activity.failure.is_some() => cell(BAD, "failed"),
+        Some(activity) if activity.state == AgentState::NeedsYou => cell(WARN, activity.state),
+        Some(activity) => cell(GOOD, activity.state),
+    }
+}
+
+fn log_cell(activity: Option<&Activity>) -> Cell {
+    match activity.and_then(|activity| activity.log.as_ref()) {
+        Some(log) => cell(DIM, log),
+        None => cell(DIM, ""),
+    }
+}
+
+fn guard_hints<'a>(page: &mut Page, activities: impl Iterator<Item = &'a Option<Activity>>) {
+    for step in activities
+        .flatten()
+        .filter_map(|activity| activity.hint.as_ref())
+    {
+        hint(page, step);
+    }
+}
+
+/// Shows what `up` has done for a command that starts agents, unless that is nothing.
+pub fn up_if_changed(page: &mut Page, report: &up::Report) {
+    if report
+        .teammates
+        .iter()
+        .any(|mate| mate.change != up::Change::Unchanged)
+    {
+        report.render(page);
+    }
+}
+
+/// Shows what is left when a lead's host has exited, and how to land it.
 pub fn after_session(page: &mut Page, report: &cleanup::Report) {
     if !report.teammates.is_empty() {
         report.render(page);
     }
-    if let Some(kept) = report
+    let Some(kept) = report
         .teammates
         .iter()
         .find(|mate| mate.action == Action::Keep)
-    {
-        let label = kept
-            .identity
-            .team
-            .as_ref()
-            .map(|team| format!(" --team {team}"))
-            .unwrap_or_default();
-        let hints = match kept.identity.mode {
-            Mode::Write => vec![format!(
-                "To land their work and remove them: teamtree cleanup{label}"
-            )],
-            Mode::ReadOnly => vec![format!(
-                "To rescue their work and remove them: teamtree cleanup{label}"
-            )],
-            Mode::Scratch => vec![
-                format!("To land one's work: teamtree merge {}", kept.identity.name),
-                format!("To rescue the rest and remove them: teamtree cleanup{label}"),
-            ],
-        };
-        hints
-            .iter()
-            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
+    else {
+        return;
+    };
+    let mut cleanup = command!["teamtree", "cleanup"];
+    if let Some(team) = &kept.identity.team {
+        cleanup = cleanup.arg("--team").arg(team);
     }
+    let purpose = match kept.identity.mode {
+        Mode::Write => "To land their work and remove them",
+        Mode::ReadOnly => "To rescue their work and remove them",
+        Mode::Scratch => {
+            let merge = command!["teamtree", "merge", kept.identity.name];
+            hint(page, &Hint::run("To land one's work", merge));
+            "To rescue the rest and remove them"
+        }
+    };
+    hint(page, &Hint::run(purpose, cleanup));
 }

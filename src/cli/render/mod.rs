@@ -10,7 +10,7 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
-pub use self::agents::after_session;
+pub use self::agents::{after_session, up_if_changed};
 use crate::error::Error;
 use crate::text;
 

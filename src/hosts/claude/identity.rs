@@ -1,116 +1,91 @@
-//! Who a hook call is from.
+//! Tells which of Claude Code's agents a hook call is from.
 //!
-//! Claude Code documents none of these routes. Where they fail, the caller is unknown and the path
-//! of the file decides whose rules apply.
+//! ```text
+//! agent_id is "aalice-6fc00132385f20c0"        the in-process teammate alice
+//! the process has "--agent-name alice"         the split-pane teammate alice
+//! agent_id is "a9efe51a45e75c59e"              a subagent; a file names who started it
+//! none of these                                the lead, or a session in a worktree
+//! ```
+//!
+//! Claude Code documents none of this. Where it fails, the caller is unknown, and the path of the
+//! file decides whose rules apply.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::hosts::Call;
+use crate::hosts::event::{Caller, Identity};
 use crate::hosts::payload::Payload;
 use crate::names::Name;
-use crate::ops::guard::Actor;
-use crate::store::{Purpose, State, Teammate};
 use crate::system::{disk, processes};
-use crate::workspace::Workspace;
 
-pub enum Identity {
-    /// Or one of its subagents.
-    Teammate(Name),
-    /// One that was given a name, as happens to teammates under `claude -p`.
-    NamedSubagent(Name),
-    /// A session that is no teammate of Claude Code's.
-    Session,
-    Unknown,
-}
+/// A chain of subagents is followed this far, in case the files that link them form a circle.
+const DEEPEST_SUBAGENT: usize = 16;
 
-/// `subagents/agent-ID.meta.json`, beside the transcript.
+/// What Claude Code notes about a subagent, beside the transcript.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Meta {
+struct Subagent {
     name: Option<String>,
     parent_agent_id: Option<String>,
     worktree_path: Option<PathBuf>,
 }
 
-pub fn host_pid() -> Option<u32> {
-    std::env::var("CLAUDE_PID").ok()?.parse().ok()
+pub fn caller(payload: &Payload) -> Caller {
+    let pid = std::env::var("CLAUDE_PID")
+        .ok()
+        .and_then(|pid| pid.parse().ok());
+    let agent = payload.text("agent_id");
+    Caller {
+        identity: identity(payload, pid),
+        session: payload.text("session_id").unwrap_or_default(),
+        is_subagent: agent.as_deref().is_some_and(|id| name_in(id).is_none()),
+        agent,
+        cwd: payload.path("cwd"),
+        project: std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from),
+        pid,
+    }
 }
 
-pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
-    state.teammates().find(|mate| mate.name.clashes_with(name))
+fn identity(payload: &Payload, pid: Option<u32>) -> Identity {
+    let mut agent = payload.text("agent_id");
+    let mut subagent_name = None;
+    for _ in 0..DEEPEST_SUBAGENT {
+        let Some(id) = agent else { break };
+        if let Some(name) = name_in(&id) {
+            return Identity::Teammate(name);
+        }
+        let subagent = read_subagent(payload, &id).unwrap_or_default();
+        if subagent.worktree_path.is_some() {
+            return Identity::Unknown;
+        }
+        agent = subagent.parent_agent_id;
+        subagent_name = subagent.name.or(subagent_name);
+    }
+    // A split-pane teammate is a process of its own. Its arguments hold a key, so never log them.
+    let arguments = pid.and_then(processes::arguments);
+    let mut from_option = arguments
+        .iter()
+        .flatten()
+        .skip_while(|word| *word != "--agent-name");
+    match (from_option.nth(1), subagent_name) {
+        (Some(name), _) => Identity::Teammate(Name::nearest(&name.to_string_lossy())),
+        (None, Some(name)) => Identity::NamedSubagent(Name::nearest(&name)),
+        (None, None) if arguments.is_some() && !payload.has("agent_id") => Identity::Session,
+        (None, None) => Identity::Unknown,
+    }
 }
 
-/// An in-process teammate's id is `a<name>-<16 hex digits>`; a subagent's has no name.
+/// Reads the name from an in-process teammate's id, which is `a<name>-<16 hex digits>`.
 fn name_in(agent_id: &str) -> Option<Name> {
     let (name, digits) = agent_id.strip_prefix('a')?.rsplit_once('-')?;
-    (digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
-        .then(|| Name::nearest(name))
+    if digits.len() != 16 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    Some(Name::nearest(name))
 }
 
-impl Identity {
-    pub fn of(payload: &Payload) -> Identity {
-        let meta_of = |id: &str| {
-            let file = payload
-                .transcript_path
-                .as_ref()?
-                .with_extension("")
-                .join(format!("subagents/agent-{id}.meta.json"));
-            disk::read_json::<Meta>(&file).ok()?
-        };
-        let (mut agent, mut given_name) = (payload.agent_id.clone(), None);
-        for _ in 0..16 {
-            let Some(id) = agent else { break };
-            if let Some(name) = name_in(&id) {
-                return Identity::Teammate(name);
-            }
-            let meta = meta_of(&id).unwrap_or_default();
-            if meta.worktree_path.is_some() {
-                return Identity::Unknown;
-            }
-            (agent, given_name) = (meta.parent_agent_id, meta.name.or(given_name));
-        }
-        // A split-pane teammate is a process of its own. Its arguments hold a key: never log them.
-        let arguments = host_pid().and_then(processes::arguments);
-        let own_name = arguments
-            .iter()
-            .flatten()
-            .skip_while(|argument| *argument != "--agent-name")
-            .nth(1);
-        match (own_name, given_name) {
-            (Some(name), _) => Identity::Teammate(Name::nearest(&name.to_string_lossy())),
-            (None, Some(name)) => Identity::NamedSubagent(Name::nearest(&name)),
-            (None, None) if arguments.is_some() && payload.agent_id.is_none() => Identity::Session,
-            (None, None) => Identity::Unknown,
-        }
-    }
-
-    pub fn actor<'a>(&self, ws: &Workspace, state: &'a State, call: &Call) -> Actor<'a> {
-        let named = if let Identity::Teammate(name) | Identity::NamedSubagent(name) = self {
-            on_roster(state, name)
-        } else {
-            None
-        };
-        // A lead whose shell has wandered into a teammate's worktree is still the lead.
-        let project =
-            std::env::var_os("CLAUDE_PROJECT_DIR").map(|folder| disk::resolve(folder.as_ref()));
-        let is_own = |mate: &&Teammate| {
-            mate.purpose == Purpose::Hosted
-                || project
-                    .as_ref()
-                    .is_none_or(|project| project.starts_with(&mate.path))
-        };
-        let placed = || {
-            state
-                .at(&call.cwd())
-                .filter(is_own)
-                .or_else(|| state.at(project.as_ref()?))
-        };
-        match named.or_else(placed).or_else(|| ws.runs_for(state)) {
-            Some(mate) => Actor::Teammate(mate),
-            None if matches!(self, Identity::Session) => Actor::Lead,
-            None => Actor::Unknown,
-        }
-    }
+fn read_subagent(payload: &Payload, id: &str) -> Option<Subagent> {
+    let session = payload.path("transcript_path")?.with_extension("");
+    disk::read_json(&session.join(format!("subagents/agent-{id}.meta.json"))).ok()?
 }

@@ -1,273 +1,307 @@
-//! Claude Code's hooks. Its teammates get no worktree from it, so these steer each into its own.
+//! Claude Code.
+//!
+//! It is the one host that runs teams itself. Its teammates all start in the lead's folder and get
+//! no worktree from it, so the hook must tell them apart (`identity`) and steer their shell
+//! commands (`shell`) and reads into their worktrees.
 
-pub(super) mod enlist;
-pub mod environment;
 mod identity;
-pub mod launch;
 mod shell;
-mod stash;
-mod worktrees;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use self::identity::{Identity, host_pid};
-use super::payload::Payload;
-use super::{Answer, Call, Host};
-use crate::error::{Error, Result};
-use crate::integrate::Survey;
-use crate::names::Name;
-use crate::ops::brief;
-use crate::ops::guard::Actor;
-use crate::safety::turn;
-use crate::store::{State, Teammate, log};
+use super::adapter::{
+    Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, NEEDED_COMMANDS,
+    Settings, ShellCommand, ShellEntry, Workplace, run_once_in, words,
+};
+use super::event::{Caller, Event, Identity, Reply, Verdict};
+use super::payload::{Payload, edit};
+use super::settings::{merge_into, nested_hooks};
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::names::{Name, Team};
+use crate::problem::Agents;
 use crate::system::disk;
-use crate::system::processes::Callers;
-use crate::text;
-use crate::workspace::Workspace;
 
-/// How often in a row a teammate is sent back to work. The host has no limit of its own.
-const SEND_BACKS: usize = 3;
+const AGENT_TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
+const EVENTS: [&str; 11] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PermissionRequest",
+    "PostToolUse",
+    "SubagentStart",
+    "TeammateIdle",
+    "TaskCompleted",
+    "Stop",
+    "StopFailure",
+    "SubagentStop",
+    "SessionEnd",
+];
 
-/// After a failure: whether the call must be stopped. The lead's shell stays open, to mend things with.
-pub(super) fn must_deny(payload: &Payload) -> bool {
-    let is_tool_call = payload.hook_event_name == "PreToolUse";
-    payload.hook_event_name.is_empty()
-        || is_tool_call
-            && (payload.is_edit(Host::Claude)
-                || matches!(Identity::of(payload), Identity::Teammate(_)))
-}
+pub struct Claude;
 
-pub(super) fn answer(call: &Call) -> Result<Answer> {
-    let (payload, event) = (call.payload, call.payload.hook_event_name.as_str());
-    match event {
-        "WorktreeCreate" => return worktrees::create(call),
-        "WorktreeRemove" => return worktrees::remove(call),
-        // Before there is a team too, in a repository that has used teamtree: one may come up later.
-        "SessionStart" | "SessionEnd" => {
-            let prepare = if event == "SessionStart" {
-                environment::prepare_session
-            } else {
-                environment::forget_session
-            };
-            let known = call
-                .workspaces()
-                .find(|ws| ws.store.exists() || enlist::is_asked_for(ws));
-            known.map_or(Ok(()), |ws| prepare(&ws, &payload.session_id))?;
-        }
-        _ => {}
-    }
-    let Some((ws, mut state)) = call.team()? else {
-        return if event == "PreToolUse" {
-            call.guard_edits(Host::Claude, None)
-        } else {
-            Ok(Answer::default())
-        };
-    };
-    let identity = Identity::of(payload);
-    let is_starting = matches!(event, "SessionStart" | "SubagentStart" | "PreToolUse");
-    if let Identity::Teammate(name) = &identity
-        && is_starting
-    {
-        // Every message starts a turn. One that was cleaned up comes back only if it sets to work.
-        let is_due =
-            event == "PreToolUse" || environment::meets_first(&ws, &payload.session_id, name)?;
-        if is_due
-            && identity::on_roster(&state, name).is_none_or(|mate| !mate.is_ready())
-            && enlist::is_on(&ws, &state)
-        {
-            enlist::enlist(&ws, &state, name)?;
-            state = ws.store.read()?;
-        }
-    }
-    let session = Session {
-        ws: &ws,
-        state: &state,
-        call,
-        actor: identity.actor(&ws, &state, call),
-    };
-    if is_starting || event == "UserPromptSubmit" {
-        session.begin_turn();
-    }
-    match event {
-        "PreToolUse" => session.before_tool(),
-        "SessionStart" | "SubagentStart" => Ok(session.introduce()),
-        "TeammateIdle" | "TaskCompleted" => session.review(),
-        "Stop" | "StopFailure" | "SubagentStop" | "SessionEnd" => {
-            session.end_turn().map(|()| Answer::default())
-        }
-        _ => Ok(Answer::default()),
-    }
-}
-
-struct Session<'a> {
-    ws: &'a Workspace,
-    state: &'a State,
-    call: &'a Call<'a>,
-    actor: Actor<'a>,
-}
-
-impl Session<'_> {
-    fn mate(&self) -> Option<&Teammate> {
-        if let Actor::Teammate(mate) = self.actor {
-            Some(mate)
-        } else {
-            None
-        }
+impl Adapter for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
     }
 
-    fn agent(&self) -> String {
-        self.call
-            .payload
-            .agent_id
-            .clone()
-            .unwrap_or_else(|| format!("host-{}", host_pid().unwrap_or_default()))
+    fn settings_file(&self) -> &'static str {
+        ".claude/settings.local.json"
     }
 
-    /// A mark that cannot be written must not stop the teammate's work.
-    fn begin_turn(&self) {
-        if let Some((admin, host)) = self
-            .mate()
-            .and_then(|mate| self.ws.admin(mate).ok())
-            .zip(host_pid())
-        {
-            let _ = turn::begin(&admin, &self.agent(), host);
-        }
+    fn project_files(&self) -> &'static [&'static str] {
+        &[".claude", ".mcp.json"]
     }
 
-    /// Everywhere, since a subagent that has ended may no longer be told from any other.
-    fn end_turn(&self) -> Result<()> {
-        self.state
-            .teammates()
-            .filter_map(|mate| self.ws.admin(mate).ok())
-            .try_for_each(|admin| turn::end(&admin, &self.agent()))
+    fn settings(&self, installation: &Installation, theirs: &Value) -> Settings {
+        Settings::Json(lead_settings(installation, theirs))
     }
 
-    fn output(&self, key: &str, value: Value) -> Answer {
-        Answer::json(
-            json!({"hookSpecificOutput": {"hookEventName": self.call.payload.hook_event_name, key: value}}),
-        )
+    fn caller(&self, payload: &Payload) -> Caller {
+        identity::caller(payload)
     }
 
-    fn introduce(&self) -> Answer {
-        match self.mate() {
-            Some(mate) => self.output(
-                "additionalContext",
-                brief::for_teammate(self.state, mate).into(),
-            ),
-            None if self.call.payload.agent_id.is_none() && enlist::is_on(self.ws, self.state) => {
-                self.output(
-                    "additionalContext",
-                    brief::for_lead(self.state, &self.ws.label).into(),
-                )
+    fn event(&self, payload: &Payload, cwd: &Path) -> Result<Event> {
+        let teammate = payload
+            .text("teammate_name")
+            .map(|name| Name::nearest(&name));
+        Ok(match payload.event_name("PreToolUse")?.as_str() {
+            "PreToolUse" => before_tool(payload, cwd)?,
+            "PostToolUse" => Event::ToolFinished,
+            "PermissionRequest" => Event::NeedsUser,
+            "SessionStart" => Event::SessionStarted,
+            "SubagentStart" => Event::InnerTurnStarted,
+            "UserPromptSubmit" => Event::TurnStarted,
+            "TeammateIdle" => Event::TurnEnding(teammate),
+            "TaskCompleted" => teammate.map_or(Event::Other, Event::TaskEnding),
+            // A teammate of Claude Code's own is sent back at TeammateIdle, which follows.
+            "Stop" if matches!(self.caller(payload).identity, Identity::Session) => {
+                Event::TurnEnding(None)
             }
-            None => Answer::default(),
-        }
-    }
-
-    fn before_tool(&self) -> Result<Answer> {
-        let payload = self.call.payload;
-        let refuse = |mate: &Teammate, refusal: Error| {
-            self.ws.store.log(
-                log::Kind::Refusal,
-                Some(&mate.name),
-                format!("{}: {}", payload.tool(), refusal.message),
-            );
-            Ok(Host::Claude.verdict(Some(refusal)))
-        };
-        match (payload.tool(), self.mate()) {
-            ("Bash", Some(mate)) => {
-                let command = &payload.input("command").unwrap_or_default();
-                if stash::stashes(command) {
-                    let refusal = Error::ownership(
-                        "all worktrees share one stash, so teammates would pop each other's work",
-                    );
-                    return refuse(
-                        mate,
-                        refusal.hint("Commit instead: git commit -am 'Work in progress'"),
-                    );
-                } else if !mate.path.is_dir() {
-                    return refuse(
-                        mate,
-                        Error::failed(format!("{}'s worktree is gone", mate.name))
-                            .hint("The lead runs: teamtree doctor --fix"),
-                    );
-                }
-                let mut input = payload.whole_input()?;
-                let rewritten = environment::rewrite(
-                    self.ws,
-                    self.state,
-                    mate,
-                    &payload.session_id,
-                    &self.call.cwd(),
-                    command,
-                );
-                let Some((slot, rewritten)) = input.get_mut("command").zip(rewritten) else {
-                    return Ok(Answer::default());
-                };
-                *slot = rewritten.into();
-                Ok(self.output("updatedInput", input))
+            "Stop" | "StopFailure" | "SubagentStop" => Event::TurnEnded,
+            "SessionEnd" => Event::SessionEnded,
+            "WorktreeCreate" => {
+                let name = payload.text("name").ok_or(Agents::CallWithoutWorktree)?;
+                Event::CreateWorktree(Name::nearest(&name))
             }
-            ("EnterWorktree", Some(mate)) if payload.agent_id.is_some() => {
-                let refusal = Error::ownership(
-                    "EnterWorktree would move the whole team, since it shares one process",
-                );
-                refuse(
-                    mate,
-                    refusal.hint(format!(
-                        "You have a worktree, and your shell commands run in it. Edit its files under {}.",
-                        mate.path
-                    )),
-                )
+            "WorktreeRemove" => {
+                let path = payload.path("worktree_path");
+                Event::RemoveWorktree(path.ok_or(Agents::CallWithoutWorktree)?)
             }
-            _ => self
-                .call
-                .guard_edits(Host::Claude, Some((self.ws, self.state, self.actor))),
-        }
-    }
-
-    /// Sends a teammate back to work while it has violations or uncommitted work.
-    fn review(&self) -> Result<Answer> {
-        let payload = self.call.payload;
-        let named = payload
-            .teammate_name
-            .as_deref()
-            .and_then(|name| identity::on_roster(self.state, &Name::nearest(name)));
-        let Some(mate) = named.filter(|mate| mate.is_ready()) else {
-            return Ok(Answer::default());
-        };
-        // First, so that nothing below can leave an idle teammate marked as at work.
-        if payload.hook_event_name == "TeammateIdle" {
-            self.end_turn()?;
-        }
-        let survey = Survey::of(self.ws, self.state, &[mate], Callers::Count)?;
-        let assessment = &survey.assessments[0];
-        let uncommitted = (!assessment.status.changes().is_empty()).then(|| {
-            let git = mate.git_hint();
-            Error::unfinished(format!(
-                "you have uncommitted work in {}",
-                text::list(assessment.status.uncommitted())
-            ))
-            .hint(format!(
-                "To commit it: {git} add --all && {git} commit -m MESSAGE"
-            ))
-        });
-        let counter = self.ws.admin(mate)?.note("send-backs.json");
-        let Some(objection) = survey
-            .refusal(assessment, &assessment.violations)?
-            .or(uncommitted)
-        else {
-            return disk::remove_all(&counter).map(|()| Answer::default());
-        };
-        let sent: usize = disk::read_json(&counter).ok().flatten().unwrap_or(0);
-        if sent >= SEND_BACKS {
-            return Ok(Answer::default());
-        }
-        disk::write_json(&counter, &(sent + 1))?;
-        self.begin_turn();
-        Ok(Answer {
-            stderr: format!("teamtree: {objection}\n"),
-            exit: 2,
-            ..Answer::default()
+            _ => Event::Other,
         })
     }
+
+    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
+        let event = payload.event_name("PreToolUse").unwrap_or_default();
+        match verdict {
+            Verdict::Proceed => Reply::default(),
+            // Claude Code would take the text of a denial for the path of the new worktree.
+            Verdict::Deny(error) if event.starts_with("Worktree") => Reply::on_stderr(&error, 1),
+            Verdict::Deny(reason) => Reply::denial(&reason),
+            Verdict::Tell(text) => Reply::context(&event, &text),
+            Verdict::SendBack(reason) if event == "Stop" => Reply::block(&reason),
+            Verdict::SendBack(reason) => Reply::on_stderr(&reason, 2),
+            Verdict::ReadInstead(path) => read_instead(payload, &path).unwrap_or_default(),
+            Verdict::WorktreeIsAt(path) => Reply {
+                stdout: [path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+                ..Reply::default()
+            },
+            Verdict::Failed(error) => Reply::on_stderr(&error, 1),
+        }
+    }
+
+    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
+        match (prompt, attendance) {
+            (None, _) => words(["claude"]),
+            (Some(prompt), Attendance::Interactive) => words(["claude", prompt]),
+            (Some(prompt), Attendance::Headless) => words(["claude", "-p", prompt]),
+        }
+    }
+
+    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+        let mut ours = json!({
+            "hooks": hooks(&place.installation),
+            "permissions": {"additionalDirectories": [place.out.to_string_lossy()]},
+        });
+        if place.attendance == Attendance::Headless {
+            let commands = NEEDED_COMMANDS.map(|command| format!("Bash({command}:*)"));
+            let edits = [place.worktree, &place.out].map(edit_rule);
+            ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
+        }
+        with_settings(place.worktree, arguments, |_| ours)
+    }
+
+    fn activation(&self, lead: &Path) -> Option<Hint> {
+        let purpose = "Claude Code runs hooks only in a folder that you trust. To trust this one";
+        Some(run_once_in(lead, "claude", purpose))
+    }
+
+    fn takes_hooks_as_arguments(&self) -> bool {
+        true
+    }
+
+    fn lends_hooks(&self) -> bool {
+        true
+    }
+
+    fn fencing(&self, _worktree: &Path) -> Fencing {
+        Fencing::EachCommand
+    }
+
+    fn runs_teams(&self) -> bool {
+        true
+    }
+
+    fn equip_lead(
+        &self,
+        installation: &Installation,
+        team: &Team,
+        cwd: &Path,
+        arguments: &[OsString],
+    ) -> Result<Invocation> {
+        let mut invocation = with_settings(cwd, arguments, |theirs| {
+            let mut ours = lead_settings(installation, theirs);
+            ours["env"]["TEAMTREE_TEAM"] = team.as_ref().map_or("", Name::as_str).into();
+            ours
+        })?;
+        invocation.variables.push((AGENT_TEAMS, "1".into()));
+        Ok(invocation)
+    }
+
+    fn prepare_session(&self, notes: &Path) -> Result<()> {
+        shell::prepare_session(notes)
+    }
+
+    fn redirect_shell(&self, payload: &Payload, command: &ShellCommand) -> Result<Reply> {
+        let mut reply = json!({});
+        if let Some(line) = shell::rewrite(command) {
+            reply = with_input(payload, "command", &line).ok_or(Agents::UnreadableToolInput)?;
+        }
+        if let Some(warning) = shell::fence_warning(command) {
+            reply["systemMessage"] = warning.into();
+        }
+        if reply == json!({}) {
+            return Ok(Reply::default());
+        }
+        Ok(Reply::json(reply))
+    }
+
+    fn shell_entry(&self, script: &[u8]) -> ShellEntry {
+        shell::entry(script)
+    }
+}
+
+fn before_tool(payload: &Payload, cwd: &Path) -> Result<Event> {
+    let tool = payload.text("tool_name").unwrap_or_default();
+    let input = payload.object("tool_input");
+    Ok(match tool.as_str() {
+        "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
+            edit(&tool, input.files(&["file_path", "notebook_path"]))?
+        }
+        "Read" | "Grep" | "Glob" => {
+            let named = input.files(&[read_key(&tool)]).pop();
+            Event::Read(named.unwrap_or_else(|| cwd.to_owned()))
+        }
+        "Bash" => Event::Shell(input.text("command").unwrap_or_default()),
+        "EnterWorktree" if payload.has("agent_id") => Event::MoveProcess,
+        _ => Event::Other,
+    })
+}
+
+fn read_key(tool: &str) -> &'static str {
+    if tool == "Read" { "file_path" } else { "path" }
+}
+
+fn read_instead(payload: &Payload, path: &Path) -> Option<Reply> {
+    let key = read_key(&payload.text("tool_name")?);
+    with_input(payload, key, path.to_str()?).map(Reply::json)
+}
+
+/// Makes the answer that runs the tool with one field of its input replaced.
+fn with_input(payload: &Payload, key: &str, value: &str) -> Option<Value> {
+    let mut input: serde_json::Map<_, _> = payload.get("tool_input")?;
+    input.insert(key.into(), value.into());
+    Some(json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": input}}))
+}
+
+/// Makes the permission rule for all edits below a folder. An absolute path has two slashes.
+fn edit_rule(folder: &Path) -> String {
+    let mut pattern = String::new();
+    for c in folder.to_string_lossy().chars() {
+        if matches!(c, '*' | '?' | '[' | ']' | '\\') {
+            pattern.push('\\');
+        }
+        pattern.push(c);
+    }
+    format!("Edit(/{pattern}/**)")
+}
+
+/// Returns the hooks that every session needs. Only a failure of the guard stops a tool.
+fn hooks(installation: &Installation) -> Value {
+    let command = installation.hook_command("claude");
+    let mut hooks = nested_hooks(&EVENTS, &command);
+    hooks["PreToolUse"] = json!([
+        {
+            "matcher": "Write|Edit|MultiEdit|NotebookEdit|Bash|EnterWorktree",
+            "hooks": [{"type": "command", "command": command, "onFailure": "block"}],
+        },
+        {"matcher": "Read|Grep|Glob", "hooks": [{"type": "command", "command": command}]},
+    ]);
+    hooks
+}
+
+fn lead_settings(installation: &Installation, theirs: &Value) -> Value {
+    let mut hooks = hooks(installation);
+    // Only one hook can make a worktree, and the user's came first.
+    if theirs.pointer("/hooks/WorktreeCreate/0").is_none() {
+        hooks["WorktreeCreate"] = hooks["SessionStart"].clone();
+        hooks["WorktreeRemove"] = hooks["SessionStart"].clone();
+    }
+    let as_text = |path: &PathBuf| path.to_string_lossy().into_owned();
+    let roots: Vec<String> = installation.roots.iter().map(as_text).collect();
+    json!({
+        "hooks": hooks,
+        "env": {AGENT_TEAMS: "1", ENLIST_VARIABLE: as_text(&installation.common)},
+        "permissions": {"additionalDirectories": roots},
+    })
+}
+
+/// Puts our settings in front of the user's arguments.
+///
+/// A `--settings` of theirs would replace ours and turn the guards off, so it is merged in.
+fn with_settings(
+    cwd: &Path,
+    arguments: &[OsString],
+    ours: impl FnOnce(&Value) -> Value,
+) -> Result<Invocation> {
+    let mut settings = json!({});
+    let mut others = Vec::new();
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        let value = match argument.to_str() {
+            Some("--settings") => arguments.next().and_then(|value| value.to_str()),
+            other => other.and_then(|argument| argument.strip_prefix("--settings=")),
+        };
+        match value {
+            Some(value) => merge_into(&mut settings, &read_settings(cwd, value)?)?,
+            None => others.push(argument.clone()),
+        }
+    }
+    let ours = ours(&settings);
+    merge_into(&mut settings, &ours)?;
+    let option = ["--settings".into(), settings.to_string().into()];
+    Ok(Invocation::of(option, &others))
+}
+
+/// Reads the value of `--settings`, which is JSON or the name of a file.
+fn read_settings(cwd: &Path, value: &str) -> Result<Value> {
+    let text = if value.trim_start().starts_with('{') {
+        value.to_owned()
+    } else {
+        disk::read_text(&cwd.join(value))?.ok_or(Agents::NoSettingsFile { file: value })?
+    };
+    serde_json::from_str(&text).map_err(|cause| Agents::SettingsNotJson { cause: &cause }.into())
 }

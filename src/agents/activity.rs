@@ -1,0 +1,191 @@
+//! Tells what a teammate's agent is doing, from its launch and from what its hooks have reported.
+//!
+//! A launch that is running with no report from a hook means that the agent works without its
+//! guard. Hosts skip hooks in silence, so this is the only way to notice.
+
+use std::fmt::{self, Display};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::launch::{self, Launch, Stage};
+use super::turns::{HookReport, Reported};
+use crate::command;
+use crate::hint::Hint;
+use crate::hosts::{Attendance, Host};
+use crate::paths::DiskPath;
+use crate::store::Teammate;
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+/// What an agent is doing. The order is that of urgency: those who need you come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AgentState {
+    /// It has asked for a permission or an answer.
+    NeedsYou,
+    Working,
+    /// It will start once the agents of its `after` teammates have finished.
+    Waiting,
+    /// It has finished its turn, and waits for a prompt.
+    Idle,
+    Exited,
+}
+
+impl Display for AgentState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            AgentState::NeedsYou => "needs you",
+            AgentState::Working => "working",
+            AgentState::Waiting => "waiting",
+            AgentState::Idle => "idle",
+            AgentState::Exited => "exited",
+        })
+    }
+}
+
+/// What a teammate's agent is doing, and since when.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Activity {
+    pub state: AgentState,
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+    /// The agent's host, if it is one that teamtree knows.
+    pub host: Option<String>,
+    /// While the agent runs, ending this process ends it.
+    pub pid: Option<u32>,
+    /// What went wrong, if the agent has exited without finishing.
+    pub failure: Option<String>,
+    /// The output of a headless agent.
+    pub log: Option<DiskPath>,
+    /// The step that turns the guard on, if the guard has not been heard from.
+    pub hint: Option<Hint>,
+}
+
+impl Activity {
+    /// Tells whether the agent has stopped working, for good or for its next prompt.
+    pub fn has_stopped(&self) -> bool {
+        matches!(self.state, AgentState::Idle | AgentState::Exited)
+    }
+}
+
+/// Returns what the teammate's agent is doing, or nothing if it has never had one.
+pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
+    let admin = ws.admin(mate).ok()?;
+    let Some(mut launch) = Launch::read(&admin) else {
+        return HookReport::read(&admin).map(from_hooks);
+    };
+    let is_alive = launch.is_alive();
+    if !is_alive {
+        // The launch may have recorded its end between the first reading and the look at its process.
+        launch = Launch::read(&admin)?;
+    }
+    let report = HookReport::read(&admin);
+    let mut activity = from_launch(&launch, is_alive, report.as_ref());
+    if launch.attendance == Attendance::Headless {
+        activity.log = Some(launch::log_file(&ws.store, &mate.name).into());
+    }
+    let has_run = match launch.stage {
+        Stage::Running => is_alive,
+        Stage::Exited { .. } => true,
+        _ => false,
+    };
+    if has_run && report.is_none() {
+        activity.hint = launch.host().map(|host| how_to_guard(host, mate));
+    }
+    Some(activity)
+}
+
+fn from_hooks(report: HookReport) -> Activity {
+    let process = report.process.filter(|process| process.is_alive());
+    let state = match report.state {
+        _ if process.is_none() => AgentState::Exited,
+        Reported::Working => AgentState::Working,
+        Reported::NeedsYou => AgentState::NeedsYou,
+        Reported::Idle => AgentState::Idle,
+        Reported::Exited => AgentState::Exited,
+    };
+    let mut failure = None;
+    if process.is_none() && matches!(report.state, Reported::Working | Reported::NeedsYou) {
+        failure = Some(ENDED_IN_TURN.to_owned());
+    }
+    Activity {
+        state,
+        since: report.since,
+        host: Some(report.host),
+        pid: process.map(|process| process.pid),
+        failure,
+        log: None,
+        hint: None,
+    }
+}
+
+const ENDED_IN_TURN: &str = "it was ended while it was at work";
+
+fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> Activity {
+    let mut activity = Activity {
+        state: AgentState::Exited,
+        since: launch.since,
+        host: launch.host.clone(),
+        pid: None,
+        failure: None,
+        log: None,
+        hint: None,
+    };
+    let reported = report.map(|report| report.state);
+    if !is_alive {
+        let was_done = matches!(reported, Some(Reported::Idle | Reported::Exited));
+        activity.failure = match &launch.stage {
+            Stage::Exited { status: 0 } => None,
+            Stage::Exited { status } => Some(format!("it exited with status {status}")),
+            Stage::Failed { why } => Some(why.clone()),
+            Stage::Requested | Stage::Waiting => Some("it was ended before it started".into()),
+            // Nobody has seen how it ended: `run` started it, or its pane was closed.
+            Stage::Running if was_done || launch.order.is_none() && report.is_none() => None,
+            Stage::Running => Some(ENDED_IN_TURN.into()),
+        };
+        return activity;
+    }
+    activity.pid = Some(launch.process.pid);
+    activity.state = match (&launch.stage, reported) {
+        (Stage::Waiting, _) => AgentState::Waiting,
+        // A headless host refuses what it would have to ask about, and goes on.
+        _ if launch.attendance == Attendance::Headless => AgentState::Working,
+        (_, Some(Reported::NeedsYou)) => AgentState::NeedsYou,
+        (_, Some(Reported::Idle | Reported::Exited)) => AgentState::Idle,
+        (_, Some(Reported::Working) | None) => AgentState::Working,
+    };
+    if let Some(report) = report.filter(|_| launch.attendance == Attendance::Interactive) {
+        activity.since = report.since;
+    }
+    activity
+}
+
+/// Finds the first thing that keeps a host from running the hooks in a worktree.
+fn how_to_guard(host: Host, mate: &Teammate) -> Hint {
+    let name = &mate.name;
+    let file = host.settings_file();
+    let has_hooks = |top: &std::path::Path| {
+        let text = disk::read_text(&top.join(file)).ok().flatten();
+        let needle = format!(" hook {}", host.name());
+        host.takes_hooks_as_arguments() || text.is_some_and(|text| text.contains(&needle))
+    };
+    let sync = command!["teamtree", "sync", name];
+    let mut hint = if has_hooks(&mate.path) {
+        let advice = format!("See that hooks are not turned off in {}.", host.name());
+        host.activation(&mate.lead).unwrap_or(advice.into())
+    } else if !mate.carries {
+        format!("Its worktree carries nothing, so it has hooks only if git tracks {file}.").into()
+    } else if has_hooks(&mate.lead) {
+        Hint::run(
+            format!("If git tracks {file}, commit it. To bring the hooks in"),
+            sync,
+        )
+    } else {
+        let install = command!["teamtree", "install", host.name()];
+        Hint::run("To install the hooks, before you start it again", install).then(sync)
+    };
+    hint.text = format!("{name}'s guard has not been heard from. {}", hint.text);
+    hint
+}

@@ -1,0 +1,123 @@
+//! Builds the command that runs a program for a teammate.
+//!
+//! Any program gets the worktree and the teammate's variables. An agent host also gets what its
+//! adapter says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::error::Result;
+use crate::git::Head;
+use crate::hosts::{Attendance, Host, Installation, Workplace};
+use crate::paths::RepoPath;
+use crate::store::{State, Store, Teammate};
+use crate::system::{child, disk, session};
+use crate::workspace::Workspace;
+
+/// Builds the command for any program. `words` has the program first.
+pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
+    let mut command = child::command(&words[0], &mate.path);
+    command.args(&words[1..]).envs(mate.environment(state));
+    command
+}
+
+/// Builds the command for an agent host. `words` has the program first.
+pub fn for_host(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    host: Host,
+    attendance: Attendance,
+    words: &[OsString],
+) -> Result<Command> {
+    let place = Workplace {
+        installation: installation(ws, Vec::new())?,
+        lead: &mate.lead,
+        worktree: &mate.path,
+        out: mate.out(),
+        git_folders: git_folders(ws, mate)?,
+        attendance,
+        deserves_leads_trust: unseen_host_settings(ws, mate)?.is_empty(),
+    };
+    disk::create_folder(&place.out)?;
+    let invocation = host.equip(&place, &words[1..])?;
+    let mut command = plain(state, mate, &words[..1]);
+    command
+        .args(invocation.arguments)
+        .envs(invocation.variables);
+    Ok(command)
+}
+
+/// Gathers the facts for a host's settings.
+pub fn installation(ws: &Workspace, roots: Vec<PathBuf>) -> Result<Installation> {
+    let own = disk::resolve(&child::own_program()?);
+    // The plain name is better where it finds this program: it holds on other machines too.
+    let program = match session::find_on_path("teamtree") {
+        Some(found) if found.is_absolute() && disk::resolve(&found) == own => "teamtree".into(),
+        _ => own,
+    };
+    Ok(Installation {
+        program,
+        common: ws.here.common.clone(),
+        roots,
+    })
+}
+
+/// Lists the folders in git's directory that a commit, a claim or a sync writes in.
+///
+/// It makes those that are missing, since git removes the empty ones when it packs refs.
+fn git_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
+    let common = &ws.here.common;
+    let mut folders = vec![ws.admin(mate)?.0];
+    let mut names = vec!["objects", Store::FOLDER];
+    if common.join("reftable").is_dir() {
+        names.push("reftable");
+    } else {
+        names.extend([
+            "refs/heads/teamtree",
+            "logs/refs/heads/teamtree",
+            "refs/teamtree",
+        ]);
+    }
+    if common.join("lfs").is_dir() {
+        names.push("lfs");
+    }
+    for name in names {
+        disk::create_folder(&common.join(name))?;
+        folders.push(common.join(name));
+    }
+    Ok(folders)
+}
+
+/// Lists the files with settings for a host that someone else may have put in the worktree.
+///
+/// A teammate without `setup` may be on a stranger's code, such as a pull request. A host that
+/// starts there would run the stranger's hooks and plugins, with the trust that the user has given
+/// to the lead checkout.
+pub fn unseen_host_settings(ws: &Workspace, mate: &Teammate) -> Result<Vec<RepoPath>> {
+    if mate.runs_commands {
+        return Ok(Vec::new());
+    }
+    let repo = ws.repo()?;
+    let lead_commit = Head::read(&ws.lead_of(mate)?.git_dir)?.commit;
+    let bases = match lead_commit {
+        Some(commit) => repo.merge_bases(commit, mate.base)?,
+        None => Vec::new(),
+    };
+    let mut changed = match bases.first() {
+        Some(base) => repo.changed_paths(*base, mate.base)?,
+        None => repo.files(mate.base)?,
+    };
+    // A link in the place of `.github` changes `.github/hooks` too, and case may not count.
+    let is_for_host = |path: &RepoPath| {
+        let path = RepoPath::new(path.as_bytes().to_ascii_lowercase());
+        let mut known = Host::all().flat_map(|host| host.project_files());
+        known.any(|known| {
+            let known = RepoPath::new(*known);
+            path.is_within(&known) || known.is_within(&path)
+        })
+    };
+    changed.retain(is_for_host);
+    Ok(changed)
+}

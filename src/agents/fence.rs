@@ -1,0 +1,74 @@
+//! Works out a teammate's fence, which keeps a shell from writing in other checkouts.
+//!
+//! The edit guard sees only a host's edit tools, so `echo x > LEAD/file` would get past it. The
+//! fence closes the lead checkout and every other worktree. It leaves git's directory open, since
+//! a commit writes there.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::carry::Manifest;
+use crate::error::Result;
+use crate::git::Location;
+use crate::hosts::{Fencing, Host};
+use crate::store::{State, Teammate};
+use crate::system::disk;
+use crate::system::fence::Fence;
+use crate::workspace::Workspace;
+
+/// Fences this thread, and with it the command, which is still to be started.
+pub fn raise(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Command) -> Result<()> {
+    let fence = Fence {
+        closed: other_checkouts(ws, state, mate)?,
+        open: own_folders(ws, mate)?,
+    };
+    if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
+        let own = ws.admin(mate)?.note("tmp");
+        disk::create_private_folder(&own)?;
+        command.env("TMPDIR", own);
+    }
+    fence.raise()
+}
+
+/// Says why an agent on this host will run without the fence, if it will.
+pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
+    if let Some(host) = host.filter(|host| host.fencing(&mate.path) == Fencing::OwnSandbox) {
+        let host = host.name();
+        return Some(format!(
+            "{host} runs without the fence. Its own sandbox takes that place."
+        ));
+    }
+    Fence::check_support().err()?;
+    Some("Agents run without the fence, which needs Linux 6.2 or later, with Landlock on.".into())
+}
+
+fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<PathBuf>> {
+    let common = &ws.here.common;
+    let admins = ws.repo()?.admin_folders()?;
+    let mut tops: Vec<PathBuf> = admins
+        .iter()
+        .filter_map(|admin| Location::registered_top(admin))
+        .collect();
+    tops.extend(state.crews.iter().map(|crew| crew.lead.to_path_buf()));
+    if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
+        tops.push(main.to_owned());
+    }
+    tops.retain(|top| *top != *mate.path && top != common);
+    Ok(tops)
+}
+
+fn own_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
+    let mut open = vec![mate.path.to_path_buf(), mate.out(), ws.here.common.clone()];
+    // The links that `[carry] link` has asked for lead into the lead checkout.
+    for path in Manifest::read(&ws.admin(mate)?)?.paths() {
+        let original = mate.lead.join(path);
+        if links_to(&mate.path.join(path), &original) {
+            open.push(original);
+        }
+    }
+    Ok(open)
+}
+
+fn links_to(link: &Path, target: &Path) -> bool {
+    disk::read_link(link).is_ok_and(|found| found == target)
+}

@@ -1,0 +1,90 @@
+//! Tells a teammate, once, that there are commits which it should sync.
+//!
+//! ```text
+//! api     A---B---C     `tests` is after `api`, and was told of B.
+//!          \
+//! tests     T           It is now told of the files that C changed.
+//! ```
+
+use std::collections::BTreeMap;
+
+use crate::error::Result;
+use crate::git::{Oid, Repo};
+use crate::ownership::Mode;
+use crate::paths::RepoPath;
+use crate::store::{State, Teammate};
+use crate::system::disk;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// This note has the last commit of each branch that the teammate was told of.
+const FILE: &str = "told.json";
+
+/// Returns what the teammate has not been told yet, and notes it as told.
+pub fn take(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<String>> {
+    if mate.rights.mode == Mode::ReadOnly || !mate.is_ready() {
+        return Ok(None);
+    }
+    let repo = ws.repo()?;
+    let Some(own_tip) = repo.tip(&mate.branch())? else {
+        return Ok(None);
+    };
+    let mut sources = Vec::new();
+    if let Some(target) = &mate.target {
+        sources.push((target.to_string(), target.clone()));
+    }
+    for earlier in state.before(mate)? {
+        sources.push((earlier.name.to_string(), earlier.branch()));
+    }
+
+    let file = ws.admin(mate)?.note(FILE);
+    let old: BTreeMap<String, Oid> = disk::read_json(&file).ok().flatten().unwrap_or_default();
+    let mut told = old.clone();
+    let mut lines = Vec::new();
+    for (label, branch) in sources {
+        let Some(tip) = repo.tip(&branch)? else {
+            continue;
+        };
+        let last_told = told.insert(branch.to_string(), tip);
+        let files = new_files(repo, own_tip, tip, last_told)?;
+        if !files.is_empty() {
+            lines.push(format!(
+                "{label} has new commits, which change {}.",
+                text::list(files)
+            ));
+        }
+    }
+    if told != old {
+        disk::write_json(&file, &told)?;
+    }
+    if lines.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "teamtree: {}\nTo get them, commit your work and run: teamtree sync {}",
+        lines.join("\n"),
+        mate.name
+    )))
+}
+
+/// Lists the files that `tip` has changed since it was last told of, and that the teammate lacks.
+fn new_files(repo: &Repo, own_tip: Oid, tip: Oid, last_told: Option<Oid>) -> Result<Vec<RepoPath>> {
+    if last_told == Some(tip) || repo.contains(own_tip, tip)? {
+        return Ok(Vec::new());
+    }
+    let Some(&base) = repo.merge_bases(own_tip, tip)?.first() else {
+        return Ok(Vec::new());
+    };
+    let known = match last_told {
+        Some(commit) if repo.contains(commit, base)? && repo.contains(tip, commit)? => commit,
+        _ => base,
+    };
+    let mut files = Vec::new();
+    for path in repo.changed_paths(known, tip)? {
+        // The teammate's own work, once it has landed, is no news to it.
+        if repo.file_entry(tip, &path)? != repo.file_entry(own_tip, &path)? {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,117 @@
+//! Reads just enough of the shell's grammar to tell which commands a line runs.
+//!
+//! `make && git commit -m 'no; git stash' >log` runs `make` and `git commit`, and no `git stash`.
+//! Nothing is expanded, so a command in a variable is not seen.
+
+/// `"$(…)"` is followed to this depth. Deeper ones are taken for text.
+const DEEPEST: usize = 16;
+const BLANKS: [char; 2] = [' ', '\t'];
+const OPERATORS: [char; 9] = ['\n', ';', '&', '|', '(', ')', '`', '<', '>'];
+
+/// Returns the words of each command, without quotes, comments, redirections and here-documents.
+pub fn commands(line: &str) -> Vec<Vec<String>> {
+    let mut reader = Reader {
+        rest: line,
+        commands: Vec::new(),
+        depth: 0,
+    };
+    while !reader.rest.is_empty() {
+        reader.script();
+    }
+    reader.commands
+}
+
+struct Reader<'a> {
+    rest: &'a str,
+    commands: Vec<Vec<String>>,
+    depth: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next_if(&mut self, wanted: impl Fn(char) -> bool) -> Option<char> {
+        let next = self.rest.chars().next().filter(|next| wanted(*next))?;
+        self.rest = &self.rest[next.len_utf8()..];
+        Some(next)
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let length = self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    /// Reads to the end, or past a `)` that closes nothing.
+    fn script(&mut self) {
+        let mut words = Vec::new();
+        let mut document_end = None;
+        let mut open_parentheses = 0_usize;
+        while !self.rest.is_empty() {
+            self.take_while(|c| BLANKS.contains(&c));
+            if self.rest.starts_with('#') {
+                self.take_while(|c| c != '\n');
+            } else if self.rest.starts_with(['<', '>']) {
+                document_end = self.redirection().or(document_end);
+            } else if let Some(operator) = self.next_if(|c| OPERATORS.contains(&c)) {
+                if !words.is_empty() {
+                    self.commands.push(std::mem::take(&mut words));
+                }
+                match operator {
+                    '\n' => {
+                        if let Some(end) = document_end.take() {
+                            self.skip_document(&end);
+                        }
+                    }
+                    '(' => open_parentheses += 1,
+                    ')' if open_parentheses == 0 => return,
+                    ')' => open_parentheses -= 1,
+                    _ => {}
+                }
+            } else {
+                words.push(self.word());
+            }
+        }
+        self.commands.push(words);
+    }
+
+    /// Reads a redirection. If it starts a here-document, returns the word that ends that.
+    fn redirection(&mut self) -> Option<String> {
+        let operator = self.take_while(|c| "<>&-".contains(c));
+        self.take_while(|c| BLANKS.contains(&c));
+        let word = self.word();
+        match operator {
+            "<<" | "<<-" => Some(word),
+            _ => None,
+        }
+    }
+
+    fn skip_document(&mut self, end: &str) {
+        while self.take_while(|c| c != '\n').trim() != end && self.next_if(|_| true).is_some() {}
+    }
+
+    fn word(&mut self) -> String {
+        let mut word = String::new();
+        let mut quote = None;
+        while let Some(c) =
+            self.next_if(|c| quote.is_some() || !BLANKS.contains(&c) && !OPERATORS.contains(&c))
+        {
+            match (quote, c) {
+                (Some(open), _) if c == open => quote = None,
+                (None, '\'' | '"') => quote = Some(c),
+                (None | Some('"'), '\\') => match self.next_if(|_| true) {
+                    Some('\n') | None => {}
+                    Some(escaped) => word.push(escaped),
+                },
+                (Some('"'), '$')
+                    if self.depth < DEEPEST && self.next_if(|c| c == '(').is_some() =>
+                {
+                    self.depth += 1;
+                    self.script();
+                    self.depth -= 1;
+                }
+                _ => word.push(c),
+            }
+        }
+        word
+    }
+}

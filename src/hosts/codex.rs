@@ -1,0 +1,148 @@
+//! Codex CLI.
+//!
+//! Its sandbox lets an agent write only in the worktree, and a commit writes in git's directory.
+//! So the folders that a commit needs are added to the sandbox, which stays on. Git's `config` and
+//! `hooks` are not among them.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::adapter::{
+    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, option,
+    run_once_in, user_folder, words,
+};
+use super::event::{Caller, Event, Reply, Verdict};
+use super::payload::{Payload, edit, files_in_patch};
+use super::settings::nested_hooks;
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::system::disk;
+
+const EVENTS: [&str; 8] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PermissionRequest",
+    "PostToolUse",
+    "Stop",
+    "SubagentStop",
+    "Interrupt",
+    "SessionEnd",
+];
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn settings_file(&self) -> &'static str {
+        ".codex/hooks.json"
+    }
+
+    fn project_files(&self) -> &'static [&'static str] {
+        &[".codex"]
+    }
+
+    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
+        let command = installation.hook_command(self.name());
+        let mut hooks = nested_hooks(&EVENTS, &command);
+        let guard = json!({"type": "command", "command": command, "onFailure": "block"});
+        hooks["PreToolUse"] = json!([{"matcher": "apply_patch|Bash", "hooks": [guard]}]);
+        Settings::Json(json!({"hooks": hooks}))
+    }
+
+    fn caller(&self, payload: &Payload) -> Caller {
+        Caller {
+            session: payload.text("session_id").unwrap_or_default(),
+            agent: payload.text("agent_id"),
+            is_subagent: payload.has("agent_id"),
+            cwd: payload.path("cwd"),
+            // The two differ for a patch that a shell command applies after a `cd`.
+            project: payload.path("workspace_cwd").or(payload.path("cwd")),
+            ..Caller::default()
+        }
+    }
+
+    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
+        let tool = payload.text("tool_name").unwrap_or_default();
+        let command = payload.object("tool_input").text("command");
+        Ok(match payload.event_name("PreToolUse")?.as_str() {
+            "PreToolUse" if tool == "apply_patch" => edit(&tool, files_in_patch(command))?,
+            "PreToolUse" if tool == "Bash" => Event::Shell(command.unwrap_or_default()),
+            "PostToolUse" => Event::ToolFinished,
+            "PermissionRequest" => Event::NeedsUser,
+            "SessionStart" => Event::SessionStarted,
+            "UserPromptSubmit" => Event::TurnStarted,
+            "Stop" => Event::TurnEnding(None),
+            "SubagentStop" | "Interrupt" => Event::TurnEnded,
+            "SessionEnd" => Event::SessionEnded,
+            _ => Event::Other,
+        })
+    }
+
+    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
+        let event = payload.text("hook_event_name").unwrap_or_default();
+        match verdict {
+            Verdict::Deny(reason) => Reply::denial(&reason),
+            Verdict::Tell(text) => Reply::context(&event, &text),
+            Verdict::SendBack(reason) => Reply::block(&reason),
+            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+            _ => Reply::default(),
+        }
+    }
+
+    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
+        match (prompt, attendance) {
+            (None, _) => words(["codex"]),
+            (Some(prompt), Attendance::Interactive) => words(["codex", prompt]),
+            (Some(prompt), Attendance::Headless) => words(["codex", "exec", prompt]),
+        }
+    }
+
+    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+        let mut ours = Vec::new();
+        // The daemon would give every teammate the folder and the variables of the first.
+        if !arguments.iter().any(|argument| argument == "--no-daemon") {
+            ours.push("--no-daemon".into());
+        }
+        if may_write(place.lead, arguments) {
+            for folder in place.git_folders.iter().chain([&place.out]) {
+                ours.push(option("--add-dir", folder));
+            }
+        }
+        Ok(Invocation::of(ours, arguments))
+    }
+
+    fn activation(&self, lead: &Path) -> Option<Hint> {
+        let purpose = "Codex runs a hook only once you have reviewed it. To review teamtree's";
+        Some(run_once_in(lead, "codex", purpose))
+    }
+
+    fn fencing(&self, _worktree: &Path) -> Fencing {
+        Fencing::OwnSandbox
+    }
+}
+
+/// Tells whether the sandbox will allow writes. If not, Codex refuses to start with `--add-dir`.
+fn may_write(lead: &Path, arguments: &[OsString]) -> bool {
+    let config = user_config().unwrap_or_default();
+    let mut mode = config["sandbox_mode"].as_str();
+    for argument in arguments.iter().filter_map(|argument| argument.to_str()) {
+        let value = argument.strip_prefix("--sandbox=").unwrap_or(argument);
+        if matches!(value, "read-only" | "workspace-write") {
+            mode = Some(value);
+        }
+    }
+    match mode {
+        Some(mode) => mode != "read-only",
+        None => config["projects"][&*lead.to_string_lossy()]["trust_level"] == "trusted",
+    }
+}
+
+fn user_config() -> Option<Value> {
+    let file = user_folder("CODEX_HOME", ".codex")?.join("config.toml");
+    toml::from_str(&disk::read_text(&file).ok()??).ok()
+}

@@ -1,0 +1,220 @@
+//! GitHub Copilot CLI.
+//!
+//! Its calls come in two forms. Those to its own hooks have keys such as `toolName`, and do not
+//! name their event. It also runs the hooks in Claude Code's settings, with keys such as
+//! `tool_name`. It denies a tool call whose hook fails.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::adapter::{
+    Adapter, Attendance, Fencing, Installation, Invocation, NEEDED_COMMANDS, Settings, Workplace,
+    option, run_once_in, user_folder, words,
+};
+use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::payload::{Payload, edit, files_in_patch};
+use super::settings::look_up;
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::problem::Agents;
+
+/// A headless run has this variable, which lets the hook approve teamtree's own commands.
+const HEADLESS_VARIABLE: &str = "TEAMTREE_HEADLESS";
+
+const EVENTS: [&str; 7] = [
+    "permissionRequest",
+    "sessionStart",
+    "userPromptSubmitted",
+    "notification",
+    "postToolUse",
+    "agentStop",
+    "sessionEnd",
+];
+
+/// A call that does not name its event is known by the first of these keys that it has.
+const EVENT_BY_KEY: [(&str, &str); 7] = [
+    ("hookName", "PermissionRequest"),
+    ("toolResult", "PostToolUse"),
+    ("toolName", "PreToolUse"),
+    ("stopReason", "Stop"),
+    ("source", "SessionStart"),
+    ("prompt", "UserPromptSubmit"),
+    ("reason", "SessionEnd"),
+];
+
+pub struct Copilot;
+
+impl Adapter for Copilot {
+    fn name(&self) -> &'static str {
+        "copilot"
+    }
+
+    /// Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
+    fn settings_file(&self) -> &'static str {
+        ".github/hooks/teamtree.local.json"
+    }
+
+    fn project_files(&self) -> &'static [&'static str] {
+        &[
+            ".github/hooks",
+            ".github/copilot",
+            ".github/extensions",
+            ".github/mcp.json",
+        ]
+    }
+
+    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
+        let hook = json!([{"type": "command", "bash": installation.hook_command(self.name())}]);
+        let mut hooks = json!({"preToolUse": hook});
+        hooks["preToolUse"][0]["matcher"] =
+            "create|edit|str_replace_editor|apply_patch|bash".into();
+        for event in EVENTS {
+            hooks[event] = hook.clone();
+        }
+        Settings::Json(json!({"version": 1, "hooks": hooks}))
+    }
+
+    fn caller(&self, payload: &Payload) -> Caller {
+        let session = payload.text("sessionId").or(payload.text("session_id"));
+        let project = std::env::var_os("COPILOT_PROJECT_DIR").map(PathBuf::from);
+        Caller {
+            session: session.unwrap_or_default(),
+            cwd: payload.path("cwd"),
+            project: project.or(payload.path("cwd")),
+            ..Caller::default()
+        }
+    }
+
+    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
+        let notification = payload.text("notification_type").unwrap_or_default();
+        let is_question = matches!(&*notification, "permission_prompt" | "elicitation_dialog");
+        Ok(match event_name(payload)?.as_str() {
+            "PreToolUse" => before_tool(payload)?,
+            "PostToolUse" => Event::ToolFinished,
+            "Notification" if is_question => Event::NeedsUser,
+            "SessionStart" => Event::SessionStarted,
+            "UserPromptSubmit" => Event::TurnStarted,
+            "Stop" => Event::TurnEnding(None),
+            "SessionEnd" => Event::SessionEnded,
+            _ => Event::Other,
+        })
+    }
+
+    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
+        match verdict {
+            Verdict::Proceed if asks_for_needed_command(payload) => {
+                Reply::json(json!({"behavior": "allow"}))
+            }
+            Verdict::Deny(reason) => Reply::json(json!({
+                "permissionDecision": "deny",
+                "permissionDecisionReason": signed(&reason),
+            })),
+            Verdict::Tell(text) => Reply::json(json!({"additionalContext": text})),
+            Verdict::SendBack(reason) => Reply::block(&reason),
+            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+            _ => Reply::default(),
+        }
+    }
+
+    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
+        match (prompt, attendance) {
+            (None, _) => words(["copilot"]),
+            (Some(prompt), Attendance::Interactive) => words(["copilot", "-i", prompt]),
+            (Some(prompt), Attendance::Headless) => words(["copilot", "-p", prompt]),
+        }
+    }
+
+    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+        let mut ours = vec![option("--add-dir", &place.out)];
+        if place.attendance == Attendance::Interactive {
+            return Ok(Invocation::of(ours, arguments));
+        }
+        ours.push("--allow-tool=write".into());
+        for command in NEEDED_COMMANDS
+            .iter()
+            .filter(|command| command.starts_with("git "))
+        {
+            ours.push(format!("--allow-tool=shell({command})").into());
+        }
+        let mut invocation = Invocation::of(ours, arguments);
+        invocation.variables.push((HEADLESS_VARIABLE, "1".into()));
+        Ok(invocation)
+    }
+
+    fn activation(&self, lead: &Path) -> Option<Hint> {
+        let purpose = "Copilot runs hooks only if you trust the lead checkout. To trust it";
+        Some(run_once_in(lead, "copilot", purpose))
+    }
+
+    /// Claude Code's own calls have no time in them, and always name a transcript.
+    fn has_sent(&self, payload: &Payload) -> bool {
+        let is_inside_copilot = std::env::var_os("COPILOT_CLI").is_some();
+        payload.has("timestamp") && (is_inside_copilot || !payload.has("transcript_path"))
+    }
+
+    fn fencing(&self, _worktree: &Path) -> Fencing {
+        let folder = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
+        if look_up(&folder.join("settings.json"))["sandbox"]["enabled"] == true {
+            return Fencing::OwnSandbox;
+        }
+        Fencing::WholeProcess
+    }
+}
+
+/// Tells whether a headless run asks to run one of the teamtree commands that it needs, and no more.
+///
+/// `--allow-tool` knows git's subcommands, but would have to allow all of teamtree's. Among those,
+/// `teamtree run` runs anything.
+fn asks_for_needed_command(payload: &Payload) -> bool {
+    let is_request = payload.text("hookName").as_deref() == Some("permissionRequest");
+    let is_shell = payload.text("toolName").as_deref() == Some("bash");
+    if !is_request || !is_shell || std::env::var_os(HEADLESS_VARIABLE).is_none() {
+        return false;
+    }
+    let line = payload
+        .object("toolInput")
+        .text("command")
+        .unwrap_or_default();
+    let is_plain = |c: char| c.is_alphanumeric() || " _-./*,=@+'\"".contains(c);
+    let start: Vec<&str> = line.split(' ').take(2).collect();
+    line.chars().all(is_plain)
+        && start[0] == "teamtree"
+        && NEEDED_COMMANDS.contains(&start.join(" ").as_str())
+}
+
+fn event_name(payload: &Payload) -> Result<String> {
+    if let Some(name) = payload.text("hook_event_name") {
+        return Ok(name);
+    }
+    match EVENT_BY_KEY.iter().find(|(key, _)| payload.has(key)) {
+        Some((_, name)) => Ok(name.to_string()),
+        None => Err(Agents::CallWithoutEvent.into()),
+    }
+}
+
+fn before_tool(payload: &Payload) -> Result<Event> {
+    let tool = payload.text("toolName").or(payload.text("tool_name"));
+    let tool = tool.unwrap_or_default();
+    let input_key = if payload.has("toolArgs") {
+        "toolArgs"
+    } else {
+        "tool_input"
+    };
+    let input = payload.object(input_key);
+    let command = input.text("command").unwrap_or_default();
+    match tool.as_str() {
+        "bash" | "Bash" => Ok(Event::Shell(command)),
+        "str_replace_editor" | "Edit" if command == "view" => Ok(Event::Other),
+        "create" | "edit" | "str_replace_editor" | "apply_patch" | "Write" | "Edit" => {
+            let patch = input.text("input").or(input.text("patch"));
+            let patched = files_in_patch(patch.or(payload.text(input_key)));
+            edit(
+                &tool,
+                [input.files(&["path", "file_path"]), patched].concat(),
+            )
+        }
+        _ => Ok(Event::Other),
+    }
+}

@@ -1,0 +1,67 @@
+// `teamtree install opencode` wrote this file, and `teamtree uninstall opencode` removes it.
+// It passes opencode's events to `teamtree hook opencode`, and acts on the answers.
+import { spawnSync } from "node:child_process"
+
+const program = "PROGRAM"
+const guardedTools = ["write", "edit", "multiedit", "apply_patch", "patch", "bash"]
+const questions = ["permission.asked", "permission.replied", "question.asked", "question.replied"]
+
+export const Teamtree = async ({ client, directory }) => {
+  const subagents = new Set()
+  const interrupted = new Set()
+
+  // The call blocks, so that teamtree sees events in order, and sees the last before opencode exits.
+  const ask = (event, session, fields = {}) => {
+    const input = JSON.stringify({
+      hook_event_name: event,
+      session_id: session,
+      agent_id: subagents.has(session) ? session : undefined,
+      cwd: directory,
+      ...fields,
+    })
+    const ran = spawnSync(program, ["hook", "opencode"], { input, encoding: "utf8" })
+    if (ran.status !== 0) {
+      return { deny: `teamtree: the guard has failed: ${ran.error ?? ran.stderr}` }
+    }
+    return JSON.parse(ran.stdout || "{}")
+  }
+
+  const endTurn = async (session) => {
+    const event = interrupted.has(session) ? "session.interrupted" : "session.idle"
+    const { sendBack } = ask(event, session)
+    if (sendBack) {
+      const parts = [{ type: "text", text: sendBack }]
+      await client.session.promptAsync({ path: { id: session }, body: { parts } })
+    }
+  }
+
+  const brief = ask("plugin.loaded").tell
+
+  return {
+    "experimental.chat.system.transform": async (_, output) => {
+      if (brief) output.system.push(brief)
+    },
+    "chat.message": async ({ sessionID }, output) => {
+      interrupted.delete(sessionID)
+      const { tell } = ask("chat.message", sessionID)
+      const prompt = output.parts.find((part) => part.type === "text")
+      if (tell && prompt) prompt.text += `\n\n${tell}`
+    },
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
+      if (!guardedTools.includes(tool)) return
+      const { deny } = ask("tool.execute.before", sessionID, { tool_name: tool, tool_input: args })
+      if (deny) throw new Error(deny)
+    },
+    "tool.execute.after": async ({ sessionID }, result) => {
+      if (typeof result?.output !== "string") return
+      const { tell } = ask("tool.execute.after", sessionID)
+      if (tell) result.output += `\n\n${tell}`
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id)
+      if (type === "session.error") interrupted.add(properties.sessionID)
+      if (type === "session.idle") await endTurn(properties.sessionID)
+      if (questions.includes(type)) ask(type, properties.sessionID)
+    },
+  }
+}

@@ -1,0 +1,119 @@
+//! opencode.
+//!
+//! It has plugins in place of hook commands. So `install` writes the plugin in `opencode.js`, which
+//! passes opencode's events to `teamtree hook opencode` and acts on the answer.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::adapter::{Adapter, Attendance, Installation, Invocation, Settings, Workplace, words};
+use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::payload::{Payload, edit, files_in_patch};
+use crate::error::Result;
+
+const PLUGIN: &str = include_str!("opencode.js");
+const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
+
+pub struct Opencode;
+
+impl Adapter for Opencode {
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    /// Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
+    fn settings_file(&self) -> &'static str {
+        ".opencode/plugins/teamtree.local.js"
+    }
+
+    fn project_files(&self) -> &'static [&'static str] {
+        &[".opencode", "opencode.json", "opencode.jsonc"]
+    }
+
+    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
+        let program = json!(installation.program.to_string_lossy());
+        Settings::WholeFile(PLUGIN.replace("\"PROGRAM\"", &program.to_string()))
+    }
+
+    fn caller(&self, payload: &Payload) -> Caller {
+        Caller {
+            session: payload.text("session_id").unwrap_or_default(),
+            agent: payload.text("agent_id"),
+            is_subagent: payload.has("agent_id"),
+            cwd: payload.path("cwd"),
+            project: payload.path("cwd"),
+            ..Caller::default()
+        }
+    }
+
+    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
+        Ok(match payload.event_name("tool.execute.before")?.as_str() {
+            "tool.execute.before" => before_tool(payload)?,
+            "tool.execute.after" => Event::ToolFinished,
+            "permission.asked" | "question.asked" => Event::NeedsUser,
+            "permission.replied" | "question.replied" => Event::UserAnswered,
+            "plugin.loaded" => Event::SessionStarted,
+            "chat.message" => Event::TurnStarted,
+            "session.idle" if !payload.has("agent_id") => Event::TurnEnding(None),
+            "session.idle" | "session.interrupted" => Event::TurnEnded,
+            _ => Event::Other,
+        })
+    }
+
+    fn reply(&self, _payload: &Payload, verdict: Verdict) -> Reply {
+        match verdict {
+            Verdict::Deny(reason) => Reply::json(json!({"deny": signed(&reason)})),
+            Verdict::Tell(text) => Reply::json(json!({"tell": text})),
+            Verdict::SendBack(reason) => Reply::json(json!({"sendBack": signed(&reason)})),
+            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+            _ => Reply::default(),
+        }
+    }
+
+    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
+        match (prompt, attendance) {
+            (None, _) => words(["opencode"]),
+            (Some(prompt), Attendance::Interactive) => words(["opencode", "--prompt", prompt]),
+            (Some(prompt), Attendance::Headless) => words(["opencode", "run", prompt]),
+        }
+    }
+
+    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+        let mut invocation = Invocation::of([], arguments);
+        if std::env::var_os(PERMISSION_VARIABLE).is_none() {
+            let reports = format!("{}/*", place.out.to_string_lossy());
+            let rules = json!({"external_directory": {reports: "allow"}});
+            invocation
+                .variables
+                .push((PERMISSION_VARIABLE, rules.to_string()));
+        }
+        Ok(invocation)
+    }
+
+    /// After an install or an upgrade, each process would try to create the same database tables.
+    fn must_start_alone(&self) -> bool {
+        true
+    }
+
+    /// `opencode run` exits at the end of its first turn, whatever a plugin asks for.
+    fn is_resumed_to_send_back(&self) -> bool {
+        true
+    }
+
+    fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
+        words(["opencode", "run", "--session", session, prompt])
+    }
+}
+
+fn before_tool(payload: &Payload) -> Result<Event> {
+    let tool = payload.text("tool_name").unwrap_or_default();
+    let input = payload.object("tool_input");
+    match tool.as_str() {
+        "write" | "edit" | "multiedit" => edit(&tool, Vec::from_iter(input.path("filePath"))),
+        "apply_patch" | "patch" => edit(&tool, files_in_patch(input.text("patchText"))),
+        "bash" => Ok(Event::Shell(input.text("command").unwrap_or_default())),
+        _ => Ok(Event::Other),
+    }
+}

@@ -1,0 +1,73 @@
+//! `enter` restarts a host's shell in a teammate's worktree, for the length of one command.
+//!
+//! A host that runs teammates in the lead's folder has its shell call this. The host's adapter has
+//! marked the command with the folder that it belongs in.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use crate::agents::fence;
+use crate::error::Result;
+use crate::hosts::Host;
+use crate::problem::Agents;
+use crate::store::{State, Teammate};
+use crate::system::{child, disk, session};
+use crate::workspace::{Progress, Workspace};
+
+/// This note says that the teammate has been told that it has no fence.
+const HAS_WARNED: &str = "warned-of-fence";
+
+/// Becomes `shell -c script`. Returns only on failure.
+pub fn exec(host: Host, shell: &OsStr, script: &OsStr, tell: fn(Progress)) -> Result<io::Error> {
+    let entry = host.shell_entry(script.as_encoded_bytes());
+    let mut command = match &entry.folder {
+        Some(folder) => in_worktree(shell, folder, entry.host_file.as_deref(), tell)?,
+        None => Command::new(shell),
+    };
+    command.arg("-c").arg(script).envs(entry.variables);
+    Ok(session::replace_with(&mut command))
+}
+
+fn in_worktree(
+    shell: &OsStr,
+    folder: &Path,
+    host_file: Option<&Path>,
+    tell: fn(Progress),
+) -> Result<Command> {
+    let ws = Workspace::open(folder, None, tell)?;
+    let state = ws.store.read()?;
+    let mate = state
+        .at(folder)
+        .ok_or(Agents::ForeignWorktree { path: folder })?;
+    let mut command = child::command(shell, folder);
+    command.envs(mate.environment(&state));
+    if state.settings(mate).fence {
+        // The fence lets a file be written that exists, even in a folder where none can be made.
+        if let Some(file) = host_file.filter(|file| file.is_absolute()) {
+            let _ = std::fs::File::create_new(file);
+        }
+        fence_or_warn(&ws, &state, mate, &mut command);
+    }
+    Ok(command)
+}
+
+/// A fence that cannot be raised must not break the teammate's shell.
+fn fence_or_warn(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Command) {
+    let Err(error) = fence::raise(ws, state, mate, command) else {
+        return;
+    };
+    if let Ok(admin) = ws.admin(mate) {
+        if disk::exists(&admin.note(HAS_WARNED)) {
+            return;
+        }
+        // If the note cannot be written, the warning only comes more often.
+        let _ = disk::replace(&admin.note(HAS_WARNED), b"");
+    }
+    let warning = format!(
+        "teamtree: your shell is not fenced, since {}",
+        error.message
+    );
+    ws.report(Progress::Output(&mate.name, warning.as_bytes()));
+}

@@ -1,0 +1,104 @@
+//! `hook` answers an agent host that asks about an edit, or reports what its agent is doing.
+//!
+//! The host's adapter turns the call into an [`Event`]. The code here finds the team and the
+//! teammate, and decides on a [`Verdict`], which the adapter puts into the host's words.
+//!
+//! Most hosts let a write through when a hook fails. So wherever there is a team, a failure to
+//! judge an edit becomes a denial, and so does a panic.
+
+mod call;
+mod enlist;
+mod session;
+mod tools;
+mod worktrees;
+
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use self::call::Call;
+use self::session::Session;
+use crate::error::Result;
+use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict};
+use crate::names::Team;
+use crate::problem::Agents;
+use crate::system::disk;
+
+/// Answers one call. `start` is the folder that the hook's process runs in.
+pub fn answer(called: Host, start: &Path, label: &Team, input: impl Read) -> Reply {
+    let read = Payload::read(input).map_err(|error| error.within("the hook's input"));
+    let empty = Payload::default();
+    let payload = read.as_ref().unwrap_or(&empty);
+    let call = Call::new(called.or_sender_of(payload), payload, start, label);
+    let event = match &read {
+        Ok(_) => call.host.event(payload, &call.cwd),
+        Err(error) => Err(error.clone()),
+    };
+
+    let decide = || match &event {
+        // The host's own hooks report this too, and it must not be counted twice.
+        Ok(event) if call.host != called && call.has_own_hooks() && !is_guarded(event) => {
+            Ok(call.reply(Verdict::Proceed))
+        }
+        Ok(event) => decide(&call, event),
+        Err(_) if call.team()?.is_none() => Ok(call.reply(Verdict::Proceed)),
+        Err(error) => Err(error.clone()),
+    };
+    let error = match catch_unwind(AssertUnwindSafe(decide)) {
+        Ok(Ok(reply)) => return reply,
+        Ok(Err(error)) => error,
+        Err(_) => Agents::HookPanicked.into(),
+    };
+    let must_deny = match &event {
+        Err(_) | Ok(Event::Edit(_)) => true,
+        // The command would run in the lead checkout. The lead's shell stays open, to mend things.
+        Ok(Event::Shell(_) | Event::MoveProcess) => {
+            matches!(call.caller.identity, Identity::Teammate(_))
+        }
+        Ok(_) => false,
+    };
+    if must_deny {
+        return call.reply(Verdict::Deny(
+            error.within("denied, since it cannot be checked"),
+        ));
+    }
+    call.reply(Verdict::Failed(error))
+}
+
+fn is_guarded(event: &Event) -> bool {
+    matches!(event, Event::Edit(_) | Event::Shell(_))
+}
+
+fn decide(call: &Call, event: &Event) -> Result<Reply> {
+    match event {
+        Event::CreateWorktree(name) => return Ok(call.reply(worktrees::create(call, name)?)),
+        Event::RemoveWorktree(path) => return Ok(call.reply(worktrees::remove(path)?)),
+        Event::SessionStarted | Event::SessionEnded => keep_session_notes(call, event)?,
+        _ => {}
+    }
+    let Some((ws, mut state)) = call.team()? else {
+        return Ok(call.reply(match event {
+            Event::Edit(files) => tools::edit(call, None, files)?,
+            _ => Verdict::Proceed,
+        }));
+    };
+    if enlist::is_due(call, &ws, &state, event)? {
+        enlist::enlist(call, &ws, &state)?;
+        state = ws.store.read()?;
+    }
+    Session::new(call, &ws, &state).answer(event)
+}
+
+/// This is done wherever teamtree has been used, since a team may come up during the session.
+fn keep_session_notes(call: &Call, event: &Event) -> Result<()> {
+    let Some(ws) = call
+        .workspaces()
+        .find(|ws| ws.store.exists() || call::may_enlist_in(ws))
+    else {
+        return Ok(());
+    };
+    match event {
+        Event::SessionStarted => call.host.prepare_session(&call.notes(&ws)),
+        _ => disk::remove_all(&call.notes(&ws)),
+    }
+}

@@ -1,0 +1,54 @@
+//! Makes and removes the worktrees that a host asks for, for a session or an isolated subagent.
+
+use std::path::Path;
+
+use super::call::Call;
+use crate::error::Result;
+use crate::hosts::Verdict;
+use crate::integrate::decision::Action;
+use crate::names::Name;
+use crate::ops::{cleanup, up};
+use crate::problem::Agents;
+use crate::store::Purpose;
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::workspace::{Effect, Workspace};
+
+/// This needs no team, since a host with the hook no longer makes worktrees itself.
+pub fn create(call: &Call, name: &Name) -> Result<Verdict> {
+    let ws = Workspace::open(&call.cwd, call.label.clone(), |_| {})?;
+    let request = up::Request {
+        for_host: true,
+        ..up::Request::just(name)
+    };
+    let report = up::up(&ws, &request, Effect::Apply)?;
+    Ok(Verdict::WorktreeIsAt(
+        report.teammates[0].identity.path.to_path_buf(),
+    ))
+}
+
+/// The worktree goes only if nothing in it is still to land.
+pub fn remove(path: &Path) -> Result<Verdict> {
+    let path = &disk::resolve(path);
+    let Ok(ws) = Workspace::open(path, None, |_| {}) else {
+        return Ok(Verdict::Proceed);
+    };
+    let state = ws.store.read()?;
+    let Some(mate) = state.teammates().find(|mate| *mate.path == **path) else {
+        return Err(Agents::ForeignWorktree { path }.into());
+    };
+    if mate.purpose != Purpose::Hosted {
+        // The host has only borrowed the worktree of a teammate on the roster.
+        return Ok(Verdict::Proceed);
+    }
+    let name = &mate.name;
+    let request = cleanup::Request::without_merging(vec![name.clone()], Callers::Overlook);
+    let entries = cleanup::cleanup(&ws, &request, Effect::Apply)?
+        .report
+        .teammates;
+    let Some(kept) = entries.iter().find(|entry| entry.action == Action::Keep) else {
+        return Ok(Verdict::Proceed);
+    };
+    let reason = kept.reason.as_deref().unwrap_or_default();
+    Err(Agents::WorktreeKept { name, path, reason }.into())
+}

@@ -1,0 +1,245 @@
+//! `install` and `uninstall` change teamtree's part of a host's settings file, and nothing else.
+//!
+//! `install` keeps a receipt of what it added and of the text that it found. If the user has not
+//! edited the file since, `uninstall` brings that text back to the byte.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::up;
+use crate::agents::command;
+use crate::config::{self, TeamFile};
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::hosts::settings::{merge_into, parse, remove_our_hooks, take_out};
+use crate::hosts::{Host, Installation, Settings};
+use crate::paths::DiskPath;
+use crate::problem::Agents;
+use crate::store::Store;
+use crate::system::disk;
+use crate::workspace::{Effect, Workspace};
+
+/// What `install` or `uninstall` has done.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "InstallReport")]
+pub struct Report {
+    pub dry_run: bool,
+    pub host: Host,
+    pub file: DiskPath,
+    pub installed: bool,
+    /// This is false if the file was as it should be already.
+    pub changed: bool,
+    /// What is left to do before the host runs the hooks.
+    pub hints: Vec<Hint>,
+}
+
+/// Whether the hooks go in or come out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Install,
+    Uninstall,
+}
+
+/// What `uninstall` needs in order to take out what `install` put in, and no more.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    /// The file's text without our part, or `None` if there was no file.
+    original: Option<String>,
+    added: Value,
+}
+
+/// A change to a host's settings file. A text of `None` stands for no file.
+struct Plan {
+    host: Host,
+    direction: Direction,
+    file: PathBuf,
+    old_text: Option<String>,
+    new_text: Option<String>,
+    receipt_file: PathBuf,
+    receipt: Option<Receipt>,
+    lead: PathBuf,
+}
+
+pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) -> Result<Report> {
+    let plan = Plan::make(ws, host, direction)?;
+    if effect == Effect::Apply {
+        plan.apply(ws)?;
+    }
+    Ok(plan.report(effect))
+}
+
+/// Gathers the facts for the settings of a host that runs in the lead checkout.
+pub(super) fn installation(ws: &Workspace, host: Host) -> Result<Installation> {
+    let roots = if host.runs_teams() {
+        roots(ws)?
+    } else {
+        Vec::new()
+    };
+    command::installation(ws, roots)
+}
+
+/// Lists the folders that hold this lead's worktrees, or will.
+fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
+    let state = ws.store.read()?;
+    let lead = ws.lead(&state)?;
+    let file = TeamFile::read(&lead.top.join(config::FILE_NAME))?.unwrap_or_default();
+    let mut roots = BTreeSet::from([up::root(&lead, &(&file).into())?]);
+    for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
+        roots.insert(mate.root().to_owned());
+    }
+    Ok(Vec::from_iter(roots))
+}
+
+impl Plan {
+    fn make(ws: &Workspace, host: Host, direction: Direction) -> Result<Plan> {
+        let lead = ws.lead(&ws.store.read()?)?;
+        let file = disk::resolve(&lead.top.join(host.settings_file()));
+        // The receipt is in the checkout's own git directory, so that it moves with the checkout.
+        let receipts = lead.git_dir.join(Store::FOLDER);
+        let mut plan = Plan {
+            host,
+            direction,
+            old_text: disk::read_text(&file)?,
+            file,
+            new_text: None,
+            receipt_file: receipts.join(format!("installed-{}.json", host.name())),
+            receipt: None,
+            lead: lead.top,
+        };
+        // A team file that no longer parses must not stop `uninstall`, so that does not read it.
+        let installation = match direction {
+            Direction::Install => installation(ws, host)?,
+            Direction::Uninstall => command::installation(ws, Vec::new())?,
+        };
+        match (host.settings(&installation, &Value::Null), direction) {
+            (Settings::WholeFile(text), Direction::Install) => plan.new_text = Some(text),
+            (Settings::WholeFile(_), Direction::Uninstall) => {}
+            (Settings::Json(_), _) => {
+                let receipt = disk::read_json(&plan.receipt_file)?;
+                if let Err(cause) = plan.edit_json(&installation, receipt) {
+                    let file = &plan.file;
+                    return Err(Agents::BadHostSettings { file, cause }.into());
+                }
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Takes our part out of the file's settings and, for `install`, puts today's in.
+    fn edit_json(&mut self, installation: &Installation, old: Option<Receipt>) -> Result<()> {
+        let current = parse(self.old_text.as_deref())?;
+        let mut theirs = current.clone();
+        let mut known_texts = vec![self.old_text.clone()];
+        if let Some(old) = old {
+            take_out(&mut theirs, &old.added, &parse(old.original.as_deref())?);
+            known_texts.insert(0, old.original);
+        }
+        remove_our_hooks(&mut theirs, self.host.name());
+
+        // A text that the user has written is kept to the byte, if it still says the same.
+        let says_the_same = |text: &Option<String>| parse(text.as_deref()).as_ref() == Ok(&theirs);
+        let original = match known_texts.into_iter().find(says_the_same) {
+            Some(text) => text,
+            None => Some(format!("{theirs:#}\n")),
+        };
+        let (Direction::Install, Settings::Json(added)) =
+            (self.direction, self.host.settings(installation, &theirs))
+        else {
+            self.new_text = original;
+            return Ok(());
+        };
+        let mut all = theirs;
+        merge_into(&mut all, &added)?;
+        self.new_text = if all == current {
+            self.old_text.clone()
+        } else {
+            Some(format!("{all:#}\n"))
+        };
+        self.receipt = Some(Receipt { original, added });
+        Ok(())
+    }
+
+    fn apply(&self, ws: &Workspace) -> Result<()> {
+        if self.direction == Direction::Uninstall && self.new_text == self.old_text {
+            return Ok(());
+        }
+        match &self.new_text {
+            Some(text) => {
+                disk::create_folder(parent(&self.file))?;
+                disk::replace(&self.file, text.as_bytes())?;
+            }
+            None => self.remove_file()?,
+        }
+        ws.store.folder("")?;
+        match &self.receipt {
+            Some(receipt) => {
+                disk::create_private_folder(parent(&self.receipt_file))?;
+                disk::write_json(&self.receipt_file, receipt)?;
+            }
+            None => disk::remove_all(&self.receipt_file)?,
+        }
+        if self.host.runs_teams() {
+            keep_roots(ws, self.direction)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the file, with the folders that were made for it.
+    fn remove_file(&self) -> Result<()> {
+        disk::remove_all(&self.file)?;
+        let folder_count = self.host.settings_file().matches('/').count();
+        for folder in self.file.ancestors().skip(1).take(folder_count) {
+            disk::remove_if_empty(folder);
+        }
+        Ok(())
+    }
+
+    fn report(self, effect: Effect) -> Report {
+        let installed = self.direction == Direction::Install;
+        let changed = self.new_text != self.old_text;
+        let mut hints = Vec::new();
+        if installed && changed && !self.host.runs_teams() {
+            hints.push(Hint::from(
+                "New worktrees carry it, and `sync` brings it to the others. \
+                 If git tracks the file, commit it first.",
+            ));
+            if let Some(activation) = self.host.activation(&self.lead) {
+                hints.push(activation);
+            }
+        }
+        Report {
+            dry_run: effect == Effect::DryRun,
+            host: self.host,
+            file: self.file.into(),
+            installed,
+            changed,
+            hints,
+        }
+    }
+}
+
+fn parent(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// A host forgets a folder that it may write in if that is missing when it starts. So the folders
+/// of the worktrees stay for as long as the host's settings name them.
+fn keep_roots(ws: &Workspace, direction: Direction) -> Result<()> {
+    let mark = ws.store.path(Store::KEEPS_ROOT);
+    if direction == Direction::Install {
+        for root in roots(ws)? {
+            disk::create_folder(&root)?;
+        }
+        return disk::replace(&mark, b"");
+    }
+    disk::remove_all(&mark)?;
+    // A team file that no longer parses must not stop `uninstall`.
+    for root in roots(ws).unwrap_or_default() {
+        ws.store.release_root(&root);
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! `teamtree claude` starts a host as the lead of a team that the host runs itself.
+//!
+//! The host gets its settings on the command line, so no file of the user's is edited.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use super::{Outcome, cleanup, install, up};
+use crate::config::{self, TeamFile};
+use crate::error::Result;
+use crate::hosts::{Attendance, Host, Invocation};
+use crate::problem::Agents;
+use crate::store::Purpose;
+use crate::system::processes::Callers;
+use crate::system::{child, disk, interrupt};
+use crate::workspace::{Effect, Workspace};
+
+/// The command that starts the lead.
+pub struct Plan {
+    pub program: String,
+    pub invocation: Invocation,
+    /// The folders of the worktrees, which the host is allowed to write in.
+    roots: Vec<PathBuf>,
+}
+
+/// Brings up the team file's teammates, unless this is a labelled team that was made by hand.
+pub fn bring_up_roster(ws: &Workspace, effect: Effect) -> Result<Option<up::Report>> {
+    let state = ws.store.read()?;
+    let team = ws.team(&state);
+    let has_roster = if state.team(&team).any(|mate| mate.declared.is_some()) {
+        true
+    } else if team.is_some()
+        && state
+            .team(&team)
+            .any(|mate| mate.purpose == Purpose::Member)
+    {
+        false
+    } else {
+        let file = TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?;
+        file.is_some_and(|file| !file.teammates.is_empty())
+    };
+    if !has_roster {
+        return Ok(None);
+    }
+    up::up(ws, &up::Request::default(), effect).map(Some)
+}
+
+impl Plan {
+    /// Adds teamtree's settings to the user's arguments for the host.
+    pub fn make(ws: &Workspace, host: Host, arguments: &[OsString]) -> Result<Plan> {
+        let installation = install::installation(ws, host)?;
+        let team = ws.team(&ws.store.read()?);
+        Ok(Plan {
+            program: host
+                .start_command(None, Attendance::Interactive)
+                .swap_remove(0),
+            invocation: host.equip_lead(&installation, &team, &ws.cwd, arguments)?,
+            roots: installation.roots,
+        })
+    }
+
+    /// Runs the host in the foreground, and returns its exit status.
+    pub fn run(self, ws: &Workspace) -> Result<u8> {
+        // The host would drop a folder that does not exist when it starts.
+        for root in &self.roots {
+            disk::create_folder(root)?;
+        }
+        let program = &self.program;
+        let mut command = child::command(program, &ws.cwd);
+        command
+            .args(self.invocation.arguments)
+            .envs(self.invocation.variables);
+        let status = interrupt::leave_to_child(|| match command.spawn() {
+            Ok(mut host) => child::wait(&mut host),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Err(Agents::ProgramMissing { program }.into())
+            }
+            Err(cause) => Err(child::cannot_start(&command, cause)),
+        });
+        for root in &self.roots {
+            ws.store.release_root(root);
+        }
+        status
+    }
+}
+
+/// Removes the worktrees that hold nothing, and leaves the rest for the user to land.
+pub fn tidy(ws: &Workspace) -> Result<Outcome<cleanup::Report>> {
+    let request = cleanup::Request::without_merging(Vec::new(), Callers::Count);
+    cleanup::cleanup(ws, &request, Effect::Apply)
+}

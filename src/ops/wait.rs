@@ -1,0 +1,108 @@
+//! `wait` returns when the teammates' agents have finished, so that a script can go on to `cleanup`.
+//!
+//! An agent has finished when it has exited, or has ended its turn and is idle. A question to the
+//! user ends the wait at once, since a script cannot answer it. A failure does not: the others'
+//! work can still land.
+
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Identity, Outcome};
+use crate::agents::{self, Activity, AgentState};
+use crate::error::{Error, Result};
+use crate::names::{Id, Name};
+use crate::problem::Agents;
+use crate::workspace::{Progress, Workspace};
+
+/// How the agents stood when the wait ended.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "WaitReport")]
+pub struct Report {
+    pub teammates: Vec<Entry>,
+}
+
+/// One teammate's agent.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "WaitEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// A teammate that has never had an agent has none, and is not waited for.
+    pub activity: Option<Activity>,
+}
+
+impl Entry {
+    fn is_busy(&self) -> bool {
+        self.activity
+            .as_ref()
+            .is_some_and(|activity| !activity.has_stopped())
+    }
+
+    fn needs_answer(&self) -> bool {
+        self.activity
+            .as_ref()
+            .is_some_and(|activity| activity.state == AgentState::NeedsYou)
+    }
+}
+
+pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result<Outcome<Report>> {
+    let awaited = select(ws, names)?;
+    let began = Instant::now();
+    let mut errors = Vec::new();
+    ws.report(Progress::Working("Waiting for the agents to finish"));
+    let teammates = loop {
+        let entries = look(ws, &awaited)?;
+        if !entries.iter().any(Entry::is_busy) || entries.iter().any(Entry::needs_answer) {
+            break entries;
+        }
+        if let Some(timeout) = timeout.filter(|timeout| began.elapsed() >= *timeout) {
+            let busy = entries.iter().filter(|entry| entry.is_busy());
+            let names = busy.map(|entry| &entry.identity.name).collect();
+            let seconds = timeout.as_secs();
+            errors.push(Agents::AgentsStillWorking { names, seconds }.into());
+            break entries;
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    };
+    for entry in &teammates {
+        let name = &entry.identity.name;
+        if entry.needs_answer() {
+            errors.push(Agents::AgentNeedsAnswer { name }.into());
+        } else if let Some(error) = failure(name, entry.activity.as_ref()) {
+            errors.push(error);
+        }
+    }
+    Ok(Outcome::new(Report { teammates }, errors))
+}
+
+/// Returns the error for an agent that has exited without finishing.
+pub(super) fn failure(name: &Name, activity: Option<&Activity>) -> Option<Error> {
+    let why = activity?.failure.as_deref()?;
+    let log = activity?.log.as_deref();
+    Some(Agents::AgentFailed { name, why, log }.into())
+}
+
+/// A teammate that runs `wait` is left out, since it would wait for itself.
+fn select(ws: &Workspace, names: &[Name]) -> Result<Vec<Id>> {
+    let state = ws.store.read()?;
+    let caller = ws.runs_for(&state).map(|caller| caller.id);
+    let mates = state.select(names, &ws.team(&state))?;
+    Ok(mates
+        .iter()
+        .map(|mate| mate.id)
+        .filter(|id| Some(*id) != caller)
+        .collect())
+}
+
+/// A teammate that has been cleaned up in the meantime is left out.
+fn look(ws: &Workspace, awaited: &[Id]) -> Result<Vec<Entry>> {
+    let state = ws.store.read()?;
+    let mates = awaited.iter().filter_map(|id| state.by_id(*id));
+    let entries = mates.map(|mate| Entry {
+        identity: mate.into(),
+        activity: agents::activity(ws, mate),
+    });
+    Ok(entries.collect())
+}
