@@ -48,7 +48,7 @@ pub(super) fn list(
             || unwanted.iter().any(|it| it.covers(&path, on_disk.is_dir()))
             || is_desktop_litter(&on_disk)
             || belongs_to_database(&path, plan)
-            || (meta.is_file() && output.matches_itself(&path))
+            || (!meta.is_dir() && output.matches_itself(&path))
             || (on_disk.is_dir() && is_cache(&disk::resolve(&on_disk)));
         if is_explained {
             continue;

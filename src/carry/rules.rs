@@ -56,7 +56,8 @@ pub const BUILD_FOLDERS: &str = "node_modules .venv venv vendor target build dis
     deps Pods .next .nuxt .gradle .tox .direnv bazel-* result result-*";
 
 /// Compilers and test runs write these, so nobody misses them in a worktree.
-pub const OUTPUT_FILES: &str = "*.o *.obj *.a *.so *.dylib *.d *.ko *.cmd *.class *.pyc *.pyo
+pub const OUTPUT_FILES: &str =
+    "*.o *.obj *.a *.so *.so.* *.dylib *.d *.ko *.cmd *.class *.pyc *.pyo
     *.tsbuildinfo *.log *.pid *.swp *.orig *~ .coverage .eslintcache";
 
 /// Tells whether a path has a word such as `production` in it, as `.env.production.local` has.

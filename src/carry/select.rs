@@ -88,7 +88,7 @@ impl Selection<'_> {
 
     fn consider_ignored(&mut self, ignored: &BTreeSet<RepoPath>, hooks: &Path) -> Result<()> {
         let settings = Matcher::built_in(rules::SETTINGS)?;
-        let build_folders = Matcher::built_in(&[rules::BUILD_FOLDERS])?;
+        let output = Matcher::built_in(&[rules::BUILD_FOLDERS, rules::OUTPUT_FILES])?;
         let hooks = RepoPath::below(self.lead, &disk::resolve(hooks));
         let hooks = hooks.filter(|hooks| !hooks.is_top());
         for path in ignored {
@@ -96,7 +96,7 @@ impl Selection<'_> {
             let is_wanted = self.local.covers(path, true)
                 || settings.covers(path, true)
                 || hooks.as_ref().is_some_and(|hooks| path.is_within(hooks))
-                || (on_disk.is_symlink() && !build_folders.matches_itself(path));
+                || (on_disk.is_symlink() && !output.matches_itself(path));
             if is_wanted {
                 self.consider(path, ByDefault::Carry)?;
             } else {

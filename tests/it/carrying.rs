@@ -149,8 +149,9 @@ fn a_linked_node_modules_is_ignored_although_the_rule_misses_links() {
 }
 
 #[test]
-fn a_link_that_stands_for_dependencies_stays_behind() {
-    let repo = ignoring("node_modules env")
+fn a_link_that_stands_for_dependencies_or_output_stays_behind() {
+    let repo = ignoring("node_modules env 'lib*'")
+        .after("put libx.so.1.2 1; ln -s libx.so.1.2 libx.so.1; ln -s libx.so.1 libx.so")
         .after("put $S/deps/m 1; ln -s $S/deps node_modules")
         .after("put $S/v/pyvenv.cfg 1; ln -s $S/v env");
 

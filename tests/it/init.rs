@@ -190,6 +190,13 @@ fn code_owners_draw_the_lines() {
 }
 
 #[test]
+fn code_that_lies_in_no_folder_gets_an_owner() {
+    let team = team_of(&tracking("json.c json.h fuzz/f.c tests/t.c", ""));
+
+    assert_eq!(team, ["core=*.c,*.h", "fuzz=fuzz/", "tests=tests/"]);
+}
+
+#[test]
 fn a_flat_repository_gets_a_team_too() {
     assert_eq!(
         team_of(&tracking("main.c", "")),

@@ -59,13 +59,14 @@ struct Group {
 }
 
 pub fn propose(project: &Project) -> Vec<Proposal> {
-    let groups = by_code_owners(project).unwrap_or_else(|| by_size(project));
+    let at_top = sources_at_top(project);
+    let most = if at_top.is_empty() { MOST } else { MOST - 1 };
+    let groups = by_code_owners(project).unwrap_or_else(|| by_size(project, most));
     let mut team = Vec::new();
-    let is_go_at_top = |file: &String| !file.contains('/') && file.ends_with(".go");
     if groups.is_empty() {
         add(&mut team, "code", vec!["**".into()]);
-    } else if project.files.iter().any(is_go_at_top) {
-        add(&mut team, "core", vec!["*.go".into()]);
+    } else if !at_top.is_empty() {
+        add(&mut team, "core", at_top);
     }
     for group in &groups {
         let owns = group.folders.iter().map(|folder| format!("{folder}/"));
@@ -81,6 +82,18 @@ pub fn propose(project: &Project) -> Vec<Proposal> {
         after: team.iter().map(|mate| mate.name.clone()).collect(),
     });
     team
+}
+
+/// Returns patterns for the code that lies in no folder, as is usual in Go and C.
+fn sources_at_top(project: &Project) -> Vec<String> {
+    let has_files = |ending: &&str| {
+        let mut at_top = project.files.iter().filter(|file| !file.contains('/'));
+        at_top.any(|file| file.ends_with(ending))
+    };
+    let endings = [".go", ".c", ".h", ".cc", ".cpp", ".hpp"]
+        .into_iter()
+        .filter(has_files);
+    endings.map(|ending| format!("*{ending}")).collect()
 }
 
 /// Adds a teammate, with a number before its name if the name is taken.
@@ -192,7 +205,7 @@ fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
     (is_a_few && covers_most && is_balanced).then(|| groups.into_values().collect())
 }
 
-fn by_size(project: &Project) -> Vec<Group> {
+fn by_size(project: &Project, most: usize) -> Vec<Group> {
     let mut parts = parts(project);
     parts.sort_by_key(|part| Reverse(part.size));
     let total: usize = parts.iter().map(|part| part.size).sum();
@@ -200,7 +213,7 @@ fn by_size(project: &Project) -> Vec<Group> {
         return Vec::new();
     };
     let substantial = parts.iter().filter(|part| 10 * part.size >= total).count();
-    let count = substantial.max((total + largest / 2) / largest).min(MOST);
+    let count = substantial.max((total + largest / 2) / largest).min(most);
 
     let mut shares = share_out(parts, count, total);
     shorten_lists(&mut shares);
