@@ -20,6 +20,7 @@ pub mod checkout;
 
 pub mod carry;
 
+pub mod authority;
 pub mod patterns;
 
 pub mod workspace;

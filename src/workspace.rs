@@ -1,11 +1,12 @@
 //! What every command starts from: the repository, the store, and who is asking from where.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::error::{Error, Result, cannot};
 use crate::git::{Location, Oid, Repo};
-use crate::names::{Id, Name, Team};
+use crate::names::{Branch, Id, Name, Team};
 use crate::problem::Records;
 use crate::store::journal::Run;
 use crate::store::{State, Store, Teammate, Worktree, log};
@@ -35,6 +36,8 @@ pub struct Workspace {
     repo: OnceLock<Result<Repo>>,
     run: OnceLock<Result<Run>>,
     on_progress: fn(Progress),
+    /// The branches and worktrees, by their refs, whose interrupted work could not be finished.
+    unrecovered: Mutex<HashMap<String, Error>>,
 }
 
 impl Workspace {
@@ -51,6 +54,7 @@ impl Workspace {
             repo,
             run,
             on_progress,
+            unrecovered: Mutex::default(),
         })
     }
 
@@ -95,6 +99,24 @@ impl Workspace {
 
     pub fn is_alive(&self, run: Id) -> bool {
         Run::is_alive(&self.store, run)
+    }
+
+    /// Keeps a failure for whoever needs this branch or its worktree. Other work goes on.
+    pub fn note_unrecovered(&self, branch: &Branch, cause: Error) {
+        let mut all = self
+            .unrecovered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        all.insert(branch.reference(), cause);
+    }
+
+    /// Fails if interrupted work on this branch or its worktree could not be finished.
+    pub fn check_recovered(&self, branch: &Branch) -> Result<()> {
+        let all = self
+            .unrecovered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        all.get(&branch.reference()).cloned().map_or(Ok(()), Err)
     }
 
     pub fn report(&self, progress: Progress) {
@@ -188,6 +210,20 @@ impl Admin {
     /// A second name for the index as the checkout of this commit left it.
     pub fn first_index(&self, commit: Oid) -> PathBuf {
         self.note(&format!("index-of-{commit}"))
+    }
+
+    /// Finds that index, with the commit that was checked out.
+    pub fn find_first_index(&self) -> Option<(Oid, PathBuf)> {
+        let notes = disk::children(&self.0.join(Admin::NOTES)).ok()?;
+        notes.into_iter().find_map(|file| {
+            let commit = file
+                .file_name()?
+                .to_str()?
+                .strip_prefix("index-of-")?
+                .parse()
+                .ok()?;
+            Some((commit, file))
+        })
     }
 
     /// Git writes this into the folder before anything else.

@@ -93,6 +93,10 @@ impl Manifest {
         self.copies.get(path).is_some_and(|it| it.fits(top, path))
     }
 
+    pub(super) fn copy(&self, path: &RepoPath) -> Option<&Fingerprint> {
+        self.copies.get(path)
+    }
+
     /// Returns what the copy was made from.
     pub(super) fn original(&self, path: &RepoPath) -> Option<&Fingerprint> {
         self.originals.get(path).or(self.copies.get(path))

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use super::complete;
 use crate::error::Result;
 use crate::integrate::decision::Finish;
-use crate::integrate::{Uncommitted, Verify};
+use crate::integrate::{Reading, Uncommitted, Verify};
 use crate::names::{Branch, Name};
 use crate::ops::merge;
 use crate::workspace::Effect;
@@ -89,13 +89,21 @@ pub enum Command {
     Check(Several),
     /// Take files that nobody else owns
     #[command(after_help = examples!("teamtree claim backend docs/api.md"))]
-    Claim(Transfer),
+    Claim(Acquire),
     /// Return files that were claimed or handed over
     #[command(after_help = examples!("teamtree unclaim backend docs/api.md"))]
     Unclaim(Transfer),
     /// Hand files from their owner to a teammate
     #[command(after_help = examples!("teamtree give frontend backend/openapi.json"))]
-    Give(Transfer),
+    Give(Acquire),
+    /// Take back a teammate's changes to files that it may not write, into a rescue
+    #[command(after_help = examples!("teamtree drop frontend"))]
+    Drop {
+        #[command(flatten)]
+        teammate: One,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
     /// Merge the target and the `after` teammates into a teammate's branch
     #[command(after_help = examples!("teamtree sync tests", "teamtree sync frontend --with backend"))]
     Sync {
@@ -104,6 +112,9 @@ pub enum Command {
         /// Build on this teammate, or on the target, and leave a conflict in the worktree to settle
         #[arg(long, value_name = "OTHER", add = teammates())]
         with: Option<String>,
+        /// Say how to take changes that the teammate and the target have both had
+        #[arg(long, value_name = "READING", conflicts_with = "with")]
+        assume: Option<Reading>,
         #[command(flatten)]
         dry_run: DryRun,
     },
@@ -214,6 +225,21 @@ pub struct Transfer {
     /// From the repository's top
     #[arg(required = true, value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
     pub patterns: Vec<OsString>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+}
+
+#[derive(Args)]
+pub struct Acquire {
+    /// The teammate
+    #[arg(add = teammates())]
+    pub name: Name,
+    /// From the repository's top
+    #[arg(required_unless_present = "changed", value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
+    pub patterns: Vec<OsString>,
+    /// Mean the files that the teammate has changed and may not write
+    #[arg(long, conflicts_with = "patterns")]
+    pub changed: bool,
     #[command(flatten)]
     pub dry_run: DryRun,
 }

@@ -20,7 +20,7 @@ use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::names::Team;
-use crate::ops::claim::Transfer;
+use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Identity, Outcome};
 use crate::safety::trash;
 use crate::system::processes::Callers;
@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
             let message = error.to_string();
             let first_paragraph = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
             let _ = Format::Json
-                .print(&json!({"error": Error::usage(first_paragraph).hint("For the usage: teamtree --help")}), |_| {});
+                .print(&json!({"error": Error::usage(first_paragraph).suggest("For the usage", crate::command!["teamtree", "--help"])}), |_| {});
         }
         error.exit()
     });
@@ -102,12 +102,17 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
 }
 
 fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
-    let transfer = |transfer, args: args::Transfer| {
+    let transfer = |transfer, args: args::Acquire| {
+        let files = if args.changed {
+            Files::Changed
+        } else {
+            Files::Typed(&args.patterns)
+        };
         format.report(ops::claim::transfer(
             ws,
             transfer,
             &args.name,
-            &args.patterns,
+            files,
             args.dry_run.effect(),
         )?)
     };
@@ -139,18 +144,33 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
         Command::Check(several) => format.outcome(ops::check::check(ws, &several.names)?),
         Command::Claim(args) => transfer(Transfer::Claim, args),
-        Command::Unclaim(args) => transfer(Transfer::Unclaim, args),
+        Command::Unclaim(args) => {
+            let files = Files::Typed(&args.patterns);
+            format.report(ops::claim::transfer(
+                ws,
+                Transfer::Unclaim,
+                &args.name,
+                files,
+                args.dry_run.effect(),
+            )?)
+        }
+        Command::Drop { teammate, dry_run } => {
+            format.report(ops::drop::drop(ws, &teammate.name, dry_run.effect())?)
+        }
         Command::Give(args) => transfer(Transfer::Give, args),
         Command::Sync {
             names,
             with,
+            assume,
             dry_run,
-        } => format.outcome(ops::sync::sync(
-            ws,
-            &names.names,
-            with.as_deref(),
-            dry_run.effect(),
-        )?),
+        } => {
+            let request = ops::sync::Request {
+                names: names.names,
+                with,
+                assume,
+            };
+            format.outcome(ops::sync::sync(ws, &request, dry_run.effect())?)
+        }
         Command::Merge(args) => format.outcome(ops::merge::merge(
             ws,
             &args.names.names,
@@ -187,7 +207,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Gc {
             older_than,
             dry_run,
-        } => format.report(ops::gc::gc(ws, older_than, dry_run.effect())?),
+        } => format.outcome(ops::gc::gc(ws, older_than, dry_run.effect())?),
         Command::GuardCommit => ops::guard::commit(
             ws,
             std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new),

@@ -23,6 +23,9 @@ pub(super) struct Git {
     verb: Option<String>,
 }
 
+/// How many lines of git's complaint an error repeats.
+const MOST_LINES: usize = 20;
+
 static RUN_LOCK: OnceLock<File> = OnceLock::new();
 
 /// Gives git this empty, locked file for its input from now on. A lock lasts while any process has
@@ -111,6 +114,15 @@ impl Git {
         }
     }
 
+    /// Returns standard output, and whether git warned of anything although it succeeded.
+    pub fn bytes_and_warned(mut self) -> Result<(Vec<u8>, bool)> {
+        let output = self.output()?;
+        if !output.status.success() {
+            return Err(self.failure(output.status, &output.stderr.to_str_lossy()));
+        }
+        Ok((output.stdout, !output.stderr.is_empty()))
+    }
+
     pub fn bytes(self) -> Result<Vec<u8>> {
         Ok(self.answer(&[0])?.1)
     }
@@ -172,7 +184,9 @@ impl Git {
         let cause = if said.trim().is_empty() {
             status.to_string()
         } else {
-            said.trim().to_owned()
+            // Git may complain of each of thousands of files. Its verdict comes last.
+            let lines: Vec<&str> = said.trim().lines().collect();
+            lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
         };
         Error::failed(format!(
             "git {} failed: {cause}",

@@ -1,20 +1,41 @@
 //! History: walking it and adding to it.
 
+use std::collections::{BTreeSet, HashSet};
 use std::process::ExitStatus;
 
 use bstr::ByteSlice;
 use git2::{Signature, Sort, Time};
 
-use super::command::records;
+use super::command::{Git, records};
 use super::{Oid, Repo, WorkTree, found};
 use crate::error::Result;
 use crate::paths::RepoPath;
+use crate::paths::as_path;
+
+fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
+    // Unlike `git commit`, `commit-tree` does not read this setting.
+    let sign = checkout.config()?.is_on("commit.gpgsign").then_some("-S");
+    let parents = parents
+        .iter()
+        .flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
+    Ok(checkout
+        .git()
+        .arg("commit-tree")
+        .args(sign)
+        .args(parents)
+        .arg(tree.to_string()))
+}
 
 impl Repo {
-    /// Whether `commit` is `tip` or one of its ancestors. One that is gone is neither.
+    /// Tells whether `commit` is `tip` or one of its ancestors. One that is gone is neither.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
-        Ok(tip == commit
-            || found(self.library().graph_descendant_of(tip.0, commit.0))? == Some(true))
+        if tip == commit {
+            return Ok(true);
+        }
+        if !self.has_commit(tip) || !self.has_commit(commit) {
+            return Ok(false);
+        }
+        Ok(self.library().graph_descendant_of(tip.0, commit.0)?)
     }
 
     pub fn merge_bases(&self, a: Oid, b: Oid) -> Result<Vec<Oid>> {
@@ -35,12 +56,56 @@ impl Repo {
 
     /// The commits of `tip` that none of `others` has, parents first.
     pub fn commits_only_in(&self, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
+        // A tip that is gone is an error, and not a tip without commits.
+        self.tree_of(tip)?;
+        if others.contains(&tip) {
+            return Ok(Vec::new());
+        }
+        self.commits_between(&[tip], others)
+    }
+
+    /// Does the same for several tips. It passes over commits that git has collected.
+    pub fn commits_between(&self, tips: &[Oid], others: &[Oid]) -> Result<Vec<Oid>> {
+        if tips.is_empty() {
+            return Ok(Vec::new());
+        }
         let library = self.library();
         let mut walk = library.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-        walk.push(tip.0)?;
-        others.iter().try_for_each(|other| walk.hide(other.0))?;
+        let exists = |commit: &&Oid| library.find_commit(commit.0).is_ok();
+        for tip in tips.iter().filter(exists) {
+            walk.push(tip.0)?;
+        }
+        for other in others.iter().filter(exists) {
+            walk.hide(other.0)?;
+        }
         walk.map(|commit| Ok(Oid(commit?))).collect()
+    }
+
+    /// Lists the states that a branch went through and that `other` lacks, oldest first.
+    pub fn first_parents_only_in(&self, tip: Oid, other: Oid) -> Result<Vec<Oid>> {
+        let own: HashSet<Oid> = self.commits_only_in(tip, &[other])?.into_iter().collect();
+        let mut line = Vec::new();
+        let mut next = Some(tip);
+        while let Some(commit) = next.filter(|commit| own.contains(commit)) {
+            line.push(commit);
+            next = self.parents(commit)?.first().copied();
+        }
+        line.reverse();
+        Ok(line)
+    }
+
+    pub fn has_commit(&self, commit: Oid) -> bool {
+        self.library().find_commit(commit.0).is_ok()
+    }
+
+    pub fn message(&self, commit: Oid) -> Result<String> {
+        Ok(self
+            .library()
+            .find_commit(commit.0)?
+            .message_bytes()
+            .to_str_lossy()
+            .into_owned())
     }
 
     pub fn parents(&self, commit: Oid) -> Result<Vec<Oid>> {
@@ -58,15 +123,6 @@ impl Repo {
             self.parents(commit)?.first().copied().unwrap_or(commit),
             commit,
         )
-    }
-
-    pub fn author_date(&self, commit: Oid) -> Result<i64> {
-        Ok(self
-            .library()
-            .find_commit(commit.0)?
-            .author()
-            .when()
-            .seconds())
     }
 
     pub fn subject(&self, commit: Oid) -> Result<String> {
@@ -127,19 +183,78 @@ impl Repo {
         parents: &[Oid],
         message: &str,
     ) -> Result<Oid> {
-        // Unlike `git commit`, `commit-tree` does not read this setting.
-        let sign = checkout.config()?.is_on("commit.gpgsign").then_some("-S");
-        let parents = parents
-            .iter()
-            .flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
-        checkout
-            .git()
-            .arg("commit-tree")
-            .args(sign)
-            .args(parents)
-            .arg(tree.to_string())
-            .input(message)
+        commit_tree(checkout, tree, parents)?.input(message).oid()
+    }
+
+    /// Makes a commit with the author, date and message of `original`, as a rebase does.
+    pub fn copy_commit(
+        &self,
+        checkout: WorkTree,
+        original: Oid,
+        tree: Oid,
+        parent: Oid,
+    ) -> Result<Oid> {
+        let git = commit_tree(checkout, tree, &[parent])?;
+        let library = self.library();
+        let original = library.find_commit(original.0)?;
+        let author = original.author();
+        let when = author.when();
+        let minutes = when.offset_minutes().abs();
+        let date = format!(
+            "@{} {}{:02}{:02}",
+            when.seconds(),
+            when.sign(),
+            minutes / 60,
+            minutes % 60
+        );
+        git.env("GIT_AUTHOR_NAME", as_path(author.name_bytes()))
+            .env("GIT_AUTHOR_EMAIL", as_path(author.email_bytes()))
+            .env("GIT_AUTHOR_DATE", date)
+            .input(original.message_raw_bytes())
             .oid()
+    }
+
+    /// Asks git itself which paths differ. Each question is a list of `(old, new)` commits, and its
+    /// answer holds every path at which any of those pairs differ.
+    pub fn paths_changed_by(
+        &self,
+        questions: &[Vec<(Oid, Oid)>],
+    ) -> Result<Vec<BTreeSet<RepoPath>>> {
+        let input: String = questions
+            .iter()
+            .flatten()
+            .map(|(old, new)| format!("{new} {old}\n"))
+            .collect();
+        let options = [
+            "--stdin",
+            "--always",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
+        let output = self
+            .git()
+            .arg("diff-tree")
+            .args(options)
+            .input(input)
+            .bytes()?;
+
+        // Each pair starts with a record of its own, and each change is a description and a path.
+        let mut records = records(&output).peekable();
+        let mut answers = Vec::new();
+        for question in questions {
+            let mut paths = BTreeSet::new();
+            for _ in question {
+                records.next();
+                while records.next_if(|record| record.starts_with(b":")).is_some() {
+                    paths.extend(records.next().map(RepoPath::new));
+                }
+            }
+            answers.push(paths);
+        }
+        Ok(answers)
     }
 
     /// Lines added and removed in each file; none for a binary one.

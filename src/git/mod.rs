@@ -33,6 +33,7 @@ pub use self::lines::{LineEdit, line_edits};
 pub use self::location::Location;
 pub use self::merge::Merged;
 pub use self::objects::{Entry, Oid};
+pub use self::reflog::RefMove;
 pub use self::refs::{Head, RefChange, Upstream};
 pub use self::staging::Selection;
 pub use self::status::{Change, ChangeKind, Status};

@@ -82,6 +82,11 @@ impl Entry {
         self.mode == Entry::FOLDER
     }
 
+    /// Tells whether it is a regular file, executable or not.
+    pub fn is_file(self) -> bool {
+        self.mode & 0o170000 == 0o100000
+    }
+
     pub fn is_executable(self) -> bool {
         self.mode == 0o100755
     }
@@ -192,6 +197,83 @@ impl Repo {
             },
             Ok,
         )
+    }
+
+    pub fn blob_size(&self, oid: Oid) -> Result<u64> {
+        let local = found(self.library().odb()?.read_header(oid.0))?;
+        match local {
+            Some((size, _)) => Ok(size as u64),
+            None => Ok(self.blob(oid)?.len() as u64),
+        }
+    }
+
+    pub fn write_blob(&self, content: &[u8]) -> Result<Oid> {
+        Ok(Oid(self.library().blob(content)?))
+    }
+
+    /// Computes the id that these bytes would have as a blob. It writes nothing.
+    pub fn hash_blob(&self, content: &[u8]) -> Result<Oid> {
+        let format = self.library().object_format();
+        Ok(Oid(git2::Oid::hash_object_ext(
+            git2::ObjectType::Blob,
+            content,
+            format,
+        )?))
+    }
+
+    /// Does the same for a regular file, which it reads piece by piece and through no filter.
+    pub fn hash_file(&self, file: &std::path::Path) -> Result<Oid> {
+        let format = self.library().object_format();
+        Ok(Oid(git2::Oid::hash_file_ext(
+            git2::ObjectType::Blob,
+            file,
+            format,
+        )?))
+    }
+
+    /// Tells whether any of the trees has a file with exactly this content.
+    pub fn tracks_content(&self, trees: &[Oid], content: &[u8]) -> Result<bool> {
+        let wanted = self.hash_blob(content)?;
+        let library = self.library();
+        let mut is_found = false;
+        for tree in trees.iter().filter_map(|tree| peel(&library, *tree).ok()) {
+            tree.walk(git2::TreeWalkMode::PreOrder, |_, entry| {
+                is_found |= entry.id() == wanted.0;
+                git2::TreeWalkResult::Ok
+            })?;
+        }
+        Ok(is_found)
+    }
+
+    /// Writes a tree like `tree` but for these files. `None` removes one.
+    pub fn with_entries(
+        &self,
+        tree: Oid,
+        entries: &BTreeMap<RepoPath, Option<Entry>>,
+    ) -> Result<Oid> {
+        let library = self.library();
+        let mut index = git2::Index::new_ext(library.object_format())?;
+        index.read_tree(&peel(&library, tree)?)?;
+        for (path, entry) in entries {
+            found(index.remove(path.as_path(), 0))?;
+            let Some(entry) = entry else { continue };
+            let never = git2::IndexTime::new(0, 0);
+            index.add(&git2::IndexEntry {
+                ctime: never,
+                mtime: never,
+                dev: 0,
+                ino: 0,
+                mode: entry.mode,
+                uid: 0,
+                gid: 0,
+                file_size: 0,
+                id: entry.oid.0,
+                flags: 0,
+                flags_extended: 0,
+                path: path.as_bytes().to_vec(),
+            })?;
+        }
+        Ok(Oid(index.write_tree_to(&library)?))
     }
 
     /// A tree whose only purpose is to keep these objects alive.

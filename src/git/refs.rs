@@ -70,15 +70,6 @@ impl Repo {
         Ok(found(self.library().refname_to_id(&branch.reference()))?.map(Oid))
     }
 
-    pub fn upstream_tip(&self, branch: &Branch) -> Option<Oid> {
-        let library = self.library();
-        let name = library.branch_upstream_name(&branch.reference()).ok()?;
-        library
-            .refname_to_id(str::from_utf8(&name).ok()?)
-            .ok()
-            .map(Oid)
-    }
-
     pub fn upstream(&self, branch: &Branch) -> Option<Upstream> {
         let library = self.library();
         let local = branch.reference();

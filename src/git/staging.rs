@@ -199,50 +199,12 @@ impl WorkTree<'_> {
         Ok(entries.collect())
     }
 
-    /// Tracked files that hold more than a checkout would give back, because a filter strips it on
-    /// the way into git, as with a notebook's output. Git calls them unmodified.
-    pub fn stripped_by_filters(self, repo: &Repo) -> Result<Vec<RepoPath>> {
-        let config = repo.config()?;
-        let filters = config
-            .subsections("filter", "clean")
-            .chain(config.subsections("filter", "process"))
-            .map(|(name, _)| name);
-        let may_strip = filters.filter(|name| *name != "lfs" && !name.starts_with("git-crypt"));
-        let is_spellable = |name: &&str| {
-            name.chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        };
-        let specs: Vec<String> = may_strip
-            .map(|name| {
-                if is_spellable(&name) {
-                    format!(":(attr:filter={name})")
-                } else {
-                    ":(exclude,attr:!filter)".into()
-                }
-            })
-            .collect();
-        if specs.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut stripped = Vec::new();
-        for path in records(
-            &self
-                .git()
-                .args(["ls-files", "-z", "--"])
-                .args(specs)
-                .bytes()?,
-        )
-        .map(RepoPath::new)
-        {
-            if disk::metadata_in(self.0, &path)?.is_some_and(|meta| meta.is_file()) {
-                let fresh = self
-                    .git()
-                    .args(["cat-file", "--filters"])
-                    .arg(as_path(&[b":0:", path.as_bytes()].concat()))
-                    .bytes();
-                stripped.extend((fresh.ok() != disk::read(&self.0.join(&path))?).then_some(path));
-            }
-        }
-        Ok(stripped)
+    /// Returns the bytes that a checkout would write for this version of a file, after all filters.
+    pub fn as_checked_out(self, path: &RepoPath, entry: Entry) -> Result<Vec<u8>> {
+        let with_path = [b"--path=", path.as_bytes()].concat();
+        let git = self.git().args(["cat-file", "--filters"]);
+        git.arg(as_path(&with_path))
+            .arg(entry.oid.to_string())
+            .bytes()
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::command::{Git, records};
-use super::index::Index;
+use super::index::{Index, Stat};
 use super::{Entry, Oid, WorkTree};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
@@ -48,6 +48,8 @@ pub struct Status {
     pub ignored: Vec<RepoPath>,
     pub submodules: Vec<RepoPath>,
     pub tracked_files: usize,
+    /// Whether git warned of something. It only warns of a folder that it cannot read.
+    pub has_warnings: bool,
 }
 
 /// Each of these would let git trust a cache over the files.
@@ -71,15 +73,36 @@ struct Unusual {
 impl WorkTree<'_> {
     /// Takes no lock, so it never gets in the way of a commit.
     pub fn status(self, git_dir: &Path, oid_width: usize) -> Result<Status> {
-        let index = git_dir.join("index");
-        let mut unusual = self.unusual_entries(&index, oid_width)?;
+        self.status_from(&git_dir.join("index"), oid_width)
+    }
+
+    /// Does the same, but has git read the files of these index entries whatever their dates say.
+    pub fn status_rereading(
+        self,
+        git_dir: &Path,
+        index: &Index,
+        entries: &[usize],
+        oid_width: usize,
+    ) -> Result<Status> {
+        let copy = ScratchIndex::empty()?;
+        let real = git_dir.join("index");
+        index.write_with_stats(
+            &copy.file(),
+            entries.iter().map(|&entry| (entry, Stat::default())),
+        )?;
+        copy.take_age_of(&real).map_err(cannot("copy", &real))?;
+        self.status_from(&copy.file(), oid_width)
+    }
+
+    fn status_from(self, index: &Path, oid_width: usize) -> Result<Status> {
+        let mut unusual = self.unusual_entries(index, oid_width)?;
         unusual
             .skipped
             .retain(|path| disk::exists(&self.0.join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
-            read_status(self, self.git(), &[])?
+            read_status(self, self.git().env("GIT_INDEX_FILE", index), &[])?
         } else {
-            let copy = ScratchIndex::copy_of(&index)?;
+            let copy = ScratchIndex::copy_of(index)?;
             for (flag, paths) in [
                 ("--no-assume-unchanged", &unusual.assumed_unchanged),
                 ("--no-skip-worktree", &unusual.skipped),
@@ -143,18 +166,23 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
     ];
     // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
     let case = (!disk::exists(&work_tree.0.join(".GIT"))).then_some("core.ignoreCase=false");
+    // Neither `core.worktree` nor `core.bare` may aim the look at other files.
     let command = git
+        .env("GIT_WORK_TREE", work_tree.0)
         .env("GIT_OPTIONAL_LOCKS", "0")
         .env("GIT_LITERAL_PATHSPECS", "1")
         .settings(DISTRUST)
         .settings(case);
-    let output = command
+    let (output, has_warnings) = command
         .args(["status", "--porcelain=v2", "-z", "--no-renames"])
         .args(everything)
         .arg("--")
         .args(only.iter().map(RepoPath::as_path))
-        .bytes()?;
-    let mut status = Status::default();
+        .bytes_and_warned()?;
+    let mut status = Status {
+        has_warnings,
+        ..Status::default()
+    };
     for record in records(&output).filter(|record| !record.starts_with(b"#")) {
         parse_record(record, &mut status).ok_or_else(|| {
             Error::failed(format!(
@@ -221,14 +249,19 @@ impl ScratchIndex {
 
     pub fn copy_of(index: &Path) -> Result<ScratchIndex> {
         let scratch = ScratchIndex::empty()?;
+        // The age is read first: an index that is replaced meanwhile then only looks older.
         let copy = || -> std::io::Result<()> {
-            // Git rehashes the files that are as new as the index, so the copy must keep its age.
             let age = index.metadata()?.modified()?;
             std::fs::copy(index, scratch.file())?;
             std::fs::File::open(scratch.file())?.set_modified(age)
         };
         copy().map_err(cannot("copy", index))?;
         Ok(scratch)
+    }
+
+    /// Git reads the files that are as new as the index, so a copy must have the original's age.
+    fn take_age_of(&self, index: &Path) -> std::io::Result<()> {
+        std::fs::File::open(self.file())?.set_modified(index.metadata()?.modified()?)
     }
 
     pub fn file(&self) -> PathBuf {

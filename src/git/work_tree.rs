@@ -215,13 +215,15 @@ impl WorkTree<'_> {
         self,
         repo: &Repo,
         git_dir: &Path,
-        [head, other]: [Oid; 2],
+        head: Oid,
+        others: &[Oid],
         merged: &Merged,
         message: &str,
     ) -> Result<()> {
         // With MERGE_HEAD there first, `git merge --abort` gets out of any crash below.
         disk::replace(&git_dir.join("MERGE_MSG"), message.as_bytes())?;
-        disk::replace(&git_dir.join("MERGE_HEAD"), format!("{other}\n").as_bytes())?;
+        let merge_heads: String = others.iter().map(|other| format!("{other}\n")).collect();
+        disk::replace(&git_dir.join("MERGE_HEAD"), merge_heads.as_bytes())?;
         self.switch_files(head, merged.tree)
             .inspect_err(|_| drop(disk::remove_all(&git_dir.join("MERGE_HEAD"))))?;
         let cleared = merged.conflicts.iter().map(|path| {

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::checkout::submodules;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::git::{self, BranchUse, ChangeKind, Location, Oid, RefChange, Repo, WorkTree};
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
+use crate::problem::{Checkout, Merge};
 use crate::store::journal::step;
 use crate::store::{State, TargetMove};
 use crate::system::{disk, interrupt};
-use crate::text;
 use crate::workspace::Workspace;
 
 #[derive(PartialEq, Eq)]
@@ -37,39 +37,34 @@ pub fn checkout_to_move(
     ws: &Workspace,
     state: &State,
     branch: &Branch,
-    from: Oid,
-    to: Oid,
+    [from, to]: [Oid; 2],
+    makes_way: &dyn Fn(&RepoPath) -> bool,
 ) -> Result<Option<Location>> {
-    let in_the_way = |message: String| Error::new(Code::InTheWay, message);
+    ws.check_recovered(branch)?;
     let checkout = match find_use(ws, state, branch)? {
         BranchUse::Free => return Ok(None),
         BranchUse::CheckedOut(checkout) => checkout,
         BranchUse::Held { git_dir, how } => {
-            let place = Location::registered_top(&git_dir).unwrap_or(git_dir);
-            return Err(
-                in_the_way(format!("{branch} {how} ({})", text::path(&place)))
-                    .hint("Finish that or call it off, and run this again."),
-            );
+            let place = &Location::registered_top(&git_dir).unwrap_or(git_dir);
+            return Err(Checkout::BranchHeld { branch, how, place }.into());
         }
     };
-    let place = text::path(&checkout.top);
+    let place = &checkout.top;
     if let Some(operation) = git::operation_in(&checkout.git_dir) {
-        return Err(
-            in_the_way(format!("{place} is in the middle of a {operation}"))
-                .hint("Finish that or call it off, and run this again."),
-        );
+        return Err(Checkout::TargetMidOperation { place, operation }.into());
     }
-    match obstacles(ws.repo()?, &checkout, from, to)? {
-        paths if paths.is_empty() => Ok(Some(checkout)),
-        paths => Err(in_the_way(format!(
-            "files in {place} would be overwritten: {}",
-            text::list(&paths)
-        ))
-        .hint("Commit them, or move them out of the way, and run this again.")),
+    let repo = ws.repo()?;
+    let (proof, paths) = rayon::join(|| checkout.prove(), || obstacles(repo, &checkout, from, to));
+    proof?;
+    let mut paths = Vec::from_iter(paths?);
+    paths.retain(|path| !makes_way(path));
+    if !paths.is_empty() {
+        return Err(Checkout::FilesInTheWay { place, paths }.into());
     }
+    Ok(Some(checkout))
 }
 
-/// The edits, untracked files and ignored files that a change of tree would overwrite.
+/// Lists the edits, untracked files and ignored files that a change of tree would overwrite.
 fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
     let written: BTreeSet<RepoPath> = repo.changed_paths(from, to)?.into_iter().collect();
     let status = WorkTree(&checkout.top).status(&checkout.git_dir, from.width())?;
@@ -109,6 +104,7 @@ pub fn move_branch(
     record: impl FnOnce(&mut State) -> Result<()>,
 ) -> Result<Moved> {
     let (repo, run) = (ws.repo()?, ws.run()?);
+    ws.check_recovered(&change.branch)?;
     let deadline = Instant::now() + Duration::from_secs(60);
     let mut state = ws.store.lock()?;
     while state
@@ -118,11 +114,10 @@ pub fn move_branch(
     {
         drop(state);
         if Instant::now() > deadline {
-            return Err(Error::failed(format!(
-                "another teamtree command is moving {}",
-                change.branch
-            ))
-            .hint("Wait for it to end."));
+            return Err(Merge::BranchBusy {
+                branch: &change.branch,
+            }
+            .into());
         }
         std::thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
@@ -132,7 +127,13 @@ pub fn move_branch(
     if is_overtaken()? {
         return Ok(Moved::Overtaken);
     }
-    let checkout = checkout_to_move(ws, &state, &change.branch, change.from, change.to)?;
+    let checkout = checkout_to_move(
+        ws,
+        &state,
+        &change.branch,
+        [change.from, change.to],
+        &|_| false,
+    )?;
     checkout
         .iter()
         .try_for_each(|checkout| repo.await_index(&checkout.git_dir))?;
@@ -145,12 +146,12 @@ pub fn move_branch(
     step();
     let attempt = apply(repo, change, checkout.as_ref());
     step();
-    match settle(ws, run, change) {
+    match close_move(ws, run, change) {
         Ok(true) => Ok(Moved::Yes),
         Ok(false) if is_overtaken()? => Ok(Moved::Overtaken),
-        unsettled => Err(attempt
+        closed => Err(attempt
             .err()
-            .or(unsettled.err())
+            .or(closed.err())
             .unwrap_or_else(|| Error::failed(format!("{} did not move", change.branch)))),
     }
 }
@@ -175,7 +176,7 @@ fn apply(
 
 /// Closes a move, whether it ended well, badly or in a crash, and says whether it happened.
 /// If it did not, the files that git had already written are put back.
-pub fn settle(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
+pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
     let (repo, state) = (ws.repo()?, ws.store.read()?);
     let checkout = match find_use(ws, &state, &change.branch)? {
         BranchUse::CheckedOut(checkout) => Some(checkout),

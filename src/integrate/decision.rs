@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Assessment;
 use crate::error::Error;
-use crate::integrate::Assessment;
 use crate::ownership::{Denial, Mode};
+use crate::problem::Rights;
 use crate::safety::Intent;
-use crate::text;
 
 /// What `cleanup` was told to do about work that has not landed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,7 @@ pub enum Finish {
     Discard,
 }
 
+/// What becomes of a teammate, as reports tell it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
@@ -25,28 +26,24 @@ pub enum Action {
     Merge,
     /// It goes, with nothing left to land or with its branch kept.
     Remove,
-    /// It goes, and its unlanded work into a rescue.
+    /// It goes, and its unlanded work goes into a rescue.
     Rescue,
+    /// It stays.
     Keep,
 }
 
+/// Whether a teammate goes or stays, and why.
 pub enum CleanupDecision {
     Goes(Action, Intent),
-    /// With the error, unless it stays by the user's wish or another error tells why.
-    Stays {
-        reason: String,
-        error: Option<Error>,
-    },
+    /// It stays because its commits have not landed, which may be just what the user wants.
+    HasCommits,
+    /// It stays because its branch does not hold all of its work.
+    Unfinished(Error),
+    /// It stays for any other reason.
+    Held(Error),
 }
 
 impl CleanupDecision {
-    pub fn kept_for(error: Error) -> CleanupDecision {
-        CleanupDecision::Stays {
-            reason: error.message.clone(),
-            error: Some(error),
-        }
-    }
-
     /// `is_landing` says that the merge takes, or would take, all of the teammate's work.
     pub fn of(
         assessment: &Assessment,
@@ -54,103 +51,112 @@ impl CleanupDecision {
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
-        let (status, name) = (&assessment.status, assessment.name());
-        let by_wish = |reason: &str| CleanupDecision::Stays {
-            reason: format!("{name} {reason}"),
-            error: None,
-        };
-        let unfinished = status.unfinished().filter(|_| !is_landing);
+        match assessment.status.in_use() {
+            Some(error) => CleanupDecision::Held(error),
+            None => CleanupDecision::once_idle(assessment, all, finish, is_landing),
+        }
+    }
+
+    /// Decides as if nobody were using the worktree.
+    pub fn once_idle(
+        assessment: &Assessment,
+        all: &[Assessment],
+        finish: Finish,
+        is_landing: bool,
+    ) -> CleanupDecision {
+        let unfinished = assessment
+            .status
+            .unfinished()
+            .or(assessment.work().err())
+            .filter(|_| !is_landing);
         let has_work = assessment.has_commits_to_land() || unfinished.is_some();
-        let is_expendable =
-            finish == Finish::Merge && assessment.mode() != Mode::Write && status.worktree.is_ok();
-        if let Some(error) = status.in_use() {
-            CleanupDecision::kept_for(error)
-        } else if finish == Finish::Discard || is_expendable {
-            CleanupDecision::Goes(
-                if has_work {
-                    Action::Rescue
-                } else {
-                    Action::Remove
-                },
-                Intent::Discard,
-            )
+        let is_expendable = finish == Finish::Merge
+            && assessment.mode() != Mode::Write
+            && assessment.unknown().is_none();
+        if finish == Finish::Discard || is_expendable {
+            let action = if has_work {
+                Action::Rescue
+            } else {
+                Action::Remove
+            };
+            CleanupDecision::Goes(action, Intent::Discard)
         } else if let Some(error) = unfinished {
-            CleanupDecision::kept_for(error)
+            CleanupDecision::Unfinished(error)
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
         } else if has_work && !is_landing {
-            by_wish("has commits that have not landed")
+            CleanupDecision::HasCommits
         } else if let Some(error) = intrusion(assessment, all) {
-            CleanupDecision::kept_for(error)
+            CleanupDecision::Held(error)
         } else {
-            CleanupDecision::Goes(
-                if is_landing {
-                    Action::Merge
-                } else {
-                    Action::Remove
-                },
-                Intent::Finished,
-            )
+            let action = if is_landing {
+                Action::Merge
+            } else {
+                Action::Remove
+            };
+            CleanupDecision::Goes(action, Intent::Finished)
         }
     }
 
     pub fn action(&self) -> Action {
-        if let CleanupDecision::Goes(action, _) = self {
-            *action
-        } else {
-            Action::Keep
+        match self {
+            CleanupDecision::Goes(action, _) => *action,
+            _ => Action::Keep,
         }
     }
 
-    pub fn reason(&self) -> Option<String> {
-        if let CleanupDecision::Stays { reason, .. } = self {
-            Some(reason.clone())
-        } else {
-            None
+    /// Tells why the teammate stays, if it does.
+    pub fn reason(&self, assessment: &Assessment) -> Option<String> {
+        match self {
+            CleanupDecision::Goes(..) => None,
+            CleanupDecision::HasCommits => Some(format!(
+                "{} has commits that have not landed",
+                assessment.name()
+            )),
+            CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => {
+                Some(error.message.clone())
+            }
         }
     }
 
-    /// Its error, unless the stops of the merge have told of the teammate's unfinished work.
+    /// Returns the error to report, unless the stops of the merge have told of it.
     pub fn untold_error(&self, assessment: &Assessment, stops: &[Error]) -> Option<Error> {
-        let CleanupDecision::Stays {
-            error: Some(error), ..
-        } = self
-        else {
-            return None;
-        };
-        let is_unfinished = assessment
-            .status
-            .unfinished()
-            .is_some_and(|unfinished| unfinished.message == error.message);
-        let is_told = stops.iter().any(|stop| stop.message == error.message)
-            || is_unfinished && assessment.mode() == Mode::Write && !stops.is_empty();
-        (!is_told).then(|| error.clone())
+        match self {
+            CleanupDecision::Unfinished(_)
+                if assessment.mode() == Mode::Write && !stops.is_empty() =>
+            {
+                None
+            }
+            CleanupDecision::Unfinished(error) | CleanupDecision::Held(error)
+                if !stops.contains(error) =>
+            {
+                Some(error.clone())
+            }
+            _ => None,
+        }
     }
 }
 
-/// With the owner gone, a second `cleanup` would find the files unowned and might land them.
+/// Keeps an owner while others have changed its files. With the owner gone, a second `cleanup`
+/// would find those files unowned, and might land the changes.
 fn intrusion(assessment: &Assessment, all: &[Assessment]) -> Option<Error> {
-    let (name, theirs) = (
-        assessment.name(),
-        Denial::Owned {
-            owner: assessment.name().clone(),
-        },
-    );
-    let intruders = all.iter().filter(|other| {
+    let name = assessment.name();
+    let theirs = Denial::Owned {
+        owner: name.clone(),
+    };
+    let has_intruded = |other: &&Assessment| {
         other
             .violations
             .iter()
             .any(|violation| violation.denial == theirs)
-    });
-    let names: Vec<_> = intruders.map(Assessment::name).collect();
-    (!names.is_empty()).then(|| {
-        Error::ownership(format!(
-            "{name} stays while {} has changed its files",
-            text::list(&names)
-        ))
-        .hint(format!(
-            "To see which, and the ways on: teamtree check {}",
-            text::join(&names, " ")
-        ))
-    })
+    };
+    let intruders: Vec<_> = all
+        .iter()
+        .filter(has_intruded)
+        .map(Assessment::name)
+        .collect();
+    if intruders.is_empty() {
+        return None;
+    }
+    Some(Rights::OwnerStays { name, intruders }.into())
 }

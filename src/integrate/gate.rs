@@ -1,17 +1,21 @@
-//! A violation, in the words that every guard uses for it.
+//! The merge gate: what is held against a teammate's changes before any of them may land.
+//!
+//! The edit guard and the commit guard can be skipped. The gate cannot, since it looks at the
+//! commits and files themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Error;
-use crate::names::Name;
-use crate::ownership::Denial;
+use super::{Assessment, Survey, Work};
+use crate::error::{Error, Result};
+use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
+use crate::problem::{self, Merge, Rights};
 use crate::store::Teammate;
-use crate::text;
 
+/// A change to a file that the teammate may not write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Violation {
     pub path: RepoPath,
@@ -21,56 +25,249 @@ pub struct Violation {
 
 /// Names each file and its owner, and says how the teammate can come by it.
 pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
-    let name = &mate.name;
+    refuse(mate, violations, |_, _| true)
+}
+
+fn refuse(
+    mate: &Teammate,
+    violations: &[Violation],
+    can_hand_over: impl Fn(&Denial, &[&RepoPath]) -> bool,
+) -> Option<Error> {
     let mut groups: BTreeMap<&Denial, Vec<&RepoPath>> = BTreeMap::new();
-    violations.iter().for_each(|violation| {
+    for violation in violations {
         groups
             .entry(&violation.denial)
             .or_default()
-            .push(&violation.path)
-    });
+            .push(&violation.path);
+    }
     Error::combine(groups.into_iter().map(|(denial, paths)| {
-        let (files, words) = (
-            text::list(&paths),
-            text::join(paths.iter().map(|path| path.quoted()), " "),
-        );
-        let claim = format!("To take it: teamtree claim {name} {words}");
-        let (why, hint) = match denial {
-            Denial::Owned { owner } => (
-                format!("{owner} owns it"),
-                hand_over_hint(owner, name, &words),
-            ),
-            Denial::Unowned => (
-                "nobody owns it, and it is outside its patterns".into(),
-                claim,
-            ),
-            Denial::Contested { rival } => (
-                format!("nobody has claimed it, and {rival} has changed it too"),
-                claim,
-            ),
-            Denial::ReadOnly => (
-                "it is read-only".into(),
-                format!("To let it write, the lead runs: teamtree up {name} --mode write"),
-            ),
-        };
-        Error::ownership(format!("{name} may not write {files}: {why}")).hint(hint)
+        let can_hand_over = can_hand_over(denial, &paths);
+        Rights::MayNotWrite {
+            name: &mate.name,
+            paths,
+            denial,
+            can_hand_over,
+        }
+        .into()
     }))
 }
 
-/// The start of a git command in the teammate's worktree that takes these paths as they are.
-pub fn git_on<'a>(
-    mate: &Teammate,
-    paths: impl IntoIterator<Item = &'a RepoPath>,
-) -> (String, String) {
-    let words = text::join(paths.into_iter().map(RepoPath::quoted), " ");
-    let literal = if words.contains(['*', '?', '[', '\\']) {
-        " --literal-pathspecs"
-    } else {
-        ""
-    };
-    (format!("{}{literal}", mate.git_hint()), words)
+impl Survey<'_> {
+    /// Tells why the teammate's changes may not land as they are, if they may not.
+    pub fn refusal(
+        &self,
+        assessment: &Assessment,
+        violations: &[Violation],
+    ) -> Result<Option<Error>> {
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        // While it is unclear whose the changes are, nobody is blamed for them.
+        if let Some(doubt) = doubt_problem(mate, work) {
+            return Ok(Some(doubt));
+        }
+        let leaked = self.committed_secrets(assessment)?;
+        let mut refusals = Vec::new();
+        if !leaked.is_empty() {
+            refusals.push(
+                Rights::SecretCommitted {
+                    name: &mate.name,
+                    paths: leaked.iter().collect(),
+                }
+                .into(),
+            );
+        }
+        // To hand over a carried file would only help it on its way into history.
+        let mut violations = violations.to_vec();
+        violations.retain(|violation| !leaked.contains(&violation.path));
+        refusals.extend(self.refuse_violations(assessment, &violations)?);
+        Ok(Error::combine(refusals))
+    }
+
+    fn refuse_violations(
+        &self,
+        assessment: &Assessment,
+        violations: &[Violation],
+    ) -> Result<Option<Error>> {
+        let mate = assessment.mate();
+        // A file cannot change hands while its owner has unlanded changes to it.
+        let can_hand_over = |denial: &Denial, paths: &[&RepoPath]| match denial {
+            Denial::Owned { owner } => !self
+                .find(owner)
+                .is_some_and(|owner| paths.iter().any(|path| owner.unlanded.contains(*path))),
+            _ => true,
+        };
+        let Some(mut refusal) = refuse(mate, violations, can_hand_over) else {
+            return Ok(None);
+        };
+
+        let from_base = self.changes_of_the_base(assessment)?;
+        if violations
+            .iter()
+            .any(|violation| from_base.contains(&violation.path))
+            && let Some(target) = &mate.target
+        {
+            refusal.hints.insert(
+                0,
+                problem::leave_base_out(&mate.name, mate.git(), target, mate.base.short()),
+            );
+            return Ok(Some(refusal));
+        }
+        // An edit that follows a rename on the target has no such path in the branch until it syncs.
+        let work = assessment.work()?;
+        let in_branch = self
+            .history
+            .repo
+            .changed_paths(work.baseline(&self.history, mate)?, work.tip)?;
+        let uncommitted = assessment.status.known_uncommitted();
+        let is_there =
+            |path| in_branch.binary_search(path).is_ok() || uncommitted.binary_search(path).is_ok();
+        let needs_sync = !violations.iter().all(|violation| is_there(&violation.path));
+        Ok(Some(
+            refusal.hint(problem::drop_changes(&mate.name, needs_sync)),
+        ))
+    }
+
+    /// Lists the files that a base ahead of the target has changed. They are someone else's work.
+    pub fn changes_of_the_base(&self, assessment: &Assessment) -> Result<Vec<RepoPath>> {
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        if !work.unlanded.contains(&mate.base) || work.withdrawn.contains(&mate.base) {
+            return Ok(Vec::new());
+        }
+        self.history
+            .merger
+            .added(work.context, mate.base, &mate.lead)
+    }
+
+    /// Lists the files in the teammate's unlanded commits that are carried or have such content.
+    pub fn committed_secrets(&self, assessment: &Assessment) -> Result<BTreeSet<RepoPath>> {
+        let repo = self.history.repo;
+        let work = assessment.work()?;
+        let mut leaked = BTreeSet::new();
+        if !work.is_to_land() || self.secrets().is_empty() {
+            return Ok(leaked);
+        }
+        let tracked = [&[work.target, assessment.mate().base], &work.pulled[..]].concat();
+        let public = [&[work.target], &work.pulled[..]].concat();
+        for commit in repo.commits_only_in(work.tip, &public)? {
+            let parents = repo.parents(commit)?;
+            for path in
+                repo.changed_paths(parents.first().copied().unwrap_or(work.target), commit)?
+            {
+                let Some(entry) = repo.file_entry(commit, &path)? else {
+                    continue;
+                };
+                // What a merge takes from its other side is judged where it was committed.
+                let mut is_inherited = false;
+                for parent in parents.iter().skip(1) {
+                    is_inherited |= repo.file_entry(*parent, &path)? == Some(entry);
+                }
+                if !is_inherited && self.secrets().is_in_entry(repo, &tracked, &path, entry)? {
+                    leaked.insert(path);
+                }
+            }
+        }
+        Ok(leaked)
+    }
+
+    /// Lists what would be held against the teammate if its work were to land now.
+    pub fn violations_on_landing(&self, assessment: &Assessment) -> Vec<Violation> {
+        match assessment.mode() {
+            // A scratch teammate may write anything, but may land only what is free or its own.
+            Mode::Scratch => self.denied(assessment.mate(), &assessment.unlanded),
+            _ => assessment.violations.clone(),
+        }
+    }
+
+    pub(super) fn denied<'p>(
+        &self,
+        mate: &Teammate,
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Vec<Violation> {
+        let policy = self.state.policy(&mate.target);
+        let violation = |path: &RepoPath| match policy.may_land(&mate.name, path) {
+            Verdict::Denied(denial) => Some(Violation {
+                path: path.clone(),
+                denial,
+            }),
+            _ => None,
+        };
+        paths.into_iter().filter_map(violation).collect()
+    }
+
+    /// Lists what `--commit` commits for a teammate.
+    pub fn committable(&self, assessment: &Assessment) -> BTreeSet<RepoPath> {
+        let status = &assessment.status;
+        if status.out_of_order().is_some() || status.at_work().is_some() {
+            return BTreeSet::new();
+        }
+        let mut paths = BTreeSet::from_iter(status.known_uncommitted());
+        for violation in assessment
+            .violations
+            .iter()
+            .chain(&self.denied(assessment.mate(), &assessment.unlanded))
+        {
+            paths.remove(&violation.path);
+        }
+        for change in status
+            .known_changes()
+            .iter()
+            .filter(|change| !change.can_be_committed())
+        {
+            paths.remove(&change.path);
+        }
+        paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(false));
+        paths
+    }
+
+    /// Lists the uncommitted files that are carried or have such content, and so cannot be committed.
+    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Vec<RepoPath> {
+        let mut paths = assessment.status.known_uncommitted();
+        paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(true));
+        paths
+    }
 }
 
-pub fn hand_over_hint(owner: &Name, name: &Name, words: &str) -> String {
-    format!("To hand it over, {owner} or the lead runs: teamtree give {name} {words}")
+/// Puts a doubt about the teammate's branch into words, if there is one.
+pub fn doubt_problem(mate: &Teammate, work: &Work) -> Option<Error> {
+    let name = &mate.name;
+    let target = mate.target.as_ref()?;
+    if let Some(doubt) = &work.doubt_on_upstream {
+        return Some(
+            Merge::AwaitsPull {
+                name,
+                target,
+                paths: &doubt.paths,
+            }
+            .into(),
+        );
+    }
+    let doubt = work.doubt()?;
+    let paths = &doubt.paths;
+    let commit = doubt.commit.short();
+    if doubt.is_about_dropped {
+        let can_pull = work
+            .upstream
+            .as_ref()
+            .is_some_and(|upstream| upstream.is_same_branch);
+        return Some(
+            Merge::BringsBackDropped {
+                name,
+                target,
+                paths,
+                commit,
+                can_pull,
+            }
+            .into(),
+        );
+    }
+    Some(
+        Merge::MayBeCopied {
+            name,
+            target,
+            paths,
+            commit,
+        }
+        .into(),
+    )
 }

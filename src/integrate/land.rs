@@ -1,218 +1,208 @@
-//! Carrying out a plan: make the commits, verify them, and move each target once.
+//! Carrying out a plan: make the commits, check them, and move each target once.
 
+use super::audit::Audit;
 use super::branch::{Moved, move_branch};
+use super::commits::{self, Built};
+use super::gate::{self, Violation};
 use super::plan::Step;
-use super::{Plan, Route, Survey};
-use crate::checkout::submodules;
-
+use super::verify::{Candidate, run_verify};
+use super::{Assessment, Plan, Route, Survey};
 use crate::error::{Error, Result};
-use crate::git::{Location, Oid, WorkTree};
+use crate::git::{Oid, RefChange, Repo};
 use crate::names::Id;
 use crate::ownership::{Origin, Pattern, Verdict};
+use crate::problem::Checkout;
 use crate::store::journal::step;
-use crate::store::{State, Strategy, TargetMove, log};
+use crate::store::{Evidence, Landing, State, TargetMove, log};
 use crate::text;
 use crate::workspace::Workspace;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Whether the team's `verify` runs before a target moves.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Verify {
+    #[default]
     Run,
     Skip,
 }
 
+/// How far a plan got.
 pub enum Landed {
     All,
-    /// A target moved meanwhile: plan again.
+    /// Someone moved a target meanwhile, so the plan must be made again.
     Overtaken,
 }
 
-struct Built<'a> {
-    route: &'a Route,
-    tip: Oid,
-    /// Tips that git's history will not show as landed, each with the commit that lands it.
-    squashes: Vec<(Oid, Oid)>,
-}
-
-/// Calls `on_move` for each target as it moves.
+/// Lands a plan that has no stops. It calls `on_move` for each target as that moves.
 pub fn land(
     ws: &Workspace,
     survey: &Survey,
     plan: &Plan,
     verify: Verify,
     operation: Id,
-    on_move: &mut dyn FnMut(&Route, Oid),
+    on_move: &mut dyn FnMut(&Route, &Built),
 ) -> Result<Landed> {
-    let all: Vec<Built> = plan
-        .routes
-        .iter()
-        .map(|route| build(ws, survey, route))
-        .collect::<Result<_>>()?;
+    let mut results = Vec::new();
+    for route in &plan.routes {
+        let built = commits::build(ws, survey, route)?;
+        audit(survey, route, built.tip)?;
+        results.push((route, built));
+    }
     if verify == Verify::Run {
-        all.iter().try_for_each(|built| {
-            super::verify::run_verify(
+        for (route, built) in &results {
+            let mates: Vec<_> = route.steps.iter().map(|step| &step.mate).collect();
+            run_verify(
                 ws,
                 survey.state,
-                &built
-                    .route
-                    .steps
-                    .iter()
-                    .map(|step| &step.mate)
-                    .collect::<Vec<_>>(),
-                &super::verify::Candidate {
-                    target: &built.route.target,
+                &mates,
+                &Candidate {
+                    target: &route.target,
                     tip: built.tip,
                 },
-            )
-        })?;
+            )?;
+        }
     }
-    for Built {
-        route,
-        tip,
-        squashes,
-    } in all
-    {
+    for (route, built) in &results {
         step();
-        route
-            .steps
-            .iter()
-            .try_for_each(|step| survey.merger.remember(&ws.store, &step.mate))?;
-        let pins = squashes
-            .into_iter()
-            .map(|(tip, commit)| survey.merger.pin(tip, commit));
-        let landings = pins.collect::<Result<Vec<_>>>()?;
-        let change = TargetMove {
-            branch: route.target.clone(),
-            from: route.from,
-            to: tip,
-        };
-        let record = |state: &mut State| {
-            route
-                .steps
-                .iter()
-                .try_for_each(|step| claim_for(state, step))?;
-            state.ledger.extend(landings);
-            if let Some(operation) = state
-                .operations
-                .iter_mut()
-                .find(|known| known.id == operation)
-            {
-                operation.moves.push(change.clone());
-                operation.landed.extend(
-                    route
-                        .steps
-                        .iter()
-                        .map(|step| (step.mate.name.clone(), step.tip)),
-                );
-            }
-            Ok(())
-        };
-        if move_branch(ws, &change, record)? == Moved::Overtaken {
+        if move_target(ws, route, built, operation)? == Moved::Overtaken {
             return Ok(Landed::Overtaken);
         }
         let names = text::list(route.steps.iter().map(|step| &step.mate.name));
         ws.log(
             survey.state,
             log::Kind::Merge,
-            format!("{names} into {} at {}", route.target, tip.short()),
+            format!("{names} into {} at {}", route.target, built.tip.short()),
         );
-        on_move(route, tip);
+        on_move(route, built);
     }
     Ok(Landed::All)
 }
 
-fn build<'a>(ws: &Workspace, survey: &Survey, route: &'a Route) -> Result<Built<'a>> {
-    let (repo, mut built) = (
-        ws.repo()?,
-        Built {
-            route,
-            tip: route.from,
-            squashes: Vec::new(),
-        },
-    );
-    for Step {
-        mate,
-        tip,
-        idle,
-        tree,
-        ..
-    } in &route.steps
-    {
-        let lead = ws.lead_of(mate)?;
-        let earlier = route
-            .steps
-            .iter()
-            .map(|step| step.tip)
-            .take_while(|earlier| earlier != tip);
-        let known: Vec<Oid> = survey
-            .merger
-            .pins(route.from, *tip)?
-            .into_iter()
-            .chain(earlier)
-            .chain([route.from])
-            .collect();
-        let commits = repo.commits_only_in(*tip, &known)?;
-        if let Some(worktree) = Location::at(&mate.path) {
-            submodules::hand_over(repo, &lead, &worktree, &commits)?;
+pub(super) fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
+    let mut parts = Vec::new();
+    let mut pulled = Vec::new();
+    for step in &route.steps {
+        parts.push((&step.mate, step.tip));
+        parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
+        pulled.extend(step.pulled.iter().map(|(commit, _)| *commit));
+    }
+    let mut state = survey.state.clone();
+    state.ledger.extend(survey.history.observed.iter().cloned());
+    Audit {
+        repo: survey.history.repo,
+        state: &state,
+        from: route.from,
+        result,
+        parts,
+        pulled,
+        coincidences: survey.history.merger.coinciding_commits(),
+    }
+    .check()
+}
+
+/// Checks that a teammate with nothing to land really has all of its work on the target.
+///
+/// It returns an entry for the ledger if the work got there in a way that git has not recorded.
+pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Option<Landing>> {
+    let repo = survey.history.repo;
+    let mate = assessment.mate();
+    let work = assessment.work()?;
+    if work.tip == mate.base || repo.contains(work.target, work.tip)? {
+        return Ok(None);
+    }
+    // What it has only taken from other teammates is for them to land, and is in the context.
+    let result = match &work.upstream {
+        Some(upstream) if work.is_on_upstream => upstream.tip,
+        _ => work.context,
+    };
+    let parts = vec![(mate, work.tip)];
+    Audit {
+        repo,
+        state: survey.state,
+        from: result,
+        result,
+        parts,
+        pulled: Vec::new(),
+        coincidences: survey.history.merger.coinciding_commits(),
+    }
+    .check()?;
+    Ok(assessment.observed.clone())
+}
+
+fn move_target(ws: &Workspace, route: &Route, built: &Built, operation: Id) -> Result<Moved> {
+    keep_tips(ws.repo()?, &built.landings)?;
+    let change = TargetMove {
+        branch: route.target.clone(),
+        from: route.from,
+        to: built.tip,
+    };
+    move_branch(ws, &change, |state| {
+        for step in &route.steps {
+            claim_for(state, step)?;
         }
-        let mut subjects = Vec::new();
-        for commit in commits {
-            subjects.extend(
-                (repo.parents(commit)?.len() < 2)
-                    .then(|| repo.subject(commit))
-                    .transpose()?,
+        state.ledger.extend(built.landings.iter().cloned());
+        if let Some(operation) = state
+            .operations
+            .iter_mut()
+            .find(|known| known.id == operation)
+        {
+            operation.moves.push(change.clone());
+            operation.landed.extend(
+                route
+                    .steps
+                    .iter()
+                    .map(|step| (step.mate.name.clone(), step.tip)),
             );
         }
-        let body = text::join(subjects.iter().map(|subject| format!("* {subject}\n")), "");
-        let (name, strategy) = (&mate.name, survey.state.settings(mate).strategy);
-        let (parents, message) = match (strategy, &subjects[..]) {
-            (Strategy::Merge, _) => (
-                vec![built.tip, *tip],
-                format!("Merge teammate {name} into {}\n\n{body}", route.target),
-            ),
-            (Strategy::Squash, [only]) => (
-                vec![built.tip],
-                format!("{only}\n\nSquashed from teammate {name}.\n"),
-            ),
-            (Strategy::Squash, _) => (
-                vec![built.tip],
-                format!("Work of teammate {name}\n\n{body}"),
-            ),
-        };
-        built.tip = repo.commit(WorkTree(&lead.top), *tree, &parents, &message)?;
-        let unrecorded = idle
-            .iter()
-            .chain((strategy == Strategy::Squash).then_some(tip));
-        built
-            .squashes
-            .extend(unrecorded.map(|tip| (*tip, built.tip)));
+        Ok(())
+    })
+}
+
+/// Keeps git from collecting the tips that only the ledger will name.
+fn keep_tips(repo: &Repo, landings: &[Landing]) -> Result<()> {
+    let unreachable = landings
+        .iter()
+        .filter(|landing| landing.evidence != Evidence::Merged);
+    repo.change_refs(unreachable.map(|landing| RefChange::Set(landing.ref_name(), landing.tip)))
+}
+
+/// Adds landings that teamtree has observed to the ledger.
+pub fn record(ws: &Workspace, landings: &[Landing]) -> Result<()> {
+    if landings.is_empty() {
+        return Ok(());
     }
-    Ok(built)
+    keep_tips(ws.repo()?, landings)?;
+    ws.store.update(|state| {
+        state.ledger.extend(landings.iter().cloned());
+        Ok(())
+    })
 }
 
 /// Asks the policy once more, under the lock, and records what the teammate claims by landing it.
 fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
     let changed = || {
-        Error::unfinished(format!("{} changed during the merge", mate.name))
-            .hint("Run the command again.")
+        Error::from(Checkout::ChangedMeanwhile {
+            name: &mate.name,
+            during: "the merge",
+        })
     };
-    state
+    let is_same = state
         .by_id(mate.id)
-        .filter(|now| now.phase == mate.phase && now.target == mate.target)
-        .ok_or_else(changed)?;
-    let (policy, mut claimed) = (state.policy(&mate.target), Vec::new());
+        .is_some_and(|now| now.phase == mate.phase && now.target == mate.target);
+    if !is_same {
+        return Err(changed());
+    }
+    let policy = state.policy(&mate.target);
+    let mut claimed = Vec::new();
     for path in paths {
         match policy.may_land(&mate.name, path) {
             Verdict::Allowed => {}
             Verdict::Claims => claimed.push(Pattern::exact(path)),
             Verdict::Denied(denial) => {
-                return Err(super::gate::refusal(
-                    mate,
-                    &[super::gate::Violation {
-                        path: path.clone(),
-                        denial,
-                    }],
-                )
-                .unwrap_or_else(changed));
+                let violation = Violation {
+                    path: path.clone(),
+                    denial,
+                };
+                return Err(gate::refusal(mate, &[violation]).unwrap_or_else(changed));
             }
         }
     }

@@ -1,71 +1,103 @@
-//! Finding teammates that had synced work which is then discarded or undone.
+//! Finding the teammates that still hold work which has just been discarded or undone.
 //!
-//! Left alone, that work would stop them at the merge.
+//! If `tests` has synced `api`, and `api` is then discarded, api's commits live on in the branch of
+//! `tests`. The merge would stop at them, so the command that discards says so at once.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::{Assessment, Survey};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::integrate::{Assessment, Survey, Work};
+use crate::hint::Hint;
 use crate::names::Name;
-use crate::store::{Operation, State, TargetMove, Teammate};
+use crate::problem;
+use crate::store::{Import, Operation, State, TargetMove, Teammate};
+use crate::workspace::Workspace;
 
+/// A teammate whose branch holds work that went without landing.
 #[derive(Serialize, JsonSchema)]
 pub struct AffectedTeammate {
     pub name: Name,
-    /// The command that clears it.
+    /// The command that takes that work out of its branch, as a line for a shell.
     pub command: String,
+    /// The same, as a list of arguments.
+    pub remedy: Hint,
+    #[serde(skip)]
+    commits: Vec<Oid>,
 }
 
-/// Replays the teammate's own commits, and so drops every commit up to `withdrawn`.
-fn taint(mate: &Teammate, onto: Oid, withdrawn: Oid) -> AffectedTeammate {
-    AffectedTeammate {
-        name: mate.name.clone(),
-        command: format!(
-            "{} rebase --onto {} {}",
-            mate.git_hint(),
-            onto.short(),
-            withdrawn.short()
-        ),
+impl AffectedTeammate {
+    /// The remedy replays the teammate's own commits, and so drops every commit up to `cut`.
+    fn new(mate: &Teammate, onto: Oid, cut: Oid, commits: Vec<Oid>) -> AffectedTeammate {
+        let remedy = problem::clear_withdrawn(&mate.name, mate.git(), onto.short(), cut.short());
+        AffectedTeammate {
+            name: mate.name.clone(),
+            command: remedy.shell_line(),
+            remedy,
+            commits,
+        }
     }
 }
 
-pub fn by_discard<'a>(
+pub fn by_discard(
     survey: &Survey,
-    discarded: &[(&Teammate, Oid)],
-    staying: impl Iterator<Item = &'a Assessment>,
+    discarded: &[&Assessment],
+    staying: &[&Assessment],
 ) -> Result<Vec<AffectedTeammate>> {
-    let (repo, mut tainted) = (survey.merger.repo, Vec::new());
-    for (assessment, tip) in
-        staying.filter_map(|assessment| Some((assessment, assessment.status.tip?)))
-    {
-        let (target, mut synced) = (assessment.work.target, Vec::new());
-        for &(gone, gone_tip) in discarded {
-            // What the discarded one had itself synced, or had landed, is not withdrawn.
-            let sources = Work::sources(repo, survey.state, gone)?
-                .into_iter()
-                .map(|(_, tip)| tip);
-            let kept: Vec<Oid> = sources
-                .chain(survey.merger.pins(target, gone_tip)?)
-                .chain([target, gone.base])
-                .collect();
-            let own = repo.commits_only_in(gone_tip, &kept)?;
-            synced.extend(
-                own.into_iter()
-                    .rfind(|commit| repo.contains(tip, *commit).unwrap_or(false)),
-            );
+    let history = &survey.history;
+    let mut affected = Vec::new();
+    for assessment in staying {
+        let Ok(work) = assessment.work() else {
+            continue;
+        };
+        let mut held = Vec::new();
+        for gone in discarded {
+            let Ok(theirs) = gone.work() else { continue };
+            // What the discarded teammate had itself taken from others is not withdrawn.
+            let own = history
+                .repo
+                .commits_only_in(theirs.tip, &[theirs.target, gone.mate().base])?;
+            let is_withdrawn = |commit: &Oid| {
+                let is_theirs = history
+                    .maker(*commit)
+                    .is_none_or(|maker| maker.id == gone.mate().id);
+                is_theirs
+                    && work.unlanded.contains(commit)
+                    && !theirs
+                        .pulled
+                        .iter()
+                        .any(|fork| history.repo.contains(*fork, *commit) == Ok(true))
+            };
+            held.extend(own.into_iter().rfind(is_withdrawn));
         }
-        if !synced.is_empty() {
-            let landed = survey.merger.with_pins(target, tip)?;
-            tainted.push(taint(
+        if !held.is_empty() {
+            let landed = history.merger.with_squashed(work.target, work.tip)?;
+            let cut = history.repo.tie(&[&held[..], &[landed]].concat())?;
+            affected.push(AffectedTeammate::new(
                 assessment.mate(),
-                target,
-                repo.tie(&[synced, vec![landed]].concat())?,
+                work.target,
+                cut,
+                held,
             ));
         }
     }
-    Ok(tainted)
+    Ok(affected)
+}
+
+/// Notes where the commits came from, since the proof of that goes with the discarded worktree.
+pub fn remember(ws: &Workspace, affected: &[AffectedTeammate]) -> Result<()> {
+    for teammate in affected {
+        ws.store.update(|state| {
+            let imports = teammate
+                .commits
+                .iter()
+                .map(|&commit| Import { commit, onto: None });
+            state.get_mut(&teammate.name)?.imports.extend(imports);
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 pub fn by_undo(
@@ -74,19 +106,18 @@ pub fn by_undo(
     operation: &Operation,
     undone: &TargetMove,
 ) -> Result<Vec<AffectedTeammate>> {
-    let mut tainted = Vec::new();
+    let mut affected = Vec::new();
     for mate in state.teammates() {
-        if repo
-            .tip(&mate.branch())?
-            .is_some_and(|tip| repo.contains(tip, undone.to).unwrap_or(false))
+        if let Ok(Some(tip)) = repo.tip(&mate.branch())
+            && repo.contains(tip, undone.to)?
         {
-            let own_tip = operation
+            let landed = operation
                 .landed
                 .iter()
-                .rfind(|(name, _)| *name == mate.name)
-                .map(|(_, tip)| *tip);
-            tainted.push(taint(mate, own_tip.unwrap_or(undone.from), undone.to));
+                .rfind(|(name, _)| *name == mate.name);
+            let onto = landed.map_or(undone.from, |(_, tip)| *tip);
+            affected.push(AffectedTeammate::new(mate, onto, undone.to, Vec::new()));
         }
     }
-    Ok(tainted)
+    Ok(affected)
 }

@@ -1,80 +1,181 @@
-//! Merges outside every checkout, which take squashes into account and are each worked out once.
+//! Merges that touch no checkout and that know of the squashes in the ledger.
+//!
+//! ```text
+//! main      A---S---T    The ledger says that S holds the work up to C. So T enters the merge as
+//!            \           a throwaway commit with T's files and the parents T and C, and git finds
+//! teammate    B---C---D  the merge base C by itself.
+//! ```
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::by_hand::{self, Squash};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
 use crate::paths::RepoPath;
-use crate::store::{Landing, State};
+use crate::store::{Evidence, Landing};
 
+/// Works out merges of commits, each of them once.
 pub struct Merger<'a> {
     pub repo: &'a Repo,
-    pub(super) landings: &'a [Landing],
-    pub(super) by_hand: Vec<Squash>,
+    /// For each commit in the ledger, the tips that it holds without descending from them.
+    squashed: HashMap<Oid, Vec<Oid>>,
+    /// Commits that two teammates made apart, each with the commit that one of them made next.
+    coincidences: Mutex<Vec<(Oid, Oid)>>,
     known: Mutex<HashMap<(Oid, Oid), Merged>>,
 }
 
 impl<'a> Merger<'a> {
-    pub fn new(repo: &'a Repo, state: &'a State) -> Merger<'a> {
+    pub fn new<'l>(repo: &'a Repo, ledger: impl IntoIterator<Item = &'l Landing>) -> Merger<'a> {
+        let mut squashed: HashMap<Oid, Vec<Oid>> = HashMap::new();
+        for landing in ledger {
+            if landing.evidence != Evidence::Merged {
+                squashed
+                    .entry(landing.commit)
+                    .or_default()
+                    .push(landing.tip);
+            }
+        }
         Merger {
             repo,
-            landings: &state.ledger,
-            by_hand: by_hand::squashes(repo, state),
+            squashed,
+            coincidences: Mutex::default(),
             known: Mutex::default(),
         }
     }
 
+    /// Notes that the teammate who made `next` made its parent too, apart from another teammate.
+    ///
+    /// The same change on the same parent, by one user in one second, gives the same commit id. Git
+    /// takes that for shared history, so one teammate's revert would erase the other's change.
+    pub fn note_coincidence(&self, commit: Oid, next: Oid) {
+        self.coincidences().push((commit, next));
+    }
+
+    pub fn coinciding_commits(&self) -> Vec<Oid> {
+        self.coincidences()
+            .iter()
+            .map(|(commit, _)| *commit)
+            .collect()
+    }
+
+    fn coincidences(&self) -> MutexGuard<'_, Vec<(Oid, Oid)>> {
+        self.coincidences
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Merges two commits under the attributes of `ours`. Merge drivers see the files of `lead`.
     pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
         let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(merged) = known().get(&(ours, theirs)) {
             return Ok(merged.clone());
         }
-        let mut sides = [self.with_pins(ours, theirs)?, self.with_pins(theirs, ours)?];
-        if let Some(base) = self.joined_bases(sides, lead)? {
-            sides = [
-                self.repo.graft(sides[0], &[base])?,
-                self.repo.graft(sides[1], &[base])?,
-            ];
-        }
-        let merged = self.repo.merge(sides[0], sides[1], lead)?;
+        let merged = if self.squashed.is_empty() && self.coincidences().is_empty() {
+            self.repo.merge(ours, theirs, lead)?
+        } else {
+            // Git would join several merge bases by itself, but without the ledger.
+            let bases = self.bases(ours, theirs)?;
+            let base = self.join_all(&bases, lead)?;
+            let base = base.ok_or_else(|| self.repo.unrelated(ours, theirs))?;
+            self.merge_from(base, ours, theirs, lead)?
+        };
         known().insert((ours, theirs), merged.clone());
         Ok(merged)
     }
 
-    /// Git would merge several merge bases into one, and would do that without the pins.
-    fn joined_bases(&self, [ours, theirs]: [Oid; 2], lead: &Path) -> Result<Option<Oid>> {
-        let bases = if self.has_squashes() {
-            self.repo.merge_bases(ours, theirs)?
-        } else {
-            Vec::new()
-        };
-        let [first, _, ..] = bases[..] else {
-            return Ok(None);
-        };
-        bases[1..]
-            .iter()
-            .try_fold(first, |joined, base| Ok(self.join(joined, *base, lead)?.0))
-            .map(Some)
+    /// Merges the files of two commits as if `base` were their only common ancestor.
+    pub fn merge_from(&self, base: Oid, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
+        let repo = self.repo;
+        let root = repo.throwaway(repo.tree_of(base)?, &[])?;
+        let child = |commit| repo.throwaway(repo.tree_of(commit)?, &[root]);
+        if repo.tree_of(base)? == repo.tree_of(theirs)? {
+            return Ok(Merged::clean(repo.tree_of(ours)?));
+        }
+        repo.merge(child(ours)?, child(theirs)?, lead)
     }
 
-    /// A throwaway commit that holds both, conflict markers and all.
+    /// Finds the merge bases of two commits, with squashed tips counted as ancestors.
+    pub fn bases(&self, ours: Oid, theirs: Oid) -> Result<Vec<Oid>> {
+        let repo = self.repo;
+        let mut bases = repo.merge_bases(
+            self.with_squashed(ours, theirs)?,
+            self.with_squashed(theirs, ours)?,
+        )?;
+        let coincidences = self.coincidences().clone();
+        for (commit, next) in coincidences {
+            if bases == [commit] && repo.contains(ours, next)? != repo.contains(theirs, next)? {
+                bases = repo.parents(commit)?;
+            }
+        }
+        Ok(bases)
+    }
+
+    /// Makes a throwaway commit that holds both, conflict markers and all.
     pub fn join(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<(Oid, Merged)> {
         let merged = self.merge(ours, theirs, lead)?;
         Ok((self.repo.throwaway(merged.tree, &[ours, theirs])?, merged))
     }
 
-    /// The paths at which merging `tip` would change `onto`, or conflict.
+    /// Makes one commit that holds all of these, unless there are none.
+    pub fn join_all(&self, commits: &[Oid], lead: &Path) -> Result<Option<Oid>> {
+        let Some((&first, rest)) = commits.split_first() else {
+            return Ok(None);
+        };
+        let mut joined = first;
+        for &commit in rest {
+            if !self.repo.contains(joined, commit)? {
+                joined = self.join(joined, commit, lead)?.0;
+            }
+        }
+        Ok(Some(joined))
+    }
+
+    /// Lists the paths at which merging `tip` would change `onto`, or conflict.
     pub fn added(&self, onto: Oid, tip: Oid, lead: &Path) -> Result<Vec<RepoPath>> {
         let merged = self.merge(onto, tip, lead)?;
-        let changed = self.repo.changed_paths(onto, merged.tree)?;
-        Ok(changed
+        let mut paths = BTreeSet::from_iter(self.repo.changed_paths(onto, merged.tree)?);
+        paths.extend(merged.conflicts);
+        Ok(paths.into_iter().collect())
+    }
+
+    /// Tells whether `commit` is in the history of `tip`, by descent or through a squash.
+    pub fn holds(&self, tip: Oid, commit: Oid) -> Result<bool> {
+        self.repo.contains(self.with_squashed(tip, commit)?, commit)
+    }
+
+    /// Returns the commit as it must enter a merge with `other`.
+    pub fn with_squashed(&self, commit: Oid, other: Oid) -> Result<Oid> {
+        let tips = self.squashed_tips(commit, other)?;
+        if tips.is_empty() {
+            Ok(commit)
+        } else {
+            self.repo.graft(commit, &tips)
+        }
+    }
+
+    /// Lists the tips of the squashes that `commit` has and `other` lacks.
+    ///
+    /// A squash that both have is in their merge base already. Its tip would be a second, older
+    /// base there, and would hide a change that was reverted and then made again.
+    pub fn squashed_tips(&self, commit: Oid, other: Oid) -> Result<Vec<Oid>> {
+        if self.squashed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own: HashSet<Oid> = self
+            .repo
+            .commits_only_in(commit, &[other])?
             .into_iter()
-            .chain(merged.conflicts)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect())
+            .collect();
+        let tips = own
+            .iter()
+            .filter_map(|commit| self.squashed.get(commit))
+            .flatten();
+        // Git has collected a tip only if no branch had it any more.
+        let existing: BTreeSet<Oid> = tips
+            .copied()
+            .filter(|tip| self.repo.has_commit(*tip))
+            .collect();
+        Ok(existing.into_iter().collect())
     }
 }

@@ -1,24 +1,43 @@
-//! Bringing work together: whose changes are whose, the gate, the merge, and moving a branch.
+//! Bringing teammates' work together: whose changes are whose, what may land, and landing it.
+//!
+//! A merge goes through these files in order:
+//!
+//! | File | Question |
+//! |---|---|
+//! | `history` | What do the ledger and the reflogs prove about a branch? |
+//! | `work` | Which changes on the branch are the teammate's own? |
+//! | `doubt` | Could git's plain merge be wrong here? If so, stop and ask. |
+//! | `survey`, `gate` | May the teammate write what it has changed? |
+//! | `plan` | What is the merged tree, and what stops it? |
+//! | `land` | Make the commits, have `audit` and `verify` check them, and move the branch. |
 
+pub mod audit;
 pub mod branch;
-mod by_hand;
+pub mod catch_up;
+mod commits;
+mod copies;
 pub mod decision;
+mod doubt;
 pub mod gate;
+mod history;
 mod land;
 pub mod leftover_commits;
 mod merger;
 pub mod operation;
 mod plan;
+pub mod queue;
 pub mod recover;
-mod refusal;
-mod squashes;
+mod stranded;
 mod survey;
-mod tangle;
 mod verify;
 mod work;
 
-pub use self::land::{Landed, Verify, land};
+pub use self::commits::Built;
+pub use self::doubt::{Doubt, Reading};
+pub use self::history::History;
+pub use self::land::{Landed, Verify, confirm_landed, land, record};
 pub use self::merger::Merger;
 pub use self::plan::{Plan, Route, Uncommitted};
-pub use self::survey::{Assessment, Survey, check_nothing_stranded};
+pub use self::stranded::check_nothing_stranded;
+pub use self::survey::{Assessment, Survey};
 pub use self::work::Work;

@@ -1,47 +1,60 @@
-//! What a merge would do: each step of it, or all that stops it. It moves nothing.
+//! What a merge would do: each step of it, or everything that stops it. Planning moves nothing.
 
-use super::gate::Violation;
-use super::{Assessment, Survey, Work, branch};
-use crate::error::{Code, Error, Result};
+use std::collections::BTreeSet;
+
+use super::{Assessment, Survey, branch};
+use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
-use crate::ownership::{Mode, Verdict};
 use crate::paths::RepoPath;
+use crate::problem::{Merge, Rights};
 use crate::store::Teammate;
-use crate::text;
 use crate::workspace::Workspace;
 
-/// How uncommitted work counts.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How uncommitted work counts in a merge.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Uncommitted {
+    #[default]
     Stops,
-    /// As if what each teammate may write had been committed, for `--commit --dry-run`.
+    /// What each teammate may write is committed first, as with `--commit`.
     Joins,
 }
 
+/// The whole of a merge, as plain data.
 #[derive(Default)]
 pub struct Plan {
-    /// One for each target that gains something.
+    /// There is one route for each target that gains something.
     pub routes: Vec<Route>,
-    /// If there are any, nothing lands.
+    /// If there are any stops, nothing lands.
     pub stops: Vec<Error>,
 }
 
+/// The way of one target from its tip to the merged result.
 pub struct Route {
     pub target: Branch,
     pub from: Oid,
     pub steps: Vec<Step>,
+    /// The number of files that change.
+    pub files: usize,
 }
 
+/// One teammate's part of a route.
 pub struct Step {
     pub mate: Teammate,
     pub tip: Oid,
-    /// Other teammates' tips that land with it, and add nothing.
-    pub idle: Vec<Oid>,
-    /// The target's, with this teammate's work and that of all before it.
+    /// The upstream's commits that come in first, each with the tree after it.
+    pub pulled: Vec<(Oid, Oid)>,
+    /// Teammates that it builds on and that have nothing to land, with their tips. They may have
+    /// taken back what it got from them.
+    pub idle: Vec<(Teammate, Oid)>,
+    /// The target's tree with this teammate's work and that of all before it.
     pub tree: Oid,
+    /// The files that this teammate changes.
     pub paths: Vec<RepoPath>,
 }
+
+/// A teammate that has something to land, with the commit that holds it.
+type Mover<'a> = (&'a Assessment, Oid);
 
 impl Plan {
     pub fn make(
@@ -51,37 +64,21 @@ impl Plan {
         uncommitted: Uncommitted,
     ) -> Result<Plan> {
         let mut plan = Plan::default();
-        let ordered = survey.select(&survey.state.in_order(mates)?);
-        let mut moving: Vec<(&Assessment, Oid)> = Vec::new();
-        for assessment in &ordered {
-            let pending = if uncommitted == Uncommitted::Joins {
-                survey.committable(assessment)
-            } else {
-                Vec::new()
-            };
-            plan.stops.extend(objections(survey, assessment, &pending)?);
-            // One that is mid-merge may be settling the very conflict that a trial would report.
-            let is_sound = assessment.fault.is_none()
-                && assessment.tangle.is_none()
-                && assessment.status.out_of_order().is_none();
-            if is_sound && (assessment.has_commits_to_land() || !pending.is_empty()) {
-                plan.stops.extend(left_out(survey, assessment, &ordered)?);
-                moving.push((
-                    assessment,
-                    survey.snapshot(assessment, |path| pending.contains(path))?,
-                ));
+        let selected = survey.select(&survey.state.in_order(mates)?);
+        let mut movers = Vec::new();
+        for &assessment in &selected {
+            match plan.admit(survey, assessment, &selected, uncommitted) {
+                Ok(tip) => movers.extend(tip.map(|tip| (assessment, tip))),
+                Err(stop) => plan.stops.push(stop),
             }
         }
-        while let Some(&(first, _)) = moving.first() {
-            let group: Vec<_> = moving
-                .extract_if(.., |(assessment, _)| {
-                    assessment.mate().target == first.mate().target
-                })
-                .collect();
-            match route(ws, survey, &group, &mut plan.stops) {
-                Ok(route) => plan
-                    .routes
-                    .extend((!route.steps.is_empty()).then_some(route)),
+        while let Some(&(first, _)) = movers.first() {
+            let has_same_target =
+                |(other, _): &mut Mover| other.mate().target == first.mate().target;
+            let group = movers.extract_if(.., has_same_target).collect();
+            match plan.route(ws, survey, &sources_first(survey, group)?) {
+                Ok(route) if route.files == 0 => {}
+                Ok(route) => plan.routes.push(route),
                 Err(stop) => plan.stops.push(stop),
             }
         }
@@ -89,225 +86,236 @@ impl Plan {
     }
 
     pub fn lands(&self, name: &Name) -> bool {
-        self.stops.is_empty()
-            && self
-                .routes
-                .iter()
-                .flat_map(|route| &route.steps)
-                .any(|step| step.mate.name == *name)
+        let mut steps = self.routes.iter().flat_map(|route| &route.steps);
+        self.stops.is_empty() && steps.any(|step| step.mate.name == *name)
     }
-}
 
-impl Survey<'_> {
-    /// What `--commit` commits for a teammate.
-    pub fn committable(&self, assessment: &Assessment) -> Vec<RepoPath> {
-        let (status, policy) = (
-            &assessment.status,
-            self.state.policy(&assessment.mate().target),
-        );
-        if status.out_of_order().or_else(|| status.at_work()).is_some() {
-            return Vec::new();
-        }
-        let is_barred = |path: &RepoPath| {
-            self.is_secret(assessment, path)
-                || assessment
-                    .violations
-                    .iter()
-                    .any(|violation| violation.path == *path)
-                || matches!(policy.may_land(assessment.name(), path), Verdict::Denied(_))
-                || status
-                    .changes()
-                    .iter()
-                    .any(|change| change.path == *path && !change.can_be_committed())
+    /// Notes what stops the teammate, and returns the commit to merge if there is one to try.
+    fn admit(
+        &mut self,
+        survey: &Survey,
+        assessment: &Assessment,
+        selected: &[&Assessment],
+        uncommitted: Uncommitted,
+    ) -> Result<Option<Oid>> {
+        let status = &assessment.status;
+        let pending = match uncommitted {
+            Uncommitted::Joins => survey.committable(assessment),
+            Uncommitted::Stops => BTreeSet::new(),
         };
-        status
-            .uncommitted()
-            .into_iter()
-            .filter(|path| !is_barred(path))
-            .collect()
+        let violations = survey.violations_on_landing(assessment);
+        self.stops
+            .extend(status.at_work().or(status.out_of_order()));
+        if status.tip.is_none() {
+            return Ok(None);
+        }
+        let work = assessment.work()?;
+        self.stops.extend(survey.refusal(assessment, &violations)?);
+        // A teammate in the middle of a merge may be resolving the very conflict that a trial finds.
+        if status.out_of_order().is_some() {
+            return Ok(None);
+        }
+
+        // `--commit` would not get past a violation or a secret, so it is not offered for those.
+        let mut left = BTreeSet::from_iter(status.known_uncommitted());
+        left.retain(|path| !pending.contains(path));
+        for violation in &violations {
+            left.remove(&violation.path);
+        }
+        let mut secrets = survey.uncommitted_secrets(assessment);
+        secrets.retain(|path| left.remove(path));
+        if !secrets.is_empty() {
+            self.stops.push(
+                Rights::SecretCopied {
+                    name: assessment.name(),
+                    paths: secrets,
+                }
+                .into(),
+            );
+        }
+        if !left.is_empty() {
+            self.stops.extend(status.unfinished());
+        }
+
+        let is_in_doubt = work.doubt().is_some() || work.doubt_on_upstream.is_some();
+        if is_in_doubt || !work.is_to_land() && pending.is_empty() {
+            return Ok(None);
+        }
+        check_none_left_out(survey, assessment, selected)?;
+        survey
+            .snapshot(assessment, |path| pending.contains(path))
+            .map(Some)
+    }
+
+    /// Merges the teammates of one target in order.
+    fn route(&mut self, ws: &Workspace, survey: &Survey, group: &[Mover]) -> Result<Route> {
+        let repo = survey.history.repo;
+        let first = group[0].0;
+        let names = group
+            .iter()
+            .map(|(assessment, _)| assessment.name())
+            .collect();
+        let Some(target) = first.mate().target.clone() else {
+            return Err(Merge::NoTarget { names }.into());
+        };
+        if repo.tip(&target)?.is_none() && survey.unborn.as_ref() != Some(&target) {
+            return Err(Merge::TargetGone {
+                target: &target,
+                names,
+            }
+            .into());
+        }
+        let from = first.work()?.target;
+        let mut route = Route {
+            target,
+            from,
+            steps: Vec::new(),
+            files: 0,
+        };
+        let mut so_far = from;
+        for &(assessment, tip) in group {
+            match next_step(survey, &route, so_far, assessment, tip) {
+                Ok((step, joined)) => {
+                    // Git may carry an edit along a rename, into a file that its teammate never touched.
+                    let moved = step
+                        .paths
+                        .iter()
+                        .filter(|path| !assessment.unlanded.contains(*path));
+                    let violations = survey.denied(assessment.mate(), moved);
+                    if self.stops.is_empty() && !violations.is_empty() {
+                        self.stops.extend(survey.refusal(assessment, &violations)?);
+                    }
+                    route.steps.push(step);
+                    so_far = joined;
+                }
+                Err(stop) => self.stops.push(stop),
+            }
+        }
+        route.files = repo.changed_paths(from, so_far)?.len();
+        if route.files > 0 {
+            self.stops.extend(
+                branch::checkout_to_move(ws, survey.state, &route.target, [from, so_far], &|_| {
+                    false
+                })
+                .err(),
+            );
+        }
+        Ok(route)
     }
 }
 
-fn objections(
-    survey: &Survey,
-    assessment: &Assessment,
-    pending: &[RepoPath],
-) -> Result<Vec<Error>> {
-    let status = &assessment.status;
-    let violations = match assessment.mode() {
-        Mode::Scratch => denied(survey, assessment, assessment.unlanded.iter()),
-        _ => assessment.violations.clone(),
-    };
-    // A violation has told of its own files, and `--commit` would not get past them.
-    let is_told = |path: &RepoPath| {
-        pending.contains(path) || violations.iter().any(|violation| violation.path == *path)
-    };
-    let unfinished = if status.uncommitted().iter().all(is_told) {
-        status.out_of_order()
-    } else {
-        status.unfinished()
-    };
-    let refusal = survey
-        .refusal(assessment, &violations)?
-        .or(assessment.tangle.clone());
-    Ok([
-        assessment.fault.clone(),
-        refusal,
-        status.at_work(),
-        unfinished,
-    ]
-    .into_iter()
-    .flatten()
-    .collect())
-}
-
-fn denied<'a>(
-    survey: &Survey,
-    assessment: &Assessment,
-    paths: impl Iterator<Item = &'a RepoPath>,
-) -> Vec<Violation> {
-    let policy = survey.state.policy(&assessment.mate().target);
-    let violation = |path: &RepoPath| match policy.may_land(assessment.name(), path) {
-        Verdict::Denied(denial) => Some(Violation {
-            path: path.clone(),
-            denial,
-        }),
-        _ => None,
-    };
-    paths.filter_map(violation).collect()
-}
-
-fn left_out(
+fn check_none_left_out(
     survey: &Survey,
     assessment: &Assessment,
     selected: &[&Assessment],
-) -> Result<Option<Error>> {
-    let before = survey.select(&survey.state.before(assessment.mate())?);
-    let is_missed = |first: &&Assessment| {
-        let matters = first.mode() == Mode::Write
-            && first.mate().target == assessment.mate().target
-            && !first.unlanded.is_empty();
-        matters && selected.iter().all(|chosen| chosen.name() != first.name())
-    };
-    let missed: Vec<&Name> = before
-        .into_iter()
-        .filter(is_missed)
-        .map(Assessment::name)
-        .collect();
-    let all = text::join(
-        missed
-            .iter()
-            .copied()
-            .chain(selected.iter().map(|chosen| chosen.name())),
-        " ",
-    );
-    Ok((!missed.is_empty()).then(|| {
-        Error::unfinished(format!(
-            "{} is after {}, whose work has not landed",
-            assessment.name(),
-            text::list(&missed)
-        ))
-        .hint(format!("To land them together: teamtree merge {all}"))
-    }))
+) -> Result<()> {
+    let selected: Vec<&Name> = selected.iter().map(|chosen| chosen.name()).collect();
+    let mut missed = survey.with_prerequisites(assessment)?;
+    missed.retain(|name| !selected.contains(name));
+    if missed.is_empty() {
+        return Ok(());
+    }
+    Err(Merge::SourceLeftOut {
+        name: assessment.name(),
+        missed,
+        selected,
+    }
+    .into())
 }
 
-/// Merges one target's teammates in order. The gate looks at each step as well, since git may
-/// carry an edit along a rename into a file that its teammate never touched.
-fn route(
-    ws: &Workspace,
+/// Moves each teammate behind those whose commits it has. The list comes in `after` order, which
+/// decides where two have merged each other.
+fn sources_first<'a>(survey: &Survey, mut waiting: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let mut next = 0;
+        for (number, (assessment, _)) in waiting.iter().enumerate() {
+            let is_waiting = |source: &&Assessment| {
+                waiting
+                    .iter()
+                    .any(|(other, _)| other.name() == source.name())
+            };
+            if !survey.sources(assessment)?.iter().any(is_waiting) {
+                next = number;
+                break;
+            }
+        }
+        ordered.push(waiting.remove(next));
+    }
+    Ok(ordered)
+}
+
+/// Merges one teammate into `so_far`. It returns the step, and a throwaway commit of the result.
+fn next_step(
     survey: &Survey,
-    group: &[(&Assessment, Oid)],
-    stops: &mut Vec<Error>,
-) -> Result<Route> {
-    let (repo, first) = (survey.merger.repo, group[0].0);
-    let names = || text::join(group.iter().map(|(assessment, _)| assessment.name()), " ");
-    let name_one = || {
-        format!(
-            "To name one, which is made if it is new: teamtree merge --into work/{} {}",
-            first.name(),
-            names()
-        )
-    };
-    let Some(target) = first.mate().target.clone() else {
-        return Err(
-            Error::unfinished(format!("there is no target branch for {}", names()))
-                .hint(name_one()),
-        );
-    };
-    if repo.tip(&target)?.is_none() && survey.unborn.as_ref() != Some(&target) {
-        return Err(
-            Error::unfinished(format!("the target branch {target} no longer exists"))
-                .hint(name_one()),
-        );
-    }
-    let mut route = Route {
-        target,
-        from: first.work.target,
-        steps: Vec::new(),
-    };
-    let mut so_far = route.from;
-    for &(assessment, tip) in group {
-        let mate = assessment.mate();
-        let idle = idle_sources(survey, mate, tip, so_far)?;
-        for first in &idle {
-            so_far = survey.merger.join(so_far, *first, &mate.lead)?.0;
-        }
-        let (joined, merged) = survey.merger.join(so_far, tip, &mate.lead)?;
-        if !merged.conflicts.is_empty() {
-            stops.push(conflict(
-                survey,
-                &route,
-                assessment,
-                tip,
-                &merged.conflicts,
-            )?);
-            continue;
-        }
-        let paths = repo.changed_paths(so_far, merged.tree)?;
-        let violations = denied(
-            survey,
-            assessment,
-            paths
-                .iter()
-                .filter(|path| !assessment.unlanded.contains(*path)),
-        );
-        if stops.is_empty() && !violations.is_empty() {
-            stops.extend(survey.refusal(assessment, &violations)?);
-        }
-        if !paths.is_empty() {
-            route.steps.push(Step {
-                mate: mate.clone(),
-                tip,
-                idle,
-                tree: merged.tree,
-                paths,
-            });
-        }
-        so_far = joined;
-    }
-    if let Some(last) = route.steps.last() {
-        stops.extend(
-            branch::checkout_to_move(ws, survey.state, &route.target, route.from, last.tree).err(),
-        );
-    }
-    Ok(route)
-}
+    route: &Route,
+    mut so_far: Oid,
+    assessment: &Assessment,
+    tip: Oid,
+) -> Result<(Step, Oid)> {
+    let repo = survey.history.repo;
+    let merger = &survey.history.merger;
+    let mate = assessment.mate();
+    let name = &mate.name;
+    let target = &route.target;
 
-/// The tips of `after` teammates that have nothing to land, and whose commits `tip` has in part.
-/// They may have taken back what it synced from them.
-fn idle_sources(survey: &Survey, mate: &Teammate, tip: Oid, so_far: Oid) -> Result<Vec<Oid>> {
-    let (merger, repo, mut idle) = (&survey.merger, survey.merger.repo, Vec::new());
-    for (_, first) in Work::sources(repo, survey.state, mate)? {
-        let known = merger.with_pins(so_far, first)?;
-        if repo.share_beyond(first, tip, known)?
-            && merger.added(so_far, first, &mate.lead)?.is_empty()
+    let mut pulled = Vec::new();
+    for &commit in &assessment.work()?.pulled {
+        if !repo.contains(so_far, commit)? {
+            let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
+            if !merged.conflicts.is_empty() {
+                return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+            }
+            pulled.push((commit, merged.tree));
+            so_far = joined;
+        }
+    }
+
+    let mut idle = Vec::new();
+    let mut of_others = BTreeSet::new();
+    for source in survey.sources(assessment)? {
+        let theirs = source.work()?;
+        if theirs.is_to_land() {
+            of_others.extend(&theirs.paths);
+        } else if theirs.tip != source.mate().base
+            && repo.share_beyond(theirs.tip, tip, merger.with_squashed(so_far, theirs.tip)?)?
         {
-            idle.push(first);
+            let paths = merger.added(so_far, theirs.tip, &mate.lead)?;
+            if paths.is_empty() {
+                so_far = merger.join(so_far, theirs.tip, &mate.lead)?.0;
+                idle.push((source.mate().clone(), theirs.tip));
+            } else if theirs.is_on_upstream {
+                return Err(Merge::AwaitsPull {
+                    name,
+                    target,
+                    paths: &paths,
+                }
+                .into());
+            }
         }
     }
-    Ok(idle)
+
+    let (joined, merged) = merger.join(so_far, tip, &mate.lead)?;
+    if !merged.conflicts.is_empty() {
+        return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+    }
+    // Of two that have merged each other, the first to land brings some of the other's work.
+    let mut paths = repo.changed_paths(so_far, merged.tree)?;
+    paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
+    Ok((
+        Step {
+            mate: mate.clone(),
+            tip,
+            pulled,
+            idle,
+            tree: merged.tree,
+            paths,
+        },
+        joined,
+    ))
 }
 
+/// Names the other side of a conflict: the target, or the last teammate to change those files.
 fn conflict(
     survey: &Survey,
     route: &Route,
@@ -315,27 +323,24 @@ fn conflict(
     tip: Oid,
     paths: &[RepoPath],
 ) -> Result<Error> {
-    let (name, lead) = (assessment.name(), &assessment.mate().lead);
-    let is_with_target = !survey
+    let with_target = survey
+        .history
         .merger
-        .merge(route.from, tip, lead)?
-        .conflicts
-        .is_empty();
-    let rival = route
+        .merge(route.from, tip, &assessment.mate().lead)?;
+    let shares_a_file = |step: &&Step| paths.iter().any(|path| step.paths.contains(path));
+    let other = match route
         .steps
         .iter()
-        .rfind(|step| paths.iter().any(|path| step.paths.contains(path)))
-        .or(route.steps.last());
-    let other = rival
-        .filter(|_| !is_with_target)
-        .map_or(route.target.as_str(), |step| step.mate.name.as_str());
-    Ok(Error::new(
-        Code::Conflict,
-        format!("{name} conflicts with {other} in {}", text::list(paths)),
-    )
-    .hint(format!(
-        "To settle it in {name}'s worktree: teamtree sync {name} --with {}",
-        text::quote(other)
-    ))
-    .hints(survey.history_hints(assessment)?))
+        .rfind(shares_a_file)
+        .or(route.steps.last())
+    {
+        Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
+        _ => route.target.as_str(),
+    };
+    Ok(Merge::Conflict {
+        name: assessment.name(),
+        other,
+        paths,
+    }
+    .into())
 }

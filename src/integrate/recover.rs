@@ -2,12 +2,12 @@
 
 use crate::error::Result;
 use crate::integrate::branch;
-use crate::names::Id;
+use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
 use crate::store::journal::Run;
 use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
-use crate::system::disk;
 use crate::system::processes::Callers;
+use crate::system::{disk, interrupt};
 use crate::workspace::{Effect, Progress, Workspace};
 
 /// A teammate that was only being set up has all of its files: `up` goes on with it.
@@ -17,31 +17,42 @@ pub fn needs_recovery(ws: &Workspace, state: &State, mate: &Worktree) -> bool {
     !is_resumable && mate.phase.run().is_some_and(|run| !ws.is_alive(run))
 }
 
-/// Returns the state as it then is.
+/// Finishes the work of dead runs, and returns the state as it then is.
+///
+/// Work that cannot be finished stays recorded, and stops only the commands that need its branch.
 pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
     ws.repo()?;
     loop {
         let state = ws.store.read()?;
         if effect == Effect::DryRun {
             return Ok(state);
-        } else if let Some((run, change)) = state.moving.iter().find(|(run, _)| !ws.is_alive(*run))
-        {
-            Run::bury(&ws.store, *run)?;
-            take_over_move(ws, *run, change)?;
-        } else if let Some(mate) = state
+        }
+        let is_open = |branch: &Branch| ws.check_recovered(branch).is_ok();
+        let dead_move = state
+            .moving
+            .iter()
+            .find(|(run, change)| !ws.is_alive(*run) && is_open(&change.branch));
+        let half_made = state
             .worktrees()
-            .find(|mate| needs_recovery(ws, &state, mate))
-        {
-            take_over(ws, mate)?;
-        } else {
-            trash::empty_in_background(&ws.store, &ws.here.common)?;
-            return Ok(state);
+            .find(|it| needs_recovery(ws, &state, it) && is_open(&it.branch()));
+        let (branch, outcome) = match (dead_move, half_made) {
+            (Some((run, change)), _) => (change.branch.clone(), take_over_move(ws, *run, change)),
+            (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
+            (None, None) => {
+                trash::empty_in_background(&ws.store, &ws.here.common)?;
+                return Ok(state);
+            }
+        };
+        if let Err(cause) = outcome {
+            interrupt::check()?;
+            ws.note_unrecovered(&branch, cause);
         }
     }
 }
 
 /// Another command may have got there first, or the run may have ended well after all.
 fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
+    Run::bury(&ws.store, dead)?;
     let run = ws.run()?;
     let taken = ws.store.update(|state| {
         Ok(state
@@ -50,7 +61,7 @@ fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
             .find(|(by, _)| *by == dead)
             .map(|(by, _)| *by = run))
     })?;
-    taken.map_or(Ok(()), |()| branch::settle(ws, run, change).map(drop))
+    taken.map_or(Ok(()), |()| branch::close_move(ws, run, change).map(drop))
 }
 
 fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {

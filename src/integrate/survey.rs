@@ -1,79 +1,77 @@
-//! Where each teammate stands. `status`, `check`, `merge` and `cleanup` all decide from this.
+//! One look at a team: each worktree, each branch, and what each teammate has changed.
+//!
+//! `status`, `check`, `merge` and `cleanup` all decide from the same survey, so a forecast cannot
+//! drift from what then happens.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::gate::Violation;
-use super::{Merger, Work, tangle};
+use super::{History, Work};
+use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
+use crate::problem::Checkout;
 use crate::safety::{self, WorktreeStatus};
-use crate::store::{Phase, State, Teammate};
+use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
-use crate::text;
 use crate::workspace::Workspace;
 
+/// Where one teammate stands.
 pub struct Assessment {
     pub status: WorktreeStatus,
-    pub work: Work,
-    /// Why its work cannot be told, which must never pass for having none.
-    pub fault: Option<Error>,
-    /// Why merging its branch as it is would give a wrong result.
-    pub tangle: Option<Error>,
-    /// Committed or not.
+    /// The work on its branch, or the reason why that cannot be told.
+    pub work: Result<Work>,
+    /// The files with changes that have not landed, committed or not, as far as they are known.
     pub unlanded: BTreeSet<RepoPath>,
     pub violations: Vec<Violation>,
+    /// How its work has reached the target, if neither git nor the ledger knows of that.
+    pub observed: Option<Landing>,
 }
 
+/// The assessments of several teammates, made at one time.
 pub struct Survey<'a> {
     pub state: &'a State,
-    pub merger: Merger<'a>,
+    pub history: History<'a>,
     pub assessments: Vec<Assessment>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
+    secrets: OnceLock<Secrets>,
 }
 
 impl Assessment {
-    fn of(merger: &Merger, state: &State, status: WorktreeStatus) -> Assessment {
-        let mate = &status.mate;
-        let read = |tip: Oid| -> Result<(Work, Option<Error>)> {
-            let work = Work::of(merger, state, mate, tip)?;
-            tangle::find(merger, state, mate, tip, &work).map(|tangle| (work, tangle))
-        };
-        let ((work, tangle), fault) = match status.tip.map(read) {
-            Some(Ok(read)) => (read, None),
-            other => (
-                (Work::none(mate), None),
-                other
-                    .and_then(Result::err)
-                    .map(|error| error.within(&mate.name)),
-            ),
-        };
+    fn new(history: &History, status: WorktreeStatus, work: Result<Work>) -> Assessment {
         // In the middle of a merge or rebase, what git has staged is other people's.
         let is_mid_operation = status
-            .worktree
-            .as_ref()
-            .is_ok_and(|worktree| worktree.operation.is_some());
+            .inspection()
+            .is_ok_and(|seen| seen.operation.is_some());
         let edits = status
-            .changes()
+            .known_changes()
             .iter()
             .filter(|change| !(is_mid_operation && change.is_staged));
+        let committed = work.iter().flat_map(|work| &work.paths);
         let unlanded = edits
             .map(|change| &change.path)
-            .chain(&work.paths)
+            .chain(committed)
             .cloned()
             .collect();
+        let seen_before = history
+            .observed
+            .iter()
+            .find(|landing| landing.is_of(&status.mate))
+            .cloned();
+        let observed = seen_before.or_else(|| work.as_ref().ok()?.observed_landing(&status.mate));
         Assessment {
             status,
             work,
-            fault,
-            tangle,
             unlanded,
             violations: Vec::new(),
+            observed,
         }
     }
 
@@ -89,53 +87,120 @@ impl Assessment {
         self.mate().rights.mode
     }
 
+    pub fn work(&self) -> Result<&Work> {
+        self.work.as_ref().map_err(Clone::clone)
+    }
+
+    /// A branch that cannot be read counts as having commits to land.
     pub fn has_commits_to_land(&self) -> bool {
-        !self.work.paths.is_empty() || self.fault.is_some() || self.tangle.is_some()
+        self.work.as_ref().map_or(true, Work::is_to_land)
+    }
+
+    /// Tells why `unlanded` may be incomplete, if it may.
+    pub fn unknown(&self) -> Option<Error> {
+        self.status.inspection().err().or(self.work().err())
     }
 }
 
 impl<'a> Survey<'a> {
-    /// Of these teammates, and of all who share a target with one of them.
+    /// Surveys these teammates, and all who share a target with one of them.
     pub fn around(
         ws: &'a Workspace,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
     ) -> Result<Survey<'a>> {
+        let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
         let peers: Vec<&Teammate> = state
             .teammates()
-            .filter(|peer| mates.iter().any(|mate| mate.target == peer.target))
+            .filter(|peer| targets.contains(&peer.target))
             .collect();
         Survey::of(ws, state, &peers, callers)
     }
 
-    /// Of just these, which is blind to a file that one of them contests with another teammate.
+    /// Surveys just these teammates. It cannot see a file that one contests with someone else.
     pub fn of(
         ws: &'a Workspace,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
     ) -> Result<Survey<'a>> {
-        let merger = Merger::new(ws.repo()?, state);
         let statuses = safety::look(ws, mates, callers)?;
-        let mut assessments: Vec<Assessment> = statuses
-            .into_par_iter()
-            .map(|status| Assessment::of(&merger, state, status))
-            .collect();
-        let violations: Vec<Vec<Violation>> = assessments
-            .iter()
-            .map(|assessment| violations(state, assessment, &assessments))
-            .collect();
-        assessments
-            .iter_mut()
-            .zip(violations)
-            .for_each(|(assessment, violations)| assessment.violations = violations);
+        let mut history = History::new(ws, state)?;
+        let mut works = works_of(&history, &statuses);
+
+        // Work that landed by hand may be part of other teammates' branches too.
+        let observed = landed_sources(&history, &statuses, &works)?;
+        if !observed.is_empty() {
+            history.observe(observed);
+            works = works_of(&history, &statuses);
+        }
+        let assessments = statuses
+            .into_iter()
+            .zip(works)
+            .map(|(status, work)| Assessment::new(&history, status, work));
+        let unjudged = Survey::from_assessments(ws, state, assessments.collect())?;
+        let mut survey = Survey {
+            history,
+            ..unjudged
+        };
+        survey.find_violations();
+        Ok(survey)
+    }
+
+    /// Goes on with assessments that are still current.
+    pub fn from_assessments(
+        ws: &'a Workspace,
+        state: &'a State,
+        assessments: Vec<Assessment>,
+    ) -> Result<Survey<'a>> {
         Ok(Survey {
             state,
-            merger,
+            history: History::new(ws, state)?,
             assessments,
             unborn: None,
+            secrets: OnceLock::new(),
         })
+    }
+
+    fn find_violations(&mut self) {
+        // A free file is contested if two teammates would each claim it by their change.
+        let mut claimants: HashMap<(Option<Branch>, RepoPath), Vec<Name>> = HashMap::new();
+        for assessment in &mut self.assessments {
+            let mate = &assessment.status.mate;
+            let policy = self.state.policy(&mate.target);
+            for path in assessment.unlanded.iter().cloned() {
+                match policy.may_write(&mate.name, &path) {
+                    Verdict::Allowed => {}
+                    Verdict::Claims => claimants
+                        .entry((mate.target.clone(), path))
+                        .or_default()
+                        .push(mate.name.clone()),
+                    Verdict::Denied(denial) => {
+                        assessment.violations.push(Violation { path, denial })
+                    }
+                }
+            }
+        }
+        claimants.retain(|_, names| names.len() > 1);
+        for assessment in &mut self.assessments {
+            let name = &assessment.status.mate.name;
+            for ((_, path), names) in claimants.iter().filter(|(_, names)| names.contains(name)) {
+                let rival = if names[0] == *name {
+                    &names[1]
+                } else {
+                    &names[0]
+                };
+                let denial = Denial::Contested {
+                    rival: rival.clone(),
+                };
+                assessment.violations.push(Violation {
+                    path: path.clone(),
+                    denial,
+                });
+            }
+            assessment.violations.sort_by(|a, b| a.path.cmp(&b.path));
+        }
     }
 
     pub fn find(&self, name: &Name) -> Option<&Assessment> {
@@ -144,7 +209,7 @@ impl<'a> Survey<'a> {
             .find(|assessment| assessment.name() == name)
     }
 
-    /// In the order given.
+    /// Picks the assessments of these teammates, in the order given.
     pub fn select(&self, mates: &[&Teammate]) -> Vec<&Assessment> {
         mates
             .iter()
@@ -152,149 +217,149 @@ impl<'a> Survey<'a> {
             .collect()
     }
 
-    /// A commit of the teammate's branch with these uncommitted files in it.
+    /// Lists the teammates whose work this one builds on: by `after`, or by having their commits.
+    pub fn sources(&self, assessment: &Assessment) -> Result<Vec<&Assessment>> {
+        let mate = self.state.get(assessment.name())?;
+        let mut sources = self.select(&self.state.before(mate)?);
+        sources.retain(|first| first.mode() == Mode::Write && first.mate().target == mate.target);
+        for lender in assessment.work.iter().flat_map(|work| &work.lenders) {
+            if sources.iter().all(|known| known.name() != lender) {
+                sources.extend(self.find(lender));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Names a teammate and all with unlanded work that it cannot land without.
+    pub fn with_prerequisites<'s>(&'s self, assessment: &'s Assessment) -> Result<Vec<&'s Name>> {
+        let mut needed = vec![assessment];
+        let mut next = 0;
+        while let Some(&current) = needed.get(next) {
+            for source in self.sources(current)? {
+                let has_work = source.has_commits_to_land() || !source.unlanded.is_empty();
+                if has_work && needed.iter().all(|known| known.name() != source.name()) {
+                    needed.push(source);
+                }
+            }
+            next += 1;
+        }
+        Ok(needed.into_iter().rev().map(Assessment::name).collect())
+    }
+
+    /// Returns what was carried into the surveyed worktrees.
+    pub fn secrets(&self) -> &Secrets {
+        self.secrets.get_or_init(|| {
+            let mut secrets = Secrets::default();
+            for assessment in &self.assessments {
+                secrets.add(&assessment.status.manifest, assessment.mate());
+            }
+            secrets
+        })
+    }
+
+    /// Tells whether a file in the teammate's worktree is a carried one, or has one's content.
+    pub fn is_secret_on_disk(&self, assessment: &Assessment, path: &RepoPath) -> Result<bool> {
+        let mate = assessment.mate();
+        let tracked = [assessment.work()?.target, mate.base];
+        self.secrets()
+            .is_in_file(self.history.repo, &tracked, &mate.path, path)
+    }
+
+    /// Makes a throwaway commit of the teammate's branch with the wanted uncommitted files in it.
     pub fn snapshot(
         &self,
         assessment: &Assessment,
         wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<Oid> {
-        let (repo, tip) = (
-            self.merger.repo,
-            assessment.status.tip.unwrap_or(assessment.mate().base),
-        );
+        let repo = self.history.repo;
+        let tip = assessment.work()?.tip;
         let is_taken = |change: &Change| {
             change.kind != ChangeKind::Repository
                 && wanted(&change.path)
-                && !self.is_secret(assessment, &change.path)
+                && self.is_secret_on_disk(assessment, &change.path) == Ok(false)
         };
-        assessment
-            .status
-            .select(is_taken)
-            .map_or(Ok(tip), |selection| {
-                repo.throwaway(selection.tree(repo)?, &[tip])
-            })
+        match assessment.status.select(is_taken) {
+            Some(selection) => repo.throwaway(selection.tree(repo)?, &[tip]),
+            None => Ok(tip),
+        }
     }
 
-    /// A file that was carried into any worktree, and that the teammate's target does not track.
-    pub(super) fn is_secret(&self, assessment: &Assessment, path: &RepoPath) -> bool {
-        let is_carried = |other: &Assessment| {
-            other
-                .status
-                .worktree
-                .as_ref()
-                .is_ok_and(|worktree| worktree.manifest.has(path))
-        };
-        self.assessments.iter().any(is_carried)
-            && !matches!(
-                self.merger.repo.file_entry(assessment.work.target, path),
-                Ok(Some(_))
-            )
-    }
-
-    /// The two trees between which a teammate's own changes lie, committed or not.
+    /// Returns the two trees between which a teammate's own changes lie, committed or not.
     pub fn own_diff(&self, assessment: &Assessment) -> Result<[Oid; 2]> {
-        let (work, snapshot) = (&assessment.work, self.snapshot(assessment, |_| true)?);
-        if !assessment.has_commits_to_land() {
-            return Ok([
-                assessment.status.tip.unwrap_or(assessment.mate().base),
-                snapshot,
-            ]);
+        let work = assessment.work()?;
+        let snapshot = self.snapshot(assessment, |_| true)?;
+        if !work.is_to_land() && !assessment.has_unlanded_base() {
+            return Ok([work.tip, snapshot]);
         }
         let merged = self
+            .history
             .merger
             .merge(work.context, snapshot, &assessment.mate().lead)?;
-        Ok(if merged.conflicts.is_empty() {
-            [work.context, merged.tree]
+        if merged.conflicts.is_empty() {
+            Ok([work.context, merged.tree])
         } else {
-            [work.baseline(&self.merger, snapshot)?, snapshot]
-        })
+            Ok([work.baseline(&self.history, assessment.mate())?, snapshot])
+        }
     }
 }
 
-fn violations(state: &State, assessment: &Assessment, all: &[Assessment]) -> Vec<Violation> {
-    let (mate, policy) = (assessment.mate(), state.policy(&assessment.mate().target));
-    let rival = |path: &RepoPath| {
-        let mut others = all
-            .iter()
-            .filter(|other| other.name() != &mate.name && other.mate().target == mate.target);
-        let rival = others.find(|other| {
-            other.unlanded.contains(path) && policy.may_write(other.name(), path) == Verdict::Claims
-        })?;
-        Some(Denial::Contested {
-            rival: rival.name().clone(),
-        })
-    };
-    let denial = |path: &RepoPath| match policy.may_write(&mate.name, path) {
-        Verdict::Allowed => None,
-        Verdict::Claims => rival(path),
-        Verdict::Denied(denial) => Some(denial),
-    };
-    assessment
-        .unlanded
-        .iter()
-        .filter_map(|path| {
-            Some(Violation {
-                denial: denial(path)?,
-                path: path.clone(),
-            })
-        })
-        .collect()
-}
-
-/// Refuses a change of rights that takes a file from a teammate whose changes to it have not landed.
-pub fn check_nothing_stranded(
-    ws: &Workspace,
-    before: &State,
-    after: &State,
-    targets: &[&Option<Branch>],
-) -> Result<()> {
-    let is_whole = |mate: &&Teammate| matches!(mate.phase, Phase::Ready | Phase::SettingUp { .. });
-    let writers = before
-        .teammates()
-        .filter(|mate| mate.rights.mode == Mode::Write && targets.contains(&&mate.target));
-    let survey = Survey::of(
-        ws,
-        before,
-        &writers.filter(is_whole).collect::<Vec<_>>(),
-        Callers::Count,
-    )?;
-    let mut stranded: HashMap<&Name, Vec<&RepoPath>> = HashMap::new();
-    for assessment in &survey.assessments {
-        let (name, now) = (assessment.name(), after.get(assessment.name())?);
-        let (old, new) = (
-            before.policy(&assessment.mate().target),
-            after.policy(&now.target),
-        );
-        let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path))
-        {
-            (Verdict::Denied(_), _) => false,
-            _ if now.rights.mode != Mode::Write => true,
-            // Of two who have changed one free file, either may claim it.
-            (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !survey
-                .find(&owner)
-                .is_some_and(|rival| rival.unlanded.contains(*path)),
-            (was, is) => is != was && is != Verdict::Allowed,
+impl Assessment {
+    /// Tells whether the teammate has not committed yet, and started ahead of its target.
+    pub fn has_unlanded_base(&self) -> bool {
+        let is_so = |work: &Work| {
+            work.tip == self.mate().base && work.unlanded.len() > work.withdrawn.len()
         };
-        stranded.insert(name, assessment.unlanded.iter().filter(is_lost).collect());
+        self.work.as_ref().is_ok_and(is_so)
     }
-    let refusals = survey
-        .assessments
-        .iter()
-        .filter(|assessment| !stranded[assessment.name()].is_empty())
-        .map(|assessment| {
-            let (name, commit) = (
-                assessment.name(),
-                if assessment.status.changes().is_empty() {
-                    ""
-                } else {
-                    " --commit"
-                },
+}
+
+fn works_of(history: &History, statuses: &[WorktreeStatus]) -> Vec<Result<Work>> {
+    let work_of = |status: &WorktreeStatus| {
+        let mate = history.state.get(&status.mate.name)?;
+        let tip = status.tip.unwrap_or(mate.base);
+        Work::of(history, mate, tip).map_err(|cause| {
+            Checkout::HistoryUnreadable {
+                name: &mate.name,
+                cause,
+            }
+            .into()
+        })
+    };
+    statuses.par_iter().map(work_of).collect()
+}
+
+/// Finds the landings by hand of those teammates that others with unlanded commits build on.
+fn landed_sources(
+    history: &History,
+    statuses: &[WorktreeStatus],
+    works: &[Result<Work>],
+) -> Result<Vec<Landing>> {
+    let mut names = BTreeSet::new();
+    for (status, work) in statuses.iter().zip(works) {
+        if let Ok(work) = work
+            && !work.unlanded.is_empty()
+        {
+            names.extend(&work.lenders);
+            names.extend(
+                history
+                    .state
+                    .before(&status.mate)?
+                    .into_iter()
+                    .map(|first| &first.name),
             );
-            Error::ownership(format!(
-                "{name} has unlanded changes to {}, so it cannot change hands",
-                text::list(&stranded[name])
-            ))
-            .hint(format!("To land them first: teamtree merge {name}{commit}"))
-        });
-    Error::combine(refusals).map_or(Ok(()), Err)
+        }
+    }
+    let mut landings = Vec::new();
+    for name in names {
+        let mate = history.state.get(name)?;
+        let work = match statuses.iter().position(|status| status.mate.id == mate.id) {
+            Some(number) => works[number].clone().ok(),
+            None => history
+                .repo
+                .tip(&mate.branch())?
+                .and_then(|tip| Work::of(history, mate, tip).ok()),
+        };
+        landings.extend(work.and_then(|work| work.observed_landing(mate)));
+    }
+    Ok(landings)
 }

@@ -1,113 +1,259 @@
-//! A teammate's own changes: what its tree adds to the target and to those that it is after.
+//! A teammate's own changes: what its branch adds to everything that is not its own.
+//!
+//! A diff against a merge base fails once the branch has merged both the target and another
+//! teammate. So all of that is joined into one commit, the *context*, and the branch is merged
+//! into it. What the merge changes is the teammate's work.
+//!
+//! ```text
+//! main      A---B
+//!            \   \
+//! api         P---X      X is the context, a throwaway commit.
+//!              \
+//! tests         T        The work of tests is what a merge of T changes in X.
+//! ```
 
-use super::Merger;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::History;
+use super::doubt::{self, Comparison, Doubt, Readings};
 use crate::error::Result;
-use crate::git::{Oid, Repo};
-use crate::ownership::Mode;
+use crate::git::{Oid, Upstream};
+use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::store::{State, Teammate};
+use crate::store::{Evidence, Landing, Teammate};
 
+/// What one teammate's branch holds, in relation to its target.
 #[derive(Clone, Debug)]
 pub struct Work {
-    /// The target's tip; the base where there is none.
+    pub tip: Oid,
+    /// The target's tip, or the teammate's base where it has no target.
     pub target: Oid,
-    /// The tip of the target's upstream, if that has commits which the target lacks.
-    pub upstream: Option<Oid>,
-    /// The target with the commits of the `after` teammates.
+    /// The target's upstream, if that has commits which the target lacks.
+    pub upstream: Option<Upstream>,
+    /// The commits of the branch that have not landed, parents first.
+    pub unlanded: Vec<Oid>,
+    /// Those of them that their source has dropped.
+    pub withdrawn: Vec<Oid>,
+    /// The newest of them that are on the upstream.
+    pub pulled: Vec<Oid>,
+    /// The other teammates whose commits are among them.
+    pub lenders: Vec<Name>,
+    /// The target, joined with the pulled commits and with other teammates' work.
     pub context: Oid,
-    /// Empty when it has changed nothing, or all of it has landed.
+    /// A teammate whose work conflicts with the rest of the context, if there is one.
+    pub conflict_in_context: Option<Name>,
+    /// The files that the teammate has changed. There are none once all of its work has landed.
     pub paths: Vec<RepoPath>,
+    /// Whether all of its work is on the upstream, and the target has yet to pull it.
+    pub is_on_upstream: bool,
+    /// A doubt that only arises against the upstream, and so waits for a pull.
+    pub doubt_on_upstream: Option<Doubt>,
+    comparison: Comparison,
 }
 
 impl Work {
-    pub fn none(mate: &Teammate) -> Work {
+    /// Describes a branch that has nothing which `target` lacks.
+    pub fn none(tip: Oid, target: Oid) -> Work {
         Work {
-            target: mate.base,
+            tip,
+            target,
             upstream: None,
-            context: mate.base,
+            unlanded: Vec::new(),
+            withdrawn: Vec::new(),
+            pulled: Vec::new(),
+            lenders: Vec::new(),
+            context: target,
+            conflict_in_context: None,
             paths: Vec::new(),
+            is_on_upstream: false,
+            doubt_on_upstream: None,
+            comparison: Comparison::default(),
         }
     }
 
-    pub fn of(merger: &Merger, state: &State, mate: &Teammate, tip: Oid) -> Result<Work> {
-        let repo = merger.repo;
-        let target = mate
-            .target
-            .as_ref()
-            .map(|target| repo.tip(target))
-            .transpose()?
-            .flatten()
-            .unwrap_or(mate.base);
-        let upstream = mate
-            .target
-            .as_ref()
-            .and_then(|target| repo.upstream_tip(target));
-        let upstream =
-            upstream.filter(|upstream| !repo.contains(target, *upstream).unwrap_or(true));
-        let mut work = Work {
-            target,
-            upstream,
-            context: target,
-            paths: Vec::new(),
+    pub fn of<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<Work> {
+        let mut work = Work::without_paths(history, mate, tip)?;
+        if tip == mate.base {
+            return Ok(work);
+        }
+        work.find_paths(history, mate)?;
+
+        // A pull request may have been merged, and fetched but not pulled.
+        let Some(upstream) = work.upstream.clone().filter(|it| it.is_same_branch) else {
+            return Ok(work);
         };
-        for (_, first) in Work::sources(repo, state, mate)? {
-            // Work that is on the upstream counts as landed, so no merge here will bring it.
-            if !repo.contains(work.context, first)?
-                && (!work.upstream_has(merger, mate, first)
-                    || merger.added(work.context, first, &mate.lead)?.is_empty())
-            {
-                work.context = merger.join(work.context, first, &mate.lead)?.0;
-            }
+        if work.unlanded.is_empty() || work.doubt().is_some() {
+            return Ok(work);
         }
-        if tip != mate.base {
-            work.paths = merger.added(work.context, tip, &mate.lead)?;
-        }
-        if !work.paths.is_empty() && work.upstream_has(merger, mate, tip) {
+        let mut there = Work::against(history, mate, tip, upstream.tip, None)?;
+        there.find_paths(history, mate)?;
+        if let Some(doubt) = there.doubt() {
+            work.doubt_on_upstream = Some(doubt.clone()).filter(|doubt| !doubt.is_about_dropped);
+        } else if there.paths.is_empty() && (!work.paths.is_empty() || !work.pulled.is_empty()) {
             work.paths.clear();
+            work.is_on_upstream = true;
+            work.comparison.landed_in = there.comparison.landed_in.or(Some(upstream.tip));
         }
         Ok(work)
     }
 
-    /// Whether the commit would add nothing to an upstream that is ahead of the target.
-    pub fn upstream_has(&self, merger: &Merger, mate: &Teammate, commit: Oid) -> bool {
-        self.upstream.is_some_and(|upstream| {
-            merger
-                .added(upstream, commit, &mate.lead)
-                .is_ok_and(|new| new.is_empty())
+    /// Sorts the branch's commits and builds the context, but merges nothing into that.
+    pub fn without_paths<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<Work> {
+        let repo = history.repo;
+        let Some(branch) = &mate.target else {
+            return Work::against(history, mate, tip, mate.base, None);
+        };
+        let target = repo.tip(branch)?.unwrap_or(mate.base);
+        Work::against(history, mate, tip, target, repo.upstream(branch))
+    }
+
+    fn against<'a>(
+        history: &History<'a>,
+        mate: &'a Teammate,
+        tip: Oid,
+        target: Oid,
+        upstream: Option<Upstream>,
+    ) -> Result<Work> {
+        let repo = history.repo;
+        let mut work = Work::none(tip, target);
+        work.unlanded = history.unlanded(mate, tip, target)?;
+        if let Some(upstream) = &upstream
+            && !repo.contains(target, upstream.tip)?
+        {
+            work.upstream = Some(upstream.clone());
+        }
+        if work.unlanded.is_empty() {
+            return Ok(work);
+        }
+
+        history.find_coincidences(mate, &work.unlanded)?;
+        let borrowed = history.borrowed(mate, &work.unlanded)?;
+        work.lenders = borrowed
+            .iter()
+            .map(|(lender, _)| lender.name.clone())
+            .collect();
+        let sources = [history.predecessors(mate)?, borrowed].concat();
+        let offered: Vec<Oid> = sources.iter().map(|(_, tip)| *tip).collect();
+        work.withdrawn =
+            history.withdrawn(mate, &work.unlanded, target, upstream.as_ref(), &offered)?;
+
+        if let Some(upstream) = &work.upstream {
+            for fork in repo.merge_bases(upstream.tip, tip)? {
+                let new = repo.commits_only_in(fork, &[target])?;
+                if !new.is_empty() && !new.iter().any(|commit| work.withdrawn.contains(commit)) {
+                    work.pulled.push(fork);
+                    work.context = history.merger.join(work.context, fork, &mate.lead)?.0;
+                }
+            }
+        }
+        for (source, commit) in sources {
+            if !repo.contains(work.context, commit)? {
+                let (joined, merged) = history.merger.join(work.context, commit, &mate.lead)?;
+                work.context = joined;
+                if !merged.conflicts.is_empty() {
+                    work.conflict_in_context = Some(source.name.clone());
+                }
+            }
+        }
+        Ok(work)
+    }
+
+    fn find_paths(&mut self, history: &History, mate: &Teammate) -> Result<()> {
+        self.comparison = Readings {
+            history,
+            mate,
+            work: self,
+        }
+        .compare()?;
+        if self.unlanded.is_empty() || self.comparison.landed_in.is_some() {
+            return Ok(());
+        }
+        let mut paths =
+            BTreeSet::from_iter(history.merger.added(self.context, self.tip, &mate.lead)?);
+
+        // Where two teammates have merged each other, the context holds this one's commits too.
+        let mut lent = BTreeSet::new();
+        for &commit in &self.unlanded {
+            if self.context != self.target
+                && history.has_made(mate, commit)
+                && history.repo.parents(commit)?.len() == 1
+                && history.repo.contains(self.context, commit)?
+            {
+                lent.extend(history.touched_by(commit)?.iter().cloned());
+            }
+        }
+        if !lent.is_empty() {
+            let public = [&[self.target], &self.pulled[..]].concat();
+            let public = history
+                .merger
+                .join_all(&public, &mate.lead)?
+                .unwrap_or(self.target);
+            let added = history.merger.added(public, self.tip, &mate.lead)?;
+            paths.extend(added.into_iter().filter(|path| lent.contains(path)));
+        }
+        self.paths = paths.into_iter().collect();
+        Ok(())
+    }
+
+    pub fn doubt(&self) -> Option<&Doubt> {
+        self.comparison.doubt.as_ref()
+    }
+
+    /// Tells whether a merge would change the target, or might.
+    pub fn is_to_land(&self) -> bool {
+        let brings_another_branch = !self.pulled.is_empty() && !self.is_on_upstream;
+        !self.paths.is_empty()
+            || brings_another_branch
+            || self.doubt().is_some()
+            || self.doubt_on_upstream.is_some()
+    }
+
+    /// Tells whether all of the work reached the target through a squash or cherry-pick by hand.
+    pub fn has_landed_by_hand(&self) -> bool {
+        self.comparison.landed_in.is_some() && !self.is_on_upstream
+    }
+
+    /// Tells whether commits on the branch hold copies of changes that the target has dropped.
+    pub fn has_dropped_copies(&self) -> bool {
+        !self.comparison.dropped_copies.is_empty()
+    }
+
+    /// Writes the lines with which a sync records that it has dealt with all that was dropped.
+    pub fn decision_trailers(&self, history: &History) -> Result<String> {
+        let withdrawn = history.newest_of(&self.withdrawn)?;
+        Ok(doubt::trailers(
+            &[withdrawn, self.comparison.dropped_copies.clone()].concat(),
+        ))
+    }
+
+    /// Describes how the work reached the target without teamtree, if git's history does not say.
+    pub fn observed_landing(&self, mate: &Teammate) -> Option<Landing> {
+        if self.is_to_land() || self.unlanded.is_empty() || self.tip == mate.base {
+            return None;
+        }
+        // A branch that adds nothing to other teammates' work may still add that work.
+        let proof = self
+            .comparison
+            .landed_in
+            .or((self.context == self.target).then_some(self.target))?;
+        Some(Landing {
+            teammate: Some(mate.name.clone()),
+            target: mate.target.clone(),
+            tip: self.tip,
+            commit: proof,
+            evidence: Evidence::Observed,
+            time: Timestamp::now(),
         })
     }
 
-    /// The teammates whose commits this one may build on, in order, with their tips.
-    pub fn sources<'a>(
-        repo: &Repo,
-        state: &'a State,
-        mate: &'a Teammate,
-    ) -> Result<Vec<(&'a Teammate, Oid)>> {
-        let mut sources = Vec::new();
-        for first in state
-            .before(mate)?
-            .into_iter()
-            .filter(|first| first.rights.mode == Mode::Write && first.target == mate.target)
-        {
-            sources.extend(
-                repo.tip(&first.branch())?
-                    .filter(|tip| *tip != first.base)
-                    .map(|tip| (first, tip)),
-            );
-        }
-        Ok(sources)
-    }
-
-    /// A commit whose version of any file adds nothing: the one to go back to.
-    pub fn baseline(&self, merger: &Merger, tip: Oid) -> Result<Oid> {
-        Ok(
-            match merger
-                .repo
-                .merge_bases(merger.with_pins(self.context, tip)?, tip)?[..]
-            {
-                [only] => only,
-                _ => self.context,
-            },
-        )
+    /// Finds a commit whose version of a file adds nothing: the one to go back to.
+    pub fn baseline(&self, history: &History, mate: &Teammate) -> Result<Oid> {
+        let bases = history.merger.bases(self.context, self.tip)?;
+        Ok(history
+            .merger
+            .join_all(&bases, &mate.lead)?
+            .unwrap_or(self.context))
     }
 }

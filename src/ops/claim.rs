@@ -5,14 +5,19 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
+use crate::integrate::Survey;
 use crate::integrate::check_nothing_stranded;
-use crate::integrate::gate::hand_over_hint;
+use crate::integrate::gate::Violation;
 use crate::names::Name;
+use crate::ownership::Denial;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
+use crate::problem::Rights;
 use crate::store::{State, Teammate, log};
+use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
 use crate::{limits, text};
 
@@ -35,21 +40,57 @@ pub struct Report {
     pub claims: Vec<String>,
 }
 
+/// The files that are to change hands.
+pub enum Files<'a> {
+    Typed(&'a [OsString]),
+    /// The files that the teammate has changed and may not write.
+    Changed,
+}
+
+/// Picks the violations that this transfer can mend: free files for a claim, owned ones for a gift.
+fn changed_files(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    transfer: Transfer,
+) -> Result<Vec<Pattern>> {
+    let survey = Survey::around(ws, state, &[mate], Callers::Count)?;
+    let giver = ws.caller(state).map(|caller| &caller.name);
+    let can_mend = |violation: &&Violation| match &violation.denial {
+        Denial::Owned { owner } => {
+            transfer == Transfer::Give && giver.is_none_or(|giver| giver == owner)
+        }
+        _ => transfer == Transfer::Claim,
+    };
+    let violations = survey.violations_on_landing(survey.select(&[mate])[0]);
+    Ok(violations
+        .iter()
+        .filter(can_mend)
+        .map(|violation| Pattern::exact(&violation.path))
+        .collect())
+}
+
 pub fn transfer(
     ws: &Workspace,
     transfer: Transfer,
     name: &Name,
-    typed: &[OsString],
+    files: Files,
     effect: Effect,
 ) -> Result<Report> {
     let state = ws.store.read()?;
-    let patterns = read_patterns(ws, &state, state.get(name)?, typed)?;
+    let patterns = match files {
+        Files::Typed(typed) => read_patterns(ws, &state, state.get(name)?, typed)?,
+        Files::Changed => changed_files(ws, &state, state.get(name)?, transfer)?,
+    };
     let changed = ws.change_state(effect, |state| {
         let before = state.clone();
         let (mate, caller) = (before.get(name)?, ws.caller(&before));
+        if transfer != Transfer::Give {
+            authority::require(ws, &before, "act", Scope::Teammates(vec![name]))?;
+        }
         match transfer {
-            Transfer::Claim => claim(&before, state, mate, caller, &patterns),
-            Transfer::Unclaim => unclaim(state, mate, caller, &patterns),
+            Transfer::Claim => claim(&before, state, mate, &patterns),
+            Transfer::Unclaim => unclaim(state, mate, &patterns),
             Transfer::Give => give(&before, state, mate, caller, &patterns),
         }?;
         check_nothing_stranded(ws, &before, state, &[&mate.target])?;
@@ -128,26 +169,11 @@ fn read_patterns(
     typed.iter().map(read).collect()
 }
 
-fn check_acts_for(caller: Option<&Teammate>, mate: &Teammate) -> Result<()> {
-    match caller.filter(|caller| caller.id != mate.id) {
-        Some(caller) => Err(Error::ownership(format!(
-            "{} cannot act for {}; only {1} or the lead can",
-            caller.name, mate.name
-        ))),
-        None => Ok(()),
-    }
-}
-
 fn check_may_hold(mate: &Teammate) -> Result<()> {
     if mate.rights.mode != Mode::ReadOnly {
         return Ok(());
     }
-    Err(
-        Error::ownership(format!("{} is read-only, and can own nothing", mate.name)).hint(format!(
-            "To let it write, the lead runs: teamtree up {} --mode write",
-            mate.name
-        )),
-    )
+    Err(Rights::ReadOnly { name: &mate.name }.into())
 }
 
 /// Records claims in place of the teammate's earlier ones of the same text.
@@ -163,14 +189,7 @@ fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -
     state.grant(name, patterns.iter().cloned(), origin)
 }
 
-fn claim(
-    before: &State,
-    state: &mut State,
-    mate: &Teammate,
-    caller: Option<&Teammate>,
-    patterns: &[Pattern],
-) -> Result<()> {
-    check_acts_for(caller, mate)?;
+fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
     check_may_hold(mate)?;
     let (name, policy, mut search) = (
         &mate.name,
@@ -181,22 +200,19 @@ fn claim(
         if let Some((owner, path)) =
             policy.find_owned(&mut search, pattern, |other| other != name)?
         {
-            return Err(Error::ownership(format!(
-                "{name} cannot claim `{pattern}`: {owner} owns {path}"
-            ))
-            .hint(hand_over_hint(owner, name, &text::quote(&pattern.text))));
+            return Err(Rights::AlreadyOwned {
+                name,
+                pattern,
+                owner,
+                path,
+            }
+            .into());
         }
     }
     grant(state, name, patterns, Origin::Claimed)
 }
 
-fn unclaim(
-    state: &mut State,
-    mate: &Teammate,
-    caller: Option<&Teammate>,
-    patterns: &[Pattern],
-) -> Result<()> {
-    check_acts_for(caller, mate)?;
+fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
     let (mut search, mut remaining) = (Search::new(state.case), mate.rights.claims.clone());
     for pattern in patterns {
         let mut returned = Vec::new();
@@ -207,14 +223,12 @@ fn unclaim(
         }
         if returned.is_empty() {
             let claims = mate.rights.claimed_patterns();
-            let known = if claims.is_empty() {
-                "It has no claims; `up` changes what it `owns`.".into()
-            } else {
-                format!("Its claims are {}.", text::list(claims))
-            };
-            return Err(
-                Error::usage(format!("{} has no claim within `{pattern}`", mate.name)).hint(known),
-            );
+            return Err(Rights::NoSuchClaim {
+                name: &mate.name,
+                pattern,
+                claims,
+            }
+            .into());
         }
         remaining.retain(|claim| !returned.contains(&claim));
     }
@@ -240,23 +254,28 @@ fn give(
         .into_iter()
         .flat_map(|caller| patterns.iter().map(move |pattern| (caller, pattern)))
     {
-        let (giver, words) = (&caller.name, text::quote(&pattern.text));
+        let giver = &caller.name;
         if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
             other != giver && other != name
         })? {
-            return Err(Error::ownership(format!(
-                "{giver} can give away only its own files, and {owner} owns {path}"
-            ))
-            .hint(hand_over_hint(owner, name, &words)));
+            return Err(Rights::NotTheGivers {
+                giver,
+                name,
+                pattern,
+                owner,
+                path,
+            }
+            .into());
         } else if policy
             .find_owned(&mut search, pattern, |other| other == giver)?
             .is_none()
         {
-            return Err(
-                Error::ownership(format!("{giver} owns nothing under `{pattern}`")).hint(format!(
-                    "To take what nobody owns, {name} runs: teamtree claim {name} {words}"
-                )),
-            );
+            return Err(Rights::NothingToGive {
+                giver,
+                name,
+                pattern,
+            }
+            .into());
         }
     }
     grant(state, name, patterns, Origin::Given)

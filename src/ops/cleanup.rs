@@ -1,4 +1,4 @@
-//! `cleanup`: merge, then remove each teammate that may go.
+//! `cleanup`: merge, and then remove each teammate that may go.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -6,16 +6,18 @@ use serde::Serialize;
 use super::diff::Stat;
 use super::merge::{self, Attempt, Landing};
 use super::{Identity, Outcome};
+use crate::authority::{self, Scope};
 use crate::checkout::tasks;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::integrate::operation::Recording;
 use crate::integrate::recover::recover;
-use crate::integrate::{Assessment, Merger, Survey, Uncommitted, Verify};
+use crate::integrate::{self, Assessment, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
+use crate::problem::{Checkout, Merge};
 use crate::safety::rescue::Rescue;
 use crate::safety::{self, Intent, WorktreeStatus, trash};
 use crate::store::{State, Teammate, log};
@@ -23,6 +25,7 @@ use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
 use crate::workspace::{Effect, Progress, Workspace};
 
+/// Who is to go, and what is to become of their work.
 pub struct Request {
     pub names: Vec<Name>,
     pub finish: Finish,
@@ -31,32 +34,30 @@ pub struct Request {
 }
 
 impl Request {
-    /// Removes those that are unmodified or have landed, and touches no other.
+    /// Asks to remove those that are unmodified or have landed, and to touch no other.
     pub fn without_merging(names: Vec<Name>, callers: Callers) -> Request {
-        let merge = merge::Options {
-            uncommitted: Uncommitted::Stops,
-            into: None,
-            verify: Verify::Run,
-        };
         Request {
             names,
             finish: Finish::NoMerge,
-            merge,
+            merge: merge::Options::default(),
             callers,
         }
     }
 }
 
+/// What landed, and what became of each teammate.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "CleanupReport")]
 pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
     pub landed: Vec<Landing>,
-    /// Teammates that stay, and had synced work that went without landing.
-    pub tainted: Vec<AffectedTeammate>,
+    /// The teammates that stay, and that hold commits of one which went without landing.
+    #[serde(rename = "tainted")]
+    pub affected: Vec<AffectedTeammate>,
 }
 
+/// What became of one teammate.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "CleanupEntry")]
 pub struct Entry {
@@ -70,9 +71,11 @@ pub struct Entry {
     pub committed: Vec<RepoPath>,
     /// The files and folders that went into its rescue.
     pub rescued: Vec<RepoPath>,
+    /// Their size in bytes.
+    pub rescued_bytes: u64,
     /// The folder of its rescue.
     pub rescue: Option<DiskPath>,
-    /// Of a scratch or read-only teammate's work.
+    /// The size of the work of a scratch or read-only teammate.
     pub diffstat: Option<Stat>,
     /// Its `TEAMTREE_OUT`, if it left anything there.
     pub out: Option<DiskPath>,
@@ -81,6 +84,11 @@ pub struct Entry {
 pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let mates = select(ws, &state, &request.names)?;
+    // An agent host that takes back a worktree which it asked for is no teammate.
+    if request.callers == Callers::Count {
+        let names = mates.iter().map(|mate| &mate.name).collect();
+        authority::require(ws, &state, "clean up", Scope::Teammates(names))?;
+    }
     let recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
     let mut cleanup = Cleanup {
         ws,
@@ -88,9 +96,8 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         effect,
         recording,
     };
-    let outcome = cleanup
-        .merge(&state, &mates)
-        .and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
+    let attempt = cleanup.merge(&state, &mates);
+    let outcome = attempt.and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
     cleanup.recording.finish()?;
     if effect == Effect::Apply {
         trash::empty_in_background(&ws.store, &ws.here.common)?;
@@ -104,19 +111,17 @@ fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'
         .iter()
         .cloned()
         .partition(|name| state.find(name).is_some());
-    let removed = if missing.is_empty() {
-        Vec::new()
-    } else {
-        Rescue::all(&ws.store)?
-    };
-    match missing
-        .iter()
-        .find(|name| removed.iter().all(|rescue| rescue.teammate.name != **name))
-    {
-        Some(unknown) => Err(state.unknown(unknown)),
-        None if present.is_empty() && !names.is_empty() => Ok(Vec::new()),
-        None => state.select(&present, &ws.team(state)),
+    if !missing.is_empty() {
+        let rescues = Rescue::all(&ws.store)?;
+        let is_unknown = |name: &&Name| rescues.iter().all(|rescue| rescue.teammate.name != **name);
+        if let Some(unknown) = missing.iter().find(is_unknown) {
+            return Err(state.unknown(unknown));
+        }
+        if present.is_empty() {
+            return Ok(Vec::new());
+        }
     }
+    state.select(&present, &ws.team(state))
 }
 
 struct Cleanup<'a> {
@@ -128,28 +133,24 @@ struct Cleanup<'a> {
 
 impl Cleanup<'_> {
     fn merge(&mut self, state: &State, mates: &[&Teammate]) -> Result<Attempt> {
-        let writers: Vec<&Teammate> = mates
-            .iter()
-            .copied()
-            .filter(|mate| mate.rights.mode == Mode::Write)
-            .collect();
+        let options = &self.request.merge;
+        let mut writers = mates.to_vec();
+        writers.retain(|mate| mate.rights.mode == Mode::Write);
         if self.request.finish == Finish::Merge && !writers.is_empty() {
-            merge::attempt(
+            return merge::attempt(
                 self.ws,
                 state,
                 &writers,
-                &self.request.merge,
+                options,
                 self.effect,
                 &mut self.recording,
-            )
-        } else if self.request.merge.uncommitted == Uncommitted::Joins {
-            Ok(Attempt {
-                committed: merge::commit_all(self.ws, state, &writers, self.effect)?,
-                ..Attempt::default()
-            })
-        } else {
-            Ok(Attempt::default())
+            );
         }
+        let committed = merge::commit_all(self.ws, state, &writers, options, self.effect)?;
+        Ok(Attempt {
+            committed,
+            ..Attempt::default()
+        })
     }
 
     fn remove_all(
@@ -158,7 +159,8 @@ impl Cleanup<'_> {
         mates: &[&Teammate],
         mut attempt: Attempt,
     ) -> Result<Outcome<Report>> {
-        let (ws, dry_run) = (self.ws, self.effect == Effect::DryRun);
+        let ws = self.ws;
+        let dry_run = self.effect == Effect::DryRun;
         let state = &if dry_run {
             state.clone()
         } else {
@@ -168,102 +170,130 @@ impl Cleanup<'_> {
             .iter()
             .filter_map(|mate| state.by_id(mate.id))
             .collect();
-        let is_complete = |assessments: &Vec<Assessment>| {
-            mates.iter().all(|mate| {
-                assessments
-                    .iter()
-                    .any(|assessment| assessment.mate().id == mate.id)
-            })
+        let covers_all = |all: &Vec<Assessment>| {
+            mates
+                .iter()
+                .all(|mate| all.iter().any(|seen| seen.mate().id == mate.id))
         };
-        let survey = match attempt.assessments.take().filter(is_complete) {
-            Some(assessments) => Survey {
-                state,
-                merger: Merger::new(ws.repo()?, state),
-                assessments,
-                unborn: None,
-            },
+        let survey = match attempt.assessments.take().filter(covers_all) {
+            Some(assessments) => Survey::from_assessments(ws, state, assessments)?,
             None => Survey::around(ws, state, &mates, self.request.callers)?,
         };
-        let (mut teammates, mut errors) = (Vec::new(), attempt.stops.clone());
+
+        // The proof of whose commits are whose goes with each worktree, so it is read first.
+        survey.history.load();
+        let mut teammates = Vec::new();
+        let mut errors = attempt.stops.clone();
+        let mut staying: Vec<&Assessment> = survey.assessments.iter().collect();
+        let mut discarded = Vec::new();
         for assessment in survey.select(&mates) {
             interrupt::check()?;
-            let (entry, decision) = self.settle(&survey, assessment, &attempt);
+            let (entry, decision) = self.deal_with(&survey, assessment, &attempt);
             errors.extend(decision.untold_error(assessment, &attempt.stops));
+            if entry.action != Action::Keep {
+                staying.retain(|other| other.name() != assessment.name());
+                if entry.action != Action::Merge && assessment.has_commits_to_land() {
+                    discarded.push(assessment);
+                }
+            }
             teammates.push(entry);
         }
-        let action = |assessment: &Assessment| {
-            teammates
-                .iter()
-                .find(|entry| entry.identity.name == *assessment.name())
-                .map_or(Action::Keep, |entry| entry.action)
-        };
-        let (staying, gone): (Vec<&Assessment>, Vec<&Assessment>) = survey
-            .assessments
-            .iter()
-            .partition(|assessment| action(assessment) == Action::Keep);
-        let unlanded = gone.into_iter().filter(|assessment| {
-            action(assessment) != Action::Merge && assessment.has_commits_to_land()
-        });
-        let withdrawn: Vec<_> = unlanded
-            .filter_map(|assessment| Some((assessment.mate(), assessment.status.tip?)))
-            .collect();
-        let tainted = leftover_commits::by_discard(&survey, &withdrawn, staying.into_iter())?;
+        let affected = leftover_commits::by_discard(&survey, &discarded, &staying)?;
+        if !dry_run {
+            leftover_commits::remember(ws, &affected)?;
+        }
         Ok(Outcome::new(
             Report {
                 dry_run,
                 teammates,
                 landed: attempt.landed,
-                tainted,
+                affected,
             },
             errors,
         ))
     }
 
-    /// Decides one teammate's decision, and carries it out.
-    fn settle(
+    /// Decides about one teammate, and carries the decision out.
+    fn deal_with(
         &mut self,
         survey: &Survey,
         assessment: &Assessment,
         attempt: &Attempt,
     ) -> (Entry, CleanupDecision) {
-        let (name, finish) = (assessment.name(), self.request.finish);
+        let name = assessment.name();
         let mut entry = Entry::new(
             assessment.mate(),
             attempt.has_merged(name),
             attempt.committed_by(name),
         );
-        let is_all_committed =
-            !entry.committed.is_empty() && entry.committed == assessment.status.uncommitted();
-        let would_be_settled = self.effect == Effect::DryRun
-            && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
-        let decision =
-            match CleanupDecision::of(assessment, &survey.assessments, finish, would_be_settled) {
-                decision @ CleanupDecision::Goes(action, intent) => {
-                    let is_of_interest =
-                        action == Action::Rescue && assessment.mode() != Mode::Write;
-                    entry.diffstat = is_of_interest
-                        .then(|| Stat::of(survey, assessment).ok())
-                        .flatten();
-                    self.remove(survey, assessment, intent, &mut entry)
-                        .map_or_else(CleanupDecision::kept_for, |()| decision)
+        let decision = match self.decide(survey, assessment, &entry) {
+            CleanupDecision::Goes(action, intent) => {
+                if action == Action::Rescue && assessment.mode() != Mode::Write {
+                    entry.diffstat = Stat::of(survey, assessment).ok();
                 }
-                CleanupDecision::Stays { error: None, .. }
-                    if finish == Finish::Merge && attempt.stops.is_empty() =>
-                {
-                    CleanupDecision::kept_for(
-                        Error::unfinished(format!("{name} committed more during the merge"))
-                            .hint(format!("To land that too: teamtree cleanup {name}")),
-                    )
-                }
-                stays => stays,
-            };
-        entry.action = if entry.merged && decision.action() == Action::Remove {
-            Action::Merge
-        } else {
-            decision.action()
+                let outcome = match self.effect {
+                    Effect::Apply => self.remove(survey, assessment, intent, &mut entry),
+                    Effect::DryRun => self.foresee(survey.state, &assessment.status, &mut entry),
+                };
+                outcome.map_or_else(CleanupDecision::Held, |()| {
+                    CleanupDecision::Goes(action, intent)
+                })
+            }
+            CleanupDecision::HasCommits
+                if self.request.finish == Finish::Merge && attempt.stops.is_empty() =>
+            {
+                CleanupDecision::Held(Merge::CommittedMeanwhile { name }.into())
+            }
+            stays => stays,
         };
-        entry.reason = decision.reason();
+        entry.action = match decision.action() {
+            Action::Remove if entry.merged => Action::Merge,
+            action => action,
+        };
+        entry.reason = decision.reason(assessment);
         (entry, decision)
+    }
+
+    fn decide(&self, survey: &Survey, assessment: &Assessment, entry: &Entry) -> CleanupDecision {
+        let status = &assessment.status;
+        let mate = assessment.mate();
+        let finish = self.request.finish;
+        // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
+        if status.is_out_of_sight()
+            && self.request.names.is_empty()
+            && let Some(error) = assessment.unknown()
+        {
+            return CleanupDecision::Unfinished(error);
+        }
+        let is_all_committed =
+            !entry.committed.is_empty() && entry.committed == status.known_uncommitted();
+        let would_be_done = self.effect == Effect::DryRun
+            && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
+        // `teardown` is there to stop such things as a build daemon, so it gets its chance.
+        let has_teardown = tasks::teardown_of(mate, survey.state.settings(mate)).is_some();
+        if self.effect == Effect::Apply && has_teardown && status.has_only_processes() {
+            return CleanupDecision::once_idle(
+                assessment,
+                &survey.assessments,
+                finish,
+                would_be_done,
+            );
+        }
+        CleanupDecision::of(assessment, &survey.assessments, finish, would_be_done)
+    }
+
+    fn foresee(&self, state: &State, status: &WorktreeStatus, entry: &mut Entry) -> Result<()> {
+        let clearance = status.clear(self.ws, state, Intent::Discard)?;
+        entry.rescued = clearance.to_rescue().to_vec();
+        entry
+            .rescued
+            .retain(|path| entry.committed.binary_search(path).is_err());
+        entry.rescued_bytes = entry
+            .rescued
+            .iter()
+            .map(|path| disk::size(&status.mate.path.join(path)))
+            .sum();
+        Ok(())
     }
 
     fn remove(
@@ -273,57 +303,60 @@ impl Cleanup<'_> {
         intent: Intent,
         entry: &mut Entry,
     ) -> Result<()> {
-        let (ws, state) = (self.ws, survey.state);
-        if self.effect == Effect::DryRun {
-            let clearance = assessment.status.clear(ws, state, Intent::Discard)?;
-            entry.rescued = clearance
-                .to_rescue()
-                .iter()
-                .filter(|path| !entry.committed.contains(path))
-                .cloned()
-                .collect();
-            return Ok(());
-        }
+        let ws = self.ws;
+        let state = survey.state;
+        let observed = match intent {
+            Intent::Finished => integrate::confirm_landed(survey, assessment)?,
+            _ => None,
+        };
         let status = self.tear_down(state, &assessment.status, intent)?;
         ws.report(Progress::Working(&format!(
             "Removing {}",
             assessment.name()
         )));
-        survey.merger.remember(&ws.store, assessment.mate())?;
         let clearance = status.clear(ws, state, intent)?;
-        let rescued = clearance.to_rescue().to_vec();
-        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
-        entry.rescued = [rescued, removed.late].concat();
-        entry.rescue = removed.rescue.map(|rescue| rescue.folder(&ws.store).into());
+        integrate::record(ws, observed.as_slice())?;
+        entry.rescued = clearance.to_rescue().to_vec();
+        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))
+            .inspect_err(|_| entry.rescued.clear())?;
+        entry.rescued.extend(removed.late);
+        if let Some(rescue) = removed.rescue {
+            entry.rescued_bytes = rescue.size(&ws.store);
+            entry.rescue = Some(rescue.folder(&ws.store).into());
+        }
         ws.log(state, log::Kind::Remove, assessment.name().as_str());
         Ok(())
     }
 
-    /// Runs `teardown`, and gives the worktree as it is afterwards.
+    /// Runs `teardown`, and returns the worktree's status as it is afterwards.
     fn tear_down(
         &self,
         state: &State,
         status: &WorktreeStatus,
         intent: Intent,
     ) -> Result<WorktreeStatus> {
-        let (mate, settings) = (&status.mate, state.settings(&status.mate));
-        if status.worktree.is_err() || tasks::teardown_of(mate, settings).is_none() {
+        let mate = &status.mate;
+        let name = &mate.name;
+        let settings = state.settings(mate);
+        if status.inspection().is_err() || tasks::teardown_of(mate, settings).is_none() {
             return Ok(status.clone());
         }
         if let Err(error) = tasks::run_teardown(self.ws, mate, settings)
             && intent != Intent::Discard
         {
-            return Err(Error::unfinished(error.message).hint(format!(
-                "To remove it all the same: teamtree cleanup --discard {}",
-                mate.name
-            )));
+            return Err(Checkout::TeardownFailed {
+                name,
+                cause: error.message,
+            }
+            .into());
         }
         let after = safety::look(self.ws, &[mate], self.request.callers)?.swap_remove(0);
         if intent == Intent::Finished && after.tip != status.tip {
-            return Err(Error::unfinished(format!(
-                "{} committed more during its teardown",
-                mate.name
-            )));
+            return Err(Checkout::ChangedMeanwhile {
+                name,
+                during: "its teardown",
+            }
+            .into());
         }
         Ok(after)
     }
@@ -331,9 +364,7 @@ impl Cleanup<'_> {
 
 impl Entry {
     fn new(mate: &Teammate, merged: bool, committed: Vec<RepoPath>) -> Entry {
-        let out = disk::children(&mate.out())
-            .is_ok_and(|reports| !reports.is_empty())
-            .then(|| mate.out().into());
+        let has_reports = disk::children(&mate.out()).is_ok_and(|reports| !reports.is_empty());
         Entry {
             identity: mate.into(),
             action: Action::Keep,
@@ -341,9 +372,10 @@ impl Entry {
             reason: None,
             committed,
             rescued: Vec::new(),
+            rescued_bytes: 0,
             rescue: None,
             diffstat: None,
-            out,
+            out: has_reports.then(|| mate.out().into()),
         }
     }
 }

@@ -43,7 +43,12 @@ pub struct Stat {
 
 impl Stat {
     pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
-        let files = Diff::new(survey.merger.repo, Vec::new(), survey.own_diff(assessment)?)?.files;
+        let files = Diff::new(
+            survey.history.repo,
+            Vec::new(),
+            survey.own_diff(assessment)?,
+        )?
+        .files;
         Ok(Stat {
             files: files.len(),
             added: files.iter().map(|file| file.added).sum(),
@@ -82,8 +87,8 @@ pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
     let mut joined: Vec<(&Assessment, Vec<Name>, Oid)> = Vec::new();
     let mut alone = Vec::new();
     for assessment in &survey.assessments {
-        assessment.fault.clone().map_or(Ok(()), Err)?;
-        if assessment.unlanded.is_empty() {
+        let work = assessment.work()?;
+        if assessment.unlanded.is_empty() && !assessment.has_unlanded_base() {
             continue;
         } else if name.is_some() || assessment.mode() != Mode::Write {
             alone.push(assessment);
@@ -92,8 +97,8 @@ pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
         let known = joined
             .iter()
             .position(|(first, ..)| first.mate().target == assessment.mate().target);
-        let so_far = known.map_or(assessment.work.target, |at| joined[at].2);
-        let (both, merged) = survey.merger.join(
+        let so_far = known.map_or(work.target, |at| joined[at].2);
+        let (both, merged) = survey.history.merger.join(
             so_far,
             survey.snapshot(assessment, |_| true)?,
             &assessment.mate().lead,
@@ -107,10 +112,10 @@ pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
             None => joined.push((assessment, vec![assessment.name().clone()], both)),
         }
     }
-    let repo = survey.merger.repo;
+    let repo = survey.history.repo;
     let teams = joined
         .into_iter()
-        .map(|(first, names, all)| Diff::new(repo, names, [first.work.target, all]));
+        .map(|(first, names, all)| Diff::new(repo, names, [first.work()?.target, all]));
     let singles = alone.into_iter().map(|assessment| {
         Diff::new(
             repo,

@@ -4,11 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Outcome;
 use super::log::RescueEntry;
+use crate::authority::{self, Scope};
 use crate::checkout::spares;
 use crate::error::Result;
 use crate::git::RefChange;
 use crate::integrate::recover::recover;
+use crate::problem::Checkout;
 use crate::safety::rescue::Rescue;
 use crate::safety::{displaced, trash};
 use crate::store::journal::Run;
@@ -28,7 +31,15 @@ pub struct Report {
     pub freed_bytes: u64,
 }
 
-pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Report> {
+/// The age from which `gc` deletes a rescue, unless it is given another.
+const USUAL_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+pub(super) fn old_rescue_bytes(ws: &Workspace) -> Result<u64> {
+    let old = Rescue::made_until(&ws.store, Timestamp::now() - USUAL_AGE)?;
+    Ok(old.iter().map(|rescue| rescue.size(&ws.store)).sum())
+}
+
+pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         rescues: Vec::new(),
@@ -37,11 +48,14 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         freed_bytes: trash::size(&ws.store),
     };
     if !ws.store.exists() {
-        return Ok(report);
+        return Ok(report.into());
     }
+    authority::require(ws, &ws.store.read()?, "run gc", Scope::Repository)?;
+    // What cannot be deleted is told at the end, and keeps nothing else from going.
+    let mut failures = Vec::new();
     if effect == Effect::Apply {
-        // First, since a deletion in progress may still add to a rescue.
-        trash::empty(&ws.store, trash::Busy::Wait)?;
+        // This comes first, since a deletion in progress may still add to a rescue.
+        let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
     }
     let (state, repo) = (recover(ws, effect)?, ws.repo()?);
@@ -57,11 +71,23 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         .iter()
         .filter(|rescue| rescue.time <= cutoff && !is_in_use(rescue))
     {
-        report.freed_bytes += disk::size(&rescue.folder(&ws.store));
-        report.rescues.push(RescueEntry::of(&ws.store, rescue));
-        if effect == Effect::Apply {
-            rescue.delete(ws)?;
+        let folder = &rescue.folder(&ws.store);
+        let size = disk::size(folder);
+        let entry = RescueEntry::of(&ws.store, rescue);
+        if effect == Effect::Apply
+            && let Err(cause) = rescue.delete(ws)
+        {
+            failures.push(
+                Checkout::TrashStuck {
+                    folder,
+                    cause: cause.message,
+                }
+                .into(),
+            );
+            continue;
         }
+        report.freed_bytes += size;
+        report.rescues.push(entry);
     }
     let mut pins = displaced::made_until(repo, cutoff)?;
     let kept_rescues = Rescue::all(&ws.store)?;
@@ -105,7 +131,7 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         Ok(())
     })?;
     if effect == Effect::Apply {
-        trash::empty(&ws.store, trash::Busy::Wait)?;
+        failures.extend(trash::empty(&ws.store, trash::Busy::Wait).err());
     }
-    Ok(report)
+    Ok(Outcome::new(report, failures))
 }

@@ -4,13 +4,14 @@
 
 use std::path::Path;
 
-use crate::carry::{Manifest, Matcher};
+use crate::carry::{Manifest, Matcher, Secrets};
 use crate::error::{Error, Result};
 use crate::git::{self, Head, Location, Oid};
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::{Merger, Work};
+use crate::integrate::{History, Work};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
+use crate::problem::{self, Rights};
 use crate::store::{State, Teammate, log};
 use crate::system::disk;
 use crate::text;
@@ -56,13 +57,14 @@ pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<
 
 fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
     let own_copy = mate.path.join(file.strip_prefix(top).unwrap_or(file));
-    Error::ownership(format!(
-        "{} is in {place}, and {} works in {}",
-        text::path(file),
-        mate.name,
-        mate.path
-    ))
-    .hint(format!("Read and edit {} instead.", text::path(&own_copy)))
+    Rights::WrongFolder {
+        name: &mate.name,
+        home: &mate.path,
+        file,
+        place: place.to_owned(),
+        own_copy: &own_copy,
+    }
+    .into()
 }
 
 /// The path as git tracks it: a file in a submodule counts as the submodule.
@@ -88,20 +90,19 @@ fn edit_in_worktree(
     };
     let is_lead = matches!(actor, Actor::Lead);
     if path.as_bytes() == b".git" {
-        return Ok(Some(Error::ownership(format!(
-            "{} links the worktree to its repository, and is not to be edited",
-            text::path(file)
-        ))));
+        return Ok(Some(Rights::GitsOwnFile { file }.into()));
     } else if !is_lead
         && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed
         || git::is_ignored(&mate.path, &path)?
     {
         return Ok(None);
     } else if is_lead {
-        let name = &mate.name;
         return Ok(Some(
-            Error::ownership(format!("{} is in {name}'s worktree", text::path(file)))
-                .hint(format!("Ask {name} to make the change.")),
+            Rights::LeadInWorktree {
+                name: &mate.name,
+                file,
+            }
+            .into(),
         ));
     }
     let violations = judge_and_claim(ws, state, mate, &[path])?;
@@ -120,10 +121,7 @@ fn edit_in_lead(
     };
     if let Actor::Teammate(mate) = actor {
         if path.is_within(&RepoPath::new(".git")) {
-            return Ok(Some(Error::ownership(format!(
-                "{} belongs to the repository that all teammates share",
-                text::path(file)
-            ))));
+            return Ok(Some(Rights::GitsOwnFile { file }.into()));
         }
         let is_through_own_link = asked
             .ancestors()
@@ -148,20 +146,17 @@ fn edit_in_lead(
     if git::is_ignored(top, &path)? {
         return Ok(None);
     }
-    let theirs = text::path(
-        &state
-            .get(owner)?
-            .path
-            .join(file.strip_prefix(top).unwrap_or(file)),
-    );
+    let theirs = &state
+        .get(owner)?
+        .path
+        .join(file.strip_prefix(top).unwrap_or(file));
     Ok(Some(
-        Error::ownership(format!(
-            "{owner} owns {path}, so it is not to be edited in the lead checkout"
-        ))
-        .hint(format!("Ask {owner} to make the change, in {theirs}."))
-        .hint(format!(
-            "To land its work and get its files back: teamtree cleanup {owner}"
-        )),
+        Rights::LeadEditsOwned {
+            owner,
+            path: &path,
+            theirs,
+        }
+        .into(),
     ))
 }
 
@@ -215,56 +210,85 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let Some(head) = Head::read(&ws.here.git_dir)?.commit else {
         return Ok(());
     };
-    let (repo, manifest) = (ws.repo()?, Manifest::read(&ws.admin(mate)?)?);
-    let merger = Merger::new(repo, &state);
-    let work = Work::of(&merger, &state, mate, head)?;
-    let merge_heads = disk::read_text(&ws.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
-    // A version that comes from another parent, or from the target, is not the teammate's writing.
-    let others = merge_heads
-        .split_whitespace()
-        .map(str::parse)
-        .chain([work.baseline(&merger, head)])
-        .collect::<Result<Vec<Oid>>>()?;
-    let (mut own, mut carried) = (Vec::new(), Vec::new());
+    let repo = ws.repo()?;
+    let mut secrets = Secrets::default();
+    secrets.add(&Manifest::read(&ws.admin(mate)?)?, mate);
+    let target = mate
+        .target
+        .as_ref()
+        .map(|target| repo.tip(target))
+        .transpose()?
+        .flatten();
+    let tracked = [target.unwrap_or(mate.base), mate.base];
+
+    // Most commits hold only the teammate's own files, and need no look at history.
+    let policy = state.policy(&mate.target);
+    let mut suspects = Vec::new();
     for (path, entry) in mate.work_tree().staged(index, head)? {
-        let versions = others
-            .iter()
-            .map(|commit| repo.file_entry(*commit, &path))
-            .collect::<Result<Vec<_>>>()?;
-        if versions.contains(&entry) {
-            continue;
+        let is_secret = match entry {
+            Some(entry) => secrets.is_in_entry(repo, &tracked, &path, entry)?,
+            None => false,
+        };
+        if is_secret || policy.may_write(&mate.name, &path) != Verdict::Allowed {
+            suspects.push((path, entry, is_secret));
         }
-        let is_secret = entry.is_some()
-            && manifest.has(&path)
-            && repo.file_entry(work.target, &path)?.is_none();
-        if is_secret { &mut carried } else { &mut own }.push(path);
     }
-    let violations = if carried.is_empty() {
-        judge_and_claim(ws, &state, mate, &own)?
-    } else {
-        Vec::new()
-    };
-    let secrets = (!carried.is_empty()).then(|| {
-        Error::ownership(format!(
-            "{} was carried in, and must stay out of history",
-            text::list(&carried)
-        ))
-    });
-    let Some(refusal) = secrets.or_else(|| gate::refusal(mate, &violations)) else {
+    if suspects.is_empty() {
         return Ok(());
+    }
+
+    // A version that comes from another parent, or from the target, is not the teammate's writing.
+    let others = other_sources(ws, &state, mate, head)?;
+    let mut own = Vec::new();
+    let mut carried = Vec::new();
+    'files: for (path, entry, is_secret) in suspects {
+        for &commit in &others {
+            if repo.file_entry(commit, &path)? == entry {
+                continue 'files;
+            }
+        }
+        if is_secret {
+            carried.push(path)
+        } else {
+            own.push(path)
+        }
+    }
+    let (refusal, paths) = if carried.is_empty() {
+        let violations = judge_and_claim(ws, &state, mate, &own)?;
+        let Some(refusal) = gate::refusal(mate, &violations) else {
+            return Ok(());
+        };
+        (
+            refusal,
+            violations
+                .into_iter()
+                .map(|violation| violation.path)
+                .collect(),
+        )
+    } else {
+        (Rights::SecretStaged { paths: &carried }.into(), carried)
     };
     ws.store.log(
         log::Kind::Refusal,
         Some(&mate.name),
         format!("commit: {}", refusal.message),
     );
-    let (git, words) = gate::git_on(
-        mate,
-        carried
-            .iter()
-            .chain(violations.iter().map(|violation| &violation.path)),
-    );
-    Err(refusal.hint(format!(
-        "To leave it out of this commit: {git} reset --quiet -- {words}"
-    )))
+    Err(refusal.hint(problem::unstage(mate.git(), &paths)))
+}
+
+/// Lists the commits that are being merged, and the one that the teammate's own work starts from.
+fn other_sources(ws: &Workspace, state: &State, mate: &Teammate, head: Oid) -> Result<Vec<Oid>> {
+    let merge_heads = disk::read_text(&ws.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
+    let mut sources = merge_heads
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<Vec<Oid>>>()?;
+    let history = History::new(ws, state)?;
+    let work = Work::without_paths(&history, mate, head)?;
+    sources.push(work.baseline(&history, mate)?);
+    // Several sides of one merge, taken together, give versions that none of them has alone.
+    if sources.len() > 2 {
+        sources.push(work.context);
+    }
+    Ok(sources)
 }

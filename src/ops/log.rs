@@ -31,6 +31,8 @@ pub struct RescueEntry {
     pub tip: Option<Oid>,
     pub folder: DiskPath,
     pub files: Vec<RepoPath>,
+    /// The size of its files in bytes.
+    pub bytes: u64,
     /// False for what was found in a teammate that never became ready.
     pub restorable: bool,
 }
@@ -44,6 +46,7 @@ impl RescueEntry {
             tip: rescue.tip,
             folder: rescue.folder(store).into(),
             files: rescue.leftovers.kept.clone(),
+            bytes: rescue.size(store),
             restorable: rescue.kind.is_restorable(),
         }
     }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, Outcome};
+use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::integrate::operation::Recording;
@@ -11,9 +12,11 @@ use crate::integrate::recover::recover;
 use crate::integrate::{
     Assessment, Landed, Plan, Route, Survey, Uncommitted, Verify, check_nothing_stranded, land,
 };
+use crate::integrate::{Built, queue};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
+use crate::problem::{Merge, Rights};
 use crate::safety::displaced;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
@@ -22,6 +25,8 @@ use crate::workspace::{Effect, Progress, Workspace};
 /// How often a target may move under a merge before it gives up.
 const ATTEMPTS: usize = 8;
 
+/// How a merge is to go.
+#[derive(Default)]
 pub struct Options {
     pub uncommitted: Uncommitted,
     pub into: Option<Branch>,
@@ -54,23 +59,25 @@ pub struct Landing {
     pub to: Option<Oid>,
     pub teammates: Vec<Name>,
     pub files: usize,
+    /// The teammates whose commits were made again, to leave out history that had been dropped.
+    pub rewritten: Vec<Name>,
 }
 
 impl Landing {
-    fn of(route: &Route, to: Option<Oid>) -> Landing {
-        let files: std::collections::HashSet<_> =
-            route.steps.iter().flat_map(|step| &step.paths).collect();
-        let teammates = route
-            .steps
-            .iter()
-            .map(|step| step.mate.name.clone())
-            .collect();
+    fn of(route: &Route, built: Option<&Built>) -> Landing {
         Landing {
             target: route.target.clone(),
             from: route.from,
-            to,
-            teammates,
-            files: files.len(),
+            to: built.map(|built| built.tip),
+            teammates: route
+                .steps
+                .iter()
+                .map(|step| step.mate.name.clone())
+                .collect(),
+            files: route.files,
+            rewritten: built
+                .map(|built| built.rewritten.clone())
+                .unwrap_or_default(),
         }
     }
 }
@@ -108,29 +115,12 @@ pub fn merge(
     effect: Effect,
 ) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
-    let selected = state.select(names, &ws.team(&state))?;
-    if let Some(mate) = selected
-        .iter()
-        .find(|mate| !names.is_empty() && mate.rights.mode == Mode::ReadOnly)
-    {
-        return Err(Error::ownership(format!(
-            "{} is read-only, so nothing of its can land",
-            mate.name
-        ))
-        .hint(format!(
-            "To let it write, the lead runs: teamtree up {} --mode write",
-            mate.name
-        )));
-    }
-    // A scratch teammate lands only when it is named.
-    let mates: Vec<&Teammate> = selected
-        .into_iter()
-        .filter(|mate| !names.is_empty() || mate.rights.mode == Mode::Write)
-        .collect();
+    let mates = select_writers(ws, &state, names)?;
     let mut recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
     let attempt = attempt(ws, &state, &mates, options, effect, &mut recording);
     recording.finish()?;
     let attempt = attempt?;
+
     let entry = |mate: &&Teammate| Entry {
         identity: Identity {
             target: options.into.clone().or(mate.target.clone()),
@@ -150,6 +140,22 @@ pub fn merge(
     ))
 }
 
+/// Picks the teammates whose work is meant. A scratch teammate is meant only when it is named.
+pub(super) fn select_writers<'a>(
+    ws: &Workspace,
+    state: &'a State,
+    names: &[Name],
+) -> Result<Vec<&'a Teammate>> {
+    let mut mates = state.select(names, &ws.team(state))?;
+    if names.is_empty() {
+        mates.retain(|mate| mate.rights.mode == Mode::Write);
+    }
+    match mates.iter().find(|mate| mate.rights.mode == Mode::ReadOnly) {
+        Some(mate) => Err(Rights::ReadOnly { name: &mate.name }.into()),
+        None => Ok(mates),
+    }
+}
+
 pub(super) fn attempt(
     ws: &Workspace,
     state: &State,
@@ -158,83 +164,113 @@ pub(super) fn attempt(
     effect: Effect,
     recording: &mut Recording,
 ) -> Result<Attempt> {
-    let mut attempt = Attempt::default();
-    let mut state = retarget(ws, state, mates, options.into.as_ref(), effect)?;
-    if options.uncommitted == Uncommitted::Joins {
-        attempt.committed = commit_all(ws, &state, mates, effect)?;
-    }
-    for _ in 0..ATTEMPTS {
-        if effect == Effect::Apply {
-            state = ws.store.read()?;
-        }
-        let mates: Vec<&Teammate> = mates
-            .iter()
-            .filter_map(|mate| state.by_id(mate.id))
-            .collect();
-        let mut survey = Survey::around(ws, &state, &mates, Callers::Count)?;
-        survey.unborn = options.into.clone().filter(|_| effect == Effect::DryRun);
-        let uncommitted = if effect == Effect::DryRun {
-            options.uncommitted
-        } else {
-            Uncommitted::Stops
-        };
-        let plan = Plan::make(ws, &survey, &mates, uncommitted)?;
-        if !plan.stops.is_empty() || plan.routes.is_empty() || effect == Effect::DryRun {
-            if plan.stops.is_empty() {
-                attempt
-                    .landed
-                    .extend(plan.routes.iter().map(|route| Landing::of(route, None)));
-            }
-            for refusal in plan
-                .stops
-                .iter()
-                .filter(|stop| stop.code == Code::Ownership && effect == Effect::Apply)
-            {
-                ws.log(
-                    &state,
-                    log::Kind::Refusal,
-                    format!("merge: {}", refusal.message),
-                );
-            }
-            return Ok(Attempt {
-                stops: plan.stops,
-                assessments: Some(survey.assessments),
-                ..attempt
-            });
-        }
-        ws.report(Progress::Working("Merging"));
-        match land(
-            ws,
-            &survey,
-            &plan,
-            options.verify,
-            recording.id()?,
-            &mut |route, to| attempt.landed.push(Landing::of(route, Some(to))),
-        ) {
-            Ok(Landed::All) => return Ok(attempt),
-            Ok(Landed::Overtaken) => {}
-            Err(stop) if stop.code == Code::Failed && attempt.landed.is_empty() => {
-                return Err(stop);
-            }
-            Err(stop) => {
-                return Ok(Attempt {
-                    stops: vec![stop],
-                    ..attempt
-                });
-            }
+    let state = retarget(ws, state, mates, options.into.as_ref(), effect)?;
+    let mut attempt = Attempt {
+        committed: commit_all(ws, &state, mates, options, effect)?,
+        ..Attempt::default()
+    };
+    match effect {
+        Effect::DryRun => attempt.foresee(ws, &state, mates, options)?,
+        Effect::Apply => {
+            let targets = still_there(&state, mates)
+                .into_iter()
+                .filter_map(|mate| mate.target.as_ref());
+            let _turn = queue::wait_for_turn(ws, targets)?;
+            attempt.land(ws, mates, options, recording)?;
         }
     }
-    let restless = Error::new(
-        Code::InTheWay,
-        format!("the target moved during each of {ATTEMPTS} attempts"),
-    );
-    Ok(Attempt {
-        stops: vec![restless.hint("Run this again when it is quiet.")],
-        ..attempt
-    })
+    Ok(attempt)
 }
 
-/// `--into`: ownership holds among those who share a target, so overlap is decided again.
+fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a Teammate> {
+    mates
+        .iter()
+        .filter_map(|mate| state.by_id(mate.id))
+        .collect()
+}
+
+impl Attempt {
+    fn foresee(
+        &mut self,
+        ws: &Workspace,
+        state: &State,
+        mates: &[&Teammate],
+        options: &Options,
+    ) -> Result<()> {
+        let mates = still_there(state, mates);
+        let mut survey = Survey::around(ws, state, &mates, Callers::Count)?;
+        survey.unborn = options.into.clone();
+        let plan = Plan::make(ws, &survey, &mates, options.uncommitted)?;
+        if plan.stops.is_empty() {
+            self.landed = plan
+                .routes
+                .iter()
+                .map(|route| Landing::of(route, None))
+                .collect();
+        }
+        self.stops = plan.stops;
+        self.assessments = Some(survey.assessments);
+        Ok(())
+    }
+
+    /// Plans and lands, and does both again if someone commits to a target meanwhile.
+    fn land(
+        &mut self,
+        ws: &Workspace,
+        mates: &[&Teammate],
+        options: &Options,
+        recording: &mut Recording,
+    ) -> Result<()> {
+        for _ in 0..ATTEMPTS {
+            let state = ws.store.read()?;
+            let mates = still_there(&state, mates);
+            let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
+            let plan = Plan::make(ws, &survey, &mates, Uncommitted::Stops)?;
+            if !plan.stops.is_empty() || plan.routes.is_empty() {
+                for refusal in plan
+                    .stops
+                    .iter()
+                    .filter(|stop| stop.code == Code::Ownership)
+                {
+                    ws.log(
+                        &state,
+                        log::Kind::Refusal,
+                        format!("merge: {}", refusal.message),
+                    );
+                }
+                self.stops = plan.stops;
+                self.assessments = Some(survey.assessments);
+                return Ok(());
+            }
+            ws.report(Progress::Working("Merging"));
+            let mut on_move =
+                |route: &Route, built: &Built| self.landed.push(Landing::of(route, Some(built)));
+            match land(
+                ws,
+                &survey,
+                &plan,
+                options.verify,
+                recording.id()?,
+                &mut on_move,
+            ) {
+                Ok(Landed::All) => return Ok(()),
+                Ok(Landed::Overtaken) => {}
+                Err(stop) if stop.code == Code::Failed && self.landed.is_empty() => {
+                    return Err(stop);
+                }
+                Err(stop) => {
+                    self.stops.push(stop);
+                    return Ok(());
+                }
+            }
+        }
+        self.stops
+            .push(Merge::TargetKeepsMoving { attempts: ATTEMPTS }.into());
+        Ok(())
+    }
+}
+
+/// Applies `--into`. Ownership holds among those who share a target, so overlap is decided again.
 fn retarget(
     ws: &Workspace,
     state: &State,
@@ -245,48 +281,38 @@ fn retarget(
     let Some(into) = into else {
         return Ok(state.clone());
     };
-    super::up::check_target(ws.repo()?, into)?;
-    let target = Some(into.clone());
-    let change = |state: &mut State| {
-        let before = state.clone();
-        if let Some(caller) = ws
-            .caller(&before)
-            .filter(|_| mates.iter().any(|mate| mate.target != target))
-        {
-            return Err(Error::ownership(format!(
-                "{} is a teammate, and only the lead can change a target",
-                caller.name
-            )));
-        }
-        mates.iter().try_for_each(|mate| {
-            state
-                .by_id_mut(mate.id)
-                .map(|mate| mate.target = target.clone())
-        })?;
-        state.rank(&target)?;
-        check_nothing_stranded(
-            ws,
-            &before,
-            state,
-            &mates
-                .iter()
-                .map(|mate| &mate.target)
-                .chain([&target])
-                .collect::<Vec<_>>(),
-        )?;
-        Ok(state.clone())
-    };
-    let state = ws.change_state(effect, change)?;
-    // The target stays theirs even if this merge is refused, so that every hint works as printed.
     let repo = ws.repo()?;
-    let bases = mates.iter().map(|mate| mate.base);
-    if let Some(base) = bases.reduce(|a, b| {
-        if repo.contains(b, a).unwrap_or(false) {
+    super::up::check_target(repo, into)?;
+    let target = Some(into.clone());
+    let moves_so_far = repo.reflog_length(into)?;
+    let state = ws.change_state(effect, |state| {
+        let before = state.clone();
+        for mate in mates.iter().filter(|mate| mate.target != target) {
+            authority::require(ws, &before, "change a target", Scope::Repository)?;
+            let recorded = state.by_id_mut(mate.id)?;
+            recorded.target = target.clone();
+            recorded.earlier_target_moves = Some(moves_so_far);
+        }
+        state.rank(&target)?;
+        let targets: Vec<_> = mates
+            .iter()
+            .map(|mate| &mate.target)
+            .chain([&target])
+            .collect();
+        check_nothing_stranded(ws, &before, state, &targets)?;
+        Ok(state.clone())
+    })?;
+
+    // The target stays theirs even if this merge is refused, so that every hint works as printed.
+    let later = |a, b| {
+        if repo.contains(b, a) == Ok(true) {
             b
         } else {
             a
         }
-    }) && effect == Effect::Apply
+    };
+    if let Some(base) = mates.iter().map(|mate| mate.base).reduce(later)
+        && effect == Effect::Apply
         && repo.tip(into)?.is_none()
     {
         repo.change_refs([RefChange::Create(into.reference(), base)])?;
@@ -294,31 +320,36 @@ fn retarget(
     Ok(state)
 }
 
-/// `--commit`: the repository's hooks run, as for any commit.
+/// Applies `--commit`, if it was given. The repository's hooks run, as for any commit.
 pub(super) fn commit_all(
     ws: &Workspace,
     state: &State,
     mates: &[&Teammate],
+    options: &Options,
     effect: Effect,
 ) -> Result<Vec<(Name, Vec<RepoPath>)>> {
-    let survey = Survey::around(ws, state, mates, Callers::Count)?;
     let mut committed = Vec::new();
+    if options.uncommitted == Uncommitted::Stops {
+        return Ok(committed);
+    }
+    let repo = ws.repo()?;
+    let survey = Survey::around(ws, state, mates, Callers::Count)?;
     for assessment in survey.select(mates) {
-        let (name, paths) = (assessment.name(), survey.committable(assessment));
-        if let Some(selection) = assessment
+        let name = assessment.name();
+        let paths = survey.committable(assessment);
+        let Some(selection) = assessment
             .status
             .select(|change| paths.contains(&change.path))
-        {
-            if effect == Effect::Apply {
-                displaced::keep_staged(survey.merger.repo, &assessment.status, &paths)?;
-                let made = selection.commit(
-                    survey.merger.repo,
-                    &format!("Commit the remaining work of {name}"),
-                );
-                made.map_err(|error| error.within(format!("cannot commit for {name}")))?;
-            }
-            committed.push((name.clone(), paths));
+        else {
+            continue;
+        };
+        if effect == Effect::Apply {
+            assessment.status.prove(ws)?;
+            displaced::keep_staged(repo, &assessment.status, &paths)?;
+            let made = selection.commit(repo, &format!("Commit the remaining work of {name}"));
+            made.map_err(|error| error.within(format!("cannot commit for {name}")))?;
         }
+        committed.push((name.clone(), Vec::from_iter(paths)));
     }
     Ok(committed)
 }

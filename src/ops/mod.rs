@@ -7,6 +7,7 @@ pub mod cleanup;
 pub mod diff;
 pub mod doctor;
 pub mod enter;
+pub mod drop;
 pub mod gc;
 pub mod guard;
 pub mod hook;

@@ -7,8 +7,10 @@ use serde::Serialize;
 
 use super::Identity;
 use crate::checkout::spares;
+use crate::command;
 use crate::error::{Error, Result};
 use crate::git::{Location, WorkTree};
+use crate::hint::Hint;
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::gate::Violation;
 use crate::integrate::{Assessment, Plan, Survey, Uncommitted};
@@ -30,6 +32,8 @@ pub struct Report {
     /// What `cleanup` would do for each team, short of running `verify`.
     pub forecasts: Vec<Forecast>,
     pub spares: Spares,
+    /// The size of the rescues that `gc` would delete now.
+    pub old_rescue_bytes: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -93,6 +97,8 @@ pub struct Forecast {
     pub problems: Vec<Error>,
     /// What to do next.
     pub next: String,
+    /// The same, with its commands as lists of arguments.
+    pub remedy: Hint,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -131,6 +137,7 @@ pub fn status(ws: &Workspace) -> Result<Report> {
         shared: shared_files(&survey)?,
         lead_edits,
         forecasts: Vec::new(),
+        old_rescue_bytes: super::gc::old_rescue_bytes(ws)?,
         spares,
     };
     for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
@@ -161,39 +168,48 @@ pub fn status(ws: &Workspace) -> Result<Report> {
 
 fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
     problems.sort_by_key(|problem| problem.code.exit_status());
-    let label = team
-        .as_ref()
-        .map(|team| format!(" --team {team}"))
-        .unwrap_or_default();
-    let next = problems
+    let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
+    let finish = Hint::run(
+        "When the work is done",
+        command!["teamtree", "cleanup"].args(label),
+    );
+    let remedy = problems
         .iter()
-        .find_map(|problem| problem.hints.first().map(ToString::to_string));
+        .find_map(|problem| problem.hints.first().cloned())
+        .unwrap_or(finish);
     let exit = problems
         .first()
         .map_or(0, |problem| problem.code.exit_status());
     Forecast {
         team: team.clone(),
         exit,
-        next: next.unwrap_or_else(|| format!("When the work is done: teamtree cleanup{label}")),
+        next: remedy.to_string(),
+        remedy,
         problems,
     }
 }
 
 fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -> Result<Entry> {
-    let (mate, repo, target) = (
-        assessment.mate(),
-        survey.merger.repo,
-        assessment.work.target,
-    );
-    let tip = assessment.status.tip.unwrap_or(mate.base);
-    let landed = [survey.merger.pins(target, tip)?, vec![target, mate.base]].concat();
+    let mate = assessment.mate();
+    let mut ahead = 0;
+    let mut behind = 0;
+    let mut changed = Vec::new();
+    if let Ok(work) = assessment.work() {
+        ahead = work.unlanded.len() - work.withdrawn.len();
+        behind = survey
+            .history
+            .repo
+            .commits_only_in(work.target, &[work.tip])?
+            .len();
+        changed = work.paths.clone();
+    }
     Ok(Entry {
         identity: mate.into(),
         state: condition(assessment),
-        ahead: repo.commits_only_in(tip, &landed)?.len(),
-        behind: repo.commits_only_in(target, &[tip])?.len(),
-        changed: assessment.work.paths.clone(),
-        uncommitted: assessment.status.uncommitted(),
+        ahead,
+        behind,
+        changed,
+        uncommitted: assessment.status.known_uncommitted(),
         owns: mate.rights.owned_patterns(),
         claims: mate.rights.claimed_patterns(),
         after: mate.after.clone(),
@@ -201,25 +217,35 @@ fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -
         violations: assessment.violations.clone(),
         processes: assessment.status.processes.clone(),
         action: decision.action(),
-        reason: decision.reason(),
+        reason: decision.reason(assessment),
     })
 }
 
 fn condition(assessment: &Assessment) -> Condition {
-    let (status, mate) = (&assessment.status, assessment.mate());
-    match &status.worktree {
-        _ if mate.phase != Phase::Ready => Condition::Unready,
-        Err(_) => Condition::Damaged,
-        Ok(_) if status.tip.is_none() || assessment.fault.is_some() => Condition::Damaged,
-        Ok(worktree) if worktree.operation.is_some() => Condition::MidOperation,
-        Ok(worktree) if worktree.head.branch != Some(mate.branch()) => Condition::OffBranch,
-        Ok(_) if status.host.is_some() => Condition::AtWork,
-        Ok(_) if !status.changes().is_empty() => Condition::Editing,
-        Ok(_) if assessment.has_commits_to_land() => Condition::Committed,
-        Ok(_) if status.tip == Some(mate.base) || status.tip == Some(assessment.work.target) => {
-            Condition::Clean
-        }
-        Ok(_) => Condition::Landed,
+    let status = &assessment.status;
+    let mate = assessment.mate();
+    if mate.phase != Phase::Ready {
+        return Condition::Unready;
+    }
+    let (Ok(inspection), Ok(work), Some(tip)) =
+        (status.inspection(), assessment.work(), status.tip)
+    else {
+        return Condition::Damaged;
+    };
+    if inspection.operation.is_some() {
+        Condition::MidOperation
+    } else if inspection.head.branch != Some(mate.branch()) {
+        Condition::OffBranch
+    } else if status.host.is_some() {
+        Condition::AtWork
+    } else if !inspection.status.changes.is_empty() {
+        Condition::Editing
+    } else if work.is_to_land() {
+        Condition::Committed
+    } else if tip == mate.base || tip == work.target {
+        Condition::Clean
+    } else {
+        Condition::Landed
     }
 }
 
@@ -228,7 +254,7 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
     let writers: Vec<&Teammate> = survey
         .assessments
         .iter()
-        .filter(|assessment| assessment.mode() == Mode::Write && assessment.fault.is_none())
+        .filter(|assessment| assessment.mode() == Mode::Write && assessment.work.is_ok())
         .map(Assessment::mate)
         .collect();
     let ordered = survey.select(&survey.state.in_order(&writers)?);
@@ -264,8 +290,8 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
                 .any(|path| changers.contains_key(path))
         }) {
             let snapshot = survey.snapshot(assessment, |path| changers.contains_key(path))?;
-            let (joined, merged) = survey.merger.join(
-                so_far.unwrap_or(assessment.work.target),
+            let (joined, merged) = survey.history.merger.join(
+                so_far.unwrap_or(assessment.work()?.target),
                 snapshot,
                 &assessment.mate().lead,
             )?;

@@ -4,23 +4,35 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, Outcome};
-use crate::carry;
-use crate::checkout::{Lead, commit_guard, submodules};
-use crate::error::{Code, Error, Result};
-use crate::git::{Location, Merged, Oid};
+use crate::authority::{self, Scope};
+use crate::checkout::{self, commit_guard, submodules};
+use crate::error::Result;
+use crate::git::{Location, Oid};
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
-use crate::integrate::gate::git_on;
+use crate::integrate::catch_up::{CatchUp, Conflict};
 use crate::integrate::recover::recover;
-use crate::integrate::{Merger, Work};
+use crate::integrate::{self, Assessment, Reading, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
-use crate::safety::{self, WorktreeStatus};
-use crate::store::{Import, State, TargetMove, log};
+use crate::problem::{Checkout, Merge};
+use crate::store::{Import, State, TargetMove, Teammate, Worktree, log};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
+/// Who is to sync, and how.
+#[derive(Default)]
+pub struct Request {
+    /// With no names, a teammate syncs itself and the lead syncs the team.
+    pub names: Vec<Name>,
+    /// A teammate or the target. A conflict with it is left in the worktree to be resolved.
+    pub with: Option<String>,
+    /// The answer to a doubt that has stopped a merge.
+    pub assume: Option<Reading>,
+}
+
+/// What came into each teammate's branch.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "SyncReport")]
 pub struct Report {
@@ -28,6 +40,7 @@ pub struct Report {
     pub teammates: Vec<Entry>,
 }
 
+/// What came into one teammate's branch.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "SyncEntry")]
 pub struct Entry {
@@ -35,43 +48,42 @@ pub struct Entry {
     pub identity: Identity,
     /// The target and the teammates whose commits came in.
     pub merged: Vec<String>,
-    /// Carried files that were brought up to date.
+    /// The carried files that were brought up to date.
     pub refreshed: Vec<RepoPath>,
-    /// Files in which `--with` left a conflict.
+    /// The files in which a conflict was left to be resolved.
     pub conflicts: Vec<RepoPath>,
-    /// False if an error stopped it.
+    /// This is false if an error stopped the sync.
     pub synced: bool,
 }
 
-/// `with` is a teammate, or the target: a conflict is then left in the worktree to be settled.
-pub fn sync(
-    ws: &Workspace,
-    names: &[Name],
-    with: Option<&str>,
-    effect: Effect,
-) -> Result<Outcome<Report>> {
-    let mut state = recover(ws, effect)?;
-    let mut names = names.to_vec();
+pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let state = recover(ws, effect)?;
+    let mut names = request.names.clone();
     if names.is_empty() {
         names.extend(ws.caller(&state).map(|caller| caller.name.clone()));
     }
-    if let Some(other) = with {
-        let [name] = &names[..] else {
-            return Err(Error::usage(
-                "--with needs the one teammate who is to settle the conflict",
-            )
-            .hint("For example: teamtree sync tests --with backend"));
-        };
-        state = ws.change_state(effect, |state| {
-            put_after(state, name, other).map(|()| state.clone())
-        })?;
+    if (request.with.is_some() || request.assume.is_some()) && names.len() != 1 {
+        return Err(Merge::WithNeedsOne.into());
     }
     let mates = state.in_order(&state.select(&names, &ws.team(&state))?)?;
-    let (merger, mut teammates, mut errors) =
-        (Merger::new(ws.repo()?, &state), Vec::new(), Vec::new());
-    for status in safety::look(ws, &mates, Callers::Count)? {
+    let other = match &request.with {
+        Some(other) => other_teammate(&state, mates[0], other)?,
+        None => None,
+    };
+    let mut needed = mates.clone();
+    needed.extend(other);
+    let survey = Survey::of(
+        ws,
+        &state,
+        &state.with_predecessors(&needed)?,
+        Callers::Count,
+    )?;
+
+    let mut teammates = Vec::new();
+    let mut errors = Vec::new();
+    for assessment in survey.select(&mates) {
         let mut entry = Entry {
-            identity: (&status.mate).into(),
+            identity: assessment.mate().into(),
             merged: Vec::new(),
             refreshed: Vec::new(),
             conflicts: Vec::new(),
@@ -79,26 +91,38 @@ pub fn sync(
         };
         let syncing = Syncing {
             ws,
-            state: &state,
-            merger: &merger,
-            status: &status,
-            leaves_conflict: with.is_some(),
-            effect,
+            survey: &survey,
+            assessment,
+            request,
         };
-        match syncing.run(&mut entry) {
-            Ok(()) => entry.synced = true,
-            Err(error) => errors.push(error),
-        }
+        let outcome = syncing.plan(other).and_then(|plan| {
+            if effect == Effect::Apply {
+                entry.refreshed = syncing.apply(&plan)?;
+            }
+            entry.merged = plan
+                .merged
+                .iter()
+                .map(|source| source.label.clone())
+                .collect();
+            let Some(conflict) = plan.conflict else {
+                return Ok(());
+            };
+            entry.conflicts = conflict.merged.conflicts;
+            let mate = assessment.mate();
+            Err(Merge::ConflictToResolve {
+                name: &mate.name,
+                git: mate.git(),
+                other: &conflict.sources[0].label,
+                paths: &entry.conflicts,
+            }
+            .into())
+        });
+        entry.synced = outcome.is_ok();
+        errors.extend(outcome.err());
         teammates.push(entry);
     }
-    let whole: Vec<crate::store::Worktree> = mates
-        .into_iter()
-        .map(|mate| &mate.worktree)
-        .filter(|mate| mate.is_ready() && ws.admin(mate).is_ok())
-        .cloned()
-        .collect();
-    if effect == Effect::Apply && !whole.is_empty() {
-        ws.store.update(|_| commit_guard::install(ws, &whole))?;
+    if effect == Effect::Apply {
+        repair_guards(ws, &mates)?;
     }
     Ok(Outcome::new(
         Report {
@@ -109,221 +133,199 @@ pub fn sync(
     ))
 }
 
-fn put_after(state: &mut State, name: &Name, other: &str) -> Result<()> {
-    let mate = state.get(name)?;
-    if mate
-        .target
-        .as_ref()
-        .is_some_and(|target| target.as_str() == other)
-        && state.teammates().all(|mate| mate.name.as_str() != other)
-    {
+fn repair_guards(ws: &Workspace, mates: &[&Teammate]) -> Result<()> {
+    let whole = mates
+        .iter()
+        .filter(|mate| mate.is_ready() && ws.admin(mate).is_ok());
+    let worktrees: Vec<Worktree> = whole.map(|mate| mate.worktree.clone()).collect();
+    if worktrees.is_empty() {
         return Ok(());
     }
-    let first = state.get(&other.parse()?)?;
-    if first.target != mate.target || first.rights.mode != Mode::Write || first.id == mate.id {
-        return Err(Error::usage(format!(
-            "{name} can build only on another teammate who writes for the same target"
-        )));
-    } else if state
-        .before(first)?
+    ws.store.update(|_| commit_guard::install(ws, &worktrees))
+}
+
+/// Finds the teammate that `--with` names. There is none if it names the target.
+fn other_teammate<'a>(
+    state: &'a State,
+    mate: &Teammate,
+    typed: &str,
+) -> Result<Option<&'a Teammate>> {
+    let names_target = mate
+        .target
+        .as_ref()
+        .is_some_and(|target| target.as_str() == typed);
+    if names_target && state.teammates().all(|other| other.name.as_str() != typed) {
+        return Ok(None);
+    }
+    let name = &mate.name;
+    let other = state.get(&typed.parse()?)?;
+    if other.target != mate.target || other.rights.mode != Mode::Write || other.id == mate.id {
+        return Err(Merge::WithWrongTeammate { name }.into());
+    }
+    if state
+        .before(other)?
         .iter()
         .any(|earlier| earlier.id == mate.id)
     {
-        return Err(Error::usage(format!(
-            "{other} is after {name}, so the conflict is {other}'s to settle"
-        ))
-        .hint(format!("To do so: teamtree sync {other} --with {name}")));
+        return Err(Merge::WithWrongWayRound {
+            name,
+            other: &other.name,
+        }
+        .into());
     }
-    let first = first.name.clone();
-    let after = &mut state.get_mut(name)?.after;
-    after.extend((!after.contains(&first)).then_some(first));
-    Ok(())
+    Ok(Some(other))
 }
 
+/// The sync of one teammate.
 struct Syncing<'a> {
     ws: &'a Workspace,
-    state: &'a State,
-    merger: &'a Merger<'a>,
-    status: &'a WorktreeStatus,
-    leaves_conflict: bool,
-    effect: Effect,
+    survey: &'a Survey<'a>,
+    assessment: &'a Assessment,
+    request: &'a Request,
 }
 
 impl Syncing<'_> {
-    fn run(&self, entry: &mut Entry) -> Result<()> {
-        let (ws, mate) = (self.ws, &self.status.mate);
-        self.status.out_of_order().map_or(Ok(()), Err)?;
-        let (repo, lead) = (ws.repo()?, ws.lead_of(mate)?);
-        let (merger, start) = (self.merger, self.status.tip.unwrap_or(mate.base));
-        let (mut tip, mut merged_in, mut imports, mut conflict) =
-            (start, Vec::new(), Vec::new(), None);
-        for (label, source) in self.sources(&lead)? {
-            if repo.contains(merger.with_pins(tip, source)?, source)? {
-                continue;
-            }
-            imports.push(Import {
-                commit: source,
-                onto: Some(start),
-            });
-            // The incoming side goes first, so that its attributes decide as they will at the merge.
-            let merged = merger.merge(source, tip, &mate.lead)?;
-            let message = format!("Merge {label} into {}\n", mate.branch());
-            if !merged.conflicts.is_empty() {
-                conflict = Some((label, source, message));
-                break;
-            }
-            tip = match self.effect {
-                _ if repo.contains(source, tip)? => source,
-                Effect::Apply => {
-                    repo.commit(mate.work_tree(), merged.tree, &[tip, source], &message)?
-                }
-                Effect::DryRun => repo.throwaway(merged.tree, &[tip, source])?,
-            };
-            merged_in.push(label);
+    fn plan(&self, other: Option<&Teammate>) -> Result<CatchUp> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            request,
+        } = *self;
+        let mate = assessment.mate();
+        if let Some(problem) = assessment.status.out_of_order() {
+            return Err(problem);
         }
-        let conflict = conflict
-            .map(|(label, source, message)| {
-                Ok::<_, Error>((
-                    label,
-                    source,
-                    message,
-                    merger.merge(tip, source, &mate.lead)?,
-                ))
-            })
-            .transpose()?;
-        if let Some((label, _, _, merged)) = &conflict {
-            self.check_conflict(label, start, merged)?;
-        }
-        if self.effect == Effect::Apply && !imports.is_empty() {
-            merger.remember(&ws.store, mate)?;
-            ws.store.update(|state| {
-                state
-                    .by_id_mut(mate.id)
-                    .map(|mate| mate.imports.extend(imports))
-            })?;
-        }
-        self.advance(start, tip)?;
-        entry.merged = merged_in;
-        if self.effect == Effect::Apply {
-            entry.refreshed = self.refresh_carried(&lead, tip)?;
-            if tip != start {
-                ws.log(
-                    self.state,
-                    log::Kind::Sync,
-                    format!("{} into {}", text::list(&entry.merged), mate.name),
-                );
-            }
-        }
-        let Some((label, source, message, merged)) = conflict else {
-            return Ok(());
-        };
-        if self.effect == Effect::Apply {
-            mate.work_tree().enter_conflict(
-                repo,
-                &ws.admin(mate)?.0,
-                [tip, source],
-                &merged,
-                &message,
+        let work = assessment.work()?;
+        if request.assume == Some(Reading::New)
+            && work.doubt().is_some_and(|doubt| doubt.is_about_dropped)
+        {
+            authority::require(
+                ws,
+                survey.state,
+                "bring back what was dropped",
+                Scope::Repository,
             )?;
         }
-        let (git, words) = git_on(mate, &merged.conflicts);
-        entry.conflicts = merged.conflicts;
-        Err(Error::new(
-            Code::Conflict,
-            format!(
-                "{} has a conflict with {label} to settle in {}",
-                mate.name,
-                text::list(&entry.conflicts)
-            ),
-        )
-        .hint(format!(
-            "Edit those files, and then: {git} add --all -- {words} && {git} commit --no-edit"
-        ))
-        .hint(format!("To call it off: {git} merge --abort")))
+        let plan = CatchUp::plan(survey, assessment, other, request.assume)?;
+        let mut result = plan.merged.last().map(|source| source.tree);
+        if let Some(conflict) = &plan.conflict {
+            self.check_may_leave(conflict)?;
+            result = Some(conflict.merged.tree);
+        }
+        if let Some(tree) = result {
+            // What is no work of the teammate's makes way, and is made again afterwards.
+            let inspection = assessment.status.inspection()?;
+            let makes_way = |path: &RepoPath| {
+                assessment.status.manifest.is_untouched(&mate.path, path)
+                    || inspection.not_work.is_reproducible(&mate.path, path)
+            };
+            checkout_to_move(
+                ws,
+                survey.state,
+                &mate.branch(),
+                [work.tip, tree],
+                &makes_way,
+            )?;
+        }
+        Ok(plan)
     }
 
-    /// The target, and then each `after` teammate whose work is not on it.
-    fn sources(&self, lead: &Location) -> Result<Vec<(String, Oid)>> {
-        let (repo, mate, mut sources) = (self.merger.repo, &self.status.mate, Vec::new());
-        if let Some(target) = &mate.target {
-            sources.extend(repo.tip(target)?.map(|tip| (target.to_string(), tip)));
+    /// Passes only if the conflict is to be left in the worktree, and can be.
+    fn check_may_leave(&self, conflict: &Conflict) -> Result<()> {
+        let name = self.assessment.name();
+        let paths = &conflict.merged.conflicts;
+        if self.request.with.is_none() && self.request.assume.is_none() {
+            return Err(Merge::Conflict {
+                name,
+                other: &conflict.sources[0].label,
+                paths,
+            }
+            .into());
         }
-        for (first, tip) in Work::sources(repo, self.state, mate)? {
-            if !Work::of(self.merger, self.state, first, tip)?
-                .paths
-                .is_empty()
-            {
-                if let Some(worktree) =
-                    Location::at(&first.path).filter(|_| self.effect == Effect::Apply)
-                {
-                    submodules::hand_over(repo, lead, &worktree, &[tip])?;
-                }
-                sources.push((first.name.to_string(), tip));
+        let changes = self.assessment.status.known_changes();
+        if changes
+            .iter()
+            .any(|change| change.is_staged || paths.contains(&change.path))
+        {
+            return Err(Merge::EditsWouldMixIn { name }.into());
+        }
+        Ok(())
+    }
+
+    /// Moves the branch, and returns the carried files that it has brought up to date.
+    fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let lead = ws.lead_of(mate)?;
+        let start = assessment.work()?.tip;
+
+        let mut imports = Vec::new();
+        for source in plan.sources() {
+            imports.push(Import {
+                commit: source.commit,
+                onto: Some(start),
+            });
+            if let Some(worktree) = source.worktree.as_deref().and_then(Location::at) {
+                submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
-        Ok(sources)
-    }
-
-    /// Passes only where the conflict is to be left in the worktree, and can be.
-    fn check_conflict(&self, label: &str, start: Oid, merged: &Merged) -> Result<()> {
-        let (mate, name) = (&self.status.mate, &self.status.mate.name);
-        if !self.leaves_conflict {
-            return Err(Error::new(
-                Code::Conflict,
-                format!(
-                    "{name} conflicts with {label} in {}; nothing was changed",
-                    text::list(&merged.conflicts)
-                ),
-            )
-            .hint(format!(
-                "To settle it in {name}'s worktree: teamtree sync {name} --with {}",
-                text::quote(label)
-            )));
-        } else if self
-            .status
-            .changes()
-            .iter()
-            .any(|change| change.is_staged || merged.conflicts.contains(&change.path))
-        {
-            return Err(Error::unfinished(format!(
-                "{name} has uncommitted work that would get mixed into the merge"
-            ))
-            .hint("Commit it, and run this again."));
+        let tip = plan.commit(repo, mate, start)?;
+        if !imports.is_empty() {
+            integrate::record(ws, &survey.history.observed)?;
+            ws.store.update(|state| {
+                state.by_id_mut(mate.id)?.imports.extend(imports);
+                Ok(())
+            })?;
         }
-        checkout_to_move(self.ws, self.state, &mate.branch(), start, merged.tree).map(drop)
-    }
-
-    fn advance(&self, from: Oid, to: Oid) -> Result<()> {
-        let branch = self.status.mate.branch();
-        if from == to {
-            Ok(())
-        } else if self.effect == Effect::DryRun {
-            checkout_to_move(self.ws, self.state, &branch, from, to).map(drop)
-        } else if move_branch(self.ws, &TargetMove { branch, from, to }, |_| Ok(()))?
-            == Moved::Overtaken
-        {
-            Err(Error::unfinished(format!(
-                "{} committed during the sync",
-                self.status.mate.name
-            ))
-            .hint("Run the command again."))
-        } else {
-            Ok(())
+        let result = plan
+            .conflict
+            .as_ref()
+            .map_or(tip, |conflict| conflict.merged.tree);
+        checkout::clear_untouched_copies(ws, mate, &repo.changed_paths(start, result)?)?;
+        if tip != start {
+            let change = TargetMove {
+                branch: mate.branch(),
+                from: start,
+                to: tip,
+            };
+            if move_branch(ws, &change, |_| Ok(()))? == Moved::Overtaken {
+                return Err(Checkout::ChangedMeanwhile {
+                    name: &mate.name,
+                    during: "the sync",
+                }
+                .into());
+            }
+            let labels = text::list(plan.merged.iter().map(|source| &source.label));
+            ws.log(
+                survey.state,
+                log::Kind::Sync,
+                format!("{labels} into {}", mate.name),
+            );
         }
-    }
-
-    fn refresh_carried(&self, lead: &Location, tip: Oid) -> Result<Vec<RepoPath>> {
-        let mate = &self.status.mate;
-        if !mate.carries {
+        if let Some(conflict) = &plan.conflict {
+            let others: Vec<Oid> = conflict
+                .sources
+                .iter()
+                .map(|source| source.commit)
+                .collect();
+            let git_dir = &ws.admin(mate)?.0;
+            mate.work_tree().enter_conflict(
+                repo,
+                git_dir,
+                tip,
+                &others,
+                &conflict.merged,
+                &conflict.message,
+            )?;
             return Ok(Vec::new());
         }
-        let carry_plan = Lead::inspect(lead, tip)?.plan_carry(&self.state.settings(mate).carry)?;
-        Ok(carry::deliver(
-            self.ws,
-            std::slice::from_ref(&mate.worktree),
-            tip,
-            &carry_plan,
-        )?
-        .written)
+        checkout::refresh(ws, mate, start, tip)
     }
 }

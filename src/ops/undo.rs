@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Outcome;
 use super::restore::{Restored, bring_back};
+use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
@@ -12,6 +13,7 @@ use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::integrate::recover::recover;
 use crate::names::Branch;
 use crate::ownership::Mode;
+use crate::problem::Merge;
 use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
 use crate::store::{TargetMove, Teammate, log};
@@ -25,7 +27,8 @@ pub struct Report {
     pub moved_back: Vec<MovedBack>,
     pub teammates: Vec<Restored>,
     /// Teammates that had synced the work that was taken back.
-    pub tainted: Vec<AffectedTeammate>,
+    #[serde(rename = "tainted")]
+    pub affected: Vec<AffectedTeammate>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -48,9 +51,7 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         let other = finished()
             .filter_map(|operation| operation.team.as_ref())
             .next_back();
-        let hint =
-            other.map(|label| format!("The team {label} has one: teamtree undo --team {label}"));
-        return Err(Error::failed("there is no merge or cleanup to undo").hints(hint));
+        return Err(Merge::NothingToUndo { other_team: other }.into());
     };
     let mut rescues = Rescue::restorable(&ws.store)?;
     // One that `restore`, or an undo that was cut short, has brought back keeps its time of creation.
@@ -64,30 +65,27 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         dry_run: effect == Effect::DryRun,
         moved_back: Vec::new(),
         teammates: Vec::new(),
-        tainted: Vec::new(),
+        affected: Vec::new(),
     };
 
     let names: Vec<_> = rescues
         .iter()
         .map(|rescue| rescue.teammate.name.clone())
         .collect();
+    let landed = operation.landed.iter().map(|(name, _)| name);
+    authority::require(
+        ws,
+        &state,
+        "undo a merge or cleanup",
+        Scope::Teammates(landed.chain(&names).collect()),
+    )?;
     let overtaken = |moved: &TargetMove| {
-        let restores = names
-            .iter()
-            .map(|name| format!("To bring back just this teammate: teamtree restore {name}"));
-        Error::new(
-            Code::InTheWay,
-            format!(
-                "{} has moved since the merge, so it is not moved back",
-                moved.branch
-            ),
-        )
-        .hint(format!(
-            "To see what the merge brought: git log --first-parent {}..{}",
-            moved.from.short(),
-            moved.to.short()
-        ))
-        .hints(restores)
+        let range = format!("{}..{}", moved.from.short(), moved.to.short());
+        Error::from(Merge::MovedSinceMerge {
+            target: &moved.branch,
+            range,
+            removed: names.iter().collect(),
+        })
     };
     let mut backs: Vec<TargetMove> = Vec::new();
     for moved in operation.moves.iter().rev() {
@@ -98,7 +96,9 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         let tip = planned.or(repo.tip(&moved.branch)?);
         if tip == Some(moved.to) {
             if planned.is_none() {
-                checkout_to_move(ws, &state, &moved.branch, moved.to, moved.from)?;
+                checkout_to_move(ws, &state, &moved.branch, [moved.to, moved.from], &|_| {
+                    false
+                })?;
             }
             backs.push(TargetMove {
                 branch: moved.branch.clone(),
@@ -109,7 +109,7 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
             return Err(overtaken(moved));
         }
         report
-            .tainted
+            .affected
             .extend(leftover_commits::by_undo(repo, &state, operation, moved)?);
     }
     // A teammate whose place has been taken stays in its rescue, and does not hold up the rest.

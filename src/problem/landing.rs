@@ -1,1 +1,327 @@
+//! Problems that stop a merge, a sync or an undo.
 
+use crate::error::{Code, Error};
+use crate::hint::{Command, Hint};
+use crate::names::{Branch, Name};
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// Work cannot be brought together as it is.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Merge<'a> {
+    Conflict {
+        name: &'a Name,
+        other: &'a str,
+        paths: &'a [RepoPath],
+    },
+    /// `sync --with` has left a conflict in the worktree, as it was asked to.
+    ConflictToResolve {
+        name: &'a Name,
+        git: Command,
+        other: &'a str,
+        paths: &'a [RepoPath],
+    },
+    EditsWouldMixIn {
+        name: &'a Name,
+    },
+    /// The result depends on whether a commit of the target is a copy of the teammate's work.
+    MayBeCopied {
+        name: &'a Name,
+        target: &'a Branch,
+        paths: &'a [RepoPath],
+        commit: String,
+    },
+    BringsBackDropped {
+        name: &'a Name,
+        target: &'a Branch,
+        paths: &'a [RepoPath],
+        commit: String,
+        can_pull: bool,
+    },
+    AwaitsPull {
+        name: &'a Name,
+        target: &'a Branch,
+        paths: &'a [RepoPath],
+    },
+    SourceLeftOut {
+        name: &'a Name,
+        missed: Vec<&'a Name>,
+        selected: Vec<&'a Name>,
+    },
+    SourceConflicts {
+        name: &'a Name,
+        source: &'a Name,
+    },
+    NoTarget {
+        names: Vec<&'a Name>,
+    },
+    TargetGone {
+        target: &'a Branch,
+        names: Vec<&'a Name>,
+    },
+    TargetKeepsMoving {
+        attempts: usize,
+    },
+    BranchBusy {
+        branch: &'a Branch,
+    },
+    ResultLacksWork {
+        name: &'a Name,
+        paths: Vec<RepoPath>,
+    },
+    ResultUnexplained {
+        names: Vec<&'a Name>,
+        paths: Vec<RepoPath>,
+    },
+    CommittedMeanwhile {
+        name: &'a Name,
+    },
+    WithNeedsOne,
+    WithWrongTeammate {
+        name: &'a Name,
+    },
+    WithWrongWayRound {
+        name: &'a Name,
+        other: &'a Name,
+    },
+    NothingToUndo {
+        other_team: Option<&'a Name>,
+    },
+    MovedSinceMerge {
+        target: &'a Branch,
+        range: String,
+        removed: Vec<&'a Name>,
+    },
+}
+
+super::into_error!(Merge);
+
+fn stop(message: String) -> Error {
+    Error::new(Code::Conflict, message)
+}
+
+fn pull(target: &Branch) -> Hint {
+    Hint::run(
+        format!("To bring {target} up to date, run this where it is checked out"),
+        command!["git", "pull"],
+    )
+}
+
+fn assume(name: &Name, reading: &str) -> Command {
+    command!["teamtree", "sync", name, "--assume", reading]
+}
+
+fn name_a_target(names: &[&Name]) -> Hint {
+    let merge = command!["teamtree", "merge", "--into", format!("work/{}", names[0])];
+    Hint::run("To name one, which is made if it is new", merge.args(names))
+}
+
+/// Starts a git command that takes these paths as they are, and not as patterns.
+pub fn literally(git: Command, paths: &[impl AsRef<std::path::Path>]) -> Command {
+    let has_wildcard = paths.iter().any(|path| {
+        path.as_ref()
+            .to_string_lossy()
+            .contains(['*', '?', '[', '\\'])
+    });
+    if has_wildcard {
+        git.arg("--literal-pathspecs")
+    } else {
+        git
+    }
+}
+
+pub fn leave_base_out(name: &Name, git: Command, target: &Branch, base: String) -> Hint {
+    let rebase = git.args(["rebase", "--onto", target.as_str(), &base]);
+    Hint::run(
+        format!("The target lacks {name}'s base. To move just its commits over"),
+        rebase,
+    )
+}
+
+pub fn clear_withdrawn(name: &Name, git: Command, onto: String, cut: String) -> Hint {
+    Hint::run(
+        format!("{name} had synced the withdrawn work. To clear it"),
+        git.args(["rebase", "--onto", &onto, &cut]),
+    )
+}
+
+impl Merge<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Merge::Conflict { name, other, paths } => stop(format!(
+                "{name} conflicts with {other} in {}",
+                text::list(paths)
+            ))
+            .suggest(
+                format!("To settle it in {name}'s worktree"),
+                command!["teamtree", "sync", name, "--with", other],
+            ),
+            Merge::ConflictToResolve {
+                name,
+                git,
+                other,
+                paths,
+            } => {
+                let add = if paths.len() > text::LISTED {
+                    git.clone().args(["add", "--update"])
+                } else {
+                    literally(git.clone(), paths)
+                        .args(["add", "--all", "--"])
+                        .args(paths)
+                };
+                let commit = git.clone().args(["commit", "--no-edit"]);
+                stop(format!(
+                    "{name} has a conflict with {other} to settle in {}",
+                    text::list(paths)
+                ))
+                .hint(Hint::run("Edit those files, and then", add).then(commit))
+                .suggest("To call it off", git.args(["merge", "--abort"]))
+            }
+            Merge::EditsWouldMixIn { name } => Error::unfinished(format!(
+                "{name} has uncommitted work that would get mixed into the merge"
+            ))
+            .hint("Commit it, and run this again."),
+            Merge::MayBeCopied {
+                name,
+                target,
+                paths,
+                commit,
+            } => stop(format!(
+                "{target} seems to have had some of {name}'s changes since {commit}, \
+                 which git does not know. That decides what becomes of {}",
+                text::list(paths)
+            ))
+            .suggest(
+                "If they had landed, so that what either side did afterwards holds",
+                assume(name, "landed"),
+            )
+            .suggest("To merge as plain git would", assume(name, "new")),
+            Merge::BringsBackDropped {
+                name,
+                target,
+                paths,
+                commit,
+                can_pull,
+            } => stop(format!(
+                "{name} would bring back changes to {} that were dropped with {commit}",
+                text::list(paths)
+            ))
+            .suggest("To leave them out", assume(name, "landed"))
+            .suggest(
+                "To make them its own work, the lead runs",
+                assume(name, "new"),
+            )
+            .hints(can_pull.then(|| pull(target))),
+            Merge::AwaitsPull {
+                name,
+                target,
+                paths,
+            } => stop(format!(
+                "{name} builds on a version of {} that only the upstream of {target} has",
+                text::list(paths)
+            ))
+            .hint(pull(target)),
+            Merge::SourceLeftOut {
+                name,
+                missed,
+                selected,
+            } => Error::unfinished(format!(
+                "{name} builds on {}, whose work has not landed",
+                text::list(&missed)
+            ))
+            .suggest(
+                "To land them together",
+                command!["teamtree", "merge"].args(missed).args(selected),
+            ),
+            Merge::SourceConflicts { name, source } => stop(format!(
+                "{name} builds on {source}, whose work has a conflict of its own"
+            ))
+            .suggest("To see to that first", command!["teamtree", "sync", source]),
+            Merge::NoTarget { names } => Error::unfinished(format!(
+                "there is no target branch for {}",
+                text::list(&names)
+            ))
+            .hint(name_a_target(&names)),
+            Merge::TargetGone { target, names } => {
+                Error::unfinished(format!("the target branch {target} no longer exists"))
+                    .hint(name_a_target(&names))
+            }
+            Merge::TargetKeepsMoving { attempts } => Error::new(
+                Code::InTheWay,
+                format!("the target moved during each of {attempts} attempts"),
+            )
+            .hint("Run this again when it is quiet."),
+            Merge::BranchBusy { branch } => {
+                Error::failed(format!("another teamtree command is moving {branch}"))
+                    .hint("Wait for it to end.")
+            }
+            Merge::ResultLacksWork { name, paths } => stop(format!(
+                "the result would lack {name}'s changes to {}",
+                text::list(paths)
+            ))
+            .suggest(
+                "To merge in its worktree, where you can look at the result",
+                command!["teamtree", "sync", name],
+            ),
+            Merge::ResultUnexplained { names, paths } => stop(format!(
+                "the result would change {}, which no owner has changed",
+                text::list(paths)
+            ))
+            .suggest(
+                "To merge in the worktrees, where you can look at the result",
+                command!["teamtree", "sync"].args(names),
+            ),
+            Merge::CommittedMeanwhile { name } => {
+                Error::unfinished(format!("{name} committed more during the merge"))
+                    .suggest("To land that too", command!["teamtree", "cleanup", name])
+            }
+            Merge::WithNeedsOne => {
+                Error::usage("--with and --assume need the one teammate that they are for").suggest(
+                    "For example",
+                    command!["teamtree", "sync", "tests", "--with", "backend"],
+                )
+            }
+            Merge::WithWrongTeammate { name } => Error::usage(format!(
+                "{name} can build only on another teammate who writes for the same target"
+            )),
+            Merge::WithWrongWayRound { name, other } => Error::usage(format!(
+                "{other} is after {name}, so the conflict is {other}'s to settle"
+            ))
+            .suggest(
+                "To do so",
+                command!["teamtree", "sync", other, "--with", name],
+            ),
+            Merge::NothingToUndo { other_team } => Error::failed(
+                "there is no merge or cleanup to undo",
+            )
+            .hints(other_team.map(|team| {
+                Hint::run(
+                    format!("The team {team} has one"),
+                    command!["teamtree", "undo", "--team", team],
+                )
+            })),
+            Merge::MovedSinceMerge {
+                target,
+                range,
+                removed,
+            } => {
+                let restore = |name: &&Name| {
+                    Hint::run(
+                        "To bring back just this teammate",
+                        command!["teamtree", "restore", name],
+                    )
+                };
+                Error::new(
+                    Code::InTheWay,
+                    format!("{target} has moved since the merge, so it is not moved back"),
+                )
+                .suggest(
+                    "To see what the merge brought",
+                    command!["git", "log", "--first-parent", range],
+                )
+                .hints(removed.iter().take(text::LISTED).map(restore))
+            }
+        }
+    }
+}

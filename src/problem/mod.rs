@@ -18,7 +18,9 @@ mod start;
 mod worktree;
 
 pub use self::agents::Agents;
+pub use self::landing::{Merge, clear_withdrawn, leave_base_out};
 pub use self::records::{Records, doctor_fix};
+pub use self::rights::{Rights, drop_changes, unstage};
 pub use self::start::Start;
 pub use self::worktree::{Checkout, Uncommittable};
 

@@ -1,1 +1,239 @@
+//! Problems with who may write a file, and with who may run a command.
 
+use std::path::Path;
+
+use super::landing::literally;
+use crate::error::Error;
+use crate::hint::{Command, Hint};
+use crate::names::Name;
+use crate::ownership::{Denial, Pattern};
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// Someone has done, or is about to do, what is not theirs to do.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Rights<'a> {
+    MayNotWrite {
+        name: &'a Name,
+        paths: Vec<&'a RepoPath>,
+        denial: &'a Denial,
+        can_hand_over: bool,
+    },
+    SecretCommitted {
+        name: &'a Name,
+        paths: Vec<&'a RepoPath>,
+    },
+    SecretCopied {
+        name: &'a Name,
+        paths: Vec<RepoPath>,
+    },
+    SecretStaged {
+        paths: &'a [RepoPath],
+    },
+    ReadOnly {
+        name: &'a Name,
+    },
+    /// An owner is kept at cleanup while others have changes to its files.
+    OwnerStays {
+        name: &'a Name,
+        intruders: Vec<&'a Name>,
+    },
+    WouldStrandWork {
+        name: &'a Name,
+        paths: Vec<&'a RepoPath>,
+        to_merge: Vec<&'a Name>,
+        needs_commit: bool,
+    },
+    /// An owner cannot be inspected, so it may have changes to the files that it would lose.
+    OwnerUnknown {
+        name: &'a Name,
+        cause: Error,
+    },
+    NotForAnother {
+        caller: &'a Name,
+        other: &'a Name,
+        act: &'a str,
+    },
+    OnlyTheLead {
+        caller: &'a Name,
+        act: &'a str,
+    },
+    AlreadyOwned {
+        name: &'a Name,
+        pattern: &'a Pattern,
+        owner: &'a Name,
+        path: RepoPath,
+    },
+    NotTheGivers {
+        giver: &'a Name,
+        name: &'a Name,
+        pattern: &'a Pattern,
+        owner: &'a Name,
+        path: RepoPath,
+    },
+    NothingToGive {
+        giver: &'a Name,
+        name: &'a Name,
+        pattern: &'a Pattern,
+    },
+    NoSuchClaim {
+        name: &'a Name,
+        pattern: &'a Pattern,
+        claims: Vec<String>,
+    },
+    WrongFolder {
+        name: &'a Name,
+        home: &'a Path,
+        file: &'a Path,
+        place: String,
+        own_copy: &'a Path,
+    },
+    GitsOwnFile {
+        file: &'a Path,
+    },
+    LeadInWorktree {
+        name: &'a Name,
+        file: &'a Path,
+    },
+    LeadEditsOwned {
+        owner: &'a Name,
+        path: &'a RepoPath,
+        theirs: &'a Path,
+    },
+}
+
+super::into_error!(Rights);
+
+pub fn drop_changes(name: &Name, needs_sync: bool) -> Hint {
+    let text = "To drop those changes, and keep them in a rescue";
+    let drop = command!["teamtree", "drop", name];
+    if needs_sync {
+        Hint::run(text, command!["teamtree", "sync", name]).then(drop)
+    } else {
+        Hint::run(text, drop)
+    }
+}
+
+pub fn unstage(git: Command, paths: &[RepoPath]) -> Hint {
+    if paths.len() > text::LISTED {
+        return Hint::run(
+            "To unstage everything and start again",
+            git.args(["reset", "--quiet"]),
+        );
+    }
+    let reset = literally(git, paths).args(["reset", "--quiet", "--"]);
+    Hint::run("To leave it out of this commit", reset.args(paths))
+}
+
+fn let_write(name: &Name) -> Hint {
+    Hint::run(
+        "To let it write, the lead runs",
+        command!["teamtree", "up", name, "--mode", "write"],
+    )
+}
+
+fn hand_over(owner: &Name, give: Command) -> Hint {
+    Hint::run(format!("To hand it over, {owner} or the lead runs"), give)
+}
+
+/// Spells out a few files. For many, the command finds them itself.
+fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
+    let start = command!["teamtree", verb, name];
+    if paths.len() > text::LISTED {
+        start.arg("--changed")
+    } else {
+        start.args(paths)
+    }
+}
+
+fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_over: bool) -> Error {
+    let claim = Hint::run("To take it", transfer("claim", name, paths));
+    let (why, hint) = match denial {
+        Denial::Owned { owner } if can_hand_over => (
+            format!("{owner} owns it"),
+            Some(hand_over(owner, transfer("give", name, paths))),
+        ),
+        Denial::Owned { owner } => (format!("{owner} owns it, and has changed it too"), None),
+        Denial::Unowned => (
+            "nobody owns it, and it is outside its patterns".into(),
+            Some(claim),
+        ),
+        Denial::Contested { rival } => (
+            format!("nobody has claimed it, and {rival} has changed it too"),
+            Some(claim),
+        ),
+        Denial::ReadOnly => ("it is read-only".into(), Some(let_write(name))),
+    };
+    Error::ownership(format!("{name} may not write {}: {why}", text::list(paths))).hints(hint)
+}
+
+impl Rights<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Rights::MayNotWrite { name, paths, denial, can_hand_over } => may_not_write(name, &paths, denial, can_hand_over),
+            Rights::SecretCommitted { name, paths } => Error::ownership(format!(
+                "{name} has committed {}, whose content was carried in and must stay out of history",
+                text::list(paths)
+            ))
+            .suggest("To make its commits again without it", command!["teamtree", "drop", name]),
+            Rights::SecretCopied { name, paths } => Error::ownership(format!(
+                "{name} has {} to commit, whose content was carried in and must stay out of history",
+                text::list(paths)
+            ))
+            .hint(drop_changes(name, false)),
+            Rights::SecretStaged { paths } => {
+                Error::ownership(format!("the content of {} was carried in, and must stay out of history", text::list(paths)))
+            }
+            Rights::ReadOnly { name } => Error::ownership(format!("{name} is read-only, so it can own and land nothing")).hint(let_write(name)),
+            Rights::OwnerStays { name, intruders } => Error::ownership(format!("{name} stays while {} has changed its files", text::list(&intruders)))
+                .suggest("To see which, and what to do", command!["teamtree", "check"].args(intruders)),
+            Rights::WouldStrandWork { name, paths, to_merge, needs_commit } => {
+                let merge = command!["teamtree", "merge"].args(to_merge).args(needs_commit.then_some("--commit"));
+                Error::ownership(format!("{name} has unlanded changes to {}, so it cannot change hands", text::list(paths)))
+                    .suggest("To land them first", merge)
+            }
+            Rights::OwnerUnknown { name, cause } => {
+                Error::ownership(format!("{name} keeps its files while its changes are unknown. {}", cause.message)).hints(cause.hints)
+            }
+            Rights::NotForAnother { caller, other, act } => {
+                Error::ownership(format!("{caller} cannot {act} for {other}; only {other} or the lead can")).hint(AS_THE_LEAD)
+            }
+            Rights::OnlyTheLead { caller, act } => Error::ownership(format!("{caller} is a teammate, and only the lead can {act}")).hint(AS_THE_LEAD),
+            Rights::AlreadyOwned { name, pattern, owner, path } => Error::ownership(format!("{name} cannot claim `{pattern}`: {owner} owns {path}"))
+                .hint(hand_over(owner, command!["teamtree", "give", name, pattern.text])),
+            Rights::NotTheGivers { giver, name, pattern, owner, path } => {
+                Error::ownership(format!("{giver} can give away only its own files, and {owner} owns {path}"))
+                    .hint(hand_over(owner, command!["teamtree", "give", name, pattern.text]))
+            }
+            Rights::NothingToGive { giver, name, pattern } => Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
+                .suggest(format!("To take what nobody owns, {name} runs"), command!["teamtree", "claim", name, pattern.text]),
+            Rights::NoSuchClaim { name, pattern, claims } => {
+                let known = if claims.is_empty() {
+                    "It has no claims; `up` changes what it `owns`.".into()
+                } else {
+                    format!("Its claims are {}.", text::list(claims))
+                };
+                Error::usage(format!("{name} has no claim within `{pattern}`")).hint(known)
+            }
+            Rights::WrongFolder { name, home, file, place, own_copy } => {
+                Error::ownership(format!("{} is in {place}, and {name} works in {}", text::path(file), text::path(home)))
+                    .hint(format!("Read and edit {} instead.", text::path(own_copy)))
+            }
+            Rights::GitsOwnFile { file } => {
+                Error::ownership(format!("{} belongs to the repository that all teammates share, and is not to be edited", text::path(file)))
+            }
+            Rights::LeadInWorktree { name, file } => {
+                Error::ownership(format!("{} is in {name}'s worktree", text::path(file))).hint(format!("Ask {name} to make the change."))
+            }
+            Rights::LeadEditsOwned { owner, path, theirs } => {
+                Error::ownership(format!("{owner} owns {path}, so it is not to be edited in the lead checkout"))
+                    .hint(format!("Ask {owner} to make the change, in {}.", text::path(theirs)))
+                    .suggest("To land its work and get its files back", command!["teamtree", "cleanup", owner])
+            }
+        }
+    }
+}
+
+const AS_THE_LEAD: &str =
+    "Ask the lead. A command is the lead's when it runs outside the teammates' worktrees.";

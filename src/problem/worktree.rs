@@ -37,6 +37,10 @@ pub enum Checkout<'a> {
         name: &'a Name,
         cause: &'a str,
     },
+    HistoryUnreadable {
+        name: &'a Name,
+        cause: Error,
+    },
     NeverFinished {
         name: &'a Name,
     },
@@ -68,6 +72,7 @@ pub enum Checkout<'a> {
     OffBranch {
         name: &'a Name,
         git: Command,
+        branch: Branch,
         on: Option<&'a Branch>,
         commit: Option<String>,
     },
@@ -75,6 +80,11 @@ pub enum Checkout<'a> {
         name: &'a Name,
         paths: Vec<RepoPath>,
         obstacle: Option<Uncommittable<'a>>,
+    },
+    /// The same, as it is said to a teammate that wants to stop.
+    CommitFirst {
+        git: Command,
+        paths: Vec<RepoPath>,
     },
     /// Something changed between the look at a teammate and the act on it.
     ChangedMeanwhile {
@@ -185,6 +195,7 @@ impl Checkout<'_> {
                     .suggest("To mend it", doctor_fix())
                     .hint(discard(name))
             }
+            Checkout::HistoryUnreadable { name, cause } => cause.within(name).hint(discard(name)),
             Checkout::NeverFinished { name } => {
                 Error::unfinished(format!("{name} was never finished"))
                     .suggest("To finish it", command!["teamtree", "up", name])
@@ -246,11 +257,12 @@ impl Checkout<'_> {
             Checkout::OffBranch {
                 name,
                 git,
+                branch,
                 on,
                 commit,
             } => {
                 let place = on.map_or("a detached HEAD", Branch::as_str);
-                let switch = git.clone().arg("switch").arg(name.branch());
+                let switch = git.clone().arg("switch").arg(branch);
                 let mut back = Hint::run("To go back, with the commits made there", switch);
                 if let Some(commit) = commit {
                     back = back.then(git.args(["merge", "--no-edit", &commit]));
@@ -286,6 +298,15 @@ impl Checkout<'_> {
                 ))
                 .hint(first_step)
                 .hint(discard(name))
+            }
+            Checkout::CommitFirst { git, paths } => {
+                let add = git.clone().args(["add", "--all"]);
+                let commit = git.args(["commit", "-m", "MESSAGE"]);
+                Error::unfinished(format!(
+                    "you have uncommitted work in {}",
+                    text::list(paths)
+                ))
+                .hint(Hint::run("To commit it", add).then(commit))
             }
             Checkout::ChangedMeanwhile { name, during } => {
                 Error::unfinished(format!("{name} changed during {during}")).hint(RUN_AGAIN)

@@ -1,103 +1,118 @@
 //! Deciding that a worktree may go, and what its rescue must hold.
 
-use super::WorktreeStatus;
 use super::leftovers::Leftovers;
 use super::rescue::{Rescue, RescueKind};
+use super::{Contents, WorktreeStatus};
 use crate::carry::Matcher;
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::{Head, Location, Oid};
-use crate::names::Id;
 use crate::paths::RepoPath;
-use crate::store::{FORMAT, Phase, State, Worktree};
+use crate::problem::Checkout;
+use crate::store::{Phase, State, Worktree};
+use crate::system::access;
 use crate::workspace::{Admin, Workspace};
-use jiff::Timestamp;
 
+/// Why a worktree is to go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
-    /// Its branch holds all of its work.
+    /// Its branch holds all of its work, and that has landed.
     Finished,
-    /// The same, and the branch stays.
+    /// Its branch holds all of its work, and stays.
     KeepBranch,
-    /// Whatever it holds goes to the rescue.
+    /// Whatever it holds goes into the rescue.
     Discard,
     /// It never became ready, and whoever was making it has given up.
     Abandon,
 }
 
-/// Leave to remove one teammate.
+/// The permission to remove one teammate. Only [`WorktreeStatus::clear`] gives one.
 pub struct Clearance<'a> {
     status: &'a WorktreeStatus,
     rescue: Rescue,
 }
 
 impl WorktreeStatus {
-    /// It changes nothing.
+    /// Checks that the worktree may go, and sorts its files. It changes nothing.
     pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
-        let (mate, crew) = (&self.mate, state.crew(&self.mate));
+        let mate = &self.mate;
         let objection = match intent {
             Intent::Finished | Intent::KeepBranch => self.in_use().or_else(|| self.unfinished()),
             Intent::Discard => self.in_use(),
-            Intent::Abandon => mate
-                .is_ready()
-                .then(|| Error::failed(format!("{} is ready, and cannot be abandoned", mate.name))),
+            Intent::Abandon if mate.is_ready() => Some(Error::failed(format!(
+                "{} is ready, and cannot be abandoned",
+                mate.name
+            ))),
+            Intent::Abandon => None,
         };
-        objection.map_or(Ok(()), Err)?;
+        if let Some(objection) = objection {
+            return Err(objection);
+        }
+        ws.check_recovered(&mate.branch())?;
+        if matches!(intent, Intent::Finished | Intent::KeepBranch) {
+            self.prove(ws)?;
+        }
+
         let admin = ws.admin(mate).ok();
-        let leftovers = match (&self.worktree, &admin) {
-            (Ok(worktree), _) => Leftovers::sort(
-                ws.repo()?,
-                &mate.path,
-                worktree,
-                &Matcher::of_key("disposable", &crew.settings.carry.disposable)?,
-            )?,
-            (Err(_), Some(admin)) if admin.is_linked_from(&mate.path) => {
-                Leftovers::everything(&mate.path)?
+        let leftovers = self.leftovers(ws, state, admin.as_ref())?;
+        if let Some(path) = leftovers
+            .kept
+            .iter()
+            .find(|path| !access::can_move(&mate.path.join(path)))
+        {
+            return Err(Checkout::Unmovable {
+                name: &mate.name,
+                top: &mate.path,
+                path,
             }
-            _ => Leftovers::default(),
+            .into());
+        }
+        let kind = match (intent, owns_branch(mate, admin.as_ref())) {
+            (Intent::Abandon, true) => RescueKind::NeverReady,
+            (Intent::Abandon, false) => RescueKind::FilesOnly,
+            (Intent::KeepBranch, _) | (_, false) => RescueKind::BranchKept,
+            _ if self.unfinished().is_some() => RescueKind::Unfinished,
+            _ => RescueKind::Finished,
         };
-        let time = Timestamp::now();
+        let head = match &self.contents {
+            Contents::Known(inspection) => Some(inspection.head.clone()),
+            Contents::Unknown(_) => admin.and_then(|admin| Head::read(&admin.0).ok()),
+        };
         let rescue = Rescue {
-            version: FORMAT,
-            id: format!(
-                "{}-{}-{}",
-                time.strftime("%Y%m%d-%H%M%S"),
-                mate.name,
-                Id::random()
-            ),
-            time,
-            operation: None,
-            teammate: mate.clone(),
-            crew: crew.clone(),
             tip: self.tip,
-            head: self.worktree.as_ref().map_or_else(
-                |_| admin.as_ref().and_then(head_of),
-                |worktree| worktree.head.commit,
-            ),
-            other_branch: admin
-                .as_ref()
-                .and_then(|admin| Head::read(&admin.0).ok()?.branch)
+            head: head.as_ref().and_then(|head| head.commit),
+            other_branch: head
+                .and_then(|head| head.branch)
                 .filter(|branch| *branch != mate.branch()),
-            keeper: mate.base,
             leftovers,
-            kind: match (intent, owns_branch(mate, admin.as_ref())) {
-                (Intent::Abandon, true) => RescueKind::NeverReady,
-                (Intent::Abandon, false) => RescueKind::FilesOnly,
-                (Intent::KeepBranch, _) | (_, false) => RescueKind::BranchKept,
-                _ if self.unfinished().is_some() => RescueKind::Unfinished,
-                _ => RescueKind::Finished,
-            },
             inspected: self.since,
+            ..Rescue::new(state, mate, kind)
         };
         Ok(Clearance {
             status: self,
             rescue,
         })
     }
+
+    fn leftovers(&self, ws: &Workspace, state: &State, admin: Option<&Admin>) -> Result<Leftovers> {
+        let top = &self.mate.path;
+        match &self.contents {
+            Contents::Known(inspection) => {
+                let disposable =
+                    Matcher::of_key("disposable", &state.settings(&self.mate).carry.disposable)?;
+                Leftovers::sort(ws.repo()?, top, inspection, &self.manifest, &disposable)
+            }
+            Contents::Unknown(_) if admin.is_some_and(|admin| admin.is_linked_from(top)) => {
+                Leftovers::everything(top)
+            }
+            // Whatever is at that path is not the worktree, and is left alone.
+            Contents::Unknown(_) => Ok(Leftovers::default()),
+        }
+    }
 }
 
 impl<'a> Clearance<'a> {
-    /// Gathers what the rescue must pin, and gives its record.
+    /// Gathers the commits that the rescue must keep alive, and gives out its record.
     pub(super) fn redeem(mut self, ws: &Workspace) -> Result<(&'a WorktreeStatus, Rescue)> {
         preserve_commits(ws, self.status, &mut self.rescue)?;
         Ok((self.status, self.rescue))
@@ -112,9 +127,9 @@ pub(super) fn head_of(admin: &Admin) -> Option<Oid> {
     Head::read(&admin.0).ok()?.commit
 }
 
-/// Without our worktree, a branch of that name may be someone else's.
-pub(super) fn owns_branch(mate: &Worktree, admin: Option<&Admin>) -> bool {
-    match mate.phase {
+/// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.
+pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&Admin>) -> bool {
+    match worktree.phase {
         Phase::Creating { makes_branch, .. } => makes_branch,
         _ => admin.is_some(),
     }
@@ -122,52 +137,54 @@ pub(super) fn owns_branch(mate: &Worktree, admin: Option<&Admin>) -> bool {
 
 /// Makes sure that no commit or staged file depends on the worktree or its branch.
 fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue) -> Result<()> {
-    let (repo, mate) = (ws.repo()?, &status.mate);
-    let tip = rescue.tip.or(rescue.head).unwrap_or(mate.base);
-    let (mut commits, mut index_tree) = (vec![mate.base], None);
+    let repo = ws.repo()?;
+    let mate = &status.mate;
+    let is_known = status.inspection().is_ok();
+    let mut commits: Vec<Oid> = [rescue.tip, rescue.head, Some(mate.base)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let mut index_tree = None;
     if let Ok(admin) = ws.admin(mate) {
-        match repo.commits_seen_by(&admin.0, rescue.tip.map(|_| mate.branch()).as_ref()) {
+        let branch = rescue.tip.map(|_| mate.branch());
+        match repo.commits_seen_by(&admin.0, branch.as_ref()) {
             Ok(seen) => commits.extend(seen),
-            Err(error) if status.worktree.is_ok() => return Err(error),
+            Err(error) if is_known => return Err(error),
             Err(_) => {}
         }
-        index_tree = rescue
-            .kind
-            .keeps_index()
-            .then(|| repo.index_tree(&admin.0))
-            .flatten();
+        if rescue.kind.keeps_index() {
+            index_tree = repo.index_tree(&admin.0);
+        }
     }
-    if rescue.kind.keeps_index() && status.worktree.is_err() && index_tree.is_none() {
+    if rescue.kind.keeps_index() && !is_known && index_tree.is_none() {
         rescue.kind = RescueKind::Finished;
     }
-    commits.extend(rescue.head);
+
+    // A commit that git has already collected cannot be lost again.
+    commits.retain(|commit| repo.has_commit(*commit));
+    let tip = commits.first().copied();
     commits.sort();
     commits.dedup();
-    commits.retain(|commit| !repo.contains(tip, *commit).unwrap_or(false));
+    commits.retain(|commit| tip.is_none_or(|tip| repo.contains(tip, *commit) != Ok(true)));
     let blobs: Vec<Oid> = status
-        .changes()
+        .known_changes()
         .iter()
-        .flat_map(|change| change.blobs.iter().copied())
+        .flat_map(|change| change.blobs.clone())
         .collect();
-    rescue.keeper = match (&commits[..], index_tree, &blobs[..]) {
-        ([], None, []) if !(rescue.kind.keeps_index() && rescue.kind.is_restorable()) => tip,
-        _ => repo.throwaway(
-            repo.bundle(index_tree.as_slice(), &blobs)?,
-            &[&[tip], &commits[..]].concat(),
-        )?,
+    rescue.keeper = match tip {
+        Some(tip) if commits.is_empty() && blobs.is_empty() && !rescue.kind.keeps_index() => tip,
+        _ => {
+            let parents: Vec<Oid> = tip.into_iter().chain(commits).collect();
+            repo.throwaway(repo.bundle(index_tree.as_slice(), &blobs)?, &parents)?
+        }
     };
-    if let Some((lead, worktree)) = ws
-        .lead_of(mate)
-        .ok()
-        .zip(Location::at(&mate.path))
-        .filter(|_| status.worktree.is_ok())
+
+    if is_known
+        && let Ok(lead) = ws.lead_of(mate)
+        && let Some(worktree) = Location::at(&mate.path)
     {
-        submodules::hand_over(
-            repo,
-            &lead,
-            &worktree,
-            &repo.commits_only_in(tip, &[mate.base])?,
-        )?;
+        let own = repo.commits_between(tip.as_slice(), &[mate.base])?;
+        submodules::hand_over(repo, &lead, &worktree, &own)?;
     }
     Ok(())
 }

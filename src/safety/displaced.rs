@@ -19,10 +19,14 @@ pub fn keep(repo: &Repo, commit: Oid) -> Result<()> {
 }
 
 /// Pins the staged versions of these files that differ from what is on disk.
-pub fn keep_staged(repo: &Repo, status: &WorktreeStatus, paths: &[RepoPath]) -> Result<()> {
+pub fn keep_staged(
+    repo: &Repo,
+    status: &WorktreeStatus,
+    paths: &std::collections::BTreeSet<RepoPath>,
+) -> Result<()> {
     let staged = || {
         status
-            .changes()
+            .known_changes()
             .iter()
             .filter(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path))
     };

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Inspection;
+use super::{Inspection, reproducible};
 use crate::carry::{Manifest, Matcher, is_cache};
 use crate::error::Result;
-use crate::git::{Repo, WorkTree};
+use crate::git::Repo;
 use crate::paths::RepoPath;
-use crate::system::disk;
+use crate::system::{access, disk};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leftovers {
@@ -26,10 +26,16 @@ impl Leftovers {
         repo: &Repo,
         top: &Path,
         worktree: &Inspection,
+        manifest: &Manifest,
         disposable: &Matcher,
     ) -> Result<Leftovers> {
-        let (mut leftovers, manifest) = (Leftovers::default(), &worktree.manifest);
-        for path in worktree.status.changes.iter().map(|change| &change.path) {
+        let mut leftovers = Leftovers::default();
+        let changed = worktree.status.changes.iter().map(|change| &change.path);
+        let is_precious = |path: &&RepoPath| !worktree.not_work.is_reproducible(top, path);
+        for path in changed
+            .clone()
+            .chain(worktree.left_out.iter().filter(is_precious))
+        {
             let list = if disk::metadata_in(top, path)?.is_some() {
                 &mut leftovers.kept
             } else {
@@ -41,12 +47,21 @@ impl Leftovers {
             .status
             .ignored
             .iter()
+            .filter(is_precious)
             .try_for_each(|path| leftovers.sort_ignored(top, path, manifest, disposable))?;
-        leftovers
-            .kept
-            .extend(WorkTree(top).stripped_by_filters(repo)?);
+        let sorted = changed
+            .chain(&worktree.left_out)
+            .chain(&worktree.status.ignored)
+            .collect();
+        leftovers.kept.extend(reproducible::unproven(
+            repo,
+            top,
+            &worktree.admin,
+            worktree.head.commit,
+            &sorted,
+        )?);
         for path in manifest.paths() {
-            if disk::metadata_in(top, path)?.is_none() {
+            if disk::metadata_in(top, path).is_ok_and(|meta| meta.is_none()) {
                 leftovers.absent.push(path.clone());
             } else if !manifest.is_untouched(top, path) {
                 leftovers.kept.push(path.clone());
@@ -97,7 +112,7 @@ impl Leftovers {
         } else if !is_folder {
             self.kept
                 .extend((!manifest.has(path)).then(|| path.clone()));
-        } else if manifest.has_any_in(path) {
+        } else if manifest.has_any_in(path) && access::can_list(&on_disk) {
             let children = disk::children(&on_disk)?
                 .into_iter()
                 .filter_map(|child| RepoPath::below(top, &child));

@@ -5,7 +5,7 @@
 //! a crash means that nothing happened; after it, the next command finishes the job.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Inspection;
 use super::clearance::{Clearance, head_of, owns_branch};
@@ -18,6 +18,7 @@ use crate::git::index::{Index, Stat};
 use crate::git::{BranchUse, Oid, RefChange};
 use crate::names::Id;
 use crate::paths::RepoPath;
+use crate::problem::Checkout;
 use crate::store::journal::step;
 use crate::store::{Phase, State, Worktree};
 use crate::system::disk;
@@ -42,10 +43,7 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
     let begin = |state: &mut State| {
         let recorded = state.by_id_mut(mate.id)?;
         if recorded.phase != mate.phase {
-            return Err(Error::unfinished(format!(
-                "another teamtree command is at work on {}",
-                mate.name
-            )));
+            return Err(Checkout::Busy { name: &mate.name }.into());
         }
         recorded.phase = Phase::Removing {
             by,
@@ -59,17 +57,22 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
     step();
     move_aside(ws, &rescue).inspect_err(|_| drop(call_off(ws, &rescue)))?;
     step();
-    complete(ws, rescue, status.worktree.as_ref().ok())
+    complete(ws, rescue, status.inspection().ok())
 }
 
 /// Takes over a removal whose process died. The caller has recorded itself as the one at work.
 pub fn finish_interrupted(ws: &Workspace, mate: &Worktree, rescue: &str) -> Result<Removed> {
     let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
     let rescue = Rescue::read(&ws.store, rescue)?.ok_or_else(lost)?;
-    if ws
+    // If the folder is neither in its place nor set aside, it may only be out of sight from here.
+    let is_in_place = ws
         .admin(mate)
-        .is_ok_and(|admin| admin.is_linked_from(&mate.path))
-    {
+        .is_ok_and(|admin| admin.is_linked_from(&mate.path));
+    let has_begun = rescue.files(&ws.store).exists()
+        || places_aside(ws, &rescue)
+            .iter()
+            .any(|aside| aside.join(TREE).exists());
+    if is_in_place || !has_begun {
         return call_off(ws, &rescue).map(|()| Removed {
             rescue: None,
             late: Vec::new(),
@@ -168,24 +171,20 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let aside = if beside.exists() { beside } else { in_store };
     if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
         call_off(ws, &rescue)?;
-        return Err(
-            Error::unfinished(format!("{} changed while it was being removed", mate.name))
-                .hint("Run the command again."),
-        );
+        return Err(Checkout::ChangedMeanwhile {
+            name: &mate.name,
+            during: "its removal",
+        }
+        .into());
     }
     disk::create_private_folder(&rescue.files(store))?;
-    for (paths, destination) in [
-        (&rescue.leftovers.kept, rescue.files(store)),
-        (&rescue.leftovers.caches, aside.join(CACHES)),
-    ] {
-        for path in paths {
-            if disk::metadata_in(&aside.join(TREE), path)?.is_some()
-                && !disk::exists(&destination.join(path))
-            {
-                disk::move_all(&aside.join(TREE).join(path), &destination.join(path))?;
-                step();
-            }
-        }
+    let tree = aside.join(TREE);
+    for path in &rescue.leftovers.kept {
+        move_out(&tree, path, &rescue.files(store))?;
+    }
+    for path in &rescue.leftovers.caches {
+        // A cache that cannot be moved is deleted with the rest, which only takes longer.
+        let _ = move_out(&tree, path, &aside.join(CACHES));
     }
     let job = Job {
         aside: aside.clone().into(),
@@ -198,9 +197,11 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
     dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
 
-    let late = dispose_of_files(ws, &rescue, &job, inspection)?;
-    let holds_nothing =
-        rescue.leftovers.kept.is_empty() && late.is_empty() && rescue.keeper == mate.base;
+    // The teammate is gone by now. Files that cannot be deleted stay in the trash, and `gc` names them.
+    let late = dispose_of_files(ws, &rescue, &job, inspection).unwrap_or_default();
+    let holds_nothing = rescue.leftovers.kept.is_empty()
+        && !rescue.folder(store).join(super::rescue::LATE).exists()
+        && rescue.keeper == mate.base;
     if !rescue.kind.is_restorable() && holds_nothing {
         return rescue.delete(ws).map(|()| Removed { rescue: None, late });
     }
@@ -208,6 +209,15 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         rescue: Some(rescue),
         late,
     })
+}
+
+/// Moves one path of the tree to the same path in `destination`, unless a first try has done so.
+fn move_out(tree: &Path, path: &RepoPath, destination: &Path) -> Result<()> {
+    if disk::metadata_in(tree, path)?.is_some() && !disk::exists(&destination.join(path)) {
+        disk::move_all(&tree.join(path), &destination.join(path))?;
+        step();
+    }
+    Ok(())
 }
 
 /// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.
@@ -240,14 +250,11 @@ fn dispose_of_files(
         spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
     }
     let index = (!rescue.kind.keeps_index()).then(|| saved.0.join("index"));
-    [
-        pristine,
-        saved.first_index(mate.base),
-        saved.0.join(checkout::CRYPT_KEYS),
-    ]
-    .iter()
-    .chain(&index)
-    .try_for_each(|unneeded| disk::remove_all(unneeded))?;
+    [pristine, saved.0.join(checkout::CRYPT_KEYS)]
+        .iter()
+        .chain(&index)
+        .chain(&saved.find_first_index().map(|(_, file)| file))
+        .try_for_each(|unneeded| disk::remove_all(unneeded))?;
     let is_small =
         inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
     if !is_in_store
@@ -255,7 +262,9 @@ fn dispose_of_files(
         || is_small && rescue.leftovers.caches.is_empty()
     {
         late.extend(job.finish(store)?);
-        store.lock().map(|_held| store.release_root(mate.root()))?;
+        store
+            .lock()
+            .map(|_held| checkout::release_root(ws, mate.root()))?;
     } else if is_small {
         late.extend(job.sweep_tree(store, &|_, _| false)?);
     }
@@ -302,7 +311,7 @@ fn dismantle(
     state.remove(mate.id);
     disk::remove_if_empty(&mate.path);
     disk::remove_if_empty(&mate.out());
-    ws.store.release_root(mate.root());
+    checkout::release_root(ws, mate.root());
     if state.worktrees().next().is_none() {
         exclude::clear(common)?;
     }

@@ -13,8 +13,9 @@ use crate::carry::Manifest;
 use crate::error::{Result, cannot};
 use crate::git::{Oid, RefChange};
 use crate::names::{Branch, Id};
+use crate::paths::RepoPath;
 use crate::problem::Records;
-use crate::store::{Crew, FORMAT, Store, Teammate, migrate};
+use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
 use crate::workspace::{Admin, Workspace};
 
@@ -82,6 +83,62 @@ pub fn folder_of(store: &Store, id: &str) -> PathBuf {
 }
 
 impl Rescue {
+    /// Starts the record of a rescue that holds nothing yet.
+    pub(super) fn new(state: &State, mate: &Teammate, kind: RescueKind) -> Rescue {
+        let time = Timestamp::now();
+        Rescue {
+            version: FORMAT,
+            id: format!(
+                "{}-{}-{}",
+                time.strftime("%Y%m%d-%H%M%S"),
+                mate.name,
+                Id::random()
+            ),
+            time,
+            operation: None,
+            teammate: mate.clone(),
+            crew: state.crew(mate).clone(),
+            tip: None,
+            head: None,
+            other_branch: None,
+            keeper: mate.base,
+            leftovers: Leftovers::default(),
+            kind,
+            inspected: Moment::EVER,
+        }
+    }
+
+    /// Moves some files out of a worktree that stays, into a rescue that also keeps `tip` alive.
+    pub fn set_aside(
+        ws: &Workspace,
+        state: &State,
+        mate: &Teammate,
+        tip: Oid,
+        paths: &[RepoPath],
+    ) -> Result<Rescue> {
+        let mut rescue = Rescue::new(state, mate, RescueKind::FilesOnly);
+        rescue.tip = Some(tip);
+        rescue.keeper = tip;
+        rescue.leftovers.kept = paths.to_vec();
+        rescue.create(ws)?;
+        let files = rescue.files(&ws.store);
+        disk::create_private_folder(&files)?;
+        for path in paths {
+            if disk::metadata_in(&mate.path, path)?.is_some() {
+                disk::move_all(&mate.path.join(path), &files.join(path))?;
+                disk::remove_empty_folders(&mate.path, path);
+            }
+        }
+        Ok(rescue)
+    }
+
+    /// Adds up the sizes of its files.
+    pub fn size(&self, store: &Store) -> u64 {
+        [FILES, LATE]
+            .iter()
+            .map(|part| disk::size(&self.folder(store).join(part)))
+            .sum()
+    }
     pub fn read(store: &Store, id: &str) -> Result<Option<Rescue>> {
         let file = folder_of(store, id).join(RECORD);
         let Some(mut stored) = disk::read_json::<serde_json::Value>(&file)? else {
@@ -111,7 +168,18 @@ impl Rescue {
         Ok(rescues)
     }
 
-    /// Those that `restore` can bring back. A record alone is from a removal that a crash called off.
+    /// Lists those from up to a time. Their names tell their age, so newer ones are not even read.
+    pub fn made_until(store: &Store, cutoff: Timestamp) -> Result<Vec<Rescue>> {
+        let latest = cutoff.strftime("%Y%m%d-%H%M%S~").to_string();
+        let folders = disk::children(&store.path(FOLDER))?;
+        let ids = folders
+            .iter()
+            .filter_map(|folder| folder.file_name()?.to_str());
+        let old = ids.filter(|id| **id < *latest);
+        Ok(old.filter_map(|id| Rescue::read(store, id).ok()?).collect())
+    }
+
+    /// Lists those that `restore` can bring back. A record alone is from a removal that a crash called off.
     pub fn restorable(store: &Store) -> Result<Vec<Rescue>> {
         Ok(Rescue::all(store)?
             .into_iter()

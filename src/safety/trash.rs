@@ -16,6 +16,7 @@ use super::rescue::{self, LATE};
 use crate::error::{Error, Result};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
+use crate::problem::Checkout;
 use crate::store::{Lock, Store, log};
 use crate::system::child;
 use crate::system::disk::{self, Moment};
@@ -98,15 +99,23 @@ impl Job {
 
     /// Does all that is left of the job, and lists what it had to rescue.
     pub fn finish(&self, store: &Store) -> Result<Vec<RepoPath>> {
+        let stuck = |cause: Error| {
+            Checkout::TrashStuck {
+                folder: &self.aside,
+                cause: cause.message,
+            }
+            .into()
+        };
+        self.delete_all(store).map_err(stuck)
+    }
+
+    fn delete_all(&self, store: &Store) -> Result<Vec<RepoPath>> {
         let mut rescued = Vec::new();
         // Deleting one of two hard links changes the other, so times mean nothing in caches.
         for (part, since) in [(TREE, self.inspected), (CACHES, Moment::NEVER)] {
             rescued.extend(self.sweep(store, part, since, &|_, _| false)?);
             if !disk::remove_if_empty(&self.aside.join(part)) {
-                return Err(
-                    Error::failed(format!("something is still writing in {}", self.aside))
-                        .hint("End it, and then: teamtree gc"),
-                );
+                return Err(Error::failed("something is still writing there"));
             }
         }
         disk::remove_all(&self.aside)?;

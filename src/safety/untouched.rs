@@ -38,11 +38,19 @@ pub fn status(top: &Path, admin: &Admin, head: Oid) -> Option<Result<Status>> {
         .ok()?
         .filter(Index::is_ordinary)?;
     let found = walk(top, &RepoPath::default(), &index, Stat::of(&written))?;
-    let changed = found
-        .others
-        .iter()
-        .filter(|path| index.find(path.as_bytes()).is_some())
-        .count();
+    let mut changed = 0;
+    for path in &found.others {
+        let Some(entry) = index.find(path.as_bytes()) else {
+            continue;
+        };
+        // Git would take this file for unchanged, so it needs the long way.
+        if Stat::of(&top.join(path).symlink_metadata().ok()?)
+            .differs_within_a_second(index.stat(entry))
+        {
+            return None;
+        }
+        changed += 1;
+    }
     if found.unchanged + changed != index.len() || found.others.len() > FEW {
         return None;
     }

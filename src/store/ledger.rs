@@ -54,4 +54,9 @@ impl Landing {
     pub fn is_of(&self, mate: &Teammate) -> bool {
         self.teammate.as_ref() == Some(&mate.name) && self.time >= mate.created
     }
+
+    /// Tells whether this entry says that teamtree made `commit` from the teammate's work.
+    pub fn is_by_teamtree_for(&self, mate: &Teammate, commit: Oid) -> bool {
+        self.commit == commit && self.evidence != Evidence::Observed && self.is_of(mate)
+    }
 }

@@ -218,7 +218,21 @@ impl Lock {
         Ok(Lock(file))
     }
 
-    /// `None` if the file is gone by then.
+    /// Returns `None` if another process holds the lock.
+    pub fn try_new(path: &Path) -> Result<Option<Lock>> {
+        let file = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(cannot("open", path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+            Err(cause) => Err(cannot("lock", path)(cause)),
+        }
+    }
+
+    /// Returns `None` if the file is gone by then.
     pub fn wait_existing(path: &Path) -> Option<Lock> {
         let file = File::open(path).ok()?;
         file.lock().ok()?;

@@ -134,18 +134,6 @@ impl State {
         self.teammates().find(|mate| mate.name == *name)
     }
 
-    /// The tip that the teammate had when a merge that is still remembered last landed it.
-    pub fn last_landed(&self, mate: &Teammate) -> Option<Oid> {
-        let operations = self
-            .operations
-            .iter()
-            .filter(|operation| operation.time >= mate.created);
-        operations
-            .flat_map(|operation| &operation.landed)
-            .rfind(|(name, _)| *name == mate.name)
-            .map(|(_, tip)| *tip)
-    }
-
     pub fn get(&self, name: &Name) -> Result<&Teammate> {
         self.find(name).ok_or_else(|| self.unknown(name))
     }
@@ -295,15 +283,21 @@ impl State {
 
     /// The given teammates, each behind those that it is after, or an error that shows a cycle.
     pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
-        let mut ordered = Vec::new();
-        mates
-            .iter()
-            .try_for_each(|mate| self.visit(mate, &mut Vec::new(), &mut ordered))?;
+        let mut ordered = self.with_predecessors(mates)?;
         ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
         Ok(ordered)
     }
 
-    /// Everyone that a teammate is after, directly or not, in order.
+    /// Lists the given teammates and everyone that they are after, each behind those it is after.
+    pub fn with_predecessors<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
+        let mut ordered = Vec::new();
+        for mate in mates {
+            self.visit(mate, &mut Vec::new(), &mut ordered)?;
+        }
+        Ok(ordered)
+    }
+
+    /// Lists everyone that a teammate is after, directly or not, in order.
     pub fn before<'a>(&'a self, mate: &'a Teammate) -> Result<Vec<&'a Teammate>> {
         let mut ordered = Vec::new();
         self.visit(mate, &mut Vec::new(), &mut ordered)?;

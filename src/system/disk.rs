@@ -24,11 +24,12 @@ pub fn is_folder(path: &Path) -> bool {
 
 /// What is at a path of a checkout, unless the way there leads through a link.
 pub fn metadata_in(top: &Path, path: &RepoPath) -> Result<Option<Metadata>> {
-    if path.folders().all(|folder| is_folder(&top.join(folder))) {
-        metadata(&top.join(path))
-    } else {
-        Ok(None)
+    for folder in path.folders() {
+        if !metadata(&top.join(folder))?.is_some_and(|meta| meta.is_dir()) {
+            return Ok(None);
+        }
     }
+    metadata(&top.join(path))
 }
 
 pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
@@ -201,7 +202,7 @@ pub fn copy_all(from: &Path, to: &Path) -> Result<()> {
 pub fn move_all(from: &Path, to: &Path) -> Result<()> {
     let parent = to.parent().unwrap_or(to);
     create_folder(parent)?;
-    match fs::rename(from, to) {
+    match rename_despite_modes(from, to) {
         Err(e)
             if matches!(
                 e.kind(),
@@ -220,6 +221,34 @@ pub fn move_all(from: &Path, to: &Path) -> Result<()> {
         }
         moved => moved.map_err(cannot("move", from)),
     }
+}
+
+/// Renames a file or folder. If a mode forbids that and is ours to change, it is lifted meanwhile.
+fn rename_despite_modes(from: &Path, to: &Path) -> io::Result<()> {
+    let denied = match fs::rename(from, to) {
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => cause,
+        done => return done,
+    };
+    let open_up = |folder: &Path| {
+        let old = folder
+            .symlink_metadata()
+            .ok()
+            .filter(Metadata::is_dir)?
+            .permissions();
+        fs::set_permissions(folder, Permissions::from_mode(old.mode() | 0o700)).ok()?;
+        Some(old)
+    };
+    let parent = from.parent().ok_or(denied)?;
+    let parents_mode = open_up(parent);
+    let own_mode = open_up(from);
+    let renamed = fs::rename(from, to);
+    if let Some(mode) = own_mode {
+        fs::set_permissions(if renamed.is_ok() { to } else { from }, mode)?;
+    }
+    if let Some(mode) = parents_mode {
+        fs::set_permissions(parent, mode)?;
+    }
+    renamed
 }
 
 /// Removes a file, a link or a folder, if it is there. Read-only folders do not stop it.

@@ -81,6 +81,15 @@ fn lineage(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
     std::iter::successors(Some(pid), |pid| system.process(*pid)?.parent()).take(256)
 }
 
+/// Lists the ids of the processes that led to this one.
+pub fn own_ancestors() -> Vec<u32> {
+    let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {
+        return Vec::new();
+    };
+    let me = Pid::from_u32(std::process::id());
+    lineage(&system, me).skip(1).map(Pid::as_u32).collect()
+}
+
 /// Signals a child of ours and all that it started.
 pub fn signal_tree(root: u32, signal: Signal) {
     let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {
@@ -111,7 +120,11 @@ impl Census {
             .with_exe(UpdateKind::Always);
         let system = load(ProcessesToUpdate::All, details)?;
         let me = Pid::from_u32(std::process::id());
-        let program = system.process(me).and_then(|process| process.exe());
+        // On macOS the list can come back empty. One that lacks this very process proves nothing.
+        let myself = system.process(me).ok_or_else(|| {
+            Error::failed("cannot list processes: the list lacks teamtree itself")
+        })?;
+        let program = myself.exe();
         let is_teamtree = |pid: Pid| {
             pid == me || program.is_some() && system.process(pid).and_then(|p| p.exe()) == program
         };

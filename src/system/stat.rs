@@ -51,8 +51,13 @@ impl Stat {
         (self.0[2], self.0[3])
     }
 
-    /// Returns the time of the last change of any kind, which no program can set.
-    pub fn changed(self) -> (u32, u32) {
-        (self.0[0], self.0[1])
+    /// Tells whether the two differ, but only in the fractions of a second that git does not compare.
+    pub fn differs_within_a_second(self, other: Stat) -> bool {
+        let as_git_sees = |Stat(mut fields): Stat| {
+            fields[1] = 0;
+            fields[3] = 0;
+            fields
+        };
+        self != other && as_git_sees(self) == as_git_sees(other)
     }
 }

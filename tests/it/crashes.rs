@@ -221,7 +221,8 @@ proptest! {
                 }
                 Move::Command(command, crash) => {
                     let ran = repo.run(&format!("TEAMTREE_CRASH_AT={} exec teamtree {command}", crash.unwrap_or(0)));
-                    prop_assert!(ran.code <= 5, "{:?}", ran);
+                    let was_killed_on_purpose = crash.is_some() && ran.signal == Some(9);
+prop_assert!((0..=5).contains(&ran.code) || was_killed_on_purpose, "{:?}", ran);
                     let everything = repo.sh(EVERYTHING);
                     prop_assert_eq!(tokens.iter().find(|token| !everything.contains(*token)), None, "after move {}", number);
                 }

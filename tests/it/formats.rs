@@ -33,3 +33,34 @@ fn format_1_opens_whole() {
     );
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }
+
+/// `tests/formats/make-1-landed.sh` tells what the sample holds.
+#[test]
+fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
+    let repo = Sandbox::empty().after(
+        r#"tar -C $S --no-same-owner -xzf $PROJECT/tests/formats/1-landed.tar.gz
+        for file in $(grep -rlI /SANDBOX $S/repo $T); do
+            text=$(sed "s|/SANDBOX|$S|g" $file); printf '%s\n' "$text" > $file
+        done"#,
+    );
+
+    repo.sh("teamtree restore gone; teamtree restore kept");
+    let uncommitted = repo.sh("cd $T/gone; git show :c/f; cat c/f .env");
+    repo.sh("teamtree gc --older-than 0; teamtree cleanup --commit");
+
+    assert_eq!(uncommitted, "staged\nunstaged\nEDITED");
+    assert_eq!(repo.sh("git grep . a b c"), "a/f:2\nb/f:kept\nc/f:unstaged");
+    let state = std::fs::read(repo.lead().join(".git/teamtree/state.json")).unwrap();
+    let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
+    assert_eq!(state["version"], 2);
+    assert_eq!(state["ledger"][0]["teammate"], "w");
+}
+
+#[test]
+fn a_setting_that_this_release_does_not_know_is_no_new_format() {
+    let repo = Sandbox::with_w();
+
+    repo.sh(r#"sed -i.bak 's/"settings":{/&"later":1,/' .git/teamtree/state.json"#);
+
+    assert_eq!(repo.status_of("w")["state"], "clean");
+}

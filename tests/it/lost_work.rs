@@ -155,7 +155,8 @@ fn a_file_written_after_the_check_is_rescued() {
 #[test]
 fn a_commit_made_after_the_check_keeps_the_teammate() {
     let repo = at_the_last_moment("echo late > a/f; git commit -qnam late");
-    repo.fails("teamtree cleanup", 5).says("changed while");
+    repo.fails("teamtree cleanup", 5)
+        .says("changed during its removal");
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f"), "late");
 }
 

@@ -246,11 +246,11 @@ fn a_refused_merge_into_a_new_branch_can_be_finished_by_its_hint() {
 }
 
 #[test]
-fn work_that_builds_on_the_upstream_lands_after_a_pull() {
+fn work_that_builds_on_the_upstream_lands_with_it() {
     let repo = two("").after(
         "git clone -q --bare . $S/o; git remote add origin $S/o; git fetch -q; git branch -qu origin/main
         teamtree up x --after w; work w a/f 1; teamtree sync x; work x b/f 1; git push -q origin teamtree/w:main",
     );
-    repo.sh(&repo.fails("teamtree cleanup", 3).hint("up to date"));
+
     assert_eq!(repo.sh("teamtree cleanup >&2; cat a/f b/f"), "1\n1");
 }

@@ -151,7 +151,7 @@ fn a_carried_file_cannot_land_through_a_teammate_that_synced_it() {
     for name in ["w", "v"] {
         repo.sh(&repo
             .fails("teamtree cleanup", 3)
-            .hint(&format!("Work of {name}")));
+            .hint(&format!("drop {name}")));
     }
     assert_eq!(
         repo.sh(

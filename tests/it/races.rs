@@ -89,7 +89,7 @@ fn a_target_that_moves_during_verify_is_merged_and_verified_again() {
 
 #[test]
 fn setup_verify_and_hooks_may_call_teamtree() {
-    let calls = "teamtree status; teamtree up w; teamtree gc; echo {} | teamtree hook claude; echo done >> $S/calls";
+    let calls = "teamtree status; teamtree up w; teamtree sync --dry-run || true; echo {} | teamtree hook claude; echo done >> $S/calls";
     let repo = Sandbox::new().team_file(&format!(
         "setup = '{calls}'\nverify = '{calls}'\n[teammates.w]\nowns = 'a/'"
     ));

@@ -2,65 +2,120 @@
 
 use crate::support::Sandbox;
 
+const LEAVE_OUT: &str = "--assume landed";
+const AS_PLAIN_GIT: &str = "--assume new";
+
 /// `w` and `u` own a folder each. `v` owns nothing, so that no violation would stop it.
 fn team(strategy: &str) -> Sandbox {
     Sandbox::with_team(&format!(
-        "shared = 'log'\nstrategy = '{strategy}'\n[teammates.w]\nowns = 'a/'\n[teammates.u]\nowns = 'u/'\n\
-        [teammates.v]\nafter = ['w', 'u']"
+        "shared = 'log'
+        strategy = '{strategy}'
+        teammates.w.owns = 'a/'
+        teammates.u.owns = 'u/'
+        teammates.v.after = ['w', 'u']"
     ))
 }
 
-/// Follows a hint of the refused merge, cleans up, and lists the target's files but for the fixture's.
+/// Follows a hint of the refused merge, and then lists the files as `files` does.
 #[track_caller]
-fn files_after(repo: &Sandbox, code: i32, hint: &str) -> String {
+fn files_after(repo: &Sandbox, hint: &str) -> String {
     let before = repo.sh("git rev-parse main");
-    let refusal = repo.fails("teamtree merge", code);
+    let refusal = repo.fails("teamtree merge", 4);
     assert_eq!(repo.sh("git rev-parse main"), before);
     repo.sh(&refusal.hint(hint));
     files(repo)
 }
 
+/// Cleans up, and lists the target's files but for those of the fixture.
 #[track_caller]
 fn files(repo: &Sandbox) -> String {
-    repo.sh("teamtree cleanup >&2; git ls-files | grep -v -e '/f$' -e gitignore -e toml | xargs")
+    repo.sh("teamtree cleanup");
+    repo.sh("git ls-files | grep -v -e '/f$' -e gitignore -e toml | xargs")
 }
 
-const PULL_REQUEST: &str =
-    "git clone -q . $S/o; git -C $S/o merge -q --squash origin/teamtree/w; git -C $S/o commit -qm pr
+#[track_caller]
+fn assert_not_in_history(repo: &Sandbox, words: &str) {
+    let history = repo.sh("git log -p -m main");
+    assert!(!history.contains(words), "{history}");
+}
+
+const PULL_REQUEST: &str = "git clone -q . $S/o
+    git -C $S/o merge -q --squash origin/teamtree/w; git -C $S/o commit -qm pr
     git remote add origin $S/o; git fetch -q; git branch -qu origin/main";
 
 #[test]
 fn what_the_lead_dropped_from_the_base_does_not_come_back() {
     for (drop, hint, expected) in [
         (
-            "git rm -q a/key; git commit -q --amend -m amended",
-            "leave them out",
+            "git rm -q a/key; git commit -q --amend -m x",
+            LEAVE_OUT,
             "a/new a/ok",
         ),
-        ("git reset -q --hard HEAD~", "leave them out", "a/new"),
+        ("git reset -q --hard HEAD~", LEAVE_OUT, "a/new"),
+        ("git reset -q --hard HEAD~; land c 1", LEAVE_OUT, "a/new c"),
         (
-            "git reset -q --hard HEAD~; land c 1; teamtree sync w",
-            "leave them out",
-            "a/new c",
-        ),
-        (
-            "git reset -q --hard HEAD~; land c 1",
-            "its own",
-            "a/key a/new a/ok c",
+            "git reset -q --hard HEAD~",
+            AS_PLAIN_GIT,
+            "a/key a/new a/ok",
         ),
     ] {
-        let repo = Sandbox::new()
-            .after("put a/key 1; put a/ok 1; save; teamtree up w=a/; work w a/new 1")
-            .after(drop);
-        assert_eq!(files_after(&repo, 4, hint), expected, "{drop}");
+        let repo = Sandbox::new().after("put a/key 1; put a/ok 1; save; teamtree up w=a/");
+        repo.sh("work w a/new 1");
+        repo.sh(drop);
+
+        repo.fails("teamtree sync w", 4).says("would bring back");
+        assert_eq!(files_after(&repo, hint), expected, "{drop}");
     }
 }
 
 #[test]
+fn what_the_target_dropped_stays_out_however_the_teammate_took_it_in() {
+    for take_in in [
+        "teamtree sync w",
+        "git merge -q --no-edit main",
+        "git rebase -q main",
+        "git cherry-pick main",
+        "git merge -q --squash main; save",
+        "git checkout -q main -- a/key; save",
+    ] {
+        let repo = Sandbox::with_w().after("work w a/one 1; put c 1; put a/key hunter2; save");
+        repo.sh(&format!("cd $T/w; {take_in}; work w a/two 2").replace("save", "git commit -qnm x"));
+        repo.sh("git rm -q a/key; git commit -q --amend -m clean");
+
+        assert_eq!(files_after(&repo, LEAVE_OUT), "a/one a/two c", "{take_in}");
+        assert_not_in_history(&repo, "hunter2");
+    }
+}
+
+#[test]
+fn a_dropped_commit_stays_out_of_history_when_its_files_are_gone_already() {
+    for strategy in ["merge", "squash"] {
+        let repo = team(strategy).after("land a/key hunter2; teamtree sync w; work w a/one 1");
+        repo.sh("git reset -q --hard HEAD~; cd $T/w; git rm -q a/key; save");
+
+        repo.sh("teamtree merge; work w a/two 2");
+
+        assert_eq!(files(&repo), "a/one a/two");
+        assert_not_in_history(&repo, "hunter2");
+    }
+}
+
+#[test]
+fn only_the_lead_may_bring_back_what_was_dropped() {
+    let repo = Sandbox::new().after("land a/key 1; teamtree up w=a/; work w a/new 1");
+    repo.sh("git reset -q --hard HEAD~");
+
+    repo.fails("cd $T/w; teamtree sync --assume new", 3)
+        .says("only the lead");
+}
+
+#[test]
 fn a_rewritten_target_has_a_way_on() {
-    let repo = Sandbox::new()
-        .after("land b/f first; teamtree up w=a/; work w a/f 1; put b/f second; git commit -qa --amend -m amended");
-    files_after(&repo, 3, "leave them out");
+    let repo = Sandbox::new().after("land b/f first; teamtree up w=a/; work w a/f 1");
+    repo.sh("put b/f second; git commit -qa --amend -m amended");
+
+    files_after(&repo, LEAVE_OUT);
+
     assert_eq!(repo.sh("cat a/f b/f"), "1\nsecond");
 }
 
@@ -70,10 +125,13 @@ fn a_target_that_was_only_reworded_or_rebased_stops_nobody() {
         "git commit -q --amend -m reworded",
         "git switch -q --detach HEAD~; land c 1; git rebase -q HEAD main",
     ] {
-        let repo = Sandbox::new()
-            .after("land a/one 1; teamtree up w=a/; work w a/two 1")
-            .after(rewrite);
+        let repo = Sandbox::new().after("land a/one 1; teamtree up w=a/; work w a/two 1");
+        let old = repo.sh("git rev-parse main");
+        repo.sh(rewrite);
+
         assert!(files(&repo).starts_with("a/one a/two"), "{rewrite}");
+        assert_not_in_history(&repo, &old);
+        assert_eq!(repo.sh("git log -1 --format=%s main^2"), "w: a/two");
     }
 }
 
@@ -83,12 +141,13 @@ fn synced_work_that_its_source_dropped_does_not_land_with_another() {
         for (drop, expected) in [
             ("git -C $T/w reset -q --hard HEAD~", "u/1 v1 v2"),
             ("teamtree cleanup --discard w u", "v1 v2"),
-            ("git -C $T/w revert HEAD; teamtree cleanup w", "u/1 v1 v2"),
         ] {
-            let repo = team(strategy)
-                .after("work v v1 1; work w log 1; work u u/1 1; teamtree sync v; work v v2 1");
+            let repo = team(strategy).after("work v v1 1; work w log 1; work u u/1 1");
+            repo.sh("teamtree sync v; work v v2 1");
+            repo.sh(drop);
+
             assert_eq!(
-                files_after(&repo.after(drop), 4, "leave them out"),
+                files_after(&repo, LEAVE_OUT),
                 expected,
                 "{strategy}: {drop}"
             );
@@ -97,89 +156,103 @@ fn synced_work_that_its_source_dropped_does_not_land_with_another() {
 }
 
 #[test]
+fn work_that_was_merged_with_git_and_then_discarded_does_not_land() {
+    let repo = team("merge").after("work w log 1; work u u/1 1");
+    repo.sh("git -C $T/u merge -q --no-edit teamtree/w; teamtree cleanup --discard w");
+
+    assert_eq!(files_after(&repo, LEAVE_OUT), "u/1");
+}
+
+#[test]
 fn one_command_clears_the_work_of_two_discarded_teammates() {
-    let repo = team("merge")
-        .after("work v v1 1; work w a/1 1; work u u/1 1; land c 1; teamtree sync v; work v v2 1");
+    let repo = team("merge").after("work v v1 1; work w a/1 1; work u u/1 1; land c 1");
+    repo.sh("teamtree sync v; work v v2 1");
+
     let report = repo.json("cleanup --discard w u");
-    assert_eq!(report["tainted"].as_array().unwrap().len(), 1);
     repo.sh(report["tainted"][0]["command"].as_str().unwrap());
+
+    assert_eq!(report["tainted"].as_array().unwrap().len(), 1);
     assert_eq!(files(&repo), "c v1 v2");
 }
 
 #[test]
 fn a_teammate_keeps_its_own_share_of_a_merge_that_was_taken_back() {
+    let take_back = "start=$(git rev-parse HEAD); teamtree merge; teamtree sync u
+        work u u/2 1; git reset -q --hard $start";
     for strategy in ["merge", "squash"] {
-        let taken_back =
-            "teamtree merge; teamtree sync u; work u u/2 1; git reset -q --hard $start";
-        let repo = team(strategy).after(&format!(
-            "start=$(git rev-parse HEAD); work u u/1 1; {taken_back}"
-        ));
-        assert_eq!(files(&repo), "u/1 u/2");
-        let repo = team(strategy).after(&format!(
-            "start=$(git rev-parse HEAD); work u u/1 1; work w log 1; {taken_back}"
-        ));
-        assert_eq!(
-            files_after(
-                &repo.after("teamtree cleanup --discard w"),
-                4,
-                "leave them out"
-            ),
-            "u/1 u/2"
-        );
+        let alone = team(strategy).after("work u u/1 1").after(take_back);
+        let with_w = team(strategy)
+            .after("work u u/1 1; work w log 1")
+            .after(take_back);
+        with_w.sh("teamtree cleanup --discard w");
+
+        assert_eq!(files(&alone), "u/1 u/2");
+        assert_eq!(files_after(&with_w, LEAVE_OUT), "u/1 u/2");
     }
 }
 
 #[test]
 fn a_revert_by_the_first_teammate_holds_for_the_one_after_it() {
     for (strategy, file) in [("merge", "a/1"), ("merge", "log"), ("squash", "log")] {
-        let repo = team(strategy).after(&format!(
-            "work w {file} 1; teamtree sync v; work v v1 1; git -C $T/w revert HEAD"
-        ));
-        // All in one second, as `--commit` makes a commit and its squash.
-        repo.sh("export GIT_AUTHOR_DATE=2026-01-01T00:00Z; work v v2 2; teamtree merge");
-        assert_eq!(files(&repo), "v1 v2");
+        for first in ["teamtree merge", "teamtree sync v"] {
+            let repo = team(strategy).after(&format!("work w {file} 1; teamtree sync v"));
+            repo.sh("work v v1 1; git -C $T/w revert HEAD; work v v2 2");
+
+            repo.sh(first);
+
+            assert_eq!(files(&repo), "v1 v2");
+        }
     }
 }
 
 #[test]
-fn an_amend_of_what_has_landed_is_not_ignored() {
+fn an_amend_of_what_has_landed_is_not_ignored_even_after_gc() {
     for strategy in ["merge", "squash"] {
-        for (hint, expected) in [
-            ("land the rewrite", "a/good"),
-            ("keep what", "a/bad a/good"),
-        ] {
+        for (hint, expected) in [(LEAVE_OUT, "a/good"), (AS_PLAIN_GIT, "a/bad a/good")] {
             let repo = team(strategy).after("put $T/w/a/bad 1; work w a/good 1; teamtree merge");
             repo.sh("cd $T/w; git rm -q a/bad; git commit -q --amend -m amended");
+            repo.sh("teamtree gc --older-than 0");
+
             assert_eq!(repo.status_of("w")["action"], "keep");
-            assert_eq!(files_after(&repo, 4, hint), expected);
+            assert_eq!(files_after(&repo, hint), expected);
         }
-        let repo = team(strategy)
-            .after("work w a/good 1; teamtree merge; git -C $T/w commit -q --amend -m reworded");
+    }
+}
+
+#[test]
+fn rewording_what_has_landed_changes_nothing() {
+    for strategy in ["merge", "squash"] {
+        let repo = team(strategy).after("work w a/good 1; teamtree merge");
+        repo.sh("git -C $T/w commit -q --amend -m reworded");
+
         assert_eq!(files(&repo), "a/good");
     }
 }
 
 #[test]
 fn taking_back_a_commit_that_was_picked_out_of_order_is_not_ignored() {
-    for (hint, expected) in [("land that too", "a/1"), ("keep what", "a/1 a/2")] {
-        let repo = Sandbox::with_w().after(
-            "work w a/1 1; work w a/2 2; git cherry-pick teamtree/w; git -C $T/w revert HEAD",
-        );
-        assert_eq!(files_after(&repo, 4, hint), expected);
+    for (hint, expected) in [(LEAVE_OUT, "a/1"), (AS_PLAIN_GIT, "a/1 a/2")] {
+        let repo = Sandbox::with_w().after("work w a/1 1; work w a/2 2");
+        repo.sh("git cherry-pick teamtree/w; git -C $T/w revert HEAD");
+
+        assert_eq!(files_after(&repo, hint), expected);
     }
 }
 
 #[test]
-fn work_on_top_of_a_pull_request_that_is_fetched_but_not_pulled_waits_for_the_pull() {
-    let repo = Sandbox::with_w()
-        .after("work w a/1 1")
-        .after(PULL_REQUEST)
-        .after("git -C $T/w revert HEAD");
-    repo.fails("teamtree cleanup", 4);
-    assert_eq!(files_after(&repo, 4, "up to date"), "");
+fn a_revert_of_a_pull_request_that_is_fetched_but_not_pulled_waits_for_the_pull() {
+    let repo = Sandbox::with_w().after("work w a/1 1").after(PULL_REQUEST);
+    repo.sh("git -C $T/w revert HEAD");
 
-    let repo = team("merge")
-        .after("work w a/1 1; teamtree sync v; work v v1 1")
-        .after(PULL_REQUEST);
-    assert_eq!(files_after(&repo, 3, "up to date"), "a/1 v1");
+    repo.sh(&repo.fails("teamtree cleanup", 4).hint("up to date"));
+
+    assert_eq!(files_after(&repo, LEAVE_OUT), "");
+}
+
+#[test]
+fn work_on_top_of_such_a_pull_request_waits_for_the_pull_too() {
+    let repo = team("merge").after("work w a/1 1; teamtree sync v; work v v1 1");
+    repo.sh(PULL_REQUEST);
+
+    assert_eq!(files_after(&repo, "up to date"), "a/1 v1");
 }

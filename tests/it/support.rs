@@ -12,7 +12,10 @@ put() { mkdir -p -- "$(dirname -- "$1")"; printf '%s\n' "$2" > "$1"; }
 save() { git add -A; git commit -q -m "${1:-work}"; }
 land() { put "$1" "$2"; git add -- "$1"; git commit -q -m "lead: $1" -- "$1"; }
 work() ( cd "$T/$1"; put "$2" "$3"; save "$1: $2" )
+colleague() ( cd "$S/other"; git pull -q; put "$1" "$2"; save "colleague: $1"; git push -q )
 sneak() ( cd "$T/$1"; put "$2" "$3"; git add -A; git commit -q -n -m "$1: $2" )
+# Root may read and delete anything, so `as` runs a command as an ordinary user.
+as() { if [ "$(id -u)" = 0 ]; then setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; else "$@"; fi; }
 hook() { put ".git/hooks/$1" "#!/bin/sh
 $2"; chmod +x ".git/hooks/$1"; }
 "##;
@@ -28,7 +31,9 @@ pub struct Sandbox {
 #[derive(Debug)]
 pub struct Ran {
     pub script: String,
+    /// The exit status, or -1 for a death by signal.
     pub code: i32,
+    pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -87,6 +92,22 @@ impl Sandbox {
         self
     }
 
+    /// Hands the sandbox to the user of `as`, with a copy of the program that this user can reach.
+    pub fn for_an_ordinary_user(self) -> Sandbox {
+        self.after(
+            r#"mkdir -p $S/bin; cp "$(command -v teamtree)" $S/bin/
+        if [ "$(id -u)" = 0 ]; then chown -R 65534:65534 $S; fi"#,
+        )
+    }
+
+    /// Gives the lead a remote `origin`, which `main` tracks, and a colleague's clone in `$S/other`.
+    pub fn with_origin(self) -> Sandbox {
+        self.after(
+            "git clone -q --bare . $S/origin.git; git clone -q $S/origin.git $S/other
+        git remote add origin $S/origin.git; git fetch -q; git branch -qu origin/main",
+        )
+    }
+
     pub fn after(self, script: &str) -> Sandbox {
         self.sh(script);
         self
@@ -139,6 +160,7 @@ impl Sandbox {
         Ran {
             script: script.into(),
             code: output.status.code().unwrap_or(-1),
+            signal: std::os::unix::process::ExitStatusExt::signal(&output.status),
             stdout,
             stderr,
         }
@@ -190,6 +212,22 @@ impl Sandbox {
             assert!(Instant::now() < deadline, "{name} never appeared");
             std::thread::sleep(Duration::from_millis(10));
         }
+    }
+
+    /// Runs teamtree with each of these argument lines, and returns what a user would see. Whatever
+    /// differs from run to run is replaced by a word in capitals.
+    pub fn transcript(&self, commands: &[&str]) -> String {
+        let mut script = String::new();
+        for command in commands {
+            script += &format!("cat <<'END'\n$ teamtree {command}\nEND\n");
+            script += &format!("teamtree {command} 2>&1 || echo \"[exit $?]\"\n");
+        }
+        self.sh(&format!(
+            r#"{{ {script} }} | sed -E -e "s|$S|/src|g" \
+        -e 's/[0-9]{{8}}-[0-9]{{6}}-([a-z]+)-[0-9a-f]{{8}}/TIME-\1-ID/g' \
+        -e 's/[0-9]{{4}}-[0-9-]{{5}} [0-9:]{{8}}/DATE TIME/g' \
+        -e 's/[0-9a-f]{{10,}}/COMMIT/g' -e 's/2[0-9]{{3}}0/PORT0/g' -e 's/2[0-9]{{3}}9/PORT9/g'"#
+        )) + "\n"
     }
 
     /// The refs, settings and files that a refused command must leave alone.

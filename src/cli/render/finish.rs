@@ -14,7 +14,7 @@ fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath])
         page.line(format!(
             "{} for {name}: {}",
             tense(is_dry_run, "Committed", "Would commit"),
-            text::join(paths, ", ")
+            text::list(paths)
         ));
     }
 }
@@ -26,6 +26,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
         to,
         teammates,
         files,
+        rewritten,
     } in landed
     {
         let range = to
@@ -37,19 +38,42 @@ fn landings(page: &mut Page, landed: &[Landing]) {
             text::count(*files, "file")
         );
         page.labelled(GOOD, tense(to.is_none(), "Merged ", "Would merge "), what);
+        if !rewritten.is_empty() {
+            page.line(format!(
+                "The commits of {} were made again, without history that had been dropped.",
+                text::list(rewritten)
+            ));
+        }
     }
 }
 
-fn taints(page: &mut Page, tainted: &[AffectedTeammate]) {
-    for taint in tainted {
+fn affected(page: &mut Page, teammates: &[AffectedTeammate]) {
+    for teammate in teammates {
+        page.labelled(WARN, "hint: ", &teammate.remedy);
+    }
+}
+
+impl Render for crate::ops::drop::Report {
+    fn render(&self, page: &mut Page) {
+        let name = &self.identity.name;
+        if self.dropped.is_empty() {
+            return page.line(format!("{name} has nothing to drop."));
+        }
         page.labelled(
-            WARN,
-            "hint: ",
-            format!(
-                "{} had synced the withdrawn work. To clear it: {}",
-                taint.name, taint.command
-            ),
+            GOOD,
+            tense(self.dry_run, "Dropped ", "Would drop "),
+            format!("{name}'s changes to {}", text::list(&self.dropped)),
         );
+        if self.rewritten {
+            page.line(format!(
+                "Its unlanded commits {} one.",
+                tense(self.dry_run, "are now", "would become")
+            ));
+        }
+        if let Some(folder) = &self.rescue {
+            page.labelled(DIM, "Rescued in ", folder);
+        }
+        page.dry_run(self.dry_run);
     }
 }
 
@@ -120,7 +144,11 @@ impl Render for cleanup::Report {
                 page.labelled(
                     WARN,
                     tense(self.dry_run, "Rescued ", "To rescue "),
-                    format!("from {name}: {}", text::list(&mate.rescued)),
+                    format!(
+                        "from {name}: {} ({})",
+                        text::list(&mate.rescued),
+                        super::bytes(mate.rescued_bytes)
+                    ),
                 );
                 mate.rescue
                     .iter()
@@ -130,7 +158,7 @@ impl Render for cleanup::Report {
                 .iter()
                 .for_each(|out| page.line(format!("Reports of {name}: {out}")));
         }
-        taints(page, &self.tainted);
+        affected(page, &self.affected);
         page.dry_run(self.dry_run);
     }
 }
@@ -176,7 +204,7 @@ impl Render for undo::Report {
         if self.moved_back.is_empty() && self.teammates.is_empty() {
             page.line("Nothing was left to take back.");
         }
-        taints(page, &self.tainted);
+        affected(page, &self.affected);
         page.dry_run(self.dry_run);
     }
 }

@@ -131,11 +131,12 @@ impl Render for log::Report {
                     let how = if rescue.restorable {
                         format!("teamtree restore {}", rescue.id)
                     } else {
-                        format!("{}, never ready", rescue.id)
+                        format!("{}, files only", rescue.id)
                     };
                     vec![
                         cell(BOLD, &rescue.name),
                         cell(PLAIN, how),
+                        cell(PLAIN, bytes(rescue.bytes)),
                         cell(DIM, text::list(&rescue.files)),
                     ]
                 }),

@@ -10,6 +10,7 @@ const HEADER: [&str; 9] = [
 ];
 /// What the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
+const WORTH_A_GC: u64 = 100 << 20;
 
 fn row(mate: &Entry) -> Vec<Cell> {
     let number = |style, n: usize| {
@@ -83,6 +84,8 @@ impl Report {
         page.table(&HEADER, mates().map(row));
         let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
 
+        let ports = mates().map(|mate| format!("{} {}", mate.identity.name, mate.port));
+        page.wrapped(DIM, "Ports: ", text::list(ports));
         let claims = mates().filter(|mate| !mate.claims.is_empty());
         section(
             page,
@@ -128,21 +131,12 @@ impl Report {
         );
 
         page.heading("Next");
-        let (why, command) = forecast
-            .next
-            .split_once(": ")
-            .unwrap_or((&forecast.next, ""));
-        page.wrapped(
-            PLAIN,
-            "  ",
-            if command.is_empty() {
-                why.to_owned()
-            } else {
-                format!("{why}:")
-            },
-        );
-        if !command.is_empty() {
-            page.labelled(PLAIN, "    ", command);
+        let next = &forecast.remedy;
+        if next.commands.is_empty() {
+            page.wrapped(PLAIN, "  ", &next.text);
+        } else {
+            page.wrapped(PLAIN, "  ", format!("{}:", next.text));
+            page.labelled(PLAIN, "    ", next.shell_line());
         }
     }
 }
@@ -169,6 +163,12 @@ impl Render for Report {
         self.forecasts
             .iter()
             .for_each(|forecast| self.team(page, forecast));
+        if self.old_rescue_bytes >= WORTH_A_GC {
+            page.line(format!(
+                "\nOld rescues take {}. To free that: teamtree gc",
+                bytes(self.old_rescue_bytes)
+            ));
+        }
         if self.spares.count > 0 {
             page.line(format!(
                 "\n{}, {}. To drop them: teamtree gc",

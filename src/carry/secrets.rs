@@ -1,0 +1,194 @@
+//! Recognising carried files, so that they stay out of history under any name.
+//!
+//! `git mv api server` takes the carried `api/config.local.json` along, and no rule ignores it in
+//! its new place. So a file counts as carried if it has a carried file's path, or the whole of a
+//! carried file's content. What the repository tracks already is no secret, as with a `.env` that
+//! is still a plain copy of `.env.example`.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use bstr::ByteSlice;
+use sha2::{Digest, Sha256};
+
+use super::fingerprint::Fingerprint;
+use super::{Manifest, is_cache};
+use crate::error::Result;
+use crate::git::{Entry, Oid, Repo};
+use crate::paths::RepoPath;
+use crate::store::Worktree;
+use crate::system::disk;
+
+/// A larger file is read only if a carried file has exactly its size.
+const LARGEST_SEARCHED: u64 = 1 << 20;
+/// Shorter content is no sign of a copy when it stands inside another file.
+const SHORTEST_QUOTE: usize = 24;
+
+/// The paths and the content of all that was carried into some worktrees.
+#[derive(Default)]
+pub struct Secrets {
+    paths: HashSet<RepoPath>,
+    /// The SHA-256 of each file, as the lead had it and as the worktree got it.
+    digests: HashSet<String>,
+    sizes: HashSet<u64>,
+    /// The content of each small file, as the lead has it.
+    texts: HashSet<Vec<u8>>,
+}
+
+impl Secrets {
+    pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree) {
+        let mut caches: HashMap<RepoPath, bool> = HashMap::new();
+        for path in manifest.paths() {
+            let is_new = self.paths.insert(path.clone());
+            // A licence that is copied out of a carried `node_modules` is no secret.
+            let mut is_cached = |folder: RepoPath| {
+                *caches
+                    .entry(folder)
+                    .or_insert_with_key(|folder| is_cache(&worktree.lead.join(folder)))
+            };
+            let Some(Fingerprint::File { sha256, .. }) = manifest.original(path) else {
+                continue;
+            };
+            if path.folders().any(&mut is_cached) {
+                continue;
+            }
+            self.digests.insert(sha256.clone());
+            if let Some(Fingerprint::File { sha256, .. }) = manifest.copy(path) {
+                self.digests.insert(sha256.clone());
+            }
+            let original = worktree.lead.join(path);
+            if is_new
+                && let Ok(meta) = original.symlink_metadata()
+                && meta.is_file()
+            {
+                self.sizes.insert(meta.len());
+                if meta.len() <= LARGEST_SEARCHED {
+                    self.texts.extend(std::fs::read(original));
+                }
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
+    /// Judges a version of a file in git. The first of the `tracked` commits is the target.
+    pub fn is_in_entry(
+        &self,
+        repo: &Repo,
+        tracked: &[Oid],
+        path: &RepoPath,
+        entry: Entry,
+    ) -> Result<bool> {
+        if self.is_carried_path(repo, tracked, path)? {
+            return Ok(true);
+        }
+        if self.digests.is_empty()
+            || !entry.is_file()
+            || !self.is_worth_reading(repo.blob_size(entry.oid)?)
+        {
+            return Ok(false);
+        }
+        self.is_in_content(repo, tracked, path, &repo.blob(entry.oid)?)
+    }
+
+    /// Judges a file on disk in the same way.
+    pub fn is_in_file(
+        &self,
+        repo: &Repo,
+        tracked: &[Oid],
+        top: &Path,
+        path: &RepoPath,
+    ) -> Result<bool> {
+        if self.is_carried_path(repo, tracked, path)? {
+            return Ok(true);
+        }
+        let meta = disk::metadata_in(top, path)?;
+        if self.digests.is_empty()
+            || !meta.is_some_and(|meta| meta.is_file() && self.is_worth_reading(meta.len()))
+        {
+            return Ok(false);
+        }
+        self.is_in_content(
+            repo,
+            tracked,
+            path,
+            &disk::read(&top.join(path))?.unwrap_or_default(),
+        )
+    }
+
+    fn is_carried_path(&self, repo: &Repo, tracked: &[Oid], path: &RepoPath) -> Result<bool> {
+        Ok(self.paths.contains(path) && repo.file_entry(tracked[0], path)?.is_none())
+    }
+
+    fn is_worth_reading(&self, size: u64) -> bool {
+        size <= LARGEST_SEARCHED || self.sizes.contains(&size)
+    }
+
+    fn is_in_content(
+        &self,
+        repo: &Repo,
+        tracked: &[Oid],
+        path: &RepoPath,
+        content: &[u8],
+    ) -> Result<bool> {
+        if is_trivial(content) {
+            return Ok(false);
+        }
+        let digest: String = Sha256::digest(content)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        if self.digests.contains(&digest) {
+            return Ok(!repo.tracks_content(tracked, content)?);
+        }
+        // Git LFS commits a pointer with the digest, and uploads the content.
+        if let Some(rest) = content
+            .lines()
+            .take(3)
+            .find_map(|line| line.strip_prefix(b"oid sha256:"))
+        {
+            return Ok(self.digests.contains(&*rest.to_str_lossy()));
+        }
+        let plain = normalized(content);
+        for text in &self.texts {
+            let secret = normalized(text);
+            let is_there =
+                plain == secret || secret.len() >= SHORTEST_QUOTE && plain.contains_str(&secret);
+            if is_there
+                && !repo.tracks_content(tracked, text)?
+                && !had_already(repo, tracked[0], path, &secret)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn had_already(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {
+    match repo
+        .file_entry(target, path)?
+        .filter(|entry| entry.is_file())
+    {
+        Some(old) => Ok(normalized(&repo.blob(old.oid)?).contains_str(secret)),
+        None => Ok(false),
+    }
+}
+
+/// Evens out what git and editors change by themselves: line endings, and space at the ends.
+fn normalized(content: &[u8]) -> Vec<u8> {
+    content.trim().replace("\r\n", "\n")
+}
+
+/// Many files say just `{}` or `3.12`, without one being a copy of another.
+fn is_trivial(content: &[u8]) -> bool {
+    let content = content.trim();
+    content.len() < 16
+        && content
+            .iter()
+            .filter(|byte| byte.is_ascii_alphabetic())
+            .count()
+            < 3
+}

@@ -1,0 +1,166 @@
+//! The last check before a target moves, or before a teammate goes because its work has landed.
+//!
+//! The planner works out a result by merging, and a mistake in it would be silent. So this check
+//! shares none of its code, and merges nothing. It only asks git which commits touched which
+//! files, and holds the result against two rules:
+//!
+//! 1. Each file that changes was touched by a teammate who may write it, or by the upstream.
+//! 2. Each file that a teammate touched, and may write, ends up as that teammate has it, unless
+//!    someone else with the right to do so has touched it too.
+
+use std::collections::BTreeSet;
+
+use crate::error::Result;
+use crate::git::{Oid, Repo};
+use crate::ownership::Verdict;
+use crate::paths::RepoPath;
+use crate::problem::Merge;
+use crate::store::{State, Teammate};
+
+/// A move of a target, with everyone who is said to have a part in it.
+pub struct Audit<'a> {
+    pub repo: &'a Repo,
+    pub state: &'a State,
+    pub from: Oid,
+    pub result: Oid,
+    /// The teammates whose work the result holds, with their tips.
+    pub parts: Vec<(&'a Teammate, Oid)>,
+    /// The commits of the upstream that the result holds.
+    pub pulled: Vec<Oid>,
+    /// Commits that two teammates made apart, and that so count as another's for both.
+    pub coincidences: Vec<Oid>,
+}
+
+type Paths = BTreeSet<RepoPath>;
+
+impl Audit<'_> {
+    pub fn check(&self) -> Result<()> {
+        let mut questions = vec![
+            vec![(self.from, self.result)],
+            self.steps(&self.pulled, &[self.from])?,
+        ];
+        for &(_, tip) in &self.parts {
+            questions.push(self.all_steps(tip, &[self.from])?);
+            questions.push(vec![(tip, self.result)]);
+        }
+        let answers = self.repo.paths_changed_by(&questions)?;
+
+        let mut unexplained = &answers[0] - &answers[1];
+        for (&(mate, tip), answer) in self.parts.iter().zip(answers[2..].chunks(2)) {
+            let written = self.writable(mate, &answer[0]);
+            unexplained = &unexplained - &written;
+            let differing = &written & &answer[1];
+            if differing.is_empty() {
+                continue;
+            }
+            let by_others = self.touched_by_others(mate, tip)?;
+            let mut missing = &differing - &by_others;
+            // Git carries one side's edit along the other's rename, into a file that it never touched.
+            for path in written.intersection(&by_others) {
+                if self.repo.file_entry(self.result, path)?.is_none() {
+                    unexplained = &unexplained - &self.writable(mate, &by_others);
+                    missing = self.lacking_in_result(missing)?;
+                    break;
+                }
+            }
+            if !missing.is_empty() {
+                return Err(Merge::ResultLacksWork {
+                    name: &mate.name,
+                    paths: missing.into_iter().collect(),
+                }
+                .into());
+            }
+        }
+        if unexplained.is_empty() {
+            return Ok(());
+        }
+        let names = self.parts.iter().map(|(mate, _)| &mate.name).collect();
+        Err(Merge::ResultUnexplained {
+            names,
+            paths: unexplained.into_iter().collect(),
+        }
+        .into())
+    }
+
+    /// Pairs each commit that only `tips` have with its first parent.
+    fn steps(&self, tips: &[Oid], known: &[Oid]) -> Result<Vec<(Oid, Oid)>> {
+        let mut pairs = Vec::new();
+        for commit in self.repo.commits_between(tips, known)? {
+            let parent = self.repo.parents(commit)?.first().copied();
+            pairs.push((parent.unwrap_or(self.from), commit));
+        }
+        Ok(pairs)
+    }
+
+    /// Pairs each such commit with all of its parents, since a merge may take back either side's work.
+    fn all_steps(&self, tip: Oid, known: &[Oid]) -> Result<Vec<(Oid, Oid)>> {
+        let mut pairs = Vec::new();
+        for (first_parent, commit) in self.steps(&[tip], known)? {
+            let others = self.repo.parents(commit)?.into_iter().skip(1);
+            pairs.extend(others.chain([first_parent]).map(|parent| (parent, commit)));
+        }
+        Ok(pairs)
+    }
+
+    fn writable(&self, mate: &Teammate, paths: &Paths) -> Paths {
+        let policy = self.state.policy(&mate.target);
+        let may_write =
+            |path: &&RepoPath| !matches!(policy.may_land(&mate.name, path), Verdict::Denied(_));
+        paths.iter().filter(may_write).cloned().collect()
+    }
+
+    fn lacking_in_result(&self, paths: Paths) -> Result<Paths> {
+        let mut lacking = Paths::new();
+        for path in paths {
+            if self.repo.file_entry(self.result, &path)?.is_none() {
+                lacking.insert(path);
+            }
+        }
+        Ok(lacking)
+    }
+
+    /// Lists the files that others have rightfully touched, in commits that the teammate lacks.
+    fn touched_by_others(&self, mate: &Teammate, tip: Oid) -> Result<Paths> {
+        let recent = || {
+            self.state
+                .ledger
+                .iter()
+                .filter(|landing| landing.time >= mate.created)
+        };
+        let mut public = [&[self.from], &self.pulled[..]].concat();
+        for landing in recent().filter(|landing| !landing.is_of(mate)) {
+            if self.repo.contains(self.from, landing.commit)? {
+                public.push(landing.tip);
+            }
+        }
+        let mut on_target = self.steps(&public, &[tip])?;
+        on_target.retain(|(_, commit)| {
+            !recent().any(|landing| landing.is_by_teamtree_for(mate, *commit))
+        });
+
+        for &commit in &self.coincidences {
+            on_target.extend(
+                self.repo
+                    .parents(commit)?
+                    .into_iter()
+                    .map(|parent| (parent, commit)),
+            );
+        }
+
+        let others: Vec<_> = self
+            .parts
+            .iter()
+            .filter(|(other, _)| other.id != mate.id)
+            .collect();
+        let mut questions = vec![on_target];
+        for (_, other_tip) in &others {
+            questions.push(self.all_steps(*other_tip, &[tip, self.from])?);
+        }
+        let mut answers = self.repo.paths_changed_by(&questions)?.into_iter();
+        let mut touched = answers.next().unwrap_or_default();
+        for ((other, _), paths) in others.into_iter().zip(answers) {
+            touched.extend(self.writable(other, &paths));
+        }
+        Ok(touched)
+    }
+}

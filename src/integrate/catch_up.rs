@@ -1,0 +1,249 @@
+//! Planning a sync: the merges that bring a teammate's branch up to date.
+//!
+//! The target comes in first, and then each teammate that it is after, one merge commit each. The
+//! answer to a doubt is different. It is about all of them at once, so it makes a single commit.
+
+use std::path::PathBuf;
+
+use super::gate::doubt_problem;
+use super::{Assessment, Reading, Survey, Work};
+use crate::error::Result;
+use crate::git::{Merged, Oid, Repo};
+use crate::ownership::Mode;
+use crate::problem::Merge;
+use crate::store::Teammate;
+
+/// A commit that comes into the branch.
+#[derive(Clone)]
+pub struct Source {
+    /// The name of the target or of the teammate.
+    pub label: String,
+    pub commit: Oid,
+    /// The teammate's worktree, which may hold commits of submodules.
+    pub worktree: Option<PathBuf>,
+    /// The branch's tree once this source is in.
+    pub tree: Oid,
+}
+
+/// A merge that is left for the teammate to finish.
+pub struct Conflict {
+    pub sources: Vec<Source>,
+    pub merged: Merged,
+    pub message: String,
+}
+
+/// The plan of one teammate's sync.
+#[derive(Default)]
+pub struct CatchUp {
+    /// The sources that merge cleanly, in order.
+    pub merged: Vec<Source>,
+    pub conflict: Option<Conflict>,
+    /// Whether all sources come in with one commit.
+    is_one_commit: bool,
+    /// The lines that the first new commit has below its subject.
+    trailers: String,
+}
+
+impl CatchUp {
+    /// `other` is one more teammate to merge, besides those that this one is after.
+    pub fn plan(
+        survey: &Survey,
+        assessment: &Assessment,
+        other: Option<&Teammate>,
+        reading: Option<Reading>,
+    ) -> Result<CatchUp> {
+        let history = &survey.history;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let sources = sources(survey, assessment, other)?;
+        let mut plan = CatchUp {
+            trailers: work.decision_trailers(history)?,
+            ..CatchUp::default()
+        };
+        match (work.doubt(), reading) {
+            (Some(doubt), Some(reading)) => {
+                if let Some(source) = &work.conflict_in_context {
+                    return Err(Merge::SourceConflicts {
+                        name: &mate.name,
+                        source,
+                    }
+                    .into());
+                }
+                let mut sources = sources;
+                sources.retain(|source| {
+                    history.repo.contains(work.context, source.commit) == Ok(true)
+                });
+                plan.merge_at_once(mate, sources, doubt.merge(history, mate, work, reading)?);
+            }
+            (Some(_), None) => {
+                return Err(doubt_problem(mate, work).unwrap_or_else(|| {
+                    Merge::NoTarget {
+                        names: vec![&mate.name],
+                    }
+                    .into()
+                }));
+            }
+            (None, _) => plan.merge_in_turn(survey, mate, work, sources)?,
+        }
+        Ok(plan)
+    }
+
+    fn merge_at_once(&mut self, mate: &Teammate, mut sources: Vec<Source>, merged: Merged) {
+        self.is_one_commit = true;
+        for source in &mut sources {
+            source.tree = merged.tree;
+        }
+        if merged.conflicts.is_empty() {
+            self.merged = sources;
+        } else {
+            let message = self.message(mate, &sources[0]);
+            self.conflict = Some(Conflict {
+                sources,
+                merged,
+                message,
+            });
+        }
+    }
+
+    fn merge_in_turn(
+        &mut self,
+        survey: &Survey,
+        mate: &Teammate,
+        work: &Work,
+        sources: Vec<Source>,
+    ) -> Result<()> {
+        let repo = survey.history.repo;
+        let merger = &survey.history.merger;
+        let mut tip = work.tip;
+        for mut source in sources {
+            if merger.holds(tip, source.commit)? {
+                continue;
+            }
+            // The incoming side goes first, so that its attributes decide as they will at the merge.
+            let mut incoming = source.commit;
+            if work.has_landed_by_hand() && source.commit == work.target {
+                incoming = repo.graft(incoming, &[work.tip])?;
+            }
+            let merged = merger.merge(incoming, tip, &mate.lead)?;
+            if !merged.conflicts.is_empty() {
+                self.conflict = Some(Conflict {
+                    merged: merger.merge(tip, incoming, &mate.lead)?,
+                    message: self.message(mate, &source),
+                    sources: vec![source],
+                });
+                break;
+            }
+            tip = repo.throwaway(merged.tree, &[tip, source.commit])?;
+            source.tree = merged.tree;
+            self.merged.push(source);
+        }
+        Ok(())
+    }
+
+    fn message(&self, mate: &Teammate, source: &Source) -> String {
+        let subject = format!("Merge {} into {}\n", source.label, mate.branch());
+        let is_first = self
+            .merged
+            .first()
+            .is_none_or(|first| first.commit == source.commit);
+        if is_first && !self.trailers.is_empty() {
+            format!("{subject}\n{}", self.trailers)
+        } else {
+            subject
+        }
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let conflicting = self.conflict.iter().flat_map(|conflict| &conflict.sources);
+        self.merged.iter().chain(conflicting)
+    }
+
+    /// Makes the commits of the clean merges on top of `tip`, and returns the last.
+    pub fn commit(&self, repo: &Repo, mate: &Teammate, mut tip: Oid) -> Result<Oid> {
+        if self.is_one_commit
+            && let Some(first) = self.merged.first()
+        {
+            let mut parents = vec![tip];
+            for source in &self.merged {
+                if !repo.contains(tip, source.commit)? {
+                    parents.push(source.commit);
+                }
+            }
+            return repo.commit(
+                mate.work_tree(),
+                first.tree,
+                &parents,
+                &self.message(mate, first),
+            );
+        }
+        for source in &self.merged {
+            tip = if repo.contains(source.commit, tip)? {
+                source.commit
+            } else {
+                repo.commit(
+                    mate.work_tree(),
+                    source.tree,
+                    &[tip, source.commit],
+                    &self.message(mate, source),
+                )?
+            };
+        }
+        Ok(tip)
+    }
+}
+
+/// Lists the target, and then each teammate to build on whose work is not on it.
+fn sources(
+    survey: &Survey,
+    assessment: &Assessment,
+    other: Option<&Teammate>,
+) -> Result<Vec<Source>> {
+    let repo = survey.history.repo;
+    let mate = survey.state.get(assessment.name())?;
+    let source = |label: String, commit: Oid, worktree| {
+        Ok::<_, crate::error::Error>(Source {
+            label,
+            commit,
+            worktree,
+            tree: repo.tree_of(commit)?,
+        })
+    };
+    let mut sources = Vec::new();
+    if let Some(target) = &mate.target
+        && let Some(tip) = repo.tip(target)?
+    {
+        sources.push(source(target.to_string(), tip, None)?);
+    }
+    let mut wanted = survey.state.before(mate)?;
+    wanted.extend(other);
+    for first in survey.select(&survey.state.with_predecessors(&wanted)?) {
+        let is_beside = first.mode() == Mode::Write && first.mate().target == mate.target;
+        // Its tip is read anew, since this same command may have synced it a moment ago.
+        if is_beside
+            && (first.work()?.is_to_land()
+                || first.work()?.is_on_upstream
+                || has_taken_back(survey, first, assessment)?)
+            && let Some(tip) = repo.tip(&first.mate().branch())?
+        {
+            sources.push(source(
+                first.name().to_string(),
+                tip,
+                Some(first.mate().path.to_path_buf()),
+            )?);
+        }
+    }
+    Ok(sources)
+}
+
+/// Tells whether a teammate with nothing to land has unlanded commits that this one holds in part.
+fn has_taken_back(survey: &Survey, first: &Assessment, assessment: &Assessment) -> Result<bool> {
+    let theirs = first.work()?;
+    let ours = assessment.work()?;
+    let shares = theirs
+        .unlanded
+        .iter()
+        .any(|commit| ours.unlanded.contains(commit));
+    Ok(shares
+        && theirs.tip != first.mate().base
+        && !survey.history.repo.contains(ours.tip, theirs.tip)?)
+}

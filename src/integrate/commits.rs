@@ -1,0 +1,230 @@
+//! Turning a planned route into real commits, in the shape that the team's strategy asks for.
+//!
+//! The plan has fixed each tree already, so no strategy can change what lands.
+
+use jiff::Timestamp;
+
+use super::plan::Step;
+use super::{Route, Survey, Work};
+use crate::checkout::submodules;
+use crate::error::Result;
+use crate::git::{Location, Oid, WorkTree};
+use crate::names::Name;
+use crate::store::{Evidence, Landing, Strategy, Teammate};
+use crate::workspace::Workspace;
+
+/// The commits of one route.
+pub struct Built {
+    /// The commit that the target is to move to.
+    pub tip: Oid,
+    /// The entries that the ledger gains with the move.
+    pub landings: Vec<Landing>,
+    /// The teammates whose own commits could not land as they were, since their history holds
+    /// something that was dropped.
+    pub rewritten: Vec<Name>,
+}
+
+pub fn build(ws: &Workspace, survey: &Survey, route: &Route) -> Result<Built> {
+    let mut built = Built {
+        tip: route.from,
+        landings: survey.history.observed.clone(),
+        rewritten: Vec::new(),
+    };
+    for (number, step) in route.steps.iter().enumerate() {
+        let Some(assessment) = survey.find(&step.mate.name) else {
+            continue;
+        };
+        let builder = Builder {
+            survey,
+            route,
+            step,
+            work: assessment.work()?,
+            lead: ws.lead_of(&step.mate)?,
+        };
+        builder.add_step(&mut built, &route.steps[..number])?;
+    }
+    Ok(built)
+}
+
+struct Builder<'a> {
+    survey: &'a Survey<'a>,
+    route: &'a Route,
+    step: &'a Step,
+    work: &'a Work,
+    lead: Location,
+}
+
+impl Builder<'_> {
+    fn add_step(&self, built: &mut Built, earlier: &[Step]) -> Result<()> {
+        let repo = self.survey.history.repo;
+        let Step {
+            mate, tip, tree, ..
+        } = self.step;
+        built.tip = self.with_pulled(built.tip)?;
+
+        let known: Vec<Oid> = earlier
+            .iter()
+            .map(|step| step.tip)
+            .chain([built.tip])
+            .collect();
+        let mut commits = repo.commits_only_in(*tip, &known)?;
+        commits.retain(|commit| {
+            self.work.unlanded.contains(commit) && !self.work.withdrawn.contains(commit)
+        });
+        if let Some(worktree) = Location::at(&mate.path) {
+            submodules::hand_over(repo, &self.lead, &worktree, &commits)?;
+        }
+
+        let evidence = if repo.tree_of(built.tip)? == *tree {
+            Evidence::Observed
+        } else {
+            built.tip = self.commit_work(built, &commits)?;
+            if repo.contains(built.tip, *tip)? {
+                Evidence::Merged
+            } else {
+                Evidence::Copied
+            }
+        };
+        let landing = |mate: &Teammate, tip: Oid, evidence| Landing {
+            teammate: Some(mate.name.clone()),
+            target: Some(self.route.target.clone()),
+            tip,
+            commit: built.tip,
+            evidence,
+            time: Timestamp::now(),
+        };
+        let mut landings = vec![landing(mate, *tip, evidence)];
+        landings.extend(
+            self.step
+                .idle
+                .iter()
+                .map(|(mate, tip)| landing(mate, *tip, Evidence::Observed)),
+        );
+        built.landings.extend(landings);
+        Ok(())
+    }
+
+    /// Brings in the upstream's commits as a pull would, so that no squash makes them a teammate's.
+    fn with_pulled(&self, mut onto: Oid) -> Result<Oid> {
+        for &(commit, tree) in &self.step.pulled {
+            onto = if self.survey.history.repo.contains(commit, onto)? {
+                commit
+            } else {
+                let message = format!("Merge the upstream into {}\n", self.route.target);
+                self.commit(tree, &[onto, commit], &message)?
+            };
+        }
+        Ok(onto)
+    }
+
+    fn commit_work(&self, built: &mut Built, commits: &[Oid]) -> Result<Oid> {
+        let Step {
+            mate, tip, tree, ..
+        } = self.step;
+        let onto = built.tip;
+        if self.survey.state.settings(mate).strategy == Strategy::Squash {
+            return self.squash(onto, commits);
+        }
+        let mut second_parent = Some(*tip);
+        if self.has_unwanted_history(built)? {
+            built.rewritten.push(mate.name.clone());
+            second_parent = self.replay(onto, commits)?;
+        }
+        let Some(second_parent) = second_parent else {
+            return self.squash(onto, commits);
+        };
+        let message = format!(
+            "Merge teammate {} into {}\n\n{}",
+            mate.name,
+            self.route.target,
+            self.list(commits)?
+        );
+        self.commit(*tree, &[onto, second_parent], &message)
+    }
+
+    /// Tells whether a merge commit would bring commits into the target that must stay out of it.
+    fn has_unwanted_history(&self, built: &Built) -> Result<bool> {
+        let history = &self.survey.history;
+        let mate = &self.step.mate;
+        if !self.work.withdrawn.is_empty() || self.work.has_dropped_copies() {
+            return Ok(true);
+        }
+        // The same goes for all that an earlier landing has left out for that reason.
+        for landing in history.landings_since(mate).chain(&built.landings) {
+            let name = landing.teammate.as_ref();
+            let is_by_choice = name
+                .and_then(|name| self.survey.state.find(name))
+                .is_some_and(|it| self.survey.state.settings(it).strategy != Strategy::Merge);
+            if landing.evidence == Evidence::Copied
+                && !is_by_choice
+                && history.repo.contains(built.tip, landing.commit)?
+                && history
+                    .repo
+                    .share_beyond(landing.tip, self.step.tip, built.tip)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Makes each commit again on top of `onto`, with its author and message, as a rebase would.
+    /// It gives up unless that leads to the planned tree without a conflict.
+    fn replay(&self, mut onto: Oid, commits: &[Oid]) -> Result<Option<Oid>> {
+        let history = &self.survey.history;
+        let repo = history.repo;
+        if self.work.has_dropped_copies() {
+            return Ok(None);
+        }
+        for &commit in commits {
+            let [parent] = repo.parents(commit)?[..] else {
+                continue;
+            };
+            let picked = history
+                .merger
+                .merge_from(parent, onto, commit, &self.lead.top)?;
+            if !picked.conflicts.is_empty() {
+                return Ok(None);
+            }
+            if picked.tree != repo.tree_of(onto)? {
+                onto = repo.copy_commit(WorkTree(&self.lead.top), commit, picked.tree, onto)?;
+            }
+        }
+        Ok((repo.tree_of(onto)? == self.step.tree).then_some(onto))
+    }
+
+    fn squash(&self, onto: Oid, commits: &[Oid]) -> Result<Oid> {
+        let name = &self.step.mate.name;
+        let message = match &self.subjects(commits)?[..] {
+            [only] => format!("{only}\n\nSquashed from teammate {name}.\n"),
+            _ => format!("Work of teammate {name}\n\n{}", self.list(commits)?),
+        };
+        self.commit(self.step.tree, &[onto], &message)
+    }
+
+    fn subjects(&self, commits: &[Oid]) -> Result<Vec<String>> {
+        let repo = self.survey.history.repo;
+        let mut subjects = Vec::new();
+        for &commit in commits {
+            if repo.parents(commit)?.len() < 2 {
+                subjects.push(repo.subject(commit)?);
+            }
+        }
+        Ok(subjects)
+    }
+
+    fn list(&self, commits: &[Oid]) -> Result<String> {
+        Ok(self
+            .subjects(commits)?
+            .iter()
+            .map(|subject| format!("* {subject}\n"))
+            .collect())
+    }
+
+    fn commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        self.survey
+            .history
+            .repo
+            .commit(WorkTree(&self.lead.top), tree, parents, message)
+    }
+}

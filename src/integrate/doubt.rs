@@ -1,0 +1,359 @@
+//! Deciding whether git's plain merge of a teammate's branch can be trusted.
+//!
+//! There are two reasons why it may bring back what someone removed. The branch may hold commits
+//! that were withdrawn (see `history`), or the two sides may share changes through a copy (see
+//! `copies`). So the merge is worked out twice: once as git would, and once as if those changes
+//! had landed. If the results agree, the reason does not matter. If not, teamtree stops, and the
+//! user picks a reading with `sync --assume`.
+//!
+//! That sync names the withdrawn commits in its message, so the question is not asked again. If
+//! the sync is called off, its answer goes with it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::copies::{BetterBase, Copy, Versions};
+use super::{History, Work};
+use crate::error::Result;
+use crate::git::{Merged, Oid};
+use crate::paths::RepoPath;
+use crate::store::{Evidence, Landing, Teammate};
+
+const TRAILER: &str = "Teamtree-Decided: ";
+
+/// How to take the changes that a teammate's branch and its target have both had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reading {
+    /// They had landed, so whatever either side did to them afterwards holds
+    Landed,
+    /// They are new work, as plain git takes them to be
+    New,
+}
+
+/// A merge whose result depends on the [`Reading`].
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    /// The files whose result differs.
+    pub paths: Vec<RepoPath>,
+    /// Whether changes are involved that the target or another teammate has dropped.
+    pub is_about_dropped: bool,
+    /// The commit that gives the doubt, for the user to look at.
+    pub commit: Oid,
+    /// The merge base and the target's side under [`Reading::Landed`].
+    pub(super) base: Oid,
+    pub(super) ours: Oid,
+}
+
+/// What comparing the two readings has shown.
+#[derive(Clone, Debug, Default)]
+pub struct Comparison {
+    pub doubt: Option<Doubt>,
+    /// A commit of the target that provably had all of the teammate's work.
+    pub landed_in: Option<Oid>,
+    /// The commits that the target has dropped and of which the branch has copies.
+    pub dropped_copies: Vec<Oid>,
+}
+
+/// Writes the lines of a commit message that record a decision about these commits.
+pub fn trailers(commits: &[Oid]) -> String {
+    commits
+        .iter()
+        .map(|commit| format!("{TRAILER}{commit}\n"))
+        .collect()
+}
+
+impl Doubt {
+    /// Merges the teammate's tip under a reading. A conflict has the teammate's side as "ours".
+    pub fn merge(
+        &self,
+        history: &History,
+        mate: &Teammate,
+        work: &Work,
+        reading: Reading,
+    ) -> Result<Merged> {
+        let merge = |flip: bool| {
+            let order = |other| {
+                if flip {
+                    [work.tip, other]
+                } else {
+                    [other, work.tip]
+                }
+            };
+            match reading {
+                Reading::Landed => {
+                    let [ours, theirs] = order(self.ours);
+                    history
+                        .merger
+                        .merge_from(self.base, ours, theirs, &mate.lead)
+                }
+                Reading::New => {
+                    let [ours, theirs] = order(work.context);
+                    history.merger.merge(ours, theirs, &mate.lead)
+                }
+            }
+        };
+        let merged = merge(false)?;
+        if merged.conflicts.is_empty() {
+            Ok(merged)
+        } else {
+            merge(true)
+        }
+    }
+}
+
+/// One comparison in the making.
+pub(super) struct Readings<'a> {
+    pub history: &'a History<'a>,
+    pub mate: &'a Teammate,
+    pub work: &'a Work,
+}
+
+impl Readings<'_> {
+    pub fn compare(&self) -> Result<Comparison> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let merger = &history.merger;
+        let (line, rewritten) = self.target_line()?;
+        let mut dropped = match &mate.target {
+            Some(branch) if !work.unlanded.is_empty() => {
+                history.dropped_lately(mate, branch, work.target)?
+            }
+            _ => Vec::new(),
+        };
+        let decided = self.decided()?;
+        let mut comparison = Comparison::default();
+        comparison.dropped_copies.extend(
+            decided
+                .iter()
+                .filter(|commit| !work.unlanded.contains(commit)),
+        );
+        dropped.retain(|commit| !work.unlanded.contains(commit) && !decided.contains(commit));
+        let mut withdrawn = history.newest_of(&work.withdrawn)?;
+        withdrawn.retain(|commit| !decided.contains(commit));
+        if line.is_empty() && dropped.is_empty() && withdrawn.is_empty() {
+            return Ok(comparison);
+        }
+
+        let ours = self.as_if_landed(&withdrawn)?;
+        let bases = merger.bases(ours, work.tip)?;
+        let Some(base) = merger.join_all(&bases, &mate.lead)? else {
+            return Ok(comparison);
+        };
+        let mut better = BetterBase::new(history, base, self.versions(&bases, base, &rewritten)?);
+        let dropped_copies = better.add_copies_among(&dropped)?;
+        let copies = better.add_copies_among(&line)?;
+        comparison
+            .dropped_copies
+            .extend(dropped_copies.iter().map(|copy| copy.commit));
+        let first_dropped = withdrawn
+            .first()
+            .copied()
+            .or(dropped_copies.first().map(|copy| copy.commit));
+        let Some(commit) = first_dropped.or(copies.last().map(|copy| copy.commit)) else {
+            return Ok(comparison);
+        };
+
+        let base = better.commit()?;
+        let plain = merger.merge(work.context, work.tip, &mate.lead)?;
+        let other = merger.merge_from(base, ours, work.tip, &mate.lead)?;
+        let adds_nothing =
+            other.conflicts.is_empty() && other.tree == history.repo.tree_of(work.context)?;
+        if adds_nothing && first_dropped.is_none() {
+            comparison.landed_in = self.proof_of_landing(&copies, &line, &plain)?;
+        }
+        let paths = self.differences(&plain, &other)?;
+        if !paths.is_empty() && comparison.landed_in.is_none() {
+            let is_about_dropped = first_dropped.is_some();
+            comparison.doubt = Some(Doubt {
+                paths,
+                is_about_dropped,
+                commit,
+                base,
+                ours,
+            });
+        }
+        Ok(comparison)
+    }
+
+    /// Lists the target's commits that may be copies, oldest first, and among them the teammate's
+    /// own landings whose tips it has since amended or reset away.
+    fn target_line(&self) -> Result<(Vec<Oid>, Vec<&Landing>)> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let mut line = Vec::new();
+        let mut rewritten = Vec::new();
+        let made_by_teamtree: Vec<&Landing> = history
+            .landings_since(mate)
+            .filter(|landing| landing.evidence != Evidence::Observed)
+            .collect();
+        for commit in history.repo.first_parents_only_in(work.target, work.tip)? {
+            let mut landings = made_by_teamtree
+                .iter()
+                .filter(|landing| landing.commit == commit);
+            match landings.clone().find(|landing| landing.is_of(mate)) {
+                Some(own) if !history.repo.has_commit(own.tip) => {}
+                // The merge starts from that landing, so all before it is dealt with.
+                Some(own) if history.repo.contains(work.tip, own.tip)? => {
+                    line.clear();
+                    rewritten.clear();
+                }
+                Some(own) => {
+                    line.push(commit);
+                    rewritten.push(*own);
+                }
+                // The ledger explains another teammate's landing, however alike its changes are.
+                None if landings.next().is_some() => {}
+                None => line.push(commit),
+            }
+        }
+        Ok((line, rewritten))
+    }
+
+    /// Lists the commits about which an earlier sync has recorded a decision.
+    fn decided(&self) -> Result<BTreeSet<Oid>> {
+        let mut decided = BTreeSet::new();
+        for &commit in &self.work.unlanded {
+            let message = self.history.repo.message(commit)?;
+            let named = message
+                .lines()
+                .filter_map(|line| line.strip_prefix(TRAILER));
+            decided.extend(named.filter_map(|hex| hex.trim().parse::<Oid>().ok()));
+        }
+        Ok(decided)
+    }
+
+    /// Makes the target's side look as if it had merged the withdrawn commits and reverted them.
+    fn as_if_landed(&self, withdrawn: &[Oid]) -> Result<Oid> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        if withdrawn.is_empty() {
+            return Ok(work.context);
+        }
+        // A merge that was undone holds the teammate's own commits too, and those are still to land.
+        let mut tips = withdrawn.to_vec();
+        for &commit in withdrawn {
+            tips.extend(history.merger.squashed_tips(commit, work.context)?);
+        }
+        let mut below = history.repo.commits_between(&tips, &[work.context])?;
+        let own = history.own(mate, &below)?;
+        below.retain(|commit| own.contains(commit));
+        let mut ours = work.context;
+        for commit in history.newest_of(&below)? {
+            let mut others = history.repo.commits_only_in(commit, &[work.context])?;
+            others.retain(|earlier| work.withdrawn.contains(earlier));
+            for earlier in history.newest_of(&others)? {
+                ours = history.repo.graft(ours, &[earlier])?;
+            }
+            ours = history.merger.join(ours, commit, &mate.lead)?.0;
+        }
+        history.repo.graft(ours, withdrawn)
+    }
+
+    /// Collects the versions of its files that the teammate has had since the merge base.
+    fn versions(&self, bases: &[Oid], base: Oid, rewritten: &[&Landing]) -> Result<Versions> {
+        let Readings { history, work, .. } = *self;
+        let repo = history.repo;
+        let mut versions = Versions::new();
+        let mut add = |commit: Oid, paths: &[RepoPath]| -> Result<()> {
+            for path in paths {
+                let entry = repo.file_entry(commit, path)?;
+                let known = versions.entry(path.clone()).or_default();
+                if known.last() != Some(&entry) {
+                    known.push(entry);
+                }
+            }
+            Ok(())
+        };
+        for landing in rewritten {
+            add(landing.tip, &history.touched_by(landing.commit)?)?;
+        }
+        // A commit from before a sync lacks the target's changes, which it has not taken back.
+        let mut after_base = HashSet::new();
+        for commit in repo.commits_only_in(work.tip, bases)? {
+            if repo
+                .parents(commit)?
+                .first()
+                .is_some_and(|parent| after_base.contains(parent))
+            {
+                add(commit, &history.touched_by(commit)?)?;
+            } else if commit == work.tip
+                || bases
+                    .iter()
+                    .all(|base| repo.contains(commit, *base) == Ok(true))
+            {
+                add(commit, &repo.changed_paths(base, commit)?)?;
+            } else {
+                continue;
+            }
+            after_base.insert(commit);
+        }
+        Ok(versions)
+    }
+
+    /// Finds the commit at which the target had all of the work, unless it was only tried there.
+    fn proof_of_landing(
+        &self,
+        copies: &[Copy],
+        line: &[Oid],
+        plain: &Merged,
+    ) -> Result<Option<Oid>> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let repo = history.repo;
+        let Some(last) = copies.last() else {
+            return Ok(None);
+        };
+        if !history
+            .merger
+            .added(last.commit, work.tip, &mate.lead)?
+            .is_empty()
+        {
+            return Ok(None);
+        }
+        let mut to_land_again = repo.changed_paths(work.context, plain.tree)?;
+        to_land_again.retain(|path| !plain.conflicts.contains(path));
+        for copy in copies {
+            if copy.paths.iter().all(|path| to_land_again.contains(path)) {
+                return Ok(None);
+            }
+            let before = repo.parents(copy.commit)?[0];
+            for &later in line
+                .iter()
+                .skip_while(|commit| **commit != last.commit)
+                .skip(1)
+            {
+                if history
+                    .touched_by(later)?
+                    .iter()
+                    .any(|path| copy.paths.contains(path))
+                {
+                    let since = repo.changed_paths(before, later)?;
+                    if !copy.paths.iter().any(|path| since.contains(path)) {
+                        return Ok(None);
+                    }
+                }
+            }
+        }
+        Ok(Some(last.commit))
+    }
+
+    /// Lists the paths at which two merges differ. Two conflicts in one file count as the same.
+    fn differences(&self, plain: &Merged, other: &Merged) -> Result<Vec<RepoPath>> {
+        let mut paths =
+            BTreeSet::from_iter(self.history.repo.changed_paths(plain.tree, other.tree)?);
+        paths.extend(plain.conflicts.iter().chain(&other.conflicts).cloned());
+        paths.retain(|path| !(plain.conflicts.contains(path) && other.conflicts.contains(path)));
+        Ok(paths.into_iter().collect())
+    }
+}

@@ -1,0 +1,390 @@
+//! What the ledger and git's reflogs prove about the commits on a teammate's branch.
+//!
+//! A branch holds more than its teammate's work. To git, all of these commits look alike:
+//!
+//! ```text
+//! main      A---K'         The lead amended K, so main has dropped it. It is *withdrawn*.
+//!            \
+//! web         K---W---M    W was made in web's worktree. It is web's *own*.
+//!                    /
+//! api          ...--P      P was made in api's worktree, and api still has it. It is *borrowed*.
+//! ```
+//!
+//! Nothing here guesses. Each answer rests on a reflog entry or on a record of teamtree's.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::Merger;
+use crate::error::Result;
+use crate::git::{Oid, RefMove, Repo, Upstream};
+use crate::names::{Branch, Id};
+use crate::ownership::Mode;
+use crate::paths::RepoPath;
+use crate::store::{Evidence, Landing, State, Teammate};
+use crate::workspace::Workspace;
+
+/// The facts about all teammates' histories, each of which is read once.
+pub struct History<'a> {
+    pub repo: &'a Repo,
+    pub state: &'a State,
+    pub merger: Merger<'a>,
+    /// Landings that this command has seen for itself, and that the ledger does not have yet.
+    pub observed: Vec<Landing>,
+    ws: &'a Workspace,
+    makers: OnceLock<HashMap<Oid, Vec<Id>>>,
+    reflogs: Mutex<HashMap<String, Arc<Vec<RefMove>>>>,
+    touched: Mutex<HashMap<Oid, Arc<Vec<RepoPath>>>>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(ws: &'a Workspace, state: &'a State) -> Result<History<'a>> {
+        let repo = ws.repo()?;
+        Ok(History {
+            repo,
+            state,
+            merger: Merger::new(repo, &state.ledger),
+            observed: Vec::new(),
+            ws,
+            makers: OnceLock::new(),
+            reflogs: Mutex::default(),
+            touched: Mutex::default(),
+        })
+    }
+
+    /// Takes more landings into account from now on.
+    pub fn observe(&mut self, landings: Vec<Landing>) {
+        self.observed.extend(landings);
+        self.merger = Merger::new(self.repo, self.state.ledger.iter().chain(&self.observed));
+    }
+
+    /// Lists the landings since the teammate was made, whoever's they are.
+    pub fn landings_since(&self, mate: &Teammate) -> impl Iterator<Item = &Landing> {
+        let all = self.state.ledger.iter().chain(&self.observed);
+        all.filter(|landing| landing.time >= mate.created)
+    }
+
+    /// Lists the commits of `tip` that have not reached `target` in any way, parents first.
+    pub fn unlanded(&self, mate: &Teammate, tip: Oid, target: Oid) -> Result<Vec<Oid>> {
+        let by_descent = self.repo.commits_only_in(tip, &[target])?;
+        if by_descent.is_empty() {
+            return Ok(by_descent);
+        }
+        let mut landed = vec![target];
+        for landing in self.landings_since(mate) {
+            if landing.evidence != Evidence::Merged && self.repo.contains(target, landing.commit)? {
+                landed.push(landing.tip);
+            }
+        }
+        if landed.len() == 1 {
+            Ok(by_descent)
+        } else {
+            self.repo.commits_only_in(tip, &landed)
+        }
+    }
+
+    /// Finds the teammate in whose worktree a commit was made.
+    pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
+        self.state.by_id(*self.load().get(&commit)?.first()?)
+    }
+
+    pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
+        self.load()
+            .get(&commit)
+            .is_some_and(|makers| makers.contains(&mate.id))
+    }
+
+    /// Tells the merger of each commit that this teammate and another have both made.
+    pub fn find_coincidences(&self, mate: &Teammate, unlanded: &[Oid]) -> Result<()> {
+        for &next in unlanded {
+            if let Some(&commit) = self.repo.parents(next)?.first()
+                && self.has_made(mate, commit)
+                && (self.load()[&commit].len() > 1 || !unlanded.contains(&commit))
+                && self.is_anothers_too(mate, commit)?
+            {
+                self.merger.note_coincidence(commit, next);
+            }
+        }
+        Ok(())
+    }
+
+    /// Work that is only borrowed never lands without its maker. So a commit that has landed with
+    /// another teammate alone was that one's own.
+    fn is_anothers_too(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
+        let mut is_so = self.load()[&commit].len() > 1;
+        for landing in self.landings_since(mate) {
+            if !self.repo.contains(landing.tip, commit)? {
+                continue;
+            }
+            if landing.is_of(mate) {
+                return Ok(false);
+            }
+            if landing.evidence == Evidence::Merged && self.repo.has_commit(landing.commit) {
+                is_so |= !self
+                    .repo
+                    .contains(self.repo.parents(landing.commit)?[0], commit)?;
+            }
+        }
+        Ok(is_so)
+    }
+
+    /// Reads from the worktrees' reflogs who made which commit, unless it has done so before.
+    pub fn load(&self) -> &HashMap<Oid, Vec<Id>> {
+        self.makers.get_or_init(|| {
+            let mut makers: HashMap<Oid, Vec<Id>> = HashMap::new();
+            for mate in self.state.teammates() {
+                // Without a reflog nothing is proven, so its commits stay whoever's that has them.
+                let made = self
+                    .ws
+                    .admin(mate)
+                    .and_then(|admin| self.repo.commits_made_in(&admin.0));
+                for commit in made.into_iter().flatten() {
+                    makers.entry(commit).or_default().push(mate.id);
+                }
+            }
+            makers
+        })
+    }
+
+    /// Lists the teammates that this one is after, in order, with their tips.
+    pub fn predecessors(&self, mate: &'a Teammate) -> Result<Vec<(&'a Teammate, Oid)>> {
+        let mut found = Vec::new();
+        for first in self.state.before(mate)? {
+            if writes_beside(first, mate)
+                && let Some(tip) = self.repo.tip(&first.branch())?
+                && tip != first.base
+            {
+                found.push((first, tip));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Finds the newest of the `unlanded` commits that other teammates made and still have.
+    pub fn borrowed(&self, mate: &Teammate, unlanded: &[Oid]) -> Result<Vec<(&'a Teammate, Oid)>> {
+        let mut newest: Vec<(&Teammate, Oid)> = Vec::new();
+        for &commit in unlanded.iter().rev() {
+            let Some(maker) = self
+                .maker(commit)
+                .filter(|maker| writes_beside(maker, mate))
+            else {
+                continue;
+            };
+            let mut is_covered = self.has_made(mate, commit);
+            for (_, later) in newest.iter().filter(|(other, _)| other.id == maker.id) {
+                is_covered |= self.repo.contains(*later, commit)?;
+            }
+            if !is_covered && self.still_has(maker, commit)? {
+                newest.push((maker, commit));
+            }
+        }
+        newest.reverse();
+        Ok(newest)
+    }
+
+    fn still_has(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
+        match self.repo.tip(&mate.branch())? {
+            Some(tip) => self.repo.contains(tip, commit),
+            None => Ok(false),
+        }
+    }
+
+    /// Picks those of the `unlanded` commits that the teammate made, or has landed before.
+    pub fn own(&self, mate: &Teammate, unlanded: &[Oid]) -> Result<HashSet<Oid>> {
+        let mut landed = HashSet::new();
+        for landing in self
+            .landings_since(mate)
+            .filter(|landing| landing.is_of(mate))
+        {
+            if self.repo.has_commit(landing.tip) && self.repo.has_commit(landing.commit) {
+                let mut before = self.repo.parents(landing.commit)?;
+                before.truncate(1);
+                landed.extend(self.repo.commits_only_in(landing.tip, &before)?);
+            }
+        }
+        let is_own = |commit: &Oid| match self.maker(*commit) {
+            Some(_) => self.has_made(mate, *commit),
+            None => landed.contains(commit),
+        };
+        Ok(unlanded.iter().copied().filter(is_own).collect())
+    }
+
+    /// Picks those of the `unlanded` commits that their source once had and has dropped.
+    ///
+    /// The source is the target, its upstream, or another teammate. `offered` are the tips of the
+    /// teammates whose commits are still meant to land.
+    pub fn withdrawn(
+        &self,
+        mate: &Teammate,
+        unlanded: &[Oid],
+        target: Oid,
+        upstream: Option<&Upstream>,
+        offered: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let Some(&tip) = unlanded.last() else {
+            return Ok(Vec::new());
+        };
+        let among: HashSet<Oid> = unlanded.iter().copied().collect();
+        let reached_from = |tips: Vec<Oid>| -> Result<HashSet<Oid>> {
+            let mut reached = among.clone();
+            if tips.is_empty() {
+                reached.clear();
+                return Ok(reached);
+            }
+            for commit in self
+                .repo
+                .commits_only_in(tip, &[tips, vec![target]].concat())?
+            {
+                reached.remove(&commit);
+            }
+            Ok(reached)
+        };
+
+        let mut former = self.former_tips(mate)?;
+        let imports = mate.imports.iter().map(|import| import.commit);
+        former.extend(imports.filter(|commit| among.contains(commit)));
+        for &commit in unlanded {
+            if let Some(maker) = self
+                .maker(commit)
+                .filter(|maker| writes_beside(maker, mate))
+                && !offered.contains(&commit)
+                && !self.still_has(maker, commit)?
+            {
+                former.push(commit);
+            }
+        }
+        let mut withdrawn = reached_from(former)?;
+        if let Some(upstream) = upstream {
+            let once = reached_from(commits_of(&self.reflog(&upstream.reference)?))?;
+            withdrawn.extend(once.difference(&reached_from(vec![upstream.tip])?));
+        }
+        if withdrawn.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        // What a teammate made is for it to offer again, after an `undo` for example.
+        let own = self.own(mate, unlanded)?;
+        let on_offer = reached_from(offered.to_vec())?;
+        let mut found = Vec::new();
+        for &commit in unlanded.iter().filter(|commit| withdrawn.contains(commit)) {
+            let is_offered = on_offer.contains(&commit) && self.is_offered(mate, commit)?;
+            if !own.contains(&commit) && !is_offered {
+                found.push(commit);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Tells whether a commit that another teammate has is that one's work, and not one more copy
+    /// of something that was withdrawn.
+    fn is_offered(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
+        if let Some(maker) = self.maker(commit) {
+            return self.still_has(maker, commit);
+        }
+        for former in self.former_tips(mate)? {
+            if self.repo.contains(former, commit)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Lists the commits at which the teammate's target has been.
+    fn former_tips(&self, mate: &Teammate) -> Result<Vec<Oid>> {
+        let Some(target) = &mate.target else {
+            return Ok(Vec::new());
+        };
+        let mut tips = commits_of(&self.reflog(&target.reference())?);
+        // A bare repository keeps no reflog, but the ledger knows of teamtree's own moves.
+        let is_on_target = |landing: &&Landing| {
+            landing.evidence != Evidence::Observed && landing.target.as_ref() == Some(target)
+        };
+        tips.extend(
+            self.landings_since(mate)
+                .filter(is_on_target)
+                .map(|landing| landing.commit),
+        );
+        Ok(tips)
+    }
+
+    /// Lists the commits that the target had during the teammate's life and has no more, parents
+    /// first. It leaves out the work of present teammates, who may land it again.
+    pub fn dropped_lately(
+        &self,
+        mate: &Teammate,
+        branch: &Branch,
+        target: Oid,
+    ) -> Result<Vec<Oid>> {
+        let moves = self.reflog(&branch.reference())?;
+        // The count is exact unless old entries have expired, and the time is exact to a second.
+        let by_count = moves
+            .len()
+            .saturating_sub(mate.earlier_target_moves.unwrap_or(usize::MAX));
+        let by_time = moves
+            .iter()
+            .take_while(|entry| entry.time > mate.created.as_second())
+            .count();
+        let tips = commits_of(&moves[..by_count.max(by_time)]);
+
+        let is_present_work = |commit: &Oid| {
+            let mut landings = self
+                .state
+                .ledger
+                .iter()
+                .filter(|landing| landing.commit == *commit);
+            self.maker(*commit).is_some()
+                || landings.any(|landing| self.state.teammates().any(|it| landing.is_of(it)))
+        };
+        let mut dropped = self.repo.commits_between(&tips, &[target])?;
+        dropped.retain(|commit| !is_present_work(commit));
+        Ok(dropped)
+    }
+
+    fn reflog(&self, reference: &str) -> Result<Arc<Vec<RefMove>>> {
+        let mut reflogs = self.reflogs.lock().unwrap_or_else(PoisonError::into_inner);
+        if !reflogs.contains_key(reference) {
+            reflogs.insert(reference.to_owned(), Arc::new(self.repo.reflog(reference)?));
+        }
+        Ok(reflogs[reference].clone())
+    }
+
+    /// Lists the paths at which a commit differs from its first parent.
+    pub fn touched_by(&self, commit: Oid) -> Result<Arc<Vec<RepoPath>>> {
+        let known = || self.touched.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(paths) = known().get(&commit) {
+            return Ok(paths.clone());
+        }
+        let paths = Arc::new(self.repo.touched_by(commit)?);
+        known().insert(commit, paths.clone());
+        Ok(paths)
+    }
+
+    /// Reduces commits, given parents first, to those that are no ancestor of another among them.
+    pub fn newest_of(&self, commits: &[Oid]) -> Result<Vec<Oid>> {
+        let mut newest: Vec<Oid> = Vec::new();
+        'commits: for &commit in commits.iter().rev() {
+            for &later in &newest {
+                if self.repo.contains(later, commit)? {
+                    continue 'commits;
+                }
+            }
+            newest.push(commit);
+        }
+        Ok(newest)
+    }
+}
+
+/// Tells whether `other` is another teammate whose work lands where this one's does.
+fn writes_beside(other: &Teammate, mate: &Teammate) -> bool {
+    other.id != mate.id && other.rights.mode == Mode::Write && other.target == mate.target
+}
+
+fn commits_of(moves: &[RefMove]) -> Vec<Oid> {
+    let mut commits: Vec<Oid> = moves
+        .iter()
+        .flat_map(|entry| entry.commits.clone())
+        .collect();
+    commits.sort();
+    commits.dedup();
+    commits
+}

@@ -1,0 +1,54 @@
+//! The queue in which merges into one target take turns.
+//!
+//! Without it, each of many merges at once would find the target moved, plan and verify again, and
+//! in the end give up. A turn is a file lock, so it ends when its holder dies.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::error::{Result, cannot};
+use crate::names::{Branch, Name};
+use crate::store::Lock;
+use crate::system::{disk, interrupt, processes};
+use crate::workspace::{Progress, Workspace};
+
+/// The right to land on some targets, until this is dropped.
+pub struct Turn {
+    _locks: Vec<Lock>,
+}
+
+pub fn wait_for_turn<'a>(
+    ws: &Workspace,
+    targets: impl Iterator<Item = &'a Branch>,
+) -> Result<Turn> {
+    // All commands lock in one order, so no two can wait for each other.
+    let names: BTreeSet<String> = targets
+        .map(|target| Name::nearest(target.as_str()).as_str().to_lowercase())
+        .collect();
+    let mut locks = Vec::new();
+    for name in names {
+        locks.extend(lock(ws, &name)?);
+    }
+    Ok(Turn { _locks: locks })
+}
+
+/// Returns no lock to a merge that the holder's own `verify` or hook has started.
+fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
+    let file = ws.store.folder("queues")?.join(name);
+    let mut ancestors = None;
+    loop {
+        if let Some(lock) = Lock::try_new(&file)? {
+            std::fs::write(&file, std::process::id().to_string())
+                .map_err(cannot("write", &file))?;
+            return Ok(Some(lock));
+        }
+        let holder = disk::read_text(&file)?.and_then(|pid| pid.parse().ok());
+        let ancestors = ancestors.get_or_insert_with(processes::own_ancestors);
+        if holder.is_some_and(|pid| ancestors.contains(&pid)) {
+            return Ok(None);
+        }
+        ws.report(Progress::Working("Waiting for another merge"));
+        std::thread::sleep(Duration::from_millis(20));
+        interrupt::check()?;
+    }
+}

@@ -1,0 +1,110 @@
+//! A change of rights must not strand work: leave a teammate with changes that it may not land.
+//!
+//! If `api` has edited `api/f` and the lead gives that file to `web`, the edit could never land.
+//! So the file changes hands only once the edit has landed.
+
+use super::{Assessment, Survey};
+use crate::error::{Error, Result};
+use crate::names::Branch;
+use crate::ownership::{Denial, Mode, Pattern, Search, Verdict};
+use crate::paths::RepoPath;
+use crate::problem::Rights;
+use crate::store::{Phase, State, Teammate};
+use crate::system::processes::Callers;
+use crate::workspace::Workspace;
+
+/// Refuses the change from `before` to `after` if it strands work on any of these targets.
+pub fn check_nothing_stranded(
+    ws: &Workspace,
+    before: &State,
+    after: &State,
+    targets: &[&Option<Branch>],
+) -> Result<()> {
+    let may_have_work = |mate: &&Teammate| {
+        let is_whole = matches!(mate.phase, Phase::Ready | Phase::SettingUp { .. });
+        is_whole && mate.rights.mode == Mode::Write && targets.contains(&&mate.target)
+    };
+    let writers: Vec<&Teammate> = before.teammates().filter(may_have_work).collect();
+    let survey = Survey::of(ws, before, &writers, Callers::Count)?;
+    let mut refusals = Vec::new();
+    for assessment in &survey.assessments {
+        let paths = stranded_paths(&survey, assessment, after)?;
+        if !paths.is_empty() {
+            let problem = Rights::WouldStrandWork {
+                name: assessment.name(),
+                paths,
+                to_merge: survey.with_prerequisites(assessment)?,
+                needs_commit: !assessment.status.known_changes().is_empty(),
+            };
+            refusals.push(Error::from(problem));
+        } else if let Some(cause) = assessment.unknown()
+            && may_lose_rights(assessment.mate(), before, after)?
+        {
+            refusals.push(
+                Rights::OwnerUnknown {
+                    name: assessment.name(),
+                    cause,
+                }
+                .into(),
+            );
+        }
+    }
+    Error::combine(refusals).map_or(Ok(()), Err)
+}
+
+fn stranded_paths<'a>(
+    survey: &Survey,
+    assessment: &'a Assessment,
+    after: &State,
+) -> Result<Vec<&'a RepoPath>> {
+    let name = assessment.name();
+    let now = after.get(name)?;
+    let old = survey.state.policy(&assessment.mate().target);
+    let new = after.policy(&now.target);
+    let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path)) {
+        (Verdict::Denied(_), _) => false,
+        _ if now.rights.mode != Mode::Write => true,
+        // Of two who have changed one free file, either may claim it.
+        (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !survey
+            .find(&owner)
+            .is_some_and(|rival| rival.unlanded.contains(*path)),
+        (was, is) => is != was && is != Verdict::Allowed,
+    };
+    Ok(assessment.unlanded.iter().filter(is_lost).collect())
+}
+
+/// Tells whether the change could take any file from a teammate whose changes cannot be seen.
+fn may_lose_rights(mate: &Teammate, before: &State, after: &State) -> Result<bool> {
+    let now = after.get(&mate.name)?;
+    let keeps = |old: &Pattern| held_by(now).any(|new| new.text == old.text);
+    if now.rights.mode != Mode::Write || !held_by(mate).all(keeps) {
+        return Ok(true);
+    }
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    for other in after.peers(&now.target).filter(|other| other.id != mate.id) {
+        let known = before
+            .by_id(other.id)
+            .filter(|known| known.target == mate.target);
+        let is_new = |new: &&Pattern| {
+            !known.is_some_and(|known| held_by(known).any(|old| old.text == new.text))
+        };
+        for pattern in held_by(other)
+            .filter(is_new)
+            .filter(|pattern| !pattern.excludes())
+        {
+            if policy
+                .find_owned(&mut search, pattern, |name| *name == mate.name)?
+                .is_some()
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+fn held_by(mate: &Teammate) -> impl Iterator<Item = &Pattern> {
+    let claimed = mate.rights.claims.iter().map(|claim| &claim.pattern);
+    mate.rights.owns.iter().chain(claimed)
+}

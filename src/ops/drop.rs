@@ -1,0 +1,196 @@
+//! `drop`: take back a teammate's changes to files that it may not write.
+//!
+//! It also takes carried content out of the teammate's commits. Nothing is deleted: the files as
+//! they were, and the old tip of the branch, go into a rescue.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Identity;
+use crate::authority::{self, Scope};
+use crate::error::Result;
+use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
+use crate::integrate::gate::doubt_problem;
+use crate::integrate::recover::recover;
+use crate::integrate::{Assessment, Survey};
+use crate::names::Name;
+use crate::paths::{DiskPath, RepoPath};
+use crate::safety::displaced;
+use crate::safety::rescue::Rescue;
+use crate::store::journal::step;
+use crate::store::log;
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::text;
+use crate::workspace::{Effect, Workspace};
+
+/// What was dropped, and where it is now.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DropReport")]
+pub struct Report {
+    pub dry_run: bool,
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub dropped: Vec<RepoPath>,
+    /// Whether its unlanded commits were made again as one, to get carried content out of them.
+    pub rewritten: bool,
+    /// The folder of the rescue. There is none in a dry run, or if nothing was dropped.
+    pub rescue: Option<DiskPath>,
+}
+
+struct Plan {
+    /// Each path with the version that it goes back to.
+    versions: BTreeMap<RepoPath, Option<Entry>>,
+    has_committed_secrets: bool,
+}
+
+pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
+    let state = recover(ws, effect)?;
+    let mate = state.get(name)?;
+    authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;
+    let survey = Survey::around(ws, &state, &[mate], Callers::Count)?;
+    let assessment = survey.select(&[mate])[0];
+    let plan = Plan::make(&survey, assessment)?;
+    let mut report = Report {
+        dry_run: effect == Effect::DryRun,
+        identity: mate.into(),
+        dropped: plan.versions.keys().cloned().collect(),
+        rewritten: plan.has_committed_secrets,
+        rescue: None,
+    };
+    if effect == Effect::Apply && !plan.versions.is_empty() {
+        report.rescue = Some(
+            plan.apply(ws, &survey, assessment)?
+                .folder(&ws.store)
+                .into(),
+        );
+        ws.log(
+            &state,
+            log::Kind::Rescue,
+            format!("{} dropped by {name}", text::list(&report.dropped)),
+        );
+    }
+    Ok(report)
+}
+
+impl Plan {
+    fn make(survey: &Survey, assessment: &Assessment) -> Result<Plan> {
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        if let Some(problem) = assessment
+            .status
+            .out_of_order()
+            .or(doubt_problem(mate, work))
+        {
+            return Err(problem);
+        }
+        let committed_secrets = survey.committed_secrets(assessment)?;
+        let mut paths = committed_secrets.clone();
+        paths.extend(survey.uncommitted_secrets(assessment));
+        paths.extend(
+            survey
+                .violations_on_landing(assessment)
+                .into_iter()
+                .map(|violation| violation.path),
+        );
+
+        let baseline = work.baseline(&survey.history, mate)?;
+        let of_the_base = survey.changes_of_the_base(assessment)?;
+        let mut versions = BTreeMap::new();
+        for path in paths {
+            let source = if of_the_base.contains(&path) {
+                mate.base
+            } else if work.paths.binary_search(&path).is_ok() || committed_secrets.contains(&path) {
+                baseline
+            } else {
+                work.tip
+            };
+            let version = repo.file_entry(source, &path)?;
+            versions.insert(path, version);
+        }
+        Ok(Plan {
+            versions,
+            has_committed_secrets: !committed_secrets.is_empty(),
+        })
+    }
+
+    fn apply(&self, ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<Rescue> {
+        let repo = survey.history.repo;
+        let status = &assessment.status;
+        let mate = assessment.mate();
+        let tip = assessment.work()?.tip;
+        status.prove(ws)?;
+        let new_tip = self.commit(survey, assessment)?;
+
+        // A carried file stays where it was carried to, and a submodule stays where it is.
+        let is_submodule = |version: &Option<Entry>| version.is_some_and(Entry::is_submodule);
+        let moves = |(path, version): &(&RepoPath, &Option<Entry>)| {
+            !status.manifest.has(path) && !is_submodule(version)
+        };
+        let to_move: Vec<RepoPath> = self
+            .versions
+            .iter()
+            .filter(moves)
+            .map(|(path, _)| path.clone())
+            .collect();
+        displaced::keep_staged(
+            repo,
+            status,
+            &BTreeSet::from_iter(self.versions.keys().cloned()),
+        )?;
+        let rescue = Rescue::set_aside(ws, survey.state, mate, tip, &to_move)?;
+        step();
+        repo.change_refs([RefChange::Move {
+            name: mate.branch().reference(),
+            from: tip,
+            to: new_tip,
+        }])?;
+        step();
+
+        let entries = Vec::from_iter(self.versions.clone());
+        mate.work_tree().set_index_entries(repo, &entries)?;
+        let mut missing = Vec::new();
+        for (path, version) in entries {
+            let on_disk = mate.path.join(&path);
+            match version {
+                Some(entry) if entry.is_submodule() && disk::exists(&on_disk.join(".git")) => {
+                    submodule::switch_to(WorkTree(&on_disk), entry.oid)?
+                }
+                Some(_) if !disk::exists(&on_disk) => missing.push(path),
+                _ => {}
+            }
+        }
+        mate.work_tree().check_out_paths(&missing)?;
+        Ok(rescue)
+    }
+
+    /// Returns the tip that the branch is to have.
+    fn commit(&self, survey: &Survey, assessment: &Assessment) -> Result<Oid> {
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let tree = repo.with_entries(work.tip, &self.versions)?;
+        if self.has_committed_secrets {
+            // The new commit stands on all that is other people's, so that it holds only its own work.
+            let parents = survey.history.merger.bases(work.context, work.tip)?;
+            return repo.commit(
+                mate.work_tree(),
+                tree,
+                &parents,
+                &format!("Work of {}\n", mate.name),
+            );
+        }
+        if tree == repo.tree_of(work.tip)? {
+            return Ok(work.tip);
+        }
+        repo.commit(
+            mate.work_tree(),
+            tree,
+            &[work.tip],
+            "Take back changes outside my files\n",
+        )
+    }
+}

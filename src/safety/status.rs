@@ -1,0 +1,262 @@
+//! One look at a worktree: what it holds, who is using it, and what that stands in the way of.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::inspect::{Inspection, inspect};
+use super::turn;
+use crate::carry::Manifest;
+use crate::error::{Error, Result};
+use crate::git::{Change, ChangeKind, Location, Oid, Selection};
+use crate::paths::RepoPath;
+use crate::problem::{Checkout, Uncommittable};
+use crate::store::Teammate;
+use crate::system::disk::Moment;
+use crate::system::processes::{Callers, Census, Process};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// What a worktree holds, or the reason why that is not known.
+#[derive(Clone)]
+pub enum Contents {
+    Known(Box<Inspection>),
+    /// It may hold anything, so it never counts as clean.
+    Unknown(Error),
+}
+
+/// A teammate's worktree, as it was at one moment.
+#[derive(Clone)]
+pub struct WorktreeStatus {
+    pub mate: Teammate,
+    /// The tip of its branch, unless that is gone.
+    pub tip: Option<Oid>,
+    pub contents: Contents,
+    /// What was carried into it. If that cannot be read, the contents are unknown too.
+    pub manifest: Manifest,
+    pub processes: Vec<Process>,
+    /// The agent host in which its agent is in the middle of a turn.
+    pub host: Option<Process>,
+    /// The worktrees of this repository that lie inside it.
+    nested: Vec<PathBuf>,
+    /// Whether another command is making or removing it.
+    is_busy: bool,
+    /// Anything that changed from this moment on may have been missed.
+    pub(super) since: Moment,
+}
+
+/// Looks at worktrees side by side. Trouble with one of them shows only in that one's status.
+pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec<WorktreeStatus>> {
+    if mates.is_empty() {
+        return Ok(Vec::new());
+    }
+    let repo = ws.repo()?;
+    // Where nothing can be written, every file counts as changed since, so none is deleted unseen.
+    let since = Moment::now_in(&ws.store.path("")).unwrap_or(Moment::EVER);
+    let census = Census::take(callers)?;
+    let admins = repo.admin_folders()?;
+    let registered: Vec<PathBuf> = admins
+        .iter()
+        .filter_map(|admin| Location::registered_top(admin))
+        .collect();
+    let own_worktree = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
+
+    let look_at = |mate: &&Teammate| {
+        let is_nested =
+            |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
+        let is_asking =
+            callers == Callers::Overlook || own_worktree.as_deref() == Some(&*mate.path);
+        let admin = ws.admin(mate);
+        let manifest = admin.clone().and_then(|admin| Manifest::read(&admin));
+        WorktreeStatus {
+            mate: (*mate).clone(),
+            tip: repo.tip(&mate.branch()).ok().flatten(),
+            contents: inspect(ws, mate, &manifest)
+                .map(Box::new)
+                .map_or_else(Contents::Unknown, Contents::Known),
+            manifest: manifest.unwrap_or_default(),
+            processes: census.inside(&mate.path),
+            host: admin
+                .ok()
+                .and_then(|admin| turn::host(&admin))
+                .filter(|_| !is_asking),
+            nested: registered.iter().filter(is_nested).cloned().collect(),
+            is_busy: mate
+                .phase
+                .run()
+                .is_some_and(|run| !ws.is_own_run(run) && ws.is_alive(run)),
+            since,
+        }
+    };
+    Ok(mates.par_iter().map(look_at).collect())
+}
+
+impl WorktreeStatus {
+    pub fn inspection(&self) -> Result<&Inspection> {
+        match &self.contents {
+            Contents::Known(inspection) => Ok(inspection),
+            Contents::Unknown(cause) => Err(cause.clone()),
+        }
+    }
+
+    /// Makes sure that git, when it runs in the worktree, works on that worktree.
+    pub fn prove(&self, ws: &Workspace) -> Result<()> {
+        let git_dir = self.inspection()?.admin.0.clone();
+        Location {
+            top: self.mate.path.to_path_buf(),
+            git_dir,
+            common: ws.here.common.clone(),
+        }
+        .prove()
+    }
+
+    /// Tells whether even the place of the worktree is missing, as in a container that lacks it.
+    /// A worktree that was only deleted leaves its folder for reports behind.
+    pub fn is_out_of_sight(&self) -> bool {
+        !self.mate.path.exists() && !self.mate.out().exists()
+    }
+
+    /// Lists the uncommitted changes that were seen. Only [`Self::unfinished`] proves there are none.
+    pub fn known_changes(&self) -> &[Change] {
+        match &self.contents {
+            Contents::Known(inspection) => &inspection.status.changes,
+            Contents::Unknown(_) => &[],
+        }
+    }
+
+    /// Lists the paths of those changes, each once.
+    pub fn known_uncommitted(&self) -> Vec<RepoPath> {
+        let paths: BTreeSet<&RepoPath> = self
+            .known_changes()
+            .iter()
+            .map(|change| &change.path)
+            .collect();
+        paths.into_iter().cloned().collect()
+    }
+
+    /// Divides the changes into the wanted ones and the rest, unless none is wanted.
+    pub fn select(&self, wanted: impl Fn(&Change) -> bool) -> Option<Selection<'_>> {
+        let inspection = self.inspection().ok()?;
+        let (taken, left): (Vec<_>, _) = self
+            .known_changes()
+            .iter()
+            .partition(|change| wanted(change));
+        let head = inspection.head.commit.filter(|_| !taken.is_empty())?;
+        Some(Selection {
+            work_tree: self.mate.work_tree(),
+            git_dir: &inspection.admin.0,
+            head,
+            taken,
+            left,
+        })
+    }
+
+    /// Tells why the worktree cannot be taken from under its users, if it cannot.
+    pub fn in_use(&self) -> Option<Error> {
+        let name = &self.mate.name;
+        if let Some(inner) = self.nested.first() {
+            let outside = &self
+                .mate
+                .root()
+                .with_file_name(inner.file_name().unwrap_or_default());
+            return Some(
+                Checkout::HoldsWorktree {
+                    name,
+                    git: self.mate.git(),
+                    inner,
+                    outside,
+                }
+                .into(),
+            );
+        }
+        if self.processes.is_empty() {
+            return self.at_work();
+        }
+        self.at_work().or(Some(
+            Checkout::InUse {
+                name,
+                processes: text::list(&self.processes),
+            }
+            .into(),
+        ))
+    }
+
+    /// Tells whether processes are all that keeps the worktree in use.
+    pub fn has_only_processes(&self) -> bool {
+        !self.processes.is_empty() && self.nested.is_empty() && self.at_work().is_none()
+    }
+
+    /// Tells who is at work on the teammate, if its agent or another command is.
+    pub fn at_work(&self) -> Option<Error> {
+        let name = &self.mate.name;
+        if self.is_busy {
+            return Some(Checkout::Busy { name }.into());
+        }
+        let host = self.host.as_ref()?.to_string();
+        Some(Checkout::AgentAtWork { name, host }.into())
+    }
+
+    /// Tells why the branch may not hold all of the teammate's work, if it may not.
+    pub fn unfinished(&self) -> Option<Error> {
+        if let Some(error) = self.out_of_order() {
+            return Some(error);
+        }
+        let changes = self.known_changes();
+        if changes.is_empty() {
+            return None;
+        }
+        let obstacle = changes
+            .iter()
+            .find(|change| !change.can_be_committed())
+            .map(|change| match change.kind {
+                ChangeKind::Unmerged => Uncommittable::Conflict(&change.path),
+                ChangeKind::Submodule => Uncommittable::Submodule(&change.path),
+                _ => Uncommittable::Repository(&change.path),
+            });
+        Some(
+            Checkout::UncommittedWork {
+                name: &self.mate.name,
+                paths: self.known_uncommitted(),
+                obstacle,
+            }
+            .into(),
+        )
+    }
+
+    /// Tells why no commit can simply be added to the branch, if none can.
+    pub fn out_of_order(&self) -> Option<Error> {
+        if self.is_busy {
+            return self.at_work();
+        }
+        let Inspection {
+            head, operation, ..
+        } = match self.inspection() {
+            Ok(inspection) => inspection,
+            Err(cause) => return Some(cause),
+        };
+        let name = &self.mate.name;
+        let git = self.mate.git();
+        let problem = if self.tip.is_none() {
+            Checkout::BranchGone { name }
+        } else if let Some(operation) = operation {
+            Checkout::MidOperation {
+                name,
+                git,
+                operation,
+            }
+        } else if head.branch != Some(self.mate.branch()) {
+            let commit = head.commit.filter(|commit| Some(*commit) != self.tip);
+            Checkout::OffBranch {
+                name,
+                git,
+                branch: self.mate.branch(),
+                on: head.branch.as_ref(),
+                commit: commit.map(Oid::short),
+            }
+        } else {
+            return None;
+        };
+        Some(problem.into())
+    }
+}

@@ -1,0 +1,269 @@
+//! Each kind of refusal: what the user sees, and that its hint gets past it.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+fn team() -> Sandbox {
+    Sandbox::with_team(
+        "shared = 'log'
+        teammates.w.owns = 'a/'
+        teammates.x.owns = 'b/'",
+    )
+}
+
+/// The kind of a refusal, a script that leads to it, the command that meets it, and words of the
+/// hint to follow.
+const REFUSALS: &[(&str, &str, &str, &str)] = &[
+    ("may-not-write", "sneak w b/f 1", "merge", "hand it over"),
+    ("may-not-write", "sneak w free 1", "merge", "To take it"),
+    (
+        "may-not-write",
+        "sneak w b/f 1; put $T/w/b/new 1",
+        "merge",
+        "To drop",
+    ),
+    (
+        "may-not-write",
+        "git init -q $T/w/b/inner",
+        "merge",
+        "To drop",
+    ),
+    (
+        "secret-committed",
+        "git -C $T/w add -f .env; sneak w a/f 1",
+        "merge",
+        "without it",
+    ),
+    (
+        "secret-copied",
+        "cp .env $T/w/a/copy",
+        "merge --commit",
+        "To drop",
+    ),
+    (
+        "read-only",
+        "teamtree up r --mode read-only",
+        "claim r free",
+        "let it write",
+    ),
+    ("already-owned", "true", "claim w b/f", "hand it over"),
+    (
+        "would-strand-work",
+        "put $T/x/b/f 1",
+        "give w b/f",
+        "land them first",
+    ),
+    ("owner-unknown", "rm $T/x/.git", "give w b/f", "To mend it"),
+    ("uncommitted-work", "put $T/w/a/f 1", "cleanup", "To commit"),
+    ("uncommitted-work", "put $T/w/a/f 1", "cleanup", "To rescue"),
+    (
+        "off-branch",
+        "git -C $T/w switch -qc side; work w a/f 1",
+        "merge",
+        "To go back",
+    ),
+    (
+        "branch-gone",
+        "git update-ref -d refs/heads/teamtree/w",
+        "merge",
+        "To mend it",
+    ),
+    ("out-of-sight", "rm -r $T/w", "merge", "mend it"),
+    (
+        "mid-operation",
+        "work w a/f 1; git -C $T/x merge -q --no-ff --no-commit teamtree/w",
+        "merge",
+        "To finish it",
+    ),
+    (
+        "mid-operation",
+        "git -C $T/w bisect start",
+        "merge",
+        "call it off",
+    ),
+    (
+        "holds-worktree",
+        "git worktree add -q $T/w/scratch/inner",
+        "cleanup",
+        "move it out",
+    ),
+    (
+        "source-left-out",
+        "teamtree up x --after w; work w a/f 1; work x b/f 1",
+        "merge x",
+        "together",
+    ),
+    (
+        "target-gone",
+        "work w a/f 1; git branch -m main trunk",
+        "merge",
+        "To name one",
+    ),
+    (
+        "may-be-copied",
+        "work w a/n 1; git cherry-pick -x teamtree/w; git revert HEAD",
+        "merge",
+        "had landed",
+    ),
+    (
+        "brings-back-dropped",
+        "land a/n 1; teamtree sync w; work w a/f 1; git reset -q --hard HEAD~",
+        "merge",
+        "leave them out",
+    ),
+    (
+        "git-looks-elsewhere",
+        "work w a/f 1; git config core.bare true",
+        "merge",
+        "core.bare",
+    ),
+    (
+        "state-damaged",
+        "echo x > .git/teamtree/state.json",
+        "status",
+        "To rebuild it",
+    ),
+];
+
+fn kinds(repo: &Sandbox, command: &str) -> Value {
+    repo.json(command)["error"]["kinds"].clone()
+}
+
+#[test]
+fn each_hint_gets_past_its_refusal() {
+    for (kind, cause, command, hint) in REFUSALS {
+        let repo = team().after(cause);
+        let error = &repo.json(command)["error"];
+        assert_eq!(error["kinds"][0], *kind, "{cause}: {error}");
+
+        // The structured form runs without a shell.
+        let mut remedies = error["remedies"].as_array().unwrap().iter();
+        let remedy = remedies.find(|remedy| remedy["text"].as_str().unwrap().contains(hint));
+        for argv in remedy.unwrap()["commands"].as_array().unwrap() {
+            let words = argv
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|word| word.as_str().unwrap());
+            let output = repo
+                .command(r#""$@""#)
+                .arg("hint")
+                .args(words)
+                .output()
+                .unwrap();
+            assert!(output.status.success(), "{cause}: {argv}: {output:?}");
+        }
+
+        assert_eq!(kinds(&repo, command), Value::Null, "{cause}");
+    }
+}
+
+#[test]
+fn each_refusal_reads_as_in_its_snapshot() {
+    let mut transcript = String::new();
+    let mut seen = Vec::new();
+    for (kind, cause, command, _) in REFUSALS {
+        if !seen.contains(&cause) {
+            seen.push(cause);
+            let repo = team().after(cause);
+            transcript += &format!("# {kind}: {cause}\n{}\n", repo.transcript(&[command]));
+        }
+    }
+    insta::assert_snapshot!(transcript);
+}
+
+#[test]
+fn hints_do_not_go_in_a_circle() {
+    let repo = team().after("teamtree up x --after w; work x b/f theirs; sneak w b/f mine");
+
+    let land_first = repo.fails("teamtree give w b/f", 3).hint("land them first");
+    let refusal = repo.fails(&land_first, 3);
+    repo.sh(&refusal.hint("To drop"));
+
+    assert!(
+        !refusal.stderr.contains("teamtree give w b/f\n"),
+        "{}",
+        refusal.stderr
+    );
+    repo.sh(&format!("{land_first}; teamtree give w b/f"));
+}
+
+#[test]
+fn dropped_changes_are_kept_in_a_rescue() {
+    let repo = team().after("sneak w b/f committed; work w a/f own; cd $T/w; put b/new draft");
+    repo.sh("git init -q $T/w/b/inner; put $T/w/b/inner/file inside");
+
+    repo.sh("teamtree drop w; teamtree cleanup");
+
+    assert_eq!(repo.sh("cat a/f b/*"), "own\nb");
+    let rescued = "cd .git/teamtree/rescues; cat */files/b/f */files/b/new */files/b/inner/file";
+    assert_eq!(repo.sh(rescued), "committed\ndraft\ninside");
+}
+
+#[test]
+fn output_is_bounded_and_its_hints_work_however_many_files_there_are() {
+    for (folder, hint) in [
+        ("venv", "To take it"),
+        ("b/gen", "hand it over"),
+        ("venv", "To drop"),
+    ] {
+        let repo = team().after(&format!(
+            "mkdir $T/w/{folder}; cd $T/w/{folder}; touch $(seq 500)"
+        ));
+
+        let status = repo.sh("teamtree status");
+        let refusal = repo.fails("teamtree cleanup --commit", 3);
+        let mended = repo.sh(&refusal.hint(hint));
+        let done = repo.sh("teamtree cleanup --commit; teamtree log");
+
+        for output in [status, refusal.stdout, refusal.stderr, mended, done] {
+            assert!(output.len() < 2_000, "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_file_name_in_a_hint_never_becomes_a_command() {
+    let repo = team().after("git init -q \"$T/w/a/x: touch pwned\"");
+
+    let error = &repo.json("merge")["error"];
+
+    assert_eq!(error["remedies"][0]["commands"], json!([]));
+    assert!(!error["hints"][0].as_str().unwrap().contains(": "));
+}
+
+#[test]
+fn one_teammates_problem_does_not_hide_anothers() {
+    let repo = Sandbox::new()
+        .team_file("shared = 'log'")
+        .after("teamtree up web-api api");
+    repo.sh("put $T/web-api/log 1; put $T/api/log 1");
+
+    assert_eq!(
+        kinds(&repo, "merge"),
+        json!(["uncommitted-work", "uncommitted-work"])
+    );
+}
+
+#[test]
+fn the_edit_guard_reads_ignore_rules_as_git_does() {
+    let repo = Sandbox::new().after("echo '*.log' >> .gitignore; put b/.gitignore '!keep.log'");
+    repo.sh("echo '!scratch/keep' >> .gitignore; save; teamtree up w=a/ x=b/");
+
+    for (file, is_denied) in [
+        ("b/keep.log", true),
+        ("b/other.log", false),
+        ("scratch/keep", false),
+    ] {
+        let call = json!({
+            "hook_event_name": "BeforeTool",
+            "tool_name": "write_file",
+            "cwd": repo.worktree("w"),
+            "tool_input": {"file_path": repo.worktree("w").join(file)},
+        });
+        let answer = repo.sh(&format!("echo '{call}' | teamtree hook gemini"));
+
+        assert_eq!(answer.contains("deny"), is_denied, "{file}");
+    }
+}
