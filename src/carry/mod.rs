@@ -44,9 +44,7 @@ pub use self::matcher::Matcher;
 pub use self::not_carried::NotCarried;
 pub use self::not_work::{NotWork, SetupRun, Stage};
 pub use self::rules::is_project_file;
-pub use self::rules::{Matcher, is_cache};
 pub use self::secrets::Secrets;
-pub use self::select::select;
 pub use self::select::{INCLUDE_FILE, select};
 use crate::paths::RepoPath;
 

@@ -39,7 +39,10 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
     for assessment in survey.select(&mates) {
-        let refusal = survey.refusal(assessment, &assessment.violations);
+        let refusal = match assessment.status.tip {
+            Some(_) => survey.refusal(assessment, &assessment.violations),
+            None => Ok(assessment.status.out_of_order()),
+        };
         let objection = refusal.unwrap_or_else(Some).or(assessment.unknown());
         teammates.push(Entry {
             identity: assessment.mate().into(),

@@ -32,10 +32,11 @@ pub fn unproven(
 ) -> Result<Vec<RepoPath>> {
     let mut first_checkout = None;
     if let Some((commit, file)) = admin.find_first_index()
-        && let Some(head) = head.filter(|_| repo.has_commit(commit))
+        && let Some(head) = head
+        && let Ok(changed) = repo.changed_paths(commit, head)
         && let Some(index) = Index::read(&file, head.width())?
     {
-        first_checkout = Some((index, repo.changed_paths(commit, head)?));
+        first_checkout = Some((index, changed));
     }
     let proof = Proof {
         repo,
