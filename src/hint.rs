@@ -65,9 +65,6 @@ impl From<&str> for Hint {
 
 impl Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.commands.is_empty() {
-            return f.write_str(&self.text);
-        }
         // Scripts run what follows the first ": ", so a name in the text must not supply one.
         f.write_str(&self.text.replace(": ", r":\x20"))?;
         if self.commands.is_empty() {
@@ -168,7 +165,7 @@ mod tests {
         let advice = Hint::from(format!("Move {file} away."));
         let with_command = Hint::run(format!("To read {file}"), command!["cat", file]);
 
-        assert!(advice.commands.is_empty());
+        assert!(!advice.to_string().contains(": "));
         assert_eq!(
             with_command.to_string().split_once(": ").unwrap().1,
             "cat './-x: rm y'"

@@ -239,7 +239,7 @@ fn keep_roots(ws: &Workspace, direction: Direction) -> Result<()> {
     disk::remove_all(&mark)?;
     // A team file that no longer parses must not stop `uninstall`.
     for root in roots(ws).unwrap_or_default() {
-        ws.store.release_root(&root);
+        crate::checkout::release_root(ws, &root);
     }
     Ok(())
 }

@@ -79,7 +79,7 @@ impl Plan {
             Err(cause) => Err(child::cannot_start(&command, cause)),
         });
         for root in &self.roots {
-            ws.store.release_root(root);
+            crate::checkout::release_root(ws, root);
         }
         status
     }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Identity;
+use crate::agents::{self, Activity, AgentState};
 use crate::checkout::spares;
 use crate::command;
 use crate::error::{Error, Result};
@@ -70,6 +71,10 @@ pub struct Entry {
     pub port: u16,
     pub violations: Vec<Violation>,
     pub processes: Vec<Process>,
+    /// What its agent is doing, if it has ever had one.
+    pub agent: Option<Activity>,
+    /// The subject of its last commit, once it has made one.
+    pub last_commit: Option<String>,
     /// What `cleanup` would do with it.
     pub action: Action,
     /// Why `cleanup` would keep it.
@@ -159,10 +164,16 @@ pub fn status(ws: &Workspace) -> Result<Report> {
             problems.extend(decision.untold_error(assessment, &plan.stops));
             report
                 .teammates
-                .push(entry(&survey, assessment, &decision)?);
+                .push(entry(ws, &survey, assessment, &decision)?);
         }
         report.forecasts.push(forecast(team, problems));
     }
+    let needs_you = |mate: &Entry| {
+        mate.agent
+            .as_ref()
+            .is_some_and(|it| it.state == AgentState::NeedsYou)
+    };
+    report.teammates.sort_by_key(|mate| !needs_you(mate));
     Ok(report)
 }
 
@@ -189,11 +200,17 @@ fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
     }
 }
 
-fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -> Result<Entry> {
+fn entry(
+    ws: &Workspace,
+    survey: &Survey,
+    assessment: &Assessment,
+    decision: &CleanupDecision,
+) -> Result<Entry> {
     let mate = assessment.mate();
     let mut ahead = 0;
     let mut behind = 0;
     let mut changed = Vec::new();
+    let mut last_commit = None;
     if let Ok(work) = assessment.work() {
         ahead = work.unlanded.len() - work.withdrawn.len();
         behind = survey
@@ -202,6 +219,9 @@ fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -
             .commits_only_in(work.target, &[work.tip])?
             .len();
         changed = work.paths.clone();
+        if work.tip != mate.base {
+            last_commit = Some(survey.history.repo.subject(work.tip)?);
+        }
     }
     Ok(Entry {
         identity: mate.into(),
@@ -216,6 +236,8 @@ fn entry(survey: &Survey, assessment: &Assessment, decision: &CleanupDecision) -
         port: mate.port,
         violations: assessment.violations.clone(),
         processes: assessment.status.processes.clone(),
+        agent: agents::activity(ws, mate),
+        last_commit,
         action: decision.action(),
         reason: decision.reason(assessment),
     })

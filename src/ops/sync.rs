@@ -32,6 +32,16 @@ pub struct Request {
     pub assume: Option<Reading>,
 }
 
+impl Request {
+    /// Asks for a plain sync of these teammates.
+    pub fn of(names: &[Name]) -> Request {
+        Request {
+            names: names.to_vec(),
+            ..Request::default()
+        }
+    }
+}
+
 /// What came into each teammate's branch.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "SyncReport")]

@@ -76,13 +76,6 @@ impl Store {
     /// Claude Code forgets a folder that it may write in, if that is missing when it starts.
     pub const KEEPS_ROOT: &str = "keeps-root";
 
-    /// Removes the folder of the worktrees, if it is empty and no host's settings name it.
-    pub fn release_root(&self, root: &Path) {
-        if !self.path(Store::KEEPS_ROOT).exists() {
-            disk::remove_if_empty(root);
-        }
-    }
-
     pub fn read(&self) -> Result<State> {
         let state = self.load()?.map_err(|fault| self.explain(fault))?;
         if *state.home != self.common && state.worktrees().next().is_some() {

@@ -158,8 +158,4 @@ impl Worktree {
     pub fn git(&self) -> Command {
         command!["git", "-C", self.path]
     }
-
-    pub fn git_hint(&self) -> String {
-        self.git().to_string()
-    }
 }

@@ -25,6 +25,9 @@ x         editing    -      1       2      -       -    -      keep
 open      committed  2      1       -      1       1    -      keep
 s         scratch    -      1       -      -       -    -      remove
 
+Ports
+  w=PORT x=PORT open=PORT s=PORT
+
 Claims
   open: c
 
@@ -42,7 +45,10 @@ In the way of cleanup
 Next
   To hand it over, w or the lead runs:
     teamtree give open a/f";
-    assert_eq!(repo.sh("teamtree status"), expected);
+    assert_eq!(
+        repo.sh("teamtree status | sed 's/=2[0-9]*/=PORT/g'"),
+        expected
+    );
 }
 
 #[test]

@@ -1,4 +1,11 @@
+//! The report of `status`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
+use crate::agents::{Activity, AgentState};
 use crate::integrate::decision::Action;
 use crate::names::Name;
 use crate::ops::status::{Condition, Entry, Forecast, Report};
@@ -10,6 +17,7 @@ const HEADER: [&str; 9] = [
 ];
 /// What the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
+const DETAIL_WIDTH: usize = 50;
 const WORTH_A_GC: u64 = 100 << 20;
 
 fn row(mate: &Entry) -> Vec<Cell> {
@@ -84,8 +92,10 @@ impl Report {
         page.table(&HEADER, mates().map(row));
         let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
 
-        let ports = mates().map(|mate| format!("{} {}", mate.identity.name, mate.port));
-        page.wrapped(DIM, "Ports: ", text::list(ports));
+        agents(page, mates());
+        page.heading("Ports");
+        let ports = mates().map(|mate| format!("{}={}", mate.identity.name, mate.port));
+        page.wrapped(PLAIN, "  ", text::join(ports, " "));
         let claims = mates().filter(|mate| !mate.claims.is_empty());
         section(
             page,
@@ -138,6 +148,38 @@ impl Report {
             page.wrapped(PLAIN, "  ", format!("{}:", next.text));
             page.labelled(PLAIN, "    ", next.shell_line());
         }
+    }
+}
+
+/// Shows what each agent is doing, for how long, and what its teammate last committed.
+fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
+    let active: Vec<_> = mates
+        .filter_map(|mate| Some((mate, mate.agent.as_ref()?)))
+        .collect();
+    if active.is_empty() {
+        return;
+    }
+    page.heading("Agents");
+    let row = |&(mate, agent): &(&Entry, &Activity)| {
+        let needs_you = agent.state == AgentState::NeedsYou || agent.failure.is_some();
+        let age =
+            Duration::try_from(Timestamp::now().duration_since(agent.since)).unwrap_or_default();
+        let detail = agent.failure.as_ref().or(mate.last_commit.as_ref());
+        let detail: String = detail
+            .into_iter()
+            .flat_map(|line| line.chars())
+            .take(DETAIL_WIDTH)
+            .collect();
+        vec![
+            cell(BOLD, format!("  {}", mate.identity.name)),
+            cell(if needs_you { BAD } else { PLAIN }, agent.state),
+            cell(DIM, format!("for {:#}", indicatif::HumanDuration(age))),
+            cell(PLAIN, detail),
+        ]
+    };
+    page.table(&[], active.iter().map(row));
+    for hint in active.iter().filter_map(|(_, agent)| agent.hint.as_ref()) {
+        page.labelled(WARN, "hint: ", hint);
     }
 }
 

@@ -192,7 +192,11 @@ fn prepare_worktree(ws: &Workspace, mate: &Teammate, host: Host) -> Result<()> {
     let in_worktree = disk::read(&mate.path.join(host.settings_file()))?;
     if mate.carries && !host.takes_hooks_as_arguments() && in_lead != in_worktree {
         // If the sync is refused, the agent still starts, and the report says that it has no guard.
-        sync::sync(ws, std::slice::from_ref(name), None, Effect::Apply)?;
+        sync::sync(
+            ws,
+            &sync::Request::of(std::slice::from_ref(name)),
+            Effect::Apply,
+        )?;
     }
     Ok(())
 }

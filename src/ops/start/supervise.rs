@@ -147,7 +147,7 @@ impl Supervisor<'_> {
 
     fn sync(&self) -> Result<()> {
         let names = std::slice::from_ref(&self.mate.name);
-        match sync::sync(self.ws, names, None, Effect::Apply)?.error {
+        match sync::sync(self.ws, &sync::Request::of(names), Effect::Apply)?.error {
             Some(error) => Err(error),
             None => Ok(()),
         }
