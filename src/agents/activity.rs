@@ -134,10 +134,13 @@ fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> 
         hint: None,
     };
     let reported = report.map(|report| report.state);
+    let is_interactive = launch.attendance == Attendance::Interactive;
     if !is_alive {
         let was_done = matches!(reported, Some(Reported::Idle | Reported::Exited));
         activity.failure = match &launch.stage {
             Stage::Exited { status: 0 } => None,
+            // Closing the pane of an idle agent ends it with a signal.
+            Stage::Exited { status: 128.. } if was_done && is_interactive => None,
             Stage::Exited { status } => Some(format!("it exited with status {status}")),
             Stage::Failed { why } => Some(why.clone()),
             Stage::Requested | Stage::Waiting => Some("it was ended before it started".into()),
@@ -151,12 +154,12 @@ fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> 
     activity.state = match (&launch.stage, reported) {
         (Stage::Waiting, _) => AgentState::Waiting,
         // A headless host refuses what it would have to ask about, and goes on.
-        _ if launch.attendance == Attendance::Headless => AgentState::Working,
+        _ if !is_interactive => AgentState::Working,
         (_, Some(Reported::NeedsYou)) => AgentState::NeedsYou,
         (_, Some(Reported::Idle | Reported::Exited)) => AgentState::Idle,
         (_, Some(Reported::Working) | None) => AgentState::Working,
     };
-    if let Some(report) = report.filter(|_| launch.attendance == Attendance::Interactive) {
+    if let Some(report) = report.filter(|_| is_interactive) {
         activity.since = report.since;
     }
     activity

@@ -10,7 +10,7 @@ use crate::agents::news;
 use crate::agents::turns::{Reported, Reporter};
 use crate::error::Result;
 use crate::hosts::{Attendance, Event, Identity, Reply, Verdict};
-use crate::names::Name;
+
 use crate::ops::guard::Actor;
 use crate::ops::{brief, send_back};
 use crate::problem::Agents;
@@ -73,11 +73,11 @@ impl<'a> Session<'a> {
                 Verdict::Tell(brief::for_teammate(state, mate))
             }
             (Event::TurnStarted | Event::ToolFinished, Some(mate)) => self.tell_news(mate)?,
-            (Event::TurnEnding(Some(name)) | Event::TaskEnding(name), _) => {
-                self.review_named(name)?
-            }
-            (Event::TurnEnding(None), Some(mate)) if mate.purpose == Purpose::Member => {
-                self.review(mate)?
+            (Event::TaskEnding(name), _) => self.review(on_roster(state, name))?,
+            (Event::TurnEnding(Some(name)), _) => self.review_turn(on_roster(state, name))?,
+            // A worktree that the host has asked for is the user's, who may leave work uncommitted.
+            (Event::TurnEnding(None), mate) => {
+                self.review_turn(mate.filter(|mate| mate.purpose == Purpose::Member))?
             }
             _ => Verdict::Proceed,
         };
@@ -87,10 +87,10 @@ impl<'a> Session<'a> {
     /// Records the event first, so that no later failure leaves an idle teammate marked as at work.
     fn record(&self, event: &Event) -> Result<()> {
         match event {
-            Event::TurnEnding(_) | Event::TurnEnded => self.end_turn(Reported::Idle)?,
+            Event::TurnEnded => self.end_turn(Reported::Idle)?,
             Event::SessionEnded => self.end_turn(Reported::Exited)?,
             Event::NeedsUser => self.report_turn(self.mate(), Reported::NeedsYou),
-            Event::SessionStarted | Event::Other => {}
+            Event::SessionStarted | Event::TurnEnding(_) | Event::Other => {}
             _ => self.report_turn(self.mate(), Reported::Working),
         }
         Ok(())
@@ -159,15 +159,21 @@ impl<'a> Session<'a> {
         })
     }
 
-    fn review_named(&self, name: &Name) -> Result<Verdict> {
-        match on_roster(self.state, name) {
-            Some(mate) => self.review(mate),
-            None => Ok(Verdict::Proceed),
+    /// Ends the turn unless the agent is sent back, so that `wait` never sees it idle in between.
+    /// A review that fails ends it too.
+    fn review_turn(&self, mate: Option<&Teammate>) -> Result<Verdict> {
+        let verdict = self.review(mate);
+        if !matches!(verdict, Ok(Verdict::SendBack(_))) {
+            self.end_turn(Reported::Idle)?;
         }
+        verdict
     }
 
-    fn review(&self, mate: &Teammate) -> Result<Verdict> {
-        if !mate.is_ready() || self.is_resumed_by_supervisor(mate)? {
+    fn review(&self, mate: Option<&Teammate>) -> Result<Verdict> {
+        let Some(mate) = mate.filter(|mate| mate.is_ready()) else {
+            return Ok(Verdict::Proceed);
+        };
+        if self.is_resumed_by_supervisor(mate)? {
             return Ok(Verdict::Proceed);
         }
         let Some(reason) = send_back::take(self.ws, self.state, mate)? else {
