@@ -33,13 +33,15 @@ const BESIDE_A_MANIFEST: [(&str, &str); 14] = [
 ];
 
 /// The names of build folders, with a file that only their tool writes into them.
-const WITH_A_MARKER: [(&str, &str); 6] = [
+const WITH_A_MARKER: [(&str, &str); 8] = [
     (".next", "BUILD_ID"),
     ("Pods", "Manifest.lock"),
     ("vendor", "composer/installed.json"),
     ("build cmake-build-*", "CMakeCache.txt"),
     ("build builddir", "meson-private/coredata.dat"),
     ("*.egg-info", "PKG-INFO"),
+    ("coverage", "lcov.info"),
+    ("htmlcov", "status.json"),
 ];
 
 /// Tells whether a folder that git ignores holds dependencies or build output.

@@ -77,8 +77,10 @@ pub fn is_project_file(path: &RepoPath) -> bool {
         environment.yml go.mod go.sum go.work Gemfile composer.json mix.exs pubspec.yaml pom.xml
         build.gradle build.gradle.kts settings.gradle settings.gradle.kts libs.versions.toml
         Podfile Package.swift Package.resolved Directory.Packages.props packages.lock.json
-        .terraform.lock.hcl .tool-versions mise.toml";
-    const ENDINGS: [&str; 5] = [".lock", ".gemspec", ".csproj", ".fsproj", ".sln"];
+        .terraform.lock.hcl .tool-versions mise.toml Cargo.lock yarn.lock bun.lock deno.lock uv.lock
+        poetry.lock pdm.lock Pipfile.lock pixi.lock Gemfile.lock composer.lock mix.lock flake.lock
+        pubspec.lock Podfile.lock";
+    const ENDINGS: [&str; 4] = [".gemspec", ".csproj", ".fsproj", ".sln"];
     static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| NAMES.split_whitespace().collect());
 
     let Ok(name) = str::from_utf8(path.file_name()) else {

@@ -140,7 +140,8 @@ impl Selection<'_> {
             return Ok(());
         }
         if meta.is_dir() && is_cache(&on_disk) {
-            return self.consider_cache(path);
+            self.consider_cache(path, by_default);
+            return Ok(());
         }
         let is_wanted = match self.users_verdict(path, acts_as_folder) {
             Some(is_asked) => is_asked,
@@ -172,12 +173,12 @@ impl Selection<'_> {
     }
 
     /// A tool that finds half of its folder takes it for whole or for broken, so it is all or none.
-    fn consider_cache(&mut self, path: &RepoPath) -> Result<()> {
+    fn consider_cache(&mut self, path: &RepoPath, by_default: ByDefault) {
         let is_marked = is_marked_cache(&self.lead.join(path));
         let is_named = self.any_request(|it| it.matches_itself(path) || it.takes_all_in(path));
         let verdict = self.users_verdict(path, true);
-        // A pattern for a folder around it takes build output along, but not dependencies.
-        let is_covered = !is_marked && verdict == Some(true);
+        // A carried folder around it takes build output along, but not dependencies.
+        let is_covered = !is_marked && verdict.unwrap_or(by_default == ByDefault::Carry);
         if self.link.takes_all_in(path) {
             self.add_shared_link(path, self.lead.join(path));
         } else if is_covered || (is_named && verdict != Some(false)) {
@@ -186,7 +187,6 @@ impl Selection<'_> {
             let detail = "a pattern names a part of this cache, which goes whole or not at all";
             self.note(NoteKind::Skipped, path, detail);
         }
-        Ok(())
     }
 
     fn consider_folder(&mut self, path: &RepoPath, by_default: ByDefault) -> Result<()> {

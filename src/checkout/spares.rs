@@ -40,7 +40,7 @@ pub fn size(spare: &Path) -> u64 {
     })
 }
 
-/// Makes a spare of a folder that holds only pristine files, unless `limit` spares are there already.
+/// Makes a spare of a folder that holds only unchanged files, unless there are `limit` already.
 pub fn shelve(ws: &Workspace, tree: &Path, index: &Path, limit: usize) -> Result<()> {
     let draft = tree.with_file_name("spare");
     disk::create_folder(&draft)?;

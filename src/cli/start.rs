@@ -21,10 +21,18 @@ pub enum Command {
     #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]
     Init(DryRun),
     /// Give teammates a worktree and a branch each, all or none
-    #[command(after_help = examples!("teamtree up", "teamtree up api=backend/ tests=backend/tests/,e2e/", "teamtree up a b c --split 'posts/*.md'"))]
+    #[command(after_help = examples!(
+        "teamtree up",
+        "teamtree up api=backend/ tests=backend/tests/,e2e/",
+        "teamtree up a b c --split 'posts/*.md'"
+    ))]
     Up(Up),
     /// Run a command in a teammate's worktree, with its environment
-    #[command(after_help = examples!("teamtree run backend", "teamtree run backend -- make test", "teamtree run --all --tmux --fence -- codex"))]
+    #[command(after_help = examples!(
+        "teamtree run backend",
+        "teamtree run backend -- make test",
+        "teamtree run --all --tmux --fence -- codex"
+    ))]
     Run(Run),
 }
 

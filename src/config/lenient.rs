@@ -65,7 +65,7 @@ pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
         return Err(Error::custom(format!("`{item}` has a comma in it: {how}")));
     }
     for item in &items {
-        // What exists is not known yet, and only a file that exists may have a backslash in its name.
+        // What exists is not known yet, and only a file that does may have a backslash in its name.
         Pattern::parse(item, &|_| Existing::File).map_err(|error| Error::custom(error.message))?;
     }
     Ok(items)
