@@ -20,6 +20,7 @@ mod init;
 mod install;
 mod lost_work;
 mod merging;
+mod not_work;
 mod oracle;
 mod ownership;
 mod provenance;
