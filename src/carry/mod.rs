@@ -27,6 +27,7 @@ mod not_work;
 mod rules;
 mod secrets;
 mod select;
+mod unstage;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -46,6 +47,7 @@ pub use self::not_work::{NotWork, SetupRun, Stage};
 pub use self::rules::is_project_file;
 pub use self::secrets::Secrets;
 pub use self::select::{INCLUDE_FILE, select};
+pub use self::unstage::unstage_not_work;
 use crate::paths::RepoPath;
 
 /// What to carry from one lead checkout. It is the same for every worktree.

@@ -75,7 +75,7 @@ impl NotWork {
     ///
     /// It says nothing about what is staged for the path.
     pub fn covers(&self, top: &Path, path: &RepoPath) -> bool {
-        self.setup_change(top, path).is_some() || self.litter(top, path).is_some()
+        self.is_by_setup(top, path) || self.litter(top, path).is_some()
     }
 
     /// Tells whether a path that [`NotWork::covers`] can be deleted without a rescue.
@@ -83,6 +83,10 @@ impl NotWork {
         let change = self.setup_change(top, path);
         change.is_some_and(|change| change.is_certain)
             || self.litter(top, path) == Some(Litter::Worthless)
+    }
+
+    pub(super) fn is_by_setup(&self, top: &Path, path: &RepoPath) -> bool {
+        self.setup_change(top, path).is_some()
     }
 
     fn setup_change(&self, top: &Path, path: &RepoPath) -> Option<&SetupChange> {
@@ -154,7 +158,7 @@ impl<'a> SetupRun<'a> {
         if stage == Stage::InUse {
             let not_work = NotWork::read(&admin)?;
             work = changed_files(worktree, &admin)?;
-            work.retain(|path| not_work.setup_change(top, path).is_none());
+            work.retain(|path| !not_work.is_by_setup(top, path));
         }
         let manifest = Manifest::read(&admin)?;
         let untouched = manifest.paths().filter(|it| manifest.is_untouched(top, it));

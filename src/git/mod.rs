@@ -18,6 +18,7 @@ mod refs;
 mod staging;
 mod status;
 pub mod submodule;
+mod unstage;
 mod work_tree;
 mod worktrees;
 

@@ -38,3 +38,4 @@ mod status;
 mod sync;
 mod terminal;
 mod up;
+mod up_messages;

@@ -1,0 +1,59 @@
+//! Keeps `git add -A` from putting litter and the changes of `setup` into a teammate's commit.
+//!
+//! The commit guard would refuse such a commit, for files that the teammate never touched.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::litter;
+use super::not_work::NotWork;
+use crate::error::Result;
+use crate::git::{self, Oid};
+use crate::paths::RepoPath;
+use crate::store::Worktree;
+use crate::text;
+use crate::workspace::{Progress, Workspace};
+
+/// Unstages those of the staged `paths` that are nobody's work, and returns the others.
+///
+/// It runs in the pre-commit hook, to which git gave the file `index`.
+pub fn unstage_not_work(
+    ws: &Workspace,
+    worktree: &Worktree,
+    index: Option<&Path>,
+    head: Oid,
+    mut paths: Vec<RepoPath>,
+) -> Result<Vec<RepoPath>> {
+    let admin = ws.admin(worktree)?;
+    // In a merge, going back to HEAD's version would undo the other side's change.
+    if git::operation_in(&admin.0).is_some() {
+        return Ok(paths);
+    }
+    let not_work = NotWork::read(&admin)?;
+    let top = &worktree.path;
+    let mut to_unstage = Vec::new();
+    for path in &paths {
+        let is_litter =
+            litter::classify(top, path).is_some() && ws.repo()?.entry(head, path)?.is_none();
+        if is_litter || not_work.is_by_setup(top, path) {
+            to_unstage.push(path.clone());
+        }
+    }
+    if to_unstage.is_empty() {
+        return Ok(paths);
+    }
+    // Staged content that differs from the file exists nowhere else, and so must stay.
+    let files = worktree.work_tree();
+    let on_disk = files.hash_files(&to_unstage)?;
+    let staged: HashMap<_, _> = files.staged(index, head)?.into_iter().collect();
+    to_unstage.retain(|path| staged.get(path) == Some(&on_disk.get(path).copied()));
+    files.unstage(index, head, &to_unstage)?;
+    if !to_unstage.is_empty() {
+        let list = text::list(&to_unstage);
+        let line = format!("left out of the commit, since it is not your work: {list}");
+        ws.report(Progress::Output(&worktree.name, line.as_bytes()));
+    }
+    let unstaged: HashSet<RepoPath> = to_unstage.into_iter().collect();
+    paths.retain(|path| !unstaged.contains(path));
+    Ok(paths)
+}
