@@ -23,7 +23,7 @@ use crate::workspace::Workspace;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AgentState {
-    /// It has asked for a permission or an answer.
+    /// It has asked for a permission or an answer, or was started without a task.
     NeedsYou,
     Working,
     /// It will start once the agents of its `after` teammates have finished.
@@ -78,7 +78,7 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
     };
     let is_alive = launch.is_alive();
     if !is_alive {
-        // The launch may have recorded its end between the first reading and the look at its process.
+        // The launch may have recorded its end just before the look at its process.
         launch = Launch::read(&admin)?;
     }
     let report = HookReport::read(&admin);
@@ -92,7 +92,7 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
         _ => false,
     };
     if has_run && report.is_none() {
-        activity.hint = launch.host().map(|host| how_to_guard(host, mate));
+        activity.hint = launch.host().map(|host| how_to_guard(host, mate, &launch));
     }
     Some(activity)
 }
@@ -156,6 +156,7 @@ fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> 
         // A headless host refuses what it would have to ask about, and goes on.
         _ if !is_interactive => AgentState::Working,
         (_, Some(Reported::NeedsYou)) => AgentState::NeedsYou,
+        (_, None) if launch.is_silent_for_now() => AgentState::NeedsYou,
         (_, Some(Reported::Idle | Reported::Exited)) => AgentState::Idle,
         (_, Some(Reported::Working) | None) => AgentState::Working,
     };
@@ -166,7 +167,7 @@ fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> 
 }
 
 /// Finds the first thing that keeps a host from running the hooks in a worktree.
-fn how_to_guard(host: Host, mate: &Teammate) -> Hint {
+fn how_to_guard(host: Host, mate: &Teammate, launch: &Launch) -> Hint {
     let name = &mate.name;
     let file = host.settings_file();
     let has_hooks = |top: &std::path::Path| {
@@ -189,6 +190,10 @@ fn how_to_guard(host: Host, mate: &Teammate) -> Hint {
         let install = command!["teamtree", "install", host.name()];
         Hint::run("To install the hooks, before you start it again", install).then(sync)
     };
-    hint.text = format!("{name}'s guard has not been heard from. {}", hint.text);
+    let mut finding = format!("{name}'s guard has not been heard from");
+    if launch.is_silent_for_now() {
+        finding += ", which is normal until its first prompt";
+    }
+    hint.text = format!("{finding}. {}", hint.text);
     hint
 }

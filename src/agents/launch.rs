@@ -105,6 +105,15 @@ impl Launch {
         Host::named(self.host.as_deref()?)
     }
 
+    /// Tells whether `start` has given no task to a host that is silent until it gets a prompt.
+    pub fn is_silent_for_now(&self) -> bool {
+        let has_no_task = self.order.as_ref().is_some_and(|order| !order.has_task);
+        has_no_task
+            && self
+                .host()
+                .is_some_and(|host| host.is_silent_until_prompted())
+    }
+
     /// Records a stage, and that this process is now in charge. The teammate counts as at work
     /// until the launch is over, or until `leave_turns_to_hooks`.
     pub fn advance(&mut self, admin: &Admin, stage: Stage) -> Result<()> {

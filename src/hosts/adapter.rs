@@ -89,6 +89,11 @@ pub trait Adapter: Sync {
         Fencing::WholeProcess
     }
 
+    /// Tells whether the host calls no hook until it has had its first prompt.
+    fn is_silent_until_prompted(&self) -> bool {
+        false
+    }
+
     /// Tells whether two of the host's processes can fail by starting at the same moment.
     fn must_start_alone(&self) -> bool {
         false

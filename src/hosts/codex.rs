@@ -121,6 +121,10 @@ impl Adapter for Codex {
         Some(run_once_in(lead, "codex", purpose))
     }
 
+    fn is_silent_until_prompted(&self) -> bool {
+        true
+    }
+
     fn fencing(&self, _worktree: &Path) -> Fencing {
         Fencing::OwnSandbox
     }

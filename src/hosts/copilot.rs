@@ -154,6 +154,10 @@ impl Adapter for Copilot {
         payload.has("timestamp") && (is_inside_copilot || !payload.has("transcript_path"))
     }
 
+    fn is_silent_until_prompted(&self) -> bool {
+        true
+    }
+
     fn fencing(&self, _worktree: &Path) -> Fencing {
         let folder = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
         if look_up(&folder.join("settings.json"))["sandbox"]["enabled"] == true {
@@ -163,7 +167,7 @@ impl Adapter for Copilot {
     }
 }
 
-/// Tells whether a headless run asks to run one of the teamtree commands that it needs, and no more.
+/// Tells whether a headless run asks for one teamtree command that it needs, and no more.
 ///
 /// `--allow-tool` knows git's subcommands, but would have to allow all of teamtree's. Among those,
 /// `teamtree run` runs anything.

@@ -10,7 +10,7 @@ export const Teamtree = async ({ client, directory }) => {
   const subagents = new Set()
   const interrupted = new Set()
 
-  // The call blocks, so that teamtree sees events in order, and sees the last before opencode exits.
+  // The call blocks, so that teamtree sees each event in order and before opencode exits.
   const ask = (event, session, fields = {}) => {
     const input = JSON.stringify({
       hook_event_name: event,

@@ -1,4 +1,4 @@
-//! `wait` returns when the teammates' agents have finished, so that a script can go on to `cleanup`.
+//! `wait` returns when the agents have finished, so that a script can go on to `cleanup`.
 //!
 //! An agent has finished when it has exited, or has ended its turn and is idle. A question to the
 //! user ends the wait at once, since a script cannot answer it. A failure does not: the others'

@@ -127,11 +127,14 @@ impl Agents<'_> {
             Agents::SharedStash { git } => Error::ownership(
                 "all worktrees share one stash, so teammates would pop each other's work",
             )
-            .suggest("Commit instead", git.args(["commit", "-am", "Work in progress"])),
+            .suggest(
+                "Commit instead",
+                git.args(["commit", "-am", "Work in progress"]),
+            ),
             Agents::MovesWholeTeam { worktree } => {
                 Error::ownership("this would move the whole team, since it shares one process")
                     .hint(format!(
-                        "Your shell commands run in your worktree already. Edit its files under {}.",
+                        "Your shell commands run in your worktree. Edit its files under {}.",
                         text::path(worktree)
                     ))
             }
@@ -174,18 +177,19 @@ impl Agents<'_> {
             Agents::NoAgent { name, hosts } => Error::usage(format!("{name} has no agent"))
                 .hint("Name one with --agent, or with `agent` in teamtree.toml.")
                 .hint(format!("The agent hosts are {}.", text::list(hosts))),
-            Agents::UnknownHost { typed, hosts } => {
-                Error::usage(format!("`{typed}` is not an agent host that teamtree knows"))
-                    .hints(text::suggest(typed, hosts.iter().copied()))
-                    .hint(format!("The agent hosts are {}.", text::list(hosts)))
-                    .hint("For another program, write `agent` as a list, such as [\"my-agent\"].")
-            }
-            Agents::NoTask { name } => {
-                Error::usage(format!("{name} has no task, and a headless agent cannot ask for one"))
-                    .hint("Give one with --task, or with `task` in teamtree.toml.")
-            }
+            Agents::UnknownHost { typed, hosts } => Error::usage(format!(
+                "`{typed}` is not an agent host that teamtree knows"
+            ))
+            .hints(text::suggest(typed, hosts.iter().copied()))
+            .hint(format!("The agent hosts are {}.", text::list(hosts)))
+            .hint("For another program, write `agent` as a list, such as [\"my-agent\"]."),
+            Agents::NoTask { name } => Error::usage(format!(
+                "{name} has no task, and a headless agent cannot ask for one"
+            ))
+            .hint("Give one with --task, or with `task` in teamtree.toml."),
             Agents::UnseenHostSettings { name, files } => Error::usage(format!(
-                "{name} is on code that you have not set up, and an agent host would run what {} says",
+                "{name} is on code that you have not set up, \
+                 and an agent host would run what {} says",
                 text::list(files)
             ))
             .hint(Hint::run(
@@ -193,9 +197,9 @@ impl Agents<'_> {
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
-            Agents::EarlierAgentUnfinished { earlier, why } => {
-                Error::unfinished(format!("it is after {earlier}, which has not finished: {why}"))
-            }
+            Agents::EarlierAgentUnfinished { earlier, why } => Error::unfinished(format!(
+                "it is after {earlier}, which has not finished: {why}"
+            )),
             Agents::AgentFailed { name, why, log } => {
                 let mut error = Error::unfinished(format!("{name}'s agent has failed: {why}"));
                 if let Some(log) = log {
@@ -204,14 +208,19 @@ impl Agents<'_> {
                 error
             }
             Agents::AgentNeedsAnswer { name } => {
-                Error::unfinished(format!("{name}'s agent needs an answer from you"))
-                    .suggest("Answer it in its pane, and then run", command!["teamtree", "wait"])
+                Error::unfinished(format!("{name}'s agent needs an answer from you")).suggest(
+                    "Answer it in its pane, and then run",
+                    command!["teamtree", "wait"],
+                )
             }
             Agents::AgentsStillWorking { names, seconds } => Error::unfinished(format!(
                 "the time ran out after {seconds} s, before {} finished",
                 text::list(names)
             ))
-            .suggest("The agents go on. To wait again", command!["teamtree", "wait"]),
+            .suggest(
+                "The agents go on. To wait again",
+                command!["teamtree", "wait"],
+            ),
         }
     }
 }

@@ -268,6 +268,20 @@ fn a_dry_start_changes_nothing() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn a_host_that_is_silent_until_prompted_needs_you_if_it_has_no_task() {
+    let repo = Sandbox::with_w().with_program("codex", UNTIL_GO);
+
+    let started = repo.run("TMUX_TMPDIR=$S/tmp teamtree start --agent codex");
+    repo.sh("touch $S/go; TMUX_TMPDIR=$S/tmp tmux kill-server");
+
+    started
+        .exits(0)
+        .says("needs you")
+        .says("normal until its first prompt");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn without_headless_each_agent_has_a_pane() {
     let repo = with_tasks("test -t 0; echo 1 > a/f; git commit -qam a", "test -t 0");
 

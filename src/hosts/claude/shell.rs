@@ -68,7 +68,7 @@ fn can_enter(command: &ShellCommand) -> bool {
 
 /// Returns the command as the teammate must run it, if that differs.
 ///
-/// It stays on a line of its own. After `cd … &&`, the `b` of `a & b` would run in the lead checkout.
+/// It stays on a line of its own. After `cd FOLDER &&`, the `b` of `a & b` would not be moved.
 pub fn rewrite(command: &ShellCommand) -> Option<String> {
     let is_in_place = command.folder == command.cwd && command.variables.is_empty();
     let preamble = if is_in_place && !command.is_fenced {

@@ -232,6 +232,7 @@ fn await_guards(ws: &Workspace, state: &State, names: &[Name]) {
         };
         Launch::read_live(&admin).is_some_and(|launch| match launch.stage {
             Stage::Requested => true,
+            Stage::Running if launch.is_silent_for_now() => false,
             Stage::Running => launch.host.is_some() && HookReport::read(&admin).is_none(),
             _ => false,
         })

@@ -87,8 +87,8 @@ impl Supervisor<'_> {
         {
             status = self.run_agent(&command)?;
         }
-        // A host exits with 0 even if it was refused all that it asked for. One that was never heard
-        // from is not failed here, so that the report has the hint about its guard.
+        // A host exits with 0 even if it was refused all that it asked for. An agent without hooks
+        // was never told to commit, and may leave that to `cleanup --commit`.
         if status == 0
             && HookReport::read(self.admin).is_some()
             && let Some(why) = unfinished_work(self.ws, &self.ws.store.read()?, self.mate)?
@@ -98,7 +98,7 @@ impl Supervisor<'_> {
         Ok(status)
     }
 
-    /// Waits for the agents of all teammates that this one is after. One with no agent is not awaited.
+    /// Waits for the agents of all teammates that this one is after, if they have any.
     fn await_earlier(&self) -> Result<()> {
         for earlier in self.ws.store.read()?.before(self.mate)? {
             let failure = loop {
