@@ -230,13 +230,14 @@ fn the_readmes_commands_work() {
 }
 
 #[test]
-fn the_team_file_in_the_manual_is_accepted() {
-    let repo = Sandbox::new().team_file(&blocks("docs/team-file.md", "toml")[0]);
-    assert_eq!(
-        repo.run("teamtree up --no-setup --json").exits(0).json()["teammates"]
-            .as_array()
-            .unwrap()
-            .len(),
-        3
-    );
+fn the_team_files_in_the_manual_are_accepted() {
+    for page in ["docs/team-file.md", "docs/agents.md"] {
+        let file = &blocks(page, "toml")[0];
+        let repo = Sandbox::new().team_file(file);
+
+        let report = repo.run("teamtree up --no-setup --json").exits(0).json();
+
+        let teammates = report["teammates"].as_array().unwrap();
+        assert_eq!(teammates.len(), file.matches("[teammates.").count());
+    }
 }
