@@ -47,7 +47,7 @@ fn tmux_gives_each_a_pane_with_our_variables() {
         .after("teamtree up p q r")
         .with_program("note", note);
     let with_tmux = |script: &str| repo.sh(&format!("export TMUX_TMPDIR=$S/tmp; {script}"));
-    with_tmux("tmux new-session -d -s earlier");
+    with_tmux("tmux new-session -d -s earlier cat -");
 
     with_tmux("KEY=k teamtree run --all --tmux -- note 'a #{b};'");
 
