@@ -101,9 +101,8 @@ impl<'a> Copier<'a> {
     fn list(&self, cache: &RepoPath) -> Result<Vec<(RepoPath, Entry)>> {
         let lead = &self.worktree.lead;
         let top = lead.join(cache);
-        let is_needed = |entry: &walkdir::DirEntry| {
-            entry.path() != self.worktree.root() && !is_tied_to_its_path(entry.path())
-        };
+        // With a `root` such as `target/trees`, the worktrees themselves lie in the cache.
+        let is_needed = |entry: &walkdir::DirEntry| entry.path() != self.worktree.root();
         let walk = walkdir::WalkDir::new(&top).sort_by_file_name().into_iter();
         let mut listing = Vec::new();
         for found in walk.filter_entry(is_needed) {
@@ -211,11 +210,6 @@ enum Entry {
 fn has_vanished(cause: &walkdir::Error) -> bool {
     let kind = cause.io_error().map(std::io::Error::kind);
     kind == Some(std::io::ErrorKind::NotFound)
-}
-
-/// Cargo's `incremental` folders are large, and rustc uses them only where they were made.
-fn is_tied_to_its_path(folder: &Path) -> bool {
-    folder.ends_with("incremental") && folder.with_file_name(".fingerprint").is_dir()
 }
 
 /// Tells whether a file is more likely a build's output than a setting, by its name and content.
