@@ -17,6 +17,8 @@ pub enum Progress<'a> {
     Working(&'a str),
     /// A line that a teammate's command printed.
     Output(&'a Name, &'a [u8]),
+    /// A command of the user's is about to take over the terminal, in this folder.
+    Handover(&'a Path),
 }
 
 /// Whether a command changes things or only says what it would.

@@ -102,10 +102,6 @@ pub fn run_teardown(ws: &Workspace, worktree: &Worktree, settings: &Settings) ->
     }
 }
 
-pub fn run_verify(ws: &Workspace, worktree: &Worktree, script: &str) -> Result<()> {
-    run_aloud(ws, worktree, "verify", script, &interrupt::requested)
-}
-
 fn run_aloud(
     ws: &Workspace,
     worktree: &Worktree,
@@ -118,7 +114,8 @@ fn run_aloud(
     run_script(ws, worktree, task, script, &show, must_stop)
 }
 
-fn run_script(
+/// Runs a script in a worktree, and passes on each line that it prints.
+pub fn run_script(
     ws: &Workspace,
     worktree: &Worktree,
     task: &str,

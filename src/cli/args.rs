@@ -95,7 +95,13 @@ pub enum Command {
     Unclaim(Transfer),
     /// Hand files from their owner to a teammate
     #[command(after_help = examples!("teamtree give frontend backend/openapi.json"))]
-    Give(Acquire),
+    Give {
+        #[command(flatten)]
+        files: Acquire,
+        /// Leave the files with their owner, and let the teammate write them too until it lands
+        #[arg(long)]
+        share: bool,
+    },
     /// Take back a teammate's changes to files that it may not write, into a rescue
     #[command(after_help = examples!("teamtree drop frontend"))]
     Drop {
@@ -117,6 +123,20 @@ pub enum Command {
         assume: Option<Reading>,
         #[command(flatten)]
         dry_run: DryRun,
+    },
+    /// Build the combined work in a worktree of its own, and run a command or `verify` there
+    #[command(after_help = examples!("teamtree try", "teamtree try backend frontend -- npm run dev", "teamtree try --blame"))]
+    Try {
+        #[command(flatten)]
+        names: Several,
+        /// Find the smallest set of teammates whose work fails
+        #[arg(long)]
+        blame: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
+        /// The program and its arguments; the team's `verify` by default
+        #[arg(last = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
     },
     /// Land the work, all or none, and keep the worktrees
     #[command(after_help = examples!("teamtree merge backend", "teamtree merge --commit --into feature/search"))]

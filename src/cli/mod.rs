@@ -157,7 +157,27 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Drop { teammate, dry_run } => {
             format.report(ops::drop::drop(ws, &teammate.name, dry_run.effect())?)
         }
-        Command::Give(args) => transfer(Transfer::Give, args),
+        Command::Give {
+            files,
+            share: false,
+        } => transfer(Transfer::Give, files),
+        Command::Give { files, share: true } => transfer(Transfer::Share, files),
+        Command::Try {
+            names,
+            blame,
+            dry_run,
+            command,
+        } => {
+            let request = ops::try_out::Request {
+                names: names.names,
+                command,
+                blame,
+                reserves_stdout: format == Format::Json,
+            };
+            let outcome = ops::try_out::try_out(ws, &request, dry_run.effect())?;
+            let status = outcome.report.status;
+            format.outcome(outcome).map(|ours| status.unwrap_or(ours))
+        }
         Command::Sync {
             names,
             with,

@@ -27,6 +27,10 @@ pub fn show_progress(progress: Progress) {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
         Progress::Working(_) => {}
+        Progress::Handover(folder) => {
+            drop(spinner);
+            tell(&format!("Running in {}\n", crate::text::path(folder)));
+        }
         Progress::Output(name, line) => {
             let write = || drop(io::stderr().write_all(&prefixed(name, line)));
             match spinner.as_ref() {

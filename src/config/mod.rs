@@ -44,6 +44,11 @@ pub struct TeamFile {
     /// Variables for every command that runs for a teammate.
     pub env: BTreeMap<Variable, Template>,
     pub carry: Carry,
+    /// Files that are made again, and not merged by lines, when more than one side has changed them.
+    /// Each key is a pattern, and its value is the shell command that makes those files.
+    #[serde(deserialize_with = "regenerate")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub regenerate: IndexMap<String, String>,
     /// The agent that `teamtree start` runs for each teammate.
     pub agent: Option<Agent>,
     /// Have the kernel refuse teammates' shell writes to the lead checkout and to other worktrees.
@@ -163,6 +168,34 @@ impl TeamFile {
         }
         Ok(file)
     }
+}
+
+fn regenerate<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<IndexMap<String, String>, D::Error> {
+    use serde::de::Error as _;
+    let mut entries = IndexMap::new();
+    for (pattern, command) in toml::Table::deserialize(deserializer)? {
+        let parsed =
+            crate::ownership::Pattern::parse(&pattern, &|_| crate::ownership::Existing::File);
+        parsed.map_err(|error| D::Error::custom(error.message))?;
+        let problem = match command {
+            // To TOML, `uv.lock = "…"` is the key `lock` of a table `uv`.
+            toml::Value::Table(_) => {
+                format!("put the file name that starts with `{pattern}.` in quotes")
+            }
+            _ if pattern.trim().starts_with('!') => {
+                format!("`{pattern}` excludes, which only `owns` and `shared` can")
+            }
+            toml::Value::String(command) if !command.trim().is_empty() => {
+                entries.insert(pattern, command);
+                continue;
+            }
+            _ => format!("`{pattern}` needs a shell command, in quotes"),
+        };
+        return Err(D::Error::custom(problem));
+    }
+    Ok(entries)
 }
 
 fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {

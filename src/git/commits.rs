@@ -192,9 +192,9 @@ impl Repo {
         checkout: WorkTree,
         original: Oid,
         tree: Oid,
-        parent: Oid,
+        parents: &[Oid],
     ) -> Result<Oid> {
-        let git = commit_tree(checkout, tree, &[parent])?;
+        let git = commit_tree(checkout, tree, parents)?;
         let library = self.library();
         let original = library.find_commit(original.0)?;
         let author = original.author();

@@ -1,12 +1,12 @@
 //! A merge of two commits that touches no checkout.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::command::{git, records};
-use super::{Oid, Repo};
+use super::{Entry, Oid, Repo};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
 use crate::problem::Records;
@@ -17,6 +17,8 @@ pub struct Merged {
     /// With conflict markers, if there are conflicts.
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
+    /// The files that both sides have changed, and that a command is still to make again.
+    pub to_regenerate: Vec<RepoPath>,
     /// The conflicts as index entries, in the form that `update-index --index-info -z` reads.
     pub(super) stages: Vec<u8>,
 }
@@ -26,8 +28,28 @@ impl Merged {
         Merged {
             tree,
             conflicts: Vec::new(),
+            to_regenerate: Vec::new(),
             stages: Vec::new(),
         }
+    }
+
+    /// Puts these versions in the place of whatever the merge has made of their files.
+    pub fn resolve_for_regeneration(
+        &mut self,
+        repo: &Repo,
+        versions: &BTreeMap<RepoPath, Option<Entry>>,
+    ) -> Result<()> {
+        self.tree = repo.with_entries(self.tree, versions)?;
+        self.conflicts.retain(|path| !versions.contains_key(path));
+        let is_open = |stage: &&[u8]| {
+            stage
+                .split_once_str("\t")
+                .is_some_and(|(_, path)| !versions.contains_key(path))
+        };
+        let open = records(&self.stages).filter(is_open);
+        self.stages = open.flat_map(|stage| [stage, b"\0"].concat()).collect();
+        self.to_regenerate = versions.keys().cloned().collect();
+        Ok(())
     }
 }
 
@@ -75,6 +97,7 @@ impl Repo {
         Ok(Merged {
             tree: tree.to_str_lossy().parse()?,
             conflicts,
+            to_regenerate: Vec::new(),
             stages: stages.to_vec(),
         })
     }

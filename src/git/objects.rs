@@ -252,6 +252,9 @@ impl Repo {
         entries: &BTreeMap<RepoPath, Option<Entry>>,
     ) -> Result<Oid> {
         let library = self.library();
+        if entries.is_empty() {
+            return Ok(Oid(peel(&library, tree)?.id()));
+        }
         let mut index = git2::Index::new_ext(library.object_format())?;
         index.read_tree(&peel(&library, tree)?)?;
         for (path, entry) in entries {

@@ -200,7 +200,9 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
         state
             .moving
             .retain(|(by, moving)| *by != run || moving != change);
-        if !has_happened {
+        if has_happened {
+            state.end_shares(change);
+        } else {
             state
                 .operations
                 .iter_mut()

@@ -3,6 +3,7 @@
 //! The target comes in first, and then each teammate that it is after, one merge commit each. The
 //! answer to a doubt is different. It is about all of them at once, so it makes a single commit.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::gate::doubt_problem;
@@ -10,6 +11,7 @@ use super::{Assessment, Reading, Survey, Work};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
 use crate::ownership::Mode;
+use crate::paths::RepoPath;
 use crate::problem::Merge;
 use crate::store::Teammate;
 
@@ -38,6 +40,8 @@ pub struct CatchUp {
     /// The sources that merge cleanly, in order.
     pub merged: Vec<Source>,
     pub conflict: Option<Conflict>,
+    /// The files that both sides have changed, and that are to be made again.
+    pub regenerate: Vec<RepoPath>,
     /// Whether all sources come in with one commit.
     is_one_commit: bool,
     /// The lines that the first new commit has below its subject.
@@ -85,6 +89,8 @@ impl CatchUp {
             }
             (None, _) => plan.merge_in_turn(survey, mate, work, sources)?,
         }
+        plan.regenerate.sort();
+        plan.regenerate.dedup();
         Ok(plan)
     }
 
@@ -93,6 +99,7 @@ impl CatchUp {
         for source in &mut sources {
             source.tree = merged.tree;
         }
+        self.regenerate = merged.to_regenerate.clone();
         if merged.conflicts.is_empty() {
             self.merged = sources;
         } else {
@@ -125,9 +132,17 @@ impl CatchUp {
                 incoming = repo.graft(incoming, &[work.tip])?;
             }
             let merged = merger.merge(incoming, tip, &mate.lead)?;
+            self.regenerate.extend(merged.to_regenerate.iter().cloned());
             if !merged.conflicts.is_empty() {
+                let mut to_resolve = merger.merge(tip, incoming, &mate.lead)?;
+                let mut versions = BTreeMap::new();
+                for path in merged.to_regenerate {
+                    let version = repo.file_entry(incoming, &path)?;
+                    versions.insert(path, version);
+                }
+                to_resolve.resolve_for_regeneration(repo, &versions)?;
                 self.conflict = Some(Conflict {
-                    merged: merger.merge(tip, incoming, &mate.lead)?,
+                    merged: to_resolve,
                     message: self.message(mate, &source),
                     sources: vec![source],
                 });

@@ -43,6 +43,25 @@ pub fn build(ws: &Workspace, survey: &Survey, route: &Route) -> Result<Built> {
         };
         builder.add_step(&mut built, &route.steps[..number])?;
     }
+    if let Some(last) = route.steps.last().filter(|_| !route.regenerate.is_empty()) {
+        // The regenerated files join the last commit, so that the landing needs none of its own.
+        let repo = survey.history.repo;
+        let stale = built.tip;
+        let tree = route.final_tree(ws, survey)?;
+        built.tip = repo.copy_commit(
+            WorkTree(&ws.lead_of(&last.mate)?.top),
+            stale,
+            tree,
+            &repo.parents(stale)?,
+        )?;
+        for landing in built
+            .landings
+            .iter_mut()
+            .filter(|landing| landing.commit == stale)
+        {
+            landing.commit = built.tip;
+        }
+    }
     Ok(built)
 }
 
@@ -75,7 +94,7 @@ impl Builder<'_> {
             submodules::hand_over(repo, &self.lead, &worktree, &commits)?;
         }
 
-        let evidence = if repo.tree_of(built.tip)? == *tree {
+        let evidence = if repo.tree_of(built.tip)? == *tree && self.step.regenerate.is_empty() {
             Evidence::Observed
         } else {
             built.tip = self.commit_work(built, &commits)?;
@@ -187,7 +206,7 @@ impl Builder<'_> {
                 return Ok(None);
             }
             if picked.tree != repo.tree_of(onto)? {
-                onto = repo.copy_commit(WorkTree(&self.lead.top), commit, picked.tree, onto)?;
+                onto = repo.copy_commit(WorkTree(&self.lead.top), commit, picked.tree, &[onto])?;
             }
         }
         Ok((repo.tree_of(onto)? == self.step.tree).then_some(onto))

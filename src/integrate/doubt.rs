@@ -158,8 +158,9 @@ impl Readings<'_> {
         let base = better.commit()?;
         let plain = merger.merge(work.context, work.tip, &mate.lead)?;
         let other = merger.merge_from(base, ours, work.tip, &mate.lead)?;
-        let adds_nothing =
-            other.conflicts.is_empty() && other.tree == history.repo.tree_of(work.context)?;
+        let adds_nothing = other.conflicts.is_empty()
+            && other.to_regenerate.is_empty()
+            && other.tree == history.repo.tree_of(work.context)?;
         if adds_nothing && first_dropped.is_none() {
             comparison.landed_in = self.proof_of_landing(&copies, &line, &plain)?;
         }
@@ -354,6 +355,8 @@ impl Readings<'_> {
             BTreeSet::from_iter(self.history.repo.changed_paths(plain.tree, other.tree)?);
         paths.extend(plain.conflicts.iter().chain(&other.conflicts).cloned());
         paths.retain(|path| !(plain.conflicts.contains(path) && other.conflicts.contains(path)));
+        // A file that is made again in any case does not depend on the reading.
+        paths.retain(|path| !plain.to_regenerate.contains(path));
         Ok(paths.into_iter().collect())
     }
 }

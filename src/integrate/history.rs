@@ -43,7 +43,7 @@ impl<'a> History<'a> {
         Ok(History {
             repo,
             state,
-            merger: Merger::new(repo, &state.ledger),
+            merger: Merger::new(repo, state, &[]),
             observed: Vec::new(),
             ws,
             makers: OnceLock::new(),
@@ -55,7 +55,7 @@ impl<'a> History<'a> {
     /// Takes more landings into account from now on.
     pub fn observe(&mut self, landings: Vec<Landing>) {
         self.observed.extend(landings);
-        self.merger = Merger::new(self.repo, self.state.ledger.iter().chain(&self.observed));
+        self.merger = Merger::new(self.repo, self.state, &self.observed);
     }
 
     /// Lists the landings since the teammate was made, whoever's they are.

@@ -5,7 +5,7 @@ use super::branch::{Moved, move_branch};
 use super::commits::{self, Built};
 use super::gate::{self, Violation};
 use super::plan::Step;
-use super::verify::{Candidate, run_verify};
+use super::verify::run_verify;
 use super::{Assessment, Plan, Route, Survey};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
@@ -49,16 +49,7 @@ pub fn land(
     }
     if verify == Verify::Run {
         for (route, built) in &results {
-            let mates: Vec<_> = route.steps.iter().map(|step| &step.mate).collect();
-            run_verify(
-                ws,
-                survey.state,
-                &mates,
-                &Candidate {
-                    target: &route.target,
-                    tip: built.tip,
-                },
-            )?;
+            run_verify(ws, survey.state, route, built.tip)?;
         }
     }
     for (route, built) in &results {

@@ -10,14 +10,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::regenerate::Rules;
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
 use crate::paths::RepoPath;
-use crate::store::{Evidence, Landing};
+use crate::store::{Evidence, Landing, State};
 
 /// Works out merges of commits, each of them once.
 pub struct Merger<'a> {
     pub repo: &'a Repo,
+    pub regenerate: Rules<'a>,
     /// For each commit in the ledger, the tips that it holds without descending from them.
     squashed: HashMap<Oid, Vec<Oid>>,
     /// Commits that two teammates made apart, each with the commit that one of them made next.
@@ -26,9 +28,10 @@ pub struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    pub fn new<'l>(repo: &'a Repo, ledger: impl IntoIterator<Item = &'l Landing>) -> Merger<'a> {
+    /// `observed` are landings that count as if the state's ledger had them.
+    pub fn new(repo: &'a Repo, state: &'a State, observed: &[Landing]) -> Merger<'a> {
         let mut squashed: HashMap<Oid, Vec<Oid>> = HashMap::new();
-        for landing in ledger {
+        for landing in state.ledger.iter().chain(observed) {
             if landing.evidence != Evidence::Merged {
                 squashed
                     .entry(landing.commit)
@@ -38,6 +41,7 @@ impl<'a> Merger<'a> {
         }
         Merger {
             repo,
+            regenerate: Rules::of(state),
             squashed,
             coincidences: Mutex::default(),
             known: Mutex::default(),
@@ -71,7 +75,10 @@ impl<'a> Merger<'a> {
         if let Some(merged) = known().get(&(ours, theirs)) {
             return Ok(merged.clone());
         }
-        let merged = if self.squashed.is_empty() && self.coincidences().is_empty() {
+        let merged = if self.squashed.is_empty()
+            && self.regenerate.is_empty()
+            && self.coincidences().is_empty()
+        {
             self.repo.merge(ours, theirs, lead)?
         } else {
             // Git would join several merge bases by itself, but without the ledger.
@@ -92,7 +99,12 @@ impl<'a> Merger<'a> {
         if repo.tree_of(base)? == repo.tree_of(theirs)? {
             return Ok(Merged::clean(repo.tree_of(ours)?));
         }
-        repo.merge(child(ours)?, child(theirs)?, lead)
+        let mut merged = repo.merge(child(ours)?, child(theirs)?, lead)?;
+        if !self.regenerate.is_empty() {
+            self.regenerate
+                .set_aside(repo, &mut merged, [base, ours, theirs], lead)?;
+        }
+        Ok(merged)
     }
 
     /// Finds the merge bases of two commits, with squashed tips counted as ancestors.
@@ -136,6 +148,7 @@ impl<'a> Merger<'a> {
         let merged = self.merge(onto, tip, lead)?;
         let mut paths = BTreeSet::from_iter(self.repo.changed_paths(onto, merged.tree)?);
         paths.extend(merged.conflicts);
+        paths.extend(merged.to_regenerate);
         Ok(paths.into_iter().collect())
     }
 

@@ -12,6 +12,7 @@
 //! | `land` | Make the commits, have `audit` and `verify` check them, and move the branch. |
 
 pub mod audit;
+pub mod blame;
 pub mod branch;
 pub mod catch_up;
 mod commits;
@@ -27,9 +28,11 @@ pub mod operation;
 mod plan;
 pub mod queue;
 pub mod recover;
+pub mod regenerate;
 mod stranded;
 mod survey;
-mod verify;
+pub mod trial;
+pub mod verify;
 mod work;
 
 pub use self::commits::Built;

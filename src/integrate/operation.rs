@@ -47,6 +47,7 @@ impl<'a> Recording<'a> {
                 time,
                 moves: Vec::new(),
                 landed: Vec::new(),
+                ended_shares: Vec::new(),
             });
             Ok(id)
         })?;

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Assessment, Survey, branch};
+use super::regenerate::Regeneration;
+use super::{Assessment, Survey, branch, gate};
+use crate::checkout::submodules;
 use crate::error::{Error, Result};
+use crate::git::Location;
 use crate::git::Oid;
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
@@ -34,6 +37,10 @@ pub struct Route {
     pub target: Branch,
     pub from: Oid,
     pub steps: Vec<Step>,
+    /// A throwaway commit with the merged tree.
+    pub merged: Oid,
+    /// The files that are still to be made again on that tree.
+    pub regenerate: Vec<RepoPath>,
     /// The number of files that change.
     pub files: usize,
 }
@@ -51,6 +58,38 @@ pub struct Step {
     pub tree: Oid,
     /// The files that this teammate changes.
     pub paths: Vec<RepoPath>,
+    /// The files that it and an earlier side have both changed, and that are to be made again.
+    pub regenerate: Vec<RepoPath>,
+}
+
+impl Route {
+    /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
+    pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+        let Some(last) = self.steps.last().filter(|_| !self.regenerate.is_empty()) else {
+            return survey.history.repo.tree_of(self.merged);
+        };
+        let regeneration = Regeneration {
+            model: &last.mate,
+            start: self.from,
+            merged: self.merged,
+            paths: &self.regenerate,
+        };
+        regeneration.run(ws, survey.state)
+    }
+
+    /// Makes a commit of the result that is only to be tried out.
+    pub fn throwaway_result(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+        let repo = survey.history.repo;
+        for step in &self.steps {
+            if let Some(worktree) = Location::at(&step.mate.path) {
+                submodules::hand_over(repo, &ws.lead_of(&step.mate)?, &worktree, &[step.tip])?;
+            }
+        }
+        if self.regenerate.is_empty() {
+            return Ok(self.merged);
+        }
+        repo.throwaway(self.final_tree(ws, survey)?, &[self.merged])
+    }
 }
 
 /// A teammate that has something to land, with the commit that holds it.
@@ -76,13 +115,49 @@ impl Plan {
             let has_same_target =
                 |(other, _): &mut Mover| other.mate().target == first.mate().target;
             let group = movers.extract_if(.., has_same_target).collect();
-            match plan.route(ws, survey, &sources_first(survey, group)?) {
+            match plan.route(survey, first, &sources_first(survey, group)?) {
                 Ok(route) if route.files == 0 => {}
-                Ok(route) => plan.routes.push(route),
+                Ok(route) => {
+                    let trees = [route.from, route.merged];
+                    let checkout =
+                        branch::checkout_to_move(ws, survey.state, &route.target, trees, &|_| {
+                            false
+                        });
+                    plan.stops.extend(checkout.err());
+                    plan.routes.push(route);
+                }
                 Err(stop) => plan.stops.push(stop),
             }
         }
         Ok(plan)
+    }
+
+    /// Combines the committed work of teammates that share `model`'s target, with that of all
+    /// that they build on. It does not ask whether the work is finished, or may land.
+    pub fn combine(survey: &Survey, model: &Teammate, mates: &[&Teammate]) -> Result<Route> {
+        let mut wanted = Vec::new();
+        for assessment in survey.select(mates) {
+            for name in survey.with_prerequisites(assessment)? {
+                wanted.push(survey.state.get(name)?);
+            }
+        }
+        let mut movers = Vec::new();
+        for assessment in survey.select(&survey.state.in_order(&wanted)?) {
+            let work = assessment.work()?;
+            if let Some(doubt) = gate::doubt_problem(assessment.mate(), work) {
+                return Err(doubt);
+            }
+            if work.is_to_land() {
+                movers.push((assessment, work.tip));
+            }
+        }
+        let mut plan = Plan::default();
+        let route = plan.route(
+            survey,
+            survey.select(&[model])[0],
+            &sources_first(survey, movers)?,
+        )?;
+        Error::combine(plan.stops).map_or(Ok(route), Err)
     }
 
     pub fn lands(&self, name: &Name) -> bool {
@@ -147,14 +222,16 @@ impl Plan {
             .map(Some)
     }
 
-    /// Merges the teammates of one target in order.
-    fn route(&mut self, ws: &Workspace, survey: &Survey, group: &[Mover]) -> Result<Route> {
+    /// Merges the teammates of one target in order. That target is the one that `first` has.
+    fn route(&mut self, survey: &Survey, first: &Assessment, group: &[Mover]) -> Result<Route> {
         let repo = survey.history.repo;
-        let first = group[0].0;
-        let names = group
+        let mut names: Vec<&Name> = group
             .iter()
             .map(|(assessment, _)| assessment.name())
             .collect();
+        if names.is_empty() {
+            names.push(first.name());
+        }
         let Some(target) = first.mate().target.clone() else {
             return Err(Merge::NoTarget { names }.into());
         };
@@ -170,11 +247,12 @@ impl Plan {
             target,
             from,
             steps: Vec::new(),
+            merged: from,
+            regenerate: Vec::new(),
             files: 0,
         };
-        let mut so_far = from;
         for &(assessment, tip) in group {
-            match next_step(survey, &route, so_far, assessment, tip) {
+            match next_step(survey, &route, assessment, tip) {
                 Ok((step, joined)) => {
                     // Git may carry an edit along a rename, into a file that its teammate never touched.
                     let moved = step
@@ -185,21 +263,18 @@ impl Plan {
                     if self.stops.is_empty() && !violations.is_empty() {
                         self.stops.extend(survey.refusal(assessment, &violations)?);
                     }
+                    route.regenerate.extend(step.regenerate.iter().cloned());
                     route.steps.push(step);
-                    so_far = joined;
+                    route.merged = joined;
                 }
                 Err(stop) => self.stops.push(stop),
             }
         }
-        route.files = repo.changed_paths(from, so_far)?.len();
-        if route.files > 0 {
-            self.stops.extend(
-                branch::checkout_to_move(ws, survey.state, &route.target, [from, so_far], &|_| {
-                    false
-                })
-                .err(),
-            );
-        }
+        route.regenerate.sort();
+        route.regenerate.dedup();
+        let mut files = BTreeSet::from_iter(repo.changed_paths(from, route.merged)?);
+        files.extend(route.regenerate.iter().cloned());
+        route.files = files.len();
         Ok(route)
     }
 }
@@ -245,11 +320,10 @@ fn sources_first<'a>(survey: &Survey, mut waiting: Vec<Mover<'a>>) -> Result<Vec
     Ok(ordered)
 }
 
-/// Merges one teammate into `so_far`. It returns the step, and a throwaway commit of the result.
+/// Merges one teammate into the route so far. It returns the step, and a throwaway commit of the result.
 fn next_step(
     survey: &Survey,
     route: &Route,
-    mut so_far: Oid,
     assessment: &Assessment,
     tip: Oid,
 ) -> Result<(Step, Oid)> {
@@ -259,6 +333,8 @@ fn next_step(
     let name = &mate.name;
     let target = &route.target;
 
+    let mut so_far = route.merged;
+    let mut regenerate = Vec::new();
     let mut pulled = Vec::new();
     for &commit in &assessment.work()?.pulled {
         if !repo.contains(so_far, commit)? {
@@ -267,6 +343,7 @@ fn next_step(
                 return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
             }
             pulled.push((commit, merged.tree));
+            regenerate.extend(merged.to_regenerate);
             so_far = joined;
         }
     }
@@ -302,6 +379,7 @@ fn next_step(
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
     paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
+    regenerate.extend(merged.to_regenerate);
     Ok((
         Step {
             mate: mate.clone(),
@@ -310,6 +388,7 @@ fn next_step(
             idle,
             tree: merged.tree,
             paths,
+            regenerate,
         },
         joined,
     ))

@@ -1,71 +1,160 @@
-//! Runs the team's `verify` on a merged result, before the target moves.
+//! Running the team's `verify` on combined work, and remembering a failure until the work changes.
+//!
+//! Without that memory, `status` would recommend the very `cleanup` that has just failed.
 
-use std::slice;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
-use crate::checkout::{self, AfterCrash, Lead, Order, tasks};
-use crate::error::Result;
+use jiff::Timestamp;
+
+use super::trial::Trial;
+use super::{Route, Survey};
+use crate::checkout::tasks;
+use crate::error::{Error, Result, cannot};
 use crate::git::Oid;
-use crate::names::{Branch, Id, Name};
-use crate::problem::Start;
-use crate::safety;
-use crate::store::journal::step;
-use crate::store::{State, Teammate, Worktree};
-use crate::system::interrupt;
-use crate::workspace::Workspace;
+use crate::names::Id;
+use crate::problem::Trying;
+use crate::store::{FailedVerify, State, Teammate, log};
+use crate::system::{disk, interrupt};
+use crate::text;
+use crate::workspace::{Progress, Workspace};
 
-/// A commit that is to become the tip of a target.
-pub struct Candidate<'a> {
-    pub target: &'a Branch,
-    pub tip: Oid,
+const OUTPUT_FOLDER: &str = "verify";
+
+/// Lists each different `verify` script among the teammates' team files, with one who has it.
+pub fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammate, &'a str)> {
+    let mut scripts: Vec<(&Teammate, &str)> = Vec::new();
+    for &mate in mates {
+        if let Some(script) = &state.settings(mate).verify
+            && scripts.iter().all(|(_, known)| known != script)
+        {
+            scripts.push((mate, script));
+        }
+    }
+    scripts
 }
 
-/// Runs `verify` once for each team file that has a say in the merge.
-pub fn run_verify(
-    ws: &Workspace,
-    state: &State,
-    mates: &[&Teammate],
-    built: &Candidate,
-) -> Result<()> {
-    let mut done = Vec::new();
-    for mate in mates {
-        if let Some(script) = &state.settings(mate).verify
-            && !done.contains(&script)
-        {
-            done.push(script);
-            verify_as(ws, mate, script, built)?;
-        }
+/// Runs `verify` on the commit that a route leads to, if the team has one.
+pub fn run_verify(ws: &Workspace, state: &State, route: &Route, commit: Oid) -> Result<()> {
+    let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
+    for (model, script) in scripts(state, &mates) {
+        let mut trial = Trial::open(ws, model, commit)?;
+        verify_in(ws, &mut trial, route, commit, script)?;
     }
     Ok(())
 }
 
-/// Runs the script in a worktree of its own, which is made as `model`'s was and then deleted.
-fn verify_as(ws: &Workspace, model: &Teammate, script: &str, built: &Candidate) -> Result<()> {
-    let Candidate { target, tip } = *built;
-    let lead = Lead::inspect(&ws.lead_of(model)?, tip)?;
-    let run = ws.run()?;
-    let mut state = ws.store.lock()?;
-    let crew = state.crew(model).clone();
-    let name = Name::nearest(&format!("verify-{}", Id::random()));
-    let trial = Worktree::new(&name, &crew, model.root(), tip, run, &state);
-    state.trials.push(trial.clone());
-    let order = Order {
-        lead: &lead,
-        worktrees: slice::from_ref(&trial),
-        branch_tip: tip,
-        commit: tip,
-        carry_plan: &lead.plan_carry_for(model, &crew.settings.carry)?,
-        settings: &crew.settings,
-        after_crash: AfterCrash::Remove,
+/// Runs one script in a trial worktree, and records how that ended.
+pub fn verify_in(
+    ws: &Workspace,
+    trial: &mut Trial,
+    route: &Route,
+    commit: Oid,
+    script: &str,
+) -> Result<()> {
+    let output = ws
+        .store
+        .folder(OUTPUT_FOLDER)?
+        .join(format!("{}.log", Id::random()));
+    trial.switch_to(commit, &[])?;
+    let outcome = run_logged(ws, trial, script, &output);
+    interrupt::check()?;
+
+    let failure = FailedVerify {
+        target: route.target.clone(),
+        from: route.from,
+        tips: route
+            .steps
+            .iter()
+            .map(|step| (step.mate.name.clone(), step.tip))
+            .collect(),
+        script: script.to_owned(),
+        output: output.clone().into(),
+        time: Timestamp::now(),
     };
-    let outcome = checkout::provision(ws, state, &order).and_then(|provisioned| {
-        let verify = |()| tasks::run_verify(ws, &trial, script);
-        let passed = provisioned.setup.and_then(verify);
-        // A failure of `teardown` has been shown, and says nothing about the merge.
-        let _ = tasks::run_teardown(ws, &trial, &crew.settings);
-        interrupt::check()?;
-        passed.map_err(|cause| Start::VerifyFailed { target, tip, cause }.into())
-    });
-    step();
-    let scrapped = safety::scrap(ws, &trial);
-    outcome.and(scrapped)
+    let mut outdated = vec![output];
+    let state = ws.store.update(|state| {
+        // A pass of other work says nothing about this failure, and a new failure replaces it.
+        let is_outdated = |old: &mut FailedVerify| {
+            old.target == failure.target && (outcome.is_err() || old.tips == failure.tips)
+        };
+        outdated.extend(
+            state
+                .failed_verifies
+                .extract_if(.., is_outdated)
+                .map(|old| old.output.to_path_buf()),
+        );
+        if outcome.is_err() {
+            outdated.remove(0);
+            state.failed_verifies.push(failure.clone());
+        }
+        Ok(state.clone())
+    })?;
+    for file in outdated {
+        disk::remove_all(&file)?;
+    }
+    let Err(cause) = outcome else { return Ok(()) };
+    let names = text::list(failure.tips.iter().map(|(name, _)| name));
+    ws.log(
+        &state,
+        log::Kind::Verify,
+        format!("failed for {names}; its output is in {}", failure.output),
+    );
+    Err(problem(&failure, Some(cause.message)))
+}
+
+/// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
+pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path) -> Result<()> {
+    let log = File::create(output).map_err(cannot("write", output))?;
+    let write = |line: &[u8]| drop((&log).write_all(&[line, b"\n"].concat()));
+    trial
+        .set_up()
+        .inspect_err(|error| write(error.message.as_bytes()))?;
+
+    ws.report(Progress::Working("Running verify"));
+    let worktree = &trial.worktree;
+    let show = |line: &[u8]| {
+        write(line);
+        ws.report(Progress::Output(&worktree.name, line));
+    };
+    let outcome = tasks::run_script(ws, worktree, "verify", script, &show, &interrupt::requested);
+    trial.note_as_left()?;
+    outcome
+}
+
+/// Lists the failures whose target, teammates and script are all still as they were then.
+pub fn current_failures<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
+    let is_current = |failure: &&FailedVerify| {
+        let is_unchanged = |(name, tip): &(_, Oid)| {
+            survey.find(name).is_some_and(|assessment| {
+                let has_script = survey.state.settings(assessment.mate()).verify.is_some();
+                has_script
+                    && assessment
+                        .work()
+                        .is_ok_and(|work| work.tip == *tip && work.target == failure.from)
+            })
+        };
+        let has_same_script =
+            |mate: &Teammate| survey.state.settings(mate).verify.as_ref() == Some(&failure.script);
+        failure.tips.iter().all(is_unchanged) && survey.state.teammates().any(has_same_script)
+    };
+    survey
+        .state
+        .failed_verifies
+        .iter()
+        .filter(is_current)
+        .collect()
+}
+
+/// Puts a failure into words. `cause` is known only to the command that has just seen it.
+pub fn problem(failure: &FailedVerify, cause: Option<String>) -> Error {
+    let names = failure.tips.iter().map(|(name, _)| name).collect();
+    Trying::VerifyFailed {
+        target: &failure.target,
+        names,
+        output: &failure.output,
+        cause,
+    }
+    .into()
 }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::authority::{self, Scope};
+use crate::command;
 use crate::error::{Code, Error, Result};
+use crate::hint::Hint;
 use crate::integrate::Survey;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::Violation;
@@ -15,7 +17,7 @@ use crate::ownership::Denial;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
-use crate::problem::Rights;
+use crate::problem::{self, Rights};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
@@ -27,6 +29,8 @@ pub enum Transfer {
     Claim,
     Unclaim,
     Give,
+    /// `give --share`: the owner keeps the files, and the teammate may write them until it lands.
+    Share,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,7 +62,7 @@ fn changed_files(
     let giver = ws.caller(state).map(|caller| &caller.name);
     let can_mend = |violation: &&Violation| match &violation.denial {
         Denial::Owned { owner } => {
-            transfer == Transfer::Give && giver.is_none_or(|giver| giver == owner)
+            transfer != Transfer::Claim && giver.is_none_or(|giver| giver == owner)
         }
         _ => transfer == Transfer::Claim,
     };
@@ -85,21 +89,32 @@ pub fn transfer(
     let changed = ws.change_state(effect, |state| {
         let before = state.clone();
         let (mate, caller) = (before.get(name)?, ws.caller(&before));
-        if transfer != Transfer::Give {
+        if matches!(transfer, Transfer::Claim | Transfer::Unclaim) {
             authority::require(ws, &before, "act", Scope::Teammates(vec![name]))?;
         }
         match transfer {
             Transfer::Claim => claim(&before, state, mate, &patterns),
             Transfer::Unclaim => unclaim(state, mate, &patterns),
-            Transfer::Give => give(&before, state, mate, caller, &patterns),
+            Transfer::Give => check_may_give(&before, mate, caller, &patterns)
+                .and_then(|()| grant(state, name, &patterns, Origin::Given)),
+            Transfer::Share => check_may_give(&before, mate, caller, &patterns)
+                .and_then(|()| share(&before, state, mate, &patterns)),
         }?;
-        check_nothing_stranded(ws, &before, state, &[&mate.target])?;
+        if transfer != Transfer::Share {
+            let checked = check_nothing_stranded(ws, &before, state, &[&mate.target]);
+            checked.map_err(|error| {
+                error.hints(
+                    offer_to_share(&before, mate, &patterns).filter(|_| transfer == Transfer::Give),
+                )
+            })?;
+        }
         Ok(state.get(name)?.rights.claimed_patterns())
     });
     let (kind, verb) = match transfer {
         Transfer::Claim => (log::Kind::Claim, "claim"),
         Transfer::Unclaim => (log::Kind::Unclaim, "unclaim"),
         Transfer::Give => (log::Kind::Give, "give"),
+        Transfer::Share => (log::Kind::Share, "share"),
     };
     match &changed {
         _ if effect == Effect::DryRun => {}
@@ -221,7 +236,11 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
                 returned.push(claim);
             }
         }
-        if returned.is_empty() {
+        let shares = &mut state.by_id_mut(mate.id)?.rights.shares;
+        let ended = shares
+            .extract_if(.., |share| share.text == pattern.text)
+            .count();
+        if returned.is_empty() && ended == 0 {
             let claims = mate.rights.claimed_patterns();
             return Err(Rights::NoSuchClaim {
                 name: &mate.name,
@@ -237,9 +256,39 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
         .map(|mate| mate.rights.claims = remaining)
 }
 
-fn give(
+/// Lets the teammate write files that other teammates own. Free files take a claim.
+fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    for pattern in patterns {
+        if policy
+            .find_owned(&mut search, pattern, |other| other != name)?
+            .is_none()
+        {
+            return Err(Rights::NothingToShare { name, pattern }.into());
+        }
+    }
+    let shares = &mut state.get_mut(name)?.rights.shares;
+    shares.retain(|old| !patterns.contains(old));
+    shares.extend(patterns.iter().cloned());
+    Ok(())
+}
+
+fn offer_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
+    let policy = state.policy(&mate.target);
+    let found = policy.find_owned(&mut Search::new(state.case), patterns.first()?, |other| {
+        *other != mate.name
+    });
+    let (owner, _) = found.ok()??;
+    let give =
+        command!["teamtree", "give", mate.name].args(patterns.iter().map(|pattern| &pattern.text));
+    (patterns.len() <= text::LISTED).then(|| problem::share(owner, give))
+}
+
+/// The lead may give anything away, and a teammate only what is its own.
+fn check_may_give(
     before: &State,
-    state: &mut State,
     mate: &Teammate,
     caller: Option<&Teammate>,
     patterns: &[Pattern],
@@ -278,5 +327,5 @@ fn give(
             .into());
         }
     }
-    grant(state, name, patterns, Origin::Given)
+    Ok(())
 }

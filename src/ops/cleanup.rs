@@ -201,6 +201,7 @@ impl Cleanup<'_> {
         let affected = leftover_commits::by_discard(&survey, &discarded, &staying)?;
         if !dry_run {
             leftover_commits::remember(ws, &affected)?;
+            errors.extend(integrate::trial::remove_unneeded(ws)?);
         }
         Ok(Outcome::new(
             Report {

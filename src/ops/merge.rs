@@ -61,6 +61,8 @@ pub struct Landing {
     pub files: usize,
     /// The teammates whose commits were made again, to leave out history that had been dropped.
     pub rewritten: Vec<Name>,
+    /// The files that `[regenerate]` made again.
+    pub regenerated: Vec<RepoPath>,
 }
 
 impl Landing {
@@ -75,6 +77,7 @@ impl Landing {
                 .map(|step| step.mate.name.clone())
                 .collect(),
             files: route.files,
+            regenerated: route.regenerate.clone(),
             rewritten: built
                 .map(|built| built.rewritten.clone())
                 .unwrap_or_default(),

@@ -23,6 +23,7 @@ mod send_back;
 pub mod start;
 pub mod status;
 pub mod sync;
+pub mod try_out;
 pub mod undo;
 pub mod up;
 pub mod wait;

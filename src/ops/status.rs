@@ -14,9 +14,10 @@ use crate::git::{Location, WorkTree};
 use crate::hint::Hint;
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::gate::Violation;
-use crate::integrate::{Assessment, Plan, Survey, Uncommitted};
+use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
 use crate::ownership::{Holder, Mode};
+use crate::paths::DiskPath;
 use crate::paths::RepoPath;
 use crate::store::{Crew, Phase, State, Teammate};
 use crate::system::processes::{Callers, Process};
@@ -67,6 +68,8 @@ pub struct Entry {
     pub uncommitted: Vec<RepoPath>,
     pub owns: Vec<String>,
     pub claims: Vec<String>,
+    /// The patterns of other teammates' files that it may write until it lands.
+    pub shares: Vec<String>,
     pub after: Vec<Name>,
     pub port: u16,
     pub violations: Vec<Violation>,
@@ -86,6 +89,8 @@ pub struct SharedFile {
     pub path: RepoPath,
     pub teammates: Vec<Name>,
     pub conflict: bool,
+    /// Whether `[regenerate]` will make it again.
+    pub regenerated: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -100,12 +105,25 @@ pub struct Forecast {
     /// The exit status that `cleanup` would give.
     pub exit: u8,
     pub problems: Vec<Error>,
+    /// The files that `[regenerate]` would make again.
+    pub regenerate: Vec<RepoPath>,
+    /// The failures of `verify` on work that has not changed since.
+    pub failed_verifies: Vec<FailedVerify>,
     /// What to do next.
     pub next: String,
     /// The same, with its commands as lists of arguments.
     pub remedy: Hint,
 }
 
+/// A failure of `verify`.
+#[derive(Serialize, JsonSchema)]
+pub struct FailedVerify {
+    pub teammates: Vec<Name>,
+    /// The file with all that it printed.
+    pub output: DiskPath,
+}
+
+/// The clean checkouts that are kept for the next `up`.
 #[derive(Serialize, JsonSchema)]
 pub struct Spares {
     pub count: usize,
@@ -152,7 +170,27 @@ pub fn status(ws: &Workspace) -> Result<Report> {
             .copied()
             .filter(|mate| mate.rights.mode == Mode::Write)
             .collect();
-        let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
+        let mut plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
+        let mut failed_verifies = Vec::new();
+        for failure in verify::current_failures(&survey) {
+            let teammates: Vec<Name> = failure.tips.iter().map(|(name, _)| name.clone()).collect();
+            let is_the_same_work = |route: &Route| {
+                route
+                    .steps
+                    .iter()
+                    .map(|step| &step.mate.name)
+                    .eq(&teammates)
+            };
+            if plan.routes.iter().any(is_the_same_work) {
+                plan.stops.push(verify::problem(failure, None));
+            }
+            if members.iter().any(|mate| teammates.contains(&mate.name)) {
+                failed_verifies.push(FailedVerify {
+                    teammates,
+                    output: failure.output.clone(),
+                });
+            }
+        }
         let mut problems = plan.stops.clone();
         for assessment in survey.select(&members) {
             let decision = CleanupDecision::of(
@@ -166,7 +204,16 @@ pub fn status(ws: &Workspace) -> Result<Report> {
                 .teammates
                 .push(entry(ws, &survey, assessment, &decision)?);
         }
-        report.forecasts.push(forecast(team, problems));
+        let regenerate = plan
+            .routes
+            .iter()
+            .flat_map(|route| route.regenerate.clone())
+            .collect();
+        report.forecasts.push(Forecast {
+            regenerate,
+            failed_verifies,
+            ..forecast(team, problems)
+        });
     }
     let needs_you = |mate: &Entry| {
         mate.agent
@@ -197,6 +244,8 @@ fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
         next: remedy.to_string(),
         remedy,
         problems,
+        regenerate: Vec::new(),
+        failed_verifies: Vec::new(),
     }
 }
 
@@ -232,6 +281,12 @@ fn entry(
         uncommitted: assessment.status.known_uncommitted(),
         owns: mate.rights.owned_patterns(),
         claims: mate.rights.claimed_patterns(),
+        shares: mate
+            .rights
+            .shares
+            .iter()
+            .map(|pattern| pattern.text.clone())
+            .collect(),
         after: mate.after.clone(),
         port: mate.port,
         violations: assessment.violations.clone(),
@@ -304,7 +359,9 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
         changers.retain(|path, names| {
             names.len() > 1 && matches!(policy.holder(path), Holder::Shared(_))
         });
-        let (mut so_far, mut conflicts) = (None, Vec::new());
+        let mut so_far = None;
+        let mut conflicts = Vec::new();
+        let mut regenerated = Vec::new();
         for assessment in peers.filter(|assessment| {
             assessment
                 .unlanded
@@ -319,9 +376,11 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
             )?;
             so_far = Some(joined);
             conflicts.extend(merged.conflicts);
+            regenerated.extend(merged.to_regenerate);
         }
         files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
             conflict: conflicts.contains(path),
+            regenerated: regenerated.contains(path),
             path: path.clone(),
             teammates,
         }));

@@ -11,6 +11,7 @@ use crate::git::{Location, Oid};
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::integrate::catch_up::{CatchUp, Conflict};
 use crate::integrate::recover::recover;
+use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{self, Assessment, Reading, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
@@ -60,6 +61,8 @@ pub struct Entry {
     pub merged: Vec<String>,
     /// The carried files that were brought up to date.
     pub refreshed: Vec<RepoPath>,
+    /// The files that `[regenerate]` made again.
+    pub regenerated: Vec<RepoPath>,
     /// The files in which a conflict was left to be resolved.
     pub conflicts: Vec<RepoPath>,
     /// This is false if an error stopped the sync.
@@ -96,6 +99,7 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
             identity: assessment.mate().into(),
             merged: Vec::new(),
             refreshed: Vec::new(),
+            regenerated: Vec::new(),
             conflicts: Vec::new(),
             synced: false,
         };
@@ -115,6 +119,7 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
                 .map(|source| source.label.clone())
                 .collect();
             let Some(conflict) = plan.conflict else {
+                entry.regenerated = plan.regenerate;
                 return Ok(());
             };
             entry.conflicts = conflict.merged.conflicts;
@@ -124,6 +129,14 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
                 git: mate.git(),
                 other: &conflict.sources[0].label,
                 paths: &entry.conflicts,
+                regenerate: (
+                    &plan.regenerate,
+                    survey
+                        .history
+                        .merger
+                        .regenerate
+                        .commands_for(&mate.lead, &plan.regenerate),
+                ),
             }
             .into())
         });
@@ -286,7 +299,17 @@ impl Syncing<'_> {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
-        let tip = plan.commit(repo, mate, start)?;
+        let mut tip = plan.commit(repo, mate, start)?;
+        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
+            let regeneration = Regeneration {
+                model: mate,
+                start: assessment.work()?.target,
+                merged: tip,
+                paths: &plan.regenerate,
+            };
+            let tree = regeneration.run(ws, survey.state)?;
+            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
+        }
         if !imports.is_empty() {
             integrate::record(ws, &survey.history.observed)?;
             ws.store.update(|state| {

@@ -154,6 +154,11 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         .collect::<Result<_>>()?;
     ws.store.update(|state| {
         state.operations.retain(|known| known.id != operation.id);
+        for (name, shares) in &operation.ended_shares {
+            if let Ok(mate) = state.get_mut(name) {
+                mate.rights.shares.extend(shares.iter().cloned());
+            }
+        }
         // A scratch winner claimed its files by landing, and a rival may now want them.
         let is_winner = |mate: &&mut Teammate| {
             mate.rights.mode == Mode::Scratch

@@ -69,6 +69,9 @@ pub struct Rights {
     pub mode: Mode,
     pub owns: Vec<Pattern>,
     pub claims: Vec<Claim>,
+    /// Other teammates' files that this one may write as well, until its work lands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<Pattern>,
 }
 
 impl Rights {
@@ -206,6 +209,13 @@ impl<'a> Policy<'a> {
         else {
             return Verdict::Denied(Denial::ReadOnly);
         };
+        if rights
+            .shares
+            .iter()
+            .any(|share| share.matches(path, self.case))
+        {
+            return Verdict::Allowed;
+        }
         let is_excluded = || {
             rights
                 .owns

@@ -21,6 +21,8 @@ pub enum Merge<'a> {
         git: Command,
         other: &'a str,
         paths: &'a [RepoPath],
+        /// The files to make again once the conflict is resolved, and the scripts that do so.
+        regenerate: (&'a [RepoPath], Vec<&'a str>),
     },
     EditsWouldMixIn {
         name: &'a Name,
@@ -162,20 +164,25 @@ impl Merge<'_> {
                 git,
                 other,
                 paths,
+                regenerate: (generated, scripts),
             } => {
-                let add = if paths.len() > text::LISTED {
+                let all = [paths, generated].concat();
+                let add = if all.len() > text::LISTED {
                     git.clone().args(["add", "--update"])
                 } else {
-                    literally(git.clone(), paths)
+                    literally(git.clone(), &all)
                         .args(["add", "--all", "--"])
-                        .args(paths)
+                        .args(&all)
                 };
                 let commit = git.clone().args(["commit", "--no-edit"]);
+                let run = |script| command!["teamtree", "run", name, "--", "sh", "-ec", script];
+                let commands = scripts.into_iter().map(run).chain([add, commit]).collect();
+                let text = "Edit those files, and then".into();
                 stop(format!(
                     "{name} has a conflict with {other} to settle in {}",
                     text::list(paths)
                 ))
-                .hint(Hint::run("Edit those files, and then", add).then(commit))
+                .hint(Hint { text, commands })
                 .suggest("To call it off", git.args(["merge", "--abort"]))
             }
             Merge::EditsWouldMixIn { name } => Error::unfinished(format!(

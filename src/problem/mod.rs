@@ -15,13 +15,15 @@ mod landing;
 mod records;
 mod rights;
 mod start;
+mod trying;
 mod worktree;
 
 pub use self::agents::Agents;
 pub use self::landing::{Merge, clear_withdrawn, leave_base_out};
 pub use self::records::{Records, doctor_fix};
-pub use self::rights::{Rights, drop_changes, unstage};
+pub use self::rights::{Rights, drop_changes, share, unstage};
 pub use self::start::Start;
+pub use self::trying::Trying;
 pub use self::worktree::{Checkout, Uncommittable};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.

@@ -77,6 +77,10 @@ pub enum Rights<'a> {
         name: &'a Name,
         pattern: &'a Pattern,
     },
+    NothingToShare {
+        name: &'a Name,
+        pattern: &'a Pattern,
+    },
     NoSuchClaim {
         name: &'a Name,
         pattern: &'a Pattern,
@@ -137,6 +141,14 @@ fn hand_over(owner: &Name, give: Command) -> Hint {
     Hint::run(format!("To hand it over, {owner} or the lead runs"), give)
 }
 
+/// Offers to share files that cannot be handed over. `give` is the command that would do the latter.
+pub fn share(owner: &Name, give: Command) -> Hint {
+    Hint::run(
+        format!("To let both write it until this lands, {owner} or the lead runs"),
+        give.arg("--share"),
+    )
+}
+
 /// Spells out a few files. For many, the command finds them itself.
 fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
     let start = command!["teamtree", verb, name];
@@ -154,7 +166,10 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_ove
             format!("{owner} owns it"),
             Some(hand_over(owner, transfer("give", name, paths))),
         ),
-        Denial::Owned { owner } => (format!("{owner} owns it, and has changed it too"), None),
+        Denial::Owned { owner } => (
+            format!("{owner} owns it, and has changed it too"),
+            Some(share(owner, transfer("give", name, paths))),
+        ),
         Denial::Unowned => (
             "nobody owns it, and it is outside its patterns".into(),
             Some(claim),
@@ -208,7 +223,9 @@ impl Rights<'_> {
             }
             Rights::NothingToGive { giver, name, pattern } => Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
                 .suggest(format!("To take what nobody owns, {name} runs"), command!["teamtree", "claim", name, pattern.text]),
-            Rights::NoSuchClaim { name, pattern, claims } => {
+            Rights::NothingToShare { name, pattern } => Error::ownership(format!("no other teammate owns anything under `{pattern}`"))
+    .suggest("To take what nobody owns", command!["teamtree", "claim", name, pattern.text]),
+Rights::NoSuchClaim { name, pattern, claims } => {
                 let known = if claims.is_empty() {
                     "It has no claims; `up` changes what it `owns`.".into()
                 } else {

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::doctor_fix;
-use crate::error::{Code, Error};
-use crate::git::Oid;
+use crate::error::Error;
 use crate::hint::Hint;
 use crate::names::{Branch, Name, Team};
 use crate::ownership::Pattern;
@@ -89,11 +88,6 @@ pub enum Start<'a> {
         name: &'a Name,
         status: u8,
         last_line: Option<&'a str>,
-    },
-    VerifyFailed {
-        target: &'a Branch,
-        tip: Oid,
-        cause: Error,
     },
     GuardOutranked,
     NoSuchRescue {
@@ -237,15 +231,7 @@ impl Start<'_> {
                     None => Error::failed(failure),
                 }
             }
-            Start::VerifyFailed { target, tip, cause } => {
-                let cause = cause.message;
-                let message =
-                    format!("the merged result did not pass, so {target} has not moved: {cause}");
-                let look = command!["git", "switch", "--detach", tip.short()];
-                Error::new(Code::VerifyFailed, message)
-                    .suggest("To look at what failed", look)
-                    .hint("To land it all the same, add --no-verify.")
-            }
+
             Start::GuardOutranked => Error::failed("the worktree's own config sets core.hooksPath"),
             Start::NoSuchRescue { which, known } => {
                 Error::usage(format!("there is no rescue of {}", text::quote(which)))

@@ -29,6 +29,10 @@ pub enum Kind {
     Rescue,
     Restore,
     Undo,
+    Share,
+    /// `verify` has failed.
+    Verify,
+    Push,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -24,7 +24,7 @@ pub use self::environment::free_port;
 pub use self::ledger::{Evidence, Landing};
 pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
-pub use self::state::{Crew, Operation, State, TargetMove};
+pub use self::state::{Crew, FailedVerify, Operation, State, TargetMove};
 pub use self::teammate::{Import, Purpose, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};

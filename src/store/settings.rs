@@ -16,7 +16,10 @@ use crate::ownership::Mode;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
+    /// The patterns of `shared`, and those of `[regenerate]`, whose files anyone may write too.
     pub shared: Vec<String>,
+    /// Each pattern with the command that makes its files.
+    pub regenerate: Vec<(String, String)>,
     pub setup: Option<String>,
     pub teardown: Option<String>,
     pub verify: Option<String>,
@@ -73,8 +76,16 @@ pub struct Declared {
 
 impl From<&TeamFile> for Settings {
     fn from(file: &TeamFile) -> Settings {
+        let mut shared = file.shared.clone();
+        shared.extend(
+            file.regenerate
+                .keys()
+                .filter(|pattern| !file.shared.contains(pattern))
+                .cloned(),
+        );
         Settings {
-            shared: file.shared.clone(),
+            shared,
+            regenerate: file.regenerate.clone().into_iter().collect(),
             setup: file.setup.clone(),
             teardown: file.teardown.clone(),
             verify: file.verify.clone(),

@@ -29,6 +29,9 @@ pub struct State {
     pub operations: Vec<Operation>,
     /// Branches that are moving right now, and the run that moves each.
     pub moving: Vec<(Id, TargetMove)>,
+    /// The last failure of `verify` for each target.
+    #[serde(default)]
+    pub failed_verifies: Vec<FailedVerify>,
 }
 
 /// The teammates that one lead checkout started under one label, and the team file as it then was.
@@ -62,6 +65,21 @@ pub struct Operation {
     pub moves: Vec<TargetMove>,
     /// The teammates that landed, and their tips.
     pub landed: Vec<(Name, Oid)>,
+    /// The files of others that each was allowed to write until it landed.
+    #[serde(default)]
+    pub ended_shares: Vec<(Name, Vec<Pattern>)>,
+}
+
+/// A failure of `verify`, with the work that it failed on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedVerify {
+    pub target: Branch,
+    /// The target's tip at the time.
+    pub from: Oid,
+    pub tips: Vec<(Name, Oid)>,
+    pub script: String,
+    pub output: DiskPath,
+    pub time: Timestamp,
 }
 
 impl Crew {
@@ -88,6 +106,7 @@ impl State {
             ledger: Vec::new(),
             operations: Vec::new(),
             moving: Vec::new(),
+            failed_verifies: Vec::new(),
         }
     }
 
@@ -173,6 +192,25 @@ impl State {
             }
         };
         Ok(self.teammates().filter(is_selected).collect())
+    }
+
+    /// Ends what was shared with the teammates whose work this move has landed.
+    pub fn end_shares(&mut self, change: &TargetMove) {
+        let Some(operation) = self
+            .operations
+            .iter_mut()
+            .rfind(|it| it.moves.contains(change))
+        else {
+            return;
+        };
+        for mate in &mut self.teammates {
+            let has_landed = mate.target.as_ref() == Some(&change.branch)
+                && operation.landed.iter().any(|(name, _)| *name == mate.name);
+            if has_landed && !mate.rights.shares.is_empty() {
+                let shares = std::mem::take(&mut mate.rights.shares);
+                operation.ended_shares.push((mate.name.clone(), shares));
+            }
+        }
     }
 
     pub fn find_crew(&self, team: &Team, lead: &Path) -> Option<&Crew> {

@@ -233,3 +233,14 @@ prop_assert!((0..=5).contains(&ran.code) || was_killed_on_purpose, "{:?}", ran);
         prop_assert_eq!(tokens.iter().find(|token| !everything.contains(*token)), None);
     }
 }
+
+#[test]
+fn a_merge_that_regenerates_and_verifies_finishes_after_a_crash_at_any_step() {
+    at_every_step(
+        r#"printf '\n[regenerate]\nlock = "cat a/f b/f > lock"\n' >> teamtree.toml; land lock 0
+        git commit -qam regenerate; teamtree up; work w lock 1; teamtree try
+        work w a/f 1; work x b/f 2; work x lock 2"#,
+        "teamtree merge",
+        |repo| assert_eq!(repo.sh("cat lock"), "1\n2"),
+    );
+}

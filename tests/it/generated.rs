@@ -116,7 +116,9 @@ enum Output {
     Brief(brief::Report),
     InstallUninstall(install::Report),
     Doctor(Outcome<doctor::Report>),
-    Gc(gc::Report),
+    Gc(Outcome<gc::Report>),
+    Drop(teamtree::ops::drop::Report),
+    Try(Outcome<teamtree::ops::try_out::Report>),
 }
 
 #[test]

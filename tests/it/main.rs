@@ -37,5 +37,6 @@ mod start;
 mod status;
 mod sync;
 mod terminal;
+mod together;
 mod up;
 mod up_messages;

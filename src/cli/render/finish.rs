@@ -27,6 +27,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
         teammates,
         files,
         rewritten,
+        regenerated,
     } in landed
     {
         let range = to
@@ -38,6 +39,13 @@ fn landings(page: &mut Page, landed: &[Landing]) {
             text::count(*files, "file")
         );
         page.labelled(GOOD, tense(to.is_none(), "Merged ", "Would merge "), what);
+        if !regenerated.is_empty() {
+            page.labelled(
+                GOOD,
+                tense(to.is_none(), "Regenerated ", "Would regenerate "),
+                text::list(regenerated),
+            );
+        }
         if !rewritten.is_empty() {
             page.line(format!(
                 "The commits of {} were made again, without history that had been dropped.",
@@ -72,6 +80,40 @@ impl Render for crate::ops::drop::Report {
         }
         if let Some(folder) = &self.rescue {
             page.labelled(DIM, "Rescued in ", folder);
+        }
+        page.dry_run(self.dry_run);
+    }
+}
+
+impl Render for crate::ops::try_out::Report {
+    fn render(&self, page: &mut Page) {
+        let with = if self.teammates.is_empty() {
+            "alone".into()
+        } else {
+            format!("with {}", text::list(&self.teammates))
+        };
+        let place = self
+            .path
+            .as_ref()
+            .map(|path| format!(" in {path}"))
+            .unwrap_or_default();
+        page.line(format!(
+            "{} {} {with}{place}",
+            tense(self.dry_run, "Built", "Would build"),
+            self.target
+        ));
+        if !self.regenerated.is_empty() {
+            page.labelled(
+                GOOD,
+                tense(self.dry_run, "Regenerated ", "Would regenerate "),
+                text::list(&self.regenerated),
+            );
+        }
+        if self.passed == Some(true) {
+            page.labelled(GOOD, "Passed.", "");
+        }
+        if self.blame.as_ref().is_some_and(|blame| !blame.is_smallest) {
+            page.line("Not every smaller set of teammates was tried.");
         }
         page.dry_run(self.dry_run);
     }

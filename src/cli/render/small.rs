@@ -52,6 +52,11 @@ impl Render for claim::Report {
     fn render(&self, page: &mut Page) {
         let verb = match self.transfer {
             Transfer::Claim | Transfer::Give => tense(self.dry_run, "now owns", "would own"),
+            Transfer::Share => tense(
+                self.dry_run,
+                "may now write, until it lands,",
+                "could write, until it lands,",
+            ),
             Transfer::Unclaim => tense(self.dry_run, "has returned", "would return"),
         };
         page.line(format!(
@@ -78,12 +83,18 @@ impl Render for sync::Report {
                     ),
                 ),
             };
+            let verb = tense(self.dry_run, "regenerated", "to regenerate");
+            let regenerated = (!mate.regenerated.is_empty())
+                .then(|| format!("{verb} {}", text::list(&mate.regenerated)));
             let refreshed = (!mate.refreshed.is_empty())
                 .then(|| format!("refreshed {}", text::list(&mate.refreshed)));
             vec![
                 cell(BOLD, &mate.identity.name),
                 outcome,
-                cell(PLAIN, refreshed.unwrap_or_default()),
+                cell(
+                    PLAIN,
+                    text::join(refreshed.into_iter().chain(regenerated), "; "),
+                ),
             ]
         };
         page.table(&[], self.teammates.iter().map(row));

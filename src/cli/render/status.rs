@@ -8,7 +8,7 @@ use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::agents::{Activity, AgentState};
 use crate::integrate::decision::Action;
 use crate::names::Name;
-use crate::ops::status::{Condition, Entry, Forecast, Report};
+use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
 use crate::text;
 
@@ -106,12 +106,10 @@ impl Report {
             .shared
             .iter()
             .filter(|file| file.teammates.iter().any(is_ours));
-        let verdict = |conflict| {
-            if conflict {
-                "will conflict"
-            } else {
-                "merges cleanly"
-            }
+        let verdict = |file: &SharedFile| match (file.conflict, file.regenerated) {
+            (true, _) => "will conflict",
+            (false, true) => "will be regenerated",
+            (false, false) => "merges cleanly",
         };
         section(
             page,
@@ -121,7 +119,7 @@ impl Report {
                     "{}: {}; {}",
                     file.path,
                     text::list(&file.teammates),
-                    verdict(file.conflict)
+                    verdict(file)
                 )
             }),
         );
@@ -141,12 +139,22 @@ impl Report {
         );
 
         page.heading("Next");
-        let next = &forecast.remedy;
-        if next.commands.is_empty() {
-            page.wrapped(PLAIN, "  ", &next.text);
-        } else {
-            page.wrapped(PLAIN, "  ", format!("{}:", next.text));
-            page.labelled(PLAIN, "    ", next.shell_line());
+        // The first problem may have several ways out, such as to finish a merge or to call it off.
+        let others = forecast
+            .problems
+            .first()
+            .map_or(&[][..], |first| &first.hints);
+        let others = others
+            .iter()
+            .filter(|hint| **hint != forecast.remedy)
+            .take(1);
+        for next in [&forecast.remedy].into_iter().chain(others) {
+            if next.commands.is_empty() {
+                page.wrapped(PLAIN, "  ", &next.text);
+            } else {
+                page.wrapped(PLAIN, "  ", format!("{}:", next.text));
+                page.labelled(PLAIN, "    ", next.shell_line());
+            }
         }
     }
 }

@@ -1,0 +1,286 @@
+//! The worktree in which combined work is tried out: by `try`, by `verify`, and to regenerate files.
+//!
+//! Setting a worktree up from nothing often takes longer than the tests do. So a team keeps its
+//! trial worktree, with its caches, and only switches it to the next commit. If one command is
+//! using it, another gets a second one. All of them go with the team's last teammate.
+//!
+//! The lead is invited to look around in it. So whatever changes there between two uses is taken
+//! for someone's work, and goes into a rescue.
+
+use std::path::Path;
+use std::slice;
+
+use serde::{Deserialize, Serialize};
+
+use crate::checkout::{self, AfterCrash, Lead, Order, submodules, tasks};
+use crate::error::{Error, Result};
+use crate::git::{Oid, RefChange};
+use crate::names::{Id, Name};
+use crate::paths::RepoPath;
+use crate::safety::rescue::Rescue;
+use crate::safety::{self, Intent, WorktreeStatus};
+use crate::store::journal::step;
+use crate::store::{Lock, State, Teammate, Worktree, log};
+use crate::system::disk::{self, Moment};
+use crate::system::interrupt;
+use crate::system::processes::Callers;
+use crate::text;
+use crate::workspace::Workspace;
+
+const RECORD: &str = "trial.json";
+const IN_USE: &str = "trial.lock";
+
+/// How teamtree last left a trial worktree.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    tip: Oid,
+    /// The commit for which `setup` was last brought up to date.
+    set_up_for: Oid,
+    /// What has changed since this moment may be someone's work.
+    left_at: Moment,
+}
+
+/// A trial worktree that this command has to itself.
+pub struct Trial<'a> {
+    ws: &'a Workspace,
+    pub worktree: Worktree,
+    record: Record,
+    /// A failure of the first `setup`, which need not be repeated for the same commit.
+    setup_failure: Option<Error>,
+    _in_use: Lock,
+}
+
+impl<'a> Trial<'a> {
+    /// Takes a free trial worktree that is made as `model`'s was, or makes one at `commit`.
+    pub fn open(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
+        let fits = |trial: &&Worktree| {
+            trial.team == model.team && trial.lead == model.lead && trial.carries == model.carries
+        };
+        for worktree in ws.store.read()?.trials.iter().filter(fits) {
+            let Some(trial) = Trial::take(ws, worktree)? else {
+                continue;
+            };
+            if trial.look()?.out_of_order().is_none() {
+                return Ok(trial);
+            }
+            // Someone has left it in the middle of something. If it cannot go yet, it stays as it is.
+            let _ = trial.remove();
+        }
+        Trial::make(ws, model, commit)
+    }
+
+    fn take(ws: &'a Workspace, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
+        let Some(admin) = ws.admin(worktree).ok().filter(|_| worktree.is_ready()) else {
+            return Ok(None);
+        };
+        let Some(in_use) = Lock::try_new(&admin.note(IN_USE))? else {
+            return Ok(None);
+        };
+        let unknown = Record {
+            tip: worktree.base,
+            set_up_for: worktree.base,
+            left_at: Moment::EVER,
+        };
+        let record = disk::read_json(&admin.note(RECORD))?.unwrap_or(unknown);
+        Ok(Some(Trial {
+            ws,
+            worktree: worktree.clone(),
+            record,
+            setup_failure: None,
+            _in_use: in_use,
+        }))
+    }
+
+    fn make(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
+        let lead = Lead::inspect(&ws.lead_of(model)?, commit)?;
+        let run = ws.run()?;
+        let mut state = ws.store.lock()?;
+        let crew = state.crew(model).clone();
+        let name = Name::nearest(&format!("try-{}", Id::random()));
+        let mut worktree = Worktree::new(&name, &crew, model.root(), commit, run, &state);
+        worktree.carries = model.carries;
+        state.trials.push(worktree.clone());
+
+        let worktrees = slice::from_ref(&worktree);
+        let order = Order {
+            lead: &lead,
+            worktrees,
+            branch_tip: commit,
+            commit,
+            carry_plan: &lead.plan_carry_for(model, &crew.settings.carry)?,
+            settings: &crew.settings,
+            after_crash: AfterCrash::Remove,
+        };
+        let made = checkout::provision(ws, state, &order).and_then(|provisioned| {
+            interrupt::check()?;
+            let mut trial = Trial {
+                ws,
+                worktree: worktree.clone(),
+                record: Record {
+                    tip: commit,
+                    set_up_for: commit,
+                    left_at: Moment::EVER,
+                },
+                setup_failure: provisioned.setup.err(),
+                _in_use: Lock::wait(&ws.admin(&worktree)?.note(IN_USE))?,
+            };
+            trial.note_as_left()?;
+            let mut state = ws.store.lock()?;
+            checkout::activate(ws, &mut state, worktrees)?;
+            trial.worktree = state.worktree_mut(worktree.id)?.clone();
+            Ok(trial)
+        });
+        made.inspect_err(|_| drop(safety::scrap(ws, &worktree)))
+    }
+
+    /// Notes that all in the worktree is teamtree's doing so far, and need not be rescued.
+    pub fn note_as_left(&mut self) -> Result<()> {
+        self.record.left_at = Moment::now_in(&self.ws.store.path(""))?;
+        disk::write_json(&self.ws.admin(&self.worktree)?.note(RECORD), &self.record)
+    }
+
+    fn look(&self) -> Result<WorktreeStatus> {
+        let mate = Teammate::new(self.worktree.clone());
+        Ok(safety::look(self.ws, &[&mate], Callers::Count)?.swap_remove(0))
+    }
+
+    /// Gives the worktree exactly the files of `commit`, besides what `setup` made and the caches.
+    /// The paths in `also_reset` are put back even if `setup` has changed them.
+    pub fn switch_to(&mut self, commit: Oid, also_reset: &[RepoPath]) -> Result<()> {
+        let repo = self.ws.repo()?;
+        let status = self.look()?;
+        status.prove(self.ws)?;
+        let tip = status.tip.unwrap_or(self.record.tip);
+        let changed = status.known_uncommitted();
+        self.rescue_from(&status, &changed)?;
+
+        let top = &self.worktree.path;
+        let files = self.worktree.work_tree();
+        let mut entries = Vec::new();
+        for path in changed {
+            if disk::metadata_in(top, &path)?.is_some() {
+                disk::remove_all(&top.join(&path))?;
+            }
+            let entry = repo.file_entry(tip, &path)?;
+            entries.push((path, entry));
+        }
+        if !entries.is_empty() {
+            files.set_index_entries(repo, &entries)?;
+            files.check_out_index()?;
+        }
+
+        let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
+        checkout::clear_untouched_copies(self.ws, &self.worktree, &to_write)?;
+        if tip != commit {
+            files.switch_files(tip, commit)?;
+            step();
+            repo.change_refs([RefChange::Set(self.worktree.branch().reference(), commit)])?;
+            submodules::follow(repo, &self.worktree.lead, top, tip)?;
+            submodules::populate(&self.worktree.lead, top)?;
+        }
+        self.record.tip = commit;
+        self.note_as_left()
+    }
+
+    /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
+    pub fn set_up(&mut self) -> Result<()> {
+        let Record {
+            tip, set_up_for, ..
+        } = self.record;
+        if let Some(failure) = self.setup_failure.take().filter(|_| tip == set_up_for) {
+            return Err(failure);
+        }
+        let has_old = self.ws.repo()?.has_commit(set_up_for);
+        let since = if has_old {
+            set_up_for
+        } else {
+            self.ws.repo()?.tie(&[])?
+        };
+        let outcome = checkout::refresh(self.ws, &self.worktree, since, tip);
+        self.record.set_up_for = tip;
+        self.note_as_left()?;
+        outcome.map(drop)
+    }
+
+    /// Rescues those of the paths that have changed since teamtree left, and any commit made there.
+    fn rescue_from(&self, status: &WorktreeStatus, paths: &[RepoPath]) -> Result<()> {
+        let top = &self.worktree.path;
+        let mut paths = paths.to_vec();
+        paths.retain(|path| has_changed_since(&top.join(path), self.record.left_at));
+        let head = status.inspection().ok().and_then(|seen| seen.head.commit);
+        let mut tips: Vec<Oid> = status.tip.into_iter().chain(head).collect();
+        tips.retain(|tip| *tip != self.record.tip);
+        if paths.is_empty() && tips.is_empty() {
+            return Ok(());
+        }
+        let state = self.ws.store.read()?;
+        tips.dedup();
+        let rescue = Rescue::set_aside(
+            self.ws,
+            &state,
+            &status.mate,
+            self.ws.repo()?.tie(&tips)?,
+            &paths,
+        )?;
+        let folder = text::path(&rescue.folder(&self.ws.store));
+        let note = format!("changes made in {} went to {folder}", self.worktree.name);
+        self.ws.report(crate::workspace::Progress::Output(
+            &self.worktree.name,
+            note.as_bytes(),
+        ));
+        self.ws.log(&state, log::Kind::Rescue, note);
+        Ok(())
+    }
+
+    fn remove(self) -> Result<()> {
+        let state = self.ws.store.read()?;
+        // Its failure has been shown. Nothing that it could save is anyone's work.
+        let _ = tasks::run_teardown(self.ws, &self.worktree, state.settings(&self.worktree));
+        let status = self.look()?;
+        let clearance = status.clear(self.ws, &state, Intent::Discard)?;
+        self.rescue_from(&status, clearance.to_rescue())?;
+        step();
+        safety::scrap(self.ws, &self.worktree)
+    }
+}
+
+/// A part that cannot be read counts as changed.
+fn has_changed_since(path: &Path, moment: Moment) -> bool {
+    let Ok(meta) = disk::metadata(path) else {
+        return true;
+    };
+    match meta {
+        None => false,
+        Some(meta) if Moment::of_change(&meta) >= moment => true,
+        Some(meta) if !meta.is_dir() => false,
+        Some(_) => disk::children(path).map_or(true, |inner| {
+            inner.iter().any(|child| has_changed_since(child, moment))
+        }),
+    }
+}
+
+/// Removes the trial worktrees of teams that have no teammate left, and tells why any stays.
+pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
+    let state: State = ws.store.read()?;
+    let is_needed = |trial: &Worktree| state.team(&trial.team).any(|mate| mate.lead == trial.lead);
+    let mut failures = Vec::new();
+    for worktree in state.trials.iter().filter(|trial| !is_needed(trial)) {
+        let outcome = match Trial::take(ws, worktree)? {
+            Some(trial) => trial.remove(),
+            None if worktree.is_ready() && ws.admin(worktree).is_err() => {
+                safety::scrap(ws, worktree)
+            }
+            None => Ok(()),
+        };
+        if let Err(cause) = outcome {
+            failures.push(
+                crate::problem::Trying::FolderStays {
+                    folder: &worktree.path,
+                    cause,
+                }
+                .into(),
+            );
+        }
+    }
+    Ok(failures)
+}

@@ -1,0 +1,134 @@
+//! Problems with the commands that run on combined work: `verify`, and those of `[regenerate]`.
+
+use std::path::Path;
+
+use crate::error::{Code, Error};
+use crate::names::{Branch, Name};
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// A command has failed in the trial worktree, or cannot be run there.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Trying<'a> {
+    VerifyFailed {
+        target: &'a Branch,
+        names: Vec<&'a Name>,
+        output: &'a Path,
+        cause: Option<String>,
+    },
+    /// `try --blame` has found whose work fails. With no names, the target fails alone.
+    Blamed {
+        target: &'a Branch,
+        names: &'a [Name],
+        output: &'a Path,
+    },
+    RegenerateFailed {
+        paths: &'a [RepoPath],
+        folder: &'a Path,
+        cause: String,
+    },
+    RegenerateStrayed {
+        paths: &'a [RepoPath],
+        others: Vec<&'a RepoPath>,
+        folder: &'a Path,
+    },
+    NothingToRun,
+    NobodyToTry,
+    SeveralTargets {
+        targets: Vec<&'a Branch>,
+    },
+    FolderStays {
+        folder: &'a Path,
+        cause: Error,
+    },
+}
+
+super::into_error!(Trying);
+
+impl Trying<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Trying::VerifyFailed {
+                target,
+                names,
+                output,
+                cause,
+            } => {
+                let message = match cause {
+                    Some(cause) => format!(
+                        "the merged result did not pass, so {target} has not moved: {cause}"
+                    ),
+                    None => format!(
+                        "verify has failed for {} on {target}, and the work is still the same",
+                        text::list(&names)
+                    ),
+                };
+                Error::new(Code::VerifyFailed, message)
+                    .suggest("To read the output of verify", command!["cat", output])
+                    .suggest(
+                        "To find whose work fails",
+                        command!["teamtree", "try", "--blame"].args(names),
+                    )
+                    .hint("To go on all the same, add --no-verify.")
+            }
+            Trying::Blamed {
+                target,
+                names,
+                output,
+            } => {
+                let message = match names {
+                    [] => format!("{target} fails alone, without any teammate's work"),
+                    [name] => format!("the work of {name} fails on {target}"),
+                    _ => format!(
+                        "the work of {} fails together on {target}",
+                        text::list(names)
+                    ),
+                };
+                Error::new(Code::VerifyFailed, message)
+                    .suggest("To read the output", command!["cat", output])
+            }
+            Trying::RegenerateFailed {
+                paths,
+                folder,
+                cause,
+            } => Error::new(
+                Code::Conflict,
+                format!("{} could not be regenerated: {cause}", text::list(paths)),
+            )
+            .hint(format!("The merged files are in {}.", text::path(folder))),
+            Trying::RegenerateStrayed {
+                paths,
+                others,
+                folder,
+            } => Error::new(
+                Code::Conflict,
+                format!(
+                    "the command that regenerates {} has changed {} too",
+                    text::list(paths),
+                    text::list(others)
+                ),
+            )
+            .suggest("To see how", command!["git", "-C", folder, "diff"])
+            .hint("If it is meant to, add those files to [regenerate], and run `teamtree up`."),
+            Trying::NothingToRun => {
+                Error::usage("--blame needs a command after `--`, or a `verify` in the team file")
+            }
+            Trying::NobodyToTry => {
+                Error::usage("the team has no teammates whose work could be tried")
+                    .suggest("To start some", command!["teamtree", "up"])
+            }
+            Trying::SeveralTargets { targets } => Error::usage(format!(
+                "these teammates land on different targets: {}",
+                text::list(targets)
+            ))
+            .hint("Name the teammates of one target."),
+            Trying::FolderStays { folder, cause } => Error::unfinished(format!(
+                "the folder of `try`, {}, stays: {}",
+                text::path(folder),
+                cause.message
+            ))
+            .suggest("Once nothing uses it", command!["teamtree", "cleanup"]),
+        }
+    }
+}
