@@ -12,6 +12,8 @@ pub mod agents;
 
 pub mod hosts;
 
+pub mod remote;
+
 pub mod integrate;
 
 pub mod safety;

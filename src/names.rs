@@ -86,25 +86,59 @@ impl Display for Name {
     }
 }
 
-/// A local branch, without `refs/heads/`.
-#[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+/// A local branch such as `main`, or a remote's branch such as `origin/main`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
 pub struct Branch(String);
+
+/// Reports show the short name. The state uses [`Branch::store`], which tells the two kinds apart.
+impl Serialize for Branch {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.as_str().serialize(serializer)
+    }
+}
 
 impl Branch {
     const TEAMMATES: &str = "teamtree/";
+    const REMOTES: &str = "refs/remotes/";
 
     pub fn new(name: &str) -> Branch {
         Branch(name.strip_prefix("refs/heads/").unwrap_or(name).to_owned())
     }
 
+    /// Names a remote-tracking branch, as in `Branch::remote("origin/main")`.
+    pub fn remote(name: &str) -> Branch {
+        Branch(format!("{}{name}", Branch::REMOTES))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.0.starts_with(Branch::REMOTES)
+    }
+
     pub fn as_str(&self) -> &str {
-        &self.0
+        self.0.strip_prefix(Branch::REMOTES).unwrap_or(&self.0)
     }
 
     pub fn reference(&self) -> String {
-        format!("refs/heads/{self}")
+        if self.is_remote() {
+            self.0.clone()
+        } else {
+            format!("refs/heads/{self}")
+        }
+    }
+
+    /// Serializes a branch so that a remote one is still remote when it is read again.
+    pub fn store<S: serde::Serializer>(branch: &Branch, serializer: S) -> Result<S::Ok, S::Error> {
+        branch.0.serialize(serializer)
+    }
+
+    pub fn store_optional<S: serde::Serializer>(
+        branch: &Option<Branch>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        branch
+            .as_ref()
+            .map(|branch| &branch.0)
+            .serialize(serializer)
     }
 
     pub fn is_a_teammates(&self) -> bool {
@@ -112,13 +146,13 @@ impl Branch {
     }
 
     pub fn quoted(&self) -> String {
-        text::quote(&self.0)
+        text::quote(self.as_str())
     }
 }
 
 impl Display for Branch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.as_str().fmt(f)
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Workspace {
     pub store: Store,
     /// From `--team`.
     pub label: Team,
+    /// Whether remotes are left alone, as with `--offline`.
+    pub is_offline: bool,
     repo: OnceLock<Result<Repo>>,
     run: OnceLock<Result<Run>>,
     on_progress: fn(Progress),
@@ -57,6 +59,7 @@ impl Workspace {
             run,
             on_progress,
             unrecovered: Mutex::default(),
+            is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
         })
     }
 

@@ -97,7 +97,13 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
     }
     // Git cannot have both a branch and other branches below its name.
     let repo = ws.repo()?;
-    let mut clashing = vec![worktree.branch(), Branch::new("teamtree")];
+    let mut clashing = vec![worktree.branch()];
+    let above = crate::paths::RepoPath::new(worktree.branch().as_str());
+    clashing.extend(
+        above
+            .folders()
+            .map(|folder| Branch::new(&folder.to_string())),
+    );
     let below = repo.refs_under(&format!("{}/", worktree.branch().reference()))?;
     clashing.extend(below.iter().map(|(reference, _)| Branch::new(reference)));
     for branch in &clashing {

@@ -48,6 +48,9 @@ pub struct Cli {
     /// Print one JSON object
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
+    /// Do not contact remotes, and go by what was last fetched
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub offline: bool,
 }
 
 #[derive(Subcommand)]
@@ -85,8 +88,14 @@ pub enum Command {
         paths: Vec<PathBuf>,
     },
     /// Check ownership over committed and uncommitted changes
-    #[command(after_help = examples!("teamtree check backend"))]
-    Check(Several),
+    #[command(after_help = examples!("teamtree check backend", "teamtree check backend --range origin/main...HEAD"))]
+    Check {
+        #[command(flatten)]
+        names: Several,
+        /// Check a pull request of one teammate, by the team file at BASE and with no team up
+        #[arg(long, value_name = "BASE...HEAD", requires = "names")]
+        range: Option<String>,
+    },
     /// Take files that nobody else owns
     #[command(after_help = examples!("teamtree claim backend docs/api.md"))]
     Claim(Acquire),
@@ -141,6 +150,19 @@ pub enum Command {
     /// Land the work, all or none, and keep the worktrees
     #[command(after_help = examples!("teamtree merge backend", "teamtree merge --commit --into feature/search"))]
     Merge(Merge),
+    /// Send the work to the remote for review, all or none
+    #[command(after_help = examples!("teamtree push", "teamtree push --together feature/search"))]
+    Push {
+        #[command(flatten)]
+        names: Several,
+        /// Push the combined work as this one branch
+        #[arg(long, value_name = "BRANCH")]
+        together: Option<String>,
+        #[command(flatten)]
+        landing: Landing,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
     /// Merge, then remove the merged and the unmodified worktrees
     #[command(after_help = examples!("teamtree cleanup", "teamtree cleanup --dry-run", "teamtree cleanup --discard spike"))]
     Cleanup(Cleanup),
@@ -268,15 +290,11 @@ pub struct Acquire {
 pub struct Merge {
     #[command(flatten)]
     pub names: Several,
-    /// First commit what each teammate may write
-    #[arg(long)]
-    commit: bool,
     /// Land on this branch from now on; a new one starts at the base
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
-    /// Do not run `verify`
-    #[arg(long)]
-    no_verify: bool,
+    #[command(flatten)]
+    landing: Landing,
     #[command(flatten)]
     pub dry_run: DryRun,
 }
@@ -284,17 +302,48 @@ pub struct Merge {
 impl Merge {
     pub fn options(&self) -> merge::Options {
         merge::Options {
+            into: self.into.as_deref().map(Branch::new),
+            ..self.landing.options()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Landing {
+    /// First commit what each teammate may write
+    #[arg(long)]
+    commit: bool,
+    /// Give this message to the commits that teamtree makes
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = parse_message)]
+    message: Option<String>,
+    /// Do not run `verify`
+    #[arg(long)]
+    no_verify: bool,
+}
+
+fn parse_message(typed: &str) -> Result<String, &'static str> {
+    if typed.trim().is_empty() {
+        Err("a commit's message cannot be empty")
+    } else {
+        Ok(typed.to_owned())
+    }
+}
+
+impl Landing {
+    pub fn options(&self) -> merge::Options {
+        merge::Options {
             uncommitted: if self.commit {
                 Uncommitted::Joins
             } else {
                 Uncommitted::Stops
             },
-            into: self.into.as_deref().map(Branch::new),
+            into: None,
             verify: if self.no_verify {
                 Verify::Skip
             } else {
                 Verify::Run
             },
+            message: self.message.clone(),
         }
     }
 }

@@ -93,11 +93,12 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
             terminal::print_exactly(&complete::script(shell)).map(|_| 0)
         }
         Command::Agents(command) => agents::dispatch(command, &folder, label, format),
-        command => in_repository(
-            &Workspace::open(&folder, label?, terminal::show_progress)?,
-            command,
-            format,
-        ),
+        command => {
+            let mut ws = Workspace::open(&folder, label?, terminal::show_progress)?;
+            ws.is_offline |= cli.offline;
+            crate::checkout::follow_renames(&ws)?;
+            in_repository(&ws, command, format)
+        }
     }
 }
 
@@ -142,7 +143,32 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             diff(ws, ops::diff::diff(ws, name.as_ref())?, &options, format)
         }
         Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
-        Command::Check(several) => format.outcome(ops::check::check(ws, &several.names)?),
+        Command::Check { names, range: None } => {
+            format.outcome(ops::check::check(ws, &names.names)?)
+        }
+        Command::Check {
+            names,
+            range: Some(range),
+        } => match &names.names[..] {
+            [name] => format.outcome(ops::check_range::check_range(ws, name, &range)?),
+            _ => Err(Error::usage(
+                "--range needs the one teammate whose work the range is",
+            )),
+        },
+        Command::Push {
+            names,
+            together,
+            landing,
+            dry_run,
+        } => {
+            let together = together.as_deref().map(crate::names::Branch::new);
+            let request = ops::push::Request {
+                names: names.names,
+                together,
+                merge: landing.options(),
+            };
+            format.outcome(ops::push::push(ws, &request, dry_run.effect())?)
+        }
         Command::Claim(args) => transfer(Transfer::Claim, args),
         Command::Unclaim(args) => {
             let files = Files::Typed(&args.patterns);

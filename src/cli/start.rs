@@ -44,9 +44,12 @@ pub struct Up {
     /// The commit to start from; a local branch becomes the target
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// The branch that the work lands on; a new one starts at the base
+    /// The branch that the work lands on: a remote's, or a local one, which is made if it is new
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
+    /// The teammate's own branch; one that exists is taken on, and never deleted
+    #[arg(long, value_name = "BRANCH")]
+    branch: Option<String>,
     /// What they may write
     #[arg(long)]
     mode: Option<Mode>,
@@ -83,6 +86,7 @@ impl From<Up> for up::Request {
             teammates: args.teammates,
             base: args.base,
             into: args.into.as_deref().map(Branch::new),
+            branch: args.branch.as_deref().map(Branch::new),
             mode: args.mode,
             after: args.after,
             split: args.split,

@@ -35,8 +35,17 @@ pub struct TeamFile {
     /// A shell command that must pass on the merged result before the target moves.
     pub verify: Option<String>,
     pub strategy: Strategy,
-    /// The branch that the work lands on.
+    /// The branch that the work lands on: a local one, or a remote's, such as `origin/main`.
     pub into: Option<String>,
+    /// The name of each teammate's branch, in which `{name}` stands for the teammate's name.
+    #[serde(deserialize_with = "branch_template")]
+    pub branch: Option<String>,
+    /// A shell command to run after a branch's first push, such as one that opens a pull request.
+    #[serde(rename = "on-push")]
+    pub on_push: Option<String>,
+    /// Keep ownership among all clones that share the target, in a ref on the remote.
+    #[serde(rename = "remote-ownership")]
+    pub remote_ownership: bool,
     /// The folder that holds the worktrees, from the lead checkout.
     pub root: Option<String>,
     /// How many clean checkouts to keep for a faster `up`.
@@ -67,6 +76,8 @@ pub enum Strategy {
     Merge,
     /// One plain commit for each teammate.
     Squash,
+    /// Each commit as it is, with its author and message, in linear history.
+    Rebase,
 }
 
 /// An agent that teamtree can start.
@@ -168,6 +179,18 @@ impl TeamFile {
         }
         Ok(file)
     }
+}
+
+fn branch_template<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    let template = String::deserialize(deserializer)?;
+    if !template.contains("{name}") {
+        return Err(serde::de::Error::custom(
+            "`branch` must have {name} in it, so that each teammate gets its own",
+        ));
+    }
+    Ok(Some(template))
 }
 
 fn regenerate<'de, D: serde::Deserializer<'de>>(

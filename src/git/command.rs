@@ -149,6 +149,10 @@ impl Git {
         }
     }
 
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     /// Runs with our own standard streams.
     pub fn show(mut self) -> Result<ExitStatus> {
         self.command

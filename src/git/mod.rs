@@ -15,6 +15,7 @@ mod merge;
 mod objects;
 mod reflog;
 mod refs;
+mod remote;
 mod staging;
 mod status;
 pub mod submodule;
@@ -36,6 +37,7 @@ pub use self::merge::Merged;
 pub use self::objects::{Entry, Oid};
 pub use self::reflog::RefMove;
 pub use self::refs::{Head, RefChange, Upstream};
+pub use self::remote::{PushHook, RemoteBranch, RemoteUpdate};
 pub use self::staging::Selection;
 pub use self::status::{Change, ChangeKind, Status};
 pub use self::work_tree::WorkTree;
@@ -120,7 +122,7 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
     });
     Ok(git2::Repository::open_ext(
         git_dir,
-        git2::RepositoryOpenFlags::NO_SEARCH,
+        git2::RepositoryOpenFlags::NO_SEARCH | git2::RepositoryOpenFlags::CROSS_FS,
         [""; 0],
     )?)
 }

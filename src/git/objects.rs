@@ -78,6 +78,14 @@ impl Entry {
     pub(super) const FOLDER: u32 = 0o040000;
     pub(super) const FILE: u32 = 0o100644;
 
+    /// Describes a file that is not executable.
+    pub fn file(oid: Oid) -> Entry {
+        Entry {
+            mode: Entry::FILE,
+            oid,
+        }
+    }
+
     pub fn is_folder(self) -> bool {
         self.mode == Entry::FOLDER
     }
@@ -197,6 +205,26 @@ impl Repo {
             },
             Ok,
         )
+    }
+
+    /// Lists what a tree holds directly, without a look into its folders.
+    pub fn top_entries(&self, tree: Oid) -> Result<Vec<(RepoPath, Entry)>> {
+        let library = self.library();
+        let tree = peel(&library, tree)?;
+        Ok(tree
+            .iter()
+            .map(|entry| (RepoPath::new(entry.name_bytes()), Entry::of(&entry)))
+            .collect())
+    }
+
+    /// Writes a tree of files that lie in no folder. It leaves out any name that git would refuse.
+    pub fn flat_tree(&self, entries: &[(RepoPath, Entry)]) -> Result<Oid> {
+        let library = self.library();
+        let mut builder = library.treebuilder(None)?;
+        for (name, entry) in entries {
+            let _ = builder.insert(name.as_path(), entry.oid.0, entry.mode as i32);
+        }
+        Ok(Oid(builder.write()?))
     }
 
     pub fn blob_size(&self, oid: Oid) -> Result<u64> {

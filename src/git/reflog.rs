@@ -36,6 +36,18 @@ impl Repo {
         Ok(moves.collect())
     }
 
+    /// Tells whether `git branch -m` gave the branch `old` a name that has led to `new`.
+    pub fn was_renamed(&self, old: &Branch, new: &Branch) -> Result<bool> {
+        let start = format!("Branch: renamed {} to ", old.reference());
+        let library = self.library();
+        let log = library.reflog(&new.reference())?;
+        Ok(log.iter().any(|entry| {
+            entry
+                .message_bytes()
+                .is_some_and(|message| message.starts_with_str(&start))
+        }))
+    }
+
     pub fn reflog_length(&self, branch: &Branch) -> Result<usize> {
         Ok(self.reflog(&branch.reference())?.len())
     }

@@ -31,7 +31,7 @@ impl Head {
         })
     }
 
-    pub(super) fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
+    pub fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
         if git_dir.join("reftable").exists() {
             return Ok(Head::read(git_dir)?.branch.as_ref() == Some(branch));
         }

@@ -15,7 +15,7 @@ use crate::git::{Oid, Repo};
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::store::{State, Teammate};
+use crate::store::{Evidence, State, Teammate};
 
 /// A move of a target, with everyone who is said to have a part in it.
 pub struct Audit<'a> {
@@ -128,7 +128,9 @@ impl Audit<'_> {
                 .filter(|landing| landing.time >= mate.created)
         };
         let mut public = [&[self.from], &self.pulled[..]].concat();
-        for landing in recent().filter(|landing| !landing.is_of(mate)) {
+        for landing in recent()
+            .filter(|landing| !landing.is_of(mate) || landing.evidence == Evidence::Observed)
+        {
             if self.repo.contains(self.from, landing.commit)? {
                 public.push(landing.tip);
             }

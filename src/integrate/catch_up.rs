@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::gate::doubt_problem;
-use super::{Assessment, Reading, Survey, Work};
+use super::replay::replay;
+use super::{Assessment, Reading, Survey, Work, review};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Repo};
 use crate::ownership::Mode;
@@ -23,6 +24,8 @@ pub struct Source {
     pub commit: Oid,
     /// The teammate's worktree, which may hold commits of submodules.
     pub worktree: Option<PathBuf>,
+    /// Whether it is a reviewer's commit, which becomes a part of the teammate's own work.
+    pub is_review: bool,
     /// The branch's tree once this source is in.
     pub tree: Oid,
 }
@@ -173,6 +176,50 @@ impl CatchUp {
         self.merged.iter().chain(conflicting)
     }
 
+    /// Rebuilds a branch that is meant for a pull request without the commits that were squashed or
+    /// dropped below it. They would show in the pull request, and land a second time with it.
+    ///
+    /// `tip` is the branch after its merges. It returns the new tip, if there is any such commit.
+    pub fn restack(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Oid>> {
+        let history = &survey.history;
+        let repo = history.repo;
+        let mate = survey.state.get(assessment.name())?;
+        let work = assessment.work()?;
+        let mut bases = vec![work.target];
+        for (first, theirs) in history.predecessors(mate)? {
+            if survey
+                .find(&first.name)
+                .is_some_and(Assessment::has_commits_to_land)
+            {
+                bases.push(theirs);
+            }
+        }
+        let Some(own) = review::own_commits_if_stale(history, mate, work, tip, &bases)? else {
+            return Ok(None);
+        };
+        let mut onto = work.target;
+        for base in bases {
+            if repo.contains(base, onto)? {
+                onto = base;
+            } else if !repo.contains(onto, base)? {
+                let tree = history.merger.merge(onto, base, &mate.lead)?.tree;
+                onto = repo.commit(
+                    mate.work_tree(),
+                    tree,
+                    &[base, onto],
+                    &format!("Merge into {}\n", mate.branch()),
+                )?;
+            }
+        }
+        let tree = repo.tree_of(tip)?;
+        match replay(&history.merger, &mate.path, &own, onto, tree)? {
+            Some(line) => Ok(Some(line)),
+            None => repo
+                .copy_commit(mate.work_tree(), tip, tree, &[onto])
+                .map(Some),
+        }
+    }
+
     /// Makes the commits of the clean merges on top of `tip`, and returns the last.
     pub fn commit(&self, repo: &Repo, mate: &Teammate, mut tip: Oid) -> Result<Oid> {
         if self.is_one_commit
@@ -207,7 +254,7 @@ impl CatchUp {
     }
 }
 
-/// Lists the target, and then each teammate to build on whose work is not on it.
+/// Lists a reviewer's commits, the target, and then each teammate to build on whose work is not on it.
 fn sources(
     survey: &Survey,
     assessment: &Assessment,
@@ -220,10 +267,19 @@ fn sources(
             label,
             commit,
             worktree,
+            is_review: false,
             tree: repo.tree_of(commit)?,
         })
     };
     let mut sources = Vec::new();
+    if let Some(tip) = review::reviewers_tip(repo, mate)?
+        && !review::has_landed(&survey.history, mate, tip)?
+    {
+        sources.push(Source {
+            is_review: true,
+            ..source(format!("the review of {}", mate.branch()), tip, None)?
+        });
+    }
     if let Some(target) = &mate.target
         && let Some(tip) = repo.tip(target)?
     {

@@ -2,15 +2,14 @@
 //!
 //! The plan has fixed each tree already, so no strategy can change what lands.
 
-use jiff::Timestamp;
-
 use super::plan::Step;
+use super::replay::replay;
 use super::{Route, Survey, Work};
 use crate::checkout::submodules;
 use crate::error::Result;
 use crate::git::{Location, Oid, WorkTree};
 use crate::names::Name;
-use crate::store::{Evidence, Landing, Strategy, Teammate};
+use crate::store::{Evidence, Landing, Strategy};
 use crate::workspace::Workspace;
 
 /// The commits of one route.
@@ -24,7 +23,12 @@ pub struct Built {
     pub rewritten: Vec<Name>,
 }
 
-pub fn build(ws: &Workspace, survey: &Survey, route: &Route) -> Result<Built> {
+pub fn build(
+    ws: &Workspace,
+    survey: &Survey,
+    route: &Route,
+    message: Option<&str>,
+) -> Result<Built> {
     let mut built = Built {
         tip: route.from,
         landings: survey.history.observed.clone(),
@@ -38,6 +42,7 @@ pub fn build(ws: &Workspace, survey: &Survey, route: &Route) -> Result<Built> {
             survey,
             route,
             step,
+            message,
             work: assessment.work()?,
             lead: ws.lead_of(&step.mate)?,
         };
@@ -70,6 +75,8 @@ struct Builder<'a> {
     route: &'a Route,
     step: &'a Step,
     work: &'a Work,
+    /// The message that the user has given with `-m`.
+    message: Option<&'a str>,
     lead: Location,
 }
 
@@ -80,6 +87,7 @@ impl Builder<'_> {
             mate, tip, tree, ..
         } = self.step;
         built.tip = self.with_pulled(built.tip)?;
+        let from = built.tip;
 
         let known: Vec<Oid> = earlier
             .iter()
@@ -104,22 +112,16 @@ impl Builder<'_> {
                 Evidence::Copied
             }
         };
-        let landing = |mate: &Teammate, tip: Oid, evidence| Landing {
-            teammate: Some(mate.name.clone()),
-            target: Some(self.route.target.clone()),
-            tip,
-            commit: built.tip,
+        built.landings.push(Landing {
+            from: Some(from),
             evidence,
-            time: Timestamp::now(),
-        };
-        let mut landings = vec![landing(mate, *tip, evidence)];
-        landings.extend(
-            self.step
-                .idle
-                .iter()
-                .map(|(mate, tip)| landing(mate, *tip, Evidence::Observed)),
-        );
-        built.landings.extend(landings);
+            ..Landing::observed(mate, *tip, built.tip)
+        });
+        for (mate, tip) in &self.step.idle {
+            built
+                .landings
+                .push(Landing::observed(mate, *tip, built.tip));
+        }
         Ok(())
     }
 
@@ -141,24 +143,36 @@ impl Builder<'_> {
             mate, tip, tree, ..
         } = self.step;
         let onto = built.tip;
-        if self.survey.state.settings(mate).strategy == Strategy::Squash {
+        let strategy = self.survey.state.settings(mate).strategy;
+        if strategy == Strategy::Squash {
             return self.squash(onto, commits);
         }
-        let mut second_parent = Some(*tip);
-        if self.has_unwanted_history(built)? {
+        let has_unwanted_history = self.has_unwanted_history(built)?;
+        if has_unwanted_history {
             built.rewritten.push(mate.name.clone());
-            second_parent = self.replay(onto, commits)?;
         }
-        let Some(second_parent) = second_parent else {
-            return self.squash(onto, commits);
+        let line = if self.work.has_dropped_copies() {
+            None
+        } else if has_unwanted_history || strategy == Strategy::Rebase {
+            replay(
+                &self.survey.history.merger,
+                &self.lead.top,
+                commits,
+                onto,
+                *tree,
+            )?
+        } else {
+            Some(*tip)
         };
-        let message = format!(
-            "Merge teammate {} into {}\n\n{}",
-            mate.name,
-            self.route.target,
-            self.list(commits)?
-        );
-        self.commit(*tree, &[onto, second_parent], &message)
+        match line.filter(|line| *line != onto) {
+            None => self.squash(onto, commits),
+            Some(line) if strategy == Strategy::Rebase => Ok(line),
+            Some(line) => {
+                let subject = format!("Merge teammate {} into {}", mate.name, self.route.target);
+                let usual = format!("{subject}\n\n{}", self.list(commits)?);
+                self.commit(*tree, &[onto, line], self.message.unwrap_or(&usual))
+            }
+        }
     }
 
     /// Tells whether a merge commit would bring commits into the target that must stay out of it.
@@ -187,38 +201,21 @@ impl Builder<'_> {
         Ok(false)
     }
 
-    /// Makes each commit again on top of `onto`, with its author and message, as a rebase would.
-    /// It gives up unless that leads to the planned tree without a conflict.
-    fn replay(&self, mut onto: Oid, commits: &[Oid]) -> Result<Option<Oid>> {
-        let history = &self.survey.history;
-        let repo = history.repo;
-        if self.work.has_dropped_copies() {
-            return Ok(None);
-        }
-        for &commit in commits {
-            let [parent] = repo.parents(commit)?[..] else {
-                continue;
-            };
-            let picked = history
-                .merger
-                .merge_from(parent, onto, commit, &self.lead.top)?;
-            if !picked.conflicts.is_empty() {
-                return Ok(None);
-            }
-            if picked.tree != repo.tree_of(onto)? {
-                onto = repo.copy_commit(WorkTree(&self.lead.top), commit, picked.tree, &[onto])?;
-            }
-        }
-        Ok((repo.tree_of(onto)? == self.step.tree).then_some(onto))
-    }
-
+    /// Unless there is a message from `-m`, the first commit's message leads and the others follow.
+    /// Each has passed the repository's own hooks, so the whole keeps to its conventions.
     fn squash(&self, onto: Oid, commits: &[Oid]) -> Result<Oid> {
-        let name = &self.step.mate.name;
-        let message = match &self.subjects(commits)?[..] {
-            [only] => format!("{only}\n\nSquashed from teammate {name}.\n"),
-            _ => format!("Work of teammate {name}\n\n{}", self.list(commits)?),
-        };
-        self.commit(self.step.tree, &[onto], &message)
+        let repo = self.survey.history.repo;
+        let mut messages = Vec::new();
+        for &commit in commits {
+            if repo.parents(commit)?.len() < 2 {
+                messages.push(repo.message(commit)?.trim_end().to_owned());
+            }
+        }
+        if messages.is_empty() {
+            messages.push(repo.subject(self.step.tip)?);
+        }
+        let usual = messages.join("\n\n* ");
+        self.commit(self.step.tree, &[onto], self.message.unwrap_or(&usual))
     }
 
     fn subjects(&self, commits: &[Oid]) -> Result<Vec<String>> {
@@ -241,9 +238,11 @@ impl Builder<'_> {
     }
 
     fn commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        self.survey
-            .history
-            .repo
-            .commit(WorkTree(&self.lead.top), tree, parents, message)
+        self.survey.history.repo.commit(
+            WorkTree(&self.lead.top),
+            tree,
+            parents,
+            &format!("{}\n", message.trim_end()),
+        )
     }
 }

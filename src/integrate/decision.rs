@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Assessment;
+use super::review::{self, Shipment};
+use super::{Assessment, Survey};
 use crate::error::Error;
 use crate::ownership::{Denial, Mode};
-use crate::problem::Rights;
+use crate::problem::{Rights, Shipping};
 use crate::safety::Intent;
 
 /// What `cleanup` was told to do about work that has not landed.
@@ -37,6 +38,8 @@ pub enum CleanupDecision {
     Goes(Action, Intent),
     /// It stays because its commits have not landed, which may be just what the user wants.
     HasCommits,
+    /// It stays because its work is pushed, and has not been merged yet.
+    InReview,
     /// It stays because its branch does not hold all of its work.
     Unfinished(Error),
     /// It stays for any other reason.
@@ -98,6 +101,19 @@ impl CleanupDecision {
         }
     }
 
+    /// Decides about a teammate with commits that are to reach a remote target.
+    pub fn for_review(survey: &Survey, assessment: &Assessment) -> CleanupDecision {
+        match review::shipment(survey.history.repo, assessment) {
+            Some(Shipment::Pushed) => CleanupDecision::InReview,
+            _ => CleanupDecision::Held(
+                Shipping::Unpushed {
+                    name: assessment.name(),
+                }
+                .into(),
+            ),
+        }
+    }
+
     pub fn action(&self) -> Action {
         match self {
             CleanupDecision::Goes(action, _) => *action,
@@ -109,6 +125,10 @@ impl CleanupDecision {
     pub fn reason(&self, assessment: &Assessment) -> Option<String> {
         match self {
             CleanupDecision::Goes(..) => None,
+            CleanupDecision::InReview => Some(format!(
+                "{}'s work is pushed, and not merged yet",
+                assessment.name()
+            )),
             CleanupDecision::HasCommits => Some(format!(
                 "{} has commits that have not landed",
                 assessment.name()

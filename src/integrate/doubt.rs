@@ -208,7 +208,12 @@ impl Readings<'_> {
                     rewritten.push(*own);
                 }
                 // The ledger explains another teammate's landing, however alike its changes are.
-                None if landings.next().is_some() => {}
+                None if let Some(other) = landings.next() => {
+                    if !line.is_empty() {
+                        let landed = history.commits_of(other);
+                        line.retain(|earlier| !landed.contains(earlier));
+                    }
+                }
                 None => line.push(commit),
             }
         }

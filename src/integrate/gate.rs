@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::{Assessment, Survey, Work};
 use crate::error::{Error, Result};
+use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Merge, Rights};
@@ -25,11 +26,15 @@ pub struct Violation {
 
 /// Names each file and its owner, and says how the teammate can come by it.
 pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
-    refuse(mate, violations, |_, _| true)
+    refusal_of(&mate.name, violations)
+}
+
+pub fn refusal_of(name: &Name, violations: &[Violation]) -> Option<Error> {
+    refuse(name, violations, |_, _| true)
 }
 
 fn refuse(
-    mate: &Teammate,
+    name: &Name,
     violations: &[Violation],
     can_hand_over: impl Fn(&Denial, &[&RepoPath]) -> bool,
 ) -> Option<Error> {
@@ -43,7 +48,7 @@ fn refuse(
     Error::combine(groups.into_iter().map(|(denial, paths)| {
         let can_hand_over = can_hand_over(denial, &paths);
         Rights::MayNotWrite {
-            name: &mate.name,
+            name,
             paths,
             denial,
             can_hand_over,
@@ -96,7 +101,7 @@ impl Survey<'_> {
                 .is_some_and(|owner| paths.iter().any(|path| owner.unlanded.contains(*path))),
             _ => true,
         };
-        let Some(mut refusal) = refuse(mate, violations, can_hand_over) else {
+        let Some(mut refusal) = refuse(&mate.name, violations, can_hand_over) else {
             return Ok(None);
         };
 

@@ -184,8 +184,21 @@ impl<'a> History<'a> {
 
     fn still_has(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
         match self.repo.tip(&mate.branch())? {
-            Some(tip) => self.repo.contains(tip, commit),
+            Some(tip) => Ok(self.repo.contains(tip, commit)?
+                || mate.ships_by_push() && self.merger.holds(tip, commit)?),
             None => Ok(false),
+        }
+    }
+
+    /// Lists the commits that teamtree put on the target for a landing.
+    pub fn commits_of(&self, landing: &Landing) -> Vec<Oid> {
+        match landing.from {
+            _ if landing.evidence == Evidence::Observed => Vec::new(),
+            Some(from) => self
+                .repo
+                .commits_between(&[landing.commit], &[from])
+                .unwrap_or_default(),
+            None => vec![landing.commit],
         }
     }
 
@@ -199,6 +212,7 @@ impl<'a> History<'a> {
             if self.repo.has_commit(landing.tip) && self.repo.has_commit(landing.commit) {
                 let mut before = self.repo.parents(landing.commit)?;
                 before.truncate(1);
+                let before = landing.from.map_or(before, |from| vec![from]);
                 landed.extend(self.repo.commits_only_in(landing.tip, &before)?);
             }
         }
@@ -326,17 +340,16 @@ impl<'a> History<'a> {
             .count();
         let tips = commits_of(&moves[..by_count.max(by_time)]);
 
-        let is_present_work = |commit: &Oid| {
-            let mut landings = self
-                .state
-                .ledger
-                .iter()
-                .filter(|landing| landing.commit == *commit);
-            self.maker(*commit).is_some()
-                || landings.any(|landing| self.state.teammates().any(|it| landing.is_of(it)))
-        };
         let mut dropped = self.repo.commits_between(&tips, &[target])?;
-        dropped.retain(|commit| !is_present_work(commit));
+        dropped.retain(|commit| self.maker(*commit).is_none());
+        for landing in &self.state.ledger {
+            if dropped.contains(&landing.commit)
+                && self.state.teammates().any(|it| landing.is_of(it))
+            {
+                let landed = self.commits_of(landing);
+                dropped.retain(|commit| !landed.contains(commit));
+            }
+        }
         Ok(dropped)
     }
 

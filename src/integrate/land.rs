@@ -37,15 +37,13 @@ pub fn land(
     ws: &Workspace,
     survey: &Survey,
     plan: &Plan,
-    verify: Verify,
+    (verify, message): (Verify, Option<&str>),
     operation: Id,
     on_move: &mut dyn FnMut(&Route, &Built),
 ) -> Result<Landed> {
     let mut results = Vec::new();
     for route in &plan.routes {
-        let built = commits::build(ws, survey, route)?;
-        audit(survey, route, built.tip)?;
-        results.push((route, built));
+        results.push((route, build_and_audit(ws, survey, route, message)?));
     }
     if verify == Verify::Run {
         for (route, built) in &results {
@@ -68,7 +66,19 @@ pub fn land(
     Ok(Landed::All)
 }
 
-pub(super) fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
+/// Makes the commits of a route, and checks their result. `message` is that of `-m`.
+pub fn build_and_audit(
+    ws: &Workspace,
+    survey: &Survey,
+    route: &Route,
+    message: Option<&str>,
+) -> Result<Built> {
+    let built = commits::build(ws, survey, route, message)?;
+    audit(survey, route, built.tip)?;
+    Ok(built)
+}
+
+fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
     let mut parts = Vec::new();
     let mut pulled = Vec::new();
     for step in &route.steps {
@@ -92,13 +102,13 @@ pub(super) fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
 
 /// Checks that a teammate with nothing to land really has all of its work on the target.
 ///
-/// It returns an entry for the ledger if the work got there in a way that git has not recorded.
-pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Option<Landing>> {
+/// It returns entries for the ledger if the work got there in a way that git has not recorded.
+pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Vec<Landing>> {
     let repo = survey.history.repo;
     let mate = assessment.mate();
     let work = assessment.work()?;
     if work.tip == mate.base || repo.contains(work.target, work.tip)? {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     // What it has only taken from other teammates is for them to land, and is in the context.
     let result = match &work.upstream {
@@ -106,9 +116,11 @@ pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Option
         _ => work.context,
     };
     let parts = vec![(mate, work.tip)];
+    let mut state = survey.state.clone();
+    state.ledger.extend(assessment.observed.iter().cloned());
     Audit {
         repo,
-        state: survey.state,
+        state: &state,
         from: result,
         result,
         parts,
@@ -163,7 +175,15 @@ pub fn record(ws: &Workspace, landings: &[Landing]) -> Result<()> {
     }
     keep_tips(ws.repo()?, landings)?;
     ws.store.update(|state| {
-        state.ledger.extend(landings.iter().cloned());
+        for landing in landings {
+            if !state
+                .ledger
+                .iter()
+                .any(|known| known.tip == landing.tip && known.commit == landing.commit)
+            {
+                state.ledger.push(landing.clone());
+            }
+        }
         Ok(())
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::regenerate::Regeneration;
+use super::review::{self, Shipment};
 use super::{Assessment, Survey, branch, gate};
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
@@ -102,10 +103,46 @@ impl Plan {
         mates: &[&Teammate],
         uncommitted: Uncommitted,
     ) -> Result<Plan> {
+        Plan::with_extras(ws, survey, mates, &[], uncommitted)
+    }
+
+    /// Plans a push. In a stack of branches, one that is pushed already need not be pushed along.
+    pub fn make_for_push(
+        ws: &Workspace,
+        survey: &Survey,
+        mates: &[&Teammate],
+        uncommitted: Uncommitted,
+        is_stack: bool,
+    ) -> Result<Plan> {
+        let mut pushed = Vec::new();
+        for assessment in survey.select(mates).into_iter().filter(|_| is_stack) {
+            for source in survey.sources(assessment)? {
+                let is_pushed =
+                    review::shipment(survey.history.repo, source) == Some(Shipment::Pushed);
+                if is_pushed && mates.iter().all(|mate| mate.name != *source.name()) {
+                    pushed.push(survey.state.get(source.name())?);
+                }
+            }
+        }
+        Plan::with_extras(ws, survey, mates, &pushed, uncommitted)
+    }
+
+    /// The commits of the `extras` take part as they are, whatever state their worktrees are in.
+    fn with_extras(
+        ws: &Workspace,
+        survey: &Survey,
+        mates: &[&Teammate],
+        extras: &[&Teammate],
+        uncommitted: Uncommitted,
+    ) -> Result<Plan> {
         let mut plan = Plan::default();
-        let selected = survey.select(&survey.state.in_order(mates)?);
+        let selected = survey.select(&survey.state.in_order(&[mates, extras].concat())?);
         let mut movers = Vec::new();
         for &assessment in &selected {
+            if extras.iter().any(|extra| extra.name == *assessment.name()) {
+                movers.push((assessment, assessment.work()?.tip));
+                continue;
+            }
             match plan.admit(survey, assessment, &selected, uncommitted) {
                 Ok(tip) => movers.extend(tip.map(|tip| (assessment, tip))),
                 Err(stop) => plan.stops.push(stop),
@@ -117,6 +154,7 @@ impl Plan {
             let group = movers.extract_if(.., has_same_target).collect();
             match plan.route(survey, first, &sources_first(survey, group)?) {
                 Ok(route) if route.files == 0 => {}
+                Ok(route) if route.target.is_remote() => plan.routes.push(route),
                 Ok(route) => {
                     let trees = [route.from, route.merged];
                     let checkout =
@@ -294,6 +332,7 @@ fn check_none_left_out(
         name: assessment.name(),
         missed,
         selected,
+        by_push: assessment.mate().ships_by_push(),
     }
     .into())
 }
@@ -336,7 +375,7 @@ fn next_step(
     let mut so_far = route.merged;
     let mut regenerate = Vec::new();
     let mut pulled = Vec::new();
-    for &commit in &assessment.work()?.pulled {
+    for &commit in survey.continues.iter().chain(&assessment.work()?.pulled) {
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
             if !merged.conflicts.is_empty() {
@@ -418,6 +457,7 @@ fn conflict(
     };
     Ok(Merge::Conflict {
         name: assessment.name(),
+        side: other,
         other,
         paths,
     }

@@ -32,7 +32,14 @@ pub fn wait_for_turn<'a>(
     Ok(Turn { _locks: locks })
 }
 
-/// Returns no lock to a merge that the holder's own `verify` or hook has started.
+/// Waits until no other command of this clone is talking to a remote.
+pub fn wait_for_remote(ws: &Workspace) -> Result<Turn> {
+    Ok(Turn {
+        _locks: Vec::from_iter(lock(ws, "remotes.lock")?),
+    })
+}
+
+/// Returns no lock to a command that the holder's own `verify` or hook has started.
 fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
     let file = ws.store.folder("queues")?.join(name);
     let mut ancestors = None;
@@ -47,7 +54,7 @@ fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
         if holder.is_some_and(|pid| ancestors.contains(&pid)) {
             return Ok(None);
         }
-        ws.report(Progress::Working("Waiting for another merge"));
+        ws.report(Progress::Working("Waiting for another teamtree command"));
         std::thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
     }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::gate::Violation;
-use super::{History, Work};
+use super::{History, Work, review};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
@@ -31,7 +31,7 @@ pub struct Assessment {
     pub unlanded: BTreeSet<RepoPath>,
     pub violations: Vec<Violation>,
     /// How its work has reached the target, if neither git nor the ledger knows of that.
-    pub observed: Option<Landing>,
+    pub observed: Vec<Landing>,
 }
 
 /// The assessments of several teammates, made at one time.
@@ -41,6 +41,8 @@ pub struct Survey<'a> {
     pub assessments: Vec<Assessment>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
+    /// For `push --together`, the tip of the joint branch that the result is to go on from.
+    pub continues: Option<Oid>,
     secrets: OnceLock<Secrets>,
 }
 
@@ -60,12 +62,13 @@ impl Assessment {
             .chain(committed)
             .cloned()
             .collect();
-        let seen_before = history
-            .observed
-            .iter()
-            .find(|landing| landing.is_of(&status.mate))
-            .cloned();
-        let observed = seen_before.or_else(|| work.as_ref().ok()?.observed_landing(&status.mate));
+        let mut observed = history.observed.clone();
+        observed.retain(|landing| landing.is_of(&status.mate));
+        observed.extend(
+            work.as_ref()
+                .ok()
+                .and_then(|work| work.observed_landing(&status.mate)),
+        );
         Assessment {
             status,
             work,
@@ -127,6 +130,17 @@ impl<'a> Survey<'a> {
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
         let mut history = History::new(ws, state)?;
+        let recorded: Vec<&Teammate> = mates
+            .iter()
+            .filter_map(|mate| state.by_id(mate.id))
+            .collect();
+        if recorded.iter().any(|mate| mate.review.is_some()) {
+            for mate in state.with_predecessors(&recorded)? {
+                // A history that cannot be read shows as that teammate's trouble below.
+                let merged = review::merged(&history, mate).unwrap_or_default();
+                history.observe(merged);
+            }
+        }
         let mut works = works_of(&history, &statuses);
 
         // Work that landed by hand may be part of other teammates' branches too.
@@ -145,6 +159,7 @@ impl<'a> Survey<'a> {
             ..unjudged
         };
         survey.find_violations();
+        survey.excuse_reviewers();
         Ok(survey)
     }
 
@@ -159,6 +174,7 @@ impl<'a> Survey<'a> {
             history: History::new(ws, state)?,
             assessments,
             unborn: None,
+            continues: None,
             secrets: OnceLock::new(),
         })
     }
@@ -200,6 +216,25 @@ impl<'a> Survey<'a> {
                 });
             }
             assessment.violations.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+    }
+
+    /// Takes the changes that reviewers have made on a remote branch out of the violations.
+    fn excuse_reviewers(&mut self) {
+        for assessment in self
+            .assessments
+            .iter_mut()
+            .filter(|it| !it.violations.is_empty())
+        {
+            if let Ok(work) = &assessment.work
+                && let Ok(Some(own)) =
+                    review::changed_since(&self.history, &assessment.status.mate, work)
+            {
+                let uncommitted = assessment.status.known_uncommitted();
+                assessment
+                    .violations
+                    .retain(|it| own.contains(&it.path) || uncommitted.contains(&it.path));
+            }
         }
     }
 

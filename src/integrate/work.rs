@@ -14,15 +14,13 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use super::History;
 use super::doubt::{self, Comparison, Doubt, Readings};
 use crate::error::Result;
 use crate::git::{Oid, Upstream};
 use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::store::{Evidence, Landing, Teammate};
+use crate::store::{Landing, Teammate};
 
 /// What one teammate's branch holds, in relation to its target.
 #[derive(Clone, Debug)]
@@ -238,14 +236,7 @@ impl Work {
             .comparison
             .landed_in
             .or((self.context == self.target).then_some(self.target))?;
-        Some(Landing {
-            teammate: Some(mate.name.clone()),
-            target: mate.target.clone(),
-            tip: self.tip,
-            commit: proof,
-            evidence: Evidence::Observed,
-            time: Timestamp::now(),
-        })
+        Some(Landing::observed(mate, self.tip, proof))
     }
 
     /// Finds a commit whose version of a file adds nothing: the one to go back to.

@@ -94,9 +94,15 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
              Stay on your branch, and do not push."
                 .into(),
         );
+        let last_step = if mate.ships_by_push() {
+            format!(
+                "and tell the lead, who runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
+            )
+        } else {
+            "and tell the lead, who merges.".into()
+        };
         lines.push(format!(
-            "To finish: commit your work, see that `teamtree check {name}` passes, \
-             and tell the lead, who merges."
+            "To finish: commit your work, see that `teamtree check {name}` passes, {last_step}"
         ));
     }
     lines.join("\n")
@@ -167,9 +173,15 @@ pub fn for_lead(state: &State, team: &Team) -> String {
         None => "teamtree cleanup".into(),
     };
     lines.push(HOW_TO_LEAD.into());
+    let steps = if state.team(team).any(Teammate::ships_by_push) {
+        format!(
+            "`teamtree push` sends their work for review. Once it is merged, `{cleanup}` removes the worktrees"
+        )
+    } else {
+        format!("`{cleanup}` merges their work and removes the worktrees")
+    };
     lines.push(format!(
-        "To finish, once all are idle and have committed: `{cleanup}` merges their work and \
-         removes the worktrees. If it refuses, follow its hints."
+        "To finish, once all are idle and have committed: {steps}. If it refuses, follow its hints."
     ));
     lines.join("\n")
 }

@@ -18,6 +18,7 @@ use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{self, Rights};
+use crate::remote::owners;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
@@ -86,7 +87,7 @@ pub fn transfer(
         Files::Typed(typed) => read_patterns(ws, &state, state.get(name)?, typed)?,
         Files::Changed => changed_files(ws, &state, state.get(name)?, transfer)?,
     };
-    let changed = ws.change_state(effect, |state| {
+    let change = |state: &mut State| {
         let before = state.clone();
         let (mate, caller) = (before.get(name)?, ws.caller(&before));
         if matches!(transfer, Transfer::Claim | Transfer::Unclaim) {
@@ -109,7 +110,8 @@ pub fn transfer(
             })?;
         }
         Ok(state.get(name)?.rights.claimed_patterns())
-    });
+    };
+    let changed = with_other_clones(ws, &state, &change, effect);
     let (kind, verb) = match transfer {
         Transfer::Claim => (log::Kind::Claim, "claim"),
         Transfer::Unclaim => (log::Kind::Unclaim, "unclaim"),
@@ -134,6 +136,28 @@ pub fn transfer(
         patterns,
         claims: changed?,
     })
+}
+
+/// Makes a change of rights, after the other clones have been asked for any files that it takes.
+fn with_other_clones<T>(
+    ws: &Workspace,
+    state: &State,
+    change: &dyn Fn(&mut State) -> Result<T>,
+    effect: Effect,
+) -> Result<T> {
+    if !owners::is_on(state) {
+        return ws.change_state(effect, change);
+    }
+    let mut planned = state.clone();
+    change(&mut planned)?;
+    let reserved = owners::reserve(ws, state, &planned, effect)?;
+    let changed = ws.change_state(effect, change);
+    let is_published = reserved.is_some() && changed.is_ok();
+    drop(reserved);
+    if effect == Effect::Apply && !is_published {
+        owners::refresh(ws, state);
+    }
+    changed
 }
 
 /// The name of a file in the teammate's worktree means that file, whatever characters it has.

@@ -18,6 +18,7 @@ use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::{Checkout, Merge};
+use crate::remote;
 use crate::safety::rescue::Rescue;
 use crate::safety::{self, Intent, WorktreeStatus, trash};
 use crate::store::{State, Teammate, log};
@@ -89,6 +90,16 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         let names = mates.iter().map(|mate| &mate.name).collect();
         authority::require(ws, &state, "clean up", Scope::Teammates(names))?;
     }
+    // With the remote out of reach, only what an earlier fetch has shown to be merged goes.
+    let fetched = match request.finish {
+        Finish::Merge | Finish::NoMerge => remote::fetch(ws, &mates, None),
+        Finish::KeepBranch | Finish::Discard => Ok(()),
+    };
+    let state = ws.store.read()?;
+    let mates: Vec<&Teammate> = mates
+        .iter()
+        .filter_map(|mate| state.by_id(mate.id))
+        .collect();
     let recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
     let mut cleanup = Cleanup {
         ws,
@@ -101,8 +112,11 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     cleanup.recording.finish()?;
     if effect == Effect::Apply {
         trash::empty_in_background(&ws.store, &ws.here.common)?;
+        remote::owners::refresh(ws, &state);
     }
-    outcome
+    outcome.map(|Outcome { report, error }| {
+        Outcome::new(report, fetched.err().into_iter().chain(error))
+    })
 }
 
 /// A name that has gone already is no error, so that a repeat after a crash succeeds.
@@ -136,11 +150,13 @@ impl Cleanup<'_> {
         let options = &self.request.merge;
         let mut writers = mates.to_vec();
         writers.retain(|mate| mate.rights.mode == Mode::Write);
-        if self.request.finish == Finish::Merge && !writers.is_empty() {
+        let mut to_merge = writers.clone();
+        to_merge.retain(|mate| !mate.ships_by_push() || options.into.is_some());
+        if self.request.finish == Finish::Merge && !to_merge.is_empty() {
             return merge::attempt(
                 self.ws,
                 state,
-                &writers,
+                &to_merge,
                 options,
                 self.effect,
                 &mut self.recording,
@@ -240,6 +256,12 @@ impl Cleanup<'_> {
                     CleanupDecision::Goes(action, intent)
                 })
             }
+            CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
+                match self.request.finish {
+                    Finish::Merge => CleanupDecision::for_review(survey, assessment),
+                    _ => CleanupDecision::HasCommits,
+                }
+            }
             CleanupDecision::HasCommits
                 if self.request.finish == Finish::Merge && attempt.stops.is_empty() =>
             {
@@ -308,7 +330,7 @@ impl Cleanup<'_> {
         let state = survey.state;
         let observed = match intent {
             Intent::Finished => integrate::confirm_landed(survey, assessment)?,
-            _ => None,
+            _ => Vec::new(),
         };
         let status = self.tear_down(state, &assessment.status, intent)?;
         ws.report(Progress::Working(&format!(
@@ -316,7 +338,7 @@ impl Cleanup<'_> {
             assessment.name()
         )));
         let clearance = status.clear(ws, state, intent)?;
-        integrate::record(ws, observed.as_slice())?;
+        integrate::record(ws, &observed)?;
         entry.rescued = clearance.to_rescue().to_vec();
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))
             .inspect_err(|_| entry.rescued.clear())?;

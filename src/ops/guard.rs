@@ -254,6 +254,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         }
     }
     let (refusal, paths) = if carried.is_empty() {
+        let own = crate::carry::unstage_not_work(ws, mate, index, head, own)?;
         let violations = judge_and_claim(ws, &state, mate, &own)?;
         let Some(refusal) = gate::refusal(mate, &violations) else {
             return Ok(());

@@ -16,8 +16,9 @@ use crate::integrate::{Built, queue};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Rights};
+use crate::problem::{Merge, Rights, Shipping};
 use crate::safety::displaced;
+use crate::store::Strategy;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};
@@ -31,6 +32,8 @@ pub struct Options {
     pub uncommitted: Uncommitted,
     pub into: Option<Branch>,
     pub verify: Verify,
+    /// The message of each commit that teamtree makes.
+    pub message: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -167,6 +170,7 @@ pub(super) fn attempt(
     effect: Effect,
     recording: &mut Recording,
 ) -> Result<Attempt> {
+    check_can_merge(ws, state, mates, options)?;
     let state = retarget(ws, state, mates, options.into.as_ref(), effect)?;
     let mut attempt = Attempt {
         committed: commit_all(ws, &state, mates, options, effect)?,
@@ -183,6 +187,38 @@ pub(super) fn attempt(
         }
     }
     Ok(attempt)
+}
+
+fn check_can_merge(
+    ws: &Workspace,
+    state: &State,
+    mates: &[&Teammate],
+    options: &Options,
+) -> Result<()> {
+    let into = options
+        .into
+        .as_ref()
+        .map(|into| ws.repo()?.target_named(into))
+        .transpose()?;
+    for mate in mates {
+        if let Some(target) = into
+            .as_ref()
+            .or(mate.target.as_ref())
+            .filter(|it| it.is_remote())
+        {
+            return Err(Shipping::TargetIsRemote {
+                target,
+                is_new: into.is_some(),
+            }
+            .into());
+        }
+        let has_no_use = state.settings(mate).strategy == Strategy::Rebase
+            && options.uncommitted == Uncommitted::Stops;
+        if options.message.is_some() && has_no_use {
+            return Err(Shipping::MessageWithRebase.into());
+        }
+    }
+    Ok(())
 }
 
 fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a Teammate> {
@@ -252,7 +288,7 @@ impl Attempt {
                 ws,
                 &survey,
                 &plan,
-                options.verify,
+                (options.verify, options.message.as_deref()),
                 recording.id()?,
                 &mut on_move,
             ) {
@@ -349,7 +385,8 @@ pub(super) fn commit_all(
         if effect == Effect::Apply {
             assessment.status.prove(ws)?;
             displaced::keep_staged(repo, &assessment.status, &paths)?;
-            let made = selection.commit(repo, &format!("Commit the remaining work of {name}"));
+            let usual = format!("Commit the remaining work of {name}");
+            let made = selection.commit(repo, options.message.as_ref().unwrap_or(&usual));
             made.map_err(|error| error.within(format!("cannot commit for {name}")))?;
         }
         committed.push((name.clone(), Vec::from_iter(paths)));

@@ -2,6 +2,7 @@
 
 pub mod brief;
 pub mod check;
+pub mod check_range;
 pub mod claim;
 pub mod cleanup;
 pub mod diff;
@@ -17,6 +18,7 @@ pub mod launch;
 pub mod log;
 pub mod merge;
 pub mod owner;
+pub mod push;
 pub mod restore;
 pub mod run;
 mod send_back;

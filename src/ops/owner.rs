@@ -26,6 +26,8 @@ pub struct Entry {
     /// Null if it is shared, or nobody's.
     pub owner: Option<Name>,
     pub shared: bool,
+    /// The teammate in another clone that owns it, with the lead of that clone.
+    pub colleague: Option<String>,
     pub pattern: Option<String>,
     /// The teammates whose change to it would land.
     pub writers: Vec<Name>,
@@ -66,13 +68,17 @@ pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
             .iter()
             .filter(|(_, rights)| rights.mode == Mode::Write)
             .map(|(name, _)| *name);
+        let elsewhere = policy
+            .holder_elsewhere(&judged)
+            .filter(|_| matches!(holder, Holder::Nobody));
         paths.push(Entry {
+            colleague: elsewhere.map(|(name, who, _)| format!("{name} in the clone of {who}")),
             owner: holder.owner().cloned(),
             shared: matches!(holder, Holder::Shared(_)),
             pattern: if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
                 Some(pattern.text.clone())
             } else {
-                None
+                elsewhere.map(|(_, _, pattern)| pattern.text.clone())
             },
             writers: writers.filter(writes).cloned().collect(),
             path,

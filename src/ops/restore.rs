@@ -146,8 +146,10 @@ fn kept_branch_tip(ws: &Workspace, rescue: &Rescue, rescued_tip: Oid) -> Result<
         return Ok(None);
     };
     // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
-    let fits =
-        tip == rescued_tip || (rescue.kind.keeps_branch() && repo.contains(tip, rescued_tip)?);
+    let fits = tip == rescued_tip
+        || ((rescue.kind.keeps_branch()
+            || rescue.teammate.has_adopted_branch && !rescue.kind.keeps_index())
+            && repo.contains(tip, rescued_tip)?);
     Ok(fits.then_some(tip))
 }
 

@@ -14,6 +14,7 @@ use crate::git::{Location, WorkTree};
 use crate::hint::Hint;
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::gate::Violation;
+use crate::integrate::review::{self, Shipment};
 use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
 use crate::ownership::{Holder, Mode};
@@ -33,6 +34,8 @@ pub struct Report {
     pub lead_edits: Vec<LeadEdit>,
     /// What `cleanup` would do for each team, short of running `verify`.
     pub forecasts: Vec<Forecast>,
+    /// The teammates of other clones, as the remote last told of them.
+    pub colleagues: Vec<Colleague>,
     pub spares: Spares,
     /// The size of the rescues that `gc` would delete now.
     pub old_rescue_bytes: u64,
@@ -61,6 +64,8 @@ pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,
     pub state: Condition,
+    /// How far its commits have come, if its target is a remote's branch.
+    pub remote: Option<Shipment>,
     pub ahead: usize,
     pub behind: usize,
     /// Its own committed changes that have not landed.
@@ -115,6 +120,36 @@ pub struct Forecast {
     pub remedy: Hint,
 }
 
+/// A teammate in another clone.
+#[derive(Serialize, JsonSchema)]
+pub struct Colleague {
+    pub name: Name,
+    /// The `user.name` of that clone's lead.
+    pub who: String,
+    pub owns: Vec<String>,
+    /// When its files become free, unless its clone is heard from before.
+    #[schemars(with = "String")]
+    pub lapses: jiff::Timestamp,
+}
+
+fn colleagues(state: &State, mates: &[&Teammate]) -> Vec<Colleague> {
+    let sharing = mates
+        .iter()
+        .filter(|mate| state.settings(mate).remote_ownership);
+    let targets: BTreeSet<_> = sharing.filter_map(|mate| mate.target.as_ref()).collect();
+    let known = targets
+        .into_iter()
+        .flat_map(|target| state.colleagues(target));
+    known
+        .map(|it| Colleague {
+            name: it.name.clone(),
+            who: it.who.clone(),
+            owns: it.rights.owned_patterns(),
+            lapses: it.lapses(),
+        })
+        .collect()
+}
+
 /// A failure of `verify`.
 #[derive(Serialize, JsonSchema)]
 pub struct FailedVerify {
@@ -160,6 +195,7 @@ pub fn status(ws: &Workspace) -> Result<Report> {
         shared: shared_files(&survey)?,
         lead_edits,
         forecasts: Vec::new(),
+        colleagues: colleagues(&state, &mates),
         old_rescue_bytes: super::gc::old_rescue_bytes(ws)?,
         spares,
     };
@@ -193,12 +229,18 @@ pub fn status(ws: &Workspace) -> Result<Report> {
         }
         let mut problems = plan.stops.clone();
         for assessment in survey.select(&members) {
-            let decision = CleanupDecision::of(
+            let is_landing = plan.lands(assessment.name()) && !assessment.mate().ships_by_push();
+            let decision = match CleanupDecision::of(
                 assessment,
                 &survey.assessments,
                 Finish::Merge,
-                plan.lands(assessment.name()),
-            );
+                is_landing,
+            ) {
+                CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
+                    CleanupDecision::for_review(&survey, assessment)
+                }
+                decision => decision,
+            };
             problems.extend(decision.untold_error(assessment, &plan.stops));
             report
                 .teammates
@@ -212,7 +254,11 @@ pub fn status(ws: &Workspace) -> Result<Report> {
         report.forecasts.push(Forecast {
             regenerate,
             failed_verifies,
-            ..forecast(team, problems)
+            ..forecast(
+                team,
+                problems,
+                members.iter().any(|mate| mate.review.is_some()),
+            )
         });
     }
     let needs_you = |mate: &Entry| {
@@ -224,13 +270,15 @@ pub fn status(ws: &Workspace) -> Result<Report> {
     Ok(report)
 }
 
-fn forecast(team: &Team, mut problems: Vec<Error>) -> Forecast {
+fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
     problems.sort_by_key(|problem| problem.code.exit_status());
     let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
-    let finish = Hint::run(
-        "When the work is done",
-        command!["teamtree", "cleanup"].args(label),
-    );
+    let when = if is_in_review {
+        "When the pull requests are merged"
+    } else {
+        "When the work is done"
+    };
+    let finish = Hint::run(when, command!["teamtree", "cleanup"].args(label));
     let remedy = problems
         .iter()
         .find_map(|problem| problem.hints.first().cloned())
@@ -275,6 +323,7 @@ fn entry(
     Ok(Entry {
         identity: mate.into(),
         state: condition(assessment),
+        remote: review::shipment(survey.history.repo, assessment),
         ahead,
         behind,
         changed,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Identity, Outcome};
 use crate::authority::{self, Scope};
 use crate::checkout::{self, commit_guard, submodules};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::integrate::catch_up::{CatchUp, Conflict};
@@ -17,6 +17,8 @@ use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
+use crate::remote;
+use crate::store::Landing;
 use crate::store::{Import, State, TargetMove, Teammate, Worktree, log};
 use crate::system::processes::Callers;
 use crate::text;
@@ -79,9 +81,43 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         return Err(Merge::WithNeedsOne.into());
     }
     let mates = state.in_order(&state.select(&names, &ws.team(&state))?)?;
-    let other = match &request.with {
-        Some(other) => other_teammate(&state, mates[0], other)?,
-        None => None,
+    let mut report = Report {
+        dry_run: effect == Effect::DryRun,
+        teammates: Vec::new(),
+    };
+    // With the remote out of reach, what was fetched earlier still comes in.
+    let mut errors =
+        Vec::from_iter(remote::fetch(ws, &state.with_predecessors(&mates)?, None).err());
+    if mates.iter().any(|mate| mate.ships_by_push()) {
+        // Such a sync may rebuild a branch, so each teammate takes a new look at those before it.
+        for mate in &mates {
+            errors.extend(sync_some(ws, request, &[mate], effect, &mut report)?);
+        }
+    } else {
+        errors.extend(sync_some(ws, request, &mates, effect, &mut report)?);
+    }
+    if effect == Effect::Apply {
+        repair_guards(ws, &mates)?;
+        remote::owners::refresh(ws, &state);
+    }
+    Ok(Outcome::new(report, errors))
+}
+
+fn sync_some(
+    ws: &Workspace,
+    request: &Request,
+    mates: &[&Teammate],
+    effect: Effect,
+    report: &mut Report,
+) -> Result<Vec<Error>> {
+    let state = ws.store.read()?;
+    let mates: Vec<&Teammate> = mates
+        .iter()
+        .filter_map(|mate| state.by_id(mate.id))
+        .collect();
+    let other = match (&request.with, mates.first()) {
+        (Some(other), Some(mate)) => other_teammate(&state, mate, other)?,
+        _ => None,
     };
     let mut needed = mates.clone();
     needed.extend(other);
@@ -92,7 +128,6 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         Callers::Count,
     )?;
 
-    let mut teammates = Vec::new();
     let mut errors = Vec::new();
     for assessment in survey.select(&mates) {
         let mut entry = Entry {
@@ -142,18 +177,9 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         });
         entry.synced = outcome.is_ok();
         errors.extend(outcome.err());
-        teammates.push(entry);
+        report.teammates.push(entry);
     }
-    if effect == Effect::Apply {
-        repair_guards(ws, &mates)?;
-    }
-    Ok(Outcome::new(
-        Report {
-            dry_run: effect == Effect::DryRun,
-            teammates,
-        },
-        errors,
-    ))
+    Ok(errors)
 }
 
 fn repair_guards(ws: &Workspace, mates: &[&Teammate]) -> Result<()> {
@@ -259,9 +285,19 @@ impl Syncing<'_> {
         let name = self.assessment.name();
         let paths = &conflict.merged.conflicts;
         if self.request.with.is_none() && self.request.assume.is_none() {
+            // `--with` the target leaves any conflict to be resolved, also one with a reviewer.
+            let source = &conflict.sources[0];
+            let target = self
+                .assessment
+                .mate()
+                .target
+                .as_ref()
+                .filter(|_| source.is_review);
+            let other = target.map_or(source.label.as_str(), |target| target.as_str());
             return Err(Merge::Conflict {
                 name,
-                other: &conflict.sources[0].label,
+                side: &source.label,
+                other,
                 paths,
             }
             .into());
@@ -291,10 +327,12 @@ impl Syncing<'_> {
 
         let mut imports = Vec::new();
         for source in plan.sources() {
-            imports.push(Import {
-                commit: source.commit,
-                onto: Some(start),
-            });
+            if !source.is_review {
+                imports.push(Import {
+                    commit: source.commit,
+                    onto: Some(start),
+                });
+            }
             if let Some(worktree) = source.worktree.as_deref().and_then(Location::at) {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
@@ -310,8 +348,16 @@ impl Syncing<'_> {
             let tree = regeneration.run(ws, survey.state)?;
             tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
         }
-        if !imports.is_empty() {
-            integrate::record(ws, &survey.history.observed)?;
+        let mut landings = survey.history.observed.clone();
+        if mate.ships_by_push()
+            && plan.conflict.is_none()
+            && let Some(restacked) = CatchUp::restack(survey, assessment, tip)?
+        {
+            landings.push(Landing::observed(mate, tip, restacked));
+            tip = restacked;
+        }
+        if !imports.is_empty() || tip != start {
+            integrate::record(ws, &landings)?;
             ws.store.update(|state| {
                 state.by_id_mut(mate.id)?.imports.extend(imports);
                 Ok(())

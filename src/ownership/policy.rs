@@ -139,6 +139,11 @@ pub enum Denial {
     Contested {
         rival: Name,
     },
+    /// A teammate in another clone owns it. `who` is the lead of that clone.
+    OwnedElsewhere {
+        owner: Name,
+        who: String,
+    },
 }
 
 /// The rights of all teammates that share a target.
@@ -146,6 +151,8 @@ pub struct Policy<'a> {
     pub members: Vec<(&'a Name, &'a Rights)>,
     /// The `shared` patterns, in one list for each team file.
     pub shared: Vec<&'a [Pattern]>,
+    /// The teammates of other clones, each with the lead of its clone.
+    pub elsewhere: Vec<(&'a Name, &'a str, &'a Rights)>,
     pub case: Case,
 }
 
@@ -167,6 +174,14 @@ impl<'a> Policy<'a> {
             Some((name, pattern)) => Holder::Teammate(name, pattern),
             None => Holder::Nobody,
         }
+    }
+
+    /// Finds the teammate of another clone that owns a file, with its lead and its pattern.
+    pub fn holder_elsewhere(&self, path: &RepoPath) -> Option<(&'a Name, &'a str, &'a Pattern)> {
+        let mut others = self.elsewhere.iter();
+        others.find_map(|&(name, who, rights)| {
+            Some((name, who, Pattern::find_in(&rights.owns, path, self.case)?))
+        })
     }
 
     fn latest_claim(&self, path: &RepoPath) -> Option<(&'a Name, &'a Claim)> {
@@ -227,6 +242,12 @@ impl<'a> Policy<'a> {
                 owner: owner.clone(),
             }),
             Holder::Teammate(..) | Holder::Shared(_) => Verdict::Allowed,
+            Holder::Nobody if let Some((owner, who, _)) = self.holder_elsewhere(path) => {
+                Verdict::Denied(Denial::OwnedElsewhere {
+                    owner: owner.clone(),
+                    who: who.to_owned(),
+                })
+            }
             Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
             Holder::Nobody if rights.claims_by_writing() && !is_excluded() => Verdict::Claims,
             Holder::Nobody => Verdict::Denied(Denial::Unowned),

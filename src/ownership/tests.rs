@@ -169,6 +169,7 @@ fn check_that_the_narrowest_wins(texts: &[String]) {
         return;
     }
     let policy = Policy {
+        elsewhere: Vec::new(),
         members: names.iter().zip(&rights).collect(),
         shared: Vec::new(),
         case: Case::Sensitive,

@@ -10,8 +10,10 @@ use crate::{command, text};
 #[derive(strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Merge<'a> {
+    /// `side` says what the conflict is with, and `other` is the argument of `--with` for it.
     Conflict {
         name: &'a Name,
+        side: &'a str,
         other: &'a str,
         paths: &'a [RepoPath],
     },
@@ -50,6 +52,7 @@ pub enum Merge<'a> {
         name: &'a Name,
         missed: Vec<&'a Name>,
         selected: Vec<&'a Name>,
+        by_push: bool,
     },
     SourceConflicts {
         name: &'a Name,
@@ -151,8 +154,13 @@ pub fn clear_withdrawn(name: &Name, git: Command, onto: String, cut: String) -> 
 impl Merge<'_> {
     fn describe(self) -> Error {
         match self {
-            Merge::Conflict { name, other, paths } => stop(format!(
-                "{name} conflicts with {other} in {}",
+            Merge::Conflict {
+                name,
+                side,
+                other,
+                paths,
+            } => stop(format!(
+                "{name} conflicts with {side} in {}",
                 text::list(paths)
             ))
             .suggest(
@@ -233,13 +241,16 @@ impl Merge<'_> {
                 name,
                 missed,
                 selected,
+                by_push,
             } => Error::unfinished(format!(
                 "{name} builds on {}, whose work has not landed",
                 text::list(&missed)
             ))
             .suggest(
                 "To land them together",
-                command!["teamtree", "merge"].args(missed).args(selected),
+                command!["teamtree", if by_push { "push" } else { "merge" }]
+                    .args(missed)
+                    .args(selected),
             ),
             Merge::SourceConflicts { name, source } => stop(format!(
                 "{name} builds on {source}, whose work has a conflict of its own"

@@ -178,6 +178,9 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_ove
             format!("nobody has claimed it, and {rival} has changed it too"),
             Some(claim),
         ),
+        Denial::OwnedElsewhere { owner, who } => {
+            (format!("{owner} in the clone of {who} owns it"), None)
+        }
         Denial::ReadOnly => ("it is read-only".into(), Some(let_write(name))),
     };
     Error::ownership(format!("{name} may not write {}: {why}", text::list(paths))).hints(hint)

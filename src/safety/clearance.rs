@@ -70,6 +70,7 @@ impl WorktreeStatus {
         let kind = match (intent, owns_branch(mate, admin.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
+            _ if mate.has_adopted_branch && self.unfinished().is_some() => RescueKind::Unfinished,
             (Intent::KeepBranch, _) | (_, false) => RescueKind::BranchKept,
             _ if self.unfinished().is_some() => RescueKind::Unfinished,
             _ => RescueKind::Finished,
@@ -131,7 +132,7 @@ pub(super) fn head_of(admin: &Admin) -> Option<Oid> {
 pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&Admin>) -> bool {
     match worktree.phase {
         Phase::Creating { makes_branch, .. } => makes_branch,
-        _ => admin.is_some(),
+        _ => admin.is_some() && !worktree.has_adopted_branch,
     }
 }
 

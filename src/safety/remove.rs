@@ -301,7 +301,8 @@ fn dismantle(
         dispose(&admin)?;
     }
     step();
-    if let Some(tip) = tip.filter(|tip| repo.tip(&branch).is_ok_and(|now| now == Some(*tip)))
+    if !mate.has_adopted_branch
+        && let Some(tip) = tip.filter(|tip| repo.tip(&branch).is_ok_and(|now| now == Some(*tip)))
         && matches!(repo.use_of(&branch, &[&mate.lead])?, BranchUse::Free)
     {
         repo.drop_branch_settings(&branch)?;

@@ -23,9 +23,13 @@ use crate::names::{Branch, Name};
 pub struct Landing {
     /// The name is missing only where format 1 had forgotten it. The same goes for the target.
     pub teammate: Option<Name>,
+    #[serde(serialize_with = "Branch::store_optional")]
     pub target: Option<Branch>,
     pub tip: Oid,
     pub commit: Oid,
+    /// The target's tip before a landing that teamtree made, which may be several commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Oid>,
     pub evidence: Evidence,
     pub time: Timestamp,
 }
@@ -45,6 +49,19 @@ pub enum Evidence {
 impl Landing {
     /// The refs that keep git from collecting a tip which only the ledger names.
     pub const REFS: &str = "refs/teamtree/landed/";
+
+    /// Notes that `commit` was seen to hold the teammate's work up to `tip`.
+    pub fn observed(mate: &Teammate, tip: Oid, commit: Oid) -> Landing {
+        Landing {
+            teammate: Some(mate.name.clone()),
+            target: mate.target.clone(),
+            tip,
+            commit,
+            from: None,
+            evidence: Evidence::Observed,
+            time: Timestamp::now(),
+        }
+    }
 
     pub fn ref_name(&self) -> String {
         format!("{}{}-{}", Landing::REFS, self.commit, self.tip.short())

@@ -25,7 +25,7 @@ pub use self::ledger::{Evidence, Landing};
 pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{Crew, FailedVerify, Operation, State, TargetMove};
-pub use self::teammate::{Import, Purpose, Teammate};
+pub use self::teammate::{Colleague, Import, Purpose, Review, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
 use crate::problem::Records;

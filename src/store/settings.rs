@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Role, TeamFile};
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 
 /// What the team file said about the whole team.
@@ -25,6 +25,9 @@ pub struct Settings {
     pub verify: Option<String>,
     pub strategy: Strategy,
     pub into: Option<String>,
+    pub branch: Option<String>,
+    pub on_push: Option<String>,
+    pub remote_ownership: bool,
     pub root: Option<String>,
     pub spares: usize,
     /// The name of each variable, with the template of its value.
@@ -49,6 +52,17 @@ pub enum Strategy {
     #[default]
     Merge,
     Squash,
+    Rebase,
+}
+
+impl Settings {
+    /// Names the branch that a new teammate gets.
+    pub fn branch_of(&self, name: &Name) -> Branch {
+        match &self.branch {
+            Some(template) => Branch::new(&template.replace("{name}", name.as_str())),
+            None => name.branch(),
+        }
+    }
 }
 
 /// The patterns of the `[carry]` table.
@@ -92,8 +106,12 @@ impl From<&TeamFile> for Settings {
             strategy: match file.strategy {
                 config::Strategy::Merge => Strategy::Merge,
                 config::Strategy::Squash => Strategy::Squash,
+                config::Strategy::Rebase => Strategy::Rebase,
             },
             into: file.into.clone(),
+            branch: file.branch.clone(),
+            on_push: file.on_push.clone(),
+            remote_ownership: file.remote_ownership,
             root: file.root.clone(),
             spares: file.spares,
             env: variables(&file.env),

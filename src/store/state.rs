@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Landing, Settings, Teammate, Worktree};
+use super::{Colleague, FORMAT, Landing, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Id, Name, Team};
@@ -32,6 +32,11 @@ pub struct State {
     /// The last failure of `verify` for each target.
     #[serde(default)]
     pub failed_verifies: Vec<FailedVerify>,
+    /// The name under which this clone publishes what it owns.
+    #[serde(default)]
+    pub clone_id: Option<Id>,
+    #[serde(default)]
+    pub colleagues: Vec<Colleague>,
 }
 
 /// The teammates that one lead checkout started under one label, and the team file as it then was.
@@ -73,6 +78,7 @@ pub struct Operation {
 /// A failure of `verify`, with the work that it failed on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedVerify {
+    #[serde(serialize_with = "Branch::store")]
     pub target: Branch,
     /// The target's tip at the time.
     pub from: Oid,
@@ -107,6 +113,8 @@ impl State {
             operations: Vec::new(),
             moving: Vec::new(),
             failed_verifies: Vec::new(),
+            clone_id: None,
+            colleagues: Vec::new(),
         }
     }
 
@@ -267,11 +275,30 @@ impl State {
             .peers(target)
             .map(|mate| (&mate.name, &mate.rights))
             .collect();
+        let takes_part = self
+            .peers(target)
+            .any(|mate| self.settings(mate).remote_ownership);
+        let colleagues = target
+            .iter()
+            .filter(|_| takes_part)
+            .flat_map(|target| self.colleagues(target));
+        let elsewhere = colleagues
+            .map(|it| (&it.name, it.who.as_str(), &it.rights))
+            .collect();
         Policy {
             members,
             shared: self.shared(target),
+            elsewhere,
             case: self.case,
         }
+    }
+
+    /// Lists the teammates of other clones that hold files on this target.
+    pub fn colleagues<'a>(&'a self, target: &Branch) -> impl Iterator<Item = &'a Colleague> {
+        let now = Timestamp::now();
+        self.colleagues
+            .iter()
+            .filter(move |it| it.target == *target && it.lapses() > now)
     }
 
     /// Decides overlap among the teammates of a target. Needed after any change to their `owns`.

@@ -1,6 +1,9 @@
 //! What the state records about one teammate.
 
+use std::fmt::{self, Display};
 use std::ops::{Deref, DerefMut};
+
+use jiff::{SignedDuration, Timestamp};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +39,14 @@ pub struct Teammate {
     /// The oldest comes first. Format 1 has another name for the list.
     #[serde(alias = "intakes")]
     pub imports: Vec<Import>,
+    #[serde(serialize_with = "Branch::store_optional")]
     pub target: Option<Branch>,
+    /// Where its work is on the remote, once it has been pushed.
+    #[serde(default)]
+    pub review: Option<Review>,
+    /// Whether `on-push` has yet to succeed for its remote branch.
+    #[serde(default)]
+    pub awaits_on_push: bool,
     /// How many entries the target's reflog had when the teammate was made.
     #[serde(default)]
     pub earlier_target_moves: Option<usize>,
@@ -53,11 +63,56 @@ impl Teammate {
             purpose: Purpose::Member,
             imports: Vec::new(),
             target: None,
+            review: None,
+            awaits_on_push: false,
             earlier_target_moves: None,
             rights: Rights::default(),
             after: Vec::new(),
             declared: None,
         }
+    }
+
+    /// Tells whether its work reaches the target by pull request, and not by a merge here.
+    pub fn ships_by_push(&self) -> bool {
+        self.target.as_ref().is_some_and(Branch::is_remote)
+    }
+}
+
+/// A teammate's work as it was pushed for review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// The branch on the remote: the teammate's own, or one for the whole team.
+    pub branch: Branch,
+    /// The teammate's tip at its last push.
+    pub pushed: Oid,
+    /// The remote branch's tip at the last fetch.
+    pub tip: Oid,
+}
+
+/// A teammate in another clone, as the remote last told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Colleague {
+    #[serde(serialize_with = "Branch::store")]
+    pub target: Branch,
+    /// The `user.name` of that clone's lead.
+    pub who: String,
+    pub name: Name,
+    pub rights: Rights,
+    pub renewed: Timestamp,
+}
+
+impl Colleague {
+    /// How long a clone holds its files without a word to the remote.
+    pub const LEASE: SignedDuration = SignedDuration::from_hours(14 * 24);
+
+    pub fn lapses(&self) -> Timestamp {
+        self.renewed + Colleague::LEASE
+    }
+}
+
+impl Display for Colleague {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in the clone of {}", self.name, self.who)
     }
 }
 

@@ -70,6 +70,12 @@ pub struct Worktree {
     pub path: DiskPath,
     /// The name of its folder under `worktrees/` in git's common directory, once it has one.
     pub admin: Option<String>,
+    /// Its branch, if that is not `teamtree/NAME`.
+    #[serde(default)]
+    pub branch_name: Option<Branch>,
+    /// Whether the branch was there before the worktree. Such a branch is never deleted.
+    #[serde(default)]
+    pub has_adopted_branch: bool,
     pub base: Oid,
     /// The first of its ten ports.
     pub port: u16,
@@ -103,6 +109,8 @@ impl Worktree {
             lead: crew.lead.clone(),
             path: root.join(name.as_str()).into(),
             admin: None,
+            branch_name: None,
+            has_adopted_branch: false,
             base,
             port: environment::free_port(&crew.lead, state),
             setup: None,
@@ -112,7 +120,9 @@ impl Worktree {
     }
 
     pub fn branch(&self) -> Branch {
-        self.name.branch()
+        self.branch_name
+            .clone()
+            .unwrap_or_else(|| self.name.branch())
     }
 
     pub fn work_tree(&self) -> WorkTree<'_> {

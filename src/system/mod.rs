@@ -11,3 +11,4 @@ pub mod processes;
 pub mod prune;
 pub mod session;
 pub mod stat;
+pub mod unattended;

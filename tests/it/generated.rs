@@ -109,6 +109,7 @@ enum Output {
     Merge(Outcome<merge::Report>),
     Cleanup(Outcome<cleanup::Report>),
     Log(log::Report),
+    Push(Outcome<teamtree::ops::push::Report>),
     Undo(Outcome<undo::Report>),
     Restore(restore::Report),
     Start(Outcome<start::Report>),

@@ -28,6 +28,21 @@ fn what_setup_changed_stops_nothing_and_does_not_land() {
 }
 
 #[test]
+fn a_commit_of_everything_leaves_out_litter_and_what_setup_changed() {
+    for commit in ["save", "git commit -qam work"] {
+        let repo = with_setup("echo generated > b/f; echo new > b/new; rm teamtree.toml");
+
+        repo.sh(&format!(
+            "cd $T/w; put .DS_Store 1; put a/f feature; {commit}"
+        ));
+
+        assert_eq!(repo.sh("git diff --name-only main teamtree/w"), "a/f");
+        assert_eq!(repo.sh("cat $T/w/b/f"), "generated");
+        repo.sh("teamtree cleanup");
+    }
+}
+
+#[test]
 fn an_edit_on_top_of_what_setup_changed_is_work() {
     let repo = with_setup("echo generated > a/f");
 

@@ -119,6 +119,39 @@ impl Render for crate::ops::try_out::Report {
     }
 }
 
+impl Render for crate::ops::push::Report {
+    fn render(&self, page: &mut Page) {
+        for mate in &self.teammates {
+            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        }
+        let row = |pushed: &crate::ops::push::Pushed| {
+            let outcome = match pushed.from {
+                None => cell(GOOD, tense(self.dry_run, "pushed", "to push")),
+                from if from == pushed.to => cell(DIM, "up to date"),
+                Some(_) => cell(GOOD, tense(self.dry_run, "updated", "to update")),
+            };
+            let place = format!(
+                "{}/{}, to be merged into {}",
+                pushed.remote, pushed.branch, pushed.base_branch
+            );
+            vec![
+                cell(BOLD, text::list(&pushed.teammates)),
+                outcome,
+                cell(PLAIN, place),
+            ]
+        };
+        page.table(&[], self.branches.iter().map(row));
+        if self.branches.is_empty() {
+            page.line(tense(
+                self.dry_run,
+                "Nothing was pushed.",
+                "Nothing would be pushed.",
+            ));
+        }
+        page.dry_run(self.dry_run);
+    }
+}
+
 impl Render for merge::Report {
     fn render(&self, page: &mut Page) {
         self.teammates

@@ -14,6 +14,9 @@ impl Render for owner::Report {
         let row = |entry: &owner::Entry| {
             let (who, why) = match (&entry.owner, &entry.pattern) {
                 (Some(owner), Some(pattern)) => (cell(BOLD, owner), format!("by {pattern}")),
+                (None, Some(pattern)) if let Some(colleague) = &entry.colleague => {
+                    (cell(BOLD, colleague), format!("by {pattern}"))
+                }
                 (None, Some(pattern)) => (cell(GOOD, "shared"), format!("by {pattern}")),
                 _ if entry.writers.is_empty() => (cell(DIM, "nobody"), String::new()),
                 _ => (

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::agents::{Activity, AgentState};
 use crate::integrate::decision::Action;
+use crate::integrate::review::Shipment;
 use crate::names::Name;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
@@ -39,6 +40,13 @@ fn row(mate: &Entry) -> Vec<Cell> {
         (Condition::Clean, Mode::Write) => cell(DIM, "clean"),
         (Condition::Clean, mode) => cell(DIM, mode),
         (Condition::Editing, _) => cell(WARN, "editing"),
+        (Condition::Committed | Condition::Landed, _) if let Some(shipment) = mate.remote => {
+            match shipment {
+                Shipment::Unpushed => cell(WARN, "unpushed"),
+                Shipment::Pushed => cell(GOOD, "pushed"),
+                Shipment::Merged => cell(GOOD, "merged"),
+            }
+        }
         (Condition::Committed, _) => cell(GOOD, "committed"),
         (Condition::Landed, _) => cell(GOOD, "landed"),
         (Condition::AtWork, _) => cell(WARN, "at work"),
@@ -213,6 +221,11 @@ impl Render for Report {
         self.forecasts
             .iter()
             .for_each(|forecast| self.team(page, forecast));
+        let colleagues = self
+            .colleagues
+            .iter()
+            .map(|it| format!("{}, led by {}: {}", it.name, it.who, text::list(&it.owns)));
+        section(page, "In other clones", colleagues);
         if self.old_rescue_bytes >= WORTH_A_GC {
             page.line(format!(
                 "\nOld rescues take {}. To free that: teamtree gc",

@@ -14,6 +14,7 @@ impl Render for Report {
     fn render(&self, page: &mut Page) {
         let rows = self.teammates.iter().map(|mate| row(mate, self.dry_run));
         page.table(&["TEAMMATE", "", "WORKTREE", "PORT", "OWNS"], rows);
+        show_routes(page, &self.teammates);
         if !self.carried.is_empty() {
             let label = tense(self.dry_run, "Carried: ", "To carry: ");
             page.wrapped(BOLD, label, text::list(&self.carried));
@@ -28,6 +29,28 @@ impl Render for Report {
             page.labelled(WARN, "hint: ", hint);
         }
         page.dry_run(self.dry_run);
+    }
+}
+
+/// Says where the teammates start and where their work goes, in one line if that is the same for all.
+fn show_routes(page: &mut Page, teammates: &[Allocation]) {
+    let mut routes: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
+    for mate in teammates {
+        routes
+            .entry((mate.base, &mate.identity.target))
+            .or_default()
+            .push(&mate.identity.name);
+    }
+    for ((base, target), names) in routes.iter().take(text::LISTED) {
+        let target = target
+            .as_ref()
+            .map_or("no target".into(), |target| format!("target {target}"));
+        let whose = if routes.len() > 1 {
+            format!(" ({})", text::list(names))
+        } else {
+            String::new()
+        };
+        page.labelled(BOLD, "Base: ", format!("{}, {target}{whose}", base.short()));
     }
 }
 

@@ -20,9 +20,13 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
     *state = plan.after.clone();
     let created = take_over(ws, plan, &mut state, Change::Created)?;
     let resumed = take_over(ws, plan, &mut state, Change::Resumed)?;
+    let (adopting, fresh): (Vec<Worktree>, Vec<Worktree>) = created
+        .iter()
+        .cloned()
+        .partition(|it| it.has_adopted_branch);
     let order = Order {
         lead: &plan.lead,
-        worktrees: &created,
+        worktrees: &fresh,
         branch_tip: plan.base,
         commit: plan.base,
         carry_plan: &plan.carry_plan,
@@ -37,8 +41,10 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
     let again = plan.members.iter().filter(|member| member.sets_up_again);
     let again = again.filter_map(|member| plan.after.by_id(member.id));
     let again: Vec<Worktree> = again.map(|mate| mate.worktree.clone()).collect();
+    let mut delivery = provisioned.delivery;
     let finished = provisioned
         .setup
+        .and_then(|()| provision_adopted(ws, &order, &adopting, &mut delivery))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
         .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
         .and_then(|()| activate(ws, plan, &[&created[..], &resumed].concat()));
@@ -49,7 +55,31 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
         let names = text::list(created.iter().map(|worktree| &worktree.name));
         ws.log(&plan.before, log::Kind::Up, names);
     }
-    Ok(provisioned.delivery)
+    Ok(delivery)
+}
+
+/// Makes the worktrees of existing branches, one by one, since each starts at a commit of its own.
+fn provision_adopted(
+    ws: &Workspace,
+    usual: &Order,
+    worktrees: &[Worktree],
+    delivery: &mut Delivery,
+) -> Result<()> {
+    for worktree in worktrees {
+        let tip = ws.repo()?.tip(&worktree.branch())?.unwrap_or(worktree.base);
+        let order = Order {
+            worktrees: std::slice::from_ref(worktree),
+            branch_tip: tip,
+            commit: tip,
+            ..*usual
+        };
+        let provisioned = checkout::provision(ws, ws.store.lock()?, &order)?;
+        provisioned.setup?;
+        if usual.worktrees.is_empty() {
+            *delivery = provisioned.delivery;
+        }
+    }
+    Ok(())
 }
 
 /// Records this run as the one at work on the teammates with this change.

@@ -4,6 +4,7 @@
 //! reports that plan. A real run applies it, and takes all of it back if any part fails.
 
 mod apply;
+mod branches;
 mod checks;
 mod origin;
 mod plan;
@@ -19,16 +20,26 @@ use self::plan::Plan;
 pub use self::report::{Allocation, LeftBehind, Report};
 pub use self::request::{Change, Request, Setup};
 use crate::checkout::Root;
+use crate::error::Error;
 use crate::error::{Code, Result};
 use crate::git::Location;
 use crate::integrate::recover::recover;
+use crate::remote::{self, owners};
 use crate::store::{Settings, log};
 use crate::system::interrupt;
 use crate::workspace::{Effect, Progress, Workspace};
 
 pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
+    let unreached = fetch_target(ws, request)?;
     loop {
-        let mut plan = plan_without_lock(ws, request, effect)?;
+        let mut plan = plan_without_lock(ws, request, effect).map_err(|error| {
+            Error::combine(unreached.iter().cloned().chain([error.clone()])).unwrap_or(error)
+        })?;
+        let reserved = owners::reserve(ws, &plan.before, &plan.after, effect)?;
+        let stale = unreached
+            .as_ref()
+            .map(|_| "The remote cannot be reached, so the base is the tip that was last fetched.");
+        plan.hints.extend(stale.map(Into::into));
         if effect == Effect::DryRun {
             return Ok(Report::of_dry_run(&plan));
         }
@@ -36,16 +47,38 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
         let state = ws.store.lock()?;
         if *state != plan.before {
             plan = Plan::make(ws, &state, request, Some(plan.lead))?;
+            plan.hints.extend(stale.map(Into::into));
         }
         let Some(name) = plan.held_elsewhere(ws) else {
-            let delivery = apply::apply(ws, &plan, state)?;
-            return Ok(Report::new(&plan, delivery));
+            let delivery = apply::apply(ws, &plan, state);
+            let is_published = reserved.is_some() && delivery.is_ok();
+            drop(reserved);
+            if !is_published && unreached.is_none() {
+                owners::refresh(ws, &plan.after);
+            }
+            return Ok(Report::new(&plan, delivery?));
         };
         drop(state);
         let waiting = format!("Waiting for another command to finish with {name}");
         ws.report(Progress::Working(&waiting));
         std::thread::sleep(Duration::from_millis(100));
         interrupt::check()?;
+    }
+}
+
+/// Fetches a remote target. Work goes on without the remote, so a failure is only returned.
+fn fetch_target(ws: &Workspace, request: &Request) -> Result<Option<Error>> {
+    let state = ws.store.read()?;
+    let (team, lead) = origin::team_and_lead(ws, &state, request)?;
+    // The plan reports whatever is wrong with the team file.
+    let Ok((crew, _)) = origin::crew(ws, &state, request, team, &lead.top) else {
+        return Ok(None);
+    };
+    match origin::into(ws.repo()?, request, &crew)? {
+        Some(target) if target.is_remote() => {
+            Ok(remote::fetch_target(ws, &lead.top, &target).err())
+        }
+        _ => Ok(None),
     }
 }
 

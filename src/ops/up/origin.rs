@@ -9,7 +9,7 @@ use crate::config::{self, Role, TeamFile};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Name, Team};
-use crate::problem::Start;
+use crate::problem::{Shipping, Start};
 use crate::store::{Crew, Settings, State};
 use crate::system::disk;
 use crate::workspace::Workspace;
@@ -81,6 +81,16 @@ fn usual_team_file(crew: &Crew) -> Result<Option<TeamFile>> {
     }
 }
 
+/// Returns the target that the command line or the team file names, if either does.
+pub fn into(repo: &Repo, request: &Request, crew: &Crew) -> Result<Option<Branch>> {
+    let files_into = crew.settings.into.as_deref().map(Branch::new);
+    let Some(typed) = request.into.clone().or(files_into) else {
+        return Ok(None);
+    };
+    check_target(repo, &typed)?;
+    repo.target_named(&typed).map(Some)
+}
+
 pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
     repo.check_branch_name(target)?;
     if target.is_a_teammates() || target.as_str() == "teamtree" {
@@ -109,11 +119,13 @@ impl Route {
             Some(branch) => repo.tip(branch),
             None => Ok(None),
         };
-        if let Some(into) = into {
-            check_target(repo, into)?;
-        }
+
         let head = Head::read(&lead.git_dir)?;
         let into_tip = tip_of(into)?;
+        let remote_tip = match into.filter(|into| into.is_remote()) {
+            Some(target) => Some(into_tip.ok_or(Shipping::NoSuchRemoteBranch { target })?),
+            None => None,
+        };
         let base_as_branch = typed_base.map(Branch::new);
         let base_as_branch = base_as_branch.filter(|it| repo.check_branch_name(it).is_ok());
         let base_branch_tip = tip_of(base_as_branch.as_ref())?;
@@ -123,6 +135,7 @@ impl Route {
                 let commit = WorkTree(&lead.top).resolve(base)?;
                 commit.ok_or(Start::UnknownBase { base })?
             }
+            (None, None) if let Some(tip) = remote_tip => tip,
             (None, None) => default_base(repo, &head, into_tip)?,
         };
         if let (Some(into), Some(tip)) = (into, into_tip)

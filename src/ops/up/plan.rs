@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::branches;
 use super::checks::{self, has_new_duties};
 use super::origin::{self, Roles, Route};
 use super::request::{Change, Request, Setup};
@@ -66,8 +67,7 @@ impl Plan {
         let repo = ws.repo()?;
         let (team, location) = origin::team_and_lead(ws, before, request)?;
         let (crew, roles) = origin::crew(ws, before, request, team, &location.top)?;
-        let files_into = crew.settings.into.as_deref().map(Branch::new);
-        let into = request.into.clone().or(files_into);
+        let into = origin::into(repo, request, &crew)?;
         let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
         let root = Root::choose(&location, &crew.settings)?;
         let roster = roles::roster(before, request, &crew, &roles)?;
@@ -130,6 +130,7 @@ impl Plan {
 
     fn record_teammates(&mut self, ws: &Workspace, inputs: &Inputs) -> Result<()> {
         let repo = ws.repo()?;
+        branches::check_request(&self.before, inputs.request)?;
         for name in inputs.roster.keys() {
             let old = self.before.find(name);
             let mut mate = match old {
@@ -143,6 +144,7 @@ impl Plan {
             if let Some(old) = old {
                 *self.after.by_id_mut(old.id)? = mate;
             } else {
+                branches::assign(ws, &self.after, &mut mate, inputs.request.branch.as_ref())?;
                 checkout::check_free(ws, &self.after, &mate)?;
                 self.after.teammates.push(mate);
             }
@@ -364,6 +366,9 @@ impl Plan {
         if self.with(Change::Created).next().is_some() {
             if let Some(hint) = base_ahead_hint(repo, &inputs.route)? {
                 hints.push(hint);
+            }
+            if let Some(into) = &inputs.into {
+                hints.extend(branches::fallen_behind(repo, &self.lead.location, into)?);
             }
             if inputs.root.is_fallback {
                 let root = text::path(&inputs.root.path);

@@ -15,6 +15,8 @@ pub struct Request {
     pub teammates: Vec<(Name, Vec<String>)>,
     pub base: Option<String>,
     pub into: Option<Branch>,
+    /// The branch of the one new teammate.
+    pub branch: Option<Branch>,
     pub mode: Option<Mode>,
     pub after: Vec<Name>,
     pub split: Vec<String>,

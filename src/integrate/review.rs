@@ -1,0 +1,145 @@
+//! What has become of work that was pushed for review, as far as the last fetch shows.
+//!
+//! ```text
+//! origin/main        A-------S    S is a squash of the pull request.
+//!                     \
+//! the teammate         B          S differs from B, since a reviewer has changed it.
+//!                       \
+//! its remote branch      R        But S has all of R, and R has B. So B has landed.
+//! ```
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Assessment, History, Work};
+use crate::error::Result;
+use crate::git::{Oid, Repo};
+use crate::paths::RepoPath;
+use crate::store::{Landing, Teammate};
+
+/// How far a teammate's commits have come on their way to a remote target.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shipment {
+    Unpushed,
+    Pushed,
+    Merged,
+}
+
+/// Tells how far they have come. There is no answer for a local target, or before the first commit.
+pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
+    let mate = assessment.mate();
+    let work = assessment
+        .work()
+        .ok()
+        .filter(|work| mate.ships_by_push() && work.tip != mate.base)?;
+    if !work.is_to_land() {
+        return (mate.review.is_some() || work.tip != work.target).then_some(Shipment::Merged);
+    }
+    let is_pushed = mate
+        .review
+        .as_ref()
+        .is_some_and(|review| review.pushed == work.tip)
+        || remote_tip(repo, mate).is_some_and(|tip| repo.contains(tip, work.tip) == Ok(true));
+    Some(if is_pushed {
+        Shipment::Pushed
+    } else {
+        Shipment::Unpushed
+    })
+}
+
+/// Finds the last known tip of the remote branch that holds the teammate's work.
+pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
+    let review = mate.review.as_ref()?;
+    let target = repo.remote_of(mate.target.as_ref()?).ok()??;
+    let fetched = repo.tip(&target.beside(&review.branch).tracking()).ok()?;
+    fetched
+        .or(Some(review.tip))
+        .filter(|tip| repo.has_commit(*tip))
+}
+
+/// Finds the tip of the teammate's own remote branch, if someone else has added to that.
+pub fn reviewers_tip(repo: &Repo, mate: &Teammate) -> Result<Option<Oid>> {
+    let review = mate
+        .review
+        .as_ref()
+        .filter(|review| review.branch == mate.branch());
+    let (Some(review), Some(tip)) = (review, remote_tip(repo, mate)) else {
+        return Ok(None);
+    };
+    Ok((!repo.contains(review.pushed, tip)?).then_some(tip))
+}
+
+/// Tells whether all of the work up to a commit is on the teammate's target.
+pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) -> Result<bool> {
+    Ok(history.repo.has_commit(commit) && !Work::of(history, mate, commit)?.is_to_land())
+}
+
+/// Lists the landings that a merged pull request proves.
+pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Vec<Landing>> {
+    let repo = history.repo;
+    let (Some(review), Some(tip)) = (&mate.review, remote_tip(repo, mate)) else {
+        return Ok(Vec::new());
+    };
+    let work = Work::of(history, mate, tip)?;
+    if work.is_to_land() {
+        return Ok(Vec::new());
+    }
+    let mut landings = Vec::from_iter(work.observed_landing(mate));
+    // A reviewer may have rebased the branch, which then has the pushed work but not its commits.
+    if (work.unlanded.is_empty() || !landings.is_empty())
+        && !repo.contains(tip, review.pushed)?
+        && !history
+            .unlanded(mate, review.pushed, work.target)?
+            .is_empty()
+        && history
+            .merger
+            .added(tip, review.pushed, &mate.lead)?
+            .is_empty()
+    {
+        let commit = landings
+            .first()
+            .map_or(work.target, |landing| landing.commit);
+        landings.push(Landing::observed(mate, review.pushed, commit));
+    }
+    Ok(landings)
+}
+
+/// Lists the files that the teammate has changed beyond what its remote branch holds.
+///
+/// What it pushed has passed the gate, so any other change that is there is a reviewer's.
+pub(super) fn changed_since(
+    history: &History,
+    mate: &Teammate,
+    work: &Work,
+) -> Result<Option<Vec<RepoPath>>> {
+    let Some(tip) = remote_tip(history.repo, mate) else {
+        return Ok(None);
+    };
+    let (known, _) = history.merger.join(work.context, tip, &mate.lead)?;
+    history.merger.added(known, work.tip, &mate.lead).map(Some)
+}
+
+/// Lists the branch's own commits, if it also holds commits that were squashed or dropped since it
+/// took them in. `bases` are the tips of the target and of the teammates that it is after.
+pub fn own_commits_if_stale(
+    history: &History,
+    mate: &Teammate,
+    work: &Work,
+    tip: Oid,
+    bases: &[Oid],
+) -> Result<Option<Vec<Oid>>> {
+    let repo = history.repo;
+    let mut known = bases.to_vec();
+    for landing in history.landings_since(mate) {
+        if bases
+            .iter()
+            .any(|base| repo.contains(*base, landing.commit) == Ok(true))
+        {
+            known.push(landing.tip);
+        }
+    }
+    let mut own = repo.commits_only_in(tip, &known)?;
+    own.retain(|commit| !work.withdrawn.contains(commit));
+    Ok((own.len() < repo.commits_only_in(tip, bases)?.len()).then_some(own))
+}

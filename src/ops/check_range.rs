@@ -1,0 +1,113 @@
+//! `check NAME --range BASE...HEAD`: the ownership of a pull request, as CI checks it.
+//!
+//! It needs no team and stores nothing. The rules come from the team file as it is at BASE, so a
+//! pull request cannot give itself more files.
+
+use super::check::{Entry, Report};
+use super::{Identity, Outcome};
+use crate::config::{self, TeamFile};
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo, WorkTree};
+use crate::integrate::gate::{self, Violation};
+use crate::limits;
+use crate::names::Name;
+use crate::ownership::{self, Case, Policy, Rights, Verdict};
+use crate::paths::RepoPath;
+use crate::patterns::Reader;
+use crate::problem::{Records, Shipping};
+use crate::store::Settings;
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<Report>> {
+    let repo = ws.repo()?;
+    let bad_range = || Error::from(Shipping::BadRange { typed });
+    let (typed_base, typed_head) = typed.split_once("...").ok_or_else(bad_range)?;
+    let resolve = |revision: &str| {
+        let revision = if revision.is_empty() {
+            "HEAD"
+        } else {
+            revision
+        };
+        WorkTree(&ws.here.top)
+            .resolve(revision)?
+            .ok_or_else(bad_range)
+    };
+    let base = resolve(typed_base)?;
+    let head = resolve(typed_head)?;
+    let fork = *repo
+        .merge_bases(base, head)?
+        .first()
+        .ok_or_else(|| repo.unrelated(base, head))?;
+
+    let file = team_file_at(repo, base)?.ok_or(Shipping::NoTeamFileAt { base: typed_base })?;
+    let Some(role) = file.teammates.get(name) else {
+        let known = file.teammates.keys().map(Name::as_str).collect();
+        return Err(Records::UnknownTeammate { name, known }.into());
+    };
+    let settings = Settings::from(&file);
+    let reader = Reader::new(repo, base, Case::Sensitive);
+    let shared = reader.parse_all(&settings.shared, &[])?;
+    let mut all_rights = Vec::new();
+    for role in file.teammates.values() {
+        all_rights.push(Rights {
+            mode: role.mode,
+            owns: reader.parse_all(&role.owns, &[])?,
+            ..Rights::default()
+        });
+    }
+    let mut team: Vec<_> = file.teammates.keys().zip(&mut all_rights).collect();
+    ownership::rank(&mut team, &[&shared], Case::Sensitive)?;
+    let policy = Policy {
+        members: file.teammates.keys().zip(&all_rights).collect(),
+        shared: vec![&shared],
+        elsewhere: Vec::new(),
+        case: Case::Sensitive,
+    };
+
+    let changed = repo.changed_paths(fork, head)?;
+    let mut violations = Vec::new();
+    for path in &changed {
+        if let Verdict::Denied(denial) = policy.may_land(name, path) {
+            violations.push(Violation {
+                path: path.clone(),
+                denial,
+            });
+        }
+    }
+    // The usual hints are commands for a team that is up, which CI does not have.
+    let refusal = gate::refusal_of(name, &violations).map(|refusal| Error {
+        hints: Vec::new(),
+        ..refusal
+    });
+    let identity = Identity {
+        name: name.clone(),
+        path: ws.here.top.clone().into(),
+        branch: settings.branch_of(name),
+        team: None,
+        mode: role.mode,
+        target: None,
+    };
+    let entry = Entry {
+        identity,
+        passed: violations.is_empty(),
+        changed,
+        violations,
+    };
+    Ok(Outcome::new(
+        Report {
+            teammates: vec![entry],
+        },
+        refusal,
+    ))
+}
+
+fn team_file_at(repo: &Repo, commit: Oid) -> Result<Option<TeamFile>> {
+    let Some(entry) = repo.file_entry(commit, &RepoPath::new(config::FILE_NAME))? else {
+        return Ok(None);
+    };
+    let source = disk::read_limited(&repo.blob(entry.oid)?[..], limits::FILE_BYTES);
+    let file = source.and_then(|source| TeamFile::parse(&source));
+    file.map(Some)
+        .map_err(|error| error.within(config::FILE_NAME))
+}

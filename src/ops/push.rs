@@ -1,0 +1,479 @@
+//! `push`: send the teammates' work to the remote for review, all of it or none.
+//!
+//! The work passes the same gate and the same `verify` as a merge would. Each remote branch moves
+//! only if it is still where the fetch saw it, so no reviewer's commit is ever overwritten.
+
+use std::process::Stdio;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::merge::{self, select_writers};
+use super::{Identity, Outcome};
+use crate::error::{Error, Result};
+use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
+use crate::integrate::recover::recover;
+use crate::integrate::review::{self, Shipment};
+use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verify, verify};
+use crate::names::{Branch, Name};
+use crate::paths::RepoPath;
+use crate::problem::{Shipping, Trying};
+use crate::remote::{self, owners};
+use crate::store::journal::step;
+use crate::store::{Review, State, Teammate, log};
+use crate::system::processes::Callers;
+use crate::system::{child, interrupt};
+use crate::workspace::{Effect, Progress, Workspace};
+use crate::{command, text};
+
+/// Whose work to push, and how.
+pub struct Request {
+    pub names: Vec<Name>,
+    /// The one branch that gets all of the work, in the place of one for each teammate.
+    pub together: Option<Branch>,
+    pub merge: merge::Options,
+}
+
+/// What was pushed.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PushReport")]
+pub struct Report {
+    pub dry_run: bool,
+    pub teammates: Vec<Entry>,
+    pub branches: Vec<Pushed>,
+}
+
+/// One of the teammates that the push was about.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PushEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// What `--commit` committed.
+    pub committed: Vec<RepoPath>,
+}
+
+/// One branch on the remote.
+#[derive(Serialize, JsonSchema)]
+pub struct Pushed {
+    pub remote: String,
+    pub branch: Branch,
+    /// The branch that its pull request is to be merged into.
+    pub base_branch: Branch,
+    pub teammates: Vec<Name>,
+    /// Its tip before the push. A new branch has none.
+    pub from: Option<Oid>,
+    /// Its tip after the push. A dry run of `--together` has none.
+    pub to: Option<Oid>,
+}
+
+pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let state = recover(ws, effect)?;
+    let mates = select_writers(ws, &state, &request.names)?;
+    let target = remote_target(ws, &mates, request)?;
+    remote::fetch(
+        ws,
+        &state.with_predecessors(&mates)?,
+        request.together.as_ref(),
+    )?;
+    let committed = merge::commit_all(ws, &state, &mates, &request.merge, effect)?;
+
+    let state = ws.store.read()?;
+    let mates = select_writers(ws, &state, &request.names)?;
+    let entry = |mate: &&Teammate| Entry {
+        identity: (*mate).into(),
+        committed: committed
+            .iter()
+            .filter(|(name, _)| *name == mate.name)
+            .flat_map(|(_, paths)| paths.clone())
+            .collect(),
+    };
+    let mut report = Report {
+        dry_run: effect == Effect::DryRun,
+        teammates: mates.iter().map(entry).collect(),
+        branches: Vec::new(),
+    };
+
+    let mut survey = Survey::around(ws, &state, &mates, Callers::Count)?;
+    if let Some(branch) = &request.together {
+        survey.continues = earlier_joint_push(&survey, &mates, &target.beside(branch))?;
+    }
+    let pushing = Pushing {
+        ws,
+        survey: &survey,
+        mates: &mates,
+        target,
+        request,
+    };
+    let uncommitted = if effect == Effect::DryRun {
+        request.merge.uncommitted
+    } else {
+        Uncommitted::Stops
+    };
+    let mut plan =
+        Plan::make_for_push(ws, &survey, &mates, uncommitted, request.together.is_none())?;
+    let Some(route) = plan.routes.pop().filter(|_| plan.stops.is_empty()) else {
+        return Ok(Outcome::new(report, plan.stops));
+    };
+    let mut branches = match pushing.plan_branches(&route) {
+        Ok(branches) => branches,
+        Err(stop) => return Ok(Outcome::new(report, [stop])),
+    };
+    let is_pushed = |mate: &Teammate, _: &_| route.steps.iter().any(|step| step.mate.id == mate.id);
+    owners::publish(ws, &state, &state, &is_pushed, effect)?;
+
+    let mut errors = Vec::new();
+    if effect == Effect::Apply {
+        if let Err(stop) = pushing.apply(&route, &mut branches) {
+            return Ok(Outcome::new(report, [stop]));
+        }
+        errors.extend(
+            branches
+                .iter()
+                .filter_map(|pushed| announce(ws, pushed).err()),
+        );
+    }
+    report.branches = branches;
+    Ok(Outcome::new(report, errors))
+}
+
+/// Finds the one remote branch that all of the teammates' work is for.
+fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Result<RemoteBranch> {
+    let repo = ws.repo()?;
+    let first = mates.first().ok_or(Trying::NobodyToTry)?;
+    if ws.is_offline {
+        return Err(Shipping::Offline.into());
+    }
+    if mates.iter().any(|mate| mate.target != first.target) {
+        let targets: std::collections::BTreeSet<_> = mates
+            .iter()
+            .filter_map(|mate| mate.target.as_ref())
+            .collect();
+        return Err(Trying::SeveralTargets {
+            targets: Vec::from_iter(targets),
+        }
+        .into());
+    }
+    let remote = first
+        .target
+        .as_ref()
+        .map(|target| repo.remote_of(target))
+        .transpose()?
+        .flatten();
+    let Some(target) = remote.clone().filter(|_| first.ships_by_push()) else {
+        let example = remote.map_or("origin/main".into(), |remote| remote.tracking().to_string());
+        return Err(Shipping::TargetIsLocal {
+            name: &first.name,
+            example,
+        }
+        .into());
+    };
+    for branch in mates
+        .iter()
+        .map(|mate| mate.branch())
+        .chain(request.together.clone())
+    {
+        repo.check_branch_name(&branch)?;
+        if branch == target.branch || branch.is_remote() {
+            return Err(Shipping::WouldPushToTarget { branch: &branch }.into());
+        }
+    }
+    Ok(target)
+}
+
+/// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
+fn earlier_joint_push(
+    survey: &Survey,
+    mates: &[&Teammate],
+    joint: &RemoteBranch,
+) -> Result<Option<Oid>> {
+    let history = &survey.history;
+    let tracking = &joint.tracking();
+    let Some(tip) = history.repo.tip(tracking)? else {
+        return Ok(None);
+    };
+    let is_on_it = |mate: &&Teammate| {
+        mate.review
+            .as_ref()
+            .is_some_and(|review| review.branch == joint.branch)
+    };
+    if review::has_landed(history, survey.state.get(&mates[0].name)?, tip)? {
+        Ok(None)
+    } else if survey.state.teammates().any(|mate| is_on_it(&mate)) {
+        Ok(Some(tip))
+    } else {
+        Err(Shipping::RemoteBranchTaken {
+            tracking,
+            rename: None,
+        }
+        .into())
+    }
+}
+
+struct Pushing<'a> {
+    ws: &'a Workspace,
+    survey: &'a Survey<'a>,
+    mates: &'a [&'a Teammate],
+    target: RemoteBranch,
+    request: &'a Request,
+}
+
+impl Pushing<'_> {
+    fn plan_branches(&self, route: &Route) -> Result<Vec<Pushed>> {
+        let repo = self.survey.history.repo;
+        let planned = |branch: Branch, teammates: Vec<Name>, base_branch: Branch, to| {
+            let from = repo.tip(&self.target.beside(&branch).tracking())?;
+            Ok::<_, Error>(Pushed {
+                remote: self.target.remote.clone(),
+                branch,
+                base_branch,
+                teammates,
+                from,
+                to,
+            })
+        };
+        if let Some(branch) = &self.request.together {
+            let names = route
+                .steps
+                .iter()
+                .map(|step| step.mate.name.clone())
+                .collect();
+            return Ok(vec![planned(
+                branch.clone(),
+                names,
+                self.target.branch.clone(),
+                None,
+            )?]);
+        }
+        let mut branches = Vec::new();
+        let mut stops = Vec::new();
+        for step in route
+            .steps
+            .iter()
+            .filter(|step| self.mates.iter().any(|mate| mate.id == step.mate.id))
+        {
+            let assessment = self.survey.select(&[&step.mate])[0];
+            let pushed = planned(
+                step.mate.branch(),
+                vec![step.mate.name.clone()],
+                self.base_branch(assessment)?,
+                Some(step.tip),
+            )?;
+            stops.extend(self.check_branch(assessment, pushed.from).err());
+            branches.push(pushed);
+        }
+        Error::combine(stops).map_or(Ok(branches), Err)
+    }
+
+    /// Finds the branch of the last teammate with open work that this one is after, or else the target.
+    fn base_branch(&self, assessment: &Assessment) -> Result<Branch> {
+        let earlier = self.survey.select(
+            &self
+                .survey
+                .state
+                .before(self.survey.state.get(assessment.name())?)?,
+        );
+        let is_open = |first: &&&Assessment| {
+            first.mate().target == assessment.mate().target && first.has_commits_to_land()
+        };
+        Ok(earlier
+            .iter()
+            .rfind(is_open)
+            .map_or(self.target.branch.clone(), |first| first.mate().branch()))
+    }
+
+    /// Refuses to push history that must stay out, or to replace commits that are someone else's.
+    fn check_branch(&self, assessment: &Assessment, remote_tip: Option<Oid>) -> Result<()> {
+        let history = &self.survey.history;
+        let mate = self.survey.state.get(assessment.name())?;
+        let name = &mate.name;
+        let work = assessment.work()?;
+        let mut bases = vec![work.target];
+        bases.extend(history.predecessors(mate)?.into_iter().map(|(_, tip)| tip));
+        if review::own_commits_if_stale(history, mate, work, work.tip, &bases)?.is_some() {
+            return Err(Shipping::HoldsStaleCommits { name }.into());
+        }
+
+        let Some(remote_tip) = remote_tip else {
+            return Ok(());
+        };
+        let own_review = mate
+            .review
+            .as_ref()
+            .filter(|review| review.branch == mate.branch());
+        let is_ours = own_review
+            .is_some_and(|review| history.repo.contains(review.pushed, remote_tip) == Ok(true));
+        if is_ours
+            || history.merger.holds(work.tip, remote_tip)?
+            || review::has_landed(history, mate, remote_tip)?
+        {
+            return Ok(());
+        }
+        let tracking = &self.target.beside(&mate.branch()).tracking();
+        if own_review.is_some() {
+            return Err(Shipping::RemoteHasMore { name, tracking }.into());
+        }
+        let other_name = format!("{}-{}", mate.branch(), mate.id);
+        let rename = Some(command![
+            "git",
+            "branch",
+            "--move",
+            mate.branch(),
+            other_name
+        ]);
+        Err(Shipping::RemoteBranchTaken { tracking, rename }.into())
+    }
+
+    fn apply(&self, route: &Route, branches: &mut [Pushed]) -> Result<()> {
+        let Pushing { ws, survey, .. } = *self;
+        let repo = survey.history.repo;
+        let mut landings = survey.history.observed.clone();
+        let has_news = |mate: &Teammate| {
+            review::shipment(repo, survey.select(&[mate])[0]) != Some(Shipment::Pushed)
+        };
+        let result = if self.request.together.is_none() {
+            None
+        } else if survey.continues.is_some() && !route.steps.iter().any(|step| has_news(&step.mate))
+        {
+            branches[0].to = branches[0].from;
+            None
+        } else {
+            let built = integrate::build_and_audit(
+                ws,
+                survey,
+                route,
+                self.request.merge.message.as_deref(),
+            )?;
+            branches[0].to = Some(built.tip);
+            // The work is not on the target yet, so the ledger notes only which commit holds it.
+            let held = route
+                .steps
+                .iter()
+                .map(|step| crate::store::Landing::observed(&step.mate, step.tip, built.tip));
+            landings.extend(held);
+            Some(built.tip)
+        };
+
+        let mut updates = Vec::new();
+        for pushed in branches.iter().filter(|pushed| pushed.to != pushed.from) {
+            let reference = pushed.branch.reference();
+            updates.extend(pushed.to.map(|to| RemoteUpdate {
+                reference,
+                expected: pushed.from,
+                to,
+            }));
+        }
+        let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
+        if !updates.is_empty()
+            && self.request.merge.verify == Verify::Run
+            && !verify::scripts(survey.state, &mates).is_empty()
+        {
+            let commit = result.map_or_else(|| route.throwaway_result(ws, survey), Ok)?;
+            verify::run_verify(ws, survey.state, route, commit)?;
+        }
+
+        integrate::record(ws, &landings)?;
+        ws.store.update(|state| note_intent(state, branches))?;
+        if !updates.is_empty() {
+            step();
+            ws.report(Progress::Working(&format!(
+                "Pushing to {}",
+                self.target.remote
+            )));
+            repo.push(
+                &ws.lead_of(mates[0])?.top,
+                &self.target.remote,
+                &updates,
+                PushHook::Runs,
+            )?;
+            step();
+            let names = text::list(branches.iter().map(|pushed| &pushed.branch));
+            ws.log(
+                survey.state,
+                log::Kind::Push,
+                format!("{names} to {}", self.target.remote),
+            );
+        }
+        self.note_done(route, branches)
+    }
+
+    fn note_done(&self, route: &Route, branches: &[Pushed]) -> Result<()> {
+        let tracked = branches.iter().filter_map(|pushed| {
+            Some(RefChange::Set(
+                self.target.beside(&pushed.branch).tracking().reference(),
+                pushed.to?,
+            ))
+        });
+        self.survey.history.repo.change_refs(tracked)?;
+        self.ws.store.update(|state| {
+            for step in &route.steps {
+                let branch = branches
+                    .iter()
+                    .find(|pushed| pushed.teammates.contains(&step.mate.name));
+                if let Some(Pushed {
+                    branch,
+                    to: Some(tip),
+                    ..
+                }) = branch
+                {
+                    state.by_id_mut(step.mate.id)?.review = Some(Review {
+                        branch: branch.clone(),
+                        pushed: step.tip,
+                        tip: *tip,
+                    });
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Notes which branches are about to be new, so that `on-push` still runs after a crash.
+fn note_intent(state: &mut State, branches: &[Pushed]) -> Result<()> {
+    for pushed in branches {
+        let mate = state.get_mut(&pushed.teammates[0])?;
+        let is_known = mate
+            .review
+            .as_ref()
+            .is_some_and(|review| review.branch == pushed.branch);
+        mate.awaits_on_push |= pushed.from.is_none() || !is_known;
+    }
+    Ok(())
+}
+
+/// Runs the team's `on-push` for a branch, unless it has succeeded for that branch before.
+fn announce(ws: &Workspace, pushed: &Pushed) -> Result<()> {
+    let state = ws.store.read()?;
+    let mate = state.get(&pushed.teammates[0])?;
+    if !mate.awaits_on_push {
+        return Ok(());
+    }
+    if let Some(script) = &state.settings(mate).on_push {
+        let mut command = child::command("sh", &mate.path);
+        command
+            .args(["-e", "-c", script])
+            .envs(mate.environment(&state))
+            .stdin(Stdio::null());
+        command
+            .env("TEAMTREE_BRANCH", pushed.branch.as_str())
+            .env("TEAMTREE_BASE_BRANCH", pushed.base_branch.as_str());
+        let show = |line: &[u8]| ws.report(Progress::Output(&mate.name, line));
+        let finished = child::follow(&mut command, &show, &interrupt::requested)?;
+        if !finished.status.success() {
+            let cause = format!(
+                "on-push failed with status {}",
+                child::exit_code(finished.status)
+            );
+            return Err(Shipping::OnPushFailed {
+                name: &mate.name,
+                branch: &pushed.branch,
+                cause,
+            }
+            .into());
+        }
+    }
+    ws.store.update(|state| {
+        state.by_id_mut(mate.id)?.awaits_on_push = false;
+        Ok(())
+    })
+}

@@ -1,0 +1,115 @@
+//! Choosing a new teammate's branch.
+//!
+//! It is `teamtree/NAME` unless the user names another. A named branch that exists already is taken
+//! on: the teammate starts at its tip, and its commits count as the teammate's work.
+
+use super::Request;
+use crate::command;
+use crate::error::Result;
+use crate::git::{BranchUse, Head, Location, Repo};
+use crate::hint::Hint;
+use crate::names::Branch;
+use crate::problem::Shipping;
+use crate::store::{Phase, State, Teammate};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// Refuses a `--branch` that is not for exactly one teammate, or that would change one's branch.
+pub fn check_request(state: &State, request: &Request) -> Result<()> {
+    let Some(branch) = &request.branch else {
+        return Ok(());
+    };
+    match &request.teammates[..] {
+        [(name, _)] if state.find(name).is_none_or(|old| old.branch() == *branch) => Ok(()),
+        _ => Err(Shipping::BranchNeedsOne.into()),
+    }
+}
+
+pub fn assign(
+    ws: &Workspace,
+    state: &State,
+    mate: &mut Teammate,
+    typed: Option<&Branch>,
+) -> Result<()> {
+    let branch = &typed
+        .cloned()
+        .unwrap_or_else(|| state.settings(mate).branch_of(&mate.name));
+    if typed.is_none() && *branch == mate.name.branch() {
+        return Ok(());
+    }
+    let repo = ws.repo()?;
+    repo.check_branch_name(branch)?;
+    if let Some(why) = objection(repo, state, mate, branch)? {
+        return Err(Shipping::BranchNotAllowed { branch, why }.into());
+    }
+    mate.branch_name = Some(branch.clone());
+
+    let Some(tip) = repo.tip(branch)? else {
+        return Ok(());
+    };
+    let forks = repo.merge_bases(mate.base, tip)?;
+    mate.base = *forks
+        .first()
+        .ok_or_else(|| repo.unrelated(mate.base, tip))?;
+    let base = mate.base;
+    for import in &mut mate.imports {
+        import.commit = base;
+    }
+    mate.has_adopted_branch = true;
+    if let Phase::Creating { makes_branch, .. } = &mut mate.phase {
+        *makes_branch = false;
+    }
+    Ok(())
+}
+
+fn objection(
+    repo: &Repo,
+    state: &State,
+    mate: &Teammate,
+    branch: &Branch,
+) -> Result<Option<&'static str>> {
+    let mut targets: Vec<Branch> = state
+        .teammates()
+        .chain([mate])
+        .filter_map(|it| it.target.clone())
+        .collect();
+    if let Some(target) = &mate.target {
+        targets.extend(repo.remote_of(target)?.map(|remote| remote.branch));
+    }
+    Ok(if repo.target_named(branch)?.is_remote() {
+        Some("it is named like a remote's branch")
+    } else if targets.contains(branch) {
+        Some("it is a target")
+    } else if state.worktrees().any(|other| other.branch() == *branch) {
+        Some("another teammate has it")
+    } else if !matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free) {
+        Some("it is checked out elsewhere")
+    } else {
+        None
+    })
+}
+
+/// Says so if a local target lacks commits of its upstream, or is merely an older state of HEAD.
+pub fn fallen_behind(repo: &Repo, lead: &Location, into: &Branch) -> Result<Option<Hint>> {
+    let Some(tip) = repo.tip(into)?.filter(|_| !into.is_remote()) else {
+        return Ok(None);
+    };
+    let upstream = repo
+        .upstream(into)
+        .map(|it| (Branch::new(&it.reference), it.tip));
+    let head = Head::read(&lead.git_dir)?;
+    for (other, other_tip) in upstream.into_iter().chain(head.branch.zip(head.commit)) {
+        let lacking = repo.commits_only_in(other_tip, &[tip])?.len();
+        if lacking > 0 {
+            let commits = text::count(lacking, "commit");
+            let text = format!(
+                "{into} is {commits} behind {other}, and the teammates lack them too. To see them"
+            );
+            return Ok(Some(Hint::run(
+                text,
+                command!["git", "log", format!("{into}..{other}")],
+            )));
+        }
+    }
+    Ok(None)
+}

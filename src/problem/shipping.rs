@@ -1,0 +1,198 @@
+//! Problems with remotes: pushing work for review, and ownership among several clones.
+
+use crate::error::{Code, Error};
+use crate::hint::{Command, Hint};
+use crate::names::{Branch, Name};
+use crate::ownership::Pattern;
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// Something stands between the work and a remote, or between two clones.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Shipping<'a> {
+    RemoteFailed {
+        remote: &'a str,
+        cause: String,
+    },
+    /// New rights cannot be checked against those of the other clones.
+    OwnersOutOfReach {
+        cause: Error,
+    },
+    Offline,
+    NoSuchRemoteBranch {
+        target: &'a Branch,
+    },
+    /// `is_new` says that the target was only named with `--into`, and is not the teammates' yet.
+    TargetIsRemote {
+        target: &'a Branch,
+        is_new: bool,
+    },
+    TargetIsLocal {
+        name: &'a Name,
+        example: String,
+    },
+    WouldPushToTarget {
+        branch: &'a Branch,
+    },
+    RemoteHasMore {
+        name: &'a Name,
+        tracking: &'a Branch,
+    },
+    /// The remote has a branch of that name, and it is not this work's.
+    RemoteBranchTaken {
+        tracking: &'a Branch,
+        rename: Option<Command>,
+    },
+    HoldsStaleCommits {
+        name: &'a Name,
+    },
+    Unpushed {
+        name: &'a Name,
+    },
+    OnPushFailed {
+        name: &'a Name,
+        branch: &'a Branch,
+        cause: String,
+    },
+    HeldElsewhere {
+        name: &'a Name,
+        pattern: &'a Pattern,
+        path: RepoPath,
+        holder: String,
+        until: String,
+    },
+    OwnershipNeedsRemote {
+        target: Option<&'a Branch>,
+    },
+    BranchNotAllowed {
+        branch: &'a Branch,
+        why: &'a str,
+    },
+    BranchNeedsOne,
+    MessageWithRebase,
+    BadRange {
+        typed: &'a str,
+    },
+    NoTeamFileAt {
+        base: &'a str,
+    },
+}
+
+super::into_error!(Shipping);
+
+/// Repeats the running command with `--offline`.
+fn offline() -> Command {
+    command!["teamtree", "--offline"].args(std::env::args_os().skip(1))
+}
+
+impl Shipping<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Shipping::RemoteFailed { remote, cause } => Error::failed(format!(
+                "git could not finish with the remote {remote}: {cause}"
+            )),
+            Shipping::OwnersOutOfReach { cause } => Error::ownership(format!(
+                "no new files can be taken while the other clones' are unknown: {}",
+                cause.message
+            ))
+            .suggest(
+                "To go by what was last heard of them, and have `push` check again",
+                offline(),
+            ),
+            Shipping::Offline => {
+                Error::usage("`push` needs the remote, so it cannot run with --offline")
+            }
+            Shipping::NoSuchRemoteBranch { target } => {
+                Error::usage(format!("the remote has no branch for the target {target}"))
+            }
+            Shipping::TargetIsRemote { target, is_new } => {
+                let retarget = is_new.then(|| command!["teamtree", "up", "--into", target]);
+                let commands = retarget
+                    .into_iter()
+                    .chain([command!["teamtree", "push"]])
+                    .collect();
+                let text = "To send the work for review".into();
+                Error::usage(format!(
+                    "{target} is on a remote, so work reaches it by pull request"
+                ))
+                .hint(Hint { text, commands })
+            }
+            Shipping::TargetIsLocal { name, example } => Error::usage(format!(
+                "{name}'s work lands on a local branch, so there is nothing to push"
+            ))
+            .suggest(
+                "To ship by pull request, name a remote's branch",
+                command!["teamtree", "up", "--into", example],
+            ),
+            Shipping::WouldPushToTarget { branch } => Error::usage(format!(
+                "{branch} is the target, and teamtree never pushes to that"
+            )),
+            Shipping::RemoteHasMore { name, tracking } => Error::new(
+                Code::InTheWay,
+                format!("{tracking} has commits that {name} lacks"),
+            )
+            .suggest("To bring them in", command!["teamtree", "sync", name]),
+            Shipping::RemoteBranchTaken { tracking, rename } => Error::new(
+                Code::InTheWay,
+                format!("{tracking} exists already, and holds other work"),
+            )
+            .hint(rename.map_or("Choose another name.".into(), |rename| {
+                Hint::run("To go by another name", rename)
+            })),
+            Shipping::HoldsStaleCommits { name } => Error::new(
+                Code::Conflict,
+                format!("{name}'s branch holds commits that have been squashed or dropped"),
+            )
+            .suggest(
+                "To put its own commits on top of the target",
+                command!["teamtree", "sync", name],
+            ),
+            Shipping::Unpushed { name } => {
+                Error::unfinished(format!("{name} has commits that are not pushed"))
+                    .suggest("To send the work for review", command!["teamtree", "push"])
+            }
+            Shipping::OnPushFailed {
+                name,
+                branch,
+                cause,
+            } => Error::failed(format!("{branch} is pushed, but {cause}"))
+                .suggest("To run `on-push` again", command!["teamtree", "push", name]),
+            Shipping::HeldElsewhere {
+                name,
+                pattern,
+                path,
+                holder,
+                until,
+            } => Error::ownership(format!(
+                "{name} cannot have `{pattern}`: {holder} owns {path}"
+            ))
+            .hint(format!(
+                "Ask them to free it. If their clone is gone, it is free from {until} on."
+            )),
+            Shipping::OwnershipNeedsRemote { target } => Error::usage(format!(
+                "`remote-ownership` needs a target that is on a remote or has an upstream, and {} is neither",
+                target.map_or("no target".into(), |target| text::quote(target.as_str()))
+            )),
+            Shipping::BranchNotAllowed { branch, why } => {
+                Error::usage(format!("{branch} cannot be a teammate's branch: {why}"))
+            }
+            Shipping::BranchNeedsOne => {
+                Error::usage("--branch needs the one new teammate that it is for")
+                    .hint("For several, set `branch = \"agents/{name}\"` in the team file.")
+            }
+            Shipping::MessageWithRebase => Error::usage(
+                "with `strategy = \"rebase\"` each commit keeps its own message, so -m has no use",
+            ),
+            Shipping::BadRange { typed } => Error::usage(format!(
+                "{} is not BASE...HEAD with two commits that this clone has",
+                text::quote(typed)
+            ))
+            .hint("In CI, fetch the whole history of both."),
+            Shipping::NoTeamFileAt { base } => Error::usage(format!(
+                "there is no teamtree.toml at {}",
+                text::quote(base)
+            )),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Everything that involves a remote: keeping up with it, and sharing ownership through it.
+//!
+//! Git remotes are the only service. No host's API is called, so any host will do.
+
+mod fetch;
+pub mod owners;
+mod record;
+
+pub use self::fetch::{fetch, fetch_target};

@@ -1,0 +1,369 @@
+//! Ownership among all clones that share a target.
+//!
+//! Each clone publishes its teammates' patterns in one ref on the remote. To take new files, it
+//! fetches that ref, checks for overlap, and pushes a new version on condition that the ref has not
+//! moved. Of two clones that race, one push fails; that clone fetches again and sees the overlap.
+//!
+//! What was fetched is kept in the state, so the guards know of it without the network.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use jiff::Timestamp;
+
+use super::record::{self, CloneFile, Holding, RENEW_AFTER};
+use crate::error::{Error, Result};
+use crate::git::{Entry, Oid, PushHook, RemoteBranch, RemoteUpdate};
+use crate::integrate::queue::{self, Turn};
+use crate::names::{Branch, Id};
+use crate::ownership::{Mode, Pattern, Policy, Search};
+use crate::paths::RepoPath;
+use crate::problem::Shipping;
+use crate::store::{Colleague, State, Teammate};
+use crate::system::interrupt;
+use crate::workspace::{Effect, Progress, Workspace};
+
+/// How often a clone may lose the race for the ref before it gives up.
+const ATTEMPTS: usize = 100;
+
+/// Tells whether a pattern of a teammate must be free in all other clones for the command to go on.
+pub type Needed<'a> = &'a dyn Fn(&Teammate, &Pattern) -> bool;
+
+pub fn is_on(state: &State) -> bool {
+    state
+        .crews
+        .iter()
+        .any(|crew| crew.settings.remote_ownership)
+}
+
+/// Makes sure of the patterns that `planned` has and `before` lacks. The caller holds the returned
+/// turn until it has applied its plan, so that no other command publishes an older state meanwhile.
+pub fn reserve(
+    ws: &Workspace,
+    before: &State,
+    planned: &State,
+    effect: Effect,
+) -> Result<Option<Turn>> {
+    let is_new = |mate: &Teammate, pattern: &Pattern| {
+        let old = before
+            .by_id(mate.id)
+            .filter(|old| old.target == mate.target && before.settings(old).remote_ownership);
+        !old.is_some_and(|old| patterns_of(old).any(|known| known.text == pattern.text))
+    };
+    // A gift stays within this clone, so what the clone holds already needs no word from the remote.
+    let is_needed = |mate: &Teammate, pattern: &Pattern| {
+        is_new(mate, pattern) && !is_held_here(before, mate, pattern)
+    };
+    let takes_more = |mate: &Teammate| {
+        takes_part(planned, mate) && patterns_of(mate).any(|pattern| is_needed(mate, pattern))
+    };
+    if !planned.teammates().any(takes_more) {
+        return Ok(None);
+    }
+    let turn = queue::wait_for_remote(ws)?;
+    publish(ws, planned, planned, &is_needed, effect)?;
+    Ok(Some(turn))
+}
+
+/// Publishes the state as it is now, for the targets that `before` had. That frees what has been
+/// given up. If the remote is out of reach, a later command does it, or else the lease runs out.
+pub fn refresh(ws: &Workspace, before: &State) {
+    if is_on(before)
+        && let Ok(_turn) = queue::wait_for_remote(ws)
+        && let Ok(state) = ws.store.read()
+    {
+        let _ = publish(ws, before, &state, &|_, _| false, Effect::Apply);
+    }
+}
+
+/// Makes sure of the patterns that `needed` picks, and publishes all that `state` holds.
+pub fn publish(
+    ws: &Workspace,
+    with_targets: &State,
+    state: &State,
+    needed: Needed,
+    effect: Effect,
+) -> Result<()> {
+    let members = with_targets
+        .teammates()
+        .filter(|mate| takes_part(with_targets, mate));
+    let leads: BTreeMap<_, _> = members.map(|mate| (&mate.target, mate)).collect();
+    for (target, model) in leads {
+        let remote = target
+            .as_ref()
+            .map(|target| ws.repo()?.remote_of(target))
+            .transpose()?
+            .flatten();
+        let (Some(target), Some(remote)) = (target, remote) else {
+            return Err(Shipping::OwnershipNeedsRemote {
+                target: target.as_ref(),
+            }
+            .into());
+        };
+        let lead = &ws.lead_of(model)?.top;
+        Exchange {
+            ws,
+            state,
+            target,
+            remote,
+            lead,
+            needed,
+        }
+        .run(effect)?;
+    }
+    Ok(())
+}
+
+fn takes_part(state: &State, mate: &Teammate) -> bool {
+    state.settings(mate).remote_ownership && mate.rights.mode == Mode::Write
+}
+
+fn patterns_of(mate: &Teammate) -> impl Iterator<Item = &Pattern> {
+    mate.rights
+        .owns
+        .iter()
+        .chain(mate.rights.claims.iter().map(|claim| &claim.pattern))
+}
+
+fn is_held_here(state: &State, mate: &Teammate, pattern: &Pattern) -> bool {
+    let mut search = Search::new(state.case);
+    let holders = state
+        .peers(&mate.target)
+        .filter(|it| takes_part(state, it) && !patterns_of(it).any(Pattern::excludes));
+    let mut owned = holders.flat_map(|holder| &holder.rights.owns);
+    pattern.excludes() || owned.any(|wider| search.is_inside(pattern, wider) == Ok(true))
+}
+
+/// One exchange with the remote about one target.
+struct Exchange<'a> {
+    ws: &'a Workspace,
+    state: &'a State,
+    target: &'a Branch,
+    remote: RemoteBranch,
+    lead: &'a std::path::Path,
+    needed: Needed<'a>,
+}
+
+impl Exchange<'_> {
+    fn run(&self, effect: Effect) -> Result<()> {
+        let ws = self.ws;
+        if ws.is_offline {
+            let known = self
+                .state
+                .colleagues(self.target)
+                .cloned()
+                .collect::<Vec<_>>();
+            return self.holdings(&known).map(drop);
+        }
+        ws.report(Progress::Working("Asking who owns what"));
+        let own_name = self.own_file_name(effect)?;
+        let out_of_reach = |cause| Error::from(Shipping::OwnersOutOfReach { cause });
+        let mut record = self.fetch().map_err(out_of_reach)?;
+        for attempt in 1.. {
+            let files = record
+                .map(|record| record::read(ws.repo()?, record))
+                .transpose()?
+                .unwrap_or_default();
+            let others = files
+                .iter()
+                .filter(|(name, file)| *name != own_name && file.is_current());
+            let colleagues: Vec<Colleague> = others
+                .flat_map(|(_, file)| file.colleagues(self.target))
+                .collect();
+            let holdings = self.holdings(&colleagues);
+            if effect == Effect::DryRun {
+                return holdings.map(drop);
+            }
+            self.remember(colleagues)?;
+            let Some(next) = self.next_record(record, &files, &own_name, holdings?)? else {
+                break;
+            };
+
+            let update = RemoteUpdate {
+                reference: self.reference(),
+                expected: record,
+                to: next,
+            };
+            let Err(cause) =
+                ws.repo()?
+                    .push(self.lead, &self.remote.remote, &[update], PushHook::Skipped)
+            else {
+                break;
+            };
+            std::thread::sleep(Duration::from_millis(fastrand::u64(
+                ..20 * attempt.min(10) as u64,
+            )));
+            interrupt::check()?;
+            let latest = self.fetch().map_err(out_of_reach)?;
+            // The loser of a race may look before the winner's push is through, so it looks again.
+            if latest == record && attempt > 2 || attempt == ATTEMPTS {
+                return Err(out_of_reach(cause));
+            }
+            record = latest;
+        }
+        Ok(())
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/teamtree/owners/{}", self.remote.branch)
+    }
+
+    fn fetch(&self) -> Result<Option<Oid>> {
+        let repo = self.ws.repo()?;
+        let local = format!(
+            "refs/teamtree/remotes/{}/{}",
+            self.remote.remote, self.remote.branch
+        );
+        repo.fetch(
+            self.lead,
+            &self.remote.remote,
+            &[format!("+{}*:{local}*", self.reference())],
+        )?;
+        let fetched = repo
+            .refs_under(&local)?
+            .into_iter()
+            .find(|(name, _)| *name == local);
+        Ok(fetched.map(|(_, record)| record))
+    }
+
+    fn own_file_name(&self, effect: Effect) -> Result<RepoPath> {
+        let id = self.ws.change_state(effect, |state| {
+            Ok(*state.clone_id.get_or_insert_with(Id::random))
+        })?;
+        Ok(RepoPath::new(format!("{id}.json")))
+    }
+
+    fn remember(&self, colleagues: Vec<Colleague>) -> Result<()> {
+        self.ws.store.update(|state| {
+            state
+                .colleagues
+                .retain(|known| known.target != *self.target);
+            state.colleagues.extend(colleagues);
+            Ok(())
+        })
+    }
+
+    /// Lists the patterns that this clone can publish. One that overlaps a colleague's is an error
+    /// if it is needed, and is otherwise left out.
+    fn holdings(&self, colleagues: &[Colleague]) -> Result<Vec<Holding>> {
+        let target = Some(self.target.clone());
+        let ours = self.state.policy(&target);
+        let mut search = Search::new(self.state.case);
+        let mut holdings = Vec::new();
+        for mate in self
+            .state
+            .peers(&target)
+            .filter(|mate| takes_part(self.state, mate))
+        {
+            let mut patterns = Vec::new();
+            for pattern in patterns_of(mate) {
+                match overlap(&ours, mate, pattern, colleagues, &mut search)? {
+                    None => patterns.push(pattern.text.clone()),
+                    Some((colleague, path)) if (self.needed)(mate, pattern) => {
+                        let until = colleague.lapses().strftime("%Y-%m-%d").to_string();
+                        return Err(Shipping::HeldElsewhere {
+                            name: &mate.name,
+                            pattern,
+                            path,
+                            holder: colleague.to_string(),
+                            until,
+                        }
+                        .into());
+                    }
+                    Some(_) => {}
+                }
+            }
+            holdings.push(Holding {
+                name: mate.name.clone(),
+                patterns,
+            });
+        }
+        Ok(holdings)
+    }
+
+    /// Makes the record with this clone's file as it should be, unless it is so already.
+    fn next_record(
+        &self,
+        record: Option<Oid>,
+        files: &[(RepoPath, CloneFile)],
+        own_name: &RepoPath,
+        teammates: Vec<Holding>,
+    ) -> Result<Option<Oid>> {
+        let repo = self.ws.repo()?;
+        let now = Timestamp::now();
+        let is_up_to_date = match files.iter().find(|(name, _)| name == own_name) {
+            Some((_, file)) => {
+                file.teammates == teammates && now.duration_since(file.renewed) < RENEW_AFTER
+            }
+            None => teammates.is_empty(),
+        };
+        if is_up_to_date {
+            return Ok(None);
+        }
+        let lapsed: BTreeSet<_> = files
+            .iter()
+            .filter(|(_, file)| !file.is_current())
+            .map(|(name, _)| name)
+            .collect();
+        let mut entries = record
+            .map(|record| repo.top_entries(record))
+            .transpose()?
+            .unwrap_or_default();
+        entries
+            .retain(|(name, entry)| entry.is_file() && name != own_name && !lapsed.contains(name));
+        if !teammates.is_empty() {
+            let who = repo
+                .config()?
+                .get("user.name")
+                .unwrap_or_default()
+                .to_str_lossy()
+                .into_owned();
+            let json = serde_json::json!(CloneFile {
+                who,
+                renewed: now,
+                teammates
+            });
+            entries.push((
+                own_name.clone(),
+                Entry::file(repo.write_blob(json.to_string().as_bytes())?),
+            ));
+        }
+        // The commit has no parent, so the ref never grows a history.
+        repo.throwaway(repo.flat_tree(&entries)?, &[]).map(Some)
+    }
+}
+
+/// Finds a path that both the pattern and a colleague would own.
+fn overlap<'a>(
+    ours: &Policy,
+    mate: &Teammate,
+    pattern: &Pattern,
+    colleagues: &'a [Colleague],
+    search: &mut Search,
+) -> Result<Option<(&'a Colleague, RepoPath)>> {
+    if pattern.excludes() {
+        return Ok(None);
+    }
+    for colleague in colleagues {
+        let theirs = Policy {
+            members: vec![(&colleague.name, &colleague.rights)],
+            shared: ours.shared.clone(),
+            elsewhere: Vec::new(),
+            case: ours.case,
+        };
+        let Some((_, path)) = theirs.find_owned(search, pattern, |_| true)? else {
+            continue;
+        };
+        // The teammate's own `!` patterns may leave the colleague's files out.
+        for their_pattern in colleague.rights.owns.iter().filter(|it| !it.excludes()) {
+            if ours
+                .find_owned(search, their_pattern, |name| *name == mate.name)?
+                .is_some()
+            {
+                return Ok(Some((colleague, path)));
+            }
+        }
+    }
+    Ok(None)
+}
