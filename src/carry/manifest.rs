@@ -3,7 +3,7 @@
 //! An untouched copy can be refreshed or deleted, and an edited one must be rescued. Neither may
 //! ever be committed. Caches are not listed here, since their tools change them all the time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::fingerprint::Fingerprint;
@@ -14,6 +14,7 @@ use crate::workspace::Admin;
 
 const COPIES: &str = "carried.json";
 const ORIGINALS: &str = "carried-from.json";
+const EARLIER: &str = "carried-before.json";
 
 type Fingerprints = BTreeMap<RepoPath, Fingerprint>;
 
@@ -24,6 +25,8 @@ pub struct Manifest {
     copies: Fingerprints,
     /// The lead's file as it was when it was copied, where the copy differs from that.
     originals: Fingerprints,
+    /// The SHA-256 of each version that a newer copy has replaced. Those are still secret.
+    earlier: BTreeSet<String>,
 }
 
 impl Manifest {
@@ -31,10 +34,14 @@ impl Manifest {
         Ok(Manifest {
             copies: read_note(admin, COPIES)?,
             originals: read_note(admin, ORIGINALS)?,
+            earlier: disk::read_json(&admin.note(EARLIER))?.unwrap_or_default(),
         })
     }
 
     pub(super) fn write(&self, admin: &Admin) -> Result<()> {
+        if !self.earlier.is_empty() {
+            disk::write_json(&admin.note(EARLIER), &self.earlier)?;
+        }
         write_note(admin, COPIES, &self.copies)?;
         if self.originals.is_empty() {
             return disk::remove_all(&admin.note(ORIGINALS));
@@ -45,7 +52,9 @@ impl Manifest {
     /// Adds what was carried into a teammate's earlier worktree, which must still not be committed.
     pub fn inherit(earlier: &Admin, admin: &Admin) -> Result<()> {
         let mut manifest = Manifest::read(admin)?;
-        for (path, copy) in Manifest::read(earlier).unwrap_or_default().copies {
+        let inherited = Manifest::read(earlier).unwrap_or_default();
+        manifest.earlier.extend(inherited.earlier);
+        for (path, copy) in inherited.copies {
             manifest.copies.entry(path).or_insert(copy);
         }
         manifest.write(admin)
@@ -102,18 +111,24 @@ impl Manifest {
         self.originals.get(path).or(self.copies.get(path))
     }
 
+    pub(super) fn earlier_digests(&self) -> &BTreeSet<String> {
+        &self.earlier
+    }
+
     pub(super) fn insert(&mut self, path: &RepoPath, original: Fingerprint, copy: Fingerprint) {
-        if original == copy {
-            self.originals.remove(path);
-        } else {
+        self.remove(path);
+        if original != copy {
             self.originals.insert(path.clone(), original);
         }
         self.copies.insert(path.clone(), copy);
     }
 
     pub(super) fn remove(&mut self, path: &RepoPath) {
-        self.copies.remove(path);
-        self.originals.remove(path);
+        for old in [self.copies.remove(path), self.originals.remove(path)] {
+            if let Some(Fingerprint::File { sha256, .. }) = old {
+                self.earlier.insert(sha256);
+            }
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Recognising carried files, so that they stay out of history under any name.
 //!
 //! `git mv api server` takes the carried `api/config.local.json` along, and no rule ignores it in
-//! its new place. So a file counts as carried if it has a carried file's path, or the whole of a
-//! carried file's content. What the repository tracks already is no secret, as with a `.env` that
-//! is still a plain copy of `.env.example`.
+//! its new place. So a file counts as carried if it has a carried file's path, the whole of a
+//! carried file's content, or a password or key from one. What the repository tracks already is no
+//! secret, as with a `.env` that is still a plain copy of `.env.example`.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -33,10 +33,16 @@ pub struct Secrets {
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
     texts: HashSet<Vec<u8>>,
+    /// The passwords and keys in those files.
+    values: HashSet<Vec<u8>>,
+    /// The file names of the copies that have gone from their places.
+    moved_names: HashSet<Vec<u8>>,
 }
 
 impl Secrets {
     pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree) {
+        self.digests
+            .extend(manifest.earlier_digests().iter().cloned());
         let mut caches: HashMap<RepoPath, bool> = HashMap::new();
         for path in manifest.paths() {
             let is_new = self.paths.insert(path.clone());
@@ -56,6 +62,9 @@ impl Secrets {
             if let Some(Fingerprint::File { sha256, .. }) = manifest.copy(path) {
                 self.digests.insert(sha256.clone());
             }
+            if !disk::exists(&worktree.path.join(path)) {
+                self.moved_names.insert(path.file_name().to_vec());
+            }
             let original = worktree.lead.join(path);
             if is_new
                 && let Ok(meta) = original.symlink_metadata()
@@ -63,7 +72,9 @@ impl Secrets {
             {
                 self.sizes.insert(meta.len());
                 if meta.len() <= LARGEST_SEARCHED {
-                    self.texts.extend(std::fs::read(original));
+                    let text = std::fs::read(original).unwrap_or_default();
+                    self.values.extend(secret_values(&text).map(<[u8]>::to_vec));
+                    self.texts.insert(text);
                 }
             }
         }
@@ -119,7 +130,8 @@ impl Secrets {
     }
 
     fn is_carried_path(&self, repo: &Repo, tracked: &[Oid], path: &RepoPath) -> Result<bool> {
-        Ok(self.paths.contains(path) && repo.file_entry(tracked[0], path)?.is_none())
+        let is_carried = self.paths.contains(path) || self.moved_names.contains(path.file_name());
+        Ok(is_carried && repo.file_entry(tracked[0], path)?.is_none())
     }
 
     fn is_worth_reading(&self, size: u64) -> bool {
@@ -151,6 +163,15 @@ impl Secrets {
         {
             return Ok(self.digests.contains(&*rest.to_str_lossy()));
         }
+        for value in self
+            .values
+            .iter()
+            .filter(|value| content.contains_str(value))
+        {
+            if !repo.tracks_text(tracked[0], value)? {
+                return Ok(true);
+            }
+        }
         let plain = normalized(content);
         for text in &self.texts {
             let secret = normalized(text);
@@ -165,6 +186,28 @@ impl Secrets {
         }
         Ok(false)
     }
+}
+
+/// Finds each long value that follows a name such as `DB_PASSWORD` or `"apiKey"`.
+fn secret_values(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const NAME_ENDINGS: [&str; 5] = ["password", "passwd", "secret", "token", "key"];
+    const SHORTEST: usize = 12;
+    text.lines().flat_map(|line| {
+        let words: Vec<&[u8]> = line
+            .fields_with(|c| c.is_whitespace() || "=:\"'`,;{}()<>".contains(c))
+            .collect();
+        let is_secret = |pair: &&[&[u8]]| {
+            let name = pair[0].to_ascii_lowercase();
+            let is_hard_to_guess =
+                pair[1].len() >= SHORTEST && pair[1].iter().any(u8::is_ascii_digit);
+            is_hard_to_guess && NAME_ENDINGS.iter().any(|ending| name.ends_with_str(ending))
+        };
+        words
+            .windows(2)
+            .filter(is_secret)
+            .map(|pair| pair[1])
+            .collect::<Vec<_>>()
+    })
 }
 
 fn had_already(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {

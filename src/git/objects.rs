@@ -273,6 +273,19 @@ impl Repo {
         Ok(is_found)
     }
 
+    /// Tells whether any file of the commit has this line or part of a line in it.
+    pub fn tracks_text(&self, commit: Oid, text: &[u8]) -> Result<bool> {
+        let grep = self.git().args([
+            "grep",
+            "--quiet",
+            "--fixed-strings",
+            "--no-recurse-submodules",
+            "-f",
+            "-",
+        ]);
+        Ok(grep.arg(commit.to_string()).input(text).answer(&[0, 1])?.0 == 0)
+    }
+
     /// Writes a tree like `tree` but for these files. `None` removes one.
     pub fn with_entries(
         &self,

@@ -48,6 +48,11 @@ impl Repo {
         }))
     }
 
+    /// Starts a reflog for a branch. Git adds to one that exists, even where reflogs are turned off.
+    pub fn ensure_reflog(&self, branch: &Branch) -> Result<()> {
+        Ok(self.library().reference_ensure_log(&branch.reference())?)
+    }
+
     pub fn reflog_length(&self, branch: &Branch) -> Result<usize> {
         Ok(self.reflog(&branch.reference())?.len())
     }

@@ -177,6 +177,7 @@ impl WorkTree<'_> {
             "submodule.recurse=false",
             "gc.auto=0",
             "maintenance.auto=false",
+            "pull.twohead=ort",
         ]);
         let options = [
             "--ff-only",

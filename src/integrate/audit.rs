@@ -8,10 +8,11 @@
 //! 2. Each file that a teammate touched, and may write, ends up as that teammate has it, unless
 //!    someone else with the right to do so has touched it too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::error::Result;
 use crate::git::{Oid, Repo};
+use crate::names::Id;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
@@ -29,6 +30,8 @@ pub struct Audit<'a> {
     pub pulled: Vec<Oid>,
     /// Commits that two teammates made apart, and that so count as another's for both.
     pub coincidences: Vec<Oid>,
+    /// The teammates in whose worktrees each commit was made, as far as the reflogs tell.
+    pub makers: &'a HashMap<Oid, Vec<Id>>,
 }
 
 type Paths = BTreeSet<RepoPath>;
@@ -39,17 +42,18 @@ impl Audit<'_> {
             vec![(self.from, self.result)],
             self.steps(&self.pulled, &[self.from])?,
         ];
-        for &(_, tip) in &self.parts {
+        for &(mate, tip) in &self.parts {
             questions.push(self.all_steps(tip, &[self.from])?);
+            questions.push(self.own_steps(mate, tip)?);
             questions.push(vec![(tip, self.result)]);
         }
         let answers = self.repo.paths_changed_by(&questions)?;
 
         let mut unexplained = &answers[0] - &answers[1];
-        for (&(mate, tip), answer) in self.parts.iter().zip(answers[2..].chunks(2)) {
+        for (&(mate, tip), answer) in self.parts.iter().zip(answers[2..].chunks(3)) {
             let written = self.writable(mate, &answer[0]);
             unexplained = &unexplained - &written;
-            let differing = &written & &answer[1];
+            let differing = &(&written & &answer[1]) & &answer[2];
             if differing.is_empty() {
                 continue;
             }
@@ -98,6 +102,21 @@ impl Audit<'_> {
         for (first_parent, commit) in self.steps(&[tip], known)? {
             let others = self.repo.parents(commit)?.into_iter().skip(1);
             pairs.extend(others.chain([first_parent]).map(|parent| (parent, commit)));
+        }
+        Ok(pairs)
+    }
+
+    /// Leaves out the merges, and the commits that another teammate made.
+    fn own_steps(&self, mate: &Teammate, tip: Oid) -> Result<Vec<(Oid, Oid)>> {
+        let mut pairs = Vec::new();
+        for (parent, commit) in self.steps(&[tip], &[self.from])? {
+            let is_own = self
+                .makers
+                .get(&commit)
+                .is_none_or(|makers| makers.contains(&mate.id));
+            if is_own && self.repo.parents(commit)?.len() < 2 {
+                pairs.push((parent, commit));
+            }
         }
         Ok(pairs)
     }

@@ -176,8 +176,10 @@ impl CatchUp {
         self.merged.iter().chain(conflicting)
     }
 
-    /// Rebuilds a branch that is meant for a pull request without the commits that were squashed or
-    /// dropped below it. They would show in the pull request, and land a second time with it.
+    /// Rebuilds a branch without the commits that were squashed or dropped below it.
+    ///
+    /// In a pull request they would show, and land a second time. And a merge that leaves a dropped
+    /// commit out would act as its revert, should the commit ever return to the target.
     ///
     /// `tip` is the branch after its merges. It returns the new tip, if there is any such commit.
     pub fn restack(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Oid>> {
@@ -194,6 +196,13 @@ impl CatchUp {
                 bases.push(theirs);
             }
         }
+        bases.extend(&work.pulled);
+        bases.extend(
+            history
+                .borrowed(mate, &work.unlanded)?
+                .into_iter()
+                .map(|(_, commit)| commit),
+        );
         let Some(own) = review::own_commits_if_stale(history, mate, work, tip, &bases)? else {
             return Ok(None);
         };
@@ -201,7 +210,7 @@ impl CatchUp {
         for base in bases {
             if repo.contains(base, onto)? {
                 onto = base;
-            } else if !repo.contains(onto, base)? {
+            } else if !history.merger.holds(onto, base)? {
                 let tree = history.merger.merge(onto, base, &mate.lead)?.tree;
                 onto = repo.commit(
                     mate.work_tree(),

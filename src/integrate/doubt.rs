@@ -6,10 +6,11 @@
 //! had landed. If the results agree, the reason does not matter. If not, teamtree stops, and the
 //! user picks a reading with `sync --assume`.
 //!
-//! That sync names the withdrawn commits in its message, so the question is not asked again. If
-//! the sync is called off, its answer goes with it.
+//! To leave withdrawn commits out, that sync makes the teammate's commits again without them. In
+//! every other case it makes a merge commit that names them in its message, so that the question is
+//! not asked again. If that merge is called off, its answer goes with it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::copies::{BetterBase, Copy, Versions};
 use super::{History, Work};
@@ -51,6 +52,7 @@ pub struct Comparison {
     pub landed_in: Option<Oid>,
     /// The commits that the target has dropped and of which the branch has copies.
     pub dropped_copies: Vec<Oid>,
+    pub has_undecided_withdrawn: bool,
 }
 
 /// Writes the lines of a commit message that record a decision about these commits.
@@ -124,14 +126,20 @@ impl Readings<'_> {
         };
         let decided = self.decided()?;
         let mut comparison = Comparison::default();
-        comparison.dropped_copies.extend(
-            decided
-                .iter()
-                .filter(|commit| !work.unlanded.contains(commit)),
-        );
-        dropped.retain(|commit| !work.unlanded.contains(commit) && !decided.contains(commit));
+        for (&commit, &merge) in &decided {
+            if !history.repo.contains(work.tip, commit)? {
+                comparison.dropped_copies.push(commit);
+            } else if history.repo.contains(work.context, commit)?
+                && let Some(doubt) = self.doubt_of_return(commit, merge)?
+            {
+                comparison.doubt = Some(doubt);
+                return Ok(comparison);
+            }
+        }
+        dropped.retain(|commit| !work.unlanded.contains(commit) && !decided.contains_key(commit));
         let mut withdrawn = history.newest_of(&work.withdrawn)?;
-        withdrawn.retain(|commit| !decided.contains(commit));
+        withdrawn.retain(|commit| !decided.contains_key(commit));
+        comparison.has_undecided_withdrawn = !withdrawn.is_empty();
         if line.is_empty() && dropped.is_empty() && withdrawn.is_empty() {
             return Ok(comparison);
         }
@@ -142,8 +150,12 @@ impl Readings<'_> {
             return Ok(comparison);
         };
         let mut better = BetterBase::new(history, base, self.versions(&bases, base, &rewritten)?);
-        let dropped_copies = better.add_copies_among(&dropped)?;
+        let mut dropped_copies = better.add_copies_among(&dropped)?;
         let copies = better.add_copies_among(&line)?;
+        if !copies.is_empty() {
+            // A landing that is gone while a copy of it stays was amended, and not undone.
+            dropped_copies.extend(better.add_copies_among(&self.own_dropped_landings(&decided)?)?);
+        }
         comparison
             .dropped_copies
             .extend(dropped_copies.iter().map(|copy| copy.commit));
@@ -220,15 +232,72 @@ impl Readings<'_> {
         Ok((line, rewritten))
     }
 
-    /// Lists the commits about which an earlier sync has recorded a decision.
-    fn decided(&self) -> Result<BTreeSet<Oid>> {
-        let mut decided = BTreeSet::new();
+    fn own_dropped_landings(&self, decided: &BTreeMap<Oid, Oid>) -> Result<Vec<Oid>> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let mut commits = Vec::new();
+        for landing in history
+            .landings_since(mate)
+            .filter(|landing| landing.is_of(mate))
+        {
+            if history.repo.has_commit(landing.commit)
+                && !history.repo.contains(work.target, landing.commit)?
+            {
+                commits.extend(history.commits_of(landing));
+            }
+        }
+        commits.retain(|commit| !decided.contains_key(commit));
+        Ok(commits)
+    }
+
+    /// A merge that left a commit out looks to git like a revert of it. If the commit has come back to
+    /// the target since, the other reading starts from what that merge took in.
+    fn doubt_of_return(&self, commit: Oid, merge: Oid) -> Result<Option<Doubt>> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let merger = &history.merger;
+        let taken_in = history.repo.parents(merge)?.split_off(1);
+        let is_settled = merger.bases(work.context, work.tip)?.iter().any(|base| {
+            let has = |other: &Oid| history.repo.contains(*base, *other) == Ok(true);
+            has(&commit)
+                && taken_in.iter().all(has)
+                && history.repo.contains(merge, *base) == Ok(false)
+        });
+        let Some(base) = merger
+            .join_all(&taken_in, &mate.lead)?
+            .filter(|_| !is_settled)
+        else {
+            return Ok(None);
+        };
+        let plain = merger.merge(work.context, work.tip, &mate.lead)?;
+        let paths = self.differences(
+            &plain,
+            &merger.merge_from(base, work.context, work.tip, &mate.lead)?,
+        )?;
+        Ok((!paths.is_empty()).then_some(Doubt {
+            paths,
+            is_about_dropped: false,
+            commit,
+            base,
+            ours: work.context,
+        }))
+    }
+
+    /// Lists the commits about which an earlier sync has decided, each with that sync's merge commit.
+    fn decided(&self) -> Result<BTreeMap<Oid, Oid>> {
+        let mut decided = BTreeMap::new();
         for &commit in &self.work.unlanded {
             let message = self.history.repo.message(commit)?;
             let named = message
                 .lines()
                 .filter_map(|line| line.strip_prefix(TRAILER));
-            decided.extend(named.filter_map(|hex| hex.trim().parse::<Oid>().ok()));
+            decided.extend(named.filter_map(|hex| Some((hex.trim().parse::<Oid>().ok()?, commit))));
         }
         Ok(decided)
     }

@@ -119,14 +119,16 @@ impl Survey<'_> {
         }
         // An edit that follows a rename on the target has no such path in the branch until it syncs.
         let work = assessment.work()?;
-        let in_branch = self
-            .history
-            .repo
-            .changed_paths(work.baseline(&self.history, mate)?, work.tip)?;
+        let baseline = work.baseline(&self.history, mate)?;
         let uncommitted = assessment.status.known_uncommitted();
-        let is_there =
-            |path| in_branch.binary_search(path).is_ok() || uncommitted.binary_search(path).is_ok();
-        let needs_sync = !violations.iter().all(|violation| is_there(&violation.path));
+        let mut needs_sync = false;
+        for Violation { path, .. } in violations
+            .iter()
+            .filter(|it| uncommitted.binary_search(&it.path).is_err())
+        {
+            needs_sync |= work.version_before(&self.history, baseline, path)?
+                == self.history.repo.file_entry(work.tip, path)?;
+        }
         Ok(Some(
             refusal.hint(problem::drop_changes(&mate.name, needs_sync)),
         ))

@@ -1,5 +1,7 @@
 //! Carrying out a plan: make the commits, check them, and move each target once.
 
+use std::collections::BTreeMap;
+
 use super::audit::Audit;
 use super::branch::{Moved, move_branch};
 use super::commits::{self, Built};
@@ -96,6 +98,7 @@ fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
         parts,
         pulled,
         coincidences: survey.history.merger.coinciding_commits(),
+        makers: survey.history.load(),
     }
     .check()
 }
@@ -126,6 +129,7 @@ pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Vec<La
         parts,
         pulled: Vec::new(),
         coincidences: survey.history.merger.coinciding_commits(),
+        makers: survey.history.load(),
     }
     .check()?;
     Ok(assessment.observed.clone())
@@ -165,7 +169,13 @@ fn keep_tips(repo: &Repo, landings: &[Landing]) -> Result<()> {
     let unreachable = landings
         .iter()
         .filter(|landing| landing.evidence != Evidence::Merged);
-    repo.change_refs(unreachable.map(|landing| RefChange::Set(landing.ref_name(), landing.tip)))
+    let refs: BTreeMap<String, Oid> = unreachable
+        .map(|landing| (landing.ref_name(), landing.tip))
+        .collect();
+    repo.change_refs(
+        refs.into_iter()
+            .map(|(name, tip)| RefChange::Set(name, tip)),
+    )
 }
 
 /// Adds landings that teamtree has observed to the ledger.

@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use super::History;
 use super::doubt::{self, Comparison, Doubt, Readings};
 use crate::error::Result;
-use crate::git::{Oid, Upstream};
+use crate::git::{Entry, Oid, Upstream};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::store::{Landing, Teammate};
@@ -189,6 +189,7 @@ impl Work {
                 .join_all(&public, &mate.lead)?
                 .unwrap_or(self.target);
             let added = history.merger.added(public, self.tip, &mate.lead)?;
+            paths.retain(|path| !lent.contains(path));
             paths.extend(added.into_iter().filter(|path| lent.contains(path)));
         }
         self.paths = paths.into_iter().collect();
@@ -218,6 +219,11 @@ impl Work {
         !self.comparison.dropped_copies.is_empty()
     }
 
+    /// Tells whether the branch holds withdrawn commits about which no sync has decided yet.
+    pub fn has_undecided_withdrawn(&self) -> bool {
+        self.comparison.has_undecided_withdrawn
+    }
+
     /// Writes the lines with which a sync records that it has dealt with all that was dropped.
     pub fn decision_trailers(&self, history: &History) -> Result<String> {
         let withdrawn = history.newest_of(&self.withdrawn)?;
@@ -231,12 +237,26 @@ impl Work {
         if self.is_to_land() || self.unlanded.is_empty() || self.tip == mate.base {
             return None;
         }
-        // A branch that adds nothing to other teammates' work may still add that work.
-        let proof = self
-            .comparison
-            .landed_in
-            .or((self.context == self.target).then_some(self.target))?;
+        let proof = self.comparison.landed_in?;
         Some(Landing::observed(mate, self.tip, proof))
+    }
+
+    /// Finds the version of a file from before the teammate changed it.
+    ///
+    /// The baseline has that version, unless another teammate has merged the change from this one.
+    pub fn version_before(
+        &self,
+        history: &History,
+        baseline: Oid,
+        path: &RepoPath,
+    ) -> Result<Option<Entry>> {
+        let repo = history.repo;
+        let version = repo.file_entry(baseline, path)?;
+        if version != repo.file_entry(self.tip, path)? {
+            return Ok(version);
+        }
+        let fork = history.merger.bases(self.target, self.tip)?;
+        repo.file_entry(fork.first().copied().unwrap_or(baseline), path)
     }
 
     /// Finds a commit whose version of a file adds nothing: the one to go back to.

@@ -208,7 +208,12 @@ impl Cleanup<'_> {
             errors.extend(decision.untold_error(assessment, &attempt.stops));
             if entry.action != Action::Keep {
                 staying.retain(|other| other.name() != assessment.name());
-                if entry.action != Action::Merge && assessment.has_commits_to_land() {
+                // Commits that cancel each other out never land either, and another may hold the first.
+                let has_unlanded = assessment
+                    .work
+                    .as_ref()
+                    .is_ok_and(|work| !work.unlanded.is_empty());
+                if entry.action != Action::Merge && has_unlanded && assessment.observed.is_empty() {
                     discarded.push(assessment);
                 }
             }

@@ -101,15 +101,38 @@ impl Plan {
         let of_the_base = survey.changes_of_the_base(assessment)?;
         let mut versions = BTreeMap::new();
         for path in paths {
-            let source = if of_the_base.contains(&path) {
-                mate.base
-            } else if work.paths.binary_search(&path).is_ok() || committed_secrets.contains(&path) {
-                baseline
+            let version = if of_the_base.contains(&path) {
+                repo.file_entry(mate.base, &path)?
+            } else if committed_secrets.contains(&path) {
+                repo.file_entry(work.target, &path)?
+                    .and(repo.file_entry(baseline, &path)?)
+            } else if work.paths.binary_search(&path).is_ok() {
+                work.version_before(&survey.history, baseline, &path)?
             } else {
-                work.tip
+                repo.file_entry(work.tip, &path)?
             };
-            let version = repo.file_entry(source, &path)?;
             versions.insert(path, version);
+        }
+
+        // To drop only the new name of a file that was moved would leave a bare deletion.
+        let moved = mate.work_tree().hash_files(
+            versions
+                .iter()
+                .filter(|(_, old)| old.is_none())
+                .map(|(path, _)| path),
+        )?;
+        let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
+        for path in assessment
+            .unlanded
+            .iter()
+            .filter(|path| !disk::exists(&mate.path.join(path)))
+        {
+            if let Some(old) = repo
+                .file_entry(baseline, path)?
+                .filter(|old| moved.contains(&old.oid))
+            {
+                versions.insert(path.clone(), Some(old));
+            }
         }
         Ok(Plan {
             versions,

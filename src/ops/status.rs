@@ -322,7 +322,7 @@ fn entry(
     }
     Ok(Entry {
         identity: mate.into(),
-        state: condition(assessment),
+        state: condition(survey.state, assessment),
         remote: review::shipment(survey.history.repo, assessment),
         ahead,
         behind,
@@ -347,7 +347,7 @@ fn entry(
     })
 }
 
-fn condition(assessment: &Assessment) -> Condition {
+fn condition(state: &State, assessment: &Assessment) -> Condition {
     let status = &assessment.status;
     let mate = assessment.mate();
     if mate.phase != Phase::Ready {
@@ -368,7 +368,13 @@ fn condition(assessment: &Assessment) -> Condition {
         Condition::Editing
     } else if work.is_to_land() {
         Condition::Committed
-    } else if tip == mate.base || tip == work.target {
+    } else if tip == mate.base
+        || tip == work.target
+            && !state
+                .ledger
+                .iter()
+                .any(|it| it.tip == tip && it.is_of(mate))
+    {
         Condition::Clean
     } else {
         Condition::Landed

@@ -12,12 +12,14 @@ use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::integrate::catch_up::{CatchUp, Conflict};
 use crate::integrate::recover::recover;
 use crate::integrate::regenerate::Regeneration;
+use crate::integrate::review;
 use crate::integrate::{self, Assessment, Reading, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::remote;
+use crate::safety::displaced;
 use crate::store::Landing;
 use crate::store::{Import, State, TargetMove, Teammate, Worktree, log};
 use crate::system::processes::Callers;
@@ -88,8 +90,11 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     // With the remote out of reach, what was fetched earlier still comes in.
     let mut errors =
         Vec::from_iter(remote::fetch(ws, &state.with_predecessors(&mates)?, None).err());
-    if mates.iter().any(|mate| mate.ships_by_push()) {
-        // Such a sync may rebuild a branch, so each teammate takes a new look at those before it.
+    if mates
+        .iter()
+        .any(|mate| mate.ships_by_push() || !mate.after.is_empty())
+    {
+        // A sync may rebuild a branch, so each teammate takes a new look at those that it is after.
         for mate in &mates {
             errors.extend(sync_some(ws, request, &[mate], effect, &mut report)?);
         }
@@ -312,6 +317,38 @@ impl Syncing<'_> {
         Ok(())
     }
 
+    /// Makes the teammate's commits again if the branch holds others that must not stay in it.
+    fn restack(&self, plan: &CatchUp, tip: Oid) -> Result<Option<Oid>> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            request,
+        } = *self;
+        let mate = assessment.mate();
+        let leaves_out =
+            assessment.work()?.has_undecided_withdrawn() && request.assume != Some(Reading::New);
+        if plan.conflict.is_some() || !leaves_out && !mate.ships_by_push() {
+            return Ok(None);
+        }
+        let Some(restacked) = CatchUp::restack(survey, assessment, tip)? else {
+            return Ok(None);
+        };
+        displaced::keep(survey.history.repo, tip)?;
+        // A reviewer's commits are among those that were made again, so a push may replace them.
+        if let Some(seen) = review::reviewers_tip(survey.history.repo, mate)?
+            && survey.history.repo.contains(tip, seen)?
+        {
+            ws.store.update(|state| {
+                if let Some(review) = &mut state.by_id_mut(mate.id)?.review {
+                    review.pushed = seen;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(Some(restacked))
+    }
+
     /// Moves the branch, and returns the carried files that it has brought up to date.
     fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
         let Syncing {
@@ -349,11 +386,11 @@ impl Syncing<'_> {
             tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
         }
         let mut landings = survey.history.observed.clone();
-        if mate.ships_by_push()
-            && plan.conflict.is_none()
-            && let Some(restacked) = CatchUp::restack(survey, assessment, tip)?
-        {
-            landings.push(Landing::observed(mate, tip, restacked));
+        if let Some(restacked) = self.restack(plan, tip)? {
+            // An entry in the ledger would tie the withdrawn commits to the branch again.
+            if assessment.work()?.withdrawn.is_empty() {
+                landings.push(Landing::observed(mate, tip, restacked));
+            }
             tip = restacked;
         }
         if !imports.is_empty() || tip != start {

@@ -147,8 +147,8 @@ fn exclusions<'a>(a: &Rule<'a>, b: &Rule<'a>) -> Vec<&'a Pattern> {
 
 fn how_to_leave(loser: &Rule, winner: &Rule) -> String {
     format!(
-        "To leave those files to {}, add to the `owns` of {}: \"!{}\"",
-        winner.owner, loser.owner, winner.pattern
+        "To leave those files to {}, add \"!{}\" to the `owns` of {}.",
+        winner.owner, winner.pattern, loser.owner
     )
 }
 

@@ -113,7 +113,8 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     if is_trial {
         disk::remove_all(&mate.out())?;
     }
-    let is_ours = owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
+    let is_ours = is_trial
+        || owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
     dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| {
         disk::remove_all(&admin.0)
     })

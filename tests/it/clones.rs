@@ -29,7 +29,7 @@ fn files_that_another_clone_owns_are_refused_with_who_holds_them() {
 
     for command in [
         "up y=a/sub/",
-        "up y='**/f'",
+        "up y='a/*.rs'",
         "claim web a/f",
         "claim web a/f --dry-run",
     ] {

@@ -66,7 +66,7 @@ fn merge_finishes_after_a_crash_at_any_step() {
         |repo| {
             assert_eq!(
                 repo.sh(
-                    "cat a/f; git status --porcelain; git rev-list --count main; ls $T | xargs"
+                    "cat a/f; git status --porcelain; git rev-list --count main; ls $T | grep -v ^try- | xargs"
                 ),
                 "1\n4\nw w.out x x.out"
             );

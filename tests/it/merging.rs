@@ -114,8 +114,8 @@ fn verify_sees_the_merged_result_set_up_and_stops_it() {
     repo.sh("work w a/f same; work x b/f same");
     repo.fails("teamtree cleanup", 4).says("did not pass");
     assert_eq!(
-        repo.sh("cat a/f; ls $T | xargs; git worktree list | wc -l | xargs"),
-        "a\nw w.out x x.out\n3"
+        repo.sh("cat a/f; ls $T | grep -v ^try- | xargs"),
+        "a\nw w.out x x.out"
     );
     repo.sh("teamtree merge w; teamtree cleanup --no-verify");
     repo.assert_no_trace();

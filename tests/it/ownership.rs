@@ -28,11 +28,10 @@ fn the_narrower_pattern_wins_and_shared_beats_both() {
 fn crossing_patterns_are_refused_with_an_example_and_the_line_that_settles_it() {
     let repo = Sandbox::new();
     repo.fails("teamtree up p=a/ q=./a", 3).says("overlap");
-    let line = repo
-        .fails("teamtree up p=a/ 'q=**/*.spec.ts'", 3)
+    repo.fails("teamtree up p=a/ 'q=**/*.spec.ts'", 3)
         .says("a/x.spec.ts")
-        .hint("`owns` of p");
-    repo.sh(&format!("teamtree up p=a/,{line} 'q=**/*.spec.ts'"));
+        .says(r#"add "!**/*.spec.ts" to the `owns` of p"#);
+    repo.sh("teamtree up 'p=a/,!**/*.spec.ts' 'q=**/*.spec.ts'");
     assert_eq!(owners(&repo, "a/x.spec.ts a/f"), "q p");
 }
 
@@ -230,9 +229,9 @@ proptest! {
         repo.sh(&format!("put \"$T/w/{path}\" new; git -C $T/w add -A"));
         let by_check = repo.run("teamtree check w").code == 0;
         let by_commit = repo.run("git -C $T/w commit -qm try").code == 0;
+        let by_gate = repo.run("git -C $T/w commit -qn --allow-empty -m force; teamtree merge").code == 0;
         let payload = json!({"tool_name": "write_file", "cwd": repo.worktree("w"), "tool_input": {"file_path": path}});
         let by_edit = repo.sh(&format!("echo '{payload}' | teamtree hook gemini")).is_empty();
-        let by_gate = repo.run("git -C $T/w commit -qn --allow-empty -m force; teamtree merge").code == 0;
         prop_assert_eq!([by_check, by_commit, by_edit, by_gate], [by_owner; 4]);
     }
 }

@@ -44,7 +44,9 @@ In the way of cleanup
 
 Next
   To hand it over, w or the lead runs:
-    teamtree give open a/f";
+    teamtree give open a/f
+  To drop those changes, and keep them in a rescue:
+    teamtree drop open";
     assert_eq!(
         repo.sh("teamtree status | sed 's/=2[0-9]*/=PORT/g'"),
         expected

@@ -106,6 +106,15 @@ fn activate(ws: &Workspace, plan: &Plan, starting: &[Worktree]) -> Result<()> {
     {
         repo.change_refs([RefChange::Create(target.reference(), plan.base)])?;
     }
+    // A target's reflog is the proof of what it has dropped, and a bare repository keeps none unasked.
+    for target in plan
+        .teammates()
+        .filter_map(|(mate, _)| mate.target.as_ref())
+    {
+        if repo.tip(target)?.is_some() && repo.reflog_length(target)? == 0 {
+            repo.ensure_reflog(target)?;
+        }
+    }
     // A hook manager may have displaced the guard of the teammates that were there already.
     let existing = plan.teammates().map(|(mate, _)| mate.worktree.clone());
     let existing = existing.filter(|it| it.is_ready() && ws.admin(it).is_ok());
