@@ -42,3 +42,4 @@ mod terminal;
 mod together;
 mod up;
 mod up_messages;
+mod walkthroughs;
