@@ -144,7 +144,7 @@ impl Readings<'_> {
             return Ok(comparison);
         }
 
-        let ours = self.as_if_landed(&withdrawn)?;
+        let ours = self.as_if_landed(&withdrawn, &line)?;
         let bases = merger.bases(ours, work.tip)?;
         let Some(base) = merger.join_all(&bases, &mate.lead)? else {
             return Ok(comparison);
@@ -303,7 +303,7 @@ impl Readings<'_> {
     }
 
     /// Makes the target's side look as if it had merged the withdrawn commits and reverted them.
-    fn as_if_landed(&self, withdrawn: &[Oid]) -> Result<Oid> {
+    fn as_if_landed(&self, withdrawn: &[Oid], line: &[Oid]) -> Result<Oid> {
         let Readings {
             history,
             mate,
@@ -315,7 +315,9 @@ impl Readings<'_> {
         // A merge that was undone holds the teammate's own commits too, and those are still to land.
         let mut tips = withdrawn.to_vec();
         for &commit in withdrawn {
-            tips.extend(history.merger.squashed_tips(commit, work.context)?);
+            if !self.looks_amended(commit, line)? {
+                tips.extend(history.merger.squashed_tips(commit, work.context)?);
+            }
         }
         let mut below = history.repo.commits_between(&tips, &[work.context])?;
         let own = history.own(mate, &below)?;
@@ -330,6 +332,20 @@ impl Readings<'_> {
             ours = history.merger.join(ours, commit, &mate.lead)?.0;
         }
         history.repo.graft(ours, withdrawn)
+    }
+
+    /// Tells whether a commit of `line` stands in a dropped one's place, and changes a file of its.
+    fn looks_amended(&self, dropped: Oid, line: &[Oid]) -> Result<bool> {
+        let history = self.history;
+        let parents = history.repo.parents(dropped)?;
+        for &commit in line {
+            if history.repo.parents(commit)? == parents {
+                let before = history.touched_by(dropped)?;
+                let now = history.touched_by(commit)?;
+                return Ok(now.iter().any(|path| before.contains(path)));
+            }
+        }
+        Ok(false)
     }
 
     /// Collects the versions of its files that the teammate has had since the merge base.

@@ -291,7 +291,8 @@ impl Plan {
         };
         for &(assessment, tip) in group {
             match next_step(survey, &route, assessment, tip) {
-                Ok((step, joined)) => {
+                Ok((mut step, joined)) => {
+                    step.paths = without_taken_back(survey, from, group, &step)?;
                     // Git may carry an edit along a rename, into a file that its teammate never touched.
                     let moved = step
                         .paths
@@ -315,6 +316,26 @@ impl Plan {
         route.files = files.len();
         Ok(route)
     }
+}
+
+/// Lists a step's files, less those where it only takes back a change that is nobody's work.
+///
+/// Such a change comes in with an earlier teammate, who had merged it before it was dropped.
+fn without_taken_back(
+    survey: &Survey,
+    from: Oid,
+    group: &[Mover],
+    step: &Step,
+) -> Result<Vec<RepoPath>> {
+    let repo = survey.history.repo;
+    let mut paths = Vec::new();
+    for path in &step.paths {
+        let is_work = group.iter().any(|(other, _)| other.unlanded.contains(path));
+        if is_work || repo.file_entry(step.tree, path)? != repo.file_entry(from, path)? {
+            paths.push(path.clone());
+        }
+    }
+    Ok(paths)
 }
 
 fn check_none_left_out(

@@ -5,6 +5,7 @@ mod support;
 
 mod bad_input;
 mod carrying;
+mod changes_of_mind;
 mod claims;
 mod claude;
 mod clones;
