@@ -19,7 +19,7 @@ use crate::workspace::{Effect, Workspace};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Bring teammates up, and start an agent in each with its brief and its task
+    /// Start an agent on its task in each teammate's worktree
     #[command(after_help = examples!(
         "teamtree start",
         "teamtree start backend --agent codex --task 'Add search'",

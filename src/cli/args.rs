@@ -28,14 +28,20 @@ pub fn teammates() -> ArgValueCandidates {
 /// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing
 #[derive(Parser)]
 #[command(name = "teamtree", version, max_term_width = 100)]
-#[command(after_help = examples!("teamtree up backend=backend/ frontend=frontend/", "teamtree run backend -- claude", "teamtree status", "teamtree cleanup"))]
+#[command(after_help = examples!(
+    "teamtree up backend=backend/ frontend=frontend/",
+    "teamtree run backend -- claude",
+    "teamtree status",
+    "teamtree cleanup",
+    "teamtree help cleanup"
+))]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Global options")]
     pub directory: Option<PathBuf>,
-    /// The team that a command without names acts on
+    /// Act on this team, if the repository has several
     #[arg(
         long,
         global = true,
@@ -57,7 +63,7 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Start(super::start::Command),
-    /// Show each teammate, coming conflicts, and what cleanup would do
+    /// Show each teammate's progress, and whether its work would merge
     #[command(after_help = examples!("teamtree status --watch"))]
     Status {
         /// Redraw every two seconds
@@ -67,7 +73,7 @@ pub enum Command {
     /// Print the path of a teammate's worktree
     #[command(after_help = examples!("cd \"$(teamtree path backend)\""))]
     Path(One),
-    /// Show a teammate's own changes, or the team's, committed or not
+    /// Show what a teammate or the whole team has changed, committed or not
     #[command(after_help = examples!("teamtree diff backend", "teamtree diff --stat"))]
     Diff {
         /// The teammate; the whole team by default
@@ -83,35 +89,35 @@ pub enum Command {
     /// Tell who may write a path, and by which pattern
     #[command(after_help = examples!("teamtree owner backend/app.py README.md"))]
     Owner {
-        /// From the working folder; it need not exist
+        /// A path, starting from the current folder. It need not exist
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
-    /// Check ownership over committed and uncommitted changes
+    /// Check that teammates have changed only the files that they may write
     #[command(after_help = examples!("teamtree check backend", "teamtree check backend --range origin/main...HEAD"))]
     Check {
         #[command(flatten)]
         names: Several,
-        /// Check a pull request of one teammate, by the team file at BASE and with no team up
+        /// Check one teammate's pull request against the team file at BASE. No team has to be up
         #[arg(long, value_name = "BASE...HEAD", requires = "names")]
         range: Option<String>,
     },
-    /// Take files that nobody else owns
+    /// Make a teammate the owner of files that nobody owns
     #[command(after_help = examples!("teamtree claim backend docs/api.md"))]
     Claim(Acquire),
-    /// Return files that were claimed or handed over
+    /// Give up files that a teammate has claimed or been given
     #[command(after_help = examples!("teamtree unclaim backend docs/api.md"))]
     Unclaim(Transfer),
-    /// Hand files from their owner to a teammate
+    /// Hand files over from their owner to another teammate
     #[command(after_help = examples!("teamtree give frontend backend/openapi.json"))]
     Give {
         #[command(flatten)]
         files: Acquire,
-        /// Leave the files with their owner, and let the teammate write them too until it lands
+        /// Let the teammate write the files as well as their owner, until its work is merged
         #[arg(long)]
         share: bool,
     },
-    /// Take back a teammate's changes to files that it may not write, into a rescue
+    /// Undo a teammate's changes to files that it may not write, and save a copy
     #[command(after_help = examples!("teamtree drop frontend"))]
     Drop {
         #[command(flatten)]
@@ -119,21 +125,21 @@ pub enum Command {
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Merge the target and the `after` teammates into a teammate's branch
+    /// Update a teammate's branch from its target and the teammates that it builds on
     #[command(after_help = examples!("teamtree sync tests", "teamtree sync frontend --with backend"))]
     Sync {
         #[command(flatten)]
         names: Several,
-        /// Build on this teammate, or on the target, and leave a conflict in the worktree to settle
+        /// Merge in this teammate or the target branch, and leave any conflict in the worktree for you to resolve
         #[arg(long, value_name = "OTHER", add = teammates())]
         with: Option<String>,
-        /// Say how to take changes that the teammate and the target have both had
+        /// Answer a merge that has stopped at changes which the target has, or once had
         #[arg(long, value_name = "READING", conflicts_with = "with")]
         assume: Option<Reading>,
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Build the combined work in a worktree of its own, and run a command or `verify` there
+    /// Run your tests or any command on the combined work, without merging it
     #[command(after_help = examples!("teamtree try", "teamtree try backend frontend -- npm run dev", "teamtree try --blame"))]
     Try {
         #[command(flatten)]
@@ -147,10 +153,10 @@ pub enum Command {
         #[arg(last = true, value_name = "COMMAND")]
         command: Vec<OsString>,
     },
-    /// Land the work, all or none, and keep the worktrees
+    /// Merge all of the work into the target branch, or none, and keep the worktrees
     #[command(after_help = examples!("teamtree merge backend", "teamtree merge --commit --into feature/search"))]
     Merge(Merge),
-    /// Send the work to the remote for review, all or none
+    /// Push the teammates' branches for review, all of them or none
     #[command(after_help = examples!("teamtree push", "teamtree push --together feature/search"))]
     Push {
         #[command(flatten)]
@@ -163,10 +169,10 @@ pub enum Command {
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Merge, then remove the merged and the unmodified worktrees
+    /// Merge the team's work into your branch, and remove the worktrees
     #[command(after_help = examples!("teamtree cleanup", "teamtree cleanup --dry-run", "teamtree cleanup --discard spike"))]
     Cleanup(Cleanup),
-    /// List what has happened, and the rescues
+    /// List what has happened, and what was rescued from removed worktrees
     #[command(after_help = examples!("teamtree log"))]
     Log,
     /// Take back the last merge or cleanup
@@ -175,7 +181,7 @@ pub enum Command {
     /// Bring a removed teammate back, with all that it had
     #[command(after_help = examples!("teamtree restore backend"))]
     Restore {
-        /// The teammate, for its latest rescue; or a rescue's id from `teamtree log`
+        /// The teammate's name, or the id of an older rescue from `teamtree log`
         #[arg(add = ArgValueCandidates::new(complete::rescued))]
         name: String,
         #[command(flatten)]
@@ -183,25 +189,25 @@ pub enum Command {
     },
     #[command(flatten)]
     Agents(super::agents::Command),
-    /// Find damage, and mend what is safe to mend
+    /// Find damaged worktrees and records, and repair them with --fix
     #[command(after_help = examples!("teamtree doctor --fix"))]
     Doctor {
-        /// Mend it
+        /// Repair whatever is safe to repair
         #[arg(long)]
         fix: bool,
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Delete old rescues and all spares
+    /// Free disk space by deleting old rescues and all spare checkouts
     #[command(after_help = examples!("teamtree gc --older-than 7d --dry-run"))]
     Gc {
-        /// Such as 12h or 2w; a bare number is days
+        /// Delete the rescues that are older than this, such as 12h or 2w. A bare number is days
         #[arg(long, value_name = "AGE", default_value = "30d", value_parser = parse_age)]
         older_than: SignedDuration,
         #[command(flatten)]
         dry_run: DryRun,
     },
-    /// Print a completion script that knows the teammates' names
+    /// Print the script for tab completion in your shell
     #[command(after_help = examples!("source <(teamtree completions bash)", "teamtree completions fish | source"))]
     Completions {
         /// The shell
@@ -264,7 +270,7 @@ pub struct Transfer {
     /// The teammate
     #[arg(add = teammates())]
     pub name: Name,
-    /// From the repository's top
+    /// The files, as patterns that start at the top of the repository
     #[arg(required = true, value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
     pub patterns: Vec<OsString>,
     #[command(flatten)]
@@ -276,10 +282,10 @@ pub struct Acquire {
     /// The teammate
     #[arg(add = teammates())]
     pub name: Name,
-    /// From the repository's top
+    /// The files, as patterns that start at the top of the repository
     #[arg(required_unless_present = "changed", value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
     pub patterns: Vec<OsString>,
-    /// Mean the files that the teammate has changed and may not write
+    /// In place of patterns, take every file that the teammate has changed and may not write
     #[arg(long, conflicts_with = "patterns")]
     pub changed: bool,
     #[command(flatten)]
@@ -290,7 +296,7 @@ pub struct Acquire {
 pub struct Merge {
     #[command(flatten)]
     pub names: Several,
-    /// Land on this branch from now on; a new one starts at the base
+    /// Merge into this branch from now on. If it is new, it starts where the teammates did
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
     #[command(flatten)]
@@ -310,13 +316,13 @@ impl Merge {
 
 #[derive(Args)]
 pub struct Landing {
-    /// First commit what each teammate may write
+    /// First commit each teammate's uncommitted changes to the files that it may write
     #[arg(long)]
     commit: bool,
     /// Give this message to the commits that teamtree makes
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = parse_message)]
     message: Option<String>,
-    /// Do not run `verify`
+    /// Do not run the team file's `verify` command
     #[arg(long)]
     no_verify: bool,
 }
@@ -355,10 +361,10 @@ pub struct Cleanup {
     /// Merge nothing, and keep each worktree that has work
     #[arg(long, conflicts_with = "into")]
     no_merge: bool,
-    /// Merge nothing; the worktree goes and the branch stays
+    /// Merge nothing. Remove the worktrees, and keep their branches
     #[arg(long, conflicts_with = "into")]
     keep_branch: bool,
-    /// Merge nothing; rescue all unlanded work, and remove the worktree
+    /// Merge nothing. Remove the worktrees, and save their work for `teamtree restore`
     #[arg(long, conflicts_with_all = ["into", "commit", "keep_branch"])]
     discard: bool,
 }

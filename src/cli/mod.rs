@@ -3,6 +3,7 @@
 mod agents;
 pub mod args;
 mod complete;
+pub mod help;
 mod render;
 mod start;
 mod terminal;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use serde::Serialize;
 use serde_json::json;
 
@@ -29,22 +30,30 @@ use crate::workspace::{Effect, Workspace};
 
 pub fn main() -> ExitCode {
     complete::answer_shell();
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
-        let wants_json =
-            std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
-        if error.use_stderr() && wants_json {
-            let message = error.to_string();
-            let first_paragraph = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-            let _ = Format::Json
-                .print(&json!({"error": Error::usage(first_paragraph).suggest("For the usage", crate::command!["teamtree", "--help"])}), |_| {});
-        }
-        error.exit()
-    });
+    let cli = help::command()
+        .try_get_matches()
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .unwrap_or_else(|error| exit_with_usage(&error));
     let format = if cli.json { Format::Json } else { Format::Text };
     ExitCode::from(dispatch(cli, format).unwrap_or_else(|error| {
         let _ = format.print(&json!({"error": error}), |_| {});
         complain(&error)
     }))
+}
+
+/// Prints the help, the version or a mistake in the arguments. A mistake goes into the JSON too.
+fn exit_with_usage(error: &clap::Error) -> ! {
+    let wants_json = std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--json");
+    if error.use_stderr() && wants_json {
+        let message = error.to_string();
+        let mut paragraphs = message.trim_start_matches("error: ").split("\n\n");
+        let mistake = Error::usage(paragraphs.next().unwrap_or_default())
+            .suggest("For the usage", crate::command!["teamtree", "--help"]);
+        let _ = Format::Json.print(&json!({"error": mistake}), |_| {});
+    }
+    error.exit()
 }
 
 fn complain(error: &Error) -> u8 {

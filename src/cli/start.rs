@@ -20,7 +20,7 @@ pub enum Command {
     /// Write a teamtree.toml that fits the repository
     #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]
     Init(DryRun),
-    /// Give teammates a worktree and a branch each, all or none
+    /// Give each teammate a worktree, a branch and the files that it owns
     #[command(after_help = examples!(
         "teamtree up",
         "teamtree up api=backend/ tests=backend/tests/,e2e/",
@@ -44,10 +44,10 @@ pub struct Up {
     /// The commit to start from; a local branch becomes the target
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// The branch that the work lands on: a remote's, or a local one, which is made if it is new
+    /// The branch that the work is for, such as origin/main. A local one is made if it is new
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
-    /// The teammate's own branch; one that exists is taken on, and never deleted
+    /// The teammate's own branch. If it exists already, it is used and never deleted
     #[arg(long, value_name = "BRANCH")]
     branch: Option<String>,
     /// What they may write
@@ -56,7 +56,7 @@ pub struct Up {
     /// The teammates whose work they build on
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', add = teammates())]
     after: Vec<Name>,
-    /// Deal the matching files out evenly
+    /// Divide the matching files evenly among the teammates
     #[arg(long, value_name = "PATTERN")]
     split: Vec<String>,
     /// The team file, in place of teamtree.toml
@@ -68,7 +68,7 @@ pub struct Up {
     /// Run no `setup`, and later no `teardown`
     #[arg(long)]
     no_setup: bool,
-    /// Carry no ignored settings in
+    /// Do not copy ignored settings, such as .env, into the worktrees
     #[arg(long)]
     no_carry: bool,
     #[command(flatten)]

@@ -7,6 +7,7 @@ use clap::CommandFactory;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use teamtree::cli::args::Cli;
+use teamtree::cli::help::GROUPS;
 use teamtree::hosts::{Host, Installation, Settings};
 use teamtree::ops::*;
 
@@ -25,12 +26,40 @@ fn assert_current(file: &str, content: &str) {
     );
 }
 
+/// Lists the commands in the order of the help.
 fn commands() -> Vec<clap::Command> {
-    Cli::command()
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-        .cloned()
+    let cli = Cli::command();
+    let names = GROUPS.iter().flat_map(|(_, names)| *names);
+    names
+        .map(|name| cli.find_subcommand(name).expect(name).clone())
         .collect()
+}
+
+#[test]
+fn each_command_is_in_one_group_of_the_help() {
+    let cli = Cli::command();
+    let visible = cli.get_subcommands().filter(|it| !it.is_hide_set());
+    let mut defined: Vec<&str> = visible.map(clap::Command::get_name).collect();
+    let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|group| group.1).copied().collect();
+
+    defined.sort();
+    grouped.sort();
+
+    assert_eq!(grouped, defined, "GROUPS is in src/cli/help.rs");
+}
+
+#[test]
+fn the_help_opens_with_the_four_commands_that_everyone_needs() {
+    let help = Sandbox::empty().sh("teamtree --help");
+
+    let entries = help.lines().filter(|line| line.starts_with("  "));
+    let names = entries.filter_map(|line| line.split_whitespace().next());
+
+    assert!(
+        names.take(4).eq(["init", "up", "status", "cleanup"]),
+        "{help}"
+    );
+    assert!(help.lines().all(|line| line.len() <= 100), "{help}");
 }
 
 #[test]
@@ -56,9 +85,11 @@ fn the_command_reference_is_the_help_and_each_has_an_example() {
 #[test]
 fn the_man_page_has_every_command() {
     let mut page = Vec::new();
-    clap_mangen::Man::new(Cli::command().disable_help_subcommand(true))
-        .render(&mut page)
-        .unwrap();
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    for (place, command) in commands().iter().enumerate() {
+        cli = cli.mut_subcommand(command.get_name(), |it| it.display_order(place));
+    }
+    clap_mangen::Man::new(cli).render(&mut page).unwrap();
     let mut page = String::from_utf8(page)
         .unwrap()
         .replace("teamtree\\-", "teamtree ")

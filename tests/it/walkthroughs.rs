@@ -7,7 +7,7 @@
 //! - The lines between `<!-- run` and `-->`. Readers do not see them, and they must succeed.
 //! - A block of any language below `<!-- file: PATH -->` is written to that file.
 //!
-//! The sandbox appears as `/src`. Commit ids, ports, times and spacing may differ from the page.
+//! The sandbox is `/src`, in commands too. Commit ids, ports, times and spacing may differ.
 //! `UPDATE=1 cargo test walkthroughs` writes the real output into each page that is out of date.
 
 use std::path::Path;
@@ -82,7 +82,8 @@ fn run(sandbox: &Sandbox, parts: &[Part]) -> Vec<String> {
             Part::Shown { script, .. } => format!("{script}echo -n {SEPARATOR}$?{SEPARATOR}\n"),
         };
     }
-    let ran = sandbox.run(&session);
+    let top = sandbox.top.to_str().unwrap();
+    let ran = sandbox.run(&session.replace(" /src/", &format!(" {top}/")));
     let hidden = std::fs::read_to_string(sandbox.top.join("hidden")).unwrap_or_default();
     assert_eq!(
         ran.code, 0,
@@ -90,7 +91,7 @@ fn run(sandbox: &Sandbox, parts: &[Part]) -> Vec<String> {
         ran.stdout
     );
 
-    let printed = as_if_in_src(&ran.stdout, sandbox.top.to_str().unwrap());
+    let printed = as_if_in_src(&ran.stdout, top);
     let fields: Vec<&str> = printed.split(SEPARATOR).collect();
     let with_status = |step: &[&str]| match step[1] {
         "0" => join(step[0].lines()),
@@ -203,4 +204,34 @@ fn other_words_or_another_status_are_a_difference_and_another_commit_id_is_not()
 #[test]
 fn a_first_team_goes_as_its_page_says() {
     Sandbox::shop().follow("docs/first-team.md");
+}
+
+#[test]
+fn each_refusal_has_the_way_out_that_its_page_shows() {
+    Sandbox::shop().follow("docs/refusals.md");
+}
+
+#[test]
+fn the_page_on_merging_shows_real_output() {
+    Sandbox::shop().follow("docs/merging.md");
+}
+
+#[test]
+fn the_page_on_ownership_shows_real_output() {
+    Sandbox::shop().follow("docs/ownership.md");
+}
+
+#[test]
+fn the_page_on_safety_shows_real_output() {
+    Sandbox::shop().follow("docs/safety.md");
+}
+
+#[test]
+fn the_page_on_scripting_shows_real_output() {
+    let shop = Sandbox::shop();
+
+    shop.follow("docs/scripting.md");
+
+    let shown = shop.run("sed -n '/^{$/,/^}$/p' $PROJECT/docs/scripting.md");
+    assert_eq!(shop.run("cat answer.json").json()["error"], shown.json());
 }
