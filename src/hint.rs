@@ -14,7 +14,6 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::names::{Branch, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::text;
 
@@ -130,18 +129,6 @@ arguments_as_they_are!(str, String, OsStr, OsString, Path, PathBuf);
 impl Argument for DiskPath {
     fn to_argument(&self) -> OsString {
         self.as_os_str().to_owned()
-    }
-}
-
-impl Argument for Name {
-    fn to_argument(&self) -> OsString {
-        self.as_str().into()
-    }
-}
-
-impl Argument for Branch {
-    fn to_argument(&self) -> OsString {
-        self.as_str().into()
     }
 }
 

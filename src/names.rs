@@ -1,5 +1,6 @@
 //! A type for each kind of name.
 
+use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::hint::Argument;
 use crate::{limits, text};
 
 /// A teammate's name or a team's label: ASCII letters, digits, `-` and `_`.
@@ -169,5 +171,17 @@ impl Id {
 impl Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:08x}", self.0)
+    }
+}
+
+impl Argument for Name {
+    fn to_argument(&self) -> OsString {
+        self.as_str().into()
+    }
+}
+
+impl Argument for Branch {
+    fn to_argument(&self) -> OsString {
+        self.as_str().into()
     }
 }

@@ -1,4 +1,8 @@
-//! What every command starts from: the repository, the store, and who is asking from where.
+//! Every command starts from a workspace: the repository, the store, and who is asking from where.
+//!
+//! The same command can mean different things in different places. In the lead checkout,
+//! `teamtree give` may give away any file. In the worktree of `api`, or in a process that teamtree
+//! started for `api`, it acts as `api` and may give away only what `api` owns.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -28,12 +32,13 @@ pub enum Effect {
     DryRun,
 }
 
+/// One command's view of a repository.
 pub struct Workspace {
     /// The folder that the command was given.
     pub cwd: PathBuf,
     pub here: Location,
     pub store: Store,
-    /// From `--team`.
+    /// The team that `--team` names.
     pub label: Team,
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
@@ -45,25 +50,27 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// It starts no process, and reads the repository only once `repo` is called.
+    /// Finds the repository around a folder. It starts no process, and reads the repository only
+    /// once `repo` is called.
     pub fn open(folder: &Path, label: Team, on_progress: fn(Progress)) -> Result<Workspace> {
         let cwd = folder.canonicalize().map_err(cannot("enter", folder))?;
         let here = Workspace::locate(&cwd).ok_or_else(|| not_a_repository(&cwd))?;
-        let (store, repo, run) = (Store::at(&here.common), OnceLock::new(), OnceLock::new());
+        let store = Store::at(&here.common);
         Ok(Workspace {
             cwd,
             here,
             store,
             label,
-            repo,
-            run,
+            repo: OnceLock::new(),
+            run: OnceLock::new(),
             on_progress,
             unrecovered: Mutex::default(),
             is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
         })
     }
 
-    /// The innermost checkout; or the one around it, for a submodule of a repository with a team.
+    /// Finds the innermost checkout around a path. For a submodule of a repository with a team, it
+    /// finds the checkout around the submodule.
     pub fn locate(path: &Path) -> Option<Location> {
         let has_team = |checkout: &Location| {
             Store::at(&checkout.common)
@@ -75,11 +82,8 @@ impl Workspace {
         if !innermost.git_dir.iter().any(|part| part == "modules") || has_team(&innermost) {
             return Some(innermost);
         }
-        Some(
-            checkouts
-                .find(|outer| innermost.is_submodule_of(outer) && has_team(outer))
-                .unwrap_or(innermost),
-        )
+        let outer = checkouts.find(|outer| innermost.is_submodule_of(outer) && has_team(outer));
+        Some(outer.unwrap_or(innermost))
     }
 
     pub fn repo(&self) -> Result<&Repo> {
@@ -89,7 +93,7 @@ impl Workspace {
             .map_err(Clone::clone)
     }
 
-    /// The id under which this process records work in progress.
+    /// Returns the id under which this process records work in progress.
     pub fn run(&self) -> Result<Id> {
         self.run
             .get_or_init(|| Run::start(&self.store))
@@ -121,7 +125,10 @@ impl Workspace {
             .unrecovered
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        all.get(&branch.reference()).cloned().map_or(Ok(()), Err)
+        match all.get(&branch.reference()) {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(()),
+        }
     }
 
     pub fn report(&self, progress: Progress) {
@@ -146,12 +153,13 @@ impl Workspace {
             .log(kind, self.caller(state).map(|mate| &mate.name), detail);
     }
 
-    /// The teammate on whose behalf teamtree runs: in its worktree, or with its environment.
+    /// Finds the teammate on whose behalf teamtree runs: in its worktree, or with its environment.
     pub fn caller<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
         self.runs_for(state).or_else(|| state.at(&self.here.top))
     }
 
-    /// The teammate that the environment names. The path tells it from a namesake in another repository.
+    /// Finds the teammate that the environment names. Its path tells it from a namesake in another
+    /// repository.
     pub fn runs_for<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
         match std::env::var_os("TEAMTREE_PATH") {
             Some(path) => state.at(Path::new(&path)),
@@ -159,13 +167,14 @@ impl Workspace {
         }
     }
 
-    /// The team that a command without names acts on.
+    /// Returns the team that a command without names acts on.
     pub fn team(&self, state: &State) -> Team {
         self.label
             .clone()
             .or_else(|| self.caller(state)?.team.clone())
     }
 
+    /// Finds the lead checkout: this one, or the one from which this worktree was made.
     pub fn lead(&self, state: &State) -> Result<Location> {
         match state.worktree_at(&self.here.top) {
             Some(mate) => self.lead_of(mate),
@@ -174,24 +183,23 @@ impl Workspace {
     }
 
     pub fn lead_of(&self, mate: &Worktree) -> Result<Location> {
-        Location::at(&mate.lead)
-            .filter(|lead| lead.common == self.here.common)
-            .ok_or_else(|| {
-                Records::LeadGone {
-                    name: &mate.name,
-                    from: &mate.lead,
-                }
-                .into()
-            })
+        match Location::at(&mate.lead) {
+            Some(lead) if lead.common == self.here.common => Ok(lead),
+            _ => Err(Records::LeadGone {
+                name: &mate.name,
+                from: &mate.lead,
+            }
+            .into()),
+        }
     }
 
-    /// Git's folder for a teammate's worktree, if it is still the one that teamtree made.
+    /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
     pub fn admin(&self, mate: &Worktree) -> Result<Admin> {
         let all = self.here.common.join("worktrees");
-        let candidates = mate
-            .admin
-            .as_ref()
-            .map_or_else(|| disk::children(&all), |name| Ok(vec![all.join(name)]))?;
+        let candidates = match &mate.admin {
+            Some(name) => vec![all.join(name)],
+            None => disk::children(&all)?,
+        };
         candidates
             .into_iter()
             .map(Admin)
@@ -212,12 +220,12 @@ impl Admin {
         self.0.join(Admin::NOTES).join(name)
     }
 
-    /// A second name for the index as the checkout of this commit left it.
+    /// Returns the path of a hard link to the index as the checkout of this commit left it.
     pub fn first_index(&self, commit: Oid) -> PathBuf {
         self.note(&format!("index-of-{commit}"))
     }
 
-    /// Finds that index, with the commit that was checked out.
+    /// Finds the first index, with the commit that was checked out.
     pub fn find_first_index(&self) -> Option<(Oid, PathBuf)> {
         let notes = disk::children(&self.0.join(Admin::NOTES)).ok()?;
         notes.into_iter().find_map(|file| {
@@ -231,12 +239,14 @@ impl Admin {
         })
     }
 
-    /// Git writes this into the folder before anything else.
+    /// Returns the reason that the worktree is locked with. Git writes it into the folder before
+    /// anything else.
     pub fn lock_reason(mate: &Worktree) -> String {
         format!("teamtree {}", mate.id)
     }
 
-    /// The teammate as it was made, for `doctor` to find if the state is lost.
+    /// Returns the file that describes the teammate as it was made. `doctor` reads it if the state
+    /// is lost.
     pub fn record(&self) -> PathBuf {
         self.note("teammate.json")
     }
@@ -247,9 +257,12 @@ impl Admin {
     }
 
     pub fn belongs_to(&self, mate: &Worktree) -> bool {
-        std::fs::read_to_string(self.0.join("locked"))
-            .is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate))
-            || matches!(disk::read_json::<Worktree>(&self.record()), Ok(Some(marked)) if marked.id == mate.id)
+        let reason = std::fs::read_to_string(self.0.join("locked"));
+        if reason.is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate)) {
+            return true;
+        }
+        let recorded = disk::read_json::<Worktree>(&self.record());
+        matches!(recorded, Ok(Some(recorded)) if recorded.id == mate.id)
     }
 
     pub fn name(&self) -> String {
@@ -260,7 +273,7 @@ impl Admin {
             .into_owned()
     }
 
-    /// Whether the folder is this worktree's.
+    /// Tells whether the `.git` file in `top` points at this folder.
     pub fn is_linked_from(&self, top: &Path) -> bool {
         disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.0)
     }

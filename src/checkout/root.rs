@@ -58,10 +58,10 @@ fn from_team_file(lead: &Location, typed: &str) -> Result<PathBuf> {
     };
     let root = disk::resolve(&path);
     if let Some(inside) = RepoPath::below(&lead.top, &root) {
-        let is_out_of_gits_sight = !inside.is_top()
+        let is_hidden_from_git = !inside.is_top()
             && !root.starts_with(&lead.common)
             && git::is_ignored(&lead.top, &inside.join("teammate"))?;
-        if !is_out_of_gits_sight {
+        if !is_hidden_from_git {
             return Err(Start::RootInsideLead { root: &root }.into());
         }
     }

@@ -1,4 +1,4 @@
-//! The two streams: answers on stdout, progress and errors on stderr.
+//! Answers go to stdout, and progress and errors go to stderr.
 //!
 //! Colour goes through `anstream`, which honours `NO_COLOR` and strips it from pipes.
 
@@ -47,6 +47,7 @@ pub fn end_progress() {
     }
 }
 
+/// Puts a teammate's name in front of a line that its command printed.
 pub fn prefixed(name: &Name, line: &[u8]) -> Vec<u8> {
     [format!("[{name}] ").as_bytes(), line, b"\n"].concat()
 }
@@ -60,6 +61,7 @@ fn delivered(written: io::Result<()>) -> Result<bool> {
     }
 }
 
+/// Prints an answer on stdout, and tells whether anyone is still reading.
 pub fn print(text: &str) -> Result<bool> {
     end_progress();
     let mut stdout = anstream::stdout().lock();
@@ -77,6 +79,7 @@ pub fn print_exactly(bytes: &[u8]) -> Result<bool> {
     delivered(stdout.write_all(bytes).and_then(|()| stdout.flush()))
 }
 
+/// Prints a message on stderr.
 pub fn tell(text: &str) {
     end_progress();
     let _ = anstream::stderr().write_all(text.as_bytes());

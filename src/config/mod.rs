@@ -1,4 +1,14 @@
-//! `teamtree.toml`: what it may say, and how it is read.
+//! Reads the team file, `teamtree.toml`.
+//!
+//! ```toml
+//! shared = ["Cargo.lock"]
+//!
+//! [teammates.api]
+//! owns = ["src/api/"]
+//! ```
+//!
+//! People type this file, so an unknown key is an error, and each error names its line. The
+//! comments on the types below become the descriptions in the file's JSON schema.
 
 mod env;
 mod lenient;
@@ -53,8 +63,8 @@ pub struct TeamFile {
     /// Variables for every command that runs for a teammate.
     pub env: BTreeMap<Variable, Template>,
     pub carry: Carry,
-    /// Files that are made again, and not merged by lines, when more than one side has changed them.
-    /// Each key is a pattern, and its value is the shell command that makes those files.
+    /// Files that are made again, and not merged by lines, when more than one side has changed
+    /// them. Each key is a pattern, and its value is the shell command that makes those files.
     #[serde(deserialize_with = "regenerate")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub regenerate: IndexMap<String, String>,
@@ -148,9 +158,11 @@ pub struct Role {
 
 impl TeamFile {
     pub fn read(path: &Path) -> Result<Option<TeamFile>> {
-        disk::read_text(path)?
-            .map(|source| TeamFile::parse(&source).map_err(|error| error.within(text::path(path))))
-            .transpose()
+        let Some(source) = disk::read_text(path)? else {
+            return Ok(None);
+        };
+        let file = TeamFile::parse(&source).map_err(|error| error.within(text::path(path)))?;
+        Ok(Some(file))
     }
 
     pub fn parse(source: &str) -> Result<TeamFile> {
@@ -222,32 +234,30 @@ fn regenerate<'de, D: serde::Deserializer<'de>>(
 }
 
 fn at_line(error: Error, source: &str, offset: Option<usize>) -> Error {
-    match offset {
-        Some(offset) => error.within(format!(
-            "line {}",
-            source.bytes().take(offset).filter(|b| *b == b'\n').count() + 1
-        )),
-        None => error,
-    }
+    let Some(offset) = offset else { return error };
+    let breaks = source.bytes().take(offset).filter(|byte| *byte == b'\n');
+    error.within(format!("line {}", breaks.count() + 1))
 }
 
+/// Rewords the parser's error for someone who does not know serde.
 fn explain(cause: &toml::de::Error, source: &str) -> Error {
-    let plain_words = [
+    let mut message = text::printable(cause.message().trim().as_bytes());
+    for (term, plain_word) in [
         ("unknown field", "unknown key"),
         ("unknown variant", "unknown value"),
         ("usize", "a whole number"),
         ("sequence", "list"),
-    ];
-    let message = plain_words.iter().fold(
-        text::printable(cause.message().trim().as_bytes()),
-        |message, (term, word)| message.replace(term, word),
-    );
+    ] {
+        message = message.replace(term, plain_word);
+    }
+    let mut error = Error::usage(message.as_str());
     // serde quotes the unknown word first, and the known ones after it.
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let suggestion = quoted
-        .next()
-        .filter(|_| message.starts_with("unknown"))
-        .and_then(|typed| text::suggest(typed, quoted));
+    if message.starts_with("unknown")
+        && let Some(typed) = quoted.next()
+    {
+        error = error.hints(text::suggest(typed, quoted));
+    }
     let offset = cause.span().map(|span| span.start);
     let before = offset
         .and_then(|offset| source.get(..offset))
@@ -265,6 +275,5 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
         .iter()
         .find(|(marks, _)| line.contains(|c| marks.contains(c)))
         .map(|(_, what)| format!("This line has {what}."));
-    at_line(Error::usage(message.as_str()), source, offset)
-        .hints(suggestion.into_iter().chain(pasted))
+    at_line(error, source, offset).hints(pasted)
 }

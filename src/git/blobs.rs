@@ -1,4 +1,7 @@
-//! Reading many blobs from many threads.
+//! Reads many blobs from many threads.
+//!
+//! libgit2 locks a repository while it inflates an object, so threads that shared one would take
+//! turns. Here each thread borrows a handle of its own from a pool.
 
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -8,7 +11,7 @@ use git2::{Odb, Repository};
 use super::{Oid, Repo, open_library};
 use crate::error::Result;
 
-/// libgit2 locks a repository while it inflates an object, so each thread borrows one of its own.
+/// A reader of blobs that threads can share.
 pub struct Blobs<'a> {
     common: &'a Path,
     idle: Mutex<Vec<Repository>>,
@@ -34,8 +37,11 @@ impl Blobs<'_> {
 
     fn with_objects<T>(&self, work: impl FnOnce(&Odb) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let library = idle().pop();
-        let library = library.map_or_else(|| open_library(self.common), Ok)?;
+        let borrowed = idle().pop();
+        let library = match borrowed {
+            Some(library) => library,
+            None => open_library(self.common)?,
+        };
         let done = work(&library.odb()?);
         idle().push(library);
         done

@@ -1,9 +1,12 @@
-//! One run of the `git` program.
+//! Runs the `git` program, and turns a failure into an error that repeats what git said.
+//!
+//! ```text
+//! git(folder).settings(["gc.auto=0"]).args(["rev-parse", "HEAD"]).parse()
+//! ```
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
-
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::OnceLock;
@@ -11,19 +14,19 @@ use std::thread;
 
 use bstr::ByteSlice;
 
-use super::Oid;
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 use crate::system::child;
 
+/// A git command that is being put together.
 pub(super) struct Git {
     command: Command,
     input: Option<Vec<u8>>,
-    /// The subcommand, for messages.
+    /// The subcommand, which an error message names.
     verb: Option<String>,
 }
 
-/// How many lines of git's complaint an error repeats.
+/// An error repeats at most this many lines of git's complaint.
 const MOST_LINES: usize = 20;
 
 static RUN_LOCK: OnceLock<File> = OnceLock::new();
@@ -60,7 +63,7 @@ impl Git {
         self
     }
 
-    /// Unlike `-c`, this copes with a `=` in the key.
+    /// Sets a setting to nothing. Unlike `-c`, it copes with a `=` in the key.
     pub fn blank_setting(mut self, key: &str) -> Git {
         self.command
             .env("TEAMTREE_BLANK", "")
@@ -89,14 +92,14 @@ impl Git {
         self
     }
 
-    /// Paths on standard input, for `-z --stdin`.
+    /// Passes paths on standard input, as `-z --stdin` expects them.
     pub fn paths<'a>(self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Git {
-        self.input(
-            paths
-                .into_iter()
-                .flat_map(|path| path.as_bytes().iter().copied().chain([0]))
-                .collect::<Vec<u8>>(),
-        )
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend(path.as_bytes());
+            input.push(0);
+        }
+        self.input(input)
     }
 
     /// Keeps Ctrl-C from stopping git halfway through someone's checkout.
@@ -105,7 +108,7 @@ impl Git {
         self
     }
 
-    /// Standard output, if git exits with one of the expected statuses.
+    /// Returns the exit status and standard output. Any status but the expected ones is an error.
     pub fn answer(mut self, expected: &[i32]) -> Result<(i32, Vec<u8>)> {
         let output = self.output()?;
         match output.status.code() {
@@ -135,11 +138,13 @@ impl Git {
         Ok(self.bytes()?.trim_end().to_str_lossy().into_owned())
     }
 
-    pub fn oid(self) -> Result<Oid> {
+    /// Parses the one line of output, such as an object's id.
+    pub fn parse<T: std::str::FromStr<Err = Error>>(self) -> Result<T> {
         self.line()?.parse()
     }
 
-    /// For commands that run the user's hooks, which may leave processes behind.
+    /// Runs a command that runs the user's hooks. It does not wait for processes that a hook leaves
+    /// behind.
     pub fn run_with_hooks(mut self, stop: &dyn Fn() -> bool) -> Result<()> {
         let finished = child::follow(self.command.stdin(empty_input()), &|_| {}, stop)?;
         if finished.status.success() {
@@ -153,7 +158,7 @@ impl Git {
         self.command
     }
 
-    /// Runs with our own standard streams.
+    /// Runs git with teamtree's own standard streams.
     pub fn show(mut self) -> Result<ExitStatus> {
         self.command
             .status()
@@ -174,7 +179,9 @@ impl Git {
             .spawn();
         let output = spawned.and_then(|mut process| {
             thread::scope(|scope| {
-                if let Some((mut stdin, input)) = process.stdin.take().zip(self.input.as_ref()) {
+                if let Some(mut stdin) = process.stdin.take()
+                    && let Some(input) = &self.input
+                {
                     // A git that stops reading has failed, and says why.
                     scope.spawn(move || stdin.write_all(input));
                 }
@@ -199,7 +206,7 @@ impl Git {
     }
 }
 
-/// The records of `-z` output.
+/// Splits the output of `-z` into its records.
 pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .strip_suffix(b"\0")

@@ -1,4 +1,4 @@
-//! History: walking it and adding to it.
+//! Walks history, and writes commits without touching any checkout or branch.
 
 use std::collections::{BTreeSet, HashSet};
 use std::process::ExitStatus;
@@ -9,25 +9,23 @@ use git2::{Signature, Sort, Time};
 use super::command::{Git, records};
 use super::{Oid, Repo, WorkTree, found};
 use crate::error::Result;
-use crate::paths::RepoPath;
-use crate::paths::as_path;
+use crate::paths::{RepoPath, as_path};
 
 fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
+    let mut git = checkout.git().arg("commit-tree");
     // Unlike `git commit`, `commit-tree` does not read this setting.
-    let sign = checkout.config()?.is_on("commit.gpgsign").then_some("-S");
-    let parents = parents
-        .iter()
-        .flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
-    Ok(checkout
-        .git()
-        .arg("commit-tree")
-        .args(sign)
-        .args(parents)
-        .arg(tree.to_string()))
+    if checkout.config()?.is_on("commit.gpgsign") {
+        git = git.arg("-S");
+    }
+    for parent in parents {
+        git = git.arg("-p").arg(parent.to_string());
+    }
+    Ok(git.arg(tree.to_string()))
 }
 
 impl Repo {
-    /// Tells whether `commit` is `tip` or one of its ancestors. One that is gone is neither.
+    /// Tells whether `commit` is `tip` or one of its ancestors. A commit that git has collected is
+    /// neither.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
         if tip == commit {
             return Ok(true);
@@ -46,7 +44,7 @@ impl Repo {
             .collect())
     }
 
-    /// Whether `a` and `b` have a commit in common that `known` lacks.
+    /// Tells whether `a` and `b` have a commit in common that `known` lacks.
     pub fn share_beyond(&self, a: Oid, b: Oid, known: Oid) -> Result<bool> {
         Ok(self
             .merge_bases(a, b)?
@@ -54,7 +52,7 @@ impl Repo {
             .any(|fork| !self.contains(known, *fork).unwrap_or(true)))
     }
 
-    /// The commits of `tip` that none of `others` has, parents first.
+    /// Lists the commits of `tip` that none of `others` has, parents first.
     pub fn commits_only_in(&self, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
         // A tip that is gone is an error, and not a tip without commits.
         self.tree_of(tip)?;
@@ -64,7 +62,8 @@ impl Repo {
         self.commits_between(&[tip], others)
     }
 
-    /// Does the same for several tips. It passes over commits that git has collected.
+    /// Lists the commits of `tips` that none of `others` has, parents first. It passes over commits
+    /// that git has collected.
     pub fn commits_between(&self, tips: &[Oid], others: &[Oid]) -> Result<Vec<Oid>> {
         if tips.is_empty() {
             return Ok(Vec::new());
@@ -117,12 +116,10 @@ impl Repo {
             .collect())
     }
 
-    /// The paths at which it differs from its first parent, if it has one.
+    /// Lists the paths at which a commit differs from its first parent. A root commit has none.
     pub fn touched_by(&self, commit: Oid) -> Result<Vec<RepoPath>> {
-        self.changed_paths(
-            self.parents(commit)?.first().copied().unwrap_or(commit),
-            commit,
-        )
+        let parent = self.parents(commit)?.first().copied();
+        self.changed_paths(parent.unwrap_or(commit), commit)
     }
 
     pub fn subject(&self, commit: Oid) -> Result<String> {
@@ -135,8 +132,8 @@ impl Repo {
             .into_owned())
     }
 
-    /// A commit that only serves to join histories. The same input gives the same commit, so
-    /// asking for `status` again adds nothing to the repository.
+    /// Writes a commit that only serves to join histories. The same input gives the same commit, so
+    /// a second `status` adds nothing to the repository.
     pub fn throwaway(&self, tree: Oid, parents: &[Oid]) -> Result<Oid> {
         let library = self.library();
         let parents = parents
@@ -144,38 +141,26 @@ impl Repo {
             .map(|parent| library.find_commit(parent.0))
             .collect::<Result<Vec<_>, _>>()?;
         // History is walked by date, so it must not seem older than its parents.
-        let time = Time::new(
-            parents
-                .iter()
-                .map(|parent| parent.time().seconds())
-                .max()
-                .unwrap_or(0)
-                + 1,
-            0,
-        );
+        let newest = parents.iter().map(|parent| parent.time().seconds()).max();
+        let time = Time::new(newest.unwrap_or(0) + 1, 0);
         let nobody = Signature::new("teamtree", "teamtree@localhost", &time)?;
         let parents: Vec<_> = parents.iter().collect();
-        Ok(Oid(library.commit(
-            None,
-            &nobody,
-            &nobody,
-            "teamtree\n",
-            &library.find_tree(tree.0)?,
-            &parents,
-        )?))
+        let tree = library.find_tree(tree.0)?;
+        let commit = library.commit(None, &nobody, &nobody, "teamtree\n", &tree, &parents)?;
+        Ok(Oid(commit))
     }
 
-    /// A throwaway commit with the same files, and these in its history too.
+    /// Writes a throwaway commit that has the files of `commit`, and `others` as further parents.
     pub fn graft(&self, commit: Oid, others: &[Oid]) -> Result<Oid> {
         self.throwaway(self.tree_of(commit)?, &[&[commit], others].concat())
     }
 
-    /// One commit that has all of these in its history, for git's ranges that take only one.
+    /// Writes a throwaway commit with these parents, for a git command that takes only one commit.
     pub fn tie(&self, commits: &[Oid]) -> Result<Oid> {
         self.throwaway(self.bundle(&[], &[])?, commits)
     }
 
-    /// A commit by the user, signed if the checkout's settings say so.
+    /// Writes a commit as the user, and signs it if the checkout's settings say so.
     pub fn commit(
         &self,
         checkout: WorkTree,
@@ -183,7 +168,7 @@ impl Repo {
         parents: &[Oid],
         message: &str,
     ) -> Result<Oid> {
-        commit_tree(checkout, tree, parents)?.input(message).oid()
+        commit_tree(checkout, tree, parents)?.input(message).parse()
     }
 
     /// Makes a commit with the author, date and message of `original`, as a rebase does.
@@ -211,7 +196,7 @@ impl Repo {
             .env("GIT_AUTHOR_EMAIL", as_path(author.email_bytes()))
             .env("GIT_AUTHOR_DATE", date)
             .input(original.message_raw_bytes())
-            .oid()
+            .parse()
     }
 
     /// Asks git itself which paths differ. Each question is a list of `(old, new)` commits, and its
@@ -257,7 +242,7 @@ impl Repo {
         Ok(answers)
     }
 
-    /// Lines added and removed in each file; none for a binary one.
+    /// Counts the lines added and removed in each file. Both counts are zero for a binary file.
     pub fn line_counts(&self, old: Oid, new: Oid) -> Result<Vec<(RepoPath, usize, usize)>> {
         let trees = [old.to_string(), new.to_string()];
         let output = self

@@ -44,7 +44,9 @@ impl Index {
     fn parse(bytes: Vec<u8>, oid_width: usize) -> Option<Index> {
         let version = number(&bytes, 4)
             .filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
-        let (mut slots, mut paths, mut at) = (Vec::<Slot>::new(), Vec::new(), HEADER);
+        let mut slots = Vec::<Slot>::new();
+        let mut paths = Vec::new();
+        let mut at = HEADER;
         for _ in 0..number(&bytes, 8)? {
             let offset = at;
             at += STAT + oid_width;

@@ -1,4 +1,7 @@
-//! The edits that turn one text into another, as git's diff finds them.
+//! Finds the edits that turn one text into another, as git's diff does.
+//!
+//! From the lines `a b c` to the lines `a x y c` there is one edit: `x y` replaces the range
+//! `1..2`.
 
 use std::ops::Range;
 
@@ -32,7 +35,8 @@ pub fn line_edits(old: &[u8], new: &[u8]) -> Result<Vec<LineEdit>> {
     Ok(edits)
 }
 
-/// A hunk counts lines from one, and an empty side names the line before it.
+/// Turns one side of a hunk into a range. A hunk counts lines from one, and an empty side names the
+/// line before it.
 fn span(start: u32, length: u32) -> Range<usize> {
     let start = if length == 0 { start } else { start - 1 } as usize;
     start..start + length as usize

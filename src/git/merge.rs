@@ -1,4 +1,8 @@
-//! A merge of two commits that touches no checkout.
+//! Merges two commits without touching any checkout.
+//!
+//! `status` must tell whether a merge would conflict while people are still editing. So the merge
+//! runs in `git merge-tree`, which only writes objects. If `api` and `web` have both changed line 3
+//! of `README.md`, the result is a tree with conflict markers in that file, and its path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -12,9 +16,10 @@ use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::system::disk;
 
+/// The result of a merge, which may have conflicts.
 #[derive(Clone)]
 pub struct Merged {
-    /// With conflict markers, if there are conflicts.
+    /// The merged files, with conflict markers if there are conflicts.
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
     /// The files that both sides have changed, and that a command is still to make again.
@@ -53,7 +58,8 @@ impl Merged {
     }
 }
 
-/// Git's own defaults, so that no setting moves a file into another owner's folder.
+/// These are git's defaults. They are forced, so that no setting of the user's moves a file into
+/// another owner's folder.
 const RENAMES: [&str; 2] = ["merge.renames=true", "merge.directoryRenames=conflict"];
 
 impl Repo {
@@ -71,8 +77,7 @@ impl Repo {
         self.lay_out_attributes(ours, theirs, lead, stage.path())?;
         let git = git(stage.path())
             .env("GIT_DIR", &self.common)
-            .env("GIT_WORK_TREE", stage.path());
-        let git = git
+            .env("GIT_WORK_TREE", stage.path())
             .env("GIT_INDEX_FILE", stage.path().join(".git"))
             .settings(RENAMES)
             .settings(["core.bare=false"]);
@@ -102,8 +107,8 @@ impl Repo {
         })
     }
 
-    /// `merge-tree` reads attributes from the folder that it runs in, and git 2.39 cannot be told
-    /// otherwise. So it gets a folder with those of `ours` that could apply.
+    /// Fills `stage` with the `.gitattributes` files of `ours` that could apply. `merge-tree` reads
+    /// attributes from the folder that it runs in, and git 2.39 cannot be told otherwise.
     fn lay_out_attributes(&self, ours: Oid, theirs: Oid, lead: &Path, stage: &Path) -> Result<()> {
         let differing = self.changed_paths(ours, theirs)?;
         let folders: BTreeSet<RepoPath> = differing
@@ -121,18 +126,14 @@ impl Repo {
                 disk::replace(&path, &self.blob(entry.oid)?)?;
             }
         }
-        if self
-            .config()?
-            .subsections("merge", "driver")
-            .next()
-            .is_none()
-        {
+        let mut drivers = self.config()?.subsections("merge", "driver");
+        if drivers.next().is_none() {
             return Ok(());
         }
         // A driver may be a script in the repository, named by a relative path.
-        folders
-            .iter()
-            .try_for_each(|folder| disk::create_folder(&stage.join(folder)))?;
+        for folder in &folders {
+            disk::create_folder(&stage.join(folder))?;
+        }
         for folder in &folders {
             for original in disk::children(&lead.join(folder))? {
                 let name = original.file_name().unwrap_or_default();
@@ -145,6 +146,7 @@ impl Repo {
         Ok(())
     }
 
+    /// Returns the error for two commits that have no history in common.
     pub fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
         Records::UnrelatedHistories {
             commits: [ours.short(), theirs.short()],

@@ -1,4 +1,4 @@
-//! The only code that starts git or names git2.
+//! This is the only code that starts git or names git2.
 //!
 //! The `git` program does whatever involves a work tree, a filter, a hook or a merge, and writes
 //! every ref. libgit2 only reads refs and objects, which saves a process for each question.
@@ -73,12 +73,12 @@ impl Repo {
         self.git_as(&self.common)
     }
 
-    /// Git on one worktree's own folder in the repository, wherever its files are.
+    /// Starts a git command on one worktree's folder in the repository, wherever its files are.
     fn git_as(&self, git_dir: &Path) -> Git {
         git(&self.common).env("GIT_DIR", git_dir)
     }
 
-    /// The settings that all checkouts share.
+    /// Returns the settings that all checkouts share.
     pub fn config(&self) -> Result<&Config> {
         self.config
             .get_or_init(|| Config::read(self.git()))
@@ -95,10 +95,9 @@ fn check_version(reported: &str) -> Result<()> {
     let mut numbers = reported
         .split(|c: char| !c.is_ascii_digit())
         .filter_map(|number| number.parse::<u32>().ok());
-    if numbers
-        .next()
-        .zip(numbers.next())
-        .is_some_and(|version| version >= OLDEST_GIT)
+    if let Some(major) = numbers.next()
+        && let Some(minor) = numbers.next()
+        && (major, minor) >= OLDEST_GIT
     {
         return Ok(());
     }

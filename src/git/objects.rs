@@ -1,4 +1,4 @@
-//! Object ids, and reading trees.
+//! Reads and writes trees and blobs, and names them by their ids.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -24,7 +24,7 @@ impl Oid {
         self.to_string()[..10].to_owned()
     }
 
-    /// In bytes: 20 for SHA-1, 32 for SHA-256.
+    /// Returns its length in bytes: 20 for SHA-1, and 32 for SHA-256.
     pub fn width(self) -> usize {
         self.0.as_bytes().len()
     }
@@ -114,7 +114,7 @@ impl Entry {
         }
     }
 
-    /// From git's text output. Mode zero means that nothing is there.
+    /// Reads an entry from git's text output. Mode zero means that nothing is there.
     pub(super) fn parse(mode: &[u8], oid: &[u8]) -> Option<Entry> {
         let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8)
             .ok()
@@ -139,39 +139,35 @@ impl Repo {
     }
 
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
-        Ok(
-            found(peel(&self.library(), tree)?.get_path(path.as_path()))?
-                .map(|entry| Entry::of(&entry)),
-        )
+        let library = self.library();
+        let entry = found(peel(&library, tree)?.get_path(path.as_path()))?;
+        Ok(entry.map(|entry| Entry::of(&entry)))
     }
 
-    /// As `entry`, but a folder counts as nothing, as it does in an index.
+    /// Looks up a path. A folder counts as nothing, as it does in an index.
     pub fn file_entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
         Ok(self.entry(tree, path)?.filter(|entry| !entry.is_folder()))
     }
 
-    /// Every file, link and submodule, in order.
+    /// Lists every file, link and submodule, in order.
     pub fn files(&self, tree: Oid) -> Result<Vec<RepoPath>> {
         self.differences([None, Some(tree)])
     }
 
-    /// The paths at which two trees differ in any way. A rename is two of them.
+    /// Lists the paths at which two trees differ in any way. A rename counts as two paths.
     pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
         self.differences([Some(old), Some(new)])
     }
 
     fn differences(&self, trees: [Option<Oid>; 2]) -> Result<Vec<RepoPath>> {
         let library = self.library();
-        let (mut pending, mut paths) = (vec![(RepoPath::default(), trees)], Vec::new());
+        let mut pending = vec![(RepoPath::default(), trees)];
+        let mut paths = Vec::new();
         while let Some((folder, trees)) = pending.pop() {
             let mut entries: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
             for (side, tree) in trees.into_iter().enumerate() {
-                for entry in tree
-                    .map(|tree| peel(&library, tree))
-                    .transpose()?
-                    .iter()
-                    .flatten()
-                {
+                let Some(tree) = tree else { continue };
+                for entry in &peel(&library, tree)? {
                     entries.entry(entry.name_bytes().to_vec()).or_default()[side] =
                         Some(Entry::of(&entry));
                 }
@@ -194,17 +190,16 @@ impl Repo {
         Ok(paths)
     }
 
-    /// Through git where libgit2 lacks it: a partial clone fetches on demand.
+    /// Reads a blob. If it is not here, git is asked, since git fetches what a partial clone lacks.
     pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
         let local = found(self.library().find_blob(oid.0))?.map(|blob| blob.content().to_vec());
-        local.map_or_else(
-            || {
-                self.git()
-                    .args(["cat-file", "blob", &oid.to_string()])
-                    .bytes()
-            },
-            Ok,
-        )
+        match local {
+            Some(content) => Ok(content),
+            None => self
+                .git()
+                .args(["cat-file", "blob", &oid.to_string()])
+                .bytes(),
+        }
     }
 
     /// Lists what a tree holds directly, without a look into its folders.
@@ -249,7 +244,8 @@ impl Repo {
         )?))
     }
 
-    /// Does the same for a regular file, which it reads piece by piece and through no filter.
+    /// Computes the id that a regular file would have as a blob. It reads the file piece by piece,
+    /// and through no filter.
     pub fn hash_file(&self, file: &std::path::Path) -> Result<Oid> {
         let format = self.library().object_format();
         Ok(Oid(git2::Oid::hash_file_ext(
@@ -283,7 +279,8 @@ impl Repo {
             "-f",
             "-",
         ]);
-        Ok(grep.arg(commit.to_string()).input(text).answer(&[0, 1])?.0 == 0)
+        let (status, _) = grep.arg(commit.to_string()).input(text).answer(&[0, 1])?;
+        Ok(status == 0)
     }
 
     /// Writes a tree like `tree` but for these files. `None` removes one.
@@ -320,7 +317,7 @@ impl Repo {
         Ok(Oid(index.write_tree_to(&library)?))
     }
 
-    /// A tree whose only purpose is to keep these objects alive.
+    /// Writes a tree whose only purpose is to keep git from collecting these objects.
     pub fn bundle(&self, trees: &[Oid], blobs: &[Oid]) -> Result<Oid> {
         let library = self.library();
         let mut builder = library.treebuilder(None)?;
@@ -335,11 +332,10 @@ impl Repo {
     }
 
     pub(super) fn null_oid(&self) -> Oid {
-        let is_sha1 = self.library().object_format() == ObjectFormat::Sha1;
-        Oid(if is_sha1 {
-            git2::Oid::ZERO_SHA1
+        if self.library().object_format() == ObjectFormat::Sha1 {
+            Oid(git2::Oid::ZERO_SHA1)
         } else {
-            git2::Oid::ZERO_SHA256
-        })
+            Oid(git2::Oid::ZERO_SHA256)
+        }
     }
 }

@@ -48,7 +48,8 @@ impl Repo {
         }))
     }
 
-    /// Starts a reflog for a branch. Git adds to one that exists, even where reflogs are turned off.
+    /// Starts a reflog for a branch. Git adds to one that exists, even where reflogs are turned
+    /// off.
     pub fn ensure_reflog(&self, branch: &Branch) -> Result<()> {
         Ok(self.library().reference_ensure_log(&branch.reference())?)
     }

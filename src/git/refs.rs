@@ -1,4 +1,4 @@
-//! Branches and pins.
+//! Reads and changes branches, and the refs with which teamtree keeps commits from being collected.
 
 use std::fmt::Write;
 use std::path::Path;

@@ -96,7 +96,8 @@ impl Repo {
         Ok(splits.max_by_key(|split| split.remote.len()))
     }
 
-    /// Fetches by these refspecs. A ref that a pattern no longer finds on the remote is deleted here.
+    /// Fetches by these refspecs. A ref that a pattern no longer finds on the remote is deleted
+    /// here.
     pub fn fetch(&self, lead: &Path, remote: &str, refspecs: &[String]) -> Result<()> {
         let options = [
             "--progress",

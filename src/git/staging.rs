@@ -1,4 +1,8 @@
-//! Turning some of a work tree's uncommitted changes into a tree or a commit.
+//! Turns some of a work tree's uncommitted changes into a tree or a commit.
+//!
+//! `git commit --all` would take too much. If a teammate has edited `api/a.rs` and has staged a
+//! file that it may not write, `merge --commit` must commit the first and leave the second staged.
+//! So the commit is made from a copy of the index, in which the second file is as HEAD has it.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -22,57 +26,50 @@ pub struct Selection<'a> {
 }
 
 impl Selection<'_> {
-    /// The tree that `commit` would commit. It leaves the index alone.
+    /// Writes the tree that [`Selection::commit`] would commit. It leaves the index alone.
     pub fn tree(&self, repo: &Repo) -> Result<Oid> {
         let index = self.index_without_the_rest(repo)?;
         self.stage(&|| index.git(self.work_tree))?;
         index
             .git(self.work_tree)
             .args(["write-tree", "--missing-ok"])
-            .oid()
+            .parse()
     }
 
-    /// The repository's hooks run. What is staged and not taken stays staged.
+    /// Commits the taken changes, and runs the repository's hooks. What is staged and not taken
+    /// stays staged.
     pub fn commit(&self, repo: &Repo, message: &str) -> Result<()> {
         self.stage(&|| self.work_tree.git())?;
         // A file that was staged and then changed back leaves nothing to commit.
-        if !self
-            .work_tree
-            .staged(None, self.head)?
-            .iter()
-            .any(|(path, _)| self.taken.iter().any(|change| change.path == *path))
-        {
+        let staged = self.work_tree.staged(None, self.head)?;
+        let is_taken = |path: &RepoPath| self.taken.iter().any(|change| change.path == *path);
+        if !staged.iter().any(|(path, _)| is_taken(path)) {
             return Ok(());
         }
-        let partial = self
-            .left
-            .iter()
-            .any(|change| change.is_staged)
-            .then(|| self.index_without_the_rest(repo))
-            .transpose()?;
-        let git = partial.iter().fold(self.work_tree.git(), |git, index| {
-            git.env("GIT_INDEX_FILE", index.file())
-        });
+        let mut git = self.work_tree.git();
+        // The copy of the index is deleted when this variable goes, so it must outlive the commit.
+        let partial_index;
+        if self.left.iter().any(|change| change.is_staged) {
+            partial_index = self.index_without_the_rest(repo)?;
+            git = git.env("GIT_INDEX_FILE", partial_index.file());
+        }
         git.args(["commit", "--quiet", "--message", message])
             .run_with_hooks(&interrupt::requested)
     }
 
     fn index_without_the_rest(&self, repo: &Repo) -> Result<ScratchIndex> {
         let index = ScratchIndex::copy_of(&self.git_dir.join("index"))?;
-        let staged = self.left.iter().filter(|change| change.is_staged);
-        let entries: Vec<_> = staged
-            .map(|change| {
-                Ok((
-                    change.path.clone(),
-                    repo.file_entry(self.head, &change.path)?,
-                ))
-            })
-            .collect::<Result<_>>()?;
-        set_entries(index.git(self.work_tree), repo, &entries).map(|()| index)
+        let mut entries = Vec::new();
+        for change in self.left.iter().filter(|change| change.is_staged) {
+            let committed = repo.file_entry(self.head, &change.path)?;
+            entries.push((change.path.clone(), committed));
+        }
+        set_entries(index.git(self.work_tree), repo, &entries)?;
+        Ok(index)
     }
 
-    /// As `git add --all` would. A change that is only staged is taken as it is: the file of a
-    /// staged deletion may live on, ignored, with a secret in it.
+    /// Stages the taken changes, as `git add --all` would. A change that is only staged is taken as
+    /// it is, because the file of a staged deletion may live on, ignored, with a secret in it.
     fn stage(&self, git: &dyn Fn() -> Git) -> Result<()> {
         let is_there = |change: &&&Change| {
             let meta = disk::metadata_in(self.work_tree.0, &change.path)
@@ -139,15 +136,16 @@ impl WorkTree<'_> {
         set_entries(self.git(), repo, entries)
     }
 
-    /// What a commit from this index would change, against `commit`.
+    /// Lists what a commit from this index would change, compared with `commit`.
     pub fn staged(
         self,
         index: Option<&Path>,
         commit: Oid,
     ) -> Result<Vec<(RepoPath, Option<Entry>)>> {
-        let git = index
-            .into_iter()
-            .fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
+        let mut git = self.git();
+        if let Some(index) = index {
+            git = git.env("GIT_INDEX_FILE", index);
+        }
         let options = [
             "--cached",
             "-z",
@@ -172,7 +170,7 @@ impl WorkTree<'_> {
         Ok(changes.collect())
     }
 
-    /// What those of these paths that are files or links would be in an index. It writes no object.
+    /// Computes the index entry that each of these files or links would get. It writes no object.
     pub fn hash_files<'p>(
         self,
         paths: impl IntoIterator<Item = &'p RepoPath>,

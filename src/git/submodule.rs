@@ -88,7 +88,7 @@ pub fn has_commit(git_dir: &Path, commit: Oid) -> bool {
         .is_ok()
 }
 
-/// Copies a commit between two clones of a submodule, and pins it where it arrives.
+/// Copies a commit between two clones of a submodule, and keeps a ref to it where it arrives.
 pub fn copy_commit(commit: Oid, from: &Path, to: &Path) -> Result<()> {
     let options = [
         "--quiet",
@@ -152,6 +152,6 @@ pub fn pointer(checkout: WorkTree, path: &RepoPath) -> Option<Oid> {
         .git()
         .args(["rev-parse", "--verify", "--quiet"])
         .arg(spec)
-        .oid()
+        .parse()
         .ok()
 }

@@ -1,4 +1,4 @@
-//! Git commands that read or write the files of one checkout.
+//! Runs the git commands that read or write the files of one checkout.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -36,7 +36,7 @@ impl WorkTree<'_> {
         Config::read(self.git())
     }
 
-    /// Fills the index only.
+    /// Fills the index from a commit, and writes no file.
     pub fn read_tree(self, commit: Oid) -> Result<()> {
         self.git()
             .settings(NO_HOOKS)
@@ -81,7 +81,7 @@ impl WorkTree<'_> {
             .run()
     }
 
-    /// The paths among these whose bytes on disk would differ from their blobs.
+    /// Picks the paths whose bytes on disk would differ from their blobs, as a filter makes them.
     pub fn converted<'p>(
         self,
         config: &Config,
@@ -111,6 +111,7 @@ impl WorkTree<'_> {
             .collect())
     }
 
+    /// Picks the paths that no ignore rule matches.
     pub fn not_ignored(self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
         // With `./` in front, no name is taken for pathspec magic.
         let plain: Vec<RepoPath> = paths
@@ -142,7 +143,7 @@ impl WorkTree<'_> {
             .join(as_path(output.strip_suffix(b"\n").unwrap_or(&output))))
     }
 
-    /// As `git worktree add` does: the hook is the lead's, and it runs in the new worktree.
+    /// Runs the lead's `post-checkout` hook in the new worktree, as `git worktree add` does.
     pub fn run_post_checkout(self, repo: &Repo, hooks: &Path, commit: Oid) -> Result<()> {
         let hook = self
             .git()
@@ -160,7 +161,7 @@ impl WorkTree<'_> {
             .map_err(|error| error.within("the post-checkout hook"))
     }
 
-    /// Leaves the files and the index as they are.
+    /// Detaches HEAD at a commit, and leaves the files and the index as they are.
     pub fn detach_head(self, commit: Oid) -> Result<()> {
         self.git()
             .args(["update-ref", "--no-deref", "HEAD", &commit.to_string()])
@@ -195,8 +196,8 @@ impl WorkTree<'_> {
             .run_with_hooks(&|| false)
     }
 
-    /// Changes the files and the index from one tree to another, and leaves other edits alone.
-    /// It overwrites ignored files: look for those first.
+    /// Changes the files and the index from one tree to another, and leaves other edits alone. It
+    /// overwrites ignored files, so the caller must look for those first.
     pub fn switch_files(self, from: Oid, to: Oid) -> Result<()> {
         self.refresh_index()?;
         let git = self.git().uninterruptible().settings(LOW_MEMORY);
@@ -225,20 +226,18 @@ impl WorkTree<'_> {
         disk::replace(&git_dir.join("MERGE_MSG"), message.as_bytes())?;
         let merge_heads: String = others.iter().map(|other| format!("{other}\n")).collect();
         disk::replace(&git_dir.join("MERGE_HEAD"), merge_heads.as_bytes())?;
-        self.switch_files(head, merged.tree)
-            .inspect_err(|_| drop(disk::remove_all(&git_dir.join("MERGE_HEAD"))))?;
-        let cleared = merged.conflicts.iter().map(|path| {
-            [
-                format!("0 {}\t", repo.null_oid()).as_bytes(),
-                path.as_bytes(),
-                b"\0",
-            ]
-            .concat()
-        });
-        let input: Vec<u8> = cleared
-            .flatten()
-            .chain(merged.stages.iter().copied())
-            .collect();
+        if let Err(error) = self.switch_files(head, merged.tree) {
+            let _ = disk::remove_all(&git_dir.join("MERGE_HEAD"));
+            return Err(error);
+        }
+        // Each conflicted file leaves the index, and its unmerged versions take its place.
+        let mut input = Vec::new();
+        for path in &merged.conflicts {
+            input.extend(format!("0 {}\t", repo.null_oid()).as_bytes());
+            input.extend(path.as_bytes());
+            input.push(0);
+        }
+        input.extend(&merged.stages);
         self.git()
             .args(["update-index", "-z", "--index-info"])
             .input(input)

@@ -162,7 +162,7 @@ impl Repo {
             self.git_as(admin)
                 .settings(["core.hooksPath=/dev/null"])
                 .arg("write-tree")
-                .oid()
+                .parse()
                 .ok()
         };
         admin.join("index").exists().then(write).flatten()

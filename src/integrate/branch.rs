@@ -1,4 +1,12 @@
-//! Moving a branch, with the checkout that has it, and without overwriting anything there.
+//! Moves a branch together with the checkout that has it, and overwrites nothing there.
+//!
+//! When work lands on `main`, the lead usually has `main` checked out, perhaps with edits. The ref
+//! and the files cannot change in one step, so a move takes four:
+//!
+//! 1. It checks that no edit, untracked file or ignored file is in the way.
+//! 2. It records the move in the state, so that the next command can close it after a crash.
+//! 3. Git writes the files, and then the ref.
+//! 4. It closes the move. If the ref did not move, it puts the files back.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,10 +19,11 @@ use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::store::journal::step;
-use crate::store::{State, TargetMove};
+use crate::store::{Locked, State, TargetMove};
 use crate::system::{disk, interrupt};
 use crate::workspace::Workspace;
 
+/// Whether a branch has moved.
 #[derive(PartialEq, Eq)]
 pub enum Moved {
     Yes,
@@ -32,7 +41,8 @@ fn find_use(ws: &Workspace, state: &State, branch: &Branch) -> Result<BranchUse>
     ws.repo()?.use_of(branch, &known)
 }
 
-/// The checkout whose files must follow the branch, if any; or what is in the way of that.
+/// Finds the checkout whose files must follow the branch, if there is one. It fails if the move
+/// would overwrite a file there, unless `makes_way` says that the file will be gone by then.
 pub fn checkout_to_move(
     ws: &Workspace,
     state: &State,
@@ -83,15 +93,14 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
             .take_while(|path| path.is_within(local))
         {
             let is_file = |folder: &RepoPath| {
-                folder.is_within(local)
-                    && disk::exists(&checkout.top.join(folder))
-                    && !disk::is_folder(&checkout.top.join(folder))
+                let on_disk = checkout.top.join(folder);
+                folder.is_within(local) && disk::exists(&on_disk) && !disk::is_folder(&on_disk)
             };
-            found.extend(
-                path.folders()
-                    .find(is_file)
-                    .or_else(|| disk::exists(&checkout.top.join(path)).then(|| path.clone())),
-            );
+            if let Some(file) = path.folders().find(is_file) {
+                found.insert(file);
+            } else if disk::exists(&checkout.top.join(path)) {
+                found.insert(path.clone());
+            }
         }
     }
     Ok(found)
@@ -103,26 +112,10 @@ pub fn move_branch(
     change: &TargetMove,
     record: impl FnOnce(&mut State) -> Result<()>,
 ) -> Result<Moved> {
-    let (repo, run) = (ws.repo()?, ws.run()?);
+    let repo = ws.repo()?;
+    let run = ws.run()?;
     ws.check_recovered(&change.branch)?;
-    let deadline = Instant::now() + Duration::from_secs(60);
-    let mut state = ws.store.lock()?;
-    while state
-        .moving
-        .iter()
-        .any(|(other, moving)| moving.branch == change.branch && ws.is_alive(*other))
-    {
-        drop(state);
-        if Instant::now() > deadline {
-            return Err(Merge::BranchBusy {
-                branch: &change.branch,
-            }
-            .into());
-        }
-        std::thread::sleep(Duration::from_millis(20));
-        interrupt::check()?;
-        state = ws.store.lock()?;
-    }
+    let mut state = lock_when_still(ws, &change.branch)?;
     let is_overtaken = || Ok::<_, Error>(repo.tip(&change.branch)? != Some(change.from));
     if is_overtaken()? {
         return Ok(Moved::Overtaken);
@@ -134,9 +127,9 @@ pub fn move_branch(
         [change.from, change.to],
         &|_| false,
     )?;
-    checkout
-        .iter()
-        .try_for_each(|checkout| repo.await_index(&checkout.git_dir))?;
+    if let Some(checkout) = &checkout {
+        repo.await_index(&checkout.git_dir)?;
+    }
     interrupt::check()?;
     record(&mut state)?;
     state.moving.push((run, change.clone()));
@@ -149,10 +142,30 @@ pub fn move_branch(
     match close_move(ws, run, change) {
         Ok(true) => Ok(Moved::Yes),
         Ok(false) if is_overtaken()? => Ok(Moved::Overtaken),
-        closed => Err(attempt
-            .err()
-            .or(closed.err())
-            .unwrap_or_else(|| Error::failed(format!("{} did not move", change.branch)))),
+        closed => {
+            // Git's own complaint says the most, so it goes first.
+            attempt?;
+            closed?;
+            Err(Error::failed(format!("{} did not move", change.branch)))
+        }
+    }
+}
+
+/// Locks the state once no other run is moving this branch. It waits up to a minute for that.
+fn lock_when_still<'a>(ws: &'a Workspace, branch: &Branch) -> Result<Locked<'a>> {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    let is_busy = |(run, change): &(Id, TargetMove)| change.branch == *branch && ws.is_alive(*run);
+    loop {
+        let state = ws.store.lock()?;
+        if !state.moving.iter().any(is_busy) {
+            return Ok(state);
+        }
+        drop(state);
+        if Instant::now() > deadline {
+            return Err(Merge::BranchBusy { branch }.into());
+        }
+        std::thread::sleep(Duration::from_millis(20));
+        interrupt::check()?;
     }
 }
 
@@ -174,18 +187,20 @@ fn apply(
     }])
 }
 
-/// Closes a move, whether it ended well, badly or in a crash, and says whether it happened.
-/// If it did not, the files that git had already written are put back.
+/// Closes a move, whether it ended well, badly or in a crash, and tells whether it happened. If it
+/// did not, the files that git had already written are put back.
 pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
-    let (repo, state) = (ws.repo()?, ws.store.read()?);
+    let repo = ws.repo()?;
+    let state = ws.store.read()?;
     let checkout = match find_use(ws, &state, &change.branch)? {
         BranchUse::CheckedOut(checkout) => Some(checkout),
         _ => None,
     };
     let tip = repo.tip(&change.branch)?;
-    let has_happened = tip.map_or(Ok(false), |tip| {
-        Ok::<_, Error>(tip != change.from && repo.contains(tip, change.to)?)
-    })?;
+    let has_happened = match tip {
+        Some(tip) => tip != change.from && repo.contains(tip, change.to)?,
+        None => false,
+    };
     match &checkout {
         Some(checkout) if has_happened => {
             let lead = state
@@ -203,39 +218,38 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
         if has_happened {
             state.end_shares(change);
         } else {
-            state
-                .operations
-                .iter_mut()
-                .for_each(|operation| operation.moves.retain(|moved| moved != change));
+            for operation in &mut state.operations {
+                operation.moves.retain(|moved| moved != change);
+            }
         }
         Ok(has_happened)
     })
 }
 
-/// Every one of these paths was clean before the move. So a file that is missing, or holds all or
-/// the start of its new content, is git's doing; any other is someone's edit, and stays.
+/// Takes back the files that git wrote for a move that did not happen. Every path of the move was
+/// clean before it. So a file that is missing, or that holds all or the start of its new content,
+/// is git's doing. Any other file is someone's edit, and stays.
 fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()> {
     repo.await_index(&checkout.git_dir)?;
-    let (top, files) = (&checkout.top, WorkTree(&checkout.top));
+    let top = &checkout.top;
+    let files = WorkTree(&checkout.top);
     let paths = repo.changed_paths(change.from, change.to)?;
     let on_disk = files.hash_files(&paths)?;
     let mut entries = Vec::new();
     for path in paths {
-        let (old, new) = (
-            repo.file_entry(change.from, &path)?,
-            repo.file_entry(change.to, &path)?,
-        );
+        let old = repo.file_entry(change.from, &path)?;
+        let new = repo.file_entry(change.to, &path)?;
         if let Some(now) = on_disk.get(&path).filter(|now| Some(**now) != old) {
             let Some(new) = new.filter(|new| !new.is_submodule()) else {
                 continue;
             };
-            let is_cut_short = || {
-                Ok::<_, Error>(
-                    !now.is_link()
-                        && repo
-                            .blob(new.oid)?
-                            .starts_with(&disk::read(&top.join(&path))?.unwrap_or_default()),
-                )
+            let is_cut_short = || -> Result<bool> {
+                if now.is_link() {
+                    return Ok(false);
+                }
+                let whole = repo.blob(new.oid)?;
+                let written = disk::read(&top.join(&path))?.unwrap_or_default();
+                Ok(whole.starts_with(&written))
             };
             if now.oid != new.oid && !is_cut_short()? {
                 continue;

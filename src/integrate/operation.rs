@@ -1,4 +1,7 @@
-//! The record of one `merge` or `cleanup`, which `undo` goes by.
+//! Records one `merge` or `cleanup`, so that `undo` can take it back as a whole.
+//!
+//! A cleanup may move `main` and remove three teammates. The move is stored in the operation, and
+//! each of the three rescues bears the operation's id.
 
 use jiff::Timestamp;
 
@@ -8,10 +11,10 @@ use crate::safety::rescue::Rescue;
 use crate::store::Operation;
 use crate::workspace::Workspace;
 
-/// How many operations `undo` can go back.
+/// `undo` can go back this many operations.
 const REMEMBERED: usize = 50;
 
-/// It is written only once there is something to record.
+/// An operation in progress. It is stored only once there is something to record.
 pub struct Recording<'a> {
     ws: &'a Workspace,
     team: Team,
@@ -23,7 +26,8 @@ impl<'a> Recording<'a> {
         Recording { ws, team, id: None }
     }
 
-    /// Goes on with the team's last operation if a crash left that open.
+    /// Returns the operation's id, and stores the operation on the first call. If a crash left the
+    /// team's last operation open, that one is continued.
     pub fn id(&mut self) -> Result<Id> {
         if let Some(id) = self.id {
             return Ok(id);
@@ -39,12 +43,12 @@ impl<'a> Recording<'a> {
                 open.by = Some(run);
                 return Ok(open.id);
             }
-            let (id, team, time) = (Id::random(), self.team.clone(), Timestamp::now());
+            let id = Id::random();
             state.operations.push(Operation {
                 id,
-                team,
+                team: self.team.clone(),
                 by: Some(run),
-                time,
+                time: Timestamp::now(),
                 moves: Vec::new(),
                 landed: Vec::new(),
                 ended_shares: Vec::new(),
@@ -54,6 +58,7 @@ impl<'a> Recording<'a> {
         Ok(*self.id.insert(id))
     }
 
+    /// Closes the operation, and forgets it if it has moved and removed nothing.
     pub fn finish(self) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
         let has_removed = Rescue::restorable(&self.ws.store)?
@@ -63,14 +68,13 @@ impl<'a> Recording<'a> {
             state.operations.retain(|operation| {
                 operation.id != id || has_removed || !operation.moves.is_empty()
             });
-            state
-                .operations
-                .iter_mut()
-                .filter(|operation| operation.id == id)
-                .for_each(|operation| operation.by = None);
-            state
-                .operations
-                .drain(..state.operations.len().saturating_sub(REMEMBERED));
+            for operation in &mut state.operations {
+                if operation.id == id {
+                    operation.by = None;
+                }
+            }
+            let excess = state.operations.len().saturating_sub(REMEMBERED);
+            state.operations.drain(..excess);
             Ok(())
         })
     }

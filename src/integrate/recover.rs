@@ -1,4 +1,8 @@
-//! Finishing what a crash cut short. Every command that changes worktrees or branches starts here.
+//! Finishes what a crash cut short. Every command that changes worktrees or branches starts here.
+//!
+//! Suppose that `cleanup` is killed while it removes `api`. The state still says that this run is
+//! removing `api`, but nobody holds the run's lock. The next command puts its own run in the dead
+//! one's place, so that no third command does the same, and completes the removal.
 
 use crate::error::Result;
 use crate::integrate::branch;
@@ -10,7 +14,8 @@ use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
 use crate::workspace::{Effect, Progress, Workspace};
 
-/// A teammate that was only being set up has all of its files: `up` goes on with it.
+/// Tells whether a dead run left this worktree half made or half removed. A teammate that was only
+/// being set up has all of its files, so it is left for `up` to go on with.
 pub fn needs_recovery(ws: &Workspace, state: &State, mate: &Worktree) -> bool {
     let is_resumable =
         matches!(mate.phase, Phase::SettingUp { .. }) && state.by_id(mate.id).is_some();
@@ -50,36 +55,39 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
     }
 }
 
-/// Another command may have got there first, or the run may have ended well after all.
+/// Closes the move of a dead run, unless another command has got there first.
 fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
     Run::bury(&ws.store, dead)?;
     let run = ws.run()?;
-    let taken = ws.store.update(|state| {
-        Ok(state
-            .moving
-            .iter_mut()
-            .find(|(by, _)| *by == dead)
-            .map(|(by, _)| *by = run))
+    let is_taken = ws.store.update(|state| {
+        let Some((by, _)) = state.moving.iter_mut().find(|(by, _)| *by == dead) else {
+            return Ok(false);
+        };
+        *by = run;
+        Ok(true)
     })?;
-    taken.map_or(Ok(()), |()| branch::close_move(ws, run, change).map(drop))
+    if is_taken {
+        branch::close_move(ws, run, change)?;
+    }
+    Ok(())
 }
 
+/// Removes a worktree that a dead run was making or removing, unless another command has got there
+/// first.
 fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {
-    found
-        .phase
-        .run()
-        .map_or(Ok(()), |dead| Run::bury(&ws.store, dead))?;
+    if let Some(dead) = found.phase.run() {
+        Run::bury(&ws.store, dead)?;
+    }
     let run = ws.run()?;
-    let taken = ws.store.update(|state| {
-        let still = state
-            .worktree_mut(found.id)
-            .ok()
-            .filter(|mate| mate.phase == found.phase);
-        Ok(still.map(|mate| {
-            mate.phase = mate.phase.taken_over(run);
-            mate.clone()
-        }))
-    })?;
+    let taken = ws
+        .store
+        .update(|state| match state.worktree_mut(found.id) {
+            Ok(mate) if mate.phase == found.phase => {
+                mate.phase = mate.phase.taken_over(run);
+                Ok(Some(mate.clone()))
+            }
+            _ => Ok(None),
+        })?;
     let Some(mate) = taken else { return Ok(()) };
     ws.report(Progress::Working(&format!(
         "Finishing interrupted work on {}",
@@ -87,22 +95,14 @@ fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {
     )));
     if let Phase::Removing { rescue, .. } = &mate.phase {
         safety::finish_interrupted(ws, &mate, rescue)?;
-        // Called off, a half-made teammate is back in the hands of the dead run.
+        // If the removal was called off, a half-made teammate is back in the hands of the dead run,
+        // and the next round of `recover` finds it.
         return Ok(());
     }
-    if matches!(
-        mate.phase,
-        Phase::Creating {
-            makes_branch: true,
-            ..
-        }
-    ) {
+    if mate.makes_branch() {
         // Nobody but the dead run had any business with this branch, so its lock is ours.
-        disk::remove_all(
-            &ws.here
-                .common
-                .join(format!("{}.lock", mate.branch().reference())),
-        )?;
+        let lock = format!("{}.lock", mate.branch().reference());
+        disk::remove_all(&ws.here.common.join(lock))?;
     }
     match ws.store.read()?.by_id(mate.id) {
         Some(teammate) => abandon(ws, teammate),

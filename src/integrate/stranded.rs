@@ -49,7 +49,10 @@ pub fn check_nothing_stranded(
             );
         }
     }
-    Error::combine(refusals).map_or(Ok(()), Err)
+    match Error::combine(refusals) {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
+    }
 }
 
 fn stranded_paths<'a>(

@@ -1,4 +1,4 @@
-//! `check`: what the merge gate would hold against each teammate, committed or not.
+//! `check` tells which changes of each teammate a merge would refuse, committed or not.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -43,14 +43,20 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
             Some(_) => survey.refusal(assessment, &assessment.violations),
             None => Ok(assessment.status.out_of_order()),
         };
-        let objection = refusal.unwrap_or_else(Some).or(assessment.unknown());
+        // What could not be inspected does not pass.
+        let objection = match refusal {
+            Ok(Some(error)) | Err(error) => Some(error),
+            Ok(None) => assessment.unknown(),
+        };
         teammates.push(Entry {
             identity: assessment.mate().into(),
             passed: objection.is_none(),
             changed: assessment.unlanded.iter().cloned().collect(),
             violations: assessment.violations.clone(),
         });
-        errors.extend(objection);
+        if let Some(error) = objection {
+            errors.push(error);
+        }
     }
     Ok(Outcome::new(Report { teammates }, errors))
 }
@@ -66,11 +72,6 @@ pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Resul
     if paths.is_empty() {
         return Ok(None);
     }
-    Ok(Some(
-        Checkout::CommitFirst {
-            git: mate.git(),
-            paths,
-        }
-        .into(),
-    ))
+    let git = mate.git();
+    Ok(Some(Checkout::CommitFirst { git, paths }.into()))
 }

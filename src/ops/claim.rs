@@ -1,4 +1,12 @@
-//! `claim`, `unclaim` and `give`: ownership changing hands while the work goes on.
+//! `claim`, `unclaim` and `give` change who owns a file while the work goes on.
+//!
+//! ```text
+//! teamtree claim api docs/api.md        api takes a file that nobody owns.
+//! teamtree unclaim api docs/api.md      api returns it.
+//! teamtree give web api/types.ts        web gets a file that api owns.
+//! ```
+//!
+//! Each is refused if it would leave a teammate with changes that it may no longer land.
 
 use std::ffi::OsString;
 
@@ -13,8 +21,7 @@ use crate::integrate::Survey;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::Violation;
 use crate::names::Name;
-use crate::ownership::Denial;
-use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
+use crate::ownership::{Claim, Denial, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{self, Rights};
@@ -24,6 +31,7 @@ use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
 use crate::{limits, text};
 
+/// The way in which files change hands.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Transfer {
@@ -34,6 +42,7 @@ pub enum Transfer {
     Share,
 }
 
+/// Which files changed hands.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "ClaimReport")]
 pub struct Report {
@@ -87,55 +96,86 @@ pub fn transfer(
         Files::Typed(typed) => read_patterns(ws, &state, state.get(name)?, typed)?,
         Files::Changed => changed_files(ws, &state, state.get(name)?, transfer)?,
     };
-    let change = |state: &mut State| {
-        let before = state.clone();
-        let (mate, caller) = (before.get(name)?, ws.caller(&before));
-        if matches!(transfer, Transfer::Claim | Transfer::Unclaim) {
+    let change = |state: &mut State| change_rights(ws, state, transfer, name, &patterns);
+    let changed = with_other_clones(ws, &state, &change, effect);
+    if effect == Effect::Apply {
+        log_transfer(
+            ws,
+            &state,
+            transfer,
+            name,
+            &patterns,
+            changed.as_ref().err(),
+        );
+    }
+    Ok(Report {
+        dry_run: effect == Effect::DryRun,
+        transfer,
+        name: name.clone(),
+        patterns: patterns.into_iter().map(|pattern| pattern.text).collect(),
+        claims: changed?,
+    })
+}
+
+/// Makes the transfer in `state`, and returns all of the teammate's claims afterwards.
+fn change_rights(
+    ws: &Workspace,
+    state: &mut State,
+    transfer: Transfer,
+    name: &Name,
+    patterns: &[Pattern],
+) -> Result<Vec<String>> {
+    let before = state.clone();
+    let mate = before.get(name)?;
+    match transfer {
+        Transfer::Claim | Transfer::Unclaim => {
             authority::require(ws, &before, "act", Scope::Teammates(vec![name]))?;
         }
-        match transfer {
-            Transfer::Claim => claim(&before, state, mate, &patterns),
-            Transfer::Unclaim => unclaim(state, mate, &patterns),
-            Transfer::Give => check_may_give(&before, mate, caller, &patterns)
-                .and_then(|()| grant(state, name, &patterns, Origin::Given)),
-            Transfer::Share => check_may_give(&before, mate, caller, &patterns)
-                .and_then(|()| share(&before, state, mate, &patterns)),
-        }?;
-        if transfer != Transfer::Share {
-            let checked = check_nothing_stranded(ws, &before, state, &[&mate.target]);
-            checked.map_err(|error| {
-                error.hints(
-                    offer_to_share(&before, mate, &patterns).filter(|_| transfer == Transfer::Give),
-                )
-            })?;
+        Transfer::Give | Transfer::Share => {
+            check_may_give(&before, mate, ws.caller(&before), patterns)?;
         }
-        Ok(state.get(name)?.rights.claimed_patterns())
-    };
-    let changed = with_other_clones(ws, &state, &change, effect);
+    }
+    match transfer {
+        Transfer::Claim => claim(&before, state, mate, patterns)?,
+        Transfer::Unclaim => unclaim(state, mate, patterns)?,
+        Transfer::Give => grant(state, name, patterns, Origin::Given)?,
+        Transfer::Share => share(&before, state, mate, patterns)?,
+    }
+    // Sharing takes nothing from anyone, so it cannot strand a change.
+    if transfer != Transfer::Share
+        && let Err(mut error) = check_nothing_stranded(ws, &before, state, &[&mate.target])
+    {
+        if transfer == Transfer::Give {
+            error = error.hints(offer_to_share(&before, mate, patterns));
+        }
+        return Err(error);
+    }
+    Ok(state.get(name)?.rights.claimed_patterns())
+}
+
+/// Logs a transfer, or its refusal.
+fn log_transfer(
+    ws: &Workspace,
+    state: &State,
+    transfer: Transfer,
+    name: &Name,
+    patterns: &[Pattern],
+    failure: Option<&Error>,
+) {
     let (kind, verb) = match transfer {
         Transfer::Claim => (log::Kind::Claim, "claim"),
         Transfer::Unclaim => (log::Kind::Unclaim, "unclaim"),
         Transfer::Give => (log::Kind::Give, "give"),
         Transfer::Share => (log::Kind::Share, "share"),
     };
-    match &changed {
-        _ if effect == Effect::DryRun => {}
-        Ok(_) => ws.log(&state, kind, format!("{name} {}", text::list(&patterns))),
-        Err(error) if error.code == Code::Ownership => ws.log(
-            &state,
-            log::Kind::Refusal,
-            format!("{verb} for {name}: {}", error.message),
-        ),
-        Err(_) => {}
+    match failure {
+        None => ws.log(state, kind, format!("{name} {}", text::list(patterns))),
+        Some(error) if error.code == Code::Ownership => {
+            let detail = format!("{verb} for {name}: {}", error.message);
+            ws.log(state, log::Kind::Refusal, detail);
+        }
+        Some(_) => {}
     }
-    let patterns = patterns.into_iter().map(|pattern| pattern.text).collect();
-    Ok(Report {
-        dry_run: effect == Effect::DryRun,
-        transfer,
-        name: name.clone(),
-        patterns,
-        claims: changed?,
-    })
 }
 
 /// Makes a change of rights, after the other clones have been asked for any files that it takes.
@@ -160,7 +200,8 @@ fn with_other_clones<T>(
     changed
 }
 
-/// The name of a file in the teammate's worktree means that file, whatever characters it has.
+/// Reads the patterns that the user typed. The name of a file in the teammate's worktree means that
+/// file, whatever characters it has.
 fn read_patterns(
     ws: &Workspace,
     state: &State,
@@ -193,17 +234,16 @@ fn read_patterns(
                 .join(&file)
                 .symlink_metadata()
                 .is_ok_and(|meta| !meta.is_dir());
-        match typed
-            .to_str()
-            .filter(|_| !is_file)
-            .map(|typed| reader.parse(typed))
-            .transpose()?
-        {
-            Some(pattern) if pattern.excludes() => Err(Error::usage(format!(
+        let pattern = match typed.to_str() {
+            Some(text) if !is_file => reader.parse(text)?,
+            _ => return Ok(Pattern::exact(&file)),
+        };
+        if pattern.excludes() {
+            return Err(Error::usage(format!(
                 "`{pattern}` excludes, which only `owns` and `shared` can"
-            ))),
-            pattern => Ok(pattern.unwrap_or_else(|| Pattern::exact(&file))),
+            )));
         }
+        Ok(pattern)
     };
     typed.iter().map(read).collect()
 }
@@ -230,11 +270,9 @@ fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -
 
 fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
     check_may_hold(mate)?;
-    let (name, policy, mut search) = (
-        &mate.name,
-        before.policy(&mate.target),
-        Search::new(before.case),
-    );
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
     for pattern in patterns {
         if let Some((owner, path)) =
             policy.find_owned(&mut search, pattern, |other| other != name)?
@@ -252,7 +290,8 @@ fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
 }
 
 fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    let (mut search, mut remaining) = (Search::new(state.case), mate.rights.claims.clone());
+    let mut search = Search::new(state.case);
+    let mut remaining = mate.rights.claims.clone();
     for pattern in patterns {
         let mut returned = Vec::new();
         for claim in &mate.rights.claims {
@@ -275,9 +314,8 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
         }
         remaining.retain(|claim| !returned.contains(&claim));
     }
-    state
-        .by_id_mut(mate.id)
-        .map(|mate| mate.rights.claims = remaining)
+    state.by_id_mut(mate.id)?.rights.claims = remaining;
+    Ok(())
 }
 
 /// Lets the teammate write files that other teammates own. Free files take a claim.
@@ -300,6 +338,9 @@ fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
 }
 
 fn offer_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
+    if patterns.len() > text::LISTED {
+        return None;
+    }
     let policy = state.policy(&mate.target);
     let found = policy.find_owned(&mut Search::new(state.case), patterns.first()?, |other| {
         *other != mate.name
@@ -307,7 +348,7 @@ fn offer_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Optio
     let (owner, _) = found.ok()??;
     let give =
         command!["teamtree", "give", mate.name].args(patterns.iter().map(|pattern| &pattern.text));
-    (patterns.len() <= text::LISTED).then(|| problem::share(owner, give))
+    Some(problem::share(owner, give))
 }
 
 /// The lead may give anything away, and a teammate only what is its own.
@@ -318,16 +359,12 @@ fn check_may_give(
     patterns: &[Pattern],
 ) -> Result<()> {
     check_may_hold(mate)?;
-    let (name, policy, mut search) = (
-        &mate.name,
-        before.policy(&mate.target),
-        Search::new(before.case),
-    );
-    for (caller, pattern) in caller
-        .into_iter()
-        .flat_map(|caller| patterns.iter().map(move |pattern| (caller, pattern)))
-    {
-        let giver = &caller.name;
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    let Some(caller) = caller else { return Ok(()) };
+    let giver = &caller.name;
+    for pattern in patterns {
         if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
             other != giver && other != name
         })? {
@@ -339,7 +376,8 @@ fn check_may_give(
                 path,
             }
             .into());
-        } else if policy
+        }
+        if policy
             .find_owned(&mut search, pattern, |other| other == giver)?
             .is_none()
         {

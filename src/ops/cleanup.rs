@@ -1,4 +1,8 @@
-//! `cleanup`: merge, and then remove each teammate that may go.
+//! `cleanup` merges, and then removes each teammate that may go.
+//!
+//! The merge is all or nothing, but removal is decided for each teammate. If `api` has landed and
+//! `web` has uncommitted work, `api` goes, and `web` is kept with that reason. A dry run makes the
+//! same decisions, and does not carry them out.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -96,10 +100,7 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         Finish::KeepBranch | Finish::Discard => Ok(()),
     };
     let state = ws.store.read()?;
-    let mates: Vec<&Teammate> = mates
-        .iter()
-        .filter_map(|mate| state.by_id(mate.id))
-        .collect();
+    let mates = merge::still_there(&state, &mates);
     let recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
     let mut cleanup = Cleanup {
         ws,
@@ -114,12 +115,13 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         trash::empty_in_background(&ws.store, &ws.here.common)?;
         remote::owners::refresh(ws, &state);
     }
-    outcome.map(|Outcome { report, error }| {
-        Outcome::new(report, fetched.err().into_iter().chain(error))
-    })
+    let Outcome { report, error } = outcome?;
+    let errors = [fetched.err(), error];
+    Ok(Outcome::new(report, errors.into_iter().flatten()))
 }
 
-/// A name that has gone already is no error, so that a repeat after a crash succeeds.
+/// Picks the teammates to clean up. A teammate that has gone already is no error, so that a repeat
+/// after a crash succeeds.
 fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
     let (present, missing): (Vec<Name>, Vec<Name>) = names
         .iter()
@@ -177,15 +179,12 @@ impl Cleanup<'_> {
     ) -> Result<Outcome<Report>> {
         let ws = self.ws;
         let dry_run = self.effect == Effect::DryRun;
-        let state = &if dry_run {
-            state.clone()
-        } else {
-            ws.store.read()?
+        // In a dry run nothing has been merged, so the state is still as it was.
+        let state = &match self.effect {
+            Effect::DryRun => state.clone(),
+            Effect::Apply => ws.store.read()?,
         };
-        let mates: Vec<&Teammate> = mates
-            .iter()
-            .filter_map(|mate| state.by_id(mate.id))
-            .collect();
+        let mates = merge::still_there(state, mates);
         let covers_all = |all: &Vec<Assessment>| {
             mates
                 .iter()
@@ -205,10 +204,13 @@ impl Cleanup<'_> {
         for assessment in survey.select(&mates) {
             interrupt::check()?;
             let (entry, decision) = self.deal_with(&survey, assessment, &attempt);
-            errors.extend(decision.untold_error(assessment, &attempt.stops));
+            if let Some(error) = decision.untold_error(assessment, &attempt.stops) {
+                errors.push(error);
+            }
             if entry.action != Action::Keep {
                 staying.retain(|other| other.name() != assessment.name());
-                // Commits that cancel each other out never land either, and another may hold the first.
+                // Commits that cancel each other out never land either, and another may hold the
+                // first.
                 let has_unlanded = assessment
                     .work
                     .as_ref()
@@ -224,15 +226,13 @@ impl Cleanup<'_> {
             leftover_commits::remember(ws, &affected)?;
             errors.extend(integrate::trial::remove_unneeded(ws)?);
         }
-        Ok(Outcome::new(
-            Report {
-                dry_run,
-                teammates,
-                landed: attempt.landed,
-                affected,
-            },
-            errors,
-        ))
+        let report = Report {
+            dry_run,
+            teammates,
+            landed: attempt.landed,
+            affected,
+        };
+        Ok(Outcome::new(report, errors))
     }
 
     /// Decides about one teammate, and carries the decision out.
@@ -257,9 +257,10 @@ impl Cleanup<'_> {
                     Effect::Apply => self.remove(survey, assessment, intent, &mut entry),
                     Effect::DryRun => self.foresee(survey.state, &assessment.status, &mut entry),
                 };
-                outcome.map_or_else(CleanupDecision::Held, |()| {
-                    CleanupDecision::Goes(action, intent)
-                })
+                match outcome {
+                    Ok(()) => CleanupDecision::Goes(action, intent),
+                    Err(error) => CleanupDecision::Held(error),
+                }
             }
             CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
                 match self.request.finish {
@@ -287,7 +288,7 @@ impl Cleanup<'_> {
         let mate = assessment.mate();
         let finish = self.request.finish;
         // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
-        if status.is_out_of_sight()
+        if status.is_out_of_reach()
             && self.request.names.is_empty()
             && let Some(error) = assessment.unknown()
         {
@@ -295,8 +296,9 @@ impl Cleanup<'_> {
         }
         let is_all_committed =
             !entry.committed.is_empty() && entry.committed == status.known_uncommitted();
-        let would_be_done = self.effect == Effect::DryRun
-            && (entry.merged || finish == Finish::KeepBranch && is_all_committed);
+        // A dry run has merged and committed nothing, so it must decide as if it had.
+        let is_done = entry.merged || (finish == Finish::KeepBranch && is_all_committed);
+        let would_be_done = self.effect == Effect::DryRun && is_done;
         // `teardown` is there to stop such things as a build daemon, so it gets its chance.
         let has_teardown = tasks::teardown_of(mate, survey.state.settings(mate)).is_some();
         if self.effect == Effect::Apply && has_teardown && status.has_only_processes() {
@@ -310,6 +312,7 @@ impl Cleanup<'_> {
         CleanupDecision::of(assessment, &survey.assessments, finish, would_be_done)
     }
 
+    /// Fills in what a removal would rescue.
     fn foresee(&self, state: &State, status: &WorktreeStatus, entry: &mut Entry) -> Result<()> {
         let clearance = status.clear(self.ws, state, Intent::Discard)?;
         entry.rescued = clearance.to_rescue().to_vec();
@@ -344,9 +347,9 @@ impl Cleanup<'_> {
         )));
         let clearance = status.clear(ws, state, intent)?;
         integrate::record(ws, &observed)?;
-        entry.rescued = clearance.to_rescue().to_vec();
-        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))
-            .inspect_err(|_| entry.rescued.clear())?;
+        let rescued = clearance.to_rescue().to_vec();
+        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
+        entry.rescued = rescued;
         entry.rescued.extend(removed.late);
         if let Some(rescue) = removed.rescue {
             entry.rescued_bytes = rescue.size(&ws.store);

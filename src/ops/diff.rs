@@ -1,4 +1,4 @@
-//! `diff`: a teammate's own changes or the team's, committed or not.
+//! `diff` shows a teammate's own changes or the whole team's, committed or not.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,21 +12,24 @@ use crate::paths::RepoPath;
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
+/// The changes that have not landed yet.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "DiffReport")]
 pub struct Report {
     pub diffs: Vec<Diff>,
 }
 
+/// The changes of one teammate, or of several together.
 #[derive(Serialize, JsonSchema)]
 pub struct Diff {
     pub teammates: Vec<Name>,
-    /// `git diff OLD NEW` prints it.
+    /// `git diff OLD NEW` prints the changes.
     pub old: Oid,
     pub new: Oid,
     pub files: Vec<FileStat>,
 }
 
+/// How many lines one file gains and loses.
 #[derive(Serialize, JsonSchema)]
 pub struct FileStat {
     pub path: RepoPath,
@@ -34,6 +37,7 @@ pub struct FileStat {
     pub removed: usize,
 }
 
+/// How many files and lines a teammate's work changes.
 #[derive(Serialize, JsonSchema)]
 pub struct Stat {
     pub files: usize,
@@ -43,12 +47,8 @@ pub struct Stat {
 
 impl Stat {
     pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
-        let files = Diff::new(
-            survey.history.repo,
-            Vec::new(),
-            survey.own_diff(assessment)?,
-        )?
-        .files;
+        let trees = survey.own_diff(assessment)?;
+        let files = Diff::new(survey.history.repo, Vec::new(), trees)?.files;
         Ok(Stat {
             files: files.len(),
             added: files.iter().map(|file| file.added).sum(),
@@ -76,54 +76,60 @@ impl Diff {
     }
 }
 
-/// A team's work is one diff for each target. A teammate whose work cannot join it gets its own.
+/// The work of several teammates of one target, merged into one commit.
+struct JoinedWork<'a> {
+    first: &'a Assessment,
+    names: Vec<Name>,
+    commit: Oid,
+}
+
+/// Compares the work with its target. A team's work is one diff for each target, and a teammate
+/// whose work cannot join that diff gets its own.
 pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
     let state = ws.store.read()?;
-    let mates = state.in_order(&state.select(
-        name.map(std::slice::from_ref).unwrap_or_default(),
-        &ws.team(&state),
-    )?)?;
+    let names = name.map(std::slice::from_ref).unwrap_or_default();
+    let mates = state.in_order(&state.select(names, &ws.team(&state))?)?;
     let survey = Survey::of(ws, &state, &mates, Callers::Count)?;
-    let mut joined: Vec<(&Assessment, Vec<Name>, Oid)> = Vec::new();
+    let mut joined: Vec<JoinedWork> = Vec::new();
     let mut alone = Vec::new();
     for assessment in &survey.assessments {
         let work = assessment.work()?;
         if assessment.unlanded.is_empty() && !assessment.has_unlanded_base() {
             continue;
-        } else if name.is_some() || assessment.mode() != Mode::Write {
+        }
+        if name.is_some() || assessment.mode() != Mode::Write {
             alone.push(assessment);
             continue;
         }
+        let mate = assessment.mate();
         let known = joined
-            .iter()
-            .position(|(first, ..)| first.mate().target == assessment.mate().target);
-        let so_far = known.map_or(work.target, |at| joined[at].2);
-        let (both, merged) = survey.history.merger.join(
-            so_far,
-            survey.snapshot(assessment, |_| true)?,
-            &assessment.mate().lead,
-        )?;
-        match known {
-            _ if !merged.conflicts.is_empty() => alone.push(assessment),
-            Some(at) => {
-                joined[at].1.push(assessment.name().clone());
-                joined[at].2 = both;
-            }
-            None => joined.push((assessment, vec![assessment.name().clone()], both)),
+            .iter_mut()
+            .find(|it| it.first.mate().target == mate.target);
+        let so_far = known.as_ref().map_or(work.target, |it| it.commit);
+        let snapshot = survey.snapshot(assessment, |_| true)?;
+        let (commit, merged) = survey.history.merger.join(so_far, snapshot, &mate.lead)?;
+        if !merged.conflicts.is_empty() {
+            alone.push(assessment);
+        } else if let Some(known) = known {
+            known.names.push(mate.name.clone());
+            known.commit = commit;
+        } else {
+            joined.push(JoinedWork {
+                first: assessment,
+                names: vec![mate.name.clone()],
+                commit,
+            });
         }
     }
     let repo = survey.history.repo;
-    let teams = joined
-        .into_iter()
-        .map(|(first, names, all)| Diff::new(repo, names, [first.work()?.target, all]));
-    let singles = alone.into_iter().map(|assessment| {
-        Diff::new(
-            repo,
-            vec![assessment.name().clone()],
-            survey.own_diff(assessment)?,
-        )
-    });
-    Ok(Report {
-        diffs: teams.chain(singles).collect::<Result<_>>()?,
-    })
+    let mut diffs = Vec::new();
+    for team in joined {
+        let target = team.first.work()?.target;
+        diffs.push(Diff::new(repo, team.names, [target, team.commit])?);
+    }
+    for assessment in alone {
+        let names = vec![assessment.name().clone()];
+        diffs.push(Diff::new(repo, names, survey.own_diff(assessment)?)?);
+    }
+    Ok(Report { diffs })
 }

@@ -1,4 +1,11 @@
-//! `gc`: the only command that deletes a rescue or a pin.
+//! `gc` is the only command that deletes a rescue, or a ref that keeps old work from being
+//! collected.
+//!
+//! With `--older-than 30d`, the rescue of a teammate that was removed 40 days ago goes. The ref of
+//! a squash of that age stays if a teammate is older still, since its next merge may start from
+//! there.
+
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -8,8 +15,8 @@ use super::Outcome;
 use super::log::RescueEntry;
 use crate::authority::{self, Scope};
 use crate::checkout::spares;
-use crate::error::Result;
-use crate::git::RefChange;
+use crate::error::{Error, Result};
+use crate::git::{Oid, RefChange};
 use crate::integrate::recover::recover;
 use crate::problem::Checkout;
 use crate::safety::rescue::Rescue;
@@ -19,15 +26,17 @@ use crate::store::{Landing, Phase, State};
 use crate::system::disk;
 use crate::workspace::{Effect, Workspace};
 
+/// What `gc` deleted.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "GcReport")]
 pub struct Report {
     pub dry_run: bool,
     pub rescues: Vec<RescueEntry>,
-    /// Pins of squashed, undone and displaced work.
-    pub pins: usize,
+    /// The number of refs that kept squashed, undone or replaced work.
+    #[serde(rename = "pins")]
+    pub refs: usize,
     pub spares: usize,
-    /// Of files. Git frees the commits in its own time.
+    /// The size of the deleted files. Git frees the commits in its own time.
     pub freed_bytes: u64,
 }
 
@@ -43,7 +52,7 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         rescues: Vec::new(),
-        pins: 0,
+        refs: 0,
         spares: 0,
         freed_bytes: trash::size(&ws.store),
     };
@@ -51,87 +60,133 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         return Ok(report.into());
     }
     authority::require(ws, &ws.store.read()?, "run gc", Scope::Repository)?;
-    // What cannot be deleted is told at the end, and keeps nothing else from going.
-    let mut failures = Vec::new();
-    if effect == Effect::Apply {
-        // This comes first, since a deletion in progress may still add to a rescue.
+    let failures = match effect {
+        Effect::DryRun => {
+            report.foresee(ws, older_than)?;
+            Vec::new()
+        }
+        Effect::Apply => report.delete(ws, older_than)?,
+    };
+    Ok(Outcome::new(report, failures))
+}
+
+impl Report {
+    /// Fills the report with what would be deleted.
+    fn foresee(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<()> {
+        let state = ws.store.read()?;
+        let cutoff = cutoff(older_than);
+        for rescue in old_rescues(ws, &state, cutoff)? {
+            self.freed_bytes += disk::size(&rescue.folder(&ws.store));
+            self.rescues.push(RescueEntry::of(&ws.store, &rescue));
+        }
+        self.count(&Unneeded::find(ws, &state, cutoff)?);
+        Ok(())
+    }
+
+    /// Deletes, and fills the report. It returns what could not be deleted, which keeps nothing
+    /// else from going.
+    fn delete(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<Vec<Error>> {
+        // The trash is emptied first, since a deletion in progress may still add to a rescue.
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
-    }
-    let (state, repo) = (recover(ws, effect)?, ws.repo()?);
-    let cutoff = Timestamp::now()
-        .checked_sub(older_than)
-        .unwrap_or(Timestamp::MIN);
-    let is_in_use = |rescue: &Rescue| {
-        state.worktrees().any(
-            |mate| matches!(&mate.phase, Phase::Removing { rescue: id, .. } if *id == rescue.id),
-        )
-    };
-    for rescue in Rescue::all(&ws.store)?
-        .iter()
-        .filter(|rescue| rescue.time <= cutoff && !is_in_use(rescue))
-    {
-        let folder = &rescue.folder(&ws.store);
-        let size = disk::size(folder);
-        let entry = RescueEntry::of(&ws.store, rescue);
-        if effect == Effect::Apply
-            && let Err(cause) = rescue.delete(ws)
-        {
-            failures.push(
-                Checkout::TrashStuck {
-                    folder,
-                    cause: cause.message,
+        let state = recover(ws, Effect::Apply)?;
+        let cutoff = cutoff(older_than);
+        let mut failures = Vec::new();
+        for rescue in old_rescues(ws, &state, cutoff)? {
+            let folder = &rescue.folder(&ws.store);
+            let size = disk::size(folder);
+            let entry = RescueEntry::of(&ws.store, &rescue);
+            match rescue.delete(ws) {
+                Ok(()) => {
+                    self.freed_bytes += size;
+                    self.rescues.push(entry);
                 }
-                .into(),
-            );
-            continue;
+                Err(error) => {
+                    let cause = error.message;
+                    failures.push(Checkout::TrashStuck { folder, cause }.into());
+                }
+            }
         }
-        report.freed_bytes += size;
-        report.rescues.push(entry);
+        ws.store.update(|state| {
+            state
+                .operations
+                .retain(|operation| operation.time > cutoff || operation.by.is_some());
+            let unneeded = Unneeded::find(ws, state, cutoff)?;
+            self.count(&unneeded);
+            unneeded.delete(ws)
+        })?;
+        if let Err(error) = trash::empty(&ws.store, trash::Busy::Wait) {
+            failures.push(error);
+        }
+        Ok(failures)
     }
-    let mut pins = displaced::made_until(repo, cutoff)?;
-    let kept_rescues = Rescue::all(&ws.store)?;
-    ws.change_state(effect, |state: &mut State| {
-        // A squash matters to every teammate that was there before it, and to any that may come back.
-        let births = state.worktrees().chain(
-            kept_rescues
-                .iter()
-                .filter(|rescue| rescue.time > cutoff)
-                .map(|rescue| &rescue.teammate.worktree),
-        );
-        let oldest = births
-            .map(|mate| mate.created)
-            .min()
-            .map_or(cutoff, |oldest| oldest.min(cutoff));
 
-        state
-            .operations
-            .retain(|operation| operation.time > cutoff || operation.by.is_some());
-        let needed: Vec<String> = state
-            .ledger
-            .iter()
-            .filter(|landing| landing.time > oldest)
-            .map(Landing::ref_name)
-            .collect();
-        pins.extend(
-            repo.refs_under(Landing::REFS)?
-                .into_iter()
-                .filter(|(name, _)| !needed.contains(name)),
-        );
-        report.pins = pins.len();
+    fn count(&mut self, unneeded: &Unneeded) {
+        self.refs = unneeded.refs.len();
+        self.spares = unneeded.spares.len();
+        for spare in &unneeded.spares {
+            self.freed_bytes += spares::size(spare);
+        }
+    }
+}
+
+fn cutoff(age: SignedDuration) -> Timestamp {
+    Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN)
+}
+
+/// Lists the rescues from before the cutoff, but none that a removal is still filling.
+fn old_rescues(ws: &Workspace, state: &State, cutoff: Timestamp) -> Result<Vec<Rescue>> {
+    let mut rescues = Rescue::all(&ws.store)?;
+    rescues.retain(|rescue| rescue.time <= cutoff);
+    for worktree in state.worktrees() {
+        if let Phase::Removing { rescue: in_use, .. } = &worktree.phase {
+            rescues.retain(|rescue| rescue.id != *in_use);
+        }
+    }
+    Ok(rescues)
+}
+
+/// The refs and spare checkouts that can go.
+struct Unneeded {
+    refs: Vec<(String, Oid)>,
+    spares: Vec<PathBuf>,
+}
+
+impl Unneeded {
+    fn find(ws: &Workspace, state: &State, cutoff: Timestamp) -> Result<Unneeded> {
+        let repo = ws.repo()?;
+        // A squash matters to every teammate that is older than it, and to any that may come back.
+        let mut oldest = cutoff;
+        for worktree in state.worktrees() {
+            oldest = oldest.min(worktree.created);
+        }
+        for rescue in Rescue::all(&ws.store)? {
+            if rescue.time > cutoff {
+                oldest = oldest.min(rescue.teammate.created);
+            }
+        }
+        let recent = state.ledger.iter().filter(|landing| landing.time > oldest);
+        let needed: Vec<String> = recent.map(Landing::ref_name).collect();
+
+        let mut refs = displaced::made_until(repo, cutoff)?;
+        for (name, at) in repo.refs_under(Landing::REFS)? {
+            if !needed.contains(&name) {
+                refs.push((name, at));
+            }
+        }
         let spares = spares::list(&ws.store)?;
-        report.spares = spares.len();
-        report.freed_bytes += spares.iter().map(|spare| spares::size(spare)).sum::<u64>();
-        if effect == Effect::Apply {
-            repo.change_refs(pins.drain(..).map(|(name, at)| RefChange::Delete(name, at)))?;
-            spares
-                .iter()
-                .try_for_each(|spare| trash::throw_away(&ws.store, spare))?;
+        Ok(Unneeded { refs, spares })
+    }
+
+    fn delete(self, ws: &Workspace) -> Result<()> {
+        let deletions = self
+            .refs
+            .into_iter()
+            .map(|(name, at)| RefChange::Delete(name, at));
+        ws.repo()?.change_refs(deletions)?;
+        for spare in &self.spares {
+            trash::throw_away(&ws.store, spare)?;
         }
         Ok(())
-    })?;
-    if effect == Effect::Apply {
-        failures.extend(trash::empty(&ws.store, trash::Busy::Wait).err());
     }
-    Ok(Outcome::new(report, failures))
 }

@@ -1,4 +1,8 @@
-//! `merge`: land the selected teammates' work, all of it or none.
+//! `merge` lands the selected teammates' work, all of it or none.
+//!
+//! It applies `--into` and `--commit`, plans the landing, and carries the plan out. A dry run stops
+//! at the plan. If someone commits to the target meanwhile, perhaps while `verify` runs, the plan
+//! is out of date, and `merge` makes a new one.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,20 +14,19 @@ use crate::git::{Oid, RefChange};
 use crate::integrate::operation::Recording;
 use crate::integrate::recover::recover;
 use crate::integrate::{
-    Assessment, Landed, Plan, Route, Survey, Uncommitted, Verify, check_nothing_stranded, land,
+    Assessment, Built, Landed, Plan, Route, Survey, Uncommitted, Verify, check_nothing_stranded,
+    land, queue,
 };
-use crate::integrate::{Built, queue};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights, Shipping};
 use crate::safety::displaced;
-use crate::store::Strategy;
-use crate::store::{State, Teammate, log};
+use crate::store::{State, Strategy, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};
 
-/// How often a target may move under a merge before it gives up.
+/// A merge gives up when its target has moved under it this many times.
 const ATTEMPTS: usize = 8;
 
 /// How a merge is to go.
@@ -36,6 +39,7 @@ pub struct Options {
     pub message: Option<String>,
 }
 
+/// What landed, and whose work it was.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "MergeReport")]
 pub struct Report {
@@ -44,6 +48,7 @@ pub struct Report {
     pub landed: Vec<Landing>,
 }
 
+/// What became of one teammate's work.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "MergeEntry")]
 pub struct Entry {
@@ -54,11 +59,12 @@ pub struct Entry {
     pub committed: Vec<RepoPath>,
 }
 
+/// The work that landed on one target.
 #[derive(Serialize, JsonSchema)]
 pub struct Landing {
     pub target: Branch,
     pub from: Oid,
-    /// Null in a dry run.
+    /// The target's new tip. It is null in a dry run.
     pub to: Option<Oid>,
     pub teammates: Vec<Name>,
     pub files: usize,
@@ -136,14 +142,12 @@ pub fn merge(
         committed: attempt.committed_by(&mate.name),
     };
     let teammates = mates.iter().map(entry).collect();
-    Ok(Outcome::new(
-        Report {
-            dry_run: effect == Effect::DryRun,
-            teammates,
-            landed: attempt.landed,
-        },
-        attempt.stops,
-    ))
+    let report = Report {
+        dry_run: effect == Effect::DryRun,
+        teammates,
+        landed: attempt.landed,
+    };
+    Ok(Outcome::new(report, attempt.stops))
 }
 
 /// Picks the teammates whose work is meant. A scratch teammate is meant only when it is named.
@@ -195,16 +199,13 @@ fn check_can_merge(
     mates: &[&Teammate],
     options: &Options,
 ) -> Result<()> {
-    let into = options
-        .into
-        .as_ref()
-        .map(|into| ws.repo()?.target_named(into))
-        .transpose()?;
+    let into = match &options.into {
+        Some(into) => Some(ws.repo()?.target_named(into)?),
+        None => None,
+    };
     for mate in mates {
-        if let Some(target) = into
-            .as_ref()
-            .or(mate.target.as_ref())
-            .filter(|it| it.is_remote())
+        if let Some(target) = into.as_ref().or(mate.target.as_ref())
+            && target.is_remote()
         {
             return Err(Shipping::TargetIsRemote {
                 target,
@@ -221,7 +222,8 @@ fn check_can_merge(
     Ok(())
 }
 
-fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a Teammate> {
+/// Looks the teammates up in a newer state, and leaves out those that have been removed.
+pub(super) fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a Teammate> {
     mates
         .iter()
         .filter_map(|mate| state.by_id(mate.id))
@@ -266,17 +268,7 @@ impl Attempt {
             let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
             let plan = Plan::make(ws, &survey, &mates, Uncommitted::Stops)?;
             if !plan.stops.is_empty() || plan.routes.is_empty() {
-                for refusal in plan
-                    .stops
-                    .iter()
-                    .filter(|stop| stop.code == Code::Ownership)
-                {
-                    ws.log(
-                        &state,
-                        log::Kind::Refusal,
-                        format!("merge: {}", refusal.message),
-                    );
-                }
+                log_refusals(ws, &state, &plan.stops);
                 self.stops = plan.stops;
                 self.assessments = Some(survey.assessments);
                 return Ok(());
@@ -309,7 +301,14 @@ impl Attempt {
     }
 }
 
-/// Applies `--into`. Ownership holds among those who share a target, so overlap is decided again.
+fn log_refusals(ws: &Workspace, state: &State, stops: &[Error]) {
+    for refusal in stops.iter().filter(|stop| stop.code == Code::Ownership) {
+        let detail = format!("merge: {}", refusal.message);
+        ws.log(state, log::Kind::Refusal, detail);
+    }
+}
+
+/// Applies `--into`. Ownership holds among those who share a target, so it decides overlap again.
 fn retarget(
     ws: &Workspace,
     state: &State,

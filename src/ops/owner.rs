@@ -1,29 +1,32 @@
-//! `owner`: who may write a path, and by which pattern.
+//! `owner` tells who may write a path, and by which pattern.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::ownership::{Holder, Mode, Verdict};
 use crate::paths::RepoPath;
+use crate::store::State;
 use crate::system::disk;
 use crate::text;
 use crate::workspace::Workspace;
 
+/// Who may write each of the paths.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "OwnerReport")]
 pub struct Report {
     pub paths: Vec<Entry>,
 }
 
+/// Who may write one path.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "OwnerEntry")]
 pub struct Entry {
     pub path: RepoPath,
-    /// Null if it is shared, or nobody's.
+    /// The owner is null if the path is shared, or nobody's.
     pub owner: Option<Name>,
     pub shared: bool,
     /// The teammate in another clone that owns it, with the lead of that clone.
@@ -33,56 +36,74 @@ pub struct Entry {
     pub writers: Vec<Name>,
 }
 
-/// Paths are relative to the working folder, as in git, and may lie in any checkout.
+/// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
 pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
     let state = ws.store.read()?;
-    let team = ws.team(&state);
     let mut paths = Vec::new();
     for typed in typed {
-        let file = disk::resolve_folders(&ws.cwd.join(typed));
-        let checkout =
-            Workspace::locate(&file).filter(|checkout| checkout.common == ws.here.common);
-        let path = checkout.and_then(|checkout| RepoPath::below(&checkout.top, &file));
-        let path = path.ok_or_else(|| {
-            Error::usage(format!("{} is outside this repository", text::path(typed)))
-        })?;
-        let mut candidates = state
-            .at(&file)
-            .into_iter()
-            .chain(ws.caller(&state))
-            .chain(state.team(&team))
-            .chain(state.teammates());
-        let policy = state.policy(&candidates.next().and_then(|mate| mate.target.clone()));
-        // A folder belongs to whoever would own a new file in it.
-        let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"))
-            || typed.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let judged = if is_folder {
-            path.join("\u{1}")
-        } else {
-            path.clone()
-        };
-        let holder = policy.holder(&judged);
-        let writes = |name: &&Name| !matches!(policy.may_land(name, &judged), Verdict::Denied(_));
-        let writers = policy
-            .members
-            .iter()
-            .filter(|(_, rights)| rights.mode == Mode::Write)
-            .map(|(name, _)| *name);
-        let elsewhere = policy
-            .holder_elsewhere(&judged)
-            .filter(|_| matches!(holder, Holder::Nobody));
-        paths.push(Entry {
-            colleague: elsewhere.map(|(name, who, _)| format!("{name} in the clone of {who}")),
-            owner: holder.owner().cloned(),
-            shared: matches!(holder, Holder::Shared(_)),
-            pattern: if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
-                Some(pattern.text.clone())
-            } else {
-                elsewhere.map(|(_, _, pattern)| pattern.text.clone())
-            },
-            writers: writers.filter(writes).cloned().collect(),
-            path,
-        });
+        paths.push(look_up(ws, &state, typed)?);
     }
     Ok(Report { paths })
+}
+
+fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
+    let file = disk::resolve_folders(&ws.cwd.join(typed));
+    let Some(path) = path_in_repository(ws, &file) else {
+        let typed = text::path(typed);
+        return Err(Error::usage(format!("{typed} is outside this repository")));
+    };
+    let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"));
+    let ends_in_slash = typed.as_os_str().as_encoded_bytes().ends_with(b"/");
+    // A folder belongs to whoever would own a new file in it, with a name that no pattern spells.
+    let judged = if is_folder || ends_in_slash {
+        path.join("\u{1}")
+    } else {
+        path.clone()
+    };
+
+    let policy = state.policy(&target_for(ws, state, &file));
+    let holder = policy.holder(&judged);
+    let mut entry = Entry {
+        path,
+        owner: holder.owner().cloned(),
+        shared: matches!(holder, Holder::Shared(_)),
+        colleague: None,
+        pattern: None,
+        writers: Vec::new(),
+    };
+    if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
+        entry.pattern = Some(pattern.text.clone());
+    } else if matches!(holder, Holder::Nobody)
+        && let Some((name, who, pattern)) = policy.holder_elsewhere(&judged)
+    {
+        entry.colleague = Some(format!("{name} in the clone of {who}"));
+        entry.pattern = Some(pattern.text.clone());
+    }
+    for &(name, rights) in &policy.members {
+        let is_denied = matches!(policy.may_land(name, &judged), Verdict::Denied(_));
+        if rights.mode == Mode::Write && !is_denied {
+            entry.writers.push(name.clone());
+        }
+    }
+    Ok(entry)
+}
+
+fn path_in_repository(ws: &Workspace, file: &Path) -> Option<RepoPath> {
+    let checkout = Workspace::locate(file)?;
+    if checkout.common != ws.here.common {
+        return None;
+    }
+    RepoPath::below(&checkout.top, file)
+}
+
+/// Picks the target whose rules apply. It is that of the teammate in whose worktree the file lies,
+/// or else the caller's, the team's, or anyone's.
+fn target_for(ws: &Workspace, state: &State, file: &Path) -> Option<Branch> {
+    let team = ws.team(state);
+    let mate = state
+        .at(file)
+        .or(ws.caller(state))
+        .or(state.team(&team).next())
+        .or(state.teammates().next())?;
+    mate.target.clone()
 }

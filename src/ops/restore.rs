@@ -47,7 +47,8 @@ pub struct Restored {
     pub hints: Vec<String>,
 }
 
-/// `which` is the id of a rescue, or the name of a teammate for its latest rescue.
+/// Restores a teammate. `which` is the id of a rescue, or the name of a teammate for its latest
+/// rescue.
 pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
     let state = recover(ws, effect)?;
     if let Some(caller) = ws.caller(&state) {
@@ -61,26 +62,46 @@ pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
         let known = rescues.iter().map(|it| it.teammate.name.as_str()).collect();
         return Err(Start::NoSuchRescue { which, known }.into());
     };
+    let restored = match effect {
+        Effect::DryRun => foresee(ws, rescue)?,
+        Effect::Apply => bring_back(ws, rescue)?,
+    };
     Ok(Report {
         dry_run: effect == Effect::DryRun,
-        teammates: vec![bring_back(ws, rescue, effect)?],
+        teammates: vec![restored],
     })
 }
 
-pub(super) fn bring_back(ws: &Workspace, rescue: &Rescue, effect: Effect) -> Result<Restored> {
-    if let Some(path) = &access::find_unreadable(&rescue.folder(&ws.store)) {
-        return Err(Start::RescueUnreadable { path }.into());
+/// Tells what [`bring_back`] would do, and changes nothing.
+pub(super) fn foresee(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
+    check_readable(ws, rescue)?;
+    let plan = Plan::make(ws, &ws.store.read()?, rescue, Id::random())?;
+    Ok(Restored::of(plan, rescue))
+}
+
+/// Makes the teammate's worktree again, with its rescued files.
+pub(super) fn bring_back(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
+    check_readable(ws, rescue)?;
+    let plan = plan_and_apply(ws, rescue)?;
+    Ok(Restored::of(plan, rescue))
+}
+
+fn check_readable(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+    match &access::find_unreadable(&rescue.folder(&ws.store)) {
+        Some(path) => Err(Start::RescueUnreadable { path }.into()),
+        None => Ok(()),
     }
-    let plan = match effect {
-        Effect::DryRun => Plan::make(ws, &ws.store.read()?, rescue, Id::random())?,
-        Effect::Apply => plan_and_apply(ws, rescue)?,
-    };
-    Ok(Restored {
-        identity: (&plan.mate).into(),
-        rescue: rescue.id.clone(),
-        files: rescue.leftovers.kept.clone(),
-        hints: plan.hints,
-    })
+}
+
+impl Restored {
+    fn of(plan: Plan, rescue: &Rescue) -> Restored {
+        Restored {
+            identity: (&plan.mate).into(),
+            rescue: rescue.id.clone(),
+            files: rescue.leftovers.kept.clone(),
+            hints: plan.hints,
+        }
+    }
 }
 
 /// How a rescued teammate fits into the team as it is now.
@@ -93,7 +114,7 @@ struct Plan {
 }
 
 impl Plan {
-    /// `by` is the run that is to make the worktree.
+    /// Plans the restore. `by` is the run that is to make the worktree.
     fn make(ws: &Workspace, before: &State, rescue: &Rescue, by: Id) -> Result<Plan> {
         let files = text::path(&rescue.files(&ws.store));
         let where_files_are = Hint::from(format!("Its rescued files are in {files}."));
@@ -146,10 +167,9 @@ fn kept_branch_tip(ws: &Workspace, rescue: &Rescue, rescued_tip: Oid) -> Result<
         return Ok(None);
     };
     // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
-    let fits = tip == rescued_tip
-        || ((rescue.kind.keeps_branch()
-            || rescue.teammate.has_adopted_branch && !rescue.kind.keeps_index())
-            && repo.contains(tip, rescued_tip)?);
+    let may_have_grown = rescue.kind.keeps_branch()
+        || (rescue.teammate.has_adopted_branch && !rescue.kind.keeps_index());
+    let fits = tip == rescued_tip || (may_have_grown && repo.contains(tip, rescued_tip)?);
     Ok(fits.then_some(tip))
 }
 
@@ -213,7 +233,11 @@ fn plan_and_apply(ws: &Workspace, rescue: &Rescue) -> Result<Plan> {
         checkout::activate(ws, &mut ws.store.lock()?, order.worktrees)?;
         Ok(provisioned)
     });
-    let provisioned = restored.inspect_err(|_| drop(safety::scrap(ws, mate)))?;
+    if restored.is_err() {
+        // The rescue still has everything, so the half-made worktree can go.
+        let _ = safety::scrap(ws, mate);
+    }
+    let provisioned = restored?;
     let detail = format!("{} from {}", mate.name, rescue.id);
     ws.store.log(log::Kind::Restore, None, detail);
     // A failure of `setup` must not withhold the files, so it is only reported.

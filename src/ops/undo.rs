@@ -1,25 +1,30 @@
-//! `undo`: take back the last merge or cleanup.
+//! `undo` takes back the last merge or cleanup.
+//!
+//! If a cleanup moved `main` from A to M and removed `api`, `undo` moves `main` back to A and
+//! restores `api` from its rescue. It refuses if `main` has moved on from M, since that would drop
+//! someone's commits.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Outcome;
-use super::restore::{Restored, bring_back};
+use super::restore::{self, Restored};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::integrate::recover::recover;
-use crate::names::Branch;
+use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::problem::Merge;
 use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
-use crate::store::{TargetMove, Teammate, log};
+use crate::store::{Operation, State, TargetMove, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
+/// What `undo` took back.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "UndoReport")]
 pub struct Report {
@@ -31,6 +36,7 @@ pub struct Report {
     pub affected: Vec<AffectedTeammate>,
 }
 
+/// A target that is back where it was before the merge.
 #[derive(Serialize, JsonSchema)]
 pub struct MovedBack {
     pub target: Branch,
@@ -39,151 +45,174 @@ pub struct MovedBack {
 }
 
 pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
-    let (state, repo) = (recover(ws, effect)?, ws.repo()?);
-    let team = ws.team(&state);
-    let finished = || {
-        state
-            .operations
-            .iter()
-            .filter(|operation| !operation.by.is_some_and(|run| ws.is_alive(run)))
+    let state = recover(ws, effect)?;
+    let plan = Plan::make(ws, &state)?;
+    let teammates = match effect {
+        Effect::DryRun => plan.foreseen,
+        Effect::Apply => plan.apply(ws, &state)?,
     };
-    let Some(operation) = finished().rfind(|operation| operation.team == team) else {
-        let other = finished()
-            .filter_map(|operation| operation.team.as_ref())
-            .next_back();
-        return Err(Merge::NothingToUndo { other_team: other }.into());
-    };
-    let mut rescues = Rescue::restorable(&ws.store)?;
-    // One that `restore`, or an undo that was cut short, has brought back keeps its time of creation.
-    let is_back = |rescue: &Rescue| {
-        state
-            .find(&rescue.teammate.name)
-            .is_some_and(|mate| mate.created == rescue.teammate.created)
-    };
-    rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(rescue));
-    let mut report = Report {
+    let moved_back = plan.moves.iter().map(|moved| MovedBack {
+        target: moved.branch.clone(),
+        from: moved.to,
+        to: moved.from,
+    });
+    let report = Report {
         dry_run: effect == Effect::DryRun,
-        moved_back: Vec::new(),
-        teammates: Vec::new(),
-        affected: Vec::new(),
+        moved_back: moved_back.collect(),
+        teammates,
+        affected: plan.affected,
     };
+    Ok(Outcome::new(report, plan.left_out))
+}
 
-    let names: Vec<_> = rescues
-        .iter()
-        .map(|rescue| rescue.teammate.name.clone())
-        .collect();
-    let landed = operation.landed.iter().map(|(name, _)| name);
-    authority::require(
-        ws,
-        &state,
-        "undo a merge or cleanup",
-        Scope::Teammates(landed.chain(&names).collect()),
-    )?;
-    let overtaken = |moved: &TargetMove| {
-        let range = format!("{}..{}", moved.from.short(), moved.to.short());
-        Error::from(Merge::MovedSinceMerge {
-            target: &moved.branch,
-            range,
-            removed: names.iter().collect(),
-        })
-    };
-    let mut backs: Vec<TargetMove> = Vec::new();
-    for moved in operation.moves.iter().rev() {
-        let planned = backs
-            .iter()
-            .rfind(|back| back.branch == moved.branch)
-            .map(|back| back.to);
-        let tip = planned.or(repo.tip(&moved.branch)?);
-        if tip == Some(moved.to) {
-            if planned.is_none() {
-                checkout_to_move(ws, &state, &moved.branch, [moved.to, moved.from], &|_| {
-                    false
-                })?;
-            }
-            backs.push(TargetMove {
-                branch: moved.branch.clone(),
-                from: moved.to,
-                to: moved.from,
-            });
-        } else if tip != Some(moved.from) {
-            return Err(overtaken(moved));
+/// What it takes to undo one operation.
+struct Plan<'a> {
+    operation: &'a Operation,
+    /// The teammates that the operation removed, and that are not back yet.
+    removed: Vec<Name>,
+    /// The moves to take back, the latest first.
+    moves: Vec<&'a TargetMove>,
+    /// The rescues that can be restored.
+    rescues: Vec<Rescue>,
+    /// What restoring them would bring back.
+    foreseen: Vec<Restored>,
+    /// Why each of the other rescues cannot be restored.
+    left_out: Vec<Error>,
+    affected: Vec<AffectedTeammate>,
+}
+
+impl<'a> Plan<'a> {
+    fn make(ws: &Workspace, state: &'a State) -> Result<Plan<'a>> {
+        let operation = last_operation(ws, state)?;
+        let mut rescues = Rescue::restorable(&ws.store)?;
+        rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
+        let removed: Vec<Name> = rescues.iter().map(|it| it.teammate.name.clone()).collect();
+        let landed = operation.landed.iter().map(|(name, _)| name);
+        let scope = Scope::Teammates(landed.chain(&removed).collect());
+        authority::require(ws, state, "undo a merge or cleanup", scope)?;
+
+        let mut plan = Plan {
+            operation,
+            removed,
+            moves: Vec::new(),
+            rescues: Vec::new(),
+            foreseen: Vec::new(),
+            left_out: Vec::new(),
+            affected: Vec::new(),
+        };
+        for moved in operation.moves.iter().rev() {
+            plan.add_move(ws, state, moved)?;
         }
-        report
-            .affected
-            .extend(leftover_commits::by_undo(repo, &state, operation, moved)?);
+        for rescue in rescues {
+            plan.add_rescue(ws, rescue);
+        }
+        Ok(plan)
     }
-    // A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
-    let mut left_out = Vec::new();
-    for rescue in std::mem::take(&mut rescues) {
-        match bring_back(ws, &rescue, Effect::DryRun) {
-            Ok(restored) => {
-                report.teammates.push(restored);
-                rescues.push(rescue);
+
+    fn add_move(&mut self, ws: &Workspace, state: &State, moved: &'a TargetMove) -> Result<()> {
+        let repo = ws.repo()?;
+        // An operation may have moved a branch twice. The later move is taken back first.
+        let later = self.moves.iter().rfind(|it| it.branch == moved.branch);
+        let tip = match later {
+            Some(later) => Some(later.from),
+            None => repo.tip(&moved.branch)?,
+        };
+        if tip == Some(moved.to) {
+            if later.is_none() {
+                let back = [moved.to, moved.from];
+                checkout_to_move(ws, state, &moved.branch, back, &|_| false)?;
             }
-            Err(error) => left_out.push(Error {
+            self.moves.push(moved);
+        } else if tip != Some(moved.from) {
+            return Err(self.overtaken(moved));
+        }
+        let affected = leftover_commits::by_undo(repo, state, self.operation, moved)?;
+        self.affected.extend(affected);
+        Ok(())
+    }
+
+    /// A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
+    fn add_rescue(&mut self, ws: &Workspace, rescue: Rescue) {
+        match restore::foresee(ws, &rescue) {
+            Ok(restored) => {
+                self.foreseen.push(restored);
+                self.rescues.push(rescue);
+            }
+            Err(error) => self.left_out.push(Error {
                 code: Code::Unfinished,
                 ..error.within(format!("{} is not restored", rescue.teammate.name))
             }),
         }
     }
-    report.moved_back = backs
-        .iter()
-        .map(|back| MovedBack {
-            target: back.branch.clone(),
-            from: back.from,
-            to: back.to,
+
+    fn overtaken(&self, moved: &TargetMove) -> Error {
+        Error::from(Merge::MovedSinceMerge {
+            target: &moved.branch,
+            range: format!("{}..{}", moved.from.short(), moved.to.short()),
+            removed: self.removed.iter().collect(),
         })
-        .collect();
-    if effect == Effect::DryRun {
-        return Ok(Outcome::new(report, left_out));
     }
 
-    for back in &backs {
-        displaced::keep(repo, back.from)?;
-        if move_branch(ws, back, |_| Ok(()))? == Moved::Overtaken {
-            return Err(overtaken(&TargetMove {
-                branch: back.branch.clone(),
-                from: back.to,
-                to: back.from,
-            }));
+    fn apply(&self, ws: &Workspace, state: &State) -> Result<Vec<Restored>> {
+        let mut done = Vec::new();
+        for moved in &self.moves {
+            let back = TargetMove {
+                branch: moved.branch.clone(),
+                from: moved.to,
+                to: moved.from,
+            };
+            displaced::keep(ws.repo()?, back.from)?;
+            if move_branch(ws, &back, |_| Ok(()))? == Moved::Overtaken {
+                return Err(self.overtaken(moved));
+            }
+            done.push(format!("{} back to {}", back.branch, back.to.short()));
+        }
+        let mut restored = Vec::new();
+        for rescue in &self.rescues {
+            restored.push(restore::bring_back(ws, rescue)?);
+            done.push(format!("{} restored", rescue.teammate.name));
+        }
+        ws.store.update(|state| {
+            forget(state, self.operation);
+            Ok(())
+        })?;
+        ws.log(state, log::Kind::Undo, text::list(done));
+        Ok(restored)
+    }
+}
+
+/// Finds the team's last operation that is no longer running.
+fn last_operation<'a>(ws: &Workspace, state: &'a State) -> Result<&'a Operation> {
+    let team = ws.team(state);
+    let is_running = |operation: &Operation| operation.by.is_some_and(|run| ws.is_alive(run));
+    let finished = || state.operations.iter().filter(|it| !is_running(it));
+    if let Some(operation) = finished().rfind(|it| it.team == team) {
+        return Ok(operation);
+    }
+    let other_team = finished().filter_map(|it| it.team.as_ref()).next_back();
+    Err(Merge::NothingToUndo { other_team }.into())
+}
+
+/// Tells whether `restore`, or an undo that was cut short, has brought the teammate back already.
+/// A restored teammate keeps its time of creation, which tells it from a namesake.
+fn is_back(state: &State, rescue: &Rescue) -> bool {
+    let namesake = state.find(&rescue.teammate.name);
+    namesake.is_some_and(|mate| mate.created == rescue.teammate.created)
+}
+
+/// Takes the operation out of the state, with what it did to the teammates' rights.
+fn forget(state: &mut State, operation: &Operation) {
+    state.operations.retain(|known| known.id != operation.id);
+    for (name, shares) in &operation.ended_shares {
+        if let Ok(mate) = state.get_mut(name) {
+            mate.rights.shares.extend(shares.iter().cloned());
         }
     }
-    report.teammates = rescues
-        .iter()
-        .map(|rescue| bring_back(ws, rescue, effect))
-        .collect::<Result<_>>()?;
-    ws.store.update(|state| {
-        state.operations.retain(|known| known.id != operation.id);
-        for (name, shares) in &operation.ended_shares {
-            if let Ok(mate) = state.get_mut(name) {
-                mate.rights.shares.extend(shares.iter().cloned());
-            }
+    // A scratch teammate claimed its files by landing, and a rival may now want them.
+    for mate in &mut state.teammates {
+        let has_landed = operation.landed.iter().any(|(name, _)| *name == mate.name);
+        if has_landed && mate.rights.mode == Mode::Scratch {
+            mate.rights.claims.clear();
         }
-        // A scratch winner claimed its files by landing, and a rival may now want them.
-        let is_winner = |mate: &&mut Teammate| {
-            mate.rights.mode == Mode::Scratch
-                && operation.landed.iter().any(|(name, _)| *name == mate.name)
-        };
-        state
-            .teammates
-            .iter_mut()
-            .filter(is_winner)
-            .for_each(|mate| mate.rights.claims.clear());
-        Ok(())
-    })?;
-    let moves = backs
-        .iter()
-        .map(|back| format!("{} back to {}", back.branch, back.to.short()));
-    ws.log(
-        &state,
-        log::Kind::Undo,
-        text::list(
-            moves.chain(
-                rescues
-                    .iter()
-                    .map(|rescue| format!("{} restored", rescue.teammate.name)),
-            ),
-        ),
-    );
-    Ok(Outcome::new(report, left_out))
+    }
 }

@@ -4,7 +4,8 @@
 //! that the bytes read so far can have reached, and a path matches if it ends on an `Accept`.
 //!
 //! A regex engine would match faster, but the edit guard asks about one path and exits, so the
-//! time to compile is all that counts. Matching and comparing share these steps and cannot disagree.
+//! time to compile is all that counts. Matching and comparing share these steps and cannot
+//! disagree.
 
 use serde::{Deserialize, Serialize};
 

@@ -29,7 +29,8 @@ pub enum Checkout<'a> {
         top: &'a Path,
         path: &'a RepoPath,
     },
-    OutOfSight {
+    #[strum(serialize = "out-of-sight")]
+    OutOfReach {
         name: &'a Name,
         top: &'a Path,
     },
@@ -183,7 +184,7 @@ impl Checkout<'_> {
             ))
             .hint(take_over(&top.join(path)))
             .hint(open_up(&top.join(path))),
-            Checkout::OutOfSight { name, top } => Error::unfinished(format!(
+            Checkout::OutOfReach { name, top } => Error::unfinished(format!(
                 "{name} cannot be inspected: its folder {} is gone or out of sight",
                 text::path(top)
             ))

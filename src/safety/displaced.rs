@@ -1,4 +1,4 @@
-//! Pins for what a command displaces outside a removal: the commits that `undo` takes off a
+//! Keeps a ref to what a command displaces outside a removal: the commits that `undo` takes off a
 //! branch, and staged versions that `--commit` replaces with newer ones.
 
 use jiff::Timestamp;
@@ -18,7 +18,7 @@ pub fn keep(repo: &Repo, commit: Oid) -> Result<()> {
     )])
 }
 
-/// Pins the staged versions of these files that differ from what is on disk.
+/// Keeps a ref to the staged versions of these files that differ from what is on disk.
 pub fn keep_staged(
     repo: &Repo,
     status: &WorktreeStatus,

@@ -48,7 +48,7 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
         .admin(mate)
         .map_err(|cause| cannot_inspect(&cause.message))?;
     if !disk::exists(&mate.path) {
-        return Err(Checkout::OutOfSight {
+        return Err(Checkout::OutOfReach {
             name,
             top: &mate.path,
         }

@@ -96,7 +96,8 @@ impl Leftovers {
     ) -> Result<()> {
         let on_disk = top.join(path);
         let is_folder = disk::is_folder(&on_disk);
-        // A rule such as `*.pyc` or `target/*` makes git list what a cache holds, and not the cache.
+        // A rule such as `*.pyc` or `target/*` makes git list what a cache holds, and not the
+        // cache.
         let is_in_cache = || {
             path.folders().any(|folder| {
                 folder.file_name() == b"__pycache__" || is_ignored_whole(&top.join(folder))

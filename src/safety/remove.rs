@@ -1,8 +1,9 @@
 //! The removal of a teammate.
 //!
-//! Pin its commits, record the intent, move the folder aside, look again, move what matters into
-//! the rescue, and only then let go of the registration, the branch and the files. Up to the move
-//! a crash means that nothing happened; after it, the next command finishes the job.
+//! A removal keeps the commits under a ref, records its intent, and moves the folder aside. It
+//! inspects the folder again, and moves what matters into the rescue. Only then does it delete the
+//! registration, the branch and the files. A crash before the folder has moved means that nothing
+//! happened. After that, the next command finishes the job.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -39,7 +40,8 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
         operation,
         ..rescue
     };
-    let (mate, by) = (&status.mate, ws.run()?);
+    let mate = &status.mate;
+    let by = ws.run()?;
     let begin = |state: &mut State| {
         let recorded = state.by_id_mut(mate.id)?;
         if recorded.phase != mate.phase {
@@ -96,13 +98,15 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
             mate.name
         )));
     }
-    let (admin, tip) = (ws.admin(mate).ok(), ws.repo()?.tip(&mate.branch())?);
+    let admin = ws.admin(mate).ok();
+    let tip = ws.repo()?.tip(&mate.branch())?;
     if admin
         .as_ref()
         .is_some_and(|admin| admin.is_linked_from(&mate.path))
     {
         // The link goes last: it is what tells a repeat that the folder is ours.
-        let (link, children) = (mate.path.join(".git"), disk::children(&mate.path)?);
+        let link = mate.path.join(".git");
+        let children = disk::children(&mate.path)?;
         children
             .iter()
             .filter(|child| **child != link)
@@ -167,7 +171,8 @@ fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
 
 /// `inspection` is missing after a crash, when part of this may have been done.
 fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
-    let (mate, store) = (&rescue.teammate, &ws.store);
+    let mate = &rescue.teammate;
+    let store = &ws.store;
     let [in_store, beside] = places_aside(ws, &rescue);
     let aside = if beside.exists() { beside } else { in_store };
     if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
@@ -198,7 +203,8 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
     dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
 
-    // The teammate is gone by now. Files that cannot be deleted stay in the trash, and `gc` names them.
+    // The teammate is gone by now. Files that cannot be deleted stay in the trash, and `gc` names
+    // them.
     let late = dispose_of_files(ws, &rescue, &job, inspection).unwrap_or_default();
     let holds_nothing = rescue.leftovers.kept.is_empty()
         && !rescue.folder(store).join(super::rescue::LATE).exists()
@@ -228,18 +234,14 @@ fn dispose_of_files(
     job: &Job,
     inspection: Option<&Inspection>,
 ) -> Result<Vec<RepoPath>> {
-    let (mate, store, aside, saved) = (
-        &rescue.teammate,
-        &ws.store,
-        &job.aside,
-        rescue.admin(&ws.store),
-    );
+    let mate = &rescue.teammate;
+    let store = &ws.store;
+    let aside = &job.aside;
+    let saved = rescue.admin(&ws.store);
     let is_in_store = aside.starts_with(store.path(trash::FOLDER));
-    let (mut late, pristine, spares) = (
-        Vec::new(),
-        saved.note(spares::PRISTINE),
-        rescue.crew.settings.spares,
-    );
+    let mut late = Vec::new();
+    let pristine = saved.note(spares::PRISTINE);
+    let spares = rescue.crew.settings.spares;
     if inspection.is_some()
         && is_in_store
         && spares::list(store)?.len() < spares
@@ -272,7 +274,8 @@ fn dispose_of_files(
     Ok(late)
 }
 
-/// Whether anything was committed or staged after the inspection. Files are checked as they are deleted.
+/// Whether anything was committed or staged after the inspection. Files are checked as they are
+/// deleted.
 fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
     let Ok(admin) = ws.admin(&rescue.teammate) else {
         return Ok(false);
@@ -293,7 +296,9 @@ fn dismantle(
     tip: Option<Oid>,
     dispose: &dyn Fn(&Admin) -> Result<()>,
 ) -> Result<()> {
-    let (repo, branch, common) = (ws.repo()?, mate.branch(), &ws.here.common);
+    let repo = ws.repo()?;
+    let branch = mate.branch();
+    let common = &ws.here.common;
     // Under the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = ws.store.lock()?;
     if let Ok(admin) = ws.admin(mate) {

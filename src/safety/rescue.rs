@@ -179,7 +179,8 @@ impl Rescue {
         Ok(old.filter_map(|id| Rescue::read(store, id).ok()?).collect())
     }
 
-    /// Lists those that `restore` can bring back. A record alone is from a removal that a crash called off.
+    /// Lists those that `restore` can bring back. A record alone is from a removal that a crash
+    /// called off.
     pub fn restorable(store: &Store) -> Result<Vec<Rescue>> {
         Ok(Rescue::all(store)?
             .into_iter()
@@ -214,12 +215,13 @@ impl Rescue {
     }
 
     pub fn delete(&self, ws: &Workspace) -> Result<()> {
-        let (repo, folder) = (ws.repo()?, self.folder(&ws.store));
-        let pins = repo
+        let repo = ws.repo()?;
+        let folder = self.folder(&ws.store);
+        let refs = repo
             .refs_under(&self.ref_name())?
             .into_iter()
             .filter(|(name, _)| *name == self.ref_name());
-        repo.change_refs(pins.map(|(name, at)| RefChange::Delete(name, at)))?;
+        repo.change_refs(refs.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
         [FILES, LATE, ADMIN]
             .iter()

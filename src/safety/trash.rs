@@ -63,10 +63,8 @@ impl Job {
         since: Moment,
         spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
     ) -> Result<Vec<RepoPath>> {
-        let (top, late) = (
-            self.aside.join(part),
-            rescue::folder_of(store, &self.rescue).join(LATE),
-        );
+        let top = self.aside.join(part);
+        let late = rescue::folder_of(store, &self.rescue).join(LATE);
         let rescued = Mutex::new(Vec::new());
         prune(&top, &|path, meta| {
             let is_precious = match meta.is_dir() {

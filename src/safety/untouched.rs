@@ -1,7 +1,8 @@
-//! A short cut for worktrees that nobody has staged or committed in, which is most that `cleanup` meets.
+//! A short cut for worktrees that nobody has staged or committed in, which is most that `cleanup`
+//! meets.
 //!
-//! While the index is the very file that the checkout left, a file whose stat data still matches it is
-//! unchanged. One walk then names the few paths that git must be asked about, at a third of the
+//! While the index is the very file that the checkout left, a file whose stat data still matches it
+//! is unchanged. One walk then names the few paths that git must be asked about, at a third of the
 //! cost of asking about all. It only ever narrows the question: git gives the answer.
 
 use std::fs;
@@ -66,7 +67,8 @@ pub fn status(top: &Path, admin: &Admin, head: Oid) -> Option<Result<Status>> {
 }
 
 fn walk(top: &Path, folder: &RepoPath, index: &Index, written: Stat) -> Option<Found> {
-    let (mut found, mut inner) = (Found::default(), Vec::new());
+    let mut found = Found::default();
+    let mut inner = Vec::new();
     // A file that is as new as the index may have changed without a trace in its stat data.
     let is_unchanged = |path: &RepoPath, stat: Stat| {
         stat.modified() < written.modified() && index.has_unchanged(path.as_bytes(), stat)

@@ -1,4 +1,4 @@
-//! The variables and ports that a worktree's commands get.
+//! Computes the variables that a worktree's commands get.
 //!
 //! There are four layers, and each outranks the one before it: the inherited variables that name
 //! the lead checkout (rewritten to name the worktree), teamtree's own, the team's `[env]`, and the
@@ -6,15 +6,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::TcpListener;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::{Relocation, State, Worktree};
 use crate::config::{self, Variable};
-use crate::limits::PORTS_EACH;
 use crate::names::Name;
 use crate::paths::as_path;
 
@@ -101,21 +98,4 @@ fn can_be_relocated(name: &str) -> bool {
         "GIT_INDEX_FILE",
     ];
     !NOT_OURS.contains(&name) && Variable::try_from(name.to_owned()).is_ok()
-}
-
-/// Returns the first of ten ports that no teammate has, if possible one that nothing listens on.
-///
-/// The search starts at a place that depends on the lead's path, so that teams in different
-/// repositories rarely meet. The range lies below the ports that systems hand out themselves.
-pub fn free_port(lead: &Path, state: &State) -> u16 {
-    const FIRST: u16 = 20_000;
-    const BLOCKS: u16 = 1_000;
-    let mut hasher = DefaultHasher::new();
-    lead.hash(&mut hasher);
-    let start = (hasher.finish() % u64::from(BLOCKS)) as u16;
-    let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * PORTS_EACH);
-    let mut untaken = blocks.filter(|port| state.worktrees().all(|mate| mate.port != *port));
-    let fallback = untaken.clone().next().unwrap_or(FIRST);
-    let is_idle = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    untaken.find(is_idle).unwrap_or(fallback)
 }

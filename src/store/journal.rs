@@ -1,8 +1,11 @@
-//! Telling work in progress from work that a crash cut short.
+//! Tells work in progress from work that a crash cut short.
 //!
 //! A command writes its intent into the state before it acts, under the id of its run. The run
 //! holds a lock on a file for as long as it lives, so anyone can tell whether to wait for it or to
 //! finish its work.
+//!
+//! For example, the state says that run `7f3a` is making the worktree of `api`. If `runs/7f3a` is
+//! locked, `up` is still at it. If not, `up` has died, and the half-made worktree must go.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -17,9 +20,10 @@ use crate::system::{child, disk, interrupt};
 
 const RUNS: &str = "runs";
 
+/// One teamtree process that changes things. It holds its locks for as long as it lives.
 pub struct Run {
     pub id: Id,
-    /// One for this process alone, and one that its gits share.
+    /// The first lock is this process's alone. The git processes that it starts share the second.
     locks: [(PathBuf, Lock); 2],
 }
 
@@ -33,19 +37,19 @@ fn is_held(file: &Path) -> bool {
 }
 
 impl Run {
-    /// From here on, Ctrl-C waits for a point at which it is safe to stop.
+    /// Starts a run. From here on, Ctrl-C waits for a point at which it is safe to stop.
     pub fn start(store: &Store) -> Result<Run> {
         interrupt::catch();
         store.folder(RUNS)?;
         let id = Id::random();
         let [own, shared] = lock_files(store, id);
-        let (own_lock, shared_lock) = (Lock::wait(&own)?, Lock::wait(&shared)?);
-        git::inherit_run_lock(
-            shared_lock
-                .0
-                .try_clone()
-                .map_err(cannot("share", &shared))?,
-        );
+        let own_lock = Lock::wait(&own)?;
+        let shared_lock = Lock::wait(&shared)?;
+        let for_git = shared_lock
+            .0
+            .try_clone()
+            .map_err(cannot("share", &shared))?;
+        git::inherit_run_lock(for_git);
         Ok(Run {
             id,
             locks: [(own, own_lock), (shared, shared_lock)],
@@ -56,16 +60,16 @@ impl Run {
         is_held(&lock_files(store, id)[0])
     }
 
-    /// Gives the gits of a dead run ten seconds to finish, and forgets the run.
+    /// Gives the git processes of a dead run ten seconds to finish, and then removes its lock
+    /// files.
     pub fn bury(store: &Store, id: Id) -> Result<()> {
-        let (files, deadline) = (
-            lock_files(store, id),
-            Instant::now() + Duration::from_secs(10),
-        );
-        while is_held(&files[1]) && Instant::now() < deadline {
+        let [own, shared] = lock_files(store, id);
+        let deadline = Instant::now() + Duration::from_secs(10);
+        while is_held(&shared) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
         }
-        files.iter().try_for_each(|file| disk::remove_all(file))
+        disk::remove_all(&own)?;
+        disk::remove_all(&shared)
     }
 
     /// Removes what killed runs left. A new file may not be locked yet, so it stays.
@@ -73,18 +77,20 @@ impl Run {
         let age = |file: &Path| file.metadata().ok()?.modified().ok()?.elapsed().ok();
         let is_dead =
             |file: &PathBuf| age(file).is_some_and(|age| age.as_secs() > 60) && !is_held(file);
-        disk::children(&store.path(RUNS))?
-            .into_iter()
-            .filter(is_dead)
-            .try_for_each(|file| disk::remove_all(&file))
+        for file in disk::children(&store.path(RUNS))? {
+            if is_dead(&file) {
+                disk::remove_all(&file)?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.locks
-            .iter()
-            .for_each(|(file, _)| drop(std::fs::remove_file(file)));
+        for (file, _) in &self.locks {
+            let _ = std::fs::remove_file(file);
+        }
     }
 }
 

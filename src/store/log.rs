@@ -1,4 +1,6 @@
-//! Who did and who tried what, one line of JSON each. No decision depends on it.
+//! The log says who did what and who was refused, in one line of JSON for each event.
+//!
+//! It is there for `teamtree log` to show. No decision depends on it.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -15,6 +17,7 @@ use crate::system::disk;
 
 const FILE: &str = "log.jsonl";
 
+/// What an event is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -35,6 +38,7 @@ pub enum Kind {
     Push,
 }
 
+/// One line of the log.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     #[schemars(with = "String")]
@@ -46,7 +50,7 @@ pub struct Event {
 }
 
 impl Store {
-    /// A line that cannot be written is no reason to fail what it tells of.
+    /// Adds an event to the log. It ignores a failure, since the event has happened all the same.
     pub fn log(&self, kind: Kind, by: Option<&Name>, detail: impl Into<String>) {
         let event = Event {
             time: Timestamp::now(),
@@ -54,18 +58,18 @@ impl Store {
             by: by.cloned(),
             detail: detail.into(),
         };
-        if let (Ok(line), Ok(mut file)) = (
-            serde_json::to_string(&event),
-            OpenOptions::new()
-                .append(true)
-                .create(true)
-                .open(self.path(FILE)),
-        ) {
+        let opened = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(self.path(FILE));
+        if let Ok(mut file) = opened
+            && let Ok(line) = serde_json::to_string(&event)
+        {
             let _ = file.write_all(format!("{line}\n").as_bytes());
         }
     }
 
-    /// Oldest first, without any line that a crash cut short.
+    /// Lists the events, oldest first. It leaves out any line that a crash cut short.
     pub fn events(&self) -> Result<Vec<Event>> {
         let log = disk::read(&self.path(FILE))?.unwrap_or_default();
         Ok(log

@@ -1,4 +1,4 @@
-//! Reading what earlier releases stored.
+//! Reads what earlier releases stored.
 //!
 //! A migration rewrites the JSON in memory, before it is parsed. The file itself changes only when
 //! a command next saves the state. A rescue's file never changes.
@@ -73,18 +73,18 @@ fn add_landing(ledger: &mut Vec<Value>, teammates: &[Value], operation: &Value, 
 /// Format 1 had three flags where a rescue now has a kind.
 fn rescue_from_1(rescue: &mut Value) {
     let keeps_branch = rescue["keeps_branch"] == true;
-    rescue["kind"] = if rescue["is_restorable"] == false {
-        json!(if keeps_branch {
-            "files-only"
-        } else {
-            "never-ready"
-        })
+    let is_lost = rescue["is_restorable"] == false;
+    let kind = if is_lost && keeps_branch {
+        "files-only"
+    } else if is_lost {
+        "never-ready"
     } else if keeps_branch {
-        json!("branch-kept")
+        "branch-kept"
     } else if rescue["keeps_index"] == true {
-        json!("unfinished")
+        "unfinished"
     } else {
-        json!("finished")
+        "finished"
     };
+    rescue["kind"] = json!(kind);
     rescue["version"] = json!(2);
 }

@@ -1,8 +1,10 @@
-//! teamtree's folder in git's common directory: the state, its lock, and the log.
+//! The store is teamtree's folder in git's common directory, usually `.git/teamtree`. It holds the
+//! state, its lock, and the log.
 //!
 //! The state is replaced atomically, so readers take no lock. The lock is never held across
 //! `setup`, `verify` or a commit, which may all call teamtree themselves.
 
+mod allocate;
 mod environment;
 pub mod journal;
 mod ledger;
@@ -20,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub use self::environment::free_port;
+pub use self::allocate::free_port;
 pub use self::ledger::{Evidence, Landing};
 pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
@@ -31,9 +33,11 @@ use crate::error::{Error, Result, cannot};
 use crate::problem::Records;
 use crate::system::disk;
 
-/// Of the state and of rescues. A change to either needs a migration from every earlier version.
+/// The version of the stored state and rescues. A new version needs a migration from every earlier
+/// one.
 pub const FORMAT: u32 = 2;
 
+/// teamtree's folder in one repository.
 pub struct Store {
     common: PathBuf,
     folder: PathBuf,
@@ -48,7 +52,7 @@ pub enum Fault {
 impl Store {
     pub const FOLDER: &str = "teamtree";
     pub const STATE: &str = "state.json";
-    /// The same again, for `doctor`.
+    /// This file is a copy of the state, from which `doctor` can mend it.
     pub const BACKUP: &str = "state.backup.json";
 
     pub fn at(common: &Path) -> Store {
@@ -66,16 +70,19 @@ impl Store {
         self.folder.join(name)
     }
 
-    /// A folder in the store, made if need be. The store holds secrets, so it is private.
+    /// Returns a folder in the store, and makes it if need be. The folder is private, since the
+    /// store holds secrets.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.path(name);
         disk::create_private_folder(&folder)?;
         Ok(folder)
     }
 
-    /// Claude Code forgets a folder that it may write in, if that is missing when it starts.
+    /// While this file exists, the folder of the worktrees stays even when it is empty. Claude Code
+    /// forgets a folder that it may write in, if that is missing when it starts.
     pub const KEEPS_ROOT: &str = "keeps-root";
 
+    /// Reads the state. It fails if the state is damaged, or if the repository has moved.
     pub fn read(&self) -> Result<State> {
         let state = self.load()?.map_err(|fault| self.explain(fault))?;
         if *state.home != self.common && state.worktrees().next().is_some() {
@@ -87,7 +94,7 @@ impl Store {
         })
     }
 
-    /// The state as it is on disk, wherever it thinks the repository is.
+    /// Reads the state as it is on disk, even if the repository has moved.
     pub fn load(&self) -> Result<Result<State, Fault>> {
         // The backup is written second, so it never stands alone unless the state was lost.
         let had_state = self.path(Store::BACKUP).exists();
@@ -141,13 +148,14 @@ impl Store {
         })
     }
 
-    /// For putting a mended state in place of one that cannot be read.
+    /// Takes the lock in order to put a mended state in place of one that cannot be read.
     pub fn lock_to_replace(&self, state: State) -> Result<Locked<'_>> {
+        let lock = Lock::wait(&self.folder("")?.join("lock"))?;
         Ok(Locked {
             store: self,
             saved: None,
             state,
-            _lock: Lock::wait(&self.folder("")?.join("lock"))?,
+            _lock: lock,
         })
     }
 
@@ -175,7 +183,8 @@ impl Locked<'_> {
             let bytes = serde_json::to_vec(&self.state).map_err(cannot("encode", &file))?;
             disk::replace_durably(&file, &bytes)?;
             self.saved = Some(self.state.clone());
-            // The change has happened, so a backup that cannot be written must not report otherwise.
+            // The change has happened, so a backup that cannot be written must not report
+            // otherwise.
             let _ = disk::replace(&self.store.path(Store::BACKUP), &bytes);
         }
         Ok(())
@@ -225,14 +234,15 @@ impl Lock {
         }
     }
 
-    /// Returns `None` if the file is gone by then.
+    /// Waits for the lock on a file that exists. Returns `None` if the file is gone by then.
     pub fn wait_existing(path: &Path) -> Option<Lock> {
         let file = File::open(path).ok()?;
         file.lock().ok()?;
         path.exists().then_some(Lock(file))
     }
 
-    /// `None` if another process holds it, or the file is gone.
+    /// Locks a file that exists. Returns `None` if another process holds the lock, or the file is
+    /// gone.
     pub fn try_existing(path: &Path) -> Option<Lock> {
         let file = File::open(path).ok()?;
         file.try_lock().ok()?;

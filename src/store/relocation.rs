@@ -27,7 +27,8 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    /// `common` is git's common directory, which stays where it is.
+    /// Prepares to replace the path of `checkout`. Git's common directory, `common`, stays where it
+    /// is.
     pub fn new(checkout: &Path, worktree: &Worktree, common: &Path) -> Relocation {
         let mut unique = vec![
             checkout.join(".git"),
@@ -88,7 +89,7 @@ impl Relocation {
         Some(result)
     }
 
-    /// Decides by what follows the old path.
+    /// Tells from the text that follows the old path whether to replace it.
     fn is_to_move(&self, rest: &[u8]) -> bool {
         let is_exception = self
             .exceptions

@@ -1,4 +1,8 @@
-//! The state: intent only. Git is the truth about refs and worktrees.
+//! The state records what the user asked for, and what teamtree has done about it.
+//!
+//! It says that `api` owns `src/api/` and lands on `main`. It does not say where the branch of
+//! `api` is, or which files it has changed: people change those with git, so only git is asked for
+//! them.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -14,10 +18,12 @@ use crate::ownership::{self, Case, Claim, Origin, Pattern, Policy};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Records;
 
+/// Everything that teamtree remembers about the teams of one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub version: u32,
-    /// Git's common directory, to notice a move.
+    /// Git's common directory when the state was written. If it differs now, the repository has
+    /// moved.
     pub home: DiskPath,
     pub case: Case,
     pub crews: Vec<Crew>,
@@ -44,7 +50,7 @@ pub struct State {
 pub struct Crew {
     pub team: Team,
     pub lead: DiskPath,
-    /// If `--file` named one.
+    /// The team file, if `--file` named one.
     pub file: Option<DiskPath>,
     pub settings: Settings,
     pub shared: Vec<Pattern>,
@@ -52,6 +58,7 @@ pub struct Crew {
     pub left_behind: Vec<(RepoPath, i64)>,
 }
 
+/// A move of a branch from one commit to another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TargetMove {
     pub branch: Branch,
@@ -64,7 +71,8 @@ pub struct TargetMove {
 pub struct Operation {
     pub id: Id,
     pub team: Team,
-    /// Set until it is finished, so that a repeat after a crash adds to the same operation.
+    /// The run that works on it, until it is finished. A repeat after a crash adds to the same
+    /// operation.
     pub by: Option<Id>,
     pub time: Timestamp,
     pub moves: Vec<TargetMove>,
@@ -89,7 +97,7 @@ pub struct FailedVerify {
 }
 
 impl Crew {
-    /// A file of the lead checkout, with the time that it was last written.
+    /// Pairs a file of the lead checkout with the time that it was last written.
     pub fn stamp(&self, path: &RepoPath) -> (RepoPath, i64) {
         let written = self
             .lead
@@ -149,7 +157,7 @@ impl State {
         self.teammates().filter(move |mate| mate.team == *team)
     }
 
-    /// The teammates among whom ownership holds.
+    /// Lists the teammates that share a target. Ownership holds among them.
     pub fn peers<'a>(
         &'a self,
         target: &Option<Branch>,
@@ -184,14 +192,16 @@ impl State {
         found.ok_or_else(|| Error::failed("another command has removed the teammate"))
     }
 
-    /// The teammate whose worktree holds this path.
+    /// Finds the teammate whose worktree holds this path.
     pub fn at(&self, path: &Path) -> Option<&Teammate> {
         self.teammates().find(|mate| path.starts_with(&mate.path))
     }
 
-    /// The named teammates, each once, or else the whole team.
+    /// Lists the named teammates, each once. Without names, it lists the whole team.
     pub fn select(&self, names: &[Name], team: &Team) -> Result<Vec<&Teammate>> {
-        names.iter().try_for_each(|name| self.get(name).map(drop))?;
+        for name in names {
+            self.get(name)?;
+        }
         let is_selected = |mate: &&Teammate| {
             if names.is_empty() {
                 mate.team == *team
@@ -270,21 +280,21 @@ impl State {
             .collect()
     }
 
+    /// Returns the rules that say who may write what among the teammates of a target.
     pub fn policy(&self, target: &Option<Branch>) -> Policy<'_> {
         let members = self
             .peers(target)
             .map(|mate| (&mate.name, &mate.rights))
             .collect();
-        let takes_part = self
-            .peers(target)
-            .any(|mate| self.settings(mate).remote_ownership);
-        let colleagues = target
-            .iter()
-            .filter(|_| takes_part)
-            .flat_map(|target| self.colleagues(target));
-        let elsewhere = colleagues
-            .map(|it| (&it.name, it.who.as_str(), &it.rights))
-            .collect();
+        let mut elsewhere = Vec::new();
+        let asks_remote = |mate: &Teammate| self.settings(mate).remote_ownership;
+        if let Some(branch) = target
+            && self.peers(target).any(asks_remote)
+        {
+            for colleague in self.colleagues(branch) {
+                elsewhere.push((&colleague.name, colleague.who.as_str(), &colleague.rights));
+            }
+        }
         Policy {
             members,
             shared: self.shared(target),
@@ -301,7 +311,8 @@ impl State {
             .filter(move |it| it.target == *target && it.lapses() > now)
     }
 
-    /// Decides overlap among the teammates of a target. Needed after any change to their `owns`.
+    /// Decides who gets the files on which the patterns of a target's teammates overlap. It must
+    /// run after any change to their `owns`.
     pub fn rank(&mut self, target: &Option<Branch>) -> Result<()> {
         let shared: Vec<Vec<Pattern>> = self
             .shared(target)
@@ -335,18 +346,18 @@ impl State {
             .map(|claim| claim.order + 1)
             .max()
             .unwrap_or(0);
-        self.get_mut(name)?
-            .rights
-            .claims
-            .extend(patterns.into_iter().map(|pattern| Claim {
+        let claims = &mut self.get_mut(name)?.rights.claims;
+        for pattern in patterns {
+            claims.push(Claim {
                 pattern,
                 origin,
                 order,
-            }));
+            });
+        }
         Ok(())
     }
 
-    /// The given teammates, each behind those that it is after, or an error that shows a cycle.
+    /// Sorts teammates so that each comes behind those that it is after. A cycle is an error.
     pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
         let mut ordered = self.with_predecessors(mates)?;
         ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
@@ -382,10 +393,9 @@ impl State {
         }
         if ordered.iter().all(|done| done.id != mate.id) {
             trail.push(&mate.name);
-            mate.after
-                .iter()
-                .filter_map(|name| self.find(name))
-                .try_for_each(|first| self.visit(first, trail, ordered))?;
+            for first in mate.after.iter().filter_map(|name| self.find(name)) {
+                self.visit(first, trail, ordered)?;
+            }
             trail.pop();
             ordered.push(mate);
         }

@@ -4,7 +4,6 @@ use std::fmt::{self, Display};
 use std::ops::{Deref, DerefMut};
 
 use jiff::{SignedDuration, Timestamp};
-
 use serde::{Deserialize, Serialize};
 
 use super::{Declared, Worktree};

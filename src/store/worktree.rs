@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Crew, State, environment};
 use crate::command;
 use crate::git::{Oid, WorkTree};
 use crate::hint::Command;
@@ -88,37 +87,6 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// Describes a worktree that the run `by` is about to make in the folder `root`.
-    pub fn new(
-        name: &Name,
-        crew: &Crew,
-        root: &Path,
-        base: Oid,
-        by: Id,
-        state: &State,
-    ) -> Worktree {
-        Worktree {
-            id: Id::random(),
-            name: name.clone(),
-            team: crew.team.clone(),
-            phase: Phase::Creating {
-                by,
-                makes_branch: true,
-            },
-            created: Timestamp::now(),
-            lead: crew.lead.clone(),
-            path: root.join(name.as_str()).into(),
-            admin: None,
-            branch_name: None,
-            has_adopted_branch: false,
-            base,
-            port: environment::free_port(&crew.lead, state),
-            setup: None,
-            runs_commands: true,
-            carries: true,
-        }
-    }
-
     pub fn branch(&self) -> Branch {
         self.branch_name
             .clone()

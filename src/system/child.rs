@@ -119,7 +119,9 @@ pub fn follow(
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
 
-    let (mut reader, mut line, mut tail) = (BufReader::new(reader), Vec::new(), VecDeque::new());
+    let mut reader = BufReader::new(reader);
+    let mut line = Vec::new();
+    let mut tail = VecDeque::new();
     let mut stops = 0;
     loop {
         let status = ended.recv_timeout(Duration::from_millis(50)).ok();

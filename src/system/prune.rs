@@ -29,7 +29,8 @@ fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> 
     let on_disk = top.join(folder);
     let listing: io::Result<Vec<DirEntry>> = if_found(fs::read_dir(&on_disk))
         .and_then(|entries| entries.into_iter().flatten().collect());
-    let (mut kept, mut inner) = (false, Vec::new());
+    let mut kept = false;
+    let mut inner = Vec::new();
     for entry in listing.map_err(cannot("list", &on_disk))? {
         let Some(meta) = if_found(entry.metadata()).map_err(cannot("inspect", &on_disk))? else {
             continue;

@@ -51,7 +51,8 @@ impl Stat {
         (self.0[2], self.0[3])
     }
 
-    /// Tells whether the two differ, but only in the fractions of a second that git does not compare.
+    /// Tells whether the two differ, but only in the fractions of a second that git does not
+    /// compare.
     pub fn differs_within_a_second(self, other: Stat) -> bool {
         let as_git_sees = |Stat(mut fields): Stat| {
             fields[1] = 0;

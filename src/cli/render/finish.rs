@@ -1,6 +1,6 @@
-//! Landing, removing, and taking either back.
+//! The reports of the commands that land work, remove teammates, or take either back.
 
-use super::{BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use super::{BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
 use crate::integrate::decision::Action;
 use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
@@ -154,9 +154,9 @@ impl Render for crate::ops::push::Report {
 
 impl Render for merge::Report {
     fn render(&self, page: &mut Page) {
-        self.teammates
-            .iter()
-            .for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        for mate in &self.teammates {
+            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        }
         landings(page, &self.landed);
         if self.landed.is_empty() {
             page.line(tense(
@@ -169,50 +169,46 @@ impl Render for merge::Report {
     }
 }
 
+fn cleanup_row(mate: &cleanup::Entry, is_dry_run: bool) -> Vec<Cell> {
+    let name = &mate.identity.name;
+    let (style, done, would) = match mate.action {
+        Action::Merge => (GOOD, "merged and removed", "to merge and remove"),
+        Action::Remove => (PLAIN, "removed", "to remove"),
+        Action::Rescue => (WARN, "rescued and removed", "to rescue and remove"),
+        Action::Keep => (WARN, "kept", "to keep"),
+    };
+    let detail = match mate.action {
+        Action::Merge | Action::Remove => String::new(),
+        Action::Keep => mate.reason.clone().unwrap_or_default(),
+        Action::Rescue => {
+            let how = format!("To bring it back: teamtree restore {name}");
+            match &mate.diffstat {
+                Some(stat) => {
+                    let files = text::count(stat.files, "file");
+                    format!("{files}, +{} -{}. {how}", stat.added, stat.removed)
+                }
+                None => how,
+            }
+        }
+    };
+    let action = cell(style, tense(is_dry_run, done, would));
+    vec![cell(BOLD, name), action, cell(PLAIN, detail)]
+}
+
 impl Render for cleanup::Report {
     fn render(&self, page: &mut Page) {
         if self.teammates.is_empty() {
             return page.line("No teammates to clean up.");
         }
-        self.teammates
-            .iter()
-            .for_each(|mate| committed(page, self.dry_run, &mate.identity.name, &mate.committed));
+        for mate in &self.teammates {
+            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        }
         landings(page, &self.landed);
-        let row = |mate: &cleanup::Entry| {
-            let (name, word) = (&mate.identity.name, |done, would| {
-                tense(self.dry_run, done, would)
-            });
-            let (action, detail) = match mate.action {
-                Action::Merge => (
-                    cell(GOOD, word("merged and removed", "to merge and remove")),
-                    String::new(),
-                ),
-                Action::Remove => (cell(PLAIN, word("removed", "to remove")), String::new()),
-                Action::Rescue => {
-                    let stat = mate.diffstat.as_ref().map(|stat| {
-                        format!(
-                            "{}, +{} -{}. ",
-                            text::count(stat.files, "file"),
-                            stat.added,
-                            stat.removed
-                        )
-                    });
-                    (
-                        cell(WARN, word("rescued and removed", "to rescue and remove")),
-                        format!(
-                            "{}To bring it back: teamtree restore {name}",
-                            stat.unwrap_or_default()
-                        ),
-                    )
-                }
-                Action::Keep => (
-                    cell(WARN, word("kept", "to keep")),
-                    mate.reason.clone().unwrap_or_default(),
-                ),
-            };
-            vec![cell(BOLD, name), action, cell(PLAIN, detail)]
-        };
-        page.table(&[], self.teammates.iter().map(row));
+        let rows = self
+            .teammates
+            .iter()
+            .map(|mate| cleanup_row(mate, self.dry_run));
+        page.table(&[], rows);
         for mate in &self.teammates {
             let name = &mate.identity.name;
             if !mate.rescued.is_empty() {
@@ -225,13 +221,13 @@ impl Render for cleanup::Report {
                         super::bytes(mate.rescued_bytes)
                     ),
                 );
-                mate.rescue
-                    .iter()
-                    .for_each(|folder| page.labelled(DIM, "     in ", folder));
+                if let Some(folder) = &mate.rescue {
+                    page.labelled(DIM, "     in ", folder);
+                }
             }
-            mate.out
-                .iter()
-                .for_each(|out| page.line(format!("Reports of {name}: {out}")));
+            if let Some(out) = &mate.out {
+                page.line(format!("Reports of {name}: {out}"));
+            }
         }
         affected(page, &self.affected);
         page.dry_run(self.dry_run);
@@ -248,9 +244,9 @@ fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) 
         if !mate.files.is_empty() {
             page.wrapped(PLAIN, "  with ", text::list(&mate.files));
         }
-        mate.hints
-            .iter()
-            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
+        for hint in &mate.hints {
+            page.labelled(WARN, "hint: ", hint);
+        }
     }
 }
 

@@ -1,4 +1,7 @@
-//! Reports as text for people.
+//! Shows reports as text for people.
+//!
+//! Each command returns plain data, which `--json` prints as it is. Here each report implements
+//! [`Render`], and puts lines and tables on a [`Page`].
 
 mod agents;
 mod finish;
@@ -22,6 +25,7 @@ const GOOD: Style = AnsiColor::Green.on_default();
 const WARN: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 
+/// A report that can be shown as text.
 pub trait Render {
     fn render(&self, page: &mut Page);
 }
@@ -55,12 +59,12 @@ impl Page {
         );
     }
 
-    /// Lines as they are, which keeps a command whole for copying.
+    /// Adds lines without wrapping them, which keeps a command whole for copying.
     fn line(&mut self, content: impl Display) {
         self.labelled(PLAIN, "", content);
     }
 
-    /// Further lines of the content start below the first.
+    /// Adds a label and its content. Further lines of the content start below the first.
     fn labelled(&mut self, style: Style, label: &str, content: impl Display) {
         for (number, line) in content.to_string().split('\n').enumerate() {
             if number == 0 {
@@ -73,7 +77,7 @@ impl Page {
         }
     }
 
-    /// As `labelled`, broken at spaces to fit the width.
+    /// Adds a label and its content, broken at spaces to fit the width.
     fn wrapped(&mut self, style: Style, label: &str, content: impl Display) {
         let mut lines: Vec<String> = Vec::new();
         for paragraph in content.to_string().split('\n') {
@@ -100,9 +104,10 @@ impl Page {
     }
 
     fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) {
-        let header =
-            (!header.is_empty()).then(|| header.iter().map(|title| cell(DIM, title)).collect());
-        let rows: Vec<Vec<Cell>> = header.into_iter().chain(rows).collect();
+        let mut rows: Vec<Vec<Cell>> = rows.into_iter().collect();
+        if !header.is_empty() {
+            rows.insert(0, header.iter().map(|title| cell(DIM, title)).collect());
+        }
         let width = |column: usize| {
             rows.iter()
                 .filter_map(|row| row.get(column))
@@ -133,7 +138,7 @@ impl Page {
     }
 }
 
-/// The word that is true of what happened, or of what would.
+/// Picks the words for what happened or, in a dry run, for what would happen.
 fn tense<'a>(is_dry_run: bool, done: &'a str, would: &'a str) -> &'a str {
     if is_dry_run { would } else { done }
 }
@@ -145,8 +150,8 @@ fn bytes(size: u64) -> impl Display {
 impl Render for Error {
     fn render(&self, page: &mut Page) {
         page.labelled(BAD, "error: ", &self.message);
-        self.hints
-            .iter()
-            .for_each(|hint| page.labelled(WARN, "hint: ", hint));
+        for hint in &self.hints {
+            page.labelled(WARN, "hint: ", hint);
+        }
     }
 }

@@ -75,7 +75,7 @@ impl Render for sync::Report {
         let row = |mate: &sync::Entry| {
             let outcome = match mate.synced {
                 false if mate.conflicts.is_empty() => cell(BAD, "not synced"),
-                false => cell(WARN, "has a conflict to settle"),
+                false => cell(WARN, "has a conflict to resolve"),
                 true if mate.merged.is_empty() => cell(DIM, "up to date"),
                 true => cell(
                     GOOD,
@@ -87,18 +87,15 @@ impl Render for sync::Report {
                 ),
             };
             let verb = tense(self.dry_run, "regenerated", "to regenerate");
-            let regenerated = (!mate.regenerated.is_empty())
-                .then(|| format!("{verb} {}", text::list(&mate.regenerated)));
-            let refreshed = (!mate.refreshed.is_empty())
-                .then(|| format!("refreshed {}", text::list(&mate.refreshed)));
-            vec![
-                cell(BOLD, &mate.identity.name),
-                outcome,
-                cell(
-                    PLAIN,
-                    text::join(refreshed.into_iter().chain(regenerated), "; "),
-                ),
-            ]
+            let mut notes = Vec::new();
+            if !mate.refreshed.is_empty() {
+                notes.push(format!("refreshed {}", text::list(&mate.refreshed)));
+            }
+            if !mate.regenerated.is_empty() {
+                notes.push(format!("{verb} {}", text::list(&mate.regenerated)));
+            }
+            let name = cell(BOLD, &mate.identity.name);
+            vec![name, outcome, cell(PLAIN, notes.join("; "))]
         };
         page.table(&[], self.teammates.iter().map(row));
         page.dry_run(self.dry_run);
@@ -162,16 +159,13 @@ impl Render for log::Report {
 impl Render for gc::Report {
     fn render(&self, page: &mut Page) {
         let verb = tense(self.dry_run, "Deleted", "Would delete");
-        self.rescues.iter().for_each(|rescue| {
-            page.line(format!(
-                "{verb} the rescue of {} from {}",
-                rescue.name,
-                local(rescue.time)
-            ))
-        });
+        for rescue in &self.rescues {
+            let time = local(rescue.time);
+            page.line(format!("{verb} the rescue of {} from {time}", rescue.name));
+        }
         let counts = [
             (self.rescues.len(), "rescue"),
-            (self.pins, "pin"),
+            (self.refs, "backup ref"),
             (self.spares, "spare"),
         ]
         .map(|(n, noun)| text::count(n, noun));

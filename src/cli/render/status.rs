@@ -16,9 +16,10 @@ use crate::text;
 const HEADER: [&str; 9] = [
     "TEAMMATE", "STATE", "AHEAD", "BEHIND", "DIRTY", "CLAIMS", "BAD", "PROCS", "CLEANUP",
 ];
-/// What the other columns leave of the width.
+/// A name gets what the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
 const DETAIL_WIDTH: usize = 50;
+/// `status` mentions old rescues once they take this many bytes.
 const WORTH_A_GC: u64 = 100 << 20;
 
 fn row(mate: &Entry) -> Vec<Cell> {
@@ -203,10 +204,9 @@ fn section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {
     let mut lines = lines.peekable();
     if lines.peek().is_some() {
         page.heading(title);
-        lines
-            .by_ref()
-            .take(2 * text::LISTED)
-            .for_each(|line| page.wrapped(PLAIN, "  ", line));
+        for line in lines.by_ref().take(2 * text::LISTED) {
+            page.wrapped(PLAIN, "  ", line);
+        }
         if let more @ 1.. = lines.count() {
             page.line(format!("  and {more} more"));
         }
@@ -218,9 +218,9 @@ impl Render for Report {
         if self.teammates.is_empty() {
             page.line("No teammates. To start some: teamtree up");
         }
-        self.forecasts
-            .iter()
-            .for_each(|forecast| self.team(page, forecast));
+        for forecast in &self.forecasts {
+            self.team(page, forecast);
+        }
         let colleagues = self
             .colleagues
             .iter()

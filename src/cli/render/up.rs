@@ -32,7 +32,8 @@ impl Render for Report {
     }
 }
 
-/// Says where the teammates start and where their work goes, in one line if that is the same for all.
+/// Says where the teammates start and where their work goes, in one line if that is the same for
+/// all.
 fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     let mut routes: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
     for mate in teammates {
