@@ -20,6 +20,7 @@ mod hints;
 mod hosts;
 mod init;
 mod install;
+mod links;
 mod lost_work;
 mod merging;
 mod not_work;

@@ -185,48 +185,27 @@ fn blocks(file: &str, language: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_readme_shows_what_the_demo_prints() {
+fn the_demo_shows_a_refusal_a_merge_and_a_rescue_and_leaves_nothing_behind() {
     let repo = Sandbox::empty();
-    // Folders, ids and times differ from run to run.
-    let steady = |text: &str| -> Vec<String> {
-        let is_port = |word: &str| word.len() == 5 && word.parse::<u16>().is_ok();
-        let is_steady =
-            |word: &&str| !word.starts_with('/') && !word.contains("..") && !is_port(word);
-        text.lines()
-            .map(|line| {
-                line.split_whitespace()
-                    .filter(is_steady)
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            })
-            .collect()
-    };
-    let printed = steady(&repo.sh("$PROJECT/scripts/demo.sh"));
-    for line in steady(&blocks("README.md", "console").concat()) {
-        assert!(
-            printed.contains(&line),
-            "`{line}` is not in\n{}",
-            printed.join("\n")
-        );
-    }
+
+    repo.run("$PROJECT/scripts/demo.sh")
+        .exits(0)
+        .says("frontend may not write backend/api.py")
+        .says("Merged backend, frontend into main")
+        .says("Rescued from backend: .env");
+
     assert_eq!(repo.sh("ls $S/tmp"), "");
 }
 
 #[test]
 fn the_readmes_commands_work() {
-    let repo = with_fake_hosts().after("put backend/f 1; put frontend/f 1; save");
-    let commands = blocks("README.md", "sh").concat();
-    let ours: Vec<&str> = commands
-        .lines()
-        .filter(|line| line.contains("teamtree "))
-        .collect();
-    assert!(ours.len() > 4);
-    repo.sh(&ours.join("\n"));
-    assert_eq!(
-        repo.sh("ls $T | xargs; teamtree cleanup >&2"),
-        "backend backend.out frontend frontend.out"
-    );
-    repo.assert_no_trace();
+    let repo = Sandbox::new();
+    let blocks = blocks("README.md", "sh");
+    let commands = blocks.iter().find(|it| it.starts_with("teamtree init"));
+
+    repo.sh(commands.unwrap());
+
+    assert_eq!(repo.sh("ls $T | grep -v out | xargs"), "a b tests");
 }
 
 #[test]

@@ -235,3 +235,8 @@ fn the_page_on_scripting_shows_real_output() {
     let shown = shop.run("sed -n '/^{$/,/^}$/p' $PROJECT/docs/scripting.md");
     assert_eq!(shop.run("cat answer.json").json()["error"], shown.json());
 }
+
+#[test]
+fn the_readme_shows_real_output() {
+    Sandbox::shop().follow("README.md");
+}
