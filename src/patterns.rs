@@ -41,6 +41,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn has_folder(&self, path: &RepoPath) -> bool {
+        matches!(self.existing(path), Existing::Folder | Existing::Submodule)
+    }
+
     pub fn parse(&self, typed: &str) -> Result<Pattern> {
         Pattern::parse(typed, &|path| self.existing(path))
     }

@@ -77,7 +77,7 @@ fn is_predictable(config: &Config) -> bool {
     !is_partial && !converts_lines && !marks_entries && config.flag("core.symlinks") != Some(false)
 }
 
-fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
+pub fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
     sites.par_iter().try_for_each(|site| {
         prune(site.top, &|path, _| match path.as_bytes() {
             b".git" => Ok(Choice::Keep),

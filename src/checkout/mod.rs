@@ -15,6 +15,7 @@ mod root;
 mod siblings;
 mod site;
 pub mod spares;
+pub mod sparse;
 pub mod submodules;
 pub mod tasks;
 

@@ -11,7 +11,7 @@
 use rayon::prelude::*;
 
 use super::site::Site;
-use super::{Lead, commit_guard, fast, siblings, spares, submodules, tasks};
+use super::{Lead, commit_guard, fast, siblings, spares, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Location, NewBranch, Oid, WorkTree};
@@ -59,6 +59,10 @@ pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Pro
     state.save()?;
     for worktree in order.worktrees {
         register(ws, &mut state, worktree, order.branch_tip)?;
+        // This may write the shared config, so it needs the lock too.
+        if let Some(teammate) = state.by_id(worktree.id) {
+            sparse::start(ws, &state, teammate, order.commit)?;
+        }
     }
     drop(state);
     let Some(first) = order.worktrees.first() else {
@@ -141,6 +145,9 @@ fn register(ws: &Workspace, state: &mut State, worktree: &Worktree, tip: Oid) ->
         None => admin.mark(worktree)?,
     }
     SetupRun::record_none(&admin)?;
+    if !worktree.sparse.is_empty() {
+        return Ok(());
+    }
     spares::adopt(ws, worktree, &admin)
 }
 
@@ -153,14 +160,16 @@ struct Filled {
 fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
     let count = text::count(order.worktrees.len(), "worktree");
     ws.report(Progress::Working(&format!("Checking out {count}")));
-    let prepare = |worktree| prepare_site(ws, order.lead, worktree);
-    let sites: Vec<Site> = order
-        .worktrees
-        .par_iter()
-        .map(prepare)
-        .collect::<Result<_>>()?;
+    let (sparse, whole): (Vec<&Worktree>, Vec<&Worktree>) =
+        order.worktrees.iter().partition(|it| !it.sparse.is_empty());
+    let sparse = prepare_sites(ws, order.lead, &sparse)?;
+    let whole = prepare_sites(ws, order.lead, &whole)?;
     step();
-    let tracked_links = fast::check_out(ws, &order.lead.location, &sites, order.commit)?;
+    fast::check_out_by_git(&sparse, order.commit)?;
+    let mut tracked_links = Vec::new();
+    if !whole.is_empty() {
+        tracked_links = fast::check_out(ws, &order.lead.location, &whole, order.commit)?;
+    }
     step();
     let populate = |worktree: &Worktree| submodules::populate(&worktree.lead, &worktree.path);
     let notes: Vec<_> = order
@@ -172,6 +181,15 @@ fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
         tracked_links,
         notes: notes.concat(),
     })
+}
+
+fn prepare_sites<'a>(
+    ws: &Workspace,
+    lead: &Lead,
+    worktrees: &[&'a Worktree],
+) -> Result<Vec<Site<'a>>> {
+    let prepare = |worktree: &&'a Worktree| prepare_site(ws, lead, worktree);
+    worktrees.par_iter().map(prepare).collect()
 }
 
 fn prepare_site<'a>(ws: &Workspace, lead: &Lead, worktree: &'a Worktree) -> Result<Site<'a>> {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use super::{Lead, commit_guard, siblings, submodules, tasks};
+use super::{Lead, commit_guard, siblings, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Manifest, NotWork, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Head, Oid};
@@ -26,7 +26,11 @@ pub fn refresh(
     new_tip: Oid,
 ) -> Result<Vec<RepoPath>> {
     let admin = ws.admin(worktree)?;
-    let settings = ws.store.read()?.settings(worktree).clone();
+    let state = ws.store.read()?;
+    let settings = state.settings(worktree).clone();
+    if let Some(teammate) = state.by_id(worktree.id) {
+        sparse::widen(ws, &state, teammate)?;
+    }
     let written = carry_again(ws, worktree, &settings, new_tip)?;
     if let Some(script) = tasks::setup_of(worktree, &settings) {
         let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;

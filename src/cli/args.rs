@@ -173,8 +173,15 @@ pub enum Command {
     #[command(after_help = examples!("teamtree cleanup", "teamtree cleanup --dry-run", "teamtree cleanup --discard spike"))]
     Cleanup(Cleanup),
     /// List what has happened, and what was rescued from removed worktrees
-    #[command(after_help = examples!("teamtree log"))]
-    Log,
+    #[command(after_help = examples!("teamtree log", "teamtree log --all"))]
+    Log {
+        /// Show this many of the latest events
+        #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 100)]
+        limit: usize,
+        /// Show all events
+        #[arg(long, conflicts_with = "limit")]
+        all: bool,
+    },
     /// Take back the last merge or cleanup
     #[command(after_help = examples!("teamtree undo"))]
     Undo(DryRun),

@@ -246,7 +246,10 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             };
             format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)
         }
-        Command::Log => format.report(ops::log::log(ws)?),
+        Command::Log { limit, all } => {
+            let limit = if all { usize::MAX } else { limit };
+            format.report(ops::log::log(ws, limit)?)
+        }
         Command::Undo(dry_run) => format.outcome(ops::undo::undo(ws, dry_run.effect())?),
         Command::Restore { name, dry_run } => {
             format.report(ops::restore::restore(ws, &name, dry_run.effect())?)

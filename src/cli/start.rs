@@ -59,6 +59,9 @@ pub struct Up {
     /// Divide the matching files evenly among the teammates
     #[arg(long, value_name = "PATTERN")]
     split: Vec<String>,
+    /// Check out only these folders, what each may write, and the top-level files
+    #[arg(long, value_name = "FOLDER,…", value_delimiter = ',')]
+    sparse: Vec<String>,
     /// The team file, in place of teamtree.toml
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
@@ -90,6 +93,7 @@ impl From<Up> for up::Request {
             mode: args.mode,
             after: args.after,
             split: args.split,
+            sparse: args.sparse,
             file: args.file,
             setup,
             no_carry: args.no_carry,

@@ -145,6 +145,10 @@ pub struct Role {
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(with = "lenient::OneOrMany")]
     pub after: Vec<Name>,
+    /// Check out only these folders, what the teammate may write, and the top-level files.
+    #[serde(deserialize_with = "lenient::patterns")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub sparse: Vec<String>,
     pub mode: Mode,
     /// A shell command that replaces the team's `setup` for this teammate.
     pub setup: Option<String>,

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::authority::{self, Scope};
+use crate::checkout::sparse;
 use crate::command;
 use crate::error::{Code, Error, Result};
 use crate::hint::Hint;
@@ -107,6 +108,10 @@ pub fn transfer(
             &patterns,
             changed.as_ref().err(),
         );
+    }
+    if effect == Effect::Apply && changed.is_ok() && !state.get(name)?.sparse.is_empty() {
+        let after = ws.store.read()?;
+        sparse::widen(ws, &after, after.get(name)?)?;
     }
     Ok(Report {
         dry_run: effect == Effect::DryRun,

@@ -91,21 +91,20 @@ fn edit_in_worktree(
     let is_lead = matches!(actor, Actor::Lead);
     if path.as_bytes() == b".git" {
         return Ok(Some(Rights::GitsOwnFile { file }.into()));
-    } else if !is_lead
-        && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed
-        || git::is_ignored(&mate.path, &path)?
-    {
-        return Ok(None);
-    } else if is_lead {
-        return Ok(Some(
-            Rights::LeadInWorktree {
-                name: &mate.name,
-                file,
-            }
-            .into(),
-        ));
     }
-    let violations = judge_and_claim(ws, state, mate, &[path])?;
+    let is_allowed =
+        !is_lead && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed;
+    if is_allowed && mate.sparse.is_empty() || git::is_ignored(&mate.path, &path)? {
+        return Ok(None);
+    }
+    if is_lead {
+        let name = &mate.name;
+        return Ok(Some(Rights::LeadInWorktree { name, file }.into()));
+    }
+    let violations = judge_and_claim(ws, state, mate, std::slice::from_ref(&path))?;
+    if violations.is_empty() {
+        crate::checkout::sparse::widen_for(ws, mate, &path)?;
+    }
     Ok(gate::refusal(mate, &violations))
 }
 

@@ -16,9 +16,11 @@ use crate::workspace::Workspace;
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "LogReport")]
 pub struct Report {
-    /// Oldest first.
+    /// The latest events, oldest first.
     pub events: Vec<Event>,
-    /// Oldest first.
+    /// How many events before those were left out.
+    pub earlier_events: usize,
+    /// All rescues, oldest first.
     pub rescues: Vec<RescueEntry>,
 }
 
@@ -52,13 +54,15 @@ impl RescueEntry {
     }
 }
 
-/// It reads no state, so it works when that is damaged.
-pub fn log(ws: &Workspace) -> Result<Report> {
+/// Reports the latest `limit` events. It reads no state, so it works when that is damaged.
+pub fn log(ws: &Workspace, limit: usize) -> Result<Report> {
+    let (events, earlier_events) = ws.store.events(limit)?;
     let rescues = Rescue::all(&ws.store)?
         .into_iter()
         .filter(|rescue| rescue.files(&ws.store).exists());
     Ok(Report {
-        events: ws.store.events()?,
+        events,
+        earlier_events,
         rescues: rescues
             .map(|rescue| RescueEntry::of(&ws.store, &rescue))
             .collect(),

@@ -129,6 +129,20 @@ impl Pattern {
         Some(RepoPath::new(segments.join("/")))
     }
 
+    /// Lists the folders that the pattern takes whole, unless it has other wildcards too.
+    pub fn whole_folders(&self) -> Option<Vec<RepoPath>> {
+        let whole = |glob: &String| {
+            let folder = glob.strip_suffix("/**").filter(|it| !it.contains('*'))?;
+            Some(RepoPath::new(folder))
+        };
+        self.globs.iter().map(whole).collect()
+    }
+
+    /// Lists the files that the pattern names one by one.
+    pub fn single_files(&self) -> &[RepoPath] {
+        &self.files
+    }
+
     /// Tells whether the pattern starts with `!`, and so takes files away from its list.
     pub fn excludes(&self) -> bool {
         self.text.starts_with('!')

@@ -74,6 +74,10 @@ pub enum Start<'a> {
         pattern: &'a Pattern,
         doubt: Option<String>,
     },
+    SparseWithoutFolder {
+        pattern: &'a Pattern,
+        doubt: Option<String>,
+    },
     SplitOfOwnedFile {
         pattern: &'a Pattern,
         file: &'a RepoPath,
@@ -204,6 +208,10 @@ impl Start<'_> {
                 .suggest("To free it", unclaim)
             }
             Start::SplitWithoutWriter => Error::usage("--split needs a teammate who writes"),
+            Start::SparseWithoutFolder { pattern, doubt } => Error::usage(format!(
+                "`sparse` takes tracked folders, and `{pattern}` is not one"
+            ))
+            .hints(doubt),
             Start::SplitWithoutFiles { pattern, doubt } => {
                 Error::usage(format!("--split `{pattern}` has no file to deal out")).hints(doubt)
             }

@@ -40,6 +40,7 @@ impl Worktree {
             setup: None,
             runs_commands: true,
             carries: true,
+            sparse: Vec::new(),
         }
     }
 }

@@ -2,16 +2,16 @@
 //!
 //! It is there for `teamtree log` to show. No decision depends on it.
 
-use std::fs::OpenOptions;
-use std::io::Write;
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::io::{BufRead, BufReader, Write};
 
-use bstr::ByteSlice;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::error::Result;
+use crate::error::{Result, cannot};
 use crate::names::Name;
 use crate::system::disk;
 
@@ -69,12 +69,27 @@ impl Store {
         }
     }
 
-    /// Lists the events, oldest first. It leaves out any line that a crash cut short.
-    pub fn events(&self) -> Result<Vec<Event>> {
-        let log = disk::read(&self.path(FILE))?.unwrap_or_default();
-        Ok(log
-            .lines()
-            .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect())
+    /// Reads the latest `limit` events, oldest first, and counts the ones before them.
+    ///
+    /// A line that a crash cut short is left out.
+    pub fn events(&self, limit: usize) -> Result<(Vec<Event>, usize)> {
+        let path = self.path(FILE);
+        if !disk::exists(&path) {
+            return Ok((Vec::new(), 0));
+        }
+        let file = File::open(&path).map_err(cannot("read", &path))?;
+        let mut latest = VecDeque::new();
+        let mut earlier = 0;
+        for line in BufReader::new(file).split(b'\n') {
+            latest.push_back(line.map_err(cannot("read", &path))?);
+            if latest.len() > limit {
+                latest.pop_front();
+                earlier += 1;
+            }
+        }
+        let events = latest
+            .into_iter()
+            .filter_map(|line| serde_json::from_slice(&line).ok());
+        Ok((events.collect(), earlier))
     }
 }

@@ -81,6 +81,7 @@ pub struct CarrySettings {
 pub struct Declared {
     pub owns: Vec<String>,
     pub after: Vec<Name>,
+    pub sparse: Vec<String>,
     pub mode: Mode,
     pub setup: Option<String>,
     pub env: BTreeMap<String, String>,
@@ -132,6 +133,7 @@ impl From<&Role> for Declared {
         Declared {
             owns: role.owns.clone(),
             after: role.after.clone(),
+            sparse: role.sparse.clone(),
             mode: role.mode,
             setup: role.setup.clone(),
             env: variables(&role.env),

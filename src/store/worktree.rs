@@ -9,7 +9,7 @@ use crate::command;
 use crate::git::{Oid, WorkTree};
 use crate::hint::Command;
 use crate::names::{Branch, Id, Name, Team};
-use crate::paths::DiskPath;
+use crate::paths::{DiskPath, RepoPath};
 
 /// The name of each [`Worktree::cache_draft`] starts with this.
 const CACHE_DRAFT: &str = ".teamtree-copy-";
@@ -84,6 +84,9 @@ pub struct Worktree {
     pub runs_commands: bool,
     /// `--no-carry` turns this off.
     pub carries: bool,
+    /// The folders that it holds besides those it may write. With none, it holds everything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sparse: Vec<RepoPath>,
 }
 
 impl Worktree {

@@ -113,6 +113,10 @@ impl Render for log::Report {
         if self.events.is_empty() && self.rescues.is_empty() {
             page.line("Nothing has happened yet.");
         }
+        if self.earlier_events > 0 {
+            let earlier = text::count(self.earlier_events, "earlier event");
+            page.line(format!("To see {earlier} too, add --all."));
+        }
         page.table(
             &[],
             self.events.iter().map(|event| {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::plan::Plan;
 use super::request::Change;
 use crate::carry::Delivery;
-use crate::checkout::{self, AfterCrash, Order, commit_guard, tasks};
+use crate::checkout::{self, AfterCrash, Order, commit_guard, sparse, tasks};
 use crate::error::{Error, Result};
 use crate::git::RefChange;
 use crate::integrate::recover::abandon;
@@ -45,6 +45,7 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
     let finished = provisioned
         .setup
         .and_then(|()| provision_adopted(ws, &order, &adopting, &mut delivery))
+        .and_then(|()| widen_existing(ws, plan))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
         .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
         .and_then(|()| activate(ws, plan, &[&created[..], &resumed].concat()));
@@ -77,6 +78,16 @@ fn provision_adopted(
         provisioned.setup?;
         if usual.worktrees.is_empty() {
             *delivery = provisioned.delivery;
+        }
+    }
+    Ok(())
+}
+
+/// Gives the sparse teammates that were there already what the plan has added for them.
+fn widen_existing(ws: &Workspace, plan: &Plan) -> Result<()> {
+    for (mate, _) in plan.teammates() {
+        if ws.admin(mate).is_ok_and(|it| it.is_linked_from(&mate.path)) {
+            sparse::widen(ws, &plan.after, mate)?;
         }
     }
     Ok(())

@@ -242,7 +242,11 @@ impl Plan {
                 let has_new_variables = old.templates(&self.before) != mate.templates(&self.after);
                 member.change = if can_resume {
                     Change::Resumed
-                } else if has_new_duties(old, mate) || has_new_variables || member.sets_up_again {
+                } else if has_new_duties(old, mate)
+                    || has_new_variables
+                    || old.sparse != mate.sparse
+                    || member.sets_up_again
+                {
                     Change::Updated
                 } else {
                     Change::Unchanged
@@ -356,6 +360,13 @@ impl Plan {
                 let name = &mate.name;
                 let base = mate.base.short();
                 hints.push(format!("{name} was there already, and keeps its base {base}.").into());
+            }
+            let name = &mate.name;
+            let role = inputs.roles.get(name);
+            let asks_for_sparse =
+                !inputs.request.sparse.is_empty() || role.is_some_and(|it| !it.sparse.is_empty());
+            if asks_for_sparse && mate.sparse.is_empty() {
+                hints.push(format!("{name} was there already, and keeps all of its files.").into());
             }
             if mate.target.is_none() && mate.rights.mode == Mode::Write {
                 hints.push(

@@ -20,6 +20,7 @@ pub struct Request {
     pub mode: Option<Mode>,
     pub after: Vec<Name>,
     pub split: Vec<String>,
+    pub sparse: Vec<String>,
     pub file: Option<PathBuf>,
     pub setup: Setup,
     pub no_carry: bool,

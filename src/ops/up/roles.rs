@@ -56,6 +56,9 @@ pub fn apply_role(mate: &mut Teammate, role: &Role, reader: &Reader) -> Result<(
     if role.after != old.after {
         mate.after = role.after.clone();
     }
+    if role.sparse != old.sparse {
+        add_sparse_folders(mate, &role.sparse, reader)?;
+    }
     if role.setup != old.setup {
         mate.setup = role.setup.clone();
     }
@@ -73,6 +76,7 @@ pub fn apply_request(
     if !patterns.is_empty() {
         mate.rights.owns = reader.parse_all(patterns, &mate.rights.owns)?;
     }
+    add_sparse_folders(mate, &request.sparse, reader)?;
     if let Some(mode) = request.mode {
         mate.rights.mode = mode;
     }
@@ -91,6 +95,32 @@ pub fn apply_request(
         }
         Setup::Skip if !mate.is_ready() => mate.runs_commands = false,
         _ => {}
+    }
+    Ok(())
+}
+
+/// Makes a new teammate sparse, or widens one that is. A whole worktree is never cut down.
+fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) -> Result<()> {
+    let is_whole_already = mate.is_ready() && mate.sparse.is_empty();
+    for typed in typed {
+        let pattern = reader.parse(typed)?;
+        let folders = pattern.whole_folders().unwrap_or_default();
+        if pattern.excludes()
+            || folders.is_empty()
+            || !folders.iter().all(|it| reader.has_folder(it))
+        {
+            let doubt = reader.doubt(&pattern)?;
+            return Err(Start::SparseWithoutFolder {
+                pattern: &pattern,
+                doubt,
+            }
+            .into());
+        }
+        for folder in folders {
+            if !is_whole_already && !mate.sparse.contains(&folder) {
+                mate.sparse.push(folder);
+            }
+        }
     }
     Ok(())
 }

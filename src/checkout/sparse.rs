@@ -1,0 +1,107 @@
+//! Decides which folders a sparse teammate has in its worktree.
+//!
+//! With `sparse = ["libs/"]`, `owns = ["api/"]` and `shared = ["web/package.json"]`, it has `libs`,
+//! `api`, the files directly in `web`, and the top-level files. Git's cones are made of folders, so
+//! a single file brings its neighbours along.
+//!
+//! A worktree only ever widens. To narrow it would mean deleting files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::submodules;
+use crate::error::Result;
+use crate::git::{Cone, Head, Location, Oid, Repo};
+use crate::ownership::Pattern;
+use crate::paths::RepoPath;
+use crate::problem::Records;
+use crate::store::{State, Teammate};
+use crate::workspace::Workspace;
+
+/// Makes a teammate's new, empty worktree sparse if it is to be.
+pub(super) fn start(ws: &Workspace, state: &State, mate: &Teammate, commit: Oid) -> Result<()> {
+    if mate.sparse.is_empty() {
+        return Ok(());
+    }
+    let folders = lacking(ws.repo()?, state, mate, commit, &Cone::default())?;
+    mate.work_tree().start_cone(&ws.admin(mate)?.0, &folders)
+}
+
+/// Checks out what a sparse teammate may write by now and does not have yet.
+pub fn widen(ws: &Workspace, state: &State, mate: &Teammate) -> Result<()> {
+    if mate.sparse.is_empty() || !mate.is_ready() {
+        return Ok(());
+    }
+    let git_dir = ws.admin(mate)?.0;
+    let head = Head::read(&git_dir)?.commit.unwrap_or(mate.base);
+    let folders = lacking(ws.repo()?, state, mate, head, &Cone::read(&git_dir)?)?;
+    add(ws, mate, &folders)
+}
+
+/// Makes room for a file that a sparse teammate is about to write, so that git will add it.
+pub fn widen_for(ws: &Workspace, mate: &Teammate, file: &RepoPath) -> Result<()> {
+    if mate.sparse.is_empty() || Cone::read(&ws.admin(mate)?.0)?.holds_file(file) {
+        return Ok(());
+    }
+    add(ws, mate, std::slice::from_ref(file))
+}
+
+fn add(ws: &Workspace, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
+    let work_tree = mate.work_tree();
+    // After `git sparse-checkout disable` the worktree has everything.
+    if !work_tree.config()?.is_on("core.sparsecheckout") {
+        return Ok(());
+    }
+    let name = &mate.name;
+    Location::at(&mate.path)
+        .ok_or(Records::NotRegistered { name })?
+        .prove()?;
+    let git_dir = ws.admin(mate)?.0;
+    if !folders.is_empty() {
+        work_tree.widen_cone(&git_dir, folders)?;
+    }
+    if work_tree.fill_cone(&Cone::read(&git_dir)?)? > 0 {
+        submodules::populate(&mate.lead, &mate.path)?;
+    }
+    Ok(())
+}
+
+/// Lists what must be added to a cone. A file's path in a cone stands for the files beside it.
+fn lacking(
+    repo: &Repo,
+    state: &State,
+    mate: &Teammate,
+    commit: Oid,
+    cone: &Cone,
+) -> Result<Vec<RepoPath>> {
+    let rights = &mate.rights;
+    let claimed = rights.claims.iter().map(|claim| &claim.pattern);
+    let granted = rights.owns.iter().chain(claimed).chain(&rights.shares);
+    let patterns = granted.chain(&state.crew(mate).shared);
+
+    let mut folders = BTreeSet::from_iter(mate.sparse.iter().cloned());
+    let mut files = Vec::new();
+    let mut with_wildcards: Vec<&Pattern> = Vec::new();
+    for pattern in patterns.filter(|pattern| !pattern.excludes()) {
+        match pattern.whole_folders() {
+            Some(whole) => folders.extend(whole),
+            None => with_wildcards.push(pattern),
+        }
+        files.extend(pattern.single_files().iter().cloned());
+    }
+    if !with_wildcards.is_empty() {
+        let is_wanted =
+            |file: &RepoPath| with_wildcards.iter().any(|it| it.matches(file, state.case));
+        files.extend(repo.files(commit)?.into_iter().filter(is_wanted));
+    }
+
+    folders.retain(|folder| !cone.holds_all_of(folder));
+    files.retain(|file| !cone.holds_file(file));
+    let one_per_folder: BTreeMap<_, _> = files
+        .into_iter()
+        .map(|file| (file.folders().last(), file))
+        .collect();
+    folders.extend(one_per_folder.into_values());
+    // The stored cone has one folder on each line.
+    folders.retain(|folder| !folder.as_bytes().contains(&b'\n'));
+    Ok(folders.into_iter().collect())
+}

@@ -1,0 +1,21 @@
+//! How much of the log is shown.
+
+use crate::support::Sandbox;
+
+#[test]
+fn the_log_shows_the_latest_events_unless_asked_for_more() {
+    let repo = Sandbox::with_w().after(
+        "log=.git/teamtree/log.jsonl
+        yes \"$(cat $log)\" | head -149 > $S/lines; cat $S/lines >> $log
+        teamtree claim w c",
+    );
+
+    let latest = repo.json("log");
+
+    assert_eq!(latest["events"][99]["kind"], "claim");
+    assert_eq!(latest["earlier_events"], 51);
+    assert_eq!(repo.json("log -n 1")["events"][0]["kind"], "claim");
+    assert_eq!(repo.json("log --all")["events"][150]["kind"], "claim");
+    repo.run("teamtree log")
+        .says("To see 51 earlier events too, add --all.");
+}
