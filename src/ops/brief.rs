@@ -119,6 +119,17 @@ fn who_owns_what(state: &State, mate: &Teammate) -> Vec<String> {
     if !shared.is_empty() {
         lines.push(format!("Shared by all: {}", shared.join(", ")));
     }
+    if !mate.rights.shares.is_empty() {
+        let shares = text::list(&mate.rights.shares);
+        lines.push(format!("Shared with you until your work lands: {shares}"));
+    }
+    let regenerated = &state.settings(mate).regenerate;
+    if !regenerated.is_empty() {
+        let files = text::list(regenerated.iter().map(|(pattern, _)| pattern));
+        lines.push(format!(
+            "Generated, so change only with their tools: {files}"
+        ));
+    }
     if mate.rights.claims_by_writing() {
         lines.push("A file that nobody owns becomes yours when you write it.".into());
     } else {

@@ -17,7 +17,7 @@ use crate::integrate::gate::Violation;
 use crate::integrate::review::{self, Shipment};
 use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
-use crate::ownership::{Holder, Mode};
+use crate::ownership::{Mode, Verdict};
 use crate::paths::DiskPath;
 use crate::paths::RepoPath;
 use crate::store::{Crew, Phase, State, Teammate};
@@ -412,7 +412,8 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
             });
         }
         changers.retain(|path, names| {
-            names.len() > 1 && matches!(policy.holder(path), Holder::Shared(_))
+            let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
+            names.len() > 1 && names.iter().all(may_write)
         });
         let mut so_far = None;
         let mut conflicts = Vec::new();

@@ -175,7 +175,7 @@ fn find_blame(
         .iter()
         .filter_map(|name| survey.state.find(name))
         .collect();
-    let mut prerequisites = Vec::new();
+    let mut prerequisites: Vec<blame::Set> = Vec::new();
     for assessment in survey.select(&all) {
         let needed = survey.with_prerequisites(assessment)?;
         prerequisites.push(
@@ -214,9 +214,19 @@ fn find_blame(
         .iter()
         .map(|number| all[*number].name.clone())
         .collect();
+    let is_built_on = |number: &usize| {
+        let mut others = found.set.iter().filter(|other| *other != number);
+        others.any(|other| {
+            prerequisites[*other].contains(number) && !prerequisites[*number].contains(other)
+        })
+    };
+    let (below, on_top): (Vec<usize>, Vec<usize>) =
+        found.set.iter().copied().partition(is_built_on);
+    let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all[*number].name).collect();
     let error = Trying::Blamed {
         target: &report.target,
-        names: &teammates,
+        names: names_of(&on_top),
+        below: names_of(&below),
         output: &kept,
     }
     .into();

@@ -20,7 +20,9 @@ pub enum Trying<'a> {
     /// `try --blame` has found whose work fails. With no names, the target fails alone.
     Blamed {
         target: &'a Branch,
-        names: &'a [Name],
+        names: Vec<&'a Name>,
+        /// The teammates that those build on, and cannot be tried without.
+        below: Vec<&'a Name>,
         output: &'a Path,
     },
     RegenerateFailed {
@@ -75,9 +77,10 @@ impl Trying<'_> {
             Trying::Blamed {
                 target,
                 names,
+                below,
                 output,
             } => {
-                let message = match names {
+                let mut message = match &names[..] {
                     [] => format!("{target} fails alone, without any teammate's work"),
                     [name] => format!("the work of {name} fails on {target}"),
                     _ => format!(
@@ -85,6 +88,9 @@ impl Trying<'_> {
                         text::list(names)
                     ),
                 };
+                if !below.is_empty() {
+                    message += &format!(", on top of that of {}", text::list(below));
+                }
                 Error::new(Code::VerifyFailed, message)
                     .suggest("To read the output", command!["cat", output])
             }

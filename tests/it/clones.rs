@@ -119,17 +119,24 @@ fn names_from_the_remote_stay_text() {
 }
 
 #[test]
-fn of_clones_that_race_for_one_pattern_one_wins_and_all_get_their_own() {
-    let repo = two_clones();
-    repo.sh(
-        "for n in 1 2 3 4; do git clone -q $S/origin.git $S/c$n; teamtree -C $S/c$n up t$n; done",
+fn of_twenty_clones_that_race_for_one_pattern_one_wins_and_all_get_their_own() {
+    let repo = two_clones().after(
+        "for n in $(seq 20); do git clone -q $S/origin.git $S/c$n; teamtree -C $S/c$n up t$n; done",
     );
 
     let outcome = repo.sh(
-        "for n in 1 2 3 4; do (teamtree -C $S/c$n claim t$n own$n; teamtree -C $S/c$n claim t$n prize) & done 2> /dev/null
-        wait",
+        "race() { cd $S/c$1; teamtree claim t$1 prize || true; teamtree claim t$1 own$1; }
+        for n in $(seq 20); do race $n > $S/said-$n 2>&1 & done; wait; cat $S/said-*",
     );
 
     assert_eq!(outcome.matches("now owns prize").count(), 1, "{outcome}");
-    assert_eq!(outcome.matches("now owns own").count(), 4, "{outcome}");
+    assert_eq!(
+        outcome.matches("cannot have `prize`").count(),
+        19,
+        "{outcome}"
+    );
+    assert_eq!(outcome.matches("now owns own").count(), 20, "{outcome}");
+    let record = repo.sh("git -C $S/origin.git grep -h . refs/teamtree/owners/main");
+    assert_eq!(record.matches("prize").count(), 1, "{record}");
+    assert_eq!(record.matches("\"own").count(), 20, "{record}");
 }

@@ -63,6 +63,101 @@ fn setup_installs_from_each_lock_file_as_it_stands() {
         .says(r#"shared = ["api/uv.lock", "web app/package-lock.json", "CHANGELOG.md"]"#);
 }
 
+fn written(repo: &Sandbox) -> Value {
+    toml::from_str(&repo.sh("teamtree init --dry-run")).unwrap()
+}
+
+#[test]
+fn manifests_are_shared_along_with_their_lock_file() {
+    let repo = tracking(
+        "Cargo.{lock,toml} core/Cargo.toml web/{pnpm-lock.yaml,package.json} \
+        web/pnpm-workspace.yaml web/pkg/{1..5}/package.json tool/package.json \
+        py/{uv.lock,pyproject.toml,example/pyproject.toml}",
+        "put Cargo.toml '[workspace]'",
+    );
+
+    assert_eq!(
+        written(&repo)["shared"],
+        json!([
+            "Cargo.lock",
+            "Cargo.toml",
+            "core/Cargo.toml",
+            "py/uv.lock",
+            "py/pyproject.toml",
+            "web/pnpm-lock.yaml",
+            "web/**/package.json",
+            "web/pnpm-workspace.yaml"
+        ])
+    );
+}
+
+#[test]
+fn each_lock_file_is_regenerated_in_its_own_folder() {
+    let repo = tracking(r#"Cargo.lock "it's \$x/uv.lock" yarn.lock"#, "");
+
+    assert_eq!(
+        written(&repo)["regenerate"],
+        json!({
+            "Cargo.lock": "cargo update --workspace",
+            "it's $x/uv.lock": r"(cd 'it'\''s $x' && uv lock)",
+        })
+    );
+}
+
+#[test]
+fn the_suggested_on_push_line_fits_the_remote() {
+    for (url, file, program) in [
+        (
+            "git@github.example.invalid:gitlab/r.git",
+            ".gitea/x",
+            "gh pr",
+        ),
+        (
+            "https://github:secret@GitLab.example.invalid/r",
+            "f",
+            "glab mr",
+        ),
+        (
+            "ssh://git@gitea.example.invalid:2222/r",
+            ".github/x",
+            "tea pulls",
+        ),
+        (
+            "https://code.example.invalid/r",
+            ".gitlab-ci.yml",
+            "glab mr",
+        ),
+    ] {
+        let repo = tracking(file, &format!("git remote add origin {url}"));
+
+        let file = repo.sh("teamtree init --dry-run | sed -nE 's/^# (into|on-push) /\\1 /p'");
+
+        let file: Value = toml::from_str(&file).unwrap();
+        assert_eq!(file["into"], "origin/main");
+        assert!(
+            file["on-push"].as_str().unwrap().starts_with(program),
+            "{url}: {file}"
+        );
+    }
+}
+
+#[test]
+fn no_on_push_line_is_guessed_for_an_unknown_host_or_a_folder() {
+    for (url, file) in [
+        ("https://code.example.invalid/github", "f"),
+        ("/srv/github", ".github/x"),
+    ] {
+        let repo = tracking(file, &format!("git remote add origin {url}"));
+
+        let file = repo.sh("teamtree init --dry-run");
+
+        assert!(
+            file.contains("# into = ") && !file.contains("on-push"),
+            "{file}"
+        );
+    }
+}
+
 #[test]
 fn only_one_installer_runs_for_each_language() {
     let repo = tracking("package.json pnpm-lock.yaml package-lock.json", "");

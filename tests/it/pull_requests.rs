@@ -376,3 +376,8 @@ fn ci_checks_a_range_by_the_team_file_at_its_base() {
     repo.fails("teamtree -C $S/ci check w --range main", 2);
     assert_eq!(repo.sh("ls $S/ci/.git | grep -c teamtree || true"), "0");
 }
+
+#[test]
+fn the_page_on_pull_requests_shows_real_output() {
+    Sandbox::shop().follow("docs/pull-requests.md");
+}

@@ -245,6 +245,28 @@ fn blame_finds_the_smallest_set_whose_work_fails() {
     }
 }
 
+#[test]
+fn blame_tells_the_failing_teammate_from_those_that_it_builds_on() {
+    let repo =
+        Sandbox::with_team("verify = 'test ! -e b/new'\n[teammates.w]\n[teammates.x]\nafter = 'w'");
+
+    repo.sh("work w a/new 1; work x b/new 1");
+
+    repo.fails("teamtree try --blame", 4)
+        .says("the work of x fails on main, on top of that of w");
+}
+
+#[test]
+fn a_share_shows_in_status_owner_and_brief() {
+    let repo = both_edit_one_file(18).after("teamtree give x a/f --share");
+
+    repo.run("teamtree status")
+        .says("a/f: w, x; merges cleanly");
+    repo.run("teamtree owner a/f").says("by a/; shared with x");
+    repo.run("teamtree brief x")
+        .says("Shared with you until your work lands: a/f");
+}
+
 fn both_edit_one_file(x_line: u32) -> Sandbox {
     let repo = Sandbox::new().after("seq 20 > a/f; save; teamtree up w=a/ x=b/");
     repo.sh(r#"work w a/f "$(sed 2s/.*/owner/ a/f)""#);
@@ -299,4 +321,9 @@ fn only_the_owner_or_the_lead_can_share_a_file() {
     repo.fails("cd $T/x; teamtree give x a/f --share", 3);
     repo.fails("teamtree give x free --share", 3)
         .says("teamtree claim x free");
+}
+
+#[test]
+fn the_page_on_bringing_work_together_shows_real_output() {
+    Sandbox::shop().follow("docs/together.md");
 }

@@ -114,6 +114,7 @@ fn steady(text: &str) -> String {
     for (pattern, replacement) in [
         (r"\b\d{8}-\d{6}\b", "TIME"),
         (r"\b\d{4}-\d\d-\d\d[ T][\d:.]+Z?", "TIME"),
+        (r"\b\d{4}-\d\d-\d\d\b", "DATE"),
         (r"\b\d+(\.\d+)? ?(ms|s|seconds?)\b", "TIME"),
         (r"\b[0-9a-f]{7,64}\b", "ID"),
         (r"\b(try|verify)-[0-9a-f]+\b", "try-ID"),

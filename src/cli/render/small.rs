@@ -13,6 +13,13 @@ impl Render for owner::Report {
     fn render(&self, page: &mut Page) {
         let row = |entry: &owner::Entry| {
             let (who, why) = match (&entry.owner, &entry.pattern) {
+                (Some(owner), Some(pattern)) if entry.writers.len() > 1 => {
+                    let guests = text::list(entry.writers.iter().filter(|name| *name != owner));
+                    (
+                        cell(BOLD, owner),
+                        format!("by {pattern}; shared with {guests}"),
+                    )
+                }
                 (Some(owner), Some(pattern)) => (cell(BOLD, owner), format!("by {pattern}")),
                 (None, Some(pattern)) if let Some(colleague) = &entry.colleague => {
                     (cell(BOLD, colleague), format!("by {pattern}"))

@@ -1,5 +1,7 @@
 //! `init` writes a first team file, from what the repository holds.
 
+mod forge;
+mod lock_files;
 mod project;
 mod team;
 mod tools;
@@ -42,14 +44,19 @@ pub struct Report {
 
 pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     let lead = ws.lead(&ws.store.read()?)?;
-    let tracked = match Head::read(&lead.git_dir)?.commit {
-        Some(head) => ws.repo()?.files(head)?,
+    let head = Head::read(&lead.git_dir)?;
+    let tracked = match head.commit {
+        Some(commit) => ws.repo()?.files(commit)?,
         None => Vec::new(),
     };
     let project = Project::new(&lead.top, &tracked);
     let team = team::propose(&project);
     let tools = Tools::detect(&project);
-    let content = compose(&project, &tools, &team);
+    let shipping = match &head.branch {
+        Some(branch) => forge::suggest(ws.repo()?, &project, branch)?,
+        None => None,
+    };
+    let content = compose(&project, &tools, shipping.as_ref(), &team);
     TeamFile::parse(&content)?;
     let path = lead.top.join(config::FILE_NAME);
     if effect == Effect::Apply {
@@ -73,11 +80,16 @@ fn write_new(file: &Path, content: &str) -> Result<()> {
     }
 }
 
-fn compose(project: &Project, tools: &Tools, team: &[Proposal]) -> String {
+fn compose(
+    project: &Project,
+    tools: &Tools,
+    shipping: Option<&forge::Suggestion>,
+    team: &[Proposal],
+) -> String {
     let mut lines: Vec<String> = vec![
         "# The team that `teamtree up` starts: a worktree and a branch for each teammate.".into(),
         "\n# Anyone may edit these, and git merges them.".into(),
-        list("shared", &tools.shared),
+        list("shared", &lock_files::shared(project)),
         "\n# This runs in each new worktree, and again when a lock file changes.".into(),
     ];
     let advice = tools.advice.iter().map(|it| text::printable(it.as_bytes()));
@@ -91,11 +103,31 @@ fn compose(project: &Project, tools: &Tools, team: &[Proposal]) -> String {
         [] => "# verify = \"make test\"".into(),
         commands => format!("# verify = {}", script(commands)),
     });
+    if let Some(shipping) = shipping {
+        lines.push("\n# To ship by pull request, with `teamtree push`:".into());
+        lines.push(format!(
+            "# into = {}",
+            toml::Value::from(shipping.into.as_str())
+        ));
+        if let Some(command) = &shipping.on_push {
+            lines.push(format!("# on-push = '{command}'"));
+        }
+    }
     lines.push("\n# Teammates' shell commands cannot write to any other checkout.".into());
     lines.push("fence = true".into());
     if project.files.len() >= LARGE {
         lines.push("\n# Clean checkouts that are kept at cleanup make the next `up` fast.".into());
         lines.push(format!("# spares = {}", team.len()));
+    }
+    let regenerate = lock_files::regenerate(project);
+    if !regenerate.is_empty() {
+        lines.push("\n# When two sides have changed one of these, it is made again.".into());
+        lines.push("[regenerate]".into());
+    }
+    for (file, command) in regenerate {
+        // A key may be a JSON string, but not one of TOML's strings of several lines.
+        let key = serde_json::Value::from(file);
+        lines.push(format!("{key} = {}", toml::Value::from(command)));
     }
     if !tools.copy.is_empty() {
         lines.push("\n# Each worktree starts with a private copy of these.\n[carry]".into());

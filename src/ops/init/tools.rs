@@ -1,7 +1,6 @@
 //! Reads from a repository's lock files and manifests how a worktree is made ready and tested.
 
-use super::project::{Project, join};
-use crate::text;
+use super::project::{Project, join, run_in};
 
 /// A package manager, and the tracked file that shows that a folder uses it.
 struct Tool {
@@ -73,14 +72,12 @@ const MANIFESTS: [Tool; 7] = [
     tool("php", "composer.json", "composer install", "composer test"),
 ];
 const VIRTUAL_ENVIRONMENTS: [&str; 3] = [".venv", "venv", "env"];
-const ALSO_SHARED: [&str; 3] = ["go.work.sum", "flake.lock", "CHANGELOG.md"];
-/// More lock files of one name than this become one pattern.
-const LISTED: usize = 4;
+/// The most folders in which one tool is run.
+const MOST_FOLDERS: usize = 4;
 
 /// What the team file should say about the project's tools.
 #[derive(Default)]
 pub struct Tools {
-    pub shared: Vec<String>,
     /// The caches to copy from the lead.
     pub copy: Vec<String>,
     pub setup: Vec<String>,
@@ -96,16 +93,10 @@ impl Tools {
         let mut tools = Tools::default();
         for tool in &LOCK_FILES {
             let folders = project.folders_with(tool.file);
-            if folders.len() > LISTED {
-                tools.shared.push(format!("**/{}", tool.file));
-            } else {
-                let lock_files = folders.iter().map(|folder| join(folder, tool.file));
-                tools.shared.extend(lock_files);
-            }
             // Deeper lock files, and those below one at the top, are for examples and fixtures.
             let is_at_top = folders.contains(&"");
             let is_main = |it: &&str| it.is_empty() || (!is_at_top && !it.contains('/'));
-            for folder in folders.into_iter().filter(is_main).take(LISTED) {
+            for folder in folders.into_iter().filter(is_main).take(MOST_FOLDERS) {
                 tools.choose(tool, folder);
             }
         }
@@ -122,8 +113,6 @@ impl Tools {
         {
             tools.verify = vec!["make test".into()];
         }
-        let also_shared = ALSO_SHARED.into_iter().filter(|file| project.has(file));
-        tools.shared.extend(also_shared.map(str::to_owned));
         tools.advise_on_trust(project);
         tools
     }
@@ -185,14 +174,6 @@ impl Tools {
                 ));
             }
         }
-    }
-}
-
-fn run_in(folder: &str, command: &str) -> String {
-    match folder {
-        "" => command.to_owned(),
-        _ if folder.starts_with('-') => run_in(&format!("./{folder}"), command),
-        _ => format!("(cd {} && {command})", text::quote(folder)),
     }
 }
 
