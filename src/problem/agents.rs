@@ -11,7 +11,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Something is wrong with a call from an agent host, or with an agent.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Agents<'a> {
     UnreadableCall {
@@ -123,7 +123,9 @@ impl Agents<'_> {
                 text::path(cwd)
             ))
             .hint("Give the whole path of the file."),
-            Agents::HookPanicked => Error::failed("the hook has a bug"),
+            Agents::HookPanicked => {
+                Error::failed("teamtree's hook has crashed, which is a bug in teamtree")
+            }
             Agents::SharedStash { git } => Error::ownership(
                 "all worktrees share one stash, so teammates would pop each other's work",
             )
@@ -141,7 +143,7 @@ impl Agents<'_> {
             Agents::WorktreeGone { name } => Error::failed(format!("{name}'s worktree is gone"))
                 .suggest("The lead runs", doctor_fix()),
             Agents::WorktreeNotWhole { name } => {
-                Error::failed(format!("{name}'s worktree is not whole"))
+                Error::failed(format!("{name}'s worktree is incomplete or damaged"))
                     .suggest("To see why", command!["teamtree", "status"])
             }
             Agents::ForeignWorktree { path } => {

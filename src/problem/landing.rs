@@ -7,7 +7,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Work cannot be brought together as it is.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Merge<'a> {
     /// `side` says what the conflict is with, and `other` is the argument of `--with` for it.
@@ -164,7 +164,7 @@ impl Merge<'_> {
                 text::list(paths)
             ))
             .suggest(
-                format!("To settle it in {name}'s worktree"),
+                format!("To resolve it in {name}'s worktree"),
                 command!["teamtree", "sync", name, "--with", other],
             ),
             Merge::ConflictToResolve {
@@ -187,7 +187,7 @@ impl Merge<'_> {
                 let commands = scripts.into_iter().map(run).chain([add, commit]).collect();
                 let text = "Edit those files, and then".into();
                 stop(format!(
-                    "{name} has a conflict with {other} to settle in {}",
+                    "{name} has a conflict with {other} to resolve in {}",
                     text::list(paths)
                 ))
                 .hint(Hint { text, commands })
@@ -204,11 +204,12 @@ impl Merge<'_> {
                 commit,
             } => stop(format!(
                 "{target} seems to have had some of {name}'s changes since {commit}, \
-                 which git does not know. That decides what becomes of {}",
+                 but git has no record of a merge. The result for {} depends on whether they had \
+                 landed",
                 text::list(paths)
             ))
             .suggest(
-                "If they had landed, so that what either side did afterwards holds",
+                "If they had landed, keep what either side did afterwards",
                 assume(name, "landed"),
             )
             .suggest("To merge as plain git would", assume(name, "new")),
@@ -255,7 +256,10 @@ impl Merge<'_> {
             Merge::SourceConflicts { name, source } => stop(format!(
                 "{name} builds on {source}, whose work has a conflict of its own"
             ))
-            .suggest("To see to that first", command!["teamtree", "sync", source]),
+            .suggest(
+                "To resolve that first",
+                command!["teamtree", "sync", source],
+            ),
             Merge::NoTarget { names } => Error::unfinished(format!(
                 "there is no target branch for {}",
                 text::list(&names)
@@ -269,7 +273,7 @@ impl Merge<'_> {
                 Code::InTheWay,
                 format!("the target moved during each of {attempts} attempts"),
             )
-            .hint("Run this again when it is quiet."),
+            .hint("Run this again when nobody is committing to it."),
             Merge::BranchBusy { branch } => {
                 Error::failed(format!("another teamtree command is moving {branch}"))
                     .hint("Wait for it to end.")
@@ -295,7 +299,7 @@ impl Merge<'_> {
                     .suggest("To land that too", command!["teamtree", "cleanup", name])
             }
             Merge::WithNeedsOne => {
-                Error::usage("--with and --assume need the one teammate that they are for").suggest(
+                Error::usage("--with and --assume need exactly one teammate's name").suggest(
                     "For example",
                     command!["teamtree", "sync", "tests", "--with", "backend"],
                 )
@@ -304,7 +308,7 @@ impl Merge<'_> {
                 "{name} can build only on another teammate who writes for the same target"
             )),
             Merge::WithWrongWayRound { name, other } => Error::usage(format!(
-                "{other} is after {name}, so the conflict is {other}'s to settle"
+                "{other} is after {name}, so the conflict is {other}'s to resolve"
             ))
             .suggest(
                 "To do so",

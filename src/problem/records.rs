@@ -8,7 +8,7 @@ use crate::names::Name;
 use crate::{command, text};
 
 /// Something that teamtree or git has recorded is missing, damaged or out of date.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Records<'a> {
     NotARepository {
@@ -119,7 +119,7 @@ impl Records<'_> {
             }
             Records::GitLock { lock } => {
                 Error::failed(format!("git holds the lock {}", text::path(lock))).suggest(
-                    "If no git is running, remove the lock that one left",
+                    "If no git is running, remove the lock",
                     command!["rm", lock],
                 )
             }

@@ -11,7 +11,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Someone has done, or is about to do, what is not theirs to do.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Rights<'a> {
     MayNotWrite {
@@ -141,7 +141,8 @@ fn hand_over(owner: &Name, give: Command) -> Hint {
     Hint::run(format!("To hand it over, {owner} or the lead runs"), give)
 }
 
-/// Offers to share files that cannot be handed over. `give` is the command that would do the latter.
+/// Offers to share files that cannot be handed over. `give` is the command that would hand them
+/// over.
 pub fn share(owner: &Name, give: Command) -> Hint {
     Hint::run(
         format!("To let both write it until this lands, {owner} or the lead runs"),
@@ -171,7 +172,7 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_ove
             Some(share(owner, transfer("give", name, paths))),
         ),
         Denial::Unowned => (
-            "nobody owns it, and it is outside its patterns".into(),
+            format!("nobody owns it, and it is outside {name}'s patterns"),
             Some(claim),
         ),
         Denial::Contested { rival } => (
@@ -181,7 +182,7 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_ove
         Denial::OwnedElsewhere { owner, who } => {
             (format!("{owner} in the clone of {who} owns it"), None)
         }
-        Denial::ReadOnly => ("it is read-only".into(), Some(let_write(name))),
+        Denial::ReadOnly => (format!("{name} is read-only"), Some(let_write(name))),
     };
     Error::ownership(format!("{name} may not write {}: {why}", text::list(paths))).hints(hint)
 }
@@ -189,68 +190,160 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_ove
 impl Rights<'_> {
     fn describe(self) -> Error {
         match self {
-            Rights::MayNotWrite { name, paths, denial, can_hand_over } => may_not_write(name, &paths, denial, can_hand_over),
+            Rights::MayNotWrite {
+                name,
+                paths,
+                denial,
+                can_hand_over,
+            } => may_not_write(name, &paths, denial, can_hand_over),
             Rights::SecretCommitted { name, paths } => Error::ownership(format!(
-                "{name} has committed {}, whose content was carried in and must stay out of history",
+                "{name} has committed {}, \
+                 whose content was carried in and must stay out of history",
                 text::list(paths)
             ))
-            .suggest("To make its commits again without it", command!["teamtree", "drop", name]),
+            .suggest(
+                "To make its commits again without it",
+                command!["teamtree", "drop", name],
+            ),
             Rights::SecretCopied { name, paths } => Error::ownership(format!(
-                "{name} has {} to commit, whose content was carried in and must stay out of history",
+                "{name} has {} to commit, \
+                 whose content was carried in and must stay out of history",
                 text::list(paths)
             ))
             .hint(drop_changes(name, false)),
-            Rights::SecretStaged { paths } => {
-                Error::ownership(format!("the content of {} was carried in, and must stay out of history", text::list(paths)))
+            Rights::SecretStaged { paths } => Error::ownership(format!(
+                "the content of {} was carried in, and must stay out of history",
+                text::list(paths)
+            )),
+            Rights::ReadOnly { name } => Error::ownership(format!(
+                "{name} is read-only, so it can own and land nothing"
+            ))
+            .hint(let_write(name)),
+            Rights::OwnerStays { name, intruders } => Error::ownership(format!(
+                "{name} is kept, because {} has changed files that it owns",
+                text::list(&intruders)
+            ))
+            .suggest(
+                "To see which, and what to do",
+                command!["teamtree", "check"].args(intruders),
+            ),
+            Rights::WouldStrandWork {
+                name,
+                paths,
+                to_merge,
+                needs_commit,
+            } => {
+                let merge = command!["teamtree", "merge"]
+                    .args(to_merge)
+                    .args(needs_commit.then_some("--commit"));
+                Error::ownership(format!(
+                    "{name} has unlanded changes to {}, so it cannot change hands",
+                    text::list(paths)
+                ))
+                .suggest("To land them first", merge)
             }
-            Rights::ReadOnly { name } => Error::ownership(format!("{name} is read-only, so it can own and land nothing")).hint(let_write(name)),
-            Rights::OwnerStays { name, intruders } => Error::ownership(format!("{name} stays while {} has changed its files", text::list(&intruders)))
-                .suggest("To see which, and what to do", command!["teamtree", "check"].args(intruders)),
-            Rights::WouldStrandWork { name, paths, to_merge, needs_commit } => {
-                let merge = command!["teamtree", "merge"].args(to_merge).args(needs_commit.then_some("--commit"));
-                Error::ownership(format!("{name} has unlanded changes to {}, so it cannot change hands", text::list(paths)))
-                    .suggest("To land them first", merge)
+            Rights::OwnerUnknown { name, cause } => Error::ownership(format!(
+                "{name} keeps its files while its changes are unknown. {}",
+                cause.message
+            ))
+            .hints(cause.hints),
+            Rights::NotForAnother { caller, other, act } => Error::ownership(format!(
+                "{caller} cannot {act} for {other}; only {other} or the lead can"
+            ))
+            .hint(AS_THE_LEAD),
+            Rights::OnlyTheLead { caller, act } => Error::ownership(format!(
+                "{caller} is a teammate, and only the lead can {act}"
+            ))
+            .hint(AS_THE_LEAD),
+            Rights::AlreadyOwned {
+                name,
+                pattern,
+                owner,
+                path,
+            } => Error::ownership(format!(
+                "{name} cannot claim `{pattern}`: {owner} owns {path}"
+            ))
+            .hint(hand_over(
+                owner,
+                command!["teamtree", "give", name, pattern.text],
+            )),
+            Rights::NotTheGivers {
+                giver,
+                name,
+                pattern,
+                owner,
+                path,
+            } => Error::ownership(format!(
+                "{giver} can give away only its own files, and {owner} owns {path}"
+            ))
+            .hint(hand_over(
+                owner,
+                command!["teamtree", "give", name, pattern.text],
+            )),
+            Rights::NothingToGive {
+                giver,
+                name,
+                pattern,
+            } => Error::ownership(format!("{giver} owns nothing under `{pattern}`")).suggest(
+                format!("To take what nobody owns, {name} runs"),
+                command!["teamtree", "claim", name, pattern.text],
+            ),
+            Rights::NothingToShare { name, pattern } => {
+                Error::ownership(format!("no other teammate owns anything under `{pattern}`"))
+                    .suggest(
+                        "To take what nobody owns",
+                        command!["teamtree", "claim", name, pattern.text],
+                    )
             }
-            Rights::OwnerUnknown { name, cause } => {
-                Error::ownership(format!("{name} keeps its files while its changes are unknown. {}", cause.message)).hints(cause.hints)
-            }
-            Rights::NotForAnother { caller, other, act } => {
-                Error::ownership(format!("{caller} cannot {act} for {other}; only {other} or the lead can")).hint(AS_THE_LEAD)
-            }
-            Rights::OnlyTheLead { caller, act } => Error::ownership(format!("{caller} is a teammate, and only the lead can {act}")).hint(AS_THE_LEAD),
-            Rights::AlreadyOwned { name, pattern, owner, path } => Error::ownership(format!("{name} cannot claim `{pattern}`: {owner} owns {path}"))
-                .hint(hand_over(owner, command!["teamtree", "give", name, pattern.text])),
-            Rights::NotTheGivers { giver, name, pattern, owner, path } => {
-                Error::ownership(format!("{giver} can give away only its own files, and {owner} owns {path}"))
-                    .hint(hand_over(owner, command!["teamtree", "give", name, pattern.text]))
-            }
-            Rights::NothingToGive { giver, name, pattern } => Error::ownership(format!("{giver} owns nothing under `{pattern}`"))
-                .suggest(format!("To take what nobody owns, {name} runs"), command!["teamtree", "claim", name, pattern.text]),
-            Rights::NothingToShare { name, pattern } => Error::ownership(format!("no other teammate owns anything under `{pattern}`"))
-    .suggest("To take what nobody owns", command!["teamtree", "claim", name, pattern.text]),
-Rights::NoSuchClaim { name, pattern, claims } => {
+            Rights::NoSuchClaim {
+                name,
+                pattern,
+                claims,
+            } => {
                 let known = if claims.is_empty() {
-                    "It has no claims; `up` changes what it `owns`.".into()
+                    "It has no claims. To change the patterns in its `owns`, use `teamtree up`."
+                        .into()
                 } else {
                     format!("Its claims are {}.", text::list(claims))
                 };
                 Error::usage(format!("{name} has no claim within `{pattern}`")).hint(known)
             }
-            Rights::WrongFolder { name, home, file, place, own_copy } => {
-                Error::ownership(format!("{} is in {place}, and {name} works in {}", text::path(file), text::path(home)))
-                    .hint(format!("Read and edit {} instead.", text::path(own_copy)))
-            }
-            Rights::GitsOwnFile { file } => {
-                Error::ownership(format!("{} belongs to the repository that all teammates share, and is not to be edited", text::path(file)))
-            }
+            Rights::WrongFolder {
+                name,
+                home,
+                file,
+                place,
+                own_copy,
+            } => Error::ownership(format!(
+                "{} is in {place}, and {name} works in {}",
+                text::path(file),
+                text::path(home)
+            ))
+            .hint(format!("Read and edit {} instead.", text::path(own_copy))),
+            Rights::GitsOwnFile { file } => Error::ownership(format!(
+                "{} belongs to the repository that all teammates share, \
+                 and is not to be edited",
+                text::path(file)
+            )),
             Rights::LeadInWorktree { name, file } => {
-                Error::ownership(format!("{} is in {name}'s worktree", text::path(file))).hint(format!("Ask {name} to make the change."))
+                Error::ownership(format!("{} is in {name}'s worktree", text::path(file)))
+                    .hint(format!("Ask {name} to make the change."))
             }
-            Rights::LeadEditsOwned { owner, path, theirs } => {
-                Error::ownership(format!("{owner} owns {path}, so it is not to be edited in the lead checkout"))
-                    .hint(format!("Ask {owner} to make the change, in {}.", text::path(theirs)))
-                    .suggest("To land its work and get its files back", command!["teamtree", "cleanup", owner])
-            }
+            Rights::LeadEditsOwned {
+                owner,
+                path,
+                theirs,
+            } => Error::ownership(format!(
+                "{owner} owns {path}, so it is not to be edited in the lead checkout"
+            ))
+            .hint(format!(
+                "Ask {owner} to make the change, in {}.",
+                text::path(theirs)
+            ))
+            .suggest(
+                "To land its work and get its files back",
+                command!["teamtree", "cleanup", owner],
+            ),
         }
     }
 }

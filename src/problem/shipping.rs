@@ -8,7 +8,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Something stands between the work and a remote, or between two clones.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Shipping<'a> {
     RemoteFailed {
@@ -93,7 +93,7 @@ impl Shipping<'_> {
                 "git could not finish with the remote {remote}: {cause}"
             )),
             Shipping::OwnersOutOfReach { cause } => Error::ownership(format!(
-                "no new files can be taken while the other clones' are unknown: {}",
+                "no new files can be taken without knowing which ones the other clones own: {}",
                 cause.message
             ))
             .suggest(
@@ -170,17 +170,21 @@ impl Shipping<'_> {
             .hint(format!(
                 "Ask them to free it. If their clone is gone, it is free from {until} on."
             )),
-            Shipping::OwnershipNeedsRemote { target } => Error::usage(format!(
-                "`remote-ownership` needs a target that is on a remote or has an upstream, and {} is neither",
-                target.map_or("no target".into(), |target| text::quote(target.as_str()))
-            )),
+            Shipping::OwnershipNeedsRemote { target } => {
+                let need =
+                    "`remote-ownership` needs a target that is on a remote or has an upstream";
+                Error::usage(match target {
+                    Some(target) => {
+                        format!("{need}, and {} is neither", text::quote(target.as_str()))
+                    }
+                    None => format!("{need}, and there is no target"),
+                })
+            }
             Shipping::BranchNotAllowed { branch, why } => {
                 Error::usage(format!("{branch} cannot be a teammate's branch: {why}"))
             }
-            Shipping::BranchNeedsOne => {
-                Error::usage("--branch needs the one new teammate that it is for")
-                    .hint("For several, set `branch = \"agents/{name}\"` in the team file.")
-            }
+            Shipping::BranchNeedsOne => Error::usage("--branch needs exactly one new teammate")
+                .hint("For several, set `branch = \"agents/{name}\"` in the team file."),
             Shipping::MessageWithRebase => Error::usage(
                 "with `strategy = \"rebase\"` each commit keeps its own message, so -m has no use",
             ),

@@ -11,7 +11,7 @@ use crate::paths::RepoPath;
 use crate::{command, limits, text};
 
 /// A reason why a teammate cannot be made, changed or brought back.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Start<'a> {
     TeamFileExists {
@@ -127,7 +127,7 @@ impl Start<'_> {
             Start::NoTeammateNamed => {
                 let up = command!["teamtree", "up", "backend=backend/", "frontend=frontend/"];
                 let init = command!["teamtree", "init"];
-                Error::usage("no teammate is named, here or in a team file")
+                Error::usage("no teammate is named, on the command line or in a team file")
                     .suggest("To name some", up)
                     .suggest("To write a team file that fits this repository", init)
             }
@@ -148,7 +148,7 @@ impl Start<'_> {
                 Error::usage(format!("the base {} names no commit", text::quote(base)))
             }
             Start::TargetIsReserved { target } => Error::usage(format!(
-                "{target} cannot be a target: the branches under teamtree/ are teammates'"
+                "{target} cannot be a target: the branches under teamtree/ belong to teammates"
             ))
             .hint("To build on a teammate's work, use --after and `teamtree sync`."),
             Start::NoRoomForWorktrees { lead } => Error::failed(format!(
@@ -192,7 +192,7 @@ impl Start<'_> {
                 name,
                 known,
             } => Error::usage(format!(
-                "{variable} has the port of {name}, and there is no such teammate"
+                "{variable} names the port of {name}, but there is no such teammate"
             ))
             .hints(text::suggest(name.as_str(), known)),
             Start::PatternWithinClaim {
@@ -261,7 +261,7 @@ impl Start<'_> {
                     .hint("If it is another user's, have that user or root hand it over to you.")
             }
             Start::DoctorFoundProblems { count, can_fix } => {
-                let fix = Hint::run("To mend what can be", doctor_fix());
+                let fix = Hint::run("To mend what teamtree can", doctor_fix());
                 Error::failed(format!("{} found", text::count(count, "problem")))
                     .hints(can_fix.then_some(fix))
             }
@@ -272,8 +272,10 @@ impl Start<'_> {
 fn branch_in_the_way(name: &Name, branch: &Branch) -> Error {
     let other_name = format!("old-{}", branch.as_str().replace('/', "-"));
     let rename = command!["git", "branch", "-m", branch, other_name];
-    let error = Error::failed(format!("the branch {branch} is in the way of {name}'s"))
-        .suggest("To keep it under another name", rename);
+    let error = Error::failed(format!(
+        "the branch {branch} is in the way of {name}'s branch"
+    ))
+    .suggest("To keep it under another name", rename);
     if *branch != name.branch() {
         return error;
     }

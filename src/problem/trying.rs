@@ -8,7 +8,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// A command has failed in the trial worktree, or cannot be run there.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Trying<'a> {
     VerifyFailed {

@@ -10,7 +10,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Something in a checkout keeps teamtree from merging, moving or removing it.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Checkout<'a> {
     /// Git, when run in `top`, works on other files or on none.
@@ -146,7 +146,7 @@ fn take_over(folder: &Path) -> Hint {
 
 fn open_up(folder: &Path) -> Hint {
     Hint::run(
-        "If it is yours, open it up",
+        "If it is yours, give yourself access",
         command!["chmod", "-R", "u+rwX", folder],
     )
 }
@@ -170,7 +170,7 @@ impl Checkout<'_> {
                     text::path(top)
                 );
                 Error::new(Code::InTheWay, message).suggest(
-                    format!("If {setting} is set in the shared config, take it back"),
+                    format!("If {setting} is set in the shared config, undo that"),
                     mend,
                 )
             }
@@ -185,7 +185,7 @@ impl Checkout<'_> {
             .hint(take_over(&top.join(path)))
             .hint(open_up(&top.join(path))),
             Checkout::OutOfReach { name, top } => Error::unfinished(format!(
-                "{name} cannot be inspected: its folder {} is gone or out of sight",
+                "{name} cannot be inspected: its folder {} is gone, or cannot be reached from here",
                 text::path(top)
             ))
             .hint("If this is a container that lacks the folder, run the command outside it.")
@@ -198,7 +198,7 @@ impl Checkout<'_> {
             }
             Checkout::HistoryUnreadable { name, cause } => cause.within(name).hint(discard(name)),
             Checkout::NeverFinished { name } => {
-                Error::unfinished(format!("{name} was never finished"))
+                Error::unfinished(format!("the worktree of {name} was never completed"))
                     .suggest("To finish it", command!["teamtree", "up", name])
                     .hint(discard(name))
             }
@@ -283,7 +283,7 @@ impl Checkout<'_> {
                         command!["teamtree", "merge", "--commit", name],
                     ),
                     Some(Uncommittable::Conflict(path)) => {
-                        format!("Settle the conflict in {path}, and commit.").into()
+                        format!("Resolve the conflict in {path}, and commit.").into()
                     }
                     Some(Uncommittable::Submodule(path)) => {
                         format!("Commit inside the submodule {path} first.").into()

@@ -228,7 +228,7 @@ fn what_commit_cannot_take_is_not_said_to_be_its_job() {
         ("git init -q a/r", "a/r is a repository"),
         (
             "put a/f 1; git stash -q; work w a/f 2; git stash pop || true",
-            "Settle the conflict",
+            "Resolve the conflict",
         ),
     ] {
         Sandbox::with_w()

@@ -63,7 +63,7 @@ fn a_folder_that_cannot_be_read_keeps_its_teammate_and_no_other() {
             .fails("as teamtree cleanup w", 5)
             .says("cannot be read");
         repo.sh("as teamtree cleanup x; as teamtree up y=c/; as teamtree status; as teamtree gc");
-        repo.sh(&refusal.hint("open it up"));
+        repo.sh(&refusal.hint("give yourself access"));
 
         repo.fails("as teamtree cleanup w", 5)
             .says("a/private/notes");
@@ -153,7 +153,7 @@ fn worktrees_that_are_out_of_sight_are_not_forgotten() {
     let repo = two().after("put $T/w/a/f draft; mv $T $S/elsewhere");
 
     repo.fails("teamtree cleanup --discard", 5)
-        .says("out of sight");
+        .says("cannot be reached");
     repo.sh("teamtree status; teamtree gc --older-than 0; mv $S/elsewhere $T");
 
     assert_eq!(repo.status_of("w")["uncommitted"], json!(["a/f"]));

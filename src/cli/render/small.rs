@@ -60,20 +60,18 @@ impl Render for check::Report {
 
 impl Render for claim::Report {
     fn render(&self, page: &mut Page) {
-        let verb = match self.transfer {
-            Transfer::Claim | Transfer::Give => tense(self.dry_run, "now owns", "would own"),
-            Transfer::Share => tense(
-                self.dry_run,
-                "may now write, until it lands,",
-                "could write, until it lands,",
-            ),
-            Transfer::Unclaim => tense(self.dry_run, "has returned", "would return"),
+        let name = &self.name;
+        if self.patterns.is_empty() {
+            return page.line(format!("{name} has changed no file that this applies to."));
+        }
+        let (done, would, ending) = match self.transfer {
+            Transfer::Claim | Transfer::Give => ("now owns", "would own", ""),
+            Transfer::Share => ("may now write", "could write", " until its work lands"),
+            Transfer::Unclaim => ("has returned", "would return", ""),
         };
-        page.line(format!(
-            "{} {verb} {}",
-            self.name,
-            text::list(&self.patterns)
-        ));
+        let verb = tense(self.dry_run, done, would);
+        let files = text::list(&self.patterns);
+        page.line(format!("{name} {verb} {files}{ending}"));
     }
 }
 

@@ -1,0 +1,82 @@
+//! Problems with agents and their hosts.
+
+use teamtree::problem::Agents;
+
+use super::*;
+
+#[test]
+fn each_reads_as_in_its_snapshot() {
+    let mut examples = Examples::default();
+
+    examples.add(Agents::UnreadableCall {
+        cause: &"expected value at line 1 column 1",
+    });
+    examples.add(Agents::UnreadableToolInput);
+    examples.add(Agents::CallWithoutEvent);
+    examples.add(Agents::CallWithoutWorktree);
+    examples.add(Agents::EditWithoutFile { tool: "Edit" });
+    examples.add(Agents::ShortPath {
+        file: "routes.rs",
+        cwd: worktree(),
+    });
+    examples.add(Agents::HookPanicked);
+    examples.add(Agents::SharedStash { git: git() });
+    examples.add(Agents::MovesWholeTeam {
+        worktree: worktree(),
+    });
+    examples.add(Agents::WorktreeGone { name: api() });
+    examples.add(Agents::WorktreeNotWhole { name: api() });
+    examples.add(Agents::ForeignWorktree { path: worktree() });
+    examples.add(Agents::WorktreeKept {
+        name: api(),
+        path: worktree(),
+        reason: "it has uncommitted work",
+    });
+    examples.add(Agents::BadHostSettings {
+        file: Path::new("/src/shop/.claude/settings.json"),
+        cause: Error::usage("it is not JSON"),
+    });
+    examples.add(Agents::NoSettingsFile { file: "mine.json" });
+    examples.add(Agents::SettingsNotJson {
+        cause: &"expected value at line 1 column 1",
+    });
+    examples.add(Agents::ProgramMissing { program: "claude" });
+    examples.add(Agents::EmptyTeam);
+    examples.add(Agents::NoTmux);
+    examples.add(Agents::TmuxFailed {
+        status: &"exit status: 1",
+    });
+    examples.add(Agents::NoAgent {
+        name: api(),
+        hosts: vec!["claude", "codex"],
+    });
+    examples.add(Agents::UnknownHost {
+        typed: "claud",
+        hosts: vec!["claude", "codex"],
+    });
+    examples.add(Agents::NoTask { name: api() });
+    examples.add(Agents::UnseenHostSettings {
+        name: api(),
+        files: &[RepoPath::new(".mcp.json")],
+    });
+    examples.add(Agents::NothingToSupervise);
+    examples.add(Agents::StoppedUnfinished {
+        why: "you have uncommitted work in api/routes.rs",
+    });
+    examples.add(Agents::EarlierAgentUnfinished {
+        earlier: web(),
+        why: "it exited with status 1",
+    });
+    examples.add(Agents::AgentFailed {
+        name: api(),
+        why: "it exited with status 1",
+        log: Some(Path::new("/src/shop/.git/teamtree/logs/api.log")),
+    });
+    examples.add(Agents::AgentNeedsAnswer { name: api() });
+    examples.add(Agents::AgentsStillWorking {
+        names: vec![api(), web()],
+        seconds: 60,
+    });
+
+    examples.assert_cover::<Agents>("agents");
+}

@@ -1,0 +1,88 @@
+//! Problems with merging, syncing and undoing.
+
+use teamtree::problem::Merge;
+
+use super::*;
+
+#[test]
+fn each_reads_as_in_its_snapshot() {
+    let mut examples = Examples::default();
+
+    examples.add(Merge::Conflict {
+        name: api(),
+        side: "web",
+        other: "web",
+        paths: &paths(),
+    });
+    examples.add(Merge::ConflictToResolve {
+        name: api(),
+        git: git(),
+        other: "web",
+        paths: &paths(),
+        regenerate: (&[RepoPath::new("Cargo.lock")], vec!["cargo check"]),
+    });
+    examples.add(Merge::EditsWouldMixIn { name: api() });
+    examples.add(Merge::MayBeCopied {
+        name: api(),
+        target: target(),
+        paths: &paths(),
+        commit: COMMIT.into(),
+    });
+    examples.add(Merge::BringsBackDropped {
+        name: api(),
+        target: target(),
+        paths: &paths(),
+        commit: COMMIT.into(),
+        can_pull: true,
+    });
+    examples.add(Merge::AwaitsPull {
+        name: api(),
+        target: target(),
+        paths: &paths(),
+    });
+    examples.add(Merge::SourceLeftOut {
+        name: api(),
+        missed: vec![web()],
+        selected: vec![api()],
+        by_push: false,
+    });
+    examples.add(Merge::SourceConflicts {
+        name: api(),
+        source: web(),
+    });
+    examples.add(Merge::NoTarget {
+        names: vec![api(), web()],
+    });
+    examples.add(Merge::TargetGone {
+        target: target(),
+        names: vec![api(), web()],
+    });
+    examples.add(Merge::TargetKeepsMoving { attempts: 8 });
+    examples.add(Merge::BranchBusy { branch: target() });
+    examples.add(Merge::ResultLacksWork {
+        name: api(),
+        paths: paths(),
+    });
+    examples.add(Merge::ResultUnexplained {
+        names: vec![api(), web()],
+        paths: paths(),
+    });
+    examples.add(Merge::CommittedMeanwhile { name: api() });
+    examples.add(Merge::WithNeedsOne);
+    examples.add(Merge::WithWrongTeammate { name: api() });
+    examples.add(Merge::WithWrongWayRound {
+        name: api(),
+        other: web(),
+    });
+    examples.add(Merge::NothingToUndo { other_team: None });
+    examples.add(Merge::NothingToUndo {
+        other_team: Some(name("review")),
+    });
+    examples.add(Merge::MovedSinceMerge {
+        target: target(),
+        range: "0123456789..abcdef0123".into(),
+        removed: vec![api()],
+    });
+
+    examples.assert_cover::<Merge>("merges");
+}

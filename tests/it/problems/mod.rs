@@ -1,0 +1,105 @@
+//! The wording of every typed problem, as snapshots for a reviewer to read.
+//!
+//! Many refusals are hard to provoke, so each is built here from example facts. A problem without
+//! an example fails its test.
+
+use std::path::Path;
+
+use strum::VariantNames;
+use teamtree::command;
+use teamtree::error::Error;
+use teamtree::hint::Command;
+use teamtree::names::{Branch, Name};
+use teamtree::ownership::{Existing, Pattern};
+use teamtree::paths::RepoPath;
+
+mod agents;
+mod checkouts;
+mod merges;
+mod records;
+mod rights;
+mod shipping;
+mod starting;
+mod trying;
+
+const COMMIT: &str = "0123456789";
+const STATE: &str = "/src/shop/.git/teamtree/state.json";
+const OWN_COPY: &str = "/src/shop.teamtree/api/api/routes.rs";
+
+/// Problems borrow their facts, so the examples live until the test ends.
+fn forever<T>(fact: T) -> &'static T {
+    Box::leak(Box::new(fact))
+}
+
+fn name(text: &str) -> &'static Name {
+    forever(text.parse().unwrap())
+}
+
+fn api() -> &'static Name {
+    name("api")
+}
+
+fn web() -> &'static Name {
+    name("web")
+}
+
+fn target() -> &'static Branch {
+    forever(Branch::new("main"))
+}
+
+fn path() -> &'static RepoPath {
+    forever(RepoPath::new("api/routes.rs"))
+}
+
+fn paths() -> Vec<RepoPath> {
+    vec![path().clone()]
+}
+
+fn pattern(text: &str) -> Pattern {
+    Pattern::parse(text, &|_| Existing::Folder).unwrap()
+}
+
+fn lead() -> &'static Path {
+    Path::new("/src/shop")
+}
+
+fn worktree() -> &'static Path {
+    Path::new("/src/shop.teamtree/api")
+}
+
+fn git() -> Command {
+    command!["git", "-C", worktree()]
+}
+
+/// The examples of one enum of problems, as users see them.
+#[derive(Default)]
+struct Examples {
+    text: String,
+    kinds: Vec<&'static str>,
+}
+
+impl Examples {
+    fn add(&mut self, problem: impl Into<Error>) {
+        let error = problem.into();
+        let kind = error.kinds[0];
+        let status = error.code.exit_status();
+        self.text += &format!("# {kind}, exit {status}\nerror: {error}\n\n");
+        self.kinds.push(kind);
+    }
+
+    /// Expects an example of each variant of `Problem`, and the wording in the named snapshot.
+    #[track_caller]
+    fn assert_cover<Problem: VariantNames>(self, snapshot: &str) {
+        for kind in Problem::VARIANTS {
+            assert!(self.kinds.contains(kind), "add an example of `{kind}`");
+        }
+        // These hints hold the user's id, and the arguments of the running program.
+        let filters = vec![
+            ("chown -R [0-9]+", "chown -R UID"),
+            ("teamtree --offline.*", "teamtree --offline ARGUMENTS"),
+        ];
+        insta::with_settings!({filters => filters, omit_expression => true}, {
+            insta::assert_snapshot!(snapshot, self.text);
+        });
+    }
+}

@@ -1,0 +1,69 @@
+//! Problems with remotes.
+
+use teamtree::problem::Shipping;
+
+use super::*;
+
+#[test]
+fn each_reads_as_in_its_snapshot() {
+    let mut examples = Examples::default();
+
+    examples.add(Shipping::RemoteFailed {
+        remote: "origin",
+        cause: "Connection refused".into(),
+    });
+    examples.add(Shipping::OwnersOutOfReach {
+        cause: Error::failed("git could not finish with the remote origin"),
+    });
+    examples.add(Shipping::Offline);
+    examples.add(Shipping::NoSuchRemoteBranch {
+        target: &Branch::remote("origin/main"),
+    });
+    examples.add(Shipping::TargetIsRemote {
+        target: &Branch::remote("origin/main"),
+        is_new: true,
+    });
+    examples.add(Shipping::TargetIsLocal {
+        name: api(),
+        example: "origin/main".into(),
+    });
+    examples.add(Shipping::WouldPushToTarget { branch: target() });
+    examples.add(Shipping::RemoteHasMore {
+        name: api(),
+        tracking: &Branch::remote("origin/teamtree/api"),
+    });
+    examples.add(Shipping::RemoteBranchTaken {
+        tracking: &Branch::remote("origin/teamtree/api"),
+        rename: None,
+    });
+    examples.add(Shipping::HoldsStaleCommits { name: api() });
+    examples.add(Shipping::Unpushed { name: api() });
+    examples.add(Shipping::OnPushFailed {
+        name: api(),
+        branch: &api().branch(),
+        cause: "on-push failed with status 1".into(),
+    });
+    examples.add(Shipping::HeldElsewhere {
+        name: api(),
+        pattern: &pattern("api/*.rs"),
+        path: path().clone(),
+        holder: "web in the clone of Lead".into(),
+        until: "2030-01-15".into(),
+    });
+    examples.add(Shipping::OwnershipNeedsRemote {
+        target: Some(target()),
+    });
+    examples.add(Shipping::OwnershipNeedsRemote { target: None });
+    examples.add(Shipping::BranchNotAllowed {
+        branch: target(),
+        why: "it is the target",
+    });
+    examples.add(Shipping::BranchNeedsOne);
+    examples.add(Shipping::MessageWithRebase);
+    examples.add(Shipping::BadRange {
+        typed: "main..HEAD",
+    });
+    examples.add(Shipping::NoTeamFileAt { base: "v2" });
+
+    examples.assert_cover::<Shipping>("shipping");
+}

@@ -1,0 +1,59 @@
+//! Problems with commands that run on combined work.
+
+use teamtree::problem::Trying;
+
+use super::*;
+
+#[test]
+fn each_reads_as_in_its_snapshot() {
+    let mut examples = Examples::default();
+
+    examples.add(Trying::VerifyFailed {
+        target: target(),
+        names: vec![api(), web()],
+        output: Path::new("/src/shop/.git/teamtree/verify.log"),
+        cause: Some("verify failed with status 1".into()),
+    });
+    examples.add(Trying::VerifyFailed {
+        target: target(),
+        names: vec![api(), web()],
+        output: Path::new("/src/shop/.git/teamtree/verify.log"),
+        cause: None,
+    });
+    examples.add(Trying::Blamed {
+        target: target(),
+        names: &[],
+        output: Path::new("/src/shop/.git/teamtree/verify.log"),
+    });
+    examples.add(Trying::Blamed {
+        target: target(),
+        names: &[api().clone()],
+        output: Path::new("/src/shop/.git/teamtree/verify.log"),
+    });
+    examples.add(Trying::Blamed {
+        target: target(),
+        names: &[api().clone(), web().clone()],
+        output: Path::new("/src/shop/.git/teamtree/verify.log"),
+    });
+    examples.add(Trying::RegenerateFailed {
+        paths: &[RepoPath::new("Cargo.lock")],
+        folder: Path::new("/src/shop.teamtree/try-main"),
+        cause: "the command failed with status 1".into(),
+    });
+    examples.add(Trying::RegenerateStrayed {
+        paths: &[RepoPath::new("Cargo.lock")],
+        others: vec![path()],
+        folder: Path::new("/src/shop.teamtree/try-main"),
+    });
+    examples.add(Trying::NothingToRun);
+    examples.add(Trying::NobodyToTry);
+    examples.add(Trying::SeveralTargets {
+        targets: vec![target(), &Branch::new("release")],
+    });
+    examples.add(Trying::FolderStays {
+        folder: Path::new("/src/shop.teamtree/try-main"),
+        cause: Error::unfinished("it is in use by node (pid 42)"),
+    });
+
+    examples.assert_cover::<Trying>("trying");
+}
