@@ -13,24 +13,28 @@ const HISTORY: &str =
 #[test]
 fn format_1_opens_whole() {
     let repo = Sandbox::empty().after(HISTORY).after(
-        r#"cp -R $PROJECT/tests/formats/1 .git/teamtree; mv .git/teamtree/rescues/*/files/dot-env $(echo .git/teamtree/rescues/*/files)/.env
-        sed -i.bak "s|/SANDBOX|$S|g" .git/teamtree/state.json .git/teamtree/rescues/*/rescue.json
-        git worktree add -q -b teamtree/w $T/w; mv .git/teamtree/notes-of-w .git/worktrees/w/teamtree; cp .env $T/w; chmod 600 $T/w/.env"#,
+        r#"store=.git/teamtree
+        cp -R $PROJECT/tests/formats/1 $store
+        (cd $store/rescues/*/files; mv dot-env .env)
+        sed -i.bak "s|/SANDBOX|$S|g" $store/state.json $store/rescues/*/rescue.json
+        git worktree add -q -b teamtree/w $T/w
+        mv $store/notes-of-w .git/worktrees/w/teamtree
+        cp .env $T/w; chmod 600 $T/w/.env"#,
     );
+
     let w = repo.status_of("w");
-    assert_eq!(
-        (&w["state"], &w["owns"], &w["claims"]),
-        (&json!("clean"), &json!(["a/"]), &json!(["docs/"]))
-    );
-    assert_eq!(
-        repo.sh("teamtree owner log; teamtree run w -- printenv APP"),
-        "log  shared  by log\nw"
-    );
+
+    assert_eq!(w["state"], "clean");
+    assert_eq!(w["owns"], json!(["a/"]));
+    assert_eq!(w["claims"], json!(["docs/"]));
+    repo.assert_prints("teamtree owner log", "log  shared  by log");
+    repo.assert_prints("teamtree run w -- printenv APP", "w");
     assert_eq!(repo.json("log")["events"].as_array().unwrap().len(), 3);
-    assert_eq!(
-        repo.sh("teamtree undo >&2; cat $T/gone/.env $T/gone/b/new; teamtree owner b/f"),
-        "EDITED\ndraft\nb/f  gone  by b/"
-    );
+
+    repo.sh("teamtree undo");
+
+    repo.assert_prints("cat $T/gone/.env $T/gone/b/new", "EDITED\ndraft");
+    repo.assert_prints("teamtree owner b/f", "b/f  gone  by b/");
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }
 

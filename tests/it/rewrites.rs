@@ -1,4 +1,4 @@
-//! Changes that someone takes back after another branch has them. Each refusal's hints are followed.
+//! Changes that someone takes back after another branch has them.
 
 use crate::support::Sandbox;
 
@@ -75,11 +75,11 @@ fn what_the_target_dropped_stays_out_however_the_teammate_took_it_in() {
         "git merge -q --no-edit main",
         "git rebase -q main",
         "git cherry-pick main",
-        "git merge -q --squash main; save",
-        "git checkout -q main -- a/key; save",
+        "git merge -q --squash main; git commit -qnm x",
+        "git checkout -q main -- a/key; git commit -qnm x",
     ] {
         let repo = Sandbox::with_w().after("work w a/one 1; put c 1; put a/key hunter2; save");
-        repo.sh(&format!("cd $T/w; {take_in}; work w a/two 2").replace("save", "git commit -qnm x"));
+        repo.sh(&format!("cd $T/w; {take_in}; work w a/two 2"));
         repo.sh("git rm -q a/key; git commit -q --amend -m clean");
 
         assert_eq!(files_after(&repo, LEAVE_OUT), "a/one a/two c", "{take_in}");
@@ -110,7 +110,7 @@ fn only_the_lead_may_bring_back_what_was_dropped() {
 }
 
 #[test]
-fn a_rewritten_target_has_a_way_on() {
+fn a_hint_gets_past_a_rewritten_target() {
     let repo = Sandbox::new().after("land b/f first; teamtree up w=a/; work w a/f 1");
     repo.sh("put b/f second; git commit -qa --amend -m amended");
 

@@ -197,9 +197,12 @@ fn a_line_that_another_teammate_landed_too_is_no_squash() {
         for first in ["teamtree cleanup x", "true"] {
             let repo = Sandbox::with_team("shared = 'deps'\n[teammates.w]\n[teammates.x]");
             repo.sh(&format!(
-                "export GIT_AUTHOR_DATE={date} GIT_COMMITTER_DATE={date}
-                for name in w x; do (cd $T/$name; put deps serde; save \"${{GIT_AUTHOR_DATE:-$name}}\"); done
-                work x b/f 1; {first}"
+                r#"export GIT_AUTHOR_DATE={date} GIT_COMMITTER_DATE={date}
+                for name in w x; do
+                    (cd $T/$name; put deps serde; save "${{GIT_AUTHOR_DATE:-$name}}")
+                done
+                work x b/f 1
+                {first}"#
             ));
 
             repo.sh("git -C $T/w revert HEAD; work w a/f 1; teamtree cleanup");

@@ -1,9 +1,15 @@
+//! What `status` shows, and that its forecast comes true.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, seeded};
 
-const TEAM: &str = "shared = ['log', 'list']\n[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'\n[teammates.open]\n[teammates.s]\nmode = 'scratch'";
+const TEAM: &str = "shared = ['log', 'list']
+    teammates.w.owns = 'a/'
+    teammates.x.owns = 'b/'
+    teammates.open = {}
+    teammates.s.mode = 'scratch'";
 
 fn team() -> Sandbox {
     Sandbox::new()
@@ -14,9 +20,16 @@ fn team() -> Sandbox {
 #[test]
 fn the_dashboard_shows_trouble_before_it_lands() {
     let repo = team().after(
-        "sed -i.bak s/1/w/ $T/w/list; sed -i.bak s/9/x/ $T/x/list; rm $T/*/*.bak; work w log w; put $T/x/log x
-        work open c 1; sneak open a/f 1; land d 1; put b/f wrong-folder",
+        "sed s/1/w/ list > $T/w/list; work w log w
+        sed s/9/x/ list > $T/x/list; put $T/x/log x
+        work open c 1
+        sneak open a/f 1
+        land d 1
+        put b/f wrong-folder",
     );
+
+    let shown = repo.sh("teamtree status | sed 's/=2[0-9]*/=PORT/g'");
+
     let expected = "\
 Team, landing on main
 TEAMMATE  STATE      AHEAD  BEHIND  DIRTY  CLAIMS  BAD  PROCS  CLEANUP
@@ -47,37 +60,49 @@ Next
     teamtree give open a/f
   To drop those changes, and keep them in a rescue:
     teamtree drop open";
-    assert_eq!(
-        repo.sh("teamtree status | sed 's/=2[0-9]*/=PORT/g'"),
-        expected
-    );
+    assert_eq!(shown, expected);
 }
 
 #[test]
 fn it_fits_eighty_columns() {
-    let repo = Sandbox::new().after("n=$(printf 'long%.0s' $(seq 12)); teamtree up $n=a/; cd $T/$n; git switch -qc side; touch $(seq -f 'file-number-%g' 30)");
-    let shown = repo.sh("teamtree status");
-    assert!(
-        shown
-            .lines()
-            .filter(|line| !line.starts_with("    "))
-            .all(|line| line.chars().count() <= 80),
-        "{shown}"
+    let repo = Sandbox::new().after(
+        "name=$(printf 'long%.0s' $(seq 12))
+        teamtree up $name=a/
+        cd $T/$name
+        git switch -qc side
+        touch $(seq -f 'file-number-%g' 30)",
     );
+
+    let shown = repo.sh("teamtree status");
+
+    // A command is indented by four, and stays whole so that it can be copied.
+    for line in shown.lines().filter(|line| !line.starts_with("    ")) {
+        assert!(line.chars().count() <= 80, "{shown}");
+    }
 }
 
 #[test]
 fn it_takes_no_index_lock() {
     let repo = Sandbox::with_w()
         .after("touch $T/w/a/f .git/worktrees/w/index.lock; cp .git/worktrees/w/index $S/index");
-    assert_eq!(repo.status_of("w")["state"], "clean");
-    repo.sh("rm .git/worktrees/w/index.lock; teamtree status; cmp .git/worktrees/w/index $S/index");
+
+    let while_locked = repo.status_of("w");
+    repo.sh("rm .git/worktrees/w/index.lock; teamtree status");
+
+    assert_eq!(while_locked["state"], "clean");
+    repo.sh("cmp .git/worktrees/w/index $S/index");
 }
 
 #[test]
 fn watch_redraws_until_its_reader_leaves() {
-    let frames = Sandbox::with_w()
-        .sh("teamtree status --watch --json | { read -r first; put $T/w/a/f 1; echo \"$first\"; grep -m1 editing; }");
+    let repo = Sandbox::with_w();
+
+    let frames = repo.sh(r#"teamtree status --watch --json | {
+        read -r first; echo "$first"
+        put $T/w/a/f 1
+        grep -m1 editing
+    }"#);
+
     let states: Vec<Value> = frames
         .lines()
         .map(|frame| serde_json::from_str::<Value>(frame).unwrap()["teammates"][0]["state"].clone())
@@ -102,15 +127,30 @@ const EVENTS: [&str; 14] = [
     "git -C $T/open switch -q --detach",
 ];
 
+fn actions(report: &Value) -> Vec<Value> {
+    let teammates = report["teammates"].as_array().unwrap();
+    teammates
+        .iter()
+        .map(|mate| mate["action"].clone())
+        .collect()
+}
+
 proptest! {
     #![proptest_config(seeded(30))]
 
     #[test]
-    fn what_status_forecasts_is_what_cleanup_does(events in prop::sample::subsequence(&EVENTS[..], 1..6).prop_shuffle()) {
+    fn what_status_forecasts_is_what_cleanup_does(
+        events in prop::sample::subsequence(&EVENTS[..], 1..6).prop_shuffle(),
+    ) {
         let repo = team().after(&events.join("\n"));
-        let actions = |report: &Value| report["teammates"].as_array().unwrap().iter().map(|mate| mate["action"].clone()).collect::<Vec<_>>();
-        let (forecast, rehearsal, done) = (repo.json("status"), repo.run("teamtree cleanup --json --dry-run"), repo.run("teamtree cleanup --json"));
-        prop_assert_eq!((actions(&forecast), &forecast["forecasts"][0]["exit"]), (actions(&done.json()), &json!(done.code)));
-        prop_assert_eq!((actions(&rehearsal.json()), rehearsal.code), (actions(&done.json()), done.code));
+
+        let forecast = repo.json("status");
+        let dry_run = repo.run("teamtree cleanup --json --dry-run");
+        let done = repo.run("teamtree cleanup --json");
+
+        prop_assert_eq!(actions(&forecast), actions(&done.json()));
+        prop_assert_eq!(&forecast["forecasts"][0]["exit"], done.code);
+        prop_assert_eq!(actions(&dry_run.json()), actions(&done.json()));
+        prop_assert_eq!(dry_run.code, done.code);
     }
 }

@@ -6,7 +6,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// Every script starts with these. `$T` is the folder of the worktrees.
+/// Every script starts with these functions, and runs in the lead checkout. `$S` is the top of the
+/// sandbox, and `$T` is the folder of the worktrees.
+///
+/// - `put FILE TEXT` writes a file, and `save` commits everything.
+/// - `land FILE TEXT` commits one file as the lead.
+/// - `work NAME FILE TEXT` commits as a teammate, and `sneak` does so past the commit guard.
+/// - `colleague FILE TEXT` pushes a commit from another clone.
+/// - `hook NAME SCRIPT` installs a git hook.
 const PRELUDE: &str = r##"set -eu
 put() { mkdir -p -- "$(dirname -- "$1")"; printf '%s\n' "$2" > "$1"; }
 save() { git add -A; git commit -q -m "${1:-work}"; }
@@ -15,19 +22,37 @@ work() ( cd "$T/$1"; put "$2" "$3"; save "$1: $2" )
 colleague() ( cd "$S/other"; git pull -q; put "$1" "$2"; save "colleague: $1"; git push -q )
 sneak() ( cd "$T/$1"; put "$2" "$3"; git add -A; git commit -q -n -m "$1: $2" )
 # Root may read and delete anything, so `as` runs a command as an ordinary user.
-as() { if [ "$(id -u)" = 0 ]; then setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; else "$@"; fi; }
+as() {
+    if [ "$(id -u)" = 0 ]; then set -- setpriv --reuid=65534 --regid=65534 --clear-groups "$@"; fi
+    "$@"
+}
 hook() { put ".git/hooks/$1" "#!/bin/sh
 $2"; chmod +x ".git/hooks/$1"; }
 "##;
 
+const GIT_CONFIG: &str = r#"[user]
+name = Lead
+email = lead@example.invalid
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+[maintenance]
+auto = false
+[advice]
+detachedHead = false
+"#;
+
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_teamtree");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// A scratch folder with a home, a repository and room for worktrees. It goes with the test.
 pub struct Sandbox {
     folder: tempfile::TempDir,
     pub top: PathBuf,
 }
 
+/// A script that has ended, with what it printed.
 #[derive(Debug)]
 pub struct Ran {
     pub script: String,
@@ -49,7 +74,7 @@ impl Drop for Running {
 }
 
 impl Sandbox {
-    /// With an empty folder `repo`, in which scripts run.
+    /// Makes a sandbox with an empty folder `repo`, in which scripts run.
     pub fn empty() -> Sandbox {
         Sandbox::empty_in(&std::env::temp_dir())
     }
@@ -57,30 +82,34 @@ impl Sandbox {
     pub fn empty_in(parent: &Path) -> Sandbox {
         let folder = tempfile::tempdir_in(parent).unwrap();
         let top = folder.path().canonicalize().unwrap();
-        ["home", "repo", "tmp"]
-            .iter()
-            .for_each(|name| std::fs::create_dir(top.join(name)).unwrap());
-        let config = "[user]\nname = Lead\nemail = lead@example.invalid\n[init]\ndefaultBranch = main\n\
-            [protocol \"file\"]\nallow = always\n[maintenance]\nauto = false\n[advice]\ndetachedHead = false\n";
-        std::fs::write(top.join("home/.gitconfig"), config).unwrap();
+        for name in ["home", "repo", "tmp"] {
+            std::fs::create_dir(top.join(name)).unwrap();
+        }
+        std::fs::write(top.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         Sandbox { folder, top }
     }
 
-    /// A repository on `main` that tracks `a/f` and `b/f`, and has an ignored `.env`.
+    /// Makes a repository on `main` that tracks `a/f` and `b/f`, and has an ignored `.env`.
     pub fn new() -> Sandbox {
         Sandbox::empty().after("git init -q").filled()
     }
 
     pub fn filled(self) -> Sandbox {
-        self.after(r"put a/f a; put b/f b; printf '.env\nnode_modules/\nscratch/\n' > .gitignore; put .env SECRET=1; save start")
+        self.after(
+            r"put a/f a
+            put b/f b
+            printf '.env\nnode_modules/\nscratch/\n' > .gitignore
+            put .env SECRET=1
+            save start",
+        )
     }
 
-    /// The same, with a teammate `w` that owns `a/`.
+    /// Makes the usual repository, with a teammate `w` that owns `a/`.
     pub fn with_w() -> Sandbox {
         Sandbox::new().after("teamtree up w=a/")
     }
 
-    /// With this team file committed, and its team up.
+    /// Makes the usual repository, commits this team file, and brings its team up.
     pub fn with_team(file: &str) -> Sandbox {
         Sandbox::new()
             .team_file(file)
@@ -100,7 +129,8 @@ impl Sandbox {
         )
     }
 
-    /// Gives the lead a remote `origin`, which `main` tracks, and a colleague's clone in `$S/other`.
+    /// Gives the lead a remote `origin`, which `main` tracks, and a colleague's clone in
+    /// `$S/other`.
     pub fn with_origin(self) -> Sandbox {
         self.after(
             "git clone -q --bare . $S/origin.git; git clone -q $S/origin.git $S/other
@@ -172,12 +202,19 @@ impl Sandbox {
         self.run(script).exits(0).stdout.trim_end().to_owned()
     }
 
+    /// The script must succeed, and print this but for white space at the end.
+    #[track_caller]
+    pub fn assert_prints(&self, script: &str, expected: &str) {
+        assert_eq!(self.sh(script), expected, "\n$ {script}");
+    }
+
+    /// The script must exit with this status.
     #[track_caller]
     pub fn fails(&self, script: &str, code: i32) -> Ran {
         self.run(script).exits(code)
     }
 
-    /// What a teamtree command prints with `--json`, whatever its status.
+    /// Returns what a teamtree command prints with `--json`, whatever its status.
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Value {
         self.run(&format!("teamtree --json {arguments}")).json()
@@ -230,20 +267,23 @@ impl Sandbox {
         )) + "\n"
     }
 
-    /// The refs, settings and files that a refused command must leave alone.
+    /// Lists the refs, settings and files that a refused command must leave alone.
     pub fn fingerprint(&self) -> String {
-        self.sh(r#"git for-each-ref; git worktree list; cat .git/config; cat .git/info/exclude; git status --porcelain --ignored
+        self.sh(r#"git for-each-ref
+            git worktree list
+            cat .git/config .git/info/exclude
+            git status --porcelain --ignored
             ls -A "$S" "$T" 2>&1 || true"#)
     }
 
-    /// No worktree, branch, folder or line of teamtree's is left.
+    /// Expects that no worktree, branch, folder or line of teamtree's is left.
     #[track_caller]
     pub fn assert_no_trace(&self) {
-        let traces = self.sh(
-            r#"git worktree list | grep teamtree || true; git for-each-ref refs/heads/teamtree
-            ls -d "$T" 2>/dev/null || true; common=$(git rev-parse --git-common-dir)
-            cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#,
-        );
+        let traces = self.sh(r#"git worktree list | grep teamtree || true
+            git for-each-ref refs/heads/teamtree
+            ls -d "$T" 2>/dev/null || true
+            common=$(git rev-parse --git-common-dir)
+            cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#);
         assert_eq!(traces, "");
     }
 }
@@ -281,7 +321,7 @@ impl Ran {
         })
     }
 
-    /// The command of the printed hint that has these words.
+    /// Returns the command of the printed hint that has these words.
     #[track_caller]
     pub fn hint(&self, words: &str) -> String {
         let mut hints = self
