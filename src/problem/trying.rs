@@ -89,7 +89,7 @@ impl Trying<'_> {
                     ),
                 };
                 if !below.is_empty() {
-                    message += &format!(", on top of that of {}", text::list(below));
+                    message += &format!(", on top of the work of {}", text::list(below));
                 }
                 Error::new(Code::VerifyFailed, message)
                     .suggest("To read the output", command!["cat", output])

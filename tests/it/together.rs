@@ -253,7 +253,7 @@ fn blame_tells_the_failing_teammate_from_those_that_it_builds_on() {
     repo.sh("work w a/new 1; work x b/new 1");
 
     repo.fails("teamtree try --blame", 4)
-        .says("the work of x fails on main, on top of that of w");
+        .says("the work of x fails on main, on top of the work of w");
 }
 
 #[test]

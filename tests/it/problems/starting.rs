@@ -62,6 +62,10 @@ fn each_reads_as_in_its_snapshot() {
         pattern: &pattern("api/*.rs"),
         doubt: None,
     });
+    examples.add(Start::SparseWithoutFolder {
+        pattern: &pattern("api/*.rs"),
+        doubt: None,
+    });
     examples.add(Start::SplitOfOwnedFile {
         pattern: &pattern("api/*.rs"),
         file: path(),

@@ -22,17 +22,20 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(Trying::Blamed {
         target: target(),
-        names: &[],
+        names: Vec::new(),
+        below: Vec::new(),
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
     examples.add(Trying::Blamed {
         target: target(),
-        names: &[api().clone()],
+        names: vec![api()],
+        below: vec![web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
     examples.add(Trying::Blamed {
         target: target(),
-        names: &[api().clone(), web().clone()],
+        names: vec![api(), web()],
+        below: Vec::new(),
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
     examples.add(Trying::RegenerateFailed {
