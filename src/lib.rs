@@ -4,6 +4,9 @@
 //! The command line is the public interface; this library is its inside, and changes freely.
 //! Each module below imports only from those after it. `docs/architecture.md` has the map.
 
+// Elsewhere the library is empty, so that the error in `main.rs` is the only one.
+#![cfg(unix)]
+
 pub mod cli;
 
 pub mod ops;
@@ -43,4 +46,5 @@ pub mod hint;
 pub mod limits;
 pub mod names;
 pub mod paths;
+pub mod spelling;
 pub mod text;

@@ -144,7 +144,8 @@ impl Branch {
     }
 
     pub fn is_a_teammates(&self) -> bool {
-        self.0.starts_with(Branch::TEAMMATES)
+        // On a Mac, `Teamtree/x` would lie in the same folder of refs.
+        self.0.to_ascii_lowercase().starts_with(Branch::TEAMMATES)
     }
 
     pub fn quoted(&self) -> String {

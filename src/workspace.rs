@@ -53,7 +53,7 @@ impl Workspace {
     /// Finds the repository around a folder. It starts no process, and reads the repository only
     /// once `repo` is called.
     pub fn open(folder: &Path, label: Team, on_progress: fn(Progress)) -> Result<Workspace> {
-        let cwd = folder.canonicalize().map_err(cannot("enter", folder))?;
+        let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
         let here = Workspace::locate(&cwd).ok_or_else(|| not_a_repository(&cwd))?;
         let store = Store::at(&here.common);
         Ok(Workspace {

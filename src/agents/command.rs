@@ -9,10 +9,11 @@ use std::process::Command;
 
 use crate::error::Result;
 use crate::git::Head;
-use crate::hosts::{Attendance, Host, Installation, Workplace};
+use crate::hosts::{Attendance, Host, Workplace};
 use crate::paths::RepoPath;
 use crate::store::{State, Store, Teammate};
-use crate::system::{child, disk, session};
+use crate::system::program::{self, Newer};
+use crate::system::{child, disk};
 use crate::workspace::Workspace;
 
 /// Builds the command for any program. `words` has the program first.
@@ -31,8 +32,8 @@ pub fn for_host(
     attendance: Attendance,
     words: &[OsString],
 ) -> Result<Command> {
+    program::keep(Newer::Stays)?;
     let place = Workplace {
-        installation: installation(ws, Vec::new())?,
         lead: &mate.lead,
         worktree: &mate.path,
         out: mate.out(),
@@ -47,21 +48,6 @@ pub fn for_host(
         .args(invocation.arguments)
         .envs(invocation.variables);
     Ok(command)
-}
-
-/// Gathers the facts for a host's settings.
-pub fn installation(ws: &Workspace, roots: Vec<PathBuf>) -> Result<Installation> {
-    let own = disk::resolve(&child::own_program()?);
-    // The plain name is better where it finds this program: it holds on other machines too.
-    let program = match session::find_on_path("teamtree") {
-        Some(found) if found.is_absolute() && disk::resolve(&found) == own => "teamtree".into(),
-        _ => own,
-    };
-    Ok(Installation {
-        program,
-        common: ws.here.common.clone(),
-        roots,
-    })
 }
 
 /// Lists the folders in git's directory that a commit, a claim or a sync writes in.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::error::Result;
+use crate::names::Id;
 use crate::problem::Start;
 use crate::store::Worktree;
 use crate::system::{child, disk};
@@ -15,6 +16,8 @@ use crate::workspace::Workspace;
 
 const SCRIPT: &[u8] = include_bytes!("hook.sh");
 const SCRIPT_MARK: &str = "teamtree's stand-in";
+/// The link to teamtree, in the store.
+const PROGRAM: &str = "program";
 /// The file with the setting, from git's common directory.
 pub const SETTINGS: &str = "teamtree/guard.config";
 
@@ -109,13 +112,27 @@ fn write_settings(ws: &Workspace, folder: &Path) -> Result<()> {
 
 /// Git's hooks often run without the user's PATH, as in an editor, so they get a link to teamtree.
 fn link_program(ws: &Workspace) -> Result<()> {
-    let link = ws.store.path("program");
+    let link = ws.store.path(PROGRAM);
     let program = child::own_program()?;
     if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
-        disk::remove_all(&link)?;
-        disk::create_link(&program, &link)?;
+        // Another teamtree may be doing the same, and a rename lets both succeed.
+        let draft = link.with_extension(Id::random().to_string());
+        disk::create_link(&program, &draft)?;
+        disk::rename(&draft, &link)?;
     }
     Ok(())
+}
+
+/// Points the guard at this program, since an older one may not read the state that it writes.
+///
+/// A failure can pass: the guard then goes on with the program that it has.
+pub fn follow_program(ws: &Workspace) {
+    let Ok(linked) = std::fs::read_link(ws.store.path(PROGRAM)) else {
+        return;
+    };
+    if child::own_program().is_ok_and(|own| own != linked) && ws.store.read().is_ok() {
+        let _ = link_program(ws);
+    }
 }
 
 /// A hook manager has put its hook in the place of ours. It goes where it would have gone without

@@ -6,7 +6,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
@@ -203,10 +202,11 @@ impl Checkout {
             }
             Ok(())
         };
+        let mode = if entry.is_executable() { 0o777 } else { 0o666 };
         if let Some(source) = &self.clone_source
             && let Some(original) = source.open(&self.index, n, size)
         {
-            write_each(&|top| self.create(top, path, entry, |copy| original.clone_into(copy)))
+            write_each(&|top| self.date(&original.clone_to(&top.path.join(path), mode)?))
         } else if size > LARGEST_BLOB {
             Ok(())
         } else if entry.is_link() {
@@ -219,21 +219,17 @@ impl Checkout {
         } else {
             let _held = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
             blobs.with_content(entry.oid, |content| {
-                write_each(&|top| self.create(top, path, entry, |mut it| it.write_all(content)))
+                write_each(&|top| {
+                    let mut file = top.create_file(path, mode)?;
+                    file.write_all(content)?;
+                    self.date(&file)
+                })
             })
         }
     }
 
-    fn create(
-        &self,
-        top: &OpenFolder,
-        path: &Path,
-        entry: Entry,
-        fill: impl FnOnce(&File) -> io::Result<()>,
-    ) -> io::Result<Stat> {
-        let mode = if entry.is_executable() { 0o777 } else { 0o666 };
-        let file = top.create_file(path, mode)?;
-        fill(&file)?;
+    /// Gives a finished file the checkout's date, and returns its stat data.
+    fn date(&self, file: &File) -> io::Result<Stat> {
         file.set_modified(self.date)?;
         Ok(Stat::of(&file.metadata()?))
     }

@@ -115,7 +115,7 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
             return Err(Start::BranchInTheWay { name, branch }.into());
         }
     }
-    Ok(())
+    repo.check_branch_spelling(&worktree.branch())
 }
 
 fn register(ws: &Workspace, state: &mut State, worktree: &Worktree, tip: Oid) -> Result<()> {

@@ -45,6 +45,8 @@ pub(super) fn run_setups(
     let names = text::list(worktrees.iter().map(|worktree| &worktree.name));
     ws.report(Progress::Working(&format!("Running setup in {names}")));
     let failure = OnceLock::new();
+    // Each command holds a lock and a log open.
+    child::allow_open_files(2 * worktrees.len() as u64 + 64);
     thread::scope(|scope| {
         for worktree in worktrees {
             if let Some(script) = setup_of(worktree, settings) {

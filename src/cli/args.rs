@@ -215,7 +215,7 @@ pub enum Command {
         dry_run: DryRun,
     },
     /// Print the script for tab completion in your shell
-    #[command(after_help = examples!("source <(teamtree completions bash)", "teamtree completions fish | source"))]
+    #[command(after_help = examples!("eval \"$(teamtree completions bash)\"", "teamtree completions fish | source"))]
     Completions {
         /// The shell
         shell: Shell,

@@ -34,6 +34,7 @@ pub fn main() -> ExitCode {
         .try_get_matches()
         .and_then(|matches| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| exit_with_usage(&error));
+    crate::system::program::refresh();
     let format = if cli.json { Format::Json } else { Format::Text };
     ExitCode::from(dispatch(cli, format).unwrap_or_else(|error| {
         let _ = format.print(&json!({"error": error}), |_| {});
@@ -106,6 +107,7 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
             let mut ws = Workspace::open(&folder, label?, terminal::show_progress)?;
             ws.is_offline |= cli.offline;
             crate::checkout::follow_renames(&ws)?;
+            crate::checkout::commit_guard::follow_program(&ws);
             in_repository(&ws, command, format)
         }
     }

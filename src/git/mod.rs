@@ -20,6 +20,7 @@ mod sparse;
 mod staging;
 mod status;
 pub mod submodule;
+mod twins;
 mod unstage;
 mod work_tree;
 mod worktrees;
@@ -119,6 +120,8 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
         // Mapped packs count as memory. A failure leaves libgit2's defaults, which only use more.
         let _ = git2::opts::set_mwindow_size(16 << 20);
         let _ = git2::opts::set_mwindow_mapped_limit(96 << 20);
+        // A Mac's shell allows 256 open files, and a repository may have more packs than that.
+        let _ = git2::opts::set_mwindow_file_limit(64);
         let _ = git2::opts::set_extensions(&["partialclone"]);
     });
     Ok(git2::Repository::open_ext(

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use super::twins::case_of_refs;
 use super::{Oid, Repo, WorkTree, found, open_library};
 use crate::error::{Error, Result};
 use crate::names::Branch;
@@ -37,7 +38,10 @@ impl Head {
         }
         // Opening each of many worktrees with libgit2 would be slow.
         let head = read(&git_dir.join("HEAD"))?.unwrap_or_default();
-        Ok(head.trim_end().strip_prefix(b"ref: ") == Some(branch.reference().as_bytes()))
+        let Some(reference) = head.trim_end().strip_prefix(b"ref: ") else {
+            return Ok(false);
+        };
+        Ok(case_of_refs(git_dir).same(reference, branch.reference()))
     }
 }
 

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::command::{Git, records};
 use super::index::{Index, Stat};
-use super::{Entry, Oid, WorkTree};
+use super::{Entry, Oid, WorkTree, twins};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
 use crate::system::disk;
@@ -100,7 +100,7 @@ impl WorkTree<'_> {
             .skipped
             .retain(|path| disk::exists(&self.0.join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
-            read_status(self, self.git().env("GIT_INDEX_FILE", index), &[])?
+            self.whole_status(&|| self.git().env("GIT_INDEX_FILE", index))?
         } else {
             let copy = ScratchIndex::copy_of(index)?;
             for (flag, paths) in [
@@ -112,9 +112,17 @@ impl WorkTree<'_> {
                     .paths(paths)
                     .run()?;
             }
-            read_status(self, copy.git(self), &[])?
+            self.whole_status(&|| copy.git(self))?
         };
-        (status.submodules, status.tracked_files) = (unusual.submodules, unusual.total);
+        status.submodules = unusual.submodules;
+        status.tracked_files = unusual.total;
+        Ok(status)
+    }
+
+    /// `git` makes a command that uses the index in question.
+    fn whole_status(self, git: &dyn Fn() -> Git) -> Result<Status> {
+        let mut status = read_status(self, git(), &[])?;
+        twins::drop_false_changes(self.0, git(), &mut status.changes)?;
         Ok(status)
     }
 

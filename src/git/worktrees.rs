@@ -117,10 +117,12 @@ impl Repo {
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
         let has_files = !self.library().is_bare() || self.common.join("index").exists();
         let main = has_files.then(|| self.common.clone());
+        let case = super::twins::case_of_refs(&self.common);
         for git_dir in linked.chain(main) {
             let names_it = |file: &str| {
-                std::fs::read_to_string(git_dir.join(file))
-                    .is_ok_and(|name| Branch::new(name.trim()) == *branch)
+                std::fs::read_to_string(git_dir.join(file)).is_ok_and(|name| {
+                    case.same(Branch::new(name.trim()).reference(), branch.reference())
+                })
             };
             if names_it("rebase-merge/head-name") || names_it("rebase-apply/head-name") {
                 return Ok(BranchUse::Held {

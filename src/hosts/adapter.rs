@@ -12,7 +12,7 @@ use crate::command;
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::names::Team;
-use crate::text;
+use crate::system::program;
 
 /// A host that runs teams gets git's common directory in this variable. In that repository, the
 /// first teammate that it starts brings the team up.
@@ -153,18 +153,21 @@ pub enum Settings {
 
 /// The facts that a host's settings are made from.
 pub struct Installation {
-    /// teamtree's program, by its plain name or its whole path.
-    pub program: PathBuf,
     /// Git's common directory.
     pub common: PathBuf,
     /// The folders that hold the worktrees, if the host runs teams.
     pub roots: Vec<PathBuf>,
 }
 
-impl Installation {
-    pub(super) fn hook_command(&self, host: &str) -> String {
-        format!("{} hook {host}", text::quote_path(&self.program))
-    }
+/// Returns the line that a host's shell runs for a hook.
+///
+/// It finds the copy that teamtree keeps for hooks, or else the program on PATH. The text is the
+/// same on every machine, so git may track it, and a host that gets it twice runs it once.
+pub(super) fn hook_command(host: &str) -> String {
+    format!(
+        r#"PATH="$HOME/{}:$PATH" teamtree hook {host}"#,
+        program::FOLDER
+    )
 }
 
 /// Whether someone can answer an agent's questions.
@@ -177,7 +180,6 @@ pub enum Attendance {
 
 /// The worktree that a host is about to start in.
 pub struct Workplace<'a> {
-    pub installation: Installation,
     pub lead: &'a Path,
     pub worktree: &'a Path,
     /// The folder for the teammate's reports.

@@ -10,8 +10,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, option,
-    run_once_in, user_folder, words,
+    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
+    option, run_once_in, user_folder, words,
 };
 use super::event::{Caller, Event, Reply, Verdict};
 use super::payload::{Payload, edit, files_in_patch};
@@ -46,8 +46,8 @@ impl Adapter for Codex {
         &[".codex"]
     }
 
-    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
-        let command = installation.hook_command(self.name());
+    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
+        let command = hook_command(self.name());
         let mut hooks = nested_hooks(&EVENTS, &command);
         let guard = json!({"type": "command", "command": command, "onFailure": "block"});
         hooks["PreToolUse"] = json!([{"matcher": "apply_patch|Bash", "hooks": [guard]}]);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::adapter::{
     Adapter, Attendance, Fencing, Installation, Invocation, NEEDED_COMMANDS, Settings, Workplace,
-    option, run_once_in, user_folder, words,
+    hook_command, option, run_once_in, user_folder, words,
 };
 use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::payload::{Payload, edit, files_in_patch};
@@ -65,8 +65,8 @@ impl Adapter for Copilot {
         ]
     }
 
-    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
-        let hook = json!([{"type": "command", "bash": installation.hook_command(self.name())}]);
+    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
+        let hook = json!([{"type": "command", "bash": hook_command(self.name())}]);
         let mut hooks = json!({"preToolUse": hook});
         hooks["preToolUse"][0]["matcher"] =
             "create|edit|str_replace_editor|apply_patch|bash".into();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Attendance, Fencing, Installation, Settings, words};
+use super::adapter::{Adapter, Attendance, Fencing, Installation, Settings, hook_command, words};
 use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::payload::{Payload, edit};
 use crate::error::Result;
@@ -24,8 +24,8 @@ impl Adapter for Cursor {
         &[".cursor"]
     }
 
-    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
-        let command = installation.hook_command(self.name());
+    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
+        let command = hook_command(self.name());
         let guard = json!({"command": command, "matcher": "Write|Delete", "failClosed": true});
         let mut hooks = json!({"preToolUse": [guard]});
         for event in ["sessionStart", "stop"] {

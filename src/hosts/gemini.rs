@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::adapter::{
     Adapter, Attendance, Fencing, Installation, Invocation, NEEDED_COMMANDS, Settings, Workplace,
-    option, run_once_in, user_folder, words,
+    hook_command, option, run_once_in, user_folder, words,
 };
 use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::payload::{Payload, edit};
@@ -45,8 +45,8 @@ impl Adapter for Gemini {
         &[".gemini"]
     }
 
-    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
-        let command = installation.hook_command(self.name());
+    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
+        let command = hook_command(self.name());
         let mut hooks = nested_hooks(&EVENTS, &command);
         hooks["BeforeTool"] = json!([{
             "matcher": "write_file|replace|run_shell_command",

@@ -1,8 +1,11 @@
 // `teamtree install opencode` wrote this file, and `teamtree uninstall opencode` removes it.
 // It passes opencode's events to `teamtree hook opencode`, and acts on the answers.
 import { spawnSync } from "node:child_process"
+import { existsSync } from "node:fs"
+import { homedir } from "node:os"
 
-const program = "PROGRAM"
+// teamtree keeps this copy of itself for hooks, since the one on PATH may move.
+const copy = `${homedir()}/FOLDER/teamtree`
 const guardedTools = ["write", "edit", "multiedit", "apply_patch", "patch", "bash"]
 const questions = ["permission.asked", "permission.replied", "question.asked", "question.replied"]
 
@@ -19,6 +22,7 @@ export const Teamtree = async ({ client, directory }) => {
       cwd: directory,
       ...fields,
     })
+    const program = existsSync(copy) ? copy : "teamtree"
     const ran = spawnSync(program, ["hook", "opencode"], { input, encoding: "utf8" })
     if (ran.status !== 0) {
       return { deny: `teamtree: the guard has failed: ${ran.error ?? ran.stderr}` }

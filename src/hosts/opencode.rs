@@ -12,6 +12,7 @@ use super::adapter::{Adapter, Attendance, Installation, Invocation, Settings, Wo
 use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::payload::{Payload, edit, files_in_patch};
 use crate::error::Result;
+use crate::system::program;
 
 const PLUGIN: &str = include_str!("opencode.js");
 const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
@@ -32,9 +33,8 @@ impl Adapter for Opencode {
         &[".opencode", "opencode.json", "opencode.jsonc"]
     }
 
-    fn settings(&self, installation: &Installation, _theirs: &Value) -> Settings {
-        let program = json!(installation.program.to_string_lossy());
-        Settings::WholeFile(PLUGIN.replace("\"PROGRAM\"", &program.to_string()))
+    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
+        Settings::WholeFile(PLUGIN.replace("FOLDER", program::FOLDER))
     }
 
     fn caller(&self, payload: &Payload) -> Caller {

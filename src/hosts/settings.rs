@@ -11,6 +11,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::adapter::hook_command;
 use crate::error::{Error, Result};
 use crate::system::disk;
 
@@ -105,6 +106,10 @@ fn empty_of_our_hooks(value: &mut Value, host: &str) -> bool {
 /// Tells whether a command runs teamtree's hook and nothing else.
 fn is_ours(command: &str, host: &str) -> bool {
     let command = command.strip_suffix(OR_BLOCK).unwrap_or(command);
+    if command == hook_command(host) {
+        return true;
+    }
+    // Earlier versions named the program by its path, or by its plain name.
     let Some(word) = command.strip_suffix(&format!(" hook {host}")) else {
         return false;
     };

@@ -8,7 +8,7 @@
 //! 3. Git writes the files, and then the ref.
 //! 4. It closes the move. If the ref did not move, it puts the files back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -76,7 +76,9 @@ pub fn checkout_to_move(
 
 /// Lists the edits, untracked files and ignored files that a change of tree would overwrite.
 fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
-    let written: BTreeSet<RepoPath> = repo.changed_paths(from, to)?.into_iter().collect();
+    let case = repo.case_in(&checkout.top)?;
+    let changed = repo.changed_paths(from, to)?.into_iter();
+    let written: BTreeMap<_, _> = changed.map(|path| (case.path_key(&path), path)).collect();
     let status = WorkTree(&checkout.top).status(&checkout.git_dir, from.width())?;
     let edits = status
         .changes
@@ -84,17 +86,20 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
         .filter(|change| change.kind != ChangeKind::Submodule || change.is_staged);
     let mut found = BTreeSet::new();
     for local in edits.map(|change| &change.path).chain(&status.ignored) {
-        if written.contains(local) || local.folders().any(|folder| written.contains(&folder)) {
+        let key = case.path_key(local);
+        if written.contains_key(&key) || key.folders().any(|it| written.contains_key(&it)) {
             found.insert(local.clone());
         }
         // Below an ignored folder, only what is really there is in the way.
-        for path in written
-            .range(local.join("")..)
-            .take_while(|path| path.is_within(local))
+        for (_, path) in written
+            .range(key.join("")..)
+            .take_while(|(other, _)| other.is_within(&key))
         {
             let is_file = |folder: &RepoPath| {
                 let on_disk = checkout.top.join(folder);
-                folder.is_within(local) && disk::exists(&on_disk) && !disk::is_folder(&on_disk)
+                case.path_key(folder).is_within(&key)
+                    && disk::exists(&on_disk)
+                    && !disk::is_folder(&on_disk)
             };
             if let Some(file) = path.folders().find(is_file) {
                 found.insert(file);

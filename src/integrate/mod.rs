@@ -34,6 +34,7 @@ pub mod review;
 mod stranded;
 mod survey;
 pub mod trial;
+pub mod twins;
 pub mod verify;
 mod work;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::regenerate::Regeneration;
 use super::review::{self, Shipment};
-use super::{Assessment, Survey, branch, gate};
+use super::{Assessment, Survey, branch, gate, twins};
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::Location;
@@ -64,6 +64,24 @@ pub struct Step {
 }
 
 impl Route {
+    /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
+    fn check_names(&self, survey: &Survey) -> Result<()> {
+        let pulled = self.steps.iter().flat_map(|step| &step.pulled);
+        let earlier: Vec<Oid> = pulled
+            .map(|(commit, _)| *commit)
+            .chain([self.from])
+            .collect();
+        for step in self.steps.iter().rev() {
+            twins::check(
+                survey.history.repo,
+                &step.mate,
+                &step.paths,
+                &earlier,
+                self.merged,
+            )?;
+        }
+        Ok(())
+    }
     /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
     pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
         let Some(last) = self.steps.last().filter(|_| !self.regenerate.is_empty()) else {
@@ -154,6 +172,7 @@ impl Plan {
             let group = movers.extract_if(.., has_same_target).collect();
             match plan.route(survey, first, &sources_first(survey, group)?) {
                 Ok(route) if route.files == 0 => {}
+                Ok(route) if let Err(stop) = route.check_names(survey) => plan.stops.push(stop),
                 Ok(route) if route.target.is_remote() => plan.routes.push(route),
                 Ok(route) => {
                     let trees = [route.from, route.merged];

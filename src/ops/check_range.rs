@@ -11,7 +11,7 @@ use crate::git::{Oid, Repo, WorkTree};
 use crate::integrate::gate::{self, Violation};
 use crate::limits;
 use crate::names::Name;
-use crate::ownership::{self, Case, Policy, Rights, Verdict};
+use crate::ownership::{self, Policy, Rights, Verdict};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Records, Shipping};
@@ -46,7 +46,8 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         return Err(Records::UnknownTeammate { name, known }.into());
     };
     let settings = Settings::from(&file);
-    let reader = Reader::new(repo, base, Case::Sensitive);
+    let case = repo.case_in(&ws.here.top)?;
+    let reader = Reader::new(repo, base, case);
     let shared = reader.parse_all(&settings.shared, &[])?;
     let mut all_rights = Vec::new();
     for role in file.teammates.values() {
@@ -57,12 +58,12 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         });
     }
     let mut team: Vec<_> = file.teammates.keys().zip(&mut all_rights).collect();
-    ownership::rank(&mut team, &[&shared], Case::Sensitive)?;
+    ownership::rank(&mut team, &[&shared], case)?;
     let policy = Policy {
         members: file.teammates.keys().zip(&all_rights).collect(),
         shared: vec![&shared],
         elsewhere: Vec::new(),
-        case: Case::Sensitive,
+        case,
     };
 
     let changed = repo.changed_paths(fork, head)?;

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::up;
-use crate::agents::command;
 use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::hint::Hint;
@@ -21,6 +20,7 @@ use crate::paths::DiskPath;
 use crate::problem::Agents;
 use crate::store::Store;
 use crate::system::disk;
+use crate::system::program::{self, Newer};
 use crate::workspace::{Effect, Workspace};
 
 /// What `install` or `uninstall` has done.
@@ -79,7 +79,8 @@ pub(super) fn installation(ws: &Workspace, host: Host) -> Result<Installation> {
     } else {
         Vec::new()
     };
-    command::installation(ws, roots)
+    let common = ws.here.common.clone();
+    Ok(Installation { common, roots })
 }
 
 /// Lists the folders that hold this lead's worktrees, or will.
@@ -113,7 +114,10 @@ impl Plan {
         // A team file that no longer parses must not stop `uninstall`, so that does not read it.
         let installation = match direction {
             Direction::Install => installation(ws, host)?,
-            Direction::Uninstall => command::installation(ws, Vec::new())?,
+            Direction::Uninstall => Installation {
+                common: ws.here.common.clone(),
+                roots: Vec::new(),
+            },
         };
         match (host.settings(&installation, &Value::Null), direction) {
             (Settings::WholeFile(text), Direction::Install) => plan.new_text = Some(text),
@@ -166,6 +170,9 @@ impl Plan {
     fn apply(&self, ws: &Workspace) -> Result<()> {
         if self.direction == Direction::Uninstall && self.new_text == self.old_text {
             return Ok(());
+        }
+        if self.direction == Direction::Install {
+            program::keep(Newer::IsReplaced)?;
         }
         match &self.new_text {
             Some(text) => {

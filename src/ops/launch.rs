@@ -13,6 +13,7 @@ use crate::hosts::{Attendance, Host, Invocation};
 use crate::problem::Agents;
 use crate::store::Purpose;
 use crate::system::processes::Callers;
+use crate::system::program::Newer;
 use crate::system::{child, disk, interrupt};
 use crate::workspace::{Effect, Workspace};
 
@@ -62,6 +63,7 @@ impl Plan {
 
     /// Runs the host in the foreground, and returns its exit status.
     pub fn run(self, ws: &Workspace) -> Result<u8> {
+        crate::system::program::keep(Newer::Stays)?;
         // The host would drop a folder that does not exist when it starts.
         for root in &self.roots {
             disk::create_folder(root)?;

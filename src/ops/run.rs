@@ -149,6 +149,8 @@ fn select(ws: &Workspace, names: &[Name]) -> Result<Vec<Name>> {
 /// Runs the job for the whole team at once. Returns the status of the first teammate that failed.
 pub fn all(ws: &Workspace, job: &Job, on_line: LineHandler) -> Result<u8> {
     let names = select(ws, &[])?;
+    // Each command holds two pipes open.
+    child::allow_open_files(2 * names.len() as u64 + 64);
     let statuses: Result<Vec<u8>> = interrupt::leave_to_child(|| {
         thread::scope(|scope| {
             let start = |name| scope.spawn(move || run_and_relay(ws, name, job, on_line));
@@ -171,9 +173,8 @@ fn run_and_relay(ws: &Workspace, name: &Name, job: &Job, on_line: LineHandler) -
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let mut process = command
-        .spawn()
-        .map_err(|cause| child::cannot_start(&command, cause))?;
+    let mut process =
+        child::in_turn(|| command.spawn()).map_err(|cause| child::cannot_start(&command, cause))?;
     thread::scope(|scope| {
         if let Some(output) = process.stdout.take() {
             scope.spawn(|| relay(output, |line| on_line(name, Stream::Out, line)));

@@ -268,6 +268,13 @@ impl Syncing<'_> {
             result = Some(conflict.merged.tree);
         }
         if let Some(tree) = result {
+            crate::integrate::twins::check(
+                ws.repo()?,
+                mate,
+                &Vec::from_iter(work.paths.iter().cloned()),
+                &[work.target],
+                tree,
+            )?;
             // What is no work of the teammate's makes way, and is made again afterwards.
             let inspection = assessment.status.inspection()?;
             let makes_way = |path: &RepoPath| {

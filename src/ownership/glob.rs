@@ -7,36 +7,7 @@
 //! time to compile is all that counts. Matching and comparing share these steps and cannot
 //! disagree.
 
-use serde::{Deserialize, Serialize};
-
-/// Whether letter case tells two paths apart. As in git, only ASCII is folded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Case {
-    #[default]
-    Sensitive,
-    Ignored,
-}
-
-impl Case {
-    pub(super) fn fold(self, byte: u8) -> u8 {
-        match self {
-            Case::Sensitive => byte,
-            Case::Ignored => byte.to_ascii_lowercase(),
-        }
-    }
-
-    /// Tells whether the two agree for as long as the shorter lasts.
-    pub(super) fn agree<'a>(
-        self,
-        a: impl IntoIterator<Item = &'a u8>,
-        b: impl IntoIterator<Item = &'a u8>,
-    ) -> bool {
-        a.into_iter()
-            .zip(b)
-            .all(|(a, b)| self.fold(*a) == self.fold(*b))
-    }
-}
+use crate::spelling::Case;
 
 /// One step of a glob.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,20 +41,21 @@ impl Automaton {
 
     pub fn add_literal(&mut self, path: &[u8], pattern: usize) {
         self.starts.push(self.tokens.len());
-        self.tokens
-            .extend(path.iter().map(|byte| Token::Byte(self.case.fold(*byte))));
+        let path = self.case.key(path);
+        self.tokens.extend(path.iter().copied().map(Token::Byte));
         self.tokens.push(Token::Accept(pattern));
     }
 
     pub fn add_glob(&mut self, glob: &[u8], pattern: usize) {
         self.starts.push(self.tokens.len());
+        let glob = self.case.key(glob);
         let mut at = 0;
         while at < glob.len() {
             let stars = glob[at..].iter().take_while(|byte| **byte == b'*').count();
             let is_segment =
                 (at == 0 || glob[at - 1] == b'/') && glob.get(at + stars) == Some(&b'/');
             match stars {
-                0 => self.tokens.push(Token::Byte(self.case.fold(glob[at]))),
+                0 => self.tokens.push(Token::Byte(glob[at])),
                 1 => self.tokens.push(Token::Star),
                 _ if is_segment => self.tokens.extend([Token::Optional, Token::Any]),
                 _ => self.tokens.push(Token::Any),
@@ -128,7 +100,9 @@ impl Automaton {
     }
 
     pub fn accepts(&self, path: &[u8]) -> bool {
-        let state = path
+        let state = self
+            .case
+            .key(path)
             .iter()
             .fold(self.start(), |state, byte| self.step(&state, *byte));
         state

@@ -10,7 +10,7 @@ mod pattern;
 mod policy;
 mod search;
 
-pub use glob::Case;
+pub use crate::spelling::Case;
 pub use overlap::rank;
 pub use pattern::{Existing, Pattern, split_list};
 pub use policy::{Claim, Denial, Holder, Mode, Origin, Policy, Rights, Verdict};

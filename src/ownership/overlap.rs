@@ -13,7 +13,6 @@
 
 use bstr::ByteSlice;
 
-use super::glob::Case;
 use super::pattern::{Outline, Pattern};
 use super::policy::{Mode, Rights};
 use super::search::Search;
@@ -21,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::names::Name;
 use crate::paths::RepoPath;
+use crate::spelling::Case;
 
 /// Where a pattern is: the index of its teammate, and its index in that teammate's `owns`.
 #[derive(Clone, Copy)]

@@ -11,9 +11,10 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::glob::{Automaton, Case, fixed_ends};
+use super::glob::{Automaton, fixed_ends};
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
+use crate::spelling::Case;
 use crate::{limits, text};
 
 /// What the repository has at the path that a pattern without wildcards names.
@@ -151,12 +152,11 @@ impl Pattern {
     /// Tells whether the path fits, leaving a leading `!` aside.
     pub fn matches(&self, path: &RepoPath, case: Case) -> bool {
         let path = path.as_bytes();
-        let is_file = |file: &RepoPath| {
-            file.as_bytes().len() == path.len() && case.agree(file.as_bytes(), path)
-        };
+        let is_file = |file: &RepoPath| case.same(file.as_bytes(), path);
         let fits = |glob: &String| {
             let (start, end) = fixed_ends(glob.as_bytes());
-            if !case.agree(start, path) || !case.agree(end.iter().rev(), path.iter().rev()) {
+            if !case.may_agree(start, path) || !case.may_agree(end.iter().rev(), path.iter().rev())
+            {
                 return false;
             }
             let mut automaton = Automaton::new(case);
@@ -239,8 +239,8 @@ impl Outline<'_> {
 
     /// Returns false only if no path can match both patterns.
     pub fn may_meet(self, other: Outline, case: Case) -> bool {
-        case.agree(self.start, other.start)
-            && case.agree(self.end.iter().rev(), other.end.iter().rev())
+        case.may_agree(self.start, other.start)
+            && case.may_agree(self.end.iter().rev(), other.end.iter().rev())
     }
 }
 

@@ -13,12 +13,12 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::glob::Case;
 use super::pattern::Pattern;
 use super::search::Search;
 use crate::error::Result;
 use crate::names::Name;
 use crate::paths::RepoPath;
+use crate::spelling::Case;
 
 /// What a teammate may write, and whether its work lands.
 #[derive(

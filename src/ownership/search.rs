@@ -10,10 +10,11 @@
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
-use super::glob::{Automaton, Case, Token};
+use super::glob::{Automaton, Token};
 use super::pattern::Pattern;
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
+use crate::spelling::Case;
 use crate::{limits, text};
 
 /// The last segment of a path so far. Only a `Name` may end a path: git has no `//`, `.` or `..`.

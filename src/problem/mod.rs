@@ -17,6 +17,7 @@ mod rights;
 mod shipping;
 mod start;
 mod trying;
+mod twins;
 mod worktree;
 
 pub use self::agents::Agents;
@@ -26,6 +27,7 @@ pub use self::rights::{Rights, drop_changes, share, unstage};
 pub use self::shipping::Shipping;
 pub use self::start::Start;
 pub use self::trying::Trying;
+pub use self::twins::Twins;
 pub use self::worktree::{Checkout, Uncommittable};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.

@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
-use std::sync::mpsc;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::{interrupt, processes};
 use crate::error::{Error, Result, cannot};
@@ -53,6 +54,22 @@ pub fn detach(command: &mut Command) -> &mut Command {
 /// Lets all other work on the machine go first.
 pub fn lower_own_priority() {
     let _ = rustix::process::nice(10);
+}
+
+/// Raises the limit on open files to `count`, if it is lower and the system allows that.
+pub fn allow_open_files(count: u64) {
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < count) {
+        limit.current = Some(limit.maximum.unwrap_or(count).min(count));
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}
+
+/// Lets one thread at a time start a command, since that takes several more open files.
+pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    start()
 }
 
 /// Ends this process at once, as `kill -9` would.
@@ -99,6 +116,20 @@ pub struct Finished {
     pub tail: String,
 }
 
+/// Starts a command whose output goes to a file, and returns that file to read from.
+fn start_with_log(command: &mut Command) -> Result<(Child, File)> {
+    let open = || -> std::io::Result<(File, File, File)> {
+        let log = tempfile::NamedTempFile::new()?;
+        Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
+    };
+    let (reader, stdout, stderr) = open().map_err(cannot("write in", &std::env::temp_dir()))?;
+    let spawned = command.stdout(stdout).stderr(stderr).spawn();
+    // The command would otherwise hold our ends of the two open for as long as the child runs.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let child = spawned.map_err(|cause| cannot_start(command, cause))?;
+    Ok((child, reader))
+}
+
 /// Runs a command to its end, or until `stop` says so, and passes on each line that it prints.
 ///
 /// Output goes through a file. A pipe would stay open for as long as any server that the command
@@ -108,13 +139,7 @@ pub fn follow(
     on_line: &dyn Fn(&[u8]),
     stop: &dyn Fn() -> bool,
 ) -> Result<Finished> {
-    let open = || -> std::io::Result<(File, File, File)> {
-        let log = tempfile::NamedTempFile::new()?;
-        Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
-    };
-    let (reader, stdout, stderr) = open().map_err(cannot("write in", &std::env::temp_dir()))?;
-    let spawned = command.stdout(stdout).stderr(stderr).spawn();
-    let mut child = spawned.map_err(|cause| cannot_start(command, cause))?;
+    let (mut child, reader) = in_turn(|| start_with_log(command))?;
     let pid = child.id();
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::lookup;
 use crate::error::{Error, Result, cannot, if_found};
 use crate::paths::RepoPath;
 use crate::{limits, text};
@@ -322,7 +323,12 @@ pub fn resolve(path: &Path) -> PathBuf {
         }
         resolved
     }
-    fs::canonicalize(path).unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
+    match fs::canonicalize(path) {
+        // There `realpath` gives the spelling that the disk has.
+        Ok(real) if cfg!(target_os = "macos") => real,
+        Ok(real) => lookup::as_stored(&real),
+        Err(_) => lookup::as_stored(&follow(PathBuf::new(), path, &mut 0)),
+    }
 }
 
 /// As `resolve`, but a link at the end is the thing meant.

@@ -2,12 +2,15 @@
 
 pub mod access;
 pub mod child;
+pub mod clone;
 pub mod dates;
 pub mod disk;
 pub mod fence;
 pub mod interrupt;
+pub mod lookup;
 pub mod open_folder;
 pub mod processes;
+pub mod program;
 pub mod prune;
 pub mod session;
 pub mod stat;

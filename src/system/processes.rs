@@ -119,16 +119,24 @@ impl Census {
             .with_cwd(UpdateKind::Always)
             .with_exe(UpdateKind::Always);
         let system = load(ProcessesToUpdate::All, details)?;
+        Census::of(&system, callers)
+    }
+
+    fn of(system: &System, callers: Callers) -> Result<Census> {
         let me = Pid::from_u32(std::process::id());
         // On macOS the list can come back empty. One that lacks this very process proves nothing.
         let myself = system.process(me).ok_or_else(|| {
             Error::failed("cannot list processes: the list lacks teamtree itself")
         })?;
-        let program = myself.exe();
+        // Hooks run a copy of teamtree, so the name counts and the folder does not.
+        let program = myself.exe().and_then(Path::file_name);
         let is_teamtree = |pid: Pid| {
-            pid == me || program.is_some() && system.process(pid).and_then(|p| p.exe()) == program
+            let other = system
+                .process(pid)
+                .and_then(|process| process.exe()?.file_name());
+            pid == me || program.is_some() && other == program
         };
-        let overlooked: Vec<Pid> = lineage(&system, me)
+        let overlooked: Vec<Pid> = lineage(system, me)
             .filter(|_| callers == Callers::Overlook)
             .collect();
         let others = system.processes().values().filter(|process| {
@@ -173,4 +181,17 @@ fn files_open_for_writing(pid: Pid) -> impl Iterator<Item = PathBuf> {
                 .is_ok_and(|link| !link.permissions().readonly())
         })
         .filter_map(|link| std::fs::read_link(link.path()).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_lacks_this_process_is_not_taken_for_an_empty_one() {
+        let nothing_listed = System::new().unwrap();
+
+        assert!(Census::of(&nothing_listed, Callers::Count).is_err());
+        assert!(Census::take(Callers::Count).is_ok());
+    }
 }

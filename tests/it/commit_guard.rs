@@ -160,3 +160,36 @@ fn pre_commit() {
         );
     }
 }
+
+#[test]
+fn the_guard_does_not_take_its_own_folder_for_the_repositorys() {
+    for setting in [
+        "git config core.hooksPath $PWD/.git/teamtree/hooks",
+        "git config core.hooksPath $PWD/.git/teamtree/hooks/",
+        "ln -s repo/.git/teamtree/hooks $S/link; git config core.hooksPath $S/link",
+        "git config --global include.path $PWD/.git/teamtree/guard.config",
+    ] {
+        let repo = Sandbox::with_w().after("hook pre-commit 'echo ran >> $S/ran'");
+        repo.sh(setting);
+
+        repo.sh("work w a/f 1");
+
+        assert_eq!(repo.sh("cat $S/ran"), "ran", "{setting}");
+        repo.fails("work w b/f 1", 1).says("may not write b/f");
+    }
+}
+
+#[test]
+fn a_hook_that_leads_back_to_the_guard_comes_to_an_end() {
+    for setting in [
+        "ln -s ../teamtree/hooks/pre-commit .git/hooks/pre-commit",
+        "cp .git/teamtree/hooks/pre-commit .git/hooks/",
+        "hook pre-commit 'exec git hook run pre-commit'",
+    ] {
+        let repo = Sandbox::with_w().after(setting);
+
+        repo.sh("work w a/f 1");
+
+        repo.fails("work w b/f 1", 1).says("may not write b/f");
+    }
+}

@@ -172,7 +172,6 @@ fn the_schemas_are_current() {
 #[test]
 fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
     let installation = Installation {
-        program: "teamtree".into(),
         common: Default::default(),
         roots: Vec::new(),
     };

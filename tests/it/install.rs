@@ -32,7 +32,7 @@ fn install_keeps_the_users_settings_and_is_repeatable() {
         let installed = repo.sh(&format!("cat {file}"));
         assert!(installed.starts_with("{\n  \"z\": 1"));
         assert!(installed.contains("\"mine; "));
-        assert!(installed.contains(&format!("\"teamtree hook {host}\"")));
+        assert!(installed.contains(&format!("$PATH\\\" teamtree hook {host}\"")));
         assert_eq!(repo.json(&format!("install {host}"))["changed"], false);
     }
 }
@@ -124,5 +124,11 @@ fn geminis_guard_blocks_if_teamtree_is_missing() {
 
     let guard = &settings["hooks"]["BeforeTool"][0]["hooks"][0]["command"];
 
-    repo.fails(&format!("PATH=/nowhere /bin/sh -c {guard}"), 2);
+    repo.fails(
+        &format!(
+            "HOME=/nowhere PATH=/nowhere /bin/sh -c '{}'",
+            guard.as_str().unwrap()
+        ),
+        2,
+    );
 }

@@ -55,7 +55,7 @@ fn control_characters_in_file_names_are_escaped() {
 #[test]
 fn completions_know_the_teammates() {
     let repo = Sandbox::new().after("teamtree up backend badge web");
-    let bash = r"source <(teamtree completions bash)
+    let bash = r"eval \"$(teamtree completions bash)\"
         COMP_WORDS=(teamtree merge ba); COMP_CWORD=2; COMP_TYPE=9
         set +eu
         completer=$(complete -p teamtree | sed 's/.*-F \([^ ]*\).*/\1/')

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::adapter::{
     Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, NEEDED_COMMANDS,
-    Settings, ShellCommand, ShellEntry, Workplace, run_once_in, words,
+    Settings, ShellCommand, ShellEntry, Workplace, hook_command, run_once_in, words,
 };
 use super::event::{Caller, Event, Identity, Reply, Verdict};
 use super::payload::{Payload, edit};
@@ -123,7 +123,7 @@ impl Adapter for Claude {
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
         let mut ours = json!({
-            "hooks": hooks(&place.installation),
+            "hooks": hooks(),
             "permissions": {"additionalDirectories": [place.out.to_string_lossy()]},
         });
         if place.attendance == Attendance::Headless {
@@ -240,8 +240,8 @@ fn edit_rule(folder: &Path) -> String {
 }
 
 /// Returns the hooks that every session needs. Only a failure of the guard stops a tool.
-fn hooks(installation: &Installation) -> Value {
-    let command = installation.hook_command("claude");
+fn hooks() -> Value {
+    let command = hook_command("claude");
     let mut hooks = nested_hooks(&EVENTS, &command);
     hooks["PreToolUse"] = json!([
         {
@@ -254,7 +254,7 @@ fn hooks(installation: &Installation) -> Value {
 }
 
 fn lead_settings(installation: &Installation, theirs: &Value) -> Value {
-    let mut hooks = hooks(installation);
+    let mut hooks = hooks();
     // Only one hook can make a worktree, and the user's came first.
     if theirs.pointer("/hooks/WorktreeCreate/0").is_none() {
         hooks["WorktreeCreate"] = hooks["SessionStart"].clone();

@@ -24,7 +24,8 @@ use bstr::ByteSlice;
 use crate::error::{Result, cannot};
 use crate::hosts::adapter::{ShellCommand, ShellEntry};
 use crate::paths::as_path;
-use crate::system::{child, disk};
+use crate::system::disk;
+use crate::system::program::{self, Newer};
 use crate::text;
 
 const COMMENT: &str = "# teamtree-worktree=";
@@ -51,7 +52,9 @@ pub fn prepare_session(notes: &Path) -> Result<()> {
     // A session starts again when it is compacted. One copy of the script is enough.
     let present = disk::read(&file)?.unwrap_or_default();
     if !present.contains_str("TEAMTREE_ENTERED") {
-        let script = SCRIPT.replace("PROGRAM", &text::quote_path(&child::own_program()?));
+        // The plugin brings hooks without an `install`. This one is running, so a failure can pass.
+        let _ = program::keep(Newer::Stays);
+        let script = SCRIPT.replace("PROGRAM", &text::quote_path(&program::lasting()?));
         let opened = OpenOptions::new().append(true).create(true).open(&file);
         let appended = opened.and_then(|mut file| file.write_all(script.as_bytes()));
         appended.map_err(cannot("write", &file))?;

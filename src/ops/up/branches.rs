@@ -39,6 +39,7 @@ pub fn assign(
     }
     let repo = ws.repo()?;
     repo.check_branch_name(branch)?;
+    repo.check_branch_spelling(branch)?;
     if let Some(why) = objection(repo, state, mate, branch)? {
         return Err(Shipping::BranchNotAllowed { branch, why }.into());
     }
@@ -76,11 +77,13 @@ fn objection(
     if let Some(target) = &mate.target {
         targets.extend(repo.remote_of(target)?.map(|remote| remote.branch));
     }
+    let case = repo.case_of_branches()?;
+    let is_same = |other: &Branch| case.same(other.reference(), branch.reference());
     Ok(if repo.target_named(branch)?.is_remote() {
         Some("it is named like a remote's branch")
-    } else if targets.contains(branch) {
+    } else if targets.iter().any(is_same) {
         Some("it is a target")
-    } else if state.worktrees().any(|other| other.branch() == *branch) {
+    } else if state.worktrees().any(|other| is_same(&other.branch())) {
         Some("another teammate has it")
     } else if !matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free) {
         Some("it is checked out elsewhere")

@@ -93,10 +93,10 @@ pub fn into(repo: &Repo, request: &Request, crew: &Crew) -> Result<Option<Branch
 
 pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
     repo.check_branch_name(target)?;
-    if target.is_a_teammates() || target.as_str() == "teamtree" {
+    if target.is_a_teammates() || target.as_str().eq_ignore_ascii_case("teamtree") {
         return Err(Start::TargetIsReserved { target }.into());
     }
-    Ok(())
+    repo.check_branch_spelling(target)
 }
 
 /// Where new teammates start, and where their work is to land.
@@ -128,6 +128,9 @@ impl Route {
         };
         let base_as_branch = typed_base.map(Branch::new);
         let base_as_branch = base_as_branch.filter(|it| repo.check_branch_name(it).is_ok());
+        if let Some(branch) = &base_as_branch {
+            repo.check_branch_spelling(branch)?;
+        }
         let base_branch_tip = tip_of(base_as_branch.as_ref())?;
         let base = match (base_branch_tip, typed_base) {
             (Some(tip), _) => tip,

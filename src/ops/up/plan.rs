@@ -15,7 +15,7 @@ use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::recover::needs_recovery;
 use crate::names::{Branch, Id, Name};
-use crate::ownership::{Case, Mode, Search};
+use crate::ownership::{Mode, Search};
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::store::{Crew, Import, Phase, Purpose, State, Teammate, Worktree};
@@ -75,7 +75,7 @@ impl Plan {
             Some(lead) => Ok(lead),
             None => Lead::inspect(&location, route.base),
         };
-        let (lead, config) = rayon::join(inspect, || repo.config());
+        let (lead, case) = rayon::join(inspect, || repo.case_in(&location.top));
         let mut plan = Plan {
             before: before.clone(),
             after: before.clone(),
@@ -90,11 +90,7 @@ impl Plan {
         if !request.no_carry {
             plan.carry_plan = plan.lead.plan_carry(&plan.crew.settings.carry)?;
         }
-        plan.after.case = if config?.is_on("core.ignorecase") {
-            Case::Ignored
-        } else {
-            Case::Sensitive
-        };
+        plan.after.case = case?;
         let inputs = Inputs {
             request,
             roles,

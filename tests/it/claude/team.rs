@@ -219,7 +219,8 @@ fn teamtree_claude_starts_the_team_edits_no_file_and_tidies_up() {
     };
     let settings: Value = serde_json::from_str(settings).unwrap();
     let root = repo.top.join("repo.teamtree");
-    let guard = json!({"type": "command", "command": "teamtree hook claude", "onFailure": "block"});
+    let command = r#"PATH="$HOME/.local/share/teamtree/bin:$PATH" teamtree hook claude"#;
+    let guard = json!({"type": "command", "command": command, "onFailure": "block"});
     assert_eq!(settings["model"], "m");
     assert_eq!(
         settings["permissions"]["additionalDirectories"],
@@ -231,5 +232,5 @@ fn teamtree_claude_starts_the_team_edits_no_file_and_tidies_up() {
         repo.sh("ls $T | xargs; git status --porcelain"),
         "alice alice.out"
     );
-    assert_eq!(repo.sh("ls -A ~"), ".gitconfig");
+    assert_eq!(repo.sh("ls -A ~"), ".gitconfig\n.local");
 }

@@ -1,0 +1,89 @@
+//! Stops a merge that would add a name which the lead's disk cannot tell from another.
+//!
+//! ```text
+//! api adds docs/Notes.md
+//! web adds docs/notes.md
+//! ```
+//!
+//! Git merges these without a conflict, but a Mac has room for only one of them. The lead checkout
+//! would show an edit that nobody made, and its next commit would overwrite the other file.
+//! A pair that the target or its upstream has already is not the teammates' doing, and passes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::error::Result;
+use crate::git::{Oid, Repo};
+use crate::paths::RepoPath;
+use crate::problem::Twins;
+use crate::spelling::Case;
+use crate::store::Teammate;
+
+/// Refuses those of a teammate's changed `paths` that have a twin in the tree `merged`.
+///
+/// A name that one of the `earlier` commits has is not new.
+pub fn check(
+    repo: &Repo,
+    mate: &Teammate,
+    paths: &[RepoPath],
+    earlier: &[Oid],
+    merged: Oid,
+) -> Result<()> {
+    let case = repo.case_in(&mate.lead)?;
+    if case == Case::Sensitive {
+        return Ok(());
+    }
+    let mut added = BTreeSet::new();
+    for name in with_folders(paths) {
+        if !any_has(repo, earlier, &name)? && any_has(repo, &[merged], &name)? {
+            added.insert(name);
+        }
+    }
+    if added.is_empty() {
+        return Ok(());
+    }
+    let pairs = find_pairs(&added, &repo.files(merged)?, case);
+    if pairs.is_empty() {
+        return Ok(());
+    }
+    Err(Twins::TwinNames {
+        name: &mate.name,
+        git: mate.git(),
+        pairs: &pairs,
+    }
+    .into())
+}
+
+fn any_has(repo: &Repo, trees: &[Oid], name: &RepoPath) -> Result<bool> {
+    for tree in trees {
+        if repo.entry(*tree, name)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn with_folders(files: &[RepoPath]) -> BTreeSet<RepoPath> {
+    let folders = files.iter().flat_map(RepoPath::folders);
+    folders.chain(files.iter().cloned()).collect()
+}
+
+/// Pairs each added name with a twin among the files and their folders, if it has one.
+fn find_pairs(
+    added: &BTreeSet<RepoPath>,
+    files: &[RepoPath],
+    case: Case,
+) -> Vec<(RepoPath, RepoPath)> {
+    let by_key: HashMap<_, _> = added.iter().map(|it| (case.path_key(it), it)).collect();
+    let mut pairs = BTreeMap::new();
+    for other in with_folders(files) {
+        let Some(&new) = by_key.get(&case.path_key(&other)) else {
+            continue;
+        };
+        // Renaming a folder mends all that is in it.
+        let is_covered = new.folders().any(|folder| pairs.contains_key(&folder));
+        if *new != other && !is_covered {
+            pairs.insert(new.clone(), other);
+        }
+    }
+    Vec::from_iter(pairs)
+}

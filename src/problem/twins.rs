@@ -1,0 +1,52 @@
+//! Problems with names that differ only in letter case or Unicode form.
+
+use crate::error::{Code, Error};
+use crate::hint::Command;
+use crate::names::{Branch, Name};
+use crate::paths::RepoPath;
+use crate::text;
+
+/// Git would keep two names apart that the disk takes for one.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Twins<'a> {
+    BranchMisspelled {
+        typed: &'a Branch,
+        stored: String,
+    },
+    TwinNames {
+        name: &'a Name,
+        /// The start of a git command that runs in the teammate's worktree.
+        git: Command,
+        /// Each of the teammate's new names, with the one that it clashes with.
+        pairs: &'a [(RepoPath, RepoPath)],
+    },
+}
+
+super::into_error!(Twins);
+
+impl Twins<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Twins::BranchMisspelled { typed, stored } => Error::usage(format!(
+                "this repository cannot tell the branch {typed} from {stored}"
+            ))
+            .hint(format!("Write it as {stored}, or choose another name.")),
+            Twins::TwinNames { name, git, pairs } => {
+                let listed = pairs.iter().map(|(new, old)| format!("{new} beside {old}"));
+                let first = pairs[0].0.as_path();
+                Error::new(
+                    Code::Conflict,
+                    format!(
+                        "{name} adds names that this disk cannot tell from others: {}",
+                        text::list(listed)
+                    ),
+                )
+                .suggest(
+                    "Give each another name, and commit that. For the first",
+                    git.args(["mv", "--"]).arg(first).arg("NEW-NAME"),
+                )
+            }
+        }
+    }
+}
