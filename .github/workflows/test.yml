@@ -21,6 +21,7 @@ jobs:
     runs-on: macos-latest
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: rustup toolchain install stable --profile default && rustup default stable
       - run: brew install git-lfs git-crypt tmux
+      - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked
