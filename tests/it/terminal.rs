@@ -55,14 +55,14 @@ fn control_characters_in_file_names_are_escaped() {
 #[test]
 fn completions_know_the_teammates() {
     let repo = Sandbox::new().after("teamtree up backend badge web");
-    let bash = r"eval \"$(teamtree completions bash)\"
+    let bash = r#"eval "$(teamtree completions bash)"
         COMP_WORDS=(teamtree merge ba); COMP_CWORD=2; COMP_TYPE=9
         set +eu
         completer=$(complete -p teamtree | sed 's/.*-F \([^ ]*\).*/\1/')
         $completer teamtree ba merge 2>/dev/null
-        echo ${COMPREPLY[@]}";
-    let fish = "TEAMTREE_COMPLETE=fish teamtree -- teamtree";
-    let zsh = "_CLAP_COMPLETE_INDEX=2 TEAMTREE_COMPLETE=zsh teamtree -- teamtree";
+        echo ${COMPREPLY[@]}"#;
+    let fish = "TEAMTREE_COMPLETE=fish teamtree -- teamtree"#;
+    let zsh = "_CLAP_COMPLETE_INDEX=2 TEAMTREE_COMPLETE=zsh teamtree -- teamtree"#;
 
     repo.assert_prints(bash, "backend badge");
     repo.assert_prints(&format!("{fish} path w"), "web");
