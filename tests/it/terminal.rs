@@ -61,8 +61,8 @@ fn completions_know_the_teammates() {
         completer=$(complete -p teamtree | sed 's/.*-F \([^ ]*\).*/\1/')
         $completer teamtree ba merge 2>/dev/null
         echo ${COMPREPLY[@]}"#;
-    let fish = "TEAMTREE_COMPLETE=fish teamtree -- teamtree"#;
-    let zsh = "_CLAP_COMPLETE_INDEX=2 TEAMTREE_COMPLETE=zsh teamtree -- teamtree"#;
+    let fish = "TEAMTREE_COMPLETE=fish teamtree -- teamtree";
+    let zsh = "_CLAP_COMPLETE_INDEX=2 TEAMTREE_COMPLETE=zsh teamtree -- teamtree";
 
     repo.assert_prints(bash, "backend badge");
     repo.assert_prints(&format!("{fish} path w"), "web");
