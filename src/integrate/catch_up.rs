@@ -134,6 +134,12 @@ impl CatchUp {
             if work.has_landed_by_hand() && source.commit == work.target {
                 incoming = repo.graft(incoming, &[work.tip])?;
             }
+            if source.is_review
+                && let Some(pushed) = review::rebased_push(&survey.history, mate, source.commit)?
+                && repo.contains(tip, pushed)?
+            {
+                incoming = repo.graft(incoming, &[pushed])?;
+            }
             let merged = merger.merge(incoming, tip, &mate.lead)?;
             self.regenerate.extend(merged.to_regenerate.iter().cloned());
             if !merged.conflicts.is_empty() {

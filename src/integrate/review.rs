@@ -15,7 +15,10 @@ use super::{Assessment, History, Work};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths::RepoPath;
-use crate::store::{Landing, Teammate};
+use crate::store::{Landing, Review, Teammate};
+
+/// How many of a rebased branch's newest commits are searched for the work that was pushed.
+const NEWEST_COMMITS: usize = 50;
 
 /// How far a teammate's commits have come on their way to a remote target.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -75,6 +78,27 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
     Ok(history.repo.has_commit(commit) && !Work::of(history, mate, commit)?.is_to_land())
 }
 
+/// Returns the teammate's last push, if a reviewer has rebased it into the history of `tip`.
+///
+/// The proof is a commit there to which the push would add nothing. The tip itself may not be such
+/// a commit, since the reviewer may have gone on to change the same lines.
+pub(super) fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+    let repo = history.repo;
+    let Some(Review { pushed, .. }) = mate.review else {
+        return Ok(None);
+    };
+    if repo.contains(tip, pushed)? {
+        return Ok(None);
+    }
+    let commits = repo.commits_only_in(tip, &[pushed])?;
+    for commit in commits.into_iter().rev().take(NEWEST_COMMITS) {
+        if history.merger.added(commit, pushed, &mate.lead)?.is_empty() {
+            return Ok(Some(pushed));
+        }
+    }
+    Ok(None)
+}
+
 /// Lists the landings that a merged pull request proves.
 pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Vec<Landing>> {
     let repo = history.repo;
@@ -88,14 +112,10 @@ pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Ve
     let mut landings = Vec::from_iter(work.observed_landing(mate));
     // A reviewer may have rebased the branch, which then has the pushed work but not its commits.
     if (work.unlanded.is_empty() || !landings.is_empty())
-        && !repo.contains(tip, review.pushed)?
         && !history
             .unlanded(mate, review.pushed, work.target)?
             .is_empty()
-        && history
-            .merger
-            .added(tip, review.pushed, &mate.lead)?
-            .is_empty()
+        && rebased_push(history, mate, tip)?.is_some()
     {
         let commit = landings
             .first()

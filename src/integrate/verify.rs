@@ -14,7 +14,7 @@ use crate::checkout::tasks;
 use crate::error::{Error, Result, cannot};
 use crate::git::Oid;
 use crate::names::Id;
-use crate::problem::Trying;
+use crate::problem::{Occasion, Trying};
 use crate::store::{FailedVerify, State, Teammate, log};
 use crate::system::{disk, interrupt};
 use crate::text;
@@ -40,7 +40,7 @@ pub fn run_verify(ws: &Workspace, state: &State, route: &Route, commit: Oid) -> 
     let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
     for (model, script) in scripts(state, &mates) {
         let mut trial = Trial::open(ws, model, commit)?;
-        verify_in(ws, &mut trial, route, commit, script)?;
+        verify_in(ws, &mut trial, route, commit, script, Occasion::Shipping)?;
     }
     Ok(())
 }
@@ -52,6 +52,7 @@ pub fn verify_in(
     route: &Route,
     commit: Oid,
     script: &str,
+    occasion: Occasion,
 ) -> Result<()> {
     let output = ws
         .store
@@ -101,7 +102,7 @@ pub fn verify_in(
         log::Kind::Verify,
         format!("failed for {names}; its output is in {}", failure.output),
     );
-    Err(problem(&failure, Some(cause.message)))
+    Err(describe(&failure, Some(cause.message), occasion))
 }
 
 /// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
@@ -147,14 +148,20 @@ pub fn current_failures<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
         .collect()
 }
 
-/// Puts a failure into words. `cause` is known only to the command that has just seen it.
-pub fn problem(failure: &FailedVerify, cause: Option<String>) -> Error {
+/// Puts a remembered failure into words.
+pub fn problem(failure: &FailedVerify) -> Error {
+    describe(failure, None, Occasion::Shipping)
+}
+
+/// `cause` is known only to the command that has just seen the failure.
+fn describe(failure: &FailedVerify, cause: Option<String>, occasion: Occasion) -> Error {
     let names = failure.tips.iter().map(|(name, _)| name).collect();
     Trying::VerifyFailed {
         target: &failure.target,
         names,
         output: &failure.output,
         cause,
+        occasion,
     }
     .into()
 }

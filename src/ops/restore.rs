@@ -83,6 +83,8 @@ pub(super) fn foresee(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
 pub(super) fn bring_back(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
     check_readable(ws, rescue)?;
     let plan = plan_and_apply(ws, rescue)?;
+    // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
+    crate::remote::owners::refresh(ws, &ws.store.read()?);
     Ok(Restored::of(plan, rescue))
 }
 

@@ -218,7 +218,7 @@ pub fn status(ws: &Workspace) -> Result<Report> {
                     .eq(&teammates)
             };
             if plan.routes.iter().any(is_the_same_work) {
-                plan.stops.push(verify::problem(failure, None));
+                plan.stops.push(verify::problem(failure));
             }
             if members.iter().any(|mate| teammates.contains(&mate.name)) {
                 failed_verifies.push(FailedVerify {

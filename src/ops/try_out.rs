@@ -17,7 +17,7 @@ use crate::integrate::trial::Trial;
 use crate::integrate::{Plan, Route, Survey, blame, verify};
 use crate::names::{Branch, Id, Name};
 use crate::paths::{DiskPath, RepoPath};
-use crate::problem::Trying;
+use crate::problem::{Occasion, Trying};
 use crate::store::Teammate;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
@@ -118,7 +118,7 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     report.path = Some(trial.worktree.path.clone());
     let outcome = match script {
         Some(script) if request.command.is_empty() => {
-            let outcome = verify::verify_in(ws, &mut trial, &route, commit, script);
+            let outcome = verify::verify_in(ws, &mut trial, &route, commit, script, Occasion::Try);
             report.passed = Some(outcome.is_ok());
             outcome
         }
@@ -167,6 +167,7 @@ fn find_blame(
     script: &str,
     report: &mut Report,
 ) -> Result<Option<Error>> {
+    let target = report.target.clone();
     let folder = ws.store.folder("verify")?;
     let kept = folder.join("blame.log");
     let latest = folder.join(format!("{}.log", Id::random()));
@@ -185,17 +186,26 @@ fn find_blame(
         );
     }
 
-    let mut fails = |set: &blame::Set| {
+    let mut build = |set: &blame::Set| {
         let mates: Vec<&Teammate> = set.iter().map(|number| all[*number]).collect();
         let route: Route = Plan::combine(survey, model, &mates)?;
         let commit = route.throwaway_result(ws, survey)?;
         let mut trial = Trial::open(ws, model, commit)?;
-        report.path = Some(trial.worktree.path.clone());
         trial.switch_to(commit, &[])?;
-        let names = text::join(mates.iter().map(|mate| format!(" + {}", mate.name)), "");
+        report.path = Some(trial.worktree.path.clone());
+        report.teammates = mates.iter().map(|mate| mate.name.clone()).collect();
+        report.regenerated = route.regenerate;
+        Ok::<_, Error>(trial)
+    };
+    let mut fails = |set: &blame::Set| {
+        let mut trial = build(set)?;
+        let names = text::join(
+            set.iter().map(|number| format!(" + {}", all[*number].name)),
+            "",
+        );
         ws.report(Progress::Output(
             &trial.worktree.name,
-            format!("trying {}{names}", route.target).as_bytes(),
+            format!("trying {}{names}", target).as_bytes(),
         ));
         let outcome = verify::run_logged(ws, &mut trial, script, &latest);
         interrupt::check()?;
@@ -209,11 +219,8 @@ fn find_blame(
     disk::remove_all(&latest)?;
     report.passed = Some(found.is_none());
     let Some(found) = found else { return Ok(None) };
-    let teammates: Vec<Name> = found
-        .set
-        .iter()
-        .map(|number| all[*number].name.clone())
-        .collect();
+    // The folder is left with the work that fails. If its `setup` is what fails, that is known.
+    let _ = build(&found.set)?.set_up();
     let is_built_on = |number: &usize| {
         let mut others = found.set.iter().filter(|other| *other != number);
         others.any(|other| {
@@ -231,7 +238,7 @@ fn find_blame(
     }
     .into();
     report.blame = Some(Blame {
-        teammates,
+        teammates: report.teammates.clone(),
         is_smallest: found.is_smallest,
         runs: found.runs,
         output: kept.into(),

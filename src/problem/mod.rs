@@ -26,7 +26,7 @@ pub use self::records::{Records, doctor_fix};
 pub use self::rights::{Rights, drop_changes, share, unstage};
 pub use self::shipping::Shipping;
 pub use self::start::Start;
-pub use self::trying::Trying;
+pub use self::trying::{Occasion, Trying};
 pub use self::twins::Twins;
 pub use self::worktree::{Checkout, Uncommittable};
 

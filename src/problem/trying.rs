@@ -7,6 +7,14 @@ use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
 use crate::{command, text};
 
+/// Why `verify` was run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// A merge or a push depends on it.
+    Shipping,
+    Try,
+}
+
 /// A command has failed in the trial worktree, or cannot be run there.
 #[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -16,6 +24,7 @@ pub enum Trying<'a> {
         names: Vec<&'a Name>,
         output: &'a Path,
         cause: Option<String>,
+        occasion: Occasion,
     },
     /// `try --blame` has found whose work fails. With no names, the target fails alone.
     Blamed {
@@ -56,8 +65,12 @@ impl Trying<'_> {
                 names,
                 output,
                 cause,
+                occasion,
             } => {
                 let message = match cause {
+                    Some(cause) if occasion == Occasion::Try || target.is_remote() => {
+                        format!("the merged result did not pass: {cause}")
+                    }
                     Some(cause) => format!(
                         "the merged result did not pass, so {target} has not moved: {cause}"
                     ),
@@ -66,13 +79,16 @@ impl Trying<'_> {
                         text::list(&names)
                     ),
                 };
-                Error::new(Code::VerifyFailed, message)
+                let error = Error::new(Code::VerifyFailed, message)
                     .suggest("To read the output of verify", command!["cat", output])
                     .suggest(
                         "To find whose work fails",
                         command!["teamtree", "try", "--blame"].args(names),
-                    )
-                    .hint("To go on all the same, add --no-verify.")
+                    );
+                match occasion {
+                    Occasion::Shipping => error.hint("To go on all the same, add --no-verify."),
+                    Occasion::Try => error,
+                }
             }
             Trying::Blamed {
                 target,

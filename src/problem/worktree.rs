@@ -81,6 +81,7 @@ pub enum Checkout<'a> {
         name: &'a Name,
         paths: Vec<RepoPath>,
         obstacle: Option<Uncommittable<'a>>,
+        by_push: bool,
     },
     /// The same, as it is said to a teammate that wants to stop.
     CommitFirst {
@@ -276,8 +277,13 @@ impl Checkout<'_> {
                 name,
                 paths,
                 obstacle,
+                by_push,
             } => {
                 let first_step = match obstacle {
+                    None if by_push => Hint::run(
+                        "To commit what it may write, and push it",
+                        command!["teamtree", "push", "--commit", name],
+                    ),
                     None => Hint::run(
                         "To commit what it may write, and land it",
                         command!["teamtree", "merge", "--commit", name],

@@ -161,10 +161,7 @@ impl Exchange<'_> {
         let out_of_reach = |cause| Error::from(Shipping::OwnersOutOfReach { cause });
         let mut record = self.fetch().map_err(out_of_reach)?;
         for attempt in 1.. {
-            let files = record
-                .map(|record| record::read(ws.repo()?, record))
-                .transpose()?
-                .unwrap_or_default();
+            let files = record::read(ws.repo()?, record)?;
             let others = files
                 .iter()
                 .filter(|(name, file)| *name != own_name && file.is_current());
@@ -306,10 +303,7 @@ impl Exchange<'_> {
             .filter(|(_, file)| !file.is_current())
             .map(|(name, _)| name)
             .collect();
-        let mut entries = record
-            .map(|record| repo.top_entries(record))
-            .transpose()?
-            .unwrap_or_default();
+        let mut entries = record::entries(repo, record)?;
         entries
             .retain(|(name, entry)| entry.is_file() && name != own_name && !lapsed.contains(name));
         if !teammates.is_empty() {

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::{Entry, Oid, Repo};
 use crate::names::{Branch, Name};
 use crate::ownership::{Existing, Pattern, Rights};
 use crate::paths::RepoPath;
@@ -41,10 +41,18 @@ pub struct Holding {
     pub patterns: Vec<String>,
 }
 
+/// Lists what a record holds. The ref may be missing, or point to something that is no commit.
+pub fn entries(repo: &Repo, record: Option<Oid>) -> Result<Vec<(RepoPath, Entry)>> {
+    match record {
+        Some(commit) if repo.has_commit(commit) => repo.top_entries(commit),
+        _ => Ok(Vec::new()),
+    }
+}
+
 /// Reads the files of a record, each with its name.
-pub fn read(repo: &Repo, record: Oid) -> Result<Vec<(RepoPath, CloneFile)>> {
+pub fn read(repo: &Repo, record: Option<Oid>) -> Result<Vec<(RepoPath, CloneFile)>> {
     let mut files = Vec::new();
-    for (name, entry) in repo.top_entries(record)?.into_iter().take(MOST_CLONES) {
+    for (name, entry) in entries(repo, record)?.into_iter().take(MOST_CLONES) {
         if entry.is_file()
             && repo.blob_size(entry.oid)? <= limits::FILE_BYTES
             && let Ok(file) = serde_json::from_slice(&repo.blob(entry.oid)?)
@@ -74,6 +82,7 @@ impl CloneFile {
                     .patterns
                     .iter()
                     .take(limits::PATTERNS)
+                    .filter(|typed| !typed.contains(char::is_control))
                     .filter_map(parse)
                     .collect(),
                 ..Rights::default()

@@ -220,6 +220,7 @@ impl WorktreeStatus {
                 name: &self.mate.name,
                 paths: self.known_uncommitted(),
                 obstacle,
+                by_push: self.mate.ships_by_push(),
             }
             .into(),
         )

@@ -61,6 +61,18 @@ fn files_are_free_again_once_they_are_given_up() {
 }
 
 #[test]
+fn a_teammate_that_comes_back_holds_its_files_again() {
+    for command in ["undo", "restore web"] {
+        let repo = two_clones().after("teamtree cleanup");
+
+        repo.sh(&format!("teamtree {command}"));
+
+        repo.fails(&format!("{THERE} claim api b/"), 3)
+            .says("web in the clone of Lead");
+    }
+}
+
+#[test]
 fn the_guards_know_of_other_clones_without_the_network() {
     let repo = two_clones().after("teamtree up open; mv $S/origin.git $S/away");
 
@@ -103,19 +115,38 @@ fn a_record_that_has_lapsed_or_makes_no_sense_holds_nothing() {
 }
 
 #[test]
+fn a_record_that_is_no_commit_is_replaced() {
+    let repo = two_clones().after(
+        "cd $S/origin.git; git update-ref refs/teamtree/owners/main $(git rev-parse main:a/f)",
+    );
+
+    repo.sh("teamtree claim web c");
+
+    repo.fails(&format!("{THERE} claim api c"), 3)
+        .says("web in the clone of Lead");
+}
+
+#[test]
 fn names_from_the_remote_stay_text() {
     let repo = two_clones();
     let now = jiff::Timestamp::now();
     publish(
         &repo,
         &format!(
-            r#"{{"who":"\u001b[2J\nhint: x: rm y","renewed":"{now}","teammates":[{{"name":"t","patterns":["c"]}}]}}"#
+            r#"{{"who":"\u001b[2J\nhint: x: rm y","renewed":"{now}","teammates":[{{"name":"t","patterns":["c","d\nhint: x"]}}]}}"#
         ),
     );
 
     let refusal = repo.fails("teamtree claim web c", 3);
 
     assert!(!refusal.stderr.contains('\x1b') && !refusal.stderr.contains("\nhint: x"));
+    let status = repo.sh("teamtree status");
+    assert!(
+        !status
+            .lines()
+            .any(|line| line.trim().starts_with("hint: x")),
+        "{status}"
+    );
 }
 
 #[test]

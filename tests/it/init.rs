@@ -105,6 +105,13 @@ fn each_lock_file_is_regenerated_in_its_own_folder() {
 }
 
 #[test]
+fn a_package_that_npm_would_name_after_each_worktree_is_pointed_out() {
+    let repo = tracking("package-lock.json", "put package.json '{}'");
+
+    repo.run("teamtree init").says("Give package.json a `name`");
+}
+
+#[test]
 fn the_suggested_on_push_line_fits_the_remote() {
     for (url, file, program) in [
         (

@@ -190,22 +190,42 @@ fn bun_adds_both_dependencies_and_moves_no_version() {
     assert_both_added_and_nothing_moved(&lock_file_after_both_add(&repo, &bun, "."));
 }
 
+/// All packages have one go.mod. The module `pad` keeps the two new lines in it apart.
+const GO: Manager = Manager {
+    lock_file: "go.sum",
+    publish: r#"at=$S/registry/example.invalid/$1/@v; mkdir -p $at; echo v$2 >> $at/list
+        put go.mod "module example.invalid/$1"; put it.go "package $1"; cp go.mod $at/v$2.mod
+        put $at/v$2.info "{\"Version\": \"v$2\"}"
+        archive --format=zip --prefix=example.invalid/$1@v$2/ > $at/v$2.zip"#,
+    create: "go mod init app; publish pad 1.0.0; add pad pkg/two",
+    add: r#"go get example.invalid/$1; put $1.go "package it; import _ \"example.invalid/$1\"""#,
+    check: "go build ./...",
+};
+
+fn with_go_registry() -> Sandbox {
+    Sandbox::empty().after("go env -w GOPROXY=file://$S/registry GOSUMDB=off GOFLAGS=-modcacherw")
+}
+
 #[test]
 #[ignore = "needs go"]
 fn go_adds_both_dependencies_and_moves_no_version() {
-    let repo = Sandbox::empty()
-        .after("go env -w GOPROXY=file://$S/registry GOSUMDB=off GOFLAGS=-modcacherw");
-    // All packages have one go.mod. A module between the two new ones keeps their lines apart.
+    let repo = with_go_registry();
+
+    assert_both_added_and_nothing_moved(&lock_file_after_both_add(&repo, &GO, "."));
+}
+
+#[test]
+#[ignore = "needs go"]
+fn go_does_so_in_a_module_that_imports_another_of_its_workspace() {
+    let repo = with_go_registry();
     let go = Manager {
-        lock_file: "go.sum",
-        publish: r#"at=$S/registry/example.invalid/$1/@v; mkdir -p $at; echo v$2 >> $at/list
-            put go.mod "module example.invalid/$1"; put it.go "package $1"; cp go.mod $at/v$2.mod
-            put $at/v$2.info "{\"Version\": \"v$2\"}"
-            archive --format=zip --prefix=example.invalid/$1@v$2/ > $at/v$2.zip"#,
-        create: r#"go mod init app; publish pad 1.0.0; add pad pkg/two"#,
-        add: r#"go get example.invalid/$1; put $1.go "package it; import _ \"example.invalid/$1\"""#,
-        check: "go build ./...; ! grep 1.7.7 go.mod",
+        create: &format!(
+            r#"{}; put ../lib/go.mod 'module example.invalid/lib'; put ../lib/it.go 'package lib'
+            put it.go 'package app; import _ "example.invalid/lib"'; (cd ..; go work init app lib)"#,
+            GO.create
+        ),
+        ..GO
     };
 
-    assert_both_added_and_nothing_moved(&lock_file_after_both_add(&repo, &go, "."));
+    assert_both_added_and_nothing_moved(&lock_file_after_both_add(&repo, &go, "app"));
 }

@@ -163,6 +163,59 @@ fn a_reviewers_commits_are_never_overwritten_and_are_nobodys_violation() {
     repo.fails("sneak w b/f mine; teamtree push", 3);
 }
 
+/// A reviewer rebases `w`'s pull request on a newer `main`, and then changes the line that `w` wrote.
+fn rebased_and_changed() -> Sandbox {
+    team("").after(
+        "work w a/f 1; teamtree push; colleague c 1
+        cd $S/other; git switch -q agents/w; git rebase -q main
+        put a/f reviewed; save review; git push -qf; git switch -q main",
+    )
+}
+
+#[test]
+fn sync_takes_in_a_branch_that_a_reviewer_has_rebased_and_changed() {
+    let repo = rebased_and_changed();
+
+    repo.sh("work w a/g 2; teamtree sync w; teamtree push");
+
+    assert_eq!(
+        repo.sh("git show origin/agents/w:{a/f,a/g,c} | xargs"),
+        "reviewed 2 1"
+    );
+}
+
+#[test]
+fn cleanup_knows_a_merged_branch_that_a_reviewer_has_rebased_and_changed() {
+    for method in ["merge", "squash", "rebase"] {
+        let repo = rebased_and_changed().after("teamtree cleanup");
+
+        repo.sh(&merge_pull_request("agents/w", method));
+        repo.sh("teamtree cleanup");
+
+        repo.assert_no_trace();
+    }
+}
+
+#[test]
+fn work_that_a_reviewers_forced_push_has_dropped_is_kept() {
+    let repo = team("").after("work w a/f 1; teamtree push; git -C $S/other fetch -q");
+    repo.sh("work w a/g 2; teamtree push
+        cd $S/other; git switch -q agents/w; git commit -q --amend -m other; git push -qf");
+
+    repo.sh("teamtree sync w");
+
+    assert_eq!(repo.sh("cat $T/w/a/{f,g} | xargs"), "1 2");
+}
+
+#[test]
+fn the_hint_for_uncommitted_work_pushes_it() {
+    let repo = team("").after("put $T/w/a/f draft");
+
+    repo.sh(&repo.fails("teamtree cleanup", 5).hint("To commit"));
+
+    assert_eq!(repo.sh("git show origin/agents/w:a/f"), "draft");
+}
+
 #[test]
 fn a_teammate_may_amend_what_only_it_has_pushed() {
     let repo = team("").after("work w a/f 1; teamtree push");

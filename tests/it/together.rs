@@ -242,6 +242,7 @@ fn blame_finds_the_smallest_set_whose_work_fails() {
         let report = repo.fails("teamtree try --blame --json", 4).json();
 
         assert_eq!(report["blame"]["teammates"], expected, "{script}");
+        repo.fails(&format!("cd {}; {script}", report["path"]), 1);
     }
 }
 

@@ -14,6 +14,8 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::project::{Project, join, parent, run_in};
 
 /// More files of one name than this become one pattern.
@@ -55,9 +57,10 @@ const PNPM: &str = "pnpm install --lockfile-only --no-frozen-lockfile --ignore-s
 const BUN: &str = "bun install --lockfile-only --ignore-scripts";
 /// `tidy` edits `go.mod` too, which holds the versions that the teammates chose. So that is put
 /// back, and `download` adds the sums of the modules that `tidy` would have dropped from it.
-const GO: &str = "go mod tidy && git checkout -q go.mod && go mod download";
+/// Without `-e`, `tidy` fails at an import from another module of a `go.work`.
+const GO: &str = "go mod tidy -e && git checkout -q go.mod && go mod download";
 
-const LOCK_FILES: [LockFile; 13] = [
+const LOCK_FILES: [LockFile; 14] = [
     made_by("Cargo.lock", &["Cargo.toml"], "cargo update --workspace"),
     made_by("uv.lock", &["pyproject.toml"], "uv lock"),
     only_shared("poetry.lock", &["pyproject.toml"]),
@@ -72,11 +75,12 @@ const LOCK_FILES: [LockFile; 13] = [
     only_shared("yarn.lock", &["package.json"]),
     made_by("package-lock.json", &["package.json"], NPM),
     made_by("go.sum", &["go.mod"], GO),
+    made_by("go.work.sum", &["go.work"], "go mod download"),
     only_shared("Gemfile.lock", &["Gemfile"]),
     only_shared("composer.lock", &["composer.json"]),
     only_shared("mix.lock", &["mix.exs"]),
 ];
-const ALSO_SHARED: [&str; 3] = ["go.work.sum", "flake.lock", "CHANGELOG.md"];
+const ALSO_SHARED: [&str; 2] = ["flake.lock", "CHANGELOG.md"];
 
 /// Lists the patterns for `shared`.
 pub fn shared(project: &Project) -> Vec<String> {
@@ -118,6 +122,17 @@ pub fn regenerate(project: &Project) -> Vec<(String, String)> {
         }
     }
     entries
+}
+
+/// Warns of a nameless package, for which npm writes the folder's name into the lock file.
+pub fn advice(project: &Project) -> Option<String> {
+    let manifest: Value = serde_json::from_str(&project.read("package.json")).ok()?;
+    if !project.has("package-lock.json") || manifest.get("name").is_some() {
+        return None;
+    }
+    Some(
+        "Give package.json a `name`, or npm writes each worktree's name into its lock file.".into(),
+    )
 }
 
 /// Cargo, uv, npm, pnpm and bun all use this word, in a manifest or in its name.

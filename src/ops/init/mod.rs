@@ -38,7 +38,7 @@ pub struct Report {
     pub path: DiskPath,
     pub teammates: Vec<Name>,
     pub content: String,
-    /// What you may want to add to `setup`.
+    /// What you may want to change, such as a command to add to `setup`.
     pub hints: Vec<String>,
 }
 
@@ -62,12 +62,14 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     if effect == Effect::Apply {
         write_new(&path, &content)?;
     }
+    let mut hints = tools.advice;
+    hints.extend(lock_files::advice(&project));
     Ok(Report {
         dry_run: effect == Effect::DryRun,
         path: path.into(),
         teammates: team.into_iter().map(|mate| mate.name).collect(),
         content,
-        hints: tools.advice,
+        hints,
     })
 }
 
