@@ -133,7 +133,8 @@ fn names_from_the_remote_stay_text() {
     publish(
         &repo,
         &format!(
-            r#"{{"who":"\u001b[2J\nhint: x: rm y","renewed":"{now}","teammates":[{{"name":"t","patterns":["c","d\nhint: x"]}}]}}"#
+            r#"{{"who":"\u001b[2J\nhint: x: rm y","renewed":"{now}",
+            "teammates":[{{"name":"t","patterns":["c","d\nhint: x"]}}]}}"#
         ),
     );
 

@@ -1,6 +1,6 @@
 //! Shipping by pull request through a real Gitea on the loopback, with `main` protected.
 //!
-//! The lead's clone runs `api` and, stacked on it, `docs`. A colleague's, in `$S/other`, runs `web`.
+//! The lead runs `api`, and later `docs` on top of it. A colleague runs `web` in `$S/other`.
 
 use std::net::TcpListener;
 
@@ -69,7 +69,8 @@ fn on_gitea() -> (Sandbox, Running) {
         printf '%s\n' "branch = 'agents/{{name}}'" 'remote-ownership = true' >> teamtree.toml
         save; git push -qu origin main
         tea login add --name local --url http://127.0.0.1:{port} --token $(cat $S/token)
-        api PATCH repos/lead/shop '{{"has_pull_requests": true, "allow_fast_forward_only_merge": true}}'
+        api PATCH repos/lead/shop '{{"has_pull_requests": true,
+            "allow_fast_forward_only_merge": true}}'
         api POST repos/lead/shop/branch_protections '{{"rule_name": "main"}}'
         git clone -q $url $S/other; git -C $S/other config user.name Colleague
         git clone -q $url $S/reviewer"#
@@ -92,7 +93,7 @@ fn pull_requests(repo: &Sandbox) -> String {
 
 fn merge(name: &str, method: &str) -> String {
     format!(
-        r#"number=$(tea pulls --output simple --fields index,head | awk '/agents.{name}/ {{print $1}}')
+        r#"number=$(tea pulls --output simple --fields index,head | awk '/{name}/ {{print $1}}')
         patiently api POST repos/lead/shop/pulls/$number/merge \
         '{{"Do": "{method}", "delete_branch_after_merge": true}}'"#
     )

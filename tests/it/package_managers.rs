@@ -105,7 +105,7 @@ fn uv_adds_both_dependencies_and_moves_no_version() {
             printf 'Metadata-Version: 2.1\nName: %s\nVersion: %s\n' $1 $2 > $info/METADATA
             printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > $info/WHEEL
             archive --format=zip > $S/registry/$1-$2-py3-none-any.whl"#,
-        create: r#"uv init -q --bare --name app; uv init -q --bare pkg/one; uv init -q --bare pkg/two"#,
+        create: "uv init --bare --name app; uv init --bare pkg/one; uv init --bare pkg/two",
         add: r#"uv add -q "$1>=1""#,
         check: "uv lock --check",
     };
@@ -132,7 +132,7 @@ fn npm_registry(repo: &Sandbox) -> Running {
         });
         server.listen(0, "127.0.0.1", () => {
             const url = `http://127.0.0.1:${server.address().port}/`;
-            fs.writeFileSync("home/.npmrc", `registry=${url}\nupdate-notifier=false\naudit=false\n`);
+            fs.writeFileSync("home/.npmrc", `registry=${url}\nupdate-notifier=false\n`);
             fs.writeFileSync("listening", "");
         });"#;
     let running = repo.start(&format!("cd $S; exec node -e '{server}'"));
@@ -221,7 +221,8 @@ fn go_does_so_in_a_module_that_imports_another_of_its_workspace() {
     let go = Manager {
         create: &format!(
             r#"{}; put ../lib/go.mod 'module example.invalid/lib'; put ../lib/it.go 'package lib'
-            put it.go 'package app; import _ "example.invalid/lib"'; (cd ..; go work init app lib)"#,
+            put it.go 'package app; import _ "example.invalid/lib"'
+            (cd ..; go work init app lib)"#,
             GO.create
         ),
         ..GO

@@ -163,7 +163,7 @@ fn a_reviewers_commits_are_never_overwritten_and_are_nobodys_violation() {
     repo.fails("sneak w b/f mine; teamtree push", 3);
 }
 
-/// A reviewer rebases `w`'s pull request on a newer `main`, and then changes the line that `w` wrote.
+/// A reviewer rebases `w`'s pull request, and then changes the line that `w` wrote.
 fn rebased_and_changed() -> Sandbox {
     team("").after(
         "work w a/f 1; teamtree push; colleague c 1
