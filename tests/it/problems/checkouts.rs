@@ -90,21 +90,25 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         paths: paths(),
         obstacle: None,
+        by_push: false,
     });
     examples.add(Checkout::UncommittedWork {
         name: api(),
         paths: paths(),
         obstacle: Some(Uncommittable::Conflict(path())),
+        by_push: false,
     });
     examples.add(Checkout::UncommittedWork {
         name: api(),
         paths: vec![RepoPath::new("lib")],
         obstacle: Some(Uncommittable::Submodule(&RepoPath::new("lib"))),
+        by_push: false,
     });
     examples.add(Checkout::UncommittedWork {
         name: api(),
         paths: vec![RepoPath::new("lib")],
         obstacle: Some(Uncommittable::Repository(&RepoPath::new("lib"))),
+        by_push: false,
     });
     examples.add(Checkout::CommitFirst {
         git: git(),

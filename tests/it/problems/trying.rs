@@ -1,6 +1,6 @@
 //! Problems with commands that run on combined work.
 
-use teamtree::problem::Trying;
+use teamtree::problem::{Occasion, Trying};
 
 use super::*;
 
@@ -13,12 +13,14 @@ fn each_reads_as_in_its_snapshot() {
         names: vec![api(), web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
         cause: Some("verify failed with status 1".into()),
+        occasion: Occasion::Shipping,
     });
     examples.add(Trying::VerifyFailed {
         target: target(),
         names: vec![api(), web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
         cause: None,
+        occasion: Occasion::Shipping,
     });
     examples.add(Trying::Blamed {
         target: target(),
