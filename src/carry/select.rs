@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::caches::{is_cache, is_marked_cache};
 use super::links::{Destination, destination, relative_target};
 use super::{CarryPlan, Item, Matcher, Note, NoteKind, not_carried, rules};
@@ -60,7 +62,8 @@ pub fn select(
         local: Matcher::built_in(&[rules::LOCAL_BY_CONVENTION])?,
         plan: CarryPlan::default(),
     };
-    let ignored = selection.with_whole_caches(&status.ignored);
+    let ignored = selection.worth_a_look(status, hooks)?;
+    let ignored = selection.with_whole_caches(&ignored);
     selection.consider_ignored(&ignored, hooks)?;
     for change in &status.changes {
         if change.kind == ChangeKind::Untracked && selection.cache_around(&change.path).is_none() {
@@ -73,6 +76,48 @@ pub fn select(
 }
 
 impl Selection<'_> {
+    /// Lists the ignored paths, less the compiled files that no pattern asks for.
+    ///
+    /// A build beside its sources leaves hundreds of thousands of those, so their names decide. One
+    /// stays for each folder, since that folder may be a cache.
+    fn worth_a_look(&self, status: &Status, hooks: &Path) -> Result<Vec<RepoPath>> {
+        let output = Matcher::built_in(&[rules::OUTPUT_FILES])?;
+        let settings = Matcher::built_in(rules::SETTINGS)?;
+        let wanted = [
+            &self.local,
+            &settings,
+            &self.included,
+            &self.copy,
+            &self.link,
+        ];
+        let hooks = disk::resolve(hooks);
+        let is_in_same_folder =
+            |a: &RepoPath, b: &RepoPath| a.as_path().parent() == b.as_path().parent();
+        let pick_in_folder = |neighbours: &[RepoPath]| {
+            let first = &neighbours[0];
+            let folder = first.folders().last().unwrap_or_default();
+            let is_all_wanted = self.lead.join(&folder).starts_with(&hooks)
+                || !folder.is_top() && wanted.iter().any(|it| it.covers(&folder, true));
+            let is_worth_it = |path: &&RepoPath| {
+                is_all_wanted
+                    || *path == first
+                    || status.ignored_folders.contains(*path)
+                    || !output.matches_itself(path)
+                    || wanted.iter().any(|it| it.matches_itself(path))
+            };
+            neighbours
+                .par_iter()
+                .filter(is_worth_it)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        Ok(status
+            .ignored
+            .chunk_by(is_in_same_folder)
+            .flat_map(pick_in_folder)
+            .collect())
+    }
+
     /// Puts each cache in the place of its contents.
     ///
     /// Git lists the contents when the rule is `target/*`, or when a `.venv` ignores itself.

@@ -1,7 +1,8 @@
 //! Walks history, and writes commits without touching any checkout or branch.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::process::ExitStatus;
+use std::sync::{MutexGuard, PoisonError};
 
 use bstr::ByteSlice;
 use git2::{Signature, Sort, Time};
@@ -23,7 +24,20 @@ fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
     Ok(git.arg(tree.to_string()))
 }
 
+/// A range may list many thousands of commits, so only this many are remembered.
+const RANGES_KEPT: usize = 128;
+
+/// The results of earlier walks through history. Commits never change, so these stay true.
+#[derive(Default)]
+pub(super) struct Walks {
+    bases: HashMap<(Oid, Oid), Vec<Oid>>,
+    ranges: HashMap<[Vec<Oid>; 2], Vec<Oid>>,
+}
+
 impl Repo {
+    fn walks(&self) -> MutexGuard<'_, Walks> {
+        self.walks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
     /// Tells whether `commit` is `tip` or one of its ancestors. A commit that git has collected is
     /// neither.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
@@ -33,15 +47,25 @@ impl Repo {
         if !self.has_commit(tip) || !self.has_commit(commit) {
             return Ok(false);
         }
-        Ok(self.library().graph_descendant_of(tip.0, commit.0)?)
+        Ok(self.merge_bases(tip, commit)?.contains(&commit))
     }
 
     pub fn merge_bases(&self, a: Oid, b: Oid) -> Result<Vec<Oid>> {
+        if let Some(bases) = self.walks().bases.get(&(a, b)) {
+            return Ok(bases.clone());
+        }
         let bases = found(self.library().merge_bases(a.0, b.0))?;
-        Ok(bases
+        let bases: Vec<Oid> = bases
             .iter()
             .flat_map(|bases| bases.iter().copied().map(Oid))
-            .collect())
+            .collect();
+        // There may be none only because a commit has yet to be fetched.
+        if !bases.is_empty() {
+            let mut walks = self.walks();
+            walks.bases.insert((b, a), bases.clone());
+            walks.bases.insert((a, b), bases.clone());
+        }
+        Ok(bases)
     }
 
     /// Tells whether `a` and `b` have a commit in common that `known` lacks.
@@ -68,14 +92,30 @@ impl Repo {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
+        let range = [tips, others].map(|commits| {
+            let existing = commits.iter().filter(|commit| self.has_commit(**commit));
+            existing.copied().collect::<Vec<Oid>>()
+        });
+        if let Some(commits) = self.walks().ranges.get(&range) {
+            return Ok(commits.clone());
+        }
+        let commits = self.walk(&range[0], &range[1])?;
+        let mut walks = self.walks();
+        if walks.ranges.len() == RANGES_KEPT {
+            walks.ranges.clear();
+        }
+        walks.ranges.insert(range, commits.clone());
+        Ok(commits)
+    }
+
+    fn walk(&self, tips: &[Oid], others: &[Oid]) -> Result<Vec<Oid>> {
         let library = self.library();
         let mut walk = library.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-        let exists = |commit: &&Oid| library.find_commit(commit.0).is_ok();
-        for tip in tips.iter().filter(exists) {
+        for tip in tips {
             walk.push(tip.0)?;
         }
-        for other in others.iter().filter(exists) {
+        for other in others {
             walk.hide(other.0)?;
         }
         walk.map(|commit| Ok(Oid(commit?))).collect()

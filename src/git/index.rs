@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use std::path::Path;
 
+use bstr::ByteSlice;
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
 use super::{Entry, Oid};
 use crate::error::{Result, cannot};
+use crate::paths::RepoPath;
 use crate::system::disk;
 pub use crate::system::stat::Stat;
 
@@ -33,6 +35,8 @@ pub struct Index {
     paths: Vec<u8>,
     /// Some entries are in another file, or stand for whole folders.
     is_partial: bool,
+    /// The tree that the entries make up, if git has noted it since the last change to them.
+    tree: Option<Oid>,
 }
 
 impl Index {
@@ -74,7 +78,11 @@ impl Index {
         }
         // An extension whose name starts in lower case changes what the entries mean.
         let mut is_partial = false;
+        let mut tree = None;
         while at + oid_width < bytes.len() {
+            if bytes[at..].starts_with(b"TREE") {
+                tree = top_tree(bytes.get(at + 8..)?, oid_width);
+            }
             is_partial |= bytes[at].is_ascii_lowercase();
             at += 8 + number(&bytes, at + 4)? as usize;
         }
@@ -84,6 +92,7 @@ impl Index {
             slots,
             paths,
             is_partial,
+            tree,
         })
     }
 
@@ -99,10 +108,19 @@ impl Index {
         !self.is_partial
     }
 
-    /// Whole, with no submodule and no flag that hides a file from `git status`.
+    /// Tells whether it is whole, with no flag that hides a file from `git status`.
     pub fn is_ordinary(&self) -> bool {
-        let is_plain = |slot: &Slot| self.is_unflagged(slot) && self.mode(slot) != 0o160000;
-        self.is_whole() && self.slots.iter().all(is_plain)
+        self.is_whole() && self.slots.iter().all(|slot| self.is_unflagged(slot))
+    }
+
+    /// Tells whether git's own note says that the entries are exactly those of this tree.
+    pub fn holds_tree(&self, tree: Oid) -> bool {
+        self.tree == Some(tree)
+    }
+
+    pub fn submodules(&self) -> Vec<RepoPath> {
+        let numbers = (0..self.len()).filter(|n| self.mode(&self.slots[*n]) == 0o160000);
+        numbers.map(|n| RepoPath::new(self.path(n))).collect()
     }
 
     fn is_unflagged(&self, slot: &Slot) -> bool {
@@ -192,6 +210,15 @@ impl Index {
         disk::remove_all(file)?;
         std::fs::write(file, bytes).map_err(cannot("write", file))
     }
+}
+
+/// Reads the first record of the `TREE` extension. A count of -1 marks it as out of date.
+fn top_tree(extension: &[u8], oid_width: usize) -> Option<Oid> {
+    let (counts, rest) = extension.strip_prefix(b"\0")?.split_once_str("\n")?;
+    if counts.starts_with(b"-") {
+        return None;
+    }
+    Oid::from_bytes(rest.get(..oid_width)?).ok()
 }
 
 fn number(bytes: &[u8], at: usize) -> Option<u32> {

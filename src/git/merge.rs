@@ -68,8 +68,18 @@ impl Repo {
         match self.merge_bases(ours, theirs)?[..] {
             [] => return Err(self.unrelated(ours, theirs)),
             [base] if base == theirs => return Ok(Merged::clean(self.tree_of(ours)?)),
-            [base] if self.tree_of(base)? == self.tree_of(ours)? => {
-                return Ok(Merged::clean(self.tree_of(theirs)?));
+            [base] => {
+                let trees = [
+                    self.tree_of(base)?,
+                    self.tree_of(ours)?,
+                    self.tree_of(theirs)?,
+                ];
+                if trees[0] == trees[1] {
+                    return Ok(Merged::clean(trees[2]));
+                }
+                if let Some(tree) = self.merge_apart(trees) {
+                    return Ok(Merged::clean(tree));
+                }
             }
             _ => {}
         }

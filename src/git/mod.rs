@@ -21,6 +21,7 @@ mod staging;
 mod status;
 pub mod submodule;
 mod twins;
+mod tree_merge;
 mod unstage;
 mod work_tree;
 mod worktrees;
@@ -56,6 +57,7 @@ pub struct Repo {
     pub common: PathBuf,
     library: Mutex<git2::Repository>,
     config: OnceLock<Result<Config>>,
+    walks: Mutex<commits::Walks>,
 }
 
 impl Repo {
@@ -65,6 +67,7 @@ impl Repo {
             common: common.to_owned(),
             library: Mutex::new(open_library(common)?),
             config: OnceLock::new(),
+            walks: Mutex::default(),
         })
     }
 
@@ -122,6 +125,9 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
         let _ = git2::opts::set_mwindow_mapped_limit(96 << 20);
         // A Mac's shell allows 256 open files, and a repository may have more packs than that.
         let _ = git2::opts::set_mwindow_file_limit(64);
+        // By default a tree of more than a hundred files is read anew for each path in it.
+        let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
+        let _ = git2::opts::set_cache_max_size(48 << 20);
         let _ = git2::opts::set_extensions(&["partialclone"]);
     });
     Ok(git2::Repository::open_ext(

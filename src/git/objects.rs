@@ -8,7 +8,7 @@ use git2::{ObjectFormat, Repository, Tree};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, found};
+use super::{Repo, found, tree_merge};
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 
@@ -107,7 +107,7 @@ impl Entry {
         self.mode == 0o160000
     }
 
-    fn of(entry: &git2::TreeEntry) -> Entry {
+    pub(super) fn of(entry: &git2::TreeEntry) -> Entry {
         Entry {
             mode: entry.filemode() as u32,
             oid: Oid(entry.id()),
@@ -164,15 +164,8 @@ impl Repo {
         let mut pending = vec![(RepoPath::default(), trees)];
         let mut paths = Vec::new();
         while let Some((folder, trees)) = pending.pop() {
-            let mut entries: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
-            for (side, tree) in trees.into_iter().enumerate() {
-                let Some(tree) = tree else { continue };
-                for entry in &peel(&library, tree)? {
-                    entries.entry(entry.name_bytes().to_vec()).or_default()[side] =
-                        Some(Entry::of(&entry));
-                }
-            }
-            for (name, pair) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+            let [old, new] = trees.map(|tree| tree.map(|tree| peel(&library, tree)).transpose());
+            for (name, pair) in tree_merge::differences(old?.as_ref(), new?.as_ref()) {
                 let subtrees = pair.map(|entry| {
                     entry
                         .filter(|entry| entry.is_folder())

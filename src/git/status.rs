@@ -1,5 +1,6 @@
 //! What differs from HEAD in a work tree, whatever the user's settings would hide.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -46,6 +47,8 @@ pub struct Status {
     pub changes: Vec<Change>,
     /// Files, and folders that a rule ignores whole.
     pub ignored: Vec<RepoPath>,
+    /// The folders among those that git has listed.
+    pub ignored_folders: BTreeSet<RepoPath>,
     pub submodules: Vec<RepoPath>,
     pub tracked_files: usize,
     /// Whether git warned of something. It only warns of a folder that it cannot read.
@@ -136,6 +139,7 @@ impl WorkTree<'_> {
         if let Some(index) = Index::read(index, oid_width)?.filter(|index| index.is_ordinary()) {
             return Ok(Unusual {
                 total: index.len(),
+                submodules: index.submodules(),
                 ..unusual
             });
         }
@@ -215,6 +219,9 @@ fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
     let path = RepoPath::new(listed.strip_suffix(b"/").unwrap_or(listed));
     let kind = match record[0] {
         b'!' => {
+            if listed.ends_with(b"/") {
+                status.ignored_folders.insert(path.clone());
+            }
             status.ignored.push(path);
             return Some(());
         }

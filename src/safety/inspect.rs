@@ -12,7 +12,7 @@ use super::untouched;
 use crate::carry::{Manifest, NotWork};
 use crate::error::{Error, Result};
 use crate::git::index::{Index, Stat};
-use crate::git::{self, Change, ChangeKind, Head, Location, Status, WorkTree};
+use crate::git::{self, Change, ChangeKind, Head, Location, Repo, Status, WorkTree};
 use crate::paths::{RepoPath, as_path};
 use crate::problem::Checkout;
 use crate::store::{Phase, Teammate};
@@ -63,7 +63,7 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
     let seen = manifest
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|manifest| read(mate, admin, manifest));
+        .and_then(|manifest| read(ws.repo()?, mate, admin, manifest));
     let is_suspect = seen.as_ref().map_or(true, |seen| seen.status.has_warnings);
     let ignored = seen.as_ref().map_or(&[][..], |seen| &seen.status.ignored);
     if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {
@@ -77,12 +77,12 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
     seen.map_err(|cause| cannot_inspect(&cause.message))
 }
 
-fn read(mate: &Teammate, admin: Admin, manifest: &Manifest) -> Result<Inspection> {
+fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Result<Inspection> {
     let head = Head::read(&admin.0)?;
-    let mut status = match head
-        .commit
-        .and_then(|commit| untouched::status(&mate.path, &admin, commit))
-    {
+    let quick = head.commit.and_then(|commit| {
+        untouched::status(&mate.path, &admin, commit, repo.tree_of(commit).ok()?)
+    });
+    let mut status = match quick {
         Some(status) => status?,
         None => deep_status(&mate.path, &admin.0, mate.base.width())?,
     };

@@ -1,20 +1,20 @@
-//! A short cut for worktrees that nobody has staged or committed in, which is most that `cleanup`
-//! meets.
+//! A short cut to the status of a worktree in which nothing is staged.
 //!
-//! While the index is the very file that the checkout left, a file whose stat data still matches it
-//! is unchanged. One walk then names the few paths that git must be asked about, at a third of the
-//! cost of asking about all. It only ever narrows the question: git gives the answer.
+//! There the index equals HEAD, and a file whose stat data still matches the index is unchanged.
+//! One walk names the few other paths, at a third of the cost of asking git about all. It only ever
+//! narrows the question: git gives the answer.
 
 use std::fs;
-
 use std::path::Path;
 
 use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::git::index::{Index, Stat};
-use crate::git::{Oid, Status, WorkTree};
+use crate::git::{Entry, Oid, Status, WorkTree};
 use crate::paths::RepoPath;
+use crate::system::disk;
+use crate::system::stat::is_executable;
 use crate::workspace::Admin;
 
 /// Beyond this, git is quicker without a list.
@@ -27,18 +27,40 @@ struct Found {
     others: Vec<RepoPath>,
 }
 
-/// `None` where the short cut does not apply.
-pub fn status(top: &Path, admin: &Admin, head: Oid) -> Option<Result<Status>> {
-    let [current, first] = [admin.0.join("index"), admin.first_index(head)];
-    let written = current.metadata().ok().filter(|current| {
-        first
-            .metadata()
-            .is_ok_and(|first| Stat::of(&first).inode() == Stat::of(current).inode())
-    })?;
-    let index = Index::read(&first, head.width())
+/// Returns `None` where the short cut does not apply. `tree` is that of the commit `head`.
+pub fn status(top: &Path, admin: &Admin, head: Oid, tree: Oid) -> Option<Result<Status>> {
+    let file = admin.0.join("index");
+    let written = Stat::of(&file.metadata().ok()?);
+    let index = Index::read(&file, head.width())
         .ok()?
         .filter(Index::is_ordinary)?;
-    let found = walk(top, &RepoPath::default(), &index, Stat::of(&written))?;
+    if Stat::of(&file.metadata().ok()?) != written {
+        return None;
+    }
+    let first = admin.first_index(head).metadata();
+    let is_from_checkout = first.is_ok_and(|first| Stat::of(&first).inode() == written.inode());
+    // A file that is as new as the index may have changed without a trace in its stat data.
+    let trusted_before = if is_from_checkout {
+        written.modified()
+    } else if index.holds_tree(tree) {
+        (written.modified().0, 0)
+    } else {
+        return None;
+    };
+    // A submodule has a status of its own, unless its folder is empty.
+    let submodules = index.submodules();
+    for path in &submodules {
+        let folder = top.join(path);
+        if !disk::is_folder(&folder) || fs::read_dir(folder).ok()?.next().is_some() {
+            return None;
+        }
+    }
+
+    let mut found = walk(top, &RepoPath::default(), &index, trusted_before)?;
+    found.unchanged += found
+        .others
+        .extract_if(.., |path| submodules.contains(path))
+        .count();
     let mut changed = 0;
     for path in &found.others {
         let Some(entry) = index.find(path.as_bytes()) else {
@@ -62,23 +84,31 @@ pub fn status(top: &Path, admin: &Admin, head: Oid) -> Option<Result<Status>> {
     };
     Some(status.map(|status| Status {
         tracked_files: index.len(),
+        submodules,
         ..status
     }))
 }
 
-fn walk(top: &Path, folder: &RepoPath, index: &Index, written: Stat) -> Option<Found> {
+fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)) -> Option<Found> {
     let mut found = Found::default();
     let mut inner = Vec::new();
-    // A file that is as new as the index may have changed without a trace in its stat data.
-    let is_unchanged = |path: &RepoPath, stat: Stat| {
-        stat.modified() < written.modified() && index.has_unchanged(path.as_bytes(), stat)
+    let is_unchanged = |path: &RepoPath, meta: &fs::Metadata| {
+        let stat = Stat::of(meta);
+        let fits = |number: usize| {
+            let has_its_mode = |entry: Entry| {
+                !entry.is_submodule()
+                    && (entry.is_link() || entry.is_executable() == is_executable(meta))
+            };
+            index.stat(number) == stat && index.entry(number).is_ok_and(has_its_mode)
+        };
+        stat.modified() < trusted_before && index.find(path.as_bytes()).is_some_and(fits)
     };
     for entry in fs::read_dir(top.join(folder)).ok()? {
         let entry = entry.ok()?;
         let path = folder.join(entry.file_name().as_encoded_bytes());
         if entry.file_type().ok()?.is_dir() && index.has_folder(path.as_bytes()) {
             inner.push(path);
-        } else if is_unchanged(&path, Stat::of(&entry.metadata().ok()?)) {
+        } else if is_unchanged(&path, &entry.metadata().ok()?) {
             found.unchanged += 1;
         } else if path.as_bytes() != b".git" {
             found.others.push(path);
@@ -86,7 +116,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, written: Stat) -> Option<F
     }
     for more in inner
         .par_iter()
-        .map(|folder| walk(top, folder, index, written))
+        .map(|folder| walk(top, folder, index, trusted_before))
         .collect::<Option<Vec<Found>>>()?
     {
         found.unchanged += more.unchanged;

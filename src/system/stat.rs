@@ -62,3 +62,8 @@ impl Stat {
         self != other && as_git_sees(self) == as_git_sees(other)
     }
 }
+
+/// Tells whether git would record the file as executable.
+pub fn is_executable(meta: &Metadata) -> bool {
+    meta.mode() & 0o100 != 0
+}

@@ -1,0 +1,79 @@
+//! Merges two trees whose changes do not meet, without starting git.
+//!
+//! Teammates own different files, so in most merges one side has changed `api` and the other `web`.
+//! The result then just takes each from the side that changed it. No file's content is merged, so
+//! no attribute or merge driver has a say. No rename has one either: git follows a rename only where
+//! the other side has changed the old file, or a folder that is gone. All such cases go to git.
+
+use std::collections::BTreeMap;
+
+use git2::{Repository, Tree};
+
+use super::{Entry, Oid, Repo};
+
+/// The names in which a tree differs from another, each with the old and the new entry.
+pub(super) type Differences = BTreeMap<Vec<u8>, [Option<Entry>; 2]>;
+
+/// Compares the entries directly in two trees.
+pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences {
+    let mut old = old.into_iter().flatten().peekable();
+    let mut new = new.into_iter().flatten().peekable();
+    let mut found = Differences::new();
+    loop {
+        // Both lists are sorted, so the lesser of the two heads has no equal in the other list.
+        let side = match (old.peek(), new.peek()) {
+            (None, None) => break,
+            (Some(a), Some(b))
+                if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) =>
+            {
+                old.next();
+                new.next();
+                continue;
+            }
+            (Some(a), Some(b)) => usize::from(a > b),
+            (Some(_), None) => 0,
+            (None, Some(_)) => 1,
+        };
+        let lesser = if side == 0 { old.next() } else { new.next() };
+        if let Some(entry) = lesser {
+            found.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
+        }
+    }
+    found.retain(|_, [old, new]| old != new);
+    found
+}
+
+impl Repo {
+    /// Returns the merged tree, or `None` if git has to make this merge.
+    pub(super) fn merge_apart(&self, [base, ours, theirs]: [Oid; 3]) -> Option<Oid> {
+        merge(&self.library(), [base, ours, theirs])
+    }
+}
+
+fn merge(library: &Repository, trees: [Oid; 3]) -> Option<Oid> {
+    let [base, ours, theirs] = trees.map(|tree| library.find_tree(tree.0).ok());
+    let base = base?;
+    let ours = ours?;
+    let mut result = library.treebuilder(Some(&ours)).ok()?;
+    for (name, [old, new]) in differences(Some(&base), Some(&theirs?)) {
+        let our_entry = ours.get_name_bytes(&name).map(|entry| Entry::of(&entry));
+        let merged = if our_entry == old {
+            new
+        } else {
+            let [old, our_entry, new] =
+                [old, our_entry, new].map(|it| it.filter(|it| it.is_folder()));
+            let oid = merge(library, [old?.oid, our_entry?.oid, new?.oid])?;
+            Some(Entry { oid, ..new? })
+        };
+        match merged {
+            Some(entry) => {
+                result.insert(name, entry.oid.0, entry.mode as i32).ok()?;
+            }
+            None => result.remove(name).ok()?,
+        }
+    }
+    if result.is_empty() {
+        return None;
+    }
+    result.write().ok().map(Oid)
+}
