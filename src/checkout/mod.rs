@@ -9,6 +9,7 @@ mod fast;
 mod lead;
 mod provision;
 mod reflink;
+pub mod reflogs;
 mod refresh;
 mod renames;
 mod root;

@@ -233,6 +233,7 @@ fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
 /// Turns the commit guard on for the worktrees, and declares them ready.
 pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
     commit_guard::install(ws, worktrees)?;
+    super::reflogs::keep(ws)?;
     for worktree in worktrees {
         let admin = ws.admin(worktree)?;
         let recorded = state.worktree_mut(worktree.id)?;

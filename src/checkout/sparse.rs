@@ -37,12 +37,18 @@ pub fn widen(ws: &Workspace, state: &State, mate: &Teammate) -> Result<()> {
     add(ws, mate, &folders)
 }
 
-/// Makes room for a file that a sparse teammate is about to write, so that git will add it.
-pub fn widen_for(ws: &Workspace, mate: &Teammate, file: &RepoPath) -> Result<()> {
-    if mate.sparse.is_empty() || Cone::read(&ws.admin(mate)?.0)?.holds_file(file) {
+/// Makes room for files that a sparse teammate is about to write, so that git will add them.
+pub fn widen_for(ws: &Workspace, mate: &Teammate, files: &[RepoPath]) -> Result<()> {
+    if mate.sparse.is_empty() {
         return Ok(());
     }
-    add(ws, mate, std::slice::from_ref(file))
+    let cone = Cone::read(&ws.admin(mate)?.0)?;
+    let mut outside = files.to_vec();
+    outside.retain(|file| !cone.holds_file(file));
+    if outside.is_empty() {
+        return Ok(());
+    }
+    add(ws, mate, &outside)
 }
 
 fn add(ws: &Workspace, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
@@ -101,7 +107,6 @@ fn lacking(
         .map(|file| (file.folders().last(), file))
         .collect();
     folders.extend(one_per_folder.into_values());
-    // The stored cone has one folder on each line.
-    folders.retain(|folder| !folder.as_bytes().contains(&b'\n'));
+
     Ok(folders.into_iter().collect())
 }

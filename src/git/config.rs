@@ -76,8 +76,22 @@ impl Repo {
         self.edit_config(&["--replace-all", &include_key(admin_name), file], &[0])
     }
 
+    /// Makes every checkout include a file of settings.
+    pub fn include(&self, file: &str) -> Result<()> {
+        self.edit_config(
+            &["--fixed-value", "--replace-all", "include.path", file, file],
+            &[0],
+        )
+    }
+
+    pub fn drop_plain_include(&self, file: &str) -> Result<()> {
+        self.edit_config(
+            &["--fixed-value", "--unset-all", "include.path", file],
+            &[0, WAS_NOT_SET],
+        )
+    }
+
     pub fn drop_include(&self, admin_name: &str) -> Result<()> {
-        const WAS_NOT_SET: i32 = 5;
         self.edit_config(
             &["--unset-all", &include_key(admin_name)],
             &[0, WAS_NOT_SET],
@@ -133,6 +147,8 @@ impl Repo {
     }
 }
 
+/// The exit status of `git config --unset-all` for a key that is not there.
+const WAS_NOT_SET: i32 = 5;
 const CONDITION: &str = "gitdir:./worktrees/";
 
 fn include_key(admin_name: &str) -> String {

@@ -96,20 +96,25 @@ impl WorkTree<'_> {
         let missing = paths
             .iter()
             .filter(|path| !disk::exists(&self.0.join(path)));
-        self.git()
-            .args([
-                "checkout-index",
-                "--ignore-skip-worktree-bits",
-                "-z",
-                "--stdin",
-            ])
-            .paths(missing)
-            .run()?;
+        self.write_left_out(missing)?;
         self.git()
             .args(["update-index", "--no-skip-worktree", "-z", "--stdin"])
             .paths(&paths)
             .run()?;
         Ok(paths.len())
+    }
+
+    /// Writes files that the index marks as left out, and overwrites none.
+    pub(super) fn write_left_out<'p>(
+        self,
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Result<()> {
+        let options = ["--ignore-skip-worktree-bits", "-z", "--stdin"];
+        self.git()
+            .arg("checkout-index")
+            .args(options)
+            .paths(paths)
+            .run()
     }
 
     /// Has git store the cone, and nothing else.
@@ -118,7 +123,8 @@ impl WorkTree<'_> {
     /// an edited `.env`. It skips that when it finds no index, so it is shown none.
     fn store_cone(self, git_dir: &Path, action: &[&str], folders: &[RepoPath]) -> Result<()> {
         let mut lines = Vec::new();
-        for folder in folders {
+        // The stored cone has one folder on each line.
+        for folder in folders.iter().filter(|it| !it.as_bytes().contains(&b'\n')) {
             let escaped = folder
                 .as_bytes()
                 .replace("\\", "\\\\")

@@ -230,6 +230,16 @@ impl WorkTree<'_> {
             let _ = disk::remove_all(&git_dir.join("MERGE_HEAD"));
             return Err(error);
         }
+        // A sparse checkout may have left a conflicted file out, and `git add` would then delete it.
+        let mut left_out = Vec::new();
+        for path in &merged.conflicts {
+            if !disk::exists(&self.0.join(path)) && repo.file_entry(merged.tree, path)?.is_some() {
+                left_out.push(path);
+            }
+        }
+        if !left_out.is_empty() {
+            self.write_left_out(left_out)?;
+        }
         // Each conflicted file leaves the index, and its unmerged versions take its place.
         let mut input = Vec::new();
         for path in &merged.conflicts {

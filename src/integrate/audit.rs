@@ -4,7 +4,8 @@
 //! shares none of its code, and merges nothing. It only asks git which commits touched which
 //! files, and holds the result against two rules:
 //!
-//! 1. Each file that changes was touched by a teammate who may write it, or by the upstream.
+//! 1. Each file that changes was touched by a teammate who may write it, by a reviewer, or by
+//!    the upstream.
 //! 2. Each file that a teammate touched, and may write, ends up as that teammate has it, unless
 //!    someone else with the right to do so has touched it too.
 
@@ -28,6 +29,8 @@ pub struct Audit<'a> {
     pub parts: Vec<(&'a Teammate, Oid)>,
     /// The commits of the upstream that the result holds.
     pub pulled: Vec<Oid>,
+    /// The tips of the teammates' remote branches. What no teammate made there is a reviewer's.
+    pub reviewed: Vec<Oid>,
     /// Commits that two teammates made apart, and that so count as another's for both.
     pub coincidences: Vec<Oid>,
     /// The teammates in whose worktrees each commit was made, as far as the reflogs tell.
@@ -38,10 +41,9 @@ type Paths = BTreeSet<RepoPath>;
 
 impl Audit<'_> {
     pub fn check(&self) -> Result<()> {
-        let mut questions = vec![
-            vec![(self.from, self.result)],
-            self.steps(&self.pulled, &[self.from])?,
-        ];
+        let mut by_outsiders = self.all_steps_of_reviewers()?;
+        by_outsiders.extend(self.steps(&self.pulled, &[self.from])?);
+        let mut questions = vec![vec![(self.from, self.result)], by_outsiders];
         for &(mate, tip) in &self.parts {
             questions.push(self.all_steps(tip, &[self.from])?);
             questions.push(self.own_steps(mate, tip)?);
@@ -103,6 +105,12 @@ impl Audit<'_> {
             let others = self.repo.parents(commit)?.into_iter().skip(1);
             pairs.extend(others.chain([first_parent]).map(|parent| (parent, commit)));
         }
+        Ok(pairs)
+    }
+
+    fn all_steps_of_reviewers(&self) -> Result<Vec<(Oid, Oid)>> {
+        let mut pairs = self.steps(&self.reviewed, &[self.from])?;
+        pairs.retain(|(_, commit)| !self.makers.contains_key(commit));
         Ok(pairs)
     }
 

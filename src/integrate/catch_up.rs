@@ -129,21 +129,24 @@ impl CatchUp {
             if merger.holds(tip, source.commit)? {
                 continue;
             }
-            // The incoming side goes first, so that its attributes decide as they will at the merge.
             let mut incoming = source.commit;
+            let mut own = tip;
+            // Either side may have amended what both once had. Only a merge from there shows that.
+            if source.is_review
+                && let Some(review) = &mate.review
+                && repo.has_commit(review.pushed)
+            {
+                incoming = repo.graft(incoming, &[review.pushed])?;
+                own = repo.graft(own, &[review.pushed])?;
+            }
             if work.has_landed_by_hand() && source.commit == work.target {
                 incoming = repo.graft(incoming, &[work.tip])?;
             }
-            if source.is_review
-                && let Some(pushed) = review::rebased_push(&survey.history, mate, source.commit)?
-                && repo.contains(tip, pushed)?
-            {
-                incoming = repo.graft(incoming, &[pushed])?;
-            }
-            let merged = merger.merge(incoming, tip, &mate.lead)?;
+            // The incoming side goes first, so that its attributes decide as they will at the merge.
+            let merged = merger.merge(incoming, own, &mate.lead)?;
             self.regenerate.extend(merged.to_regenerate.iter().cloned());
             if !merged.conflicts.is_empty() {
-                let mut to_resolve = merger.merge(tip, incoming, &mate.lead)?;
+                let mut to_resolve = merger.merge(own, incoming, &mate.lead)?;
                 let mut versions = BTreeMap::new();
                 for path in merged.to_regenerate {
                     let version = repo.file_entry(incoming, &path)?;
@@ -254,7 +257,8 @@ impl CatchUp {
             );
         }
         for source in &self.merged {
-            tip = if repo.contains(source.commit, tip)? {
+            let is_all_of_it = !source.is_review || repo.tree_of(source.commit)? == source.tree;
+            tip = if is_all_of_it && repo.contains(source.commit, tip)? {
                 source.commit
             } else {
                 repo.commit(

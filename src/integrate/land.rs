@@ -88,6 +88,7 @@ fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
         parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
         pulled.extend(step.pulled.iter().map(|(commit, _)| *commit));
     }
+    let reviewed = route.steps.iter().flat_map(|step| &step.mate.review);
     let mut state = survey.state.clone();
     state.ledger.extend(survey.history.observed.iter().cloned());
     Audit {
@@ -97,6 +98,7 @@ fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
         result,
         parts,
         pulled,
+        reviewed: reviewed.map(|review| review.tip).collect(),
         coincidences: survey.history.merger.coinciding_commits(),
         makers: survey.history.load(),
     }
@@ -128,6 +130,7 @@ pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Vec<La
         result,
         parts,
         pulled: Vec::new(),
+        reviewed: Vec::new(),
         coincidences: survey.history.merger.coinciding_commits(),
         makers: survey.history.load(),
     }

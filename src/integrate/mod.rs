@@ -19,6 +19,7 @@ mod commits;
 mod copies;
 pub mod decision;
 mod doubt;
+pub mod earlier_push;
 pub mod gate;
 mod history;
 mod land;

@@ -11,7 +11,7 @@ use crate::git::Location;
 use crate::git::Oid;
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Rights};
+use crate::problem::{Merge, Rights, Trying};
 use crate::store::Teammate;
 use crate::workspace::Workspace;
 
@@ -93,7 +93,22 @@ impl Route {
             merged: self.merged,
             paths: &self.regenerate,
         };
-        regeneration.run(ws, survey.state)
+        let repo = survey.history.repo;
+        let tree = regeneration.run(ws, survey.state)?;
+        let mut leaked = Vec::new();
+        for path in repo.changed_paths(self.merged, tree)? {
+            if let Some(entry) = repo.file_entry(tree, &path)?
+                && survey
+                    .secrets()
+                    .is_in_entry(repo, &[self.from], &path, entry)?
+            {
+                leaked.push(path);
+            }
+        }
+        if !leaked.is_empty() {
+            return Err(Trying::RegenerateLeaked { paths: leaked }.into());
+        }
+        Ok(tree)
     }
 
     /// Makes a commit of the result that is only to be tried out.

@@ -82,7 +82,7 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
 ///
 /// The proof is a commit there to which the push would add nothing. The tip itself may not be such
 /// a commit, since the reviewer may have gone on to change the same lines.
-pub(super) fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
     let repo = history.repo;
     let Some(Review { pushed, .. }) = mate.review else {
         return Ok(None);
@@ -127,7 +127,7 @@ pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Ve
 
 /// Lists the files that the teammate has changed beyond what its remote branch holds.
 ///
-/// What it pushed has passed the gate, so any other change that is there is a reviewer's.
+/// Any other change that is there is a reviewer's, unless the teammate pushed it with plain git.
 pub(super) fn changed_since(
     history: &History,
     mate: &Teammate,
@@ -137,7 +137,13 @@ pub(super) fn changed_since(
         return Ok(None);
     };
     let (known, _) = history.merger.join(work.context, tip, &mate.lead)?;
-    history.merger.added(known, work.tip, &mate.lead).map(Some)
+    let mut paths = history.merger.added(known, work.tip, &mate.lead)?;
+    for &commit in &work.unlanded {
+        if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
+            paths.extend(history.touched_by(commit)?.iter().cloned());
+        }
+    }
+    Ok(Some(paths))
 }
 
 /// Lists the branch's own commits, if it also holds commits that were squashed or dropped since it

@@ -7,11 +7,13 @@
 //! The lead is invited to look around in it. So whatever changes there between two uses is taken
 //! for someone's work, and goes into a rescue.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::slice;
 
 use serde::{Deserialize, Serialize};
 
+use crate::carry::is_cache;
 use crate::checkout::{self, AfterCrash, Lead, Order, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
@@ -38,6 +40,9 @@ struct Record {
     set_up_for: Oid,
     /// What has changed since this moment may be someone's work.
     left_at: Moment,
+    /// The ignored paths that someone changed between two earlier uses. They stay for now.
+    #[serde(default)]
+    edited: BTreeSet<RepoPath>,
 }
 
 /// A trial worktree that this command has to itself.
@@ -80,6 +85,7 @@ impl<'a> Trial<'a> {
             tip: worktree.base,
             set_up_for: worktree.base,
             left_at: Moment::EVER,
+            edited: BTreeSet::new(),
         };
         let record = disk::read_json(&admin.note(RECORD))?.unwrap_or(unknown);
         Ok(Some(Trial {
@@ -120,6 +126,7 @@ impl<'a> Trial<'a> {
                     tip: commit,
                     set_up_for: commit,
                     left_at: Moment::EVER,
+                    edited: BTreeSet::new(),
                 },
                 setup_failure: provisioned.setup.err(),
                 _in_use: Lock::wait(&ws.admin(&worktree)?.note(IN_USE))?,
@@ -152,7 +159,11 @@ impl<'a> Trial<'a> {
         status.prove(self.ws)?;
         let tip = status.tip.unwrap_or(self.record.tip);
         let changed = status.known_uncommitted();
-        self.rescue_from(&status, &changed)?;
+        let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
+        self.note_edits_of_ignored(&status)?;
+        let mut in_the_way = Vec::from_iter(self.record.edited.iter().cloned());
+        in_the_way.retain(|edited| to_write.iter().any(|path| overlap(path, edited)));
+        self.rescue_from(&status, &[&changed[..], &in_the_way].concat())?;
 
         let top = &self.worktree.path;
         let files = self.worktree.work_tree();
@@ -169,7 +180,6 @@ impl<'a> Trial<'a> {
             files.check_out_index()?;
         }
 
-        let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
         checkout::clear_untouched_copies(self.ws, &self.worktree, &to_write)?;
         if tip != commit {
             files.switch_files(tip, commit)?;
@@ -180,6 +190,16 @@ impl<'a> Trial<'a> {
         }
         self.record.tip = commit;
         self.note_as_left()
+    }
+
+    fn note_edits_of_ignored(&mut self, status: &WorktreeStatus) -> Result<()> {
+        for path in &status.inspection()?.status.ignored {
+            let on_disk = self.worktree.path.join(path);
+            if !is_cache(&on_disk) && has_changed_since(&on_disk, self.record.left_at) {
+                self.record.edited.insert(path.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
@@ -206,7 +226,11 @@ impl<'a> Trial<'a> {
     fn rescue_from(&self, status: &WorktreeStatus, paths: &[RepoPath]) -> Result<()> {
         let top = &self.worktree.path;
         let mut paths = paths.to_vec();
-        paths.retain(|path| has_changed_since(&top.join(path), self.record.left_at));
+        paths.retain(|path| {
+            let was_edited = self.record.edited.iter().any(|it| overlap(path, it));
+            was_edited && disk::exists(&top.join(path))
+                || has_changed_since(&top.join(path), self.record.left_at)
+        });
         let head = status.inspection().ok().and_then(|seen| seen.head.commit);
         let mut tips: Vec<Oid> = status.tip.into_iter().chain(head).collect();
         tips.retain(|tip| *tip != self.record.tip);
@@ -242,6 +266,10 @@ impl<'a> Trial<'a> {
         step();
         safety::scrap(self.ws, &self.worktree)
     }
+}
+
+fn overlap(a: &RepoPath, b: &RepoPath) -> bool {
+    a.is_within(b) || b.is_within(a)
 }
 
 /// A part that cannot be read counts as changed.

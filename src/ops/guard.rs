@@ -103,7 +103,7 @@ fn edit_in_worktree(
     }
     let violations = judge_and_claim(ws, state, mate, std::slice::from_ref(&path))?;
     if violations.is_empty() {
-        crate::checkout::sparse::widen_for(ws, mate, &path)?;
+        crate::checkout::sparse::widen_for(ws, mate, &[path])?;
     }
     Ok(gate::refusal(mate, &violations))
 }

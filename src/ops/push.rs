@@ -12,6 +12,7 @@ use super::merge::{self, select_writers};
 use super::{Identity, Outcome};
 use crate::error::{Error, Result};
 use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
+use crate::integrate::earlier_push;
 use crate::integrate::recover::recover;
 use crate::integrate::review::{self, Shipment};
 use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verify, verify};
@@ -20,11 +21,11 @@ use crate::paths::RepoPath;
 use crate::problem::{Shipping, Trying};
 use crate::remote::{self, owners};
 use crate::store::journal::step;
-use crate::store::{Review, State, Teammate, log};
+use crate::store::{Landing, Review, State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{child, interrupt};
+use crate::text;
 use crate::workspace::{Effect, Progress, Workspace};
-use crate::{command, text};
 
 /// Whose work to push, and how.
 pub struct Request {
@@ -96,7 +97,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
 
     let mut survey = Survey::around(ws, &state, &mates, Callers::Count)?;
     if let Some(branch) = &request.together {
-        survey.continues = earlier_joint_push(&survey, &mates, &target.beside(branch))?;
+        survey.continues = earlier_push::joint_tip(&survey, &mates, &target.beside(branch))?;
     }
     let pushing = Pushing {
         ws,
@@ -179,35 +180,6 @@ fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Resu
         }
     }
     Ok(target)
-}
-
-/// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
-fn earlier_joint_push(
-    survey: &Survey,
-    mates: &[&Teammate],
-    joint: &RemoteBranch,
-) -> Result<Option<Oid>> {
-    let history = &survey.history;
-    let tracking = &joint.tracking();
-    let Some(tip) = history.repo.tip(tracking)? else {
-        return Ok(None);
-    };
-    let is_on_it = |mate: &&Teammate| {
-        mate.review
-            .as_ref()
-            .is_some_and(|review| review.branch == joint.branch)
-    };
-    if review::has_landed(history, survey.state.get(&mates[0].name)?, tip)? {
-        Ok(None)
-    } else if survey.state.teammates().any(|mate| is_on_it(&mate)) {
-        Ok(Some(tip))
-    } else {
-        Err(Shipping::RemoteBranchTaken {
-            tracking,
-            rename: None,
-        }
-        .into())
-    }
 }
 
 struct Pushing<'a> {
@@ -294,6 +266,8 @@ impl Pushing<'_> {
             return Err(Shipping::HoldsStaleCommits { name }.into());
         }
 
+        let tracking = &self.target.beside(&mate.branch()).tracking();
+        earlier_push::check_own_branch(self.survey, mate, work, tracking, remote_tip)?;
         let Some(remote_tip) = remote_tip else {
             return Ok(());
         };
@@ -309,18 +283,10 @@ impl Pushing<'_> {
         {
             return Ok(());
         }
-        let tracking = &self.target.beside(&mate.branch()).tracking();
         if own_review.is_some() {
             return Err(Shipping::RemoteHasMore { name, tracking }.into());
         }
-        let other_name = format!("{}-{}", mate.branch(), mate.id);
-        let rename = Some(command![
-            "git",
-            "branch",
-            "--move",
-            mate.branch(),
-            other_name
-        ]);
+        let rename = Some(earlier_push::rename_command(mate));
         Err(Shipping::RemoteBranchTaken { tracking, rename }.into())
     }
 
@@ -346,10 +312,10 @@ impl Pushing<'_> {
             )?;
             branches[0].to = Some(built.tip);
             // The work is not on the target yet, so the ledger notes only which commit holds it.
-            let held = route
-                .steps
-                .iter()
-                .map(|step| crate::store::Landing::observed(&step.mate, step.tip, built.tip));
+            let held = route.steps.iter().map(|step| Landing {
+                from: Some(survey.continues.unwrap_or(route.from)),
+                ..Landing::observed(&step.mate, step.tip, built.tip)
+            });
             landings.extend(held);
             Some(built.tip)
         };
@@ -420,6 +386,7 @@ impl Pushing<'_> {
                         branch: branch.clone(),
                         pushed: step.tip,
                         tip: *tip,
+                        shares: step.mate.rights.shares.clone(),
                     });
                 }
             }

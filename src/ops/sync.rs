@@ -438,6 +438,7 @@ impl Syncing<'_> {
                 .iter()
                 .map(|source| source.commit)
                 .collect();
+            checkout::sparse::widen_for(ws, mate, &conflict.merged.conflicts)?;
             let git_dir = &ws.admin(mate)?.0;
             mate.work_tree().enter_conflict(
                 repo,

@@ -1,6 +1,7 @@
 //! Problems with remotes: pushing work for review, and ownership among several clones.
 
 use crate::error::{Code, Error};
+use crate::git::RemoteBranch;
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::ownership::Pattern;
@@ -43,6 +44,25 @@ pub enum Shipping<'a> {
     RemoteBranchTaken {
         tracking: &'a Branch,
         rename: Option<Command>,
+    },
+    /// Someone has forced commits off the remote branch that the teammate still has.
+    DroppedByReviewer {
+        name: &'a Name,
+        tracking: &'a Branch,
+        leave_out: Command,
+        rename: Command,
+    },
+    /// The remote branch is gone, and the target has changed files of the pull request.
+    MayBeMerged {
+        name: &'a Name,
+        tracking: &'a Branch,
+        paths: Vec<RepoPath>,
+        rename: Command,
+    },
+    /// A branch of `--together` holds work that was taken back, and cannot simply be built anew.
+    JointHoldsWithdrawn {
+        joint: &'a RemoteBranch,
+        withdrawn: Vec<&'a Name>,
     },
     HoldsStaleCommits {
         name: &'a Name,
@@ -140,6 +160,50 @@ impl Shipping<'_> {
             .hint(rename.map_or("Choose another name.".into(), |rename| {
                 Hint::run("To go by another name", rename)
             })),
+            Shipping::DroppedByReviewer {
+                name,
+                tracking,
+                leave_out,
+                rename,
+            } => Error::new(
+                Code::Conflict,
+                format!("{name} would bring back commits that were dropped from {tracking}"),
+            )
+            .suggest("To leave them out", leave_out)
+            .suggest("To offer them again, under another name", rename),
+            Shipping::MayBeMerged {
+                name,
+                tracking,
+                paths,
+                rename,
+            } => {
+                let paths = text::list(paths);
+                let message =
+                    format!("{tracking} is gone, and may have been merged with changes to {paths}");
+                Error::new(Code::Conflict, message)
+                    .suggest(
+                        "If it was, and the teammate is done",
+                        command!["teamtree", "cleanup", "--discard", name],
+                    )
+                    .suggest("To offer all of its work again, under another name", rename)
+            }
+            Shipping::JointHoldsWithdrawn { joint, withdrawn } => {
+                let tracking = joint.tracking();
+                let names = text::list(withdrawn);
+                let other = format!("{}-2", joint.branch);
+                let message = format!(
+                    "{tracking} holds work of {names} that has since been amended or dropped"
+                );
+                Error::new(Code::Conflict, message)
+                    .suggest(
+                        "To push the work as it is now to a new branch",
+                        command!["teamtree", "push", "--together", other],
+                    )
+                    .suggest(
+                        "To give up the old branch, with its reviews",
+                        command!["git", "push", "--delete", joint.remote, joint.branch],
+                    )
+            }
             Shipping::HoldsStaleCommits { name } => Error::new(
                 Code::Conflict,
                 format!("{name}'s branch holds commits that have been squashed or dropped"),

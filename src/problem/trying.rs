@@ -44,6 +44,10 @@ pub enum Trying<'a> {
         others: Vec<&'a RepoPath>,
         folder: &'a Path,
     },
+    /// The command has written a carried file's content into these files.
+    RegenerateLeaked {
+        paths: Vec<RepoPath>,
+    },
     NothingToRun,
     NobodyToTry,
     SeveralTargets {
@@ -133,6 +137,13 @@ impl Trying<'_> {
             )
             .suggest("To see how", command!["git", "-C", folder, "diff"])
             .hint("If it is meant to, add those files to [regenerate], and run `teamtree up`."),
+            Trying::RegenerateLeaked { paths } => {
+                let paths = text::list(paths);
+                Error::ownership(format!(
+                    "regenerating {paths} has put a carried file's content into it"
+                ))
+                .hint("Change the command under [regenerate], and run `teamtree up`.")
+            }
             Trying::NothingToRun => {
                 Error::usage("--blame needs a command after `--`, or a `verify` in the team file")
             }

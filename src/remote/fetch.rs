@@ -46,6 +46,9 @@ pub fn fetch(ws: &Workspace, mates: &[&Teammate], more: Option<&Branch>) -> Resu
         fetch_branches(ws, &ws.lead_of(mates[0])?.top, &target.remote, &branches)?;
         for mate in mates {
             note_review(ws, &target, mate)?;
+            if !mate.rights.shares.is_empty() {
+                end_merged_shares(ws, mate)?;
+            }
         }
     }
     Ok(())
@@ -76,8 +79,17 @@ fn note_review(ws: &Workspace, target: &RemoteBranch, mate: &Teammate) -> Result
                 Some(tip) => tip,
                 None => merged_pull_request(ws, target, mate, review)?.unwrap_or(review.tip),
             };
+            // From a review that it has merged onwards, both sides' changes are told apart.
+            let has_merged_review = review.branch == mate.branch()
+                && !repo.contains(review.pushed, review.tip)?
+                && repo.contains(repo.tip(&review.branch)?.unwrap_or(mate.base), review.tip)?;
             Some(Review {
                 tip,
+                pushed: if has_merged_review {
+                    review.tip
+                } else {
+                    review.pushed
+                },
                 ..review.clone()
             })
         }
@@ -88,6 +100,26 @@ fn note_review(ws: &Workspace, target: &RemoteBranch, mate: &Teammate) -> Result
     }
     ws.store.update(|state| {
         state.by_id_mut(mate.id)?.review = review;
+        Ok(())
+    })
+}
+
+/// Ends what was shared with a teammate for a pull request that has been merged.
+fn end_merged_shares(ws: &Workspace, mate: &Teammate) -> Result<()> {
+    let state = ws.store.read()?;
+    let mate = state.get(&mate.name)?;
+    let Some(review) = mate.review.as_ref().filter(|it| !it.shares.is_empty()) else {
+        return Ok(());
+    };
+    if !review::has_landed(&History::new(ws, &state)?, mate, review.tip)? {
+        return Ok(());
+    }
+    ws.store.update(|state| {
+        let mate = state.by_id_mut(mate.id)?;
+        if let Some(review) = &mut mate.review {
+            let ended = std::mem::take(&mut review.shares);
+            mate.rights.shares.retain(|share| !ended.contains(share));
+        }
         Ok(())
     })
 }
@@ -107,6 +139,7 @@ fn pushed_with_git(repo: &Repo, target: &RemoteBranch, mate: &Teammate) -> Resul
                 branch,
                 pushed,
                 tip,
+                shares: mate.rights.shares.clone(),
             }));
         }
     }

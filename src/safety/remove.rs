@@ -321,6 +321,7 @@ fn dismantle(
     checkout::release_root(ws, mate.root());
     if state.worktrees().next().is_none() {
         exclude::clear(common)?;
+        checkout::reflogs::release(ws)?;
     }
     state.save()
 }

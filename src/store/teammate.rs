@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Declared, Worktree};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
-use crate::ownership::Rights;
+use crate::ownership::{Pattern, Rights};
 
 /// Who asked for a teammate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,10 +82,13 @@ impl Teammate {
 pub struct Review {
     /// The branch on the remote: the teammate's own, or one for the whole team.
     pub branch: Branch,
-    /// The teammate's tip at its last push.
+    /// The last state that both sides have had: what it pushed, or a review that it has merged.
     pub pushed: Oid,
     /// The remote branch's tip at the last fetch.
     pub tip: Oid,
+    /// The files of others that it could write at its last push. That ends when the push is merged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<Pattern>,
 }
 
 /// A teammate in another clone, as the remote last told of it.

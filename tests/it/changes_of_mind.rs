@@ -137,3 +137,18 @@ fn a_carried_file_that_was_edited_and_moved_with_its_folder_does_not_land() {
 
     assert_eq!(files_on_main(&repo), "a/f b/f");
 }
+
+#[test]
+fn git_gc_does_not_make_the_target_forget_what_it_dropped() {
+    let repo = Sandbox::with_w().after(
+        "export GIT_COMMITTER_DATE='2020-01-01 00:00 +0000'
+        land a/bad 1; git -C $T/w merge -q main; work w a/good 1
+        git reset -q --hard HEAD~",
+    );
+    repo.sh("git gc -q");
+
+    clean_up(&repo);
+
+    assert_eq!(files_on_main(&repo), "a/f a/good b/f");
+    assert!(!repo.sh("cat .git/config").contains("include"));
+}

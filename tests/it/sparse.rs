@@ -156,3 +156,14 @@ fn only_tracked_folders_are_taken() {
     repo.fails("teamtree up w --sparse lbis/", 2)
         .says("Did you mean `libs`?");
 }
+
+#[test]
+fn a_conflict_outside_its_folders_is_checked_out() {
+    let repo = monorepo().after("teamtree up w=a/ --sparse a");
+    repo.sh("seq 20 > a/f; save; teamtree sync; cd $T/w; echo mine >> a/f; save");
+    repo.sh("git mv a/f web/src/moved; echo theirs >> web/src/moved; save");
+
+    repo.run("teamtree sync w --with main");
+
+    repo.sh("cd $T/w; grep mine web/src/moved; git add --all -- web/src/moved");
+}

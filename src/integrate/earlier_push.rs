@@ -1,0 +1,151 @@
+//! Checks that a push brings back nothing that either side has taken out since the last one.
+//!
+//! ```text
+//! the teammate        A---B---C    A plain push of C would succeed, and would restore B,
+//! its remote branch   A            which a reviewer has forced off the branch.
+//! ```
+
+use super::{Survey, Work, review};
+use crate::command;
+use crate::error::Result;
+use crate::git::{Oid, RemoteBranch};
+use crate::names::Branch;
+use crate::problem::Shipping;
+use crate::store::{Evidence, Landing, Teammate};
+
+/// Checks a teammate's own remote branch, which is at `remote_tip` or else does not exist.
+pub fn check_own_branch(
+    survey: &Survey,
+    mate: &Teammate,
+    work: &Work,
+    tracking: &Branch,
+    remote_tip: Option<Oid>,
+) -> Result<()> {
+    let history = &survey.history;
+    let repo = history.repo;
+    let name = &mate.name;
+    let Some(review) = mate.review.as_ref().filter(|it| it.branch == mate.branch()) else {
+        return Ok(());
+    };
+    let pushed = review.pushed;
+    let Some(remote_tip) = remote_tip else {
+        // The pull request may have been merged with changes of which no trace is left.
+        if repo.has_commit(pushed)
+            && !review::has_landed(history, mate, pushed)?
+            && !review::has_landed(history, mate, review.tip)?
+            && let Some(&fork) = repo.merge_bases(work.target, pushed)?.first()
+        {
+            let on_target = repo.changed_paths(fork, work.target)?;
+            let mut paths = repo.changed_paths(fork, pushed)?;
+            paths.retain(|path| on_target.binary_search(path).is_ok());
+            if !paths.is_empty() {
+                let rename = rename_command(mate);
+                return Err(Shipping::MayBeMerged {
+                    name,
+                    tracking,
+                    paths,
+                    rename,
+                }
+                .into());
+            }
+        }
+        return Ok(());
+    };
+    if repo.contains(pushed, remote_tip)? {
+        let dropped = repo.commits_between(&[pushed], &[remote_tip, work.target])?;
+        if let Some(newest) = dropped
+            .iter()
+            .rfind(|it| repo.contains(work.tip, **it) == Ok(true))
+        {
+            return Err(Shipping::DroppedByReviewer {
+                name,
+                tracking,
+                leave_out: mate.git().args([
+                    "rebase",
+                    "--onto",
+                    &remote_tip.short(),
+                    &newest.short(),
+                ]),
+                rename: rename_command(mate),
+            }
+            .into());
+        }
+    }
+    Ok(())
+}
+
+/// Makes the command that gives a teammate's branch a name which the remote does not have.
+pub fn rename_command(mate: &Teammate) -> crate::hint::Command {
+    let other_name = format!("{}-{}", mate.branch(), mate.id);
+    command!["git", "branch", "--move", mate.branch(), other_name]
+}
+
+/// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
+///
+/// If work on it has been amended or dropped since, the branch is built anew. That is refused where
+/// it would take a reviewer's commit, or the work of a teammate who is not in `mates`, with it.
+pub fn joint_tip(
+    survey: &Survey,
+    mates: &[&Teammate],
+    joint: &RemoteBranch,
+) -> Result<Option<Oid>> {
+    let history = &survey.history;
+    let repo = history.repo;
+    let tracking = &joint.tracking();
+    let Some(tip) = repo.tip(tracking)? else {
+        return Ok(None);
+    };
+    if review::has_landed(history, survey.state.get(&mates[0].name)?, tip)? {
+        return Ok(None);
+    }
+    let is_on_it = |mate: &&Teammate| {
+        mate.review
+            .as_ref()
+            .is_some_and(|it| it.branch == joint.branch)
+    };
+    let members: Vec<&Teammate> = survey.state.teammates().filter(is_on_it).collect();
+    if members.is_empty() {
+        let rename = None;
+        return Err(Shipping::RemoteBranchTaken { tracking, rename }.into());
+    }
+
+    let selected = survey.select(mates);
+    let open = repo.commits_only_in(tip, &[selected[0].work()?.target])?;
+    let is_a_push = |it: &&Landing| {
+        it.evidence == Evidence::Observed && it.from.is_some() && open.contains(&it.commit)
+    };
+    let pushes: Vec<&Landing> = survey.state.ledger.iter().filter(is_a_push).collect();
+    let mut withdrawn = Vec::new();
+    for push in &pushes {
+        if !is_still_offered(survey, push)? {
+            withdrawn.extend(&push.teammate);
+        }
+    }
+    if withdrawn.is_empty() {
+        return Ok(Some(tip));
+    }
+
+    let is_ours =
+        |commit: Oid| !open.contains(&commit) || pushes.iter().any(|it| it.commit == commit);
+    let is_unreviewed = is_ours(tip) && pushes.iter().filter_map(|it| it.from).all(is_ours);
+    let leaves_nobody_out = members
+        .iter()
+        .all(|member| mates.iter().any(|it| it.id == member.id));
+    if is_unreviewed && leaves_nobody_out && selected.iter().any(|it| it.has_commits_to_land()) {
+        return Ok(None);
+    }
+    withdrawn.sort();
+    withdrawn.dedup();
+    Err(Shipping::JointHoldsWithdrawn { joint, withdrawn }.into())
+}
+
+fn is_still_offered(survey: &Survey, push: &Landing) -> Result<bool> {
+    let history = &survey.history;
+    let Some(mate) = survey.state.teammates().find(|mate| push.is_of(mate)) else {
+        return Ok(false);
+    };
+    match history.repo.tip(&mate.branch())? {
+        Some(tip) => history.merger.holds(tip, push.tip),
+        None => Ok(false),
+    }
+}

@@ -1,0 +1,138 @@
+//! Pushing again after the teammate or a reviewer has taken something back.
+
+use crate::support::Sandbox;
+
+/// `w` has one commit, with the files `a/good` and `a/bad`.
+fn with_bad_work() -> Sandbox {
+    let repo = Sandbox::new().with_origin();
+    repo.sh("teamtree up w=a/ x=b/ --into origin/main");
+    repo.after("put $T/w/a/bad 1; work w a/good 1")
+}
+
+const AMEND: &str = "git rm -q a/bad; git commit -q --amend -m amended";
+
+/// A reviewer runs a script on a pushed branch, and forces the result onto it.
+fn review(repo: &Sandbox, branch: &str, script: &str) {
+    repo.sh(&format!(
+        "cd $S/other; git fetch -q; git switch -qC review origin/{branch}
+        {script}
+        git push -qf origin HEAD:{branch}; git switch -q main"
+    ));
+}
+
+fn files_on(repo: &Sandbox, branch: &str) -> String {
+    repo.sh(&format!(
+        "git -C $S/origin.git ls-tree -r --name-only {branch} a | xargs"
+    ))
+}
+
+#[test]
+fn a_joint_branch_is_built_anew_after_an_amend_or_a_discard() {
+    for (take_back, left) in [
+        (format!("cd $T/w; {AMEND}"), "a/f a/good"),
+        ("teamtree cleanup --discard w".into(), "a/f"),
+    ] {
+        let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+        repo.sh(&take_back);
+
+        repo.sh("teamtree push --together all");
+
+        assert_eq!(files_on(&repo, "all"), left);
+    }
+}
+
+#[test]
+fn a_joint_branch_with_a_reviewers_commit_is_not_built_anew() {
+    let repo = with_bad_work().after("teamtree push --together all");
+    review(&repo, "all", "put a/note 1; save");
+    repo.sh("work w a/more 1; teamtree push --together all");
+    repo.sh(&format!("cd $T/w; {AMEND}"));
+
+    let refusal = repo.fails("teamtree push --together all", 4);
+    repo.sh(&refusal.hint("a new branch"));
+
+    assert_eq!(files_on(&repo, "all"), "a/bad a/f a/good a/more a/note");
+    assert_eq!(files_on(&repo, "all-2"), "a/f a/good a/more");
+}
+
+#[test]
+fn syncing_a_review_keeps_the_teammates_amend_or_reset() {
+    for (take_back, left) in [
+        (AMEND, "a/f a/good a/note"),
+        ("git reset -q --hard HEAD~", "a/f a/note"),
+    ] {
+        let repo = with_bad_work().after("teamtree push");
+        review(&repo, "teamtree/w", "put a/note 1; save");
+        repo.sh(&format!("cd $T/w; {take_back}"));
+
+        repo.sh("teamtree sync w; teamtree push");
+
+        assert_eq!(files_on(&repo, "teamtree/w"), left);
+    }
+}
+
+#[test]
+fn syncing_a_review_keeps_the_reviewers_amend() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", AMEND);
+
+    repo.sh("teamtree sync w; work w a/more 1; teamtree push");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good a/more");
+}
+
+#[test]
+fn a_commit_that_was_forced_off_the_branch_does_not_return() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "put a/note 1; save");
+    repo.sh("teamtree sync w");
+    review(&repo, "teamtree/w", "git reset -q --hard HEAD~");
+    repo.sh("work w a/more 1");
+
+    repo.sh(&repo.fails("teamtree push", 4).hint("To leave them out"));
+    repo.sh("teamtree push");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good a/more");
+}
+
+#[test]
+fn a_branch_that_was_merged_with_unknown_changes_is_not_pushed_again() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "git rm -q a/bad; save");
+    repo.sh("cd $S/other; git merge -q --squash review; save
+        git push -q origin main :teamtree/w");
+    repo.sh("teamtree sync w");
+
+    let refusal = repo.fails("teamtree push", 4).says("may have been merged");
+    repo.sh(&refusal.hint("another name"));
+
+    repo.sh("teamtree push");
+}
+
+#[test]
+fn a_reviewers_edit_of_a_free_file_goes_into_a_joint_branch() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "put README reviewed; save");
+
+    repo.sh("teamtree sync w; teamtree push --together all");
+
+    assert_eq!(repo.sh("git -C $S/origin.git show all:README"), "reviewed");
+}
+
+#[test]
+fn a_violation_that_was_pushed_with_plain_git_is_no_review() {
+    let repo = with_bad_work().after("teamtree push; sneak w b/f theirs");
+    repo.sh("git -C $T/w push -q origin teamtree/w");
+
+    repo.fails("teamtree push", 3).says("w may not write b/f");
+}
+
+#[test]
+fn a_share_ends_when_its_pull_request_is_merged() {
+    let repo = with_bad_work().after("teamtree give x a/f --share; work x a/f 1; teamtree push x");
+    repo.sh("git -C $S/origin.git update-ref refs/heads/main teamtree/x");
+
+    repo.sh("teamtree sync x");
+
+    repo.fails("work x a/f 2", 1).says("x may not write a/f");
+}
