@@ -59,12 +59,8 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
     }
     let mut team: Vec<_> = file.teammates.keys().zip(&mut all_rights).collect();
     ownership::rank(&mut team, &[&shared], case)?;
-    let policy = Policy {
-        members: file.teammates.keys().zip(&all_rights).collect(),
-        shared: vec![&shared],
-        elsewhere: Vec::new(),
-        case,
-    };
+    let members = file.teammates.keys().zip(&all_rights).collect();
+    let policy = Policy::new(members, vec![&shared], case);
 
     let changed = repo.changed_paths(fork, head)?;
     let mut violations = Vec::new();

@@ -4,6 +4,7 @@
 //! refused in the same way by the edit guard, the commit guard and the merge. All three ask one
 //! [`Policy`]. Nothing here does I/O, so the answers can be checked against brute force.
 
+mod claims;
 mod glob;
 mod overlap;
 mod pattern;

@@ -139,6 +139,10 @@ impl Pattern {
         self.globs.iter().map(whole).collect()
     }
 
+    pub(super) fn has_globs(&self) -> bool {
+        !self.globs.is_empty()
+    }
+
     /// Lists the files that the pattern names one by one.
     pub fn single_files(&self) -> &[RepoPath] {
         &self.files

@@ -9,10 +9,12 @@
 //! So after `give web backend/api.json`, that file is `web`'s although `api` owns `backend/`.
 
 use std::fmt::{self, Display};
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::claims::ClaimIndex;
 use super::pattern::Pattern;
 use super::search::Search;
 use crate::error::Result;
@@ -154,9 +156,25 @@ pub struct Policy<'a> {
     /// The teammates of other clones, each with the lead of its clone.
     pub elsewhere: Vec<(&'a Name, &'a str, &'a Rights)>,
     pub case: Case,
+    /// The members' claims, the oldest first. They are indexed when first needed.
+    claims: OnceLock<(Vec<(&'a Name, &'a Claim)>, ClaimIndex<'a>)>,
 }
 
 impl<'a> Policy<'a> {
+    /// Makes the policy of one clone, with no teammates elsewhere.
+    pub fn new(
+        members: Vec<(&'a Name, &'a Rights)>,
+        shared: Vec<&'a [Pattern]>,
+        case: Case,
+    ) -> Policy<'a> {
+        Policy {
+            members,
+            shared,
+            elsewhere: Vec::new(),
+            case,
+            claims: OnceLock::new(),
+        }
+    }
     pub fn holder(&self, path: &RepoPath) -> Holder<'a> {
         for list in &self.shared {
             if let Some(pattern) = Pattern::find_in(list, path, self.case) {
@@ -185,11 +203,17 @@ impl<'a> Policy<'a> {
     }
 
     fn latest_claim(&self, path: &RepoPath) -> Option<(&'a Name, &'a Claim)> {
-        self.members
-            .iter()
-            .flat_map(|&(name, rights)| rights.claims.iter().map(move |claim| (name, claim)))
-            .filter(|(_, claim)| claim.pattern.matches(path, self.case))
-            .max_by_key(|(_, claim)| claim.order)
+        let (claims, index) = self.claims.get_or_init(|| {
+            let mut claims = Vec::new();
+            for &(name, rights) in &self.members {
+                claims.extend(rights.claims.iter().map(|claim| (name, claim)));
+            }
+            claims.sort_by_key(|(_, claim)| claim.order);
+            let patterns = claims.iter().map(|(_, claim)| &claim.pattern);
+            let index = ClaimIndex::new(patterns, self.case);
+            (claims, index)
+        });
+        Some(claims[index.latest(path)?])
     }
 
     fn writers(&self) -> impl Iterator<Item = (&'a Name, &'a Rights)> {

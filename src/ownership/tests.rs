@@ -168,12 +168,8 @@ fn check_that_the_narrowest_wins(texts: &[String]) {
     if rank(&mut team, &[], Case::Sensitive).is_err() {
         return;
     }
-    let policy = Policy {
-        elsewhere: Vec::new(),
-        members: names.iter().zip(&rights).collect(),
-        shared: Vec::new(),
-        case: Case::Sensitive,
-    };
+    let members = names.iter().zip(&rights).collect();
+    let policy = Policy::new(members, Vec::new(), Case::Sensitive);
 
     let paths = all_paths();
     let count_matches = |text: &String| paths.iter().filter(|path| brute(text, path)).count();

@@ -340,12 +340,8 @@ fn overlap<'a>(
         return Ok(None);
     }
     for colleague in colleagues {
-        let theirs = Policy {
-            members: vec![(&colleague.name, &colleague.rights)],
-            shared: ours.shared.clone(),
-            elsewhere: Vec::new(),
-            case: ours.case,
-        };
+        let members = vec![(&colleague.name, &colleague.rights)];
+        let theirs = Policy::new(members, ours.shared.clone(), ours.case);
         let Some((_, path)) = theirs.find_owned(search, pattern, |_| true)? else {
             continue;
         };

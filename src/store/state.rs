@@ -295,12 +295,9 @@ impl State {
                 elsewhere.push((&colleague.name, colleague.who.as_str(), &colleague.rights));
             }
         }
-        Policy {
-            members,
-            shared: self.shared(target),
-            elsewhere,
-            case: self.case,
-        }
+        let mut policy = Policy::new(members, self.shared(target), self.case);
+        policy.elsewhere = elsewhere;
+        policy
     }
 
     /// Lists the teammates of other clones that hold files on this target.
