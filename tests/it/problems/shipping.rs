@@ -39,13 +39,25 @@ fn each_reads_as_in_its_snapshot() {
         rename: None,
     });
     examples.add(Shipping::HoldsStaleCommits { name: api() });
-        let tracking = &Branch::remote("origin/teamtree/api");
+    let tracking = &Branch::remote("origin/teamtree/api");
     let rename = || command!["git", "branch", "--move", "teamtree/api", "teamtree/api-2"];
     examples.add(Shipping::DroppedByReviewer {
-        name: api(), tracking, leave_out: command!["git", "rebase", "--onto", "1111111111", "2222222222"], rename: rename() });
-    examples.add(Shipping::MayBeMerged { name: api(), tracking, paths: vec![path().clone()], rename: rename() });
+        name: api(),
+        tracking,
+        leave_out: command!["git", "rebase", "--onto", "1111111111", "2222222222"],
+        rename: rename(),
+    });
+    examples.add(Shipping::MayBeMerged {
+        name: api(),
+        tracking,
+        paths: vec![path().clone()],
+        rename: rename(),
+    });
     examples.add(Shipping::JointHoldsWithdrawn {
-        joint: &RemoteBranch { remote: "origin".into(), branch: Branch::new("checkout") },
+        joint: &RemoteBranch {
+            remote: "origin".into(),
+            branch: Branch::new("checkout"),
+        },
         withdrawn: vec![api()],
     });
     examples.add(Shipping::Unpushed { name: api() });

@@ -50,7 +50,9 @@ fn each_reads_as_in_its_snapshot() {
         others: vec![path()],
         folder: Path::new("/src/shop.teamtree/try-main"),
     });
-        examples.add(Trying::RegenerateLeaked { paths: vec![RepoPath::new("Cargo.lock")] });
+    examples.add(Trying::RegenerateLeaked {
+        paths: vec![RepoPath::new("Cargo.lock")],
+    });
     examples.add(Trying::NothingToRun);
     examples.add(Trying::NobodyToTry);
     examples.add(Trying::SeveralTargets {
