@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::hint::{Command, Hint};
 use crate::text;
 
+/// A value, or else teamtree's own [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of a failure, which decides the exit status.

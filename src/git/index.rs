@@ -28,6 +28,7 @@ struct Slot {
     flags: u16,
 }
 
+/// The bytes of git's index file, with the place of each entry in them.
 pub struct Index {
     bytes: Vec<u8>,
     oid_width: usize,

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::names::Branch;
 use crate::system::disk::read;
 
+/// What a checkout's HEAD points at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
     /// `None` when detached.

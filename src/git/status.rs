@@ -12,6 +12,7 @@ use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
 use crate::system::disk;
 
+/// What kind of path an uncommitted change is to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
     Tracked,
@@ -23,6 +24,7 @@ pub enum ChangeKind {
     Unmerged,
 }
 
+/// An uncommitted change to one path.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub path: RepoPath,
@@ -42,6 +44,7 @@ impl Change {
     }
 }
 
+/// What `git status` reports of one work tree.
 #[derive(Clone, Debug, Default)]
 pub struct Status {
     pub changes: Vec<Change>,
@@ -154,16 +157,15 @@ impl WorkTree<'_> {
             };
             let path = || RepoPath::new(path.strip_suffix(b"/").unwrap_or(path));
             unusual.total += 1;
-            unusual
-                .assumed_unchanged
-                .extend(about[0].is_ascii_lowercase().then(path));
-            unusual.skipped.extend(
-                (about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000"))
-                    .then(path),
-            );
-            unusual
-                .submodules
-                .extend(about[2..].starts_with(b"160000").then(path));
+            if about[0].is_ascii_lowercase() {
+                unusual.assumed_unchanged.push(path());
+            }
+            if about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000") {
+                unusual.skipped.push(path());
+            }
+            if about[2..].starts_with(b"160000") {
+                unusual.submodules.push(path());
+            }
         }
         unusual.submodules.dedup();
         Ok(unusual)

@@ -8,12 +8,14 @@ use crate::names::Branch;
 use crate::problem::Records;
 use crate::system::disk;
 
+/// Whether a new worktree's branch is to be made with it.
 pub enum NewBranch {
     At(Oid),
     /// It exists already.
     No,
 }
 
+/// Whether a checkout has a branch, and in what way.
 pub enum BranchUse {
     Free,
     CheckedOut(Location),
@@ -36,11 +38,11 @@ const OPERATIONS: [(&str, &str); 7] = [
 
 /// The git command that a checkout is in the middle of.
 pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
-    let library = git_dir
-        .join("reftable")
-        .exists()
-        .then(|| super::open_library(git_dir).ok())
-        .flatten();
+    let library = if git_dir.join("reftable").exists() {
+        super::open_library(git_dir).ok()
+    } else {
+        None
+    };
     let is_ref = |name: &str| {
         name.ends_with("_HEAD")
             && library
@@ -160,14 +162,11 @@ impl Repo {
 
     /// The tree of a worktree's index, if it has one without conflicts.
     pub fn index_tree(&self, admin: &Path) -> Option<Oid> {
-        let write = || {
-            self.git_as(admin)
-                .settings(["core.hooksPath=/dev/null"])
-                .arg("write-tree")
-                .parse()
-                .ok()
-        };
-        admin.join("index").exists().then(write).flatten()
+        if !admin.join("index").exists() {
+            return None;
+        }
+        let git = self.git_as(admin).settings(["core.hooksPath=/dev/null"]);
+        git.arg("write-tree").parse().ok()
     }
 
     /// Waits a moment for a git that holds a checkout's index, and names the lock if it stays.

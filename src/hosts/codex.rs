@@ -31,6 +31,7 @@ const EVENTS: [&str; 8] = [
     "SessionEnd",
 ];
 
+/// The adapter for Codex.
 pub struct Codex;
 
 impl Adapter for Codex {

@@ -44,6 +44,7 @@ const EVENT_BY_KEY: [(&str, &str); 7] = [
     ("reason", "SessionEnd"),
 ];
 
+/// The adapter for GitHub Copilot.
 pub struct Copilot;
 
 impl Adapter for Copilot {

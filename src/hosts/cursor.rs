@@ -9,6 +9,7 @@ use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::payload::{Payload, edit};
 use crate::error::Result;
 
+/// The adapter for Cursor.
 pub struct Cursor;
 
 impl Adapter for Cursor {

@@ -30,6 +30,7 @@ const EVENTS: [&str; 6] = [
     "SessionEnd",
 ];
 
+/// The adapter for Gemini CLI.
 pub struct Gemini;
 
 impl Adapter for Gemini {

@@ -17,6 +17,7 @@ use crate::system::program;
 const PLUGIN: &str = include_str!("opencode.js");
 const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
 
+/// The adapter for opencode.
 pub struct Opencode;
 
 impl Adapter for Opencode {

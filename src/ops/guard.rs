@@ -17,6 +17,7 @@ use crate::system::disk;
 use crate::text;
 use crate::workspace::Workspace;
 
+/// Who is about to edit a file.
 #[derive(Clone, Copy)]
 pub enum Actor<'a> {
     Lead,

@@ -11,6 +11,7 @@ use crate::git::Repo;
 use crate::paths::RepoPath;
 use crate::system::{access, disk};
 
+/// What a worktree holds or lacks, compared with a fresh checkout of its commit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leftovers {
     /// Files and whole folders to rescue. None lies inside another.
@@ -109,10 +110,13 @@ impl Leftovers {
             || is_folder && is_cache(&on_disk)
             || is_in_cache()
         {
-            self.caches.extend(is_folder.then(|| path.clone()));
+            if is_folder {
+                self.caches.push(path.clone());
+            }
         } else if !is_folder {
-            self.kept
-                .extend((!manifest.has(path)).then(|| path.clone()));
+            if !manifest.has(path) {
+                self.kept.push(path.clone());
+            }
         } else if manifest.has_any_in(path) && access::can_list(&on_disk) {
             let children = disk::children(&on_disk)?
                 .into_iter()

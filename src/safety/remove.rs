@@ -28,6 +28,7 @@ use crate::workspace::{Admin, Workspace};
 /// Worktrees with more tracked files are deleted in the background.
 const QUICK_TO_DELETE: usize = 1_000;
 
+/// What a removal has saved.
 pub struct Removed {
     pub rescue: Option<Rescue>,
     /// What was written after the inspection.
@@ -252,12 +253,15 @@ fn dispose_of_files(
         })?;
         spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
     }
-    let index = (!rescue.kind.keeps_index()).then(|| saved.0.join("index"));
-    [pristine, saved.0.join(checkout::CRYPT_KEYS)]
-        .iter()
-        .chain(&index)
-        .chain(&saved.find_first_index().map(|(_, file)| file))
-        .try_for_each(|unneeded| disk::remove_all(unneeded))?;
+    let first_index = saved.find_first_index();
+    disk::remove_all(&pristine)?;
+    disk::remove_all(&saved.0.join(checkout::CRYPT_KEYS))?;
+    if !rescue.kind.keeps_index() {
+        disk::remove_all(&saved.0.join("index"))?;
+    }
+    if let Some((_, file)) = first_index {
+        disk::remove_all(&file)?;
+    }
     let is_small =
         inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
     if !is_in_store

@@ -26,6 +26,7 @@ const FILES: &str = "files";
 pub(super) const LATE: &str = "late";
 const ADMIN: &str = "admin";
 
+/// The record of a removed teammate, with all that `restore` needs to bring it back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rescue {
     pub version: u32,

@@ -110,6 +110,7 @@ pub fn wait(child: &mut Child) -> Result<u8> {
     }
 }
 
+/// A command that has ended.
 pub struct Finished {
     pub status: ExitStatus,
     /// The last lines of its output.

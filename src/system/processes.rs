@@ -15,6 +15,7 @@ use sysinfo::{
 use crate::error::{Error, Result};
 use crate::text;
 
+/// A running process.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Process {
     pub pid: u32,

@@ -10,6 +10,7 @@ use super::disk;
 use crate::error::{Result, cannot, if_found};
 use crate::paths::RepoPath;
 
+/// What is to become of a file or folder.
 pub enum Choice {
     Keep,
     Delete,

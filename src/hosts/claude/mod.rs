@@ -40,6 +40,7 @@ const EVENTS: [&str; 11] = [
     "SessionEnd",
 ];
 
+/// The adapter for Claude Code.
 pub struct Claude;
 
 impl Adapter for Claude {
