@@ -7,7 +7,7 @@ use crate::paths::RepoPath;
 use crate::text;
 
 /// Git would keep two names apart that the disk takes for one.
-#[derive(strum::IntoStaticStr)]
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Twins<'a> {
     BranchMisspelled {

@@ -21,6 +21,7 @@ mod rights;
 mod shipping;
 mod starting;
 mod trying;
+mod twins;
 
 const COMMIT: &str = "0123456789";
 const STATE: &str = "/src/shop/.git/teamtree/state.json";
