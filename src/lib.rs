@@ -32,9 +32,9 @@ pub mod workspace;
 
 pub mod store;
 
-pub mod problem;
-
 pub mod git;
+
+pub mod problem;
 
 pub mod config;
 

@@ -175,6 +175,29 @@ impl Display for Id {
     }
 }
 
+/// A branch on a remote.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RemoteBranch {
+    pub remote: String,
+    /// The branch as the remote itself names it.
+    pub branch: Branch,
+}
+
+impl RemoteBranch {
+    /// Returns the remote-tracking branch, such as `origin/main`.
+    pub fn tracking(&self) -> Branch {
+        Branch::remote(&format!("{}/{}", self.remote, self.branch))
+    }
+
+    /// Names another branch on the same remote.
+    pub fn beside(&self, branch: &Branch) -> RemoteBranch {
+        RemoteBranch {
+            remote: self.remote.clone(),
+            branch: branch.clone(),
+        }
+    }
+}
+
 impl Argument for Name {
     fn to_argument(&self) -> OsString {
         self.as_str().into()

@@ -4,6 +4,7 @@
 //! every ref. libgit2 only reads refs and objects, which saves a process for each question.
 
 mod blobs;
+mod change;
 mod command;
 mod commits;
 mod config;
@@ -30,6 +31,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 pub use self::blobs::Blobs;
+pub use self::change::{Change, ChangeKind};
 pub use self::command::inherit_run_lock;
 use self::command::{Git, git};
 pub use self::config::Config;
@@ -40,13 +42,14 @@ pub use self::merge::Merged;
 pub use self::objects::{Entry, Oid};
 pub use self::reflog::RefMove;
 pub use self::refs::{Head, RefChange, Upstream};
-pub use self::remote::{PushHook, RemoteBranch, RemoteUpdate};
+pub use self::remote::{PushHook, RemoteUpdate};
 pub use self::sparse::Cone;
 pub use self::staging::Selection;
-pub use self::status::{Change, ChangeKind, Status};
+pub use self::status::Status;
 pub use self::work_tree::WorkTree;
 pub use self::worktrees::{BranchUse, NewBranch, operation_in};
 use crate::error::{Error, Result};
+pub use crate::names::RemoteBranch;
 use crate::problem::Records;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);

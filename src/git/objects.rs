@@ -8,7 +8,7 @@ use git2::{ObjectFormat, Repository, Tree};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, found, tree_merge};
+use super::{Repo, found};
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 
@@ -126,6 +126,38 @@ impl Entry {
     }
 }
 
+/// The names in which a tree differs from another, each with the old and the new entry.
+pub(super) type Differences = BTreeMap<Vec<u8>, [Option<Entry>; 2]>;
+
+/// Compares the entries directly in two trees.
+pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences {
+    let mut old = old.into_iter().flatten().peekable();
+    let mut new = new.into_iter().flatten().peekable();
+    let mut found = Differences::new();
+    loop {
+        // Both lists are sorted, so the lesser of the two heads has no equal in the other list.
+        let side = match (old.peek(), new.peek()) {
+            (None, None) => break,
+            (Some(a), Some(b))
+                if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) =>
+            {
+                old.next();
+                new.next();
+                continue;
+            }
+            (Some(a), Some(b)) => usize::from(a > b),
+            (Some(_), None) => 0,
+            (None, Some(_)) => 1,
+        };
+        let lesser = if side == 0 { old.next() } else { new.next() };
+        if let Some(entry) = lesser {
+            found.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
+        }
+    }
+    found.retain(|_, [old, new]| old != new);
+    found
+}
+
 fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
     Ok(library
         .find_object(commit_or_tree.0, None)?
@@ -165,7 +197,7 @@ impl Repo {
         let mut paths = Vec::new();
         while let Some((folder, trees)) = pending.pop() {
             let [old, new] = trees.map(|tree| tree.map(|tree| peel(&library, tree)).transpose());
-            for (name, pair) in tree_merge::differences(old?.as_ref(), new?.as_ref()) {
+            for (name, pair) in differences(old?.as_ref(), new?.as_ref()) {
                 let subtrees = pair.map(|entry| {
                     entry
                         .filter(|entry| entry.is_folder())

@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use super::command::{Git, git};
 use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
-use crate::names::Branch;
+use crate::names::{Branch, RemoteBranch};
 use crate::problem::Shipping;
 use crate::system::unattended;
 use crate::text;
@@ -19,29 +19,6 @@ use crate::text;
 const PATIENCE: Duration = Duration::from_secs(45);
 /// A `pre-push` hook may run the tests, and say nothing meanwhile.
 const PATIENCE_WITH_HOOK: Duration = Duration::from_secs(15 * 60);
-
-/// A branch on a remote.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RemoteBranch {
-    pub remote: String,
-    /// The branch as the remote itself names it.
-    pub branch: Branch,
-}
-
-impl RemoteBranch {
-    /// Returns the remote-tracking branch, such as `origin/main`.
-    pub fn tracking(&self) -> Branch {
-        Branch::remote(&format!("{}/{}", self.remote, self.branch))
-    }
-
-    /// Names another branch on the same remote.
-    pub fn beside(&self, branch: &Branch) -> RemoteBranch {
-        RemoteBranch {
-            remote: self.remote.clone(),
-            branch: branch.clone(),
-        }
-    }
-}
 
 /// A change of one ref on a remote, which is made only if the ref is still as expected.
 pub struct RemoteUpdate {

@@ -7,34 +7,10 @@ use bstr::ByteSlice;
 
 use super::command::{Git, records};
 use super::index::{Index, Stat};
-use super::{Entry, Oid, WorkTree, twins};
+use super::{Change, ChangeKind, Entry, WorkTree, twins};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
 use crate::system::disk;
-
-/// What kind of path an uncommitted change is to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    Tracked,
-    Untracked,
-    /// An untracked folder that is a repository of its own.
-    Repository,
-    Submodule,
-    /// In conflict.
-    Unmerged,
-}
-
-/// An uncommitted change to one path.
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub path: RepoPath,
-    pub kind: ChangeKind,
-    pub is_staged: bool,
-    /// `git add` would change its entry. Edits inside a submodule would not.
-    pub is_unstaged: bool,
-    /// Content that may exist only in the index.
-    pub blobs: Vec<Oid>,
-}
 
 impl Change {
     /// False for what only its user can put in order.

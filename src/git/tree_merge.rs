@@ -5,43 +5,10 @@
 //! no attribute or merge driver has a say. No rename has one either: git follows a rename only where
 //! the other side has changed the old file, or a folder that is gone. All such cases go to git.
 
-use std::collections::BTreeMap;
+use git2::Repository;
 
-use git2::{Repository, Tree};
-
+use super::objects::differences;
 use super::{Entry, Oid, Repo};
-
-/// The names in which a tree differs from another, each with the old and the new entry.
-pub(super) type Differences = BTreeMap<Vec<u8>, [Option<Entry>; 2]>;
-
-/// Compares the entries directly in two trees.
-pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences {
-    let mut old = old.into_iter().flatten().peekable();
-    let mut new = new.into_iter().flatten().peekable();
-    let mut found = Differences::new();
-    loop {
-        // Both lists are sorted, so the lesser of the two heads has no equal in the other list.
-        let side = match (old.peek(), new.peek()) {
-            (None, None) => break,
-            (Some(a), Some(b))
-                if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) =>
-            {
-                old.next();
-                new.next();
-                continue;
-            }
-            (Some(a), Some(b)) => usize::from(a > b),
-            (Some(_), None) => 0,
-            (None, Some(_)) => 1,
-        };
-        let lesser = if side == 0 { old.next() } else { new.next() };
-        if let Some(entry) = lesser {
-            found.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
-        }
-    }
-    found.retain(|_, [old, new]| old != new);
-    found
-}
 
 impl Repo {
     /// Returns the merged tree, or `None` if git has to make this merge.

@@ -12,8 +12,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::command::{Git, records};
-use super::status::{Change, ChangeKind};
-use super::{Config, Repo};
+use super::{Change, ChangeKind, Config, Repo};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::paths::RepoPath;

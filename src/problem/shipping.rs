@@ -1,9 +1,8 @@
 //! Problems with remotes: pushing work for review, and ownership among several clones.
 
 use crate::error::{Code, Error};
-use crate::git::RemoteBranch;
 use crate::hint::{Command, Hint};
-use crate::names::{Branch, Name};
+use crate::names::{Branch, Name, RemoteBranch};
 use crate::ownership::Pattern;
 use crate::paths::RepoPath;
 use crate::{command, text};
