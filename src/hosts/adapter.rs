@@ -40,17 +40,21 @@ pub trait Adapter: Sync {
     /// Returns the file that `install` edits, from the top of the lead checkout.
     fn settings_file(&self) -> &'static str;
 
-    /// Returns the files and folders of a checkout from which the host loads code to run.
+    /// Returns the files and folders of a checkout from which the host loads code to run. The
+    /// names must be in lower case.
     fn project_files(&self) -> &'static [&'static str];
 
-    /// Returns what `install` adds to the settings that the user has.
+    /// Returns what `install` adds to `theirs`, the settings that the user has. Each hook should run
+    /// [`hook_command`], by which teamtree finds its own hooks again.
     fn settings(&self, installation: &Installation, theirs: &Value) -> Settings;
 
+    /// Tells who a call is from, and in which folder.
     fn caller(&self, payload: &Payload) -> Caller;
 
     /// Tells what a call means. It fails for an edit whose files cannot be told.
     fn event(&self, payload: &Payload, cwd: &Path) -> Result<Event>;
 
+    /// Puts a verdict into the host's words. Most hosts allow an edit unless the reply denies it.
     fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply;
 
     /// Returns the program and arguments that start the host on a prompt.
@@ -71,6 +75,7 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Tells whether a program with this file name is the host.
     fn is_program(&self, file_name: &str) -> bool {
         file_name == self.name()
     }
@@ -85,6 +90,7 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Tells how the host's shell is kept from writing in other checkouts.
     fn fencing(&self, _worktree: &Path) -> Fencing {
         Fencing::WholeProcess
     }
@@ -263,6 +269,7 @@ pub(super) fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     }
 }
 
+/// Makes a command from its program and arguments.
 pub(super) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(str::to_owned).to_vec()
 }

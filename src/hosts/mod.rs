@@ -7,8 +7,12 @@
 //! {"permissionDecision": "deny", …}  <-  Verdict::Deny(…)  <-
 //! ```
 //!
-//! An [`Adapter`] does the translating, and knows no use case. To add a host, write its adapter in
-//! a file here and add it to `ALL`.
+//! An [`Adapter`] does the translating, and knows no use case. To add a host:
+//!
+//! 1. Write its adapter in a file here. `cursor.rs` is a short one to start from.
+//! 2. Add it to `ALL`.
+//! 3. Name its settings file and its folder in `carry/rules.rs`. Otherwise hooks that git does not
+//!    track stay in the lead checkout, and the teammates' edits go unguarded.
 
 mod adapter;
 mod claude;
@@ -41,7 +45,7 @@ pub use self::payload::Payload;
 #[derive(Clone, Copy)]
 pub struct Host(&'static dyn Adapter);
 
-static ALL: [Host; 6] = [
+static ALL: &[Host] = &[
     Host::CLAUDE,
     Host(&codex::Codex),
     Host(&gemini::Gemini),
@@ -94,7 +98,7 @@ impl PartialEq for Host {
 
 impl clap::ValueEnum for Host {
     fn value_variants<'a>() -> &'a [Host] {
-        &ALL
+        ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

@@ -1,6 +1,16 @@
-//! Turning a planned route into real commits, in the shape that the team's strategy asks for.
+//! Turns a planned route into real commits, in the shape that the team's strategy asks for.
 //!
-//! The plan has fixed each tree already, so no strategy can change what lands.
+//! The plan has fixed each tree already, so no strategy can change what lands. If `main` is at B,
+//! and a teammate has made C and D, these all end with the same files:
+//!
+//! ```text
+//! merge     A---B---M      squash    A---B---S      rebase    A---B---C'--D'
+//!            \     /
+//!             C---D
+//! ```
+//!
+//! To add a strategy, add it to `config::Strategy`, which the team file is read into. The compiler
+//! then asks for it in `store::Strategy`, and at each place where strategies differ.
 
 use super::plan::Step;
 use super::replay::replay;
@@ -23,6 +33,7 @@ pub struct Built {
     pub rewritten: Vec<Name>,
 }
 
+/// Makes the commits of a route, and moves no branch. `message` is that of `-m`.
 pub fn build(
     ws: &Workspace,
     survey: &Survey,
@@ -70,6 +81,7 @@ pub fn build(
     Ok(built)
 }
 
+/// What it takes to make the commits of one step.
 struct Builder<'a> {
     survey: &'a Survey<'a>,
     route: &'a Route,
@@ -139,40 +151,50 @@ impl Builder<'_> {
     }
 
     fn commit_work(&self, built: &mut Built, commits: &[Oid]) -> Result<Oid> {
-        let Step {
-            mate, tip, tree, ..
-        } = self.step;
         let onto = built.tip;
-        let strategy = self.survey.state.settings(mate).strategy;
-        if strategy == Strategy::Squash {
-            return self.squash(onto, commits);
+        let strategy = self.survey.state.settings(&self.step.mate).strategy;
+        match strategy {
+            Strategy::Squash => self.squash(onto, commits),
+            Strategy::Merge => match self.tip_to_land(built, commits, strategy)? {
+                Some(tip) => self.merge_commit(onto, tip, commits),
+                None => self.squash(onto, commits),
+            },
+            Strategy::Rebase => match self.tip_to_land(built, commits, strategy)? {
+                Some(tip) => Ok(tip),
+                None => self.squash(onto, commits),
+            },
         }
+    }
+
+    /// Returns the teammate's tip, or that of its commits replayed on the target. There is none if
+    /// the work can land only as a squash.
+    fn tip_to_land(
+        &self,
+        built: &mut Built,
+        commits: &[Oid],
+        strategy: Strategy,
+    ) -> Result<Option<Oid>> {
+        let onto = built.tip;
         let has_unwanted_history = self.has_unwanted_history(built)?;
         if has_unwanted_history {
-            built.rewritten.push(mate.name.clone());
+            built.rewritten.push(self.step.mate.name.clone());
         }
-        let line = if self.work.has_dropped_copies() {
+        let tip = if self.work.has_dropped_copies() {
             None
-        } else if has_unwanted_history || strategy == Strategy::Rebase {
-            replay(
-                &self.survey.history.merger,
-                &self.lead.top,
-                commits,
-                onto,
-                *tree,
-            )?
+        } else if has_unwanted_history || strategy.copies_commits() {
+            let merger = &self.survey.history.merger;
+            replay(merger, &self.lead.top, commits, onto, self.step.tree)?
         } else {
-            Some(*tip)
+            Some(self.step.tip)
         };
-        match line.filter(|line| *line != onto) {
-            None => self.squash(onto, commits),
-            Some(line) if strategy == Strategy::Rebase => Ok(line),
-            Some(line) => {
-                let subject = format!("Merge teammate {} into {}", mate.name, self.route.target);
-                let usual = format!("{subject}\n\n{}", self.list(commits)?);
-                self.commit(*tree, &[onto, line], self.message.unwrap_or(&usual))
-            }
-        }
+        Ok(tip.filter(|tip| *tip != onto))
+    }
+
+    fn merge_commit(&self, onto: Oid, tip: Oid, commits: &[Oid]) -> Result<Oid> {
+        let name = &self.step.mate.name;
+        let subject = format!("Merge teammate {name} into {}", self.route.target);
+        let usual = format!("{subject}\n\n{}", self.list(commits)?);
+        self.commit(self.step.tree, &[onto, tip], self.message.unwrap_or(&usual))
     }
 
     /// Tells whether a merge commit would bring commits into the target that must stay out of it.
@@ -185,11 +207,11 @@ impl Builder<'_> {
         // The same goes for all that an earlier landing has left out for that reason.
         for landing in history.landings_since(mate).chain(&built.landings) {
             let name = landing.teammate.as_ref();
-            let is_by_choice = name
+            let is_copied_by_strategy = name
                 .and_then(|name| self.survey.state.find(name))
-                .is_some_and(|it| self.survey.state.settings(it).strategy != Strategy::Merge);
+                .is_some_and(|it| self.survey.state.settings(it).strategy.copies_commits());
             if landing.evidence == Evidence::Copied
-                && !is_by_choice
+                && !is_copied_by_strategy
                 && history.repo.contains(built.tip, landing.commit)?
                 && history
                     .repo

@@ -22,7 +22,7 @@ use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights, Shipping};
 use crate::safety::displaced;
-use crate::store::{State, Strategy, Teammate, log};
+use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};
 
@@ -213,7 +213,7 @@ fn check_can_merge(
             }
             .into());
         }
-        let has_no_use = state.settings(mate).strategy == Strategy::Rebase
+        let has_no_use = !state.settings(mate).strategy.takes_message()
             && options.uncommitted == Uncommitted::Stops;
         if options.message.is_some() && has_no_use {
             return Err(Shipping::MessageWithRebase.into());

@@ -45,7 +45,7 @@ pub enum Agent {
     Command(Vec<String>),
 }
 
-/// How a teammate's commits join the target.
+/// How a teammate's commits join the target. `integrate/commits.rs` makes each shape.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
@@ -53,6 +53,25 @@ pub enum Strategy {
     Merge,
     Squash,
     Rebase,
+}
+
+impl Strategy {
+    /// Tells whether the target gets copies of a teammate's commits, even where the commits
+    /// themselves could land.
+    pub fn copies_commits(self) -> bool {
+        match self {
+            Strategy::Merge => false,
+            Strategy::Squash | Strategy::Rebase => true,
+        }
+    }
+
+    /// Tells whether a landing ends in a commit of teamtree's own, whose message `-m` can give.
+    pub fn takes_message(self) -> bool {
+        match self {
+            Strategy::Merge | Strategy::Squash => true,
+            Strategy::Rebase => false,
+        }
+    }
 }
 
 impl Settings {
