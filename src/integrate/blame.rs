@@ -1,4 +1,4 @@
-//! Finding the smallest set of teammates whose work fails together.
+//! Finds the smallest set of teammates whose work fails together.
 //!
 //! If `api` renames a function and `web` adds a call to the old name, each passes alone. The answer
 //! is then both of them, and nobody else. Each try runs the team's tests, so tries are costly: the
@@ -19,9 +19,12 @@ pub struct Found {
     pub set: Set,
     /// Whether every smaller set is known to pass.
     pub is_smallest: bool,
+    /// The number of sets that were tried.
     pub runs: usize,
 }
 
+/// Searches for the smallest set that `fails`. There is none if all the work passes together.
+///
 /// `prerequisites[n]` holds teammate `n` and all that it cannot be tried without.
 pub fn smallest_failing_set(
     prerequisites: &[Set],
@@ -48,7 +51,8 @@ pub fn smallest_failing_set(
 
     // The candidates grow by one teammate at a time, and the smallest is always tried next.
     let mut candidates = BTreeSet::from([(0, Set::new())]);
-    while let Some((size, candidate)) = candidates.pop_first().filter(|(size, _)| *size < set.len())
+    while let Some((size, candidate)) = candidates.pop_first()
+        && size < set.len()
     {
         if search.tried.len() >= MOST_RUNS {
             return Ok(Some(Found {

@@ -10,6 +10,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::checkout::submodules;
@@ -169,7 +170,7 @@ fn lock_when_still<'a>(ws: &'a Workspace, branch: &Branch) -> Result<Locked<'a>>
         if Instant::now() > deadline {
             return Err(Merge::BranchBusy { branch }.into());
         }
-        std::thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
     }
 }

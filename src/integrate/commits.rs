@@ -59,7 +59,9 @@ pub fn build(
         };
         builder.add_step(&mut built, &route.steps[..number])?;
     }
-    if let Some(last) = route.steps.last().filter(|_| !route.regenerate.is_empty()) {
+    if !route.regenerate.is_empty()
+        && let Some(last) = route.steps.last()
+    {
         // The regenerated files join the last commit, so that the landing needs none of its own.
         let repo = survey.history.repo;
         let stale = built.tip;

@@ -1,4 +1,4 @@
-//! Guessing which of a teammate's changes someone has copied, by a squash or a cherry-pick.
+//! Guesses which of a teammate's changes someone has copied, by a squash or a cherry-pick.
 //!
 //! Git does not know of a copy, so it merges from a base that lacks the change. If either side has
 //! taken the change back since, git sees no change on that side, and the change returns:
@@ -133,13 +133,10 @@ fn with_shared_changes(
         _ => our_file.mode,
     };
     if shared.is_empty() {
-        return Ok(base.map(|base| {
-            if base.is_file() {
-                Entry { mode, ..base }
-            } else {
-                base
-            }
-        }));
+        return Ok(match base {
+            Some(file) if file.is_file() => Some(Entry { mode, ..file }),
+            other => other,
+        });
     }
     let oid = repo.write_blob(&apply(&old_text, &shared))?;
     Ok(Some(Entry { mode, oid }))

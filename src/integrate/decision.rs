@@ -1,4 +1,8 @@
-//! What `cleanup` does with one teammate. `status` and `--dry-run` ask the same question.
+//! Decides what `cleanup` does with one teammate.
+//!
+//! `status` and `--dry-run` foretell a cleanup, so they must ask the very same question. Suppose
+//! that `api` has commits to land and `web` has an uncommitted file. That file stops the merge, so
+//! `api` stays as `HasCommits`, and `web` as `Unfinished`.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -47,7 +51,8 @@ pub enum CleanupDecision {
 }
 
 impl CleanupDecision {
-    /// `is_landing` says that the merge takes, or would take, all of the teammate's work.
+    /// Decides about a teammate. `is_landing` says that the merge takes, or would take, all of
+    /// the teammate's work.
     pub fn of(
         assessment: &Assessment,
         all: &[Assessment],
@@ -67,11 +72,11 @@ impl CleanupDecision {
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
-        let unfinished = assessment
-            .status
-            .unfinished()
-            .or(assessment.work().err())
-            .filter(|_| !is_landing);
+        let unfinished = if is_landing {
+            None
+        } else {
+            assessment.status.unfinished().or(assessment.work().err())
+        };
         let has_work = assessment.has_commits_to_land() || unfinished.is_some();
         let is_expendable = finish == Finish::Merge
             && assessment.mode() != Mode::Write

@@ -1,4 +1,4 @@
-//! Deciding whether git's plain merge of a teammate's branch can be trusted.
+//! Decides whether git's plain merge of a teammate's branch can be trusted.
 //!
 //! There are two reasons why it may bring back what someone removed. The branch may hold commits
 //! that were withdrawn (see `history`), or the two sides may share changes through a copy (see
@@ -52,6 +52,7 @@ pub struct Comparison {
     pub landed_in: Option<Oid>,
     /// The commits that the target has dropped and of which the branch has copies.
     pub dropped_copies: Vec<Oid>,
+    /// Whether the branch holds withdrawn commits about which no sync has decided yet.
     pub has_undecided_withdrawn: bool,
 }
 
@@ -72,37 +73,26 @@ impl Doubt {
         work: &Work,
         reading: Reading,
     ) -> Result<Merged> {
-        let merge = |flip: bool| {
-            let order = |other| {
-                if flip {
-                    [work.tip, other]
-                } else {
-                    [other, work.tip]
-                }
-            };
-            match reading {
-                Reading::Landed => {
-                    let [ours, theirs] = order(self.ours);
-                    history
-                        .merger
-                        .merge_from(self.base, ours, theirs, &mate.lead)
-                }
-                Reading::New => {
-                    let [ours, theirs] = order(work.context);
-                    history.merger.merge(ours, theirs, &mate.lead)
-                }
-            }
+        let merge = |ours, theirs| match reading {
+            Reading::Landed => history
+                .merger
+                .merge_from(self.base, ours, theirs, &mate.lead),
+            Reading::New => history.merger.merge(ours, theirs, &mate.lead),
         };
-        let merged = merge(false)?;
+        let target_side = match reading {
+            Reading::Landed => self.ours,
+            Reading::New => work.context,
+        };
+        let merged = merge(target_side, work.tip)?;
         if merged.conflicts.is_empty() {
             Ok(merged)
         } else {
-            merge(true)
+            merge(work.tip, target_side)
         }
     }
 }
 
-/// One comparison in the making.
+/// What it takes to compare the two readings of one teammate's branch.
 pub(super) struct Readings<'a> {
     pub history: &'a History<'a>,
     pub mate: &'a Teammate,
@@ -110,6 +100,7 @@ pub(super) struct Readings<'a> {
 }
 
 impl Readings<'_> {
+    /// Merges the branch under both readings, if they can differ, and tells what that shows.
     pub fn compare(&self) -> Result<Comparison> {
         let Readings {
             history,
@@ -232,6 +223,7 @@ impl Readings<'_> {
         Ok((line, rewritten))
     }
 
+    /// Lists the undecided commits of the teammate's landings that the target no longer has.
     fn own_dropped_landings(&self, decided: &BTreeMap<Oid, Oid>) -> Result<Vec<Oid>> {
         let Readings {
             history,
@@ -253,8 +245,10 @@ impl Readings<'_> {
         Ok(commits)
     }
 
-    /// A merge that left a commit out looks to git like a revert of it. If the commit has come back to
-    /// the target since, the other reading starts from what that merge took in.
+    /// Looks for a doubt about a commit that a sync left out, and that the target has again.
+    ///
+    /// To git, the sync's merge looks like a revert of that commit. So the other reading starts
+    /// from what that merge took in.
     fn doubt_of_return(&self, commit: Oid, merge: Oid) -> Result<Option<Doubt>> {
         let Readings {
             history,
@@ -263,24 +257,25 @@ impl Readings<'_> {
         } = *self;
         let merger = &history.merger;
         let taken_in = history.repo.parents(merge)?.split_off(1);
-        let is_settled = merger.bases(work.context, work.tip)?.iter().any(|base| {
+        let is_merged_since = merger.bases(work.context, work.tip)?.iter().any(|base| {
             let has = |other: &Oid| history.repo.contains(*base, *other) == Ok(true);
             has(&commit)
                 && taken_in.iter().all(has)
                 && history.repo.contains(merge, *base) == Ok(false)
         });
-        let Some(base) = merger
-            .join_all(&taken_in, &mate.lead)?
-            .filter(|_| !is_settled)
-        else {
+        let Some(base) = merger.join_all(&taken_in, &mate.lead)? else {
             return Ok(None);
         };
+        if is_merged_since {
+            return Ok(None);
+        }
         let plain = merger.merge(work.context, work.tip, &mate.lead)?;
-        let paths = self.differences(
-            &plain,
-            &merger.merge_from(base, work.context, work.tip, &mate.lead)?,
-        )?;
-        Ok((!paths.is_empty()).then_some(Doubt {
+        let other = merger.merge_from(base, work.context, work.tip, &mate.lead)?;
+        let paths = self.differences(&plain, &other)?;
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Doubt {
             paths,
             is_about_dropped: false,
             commit,
@@ -297,7 +292,11 @@ impl Readings<'_> {
             let named = message
                 .lines()
                 .filter_map(|line| line.strip_prefix(TRAILER));
-            decided.extend(named.filter_map(|hex| Some((hex.trim().parse::<Oid>().ok()?, commit))));
+            for hex in named {
+                if let Ok(dropped) = hex.trim().parse::<Oid>() {
+                    decided.insert(dropped, commit);
+                }
+            }
         }
         Ok(decided)
     }
@@ -369,17 +368,12 @@ impl Readings<'_> {
         // A commit from before a sync lacks the target's changes, which it has not taken back.
         let mut after_base = HashSet::new();
         for commit in repo.commits_only_in(work.tip, bases)? {
-            if repo
-                .parents(commit)?
-                .first()
-                .is_some_and(|parent| after_base.contains(parent))
-            {
+            let parents = repo.parents(commit)?;
+            let follows_known = parents.first().is_some_and(|it| after_base.contains(it));
+            let has_base = |base: &Oid| repo.contains(commit, *base) == Ok(true);
+            if follows_known {
                 add(commit, &history.touched_by(commit)?)?;
-            } else if commit == work.tip
-                || bases
-                    .iter()
-                    .all(|base| repo.contains(commit, *base) == Ok(true))
-            {
+            } else if commit == work.tip || bases.iter().all(has_base) {
                 add(commit, &repo.changed_paths(base, commit)?)?;
             } else {
                 continue;
@@ -419,16 +413,10 @@ impl Readings<'_> {
                 return Ok(None);
             }
             let before = repo.parents(copy.commit)?[0];
-            for &later in line
-                .iter()
-                .skip_while(|commit| **commit != last.commit)
-                .skip(1)
-            {
-                if history
-                    .touched_by(later)?
-                    .iter()
-                    .any(|path| copy.paths.contains(path))
-                {
+            let from_last = line.iter().skip_while(|commit| **commit != last.commit);
+            for &later in from_last.skip(1) {
+                let touched = history.touched_by(later)?;
+                if touched.iter().any(|path| copy.paths.contains(path)) {
                     let since = repo.changed_paths(before, later)?;
                     if !copy.paths.iter().any(|path| since.contains(path)) {
                         return Ok(None);

@@ -1,7 +1,8 @@
-//! The merge gate: what is held against a teammate's changes before any of them may land.
+//! The merge gate checks a teammate's changes before any of them may land.
 //!
 //! The edit guard and the commit guard can be skipped. The gate cannot, since it looks at the
-//! commits and files themselves.
+//! commits and files themselves. If `api` writes `web/f` from a shell and commits it with
+//! `--no-verify`, the gate refuses api's work, and names `web` as the file's owner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +30,7 @@ pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
     refusal_of(&mate.name, violations)
 }
 
+/// Does the same as [`refusal`], for a caller that has only the name.
 pub fn refusal_of(name: &Name, violations: &[Violation]) -> Option<Error> {
     refuse(name, violations, |_, _| true)
 }
@@ -122,12 +124,12 @@ impl Survey<'_> {
         let baseline = work.baseline(&self.history, mate)?;
         let uncommitted = assessment.status.known_uncommitted();
         let mut needs_sync = false;
-        for Violation { path, .. } in violations
-            .iter()
-            .filter(|it| uncommitted.binary_search(&it.path).is_err())
-        {
-            needs_sync |= work.version_before(&self.history, baseline, path)?
-                == self.history.repo.file_entry(work.tip, path)?;
+        for Violation { path, .. } in violations {
+            let is_committed = uncommitted.binary_search(path).is_err();
+            if is_committed {
+                let before = work.version_before(&self.history, baseline, path)?;
+                needs_sync |= before == self.history.repo.file_entry(work.tip, path)?;
+            }
         }
         Ok(Some(
             refusal.hint(problem::drop_changes(&mate.name, needs_sync)),
@@ -158,9 +160,8 @@ impl Survey<'_> {
         let public = [&[work.target], &work.pulled[..]].concat();
         for commit in repo.commits_only_in(work.tip, &public)? {
             let parents = repo.parents(commit)?;
-            for path in
-                repo.changed_paths(parents.first().copied().unwrap_or(work.target), commit)?
-            {
+            let before = parents.first().copied().unwrap_or(work.target);
+            for path in repo.changed_paths(before, commit)? {
                 let Some(entry) = repo.file_entry(commit, &path)? else {
                     continue;
                 };
@@ -186,6 +187,7 @@ impl Survey<'_> {
         }
     }
 
+    /// Picks the paths that the teammate may not land, each with the reason.
     pub(super) fn denied<'p>(
         &self,
         mate: &Teammate,
@@ -209,19 +211,14 @@ impl Survey<'_> {
             return BTreeSet::new();
         }
         let mut paths = BTreeSet::from_iter(status.known_uncommitted());
-        for violation in assessment
-            .violations
-            .iter()
-            .chain(&self.denied(assessment.mate(), &assessment.unlanded))
-        {
+        let denied = self.denied(assessment.mate(), &assessment.unlanded);
+        for violation in assessment.violations.iter().chain(&denied) {
             paths.remove(&violation.path);
         }
-        for change in status
-            .known_changes()
-            .iter()
-            .filter(|change| !change.can_be_committed())
-        {
-            paths.remove(&change.path);
+        for change in status.known_changes() {
+            if !change.can_be_committed() {
+                paths.remove(&change.path);
+            }
         }
         paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(false));
         paths

@@ -85,11 +85,12 @@ impl<'a> History<'a> {
 
     /// Finds the teammate in whose worktree a commit was made.
     pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
-        self.state.by_id(*self.load().get(&commit)?.first()?)
+        self.state.by_id(*self.makers().get(&commit)?.first()?)
     }
 
+    /// Tells whether a commit was made in this teammate's worktree.
     pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
-        self.load()
+        self.makers()
             .get(&commit)
             .is_some_and(|makers| makers.contains(&mate.id))
     }
@@ -99,8 +100,8 @@ impl<'a> History<'a> {
         for &next in unlanded {
             if let Some(&commit) = self.repo.parents(next)?.first()
                 && self.has_made(mate, commit)
-                && (self.load()[&commit].len() > 1 || !unlanded.contains(&commit))
-                && self.is_anothers_too(mate, commit)?
+                && (self.makers()[&commit].len() > 1 || !unlanded.contains(&commit))
+                && self.is_also_made_by_another(mate, commit)?
             {
                 self.merger.note_coincidence(commit, next);
             }
@@ -108,10 +109,12 @@ impl<'a> History<'a> {
         Ok(())
     }
 
+    /// Tells whether another teammate has made the same commit.
+    ///
     /// Work that is only borrowed never lands without its maker. So a commit that has landed with
     /// another teammate alone was that one's own.
-    fn is_anothers_too(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
-        let mut is_so = self.load()[&commit].len() > 1;
+    fn is_also_made_by_another(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
+        let mut has_other_maker = self.makers()[&commit].len() > 1;
         for landing in self.landings_since(mate) {
             if !self.repo.contains(landing.tip, commit)? {
                 continue;
@@ -120,20 +123,19 @@ impl<'a> History<'a> {
                 return Ok(false);
             }
             if landing.evidence == Evidence::Merged && self.repo.has_commit(landing.commit) {
-                is_so |= !self
-                    .repo
-                    .contains(self.repo.parents(landing.commit)?[0], commit)?;
+                let before = self.repo.parents(landing.commit)?[0];
+                has_other_maker |= !self.repo.contains(before, commit)?;
             }
         }
-        Ok(is_so)
+        Ok(has_other_maker)
     }
 
-    /// Reads from the worktrees' reflogs who made which commit, unless it has done so before.
-    pub fn load(&self) -> &HashMap<Oid, Vec<Id>> {
+    /// Returns the teammates that made each commit. The first call reads the worktrees' reflogs.
+    pub fn makers(&self) -> &HashMap<Oid, Vec<Id>> {
         self.makers.get_or_init(|| {
             let mut makers: HashMap<Oid, Vec<Id>> = HashMap::new();
             for mate in self.state.teammates() {
-                // Without a reflog nothing is proven, so its commits stay whoever's that has them.
+                // Without a reflog nothing is proven, so a commit counts for whoever has it.
                 let made = self
                     .ws
                     .admin(mate)
@@ -210,9 +212,12 @@ impl<'a> History<'a> {
             .filter(|landing| landing.is_of(mate))
         {
             if self.repo.has_commit(landing.tip) && self.repo.has_commit(landing.commit) {
-                let mut before = self.repo.parents(landing.commit)?;
-                before.truncate(1);
-                let before = landing.from.map_or(before, |from| vec![from]);
+                let mut first_parent = self.repo.parents(landing.commit)?;
+                first_parent.truncate(1);
+                let before = match landing.from {
+                    Some(from) => vec![from],
+                    None => first_parent,
+                };
                 landed.extend(self.repo.commits_only_in(landing.tip, &before)?);
             }
         }
@@ -239,6 +244,7 @@ impl<'a> History<'a> {
             return Ok(Vec::new());
         };
         let among: HashSet<Oid> = unlanded.iter().copied().collect();
+        // This picks the unlanded commits that are in the history of any of the tips.
         let reached_from = |tips: Vec<Oid>| -> Result<HashSet<Oid>> {
             let mut reached = among.clone();
             if tips.is_empty() {
@@ -269,7 +275,7 @@ impl<'a> History<'a> {
         }
         let mut withdrawn = reached_from(former)?;
         if let Some(upstream) = upstream {
-            let once = reached_from(commits_of(&self.reflog(&upstream.reference)?))?;
+            let once = reached_from(commits_in(&self.reflog(&upstream.reference)?))?;
             withdrawn.extend(once.difference(&reached_from(vec![upstream.tip])?));
         }
         if withdrawn.is_empty() {
@@ -308,7 +314,7 @@ impl<'a> History<'a> {
         let Some(target) = &mate.target else {
             return Ok(Vec::new());
         };
-        let mut tips = commits_of(&self.reflog(&target.reference())?);
+        let mut tips = commits_in(&self.reflog(&target.reference())?);
         // A bare repository keeps no reflog, but the ledger knows of teamtree's own moves.
         let is_on_target = |landing: &&Landing| {
             landing.evidence != Evidence::Observed && landing.target.as_ref() == Some(target)
@@ -338,7 +344,7 @@ impl<'a> History<'a> {
             .iter()
             .take_while(|entry| entry.time > mate.created.as_second())
             .count();
-        let tips = commits_of(&moves[..by_count.max(by_time)]);
+        let tips = commits_in(&moves[..by_count.max(by_time)]);
 
         let mut dropped = self.repo.commits_between(&tips, &[target])?;
         dropped.retain(|commit| self.maker(*commit).is_none());
@@ -392,7 +398,8 @@ fn writes_beside(other: &Teammate, mate: &Teammate) -> bool {
     other.id != mate.id && other.rights.mode == Mode::Write && other.target == mate.target
 }
 
-fn commits_of(moves: &[RefMove]) -> Vec<Oid> {
+/// Lists the commits that these reflog entries name, each once.
+fn commits_in(moves: &[RefMove]) -> Vec<Oid> {
     let mut commits: Vec<Oid> = moves
         .iter()
         .flat_map(|entry| entry.commits.clone())

@@ -100,7 +100,7 @@ fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
         pulled,
         reviewed: reviewed.map(|review| review.tip).collect(),
         coincidences: survey.history.merger.coinciding_commits(),
-        makers: survey.history.load(),
+        makers: survey.history.makers(),
     }
     .check()
 }
@@ -132,7 +132,7 @@ pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Vec<La
         pulled: Vec::new(),
         reviewed: Vec::new(),
         coincidences: survey.history.merger.coinciding_commits(),
-        makers: survey.history.load(),
+        makers: survey.history.makers(),
     }
     .check()?;
     Ok(assessment.observed.clone())

@@ -1,4 +1,4 @@
-//! Finding the teammates that still hold work which has just been discarded or undone.
+//! Finds the teammates that still hold work which has just been discarded or undone.
 //!
 //! If `tests` has synced `api`, and `api` is then discarded, api's commits live on in the branch of
 //! `tests`. The merge would stop at them, so the command that discards says so at once.
@@ -40,6 +40,7 @@ impl AffectedTeammate {
     }
 }
 
+/// Finds the staying teammates whose branches hold commits of the discarded ones.
 pub fn by_discard(
     survey: &Survey,
     discarded: &[&Assessment],
@@ -62,12 +63,8 @@ pub fn by_discard(
                 let is_theirs = history
                     .maker(*commit)
                     .is_none_or(|maker| maker.id == gone.mate().id);
-                is_theirs
-                    && work.unlanded.contains(commit)
-                    && !theirs
-                        .pulled
-                        .iter()
-                        .any(|fork| history.repo.contains(*fork, *commit) == Ok(true))
+                let has_it = |fork: &Oid| history.repo.contains(*fork, *commit) == Ok(true);
+                is_theirs && work.unlanded.contains(commit) && !theirs.pulled.iter().any(has_it)
             };
             held.extend(own.into_iter().rfind(is_withdrawn));
         }
@@ -100,6 +97,7 @@ pub fn remember(ws: &Workspace, affected: &[AffectedTeammate]) -> Result<()> {
     Ok(())
 }
 
+/// Finds the teammates whose branches hold the commit that `undo` has taken off the target.
 pub fn by_undo(
     repo: &Repo,
     state: &State,

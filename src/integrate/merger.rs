@@ -28,7 +28,7 @@ pub struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    /// `observed` are landings that count as if the state's ledger had them.
+    /// Makes a merger. The `observed` landings count as if the state's ledger had them.
     pub fn new(repo: &'a Repo, state: &'a State, observed: &[Landing]) -> Merger<'a> {
         let mut squashed: HashMap<Oid, Vec<Oid>> = HashMap::new();
         for landing in state.ledger.iter().chain(observed) {
@@ -56,6 +56,7 @@ impl<'a> Merger<'a> {
         self.coincidences().push((commit, next));
     }
 
+    /// Lists the commits that two teammates are known to have made apart.
     pub fn coinciding_commits(&self) -> Vec<Oid> {
         self.coincidences()
             .iter()

@@ -1,4 +1,4 @@
-//! Bringing teammates' work together: whose changes are whose, what may land, and landing it.
+//! Brings teammates' work together: whose changes are whose, what may land, and how it lands.
 //!
 //! A merge goes through these files in order:
 //!
@@ -9,7 +9,9 @@
 //! | `doubt` | Could git's plain merge be wrong here? If so, stop and ask. |
 //! | `survey`, `gate` | May the teammate write what it has changed? |
 //! | `plan` | What is the merged tree, and what stops it? |
-//! | `land` | Make the commits, have `audit` and `verify` check them, and move the branch. |
+//! | `commits` | Which commits hold that tree, under the team's strategy? |
+//! | `audit`, `verify` | Has any work been lost, and do the team's tests pass? |
+//! | `land`, `branch` | Can the target still move? If so, move it. |
 
 pub mod audit;
 pub mod blame;

@@ -38,7 +38,9 @@ impl<'a> Recording<'a> {
                 .operations
                 .iter_mut()
                 .rfind(|operation| operation.team == self.team);
-            if let Some(open) = last.filter(|last| last.by.is_some_and(|by| !self.ws.is_alive(by)))
+            if let Some(open) = last
+                && let Some(by) = open.by
+                && !self.ws.is_alive(by)
             {
                 open.by = Some(run);
                 return Ok(open.id);

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::time::Duration;
+use std::{fs, process, thread};
 
 use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};
@@ -17,6 +18,7 @@ pub struct Turn {
     _locks: Vec<Lock>,
 }
 
+/// Waits until no other command is landing work on any of these targets.
 pub fn wait_for_turn<'a>(
     ws: &Workspace,
     targets: impl Iterator<Item = &'a Branch>,
@@ -45,8 +47,7 @@ fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
     let mut ancestors = None;
     loop {
         if let Some(lock) = Lock::try_new(&file)? {
-            std::fs::write(&file, std::process::id().to_string())
-                .map_err(cannot("write", &file))?;
+            fs::write(&file, process::id().to_string()).map_err(cannot("write", &file))?;
             return Ok(Some(lock));
         }
         let holder = disk::read_text(&file)?.and_then(|pid| pid.parse().ok());
@@ -55,7 +56,7 @@ fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
             return Ok(None);
         }
         ws.report(Progress::Working("Waiting for another teamtree command"));
-        std::thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
     }
 }

@@ -4,8 +4,8 @@
 //! removing `api`, but nobody holds the run's lock. The next command puts its own run in the dead
 //! one's place, so that no third command does the same, and completes the removal.
 
+use super::branch;
 use crate::error::Result;
-use crate::integrate::branch;
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
 use crate::store::journal::Run;

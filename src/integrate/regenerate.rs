@@ -67,6 +67,7 @@ impl<'a> Rules<'a> {
         commands
     }
 
+    /// Tells whether a command makes this file.
     pub fn covers(&self, lead: &Path, path: &RepoPath) -> bool {
         !self
             .commands_for(lead, std::slice::from_ref(path))
@@ -103,13 +104,15 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// One run of the commands.
+/// One run of the `[regenerate]` commands on a merged tree.
 pub struct Regeneration<'a> {
+    /// The teammate whose team file gives the commands and sets up the trial worktree.
     pub model: &'a Teammate,
     /// The commit whose versions of the files the commands start from.
     pub start: Oid,
     /// The commit with the merged tree.
     pub merged: Oid,
+    /// The files to make again.
     pub paths: &'a [RepoPath],
 }
 

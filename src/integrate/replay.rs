@@ -1,4 +1,4 @@
-//! Making commits again on another base, as a rebase does, but outside every checkout.
+//! Makes commits again on another base, as a rebase does, but outside every checkout.
 //!
 //! The tree that the commits must lead to is known beforehand, from a merge. A rebase can conflict
 //! where that merge does not, as when the teammate has resolved a conflict in a merge commit. Such a
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::git::{Oid, WorkTree};
 
 /// Replays the commits that are no merges, each with its author and message, and returns the tip.
-/// There is none if the commits give `onto` nothing, and `tree` is another tree all the same.
+/// There is none if the commits add nothing to `onto`, although `tree` differs from its tree.
 pub fn replay(
     merger: &Merger,
     checkout: &Path,
@@ -47,7 +47,7 @@ pub fn replay(
     } else if tip == onto {
         Ok(None)
     } else {
-        repo.copy_commit(WorkTree(checkout), tip, tree, &repo.parents(tip)?)
-            .map(Some)
+        let amended = repo.copy_commit(WorkTree(checkout), tip, tree, &repo.parents(tip)?)?;
+        Ok(Some(amended))
     }
 }

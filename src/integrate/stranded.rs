@@ -92,14 +92,10 @@ fn may_lose_rights(mate: &Teammate, before: &State, after: &State) -> Result<boo
         let is_new = |new: &&Pattern| {
             !known.is_some_and(|known| held_by(known).any(|old| old.text == new.text))
         };
-        for pattern in held_by(other)
-            .filter(is_new)
-            .filter(|pattern| !pattern.excludes())
-        {
-            if policy
-                .find_owned(&mut search, pattern, |name| *name == mate.name)?
-                .is_some()
-            {
+        let gained = held_by(other).filter(is_new);
+        for pattern in gained.filter(|pattern| !pattern.excludes()) {
+            let taken = policy.find_owned(&mut search, pattern, |name| *name == mate.name)?;
+            if taken.is_some() {
                 return Ok(true);
             }
         }

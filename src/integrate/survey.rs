@@ -1,7 +1,8 @@
-//! One look at a team: each worktree, each branch, and what each teammate has changed.
+//! Reads a team once: each worktree, each branch, and what each teammate has changed.
 //!
 //! `status`, `check`, `merge` and `cleanup` all decide from the same survey, so a forecast cannot
-//! drift from what then happens.
+//! drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
+//! [`Assessment`] has both files as unlanded, and `web/g` as a violation.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
@@ -22,13 +23,14 @@ use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
-/// Where one teammate stands.
+/// One teammate's worktree and branch, with the changes that it has yet to land.
 pub struct Assessment {
     pub status: WorktreeStatus,
     /// The work on its branch, or the reason why that cannot be told.
     pub work: Result<Work>,
     /// The files with changes that have not landed, committed or not, as far as they are known.
     pub unlanded: BTreeSet<RepoPath>,
+    /// The changes among those that it may not make.
     pub violations: Vec<Violation>,
     /// How its work has reached the target, if neither git nor the ledger knows of that.
     pub observed: Vec<Landing>,
@@ -64,11 +66,9 @@ impl Assessment {
             .collect();
         let mut observed = history.observed.clone();
         observed.retain(|landing| landing.is_of(&status.mate));
-        observed.extend(
-            work.as_ref()
-                .ok()
-                .and_then(|work| work.observed_landing(&status.mate)),
-        );
+        if let Ok(work) = &work {
+            observed.extend(work.observed_landing(&status.mate));
+        }
         Assessment {
             status,
             work,
@@ -94,9 +94,15 @@ impl Assessment {
         self.work.as_ref().map_err(Clone::clone)
     }
 
-    /// A branch that cannot be read counts as having commits to land.
+    /// Tells whether the branch has commits to land. One that cannot be read counts as having some.
     pub fn has_commits_to_land(&self) -> bool {
         self.work.as_ref().map_or(true, Work::is_to_land)
+    }
+
+    /// Tells whether the teammate has not committed yet, and started ahead of its target.
+    pub fn has_unlanded_base(&self) -> bool {
+        let Ok(work) = &self.work else { return false };
+        work.tip == self.mate().base && work.unlanded.len() > work.withdrawn.len()
     }
 
     /// Tells why `unlanded` may be incomplete, if it may.
@@ -338,16 +344,6 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl Assessment {
-    /// Tells whether the teammate has not committed yet, and started ahead of its target.
-    pub fn has_unlanded_base(&self) -> bool {
-        let is_so = |work: &Work| {
-            work.tip == self.mate().base && work.unlanded.len() > work.withdrawn.len()
-        };
-        self.work.as_ref().is_ok_and(is_so)
-    }
-}
-
 fn works_of(history: &History, statuses: &[WorktreeStatus]) -> Vec<Result<Work>> {
     let work_of = |status: &WorktreeStatus| {
         let mate = history.state.get(&status.mate.name)?;
@@ -375,13 +371,8 @@ fn landed_sources(
             && !work.unlanded.is_empty()
         {
             names.extend(&work.lenders);
-            names.extend(
-                history
-                    .state
-                    .before(&status.mate)?
-                    .into_iter()
-                    .map(|first| &first.name),
-            );
+            let predecessors = history.state.before(&status.mate)?;
+            names.extend(predecessors.into_iter().map(|first| &first.name));
         }
     }
     let mut landings = Vec::new();

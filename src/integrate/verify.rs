@@ -1,4 +1,4 @@
-//! Running the team's `verify` on combined work, and remembering a failure until the work changes.
+//! Runs the team's `verify` on combined work, and remembers a failure until the work changes.
 //!
 //! Without that memory, `status` would recommend the very `cleanup` that has just failed.
 
@@ -74,7 +74,10 @@ pub fn verify_in(
         output: output.clone().into(),
         time: Timestamp::now(),
     };
-    let mut outdated = vec![output];
+    let mut outdated = Vec::new();
+    if outcome.is_ok() {
+        outdated.push(output);
+    }
     let state = ws.store.update(|state| {
         // A pass of other work says nothing about this failure, and a new failure replaces it.
         let is_outdated = |old: &mut FailedVerify| {
@@ -87,7 +90,6 @@ pub fn verify_in(
                 .map(|old| old.output.to_path_buf()),
         );
         if outcome.is_err() {
-            outdated.remove(0);
             state.failed_verifies.push(failure.clone());
         }
         Ok(state.clone())
@@ -128,13 +130,14 @@ pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path
 pub fn current_failures<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
     let is_current = |failure: &&FailedVerify| {
         let is_unchanged = |(name, tip): &(_, Oid)| {
-            survey.find(name).is_some_and(|assessment| {
-                let has_script = survey.state.settings(assessment.mate()).verify.is_some();
-                has_script
-                    && assessment
-                        .work()
-                        .is_ok_and(|work| work.tip == *tip && work.target == failure.from)
-            })
+            let Some(assessment) = survey.find(name) else {
+                return false;
+            };
+            let Ok(work) = &assessment.work else {
+                return false;
+            };
+            let has_script = survey.state.settings(assessment.mate()).verify.is_some();
+            has_script && work.tip == *tip && work.target == failure.from
         };
         let has_same_script =
             |mate: &Teammate| survey.state.settings(mate).verify.as_ref() == Some(&failure.script);
@@ -153,7 +156,7 @@ pub fn problem(failure: &FailedVerify) -> Error {
     describe(failure, None, Occasion::Shipping)
 }
 
-/// `cause` is known only to the command that has just seen the failure.
+/// Puts a failure into words. `cause` is known only to the command that has just seen the failure.
 fn describe(failure: &FailedVerify, cause: Option<String>, occasion: Occasion) -> Error {
     let names = failure.tips.iter().map(|(name, _)| name).collect();
     Trying::VerifyFailed {

@@ -32,11 +32,11 @@ pub struct Work {
     pub upstream: Option<Upstream>,
     /// The commits of the branch that have not landed, parents first.
     pub unlanded: Vec<Oid>,
-    /// Those of them that their source has dropped.
+    /// The unlanded commits that their source has dropped.
     pub withdrawn: Vec<Oid>,
-    /// The newest of them that are on the upstream.
+    /// The newest of the unlanded commits that are on the upstream.
     pub pulled: Vec<Oid>,
-    /// The other teammates whose commits are among them.
+    /// The other teammates whose commits are among the unlanded ones.
     pub lenders: Vec<Name>,
     /// The target, joined with the pulled commits and with other teammates' work.
     pub context: Oid,
@@ -71,6 +71,7 @@ impl Work {
         }
     }
 
+    /// Works out what the branch at `tip` holds, and which files the teammate has changed.
     pub fn of<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<Work> {
         let mut work = Work::without_paths(history, mate, tip)?;
         if tip == mate.base {
@@ -88,7 +89,9 @@ impl Work {
         let mut there = Work::against(history, mate, tip, upstream.tip, None)?;
         there.find_paths(history, mate)?;
         if let Some(doubt) = there.doubt() {
-            work.doubt_on_upstream = Some(doubt.clone()).filter(|doubt| !doubt.is_about_dropped);
+            if !doubt.is_about_dropped {
+                work.doubt_on_upstream = Some(doubt.clone());
+            }
         } else if there.paths.is_empty() && (!work.paths.is_empty() || !work.pulled.is_empty()) {
             work.paths.clear();
             work.is_on_upstream = true;

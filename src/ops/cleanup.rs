@@ -196,7 +196,7 @@ impl Cleanup<'_> {
         };
 
         // The proof of whose commits are whose goes with each worktree, so it is read first.
-        survey.history.load();
+        survey.history.makers();
         let mut teammates = Vec::new();
         let mut errors = attempt.stops.clone();
         let mut staying: Vec<&Assessment> = survey.assessments.iter().collect();

@@ -1,4 +1,7 @@
-//! `drop`: take back a teammate's changes to files that it may not write.
+//! `drop` takes back a teammate's changes to files that it may not write.
+//!
+//! If `api` has changed `api/f` and `web/g`, the merge refuses all of its work. `drop` puts `web/g`
+//! back as it was, so that `api/f` can land.
 //!
 //! It also takes carried content out of the teammate's commits. Nothing is deleted: the files as
 //! they were, and the old tip of the branch, go into a rescue.
@@ -40,12 +43,14 @@ pub struct Report {
     pub rescue: Option<DiskPath>,
 }
 
+/// What `drop` is to change in the teammate's branch and worktree.
 struct Plan {
     /// Each path with the version that it goes back to.
     versions: BTreeMap<RepoPath, Option<Entry>>,
     has_committed_secrets: bool,
 }
 
+/// Takes back the teammate's changes that may not land, and reports which those were.
 pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
     let state = recover(ws, effect)?;
     let mate = state.get(name)?;
@@ -61,11 +66,8 @@ pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
         rescue: None,
     };
     if effect == Effect::Apply && !plan.versions.is_empty() {
-        report.rescue = Some(
-            plan.apply(ws, &survey, assessment)?
-                .folder(&ws.store)
-                .into(),
-        );
+        let rescue = plan.apply(ws, &survey, assessment)?;
+        report.rescue = Some(rescue.folder(&ws.store).into());
         ws.log(
             &state,
             log::Kind::Rescue,
@@ -80,22 +82,15 @@ impl Plan {
         let repo = survey.history.repo;
         let mate = assessment.mate();
         let work = assessment.work()?;
-        if let Some(problem) = assessment
-            .status
-            .out_of_order()
-            .or(doubt_problem(mate, work))
-        {
+        let out_of_order = assessment.status.out_of_order();
+        if let Some(problem) = out_of_order.or(doubt_problem(mate, work)) {
             return Err(problem);
         }
         let committed_secrets = survey.committed_secrets(assessment)?;
         let mut paths = committed_secrets.clone();
         paths.extend(survey.uncommitted_secrets(assessment));
-        paths.extend(
-            survey
-                .violations_on_landing(assessment)
-                .into_iter()
-                .map(|violation| violation.path),
-        );
+        let violations = survey.violations_on_landing(assessment);
+        paths.extend(violations.into_iter().map(|violation| violation.path));
 
         let baseline = work.baseline(&survey.history, mate)?;
         let of_the_base = survey.changes_of_the_base(assessment)?;
@@ -115,21 +110,13 @@ impl Plan {
         }
 
         // To drop only the new name of a file that was moved would leave a bare deletion.
-        let moved = mate.work_tree().hash_files(
-            versions
-                .iter()
-                .filter(|(_, old)| old.is_none())
-                .map(|(path, _)| path),
-        )?;
+        let added = versions.iter().filter(|(_, old)| old.is_none());
+        let moved = mate.work_tree().hash_files(added.map(|(path, _)| path))?;
         let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
-        for path in assessment
-            .unlanded
-            .iter()
-            .filter(|path| !disk::exists(&mate.path.join(path)))
-        {
-            if let Some(old) = repo
-                .file_entry(baseline, path)?
-                .filter(|old| moved.contains(&old.oid))
+        for path in &assessment.unlanded {
+            if !disk::exists(&mate.path.join(path))
+                && let Some(old) = repo.file_entry(baseline, path)?
+                && moved.contains(&old.oid)
             {
                 versions.insert(path.clone(), Some(old));
             }

@@ -1,0 +1,368 @@
+//! `status` shows the lead what each teammate has done, and what `cleanup` would do next.
+//!
+//! A forecast that was worked out apart from `cleanup` could be wrong, so it is `cleanup`'s own
+//! plan. If `api` and `web` conflict, it has the error and the exit status that `cleanup` would give.
+
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::report::{
+    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, Report, SharedFile, Spares,
+};
+use super::gc;
+use crate::agents::{self, AgentState};
+use crate::checkout::spares;
+use crate::command;
+use crate::error::{Error, Result};
+use crate::git::{Change, Location, WorkTree};
+use crate::hint::Hint;
+use crate::integrate::decision::{CleanupDecision, Finish};
+use crate::integrate::review;
+use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
+use crate::names::{Name, Team};
+use crate::ownership::{Mode, Verdict};
+use crate::paths::RepoPath;
+use crate::store::{Crew, Landing, Phase, State, Teammate};
+use crate::system::processes::Callers;
+use crate::workspace::Workspace;
+
+/// Reports on all teams, unless `--team` names one.
+pub fn status(ws: &Workspace) -> Result<Report> {
+    let state = ws.store.read()?;
+    let mates: Vec<&Teammate> = state
+        .teammates()
+        .filter(|mate| ws.label.is_none() || mate.team == ws.label)
+        .collect();
+    let crews = state.crews.iter().filter(|crew| {
+        mates
+            .iter()
+            .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
+    });
+    let (survey, lead_edits) = rayon::join(
+        || Survey::around(ws, &state, &mates, Callers::Count),
+        || {
+            crews
+                .flat_map(|crew| lead_edits(ws, &state, crew).unwrap_or_default())
+                .collect()
+        },
+    );
+    let survey = survey?;
+    let spares = spares::list(&ws.store)?;
+    let spares = Spares {
+        count: spares.len(),
+        bytes: spares.iter().map(|spare| spares::size(spare)).sum(),
+    };
+    let mut report = Report {
+        teammates: Vec::new(),
+        shared: shared_files(&survey)?,
+        lead_edits,
+        forecasts: Vec::new(),
+        colleagues: colleagues(&state, &mates),
+        old_rescue_bytes: gc::old_rescue_bytes(ws)?,
+        spares,
+    };
+    for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
+        add_team(&mut report, ws, &survey, team)?;
+    }
+    let needs_you = |mate: &Entry| {
+        mate.agent
+            .as_ref()
+            .is_some_and(|it| it.state == AgentState::NeedsYou)
+    };
+    report.teammates.sort_by_key(|mate| !needs_you(mate));
+    Ok(report)
+}
+
+/// Adds the entries of a team's members, and its forecast, to the report.
+fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -> Result<()> {
+    let members: Vec<&Teammate> = survey.state.team(team).collect();
+    let writers: Vec<&Teammate> = members
+        .iter()
+        .copied()
+        .filter(|mate| mate.rights.mode == Mode::Write)
+        .collect();
+    let mut plan = Plan::make(ws, survey, &writers, Uncommitted::Stops)?;
+    let failed_verifies = add_failed_verifies(&mut plan, survey, &members);
+    let mut problems = plan.stops.clone();
+    for assessment in survey.select(&members) {
+        let is_landing = plan.lands(assessment.name()) && !assessment.mate().ships_by_push();
+        let decision =
+            CleanupDecision::of(assessment, &survey.assessments, Finish::Merge, is_landing);
+        let decision = match decision {
+            CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
+                CleanupDecision::for_review(survey, assessment)
+            }
+            decision => decision,
+        };
+        problems.extend(decision.untold_error(assessment, &plan.stops));
+        report
+            .teammates
+            .push(entry(ws, survey, assessment, &decision)?);
+    }
+    let regenerate = plan
+        .routes
+        .iter()
+        .flat_map(|route| route.regenerate.clone())
+        .collect();
+    let is_in_review = members.iter().any(|mate| mate.review.is_some());
+    report.forecasts.push(Forecast {
+        regenerate,
+        failed_verifies,
+        ..forecast(team, problems, is_in_review)
+    });
+    Ok(())
+}
+
+/// Lists the members' failures of `verify`. A failure of the very work in the plan stops the plan.
+fn add_failed_verifies(
+    plan: &mut Plan,
+    survey: &Survey,
+    members: &[&Teammate],
+) -> Vec<FailedVerify> {
+    let mut failed_verifies = Vec::new();
+    for failure in verify::current_failures(survey) {
+        let teammates: Vec<Name> = failure.tips.iter().map(|(name, _)| name.clone()).collect();
+        let is_the_same_work = |route: &Route| {
+            route
+                .steps
+                .iter()
+                .map(|step| &step.mate.name)
+                .eq(&teammates)
+        };
+        if plan.routes.iter().any(is_the_same_work) {
+            plan.stops.push(verify::problem(failure));
+        }
+        if members.iter().any(|mate| teammates.contains(&mate.name)) {
+            failed_verifies.push(FailedVerify {
+                teammates,
+                output: failure.output.clone(),
+            });
+        }
+    }
+    failed_verifies
+}
+
+fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
+    problems.sort_by_key(|problem| problem.code.exit_status());
+    let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
+    let when = if is_in_review {
+        "When the pull requests are merged"
+    } else {
+        "When the work is done"
+    };
+    let finish = Hint::run(when, command!["teamtree", "cleanup"].args(label));
+    let remedy = problems
+        .iter()
+        .find_map(|problem| problem.hints.first().cloned())
+        .unwrap_or(finish);
+    let exit = problems
+        .first()
+        .map_or(0, |problem| problem.code.exit_status());
+    Forecast {
+        team: team.clone(),
+        exit,
+        next: remedy.to_string(),
+        remedy,
+        problems,
+        regenerate: Vec::new(),
+        failed_verifies: Vec::new(),
+    }
+}
+
+fn entry(
+    ws: &Workspace,
+    survey: &Survey,
+    assessment: &Assessment,
+    decision: &CleanupDecision,
+) -> Result<Entry> {
+    let mate = assessment.mate();
+    let mut ahead = 0;
+    let mut behind = 0;
+    let mut changed = Vec::new();
+    let mut last_commit = None;
+    if let Ok(work) = assessment.work() {
+        ahead = work.unlanded.len() - work.withdrawn.len();
+        behind = survey
+            .history
+            .repo
+            .commits_only_in(work.target, &[work.tip])?
+            .len();
+        changed = work.paths.clone();
+        if work.tip != mate.base {
+            last_commit = Some(survey.history.repo.subject(work.tip)?);
+        }
+    }
+    Ok(Entry {
+        identity: mate.into(),
+        state: condition(survey.state, assessment),
+        remote: review::shipment(survey.history.repo, assessment),
+        ahead,
+        behind,
+        changed,
+        uncommitted: assessment.status.known_uncommitted(),
+        owns: mate.rights.owned_patterns(),
+        claims: mate.rights.claimed_patterns(),
+        shares: mate
+            .rights
+            .shares
+            .iter()
+            .map(|pattern| pattern.text.clone())
+            .collect(),
+        after: mate.after.clone(),
+        port: mate.port,
+        violations: assessment.violations.clone(),
+        processes: assessment.status.processes.clone(),
+        agent: agents::activity(ws, mate),
+        last_commit,
+        action: decision.action(),
+        reason: decision.reason(assessment),
+    })
+}
+
+fn condition(state: &State, assessment: &Assessment) -> Condition {
+    let status = &assessment.status;
+    let mate = assessment.mate();
+    if mate.phase != Phase::Ready {
+        return Condition::Unready;
+    }
+    let Ok(inspection) = status.inspection() else {
+        return Condition::Damaged;
+    };
+    let Ok(work) = assessment.work() else {
+        return Condition::Damaged;
+    };
+    let Some(tip) = status.tip else {
+        return Condition::Damaged;
+    };
+    let is_its_landing = |landing: &Landing| landing.tip == tip && landing.is_of(mate);
+    if inspection.operation.is_some() {
+        Condition::MidOperation
+    } else if inspection.head.branch != Some(mate.branch()) {
+        Condition::OffBranch
+    } else if status.host.is_some() {
+        Condition::AtWork
+    } else if !inspection.status.changes.is_empty() {
+        Condition::Editing
+    } else if work.is_to_land() {
+        Condition::Committed
+    } else if tip == mate.base || (tip == work.target && !state.ledger.iter().any(is_its_landing)) {
+        Condition::Clean
+    } else {
+        Condition::Landed
+    }
+}
+
+/// Lists the shared files that several teammates are changing. To find conflicts, it merges the
+/// teammates in order, with their uncommitted versions of just these files.
+fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
+    let writers: Vec<&Teammate> = survey
+        .assessments
+        .iter()
+        .filter(|assessment| assessment.mode() == Mode::Write && assessment.work.is_ok())
+        .map(Assessment::mate)
+        .collect();
+    let ordered = survey.select(&survey.state.in_order(&writers)?);
+    let mut files = Vec::new();
+    let targets: BTreeSet<_> = writers.iter().map(|mate| &mate.target).collect();
+    for target in targets {
+        let policy = survey.state.policy(target);
+        let peers = ordered
+            .iter()
+            .filter(|assessment| assessment.mate().target == *target);
+        let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
+        for assessment in peers.clone() {
+            for path in &assessment.unlanded {
+                changers
+                    .entry(path)
+                    .or_default()
+                    .push(assessment.name().clone());
+            }
+        }
+        changers.retain(|path, names| {
+            let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
+            names.len() > 1 && names.iter().all(may_write)
+        });
+        let mut so_far = None;
+        let mut conflicts = Vec::new();
+        let mut regenerated = Vec::new();
+        let is_shared = |path: &RepoPath| changers.contains_key(path);
+        for assessment in peers {
+            if !assessment.unlanded.iter().any(is_shared) {
+                continue;
+            }
+            let snapshot = survey.snapshot(assessment, is_shared)?;
+            let onto = so_far.unwrap_or(assessment.work()?.target);
+            let lead = &assessment.mate().lead;
+            let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
+            so_far = Some(joined);
+            conflicts.extend(merged.conflicts);
+            regenerated.extend(merged.to_regenerate);
+        }
+        files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
+            conflict: conflicts.contains(path),
+            regenerated: regenerated.contains(path),
+            path: path.clone(),
+            teammates,
+        }));
+    }
+    Ok(files)
+}
+
+/// Lists the owned files that have changed in the lead checkout. Such a change suggests that an
+/// agent has written to the wrong folder.
+fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
+    let mates: Vec<&Teammate> = state
+        .team(&crew.team)
+        .filter(|mate| mate.lead == crew.lead)
+        .collect();
+    let lead: Location = ws.lead_of(mates[0])?;
+    if !lead.has_work_tree()? {
+        return Ok(Vec::new());
+    }
+    let changes = WorkTree(&lead.top)
+        .status(&lead.git_dir, mates[0].base.width())?
+        .changes;
+    let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
+    let policies: Vec<_> = targets
+        .into_iter()
+        .map(|target| state.policy(target))
+        .collect();
+    let mut edits = Vec::new();
+    for Change { path, .. } in changes {
+        if crew.left_behind.contains(&crew.stamp(&path)) {
+            continue;
+        }
+        let owner = policies
+            .iter()
+            .find_map(|policy| policy.holder(&path).owner());
+        if let Some(owner) = owner
+            && mates.iter().any(|mate| mate.name == *owner)
+        {
+            edits.push(LeadEdit {
+                owner: owner.clone(),
+                path,
+            });
+        }
+    }
+    Ok(edits)
+}
+
+/// Lists the teammates of other clones that share a target with these.
+fn colleagues(state: &State, mates: &[&Teammate]) -> Vec<Colleague> {
+    let sharing = mates
+        .iter()
+        .filter(|mate| state.settings(mate).remote_ownership);
+    let targets: BTreeSet<_> = sharing.filter_map(|mate| mate.target.as_ref()).collect();
+    let known = targets
+        .into_iter()
+        .flat_map(|target| state.colleagues(target));
+    known
+        .map(|it| Colleague {
+            name: it.name.clone(),
+            who: it.who.clone(),
+            owns: it.rights.owned_patterns(),
+            lapses: it.lapses(),
+        })
+        .collect()
+}

@@ -1,0 +1,139 @@
+//! The report of `status`, as plain data. `--json` prints it as it is.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::agents::Activity;
+use crate::error::Error;
+use crate::hint::Hint;
+use crate::integrate::decision::Action;
+use crate::integrate::gate::Violation;
+use crate::integrate::review::Shipment;
+use crate::names::{Name, Team};
+use crate::ops::Identity;
+use crate::paths::{DiskPath, RepoPath};
+use crate::system::processes::Process;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StatusReport")]
+pub struct Report {
+    pub teammates: Vec<Entry>,
+    /// Shared files that two or more teammates are changing.
+    pub shared: Vec<SharedFile>,
+    /// Owned files that have changed in a lead checkout since `up`.
+    pub lead_edits: Vec<LeadEdit>,
+    /// What `cleanup` would do for each team, short of running `verify`.
+    pub forecasts: Vec<Forecast>,
+    /// The teammates of other clones, as the remote last told of them.
+    pub colleagues: Vec<Colleague>,
+    pub spares: Spares,
+    /// The size of the rescues that `gc` would delete now.
+    pub old_rescue_bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    Clean,
+    Editing,
+    /// It has commits to land, and nothing uncommitted.
+    Committed,
+    Landed,
+    /// Its agent is mid-turn.
+    AtWork,
+    MidOperation,
+    OffBranch,
+    /// It is being made or removed, or that was cut short.
+    Unready,
+    Damaged,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StatusEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub state: Condition,
+    /// How far its commits have come, if its target is a remote's branch.
+    pub remote: Option<Shipment>,
+    pub ahead: usize,
+    pub behind: usize,
+    /// Its own committed changes that have not landed.
+    pub changed: Vec<RepoPath>,
+    pub uncommitted: Vec<RepoPath>,
+    pub owns: Vec<String>,
+    pub claims: Vec<String>,
+    /// The patterns of other teammates' files that it may write until it lands.
+    pub shares: Vec<String>,
+    pub after: Vec<Name>,
+    pub port: u16,
+    pub violations: Vec<Violation>,
+    pub processes: Vec<Process>,
+    /// What its agent is doing, if it has ever had one.
+    pub agent: Option<Activity>,
+    /// The subject of its last commit, once it has made one.
+    pub last_commit: Option<String>,
+    /// What `cleanup` would do with it.
+    pub action: Action,
+    /// Why `cleanup` would keep it.
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SharedFile {
+    pub path: RepoPath,
+    pub teammates: Vec<Name>,
+    pub conflict: bool,
+    /// Whether `[regenerate]` will make it again.
+    pub regenerated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LeadEdit {
+    pub path: RepoPath,
+    pub owner: Name,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Forecast {
+    pub team: Team,
+    /// The exit status that `cleanup` would give.
+    pub exit: u8,
+    pub problems: Vec<Error>,
+    /// The files that `[regenerate]` would make again.
+    pub regenerate: Vec<RepoPath>,
+    /// The failures of `verify` on work that has not changed since.
+    pub failed_verifies: Vec<FailedVerify>,
+    /// What to do next.
+    pub next: String,
+    /// The same, with its commands as lists of arguments.
+    pub remedy: Hint,
+}
+
+/// A teammate in another clone.
+#[derive(Serialize, JsonSchema)]
+pub struct Colleague {
+    pub name: Name,
+    /// The `user.name` of that clone's lead.
+    pub who: String,
+    pub owns: Vec<String>,
+    /// When its files become free, unless its clone is heard from before.
+    #[schemars(with = "String")]
+    pub lapses: Timestamp,
+}
+
+/// A failure of `verify`.
+#[derive(Serialize, JsonSchema)]
+pub struct FailedVerify {
+    pub teammates: Vec<Name>,
+    /// The file with all that it printed.
+    pub output: DiskPath,
+}
+
+/// The clean checkouts that are kept for the next `up`.
+#[derive(Serialize, JsonSchema)]
+pub struct Spares {
+    pub count: usize,
+    pub bytes: u64,
+}
