@@ -1,4 +1,4 @@
-//! The last check before a target moves, or before a teammate goes because its work has landed.
+//! Checks a result before a target moves, or before a teammate goes because its work has landed.
 //!
 //! The planner works out a result by merging, and a mistake in it would be silent. So this check
 //! shares none of its code, and merges nothing. It only asks git which commits touched which
@@ -8,6 +8,9 @@
 //!    the upstream.
 //! 2. Each file that a teammate touched, and may write, ends up as that teammate has it, unless
 //!    someone else with the right to do so has touched it too.
+//!
+//! If only `api` lands, a result that changes `web/g` breaks the first rule. A result that lacks
+//! api's edit of `api/f` breaks the second.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -40,6 +43,7 @@ pub struct Audit<'a> {
 type Paths = BTreeSet<RepoPath>;
 
 impl Audit<'_> {
+    /// Fails if the result breaks either rule.
     pub fn check(&self) -> Result<()> {
         let mut by_outsiders = self.all_steps_of_reviewers()?;
         by_outsiders.extend(self.steps(&self.pulled, &[self.from])?);
@@ -51,11 +55,16 @@ impl Audit<'_> {
         }
         let answers = self.repo.paths_changed_by(&questions)?;
 
-        let mut unexplained = &answers[0] - &answers[1];
+        let changed_on_target = &answers[0];
+        let touched_by_outsiders = &answers[1];
+        let mut unexplained = changed_on_target - touched_by_outsiders;
         for (&(mate, tip), answer) in self.parts.iter().zip(answers[2..].chunks(3)) {
-            let written = self.writable(mate, &answer[0]);
+            let touched_on_branch = &answer[0];
+            let touched_by_own_commits = &answer[1];
+            let unlike_in_result = &answer[2];
+            let written = self.writable(mate, touched_on_branch);
             unexplained = &unexplained - &written;
-            let differing = &(&written & &answer[1]) & &answer[2];
+            let differing = &(&written & touched_by_own_commits) & unlike_in_result;
             if differing.is_empty() {
                 continue;
             }
@@ -114,7 +123,7 @@ impl Audit<'_> {
         Ok(pairs)
     }
 
-    /// Leaves out the merges, and the commits that another teammate made.
+    /// Pairs the teammate's commits with their parents, less merges and what another teammate made.
     fn own_steps(&self, mate: &Teammate, tip: Oid) -> Result<Vec<(Oid, Oid)>> {
         let mut pairs = Vec::new();
         for (parent, commit) in self.steps(&[tip], &[self.from])? {
@@ -155,10 +164,9 @@ impl Audit<'_> {
                 .filter(|landing| landing.time >= mate.created)
         };
         let mut public = [&[self.from], &self.pulled[..]].concat();
-        for landing in recent()
-            .filter(|landing| !landing.is_of(mate) || landing.evidence == Evidence::Observed)
-        {
-            if self.repo.contains(self.from, landing.commit)? {
+        for landing in recent() {
+            let is_by_others = !landing.is_of(mate) || landing.evidence == Evidence::Observed;
+            if is_by_others && self.repo.contains(self.from, landing.commit)? {
                 public.push(landing.tip);
             }
         }
@@ -168,12 +176,9 @@ impl Audit<'_> {
         });
 
         for &commit in &self.coincidences {
-            on_target.extend(
-                self.repo
-                    .parents(commit)?
-                    .into_iter()
-                    .map(|parent| (parent, commit)),
-            );
+            for parent in self.repo.parents(commit)? {
+                on_target.push((parent, commit));
+            }
         }
 
         let others: Vec<_> = self

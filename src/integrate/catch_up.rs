@@ -1,7 +1,15 @@
-//! Planning a sync: the merges that bring a teammate's branch up to date.
+//! Plans a sync: the merges that bring a teammate's branch up to date.
 //!
 //! The target comes in first, and then each teammate that it is after, one merge commit each. The
 //! answer to a doubt is different. It is about all of them at once, so it makes a single commit.
+//!
+//! ```text
+//! main      A---B
+//!            \   \
+//! tests       T---M---N    M merges the target, and N merges api, which tests is after.
+//!                    /
+//! api          ...--P
+//! ```
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,7 +17,7 @@ use std::path::PathBuf;
 use super::gate::doubt_problem;
 use super::replay::replay;
 use super::{Assessment, Reading, Survey, Work, review};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Merged, Oid, Repo};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
@@ -52,7 +60,7 @@ pub struct CatchUp {
 }
 
 impl CatchUp {
-    /// `other` is one more teammate to merge, besides those that this one is after.
+    /// Plans the sync. `other` is one more teammate to merge, besides those that this one is after.
     pub fn plan(
         survey: &Survey,
         assessment: &Assessment,
@@ -83,12 +91,9 @@ impl CatchUp {
                 plan.merge_at_once(mate, sources, doubt.merge(history, mate, work, reading)?);
             }
             (Some(_), None) => {
-                return Err(doubt_problem(mate, work).unwrap_or_else(|| {
-                    Merge::NoTarget {
-                        names: vec![&mate.name],
-                    }
-                    .into()
-                }));
+                let names = vec![&mate.name];
+                let no_target = || Merge::NoTarget { names }.into();
+                return Err(doubt_problem(mate, work).unwrap_or_else(no_target));
             }
             (None, _) => plan.merge_in_turn(survey, mate, work, sources)?,
         }
@@ -180,6 +185,7 @@ impl CatchUp {
         }
     }
 
+    /// Lists all that comes in, whether it merges cleanly or not.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         let conflicting = self.conflict.iter().flat_map(|conflict| &conflict.sources);
         self.merged.iter().chain(conflicting)
@@ -206,12 +212,8 @@ impl CatchUp {
             }
         }
         bases.extend(&work.pulled);
-        bases.extend(
-            history
-                .borrowed(mate, &work.unlanded)?
-                .into_iter()
-                .map(|(_, commit)| commit),
-        );
+        let borrowed = history.borrowed(mate, &work.unlanded)?;
+        bases.extend(borrowed.into_iter().map(|(_, commit)| commit));
         let Some(own) = review::own_commits_if_stale(history, mate, work, tip, &bases)? else {
             return Ok(None);
         };
@@ -282,7 +284,7 @@ fn sources(
     let repo = survey.history.repo;
     let mate = survey.state.get(assessment.name())?;
     let source = |label: String, commit: Oid, worktree| {
-        Ok::<_, crate::error::Error>(Source {
+        Ok::<_, Error>(Source {
             label,
             commit,
             worktree,
@@ -308,13 +310,15 @@ fn sources(
     wanted.extend(other);
     for first in survey.select(&survey.state.with_predecessors(&wanted)?) {
         let is_beside = first.mode() == Mode::Write && first.mate().target == mate.target;
+        if !is_beside {
+            continue;
+        }
+        let theirs = first.work()?;
+        let has_news = theirs.is_to_land()
+            || theirs.is_on_upstream
+            || has_taken_back(survey, first, assessment)?;
         // Its tip is read anew, since this same command may have synced it a moment ago.
-        if is_beside
-            && (first.work()?.is_to_land()
-                || first.work()?.is_on_upstream
-                || has_taken_back(survey, first, assessment)?)
-            && let Some(tip) = repo.tip(&first.mate().branch())?
-        {
+        if has_news && let Some(tip) = repo.tip(&first.mate().branch())? {
             sources.push(source(
                 first.name().to_string(),
                 tip,

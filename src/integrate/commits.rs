@@ -12,8 +12,8 @@
 //! To add a strategy, add it to `config::Strategy`, which the team file is read into. The compiler
 //! then asks for it in `store::Strategy`, and at each place where strategies differ.
 
-use super::plan::Step;
 use super::replay::replay;
+use super::route::Step;
 use super::{Route, Survey, Work};
 use crate::checkout::submodules;
 use crate::error::Result;

@@ -9,6 +9,7 @@ use super::{Survey, Work, review};
 use crate::command;
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch};
+use crate::hint::Command;
 use crate::names::Branch;
 use crate::problem::Shipping;
 use crate::store::{Evidence, Landing, Teammate};
@@ -75,7 +76,7 @@ pub fn check_own_branch(
 }
 
 /// Makes the command that gives a teammate's branch a name which the remote does not have.
-pub fn rename_command(mate: &Teammate) -> crate::hint::Command {
+pub fn rename_command(mate: &Teammate) -> Command {
     let other_name = format!("{}-{}", mate.branch(), mate.id);
     command!["git", "branch", "--move", mate.branch(), other_name]
 }

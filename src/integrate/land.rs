@@ -1,4 +1,7 @@
-//! Carrying out a plan: make the commits, check them, and move each target once.
+//! Carries out a plan: it makes the commits, checks them, and moves each target once.
+//!
+//! A target must never hold half of a team's work. So the commits for `api` and `web` are made
+//! beside `main`, and `main` moves past both in one step, once the audit and `verify` have passed.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +9,7 @@ use super::audit::Audit;
 use super::branch::{Moved, move_branch};
 use super::commits::{self, Built};
 use super::gate::{self, Violation};
-use super::plan::Step;
+use super::route::Step;
 use super::verify::run_verify;
 use super::{Assessment, Plan, Route, Survey};
 use crate::error::{Error, Result};
@@ -29,6 +32,7 @@ pub enum Verify {
 
 /// How far a plan got.
 pub enum Landed {
+    /// Every target has moved.
     All,
     /// Someone moved a target meanwhile, so the plan must be made again.
     Overtaken,
@@ -39,7 +43,8 @@ pub fn land(
     ws: &Workspace,
     survey: &Survey,
     plan: &Plan,
-    (verify, message): (Verify, Option<&str>),
+    verify: Verify,
+    message: Option<&str>,
     operation: Id,
     on_move: &mut dyn FnMut(&Route, &Built),
 ) -> Result<Landed> {
@@ -189,11 +194,9 @@ pub fn record(ws: &Workspace, landings: &[Landing]) -> Result<()> {
     keep_tips(ws.repo()?, landings)?;
     ws.store.update(|state| {
         for landing in landings {
-            if !state
-                .ledger
-                .iter()
-                .any(|known| known.tip == landing.tip && known.commit == landing.commit)
-            {
+            let is_same =
+                |known: &Landing| known.tip == landing.tip && known.commit == landing.commit;
+            if !state.ledger.iter().any(is_same) {
                 state.ledger.push(landing.clone());
             }
         }

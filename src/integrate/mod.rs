@@ -8,7 +8,7 @@
 //! | `work` | Which changes on the branch are the teammate's own? |
 //! | `doubt` | Could git's plain merge be wrong here? If so, stop and ask. |
 //! | `survey`, `gate` | May the teammate write what it has changed? |
-//! | `plan` | What is the merged tree, and what stops it? |
+//! | `plan`, `route` | What is the merged tree, and what stops it? |
 //! | `commits` | Which commits hold that tree, under the team's strategy? |
 //! | `audit`, `verify` | Has any work been lost, and do the team's tests pass? |
 //! | `land`, `branch` | Can the target still move? If so, move it. |
@@ -34,6 +34,7 @@ pub mod recover;
 pub mod regenerate;
 mod replay;
 pub mod review;
+mod route;
 mod stranded;
 mod survey;
 pub mod trial;
@@ -46,7 +47,8 @@ pub use self::doubt::{Doubt, Reading};
 pub use self::history::History;
 pub use self::land::{Landed, Verify, build_and_audit, confirm_landed, land, record};
 pub use self::merger::Merger;
-pub use self::plan::{Plan, Route, Uncommitted};
+pub use self::plan::{Plan, Uncommitted};
+pub use self::route::Route;
 pub use self::stranded::check_nothing_stranded;
 pub use self::survey::{Assessment, Survey};
 pub use self::work::Work;

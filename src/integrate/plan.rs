@@ -1,23 +1,26 @@
-//! What a merge would do: each step of it, or everything that stops it. Planning moves nothing.
+//! Works out what a merge would do: each step of it, or everything that stops it.
+//!
+//! A team's work lands whole or not at all, so every stop must be known before a branch moves. If
+//! `api` is ready and `web` has an uncommitted file, the plan has a [`Route`] for api's work and a
+//! stop for web's file, and nothing lands. Planning itself moves nothing.
 
 use std::collections::BTreeSet;
 
-use super::regenerate::Regeneration;
 use super::review::{self, Shipment};
-use super::{Assessment, Survey, branch, gate, twins};
-use crate::checkout::submodules;
+use super::route::{Route, Step, next_step};
+use super::{Assessment, Survey, branch, gate};
 use crate::error::{Error, Result};
-use crate::git::Location;
 use crate::git::Oid;
-use crate::names::{Branch, Name};
+use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Rights, Trying};
+use crate::problem::{Merge, Rights};
 use crate::store::Teammate;
 use crate::workspace::Workspace;
 
 /// How uncommitted work counts in a merge.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Uncommitted {
+    /// Uncommitted work stops the merge.
     #[default]
     Stops,
     /// What each teammate may write is committed first, as with `--commit`.
@@ -33,103 +36,11 @@ pub struct Plan {
     pub stops: Vec<Error>,
 }
 
-/// The way of one target from its tip to the merged result.
-pub struct Route {
-    pub target: Branch,
-    pub from: Oid,
-    pub steps: Vec<Step>,
-    /// A throwaway commit with the merged tree.
-    pub merged: Oid,
-    /// The files that are still to be made again on that tree.
-    pub regenerate: Vec<RepoPath>,
-    /// The number of files that change.
-    pub files: usize,
-}
-
-/// One teammate's part of a route.
-pub struct Step {
-    pub mate: Teammate,
-    pub tip: Oid,
-    /// The upstream's commits that come in first, each with the tree after it.
-    pub pulled: Vec<(Oid, Oid)>,
-    /// Teammates that it builds on and that have nothing to land, with their tips. They may have
-    /// taken back what it got from them.
-    pub idle: Vec<(Teammate, Oid)>,
-    /// The target's tree with this teammate's work and that of all before it.
-    pub tree: Oid,
-    /// The files that this teammate changes.
-    pub paths: Vec<RepoPath>,
-    /// The files that it and an earlier side have both changed, and that are to be made again.
-    pub regenerate: Vec<RepoPath>,
-}
-
-impl Route {
-    /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
-    fn check_names(&self, survey: &Survey) -> Result<()> {
-        let pulled = self.steps.iter().flat_map(|step| &step.pulled);
-        let earlier: Vec<Oid> = pulled
-            .map(|(commit, _)| *commit)
-            .chain([self.from])
-            .collect();
-        for step in self.steps.iter().rev() {
-            twins::check(
-                survey.history.repo,
-                &step.mate,
-                &step.paths,
-                &earlier,
-                self.merged,
-            )?;
-        }
-        Ok(())
-    }
-    /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
-    pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
-        let Some(last) = self.steps.last().filter(|_| !self.regenerate.is_empty()) else {
-            return survey.history.repo.tree_of(self.merged);
-        };
-        let regeneration = Regeneration {
-            model: &last.mate,
-            start: self.from,
-            merged: self.merged,
-            paths: &self.regenerate,
-        };
-        let repo = survey.history.repo;
-        let tree = regeneration.run(ws, survey.state)?;
-        let mut leaked = Vec::new();
-        for path in repo.changed_paths(self.merged, tree)? {
-            if let Some(entry) = repo.file_entry(tree, &path)?
-                && survey
-                    .secrets()
-                    .is_in_entry(repo, &[self.from], &path, entry)?
-            {
-                leaked.push(path);
-            }
-        }
-        if !leaked.is_empty() {
-            return Err(Trying::RegenerateLeaked { paths: leaked }.into());
-        }
-        Ok(tree)
-    }
-
-    /// Makes a commit of the result that is only to be tried out.
-    pub fn throwaway_result(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
-        let repo = survey.history.repo;
-        for step in &self.steps {
-            if let Some(worktree) = Location::at(&step.mate.path) {
-                submodules::hand_over(repo, &ws.lead_of(&step.mate)?, &worktree, &[step.tip])?;
-            }
-        }
-        if self.regenerate.is_empty() {
-            return Ok(self.merged);
-        }
-        repo.throwaway(self.final_tree(ws, survey)?, &[self.merged])
-    }
-}
-
 /// A teammate that has something to land, with the commit that holds it.
 type Mover<'a> = (&'a Assessment, Oid);
 
 impl Plan {
+    /// Plans the merge of these teammates into their targets.
     pub fn make(
         ws: &Workspace,
         survey: &Survey,
@@ -147,8 +58,11 @@ impl Plan {
         uncommitted: Uncommitted,
         is_stack: bool,
     ) -> Result<Plan> {
+        if !is_stack {
+            return Plan::make(ws, survey, mates, uncommitted);
+        }
         let mut pushed = Vec::new();
-        for assessment in survey.select(mates).into_iter().filter(|_| is_stack) {
+        for assessment in survey.select(mates) {
             for source in survey.sources(assessment)? {
                 let is_pushed =
                     review::shipment(survey.history.repo, source) == Some(Shipment::Pushed);
@@ -160,7 +74,8 @@ impl Plan {
         Plan::with_extras(ws, survey, mates, &pushed, uncommitted)
     }
 
-    /// The commits of the `extras` take part as they are, whatever state their worktrees are in.
+    /// Plans a merge in which the commits of the `extras` take part as they are, whatever state
+    /// their worktrees are in.
     fn with_extras(
         ws: &Workspace,
         survey: &Survey,
@@ -177,7 +92,8 @@ impl Plan {
                 continue;
             }
             match plan.admit(survey, assessment, &selected, uncommitted) {
-                Ok(tip) => movers.extend(tip.map(|tip| (assessment, tip))),
+                Ok(Some(tip)) => movers.push((assessment, tip)),
+                Ok(None) => {}
                 Err(stop) => plan.stops.push(stop),
             }
         }
@@ -191,10 +107,14 @@ impl Plan {
                 Ok(route) if route.target.is_remote() => plan.routes.push(route),
                 Ok(route) => {
                     let trees = [route.from, route.merged];
-                    let checkout =
-                        branch::checkout_to_move(ws, survey.state, &route.target, trees, &|_| {
-                            false
-                        });
+                    let makes_way = |_: &RepoPath| false;
+                    let checkout = branch::checkout_to_move(
+                        ws,
+                        survey.state,
+                        &route.target,
+                        trees,
+                        &makes_way,
+                    );
                     plan.stops.extend(checkout.err());
                     plan.routes.push(route);
                 }
@@ -229,9 +149,13 @@ impl Plan {
             survey.select(&[model])[0],
             &sources_first(survey, movers)?,
         )?;
-        Error::combine(plan.stops).map_or(Ok(route), Err)
+        match Error::combine(plan.stops) {
+            Some(stop) => Err(stop),
+            None => Ok(route),
+        }
     }
 
+    /// Tells whether this teammate's work lands if the plan is carried out.
     pub fn lands(&self, name: &Name) -> bool {
         let mut steps = self.routes.iter().flat_map(|route| &route.steps);
         self.stops.is_empty() && steps.any(|step| step.mate.name == *name)
@@ -285,7 +209,8 @@ impl Plan {
         }
 
         let is_in_doubt = work.doubt().is_some() || work.doubt_on_upstream.is_some();
-        if is_in_doubt || !work.is_to_land() && pending.is_empty() {
+        let has_work = work.is_to_land() || !pending.is_empty();
+        if is_in_doubt || !has_work {
             return Ok(None);
         }
         check_none_left_out(survey, assessment, selected)?;
@@ -372,6 +297,7 @@ fn without_taken_back(
     Ok(paths)
 }
 
+/// Refuses a teammate that builds on the unlanded work of one that is not selected.
 fn check_none_left_out(
     survey: &Survey,
     assessment: &Assessment,
@@ -412,109 +338,4 @@ fn sources_first<'a>(survey: &Survey, mut waiting: Vec<Mover<'a>>) -> Result<Vec
         ordered.push(waiting.remove(next));
     }
     Ok(ordered)
-}
-
-/// Merges one teammate into the route so far. It returns the step, and a throwaway commit of the result.
-fn next_step(
-    survey: &Survey,
-    route: &Route,
-    assessment: &Assessment,
-    tip: Oid,
-) -> Result<(Step, Oid)> {
-    let repo = survey.history.repo;
-    let merger = &survey.history.merger;
-    let mate = assessment.mate();
-    let name = &mate.name;
-    let target = &route.target;
-
-    let mut so_far = route.merged;
-    let mut regenerate = Vec::new();
-    let mut pulled = Vec::new();
-    for &commit in survey.continues.iter().chain(&assessment.work()?.pulled) {
-        if !repo.contains(so_far, commit)? {
-            let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
-            if !merged.conflicts.is_empty() {
-                return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
-            }
-            pulled.push((commit, merged.tree));
-            regenerate.extend(merged.to_regenerate);
-            so_far = joined;
-        }
-    }
-
-    let mut idle = Vec::new();
-    let mut of_others = BTreeSet::new();
-    for source in survey.sources(assessment)? {
-        let theirs = source.work()?;
-        if theirs.is_to_land() {
-            of_others.extend(&theirs.paths);
-        } else if theirs.tip != source.mate().base
-            && repo.share_beyond(theirs.tip, tip, merger.with_squashed(so_far, theirs.tip)?)?
-        {
-            let paths = merger.added(so_far, theirs.tip, &mate.lead)?;
-            if paths.is_empty() {
-                so_far = merger.join(so_far, theirs.tip, &mate.lead)?.0;
-                idle.push((source.mate().clone(), theirs.tip));
-            } else if theirs.is_on_upstream {
-                return Err(Merge::AwaitsPull {
-                    name,
-                    target,
-                    paths: &paths,
-                }
-                .into());
-            }
-        }
-    }
-
-    let (joined, merged) = merger.join(so_far, tip, &mate.lead)?;
-    if !merged.conflicts.is_empty() {
-        return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
-    }
-    // Of two that have merged each other, the first to land brings some of the other's work.
-    let mut paths = repo.changed_paths(so_far, merged.tree)?;
-    paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
-    regenerate.extend(merged.to_regenerate);
-    Ok((
-        Step {
-            mate: mate.clone(),
-            tip,
-            pulled,
-            idle,
-            tree: merged.tree,
-            paths,
-            regenerate,
-        },
-        joined,
-    ))
-}
-
-/// Names the other side of a conflict: the target, or the last teammate to change those files.
-fn conflict(
-    survey: &Survey,
-    route: &Route,
-    assessment: &Assessment,
-    tip: Oid,
-    paths: &[RepoPath],
-) -> Result<Error> {
-    let with_target = survey
-        .history
-        .merger
-        .merge(route.from, tip, &assessment.mate().lead)?;
-    let shares_a_file = |step: &&Step| paths.iter().any(|path| step.paths.contains(path));
-    let other = match route
-        .steps
-        .iter()
-        .rfind(shares_a_file)
-        .or(route.steps.last())
-    {
-        Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
-        _ => route.target.as_str(),
-    };
-    Ok(Merge::Conflict {
-        name: assessment.name(),
-        side: other,
-        other,
-        paths,
-    }
-    .into())
 }

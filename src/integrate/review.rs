@@ -1,4 +1,4 @@
-//! What has become of work that was pushed for review, as far as the last fetch shows.
+//! Tells what has become of work that was pushed for review, as far as the last fetch shows.
 //!
 //! ```text
 //! origin/main        A-------S    S is a squash of the pull request.
@@ -29,26 +29,27 @@ pub enum Shipment {
     Merged,
 }
 
-/// Tells how far they have come. There is no answer for a local target, or before the first commit.
+/// Tells how far a teammate's commits have come. There is no answer for a local target, or before
+/// the first commit.
 pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
     let mate = assessment.mate();
-    let work = assessment
-        .work()
-        .ok()
-        .filter(|work| mate.ships_by_push() && work.tip != mate.base)?;
-    if !work.is_to_land() {
-        return (mate.review.is_some() || work.tip != work.target).then_some(Shipment::Merged);
+    let work = assessment.work().ok()?;
+    if !mate.ships_by_push() || work.tip == mate.base {
+        return None;
     }
-    let is_pushed = mate
-        .review
-        .as_ref()
-        .is_some_and(|review| review.pushed == work.tip)
-        || remote_tip(repo, mate).is_some_and(|tip| repo.contains(tip, work.tip) == Ok(true));
-    Some(if is_pushed {
-        Shipment::Pushed
+    if !work.is_to_land() {
+        let had_work = mate.review.is_some() || work.tip != work.target;
+        return had_work.then_some(Shipment::Merged);
+    }
+    let is_last_push = |review: &Review| review.pushed == work.tip;
+    let has_the_work = |tip: Oid| repo.contains(tip, work.tip) == Ok(true);
+    if mate.review.as_ref().is_some_and(is_last_push)
+        || remote_tip(repo, mate).is_some_and(has_the_work)
+    {
+        Some(Shipment::Pushed)
     } else {
-        Shipment::Unpushed
-    })
+        Some(Shipment::Unpushed)
+    }
 }
 
 /// Finds the last known tip of the remote branch that holds the teammate's work.
@@ -56,9 +57,8 @@ pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
     let review = mate.review.as_ref()?;
     let target = repo.remote_of(mate.target.as_ref()?).ok()??;
     let fetched = repo.tip(&target.beside(&review.branch).tracking()).ok()?;
-    fetched
-        .or(Some(review.tip))
-        .filter(|tip| repo.has_commit(*tip))
+    let tip = fetched.unwrap_or(review.tip);
+    repo.has_commit(tip).then_some(tip)
 }
 
 /// Finds the tip of the teammate's own remote branch, if someone else has added to that.
@@ -67,10 +67,13 @@ pub fn reviewers_tip(repo: &Repo, mate: &Teammate) -> Result<Option<Oid>> {
         .review
         .as_ref()
         .filter(|review| review.branch == mate.branch());
-    let (Some(review), Some(tip)) = (review, remote_tip(repo, mate)) else {
+    let Some(review) = review else {
         return Ok(None);
     };
-    Ok((!repo.contains(review.pushed, tip)?).then_some(tip))
+    match remote_tip(repo, mate) {
+        Some(tip) if !repo.contains(review.pushed, tip)? => Ok(Some(tip)),
+        _ => Ok(None),
+    }
 }
 
 /// Tells whether all of the work up to a commit is on the teammate's target.
@@ -102,7 +105,10 @@ fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<O
 /// Lists the landings that a merged pull request proves.
 pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Vec<Landing>> {
     let repo = history.repo;
-    let (Some(review), Some(tip)) = (&mate.review, remote_tip(repo, mate)) else {
+    let Some(review) = &mate.review else {
+        return Ok(Vec::new());
+    };
+    let Some(tip) = remote_tip(repo, mate) else {
         return Ok(Vec::new());
     };
     let work = Work::of(history, mate, tip)?;
@@ -167,5 +173,6 @@ pub fn own_commits_if_stale(
     }
     let mut own = repo.commits_only_in(tip, &known)?;
     own.retain(|commit| !work.withdrawn.contains(commit));
-    Ok((own.len() < repo.commits_only_in(tip, bases)?.len()).then_some(own))
+    let is_stale = own.len() < repo.commits_only_in(tip, bases)?.len();
+    Ok(is_stale.then_some(own))
 }

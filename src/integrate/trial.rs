@@ -1,4 +1,4 @@
-//! The worktree in which combined work is tried out: by `try`, by `verify`, and to regenerate files.
+//! Combined work is tried out in a worktree of its own, by `try`, `verify` and `[regenerate]`.
 //!
 //! Setting a worktree up from nothing often takes longer than the tests do. So a team keeps its
 //! trial worktree, with its caches, and only switches it to the next commit. If one command is
@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::names::{Id, Name};
 use crate::paths::RepoPath;
+use crate::problem::Trying;
 use crate::safety::rescue::Rescue;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
@@ -27,7 +28,7 @@ use crate::system::disk::{self, Moment};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::text;
-use crate::workspace::Workspace;
+use crate::workspace::{Progress, Workspace};
 
 const RECORD: &str = "trial.json";
 const IN_USE: &str = "trial.lock";
@@ -65,7 +66,7 @@ impl<'a> Trial<'a> {
             let Some(trial) = Trial::take(ws, worktree)? else {
                 continue;
             };
-            if trial.look()?.out_of_order().is_none() {
+            if trial.status()?.out_of_order().is_none() {
                 return Ok(trial);
             }
             // Someone has left it in the middle of something. If it cannot go yet, it stays as it is.
@@ -75,7 +76,10 @@ impl<'a> Trial<'a> {
     }
 
     fn take(ws: &'a Workspace, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
-        let Some(admin) = ws.admin(worktree).ok().filter(|_| worktree.is_ready()) else {
+        if !worktree.is_ready() {
+            return Ok(None);
+        }
+        let Ok(admin) = ws.admin(worktree) else {
             return Ok(None);
         };
         let Some(in_use) = Lock::try_new(&admin.note(IN_USE))? else {
@@ -146,7 +150,7 @@ impl<'a> Trial<'a> {
         disk::write_json(&self.ws.admin(&self.worktree)?.note(RECORD), &self.record)
     }
 
-    fn look(&self) -> Result<WorktreeStatus> {
+    fn status(&self) -> Result<WorktreeStatus> {
         let mate = Teammate::new(self.worktree.clone());
         Ok(safety::look(self.ws, &[&mate], Callers::Count)?.swap_remove(0))
     }
@@ -155,7 +159,7 @@ impl<'a> Trial<'a> {
     /// The paths in `also_reset` are put back even if `setup` has changed them.
     pub fn switch_to(&mut self, commit: Oid, also_reset: &[RepoPath]) -> Result<()> {
         let repo = self.ws.repo()?;
-        let status = self.look()?;
+        let status = self.status()?;
         status.prove(self.ws)?;
         let tip = status.tip.unwrap_or(self.record.tip);
         let changed = status.known_uncommitted();
@@ -207,7 +211,10 @@ impl<'a> Trial<'a> {
         let Record {
             tip, set_up_for, ..
         } = self.record;
-        if let Some(failure) = self.setup_failure.take().filter(|_| tip == set_up_for) {
+        let failure = self.setup_failure.take();
+        if let Some(failure) = failure
+            && tip == set_up_for
+        {
             return Err(failure);
         }
         let has_old = self.ws.repo()?.has_commit(set_up_for);
@@ -248,10 +255,8 @@ impl<'a> Trial<'a> {
         )?;
         let folder = text::path(&rescue.folder(&self.ws.store));
         let note = format!("changes made in {} went to {folder}", self.worktree.name);
-        self.ws.report(crate::workspace::Progress::Output(
-            &self.worktree.name,
-            note.as_bytes(),
-        ));
+        self.ws
+            .report(Progress::Output(&self.worktree.name, note.as_bytes()));
         self.ws.log(&state, log::Kind::Rescue, note);
         Ok(())
     }
@@ -260,7 +265,7 @@ impl<'a> Trial<'a> {
         let state = self.ws.store.read()?;
         // Its failure has been shown. Nothing that it could save is anyone's work.
         let _ = tasks::run_teardown(self.ws, &self.worktree, state.settings(&self.worktree));
-        let status = self.look()?;
+        let status = self.status()?;
         let clearance = status.clear(self.ws, &state, Intent::Discard)?;
         self.rescue_from(&status, clearance.to_rescue())?;
         step();
@@ -272,7 +277,7 @@ fn overlap(a: &RepoPath, b: &RepoPath) -> bool {
     a.is_within(b) || b.is_within(a)
 }
 
-/// A part that cannot be read counts as changed.
+/// Tells whether anything at or below a path has changed. What cannot be read counts as changed.
 fn has_changed_since(path: &Path, moment: Moment) -> bool {
     let Ok(meta) = disk::metadata(path) else {
         return true;
@@ -302,7 +307,7 @@ pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
         };
         if let Err(cause) = outcome {
             failures.push(
-                crate::problem::Trying::FolderStays {
+                Trying::FolderStays {
                     folder: &worktree.path,
                     cause,
                 }

@@ -280,7 +280,8 @@ impl Attempt {
                 ws,
                 &survey,
                 &plan,
-                (options.verify, options.message.as_deref()),
+                options.verify,
+                options.message.as_deref(),
                 recording.id()?,
                 &mut on_move,
             ) {

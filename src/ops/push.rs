@@ -1,8 +1,10 @@
-//! `push`: send the teammates' work to the remote for review, all of it or none.
+//! `push` sends the teammates' work to the remote for review, all of it or none.
 //!
 //! The work passes the same gate and the same `verify` as a merge would. Each remote branch moves
-//! only if it is still where the fetch saw it, so no reviewer's commit is ever overwritten.
+//! only if it is still where the fetch saw it, so no reviewer's commit is ever overwritten. If
+//! a reviewer has added to api's branch, a push of `api` and `web` sends neither until `api` syncs.
 
+use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use schemars::JsonSchema;
@@ -68,6 +70,7 @@ pub struct Pushed {
     pub to: Option<Oid>,
 }
 
+/// Pushes the teammates' work, and runs `on-push` for each branch that is new.
 pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let mates = select_writers(ws, &state, &request.names)?;
@@ -113,8 +116,9 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     };
     let mut plan =
         Plan::make_for_push(ws, &survey, &mates, uncommitted, request.together.is_none())?;
-    let Some(route) = plan.routes.pop().filter(|_| plan.stops.is_empty()) else {
-        return Ok(Outcome::new(report, plan.stops));
+    let route = match plan.routes.pop() {
+        Some(route) if plan.stops.is_empty() => route,
+        _ => return Ok(Outcome::new(report, plan.stops)),
     };
     let mut branches = match pushing.plan_branches(&route) {
         Ok(branches) => branches,
@@ -128,11 +132,9 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         if let Err(stop) = pushing.apply(&route, &mut branches) {
             return Ok(Outcome::new(report, [stop]));
         }
-        errors.extend(
-            branches
-                .iter()
-                .filter_map(|pushed| announce(ws, pushed).err()),
-        );
+        for pushed in &branches {
+            errors.extend(run_on_push(ws, pushed).err());
+        }
     }
     report.branches = branches;
     Ok(Outcome::new(report, errors))
@@ -146,7 +148,7 @@ fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Resu
         return Err(Shipping::Offline.into());
     }
     if mates.iter().any(|mate| mate.target != first.target) {
-        let targets: std::collections::BTreeSet<_> = mates
+        let targets: BTreeSet<_> = mates
             .iter()
             .filter_map(|mate| mate.target.as_ref())
             .collect();
@@ -155,25 +157,24 @@ fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Resu
         }
         .into());
     }
-    let remote = first
-        .target
-        .as_ref()
-        .map(|target| repo.remote_of(target))
-        .transpose()?
-        .flatten();
-    let Some(target) = remote.clone().filter(|_| first.ships_by_push()) else {
-        let example = remote.map_or("origin/main".into(), |remote| remote.tracking().to_string());
-        return Err(Shipping::TargetIsLocal {
-            name: &first.name,
-            example,
-        }
-        .into());
+    let remote = match &first.target {
+        Some(target) => repo.remote_of(target)?,
+        None => None,
     };
-    for branch in mates
-        .iter()
-        .map(|mate| mate.branch())
-        .chain(request.together.clone())
-    {
+    let target = match remote {
+        Some(target) if first.ships_by_push() => target,
+        _ => {
+            let example =
+                remote.map_or("origin/main".into(), |remote| remote.tracking().to_string());
+            return Err(Shipping::TargetIsLocal {
+                name: &first.name,
+                example,
+            }
+            .into());
+        }
+    };
+    let own_branches = mates.iter().map(|mate| mate.branch());
+    for branch in own_branches.chain(request.together.clone()) {
         repo.check_branch_name(&branch)?;
         if branch == target.branch || branch.is_remote() {
             return Err(Shipping::WouldPushToTarget { branch: &branch }.into());
@@ -182,6 +183,7 @@ fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Resu
     Ok(target)
 }
 
+/// One push, with the survey that it is planned from.
 struct Pushing<'a> {
     ws: &'a Workspace,
     survey: &'a Survey<'a>,
@@ -219,11 +221,10 @@ impl Pushing<'_> {
         }
         let mut branches = Vec::new();
         let mut stops = Vec::new();
-        for step in route
-            .steps
-            .iter()
-            .filter(|step| self.mates.iter().any(|mate| mate.id == step.mate.id))
-        {
+        for step in &route.steps {
+            if !self.mates.iter().any(|mate| mate.id == step.mate.id) {
+                continue;
+            }
             let assessment = self.survey.select(&[&step.mate])[0];
             let pushed = planned(
                 step.mate.branch(),
@@ -234,17 +235,17 @@ impl Pushing<'_> {
             stops.extend(self.check_branch(assessment, pushed.from).err());
             branches.push(pushed);
         }
-        Error::combine(stops).map_or(Ok(branches), Err)
+        match Error::combine(stops) {
+            Some(stop) => Err(stop),
+            None => Ok(branches),
+        }
     }
 
     /// Finds the branch of the last teammate with open work that this one is after, or else the target.
     fn base_branch(&self, assessment: &Assessment) -> Result<Branch> {
-        let earlier = self.survey.select(
-            &self
-                .survey
-                .state
-                .before(self.survey.state.get(assessment.name())?)?,
-        );
+        let state = self.survey.state;
+        let mate = state.get(assessment.name())?;
+        let earlier = self.survey.select(&state.before(mate)?);
         let is_open = |first: &&&Assessment| {
             first.mate().target == assessment.mate().target && first.has_commits_to_land()
         };
@@ -334,7 +335,10 @@ impl Pushing<'_> {
             && self.request.merge.verify == Verify::Run
             && !verify::scripts(survey.state, &mates).is_empty()
         {
-            let commit = result.map_or_else(|| route.throwaway_result(ws, survey), Ok)?;
+            let commit = match result {
+                Some(commit) => commit,
+                None => route.throwaway_result(ws, survey)?,
+            };
             verify::run_verify(ws, survey.state, route, commit)?;
         }
 
@@ -363,6 +367,7 @@ impl Pushing<'_> {
         self.note_done(route, branches)
     }
 
+    /// Moves the remote-tracking branches, and records what each teammate has pushed.
     fn note_done(&self, route: &Route, branches: &[Pushed]) -> Result<()> {
         let tracked = branches.iter().filter_map(|pushed| {
             Some(RefChange::Set(
@@ -409,7 +414,7 @@ fn note_intent(state: &mut State, branches: &[Pushed]) -> Result<()> {
 }
 
 /// Runs the team's `on-push` for a branch, unless it has succeeded for that branch before.
-fn announce(ws: &Workspace, pushed: &Pushed) -> Result<()> {
+fn run_on_push(ws: &Workspace, pushed: &Pushed) -> Result<()> {
     let state = ws.store.read()?;
     let mate = state.get(&pushed.teammates[0])?;
     if !mate.awaits_on_push {

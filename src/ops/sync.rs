@@ -1,4 +1,8 @@
-//! `sync`: bring the target and the `after` teammates into a teammate's branch.
+//! `sync` brings the target and the `after` teammates into a teammate's branch.
+//!
+//! A plain `git merge` knows of no squash, and would bring back what the target has dropped. If
+//! `tests` is after `api`, `sync tests` merges `main` and then `api`, with the ledger's help. At a
+//! conflict it changes nothing, unless `--with` or `--assume` asks to resolve it in the worktree.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,16 +16,14 @@ use crate::integrate::branch::{Moved, checkout_to_move, move_branch};
 use crate::integrate::catch_up::{CatchUp, Conflict};
 use crate::integrate::recover::recover;
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::review;
-use crate::integrate::{self, Assessment, Reading, Survey};
+use crate::integrate::{self, Assessment, Reading, Survey, review, twins};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::remote;
 use crate::safety::displaced;
-use crate::store::Landing;
-use crate::store::{Import, State, TargetMove, Teammate, Worktree, log};
+use crate::store::{Import, Landing, State, TargetMove, Teammate, Worktree, log};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -73,6 +75,7 @@ pub struct Entry {
     pub synced: bool,
 }
 
+/// Syncs each teammate in `after` order. A teammate that fails to sync does not stop the others.
 pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let mut names = request.names.clone();
@@ -88,8 +91,8 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         teammates: Vec::new(),
     };
     // With the remote out of reach, what was fetched earlier still comes in.
-    let mut errors =
-        Vec::from_iter(remote::fetch(ws, &state.with_predecessors(&mates)?, None).err());
+    let fetched = remote::fetch(ws, &state.with_predecessors(&mates)?, None);
+    let mut errors = Vec::from_iter(fetched.err());
     if mates
         .iter()
         .any(|mate| mate.ships_by_push() || !mate.after.is_empty())
@@ -108,6 +111,7 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     Ok(Outcome::new(report, errors))
 }
 
+/// Syncs these teammates from one survey, and returns the errors of those that failed.
 fn sync_some(
     ws: &Workspace,
     request: &Request,
@@ -149,37 +153,7 @@ fn sync_some(
             assessment,
             request,
         };
-        let outcome = syncing.plan(other).and_then(|plan| {
-            if effect == Effect::Apply {
-                entry.refreshed = syncing.apply(&plan)?;
-            }
-            entry.merged = plan
-                .merged
-                .iter()
-                .map(|source| source.label.clone())
-                .collect();
-            let Some(conflict) = plan.conflict else {
-                entry.regenerated = plan.regenerate;
-                return Ok(());
-            };
-            entry.conflicts = conflict.merged.conflicts;
-            let mate = assessment.mate();
-            Err(Merge::ConflictToResolve {
-                name: &mate.name,
-                git: mate.git(),
-                other: &conflict.sources[0].label,
-                paths: &entry.conflicts,
-                regenerate: (
-                    &plan.regenerate,
-                    survey
-                        .history
-                        .merger
-                        .regenerate
-                        .commands_for(&mate.lead, &plan.regenerate),
-                ),
-            }
-            .into())
-        });
+        let outcome = syncing.run(other, effect, &mut entry);
         entry.synced = outcome.is_ok();
         errors.extend(outcome.err());
         report.teammates.push(entry);
@@ -239,6 +213,35 @@ struct Syncing<'a> {
 }
 
 impl Syncing<'_> {
+    /// Plans the sync, applies it unless this is a dry run, and notes in `entry` what came in.
+    fn run(&self, other: Option<&Teammate>, effect: Effect, entry: &mut Entry) -> Result<()> {
+        let plan = self.plan(other)?;
+        if effect == Effect::Apply {
+            entry.refreshed = self.apply(&plan)?;
+        }
+        entry.merged = plan
+            .merged
+            .iter()
+            .map(|source| source.label.clone())
+            .collect();
+        let Some(conflict) = plan.conflict else {
+            entry.regenerated = plan.regenerate;
+            return Ok(());
+        };
+        entry.conflicts = conflict.merged.conflicts;
+        let mate = self.assessment.mate();
+        let rules = &self.survey.history.merger.regenerate;
+        let commands = rules.commands_for(&mate.lead, &plan.regenerate);
+        Err(Merge::ConflictToResolve {
+            name: &mate.name,
+            git: mate.git(),
+            other: &conflict.sources[0].label,
+            paths: &entry.conflicts,
+            regenerate: (&plan.regenerate, commands),
+        }
+        .into())
+    }
+
     fn plan(&self, other: Option<&Teammate>) -> Result<CatchUp> {
         let Syncing {
             ws,
@@ -268,7 +271,7 @@ impl Syncing<'_> {
             result = Some(conflict.merged.tree);
         }
         if let Some(tree) = result {
-            crate::integrate::twins::check(
+            twins::check(
                 ws.repo()?,
                 mate,
                 &Vec::from_iter(work.paths.iter().cloned()),
@@ -299,13 +302,10 @@ impl Syncing<'_> {
         if self.request.with.is_none() && self.request.assume.is_none() {
             // `--with` the target leaves any conflict to be resolved, also one with a reviewer.
             let source = &conflict.sources[0];
-            let target = self
-                .assessment
-                .mate()
-                .target
-                .as_ref()
-                .filter(|_| source.is_review);
-            let other = target.map_or(source.label.as_str(), |target| target.as_str());
+            let other = match &self.assessment.mate().target {
+                Some(target) if source.is_review => target.as_str(),
+                _ => source.label.as_str(),
+            };
             return Err(Merge::Conflict {
                 name,
                 side: &source.label,
@@ -335,7 +335,8 @@ impl Syncing<'_> {
         let mate = assessment.mate();
         let leaves_out =
             assessment.work()?.has_undecided_withdrawn() && request.assume != Some(Reading::New);
-        if plan.conflict.is_some() || !leaves_out && !mate.ships_by_push() {
+        let may_need_it = leaves_out || mate.ships_by_push();
+        if plan.conflict.is_some() || !may_need_it {
             return Ok(None);
         }
         let Some(restacked) = CatchUp::restack(survey, assessment, tip)? else {

@@ -1,0 +1,219 @@
+//! Merges teammates into one target, one after the other, without moving it.
+//!
+//! Two teammates may each merge cleanly with the target, and still conflict with each other. So
+//! each is merged into the result of those before it.
+//!
+//! ```text
+//! main      A---X---Y    X and Y are throwaway commits, one for each step.
+//!              /   /
+//! api     ...-P   /      A conflict at Y is between web and api,
+//! web     ...----W       unless W conflicts with A as well.
+//! ```
+
+use std::collections::BTreeSet;
+
+use super::regenerate::Regeneration;
+use super::{Assessment, Survey, twins};
+use crate::checkout::submodules;
+use crate::error::{Error, Result};
+use crate::git::{Location, Oid};
+use crate::names::Branch;
+use crate::paths::RepoPath;
+use crate::problem::{Merge, Trying};
+use crate::store::Teammate;
+use crate::workspace::Workspace;
+
+/// The way of one target from its tip to the merged result.
+pub struct Route {
+    pub target: Branch,
+    pub from: Oid,
+    pub steps: Vec<Step>,
+    /// A throwaway commit with the merged tree.
+    pub merged: Oid,
+    /// The files that are still to be made again on that tree.
+    pub regenerate: Vec<RepoPath>,
+    /// The number of files that change.
+    pub files: usize,
+}
+
+/// One teammate's part of a route.
+pub struct Step {
+    pub mate: Teammate,
+    pub tip: Oid,
+    /// The upstream's commits that come in first, each with the tree after it.
+    pub pulled: Vec<(Oid, Oid)>,
+    /// Teammates that it builds on and that have nothing to land, with their tips. They may have
+    /// taken back what it got from them.
+    pub idle: Vec<(Teammate, Oid)>,
+    /// The target's tree with this teammate's work and that of all before it.
+    pub tree: Oid,
+    /// The files that this teammate changes.
+    pub paths: Vec<RepoPath>,
+    /// The files that it and an earlier side have both changed, and that are to be made again.
+    pub regenerate: Vec<RepoPath>,
+}
+
+impl Route {
+    /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
+    pub(super) fn check_names(&self, survey: &Survey) -> Result<()> {
+        let pulled = self.steps.iter().flat_map(|step| &step.pulled);
+        let earlier: Vec<Oid> = pulled
+            .map(|(commit, _)| *commit)
+            .chain([self.from])
+            .collect();
+        for step in self.steps.iter().rev() {
+            twins::check(
+                survey.history.repo,
+                &step.mate,
+                &step.paths,
+                &earlier,
+                self.merged,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
+    pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+        let last = match self.steps.last() {
+            Some(last) if !self.regenerate.is_empty() => last,
+            _ => return survey.history.repo.tree_of(self.merged),
+        };
+        let regeneration = Regeneration {
+            model: &last.mate,
+            start: self.from,
+            merged: self.merged,
+            paths: &self.regenerate,
+        };
+        let repo = survey.history.repo;
+        let tree = regeneration.run(ws, survey.state)?;
+        let mut leaked = Vec::new();
+        for path in repo.changed_paths(self.merged, tree)? {
+            if let Some(entry) = repo.file_entry(tree, &path)?
+                && survey
+                    .secrets()
+                    .is_in_entry(repo, &[self.from], &path, entry)?
+            {
+                leaked.push(path);
+            }
+        }
+        if !leaked.is_empty() {
+            return Err(Trying::RegenerateLeaked { paths: leaked }.into());
+        }
+        Ok(tree)
+    }
+
+    /// Makes a commit of the result that is only to be tried out.
+    pub fn throwaway_result(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+        let repo = survey.history.repo;
+        for step in &self.steps {
+            if let Some(worktree) = Location::at(&step.mate.path) {
+                submodules::hand_over(repo, &ws.lead_of(&step.mate)?, &worktree, &[step.tip])?;
+            }
+        }
+        if self.regenerate.is_empty() {
+            return Ok(self.merged);
+        }
+        repo.throwaway(self.final_tree(ws, survey)?, &[self.merged])
+    }
+}
+
+/// Merges one teammate into the route so far. It returns the step, and a throwaway commit of the
+/// result.
+pub(super) fn next_step(
+    survey: &Survey,
+    route: &Route,
+    assessment: &Assessment,
+    tip: Oid,
+) -> Result<(Step, Oid)> {
+    let repo = survey.history.repo;
+    let merger = &survey.history.merger;
+    let mate = assessment.mate();
+    let name = &mate.name;
+    let target = &route.target;
+
+    let mut so_far = route.merged;
+    let mut regenerate = Vec::new();
+    let mut pulled = Vec::new();
+    for &commit in survey.continues.iter().chain(&assessment.work()?.pulled) {
+        if !repo.contains(so_far, commit)? {
+            let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
+            if !merged.conflicts.is_empty() {
+                return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+            }
+            pulled.push((commit, merged.tree));
+            regenerate.extend(merged.to_regenerate);
+            so_far = joined;
+        }
+    }
+
+    let mut idle = Vec::new();
+    let mut of_others = BTreeSet::new();
+    for source in survey.sources(assessment)? {
+        let theirs = source.work()?;
+        if theirs.is_to_land() {
+            of_others.extend(&theirs.paths);
+        } else if theirs.tip != source.mate().base
+            && repo.share_beyond(theirs.tip, tip, merger.with_squashed(so_far, theirs.tip)?)?
+        {
+            let paths = merger.added(so_far, theirs.tip, &mate.lead)?;
+            if paths.is_empty() {
+                so_far = merger.join(so_far, theirs.tip, &mate.lead)?.0;
+                idle.push((source.mate().clone(), theirs.tip));
+            } else if theirs.is_on_upstream {
+                return Err(Merge::AwaitsPull {
+                    name,
+                    target,
+                    paths: &paths,
+                }
+                .into());
+            }
+        }
+    }
+
+    let (joined, merged) = merger.join(so_far, tip, &mate.lead)?;
+    if !merged.conflicts.is_empty() {
+        return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+    }
+    // Of two that have merged each other, the first to land brings some of the other's work.
+    let mut paths = repo.changed_paths(so_far, merged.tree)?;
+    paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
+    regenerate.extend(merged.to_regenerate);
+    let step = Step {
+        mate: mate.clone(),
+        tip,
+        pulled,
+        idle,
+        tree: merged.tree,
+        paths,
+        regenerate,
+    };
+    Ok((step, joined))
+}
+
+/// Names the other side of a conflict: the target, or the last teammate to change those files.
+fn conflict(
+    survey: &Survey,
+    route: &Route,
+    assessment: &Assessment,
+    tip: Oid,
+    paths: &[RepoPath],
+) -> Result<Error> {
+    let with_target = survey
+        .history
+        .merger
+        .merge(route.from, tip, &assessment.mate().lead)?;
+    let shares_a_file = |step: &&Step| paths.iter().any(|path| step.paths.contains(path));
+    let rival = route.steps.iter().rfind(shares_a_file);
+    let other = match rival.or(route.steps.last()) {
+        Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
+        _ => route.target.as_str(),
+    };
+    Ok(Merge::Conflict {
+        name: assessment.name(),
+        side: other,
+        other,
+        paths,
+    }
+    .into())
+}
