@@ -44,8 +44,8 @@ pub trait Adapter: Sync {
     /// names must be in lower case.
     fn project_files(&self) -> &'static [&'static str];
 
-    /// Returns what `install` adds to `theirs`, the settings that the user has. Each hook should run
-    /// [`hook_command`], by which teamtree finds its own hooks again.
+    /// Returns what `install` adds to `theirs`, the settings that the user has. Each hook should
+    /// run `hook_command`, by which teamtree finds its own hooks again.
     fn settings(&self, installation: &Installation, theirs: &Value) -> Settings;
 
     /// Tells who a call is from, and in which folder.

@@ -12,7 +12,7 @@
 //! 1. Write its adapter in a file here. `cursor.rs` is a short one to start from.
 //! 2. Add it to `ALL`.
 //! 3. Name its settings file and its folder in `carry/rules.rs`. Otherwise hooks that git does not
-//!    track stay in the lead checkout, and the teammates' edits go unguarded.
+//!    track stay in the lead checkout, and the teammates' edits may go unguarded.
 
 mod adapter;
 mod claude;

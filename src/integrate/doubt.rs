@@ -333,7 +333,7 @@ impl Readings<'_> {
         history.repo.graft(ours, withdrawn)
     }
 
-    /// Tells whether a commit of `line` stands in a dropped one's place, and changes a file of its.
+    /// Tells whether a commit of `line` has a dropped one's parents, and changes one of its files.
     fn looks_amended(&self, dropped: Oid, line: &[Oid]) -> Result<bool> {
         let history = self.history;
         let parents = history.repo.parents(dropped)?;

@@ -184,7 +184,7 @@ impl Plan {
         let work = assessment.work()?;
         let tree = repo.with_entries(work.tip, &self.versions)?;
         if self.has_committed_secrets {
-            // The new commit stands on all that is other people's, so that it holds only its own work.
+            // The parents have all that is other people's, so the commit adds only its own work.
             let parents = survey.history.merger.bases(work.context, work.tip)?;
             return repo.commit(
                 mate.work_tree(),

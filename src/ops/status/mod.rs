@@ -1,7 +1,7 @@
 //! `status` shows the lead what each teammate has done, and what `cleanup` would do next.
 //!
 //! A forecast that was worked out apart from `cleanup` could be wrong, so it is `cleanup`'s own
-//! plan. If `api` and `web` conflict, it has the error and the exit status that `cleanup` would give.
+//! plan. If `api` and `web` conflict, it has the error and exit status that `cleanup` would give.
 
 mod report;
 
