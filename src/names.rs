@@ -1,4 +1,7 @@
-//! A type for each kind of name.
+//! Gives each kind of name a type.
+//!
+//! The teammate `api` becomes a folder and the branch `teamtree/api`. A [`Name`] is checked once,
+//! when it is made, so no later use has to ask whether it is safe in a path or a ref.
 
 use std::ffi::OsString;
 use std::fmt::{self, Display};
@@ -45,7 +48,7 @@ impl Name {
         &self.0
     }
 
-    /// Names that differ only in case would share a folder on macOS.
+    /// Tells whether the two differ at most in case, and so would share a folder on a Mac.
     pub fn clashes_with(&self, other: &Name) -> bool {
         self.0.eq_ignore_ascii_case(&other.0)
     }

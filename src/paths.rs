@@ -1,4 +1,7 @@
-//! Paths inside a repository, kept apart from paths on disk.
+//! Keeps paths inside a repository apart from paths on disk.
+//!
+//! `src/main.rs` names the same file in every worktree, and `/src/shop/src/main.rs` names one copy
+//! of it. Each has a type, so that one cannot be used for the other by mistake.
 //!
 //! Both are bytes. In JSON they are strings, or arrays of bytes where they are not UTF-8.
 
@@ -25,7 +28,7 @@ impl RepoPath {
         RepoPath(bytes.into())
     }
 
-    /// The part of `path` below `top`, if it lies there.
+    /// Returns the part of `path` below `top`, if it lies there.
     pub fn below(top: &Path, path: &Path) -> Option<RepoPath> {
         Some(RepoPath::new(
             path.strip_prefix(top).ok()?.as_os_str().as_encoded_bytes(),
@@ -55,20 +58,20 @@ impl RepoPath {
         RepoPath([&self.0, slash, rest.as_ref()].concat())
     }
 
-    /// The folders that hold this path, outermost first, without the top.
+    /// Lists the folders that hold this path, outermost first and without the top.
     pub fn folders(&self) -> impl Iterator<Item = RepoPath> {
         self.0
             .find_iter("/")
             .map(|end| RepoPath::new(&self.0[..end]))
     }
 
-    /// Whether this is `folder` or lies in it.
+    /// Tells whether this is `folder` or lies in it.
     pub fn is_within(&self, folder: &RepoPath) -> bool {
         let rest = self.0.strip_prefix(folder.as_bytes());
         folder.is_top() || rest.is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
     }
 
-    /// As one shell word that no program takes for an option or an exclusion.
+    /// Returns the path as one shell word that no program takes for an option or an exclusion.
     pub fn quoted(&self) -> String {
         let guard: &[u8] = if matches!(self.0.first(), Some(b'-' | b'!' | b':')) {
             b"./"

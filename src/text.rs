@@ -1,10 +1,13 @@
-//! Putting other people's text into messages and commands, so that it stays text.
+//! Puts other people's text into messages and commands, so that it stays text.
+//!
+//! A file may be called `a; rm -rf ~`, or have a terminal's escape code in its name. A hint that
+//! names it must still be safe to print and to paste.
 
 use std::fmt::{Display, Write};
 
 use std::path::Path;
 
-/// How many items a message lists before it only counts.
+/// A message lists this many items, and only counts the rest.
 pub const LISTED: usize = 10;
 
 fn is_unsafe(c: char) -> bool {
@@ -12,7 +15,7 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Bytes as one printable line: control characters and stray bytes are escaped.
+/// Returns the bytes as one printable line, with control characters and stray bytes escaped.
 pub fn printable(bytes: &[u8]) -> String {
     let mut shown = String::new();
     for chunk in bytes.utf8_chunks() {
@@ -36,7 +39,7 @@ pub fn path(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }
 
-/// One shell word. What cannot be printed takes the `$'…'` form of bash and zsh.
+/// Makes one shell word. What cannot be printed takes the `$'…'` form of bash and zsh.
 pub fn quote(word: impl AsRef<[u8]>) -> String {
     let bytes = word.as_ref();
     let bare = |b: &u8| b.is_ascii_alphanumeric() || b"_-./:@+,".contains(b);
@@ -51,7 +54,7 @@ pub fn quote_path(path: &Path) -> String {
     quote(path.as_os_str().as_encoded_bytes())
 }
 
-/// `1 file`, `2 files`.
+/// Puts a number before a noun, as in `1 file` and `2 files`.
 pub fn count(n: usize, noun: &str) -> String {
     let plural = match n {
         1 => "",
@@ -69,7 +72,7 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> 
         .join(separator)
 }
 
-/// `a, b, c`, and a count in place of a long tail.
+/// Joins items as in `a, b, c`, and puts a count in the place of a long tail.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let head = join(items.by_ref().take(LISTED), ", ");
@@ -79,17 +82,20 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// A "did you mean" for a word that is close to a known one.
+/// Asks "Did you mean …?" if the word is close to a known one.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let typed = typed.to_lowercase();
     let scored = known
         .into_iter()
         .map(|word| (strsim::jaro(&typed, &word.to_lowercase()), word));
     let (score, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (score > 0.75).then(|| format!("Did you mean `{word}`?"))
+    if score <= 0.75 {
+        return None;
+    }
+    Some(format!("Did you mean `{word}`?"))
 }
 
-/// Text as editors save it, less the byte order mark that some put in front.
+/// Drops the byte order mark that some editors put in front of a text.
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }

@@ -1,4 +1,4 @@
-//! Git's settings, as git itself reads them.
+//! Reads and edits git's settings through git itself, which alone knows all includes and overrides.
 
 use std::thread;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::names::Branch;
 use crate::problem::Records;
 
-/// Keys are in lower case, but for their subsection.
+/// The settings in git's order. Keys are in lower case, but for their subsection.
 pub struct Config(Vec<(String, Option<Vec<u8>>)>);
 
 impl Config {
@@ -52,7 +52,7 @@ impl Config {
             .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
-    /// Each `X` for which `section.X.key` is set, with its value.
+    /// Lists each `X` for which `section.X.key` is set, with its value.
     pub fn subsections<'a>(
         &'a self,
         section: &'a str,
@@ -98,7 +98,7 @@ impl Repo {
         )
     }
 
-    /// A later branch of the same name must not inherit its upstream.
+    /// Removes a branch's settings, so that a later one of its name does not inherit its upstream.
     pub fn drop_branch_settings(&self, branch: &Branch) -> Result<()> {
         const NO_SUCH_SECTION: i32 = 128;
         let section = format!("branch.{branch}");
@@ -113,7 +113,7 @@ impl Repo {
         }
     }
 
-    /// The worktrees that include this file.
+    /// Lists the worktrees that include this file.
     pub fn worktrees_including(&self, file: &str) -> Result<Vec<String>> {
         let config = Config::read(self.git())?;
         let conditions = config

@@ -1,5 +1,8 @@
-//! Just enough of git's index format (gitformat-index, versions 2 to 4) to read its entries and to
-//! fill in their stat data. Git still builds every index, and so checks every path in it.
+//! Reads the entries of git's index, and fills in their stat data.
+//!
+//! After the fast checkout has written the files, git would read them all again unless the index
+//! had their sizes and dates. This knows just enough of the format (gitformat-index, versions 2 to
+//! 4) to put those in. Git still builds every index, and so checks every path in it.
 
 use std::ops::Range;
 
@@ -22,6 +25,7 @@ const ASSUME_UNCHANGED: u16 = 0x8000;
 const EXTENDED: u16 = 0x4000;
 const STAGE: u16 = 0x3000;
 
+/// Where one entry lies in the file, and where its path lies in `Index::paths`.
 struct Slot {
     offset: usize,
     path: Range<usize>,
@@ -41,7 +45,7 @@ pub struct Index {
 }
 
 impl Index {
-    /// `None` if there is no index, or one that this reader does not understand.
+    /// Returns `None` if there is no index, or one that this reader does not understand.
     pub fn read(file: &Path, oid_width: usize) -> Result<Option<Index>> {
         Ok(disk::read(file)?.and_then(|bytes| Index::parse(bytes, oid_width)))
     }
@@ -156,16 +160,20 @@ impl Index {
         }))
     }
 
-    /// The number of the first entry whose path is not before this one.
+    /// Returns the number of the first entry whose path is not before this one.
     fn first_from(&self, path: &[u8]) -> usize {
         self.slots
             .partition_point(|slot| &self.paths[slot.path.clone()] < path)
     }
 
     pub fn find(&self, path: &[u8]) -> Option<usize> {
-        Some(self.first_from(path)).filter(|n| {
-            *n < self.len() && self.path(*n) == path && self.is_unflagged(&self.slots[*n])
-        })
+        let n = self.first_from(path);
+        let slot = self.slots.get(n)?;
+        if self.path(n) == path && self.is_unflagged(slot) {
+            Some(n)
+        } else {
+            None
+        }
     }
 
     pub fn has_unchanged(&self, path: &[u8], stat: Stat) -> bool {
@@ -178,7 +186,7 @@ impl Index {
         n < self.len() && self.path(n).starts_with(&prefix)
     }
 
-    /// The number of this index's entry with the same path, mode and content as another's.
+    /// Finds the entry with the same path, mode and content as an entry of another index.
     pub fn find_same(&self, other: &Index, theirs: usize) -> Option<usize> {
         self.find(other.path(theirs)).filter(|&ours| {
             self.oid_bytes(ours) == other.oid_bytes(theirs)
@@ -194,13 +202,12 @@ impl Index {
     ) -> Result<()> {
         let mut bytes = self.bytes[..self.bytes.len() - self.oid_width].to_vec();
         for (n, stat) in stats {
-            let fields = bytes[self.slots[n].offset..][..STAT]
-                .chunks_exact_mut(4)
-                .zip(stat.0)
-                .enumerate();
-            fields
-                .filter(|(n, _)| n * 4 != MODE.start)
-                .for_each(|(_, (field, value))| field.copy_from_slice(&value.to_be_bytes()));
+            let fields = bytes[self.slots[n].offset..][..STAT].chunks_exact_mut(4);
+            for (number, field) in fields.enumerate() {
+                if number * 4 != MODE.start {
+                    field.copy_from_slice(&stat.0[number].to_be_bytes());
+                }
+            }
         }
         let checksum = if self.oid_width == 20 {
             Sha1::digest(&bytes).to_vec()

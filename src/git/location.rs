@@ -21,12 +21,12 @@ pub struct Location {
 }
 
 impl Location {
-    /// Every checkout that holds the path, innermost first.
+    /// Lists every checkout that holds the path, innermost first.
     pub fn around(path: &Path) -> impl Iterator<Item = Location> {
         path.ancestors().filter_map(Location::at)
     }
 
-    /// The checkout whose top is exactly here.
+    /// Finds the checkout whose top is exactly here.
     pub fn at(top: &Path) -> Option<Location> {
         let dot_git = top.join(".git");
         let git_dir = match fs::metadata(&dot_git) {
@@ -42,19 +42,22 @@ impl Location {
             Err(_) => return None,
         };
         let common = read_path(&git_dir.join("commondir"), b"").unwrap_or_else(|| git_dir.clone());
-        git_dir.join("HEAD").exists().then(|| Location {
+        if !git_dir.join("HEAD").exists() {
+            return None;
+        }
+        Some(Location {
             top: top.to_owned(),
             git_dir,
             common,
         })
     }
 
-    /// Where the folder's `.git` file points, whether or not anything is there.
+    /// Returns where the folder's `.git` file points, whether or not anything is there.
     pub fn link_in(top: &Path) -> Option<PathBuf> {
         read_path(&top.join(".git"), b"gitdir: ")
     }
 
-    /// Where git takes the files of a linked worktree to be.
+    /// Returns where git takes the files of a linked worktree to be.
     pub fn registered_top(admin: &Path) -> Option<PathBuf> {
         Some(read_path(&admin.join("gitdir"), b"")?.parent()?.to_owned())
     }
@@ -94,8 +97,8 @@ impl Location {
             // Git cannot open the repository at all. This call fails with its reason.
             git(&self.top).args(question).run()?;
         }
-        let [git_dir, top] =
-            [&self.git_dir, &self.top].map(|path| path.as_os_str().as_encoded_bytes());
+        let git_dir = self.git_dir.as_os_str().as_encoded_bytes();
+        let top = self.top.as_os_str().as_encoded_bytes();
         if answer == [b"false\n", git_dir, b"\n", top, b"\n"].concat() {
             return Ok(());
         }
@@ -108,7 +111,7 @@ impl Location {
     }
 }
 
-/// A file that holds one path, absolute or relative to the file's folder.
+/// Reads a file that holds one path, absolute or relative to the file's folder.
 fn read_path(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let content = fs::read(file).ok()?;
     let path = content.strip_prefix(prefix)?;

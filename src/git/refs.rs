@@ -14,9 +14,9 @@ use crate::system::disk::read;
 /// What a checkout's HEAD points at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
-    /// `None` when detached.
+    /// This is `None` when HEAD is detached.
     pub branch: Option<Branch>,
-    /// `None` before the first commit.
+    /// This is `None` before the first commit.
     pub commit: Option<Oid>,
 }
 
@@ -51,22 +51,22 @@ impl Head {
 pub struct Upstream {
     pub reference: String,
     pub tip: Oid,
-    /// Whether it is the remote's copy of the same branch, as `origin/main` is of `main`.
+    /// This is true if it is the remote's copy of the same branch, as `origin/main` is of `main`.
     pub is_same_branch: bool,
 }
 
 /// One change of a ref, which is named in full.
 pub enum RefChange {
     Set(String, Oid),
-    /// Only if it does not exist.
+    /// This fails if the ref exists.
     Create(String, Oid),
-    /// Only if it is still at `from`.
+    /// This fails unless the ref is still at `from`.
     Move {
         name: String,
         from: Oid,
         to: Oid,
     },
-    /// Only if it is still there.
+    /// This fails unless the ref is still at that commit.
     Delete(String, Oid),
 }
 
@@ -93,16 +93,15 @@ impl Repo {
         let mut refs = Vec::new();
         for reference in library.references_glob(&format!("{prefix}*"))? {
             let reference = reference?;
-            refs.extend(
-                reference
-                    .target()
-                    .map(|oid| (reference.name_bytes().to_str_lossy().into_owned(), Oid(oid))),
-            );
+            if let Some(oid) = reference.target() {
+                let name = reference.name_bytes().to_str_lossy().into_owned();
+                refs.push((name, Oid(oid)));
+            }
         }
         Ok(refs)
     }
 
-    /// All of the changes or none.
+    /// Makes all of the changes, or none.
     pub fn change_refs(&self, changes: impl IntoIterator<Item = RefChange>) -> Result<()> {
         let mut script = String::new();
         for change in changes {
@@ -128,7 +127,8 @@ impl Repo {
             .run()
     }
 
-    /// Every commit that a worktree's HEAD or branch has been at, or that only its own refs hold.
+    /// Lists the commits that a worktree's HEAD or branch has been at, or that only its own refs
+    /// hold.
     pub fn commits_seen_by(&self, admin: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
         let logs = ["HEAD".to_owned()]
             .into_iter()
@@ -175,7 +175,7 @@ impl Repo {
 }
 
 impl WorkTree<'_> {
-    /// The commit that a revision names here, if any.
+    /// Finds the commit that a revision names here, if any.
     pub fn resolve(self, revision: &str) -> Result<Option<Oid>> {
         let parse = self
             .git()

@@ -1,4 +1,7 @@
-//! What differs from HEAD in a work tree, whatever the user's settings would hide.
+//! Finds what differs from HEAD in a work tree, whatever the user's settings would hide.
+//!
+//! `git status` is silent about an edit to a file that is marked `--assume-unchanged`, and about
+//! new files under `status.showUntrackedFiles=no`. A removal that trusted it would lose them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +16,7 @@ use crate::paths::RepoPath;
 use crate::system::disk;
 
 impl Change {
-    /// False for what only its user can put in order.
+    /// Returns false for what only its user can put in order.
     pub fn can_be_committed(&self) -> bool {
         !matches!(self.kind, ChangeKind::Repository | ChangeKind::Unmerged)
             && (self.is_staged || self.is_unstaged)
@@ -24,13 +27,13 @@ impl Change {
 #[derive(Clone, Debug, Default)]
 pub struct Status {
     pub changes: Vec<Change>,
-    /// Files, and folders that a rule ignores whole.
+    /// These are the ignored files, and the folders that a rule ignores whole.
     pub ignored: Vec<RepoPath>,
     /// The folders among those that git has listed.
     pub ignored_folders: BTreeSet<RepoPath>,
     pub submodules: Vec<RepoPath>,
     pub tracked_files: usize,
-    /// Whether git warned of something. It only warns of a folder that it cannot read.
+    /// This is true if git warned of something. It only warns of a folder that it cannot read.
     pub has_warnings: bool,
 }
 
@@ -53,7 +56,7 @@ struct Unusual {
 }
 
 impl WorkTree<'_> {
-    /// Takes no lock, so it never gets in the way of a commit.
+    /// Reads the status. It takes no lock, so it never gets in the way of a commit.
     pub fn status(self, git_dir: &Path, oid_width: usize) -> Result<Status> {
         self.status_from(&git_dir.join("index"), oid_width)
     }
@@ -108,7 +111,7 @@ impl WorkTree<'_> {
         Ok(status)
     }
 
-    /// Of just these paths, in an index that is known to be ordinary.
+    /// Reads the status of just these paths, in an index that is known to be ordinary.
     pub fn status_of(self, paths: &[RepoPath]) -> Result<Status> {
         read_status(self, self.git(), paths)
     }
@@ -131,16 +134,18 @@ impl WorkTree<'_> {
             let Some((about, path)) = record.split_once_str("\t") else {
                 continue;
             };
-            let path = || RepoPath::new(path.strip_suffix(b"/").unwrap_or(path));
+            let path = RepoPath::new(path.strip_suffix(b"/").unwrap_or(path));
+            let tag = about[0];
+            let mode = &about[2..];
             unusual.total += 1;
-            if about[0].is_ascii_lowercase() {
-                unusual.assumed_unchanged.push(path());
+            if tag.is_ascii_lowercase() {
+                unusual.assumed_unchanged.push(path.clone());
             }
-            if about[0].eq_ignore_ascii_case(&b'S') && !about[2..].starts_with(b"040000") {
-                unusual.skipped.push(path());
+            if tag.eq_ignore_ascii_case(&b'S') && !mode.starts_with(b"040000") {
+                unusual.skipped.push(path.clone());
             }
-            if about[2..].starts_with(b"160000") {
-                unusual.submodules.push(path());
+            if mode.starts_with(b"160000") {
+                unusual.submodules.push(path);
             }
         }
         unusual.submodules.dedup();
@@ -155,7 +160,11 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
         "--ignore-submodules=none",
     ];
     // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
-    let case = (!disk::exists(&work_tree.0.join(".GIT"))).then_some("core.ignoreCase=false");
+    let case: &[&str] = if disk::exists(&work_tree.0.join(".GIT")) {
+        &[]
+    } else {
+        &["core.ignoreCase=false"]
+    };
     // Neither `core.worktree` nor `core.bare` may aim the look at other files.
     let command = git
         .env("GIT_WORK_TREE", work_tree.0)
@@ -185,7 +194,7 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
 }
 
 fn parse_record(record: &[u8], status: &mut Status) -> Option<()> {
-    // The number of fields, and which pairs of them are a mode and an id in the index.
+    // Each kind of record has its number of fields, and its pairs of a mode and an id in the index.
     let (count, staged): (usize, &[(usize, usize)]) = match record.first()? {
         b'1' => (9, &[(4, 7)]),
         b'u' => (11, &[(3, 7), (4, 8), (5, 9)]),

@@ -1,4 +1,7 @@
-//! Submodules, filled from other checkouts on this machine and never from the network.
+//! Fills submodules from other checkouts on this machine, and never from the network.
+//!
+//! Each worktree has a clone of its own of every submodule. So a commit that a teammate makes in
+//! one must be copied to the lead's clone before the worktree goes.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -15,7 +18,7 @@ const LOCAL: [&str; 3] = [
     "core.hooksPath=/dev/null",
 ];
 
-/// The name and path of each submodule that a checkout declares.
+/// Lists the name and path of each submodule that a checkout declares.
 pub fn declared(checkout: WorkTree) -> Result<Vec<(String, RepoPath)>> {
     if !checkout.0.join(".gitmodules").is_file() {
         return Ok(Vec::new());
@@ -73,7 +76,7 @@ pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path
     }
 }
 
-/// Git on a submodule's repository, whose files may be anywhere or nowhere.
+/// Runs git on a submodule's repository, whose files may be anywhere or nowhere.
 fn in_module(git_dir: &Path) -> Git {
     git(git_dir)
         .env("GIT_DIR", git_dir)
@@ -129,7 +132,7 @@ pub fn relink(repo: &Repo, git_dir: &Path, top: &Path) -> Result<()> {
         .run()
 }
 
-/// Git refuses if that would overwrite a file.
+/// Checks a commit out in a submodule. Git refuses if that would overwrite a file.
 pub fn switch_to(submodule: WorkTree, commit: Oid) -> Result<()> {
     let options = [
         "--quiet",
@@ -145,7 +148,7 @@ pub fn switch_to(submodule: WorkTree, commit: Oid) -> Result<()> {
         .run_with_hooks(&|| false)
 }
 
-/// The commit that a checkout's index records for a submodule.
+/// Returns the commit that a checkout's index records for a submodule.
 pub fn pointer(checkout: WorkTree, path: &RepoPath) -> Option<Oid> {
     let spec = [OsStr::new(":0:"), path.as_path().as_os_str()].join(OsStr::new(""));
     checkout

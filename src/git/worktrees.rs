@@ -1,4 +1,7 @@
-//! Git's register of worktrees, and what each of them is doing.
+//! Reads and changes git's register of worktrees, and tells what each of them is doing.
+//!
+//! Moving a branch that some checkout has would leave that checkout's files behind. A rebase or a
+//! bisect also holds a branch, although HEAD is detached meanwhile.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +14,7 @@ use crate::system::disk;
 /// Whether a new worktree's branch is to be made with it.
 pub enum NewBranch {
     At(Oid),
-    /// It exists already.
+    /// The branch exists already.
     No,
 }
 
@@ -36,8 +39,9 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("BISECT_START", "bisect"),
 ];
 
-/// The git command that a checkout is in the middle of.
+/// Names the git command that a checkout is in the middle of.
 pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
+    // A reftable has `CHERRY_PICK_HEAD` and its kind as refs, and not as files.
     let library = if git_dir.join("reftable").exists() {
         super::open_library(git_dir).ok()
     } else {
@@ -89,7 +93,7 @@ impl Repo {
         .run()
     }
 
-    /// Each linked worktree's folder in the common directory.
+    /// Lists each linked worktree's folder in the common directory.
     pub fn admin_folders(&self) -> Result<Vec<PathBuf>> {
         disk::children(&self.common.join("worktrees"))
     }
@@ -109,18 +113,18 @@ impl Repo {
         disk::replace(&admin.join("gitdir"), &line("", &top.join(".git")))
     }
 
-    /// Where a branch is checked out. Git does not know where the files of a separate git dir
-    /// are, so `known` offers checkouts that might be the main one.
+    /// Finds where a branch is checked out. Git does not know where the files of a separate git
+    /// directory are, so `known` offers checkouts that might be the main one.
     pub fn use_of(&self, branch: &Branch, known: &[&Path]) -> Result<BranchUse> {
-        let linked = self
-            .admin_folders()?
-            .into_iter()
-            .filter(|admin| admin.join("HEAD").exists() && admin.join("commondir").exists());
+        let mut git_dirs = self.admin_folders()?;
+        git_dirs.retain(|admin| admin.join("HEAD").exists() && admin.join("commondir").exists());
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
         let has_files = !self.library().is_bare() || self.common.join("index").exists();
-        let main = has_files.then(|| self.common.clone());
+        if has_files {
+            git_dirs.push(self.common.clone());
+        }
         let case = super::twins::case_of_refs(&self.common);
-        for git_dir in linked.chain(main) {
+        for git_dir in git_dirs {
             let names_it = |file: &str| {
                 std::fs::read_to_string(git_dir.join(file)).is_ok_and(|name| {
                     case.same(Branch::new(name.trim()).reference(), branch.reference())
@@ -144,23 +148,18 @@ impl Repo {
             let tops = registered
                 .into_iter()
                 .chain(known.iter().map(|top| top.to_path_buf()));
-            return Ok(
-                match tops
-                    .filter_map(|top| Location::at(&top))
-                    .find(|checkout| checkout.git_dir == git_dir && checkout.top != git_dir)
-                {
-                    Some(checkout) => BranchUse::CheckedOut(checkout),
-                    None => BranchUse::Held {
-                        git_dir,
-                        how: "is checked out in a folder that cannot be found",
-                    },
-                },
-            );
+            for checkout in tops.filter_map(|top| Location::at(&top)) {
+                if checkout.git_dir == git_dir && checkout.top != git_dir {
+                    return Ok(BranchUse::CheckedOut(checkout));
+                }
+            }
+            let how = "is checked out in a folder that cannot be found";
+            return Ok(BranchUse::Held { git_dir, how });
         }
         Ok(BranchUse::Free)
     }
 
-    /// The tree of a worktree's index, if it has one without conflicts.
+    /// Writes the tree of a worktree's index, if it has one without conflicts.
     pub fn index_tree(&self, admin: &Path) -> Option<Oid> {
         if !admin.join("index").exists() {
             return None;

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::git::{Oid, RefChange, Repo};
 use crate::paths::RepoPath;
 
-/// Each name starts with the time of its making.
+/// The name of each ref below this starts with the time of its making.
 const REFS: &str = "refs/teamtree/displaced/";
 
 pub fn keep(repo: &Repo, commit: Oid) -> Result<()> {
@@ -24,34 +24,23 @@ pub fn keep_staged(
     status: &WorktreeStatus,
     paths: &std::collections::BTreeSet<RepoPath>,
 ) -> Result<()> {
-    let staged = || {
-        status
-            .known_changes()
-            .iter()
-            .filter(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path))
-    };
-    let on_disk = status
-        .mate
-        .work_tree()
-        .hash_files(staged().map(|change| &change.path))?;
-    let is_displaced =
-        |path: &RepoPath, blob: Oid| on_disk.get(path).is_none_or(|entry| entry.oid != blob);
-    let displaced: Vec<Oid> = staged()
-        .flat_map(|change| {
-            change
-                .blobs
-                .iter()
-                .copied()
-                .filter(|blob| is_displaced(&change.path, *blob))
-        })
-        .collect();
-    if displaced.is_empty() {
-        Ok(())
-    } else {
-        keep(repo, repo.throwaway(repo.bundle(&[], &displaced)?, &[])?)
+    let mut staged = Vec::from_iter(status.known_changes());
+    staged.retain(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path));
+    let files = status.mate.work_tree();
+    let on_disk = files.hash_files(staged.iter().map(|change| &change.path))?;
+    let mut displaced = Vec::new();
+    for change in staged {
+        let current = on_disk.get(&change.path).map(|entry| entry.oid);
+        displaced.extend(change.blobs.iter().filter(|blob| Some(**blob) != current));
     }
+    if displaced.is_empty() {
+        return Ok(());
+    }
+    let tree = repo.bundle(&[], &displaced)?;
+    keep(repo, repo.throwaway(tree, &[])?)
 }
 
+/// Lists the refs that were made up to a time, with their commits.
 pub fn made_until(repo: &Repo, cutoff: Timestamp) -> Result<Vec<(String, Oid)>> {
     let second = |name: &str| {
         name.strip_prefix(REFS)?

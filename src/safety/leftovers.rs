@@ -1,4 +1,7 @@
-//! Sorting a worktree's files into those that a rescue must hold and those that can be made again.
+//! Sorts a worktree's files into those that a rescue must hold and those that can be made again.
+//!
+//! An ignored `notes.txt` exists nowhere else, so it is kept. An ignored `node_modules` is a cache,
+//! and an untouched copy of `.env` has its original in the lead checkout, so both can go.
 
 use std::path::Path;
 
@@ -14,11 +17,11 @@ use crate::system::{access, disk};
 /// What a worktree holds or lacks, compared with a fresh checkout of its commit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leftovers {
-    /// Files and whole folders to rescue. None lies inside another.
+    /// These files and whole folders are rescued. None lies inside another.
     pub kept: Vec<RepoPath>,
-    /// Tracked and carried files that the teammate had deleted.
+    /// The teammate had deleted these tracked and carried files.
     pub absent: Vec<RepoPath>,
-    /// Folders to drop without a look at their files.
+    /// These folders are deleted without a look at their files.
     pub caches: Vec<RepoPath>,
 }
 
@@ -44,12 +47,9 @@ impl Leftovers {
             };
             list.push(path.clone());
         }
-        worktree
-            .status
-            .ignored
-            .iter()
-            .filter(is_precious)
-            .try_for_each(|path| leftovers.sort_ignored(top, path, manifest, disposable))?;
+        for path in worktree.status.ignored.iter().filter(is_precious) {
+            leftovers.sort_ignored(top, path, manifest, disposable)?;
+        }
         let sorted = changed
             .chain(&worktree.left_out)
             .chain(&worktree.status.ignored)
@@ -77,7 +77,7 @@ impl Leftovers {
         Ok(leftovers)
     }
 
-    /// For a worktree that git cannot tell us about.
+    /// Keeps every file, for a worktree that git cannot tell us about.
     pub fn everything(top: &Path) -> Result<Leftovers> {
         let all = disk::children(top)?
             .into_iter()
@@ -118,13 +118,11 @@ impl Leftovers {
                 self.kept.push(path.clone());
             }
         } else if manifest.has_any_in(path) && access::can_list(&on_disk) {
-            let children = disk::children(&on_disk)?
-                .into_iter()
-                .filter_map(|child| RepoPath::below(top, &child));
-            children
-                .collect::<Vec<_>>()
-                .iter()
-                .try_for_each(|child| self.sort_ignored(top, child, manifest, disposable))?;
+            for child in disk::children(&on_disk)? {
+                if let Some(child) = RepoPath::below(top, &child) {
+                    self.sort_ignored(top, &child, manifest, disposable)?;
+                }
+            }
         } else if !holds_nothing(&on_disk) {
             self.kept.push(path.clone());
         }

@@ -31,7 +31,7 @@ const QUICK_TO_DELETE: usize = 1_000;
 /// What a removal has saved.
 pub struct Removed {
     pub rescue: Option<Rescue>,
-    /// What was written after the inspection.
+    /// These files were written after the inspection.
     pub late: Vec<RepoPath>,
 }
 
@@ -55,10 +55,16 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
         Ok(())
     };
     step();
-    let begun = rescue.create(ws).and_then(|()| ws.store.update(begin));
-    begun.inspect_err(|_| drop(rescue.delete(ws)))?;
+    // In both cases the first failure is the one to report.
+    if let Err(cause) = rescue.create(ws).and_then(|()| ws.store.update(begin)) {
+        let _ = rescue.delete(ws);
+        return Err(cause);
+    }
     step();
-    move_aside(ws, &rescue).inspect_err(|_| drop(call_off(ws, &rescue)))?;
+    if let Err(cause) = move_aside(ws, &rescue) {
+        let _ = call_off(ws, &rescue);
+        return Err(cause);
+    }
     step();
     complete(ws, rescue, status.inspection().ok())
 }
@@ -76,7 +82,8 @@ pub fn finish_interrupted(ws: &Workspace, mate: &Worktree, rescue: &str) -> Resu
             .iter()
             .any(|aside| aside.join(TREE).exists());
     if is_in_place || !has_begun {
-        return call_off(ws, &rescue).map(|()| Removed {
+        call_off(ws, &rescue)?;
+        return Ok(Removed {
             rescue: None,
             late: Vec::new(),
         });
@@ -107,12 +114,12 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     {
         // The link goes last: it is what tells a repeat that the folder is ours.
         let link = mate.path.join(".git");
-        let children = disk::children(&mate.path)?;
-        children
-            .iter()
-            .filter(|child| **child != link)
-            .chain([&link])
-            .try_for_each(|child| disk::remove_all(child))?;
+        for child in disk::children(&mate.path)? {
+            if child != link {
+                disk::remove_all(&child)?;
+            }
+        }
+        disk::remove_all(&link)?;
     }
     step();
     if is_trial {
@@ -125,7 +132,8 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     })
 }
 
-/// In the store, or beside the worktree where the store is on another file system.
+/// Returns where a worktree is moved: into the store, or else beside itself if the store is on
+/// another file system.
 fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
     [
         ws.store.path(trash::FOLDER).join(&rescue.id),
@@ -163,14 +171,13 @@ fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
         disk::remove_if_empty(&aside);
     }
     ws.store.update(|state| {
-        state
-            .by_id_mut(mate.id)
-            .map(|recorded| recorded.phase = mate.phase.clone())
+        state.by_id_mut(mate.id)?.phase = mate.phase.clone();
+        Ok(())
     })?;
     rescue.delete(ws)
 }
 
-/// `inspection` is missing after a crash, when part of this may have been done.
+/// Finishes a removal. After a crash there is no `inspection`, and some steps may be done.
 fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
     let mate = &rescue.teammate;
     let store = &ws.store;
@@ -211,7 +218,8 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         && !rescue.folder(store).join(super::rescue::LATE).exists()
         && rescue.keeper == mate.base;
     if !rescue.kind.is_restorable() && holds_nothing {
-        return rescue.delete(ws).map(|()| Removed { rescue: None, late });
+        rescue.delete(ws)?;
+        return Ok(Removed { rescue: None, late });
     }
     Ok(Removed {
         rescue: Some(rescue),
@@ -269,17 +277,16 @@ fn dispose_of_files(
         || is_small && rescue.leftovers.caches.is_empty()
     {
         late.extend(job.finish(store)?);
-        store
-            .lock()
-            .map(|_held| checkout::release_root(ws, mate.root()))?;
+        let _held = store.lock()?;
+        checkout::release_root(ws, mate.root());
     } else if is_small {
         late.extend(job.sweep_tree(store, &|_, _| false)?);
     }
     Ok(late)
 }
 
-/// Whether anything was committed or staged after the inspection. Files are checked as they are
-/// deleted.
+/// Tells whether anything was committed or staged after the inspection. Files are checked as they
+/// are deleted.
 fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
     let Ok(admin) = ws.admin(&rescue.teammate) else {
         return Ok(false);
@@ -303,7 +310,7 @@ fn dismantle(
     let repo = ws.repo()?;
     let branch = mate.branch();
     let common = &ws.here.common;
-    // Under the lock, or a parallel `git worktree add` could read half a registration.
+    // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = ws.store.lock()?;
     if let Ok(admin) = ws.admin(mate) {
         repo.drop_include(&admin.name())?;

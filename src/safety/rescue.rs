@@ -22,7 +22,7 @@ use crate::workspace::{Admin, Workspace};
 const FOLDER: &str = "rescues";
 const RECORD: &str = "rescue.json";
 const FILES: &str = "files";
-/// Files that were written after the last inspection.
+/// This folder has the files that were written after the last inspection.
 pub(super) const LATE: &str = "late";
 const ADMIN: &str = "admin";
 
@@ -36,7 +36,7 @@ pub struct Rescue {
     pub operation: Option<Id>,
     pub teammate: Teammate,
     pub crew: Crew,
-    /// Of its branch.
+    /// The commit that its branch was at.
     pub tip: Option<Oid>,
     pub head: Option<Oid>,
     /// The branch that it was on, if not its own.
@@ -158,7 +158,7 @@ impl Rescue {
         serde_json::from_value(stored).map_err(cannot("parse", &file))
     }
 
-    /// Oldest first. One that cannot be read is left out, and so never deleted.
+    /// Lists the rescues, oldest first. One that cannot be read is left out, and so never deleted.
     pub fn all(store: &Store) -> Result<Vec<Rescue>> {
         let folders = disk::children(&store.path(FOLDER))?;
         let ids = folders
@@ -197,7 +197,7 @@ impl Rescue {
         self.folder(store).join(FILES)
     }
 
-    /// Where the worktree's admin folder goes: HEAD, the index, a rebase's state, submodules.
+    /// Returns where the worktree's own git directory goes, with its HEAD, index and submodules.
     pub(super) fn admin(&self, store: &Store) -> Admin {
         Admin(self.folder(store).join(ADMIN))
     }
@@ -224,9 +224,9 @@ impl Rescue {
             .filter(|(name, _)| *name == self.ref_name());
         repo.change_refs(refs.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
-        [FILES, LATE, ADMIN]
-            .iter()
-            .try_for_each(|part| disk::remove_all(&folder.join(part)))?;
+        for part in [FILES, LATE, ADMIN] {
+            disk::remove_all(&folder.join(part))?;
+        }
         disk::remove_all(&folder)
     }
 
@@ -238,18 +238,14 @@ impl Rescue {
                 disk::remove_empty_folders(top, path);
             }
         }
-        [FILES, LATE]
-            .iter()
-            .try_for_each(|part| overlay(&self.folder(store).join(part), top))?;
-        let is_registration = |name: &&std::ffi::OsStr| {
-            ["gitdir", "commondir", "locked", Admin::NOTES]
-                .iter()
-                .any(|ours| name == ours)
-        };
+        for part in [FILES, LATE] {
+            overlay(&self.folder(store).join(part), top)?;
+        }
+        let registration = ["gitdir", "commondir", "locked", Admin::NOTES];
         for saved in disk::children(&self.admin(store).0)? {
-            if let Some(name) = saved.file_name().filter(|name| {
-                !is_registration(name) && !name.as_encoded_bytes().ends_with(b".lock")
-            }) {
+            let name = saved.file_name().unwrap_or_default();
+            let is_registration = registration.iter().any(|ours| name == *ours);
+            if !is_registration && !name.as_encoded_bytes().ends_with(b".lock") {
                 disk::remove_all(&admin.0.join(name))?;
                 disk::copy_all(&saved, &admin.0.join(name))?;
             }

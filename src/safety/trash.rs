@@ -1,8 +1,10 @@
-//! Deleting a worktree's files once it has been moved aside.
+//! Deletes a worktree's files once it has been moved aside.
 //!
-//! This is also the second check: whatever changed after the inspection, and any repository,
-//! goes to the rescue. A large deletion runs in a process of its own, and a job file lets any later
-//! command finish one that was cut short.
+//! An editor may save a file just after the worktree was inspected. So the deletion checks again:
+//! whatever has changed since, and any repository, goes to the rescue.
+//!
+//! A large deletion runs in a process of its own. A job file lets any later command finish one that
+//! was cut short.
 
 use std::fs::Metadata;
 
@@ -27,9 +29,10 @@ pub(super) const FOLDER: &str = "trash";
 pub(super) const TREE: &str = "tree";
 pub(super) const CACHES: &str = "caches";
 
+/// A folder that is still to be deleted.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
-    /// It holds `TREE` and `CACHES`.
+    /// This folder holds `TREE` and `CACHES`.
     pub aside: DiskPath,
     pub rescue: String,
     pub inspected: Moment,
@@ -67,22 +70,23 @@ impl Job {
         let late = rescue::folder_of(store, &self.rescue).join(LATE);
         let rescued = Mutex::new(Vec::new());
         prune(&top, &|path, meta| {
-            let is_precious = match meta.is_dir() {
-                true => disk::is_folder(&top.join(path).join(".git")),
-                false => Moment::of_change(meta) >= since && path.as_bytes() != b".git",
+            let is_precious = if meta.is_dir() {
+                disk::is_folder(&top.join(path).join(".git"))
+            } else {
+                Moment::of_change(meta) >= since && path.as_bytes() != b".git"
             };
             if is_precious {
                 disk::move_all(&top.join(path), &late.join(path))?;
-                rescued
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(path.clone());
+                let mut rescued = rescued.lock().unwrap_or_else(PoisonError::into_inner);
+                rescued.push(path.clone());
+                Ok(Choice::Delete)
+            } else if meta.is_dir() {
+                Ok(Choice::Descend)
+            } else if spare(path, meta) {
+                Ok(Choice::Keep)
+            } else {
+                Ok(Choice::Delete)
             }
-            Ok(match meta.is_dir() {
-                true if !is_precious => Choice::Descend,
-                false if !is_precious && spare(path, meta) => Choice::Keep,
-                _ => Choice::Delete,
-            })
         })?;
         let rescued = rescued.into_inner().unwrap_or_else(PoisonError::into_inner);
         if !rescued.is_empty() {
@@ -135,6 +139,7 @@ pub enum Busy {
     Wait,
 }
 
+/// Finishes every job that it can, and returns the first failure.
 pub fn empty(store: &Store, busy: Busy) -> Result<()> {
     let mut failure = Ok(());
     for file in job_files(store)? {
@@ -143,7 +148,9 @@ pub fn empty(store: &Store, busy: Busy) -> Result<()> {
         } else {
             Lock::try_existing(&file)
         };
-        if let Some((_lock, job)) = lock.zip(disk::read_json::<Job>(&file).ok().flatten()) {
+        if lock.is_some()
+            && let Ok(Some(job)) = disk::read_json::<Job>(&file)
+        {
             failure = failure.and(job.finish(store).map(drop));
         }
     }
@@ -164,22 +171,24 @@ pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
 
 /// Starts a process that outlives this one to finish the jobs, if any is waiting.
 pub fn empty_in_background(store: &Store, common: &Path) -> Result<()> {
-    if job_files(store)?.any(|file| Lock::try_existing(&file).is_some()) {
-        let started = std::env::current_exe().and_then(|program| {
-            let mut command = child::command(program, Path::new("/"));
-            child::detach(&mut command)
-                .arg("-C")
-                .arg(common)
-                .arg("empty-trash");
-            command
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-        });
-        return started.map(drop).or_else(|_| empty(store, Busy::Skip));
+    if !job_files(store)?.any(|file| Lock::try_existing(&file).is_some()) {
+        return Ok(());
     }
-    Ok(())
+    if let Ok(program) = child::own_program() {
+        let mut command = child::command(program, Path::new("/"));
+        child::detach(&mut command)
+            .arg("-C")
+            .arg(common)
+            .arg("empty-trash");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        if command.spawn().is_ok() {
+            return Ok(());
+        }
+    }
+    empty(store, Busy::Skip)
 }
 
 pub fn size(store: &Store) -> u64 {

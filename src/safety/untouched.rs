@@ -17,13 +17,13 @@ use crate::system::disk;
 use crate::system::stat::is_executable;
 use crate::workspace::Admin;
 
-/// Beyond this, git is quicker without a list.
+/// With more paths than this, git is quicker without a list.
 const FEW: usize = 100;
 
 #[derive(Default)]
 struct Found {
     unchanged: usize,
-    /// Files and whole folders.
+    /// These are the files and whole folders that git must be asked about.
     others: Vec<RepoPath>,
 }
 

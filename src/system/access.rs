@@ -1,4 +1,7 @@
-//! What the current user is allowed to do with a file.
+//! Tells what the current user may do with a file.
+//!
+//! A container can leave a folder in a worktree that belongs to root. A removal asks here first, so
+//! that it does not stop halfway.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;

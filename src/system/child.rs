@@ -1,4 +1,7 @@
-//! Running other people's programs: `setup`, `verify`, and git where it runs hooks.
+//! Runs other people's programs: `setup`, `verify`, and git where it runs hooks.
+//!
+//! Such a program may print for minutes, ignore a request to stop, or leave a server running. None
+//! of that may make teamtree hang.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -18,7 +21,7 @@ use crate::error::{Error, Result, cannot};
 
 const TAIL_LINES: usize = 20;
 
-/// What git sets for its hooks. Inherited, these aim a child at the wrong repository.
+/// Git sets these for its hooks. A child that inherited them would work on the wrong repository.
 const GIT_CONTEXT: [&str; 14] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -36,7 +39,7 @@ const GIT_CONTEXT: [&str; 14] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-/// A command that will run in `dir`, on the repository that it finds there.
+/// Makes a command that will run in `dir`, on the repository that it finds there.
 pub fn command(program: impl AsRef<std::ffi::OsStr>, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).env("PWD", dir);
@@ -85,7 +88,7 @@ pub fn cannot_start(command: &Command, cause: std::io::Error) -> Error {
     cannot("start", Path::new(command.get_program()))(cause)
 }
 
-/// A status as a shell reports it.
+/// Returns a status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status
         .code()
@@ -103,7 +106,8 @@ pub fn wait(child: &mut Child) -> Result<u8> {
         {
             return Ok(exit_code(status));
         }
-        if interrupt::requested() && !std::mem::replace(&mut was_told, true) {
+        if interrupt::requested() && !was_told {
+            was_told = true;
             processes::signal_tree(child.id(), sysinfo::Signal::Term);
         }
         thread::sleep(Duration::from_millis(20));
@@ -113,7 +117,7 @@ pub fn wait(child: &mut Child) -> Result<u8> {
 /// A command that has ended.
 pub struct Finished {
     pub status: ExitStatus,
-    /// The last lines of its output.
+    /// These are the last lines of its output.
     pub tail: String,
 }
 

@@ -1,4 +1,4 @@
-//! The dates of files, which build tools compare.
+//! Reads and sets the dates of files, which build tools compare.
 
 use std::fs::File;
 use std::path::Path;

@@ -1,4 +1,8 @@
-//! File operations that never follow a link and never widen a mode.
+//! Works on files without following a link or widening a mode.
+//!
+//! A worktree may hold a link to `~/.ssh`, or a `.env` that only its owner can read. Removing the
+//! first must not touch what it points at, and a copy of the second must never be readable to
+//! others.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
@@ -13,17 +17,17 @@ use crate::error::{Error, Result, cannot, if_found};
 use crate::paths::RepoPath;
 use crate::{limits, text};
 
-/// True for a dangling link too.
+/// Tells whether anything is at the path. A link that leads nowhere counts.
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// False for a link to a folder.
+/// Tells whether a folder is at the path. A link to a folder does not count.
 pub fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|meta| meta.is_dir())
 }
 
-/// What is at a path of a checkout, unless the way there leads through a link.
+/// Inspects a path of a checkout. If the way there leads through a link, nothing is there.
 pub fn metadata_in(top: &Path, path: &RepoPath) -> Result<Option<Metadata>> {
     for folder in path.folders() {
         if !metadata(&top.join(folder))?.is_some_and(|meta| meta.is_dir()) {
@@ -45,17 +49,13 @@ pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode)).map_err(cannot("set the mode of", path))
 }
 
-/// A folder's entries in order; none if it does not exist.
+/// Lists a folder's entries in order. A folder that does not exist has none.
 pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
-    let list = || {
-        if_found(fs::read_dir(folder))?
-            .into_iter()
-            .flatten()
-            .map(|entry| Ok(entry?.path()))
-            .collect()
-    };
-    let listed: io::Result<Vec<PathBuf>> = list();
-    let mut paths = listed.map_err(cannot("list", folder))?;
+    let listing = if_found(fs::read_dir(folder)).map_err(cannot("list", folder))?;
+    let mut paths = Vec::new();
+    for entry in listing.into_iter().flatten() {
+        paths.push(entry.map_err(cannot("list", folder))?.path());
+    }
     paths.sort();
     Ok(paths)
 }
@@ -88,7 +88,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     if_found(fs::read(path)).map_err(cannot("read", path))
 }
 
-/// A file that people write, up to the size limit.
+/// Reads a file that people write, and refuses one past the size limit.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let Some(file) = if_found(File::open(path)).map_err(cannot("read", path))? else {
         return Ok(None);
@@ -133,7 +133,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write_beside(path, bytes, |_| Ok(()))
 }
 
-/// As `replace`, and it survives a power cut.
+/// Does what `replace` does, in a way that survives a power cut.
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     write_beside(path, bytes, File::sync_data)?;
     // The new name is an entry of the folder, which reaches the disk apart from the file.
@@ -150,7 +150,9 @@ fn write_beside(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) 
         builder.permissions(old.clone().unwrap_or(Permissions::from_mode(0o666)));
         let mut draft = builder.tempfile_in(path.parent().unwrap_or(path))?;
         draft.write_all(bytes)?;
-        old.map_or(Ok(()), |old| draft.as_file().set_permissions(old))?;
+        if let Some(old) = old {
+            draft.as_file().set_permissions(old)?;
+        }
         finish(draft.as_file())?;
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
@@ -263,15 +265,15 @@ pub fn remove_all(path: &Path) -> Result<()> {
         return Ok(());
     }
     set_mode(path, 0o700)?;
-    children(path)?
-        .iter()
-        .try_for_each(|child| remove_all(child))?;
+    for child in children(path)? {
+        remove_all(&child)?;
+    }
     if_found(fs::remove_dir(path))
         .map(drop)
         .map_err(cannot("remove", path))
 }
 
-/// Whether the folder is gone afterwards.
+/// Removes a folder if it is empty, and tells whether it is gone afterwards.
 pub fn remove_if_empty(folder: &Path) -> bool {
     if_found(fs::remove_dir(folder)).is_ok() && !exists(folder)
 }
@@ -282,13 +284,14 @@ pub fn remove_empty_folders(top: &Path, path: &RepoPath) {
         .folders()
         .take_while(|folder| is_folder(&top.join(folder)))
         .collect();
-    let _ = folders
-        .iter()
-        .rev()
-        .all(|folder| remove_if_empty(&top.join(folder)));
+    for folder in folders.iter().rev() {
+        if !remove_if_empty(&top.join(folder)) {
+            break;
+        }
+    }
 }
 
-/// Everything below a folder, links not followed and unreadable parts left out.
+/// Lists everything below a folder. It follows no link, and leaves out what it cannot read.
 pub fn walk(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     walkdir::WalkDir::new(folder)
         .follow_root_links(false)
@@ -304,7 +307,9 @@ pub fn size(folder: &Path) -> u64 {
         .sum()
 }
 
-/// Where a write to this absolute path would land: through links and `..`, existing or not.
+/// Finds where a write to this absolute path would land, whether or not anything is there yet.
+///
+/// The result has no link and no `..` in it, and is spelled as the disk spells it.
 pub fn resolve(path: &Path) -> PathBuf {
     fn follow(mut resolved: PathBuf, rest: &Path, hops: &mut u8) -> PathBuf {
         for component in rest.components() {
@@ -331,7 +336,7 @@ pub fn resolve(path: &Path) -> PathBuf {
     }
 }
 
-/// As `resolve`, but a link at the end is the thing meant.
+/// Does what `resolve` does, but does not follow a link at the end of the path.
 pub fn resolve_folders(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => resolve(folder).join(name),
@@ -347,12 +352,13 @@ impl Moment {
     pub const EVER: Moment = Moment(i64::MIN, 0);
     pub const NEVER: Moment = Moment(i64::MAX, 0);
 
-    /// When a file's content, mode or name last changed. No program can set this.
+    /// Returns when a file's content, mode or name last changed. No program can set this.
     pub fn of_change(meta: &Metadata) -> Moment {
         Moment(meta.ctime(), meta.ctime_nsec())
     }
 
-    /// No change from here on is earlier. It waits for a tick, so that past changes are.
+    /// Returns a moment that comes after every past change in the folder, and no later than any
+    /// future one. It waits for the clock to tick.
     pub fn now_in(folder: &Path) -> Result<Moment> {
         let tick = || -> io::Result<Moment> {
             let probe = tempfile::tempfile_in(folder)?;

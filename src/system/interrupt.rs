@@ -1,4 +1,7 @@
-//! Ctrl-C as a request to stop at the next safe point. A second one ends the program at once.
+//! Turns Ctrl-C into a request to stop at the next safe point.
+//!
+//! A command that died between two of its steps would leave work for the next one to finish. So
+//! long work calls [`check`] between steps. A second Ctrl-C ends the program at once.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};

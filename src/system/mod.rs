@@ -1,4 +1,4 @@
-//! The operating system: files, child processes, other processes and signals.
+//! Holds every call that depends on the operating system: files, processes and signals.
 
 pub mod access;
 pub mod child;

@@ -1,6 +1,7 @@
-//! Other processes: who is inside a folder, and whether one still lives.
+//! Finds out who is inside a folder, and whether a process still lives.
 //!
-//! Processes of other users and of other containers are invisible here.
+//! A worktree must not be removed under a dev server or a shell that is still in it. Processes of
+//! other users and of other containers are invisible here.
 
 use std::ffi::OsString;
 use std::fmt::{self, Display};
@@ -20,7 +21,7 @@ use crate::text;
 pub struct Process {
     pub pid: u32,
     pub name: String,
-    /// Seconds since 1970. It tells a process from a later one with the same id.
+    /// Its start, in seconds since 1970. It tells a process from a later one with the same id.
     pub started: u64,
 }
 
@@ -107,7 +108,7 @@ pub fn signal_tree(root: u32, signal: Signal) {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Callers {
     Count,
-    /// For a host that asks for the removal of the worktree that it sits in.
+    /// This is for a host that asks for the removal of the worktree that it sits in.
     Overlook,
 }
 
@@ -170,7 +171,7 @@ impl Census {
     }
 }
 
-/// Empty where there is no `/proc`.
+/// Lists the files that a process is writing. It finds none where there is no `/proc`.
 fn files_open_for_writing(pid: Pid) -> impl Iterator<Item = PathBuf> {
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd"))
         .into_iter()

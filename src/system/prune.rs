@@ -1,4 +1,7 @@
-//! Thins out a folder on all cores, asking about each thing in it. Links are never followed.
+//! Thins out a folder on all cores, and asks about each thing in it.
+//!
+//! A removal uses this to delete a worktree but for the files that were written at the last moment.
+//! Links are never followed.
 
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
@@ -14,18 +17,18 @@ use crate::paths::RepoPath;
 pub enum Choice {
     Keep,
     Delete,
-    /// Ask about what the folder holds, and remove it if nothing is kept.
+    /// Each thing in the folder gets a choice of its own. The folder goes if nothing is kept.
     Descend,
 }
 
 type Choose<'a> = dyn Fn(&RepoPath, &Metadata) -> Result<Choice> + Sync + 'a;
 
-/// `top` itself stays.
+/// Deletes what `choose` says below `top`, which itself stays.
 pub fn prune(top: &Path, choose: &Choose) -> Result<()> {
     prune_folder(top, &RepoPath::default(), choose).map(drop)
 }
 
-/// Whether anything in the folder was kept.
+/// Prunes one folder, and tells whether anything in it was kept.
 fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> {
     let on_disk = top.join(folder);
     let listing: io::Result<Vec<DirEntry>> = if_found(fs::read_dir(&on_disk))
@@ -40,9 +43,10 @@ fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> 
         match choose(&path, &meta)? {
             Choice::Keep => kept = true,
             Choice::Delete if meta.is_dir() => disk::remove_all(&entry.path())?,
-            Choice::Delete => drop(
-                if_found(fs::remove_file(entry.path())).map_err(cannot("remove", &entry.path()))?,
-            ),
+            Choice::Delete => {
+                let removed = if_found(fs::remove_file(entry.path()));
+                removed.map_err(cannot("remove", &entry.path()))?;
+            }
             Choice::Descend => {
                 if disk::mode(&meta) & 0o700 != 0o700 {
                     disk::set_mode(&entry.path(), disk::mode(&meta) | 0o700)?;

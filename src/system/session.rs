@@ -1,5 +1,7 @@
-//! The processes around an agent: starting one in our place or in the background, and finding the
-//! one that has called a hook.
+//! Starts an agent in our place or in the background, and finds the one that has called a hook.
+//!
+//! A host runs its hook through a shell, as in `claude` → `sh -c` → `teamtree hook`. So the host is
+//! seldom our own parent.
 
 use std::io;
 use std::os::unix::process::CommandExt;

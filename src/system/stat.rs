@@ -1,4 +1,4 @@
-//! What Unix says about a file, and its view of a path as plain bytes.
+//! Reads what Unix says about a file, and takes a path for plain bytes as Unix does.
 
 use std::ffi::OsStr;
 use std::fs::Metadata;

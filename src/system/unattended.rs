@@ -1,4 +1,7 @@
-//! Running a program that must neither ask anything nor hang.
+//! Runs a program that must neither ask anything nor hang.
+//!
+//! `git fetch` may ask for a passphrase, or wait on a dead network. Nobody may be there to answer
+//! or to press Ctrl-C.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
