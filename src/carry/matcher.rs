@@ -1,17 +1,22 @@
 //! Matches paths against the patterns of `.worktreeinclude` and `[carry]`.
 
+use std::path::Path;
+
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Error, Result};
 use crate::limits::{PATTERN_BYTES, PATTERNS};
 use crate::paths::RepoPath;
+use crate::spelling::Case;
+use crate::system::lookup;
 use crate::text;
 
 /// A list of patterns in gitignore syntax.
 pub struct Matcher {
     rules: Gitignore,
     lines: Vec<String>,
+    case: Case,
 }
 
 impl Matcher {
@@ -42,7 +47,20 @@ impl Matcher {
         Ok(Matcher {
             rules: builder.build().map_err(|cause| refuse(cause.to_string()))?,
             lines: kept,
+            case: Case::Sensitive,
         })
+    }
+
+    /// Makes the patterns match every spelling that the disk of this checkout takes for the same.
+    pub fn on_disk_of(self, top: &Path) -> Result<Matcher> {
+        let case = lookup::case_at(&top.join(".git"));
+        if case == Case::Sensitive {
+            return Ok(self);
+        }
+        let fold = |line: &String| String::from_utf8_lossy(&case.key(line.as_bytes())).into_owned();
+        let lines: Vec<String> = self.lines.iter().map(fold).collect();
+        let folded = Matcher::new("the patterns", lines.iter().map(String::as_str))?;
+        Ok(Matcher { case, ..folded })
     }
 
     /// Reads the patterns of one key of `[carry]`.
@@ -60,6 +78,7 @@ impl Matcher {
     ///
     /// A line for a folder covers what the folder holds.
     pub(super) fn verdict(&self, path: &RepoPath, is_folder: bool) -> Option<bool> {
+        let path = self.case.path_key(path);
         match self.rules.matched_path_or_any_parents(path, is_folder) {
             Match::None => None,
             matched => Some(matched.is_ignore()),
@@ -72,11 +91,14 @@ impl Matcher {
 
     /// Tells whether a line matches the path itself, and not just a folder around it.
     pub(super) fn matches_itself(&self, path: &RepoPath) -> bool {
-        self.rules.matched(path, true).is_ignore()
+        self.rules
+            .matched(self.case.path_key(path), true)
+            .is_ignore()
     }
 
     /// Tells whether a line asks for all that a folder holds, as `target/**` does.
     pub(super) fn takes_all_in(&self, folder: &RepoPath) -> bool {
+        let folder = self.case.path_key(folder);
         let name = String::from_utf8_lossy(folder.file_name());
         let endings = [format!("{name}/*"), format!("{name}/**")];
         let has_such_line = self
@@ -87,6 +109,7 @@ impl Matcher {
 
     /// Tells whether a pattern spells out this folder's name.
     pub(super) fn mentions(&self, folder: &RepoPath) -> bool {
+        let folder = self.case.path_key(folder);
         self.positive_lines()
             .flat_map(|line| line.split('/'))
             .any(|segment| segment.as_bytes() == folder.file_name())
@@ -94,7 +117,7 @@ impl Matcher {
 
     /// Returns false only if no pattern can match below the folder, so that it need not be walked.
     pub(super) fn may_reach_into(&self, folder: &RepoPath) -> bool {
-        let inside = [folder.as_bytes(), b"/"].concat();
+        let inside = [&self.case.key(folder.as_bytes())[..], b"/"].concat();
         self.positive_lines().any(|line| {
             let is_anchored = line.trim_end_matches('/').contains('/');
             let line = line.trim_start_matches('/');

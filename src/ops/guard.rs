@@ -126,7 +126,9 @@ fn edit_in_lead(
         let is_through_own_link = asked
             .ancestors()
             .any(|folder| disk::resolve(folder) == *mate.path)
-            && Matcher::of_key("link", &state.settings(mate).carry.link)?.covers(&path, true);
+            && Matcher::of_key("link", &state.settings(mate).carry.link)?
+                .on_disk_of(top)?
+                .covers(&path, true);
         return Ok(
             (!is_through_own_link).then(|| wrong_folder(mate, file, top, "the lead checkout"))
         );

@@ -198,3 +198,14 @@ fn a_checkout_that_spells_the_target_differently_gets_the_files() {
 
     assert_eq!(repo.sh("cat a/f; git status --porcelain"), "landed");
 }
+
+#[test]
+fn patterns_for_carrying_match_as_the_disk_does() {
+    let repo = Sandbox::new().team_file("carry = { copy = ['Scratch/Key'], skip = ['.ENV'] }");
+
+    repo.sh("save; put scratch/key 1; teamtree up w");
+
+    let has = |file: &str| repo.worktree("w").join(file).exists();
+    assert_eq!(has("scratch/key"), ignores_case(&repo));
+    assert_eq!(has(".env"), !ignores_case(&repo));
+}

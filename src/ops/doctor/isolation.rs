@@ -18,7 +18,8 @@ impl Doctor<'_> {
     pub(super) fn check_isolation(&mut self, mate: &Teammate) -> Result<()> {
         let state = self.ws.store.read()?;
         let name = Some(&mate.name);
-        let asked_links = Matcher::of_key("link", &state.settings(mate).carry.link)?;
+        let asked_links =
+            Matcher::of_key("link", &state.settings(mate).carry.link)?.on_disk_of(&mate.lead)?;
         let others = state.worktrees().filter(|other| other.id != mate.id);
         let others: Vec<&Path> = others.map(|it| &*it.path).chain([&*mate.lead]).collect();
         let common = &self.ws.here.common;
