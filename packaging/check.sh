@@ -49,12 +49,14 @@ install() {
     "with_$way"
 }
 
-# Prints the answer of Claude Code's installed guard to a write of this file by `api`.
+# Plays Claude Code: it runs the installed guard for a write by `api`, and prints the answer.
 ask_guard() {
-    local settings='require("./.claude/settings.local.json")'
-    printf '{"hook_event_name": "PreToolUse", "cwd": "%s", "tool_name": "Write",
-        "tool_input": {"file_path": "%s"}}' "$api" "$api/$1" |
-        sh -c "$(node -p "$settings.hooks.PreToolUse[0].hooks[0].command")"
+    node - "$api" "$api/$1" <<'END'
+const [cwd, file_path] = process.argv.slice(2)
+const call = { hook_event_name: "PreToolUse", cwd, tool_name: "Write", tool_input: { file_path } }
+const { command } = require("./.claude/settings.local.json").hooks.PreToolUse[0].hooks[0]
+process.stdout.write(require("child_process").execSync(command, { input: JSON.stringify(call) }))
+END
 }
 
 try() {
