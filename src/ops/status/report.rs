@@ -15,6 +15,7 @@ use crate::ops::Identity;
 use crate::paths::{DiskPath, RepoPath};
 use crate::system::processes::Process;
 
+/// The state of each teammate, and what `cleanup` would do next.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "StatusReport")]
 pub struct Report {
@@ -32,6 +33,7 @@ pub struct Report {
     pub old_rescue_bytes: u64,
 }
 
+/// The state of a teammate's worktree and branch, in one word.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
@@ -49,6 +51,7 @@ pub enum Condition {
     Damaged,
 }
 
+/// The state of one teammate.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "StatusEntry")]
 pub struct Entry {
@@ -80,6 +83,7 @@ pub struct Entry {
     pub reason: Option<String>,
 }
 
+/// A shared file that several teammates are changing.
 #[derive(Serialize, JsonSchema)]
 pub struct SharedFile {
     pub path: RepoPath,
@@ -89,12 +93,14 @@ pub struct SharedFile {
     pub regenerated: bool,
 }
 
+/// A teammate's file that has changed in the lead checkout.
 #[derive(Serialize, JsonSchema)]
 pub struct LeadEdit {
     pub path: RepoPath,
     pub owner: Name,
 }
 
+/// What `cleanup` would do for one team.
 #[derive(Serialize, JsonSchema)]
 pub struct Forecast {
     pub team: Team,
