@@ -16,12 +16,12 @@ use std::path::PathBuf;
 
 use super::gate::doubt_problem;
 use super::replay::replay;
-use super::{Assessment, Reading, Survey, Work, review};
+use super::{Assessment, History, Reading, Survey, Work, review};
 use crate::error::{Error, Result};
 use crate::git::{Merged, Oid, Repo};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
-use crate::problem::Merge;
+use crate::problem::{Merge, Shipping};
 use crate::store::Teammate;
 
 /// A commit that comes into the branch.
@@ -95,7 +95,7 @@ impl CatchUp {
                 let no_target = || Merge::NoTarget { names }.into();
                 return Err(doubt_problem(mate, work).unwrap_or_else(no_target));
             }
-            (None, _) => plan.merge_in_turn(survey, mate, work, sources)?,
+            (None, _) => plan.merge_in_turn(survey, mate, work, sources, reading)?,
         }
         plan.regenerate.sort();
         plan.regenerate.dedup();
@@ -126,6 +126,7 @@ impl CatchUp {
         mate: &Teammate,
         work: &Work,
         sources: Vec<Source>,
+        reading: Option<Reading>,
     ) -> Result<()> {
         let repo = survey.history.repo;
         let merger = &survey.history.merger;
@@ -136,13 +137,8 @@ impl CatchUp {
             }
             let mut incoming = source.commit;
             let mut own = tip;
-            // Either side may have amended what both once had. Only a merge from there shows that.
-            if source.is_review
-                && let Some(review) = &mate.review
-                && repo.has_commit(review.pushed)
-            {
-                incoming = repo.graft(incoming, &[review.pushed])?;
-                own = repo.graft(own, &[review.pushed])?;
+            if source.is_review {
+                [own, incoming] = sides_of_review(&survey.history, mate, [own, incoming], reading)?;
             }
             if work.has_landed_by_hand() && source.commit == work.target {
                 incoming = repo.graft(incoming, &[work.tip])?;
@@ -272,6 +268,42 @@ impl CatchUp {
             };
         }
         Ok(tip)
+    }
+}
+
+/// Returns the teammate's tip and the reviewer's as they must enter their merge.
+///
+/// Either side may have amended what was pushed, and only a merge from that push shows it. But a
+/// reviewer whose clone was out of date forces work off the branch in just the same way. So where
+/// that would cost the teammate something, the user decides.
+fn sides_of_review(
+    history: &History,
+    mate: &Teammate,
+    [own, theirs]: [Oid; 2],
+    reading: Option<Reading>,
+) -> Result<[Oid; 2]> {
+    let repo = history.repo;
+    let Some(review) = mate.review.as_ref().filter(|it| repo.has_commit(it.pushed)) else {
+        return Ok([own, theirs]);
+    };
+    let own = repo.graft(own, &[review.pushed])?;
+    let from_push = repo.graft(theirs, &[review.pushed])?;
+    let has_all = repo.contains(theirs, review.pushed)?
+        || review::rebased_push(history, mate, theirs)?.is_some();
+    match reading {
+        _ if has_all => Ok([own, from_push]),
+        Some(Reading::Landed) => Ok([own, from_push]),
+        Some(Reading::New) => Ok([own, theirs]),
+        None => {
+            let plain = history.merger.merge(theirs, own, &mate.lead)?;
+            let amended = history.merger.merge(from_push, own, &mate.lead)?;
+            let paths = repo.changed_paths(plain.tree, amended.tree)?;
+            if paths.is_empty() {
+                return Ok([own, from_push]);
+            }
+            let name = &mate.name;
+            Err(Shipping::ReviewLacksWork { name, paths }.into())
+        }
     }
 }
 

@@ -7,8 +7,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::review::{self, Shipment};
 use super::{Assessment, Survey};
+use super::{Shipment, shipment};
 use crate::error::Error;
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
@@ -108,7 +108,7 @@ impl CleanupDecision {
 
     /// Decides about a teammate with commits that are to reach a remote target.
     pub fn for_review(survey: &Survey, assessment: &Assessment) -> CleanupDecision {
-        match review::shipment(survey.history.repo, assessment) {
+        match shipment(survey.history.repo, assessment) {
             Some(Shipment::Pushed) => CleanupDecision::InReview,
             _ => CleanupDecision::Held(
                 Shipping::Unpushed {

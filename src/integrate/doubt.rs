@@ -12,14 +12,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::comparison::{Comparison, Doubt, TRAILER};
 use super::copies::{BetterBase, Copy, Versions};
 use super::{History, Work};
 use crate::error::Result;
 use crate::git::{Merged, Oid};
 use crate::paths::RepoPath;
 use crate::store::{Evidence, Landing, Teammate};
-
-const TRAILER: &str = "Teamtree-Decided: ";
 
 /// How to take the changes that a teammate's branch and its target have both had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -28,40 +27,6 @@ pub enum Reading {
     Landed,
     /// They are new work, as plain git takes them to be
     New,
-}
-
-/// A merge whose result depends on the [`Reading`].
-#[derive(Clone, Debug)]
-pub struct Doubt {
-    /// The files whose result differs.
-    pub paths: Vec<RepoPath>,
-    /// Whether changes are involved that the target or another teammate has dropped.
-    pub is_about_dropped: bool,
-    /// The commit that gives the doubt, for the user to look at.
-    pub commit: Oid,
-    /// The merge base and the target's side under [`Reading::Landed`].
-    pub(super) base: Oid,
-    pub(super) ours: Oid,
-}
-
-/// What comparing the two readings has shown.
-#[derive(Clone, Debug, Default)]
-pub struct Comparison {
-    pub doubt: Option<Doubt>,
-    /// A commit of the target that provably had all of the teammate's work.
-    pub landed_in: Option<Oid>,
-    /// The commits that the target has dropped and of which the branch has copies.
-    pub dropped_copies: Vec<Oid>,
-    /// Whether the branch holds withdrawn commits about which no sync has decided yet.
-    pub has_undecided_withdrawn: bool,
-}
-
-/// Writes the lines of a commit message that record a decision about these commits.
-pub fn trailers(commits: &[Oid]) -> String {
-    commits
-        .iter()
-        .map(|commit| format!("{TRAILER}{commit}\n"))
-        .collect()
 }
 
 impl Doubt {

@@ -6,9 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
+pub use super::survey::Violation;
 use super::{Assessment, Survey, Work};
 use crate::error::{Error, Result};
 use crate::names::Name;
@@ -16,14 +14,6 @@ use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Merge, Rights};
 use crate::store::Teammate;
-
-/// A change to a file that the teammate may not write.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Violation {
-    pub path: RepoPath,
-    #[serde(flatten)]
-    pub denial: Denial,
-}
 
 /// Names each file and its owner, and says how the teammate can come by it.
 pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {

@@ -123,7 +123,9 @@ impl<'a> History<'a> {
                 return Ok(false);
             }
             if landing.evidence == Evidence::Merged && self.repo.has_commit(landing.commit) {
-                let before = self.repo.parents(landing.commit)?[0];
+                let before = landing
+                    .from
+                    .unwrap_or(self.repo.parents(landing.commit)?[0]);
                 has_other_maker |= !self.repo.contains(before, commit)?;
             }
         }

@@ -6,9 +6,9 @@
 
 use std::collections::BTreeSet;
 
-use super::review::{self, Shipment};
 use super::route::{Route, Step, next_step};
 use super::{Assessment, Survey, branch, gate};
+use super::{Shipment, shipment};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::Name;
@@ -64,8 +64,7 @@ impl Plan {
         let mut pushed = Vec::new();
         for assessment in survey.select(mates) {
             for source in survey.sources(assessment)? {
-                let is_pushed =
-                    review::shipment(survey.history.repo, source) == Some(Shipment::Pushed);
+                let is_pushed = shipment(survey.history.repo, source) == Some(Shipment::Pushed);
                 if is_pushed && mates.iter().all(|mate| mate.name != *source.name()) {
                     pushed.push(survey.state.get(source.name())?);
                 }

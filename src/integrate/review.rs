@@ -8,10 +8,7 @@
 //! its remote branch      R        But S has all of R, and R has B. So B has landed.
 //! ```
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::{Assessment, History, Work};
+use super::{History, Work};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths::RepoPath;
@@ -19,38 +16,6 @@ use crate::store::{Landing, Review, Teammate};
 
 /// How many of a rebased branch's newest commits are searched for the work that was pushed.
 const NEWEST_COMMITS: usize = 50;
-
-/// How far a teammate's commits have come on their way to a remote target.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Shipment {
-    Unpushed,
-    Pushed,
-    Merged,
-}
-
-/// Tells how far a teammate's commits have come. There is no answer for a local target, or before
-/// the first commit.
-pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
-    let mate = assessment.mate();
-    let work = assessment.work().ok()?;
-    if !mate.ships_by_push() || work.tip == mate.base {
-        return None;
-    }
-    if !work.is_to_land() {
-        let had_work = mate.review.is_some() || work.tip != work.target;
-        return had_work.then_some(Shipment::Merged);
-    }
-    let is_last_push = |review: &Review| review.pushed == work.tip;
-    let has_the_work = |tip: Oid| repo.contains(tip, work.tip) == Ok(true);
-    if mate.review.as_ref().is_some_and(is_last_push)
-        || remote_tip(repo, mate).is_some_and(has_the_work)
-    {
-        Some(Shipment::Pushed)
-    } else {
-        Some(Shipment::Unpushed)
-    }
-}
 
 /// Finds the last known tip of the remote branch that holds the teammate's work.
 pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
@@ -85,7 +50,7 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
 ///
 /// The proof is a commit there to which the push would add nothing. The tip itself may not be such
 /// a commit, since the reviewer may have gone on to change the same lines.
-fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+pub(super) fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
     let repo = history.repo;
     let Some(Review { pushed, .. }) = mate.review else {
         return Ok(None);

@@ -8,8 +8,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::gate::Violation;
 use super::{History, Work, review};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
@@ -22,6 +23,14 @@ use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
+
+/// A change to a file that the teammate may not write.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Violation {
+    pub path: RepoPath,
+    #[serde(flatten)]
+    pub denial: Denial,
+}
 
 /// One teammate's worktree and branch, with the changes that it has yet to land.
 pub struct Assessment {

@@ -12,10 +12,8 @@
 //! tests         T        The work of tests is what a merge of T changes in X.
 //! ```
 
-use std::collections::BTreeSet;
-
 use super::History;
-use super::doubt::{self, Comparison, Doubt, Readings};
+use super::comparison::{self, Comparison, Doubt};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Upstream};
 use crate::names::Name;
@@ -48,7 +46,7 @@ pub struct Work {
     pub is_on_upstream: bool,
     /// A doubt that only arises against the upstream, and so waits for a pull.
     pub doubt_on_upstream: Option<Doubt>,
-    comparison: Comparison,
+    pub(super) comparison: Comparison,
 }
 
 impl Work {
@@ -71,35 +69,6 @@ impl Work {
         }
     }
 
-    /// Works out what the branch at `tip` holds, and which files the teammate has changed.
-    pub fn of<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<Work> {
-        let mut work = Work::without_paths(history, mate, tip)?;
-        if tip == mate.base {
-            return Ok(work);
-        }
-        work.find_paths(history, mate)?;
-
-        // A pull request may have been merged, and fetched but not pulled.
-        let Some(upstream) = work.upstream.clone().filter(|it| it.is_same_branch) else {
-            return Ok(work);
-        };
-        if work.unlanded.is_empty() || work.doubt().is_some() {
-            return Ok(work);
-        }
-        let mut there = Work::against(history, mate, tip, upstream.tip, None)?;
-        there.find_paths(history, mate)?;
-        if let Some(doubt) = there.doubt() {
-            if !doubt.is_about_dropped {
-                work.doubt_on_upstream = Some(doubt.clone());
-            }
-        } else if there.paths.is_empty() && (!work.paths.is_empty() || !work.pulled.is_empty()) {
-            work.paths.clear();
-            work.is_on_upstream = true;
-            work.comparison.landed_in = there.comparison.landed_in.or(Some(upstream.tip));
-        }
-        Ok(work)
-    }
-
     /// Sorts the branch's commits and builds the context, but merges nothing into that.
     pub fn without_paths<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<Work> {
         let repo = history.repo;
@@ -110,7 +79,7 @@ impl Work {
         Work::against(history, mate, tip, target, repo.upstream(branch))
     }
 
-    fn against<'a>(
+    pub(super) fn against<'a>(
         history: &History<'a>,
         mate: &'a Teammate,
         tip: Oid,
@@ -161,44 +130,6 @@ impl Work {
         Ok(work)
     }
 
-    fn find_paths(&mut self, history: &History, mate: &Teammate) -> Result<()> {
-        self.comparison = Readings {
-            history,
-            mate,
-            work: self,
-        }
-        .compare()?;
-        if self.unlanded.is_empty() || self.comparison.landed_in.is_some() {
-            return Ok(());
-        }
-        let mut paths =
-            BTreeSet::from_iter(history.merger.added(self.context, self.tip, &mate.lead)?);
-
-        // Where two teammates have merged each other, the context holds this one's commits too.
-        let mut lent = BTreeSet::new();
-        for &commit in &self.unlanded {
-            if self.context != self.target
-                && history.has_made(mate, commit)
-                && history.repo.parents(commit)?.len() == 1
-                && history.repo.contains(self.context, commit)?
-            {
-                lent.extend(history.touched_by(commit)?.iter().cloned());
-            }
-        }
-        if !lent.is_empty() {
-            let public = [&[self.target], &self.pulled[..]].concat();
-            let public = history
-                .merger
-                .join_all(&public, &mate.lead)?
-                .unwrap_or(self.target);
-            let added = history.merger.added(public, self.tip, &mate.lead)?;
-            paths.retain(|path| !lent.contains(path));
-            paths.extend(added.into_iter().filter(|path| lent.contains(path)));
-        }
-        self.paths = paths.into_iter().collect();
-        Ok(())
-    }
-
     pub fn doubt(&self) -> Option<&Doubt> {
         self.comparison.doubt.as_ref()
     }
@@ -230,7 +161,7 @@ impl Work {
     /// Writes the lines with which a sync records that it has dealt with all that was dropped.
     pub fn decision_trailers(&self, history: &History) -> Result<String> {
         let withdrawn = history.newest_of(&self.withdrawn)?;
-        Ok(doubt::trailers(
+        Ok(comparison::trailers(
             &[withdrawn, self.comparison.dropped_copies.clone()].concat(),
         ))
     }

@@ -16,8 +16,8 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
 use crate::integrate::earlier_push;
 use crate::integrate::recover::recover;
-use crate::integrate::review::{self, Shipment};
 use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verify, verify};
+use crate::integrate::{Shipment, review, shipment};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
 use crate::problem::{Shipping, Trying};
@@ -295,9 +295,8 @@ impl Pushing<'_> {
         let Pushing { ws, survey, .. } = *self;
         let repo = survey.history.repo;
         let mut landings = survey.history.observed.clone();
-        let has_news = |mate: &Teammate| {
-            review::shipment(repo, survey.select(&[mate])[0]) != Some(Shipment::Pushed)
-        };
+        let has_news =
+            |mate: &Teammate| shipment(repo, survey.select(&[mate])[0]) != Some(Shipment::Pushed);
         let result = if self.request.together.is_none() {
             None
         } else if survey.continues.is_some() && !route.steps.iter().any(|step| has_news(&step.mate))

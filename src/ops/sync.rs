@@ -232,14 +232,18 @@ impl Syncing<'_> {
         let mate = self.assessment.mate();
         let rules = &self.survey.history.merger.regenerate;
         let commands = rules.commands_for(&mate.lead, &plan.regenerate);
-        Err(Merge::ConflictToResolve {
+        let mut error = Error::from(Merge::ConflictToResolve {
             name: &mate.name,
             git: mate.git(),
             other: &conflict.sources[0].label,
             paths: &entry.conflicts,
             regenerate: (&plan.regenerate, commands),
+        });
+        // A dry run has left no merge to finish or to call off.
+        if effect == Effect::DryRun {
+            error.hints = vec!["To start on it, run this without --dry-run.".into()];
         }
-        .into())
+        Err(error)
     }
 
     fn plan(&self, other: Option<&Teammate>) -> Result<CatchUp> {

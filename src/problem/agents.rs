@@ -190,8 +190,8 @@ impl Agents<'_> {
             ))
             .hint("Give one with --task, or with `task` in teamtree.toml."),
             Agents::UnseenHostSettings { name, files } => Error::usage(format!(
-                "{name} is on code that you have not set up, \
-                 and an agent host would run what {} says",
+                "{name} was brought up without `setup`, so its code may be a stranger's, \
+                 and an agent host would run the commands in {}",
                 text::list(files)
             ))
             .hint(Hint::run(

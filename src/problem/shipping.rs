@@ -51,6 +51,11 @@ pub enum Shipping<'a> {
         leave_out: Command,
         rename: Command,
     },
+    /// Someone has rewritten the remote branch, and it lacks changes that the teammate had pushed.
+    ReviewLacksWork {
+        name: &'a Name,
+        paths: Vec<RepoPath>,
+    },
     /// The remote branch is gone, and the target has changed files of the pull request.
     MayBeMerged {
         name: &'a Name,
@@ -170,6 +175,16 @@ impl Shipping<'_> {
             )
             .suggest("To leave them out", leave_out)
             .suggest("To offer them again, under another name", rename),
+            Shipping::ReviewLacksWork { name, paths } => {
+                let paths = text::list(paths);
+                let assume = |reading| command!["teamtree", "sync", name, "--assume", reading];
+                let message = format!(
+                    "a forced push has taken {name}'s changes to {paths} off its remote branch"
+                );
+                Error::new(Code::Conflict, message)
+                    .suggest("If that was meant", assume("landed"))
+                    .suggest("To keep them", assume("new"))
+            }
             Shipping::MayBeMerged {
                 name,
                 tracking,

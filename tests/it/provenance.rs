@@ -159,7 +159,8 @@ fn a_copy_of_something_tracked_or_trivial_is_no_secret() {
 
 #[test]
 fn the_result_is_checked_apart_from_the_merge_that_made_it() {
-    let repo = two("merge").after("land c 1; work w a/one 1; work w a/two 2");
+    let repo = two("merge").after("seq 9 > a/f; save; teamtree sync w");
+    repo.sh("land a/f \"$(seq 0 9)\"; work w a/f \"$(seq 10)\"; work w a/two 2");
     // This git merges wrongly: it leaves out w's last commit.
     repo.sh(
         r##"wrong=$(git merge-tree --write-tree main teamtree/w~); real=$(command -v git)

@@ -202,7 +202,7 @@ fn work_that_a_reviewers_forced_push_has_dropped_is_kept() {
     repo.sh("work w a/g 2; teamtree push
         cd $S/other; git switch -q agents/w; git commit -q --amend -m other; git push -qf");
 
-    repo.sh("teamtree sync w");
+    repo.sh(&repo.fails("teamtree sync w", 4).hint("To keep them"));
 
     assert_eq!(repo.sh("cat $T/w/a/{f,g} | xargs"), "1 2");
 }

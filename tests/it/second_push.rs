@@ -76,7 +76,8 @@ fn syncing_a_review_keeps_the_reviewers_amend() {
     let repo = with_bad_work().after("teamtree push");
     review(&repo, "teamtree/w", AMEND);
 
-    repo.sh("teamtree sync w; work w a/more 1; teamtree push");
+    repo.sh(&repo.fails("teamtree sync w", 4).hint("If that was meant"));
+    repo.sh("work w a/more 1; teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good a/more");
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::agents::{Activity, AgentState};
+use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
-use crate::integrate::review::Shipment;
 use crate::names::Name;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;

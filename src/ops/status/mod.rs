@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::git::{Change, Location, WorkTree};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
-use crate::integrate::review;
+use crate::integrate::shipment;
 use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
 use crate::ownership::{Mode, Verdict};
@@ -196,7 +196,7 @@ fn entry(
     Ok(Entry {
         identity: mate.into(),
         state: condition(survey.state, assessment),
-        remote: review::shipment(survey.history.repo, assessment),
+        remote: shipment(survey.history.repo, assessment),
         ahead,
         behind,
         changed,

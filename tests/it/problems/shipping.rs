@@ -47,6 +47,10 @@ fn each_reads_as_in_its_snapshot() {
         leave_out: command!["git", "rebase", "--onto", "1111111111", "2222222222"],
         rename: rename(),
     });
+    examples.add(Shipping::ReviewLacksWork {
+        name: api(),
+        paths: vec![path().clone()],
+    });
     examples.add(Shipping::MayBeMerged {
         name: api(),
         tracking,
