@@ -83,7 +83,13 @@ impl Repo {
         if others.contains(&tip) {
             return Ok(Vec::new());
         }
-        self.commits_between(&[tip], others)
+        match others {
+            // The answer is the same from the merge bases, and teammates mostly share those.
+            &[other] if self.has_commit(other) => {
+                self.commits_between(&[tip], &self.merge_bases(tip, other)?)
+            }
+            _ => self.commits_between(&[tip], others),
+        }
     }
 
     /// Lists the commits of `tips` that none of `others` has, parents first. It passes over commits

@@ -99,7 +99,15 @@ impl WorkTree<'_> {
         let fields: Vec<&[u8]> = records(&output).collect();
         let converts = |attribute: &&[&[u8]]| match (attribute[1], attribute[2]) {
             (_, b"unset") => false,
-            (b"filter" | b"ident" | b"working-tree-encoding", _) => true,
+            // Git ignores a filter that no setting defines.
+            (b"filter", name) => ["smudge", "clean", "process", "required"]
+                .iter()
+                .any(|key| {
+                    config
+                        .subsections("filter", key)
+                        .any(|(defined, _)| defined.as_bytes() == name)
+                }),
+            (b"ident" | b"working-tree-encoding", _) => true,
             (b"eol", value) => value != b"lf",
             (b"text" | b"crlf", _) => native_crlf,
             _ => false,

@@ -29,6 +29,7 @@ const SITUATIONS: [&str; 10] = [
     land deep/.gitattributes 'f working-tree-encoding=UTF-16LE eol=lf'",
     "head -c 34000000 /dev/zero > huge; head -c 5000000 huge > large; save",
     "git config core.autocrlf true",
+    "land .gitattributes '* filter=undefined'",
     "git config core.eol crlf; land .gitattributes '*.txt text'",
     "put .git/info/attributes 'a/* filter=up'
     git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'",
