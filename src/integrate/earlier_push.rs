@@ -92,6 +92,9 @@ pub fn joint_tip(
 ) -> Result<Option<Oid>> {
     let history = &survey.history;
     let repo = history.repo;
+    for mate in mates {
+        check_review_is_merged(survey, mate, joint)?;
+    }
     let tracking = &joint.tracking();
     let Some(tip) = repo.tip(tracking)? else {
         return Ok(None);
@@ -109,6 +112,8 @@ pub fn joint_tip(
         let rename = None;
         return Err(Shipping::RemoteBranchTaken { tracking, rename }.into());
     }
+
+    check_none_forced_off(survey, mates, joint, tip)?;
 
     let selected = survey.select(mates);
     let open = repo.commits_only_in(tip, &[selected[0].work()?.target])?;
@@ -138,6 +143,60 @@ pub fn joint_tip(
     withdrawn.sort();
     withdrawn.dedup();
     Err(Shipping::JointHoldsWithdrawn { joint, withdrawn }.into())
+}
+
+/// Refuses to go on without what a reviewer has done on the teammate's own branch.
+fn check_review_is_merged(survey: &Survey, mate: &Teammate, joint: &RemoteBranch) -> Result<()> {
+    let history = &survey.history;
+    let mate = survey.state.get(&mate.name)?;
+    let own = survey.select(&[mate])[0].work()?.tip;
+    if let Some(reviewed) = review::reviewers_tip(history.repo, mate)?
+        && !history.merger.holds(own, reviewed)?
+        && !review::has_landed(history, mate, reviewed)?
+    {
+        let name = &mate.name;
+        let tracking = &joint.beside(&mate.branch()).tracking();
+        return Err(Shipping::RemoteHasMore { name, tracking }.into());
+    }
+    Ok(())
+}
+
+/// Refuses to restore work that was pushed to a joint branch and has been forced off it.
+fn check_none_forced_off(
+    survey: &Survey,
+    mates: &[&Teammate],
+    joint: &RemoteBranch,
+    tip: Oid,
+) -> Result<()> {
+    let history = &survey.history;
+    let mut dropped = Vec::new();
+    let mut others = Vec::new();
+    for mate in mates {
+        let mate = survey.state.get(&mate.name)?;
+        let own = survey.select(&[mate])[0].work()?.tip;
+        if let Some(review) = mate.review.as_ref().filter(|it| it.branch == joint.branch)
+            && history.merger.holds(own, review.pushed)?
+            && !history.merger.holds(tip, review.pushed)?
+            && !history
+                .merger
+                .added(tip, review.pushed, &mate.lead)?
+                .is_empty()
+        {
+            dropped.push(&mate.name);
+        } else {
+            others.push(&mate.name);
+        }
+    }
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let branch = &joint.branch;
+    Err(Shipping::DroppedFromJoint {
+        branch,
+        dropped,
+        others,
+    }
+    .into())
 }
 
 fn is_still_offered(survey: &Survey, push: &Landing) -> Result<bool> {

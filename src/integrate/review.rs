@@ -43,7 +43,12 @@ pub fn reviewers_tip(repo: &Repo, mate: &Teammate) -> Result<Option<Oid>> {
 
 /// Tells whether all of the work up to a commit is on the teammate's target.
 pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) -> Result<bool> {
-    Ok(history.repo.has_commit(commit) && !Work::of(history, mate, commit)?.is_to_land())
+    if !history.repo.has_commit(commit) {
+        return Ok(false);
+    }
+    // Commits that cancel each other out, as after a reviewer's revert, add nothing and have not landed.
+    let work = Work::of(history, mate, commit)?;
+    Ok(!work.is_to_land() && (work.unlanded.is_empty() || work.observed_landing(mate).is_some()))
 }
 
 /// Returns the teammate's last push, if a reviewer has rebased it into the history of `tip`.

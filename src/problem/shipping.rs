@@ -56,6 +56,12 @@ pub enum Shipping<'a> {
         name: &'a Name,
         paths: Vec<RepoPath>,
     },
+    /// Someone has forced work off a branch of `--together`. `others` are the rest of the push.
+    DroppedFromJoint {
+        branch: &'a Branch,
+        dropped: Vec<&'a Name>,
+        others: Vec<&'a Name>,
+    },
     /// The remote branch is gone, and the target has changed files of the pull request.
     MayBeMerged {
         name: &'a Name,
@@ -184,6 +190,25 @@ impl Shipping<'_> {
                 Error::new(Code::Conflict, message)
                     .suggest("If that was meant", assume("landed"))
                     .suggest("To keep them", assume("new"))
+            }
+            Shipping::DroppedFromJoint {
+                branch,
+                dropped,
+                others,
+            } => {
+                let names = text::list(dropped);
+                let message =
+                    format!("a forced push has taken work of {names} off the remote's {branch}");
+                let mut error = Error::new(Code::Conflict, message);
+                if !others.is_empty() {
+                    let push = command!["teamtree", "push", "--together", branch].args(others);
+                    error = error.suggest("To go on without it", push);
+                }
+                let other = format!("{branch}-2");
+                error.suggest(
+                    "To offer it again, on a new branch",
+                    command!["teamtree", "push", "--together", other],
+                )
             }
             Shipping::MayBeMerged {
                 name,

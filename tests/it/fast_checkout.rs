@@ -23,7 +23,7 @@ const DESCRIBE: &str = r#"
         echo "$f" $(ls -ld "$f" | cut -c1-10) $(readlink "$f" || test -d "$f" || cksum < "$f")
     done"#;
 
-const SITUATIONS: [&str; 10] = [
+const SITUATIONS: [&str; 11] = [
     "",
     "land .gitattributes '* text=auto\n*.bat eol=crlf\n*.c ident'
     land deep/.gitattributes 'f working-tree-encoding=UTF-16LE eol=lf'",

@@ -137,3 +137,52 @@ fn a_share_ends_when_its_pull_request_is_merged() {
 
     repo.fails("work x a/f 2", 1).says("x may not write a/f");
 }
+
+#[test]
+fn a_reviewers_revert_of_everything_is_not_taken_for_a_landing() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "git revert --no-edit HEAD");
+    repo.sh("work w a/more 1");
+
+    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
+    repo.sh("teamtree push");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/more");
+}
+
+#[test]
+fn a_reviewers_revert_on_a_joint_branch_stays() {
+    let repo = with_bad_work().after("teamtree push --together all");
+    review(&repo, "all", "git rm -q a/bad a/good; save");
+
+    repo.sh("work w a/more 1; teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/f a/more");
+}
+
+#[test]
+fn work_that_was_forced_off_a_joint_branch_does_not_return() {
+    let repo = with_bad_work().after("work x b/new 1; teamtree push --together all");
+    review(&repo, "all", "git reset -q --hard HEAD~");
+    repo.sh("work w a/more 1");
+
+    let refusal = repo.fails("teamtree push --together all", 4);
+    repo.sh(&refusal.hint("To go on without it"));
+
+    assert_eq!(
+        repo.sh("git ls-tree --name-only origin/all a/more b/new"),
+        "a/more"
+    );
+}
+
+#[test]
+fn a_joint_branch_waits_for_the_review_of_a_teammates_own() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "git rm -q a/bad; save");
+
+    let refusal = repo.fails("teamtree push --together all", 4);
+    repo.sh(&refusal.hint("To bring them in"));
+    repo.sh("teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/f a/good");
+}

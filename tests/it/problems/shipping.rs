@@ -51,6 +51,11 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         paths: vec![path().clone()],
     });
+    examples.add(Shipping::DroppedFromJoint {
+        branch: &Branch::new("checkout"),
+        dropped: vec![web()],
+        others: vec![api()],
+    });
     examples.add(Shipping::MayBeMerged {
         name: api(),
         tracking,
