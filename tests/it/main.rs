@@ -52,6 +52,7 @@ mod status;
 mod sync;
 mod terminal;
 mod together;
+mod tree_merges;
 mod trial_worktree;
 mod up;
 mod up_messages;
