@@ -270,9 +270,15 @@ fn what_a_clean_filter_strips_is_rescued() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_file_that_differs_only_in_case_is_seen() {
     let repo = Sandbox::with_w().after("git config core.ignoreCase true; put $T/w/a/F 1");
 
-    repo.fails("teamtree cleanup", 5).says("a/F");
+    let ran = repo.fails("teamtree cleanup", 5);
+
+    // Where the disk ignores case, the write has changed `a/f`.
+    assert!(
+        ran.stderr
+            .to_lowercase()
+            .contains("uncommitted work in a/f")
+    );
 }

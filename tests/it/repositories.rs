@@ -152,7 +152,8 @@ fn the_lead_can_be_a_submodule() {
 #[test]
 fn odd_bytes_can_be_in_the_repositorys_path_and_in_file_names() {
     let mut names = vec![r#"'with "spaces" é [x]*'"#, r"$'line\nbreak\\'"];
-    if cfg!(target_os = "linux") {
+    // A Mac's disk takes only names in UTF-8.
+    if Sandbox::empty().run(r"touch $'bad\xff'").code == 0 {
         names.push(r"$'bad\xff'");
     }
     for name in names {
