@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::args::{DryRun, One, Several, examples};
+use super::options::{DryRun, One, Several, examples};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};

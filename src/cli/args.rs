@@ -7,23 +7,13 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::ArgValueCandidates;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
-use super::complete;
+use super::candidates;
+use super::options::{DryRun, One, Several, examples, teammates};
 use crate::error::Result;
 use crate::integrate::decision::Finish;
 use crate::integrate::{Reading, Uncommitted, Verify};
 use crate::names::{Branch, Name};
 use crate::ops::merge;
-use crate::workspace::Effect;
-
-macro_rules! examples {
-    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
-}
-
-pub(super) use examples;
-
-pub fn teammates() -> ArgValueCandidates {
-    ArgValueCandidates::new(complete::teammates)
-}
 
 /// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing
 #[derive(Parser)]
@@ -189,7 +179,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree restore backend"))]
     Restore {
         /// The teammate's name, or the id of an older rescue from `teamtree log`
-        #[arg(add = ArgValueCandidates::new(complete::rescued))]
+        #[arg(add = ArgValueCandidates::new(candidates::rescued))]
         name: String,
         #[command(flatten)]
         dry_run: DryRun,
@@ -226,37 +216,6 @@ pub enum Command {
     /// The background part of a large removal
     #[command(hide = true)]
     EmptyTrash,
-}
-
-#[derive(Args)]
-pub struct DryRun {
-    /// Say what would happen, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-impl DryRun {
-    pub fn effect(&self) -> Effect {
-        if self.dry_run {
-            Effect::DryRun
-        } else {
-            Effect::Apply
-        }
-    }
-}
-
-#[derive(Args)]
-pub struct One {
-    /// The teammate
-    #[arg(add = teammates())]
-    pub name: Name,
-}
-
-#[derive(Args)]
-pub struct Several {
-    /// The teammates; the whole team by default
-    #[arg(value_name = "NAME", add = teammates())]
-    pub names: Vec<Name>,
 }
 
 fn parse_age(typed: &str) -> Result<SignedDuration, String> {

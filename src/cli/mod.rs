@@ -2,8 +2,10 @@
 
 mod agents;
 pub mod args;
+mod candidates;
 mod complete;
 pub mod help;
+mod options;
 mod render;
 mod start;
 mod terminal;
@@ -235,15 +237,11 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             args.dry_run.effect(),
         )?),
         Command::Cleanup(args) => {
-            let (finish, merge, effect) = (
-                args.finish(),
-                args.merge.options(),
-                args.merge.dry_run.effect(),
-            );
+            let effect = args.merge.dry_run.effect();
             let request = ops::cleanup::Request {
+                finish: args.finish(),
+                merge: args.merge.options(),
                 names: args.merge.names.names,
-                finish,
-                merge,
                 callers: Callers::Count,
             };
             format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)

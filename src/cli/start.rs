@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::args::{DryRun, examples, teammates};
+use super::options::{DryRun, examples, teammates};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};

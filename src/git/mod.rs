@@ -1,7 +1,8 @@
 //! This is the only code that starts git or names git2.
 //!
-//! The `git` program does whatever involves a work tree, a filter, a hook or a merge of content, and
-//! writes every ref. libgit2 reads refs and objects and builds trees, which saves a process each time.
+//! The `git` program does whatever involves a work tree, a filter, a hook or a merge of content,
+//! and writes every ref. libgit2 reads refs and objects and builds trees, which saves a process
+//! each time.
 
 mod blobs;
 mod change;

@@ -2,8 +2,9 @@
 //!
 //! Teammates own different files, so in most merges one side has changed `api` and the other `web`.
 //! The result then just takes each from the side that changed it. No file's content is merged, so
-//! no attribute or merge driver has a say. No rename has one either: git follows a rename only where
-//! the other side has changed the old file, or a folder that is gone. All such cases go to git.
+//! no attribute or merge driver has a say. No rename has one either: git follows a rename only
+//! where the other side has changed the old file, or a folder that is gone. All such cases go to
+//! git.
 
 use git2::Repository;
 

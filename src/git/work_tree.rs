@@ -238,7 +238,8 @@ impl WorkTree<'_> {
             let _ = disk::remove_all(&git_dir.join("MERGE_HEAD"));
             return Err(error);
         }
-        // A sparse checkout may have left a conflicted file out, and `git add` would then delete it.
+        // A sparse checkout may have left a conflicted file out, and `git add` would then delete
+        // it.
         let mut left_out = Vec::new();
         for path in &merged.conflicts {
             if !disk::exists(&self.0.join(path)) && repo.file_entry(merged.tree, path)?.is_some() {

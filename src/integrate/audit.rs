@@ -70,7 +70,8 @@ impl Audit<'_> {
             }
             let by_others = self.touched_by_others(mate, tip)?;
             let mut missing = &differing - &by_others;
-            // Git carries one side's edit along the other's rename, into a file that it never touched.
+            // Git carries one side's edit along the other's rename, into a file that it never
+            // touched.
             for path in written.intersection(&by_others) {
                 if self.repo.file_entry(self.result, path)?.is_none() {
                     unexplained = &unexplained - &self.writable(mate, &by_others);
@@ -107,7 +108,8 @@ impl Audit<'_> {
         Ok(pairs)
     }
 
-    /// Pairs each such commit with all of its parents, since a merge may take back either side's work.
+    /// Pairs each such commit with all of its parents, since a merge may take back either side's
+    /// work.
     fn all_steps(&self, tip: Oid, known: &[Oid]) -> Result<Vec<(Oid, Oid)>> {
         let mut pairs = Vec::new();
         for (first_parent, commit) in self.steps(&[tip], known)? {

@@ -143,7 +143,8 @@ impl CatchUp {
             if work.has_landed_by_hand() && source.commit == work.target {
                 incoming = repo.graft(incoming, &[work.tip])?;
             }
-            // The incoming side goes first, so that its attributes decide as they will at the merge.
+            // The incoming side goes first, so that its attributes decide as they will at the
+            // merge.
             let merged = merger.merge(incoming, own, &mate.lead)?;
             self.regenerate.extend(merged.to_regenerate.iter().cloned());
             if !merged.conflicts.is_empty() {
@@ -307,7 +308,8 @@ fn sides_of_review(
     }
 }
 
-/// Lists a reviewer's commits, the target, and then each teammate to build on whose work is not on it.
+/// Lists a reviewer's commits, the target, and then each teammate to build on whose work is not on
+/// it.
 fn sources(
     survey: &Survey,
     assessment: &Assessment,

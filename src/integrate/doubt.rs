@@ -249,7 +249,8 @@ impl Readings<'_> {
         }))
     }
 
-    /// Lists the commits about which an earlier sync has decided, each with that sync's merge commit.
+    /// Lists the commits about which an earlier sync has decided, each with that sync's merge
+    /// commit.
     fn decided(&self) -> Result<BTreeMap<Oid, Oid>> {
         let mut decided = BTreeMap::new();
         for &commit in &self.work.unlanded {
@@ -276,7 +277,8 @@ impl Readings<'_> {
         if withdrawn.is_empty() {
             return Ok(work.context);
         }
-        // A merge that was undone holds the teammate's own commits too, and those are still to land.
+        // A merge that was undone holds the teammate's own commits too, and those are still to
+        // land.
         let mut tips = withdrawn.to_vec();
         for &commit in withdrawn {
             if !self.looks_amended(commit, line)? {

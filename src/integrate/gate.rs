@@ -109,7 +109,8 @@ impl Survey<'_> {
             );
             return Ok(Some(refusal));
         }
-        // An edit that follows a rename on the target has no such path in the branch until it syncs.
+        // An edit that follows a rename on the target has no such path in the branch until it
+        // syncs.
         let work = assessment.work()?;
         let baseline = work.baseline(&self.history, mate)?;
         let uncommitted = assessment.status.known_uncommitted();
@@ -214,7 +215,8 @@ impl Survey<'_> {
         paths
     }
 
-    /// Lists the uncommitted files that are carried or have such content, and so cannot be committed.
+    /// Lists the uncommitted files that are carried or have such content, and so cannot be
+    /// committed.
     pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Vec<RepoPath> {
         let mut paths = assessment.status.known_uncommitted();
         paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(true));

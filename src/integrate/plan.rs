@@ -181,7 +181,8 @@ impl Plan {
         }
         let work = assessment.work()?;
         self.stops.extend(survey.refusal(assessment, &violations)?);
-        // A teammate in the middle of a merge may be resolving the very conflict that a trial finds.
+        // A teammate in the middle of a merge may be resolving the very conflict that a trial
+        // finds.
         if status.out_of_order().is_some() {
             return Ok(None);
         }
@@ -251,7 +252,8 @@ impl Plan {
             match next_step(survey, &route, assessment, tip) {
                 Ok((mut step, joined)) => {
                     step.paths = without_taken_back(survey, from, group, &step)?;
-                    // Git may carry an edit along a rename, into a file that its teammate never touched.
+                    // Git may carry an edit along a rename, into a file that its teammate never
+                    // touched.
                     let moved = step
                         .paths
                         .iter()

@@ -122,7 +122,8 @@ impl Regeneration<'_> {
         let repo = ws.repo()?;
         let rules = Rules::of(state);
         let commit = self.starting_point(repo)?;
-        // A new worktree is set up at the start, since `setup` may refuse a lock file that is stale.
+        // A new worktree is set up at the start, since `setup` may refuse a lock file that is
+        // stale.
         let mut trial = Trial::open(ws, self.model, self.start)?;
         trial.switch_to(commit, self.paths)?;
         let outcome = self

@@ -1,8 +1,8 @@
 //! Makes commits again on another base, as a rebase does, but outside every checkout.
 //!
 //! The tree that the commits must lead to is known beforehand, from a merge. A rebase can conflict
-//! where that merge does not, as when the teammate has resolved a conflict in a merge commit. Such a
-//! file gets its final version early, and the last commit makes up for whatever else is missing.
+//! where that merge does not, as when the teammate has resolved a conflict in a merge commit. Such
+//! a file gets its final version early, and the last commit makes up for whatever else is missing.
 
 use std::collections::BTreeMap;
 use std::path::Path;

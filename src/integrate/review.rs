@@ -46,7 +46,8 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
     if !history.repo.has_commit(commit) {
         return Ok(false);
     }
-    // Commits that cancel each other out, as after a reviewer's revert, add nothing and have not landed.
+    // Commits that cancel each other out, as after a reviewer's revert, add nothing and have not
+    // landed.
     let work = Work::of(history, mate, commit)?;
     Ok(!work.is_to_land() && (work.unlanded.is_empty() || work.observed_landing(mate).is_some()))
 }

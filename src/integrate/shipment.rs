@@ -1,4 +1,5 @@
-//! Tells `status`, `push` and `cleanup` whether a teammate's commits are unpushed, pushed or merged.
+//! Tells `status`, `push` and `cleanup` whether a teammate's commits are unpushed, pushed or
+//! merged.
 
 use schemars::JsonSchema;
 use serde::Serialize;

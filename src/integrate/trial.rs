@@ -69,7 +69,8 @@ impl<'a> Trial<'a> {
             if trial.status()?.out_of_order().is_none() {
                 return Ok(trial);
             }
-            // Someone has left it in the middle of something. If it cannot go yet, it stays as it is.
+            // Someone has left it in the middle of something. If it cannot go yet, it stays as it
+            // is.
             let _ = trial.remove();
         }
         Trial::make(ws, model, commit)

@@ -241,7 +241,8 @@ impl Pushing<'_> {
         }
     }
 
-    /// Finds the branch of the last teammate with open work that this one is after, or else the target.
+    /// Finds the branch of the last teammate with open work that this one is after, or else the
+    /// target.
     fn base_branch(&self, assessment: &Assessment) -> Result<Branch> {
         let state = self.survey.state;
         let mate = state.get(assessment.name())?;

@@ -51,7 +51,8 @@ pub fn reserve(
             .filter(|old| old.target == mate.target && before.settings(old).remote_ownership);
         !old.is_some_and(|old| patterns_of(old).any(|known| known.text == pattern.text))
     };
-    // A gift stays within this clone, so what the clone holds already needs no word from the remote.
+    // A gift stays within this clone, so what the clone holds already needs no word from the
+    // remote.
     let is_needed = |mate: &Teammate, pattern: &Pattern| {
         is_new(mate, pattern) && !is_held_here(before, mate, pattern)
     };

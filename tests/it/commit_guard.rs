@@ -4,9 +4,12 @@ use crate::support::Sandbox;
 fn assert_both_run(repo: &Sandbox) {
     repo.sh("rm -f $S/ran; work w a/f 1; rm $S/ran; land b/f lead; rm $S/ran");
     repo.fails("work w b/f 2", 1).says("may not write b/f");
-    repo.sh(
-        "git -C $T/w reset -q --hard; teamtree doctor; teamtree cleanup; rm -f $S/ran; land b/f after; test -e $S/ran",
-    );
+    repo.sh("git -C $T/w reset -q --hard
+        teamtree doctor
+        teamtree cleanup
+        rm -f $S/ran
+        land b/f after
+        test -e $S/ran");
 }
 
 #[test]
@@ -77,7 +80,11 @@ fn what_skips_the_guard_is_caught_by_the_gate() {
 
 #[test]
 fn the_repositorys_hooks_run_with_their_arguments_and_input() {
-    let repo = Sandbox::with_w().after(r#"git init -q --bare $S/remote; hook commit-msg 'echo tagged >> "$1"'; hook pre-push 'echo $1 $(cut -d" " -f1) > $S/pushed'"#);
+    let repo = Sandbox::with_w().after(
+        r#"git init -q --bare $S/remote
+        hook commit-msg 'echo tagged >> "$1"'
+        hook pre-push 'echo $1 $(cut -d" " -f1) > $S/pushed'"#,
+    );
     repo.sh("work w a/f 1; git -C $T/w push -q $S/remote teamtree/w");
     assert_eq!(
         repo.sh("git log -1 --format=%s teamtree/w; cat $S/pushed"),
@@ -99,7 +106,10 @@ fn the_repositorys_hooks_run_with_their_arguments_and_input() {
 #[test]
 fn a_hooks_path_is_found_when_the_hook_runs() {
     let repo = Sandbox::with_w();
-    repo.sh("put ~/hooks/pre-commit 'touch $S/ran'; chmod +x ~/hooks/*; git config --global core.hooksPath /none; git config core.hooksPath '~/hooks'");
+    repo.sh("put ~/hooks/pre-commit 'touch $S/ran'
+        chmod +x ~/hooks/*
+        git config --global core.hooksPath /none
+        git config core.hooksPath '~/hooks'");
     assert_both_run(&repo);
 }
 
@@ -107,7 +117,9 @@ fn a_hooks_path_is_found_when_the_hook_runs() {
 fn up_and_sync_put_the_guard_back_and_keep_the_hook_that_replaced_it() {
     for command in ["up", "sync"] {
         let repo = Sandbox::with_w().after(&format!(
-            "cd $T/w; echo 'touch $S/ran' > $(git rev-parse --git-path hooks)/pre-commit; teamtree {command}"
+            "cd $T/w
+            echo 'touch $S/ran' > $(git rev-parse --git-path hooks)/pre-commit
+            teamtree {command}"
         ));
         assert_both_run(&repo);
     }

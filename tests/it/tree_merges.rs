@@ -29,7 +29,8 @@ proptest! {
         theirs in prop::sample::select(&CHANGES[..]),
     ) {
         prop_assume!(ours != theirs);
-        let repo = Sandbox::new().after("mkdir -p d/sub; seq 20 > d/one; seq 40 60 > d/sub/two; save");
+        let repo = Sandbox::new();
+        repo.sh("mkdir -p d/sub; seq 20 > d/one; seq 40 60 > d/sub/two; save");
         repo.sh("teamtree up w='**'");
         repo.sh(&format!("set -- lead; {ours}; save"));
         repo.sh(&format!("set -- w; cd $T/w; {theirs}; save"));

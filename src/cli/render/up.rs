@@ -164,7 +164,9 @@ impl Render for doctor::Report {
             } else {
                 page.labelled(BAD, "problem: ", problem);
             }
-            let who = if finding.fixable {
+            let who = if finding.fixed {
+                "    how: "
+            } else if finding.fixable {
                 "  --fix: "
             } else {
                 "    you: "

@@ -117,7 +117,8 @@ fn activate(ws: &Workspace, plan: &Plan, starting: &[Worktree]) -> Result<()> {
     {
         repo.change_refs([RefChange::Create(target.reference(), plan.base)])?;
     }
-    // A target's reflog is the proof of what it has dropped, and a bare repository keeps none unasked.
+    // A target's reflog is the proof of what it has dropped, and a bare repository keeps none
+    // unasked.
     for target in plan
         .teammates()
         .filter_map(|(mate, _)| mate.target.as_ref())

@@ -1,0 +1,47 @@
+//! The names that tab completion offers.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use clap_complete::CompletionCandidate;
+
+use crate::error::Result;
+use crate::names::Name;
+use crate::safety::rescue::Rescue;
+use crate::workspace::Workspace;
+
+fn candidates(
+    names: impl FnOnce(&Workspace) -> Result<BTreeSet<Name>>,
+) -> Vec<CompletionCandidate> {
+    // The line that is being completed is among our arguments.
+    let folder = std::env::args_os()
+        .skip_while(|word| word != "-C")
+        .nth(1)
+        .unwrap_or_else(|| ".".into());
+    let names = Workspace::open(Path::new(&folder), None, |_| {}).and_then(|ws| names(&ws));
+    names
+        .unwrap_or_default()
+        .iter()
+        .map(|name| CompletionCandidate::new(name.as_str()))
+        .collect()
+}
+
+pub fn teammates() -> Vec<CompletionCandidate> {
+    candidates(|ws| {
+        Ok(ws
+            .store
+            .read()?
+            .teammates()
+            .map(|mate| mate.name.clone())
+            .collect())
+    })
+}
+
+pub fn rescued() -> Vec<CompletionCandidate> {
+    candidates(|ws| {
+        Ok(Rescue::restorable(&ws.store)?
+            .into_iter()
+            .map(|rescue| rescue.teammate.worktree.name)
+            .collect())
+    })
+}
