@@ -154,6 +154,9 @@ pub enum Command {
         /// Push the combined work as this one branch
         #[arg(long, value_name = "BRANCH")]
         together: Option<String>,
+        /// Offer all of the work again, though its last pull request may have been merged with changes
+        #[arg(long)]
+        again: bool,
         #[command(flatten)]
         landing: Landing,
         #[command(flatten)]

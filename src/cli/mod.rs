@@ -22,7 +22,8 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
-use crate::names::Team;
+use crate::integrate::earlier_push::IfUnproven;
+use crate::names::{Branch, Team};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Identity, Outcome};
 use crate::safety::trash;
@@ -171,13 +172,19 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Push {
             names,
             together,
+            again,
             landing,
             dry_run,
         } => {
-            let together = together.as_deref().map(crate::names::Branch::new);
+            let together = together.as_deref().map(Branch::new);
             let request = ops::push::Request {
                 names: names.names,
                 together,
+                if_unproven: if again {
+                    IfUnproven::OfferAgain
+                } else {
+                    IfUnproven::Stop
+                },
                 merge: landing.options(),
             };
             format.outcome(ops::push::push(ws, &request, dry_run.effect())?)

@@ -289,8 +289,7 @@ fn sides_of_review(
     };
     let own = repo.graft(own, &[review.pushed])?;
     let from_push = repo.graft(theirs, &[review.pushed])?;
-    let has_all = repo.contains(theirs, review.pushed)?
-        || review::rebased_push(history, mate, theirs)?.is_some();
+    let has_all = review::keeps_push(history, mate, theirs)?;
     match reading {
         _ if has_all => Ok([own, from_push]),
         Some(Reading::Landed) => Ok([own, from_push]),
@@ -328,7 +327,7 @@ fn sources(
     };
     let mut sources = Vec::new();
     if let Some(tip) = review::reviewers_tip(repo, mate)?
-        && !review::has_landed(&survey.history, mate, tip)?
+        && !review::has_landed_whole(&survey.history, mate, tip)?
     {
         sources.push(Source {
             is_review: true,

@@ -14,44 +14,77 @@ use crate::names::Branch;
 use crate::problem::Shipping;
 use crate::store::{Evidence, Landing, Teammate};
 
-/// Checks a teammate's own remote branch, which is at `remote_tip` or else does not exist.
-pub fn check_own_branch(
+/// What to do with work whose pull request may have been merged with changes that are not known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfUnproven {
+    Stop,
+    OfferAgain,
+}
+
+/// Checks what has become of the last push of a teammate whose work is part of this one.
+///
+/// That includes a teammate lower in a stack, since the branches above it hold its commits too.
+pub fn check_last_push(
+    survey: &Survey,
+    mate: &Teammate,
+    target: &RemoteBranch,
+    if_unproven: IfUnproven,
+) -> Result<()> {
+    let history = &survey.history;
+    let repo = history.repo;
+    let mate = survey.state.get(&mate.name)?;
+    let name = &mate.name;
+    let work = survey.select(&[mate])[0].work()?;
+    let Some(review) = mate.review.as_ref().filter(|it| repo.has_commit(it.pushed)) else {
+        return Ok(());
+    };
+    let tracking = &target.beside(&review.branch).tracking();
+    if let Some(reviewed) = review::reviewers_tip(repo, mate)?
+        && !history.merger.holds(work.tip, reviewed)?
+        && !review::keeps_push(history, mate, reviewed)?
+    {
+        return Err(Shipping::RemoteHasMore { name, tracking }.into());
+    }
+
+    let is_open = repo.tip(tracking)?.is_some() && !review::has_landed(history, mate, review.tip)?;
+    if is_open
+        || if_unproven == IfUnproven::OfferAgain
+        || review::has_landed(history, mate, review.pushed)?
+        || review::has_landed_whole(history, mate, review.tip)?
+    {
+        return Ok(());
+    }
+    let Some(&fork) = repo.merge_bases(work.target, review.pushed)?.first() else {
+        return Ok(());
+    };
+    let on_target = repo.changed_paths(fork, work.target)?;
+    let mut paths = repo.changed_paths(fork, review.pushed)?;
+    paths.retain(|path| on_target.binary_search(path).is_ok());
+    if paths.is_empty() {
+        return Ok(());
+    }
+    Err(Shipping::MayBeMerged {
+        name,
+        tracking,
+        paths,
+    }
+    .into())
+}
+
+/// Refuses to restore commits that were forced off a teammate's own branch, now at `remote_tip`.
+pub fn check_none_dropped(
     survey: &Survey,
     mate: &Teammate,
     work: &Work,
     tracking: &Branch,
-    remote_tip: Option<Oid>,
+    remote_tip: Oid,
 ) -> Result<()> {
-    let history = &survey.history;
-    let repo = history.repo;
+    let repo = survey.history.repo;
     let name = &mate.name;
     let Some(review) = mate.review.as_ref().filter(|it| it.branch == mate.branch()) else {
         return Ok(());
     };
     let pushed = review.pushed;
-    let Some(remote_tip) = remote_tip else {
-        // The pull request may have been merged with changes of which no trace is left.
-        if repo.has_commit(pushed)
-            && !review::has_landed(history, mate, pushed)?
-            && !review::has_landed(history, mate, review.tip)?
-            && let Some(&fork) = repo.merge_bases(work.target, pushed)?.first()
-        {
-            let on_target = repo.changed_paths(fork, work.target)?;
-            let mut paths = repo.changed_paths(fork, pushed)?;
-            paths.retain(|path| on_target.binary_search(path).is_ok());
-            if !paths.is_empty() {
-                let rename = rename_command(mate);
-                return Err(Shipping::MayBeMerged {
-                    name,
-                    tracking,
-                    paths,
-                    rename,
-                }
-                .into());
-            }
-        }
-        return Ok(());
-    };
     if repo.contains(pushed, remote_tip)? {
         let dropped = repo.commits_between(&[pushed], &[remote_tip, work.target])?;
         if let Some(newest) = dropped
@@ -152,7 +185,7 @@ fn check_review_is_merged(survey: &Survey, mate: &Teammate, joint: &RemoteBranch
     let own = survey.select(&[mate])[0].work()?.tip;
     if let Some(reviewed) = review::reviewers_tip(history.repo, mate)?
         && !history.merger.holds(own, reviewed)?
-        && !review::has_landed(history, mate, reviewed)?
+        && !review::has_landed_whole(history, mate, reviewed)?
     {
         let name = &mate.name;
         let tracking = &joint.beside(&mate.branch()).tracking();

@@ -52,11 +52,28 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
     Ok(!work.is_to_land() && (work.unlanded.is_empty() || work.observed_landing(mate).is_some()))
 }
 
+/// Tells whether the remote branch at `tip` has landed, with all that the teammate had pushed to it.
+/// A reviewer's later commit may have changed that work, but no forced push has taken any away.
+pub fn has_landed_whole<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid) -> Result<bool> {
+    Ok(has_landed(history, mate, tip)? && keeps_push(history, mate, tip)?)
+}
+
+pub(super) fn keeps_push(history: &History, mate: &Teammate, tip: Oid) -> Result<bool> {
+    let Some(review) = mate
+        .review
+        .as_ref()
+        .filter(|it| history.repo.has_commit(it.pushed))
+    else {
+        return Ok(true);
+    };
+    Ok(history.merger.holds(tip, review.pushed)? || rebased_push(history, mate, tip)?.is_some())
+}
+
 /// Returns the teammate's last push, if a reviewer has rebased it into the history of `tip`.
 ///
 /// The proof is a commit there to which the push would add nothing. The tip itself may not be such
 /// a commit, since the reviewer may have gone on to change the same lines.
-pub(super) fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
     let repo = history.repo;
     let Some(Review { pushed, .. }) = mate.review else {
         return Ok(None);

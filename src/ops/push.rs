@@ -14,7 +14,7 @@ use super::merge::{self, select_writers};
 use super::{Identity, Outcome};
 use crate::error::{Error, Result};
 use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
-use crate::integrate::earlier_push;
+use crate::integrate::earlier_push::{self, IfUnproven};
 use crate::integrate::recover::recover;
 use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verify, verify};
 use crate::integrate::{Shipment, review, shipment};
@@ -34,6 +34,7 @@ pub struct Request {
     pub names: Vec<Name>,
     /// The one branch that gets all of the work, in the place of one for each teammate.
     pub together: Option<Branch>,
+    pub if_unproven: IfUnproven,
     pub merge: merge::Options,
 }
 
@@ -195,6 +196,10 @@ struct Pushing<'a> {
 impl Pushing<'_> {
     fn plan_branches(&self, route: &Route) -> Result<Vec<Pushed>> {
         let repo = self.survey.history.repo;
+        let if_unproven = self.request.if_unproven;
+        for step in &route.steps {
+            earlier_push::check_last_push(self.survey, &step.mate, &self.target, if_unproven)?;
+        }
         let planned = |branch: Branch, teammates: Vec<Name>, base_branch: Branch, to| {
             let from = repo.tip(&self.target.beside(&branch).tracking())?;
             Ok::<_, Error>(Pushed {
@@ -269,10 +274,10 @@ impl Pushing<'_> {
         }
 
         let tracking = &self.target.beside(&mate.branch()).tracking();
-        earlier_push::check_own_branch(self.survey, mate, work, tracking, remote_tip)?;
         let Some(remote_tip) = remote_tip else {
             return Ok(());
         };
+        earlier_push::check_none_dropped(self.survey, mate, work, tracking, remote_tip)?;
         let own_review = mate
             .review
             .as_ref()

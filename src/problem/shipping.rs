@@ -62,12 +62,11 @@ pub enum Shipping<'a> {
         dropped: Vec<&'a Name>,
         others: Vec<&'a Name>,
     },
-    /// The remote branch is gone, and the target has changed files of the pull request.
+    /// Nothing proves how the last push was merged, and the target has changed files of the pull request.
     MayBeMerged {
         name: &'a Name,
         tracking: &'a Branch,
         paths: Vec<RepoPath>,
-        rename: Command,
     },
     /// A branch of `--together` holds work that was taken back, and cannot simply be built anew.
     JointHoldsWithdrawn {
@@ -214,17 +213,17 @@ impl Shipping<'_> {
                 name,
                 tracking,
                 paths,
-                rename,
             } => {
                 let paths = text::list(paths);
-                let message =
-                    format!("{tracking} is gone, and may have been merged with changes to {paths}");
+                let message = format!(
+                    "{name}'s work on {tracking} may have been merged with changes to {paths}"
+                );
                 Error::new(Code::Conflict, message)
                     .suggest(
                         "If it was, and the teammate is done",
                         command!["teamtree", "cleanup", "--discard", name],
                     )
-                    .suggest("To offer all of its work again, under another name", rename)
+                    .hint("To offer all of its work again, add --again.")
             }
             Shipping::JointHoldsWithdrawn { joint, withdrawn } => {
                 let tracking = joint.tracking();

@@ -104,10 +104,12 @@ fn a_branch_that_was_merged_with_unknown_changes_is_not_pushed_again() {
         git push -q origin main :teamtree/w");
     repo.sh("teamtree sync w");
 
-    let refusal = repo.fails("teamtree push", 4).says("may have been merged");
-    repo.sh(&refusal.hint("another name"));
+    repo.fails("teamtree push", 4).says("may have been merged");
+    repo.fails("teamtree push --together all", 4)
+        .says("add --again");
 
-    repo.sh("teamtree push");
+    repo.sh("teamtree push --again");
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good");
 }
 
 #[test]
@@ -185,4 +187,52 @@ fn a_joint_branch_waits_for_the_review_of_a_teammates_own() {
     repo.sh("teamtree push --together all");
 
     assert_eq!(files_on(&repo, "all"), "a/f a/good");
+}
+
+/// Squashes what the reviewer has into `main`, and deletes the given branches.
+fn squash_review(repo: &Sandbox, to_delete: &str) {
+    repo.sh(&format!(
+        "cd $S/other; git merge -q --squash review; save
+        git push -q origin main {to_delete}"
+    ));
+}
+
+#[test]
+fn a_reviewers_amend_still_counts_after_the_merge() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", AMEND);
+    squash_review(&repo, "");
+    repo.sh("work w a/more 1");
+
+    repo.fails("teamtree push", 4)
+        .says("has commits that w lacks");
+    repo.sh(&repo.fails("teamtree sync w", 4).hint("If that was meant"));
+    repo.sh("teamtree push");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good a/more");
+}
+
+#[test]
+fn the_top_of_a_stack_does_not_bring_back_what_review_took_from_the_bottom() {
+    let repo = with_bad_work().after("teamtree up x --after w; teamtree sync x");
+    repo.sh("work x b/f 1; teamtree push");
+    review(&repo, "teamtree/w", "git rm -q a/bad; save");
+    squash_review(&repo, ":teamtree/w");
+
+    repo.sh("teamtree sync x");
+
+    repo.fails("teamtree push x", 4)
+        .says("w's work on origin/teamtree/w may have been merged");
+}
+
+#[test]
+fn work_from_a_joint_branch_with_unknown_changes_is_not_pushed_again() {
+    let repo = with_bad_work().after("teamtree push --together all");
+    review(&repo, "all", "git rm -q a/bad; save");
+    squash_review(&repo, ":all");
+
+    repo.sh("work w a/more 1; teamtree sync w");
+
+    repo.fails("teamtree push --together next", 4)
+        .says("may have been merged");
 }

@@ -60,7 +60,6 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         tracking,
         paths: vec![path().clone()],
-        rename: rename(),
     });
     examples.add(Shipping::JointHoldsWithdrawn {
         joint: &RemoteBranch {
