@@ -173,6 +173,9 @@ impl Audit<'_> {
             }
         }
         let mut on_target = self.steps(&public, &[tip])?;
+        for &commit in &self.pulled {
+            on_target.extend(self.all_steps(commit, &[tip, self.from])?);
+        }
         on_target.retain(|(_, commit)| {
             !recent().any(|landing| landing.is_by_teamtree_for(mate, *commit))
         });

@@ -46,6 +46,8 @@ pub fn check_last_push(
         return Err(Shipping::RemoteHasMore { name, tracking }.into());
     }
 
+    check_none_dropped(survey, mate, work, tracking, review.tip)?;
+
     let is_open = repo.tip(tracking)?.is_some() && !review::has_landed(history, mate, review.tip)?;
     if is_open
         || if_unproven == IfUnproven::OfferAgain
@@ -72,7 +74,7 @@ pub fn check_last_push(
 }
 
 /// Refuses to restore commits that were forced off a teammate's own branch, now at `remote_tip`.
-pub fn check_none_dropped(
+fn check_none_dropped(
     survey: &Survey,
     mate: &Teammate,
     work: &Work,

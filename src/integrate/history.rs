@@ -227,7 +227,30 @@ impl<'a> History<'a> {
             Some(_) => self.has_made(mate, *commit),
             None => landed.contains(commit),
         };
-        Ok(unlanded.iter().copied().filter(is_own).collect())
+        let mut own: HashSet<Oid> = unlanded.iter().copied().filter(is_own).collect();
+        for commit in self.picked_out_of_landings(mate)? {
+            own.remove(&commit);
+        }
+        Ok(own)
+    }
+
+    /// Lists the teammate's commits that the target has dropped while it kept others that landed
+    /// with them. To take a whole landing back is to undo it, but this is to reject those commits.
+    fn picked_out_of_landings(&self, mate: &Teammate) -> Result<Vec<Oid>> {
+        let mut rejected = Vec::new();
+        for landing in self.landings_since(mate).filter(|it| it.is_of(mate)) {
+            let Some(target) = landing.target.as_ref().filter(|_| landing.from.is_some()) else {
+                continue;
+            };
+            let target = self.repo.tip(target)?.unwrap_or(mate.base);
+            let dropped = self.repo.commits_between(&[landing.commit], &[target])?;
+            let mut made = self.commits_of(landing);
+            made.retain(|commit| self.has_made(mate, *commit));
+            if made.iter().any(|commit| !dropped.contains(commit)) {
+                rejected.extend(made.into_iter().filter(|commit| dropped.contains(commit)));
+            }
+        }
+        Ok(rejected)
     }
 
     /// Picks those of the `unlanded` commits that their source once had and has dropped.

@@ -277,7 +277,7 @@ impl Pushing<'_> {
         let Some(remote_tip) = remote_tip else {
             return Ok(());
         };
-        earlier_push::check_none_dropped(self.survey, mate, work, tracking, remote_tip)?;
+
         let own_review = mate
             .review
             .as_ref()

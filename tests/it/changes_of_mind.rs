@@ -152,3 +152,14 @@ fn git_gc_does_not_make_the_target_forget_what_it_dropped() {
     assert_eq!(files_on_main(&repo), "a/f a/good b/f");
     assert!(!repo.sh("cat .git/config").contains("include"));
 }
+
+#[test]
+fn one_commit_that_the_lead_dropped_from_a_fast_forward_stays_out() {
+    let repo = Sandbox::with_team("strategy = 'rebase'\nteammates.w.owns = 'a/'");
+    repo.sh("work w a/good 1; work w a/bad 1; teamtree merge");
+    repo.sh("git reset -q --hard HEAD~; work w a/later 1");
+
+    clean_up(&repo);
+
+    assert_eq!(files_on_main(&repo), "a/f a/good a/later b/f");
+}

@@ -236,3 +236,25 @@ fn work_from_a_joint_branch_with_unknown_changes_is_not_pushed_again() {
     repo.fails("teamtree push --together next", 4)
         .says("may have been merged");
 }
+
+#[test]
+fn a_commit_that_was_forced_off_returns_through_no_other_branch() {
+    let repo = with_bad_work().after("work w a/more 1; teamtree up x --after w; teamtree sync x");
+    repo.sh("work x b/f 1; teamtree push");
+    review(&repo, "teamtree/w", "git reset -q --hard HEAD~");
+    repo.sh("work x b/f 2");
+
+    for push in ["teamtree push x", "teamtree push --together all"] {
+        repo.fails(push, 4).says("dropped from origin/teamtree/w");
+    }
+}
+
+#[test]
+fn a_reviewers_amend_of_a_joint_branchs_merge_commit_stays() {
+    let repo = with_bad_work().after("teamtree push --together all");
+    review(&repo, "all", AMEND);
+
+    repo.sh("work w a/more 1; teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/f a/good a/more");
+}
