@@ -19,6 +19,7 @@ fn at_every_step(prepare: &str, command: &str, check: impl Fn(&Sandbox)) {
         .team_file(TEAM)
         .after("save; put x.local 1")
         .after(prepare)
+        .after("until [ -z \"$(ls .git/teamtree/trash 2>/dev/null)\" ]; do sleep 0.05; done")
         .after("cp -a $S $S.copy");
     for step in 1.. {
         let crashed = repo.run(&format!(
