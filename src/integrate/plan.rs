@@ -87,7 +87,11 @@ impl Plan {
         let mut movers = Vec::new();
         for &assessment in &selected {
             if extras.iter().any(|extra| extra.name == *assessment.name()) {
-                movers.push((assessment, assessment.work()?.tip));
+                // The branches above it hold its commits, so a doubt about those stops them too.
+                let work = assessment.work()?;
+                plan.stops
+                    .extend(gate::doubt_problem(assessment.mate(), work));
+                movers.push((assessment, work.tip));
                 continue;
             }
             match plan.admit(survey, assessment, &selected, uncommitted) {

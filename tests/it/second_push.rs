@@ -258,3 +258,16 @@ fn a_reviewers_amend_of_a_joint_branchs_merge_commit_stays() {
 
     assert_eq!(files_on(&repo, "all"), "a/f a/good a/more");
 }
+
+#[test]
+fn the_top_of_a_stack_does_not_bring_back_a_bottom_that_was_reverted() {
+    let repo = with_bad_work().after("teamtree up x --after w; teamtree sync x");
+    repo.sh("work x b/f 1; teamtree push");
+    review(&repo, "teamtree/w", "true");
+    squash_review(&repo, ":teamtree/w");
+    repo.sh("cd $S/other; git revert --no-edit HEAD; git push -q");
+
+    repo.sh("teamtree sync x");
+
+    repo.fails("teamtree push x", 4).says("sync w --assume");
+}
