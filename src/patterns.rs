@@ -123,19 +123,17 @@ impl<'a> Reader<'a> {
     fn misspelling(&self, path: &RepoPath) -> Option<String> {
         let depth = path.folders().count();
         let typed = path.to_string();
-        let at_depth = self
-            .files
-            .get()?
-            .iter()
-            .filter_map(|file| file.folders().chain([file.clone()]).nth(depth));
-        let mut near: Vec<String> = at_depth
-            .map(|other| other.as_bytes().to_str_lossy().into_owned())
-            .collect();
+        let at_depth = self.files.get()?.iter().filter_map(|file| {
+            let file = file.as_bytes();
+            let end = file.find_iter("/").chain([file.len()]).nth(depth)?;
+            Some(file[..end].to_str_lossy())
+        });
+        let mut near: Vec<_> = at_depth.collect();
         near.dedup();
         near.retain(|other| {
             other.len().abs_diff(typed.len()) <= 1
                 && strsim::osa_distance(&other.to_lowercase(), &typed.to_lowercase()) <= 1
         });
-        text::suggest(&typed, near.iter().map(String::as_str))
+        text::suggest(&typed, near.iter().map(AsRef::as_ref))
     }
 }

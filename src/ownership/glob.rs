@@ -7,6 +7,8 @@
 //! time to compile is all that counts. Matching and comparing share these steps and cannot
 //! disagree.
 
+use bstr::ByteSlice;
+
 use crate::spelling::Case;
 
 /// One step of a glob.
@@ -109,6 +111,13 @@ impl Automaton {
             .iter()
             .any(|at| matches!(self.tokens[*at], Token::Accept(_)))
     }
+}
+
+/// Tells whether a path has each run of text that stands between a glob's stars, as any match must.
+pub(super) fn has_fixed_parts(glob: &[u8], path: &[u8]) -> bool {
+    // The slash of `**/` may match nothing.
+    let is_there = |part: &[u8]| path.contains_str(part.strip_prefix(b"/").unwrap_or(part));
+    glob.split(|byte| *byte == b'*').all(is_there)
 }
 
 /// Returns the text that every match of a glob starts and ends with.

@@ -11,7 +11,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::glob::{Automaton, fixed_ends};
+use super::glob::{Automaton, fixed_ends, has_fixed_parts};
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 use crate::spelling::Case;
@@ -159,7 +159,9 @@ impl Pattern {
         let is_file = |file: &RepoPath| case.same(file.as_bytes(), path);
         let fits = |glob: &String| {
             let (start, end) = fixed_ends(glob.as_bytes());
-            if !case.may_agree(start, path) || !case.may_agree(end.iter().rev(), path.iter().rev())
+            if !case.may_agree(start, path)
+                || !case.may_agree(end.iter().rev(), path.iter().rev())
+                || !has_fixed_parts(&case.key(glob.as_bytes()), &case.key(path))
             {
                 return false;
             }
