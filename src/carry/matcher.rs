@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Error, Result};
 use crate::limits::{PATTERN_BYTES, PATTERNS};
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, as_path};
 use crate::spelling::Case;
 use crate::system::lookup;
 use crate::text;
@@ -91,9 +91,8 @@ impl Matcher {
 
     /// Tells whether a line matches the path itself, and not just a folder around it.
     pub(super) fn matches_itself(&self, path: &RepoPath) -> bool {
-        self.rules
-            .matched(self.case.path_key(path), true)
-            .is_ignore()
+        let path = self.case.key(path.as_bytes());
+        self.rules.matched(as_path(&path), true).is_ignore()
     }
 
     /// Tells whether a line asks for all that a folder holds, as `target/**` does.

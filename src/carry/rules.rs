@@ -60,6 +60,13 @@ pub const OUTPUT_FILES: &str =
     "*.o *.obj *.a *.so *.so.* *.dylib *.d *.ko *.cmd *.class *.pyc *.pyo
     *.tsbuildinfo *.log *.pid *.swp *.orig *~ .coverage .eslintcache";
 
+/// Tells whether a file is one that only a compiler writes, and so is no setting whatever its name.
+pub fn is_compiled(path: &RepoPath) -> bool {
+    const ENDINGS: [&str; 7] = [".o", ".obj", ".so", ".ko", ".class", ".pyc", ".pyo"];
+    let path = path.as_bytes();
+    ENDINGS.iter().any(|it| path.ends_with(it.as_bytes()))
+}
+
 /// Tells whether a path has a word such as `production` in it, as `.env.production.local` has.
 pub fn is_for_production(path: &RepoPath) -> bool {
     let is_prose = path.as_bytes().ends_with(b".md");

@@ -6,8 +6,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::caches::{is_cache, is_marked_cache};
 use super::links::{Destination, destination, relative_target};
 use super::{CarryPlan, Item, Matcher, Note, NoteKind, not_carried, rules};
@@ -37,6 +35,7 @@ struct Selection<'a> {
     skip: Matcher,
     never: Matcher,
     local: Matcher,
+    settings: Matcher,
     plan: CarryPlan,
 }
 
@@ -60,6 +59,7 @@ pub fn select(
         skip: Matcher::of_key("skip", &settings.skip)?.on_disk_of(lead)?,
         never: Matcher::built_in(&[rules::NEVER])?,
         local: Matcher::built_in(&[rules::LOCAL_BY_CONVENTION])?,
+        settings: Matcher::built_in(rules::SETTINGS)?,
         plan: CarryPlan::default(),
     };
     let ignored = selection.worth_a_look(status, hooks)?;
@@ -82,31 +82,34 @@ impl Selection<'_> {
     /// stays for each folder, since that folder may be a cache.
     fn worth_a_look(&self, status: &Status, hooks: &Path) -> Result<Vec<RepoPath>> {
         let output = Matcher::built_in(&[rules::OUTPUT_FILES])?;
-        let settings = Matcher::built_in(rules::SETTINGS)?;
+
         let wanted = [
             &self.local,
-            &settings,
+            &self.settings,
             &self.included,
             &self.copy,
             &self.link,
         ];
         let hooks = disk::resolve(hooks);
-        let is_in_same_folder =
-            |a: &RepoPath, b: &RepoPath| a.as_path().parent() == b.as_path().parent();
+        let is_in_same_folder = |a: &RepoPath, b: &RepoPath| {
+            a.as_bytes().strip_suffix(a.file_name()) == b.as_bytes().strip_suffix(b.file_name())
+        };
         let pick_in_folder = |neighbours: &[RepoPath]| {
             let first = &neighbours[0];
             let folder = first.folders().last().unwrap_or_default();
             let is_all_wanted = self.lead.join(&folder).starts_with(&hooks)
                 || !folder.is_top() && wanted.iter().any(|it| it.covers(&folder, true));
             let is_worth_it = |path: &&RepoPath| {
-                is_all_wanted
-                    || *path == first
-                    || status.ignored_folders.contains(*path)
-                    || !output.matches_itself(path)
-                    || wanted.iter().any(|it| it.matches_itself(path))
+                if is_all_wanted || *path == first || status.ignored_folders.contains(*path) {
+                    true
+                } else if rules::is_compiled(path) {
+                    self.any_request(|it| it.matches_itself(path))
+                } else {
+                    !output.matches_itself(path) || wanted.iter().any(|it| it.matches_itself(path))
+                }
             };
             neighbours
-                .par_iter()
+                .iter()
                 .filter(is_worth_it)
                 .cloned()
                 .collect::<Vec<_>>()
@@ -132,14 +135,13 @@ impl Selection<'_> {
     }
 
     fn consider_ignored(&mut self, ignored: &BTreeSet<RepoPath>, hooks: &Path) -> Result<()> {
-        let settings = Matcher::built_in(rules::SETTINGS)?;
         let output = Matcher::built_in(&[rules::BUILD_FOLDERS, rules::OUTPUT_FILES])?;
         let hooks = RepoPath::below(self.lead, &disk::resolve(hooks));
         let hooks = hooks.filter(|hooks| !hooks.is_top());
         for path in ignored {
             let on_disk = self.lead.join(path);
             let is_wanted = self.local.covers(path, true)
-                || settings.covers(path, true)
+                || self.settings.covers(path, true)
                 || hooks.as_ref().is_some_and(|hooks| path.is_within(hooks))
                 || (on_disk.is_symlink() && !output.matches_itself(path));
             if is_wanted {

@@ -119,6 +119,18 @@ fn what_stays_behind_is_named_with_a_line_that_carries_it() {
 }
 
 #[test]
+fn compiled_files_are_carried_only_if_a_pattern_asks_for_them() {
+    let repo = ignoring("'*.o' '*.log'").after(
+        "for name in 0.o asked.o db.local.o db.local.log; do put a/$name 1; done
+        echo asked.o > .worktreeinclude",
+    );
+
+    let carried = &repo.json("up p")["carried"];
+
+    assert_eq!(*carried, json!([".env", "a/asked.o", "a/db.local.log"]));
+}
+
+#[test]
 fn an_untracked_local_file_is_carried_and_ignored_until_the_last_teammate_goes() {
     let repo = Sandbox::new().after("put 'a/my [1].local.json' 1; put a/draft 2");
 
