@@ -18,6 +18,7 @@ use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start an agent on its task in each teammate's worktree
     #[command(after_help = examples!(

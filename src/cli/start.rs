@@ -16,6 +16,7 @@ use crate::ownership::{Mode, split_list};
 use crate::workspace::Workspace;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a teamtree.toml that fits the repository
     #[command(after_help = examples!("teamtree init", "teamtree init --dry-run"))]

@@ -12,10 +12,8 @@ use crate::spelling::Case;
 
 /// Tells whether both paths exist and lead to one file. A link at the end is not followed.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    match (a.symlink_metadata(), b.symlink_metadata()) {
-        (Ok(a), Ok(b)) => a.dev() == b.dev() && a.ino() == b.ino(),
-        _ => false,
-    }
+    let identity = |path: &Path| path.symlink_metadata().map(|it| (it.dev(), it.ino())).ok();
+    identity(a).is_some_and(|a| identity(b) == Some(a))
 }
 
 /// Finds out how the disk compares names, by asking for an existing file in another case.
@@ -35,7 +33,7 @@ fn answers_to_other_case(file: &Path) -> bool {
     if other == name {
         other = name.to_ascii_lowercase();
     }
-    other != name && is_same_file(file, &file.with_file_name(as_path(&other)))
+    other != name && is_same_file(&file.with_file_name(as_path(&other)), file)
 }
 
 /// Spells the part of a path that exists as the disk does. The path must be free of links.
