@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::SystemTime;
 
 use bstr::ByteSlice;
@@ -17,9 +17,9 @@ use super::site::Site;
 use super::{dating, spares};
 use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
-use crate::git::{Blobs, Config, Entry, Location, Oid, WorkTree};
+use crate::git::{Blobs, Config, Conversion, Entry, Location, Oid, WorkTree};
 use crate::paths::{RepoPath, as_path};
-use crate::system::open_folder::OpenFolder;
+use crate::system::open_folder::{OpenFolder, open_plain_file};
 use crate::system::prune::{Choice, prune};
 use crate::system::{disk, interrupt};
 use crate::workspace::Workspace;
@@ -52,10 +52,10 @@ pub fn check_out(
         check_out_by_git(sites, commit)?;
         return Ok(links);
     }
-    let paths = (0..index.len()).map(|n| index.path(n));
-    let converted = first.converted(&config, paths.clone())?;
     let checkout = Checkout {
-        is_plain: paths.map(|path| !converted.contains(path)).collect(),
+        first,
+        config,
+        conversions: OnceLock::new(),
         index,
         clone_source: CloneSource::find(lead, sites[0].top, commit.width()),
         date: dating::just_before(),
@@ -78,7 +78,7 @@ fn is_predictable(config: &Config) -> bool {
 
 pub fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
     sites.par_iter().try_for_each(|site| {
-        prune(site.top, &|path, _| match path.as_bytes() {
+        prune(site.top, &|path, _, _| match path.as_bytes() {
             b".git" => Ok(Choice::Keep),
             _ => Ok(Choice::Delete),
         })?;
@@ -91,6 +91,11 @@ pub fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
     })
 }
 
+/// Returns the mode of a new file, before the umask narrows it.
+fn mode_of(entry: Entry) -> u16 {
+    if entry.is_executable() { 0o777 } else { 0o666 }
+}
+
 fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
     (0..index.len())
         .filter(|n| wanted(*n))
@@ -99,17 +104,30 @@ fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
 }
 
 /// The checkout of one commit. Its entries go by their numbers in the index.
-struct Checkout {
+struct Checkout<'a> {
+    /// The worktree whose index git has built.
+    first: WorkTree<'a>,
+    config: Config,
     index: Index,
-    /// This tells for each entry whether its bytes on disk are those of its blob.
-    is_plain: Vec<bool>,
+    conversions: OnceLock<Result<Vec<Option<Conversion>>>>,
     clone_source: Option<CloneSource>,
     /// Every file gets this date.
     date: SystemTime,
     commit: Oid,
 }
 
-impl Checkout {
+impl Checkout<'_> {
+    /// Tells for each entry why its bytes on disk are not those of its blob. Git is asked once.
+    fn conversions(&self) -> Result<&Vec<Option<Conversion>>> {
+        let ask = || {
+            let paths = (0..self.index.len()).map(|n| self.index.path(n));
+            let converted = self.first.converted(&self.config, paths.clone())?;
+            Ok(paths.map(|path| converted.get(path).copied()).collect())
+        };
+        let answer = self.conversions.get_or_init(ask);
+        answer.as_ref().map_err(Clone::clone)
+    }
+
     fn run(&self, ws: &Workspace, sites: &[Site]) -> Result<()> {
         let table = match self.write_files(ws, sites) {
             Ok(table) => table,
@@ -118,23 +136,32 @@ impl Checkout {
             // Git either copes or says why not.
             Err(_) => return check_out_by_git(sites, self.commit),
         };
-        sites.par_iter().enumerate().try_for_each(|(column, site)| {
+        let finish = |column: usize, model: Option<&Site>| {
             let stats = table.iter().skip(column).step_by(sites.len());
-            self.finish(site, &stats.copied().collect::<Vec<_>>())
-        })
+            self.finish(&sites[column], stats.copied().collect(), model)
+        };
+        let columns = (0..sites.len()).into_par_iter();
+        if !self.conversions()?.contains(&Some(Conversion::BuiltIn)) {
+            return columns.try_for_each(|column| finish(column, None));
+        }
+        finish(0, None)?;
+        columns
+            .skip(1)
+            .try_for_each(|column| finish(column, Some(&sites[0])))
     }
 
     /// Returns a table of stat data, with a row for each entry and a column for each site.
     ///
     /// A cell is `None` where git must write the file.
     fn write_files(&self, ws: &Workspace, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
-        let reused: Vec<_> = sites
-            .par_iter()
-            .map(|site| self.prepare(site))
-            .collect::<Result<_>>()?;
+        let prepare_all = || sites.par_iter().map(|site| self.prepare(site)).collect();
+        let (conversions, reused): (_, Result<Vec<_>>) =
+            rayon::join(|| self.conversions(), prepare_all);
+        let conversions = conversions?;
+        let is_plain = |n: usize| conversions[n].is_none();
         let mut table = vec![None; self.index.len() * sites.len()];
-        for (column, files) in reused.into_iter().enumerate() {
-            for (n, stat) in files {
+        for (column, files) in reused?.into_iter().enumerate() {
+            for (n, stat) in files.into_iter().filter(|(n, _)| is_plain(*n)) {
                 table[n * sites.len() + column] = Some(stat);
             }
         }
@@ -147,7 +174,7 @@ impl Checkout {
             .par_chunks_mut(sites.len())
             .enumerate()
             .with_min_len(32)
-            .filter(|(n, row)| self.is_plain[*n] && row.contains(&None))
+            .filter(|(n, row)| is_plain(*n) && row.contains(&None))
             .try_for_each(|(n, row)| self.write_entry(&blobs, n, &tops, row))?;
         Ok(table)
     }
@@ -155,7 +182,7 @@ impl Checkout {
     /// Makes the folders, and returns the files that a spare has supplied.
     fn prepare(&self, site: &Site) -> Result<Vec<(usize, Stat)>> {
         let width = self.commit.width();
-        let reused = spares::reuse(site, &self.index, &self.is_plain, width, self.date)?;
+        let reused = spares::reuse(site, &self.index, width, self.date)?;
         let mut previous: &[u8] = b"";
         for n in 0..self.index.len() {
             // The paths are sorted, so only the folders past the part in common can be new.
@@ -202,7 +229,7 @@ impl Checkout {
             }
             Ok(())
         };
-        let mode = if entry.is_executable() { 0o777 } else { 0o666 };
+        let mode = mode_of(entry);
         if let Some(source) = &self.clone_source
             && let Some(original) = source.open(&self.index, n, size)
         {
@@ -234,16 +261,31 @@ impl Checkout {
         Ok(Stat::of(&file.metadata()?))
     }
 
-    /// Writes the site's index, and has git write the files that have no stat data yet.
-    fn finish(&self, site: &Site, stats: &[Option<Stat>]) -> Result<()> {
+    /// Writes the site's index, and the files that have no stat data yet.
+    ///
+    /// Git writes those, but for the ones that it has already converted for `model`.
+    fn finish(
+        &self,
+        site: &Site,
+        mut stats: Vec<Option<Stat>>,
+        model: Option<&Site>,
+    ) -> Result<()> {
         let pristine = site.admin.note(spares::PRISTINE);
         disk::remove_all(&pristine)?;
-        let known = stats.iter().enumerate();
-        let known = known.filter_map(|(n, stat)| Some((n, (*stat)?)));
-        self.index.write_with_stats(&site.index_file(), known)?;
+        self.write_index(site, &stats)?;
         // Git replaces an index and never edits it. Without hard links there are just no spares.
         let _ = fs::hard_link(site.index_file(), &pristine);
 
+        if let Some(model) = model {
+            let top = OpenFolder::open(site.top)?;
+            for (n, conversion) in self.conversions()?.iter().enumerate() {
+                if *conversion == Some(Conversion::BuiltIn) {
+                    // Git writes what cannot be copied, such as a link.
+                    stats[n] = self.copy_entry(n, model, &top);
+                }
+            }
+            self.write_index(site, &stats)?;
+        }
         let rest = paths_where(&self.index, |n| {
             stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule)
         });
@@ -253,5 +295,20 @@ impl Checkout {
         }
         site.keep_first_index(self.commit);
         Ok(())
+    }
+
+    fn write_index(&self, site: &Site, stats: &[Option<Stat>]) -> Result<()> {
+        let known = stats.iter().enumerate();
+        let known = known.filter_map(|(n, stat)| Some((n, (*stat)?)));
+        self.index.write_with_stats(&site.index_file(), known)
+    }
+
+    fn copy_entry(&self, n: usize, model: &Site, top: &OpenFolder) -> Option<Stat> {
+        let entry = self.index.entry(n).ok().filter(|it| it.is_file())?;
+        let path = as_path(self.index.path(n));
+        let mut original = open_plain_file(&model.top.join(path)).ok()?;
+        let mut copy = top.create_file(path, mode_of(entry)).ok()?;
+        io::copy(&mut original, &mut copy).ok()?;
+        self.date(&copy).ok()
     }
 }

@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use rayon::prelude::*;
-
 use super::site::Site;
 use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
@@ -83,7 +81,7 @@ pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()
 pub(super) fn reuse(
     site: &Site,
     wanted: &Index,
-    is_plain: &[bool],
+
     oid_width: usize,
     date: SystemTime,
 ) -> Result<Vec<(usize, Stat)>> {
@@ -94,8 +92,9 @@ pub(super) fn reuse(
             .is_some_and(|was| old.stat(was) == stat)
     };
     let folder_mode = disk::metadata(site.top)?.map(|meta| disk::mode(&meta));
+    let top = OpenFolder::open(site.top)?;
     let kept = Mutex::new(Vec::new());
-    prune(site.top, &|path, meta| {
+    prune(site.top, &|path, meta, entry| {
         let path = path.as_bytes();
         if path == b".git" {
             return Ok(Choice::Keep);
@@ -104,25 +103,17 @@ pub(super) fn reuse(
             return Ok(Choice::Descend);
         }
         match wanted.find(path) {
-            Some(n) if !meta.is_dir() && is_plain[n] && is_unchanged(n, Stat::of(meta)) => {
-                kept.lock().unwrap_or_else(PoisonError::into_inner).push(n);
+            Some(n) if !meta.is_dir() && is_unchanged(n, Stat::of(meta)) => {
+                let file = as_path(path);
+                let renewed = top.set_date(file, date).and_then(|()| entry.metadata());
+                let stat = Stat::of(&renewed.map_err(cannot("set the date of", file))?);
+                kept.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push((n, stat));
                 Ok(Choice::Keep)
             }
             _ => Ok(Choice::Delete),
         }
     })?;
-
-    let top = OpenFolder::open(site.top)?;
-    let renew = |n: usize| {
-        let path = as_path(wanted.path(n));
-        let renewed = top
-            .set_date(path, date)
-            .and_then(|()| site.top.join(path).symlink_metadata());
-        Ok((
-            n,
-            Stat::of(&renewed.map_err(cannot("set the date of", path))?),
-        ))
-    };
-    let kept = kept.into_inner().unwrap_or_else(PoisonError::into_inner);
-    kept.into_par_iter().map(renew).collect()
+    Ok(kept.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

@@ -1,6 +1,6 @@
 //! Runs the git commands that read or write the files of one checkout.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,15 @@ use crate::system::{disk, interrupt};
 /// The top folder of a checkout.
 #[derive(Clone, Copy)]
 pub struct WorkTree<'a>(pub &'a Path);
+
+/// Why a file's bytes on disk differ from those of its blob.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Conversion {
+    /// Git changes its line endings, its encoding or its `$Id$`, the same in every worktree.
+    BuiltIn,
+    /// A program of the user's has a say.
+    Filter,
+}
 
 /// With these, git streams a large file, and maps only a part of a pack at a time.
 const LOW_MEMORY: [&str; 3] = [
@@ -86,7 +95,7 @@ impl WorkTree<'_> {
         self,
         config: &Config,
         paths: impl Iterator<Item = &'p [u8]>,
-    ) -> Result<HashSet<RepoPath>> {
+    ) -> Result<HashMap<RepoPath, Conversion>> {
         let input: Vec<u8> = paths
             .flat_map(|path| path.iter().copied().chain([0]))
             .collect();
@@ -112,11 +121,16 @@ impl WorkTree<'_> {
             (b"text" | b"crlf", _) => native_crlf,
             _ => false,
         };
-        Ok(fields
-            .chunks_exact(3)
-            .filter(converts)
-            .map(|attribute| RepoPath::new(attribute[0]))
-            .collect())
+        let mut converted = HashMap::new();
+        for attribute in fields.chunks_exact(3).filter(converts) {
+            let conversion = converted
+                .entry(RepoPath::new(attribute[0]))
+                .or_insert(Conversion::BuiltIn);
+            if attribute[1] == b"filter" {
+                *conversion = Conversion::Filter;
+            }
+        }
+        Ok(converted)
     }
 
     /// Picks the paths that no ignore rule matches.

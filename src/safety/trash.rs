@@ -69,7 +69,7 @@ impl Job {
         let top = self.aside.join(part);
         let late = rescue::folder_of(store, &self.rescue).join(LATE);
         let rescued = Mutex::new(Vec::new());
-        prune(&top, &|path, meta| {
+        prune(&top, &|path, meta, _| {
             let is_precious = if meta.is_dir() {
                 disk::is_folder(&top.join(path).join(".git"))
             } else {

@@ -21,7 +21,8 @@ pub enum Choice {
     Descend,
 }
 
-type Choose<'a> = dyn Fn(&RepoPath, &Metadata) -> Result<Choice> + Sync + 'a;
+/// This is given a thing's path and its metadata. The entry is the quick way to look at it again.
+type Choose<'a> = dyn Fn(&RepoPath, &Metadata, &DirEntry) -> Result<Choice> + Sync + 'a;
 
 /// Deletes what `choose` says below `top`, which itself stays.
 pub fn prune(top: &Path, choose: &Choose) -> Result<()> {
@@ -40,7 +41,7 @@ fn prune_folder(top: &Path, folder: &RepoPath, choose: &Choose) -> Result<bool> 
             continue;
         };
         let path = folder.join(entry.file_name().as_encoded_bytes());
-        match choose(&path, &meta)? {
+        match choose(&path, &meta, &entry)? {
             Choice::Keep => kept = true,
             Choice::Delete if meta.is_dir() => disk::remove_all(&entry.path())?,
             Choice::Delete => {
