@@ -1,14 +1,15 @@
 //! Walks history, and writes commits without touching any checkout or branch.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::process::ExitStatus;
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
-use git2::{Signature, Sort, Time};
+use git2::{Signature, Time};
 
 use super::command::{Git, records};
-use super::{Oid, Repo, WorkTree, found};
+use super::graph::Graph;
+use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 
@@ -24,48 +25,22 @@ fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
     Ok(git.arg(tree.to_string()))
 }
 
-/// A range may list many thousands of commits, so only this many are remembered.
-const RANGES_KEPT: usize = 128;
-
-/// The results of earlier walks through history. Commits never change, so these stay true.
-#[derive(Default)]
-pub(super) struct Walks {
-    bases: HashMap<(Oid, Oid), Vec<Oid>>,
-    ranges: HashMap<[Vec<Oid>; 2], Vec<Oid>>,
-}
-
 impl Repo {
-    fn walks(&self) -> MutexGuard<'_, Walks> {
-        self.walks.lock().unwrap_or_else(PoisonError::into_inner)
-    }
     /// Tells whether `commit` is `tip` or one of its ancestors. A commit that git has collected is
     /// neither.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
         if tip == commit {
             return Ok(true);
         }
-        if !self.has_commit(tip) || !self.has_commit(commit) {
-            return Ok(false);
-        }
         Ok(self.merge_bases(tip, commit)?.contains(&commit))
     }
 
+    /// Lists the merge bases, the newest first. A commit that git has collected has none.
     pub fn merge_bases(&self, a: Oid, b: Oid) -> Result<Vec<Oid>> {
-        if let Some(bases) = self.walks().bases.get(&(a, b)) {
-            return Ok(bases.clone());
+        if !self.has_commit(a) || !self.has_commit(b) {
+            return Ok(Vec::new());
         }
-        let bases = found(self.library().merge_bases(a.0, b.0))?;
-        let bases: Vec<Oid> = bases
-            .iter()
-            .flat_map(|bases| bases.iter().copied().map(Oid))
-            .collect();
-        // There may be none only because a commit has yet to be fetched.
-        if !bases.is_empty() {
-            let mut walks = self.walks();
-            walks.bases.insert((b, a), bases.clone());
-            walks.bases.insert((a, b), bases.clone());
-        }
-        Ok(bases)
+        self.graph().merge_bases(&self.library(), [a, b])
     }
 
     /// Tells whether `a` and `b` have a commit in common that `known` lacks.
@@ -84,7 +59,7 @@ impl Repo {
             return Ok(Vec::new());
         }
         match others {
-            // The answer is the same from the merge bases, and teammates mostly share those.
+            // The answer is the same from the merge bases, and the walk to those is shorter.
             &[other] if self.has_commit(other) => {
                 self.commits_between(&[tip], &self.merge_bases(tip, other)?)
             }
@@ -98,46 +73,22 @@ impl Repo {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
-        let range = [tips, others].map(|commits| {
+        let [tips, others] = [tips, others].map(|commits| {
             let existing = commits.iter().filter(|commit| self.has_commit(**commit));
             existing.copied().collect::<Vec<Oid>>()
         });
-        if let Some(commits) = self.walks().ranges.get(&range) {
-            return Ok(commits.clone());
-        }
-        let commits = self.walk(&range[0], &range[1])?;
-        let mut walks = self.walks();
-        if walks.ranges.len() == RANGES_KEPT {
-            walks.ranges.clear();
-        }
-        walks.ranges.insert(range, commits.clone());
-        Ok(commits)
-    }
-
-    fn walk(&self, tips: &[Oid], others: &[Oid]) -> Result<Vec<Oid>> {
-        let library = self.library();
-        let mut walk = library.revwalk()?;
-        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-        for tip in tips {
-            walk.push(tip.0)?;
-        }
-        for other in others {
-            walk.hide(other.0)?;
-        }
-        walk.map(|commit| Ok(Oid(commit?))).collect()
+        self.graph().range(&self.library(), &tips, &others)
     }
 
     /// Lists the states that a branch went through and that `other` lacks, oldest first.
     pub fn first_parents_only_in(&self, tip: Oid, other: Oid) -> Result<Vec<Oid>> {
-        let own: HashSet<Oid> = self.commits_only_in(tip, &[other])?.into_iter().collect();
-        let mut line = Vec::new();
-        let mut next = Some(tip);
-        while let Some(commit) = next.filter(|commit| own.contains(commit)) {
-            line.push(commit);
-            next = self.parents(commit)?.first().copied();
-        }
-        line.reverse();
-        Ok(line)
+        let bases = self.merge_bases(tip, other)?;
+        self.graph().line(&self.library(), tip, &bases)
+    }
+
+    /// Keeps what the walks so far have read for later commands, if that was much.
+    pub fn save_history(&self) {
+        self.graph().save();
     }
 
     pub fn has_commit(&self, commit: Oid) -> bool {
@@ -163,9 +114,35 @@ impl Repo {
     }
 
     /// Lists the paths at which a commit differs from its first parent. A root commit has none.
-    pub fn touched_by(&self, commit: Oid) -> Result<Vec<RepoPath>> {
+    pub fn touched_by(&self, commit: Oid) -> Result<Arc<[RepoPath]>> {
+        self.touched_in(&mut self.graph(), commit)
+    }
+
+    /// Picks the commits that touch a wanted path.
+    pub fn commits_touching(
+        &self,
+        commits: &[Oid],
+        is_wanted: impl Fn(&RepoPath) -> bool,
+    ) -> Result<Vec<Oid>> {
+        // Other threads mostly ask about the same commits, so they may as well wait for all.
+        let mut graph = self.graph();
+        let mut picked = Vec::new();
+        for &commit in commits {
+            if self.touched_in(&mut graph, commit)?.iter().any(&is_wanted) {
+                picked.push(commit);
+            }
+        }
+        Ok(picked)
+    }
+
+    fn touched_in(&self, graph: &mut Graph, commit: Oid) -> Result<Arc<[RepoPath]>> {
+        if let Some(paths) = graph.touched_by(commit) {
+            return Ok(paths.clone());
+        }
         let parent = self.parents(commit)?.first().copied();
-        self.changed_paths(parent.unwrap_or(commit), commit)
+        let paths: Arc<[RepoPath]> = self.changed_paths(parent.unwrap_or(commit), commit)?.into();
+        graph.note_touched(commit, paths.clone());
+        Ok(paths)
     }
 
     pub fn subject(&self, commit: Oid) -> Result<String> {

@@ -9,6 +9,7 @@ mod change;
 mod command;
 mod commits;
 mod config;
+mod graph;
 mod ignore;
 pub mod index;
 mod lines;
@@ -65,7 +66,8 @@ pub struct Repo {
     pub common: PathBuf,
     library: Mutex<git2::Repository>,
     config: OnceLock<Result<Config>>,
-    walks: Mutex<commits::Walks>,
+    /// Whoever needs both locks takes this one first.
+    graph: Mutex<graph::Graph>,
 }
 
 impl Repo {
@@ -75,8 +77,21 @@ impl Repo {
             common: common.to_owned(),
             library: Mutex::new(open_library(common)?),
             config: OnceLock::new(),
-            walks: Mutex::default(),
+            graph: Mutex::default(),
         })
+    }
+
+    /// Lets long walks through history use this file, which [`Repo::save_history`] writes.
+    pub fn with_history_cache(mut self, file: PathBuf) -> Repo {
+        // In these two cases a commit's id does not fix its parents.
+        if !self.is_shallow() && !self.common.join("info/grafts").exists() {
+            self.graph = Mutex::new(graph::Graph::with_cache(file));
+        }
+        self
+    }
+
+    fn graph(&self) -> MutexGuard<'_, graph::Graph> {
+        self.graph.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn library(&self) -> MutexGuard<'_, git2::Repository> {

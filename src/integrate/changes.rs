@@ -62,7 +62,7 @@ impl Work {
                 && history.repo.parents(commit)?.len() == 1
                 && history.repo.contains(self.context, commit)?
             {
-                lent.extend(history.touched_by(commit)?.iter().cloned());
+                lent.extend(history.repo.touched_by(commit)?.iter().cloned());
             }
         }
         if !lent.is_empty() {

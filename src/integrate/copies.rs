@@ -58,9 +58,9 @@ impl<'a> BetterBase<'a> {
         if self.versions.is_empty() {
             return Ok(copies);
         }
-        for &commit in commits {
+        for commit in repo.commits_touching(commits, |path| self.versions.contains_key(path))? {
             let mut paths = Vec::new();
-            for path in self.history.touched_by(commit)?.iter() {
+            for path in repo.touched_by(commit)?.iter() {
                 let Some((path, versions)) = self.versions.get_key_value(path) else {
                     continue;
                 };

@@ -306,8 +306,8 @@ impl Readings<'_> {
         let parents = history.repo.parents(dropped)?;
         for &commit in line {
             if history.repo.parents(commit)? == parents {
-                let before = history.touched_by(dropped)?;
-                let now = history.touched_by(commit)?;
+                let before = history.repo.touched_by(dropped)?;
+                let now = history.repo.touched_by(commit)?;
                 return Ok(now.iter().any(|path| before.contains(path)));
             }
         }
@@ -330,7 +330,7 @@ impl Readings<'_> {
             Ok(())
         };
         for landing in rewritten {
-            add(landing.tip, &history.touched_by(landing.commit)?)?;
+            add(landing.tip, &history.repo.touched_by(landing.commit)?)?;
         }
         // A commit from before a sync lacks the target's changes, which it has not taken back.
         let mut after_base = HashSet::new();
@@ -339,7 +339,7 @@ impl Readings<'_> {
             let follows_known = parents.first().is_some_and(|it| after_base.contains(it));
             let has_base = |base: &Oid| repo.contains(commit, *base) == Ok(true);
             if follows_known {
-                add(commit, &history.touched_by(commit)?)?;
+                add(commit, &history.repo.touched_by(commit)?)?;
             } else if commit == work.tip || bases.iter().all(has_base) {
                 add(commit, &repo.changed_paths(base, commit)?)?;
             } else {
@@ -382,7 +382,7 @@ impl Readings<'_> {
             let before = repo.parents(copy.commit)?[0];
             let from_last = line.iter().skip_while(|commit| **commit != last.commit);
             for &later in from_last.skip(1) {
-                let touched = history.touched_by(later)?;
+                let touched = history.repo.touched_by(later)?;
                 if touched.iter().any(|path| copy.paths.contains(path)) {
                     let since = repo.changed_paths(before, later)?;
                     if !copy.paths.iter().any(|path| since.contains(path)) {

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::git::{Oid, RefMove, Repo, Upstream};
 use crate::names::{Branch, Id};
 use crate::ownership::Mode;
-use crate::paths::RepoPath;
+
 use crate::store::{Evidence, Landing, State, Teammate};
 use crate::workspace::Workspace;
 
@@ -34,7 +34,6 @@ pub struct History<'a> {
     ws: &'a Workspace,
     makers: OnceLock<HashMap<Oid, Vec<Id>>>,
     reflogs: Mutex<HashMap<String, Arc<Vec<RefMove>>>>,
-    touched: Mutex<HashMap<Oid, Arc<Vec<RepoPath>>>>,
 }
 
 impl<'a> History<'a> {
@@ -48,7 +47,6 @@ impl<'a> History<'a> {
             ws,
             makers: OnceLock::new(),
             reflogs: Mutex::default(),
-            touched: Mutex::default(),
         })
     }
 
@@ -390,17 +388,6 @@ impl<'a> History<'a> {
             reflogs.insert(reference.to_owned(), Arc::new(self.repo.reflog(reference)?));
         }
         Ok(reflogs[reference].clone())
-    }
-
-    /// Lists the paths at which a commit differs from its first parent.
-    pub fn touched_by(&self, commit: Oid) -> Result<Arc<Vec<RepoPath>>> {
-        let known = || self.touched.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(paths) = known().get(&commit) {
-            return Ok(paths.clone());
-        }
-        let paths = Arc::new(self.repo.touched_by(commit)?);
-        known().insert(commit, paths.clone());
-        Ok(paths)
     }
 
     /// Reduces commits, given parents first, to those that are no ancestor of another among them.

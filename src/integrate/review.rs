@@ -134,7 +134,7 @@ pub(super) fn changed_since(
     let mut paths = history.merger.added(known, work.tip, &mate.lead)?;
     for &commit in &work.unlanded {
         if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
-            paths.extend(history.touched_by(commit)?.iter().cloned());
+            paths.extend(history.repo.touched_by(commit)?.iter().cloned());
         }
     }
     Ok(Some(paths))

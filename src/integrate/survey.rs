@@ -175,6 +175,7 @@ impl<'a> Survey<'a> {
         };
         survey.find_violations();
         survey.excuse_reviewers();
+        survey.history.repo.save_history();
         Ok(survey)
     }
 

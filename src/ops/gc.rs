@@ -22,7 +22,7 @@ use crate::problem::Checkout;
 use crate::safety::rescue::Rescue;
 use crate::safety::{displaced, trash};
 use crate::store::journal::Run;
-use crate::store::{Landing, Phase, State};
+use crate::store::{Landing, Phase, State, Store};
 use crate::system::disk;
 use crate::workspace::{Effect, Workspace};
 
@@ -89,6 +89,7 @@ impl Report {
         // The trash is emptied first, since a deletion in progress may still add to a rescue.
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
+        disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;
         let state = recover(ws, Effect::Apply)?;
         let cutoff = cutoff(older_than);
         let mut failures = Vec::new();

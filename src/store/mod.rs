@@ -55,6 +55,9 @@ impl Store {
     /// This file is a copy of the state, from which `doctor` can mend it.
     pub const BACKUP: &str = "state.backup.json";
 
+    /// This file saves a command from reading a long history that an earlier one has read.
+    pub const HISTORY_CACHE: &str = "history.cache";
+
     pub fn at(common: &Path) -> Store {
         Store {
             common: common.to_owned(),

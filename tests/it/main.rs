@@ -23,6 +23,7 @@ mod init;
 mod install;
 mod links;
 mod log;
+mod long_histories;
 mod lost_work;
 mod merging;
 mod moved_program;

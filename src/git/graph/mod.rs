@@ -1,0 +1,99 @@
+//! The part of the history that a command has looked at, with each commit read once.
+//!
+//! `status` asks a few questions about each teammate, and most of them walk from the target's tip
+//! down to the teammate's base. If the target is 20,000 commits ahead, libgit2 would read all of
+//! those for every question. Here a walk only follows numbers in a list.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use git2::Repository;
+
+use super::Oid;
+use crate::error::Result;
+use crate::paths::RepoPath;
+
+mod cache;
+mod walks;
+
+/// The commits that are known so far. Each goes by its place in `nodes`.
+#[derive(Default)]
+pub(super) struct Graph {
+    nodes: Vec<Node>,
+    numbers: HashMap<Oid, usize>,
+    /// The merge bases of the pairs that have been asked about.
+    bases: HashMap<[usize; 2], Vec<usize>>,
+    /// The file that keeps a long history between commands.
+    cache: Option<PathBuf>,
+    has_loaded: bool,
+    /// How many commits and lists of paths have come from the repository, and not from that file.
+    reads: usize,
+}
+
+struct Node {
+    oid: Oid,
+    /// This is `None` for a commit that has only been named so far.
+    commit: Option<Commit>,
+    /// The paths at which it differs from its first parent, once someone has asked.
+    touched: Option<Arc<[RepoPath]>>,
+}
+
+struct Commit {
+    /// When it was committed, in seconds since 1970.
+    time: i64,
+    parents: Vec<usize>,
+}
+
+impl Graph {
+    pub fn with_cache(file: PathBuf) -> Graph {
+        Graph {
+            cache: Some(file),
+            ..Graph::default()
+        }
+    }
+
+    pub fn touched_by(&self, commit: Oid) -> Option<&Arc<[RepoPath]>> {
+        self.nodes[*self.numbers.get(&commit)?].touched.as_ref()
+    }
+
+    pub fn note_touched(&mut self, commit: Oid, paths: Arc<[RepoPath]>) {
+        let number = self.number(commit);
+        self.nodes[number].touched = Some(paths);
+        self.reads += 1;
+    }
+
+    fn number(&mut self, oid: Oid) -> usize {
+        *self.numbers.entry(oid).or_insert_with(|| {
+            self.nodes.push(Node {
+                oid,
+                commit: None,
+                touched: None,
+            });
+            self.nodes.len() - 1
+        })
+    }
+
+    fn oids(&self, numbers: &[usize]) -> Vec<Oid> {
+        numbers.iter().map(|it| self.nodes[*it].oid).collect()
+    }
+
+    /// Reads a commit from the repository, unless it is known, and returns its time.
+    fn read(&mut self, library: &Repository, number: usize) -> Result<i64> {
+        if let Some(commit) = &self.nodes[number].commit {
+            return Ok(commit.time);
+        }
+        let found = library.find_commit(self.nodes[number].oid.0)?;
+        let time = found.time().seconds();
+        let parents = found.parent_ids().map(|it| self.number(Oid(it))).collect();
+        self.nodes[number].commit = Some(Commit { time, parents });
+        self.reads += 1;
+        Ok(time)
+    }
+
+    /// Returns a commit's first parent, or its second and so on, if the commit has been read.
+    fn parent(&self, number: usize, which: usize) -> Option<usize> {
+        let commit = self.nodes[number].commit.as_ref()?;
+        commit.parents.get(which).copied()
+    }
+}
