@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::error::{Error, Result, cannot};
-use crate::git::{Location, Oid, Repo};
+use crate::git::{self, Location, Oid, Repo};
 use crate::names::{Branch, Id, Name, Team};
 use crate::problem::Records;
 use crate::store::journal::Run;
@@ -42,6 +42,8 @@ pub struct Workspace {
     pub label: Team,
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
+    /// Whether this is the commit guard, which has no time to check git's version as `up` did.
+    pub is_called_by_git: bool,
     repo: OnceLock<Result<Repo>>,
     run: OnceLock<Result<Run>>,
     on_progress: fn(Progress),
@@ -64,6 +66,7 @@ impl Workspace {
             repo: OnceLock::new(),
             run: OnceLock::new(),
             on_progress,
+            is_called_by_git: false,
             unrecovered: Mutex::default(),
             is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
         })
@@ -87,10 +90,14 @@ impl Workspace {
     }
 
     pub fn repo(&self) -> Result<&Repo> {
-        self.repo
-            .get_or_init(|| Repo::open(&self.here.common))
-            .as_ref()
-            .map_err(Clone::clone)
+        let open = || {
+            if !self.is_called_by_git {
+                git::check_version()?;
+            }
+            let cache = self.store.path(Store::HISTORY_CACHE);
+            Ok(Repo::open(&self.here.common)?.with_history_cache(cache))
+        };
+        self.repo.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
     /// Returns the id under which this process records work in progress.
@@ -196,11 +203,16 @@ impl Workspace {
     /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
     pub fn admin(&self, mate: &Worktree) -> Result<Admin> {
         let all = self.here.common.join("worktrees");
-        let candidates = match &mate.admin {
-            Some(name) => vec![all.join(name)],
+        // Git names the folder after the worktree, unless that name is taken.
+        let likely = Admin(all.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())));
+        if likely.belongs_to(mate) {
+            return Ok(likely);
+        }
+        let others = match &mate.admin {
+            Some(_) => Vec::new(),
             None => disk::children(&all)?,
         };
-        candidates
+        others
             .into_iter()
             .map(Admin)
             .find(|admin| admin.belongs_to(mate))

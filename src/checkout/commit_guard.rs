@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::guarded;
 use crate::error::Result;
 use crate::names::Id;
 use crate::problem::Start;
@@ -18,8 +19,6 @@ const SCRIPT: &[u8] = include_bytes!("hook.sh");
 const SCRIPT_MARK: &str = "teamtree's stand-in";
 /// The link to teamtree, in the store.
 const PROGRAM: &str = "program";
-/// The file with the setting, from git's common directory.
-pub const SETTINGS: &str = "teamtree/guard.config";
 
 /// These are all the hooks of githooks(5) but three. The mere presence of `push-to-checkout` or
 /// `proc-receive` changes what git does, and git finds `fsmonitor-watchman` through a setting.
@@ -35,31 +34,22 @@ pub fn folder(ws: &Workspace) -> PathBuf {
 
 /// Turns the guard on for these teammates, and repairs it for all. The caller holds the lock.
 pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
-    let repo = ws.repo()?;
     write_stand_ins(ws)?;
-    let guarded = repo.worktrees_including(SETTINGS)?;
-    for mate in mates {
-        let admin = ws.admin(mate)?.name();
-        if !guarded.contains(&admin) {
-            repo.include_for_worktree(&admin, SETTINGS)?;
-        }
-    }
-    Ok(())
+    let names = mates.iter().map(|mate| Ok(ws.admin(mate)?.name()));
+    guarded::add(ws, names.collect::<Result<_>>()?)
 }
 
 /// Turns the guard off for these teammates. The caller holds the lock.
 pub(super) fn turn_off(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
     for mate in mates {
-        ws.repo()?.drop_include(&ws.admin(mate)?.name())?;
+        guarded::remove(ws, &ws.admin(mate)?.name())?;
     }
     Ok(())
 }
 
-/// Puts the teammate's line at the end of git's config again, behind any that outranked it.
+/// Turns the guard on for a teammate, and fails if some setting outranks it all the same.
 pub fn reinstall(ws: &Workspace, mate: &Worktree) -> Result<()> {
-    let mates = std::slice::from_ref(mate);
-    turn_off(ws, mates)?;
-    install(ws, mates)?;
+    install(ws, std::slice::from_ref(mate))?;
     if is_on(ws, mate)? {
         Ok(())
     } else {
@@ -102,7 +92,7 @@ fn write_settings(ws: &Workspace, folder: &Path) -> Result<()> {
         .replace("\\", "\\\\")
         .replace("\"", "\\\"")
         .replace("\n", "\\n");
-    let file = ws.here.common.join(SETTINGS);
+    let file = ws.here.common.join(guarded::SETTINGS);
     let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
     if disk::read(&file)?.as_ref() != Some(&settings) {
         disk::replace(&file, &settings)?;

@@ -21,12 +21,11 @@ pub struct Lead {
 }
 
 impl Lead {
-    /// `any_commit` shows which kind of object id the repository has.
-    pub fn inspect(location: &Location, any_commit: Oid) -> Result<Lead> {
+    pub fn inspect(repo: &Repo, location: &Location) -> Result<Lead> {
         let checkout = WorkTree(&location.top);
         let status = || {
             if location.has_work_tree()? {
-                checkout.status(&location.git_dir, any_commit.width())
+                repo.status_in(location)
             } else {
                 Ok(Status::default())
             }

@@ -6,6 +6,7 @@
 pub mod commit_guard;
 mod dating;
 mod fast;
+pub mod guarded;
 mod lead;
 mod provision;
 mod reflink;

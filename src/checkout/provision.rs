@@ -14,7 +14,7 @@ use super::site::Site;
 use super::{Lead, commit_guard, fast, siblings, spares, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
 use crate::error::Result;
-use crate::git::{Location, NewBranch, Oid, WorkTree};
+use crate::git::{Location, Model, NewBranch, Oid, Registration, WorkTree, submodule};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Records, Start};
@@ -57,8 +57,8 @@ pub struct Provisioned {
 /// After an error nobody but teamtree has been in them, so the caller can simply delete them.
 pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Provisioned> {
     state.save()?;
+    register_all(ws, &mut state, order)?;
     for worktree in order.worktrees {
-        register(ws, &mut state, worktree, order.branch_tip)?;
         // This may write the shared config, so it needs the lock too.
         if let Some(teammate) = state.by_id(worktree.id) {
             sparse::start(ws, &state, teammate, order.commit)?;
@@ -118,23 +118,41 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
     repo.check_branch_spelling(&worktree.branch())
 }
 
-fn register(ws: &Workspace, state: &mut State, worktree: &Worktree, tip: Oid) -> Result<()> {
-    step();
-    interrupt::check()?;
-    disk::create_folder(&worktree.out())?;
-    let new_branch = if worktree.makes_branch() {
-        NewBranch::At(tip)
-    } else {
-        NewBranch::No
-    };
-    ws.repo()?.add_worktree(
-        WorkTree(&worktree.lead),
-        &worktree.path,
-        &worktree.branch(),
-        new_branch,
-        &Admin::lock_reason(worktree),
-    )?;
-    step();
+fn register_all(ws: &Workspace, state: &mut State, order: &Order) -> Result<()> {
+    let repo = ws.repo()?;
+    let mut model: Option<Model> = None;
+    for (number, worktree) in order.worktrees.iter().enumerate() {
+        step();
+        interrupt::check()?;
+        disk::create_folder(&worktree.out())?;
+        let lead = WorkTree(&worktree.lead);
+        let new = Registration {
+            top: &worktree.path,
+            branch: worktree.branch(),
+            lock_reason: Admin::lock_reason(worktree),
+        };
+        match &model {
+            Some(model) => repo.add_worktree_like(lead, &new, model)?,
+            None if worktree.makes_branch() => {
+                repo.add_worktree(lead, &new, NewBranch::At(order.branch_tip))?;
+            }
+            None => repo.add_worktree(lead, &new, NewBranch::No)?,
+        }
+        if number == 0 && order.worktrees.iter().all(Worktree::makes_branch) {
+            model = new.as_model();
+            if model.is_some() {
+                let branches: Vec<_> = order.worktrees[1..].iter().map(Worktree::branch).collect();
+                repo.create_branches(lead, &branches, order.branch_tip)?;
+            }
+        }
+        step();
+        take_possession(ws, state, worktree)?;
+    }
+    Ok(())
+}
+
+/// Marks a worktree that has just been registered as teamtree's, and gives it a spare's files.
+fn take_possession(ws: &Workspace, state: &mut State, worktree: &Worktree) -> Result<()> {
     let admin = match Location::link_in(&worktree.path) {
         Some(folder) => Admin(folder),
         None => ws.admin(worktree)?,
@@ -171,7 +189,9 @@ fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
         tracked_links = fast::check_out(ws, &order.lead.location, &whole, order.commit)?;
     }
     step();
-    let populate = |worktree: &Worktree| submodules::populate(&worktree.lead, &worktree.path);
+    // All of the worktrees have the same `.gitmodules`.
+    let declared = submodule::declared(order.worktrees[0].work_tree())?;
+    let populate = |it: &Worktree| submodules::populate_these(&it.lead, &it.path, &declared);
     let notes: Vec<_> = order
         .worktrees
         .par_iter()

@@ -66,7 +66,7 @@ fn carry_again(
     commit: Oid,
 ) -> Result<Vec<RepoPath>> {
     let plan = if worktree.carries {
-        Lead::inspect(&ws.lead_of(worktree)?, commit)?.plan_carry(&settings.carry)?
+        Lead::inspect(ws.repo()?, &ws.lead_of(worktree)?)?.plan_carry(&settings.carry)?
     } else {
         CarryPlan::default()
     };

@@ -13,11 +13,20 @@ use crate::system::disk;
 
 /// Checks out, at any depth, the submodules that the lead has. Tells of those that it could not.
 pub fn populate(lead: &Path, worktree: &Path) -> Result<Vec<Note>> {
+    populate_these(lead, worktree, &submodule::declared(WorkTree(worktree))?)
+}
+
+/// Does the same, given the names and paths that the worktree declares.
+pub(super) fn populate_these(
+    lead: &Path,
+    worktree: &Path,
+    declared: &[(String, RepoPath)],
+) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
-    for (name, path) in submodule::declared(WorkTree(worktree))? {
-        let source = lead.join(&path);
-        let clone = worktree.join(&path);
-        let is_empty = disk::metadata_in(worktree, &path)?.is_some_and(|meta| meta.is_dir())
+    for (name, path) in declared {
+        let source = lead.join(path);
+        let clone = worktree.join(path);
+        let is_empty = disk::metadata_in(worktree, path)?.is_some_and(|meta| meta.is_dir())
             && disk::children(&clone)?.is_empty();
         if !is_empty {
             continue;
@@ -25,18 +34,18 @@ pub fn populate(lead: &Path, worktree: &Path) -> Result<Vec<Note>> {
         let Some(original) = Location::at(&source) else {
             continue;
         };
-        let Some(commit) = submodule::pointer(WorkTree(worktree), &path) else {
+        let Some(commit) = submodule::pointer(WorkTree(worktree), path) else {
             continue;
         };
         if !submodule::has_commit(&original.git_dir, commit) {
             notes.push(Note::new(
                 NoteKind::Skipped,
-                &path,
+                path,
                 format!("the lead's submodule lacks the commit {}", commit.short()),
             ));
             continue;
         }
-        submodule::clone_from(WorkTree(worktree), &name, &path, &source)?;
+        submodule::clone_from(WorkTree(worktree), name, path, &source)?;
         notes.extend(populate(&source, &clone)?.into_iter().map(|note| Note {
             path: path.join(note.path.as_bytes()),
             ..note

@@ -109,7 +109,10 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
         command => {
             let mut ws = Workspace::open(&folder, label?, terminal::show_progress)?;
             ws.is_offline |= cli.offline;
-            crate::checkout::follow_renames(&ws)?;
+            ws.is_called_by_git = matches!(command, Command::GuardCommit);
+            if !ws.is_called_by_git {
+                crate::checkout::follow_renames(&ws)?;
+            }
             crate::checkout::commit_guard::follow_program(&ws);
             in_repository(&ws, command, format)
         }

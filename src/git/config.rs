@@ -1,5 +1,6 @@
 //! Reads and edits git's settings through git itself, which alone knows all includes and overrides.
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::time::Duration;
 
@@ -52,6 +53,22 @@ impl Config {
             .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
+    /// Lists the patterns for the worktrees that include this file.
+    pub fn worktrees_including(&self, file: &str) -> BTreeSet<String> {
+        let includes = self.subsections("includeif", "path");
+        includes
+            .filter(|(_, path)| *path == file.as_bytes())
+            .filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned))
+            .collect()
+    }
+
+    /// Tells whether these worktrees include a file, and no later line can set `key` for them.
+    pub fn has_last_word_on(&self, key: &str, worktrees: &str) -> bool {
+        let may_set_it = |name: &&String| *name == key || name.starts_with("includeif.");
+        let last = self.0.iter().map(|(name, _)| name).rfind(may_set_it);
+        last == Some(&include_key(worktrees))
+    }
+
     /// Lists each `X` for which `section.X.key` is set, with its value.
     pub fn subsections<'a>(
         &'a self,
@@ -70,10 +87,11 @@ impl Config {
 }
 
 impl Repo {
-    /// Includes a file in the settings of one linked worktree only. Both paths are relative to the
-    /// common directory, so they hold when the repository moves.
-    pub fn include_for_worktree(&self, admin_name: &str, file: &str) -> Result<()> {
-        self.edit_config(&["--replace-all", &include_key(admin_name), file], &[0])
+    /// Includes a file in the settings of the linked worktrees whose names match a pattern. Both
+    /// paths are relative to the common directory, so they hold when the repository moves.
+    pub fn include_for_worktrees(&self, pattern: &str, file: &str) -> Result<()> {
+        let key = format!("includeIf.{CONDITION}{pattern}.path");
+        self.edit_config(&["--add", &key, file], &[0])
     }
 
     /// Makes every checkout include a file of settings.
@@ -91,9 +109,9 @@ impl Repo {
         )
     }
 
-    pub fn drop_include(&self, admin_name: &str) -> Result<()> {
+    pub fn drop_include(&self, pattern: &str, file: &str) -> Result<()> {
         self.edit_config(
-            &["--unset-all", &include_key(admin_name)],
+            &["--fixed-value", "--unset-all", &include_key(pattern), file],
             &[0, WAS_NOT_SET],
         )
     }
@@ -111,17 +129,6 @@ impl Repo {
         } else {
             Ok(())
         }
-    }
-
-    /// Lists the worktrees that include this file.
-    pub fn worktrees_including(&self, file: &str) -> Result<Vec<String>> {
-        let config = Config::read(self.git())?;
-        let conditions = config
-            .subsections("includeif", "path")
-            .filter(|(_, path)| *path == file.as_bytes());
-        Ok(conditions
-            .filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned))
-            .collect())
     }
 
     /// Git gives up at once when another git is writing the file, so this tries for a second.
@@ -151,6 +158,7 @@ impl Repo {
 const WAS_NOT_SET: i32 = 5;
 const CONDITION: &str = "gitdir:./worktrees/";
 
-fn include_key(admin_name: &str) -> String {
-    format!("includeIf.{CONDITION}{admin_name}.path")
+/// Returns the key as git lists it.
+fn include_key(pattern: &str) -> String {
+    format!("includeif.{CONDITION}{pattern}.path")
 }

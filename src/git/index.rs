@@ -4,8 +4,8 @@
 //! had their sizes and dates. This knows just enough of the format (gitformat-index, versions 2 to
 //! 4) to put those in. Git still builds every index, and so checks every path in it.
 
+use std::collections::HashMap;
 use std::ops::Range;
-
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -40,8 +40,8 @@ pub struct Index {
     paths: Vec<u8>,
     /// Some entries are in another file, or stand for whole folders.
     is_partial: bool,
-    /// The tree that the entries make up, if git has noted it since the last change to them.
-    tree: Option<Oid>,
+    /// Where the `TREE` extension lies in the file.
+    trees: Range<usize>,
 }
 
 impl Index {
@@ -83,13 +83,14 @@ impl Index {
         }
         // An extension whose name starts in lower case changes what the entries mean.
         let mut is_partial = false;
-        let mut tree = None;
+        let mut trees = 0..0;
         while at + oid_width < bytes.len() {
+            let content = at + 8..at + 8 + number(&bytes, at + 4)? as usize;
             if bytes[at..].starts_with(b"TREE") {
-                tree = top_tree(bytes.get(at + 8..)?, oid_width);
+                trees = content.clone();
             }
             is_partial |= bytes[at].is_ascii_lowercase();
-            at += 8 + number(&bytes, at + 4)? as usize;
+            at = content.end;
         }
         (at + oid_width == bytes.len()).then_some(Index {
             bytes,
@@ -97,7 +98,7 @@ impl Index {
             slots,
             paths,
             is_partial,
-            tree,
+            trees,
         })
     }
 
@@ -120,7 +121,13 @@ impl Index {
 
     /// Tells whether git's own note says that the entries are exactly those of this tree.
     pub fn holds_tree(&self, tree: Oid) -> bool {
-        self.tree == Some(tree)
+        self.noted_trees().get(&RepoPath::default()) == Some(&tree)
+    }
+
+    /// Returns the tree that each folder's entries make up, where git has noted it since they last
+    /// changed.
+    pub fn noted_trees(&self) -> HashMap<RepoPath, Oid> {
+        parse_trees(&self.bytes[self.trees.clone()], self.oid_width).unwrap_or_default()
     }
 
     pub fn submodules(&self) -> Vec<RepoPath> {
@@ -181,14 +188,29 @@ impl Index {
     }
 
     pub fn has_folder(&self, path: &[u8]) -> bool {
-        let prefix = [path, b"/"].concat();
-        let n = self.first_from(&prefix);
-        n < self.len() && self.path(n).starts_with(&prefix)
+        !self.entries_in(path).is_empty()
+    }
+
+    /// Returns the numbers of the entries below a folder.
+    pub fn entries_in(&self, folder: &[u8]) -> Range<usize> {
+        if folder.is_empty() {
+            return 0..self.len();
+        }
+        // The byte after `/` is `0`.
+        self.first_from(&[folder, b"/"].concat())..self.first_from(&[folder, b"0"].concat())
     }
 
     /// Finds the entry with the same path, mode and content as an entry of another index.
     pub fn find_same(&self, other: &Index, theirs: usize) -> Option<usize> {
-        self.find(other.path(theirs)).filter(|&ours| {
+        let path = other.path(theirs);
+        // Two indexes mostly have the same files, and so have each at the same place.
+        let is_in_place = theirs < self.len() && self.path(theirs) == path;
+        let found = if is_in_place && self.is_unflagged(&self.slots[theirs]) {
+            Some(theirs)
+        } else {
+            self.find(path)
+        };
+        found.filter(|&ours| {
             self.oid_bytes(ours) == other.oid_bytes(theirs)
                 && self.mode(&self.slots[ours]) == other.mode(&other.slots[theirs])
         })
@@ -220,13 +242,30 @@ impl Index {
     }
 }
 
-/// Reads the first record of the `TREE` extension. A count of -1 marks it as out of date.
-fn top_tree(extension: &[u8], oid_width: usize) -> Option<Oid> {
-    let (counts, rest) = extension.strip_prefix(b"\0")?.split_once_str("\n")?;
-    if counts.starts_with(b"-") {
-        return None;
+/// Reads the `TREE` extension, in which the record of each folder comes before those of its own.
+fn parse_trees(mut rest: &[u8], oid_width: usize) -> Option<HashMap<RepoPath, Oid>> {
+    let mut trees = HashMap::new();
+    // These are the folders that are being read, each with the number of its own still to come.
+    let mut open = vec![(RepoPath::default(), 1)];
+    while let Some((parent, to_come)) = open.pop() {
+        if to_come == 0 {
+            continue;
+        }
+        let (name, counts);
+        (name, rest) = rest.split_once_str("\0")?;
+        (counts, rest) = rest.split_once_str("\n")?;
+        let (entries, folders) = counts.to_str().ok()?.split_once(' ')?;
+        let folder = parent.join(name);
+        // A count of -1 marks the record as out of date, and it then has no tree.
+        if !entries.starts_with('-') {
+            let tree;
+            (tree, rest) = rest.split_at_checked(oid_width)?;
+            trees.insert(folder.clone(), Oid::from_bytes(tree).ok()?);
+        }
+        open.push((parent, to_come - 1));
+        open.push((folder, folders.parse::<usize>().ok()?));
     }
-    Oid::from_bytes(rest.get(..oid_width)?).ok()
+    Some(trees)
 }
 
 fn number(bytes: &[u8], at: usize) -> Option<u32> {

@@ -83,7 +83,7 @@ impl Location {
     ///
     /// A `core.worktree` or `core.bare` in the shared config aims it at other files, or at none.
     pub fn prove(&self) -> Result<()> {
-        if !self.has_work_tree()? {
+        if !self.has_work_tree()? || self.is_plainly_linked() {
             return Ok(());
         }
         let question = [
@@ -108,6 +108,18 @@ impl Location {
             is_bare: answer.starts_with_str("true"),
         }
         .into())
+    }
+
+    /// Tells whether this is a linked worktree for which git reads neither of those settings.
+    ///
+    /// It applies them to such a worktree only once `extensions.worktreeConfig` is set, and that
+    /// counts only in the repository's own config file.
+    fn is_plainly_linked(&self) -> bool {
+        let lacks_extension =
+            |config: Vec<u8>| !config.to_ascii_lowercase().contains_str("worktreeconfig");
+        self.git_dir != self.common
+            && Location::at(&self.top).as_ref() == Some(self)
+            && fs::read(self.common.join("config")).is_ok_and(lacks_extension)
     }
 }
 

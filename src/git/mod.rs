@@ -18,14 +18,17 @@ mod merge;
 mod objects;
 mod reflog;
 mod refs;
+mod register;
 mod remote;
 mod sparse;
+mod staged;
 mod staging;
 mod status;
 pub mod submodule;
 mod tree_merge;
 mod twins;
 mod unstage;
+mod untouched;
 mod work_tree;
 mod worktrees;
 
@@ -48,6 +51,7 @@ pub use self::merge::Merged;
 pub use self::objects::{Entry, Oid};
 pub use self::reflog::RefMove;
 pub use self::refs::{Head, RefChange, Upstream};
+pub use self::register::{Model, NewBranch, Registration};
 pub use self::remote::{PushHook, RemoteUpdate};
 pub use self::sparse::Cone;
 pub use self::staging::Selection;
@@ -72,7 +76,6 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(common: &Path) -> Result<Repo> {
-        check_version(&git(Path::new("/")).arg("version").line()?)?;
         Ok(Repo {
             common: common.to_owned(),
             library: Mutex::new(open_library(common)?),
@@ -107,12 +110,16 @@ impl Repo {
         git(&self.common).env("GIT_DIR", git_dir)
     }
 
-    /// Returns the settings that all checkouts share.
+    /// Returns the settings that all checkouts share, as they were at the first call.
     pub fn config(&self) -> Result<&Config> {
         self.config
-            .get_or_init(|| Config::read(self.git()))
+            .get_or_init(|| self.config_now())
             .as_ref()
             .map_err(Clone::clone)
+    }
+
+    pub fn config_now(&self) -> Result<Config> {
+        Config::read(self.git())
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -120,7 +127,9 @@ impl Repo {
     }
 }
 
-fn check_version(reported: &str) -> Result<()> {
+/// Refuses a git that is too old for the commands that teamtree gives it.
+pub fn check_version() -> Result<()> {
+    let reported = &git(Path::new("/")).arg("version").line()?;
     let mut numbers = reported
         .split(|c: char| !c.is_ascii_digit())
         .filter_map(|number| number.parse::<u32>().ok());

@@ -29,6 +29,11 @@ impl Oid {
         self.0.as_bytes().len()
     }
 
+    /// Tells whether a regular file has exactly the bytes of this blob.
+    pub(super) fn is_blob_of(self, file: &std::path::Path) -> bool {
+        git2::Oid::hash_file_ext(git2::ObjectType::Blob, file, self.0.object_format()) == Ok(self.0)
+    }
+
     pub(super) fn from_bytes(bytes: &[u8]) -> Result<Oid> {
         Ok(Oid(git2::Oid::from_bytes(bytes)?))
     }

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use super::{Oid, Repo, open_library};
 use crate::error::Result;
 use crate::names::Branch;
+use crate::system::disk;
 
 /// One move of a ref.
 pub struct RefMove {
@@ -15,25 +16,58 @@ pub struct RefMove {
     pub commits: Vec<Oid>,
     /// When it moved, in seconds since 1970.
     pub time: i64,
+    /// Whether the move made the commit that it ends at, and did not just go there.
+    makes_commit: bool,
+}
+
+impl RefMove {
+    fn new(ends: [Oid; 2], time: i64, message: &[u8]) -> RefMove {
+        RefMove {
+            commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
+            time,
+            makes_commit: makes_a_commit(message),
+        }
+    }
+
+    /// Reads a line such as `OLD NEW Name <mail> 1700000000 +0100`, with a message after a tab.
+    fn parse(line: &[u8]) -> Option<RefMove> {
+        let (about, message) = line.split_once_str("\t").unwrap_or((line, b""));
+        let about = about.to_str_lossy();
+        let mut words = about.split(' ');
+        let ends = [words.next()?.parse().ok()?, words.next()?.parse().ok()?];
+        let time = words.nth_back(1).and_then(|time| time.parse().ok());
+        Some(RefMove::new(ends, time.unwrap_or_default(), message))
+    }
+}
+
+fn read_reflog(library: &git2::Repository, reference: &str) -> Result<Vec<RefMove>> {
+    // libgit2 would create a log that is missing.
+    if !library.reference_has_log(reference)? {
+        return Ok(Vec::new());
+    }
+    let log = library.reflog(reference)?;
+    let moves = log.iter().map(|entry| {
+        let ends = [entry.id_old(), entry.id_new()].map(Oid);
+        let time = entry.committer().when().seconds();
+        RefMove::new(ends, time, entry.message_bytes().unwrap_or_default())
+    });
+    Ok(moves.collect())
 }
 
 impl Repo {
     /// Lists the recorded moves of a ref, the newest first.
     pub fn reflog(&self, reference: &str) -> Result<Vec<RefMove>> {
-        let library = self.library();
-        // libgit2 would create a log that is missing.
-        if !library.reference_has_log(reference)? {
-            return Ok(Vec::new());
+        read_reflog(&self.library(), reference)
+    }
+
+    /// Lists the recorded moves of a worktree's HEAD, the newest first.
+    pub(super) fn reflog_of_head(&self, admin: &Path) -> Result<Vec<RefMove>> {
+        if admin.join("reftable").exists() {
+            return read_reflog(&open_library(admin)?, "HEAD");
         }
-        let log = library.reflog(reference)?;
-        let moves = log.iter().map(|entry| {
-            let ends = [entry.id_old(), entry.id_new()].into_iter();
-            RefMove {
-                commits: ends.filter(|oid| !oid.is_zero()).map(Oid).collect(),
-                time: entry.committer().when().seconds(),
-            }
-        });
-        Ok(moves.collect())
+        // Opening each of many worktrees with libgit2 would be slow. Git skips a broken line too.
+        let log = disk::read(&admin.join("logs/HEAD"))?.unwrap_or_default();
+        Ok(log.rsplit_str("\n").filter_map(RefMove::parse).collect())
     }
 
     /// Tells whether `git branch -m` gave the branch `old` a name that has led to `new`.
@@ -60,23 +94,15 @@ impl Repo {
 
     /// Lists the commits that were made in a worktree, as opposed to those that it only moved to.
     pub fn commits_made_in(&self, admin: &Path) -> Result<HashSet<Oid>> {
-        let library = open_library(admin)?;
-        if !library.reference_has_log("HEAD")? {
-            return Ok(HashSet::new());
-        }
-        let log = library.reflog("HEAD")?;
-        let made = log
-            .iter()
-            .filter(|entry| makes_a_commit(entry.message_bytes().unwrap_or_default()));
-        Ok(made.map(|entry| Oid(entry.id_new())).collect())
+        let moves = self.reflog_of_head(admin)?;
+        let made = moves.iter().filter(|entry| entry.makes_commit);
+        Ok(made.filter_map(|it| it.commits.last().copied()).collect())
     }
 
     /// Finds where a worktree's HEAD last was, after its branch has been deleted.
     pub fn last_head(&self, admin: &Path) -> Option<Oid> {
-        let library = open_library(admin).ok()?;
-        let log = library.reflog("HEAD").ok()?;
-        let mut places = log.iter().map(|entry| entry.id_new());
-        places.find(|oid| !oid.is_zero()).map(Oid)
+        let moves = self.reflog_of_head(admin).ok()?;
+        moves.iter().find_map(|it| it.commits.last().copied())
     }
 }
 

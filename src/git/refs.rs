@@ -5,10 +5,12 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use super::command::Git;
 use super::twins::case_of_refs;
 use super::{Oid, Repo, WorkTree, found, open_library};
 use crate::error::{Error, Result};
 use crate::names::Branch;
+use crate::spelling::Case;
 use crate::system::disk::read;
 
 /// What a checkout's HEAD points at.
@@ -34,15 +36,13 @@ impl Head {
     }
 
     pub fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
-        if git_dir.join("reftable").exists() {
-            return Ok(Head::read(git_dir)?.branch.as_ref() == Some(branch));
-        }
-        // Opening each of many worktrees with libgit2 would be slow.
-        let head = read(&git_dir.join("HEAD"))?.unwrap_or_default();
-        let Some(reference) = head.trim_end().strip_prefix(b"ref: ") else {
-            return Ok(false);
+        let Some(on) = branch_in_file(git_dir)? else {
+            let has_reftable = git_dir.join("reftable").exists();
+            return Ok(has_reftable && Head::read(git_dir)?.branch.as_ref() == Some(branch));
         };
-        Ok(case_of_refs(git_dir).same(reference, branch.reference()))
+        // The disk is asked how it compares names only where that matters.
+        let is_same = |case: Case| case.same(on.reference(), branch.reference());
+        Ok(is_same(Case::Ignored) && is_same(case_of_refs(git_dir)))
     }
 }
 
@@ -68,6 +68,47 @@ pub enum RefChange {
     },
     /// This fails unless the ref is still at that commit.
     Delete(String, Oid),
+}
+
+/// Changes refs with a git that runs in a folder of the caller's choice, as do its hooks.
+pub(super) fn change_refs_with(
+    git: Git,
+    changes: impl IntoIterator<Item = RefChange>,
+) -> Result<()> {
+    let mut script = String::new();
+    for change in changes {
+        let _ = match change {
+            RefChange::Set(name, to) => writeln!(script, "update {name} {to}"),
+            RefChange::Create(name, to) => writeln!(script, "create {name} {to}"),
+            RefChange::Move { name, from, to } => writeln!(script, "update {name} {to} {from}"),
+            RefChange::Delete(name, at) => writeln!(script, "delete {name} {at}"),
+        };
+    }
+    if script.is_empty() {
+        return Ok(());
+    }
+    let patience = [
+        "core.filesRefLockTimeout=2000",
+        "core.packedRefsTimeout=2000",
+        "reftable.lockTimeout=2000",
+    ];
+    git.settings(patience)
+        .args(["update-ref", "-m", "teamtree", "--stdin"])
+        .input(script)
+        .run()
+}
+
+/// Returns the branch that the file `HEAD` names, if that is where the checkout keeps it.
+///
+/// This spares libgit2 from opening each of many worktrees, and from reading its config.
+fn branch_in_file(git_dir: &Path) -> Result<Option<Branch>> {
+    /// With a reftable, the file names this in place of the real branch.
+    const PLACEHOLDER: &str = "refs/heads/.invalid";
+
+    let head = read(&git_dir.join("HEAD"))?.unwrap_or_default();
+    let reference = head.trim_end().strip_prefix(b"ref: ");
+    let reference = reference.and_then(|it| it.to_str().ok());
+    Ok(reference.filter(|it| *it != PLACEHOLDER).map(Branch::new))
 }
 
 impl Repo {
@@ -103,46 +144,33 @@ impl Repo {
 
     /// Makes all of the changes, or none.
     pub fn change_refs(&self, changes: impl IntoIterator<Item = RefChange>) -> Result<()> {
-        let mut script = String::new();
-        for change in changes {
-            let _ = match change {
-                RefChange::Set(name, to) => writeln!(script, "update {name} {to}"),
-                RefChange::Create(name, to) => writeln!(script, "create {name} {to}"),
-                RefChange::Move { name, from, to } => writeln!(script, "update {name} {to} {from}"),
-                RefChange::Delete(name, at) => writeln!(script, "delete {name} {at}"),
-            };
+        change_refs_with(self.git(), changes)
+    }
+
+    /// Reads the HEAD of one of this repository's checkouts.
+    pub fn head_of(&self, git_dir: &Path) -> Result<Head> {
+        match branch_in_file(git_dir)? {
+            Some(branch) => Ok(Head {
+                commit: self.tip(&branch)?,
+                branch: Some(branch),
+            }),
+            None => Head::read(git_dir),
         }
-        if script.is_empty() {
-            return Ok(());
-        }
-        let patience = [
-            "core.filesRefLockTimeout=2000",
-            "core.packedRefsTimeout=2000",
-            "reftable.lockTimeout=2000",
-        ];
-        self.git()
-            .settings(patience)
-            .args(["update-ref", "-m", "teamtree", "--stdin"])
-            .input(script)
-            .run()
     }
 
     /// Lists the commits that a worktree's HEAD or branch has been at, or that only its own refs
     /// hold.
     pub fn commits_seen_by(&self, admin: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
-        let logs = ["HEAD".to_owned()]
-            .into_iter()
-            .chain(branch.map(Branch::reference));
-        let walk = self
-            .git_as(admin)
-            .args(["rev-list", "--walk-reflogs", "--ignore-missing"]);
-        let mut listed = walk.args(logs).arg("--").line()?;
+        let mut moves = self.reflog_of_head(admin)?;
+        if let Some(branch) = branch {
+            moves.extend(self.reflog(&branch.reference())?);
+        }
+        let mut listed = String::new();
         if admin.join("refs/worktree").exists() || admin.join("reftable").exists() {
-            let own = self
+            listed = self
                 .git_as(admin)
                 .args(["rev-list", "--no-walk", "--glob=refs/worktree/*"])
                 .line()?;
-            listed = format!("{listed}\n{own}");
         }
         for file in [
             "MERGE_HEAD",
@@ -155,7 +183,10 @@ impl Repo {
                 std::fs::read_to_string(admin.join(file)).unwrap_or_default()
             );
         }
-        listed.split_whitespace().map(str::parse).collect()
+        let logged = moves.into_iter().flat_map(|entry| entry.commits).map(Ok);
+        logged
+            .chain(listed.split_whitespace().map(str::parse))
+            .collect()
     }
 
     pub fn check_branch_name(&self, branch: &Branch) -> Result<()> {

@@ -5,18 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Head, Location, Oid, Repo, WorkTree};
+use super::{Head, Location, Oid, Repo};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::problem::Records;
 use crate::system::disk;
-
-/// Whether a new worktree's branch is to be made with it.
-pub enum NewBranch {
-    At(Oid),
-    /// The branch exists already.
-    No,
-}
 
 /// Whether a checkout has a branch, and in what way.
 pub enum BranchUse {
@@ -64,35 +57,6 @@ pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
 }
 
 impl Repo {
-    /// Registers a locked worktree with no files in it. It takes its sparse settings from `lead`.
-    pub fn add_worktree(
-        &self,
-        lead: WorkTree,
-        path: &Path,
-        branch: &Branch,
-        new: NewBranch,
-        reason: &str,
-    ) -> Result<()> {
-        let add = lead.git().args([
-            "worktree",
-            "add",
-            "--quiet",
-            "--no-checkout",
-            "--lock",
-            "--reason",
-            reason,
-        ]);
-        match new {
-            // With an upstream, a teammate's `git push` could land on the target.
-            NewBranch::At(commit) => add
-                .args(["--no-track", "-b", branch.as_str()])
-                .arg(path)
-                .arg(commit.to_string()),
-            NewBranch::No => add.arg(path).arg(branch.as_str()),
-        }
-        .run()
-    }
-
     /// Lists each linked worktree's folder in the common directory.
     pub fn admin_folders(&self) -> Result<Vec<PathBuf>> {
         disk::children(&self.common.join("worktrees"))
@@ -117,7 +81,7 @@ impl Repo {
     /// directory are, so `known` offers checkouts that might be the main one.
     pub fn use_of(&self, branch: &Branch, known: &[&Path]) -> Result<BranchUse> {
         let mut git_dirs = self.admin_folders()?;
-        git_dirs.retain(|admin| admin.join("HEAD").exists() && admin.join("commondir").exists());
+        git_dirs.retain(|admin| admin.join("commondir").exists());
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
         let has_files = !self.library().is_bare() || self.common.join("index").exists();
         if has_files {

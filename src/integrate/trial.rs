@@ -103,7 +103,7 @@ impl<'a> Trial<'a> {
     }
 
     fn make(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
-        let lead = Lead::inspect(&ws.lead_of(model)?, commit)?;
+        let lead = Lead::inspect(ws.repo()?, &ws.lead_of(model)?)?;
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
         let crew = state.crew(model).clone();

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::carry::{Manifest, Matcher, Secrets};
 use crate::error::{Error, Result};
-use crate::git::{self, Head, Location, Oid};
+use crate::git::{self, Location, Oid};
 use crate::integrate::gate::{self, Violation};
 use crate::integrate::{History, Work};
 use crate::ownership::{Origin, Pattern, Verdict};
@@ -209,10 +209,10 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let Some(mate) = state.teammates().find(|mate| *mate.path == ws.here.top) else {
         return Ok(());
     };
-    let Some(head) = Head::read(&ws.here.git_dir)?.commit else {
+    let repo = ws.repo()?;
+    let Some(head) = repo.head_of(&ws.here.git_dir)?.commit else {
         return Ok(());
     };
-    let repo = ws.repo()?;
     let mut secrets = Secrets::default();
     secrets.add(&Manifest::read(&ws.admin(mate)?)?, mate);
     let target = mate
@@ -226,7 +226,11 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     // Most commits hold only the teammate's own files, and need no look at history.
     let policy = state.policy(&mate.target);
     let mut suspects = Vec::new();
-    for (path, entry) in mate.work_tree().staged(index, head)? {
+    let index_file = match index {
+        Some(given) => mate.path.join(given),
+        None => ws.here.git_dir.join("index"),
+    };
+    for (path, entry) in repo.staged(mate.work_tree(), &index_file, head)? {
         let is_secret = match entry {
             Some(entry) => secrets.is_in_entry(repo, &tracked, &path, entry)?,
             None => false,
@@ -240,6 +244,9 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     }
 
     // A version that comes from another parent, or from the target, is not the teammate's writing.
+    crate::checkout::follow_renames(ws)?;
+    let state = ws.store.read()?;
+    let mate = state.get(&mate.name)?;
     let others = other_sources(ws, &state, mate, head)?;
     let mut own = Vec::new();
     let mut carried = Vec::new();

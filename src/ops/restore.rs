@@ -217,7 +217,7 @@ fn plan_and_apply(ws: &Workspace, rescue: &Rescue) -> Result<Plan> {
     let mut plan = Plan::make(ws, &state, rescue, run)?;
     let mate = &plan.mate;
     let settings = plan.after.settings(mate);
-    let lead = Lead::inspect(&ws.lead_of(mate)?, plan.branch_tip)?;
+    let lead = Lead::inspect(ws.repo()?, &ws.lead_of(mate)?)?;
     let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
     let order = Order {
         lead: &lead,

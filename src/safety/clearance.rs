@@ -124,8 +124,8 @@ impl<'a> Clearance<'a> {
     }
 }
 
-pub(super) fn head_of(admin: &Admin) -> Option<Oid> {
-    Head::read(&admin.0).ok()?.commit
+pub(super) fn head_of(ws: &Workspace, admin: &Admin) -> Option<Oid> {
+    ws.repo().ok()?.head_of(&admin.0).ok()?.commit
 }
 
 /// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.

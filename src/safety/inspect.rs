@@ -8,7 +8,6 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::untouched;
 use crate::carry::{Manifest, NotWork};
 use crate::error::{Error, Result};
 use crate::git::index::{Index, Stat};
@@ -78,9 +77,12 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
 }
 
 fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Result<Inspection> {
-    let head = Head::read(&admin.0)?;
+    let head = repo.head_of(&admin.0)?;
     let quick = head.commit.and_then(|commit| {
-        untouched::status(&mate.path, &admin, commit, repo.tree_of(commit).ok()?)
+        let first_index = admin.first_index(commit);
+        let tree = repo.tree_of(commit).ok()?;
+        mate.work_tree()
+            .quick_status(&admin.0, tree, Some(&first_index))
     });
     let mut status = match quick {
         Some(status) => status?,

@@ -13,7 +13,6 @@ pub mod rescue;
 mod status;
 pub mod trash;
 pub mod turn;
-mod untouched;
 
 pub use self::clearance::{Clearance, Intent};
 pub use self::inspect::Inspection;

@@ -296,7 +296,7 @@ fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
         && disk::metadata(&admin.0.join("index"))?
             .is_some_and(|index| disk::Moment::of_change(&index) >= rescue.inspected);
     Ok(has_new_index
-        || head_of(&admin) != rescue.head
+        || head_of(ws, &admin) != rescue.head
         || ws.repo()?.tip(&rescue.teammate.branch())? != rescue.tip)
 }
 
@@ -313,7 +313,7 @@ fn dismantle(
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = ws.store.lock()?;
     if let Ok(admin) = ws.admin(mate) {
-        repo.drop_include(&admin.name())?;
+        checkout::guarded::remove(ws, &admin.name())?;
         step();
         dispose(&admin)?;
     }

@@ -205,3 +205,58 @@ fn a_hook_that_leads_back_to_the_guard_comes_to_an_end() {
         repo.fails("work w b/f 1", 1).says("may not write b/f");
     }
 }
+
+#[test]
+fn every_kind_of_staged_change_is_seen() {
+    for (change, path) in [
+        ("put b/sub/deep/g 2", "b/sub/deep/g"),
+        ("put b/sub/new 1", "b/sub/new"),
+        ("put b/sub0 1", "b/sub0"),
+        ("put top 1", "top"),
+        ("chmod +x b/sub.txt", "b/sub.txt"),
+        ("rm b/sub/deep/g", "b/sub/deep/g"),
+        ("rm -r b", "b/f"),
+        ("mv b/sub a/", "b/sub/deep/g"),
+        ("rm -r b/sub; put b/sub 1", "b/sub/deep/g"),
+        ("rm b/f; put b/f/g 1", "b/f/g"),
+        ("rm b/f; ln -s sub b/f", "b/f"),
+    ] {
+        let repo = Sandbox::new().after("put b/sub/deep/g 1; put b/sub.txt 1; save");
+        repo.sh(&format!(
+            "teamtree up w=a/; cd $T/w; put a/f 2; {change}; git add -A"
+        ));
+
+        // The hook finds git's notes on the trees out of date, and `git commit` renews them first.
+        for commit in ["git hook run pre-commit", "git commit -m work"] {
+            repo.fails(&format!("cd $T/w; {commit} || exit 1"), 1)
+                .says("may not write")
+                .says(path);
+        }
+        repo.sh("cd $T/w; git commit -m own a/f");
+    }
+}
+
+#[test]
+fn gits_config_has_one_line_for_the_guards_of_a_whole_team() {
+    let repo = Sandbox::new().after("git worktree add -q --detach $S/w");
+
+    repo.sh("teamtree up w=a/ x=b/ y=c/; teamtree cleanup x");
+
+    repo.assert_prints("grep -c includeIf .git/config", "1");
+    repo.fails("work y a/f 1", 1).says("may not write a/f");
+    repo.fails("work w c/f 1", 1).says("may not write c/f");
+    repo.sh("git worktree add -q --detach $S/x");
+    for checkout in [".", "$S/w", "$S/x"] {
+        repo.fails(&format!("git -C {checkout} config core.hooksPath"), 1);
+    }
+}
+
+#[test]
+fn a_new_teammate_is_guarded_although_a_later_line_sets_the_hooks_folder() {
+    let repo = Sandbox::with_w().after(r"printf '[core]\nhooksPath = theirs\n' >> .git/config");
+
+    repo.sh("teamtree up x=b/");
+
+    repo.fails("work x a/f 1", 1).says("may not write a/f");
+    repo.assert_prints("grep -c includeIf .git/config", "1");
+}

@@ -1,6 +1,7 @@
 //! Each fast way of making a worktree must give the same result as `git worktree add`.
 
 use serde_json::json;
+use teamtree::git::index::{Index, Stat};
 
 use crate::support::Sandbox;
 
@@ -23,8 +24,9 @@ const DESCRIBE: &str = r#"
         echo "$f" $(ls -ld "$f" | cut -c1-10) $(readlink "$f" || test -d "$f" || cksum < "$f")
     done"#;
 
-const SITUATIONS: [&str; 11] = [
+const SITUATIONS: [&str; 12] = [
     "",
+    "land .gitattributes '* eol=crlf\ndos.txt -text\nbinary -text'",
     "land .gitattributes '* text=auto\n*.bat eol=crlf\n*.c ident'
     land deep/.gitattributes 'f working-tree-encoding=UTF-16LE eol=lf'",
     "head -c 34000000 /dev/zero > huge; head -c 5000000 huge > large; save",
@@ -159,6 +161,69 @@ fn spares_hold_tracked_files_only_and_are_really_used() {
         repo.sh("ls .git/teamtree/spares; ls .git/teamtree/trash"),
         ""
     );
+}
+
+/// Prints what git has recorded of the worktree `$1`, with that name left out.
+const DESCRIBE_REGISTRATION: &str = r#"cd $T/$1; admin=$(git rev-parse --git-dir)
+    { git symbolic-ref HEAD; git rev-parse HEAD HEAD@{0} @{0}; cat .git; ls -ld . .git | cut -c1-10
+      cd $admin; cat gitdir commondir
+      find . -name teamtree -prune -o -print | sort | while read -r f; do
+          echo "$f" $(ls -ld "$f" | cut -c1-10)
+      done
+    } | sed -E -e "s/\/$1[0-9]*(\/|$)/\/NAME\1/" -e 's/0x[0-9a-fx-]*//'"#;
+
+#[test]
+fn later_teammates_are_registered_just_as_git_registers_the_first() {
+    for situation in [
+        "",
+        "git config core.sharedRepository group",
+        "git config worktree.useRelativePaths true",
+        "git config extensions.worktreeConfig true; git config --worktree user.name Other",
+        "git sparse-checkout set a",
+        "git worktree add -q --detach $S/second",
+        "mkdir -p $T/second",
+    ] {
+        let repo = Sandbox::new().after(situation);
+        let describe = |name| repo.sh(&format!("set -- {name}; {DESCRIBE_REGISTRATION}"));
+
+        repo.sh("teamtree up first second third; git worktree prune; teamtree doctor");
+
+        assert_eq!(describe("second"), describe("first"), "{situation}");
+        assert_eq!(describe("third"), describe("first"), "{situation}");
+        repo.assert_prints("git worktree list --porcelain | grep -c ^locked", "3");
+        repo.sh("work second a/f 2; teamtree cleanup; grep -q 2 a/f");
+    }
+}
+
+#[test]
+fn a_larger_team_starts_no_more_git_processes() {
+    let processes = |team: &str| {
+        Sandbox::new().sh(&format!(
+            "GIT_TRACE=$S/trace teamtree up {team} > /dev/null; grep -c built-in $S/trace"
+        ))
+    };
+
+    let [few, many] = ["p q", "p q r s t u v w x y"].map(|it| processes(it).parse::<u32>());
+
+    // The lead's status needs a git only if its index is too new to be trusted.
+    assert!(many.unwrap() <= few.unwrap() + 1);
+}
+
+#[test]
+fn an_edit_that_left_no_trace_in_the_stat_data_is_seen() {
+    let repo = Sandbox::with_w().after("work w a/f 1; echo 2 > $T/w/a/f");
+    let index_file = repo.lead().join(".git/worktrees/w/index");
+    let index = Index::read(&index_file, 20).unwrap().unwrap();
+    let edited = Stat::of(&repo.worktree("w").join("a/f").metadata().unwrap());
+
+    // This is how the index looks after an edit in the same tick of the clock as `git add`.
+    let entry = index.find(b"a/f").unwrap();
+    index
+        .write_with_stats(&index_file, [(entry, edited)].into_iter())
+        .unwrap();
+    repo.sh("touch -r $T/w/a/f .git/worktrees/w/index");
+
+    assert_eq!(repo.status_of("w")["uncommitted"], json!(["a/f"]));
 }
 
 #[test]

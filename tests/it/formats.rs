@@ -49,6 +49,9 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     );
 
     repo.sh("teamtree restore gone; teamtree restore kept");
+    repo.fails("cd $T/w; put b/f 1; git commit -qam other", 1)
+        .says("may not write b/f");
+    repo.sh("git -C $T/w checkout b/f");
     let uncommitted = repo.sh("cd $T/gone; git show :c/f; cat c/f .env");
     repo.sh("teamtree gc --older-than 0; teamtree cleanup --commit");
 
@@ -58,6 +61,7 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
     assert_eq!(state["version"], 2);
     assert_eq!(state["ledger"][0]["teammate"], "w");
+    repo.assert_no_trace();
 }
 
 #[test]

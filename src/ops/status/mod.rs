@@ -15,7 +15,7 @@ use crate::agents::{self, AgentState};
 use crate::checkout::spares;
 use crate::command;
 use crate::error::{Error, Result};
-use crate::git::{Change, Location, WorkTree};
+use crate::git::{Change, Location};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
 use crate::integrate::shipment;
@@ -320,9 +320,7 @@ fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit
     if !lead.has_work_tree()? {
         return Ok(Vec::new());
     }
-    let changes = WorkTree(&lead.top)
-        .status(&lead.git_dir, mates[0].base.width())?
-        .changes;
+    let changes = ws.repo()?.status_in(&lead)?.changes;
     let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
     let policies: Vec<_> = targets
         .into_iter()

@@ -73,7 +73,7 @@ impl Plan {
         let roster = roles::roster(before, request, &crew, &roles)?;
         let inspect = || match lead {
             Some(lead) => Ok(lead),
-            None => Lead::inspect(&location, route.base),
+            None => Lead::inspect(repo, &location),
         };
         let (lead, case) = rayon::join(inspect, || repo.case_in(&location.top));
         let mut plan = Plan {

@@ -1,24 +1,25 @@
 //! A short cut to the status of a worktree in which nothing is staged.
 //!
 //! There the index equals HEAD, and a file whose stat data still matches the index is unchanged.
-//! One walk names the few other paths, at a third of the cost of asking git about all. It only ever
-//! narrows the question: git gives the answer.
+//! So is one that was written just before the index, if it still has the bytes of its blob. One walk
+//! names the few other paths, at a third of the cost of asking git about all. Git judges those.
 
 use std::fs;
 use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::index::{Index, Stat};
+use super::{Entry, Location, Oid, Repo, Status, WorkTree};
 use crate::error::Result;
-use crate::git::index::{Index, Stat};
-use crate::git::{Entry, Oid, Status, WorkTree};
 use crate::paths::RepoPath;
 use crate::system::disk;
 use crate::system::stat::is_executable;
-use crate::workspace::Admin;
 
 /// With more paths than this, git is quicker without a list.
 const FEW: usize = 100;
+/// A file of up to this size is hashed here if its stat data proves nothing.
+const SMALL: u64 = 1 << 20;
 
 #[derive(Default)]
 struct Found {
@@ -27,18 +28,49 @@ struct Found {
     others: Vec<RepoPath>,
 }
 
-/// Returns `None` where the short cut does not apply. `tree` is that of the commit `head`.
-pub fn status(top: &Path, admin: &Admin, head: Oid, tree: Oid) -> Option<Result<Status>> {
-    let file = admin.0.join("index");
+impl Repo {
+    /// Reads the status of a checkout that teamtree has not made, by the short cut if that applies.
+    pub fn status_in(&self, checkout: &Location) -> Result<Status> {
+        let files = WorkTree(&checkout.top);
+        if let Some(head) = self.head_of(&checkout.git_dir)?.commit
+            && let Some(status) = files.quick_status(&checkout.git_dir, self.tree_of(head)?, None)
+        {
+            return status;
+        }
+        files.status(&checkout.git_dir, self.null_oid().width())
+    }
+}
+
+impl WorkTree<'_> {
+    /// Returns `None` where the short cut does not apply.
+    ///
+    /// `tree` is that of HEAD. `first_index` is a hard link to the index that its checkout wrote.
+    pub fn quick_status(
+        self,
+        git_dir: &Path,
+        tree: Oid,
+        first_index: Option<&Path>,
+    ) -> Option<Result<Status>> {
+        status(self.0, git_dir, tree, first_index)
+    }
+}
+
+fn status(
+    top: &Path,
+    git_dir: &Path,
+    tree: Oid,
+    first_index: Option<&Path>,
+) -> Option<Result<Status>> {
+    let file = git_dir.join("index");
     let written = Stat::of(&file.metadata().ok()?);
-    let index = Index::read(&file, head.width())
+    let index = Index::read(&file, tree.width())
         .ok()?
         .filter(Index::is_ordinary)?;
     if Stat::of(&file.metadata().ok()?) != written {
         return None;
     }
-    let first = admin.first_index(head).metadata();
-    let is_from_checkout = first.is_ok_and(|first| Stat::of(&first).inode() == written.inode());
+    let first = first_index.and_then(|first| first.metadata().ok());
+    let is_from_checkout = first.is_some_and(|first| Stat::of(&first).inode() == written.inode());
     // A file that is as new as the index may have changed without a trace in its stat data.
     let trusted_before = if is_from_checkout {
         written.modified()
@@ -99,9 +131,17 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
                 !entry.is_submodule()
                     && (entry.is_link() || entry.is_executable() == is_executable(meta))
             };
-            index.stat(number) == stat && index.entry(number).is_ok_and(has_its_mode)
+            let has_its_content = |entry: Entry| {
+                stat.modified() < trusted_before
+                    || meta.is_file()
+                        && meta.len() <= SMALL
+                        && entry.oid.is_blob_of(&top.join(path))
+            };
+            let entry = index.entry(number);
+            index.stat(number) == stat
+                && entry.is_ok_and(|it| has_its_mode(it) && has_its_content(it))
         };
-        stat.modified() < trusted_before && index.find(path.as_bytes()).is_some_and(fits)
+        index.find(path.as_bytes()).is_some_and(fits)
     };
     for entry in fs::read_dir(top.join(folder)).ok()? {
         let entry = entry.ok()?;
@@ -112,6 +152,9 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
             found.unchanged += 1;
         } else if path.as_bytes() != b".git" {
             found.others.push(path);
+        }
+        if found.others.len() > FEW {
+            return None;
         }
     }
     for more in inner

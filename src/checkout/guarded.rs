@@ -1,0 +1,81 @@
+//! The list of the worktrees in which the commit guard is on.
+//!
+//! Git tests each condition in its config whenever it starts. So the repository's config has one
+//! line, whatever the size of the team, and the lead checkout never reads the list behind it:
+//!
+//! ```text
+//! config                   [includeIf "gitdir:./worktrees/*"]    path = teamtree/guarded.config
+//! teamtree/guarded.config  [includeIf "gitdir:worktrees/api"]    path = guard.config
+//! teamtree/guard.config    [core]                                hooksPath = ...
+//! ```
+//!
+//! A teammate from an earlier release has a line of its own in the config, which goes when it does.
+//! A worktree goes by the name of its folder under `worktrees`. Callers hold the store's lock.
+
+use std::collections::BTreeSet;
+
+use crate::error::Result;
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+/// The file with the guard's setting, from git's common directory.
+pub(super) const SETTINGS: &str = "teamtree/guard.config";
+/// The file with the list, from the same.
+const LIST: &str = "teamtree/guarded.config";
+/// Each name in the list stands between these.
+const BEFORE: &str = "[includeIf \"gitdir:worktrees/";
+const AFTER: &str = "\"] path = guard.config";
+const EVERY_WORKTREE: &str = "*";
+
+pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
+    let mut names = read(ws)?;
+    names.extend(ws.repo()?.config_now()?.worktrees_including(SETTINGS));
+    Ok(names)
+}
+
+pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
+    let repo = ws.repo()?;
+    let mut names = read(ws)?;
+    names.extend(new);
+    if names.is_empty() {
+        return Ok(());
+    }
+    write(ws, &names)?;
+    // The last value of a setting counts, so the line must stand behind all that could set one.
+    let config = repo.config_now()?;
+    if config.has_last_word_on("core.hookspath", EVERY_WORKTREE) {
+        return Ok(());
+    }
+    if !config.worktrees_including(LIST).is_empty() {
+        repo.drop_include(EVERY_WORKTREE, LIST)?;
+    }
+    repo.include_for_worktrees(EVERY_WORKTREE, LIST)
+}
+
+pub fn remove(ws: &Workspace, name: &str) -> Result<()> {
+    let repo = ws.repo()?;
+    if repo.config()?.worktrees_including(SETTINGS).contains(name) {
+        repo.drop_include(name, SETTINGS)?;
+    }
+    let mut names = read(ws)?;
+    names.remove(name);
+    if names.is_empty() {
+        repo.drop_include(EVERY_WORKTREE, LIST)?;
+        disk::remove_all(&ws.here.common.join(LIST))
+    } else {
+        write(ws, &names)
+    }
+}
+
+fn read(ws: &Workspace) -> Result<BTreeSet<String>> {
+    let list = disk::read_text(&ws.here.common.join(LIST))?.unwrap_or_default();
+    let name_in = |line: &str| Some(line.strip_prefix(BEFORE)?.strip_suffix(AFTER)?.to_owned());
+    Ok(list.lines().filter_map(name_in).collect())
+}
+
+/// Git stops at a config file that it cannot parse, so a power cut must not leave half of this.
+fn write(ws: &Workspace, names: &BTreeSet<String>) -> Result<()> {
+    let lines = names.iter().map(|name| format!("{BEFORE}{name}{AFTER}\n"));
+    let list: String = lines.collect();
+    disk::replace_durably(&ws.here.common.join(LIST), list.as_bytes())
+}
