@@ -30,14 +30,28 @@ pub mod undo;
 pub mod up;
 pub mod wait;
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::names::{Branch, Name, Team};
 use crate::ownership::Mode;
 use crate::paths::DiskPath;
+use crate::problem::Trying;
 use crate::store::Teammate;
+
+/// Returns the first of some teammates whose work is to be combined, if all have its target.
+fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
+    let first = *mates.first().ok_or(Trying::NobodyToTry)?;
+    if mates.iter().all(|mate| mate.target == first.target) {
+        return Ok(first);
+    }
+    let targets: BTreeSet<_> = mates.iter().filter_map(|it| it.target.as_ref()).collect();
+    let targets = Vec::from_iter(targets);
+    Err(Trying::SeveralTargets { targets }.into())
+}
 
 /// A report, with the failure if the command did only a part of its job or none.
 #[derive(Serialize, JsonSchema)]

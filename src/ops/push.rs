@@ -4,14 +4,13 @@
 //! only if it is still where the fetch saw it, so no reviewer's commit is ever overwritten. If
 //! a reviewer has added to api's branch, a push of `api` and `web` sends neither until `api` syncs.
 
-use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::merge::{self, select_writers};
-use super::{Identity, Outcome};
+use super::{Identity, Outcome, first_of_one_target};
 use crate::error::{Error, Result};
 use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
 use crate::integrate::earlier_push::{self, IfUnproven};
@@ -20,7 +19,7 @@ use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verif
 use crate::integrate::{Shipment, review, shipment};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
-use crate::problem::{Shipping, Trying};
+use crate::problem::{Merge, Shipping};
 use crate::remote::{self, owners};
 use crate::store::journal::step;
 use crate::store::{Landing, Review, State, Teammate, log};
@@ -144,19 +143,9 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
 /// Finds the one remote branch that all of the teammates' work is for.
 fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Result<RemoteBranch> {
     let repo = ws.repo()?;
-    let first = mates.first().ok_or(Trying::NobodyToTry)?;
+    let first = first_of_one_target(mates)?;
     if ws.is_offline {
         return Err(Shipping::Offline.into());
-    }
-    if mates.iter().any(|mate| mate.target != first.target) {
-        let targets: BTreeSet<_> = mates
-            .iter()
-            .filter_map(|mate| mate.target.as_ref())
-            .collect();
-        return Err(Trying::SeveralTargets {
-            targets: Vec::from_iter(targets),
-        }
-        .into());
     }
     let remote = match &first.target {
         Some(target) => repo.remote_of(target)?,
@@ -231,12 +220,16 @@ impl Pushing<'_> {
                 continue;
             }
             let assessment = self.survey.select(&[&step.mate])[0];
+            let below = self.next_below(assessment)?;
             let pushed = planned(
                 step.mate.branch(),
                 vec![step.mate.name.clone()],
-                self.base_branch(assessment)?,
+                below.map_or(self.target.branch.clone(), |it| it.branch()),
                 Some(step.tip),
             )?;
+            if let Some(below) = below.filter(|_| pushed.from.is_none()) {
+                stops.extend(self.check_base(&step.mate, below).err());
+            }
             stops.extend(self.check_branch(assessment, pushed.from).err());
             branches.push(pushed);
         }
@@ -246,19 +239,31 @@ impl Pushing<'_> {
         }
     }
 
-    /// Finds the branch of the last teammate with open work that this one is after, or else the
-    /// target.
-    fn base_branch(&self, assessment: &Assessment) -> Result<Branch> {
+    /// Finds the last teammate with open work that this one is after.
+    fn next_below(&self, assessment: &Assessment) -> Result<Option<&Teammate>> {
         let state = self.survey.state;
         let mate = state.get(assessment.name())?;
         let earlier = self.survey.select(&state.before(mate)?);
         let is_open = |first: &&&Assessment| {
             first.mate().target == assessment.mate().target && first.has_commits_to_land()
         };
-        Ok(earlier
-            .iter()
-            .rfind(is_open)
-            .map_or(self.target.branch.clone(), |first| first.mate().branch()))
+        Ok(earlier.iter().rfind(is_open).map(|first| first.mate()))
+    }
+
+    /// Refuses a new branch whose pull request would be against one that the remote does not have.
+    fn check_base(&self, mate: &Teammate, below: &Teammate) -> Result<()> {
+        let tracking = self.target.beside(&below.branch()).tracking();
+        let is_pushed_along = self.mates.iter().any(|it| it.id == below.id);
+        if is_pushed_along || self.survey.history.repo.tip(&tracking)?.is_some() {
+            return Ok(());
+        }
+        let problem = Merge::SourceLeftOut {
+            name: &mate.name,
+            missed: vec![&below.name],
+            selected: self.mates.iter().map(|it| &it.name).collect(),
+            by_push: true,
+        };
+        Err(problem.into())
     }
 
     /// Refuses to push history that must stay out, or to replace commits that are someone else's.

@@ -8,8 +8,8 @@ use std::process::Stdio;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Outcome;
 use super::merge::select_writers;
+use super::{Outcome, first_of_one_target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::integrate::recover::recover;
@@ -68,17 +68,7 @@ pub struct Blame {
 pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let named = select_writers(ws, &state, &request.names)?;
-    let model = *named.first().ok_or(Trying::NobodyToTry)?;
-    if named.iter().any(|mate| mate.target != model.target) {
-        let targets: std::collections::BTreeSet<_> = named
-            .iter()
-            .filter_map(|mate| mate.target.as_ref())
-            .collect();
-        return Err(Trying::SeveralTargets {
-            targets: Vec::from_iter(targets),
-        }
-        .into());
-    }
+    let model = first_of_one_target(&named)?;
     let script = state.settings(model).verify.as_deref();
     if request.blame && request.command.is_empty() && script.is_none() {
         return Err(Trying::NothingToRun.into());

@@ -226,6 +226,20 @@ fn the_top_of_a_stack_does_not_bring_back_what_review_took_from_the_bottom() {
 }
 
 #[test]
+fn a_new_branch_is_not_stacked_on_one_that_the_remote_has_deleted() {
+    let repo = with_bad_work().after("teamtree push; teamtree up x --after w; teamtree sync x");
+    repo.sh("work x b/f 1; git -C $S/other push -q origin :teamtree/w");
+
+    let refused = repo.fails("teamtree push x", 5).says("x builds on w");
+
+    repo.sh(&refused.hint("together"));
+    repo.assert_prints(
+        "git ls-remote origin 'refs/heads/teamtree/*' | grep -c .",
+        "2",
+    );
+}
+
+#[test]
 fn work_from_a_joint_branch_with_unknown_changes_is_not_pushed_again() {
     let repo = with_bad_work().after("teamtree push --together all");
     review(&repo, "all", "git rm -q a/bad; save");
