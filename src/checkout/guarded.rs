@@ -4,9 +4,9 @@
 //! line, whatever the size of the team, and the lead checkout never reads the list behind it:
 //!
 //! ```text
-//! config                   [includeIf "gitdir:./worktrees/*"]    path = teamtree/guarded.config
-//! teamtree/guarded.config  [includeIf "gitdir:worktrees/api"]    path = guard.config
-//! teamtree/guard.config    [core]                                hooksPath = ...
+//! config                  [includeIf "gitdir:./worktrees/*"]  path = teamtree-guards.config
+//! teamtree-guards.config  [includeIf "gitdir:worktrees/api"]  path = teamtree/guard.config
+//! teamtree/guard.config   [core]                              hooksPath = ...
 //! ```
 //!
 //! A teammate from an earlier release has a line of its own in the config, which goes when it does.
@@ -20,11 +20,11 @@ use crate::workspace::Workspace;
 
 /// The file with the guard's setting, from git's common directory.
 pub(super) const SETTINGS: &str = "teamtree/guard.config";
-/// The file with the list, from the same.
-const LIST: &str = "teamtree/guarded.config";
+/// The file with the list. It lies outside the store, since other users' worktrees read it too.
+const LIST: &str = "teamtree-guards.config";
 /// Each name in the list stands between these.
 const BEFORE: &str = "[includeIf \"gitdir:worktrees/";
-const AFTER: &str = "\"] path = guard.config";
+const AFTER: &str = "\"] path = teamtree/guard.config";
 const EVERY_WORKTREE: &str = "*";
 
 pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
@@ -73,9 +73,9 @@ fn read(ws: &Workspace) -> Result<BTreeSet<String>> {
     Ok(list.lines().filter_map(name_in).collect())
 }
 
-/// Git stops at a config file that it cannot parse, so a power cut must not leave half of this.
+
 fn write(ws: &Workspace, names: &BTreeSet<String>) -> Result<()> {
     let lines = names.iter().map(|name| format!("{BEFORE}{name}{AFTER}\n"));
     let list: String = lines.collect();
-    disk::replace_durably(&ws.here.common.join(LIST), list.as_bytes())
+    ws.repo()?.write_included(LIST, list.as_bytes())
 }

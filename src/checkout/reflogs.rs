@@ -7,16 +7,15 @@ use crate::error::Result;
 use crate::system::disk;
 use crate::workspace::Workspace;
 
-/// The file with the settings, from git's common directory.
-const FILE: &str = "teamtree/reflogs.config";
+/// The file with the settings, in git's common directory. Other users cannot enter the store.
+const FILE: &str = "teamtree-reflogs.config";
 const SETTINGS: &[u8] = b"[gc \"*\"]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n";
 
 /// Turns expiry off. The caller holds the lock.
 pub(super) fn keep(ws: &Workspace) -> Result<()> {
-    let file = ws.here.common.join(FILE);
-    if !disk::exists(&file) {
+    if !disk::exists(&ws.here.common.join(FILE)) {
         ws.repo()?.include(FILE)?;
-        disk::replace(&file, SETTINGS)?;
+        ws.repo()?.write_included(FILE, SETTINGS)?;
     }
     Ok(())
 }

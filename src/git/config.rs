@@ -11,6 +11,7 @@ use super::command::{Git, records};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::problem::Records;
+use crate::system::disk;
 
 /// The settings in git's order. Keys are in lower case, but for their subsection.
 pub struct Config(Vec<(String, Option<Vec<u8>>)>);
@@ -92,6 +93,19 @@ impl Repo {
     pub fn include_for_worktrees(&self, pattern: &str, file: &str) -> Result<()> {
         let key = format!("includeIf.{CONDITION}{pattern}.path");
         self.edit_config(&["--add", &key, file], &[0])
+    }
+
+    /// Writes a file that git's config includes, in the common directory.
+    ///
+    /// Git stops at one that it cannot read or parse. So all who may read the config may read this,
+    /// and a power cut does not leave half of it.
+    pub fn write_included(&self, file: &str, settings: &[u8]) -> Result<()> {
+        let file = self.common.join(file);
+        disk::replace_durably(&file, settings)?;
+        match disk::metadata(&disk::resolve(&self.common.join("config")))? {
+            Some(config) => disk::set_mode(&file, disk::mode(&config)),
+            None => Ok(()),
+        }
     }
 
     /// Makes every checkout include a file of settings.

@@ -277,3 +277,18 @@ fn a_submodule_that_a_teammate_adds_reaches_the_lead() {
 
     assert_eq!(repo.sh("cat lib/f"), "2");
 }
+
+#[test]
+fn git_works_for_those_who_cannot_enter_the_store() {
+    let repo = Sandbox::new().after("git worktree add -q --detach $S/own");
+    let repo = repo.for_an_ordinary_user();
+    repo.sh("umask 077; as teamtree up w=a/");
+
+    repo.sh("chmod 0 .git/teamtree");
+    let others = repo.run("as git status --short; as git -C $S/own status --short");
+    repo.sh("chmod 700 .git/teamtree");
+
+    others.exits(0);
+    let modes = "ls -l .git/config .git/teamtree-* | cut -c1-10 | uniq -c | awk '{print $1}'";
+    repo.assert_prints(modes, "3");
+}

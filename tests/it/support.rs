@@ -279,8 +279,8 @@ impl Sandbox {
     pub fn assert_no_trace(&self) {
         let traces = self.sh(r#"git worktree list | grep teamtree || true
             git for-each-ref refs/heads/teamtree
-            ls -d "$T" 2>/dev/null || true
             common=$(git rev-parse --git-common-dir)
+            ls -d "$T" "$common"/teamtree-* 2>/dev/null || true
             cat "$common/config" "$common/info/exclude" 2>/dev/null | grep teamtree || true"#);
         assert_eq!(traces, "");
     }
