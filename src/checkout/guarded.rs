@@ -73,7 +73,6 @@ fn read(ws: &Workspace) -> Result<BTreeSet<String>> {
     Ok(list.lines().filter_map(name_in).collect())
 }
 
-
 fn write(ws: &Workspace, names: &BTreeSet<String>) -> Result<()> {
     let lines = names.iter().map(|name| format!("{BEFORE}{name}{AFTER}\n"));
     let list: String = lines.collect();

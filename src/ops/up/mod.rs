@@ -13,6 +13,7 @@ mod request;
 mod roles;
 
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 pub use self::origin::check_target;
@@ -41,6 +42,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
             .map(|_| "The remote cannot be reached, so the base is the tip that was last fetched.");
         plan.hints.extend(stale.map(Into::into));
         if effect == Effect::DryRun {
+            plan.hints.splice(..0, plan.doubts(ws.repo()?));
             return Ok(Report::of_dry_run(&plan));
         }
         ws.run()?;
@@ -50,7 +52,14 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
             plan.hints.extend(stale.map(Into::into));
         }
         let Some(name) = plan.held_elsewhere(ws) else {
-            let delivery = apply::apply(ws, &plan, state);
+            let repo = ws.repo()?;
+            // The first steps keep only one core busy.
+            let (delivery, doubts) = thread::scope(|scope| {
+                let doubts = scope.spawn(|| plan.doubts(repo));
+                let delivery = apply::apply(ws, &plan, state);
+                (delivery, doubts.join().unwrap_or_default())
+            });
+            plan.hints.splice(..0, doubts);
             let is_published = reserved.is_some() && delivery.is_ok();
             drop(reserved);
             if !is_published && unreached.is_none() {
@@ -61,7 +70,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
         drop(state);
         let waiting = format!("Waiting for another command to finish with {name}");
         ws.report(Progress::Working(&waiting));
-        std::thread::sleep(Duration::from_millis(100));
+        thread::sleep(Duration::from_millis(100));
         interrupt::check()?;
     }
 }

@@ -15,7 +15,7 @@ use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::recover::needs_recovery;
 use crate::names::{Branch, Id, Name};
-use crate::ownership::{Mode, Search};
+use crate::ownership::{Mode, Pattern, Search};
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::store::{Crew, Import, Phase, Purpose, State, Teammate, Worktree};
@@ -34,6 +34,8 @@ pub struct Plan {
     pub new_target: Option<Branch>,
     pub members: Vec<Member>,
     pub hints: Vec<Hint>,
+    /// The patterns that teammates own from now on and did not before.
+    new_patterns: Vec<(Name, Pattern)>,
 }
 
 /// A teammate that this `up` is about.
@@ -86,6 +88,7 @@ impl Plan {
             new_target: None,
             members: Vec::new(),
             hints: Vec::new(),
+            new_patterns: Vec::new(),
         };
         if !request.no_carry {
             plan.carry_plan = plan.lead.plan_carry(&plan.crew.settings.carry)?;
@@ -298,7 +301,7 @@ impl Plan {
         }
     }
 
-    /// Checks the patterns that are new, and adds a hint for each that matches no file.
+    /// Checks the patterns that are new, and notes them.
     fn check_patterns(&mut self, inputs: &Inputs) -> Result<()> {
         let mut search = Search::new(self.after.case);
         for name in inputs.roster.keys() {
@@ -312,14 +315,22 @@ impl Plan {
                 .filter(|it| !known.contains(&it.text))
             {
                 checks::check_unclaimed(&self.after, mate, pattern, &mut search)?;
-                if self.hints.len() < text::LISTED
-                    && let Some(doubt) = inputs.reader.doubt(pattern)?
-                {
-                    self.hints.push(format!("{name}'s {doubt}").into());
-                }
+                self.new_patterns.push((name.clone(), pattern.clone()));
             }
         }
         Ok(())
+    }
+
+    /// Returns a hint for each new pattern that matches no file. This may look at every file.
+    pub fn doubts(&self, repo: &Repo) -> Vec<Hint> {
+        let reader = Reader::new(repo, self.base, self.after.case);
+        let doubt = |(name, pattern): &(Name, Pattern)| {
+            // If the files cannot be listed, the checkout says so.
+            let doubt = reader.doubt(pattern).ok()??;
+            Some(format!("{name}'s {doubt}").into())
+        };
+        let doubts = self.new_patterns.iter().filter_map(doubt);
+        doubts.take(text::LISTED).collect()
     }
 
     /// Checks that the caller may do all this, and that nobody loses a file that it has changed.
@@ -384,7 +395,7 @@ impl Plan {
             }
         }
         for hint in hints {
-            if !self.hints.contains(&hint) && self.hints.len() < 2 * text::LISTED {
+            if !self.hints.contains(&hint) && self.hints.len() < text::LISTED {
                 self.hints.push(hint);
             }
         }
