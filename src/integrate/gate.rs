@@ -109,22 +109,7 @@ impl Survey<'_> {
             );
             return Ok(Some(refusal));
         }
-        // An edit that follows a rename on the target has no such path in the branch until it
-        // syncs.
-        let work = assessment.work()?;
-        let baseline = work.baseline(&self.history, mate)?;
-        let uncommitted = assessment.status.known_uncommitted();
-        let mut needs_sync = false;
-        for Violation { path, .. } in violations {
-            let is_committed = uncommitted.binary_search(path).is_err();
-            if is_committed {
-                let before = work.version_before(&self.history, baseline, path)?;
-                needs_sync |= before == self.history.repo.file_entry(work.tip, path)?;
-            }
-        }
-        Ok(Some(
-            refusal.hint(problem::drop_changes(&mate.name, needs_sync)),
-        ))
+        Ok(Some(refusal.hint(problem::drop_changes(&mate.name))))
     }
 
     /// Lists the files that a base ahead of the target has changed. They are someone else's work.

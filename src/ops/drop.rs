@@ -77,6 +77,48 @@ pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
     Ok(report)
 }
 
+/// Replaces each path that the branch has never changed by the one whose change git moves there.
+///
+/// If the target has renamed `api/f` to `web/f`, an edit of `api/f` would land in `web/f`. The
+/// branch has only the old name, so that is where the edit must be taken back.
+fn undo_at_old_names(
+    survey: &Survey,
+    assessment: &Assessment,
+    baseline: Oid,
+    versions: &mut BTreeMap<RepoPath, Option<Entry>>,
+) -> Result<()> {
+    let repo = survey.history.repo;
+    let work = assessment.work()?;
+    let on_branch = repo.changed_paths(baseline, work.tip)?;
+    let is_moved_here = |path: &&RepoPath| {
+        work.paths.binary_search(path).is_ok() && on_branch.binary_search(path).is_err()
+    };
+    let new_names: Vec<RepoPath> = versions.keys().filter(is_moved_here).cloned().collect();
+    if new_names.is_empty() {
+        return Ok(());
+    }
+    let uncommitted = assessment.status.known_uncommitted();
+    for old_name in on_branch
+        .iter()
+        .filter(|it| work.paths.binary_search(it).is_err())
+    {
+        // Git alone knows what it takes for a rename, so the merge is tried without this change.
+        let undone = BTreeMap::from([(old_name.clone(), repo.file_entry(baseline, old_name)?)]);
+        let trial = repo.throwaway(repo.with_entries(work.tip, &undone)?, &[work.tip])?;
+        let left = survey
+            .history
+            .merger
+            .added(work.context, trial, &assessment.mate().lead)?;
+        for new_name in new_names.iter().filter(|it| !left.contains(it)) {
+            versions.extend(undone.clone());
+            if !uncommitted.contains(new_name) {
+                versions.remove(new_name);
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Plan {
     fn make(survey: &Survey, assessment: &Assessment) -> Result<Plan> {
         let repo = survey.history.repo;
@@ -108,6 +150,8 @@ impl Plan {
             };
             versions.insert(path, version);
         }
+
+        undo_at_old_names(survey, assessment, baseline, &mut versions)?;
 
         // To drop only the new name of a file that was moved would leave a bare deletion.
         let added = versions.iter().filter(|(_, old)| old.is_none());

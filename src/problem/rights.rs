@@ -109,14 +109,9 @@ pub enum Rights<'a> {
 
 super::into_error!(Rights);
 
-pub fn drop_changes(name: &Name, needs_sync: bool) -> Hint {
+pub fn drop_changes(name: &Name) -> Hint {
     let text = "To drop those changes, and keep them in a rescue";
-    let drop = command!["teamtree", "drop", name];
-    if needs_sync {
-        Hint::run(text, command!["teamtree", "sync", name]).then(drop)
-    } else {
-        Hint::run(text, drop)
-    }
+    Hint::run(text, command!["teamtree", "drop", name])
 }
 
 pub fn unstage(git: Command, paths: &[RepoPath]) -> Hint {
@@ -210,7 +205,7 @@ impl Rights<'_> {
                  whose content was carried in and must stay out of history",
                 text::list(paths)
             ))
-            .hint(drop_changes(name, false)),
+            .hint(drop_changes(name)),
             Rights::SecretStaged { paths } => Error::ownership(format!(
                 "the content of {} was carried in, and must stay out of history",
                 text::list(paths)

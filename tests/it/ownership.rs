@@ -129,6 +129,29 @@ fn an_edit_that_a_rename_carries_into_anothers_folder_is_stopped() {
 }
 
 #[test]
+fn drop_takes_back_just_the_changes_that_a_rename_carries_out_of_bounds() {
+    let repo = Sandbox::new().after(
+        "mkdir a/old; seq 20 > a/old/one; seq 40 60 > a/old/two; seq 70 90 > a/kept; save
+        teamtree up w=a/ x=b/
+        git mv a/old b/old; git mv a/kept a/renamed; save
+        cd $T/w; put a/old/new 1; seq 21 > a/old/one; seq 70 91 > a/kept; save",
+    );
+
+    let report = repo.json("drop w");
+    repo.sh("teamtree cleanup");
+
+    assert_eq!(report["dropped"], json!(["a/old/new", "a/old/one"]));
+    repo.assert_prints(
+        "ls b/old; tail -qn1 b/old/one a/renamed",
+        "one\ntwo\n20\n91",
+    );
+    repo.assert_prints(
+        &format!("find {} -name new | grep -c .", report["rescue"]),
+        "1",
+    );
+}
+
+#[test]
 fn two_who_reach_the_gate_with_one_free_file_are_both_named() {
     let repo = Sandbox::new().after("teamtree up p q; sneak p a/f 1; sneak q a/f 2");
 
