@@ -35,6 +35,7 @@ pub fn check_nothing_stranded(
                 paths,
                 to_merge: survey.with_prerequisites(assessment)?,
                 needs_commit: !assessment.status.known_changes().is_empty(),
+                by_push: assessment.mate().ships_by_push(),
             };
             refusals.push(Error::from(problem));
         } else if let Some(cause) = assessment.unknown()

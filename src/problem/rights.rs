@@ -44,6 +44,7 @@ pub enum Rights<'a> {
         paths: Vec<&'a RepoPath>,
         to_merge: Vec<&'a Name>,
         needs_commit: bool,
+        by_push: bool,
     },
     /// An owner cannot be inspected, so it may have changes to the files that it would lose.
     OwnerUnknown {
@@ -227,15 +228,24 @@ impl Rights<'_> {
                 paths,
                 to_merge,
                 needs_commit,
+                by_push,
             } => {
-                let merge = command!["teamtree", "merge"]
+                let (text, verb) = if by_push {
+                    (
+                        "To send them for review, and try again once that is merged",
+                        "push",
+                    )
+                } else {
+                    ("To land them first", "merge")
+                };
+                let land = command!["teamtree", verb]
                     .args(to_merge)
                     .args(needs_commit.then_some("--commit"));
                 Error::ownership(format!(
                     "{name} has unlanded changes to {}, so it cannot change hands",
                     text::list(paths)
                 ))
-                .suggest("To land them first", merge)
+                .suggest(text, land)
             }
             Rights::OwnerUnknown { name, cause } => Error::ownership(format!(
                 "{name} keeps its files while its changes are unknown. {}",

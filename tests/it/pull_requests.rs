@@ -434,3 +434,14 @@ fn ci_checks_a_range_by_the_team_file_at_its_base() {
 fn the_page_on_pull_requests_shows_real_output() {
     Sandbox::shop().follow("docs/pull-requests.md");
 }
+
+#[test]
+fn a_file_with_unpushed_changes_is_not_given_away_and_the_hint_pushes_them() {
+    let repo = Sandbox::new().with_origin();
+    repo.sh("teamtree up w=a/ x=b/ --into origin/main; work w a/f 1");
+
+    let refusal = repo.fails("teamtree give x a/f", 3);
+    repo.sh(&refusal.hint("for review"));
+
+    repo.assert_prints("git show origin/teamtree/w:a/f", "1");
+}

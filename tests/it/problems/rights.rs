@@ -75,6 +75,7 @@ fn each_reads_as_in_its_snapshot() {
         paths: vec![path()],
         to_merge: vec![api()],
         needs_commit: true,
+        by_push: false,
     });
     examples.add(Rights::OwnerUnknown {
         name: api(),
