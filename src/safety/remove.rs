@@ -277,7 +277,7 @@ fn dispose_of_files(
         || is_small && rescue.leftovers.caches.is_empty()
     {
         late.extend(job.finish(store)?);
-        let _held = store.lock()?;
+        let _held = store.hold()?;
         checkout::release_root(ws, mate.root());
     } else if is_small {
         late.extend(job.sweep_tree(store, &|_, _| false)?);

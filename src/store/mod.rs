@@ -140,8 +140,13 @@ impl Store {
         }
     }
 
+    /// Takes the lock, for work that has no need of the state.
+    pub fn hold(&self) -> Result<Lock> {
+        Lock::wait(&self.folder("")?.join("lock"))
+    }
+
     pub fn lock(&self) -> Result<Locked<'_>> {
-        let lock = Lock::wait(&self.folder("")?.join("lock"))?;
+        let lock = self.hold()?;
         let state = self.read()?;
         Ok(Locked {
             store: self,
@@ -153,7 +158,7 @@ impl Store {
 
     /// Takes the lock in order to put a mended state in place of one that cannot be read.
     pub fn lock_to_replace(&self, state: State) -> Result<Locked<'_>> {
-        let lock = Lock::wait(&self.folder("")?.join("lock"))?;
+        let lock = self.hold()?;
         Ok(Locked {
             store: self,
             saved: None,
