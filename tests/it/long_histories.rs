@@ -19,10 +19,10 @@ fn shapes() -> impl Strategy<Value = Shape> {
 }
 
 /// Makes the history, with `date` giving each commit its time. Returns the commits in order.
-fn make(repo: &Sandbox, shape: &Shape, date: impl Fn(usize, u32) -> usize) -> Vec<Oid> {
+fn make(repo: &Sandbox, shape: &Shape, date: impl Fn(u32) -> u32) -> Vec<Oid> {
     let mut stream = String::new();
     for (n, (picks, time)) in shape.iter().enumerate() {
-        let time = 1_700_000_000 + date(n, *time);
+        let time = 1_700_000_000 + date(*time);
         stream += &format!("commit refs/tags/c{n:02}\nmark :{}\n", n + 1);
         stream += &format!("committer A <a@example.invalid> {time} +0000\ndata 2\n{n:02}\n");
         let picks = picks.iter().filter(|_| n > 0);
@@ -53,7 +53,7 @@ proptest! {
     #[test]
     fn merge_bases_are_gits_whatever_the_dates(shape in shapes()) {
         let repo = Sandbox::empty();
-        let commits = make(&repo, &shape, |_, time| time as usize);
+        let commits = make(&repo, &shape, |time| time);
         let ours = Repo::open(&repo.lead().join(".git")).unwrap();
 
         for pair in commits[COMMITS / 2..].windows(2) {
@@ -66,10 +66,17 @@ proptest! {
     }
 
     #[test]
-    fn a_range_is_gits_and_has_parents_first(shape in shapes(), per_second in 1..COMMITS) {
+    fn a_range_is_exact_and_has_parents_first(shape in shapes(), clocks in 1..100_u32) {
         let repo = Sandbox::empty();
-        let commits = make(&repo, &shape, |n, _| n / per_second);
+        let commits = make(&repo, &shape, |time| time % clocks);
         let ours = Repo::open(&repo.lead().join(".git")).unwrap();
+        // Git's own ranges go wrong with such dates, but its whole histories do not.
+        let without = |wanted: String, others: String| {
+            let others = listed(&repo, &format!("git rev-list {others}"));
+            let mut commits = listed(&repo, &format!("git rev-list {wanted}"));
+            commits.retain(|commit| !others.contains(commit));
+            commits
+        };
 
         for four in commits[COMMITS / 2..].windows(4) {
             let [a, b, c, d] = four.try_into().unwrap();
@@ -81,12 +88,28 @@ proptest! {
                 let parents = ours.parents(*commit).unwrap();
                 prop_assert!(parents.iter().all(|parent| !range[place..].contains(parent)));
             }
-            let gits = listed(&repo, &format!("git rev-list {a} {d} ^{b} ^{c}"));
-            prop_assert_eq!(sorted(range), sorted(gits));
-            let gits = listed(&repo, &format!("git rev-list --reverse --first-parent {d} ^{b}"));
-            prop_assert_eq!(line, gits);
+            let expected = without(format!("{a} {d}"), format!("{b} {c}"));
+            prop_assert_eq!(sorted(range), sorted(expected));
+            let expected = without(format!("--reverse --first-parent {d}"), b.to_string());
+            prop_assert_eq!(line, expected);
         }
     }
+}
+
+#[test]
+fn commits_from_a_slow_clock_are_not_taken_for_a_rewrite() {
+    let repo = Sandbox::with_w().after(
+        r#"work w a/f 1
+        for n in $(seq 9); do
+            GIT_COMMITTER_DATE="@$(($(date +%s) - 3600 + n)) +0000" land b/f $n
+        done
+        teamtree sync; land b/f later; teamtree sync"#,
+    );
+    let synced = repo.sh("git rev-parse teamtree/w");
+
+    repo.sh("teamtree sync; teamtree cleanup");
+
+    repo.assert_prints("git rev-parse main^2", &synced);
 }
 
 /// Main has copied a change that `w` then took back, and has gone on for 400 commits.

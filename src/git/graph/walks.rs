@@ -8,6 +8,8 @@
 //!      \         walk ends, since its queue holds nothing else.
 //!       C
 //! ```
+//!
+//! Dates only set the order of a walk. Unlike in `git rev-list`, a wrong clock changes no answer.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -18,15 +20,14 @@ use super::Graph;
 use crate::error::Result;
 use crate::git::Oid;
 
-const LEFT: u8 = 1;
-const RIGHT: u8 = 2;
+type Marks = u64;
+const QUEUED: Marks = 1;
 /// Neither this commit nor any below it can be part of the answer.
-const DONE: u8 = 4;
-const QUEUED: u8 = 8;
-
-/// A range's walk goes on for this many commits after it seems over, as git's does. A wrong clock
-/// may have dated a commit before its parents.
-const EXTRA_STEPS: usize = 5;
+const DONE: Marks = 2;
+const RIGHT: Marks = 4;
+/// Where a walk has several commits on its left, the others get the bits above this one.
+const LEFT: Marks = 8;
+const MOST_ON_THE_LEFT: usize = 60;
 
 /// A walk that has come this far is a long one, and what earlier commands have read will pay.
 const LONG_WALK: usize = 200;
@@ -34,7 +35,7 @@ const LONG_WALK: usize = 200;
 struct Walk<'a> {
     graph: &'a mut Graph,
     library: &'a Repository,
-    marks: Vec<u8>,
+    marks: Vec<Marks>,
     /// The newest commit comes out first, and of two that are as new, the one that went in first.
     queue: BinaryHeap<(i64, Reverse<usize>, usize)>,
     arrivals: usize,
@@ -55,7 +56,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Marks a commit, and queues it if that is news to it.
-    fn mark(&mut self, number: usize, marks: u8) -> Result<()> {
+    fn mark(&mut self, number: usize, marks: Marks) -> Result<()> {
         if number >= self.marks.len() {
             self.marks.resize(self.graph.nodes.len(), 0);
         }
@@ -80,7 +81,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn mark_parents(&mut self, number: usize, marks: u8) -> Result<()> {
+    fn mark_parents(&mut self, number: usize, marks: Marks) -> Result<()> {
         let mut which = 0;
         while let Some(parent) = self.graph.parent(number, which) {
             self.mark(parent, marks)?;
@@ -99,17 +100,23 @@ impl<'a> Walk<'a> {
         Some((time, number))
     }
 
-    /// Lists the merge bases of two commits, the newest first. If dates are out of order, it may
-    /// list some of their ancestors too.
-    fn meet(mut self, [left, right]: [usize; 2]) -> Result<Vec<usize>> {
-        self.mark(left, LEFT)?;
-        self.mark(right, RIGHT)?;
+    /// Walks down to the commits that every one of `lefts` and any of `rights` has, and lists
+    /// those, the newest first. If dates are out of order, it may list some of their ancestors too.
+    fn meet(&mut self, lefts: &[usize], rights: &[usize]) -> Result<Vec<usize>> {
+        let mut all_marks = RIGHT;
+        for (place, &left) in lefts.iter().enumerate() {
+            self.mark(left, LEFT << place)?;
+            all_marks |= LEFT << place;
+        }
+        for &right in rights {
+            self.mark(right, RIGHT)?;
+        }
         let mut common = Vec::new();
         while self.open > 0
             && let Some((time, number)) = self.next()
         {
             let mut marks = self.marks[number];
-            if marks == LEFT | RIGHT {
+            if marks == all_marks {
                 common.push((time, number));
                 marks |= DONE;
             }
@@ -128,22 +135,46 @@ impl<'a> Walk<'a> {
                 self.mark(number, marks)?;
             }
         }
-        let mut oldest_wanted = i64::MAX;
-        let mut steps_left = EXTRA_STEPS;
-        while steps_left > 0
-            && let Some((time, number)) = self.next()
-        {
-            if self.marks[number] & DONE == 0 {
-                oldest_wanted = oldest_wanted.min(time);
+        let mut found = Vec::new();
+        let mut found_wrongly: Vec<usize> = Vec::new();
+        loop {
+            while (self.open > 0 || !found_wrongly.is_empty())
+                && let Some((_, number)) = self.next()
+            {
+                if self.marks[number] == LEFT {
+                    found.push(number);
+                }
+                self.mark_parents(number, self.marks[number])?;
+                found_wrongly.retain(|it| self.marks[*it] & DONE == 0);
             }
-            self.mark_parents(number, self.marks[number])?;
-            if self.open > 0 || time >= oldest_wanted {
-                steps_left = EXTRA_STEPS;
-            } else {
-                steps_left -= 1;
+            found.retain(|it| self.marks[*it] == LEFT);
+            found_wrongly = self.below_the_queue(&found)?;
+            if found_wrongly.is_empty() {
+                return self.parents_first(tips);
             }
         }
-        self.parents_first(tips)
+    }
+
+    /// Picks the oldest of these commits that something in the queue still leads to.
+    ///
+    /// The walk has passed them too early, since a descendant has the same date or an older one.
+    fn below_the_queue(&mut self, commits: &[usize]) -> Result<Vec<usize>> {
+        let waiting: Vec<usize> = self.queue.iter().map(|(.., number)| *number).collect();
+        if waiting.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_oldest = |number: &usize| {
+            let mut parents = (0..).map_while(|which| self.graph.parent(*number, which));
+            parents.all(|parent| self.marks[parent] != LEFT)
+        };
+        let oldest: Vec<usize> = commits.iter().copied().filter(is_oldest).collect();
+        let mut reached = Vec::new();
+        for some in oldest.chunks(MOST_ON_THE_LEFT) {
+            let mut walk = Walk::new(self.graph, self.library);
+            walk.meet(some, &waiting)?;
+            reached.extend(some.iter().filter(|it| walk.marks[**it] & RIGHT != 0));
+        }
+        Ok(reached)
     }
 
     /// Lists the commits below `tips` that are marked as left alone. Each comes behind the line of
@@ -186,11 +217,14 @@ impl Graph {
         if let Some(bases) = self.bases.get(&key) {
             return Ok(bases.clone());
         }
-        let common = Walk::new(self, library).meet([a, b])?;
+        let common = Walk::new(self, library).meet(&[a], &[b])?;
         let mut bases = Vec::new();
         'candidates: for &one in &common {
             for &other in common.iter().filter(|other| **other != one) {
-                if Walk::new(self, library).meet([one, other])?.contains(&one) {
+                if Walk::new(self, library)
+                    .meet(&[one], &[other])?
+                    .contains(&one)
+                {
                     continue 'candidates;
                 }
             }
