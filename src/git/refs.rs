@@ -10,7 +10,7 @@ use super::twins::case_of_refs;
 use super::{Oid, Repo, WorkTree, found, open_library};
 use crate::error::{Error, Result};
 use crate::names::Branch;
-use crate::spelling::Case;
+
 use crate::system::disk::read;
 
 /// What a checkout's HEAD points at.
@@ -25,24 +25,25 @@ pub struct Head {
 impl Head {
     pub fn read(git_dir: &Path) -> Result<Head> {
         let library = open_library(git_dir)?;
-        let branch = library
-            .find_reference("HEAD")?
-            .symbolic_target()?
-            .map(Branch::new);
+        let head = library.find_reference("HEAD")?;
+        let branch = branch_in_file(git_dir)?.or(head.symbolic_target()?.map(Branch::new));
         Ok(Head {
             branch,
             commit: found(library.refname_to_id("HEAD"))?.map(Oid),
         })
     }
 
+    /// Reads just the branch, which is quicker.
+    pub fn branch_in(git_dir: &Path) -> Result<Option<Branch>> {
+        match branch_in_file(git_dir)? {
+            None if git_dir.join("reftable").exists() => Ok(Head::read(git_dir)?.branch),
+            found => Ok(found),
+        }
+    }
+
     pub fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
-        let Some(on) = branch_in_file(git_dir)? else {
-            let has_reftable = git_dir.join("reftable").exists();
-            return Ok(has_reftable && Head::read(git_dir)?.branch.as_ref() == Some(branch));
-        };
-        // The disk is asked how it compares names only where that matters.
-        let is_same = |case: Case| case.same(on.reference(), branch.reference());
-        Ok(is_same(Case::Ignored) && is_same(case_of_refs(git_dir)))
+        let is_same = |on: Branch| case_of_refs(git_dir).same(on.reference(), branch.reference());
+        Ok(Head::branch_in(git_dir)?.is_some_and(is_same))
     }
 }
 
@@ -105,15 +106,34 @@ fn branch_in_file(git_dir: &Path) -> Result<Option<Branch>> {
     /// With a reftable, the file names this in place of the real branch.
     const PLACEHOLDER: &str = "refs/heads/.invalid";
 
-    let head = read(&git_dir.join("HEAD"))?.unwrap_or_default();
-    let reference = head.trim_end().strip_prefix(b"ref: ");
-    let reference = reference.and_then(|it| it.to_str().ok());
+    let file = git_dir.join("HEAD");
+    let head = read(&file)?.unwrap_or_default();
+    let Some(reference) = head.trim_end().strip_prefix(b"ref: ") else {
+        // With `core.preferSymlinkRefs`, HEAD is a link to the branch's file.
+        let link = std::fs::read_link(file).unwrap_or_default();
+        return Ok(link
+            .to_str()
+            .filter(|it| it.starts_with("refs/"))
+            .map(Branch::new));
+    };
+    let reference = reference.to_str().ok();
     Ok(reference.filter(|it| *it != PLACEHOLDER).map(Branch::new))
 }
 
 impl Repo {
     pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
         Ok(found(self.library().refname_to_id(&branch.reference()))?.map(Oid))
+    }
+
+    /// Follows an alias, such as a `master` that `git symbolic-ref` has pointed at `main`.
+    pub(super) fn real_branch(&self, branch: Branch) -> Branch {
+        let library = self.library();
+        let real = library
+            .find_reference(&branch.reference())
+            .and_then(|it| it.resolve());
+        real.map_or(branch, |real| {
+            Branch::new(&real.name_bytes().to_str_lossy())
+        })
     }
 
     pub fn upstream(&self, branch: &Branch) -> Option<Upstream> {

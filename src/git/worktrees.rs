@@ -88,11 +88,20 @@ impl Repo {
             git_dirs.push(self.common.clone());
         }
         let case = super::twins::case_of_refs(&self.common);
+        let real = self.real_branch(branch.clone()).reference();
+        // To look up the branch of each of many teammates would be slow, and those are no aliases.
+        let is_it = |other: Branch| {
+            let other = if other.is_a_teammates() {
+                other
+            } else {
+                self.real_branch(other)
+            };
+            case.same(other.reference(), &real)
+        };
         for git_dir in git_dirs {
             let names_it = |file: &str| {
-                std::fs::read_to_string(git_dir.join(file)).is_ok_and(|name| {
-                    case.same(Branch::new(name.trim()).reference(), branch.reference())
-                })
+                let name = std::fs::read_to_string(git_dir.join(file));
+                name.is_ok_and(|name| is_it(Branch::new(name.trim())))
             };
             if names_it("rebase-merge/head-name") || names_it("rebase-apply/head-name") {
                 return Ok(BranchUse::Held {
@@ -104,7 +113,7 @@ impl Repo {
                     git_dir,
                     how: "is being bisected",
                 });
-            } else if !Head::is_on(&git_dir, branch)? {
+            } else if !Head::branch_in(&git_dir)?.is_some_and(is_it) {
                 continue;
             }
             let registered = Location::registered_top(&git_dir)
