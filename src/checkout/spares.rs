@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use super::site::Site;
-use crate::error::{Result, cannot};
+use crate::error::{Error, Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::names::Id;
 use crate::paths::as_path;
@@ -59,10 +59,13 @@ pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()
         return Ok(());
     };
     let tree = spare.join("tree");
-    if !disk::is_folder(&tree) || !spare.join("index").is_file() {
+    // Folders with different modes were made under different umasks, as were their files.
+    let mode_of = |path: &Path| Ok::<_, Error>(disk::metadata(path)?.map(|meta| disk::mode(&meta)));
+    let is_whole = disk::is_folder(&tree) && spare.join("index").is_file();
+    if !is_whole || mode_of(&tree)? != mode_of(&mate.path)? {
         return disk::remove_all(&spare);
     }
-    let mode = disk::metadata(&mate.path)?.map_or(0o755, |meta| disk::mode(&meta));
+
     disk::remove_all(&tree.join(".git"))?;
     // This fails if the worktrees are on another file system, where a spare is of no use.
     if std::fs::rename(mate.path.join(".git"), tree.join(".git")).is_err() {
@@ -70,7 +73,7 @@ pub(super) fn adopt(ws: &Workspace, mate: &Worktree, admin: &Admin) -> Result<()
     }
     step();
     disk::rename(&tree, &mate.path)?;
-    disk::set_mode(&mate.path, mode)?;
+
     disk::rename(&spare.join("index"), &admin.note(PRISTINE))?;
     disk::remove_all(&spare)
 }

@@ -54,6 +54,8 @@ pub struct Model {
     link_mode: u32,
     admin_mode: u32,
     parts: Vec<Part>,
+    /// The folders of all registered worktrees, whether or not they are there.
+    taken: Vec<PathBuf>,
 }
 
 struct Part {
@@ -109,7 +111,12 @@ impl Registration<'_> {
         if disk::walk(&admin).skip(1).count() != parts.len() {
             return None;
         }
+        let others = disk::children(admin.parent()?).ok()?;
         Some(Model {
+            taken: others
+                .iter()
+                .filter_map(|it| Location::registered_top(it))
+                .collect(),
             top_mode: mode_of(self.top)?,
             link_mode: mode_of(&link)?,
             admin_mode: mode_of(&admin)?,
@@ -157,6 +164,7 @@ impl Repo {
     ) -> Result<()> {
         let add = lead
             .git()
+            .settings(["core.preferSymlinkRefs=false"])
             .args(["worktree", "add", "--quiet", "--no-checkout"])
             .args(["--lock", "--reason", &new.lock_reason]);
         match branch {
@@ -168,6 +176,24 @@ impl Repo {
             NewBranch::No => add.arg(new.top).arg(new.branch.as_str()),
         }
         .run()
+    }
+
+    /// Removes the start of a registration whose process was killed before it had written a byte.
+    pub fn clear_blank_registration(&self, top: &Path) {
+        let admin = self
+            .common
+            .join("worktrees")
+            .join(top.file_name().unwrap_or_default());
+        for (folder, first_file) in [(top, ".git"), (&admin, "locked")] {
+            let file = folder.join(first_file);
+            let is_blank = file
+                .symlink_metadata()
+                .is_ok_and(|it| it.is_file() && it.len() == 0);
+            if is_blank && disk::children(folder).is_ok_and(|all| all.len() == 1) {
+                let _ = disk::remove_all(&file);
+            }
+            disk::remove_if_empty(folder);
+        }
     }
 
     /// Makes all of the branches, or none.
@@ -183,7 +209,7 @@ impl Repo {
         new: &Registration,
         model: &Model,
     ) -> Result<()> {
-        let Some(admin) = self.reserve_admin(new.top) else {
+        let Some(admin) = self.reserve_admin(new.top, model) else {
             // Git finds another name, or says what is in the way.
             return self.add_worktree(lead, new, NewBranch::No);
         };
@@ -197,8 +223,9 @@ impl Repo {
     }
 
     /// Makes the folder for a worktree in the common directory, if the name is free and `top` is.
-    fn reserve_admin(&self, top: &Path) -> Option<PathBuf> {
-        if disk::exists(top) {
+    fn reserve_admin(&self, top: &Path, model: &Model) -> Option<PathBuf> {
+        let is_same = |other: &PathBuf| other.as_os_str().eq_ignore_ascii_case(top);
+        if disk::exists(top) || model.taken.iter().any(is_same) {
             return None;
         }
         let admin = self.common.join("worktrees").join(top.file_name()?);

@@ -327,6 +327,9 @@ fn dismantle(
     }
     step();
     state.remove(mate.id);
+    if matches!(mate.phase, Phase::Creating { .. }) {
+        repo.clear_blank_registration(&mate.path);
+    }
     disk::remove_if_empty(&mate.path);
     disk::remove_if_empty(&mate.out());
     checkout::release_root(ws, mate.root());

@@ -196,6 +196,46 @@ fn later_teammates_are_registered_just_as_git_registers_the_first() {
 }
 
 #[test]
+fn a_folder_that_git_has_registered_for_a_missing_worktree_is_not_registered_again() {
+    let repo = Sandbox::new().after(
+        "git worktree add -q --detach $S/mine; mkdir $T; git worktree move $S/mine $T/q
+        rm -r $T/q",
+    );
+
+    repo.fails("teamtree up p q", 1).says("already registered");
+
+    repo.assert_prints(
+        "git worktree list | grep -c .; git branch | xargs",
+        "2\n* main",
+    );
+}
+
+#[test]
+fn a_registration_that_was_killed_between_two_writes_is_cleared() {
+    for left in [
+        "mkdir .git/worktrees/q",
+        "mkdir .git/worktrees/q; : > .git/worktrees/q/locked",
+        "mkdir $T/q; : > $T/q/.git",
+    ] {
+        let repo = Sandbox::new();
+        repo.run("TEAMTREE_CRASH_AT=3 teamtree up p q");
+
+        repo.sh(&format!("{left}; teamtree up p q"));
+
+        repo.assert_prints("ls .git/worktrees | xargs", "p q");
+    }
+}
+
+#[test]
+fn a_spare_from_another_umask_is_not_used() {
+    let repo = with_spares().after("teamtree cleanup");
+
+    repo.sh("umask 077; teamtree up p");
+
+    repo.assert_prints("ls -l $T/p/empty | cut -c1-10", "-rw-------");
+}
+
+#[test]
 fn a_larger_team_starts_no_more_git_processes() {
     let processes = |team: &str| {
         Sandbox::new().sh(&format!(
