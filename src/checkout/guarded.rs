@@ -4,7 +4,7 @@
 //! line, whatever the size of the team, and the lead checkout never reads the list behind it:
 //!
 //! ```text
-//! config                  [includeIf "gitdir:./worktrees/*"]  path = teamtree-guards.config
+//! config                  [includeIf "gitdir:worktrees/?*"]   path = teamtree-guards.config
 //! teamtree-guards.config  [includeIf "gitdir:worktrees/api"]  path = teamtree/guard.config
 //! teamtree/guard.config   [core]                              hooksPath = ...
 //! ```
@@ -25,11 +25,16 @@ const LIST: &str = "teamtree-guards.config";
 /// Each name in the list stands between these.
 const BEFORE: &str = "[includeIf \"gitdir:worktrees/";
 const AFTER: &str = "\"] path = teamtree/guard.config";
-const EVERY_WORKTREE: &str = "*";
+/// A plain `*` may head a section of the user's, and git would add the line to that.
+const EVERY_WORKTREE: &str = "worktrees/?*";
+/// The pattern in a teammate's own line is this, and then its name.
+const ONE_WORKTREE: &str = "./worktrees/";
 
 pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
     let mut names = read(ws)?;
-    names.extend(ws.repo()?.config_now()?.worktrees_including(SETTINGS));
+    for pattern in ws.repo()?.config_now()?.worktrees_including(SETTINGS) {
+        names.extend(pattern.strip_prefix(ONE_WORKTREE).map(str::to_owned));
+    }
     Ok(names)
 }
 
@@ -54,8 +59,13 @@ pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
 
 pub fn remove(ws: &Workspace, name: &str) -> Result<()> {
     let repo = ws.repo()?;
-    if repo.config()?.worktrees_including(SETTINGS).contains(name) {
-        repo.drop_include(name, SETTINGS)?;
+    let own_line = format!("{ONE_WORKTREE}{name}");
+    if repo
+        .config()?
+        .worktrees_including(SETTINGS)
+        .contains(&own_line)
+    {
+        repo.drop_include(&own_line, SETTINGS)?;
     }
     let mut names = read(ws)?;
     names.remove(name);

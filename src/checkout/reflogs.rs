@@ -13,7 +13,7 @@ const SETTINGS: &[u8] = b"[gc \"*\"]\n\treflogExpire = never\n\treflogExpireUnre
 
 /// Turns expiry off. The caller holds the lock.
 pub(super) fn keep(ws: &Workspace) -> Result<()> {
-    if !disk::exists(&ws.here.common.join(FILE)) {
+    if !disk::exists(&ws.here.common.join(FILE)) || !ws.repo()?.config()?.includes(FILE) {
         ws.repo()?.include(FILE)?;
         ws.repo()?.write_included(FILE, SETTINGS)?;
     }

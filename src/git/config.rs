@@ -54,7 +54,15 @@ impl Config {
             .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
-    /// Lists the patterns for the worktrees that include this file.
+    /// Tells whether every checkout includes this file.
+    pub fn includes(&self, file: &str) -> bool {
+        let is_it = |(key, value): &(String, Option<Vec<u8>>)| {
+            key == "include.path" && value.as_deref() == Some(file.as_bytes())
+        };
+        self.0.iter().any(is_it)
+    }
+
+    /// Lists the patterns for the git directories that include this file.
     pub fn worktrees_including(&self, file: &str) -> BTreeSet<String> {
         let includes = self.subsections("includeif", "path");
         includes
@@ -88,8 +96,8 @@ impl Config {
 }
 
 impl Repo {
-    /// Includes a file in the settings of the linked worktrees whose names match a pattern. Both
-    /// paths are relative to the common directory, so they hold when the repository moves.
+    /// Includes a file in the settings of the checkouts whose git directories match a pattern. Its
+    /// path is relative to the common directory, so it holds when the repository moves.
     pub fn include_for_worktrees(&self, pattern: &str, file: &str) -> Result<()> {
         let key = format!("includeIf.{CONDITION}{pattern}.path");
         self.edit_config(&["--add", &key, file], &[0])
@@ -170,7 +178,7 @@ impl Repo {
 
 /// The exit status of `git config --unset-all` for a key that is not there.
 const WAS_NOT_SET: i32 = 5;
-const CONDITION: &str = "gitdir:./worktrees/";
+const CONDITION: &str = "gitdir:";
 
 /// Returns the key as git lists it.
 fn include_key(pattern: &str) -> String {

@@ -252,6 +252,19 @@ fn gits_config_has_one_line_for_the_guards_of_a_whole_team() {
 }
 
 #[test]
+fn the_guard_is_on_with_a_linked_config_or_a_section_of_the_users() {
+    for situation in [
+        "mv .git/config $S/config; ln -s $S/config .git/config",
+        r#"git config 'includeIf.gitdir:./worktrees/*.path' mine
+        printf '[core]\nhooksPath = theirs\n' >> .git/config"#,
+    ] {
+        let repo = Sandbox::new().after(situation).after("teamtree up w=a/");
+
+        repo.fails("work w b/f 1", 1).says("may not write b/f");
+    }
+}
+
+#[test]
 fn a_new_teammate_is_guarded_although_a_later_line_sets_the_hooks_folder() {
     let repo = Sandbox::with_w().after(r"printf '[core]\nhooksPath = theirs\n' >> .git/config");
 

@@ -292,3 +292,37 @@ fn git_works_for_those_who_cannot_enter_the_store() {
     let modes = "ls -l .git/config .git/teamtree-* | cut -c1-10 | uniq -c | awk '{print $1}'";
     repo.assert_prints(modes, "3");
 }
+
+#[test]
+fn a_lead_that_reaches_the_target_by_another_name_gets_the_merged_files() {
+    let alias = "git symbolic-ref refs/heads/master refs/heads/main";
+    for (before, after) in [
+        (alias, "git symbolic-ref HEAD refs/heads/master"),
+        (
+            &format!("{alias}; git symbolic-ref HEAD refs/heads/master"),
+            "git checkout -q main",
+        ),
+        (":", "ln -sf refs/heads/main .git/HEAD"),
+        (
+            "git config core.preferSymlinkRefs true; ln -sf refs/heads/main .git/HEAD",
+            ":",
+        ),
+    ] {
+        let repo = Sandbox::new()
+            .after(before)
+            .after("teamtree up w=a/; work w a/f 1");
+
+        repo.sh(&format!("{after}; teamtree cleanup"));
+
+        repo.assert_prints("git status --short; cat a/f; git show main:a/f", "1\n1");
+    }
+}
+
+#[test]
+fn up_puts_back_the_line_that_keeps_reflogs() {
+    let repo = Sandbox::with_w().after("git config --unset include.path");
+
+    repo.sh("teamtree up");
+
+    repo.assert_prints("git config 'gc.*.reflogExpire'", "never");
+}

@@ -35,7 +35,7 @@ impl Doctor<'_> {
                 let turn_on = || ws.store.update(|_| commit_guard::reinstall(ws, &mate));
                 self.mend(
                     name,
-                    "its commit guard is off".into(),
+                    "its commit guard is off or out of date".into(),
                     "turn it on",
                     turn_on,
                 );
