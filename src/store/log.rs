@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::io::{BufRead, BufReader, Write};
 
+use bstr::ByteSlice;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -87,9 +88,11 @@ impl Store {
                 earlier += 1;
             }
         }
-        let events = latest
-            .into_iter()
-            .filter_map(|line| serde_json::from_slice(&line).ok());
+        let events = latest.into_iter().filter_map(|line| {
+            // The next event follows on the same line as one that was cut short.
+            let start = line.rfind(r#"{"time":"#)?;
+            serde_json::from_slice(&line[start..]).ok()
+        });
         Ok((events.collect(), earlier))
     }
 }

@@ -19,3 +19,13 @@ fn the_log_shows_the_latest_events_unless_asked_for_more() {
     repo.run("teamtree log")
         .says("To see 51 earlier events too, add --all.");
 }
+
+#[test]
+fn an_event_behind_one_that_was_cut_short_is_shown() {
+    let repo = Sandbox::with_w().after(r#"printf '{"time":"20' >> .git/teamtree/log.jsonl"#);
+
+    repo.sh("teamtree up x=b/");
+
+    assert_eq!(repo.json("log")["events"][1]["detail"], "x");
+    assert!(!repo.sh("teamtree log -n 0").contains("Nothing"));
+}

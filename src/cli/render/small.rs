@@ -115,7 +115,7 @@ fn local(time: Timestamp) -> String {
 
 impl Render for log::Report {
     fn render(&self, page: &mut Page) {
-        if self.events.is_empty() && self.rescues.is_empty() {
+        if self.events.is_empty() && self.earlier_events == 0 && self.rescues.is_empty() {
             page.line("Nothing has happened yet.");
         }
         if self.earlier_events > 0 {
