@@ -50,6 +50,14 @@ fn digest(file: &Path) -> io::Result<String> {
         let length = chunk.len();
         reader.consume(length);
     }
-    let digits = hasher.finalize().into_iter().map(|it| format!("{it:02x}"));
-    Ok(text::join(digits, ""))
+    Ok(hex(&hasher.finalize()))
+}
+
+/// Returns the SHA-256 of some bytes, in hexadecimal.
+pub(super) fn digest_of(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    text::join(bytes.iter().map(|it| format!("{it:02x}")), "")
 }

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, digest_of};
+use super::values;
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
@@ -25,7 +26,8 @@ pub struct Manifest {
     copies: Fingerprints,
     /// The lead's file as it was when it was copied, where the copy differs from that.
     originals: Fingerprints,
-    /// The SHA-256 of each version that a newer copy has replaced. Those are still secret.
+    /// The SHA-256 of each version that a newer copy has replaced, and of each password and key
+    /// that was ever carried. Those stay secret when the lead's file changes.
     earlier: BTreeSet<String>,
 }
 
@@ -52,11 +54,12 @@ impl Manifest {
     /// Adds what was carried into a teammate's earlier worktree, which must still not be committed.
     pub fn inherit(earlier: &Admin, admin: &Admin) -> Result<()> {
         let mut manifest = Manifest::read(admin)?;
-        let inherited = Manifest::read(earlier).unwrap_or_default();
-        manifest.earlier.extend(inherited.earlier);
-        for (path, copy) in inherited.copies {
+        let mut inherited = Manifest::read(earlier).unwrap_or_default();
+        for (path, copy) in inherited.copies.clone() {
+            inherited.remove(&path);
             manifest.copies.entry(path).or_insert(copy);
         }
+        manifest.earlier.extend(inherited.earlier);
         manifest.write(admin)
     }
 
@@ -121,6 +124,15 @@ impl Manifest {
             self.originals.insert(path.clone(), original);
         }
         self.copies.insert(path.clone(), copy);
+    }
+
+    /// Remembers the passwords and keys in a file that has just been copied.
+    pub(super) fn note_values(&mut self, copy: &Path) -> Result<()> {
+        if disk::metadata(copy)?.is_some_and(|meta| meta.len() <= values::LARGEST_SEARCHED) {
+            let text = disk::read(copy)?.unwrap_or_default();
+            self.earlier.extend(values::named(&text).map(digest_of));
+        }
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, path: &RepoPath) {

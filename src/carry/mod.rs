@@ -28,6 +28,7 @@ mod rules;
 mod secrets;
 mod select;
 mod unstage;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -9,9 +9,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
-use sha2::{Digest, Sha256};
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, digest_of};
+use super::values::{self, LARGEST_SEARCHED};
 use super::{Manifest, is_cache};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
@@ -19,8 +19,6 @@ use crate::paths::RepoPath;
 use crate::store::Worktree;
 use crate::system::disk;
 
-/// A larger file is read only if a carried file has exactly its size.
-const LARGEST_SEARCHED: u64 = 1 << 20;
 /// Shorter content is no sign of a copy when it stands inside another file.
 const SHORTEST_QUOTE: usize = 24;
 
@@ -28,7 +26,8 @@ const SHORTEST_QUOTE: usize = 24;
 #[derive(Default)]
 pub struct Secrets {
     paths: HashSet<RepoPath>,
-    /// The SHA-256 of each file, as the lead had it and as the worktree got it.
+    /// The SHA-256 of each file, as the lead had it and as the worktree got it, and of each
+    /// password and key that was ever carried.
     digests: HashSet<String>,
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
@@ -73,7 +72,7 @@ impl Secrets {
                 self.sizes.insert(meta.len());
                 if meta.len() <= LARGEST_SEARCHED {
                     let text = std::fs::read(original).unwrap_or_default();
-                    self.values.extend(secret_values(&text).map(<[u8]>::to_vec));
+                    self.values.extend(values::named(&text).map(<[u8]>::to_vec));
                     self.texts.insert(text);
                 }
             }
@@ -129,6 +128,20 @@ impl Secrets {
         )
     }
 
+    /// Tells whether a text has a carried password or key that the commit `target` does not track.
+    pub fn has_value(&self, repo: &Repo, target: Oid, text: &[u8]) -> Result<bool> {
+        let present = self.values.iter().map(Vec::as_slice);
+        let present = present.filter(|value| text.contains_str(value));
+        // Of a key that the lead has changed since, only the digest is left.
+        let earlier = values::candidates(text).filter(|it| self.digests.contains(&digest_of(it)));
+        for value in present.chain(earlier) {
+            if !repo.tracks_text(target, value)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn is_carried_path(&self, repo: &Repo, tracked: &[Oid], path: &RepoPath) -> Result<bool> {
         let is_carried = self.paths.contains(path) || self.moved_names.contains(path.file_name());
         Ok(is_carried && repo.file_entry(tracked[0], path)?.is_none())
@@ -148,11 +161,7 @@ impl Secrets {
         if is_trivial(content) {
             return Ok(false);
         }
-        let digest: String = Sha256::digest(content)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
-        if self.digests.contains(&digest) {
+        if self.digests.contains(&digest_of(content)) {
             return Ok(!repo.tracks_content(tracked, content)?);
         }
         // Git LFS commits a pointer with the digest, and uploads the content.
@@ -163,14 +172,8 @@ impl Secrets {
         {
             return Ok(self.digests.contains(&*rest.to_str_lossy()));
         }
-        for value in self
-            .values
-            .iter()
-            .filter(|value| content.contains_str(value))
-        {
-            if !repo.tracks_text(tracked[0], value)? {
-                return Ok(true);
-            }
+        if self.has_value(repo, tracked[0], content)? {
+            return Ok(true);
         }
         let plain = normalized(content);
         for text in &self.texts {
@@ -186,28 +189,6 @@ impl Secrets {
         }
         Ok(false)
     }
-}
-
-/// Finds each long value that follows a name such as `DB_PASSWORD` or `"apiKey"`.
-fn secret_values(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    const NAME_ENDINGS: [&str; 5] = ["password", "passwd", "secret", "token", "key"];
-    const SHORTEST: usize = 12;
-    text.lines().flat_map(|line| {
-        let words: Vec<&[u8]> = line
-            .fields_with(|c| c.is_whitespace() || "=:\"'`,;{}()<>".contains(c))
-            .collect();
-        let is_secret = |pair: &&[&[u8]]| {
-            let name = pair[0].to_ascii_lowercase();
-            let is_hard_to_guess =
-                pair[1].len() >= SHORTEST && pair[1].iter().any(u8::is_ascii_digit);
-            is_hard_to_guess && NAME_ENDINGS.iter().any(|ending| name.ends_with_str(ending))
-        };
-        words
-            .windows(2)
-            .filter(is_secret)
-            .map(|pair| pair[1])
-            .collect::<Vec<_>>()
-    })
 }
 
 fn had_already(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use super::survey::Violation;
 use super::{Assessment, Survey, Work};
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -72,6 +73,11 @@ impl Survey<'_> {
                 }
                 .into(),
             );
+        }
+        if let Some(commit) = self.message_with_secret(assessment)? {
+            let name = &mate.name;
+            let commit = commit.short();
+            refusals.push(Rights::SecretInMessage { name, commit }.into());
         }
         // To hand over a carried file would only help it on its way into history.
         let mut violations = violations.to_vec();
@@ -152,6 +158,26 @@ impl Survey<'_> {
             }
         }
         Ok(leaked)
+    }
+
+    /// Finds a commit that would land with a carried password or key in its message.
+    pub fn message_with_secret(&self, assessment: &Assessment) -> Result<Option<Oid>> {
+        let repo = self.history.repo;
+        let work = assessment.work()?;
+        if !work.is_to_land() || self.secrets().is_empty() {
+            return Ok(None);
+        }
+        let public = [&[work.target], &work.pulled[..]].concat();
+        for commit in repo.commits_only_in(work.tip, &public)? {
+            let message = repo.message(commit)?;
+            if self
+                .secrets()
+                .has_value(repo, work.target, message.as_bytes())?
+            {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
     }
 
     /// Lists what would be held against the teammate if its work were to land now.

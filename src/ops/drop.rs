@@ -65,7 +65,7 @@ pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
         rewritten: plan.has_committed_secrets,
         rescue: None,
     };
-    if effect == Effect::Apply && !plan.versions.is_empty() {
+    if effect == Effect::Apply && (plan.has_committed_secrets || !plan.versions.is_empty()) {
         let rescue = plan.apply(ws, &survey, assessment)?;
         report.rescue = Some(rescue.folder(&ws.store).into());
         ws.log(
@@ -167,7 +167,8 @@ impl Plan {
         }
         Ok(Plan {
             versions,
-            has_committed_secrets: !committed_secrets.is_empty(),
+            has_committed_secrets: !committed_secrets.is_empty()
+                || survey.message_with_secret(assessment)?.is_some(),
         })
     }
 

@@ -46,6 +46,11 @@ pub enum Rights<'a> {
         needs_commit: bool,
         by_push: bool,
     },
+    /// A commit's message has a password or key from a carried file.
+    SecretInMessage {
+        name: &'a Name,
+        commit: String,
+    },
     /// An owner cannot be inspected, so it may have changes to the files that it would lose.
     OwnerUnknown {
         name: &'a Name,
@@ -196,6 +201,13 @@ impl Rights<'_> {
                 "{name} has committed {}, \
                  whose content was carried in and must stay out of history",
                 text::list(paths)
+            ))
+            .suggest(
+                "To make its commits again without it",
+                command!["teamtree", "drop", name],
+            ),
+            Rights::SecretInMessage { name, commit } => Error::ownership(format!(
+                "the message of {name}'s commit {commit} has a password or key that was carried in"
             ))
             .suggest(
                 "To make its commits again without it",

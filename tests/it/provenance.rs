@@ -148,6 +148,47 @@ fn carried_content_stays_secret_after_the_lead_has_changed_its_own() {
 }
 
 #[test]
+fn a_key_stays_secret_after_the_lead_has_replaced_it() {
+    let settings = "API_KEY=old-key-0123456789\nDB=postgres://shop:hunter2hunter2@db/shop";
+    for then in [
+        ":",
+        "teamtree sync",
+        "teamtree cleanup --discard; teamtree restore w",
+    ] {
+        let repo = Sandbox::new().after(&format!("put .env '{settings}'; teamtree up w=a/"));
+        repo.sh(&format!("put .env API_KEY=new-key-9876543210; {then}"));
+
+        for leak in [
+            "key = \"old-key-0123456789\"",
+            "pg://me:hunter2hunter2@host",
+        ] {
+            repo.fails(&format!("work w a/f '{leak}'"), 1)
+                .says("was carried in");
+        }
+    }
+}
+
+#[test]
+fn a_copy_stays_secret_through_a_restore_that_carries_a_newer_version() {
+    let repo = Sandbox::with_w().after("cp .env $T/w/a/copy; sneak w a/f 1");
+
+    repo.sh("teamtree cleanup --discard; put .env SECRET=2; teamtree restore w");
+
+    repo.fails("teamtree merge", 3).says("a/copy");
+}
+
+#[test]
+fn a_key_in_a_commit_message_does_not_land() {
+    let repo = Sandbox::new().after("put .env API_KEY=sk-0123456789abc; teamtree up w=a/");
+    repo.sh("cd $T/w; put a/f 1; save 'Use sk-0123456789abc'");
+
+    repo.sh(&repo.fails("teamtree cleanup", 3).hint("again without it"));
+    repo.sh("teamtree cleanup");
+
+    repo.assert_prints("git log -p | grep sk-0123 || cat a/f", "1");
+}
+
+#[test]
 fn a_copy_of_something_tracked_or_trivial_is_no_secret() {
     let repo = Sandbox::new().after(&format!("land b/example '{SECRET}'; cp b/example .env"));
     repo.sh("put empty.local '{}'; teamtree up w=a/");

@@ -64,14 +64,15 @@ fn affected(page: &mut Page, teammates: &[AffectedTeammate]) {
 impl Render for crate::ops::drop::Report {
     fn render(&self, page: &mut Page) {
         let name = &self.identity.name;
-        if self.dropped.is_empty() {
+        if !self.dropped.is_empty() {
+            page.labelled(
+                GOOD,
+                tense(self.dry_run, "Dropped ", "Would drop "),
+                format!("{name}'s changes to {}", text::list(&self.dropped)),
+            );
+        } else if !self.rewritten {
             return page.line(format!("{name} has nothing to drop."));
         }
-        page.labelled(
-            GOOD,
-            tense(self.dry_run, "Dropped ", "Would drop "),
-            format!("{name}'s changes to {}", text::list(&self.dropped)),
-        );
         if self.rewritten {
             page.line(format!(
                 "Its unlanded commits {} one.",

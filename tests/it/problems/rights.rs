@@ -62,6 +62,10 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         paths: vec![RepoPath::new("env.txt")],
     });
+    examples.add(Rights::SecretInMessage {
+        name: api(),
+        commit: "3f2a9c41be".into(),
+    });
     examples.add(Rights::SecretStaged {
         paths: &[RepoPath::new(".env")],
     });
