@@ -199,18 +199,7 @@ impl CatchUp {
         let repo = history.repo;
         let mate = survey.state.get(assessment.name())?;
         let work = assessment.work()?;
-        let mut bases = vec![work.target];
-        for (first, theirs) in history.predecessors(mate)? {
-            if survey
-                .find(&first.name)
-                .is_some_and(Assessment::has_commits_to_land)
-            {
-                bases.push(theirs);
-            }
-        }
-        bases.extend(&work.pulled);
-        let borrowed = history.borrowed(mate, &work.unlanded)?;
-        bases.extend(borrowed.into_iter().map(|(_, commit)| commit));
+        let bases = bases_of(survey, assessment)?;
         let Some(own) = review::own_commits_if_stale(history, mate, work, tip, &bases)? else {
             return Ok(None);
         };
@@ -270,6 +259,31 @@ impl CatchUp {
         }
         Ok(tip)
     }
+}
+
+/// Lists the commits that a branch rightly stands on, the target's tip first.
+pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
+    let history = &survey.history;
+    let mate = survey.state.get(assessment.name())?;
+    let work = assessment.work()?;
+    let mut bases = vec![work.target];
+    for (first, theirs) in history.predecessors(mate)? {
+        if survey
+            .find(&first.name)
+            .is_some_and(Assessment::has_commits_to_land)
+        {
+            bases.push(theirs);
+        }
+    }
+    bases.extend(&work.pulled);
+    for (lender, commit) in history.borrowed(mate, &work.unlanded)? {
+        // A lender that is a base already may have been rebuilt, and the old commit is then stale.
+        let tip = history.repo.tip(&lender.branch())?;
+        if !tip.is_some_and(|tip| bases.contains(&tip)) {
+            bases.push(commit);
+        }
+    }
+    Ok(bases)
 }
 
 /// Returns the teammate's tip and the reviewer's as they must enter their merge.
@@ -363,7 +377,11 @@ fn sources(
 }
 
 /// Tells whether a teammate with nothing to land has unlanded commits that this one holds in part.
-fn has_taken_back(survey: &Survey, first: &Assessment, assessment: &Assessment) -> Result<bool> {
+pub fn has_taken_back(
+    survey: &Survey,
+    first: &Assessment,
+    assessment: &Assessment,
+) -> Result<bool> {
     let theirs = first.work()?;
     let ours = assessment.work()?;
     let shares = theirs

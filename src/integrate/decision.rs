@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Assessment, Survey};
-use super::{Shipment, shipment};
+use super::{Shipment, earlier_push, gate, shipment};
 use crate::error::Error;
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
@@ -94,6 +94,8 @@ impl CleanupDecision {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
         } else if has_work && !is_landing {
             CleanupDecision::HasCommits
+        } else if assessment.has_retracted && assessment.mate().ships_by_push() {
+            CleanupDecision::HasCommits
         } else if let Some(error) = intrusion(assessment, all) {
             CleanupDecision::Held(error)
         } else {
@@ -108,6 +110,10 @@ impl CleanupDecision {
 
     /// Decides about a teammate with commits that are to reach a remote target.
     pub fn for_review(survey: &Survey, assessment: &Assessment) -> CleanupDecision {
+        let doubt = || gate::doubt_problem(assessment.mate(), assessment.work.as_ref().ok()?);
+        if let Some(error) = earlier_push::retraction(survey, assessment).or_else(doubt) {
+            return CleanupDecision::Held(error);
+        }
         match shipment(survey.history.repo, assessment) {
             Some(Shipment::Pushed) => CleanupDecision::InReview,
             _ => CleanupDecision::Held(

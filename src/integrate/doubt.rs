@@ -314,6 +314,39 @@ impl Readings<'_> {
         Ok(false)
     }
 
+    /// Lists the commits that the teammate has amended or reset away after they had left its hands:
+    /// its last push, and those that someone has merged into the target with git.
+    fn amended_after_leaving(&self) -> Result<Vec<Oid>> {
+        let Readings {
+            history,
+            mate,
+            work,
+        } = *self;
+        let repo = history.repo;
+        if repo.tip(&mate.branch())? != Some(work.tip) {
+            return Ok(Vec::new());
+        }
+        let mut merged = Vec::new();
+        for (&commit, makers) in history.makers() {
+            if makers.contains(&mate.id)
+                && !repo.contains(work.tip, commit)?
+                && repo.contains(work.target, commit)?
+            {
+                merged.push(commit);
+            }
+        }
+        merged.sort();
+        let mut commits = repo.commits_between(&merged, &[work.tip])?;
+        commits.retain(|commit| merged.contains(commit));
+        if let Some(review) = &mate.review
+            && repo.has_commit(review.pushed)
+            && !history.merger.holds(work.tip, review.pushed)?
+        {
+            commits.push(review.pushed);
+        }
+        Ok(commits)
+    }
+
     /// Collects the versions of its files that the teammate has had since the merge base.
     fn versions(&self, bases: &[Oid], base: Oid, rewritten: &[&Landing]) -> Result<Versions> {
         let Readings { history, work, .. } = *self;
@@ -331,6 +364,17 @@ impl Readings<'_> {
         };
         for landing in rewritten {
             add(landing.tip, &history.repo.touched_by(landing.commit)?)?;
+        }
+        for earlier in self.amended_after_leaving()? {
+            let forks = repo.merge_bases(earlier, work.tip)?;
+            let fork = forks.first().copied().unwrap_or(base);
+            let made = repo.commits_only_in(earlier, &[fork])?;
+            for commit in made
+                .into_iter()
+                .filter(|it| history.has_made(self.mate, *it))
+            {
+                add(earlier, &repo.touched_by(commit)?)?;
+            }
         }
         // A commit from before a sync lacks the target's changes, which it has not taken back.
         let mut after_base = HashSet::new();

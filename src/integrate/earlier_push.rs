@@ -5,14 +5,17 @@
 //! its remote branch   A            which a reviewer has forced off the branch.
 //! ```
 
-use super::{Survey, Work, review};
+use std::collections::BTreeSet;
+
+use super::{Assessment, Survey, Work, review};
 use crate::command;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::hint::Command;
 use crate::names::Branch;
+use crate::paths::RepoPath;
 use crate::problem::Shipping;
-use crate::store::{Evidence, Landing, Teammate};
+use crate::store::{Review, Teammate};
 
 /// What to do with work whose pull request may have been merged with changes that are not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,13 +24,28 @@ pub enum IfUnproven {
     OfferAgain,
 }
 
+/// Tells that a remote branch offers work which the teammate has all taken back, if one does.
+pub fn retraction(survey: &Survey, assessment: &Assessment) -> Option<Error> {
+    let mate = assessment.mate();
+    let remote =
+        &review::tracking(survey.history.repo, mate).filter(|_| assessment.has_retracted)?;
+    let problem = Shipping::StillOffered {
+        name: &mate.name,
+        remote,
+        is_joint: remote.branch != mate.branch(),
+    };
+    Some(problem.into())
+}
+
 /// Checks what has become of the last push of a teammate whose work is part of this one.
 ///
 /// That includes a teammate lower in a stack, since the branches above it hold its commits too.
+/// `joint` is the branch of `--together`.
 pub fn check_last_push(
     survey: &Survey,
     mate: &Teammate,
     target: &RemoteBranch,
+    joint: Option<&Branch>,
     if_unproven: IfUnproven,
 ) -> Result<()> {
     let history = &survey.history;
@@ -49,6 +67,10 @@ pub fn check_last_push(
     check_none_dropped(survey, mate, work, tracking, review.tip)?;
 
     let is_open = repo.tip(tracking)?.is_some() && !review::has_landed(history, mate, review.tip)?;
+    let goes_elsewhere = review.branch != *joint.unwrap_or(&mate.branch());
+    if is_open && goes_elsewhere && if_unproven == IfUnproven::Stop {
+        check_no_review_is_undone(survey, mate, work, tracking, review)?;
+    }
     if is_open
         || if_unproven == IfUnproven::OfferAgain
         || review::has_landed(history, mate, review.pushed)?
@@ -71,6 +93,41 @@ pub fn check_last_push(
         paths,
     }
     .into())
+}
+
+/// Refuses to offer on another branch what a review has taken out of the last push.
+fn check_no_review_is_undone(
+    survey: &Survey,
+    mate: &Teammate,
+    work: &Work,
+    tracking: &Branch,
+    review: &Review,
+) -> Result<()> {
+    let merger = &survey.history.merger;
+    let repo = merger.repo;
+    // A merge from where the work starts, and not from the push, shows what the branch lacks of it.
+    let lacking = |tip: Oid| -> Result<BTreeSet<RepoPath>> {
+        let Some(start) = merger.join_all(&merger.bases(work.target, tip)?, &mate.lead)? else {
+            return Ok(BTreeSet::new());
+        };
+        let merged = merger.merge_from(start, review.tip, tip, &mate.lead)?;
+        let changed = repo.changed_paths(review.tip, merged.tree)?;
+        Ok(changed.into_iter().chain(merged.conflicts).collect())
+    };
+    if merger.holds(work.tip, review.tip)? {
+        return Ok(());
+    }
+    let paths = Vec::from_iter(&lacking(review.pushed)? & &lacking(work.tip)?);
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let problem = Shipping::ReviewedElsewhere {
+        name: &mate.name,
+        git: mate.git(),
+        tracking,
+        paths,
+    };
+    Err(problem.into())
 }
 
 /// Refuses to restore commits that were forced off a teammate's own branch, now at `remote_tip`.
@@ -114,133 +171,4 @@ fn check_none_dropped(
 pub fn rename_command(mate: &Teammate) -> Command {
     let other_name = format!("{}-{}", mate.branch(), mate.id);
     command!["git", "branch", "--move", mate.branch(), other_name]
-}
-
-/// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
-///
-/// If work on it has been amended or dropped since, the branch is built anew. That is refused where
-/// it would take a reviewer's commit, or the work of a teammate who is not in `mates`, with it.
-pub fn joint_tip(
-    survey: &Survey,
-    mates: &[&Teammate],
-    joint: &RemoteBranch,
-) -> Result<Option<Oid>> {
-    let history = &survey.history;
-    let repo = history.repo;
-    for mate in mates {
-        check_review_is_merged(survey, mate, joint)?;
-    }
-    let tracking = &joint.tracking();
-    let Some(tip) = repo.tip(tracking)? else {
-        return Ok(None);
-    };
-    if review::has_landed(history, survey.state.get(&mates[0].name)?, tip)? {
-        return Ok(None);
-    }
-    let is_on_it = |mate: &&Teammate| {
-        mate.review
-            .as_ref()
-            .is_some_and(|it| it.branch == joint.branch)
-    };
-    let members: Vec<&Teammate> = survey.state.teammates().filter(is_on_it).collect();
-    if members.is_empty() {
-        let rename = None;
-        return Err(Shipping::RemoteBranchTaken { tracking, rename }.into());
-    }
-
-    check_none_forced_off(survey, mates, joint, tip)?;
-
-    let selected = survey.select(mates);
-    let open = repo.commits_only_in(tip, &[selected[0].work()?.target])?;
-    let is_a_push = |it: &&Landing| {
-        it.evidence == Evidence::Observed && it.from.is_some() && open.contains(&it.commit)
-    };
-    let pushes: Vec<&Landing> = survey.state.ledger.iter().filter(is_a_push).collect();
-    let mut withdrawn = Vec::new();
-    for push in &pushes {
-        if !is_still_offered(survey, push)? {
-            withdrawn.extend(&push.teammate);
-        }
-    }
-    if withdrawn.is_empty() {
-        return Ok(Some(tip));
-    }
-
-    let is_ours =
-        |commit: Oid| !open.contains(&commit) || pushes.iter().any(|it| it.commit == commit);
-    let is_unreviewed = is_ours(tip) && pushes.iter().filter_map(|it| it.from).all(is_ours);
-    let leaves_nobody_out = members
-        .iter()
-        .all(|member| mates.iter().any(|it| it.id == member.id));
-    if is_unreviewed && leaves_nobody_out && selected.iter().any(|it| it.has_commits_to_land()) {
-        return Ok(None);
-    }
-    withdrawn.sort();
-    withdrawn.dedup();
-    Err(Shipping::JointHoldsWithdrawn { joint, withdrawn }.into())
-}
-
-/// Refuses to go on without what a reviewer has done on the teammate's own branch.
-fn check_review_is_merged(survey: &Survey, mate: &Teammate, joint: &RemoteBranch) -> Result<()> {
-    let history = &survey.history;
-    let mate = survey.state.get(&mate.name)?;
-    let own = survey.select(&[mate])[0].work()?.tip;
-    if let Some(reviewed) = review::reviewers_tip(history.repo, mate)?
-        && !history.merger.holds(own, reviewed)?
-        && !review::has_landed_whole(history, mate, reviewed)?
-    {
-        let name = &mate.name;
-        let tracking = &joint.beside(&mate.branch()).tracking();
-        return Err(Shipping::RemoteHasMore { name, tracking }.into());
-    }
-    Ok(())
-}
-
-/// Refuses to restore work that was pushed to a joint branch and has been forced off it.
-fn check_none_forced_off(
-    survey: &Survey,
-    mates: &[&Teammate],
-    joint: &RemoteBranch,
-    tip: Oid,
-) -> Result<()> {
-    let history = &survey.history;
-    let mut dropped = Vec::new();
-    let mut others = Vec::new();
-    for mate in mates {
-        let mate = survey.state.get(&mate.name)?;
-        let own = survey.select(&[mate])[0].work()?.tip;
-        if let Some(review) = mate.review.as_ref().filter(|it| it.branch == joint.branch)
-            && history.merger.holds(own, review.pushed)?
-            && !history.merger.holds(tip, review.pushed)?
-            && !history
-                .merger
-                .added(tip, review.pushed, &mate.lead)?
-                .is_empty()
-        {
-            dropped.push(&mate.name);
-        } else {
-            others.push(&mate.name);
-        }
-    }
-    if dropped.is_empty() {
-        return Ok(());
-    }
-    let branch = &joint.branch;
-    Err(Shipping::DroppedFromJoint {
-        branch,
-        dropped,
-        others,
-    }
-    .into())
-}
-
-fn is_still_offered(survey: &Survey, push: &Landing) -> Result<bool> {
-    let history = &survey.history;
-    let Some(mate) = survey.state.teammates().find(|mate| push.is_of(mate)) else {
-        return Ok(false);
-    };
-    match history.repo.tip(&mate.branch())? {
-        Some(tip) => history.merger.holds(tip, push.tip),
-        None => Ok(false),
-    }
 }

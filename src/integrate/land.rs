@@ -57,6 +57,9 @@ pub fn land(
             run_verify(ws, survey.state, route, built.tip)?;
         }
     }
+    for (route, _) in &results {
+        route.check_still_offered(ws, "the merge")?;
+    }
     for (route, built) in &results {
         step();
         if move_target(ws, route, built, operation)? == Moved::Overtaken {

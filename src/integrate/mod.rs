@@ -26,6 +26,7 @@ mod doubt;
 pub mod earlier_push;
 pub mod gate;
 mod history;
+pub mod joint;
 mod land;
 pub mod leftover_commits;
 mod merger;

@@ -8,9 +8,11 @@
 //! its remote branch      R        But S has all of R, and R has B. So B has landed.
 //! ```
 
+use std::collections::BTreeSet;
+
 use super::{History, Work};
-use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::error::{Error, Result};
+use crate::git::{Entry, Oid, RemoteBranch, Repo};
 use crate::paths::RepoPath;
 use crate::store::{Landing, Review, Teammate};
 
@@ -19,10 +21,8 @@ const NEWEST_COMMITS: usize = 50;
 
 /// Finds the last known tip of the remote branch that holds the teammate's work.
 pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
-    let review = mate.review.as_ref()?;
-    let target = repo.remote_of(mate.target.as_ref()?).ok()??;
-    let fetched = repo.tip(&target.beside(&review.branch).tracking()).ok()?;
-    let tip = fetched.unwrap_or(review.tip);
+    let fetched = repo.tip(&tracking(repo, mate)?.tracking()).ok()?;
+    let tip = fetched.unwrap_or(mate.review.as_ref()?.tip);
     repo.has_commit(tip).then_some(tip)
 }
 
@@ -82,12 +82,104 @@ fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<O
         return Ok(None);
     }
     let commits = repo.commits_only_in(tip, &[pushed])?;
-    for commit in commits.into_iter().rev().take(NEWEST_COMMITS) {
+    Ok(find_copy(history, mate, &commits, pushed)?.map(|_| pushed))
+}
+
+/// Finds the newest of these commits, given parents first, to which `pushed` would add nothing.
+pub(super) fn find_copy(
+    history: &History,
+    mate: &Teammate,
+    commits: &[Oid],
+    pushed: Oid,
+) -> Result<Option<Oid>> {
+    for &commit in commits.iter().rev().take(NEWEST_COMMITS) {
         if history.merger.added(commit, pushed, &mate.lead)?.is_empty() {
-            return Ok(Some(pushed));
+            return Ok(Some(commit));
         }
     }
     Ok(None)
+}
+
+/// Returns the remote branch of the teammate's last push, as this clone tracks it.
+pub fn tracking(repo: &Repo, mate: &Teammate) -> Option<RemoteBranch> {
+    let target = repo.remote_of(mate.target.as_ref()?).ok()??;
+    Some(target.beside(&mate.review.as_ref()?.branch))
+}
+
+/// Tells whether the teammate has taken back all of its work, while a remote branch still offers it.
+pub(super) fn has_retracted<'a>(
+    history: &History<'a>,
+    mate: &'a Teammate,
+    work: &Work,
+) -> Result<bool> {
+    let repo = history.repo;
+    let (Some(review), Some(remote)) = (&mate.review, tracking(repo, mate)) else {
+        return Ok(false);
+    };
+    let Some(open) = repo.tip(&remote.tracking())? else {
+        return Ok(false);
+    };
+    let offers_work = |tip| Ok::<_, Error>(Work::of(history, mate, tip)?.is_to_land());
+    Ok(!work.is_to_land()
+        && repo.has_commit(review.pushed)
+        && offers_work(review.pushed)?
+        && offers_work(open)?
+        && keeps_push(history, mate, open)?)
+}
+
+/// Finds a file's version with what reviewers have done to it on the teammate's own remote branch.
+///
+/// It is `None` if they have not touched the file, and `Some(None)` if they have deleted it.
+pub fn reviewed_version(
+    history: &History,
+    mate: &Teammate,
+    work: &Work,
+    path: &RepoPath,
+) -> Result<Option<Option<Entry>>> {
+    let repo = history.repo;
+    let is_own_branch = mate
+        .review
+        .as_ref()
+        .is_some_and(|it| it.branch == mate.branch());
+    let Some(tip) = remote_tip(repo, mate).filter(|_| is_own_branch) else {
+        return Ok(None);
+    };
+    let open = repo.commits_only_in(tip, &[work.context])?;
+    for commit in repo
+        .commits_touching(&open, |it| it == path)?
+        .into_iter()
+        .rev()
+    {
+        let is_a_reviewers = history.maker(commit).is_none()
+            && repo.parents(commit)?.len() == 1
+            && !work.withdrawn.contains(&commit)
+            && !was_touched_by(history, mate, commit, work, path)?;
+        if is_a_reviewers {
+            let merged = history
+                .merger
+                .merge(work.baseline(history, mate)?, commit, &mate.lead)?;
+            let version = repo.file_entry(merged.tree, path)?;
+            return Ok(Some(version).filter(|_| !merged.conflicts.contains(path)));
+        }
+    }
+    Ok(None)
+}
+
+/// Tells whether a version of a file, in the commit `tip`, rests on a change of the teammate's.
+fn was_touched_by(
+    history: &History,
+    mate: &Teammate,
+    tip: Oid,
+    work: &Work,
+    path: &RepoPath,
+) -> Result<bool> {
+    let repo = history.repo;
+    let earlier = repo.commits_only_in(tip, &[work.context])?;
+    let touching = repo.commits_touching(&earlier, |it| it == path)?;
+    let is_own = |commit: &Oid| {
+        history.has_made(mate, *commit) && repo.parents(*commit).is_ok_and(|it| it.len() == 1)
+    };
+    Ok(touching.iter().any(is_own))
 }
 
 /// Lists the landings that a merged pull request proves.
@@ -126,15 +218,24 @@ pub(super) fn changed_since(
     history: &History,
     mate: &Teammate,
     work: &Work,
+    is_in_question: impl Fn(&RepoPath) -> bool,
 ) -> Result<Option<Vec<RepoPath>>> {
     let Some(tip) = remote_tip(history.repo, mate) else {
         return Ok(None);
     };
     let (known, _) = history.merger.join(work.context, tip, &mate.lead)?;
     let mut paths = history.merger.added(known, work.tip, &mate.lead)?;
+    let mut touched = BTreeSet::new();
     for &commit in &work.unlanded {
         if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
-            paths.extend(history.repo.touched_by(commit)?.iter().cloned());
+            touched.extend(history.repo.touched_by(commit)?.iter().cloned());
+        }
+    }
+    // Its own commits may only repeat a reviewer's, as after a rebase, or go back to that version.
+    for path in touched.into_iter().filter(is_in_question) {
+        let version = history.repo.file_entry(work.tip, &path)?;
+        if reviewed_version(history, mate, work, &path)? != Some(version) {
+            paths.push(path);
         }
     }
     Ok(Some(paths))

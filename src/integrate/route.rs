@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
 use crate::names::Branch;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Trying};
+use crate::problem::{Checkout, Merge, Trying};
 use crate::store::Teammate;
 use crate::workspace::Workspace;
 
@@ -69,6 +69,23 @@ impl Route {
                 &earlier,
                 self.merged,
             )?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a teammate has gone or has taken a commit back since the plan, as during `verify`.
+    pub fn check_still_offered(&self, ws: &Workspace, during: &'static str) -> Result<()> {
+        let repo = ws.repo()?;
+        let state = ws.store.read()?;
+        for step in &self.steps {
+            let mate = state
+                .by_id(step.mate.id)
+                .filter(|it| it.phase == step.mate.phase);
+            let tip = mate.map(|it| repo.tip(&it.branch())).transpose()?.flatten();
+            if !tip.is_some_and(|tip| repo.contains(tip, step.tip) == Ok(true)) {
+                let name = &step.mate.name;
+                return Err(Checkout::ChangedMeanwhile { name, during }.into());
+            }
         }
         Ok(())
     }

@@ -43,6 +43,8 @@ pub struct Assessment {
     pub violations: Vec<Violation>,
     /// How its work has reached the target, if neither git nor the ledger knows of that.
     pub observed: Vec<Landing>,
+    /// Whether it has taken back all of its work, which a remote branch still offers.
+    pub has_retracted: bool,
 }
 
 /// The assessments of several teammates, made at one time.
@@ -78,7 +80,13 @@ impl Assessment {
         if let Ok(work) = &work {
             observed.extend(work.observed_landing(&status.mate));
         }
+        // What cannot be read may still be on offer.
+        let has_retracted = work.as_ref().is_ok_and(|work| {
+            let mate = history.state.get(&status.mate.name);
+            mate.and_then(|mate| review::has_retracted(history, mate, work)) != Ok(false)
+        });
         Assessment {
+            has_retracted,
             status,
             work,
             unlanded,
@@ -242,9 +250,16 @@ impl<'a> Survey<'a> {
             .iter_mut()
             .filter(|it| !it.violations.is_empty())
         {
+            let violations = &assessment.violations;
+            let is_violation =
+                |path: &RepoPath| violations.binary_search_by(|it| it.path.cmp(path)).is_ok();
             if let Ok(work) = &assessment.work
-                && let Ok(Some(own)) =
-                    review::changed_since(&self.history, &assessment.status.mate, work)
+                && let Ok(Some(own)) = review::changed_since(
+                    &self.history,
+                    &assessment.status.mate,
+                    work,
+                    is_violation,
+                )
             {
                 let uncommitted = assessment.status.known_uncommitted();
                 assessment

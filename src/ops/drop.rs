@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
 use crate::integrate::gate::doubt_problem;
 use crate::integrate::recover::recover;
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{Assessment, Survey, review};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::displaced;
@@ -144,7 +144,10 @@ impl Plan {
                 repo.file_entry(work.target, &path)?
                     .and(repo.file_entry(baseline, &path)?)
             } else if work.paths.binary_search(&path).is_ok() {
-                work.version_before(&survey.history, baseline, &path)?
+                match review::reviewed_version(&survey.history, mate, work, &path)? {
+                    Some(reviewed) => reviewed,
+                    None => work.version_before(&survey.history, baseline, &path)?,
+                }
             } else {
                 repo.file_entry(work.tip, &path)?
             };

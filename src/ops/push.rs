@@ -16,7 +16,7 @@ use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
 use crate::integrate::earlier_push::{self, IfUnproven};
 use crate::integrate::recover::recover;
 use crate::integrate::{self, Assessment, Plan, Route, Survey, Uncommitted, Verify, verify};
-use crate::integrate::{Shipment, review, shipment};
+use crate::integrate::{catch_up, joint, review};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Shipping};
@@ -100,7 +100,18 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
 
     let mut survey = Survey::around(ws, &state, &mates, Callers::Count)?;
     if let Some(branch) = &request.together {
-        survey.continues = earlier_push::joint_tip(&survey, &mates, &target.beside(branch))?;
+        survey.continues = joint::open_tip(&mut survey, &mates, &target.beside(branch))?;
+    }
+    // A joint branch loses retracted work when it is built anew. Any other stays as it is.
+    let is_elsewhere = |it: &&Assessment| {
+        it.mate().review.as_ref().map(|it| &it.branch) != request.together.as_ref()
+    };
+    let retractions = survey.select(&mates).into_iter().filter(is_elsewhere);
+    let retractions: Vec<Error> = retractions
+        .filter_map(|it| earlier_push::retraction(&survey, it))
+        .collect();
+    if !retractions.is_empty() {
+        return Ok(Outcome::new(report, retractions));
     }
     let pushing = Pushing {
         ws,
@@ -187,7 +198,14 @@ impl Pushing<'_> {
         let repo = self.survey.history.repo;
         let if_unproven = self.request.if_unproven;
         for step in &route.steps {
-            earlier_push::check_last_push(self.survey, &step.mate, &self.target, if_unproven)?;
+            let joint = self.request.together.as_ref();
+            earlier_push::check_last_push(
+                self.survey,
+                &step.mate,
+                &self.target,
+                joint,
+                if_unproven,
+            )?;
         }
         let planned = |branch: Branch, teammates: Vec<Name>, base_branch: Branch, to| {
             let from = repo.tip(&self.target.beside(&branch).tracking())?;
@@ -272,9 +290,20 @@ impl Pushing<'_> {
         let mate = self.survey.state.get(assessment.name())?;
         let name = &mate.name;
         let work = assessment.work()?;
-        let mut bases = vec![work.target];
+        let mut bases = catch_up::bases_of(self.survey, assessment)?;
         bases.extend(history.predecessors(mate)?.into_iter().map(|(_, tip)| tip));
-        if review::own_commits_if_stale(history, mate, work, work.tip, &bases)?.is_some() {
+        let mut is_stale =
+            review::own_commits_if_stale(history, mate, work, work.tip, &bases)?.is_some();
+        for (first, _) in history.predecessors(mate)? {
+            if let Some(first) = self
+                .survey
+                .find(&first.name)
+                .filter(|it| !it.has_commits_to_land())
+            {
+                is_stale |= catch_up::has_taken_back(self.survey, first, assessment)?;
+            }
+        }
+        if is_stale {
             return Err(Shipping::HoldsStaleCommits { name }.into());
         }
 
@@ -306,12 +335,16 @@ impl Pushing<'_> {
         let Pushing { ws, survey, .. } = *self;
         let repo = survey.history.repo;
         let mut landings = survey.history.observed.clone();
-        let has_news =
-            |mate: &Teammate| shipment(repo, survey.select(&[mate])[0]) != Some(Shipment::Pushed);
+        let merger = &survey.history.merger;
+        let has_all = |tip: Oid| {
+            route
+                .steps
+                .iter()
+                .all(|it| merger.holds(tip, it.tip) == Ok(true))
+        };
         let result = if self.request.together.is_none() {
             None
-        } else if survey.continues.is_some() && !route.steps.iter().any(|step| has_news(&step.mate))
-        {
+        } else if survey.continues.is_some_and(has_all) {
             branches[0].to = branches[0].from;
             None
         } else {
@@ -352,8 +385,10 @@ impl Pushing<'_> {
             verify::run_verify(ws, survey.state, route, commit)?;
         }
 
+        route.check_still_offered(ws, "the push")?;
         integrate::record(ws, &landings)?;
-        ws.store.update(|state| note_intent(state, branches))?;
+        ws.store
+            .update(|state| note_intent(state, route, branches))?;
         if !updates.is_empty() {
             step();
             ws.report(Progress::Working(&format!(
@@ -387,22 +422,22 @@ impl Pushing<'_> {
         });
         self.survey.history.repo.change_refs(tracked)?;
         self.ws.store.update(|state| {
-            for step in &route.steps {
-                let branch = branches
-                    .iter()
-                    .find(|pushed| pushed.teammates.contains(&step.mate.name));
-                if let Some(Pushed {
-                    branch,
-                    to: Some(tip),
-                    ..
-                }) = branch
+            let rebuilt = self
+                .request
+                .together
+                .as_ref()
+                .filter(|_| self.survey.continues.is_none());
+            for mate in &mut state.teammates {
+                if let Some(review) = review_after(route, branches, mate) {
+                    mate.review = Some(review);
+                    mate.pushing = None;
+                } else if self
+                    .survey
+                    .find(&mate.name)
+                    .is_some_and(|it| it.has_retracted)
                 {
-                    state.by_id_mut(step.mate.id)?.review = Some(Review {
-                        branch: branch.clone(),
-                        pushed: step.tip,
-                        tip: *tip,
-                        shares: step.mate.rights.shares.clone(),
-                    });
+                    mate.review
+                        .take_if(|review| Some(&review.branch) == rebuilt);
                 }
             }
             Ok(())
@@ -410,8 +445,27 @@ impl Pushing<'_> {
     }
 }
 
-/// Notes which branches are about to be new, so that `on-push` still runs after a crash.
-fn note_intent(state: &mut State, branches: &[Pushed]) -> Result<()> {
+/// Describes where a teammate's work is once these branches are pushed, if it is on one of them.
+fn review_after(route: &Route, branches: &[Pushed], mate: &Teammate) -> Option<Review> {
+    let step = route.steps.iter().find(|step| step.mate.id == mate.id)?;
+    let pushed = branches
+        .iter()
+        .find(|it| it.teammates.contains(&mate.name))?;
+    Some(Review {
+        branch: pushed.branch.clone(),
+        pushed: step.tip,
+        tip: pushed.to?,
+        shares: step.mate.rights.shares.clone(),
+    })
+}
+
+/// Notes what is about to be pushed, so that after a crash it is known and `on-push` still runs.
+fn note_intent(state: &mut State, route: &Route, branches: &[Pushed]) -> Result<()> {
+    for mate in &mut state.teammates {
+        if let Some(review) = review_after(route, branches, mate) {
+            mate.pushing = Some(review);
+        }
+    }
     for pushed in branches {
         let mate = state.get_mut(&pushed.teammates[0])?;
         let is_known = mate

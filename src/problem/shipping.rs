@@ -73,6 +73,19 @@ pub enum Shipping<'a> {
         joint: &'a RemoteBranch,
         withdrawn: Vec<&'a Name>,
     },
+    /// The teammate has taken back all of its work, and its last push is still open.
+    StillOffered {
+        name: &'a Name,
+        remote: &'a RemoteBranch,
+        is_joint: bool,
+    },
+    /// The last push went to another branch, where a review has changed the teammate's work.
+    ReviewedElsewhere {
+        name: &'a Name,
+        git: Command,
+        tracking: &'a Branch,
+        paths: Vec<RepoPath>,
+    },
     HoldsStaleCommits {
         name: &'a Name,
     },
@@ -179,7 +192,10 @@ impl Shipping<'_> {
                 format!("{name} would bring back commits that were dropped from {tracking}"),
             )
             .suggest("To leave them out", leave_out)
-            .suggest("To offer them again, under another name", rename),
+            .hint(
+                Hint::run("To offer them again, under another name", rename)
+                    .then(command!["teamtree", "push", name, "--again"]),
+            ),
             Shipping::ReviewLacksWork { name, paths } => {
                 let paths = text::list(paths);
                 let assume = |reading| command!["teamtree", "sync", name, "--assume", reading];
@@ -206,7 +222,7 @@ impl Shipping<'_> {
                 let other = format!("{branch}-2");
                 error.suggest(
                     "To offer it again, on a new branch",
-                    command!["teamtree", "push", "--together", other],
+                    command!["teamtree", "push", "--together", other, "--again"],
                 )
             }
             Shipping::MayBeMerged {
@@ -241,6 +257,45 @@ impl Shipping<'_> {
                         "To give up the old branch, with its reviews",
                         command!["git", "push", "--delete", joint.remote, joint.branch],
                     )
+            }
+            Shipping::StillOffered {
+                name,
+                remote,
+                is_joint,
+            } => {
+                let tracking = remote.tracking();
+                let error = Error::unfinished(format!(
+                    "{name} has taken back all of its work, and {tracking} still offers it"
+                ));
+                if is_joint {
+                    let push = command!["teamtree", "push", "--together", remote.branch];
+                    error.suggest("To take it off that branch", push)
+                } else {
+                    let delete = command!["git", "push", "--delete", remote.remote, remote.branch];
+                    error.suggest("To give up that branch, with its reviews", delete)
+                }
+            }
+            Shipping::ReviewedElsewhere {
+                name,
+                git,
+                tracking,
+                paths,
+            } => {
+                let listed = text::list(&paths);
+                let message =
+                    format!("{name} would undo what a review on {tracking} has done to {listed}");
+                let mut error = Error::new(Code::Conflict, message);
+                if paths.len() <= text::LISTED {
+                    let source = format!("--source={tracking}");
+                    let restore = git
+                        .clone()
+                        .args(["restore", "-SW", &source, "--"])
+                        .args(&paths);
+                    let commit = git.args(["commit", "-m", "Take the review"]);
+                    error =
+                        error.hint(Hint::run("To take the reviewed version", restore).then(commit));
+                }
+                error.hint("To offer its own version all the same, add --again.")
             }
             Shipping::HoldsStaleCommits { name } => Error::new(
                 Code::Conflict,

@@ -41,7 +41,8 @@ pub fn fetch(ws: &Workspace, mates: &[&Teammate], more: Option<&Branch>) -> Resu
         branches.extend(more.cloned());
         for mate in &mates {
             branches.push(mate.branch());
-            branches.extend(mate.review.as_ref().map(|review| review.branch.clone()));
+            let pushes = mate.review.iter().chain(&mate.pushing);
+            branches.extend(pushes.map(|review| review.branch.clone()));
         }
         fetch_branches(ws, &ws.lead_of(mates[0])?.top, &target.remote, &branches)?;
         for mate in mates {
@@ -71,9 +72,28 @@ fn fetch_branches(ws: &Workspace, lead: &Path, remote: &str, branches: &[Branch]
     ws.repo()?.fetch(lead, remote, &refspecs)
 }
 
+/// Returns a push that was cut short, if the remote shows that it got through.
+fn unrecorded_push<'a>(
+    repo: &Repo,
+    target: &RemoteBranch,
+    mate: &'a Teammate,
+) -> Result<Option<&'a Review>> {
+    let Some(push) = &mate.pushing else {
+        return Ok(None);
+    };
+    let Some(tip) = repo.tip(&target.beside(&push.branch).tracking())? else {
+        return Ok(None);
+    };
+    // A reviewer may have forced commits off a first push since.
+    let is_through =
+        repo.contains(tip, push.tip)? || mate.review.is_none() && repo.contains(push.tip, tip)?;
+    Ok(Some(push).filter(|_| is_through))
+}
+
 fn note_review(ws: &Workspace, target: &RemoteBranch, mate: &Teammate) -> Result<()> {
     let repo = ws.repo()?;
-    let review = match &mate.review {
+    let unrecorded = unrecorded_push(repo, target, mate)?;
+    let review = match unrecorded.or(mate.review.as_ref()) {
         Some(review) => {
             let tip = match repo.tip(&target.beside(&review.branch).tracking())? {
                 Some(tip) => tip,
@@ -95,11 +115,13 @@ fn note_review(ws: &Workspace, target: &RemoteBranch, mate: &Teammate) -> Result
         }
         None => pushed_with_git(repo, target, mate)?,
     };
-    if review == mate.review {
+    if review == mate.review && unrecorded.is_none() {
         return Ok(());
     }
     ws.store.update(|state| {
-        state.by_id_mut(mate.id)?.review = review;
+        let mate = state.by_id_mut(mate.id)?;
+        mate.review = review;
+        mate.pushing.take_if(|push| Some(&*push) == unrecorded);
         Ok(())
     })
 }

@@ -43,6 +43,9 @@ pub struct Teammate {
     /// Where its work is on the remote, once it has been pushed.
     #[serde(default)]
     pub review: Option<Review>,
+    /// What `review` becomes if a push that has begun gets through. It outlives a crash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pushing: Option<Review>,
     /// Whether `on-push` has yet to succeed for its remote branch.
     #[serde(default)]
     pub awaits_on_push: bool,
@@ -63,6 +66,7 @@ impl Teammate {
             imports: Vec::new(),
             target: None,
             review: None,
+            pushing: None,
             awaits_on_push: false,
             earlier_target_moves: None,
             rights: Rights::default(),

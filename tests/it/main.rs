@@ -51,6 +51,7 @@ mod squashes;
 mod start;
 mod status;
 mod sync;
+mod taken_back;
 mod terminal;
 mod together;
 mod tree_merges;

@@ -3,16 +3,16 @@
 use crate::support::Sandbox;
 
 /// `w` has one commit, with the files `a/good` and `a/bad`.
-fn with_bad_work() -> Sandbox {
+pub fn with_bad_work() -> Sandbox {
     let repo = Sandbox::new().with_origin();
     repo.sh("teamtree up w=a/ x=b/ --into origin/main");
     repo.after("put $T/w/a/bad 1; work w a/good 1")
 }
 
-const AMEND: &str = "git rm -q a/bad; git commit -q --amend -m amended";
+pub const AMEND: &str = "git rm -q a/bad; git commit -q --amend -m amended";
 
 /// A reviewer runs a script on a pushed branch, and forces the result onto it.
-fn review(repo: &Sandbox, branch: &str, script: &str) {
+pub fn review(repo: &Sandbox, branch: &str, script: &str) {
     repo.sh(&format!(
         "cd $S/other; git fetch -q; git switch -qC review origin/{branch}
         {script}
@@ -20,7 +20,7 @@ fn review(repo: &Sandbox, branch: &str, script: &str) {
     ));
 }
 
-fn files_on(repo: &Sandbox, branch: &str) -> String {
+pub fn files_on(repo: &Sandbox, branch: &str) -> String {
     repo.sh(&format!(
         "git -C $S/origin.git ls-tree -r --name-only {branch} a | xargs"
     ))
@@ -190,7 +190,7 @@ fn a_joint_branch_waits_for_the_review_of_a_teammates_own() {
 }
 
 /// Squashes what the reviewer has into `main`, and deletes the given branches.
-fn squash_review(repo: &Sandbox, to_delete: &str) {
+pub fn squash_review(repo: &Sandbox, to_delete: &str) {
     repo.sh(&format!(
         "cd $S/other; git merge -q --squash review; save
         git push -q origin main {to_delete}"

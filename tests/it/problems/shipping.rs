@@ -68,6 +68,22 @@ fn each_reads_as_in_its_snapshot() {
         },
         withdrawn: vec![api()],
     });
+    for (branch, is_joint) in [("teamtree/api", false), ("checkout", true)] {
+        examples.add(Shipping::StillOffered {
+            name: api(),
+            remote: &RemoteBranch {
+                remote: "origin".into(),
+                branch: Branch::new(branch),
+            },
+            is_joint,
+        });
+    }
+    examples.add(Shipping::ReviewedElsewhere {
+        name: api(),
+        git: git(),
+        tracking: &Branch::new("refs/remotes/origin/checkout"),
+        paths: vec![path().clone()],
+    });
     examples.add(Shipping::Unpushed { name: api() });
     examples.add(Shipping::OnPushFailed {
         name: api(),

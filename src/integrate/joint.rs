@@ -1,0 +1,186 @@
+//! Finds out how a push with `--together` can go on from the branch that an earlier one has made.
+//!
+//! ```text
+//! the teammate       A---B---C    C takes back a line of B. B was pushed, and a reviewer has
+//! the joint branch   A---M---B'   rebased it. Only a merge from B takes that line out of B'.
+//! ```
+//!
+//! The ledger has an entry for each teammate's part in each such push.
+
+use std::collections::BTreeMap;
+
+use super::{Survey, review};
+use crate::error::Result;
+use crate::git::{Oid, RemoteBranch};
+use crate::problem::Shipping;
+use crate::store::{Evidence, Landing, Teammate};
+
+/// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
+///
+/// If work on it has been amended or dropped since, the branch is built anew. That is refused where
+/// it would take a reviewer's commit, or the work of a teammate who is not in `mates`, with it.
+pub fn open_tip(
+    survey: &mut Survey,
+    mates: &[&Teammate],
+    joint: &RemoteBranch,
+) -> Result<Option<Oid>> {
+    let repo = survey.history.repo;
+    for mate in mates {
+        check_review_is_merged(survey, mate, joint)?;
+    }
+    let tracking = &joint.tracking();
+    let Some(tip) = repo.tip(tracking)? else {
+        return Ok(None);
+    };
+    if review::has_landed(&survey.history, survey.state.get(&mates[0].name)?, tip)? {
+        return Ok(None);
+    }
+    let is_on_it = |mate: &&Teammate| {
+        let review = mate.review.as_ref();
+        review.is_some_and(|it| it.branch == joint.branch)
+    };
+    let members: Vec<&Teammate> = survey.state.teammates().filter(is_on_it).collect();
+    if members.is_empty() {
+        let rename = None;
+        return Err(Shipping::RemoteBranchTaken { tracking, rename }.into());
+    }
+
+    let target = survey.select(mates)[0].work()?.target;
+    let open = repo.commits_only_in(tip, &[target])?;
+    let all_pushes = survey.state.ledger.iter().filter(|it| is_a_push(it));
+    let pushes: Vec<&Landing> = all_pushes.filter(|it| open.contains(&it.commit)).collect();
+    let rebased = rebased_pushes(survey, mates[0], target, &open)?;
+    survey.history.observe(rebased.clone());
+    check_none_forced_off(survey, mates, joint, tip)?;
+
+    let mut withdrawn = Vec::new();
+    for push in pushes.iter().copied().chain(&rebased) {
+        if !is_still_offered(survey, push)? {
+            withdrawn.extend(&push.teammate);
+        }
+    }
+    if withdrawn.is_empty() {
+        return Ok(Some(tip));
+    }
+
+    let is_ours =
+        |commit: Oid| !open.contains(&commit) || pushes.iter().any(|it| it.commit == commit);
+    let is_unreviewed = is_ours(tip) && pushes.iter().filter_map(|it| it.from).all(is_ours);
+    let leaves_nobody_out = members
+        .iter()
+        .all(|member| mates.iter().any(|it| it.id == member.id));
+    let has_work = survey
+        .select(mates)
+        .iter()
+        .any(|it| it.has_commits_to_land());
+    if is_unreviewed && leaves_nobody_out && has_work {
+        return Ok(None);
+    }
+    withdrawn.sort();
+    withdrawn.dedup();
+    Err(Shipping::JointHoldsWithdrawn { joint, withdrawn }.into())
+}
+
+fn is_a_push(entry: &Landing) -> bool {
+    entry.evidence == Evidence::Observed && entry.from.is_some()
+}
+
+/// Finds each teammate's last push whose work is among the `open` commits, though its own commit is
+/// not. The entries that it returns name the commit that has the work now.
+fn rebased_pushes(
+    survey: &Survey,
+    model: &Teammate,
+    target: Oid,
+    open: &[Oid],
+) -> Result<Vec<Landing>> {
+    let history = &survey.history;
+    let pushes = survey.state.ledger.iter().filter(|it| is_a_push(it));
+    let last_of_each: BTreeMap<_, &Landing> = pushes.map(|it| (&it.teammate, it)).collect();
+    let mut rebased = Vec::new();
+    for push in last_of_each.into_values() {
+        let is_missing = push.target == model.target
+            && !open.contains(&push.commit)
+            && history.repo.has_commit(push.tip)
+            && !history.merger.holds(target, push.tip)?
+            && !history
+                .merger
+                .added(target, push.tip, &model.lead)?
+                .is_empty();
+        if is_missing && let Some(commit) = review::find_copy(history, model, open, push.tip)? {
+            rebased.push(Landing {
+                commit,
+                from: None,
+                ..push.clone()
+            });
+        }
+    }
+    Ok(rebased)
+}
+
+/// Refuses to go on without what a reviewer has done on the teammate's own branch.
+fn check_review_is_merged(survey: &Survey, mate: &Teammate, joint: &RemoteBranch) -> Result<()> {
+    let history = &survey.history;
+    let mate = survey.state.get(&mate.name)?;
+    let own = survey.select(&[mate])[0].work()?.tip;
+    if let Some(reviewed) = review::reviewers_tip(history.repo, mate)?
+        && !history.merger.holds(own, reviewed)?
+        && !review::has_landed_whole(history, mate, reviewed)?
+    {
+        let name = &mate.name;
+        let tracking = &joint.beside(&mate.branch()).tracking();
+        return Err(Shipping::RemoteHasMore { name, tracking }.into());
+    }
+    Ok(())
+}
+
+/// Refuses to restore work that was pushed to a joint branch and has been forced off it.
+fn check_none_forced_off(
+    survey: &Survey,
+    mates: &[&Teammate],
+    joint: &RemoteBranch,
+    tip: Oid,
+) -> Result<()> {
+    let history = &survey.history;
+    let mut dropped = Vec::new();
+    let mut others = Vec::new();
+    for mate in mates {
+        let mate = survey.state.get(&mate.name)?;
+        let own = survey.select(&[mate])[0].work()?.tip;
+        if let Some(review) = mate.review.as_ref().filter(|it| it.branch == joint.branch)
+            && history.merger.holds(own, review.pushed)?
+            && !history.merger.holds(tip, review.pushed)?
+            && !history
+                .merger
+                .added(tip, review.pushed, &mate.lead)?
+                .is_empty()
+        {
+            dropped.push(&mate.name);
+        } else {
+            others.push(&mate.name);
+        }
+    }
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let branch = &joint.branch;
+    Err(Shipping::DroppedFromJoint {
+        branch,
+        dropped,
+        others,
+    }
+    .into())
+}
+
+fn is_still_offered(survey: &Survey, push: &Landing) -> Result<bool> {
+    let history = &survey.history;
+    let Some(mate) = survey.state.teammates().find(|mate| push.is_of(mate)) else {
+        return Ok(false);
+    };
+    if survey.find(&mate.name).is_some_and(|it| it.has_retracted) {
+        return Ok(false);
+    }
+    match history.repo.tip(&mate.branch())? {
+        Some(tip) => history.merger.holds(tip, push.tip),
+        None => Ok(false),
+    }
+}

@@ -1,0 +1,231 @@
+//! What a teammate or a reviewer takes back stays out, whichever branch the work goes to next.
+
+use crate::second_push::{AMEND, files_on, review, squash_review, with_bad_work};
+use crate::support::Sandbox;
+
+/// Main moves on, and a reviewer rebases the joint branch `all` onto it.
+fn rebase_joint_branch(repo: &Sandbox) {
+    repo.sh("colleague other 1");
+    review(repo, "all", "git rebase -q origin/main");
+}
+
+#[test]
+fn a_take_back_reaches_a_joint_branch_that_a_reviewer_has_rebased() {
+    let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+    rebase_joint_branch(&repo);
+
+    repo.sh("cd $T/w; git rm -q a/bad; save");
+    repo.sh("teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/f a/good");
+}
+
+#[test]
+fn an_amend_or_a_discard_stops_the_push_to_a_rebased_joint_branch() {
+    for take_back in [&format!("cd $T/w; {AMEND}"), "teamtree cleanup --discard w"] {
+        let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+        rebase_joint_branch(&repo);
+
+        repo.sh(take_back);
+
+        repo.fails("teamtree push --together all", 4)
+            .says("work of w that has since been amended or dropped");
+    }
+}
+
+const TAKE_ALL_BACK: [&str; 2] = [
+    "git -C $T/w revert --no-edit HEAD",
+    "git -C $T/w reset -q --hard HEAD~",
+];
+
+#[test]
+fn a_teammate_stays_while_its_branch_offers_work_that_it_has_taken_back() {
+    for take_back in TAKE_ALL_BACK {
+        let repo = with_bad_work().after("teamtree push").after(take_back);
+
+        repo.fails("teamtree push", 5).says("still offers it");
+        let refusal = repo.fails("teamtree cleanup w", 5).says("still offers it");
+        repo.sh(&refusal.hint("To give up"));
+
+        repo.run("teamtree cleanup w").exits(0).says("removed");
+    }
+}
+
+#[test]
+fn work_that_was_all_taken_back_comes_off_a_joint_branch() {
+    for take_back in TAKE_ALL_BACK {
+        let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+        repo.sh(take_back);
+
+        repo.sh(&repo.fails("teamtree cleanup w", 5).hint("To take it off"));
+        repo.sh("work x b/f 2; teamtree push --together all; teamtree cleanup w");
+
+        assert_eq!(files_on(&repo, "all"), "a/f");
+    }
+}
+
+#[test]
+fn the_top_of_a_stack_is_not_pushed_with_work_that_the_bottom_has_reverted() {
+    let repo = with_bad_work().after("teamtree up x --after w; teamtree sync x; work x b/f 1");
+    repo.sh(TAKE_ALL_BACK[0]);
+
+    repo.sh(&repo.fails("teamtree push x", 4).hint("To put"));
+    repo.sh("teamtree push x");
+
+    assert_eq!(files_on(&repo, "teamtree/x"), "a/f");
+}
+
+#[test]
+fn a_review_is_not_undone_by_a_push_to_another_branch() {
+    for (first, branch, second, new_branch) in [
+        (
+            "push --together all",
+            "all",
+            "teamtree push w",
+            "teamtree/w",
+        ),
+        (
+            "push --together all",
+            "all",
+            "teamtree push --together next",
+            "next",
+        ),
+        (
+            "push",
+            "teamtree/w",
+            "git branch -M teamtree/w new || :; teamtree push",
+            "new",
+        ),
+    ] {
+        let repo = with_bad_work().after(&format!("teamtree {first}"));
+        review(&repo, branch, "git rm -q a/bad; save");
+
+        let refusal = repo.fails(second, 4).says("has done to a/bad");
+        repo.sh(&refusal.hint("reviewed version"));
+        repo.sh(second);
+
+        assert_eq!(files_on(&repo, new_branch), "a/f a/good");
+    }
+}
+
+#[test]
+fn a_push_to_its_own_branch_does_not_count_for_the_joint_one() {
+    let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+
+    repo.sh("work w a/more 1; teamtree push w; teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/bad a/f a/good a/more");
+}
+
+#[test]
+fn an_amend_of_work_that_was_merged_meanwhile_is_asked_about() {
+    for merge in [
+        "git merge -q --no-ff --no-edit origin/teamtree/w",
+        "git merge -q --ff-only origin/teamtree/w",
+        "git merge -q --squash origin/teamtree/w; save",
+    ] {
+        let repo = with_bad_work().after("teamtree push");
+        repo.sh(&format!("cd $S/other; git fetch -q; {merge}; git push -q"));
+        repo.sh(&format!("git push -q origin :teamtree/w; cd $T/w; {AMEND}"));
+
+        repo.sh(&repo.fails("teamtree cleanup w", 4).hint("had landed"));
+        repo.sh("teamtree push w");
+
+        assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good", "{merge}");
+    }
+}
+
+#[test]
+fn a_stack_is_pushed_after_its_top_has_synced_before_its_squashed_bottom() {
+    let repo = with_bad_work().after("teamtree up x --after w; teamtree push");
+    review(&repo, "teamtree/w", "true");
+    squash_review(&repo, ":teamtree/w");
+    repo.sh("work w a/more 1; work x b/f 1");
+
+    repo.sh("teamtree sync x; teamtree sync; teamtree push");
+
+    let own_commits = "git log --format=%s origin/main..origin/teamtree/x";
+    repo.assert_prints(own_commits, "x: b/f\nw: a/more");
+}
+
+#[test]
+fn drop_goes_back_to_a_reviewers_version_of_anothers_file() {
+    for stray_edit in ["put $T/w/b/f stray", "sneak w b/f stray"] {
+        let repo = with_bad_work().after("teamtree push");
+        review(&repo, "teamtree/w", "put b/f reviewed; save");
+        repo.sh(&format!("teamtree sync w; {stray_edit}"));
+
+        repo.fails("teamtree push w", 3).says("b/f");
+        repo.sh("teamtree drop w; teamtree push w; teamtree check w");
+
+        repo.assert_prints("git show origin/teamtree/w:b/f", "reviewed");
+    }
+}
+
+#[test]
+fn a_reviewers_commit_stays_the_reviewers_when_the_teammate_rebases_it() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "put b/f reviewed; save");
+    repo.sh("teamtree sync w; colleague other 1; git fetch -q; git -C $T/w rebase -q origin/main");
+
+    repo.sh("teamtree check w; teamtree sync w; teamtree push w");
+
+    repo.assert_prints("git show origin/teamtree/w:b/f", "reviewed");
+}
+
+#[test]
+fn a_first_push_is_known_after_a_crash_right_behind_it() {
+    let joint = with_bad_work();
+    let own = with_bad_work().after("work w a/more 1");
+
+    joint.run("TEAMTREE_CRASH_AT=2 teamtree push --together all");
+    own.run("TEAMTREE_CRASH_AT=2 teamtree push");
+    review(&own, "teamtree/w", "git reset -q --hard HEAD~");
+
+    joint
+        .run("teamtree push --together all")
+        .exits(0)
+        .says("up to date");
+    own.fails("teamtree push", 4).says("were dropped");
+}
+
+#[test]
+fn work_that_is_taken_back_during_verify_is_not_pushed() {
+    for take_back in [
+        "git -C $T/w reset -q --hard HEAD~",
+        "cd $S/repo; env -u TEAMTREE_PATH -u TEAMTREE_NAME teamtree cleanup --discard w",
+    ] {
+        let file = format!("into = 'origin/main'\nverify = '{take_back}'");
+        let repo = Sandbox::new().with_origin().team_file(&file);
+        repo.sh("teamtree up w=a/ x=b/; work w a/f 1; work x b/f 1");
+
+        repo.run("teamtree push").says("w changed during the push");
+
+        repo.assert_prints("git ls-remote origin 'refs/heads/teamtree/*'", "");
+    }
+}
+
+#[test]
+fn work_that_is_taken_back_during_verify_does_not_land() {
+    let file = "verify = 'git -C $T/w reset -q --hard HEAD~'";
+    let repo = Sandbox::new().team_file(file);
+    repo.sh("teamtree up w=a/; work w a/good 1; work w a/bad 1");
+
+    repo.run("teamtree merge")
+        .says("w changed during the merge");
+
+    repo.assert_prints("ls a", "f");
+}
+
+#[test]
+fn an_amend_of_work_that_the_lead_has_merged_with_git_is_asked_about() {
+    for how in ["--no-ff", "--ff-only"] {
+        let repo = Sandbox::with_w().after("put $T/w/a/bad 1; work w a/good 1");
+        repo.sh(&format!("git merge -q {how} teamtree/w; cd $T/w; {AMEND}"));
+
+        repo.sh(&repo.fails("teamtree cleanup", 4).hint("had landed"));
+        repo.sh("teamtree cleanup");
+
+        repo.assert_prints("ls a | xargs", "f good");
+    }
+}
