@@ -92,9 +92,7 @@ impl CleanupDecision {
             CleanupDecision::Unfinished(error)
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
-        } else if has_work && !is_landing {
-            CleanupDecision::HasCommits
-        } else if assessment.has_retracted && assessment.mate().ships_by_push() {
+        } else if (has_work && !is_landing) || assessment.has_retracted {
             CleanupDecision::HasCommits
         } else if let Some(error) = intrusion(assessment, all) {
             CleanupDecision::Held(error)

@@ -10,10 +10,10 @@
 //! every other case it makes a merge commit that names them in its message, so that the question is
 //! not asked again. If that merge is called off, its answer goes with it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::comparison::{Comparison, Doubt, TRAILER};
-use super::copies::{BetterBase, Copy, Versions};
+use super::copies::{BetterBase, Copy};
 use super::{History, Work};
 use crate::error::Result;
 use crate::git::{Merged, Oid};
@@ -312,86 +312,6 @@ impl Readings<'_> {
             }
         }
         Ok(false)
-    }
-
-    /// Lists the commits that the teammate has amended or reset away after they had left its hands:
-    /// its last push, and those that someone has merged into the target with git.
-    fn amended_after_leaving(&self) -> Result<Vec<Oid>> {
-        let Readings {
-            history,
-            mate,
-            work,
-        } = *self;
-        let repo = history.repo;
-        if repo.tip(&mate.branch())? != Some(work.tip) {
-            return Ok(Vec::new());
-        }
-        let mut merged = Vec::new();
-        for (&commit, makers) in history.makers() {
-            if makers.contains(&mate.id)
-                && !repo.contains(work.tip, commit)?
-                && repo.contains(work.target, commit)?
-            {
-                merged.push(commit);
-            }
-        }
-        merged.sort();
-        let mut commits = repo.commits_between(&merged, &[work.tip])?;
-        commits.retain(|commit| merged.contains(commit));
-        if let Some(review) = &mate.review
-            && repo.has_commit(review.pushed)
-            && !history.merger.holds(work.tip, review.pushed)?
-        {
-            commits.push(review.pushed);
-        }
-        Ok(commits)
-    }
-
-    /// Collects the versions of its files that the teammate has had since the merge base.
-    fn versions(&self, bases: &[Oid], base: Oid, rewritten: &[&Landing]) -> Result<Versions> {
-        let Readings { history, work, .. } = *self;
-        let repo = history.repo;
-        let mut versions = Versions::new();
-        let mut add = |commit: Oid, paths: &[RepoPath]| -> Result<()> {
-            for path in paths {
-                let entry = repo.file_entry(commit, path)?;
-                let known = versions.entry(path.clone()).or_default();
-                if known.last() != Some(&entry) {
-                    known.push(entry);
-                }
-            }
-            Ok(())
-        };
-        for landing in rewritten {
-            add(landing.tip, &history.repo.touched_by(landing.commit)?)?;
-        }
-        for earlier in self.amended_after_leaving()? {
-            let forks = repo.merge_bases(earlier, work.tip)?;
-            let fork = forks.first().copied().unwrap_or(base);
-            let made = repo.commits_only_in(earlier, &[fork])?;
-            for commit in made
-                .into_iter()
-                .filter(|it| history.has_made(self.mate, *it))
-            {
-                add(earlier, &repo.touched_by(commit)?)?;
-            }
-        }
-        // A commit from before a sync lacks the target's changes, which it has not taken back.
-        let mut after_base = HashSet::new();
-        for commit in repo.commits_only_in(work.tip, bases)? {
-            let parents = repo.parents(commit)?;
-            let follows_known = parents.first().is_some_and(|it| after_base.contains(it));
-            let has_base = |base: &Oid| repo.contains(commit, *base) == Ok(true);
-            if follows_known {
-                add(commit, &history.repo.touched_by(commit)?)?;
-            } else if commit == work.tip || bases.iter().all(has_base) {
-                add(commit, &repo.changed_paths(base, commit)?)?;
-            } else {
-                continue;
-            }
-            after_base.insert(commit);
-        }
-        Ok(versions)
     }
 
     /// Finds the commit at which the target had all of the work, unless it was only tried there.

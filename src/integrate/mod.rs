@@ -44,6 +44,7 @@ mod survey;
 pub mod trial;
 pub mod twins;
 pub mod verify;
+mod versions;
 mod work;
 
 pub use self::commits::Built;

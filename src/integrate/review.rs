@@ -120,7 +120,8 @@ pub(super) fn has_retracted<'a>(
         return Ok(false);
     };
     let offers_work = |tip| Ok::<_, Error>(Work::of(history, mate, tip)?.is_to_land());
-    Ok(!work.is_to_land()
+    Ok(mate.ships_by_push()
+        && !work.is_to_land()
         && repo.has_commit(review.pushed)
         && offers_work(review.pushed)?
         && offers_work(open)?

@@ -23,7 +23,7 @@ pub enum Shipment {
 pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
     let mate = assessment.mate();
     let work = assessment.work().ok()?;
-    if mate.ships_by_push() && assessment.has_retracted {
+    if assessment.has_retracted {
         return Some(Shipment::Unpushed);
     }
     if !mate.ships_by_push() || work.tip == mate.base {
