@@ -24,6 +24,8 @@ pub(super) struct Graph {
     numbers: HashMap<Oid, usize>,
     /// The merge bases of the pairs that have been asked about.
     bases: HashMap<[usize; 2], Vec<usize>>,
+    /// The long ranges that have been asked about, by their tips and the commits that end them.
+    ranges: HashMap<[Vec<Oid>; 2], Vec<usize>>,
     /// The file that keeps a long history between commands.
     cache: Option<PathBuf>,
     has_loaded: bool,

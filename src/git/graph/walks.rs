@@ -32,6 +32,9 @@ const MOST_ON_THE_LEFT: usize = 60;
 /// A walk that has come this far is a long one, and what earlier commands have read will pay.
 const LONG_WALK: usize = 200;
 
+/// Teammates mostly share a few long ranges, so no more than this many are remembered.
+const MOST_RANGES: usize = 32;
+
 struct Walk<'a> {
     graph: &'a mut Graph,
     library: &'a Repository,
@@ -241,13 +244,30 @@ impl Graph {
         tips: &[Oid],
         others: &[Oid],
     ) -> Result<Vec<Oid>> {
-        let range = Walk::new(self, library).range(tips, others)?;
+        let range = self.numbers_in_range(library, tips, others)?;
         Ok(self.oids(&range))
+    }
+
+    fn numbers_in_range(
+        &mut self,
+        library: &Repository,
+        tips: &[Oid],
+        others: &[Oid],
+    ) -> Result<Vec<usize>> {
+        let key = [tips.to_vec(), others.to_vec()];
+        if let Some(range) = self.ranges.get(&key) {
+            return Ok(range.clone());
+        }
+        let range = Walk::new(self, library).range(tips, others)?;
+        if range.len() >= LONG_WALK && self.ranges.len() < MOST_RANGES {
+            self.ranges.insert(key, range.clone());
+        }
+        Ok(range)
     }
 
     /// Picks from that range the commits that `tip` reaches by first parents alone.
     pub fn line(&mut self, library: &Repository, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
-        let range = Walk::new(self, library).range(&[tip], others)?;
+        let range = self.numbers_in_range(library, &[tip], others)?;
         let mut next = Some(self.number(tip));
         let mut line = Vec::new();
         for &number in range.iter().rev() {
