@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::fingerprint::{Fingerprint, digest_of};
-use super::values;
+use super::fingerprint::Fingerprint;
+use super::values::{self, Trace};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
@@ -16,6 +16,7 @@ use crate::workspace::Admin;
 const COPIES: &str = "carried.json";
 const ORIGINALS: &str = "carried-from.json";
 const EARLIER: &str = "carried-before.json";
+const TRACES: &str = "carried-keys.json";
 
 type Fingerprints = BTreeMap<RepoPath, Fingerprint>;
 
@@ -26,9 +27,10 @@ pub struct Manifest {
     copies: Fingerprints,
     /// The lead's file as it was when it was copied, where the copy differs from that.
     originals: Fingerprints,
-    /// The SHA-256 of each version that a newer copy has replaced, and of each password and key
-    /// that was ever carried. Those stay secret when the lead's file changes.
+    /// The SHA-256 of each version that a newer copy has replaced. Those are still secret.
     earlier: BTreeSet<String>,
+    /// So is each password and key that was ever carried.
+    traces: BTreeSet<Trace>,
 }
 
 impl Manifest {
@@ -37,12 +39,16 @@ impl Manifest {
             copies: read_note(admin, COPIES)?,
             originals: read_note(admin, ORIGINALS)?,
             earlier: disk::read_json(&admin.note(EARLIER))?.unwrap_or_default(),
+            traces: disk::read_json(&admin.note(TRACES))?.unwrap_or_default(),
         })
     }
 
     pub(super) fn write(&self, admin: &Admin) -> Result<()> {
         if !self.earlier.is_empty() {
             disk::write_json(&admin.note(EARLIER), &self.earlier)?;
+        }
+        if !self.traces.is_empty() {
+            disk::write_json(&admin.note(TRACES), &self.traces)?;
         }
         write_note(admin, COPIES, &self.copies)?;
         if self.originals.is_empty() {
@@ -60,6 +66,7 @@ impl Manifest {
             manifest.copies.entry(path).or_insert(copy);
         }
         manifest.earlier.extend(inherited.earlier);
+        manifest.traces.extend(inherited.traces);
         manifest.write(admin)
     }
 
@@ -118,6 +125,10 @@ impl Manifest {
         &self.earlier
     }
 
+    pub(super) fn traces(&self) -> &BTreeSet<Trace> {
+        &self.traces
+    }
+
     pub(super) fn insert(&mut self, path: &RepoPath, original: Fingerprint, copy: Fingerprint) {
         self.remove(path);
         if original != copy {
@@ -130,7 +141,7 @@ impl Manifest {
     pub(super) fn note_values(&mut self, copy: &Path) -> Result<()> {
         if disk::metadata(copy)?.is_some_and(|meta| meta.len() <= values::LARGEST_SEARCHED) {
             let text = disk::read(copy)?.unwrap_or_default();
-            self.earlier.extend(values::named(&text).map(digest_of));
+            self.traces.extend(values::named(&text).map(Trace::of));
         }
         Ok(())
     }

@@ -5,13 +5,13 @@
 //! carried file's content, or a password or key from one. What the repository tracks already is no
 //! secret, as with a `.env` that is still a plain copy of `.env.example`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::fingerprint::{Fingerprint, digest_of};
-use super::values::{self, LARGEST_SEARCHED};
+use super::values::{self, LARGEST_SEARCHED, Trace};
 use super::{Manifest, is_cache};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
@@ -26,14 +26,15 @@ const SHORTEST_QUOTE: usize = 24;
 #[derive(Default)]
 pub struct Secrets {
     paths: HashSet<RepoPath>,
-    /// The SHA-256 of each file, as the lead had it and as the worktree got it, and of each
-    /// password and key that was ever carried.
+    /// The SHA-256 of each file, as the lead had it and as the worktree got it.
     digests: HashSet<String>,
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
     texts: HashSet<Vec<u8>>,
     /// The passwords and keys in those files.
     values: HashSet<Vec<u8>>,
+    /// What is known of each password and key that was ever carried.
+    traces: BTreeSet<Trace>,
     /// The file names of the copies that have gone from their places.
     moved_names: HashSet<Vec<u8>>,
 }
@@ -42,6 +43,7 @@ impl Secrets {
     pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree) {
         self.digests
             .extend(manifest.earlier_digests().iter().cloned());
+        self.traces.extend(manifest.traces().iter().cloned());
         let mut caches: HashMap<RepoPath, bool> = HashMap::new();
         for path in manifest.paths() {
             let is_new = self.paths.insert(path.clone());
@@ -132,9 +134,12 @@ impl Secrets {
     pub fn has_value(&self, repo: &Repo, target: Oid, text: &[u8]) -> Result<bool> {
         let present = self.values.iter().map(Vec::as_slice);
         let present = present.filter(|value| text.contains_str(value));
-        // Of a key that the lead has changed since, only the digest is left.
-        let earlier = values::candidates(text).filter(|it| self.digests.contains(&digest_of(it)));
-        for value in present.chain(earlier) {
+        // Of a key that the lead has changed since, only the trace is left.
+        let mut changed: BTreeSet<&Trace> = self.traces.iter().collect();
+        for value in &self.values {
+            changed.remove(&Trace::of(value));
+        }
+        for value in present.chain(values::traced(text, &changed)) {
             if !repo.tracks_text(target, value)? {
                 return Ok(true);
             }

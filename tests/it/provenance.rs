@@ -160,6 +160,7 @@ fn a_key_stays_secret_after_the_lead_has_replaced_it() {
 
         for leak in [
             "key = \"old-key-0123456789\"",
+            "https://host/?key=old-key-0123456789&page=1",
             "pg://me:hunter2hunter2@host",
         ] {
             repo.fails(&format!("work w a/f '{leak}'"), 1)
@@ -175,6 +176,20 @@ fn a_copy_stays_secret_through_a_restore_that_carries_a_newer_version() {
     repo.sh("teamtree cleanup --discard; put .env SECRET=2; teamtree restore w");
 
     repo.fails("teamtree merge", 3).says("a/copy");
+}
+
+#[test]
+fn of_a_url_only_the_password_or_token_is_a_secret() {
+    let token = "ghp_0123456789abcdefghijklmnopqrstuvwxyz";
+    let repo = Sandbox::new().after(&format!(
+        "put .env 'A=https://host:8443/npm/react18@18.2.0 B=docker://image:v1.2.3-alpine3@sha256:ab
+        C=ssh://deploy-user-01@host D=https://{token}@host'; teamtree up w=a/"
+    ));
+
+    repo.sh("work w a/f '8443/npm/react18 v1.2.3-alpine3 deploy-user-01'");
+
+    repo.fails(&format!("work w a/f {token}"), 1)
+        .says("was carried in");
 }
 
 #[test]
