@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use super::{Assessment, Survey, Work, review};
 use crate::command;
 use crate::error::{Error, Result};
-use crate::git::{Oid, RemoteBranch};
+use crate::git::{Merged, Oid, RemoteBranch};
 use crate::hint::Command;
 use crate::names::Branch;
 use crate::paths::RepoPath;
@@ -105,23 +105,37 @@ fn check_no_review_is_undone(
 ) -> Result<()> {
     let merger = &survey.history.merger;
     let repo = merger.repo;
-    // A merge from where the work starts, and not from the push, shows what the branch lacks of it.
-    let lacking = |tip: Oid| -> Result<BTreeSet<RepoPath>> {
-        let Some(start) = merger.join_all(&merger.bases(work.target, tip)?, &mate.lead)? else {
-            return Ok(BTreeSet::new());
-        };
-        let merged = merger.merge_from(start, review.tip, tip, &mate.lead)?;
-        let changed = repo.changed_paths(review.tip, merged.tree)?;
-        Ok(changed.into_iter().chain(merged.conflicts).collect())
+    let lead = &mate.lead;
+    let Some(start) = merger.join_all(&merger.bases(work.target, review.pushed)?, lead)? else {
+        return Ok(());
     };
-    if merger.holds(work.tip, review.tip)? {
+    // Merges two commits from a base, and lists where that changes the first or conflicts.
+    let changes = |base: Oid, ours: Oid, theirs: Oid| -> Result<(BTreeSet<RepoPath>, Merged)> {
+        let merged = merger.merge_from(base, ours, theirs, lead)?;
+        let mut paths = BTreeSet::from_iter(repo.changed_paths(ours, merged.tree)?);
+        paths.extend(merged.conflicts.iter().cloned());
+        Ok((paths, merged))
+    };
+    let (taken_off_the_branch, _) = changes(start, review.tip, review.pushed)?;
+    let (new_to_the_teammate, merged) = changes(review.pushed, work.tip, review.tip)?;
+    let mut paths = Vec::from_iter(&taken_off_the_branch & &new_to_the_teammate);
+    // On a joint branch, other teammates change shared files too.
+    let others = survey
+        .assessments
+        .iter()
+        .filter(|it| *it.name() != mate.name);
+    for other in others.filter_map(|it| it.work.as_ref().ok()) {
+        paths.retain(|path| !other.paths.contains(path));
+    }
+    if paths.is_empty() || merger.holds(work.tip, review.tip)? {
         return Ok(());
     }
-    let paths = Vec::from_iter(&lacking(review.pushed)? & &lacking(work.tip)?);
-    if paths.is_empty() {
-        return Ok(());
+    let mut with_review = None;
+    if !paths.iter().any(|path| merged.conflicts.contains(path)) {
+        with_review = Some(repo.throwaway(merged.tree, &[work.tip])?.short());
     }
     let problem = Shipping::ReviewedElsewhere {
+        with_review,
         name: &mate.name,
         git: mate.git(),
         tracking,

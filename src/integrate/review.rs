@@ -145,7 +145,17 @@ pub fn reviewed_version(
     let Some(tip) = remote_tip(repo, mate).filter(|_| is_own_branch) else {
         return Ok(None);
     };
-    let open = repo.commits_only_in(tip, &[work.context])?;
+    // The teammate may have rebased a reviewer's commit since, and then only the reflog has it.
+    let mut tips = vec![tip];
+    if let Some(remote) = tracking(repo, mate) {
+        let moves = repo.reflog(&remote.tracking().reference())?;
+        let since_up = moves
+            .iter()
+            .filter(|it| it.time >= mate.created.as_second());
+        tips.extend(since_up.filter_map(|it| it.commits.last()));
+    }
+    tips.reverse();
+    let open = repo.commits_between(&tips, &[work.context])?;
     for commit in repo
         .commits_touching(&open, |it| it == path)?
         .into_iter()
@@ -153,8 +163,7 @@ pub fn reviewed_version(
     {
         let is_a_reviewers = history.maker(commit).is_none()
             && repo.parents(commit)?.len() == 1
-            && !work.withdrawn.contains(&commit)
-            && !was_touched_by(history, mate, commit, work, path)?;
+            && !work.withdrawn.contains(&commit);
         if is_a_reviewers {
             let merged = history
                 .merger
@@ -164,23 +173,6 @@ pub fn reviewed_version(
         }
     }
     Ok(None)
-}
-
-/// Tells whether a version of a file, in the commit `tip`, rests on a change of the teammate's.
-fn was_touched_by(
-    history: &History,
-    mate: &Teammate,
-    tip: Oid,
-    work: &Work,
-    path: &RepoPath,
-) -> Result<bool> {
-    let repo = history.repo;
-    let earlier = repo.commits_only_in(tip, &[work.context])?;
-    let touching = repo.commits_touching(&earlier, |it| it == path)?;
-    let is_own = |commit: &Oid| {
-        history.has_made(mate, *commit) && repo.parents(*commit).is_ok_and(|it| it.len() == 1)
-    };
-    Ok(touching.iter().any(is_own))
 }
 
 /// Lists the landings that a merged pull request proves.

@@ -39,16 +39,8 @@ impl Readings<'_> {
         for landing in rewritten {
             add(landing.tip, &history.repo.touched_by(landing.commit)?)?;
         }
-        for earlier in self.amended_after_leaving()? {
-            let forks = repo.merge_bases(earlier, work.tip)?;
-            let fork = forks.first().copied().unwrap_or(base);
-            let made = repo.commits_only_in(earlier, &[fork])?;
-            for commit in made
-                .into_iter()
-                .filter(|it| history.has_made(self.mate, *it))
-            {
-                add(earlier, &repo.touched_by(commit)?)?;
-            }
+        for earlier in self.left_behind()? {
+            add(earlier, &self.amended_paths(earlier)?)?;
         }
         // A commit from before a sync lacks the target's changes, which it has not taken back.
         let mut after_base = HashSet::new();
@@ -70,7 +62,7 @@ impl Readings<'_> {
 
     /// Lists the commits that the teammate has amended or reset away after they had left its hands:
     /// its last push, and those that someone has merged into the target with git.
-    fn amended_after_leaving(&self) -> Result<Vec<Oid>> {
+    fn left_behind(&self) -> Result<Vec<Oid>> {
         let Readings {
             history,
             mate,
@@ -99,5 +91,27 @@ impl Readings<'_> {
             commits.push(review.pushed);
         }
         Ok(commits)
+    }
+
+    /// Lists the files of a commit that was left behind, if the branch is a new version of it.
+    ///
+    /// The teammate may instead have reset its branch for its next task, which takes nothing back.
+    fn amended_paths(&self, earlier: Oid) -> Result<Vec<RepoPath>> {
+        let repo = self.history.repo;
+        let mut paths = Vec::new();
+        for commit in repo.commits_only_in(earlier, &[self.work.tip])? {
+            if self.history.has_made(self.mate, commit) {
+                paths.extend(repo.touched_by(commit)?.iter().cloned());
+            }
+        }
+        let moves = repo.reflog(&self.mate.branch().reference())?;
+        let mut is_amended = moves
+            .iter()
+            .any(|it| it.is_amend && it.commits.first() == Some(&earlier));
+        for path in &paths {
+            let version = repo.file_entry(earlier, path)?;
+            is_amended |= version.is_some() && version == repo.file_entry(self.work.tip, path)?;
+        }
+        Ok(if is_amended { paths } else { Vec::new() })
     }
 }

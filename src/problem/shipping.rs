@@ -85,6 +85,8 @@ pub enum Shipping<'a> {
         git: Command,
         tracking: &'a Branch,
         paths: Vec<RepoPath>,
+        /// A commit that has the teammate's files with the review in them, unless the two conflict.
+        with_review: Option<String>,
     },
     HoldsStaleCommits {
         name: &'a Name,
@@ -264,36 +266,36 @@ impl Shipping<'_> {
                 is_joint,
             } => {
                 let tracking = remote.tracking();
-                let error = Error::unfinished(format!(
-                    "{name} has taken back all of its work, and {tracking} still offers it"
+                let mut error = Error::unfinished(format!(
+                    "{name} no longer has its pushed work, and {tracking} still offers it"
                 ));
                 if is_joint {
                     let push = command!["teamtree", "push", "--together", remote.branch];
-                    error.suggest("To take it off that branch", push)
-                } else {
-                    let delete = command!["git", "push", "--delete", remote.remote, remote.branch];
-                    error.suggest("To give up that branch, with its reviews", delete)
+                    error = error.suggest("To take it off that branch", push);
                 }
+                let delete = command!["git", "push", "--delete", remote.remote, remote.branch];
+                error.suggest("To give up that branch, with its reviews", delete)
             }
             Shipping::ReviewedElsewhere {
                 name,
                 git,
                 tracking,
                 paths,
+                with_review,
             } => {
                 let listed = text::list(&paths);
                 let message =
                     format!("{name} would undo what a review on {tracking} has done to {listed}");
                 let mut error = Error::new(Code::Conflict, message);
-                if paths.len() <= text::LISTED {
-                    let source = format!("--source={tracking}");
+                if let Some(commit) = with_review.filter(|_| paths.len() <= text::LISTED) {
+                    let source = format!("--source={commit}");
                     let restore = git
                         .clone()
                         .args(["restore", "-SW", &source, "--"])
                         .args(&paths);
                     let commit = git.args(["commit", "-m", "Take the review"]);
-                    error =
-                        error.hint(Hint::run("To take the reviewed version", restore).then(commit));
+                    error = error
+                        .hint(Hint::run("To take the review into its files", restore).then(commit));
                 }
                 error.hint("To offer its own version all the same, add --again.")
             }

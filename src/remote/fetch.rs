@@ -85,8 +85,10 @@ fn unrecorded_push<'a>(
         return Ok(None);
     };
     // A reviewer may have forced commits off a first push since.
-    let is_through =
-        repo.contains(tip, push.tip)? || mate.review.is_none() && repo.contains(push.tip, tip)?;
+    let is_cut_back = mate.review.is_none()
+        && repo.contains(push.tip, tip)?
+        && !repo.contains(repo.tip(&target.tracking())?.unwrap_or(mate.base), tip)?;
+    let is_through = is_cut_back || repo.contains(tip, push.tip)?;
     Ok(Some(push).filter(|_| is_through))
 }
 

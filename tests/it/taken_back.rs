@@ -101,7 +101,7 @@ fn a_review_is_not_undone_by_a_push_to_another_branch() {
         review(&repo, branch, "git rm -q a/bad; save");
 
         let refusal = repo.fails(second, 4).says("has done to a/bad");
-        repo.sh(&refusal.hint("reviewed version"));
+        repo.sh(&refusal.hint("To take the review"));
         repo.sh(second);
 
         assert_eq!(files_on(&repo, new_branch), "a/f a/good");
@@ -228,4 +228,83 @@ fn an_amend_of_work_that_the_lead_has_merged_with_git_is_asked_about() {
 
         repo.assert_prints("ls a | xargs", "f good");
     }
+}
+
+#[test]
+fn taking_a_review_from_another_branch_keeps_later_work_in_the_same_file() {
+    let repo = with_bad_work().after(r#"work w a/list "$(seq 20)"; teamtree push --together all"#);
+    review(&repo, "all", "{ echo reviewed; seq 2 20; } > a/list; save");
+    repo.sh("cd $T/w; echo later >> a/list; save");
+
+    repo.sh(&repo.fails("teamtree push w", 4).hint("To take the review"));
+    repo.sh("teamtree push w");
+
+    repo.assert_prints(
+        "git show origin/teamtree/w:a/list | grep '[a-z]'",
+        "reviewed\nlater",
+    );
+}
+
+#[test]
+fn another_teammates_edit_on_a_joint_branch_is_no_review() {
+    let repo = Sandbox::new().with_origin().team_file("shared = ['list']");
+    repo.sh("teamtree up w=a/ x=b/ --into origin/main; teamtree up x --after w");
+    repo.sh("work w list 1; teamtree sync x; work x list 2; teamtree push --together all");
+
+    repo.sh("teamtree push --together next");
+
+    repo.assert_prints("git show origin/next:list", "2");
+}
+
+#[test]
+fn a_push_that_git_refused_does_not_count_as_one() {
+    let repo = with_bad_work().after("git push -q origin main:refs/heads/teamtree/w");
+    repo.sh("hook pre-push 'exit 1'; ! teamtree push; rm .git/hooks/pre-push");
+
+    repo.sh("teamtree push");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good");
+}
+
+#[test]
+fn a_reset_for_the_next_task_takes_nothing_back_that_was_merged() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "true");
+    squash_review(&repo, ":teamtree/w");
+
+    repo.sh("git -C $T/w reset -q --hard origin/main; work w a/next 1");
+    repo.sh("teamtree sync w; teamtree push w");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good a/next");
+}
+
+#[test]
+fn a_review_of_anothers_file_outlasts_rebases_and_drops() {
+    let repo = with_bad_work().after("teamtree push");
+    for round in ["first", "second"] {
+        review(&repo, "teamtree/w", &format!("put b/f {round}; save"));
+        repo.sh("teamtree sync w; sneak w b/f stray; teamtree drop w; teamtree push w");
+    }
+    let rebased = with_bad_work().after("teamtree push");
+    review(&rebased, "teamtree/w", "put b/f reviewed; save");
+    for round in 1..=3 {
+        rebased.sh(&format!(
+            "teamtree sync w; teamtree push w; colleague other {round}"
+        ));
+        rebased.sh("git fetch -q; git -C $T/w rebase -q origin/main");
+    }
+
+    repo.assert_prints("git show origin/teamtree/w:b/f", "second");
+    rebased.sh("teamtree push w");
+    rebased.assert_prints("git show origin/teamtree/w:b/f", "reviewed");
+}
+
+#[test]
+fn one_teammates_take_back_does_not_hold_up_anothers_push() {
+    let repo = with_bad_work().after("teamtree push; work x b/f 1");
+    repo.sh(TAKE_ALL_BACK[0]);
+
+    repo.fails("teamtree push", 5).says("still offers it");
+
+    repo.assert_prints("git show origin/teamtree/x:b/f", "1");
 }

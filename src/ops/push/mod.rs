@@ -9,7 +9,7 @@ mod record;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::record::{note_intent, run_on_push};
+use self::record::{forget_intent, note_intent, run_on_push};
 use super::merge::{self, select_writers};
 use super::{Identity, Outcome, first_of_one_target};
 use crate::error::{Error, Result};
@@ -102,17 +102,13 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     if let Some(branch) = &request.together {
         survey.continues = joint::open_tip(&mut survey, &mates, &target.beside(branch))?;
     }
-    // A joint branch loses retracted work when it is built anew. Any other stays as it is.
-    let is_elsewhere = |it: &&Assessment| {
-        it.mate().review.as_ref().map(|it| &it.branch) != request.together.as_ref()
+    // No push can take back what a teammate's own branch offers, so the user is told of it.
+    let is_on_own_branch = |it: &&Assessment| {
+        let review = it.mate().review.as_ref();
+        review.is_some_and(|review| review.branch == it.mate().branch())
     };
-    let retractions = survey.select(&mates).into_iter().filter(is_elsewhere);
-    let retractions: Vec<Error> = retractions
-        .filter_map(|it| earlier_push::retraction(&survey, it))
-        .collect();
-    if !retractions.is_empty() {
-        return Ok(Outcome::new(report, retractions));
-    }
+    let on_own = survey.select(&mates).into_iter().filter(is_on_own_branch);
+    let mut errors = Vec::from_iter(on_own.filter_map(|it| earlier_push::retraction(&survey, it)));
     let pushing = Pushing {
         ws,
         survey: &survey,
@@ -129,7 +125,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         Plan::make_for_push(ws, &survey, &mates, uncommitted, request.together.is_none())?;
     let route = match plan.routes.pop() {
         Some(route) if plan.stops.is_empty() => route,
-        _ => return Ok(Outcome::new(report, plan.stops)),
+        _ => return Ok(Outcome::new(report, [plan.stops, errors].concat())),
     };
     let mut branches = match pushing.plan_branches(&route) {
         Ok(branches) => branches,
@@ -138,7 +134,6 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     let is_pushed = |mate: &Teammate, _: &_| route.steps.iter().any(|step| step.mate.id == mate.id);
     owners::publish(ws, &state, &state, &is_pushed, effect)?;
 
-    let mut errors = Vec::new();
     if effect == Effect::Apply {
         if let Err(stop) = pushing.apply(&route, &mut branches) {
             return Ok(Outcome::new(report, [stop]));
@@ -395,12 +390,11 @@ impl Pushing<'_> {
                 "Pushing to {}",
                 self.target.remote
             )));
-            repo.push(
-                &ws.lead_of(mates[0])?.top,
-                &self.target.remote,
-                &updates,
-                PushHook::Runs,
-            )?;
+            let lead = ws.lead_of(mates[0])?.top;
+            if let Err(cause) = repo.push(&lead, &self.target.remote, &updates, PushHook::Runs) {
+                ws.store.update(|state| forget_intent(state, route))?;
+                return Err(cause);
+            }
             step();
             let names = text::list(branches.iter().map(|pushed| &pushed.branch));
             ws.log(

@@ -80,6 +80,14 @@ pub(super) fn note_intent(state: &mut State, route: &Route, branches: &[Pushed])
     Ok(())
 }
 
+/// Takes that note back after git has refused the push.
+pub(super) fn forget_intent(state: &mut State, route: &Route) -> Result<()> {
+    for step in &route.steps {
+        state.by_id_mut(step.mate.id)?.pushing = None;
+    }
+    Ok(())
+}
+
 /// Runs the team's `on-push` for a branch, unless it has succeeded for that branch before.
 pub(super) fn run_on_push(ws: &Workspace, pushed: &Pushed) -> Result<()> {
     let state = ws.store.read()?;

@@ -82,6 +82,7 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         git: git(),
         tracking: &Branch::new("refs/remotes/origin/checkout"),
+        with_review: Some("3f2a9c41be".into()),
         paths: vec![path().clone()],
     });
     examples.add(Shipping::Unpushed { name: api() });
