@@ -26,15 +26,29 @@ pub enum IfUnproven {
 
 /// Tells that a remote branch offers work which the teammate has all taken back, if one does.
 pub fn retraction(survey: &Survey, assessment: &Assessment) -> Option<Error> {
-    let mate = assessment.mate();
-    let remote =
-        &review::tracking(survey.history.repo, mate).filter(|_| assessment.has_retracted)?;
+    if !assessment.has_retracted {
+        return None;
+    }
+    still_offered(survey, assessment.mate(), Vec::new())
+}
+
+/// Tells that the last push offers changes that were taken back. No `paths` means all of them.
+fn still_offered(survey: &Survey, mate: &Teammate, paths: Vec<RepoPath>) -> Option<Error> {
     let problem = Shipping::StillOffered {
         name: &mate.name,
-        remote,
-        is_joint: remote.branch != mate.branch(),
+        remote: &review::tracking(survey.history.repo, mate)?,
+        is_joint: went_to_joint_branch(survey, mate),
+        paths,
     };
     Some(problem.into())
+}
+
+fn went_to_joint_branch(survey: &Survey, mate: &Teammate) -> bool {
+    let is_it = |review: &Review| {
+        let mut pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
+        review.branch != mate.branch() && pushes.any(|it| it.tip == review.pushed)
+    };
+    mate.review.as_ref().is_some_and(is_it)
 }
 
 /// Checks what has become of the last push of a teammate whose work is part of this one.
@@ -70,6 +84,10 @@ pub fn check_last_push(
     let goes_elsewhere = review.branch != *joint.unwrap_or(&mate.branch());
     if is_open && goes_elsewhere && if_unproven == IfUnproven::Stop {
         check_no_review_is_undone(survey, mate, work, tracking, review)?;
+        // A new joint branch takes the place of the old one. In any other case both stay open.
+        if joint.is_none() || !went_to_joint_branch(survey, mate) {
+            check_nothing_stays_behind(survey, mate, work, review)?;
+        }
     }
     if is_open
         || if_unproven == IfUnproven::OfferAgain
@@ -93,6 +111,27 @@ pub fn check_last_push(
         paths,
     }
     .into())
+}
+
+/// Refuses to leave changes on offer that the teammate has taken back, since teamtree follows only
+/// the branch of the last push.
+fn check_nothing_stays_behind(
+    survey: &Survey,
+    mate: &Teammate,
+    work: &Work,
+    review: &Review,
+) -> Result<()> {
+    let merger = &survey.history.merger;
+    let on_offer = merger.added(work.target, review.tip, &mate.lead)?;
+    let mut paths = merger.added(work.context, review.pushed, &mate.lead)?;
+    paths.retain(|path| on_offer.contains(path) && !work.paths.contains(path));
+    if paths.is_empty() {
+        return Ok(());
+    }
+    match still_offered(survey, mate, paths) {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
+    }
 }
 
 /// Refuses to offer on another branch what a review has taken out of the last push.

@@ -13,7 +13,7 @@ use super::{Survey, review};
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch};
 use crate::problem::Shipping;
-use crate::store::{Evidence, Landing, Teammate};
+use crate::store::{Landing, Teammate};
 
 /// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
 ///
@@ -47,14 +47,26 @@ pub fn open_tip(
 
     let target = survey.select(mates)[0].work()?.target;
     let open = repo.commits_only_in(tip, &[target])?;
-    let all_pushes = survey.state.ledger.iter().filter(|it| is_a_push(it));
+    let all_pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
     let pushes: Vec<&Landing> = all_pushes.filter(|it| open.contains(&it.commit)).collect();
-    let rebased = rebased_pushes(survey, mates[0], target, &open)?;
+    let mut rebased = Vec::new();
+    let mut reworked = Vec::new();
+    for push in pushes_elsewhere(survey, mates[0], target, &open)? {
+        match review::find_copy(&survey.history, mates[0], &open, push.tip)? {
+            Some(commit) => rebased.push(Landing {
+                commit,
+                from: None,
+                ..push.clone()
+            }),
+            None if has_a_file_of(survey, mates[0], [target, tip], push)? => reworked.push(push),
+            None => {}
+        }
+    }
     survey.history.observe(rebased.clone());
     check_none_forced_off(survey, mates, joint, tip)?;
 
     let mut withdrawn = Vec::new();
-    for push in pushes.iter().copied().chain(&rebased) {
+    for push in pushes.iter().copied().chain(reworked).chain(&rebased) {
         if !is_still_offered(survey, push)? {
             withdrawn.extend(&push.teammate);
         }
@@ -81,40 +93,48 @@ pub fn open_tip(
     Err(Shipping::JointHoldsWithdrawn { joint, withdrawn }.into())
 }
 
-fn is_a_push(entry: &Landing) -> bool {
-    entry.evidence == Evidence::Observed && entry.from.is_some()
-}
-
-/// Finds each teammate's last push whose work is among the `open` commits, though its own commit is
-/// not. The entries that it returns name the commit that has the work now.
-fn rebased_pushes(
-    survey: &Survey,
+/// Finds each teammate's last push that has not landed, and whose commit is not among `open`. A
+/// reviewer may have made those commits out of it.
+fn pushes_elsewhere<'a>(
+    survey: &Survey<'a>,
     model: &Teammate,
     target: Oid,
     open: &[Oid],
-) -> Result<Vec<Landing>> {
-    let history = &survey.history;
-    let pushes = survey.state.ledger.iter().filter(|it| is_a_push(it));
+) -> Result<Vec<&'a Landing>> {
+    let merger = &survey.history.merger;
+    let pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
     let last_of_each: BTreeMap<_, &Landing> = pushes.map(|it| (&it.teammate, it)).collect();
-    let mut rebased = Vec::new();
+    let mut found = Vec::new();
     for push in last_of_each.into_values() {
-        let is_missing = push.target == model.target
+        if push.target == model.target
             && !open.contains(&push.commit)
-            && history.repo.has_commit(push.tip)
-            && !history.merger.holds(target, push.tip)?
-            && !history
-                .merger
-                .added(target, push.tip, &model.lead)?
-                .is_empty();
-        if is_missing && let Some(commit) = review::find_copy(history, model, open, push.tip)? {
-            rebased.push(Landing {
-                commit,
-                from: None,
-                ..push.clone()
-            });
+            && merger.repo.has_commit(push.tip)
+            && !merger.holds(target, push.tip)?
+            && !merger.added(target, push.tip, &model.lead)?.is_empty()
+        {
+            found.push(push);
         }
     }
-    Ok(rebased)
+    Ok(found)
+}
+
+/// Tells whether the joint branch at `tip` has a file just as a push has it, and the target does not.
+fn has_a_file_of(
+    survey: &Survey,
+    model: &Teammate,
+    [target, tip]: [Oid; 2],
+    push: &Landing,
+) -> Result<bool> {
+    let merger = &survey.history.merger;
+    for path in merger.added(target, push.tip, &model.lead)? {
+        let pushed = merger.repo.file_entry(push.tip, &path)?;
+        if pushed == merger.repo.file_entry(tip, &path)?
+            && pushed != merger.repo.file_entry(target, &path)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Refuses to go on without what a reviewer has done on the teammate's own branch.

@@ -73,11 +73,13 @@ pub enum Shipping<'a> {
         joint: &'a RemoteBranch,
         withdrawn: Vec<&'a Name>,
     },
-    /// The teammate has taken back all of its work, and its last push is still open.
+    /// The teammate has taken back changes of its last push, which is still open. No `paths` means
+    /// all of them.
     StillOffered {
         name: &'a Name,
         remote: &'a RemoteBranch,
         is_joint: bool,
+        paths: Vec<RepoPath>,
     },
     /// The last push went to another branch, where a review has changed the teammate's work.
     ReviewedElsewhere {
@@ -264,10 +266,15 @@ impl Shipping<'_> {
                 name,
                 remote,
                 is_joint,
+                paths,
             } => {
                 let tracking = remote.tracking();
+                let gone = match &paths[..] {
+                    [] => "its pushed work".to_owned(),
+                    _ => format!("its pushed change to {}", text::list(&paths)),
+                };
                 let mut error = Error::unfinished(format!(
-                    "{name} no longer has its pushed work, and {tracking} still offers it"
+                    "{name} no longer has {gone}, and {tracking} still offers it"
                 ));
                 if is_joint {
                     let push = command!["teamtree", "push", "--together", remote.branch];

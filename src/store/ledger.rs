@@ -67,6 +67,11 @@ impl Landing {
         format!("{}{}-{}", Landing::REFS, self.commit, self.tip.short())
     }
 
+    /// Tells whether `commit` is one that `push --together` made, and so need not be on the target.
+    pub fn is_joint_push(&self) -> bool {
+        self.evidence == Evidence::Observed && self.from.is_some()
+    }
+
     /// Tells whether the work was this teammate's, and not that of an earlier one of its name.
     pub fn is_of(&self, mate: &Teammate) -> bool {
         self.teammate.as_ref() == Some(&mate.name) && self.time >= mate.created

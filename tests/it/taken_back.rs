@@ -308,3 +308,32 @@ fn one_teammates_take_back_does_not_hold_up_anothers_push() {
 
     repo.assert_prints("git show origin/teamtree/x:b/f", "1");
 }
+
+#[test]
+fn work_does_not_move_to_another_branch_while_the_old_one_offers_a_take_back() {
+    for (first, second) in [("--together all", "w"), ("w", "--together all")] {
+        let repo = with_bad_work().after(&format!("teamtree push {first}"));
+        repo.sh("cd $T/w; git rm -q a/bad; save");
+        let push = format!("teamtree push {second}");
+
+        let refusal = repo.fails(&push, 5).says("pushed change to a/bad");
+        repo.sh(&refusal.hint("To give up"));
+
+        repo.sh(&push);
+    }
+}
+
+#[test]
+fn a_discard_stops_the_push_to_a_joint_branch_that_a_reviewer_has_reworked() {
+    let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
+    review(
+        &repo,
+        "all",
+        "git reset -q --soft origin/main; put a/good fixed; save",
+    );
+
+    repo.sh("teamtree cleanup --discard w; work x b/g 1");
+
+    repo.fails("teamtree push --together all", 4)
+        .says("work of w");
+}

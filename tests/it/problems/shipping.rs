@@ -68,7 +68,10 @@ fn each_reads_as_in_its_snapshot() {
         },
         withdrawn: vec![api()],
     });
-    for (branch, is_joint) in [("teamtree/api", false), ("checkout", true)] {
+    for (branch, is_joint, paths) in [
+        ("teamtree/api", false, Vec::new()),
+        ("checkout", true, vec![path().clone()]),
+    ] {
         examples.add(Shipping::StillOffered {
             name: api(),
             remote: &RemoteBranch {
@@ -76,6 +79,7 @@ fn each_reads_as_in_its_snapshot() {
                 branch: Branch::new(branch),
             },
             is_joint,
+            paths,
         });
     }
     examples.add(Shipping::ReviewedElsewhere {
