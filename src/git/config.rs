@@ -105,11 +105,10 @@ impl Repo {
 
     /// Writes a file that git's config includes, in the common directory.
     ///
-    /// Git stops at one that it cannot read or parse. So all who may read the config may read this,
-    /// and a power cut does not leave half of it.
+    /// Git stops at one that it cannot read, so all who may read the config may read this.
     pub fn write_included(&self, file: &str, settings: &[u8]) -> Result<()> {
         let file = self.common.join(file);
-        disk::replace_durably(&file, settings)?;
+        disk::replace(&file, settings)?;
         match disk::metadata(&disk::resolve(&self.common.join("config")))? {
             Some(config) => disk::set_mode(&file, disk::mode(&config)),
             None => Ok(()),

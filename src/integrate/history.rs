@@ -266,6 +266,11 @@ impl<'a> History<'a> {
         let Some(&tip) = unlanded.last() else {
             return Ok(Vec::new());
         };
+        // What a teammate made is for it to offer again, after an `undo` for example.
+        let own = self.own(mate, unlanded)?;
+        if own.len() == unlanded.len() {
+            return Ok(Vec::new());
+        }
         let among: HashSet<Oid> = unlanded.iter().copied().collect();
         // This picks the unlanded commits that are in the history of any of the tips.
         let reached_from = |tips: Vec<Oid>| -> Result<HashSet<Oid>> {
@@ -305,8 +310,6 @@ impl<'a> History<'a> {
             return Ok(Vec::new());
         }
 
-        // What a teammate made is for it to offer again, after an `undo` for example.
-        let own = self.own(mate, unlanded)?;
         let on_offer = reached_from(offered.to_vec())?;
         let mut found = Vec::new();
         for &commit in unlanded.iter().filter(|commit| withdrawn.contains(commit)) {
