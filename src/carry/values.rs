@@ -27,7 +27,7 @@ fn is_hard_to_guess(value: &&[u8]) -> bool {
     value.len() >= SHORTEST && value.iter().any(u8::is_ascii_digit)
 }
 
-/// Reads the secret of a URL from the word that starts with `//`, and the one behind the next colon.
+/// Reads a URL's secret from its word that starts with `//`, and the one behind the next colon.
 fn in_url<'a>(start: &'a [u8], next: Option<&'a [u8]>) -> Option<&'a [u8]> {
     let start = start.strip_prefix(b"//")?;
     let secret = match start.split_once_str("@") {
@@ -74,6 +74,9 @@ impl Trace {
 
 /// Finds the values with these traces in a text, wherever no letter or digit stands before them.
 pub(super) fn traced<'a>(text: &'a [u8], traces: &BTreeSet<&Trace>) -> Vec<&'a [u8]> {
+    if traces.is_empty() {
+        return Vec::new();
+    }
     let lengths: BTreeSet<usize> = traces.iter().map(|it| it.length).collect();
     let mut found = Vec::new();
     for word in words(text).filter(is_hard_to_guess) {

@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 
 use super::{Survey, review};
 use crate::error::Result;
-use crate::git::{Oid, RemoteBranch};
+use crate::git::{Oid, RemoteBranch, Repo};
+use crate::paths::RepoPath;
 use crate::problem::Shipping;
 use crate::store::{Landing, Teammate};
 
@@ -51,14 +52,14 @@ pub fn open_tip(
     let pushes: Vec<&Landing> = all_pushes.filter(|it| open.contains(&it.commit)).collect();
     let mut rebased = Vec::new();
     let mut reworked = Vec::new();
-    for push in pushes_elsewhere(survey, mates[0], target, &open)? {
+    for (push, paths) in pushes_elsewhere(survey, mates[0], target, &open)? {
         match review::find_copy(&survey.history, mates[0], &open, push.tip)? {
             Some(commit) => rebased.push(Landing {
                 commit,
                 from: None,
                 ..push.clone()
             }),
-            None if has_a_file_of(survey, mates[0], [target, tip], push)? => reworked.push(push),
+            None if has_a_file_of(repo, tip, push, &paths)? => reworked.push(push),
             None => {}
         }
     }
@@ -94,43 +95,45 @@ pub fn open_tip(
 }
 
 /// Finds each teammate's last push that has not landed, and whose commit is not among `open`. A
-/// reviewer may have made those commits out of it.
+/// reviewer may have made those commits out of it. Each comes with the files that it changes.
 fn pushes_elsewhere<'a>(
     survey: &Survey<'a>,
     model: &Teammate,
     target: Oid,
     open: &[Oid],
-) -> Result<Vec<&'a Landing>> {
+) -> Result<Vec<(&'a Landing, Vec<RepoPath>)>> {
     let merger = &survey.history.merger;
     let pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
     let last_of_each: BTreeMap<_, &Landing> = pushes.map(|it| (&it.teammate, it)).collect();
     let mut found = Vec::new();
     for push in last_of_each.into_values() {
-        if push.target == model.target
-            && !open.contains(&push.commit)
-            && merger.repo.has_commit(push.tip)
-            && !merger.holds(target, push.tip)?
-            && !merger.added(target, push.tip, &model.lead)?.is_empty()
+        if push.target != model.target
+            || open.contains(&push.commit)
+            || !merger.repo.has_commit(push.tip)
+            || merger.holds(target, push.tip)?
         {
-            found.push(push);
+            continue;
+        }
+        let mut paths = merger.added(target, push.tip, &model.lead)?;
+        // Another teammate may have done the same work since.
+        let others = survey
+            .assessments
+            .iter()
+            .filter(|it| !push.is_of(it.mate()));
+        for other in others {
+            paths.retain(|path| !other.unlanded.contains(path));
+        }
+        if !paths.is_empty() {
+            found.push((push, paths));
         }
     }
     Ok(found)
 }
 
-/// Tells whether the joint branch at `tip` has a file just as a push has it, and the target does not.
-fn has_a_file_of(
-    survey: &Survey,
-    model: &Teammate,
-    [target, tip]: [Oid; 2],
-    push: &Landing,
-) -> Result<bool> {
-    let merger = &survey.history.merger;
-    for path in merger.added(target, push.tip, &model.lead)? {
-        let pushed = merger.repo.file_entry(push.tip, &path)?;
-        if pushed == merger.repo.file_entry(tip, &path)?
-            && pushed != merger.repo.file_entry(target, &path)?
-        {
+/// Tells whether the commit `tip` has any of these files just as a push has it.
+fn has_a_file_of(repo: &Repo, tip: Oid, push: &Landing, paths: &[RepoPath]) -> Result<bool> {
+    for path in paths {
+        if repo.file_entry(push.tip, path)? == repo.file_entry(tip, path)? {
             return Ok(true);
         }
     }

@@ -106,7 +106,7 @@ pub fn tracking(repo: &Repo, mate: &Teammate) -> Option<RemoteBranch> {
     Some(target.beside(&mate.review.as_ref()?.branch))
 }
 
-/// Tells whether the teammate has taken back all of its work, while a remote branch still offers it.
+/// Tells whether the teammate has taken back all of its work, and a remote branch still offers it.
 pub(super) fn has_retracted<'a>(
     history: &History<'a>,
     mate: &'a Teammate,

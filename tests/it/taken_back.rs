@@ -337,3 +337,15 @@ fn a_discard_stops_the_push_to_a_joint_branch_that_a_reviewer_has_reworked() {
     repo.fails("teamtree push --together all", 4)
         .says("work of w");
 }
+
+#[test]
+fn work_that_a_new_teammate_does_again_is_not_taken_for_the_discarded_ones() {
+    let repo = with_bad_work().after("teamtree push --together old; teamtree cleanup --discard w");
+    repo.sh("teamtree up y=a/ --into origin/main; put $T/y/a/bad 1; work y a/good 1");
+    repo.sh("teamtree push --together all");
+    review(&repo, "all", "put notes 1; save");
+
+    repo.sh("work y a/more 1; teamtree push --together all");
+
+    assert_eq!(files_on(&repo, "all"), "a/bad a/f a/good a/more");
+}
