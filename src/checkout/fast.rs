@@ -1,8 +1,9 @@
 //! Checks out several worktrees at once. Each blob is inflated once and written to all of them.
 //!
 //! Git still builds the index, and writes every file whose bytes on disk differ from its blob, as
-//! those of LFS do. Where that may be any file, or libgit2 may lack a blob, git does the whole
-//! checkout.
+//! those of LFS do. If it only converts a file's line endings or the like, it does so once, and the
+//! other worktrees get copies. Where any file may differ, or libgit2 may lack a blob, git does the
+//! whole checkout.
 
 use std::fs::{self, File};
 use std::io::{self, Write};

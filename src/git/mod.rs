@@ -159,7 +159,8 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
         let _ = git2::opts::set_mwindow_file_limit(64);
         // By default a tree of more than a hundred files is read anew for each path in it.
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
-        let _ = git2::opts::set_cache_max_size(48 << 20);
+        // This counts the objects' raw bytes, and parsed trees take several times as much.
+        let _ = git2::opts::set_cache_max_size(16 << 20);
         let _ = git2::opts::set_extensions(&["partialclone"]);
     });
     Ok(git2::Repository::open_ext(

@@ -10,7 +10,6 @@ use super::twins::case_of_refs;
 use super::{Oid, Repo, WorkTree, found, open_library};
 use crate::error::{Error, Result};
 use crate::names::Branch;
-
 use crate::system::disk::read;
 
 /// What a checkout's HEAD points at.

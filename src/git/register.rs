@@ -1,7 +1,7 @@
 //! Registers new worktrees, each locked and without files.
 //!
 //! `git worktree add` reads every worktree that exists, and two runs at once trip over each other.
-//! So git adds only the first of a team. If what it has written is just this, the others are copies:
+//! So git adds only the first of a team. If it has written just this, the others are copies:
 //!
 //! ```text
 //! TOP/.git                       gitdir: GIT/worktrees/NAME

@@ -1,8 +1,8 @@
 //! A short cut to the status of a worktree in which nothing is staged.
 //!
 //! There the index equals HEAD, and a file whose stat data still matches the index is unchanged.
-//! So is one that was written just before the index, if it still has the bytes of its blob. One walk
-//! names the few other paths, at a third of the cost of asking git about all. Git judges those.
+//! So is one that was written just before the index, if it still has the bytes of its blob. One
+//! walk names the few other paths, at a third of the cost of asking git about all. Git judges those.
 
 use std::fs;
 use std::path::Path;
