@@ -1,7 +1,9 @@
 //! teamtree walks history itself, and keeps a long one in a file. The answers must be git's.
 
 use std::collections::BTreeSet;
+use std::sync::Once;
 
+use git2::ConfigLevel;
 use proptest::prelude::*;
 use teamtree::git::{Oid, Repo};
 
@@ -37,6 +39,18 @@ fn make(repo: &Sandbox, shape: &Shape, date: impl Fn(u32) -> u32) -> Vec<Oid> {
     listed(repo, "git for-each-ref --format='%(objectname)'")
 }
 
+/// Opens the repository in this process, without the git settings of whoever runs the tests.
+fn open(repo: &Sandbox) -> Repo {
+    static CLEARED: Once = Once::new();
+    CLEARED.call_once(|| {
+        for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
+            // SAFETY: only `open` makes libgit2 read these paths, and it waits for this.
+            unsafe { git2::opts::set_search_path(level, "") }.unwrap();
+        }
+    });
+    Repo::open(&repo.lead().join(".git")).unwrap()
+}
+
 fn listed(repo: &Sandbox, script: &str) -> Vec<Oid> {
     let lines = repo.sh(script);
     lines.lines().map(|line| line.parse().unwrap()).collect()
@@ -54,7 +68,7 @@ proptest! {
     fn merge_bases_are_gits_whatever_the_dates(shape in shapes()) {
         let repo = Sandbox::empty();
         let commits = make(&repo, &shape, |time| time);
-        let ours = Repo::open(&repo.lead().join(".git")).unwrap();
+        let ours = open(&repo);
 
         for pair in commits[COMMITS / 2..].windows(2) {
             let ask = format!("git merge-base --all {} {} || true", pair[0], pair[1]);
@@ -69,7 +83,7 @@ proptest! {
     fn a_range_is_exact_and_has_parents_first(shape in shapes(), clocks in 1..100_u32) {
         let repo = Sandbox::empty();
         let commits = make(&repo, &shape, |time| time % clocks);
-        let ours = Repo::open(&repo.lead().join(".git")).unwrap();
+        let ours = open(&repo);
         // Git's own ranges go wrong with such dates, but its whole histories do not.
         let without = |wanted: String, others: String| {
             let others = listed(&repo, &format!("git rev-list {others}"));
