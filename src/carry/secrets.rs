@@ -5,7 +5,7 @@
 //! carried file's content, or a password or key from one. What the repository tracks already is no
 //! secret, as with a `.env` that is still a plain copy of `.env.example`.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -32,7 +32,7 @@ pub struct Secrets {
     /// The content of each small file, as the lead has it.
     texts: HashSet<Vec<u8>>,
     /// The passwords and keys in those files.
-    values: HashSet<Vec<u8>>,
+    values: BTreeMap<Trace, Vec<u8>>,
     /// What is known of each password and key that was ever carried.
     traces: BTreeSet<Trace>,
     /// The file names of the copies that have gone from their places.
@@ -74,7 +74,8 @@ impl Secrets {
                 self.sizes.insert(meta.len());
                 if meta.len() <= LARGEST_SEARCHED {
                     let text = std::fs::read(original).unwrap_or_default();
-                    self.values.extend(values::named(&text).map(<[u8]>::to_vec));
+                    let named = values::named(&text).map(|it| (Trace::of(it), it.to_vec()));
+                    self.values.extend(named);
                     self.texts.insert(text);
                 }
             }
@@ -132,13 +133,11 @@ impl Secrets {
 
     /// Tells whether a text has a carried password or key that the commit `target` does not track.
     pub fn has_value(&self, repo: &Repo, target: Oid, text: &[u8]) -> Result<bool> {
-        let present = self.values.iter().map(Vec::as_slice);
+        let present = self.values.values().map(Vec::as_slice);
         let present = present.filter(|value| text.contains_str(value));
         // Of a key that the lead has changed since, only the trace is left.
-        let mut changed: BTreeSet<&Trace> = self.traces.iter().collect();
-        for value in &self.values {
-            changed.remove(&Trace::of(value));
-        }
+        let is_changed = |trace: &&Trace| !self.values.contains_key(trace);
+        let changed: BTreeSet<&Trace> = self.traces.iter().filter(is_changed).collect();
         for value in present.chain(values::traced(text, &changed)) {
             if !repo.tracks_text(target, value)? {
                 return Ok(true);
