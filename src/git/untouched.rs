@@ -51,74 +51,67 @@ impl WorkTree<'_> {
         tree: Oid,
         first_index: Option<&Path>,
     ) -> Option<Result<Status>> {
-        status(self.0, git_dir, tree, first_index)
-    }
-}
-
-fn status(
-    top: &Path,
-    git_dir: &Path,
-    tree: Oid,
-    first_index: Option<&Path>,
-) -> Option<Result<Status>> {
-    let file = git_dir.join("index");
-    let written = Stat::of(&file.metadata().ok()?);
-    let index = Index::read(&file, tree.width())
-        .ok()?
-        .filter(Index::is_ordinary)?;
-    if Stat::of(&file.metadata().ok()?) != written {
-        return None;
-    }
-    let first = first_index.and_then(|first| first.metadata().ok());
-    let is_from_checkout = first.is_some_and(|first| Stat::of(&first).inode() == written.inode());
-    // A file that is as new as the index may have changed without a trace in its stat data.
-    let trusted_before = if is_from_checkout {
-        written.modified()
-    } else if index.holds_tree(tree) {
-        (written.modified().0, 0)
-    } else {
-        return None;
-    };
-    // A submodule has a status of its own, unless its folder is empty.
-    let submodules = index.submodules();
-    for path in &submodules {
-        let folder = top.join(path);
-        if !disk::is_folder(&folder) || fs::read_dir(folder).ok()?.next().is_some() {
+        let top = self.0;
+        let file = git_dir.join("index");
+        let written = Stat::of(&file.metadata().ok()?);
+        let index = Index::read(&file, tree.width())
+            .ok()?
+            .filter(Index::is_ordinary)?;
+        if Stat::of(&file.metadata().ok()?) != written {
             return None;
         }
-    }
-
-    let mut found = walk(top, &RepoPath::default(), &index, trusted_before)?;
-    found.unchanged += found
-        .others
-        .extract_if(.., |path| submodules.contains(path))
-        .count();
-    let mut changed = 0;
-    for path in &found.others {
-        let Some(entry) = index.find(path.as_bytes()) else {
-            continue;
+        let first = first_index.and_then(|first| first.metadata().ok());
+        let is_from_checkout =
+            first.is_some_and(|first| Stat::of(&first).inode() == written.inode());
+        // A file that is as new as the index may have changed without a trace in its stat data.
+        let trusted_before = if is_from_checkout {
+            written.modified()
+        } else if index.holds_tree(tree) {
+            (written.modified().0, 0)
+        } else {
+            return None;
         };
-        // Git would take this file for unchanged, so it needs the long way.
-        if Stat::of(&top.join(path).symlink_metadata().ok()?)
-            .differs_within_a_second(index.stat(entry))
-        {
+        // A submodule has a status of its own, unless its folder is empty.
+        let submodules = index.submodules();
+        for path in &submodules {
+            let folder = top.join(path);
+            if !disk::is_folder(&folder) || fs::read_dir(folder).ok()?.next().is_some() {
+                return None;
+            }
+        }
+
+        let mut found = walk(top, &RepoPath::default(), &index, trusted_before)?;
+        found.unchanged += found
+            .others
+            .extract_if(.., |path| submodules.contains(path))
+            .count();
+        let mut changed = 0;
+        for path in &found.others {
+            let Some(entry) = index.find(path.as_bytes()) else {
+                continue;
+            };
+            // Git would take this file for unchanged, so it needs the long way.
+            if Stat::of(&top.join(path).symlink_metadata().ok()?)
+                .differs_within_a_second(index.stat(entry))
+            {
+                return None;
+            }
+            changed += 1;
+        }
+        if found.unchanged + changed != index.len() || found.others.len() > FEW {
             return None;
         }
-        changed += 1;
+        let status = if found.others.is_empty() {
+            Ok(Status::default())
+        } else {
+            WorkTree(top).status_of(&found.others)
+        };
+        Some(status.map(|status| Status {
+            tracked_files: index.len(),
+            submodules,
+            ..status
+        }))
     }
-    if found.unchanged + changed != index.len() || found.others.len() > FEW {
-        return None;
-    }
-    let status = if found.others.is_empty() {
-        Ok(Status::default())
-    } else {
-        WorkTree(top).status_of(&found.others)
-    };
-    Some(status.map(|status| Status {
-        tracked_files: index.len(),
-        submodules,
-        ..status
-    }))
 }
 
 fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)) -> Option<Found> {
