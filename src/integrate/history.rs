@@ -20,7 +20,6 @@ use crate::error::Result;
 use crate::git::{Oid, RefMove, Repo, Upstream};
 use crate::names::{Branch, Id};
 use crate::ownership::Mode;
-
 use crate::store::{Evidence, Landing, State, Teammate};
 use crate::workspace::Workspace;
 

@@ -7,8 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::route::{Route, Step, next_step};
-use super::{Assessment, Survey, branch, gate};
-use super::{Shipment, shipment};
+use super::{Assessment, Shipment, Survey, branch, gate, shipment};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::Name;

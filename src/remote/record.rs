@@ -3,8 +3,9 @@
 //! It is a commit with one small file for each clone:
 //!
 //! ```json
-//! {"who": "Lead", "renewed": "2026-03-02T09:00:00Z", "teammates": [{"name": "api", "patterns":
-//! ["api/"]}]} ```
+//! {"who": "Lead", "renewed": "2026-03-02T09:00:00Z",
+//!  "teammates": [{"name": "api", "patterns": ["api/"]}]}
+//! ```
 //!
 //! Anyone who can push can write anything there. So all of it is checked as it is read, and a file
 //! that fails a check holds nothing.
