@@ -298,7 +298,7 @@ fn sides_of_review(
     reading: Option<Reading>,
 ) -> Result<[Oid; 2]> {
     let repo = history.repo;
-    let Some(review) = mate.review.as_ref().filter(|it| repo.has_commit(it.pushed)) else {
+    let Some(review) = review::last_push(repo, mate) else {
         return Ok([own, theirs]);
     };
     let own = repo.graft(own, &[review.pushed])?;

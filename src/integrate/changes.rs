@@ -66,10 +66,9 @@ impl Work {
             }
         }
         if !lent.is_empty() {
-            let public = [&[self.target], &self.pulled[..]].concat();
             let public = history
                 .merger
-                .join_all(&public, &mate.lead)?
+                .join_all(&self.public_tips(), &mate.lead)?
                 .unwrap_or(self.target);
             let added = history.merger.added(public, self.tip, &mate.lead)?;
             paths.retain(|path| !lent.contains(path));

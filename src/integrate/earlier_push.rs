@@ -67,7 +67,7 @@ pub fn check_last_push(
     let mate = survey.state.get(&mate.name)?;
     let name = &mate.name;
     let work = survey.select(&[mate])[0].work()?;
-    let Some(review) = mate.review.as_ref().filter(|it| repo.has_commit(it.pushed)) else {
+    let Some(review) = review::last_push(repo, mate) else {
         return Ok(());
     };
     let tracking = &target.beside(&review.branch).tracking();
@@ -193,7 +193,7 @@ fn check_none_dropped(
 ) -> Result<()> {
     let repo = survey.history.repo;
     let name = &mate.name;
-    let Some(review) = mate.review.as_ref().filter(|it| it.branch == mate.branch()) else {
+    let Some(review) = mate.own_review() else {
         return Ok(());
     };
     let pushed = review.pushed;

@@ -139,7 +139,7 @@ impl Survey<'_> {
             return Ok(leaked);
         }
         let tracked = [&[work.target, assessment.mate().base], &work.pulled[..]].concat();
-        let public = [&[work.target], &work.pulled[..]].concat();
+        let public = work.public_tips();
         for commit in repo.commits_only_in(work.tip, &public)? {
             let parents = repo.parents(commit)?;
             let before = parents.first().copied().unwrap_or(work.target);
@@ -167,7 +167,7 @@ impl Survey<'_> {
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(None);
         }
-        let public = [&[work.target], &work.pulled[..]].concat();
+        let public = work.public_tips();
         for commit in repo.commits_only_in(work.tip, &public)? {
             let message = repo.message(commit)?;
             if self

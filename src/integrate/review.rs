@@ -19,6 +19,11 @@ use crate::store::{Landing, Review, Teammate};
 /// How many of a rebased branch's newest commits are searched for the work that was pushed.
 const NEWEST_COMMITS: usize = 50;
 
+/// Returns the teammate's last push, unless git has collected the commit that was pushed.
+pub(super) fn last_push<'a>(repo: &Repo, mate: &'a Teammate) -> Option<&'a Review> {
+    mate.review.as_ref().filter(|it| repo.has_commit(it.pushed))
+}
+
 /// Finds the last known tip of the remote branch that holds the teammate's work.
 pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
     let fetched = repo.tip(&tracking(repo, mate)?.tracking()).ok()?;
@@ -28,11 +33,7 @@ pub fn remote_tip(repo: &Repo, mate: &Teammate) -> Option<Oid> {
 
 /// Finds the tip of the teammate's own remote branch, if someone else has added to that.
 pub fn reviewers_tip(repo: &Repo, mate: &Teammate) -> Result<Option<Oid>> {
-    let review = mate
-        .review
-        .as_ref()
-        .filter(|review| review.branch == mate.branch());
-    let Some(review) = review else {
+    let Some(review) = mate.own_review() else {
         return Ok(None);
     };
     match remote_tip(repo, mate) {
@@ -59,11 +60,7 @@ pub fn has_landed_whole<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid)
 }
 
 pub(super) fn keeps_push(history: &History, mate: &Teammate, tip: Oid) -> Result<bool> {
-    let Some(review) = mate
-        .review
-        .as_ref()
-        .filter(|it| history.repo.has_commit(it.pushed))
-    else {
+    let Some(review) = last_push(history.repo, mate) else {
         return Ok(true);
     };
     Ok(history.merger.holds(tip, review.pushed)? || rebased_push(history, mate, tip)?.is_some())
@@ -113,7 +110,7 @@ pub(super) fn has_retracted<'a>(
     work: &Work,
 ) -> Result<bool> {
     let repo = history.repo;
-    let (Some(review), Some(remote)) = (&mate.review, tracking(repo, mate)) else {
+    let (Some(review), Some(remote)) = (last_push(repo, mate), tracking(repo, mate)) else {
         return Ok(false);
     };
     let Some(open) = repo.tip(&remote.tracking())? else {
@@ -122,7 +119,6 @@ pub(super) fn has_retracted<'a>(
     let offers_work = |tip| Ok::<_, Error>(Work::of(history, mate, tip)?.is_to_land());
     Ok(mate.ships_by_push()
         && !work.is_to_land()
-        && repo.has_commit(review.pushed)
         && offers_work(review.pushed)?
         && offers_work(open)?
         && keeps_push(history, mate, open)?)
@@ -138,10 +134,7 @@ pub fn reviewed_version(
     path: &RepoPath,
 ) -> Result<Option<Option<Entry>>> {
     let repo = history.repo;
-    let is_own_branch = mate
-        .review
-        .as_ref()
-        .is_some_and(|it| it.branch == mate.branch());
+    let is_own_branch = mate.own_review().is_some();
     let Some(tip) = remote_tip(repo, mate).filter(|_| is_own_branch) else {
         return Ok(None);
     };

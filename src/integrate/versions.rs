@@ -10,6 +10,7 @@ use std::collections::HashSet;
 
 use super::copies::Versions;
 use super::doubt::Readings;
+use super::review::last_push;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::paths::RepoPath;
@@ -84,8 +85,7 @@ impl Readings<'_> {
         merged.sort();
         let mut commits = repo.commits_between(&merged, &[work.tip])?;
         commits.retain(|commit| merged.contains(commit));
-        if let Some(review) = &mate.review
-            && repo.has_commit(review.pushed)
+        if let Some(review) = last_push(repo, mate)
             && !history.merger.holds(work.tip, review.pushed)?
         {
             commits.push(review.pushed);

@@ -130,6 +130,11 @@ impl Work {
         Ok(work)
     }
 
+    /// Lists the tips whose history others have already: the target's, and those that were pulled.
+    pub(super) fn public_tips(&self) -> Vec<Oid> {
+        [&[self.target], &self.pulled[..]].concat()
+    }
+
     pub fn doubt(&self) -> Option<&Doubt> {
         self.comparison.doubt.as_ref()
     }

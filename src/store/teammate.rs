@@ -75,6 +75,11 @@ impl Teammate {
         }
     }
 
+    /// Returns its last push, if that went to its own branch and not to one of `--together`.
+    pub fn own_review(&self) -> Option<&Review> {
+        self.review.as_ref().filter(|it| it.branch == self.branch())
+    }
+
     /// Tells whether its work reaches the target by pull request, and not by a merge here.
     pub fn ships_by_push(&self) -> bool {
         self.target.as_ref().is_some_and(Branch::is_remote)

@@ -103,10 +103,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         survey.continues = joint::open_tip(&mut survey, &mates, &target.beside(branch))?;
     }
     // No push can take back what a teammate's own branch offers, so the user is told of it.
-    let is_on_own_branch = |it: &&Assessment| {
-        let review = it.mate().review.as_ref();
-        review.is_some_and(|review| review.branch == it.mate().branch())
-    };
+    let is_on_own_branch = |it: &&Assessment| it.mate().own_review().is_some();
     let on_own = survey.select(&mates).into_iter().filter(is_on_own_branch);
     let mut errors = Vec::from_iter(on_own.filter_map(|it| earlier_push::retraction(&survey, it)));
     let pushing = Pushing {
@@ -286,10 +283,11 @@ impl Pushing<'_> {
         let name = &mate.name;
         let work = assessment.work()?;
         let mut bases = catch_up::bases_of(self.survey, assessment)?;
-        bases.extend(history.predecessors(mate)?.into_iter().map(|(_, tip)| tip));
+        let predecessors = history.predecessors(mate)?;
+        bases.extend(predecessors.iter().map(|(_, tip)| *tip));
         let mut is_stale =
             review::own_commits_if_stale(history, mate, work, work.tip, &bases)?.is_some();
-        for (first, _) in history.predecessors(mate)? {
+        for (first, _) in predecessors {
             if let Some(first) = self
                 .survey
                 .find(&first.name)
@@ -307,10 +305,7 @@ impl Pushing<'_> {
             return Ok(());
         };
 
-        let own_review = mate
-            .review
-            .as_ref()
-            .filter(|review| review.branch == mate.branch());
+        let own_review = mate.own_review();
         let is_ours = own_review
             .is_some_and(|review| history.repo.contains(review.pushed, remote_tip) == Ok(true));
         if is_ours
