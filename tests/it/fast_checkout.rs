@@ -218,7 +218,7 @@ fn a_registration_that_was_killed_between_two_writes_is_cleared() {
         "mkdir $T/q; : > $T/q/.git",
     ] {
         let repo = Sandbox::new();
-        repo.run("TEAMTREE_CRASH_AT=3 teamtree up p q");
+        repo.fails("TEAMTREE_CRASH_AT=3 exec teamtree up p q", -1);
 
         repo.sh(&format!("{left}; teamtree up p q"));
 

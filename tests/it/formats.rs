@@ -38,15 +38,20 @@ fn format_1_opens_whole() {
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }
 
+/// Unpacks a sample, and puts the sandbox's path in the place of the one that it was made in.
+fn unpacked(sample: &str) -> Sandbox {
+    Sandbox::empty().after(&format!(
+        r#"tar -C $S --no-same-owner -xzf $PROJECT/tests/formats/{sample}.tar.gz
+        for file in $(grep -rlI /SANDBOX $S/repo $T); do
+            text=$(sed "s|/SANDBOX|$S|g" $file); printf '%s\n' "$text" > $file
+        done"#
+    ))
+}
+
 /// `tests/formats/make-1-landed.sh` tells what the sample holds.
 #[test]
 fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
-    let repo = Sandbox::empty().after(
-        r#"tar -C $S --no-same-owner -xzf $PROJECT/tests/formats/1-landed.tar.gz
-        for file in $(grep -rlI /SANDBOX $S/repo $T); do
-            text=$(sed "s|/SANDBOX|$S|g" $file); printf '%s\n' "$text" > $file
-        done"#,
-    );
+    let repo = unpacked("1-landed");
 
     repo.sh("teamtree restore gone; teamtree restore kept");
     repo.fails("cd $T/w; put b/f 1; git commit -qam other", 1)
@@ -62,6 +67,36 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     assert_eq!(state["version"], 2);
     assert_eq!(state["ledger"][0]["teammate"], "w");
     repo.assert_no_trace();
+}
+
+/// `tests/formats/make-2.sh` tells what the sample holds.
+#[test]
+fn a_team_from_format_2_goes_on_where_it_was() {
+    let repo = unpacked("2");
+
+    repo.sh(&repo.fails("teamtree merge w", 4).hint("To leave them out"));
+    repo.sh("teamtree cleanup w");
+
+    repo.assert_prints("git grep . -- a dropped", "a/f:2");
+}
+
+#[test]
+fn pull_requests_and_a_rescue_from_format_2_go_on_where_they_were() {
+    let repo = unpacked("2");
+
+    repo.sh("teamtree restore gone; teamtree sync pr; teamtree push pr");
+    repo.sh("work joint c/f 2; teamtree push joint --together all");
+
+    repo.assert_prints("git show origin/teamtree/pr:{b/f,e/reviewed}", "2\n1");
+    repo.assert_prints(
+        "git show origin/all:c/f; git rev-list --count origin/all",
+        "2\n3",
+    );
+    repo.assert_prints(
+        "cd $T/gone; git show :d/f; cat d/f d/g .env",
+        "staged\nunstaged\npushed\nEDITED",
+    );
+    assert_eq!(repo.status_of("gone")["remote"], "pushed");
 }
 
 #[test]

@@ -92,16 +92,14 @@ fn a_team_works_with_sha_256() {
 }
 
 #[test]
+#[ignore = "needs git 2.45 or later"]
 fn a_team_works_with_reftable() {
-    let repo = Sandbox::empty();
-    // Git has reftable from version 2.45 on.
-    if repo.run("git init -q --ref-format=reftable").code != 0 {
-        return;
-    }
+    let repo = Sandbox::empty().after("git init -q --ref-format=reftable");
     let repo = repo.filled();
     assert_a_team_works(&repo);
 
-    repo.sh("teamtree up w=a/; work w a/f 3; land a/f 4; ! git -C $T/w cherry-pick main");
+    repo.sh("teamtree up w=a/; work w a/f 3; land a/f 4");
+    repo.fails("git -C $T/w cherry-pick main", 1);
 
     repo.fails("teamtree cleanup --no-merge", 5)
         .says("cherry-pick");

@@ -65,16 +65,14 @@ fn tmux_gives_each_a_pane_with_our_variables() {
 }
 
 #[test]
+#[ignore = "needs Linux with Landlock"]
 fn the_fence_stops_a_shell_from_writing_other_checkouts_yet_lets_it_commit_and_build() {
     let repo = Sandbox::new()
         .team_file("[carry]\nlink = 'scratch'")
         .after("put scratch/x 1; ln -s repo $S/alias; git worktree add -q $S/mine")
         .after("teamtree up w x=b/");
     let fenced = |script: &str| repo.run(&format!("teamtree run w --fence -- sh -ec '{script}'"));
-    if fenced("true").code != 0 {
-        fenced("true").exits(1).says("cannot enforce");
-        return;
-    }
+    fenced("true").exits(0);
 
     for write in [
         "echo x > $S/repo/a/f",

@@ -163,7 +163,7 @@ fn a_conflict_outside_its_folders_is_checked_out() {
     repo.sh("seq 20 > a/f; save; teamtree sync; cd $T/w; echo mine >> a/f; save");
     repo.sh("git mv a/f web/src/moved; echo theirs >> web/src/moved; save");
 
-    repo.run("teamtree sync w --with main");
+    repo.fails("teamtree sync w --with main", 4);
 
     repo.sh("cd $T/w; grep mine web/src/moved; git add --all -- web/src/moved");
 }

@@ -193,7 +193,7 @@ fn headless_opencode_is_resumed_to_send_it_back_and_fails_if_it_never_commits() 
         echo '{"hook_event_name": "chat.message", "session_id": "s"}' | teamtree hook opencode
         echo draft > a/f"#;
     let repo = Sandbox::with_w().with_program("opencode", script);
-    repo.run("teamtree start --agent opencode --task x --headless");
+    repo.sh("teamtree start --agent opencode --task x --headless");
 
     repo.fails("teamtree wait", 5)
         .says("uncommitted work in a/f");

@@ -178,8 +178,8 @@ fn a_first_push_is_known_after_a_crash_right_behind_it() {
     let joint = with_bad_work();
     let own = with_bad_work().after("work w a/more 1");
 
-    joint.run("TEAMTREE_CRASH_AT=2 teamtree push --together all");
-    own.run("TEAMTREE_CRASH_AT=2 teamtree push");
+    joint.fails("TEAMTREE_CRASH_AT=2 exec teamtree push --together all", -1);
+    own.fails("TEAMTREE_CRASH_AT=2 exec teamtree push", -1);
     review(&own, "teamtree/w", "git reset -q --hard HEAD~");
 
     joint
@@ -259,9 +259,9 @@ fn another_teammates_edit_on_a_joint_branch_is_no_review() {
 #[test]
 fn a_push_that_git_refused_does_not_count_as_one() {
     let repo = with_bad_work().after("git push -q origin main:refs/heads/teamtree/w");
-    repo.sh("hook pre-push 'exit 1'; ! teamtree push; rm .git/hooks/pre-push");
+    repo.fails("hook pre-push 'exit 1'; teamtree push", 1);
 
-    repo.sh("teamtree push");
+    repo.sh("rm .git/hooks/pre-push; teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good");
 }
