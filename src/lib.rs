@@ -19,6 +19,8 @@ pub mod remote;
 
 pub mod integrate;
 
+pub mod trial;
+
 pub mod safety;
 
 pub mod checkout;

@@ -14,48 +14,31 @@
 //! | `land`, `branch` | Can the target still move? If so, move it. |
 
 pub mod audit;
-pub mod blame;
-pub mod branch;
 pub mod catch_up;
 mod changes;
-mod commits;
 mod comparison;
 mod copies;
-pub mod decision;
 mod doubt;
-pub mod earlier_push;
-pub mod gate;
 mod history;
-pub mod joint;
-mod land;
-pub mod leftover_commits;
+mod landing;
 mod merger;
-pub mod operation;
-mod plan;
-pub mod queue;
-pub mod recover;
+mod offers;
 pub mod regenerate;
 mod replay;
-pub mod review;
-mod route;
-mod shipment;
-mod stranded;
 mod survey;
-pub mod trial;
-pub mod twins;
-pub mod verify;
 mod versions;
 mod work;
 
-pub use self::commits::Built;
 pub use self::comparison::Doubt;
 pub use self::doubt::Reading;
 pub use self::history::History;
-pub use self::land::{Landed, Verify, build_and_audit, confirm_landed, land, record};
+pub use self::landing::{
+    Built, Landed, Plan, Route, Uncommitted, Verify, build_and_audit, confirm_landed, land, record,
+    twins, verify,
+};
 pub use self::merger::Merger;
-pub use self::plan::{Plan, Uncommitted};
-pub use self::route::Route;
-pub use self::shipment::{Shipment, shipment};
-pub use self::stranded::check_nothing_stranded;
-pub use self::survey::{Assessment, Survey};
+pub use self::offers::{Shipment, earlier_push, joint, review, shipment};
+pub use self::survey::{
+    Assessment, Survey, check_nothing_stranded, decision, gate, leftover_commits,
+};
 pub use self::work::Work;

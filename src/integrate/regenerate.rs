@@ -12,7 +12,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::trial::Trial;
 use crate::carry::NotWork;
 use crate::checkout::tasks;
 use crate::error::Result;
@@ -22,6 +21,7 @@ use crate::paths::RepoPath;
 use crate::problem::Trying;
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
+use crate::trial::Trial;
 use crate::workspace::{Progress, Workspace};
 
 /// The `[regenerate]` entries of all teams.

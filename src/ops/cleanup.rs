@@ -15,19 +15,20 @@ use crate::checkout::tasks;
 use crate::error::Result;
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
-use crate::integrate::operation::Recording;
-use crate::integrate::recover::recover;
 use crate::integrate::{self, Assessment, Survey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::{Checkout, Merge};
 use crate::remote;
+use crate::safety::operation::Recording;
+use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
 use crate::safety::{self, Intent, WorktreeStatus, trash};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
+use crate::trial;
 use crate::workspace::{Effect, Progress, Workspace};
 
 /// Who is to go, and what is to become of their work.
@@ -224,7 +225,7 @@ impl Cleanup<'_> {
         let affected = leftover_commits::by_discard(&survey, &discarded, &staying)?;
         if !dry_run {
             leftover_commits::remember(ws, &affected)?;
-            errors.extend(integrate::trial::remove_unneeded(ws)?);
+            errors.extend(trial::remove_unneeded(ws)?);
         }
         let report = Report {
             dry_run,

@@ -11,17 +11,17 @@ use super::{Identity, Outcome};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::{Oid, RefChange};
-use crate::integrate::operation::Recording;
-use crate::integrate::recover::recover;
 use crate::integrate::{
     Assessment, Built, Landed, Plan, Route, Survey, Uncommitted, Verify, check_nothing_stranded,
-    land, queue,
+    land,
 };
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights, Shipping};
-use crate::safety::displaced;
+use crate::safety::operation::Recording;
+use crate::safety::recover::recover;
+use crate::safety::{displaced, queue};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Progress, Workspace};

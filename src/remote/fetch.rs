@@ -5,8 +5,9 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch, Repo};
-use crate::integrate::{History, queue, review};
+use crate::integrate::{History, review};
 use crate::names::Branch;
+use crate::safety::queue;
 use crate::store::{Review, Teammate};
 use crate::workspace::{Progress, Workspace};
 

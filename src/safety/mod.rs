@@ -1,12 +1,16 @@
-//! Looking before removing, and the one path by which a worktree goes.
+//! The steps that could lose work: removing a worktree, and moving a branch under a checkout.
 //!
 //! `remove` takes a `Clearance`, and only the `WorktreeStatus` of a worktree that may go gives one.
 //! A worktree that could not be seen has `Contents::Unknown`, which no caller can take for clean.
 
+pub mod branch;
 mod clearance;
 pub mod displaced;
 mod inspect;
 mod leftovers;
+pub mod operation;
+pub mod queue;
+pub mod recover;
 mod remove;
 mod reproducible;
 pub mod rescue;

@@ -14,8 +14,8 @@ pub use self::findings::Finding;
 use super::Outcome;
 use crate::command;
 use crate::error::{Error, Result};
-use crate::integrate::recover::{needs_recovery, recover};
 use crate::problem::Start;
+use crate::safety::recover::{needs_recovery, recover};
 use crate::store::Phase;
 use crate::workspace::{Effect, Workspace};
 

@@ -4,9 +4,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Assessment;
-use super::review::remote_tip;
 use crate::git::{Oid, Repo};
+use crate::integrate::Assessment;
+use crate::integrate::review::remote_tip;
 use crate::store::Review;
 
 /// How far a teammate's commits have come on their way to a remote target.

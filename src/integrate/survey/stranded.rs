@@ -3,8 +3,8 @@
 //! If `api` has edited `api/f` and the lead gives that file to `web`, the edit could never land.
 //! So the file changes hands only once the edit has landed.
 
-use super::{Assessment, Survey};
 use crate::error::{Error, Result};
+use crate::integrate::{Assessment, Survey};
 use crate::names::Branch;
 use crate::ownership::{Denial, Mode, Pattern, Search, Verdict};
 use crate::paths::RepoPath;

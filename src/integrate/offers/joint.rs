@@ -9,9 +9,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Survey, review};
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch, Repo};
+use crate::integrate::{Survey, review};
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
 use crate::store::{Landing, Teammate};

@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use super::survey::Violation;
-use super::{Assessment, Survey, Work};
+pub use super::Violation;
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::integrate::{Assessment, Survey, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -190,7 +190,7 @@ impl Survey<'_> {
     }
 
     /// Picks the paths that the teammate may not land, each with the reason.
-    pub(super) fn denied<'p>(
+    pub(in crate::integrate) fn denied<'p>(
         &self,
         mate: &Teammate,
         paths: impl IntoIterator<Item = &'p RepoPath>,

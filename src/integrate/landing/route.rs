@@ -12,11 +12,11 @@
 
 use std::collections::BTreeSet;
 
-use super::regenerate::Regeneration;
-use super::{Assessment, Survey, twins};
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
+use crate::integrate::regenerate::Regeneration;
+use crate::integrate::{Assessment, Survey, twins};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge, Trying};

@@ -7,11 +7,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Assessment, Survey, Work, review};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::git::{Merged, Oid, RemoteBranch};
 use crate::hint::Command;
+use crate::integrate::{Assessment, Survey, Work, review};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::Shipping;

@@ -8,16 +8,16 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::trial::Trial;
-use super::{Route, Survey};
 use crate::checkout::tasks;
 use crate::error::{Error, Result, cannot};
 use crate::git::Oid;
+use crate::integrate::{Route, Survey};
 use crate::names::Id;
 use crate::problem::{Occasion, Trying};
 use crate::store::{FailedVerify, State, Teammate, log};
 use crate::system::{disk, interrupt};
 use crate::text;
+use crate::trial::Trial;
 use crate::workspace::{Progress, Workspace};
 
 const OUTPUT_FOLDER: &str = "verify";

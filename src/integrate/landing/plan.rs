@@ -7,12 +7,13 @@
 use std::collections::BTreeSet;
 
 use super::route::{Route, Step, next_step};
-use super::{Assessment, Shipment, Survey, branch, gate, shipment};
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::integrate::{Assessment, Shipment, Survey, gate, shipment};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights};
+use crate::safety::branch;
 use crate::store::Teammate;
 use crate::workspace::Workspace;
 

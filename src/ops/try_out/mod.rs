@@ -2,6 +2,8 @@
 //!
 //! It lands nothing and changes no teammate. Only committed work takes part.
 
+mod blame;
+
 use std::ffi::OsString;
 use std::process::Stdio;
 
@@ -12,16 +14,16 @@ use super::merge::select_writers;
 use super::{Outcome, first_of_one_target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::integrate::recover::recover;
-use crate::integrate::trial::Trial;
-use crate::integrate::{Plan, Route, Survey, blame, verify};
+use crate::integrate::{Plan, Route, Survey, verify};
 use crate::names::{Branch, Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::{Occasion, Trying};
+use crate::safety::recover::recover;
 use crate::store::Teammate;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
 use crate::text;
+use crate::trial::Trial;
 use crate::workspace::{Effect, Progress, Workspace};
 
 /// Whose work to try, and with what.

@@ -10,9 +10,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{History, Work};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, RemoteBranch, Repo};
+use crate::integrate::{History, Work};
 use crate::paths::RepoPath;
 use crate::store::{Landing, Review, Teammate};
 
@@ -20,7 +20,7 @@ use crate::store::{Landing, Review, Teammate};
 const NEWEST_COMMITS: usize = 50;
 
 /// Returns the teammate's last push, unless git has collected the commit that was pushed.
-pub(super) fn last_push<'a>(repo: &Repo, mate: &'a Teammate) -> Option<&'a Review> {
+pub(in crate::integrate) fn last_push<'a>(repo: &Repo, mate: &'a Teammate) -> Option<&'a Review> {
     mate.review.as_ref().filter(|it| repo.has_commit(it.pushed))
 }
 
@@ -59,7 +59,11 @@ pub fn has_landed_whole<'a>(history: &History<'a>, mate: &'a Teammate, tip: Oid)
     Ok(has_landed(history, mate, tip)? && keeps_push(history, mate, tip)?)
 }
 
-pub(super) fn keeps_push(history: &History, mate: &Teammate, tip: Oid) -> Result<bool> {
+pub(in crate::integrate) fn keeps_push(
+    history: &History,
+    mate: &Teammate,
+    tip: Oid,
+) -> Result<bool> {
     let Some(review) = last_push(history.repo, mate) else {
         return Ok(true);
     };
@@ -83,7 +87,7 @@ fn rebased_push(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<O
 }
 
 /// Finds the newest of these commits, given parents first, to which `pushed` would add nothing.
-pub(super) fn find_copy(
+pub(in crate::integrate) fn find_copy(
     history: &History,
     mate: &Teammate,
     commits: &[Oid],
@@ -104,7 +108,7 @@ pub fn tracking(repo: &Repo, mate: &Teammate) -> Option<RemoteBranch> {
 }
 
 /// Tells whether the teammate has taken back all of its work, and a remote branch still offers it.
-pub(super) fn has_retracted<'a>(
+pub(in crate::integrate) fn has_retracted<'a>(
     history: &History<'a>,
     mate: &'a Teammate,
     work: &Work,
@@ -169,7 +173,10 @@ pub fn reviewed_version(
 }
 
 /// Lists the landings that a merged pull request proves.
-pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Vec<Landing>> {
+pub(in crate::integrate) fn merged<'a>(
+    history: &History<'a>,
+    mate: &'a Teammate,
+) -> Result<Vec<Landing>> {
     let repo = history.repo;
     let Some(review) = &mate.review else {
         return Ok(Vec::new());
@@ -200,7 +207,7 @@ pub(super) fn merged<'a>(history: &History<'a>, mate: &'a Teammate) -> Result<Ve
 /// Lists the files that the teammate has changed beyond what its remote branch holds.
 ///
 /// Any other change that is there is a reviewer's, unless the teammate pushed it with plain git.
-pub(super) fn changed_since(
+pub(in crate::integrate) fn changed_since(
     history: &History,
     mate: &Teammate,
     work: &Work,

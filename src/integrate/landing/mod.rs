@@ -3,20 +3,28 @@
 //! A target must never hold half of a team's work. So the commits for `api` and `web` are made
 //! beside `main`, and `main` moves past both in one step, once the audit and `verify` have passed.
 
+mod commits;
+mod plan;
+mod route;
+pub mod twins;
+pub mod verify;
+
 use std::collections::BTreeMap;
 
-use super::audit::Audit;
-use super::branch::{Moved, move_branch};
-use super::commits::{self, Built};
-use super::gate::{self, Violation};
-use super::route::Step;
-use super::verify::run_verify;
-use super::{Assessment, Plan, Route, Survey};
+pub use self::commits::Built;
+pub use self::plan::{Plan, Uncommitted};
+pub use self::route::Route;
+use self::route::Step;
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
+use crate::integrate::audit::Audit;
+use crate::integrate::gate::{self, Violation};
+use crate::integrate::verify::run_verify;
+use crate::integrate::{Assessment, Survey};
 use crate::names::Id;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::problem::Checkout;
+use crate::safety::branch::{Moved, move_branch};
 use crate::store::journal::step;
 use crate::store::{Evidence, Landing, State, TargetMove, log};
 use crate::text;

@@ -7,9 +7,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Assessment, Survey};
-use super::{Shipment, earlier_push, gate, shipment};
 use crate::error::Error;
+use crate::integrate::{Assessment, Survey};
+use crate::integrate::{Shipment, earlier_push, gate, shipment};
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
 use crate::safety::Intent;

@@ -4,6 +4,11 @@
 //! drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
 //! [`Assessment`] has both files as unlanded, and `web/g` as a violation.
 
+pub mod decision;
+pub mod gate;
+pub mod leftover_commits;
+mod stranded;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
@@ -11,10 +16,11 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{History, Work, review};
+pub use self::stranded::check_nothing_stranded;
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
+use crate::integrate::{History, Work, review};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;

@@ -12,12 +12,12 @@
 //! To add a strategy, add it to `config::Strategy`, which the team file is read into. The compiler
 //! then asks for it in `store::Strategy`, and at each place where strategies differ.
 
-use super::replay::replay;
 use super::route::Step;
-use super::{Route, Survey, Work};
 use crate::checkout::submodules;
 use crate::error::Result;
 use crate::git::{Location, Oid, WorkTree};
+use crate::integrate::replay::replay;
+use crate::integrate::{Route, Survey, Work};
 use crate::names::Name;
 use crate::store::{Evidence, Landing, Strategy};
 use crate::workspace::Workspace;

@@ -6,10 +6,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Assessment, Survey};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::hint::Hint;
+use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
 use crate::problem;
 use crate::store::{Import, Operation, State, TargetMove, Teammate};
