@@ -59,7 +59,7 @@ pub struct Error {
 struct ErrorJson {
     code: Code,
     message: String,
-    /// Each hint as one line. Its command, if it has one, follows the first ": ".
+    /// Each hint as one line, for people to read.
     hints: Vec<String>,
     /// The same hints, with each command as a list of arguments.
     remedies: Vec<Hint>,

@@ -9,7 +9,6 @@
 //! teamtree/guard.config   [core]                              hooksPath = ...
 //! ```
 //!
-//! A teammate from an earlier release has a line of its own in the config, which goes when it does.
 //! A worktree goes by the name of its folder under `worktrees`. Callers hold the store's lock.
 
 use std::collections::BTreeSet;
@@ -27,20 +26,22 @@ const BEFORE: &str = "[includeIf \"gitdir:worktrees/";
 const AFTER: &str = "\"] path = teamtree/guard.config";
 /// A plain `*` may head a section of the user's, and git would add the line to that.
 const EVERY_WORKTREE: &str = "worktrees/?*";
-/// The pattern in a teammate's own line is this, and then its name.
-const ONE_WORKTREE: &str = "./worktrees/";
 
-pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
-    let mut names = read(ws)?;
-    for pattern in ws.repo()?.config_now()?.worktrees_including(SETTINGS) {
-        names.extend(pattern.strip_prefix(ONE_WORKTREE).map(str::to_owned));
+/// Moves the lines that format 1 had in the config, one for each teammate, into the list.
+pub fn migrate(ws: &Workspace) -> Result<()> {
+    let repo = ws.repo()?;
+    for pattern in repo.config_now()?.worktrees_including(SETTINGS) {
+        if let Some(name) = pattern.strip_prefix("./worktrees/") {
+            add(ws, vec![name.to_owned()])?;
+            repo.drop_include(&pattern, SETTINGS)?;
+        }
     }
-    Ok(names)
+    Ok(())
 }
 
 pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
     let repo = ws.repo()?;
-    let mut names = read(ws)?;
+    let mut names = all(ws)?;
     names.extend(new);
     if names.is_empty() {
         return Ok(());
@@ -59,15 +60,7 @@ pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
 
 pub fn remove(ws: &Workspace, name: &str) -> Result<()> {
     let repo = ws.repo()?;
-    let own_line = format!("{ONE_WORKTREE}{name}");
-    if repo
-        .config()?
-        .worktrees_including(SETTINGS)
-        .contains(&own_line)
-    {
-        repo.drop_include(&own_line, SETTINGS)?;
-    }
-    let mut names = read(ws)?;
+    let mut names = all(ws)?;
     names.remove(name);
     if names.is_empty() {
         repo.drop_include(EVERY_WORKTREE, LIST)?;
@@ -77,7 +70,7 @@ pub fn remove(ws: &Workspace, name: &str) -> Result<()> {
     }
 }
 
-fn read(ws: &Workspace) -> Result<BTreeSet<String>> {
+pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
     let list = disk::read_text(&ws.here.common.join(LIST))?.unwrap_or_default();
     let name_in = |line: &str| Some(line.strip_prefix(BEFORE)?.strip_suffix(AFTER)?.to_owned());
     Ok(list.lines().filter_map(name_in).collect())

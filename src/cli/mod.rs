@@ -33,6 +33,13 @@ use crate::workspace::{Effect, Workspace};
 
 pub fn main() -> ExitCode {
     complete::answer_shell();
+    if let Ok(Ok(level)) = std::env::var("TEAMTREE_LOG").map(|it| it.parse::<tracing::Level>()) {
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
+        log.with_max_level(level)
+            .without_time()
+            .with_target(false)
+            .init();
+    }
     let cli = help::command()
         .try_get_matches()
         .and_then(|matches| Cli::from_arg_matches(&matches))

@@ -11,12 +11,14 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::OnceLock;
 use std::thread;
+use std::time::Instant;
 
 use bstr::ByteSlice;
 
 use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 use crate::system::child;
+use crate::text;
 
 /// A git command that is being put together.
 pub(super) struct Git {
@@ -146,7 +148,7 @@ impl Git {
     /// Runs a command that runs the user's hooks. It does not wait for processes that a hook leaves
     /// behind.
     pub fn run_with_hooks(mut self, stop: &dyn Fn() -> bool) -> Result<()> {
-        let finished = child::follow(self.command.stdin(empty_input()), &|_| {}, stop)?;
+        let finished = self.traced(|git| child::follow(git.stdin(empty_input()), &|_| {}, stop))?;
         if finished.status.success() {
             Ok(())
         } else {
@@ -154,14 +156,25 @@ impl Git {
         }
     }
 
-    pub fn into_command(self) -> Command {
-        self.command
+    /// Runs the command with `run`, and writes it to the debug log with its time.
+    pub fn traced<T>(&mut self, run: impl FnOnce(&mut Command) -> T) -> T {
+        let started = Instant::now();
+        let outcome = run(&mut self.command);
+        let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
+        tracing::debug!("{milliseconds:.1} ms: git {}", self.arguments_to_show());
+        outcome
+    }
+
+    /// Lists the arguments, without a commit's message or the password in a URL.
+    fn arguments_to_show(&self) -> String {
+        let arguments = self.command.get_args().take_while(|it| *it != "--message");
+        let line = text::join(arguments.map(|it| text::path(Path::new(it))), " ");
+        super::remote::without_passwords(&line)
     }
 
     /// Runs git with teamtree's own standard streams.
     pub fn show(mut self) -> Result<ExitStatus> {
-        self.command
-            .status()
+        self.traced(Command::status)
             .map_err(|cause| child::cannot_start(&self.command, cause))
     }
 
@@ -171,19 +184,19 @@ impl Git {
         } else {
             empty_input()
         };
-        let spawned = self
-            .command
-            .stdin(stdin)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let output = spawned.and_then(|mut process| {
+        let input = self.input.take();
+        let output = self.traced(|git| {
+            let git = git
+                .stdin(stdin)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
+            let mut process = git.spawn()?;
             thread::scope(|scope| {
                 if let Some(mut stdin) = process.stdin.take()
-                    && let Some(input) = &self.input
+                    && let Some(input) = input
                 {
                     // A git that stops reading has failed, and says why.
-                    scope.spawn(move || stdin.write_all(input));
+                    scope.spawn(move || stdin.write_all(&input));
                 }
                 process.wait_with_output()
             })

@@ -6,12 +6,22 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use git2::{Signature, Time};
+use indexmap::IndexSet;
 
 use super::command::{Git, records};
-use super::graph::Graph;
+use super::graph::{Grafts, Graph};
 use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
+
+/// Who wrote a commit and when, with what message, and to which files.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Authorship {
+    time: i64,
+    email: Vec<u8>,
+    message: Vec<u8>,
+    paths: Arc<[RepoPath]>,
+}
 
 fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
     let mut git = checkout.git().arg("commit-tree");
@@ -37,18 +47,25 @@ impl Repo {
 
     /// Lists the merge bases, the newest first. A commit that git has collected has none.
     pub fn merge_bases(&self, a: Oid, b: Oid) -> Result<Vec<Oid>> {
+        self.merge_bases_under(&Grafts::default(), a, b)
+    }
+
+    pub fn merge_bases_under(&self, grafts: &Grafts, a: Oid, b: Oid) -> Result<Vec<Oid>> {
         if !self.has_commit(a) || !self.has_commit(b) {
             return Ok(Vec::new());
         }
-        self.graph().merge_bases(&self.library(), [a, b])
+        self.graph().merge_bases(&self.library(), grafts, [a, b])
     }
 
-    /// Tells whether `a` and `b` have a commit in common that `known` lacks.
-    pub fn share_beyond(&self, a: Oid, b: Oid, known: Oid) -> Result<bool> {
-        Ok(self
-            .merge_bases(a, b)?
-            .iter()
-            .any(|fork| !self.contains(known, *fork).unwrap_or(true)))
+    /// Picks those of the commits that are no ancestor of another among them, each once.
+    pub fn newest_of(&self, commits: &[Oid]) -> Result<Vec<Oid>> {
+        let mut parents = Vec::new();
+        for &commit in commits {
+            parents.extend(self.parents(commit)?);
+        }
+        let unreached = self.commits_between(commits, &parents)?;
+        let newest = commits.iter().filter(|commit| unreached.contains(commit));
+        Ok(Vec::from_iter(IndexSet::<Oid>::from_iter(newest.copied())))
     }
 
     /// Lists the commits of `tip` that none of `others` has, parents first.
@@ -70,6 +87,15 @@ impl Repo {
     /// Lists the commits of `tips` that none of `others` has, parents first. It passes over commits
     /// that git has collected.
     pub fn commits_between(&self, tips: &[Oid], others: &[Oid]) -> Result<Vec<Oid>> {
+        self.commits_between_under(&Grafts::default(), tips, others)
+    }
+
+    pub fn commits_between_under(
+        &self,
+        grafts: &Grafts,
+        tips: &[Oid],
+        others: &[Oid],
+    ) -> Result<Vec<Oid>> {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
@@ -77,7 +103,7 @@ impl Repo {
             let existing = commits.iter().filter(|commit| self.has_commit(**commit));
             existing.copied().collect::<Vec<Oid>>()
         });
-        self.graph().range(&self.library(), &tips, &others)
+        self.graph().range(&self.library(), grafts, &tips, &others)
     }
 
     /// Lists the states that a branch went through and that `other` lacks, oldest first.
@@ -102,6 +128,24 @@ impl Repo {
             .message_bytes()
             .to_str_lossy()
             .into_owned())
+    }
+
+    /// Returns when a commit was committed, in seconds since 1970.
+    pub fn time_of(&self, commit: Oid) -> Result<i64> {
+        Ok(self.library().find_commit(commit.0)?.time().seconds())
+    }
+
+    /// Returns what a commit has in common with its copies from a rebase.
+    pub fn authorship(&self, commit: Oid) -> Result<Authorship> {
+        let paths = self.touched_by(commit)?;
+        let library = self.library();
+        let found = library.find_commit(commit.0)?;
+        Ok(Authorship {
+            time: found.author().when().seconds(),
+            email: found.author().email_bytes().to_vec(),
+            message: found.message_bytes().to_vec(),
+            paths,
+        })
     }
 
     pub fn parents(&self, commit: Oid) -> Result<Vec<Oid>> {
@@ -173,11 +217,6 @@ impl Repo {
         Ok(Oid(commit))
     }
 
-    /// Writes a throwaway commit that has the files of `commit`, and `others` as further parents.
-    pub fn graft(&self, commit: Oid, others: &[Oid]) -> Result<Oid> {
-        self.throwaway(self.tree_of(commit)?, &[&[commit], others].concat())
-    }
-
     /// Writes a throwaway commit with these parents, for a git command that takes only one commit.
     pub fn tie(&self, commits: &[Oid]) -> Result<Oid> {
         self.throwaway(self.bundle(&[], &[])?, commits)
@@ -222,16 +261,13 @@ impl Repo {
             .parse()
     }
 
-    /// Asks git itself which paths differ. Each question is a list of `(old, new)` commits, and its
+    /// Asks git itself which paths differ. Each question is a list of `[old, new]` commits, and its
     /// answer holds every path at which any of those pairs differ.
-    pub fn paths_changed_by(
-        &self,
-        questions: &[Vec<(Oid, Oid)>],
-    ) -> Result<Vec<BTreeSet<RepoPath>>> {
+    pub fn paths_changed_by(&self, questions: &[Vec<[Oid; 2]>]) -> Result<Vec<BTreeSet<RepoPath>>> {
         let input: String = questions
             .iter()
             .flatten()
-            .map(|(old, new)| format!("{new} {old}\n"))
+            .map(|[old, new]| format!("{new} {old}\n"))
             .collect();
         let options = [
             "--stdin",

@@ -1,4 +1,4 @@
-//! Merges two commits without touching any checkout.
+//! Merges two trees without touching any checkout.
 //!
 //! `status` must tell whether a merge would conflict while people are still editing. So the merge
 //! runs in `git merge-tree`, which only writes objects. If `api` and `web` have both changed line 3
@@ -26,6 +26,8 @@ pub struct Merged {
     pub to_regenerate: Vec<RepoPath>,
     /// The conflicts as index entries, in the form that `update-index --index-info -z` reads.
     pub(super) stages: Vec<u8>,
+    /// The commits by whose ids the conflict markers name the two sides.
+    sides: Vec<Oid>,
 }
 
 impl Merged {
@@ -35,7 +37,26 @@ impl Merged {
             conflicts: Vec::new(),
             to_regenerate: Vec::new(),
             stages: Vec::new(),
+            sides: Vec::new(),
         }
+    }
+
+    /// Puts names in the place of the commits' ids in the conflict markers.
+    pub fn name_sides(&mut self, repo: &Repo, names: [&str; 2]) -> Result<()> {
+        let mut named = BTreeMap::new();
+        for path in &self.conflicts {
+            let Some(file) = repo.file_entry(self.tree, path)?.filter(|it| it.is_file()) else {
+                continue;
+            };
+            let mut text = repo.blob(file.oid)?;
+            for (side, name) in self.sides.iter().zip(names) {
+                text = text.replace(side.to_string(), name);
+            }
+            let oid = repo.write_blob(&text)?;
+            named.insert(path.clone(), Some(Entry { oid, ..file }));
+        }
+        self.tree = repo.with_entries(self.tree, &named)?;
+        Ok(())
     }
 
     /// Puts these versions in the place of whatever the merge has made of their files.
@@ -63,26 +84,20 @@ impl Merged {
 const RENAMES: [&str; 2] = ["merge.renames=true", "merge.directoryRenames=conflict"];
 
 impl Repo {
-    /// Merges under the attributes of `ours`. Merge drivers find the lead's files where they run.
-    pub fn merge(&self, ours: Oid, theirs: Oid, lead: &Path) -> Result<Merged> {
-        match self.merge_bases(ours, theirs)?[..] {
-            [] => return Err(self.unrelated(ours, theirs)),
-            [base] if base == theirs => return Ok(Merged::clean(self.tree_of(ours)?)),
-            [base] => {
-                let trees = [
-                    self.tree_of(base)?,
-                    self.tree_of(ours)?,
-                    self.tree_of(theirs)?,
-                ];
-                if trees[0] == trees[1] {
-                    return Ok(Merged::clean(trees[2]));
-                }
-                if let Some(tree) = self.merge_apart(trees) {
-                    return Ok(Merged::clean(tree));
-                }
-            }
-            _ => {}
+    /// Merges two trees from a base, under the attributes of `ours`. Merge drivers find the lead's
+    /// files where they run.
+    pub fn merge(&self, [base, ours, theirs]: [Oid; 3], lead: &Path) -> Result<Merged> {
+        if base == theirs || ours == theirs {
+            return Ok(Merged::clean(ours));
+        } else if base == ours {
+            return Ok(Merged::clean(theirs));
+        } else if let Some(tree) = self.merge_apart([base, ours, theirs]) {
+            return Ok(Merged::clean(tree));
         }
+        // Git 2.39 cannot be told a merge base, so it gets commits that have no other.
+        let root = self.throwaway(base, &[])?;
+        let ours = self.throwaway(ours, &[root])?;
+        let theirs = self.throwaway(theirs, &[root])?;
         let stage = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
         self.lay_out_attributes(ours, theirs, lead, stage.path())?;
         let git = git(stage.path())
@@ -114,6 +129,7 @@ impl Repo {
             conflicts,
             to_regenerate: Vec::new(),
             stages: stages.to_vec(),
+            sides: vec![ours, theirs],
         })
     }
 

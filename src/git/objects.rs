@@ -29,9 +29,14 @@ impl Oid {
         self.0.as_bytes().len()
     }
 
-    /// Tells whether a regular file has exactly the bytes of this blob.
-    pub(super) fn is_blob_of(self, file: &std::path::Path) -> bool {
-        git2::Oid::hash_file_ext(git2::ObjectType::Blob, file, self.0.object_format()) == Ok(self.0)
+    /// Computes the id that a regular file would have as a blob, with the same hash as this one.
+    pub(super) fn hash_likewise(self, file: &std::path::Path) -> Result<Oid> {
+        let format = self.0.object_format();
+        Ok(Oid(git2::Oid::hash_file_ext(
+            git2::ObjectType::Blob,
+            file,
+            format,
+        )?))
     }
 
     pub(super) fn from_bytes(bytes: &[u8]) -> Result<Oid> {

@@ -18,7 +18,6 @@ pub struct RefMove {
     pub time: i64,
     /// Whether the move made the commit that it ends at, and did not just go there.
     makes_commit: bool,
-    pub is_amend: bool,
 }
 
 impl RefMove {
@@ -27,7 +26,6 @@ impl RefMove {
             commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
             time,
             makes_commit: makes_a_commit(message),
-            is_amend: message.starts_with_str("commit (amend)"),
         }
     }
 

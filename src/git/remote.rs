@@ -148,12 +148,12 @@ fn unattended_git(dir: &Path) -> Git {
 }
 
 /// Runs git and returns its standard output. `TEAMTREE_NETWORK_TIMEOUT` replaces the patience.
-fn talk(git: Git, remote: &str, patience: Duration) -> Result<Vec<u8>> {
+fn talk(mut git: Git, remote: &str, patience: Duration) -> Result<Vec<u8>> {
     let seconds = std::env::var("TEAMTREE_NETWORK_TIMEOUT")
         .ok()
         .and_then(|typed| typed.parse().ok());
     let patience = seconds.map_or(patience, Duration::from_secs);
-    let Some(output) = unattended::run(&mut git.into_command(), patience)? else {
+    let Some(output) = git.traced(|git| unattended::run(git, patience))? else {
         let cause = format!("it has said nothing for {} seconds", patience.as_secs());
         return Err(Shipping::RemoteFailed { remote, cause }.into());
     };
@@ -173,7 +173,7 @@ fn talk(git: Git, remote: &str, patience: Duration) -> Result<Vec<u8>> {
 }
 
 /// Takes the user and the password out of each URL. A token often stands in the user's place.
-fn without_passwords(text: &str) -> String {
+pub(super) fn without_passwords(text: &str) -> String {
     let mut parts = text.split("://");
     let mut shown = parts.next().unwrap_or_default().to_owned();
     for part in parts {

@@ -38,13 +38,23 @@ pub fn declared(checkout: WorkTree) -> Result<Vec<(String, RepoPath)>> {
         .subsections("submodule", "path")
         .filter(|(name, path)| stays_inside(Path::new(name)) && stays_inside(as_path(path)));
     Ok(named
-        .map(|(name, path)| {
-            (
-                name.to_owned(),
-                RepoPath::new(path.strip_suffix(b"/").unwrap_or(path)),
-            )
-        })
+        .map(|(name, path)| (name.to_owned(), path_of(path)))
         .collect())
+}
+
+/// Lists the paths of the submodules that a commit declares.
+pub fn declared_in(repo: &Repo, commit: Oid) -> Result<Vec<RepoPath>> {
+    let Some(file) = repo.file_entry(commit, &RepoPath::new(".gitmodules"))? else {
+        return Ok(Vec::new());
+    };
+    let list = ["config", "--blob", &file.oid.to_string(), "-z", "--list"];
+    let config = Config::parse(&repo.git().args(list).bytes()?);
+    let paths = config.subsections("submodule", "path");
+    Ok(paths.map(|(_, path)| path_of(path)).collect())
+}
+
+fn path_of(declared: &[u8]) -> RepoPath {
+    RepoPath::new(declared.strip_suffix(b"/").unwrap_or(declared))
 }
 
 /// Clones a submodule from another checkout of it, and gives it that checkout's remote.

@@ -124,11 +124,15 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
                 !entry.is_submodule()
                     && (entry.is_link() || entry.is_executable() == is_executable(meta))
             };
+            // A file that cannot be read is not proven untouched, so git is asked about it.
             let has_its_content = |entry: Entry| {
                 stat.modified() < trusted_before
                     || meta.is_file()
                         && meta.len() <= SMALL
-                        && entry.oid.is_blob_of(&top.join(path))
+                        && entry
+                            .oid
+                            .hash_likewise(&top.join(path))
+                            .is_ok_and(|now| now == entry.oid)
             };
             let entry = index.entry(number);
             index.stat(number) == stat

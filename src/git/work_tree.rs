@@ -240,14 +240,13 @@ impl WorkTree<'_> {
         repo: &Repo,
         git_dir: &Path,
         head: Oid,
-        others: &[Oid],
+        other: Oid,
         merged: &Merged,
         message: &str,
     ) -> Result<()> {
         // With MERGE_HEAD there first, `git merge --abort` gets out of any crash below.
         disk::replace(&git_dir.join("MERGE_MSG"), message.as_bytes())?;
-        let merge_heads: String = others.iter().map(|other| format!("{other}\n")).collect();
-        disk::replace(&git_dir.join("MERGE_HEAD"), merge_heads.as_bytes())?;
+        disk::replace(&git_dir.join("MERGE_HEAD"), format!("{other}\n").as_bytes())?;
         if let Err(error) = self.switch_files(head, merged.tree) {
             let _ = disk::remove_all(&git_dir.join("MERGE_HEAD"));
             return Err(error);

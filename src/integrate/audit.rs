@@ -1,88 +1,149 @@
-//! Checks a result before a target moves, or before a teammate goes because its work has landed.
+//! Checks each commit that teamtree has made, before a branch moves there.
 //!
 //! The planner works out a result by merging, and a mistake in it would be silent. So this check
-//! shares none of its code, and merges nothing. It only asks git which commits touched which
-//! files, and holds the result against two rules:
+//! takes nothing from it but the result, and merges nothing. It reads the ledger and the reflogs
+//! for itself, asks git which commits touched which files, and holds the result against two rules:
 //!
-//! 1. Each file that changes was touched by a teammate who may write it, by a reviewer, or by
-//!    the upstream.
-//! 2. Each file that a teammate touched, and may write, ends up as that teammate has it, unless
-//!    someone else with the right to do so has touched it too.
+//! 1. A file that no teammate has touched is as the target has it.
+//! 2. A file that only one teammate has touched is as that teammate has it.
 //!
 //! If only `api` lands, a result that changes `web/g` breaks the first rule. A result that lacks
 //! api's edit of `api/f` breaks the second.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 
+use super::regenerate::Rules;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::names::Id;
+use crate::hint::Command;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::store::{Evidence, State, Teammate};
+use crate::store::{Landing, State, Teammate};
+use crate::workspace::Workspace;
 
-/// A move of a target, with everyone who is said to have a part in it.
-pub struct Audit<'a> {
-    pub repo: &'a Repo,
-    pub state: &'a State,
-    pub from: Oid,
-    pub result: Oid,
-    /// The teammates whose work the result holds, with their tips.
-    pub parts: Vec<(&'a Teammate, Oid)>,
-    /// The commits of the upstream that the result holds.
-    pub pulled: Vec<Oid>,
-    /// The tips of the teammates' remote branches. What no teammate made there is a reviewer's.
-    pub reviewed: Vec<Oid>,
-    /// Commits that two teammates made apart, and that so count as another's for both.
-    pub coincidences: Vec<Oid>,
-    /// The teammates in whose worktrees each commit was made, as far as the reflogs tell.
-    pub makers: &'a HashMap<Oid, Vec<Id>>,
-}
+/// A teammate whose work the result is said to hold, with the commit that has that work.
+pub type Part<'a> = (&'a Teammate, Oid);
 
 type Paths = BTreeSet<RepoPath>;
+/// Pairs of commits, each of which stands for the files in which the two differ.
+type Steps = Vec<[Oid; 2]>;
 
-impl Audit<'_> {
-    /// Fails if the result breaks either rule.
-    pub fn check(&self) -> Result<()> {
-        let mut by_outsiders = self.all_steps_of_reviewers()?;
-        by_outsiders.extend(self.steps(&self.pulled, &[self.from])?);
-        let mut questions = vec![vec![(self.from, self.result)], by_outsiders];
-        for &(mate, tip) in &self.parts {
-            questions.push(self.all_steps(tip, &[self.from])?);
-            questions.push(self.own_steps(mate, tip)?);
-            questions.push(vec![(tip, self.result)]);
+/// Checks a commit that is to follow `target`. A change counts only if its teammate may land it.
+pub fn landing(ws: &Workspace, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
+    Audit::new(ws, target, Counted::Rightful)?.check(parts, result)
+}
+
+/// Checks the new tip of a teammate's branch, which holds `target` and all of the parts.
+pub fn sync(ws: &Workspace, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
+    Audit::new(ws, target, Counted::All)?.check(parts, result)
+}
+
+/// Checks the new tip of a branch from which changes have been dropped.
+///
+/// It may differ only in files that the branch has touched. If the teammate may write one, then the
+/// target has changed it too, or it is among those that the user is told go for another reason.
+pub fn drop(ws: &Workspace, (mate, tip): Part, told: &[RepoPath], result: Oid) -> Result<()> {
+    let target = mate.target.as_ref().map(|it| ws.repo()?.tip(it));
+    let target = target.transpose()?.flatten().unwrap_or(mate.base);
+    let audit = Audit::new(ws, target, Counted::Rightful)?;
+    let [changed, touched, on_target] = audit.paths([
+        vec![[tip, result]],
+        audit.steps(&[tip], &[target])?,
+        audit.steps(&[target], &[mate.base])?,
+    ])?;
+    let policy = audit.state.policy(&mate.target);
+    let is_its_own = |path: &RepoPath| {
+        policy.may_land(&mate.name, path) == Verdict::Allowed && !on_target.contains(path)
+    };
+    let is_wrong =
+        |path: &RepoPath| !told.contains(path) && (is_its_own(path) || !touched.contains(path));
+    let paths: Vec<RepoPath> = changed.into_iter().filter(is_wrong).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let name = &mate.name;
+    Err(Merge::ResultLacksWork {
+        name,
+        paths,
+        by_hand: None,
+    }
+    .into())
+}
+
+/// Which of a teammate's changes can explain a result.
+#[derive(PartialEq, Eq)]
+enum Counted {
+    Rightful,
+    All,
+}
+
+struct Audit<'a> {
+    ws: &'a Workspace,
+    repo: &'a Repo,
+    state: State,
+    target: Oid,
+    counted: Counted,
+}
+
+impl<'a> Audit<'a> {
+    fn new(ws: &'a Workspace, target: Oid, counted: Counted) -> Result<Audit<'a>> {
+        let (repo, state) = (ws.repo()?, ws.store.read()?);
+        Ok(Audit {
+            ws,
+            repo,
+            state,
+            target,
+            counted,
+        })
+    }
+
+    fn check(&self, parts: &[Part], result: Oid) -> Result<()> {
+        let outside = self.steps_of_outsiders(parts)?;
+        let mut questions = vec![vec![[self.target, result]], outside.clone()];
+        for &(mate, tip) in parts {
+            questions.push(self.all_steps_of(mate, tip)?);
+            questions.push(self.own_steps_of(mate, tip)?);
+            questions.push(vec![[tip, result]]);
         }
         let answers = self.repo.paths_changed_by(&questions)?;
+        let mut unexplained = &answers[0] - &answers[1];
+        let mut doubts = Vec::new();
+        for (&(mate, _), answer) in parts.iter().zip(answers[2..].chunks(3)) {
+            let [touched, by_own_commits, unlike_in_result] = answer else {
+                continue;
+            };
+            let touched = self.countable(mate, touched);
+            unexplained = &unexplained - &touched;
+            doubts.push((&(&touched & by_own_commits) & unlike_in_result, touched));
+        }
 
-        let changed_on_target = &answers[0];
-        let touched_by_outsiders = &answers[1];
-        let mut unexplained = changed_on_target - touched_by_outsiders;
-        for (&(mate, tip), answer) in self.parts.iter().zip(answers[2..].chunks(3)) {
-            let touched_on_branch = &answer[0];
-            let touched_by_own_commits = &answer[1];
-            let unlike_in_result = &answer[2];
-            let written = self.writable(mate, touched_on_branch);
-            unexplained = &unexplained - &written;
-            let differing = &(&written & touched_by_own_commits) & unlike_in_result;
-            if differing.is_empty() {
+        let rules = Rules::of(&self.state);
+        for (&(mate, tip), (differing, touched)) in parts.iter().zip(doubts) {
+            if differing.is_empty() && unexplained.is_empty() {
                 continue;
             }
-            let by_others = self.touched_by_others(mate, tip)?;
+            let by_others = &self.touched_by_others((mate, tip), parts)? | &answers[1];
             let mut missing = &differing - &by_others;
+            let by_both = &touched & &by_others;
             // Git carries one side's edit along the other's rename, into a file that it never
             // touched.
-            for path in written.intersection(&by_others) {
-                if self.repo.file_entry(self.result, path)?.is_none() {
-                    unexplained = &unexplained - &self.writable(mate, &by_others);
-                    missing = self.lacking_in_result(missing)?;
-                    break;
-                }
+            if !self.absent_from(result, &by_both)?.is_empty() {
+                unexplained = &unexplained - &self.countable(mate, &by_others);
+                missing = self.absent_from(result, &missing)?;
+            }
+            // A command of `[regenerate]` may write any of its files.
+            if by_both.iter().any(|path| rules.covers(&mate.lead, path)) {
+                unexplained.retain(|path| !rules.covers(&mate.lead, path));
+                missing.retain(|path| !rules.covers(&mate.lead, path));
             }
             if !missing.is_empty() {
+                let (name, paths) = (&mate.name, Vec::from_iter(missing));
+                let by_hand = merge_by_hand(mate);
                 return Err(Merge::ResultLacksWork {
-                    name: &mate.name,
-                    paths: missing.into_iter().collect(),
+                    name,
+                    paths,
+                    by_hand,
                 }
                 .into());
             }
@@ -90,116 +151,176 @@ impl Audit<'_> {
         if unexplained.is_empty() {
             return Ok(());
         }
-        let names = self.parts.iter().map(|(mate, _)| &mate.name).collect();
-        Err(Merge::ResultUnexplained {
-            names,
-            paths: unexplained.into_iter().collect(),
+        let paths = Vec::from_iter(unexplained);
+        let by_hand = parts.first().and_then(|(mate, _)| merge_by_hand(mate));
+        Err(Merge::ResultUnexplained { paths, by_hand }.into())
+    }
+
+    fn paths<const N: usize>(&self, questions: [Steps; N]) -> Result<[Paths; N]> {
+        let mut answers = self.repo.paths_changed_by(&questions)?.into_iter();
+        Ok(questions.map(|_| answers.next().unwrap_or_default()))
+    }
+
+    /// Pairs each commit that only `tips` have with its parents.
+    ///
+    /// A merge may take back either side's work. But what it takes from a commit that `known` has
+    /// is no change of its own, so it is then compared with that commit alone.
+    fn steps(&self, tips: &[Oid], known: &[Oid]) -> Result<Steps> {
+        let commits = self.repo.commits_between(tips, known)?;
+        let among: HashSet<&Oid> = commits.iter().collect();
+        let mut steps = Vec::new();
+        for &commit in &commits {
+            let mut parents = self.repo.parents(commit)?;
+            if parents.iter().any(|parent| !among.contains(parent)) {
+                parents.retain(|parent| !among.contains(parent));
+            } else if parents.is_empty() {
+                parents.push(self.target);
+            }
+            steps.extend(parents.into_iter().map(|parent| [parent, commit]));
         }
-        .into())
+        Ok(steps)
     }
 
-    /// Pairs each commit that only `tips` have with its first parent.
-    fn steps(&self, tips: &[Oid], known: &[Oid]) -> Result<Vec<(Oid, Oid)>> {
-        let mut pairs = Vec::new();
-        for commit in self.repo.commits_between(tips, known)? {
-            let parent = self.repo.parents(commit)?.first().copied();
-            pairs.push((parent.unwrap_or(self.from), commit));
-        }
-        Ok(pairs)
+    /// Lists the steps of a branch, and of the commits that it has amended or reset away.
+    fn all_steps_of(&self, mate: &Teammate, tip: Oid) -> Result<Steps> {
+        let mut former = self.former_tips(&mate.branch().reference())?;
+        former.extend(
+            self.ledger_since(mate)
+                .filter(|it| it.is_of(mate))
+                .map(|it| it.tip),
+        );
+        let mut steps = self.steps(&[tip], &[self.target])?;
+        steps.extend(self.steps(&former, &[tip])?);
+        Ok(steps)
     }
 
-    /// Pairs each such commit with all of its parents, since a merge may take back either side's
-    /// work.
-    fn all_steps(&self, tip: Oid, known: &[Oid]) -> Result<Vec<(Oid, Oid)>> {
-        let mut pairs = Vec::new();
-        for (first_parent, commit) in self.steps(&[tip], known)? {
-            let others = self.repo.parents(commit)?.into_iter().skip(1);
-            pairs.extend(others.chain([first_parent]).map(|parent| (parent, commit)));
-        }
-        Ok(pairs)
-    }
-
-    fn all_steps_of_reviewers(&self) -> Result<Vec<(Oid, Oid)>> {
-        let mut pairs = self.steps(&self.reviewed, &[self.from])?;
-        pairs.retain(|(_, commit)| !self.makers.contains_key(commit));
-        Ok(pairs)
-    }
-
-    /// Pairs the teammate's commits with their parents, less merges and what another teammate made.
-    fn own_steps(&self, mate: &Teammate, tip: Oid) -> Result<Vec<(Oid, Oid)>> {
-        let mut pairs = Vec::new();
-        for (parent, commit) in self.steps(&[tip], &[self.from])? {
-            let is_own = self
-                .makers
-                .get(&commit)
-                .is_none_or(|makers| makers.contains(&mate.id));
-            if is_own && self.repo.parents(commit)?.len() < 2 {
-                pairs.push((parent, commit));
+    /// Lists the steps of the branch's commits that were made in its worktree, but for merges.
+    fn own_steps_of(&self, mate: &Teammate, tip: Oid) -> Result<Steps> {
+        let made = self.made_by(mate)?;
+        let mut steps = Vec::new();
+        for commit in self.repo.commits_between(&[tip], &[self.target])? {
+            if let [parent] = self.repo.parents(commit)?[..]
+                && made.contains(&commit)
+            {
+                steps.push([parent, commit]);
             }
         }
-        Ok(pairs)
+        Ok(steps)
     }
 
-    fn writable(&self, mate: &Teammate, paths: &Paths) -> Paths {
-        let policy = self.state.policy(&mate.target);
-        let may_write =
-            |path: &&RepoPath| !matches!(policy.may_land(&mate.name, path), Verdict::Denied(_));
-        paths.iter().filter(may_write).cloned().collect()
-    }
-
-    fn lacking_in_result(&self, paths: Paths) -> Result<Paths> {
-        let mut lacking = Paths::new();
-        for path in paths {
-            if self.repo.file_entry(self.result, &path)?.is_none() {
-                lacking.insert(path);
+    /// Lists the steps of what the branches have from the target's upstream, or from reviewers.
+    fn steps_of_outsiders(&self, parts: &[Part]) -> Result<Steps> {
+        let mut pulled = Vec::new();
+        let mut reviewed = Vec::new();
+        for &(mate, tip) in parts {
+            if let Some(upstream) = mate.target.as_ref().and_then(|it| self.repo.upstream(it)) {
+                pulled.extend(self.repo.merge_bases(upstream.tip, tip)?);
+            }
+            let peers = self.state.peers(&mate.target);
+            reviewed.extend(peers.filter_map(|it| Some(it.review.as_ref()?.tip)));
+        }
+        let mut steps = self.steps(&reviewed, &[self.target])?;
+        if !steps.is_empty() {
+            for mate in self.state.teammates() {
+                let made = self.made_by(mate)?;
+                steps.retain(|[_, commit]| !made.contains(commit));
             }
         }
-        Ok(lacking)
+        steps.extend(self.steps(&pulled, &[self.target])?);
+        for review in parts.iter().filter_map(|(mate, _)| mate.review.as_ref()) {
+            steps.extend(self.steps(&[review.pushed], &[review.tip, self.target])?);
+        }
+        Ok(steps)
     }
 
-    /// Lists the files that others have rightfully touched, in commits that the teammate lacks.
-    fn touched_by_others(&self, mate: &Teammate, tip: Oid) -> Result<Paths> {
-        let recent = || {
-            self.state
-                .ledger
-                .iter()
-                .filter(|landing| landing.time >= mate.created)
-        };
-        let mut public = [&[self.from], &self.pulled[..]].concat();
-        for landing in recent() {
-            let is_by_others = !landing.is_of(mate) || landing.evidence == Evidence::Observed;
-            if is_by_others && self.repo.contains(self.from, landing.commit)? {
+    /// Lists the files that anyone but the teammate may have changed.
+    fn touched_by_others(&self, (mate, tip): Part, parts: &[Part]) -> Result<Paths> {
+        let made = self.made_by(mate)?;
+        let mut own_landings = HashSet::new();
+        let mut steps = Vec::new();
+        let mut public = vec![self.target];
+        for landing in self.ledger_since(mate) {
+            if !landing.is_of(mate) || !landing.is_by_teamtree() {
                 public.push(landing.tip);
+                // Two teammates can make the very same commit, which then counts for both.
+                steps.extend(self.steps(&[landing.commit], &[landing.start(self.repo)?])?);
+            } else if !self.repo.contains(self.target, landing.commit)? {
+                steps.extend(self.steps(&[landing.commit], &[self.target])?);
+            } else if self.repo.contains(tip, landing.tip)? {
+                own_landings.extend(landing.commits(self.repo)?);
             }
         }
         let mut on_target = self.steps(&public, &[tip])?;
-        for &commit in &self.pulled {
-            on_target.extend(self.all_steps(commit, &[tip, self.from])?);
+        on_target.retain(|[_, commit]| !own_landings.contains(commit));
+        steps.extend(on_target);
+        if let Some(target) = &mate.target {
+            steps.extend(self.steps(&self.former_tips(&target.reference())?, &[self.target])?);
         }
-        on_target.retain(|(_, commit)| {
-            !recent().any(|landing| landing.is_by_teamtree_for(mate, *commit))
-        });
-
-        for &commit in &self.coincidences {
-            for parent in self.repo.parents(commit)? {
-                on_target.push((parent, commit));
+        for [parent, commit] in self.steps(&[tip], &[self.target])? {
+            if !made.contains(&commit) && self.repo.parents(commit)?.len() == 1 {
+                steps.push([parent, commit]);
             }
         }
 
-        let others: Vec<_> = self
-            .parts
-            .iter()
-            .filter(|(other, _)| other.id != mate.id)
-            .collect();
-        let mut questions = vec![on_target];
-        for (_, other_tip) in &others {
-            questions.push(self.all_steps(*other_tip, &[tip, self.from])?);
+        let others: Vec<&Part> = parts.iter().filter(|(it, _)| it.id != mate.id).collect();
+        let mut questions = vec![steps];
+        for &&(other, theirs) in &others {
+            let mut steps = self.steps(&[theirs], &[tip, self.target])?;
+            steps.extend(self.own_steps_of(other, theirs)?);
+            questions.push(steps);
         }
         let mut answers = self.repo.paths_changed_by(&questions)?.into_iter();
         let mut touched = answers.next().unwrap_or_default();
         for ((other, _), paths) in others.into_iter().zip(answers) {
-            touched.extend(self.writable(other, &paths));
+            touched.extend(self.countable(other, &paths));
         }
         Ok(touched)
     }
+
+    fn ledger_since(&self, mate: &Teammate) -> impl Iterator<Item = &Landing> {
+        self.state
+            .ledger
+            .iter()
+            .filter(|it| it.time >= mate.created)
+    }
+
+    fn former_tips(&self, reference: &str) -> Result<Vec<Oid>> {
+        let moves = self.repo.reflog(reference)?.into_iter();
+        Ok(moves.flat_map(|entry| entry.commits).collect())
+    }
+
+    fn made_by(&self, mate: &Teammate) -> Result<HashSet<Oid>> {
+        let mut made = HashSet::from_iter(mate.remade.iter().copied());
+        // A worktree that git no longer lists has no reflog.
+        if let Ok(admin) = self.ws.admin(mate) {
+            made.extend(self.repo.commits_made_in(&admin.0)?);
+        }
+        Ok(made)
+    }
+
+    fn countable(&self, mate: &Teammate, paths: &Paths) -> Paths {
+        let policy = self.state.policy(&mate.target);
+        let counts = |path: &&RepoPath| {
+            self.counted == Counted::All
+                || !matches!(policy.may_land(&mate.name, path), Verdict::Denied(_))
+        };
+        paths.iter().filter(counts).cloned().collect()
+    }
+
+    fn absent_from(&self, commit: Oid, paths: &Paths) -> Result<Paths> {
+        let mut absent = Paths::new();
+        for path in paths {
+            if self.repo.file_entry(commit, path)?.is_none() {
+                absent.insert(path.clone());
+            }
+        }
+        Ok(absent)
+    }
+}
+
+fn merge_by_hand(mate: &Teammate) -> Option<Command> {
+    Some(
+        mate.git()
+            .args(["merge", "--no-edit", mate.target.as_ref()?.as_str()]),
+    )
 }

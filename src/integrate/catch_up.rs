@@ -1,7 +1,7 @@
 //! Plans a sync: the merges that bring a teammate's branch up to date.
 //!
 //! The target comes in first, and then each teammate that it is after, one merge commit each. The
-//! answer to a doubt is different. It is about all of them at once, so it makes a single commit.
+//! answer to a doubt is about all of them at once, so they are joined first, and merged as one.
 //!
 //! ```text
 //! main      A---B
@@ -14,15 +14,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::gate::doubt_problem;
+use super::links::{Suspicion, writes_beside};
 use super::replay::replay;
-use super::{Assessment, History, Reading, Survey, Work, review};
-use crate::error::{Error, Result};
-use crate::git::{Merged, Oid, Repo};
-use crate::ownership::Mode;
+use super::survey::work::predecessors;
+use super::{Assessment, Context, History, Reading, Sides, Survey, Work, gate, review};
+use crate::error::Result;
+use crate::git::{Merged, Oid};
+use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Shipping};
-use crate::store::Teammate;
+use crate::problem::Shipping;
+use crate::store::{Landing, LandingKind, Teammate};
+use crate::text;
 
 /// A commit that comes into the branch.
 #[derive(Clone)]
@@ -30,230 +32,217 @@ pub struct Source {
     /// The name of the target or of the teammate.
     pub label: String,
     pub commit: Oid,
-    /// The teammate's worktree, which may hold commits of submodules.
-    pub worktree: Option<PathBuf>,
+    /// The teammate, with its worktree, which may hold commits of submodules.
+    pub teammate: Option<(Name, PathBuf)>,
     /// Whether it is a reviewer's commit, which becomes a part of the teammate's own work.
     pub is_review: bool,
-    /// The branch's tree once this source is in.
-    pub tree: Oid,
 }
 
-/// A merge that is left for the teammate to finish.
-pub struct Conflict {
+/// One merge into the branch.
+pub struct Step {
     pub sources: Vec<Source>,
+    /// The commit that is merged. For an answer, it is a throwaway that joins the `parts`.
+    incoming: Oid,
+    parts: Vec<Oid>,
+    /// The lines with which it answers for dropped commits.
+    trailers: String,
     pub merged: Merged,
-    pub message: String,
 }
 
 /// The plan of one teammate's sync.
-#[derive(Default)]
-pub struct CatchUp {
-    /// The sources that merge cleanly, in order.
-    pub merged: Vec<Source>,
-    pub conflict: Option<Conflict>,
+pub struct CatchUp<'a> {
+    history: &'a History<'a>,
+    mate: &'a Teammate,
+    work: &'a Work,
+    /// The merges that are clean, in order.
+    pub steps: Vec<Step>,
+    /// The merge after those, if it is left for the teammate to finish.
+    pub conflict: Option<Step>,
     /// The files that both sides have changed, and that are to be made again.
     pub regenerate: Vec<RepoPath>,
-    /// Whether all sources come in with one commit.
-    is_one_commit: bool,
-    /// The lines that the first new commit has below its subject.
-    trailers: String,
+    /// The links that the user has confirmed with `--assume landed`.
+    pub confirmed: Vec<Landing>,
+    /// A throwaway commit of the branch after the clean merges.
+    so_far: Oid,
 }
 
-impl CatchUp {
+impl Step {
+    pub fn label(&self) -> String {
+        text::list(self.sources.iter().map(|source| &source.label))
+    }
+
+    pub fn message(&self, mate: &Teammate) -> String {
+        format!("Merge {} into {}\n", self.label(), mate.branch())
+    }
+
+    /// Returns the commit that is to be the merge's second parent, and makes it if need be.
+    pub fn other_parent(&self, history: &History, mate: &Teammate) -> Result<Oid> {
+        if self.parts == [self.incoming] && self.trailers.is_empty() {
+            return Ok(self.incoming);
+        }
+        let tree = history.repo.tree_of(self.incoming)?;
+        let message = format!("Take {} as it is now\n\n{}", self.label(), self.trailers);
+        history
+            .repo
+            .commit(mate.work_tree(), tree, &self.parts, &message)
+    }
+}
+
+impl<'a> CatchUp<'a> {
     /// Plans the sync. `other` is one more teammate to merge, besides those that this one is after.
     pub fn plan(
-        survey: &Survey,
-        assessment: &Assessment,
+        survey: &'a Survey,
+        assessment: &'a Assessment,
         other: Option<&Teammate>,
         reading: Option<Reading>,
-    ) -> Result<CatchUp> {
+    ) -> Result<CatchUp<'a>> {
         let history = &survey.history;
         let mate = assessment.mate();
         let work = assessment.work()?;
-        let sources = sources(survey, assessment, other)?;
+        let mut sources = sources(survey, assessment, other)?;
         let mut plan = CatchUp {
-            trailers: work.decision_trailers(history)?,
-            ..CatchUp::default()
+            history,
+            mate,
+            work,
+            steps: Vec::new(),
+            conflict: None,
+            regenerate: Vec::new(),
+            confirmed: Vec::new(),
+            so_far: work.tip,
         };
-        match (work.doubt(), reading) {
-            (Some(doubt), Some(reading)) => {
-                if let Some(source) = &work.conflict_in_context {
-                    return Err(Merge::SourceConflicts {
-                        name: &mate.name,
-                        source,
-                    }
-                    .into());
-                }
-                let mut sources = sources;
-                sources.retain(|source| {
-                    history.repo.contains(work.context, source.commit) == Ok(true)
-                });
-                plan.merge_at_once(mate, sources, doubt.merge(history, mate, work, reading)?);
+        match (&work.suspicion.doubt, reading) {
+            (Some(doubt), None) => return Err(gate::question(mate, work, doubt)),
+            (Some(_), Some(reading)) => plan.answer(&mut sources, reading)?,
+            // The readings agree, and the merge is to say that the dropped commits are dealt with.
+            (None, _) if !work.suspicion.unanswered.is_empty() => {
+                plan.answer(&mut sources, Reading::New)?;
             }
-            (Some(_), None) => {
-                let names = vec![&mate.name];
-                let no_target = || Merge::NoTarget { names }.into();
-                return Err(doubt_problem(mate, work).unwrap_or_else(no_target));
+            (None, _) => {}
+        }
+        for source in sources {
+            if plan.conflict.is_none() && !history.merger.holds(plan.so_far, source.commit)? {
+                let base = match source.is_review {
+                    true => base_of_review(history, mate, [plan.so_far, source.commit], reading)?,
+                    false => history
+                        .merger
+                        .base(source.commit, plan.so_far, &mate.lead)?,
+                };
+                let parts = vec![source.commit];
+                plan.merge(base, source.commit, vec![source], parts, String::new())?;
             }
-            (None, _) => plan.merge_in_turn(survey, mate, work, sources, reading)?,
         }
         plan.regenerate.sort();
         plan.regenerate.dedup();
         Ok(plan)
     }
 
-    fn merge_at_once(&mut self, mate: &Teammate, mut sources: Vec<Source>, merged: Merged) {
-        self.is_one_commit = true;
-        for source in &mut sources {
-            source.tree = merged.tree;
+    /// Merges the whole context under one reading, and takes what it holds out of the `sources`.
+    fn answer(&mut self, sources: &mut Vec<Source>, reading: Reading) -> Result<()> {
+        let CatchUp {
+            history,
+            mate,
+            work,
+            ..
+        } = *self;
+        let Work { tip, target, .. } = *work;
+        let mut context = work.context.clone();
+        let mut suspicion = work.suspicion.clone();
+        // A context with conflict markers may be no side of a merge, so the target comes in alone.
+        if context.has_conflict {
+            suspicion = history.suspect(Sides { mate, tip, target }, target, &context.offered)?;
+            context = Context::of_target(target);
         }
-        self.regenerate = merged.to_regenerate.clone();
-        if merged.conflicts.is_empty() {
-            self.merged = sources;
-        } else {
-            let message = self.message(mate, &sources[0]);
-            self.conflict = Some(Conflict {
-                sources,
-                merged,
-                message,
-            });
-        }
-    }
+        let base = match suspicion.base {
+            Some(base) if reading == Reading::Landed => base,
+            _ => history.merger.base(context.commit, tip, &mate.lead)?,
+        };
+        let commits: Vec<Oid> = sources.iter().map(|source| source.commit).collect();
+        let later = history.merger.not_held(&commits, &[context.commit])?;
+        let now = sources
+            .extract_if(.., |it| !later.contains(&it.commit))
+            .collect();
+        let in_branch = suspicion
+            .unanswered
+            .iter()
+            .filter(|it| work.unlanded.contains(it));
+        context.parts.extend(in_branch);
+        self.merge(
+            base,
+            context.commit,
+            now,
+            context.parts,
+            suspicion.trailers(),
+        )?;
 
-    fn merge_in_turn(
-        &mut self,
-        survey: &Survey,
-        mate: &Teammate,
-        work: &Work,
-        sources: Vec<Source>,
-        reading: Option<Reading>,
-    ) -> Result<()> {
-        let repo = survey.history.repo;
-        let merger = &survey.history.merger;
-        let mut tip = work.tip;
-        for mut source in sources {
-            if merger.holds(tip, source.commit)? {
-                continue;
-            }
-            let mut incoming = source.commit;
-            let mut own = tip;
-            if source.is_review {
-                [own, incoming] = sides_of_review(&survey.history, mate, [own, incoming], reading)?;
-            }
-            if work.has_landed_by_hand() && source.commit == work.target {
-                incoming = repo.graft(incoming, &[work.tip])?;
-            }
-            // The incoming side goes first, so that its attributes decide as they will at the
-            // merge.
-            let merged = merger.merge(incoming, own, &mate.lead)?;
-            self.regenerate.extend(merged.to_regenerate.iter().cloned());
-            if !merged.conflicts.is_empty() {
-                let mut to_resolve = merger.merge(own, incoming, &mate.lead)?;
-                let mut versions = BTreeMap::new();
-                for path in merged.to_regenerate {
-                    let version = repo.file_entry(incoming, &path)?;
-                    versions.insert(path, version);
-                }
-                to_resolve.resolve_for_regeneration(repo, &versions)?;
-                self.conflict = Some(Conflict {
-                    merged: to_resolve,
-                    message: self.message(mate, &source),
-                    sources: vec![source],
-                });
-                break;
-            }
-            tip = repo.throwaway(merged.tree, &[tip, source.commit])?;
-            source.tree = merged.tree;
-            self.merged.push(source);
+        // A merge that is left with a conflict may be called off, and its answer with it.
+        if reading == Reading::Landed && self.conflict.is_none() {
+            let confirmed = suspicion.copies.iter();
+            let confirmed =
+                confirmed.map(|it| Landing::new(mate, it.held, it.holder, LandingKind::Assumed));
+            self.confirmed = confirmed.collect();
         }
         Ok(())
     }
 
-    fn message(&self, mate: &Teammate, source: &Source) -> String {
-        let subject = format!("Merge {} into {}\n", source.label, mate.branch());
-        let is_first = self
-            .merged
-            .first()
-            .is_none_or(|first| first.commit == source.commit);
-        if is_first && !self.trailers.is_empty() {
-            format!("{subject}\n{}", self.trailers)
-        } else {
-            subject
+    fn merge(
+        &mut self,
+        base: Oid,
+        incoming: Oid,
+        sources: Vec<Source>,
+        parts: Vec<Oid>,
+        trailers: String,
+    ) -> Result<()> {
+        let CatchUp { history, mate, .. } = *self;
+        let History { repo, merger, .. } = history;
+        // The incoming side goes first, so that its attributes decide as they will at the landing.
+        let merged = merger.merge_from(base, incoming, self.so_far, &mate.lead)?;
+        self.regenerate.extend(merged.to_regenerate.iter().cloned());
+        let mut step = Step {
+            sources,
+            incoming,
+            parts,
+            trailers,
+            merged,
+        };
+        if step.merged.conflicts.is_empty() {
+            self.so_far = repo.throwaway(step.merged.tree, &[self.so_far, incoming])?;
+            self.steps.push(step);
+            return Ok(());
         }
+        let mut versions = BTreeMap::new();
+        for path in &step.merged.to_regenerate {
+            versions.insert(path.clone(), repo.file_entry(incoming, path)?);
+        }
+        // Whoever resolves a conflict expects their own side to come first.
+        step.merged = merger.merge_from(base, self.so_far, incoming, &mate.lead)?;
+        step.merged.resolve_for_regeneration(repo, &versions)?;
+        let label = step.label();
+        step.merged.name_sides(repo, [mate.name.as_str(), &label])?;
+        self.conflict = Some(step);
+        Ok(())
     }
 
     /// Lists all that comes in, whether it merges cleanly or not.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        let conflicting = self.conflict.iter().flat_map(|conflict| &conflict.sources);
-        self.merged.iter().chain(conflicting)
+        let steps = self.steps.iter().chain(&self.conflict);
+        steps.flat_map(|step| &step.sources)
     }
 
-    /// Rebuilds a branch without the commits that were squashed or dropped below it.
-    ///
-    /// In a pull request they would show, and land a second time. And a merge that leaves a dropped
-    /// commit out would act as its revert, should the commit ever return to the target.
-    ///
-    /// `tip` is the branch after its merges. It returns the new tip, if there is any such commit.
-    pub fn restack(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Oid>> {
-        let history = &survey.history;
-        let repo = history.repo;
-        let mate = survey.state.get(assessment.name())?;
-        let work = assessment.work()?;
-        let bases = bases_of(survey, assessment)?;
-        let Some(own) = review::own_commits_if_stale(history, mate, work, tip, &bases)? else {
-            return Ok(None);
-        };
-        let mut onto = work.target;
-        for base in bases {
-            if repo.contains(base, onto)? {
-                onto = base;
-            } else if !history.merger.holds(onto, base)? {
-                let tree = history.merger.merge(onto, base, &mate.lead)?.tree;
-                onto = repo.commit(
-                    mate.work_tree(),
-                    tree,
-                    &[base, onto],
-                    &format!("Merge into {}\n", mate.branch()),
-                )?;
-            }
-        }
-        let tree = repo.tree_of(tip)?;
-        match replay(&history.merger, &mate.path, &own, onto, tree)? {
-            Some(line) => Ok(Some(line)),
-            None => repo
-                .copy_commit(mate.work_tree(), tip, tree, &[onto])
-                .map(Some),
-        }
-    }
-
-    /// Makes the commits of the clean merges on top of `tip`, and returns the last.
-    pub fn commit(&self, repo: &Repo, mate: &Teammate, mut tip: Oid) -> Result<Oid> {
-        if self.is_one_commit
-            && let Some(first) = self.merged.first()
-        {
-            let mut parents = vec![tip];
-            for source in &self.merged {
-                if !repo.contains(tip, source.commit)? {
-                    parents.push(source.commit);
-                }
-            }
-            return repo.commit(
-                mate.work_tree(),
-                first.tree,
-                &parents,
-                &self.message(mate, first),
-            );
-        }
-        for source in &self.merged {
-            let is_all_of_it = !source.is_review || repo.tree_of(source.commit)? == source.tree;
-            tip = if is_all_of_it && repo.contains(source.commit, tip)? {
-                source.commit
+    /// Makes the commits of the clean merges, and returns the last.
+    pub fn commit(&self) -> Result<Oid> {
+        let repo = self.history.repo;
+        let mut tip = self.work.tip;
+        for step in &self.steps {
+            let other = step.other_parent(self.history, self.mate)?;
+            let tree = step.merged.tree;
+            tip = if repo.contains(other, tip)? && repo.tree_of(other)? == tree {
+                other
             } else {
                 repo.commit(
-                    mate.work_tree(),
-                    source.tree,
-                    &[tip, source.commit],
-                    &self.message(mate, source),
+                    self.mate.work_tree(),
+                    tree,
+                    &[tip, other],
+                    &step.message(self.mate),
                 )?
             };
         }
@@ -261,13 +250,80 @@ impl CatchUp {
     }
 }
 
+/// A branch that was made again on top of all that it rightly stands on.
+pub struct Rebuilt {
+    pub tip: Oid,
+    /// Its commits above that.
+    pub commits: Vec<Oid>,
+}
+
+/// Makes a branch again without the commits below it that were squashed, replaced or dropped.
+///
+/// In a pull request they would show, and land a second time. And a merge that leaves a dropped
+/// commit out would act as its revert, should the commit ever return to the target.
+///
+/// `tip` is the branch after its merges. There is no result if it has no such commit.
+pub fn rebuild(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Rebuilt>> {
+    let history = &survey.history;
+    let repo = history.repo;
+    let mate = assessment.mate();
+    let work = assessment.work()?;
+    let bases = bases_of(survey, assessment)?;
+    let Some(own) = own_commits_if_stale(history, &work.suspicion, tip, &bases)? else {
+        return Ok(None);
+    };
+    let mut onto = work.target;
+    for base in bases {
+        if repo.contains(base, onto)? {
+            onto = base;
+        } else if !history.merger.holds(onto, base)? {
+            let merged = history.merger.merge(onto, base, &mate.lead)?;
+            if !merged.conflicts.is_empty() {
+                return Ok(None);
+            }
+            let message = format!("Merge into {}\n", mate.branch());
+            onto = repo.commit(mate.work_tree(), merged.tree, &[base, onto], &message)?;
+        }
+    }
+    let tree = repo.tree_of(tip)?;
+    let own = if work.suspicion.has_dropped_changes {
+        &[]
+    } else {
+        &own[..]
+    };
+    let tip = match replay(&history.merger, &mate.path, own, onto, tree)? {
+        Some(tip) => tip,
+        None => repo.commit(
+            mate.work_tree(),
+            tree,
+            &[onto],
+            &format!("Work of {}\n", mate.name),
+        )?,
+    };
+    let commits = repo.commits_only_in(tip, &[onto])?;
+    Ok(Some(Rebuilt { tip, commits }))
+}
+
+/// Lists the branch's own commits, if it also has some that `bases` hold as copies or have dropped.
+pub fn own_commits_if_stale(
+    history: &History,
+    suspicion: &Suspicion,
+    tip: Oid,
+    bases: &[Oid],
+) -> Result<Option<Vec<Oid>>> {
+    let all = history.repo.commits_only_in(tip, bases)?;
+    let mut own = history.merger.not_held(&all, bases)?;
+    own.retain(|commit| !suspicion.dropped.contains(commit));
+    Ok((own.len() < all.len() || suspicion.has_dropped_changes).then_some(own))
+}
+
 /// Lists the commits that a branch rightly stands on, the target's tip first.
 pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
     let history = &survey.history;
-    let mate = survey.state.get(assessment.name())?;
     let work = assessment.work()?;
-    let mut bases = vec![work.target];
-    for (first, theirs) in history.predecessors(mate)? {
+    let mut bases = work.context.parts.clone();
+    for (first, theirs) in predecessors(history, assessment.mate())? {
+        bases.retain(|base| *base != theirs || *base == work.target);
         if survey
             .find(&first.name)
             .is_some_and(Assessment::has_commits_to_land)
@@ -275,45 +331,41 @@ pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
             bases.push(theirs);
         }
     }
-    bases.extend(&work.pulled);
-    for (lender, commit) in history.borrowed(mate, &work.unlanded)? {
-        // A lender that is a base already may have been rebuilt, and the old commit is then stale.
-        let tip = history.repo.tip(&lender.branch())?;
-        if !tip.is_some_and(|tip| bases.contains(&tip)) {
-            bases.push(commit);
-        }
-    }
     Ok(bases)
 }
 
-/// Returns the teammate's tip and the reviewer's as they must enter their merge.
+/// Returns the merge base of the teammate's tip and a reviewer's.
 ///
 /// Either side may have amended what was pushed, and only a merge from that push shows it. But a
 /// reviewer whose clone was out of date forces work off the branch in just the same way. So where
 /// that would cost the teammate something, the user decides.
-fn sides_of_review(
+fn base_of_review(
     history: &History,
     mate: &Teammate,
     [own, theirs]: [Oid; 2],
     reading: Option<Reading>,
-) -> Result<[Oid; 2]> {
-    let repo = history.repo;
+) -> Result<Oid> {
+    let History { repo, merger, .. } = history;
+    let lead = &mate.lead;
+    let base = merger.base(theirs, own, lead)?;
     let Some(review) = review::last_push(repo, mate) else {
-        return Ok([own, theirs]);
+        return Ok(base);
     };
-    let own = repo.graft(own, &[review.pushed])?;
-    let from_push = repo.graft(theirs, &[review.pushed])?;
-    let has_all = review::keeps_push(history, mate, theirs)?;
+    let with = |commit| {
+        Ok::<_, crate::error::Error>(merger.join_all(&[base, commit], lead)?.unwrap_or(base))
+    };
+    let from_push = with(review.pushed)?;
+    let plain = with(merger.base(theirs, review.pushed, lead)?)?;
     match reading {
-        _ if has_all => Ok([own, from_push]),
-        Some(Reading::Landed) => Ok([own, from_push]),
-        Some(Reading::New) => Ok([own, theirs]),
+        _ if review::keeps_push(history, mate, theirs)? => Ok(from_push),
+        Some(Reading::Landed) => Ok(from_push),
+        Some(Reading::New) => Ok(plain),
         None => {
-            let plain = history.merger.merge(theirs, own, &mate.lead)?;
-            let amended = history.merger.merge(from_push, own, &mate.lead)?;
-            let paths = repo.changed_paths(plain.tree, amended.tree)?;
+            let [plain, amended] =
+                [plain, from_push].map(|base| merger.merge_from(base, theirs, own, lead));
+            let paths = repo.changed_paths(plain?.tree, amended?.tree)?;
             if paths.is_empty() {
-                return Ok([own, from_push]);
+                return Ok(from_push);
             }
             let name = &mate.name;
             Err(Shipping::ReviewLacksWork { name, paths }.into())
@@ -330,14 +382,11 @@ fn sources(
 ) -> Result<Vec<Source>> {
     let repo = survey.history.repo;
     let mate = survey.state.get(assessment.name())?;
-    let source = |label: String, commit: Oid, worktree| {
-        Ok::<_, Error>(Source {
-            label,
-            commit,
-            worktree,
-            is_review: false,
-            tree: repo.tree_of(commit)?,
-        })
+    let source = |label: String, commit: Oid| Source {
+        label,
+        commit,
+        teammate: None,
+        is_review: false,
     };
     let mut sources = Vec::new();
     if let Some(tip) = review::reviewers_tip(repo, mate)?
@@ -345,50 +394,35 @@ fn sources(
     {
         sources.push(Source {
             is_review: true,
-            ..source(format!("the review of {}", mate.branch()), tip, None)?
+            ..source(format!("the review of {}", mate.branch()), tip)
         });
     }
     if let Some(target) = &mate.target
         && let Some(tip) = repo.tip(target)?
     {
-        sources.push(source(target.to_string(), tip, None)?);
+        sources.push(source(target.to_string(), tip));
     }
     let mut wanted = survey.state.before(mate)?;
     wanted.extend(other);
     for first in survey.select(&survey.state.with_predecessors(&wanted)?) {
-        let is_beside = first.mode() == Mode::Write && first.mate().target == mate.target;
-        if !is_beside {
+        if !writes_beside(first.mate(), mate) {
             continue;
         }
         let theirs = first.work()?;
+        // A merge of its branch would settle its doubt by chance, in this teammate's files.
+        if let Some(doubt) = theirs.doubt() {
+            return Err(gate::question(first.mate(), theirs, doubt));
+        }
         let has_news = theirs.is_to_land()
             || theirs.is_on_upstream
-            || has_taken_back(survey, first, assessment)?;
+            || assessment.work()?.lacks_end_of(&survey.history, theirs)?;
         // Its tip is read anew, since this same command may have synced it a moment ago.
         if has_news && let Some(tip) = repo.tip(&first.mate().branch())? {
-            sources.push(source(
-                first.name().to_string(),
-                tip,
-                Some(first.mate().path.to_path_buf()),
-            )?);
+            sources.push(Source {
+                teammate: Some((first.name().clone(), first.mate().path.to_path_buf())),
+                ..source(first.name().to_string(), tip)
+            });
         }
     }
     Ok(sources)
-}
-
-/// Tells whether a teammate with nothing to land has unlanded commits that this one holds in part.
-pub fn has_taken_back(
-    survey: &Survey,
-    first: &Assessment,
-    assessment: &Assessment,
-) -> Result<bool> {
-    let theirs = first.work()?;
-    let ours = assessment.work()?;
-    let shares = theirs
-        .unlanded
-        .iter()
-        .any(|commit| ours.unlanded.contains(commit));
-    Ok(shares
-        && theirs.tip != first.mate().base
-        && !survey.history.repo.contains(ours.tip, theirs.tip)?)
 }

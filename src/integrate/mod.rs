@@ -1,44 +1,35 @@
 //! Brings teammates' work together: whose changes are whose, what may land, and how it lands.
 //!
-//! A merge goes through these files in order:
+//! A merge goes through these parts in order:
 //!
-//! | File | Question |
+//! | Part | Question |
 //! |---|---|
-//! | `history` | What do the ledger and the reflogs prove about a branch? |
-//! | `work` | Which changes on the branch are the teammate's own? |
-//! | `doubt` | Could git's plain merge be wrong here? If so, stop and ask. |
-//! | `survey`, `gate` | May the teammate write what it has changed? |
-//! | `plan`, `route` | What is the merged tree, and what stops it? |
-//! | `commits` | Which commits hold that tree, under the team's strategy? |
-//! | `audit`, `verify` | Has any work been lost, and do the team's tests pass? |
-//! | `land`, `branch` | Can the target still move? If so, move it. |
+//! | `links` | Which commits hold which others, although git does not know? Does that matter here? |
+//! | `survey` | Which changes on each branch are the teammate's own, and may it make them? |
+//! | `landing` | What is the merged tree, which commits hold it, and can the target move there? |
+//! | `audit` | Has the result lost any work, or gained any that nobody did? |
+//!
+//! `catch_up` merges the other way, into a teammate's branch. `offers` follows pull requests.
 
 pub mod audit;
 pub mod catch_up;
-mod changes;
-mod comparison;
-mod copies;
-mod doubt;
-mod history;
 mod landing;
+mod links;
 mod merger;
 mod offers;
 pub mod regenerate;
 mod replay;
 mod survey;
-mod versions;
-mod work;
+pub mod take_back;
 
-pub use self::comparison::Doubt;
-pub use self::doubt::Reading;
-pub use self::history::History;
 pub use self::landing::{
     Built, Landed, Plan, Route, Uncommitted, Verify, build_and_audit, confirm_landed, land, record,
     twins, verify,
 };
+pub use self::links::{History, Reading, Sides};
 pub use self::merger::Merger;
 pub use self::offers::{Shipment, earlier_push, joint, review, shipment};
+pub use self::survey::work::{Context, Work, predecessors};
 pub use self::survey::{
     Assessment, Survey, check_nothing_stranded, decision, gate, leftover_commits,
 };
-pub use self::work::Work;

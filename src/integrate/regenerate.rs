@@ -25,6 +25,7 @@ use crate::trial::Trial;
 use crate::workspace::{Progress, Workspace};
 
 /// The `[regenerate]` entries of all teams.
+#[derive(Clone)]
 pub struct Rules<'a> {
     /// Each entry has the lead checkout whose team it is for, the pattern, and the command.
     entries: Vec<(&'a Path, &'a Pattern, &'a str)>,

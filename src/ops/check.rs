@@ -64,7 +64,7 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
 /// Tells why a teammate that says it is done should go back to work, if it should.
 pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
     let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
-    let assessment = &survey.assessments[0];
+    let assessment = survey.get(mate)?;
     if let Some(refusal) = survey.refusal(assessment, &assessment.violations)? {
         return Ok(Some(refusal));
     }

@@ -73,7 +73,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         }
     }
     // The usual hints are commands for a team that is up, which CI does not have.
-    let refusal = gate::refusal_of(name, &violations).map(|refusal| Error {
+    let refusal = gate::refusal_unseen(name, &violations).map(|refusal| Error {
         hints: Vec::new(),
         ..refusal
     });

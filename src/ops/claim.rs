@@ -77,7 +77,7 @@ fn changed_files(
         }
         _ => transfer == Transfer::Claim,
     };
-    let violations = survey.violations_on_landing(survey.select(&[mate])[0]);
+    let violations = survey.violations_on_landing(survey.get(mate)?);
     Ok(violations
         .iter()
         .filter(can_mend)

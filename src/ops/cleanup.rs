@@ -196,12 +196,11 @@ impl Cleanup<'_> {
             None => Survey::around(ws, state, &mates, self.request.callers)?,
         };
 
-        // The proof of whose commits are whose goes with each worktree, so it is read first.
-        survey.history.makers();
         let mut teammates = Vec::new();
         let mut errors = attempt.stops.clone();
         let mut staying: Vec<&Assessment> = survey.assessments.iter().collect();
-        let mut discarded = Vec::new();
+        let mut removed = Vec::new();
+        let mut landed = Vec::new();
         for assessment in survey.select(&mates) {
             interrupt::check()?;
             let (entry, decision) = self.deal_with(&survey, assessment, &attempt);
@@ -210,19 +209,14 @@ impl Cleanup<'_> {
             }
             if entry.action != Action::Keep {
                 staying.retain(|other| other.name() != assessment.name());
-                // Commits that cancel each other out never land either, and another may hold the
-                // first.
-                let has_unlanded = assessment
-                    .work
-                    .as_ref()
-                    .is_ok_and(|work| !work.unlanded.is_empty());
-                if entry.action != Action::Merge && has_unlanded && assessment.observed.is_empty() {
-                    discarded.push(assessment);
+                removed.push(assessment);
+                if entry.action == Action::Merge || assessment.observed.is_some() {
+                    landed.extend(assessment.status.tip);
                 }
             }
             teammates.push(entry);
         }
-        let affected = leftover_commits::by_discard(&survey, &discarded, &staying)?;
+        let affected = leftover_commits::by_removal(&survey, &removed, &staying, &landed)?;
         if !dry_run {
             leftover_commits::remember(ws, &affected)?;
             errors.extend(trial::remove_unneeded(ws)?);
@@ -337,17 +331,17 @@ impl Cleanup<'_> {
     ) -> Result<()> {
         let ws = self.ws;
         let state = survey.state;
-        let observed = match intent {
-            Intent::Finished => integrate::confirm_landed(survey, assessment)?,
-            _ => Vec::new(),
-        };
+        integrate::record(ws, &survey.history.observed)?;
+        if intent == Intent::Finished {
+            integrate::record(ws, assessment.observed.as_slice())?;
+            integrate::confirm_landed(ws, assessment)?;
+        }
         let status = self.tear_down(state, &assessment.status, intent)?;
         ws.report(Progress::Working(&format!(
             "Removing {}",
             assessment.name()
         )));
         let clearance = status.clear(ws, state, intent)?;
-        integrate::record(ws, &observed)?;
         let rescued = clearance.to_rescue().to_vec();
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
         entry.rescued = rescued;

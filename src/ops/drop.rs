@@ -3,6 +3,8 @@
 //! If `api` has changed `api/f` and `web/g`, the merge refuses all of its work. `drop` puts `web/g`
 //! back as it was, so that `api/f` can land.
 //!
+//! If the commit that changed `web/g` also undid web's work in a shared file, that comes back too.
+//!
 //! It also takes carried content out of the teammate's commits. Nothing is deleted: the files as
 //! they were, and the old tip of the branch, go into a rescue.
 
@@ -16,7 +18,7 @@ use crate::authority::{self, Scope};
 use crate::error::Result;
 use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
 use crate::integrate::gate::doubt_problem;
-use crate::integrate::{Assessment, Survey, review};
+use crate::integrate::{Assessment, Survey, audit, review, take_back};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::displaced;
@@ -47,6 +49,8 @@ pub struct Report {
 struct Plan {
     /// Each path with the version that it goes back to.
     versions: BTreeMap<RepoPath, Option<Entry>>,
+    /// Those that go back although the teammate may write them.
+    secret_or_moved: Vec<RepoPath>,
     has_committed_secrets: bool,
 }
 
@@ -56,7 +60,7 @@ pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
     let mate = state.get(name)?;
     authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;
     let survey = Survey::around(ws, &state, &[mate], Callers::Count)?;
-    let assessment = survey.select(&[mate])[0];
+    let assessment = survey.get(mate)?;
     let plan = Plan::make(&survey, assessment)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
@@ -105,10 +109,11 @@ fn undo_at_old_names(
         // Git alone knows what it takes for a rename, so the merge is tried without this change.
         let undone = BTreeMap::from([(old_name.clone(), repo.file_entry(baseline, old_name)?)]);
         let trial = repo.throwaway(repo.with_entries(work.tip, &undone)?, &[work.tip])?;
-        let left = survey
-            .history
-            .merger
-            .added(work.context, trial, &assessment.mate().lead)?;
+        let left = survey.history.merger.paths_changed_by_merging(
+            work.context.commit,
+            trial,
+            &assessment.mate().lead,
+        )?;
         for new_name in new_names.iter().filter(|it| !left.contains(it)) {
             versions.extend(undone.clone());
             if !uncommitted.contains(new_name) {
@@ -130,9 +135,10 @@ impl Plan {
         }
         let committed_secrets = survey.committed_secrets(assessment)?;
         let mut paths = committed_secrets.clone();
-        paths.extend(survey.uncommitted_secrets(assessment));
-        let violations = survey.violations_on_landing(assessment);
-        paths.extend(violations.into_iter().map(|violation| violation.path));
+        paths.extend(survey.uncommitted_secrets(assessment)?);
+        let violations = survey.violations_on_landing(assessment).into_iter();
+        let forbidden: Vec<RepoPath> = violations.map(|violation| violation.path).collect();
+        paths.extend(forbidden.iter().cloned());
 
         let baseline = work.baseline(&survey.history, mate)?;
         let of_the_base = survey.changes_of_the_base(assessment)?;
@@ -154,6 +160,10 @@ impl Plan {
             versions.insert(path, version);
         }
 
+        for (path, version) in take_back::without_damage(survey, assessment, &forbidden)? {
+            versions.entry(path).or_insert(version);
+        }
+        let plain: BTreeSet<RepoPath> = versions.keys().cloned().collect();
         undo_at_old_names(survey, assessment, baseline, &mut versions)?;
 
         // To drop only the new name of a file that was moved would leave a bare deletion.
@@ -168,7 +178,10 @@ impl Plan {
                 versions.insert(path.clone(), Some(old));
             }
         }
+        let is_special =
+            |path: &&RepoPath| !plain.contains(*path) || committed_secrets.contains(*path);
         Ok(Plan {
+            secret_or_moved: versions.keys().filter(is_special).cloned().collect(),
             versions,
             has_committed_secrets: !committed_secrets.is_empty()
                 || survey.message_with_secret(assessment)?.is_some(),
@@ -182,6 +195,13 @@ impl Plan {
         let tip = assessment.work()?.tip;
         status.prove(ws)?;
         let new_tip = self.commit(survey, assessment)?;
+        audit::drop(ws, (mate, tip), &self.secret_or_moved, new_tip)?;
+        if new_tip != tip {
+            ws.store.update(|state| {
+                state.by_id_mut(mate.id)?.remade.push(new_tip);
+                Ok(())
+            })?;
+        }
 
         // A carried file stays where it was carried to, and a submodule stays where it is.
         let is_submodule = |version: &Option<Entry>| version.is_some_and(Entry::is_submodule);
@@ -233,7 +253,12 @@ impl Plan {
         let tree = repo.with_entries(work.tip, &self.versions)?;
         if self.has_committed_secrets {
             // The parents have all that is other people's, so the commit adds only its own work.
-            let parents = survey.history.merger.bases(work.context, work.tip)?;
+            // A link may lead to commits that their teammate has made again for the same reason.
+            let mut parents = Vec::new();
+            for source in [&work.public_tips(), &work.context.offered[..]].concat() {
+                parents.extend(repo.merge_bases(source, work.tip)?);
+            }
+            let parents = repo.newest_of(&parents)?;
             return repo.commit(
                 mate.work_tree(),
                 tree,

@@ -8,7 +8,7 @@ use crate::carry::{Manifest, Matcher, Secrets};
 use crate::error::{Error, Result};
 use crate::git::{self, Location, Oid};
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::{History, Work};
+use crate::integrate::{Context, History, Sides};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Rights};
@@ -106,7 +106,7 @@ fn edit_in_worktree(
     if violations.is_empty() {
         crate::checkout::sparse::widen_for(ws, mate, &[path])?;
     }
-    Ok(gate::refusal(mate, &violations))
+    Ok(gate::refusal_unseen(&mate.name, &violations))
 }
 
 fn edit_in_lead(
@@ -265,7 +265,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let (refusal, paths) = if carried.is_empty() {
         let own = crate::carry::unstage_not_work(ws, mate, index, head, own)?;
         let violations = judge_and_claim(ws, &state, mate, &own)?;
-        let Some(refusal) = gate::refusal(mate, &violations) else {
+        let Some(refusal) = gate::refusal(ws, &state, &mate.name, &violations) else {
             return Ok(());
         };
         (
@@ -293,12 +293,18 @@ fn other_sources(ws: &Workspace, state: &State, mate: &Teammate, head: Oid) -> R
         .split_whitespace()
         .map(str::parse)
         .collect::<Result<Vec<Oid>>>()?;
-    let history = History::new(ws, state)?;
-    let work = Work::without_paths(&history, mate, head)?;
-    sources.push(work.baseline(&history, mate)?);
+    let history = History::gather(ws, state, &[mate])?;
+    history.check_readable(mate)?;
+    let sides = Sides {
+        mate,
+        tip: head,
+        target: history.target_of(mate)?,
+    };
+    let context = Context::of(&history, sides, history.upstream_of(mate).as_ref())?.commit;
+    sources.push(history.merger.base(context, head, &mate.lead)?);
     // Several sides of one merge, taken together, give versions that none of them has alone.
     if sources.len() > 2 {
-        sources.push(work.context);
+        sources.push(context);
     }
     Ok(sources)
 }

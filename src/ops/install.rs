@@ -145,11 +145,12 @@ impl Plan {
         remove_our_hooks(&mut theirs, self.host.name());
 
         // A text that the user has written is kept to the byte, if it still says the same.
-        let says_the_same = |text: &Option<String>| parse(text.as_deref()).as_ref() == Ok(&theirs);
-        let original = match known_texts.into_iter().find(says_the_same) {
-            Some(text) => text,
-            None => Some(format!("{theirs:#}\n")),
-        };
+        let mut original = Some(format!("{theirs:#}\n"));
+        for text in known_texts.into_iter().rev() {
+            if parse(text.as_deref())? == theirs {
+                original = text;
+            }
+        }
         let (Direction::Install, Settings::Json(added)) =
             (self.direction, self.host.settings(installation, &theirs))
         else {

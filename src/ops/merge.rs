@@ -343,14 +343,8 @@ fn retarget(
     })?;
 
     // The target stays theirs even if this merge is refused, so that every hint works as printed.
-    let later = |a, b| {
-        if repo.contains(b, a) == Ok(true) {
-            b
-        } else {
-            a
-        }
-    };
-    if let Some(base) = mates.iter().map(|mate| mate.base).reduce(later)
+    let bases: Vec<Oid> = mates.iter().map(|mate| mate.base).collect();
+    if let Some(&base) = repo.newest_of(&bases)?.first()
         && effect == Effect::Apply
         && repo.tip(into)?.is_none()
     {
@@ -375,7 +369,7 @@ pub(super) fn commit_all(
     let survey = Survey::around(ws, state, mates, Callers::Count)?;
     for assessment in survey.select(mates) {
         let name = assessment.name();
-        let paths = survey.committable(assessment);
+        let paths = survey.committable(assessment)?;
         let Some(selection) = assessment
             .status
             .select(|change| paths.contains(&change.path))

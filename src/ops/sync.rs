@@ -12,9 +12,9 @@ use crate::authority::{self, Scope};
 use crate::checkout::{self, commit_guard, submodules};
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
-use crate::integrate::catch_up::{CatchUp, Conflict};
+use crate::integrate::catch_up::{self, CatchUp, Step};
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{self, Assessment, Reading, Survey, review, twins};
+use crate::integrate::{self, Assessment, Reading, Survey, audit, review, twins};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
@@ -23,7 +23,7 @@ use crate::remote;
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
 use crate::safety::displaced;
 use crate::safety::recover::recover;
-use crate::store::{Import, Landing, State, TargetMove, Teammate, Worktree, log};
+use crate::store::{Import, Landing, LandingKind, State, TargetMove, Teammate, Worktree, log};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -212,30 +212,27 @@ struct Syncing<'a> {
     request: &'a Request,
 }
 
-impl Syncing<'_> {
+impl<'a> Syncing<'a> {
     /// Plans the sync, applies it unless this is a dry run, and notes in `entry` what came in.
     fn run(&self, other: Option<&Teammate>, effect: Effect, entry: &mut Entry) -> Result<()> {
         let plan = self.plan(other)?;
         if effect == Effect::Apply {
             entry.refreshed = self.apply(&plan)?;
         }
-        entry.merged = plan
-            .merged
-            .iter()
-            .map(|source| source.label.clone())
-            .collect();
+        let merged = plan.steps.iter().flat_map(|step| &step.sources);
+        entry.merged = merged.map(|source| source.label.clone()).collect();
         let Some(conflict) = plan.conflict else {
             entry.regenerated = plan.regenerate;
             return Ok(());
         };
-        entry.conflicts = conflict.merged.conflicts;
+        entry.conflicts = conflict.merged.conflicts.clone();
         let mate = self.assessment.mate();
         let rules = &self.survey.history.merger.regenerate;
         let commands = rules.commands_for(&mate.lead, &plan.regenerate);
         let mut error = Error::from(Merge::ConflictToResolve {
             name: &mate.name,
             git: mate.git(),
-            other: &conflict.sources[0].label,
+            other: &conflict.label(),
             paths: &entry.conflicts,
             regenerate: (&plan.regenerate, commands),
         });
@@ -246,7 +243,7 @@ impl Syncing<'_> {
         Err(error)
     }
 
-    fn plan(&self, other: Option<&Teammate>) -> Result<CatchUp> {
+    fn plan(&self, other: Option<&Teammate>) -> Result<CatchUp<'a>> {
         let Syncing {
             ws,
             survey,
@@ -259,7 +256,8 @@ impl Syncing<'_> {
         }
         let work = assessment.work()?;
         if request.assume == Some(Reading::New)
-            && work.doubt().is_some_and(|doubt| doubt.is_about_dropped)
+            && work.suspicion.doubt.is_some()
+            && !work.suspicion.unanswered.is_empty()
         {
             authority::require(
                 ws,
@@ -269,7 +267,7 @@ impl Syncing<'_> {
             )?;
         }
         let plan = CatchUp::plan(survey, assessment, other, request.assume)?;
-        let mut result = plan.merged.last().map(|source| source.tree);
+        let mut result = plan.steps.last().map(|step| step.merged.tree);
         if let Some(conflict) = &plan.conflict {
             self.check_may_leave(conflict)?;
             result = Some(conflict.merged.tree);
@@ -300,19 +298,19 @@ impl Syncing<'_> {
     }
 
     /// Passes only if the conflict is to be left in the worktree, and can be.
-    fn check_may_leave(&self, conflict: &Conflict) -> Result<()> {
+    fn check_may_leave(&self, conflict: &Step) -> Result<()> {
         let name = self.assessment.name();
         let paths = &conflict.merged.conflicts;
         if self.request.with.is_none() && self.request.assume.is_none() {
             // `--with` the target leaves any conflict to be resolved, also one with a reviewer.
-            let source = &conflict.sources[0];
-            let other = match &self.assessment.mate().target {
-                Some(target) if source.is_review => target.as_str(),
-                _ => source.label.as_str(),
+            let teammate = conflict.sources.iter().find_map(|it| it.teammate.as_ref());
+            let other = match (teammate, &self.assessment.mate().target) {
+                (Some((name, _)), _) => name.as_str(),
+                (None, target) => target.as_ref().map_or("", |target| target.as_str()),
             };
             return Err(Merge::Conflict {
                 name,
-                side: &source.label,
+                side: &conflict.label(),
                 other,
                 paths,
             }
@@ -328,37 +326,91 @@ impl Syncing<'_> {
         Ok(())
     }
 
+    /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
+    fn commit(&self, plan: &CatchUp) -> Result<Oid> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut tip = plan.commit()?;
+        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
+            let regeneration = Regeneration {
+                model: mate,
+                start: work.target,
+                merged: tip,
+                paths: &plan.regenerate,
+            };
+            let tree = regeneration.run(ws, survey.state)?;
+            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
+        }
+        if plan.conflict.is_none() {
+            tip = self.rebuild(tip)?;
+        }
+        if tip == work.tip {
+            return Ok(tip);
+        }
+        let mut parts = vec![(mate, work.tip)];
+        for source in plan.steps.iter().flat_map(|step| &step.sources) {
+            if let Some((name, _)) = &source.teammate {
+                parts.push((survey.state.get(name)?, source.commit));
+            }
+        }
+        // A conflict with the target leaves the branch where it last took the target in.
+        let forks = repo.merge_bases(work.target, tip)?;
+        audit::sync(ws, *forks.first().unwrap_or(&work.target), &parts, tip)?;
+        Ok(tip)
+    }
+
     /// Makes the teammate's commits again if the branch holds others that must not stay in it.
-    fn restack(&self, plan: &CatchUp, tip: Oid) -> Result<Option<Oid>> {
+    fn rebuild(&self, tip: Oid) -> Result<Oid> {
         let Syncing {
             ws,
             survey,
             assessment,
             request,
         } = *self;
+        let repo = survey.history.repo;
         let mate = assessment.mate();
-        let leaves_out =
-            assessment.work()?.has_undecided_withdrawn() && request.assume != Some(Reading::New);
-        let may_need_it = leaves_out || mate.ships_by_push();
-        if plan.conflict.is_some() || !may_need_it {
-            return Ok(None);
-        }
-        let Some(restacked) = CatchUp::restack(survey, assessment, tip)? else {
-            return Ok(None);
+        let suspicion = &assessment.work()?.suspicion;
+        let is_wanted = if suspicion.doubt.is_some() && request.assume == Some(Reading::New) {
+            false
+        } else {
+            !suspicion.unanswered.is_empty()
+                || suspicion.has_replaced_commits && suspicion.dropped.is_empty()
         };
-        displaced::keep(survey.history.repo, tip)?;
-        // A reviewer's commits are among those that were made again, so a push may replace them.
-        if let Some(seen) = review::reviewers_tip(survey.history.repo, mate)?
-            && survey.history.repo.contains(tip, seen)?
-        {
-            ws.store.update(|state| {
-                if let Some(review) = &mut state.by_id_mut(mate.id)?.review {
-                    review.pushed = seen;
-                }
-                Ok(())
-            })?;
+        if !is_wanted && !mate.ships_by_push() {
+            return Ok(tip);
         }
-        Ok(Some(restacked))
+        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip)? else {
+            return Ok(tip);
+        };
+        displaced::keep(repo, tip)?;
+        // A reviewer's commits are among those that were made again, so a push may replace them.
+        let seen = match review::reviewers_tip(repo, mate)? {
+            Some(seen) if repo.contains(tip, seen)? => Some(seen),
+            _ => None,
+        };
+        if mate.ships_by_push() && suspicion.dropped.is_empty() {
+            integrate::record(
+                ws,
+                &[Landing::new(mate, tip, rebuilt.tip, LandingKind::Observed)],
+            )?;
+        }
+        ws.store.update(|state| {
+            let mate = state.by_id_mut(mate.id)?;
+            if !mate.ships_by_push() {
+                mate.remade.extend(&rebuilt.commits);
+            }
+            if let (Some(review), Some(seen)) = (&mut mate.review, seen) {
+                review.pushed = seen;
+            }
+            Ok(rebuilt.tip)
+        })
     }
 
     /// Moves the branch, and returns the carried files that it has brought up to date.
@@ -374,43 +426,19 @@ impl Syncing<'_> {
         let lead = ws.lead_of(mate)?;
         let start = assessment.work()?.tip;
 
-        let mut imports = Vec::new();
         for source in plan.sources() {
-            if !source.is_review {
-                imports.push(Import {
-                    commit: source.commit,
-                    onto: Some(start),
-                });
-            }
-            if let Some(worktree) = source.worktree.as_deref().and_then(Location::at) {
+            if let Some(worktree) = source
+                .teammate
+                .as_ref()
+                .and_then(|(_, path)| Location::at(path))
+            {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
-        let mut tip = plan.commit(repo, mate, start)?;
-        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
-            let regeneration = Regeneration {
-                model: mate,
-                start: assessment.work()?.target,
-                merged: tip,
-                paths: &plan.regenerate,
-            };
-            let tree = regeneration.run(ws, survey.state)?;
-            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
-        }
-        let mut landings = survey.history.observed.clone();
-        if let Some(restacked) = self.restack(plan, tip)? {
-            // An entry in the ledger would tie the withdrawn commits to the branch again.
-            if assessment.work()?.withdrawn.is_empty() {
-                landings.push(Landing::observed(mate, tip, restacked));
-            }
-            tip = restacked;
-        }
-        if !imports.is_empty() || tip != start {
-            integrate::record(ws, &landings)?;
-            ws.store.update(|state| {
-                state.by_id_mut(mate.id)?.imports.extend(imports);
-                Ok(())
-            })?;
+        integrate::record(ws, &survey.history.observed)?;
+        let tip = self.commit(plan)?;
+        if tip != start || plan.conflict.is_some() {
+            self.note_sources(plan)?;
         }
         let result = plan
             .conflict
@@ -430,31 +458,42 @@ impl Syncing<'_> {
                 }
                 .into());
             }
-            let labels = text::list(plan.merged.iter().map(|source| &source.label));
+            integrate::record(ws, &plan.confirmed)?;
+            let labels = text::list(plan.steps.iter().map(Step::label));
             ws.log(
                 survey.state,
                 log::Kind::Sync,
                 format!("{labels} into {}", mate.name),
             );
         }
-        if let Some(conflict) = &plan.conflict {
-            let others: Vec<Oid> = conflict
-                .sources
-                .iter()
-                .map(|source| source.commit)
-                .collect();
-            checkout::sparse::widen_for(ws, mate, &conflict.merged.conflicts)?;
-            let git_dir = &ws.admin(mate)?.0;
-            mate.work_tree().enter_conflict(
-                repo,
-                git_dir,
-                tip,
-                &others,
-                &conflict.merged,
-                &conflict.message,
-            )?;
-            return Ok(Vec::new());
-        }
-        checkout::refresh(ws, mate, start, tip)
+        let Some(conflict) = &plan.conflict else {
+            return checkout::refresh(ws, mate, start, tip);
+        };
+        checkout::sparse::widen_for(ws, mate, &conflict.merged.conflicts)?;
+        mate.work_tree().enter_conflict(
+            repo,
+            &ws.admin(mate)?.0,
+            tip,
+            conflict.other_parent(&survey.history, mate)?,
+            &conflict.merged,
+            &conflict.message(mate),
+        )?;
+        Ok(Vec::new())
+    }
+
+    /// Records whose commits come in, and the names in the markers of a conflict.
+    fn note_sources(&self, plan: &CatchUp) -> Result<()> {
+        self.ws.store.update(|state| {
+            let mate = state.by_id_mut(self.assessment.mate().id)?;
+            let imported = plan.sources().filter(|source| !source.is_review);
+            mate.imports.extend(imported.map(|source| Import {
+                commit: source.commit,
+            }));
+            if let Some(conflict) = &plan.conflict {
+                let own = mate.name.to_string();
+                mate.conflict_sides.extend([own, conflict.label()]);
+            }
+            Ok(())
+        })
     }
 }

@@ -148,6 +148,16 @@ pub enum Denial {
     },
 }
 
+impl Denial {
+    /// Returns the teammate of this clone who owns the file, if that is the reason.
+    pub fn owner(&self) -> Option<&Name> {
+        match self {
+            Denial::Owned { owner } => Some(owner),
+            _ => None,
+        }
+    }
+}
+
 /// The rights of all teammates that share a target.
 pub struct Policy<'a> {
     pub members: Vec<(&'a Name, &'a Rights)>,

@@ -1,5 +1,7 @@
 //! Problems that stop a merge, a sync or an undo.
 
+use std::path::Path;
+
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
@@ -54,9 +56,18 @@ pub enum Merge<'a> {
         selected: Vec<&'a Name>,
         by_push: bool,
     },
-    SourceConflicts {
+    MarkersCommitted {
         name: &'a Name,
-        source: &'a Name,
+        git: Command,
+        paths: &'a [&'a RepoPath],
+    },
+    /// `inner` is the nested repository's `.git`, if that is still there. `out` has room for it.
+    NestedRepository {
+        name: &'a Name,
+        git: Command,
+        path: &'a RepoPath,
+        inner: Option<&'a Path>,
+        out: &'a Path,
     },
     NoTarget {
         names: Vec<&'a Name>,
@@ -71,13 +82,15 @@ pub enum Merge<'a> {
     BranchBusy {
         branch: &'a Branch,
     },
+    /// `by_hand` is the command that merges in the teammate's worktree, with git.
     ResultLacksWork {
         name: &'a Name,
         paths: Vec<RepoPath>,
+        by_hand: Option<Command>,
     },
     ResultUnexplained {
-        names: Vec<&'a Name>,
         paths: Vec<RepoPath>,
+        by_hand: Option<Command>,
     },
     CommittedMeanwhile {
         name: &'a Name,
@@ -144,11 +157,20 @@ pub fn leave_base_out(name: &Name, git: Command, target: &Branch, base: String) 
     )
 }
 
-pub fn clear_withdrawn(name: &Name, git: Command, onto: String, cut: String) -> Hint {
+pub fn clear_undone(name: &Name, git: Command, onto: String, cut: String) -> Hint {
     Hint::run(
         format!("{name} had synced the withdrawn work. To clear it"),
         git.args(["rebase", "--onto", &onto, &cut]),
     )
+}
+
+pub fn clear_dropped(name: &Name) -> Hint {
+    let text = format!("{name} had synced the withdrawn work. To clear it");
+    Hint::run(text, assume(name, "landed"))
+}
+
+fn merge_by_hand(merge: Command) -> Hint {
+    Hint::run("To merge with git, and look at the result", merge)
 }
 
 impl Merge<'_> {
@@ -253,13 +275,45 @@ impl Merge<'_> {
                     .args(missed)
                     .args(selected),
             ),
-            Merge::SourceConflicts { name, source } => stop(format!(
-                "{name} builds on {source}, whose work has a conflict of its own"
-            ))
-            .suggest(
-                "To resolve that first",
-                command!["teamtree", "sync", source],
-            ),
+            Merge::MarkersCommitted { name, git, paths } => {
+                let commit = git.args(["commit", "--all", "--message", "Resolve the conflict"]);
+                stop(format!(
+                    "{name} has committed conflict markers in {}",
+                    text::list(paths)
+                ))
+                .suggest("Edit those files, and then", commit)
+            }
+            Merge::NestedRepository {
+                name,
+                git,
+                path,
+                inner,
+                out,
+            } => {
+                let git = literally(git, &[path]);
+                let forget = git
+                    .clone()
+                    .args(["rm", "--quiet", "--cached", "--"])
+                    .arg(path);
+                let commit = |message| git.clone().args(["commit", "--message", message]);
+                let hint = match inner {
+                    Some(inner) => {
+                        let aside = out.join(format!("{}.git", Name::nearest(&path.to_string())));
+                        Hint::run("To commit its files, and set its own history aside", forget)
+                            .then(command!["mv", inner, aside])
+                            .then(git.clone().args(["add", "--"]).arg(path))
+                            .then(commit("Add the files of a nested repository"))
+                    }
+                    None => Hint::run("To commit the files in its place", forget)
+                        .then(git.clone().args(["add", "--all"]))
+                        .then(commit("Remove the pointer to a nested repository")),
+                };
+                stop(format!(
+                    "{name} has committed {path} as a repository that is no submodule, \
+                     so none of its files would land"
+                ))
+                .hint(hint)
+            }
             Merge::NoTarget { names } => Error::unfinished(format!(
                 "there is no target branch for {}",
                 text::list(&names)
@@ -278,22 +332,20 @@ impl Merge<'_> {
                 Error::failed(format!("another teamtree command is moving {branch}"))
                     .hint("Wait for it to end.")
             }
-            Merge::ResultLacksWork { name, paths } => stop(format!(
+            Merge::ResultLacksWork {
+                name,
+                paths,
+                by_hand,
+            } => stop(format!(
                 "the result would lack {name}'s changes to {}",
                 text::list(paths)
             ))
-            .suggest(
-                "To merge in its worktree, where you can look at the result",
-                command!["teamtree", "sync", name],
-            ),
-            Merge::ResultUnexplained { names, paths } => stop(format!(
+            .hints(by_hand.map(merge_by_hand)),
+            Merge::ResultUnexplained { paths, by_hand } => stop(format!(
                 "the result would change {}, which no owner has changed",
                 text::list(paths)
             ))
-            .suggest(
-                "To merge in the worktrees, where you can look at the result",
-                command!["teamtree", "sync"].args(names),
-            ),
+            .hints(by_hand.map(merge_by_hand)),
             Merge::CommittedMeanwhile { name } => {
                 Error::unfinished(format!("{name} committed more during the merge"))
                     .suggest("To land that too", command!["teamtree", "cleanup", name])

@@ -21,9 +21,9 @@ mod twins;
 mod worktree;
 
 pub use self::agents::Agents;
-pub use self::landing::{Merge, clear_withdrawn, leave_base_out};
+pub use self::landing::{Merge, clear_dropped, clear_undone, leave_base_out};
 pub use self::records::{Records, doctor_fix};
-pub use self::rights::{Rights, drop_changes, share, unstage};
+pub use self::rights::{Owner, Rights, drop_changes, share, unstage};
 pub use self::shipping::Shipping;
 pub use self::start::Start;
 pub use self::trying::{Occasion, Trying};

@@ -18,7 +18,7 @@ pub enum Rights<'a> {
         name: &'a Name,
         paths: Vec<&'a RepoPath>,
         denial: &'a Denial,
-        can_hand_over: bool,
+        owner: Owner,
     },
     SecretCommitted {
         name: &'a Name,
@@ -115,6 +115,14 @@ pub enum Rights<'a> {
 
 super::into_error!(Rights);
 
+/// What is known of the owner of some files that another teammate wants.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    CanGiveThem,
+    HasChangedThem,
+    Unseen,
+}
+
 pub fn drop_changes(name: &Name) -> Hint {
     let text = "To drop those changes, and keep them in a rescue";
     Hint::run(text, command!["teamtree", "drop", name])
@@ -161,17 +169,20 @@ fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
     }
 }
 
-fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, can_hand_over: bool) -> Error {
+fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner) -> Error {
     let claim = Hint::run("To take it", transfer("claim", name, paths));
     let (why, hint) = match denial {
-        Denial::Owned { owner } if can_hand_over => (
-            format!("{owner} owns it"),
-            Some(hand_over(owner, transfer("give", name, paths))),
-        ),
-        Denial::Owned { owner } => (
-            format!("{owner} owns it, and has changed it too"),
-            Some(share(owner, transfer("give", name, paths))),
-        ),
+        Denial::Owned { owner } => {
+            let give = transfer("give", name, paths);
+            match seen {
+                Owner::CanGiveThem => (format!("{owner} owns it"), Some(hand_over(owner, give))),
+                Owner::Unseen => (format!("{owner} owns it"), Some(share(owner, give))),
+                Owner::HasChangedThem => (
+                    format!("{owner} owns it, and has changed it too"),
+                    Some(share(owner, give)),
+                ),
+            }
+        }
         Denial::Unowned => (
             format!("nobody owns it, and it is outside {name}'s patterns"),
             Some(claim),
@@ -195,8 +206,8 @@ impl Rights<'_> {
                 name,
                 paths,
                 denial,
-                can_hand_over,
-            } => may_not_write(name, &paths, denial, can_hand_over),
+                owner,
+            } => may_not_write(name, &paths, denial, owner),
             Rights::SecretCommitted { name, paths } => Error::ownership(format!(
                 "{name} has committed {}, \
                  whose content was carried in and must stay out of history",

@@ -136,7 +136,7 @@ fn end_merged_shares(ws: &Workspace, mate: &Teammate) -> Result<()> {
     let Some(review) = mate.review.as_ref().filter(|it| !it.shares.is_empty()) else {
         return Ok(());
     };
-    if !review::has_landed(&History::new(ws, &state)?, mate, review.tip)? {
+    if !review::has_landed(&History::gather(ws, &state, &[mate])?, mate, review.tip)? {
         return Ok(());
     }
     ws.store.update(|state| {
@@ -181,7 +181,7 @@ fn merged_pull_request(
     let repo = ws.repo()?;
     let state = ws.store.read()?;
     let mate = state.get(&mate.name)?;
-    let history = History::new(ws, &state)?;
+    let history = History::gather(ws, &state, &[mate])?;
     if ws.is_offline || review::has_landed(&history, mate, review.tip)? {
         return Ok(None);
     }

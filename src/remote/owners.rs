@@ -133,7 +133,8 @@ fn is_held_here(state: &State, mate: &Teammate, pattern: &Pattern) -> bool {
         .peers(&mate.target)
         .filter(|it| takes_part(state, it) && !patterns_of(it).any(Pattern::excludes));
     let mut owned = holders.flat_map(|holder| &holder.rights.owns);
-    pattern.excludes() || owned.any(|wider| search.is_inside(pattern, wider) == Ok(true))
+    // Where the search gives up, nothing is proven, and the remote is asked.
+    pattern.excludes() || owned.any(|wider| search.is_inside(pattern, wider).is_ok_and(|is| is))
 }
 
 /// One exchange with the remote about one target.

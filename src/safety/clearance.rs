@@ -166,7 +166,8 @@ fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue
     let tip = commits.first().copied();
     commits.sort();
     commits.dedup();
-    commits.retain(|commit| tip.is_none_or(|tip| repo.contains(tip, *commit) != Ok(true)));
+    let beyond_tip = repo.commits_between(&commits, tip.as_slice())?;
+    commits.retain(|commit| beyond_tip.contains(commit));
     let blobs: Vec<Oid> = status
         .known_changes()
         .iter()

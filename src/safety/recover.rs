@@ -5,6 +5,7 @@
 //! one's place, so that no third command does the same, and completes the removal.
 
 use super::branch;
+use crate::checkout::guarded;
 use crate::error::Result;
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
@@ -31,6 +32,13 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
         let state = ws.store.read()?;
         if effect == Effect::DryRun {
             return Ok(state);
+        }
+        if state.may_have_old_config {
+            ws.store.update(|state| {
+                state.may_have_old_config = false;
+                guarded::migrate(ws)
+            })?;
+            continue;
         }
         let is_open = |branch: &Branch| ws.check_recovered(branch).is_ok();
         let dead_move = state

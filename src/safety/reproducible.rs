@@ -80,8 +80,11 @@ impl Proof<'_> {
                 Ok(meta) if meta.is_dir() && path.file_name() != b".git" => inner.push(path),
                 // Sockets and pipes hold no data.
                 Ok(meta) if !meta.is_dir() && !meta.is_file() && !meta.is_symlink() => {}
-                Ok(meta) if self.is_reproducible(&path, &meta) == Ok(true) => {}
-                _ => unproven.push(from_top),
+                Ok(meta) => match self.is_reproducible(&path, &meta) {
+                    Ok(true) => {}
+                    Ok(false) | Err(_) => unproven.push(from_top),
+                },
+                Err(_) => unproven.push(from_top),
             }
         }
         unproven.par_extend(

@@ -15,7 +15,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Teammate;
-use crate::git::Oid;
+use crate::error::Result;
+use crate::git::{Oid, Repo};
 use crate::names::{Branch, Name};
 
 /// One entry of the ledger: `commit` holds the teammate's work up to `tip`.
@@ -27,38 +28,41 @@ pub struct Landing {
     pub target: Option<Branch>,
     pub tip: Oid,
     pub commit: Oid,
-    /// The target's tip before a landing that teamtree made, which may be several commits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub from: Option<Oid>,
-    pub evidence: Evidence,
+    #[serde(flatten)]
+    pub kind: LandingKind,
     pub time: Timestamp,
 }
 
-/// How teamtree knows of a landing.
+/// How the work came to be in the commit.
+///
+/// `from` is the target's tip before the landing, which may be several commits. Format 1 did not
+/// record it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Evidence {
-    /// teamtree made the commit, and the tip is in its history.
-    Merged,
-    /// teamtree made the commit, and the tip is not in its history, as with a squash.
-    Copied,
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum LandingKind {
+    /// teamtree landed it, and the tip is in the commit's history.
+    Merged { from: Option<Oid> },
+    /// teamtree landed it, and the tip is not in the commit's history, as with a squash.
+    Copied { from: Option<Oid> },
     /// Someone else made the commit, and teamtree saw that merging the tip into it adds nothing.
     Observed,
+    /// Someone else made the commit, and the user said so with `sync --assume landed`.
+    Assumed,
+    /// `push --together` made the commit on top of `onto`. It need not be on the target.
+    JointPush { onto: Oid },
 }
 
 impl Landing {
     /// The refs that keep git from collecting a tip which only the ledger names.
     pub const REFS: &str = "refs/teamtree/landed/";
 
-    /// Notes that `commit` was seen to hold the teammate's work up to `tip`.
-    pub fn observed(mate: &Teammate, tip: Oid, commit: Oid) -> Landing {
+    pub fn new(mate: &Teammate, tip: Oid, commit: Oid, kind: LandingKind) -> Landing {
         Landing {
             teammate: Some(mate.name.clone()),
             target: mate.target.clone(),
             tip,
             commit,
-            from: None,
-            evidence: Evidence::Observed,
+            kind,
             time: Timestamp::now(),
         }
     }
@@ -67,18 +71,32 @@ impl Landing {
         format!("{}{}-{}", Landing::REFS, self.commit, self.tip.short())
     }
 
-    /// Tells whether `commit` is one that `push --together` made, and so need not be on the target.
-    pub fn is_joint_push(&self) -> bool {
-        self.evidence == Evidence::Observed && self.from.is_some()
+    /// Tells whether teamtree moved a target for this landing.
+    pub fn is_by_teamtree(&self) -> bool {
+        matches!(
+            self.kind,
+            LandingKind::Merged { .. } | LandingKind::Copied { .. }
+        )
+    }
+
+    /// Returns the commit that the landing's own commits were put on.
+    pub fn start(&self, repo: &Repo) -> Result<Oid> {
+        match self.kind {
+            LandingKind::Merged { from: Some(from) }
+            | LandingKind::Copied { from: Some(from) }
+            | LandingKind::JointPush { onto: from } => Ok(from),
+            _ if !repo.has_commit(self.commit) => Ok(self.commit),
+            _ => Ok(*repo.parents(self.commit)?.first().unwrap_or(&self.commit)),
+        }
+    }
+
+    /// Lists the commits that the landing added to its branch, parents first.
+    pub fn commits(&self, repo: &Repo) -> Result<Vec<Oid>> {
+        repo.commits_between(&[self.commit], &[self.start(repo)?])
     }
 
     /// Tells whether the work was this teammate's, and not that of an earlier one of its name.
     pub fn is_of(&self, mate: &Teammate) -> bool {
         self.teammate.as_ref() == Some(&mate.name) && self.time >= mate.created
-    }
-
-    /// Tells whether this entry says that teamtree made `commit` from the teammate's work.
-    pub fn is_by_teamtree_for(&self, mate: &Teammate, commit: Oid) -> bool {
-        self.commit == commit && self.evidence != Evidence::Observed && self.is_of(mate)
     }
 }

@@ -10,12 +10,18 @@ pub fn state(state: &mut Value) {
     if state["version"] == 1 {
         state_from_1(state);
     }
+    if state["version"] == 2 {
+        state_from_2(state);
+    }
 }
 
 /// Brings the record of a rescue of any earlier format up to the current one.
 pub fn rescue(rescue: &mut Value) {
     if rescue["version"] == 1 {
         rescue_from_1(rescue);
+    }
+    if rescue["version"] == 2 {
+        rescue["version"] = json!(3);
     }
 }
 
@@ -87,4 +93,17 @@ fn rescue_from_1(rescue: &mut Value) {
     };
     rescue["kind"] = json!(kind);
     rescue["version"] = json!(2);
+}
+
+/// Format 2 told a push of `--together` from other observed landings only by its `from`.
+fn state_from_2(state: &mut Value) {
+    for landing in state["ledger"].as_array_mut().into_iter().flatten() {
+        landing["kind"] = landing["evidence"].take();
+        if landing["kind"] == "observed" && landing["from"].is_string() {
+            landing["kind"] = json!("joint-push");
+            landing["onto"] = landing["from"].take();
+        }
+    }
+    state["may_have_old_config"] = json!(true);
+    state["version"] = json!(3);
 }

@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::allocate::free_port;
-pub use self::ledger::{Evidence, Landing};
+pub use self::ledger::{Landing, LandingKind};
 pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{Crew, FailedVerify, Operation, State, TargetMove};
@@ -35,7 +35,7 @@ use crate::system::disk;
 
 /// The version of the stored state and rescues. A new version needs a migration from every earlier
 /// one.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// teamtree's folder in one repository.
 pub struct Store {

@@ -43,6 +43,9 @@ pub struct State {
     pub clone_id: Option<Id>,
     #[serde(default)]
     pub colleagues: Vec<Colleague>,
+    /// Whether the lines that an earlier release put into git's config have yet to be migrated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_old_config: bool,
 }
 
 /// The teammates that one lead checkout started under one label, and the team file as it then was.
@@ -123,6 +126,7 @@ impl State {
             failed_verifies: Vec::new(),
             clone_id: None,
             colleagues: Vec::new(),
+            may_have_old_config: false,
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the state records about one teammate.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::ops::{Deref, DerefMut};
 
@@ -25,8 +26,6 @@ pub enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Import {
     pub commit: Oid,
-    /// The branch's tip before the import. The base has none.
-    pub onto: Option<Oid>,
 }
 
 /// A member of a team: a worktree, with the files that it may write and the place where they land.
@@ -38,6 +37,12 @@ pub struct Teammate {
     /// The oldest comes first. Format 1 has another name for the list.
     #[serde(alias = "intakes")]
     pub imports: Vec<Import>,
+    /// The commits that teamtree has made in its name. Git's reflog knows only of the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remade: Vec<Oid>,
+    /// The names that the markers have in the conflicts that `sync` has left to it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub conflict_sides: BTreeSet<String>,
     #[serde(serialize_with = "Branch::store_optional")]
     pub target: Option<Branch>,
     /// Where its work is on the remote, once it has been pushed.
@@ -64,6 +69,8 @@ impl Teammate {
             worktree,
             purpose: Purpose::Member,
             imports: Vec::new(),
+            remade: Vec::new(),
+            conflict_sides: BTreeSet::new(),
             target: None,
             review: None,
             pushing: None,

@@ -57,6 +57,7 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     repo.fails("cd $T/w; put b/f 1; git commit -qam other", 1)
         .says("may not write b/f");
     repo.sh("git -C $T/w checkout b/f");
+    repo.assert_prints("grep -c 'gitdir:./worktrees' .git/config || :", "0");
     let uncommitted = repo.sh("cd $T/gone; git show :c/f; cat c/f .env");
     repo.sh("teamtree gc --older-than 0; teamtree cleanup --commit");
 
@@ -64,7 +65,7 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     assert_eq!(repo.sh("git grep . a b c"), "a/f:2\nb/f:kept\nc/f:unstaged");
     let state = std::fs::read(repo.lead().join(".git/teamtree/state.json")).unwrap();
     let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
-    assert_eq!(state["version"], 2);
+    assert_eq!(state["version"], 3);
     assert_eq!(state["ledger"][0]["teammate"], "w");
     repo.assert_no_trace();
 }
@@ -88,10 +89,7 @@ fn pull_requests_and_a_rescue_from_format_2_go_on_where_they_were() {
     repo.sh("work joint c/f 2; teamtree push joint --together all");
 
     repo.assert_prints("git show origin/teamtree/pr:{b/f,e/reviewed}", "2\n1");
-    repo.assert_prints(
-        "git show origin/all:c/f; git rev-list --count origin/all",
-        "2\n3",
-    );
+    repo.assert_prints("git show origin/all:c/f origin/all~:c/f", "2\n1");
     repo.assert_prints(
         "cd $T/gone; git show :d/f; cat d/f d/g .env",
         "staged\nunstaged\npushed\nEDITED",

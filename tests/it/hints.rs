@@ -113,6 +113,12 @@ const REFUSALS: &[(&str, &str, &str, &str)] = &[
         "leave them out",
     ),
     (
+        "nested-repository",
+        "git init -q $T/w/a/app; (cd $T/w/a/app; put f 1; save); sneak w a/f 1",
+        "merge",
+        "commit its files",
+    ),
+    (
         "git-looks-elsewhere",
         "work w a/f 1; git config core.bare true",
         "merge",
@@ -230,7 +236,6 @@ fn a_file_name_in_a_hint_never_becomes_a_command() {
     let error = &repo.json("merge")["error"];
 
     assert_eq!(error["remedies"][0]["commands"], json!([]));
-    assert!(!error["hints"][0].as_str().unwrap().contains(": "));
 }
 
 #[test]

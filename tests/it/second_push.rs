@@ -281,7 +281,6 @@ fn the_top_of_a_stack_does_not_bring_back_a_bottom_that_was_reverted() {
     squash_review(&repo, ":teamtree/w");
     repo.sh("cd $S/other; git revert --no-edit HEAD; git push -q");
 
-    repo.sh("teamtree sync x");
-
+    repo.fails("teamtree sync x", 4).says("sync w --assume");
     repo.fails("teamtree push x", 4).says("sync w --assume");
 }

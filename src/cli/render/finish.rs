@@ -48,7 +48,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
         }
         if !rewritten.is_empty() {
             page.line(format!(
-                "The commits of {} were made again, without history that had been dropped.",
+                "The commits of {} were made again, without those that the target has dropped or copied.",
                 text::list(rewritten)
             ));
         }

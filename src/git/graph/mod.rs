@@ -4,7 +4,7 @@
 //! down to the teammate's base. If the target is 20,000 commits ahead, libgit2 would read all of
 //! those for every question. Here a walk only follows numbers in a list.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -16,6 +16,28 @@ use crate::paths::RepoPath;
 
 mod cache;
 mod walks;
+
+/// Changes to the parents of some commits, which hold only for the walks that are given them.
+#[derive(Clone, Default)]
+pub struct Grafts {
+    added: HashMap<Oid, Vec<Oid>>,
+    removed: HashSet<[Oid; 2]>,
+}
+
+impl Grafts {
+    pub fn add_parent(&mut self, commit: Oid, parent: Oid) {
+        self.added.entry(commit).or_default().push(parent);
+    }
+
+    pub fn replace_parent(&mut self, commit: Oid, old: Oid, new: &[Oid]) {
+        self.removed.insert([commit, old]);
+        self.added.entry(commit).or_default().extend(new);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty()
+    }
+}
 
 /// The commits that are known so far. Each goes by its place in `nodes`.
 #[derive(Default)]
@@ -93,9 +115,26 @@ impl Graph {
         Ok(time)
     }
 
-    /// Returns a commit's first parent, or its second and so on, if the commit has been read.
-    fn parent(&self, number: usize, which: usize) -> Option<usize> {
-        let commit = self.nodes[number].commit.as_ref()?;
-        commit.parents.get(which).copied()
+    /// Lists the parents of a commit that has been read.
+    fn parents(&self, number: usize) -> &[usize] {
+        let commit = self.nodes[number].commit.as_ref();
+        commit.map_or(&[], |commit| &commit.parents)
+    }
+
+    /// Lists the parents that the grafts give a commit, if they name it. A parent that git has
+    /// collected is passed over.
+    fn grafted_parents(
+        &mut self,
+        library: &Repository,
+        grafts: &Grafts,
+        number: usize,
+    ) -> Option<Vec<usize>> {
+        let oid = self.nodes[number].oid;
+        let added = grafts.added.get(&oid)?;
+        let mut parents = self.parents(number).to_vec();
+        parents.retain(|parent| !grafts.removed.contains(&[oid, self.nodes[*parent].oid]));
+        let existing = added.iter().filter(|it| library.find_commit(it.0).is_ok());
+        parents.extend(existing.map(|parent| self.number(*parent)));
+        Some(parents)
     }
 }

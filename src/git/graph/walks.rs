@@ -12,11 +12,11 @@
 //! Dates only set the order of a walk. Unlike in `git rev-list`, a wrong clock changes no answer.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 
 use git2::Repository;
 
-use super::Graph;
+use super::{Grafts, Graph};
 use crate::error::Result;
 use crate::git::Oid;
 
@@ -38,6 +38,9 @@ const MOST_RANGES: usize = 32;
 struct Walk<'a> {
     graph: &'a mut Graph,
     library: &'a Repository,
+    grafts: &'a Grafts,
+    /// The parents of the commits so far that the grafts name.
+    grafted: HashMap<usize, Vec<usize>>,
     marks: Vec<Marks>,
     /// The newest commit comes out first, and of two that are as new, the one that went in first.
     queue: BinaryHeap<(i64, Reverse<usize>, usize)>,
@@ -47,10 +50,12 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(graph: &'a mut Graph, library: &'a Repository) -> Walk<'a> {
+    fn new(graph: &'a mut Graph, library: &'a Repository, grafts: &'a Grafts) -> Walk<'a> {
         Walk {
             graph,
             library,
+            grafts,
+            grafted: HashMap::new(),
             marks: Vec::new(),
             queue: BinaryHeap::new(),
             arrivals: 0,
@@ -74,6 +79,12 @@ impl<'a> Walk<'a> {
                 self.graph.load();
             }
             let time = self.graph.read(self.library, number)?;
+            if let Some(parents) = self
+                .graph
+                .grafted_parents(self.library, self.grafts, number)
+            {
+                self.grafted.insert(number, parents);
+            }
             self.queue.push((time, Reverse(self.arrivals), number));
         } else if old & DONE == 0 {
             self.open -= 1;
@@ -84,9 +95,17 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// Returns a marked commit's first parent, or its second and so on.
+    fn parent(&self, number: usize, which: usize) -> Option<usize> {
+        match self.grafted.get(&number) {
+            Some(parents) => parents.get(which).copied(),
+            None => self.graph.parents(number).get(which).copied(),
+        }
+    }
+
     fn mark_parents(&mut self, number: usize, marks: Marks) -> Result<()> {
         let mut which = 0;
-        while let Some(parent) = self.graph.parent(number, which) {
+        while let Some(parent) = self.parent(number, which) {
             self.mark(parent, marks)?;
             which += 1;
         }
@@ -167,13 +186,13 @@ impl<'a> Walk<'a> {
             return Ok(Vec::new());
         }
         let is_oldest = |number: &usize| {
-            let mut parents = (0..).map_while(|which| self.graph.parent(*number, which));
+            let mut parents = (0..).map_while(|which| self.parent(*number, which));
             parents.all(|parent| self.marks[parent] != LEFT)
         };
         let oldest: Vec<usize> = commits.iter().copied().filter(is_oldest).collect();
         let mut reached = Vec::new();
         for some in oldest.chunks(MOST_ON_THE_LEFT) {
-            let mut walk = Walk::new(self.graph, self.library);
+            let mut walk = Walk::new(self.graph, self.library, self.grafts);
             walk.meet(some, &waiting)?;
             reached.extend(some.iter().filter(|it| walk.marks[**it] & RIGHT != 0));
         }
@@ -198,7 +217,7 @@ impl<'a> Walk<'a> {
                 continue;
             }
             self.marks[number] = DONE;
-            match self.graph.parent(number, turns) {
+            match self.parent(number, turns) {
                 Some(parent) => stack.extend([(number, turns + 1), (parent, 0)]),
                 None => ordered.push(number),
             }
@@ -209,46 +228,51 @@ impl<'a> Walk<'a> {
 
 impl Graph {
     /// Lists the merge bases of two commits, the newest first.
-    pub fn merge_bases(&mut self, library: &Repository, pair: [Oid; 2]) -> Result<Vec<Oid>> {
-        let pair = pair.map(|commit| self.number(commit));
-        let bases = self.bases_of(library, pair)?;
-        Ok(self.oids(&bases))
-    }
-
-    fn bases_of(&mut self, library: &Repository, [a, b]: [usize; 2]) -> Result<Vec<usize>> {
+    pub fn merge_bases(
+        &mut self,
+        library: &Repository,
+        grafts: &Grafts,
+        pair: [Oid; 2],
+    ) -> Result<Vec<Oid>> {
+        let [a, b] = pair.map(|commit| self.number(commit));
         let key = [a.min(b), a.max(b)];
-        if let Some(bases) = self.bases.get(&key) {
-            return Ok(bases.clone());
+        if let Some(bases) = self.bases.get(&key).filter(|_| grafts.is_empty()) {
+            return Ok(self.oids(bases));
         }
-        let common = Walk::new(self, library).meet(&[a], &[b])?;
+        let common = Walk::new(self, library, grafts).meet(&[a], &[b])?;
         let mut bases = Vec::new();
         'candidates: for &one in &common {
             for &other in common.iter().filter(|other| **other != one) {
-                if Walk::new(self, library)
-                    .meet(&[one], &[other])?
-                    .contains(&one)
-                {
+                let mut walk = Walk::new(self, library, grafts);
+                if walk.meet(&[one], &[other])?.contains(&one) {
                     continue 'candidates;
                 }
             }
             bases.push(one);
         }
-        self.bases.insert(key, bases.clone());
-        Ok(bases)
+        if grafts.is_empty() {
+            self.bases.insert(key, bases.clone());
+        }
+        Ok(self.oids(&bases))
     }
 
     /// Lists the commits of `tips` that none of `others` has, parents first.
     pub fn range(
         &mut self,
         library: &Repository,
+        grafts: &Grafts,
         tips: &[Oid],
         others: &[Oid],
     ) -> Result<Vec<Oid>> {
-        let range = self.numbers_in_range(library, tips, others)?;
+        let range = if grafts.is_empty() {
+            self.plain_range(library, tips, others)?
+        } else {
+            Walk::new(self, library, grafts).range(tips, others)?
+        };
         Ok(self.oids(&range))
     }
 
-    fn numbers_in_range(
+    fn plain_range(
         &mut self,
         library: &Repository,
         tips: &[Oid],
@@ -258,22 +282,22 @@ impl Graph {
         if let Some(range) = self.ranges.get(&key) {
             return Ok(range.clone());
         }
-        let range = Walk::new(self, library).range(tips, others)?;
+        let range = Walk::new(self, library, &Grafts::default()).range(tips, others)?;
         if range.len() >= LONG_WALK && self.ranges.len() < MOST_RANGES {
             self.ranges.insert(key, range.clone());
         }
         Ok(range)
     }
 
-    /// Picks from that range the commits that `tip` reaches by first parents alone.
+    /// Picks from a range without grafts the commits that `tip` reaches by first parents alone.
     pub fn line(&mut self, library: &Repository, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
-        let range = self.numbers_in_range(library, &[tip], others)?;
+        let range = self.plain_range(library, &[tip], others)?;
         let mut next = Some(self.number(tip));
         let mut line = Vec::new();
         for &number in range.iter().rev() {
             if next == Some(number) {
                 line.push(number);
-                next = self.parent(number, 0);
+                next = self.parents(number).first().copied();
             }
         }
         line.reverse();

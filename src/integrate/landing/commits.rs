@@ -19,7 +19,7 @@ use crate::git::{Location, Oid, WorkTree};
 use crate::integrate::replay::replay;
 use crate::integrate::{Route, Survey, Work};
 use crate::names::Name;
-use crate::store::{Evidence, Landing, Strategy};
+use crate::store::{Landing, LandingKind, Strategy};
 use crate::workspace::Workspace;
 
 /// The commits of one route.
@@ -28,8 +28,8 @@ pub struct Built {
     pub tip: Oid,
     /// The entries that the ledger gains with the move.
     pub landings: Vec<Landing>,
-    /// The teammates whose own commits could not land as they were, since their history holds
-    /// something that was dropped.
+    /// The teammates whose own commits could not land as they were, since their history has
+    /// commits that the target has dropped or replaced.
     pub rewritten: Vec<Name>,
 }
 
@@ -42,7 +42,7 @@ pub fn build(
 ) -> Result<Built> {
     let mut built = Built {
         tip: route.from,
-        landings: survey.history.observed.clone(),
+        landings: Vec::new(),
         rewritten: Vec::new(),
     };
     for (number, step) in route.steps.iter().enumerate() {
@@ -108,33 +108,29 @@ impl Builder<'_> {
             .map(|step| step.tip)
             .chain([built.tip])
             .collect();
-        let mut commits = repo.commits_only_in(*tip, &known)?;
-        commits.retain(|commit| {
-            self.work.unlanded.contains(commit) && !self.work.withdrawn.contains(commit)
-        });
+        let merger = &self.survey.history.merger;
+        let commits = merger.not_held(&self.work.commits_to_land(), &known)?;
         if let Some(worktree) = Location::at(&mate.path) {
             submodules::hand_over(repo, &self.lead, &worktree, &commits)?;
         }
 
-        let evidence = if repo.tree_of(built.tip)? == *tree && self.step.regenerate.is_empty() {
-            Evidence::Observed
+        let kind = if repo.tree_of(from)? == *tree && self.step.regenerate.is_empty() {
+            LandingKind::Observed
         } else {
             built.tip = self.commit_work(built, &commits)?;
             if repo.contains(built.tip, *tip)? {
-                Evidence::Merged
+                LandingKind::Merged { from: Some(from) }
             } else {
-                Evidence::Copied
+                LandingKind::Copied { from: Some(from) }
             }
         };
-        built.landings.push(Landing {
-            from: Some(from),
-            evidence,
-            ..Landing::observed(mate, *tip, built.tip)
-        });
+        built
+            .landings
+            .push(Landing::new(mate, *tip, built.tip, kind));
         for (mate, tip) in &self.step.idle {
             built
                 .landings
-                .push(Landing::observed(mate, *tip, built.tip));
+                .push(Landing::new(mate, *tip, built.tip, LandingKind::Observed));
         }
         Ok(())
     }
@@ -177,11 +173,20 @@ impl Builder<'_> {
         strategy: Strategy,
     ) -> Result<Option<Oid>> {
         let onto = built.tip;
-        let has_unwanted_history = self.has_unwanted_history(built)?;
+        let suspicion = &self.work.suspicion;
+        // A merge commit would bring along all that the branch has, whether it is to land or not.
+        let all = self
+            .survey
+            .history
+            .repo
+            .commits_only_in(self.step.tip, &[onto])?;
+        let has_unwanted_history = all.len() > commits.len() && !strategy.copies_commits()
+            || self.work.unlanded.len() > self.work.commits_to_land().len()
+            || suspicion.has_dropped_changes;
         if has_unwanted_history {
             built.rewritten.push(self.step.mate.name.clone());
         }
-        let tip = if self.work.has_dropped_copies() {
+        let tip = if suspicion.has_dropped_changes {
             None
         } else if has_unwanted_history || strategy.copies_commits() {
             let merger = &self.survey.history.merger;
@@ -197,32 +202,6 @@ impl Builder<'_> {
         let subject = format!("Merge teammate {name} into {}", self.route.target);
         let usual = format!("{subject}\n\n{}", self.list(commits)?);
         self.commit(self.step.tree, &[onto, tip], self.message.unwrap_or(&usual))
-    }
-
-    /// Tells whether a merge commit would bring commits into the target that must stay out of it.
-    fn has_unwanted_history(&self, built: &Built) -> Result<bool> {
-        let history = &self.survey.history;
-        let mate = &self.step.mate;
-        if !self.work.withdrawn.is_empty() || self.work.has_dropped_copies() {
-            return Ok(true);
-        }
-        // The same goes for all that an earlier landing has left out for that reason.
-        for landing in history.landings_since(mate).chain(&built.landings) {
-            let name = landing.teammate.as_ref();
-            let is_copied_by_strategy = name
-                .and_then(|name| self.survey.state.find(name))
-                .is_some_and(|it| self.survey.state.settings(it).strategy.copies_commits());
-            if landing.evidence == Evidence::Copied
-                && !is_copied_by_strategy
-                && history.repo.contains(built.tip, landing.commit)?
-                && history
-                    .repo
-                    .share_beyond(landing.tip, self.step.tip, built.tip)?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Unless there is a message from `-m`, the first commit's message leads and the others follow.

@@ -17,7 +17,7 @@ pub use self::route::Route;
 use self::route::Step;
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
-use crate::integrate::audit::Audit;
+use crate::integrate::audit;
 use crate::integrate::gate::{self, Violation};
 use crate::integrate::verify::run_verify;
 use crate::integrate::{Assessment, Survey};
@@ -26,7 +26,7 @@ use crate::ownership::{Origin, Pattern, Verdict};
 use crate::problem::Checkout;
 use crate::safety::branch::{Moved, move_branch};
 use crate::store::journal::step;
-use crate::store::{Evidence, Landing, State, TargetMove, log};
+use crate::store::{Landing, LandingKind, State, TargetMove, log};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -92,66 +92,28 @@ pub fn build_and_audit(
     message: Option<&str>,
 ) -> Result<Built> {
     let built = commits::build(ws, survey, route, message)?;
-    audit(survey, route, built.tip)?;
-    Ok(built)
-}
-
-fn audit(survey: &Survey, route: &Route, result: Oid) -> Result<()> {
     let mut parts = Vec::new();
-    let mut pulled = Vec::new();
     for step in &route.steps {
         parts.push((&step.mate, step.tip));
         parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
-        pulled.extend(step.pulled.iter().map(|(commit, _)| *commit));
     }
-    let reviewed = route.steps.iter().flat_map(|step| &step.mate.review);
-    let mut state = survey.state.clone();
-    state.ledger.extend(survey.history.observed.iter().cloned());
-    Audit {
-        repo: survey.history.repo,
-        state: &state,
-        from: route.from,
-        result,
-        parts,
-        pulled,
-        reviewed: reviewed.map(|review| review.tip).collect(),
-        coincidences: survey.history.merger.coinciding_commits(),
-        makers: survey.history.makers(),
-    }
-    .check()
+    record(ws, &survey.history.observed)?;
+    audit::landing(ws, route.from, &parts, built.tip)?;
+    Ok(built)
 }
 
 /// Checks that a teammate with nothing to land really has all of its work on the target.
-///
-/// It returns entries for the ledger if the work got there in a way that git has not recorded.
-pub fn confirm_landed(survey: &Survey, assessment: &Assessment) -> Result<Vec<Landing>> {
-    let repo = survey.history.repo;
-    let mate = assessment.mate();
+pub fn confirm_landed(ws: &Workspace, assessment: &Assessment) -> Result<()> {
     let work = assessment.work()?;
-    if work.tip == mate.base || repo.contains(work.target, work.tip)? {
-        return Ok(Vec::new());
+    if !work.has_committed || ws.repo()?.contains(work.target, work.tip)? {
+        return Ok(());
     }
     // What it has only taken from other teammates is for them to land, and is in the context.
     let result = match &work.upstream {
         Some(upstream) if work.is_on_upstream => upstream.tip,
-        _ => work.context,
+        _ => work.context.commit,
     };
-    let parts = vec![(mate, work.tip)];
-    let mut state = survey.state.clone();
-    state.ledger.extend(assessment.observed.iter().cloned());
-    Audit {
-        repo,
-        state: &state,
-        from: result,
-        result,
-        parts,
-        pulled: Vec::new(),
-        reviewed: Vec::new(),
-        coincidences: survey.history.merger.coinciding_commits(),
-        makers: survey.history.makers(),
-    }
-    .check()?;
-    Ok(assessment.observed.clone())
+    audit::landing(ws, result, &[(assessment.mate(), work.tip)], result)
 }
 
 fn move_target(ws: &Workspace, route: &Route, built: &Built, operation: Id) -> Result<Moved> {
@@ -187,7 +149,7 @@ fn move_target(ws: &Workspace, route: &Route, built: &Built, operation: Id) -> R
 fn keep_tips(repo: &Repo, landings: &[Landing]) -> Result<()> {
     let unreachable = landings
         .iter()
-        .filter(|landing| landing.evidence != Evidence::Merged);
+        .filter(|landing| !matches!(landing.kind, LandingKind::Merged { .. }));
     let refs: BTreeMap<String, Oid> = unreachable
         .map(|landing| (landing.ref_name(), landing.tip))
         .collect();
@@ -240,7 +202,7 @@ fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
                     path: path.clone(),
                     denial,
                 };
-                return Err(gate::refusal(mate, &[violation]).unwrap_or_else(changed));
+                return Err(gate::refusal_unseen(&mate.name, &[violation]).unwrap_or_else(changed));
             }
         }
     }

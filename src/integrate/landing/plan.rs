@@ -105,7 +105,7 @@ impl Plan {
                 |(other, _): &mut Mover| other.mate().target == first.mate().target;
             let group = movers.extract_if(.., has_same_target).collect();
             match plan.route(survey, first, &sources_first(survey, group)?) {
-                Ok(route) if route.files == 0 => {}
+                Ok(route) if route.changes_nothing() => {}
                 Ok(route) if let Err(stop) = route.check_names(survey) => plan.stops.push(stop),
                 Ok(route) if route.target.is_remote() => plan.routes.push(route),
                 Ok(route) => {
@@ -147,11 +147,7 @@ impl Plan {
             }
         }
         let mut plan = Plan::default();
-        let route = plan.route(
-            survey,
-            survey.select(&[model])[0],
-            &sources_first(survey, movers)?,
-        )?;
+        let route = plan.route(survey, survey.get(model)?, &sources_first(survey, movers)?)?;
         match Error::combine(plan.stops) {
             Some(stop) => Err(stop),
             None => Ok(route),
@@ -174,7 +170,7 @@ impl Plan {
     ) -> Result<Option<Oid>> {
         let status = &assessment.status;
         let pending = match uncommitted {
-            Uncommitted::Joins => survey.committable(assessment),
+            Uncommitted::Joins => survey.committable(assessment)?,
             Uncommitted::Stops => BTreeSet::new(),
         };
         let violations = survey.violations_on_landing(assessment);
@@ -197,7 +193,7 @@ impl Plan {
         for violation in &violations {
             left.remove(&violation.path);
         }
-        let mut secrets = survey.uncommitted_secrets(assessment);
+        let mut secrets = survey.uncommitted_secrets(assessment)?;
         secrets.retain(|path| left.remove(path));
         if !secrets.is_empty() {
             self.stops.push(

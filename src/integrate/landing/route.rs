@@ -54,6 +54,11 @@ pub struct Step {
 }
 
 impl Route {
+    /// Tells whether no step changes a file. Steps that only cancel each other out still land.
+    pub(super) fn changes_nothing(&self) -> bool {
+        self.files == 0 && self.steps.iter().all(|step| step.paths.is_empty())
+    }
+
     /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
     pub(super) fn check_names(&self, survey: &Survey) -> Result<()> {
         let pulled = self.steps.iter().flat_map(|step| &step.pulled);
@@ -82,7 +87,7 @@ impl Route {
                 .by_id(step.mate.id)
                 .filter(|it| it.phase == step.mate.phase);
             let tip = mate.map(|it| repo.tip(&it.branch())).transpose()?.flatten();
-            if !tip.is_some_and(|tip| repo.contains(tip, step.tip) == Ok(true)) {
+            if !tip.map_or(Ok(false), |tip| repo.contains(tip, step.tip))? {
                 let name = &step.mate.name;
                 return Err(Checkout::ChangedMeanwhile { name, during }.into());
             }
@@ -152,7 +157,11 @@ pub(super) fn next_step(
     let mut so_far = route.merged;
     let mut regenerate = Vec::new();
     let mut pulled = Vec::new();
-    for &commit in survey.continues.iter().chain(&assessment.work()?.pulled) {
+    for &commit in survey
+        .continues
+        .iter()
+        .chain(&assessment.work()?.context.pulled)
+    {
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
             if !merged.conflicts.is_empty() {
@@ -166,29 +175,41 @@ pub(super) fn next_step(
 
     let mut idle = Vec::new();
     let mut of_others = BTreeSet::new();
+    let mut incoming = tip;
     for source in survey.sources(assessment)? {
         let theirs = source.work()?;
         if theirs.is_to_land() {
             of_others.extend(&theirs.paths);
-        } else if theirs.tip != source.mate().base
-            && repo.share_beyond(theirs.tip, tip, merger.with_squashed(so_far, theirs.tip)?)?
-        {
-            let paths = merger.added(so_far, theirs.tip, &mate.lead)?;
-            if paths.is_empty() {
-                so_far = merger.join(so_far, theirs.tip, &mate.lead)?.0;
-                idle.push((source.mate().clone(), theirs.tip));
-            } else if theirs.is_on_upstream {
+        } else if theirs.is_on_upstream {
+            let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &mate.lead)?;
+            let shared = merger.bases(theirs.tip, tip)?;
+            if !paths.is_empty() && !merger.not_held(&shared, &[so_far])?.is_empty() {
                 return Err(Merge::AwaitsPull {
                     name,
                     target,
-                    paths: &paths,
+                    paths,
                 }
                 .into());
             }
+        } else if assessment.work()?.lacks_end_of(&survey.history, theirs)? {
+            let (joined, merged) = merger.join(incoming, theirs.tip, &mate.lead)?;
+            if !merged.conflicts.is_empty() {
+                let other = source.name().as_str();
+                let paths = &merged.conflicts;
+                return Err(Merge::Conflict {
+                    name,
+                    side: other,
+                    other,
+                    paths,
+                }
+                .into());
+            }
+            incoming = joined;
+            idle.push((source.mate().clone(), theirs.tip));
         }
     }
 
-    let (joined, merged) = merger.join(so_far, tip, &mate.lead)?;
+    let (joined, merged) = merger.join(so_far, incoming, &mate.lead)?;
     if !merged.conflicts.is_empty() {
         return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
     }

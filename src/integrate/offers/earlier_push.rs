@@ -15,7 +15,7 @@ use crate::integrate::{Assessment, Survey, Work, review};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
-use crate::store::{Review, Teammate};
+use crate::store::{LandingKind, Review, Teammate};
 
 /// What to do with work whose pull request may have been merged with changes that are not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +45,11 @@ fn still_offered(survey: &Survey, mate: &Teammate, paths: Vec<RepoPath>) -> Opti
 
 fn went_to_joint_branch(survey: &Survey, mate: &Teammate) -> bool {
     let is_it = |review: &Review| {
-        let mut pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
+        let mut pushes = survey
+            .state
+            .ledger
+            .iter()
+            .filter(|it| matches!(it.kind, LandingKind::JointPush { .. }));
         review.branch != mate.branch() && pushes.any(|it| it.tip == review.pushed)
     };
     mate.review.as_ref().is_some_and(is_it)
@@ -66,7 +70,7 @@ pub fn check_last_push(
     let repo = history.repo;
     let mate = survey.state.get(&mate.name)?;
     let name = &mate.name;
-    let work = survey.select(&[mate])[0].work()?;
+    let work = survey.get(mate)?.work()?;
     let Some(review) = review::last_push(repo, mate) else {
         return Ok(());
     };
@@ -122,8 +126,9 @@ fn check_nothing_stays_behind(
     review: &Review,
 ) -> Result<()> {
     let merger = &survey.history.merger;
-    let on_offer = merger.added(work.target, review.tip, &mate.lead)?;
-    let mut paths = merger.added(work.context, review.pushed, &mate.lead)?;
+    let on_offer = merger.paths_changed_by_merging(work.target, review.tip, &mate.lead)?;
+    let mut paths =
+        merger.paths_changed_by_merging(work.context.commit, review.pushed, &mate.lead)?;
     paths.retain(|path| on_offer.contains(path) && !work.paths.contains(path));
     if paths.is_empty() {
         return Ok(());
@@ -199,10 +204,8 @@ fn check_none_dropped(
     let pushed = review.pushed;
     if repo.contains(pushed, remote_tip)? {
         let dropped = repo.commits_between(&[pushed], &[remote_tip, work.target])?;
-        if let Some(newest) = dropped
-            .iter()
-            .rfind(|it| repo.contains(work.tip, **it) == Ok(true))
-        {
+        let lacking = repo.commits_between(&dropped, &[work.tip])?;
+        if let Some(newest) = dropped.iter().rfind(|it| !lacking.contains(it)) {
             return Err(Shipping::DroppedByReviewer {
                 name,
                 tracking,

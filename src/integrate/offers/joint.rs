@@ -11,10 +11,11 @@ use std::collections::BTreeMap;
 
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch, Repo};
+use crate::integrate::links::Link;
 use crate::integrate::{Survey, review};
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
-use crate::store::{Landing, Teammate};
+use crate::store::{Landing, LandingKind, Teammate};
 
 /// Finds the tip of a joint branch that was pushed before and is still open, to go on from there.
 ///
@@ -48,7 +49,11 @@ pub fn open_tip(
 
     let target = survey.select(mates)[0].work()?.target;
     let open = repo.commits_only_in(tip, &[target])?;
-    let all_pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
+    let all_pushes = survey
+        .state
+        .ledger
+        .iter()
+        .filter(|it| matches!(it.kind, LandingKind::JointPush { .. }));
     let pushes: Vec<&Landing> = all_pushes.filter(|it| open.contains(&it.commit)).collect();
     let mut rebased = Vec::new();
     let mut reworked = Vec::new();
@@ -56,14 +61,20 @@ pub fn open_tip(
         match review::find_copy(&survey.history, mates[0], &open, push.tip)? {
             Some(commit) => rebased.push(Landing {
                 commit,
-                from: None,
+                kind: LandingKind::Observed,
                 ..push.clone()
             }),
             None if has_a_file_of(repo, tip, push, &paths)? => reworked.push(push),
             None => {}
         }
     }
-    survey.history.observe(rebased.clone());
+    for push in &rebased {
+        let link = Link {
+            holder: push.commit,
+            held: push.tip,
+        };
+        survey.history.observe(mates[0], link)?;
+    }
     check_none_forced_off(survey, mates, joint, tip)?;
 
     let mut withdrawn = Vec::new();
@@ -78,7 +89,11 @@ pub fn open_tip(
 
     let is_ours =
         |commit: Oid| !open.contains(&commit) || pushes.iter().any(|it| it.commit == commit);
-    let is_unreviewed = is_ours(tip) && pushes.iter().filter_map(|it| it.from).all(is_ours);
+    let starts = pushes
+        .iter()
+        .map(|it| it.start(repo))
+        .collect::<Result<Vec<_>>>()?;
+    let is_unreviewed = is_ours(tip) && starts.into_iter().all(is_ours);
     let leaves_nobody_out = members
         .iter()
         .all(|member| mates.iter().any(|it| it.id == member.id));
@@ -103,7 +118,11 @@ fn pushes_elsewhere<'a>(
     open: &[Oid],
 ) -> Result<Vec<(&'a Landing, Vec<RepoPath>)>> {
     let merger = &survey.history.merger;
-    let pushes = survey.state.ledger.iter().filter(|it| it.is_joint_push());
+    let pushes = survey
+        .state
+        .ledger
+        .iter()
+        .filter(|it| matches!(it.kind, LandingKind::JointPush { .. }));
     let last_of_each: BTreeMap<_, &Landing> = pushes.map(|it| (&it.teammate, it)).collect();
     let mut found = Vec::new();
     for push in last_of_each.into_values() {
@@ -114,7 +133,7 @@ fn pushes_elsewhere<'a>(
         {
             continue;
         }
-        let mut paths = merger.added(target, push.tip, &model.lead)?;
+        let mut paths = merger.paths_changed_by_merging(target, push.tip, &model.lead)?;
         // Another teammate may have done the same work since.
         let others = survey
             .assessments
@@ -144,7 +163,7 @@ fn has_a_file_of(repo: &Repo, tip: Oid, push: &Landing, paths: &[RepoPath]) -> R
 fn check_review_is_merged(survey: &Survey, mate: &Teammate, joint: &RemoteBranch) -> Result<()> {
     let history = &survey.history;
     let mate = survey.state.get(&mate.name)?;
-    let own = survey.select(&[mate])[0].work()?.tip;
+    let own = survey.get(mate)?.work()?.tip;
     if let Some(reviewed) = review::reviewers_tip(history.repo, mate)?
         && !history.merger.holds(own, reviewed)?
         && !review::has_landed_whole(history, mate, reviewed)?
@@ -168,13 +187,13 @@ fn check_none_forced_off(
     let mut others = Vec::new();
     for mate in mates {
         let mate = survey.state.get(&mate.name)?;
-        let own = survey.select(&[mate])[0].work()?.tip;
+        let own = survey.get(mate)?.work()?.tip;
         if let Some(review) = mate.review.as_ref().filter(|it| it.branch == joint.branch)
             && history.merger.holds(own, review.pushed)?
             && !history.merger.holds(tip, review.pushed)?
             && !history
                 .merger
-                .added(tip, review.pushed, &mate.lead)?
+                .paths_changed_by_merging(tip, review.pushed, &mate.lead)?
                 .is_empty()
         {
             dropped.push(&mate.name);

@@ -12,9 +12,10 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, RemoteBranch, Repo};
-use crate::integrate::{History, Work};
+use crate::integrate::links::Link;
+use crate::integrate::{History, Sides, Work};
 use crate::paths::RepoPath;
-use crate::store::{Landing, Review, Teammate};
+use crate::store::{Review, Teammate};
 
 /// How many of a rebased branch's newest commits are searched for the work that was pushed.
 const NEWEST_COMMITS: usize = 50;
@@ -49,8 +50,23 @@ pub fn has_landed<'a>(history: &History<'a>, mate: &'a Teammate, commit: Oid) ->
     }
     // Commits that cancel each other out, as after a reviewer's revert, add nothing and have not
     // landed.
-    let work = Work::of(history, mate, commit)?;
-    Ok(!work.is_to_land() && (work.unlanded.is_empty() || work.observed_landing(mate).is_some()))
+    Ok(holder(history, mate, commit)?.is_some())
+}
+
+/// Finds a commit of the teammate's target that has all of the work up to `tip`.
+fn holder(history: &History, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+    let target = history.target_of(mate)?;
+    if history.merger.holds(target, tip)? {
+        return Ok(Some(target));
+    }
+    if let Some(link) = history
+        .proof_of_landing(Sides { mate, tip, target })?
+        .last()
+    {
+        return Ok(Some(link.holder));
+    }
+    let observed = Work::of(history, mate, tip)?.observed_landing(history, mate)?;
+    Ok(observed.map(|landing| landing.commit))
 }
 
 /// Tells whether the remote branch at `tip` has landed, with all that the teammate had pushed to it.
@@ -94,7 +110,11 @@ pub(in crate::integrate) fn find_copy(
     pushed: Oid,
 ) -> Result<Option<Oid>> {
     for &commit in commits.iter().rev().take(NEWEST_COMMITS) {
-        if history.merger.added(commit, pushed, &mate.lead)?.is_empty() {
+        if history
+            .merger
+            .paths_changed_by_merging(commit, pushed, &mate.lead)?
+            .is_empty()
+        {
             return Ok(Some(commit));
         }
     }
@@ -152,7 +172,7 @@ pub fn reviewed_version(
         tips.extend(since_up.filter_map(|it| it.commits.last()));
     }
     tips.reverse();
-    let open = repo.commits_between(&tips, &[work.context])?;
+    let open = repo.commits_between(&tips, &[work.context.commit])?;
     for commit in repo
         .commits_touching(&open, |it| it == path)?
         .into_iter()
@@ -160,7 +180,7 @@ pub fn reviewed_version(
     {
         let is_a_reviewers = history.maker(commit).is_none()
             && repo.parents(commit)?.len() == 1
-            && !work.withdrawn.contains(&commit);
+            && !work.suspicion.dropped.contains(&commit);
         if is_a_reviewers {
             let merged = history
                 .merger
@@ -172,36 +192,31 @@ pub fn reviewed_version(
     Ok(None)
 }
 
-/// Lists the landings that a merged pull request proves.
-pub(in crate::integrate) fn merged<'a>(
-    history: &History<'a>,
-    mate: &'a Teammate,
-) -> Result<Vec<Landing>> {
-    let repo = history.repo;
-    let Some(review) = &mate.review else {
-        return Ok(Vec::new());
-    };
-    let Some(tip) = remote_tip(repo, mate) else {
-        return Ok(Vec::new());
-    };
-    let work = Work::of(history, mate, tip)?;
-    if work.is_to_land() {
-        return Ok(Vec::new());
+/// Adds the links that these teammates' merged pull requests prove.
+pub(in crate::integrate) fn observe_merged(
+    history: &mut History,
+    mates: &[&Teammate],
+) -> Result<()> {
+    let state = history.state;
+    let mates: Vec<&Teammate> = mates.iter().filter_map(|it| state.by_id(it.id)).collect();
+    for mate in state.with_predecessors(&mates)? {
+        let Some(tip) = remote_tip(history.repo, mate) else {
+            continue;
+        };
+        let Some(holder) = holder(history, mate, tip)? else {
+            continue;
+        };
+        // A reviewer may have rebased the branch, which then has the pushed work but not its commits.
+        for held in [Some(tip), rebased_push(history, mate, tip)?]
+            .into_iter()
+            .flatten()
+        {
+            if !history.merger.holds(history.target_of(mate)?, held)? {
+                history.observe(mate, Link { holder, held })?;
+            }
+        }
     }
-    let mut landings = Vec::from_iter(work.observed_landing(mate));
-    // A reviewer may have rebased the branch, which then has the pushed work but not its commits.
-    if (work.unlanded.is_empty() || !landings.is_empty())
-        && !history
-            .unlanded(mate, review.pushed, work.target)?
-            .is_empty()
-        && rebased_push(history, mate, tip)?.is_some()
-    {
-        let commit = landings
-            .first()
-            .map_or(work.target, |landing| landing.commit);
-        landings.push(Landing::observed(mate, review.pushed, commit));
-    }
-    Ok(landings)
+    Ok(())
 }
 
 /// Lists the files that the teammate has changed beyond what its remote branch holds.
@@ -216,8 +231,10 @@ pub(in crate::integrate) fn changed_since(
     let Some(tip) = remote_tip(history.repo, mate) else {
         return Ok(None);
     };
-    let (known, _) = history.merger.join(work.context, tip, &mate.lead)?;
-    let mut paths = history.merger.added(known, work.tip, &mate.lead)?;
+    let (known, _) = history.merger.join(work.context.commit, tip, &mate.lead)?;
+    let mut paths = history
+        .merger
+        .paths_changed_by_merging(known, work.tip, &mate.lead)?;
     let mut touched = BTreeSet::new();
     for &commit in &work.unlanded {
         if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
@@ -232,29 +249,4 @@ pub(in crate::integrate) fn changed_since(
         }
     }
     Ok(Some(paths))
-}
-
-/// Lists the branch's own commits, if it also holds commits that were squashed or dropped since it
-/// took them in. `bases` are the tips of the target and of the teammates that it is after.
-pub fn own_commits_if_stale(
-    history: &History,
-    mate: &Teammate,
-    work: &Work,
-    tip: Oid,
-    bases: &[Oid],
-) -> Result<Option<Vec<Oid>>> {
-    let repo = history.repo;
-    let mut known = bases.to_vec();
-    for landing in history.landings_since(mate) {
-        if bases
-            .iter()
-            .any(|base| repo.contains(*base, landing.commit) == Ok(true))
-        {
-            known.push(landing.tip);
-        }
-    }
-    let mut own = repo.commits_only_in(tip, &known)?;
-    own.retain(|commit| !work.withdrawn.contains(commit));
-    let is_stale = own.len() < repo.commits_only_in(tip, bases)?.len();
-    Ok(is_stale.then_some(own))
 }

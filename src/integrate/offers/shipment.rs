@@ -34,7 +34,7 @@ pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
         return had_work.then_some(Shipment::Merged);
     }
     let is_last_push = |review: &Review| review.pushed == work.tip;
-    let has_the_work = |tip: Oid| repo.contains(tip, work.tip) == Ok(true);
+    let has_the_work = |tip: Oid| repo.contains(tip, work.tip).is_ok_and(|has| has);
     if mate.review.as_ref().is_some_and(is_last_push)
         || remote_tip(repo, mate).is_some_and(has_the_work)
     {

@@ -9,28 +9,43 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use super::Violation;
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::integrate::links::Doubt;
 use crate::integrate::{Assessment, Survey, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{self, Merge, Rights};
-use crate::store::Teammate;
+use crate::problem::{self, Merge, Owner, Rights};
+use crate::store::{State, Teammate};
+use crate::system::processes::Callers;
+use crate::workspace::Workspace;
 
 /// Names each file and its owner, and says how the teammate can come by it.
-pub fn refusal(mate: &Teammate, violations: &[Violation]) -> Option<Error> {
-    refusal_of(&mate.name, violations)
-}
-
-/// Does the same as [`refusal`], for a caller that has only the name.
-pub fn refusal_of(name: &Name, violations: &[Violation]) -> Option<Error> {
-    refuse(name, violations, |_, _| true)
-}
-
-fn refuse(
+///
+/// It looks at the owners' work, since a file cannot change hands while its owner is changing it.
+pub fn refusal(
+    ws: &Workspace,
+    state: &State,
     name: &Name,
     violations: &[Violation],
-    can_hand_over: impl Fn(&Denial, &[&RepoPath]) -> bool,
 ) -> Option<Error> {
+    let owners = violations
+        .iter()
+        .filter_map(|it| state.find(it.denial.owner()?));
+    let owners = Vec::from_iter(BTreeMap::from_iter(owners.map(|it| (&it.name, it))).into_values());
+    if owners.is_empty() {
+        return refusal_unseen(name, violations);
+    }
+    // Sharing works whatever the owners have done, so a failed look only costs the other hint.
+    let survey = Survey::of(ws, state, &owners, Callers::Count).ok();
+    refuse(name, violations, survey.as_ref())
+}
+
+/// Does the same as [`refusal`], without a look at the owners.
+pub fn refusal_unseen(name: &Name, violations: &[Violation]) -> Option<Error> {
+    refuse(name, violations, None)
+}
+
+fn refuse(name: &Name, violations: &[Violation], survey: Option<&Survey>) -> Option<Error> {
     let mut groups: BTreeMap<&Denial, Vec<&RepoPath>> = BTreeMap::new();
     for violation in violations {
         groups
@@ -39,12 +54,18 @@ fn refuse(
             .push(&violation.path);
     }
     Error::combine(groups.into_iter().map(|(denial, paths)| {
-        let can_hand_over = can_hand_over(denial, &paths);
+        let owner = match denial.owner().and_then(|owner| survey?.find(owner)) {
+            Some(owner) if paths.iter().any(|it| owner.unlanded.contains(*it)) => {
+                Owner::HasChangedThem
+            }
+            Some(owner) if owner.unknown().is_none() => Owner::CanGiveThem,
+            _ => Owner::Unseen,
+        };
         Rights::MayNotWrite {
             name,
             paths,
             denial,
-            can_hand_over,
+            owner,
         }
         .into()
     }))
@@ -83,6 +104,8 @@ impl Survey<'_> {
         let mut violations = violations.to_vec();
         violations.retain(|violation| !leaked.contains(&violation.path));
         refusals.extend(self.refuse_violations(assessment, &violations)?);
+        refusals.extend(self.committed_markers(assessment)?);
+        refusals.extend(self.nested_repositories(assessment)?);
         Ok(Error::combine(refusals))
     }
 
@@ -92,14 +115,7 @@ impl Survey<'_> {
         violations: &[Violation],
     ) -> Result<Option<Error>> {
         let mate = assessment.mate();
-        // A file cannot change hands while its owner has unlanded changes to it.
-        let can_hand_over = |denial: &Denial, paths: &[&RepoPath]| match denial {
-            Denial::Owned { owner } => !self
-                .find(owner)
-                .is_some_and(|owner| paths.iter().any(|path| owner.unlanded.contains(*path))),
-            _ => true,
-        };
-        let Some(mut refusal) = refuse(&mate.name, violations, can_hand_over) else {
+        let Some(mut refusal) = refuse(&mate.name, violations, Some(self)) else {
             return Ok(None);
         };
 
@@ -115,19 +131,22 @@ impl Survey<'_> {
             );
             return Ok(Some(refusal));
         }
-        Ok(Some(refusal.hint(problem::drop_changes(&mate.name))))
+        let can_drop = assessment.status.out_of_order().is_none();
+        Ok(Some(refusal.hints(
+            can_drop.then(|| problem::drop_changes(&mate.name)),
+        )))
     }
 
     /// Lists the files that a base ahead of the target has changed. They are someone else's work.
     pub fn changes_of_the_base(&self, assessment: &Assessment) -> Result<Vec<RepoPath>> {
         let mate = assessment.mate();
         let work = assessment.work()?;
-        if !work.unlanded.contains(&mate.base) || work.withdrawn.contains(&mate.base) {
+        if !work.commits_to_land().contains(&mate.base) {
             return Ok(Vec::new());
         }
         self.history
             .merger
-            .added(work.context, mate.base, &mate.lead)
+            .paths_changed_by_merging(work.context.commit, mate.base, &mate.lead)
     }
 
     /// Lists the files in the teammate's unlanded commits that are carried or have such content.
@@ -138,7 +157,11 @@ impl Survey<'_> {
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(leaked);
         }
-        let tracked = [&[work.target, assessment.mate().base], &work.pulled[..]].concat();
+        let tracked = [
+            &[work.target, assessment.mate().base],
+            &work.context.pulled[..],
+        ]
+        .concat();
         let public = work.public_tips();
         for commit in repo.commits_only_in(work.tip, &public)? {
             let parents = repo.parents(commit)?;
@@ -207,10 +230,10 @@ impl Survey<'_> {
     }
 
     /// Lists what `--commit` commits for a teammate.
-    pub fn committable(&self, assessment: &Assessment) -> BTreeSet<RepoPath> {
+    pub fn committable(&self, assessment: &Assessment) -> Result<BTreeSet<RepoPath>> {
         let status = &assessment.status;
         if status.out_of_order().is_some() || status.at_work().is_some() {
-            return BTreeSet::new();
+            return Ok(BTreeSet::new());
         }
         let mut paths = BTreeSet::from_iter(status.known_uncommitted());
         let denied = self.denied(assessment.mate(), &assessment.unlanded);
@@ -222,59 +245,58 @@ impl Survey<'_> {
                 paths.remove(&change.path);
             }
         }
-        paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(false));
-        paths
+        for secret in self.uncommitted_secrets(assessment)? {
+            paths.remove(&secret);
+        }
+        Ok(paths)
     }
 
     /// Lists the uncommitted files that are carried or have such content, and so cannot be
     /// committed.
-    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Vec<RepoPath> {
-        let mut paths = assessment.status.known_uncommitted();
-        paths.retain(|path| self.is_secret_on_disk(assessment, path) == Ok(true));
-        paths
+    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Result<Vec<RepoPath>> {
+        self.secrets_among(assessment, &assessment.status.known_uncommitted())
     }
 }
 
-/// Puts a doubt about the teammate's branch into words, if there is one.
+/// Puts a doubt that stops the teammate's landing into words, if there is one.
 pub fn doubt_problem(mate: &Teammate, work: &Work) -> Option<Error> {
-    let name = &mate.name;
-    let target = mate.target.as_ref()?;
-    if let Some(doubt) = &work.doubt_on_upstream {
-        return Some(
-            Merge::AwaitsPull {
-                name,
-                target,
-                paths: &doubt.paths,
-            }
-            .into(),
-        );
+    match (&work.doubt_on_upstream, &mate.target) {
+        (Some(doubt), Some(target)) => {
+            let (name, paths) = (&mate.name, &doubt.paths);
+            Some(
+                Merge::AwaitsPull {
+                    name,
+                    target,
+                    paths,
+                }
+                .into(),
+            )
+        }
+        _ => Some(question(mate, work, work.doubt()?)),
     }
-    let doubt = work.doubt()?;
+}
+
+/// Asks which reading is meant.
+pub fn question(mate: &Teammate, work: &Work, doubt: &Doubt) -> Error {
+    let name = &mate.name;
     let paths = &doubt.paths;
     let commit = doubt.commit.short();
-    if doubt.is_about_dropped {
-        let can_pull = work
-            .upstream
-            .as_ref()
-            .is_some_and(|upstream| upstream.is_same_branch);
-        return Some(
-            Merge::BringsBackDropped {
-                name,
-                target,
-                paths,
-                commit,
-                can_pull,
-            }
-            .into(),
-        );
-    }
-    Some(
-        Merge::MayBeCopied {
+    match &mate.target {
+        None => Merge::NoTarget { names: vec![name] }.into(),
+        Some(target) if work.suspicion.unanswered.is_empty() => Merge::MayBeCopied {
             name,
             target,
             paths,
             commit,
         }
         .into(),
-    )
+        Some(target) => Merge::BringsBackDropped {
+            name,
+            target,
+            paths,
+            commit,
+            can_pull: work.upstream_has_dropped,
+        }
+        .into(),
+    }
 }

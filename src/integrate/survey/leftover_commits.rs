@@ -28,9 +28,7 @@ pub struct AffectedTeammate {
 }
 
 impl AffectedTeammate {
-    /// The remedy replays the teammate's own commits, and so drops every commit up to `cut`.
-    fn new(mate: &Teammate, onto: Oid, cut: Oid, commits: Vec<Oid>) -> AffectedTeammate {
-        let remedy = problem::clear_withdrawn(&mate.name, mate.git(), onto.short(), cut.short());
+    fn new(mate: &Teammate, remedy: Hint, commits: Vec<Oid>) -> AffectedTeammate {
         AffectedTeammate {
             name: mate.name.clone(),
             command: remedy.shell_line(),
@@ -40,42 +38,45 @@ impl AffectedTeammate {
     }
 }
 
-/// Finds the staying teammates whose branches hold commits of the discarded ones.
-pub fn by_discard(
+/// Finds the staying teammates whose branches hold unlanded commits of the removed ones.
+///
+/// `landed` are tips that count as being on the target, as in a dry run.
+pub fn by_removal(
     survey: &Survey,
-    discarded: &[&Assessment],
+    removed: &[&Assessment],
     staying: &[&Assessment],
+    landed: &[Oid],
 ) -> Result<Vec<AffectedTeammate>> {
     let history = &survey.history;
     let mut affected = Vec::new();
     for assessment in staying {
+        let mate = assessment.mate();
         let Ok(work) = assessment.work() else {
             continue;
         };
+        let mut public = [&work.public_tips(), landed].concat();
+        public.extend(work.upstream.as_ref().map(|upstream| upstream.tip));
         let mut held = Vec::new();
-        for gone in discarded {
-            let Ok(theirs) = gone.work() else { continue };
-            // What the discarded teammate had itself taken from others is not withdrawn.
-            let own = history
-                .repo
-                .commits_only_in(theirs.tip, &[theirs.target, gone.mate().base])?;
-            let is_withdrawn = |commit: &Oid| {
-                let is_theirs = history
-                    .maker(*commit)
-                    .is_none_or(|maker| maker.id == gone.mate().id);
-                let has_it = |fork: &Oid| history.repo.contains(*fork, *commit) == Ok(true);
-                is_theirs && work.unlanded.contains(commit) && !theirs.pulled.iter().any(has_it)
-            };
-            held.extend(own.into_iter().rfind(is_withdrawn));
+        for commit in history.merger.between(&[work.tip], &public)? {
+            for gone in removed {
+                // What the removed teammate had itself taken from others is not withdrawn.
+                let is_theirs = match history.maker(commit) {
+                    Some(maker) => maker.id == gone.mate().id && !history.has_made(mate, commit),
+                    None => {
+                        gone.work.iter().any(|it| it.unlanded.contains(&commit))
+                            && !history.repo.contains(gone.mate().base, commit)?
+                            && history.repo.parents(commit)?.len() == 1
+                    }
+                };
+                held.extend(is_theirs.then_some(commit));
+            }
         }
         if !held.is_empty() {
-            let landed = history.merger.with_squashed(work.target, work.tip)?;
-            let cut = history.repo.tie(&[&held[..], &[landed]].concat())?;
+            let remedy = problem::clear_dropped(&mate.name);
             affected.push(AffectedTeammate::new(
-                assessment.mate(),
-                work.target,
-                cut,
-                held,
+                mate,
+                remedy,
+                history.repo.newest_of(&held)?,
             ));
         }
     }
@@ -86,10 +87,7 @@ pub fn by_discard(
 pub fn remember(ws: &Workspace, affected: &[AffectedTeammate]) -> Result<()> {
     for teammate in affected {
         ws.store.update(|state| {
-            let imports = teammate
-                .commits
-                .iter()
-                .map(|&commit| Import { commit, onto: None });
+            let imports = teammate.commits.iter().map(|&commit| Import { commit });
             state.get_mut(&teammate.name)?.imports.extend(imports);
             Ok(())
         })?;
@@ -114,7 +112,9 @@ pub fn by_undo(
                 .iter()
                 .rfind(|(name, _)| *name == mate.name);
             let onto = landed.map_or(undone.from, |(_, tip)| *tip);
-            affected.push(AffectedTeammate::new(mate, onto, undone.to, Vec::new()));
+            let remedy =
+                problem::clear_undone(&mate.name, mate.git(), onto.short(), undone.to.short());
+            affected.push(AffectedTeammate::new(mate, remedy, Vec::new()));
         }
     }
     Ok(affected)

@@ -8,6 +8,8 @@ pub mod decision;
 pub mod gate;
 pub mod leftover_commits;
 mod stranded;
+mod unfit;
+pub mod work;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
@@ -47,8 +49,8 @@ pub struct Assessment {
     pub unlanded: BTreeSet<RepoPath>,
     /// The changes among those that it may not make.
     pub violations: Vec<Violation>,
-    /// How its work has reached the target, if neither git nor the ledger knows of that.
-    pub observed: Vec<Landing>,
+    /// How its work has reached the target, if no link says so yet.
+    pub observed: Option<Landing>,
     /// Whether it has taken back all of its work, which a remote branch still offers.
     pub has_retracted: bool,
 }
@@ -66,7 +68,24 @@ pub struct Survey<'a> {
 }
 
 impl Assessment {
-    fn new(history: &History, status: WorktreeStatus, work: Result<Work>) -> Assessment {
+    fn new(history: &History, status: WorktreeStatus) -> Assessment {
+        let read = || {
+            let mate = history.state.get(&status.mate.name)?;
+            let work = Work::of(history, mate, status.tip.unwrap_or(mate.base))?;
+            let observed = work.observed_landing(history, mate)?;
+            Ok((review::has_retracted(history, mate, &work)?, observed, work))
+        };
+        let (has_retracted, observed, work) = match read() {
+            Ok((has_retracted, observed, work)) => (has_retracted, observed, Ok(work)),
+            Err(cause) => {
+                let name = &status.mate.name;
+                (
+                    false,
+                    None,
+                    Err(Checkout::HistoryUnreadable { name, cause }.into()),
+                )
+            }
+        };
         // In the middle of a merge or rebase, what git has staged is other people's.
         let is_mid_operation = status
             .inspection()
@@ -81,16 +100,6 @@ impl Assessment {
             .chain(committed)
             .cloned()
             .collect();
-        let mut observed = history.observed.clone();
-        observed.retain(|landing| landing.is_of(&status.mate));
-        if let Ok(work) = &work {
-            observed.extend(work.observed_landing(&status.mate));
-        }
-        // What cannot be read may still be on offer.
-        let has_retracted = work.as_ref().is_ok_and(|work| {
-            let mate = history.state.get(&status.mate.name);
-            mate.and_then(|mate| review::has_retracted(history, mate, work)) != Ok(false)
-        });
         Assessment {
             has_retracted,
             status,
@@ -125,7 +134,7 @@ impl Assessment {
     /// Tells whether the teammate has not committed yet, and started ahead of its target.
     pub fn has_unlanded_base(&self) -> bool {
         let Ok(work) = &self.work else { return false };
-        work.tip == self.mate().base && work.unlanded.len() > work.withdrawn.len()
+        !work.has_committed && !work.commits_to_land().is_empty()
     }
 
     /// Tells why `unlanded` may be incomplete, if it may.
@@ -158,36 +167,13 @@ impl<'a> Survey<'a> {
         callers: Callers,
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
-        let mut history = History::new(ws, state)?;
-        let recorded: Vec<&Teammate> = mates
-            .iter()
-            .filter_map(|mate| state.by_id(mate.id))
-            .collect();
-        if recorded.iter().any(|mate| mate.review.is_some()) {
-            for mate in state.with_predecessors(&recorded)? {
-                // A history that cannot be read shows as that teammate's trouble below.
-                let merged = review::merged(&history, mate).unwrap_or_default();
-                history.observe(merged);
-            }
-        }
-        let mut works = works_of(&history, &statuses);
-
-        // Work that landed by hand may be part of other teammates' branches too.
-        let observed = landed_sources(&history, &statuses, &works)?;
-        if !observed.is_empty() {
-            history.observe(observed);
-            works = works_of(&history, &statuses);
-        }
-        let assessments = statuses
-            .into_iter()
-            .zip(works)
-            .map(|(status, work)| Assessment::new(&history, status, work));
-        let unjudged = Survey::from_assessments(ws, state, assessments.collect())?;
-        let mut survey = Survey {
-            history,
-            ..unjudged
-        };
+        let mut history = History::gather(ws, state, mates)?;
+        review::observe_merged(&mut history, mates)?;
+        let assess = |status| Assessment::new(&history, status);
+        let assessments = statuses.into_par_iter().map(assess).collect();
+        let mut survey = Survey::new(history, assessments);
         survey.find_violations();
+        survey.excuse_copies()?;
         survey.excuse_reviewers();
         survey.history.repo.save_history();
         Ok(survey)
@@ -199,14 +185,21 @@ impl<'a> Survey<'a> {
         state: &'a State,
         assessments: Vec<Assessment>,
     ) -> Result<Survey<'a>> {
-        Ok(Survey {
-            state,
-            history: History::new(ws, state)?,
+        let mates: Vec<&Teammate> = assessments.iter().map(Assessment::mate).collect();
+        let mut history = History::gather(ws, state, &mates)?;
+        review::observe_merged(&mut history, &mates)?;
+        Ok(Survey::new(history, assessments))
+    }
+
+    fn new(history: History<'a>, assessments: Vec<Assessment>) -> Survey<'a> {
+        Survey {
+            state: history.state,
+            history,
             assessments,
             unborn: None,
             continues: None,
             secrets: OnceLock::new(),
-        })
+        }
     }
 
     fn find_violations(&mut self) {
@@ -249,6 +242,34 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Takes the changes that their owners have made too out of the violations. The teammate then
+    /// builds on those owners, and its copies add nothing.
+    fn excuse_copies(&mut self) -> Result<()> {
+        for assessment in &mut self.assessments {
+            let uncommitted = assessment.status.known_uncommitted();
+            let Ok(work) = &mut assessment.work else {
+                continue;
+            };
+            let violations = assessment.violations.iter();
+            let owners: BTreeSet<&Name> = violations.filter_map(|it| it.denial.owner()).collect();
+            let mut copied = Vec::new();
+            for owner in owners {
+                let owner = self.state.get(owner)?;
+                copied.extend(work.leave_copies_to(
+                    &self.history,
+                    &assessment.status.mate,
+                    owner,
+                )?);
+            }
+            copied.retain(|path| !uncommitted.contains(path));
+            assessment
+                .violations
+                .retain(|it| !copied.contains(&it.path));
+            assessment.unlanded.retain(|path| !copied.contains(path));
+        }
+        Ok(())
+    }
+
     /// Takes the changes that reviewers have made on a remote branch out of the violations.
     fn excuse_reviewers(&mut self) {
         for assessment in self
@@ -281,6 +302,11 @@ impl<'a> Survey<'a> {
             .find(|assessment| assessment.name() == name)
     }
 
+    pub fn get(&self, mate: &Teammate) -> Result<&Assessment> {
+        self.find(&mate.name)
+            .ok_or_else(|| self.state.unknown(&mate.name))
+    }
+
     /// Picks the assessments of these teammates, in the order given.
     pub fn select(&self, mates: &[&Teammate]) -> Vec<&Assessment> {
         mates
@@ -294,10 +320,26 @@ impl<'a> Survey<'a> {
         let mate = self.state.get(assessment.name())?;
         let mut sources = self.select(&self.state.before(mate)?);
         sources.retain(|first| first.mode() == Mode::Write && first.mate().target == mate.target);
-        for lender in assessment.work.iter().flat_map(|work| &work.lenders) {
-            if sources.iter().all(|known| known.name() != lender) {
-                sources.extend(self.find(lender));
+        let Ok(work) = &assessment.work else {
+            return Ok(sources);
+        };
+        let mut lenders = &work.context.lenders[..];
+        for next in 0.. {
+            for lender in lenders.iter().filter(|it| **it != mate.name) {
+                if sources.iter().all(|known| known.name() != lender) {
+                    sources.extend(self.find(lender));
+                }
             }
+            // A source that has taken its work back comes along, with all that it has borrowed.
+            lenders = match sources.get(next).map(|source| &source.work) {
+                Some(Ok(theirs))
+                    if !theirs.is_to_land() && work.lacks_end_of(&self.history, theirs)? =>
+                {
+                    &theirs.context.lenders
+                }
+                Some(_) => &[],
+                None => break,
+            };
         }
         Ok(sources)
     }
@@ -329,12 +371,24 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// Tells whether a file in the teammate's worktree is a carried one, or has one's content.
-    pub fn is_secret_on_disk(&self, assessment: &Assessment, path: &RepoPath) -> Result<bool> {
+    /// Picks the files in the teammate's worktree that are carried ones, or have such content.
+    pub fn secrets_among(
+        &self,
+        assessment: &Assessment,
+        paths: &[RepoPath],
+    ) -> Result<Vec<RepoPath>> {
         let mate = assessment.mate();
-        let tracked = [assessment.work()?.target, mate.base];
-        self.secrets()
-            .is_in_file(self.history.repo, &tracked, &mate.path, path)
+        let mut secrets = Vec::new();
+        for path in paths {
+            let tracked = [assessment.work()?.target, mate.base];
+            if self
+                .secrets()
+                .is_in_file(self.history.repo, &tracked, &mate.path, path)?
+            {
+                secrets.push(path.clone());
+            }
+        }
+        Ok(secrets)
     }
 
     /// Makes a throwaway commit of the teammate's branch with the wanted uncommitted files in it.
@@ -345,10 +399,13 @@ impl<'a> Survey<'a> {
     ) -> Result<Oid> {
         let repo = self.history.repo;
         let tip = assessment.work()?.tip;
+        let mut paths = assessment.status.known_uncommitted();
+        paths.retain(wanted);
+        let secrets = self.secrets_among(assessment, &paths)?;
         let is_taken = |change: &Change| {
             change.kind != ChangeKind::Repository
-                && wanted(&change.path)
-                && self.is_secret_on_disk(assessment, &change.path) == Ok(false)
+                && paths.binary_search(&change.path).is_ok()
+                && !secrets.contains(&change.path)
         };
         match assessment.status.select(is_taken) {
             Some(selection) => repo.throwaway(selection.tree(repo)?, &[tip]),
@@ -363,60 +420,14 @@ impl<'a> Survey<'a> {
         if !work.is_to_land() && !assessment.has_unlanded_base() {
             return Ok([work.tip, snapshot]);
         }
-        let merged = self
-            .history
-            .merger
-            .merge(work.context, snapshot, &assessment.mate().lead)?;
+        let merged =
+            self.history
+                .merger
+                .merge(work.context.commit, snapshot, &assessment.mate().lead)?;
         if merged.conflicts.is_empty() {
-            Ok([work.context, merged.tree])
+            Ok([work.context.commit, merged.tree])
         } else {
             Ok([work.baseline(&self.history, assessment.mate())?, snapshot])
         }
     }
-}
-
-fn works_of(history: &History, statuses: &[WorktreeStatus]) -> Vec<Result<Work>> {
-    let work_of = |status: &WorktreeStatus| {
-        let mate = history.state.get(&status.mate.name)?;
-        let tip = status.tip.unwrap_or(mate.base);
-        Work::of(history, mate, tip).map_err(|cause| {
-            Checkout::HistoryUnreadable {
-                name: &mate.name,
-                cause,
-            }
-            .into()
-        })
-    };
-    statuses.par_iter().map(work_of).collect()
-}
-
-/// Finds the landings by hand of those teammates that others with unlanded commits build on.
-fn landed_sources(
-    history: &History,
-    statuses: &[WorktreeStatus],
-    works: &[Result<Work>],
-) -> Result<Vec<Landing>> {
-    let mut names = BTreeSet::new();
-    for (status, work) in statuses.iter().zip(works) {
-        if let Ok(work) = work
-            && !work.unlanded.is_empty()
-        {
-            names.extend(&work.lenders);
-            let predecessors = history.state.before(&status.mate)?;
-            names.extend(predecessors.into_iter().map(|first| &first.name));
-        }
-    }
-    let mut landings = Vec::new();
-    for name in names {
-        let mate = history.state.get(name)?;
-        let work = match statuses.iter().position(|status| status.mate.id == mate.id) {
-            Some(number) => works[number].clone().ok(),
-            None => history
-                .repo
-                .tip(&mate.branch())?
-                .and_then(|tip| Work::of(history, mate, tip).ok()),
-        };
-        landings.extend(work.and_then(|work| work.observed_landing(mate)));
-    }
-    Ok(landings)
 }

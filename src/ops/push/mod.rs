@@ -23,7 +23,7 @@ use crate::problem::{Merge, Shipping};
 use crate::remote::{self, owners};
 use crate::safety::recover::recover;
 use crate::store::journal::step;
-use crate::store::{Landing, Teammate, log};
+use crate::store::{Landing, LandingKind, Teammate, log};
 use crate::system::processes::Callers;
 use crate::text;
 use crate::workspace::{Effect, Progress, Workspace};
@@ -229,7 +229,7 @@ impl Pushing<'_> {
             if !self.mates.iter().any(|mate| mate.id == step.mate.id) {
                 continue;
             }
-            let assessment = self.survey.select(&[&step.mate])[0];
+            let assessment = self.survey.get(&step.mate)?;
             let below = self.next_below(assessment)?;
             let pushed = planned(
                 step.mate.branch(),
@@ -283,17 +283,17 @@ impl Pushing<'_> {
         let name = &mate.name;
         let work = assessment.work()?;
         let mut bases = catch_up::bases_of(self.survey, assessment)?;
-        let predecessors = history.predecessors(mate)?;
+        let predecessors = integrate::predecessors(history, mate)?;
         bases.extend(predecessors.iter().map(|(_, tip)| *tip));
         let mut is_stale =
-            review::own_commits_if_stale(history, mate, work, work.tip, &bases)?.is_some();
+            catch_up::own_commits_if_stale(history, &work.suspicion, work.tip, &bases)?.is_some();
         for (first, _) in predecessors {
             if let Some(first) = self
                 .survey
                 .find(&first.name)
                 .filter(|it| !it.has_commits_to_land())
             {
-                is_stale |= catch_up::has_taken_back(self.survey, first, assessment)?;
+                is_stale |= work.lacks_end_of(history, first.work()?)?;
             }
         }
         if is_stale {
@@ -306,8 +306,8 @@ impl Pushing<'_> {
         };
 
         let own_review = mate.own_review();
-        let is_ours = own_review
-            .is_some_and(|review| history.repo.contains(review.pushed, remote_tip) == Ok(true));
+        let is_ours =
+            own_review.map_or(Ok(false), |it| history.repo.contains(it.pushed, remote_tip))?;
         if is_ours
             || history.merger.holds(work.tip, remote_tip)?
             || review::has_landed(history, mate, remote_tip)?
@@ -326,15 +326,14 @@ impl Pushing<'_> {
         let repo = survey.history.repo;
         let mut landings = survey.history.observed.clone();
         let merger = &survey.history.merger;
-        let has_all = |tip: Oid| {
-            route
-                .steps
-                .iter()
-                .all(|it| merger.holds(tip, it.tip) == Ok(true))
-        };
+        let tips: Vec<Oid> = route.steps.iter().map(|step| step.tip).collect();
         let result = if self.request.together.is_none() {
             None
-        } else if survey.continues.is_some_and(has_all) {
+        } else if survey.continues.is_some()
+            && merger
+                .not_held(&tips, survey.continues.as_slice())?
+                .is_empty()
+        {
             branches[0].to = branches[0].from;
             None
         } else {
@@ -346,10 +345,12 @@ impl Pushing<'_> {
             )?;
             branches[0].to = Some(built.tip);
             // The work is not on the target yet, so the ledger notes only which commit holds it.
-            let held = route.steps.iter().map(|step| Landing {
-                from: Some(survey.continues.unwrap_or(route.from)),
-                ..Landing::observed(&step.mate, step.tip, built.tip)
-            });
+            let onto = survey.continues.unwrap_or(route.from);
+            let kind = LandingKind::JointPush { onto };
+            let held = route
+                .steps
+                .iter()
+                .map(|it| Landing::new(&it.mate, it.tip, built.tip, kind));
             landings.extend(held);
             Some(built.tip)
         };

@@ -23,7 +23,7 @@ use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
 use crate::ownership::{Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::store::{Crew, Landing, Phase, State, Teammate};
+use crate::store::{Crew, Phase, State, Teammate};
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
@@ -182,7 +182,7 @@ fn entry(
     let mut changed = Vec::new();
     let mut last_commit = None;
     if let Ok(work) = assessment.work() {
-        ahead = work.unlanded.len() - work.withdrawn.len();
+        ahead = work.commits_to_land().len();
         behind = survey
             .history
             .repo
@@ -195,7 +195,7 @@ fn entry(
     }
     Ok(Entry {
         identity: mate.into(),
-        state: condition(survey.state, assessment),
+        state: condition(survey, assessment),
         remote: shipment(survey.history.repo, assessment),
         ahead,
         behind,
@@ -220,7 +220,7 @@ fn entry(
     })
 }
 
-fn condition(state: &State, assessment: &Assessment) -> Condition {
+fn condition(survey: &Survey, assessment: &Assessment) -> Condition {
     let status = &assessment.status;
     let mate = assessment.mate();
     if mate.phase != Phase::Ready {
@@ -235,7 +235,6 @@ fn condition(state: &State, assessment: &Assessment) -> Condition {
     let Some(tip) = status.tip else {
         return Condition::Damaged;
     };
-    let is_its_landing = |landing: &Landing| landing.tip == tip && landing.is_of(mate);
     if inspection.operation.is_some() {
         Condition::MidOperation
     } else if inspection.head.branch != Some(mate.branch()) {
@@ -246,7 +245,7 @@ fn condition(state: &State, assessment: &Assessment) -> Condition {
         Condition::Editing
     } else if work.is_to_land() {
         Condition::Committed
-    } else if tip == mate.base || (tip == work.target && !state.ledger.iter().any(is_its_landing)) {
+    } else if tip == mate.base || (tip == work.target && !survey.history.has_landed_at(mate, tip)) {
         Condition::Clean
     } else {
         Condition::Landed

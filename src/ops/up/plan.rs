@@ -191,10 +191,7 @@ impl Plan {
         set_target(repo, &mut mate, inputs.route.target.as_ref())?;
         // A base that is ahead of its target was chosen to land with the work, so it is no import.
         if inputs.route.is_base_on_target(repo)? {
-            mate.imports.push(Import {
-                commit: self.base,
-                onto: None,
-            });
+            mate.imports.push(Import { commit: self.base });
         }
         Ok(mate)
     }

@@ -46,9 +46,17 @@ fn each_reads_as_in_its_snapshot() {
         selected: vec![api()],
         by_push: false,
     });
-    examples.add(Merge::SourceConflicts {
+    examples.add(Merge::MarkersCommitted {
         name: api(),
-        source: web(),
+        git: git(),
+        paths: &[path()],
+    });
+    examples.add(Merge::NestedRepository {
+        name: api(),
+        git: git(),
+        path: &RepoPath::new("api/app"),
+        inner: Some("/src/shop.teamtree/api/api/app/.git".as_ref()),
+        out: "/src/shop.teamtree/api.out".as_ref(),
     });
     examples.add(Merge::NoTarget {
         names: vec![api(), web()],
@@ -62,10 +70,11 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(Merge::ResultLacksWork {
         name: api(),
         paths: paths(),
+        by_hand: Some(git().args(["merge", "main"])),
     });
     examples.add(Merge::ResultUnexplained {
-        names: vec![api(), web()],
         paths: paths(),
+        by_hand: None,
     });
     examples.add(Merge::CommittedMeanwhile { name: api() });
     examples.add(Merge::WithNeedsOne);

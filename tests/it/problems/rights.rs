@@ -1,7 +1,7 @@
 //! Problems with who may write a file or run a command.
 
 use teamtree::ownership::Denial;
-use teamtree::problem::{Checkout, Rights};
+use teamtree::problem::{Checkout, Owner, Rights};
 
 use super::*;
 
@@ -15,7 +15,7 @@ fn each_reads_as_in_its_snapshot() {
         denial: &Denial::Owned {
             owner: api().clone(),
         },
-        can_hand_over: true,
+        owner: Owner::CanGiveThem,
     });
     examples.add(Rights::MayNotWrite {
         name: web(),
@@ -23,13 +23,13 @@ fn each_reads_as_in_its_snapshot() {
         denial: &Denial::Owned {
             owner: api().clone(),
         },
-        can_hand_over: false,
+        owner: Owner::HasChangedThem,
     });
     examples.add(Rights::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::Unowned,
-        can_hand_over: true,
+        owner: Owner::CanGiveThem,
     });
     examples.add(Rights::MayNotWrite {
         name: api(),
@@ -37,7 +37,7 @@ fn each_reads_as_in_its_snapshot() {
         denial: &Denial::Contested {
             rival: web().clone(),
         },
-        can_hand_over: true,
+        owner: Owner::CanGiveThem,
     });
     examples.add(Rights::MayNotWrite {
         name: api(),
@@ -46,13 +46,13 @@ fn each_reads_as_in_its_snapshot() {
             owner: web().clone(),
             who: "Lead".into(),
         },
-        can_hand_over: true,
+        owner: Owner::CanGiveThem,
     });
     examples.add(Rights::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::ReadOnly,
-        can_hand_over: true,
+        owner: Owner::CanGiveThem,
     });
     examples.add(Rights::SecretCommitted {
         name: api(),

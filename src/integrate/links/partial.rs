@@ -1,104 +1,107 @@
-//! Guesses which of a teammate's changes someone has copied, by a squash or a cherry-pick.
-//!
-//! Git does not know of a copy, so it merges from a base that lacks the change. If either side has
-//! taken the change back since, git sees no change on that side, and the change returns:
+//! Finds the copies of only some of a teammate's changes, as after a squash with edits.
 //!
 //! ```text
-//! main      A---S        S copies the line that B adds.
+//! main      A---S        S has one of the lines that B adds, and C removes that line again.
 //!            \
-//! teammate    B---C      C removes the line again. A merge from A keeps it all the same.
+//! teammate    B---C      No commit is what both sides once had, so one is made up: A with the line.
 //! ```
-//!
-//! This module finds the base that git would have used had it known: A with the copied line. That
-//! is a guess, since two people may write the same line. `doubt` only compares the two results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::History;
 use crate::error::Result;
 use crate::git::{Entry, LineEdit, Oid, Repo, line_edits};
+use crate::integrate::Merger;
 use crate::paths::RepoPath;
 
 /// For each file that a teammate has touched, the versions that it went through, oldest first.
-pub type Versions = BTreeMap<RepoPath, Vec<Option<Entry>>>;
+#[derive(Clone, Default)]
+pub struct Versions(BTreeMap<RepoPath, Vec<Option<Entry>>>);
 
-/// A commit that makes some of the same changes as the teammate, and the files where it does.
-pub struct Copy {
-    pub commit: Oid,
-    pub paths: Vec<RepoPath>,
+impl Versions {
+    pub fn add(&mut self, repo: &Repo, commit: Oid, paths: &[RepoPath]) -> Result<()> {
+        for path in paths {
+            let known = self.0.entry(path.clone()).or_default();
+            known.push(repo.file_entry(commit, path)?);
+            known.dedup();
+        }
+        Ok(())
+    }
+
+    /// Adds the versions of a branch since `base`, which stands for the `forks`.
+    pub fn add_branch(
+        &mut self,
+        merger: &Merger,
+        tip: Oid,
+        base: Oid,
+        forks: &[Oid],
+    ) -> Result<()> {
+        let repo = merger.repo;
+        let mut after_base = HashSet::new();
+        for commit in merger.between(&[tip], forks)? {
+            let paths = match repo.parents(commit)?.first() {
+                Some(parent) if after_base.contains(parent) => repo.touched_by(commit)?.to_vec(),
+                // A commit from before a sync lacks changes that it has not taken back.
+                _ if !merger.not_held(forks, &[commit])?.is_empty() => continue,
+                _ => repo.changed_paths(base, commit)?,
+            };
+            after_base.insert(commit);
+            self.add(repo, commit, &paths)?;
+        }
+        Ok(())
+    }
 }
 
-/// A merge base, to which the copied changes are added as they are found.
-pub struct BetterBase<'a> {
-    history: &'a History<'a>,
+/// Adds to `base` the changes that are both in the `versions` and in one of the `suspects`.
+///
+/// It returns that new base, and the suspects that had a part in it.
+pub fn add_copied_changes(
+    repo: &Repo,
     base: Oid,
-    versions: Versions,
-    changed: BTreeMap<RepoPath, Option<Entry>>,
-}
-
-impl<'a> BetterBase<'a> {
-    pub fn new(history: &'a History<'a>, base: Oid, versions: Versions) -> BetterBase<'a> {
-        BetterBase {
-            history,
-            base,
-            versions,
-            changed: BTreeMap::new(),
-        }
-    }
-
-    /// Goes through a line of commits, oldest first, and returns those that are copies.
-    pub fn add_copies_among(&mut self, commits: &[Oid]) -> Result<Vec<Copy>> {
-        let repo = self.history.repo;
-        // Once a version is copied, an older one says nothing: to match it is to revert the copy.
-        let mut oldest_open: BTreeMap<&RepoPath, usize> = BTreeMap::new();
-        let mut copies = Vec::new();
-        if self.versions.is_empty() {
-            return Ok(copies);
-        }
-        for commit in repo.commits_touching(commits, |path| self.versions.contains_key(path))? {
-            let mut paths = Vec::new();
-            for path in repo.touched_by(commit)?.iter() {
-                let Some((path, versions)) = self.versions.get_key_value(path) else {
-                    continue;
-                };
-                let before = repo.file_entry(repo.parents(commit)?[0], path)?;
-                let after = repo.file_entry(commit, path)?;
-                let start = match self.changed.get(path) {
-                    Some(entry) => *entry,
-                    None => repo.file_entry(self.base, path)?,
-                };
-                let open = oldest_open.entry(path).or_default();
-                let mut base = start;
-                for (number, &ours) in versions.iter().enumerate().skip(*open) {
-                    let next = with_shared_changes(repo, base, ours, [before, after])?;
-                    if next != base {
-                        base = next;
-                        *open = number;
-                    }
-                }
-                if base != start {
-                    self.changed.insert(path.clone(), base);
-                    paths.push(path.clone());
+    Versions(mut versions): Versions,
+    suspects: &[Oid],
+) -> Result<(Oid, Vec<Oid>)> {
+    let mut copies = Vec::new();
+    let mut changed = BTreeMap::new();
+    for &commit in suspects {
+        let parent = repo.parents(commit)?[0];
+        for path in repo.touched_by(commit)?.iter() {
+            let Some(versions) = versions.get_mut(path) else {
+                continue;
+            };
+            let change = [
+                repo.file_entry(parent, path)?,
+                repo.file_entry(commit, path)?,
+            ];
+            let mut so_far = *changed
+                .entry(path.clone())
+                .or_insert(repo.file_entry(base, path)?);
+            let mut last_copied = None;
+            for (number, &ours) in versions.iter().enumerate() {
+                let next = with_shared_changes(repo, so_far, ours, change)?;
+                if next != so_far {
+                    so_far = next;
+                    last_copied = Some(number);
                 }
             }
-            if !paths.is_empty() {
-                copies.push(Copy { commit, paths });
+            if let Some(number) = last_copied {
+                // An older version says nothing from now on: to match it is to revert the copy.
+                versions.drain(..number);
+                changed.insert(path.clone(), so_far);
+                copies.push(commit);
             }
         }
-        Ok(copies)
     }
-
-    /// Makes a throwaway commit of the base with all that was found.
-    pub fn commit(&self) -> Result<Oid> {
-        if self.changed.is_empty() {
-            return Ok(self.base);
-        }
-        let repo = self.history.repo;
-        repo.throwaway(repo.with_entries(self.base, &self.changed)?, &[])
+    copies.dedup();
+    if copies.is_empty() {
+        return Ok((base, copies));
     }
+    Ok((
+        repo.throwaway(repo.with_entries(base, &changed)?, &[base])?,
+        copies,
+    ))
 }
 
 /// Adds to a file's base the changes that are in `ours` and that a commit made too.

@@ -1,0 +1,241 @@
+//! The rule: merge with the known links, and again with the suspected ones too. If the results
+//! agree, go on. If not, ask.
+//!
+//! The user answers with `sync --assume`, which merges the target in under one of the two readings.
+//! The next merge starts from there, so the question does not come again. Only a dropped commit is
+//! no part of the target. So that sync either leaves it out of the branch, or names it in a commit.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::copies::Copies;
+use super::partial::{Versions, add_copied_changes};
+use super::{History, Link, Sides};
+use crate::error::Result;
+use crate::git::{Merged, Oid};
+use crate::integrate::Merger;
+use crate::paths::RepoPath;
+use crate::text;
+
+const TRAILER: &str = "Teamtree-Dropped: ";
+
+/// How to take the changes that a teammate's branch and its target have both had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reading {
+    /// They had landed, so whatever either side did to them afterwards holds
+    Landed,
+    /// They are new work, as plain git takes them to be
+    New,
+}
+
+/// A merge whose result depends on the reading.
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    /// The files whose result differs.
+    pub paths: Vec<RepoPath>,
+    /// The commit that gives the doubt, for the user to look at.
+    pub commit: Oid,
+}
+
+/// What the suspected links of one branch come to.
+#[derive(Clone, Debug, Default)]
+pub struct Suspicion {
+    pub doubt: Option<Doubt>,
+    /// The merge base if the suspected links are true. There is none if there is no such link.
+    pub base: Option<Oid>,
+    /// The exact copies of the teammate's commits.
+    pub copies: Vec<Link>,
+    /// The commits that the branch holds and that their source has dropped, parents first.
+    pub dropped: Vec<Oid>,
+    /// The dropped commits that the branch holds or has copied, and that nobody has answered for.
+    pub unanswered: Vec<Oid>,
+    /// Whether the teammate's own commits have changes of a dropped one.
+    pub has_dropped_changes: bool,
+    /// Whether the branch has commits of the target that have been rebased or reworded since.
+    pub has_replaced_commits: bool,
+}
+
+impl Suspicion {
+    /// Writes the lines with which a commit answers for all that was dropped.
+    pub fn trailers(&self) -> String {
+        let lines = self.unanswered.iter().map(|it| format!("{TRAILER}{it}\n"));
+        lines.collect()
+    }
+}
+
+impl History<'_> {
+    /// Finds the suspected links of a branch, and merges it into `context` with and without them.
+    ///
+    /// `context` is the target, joined with commits of the teammates whose tips are `offered`.
+    pub fn suspect(&self, sides: Sides, context: Oid, offered: &[Oid]) -> Result<Suspicion> {
+        let Sides { mate, tip, target } = sides;
+        let repo = self.repo;
+        let copies = self.copies(sides)?;
+        let merger = &copies.merger;
+        let former = self.former(merger, sides)?;
+        let commits = repo.commits_only_in(tip, &[target])?;
+        let answers = self.answers(&self.merger.not_held(&commits, &[target])?)?;
+        let answered: Vec<Oid> = answers.iter().map(|answer| answer.held).collect();
+
+        let dropped = self.dropped(merger, sides, &former, offered)?;
+        let open = merger.not_held(&dropped, &answered)?;
+        let amended = self.amended(merger, sides)?;
+        let returned = self.returned(sides, &answers)?;
+        let mut forks = merger.bases(context, tip)?;
+        if forks.is_empty() {
+            return Err(repo.unrelated(context, tip));
+        }
+        let mut shared = forks.clone();
+        for commits in [&open, &amended] {
+            shared.extend(changes_of(merger, sides, commits, &forks)?);
+        }
+        shared.extend(&returned);
+        forks.extend(repo.newest_of(&open)?.iter().chain(&returned));
+
+        let base = merger.join_all(&shared, &mate.lead)?.unwrap_or(tip);
+        let (gone, suspects): (Vec<Oid>, Vec<Oid>) = self
+            .since_last_landing(&copies, sides, &answered)?
+            .into_iter()
+            .partition(|commit| former.dropped.contains(commit));
+        let mut now = Versions::default();
+        let mut ever = Versions::default();
+        if !gone.is_empty() {
+            now.add_branch(merger, tip, base, &forks)?;
+        }
+        if !suspects.is_empty() {
+            for commit in merger.between(&self.tips_taken_back(sides)?, &[tip, target])? {
+                if self.has_made(mate, commit) {
+                    ever.add(repo, commit, &repo.touched_by(commit)?)?;
+                }
+            }
+            ever.add_branch(merger, tip, base, &forks)?;
+        }
+        let (base, copied) = add_copied_changes(repo, base, now, &gone)?;
+        let (base, partial) = add_copied_changes(repo, base, ever, &suspects)?;
+        let unanswered = [repo.newest_of(&open)?, copied].concat();
+
+        let exact = copies.links.iter().map(|link| link.holder).collect();
+        let causes = [
+            ("was dropped by its source", unanswered.clone()),
+            ("has some of the same changes", partial),
+            ("is a copy", exact),
+            ("had landed, and was then rewritten", amended),
+            ("left out a commit that has returned", returned),
+        ];
+        for (why, commits) in causes.iter().filter(|(_, commits)| !commits.is_empty()) {
+            tracing::debug!(
+                "suspected link for {}: {} {why}",
+                mate.name,
+                text::list(commits)
+            );
+        }
+        let mut suspicion = Suspicion {
+            has_dropped_changes: answered
+                .iter()
+                .chain(&unanswered)
+                .any(|it| !commits.contains(it)),
+            has_replaced_commits: commits.iter().any(|it| former.replaced.contains(it)),
+            copies: copies.links,
+            dropped,
+            unanswered,
+            ..Suspicion::default()
+        };
+        if let Some(&commit) = causes.iter().find_map(|(_, commits)| commits.last()) {
+            let known = self.merger.merge(context, tip, &mate.lead)?;
+            let suspected = merger.merge_from(base, context, tip, &mate.lead)?;
+            let paths = self.differences(&known, &suspected)?;
+            if !paths.is_empty() {
+                suspicion.doubt = Some(Doubt { paths, commit });
+            }
+            suspicion.base = Some(base);
+        }
+        Ok(suspicion)
+    }
+
+    /// Lists the paths at which two merges differ. Two conflicts in one file count as the same.
+    fn differences(&self, one: &Merged, other: &Merged) -> Result<Vec<RepoPath>> {
+        let mut paths = BTreeSet::from_iter(self.repo.changed_paths(one.tree, other.tree)?);
+        paths.extend(one.conflicts.iter().chain(&other.conflicts).cloned());
+        paths.retain(|path| !(one.conflicts.contains(path) && other.conflicts.contains(path)));
+        // A file that is made again in any case does not depend on the reading.
+        paths.retain(|path| !one.to_regenerate.contains(path));
+        Ok(paths.into_iter().collect())
+    }
+
+    /// Picks the unexplained commits that came after the teammate's last landing or exact copy.
+    fn since_last_landing(
+        &self,
+        copies: &Copies,
+        sides: Sides,
+        answered: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        if copies.unexplained.is_empty() {
+            return Ok(Vec::new());
+        }
+        let landings = self.landings_of(sides.mate).map(|landing| landing.commit);
+        let mut ends: Vec<Oid> = landings
+            .chain(copies.links.iter().map(|it| it.holder))
+            .collect();
+        let gone = copies.merger.not_held(&ends, &[sides.target])?;
+        ends.retain(|commit| !gone.contains(commit));
+        ends.extend(answered.iter().chain([&sides.tip]));
+        copies.merger.not_held(&copies.unexplained, &ends)
+    }
+
+    /// Finds the answers among these commits. Each is a link to a commit that was dropped.
+    fn answers(&self, commits: &[Oid]) -> Result<Vec<Link>> {
+        let mut answers = Vec::new();
+        for &holder in commits {
+            let message = self.repo.message(holder)?;
+            let named = message
+                .lines()
+                .filter_map(|line| line.strip_prefix(TRAILER)?.parse().ok());
+            answers.extend(named.map(|held| Link { holder, held }));
+        }
+        Ok(answers)
+    }
+
+    /// Picks the answers whose dropped commit is on the target again.
+    ///
+    /// To git, such an answer is the branch's revert of that commit. With the answer in the merge
+    /// base, the commit is a new change of the target's.
+    fn returned(&self, sides: Sides, answers: &[Link]) -> Result<Vec<Oid>> {
+        let mut returned = Vec::new();
+        for &Link { holder, held } in answers {
+            let bases = self.merger.bases(sides.target, sides.tip)?;
+            let newer = self.merger.not_held(&bases, &[holder])?;
+            if self.merger.holds(sides.target, held)?
+                && !self.merger.not_held(&[held], &newer)?.is_empty()
+            {
+                returned.push(holder);
+            }
+        }
+        Ok(returned)
+    }
+}
+
+/// Returns commits that add the changes of `commits` to a merge base, and no other changes.
+///
+/// Mostly those are the commits themselves. But one may stand on work that is still to land, and a
+/// link to it would claim that work too. Then its changes are made again without that work.
+fn changes_of(merger: &Merger, sides: Sides, commits: &[Oid], forks: &[Oid]) -> Result<Vec<Oid>> {
+    let repo = merger.repo;
+    let lead = &sides.mate.lead;
+    if merger
+        .between(commits, forks)?
+        .iter()
+        .all(|it| commits.contains(it))
+    {
+        return repo.newest_of(commits);
+    }
+    let mut made_up = merger.join_all(forks, lead)?.unwrap_or(sides.tip);
+    let mut seen = HashSet::new();
+    for commit in merger.not_held(commits, forks)? {
+        if let [parent] = repo.parents(commit)?[..]
+            && seen.insert(repo.authorship(commit)?)
+        {
+            let merged = merger.merge_from(parent, made_up, commit, lead)?;
+            made_up = repo.throwaway(merged.tree, &[made_up])?;
+        }
+    }
+    Ok(vec![made_up])
+}

@@ -1,0 +1,172 @@
+//! Links tell a merge what git's history does not: that one commit holds another.
+//!
+//! ```text
+//! main      A---S        S is a squash of B and C. The link "S holds C" is one more parent of S,
+//!            \           so a merge of D starts from C.
+//! teammate    B---C---D
+//! ```
+//!
+//! A link is *known* or *suspected*. Every merge uses the known ones. `doubt` merges once more with
+//! the suspected ones too, and if the two results differ, teamtree stops and asks.
+//!
+//! | File | Finds |
+//! |---|---|
+//! | `known` | What the ledger records, and rewrites that changed nothing |
+//! | `copies` | Squashes and cherry-picks by hand |
+//! | `partial` | Copies of only some changes |
+//! | `taken_back` | Commits that a branch once had, and has dropped |
+//!
+//! These finders decide nothing. They read reflogs through `lines`, and return links.
+
+mod copies;
+mod doubt;
+mod known;
+mod lines;
+mod partial;
+mod taken_back;
+
+use std::collections::{HashMap, HashSet};
+
+pub use self::doubt::{Doubt, Reading, Suspicion};
+use self::lines::Lines;
+use super::Merger;
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo, Upstream};
+use crate::names::Id;
+use crate::ownership::Mode;
+use crate::store::{Landing, State, Teammate};
+use crate::workspace::Workspace;
+
+/// The statement that `holder` has all that `held` has, although it does not descend from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub holder: Oid,
+    pub held: Oid,
+}
+
+/// What is known about some teammates' histories. It is gathered once for a command.
+pub struct History<'a> {
+    pub repo: &'a Repo,
+    pub state: &'a State,
+    /// This merges with the known links.
+    pub merger: Merger<'a>,
+    /// The known links that the ledger does not have yet.
+    pub observed: Vec<Landing>,
+    lines: Lines<'a>,
+    /// The teammates in whose worktrees each commit was made.
+    makers: HashMap<Oid, Vec<Id>>,
+    unreadable: HashMap<Id, Error>,
+}
+
+/// A teammate's branch, with the commit that it is to be merged into.
+#[derive(Clone, Copy)]
+pub struct Sides<'a> {
+    pub mate: &'a Teammate,
+    pub tip: Oid,
+    pub target: Oid,
+}
+
+impl<'a> History<'a> {
+    /// Gathers the known links of these teammates, and of all whose work they build on.
+    pub fn gather(ws: &'a Workspace, state: &'a State, mates: &[&Teammate]) -> Result<History<'a>> {
+        let repo = ws.repo()?;
+        let mut history = History {
+            repo,
+            state,
+            merger: Merger::new(repo, state),
+            observed: Vec::new(),
+            lines: Lines::new(repo),
+            makers: lines::makers(ws, state)?,
+            unreadable: HashMap::new(),
+        };
+        history.add_ledger()?;
+        let mut waiting: Vec<&Teammate> =
+            mates.iter().filter_map(|it| state.by_id(it.id)).collect();
+        // The oldest teammate has seen the most of the target, whose rewrites must come in order.
+        waiting.sort_by_key(|mate| std::cmp::Reverse(mate.created));
+        let mut done = HashSet::new();
+        while let Some(mate) = waiting.pop() {
+            if done.insert(mate.id) {
+                match history.add_known(mate) {
+                    Ok(sources) => waiting.extend(sources),
+                    Err(cause) => drop(history.unreadable.insert(mate.id, cause)),
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    /// Fails if the teammate's links could not be gathered.
+    pub fn check_readable(&self, mate: &Teammate) -> Result<()> {
+        self.unreadable.get(&mate.id).cloned().map_or(Ok(()), Err)
+    }
+
+    /// Returns the tip of the teammate's target, or its base where there is none.
+    pub fn target_of(&self, mate: &Teammate) -> Result<Oid> {
+        let tip = mate.target.as_ref().map(|it| self.repo.tip(it));
+        Ok(tip.transpose()?.flatten().unwrap_or(mate.base))
+    }
+
+    pub fn upstream_of(&self, mate: &Teammate) -> Option<Upstream> {
+        self.repo.upstream(mate.target.as_ref()?)
+    }
+
+    /// Finds the teammate in whose worktree a commit was made.
+    pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
+        self.state.by_id(*self.makers.get(&commit)?.first()?)
+    }
+
+    pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
+        let makers = self.makers.get(&commit);
+        makers.is_some_and(|makers| makers.contains(&mate.id))
+    }
+
+    /// Finds the other teammate who made a commit, if its work lands where this one's does.
+    pub fn other_maker(&self, mate: &Teammate, commit: Oid) -> Option<&'a Teammate> {
+        let maker = self.maker(commit).filter(|it| writes_beside(it, mate));
+        maker.filter(|_| !self.has_made(mate, commit))
+    }
+
+    /// Tells whether the teammate's branch holds a commit now.
+    pub fn still_has(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
+        let tip = self.repo.tip(&mate.branch())?;
+        tip.map_or(Ok(false), |tip| self.merger.holds(tip, commit))
+    }
+
+    /// Tells whether the teammate's work has ever landed up to exactly this commit.
+    pub fn has_landed_at(&self, mate: &Teammate, tip: Oid) -> bool {
+        self.landings_of(mate).any(|landing| landing.tip == tip)
+    }
+
+    /// Lists the commits that the teammate's branch has been at, oldest first.
+    pub fn tips_of(&self, mate: &Teammate) -> Result<Vec<Oid>> {
+        let line = self.lines.of_teammate(mate)?;
+        Ok(line.moves.iter().flatten().copied().collect())
+    }
+
+    /// Lists what teamtree has landed since the teammate was made, whoever's work it was.
+    fn landings_since(&self, mate: &Teammate) -> impl Iterator<Item = &'a Landing> {
+        let ledger = self.state.ledger.iter();
+        ledger.filter(|landing| landing.is_by_teamtree() && landing.time >= mate.created)
+    }
+
+    fn landings_of(&self, mate: &Teammate) -> impl Iterator<Item = &'a Landing> {
+        self.landings_since(mate).filter(|it| it.is_of(mate))
+    }
+}
+
+impl Merger<'_> {
+    /// Takes a link into account from now on, unless it would make a commit its own ancestor.
+    fn link(&mut self, Link { holder, held }: Link) -> Result<()> {
+        if !self.holds(held, holder)? {
+            tracing::debug!("link: {holder} holds {held}");
+            self.grafts.add_parent(holder, held);
+        }
+        Ok(())
+    }
+}
+
+/// Tells whether `other` is another teammate whose work lands where this one's does.
+pub fn writes_beside(other: &Teammate, mate: &Teammate) -> bool {
+    other.id != mate.id && other.rights.mode == Mode::Write && other.target == mate.target
+}

@@ -1,0 +1,184 @@
+//! Finds the commits that both sides of a merge once had, and that one side has dropped.
+//!
+//! ```text
+//! main      A---K'       The lead amended K. Git would take K for the teammate's work, and bring
+//!            \           back what the amend removed. So main is suspected to hold K.
+//! teammate    K---W
+//! ```
+//!
+//! The other way round, a teammate that amends a commit which has landed is suspected to hold it.
+
+use std::collections::HashSet;
+
+use super::copies::has_some_of;
+use super::{History, Sides};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::integrate::Merger;
+
+/// The commits that the target had during a teammate's life, and has no more.
+pub struct Former {
+    /// Those that it holds through no link either.
+    pub dropped: HashSet<Oid>,
+    /// Those that it holds all the same, as after a rebase.
+    pub replaced: HashSet<Oid>,
+    /// Those of landings that were taken back whole. That work is to land again.
+    undone: HashSet<Oid>,
+}
+
+impl History<'_> {
+    /// Lists the commits that the target has dropped, going by the known links alone.
+    pub fn dropped_by_target(&self, sides: Sides) -> Result<HashSet<Oid>> {
+        Ok(self.former(&self.merger, sides)?.dropped)
+    }
+
+    pub(super) fn former(&self, merger: &Merger, sides: Sides) -> Result<Former> {
+        let mate = sides.mate;
+        let target = self.target_of(mate)?;
+        let mut tips = self.lines.of_target(mate)?.left.clone();
+        // The ledger knows of teamtree's own moves even where the reflog has expired.
+        let landings = self
+            .landings_since(mate)
+            .filter(|it| it.target == mate.target);
+        tips.extend(landings.map(|landing| landing.commit));
+        let gone: HashSet<Oid> = HashSet::from_iter(self.repo.commits_between(&tips, &[target])?);
+        let mut dropped: HashSet<Oid> = HashSet::from_iter(merger.between(&tips, &[target])?);
+        let replaced = &gone - &dropped;
+
+        let mut undone = HashSet::new();
+        for [from, to] in self.arrivals(merger, sides, &dropped)? {
+            let commits = self.repo.commits_between(&[to], &[from])?;
+            let fork = self.repo.merge_bases(to, target)?.first().copied();
+            if commits.iter().all(|commit| dropped.contains(commit))
+                && !has_some_of(self.repo, [from, to], [fork.unwrap_or(from), target])?
+            {
+                // A tip that landed as a copy may hold commits that the target had dropped before.
+                let held = merger.between(&[to], &[from])?;
+                undone.extend(held.into_iter().filter(|commit| !gone.contains(commit)));
+                undone.extend(commits);
+            }
+        }
+        if let Some(upstream) = self.upstream_of(mate) {
+            let left = &self.lines.since(mate, &upstream.reference, None)?.left;
+            dropped.extend(merger.between(left, &[upstream.tip, target])?);
+        }
+        Ok(Former {
+            dropped: &dropped - &undone,
+            replaced,
+            undone,
+        })
+    }
+
+    /// Lists the moves of the target that brought in the work of today's teammates, and that it has
+    /// dropped.
+    fn arrivals(
+        &self,
+        merger: &Merger,
+        sides: Sides,
+        dropped: &HashSet<Oid>,
+    ) -> Result<Vec<[Oid; 2]>> {
+        let mut arrivals = Vec::new();
+        let mut by_hand = self.lines.of_target(sides.mate)?.moves.clone();
+        for landing in self.landings_since(sides.mate) {
+            by_hand.retain(|[_, to]| *to != landing.commit);
+            if dropped.contains(&landing.commit)
+                && self.state.teammates().any(|it| landing.is_of(it))
+            {
+                arrivals.push([landing.start(self.repo)?, landing.commit]);
+            }
+        }
+        for [from, to] in by_hand.into_iter().filter(|[_, to]| dropped.contains(to)) {
+            for commit in merger.between(&[to], &[from])? {
+                // Of two commits with the same changes, only the older can be the original.
+                let is_original = self.repo.contains(to, commit)?
+                    || self.repo.time_of(commit)? < self.repo.time_of(to)?;
+                if is_original && self.maker(commit).is_some() {
+                    arrivals.push([from, to]);
+                    break;
+                }
+            }
+        }
+        Ok(arrivals)
+    }
+
+    /// Lists the commits that the branch holds and that their source has dropped, parents first.
+    ///
+    /// The source is the target, its upstream, or another teammate. `offered` are the tips of the
+    /// teammates that this one builds on.
+    pub(super) fn dropped(
+        &self,
+        merger: &Merger,
+        sides: Sides,
+        former: &Former,
+        offered: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let Sides { mate, tip, target } = sides;
+        let mut sources = [&[target, self.target_of(mate)?], offered].concat();
+        sources.extend(self.upstream_of(mate).map(|upstream| upstream.tip));
+        let imports: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
+        let imported: HashSet<Oid> = HashSet::from_iter(merger.between(&imports, &sources)?);
+        let unclaimed: HashSet<Oid> = HashSet::from_iter(merger.between(&[tip], &sources)?);
+
+        let mut dropped = Vec::new();
+        for commit in merger.between(&[tip], &[target])? {
+            let has_lost_its_source = match self.other_maker(mate, commit) {
+                Some(maker) => unclaimed.contains(&commit) && !self.still_has(maker, commit)?,
+                None if self.has_made(mate, commit) => false,
+                None => imported.contains(&commit) && !former.undone.contains(&commit),
+            };
+            if has_lost_its_source || former.dropped.contains(&commit) {
+                dropped.push(commit);
+            }
+        }
+        Ok(dropped)
+    }
+
+    /// Lists the tips that the teammate may have amended or reset away.
+    pub(super) fn tips_taken_back(&self, sides: Sides) -> Result<Vec<Oid>> {
+        let Sides { mate, tip, target } = sides;
+        if self.repo.tip(&mate.branch())? != Some(tip) {
+            return Ok(Vec::new());
+        }
+        let mut tips = Vec::from_iter(self.landings_of(mate).map(|landing| landing.tip));
+        let line = self.lines.of_teammate(mate)?;
+        for &[from, to] in line
+            .moves
+            .iter()
+            .filter(|[from, _]| line.left.contains(from))
+        {
+            // To go back to the target and keep nothing is to start on the next task.
+            if !self.repo.contains(target, to)? || has_some_of(self.repo, [to, from], [to, tip])? {
+                tips.push(from);
+            }
+        }
+        Ok(tips)
+    }
+
+    /// Lists the teammate's commits that have landed, and that it has since amended or reset away.
+    pub(super) fn amended(&self, merger: &Merger, sides: Sides) -> Result<Vec<Oid>> {
+        let Sides { mate, tip, target } = sides;
+        let tips = self.tips_taken_back(sides)?;
+        let mut landed = merger.between(&tips, &[tip])?;
+        let unlanded = merger.not_held(&landed, &[target])?;
+        landed.retain(|commit| !unlanded.contains(commit));
+        if landed.is_empty() {
+            return Ok(landed);
+        }
+        // To reset away what it had only merged takes nothing back. Its own work may have come back
+        // to it as a squash, or rebased.
+        let mut own = Vec::from_iter(self.makers.keys().copied());
+        own.retain(|commit| self.has_made(mate, *commit) && self.repo.has_commit(*commit));
+        for landing in self.landings_of(mate) {
+            own.extend(landing.commits(self.repo)?);
+        }
+        let own = own.into_iter().map(|commit| self.repo.authorship(commit));
+        let own = own.collect::<Result<HashSet<_>>>()?;
+        let mut amended = Vec::new();
+        for commit in landed {
+            if own.contains(&self.repo.authorship(commit)?) {
+                amended.push(commit);
+            }
+        }
+        Ok(amended)
+    }
+}

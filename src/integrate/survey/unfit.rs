@@ -1,0 +1,94 @@
+//! Finds two slips in committed work that git would merge without a word.
+//!
+//! An agent that is told to commit everything may commit a conflict with its markers. And if a
+//! scaffolder has run `git init` in `api/app`, then `git add -A` commits a pointer to that
+//! repository, and none of its files.
+
+use bstr::ByteSlice;
+
+use super::{Assessment, Survey};
+use crate::error::{Error, Result};
+use crate::git::{Entry, Oid, submodule};
+use crate::paths::RepoPath;
+use crate::problem::Merge;
+
+impl Survey<'_> {
+    /// Refuses the markers of a conflict that `sync` left to the teammate.
+    pub(super) fn committed_markers(&self, assessment: &Assessment) -> Result<Option<Error>> {
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        if mate.conflict_sides.is_empty() {
+            return Ok(None);
+        }
+        let count = |commit: Oid, path: &RepoPath| -> Result<usize> {
+            let entry = self.history.repo.file_entry(commit, path)?;
+            let Some(file) = entry.filter(|entry| entry.is_file()) else {
+                return Ok(0);
+            };
+            let text = self.history.repo.blob(file.oid)?;
+            let sides = text.lines().filter_map(side_in_marker);
+            Ok(sides
+                .filter(|side| mate.conflict_sides.contains(*side))
+                .count())
+        };
+        let mut paths = Vec::new();
+        for path in &work.paths {
+            let found = count(work.tip, path)?;
+            if found > 0 && found > count(work.target, path)? {
+                paths.push(path);
+            }
+        }
+        let problem = Merge::MarkersCommitted {
+            name: &mate.name,
+            git: mate.git(),
+            paths: &paths,
+        };
+        Ok((!paths.is_empty()).then(|| problem.into()))
+    }
+
+    /// Refuses each new pointer to a repository that `.gitmodules` does not declare.
+    pub(super) fn nested_repositories(&self, assessment: &Assessment) -> Result<Vec<Error>> {
+        let repo = self.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut refusals = Vec::new();
+        for path in &work.paths {
+            let is_pointer = |commit| {
+                Ok::<_, Error>(
+                    repo.file_entry(commit, path)?
+                        .is_some_and(Entry::is_submodule),
+                )
+            };
+            if is_pointer(work.tip)?
+                && !is_pointer(work.target)?
+                && !submodule::declared_in(repo, work.tip)?.contains(path)
+            {
+                let inner = mate.path.join(path).join(".git");
+                let problem = Merge::NestedRepository {
+                    name: &mate.name,
+                    git: mate.git(),
+                    path,
+                    inner: crate::system::disk::exists(&inner).then_some(&inner),
+                    out: &mate.out(),
+                };
+                refusals.push(problem.into());
+            }
+        }
+        Ok(refusals)
+    }
+}
+
+/// Reads the name in a line such as `<<<<<<< api`. After a rename, git adds a colon and a path.
+fn side_in_marker(line: &[u8]) -> Option<&str> {
+    let (marker, side) = line.split_once_str(" ")?;
+    let is_marker = marker.len() >= 7
+        && [b'<', b'>']
+            .iter()
+            .any(|sign| marker.iter().all(|it| it == sign));
+    side.split_str(":")
+        .next()
+        .filter(|_| is_marker)?
+        .trim_end()
+        .to_str()
+        .ok()
+}
