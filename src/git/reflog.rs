@@ -18,6 +18,7 @@ pub struct RefMove {
     pub time: i64,
     /// Whether the move made the commit that it ends at, and did not just go there.
     makes_commit: bool,
+    pub is_reset: bool,
 }
 
 impl RefMove {
@@ -26,6 +27,7 @@ impl RefMove {
             commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
             time,
             makes_commit: makes_a_commit(message),
+            is_reset: message.starts_with_str("reset:"),
         }
     }
 

@@ -248,6 +248,10 @@ impl<'a> Audit<'a> {
                 steps.extend(self.steps(&[landing.commit], &[self.target])?);
             } else if self.repo.contains(tip, landing.tip)? {
                 own_landings.extend(landing.commits(self.repo)?);
+                // What the landing merged into the teammate's files is others' work.
+                if !self.repo.contains(tip, landing.commit)? {
+                    steps.push([landing.tip, landing.commit]);
+                }
             }
         }
         let mut on_target = self.steps(&public, &[tip])?;

@@ -20,7 +20,6 @@ mod offers;
 pub mod regenerate;
 mod replay;
 mod survey;
-pub mod take_back;
 
 pub use self::landing::{
     Built, Landed, Plan, Route, Uncommitted, Verify, build_and_audit, confirm_landed, land, record,
@@ -31,5 +30,5 @@ pub use self::merger::Merger;
 pub use self::offers::{Shipment, earlier_push, joint, review, shipment};
 pub use self::survey::work::{Context, Work, predecessors};
 pub use self::survey::{
-    Assessment, Survey, check_nothing_stranded, decision, gate, leftover_commits,
+    Assessment, Survey, check_nothing_stranded, damage, decision, gate, leftover_commits,
 };

@@ -17,8 +17,10 @@ use super::Identity;
 use crate::authority::{self, Scope};
 use crate::error::Result;
 use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
+use crate::integrate::damage::Undone;
 use crate::integrate::gate::doubt_problem;
-use crate::integrate::{Assessment, Survey, audit, review, take_back};
+use crate::integrate::regenerate::Regeneration;
+use crate::integrate::{Assessment, Survey, audit, review};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::displaced;
@@ -49,6 +51,8 @@ pub struct Report {
 struct Plan {
     /// Each path with the version that it goes back to.
     versions: BTreeMap<RepoPath, Option<Entry>>,
+    /// The versions that the worktree gets where it keeps the teammate's uncommitted edits.
+    with_edits: BTreeMap<RepoPath, Option<Entry>>,
     /// Those that go back although the teammate may write them.
     secret_or_moved: Vec<RepoPath>,
     has_committed_secrets: bool,
@@ -61,7 +65,7 @@ pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
     authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;
     let survey = Survey::around(ws, &state, &[mate], Callers::Count)?;
     let assessment = survey.get(mate)?;
-    let plan = Plan::make(&survey, assessment)?;
+    let plan = Plan::make(ws, &survey, assessment, effect)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: mate.into(),
@@ -124,8 +128,35 @@ fn undo_at_old_names(
     Ok(())
 }
 
+/// Returns the tree of a commit of the teammate's once the undone changes are back in it.
+fn mended(
+    ws: &Workspace,
+    survey: &Survey,
+    assessment: &Assessment,
+    commit: Oid,
+    undone: &[Undone],
+    effect: Effect,
+) -> Result<Oid> {
+    let mended = survey.mend(assessment, commit, undone)?;
+    if mended.to_regenerate.is_empty() || effect == Effect::DryRun {
+        return survey.history.repo.tree_of(mended.commit);
+    }
+    let regeneration = Regeneration {
+        model: assessment.mate(),
+        start: assessment.work()?.target,
+        merged: mended.commit,
+        paths: &mended.to_regenerate,
+    };
+    regeneration.run(ws, survey.state)
+}
+
 impl Plan {
-    fn make(survey: &Survey, assessment: &Assessment) -> Result<Plan> {
+    fn make(
+        ws: &Workspace,
+        survey: &Survey,
+        assessment: &Assessment,
+        effect: Effect,
+    ) -> Result<Plan> {
         let repo = survey.history.repo;
         let mate = assessment.mate();
         let work = assessment.work()?;
@@ -160,8 +191,21 @@ impl Plan {
             versions.insert(path, version);
         }
 
-        for (path, version) in take_back::without_damage(survey, assessment, &forbidden)? {
-            versions.entry(path).or_insert(version);
+        let now = survey.snapshot(assessment, |_| true)?;
+        let mut undone = survey.undone_by_resets(assessment, now)?;
+        undone.extend(survey.reverted(assessment, now, &forbidden)?);
+        let committed = mended(ws, survey, assessment, work.tip, &undone, effect)?;
+        let on_disk = match now == work.tip {
+            true => committed,
+            false => mended(ws, survey, assessment, now, &undone, effect)?,
+        };
+        let mut with_edits = BTreeMap::new();
+        for path in repo.changed_paths(now, on_disk)? {
+            if !versions.contains_key(&path) {
+                versions.insert(path.clone(), repo.file_entry(committed, &path)?);
+                let version = repo.file_entry(on_disk, &path)?;
+                with_edits.insert(path, version);
+            }
         }
         let plain: BTreeSet<RepoPath> = versions.keys().cloned().collect();
         undo_at_old_names(survey, assessment, baseline, &mut versions)?;
@@ -183,6 +227,7 @@ impl Plan {
         Ok(Plan {
             secret_or_moved: versions.keys().filter(is_special).cloned().collect(),
             versions,
+            with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
                 || survey.message_with_secret(assessment)?.is_some(),
         })
@@ -228,7 +273,9 @@ impl Plan {
         }])?;
         step();
 
-        let entries = Vec::from_iter(self.versions.clone());
+        let mut entries = self.versions.clone();
+        entries.extend(self.with_edits.clone());
+        let entries = Vec::from_iter(entries);
         mate.work_tree().set_index_entries(repo, &entries)?;
         let mut missing = Vec::new();
         for (path, version) in entries {
@@ -242,6 +289,10 @@ impl Plan {
             }
         }
         mate.work_tree().check_out_paths(&missing)?;
+        if !self.with_edits.is_empty() {
+            let committed = Vec::from_iter(self.versions.clone());
+            mate.work_tree().set_index_entries(repo, &committed)?;
+        }
         Ok(rescue)
     }
 

@@ -247,7 +247,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     crate::checkout::follow_renames(ws)?;
     let state = ws.store.read()?;
     let mate = state.get(&mate.name)?;
-    let others = other_sources(ws, &state, mate, head)?;
+    let (others, merged) = other_sources(ws, &state, mate, head)?;
     let mut own = Vec::new();
     let mut carried = Vec::new();
     'files: for (path, entry, is_secret) in suspects {
@@ -283,11 +283,22 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         Some(&mate.name),
         format!("commit: {}", refusal.message),
     );
-    Err(refusal.hint(problem::unstage(mate.git(), &paths)))
+    let unstage = problem::unstage(mate.git(), merged.map(Oid::short), &paths);
+    // `commit --all` works on a copy of the index, under the name of its lock.
+    Err(refusal.hint(match index_file.ends_with("index.lock") {
+        true => problem::without_all(unstage, mate.git(), &paths),
+        false => unstage,
+    }))
 }
 
 /// Lists the commits that are being merged, and the one that the teammate's own work starts from.
-fn other_sources(ws: &Workspace, state: &State, mate: &Teammate, head: Oid) -> Result<Vec<Oid>> {
+/// During a merge it also returns the merged tree, whose versions are nobody's writing either.
+fn other_sources(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    head: Oid,
+) -> Result<(Vec<Oid>, Option<Oid>)> {
     let merge_heads = disk::read_text(&ws.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
     let mut sources = merge_heads
         .split_whitespace()
@@ -295,6 +306,13 @@ fn other_sources(ws: &Workspace, state: &State, mate: &Teammate, head: Oid) -> R
         .collect::<Result<Vec<Oid>>>()?;
     let history = History::gather(ws, state, &[mate])?;
     history.check_readable(mate)?;
+    let mut merged = None;
+    if !sources.is_empty() {
+        let joined = history
+            .merger
+            .join_all(&[&[head], &sources[..]].concat(), &mate.lead)?;
+        merged = joined.map(|it| history.repo.tree_of(it)).transpose()?;
+    }
     let sides = Sides {
         mate,
         tip: head,
@@ -302,9 +320,6 @@ fn other_sources(ws: &Workspace, state: &State, mate: &Teammate, head: Oid) -> R
     };
     let context = Context::of(&history, sides, history.upstream_of(mate).as_ref())?.commit;
     sources.push(history.merger.base(context, head, &mate.lead)?);
-    // Several sides of one merge, taken together, give versions that none of them has alone.
-    if sources.len() > 2 {
-        sources.push(context);
-    }
-    Ok(sources)
+    sources.extend(merged);
+    Ok((sources, merged))
 }

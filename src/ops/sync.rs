@@ -484,7 +484,11 @@ impl<'a> Syncing<'a> {
     /// Records whose commits come in, and the names in the markers of a conflict.
     fn note_sources(&self, plan: &CatchUp) -> Result<()> {
         self.ws.store.update(|state| {
+            // Markers may come along with another teammate's commits, and outlast that teammate.
+            let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
+            let conflict_sides = all.collect();
             let mate = state.by_id_mut(self.assessment.mate().id)?;
+            mate.conflict_sides = conflict_sides;
             let imported = plan.sources().filter(|source| !source.is_review);
             mate.imports.extend(imported.map(|source| Import {
                 commit: source.commit,

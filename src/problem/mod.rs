@@ -23,7 +23,7 @@ mod worktree;
 pub use self::agents::Agents;
 pub use self::landing::{Merge, clear_dropped, clear_undone, leave_base_out};
 pub use self::records::{Records, doctor_fix};
-pub use self::rights::{Owner, Rights, drop_changes, share, unstage};
+pub use self::rights::{Owner, Rights, drop_changes, share, unstage, without_all};
 pub use self::shipping::Shipping;
 pub use self::start::Start;
 pub use self::trying::{Occasion, Trying};

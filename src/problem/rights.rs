@@ -1,5 +1,6 @@
 //! Problems with who may write a file, and with who may run a command.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::landing::literally;
@@ -19,6 +20,11 @@ pub enum Rights<'a> {
         paths: Vec<&'a RepoPath>,
         denial: &'a Denial,
         owner: Owner,
+    },
+    /// A reset has taken commits into the branch, and has left their changes out of its files.
+    UndoneByReset {
+        name: &'a Name,
+        paths: Vec<&'a RepoPath>,
     },
     SecretCommitted {
         name: &'a Name,
@@ -128,15 +134,40 @@ pub fn drop_changes(name: &Name) -> Hint {
     Hint::run(text, command!["teamtree", "drop", name])
 }
 
-pub fn unstage(git: Command, paths: &[RepoPath]) -> Hint {
+/// Offers to put back in the index the versions that `source` has, or else those of HEAD.
+pub fn unstage(git: Command, source: Option<String>, paths: &[RepoPath]) -> Hint {
     if paths.len() > text::LISTED {
-        return Hint::run(
-            "To unstage everything and start again",
-            git.args(["reset", "--quiet"]),
-        );
+        let reset = git
+            .args(["reset", "--quiet"])
+            .args(source)
+            .args(["--", "."]);
+        return Hint::run("To unstage everything and start again", reset);
     }
-    let reset = literally(git, paths).args(["reset", "--quiet", "--"]);
-    Hint::run("To leave it out of this commit", reset.args(paths))
+    let reset = literally(git, paths)
+        .args(["reset", "--quiet"])
+        .args(source);
+    Hint::run(
+        "To leave it out of this commit",
+        reset.arg("--").args(paths),
+    )
+}
+
+/// Makes the hint of [`unstage`] fit `git commit --all`, which would stage the files again.
+pub fn without_all(unstage: Hint, git: Command, paths: &[RepoPath]) -> Hint {
+    if paths.len() > text::LISTED {
+        let text = format!("{}, without --all", unstage.text);
+        return Hint { text, ..unstage };
+    }
+    let left_out = |path: &RepoPath| {
+        [":(exclude,literal)".as_ref(), path.as_path().as_os_str()].join(OsStr::new(""))
+    };
+    let stage_the_rest = git
+        .args(["add", "--update", "--", "."])
+        .args(paths.iter().map(left_out));
+    Hint {
+        text: "To leave it out, run this and then commit without --all".into(),
+        ..unstage.then(stage_the_rest)
+    }
 }
 
 fn let_write(name: &Name) -> Hint {
@@ -208,6 +239,14 @@ impl Rights<'_> {
                 denial,
                 owner,
             } => may_not_write(name, &paths, denial, owner),
+            Rights::UndoneByReset { name, paths } => Error::ownership(format!(
+                "{name}'s `git reset` has undone the changes of others to {}",
+                text::list(paths)
+            ))
+            .suggest(
+                "To put them back, and keep its own",
+                command!["teamtree", "drop", name],
+            ),
             Rights::SecretCommitted { name, paths } => Error::ownership(format!(
                 "{name} has committed {}, \
                  whose content was carried in and must stay out of history",

@@ -104,6 +104,10 @@ fn state_from_2(state: &mut Value) {
             landing["onto"] = landing["from"].take();
         }
     }
+    // It did not record to whom `sync` had left a conflict.
+    for mate in state["teammates"].as_array_mut().into_iter().flatten() {
+        mate["conflict_sides"] = json!([mate["name"]]);
+    }
     state["may_have_old_config"] = json!(true);
     state["version"] = json!(3);
 }

@@ -40,7 +40,8 @@ pub struct Teammate {
     /// The commits that teamtree has made in its name. Git's reflog knows only of the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remade: Vec<Oid>,
-    /// The names that the markers have in the conflicts that `sync` has left to it.
+    /// The names that the markers have in the conflicts that `sync` has left, as far as they
+    /// can be in its files.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub conflict_sides: BTreeSet<String>,
     #[serde(serialize_with = "Branch::store_optional")]

@@ -50,14 +50,104 @@ fn drop_puts_back_what_a_bad_commit_undid_in_shared_files() {
 }
 
 #[test]
+fn a_soft_reset_undoes_nobodys_work_however_it_is_committed() {
+    for (landed, commit) in [
+        ("work w a/new 1", ":"),
+        (
+            "work w a/new 1",
+            "git checkout -q HEAD a; git commit -qm squashed",
+        ),
+        ("cd $T/w; save", "git commit -qm squashed"),
+        (
+            "cd $T/w; save",
+            "git commit -qm squashed; echo later >> deps",
+        ),
+    ] {
+        let repo = team().after(&format!("{}; work x b/f 1", edit_line("x", 18, "mine")));
+        repo.sh(&format!("{}; {landed}", edit_line("w", 2, "theirs")));
+        repo.sh(&format!(
+            "teamtree merge w; cd $T/x; git reset -q --soft main; {commit}"
+        ));
+
+        repo.sh(&repo
+            .fails("teamtree merge --commit", 3)
+            .hint("teamtree drop"));
+        repo.sh("teamtree cleanup --commit");
+
+        let later = if commit.contains("later") {
+            "\nlater"
+        } else {
+            ""
+        };
+        assert_eq!(
+            repo.sh("grep '[a-z]' deps"),
+            format!("theirs\nmine{later}"),
+            "{commit}"
+        );
+    }
+}
+
+#[test]
+fn drop_keeps_uncommitted_edits_to_a_file_that_it_mends() {
+    let repo = team().after(&format!("{}; work w a/new 1", edit_line("w", 2, "theirs")));
+    repo.sh("work x b/f 1; teamtree merge w; cd $T/x; git reset -q --soft main; git commit -qnm x");
+
+    repo.sh("echo draft >> $T/x/deps; teamtree drop x");
+
+    repo.assert_prints(
+        "cd $T/x; grep '[a-z]' deps; git status -s",
+        "theirs\ndraft\n M deps",
+    );
+}
+
+#[test]
+fn drop_makes_a_generated_file_again() {
+    let repo = Sandbox::new().team_file("shared = 'parts/'\nregenerate.list = 'ls parts > list'");
+    repo.sh("put parts/0 1; ls parts > list; save; teamtree up w=a/ x=b/");
+    repo.sh("for it in w x; do (cd $T/$it; put parts/$it 1; ls parts > list; save); done");
+    repo.sh("teamtree merge w; cd $T/x; git reset -q --soft main; git commit -qm squashed");
+
+    repo.sh("teamtree drop x; teamtree cleanup");
+
+    repo.assert_prints("xargs < list", "0 w x");
+}
+
+#[test]
+fn a_file_that_was_renamed_under_anothers_edit_can_be_edited_again() {
+    let repo = team().after("seq 9 > a/f; save; teamtree sync; seq 0 9 > a/f; save");
+    repo.sh("git -C $T/w mv a/f a/g; work w a/h 1; teamtree merge");
+
+    repo.sh(r#"work w a/g "$(seq 10)"; teamtree cleanup"#);
+
+    repo.assert_prints("xargs < a/g", "0 1 2 3 4 5 6 7 8 9 10");
+}
+
+#[test]
+fn the_commit_guards_way_to_leave_a_file_out_works_with_all_and_in_a_merge() {
+    let all = team().after("put $T/x/a/f stray; put $T/x/b/f 1");
+    let merge = team().after("work x deps x; land deps lead; land a/f lead");
+    merge.fails("teamtree sync x --with main", 4);
+
+    all.sh(&all
+        .fails("git -C $T/x commit -am x", 1)
+        .hint("To leave it out"));
+    let refusal = merge.fails("cd $T/x; put deps both; put a/f stray; save", 1);
+    merge.sh(&refusal.hint("To leave it out"));
+
+    let commit = "cd $T/x; git commit -qm x; git show HEAD:a/f HEAD:b/f";
+    all.assert_prints(commit, "a\n1");
+    merge.assert_prints(commit, "lead\nb");
+}
+
+#[test]
 fn drop_leaves_the_shared_files_of_a_commit_that_only_strayed() {
     let repo = team().after(&edit_line("w", 2, "theirs"));
-    repo.sh("work w a/f 1; teamtree merge w; teamtree sync x");
+    repo.sh("work w a/new 1; teamtree merge w; teamtree sync x; rm $T/x/a/new");
     repo.sh(&format!("{}; sneak x a/f stray", edit_line("x", 2, "mine")));
 
     repo.sh("teamtree drop x; teamtree cleanup");
 
-    repo.assert_prints("grep '[a-z]' deps; cat a/f", "mine\n1");
+    repo.assert_prints("grep '[a-z]' deps; cat a/f a/new", "mine\na\n1");
 }
 
 #[test]
@@ -76,6 +166,7 @@ fn conflict_markers_name_the_sides_and_never_land() {
     for (keep, file) in [
         (":", "deps"),
         ("grep -v '^[<=]' deps > $S/new; cp $S/new deps", "deps"),
+        ("git checkout -q --merge deps", "deps"),
         ("cp deps b/copy; put deps both", "b/copy"),
     ] {
         let repo = team().after("work w deps w; work x deps x");

@@ -8,12 +8,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use bstr::ByteSlice;
 use indexmap::IndexSet;
 
 use super::{History, Link, Sides};
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::{Oid, has_all_of, has_some_of};
 use crate::integrate::Merger;
 use crate::paths::RepoPath;
 
@@ -148,6 +147,7 @@ fn oldest_copied(merger: &Merger, sides: Sides, commit: Oid, tips: &[Oid]) -> Re
     let repo = merger.repo;
     let before = repo.parents(commit)?[0];
     for &tip in tips {
+        // Few commits have all of its lines, so this saves most merges.
         if tip == commit || !has_all_of(repo, [before, commit], tip)? {
             continue;
         }
@@ -162,61 +162,4 @@ fn oldest_copied(merger: &Merger, sides: Sides, commit: Oid, tips: &[Oid]) -> Re
         }
     }
     Ok(None)
-}
-
-/// Tells whether a commit has each line that a change adds, and none that it removes. Few commits
-/// do, so this saves most merges.
-fn has_all_of(repo: &Repo, [old, new]: [Oid; 2], commit: Oid) -> Result<bool> {
-    for path in repo.touched_by(new)?.iter() {
-        if repo.file_entry(new, path)? != repo.file_entry(commit, path)? {
-            let lines = lines_of(repo, commit, path)?;
-            let changed = changed_lines(repo, [old, new], path)?;
-            if changed
-                .iter()
-                .any(|(line, is_added)| lines.contains(line) != *is_added)
-            {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
-}
-
-/// Tells whether two changes, each from one commit to another, add or remove any line alike.
-pub fn has_some_of(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> {
-    for path in repo.changed_paths(one[0], one[1])? {
-        let [start, end] = other.map(|commit| repo.file_entry(commit, &path));
-        let end = end?;
-        if start? == end {
-            continue;
-        }
-        if end == repo.file_entry(one[1], &path)?
-            || !changed_lines(repo, one, &path)?.is_disjoint(&changed_lines(repo, other, &path)?)
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Lists the lines that only one of two commits has in a file, each with whether it is the second.
-fn changed_lines(
-    repo: &Repo,
-    [old, new]: [Oid; 2],
-    path: &RepoPath,
-) -> Result<HashSet<(Vec<u8>, bool)>> {
-    let old = lines_of(repo, old, path)?;
-    let new = lines_of(repo, new, path)?;
-    let changed = old.symmetric_difference(&new);
-    Ok(changed
-        .map(|line| (line.clone(), new.contains(line)))
-        .collect())
-}
-
-fn lines_of(repo: &Repo, commit: Oid, path: &RepoPath) -> Result<HashSet<Vec<u8>>> {
-    let text = match repo.file_entry(commit, path)? {
-        Some(entry) if !entry.is_submodule() => repo.blob(entry.oid)?,
-        _ => Vec::new(),
-    };
-    Ok(text.lines().map(<[u8]>::to_vec).collect())
 }

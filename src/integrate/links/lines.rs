@@ -18,6 +18,8 @@ use crate::workspace::Workspace;
 pub struct Line {
     /// Each move, from one commit to another.
     pub moves: Vec<[Oid; 2]>,
+    /// Those of the moves that `git reset` made.
+    pub resets: Vec<[Oid; 2]>,
     /// The tips that a rewrite has left behind.
     pub left: Vec<Oid>,
     /// Each rewrite, as the link that it would be if it had lost nothing.
@@ -37,6 +39,7 @@ impl Line {
                 continue;
             }
             line.moves.push([from, to]);
+            line.resets.extend(entry.is_reset.then_some([from, to]));
             if !repo.contains(to, from)? {
                 line.left.push(from);
             }

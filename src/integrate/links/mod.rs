@@ -138,10 +138,9 @@ impl<'a> History<'a> {
         self.landings_of(mate).any(|landing| landing.tip == tip)
     }
 
-    /// Lists the commits that the teammate's branch has been at, oldest first.
-    pub fn tips_of(&self, mate: &Teammate) -> Result<Vec<Oid>> {
-        let line = self.lines.of_teammate(mate)?;
-        Ok(line.moves.iter().flatten().copied().collect())
+    /// Lists the moves that `git reset` has made of the teammate's branch, oldest first.
+    pub fn resets_of(&self, mate: &Teammate) -> Result<Vec<[Oid; 2]>> {
+        Ok(self.lines.of_teammate(mate)?.resets.clone())
     }
 
     /// Lists what teamtree has landed since the teammate was made, whoever's work it was.

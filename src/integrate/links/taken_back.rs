@@ -10,10 +10,9 @@
 
 use std::collections::HashSet;
 
-use super::copies::has_some_of;
 use super::{History, Sides};
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::{Oid, has_some_of};
 use crate::integrate::Merger;
 
 /// The commits that the target had during a teammate's life, and has no more.

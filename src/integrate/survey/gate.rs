@@ -104,6 +104,18 @@ impl Survey<'_> {
         let mut violations = violations.to_vec();
         violations.retain(|violation| !leaked.contains(&violation.path));
         refusals.extend(self.refuse_violations(assessment, &violations)?);
+        let undone = self.undone_by_resets(assessment, work.tip)?;
+        let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|it| &it.stale).collect();
+        paths.retain(|path| violations.iter().all(|it| it.path != **path));
+        if !paths.is_empty() {
+            refusals.push(
+                Rights::UndoneByReset {
+                    name: &mate.name,
+                    paths,
+                }
+                .into(),
+            );
+        }
         refusals.extend(self.committed_markers(assessment)?);
         refusals.extend(self.nested_repositories(assessment)?);
         Ok(Error::combine(refusals))

@@ -112,6 +112,9 @@ pub fn by_undo(
                 .iter()
                 .rfind(|(name, _)| *name == mate.name);
             let onto = landed.map_or(undone.from, |(_, tip)| *tip);
+            if onto == undone.to {
+                continue;
+            }
             let remedy =
                 problem::clear_undone(&mate.name, mate.git(), onto.short(), undone.to.short());
             affected.push(AffectedTeammate::new(mate, remedy, Vec::new()));

@@ -4,6 +4,7 @@
 //! drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
 //! [`Assessment`] has both files as unlanded, and `web/g` as a violation.
 
+pub mod damage;
 pub mod decision;
 pub mod gate;
 pub mod leftover_commits;

@@ -13,13 +13,24 @@ use crate::paths::RepoPath;
 use crate::problem::Merge;
 
 impl Survey<'_> {
-    /// Refuses the markers of a conflict that `sync` left to the teammate.
+    /// Refuses the markers of a conflict that `sync` left to any teammate.
     pub(super) fn committed_markers(&self, assessment: &Assessment) -> Result<Option<Error>> {
         let mate = assessment.mate();
         let work = assessment.work()?;
-        if mate.conflict_sides.is_empty() {
+        let names: Vec<&String> = self
+            .state
+            .teammates()
+            .flat_map(|it| &it.conflict_sides)
+            .collect();
+        if names.is_empty() {
             return Ok(None);
         }
+        // `git checkout --merge` writes a conflict anew, and 0.2.0 named the sides by their ids.
+        let is_ours = |side: &&str| {
+            names.iter().any(|name| name == side)
+                || ["ours", "theirs"].contains(side)
+                || side.parse::<Oid>().is_ok()
+        };
         let count = |commit: Oid, path: &RepoPath| -> Result<usize> {
             let entry = self.history.repo.file_entry(commit, path)?;
             let Some(file) = entry.filter(|entry| entry.is_file()) else {
@@ -27,9 +38,7 @@ impl Survey<'_> {
             };
             let text = self.history.repo.blob(file.oid)?;
             let sides = text.lines().filter_map(side_in_marker);
-            Ok(sides
-                .filter(|side| mate.conflict_sides.contains(*side))
-                .count())
+            Ok(sides.filter(is_ours).count())
         };
         let mut paths = Vec::new();
         for path in &work.paths {
