@@ -14,12 +14,12 @@ use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 
-/// Who wrote a commit and when, with what message, and to which files.
+/// Who wrote a commit and when, with what subject, and to which files.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Authorship {
     time: i64,
     email: Vec<u8>,
-    message: Vec<u8>,
+    subject: Vec<u8>,
     paths: Arc<[RepoPath]>,
 }
 
@@ -143,7 +143,7 @@ impl Repo {
         Ok(Authorship {
             time: found.author().when().seconds(),
             email: found.author().email_bytes().to_vec(),
-            message: found.message_bytes().to_vec(),
+            subject: found.summary_bytes().unwrap_or_default().to_vec(),
             paths,
         })
     }

@@ -110,3 +110,90 @@ fn lines_of(repo: &Repo, commit: Oid, path: &RepoPath) -> Result<HashSet<Vec<u8>
     };
     Ok(text.lines().map(<[u8]>::to_vec).collect())
 }
+
+/// Lists the edits that two sides both made to one text. One side's may be part of a larger one.
+pub fn shared_edits(ours: &[LineEdit], theirs: &[LineEdit]) -> Vec<LineEdit> {
+    let mut shared = Vec::new();
+    for our in ours {
+        let first_near = theirs.partition_point(|their| their.old.end < our.old.start);
+        for their in theirs[first_near..]
+            .iter()
+            .take_while(|their| their.old.start <= our.old.end)
+        {
+            if is_part_of(our, their) {
+                shared.push(our.clone());
+            } else if is_part_of(their, our) {
+                shared.push(their.clone());
+            }
+        }
+    }
+    shared
+}
+
+fn is_part_of(small: &LineEdit, large: &LineEdit) -> bool {
+    let Range { start, end } = small.old;
+    let is_within = large.old.start <= start && end <= large.old.end;
+    if small.new.is_empty() {
+        // To rewrite a line is not to make the same change as to delete it.
+        return is_within && large.new.is_empty();
+    }
+    is_within
+        && large
+            .new
+            .windows(small.new.len())
+            .any(|lines| lines == small.new)
+}
+
+/// Applies edits that are in order. Of two that overlap, it takes the first.
+pub fn apply_edits(text: &[u8], edits: &[LineEdit]) -> Vec<u8> {
+    let lines: Vec<&[u8]> = text.lines_with_terminator().collect();
+    let mut result = Vec::new();
+    let mut next = 0;
+    for edit in edits {
+        if edit.old.start >= next {
+            result.extend(lines[next..edit.old.start].concat());
+            result.extend(edit.new.concat());
+            next = edit.old.end;
+        }
+    }
+    result.extend(lines[next..].concat());
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes each character for a line, and returns the base with what both sides changed.
+    fn better_base(base: &str, ours: &str, theirs: &str) -> String {
+        let [base, ours, theirs] = [base, ours, theirs].map(|text| {
+            text.bytes()
+                .flat_map(|line| [line, b'\n'])
+                .collect::<Vec<u8>>()
+        });
+        let shared = shared_edits(
+            &line_edits(&base, &ours).unwrap(),
+            &line_edits(&base, &theirs).unwrap(),
+        );
+        apply_edits(&base, &shared).to_str_lossy().replace('\n', "")
+    }
+
+    #[test]
+    fn a_change_that_both_sides_made_joins_the_base() {
+        assert_eq!(better_base("abcde", "aXcde", "aXcdY"), "aXcde");
+        assert_eq!(better_base("abcde", "acde", "acdY"), "acde");
+        assert_eq!(better_base("abc", "XabcZ", "YabcZ"), "abcZ");
+    }
+
+    #[test]
+    fn a_change_is_found_inside_a_larger_one() {
+        assert_eq!(better_base("abcde", "abXde", "aYXde"), "abXde");
+        assert_eq!(better_base("", "XY", "WXYZ"), "XY");
+    }
+
+    #[test]
+    fn different_changes_to_one_line_are_no_copy() {
+        assert_eq!(better_base("abc", "aXc", "aYc"), "abc");
+        assert_eq!(better_base("abc", "ac", "aYc"), "abc");
+    }
+}

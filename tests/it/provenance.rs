@@ -249,3 +249,15 @@ fn merges_at_the_same_time_queue_and_all_land() {
         "10\n10"
     );
 }
+
+#[test]
+fn a_commit_that_landed_inside_anothers_work_can_be_reverted() {
+    let repo = two("merge").after("teamtree up x --after w; work x b/new 1; work w a/1 1");
+    repo.sh(&format!(
+        "{W_MERGES_X}; teamtree merge; git -C $T/x revert HEAD"
+    ));
+
+    repo.sh("teamtree cleanup");
+
+    repo.assert_prints("ls b", "f");
+}

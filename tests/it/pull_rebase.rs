@@ -62,3 +62,18 @@ fn a_squash_by_hand_is_found_after_two_rebases() {
 
     repo.assert_prints("git grep . a", "a/f:2");
 }
+
+#[test]
+fn a_revert_does_not_come_back_through_the_teammates_own_merge() {
+    let repo = Sandbox::new().team_file("shared = 'list'");
+    let repo = repo.after("save").with_origin().after("teamtree up w=a/");
+    repo.sh(&format!(
+        "land list 1; teamtree sync; work w a/f 1; {PULL}; git revert HEAD"
+    ));
+    repo.sh("git -C $T/w merge -q --no-edit main; test -e $T/w/list");
+
+    repo.sh(&repo.fails("teamtree cleanup", 4).hint("--assume landed"));
+    repo.sh("teamtree cleanup");
+
+    repo.assert_prints("cat a/f; git ls-files list", "1");
+}

@@ -211,3 +211,15 @@ fn a_line_that_another_teammate_landed_too_is_no_squash() {
         }
     }
 }
+
+#[test]
+fn an_earlier_squash_by_hand_does_not_hide_the_revert_of_a_later_landing() {
+    let repo = Sandbox::with_w()
+        .after("work w a/f 1")
+        .after(SQUASH_BY_HAND);
+    repo.sh("work w a/tmp 1; teamtree merge; git -C $T/w revert HEAD");
+
+    repo.sh("teamtree cleanup");
+
+    repo.assert_prints("git grep . a", "a/f:1");
+}

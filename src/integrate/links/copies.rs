@@ -151,6 +151,13 @@ fn oldest_copied(merger: &Merger, sides: Sides, commit: Oid, tips: &[Oid]) -> Re
         if tip == commit || !has_all_of(repo, [before, commit], tip)? {
             continue;
         }
+        // A commit from before an earlier part of the work landed is no copy of a later part.
+        if !merger
+            .not_held(&merger.bases(sides.target, tip)?, &[commit])?
+            .is_empty()
+        {
+            continue;
+        }
         let Some(base) = merger.join_all(&merger.bases(before, tip)?, &sides.mate.lead)? else {
             continue;
         };

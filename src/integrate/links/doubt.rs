@@ -5,14 +5,14 @@
 //! The next merge starts from there, so the question does not come again. Only a dropped commit is
 //! no part of the target. So that sync either leaves it out of the branch, or names it in a commit.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
+use super::base::Base;
 use super::copies::Copies;
-use super::partial::{Versions, add_copied_changes};
+use super::partial::add_copied_changes;
 use super::{History, Link, Sides};
 use crate::error::Result;
 use crate::git::{Merged, Oid};
-use crate::integrate::Merger;
 use crate::paths::RepoPath;
 use crate::text;
 
@@ -73,45 +73,37 @@ impl History<'_> {
         let merger = &copies.merger;
         let former = self.former(merger, sides)?;
         let commits = repo.commits_only_in(tip, &[target])?;
-        let answers = self.answers(&self.merger.not_held(&commits, &[target])?)?;
+        let unlanded = self.merger.not_held(&commits, &[target])?;
+        let answers = self.answers(&unlanded)?;
         let answered: Vec<Oid> = answers.iter().map(|answer| answer.held).collect();
 
         let dropped = self.dropped(merger, sides, &former, offered)?;
         let open = merger.not_held(&dropped, &answered)?;
         let amended = self.amended(merger, sides)?;
         let returned = self.returned(sides, &answers)?;
-        let mut forks = merger.bases(context, tip)?;
-        if forks.is_empty() {
-            return Err(repo.unrelated(context, tip));
-        }
-        let mut shared = forks.clone();
-        for commits in [&open, &amended] {
-            shared.extend(changes_of(merger, sides, commits, &forks)?);
-        }
-        shared.extend(&returned);
-        forks.extend(repo.newest_of(&open)?.iter().chain(&returned));
-
-        let base = merger.join_all(&shared, &mate.lead)?.unwrap_or(tip);
-        let (gone, suspects): (Vec<Oid>, Vec<Oid>) = self
+        let unsettled = merger.not_held(&unlanded, &[&answered[..], &[context]].concat())?;
+        let blind = self.blind_merges(sides, &unsettled)?;
+        let suspects = self
             .since_last_landing(&copies, sides, &answered)?
-            .into_iter()
-            .partition(|commit| former.dropped.contains(commit));
-        let mut now = Versions::default();
-        let mut ever = Versions::default();
-        if !gone.is_empty() {
-            now.add_branch(merger, tip, base, &forks)?;
+            .into_iter();
+        let (gone, suspects): (Vec<Oid>, _) = suspects.partition(|it| former.dropped.contains(it));
+
+        let mut base = Base::of(merger, sides, context)?;
+        for commits in [&open, &amended, &returned] {
+            base.add_commits(commits)?;
         }
-        if !suspects.is_empty() {
-            for commit in merger.between(&self.tips_taken_back(sides)?, &[tip, target])? {
-                if self.has_made(mate, commit) {
-                    ever.add(repo, commit, &repo.touched_by(commit)?)?;
-                }
-            }
-            ever.add_branch(merger, tip, base, &forks)?;
+        base.forks
+            .extend(repo.newest_of(&open)?.iter().chain(&returned));
+        let mut unanswered = Vec::new();
+        for [right, merge] in blind {
+            base.commit = base.with_change([right, merge])?;
+            unanswered.push(merge);
         }
-        let (base, copied) = add_copied_changes(repo, base, now, &gone)?;
-        let (base, partial) = add_copied_changes(repo, base, ever, &suspects)?;
-        let unanswered = [repo.newest_of(&open)?, copied].concat();
+        unanswered.extend(repo.newest_of(&open)?);
+        unanswered.extend(add_copied_changes(&mut base, &[], &gone)?);
+        let mut taken_back = merger.between(&self.tips_taken_back(sides)?, &[tip, target])?;
+        taken_back.retain(|commit| self.has_made(mate, *commit));
+        let partial = add_copied_changes(&mut base, &taken_back, &suspects)?;
 
         let exact = copies.links.iter().map(|link| link.holder).collect();
         let causes = [
@@ -141,12 +133,12 @@ impl History<'_> {
         };
         if let Some(&commit) = causes.iter().find_map(|(_, commits)| commits.last()) {
             let known = self.merger.merge(context, tip, &mate.lead)?;
-            let suspected = merger.merge_from(base, context, tip, &mate.lead)?;
+            let suspected = merger.merge_from(base.commit, context, tip, &mate.lead)?;
             let paths = self.differences(&known, &suspected)?;
             if !paths.is_empty() {
                 suspicion.doubt = Some(Doubt { paths, commit });
             }
-            suspicion.base = Some(base);
+            suspicion.base = Some(base.commit);
         }
         Ok(suspicion)
     }
@@ -211,31 +203,4 @@ impl History<'_> {
         }
         Ok(returned)
     }
-}
-
-/// Returns commits that add the changes of `commits` to a merge base, and no other changes.
-///
-/// Mostly those are the commits themselves. But one may stand on work that is still to land, and a
-/// link to it would claim that work too. Then its changes are made again without that work.
-fn changes_of(merger: &Merger, sides: Sides, commits: &[Oid], forks: &[Oid]) -> Result<Vec<Oid>> {
-    let repo = merger.repo;
-    let lead = &sides.mate.lead;
-    if merger
-        .between(commits, forks)?
-        .iter()
-        .all(|it| commits.contains(it))
-    {
-        return repo.newest_of(commits);
-    }
-    let mut made_up = merger.join_all(forks, lead)?.unwrap_or(sides.tip);
-    let mut seen = HashSet::new();
-    for commit in merger.not_held(commits, forks)? {
-        if let [parent] = repo.parents(commit)?[..]
-            && seen.insert(repo.authorship(commit)?)
-        {
-            let merged = merger.merge_from(parent, made_up, commit, lead)?;
-            made_up = repo.throwaway(merged.tree, &[made_up])?;
-        }
-    }
-    Ok(vec![made_up])
 }

@@ -109,12 +109,21 @@ impl<'a> History<'a> {
     /// Tells whether a commit has landed with another teammate alone. It was then that one's own,
     /// since borrowed work never lands without its maker.
     fn has_landed_without(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
-        for landing in self.landings_since(mate) {
-            if self.merger.holds(landing.tip, commit)? {
-                let was_there = self.merger.holds(landing.start(self.repo)?, commit)?;
-                return Ok(!landing.is_of(mate) && !was_there);
+        let mut is_anothers = false;
+        for landing in self
+            .state
+            .ledger
+            .iter()
+            .filter(|it| it.time >= mate.created)
+        {
+            if !self.merger.holds(landing.tip, commit)? {
+                continue;
+            } else if landing.is_of(mate) {
+                return Ok(false);
             }
+            is_anothers |= landing.is_by_teamtree()
+                && !self.merger.holds(landing.start(self.repo)?, commit)?;
         }
-        Ok(false)
+        Ok(is_anothers)
     }
 }

@@ -20,6 +20,8 @@ pub struct Line {
     pub moves: Vec<[Oid; 2]>,
     /// Those of the moves that `git reset` made.
     pub resets: Vec<[Oid; 2]>,
+    /// Those that went back in another way, as `undo` does.
+    pub undone: Vec<[Oid; 2]>,
     /// The tips that a rewrite has left behind.
     pub left: Vec<Oid>,
     /// Each rewrite, as the link that it would be if it had lost nothing.
@@ -42,15 +44,18 @@ impl Line {
             line.resets.extend(entry.is_reset.then_some([from, to]));
             if !repo.contains(to, from)? {
                 line.left.push(from);
+                if repo.contains(from, to)? {
+                    line.undone.extend((!entry.is_reset).then_some([from, to]));
+                    reset_from.get_or_insert(from);
+                    continue;
+                }
+                line.rewrites.push(Link {
+                    holder: to,
+                    held: from,
+                });
             }
-            let held = reset_from.take().unwrap_or(from);
-            if repo.contains(to, held)? {
-                continue;
-            } else if repo.contains(held, to)? {
-                reset_from = Some(held);
-            } else {
-                line.rewrites.push(Link { holder: to, held });
-            }
+            line.rewrites
+                .extend(reset_from.take().map(|held| Link { holder: to, held }));
         }
         Ok(line)
     }

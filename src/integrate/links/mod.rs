@@ -16,8 +16,10 @@
 //! | `partial` | Copies of only some changes |
 //! | `taken_back` | Commits that a branch once had, and has dropped |
 //!
-//! These finders decide nothing. They read reflogs through `lines`, and return links.
+//! These finders decide nothing. They read reflogs through `lines`, and return links. `base`
+//! makes a merge base of the suspected ones.
 
+mod base;
 mod copies;
 mod doubt;
 mod known;

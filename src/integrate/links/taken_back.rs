@@ -34,7 +34,8 @@ impl History<'_> {
     pub(super) fn former(&self, merger: &Merger, sides: Sides) -> Result<Former> {
         let mate = sides.mate;
         let target = self.target_of(mate)?;
-        let mut tips = self.lines.of_target(mate)?.left.clone();
+        let line = self.lines.of_target(mate)?;
+        let mut tips = line.left.clone();
         // The ledger knows of teamtree's own moves even where the reflog has expired.
         let landings = self
             .landings_since(mate)
@@ -44,12 +45,17 @@ impl History<'_> {
         let mut dropped: HashSet<Oid> = HashSet::from_iter(merger.between(&tips, &[target])?);
         let replaced = &gone - &dropped;
 
+        let mut by_undo = Vec::new();
+        for &[from, to] in &line.undone {
+            by_undo.extend(self.repo.commits_only_in(from, &[to])?);
+        }
         let mut undone = HashSet::new();
         for [from, to] in self.arrivals(merger, sides, &dropped)? {
             let commits = self.repo.commits_between(&[to], &[from])?;
             let fork = self.repo.merge_bases(to, target)?.first().copied();
             if commits.iter().all(|commit| dropped.contains(commit))
-                && !has_some_of(self.repo, [from, to], [fork.unwrap_or(from), target])?
+                && (by_undo.contains(&to)
+                    || !has_some_of(self.repo, [from, to], [fork.unwrap_or(from), target])?)
             {
                 // A tip that landed as a copy may hold commits that the target had dropped before.
                 let held = merger.between(&[to], &[from])?;
@@ -130,6 +136,31 @@ impl History<'_> {
             }
         }
         Ok(dropped)
+    }
+
+    /// Finds the teammate's own merges that git got wrong, since it knew of no link.
+    ///
+    /// Each comes with a throwaway commit of what the merge should have been.
+    pub(super) fn blind_merges(&self, sides: Sides, commits: &[Oid]) -> Result<Vec<[Oid; 2]>> {
+        let (repo, mate) = (self.repo, sides.mate);
+        let mut found = Vec::new();
+        for &merge in commits {
+            if let [ours, theirs] = repo.parents(merge)?[..]
+                && mate.imports.iter().all(|import| import.commit != theirs)
+                && let [base] = repo.merge_bases(ours, theirs)?[..]
+                && self.merger.bases(ours, theirs)? != [base]
+            {
+                let plain = self.merger.merge_from(base, ours, theirs, &mate.lead)?;
+                let (right, merged) = self.merger.join(ours, theirs, &mate.lead)?;
+                if plain.tree == repo.tree_of(merge)?
+                    && merged.tree != plain.tree
+                    && merged.conflicts.is_empty()
+                {
+                    found.push([right, merge]);
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// Lists the tips that the teammate may have amended or reset away.

@@ -248,20 +248,23 @@ impl Work {
         mate: &Teammate,
         owner: &Teammate,
     ) -> Result<Vec<RepoPath>> {
-        let Some(tip) = history.repo.tip(&owner.branch())? else {
+        let Some(mut tip) = history.repo.tip(&owner.branch())? else {
             return Ok(Vec::new());
         };
-        let theirs = Work::of(history, owner, tip)?;
-        let policy = history.state.policy(&mate.target);
-        let mut copied = theirs.paths;
-        copied.retain(|path| {
-            self.paths.contains(path) && policy.holder(path).owner() == Some(&owner.name)
-        });
         // An owner that has only merged this teammate's change has not made it.
-        if copied.is_empty() || theirs.context.lenders.contains(&mate.name) {
-            return Ok(Vec::new());
+        for commit in self
+            .unlanded
+            .iter()
+            .filter(|it| history.has_made(mate, **it))
+        {
+            while history.repo.contains(tip, *commit)? {
+                tip = *history.repo.parents(tip)?.first().unwrap_or(&self.target);
+            }
         }
-        let (both, _) = history.merger.join(self.context.commit, tip, &mate.lead)?;
+        let policy = history.state.policy(&mate.target);
+        let mut copied = self.paths.clone();
+        copied.retain(|path| policy.holder(path).owner() == Some(&owner.name));
+        let (both, _) = history.merger.join(self.target, tip, &mate.lead)?;
         let added = history
             .merger
             .paths_changed_by_merging(both, self.tip, &mate.lead)?;

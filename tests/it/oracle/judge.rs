@@ -81,7 +81,7 @@ impl World {
             ending = Ending::AfterAnswers;
             let answers = ["--assume landed", "teamtree drop", "git pull"];
             let Some(answer) = answers.iter().find_map(|words| remedy(error, words)) else {
-                if is_spoilt {
+                if is_spoilt || kinds == &["conflict"] && self.has_anothers_amend(&task) {
                     return Ending::Spoilt;
                 }
                 self.fail("a stop that has no answer");
@@ -109,25 +109,21 @@ impl World {
             Task::Sync(_) => &on_target | &offered.iter().copied().filter(is_reverted).collect(),
         };
         // A teammate that has nothing to land is not merged, nor is what it has taken from others.
-        if let Task::Sync(name) = task {
-            let is_due = |number: &usize| {
-                let author = self.tokens[*number].author;
-                author.is_some_and(|author| members.contains(&author))
-            };
-            offered.retain(is_due);
-            offered.extend(self.tokens_at(&format!("main teamtree/{name}")));
-        } else {
-            offered.retain(|it| self.tokens[*it].author != Some(Party::Colleague));
-            offered.extend(self.tokens_at("main"));
-        }
+        offered.retain(|number| {
+            self.tokens[*number]
+                .author
+                .is_some_and(|it| members.contains(&it))
+        });
+        offered.extend(self.tokens_at(&format!("main {}", task.result())));
         Expectation::of(&self.tokens, &members, &offered, &kept)
     }
 
-    /// Tells whether plain merges of the members, one after the other, give the right result.
+    /// Tells whether each member merges with the target, and all in turn give the right result.
     fn is_plain_git_right(&self, task: &Task, expected: &Expectation) -> bool {
         let merged = self.ask(&format!(
             "tip=main
             for name in {}; do
+                git merge-tree --write-tree main teamtree/$name > /dev/null
                 tree=$(git merge-tree --write-tree $tip teamtree/$name)
                 tip=$(git commit-tree -m plain -p $tip -p teamtree/$name $tree)
             done
@@ -135,6 +131,19 @@ impl World {
             task.members().join(" ")
         ));
         merged.code == 0 && expected.is_met_by(&self.tokens_at(merged.stdout.trim()))
+    }
+
+    /// Tells whether a teammate has merged another's amend of work that is still on the target.
+    /// Until that amend lands, the two really conflict.
+    fn has_anothers_amend(&self, task: &Task) -> bool {
+        let Task::Sync(name) = task else { return false };
+        let own = self.tokens_of(Party::Teammate(name));
+        self.tokens_at("main").into_iter().any(|number| {
+            let token = &self.tokens[number];
+            token.fate == Fate::Erased
+                && token.author != Some(Party::Teammate(name))
+                && !own.contains(&number)
+        })
     }
 }
 

@@ -1,0 +1,61 @@
+//! Makes up the merge base of a branch and its target, from all that both are suspected to hold.
+
+use std::collections::HashSet;
+
+use super::Sides;
+use crate::error::Result;
+use crate::git::Oid;
+use crate::integrate::Merger;
+
+/// A merge base to which more is being added.
+pub struct Base<'a> {
+    pub merger: &'a Merger<'a>,
+    pub sides: Sides<'a>,
+    pub commit: Oid,
+    /// The newest of the branch's commits that it stands for.
+    pub forks: Vec<Oid>,
+}
+
+impl<'a> Base<'a> {
+    pub fn of(merger: &'a Merger<'a>, sides: Sides<'a>, context: Oid) -> Result<Base<'a>> {
+        Ok(Base {
+            merger,
+            sides,
+            commit: merger.base(context, sides.tip, &sides.mate.lead)?,
+            forks: merger.bases(context, sides.tip)?,
+        })
+    }
+
+    /// Adds the changes of these commits, given parents first, and no others.
+    ///
+    /// Mostly it can join the commits themselves. But one may stand on work that is still to land,
+    /// and would bring that along. Then its changes are made again without that work.
+    pub fn add_commits(&mut self, commits: &[Oid]) -> Result<()> {
+        let (merger, repo) = (self.merger, self.merger.repo);
+        let new = merger.between(commits, &[self.commit])?;
+        if new.iter().all(|commit| commits.contains(commit)) {
+            let all = [vec![self.commit], repo.newest_of(&new)?].concat();
+            self.commit = merger
+                .join_all(&all, &self.sides.mate.lead)?
+                .unwrap_or(self.commit);
+            return Ok(());
+        }
+        let mut seen = HashSet::new();
+        for commit in new.into_iter().filter(|it| commits.contains(it)) {
+            if let [parent] = repo.parents(commit)?[..]
+                && seen.insert(repo.authorship(commit)?)
+            {
+                self.commit = self.with_change([parent, commit])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes up a child of the base that has the change from one commit to another.
+    pub fn with_change(&self, [old, new]: [Oid; 2]) -> Result<Oid> {
+        let merged = self
+            .merger
+            .merge_from(old, self.commit, new, &self.sides.mate.lead)?;
+        self.merger.repo.throwaway(merged.tree, &[self.commit])
+    }
+}
