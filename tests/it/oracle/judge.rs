@@ -75,7 +75,8 @@ impl World {
                 continue;
             }
             let is_spoilt = self.tokens.iter().any(|token| token.fate == Fate::Open);
-            if !is_spoilt && ending == Ending::AtOnce && self.is_plain_git_right(&task, &expected) {
+            let may_be_needless = !is_spoilt && !self.has_wrong_merge && ending == Ending::AtOnce;
+            if may_be_needless && self.is_plain_git_right(&task, &expected) {
                 self.fail("a needless stop");
             }
             ending = Ending::AfterAnswers;

@@ -19,6 +19,9 @@ pub enum Place {
 pub struct World {
     repo: Sandbox,
     pub tokens: Vec<Token>,
+    /// Whether a merge by hand has kept a token that its other side had taken out. A stop is fair
+    /// from then on, even where a second mistake of git's would make up for that one.
+    pub has_wrong_merge: bool,
     /// Each step is this many seconds after the one before.
     pace: u64,
     clock: Cell<u64>,
@@ -39,6 +42,7 @@ impl World {
         World {
             repo: repo.with_origin().after("teamtree up"),
             tokens: Vec::new(),
+            has_wrong_merge: false,
             pace,
             clock: Cell::new(jiff::Timestamp::now().as_second() as u64),
             script: RefCell::new(format!("# {settings}\n")),
@@ -191,6 +195,14 @@ impl World {
         ))
         .exits(0);
         let after = self.tokens_of(party);
+        if let Some(other) = command.strip_prefix("git merge -q teamtree/") {
+            let other = format!("teamtree/{other}");
+            let history = self.ask(&format!(
+                "git log -p -m {other} | sed -n 's/^-token/token/p'"
+            ));
+            let taken_out = &tokens_among(&history.stdout) - &self.tokens_at(&other);
+            self.has_wrong_merge |= !taken_out.is_disjoint(&after);
+        }
         let has_target = party == Party::Lead || command.ends_with(" main");
         for (number, token) in self.tokens.iter_mut().enumerate() {
             let has_come = !before.contains(&number) && after.contains(&number);
