@@ -129,6 +129,11 @@ impl Error {
         self
     }
 
+    /// Fails with all of these errors, unless there are none.
+    pub fn all_clear(errors: impl IntoIterator<Item = Error>) -> Result<()> {
+        Error::combine(errors).map_or(Ok(()), Err)
+    }
+
     /// Joins errors into one that tells each of them once, under the lowest exit status.
     pub fn combine(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
         let mut distinct: Vec<Error> = Vec::new();

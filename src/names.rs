@@ -179,7 +179,7 @@ impl Display for Id {
 }
 
 /// A branch on a remote.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RemoteBranch {
     pub remote: String,
     /// The branch as the remote itself names it.

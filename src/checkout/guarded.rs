@@ -9,13 +9,17 @@
 //! teamtree/guard.config   [core]                              hooksPath = ...
 //! ```
 //!
+//! The list also includes each worktree's own `push.config`, which git passes over if it is missing.
+//!
 //! A worktree goes by the name of its folder under `worktrees`. Callers hold the store's lock.
 
 use std::collections::BTreeSet;
 
 use crate::error::Result;
+use crate::git::RemoteBranch;
+use crate::store::Worktree;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::workspace::{Admin, Workspace};
 
 /// The file with the guard's setting, from git's common directory.
 pub(super) const SETTINGS: &str = "teamtree/guard.config";
@@ -24,6 +28,8 @@ const LIST: &str = "teamtree-guards.config";
 /// Each name in the list stands between these.
 const BEFORE: &str = "[includeIf \"gitdir:worktrees/";
 const AFTER: &str = "\"] path = teamtree/guard.config";
+/// The note in which a worktree says where its branch is pushed to.
+const PUSHES: &str = "push.config";
 /// A plain `*` may head a section of the user's, and git would add the line to that.
 const EVERY_WORKTREE: &str = "worktrees/?*";
 
@@ -58,6 +64,28 @@ pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
     repo.include_for_worktrees(EVERY_WORKTREE, LIST)
 }
 
+/// Makes a plain `git push` in this worktree go to `place`. By default, git refuses to push to an
+/// upstream of another name.
+pub fn direct_pushes(ws: &Workspace, worktree: &Worktree, place: &RemoteBranch) -> Result<()> {
+    let file = ws.admin(worktree)?.note(PUSHES);
+    if place.branch == worktree.branch() {
+        return disk::remove_all(&file);
+    }
+    let refspec = format!(
+        "{}:{}",
+        worktree.branch().reference(),
+        place.branch.reference()
+    );
+    // Neither name can have a backslash or a line break.
+    let [remote, refspec] = [&place.remote, &refspec].map(|it| it.replace('"', "\\\""));
+    disk::replace(
+        &file,
+        format!("[remote \"{remote}\"]\n\tpush = \"{refspec}\"\n").as_bytes(),
+    )?;
+    // An earlier release wrote the list without this file.
+    ws.store.update(|_| add(ws, Vec::new()))
+}
+
 pub fn remove(ws: &Workspace, name: &str) -> Result<()> {
     let repo = ws.repo()?;
     let mut names = all(ws)?;
@@ -77,7 +105,10 @@ pub fn all(ws: &Workspace) -> Result<BTreeSet<String>> {
 }
 
 fn write(ws: &Workspace, names: &BTreeSet<String>) -> Result<()> {
-    let lines = names.iter().map(|name| format!("{BEFORE}{name}{AFTER}\n"));
+    let lines = names.iter().map(|name| {
+        let own = format!("worktrees/{name}/{}/{PUSHES}", Admin::NOTES);
+        format!("{BEFORE}{name}{AFTER}\n\tpath = {own}\n")
+    });
     let list: String = lines.collect();
     ws.repo()?.write_included(LIST, list.as_bytes())
 }

@@ -147,7 +147,7 @@ pub enum Command {
     /// Merge all of the work into the target branch, or none, and keep the worktrees
     #[command(after_help = examples!("teamtree merge backend", "teamtree merge --commit --into feature/search"))]
     Merge(Merge),
-    /// Push the teammates' branches for review, all of them or none
+    /// Push the teammates' branches for review, each as a pull request of its own
     #[command(after_help = examples!("teamtree push", "teamtree push --together feature/search"))]
     Push {
         #[command(flatten)]
@@ -155,7 +155,7 @@ pub enum Command {
         /// Push the combined work as this one branch
         #[arg(long, value_name = "BRANCH")]
         together: Option<String>,
-        /// Offer all of the work again, though its last pull request may have been merged with changes
+        /// Offer all of the work again, whatever became of a pull request that is closed
         #[arg(long)]
         again: bool,
         #[command(flatten)]

@@ -22,7 +22,6 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
-use crate::integrate::earlier_push::IfUnproven;
 use crate::names::{Branch, Team};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Identity, Outcome};
@@ -190,11 +189,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             let request = ops::push::Request {
                 names: names.names,
                 together,
-                if_unproven: if again {
-                    IfUnproven::OfferAgain
-                } else {
-                    IfUnproven::Stop
-                },
+                again,
                 merge: landing.options(),
             };
             format.outcome(ops::push::push(ws, &request, dry_run.effect())?)

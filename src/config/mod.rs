@@ -47,7 +47,8 @@ pub struct TeamFile {
     pub strategy: Strategy,
     /// The branch that the work lands on: a local one, or a remote's, such as `origin/main`.
     pub into: Option<String>,
-    /// The name of each teammate's branch, in which `{name}` stands for the teammate's name.
+    /// The name of each teammate's branch, in which `{name}` stands for the teammate's name,
+    /// and `{user}` for the first part of your `user.email`.
     #[serde(deserialize_with = "branch_template")]
     pub branch: Option<String>,
     /// A shell command to run after a branch's first push, such as one that opens a pull request.

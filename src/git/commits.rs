@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use git2::{Signature, Time};
+use git2::Time;
 use indexmap::IndexSet;
 
 use super::command::{Git, records};
@@ -14,14 +14,16 @@ use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 
-/// Who wrote a commit and when, with what subject, and to which files.
+/// Who wrote a commit and when, with what subject. A rebase keeps that, and so do most amends.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Authorship {
+pub struct Signature {
     time: i64,
     email: Vec<u8>,
     subject: Vec<u8>,
-    paths: Arc<[RepoPath]>,
 }
+
+/// A commit's signature, with the files that it touches.
+pub type Authorship = (Signature, Arc<[RepoPath]>);
 
 fn commit_tree(checkout: WorkTree, tree: Oid, parents: &[Oid]) -> Result<Git> {
     let mut git = checkout.git().arg("commit-tree");
@@ -137,15 +139,27 @@ impl Repo {
 
     /// Returns what a commit has in common with its copies from a rebase.
     pub fn authorship(&self, commit: Oid) -> Result<Authorship> {
-        let paths = self.touched_by(commit)?;
+        Ok((self.signature(commit)?, self.touched_by(commit)?))
+    }
+
+    pub fn signature(&self, commit: Oid) -> Result<Signature> {
         let library = self.library();
         let found = library.find_commit(commit.0)?;
-        Ok(Authorship {
+        Ok(Signature {
             time: found.author().when().seconds(),
             email: found.author().email_bytes().to_vec(),
             subject: found.summary_bytes().unwrap_or_default().to_vec(),
-            paths,
         })
+    }
+
+    /// Returns the mail address under which the user commits.
+    pub fn own_email(&self) -> Result<String> {
+        let identity = self.git().args(["var", "GIT_AUTHOR_IDENT"]).line()?;
+        Ok(identity
+            .split(['<', '>'])
+            .nth(1)
+            .unwrap_or_default()
+            .to_owned())
     }
 
     pub fn parents(&self, commit: Oid) -> Result<Vec<Oid>> {
@@ -210,7 +224,7 @@ impl Repo {
         // History is walked by date, so it must not seem older than its parents.
         let newest = parents.iter().map(|parent| parent.time().seconds()).max();
         let time = Time::new(newest.unwrap_or(0) + 1, 0);
-        let nobody = Signature::new("teamtree", "teamtree@localhost", &time)?;
+        let nobody = git2::Signature::new("teamtree", "teamtree@localhost", &time)?;
         let parents: Vec<_> = parents.iter().collect();
         let tree = library.find_tree(tree.0)?;
         let commit = library.commit(None, &nobody, &nobody, "teamtree\n", &tree, &parents)?;

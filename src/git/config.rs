@@ -153,7 +153,7 @@ impl Repo {
     }
 
     /// Git gives up at once when another git is writing the file, so this tries for a second.
-    fn edit_config(&self, args: &[&str], expected: &[i32]) -> Result<()> {
+    pub(super) fn edit_config(&self, args: &[&str], expected: &[i32]) -> Result<()> {
         let edit = || {
             self.git()
                 .args(["config", "--local"])

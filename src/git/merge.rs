@@ -31,6 +31,16 @@ pub struct Merged {
 }
 
 impl Merged {
+    /// Returns the merged tree, with each file that the merge left open as `other` has it.
+    pub fn settled_as_in(self, repo: &Repo, other: Oid) -> Result<Oid> {
+        let mut versions = BTreeMap::new();
+        for path in self.conflicts.into_iter().chain(self.to_regenerate) {
+            let version = repo.file_entry(other, &path)?;
+            versions.insert(path, version);
+        }
+        repo.with_entries(self.tree, &versions)
+    }
+
     pub fn clean(tree: Oid) -> Merged {
         Merged {
             tree,

@@ -1,6 +1,6 @@
 //! Reflogs, which are git's record of where a branch or a worktree's HEAD has been.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -10,14 +10,22 @@ use crate::error::Result;
 use crate::names::Branch;
 use crate::system::disk;
 
+/// How a commit was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Making {
+    Written,
+    /// It is a copy of another, which anyone may have written.
+    Picked,
+}
+
 /// One move of a ref.
 pub struct RefMove {
     /// The commits before and after the move. A ref that was created has only the second.
     pub commits: Vec<Oid>,
     /// When it moved, in seconds since 1970.
     pub time: i64,
-    /// Whether the move made the commit that it ends at, and did not just go there.
-    makes_commit: bool,
+    /// How the move made the commit that it ends at, if it did not just go there.
+    making: Option<Making>,
     pub is_reset: bool,
 }
 
@@ -26,7 +34,7 @@ impl RefMove {
         RefMove {
             commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
             time,
-            makes_commit: makes_a_commit(message),
+            making: Making::of(message),
             is_reset: message.starts_with_str("reset:"),
         }
     }
@@ -95,10 +103,12 @@ impl Repo {
     }
 
     /// Lists the commits that were made in a worktree, as opposed to those that it only moved to.
-    pub fn commits_made_in(&self, admin: &Path) -> Result<HashSet<Oid>> {
+    pub fn commits_made_in(&self, admin: &Path) -> Result<HashMap<Oid, Making>> {
         let moves = self.reflog_of_head(admin)?;
-        let made = moves.iter().filter(|entry| entry.makes_commit);
-        Ok(made.filter_map(|it| it.commits.last().copied()).collect())
+        Ok(moves
+            .iter()
+            .filter_map(|it| it.commits.last().copied().zip(it.making))
+            .collect())
     }
 
     /// Finds where a worktree's HEAD last was, after its branch has been deleted.
@@ -108,44 +118,39 @@ impl Repo {
     }
 }
 
-/// Reads the action that git puts before the colon, as in `commit (amend): Fix the parser`.
-fn makes_a_commit(message: &[u8]) -> bool {
-    const COMMANDS: [&str; 4] = ["commit", "revert", "cherry-pick", "am"];
-    const REBASE_STEPS: [&str; 6] = [
-        "(pick)",
-        "(reword)",
-        "(edit)",
-        "(squash)",
-        "(fixup)",
-        "(continue)",
-    ];
-
-    let message = message.to_str_lossy();
-    let (action, subject) = message.split_once(": ").unwrap_or((&message, ""));
-    let command = action.split(' ').next().unwrap_or_default();
-    let is_maker =
-        COMMANDS.contains(&command) || REBASE_STEPS.iter().any(|step| action.ends_with(step));
-    is_maker && subject != "fast-forward"
+impl Making {
+    /// Reads the action that git puts before the colon, as in `commit (amend): Fix the parser`.
+    fn of(message: &[u8]) -> Option<Making> {
+        let message = message.to_str_lossy();
+        let (action, subject) = message.split_once(": ").unwrap_or((&message, ""));
+        match (action.split(' ').next()?, action.rsplit(' ').next()?) {
+            _ if subject == "fast-forward" => None,
+            ("cherry-pick", _) | (_, "(pick)" | "(continue)" | "(cherry-pick)") => {
+                Some(Making::Picked)
+            }
+            ("commit" | "revert" | "am", _)
+            | (_, "(reword)" | "(edit)" | "(squash)" | "(fixup)") => Some(Making::Written),
+            _ => None,
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Making::{self, Picked, Written};
+
     #[test]
     fn only_actions_that_write_a_commit_count() {
         for (message, expected) in [
-            ("commit: Add search", true),
-            ("commit (amend): Add search", true),
-            ("pull --rebase origin main (pick): Add search", true),
-            ("cherry-pick: fast-forward", false),
-            ("merge main: Fast-forward", false),
-            ("rebase (start): checkout main", false),
-            ("reset: moving to commit", false),
+            ("commit: Add search", Some(Written)),
+            ("commit (amend): Add search", Some(Written)),
+            ("pull --rebase origin main (pick): Add search", Some(Picked)),
+            ("cherry-pick: fast-forward", None),
+            ("merge main: Fast-forward", None),
+            ("rebase (start): checkout main", None),
+            ("reset: moving to commit", None),
         ] {
-            assert_eq!(
-                super::makes_a_commit(message.as_bytes()),
-                expected,
-                "{message}"
-            );
+            assert_eq!(Making::of(message.as_bytes()), expected, "{message}");
         }
     }
 }

@@ -11,7 +11,6 @@ use bstr::ByteSlice;
 use super::command::{Git, git};
 use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
-use crate::names::{Branch, RemoteBranch};
 use crate::problem::Shipping;
 use crate::system::unattended;
 use crate::text;
@@ -28,51 +27,17 @@ pub struct RemoteUpdate {
     pub to: Oid,
 }
 
+type ShowLine<'a> = &'a dyn Fn(&[u8]);
+
 /// Whether the repository's `pre-push` hook has a say.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum PushHook {
-    Runs,
+#[derive(Clone, Copy)]
+pub enum PushHook<'a> {
+    /// It runs in this checkout, and all that it and the remote say is passed on, line by line.
+    RunsIn(&'a Path, ShowLine<'a>),
     Skipped,
 }
 
 impl Repo {
-    /// Reads a target as it was typed. A name that starts with that of a remote means its branch.
-    pub fn target_named(&self, typed: &Branch) -> Result<Branch> {
-        let as_remote = Branch::remote(typed.as_str());
-        Ok(match self.split_remote(&as_remote)? {
-            Some(_) => as_remote,
-            None => typed.clone(),
-        })
-    }
-
-    /// Finds the remote branch that a target is, or that a local one has as its upstream.
-    pub fn remote_of(&self, target: &Branch) -> Result<Option<RemoteBranch>> {
-        match self.upstream(target) {
-            Some(upstream) if upstream.is_same_branch => {
-                self.split_remote(&Branch::new(&upstream.reference))
-            }
-            _ => self.split_remote(target),
-        }
-    }
-
-    fn split_remote(&self, branch: &Branch) -> Result<Option<RemoteBranch>> {
-        if !branch.is_remote() {
-            return Ok(None);
-        }
-        // A remote's name may have a slash in it too, so the longest one that fits is meant.
-        let splits = self
-            .config()?
-            .subsections("remote", "url")
-            .filter_map(|(remote, _)| {
-                let rest = branch.as_str().strip_prefix(remote)?.strip_prefix('/')?;
-                Some(RemoteBranch {
-                    remote: remote.to_owned(),
-                    branch: Branch::new(rest),
-                })
-            });
-        Ok(splits.max_by_key(|split| split.remote.len()))
-    }
-
     /// Fetches by these refspecs. A ref that a pattern no longer finds on the remote is deleted
     /// here.
     pub fn fetch(&self, lead: &Path, remote: &str, refspecs: &[String]) -> Result<()> {
@@ -87,7 +52,13 @@ impl Repo {
             "--refmap=",
         ];
         let fetch = unattended_git(lead).arg("fetch").args(options);
-        talk(fetch.args(["--", remote]).args(refspecs), remote, PATIENCE).map(drop)
+        talk(
+            fetch.args(["--", remote]).args(refspecs),
+            remote,
+            PATIENCE,
+            None,
+        )
+        .map(drop)
     }
 
     /// Lists the remote's refs that match any of the patterns.
@@ -100,7 +71,7 @@ impl Repo {
         let list = unattended_git(lead)
             .args(["ls-remote", "--", remote])
             .args(patterns);
-        let output = talk(list, remote, PATIENCE)?;
+        let output = talk(list, remote, PATIENCE, None)?;
         let refs = output.lines().filter_map(|line| {
             let (oid, name) = line.to_str().ok()?.split_once('\t')?;
             Some((name.to_owned(), oid.parse().ok()?))
@@ -108,35 +79,45 @@ impl Repo {
         Ok(refs.collect())
     }
 
-    /// Makes all of the updates, or none.
     pub fn push(
         &self,
         lead: &Path,
         remote: &str,
-        updates: &[RemoteUpdate],
+        update: &RemoteUpdate,
         hook: PushHook,
     ) -> Result<()> {
-        let mut push = unattended_git(lead).args(["push", "--progress", "--no-follow-tags"]);
-        let mut patience = PATIENCE;
-        if hook == PushHook::Skipped {
-            push = push.args(["--no-verify", "--no-recurse-submodules", "--no-signed"]);
-        } else if WorkTree(lead).hooks_folder()?.join("pre-push").exists() {
-            patience = PATIENCE_WITH_HOOK;
+        let RemoteUpdate {
+            reference,
+            expected,
+            to,
+        } = update;
+        let expected = expected.map(String::from).unwrap_or_default();
+        let lease = format!("--force-with-lease={reference}:{expected}");
+        let push = ["push", "--quiet", "--progress", "--no-follow-tags", &lease];
+        let place = ["--", remote, &format!("{to}:{reference}")];
+        let PushHook::RunsIn(checkout, show) = hook else {
+            let unchecked = ["--no-verify", "--no-recurse-submodules", "--no-signed"];
+            let git = unattended_git(lead).args(push).args(unchecked).args(place);
+            return talk(git, remote, PATIENCE, None).map(drop);
+        };
+        let mut git = unattended_git(checkout);
+        // Git looks for a remote with a relative path from the checkout that it runs in.
+        if let Some(url) = self.url_of(remote)?.filter(|url| url.starts_with('.')) {
+            git = git.settings([format!("url.{}.insteadOf={url}", lead.join(&url).display())]);
         }
-        if updates.len() > 1 {
-            push = push.arg("--atomic");
-        }
-        for update in updates {
-            let expected = update.expected.map(String::from).unwrap_or_default();
-            push = push.arg(format!(
-                "--force-with-lease={}:{expected}",
-                update.reference
-            ));
-        }
-        let refspecs = updates
-            .iter()
-            .map(|update| format!("{}:{}", update.to, update.reference));
-        talk(push.args(["--", remote]).args(refspecs), remote, patience).map(drop)
+        let has_hook = WorkTree(lead).has_pre_push_hook()?;
+        let patience = if has_hook {
+            PATIENCE_WITH_HOOK
+        } else {
+            PATIENCE
+        };
+        talk(git.args(push).args(place), remote, patience, Some(show)).map(drop)
+    }
+}
+
+impl WorkTree<'_> {
+    pub fn has_pre_push_hook(self) -> Result<bool> {
+        Ok(self.hooks_folder()?.join("pre-push").exists())
     }
 }
 
@@ -148,7 +129,9 @@ fn unattended_git(dir: &Path) -> Git {
 }
 
 /// Runs git and returns its standard output. `TEAMTREE_NETWORK_TIMEOUT` replaces the patience.
-fn talk(mut git: Git, remote: &str, patience: Duration) -> Result<Vec<u8>> {
+///
+/// `show` gets each line that git prints, but for those of its progress and its last words.
+fn talk(mut git: Git, remote: &str, patience: Duration, show: Option<ShowLine>) -> Result<Vec<u8>> {
     let seconds = std::env::var("TEAMTREE_NETWORK_TIMEOUT")
         .ok()
         .and_then(|typed| typed.parse().ok());
@@ -157,19 +140,36 @@ fn talk(mut git: Git, remote: &str, patience: Duration) -> Result<Vec<u8>> {
         let cause = format!("it has said nothing for {} seconds", patience.as_secs());
         return Err(Shipping::RemoteFailed { remote, cause }.into());
     };
+    let said = without_passwords(&output.stderr.to_str_lossy());
+    let mut lines: Vec<&str> = said.lines().filter(|line| !is_progress(line)).collect();
+    let in_error = if output.status.success() {
+        0
+    } else {
+        text::LISTED
+    };
+    let last = lines.split_off(lines.len().saturating_sub(in_error));
+    if let Some(show) = show {
+        let printed = without_passwords(&output.stdout.to_str_lossy());
+        printed
+            .lines()
+            .chain(lines)
+            .for_each(|line| show(line.as_bytes()));
+    }
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let said = without_passwords(&output.stderr.to_str_lossy());
-    let is_progress = |line: &&str| {
-        line.contains('\r') || line.ends_with(", done.") || line.starts_with("Total ")
-    };
-    let lines: Vec<&str> = said
-        .lines()
-        .filter(|line| !is_progress(line) && !line.trim().is_empty())
-        .collect();
-    let cause = lines[lines.len().saturating_sub(text::LISTED)..].join("\n");
+    let cause = last.join("\n");
     Err(Shipping::RemoteFailed { remote, cause }.into())
+}
+
+fn is_progress(line: &str) -> bool {
+    let words = line.strip_prefix("remote:").unwrap_or(line).trim();
+    words.is_empty()
+        || words.contains('\r')
+        || words.ends_with(", done.")
+        || ["Total ", "Delta compression "]
+            .iter()
+            .any(|start| words.starts_with(start))
 }
 
 /// Takes the user and the password out of each URL. A token often stands in the user's place.

@@ -19,7 +19,7 @@ use crate::hint::Command;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::store::{Landing, State, Teammate};
+use crate::store::{Landing, Offer, State, Teammate};
 use crate::workspace::Workspace;
 
 /// A teammate whose work the result is said to hold, with the commit that has that work.
@@ -217,7 +217,7 @@ impl<'a> Audit<'a> {
                 pulled.extend(self.repo.merge_bases(upstream.tip, tip)?);
             }
             let peers = self.state.peers(&mate.target);
-            reviewed.extend(peers.filter_map(|it| Some(it.review.as_ref()?.tip)));
+            reviewed.extend(peers.flat_map(|it| &it.offers).map(Offer::tip));
         }
         let mut steps = self.steps(&reviewed, &[self.target])?;
         if !steps.is_empty() {
@@ -227,8 +227,15 @@ impl<'a> Audit<'a> {
             }
         }
         steps.extend(self.steps(&pulled, &[self.target])?);
-        for review in parts.iter().filter_map(|(mate, _)| mate.review.as_ref()) {
-            steps.extend(self.steps(&[review.pushed], &[review.tip, self.target])?);
+        // A reviewer may have forced work off a remote branch, or off one that is gone since.
+        for offer in parts.iter().flat_map(|(mate, _)| &mate.offers) {
+            let pushed = offer.joint.as_ref().map_or(offer.seen, |joint| joint.own);
+            let kept = if offer.is_in_doubt() {
+                self.target
+            } else {
+                offer.tip()
+            };
+            steps.extend(self.steps(&[pushed], &[kept, self.target])?);
         }
         Ok(steps)
     }
@@ -297,7 +304,7 @@ impl<'a> Audit<'a> {
         let mut made = HashSet::from_iter(mate.remade.iter().copied());
         // A worktree that git no longer lists has no reflog.
         if let Ok(admin) = self.ws.admin(mate) {
-            made.extend(self.repo.commits_made_in(&admin.0)?);
+            made.extend(self.repo.commits_made_in(&admin.0)?.into_keys());
         }
         Ok(made)
     }

@@ -15,14 +15,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::links::{Suspicion, writes_beside};
-use super::replay::replay;
+use super::replay::restack;
 use super::survey::work::predecessors;
-use super::{Assessment, Context, History, Reading, Sides, Survey, Work, gate, review};
+use super::{Assessment, Context, History, Reading, Review, Sides, Survey, Work, gate};
 use crate::error::Result;
 use crate::git::{Merged, Oid};
 use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::problem::Shipping;
 use crate::store::{Landing, LandingKind, Teammate};
 use crate::text;
 
@@ -34,8 +33,6 @@ pub struct Source {
     pub commit: Oid,
     /// The teammate, with its worktree, which may hold commits of submodules.
     pub teammate: Option<(Name, PathBuf)>,
-    /// Whether it is a reviewer's commit, which becomes a part of the teammate's own work.
-    pub is_review: bool,
 }
 
 /// One merge into the branch.
@@ -62,6 +59,8 @@ pub struct CatchUp<'a> {
     pub regenerate: Vec<RepoPath>,
     /// The links that the user has confirmed with `--assume landed`.
     pub confirmed: Vec<Landing>,
+    /// The review that comes in. The rest then waits for another plan, made from the new branch.
+    pub review: Option<Review<'a>>,
     /// A throwaway commit of the branch after the clean merges.
     so_far: Oid,
 }
@@ -89,6 +88,56 @@ impl Step {
 }
 
 impl<'a> CatchUp<'a> {
+    fn new(survey: &'a Survey, assessment: &'a Assessment) -> Result<CatchUp<'a>> {
+        let work = assessment.work()?;
+        Ok(CatchUp {
+            history: &survey.history,
+            mate: assessment.mate(),
+            work,
+            steps: Vec::new(),
+            conflict: None,
+            regenerate: Vec::new(),
+            confirmed: Vec::new(),
+            review: None,
+            so_far: work.tip,
+        })
+    }
+
+    /// Plans how a review comes in, if the teammate lacks one.
+    pub fn review(
+        survey: &'a Survey,
+        assessment: &'a Assessment,
+        reading: Option<Reading>,
+    ) -> Result<Option<CatchUp<'a>>> {
+        let mut plan = CatchUp::new(survey, assessment)?;
+        let CatchUp {
+            history,
+            mate,
+            work,
+            ..
+        } = plan;
+        let Some(mut review) = history.reviews(mate, work)?.into_iter().next() else {
+            return Ok(None);
+        };
+        if reading == Some(Reading::New) && work.doubt().is_none() && review.offer.joint.is_none() {
+            review.keep_all(history, mate, work)?;
+        }
+        let source = Source {
+            label: format!("the review of {}", review.offer.place.branch),
+            commit: review.incoming,
+            teammate: None,
+        };
+        plan.merge(
+            review.base,
+            review.incoming,
+            vec![source],
+            review.parents.clone(),
+            String::new(),
+        )?;
+        plan.review = Some(review);
+        Ok(Some(plan))
+    }
+
     /// Plans the sync. `other` is one more teammate to merge, besides those that this one is after.
     pub fn plan(
         survey: &'a Survey,
@@ -96,20 +145,14 @@ impl<'a> CatchUp<'a> {
         other: Option<&Teammate>,
         reading: Option<Reading>,
     ) -> Result<CatchUp<'a>> {
-        let history = &survey.history;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
-        let mut sources = sources(survey, assessment, other)?;
-        let mut plan = CatchUp {
+        let mut plan = CatchUp::new(survey, assessment)?;
+        let CatchUp {
             history,
             mate,
             work,
-            steps: Vec::new(),
-            conflict: None,
-            regenerate: Vec::new(),
-            confirmed: Vec::new(),
-            so_far: work.tip,
-        };
+            ..
+        } = plan;
+        let mut sources = sources(survey, assessment, other)?;
         match (&work.suspicion.doubt, reading) {
             (Some(doubt), None) => return Err(gate::question(mate, work, doubt)),
             (Some(_), Some(reading)) => plan.answer(&mut sources, reading)?,
@@ -121,12 +164,9 @@ impl<'a> CatchUp<'a> {
         }
         for source in sources {
             if plan.conflict.is_none() && !history.merger.holds(plan.so_far, source.commit)? {
-                let base = match source.is_review {
-                    true => base_of_review(history, mate, [plan.so_far, source.commit], reading)?,
-                    false => history
-                        .merger
-                        .base(source.commit, plan.so_far, &mate.lead)?,
-                };
+                let base = history
+                    .merger
+                    .base(source.commit, plan.so_far, &mate.lead)?;
                 let parts = vec![source.commit];
                 plan.merge(base, source.commit, vec![source], parts, String::new())?;
             }
@@ -250,20 +290,13 @@ impl<'a> CatchUp<'a> {
     }
 }
 
-/// A branch that was made again on top of all that it rightly stands on.
-pub struct Rebuilt {
-    pub tip: Oid,
-    /// Its commits above that.
-    pub commits: Vec<Oid>,
-}
-
 /// Makes a branch again without the commits below it that were squashed, replaced or dropped.
 ///
 /// In a pull request they would show, and land a second time. And a merge that leaves a dropped
 /// commit out would act as its revert, should the commit ever return to the target.
 ///
 /// `tip` is the branch after its merges. There is no result if it has no such commit.
-pub fn rebuild(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Rebuilt>> {
+pub fn rebuild(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Oid>> {
     let history = &survey.history;
     let repo = history.repo;
     let mate = assessment.mate();
@@ -272,36 +305,21 @@ pub fn rebuild(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Opt
     let Some(own) = own_commits_if_stale(history, &work.suspicion, tip, &bases)? else {
         return Ok(None);
     };
-    let mut onto = work.target;
-    for base in bases {
-        if repo.contains(base, onto)? {
-            onto = base;
-        } else if !history.merger.holds(onto, base)? {
-            let merged = history.merger.merge(onto, base, &mate.lead)?;
-            if !merged.conflicts.is_empty() {
-                return Ok(None);
-            }
-            let message = format!("Merge into {}\n", mate.branch());
-            onto = repo.commit(mate.work_tree(), merged.tree, &[base, onto], &message)?;
-        }
-    }
-    let tree = repo.tree_of(tip)?;
     let own = if work.suspicion.has_dropped_changes {
         &[]
     } else {
         &own[..]
     };
-    let tip = match replay(&history.merger, &mate.path, own, onto, tree)? {
-        Some(tip) => tip,
-        None => repo.commit(
-            mate.work_tree(),
-            tree,
-            &[onto],
-            &format!("Work of {}\n", mate.name),
-        )?,
-    };
-    let commits = repo.commits_only_in(tip, &[onto])?;
-    Ok(Some(Rebuilt { tip, commits }))
+    let message = format!("Work of {}", mate.name);
+    restack(
+        &history.merger,
+        mate,
+        &bases,
+        own,
+        repo.tree_of(tip)?,
+        &message,
+    )
+    .map(Some)
 }
 
 /// Lists the branch's own commits, if it also has some that `bases` hold as copies or have dropped.
@@ -334,47 +352,7 @@ pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
     Ok(bases)
 }
 
-/// Returns the merge base of the teammate's tip and a reviewer's.
-///
-/// Either side may have amended what was pushed, and only a merge from that push shows it. But a
-/// reviewer whose clone was out of date forces work off the branch in just the same way. So where
-/// that would cost the teammate something, the user decides.
-fn base_of_review(
-    history: &History,
-    mate: &Teammate,
-    [own, theirs]: [Oid; 2],
-    reading: Option<Reading>,
-) -> Result<Oid> {
-    let History { repo, merger, .. } = history;
-    let lead = &mate.lead;
-    let base = merger.base(theirs, own, lead)?;
-    let Some(review) = review::last_push(repo, mate) else {
-        return Ok(base);
-    };
-    let with = |commit| {
-        Ok::<_, crate::error::Error>(merger.join_all(&[base, commit], lead)?.unwrap_or(base))
-    };
-    let from_push = with(review.pushed)?;
-    let plain = with(merger.base(theirs, review.pushed, lead)?)?;
-    match reading {
-        _ if review::keeps_push(history, mate, theirs)? => Ok(from_push),
-        Some(Reading::Landed) => Ok(from_push),
-        Some(Reading::New) => Ok(plain),
-        None => {
-            let [plain, amended] =
-                [plain, from_push].map(|base| merger.merge_from(base, theirs, own, lead));
-            let paths = repo.changed_paths(plain?.tree, amended?.tree)?;
-            if paths.is_empty() {
-                return Ok(from_push);
-            }
-            let name = &mate.name;
-            Err(Shipping::ReviewLacksWork { name, paths }.into())
-        }
-    }
-}
-
-/// Lists a reviewer's commits, the target, and then each teammate to build on whose work is not on
-/// it.
+/// Lists the target, and then each teammate to build on whose work is not on it.
 fn sources(
     survey: &Survey,
     assessment: &Assessment,
@@ -386,17 +364,8 @@ fn sources(
         label,
         commit,
         teammate: None,
-        is_review: false,
     };
     let mut sources = Vec::new();
-    if let Some(tip) = review::reviewers_tip(repo, mate)?
-        && !review::has_landed_whole(&survey.history, mate, tip)?
-    {
-        sources.push(Source {
-            is_review: true,
-            ..source(format!("the review of {}", mate.branch()), tip)
-        });
-    }
     if let Some(target) = &mate.target
         && let Some(tip) = repo.tip(target)?
     {

@@ -22,12 +22,13 @@ mod replay;
 mod survey;
 
 pub use self::landing::{
-    Built, Landed, Plan, Route, Uncommitted, Verify, build_and_audit, confirm_landed, land, record,
-    twins, verify,
+    Built, Landed, Plan, Route, Step, Uncommitted, Verify, build_and_audit, confirm_landed, land,
+    record, twins, verify,
 };
 pub use self::links::{History, Reading, Sides};
 pub use self::merger::Merger;
-pub use self::offers::{Shipment, earlier_push, joint, review, shipment};
+pub use self::offers::{Review, Shipment};
+pub use self::replay::restack;
 pub use self::survey::work::{Context, Work, predecessors};
 pub use self::survey::{
     Assessment, Survey, check_nothing_stranded, damage, decision, gate, leftover_commits,

@@ -4,12 +4,12 @@
 //! where that merge does not, as when the teammate has resolved a conflict in a merge commit. Such
 //! a file gets its final version early, and the last commit makes up for whatever else is missing.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::Merger;
 use crate::error::Result;
 use crate::git::{Oid, WorkTree};
+use crate::store::Teammate;
 
 /// Replays the commits that are no merges, each with its author and message, and returns the tip.
 /// There is none if the commits add nothing to `onto`, although `tree` differs from its tree.
@@ -31,12 +31,7 @@ pub fn replay(
             continue;
         }
         let picked = merger.merge_from(parent, tip, commit, checkout)?;
-        let mut final_versions = BTreeMap::new();
-        for path in picked.conflicts.into_iter().chain(picked.to_regenerate) {
-            let version = repo.file_entry(tree, &path)?;
-            final_versions.insert(path, version);
-        }
-        let picked = repo.with_entries(picked.tree, &final_versions)?;
+        let picked = picked.settled_as_in(repo, tree)?;
         let was_empty = repo.tree_of(parent)? == repo.tree_of(commit)?;
         if was_empty || picked != repo.tree_of(tip)? {
             tip = repo.copy_commit(WorkTree(checkout), commit, picked, &[tip])?;
@@ -49,5 +44,45 @@ pub fn replay(
     } else {
         let amended = repo.copy_commit(WorkTree(checkout), tip, tree, &repo.parents(tip)?)?;
         Ok(Some(amended))
+    }
+}
+
+/// Joins the `bases`, and replays a teammate's commits on top, so that they lead to `tree`. If the
+/// commits add nothing there, one with this `message` does.
+pub fn restack(
+    merger: &Merger,
+    mate: &Teammate,
+    bases: &[Oid],
+    commits: &[Oid],
+    tree: Oid,
+    message: &str,
+) -> Result<Oid> {
+    let repo = merger.repo;
+    let commit = |tree, parents: &[Oid], message: &str| {
+        repo.commit(
+            mate.work_tree(),
+            tree,
+            parents,
+            &format!("{}\n", message.trim_end()),
+        )
+    };
+    let mut onto = bases[0];
+    for &base in bases {
+        if repo.contains(base, onto)? {
+            onto = base;
+        } else if !merger.holds(onto, base)? {
+            let merged = merger
+                .merge(onto, base, &mate.lead)?
+                .settled_as_in(repo, tree)?;
+            onto = commit(
+                merged,
+                &[onto, base],
+                &format!("Merge into {}", mate.branch()),
+            )?;
+        }
+    }
+    match replay(merger, &mate.path, commits, onto, tree)? {
+        Some(tip) => Ok(tip),
+        None => commit(tree, &[onto], message),
     }
 }

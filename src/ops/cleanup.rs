@@ -259,7 +259,7 @@ impl Cleanup<'_> {
             }
             CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
                 match self.request.finish {
-                    Finish::Merge => CleanupDecision::for_review(survey, assessment),
+                    Finish::Merge => CleanupDecision::for_review(assessment),
                     _ => CleanupDecision::HasCommits,
                 }
             }

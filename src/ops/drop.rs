@@ -20,7 +20,7 @@ use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
 use crate::integrate::damage::Undone;
 use crate::integrate::gate::doubt_problem;
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{Assessment, Survey, audit, review};
+use crate::integrate::{Assessment, Survey, audit};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::displaced;
@@ -172,6 +172,7 @@ impl Plan {
         paths.extend(forbidden.iter().cloned());
 
         let baseline = work.baseline(&survey.history, mate)?;
+        let reviewed = survey.history.baseline_with_reviews(mate, work)?;
         let of_the_base = survey.changes_of_the_base(assessment)?;
         let mut versions = BTreeMap::new();
         for path in paths {
@@ -181,9 +182,9 @@ impl Plan {
                 repo.file_entry(work.target, &path)?
                     .and(repo.file_entry(baseline, &path)?)
             } else if work.paths.binary_search(&path).is_ok() {
-                match review::reviewed_version(&survey.history, mate, work, &path)? {
-                    Some(reviewed) => reviewed,
-                    None => work.version_before(&survey.history, baseline, &path)?,
+                match repo.file_entry(reviewed.unwrap_or(baseline), &path)? {
+                    version if version != repo.file_entry(baseline, &path)? => version,
+                    _ => work.version_before(&survey.history, baseline, &path)?,
                 }
             } else {
                 repo.file_entry(work.tip, &path)?

@@ -35,60 +35,37 @@ pub enum Shipping<'a> {
     WouldPushToTarget {
         branch: &'a Branch,
     },
+    /// `above` is the teammate that is stacked on this one, if it is that one's push which stops.
     RemoteHasMore {
         name: &'a Name,
         tracking: &'a Branch,
+        above: Option<&'a Name>,
     },
-    /// The remote has a branch of that name, and it is not this work's.
-    RemoteBranchTaken {
-        tracking: &'a Branch,
-        rename: Option<Command>,
-    },
-    /// Someone has forced commits off the remote branch that the teammate still has.
-    DroppedByReviewer {
-        name: &'a Name,
-        tracking: &'a Branch,
-        leave_out: Command,
-        rename: Command,
-    },
-    /// Someone has rewritten the remote branch, and it lacks changes that the teammate had pushed.
-    ReviewLacksWork {
-        name: &'a Name,
-        paths: Vec<RepoPath>,
-    },
-    /// Someone has forced work off a branch of `--together`. `others` are the rest of the push.
-    DroppedFromJoint {
-        branch: &'a Branch,
-        dropped: Vec<&'a Name>,
-        others: Vec<&'a Name>,
-    },
-    /// Nothing proves how the last push was merged, and the target has changed files of the pull request.
-    MayBeMerged {
-        name: &'a Name,
-        tracking: &'a Branch,
-        paths: Vec<RepoPath>,
-    },
-    /// A branch of `--together` holds work that was taken back, and cannot simply be built anew.
-    JointHoldsWithdrawn {
-        joint: &'a RemoteBranch,
-        withdrawn: Vec<&'a Name>,
-    },
-    /// The teammate has taken back changes of its last push, which is still open. No `paths` means
-    /// all of them.
-    StillOffered {
-        name: &'a Name,
-        remote: &'a RemoteBranch,
-        is_joint: bool,
-        paths: Vec<RepoPath>,
-    },
-    /// The last push went to another branch, where a review has changed the teammate's work.
-    ReviewedElsewhere {
+    /// The remote branch has none of the work any more: a reviewer has purged all of it, or someone
+    /// else has taken the name since it was deleted.
+    BranchReplaced {
         name: &'a Name,
         git: Command,
         tracking: &'a Branch,
-        paths: Vec<RepoPath>,
-        /// A commit that has the teammate's files with the review in them, unless the two conflict.
-        with_review: Option<String>,
+    },
+    /// The teammate has taken back all of its work. `joint` is the name given to `--together`, if
+    /// the branch has the work of others too.
+    StillOffered {
+        name: &'a Name,
+        place: &'a RemoteBranch,
+        joint: Option<&'a Branch>,
+    },
+    /// A review of a joint branch conflicts with the work, and with no one teammate's files.
+    JointConflicts {
+        place: &'a RemoteBranch,
+        paths: &'a [RepoPath],
+    },
+    HeldUp {
+        name: &'a Name,
+        below: &'a Name,
+    },
+    NoSuchPushRemote {
+        key: &'a str,
     },
     HoldsStaleCommits {
         name: &'a Name,
@@ -97,7 +74,7 @@ pub enum Shipping<'a> {
         name: &'a Name,
     },
     OnPushFailed {
-        name: &'a Name,
+        again: Command,
         branch: &'a Branch,
         cause: String,
     },
@@ -116,6 +93,7 @@ pub enum Shipping<'a> {
         why: &'a str,
     },
     BranchNeedsOne,
+    NoUserForBranch,
     MessageWithRebase,
     BadRange {
         typed: &'a str,
@@ -174,138 +152,70 @@ impl Shipping<'_> {
             Shipping::WouldPushToTarget { branch } => Error::usage(format!(
                 "{branch} is the target, and teamtree never pushes to that"
             )),
-            Shipping::RemoteHasMore { name, tracking } => Error::new(
-                Code::InTheWay,
-                format!("{tracking} has commits that {name} lacks"),
-            )
-            .suggest("To bring them in", command!["teamtree", "sync", name]),
-            Shipping::RemoteBranchTaken { tracking, rename } => Error::new(
-                Code::InTheWay,
-                format!("{tracking} exists already, and holds other work"),
-            )
-            .hint(rename.map_or("Choose another name.".into(), |rename| {
-                Hint::run("To go by another name", rename)
-            })),
-            Shipping::DroppedByReviewer {
+            Shipping::RemoteHasMore {
                 name,
                 tracking,
-                leave_out,
-                rename,
+                above,
             } => Error::new(
-                Code::Conflict,
-                format!("{name} would bring back commits that were dropped from {tracking}"),
+                Code::InTheWay,
+                format!("{tracking} has changes that {name} lacks"),
             )
-            .suggest("To leave them out", leave_out)
-            .hint(
-                Hint::run("To offer them again, under another name", rename)
-                    .then(command!["teamtree", "push", name, "--again"]),
+            .suggest(
+                "To bring them in",
+                command!["teamtree", "sync", name].args(above),
             ),
-            Shipping::ReviewLacksWork { name, paths } => {
-                let paths = text::list(paths);
-                let assume = |reading| command!["teamtree", "sync", name, "--assume", reading];
-                let message = format!(
-                    "a forced push has taken {name}'s changes to {paths} off its remote branch"
-                );
-                Error::new(Code::Conflict, message)
-                    .suggest("If that was meant", assume("landed"))
-                    .suggest("To keep them", assume("new"))
-            }
-            Shipping::DroppedFromJoint {
-                branch,
-                dropped,
-                others,
-            } => {
-                let names = text::list(dropped);
-                let message =
-                    format!("a forced push has taken work of {names} off the remote's {branch}");
-                let mut error = Error::new(Code::Conflict, message);
-                if !others.is_empty() {
-                    let push = command!["teamtree", "push", "--together", branch].args(others);
-                    error = error.suggest("To go on without it", push);
-                }
-                let other = format!("{branch}-2");
-                error.suggest(
-                    "To offer it again, on a new branch",
-                    command!["teamtree", "push", "--together", other, "--again"],
-                )
-            }
-            Shipping::MayBeMerged {
-                name,
-                tracking,
-                paths,
-            } => {
-                let paths = text::list(paths);
-                let message = format!(
-                    "{name}'s work on {tracking} may have been merged with changes to {paths}"
-                );
-                Error::new(Code::Conflict, message)
-                    .suggest(
-                        "If it was, and the teammate is done",
-                        command!["teamtree", "cleanup", "--discard", name],
-                    )
-                    .hint("To offer all of its work again, add --again.")
-            }
-            Shipping::JointHoldsWithdrawn { joint, withdrawn } => {
-                let tracking = joint.tracking();
-                let names = text::list(withdrawn);
-                let other = format!("{}-2", joint.branch);
-                let message = format!(
-                    "{tracking} holds work of {names} that has since been amended or dropped"
-                );
-                Error::new(Code::Conflict, message)
-                    .suggest(
-                        "To push the work as it is now to a new branch",
-                        command!["teamtree", "push", "--together", other],
-                    )
-                    .suggest(
-                        "To give up the old branch, with its reviews",
-                        command!["git", "push", "--delete", joint.remote, joint.branch],
-                    )
-            }
-            Shipping::StillOffered {
-                name,
-                remote,
-                is_joint,
-                paths,
-            } => {
-                let tracking = remote.tracking();
-                let gone = match &paths[..] {
-                    [] => "its pushed work".to_owned(),
-                    _ => format!("its pushed change to {}", text::list(&paths)),
-                };
-                let mut error = Error::unfinished(format!(
-                    "{name} no longer has {gone}, and {tracking} still offers it"
-                ));
-                if is_joint {
-                    let push = command!["teamtree", "push", "--together", remote.branch];
-                    error = error.suggest("To take it off that branch", push);
-                }
-                let delete = command!["git", "push", "--delete", remote.remote, remote.branch];
-                error.suggest("To give up that branch, with its reviews", delete)
-            }
-            Shipping::ReviewedElsewhere {
+            Shipping::BranchReplaced {
                 name,
                 git,
                 tracking,
-                paths,
-                with_review,
-            } => {
-                let listed = text::list(&paths);
-                let message =
-                    format!("{name} would undo what a review on {tracking} has done to {listed}");
-                let mut error = Error::new(Code::Conflict, message);
-                if let Some(commit) = with_review.filter(|_| paths.len() <= text::LISTED) {
-                    let source = format!("--source={commit}");
-                    let restore = git
-                        .clone()
-                        .args(["restore", "-SW", &source, "--"])
-                        .args(&paths);
-                    let commit = git.args(["commit", "-m", "Take the review"]);
-                    error = error
-                        .hint(Hint::run("To take the review into its files", restore).then(commit));
-                }
-                error.hint("To offer its own version all the same, add --again.")
+            } => Error::new(
+                Code::Conflict,
+                format!("a forced push has taken all of {name}'s work off {tracking}"),
+            )
+            .suggest(
+                "To go on from what that branch has now",
+                git.args(["reset", "--keep", tracking.as_str()]),
+            )
+            .hint("To offer the work again, under a free name, add --again."),
+            Shipping::StillOffered { name, place, joint } => {
+                let tracking = place.tracking();
+                let take_off = joint.map(|joint| {
+                    Hint::run(
+                        "To take it off that branch",
+                        command!["teamtree", "push", "--together", joint],
+                    )
+                });
+                let delete = command!["git", "push", "--delete", place.remote, place.branch];
+                Error::unfinished(format!(
+                    "{name} no longer has its pushed work, and {tracking} still offers it"
+                ))
+                .hints(take_off)
+                .suggest("To give up that branch, with its reviews", delete)
             }
+            Shipping::JointConflicts { place, paths } => {
+                let (tracking, paths) = (place.tracking(), text::list(paths));
+                let other = format!("{}-2", place.branch);
+                Error::new(
+                    Code::Conflict,
+                    format!("the team's work conflicts with the review on {tracking} in {paths}"),
+                )
+                .hint(
+                    Hint::run(
+                        "To offer the work on a new branch",
+                        command!["teamtree", "sync"],
+                    )
+                    .then(command!["teamtree", "push", "--together", other]),
+                )
+            }
+            Shipping::HeldUp { name, below } => Error::unfinished(format!(
+                "{name} is not pushed, since it is stacked on {below}"
+            )),
+            Shipping::NoSuchPushRemote { key } => Error::usage(format!(
+                "git's setting {key} names no remote"
+            ))
+            .hint(
+                "Add the place with `git remote add`, and put that remote's name into the setting.",
+            ),
             Shipping::HoldsStaleCommits { name } => Error::new(
                 Code::Conflict,
                 format!("{name}'s branch holds commits that have been squashed or dropped"),
@@ -319,11 +229,11 @@ impl Shipping<'_> {
                     .suggest("To send the work for review", command!["teamtree", "push"])
             }
             Shipping::OnPushFailed {
-                name,
+                again,
                 branch,
                 cause,
             } => Error::failed(format!("{branch} is pushed, but {cause}"))
-                .suggest("To run `on-push` again", command!["teamtree", "push", name]),
+                .suggest("To run `on-push` again", again),
             Shipping::HeldElsewhere {
                 name,
                 pattern,
@@ -351,6 +261,10 @@ impl Shipping<'_> {
             }
             Shipping::BranchNeedsOne => Error::usage("--branch needs exactly one new teammate")
                 .hint("For several, set `branch = \"agents/{name}\"` in the team file."),
+            Shipping::NoUserForBranch => Error::usage(
+                "`branch` has {user} in it, and git's `user.email` gives no name for that",
+            )
+            .hint("Set it with `git config --global user.email`."),
             Shipping::MessageWithRebase => Error::usage(
                 "with `strategy = \"rebase\"` each commit keeps its own message, so -m has no use",
             ),

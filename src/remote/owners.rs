@@ -186,7 +186,7 @@ impl Exchange<'_> {
             };
             let Err(cause) =
                 ws.repo()?
-                    .push(self.lead, &self.remote.remote, &[update], PushHook::Skipped)
+                    .push(self.lead, &self.remote.remote, &update, PushHook::Skipped)
             else {
                 break;
             };

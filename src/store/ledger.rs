@@ -44,12 +44,10 @@ pub enum LandingKind {
     Merged { from: Option<Oid> },
     /// teamtree landed it, and the tip is not in the commit's history, as with a squash.
     Copied { from: Option<Oid> },
-    /// Someone else made the commit, and teamtree saw that merging the tip into it adds nothing.
+    /// No target moved for it. teamtree has seen that the commit holds the tip, or has made it so.
     Observed,
     /// Someone else made the commit, and the user said so with `sync --assume landed`.
     Assumed,
-    /// `push --together` made the commit on top of `onto`. It need not be on the target.
-    JointPush { onto: Oid },
 }
 
 impl Landing {
@@ -82,9 +80,9 @@ impl Landing {
     /// Returns the commit that the landing's own commits were put on.
     pub fn start(&self, repo: &Repo) -> Result<Oid> {
         match self.kind {
-            LandingKind::Merged { from: Some(from) }
-            | LandingKind::Copied { from: Some(from) }
-            | LandingKind::JointPush { onto: from } => Ok(from),
+            LandingKind::Merged { from: Some(from) } | LandingKind::Copied { from: Some(from) } => {
+                Ok(from)
+            }
             _ if !repo.has_commit(self.commit) => Ok(self.commit),
             _ => Ok(*repo.parents(self.commit)?.first().unwrap_or(&self.commit)),
         }

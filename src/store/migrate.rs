@@ -21,6 +21,7 @@ pub fn rescue(rescue: &mut Value) {
         rescue_from_1(rescue);
     }
     if rescue["version"] == 2 {
+        offers_from_2(&mut rescue["teammate"], &[]);
         rescue["version"] = json!(3);
     }
 }
@@ -95,19 +96,77 @@ fn rescue_from_1(rescue: &mut Value) {
     rescue["version"] = json!(2);
 }
 
-/// Format 2 told a push of `--together` from other observed landings only by its `from`.
+/// Format 2 called a landing's kind its evidence, and knew only of each teammate's last push.
 fn state_from_2(state: &mut Value) {
+    // It told a push of `--together` from other observed landings only by its `from`.
+    let is_joint_push = |it: &&Value| it["evidence"] == "observed" && it["from"].is_string();
+    let joint_pushes: Vec<Value> = items(&state["ledger"])
+        .filter(is_joint_push)
+        .cloned()
+        .collect();
     for landing in state["ledger"].as_array_mut().into_iter().flatten() {
         landing["kind"] = landing["evidence"].take();
-        if landing["kind"] == "observed" && landing["from"].is_string() {
-            landing["kind"] = json!("joint-push");
-            landing["onto"] = landing["from"].take();
-        }
     }
-    // It did not record to whom `sync` had left a conflict.
     for mate in state["teammates"].as_array_mut().into_iter().flatten() {
+        // It did not record to whom `sync` had left a conflict.
         mate["conflict_sides"] = json!([mate["name"]]);
+        offers_from_2(mate, &joint_pushes);
     }
     state["may_have_old_config"] = json!(true);
     state["version"] = json!(3);
+}
+
+/// Makes offers of a teammate's last push, and of one that a crash has cut short.
+fn offers_from_2(mate: &mut Value, joint_pushes: &[Value]) {
+    let offer = |push: &Value| {
+        let target = mate["target"].as_str()?.strip_prefix("refs/remotes/")?;
+        let mut offer = json!({
+            "remote": target.split('/').next(),
+            "branch": push["branch"].as_str()?,
+            "state": "open",
+            "base": mate["base"],
+            "seen": push["pushed"],
+            "news": Vec::from_iter(Some(&push["tip"]).filter(|tip| **tip != push["pushed"])),
+            "confirmed": push["pushed"],
+            "is_announced": mate["awaits_on_push"] != true,
+            "shares": Vec::from_iter(items(&push["shares"])),
+        });
+        let usual = json!(format!("teamtree/{}", mate["name"].as_str()?));
+        let own = Some(&mate["branch_name"])
+            .filter(|it| it.is_string())
+            .unwrap_or(&usual);
+        let is_its = |it: &&Value| it["teammate"] == mate["name"] && it["tip"] == push["pushed"];
+        if push["branch"] != *own {
+            let parts = match joint_pushes.iter().rfind(is_its) {
+                Some(entry) => parts_of_joint_push(entry, joint_pushes),
+                None => vec![&push["pushed"]],
+            };
+            offer["seen"] = push["tip"].clone();
+            offer["news"] = json!([]);
+            offer["joint"] = json!({
+                "asked": push["branch"],
+                "own": push["pushed"],
+                "parts": parts,
+                "work": parts,
+                "was_reviewed": true,
+            });
+        }
+        Some(offer)
+    };
+    let [last, begun] = [&mate["review"], &mate["pushing"]].map(offer);
+    mate["offers"] = json!(Vec::from_iter(last));
+    mate["pushing"] = json!(begun);
+}
+
+/// Lists the tips that went into one push of `--together`, and into those that it went on from.
+fn parts_of_joint_push<'a>(entry: &Value, joint_pushes: &'a [Value]) -> Vec<&'a Value> {
+    let mut commits = vec![&entry["commit"]];
+    let mut parts = Vec::new();
+    for push in joint_pushes.iter().rev() {
+        if commits.contains(&&push["commit"]) {
+            commits.push(&push["from"]);
+            parts.push(&push["tip"]);
+        }
+    }
+    parts
 }

@@ -45,7 +45,7 @@ pub enum Agent {
     Command(Vec<String>),
 }
 
-/// How a teammate's commits join the target. `integrate/commits.rs` makes each shape.
+/// How a teammate's commits join the target. `integrate/landing/commits.rs` makes each shape.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {

@@ -7,10 +7,10 @@ use std::ops::{Deref, DerefMut};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Declared, Worktree};
+use super::{Declared, Offer, Worktree};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
-use crate::ownership::{Pattern, Rights};
+use crate::ownership::Rights;
 
 /// Who asked for a teammate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,15 +46,12 @@ pub struct Teammate {
     pub conflict_sides: BTreeSet<String>,
     #[serde(serialize_with = "Branch::store_optional")]
     pub target: Option<Branch>,
-    /// Where its work is on the remote, once it has been pushed.
-    #[serde(default)]
-    pub review: Option<Review>,
-    /// What `review` becomes if a push that has begun gets through. It outlives a crash.
+    /// Its pull requests, oldest first, as they were at the last fetch or push.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
+    /// The offer as it will be if a push that has begun gets through. It outlives a crash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pushing: Option<Review>,
-    /// Whether `on-push` has yet to succeed for its remote branch.
-    #[serde(default)]
-    pub awaits_on_push: bool,
+    pub pushing: Option<Offer>,
     /// How many entries the target's reflog had when the teammate was made.
     #[serde(default)]
     pub earlier_target_moves: Option<usize>,
@@ -73,9 +70,8 @@ impl Teammate {
             remade: Vec::new(),
             conflict_sides: BTreeSet::new(),
             target: None,
-            review: None,
+            offers: Vec::new(),
             pushing: None,
-            awaits_on_push: false,
             earlier_target_moves: None,
             rights: Rights::default(),
             after: Vec::new(),
@@ -83,29 +79,10 @@ impl Teammate {
         }
     }
 
-    /// Returns its last push, if that went to its own branch and not to one of `--together`.
-    pub fn own_review(&self) -> Option<&Review> {
-        self.review.as_ref().filter(|it| it.branch == self.branch())
-    }
-
     /// Tells whether its work reaches the target by pull request, and not by a merge here.
     pub fn ships_by_push(&self) -> bool {
         self.target.as_ref().is_some_and(Branch::is_remote)
     }
-}
-
-/// A teammate's work as it was pushed for review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Review {
-    /// The branch on the remote: the teammate's own, or one for the whole team.
-    pub branch: Branch,
-    /// The last state that both sides have had: what it pushed, or a review that it has merged.
-    pub pushed: Oid,
-    /// The remote branch's tip at the last fetch.
-    pub tip: Oid,
-    /// The files of others that it could write at its last push. That ends when the push is merged.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub shares: Vec<Pattern>,
 }
 
 /// A teammate in another clone, as the remote last told of it.

@@ -29,6 +29,7 @@ mod lost_work;
 mod merging;
 mod moved_program;
 mod not_work;
+mod offers;
 mod open_files;
 mod oracle;
 mod ownership;

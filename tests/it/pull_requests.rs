@@ -117,7 +117,7 @@ fn status_needs_no_network_and_merge_points_to_push() {
 }
 
 #[test]
-fn nothing_is_pushed_unless_all_may_be() {
+fn a_refusal_holds_up_no_other_pull_request() {
     for (cause, code) in [
         ("sneak x a/new 1", 3),
         ("cp .env $T/x/b/copy; sneak x b/f 2", 3),
@@ -130,7 +130,7 @@ fn nothing_is_pushed_unless_all_may_be() {
 
         repo.fails("teamtree push", code);
 
-        assert_eq!(on_remote(&repo), "main", "{cause}");
+        assert_eq!(on_remote(&repo), "agents/w main", "{cause}");
     }
 }
 
@@ -197,14 +197,18 @@ fn cleanup_knows_a_merged_branch_that_a_reviewer_has_rebased_and_changed() {
 }
 
 #[test]
-fn work_that_a_reviewers_forced_push_has_dropped_is_kept() {
-    let repo = team("").after("work w a/f 1; teamtree push; git -C $S/other fetch -q");
-    repo.sh("work w a/g 2; teamtree push
-        cd $S/other; git switch -q agents/w; git commit -q --amend -m other; git push -qf");
+fn work_that_a_forced_push_has_dropped_by_mistake_is_named_and_can_be_kept() {
+    let pick = "for commit in $(teamtree sync w | grep -oE '[0-9a-f]{10}'); do
+        git -C $T/w cherry-pick $commit; done";
+    for way in ["teamtree sync w --assume new", pick] {
+        let repo = team("").after("work w a/f 1; teamtree push; git -C $S/other fetch -q");
+        repo.sh("work w a/g 2; teamtree push
+            cd $S/other; git switch -q agents/w; put a/h 3; save; git push -qf");
 
-    repo.sh(&repo.fails("teamtree sync w", 4).hint("To keep them"));
+        repo.sh(&format!("{way}; teamtree push"));
 
-    assert_eq!(repo.sh("cat $T/w/a/{f,g} | xargs"), "1 2");
+        repo.assert_prints("git show origin/agents/w:a/{f,g,h} | xargs", "1 2 3");
+    }
 }
 
 #[test]
@@ -233,11 +237,11 @@ fn a_branch_of_the_same_name_with_other_work_is_left_alone() {
     let repo = team("").after("cd $S/other; put c 1; save; git push -q origin HEAD:agents/w");
     repo.sh("work w a/f 1");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("another name"));
-    repo.sh("teamtree push");
+    repo.run("teamtree push").exits(0).says("agents/w is taken");
+    repo.sh("work w a/f 2; teamtree sync; teamtree push");
 
     assert_eq!(repo.sh("git -C $S/origin.git show agents/w:c"), "1");
-    assert!(on_remote(&repo).starts_with("agents/w agents/w-"));
+    assert_eq!(on_remote(&repo), "agents/w agents/w-2 main");
 }
 
 #[test]

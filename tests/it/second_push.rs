@@ -48,11 +48,9 @@ fn a_joint_branch_with_a_reviewers_commit_is_not_built_anew() {
     repo.sh("work w a/more 1; teamtree push --together all");
     repo.sh(&format!("cd $T/w; {AMEND}"));
 
-    let refusal = repo.fails("teamtree push --together all", 4);
-    repo.sh(&refusal.hint("a new branch"));
+    repo.sh("teamtree push --together all");
 
-    assert_eq!(files_on(&repo, "all"), "a/bad a/f a/good a/more a/note");
-    assert_eq!(files_on(&repo, "all-2"), "a/f a/good a/more");
+    assert_eq!(files_on(&repo, "all"), "a/f a/good a/more a/note");
 }
 
 #[test]
@@ -76,8 +74,7 @@ fn syncing_a_review_keeps_the_reviewers_amend() {
     let repo = with_bad_work().after("teamtree push");
     review(&repo, "teamtree/w", AMEND);
 
-    repo.sh(&repo.fails("teamtree sync w", 4).hint("If that was meant"));
-    repo.sh("work w a/more 1; teamtree push");
+    repo.sh("teamtree sync w; work w a/more 1; teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good a/more");
 }
@@ -90,7 +87,7 @@ fn a_commit_that_was_forced_off_the_branch_does_not_return() {
     review(&repo, "teamtree/w", "git reset -q --hard HEAD~");
     repo.sh("work w a/more 1");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("To leave them out"));
+    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
     repo.sh("teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good a/more");
@@ -102,12 +99,11 @@ fn a_branch_that_was_merged_with_unknown_changes_is_not_pushed_again() {
     review(&repo, "teamtree/w", "git rm -q a/bad; save");
     repo.sh("cd $S/other; git merge -q --squash review; save
         git push -q origin main :teamtree/w");
-    repo.sh("teamtree sync w");
 
-    repo.fails("teamtree push", 4).says("may have been merged");
-    repo.fails("teamtree push --together all", 4)
-        .says("add --again");
-
+    for command in ["sync w", "push", "push --together all"] {
+        repo.fails(&format!("teamtree {command}"), 4)
+            .says("The result for a/bad depends");
+    }
     repo.sh("teamtree push --again");
     assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good");
 }
@@ -168,8 +164,7 @@ fn work_that_was_forced_off_a_joint_branch_does_not_return() {
     review(&repo, "all", "git reset -q --hard HEAD~");
     repo.sh("work w a/more 1");
 
-    let refusal = repo.fails("teamtree push --together all", 4);
-    repo.sh(&refusal.hint("To go on without it"));
+    repo.sh("teamtree push --together all");
 
     assert_eq!(
         repo.sh("git ls-tree --name-only origin/all a/more b/new"),
@@ -204,12 +199,12 @@ fn a_reviewers_amend_still_counts_after_the_merge() {
     squash_review(&repo, "");
     repo.sh("work w a/more 1");
 
-    repo.fails("teamtree push", 4)
-        .says("has commits that w lacks");
-    repo.sh(&repo.fails("teamtree sync w", 4).hint("If that was meant"));
+    repo.sh(&repo
+        .fails("teamtree push", 4)
+        .hint("To put its own commits"));
     repo.sh("teamtree push");
 
-    assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/good a/more");
+    assert_eq!(files_on(&repo, "teamtree/w-2"), "a/f a/good a/more");
 }
 
 #[test]
@@ -219,10 +214,10 @@ fn the_top_of_a_stack_does_not_bring_back_what_review_took_from_the_bottom() {
     review(&repo, "teamtree/w", "git rm -q a/bad; save");
     squash_review(&repo, ":teamtree/w");
 
-    repo.sh("teamtree sync x");
+    repo.sh(&repo.fails("teamtree sync x", 4).hint("If they had landed"));
+    repo.sh("teamtree sync x; teamtree push x");
 
-    repo.fails("teamtree push x", 4)
-        .says("w's work on origin/teamtree/w may have been merged");
+    assert_eq!(files_on(&repo, "teamtree/x"), "a/f a/good");
 }
 
 #[test]
@@ -245,10 +240,13 @@ fn work_from_a_joint_branch_with_unknown_changes_is_not_pushed_again() {
     review(&repo, "all", "git rm -q a/bad; save");
     squash_review(&repo, ":all");
 
-    repo.sh("work w a/more 1; teamtree sync w");
+    let push = "teamtree push --together next";
+    repo.sh(&repo
+        .fails(&format!("work w a/more 1; {push}"), 4)
+        .hint("If they had landed"));
+    repo.sh(push);
 
-    repo.fails("teamtree push --together next", 4)
-        .says("may have been merged");
+    assert_eq!(files_on(&repo, "next"), "a/f a/good a/more");
 }
 
 #[test]
@@ -259,7 +257,8 @@ fn a_commit_that_was_forced_off_returns_through_no_other_branch() {
     repo.sh("work x b/f 2");
 
     for push in ["teamtree push x", "teamtree push --together all"] {
-        repo.fails(push, 4).says("dropped from origin/teamtree/w");
+        repo.fails(push, 4)
+            .says("origin/teamtree/w has changes that w lacks");
     }
 }
 
@@ -281,6 +280,7 @@ fn the_top_of_a_stack_does_not_bring_back_a_bottom_that_was_reverted() {
     squash_review(&repo, ":teamtree/w");
     repo.sh("cd $S/other; git revert --no-edit HEAD; git push -q");
 
-    repo.fails("teamtree sync x", 4).says("sync w --assume");
-    repo.fails("teamtree push x", 4).says("sync w --assume");
+    repo.sh("teamtree sync x; teamtree push x");
+
+    assert_eq!(files_on(&repo, "teamtree/x"), "a/f");
 }

@@ -21,15 +21,18 @@ fn a_take_back_reaches_a_joint_branch_that_a_reviewer_has_rebased() {
 }
 
 #[test]
-fn an_amend_or_a_discard_stops_the_push_to_a_rebased_joint_branch() {
-    for take_back in [&format!("cd $T/w; {AMEND}"), "teamtree cleanup --discard w"] {
+fn an_amend_or_a_discard_reaches_a_rebased_joint_branch() {
+    for (take_back, left) in [
+        (&*format!("cd $T/w; {AMEND}"), "a/f a/good"),
+        ("teamtree cleanup --discard w", "a/f"),
+    ] {
         let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
         rebase_joint_branch(&repo);
 
         repo.sh(take_back);
+        repo.sh("teamtree push --together all");
 
-        repo.fails("teamtree push --together all", 4)
-            .says("work of w that has since been amended or dropped");
+        assert_eq!(files_on(&repo, "all"), left);
     }
 }
 
@@ -90,18 +93,12 @@ fn a_review_is_not_undone_by_a_push_to_another_branch() {
             "teamtree push --together next",
             "next",
         ),
-        (
-            "push",
-            "teamtree/w",
-            "git branch -M teamtree/w new || :; teamtree push",
-            "new",
-        ),
     ] {
         let repo = with_bad_work().after(&format!("teamtree {first}"));
         review(&repo, branch, "git rm -q a/bad; save");
 
-        let refusal = repo.fails(second, 4).says("has done to a/bad");
-        repo.sh(&refusal.hint("To take the review"));
+        let refusal = repo.fails(second, 4).says("has changes that w lacks");
+        repo.sh(&refusal.hint("To bring them in"));
         repo.sh(second);
 
         assert_eq!(files_on(&repo, new_branch), "a/f a/good");
@@ -186,7 +183,8 @@ fn a_first_push_is_known_after_a_crash_right_behind_it() {
         .run("teamtree push --together all")
         .exits(0)
         .says("up to date");
-    own.fails("teamtree push", 4).says("were dropped");
+    own.fails("work w a/next 1; teamtree push", 4)
+        .says("has changes that w lacks");
 }
 
 #[test]
@@ -201,7 +199,7 @@ fn work_that_is_taken_back_during_verify_is_not_pushed() {
 
         repo.run("teamtree push").says("w changed during the push");
 
-        repo.assert_prints("git ls-remote origin 'refs/heads/teamtree/*'", "");
+        repo.assert_prints("git ls-remote origin refs/heads/teamtree/w", "");
     }
 }
 
@@ -236,7 +234,7 @@ fn taking_a_review_from_another_branch_keeps_later_work_in_the_same_file() {
     review(&repo, "all", "{ echo reviewed; seq 2 20; } > a/list; save");
     repo.sh("cd $T/w; echo later >> a/list; save");
 
-    repo.sh(&repo.fails("teamtree push w", 4).hint("To take the review"));
+    repo.sh(&repo.fails("teamtree push w", 4).hint("To bring them in"));
     repo.sh("teamtree push w");
 
     repo.assert_prints(
@@ -310,17 +308,18 @@ fn one_teammates_take_back_does_not_hold_up_anothers_push() {
 }
 
 #[test]
-fn work_does_not_move_to_another_branch_while_the_old_one_offers_a_take_back() {
-    for (first, second) in [("--together all", "w"), ("w", "--together all")] {
-        let repo = with_bad_work().after(&format!("teamtree push {first}"));
-        repo.sh("cd $T/w; git rm -q a/bad; save");
-        let push = format!("teamtree push {second}");
+fn a_teammate_stays_while_an_older_branch_offers_what_it_has_amended_away() {
+    let repo = with_bad_work().after(&format!("teamtree push; cd $T/w; {AMEND}"));
+    repo.sh("teamtree push --together all");
+    review(&repo, "all", "true");
+    squash_review(&repo, ":all");
 
-        let refusal = repo.fails(&push, 5).says("pushed change to a/bad");
-        repo.sh(&refusal.hint("To give up"));
+    let refusal = repo
+        .fails("teamtree cleanup w", 5)
+        .says("origin/teamtree/w still offers it");
+    repo.sh(&refusal.hint("To give up"));
 
-        repo.sh(&push);
-    }
+    repo.run("teamtree cleanup w").exits(0).says("removed");
 }
 
 #[test]
@@ -334,8 +333,11 @@ fn a_discard_stops_the_push_to_a_joint_branch_that_a_reviewer_has_reworked() {
 
     repo.sh("teamtree cleanup --discard w; work x b/g 1");
 
-    repo.fails("teamtree push --together all", 4)
-        .says("work of w");
+    repo.sh(&repo
+        .fails("teamtree push --together all", 4)
+        .hint("a new branch"));
+
+    assert_eq!(files_on(&repo, "all-2"), "a/f");
 }
 
 #[test]

@@ -131,10 +131,13 @@ impl Render for crate::ops::push::Report {
                 from if from == pushed.to => cell(DIM, "up to date"),
                 Some(_) => cell(GOOD, tense(self.dry_run, "updated", "to update")),
             };
-            let place = format!(
+            let mut place = format!(
                 "{}/{}, to be merged into {}",
                 pushed.remote, pushed.branch, pushed.base_branch
             );
+            if let Some(taken) = &pushed.instead_of {
+                place += &format!("; the name {taken} is taken");
+            }
             vec![
                 cell(BOLD, text::list(&pushed.teammates)),
                 outcome,

@@ -93,6 +93,10 @@ impl Render for sync::Report {
             };
             let verb = tense(self.dry_run, "regenerated", "to regenerate");
             let mut notes = Vec::new();
+            if !mate.taken_out.is_empty() {
+                let commits = text::list(mate.taken_out.iter().map(|it| it.short()));
+                notes.push(format!("a forced push has taken out {commits}"));
+            }
             if !mate.refreshed.is_empty() {
                 notes.push(format!("refreshed {}", text::list(&mate.refreshed)));
             }

@@ -11,6 +11,7 @@ use crate::integrate::decision::Action;
 use crate::names::Name;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
+use crate::store::OfferState;
 use crate::text;
 
 const HEADER: [&str; 9] = [
@@ -46,6 +47,7 @@ fn row(mate: &Entry) -> Vec<Cell> {
                 Shipment::Unpushed => cell(WARN, "unpushed"),
                 Shipment::Pushed => cell(GOOD, "pushed"),
                 Shipment::Merged => cell(GOOD, "merged"),
+                Shipment::Closed => cell(WARN, "closed"),
             }
         }
         (Condition::Committed, _) => cell(GOOD, "committed"),
@@ -102,6 +104,7 @@ impl Report {
         let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
 
         agents(page, mates());
+        pull_requests(page, mates());
         page.heading("Ports");
         let ports = mates().map(|mate| format!("{}={}", mate.identity.name, mate.port));
         page.wrapped(PLAIN, "  ", text::join(ports, " "));
@@ -197,6 +200,41 @@ fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     page.table(&[], active.iter().map(row));
     for hint in active.iter().filter_map(|(_, agent)| agent.hint.as_ref()) {
         page.labelled(WARN, "hint: ", hint);
+    }
+}
+
+/// Shows each teammate's open pull requests, and its last one in any case.
+fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
+    let mut rows = Vec::new();
+    for mate in mates {
+        for (index, it) in mate.pull_requests.iter().enumerate() {
+            let state = match it.state {
+                OfferState::Open if it.reviewer_has_pushed => {
+                    cell(WARN, "open, a reviewer has pushed")
+                }
+                OfferState::Open => cell(PLAIN, "open"),
+                _ if index + 1 < mate.pull_requests.len() => continue,
+                OfferState::Merged => cell(GOOD, "merged"),
+                OfferState::Closed => cell(WARN, "closed"),
+            };
+            let place = it
+                .url
+                .clone()
+                .unwrap_or(format!("{}/{}", it.remote, it.branch));
+            rows.push(vec![
+                cell(BOLD, format!("  {}", mate.identity.name)),
+                cell(
+                    PLAIN,
+                    it.number.map_or("-".into(), |number| format!("#{number}")),
+                ),
+                state,
+                cell(PLAIN, place),
+            ]);
+        }
+    }
+    if !rows.is_empty() {
+        page.heading("Pull requests");
+        page.table(&[], rows);
     }
 }
 

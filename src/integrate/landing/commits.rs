@@ -109,7 +109,10 @@ impl Builder<'_> {
             .chain([built.tip])
             .collect();
         let merger = &self.survey.history.merger;
-        let commits = merger.not_held(&self.work.commits_to_land(), &known)?;
+        let mut commits = merger.not_held(&self.work.commits_to_land(), &known)?;
+        // A teammate that a push of `--together` leaves out takes part with an earlier tip.
+        let later = repo.commits_only_in(self.work.tip, &[*tip])?;
+        commits.retain(|commit| !later.contains(commit));
         if let Some(worktree) = Location::at(&mate.path) {
             submodules::hand_over(repo, &self.lead, &worktree, &commits)?;
         }

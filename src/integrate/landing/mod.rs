@@ -13,8 +13,7 @@ use std::collections::BTreeMap;
 
 pub use self::commits::Built;
 pub use self::plan::{Plan, Uncommitted};
-pub use self::route::Route;
-use self::route::Step;
+pub use self::route::{Route, Step};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
 use crate::integrate::audit;
@@ -65,8 +64,8 @@ pub fn land(
             run_verify(ws, survey.state, route, built.tip)?;
         }
     }
-    for (route, _) in &results {
-        route.check_still_offered(ws, "the merge")?;
+    for step in plan.routes.iter().flat_map(|route| &route.steps) {
+        step.check_still_offered(ws, "the merge")?;
     }
     for (route, built) in &results {
         step();

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::route::{Route, Step, next_step};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::integrate::{Assessment, Shipment, Survey, gate, shipment};
+use crate::integrate::{Assessment, Survey, gate};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights};
@@ -50,48 +50,62 @@ impl Plan {
         Plan::with_extras(ws, survey, mates, &[], uncommitted)
     }
 
-    /// Plans a push. In a stack of branches, one that is pushed already need not be pushed along.
-    pub fn make_for_push(
-        ws: &Workspace,
+    /// Lists what stops a teammate's work, without a look at what it is to be merged into.
+    pub fn refusals(
         survey: &Survey,
-        mates: &[&Teammate],
+        assessment: &Assessment,
         uncommitted: Uncommitted,
-        is_stack: bool,
-    ) -> Result<Plan> {
-        if !is_stack {
-            return Plan::make(ws, survey, mates, uncommitted);
-        }
-        let mut pushed = Vec::new();
-        for assessment in survey.select(mates) {
-            for source in survey.sources(assessment)? {
-                let is_pushed = shipment(survey.history.repo, source) == Some(Shipment::Pushed);
-                if is_pushed && mates.iter().all(|mate| mate.name != *source.name()) {
-                    pushed.push(survey.state.get(source.name())?);
-                }
-            }
-        }
-        Plan::with_extras(ws, survey, mates, &pushed, uncommitted)
+    ) -> Result<Vec<Error>> {
+        let mut plan = Plan::default();
+        plan.admit(
+            survey,
+            assessment,
+            &Vec::from_iter(&survey.assessments),
+            uncommitted,
+        )?;
+        Ok(plan.stops)
     }
 
-    /// Plans a merge in which the commits of the `extras` take part as they are, whatever state
-    /// their worktrees are in.
-    fn with_extras(
+    /// Plans one teammate's pull request, on top of those that it builds on. Each of those takes
+    /// part with the commit that `tip_of` gives.
+    pub fn alone(
+        ws: &Workspace,
+        survey: &Survey,
+        mate: &Teammate,
+        uncommitted: Uncommitted,
+        tip_of: impl Fn(&Assessment) -> Result<Oid>,
+    ) -> Result<Plan> {
+        let mut below = Vec::new();
+        for name in survey.with_prerequisites(survey.get(mate)?)? {
+            let other = survey.state.get(name)?;
+            if other.id != mate.id {
+                below.push((other, tip_of(survey.get(other)?)?));
+            }
+        }
+        Plan::with_extras(ws, survey, &[mate], &below, uncommitted)
+    }
+
+    /// Plans a merge in which the `extras` take part with the given commits, whatever state their
+    /// worktrees are in.
+    pub fn with_extras(
         ws: &Workspace,
         survey: &Survey,
         mates: &[&Teammate],
-        extras: &[&Teammate],
+        extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
     ) -> Result<Plan> {
         let mut plan = Plan::default();
-        let selected = survey.select(&survey.state.in_order(&[mates, extras].concat())?);
+        let mut all = mates.to_vec();
+        all.extend(extras.iter().map(|(extra, _)| extra));
+        let selected = survey.select(&survey.state.in_order(&all)?);
         let mut movers = Vec::new();
         for &assessment in &selected {
-            if extras.iter().any(|extra| extra.name == *assessment.name()) {
+            if let Some(&(_, tip)) = extras.iter().find(|(it, _)| it.name == *assessment.name()) {
                 // The branches above it hold its commits, so a doubt about those stops them too.
                 let work = assessment.work()?;
                 plan.stops
                     .extend(gate::doubt_problem(assessment.mate(), work));
-                movers.push((assessment, work.tip));
+                movers.push((assessment, tip));
                 continue;
             }
             match plan.admit(survey, assessment, &selected, uncommitted) {
@@ -148,10 +162,7 @@ impl Plan {
         }
         let mut plan = Plan::default();
         let route = plan.route(survey, survey.get(model)?, &sources_first(survey, movers)?)?;
-        match Error::combine(plan.stops) {
-            Some(stop) => Err(stop),
-            None => Ok(route),
-        }
+        Error::all_clear(plan.stops).map(|()| route)
     }
 
     /// Tells whether this teammate's work lands if the plan is carried out.
@@ -319,24 +330,13 @@ fn check_none_left_out(
     .into())
 }
 
-/// Moves each teammate behind those whose commits it has. The list comes in `after` order, which
-/// decides where two have merged each other.
-fn sources_first<'a>(survey: &Survey, mut waiting: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
-    let mut ordered = Vec::new();
-    while !waiting.is_empty() {
-        let mut next = 0;
-        for (number, (assessment, _)) in waiting.iter().enumerate() {
-            let is_waiting = |source: &&Assessment| {
-                waiting
-                    .iter()
-                    .any(|(other, _)| other.name() == source.name())
-            };
-            if !survey.sources(assessment)?.iter().any(is_waiting) {
-                next = number;
-                break;
-            }
-        }
-        ordered.push(waiting.remove(next));
-    }
-    Ok(ordered)
+fn sources_first<'a>(survey: &Survey, movers: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
+    let order = survey.sources_first(movers.iter().map(|(assessment, _)| *assessment).collect())?;
+    let mover = |it: &&Assessment| {
+        movers
+            .iter()
+            .find(|(other, _)| other.name() == it.name())
+            .copied()
+    };
+    Ok(order.iter().filter_map(mover).collect())
 }

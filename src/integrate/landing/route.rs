@@ -53,6 +53,23 @@ pub struct Step {
     pub regenerate: Vec<RepoPath>,
 }
 
+impl Step {
+    /// Fails if the teammate has gone or has taken a commit back since the plan, as during `verify`.
+    pub fn check_still_offered(&self, ws: &Workspace, during: &'static str) -> Result<()> {
+        let repo = ws.repo()?;
+        let state = ws.store.read()?;
+        let mate = state
+            .by_id(self.mate.id)
+            .filter(|it| it.phase == self.mate.phase);
+        let tip = mate.map(|it| repo.tip(&it.branch())).transpose()?.flatten();
+        if tip.map_or(Ok(false), |tip| repo.contains(tip, self.tip))? {
+            return Ok(());
+        }
+        let name = &self.mate.name;
+        Err(Checkout::ChangedMeanwhile { name, during }.into())
+    }
+}
+
 impl Route {
     /// Tells whether no step changes a file. Steps that only cancel each other out still land.
     pub(super) fn changes_nothing(&self) -> bool {
@@ -78,39 +95,33 @@ impl Route {
         Ok(())
     }
 
-    /// Fails if a teammate has gone or has taken a commit back since the plan, as during `verify`.
-    pub fn check_still_offered(&self, ws: &Workspace, during: &'static str) -> Result<()> {
-        let repo = ws.repo()?;
-        let state = ws.store.read()?;
-        for step in &self.steps {
-            let mate = state
-                .by_id(step.mate.id)
-                .filter(|it| it.phase == step.mate.phase);
-            let tip = mate.map(|it| repo.tip(&it.branch())).transpose()?.flatten();
-            if !tip.map_or(Ok(false), |tip| repo.contains(tip, step.tip))? {
-                let name = &step.mate.name;
-                return Err(Checkout::ChangedMeanwhile { name, during }.into());
-            }
-        }
-        Ok(())
-    }
-
     /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
     pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+        self.regenerated(ws, survey, self.merged, &self.regenerate)
+    }
+
+    /// Returns the tree of a commit that has this route's work, once these files are made again.
+    pub fn regenerated(
+        &self,
+        ws: &Workspace,
+        survey: &Survey,
+        merged: Oid,
+        paths: &[RepoPath],
+    ) -> Result<Oid> {
         let last = match self.steps.last() {
-            Some(last) if !self.regenerate.is_empty() => last,
-            _ => return survey.history.repo.tree_of(self.merged),
+            Some(last) if !paths.is_empty() => last,
+            _ => return survey.history.repo.tree_of(merged),
         };
         let regeneration = Regeneration {
             model: &last.mate,
             start: self.from,
-            merged: self.merged,
-            paths: &self.regenerate,
+            merged,
+            paths,
         };
         let repo = survey.history.repo;
         let tree = regeneration.run(ws, survey.state)?;
         let mut leaked = Vec::new();
-        for path in repo.changed_paths(self.merged, tree)? {
+        for path in repo.changed_paths(merged, tree)? {
             if let Some(entry) = repo.file_entry(tree, &path)?
                 && survey
                     .secrets()
@@ -157,11 +168,7 @@ pub(super) fn next_step(
     let mut so_far = route.merged;
     let mut regenerate = Vec::new();
     let mut pulled = Vec::new();
-    for &commit in survey
-        .continues
-        .iter()
-        .chain(&assessment.work()?.context.pulled)
-    {
+    for &commit in &assessment.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
             if !merged.conflicts.is_empty() {

@@ -69,7 +69,8 @@ impl History<'_> {
     pub fn suspect(&self, sides: Sides, context: Oid, offered: &[Oid]) -> Result<Suspicion> {
         let Sides { mate, tip, target } = sides;
         let repo = self.repo;
-        let copies = self.copies(sides)?;
+        let mut copies = self.copies(sides)?;
+        self.suspect_closed(&mut copies, sides)?;
         let merger = &copies.merger;
         let former = self.former(merger, sides)?;
         let commits = repo.commits_only_in(tip, &[target])?;

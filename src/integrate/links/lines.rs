@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Link;
 use crate::error::Result;
-use crate::git::{Oid, RefMove, Repo};
+use crate::git::{Making, Oid, RefMove, Repo};
 use crate::names::Id;
 use crate::store::{State, Teammate};
 use crate::workspace::Workspace;
@@ -119,17 +119,20 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// The teammates in whose worktrees each commit was made, and how.
+pub type Makers = HashMap<Oid, Vec<(Id, Making)>>;
+
 /// Lists the teammates that made each commit. A commit that no reflog names has no maker, and
 /// counts for whoever has it.
-pub fn makers(ws: &Workspace, state: &State) -> Result<HashMap<Oid, Vec<Id>>> {
-    let mut makers: HashMap<Oid, Vec<Id>> = HashMap::new();
+pub fn makers(ws: &Workspace, state: &State) -> Result<Makers> {
+    let mut makers = Makers::new();
     for mate in state.teammates() {
         // A worktree that git no longer lists has no reflog. The survey reports it as damaged.
         let Ok(admin) = ws.admin(mate) else { continue };
         let mut made = ws.repo()?.commits_made_in(&admin.0)?;
-        made.extend(&mate.remade);
-        for commit in made {
-            makers.entry(commit).or_default().push(mate.id);
+        made.extend(mate.remade.iter().map(|commit| (*commit, Making::Written)));
+        for (commit, making) in made {
+            makers.entry(commit).or_default().push((mate.id, making));
         }
     }
     Ok(makers)

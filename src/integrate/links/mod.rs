@@ -30,13 +30,13 @@ mod taken_back;
 use std::collections::{HashMap, HashSet};
 
 pub use self::doubt::{Doubt, Reading, Suspicion};
-use self::lines::Lines;
+use self::lines::{Lines, Makers};
 use super::Merger;
 use crate::error::{Error, Result};
-use crate::git::{Oid, Repo, Upstream};
-use crate::names::Id;
+use crate::git::{Making, Oid, Repo, Upstream};
+use crate::names::{Branch, Id};
 use crate::ownership::Mode;
-use crate::store::{Landing, State, Teammate};
+use crate::store::{Landing, Offer, State, Teammate};
 use crate::workspace::Workspace;
 
 /// The statement that `holder` has all that `held` has, although it does not descend from it.
@@ -54,9 +54,10 @@ pub struct History<'a> {
     pub merger: Merger<'a>,
     /// The known links that the ledger does not have yet.
     pub observed: Vec<Landing>,
+    /// The offers of each teammate, as they are now.
+    pub(super) offers: HashMap<Id, Vec<Offer>>,
     lines: Lines<'a>,
-    /// The teammates in whose worktrees each commit was made.
-    makers: HashMap<Oid, Vec<Id>>,
+    makers: Makers,
     unreadable: HashMap<Id, Error>,
 }
 
@@ -69,19 +70,37 @@ pub struct Sides<'a> {
 }
 
 impl<'a> History<'a> {
-    /// Gathers the known links of these teammates, and of all whose work they build on.
-    pub fn gather(ws: &'a Workspace, state: &'a State, mates: &[&Teammate]) -> Result<History<'a>> {
+    /// Gathers only what the ledger and these teammates' offers tell.
+    pub fn of_offers(
+        ws: &'a Workspace,
+        state: &'a State,
+        mates: &[&Teammate],
+    ) -> Result<History<'a>> {
         let repo = ws.repo()?;
         let mut history = History {
             repo,
             state,
             merger: Merger::new(repo, state),
             observed: Vec::new(),
+            offers: HashMap::new(),
             lines: Lines::new(repo),
             makers: lines::makers(ws, state)?,
             unreadable: HashMap::new(),
         };
         history.add_ledger()?;
+        let mates: Vec<&Teammate> = mates.iter().filter_map(|it| state.by_id(it.id)).collect();
+        // The link of a merged pull request helps to find that of one which was stacked on it.
+        for mate in state.with_predecessors(&mates)? {
+            if let Err(cause) = history.follow_offers(mate) {
+                history.unreadable.insert(mate.id, cause);
+            }
+        }
+        Ok(history)
+    }
+
+    /// Gathers the known links of these teammates, and of all whose work they build on.
+    pub fn gather(ws: &'a Workspace, state: &'a State, mates: &[&Teammate]) -> Result<History<'a>> {
+        let mut history = History::of_offers(ws, state, mates)?;
         let mut waiting: Vec<&Teammate> =
             mates.iter().filter_map(|it| state.by_id(it.id)).collect();
         // The oldest teammate has seen the most of the target, whose rewrites must come in order.
@@ -115,12 +134,34 @@ impl<'a> History<'a> {
 
     /// Finds the teammate in whose worktree a commit was made.
     pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
-        self.state.by_id(*self.makers.get(&commit)?.first()?)
+        self.state.by_id(self.makers.get(&commit)?.first()?.0)
     }
 
     pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
         let makers = self.makers.get(&commit);
-        makers.is_some_and(|makers| makers.contains(&mate.id))
+        makers.is_some_and(|makers| makers.iter().any(|(id, _)| *id == mate.id))
+    }
+
+    /// Lists the commits that any teammate has written, and not just picked from elsewhere.
+    pub(super) fn written_here(&self) -> impl Iterator<Item = Oid> {
+        let written = self
+            .makers
+            .iter()
+            .filter(|(_, makers)| makers[0].1 == Making::Written);
+        written
+            .map(|(commit, _)| *commit)
+            .filter(|it| self.repo.has_commit(*it))
+    }
+
+    /// Lists the tips that a branch has had, up to its present one. One that is gone has none.
+    pub(super) fn tips_of(&self, mate: &Teammate, branch: &Branch) -> Result<Vec<Oid>> {
+        let Some(tip) = self.repo.tip(branch)? else {
+            return Ok(Vec::new());
+        };
+        let line = self.lines.since(mate, &branch.reference(), None)?;
+        let mut tips = [line.moves.concat(), vec![tip]].concat();
+        tips.dedup();
+        Ok(tips)
     }
 
     /// Finds the other teammate who made a commit, if its work lands where this one's does.

@@ -4,10 +4,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::git::{Oid, Repo};
-use crate::integrate::Assessment;
-use crate::integrate::review::remote_tip;
-use crate::store::Review;
+use crate::error::{Error, Result};
+use crate::integrate::{History, Work};
+use crate::problem::Shipping;
+use crate::store::{OfferState, Teammate};
 
 /// How far a teammate's commits have come on their way to a remote target.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -16,30 +16,67 @@ pub enum Shipment {
     Unpushed,
     Pushed,
     Merged,
+    /// They were pushed, and the pull request was closed without a merge.
+    Closed,
 }
 
-/// Tells how far a teammate's commits have come. There is no answer for a local target, or before
-/// the first commit.
-pub fn shipment(repo: &Repo, assessment: &Assessment) -> Option<Shipment> {
-    let mate = assessment.mate();
-    let work = assessment.work().ok()?;
-    if assessment.has_retracted {
-        return Some(Shipment::Unpushed);
+impl History<'_> {
+    /// Tells how far a teammate's commits have come. There is no answer for a local target, or
+    /// before the first commit.
+    pub(in crate::integrate) fn shipment(
+        &self,
+        mate: &Teammate,
+        work: &Work,
+    ) -> Result<Option<Shipment>> {
+        let offers = self.offers_of(mate);
+        if !mate.ships_by_push() || work.tip == mate.base {
+            return Ok(None);
+        }
+        if !work.is_to_land() {
+            let had_work = !offers.is_empty() || work.tip != work.target;
+            return Ok(had_work.then_some(Shipment::Merged));
+        }
+        let mut shipment = Shipment::Unpushed;
+        for offer in offers.iter().filter(|offer| offer.own_tip() == work.tip) {
+            match offer.state {
+                OfferState::Open => return Ok(Some(Shipment::Pushed)),
+                OfferState::Closed => shipment = Shipment::Closed,
+                OfferState::Merged => {}
+            }
+        }
+        Ok(Some(shipment))
     }
-    if !mate.ships_by_push() || work.tip == mate.base {
-        return None;
-    }
-    if !work.is_to_land() {
-        let had_work = mate.review.is_some() || work.tip != work.target;
-        return had_work.then_some(Shipment::Merged);
-    }
-    let is_last_push = |review: &Review| review.pushed == work.tip;
-    let has_the_work = |tip: Oid| repo.contains(tip, work.tip).is_ok_and(|has| has);
-    if mate.review.as_ref().is_some_and(is_last_push)
-        || remote_tip(repo, mate).is_some_and(has_the_work)
-    {
-        Some(Shipment::Pushed)
-    } else {
-        Some(Shipment::Unpushed)
+
+    /// Tells that the teammate has nothing left to land while a remote branch still offers work of
+    /// its own, if that is so.
+    pub(in crate::integrate) fn retraction(
+        &self,
+        mate: &Teammate,
+        work: &Work,
+    ) -> Result<Option<Error>> {
+        if !mate.ships_by_push() || work.is_to_land() {
+            return Ok(None);
+        }
+        for offer in self.offers_of(mate).iter().filter(|offer| offer.is_open()) {
+            let own = offer.own_tip();
+            if self.repo.has_commit(own)
+                && self.of_others(mate, &[own], &[])?.len()
+                    < self.signatures(&[own], &[work.target])?.len()
+                && Work::of(self, mate, own)?.is_to_land()
+                && Work::of(self, mate, offer.tip())?.is_to_land()
+            {
+                let problem = Shipping::StillOffered {
+                    name: &mate.name,
+                    place: &offer.place,
+                    joint: offer
+                        .joint
+                        .as_ref()
+                        .filter(|it| it.parts.len() > 1)
+                        .map(|it| &it.asked),
+                };
+                return Ok(Some(problem.into()));
+            }
+        }
+        Ok(None)
     }
 }

@@ -8,8 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::integrate::{Assessment, Survey};
-use crate::integrate::{Shipment, earlier_push, gate, shipment};
+use crate::integrate::{Assessment, Shipment, gate};
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
 use crate::safety::Intent;
@@ -92,7 +91,7 @@ impl CleanupDecision {
             CleanupDecision::Unfinished(error)
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
-        } else if (has_work && !is_landing) || assessment.has_retracted {
+        } else if (has_work && !is_landing) || assessment.retraction.is_some() {
             CleanupDecision::HasCommits
         } else if let Some(error) = intrusion(assessment, all) {
             CleanupDecision::Held(error)
@@ -107,13 +106,13 @@ impl CleanupDecision {
     }
 
     /// Decides about a teammate with commits that are to reach a remote target.
-    pub fn for_review(survey: &Survey, assessment: &Assessment) -> CleanupDecision {
+    pub fn for_review(assessment: &Assessment) -> CleanupDecision {
         let doubt = || gate::doubt_problem(assessment.mate(), assessment.work.as_ref().ok()?);
-        if let Some(error) = earlier_push::retraction(survey, assessment).or_else(doubt) {
+        if let Some(error) = assessment.retraction.clone().or_else(doubt) {
             return CleanupDecision::Held(error);
         }
-        match shipment(survey.history.repo, assessment) {
-            Some(Shipment::Pushed) => CleanupDecision::InReview,
+        match assessment.shipment {
+            Some(Shipment::Pushed | Shipment::Closed) => CleanupDecision::InReview,
             _ => CleanupDecision::Held(
                 Shipping::Unpushed {
                     name: assessment.name(),
@@ -134,6 +133,12 @@ impl CleanupDecision {
     pub fn reason(&self, assessment: &Assessment) -> Option<String> {
         match self {
             CleanupDecision::Goes(..) => None,
+            CleanupDecision::InReview if assessment.shipment == Some(Shipment::Closed) => {
+                Some(format!(
+                    "{}'s remote branch is gone, and its work is not merged",
+                    assessment.name()
+                ))
+            }
             CleanupDecision::InReview => Some(format!(
                 "{}'s work is pushed, and not merged yet",
                 assessment.name()

@@ -23,7 +23,7 @@ pub use self::stranded::check_nothing_stranded;
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
-use crate::integrate::{History, Work, review};
+use crate::integrate::{History, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -52,8 +52,9 @@ pub struct Assessment {
     pub violations: Vec<Violation>,
     /// How its work has reached the target, if no link says so yet.
     pub observed: Option<Landing>,
-    /// Whether it has taken back all of its work, which a remote branch still offers.
-    pub has_retracted: bool,
+    pub shipment: Option<Shipment>,
+    /// This says so if it has taken back all of its work, and a remote branch still offers that.
+    pub retraction: Option<Error>,
 }
 
 /// The assessments of several teammates, made at one time.
@@ -63,30 +64,26 @@ pub struct Survey<'a> {
     pub assessments: Vec<Assessment>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
-    /// For `push --together`, the tip of the joint branch that the result is to go on from.
-    pub continues: Option<Oid>,
     secrets: OnceLock<Secrets>,
 }
 
 impl Assessment {
     fn new(history: &History, status: WorktreeStatus) -> Assessment {
-        let read = || {
+        let (mut observed, mut shipment, mut retraction) = (None, None, None);
+        let mut read = || {
             let mate = history.state.get(&status.mate.name)?;
             let work = Work::of(history, mate, status.tip.unwrap_or(mate.base))?;
-            let observed = work.observed_landing(history, mate)?;
-            Ok((review::has_retracted(history, mate, &work)?, observed, work))
+            observed = work.observed_landing(history, mate)?;
+            retraction = history.retraction(mate, &work)?;
+            shipment = match retraction {
+                Some(_) => Some(Shipment::Unpushed),
+                None => history.shipment(mate, &work)?,
+            };
+            Ok(work)
         };
-        let (has_retracted, observed, work) = match read() {
-            Ok((has_retracted, observed, work)) => (has_retracted, observed, Ok(work)),
-            Err(cause) => {
-                let name = &status.mate.name;
-                (
-                    false,
-                    None,
-                    Err(Checkout::HistoryUnreadable { name, cause }.into()),
-                )
-            }
-        };
+        let name = &status.mate.name;
+        let work: Result<Work> =
+            read().map_err(|cause| Checkout::HistoryUnreadable { name, cause }.into());
         // In the middle of a merge or rebase, what git has staged is other people's.
         let is_mid_operation = status
             .inspection()
@@ -102,7 +99,8 @@ impl Assessment {
             .cloned()
             .collect();
         Assessment {
-            has_retracted,
+            shipment,
+            retraction,
             status,
             work,
             unlanded,
@@ -168,14 +166,13 @@ impl<'a> Survey<'a> {
         callers: Callers,
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
-        let mut history = History::gather(ws, state, mates)?;
-        review::observe_merged(&mut history, mates)?;
+        let history = History::gather(ws, state, mates)?;
         let assess = |status| Assessment::new(&history, status);
         let assessments = statuses.into_par_iter().map(assess).collect();
         let mut survey = Survey::new(history, assessments);
         survey.find_violations();
         survey.excuse_copies()?;
-        survey.excuse_reviewers();
+        survey.excuse_reviewers()?;
         survey.history.repo.save_history();
         Ok(survey)
     }
@@ -187,8 +184,7 @@ impl<'a> Survey<'a> {
         assessments: Vec<Assessment>,
     ) -> Result<Survey<'a>> {
         let mates: Vec<&Teammate> = assessments.iter().map(Assessment::mate).collect();
-        let mut history = History::gather(ws, state, &mates)?;
-        review::observe_merged(&mut history, &mates)?;
+        let history = History::gather(ws, state, &mates)?;
         Ok(Survey::new(history, assessments))
     }
 
@@ -198,7 +194,6 @@ impl<'a> Survey<'a> {
             history,
             assessments,
             unborn: None,
-            continues: None,
             secrets: OnceLock::new(),
         }
     }
@@ -272,29 +267,21 @@ impl<'a> Survey<'a> {
     }
 
     /// Takes the changes that reviewers have made on a remote branch out of the violations.
-    fn excuse_reviewers(&mut self) {
-        for assessment in self
-            .assessments
-            .iter_mut()
-            .filter(|it| !it.violations.is_empty())
-        {
-            let violations = &assessment.violations;
-            let is_violation =
-                |path: &RepoPath| violations.binary_search_by(|it| it.path.cmp(path)).is_ok();
+    fn excuse_reviewers(&mut self) -> Result<()> {
+        let repo = self.history.repo;
+        for assessment in &mut self.assessments {
             if let Ok(work) = &assessment.work
-                && let Ok(Some(own)) = review::changed_since(
-                    &self.history,
-                    &assessment.status.mate,
-                    work,
-                    is_violation,
-                )
+                && !assessment.violations.is_empty()
+                && let Some(reviewed) = self
+                    .history
+                    .baseline_with_reviews(&assessment.status.mate, work)?
             {
-                let uncommitted = assessment.status.known_uncommitted();
-                assessment
-                    .violations
-                    .retain(|it| own.contains(&it.path) || uncommitted.contains(&it.path));
+                let mut own = repo.changed_paths(reviewed, work.tip)?;
+                own.extend(assessment.status.known_uncommitted());
+                assessment.violations.retain(|it| own.contains(&it.path));
             }
         }
+        Ok(())
     }
 
     pub fn find(&self, name: &Name) -> Option<&Assessment> {
@@ -343,6 +330,28 @@ impl<'a> Survey<'a> {
             };
         }
         Ok(sources)
+    }
+
+    /// Moves each teammate behind those whose commits it has. The list comes in `after` order, which
+    /// decides where two have merged each other.
+    pub fn sources_first<'s>(
+        &self,
+        mut waiting: Vec<&'s Assessment>,
+    ) -> Result<Vec<&'s Assessment>> {
+        let mut ordered = Vec::new();
+        while !waiting.is_empty() {
+            let is_waiting =
+                |source: &&Assessment| waiting.iter().any(|it| it.name() == source.name());
+            let mut next = 0;
+            for (number, assessment) in waiting.iter().enumerate() {
+                if !self.sources(assessment)?.iter().any(is_waiting) {
+                    next = number;
+                    break;
+                }
+            }
+            ordered.push(waiting.remove(next));
+        }
+        Ok(ordered)
     }
 
     /// Names a teammate and all with unlanded work that it cannot land without.

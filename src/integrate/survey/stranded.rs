@@ -50,10 +50,7 @@ pub fn check_nothing_stranded(
             );
         }
     }
-    match Error::combine(refusals) {
-        Some(refusal) => Err(refusal),
-        None => Ok(()),
-    }
+    Error::all_clear(refusals)
 }
 
 fn stranded_paths<'a>(

@@ -3,12 +3,11 @@
 //! The host's name tells which program opens a pull request there. A company's own host may have
 //! any name, and then the repository's CI files tell.
 
-use bstr::ByteSlice;
-
 use super::project::Project;
 use crate::error::Result;
 use crate::git::{RemoteBranch, Repo};
 use crate::names::Branch;
+use crate::remote::address::Address;
 
 /// A kind of host for repositories.
 struct Forge {
@@ -28,7 +27,7 @@ const FORGES: [Forge; 3] = [
     Forge {
         host_words: &["gitea", "forgejo", "codeberg"],
         files: &[".gitea", ".forgejo"],
-        open: r#"tea pulls create --head "$TEAMTREE_BRANCH" --base "$TEAMTREE_BASE_BRANCH""#,
+        open: r#"tea pulls create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH""#,
     },
     Forge {
         host_words: &["gitlab"],
@@ -38,7 +37,7 @@ const FORGES: [Forge; 3] = [
     Forge {
         host_words: &["github"],
         files: &[".github"],
-        open: r#"gh pr create --head "$TEAMTREE_BRANCH" --base "$TEAMTREE_BASE_BRANCH" --body """#,
+        open: r#"gh pr create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --body """#,
     },
 ];
 const TITLE: &str = r#"--title "$(git log -1 --first-parent --no-merges --format=%s)""#;
@@ -56,26 +55,14 @@ pub fn suggest(repo: &Repo, project: &Project, branch: &Branch) -> Result<Option
         remote: "origin".into(),
         branch: branch.clone(),
     });
-    let config = repo.config()?;
-    let Some(url) = config.get(&format!("remote.{}.url", target.remote)) else {
+    let Some(url) = repo.url_of(&target.remote)?.map(|url| url.to_lowercase()) else {
         return Ok(None);
     };
-    let url = url.to_str_lossy().to_lowercase();
-    let forge = host_of(&url).and_then(|host| forge_at(host, project));
+    let forge = Address::of(&url).and_then(|address| forge_at(address.host, project));
     Ok(Some(Suggestion {
         into: target.tracking(),
         on_push: forge.map(|forge| format!("{} {TITLE}", forge.open)),
     }))
-}
-
-/// Reads `SCHEME://USER@HOST/PATH` or `USER@HOST:PATH`. A local path has no host.
-fn host_of(url: &str) -> Option<&str> {
-    let authority = match url.split_once("://") {
-        Some((_, rest)) => rest.split('/').next()?,
-        None => url.split_once(':')?.0,
-    };
-    let host = authority.rsplit('@').next()?;
-    Some(host).filter(|host| !host.is_empty() && !host.contains('/'))
 }
 
 fn forge_at(host: &str, project: &Project) -> Option<&'static Forge> {

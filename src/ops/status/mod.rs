@@ -8,7 +8,8 @@ mod report;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::report::{
-    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, Report, SharedFile, Spares,
+    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, PullRequest, Report, SharedFile,
+    Spares,
 };
 use super::gc;
 use crate::agents::{self, AgentState};
@@ -18,12 +19,12 @@ use crate::error::{Error, Result};
 use crate::git::{Change, Location};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
-use crate::integrate::shipment;
 use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
 use crate::names::{Name, Team};
 use crate::ownership::{Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::store::{Crew, Phase, State, Teammate};
+use crate::remote::address::Address;
+use crate::store::{Crew, Offer, Phase, State, Teammate};
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
 
@@ -82,7 +83,17 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
         .copied()
         .filter(|mate| mate.rights.mode == Mode::Write)
         .collect();
-    let mut plan = Plan::make(ws, survey, &writers, Uncommitted::Stops)?;
+    let (by_push, by_merge): (Vec<_>, Vec<_>) =
+        writers.into_iter().partition(|it| it.ships_by_push());
+    let mut plan = Plan::make(ws, survey, &by_merge, Uncommitted::Stops)?;
+    for mate in by_push {
+        let tip_of =
+            |source: &Assessment| Ok(source.work().map_or(source.mate().base, |work| work.tip));
+        let mut alone = Plan::alone(ws, survey, mate, Uncommitted::Stops, tip_of)?;
+        alone.stops.retain(|stop| !plan.stops.contains(stop));
+        plan.stops.extend(alone.stops);
+        plan.routes.extend(alone.routes);
+    }
     let failed_verifies = add_failed_verifies(&mut plan, survey, &members);
     let mut problems = plan.stops.clone();
     for assessment in survey.select(&members) {
@@ -91,7 +102,7 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
             CleanupDecision::of(assessment, &survey.assessments, Finish::Merge, is_landing);
         let decision = match decision {
             CleanupDecision::HasCommits if assessment.mate().ships_by_push() => {
-                CleanupDecision::for_review(survey, assessment)
+                CleanupDecision::for_review(assessment)
             }
             decision => decision,
         };
@@ -105,7 +116,9 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
         .iter()
         .flat_map(|route| route.regenerate.clone())
         .collect();
-    let is_in_review = members.iter().any(|mate| mate.review.is_some());
+    let is_in_review = members
+        .iter()
+        .any(|mate| survey.history.offers_of(mate).iter().any(Offer::is_open));
     report.forecasts.push(Forecast {
         regenerate,
         failed_verifies,
@@ -196,7 +209,8 @@ fn entry(
     Ok(Entry {
         identity: mate.into(),
         state: condition(survey, assessment),
-        remote: shipment(survey.history.repo, assessment),
+        remote: assessment.shipment,
+        pull_requests: pull_requests(survey, mate)?,
         ahead,
         behind,
         changed,
@@ -218,6 +232,30 @@ fn entry(
         action: decision.action(),
         reason: decision.reason(assessment),
     })
+}
+
+fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
+    let repo = survey.history.repo;
+    let offers = survey.history.offers_of(mate);
+    let mut url = None;
+    if let Some(target) = mate.target.as_ref().filter(|_| !offers.is_empty())
+        && let Some(target) = repo.remote_of(target)?
+    {
+        url = repo.url_of(&target.remote)?;
+    }
+    let address = url.as_deref().and_then(Address::of);
+    let describe = |offer: &Offer| PullRequest {
+        remote: offer.place.remote.clone(),
+        branch: offer.place.branch.clone(),
+        number: offer.pull.as_ref().map(|pull| pull.number),
+        url: offer
+            .pull
+            .as_ref()
+            .and_then(|pull| address.as_ref()?.of_pull(pull)),
+        state: offer.state,
+        reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
+    };
+    Ok(offers.iter().map(describe).collect())
 }
 
 fn condition(survey: &Survey, assessment: &Assessment) -> Condition {

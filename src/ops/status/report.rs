@@ -10,9 +10,10 @@ use crate::hint::Hint;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::integrate::gate::Violation;
-use crate::names::{Name, Team};
+use crate::names::{Branch, Name, Team};
 use crate::ops::Identity;
 use crate::paths::{DiskPath, RepoPath};
+use crate::store::OfferState;
 use crate::system::processes::Process;
 
 /// The state of each teammate, and what `cleanup` would do next.
@@ -60,6 +61,8 @@ pub struct Entry {
     pub state: Condition,
     /// How far its commits have come, if its target is a remote's branch.
     pub remote: Option<Shipment>,
+    /// Its pull requests as of the last fetch, oldest first.
+    pub pull_requests: Vec<PullRequest>,
     pub ahead: usize,
     pub behind: usize,
     /// Its own committed changes that have not landed.
@@ -81,6 +84,19 @@ pub struct Entry {
     pub action: Action,
     /// Why `cleanup` would keep it.
     pub reason: Option<String>,
+}
+
+/// A remote branch that offers a teammate's work.
+#[derive(Serialize, JsonSchema)]
+pub struct PullRequest {
+    pub remote: String,
+    pub branch: Branch,
+    /// The number and the address are known where the remote's refs tell them.
+    pub number: Option<u64>,
+    pub url: Option<String>,
+    pub state: OfferState,
+    /// Whether someone else has pushed to it since the teammate last pushed or took that in.
+    pub reviewer_has_pushed: bool,
 }
 
 /// A shared file that several teammates are changing.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::branches::on_remote;
 use super::plan::Plan;
 use super::request::Change;
 use crate::carry::Delivery;
@@ -44,7 +45,7 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
     let mut delivery = provisioned.delivery;
     let finished = provisioned
         .setup
-        .and_then(|()| provision_adopted(ws, &order, &adopting, &mut delivery))
+        .and_then(|()| provision_adopted(ws, plan, &order, &adopting, &mut delivery))
         .and_then(|()| widen_existing(ws, plan))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
         .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
@@ -62,12 +63,23 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
 /// Makes the worktrees of existing branches, one by one, since each starts at a commit of its own.
 fn provision_adopted(
     ws: &Workspace,
+    plan: &Plan,
     usual: &Order,
     worktrees: &[Worktree],
     delivery: &mut Delivery,
 ) -> Result<()> {
     for worktree in worktrees {
-        let tip = ws.repo()?.tip(&worktree.branch())?.unwrap_or(worktree.base);
+        let (repo, branch) = (ws.repo()?, worktree.branch());
+        let mut remote = None;
+        if worktree.makes_branch() {
+            remote = on_remote(
+                repo,
+                &branch,
+                plan.after.get(&worktree.name)?.target.as_ref(),
+            )?;
+        }
+        let tip = repo.tip(&branch)?.or(remote.as_ref().map(|(_, tip)| *tip));
+        let tip = tip.unwrap_or(worktree.base);
         let order = Order {
             worktrees: std::slice::from_ref(worktree),
             branch_tip: tip,
@@ -76,6 +88,9 @@ fn provision_adopted(
         };
         let provisioned = checkout::provision(ws, ws.store.lock()?, &order)?;
         provisioned.setup?;
+        if let Some((place, _)) = &remote {
+            repo.set_upstream(&branch, place)?;
+        }
         if usual.worktrees.is_empty() {
             *delivery = provisioned.delivery;
         }

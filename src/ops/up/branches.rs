@@ -1,16 +1,17 @@
 //! Choosing a new teammate's branch.
 //!
 //! It is `teamtree/NAME` unless the user names another. A named branch that exists already is taken
-//! on: the teammate starts at its tip, and its commits count as the teammate's work.
+//! on, even if only the remote has it. The teammate starts at its tip, and its commits count as the
+//! teammate's work, unless others have pushed them to its pull request.
 
 use super::Request;
 use crate::command;
 use crate::error::Result;
-use crate::git::{BranchUse, Head, Location, Repo};
+use crate::git::{BranchUse, Head, Location, Oid, RemoteBranch, Repo};
 use crate::hint::Hint;
 use crate::names::Branch;
 use crate::problem::Shipping;
-use crate::store::{Phase, State, Teammate};
+use crate::store::{Offer, Phase, State, Teammate};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -31,9 +32,10 @@ pub fn assign(
     mate: &mut Teammate,
     typed: Option<&Branch>,
 ) -> Result<()> {
-    let branch = &typed
-        .cloned()
-        .unwrap_or_else(|| state.settings(mate).branch_of(&mate.name));
+    let branch = &match typed {
+        Some(typed) => typed.clone(),
+        None => with_user(ws, state.settings(mate).branch_of(&mate.name))?,
+    };
     if typed.is_none() && *branch == mate.name.branch() {
         return Ok(());
     }
@@ -45,9 +47,22 @@ pub fn assign(
     }
     mate.branch_name = Some(branch.clone());
 
-    let Some(tip) = repo.tip(branch)? else {
+    let local = repo.tip(branch)?;
+    // A name from the team file may well be a colleague's too, so only a typed one is looked for.
+    let remote = if typed.is_some() {
+        on_remote(repo, branch, mate.target.as_ref())?
+    } else {
+        None
+    };
+    let Some(tip) = local.or(remote.as_ref().map(|(_, tip)| *tip)) else {
         return Ok(());
     };
+    if let Some((place, theirs)) = remote.filter(|_| mate.ships_by_push())
+        && repo.contains(theirs, tip)?
+        && !repo.contains(mate.base, theirs)?
+    {
+        mate.offers.push(Offer::new(place, mate.base, theirs));
+    }
     let forks = repo.merge_bases(mate.base, tip)?;
     mate.base = *forks
         .first()
@@ -58,9 +73,59 @@ pub fn assign(
     }
     mate.has_adopted_branch = true;
     if let Phase::Creating { makes_branch, .. } = &mut mate.phase {
-        *makes_branch = false;
+        *makes_branch = local.is_none();
     }
     Ok(())
+}
+
+/// Puts the first part of the user's mail address in the place of `{user}`.
+fn with_user(ws: &Workspace, branch: Branch) -> Result<Branch> {
+    if !branch.as_str().contains("{user}") {
+        return Ok(branch);
+    }
+    let email = ws
+        .repo()?
+        .own_email()
+        .map_err(|_| Shipping::NoUserForBranch)?;
+    let (user, host) = email.split_once('@').unwrap_or((&email, ""));
+    // GitHub's private addresses have a number in front, as in `1234+ada@users.noreply.github.com`.
+    let user = match user.split_once('+') {
+        Some((_, name)) if host.starts_with("users.noreply.") => name,
+        Some((name, _)) => name,
+        None => user,
+    };
+    let words = user.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let user = text::join(words.filter(|word| !word.is_empty()), "-").to_lowercase();
+    if user.is_empty() {
+        return Err(Shipping::NoUserForBranch.into());
+    }
+    Ok(Branch::new(&branch.as_str().replace("{user}", &user)))
+}
+
+/// Lists where a branch may be: where git would push it, and beside the target.
+pub fn places(repo: &Repo, branch: &Branch, target: Option<&Branch>) -> Result<Vec<RemoteBranch>> {
+    let Some(target) = target.map(|it| repo.remote_of(it)).transpose()?.flatten() else {
+        return Ok(Vec::new());
+    };
+    Ok([
+        repo.places_of(branch, &target)?,
+        vec![target.beside(branch)],
+    ]
+    .concat())
+}
+
+/// Finds a branch on a remote, as it was last fetched.
+pub fn on_remote(
+    repo: &Repo,
+    branch: &Branch,
+    target: Option<&Branch>,
+) -> Result<Option<(RemoteBranch, Oid)>> {
+    for place in places(repo, branch, target)? {
+        if let Some(tip) = repo.tip(&place.tracking())? {
+            return Ok(Some((place, tip)));
+        }
+    }
+    Ok(None)
 }
 
 fn objection(

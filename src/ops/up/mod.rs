@@ -75,7 +75,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
     }
 }
 
-/// Fetches a remote target. Work goes on without the remote, so a failure is only returned.
+/// Fetches a remote target, and the branch of `--branch`. Work goes on without the remote, so a failure is only returned.
 fn fetch_target(ws: &Workspace, request: &Request) -> Result<Option<Error>> {
     let state = ws.store.read()?;
     let (team, lead) = origin::team_and_lead(ws, &state, request)?;
@@ -85,7 +85,12 @@ fn fetch_target(ws: &Workspace, request: &Request) -> Result<Option<Error>> {
     };
     match origin::into(ws.repo()?, request, &crew)? {
         Some(target) if target.is_remote() => {
-            Ok(remote::fetch_target(ws, &lead.top, &target).err())
+            let mut places = Vec::from_iter(ws.repo()?.remote_of(&target)?);
+            if let Some(branch) = &request.branch {
+                ws.repo()?.check_branch_name(branch)?;
+                places.extend(branches::places(ws.repo()?, branch, Some(&target))?);
+            }
+            Ok(remote::fetch_places(ws, &lead.top, &places).err())
         }
         _ => Ok(None),
     }

@@ -149,7 +149,7 @@ impl World {
 }
 
 /// Finds the command of the first remedy that has these words.
-fn remedy(error: &Value, words: &str) -> Option<String> {
+pub fn remedy(error: &Value, words: &str) -> Option<String> {
     error["remedies"].as_array()?.iter().find_map(|remedy| {
         let arguments = remedy["commands"].get(0)?.as_array()?;
         let arguments: Vec<&str> = arguments.iter().filter_map(Value::as_str).collect();

@@ -6,7 +6,9 @@
 //!
 //! `HISTORIES=N` plays N histories for each strategy, and `FIRST_HISTORY=SEED` says where to start.
 
+mod forge;
 mod judge;
+mod pull_requests;
 mod tokens;
 mod world;
 

@@ -72,6 +72,11 @@ impl World {
         panic!("{why}\n{}\n{}", self.script.borrow(), graph.stdout)
     }
 
+    pub fn tokens_on_remote(&self, revision: &str) -> Tokens {
+        let grep = format!("git -C $S/origin.git grep -h ^token- {revision}");
+        tokens_among(&self.ask(&grep).stdout)
+    }
+
     pub fn tokens_at(&self, revision: &str) -> Tokens {
         tokens_among(&self.ask(&format!("git grep -h ^token- {revision}")).stdout)
     }
@@ -82,7 +87,7 @@ impl World {
     }
 
     /// Makes up a new token, and returns the script that writes it.
-    fn new_token(&mut self, author: Party, file: String, line: usize) -> String {
+    pub fn new_token(&mut self, author: Party, file: String, line: usize) -> String {
         let word = format!("token-{}-", self.tokens.len());
         let script = if file.ends_with("lines") {
             format!(r#"put {file} "$(sed '{line}s/.*/{word}/' {file})""#)

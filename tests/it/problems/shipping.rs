@@ -30,68 +30,46 @@ fn each_reads_as_in_its_snapshot() {
         example: "origin/main".into(),
     });
     examples.add(Shipping::WouldPushToTarget { branch: target() });
-    examples.add(Shipping::RemoteHasMore {
-        name: api(),
-        tracking: &Branch::remote("origin/teamtree/api"),
-    });
-    examples.add(Shipping::RemoteBranchTaken {
-        tracking: &Branch::remote("origin/teamtree/api"),
-        rename: None,
-    });
-    examples.add(Shipping::HoldsStaleCommits { name: api() });
-    let tracking = &Branch::remote("origin/teamtree/api");
-    let rename = || command!["git", "branch", "--move", "teamtree/api", "teamtree/api-2"];
-    examples.add(Shipping::DroppedByReviewer {
-        name: api(),
-        tracking,
-        leave_out: command!["git", "rebase", "--onto", "1111111111", "2222222222"],
-        rename: rename(),
-    });
-    examples.add(Shipping::ReviewLacksWork {
-        name: api(),
-        paths: vec![path().clone()],
-    });
-    examples.add(Shipping::DroppedFromJoint {
-        branch: &Branch::new("checkout"),
-        dropped: vec![web()],
-        others: vec![api()],
-    });
-    examples.add(Shipping::MayBeMerged {
-        name: api(),
-        tracking,
-        paths: vec![path().clone()],
-    });
-    examples.add(Shipping::JointHoldsWithdrawn {
-        joint: &RemoteBranch {
-            remote: "origin".into(),
-            branch: Branch::new("checkout"),
-        },
-        withdrawn: vec![api()],
-    });
-    for (branch, is_joint, paths) in [
-        ("teamtree/api", false, Vec::new()),
-        ("checkout", true, vec![path().clone()]),
-    ] {
-        examples.add(Shipping::StillOffered {
+    let place = &RemoteBranch {
+        remote: "origin".into(),
+        branch: Branch::new("checkout"),
+    };
+    let tracking = &place.tracking();
+    for above in [None, Some(web())] {
+        examples.add(Shipping::RemoteHasMore {
             name: api(),
-            remote: &RemoteBranch {
-                remote: "origin".into(),
-                branch: Branch::new(branch),
-            },
-            is_joint,
-            paths,
+            tracking,
+            above,
         });
     }
-    examples.add(Shipping::ReviewedElsewhere {
+    examples.add(Shipping::HoldsStaleCommits { name: api() });
+    examples.add(Shipping::BranchReplaced {
         name: api(),
         git: git(),
-        tracking: &Branch::new("refs/remotes/origin/checkout"),
-        with_review: Some("3f2a9c41be".into()),
-        paths: vec![path().clone()],
+        tracking,
     });
+    for joint in [None, Some(&place.branch)] {
+        examples.add(Shipping::StillOffered {
+            name: api(),
+            place,
+            joint,
+        });
+    }
+    examples.add(Shipping::JointConflicts {
+        place,
+        paths: &[path().clone()],
+    });
+    examples.add(Shipping::HeldUp {
+        name: web(),
+        below: api(),
+    });
+    examples.add(Shipping::NoSuchPushRemote {
+        key: "remote.pushdefault",
+    });
+    examples.add(Shipping::NoUserForBranch);
     examples.add(Shipping::Unpushed { name: api() });
     examples.add(Shipping::OnPushFailed {
-        name: api(),
+        again: command!["teamtree", "push", "api"],
         branch: &api().branch(),
         cause: "on-push failed with status 1".into(),
     });

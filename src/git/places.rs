@@ -1,0 +1,123 @@
+//! Reads from git's config which remote branches belong to a local one, and where a push goes.
+
+use bstr::ByteSlice;
+
+use super::Repo;
+use crate::error::Result;
+use crate::names::{Branch, RemoteBranch};
+use crate::problem::Shipping;
+
+impl Repo {
+    /// Reads a target as it was typed. A name that starts with that of a remote means its branch.
+    pub fn target_named(&self, typed: &Branch) -> Result<Branch> {
+        let as_remote = Branch::remote(typed.as_str());
+        Ok(match self.split_remote(&as_remote)? {
+            Some(_) => as_remote,
+            None => typed.clone(),
+        })
+    }
+
+    /// Finds the remote branch that a target is, or that a local one has as its upstream.
+    pub fn remote_of(&self, target: &Branch) -> Result<Option<RemoteBranch>> {
+        match self.upstream(target) {
+            Some(upstream) if upstream.is_same_branch => {
+                self.split_remote(&Branch::new(&upstream.reference))
+            }
+            _ => self.split_remote(target),
+        }
+    }
+
+    fn split_remote(&self, branch: &Branch) -> Result<Option<RemoteBranch>> {
+        if !branch.is_remote() {
+            return Ok(None);
+        }
+        // A remote's name may have a slash in it too, so the longest one that fits is meant.
+        let splits = self
+            .config()?
+            .subsections("remote", "url")
+            .filter_map(|(remote, _)| {
+                let rest = branch.as_str().strip_prefix(remote)?.strip_prefix('/')?;
+                Some(RemoteBranch {
+                    remote: remote.to_owned(),
+                    branch: Branch::new(rest),
+                })
+            });
+        Ok(splits.max_by_key(|split| split.remote.len()))
+    }
+
+    fn setting(&self, key: &str) -> Result<Option<String>> {
+        Ok(self
+            .config()?
+            .get(key)
+            .map(|value| value.to_str_lossy().into_owned()))
+    }
+
+    pub fn url_of(&self, remote: &str) -> Result<Option<String>> {
+        self.setting(&format!("remote.{remote}.url"))
+    }
+
+    pub fn has_remote(&self, remote: &str) -> Result<bool> {
+        Ok(self.url_of(remote)?.is_some())
+    }
+
+    /// Finds the remote branch that a branch is set to pull from, whether that exists or not.
+    pub fn upstream_place(&self, branch: &Branch) -> Result<Option<RemoteBranch>> {
+        let remote = self.setting(&format!("branch.{branch}.remote"))?;
+        let merge = self.setting(&format!("branch.{branch}.merge"))?;
+        match (remote, merge) {
+            (Some(remote), Some(merge))
+                if merge.starts_with("refs/heads/") && self.has_remote(&remote)? =>
+            {
+                let branch = Branch::new(&merge);
+                Ok(Some(RemoteBranch { remote, branch }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Finds the branch of the same name on the remote to which git would push a branch. Where
+    /// nothing is set, that is the target's remote.
+    pub fn push_place(&self, branch: &Branch, target: &RemoteBranch) -> Result<RemoteBranch> {
+        let mut place = target.beside(branch);
+        for key in [
+            format!("branch.{branch}.pushremote"),
+            "remote.pushdefault".into(),
+            format!("branch.{branch}.remote"),
+        ] {
+            if let Some(remote) = self.setting(&key)?.filter(|remote| remote != ".") {
+                if !self.has_remote(&remote)? {
+                    return Err(Shipping::NoSuchPushRemote { key: &key }.into());
+                }
+                place.remote = remote;
+                break;
+            }
+        }
+        Ok(place)
+    }
+
+    /// Lists the remote branches to which plain git may have pushed a branch. The target is none.
+    pub fn places_of(&self, branch: &Branch, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
+        let mut places = Vec::from_iter(self.upstream_place(branch)?);
+        // It is for `push` to tell of a setting that names no remote.
+        places.extend(self.push_place(branch, target).ok());
+        places.retain(|place| place.branch != target.branch);
+        places.dedup();
+        Ok(places)
+    }
+
+    pub fn set_upstream(&self, branch: &Branch, place: &RemoteBranch) -> Result<()> {
+        if self.upstream_place(branch)?.as_ref() == Some(place) {
+            return Ok(());
+        }
+        for (key, value) in [
+            ("merge", &place.branch.reference()),
+            ("remote", &place.remote),
+        ] {
+            self.edit_config(
+                &["--replace-all", &format!("branch.{branch}.{key}"), value],
+                &[0],
+            )?;
+        }
+        Ok(())
+    }
+}

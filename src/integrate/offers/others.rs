@@ -1,0 +1,124 @@
+//! Tells the commits that reviewers and bots have put on a remote branch from the teammate's own.
+//!
+//! A bot may add `.changeset/a.md` to api's pull request, although api owns only `api/`. That is no
+//! violation of api's, and no push of api's may remove it.
+//!
+//! A commit is another's if it has reached the remote branch without being made here. A rebase
+//! changes nothing about that, whether a reviewer or the teammate does it.
+
+use std::collections::HashSet;
+
+use crate::error::Result;
+use crate::git::{Authorship, Oid};
+use crate::integrate::{History, Sides, Work};
+use crate::store::{Offer, Teammate};
+
+impl History<'_> {
+    /// Lists what identifies the commits that other people have pushed, and the copies of those.
+    fn authorships_of_others(&self, mate: &Teammate) -> Result<HashSet<Authorship>> {
+        let repo = self.repo;
+        let offered: Vec<Oid> = self.offers_of(mate).iter().flat_map(Offer::tips).collect();
+        let mut known = vec![self.target_of(mate)?];
+        known.extend(mate.imports.iter().map(|import| import.commit));
+        let mut others = HashSet::new();
+        for commit in repo.commits_between(&offered, &known)? {
+            if self.maker(commit).is_none() && repo.parents(commit)?.len() == 1 {
+                others.insert(repo.authorship(commit)?);
+            }
+        }
+        if !others.is_empty() {
+            for commit in self.written_here() {
+                others.remove(&repo.authorship(commit)?);
+            }
+        }
+        Ok(others)
+    }
+
+    /// Lists the commits of other people that `tips` have and that none of `known` holds.
+    pub(super) fn of_others(
+        &self,
+        mate: &Teammate,
+        tips: &[Oid],
+        known: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let known = [known, &[self.target_of(mate)?]].concat();
+        let commits = self
+            .merger
+            .not_held(&self.repo.commits_between(tips, &known)?, &known)?;
+        if commits.is_empty() {
+            return Ok(commits);
+        }
+        let of_others = self.authorships_of_others(mate)?;
+        let mut others = Vec::new();
+        for commit in commits {
+            if of_others.contains(&self.repo.authorship(commit)?) {
+                others.push(commit);
+            }
+        }
+        Ok(others)
+    }
+
+    pub fn authorships(&self, commits: &[Oid]) -> Result<HashSet<Authorship>> {
+        commits.iter().map(|it| self.repo.authorship(*it)).collect()
+    }
+
+    /// Lists the commits of others that a push of `tip` would take off the remote branch.
+    pub(super) fn lost_by(&self, mate: &Teammate, offer: &Offer, tip: Oid) -> Result<Vec<Oid>> {
+        let known = Vec::from_iter([tip].into_iter().chain(offer.remade));
+        let lacking = self.of_others(mate, &[offer.seen], &known)?;
+        if lacking.is_empty() {
+            return Ok(lacking);
+        }
+        let target = self.target_of(mate)?;
+        let dropped = self.dropped_by_target(Sides { mate, tip, target })?;
+        let copies = self.authorships(&self.repo.commits_only_in(tip, &[offer.seen])?)?;
+        let mut lost = Vec::new();
+        for commit in lacking {
+            if !dropped.contains(&commit) && !copies.contains(&self.repo.authorship(commit)?) {
+                lost.push(commit);
+            }
+        }
+        Ok(lost)
+    }
+
+    /// Picks those of the commits that count as made in the teammate's worktree, although its
+    /// reflog may not say so.
+    pub fn own_among(&self, mate: &Teammate, commits: &[Oid]) -> Result<Vec<Oid>> {
+        let of_others = self.authorships_of_others(mate)?;
+        let imports: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
+        let mut own = Vec::new();
+        for commit in self.merger.not_held(commits, &imports)? {
+            if self.repo.parents(commit)?.len() == 1
+                && self.other_maker(mate, commit).is_none()
+                && !mate.remade.contains(&commit)
+                && !of_others.contains(&self.repo.authorship(commit)?)
+            {
+                own.push(commit);
+            }
+        }
+        Ok(own)
+    }
+
+    /// Makes a throwaway commit of the teammate's baseline with what others have committed to its
+    /// pull requests. There is none if they have committed nothing.
+    pub fn baseline_with_reviews(&self, mate: &Teammate, work: &Work) -> Result<Option<Oid>> {
+        let repo = self.repo;
+        let mut taken = Vec::new();
+        for offer in self.offers_of(mate).iter().filter(|it| it.joint.is_none()) {
+            taken.push(offer.seen);
+            taken.extend(repo.merge_bases(offer.tip(), work.tip)?);
+        }
+        let commits = self.of_others(mate, &taken, &[work.context.commit])?;
+        if commits.is_empty() {
+            return Ok(None);
+        }
+        let mut result = work.baseline(self, mate)?;
+        for commit in commits {
+            let picked =
+                self.merger
+                    .merge_from(repo.parents(commit)?[0], result, commit, &mate.lead)?;
+            result = repo.throwaway(picked.settled_as_in(repo, commit)?, &[result])?;
+        }
+        Ok(Some(result))
+    }
+}

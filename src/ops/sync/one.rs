@@ -1,0 +1,410 @@
+//! Checks one teammate's sync against its worktree, makes the commits, and moves its branch.
+
+use super::{Entry, Request};
+use crate::authority::{self, Scope};
+use crate::checkout::{self, submodules};
+use crate::error::{Error, Result};
+use crate::git::{Location, Oid};
+use crate::integrate::catch_up::{self, CatchUp, Step};
+use crate::integrate::regenerate::Regeneration;
+use crate::integrate::{self, Assessment, Reading, Review, Survey, audit, twins};
+use crate::paths::RepoPath;
+use crate::problem::{Checkout, Merge};
+use crate::safety::branch::{Moved, checkout_to_move, move_branch};
+use crate::safety::displaced;
+use crate::store::{Import, Landing, LandingKind, Offer, TargetMove, Teammate, log};
+use crate::text;
+use crate::workspace::{Effect, Workspace};
+
+/// What a teammate needs after a round of syncing.
+#[derive(PartialEq, Eq)]
+pub(super) enum Next {
+    Nothing,
+    /// Its branch has changed in a way that the rest must be planned from.
+    AnotherLook,
+}
+
+/// The sync of one teammate.
+pub(super) struct Syncing<'a> {
+    pub ws: &'a Workspace,
+    pub survey: &'a Survey<'a>,
+    pub assessment: &'a Assessment,
+    pub request: &'a Request,
+}
+
+impl<'a> Syncing<'a> {
+    /// Plans the sync, applies it unless this is a dry run, and notes in `entry` what came in.
+    pub fn run(&self, other: Option<&Teammate>, effect: Effect, entry: &mut Entry) -> Result<Next> {
+        let Syncing {
+            survey,
+            assessment,
+            request,
+            ..
+        } = *self;
+        if let Some(problem) = assessment.status.out_of_order() {
+            return Err(problem);
+        }
+        let review = CatchUp::review(survey, assessment, request.assume)?;
+        // Each review comes in once. A dry run would find the same one for ever.
+        let is_new = |plan: &CatchUp| plan.sources().all(|it| !entry.merged.contains(&it.label));
+        let Some(review) = review.filter(is_new) else {
+            self.check_authority()?;
+            let plan = CatchUp::plan(survey, assessment, other, request.assume)?;
+            // The commits that an answer has shown to be merged are still to go from the branch.
+            let has_answered = !plan.confirmed.is_empty() && assessment.mate().ships_by_push();
+            self.carry_out(plan, effect, entry)?;
+            return Ok(if has_answered && effect == Effect::Apply {
+                Next::AnotherLook
+            } else {
+                Next::Nothing
+            });
+        };
+        self.carry_out(review, effect, entry)
+            .map(|()| Next::AnotherLook)
+    }
+
+    fn carry_out(&self, plan: CatchUp, effect: Effect, entry: &mut Entry) -> Result<()> {
+        self.check(&plan)?;
+        if effect == Effect::Apply {
+            entry.refreshed.extend(self.apply(&plan)?);
+        }
+        let merged = plan.steps.iter().flat_map(|step| &step.sources);
+        entry
+            .merged
+            .extend(merged.map(|source| source.label.clone()));
+        entry
+            .taken_out
+            .extend(plan.review.iter().flat_map(|review| &review.taken_out));
+        let Some(conflict) = plan.conflict else {
+            entry.regenerated.extend(plan.regenerate);
+            return Ok(());
+        };
+        entry.conflicts = conflict.merged.conflicts.clone();
+        let mate = self.assessment.mate();
+        let rules = &self.survey.history.merger.regenerate;
+        let commands = rules.commands_for(&mate.lead, &plan.regenerate);
+        let mut error = Error::from(Merge::ConflictToResolve {
+            name: &mate.name,
+            git: mate.git(),
+            other: &conflict.label(),
+            paths: &entry.conflicts,
+            regenerate: (&plan.regenerate, commands),
+        });
+        // A dry run has left no merge to finish or to call off.
+        if effect == Effect::DryRun {
+            error.hints = vec!["To start on it, run this without --dry-run.".into()];
+        }
+        Err(error)
+    }
+
+    fn check_authority(&self) -> Result<()> {
+        let suspicion = &self.assessment.work()?.suspicion;
+        if self.request.assume == Some(Reading::New)
+            && suspicion.doubt.is_some()
+            && !suspicion.unanswered.is_empty()
+        {
+            authority::require(
+                self.ws,
+                self.survey.state,
+                "bring back what was dropped",
+                Scope::Repository,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Passes if the worktree can take the plan's result.
+    fn check(&self, plan: &CatchUp) -> Result<()> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut result = plan.steps.last().map(|step| step.merged.tree);
+        if let Some(conflict) = &plan.conflict {
+            self.check_may_leave(conflict, plan.review.as_ref())?;
+            result = Some(conflict.merged.tree);
+        }
+        if let Some(tree) = result {
+            twins::check(
+                ws.repo()?,
+                mate,
+                &Vec::from_iter(work.paths.iter().cloned()),
+                &[work.target],
+                tree,
+            )?;
+            // What is no work of the teammate's makes way, and is made again afterwards.
+            let inspection = assessment.status.inspection()?;
+            let makes_way = |path: &RepoPath| {
+                assessment.status.manifest.is_untouched(&mate.path, path)
+                    || inspection.not_work.is_reproducible(&mate.path, path)
+            };
+            checkout_to_move(
+                ws,
+                survey.state,
+                &mate.branch(),
+                [work.tip, tree],
+                &makes_way,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Passes only if the conflict is to be left in the worktree, and can be.
+    fn check_may_leave(&self, conflict: &Step, review: Option<&Review>) -> Result<()> {
+        let name = self.assessment.name();
+        let paths = &conflict.merged.conflicts;
+        if self.request.with.is_none() && self.request.assume.is_none() {
+            let teammate = conflict.sources.iter().find_map(|it| it.teammate.as_ref());
+            let branch = review.map(|it| it.offer.place.tracking()).or(self
+                .assessment
+                .mate()
+                .target
+                .clone());
+            let other = match (teammate, &branch) {
+                (Some((name, _)), _) => name.as_str(),
+                (None, branch) => branch.as_ref().map_or("", |branch| branch.as_str()),
+            };
+            return Err(Merge::Conflict {
+                name,
+                side: &conflict.label(),
+                other,
+                paths,
+            }
+            .into());
+        }
+        let changes = self.assessment.status.known_changes();
+        if changes
+            .iter()
+            .any(|change| change.is_staged || paths.contains(&change.path))
+        {
+            return Err(Merge::EditsWouldMixIn { name }.into());
+        }
+        Ok(())
+    }
+
+    /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
+    fn commit(&self, plan: &CatchUp) -> Result<Oid> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut tip = plan.commit()?;
+        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
+            let regeneration = Regeneration {
+                model: mate,
+                start: work.target,
+                merged: tip,
+                paths: &plan.regenerate,
+            };
+            let tree = regeneration.run(ws, survey.state)?;
+            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
+        }
+        tip = match &plan.review {
+            _ if plan.conflict.is_some() => tip,
+            None => self.rebuild(tip)?,
+            Some(review) if review.offer.joint.is_none() => {
+                let replayed = review.replay(&survey.history, mate, work, repo.tree_of(tip)?)?;
+                self.note_remade(work.tip, replayed, &[review.offer.tip()], true)?;
+                replayed
+            }
+            Some(review) => {
+                // The commit of the review is the tip, unless the teammate had pending work.
+                let merged = repo.parents(tip)?.get(1).copied().unwrap_or(tip);
+                self.change_offer(review.offer, |offer| offer.review = Some(merged))?;
+                tip
+            }
+        };
+        if tip == work.tip {
+            return Ok(tip);
+        }
+        let mut parts = vec![(mate, work.tip)];
+        for source in plan.steps.iter().flat_map(|step| &step.sources) {
+            if let Some((name, _)) = &source.teammate {
+                parts.push((survey.state.get(name)?, source.commit));
+            }
+        }
+        // A conflict with the target leaves the branch where it last took the target in.
+        let forks = repo.merge_bases(work.target, tip)?;
+        audit::sync(ws, *forks.first().unwrap_or(&work.target), &parts, tip)?;
+        Ok(tip)
+    }
+
+    /// Makes the teammate's commits again if the branch holds others that must not stay in it.
+    fn rebuild(&self, tip: Oid) -> Result<Oid> {
+        let Syncing {
+            survey,
+            assessment,
+            request,
+            ..
+        } = *self;
+        let mate = assessment.mate();
+        let suspicion = &assessment.work()?.suspicion;
+        let is_wanted = if suspicion.doubt.is_some() && request.assume == Some(Reading::New) {
+            false
+        } else {
+            !suspicion.unanswered.is_empty()
+                || suspicion.has_replaced_commits && suspicion.dropped.is_empty()
+        };
+        if !is_wanted && !mate.ships_by_push() {
+            return Ok(tip);
+        }
+        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip)? else {
+            return Ok(tip);
+        };
+        let bases = catch_up::bases_of(survey, assessment)?;
+        self.note_remade(
+            tip,
+            rebuilt,
+            &bases,
+            mate.ships_by_push() && suspicion.dropped.is_empty(),
+        )?;
+        // A reviewer's commits are among those that were made again, so a push may replace them.
+        for offer in survey
+            .history
+            .offers_of(mate)
+            .iter()
+            .filter(|it| it.is_open())
+        {
+            self.change_offer(offer, |offer| offer.remade = Some(offer.seen))?;
+        }
+        Ok(rebuilt)
+    }
+
+    /// Records that the branch was made again on top of `bases`. `holds_old` says that the new tip
+    /// accounts for all of the old one, so that a teammate stacked on this one can follow.
+    fn note_remade(&self, old: Oid, new: Oid, bases: &[Oid], holds_old: bool) -> Result<()> {
+        let history = &self.survey.history;
+        let mate = self.assessment.mate();
+        if history.repo.contains(new, old)? {
+            return Ok(());
+        }
+        displaced::keep(history.repo, old)?;
+        if holds_old {
+            integrate::record(
+                self.ws,
+                &[Landing::new(mate, old, new, LandingKind::Observed)],
+            )?;
+        }
+        let own = history.own_among(mate, &history.repo.commits_only_in(new, bases)?)?;
+        self.ws.store.update(|state| {
+            state.by_id_mut(mate.id)?.remade.extend(own);
+            Ok(())
+        })
+    }
+
+    fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
+        let mut offer = offer.clone();
+        change(&mut offer);
+        self.ws.store.update(|state| {
+            offer.put_into(&mut state.by_id_mut(self.assessment.mate().id)?.offers);
+            Ok(())
+        })
+    }
+
+    /// Moves the branch, and returns the carried files that it has brought up to date.
+    fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
+        let Syncing {
+            ws,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let lead = ws.lead_of(mate)?;
+        let start = assessment.work()?.tip;
+
+        for source in plan.sources() {
+            if let Some(worktree) = source
+                .teammate
+                .as_ref()
+                .and_then(|(_, path)| Location::at(path))
+            {
+                submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
+            }
+        }
+        survey.history.save(ws)?;
+        let tip = self.commit(plan)?;
+        if tip != start || plan.conflict.is_some() {
+            self.note_sources(plan)?;
+        }
+        let result = plan
+            .conflict
+            .as_ref()
+            .map_or(tip, |conflict| conflict.merged.tree);
+        checkout::clear_untouched_copies(ws, mate, &repo.changed_paths(start, result)?)?;
+        if tip != start {
+            let change = TargetMove {
+                branch: mate.branch(),
+                from: start,
+                to: tip,
+            };
+            if move_branch(ws, &change, |_| Ok(()))? == Moved::Overtaken {
+                return Err(Checkout::ChangedMeanwhile {
+                    name: &mate.name,
+                    during: "the sync",
+                }
+                .into());
+            }
+            integrate::record(ws, &plan.confirmed)?;
+            let labels = text::list(plan.steps.iter().map(Step::label));
+            ws.log(
+                survey.state,
+                log::Kind::Sync,
+                format!("{labels} into {}", mate.name),
+            );
+        }
+        let Some(conflict) = &plan.conflict else {
+            if let Some(review) = plan.review.as_ref().filter(|it| it.offer.joint.is_none()) {
+                self.change_offer(review.offer, |offer| {
+                    offer.see(offer.news.len());
+                    offer.remade = None;
+                })?;
+            }
+            return checkout::refresh(ws, mate, start, tip);
+        };
+        let other = conflict.other_parent(&survey.history, mate)?;
+        if let Some(review) = &plan.review {
+            self.change_offer(review.offer, |offer| offer.review = Some(other))?;
+        }
+        checkout::sparse::widen_for(ws, mate, &conflict.merged.conflicts)?;
+        mate.work_tree().enter_conflict(
+            repo,
+            &ws.admin(mate)?.0,
+            tip,
+            other,
+            &conflict.merged,
+            &conflict.message(mate),
+        )?;
+        Ok(Vec::new())
+    }
+
+    /// Records whose commits come in, and the names in the markers of a conflict.
+    fn note_sources(&self, plan: &CatchUp) -> Result<()> {
+        self.ws.store.update(|state| {
+            // Markers may come along with another teammate's commits, and outlast that teammate.
+            let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
+            let conflict_sides = all.collect();
+            let mate = state.by_id_mut(self.assessment.mate().id)?;
+            mate.conflict_sides = conflict_sides;
+            let imported = plan.sources().filter(|_| plan.review.is_none());
+            mate.imports.extend(imported.map(|source| Import {
+                commit: source.commit,
+            }));
+            if let Some(conflict) = &plan.conflict {
+                let own = mate.name.to_string();
+                mate.conflict_sides.extend([own, conflict.label()]);
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! A pull request is one record, an *offer*, whether teamtree or plain git has pushed its branch.
+//!
+//! ```text
+//! the remote branch   A---B---R      The teammate pushed A and then B, and a reviewer added R.
+//!                          \         So `earlier` has A, `seen` is B, and `news` has R.
+//! the teammate              C        Its pending work is the change from B to C.
+//! ```
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
+use crate::names::{Branch, RemoteBranch};
+use crate::ownership::Pattern;
+
+/// A remote branch that offers a teammate's work, from its first push until it is merged or closed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    #[serde(flatten)]
+    pub place: RemoteBranch,
+    pub state: OfferState,
+    /// The target's tip when the offer began.
+    pub base: Oid,
+    /// The last tip of the remote branch that the teammate wrote or took in.
+    pub seen: Oid,
+    /// The tips that the remote branch had before that one, oldest first.
+    #[serde(default)]
+    pub earlier: Vec<Oid>,
+    /// The tips that it has had since.
+    #[serde(default)]
+    pub news: Vec<Oid>,
+    /// What `seen` was when the pull request was last known to be open. A later push may have come
+    /// after the merge.
+    pub confirmed: Option<Oid>,
+    /// The commit through which `sync` has last begun to merge a review.
+    pub review: Option<Oid>,
+    /// A tip of the remote branch whose commits `sync` has made again, so that they may be replaced.
+    pub remade: Option<Oid>,
+    pub pull: Option<Pull>,
+    /// Whether `on-push` has succeeded for it, or is not needed.
+    pub is_announced: bool,
+    /// Whether `push --again` has said that it does not matter what became of this closed offer.
+    #[serde(default)]
+    pub is_given_up: bool,
+    /// The files of others that the teammate could write at its last push. That ends with the merge.
+    #[serde(default)]
+    pub shares: Vec<Pattern>,
+    pub joint: Option<Joint>,
+}
+
+/// What has become of a pull request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OfferState {
+    Open,
+    Merged,
+    /// Its branch is gone or holds other work, and nothing shows that it was merged.
+    Closed,
+}
+
+/// A pull request, as the refs of the target's remote name it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    /// The ref of its last commit, such as `refs/pull/12/head`.
+    pub reference: String,
+}
+
+/// What an offer of `--together` has besides. Each of its teammates has such a record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Joint {
+    /// The name that the user gave. The branch has another if that one was taken.
+    pub asked: Branch,
+    /// This teammate's tip at the last push.
+    pub own: Oid,
+    /// A commit on top of `own` with the review of its files, once the teammate has merged that.
+    pub with_review: Option<Oid>,
+    /// The tips of all of the teammates at the last push.
+    pub parts: Vec<Oid>,
+    /// The commits that together hold their work at the last push, without any review.
+    pub work: Vec<Oid>,
+    /// Whether anyone else had pushed to the branch before then.
+    pub was_reviewed: bool,
+}
+
+impl Offer {
+    pub fn new(place: RemoteBranch, base: Oid, seen: Oid) -> Offer {
+        Offer {
+            place,
+            state: OfferState::Open,
+            base,
+            seen,
+            earlier: Vec::new(),
+            news: Vec::new(),
+            confirmed: Some(seen),
+            review: None,
+            remade: None,
+            pull: None,
+            is_announced: false,
+            is_given_up: false,
+            shares: Vec::new(),
+            joint: None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == OfferState::Open
+    }
+
+    /// Tells whether it is closed, and may have been merged in a way that nothing shows.
+    pub fn is_in_doubt(&self) -> bool {
+        self.state == OfferState::Closed && !self.is_given_up
+    }
+
+    /// Tells whether anyone else has ever pushed to a branch of `--together`.
+    pub fn is_reviewed(&self) -> bool {
+        !self.news.is_empty() || self.joint.as_ref().is_some_and(|it| it.was_reviewed)
+    }
+
+    /// Returns the last known tip of the remote branch.
+    pub fn tip(&self) -> Oid {
+        self.news.last().copied().unwrap_or(self.seen)
+    }
+
+    /// Lists all tips that the remote branch is known to have had, oldest first.
+    pub fn tips(&self) -> Vec<Oid> {
+        [&self.earlier[..], &[self.seen], &self.news].concat()
+    }
+
+    /// Returns the teammate's commit from which its pending work starts.
+    pub fn own_tip(&self) -> Oid {
+        match &self.joint {
+            Some(joint) => joint.with_review.unwrap_or(joint.own),
+            None => self.seen,
+        }
+    }
+
+    /// Notes that the teammate has taken in the oldest `count` of the news.
+    pub fn see(&mut self, count: usize) {
+        for tip in self.news.drain(..count) {
+            self.earlier.push(std::mem::replace(&mut self.seen, tip));
+        }
+    }
+
+    /// Notes that teamtree has moved the remote branch to `tip`.
+    pub fn note_push(&mut self, tip: Oid) {
+        if tip != self.tip() {
+            self.news.push(tip);
+        }
+        self.see(self.news.len());
+        self.confirmed = Some(tip);
+        self.review = None;
+        self.remade = None;
+    }
+
+    /// Forgets all tips behind the one with this index.
+    pub fn cut_behind(&mut self, index: usize) {
+        match index.checked_sub(self.earlier.len()) {
+            Some(count) => self.news.truncate(count),
+            None => {
+                self.seen = self.earlier[index];
+                self.earlier.truncate(index);
+                self.news.clear();
+            }
+        }
+    }
+
+    /// Tells whether two records are about one offer, at whatever times.
+    pub fn is_same(&self, other: &Offer) -> bool {
+        self.place == other.place && self.base == other.base && self.tips()[0] == other.tips()[0]
+    }
+
+    /// Puts this record into a list, in the place of an older one of the same offer.
+    pub fn put_into(self, offers: &mut Vec<Offer>) {
+        match offers.iter_mut().find(|old| old.is_same(&self)) {
+            Some(old) => *old = self,
+            None => offers.push(self),
+        }
+    }
+}
