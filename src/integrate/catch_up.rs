@@ -295,15 +295,23 @@ impl<'a> CatchUp<'a> {
 /// In a pull request they would show, and land a second time. And a merge that leaves a dropped
 /// commit out would act as its revert, should the commit ever return to the target.
 ///
-/// `tip` is the branch after its merges. There is no result if it has no such commit.
-pub fn rebuild(survey: &Survey, assessment: &Assessment, tip: Oid) -> Result<Option<Oid>> {
+/// `tip` is the branch after its merges. There is no result if it has no such commit, unless the
+/// branch is to be made again `in_any_case`.
+pub fn rebuild(
+    survey: &Survey,
+    assessment: &Assessment,
+    tip: Oid,
+    in_any_case: bool,
+) -> Result<Option<Oid>> {
     let history = &survey.history;
     let repo = history.repo;
     let mate = assessment.mate();
     let work = assessment.work()?;
     let bases = bases_of(survey, assessment)?;
-    let Some(own) = own_commits_if_stale(history, &work.suspicion, tip, &bases)? else {
-        return Ok(None);
+    let own = match own_commits_if_stale(history, &work.suspicion, tip, &bases)? {
+        Some(own) => own,
+        None if in_any_case => repo.commits_only_in(tip, &bases)?,
+        None => return Ok(None),
     };
     let own = if work.suspicion.has_dropped_changes {
         &[]

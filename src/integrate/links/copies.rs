@@ -15,7 +15,6 @@ use crate::error::Result;
 use crate::git::{Oid, has_all_of, has_some_of};
 use crate::integrate::Merger;
 use crate::paths::RepoPath;
-use crate::store::Offer;
 
 /// The outcome of the search for copies.
 pub struct Copies<'a> {
@@ -59,27 +58,6 @@ impl<'a> History<'a> {
             }
         }
         Ok(copies)
-    }
-
-    /// Suspects that a closed pull request was merged with changes, if the target has some of it.
-    pub(super) fn suspect_closed(&self, copies: &mut Copies, sides: Sides) -> Result<()> {
-        let last = self.offers_of(sides.mate).last();
-        let Some(held) = last.filter(|it| it.is_in_doubt()).map(Offer::own_tip) else {
-            return Ok(());
-        };
-        let fork = self.merger.base(sides.target, held, &sides.mate.lead)?;
-        let exact = copies.links.iter().map(|link| link.holder);
-        for holder in Vec::from_iter(exact.chain(copies.unexplained.clone())) {
-            if has_some_of(
-                self.repo,
-                [fork, held],
-                [self.repo.parents(holder)?[0], holder],
-            )? {
-                copies.links.push(Link { holder, held });
-                return copies.merger.link(Link { holder, held });
-            }
-        }
-        Ok(())
     }
 
     /// Lists the commits that someone has put on the target and that touch these paths, oldest

@@ -70,7 +70,10 @@ impl History<'_> {
         let Sides { mate, tip, target } = sides;
         let repo = self.repo;
         let mut copies = self.copies(sides)?;
-        self.suspect_closed(&mut copies, sides)?;
+        if let Some(link) = self.suspect_closed(sides)? {
+            copies.links.push(link);
+            copies.merger.link(link)?;
+        }
         let merger = &copies.merger;
         let former = self.former(merger, sides)?;
         let commits = repo.commits_only_in(tip, &[target])?;

@@ -58,6 +58,8 @@ pub struct History<'a> {
     pub(super) offers: HashMap<Id, Vec<Offer>>,
     lines: Lines<'a>,
     makers: Makers,
+    /// The teammate whose pull request each commit of a reviewer's is a part of.
+    pub(super) reviewed: HashMap<Oid, Id>,
     unreadable: HashMap<Id, Error>,
 }
 
@@ -83,6 +85,7 @@ impl<'a> History<'a> {
             merger: Merger::new(repo, state),
             observed: Vec::new(),
             offers: HashMap::new(),
+            reviewed: HashMap::new(),
             lines: Lines::new(repo),
             makers: lines::makers(ws, state)?,
             unreadable: HashMap::new(),
@@ -132,9 +135,11 @@ impl<'a> History<'a> {
         self.repo.upstream(mate.target.as_ref()?)
     }
 
-    /// Finds the teammate in whose worktree a commit was made.
+    /// Finds the teammate in whose worktree a commit was made, or to whose work a reviewer added it.
     pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
-        self.state.by_id(self.makers.get(&commit)?.first()?.0)
+        let maker = self.makers.get(&commit).map(|makers| makers[0].0);
+        self.state
+            .by_id(maker.or(self.reviewed.get(&commit).copied())?)
     }
 
     pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {

@@ -52,7 +52,7 @@ impl History<'_> {
             }
         }
         self.offers.insert(mate.id, offers);
-        Ok(())
+        self.note_reviewed(mate)
     }
 
     /// Lists the tips that a remote branch has had after the `known` ones, up to its present one.

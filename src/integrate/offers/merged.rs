@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 
 use crate::error::Result;
 use crate::git::{Oid, has_some_of};
-use crate::integrate::History;
 use crate::integrate::links::Link;
+use crate::integrate::{History, Sides};
 use crate::store::{Offer, OfferState, Teammate};
 
 impl History<'_> {
@@ -81,6 +81,46 @@ impl History<'_> {
             let merged = repo.merge(trees, &mate.lead)?;
             if merged.conflicts.is_empty() && merged.tree == trees[1] {
                 return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Suspects that a closed pull request was merged with changes, if the target has some of it.
+    pub(in crate::integrate) fn suspect_closed(&self, sides: Sides) -> Result<Option<Link>> {
+        let Sides { mate, tip, target } = sides;
+        let repo = self.repo;
+        let Some(offer) = self.offers_of(mate).last().filter(|it| it.is_in_doubt()) else {
+            return Ok(None);
+        };
+        let (offered, held) = (offer.tip(), offer.own_tip());
+        if !repo.has_commit(held) || self.merger.holds(target, held)? {
+            return Ok(None);
+        }
+        // What lies below a stacked pull request says nothing about it.
+        let mut below = vec![offer.base];
+        below.extend(
+            mate.imports
+                .iter()
+                .map(|it| it.commit)
+                .filter(|_| offer.joint.is_none()),
+        );
+        let mut own = repo.commits_between(&[offered], &below)?;
+        let unlanded = repo.commits_between(&own, &[target])?;
+        let first = repo.commits_between(&offer.tips()[..1], &below)?;
+        own.retain(|it| unlanded.contains(it) || first.contains(it) || self.has_made(mate, *it));
+        let mut paths = BTreeSet::new();
+        for &commit in &own {
+            paths.extend(repo.touched_by(commit)?.iter().cloned());
+        }
+        let later = repo.first_parents_only_in(target, tip)?;
+        for holder in repo.commits_touching(&later, |path| paths.contains(path))? {
+            for &commit in &own {
+                if let [parent] = repo.parents(commit)?[..]
+                    && has_some_of(repo, [parent, commit], [repo.parents(holder)?[0], holder])?
+                {
+                    return Ok(Some(Link { holder, held }));
+                }
             }
         }
         Ok(None)

@@ -14,6 +14,26 @@ use crate::integrate::{History, Sides, Work};
 use crate::store::{Offer, Teammate};
 
 impl History<'_> {
+    /// Notes that the reviewers' commits which the teammate has had are a part of its work, so that
+    /// they count as borrowed in any other teammate's branch.
+    pub(super) fn note_reviewed(&mut self, mate: &Teammate) -> Result<()> {
+        if self
+            .offers_of(mate)
+            .iter()
+            .any(|offer| offer.joint.is_none())
+        {
+            for commit in self.of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
+                self.reviewed.entry(commit).or_insert(mate.id);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_made_elsewhere(&self, mate: &Teammate, commit: Oid) -> bool {
+        self.maker(commit)
+            .is_none_or(|maker| maker.id == mate.id && !self.has_made(mate, commit))
+    }
+
     /// Lists what identifies the commits that other people have pushed, and the copies of those.
     fn authorships_of_others(&self, mate: &Teammate) -> Result<HashSet<Authorship>> {
         let repo = self.repo;
@@ -22,7 +42,7 @@ impl History<'_> {
         known.extend(mate.imports.iter().map(|import| import.commit));
         let mut others = HashSet::new();
         for commit in repo.commits_between(&offered, &known)? {
-            if self.maker(commit).is_none() && repo.parents(commit)?.len() == 1 {
+            if self.is_made_elsewhere(mate, commit) && repo.parents(commit)?.len() == 1 {
                 others.insert(repo.authorship(commit)?);
             }
         }
@@ -104,20 +124,31 @@ impl History<'_> {
     pub fn baseline_with_reviews(&self, mate: &Teammate, work: &Work) -> Result<Option<Oid>> {
         let repo = self.repo;
         let mut taken = Vec::new();
+        let mut all = Vec::new();
         for offer in self.offers_of(mate).iter().filter(|it| it.joint.is_none()) {
+            all.extend(offer.tips());
             taken.push(offer.seen);
             taken.extend(repo.merge_bases(offer.tip(), work.tip)?);
         }
-        let commits = self.of_others(mate, &taken, &[work.context.commit])?;
-        if commits.is_empty() {
+        let mut changes = Vec::new();
+        let of_others = self.of_others(mate, &taken, &[work.context.commit])?;
+        for commit in repo.commits_between(&all, &[work.context.commit])? {
+            match repo.parents(commit)?[..] {
+                [parent] if of_others.contains(&commit) => changes.push([parent, commit]),
+                // A merge has changes of its own where it differs from what git would make.
+                [ours, theirs] if self.maker(commit).is_none() => {
+                    changes.push([self.merger.join(ours, theirs, &mate.lead)?.0, commit]);
+                }
+                _ => {}
+            }
+        }
+        if changes.is_empty() {
             return Ok(None);
         }
         let mut result = work.baseline(self, mate)?;
-        for commit in commits {
-            let picked =
-                self.merger
-                    .merge_from(repo.parents(commit)?[0], result, commit, &mate.lead)?;
-            result = repo.throwaway(picked.settled_as_in(repo, commit)?, &[result])?;
+        for [old, new] in changes {
+            let picked = self.merger.merge_from(old, result, new, &mate.lead)?;
+            result = repo.throwaway(picked.settled_as_in(repo, new)?, &[result])?;
         }
         Ok(Some(result))
     }

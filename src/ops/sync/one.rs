@@ -50,8 +50,7 @@ impl<'a> Syncing<'a> {
         let Some(review) = review.filter(is_new) else {
             self.check_authority()?;
             let plan = CatchUp::plan(survey, assessment, other, request.assume)?;
-            // The commits that an answer has shown to be merged are still to go from the branch.
-            let has_answered = !plan.confirmed.is_empty() && assessment.mate().ships_by_push();
+            let has_answered = self.has_answered(&plan);
             self.carry_out(plan, effect, entry)?;
             return Ok(if has_answered && effect == Effect::Apply {
                 Next::AnotherLook
@@ -95,6 +94,11 @@ impl<'a> Syncing<'a> {
             error.hints = vec!["To start on it, run this without --dry-run.".into()];
         }
         Err(error)
+    }
+
+    /// Tells whether an answer shows commits to be merged. The next round takes them off the branch.
+    fn has_answered(&self, plan: &CatchUp) -> bool {
+        !plan.confirmed.is_empty() && self.assessment.mate().ships_by_push()
     }
 
     fn check_authority(&self) -> Result<()> {
@@ -210,6 +214,7 @@ impl<'a> Syncing<'a> {
         }
         tip = match &plan.review {
             _ if plan.conflict.is_some() => tip,
+            None if self.has_answered(plan) => tip,
             None => self.rebuild(tip)?,
             Some(review) if review.offer.joint.is_none() => {
                 let replayed = review.replay(&survey.history, mate, work, repo.tree_of(tip)?)?;
@@ -257,7 +262,11 @@ impl<'a> Syncing<'a> {
         if !is_wanted && !mate.ships_by_push() {
             return Ok(tip);
         }
-        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip)? else {
+        // A forge that rebases would lose an answer which only a merge commit holds.
+        let has_answer = mate.ships_by_push()
+            && suspicion.doubt.is_some()
+            && request.assume == Some(Reading::Landed);
+        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip, has_answer)? else {
             return Ok(tip);
         };
         let bases = catch_up::bases_of(survey, assessment)?;

@@ -100,19 +100,15 @@ impl Forge {
     }
 
     pub fn update(&mut self, world: &mut World, index: usize, how: &str) -> bool {
+        let expected = Forge::outcome(world, &self.pulls[index].branch);
         self.review(world, index, |_, world| {
-            let before = &world.tokens_of(Party::Colleague) | &world.tokens_on_remote("main");
             let has_worked = world
                 .step(&format!("cd $S/other; git {how} -q origin/main"))
                 .code
                 == 0;
             world.ask("git -C $S/other merge --abort");
             // A rebase loses what only a merge commit had, which is the reviewer's mistake.
-            let after = world.tokens_of(Party::Colleague);
-            let is_live = |it: &&usize| world.tokens[**it].fate == Fate::Live;
-            has_worked
-                && after.is_subset(&before)
-                && before.iter().filter(is_live).all(|it| after.contains(it))
+            has_worked && expected == Some(world.tokens_of(Party::Colleague))
         })
     }
 

@@ -46,6 +46,13 @@ impl Player {
             .collect()
     }
 
+    fn is_in_review(&self, name: &'static str) -> bool {
+        self.forge
+            .pulls
+            .iter()
+            .any(|it| it.is_open && it.teammates.contains(&name))
+    }
+
     /// Notes that a teammate's work has changed under it, and so under the one stacked on it.
     fn fall_behind(&mut self, names: &[&'static str]) {
         self.behind.extend(names);
@@ -234,17 +241,13 @@ impl Player {
                 && self
                     .tokens_by(&[name], |fate| fate != Fate::Live)
                     .is_disjoint(&on_target);
-            let is_in_review = self
-                .forge
-                .pulls
-                .iter()
-                .any(|it| it.is_open && it.teammates.contains(&name));
             let is_there = self.world.ask(&format!("test -d $T/{name}")).code == 0;
             if !is_there && !is_merged {
-                self.world
-                    .fail(&format!("{name} has gone with unmerged work"));
+                self.world.fail(&format!(
+                    "{name} has gone, and the target has only {on_target:?}"
+                ));
             }
-            if is_there && is_merged && !is_in_review && name != "y" {
+            if is_there && is_merged && !self.is_in_review(name) && name != "y" {
                 self.world
                     .fail(&format!("{name} is merged, and stays: {report}"));
             }
@@ -268,7 +271,7 @@ impl Player {
     fn teammate_moves(&mut self) {
         let name = self.random.choice(["w", "w", "x", "y"]).unwrap();
         let (party, place) = (Party::Teammate(name), self.any_place());
-        match self.random.u8(..30) {
+        match self.random.u8(..33) {
             0..9 => self.world.edit(party, place),
             9 => self.world.revert(party),
             10..12 => self.world.overwrite(party),
@@ -291,6 +294,12 @@ impl Player {
             21 => self.sync(&TEAMMATES),
             22..25 => self.push(name),
             25..29 => self.push(""),
+            29..32 if self.is_in_review(name) && !self.is_together => {
+                let how = self.random.choice(["--rebase", "--no-rebase"]).unwrap();
+                self.world.by_hand(party, &format!("git pull -q {how}"));
+                self.behind.extend((name == "w").then_some("y"));
+            }
+            29..32 => self.push(""),
             _ => self.clean_up(),
         }
     }
