@@ -64,24 +64,32 @@ pub(super) fn add(ws: &Workspace, new: Vec<String>) -> Result<()> {
     repo.include_for_worktrees(EVERY_WORKTREE, LIST)
 }
 
-/// Makes a plain `git push` in this worktree go to `place`. By default, git refuses to push to an
-/// upstream of another name.
-pub fn direct_pushes(ws: &Workspace, worktree: &Worktree, place: &RemoteBranch) -> Result<()> {
+/// Gives a worktree what git lacks to push its branch to its upstream `place`, and to track that.
+///
+/// Git refuses to push to an upstream of another name, and a clone of a single branch tracks no other.
+pub fn direct_pushes(
+    ws: &Workspace,
+    worktree: &Worktree,
+    place: Option<&RemoteBranch>,
+) -> Result<()> {
     let file = ws.admin(worktree)?.note(PUSHES);
-    if place.branch == worktree.branch() {
+    let own = worktree.branch();
+    let is_tracked = ws.repo()?.upstream(&own).is_some();
+    let Some(place) = place.filter(|place| place.branch != own || !is_tracked) else {
         return disk::remove_all(&file);
+    };
+    // No name of a ref can have a backslash or a line break.
+    let [remote, own, theirs] =
+        [&place.remote, own.as_str(), place.branch.as_str()].map(|it| it.replace('"', "\\\""));
+    let mut settings = format!("[remote \"{remote}\"]\n");
+    if own != theirs {
+        settings += &format!("\tpush = \"refs/heads/{own}:refs/heads/{theirs}\"\n");
     }
-    let refspec = format!(
-        "{}:{}",
-        worktree.branch().reference(),
-        place.branch.reference()
-    );
-    // Neither name can have a backslash or a line break.
-    let [remote, refspec] = [&place.remote, &refspec].map(|it| it.replace('"', "\\\""));
-    disk::replace(
-        &file,
-        format!("[remote \"{remote}\"]\n\tpush = \"{refspec}\"\n").as_bytes(),
-    )?;
+    if !is_tracked {
+        settings +=
+            &format!("\tfetch = \"+refs/heads/{theirs}*:refs/remotes/{remote}/{theirs}*\"\n");
+    }
+    disk::replace(&file, settings.as_bytes())?;
     // An earlier release wrote the list without this file.
     ws.store.update(|_| add(ws, Vec::new()))
 }

@@ -17,8 +17,8 @@ use crate::paths::{RepoPath, as_path};
 /// Who wrote a commit and when, with what subject. A rebase keeps that, and so do most amends.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Signature {
-    time: i64,
-    email: Vec<u8>,
+    /// The author's mail address, and the date.
+    pub written: (Vec<u8>, i64),
     subject: Vec<u8>,
 }
 
@@ -146,8 +146,10 @@ impl Repo {
         let library = self.library();
         let found = library.find_commit(commit.0)?;
         Ok(Signature {
-            time: found.author().when().seconds(),
-            email: found.author().email_bytes().to_vec(),
+            written: (
+                found.author().email_bytes().to_vec(),
+                found.author().when().seconds(),
+            ),
             subject: found.summary_bytes().unwrap_or_default().to_vec(),
         })
     }

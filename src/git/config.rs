@@ -176,7 +176,7 @@ impl Repo {
 }
 
 /// The exit status of `git config --unset-all` for a key that is not there.
-const WAS_NOT_SET: i32 = 5;
+pub(super) const WAS_NOT_SET: i32 = 5;
 const CONDITION: &str = "gitdir:";
 
 /// Returns the key as git lists it.

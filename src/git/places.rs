@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::Repo;
+use super::config::WAS_NOT_SET;
 use crate::error::Result;
 use crate::names::{Branch, RemoteBranch};
 use crate::problem::Shipping;
@@ -103,6 +104,16 @@ impl Repo {
         places.retain(|place| place.branch != target.branch);
         places.dedup();
         Ok(places)
+    }
+
+    pub fn unset_upstream(&self, branch: &Branch) -> Result<()> {
+        for key in ["merge", "remote"] {
+            self.edit_config(
+                &["--unset-all", &format!("branch.{branch}.{key}")],
+                &[0, WAS_NOT_SET],
+            )?;
+        }
+        Ok(())
     }
 
     pub fn set_upstream(&self, branch: &Branch, place: &RemoteBranch) -> Result<()> {

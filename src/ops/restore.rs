@@ -22,7 +22,7 @@ use crate::problem::Start;
 use crate::safety::recover::recover;
 use crate::safety::{self, rescue::Rescue};
 use crate::store::journal::step;
-use crate::store::{Crew, Phase, State, Teammate, free_port, log};
+use crate::store::{Crew, OfferState, Phase, State, Teammate, free_port, log};
 use crate::system::{access, interrupt};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -121,9 +121,14 @@ impl Plan {
         let files = text::path(&rescue.files(&ws.store));
         let where_files_are = Hint::from(format!("Its rescued files are in {files}."));
         let name = &rescue.teammate.name;
-        if before.find(name).is_some() {
-            let rescue = &rescue.id;
-            return Err(Error::from(Start::TeammateExists { name, rescue }).hint(where_files_are));
+        if let Some(namesake) = before.find(name) {
+            let (rescue, is_in_review) = (&rescue.id, namesake.ships_by_push());
+            return Err(Error::from(Start::TeammateExists {
+                name,
+                rescue,
+                is_in_review,
+            })
+            .hint(where_files_are));
         }
         let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(rescue.teammate.base);
         let kept_tip = kept_branch_tip(ws, rescue, rescued_tip)?;
@@ -131,6 +136,10 @@ impl Plan {
         let mut mate = rescue.teammate.clone();
         mate.id = Id::random();
         mate.admin = None;
+        // The others may have pushed a joint branch without its work since, which is no review.
+        mate.offers
+            .retain(|offer| offer.joint.is_none() || offer.state == OfferState::Merged);
+        mate.pushing = None;
         mate.phase = Phase::Creating {
             by,
             makes_branch: kept_tip.is_none(),

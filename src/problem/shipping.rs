@@ -70,7 +70,9 @@ pub enum Shipping<'a> {
     HoldsStaleCommits {
         name: &'a Name,
     },
+    /// `joint` is the name given to `--together`, if its last push went there.
     Unpushed {
+        joint: Option<&'a Branch>,
         name: &'a Name,
     },
     OnPushFailed {
@@ -158,10 +160,10 @@ impl Shipping<'_> {
                 above,
             } => Error::new(
                 Code::InTheWay,
-                format!("{tracking} has changes that {name} lacks"),
+                format!("{name} lacks what others have done on {tracking}"),
             )
             .suggest(
-                "To bring them in",
+                "To bring that in",
                 command!["teamtree", "sync", name].args(above),
             ),
             Shipping::BranchReplaced {
@@ -224,9 +226,14 @@ impl Shipping<'_> {
                 "To put its own commits on top of the target",
                 command!["teamtree", "sync", name],
             ),
-            Shipping::Unpushed { name } => {
-                Error::unfinished(format!("{name} has commits that are not pushed"))
-                    .suggest("To send the work for review", command!["teamtree", "push"])
+            Shipping::Unpushed { name, joint } => {
+                let together = joint
+                    .iter()
+                    .flat_map(|joint| ["--together", joint.as_str()]);
+                Error::unfinished(format!("{name} has commits that are not pushed")).suggest(
+                    "To send the work for review",
+                    command!["teamtree", "push"].args(together),
+                )
             }
             Shipping::OnPushFailed {
                 again,

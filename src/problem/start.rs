@@ -100,6 +100,7 @@ pub enum Start<'a> {
     },
     TeammateExists {
         name: &'a Name,
+        is_in_review: bool,
         rescue: &'a str,
     },
     RescueUnreadable {
@@ -246,8 +247,15 @@ impl Start<'_> {
                     .hints(text::suggest(which, known))
                     .suggest("To list them", command!["teamtree", "log"])
             }
-            Start::TeammateExists { name, rescue } => {
-                let make_room = Hint::run("To make room", command!["teamtree", "cleanup", name]);
+            Start::TeammateExists {
+                name,
+                rescue,
+                is_in_review,
+            } => {
+                // A plain `cleanup` would keep a teammate whose pull request is not merged.
+                let cleanup =
+                    command!["teamtree", "cleanup"].args(is_in_review.then_some("--discard"));
+                let make_room = Hint::run("To make room", cleanup.arg(name));
                 Error::failed(format!("there is a teammate {name} already"))
                     .hint(make_room.then(command!["teamtree", "restore", rescue]))
             }

@@ -32,10 +32,13 @@ pub struct Offer {
     /// What `seen` was when the pull request was last known to be open. A later push may have come
     /// after the merge.
     pub confirmed: Option<Oid>,
-    /// The commit through which `sync` has last begun to merge a review.
+    /// The commit of a review whose merge `sync` has left with a conflict.
     pub review: Option<Oid>,
     /// A tip of the remote branch whose commits `sync` has made again, so that they may be replaced.
     pub remade: Option<Oid>,
+    /// The commits that the user had written for it before the teammate took it on.
+    #[serde(default)]
+    pub adopted: Vec<Oid>,
     pub pull: Option<Pull>,
     /// Whether `on-push` has succeeded for it, or is not needed.
     pub is_announced: bool,
@@ -81,6 +84,9 @@ pub struct Joint {
     pub work: Vec<Oid>,
     /// Whether anyone else had pushed to the branch before then.
     pub was_reviewed: bool,
+    /// Whether any of those pushes was forced.
+    #[serde(default)]
+    pub was_forced: bool,
 }
 
 impl Offer {
@@ -95,6 +101,7 @@ impl Offer {
             confirmed: Some(seen),
             review: None,
             remade: None,
+            adopted: Vec::new(),
             pull: None,
             is_announced: false,
             is_given_up: false,
@@ -140,6 +147,16 @@ impl Offer {
         for tip in self.news.drain(..count) {
             self.earlier.push(std::mem::replace(&mut self.seen, tip));
         }
+    }
+
+    /// Notes that `sync` has brought the review in. On a joint branch, `with_review` holds it.
+    pub fn note_review(&mut self, with_review: Option<Oid>) {
+        match &mut self.joint {
+            Some(joint) => joint.with_review = with_review,
+            None => self.see(self.news.len()),
+        }
+        self.review = None;
+        self.remade = None;
     }
 
     /// Notes that teamtree has moved the remote branch to `tip`.

@@ -74,7 +74,7 @@ fn a_reviewers_commit_comes_back_after_a_reset() {
     review(&repo, "teamtree/w", "put a/note 1; save note");
     repo.sh("teamtree sync; git -C $T/w reset -q --hard HEAD~; work w a/g 1");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
+    repo.sh(&repo.fails("teamtree push", 4).hint("To bring that in"));
     repo.sh("teamtree push");
 
     assert_eq!(subjects_on(&repo, "teamtree/w"), "w: a/f,note,w: a/g");
@@ -93,8 +93,7 @@ fn a_conflict_with_a_forced_review_is_resolved_and_brings_no_old_commit_back() {
     let resolve = repo.fails("teamtree sync w", 4).hint("To resolve it");
     let finish = repo.fails(&resolve, 4).hint("Edit those");
     repo.sh(&format!("put $T/w/a/f both; {finish}"));
-    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
-    repo.sh("teamtree push");
+    repo.sh("git -C $T/w push -q");
 
     assert_eq!(subjects_on(&repo, "teamtree/w"), "w: a/f,note,mine");
     repo.assert_prints("git grep -h . origin/teamtree/w a", "both");
@@ -342,4 +341,144 @@ fn the_name_of_a_branch_may_have_the_users() {
 
         assert_eq!(repo.status_of("w")["branch"], branch);
     }
+}
+
+#[test]
+fn only_the_users_own_commits_may_go_from_a_branch_that_was_taken_on() {
+    for (email, code) in [("lead@example.invalid", 0), ("other@example.invalid", 4)] {
+        let repo = team("").after(&format!(
+            "cd $S/other; git config user.email {email}; land c/f 1; land c/g 1; git push -q origin HEAD:fix"
+        ));
+
+        repo.sh("teamtree up y=c/ --branch fix; git -C $T/y reset -q --hard HEAD~");
+
+        repo.run("teamtree push y").exits(code);
+    }
+}
+
+#[test]
+fn a_restored_teammate_offers_its_work_on_a_joint_branch_again() {
+    let repo = team("").after("work w a/f 1; work x b/f 1; teamtree push --together all");
+    repo.sh("teamtree cleanup --discard x; teamtree push --together all; teamtree restore x");
+
+    repo.sh("teamtree sync; teamtree push --together all");
+
+    repo.assert_prints("git show origin/all:b/f", "1");
+}
+
+#[test]
+fn what_was_purged_from_a_joint_branch_is_in_no_commit_of_the_next_pull_request() {
+    for (strategy, pending) in [
+        ("merge", "true"),
+        ("squash", "work w a/g 1"),
+        ("rebase", "work w a/f mine"),
+    ] {
+        let repo = team(&format!("strategy = '{strategy}'"));
+        repo.sh("work w a/token hunter2; work w a/f 1; teamtree push --together all");
+        review(
+            &repo,
+            "all",
+            "git reset -q --soft origin/main; git rm -qf a/token; put a/f theirs; save",
+        );
+
+        let synced = repo.run(&format!("{pending}; teamtree sync w --with origin/all"));
+        if pending.ends_with("mine") {
+            repo.sh(&format!("put $T/w/a/f both; {}", synced.hint("Edit those")));
+        }
+        repo.sh("teamtree push w");
+
+        repo.assert_prints("git log -p origin/teamtree/w | grep -c hunter2 || :", "0");
+    }
+}
+
+#[test]
+fn a_push_of_the_team_passes_over_a_pull_request_that_was_closed() {
+    let repo =
+        team("").after("work w a/f 1; teamtree push; git -C $S/other push -q origin :teamtree/w");
+
+    let said = repo.sh("colleague c 1; teamtree sync; work x b/f 1; teamtree push");
+    repo.sh(said.rsplit(": ").next().unwrap());
+
+    repo.assert_prints(
+        "xargs < $S/opened",
+        "teamtree/w:main teamtree/x:main teamtree/w-2:main",
+    );
+}
+
+#[test]
+fn an_amend_that_the_teammate_has_pulled_is_not_taken_in_twice() {
+    let repo = team("").after("work w a/f 1; teamtree push");
+    review(
+        &repo,
+        "teamtree/w",
+        "put a/f theirs; git commit -qa --amend -m amended",
+    );
+
+    repo.sh("git -C $T/w pull -q --rebase; work w a/f mine; teamtree push");
+
+    assert_eq!(subjects_on(&repo, "teamtree/w"), "amended,w: a/f");
+    repo.assert_prints("cat $S/opened", "teamtree/w:main");
+}
+
+#[test]
+fn a_commit_that_is_dropped_below_a_reviewers_gets_a_revert_of_its_own() {
+    let repo = team("").after("work w a/f 1; work w a/oops 1; teamtree push");
+    review(&repo, "teamtree/w", "put a/note 1; save note");
+
+    repo.sh("git -C $T/w reset -q --hard HEAD~; work w a/g 1; teamtree sync; teamtree push");
+
+    assert_eq!(
+        subjects_on(&repo, "teamtree/w"),
+        r#"w: a/f,w: a/oops,note,Revert "w: a/oops",w: a/g"#
+    );
+}
+
+#[test]
+fn work_that_was_rebased_after_its_push_is_not_offered_again_once_it_is_merged() {
+    let repo = team("").after("work w a/f 1; teamtree push; colleague c 1; work w a/f 2");
+    repo.sh("git fetch -q; git -C $T/w rebase -q origin/main");
+    review(&repo, "teamtree/w", "true");
+    squash_review(&repo, "");
+
+    repo.sh(&repo
+        .fails("teamtree push", 4)
+        .hint("To put its own commits"));
+    repo.fails("git -C $T/w pull", 1)
+        .says("no tracking information");
+    repo.sh("teamtree push");
+
+    assert_eq!(subjects_on(&repo, "teamtree/w-2"), "w: a/f");
+}
+
+#[test]
+fn a_stack_must_sync_once_its_bottom_is_squashed() {
+    let repo = team("teammates.x.after = 'w'")
+        .after("work w a/f 1; teamtree sync; work x b/f 1; teamtree push");
+    review(&repo, "teamtree/w", "true");
+    squash_review(&repo, ":teamtree/w");
+
+    repo.sh(&repo
+        .fails("teamtree push", 4)
+        .hint("To put its own commits"));
+    repo.sh("teamtree push");
+
+    assert_eq!(subjects_on(&repo, "teamtree/x"), "x: b/f");
+}
+
+#[test]
+fn the_hint_for_unpushed_work_keeps_to_the_joint_branch() {
+    let repo = team("").after("work w a/f 1; teamtree push --together all; work w a/f 2");
+
+    repo.sh(&repo.fails("teamtree cleanup", 5).hint("for review"));
+
+    repo.assert_prints("cat $S/opened; git show origin/all:a/f", "all:main\n2");
+}
+
+#[test]
+fn a_clone_of_a_single_branch_tracks_the_pull_request() {
+    let repo = team("").after("git remote set-branches origin main; work w a/f 1; teamtree push");
+
+    repo.sh("work w a/f 2; git -C $T/w push -q");
+
+    assert_eq!(repo.status_of("w")["remote"], "pushed");
 }

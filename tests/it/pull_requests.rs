@@ -152,7 +152,7 @@ fn a_reviewers_commits_are_never_overwritten_and_are_nobodys_violation() {
         .after(&review("agents/w", "b/f"));
     repo.sh("work w a/g 2");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("bring them in"));
+    repo.sh(&repo.fails("teamtree push", 4).hint("bring that in"));
     repo.sh("teamtree push");
 
     assert_eq!(
@@ -237,7 +237,9 @@ fn a_branch_of_the_same_name_with_other_work_is_left_alone() {
     let repo = team("").after("cd $S/other; put c 1; save; git push -q origin HEAD:agents/w");
     repo.sh("work w a/f 1");
 
-    repo.run("teamtree push").exits(0).says("agents/w is taken");
+    repo.run("teamtree push")
+        .exits(0)
+        .says("agents/w has been used");
     repo.sh("work w a/f 2; teamtree sync; teamtree push");
 
     assert_eq!(repo.sh("git -C $S/origin.git show agents/w:c"), "1");

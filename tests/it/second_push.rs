@@ -87,7 +87,7 @@ fn a_commit_that_was_forced_off_the_branch_does_not_return() {
     review(&repo, "teamtree/w", "git reset -q --hard HEAD~");
     repo.sh("work w a/more 1");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
+    repo.sh(&repo.fails("teamtree push", 4).hint("To bring that in"));
     repo.sh("teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good a/more");
@@ -142,7 +142,7 @@ fn a_reviewers_revert_of_everything_is_not_taken_for_a_landing() {
     review(&repo, "teamtree/w", "git revert --no-edit HEAD");
     repo.sh("work w a/more 1");
 
-    repo.sh(&repo.fails("teamtree push", 4).hint("To bring them in"));
+    repo.sh(&repo.fails("teamtree push", 4).hint("To bring that in"));
     repo.sh("teamtree push");
 
     assert_eq!(files_on(&repo, "teamtree/w"), "a/f a/more");
@@ -178,7 +178,7 @@ fn a_joint_branch_waits_for_the_review_of_a_teammates_own() {
     review(&repo, "teamtree/w", "git rm -q a/bad; save");
 
     let refusal = repo.fails("teamtree push --together all", 4);
-    repo.sh(&refusal.hint("To bring them in"));
+    repo.sh(&refusal.hint("To bring that in"));
     repo.sh("teamtree push --together all");
 
     assert_eq!(files_on(&repo, "all"), "a/f a/good");
@@ -258,7 +258,7 @@ fn a_commit_that_was_forced_off_returns_through_no_other_branch() {
 
     for push in ["teamtree push x", "teamtree push --together all"] {
         repo.fails(push, 4)
-            .says("origin/teamtree/w has changes that w lacks");
+            .says("w lacks what others have done on origin/teamtree/w");
     }
 }
 

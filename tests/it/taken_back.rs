@@ -97,8 +97,8 @@ fn a_review_is_not_undone_by_a_push_to_another_branch() {
         let repo = with_bad_work().after(&format!("teamtree {first}"));
         review(&repo, branch, "git rm -q a/bad; save");
 
-        let refusal = repo.fails(second, 4).says("has changes that w lacks");
-        repo.sh(&refusal.hint("To bring them in"));
+        let refusal = repo.fails(second, 4).says("w lacks what others have done");
+        repo.sh(&refusal.hint("To bring that in"));
         repo.sh(second);
 
         assert_eq!(files_on(&repo, new_branch), "a/f a/good");
@@ -184,7 +184,7 @@ fn a_first_push_is_known_after_a_crash_right_behind_it() {
         .exits(0)
         .says("up to date");
     own.fails("work w a/next 1; teamtree push", 4)
-        .says("has changes that w lacks");
+        .says("w lacks what others have done");
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn taking_a_review_from_another_branch_keeps_later_work_in_the_same_file() {
     review(&repo, "all", "{ echo reviewed; seq 2 20; } > a/list; save");
     repo.sh("cd $T/w; echo later >> a/list; save");
 
-    repo.sh(&repo.fails("teamtree push w", 4).hint("To bring them in"));
+    repo.sh(&repo.fails("teamtree push w", 4).hint("To bring that in"));
     repo.sh("teamtree push w");
 
     repo.assert_prints(

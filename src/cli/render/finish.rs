@@ -136,7 +136,7 @@ impl Render for crate::ops::push::Report {
                 pushed.remote, pushed.branch, pushed.base_branch
             );
             if let Some(taken) = &pushed.instead_of {
-                place += &format!("; the name {taken} is taken");
+                place += &format!("; the name {taken} has been used");
             }
             vec![
                 cell(BOLD, text::list(&pushed.teammates)),
@@ -145,6 +145,16 @@ impl Render for crate::ops::push::Report {
             ]
         };
         page.table(&[], self.branches.iter().map(row));
+        for name in self
+            .teammates
+            .iter()
+            .filter(|it| it.closed)
+            .map(|it| &it.identity.name)
+        {
+            page.line(format!(
+                "{name}'s pull request was closed. To offer its work again: teamtree push {name}"
+            ));
+        }
         if self.branches.is_empty() {
             page.line(tense(
                 self.dry_run,

@@ -44,6 +44,9 @@ impl History<'_> {
                     self.follow(mate, offer)?;
                 }
             }
+            for offer in offers.iter().filter(|it| it.state == OfferState::Merged) {
+                self.link_rebased_copy(mate, offer)?;
+            }
             for place in repo.places_of(&mate.branch(), &target)? {
                 if let Some(mut offer) = self.discover(mate, place, &offers)? {
                     self.follow(mate, &mut offer)?;
@@ -184,7 +187,11 @@ impl History<'_> {
                 return Ok(true);
             }
         }
-        // A reviewer may have squashed the branch under a new message.
+        let own = self.tips_of(mate, &mate.branch())?;
+        if !unlanded.is_empty() && repo.commits_between(&[tip], &own)?.is_empty() {
+            return Ok(true);
+        }
+        // Under a new message, an amend keeps the author and the date, and a squash keeps the files.
         let mut touched = HashSet::new();
         for commit in repo.commits_between(&[offer.tip()], &[target])? {
             touched.extend(repo.touched_by(commit)?.iter().cloned());
@@ -195,7 +202,10 @@ impl History<'_> {
                 .iter()
                 .filter(|it| touched.contains(*it))
             {
-                if repo.file_entry(commit, path)? == repo.file_entry(offer.tip(), path)? {
+                let signature = repo.signature(commit)?;
+                if offered.iter().any(|it| it.written == signature.written)
+                    || repo.file_entry(commit, path)? == repo.file_entry(offer.tip(), path)?
+                {
                     return Ok(true);
                 }
             }
@@ -234,7 +244,7 @@ impl History<'_> {
         let target = self.target_of(mate)?;
         let dropped = self.signatures(&[offer.seen], &[tip, target])?;
         let pushed = [&offer.earlier[..], &[offer.seen]].concat();
-        let goes_back = repo.commits_between(&[tip], &pushed)?.is_empty();
+        let is_forced = !repo.contains(tip, offer.seen)? || pushed.contains(&tip);
         for &own in own.iter().rev() {
             if repo.contains(own, tip)?
                 && self
@@ -243,8 +253,8 @@ impl History<'_> {
             {
                 return Ok(true);
             }
-            // Every teammate has had its older commits, so only what it did since then counts.
-            if goes_back && repo.contains(own, offer.seen)? {
+            // A reviewer may force the branch back to what the teammate had before `seen`.
+            if is_forced && repo.contains(own, offer.seen)? {
                 break;
             }
         }

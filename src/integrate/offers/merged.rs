@@ -42,6 +42,37 @@ impl History<'_> {
         Ok(())
     }
 
+    /// Links the copy of a merged offer's work that the teammate has, if it rebased after its push.
+    pub(super) fn link_rebased_copy(&mut self, mate: &Teammate, offer: &Offer) -> Result<()> {
+        let (repo, target, own) = (self.repo, self.target_of(mate)?, offer.own_tip());
+        let Some(tip) = repo.tip(&mate.branch())?.filter(|_| repo.has_commit(own)) else {
+            return Ok(());
+        };
+        let unlanded = self
+            .merger
+            .not_held(&repo.commits_only_in(tip, &[target])?, &[target])?;
+        if unlanded.is_empty() || !self.merger.holds(target, own)? {
+            return Ok(());
+        }
+        let offered = self.signatures(&[own], &[offer.base])?;
+        for held in unlanded.into_iter().rev() {
+            if offered.contains(&repo.signature(held)?) {
+                let forks = [self.merger.bases(target, held)?, vec![own]].concat();
+                let base = self.merger.join_all(&forks, &mate.lead)?.unwrap_or(own);
+                if repo.tree_of(base)? == repo.tree_of(held)? {
+                    return self.observe(
+                        mate,
+                        Link {
+                            holder: target,
+                            held,
+                        },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Finds the oldest commit of the target that has all changes of `tip`. The target may have
     /// changed the same lines since, or reverted them.
     fn holder_of(&self, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {

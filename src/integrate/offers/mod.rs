@@ -9,11 +9,13 @@
 //! | `merged` | Which commit of the target holds an offer? |
 //! | `others` | Which commits there are other people's? |
 //! | `review` | What does the teammate lack, and how does that come in? |
+//! | `own_files` | The same, for a branch that has the work of several teammates |
 //! | `shipment` | Is its work unpushed, pushed or merged? |
 
 mod follow;
 mod merged;
 mod others;
+mod own_files;
 mod review;
 mod shipment;
 

@@ -85,7 +85,8 @@ impl History<'_> {
     /// Lists the commits of others that a push of `tip` would take off the remote branch.
     pub(super) fn lost_by(&self, mate: &Teammate, offer: &Offer, tip: Oid) -> Result<Vec<Oid>> {
         let known = Vec::from_iter([tip].into_iter().chain(offer.remade));
-        let lacking = self.of_others(mate, &[offer.seen], &known)?;
+        let mut lacking = self.of_others(mate, &[offer.seen], &known)?;
+        lacking.retain(|commit| !offer.adopted.contains(commit));
         if lacking.is_empty() {
             return Ok(lacking);
         }

@@ -5,17 +5,12 @@
 //! the teammate        A---B----C        A merge from B gives the right files, and C is then made
 //! after the sync      A---B'---R---C'   again on top of R. So B does not come back.
 //! ```
-//!
-//! A branch of `--together` has the work of others too. So there a teammate takes in only what the
-//! review has done to its own files, as one new commit.
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::{Oid, has_some_of};
 use crate::integrate::replay::restack;
 use crate::integrate::{History, Work};
-use crate::store::{Joint, Offer, Teammate};
+use crate::store::{Offer, Teammate};
 
 /// What a teammate lacks of one of its pull requests.
 pub struct Review<'a> {
@@ -27,6 +22,8 @@ pub struct Review<'a> {
     pub base: Oid,
     /// The commits of the teammate's branch that a forced push has taken out, parents first.
     pub taken_out: Vec<Oid>,
+    /// Whether the merge brings in commits that must not stay, so that `replay` has to follow it.
+    pub needs_replay: bool,
 }
 
 impl History<'_> {
@@ -44,6 +41,15 @@ impl History<'_> {
         Ok(reviews)
     }
 
+    /// Tells whether the teammate has resolved a conflict with a review, and not synced since.
+    pub fn is_half_done(&self, offer: &Offer, work: &Work) -> Result<bool> {
+        match offer.review {
+            Some(review) => Ok(self.repo.contains(work.tip, review)?
+                && !self.repo.contains(offer.tip(), review)?),
+            None => Ok(false),
+        }
+    }
+
     fn review<'o>(
         &self,
         mate: &Teammate,
@@ -56,12 +62,7 @@ impl History<'_> {
         if offer.is_open() {
             lost = self.lost_by(mate, offer, work.tip)?;
         }
-        // A conflict that was resolved in a merge commit has brought the old commits back.
-        let is_half_done = match offer.review {
-            Some(review) => repo.contains(work.tip, review)? && !repo.contains(theirs, review)?,
-            None => false,
-        };
-        if theirs == seen && lost.is_empty() && !is_half_done {
+        if theirs == seen && lost.is_empty() && !self.is_half_done(offer, work)? {
             return Ok(None);
         }
 
@@ -91,56 +92,11 @@ impl History<'_> {
         }
         Ok(Some(Review {
             offer,
+            needs_replay: incoming != theirs,
             incoming,
             parents,
             base,
             taken_out,
-        }))
-    }
-
-    fn review_of_own_files<'o>(
-        &self,
-        mate: &Teammate,
-        work: &Work,
-        offer: &'o Offer,
-        joint: &Joint,
-    ) -> Result<Option<Review<'o>>> {
-        let (repo, merger) = (self.repo, &self.merger);
-        let (theirs, base) = (offer.tip(), offer.own_tip());
-        if !offer.is_reviewed() || !repo.has_commit(base) {
-            return Ok(None);
-        }
-        let unreviewed = [&joint.work[..], &merger.bases(work.target, theirs)?].concat();
-        let unreviewed = merger.join_all(&unreviewed, &mate.lead)?.unwrap_or(theirs);
-        let reviewed = merger.merge_from(unreviewed, joint.own, theirs, &mate.lead)?;
-
-        let policy = self.state.policy(&mate.target);
-        let mut paths = BTreeSet::from_iter(repo.changed_paths(joint.own, base)?);
-        for path in repo.changed_paths(joint.own, reviewed.tree)? {
-            let is_its =
-                work.paths.contains(&path) || policy.holder(&path).owner() == Some(&mate.name);
-            if is_its
-                && !reviewed.conflicts.contains(&path)
-                && !merger.regenerate.covers(&mate.lead, &path)
-            {
-                paths.insert(path);
-            }
-        }
-        let mut versions = BTreeMap::new();
-        for path in paths {
-            let version = repo.file_entry(reviewed.tree, &path)?;
-            versions.insert(path, version);
-        }
-        let tree = repo.with_entries(base, &versions)?;
-        if tree == repo.tree_of(base)? {
-            return Ok(None);
-        }
-        Ok(Some(Review {
-            offer,
-            incoming: repo.throwaway(tree, &[base])?,
-            parents: vec![base],
-            base,
-            taken_out: Vec::new(),
         }))
     }
 }
@@ -164,15 +120,16 @@ impl Review<'_> {
     }
 
     /// Makes the teammate's pending commits again on the remote branch, and returns the new tip.
-    /// `tree` is the result of the merge.
+    /// `merged` is the result of the merge.
     pub fn replay(
         &self,
         history: &History,
         mate: &Teammate,
         work: &Work,
-        tree: Oid,
+        merged: Oid,
     ) -> Result<Oid> {
         let repo = history.repo;
+        let tree = repo.tree_of(merged)?;
         let published = [&self.parents[..], self.offer.review.as_slice()].concat();
         let pending = repo.commits_only_in(work.tip, &published)?;
         let mut own = history
@@ -185,7 +142,7 @@ impl Review<'_> {
         // The teammate may have rebased what was published, and those copies are no new work.
         let originals =
             history.authorships(&repo.commits_between(&published, &[work.tip, work.target])?)?;
-        let mut commits = Vec::new();
+        let mut commits = self.reverts(history, mate, work)?;
         for commit in own {
             if !originals.contains(&repo.authorship(commit)?) {
                 commits.push(commit);
@@ -194,5 +151,26 @@ impl Review<'_> {
         let bases = [vec![self.offer.tip()], repo.newest_of(&below)?].concat();
         let message = format!("Update the work of {}", mate.name);
         restack(&history.merger, mate, &bases, &commits, tree, &message)
+    }
+
+    /// Makes a revert of each published commit that the teammate has dropped. A reviewer has built
+    /// on it, so it cannot just go.
+    fn reverts(&self, history: &History, mate: &Teammate, work: &Work) -> Result<Vec<Oid>> {
+        let repo = history.repo;
+        let mut reverts = Vec::new();
+        for commit in repo.commits_between(&[self.offer.seen], &[work.tip, work.context.commit])? {
+            if let [parent] = repo.parents(commit)?[..]
+                && history.has_made(mate, commit)
+                && !history.merger.holds(work.tip, commit)?
+                && !has_some_of(repo, [parent, commit], [parent, work.tip])?
+            {
+                let message = format!("Revert \"{}\"\n", repo.subject(commit)?);
+                reverts.insert(
+                    0,
+                    repo.commit(mate.work_tree(), repo.tree_of(parent)?, &[commit], &message)?,
+                );
+            }
+        }
+        Ok(reverts)
     }
 }

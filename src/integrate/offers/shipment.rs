@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::integrate::{History, Work};
+use crate::integrate::{Assessment, History, Work};
 use crate::problem::Shipping;
 use crate::store::{OfferState, Teammate};
 
@@ -45,6 +45,21 @@ impl History<'_> {
             }
         }
         Ok(Some(shipment))
+    }
+
+    /// Tells whether the teammate has no commit of its own beyond a pull request whose branch is gone.
+    pub fn is_rejected(&self, assessment: &Assessment) -> Result<bool> {
+        let last = self.offers_of(assessment.mate()).last();
+        let (Some(offer), Ok(work)) = (last.filter(|it| it.is_in_doubt()), &assessment.work) else {
+            return Ok(false);
+        };
+        let pushed = [offer.own_tip(), work.context.commit];
+        Ok(work.is_to_land()
+            && work.doubt().is_none()
+            && assessment.status.known_changes().is_empty()
+            && self.repo.tip(&offer.place.tracking())?.is_none()
+            && self.repo.contains(work.tip, offer.own_tip())?
+            && self.signatures(&[work.tip], &pushed)?.is_empty())
     }
 
     /// Tells that the teammate has nothing left to land while a remote branch still offers work of

@@ -116,6 +116,11 @@ impl CleanupDecision {
             _ => CleanupDecision::Held(
                 Shipping::Unpushed {
                     name: assessment.name(),
+                    joint: assessment
+                        .mate()
+                        .offers
+                        .last()
+                        .and_then(|it| Some(&it.joint.as_ref()?.asked)),
                 }
                 .into(),
             ),

@@ -34,7 +34,12 @@ impl Pushing<'_> {
         let mut waiting = survey.sources_first(selected)?;
         while !waiting.is_empty() {
             interrupt::check()?;
-            match self.push_alone(waiting.remove(0), &waiting) {
+            let assessment = waiting.remove(0);
+            if self.request.names.is_empty() && survey.history.is_rejected(assessment)? {
+                self.rejected.push(assessment.name().clone());
+                continue;
+            }
+            match self.push_alone(assessment, &waiting) {
                 Ok(pushed) => self.done.extend(pushed),
                 Err(stop) => self.errors.push(stop),
             }
@@ -162,7 +167,7 @@ impl Pushing<'_> {
             }
             .into());
         }
-        if self.is_selected(source.mate()) {
+        if self.is_selected(source.mate()) && !self.rejected.contains(below) {
             return Err(Shipping::HeldUp { name, below }.into());
         }
         let problem = Merge::SourceLeftOut {
@@ -179,9 +184,8 @@ impl Pushing<'_> {
         let history = &self.survey.history;
         let mate: &Teammate = assessment.mate();
         let work = assessment.work()?;
-        let mut bases = catch_up::bases_of(self.survey, assessment)?;
+        let bases = catch_up::bases_of(self.survey, assessment)?;
         let predecessors = integrate::predecessors(history, mate)?;
-        bases.extend(predecessors.iter().map(|(_, tip)| *tip));
         let mut is_stale =
             catch_up::own_commits_if_stale(history, &work.suspicion, work.tip, &bases)?.is_some();
         for (first, _) in predecessors {

@@ -54,6 +54,8 @@ pub struct Entry {
     pub identity: Identity,
     /// What `--commit` committed.
     pub committed: Vec<RepoPath>,
+    /// Whether it was passed over, since its pull request was closed and it has nothing new.
+    pub closed: bool,
 }
 
 /// One branch on the remote.
@@ -99,6 +101,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         request,
         effect,
         done: Vec::new(),
+        rejected: Vec::new(),
         errors: Vec::new(),
     };
     match &request.together {
@@ -116,6 +119,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         let own = committed.iter().filter(|(name, _)| *name == mate.name);
         Entry {
             identity: (*mate).into(),
+            closed: pushing.rejected.contains(&mate.name),
             committed: own.flat_map(|(_, paths)| paths.clone()).collect(),
         }
     };
@@ -170,6 +174,8 @@ struct Pushing<'a> {
     effect: Effect,
     /// The branches that have been pushed so far, or found up to date.
     done: Vec<Pushed>,
+    /// The teammates that were passed over, since all they have is a closed pull request.
+    rejected: Vec<Name>,
     errors: Vec<Error>,
 }
 
@@ -193,6 +199,9 @@ impl Pushing<'_> {
         let (mate, work) = (assessment.mate(), assessment.work()?);
         let name = &mate.name;
         for review in history.reviews(mate, work)? {
+            if history.is_half_done(review.offer, work)? {
+                return Err(Shipping::HoldsStaleCommits { name }.into());
+            }
             if joint.is_none_or(|joint| !joint.is_same(review.offer)) {
                 let tracking = &review.offer.place.tracking();
                 return Err(Shipping::RemoteHasMore {

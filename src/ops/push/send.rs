@@ -109,7 +109,7 @@ impl Pushing<'_> {
             .history
             .repo
             .set_upstream(&mate.branch(), place)?;
-        guarded::direct_pushes(self.ws, mate, place)
+        guarded::direct_pushes(self.ws, mate, Some(place))
     }
 
     /// Runs `on-push` for each branch that it has not succeeded for.

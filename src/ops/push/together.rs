@@ -92,6 +92,7 @@ impl<'a> Pushing<'a> {
             .cloned()
             .unwrap_or(Offer::new(pushed.place(), route.from, tip));
         let was_reviewed = offer.is_reviewed();
+        let was_forced = survey.history.is_forced(&offer)?;
         offer.note_push(tip);
         let mut offers = Vec::new();
         // These entries also keep git from collecting the commits that the next push starts from.
@@ -104,6 +105,7 @@ impl<'a> Pushing<'a> {
                 parts: parts.clone(),
                 work: vec![work],
                 was_reviewed,
+                was_forced,
             });
             offers.push((
                 &step.mate,

@@ -4,6 +4,7 @@
 //! `tests` is after `api`, `sync tests` merges `main` and then `api`, with the ledger's help. At a
 //! conflict it changes nothing, unless `--with` or `--assume` asks to resolve it in the worktree.
 
+mod commits;
 mod one;
 
 use schemars::JsonSchema;

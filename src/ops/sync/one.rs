@@ -1,18 +1,18 @@
 //! Checks one teammate's sync against its worktree, makes the commits, and moves its branch.
 
+use super::commits::Made;
 use super::{Entry, Request};
 use crate::authority::{self, Scope};
 use crate::checkout::{self, submodules};
+use crate::command;
 use crate::error::{Error, Result};
-use crate::git::{Location, Oid};
-use crate::integrate::catch_up::{self, CatchUp, Step};
-use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{self, Assessment, Reading, Review, Survey, audit, twins};
+use crate::git::Location;
+use crate::integrate::catch_up::{CatchUp, Step};
+use crate::integrate::{self, Assessment, Reading, Review, Survey, twins};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
-use crate::safety::displaced;
-use crate::store::{Import, Landing, LandingKind, Offer, TargetMove, Teammate, log};
+use crate::store::{Import, Offer, TargetMove, Teammate, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -71,10 +71,10 @@ impl<'a> Syncing<'a> {
         entry
             .merged
             .extend(merged.map(|source| source.label.clone()));
-        entry
-            .taken_out
-            .extend(plan.review.iter().flat_map(|review| &review.taken_out));
         let Some(conflict) = plan.conflict else {
+            entry
+                .taken_out
+                .extend(plan.review.iter().flat_map(|review| &review.taken_out));
             entry.regenerated.extend(plan.regenerate);
             return Ok(());
         };
@@ -89,6 +89,11 @@ impl<'a> Syncing<'a> {
             paths: &entry.conflicts,
             regenerate: (&plan.regenerate, commands),
         });
+        if plan.review.is_some_and(|review| review.needs_replay) {
+            error.hints[0]
+                .commands
+                .push(command!["teamtree", "sync", mate.name]);
+        }
         // A dry run has left no merge to finish or to call off.
         if effect == Effect::DryRun {
             error.hints = vec!["To start on it, run this without --dry-run.".into()];
@@ -97,7 +102,7 @@ impl<'a> Syncing<'a> {
     }
 
     /// Tells whether an answer shows commits to be merged. The next round takes them off the branch.
-    fn has_answered(&self, plan: &CatchUp) -> bool {
+    pub fn has_answered(&self, plan: &CatchUp) -> bool {
         !plan.confirmed.is_empty() && self.assessment.mate().ships_by_push()
     }
 
@@ -190,127 +195,7 @@ impl<'a> Syncing<'a> {
         Ok(())
     }
 
-    /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
-    fn commit(&self, plan: &CatchUp) -> Result<Oid> {
-        let Syncing {
-            ws,
-            survey,
-            assessment,
-            ..
-        } = *self;
-        let repo = survey.history.repo;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
-        let mut tip = plan.commit()?;
-        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
-            let regeneration = Regeneration {
-                model: mate,
-                start: work.target,
-                merged: tip,
-                paths: &plan.regenerate,
-            };
-            let tree = regeneration.run(ws, survey.state)?;
-            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
-        }
-        tip = match &plan.review {
-            _ if plan.conflict.is_some() => tip,
-            None if self.has_answered(plan) => tip,
-            None => self.rebuild(tip)?,
-            Some(review) if review.offer.joint.is_none() => {
-                let replayed = review.replay(&survey.history, mate, work, repo.tree_of(tip)?)?;
-                self.note_remade(work.tip, replayed, &[review.offer.tip()], true)?;
-                replayed
-            }
-            Some(review) => {
-                // The commit of the review is the tip, unless the teammate had pending work.
-                let merged = repo.parents(tip)?.get(1).copied().unwrap_or(tip);
-                self.change_offer(review.offer, |offer| offer.review = Some(merged))?;
-                tip
-            }
-        };
-        if tip == work.tip {
-            return Ok(tip);
-        }
-        let mut parts = vec![(mate, work.tip)];
-        for source in plan.steps.iter().flat_map(|step| &step.sources) {
-            if let Some((name, _)) = &source.teammate {
-                parts.push((survey.state.get(name)?, source.commit));
-            }
-        }
-        // A conflict with the target leaves the branch where it last took the target in.
-        let forks = repo.merge_bases(work.target, tip)?;
-        audit::sync(ws, *forks.first().unwrap_or(&work.target), &parts, tip)?;
-        Ok(tip)
-    }
-
-    /// Makes the teammate's commits again if the branch holds others that must not stay in it.
-    fn rebuild(&self, tip: Oid) -> Result<Oid> {
-        let Syncing {
-            survey,
-            assessment,
-            request,
-            ..
-        } = *self;
-        let mate = assessment.mate();
-        let suspicion = &assessment.work()?.suspicion;
-        let is_wanted = if suspicion.doubt.is_some() && request.assume == Some(Reading::New) {
-            false
-        } else {
-            !suspicion.unanswered.is_empty()
-                || suspicion.has_replaced_commits && suspicion.dropped.is_empty()
-        };
-        if !is_wanted && !mate.ships_by_push() {
-            return Ok(tip);
-        }
-        // A forge that rebases would lose an answer which only a merge commit holds.
-        let has_answer = mate.ships_by_push()
-            && suspicion.doubt.is_some()
-            && request.assume == Some(Reading::Landed);
-        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip, has_answer)? else {
-            return Ok(tip);
-        };
-        let bases = catch_up::bases_of(survey, assessment)?;
-        self.note_remade(
-            tip,
-            rebuilt,
-            &bases,
-            mate.ships_by_push() && suspicion.dropped.is_empty(),
-        )?;
-        // A reviewer's commits are among those that were made again, so a push may replace them.
-        for offer in survey
-            .history
-            .offers_of(mate)
-            .iter()
-            .filter(|it| it.is_open())
-        {
-            self.change_offer(offer, |offer| offer.remade = Some(offer.seen))?;
-        }
-        Ok(rebuilt)
-    }
-
-    /// Records that the branch was made again on top of `bases`. `holds_old` says that the new tip
-    /// accounts for all of the old one, so that a teammate stacked on this one can follow.
-    fn note_remade(&self, old: Oid, new: Oid, bases: &[Oid], holds_old: bool) -> Result<()> {
-        let history = &self.survey.history;
-        let mate = self.assessment.mate();
-        if history.repo.contains(new, old)? {
-            return Ok(());
-        }
-        displaced::keep(history.repo, old)?;
-        if holds_old {
-            integrate::record(
-                self.ws,
-                &[Landing::new(mate, old, new, LandingKind::Observed)],
-            )?;
-        }
-        let own = history.own_among(mate, &history.repo.commits_only_in(new, bases)?)?;
-        self.ws.store.update(|state| {
-            state.by_id_mut(mate.id)?.remade.extend(own);
-            Ok(())
-        })
-    }
-
-    fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
+    pub fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
         let mut offer = offer.clone();
         change(&mut offer);
         self.ws.store.update(|state| {
@@ -342,7 +227,7 @@ impl<'a> Syncing<'a> {
             }
         }
         survey.history.save(ws)?;
-        let tip = self.commit(plan)?;
+        let Made { tip, with_review } = self.commit(plan)?;
         if tip != start || plan.conflict.is_some() {
             self.note_sources(plan)?;
         }
@@ -373,12 +258,10 @@ impl<'a> Syncing<'a> {
             );
         }
         let Some(conflict) = &plan.conflict else {
-            if let Some(review) = plan.review.as_ref().filter(|it| it.offer.joint.is_none()) {
-                self.change_offer(review.offer, |offer| {
-                    offer.see(offer.news.len());
-                    offer.remade = None;
-                })?;
+            if let Some(review) = &plan.review {
+                self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
             }
+            self.forget_ended_upstream()?;
             return checkout::refresh(ws, mate, start, tip);
         };
         let other = conflict.other_parent(&survey.history, mate)?;
@@ -395,6 +278,20 @@ impl<'a> Syncing<'a> {
             &conflict.message(mate),
         )?;
         Ok(Vec::new())
+    }
+
+    /// Keeps a plain `git pull` from bringing back the commits of a pull request that has ended.
+    fn forget_ended_upstream(&self) -> Result<()> {
+        let history = &self.survey.history;
+        let mate = self.assessment.mate();
+        if let Some(last) = history.offers_of(mate).last().filter(|it| !it.is_open())
+            && history.repo.upstream_place(&mate.branch())?.as_ref() == Some(&last.place)
+            && history.repo.tip(&last.place.tracking())?.is_some()
+        {
+            history.repo.unset_upstream(&mate.branch())?;
+            checkout::guarded::direct_pushes(self.ws, mate, None)?;
+        }
+        Ok(())
     }
 
     /// Records whose commits come in, and the names in the markers of a conflict.

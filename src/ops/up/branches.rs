@@ -61,7 +61,15 @@ pub fn assign(
         && repo.contains(theirs, tip)?
         && !repo.contains(mate.base, theirs)?
     {
-        mate.offers.push(Offer::new(place, mate.base, theirs));
+        let mut offer = Offer::new(place, mate.base, theirs);
+        // A user without an identity has written nothing.
+        let email = repo.own_email().unwrap_or_default();
+        for commit in repo.commits_only_in(theirs, &[mate.base])? {
+            offer
+                .adopted
+                .extend((repo.signature(commit)?.written.0 == email.as_bytes()).then_some(commit));
+        }
+        mate.offers.push(offer);
     }
     let forks = repo.merge_bases(mate.base, tip)?;
     mate.base = *forks

@@ -87,7 +87,7 @@ impl Player {
             }
             let answer = [
                 "--assume landed",
-                "To bring them in",
+                "To bring that in",
                 "To put its own",
                 "together",
                 "To take it off",
@@ -239,7 +239,9 @@ impl Player {
                 .tokens_by(&[name], |fate| fate == Fate::Live)
                 .is_subset(&on_target)
                 && self
-                    .tokens_by(&[name], |fate| fate != Fate::Live)
+                    .tokens_by(&[name], |fate| {
+                        matches!(fate, Fate::Reverted | Fate::Erased)
+                    })
                     .is_disjoint(&on_target);
             let is_there = self.world.ask(&format!("test -d $T/{name}")).code == 0;
             if !is_there && !is_merged {

@@ -87,6 +87,7 @@ fn each_reads_as_in_its_snapshot() {
         known: vec!["api", "web"],
     });
     examples.add(Start::TeammateExists {
+        is_in_review: false,
         name: api(),
         rescue: "20300101-120000-api-0a1b2c3d",
     });

@@ -1,0 +1,133 @@
+//! Gives a teammate what a review of a joint branch has done to its own files.
+//!
+//! ```text
+//! the joint branch   A---W---R    W has the work of api and web, and R changes files of both.
+//! api                A---P---V    V has only what R did to api's files.
+//! ```
+//!
+//! If the reviewer has forced the branch, as to purge a password, the teammate's commits must lose
+//! what was taken out too. They would otherwise show it again in its next pull request.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::Review;
+use crate::error::Result;
+use crate::git::Oid;
+use crate::integrate::{History, Work};
+use crate::store::{Joint, Offer, Teammate};
+
+impl History<'_> {
+    pub(super) fn review_of_own_files<'o>(
+        &self,
+        mate: &Teammate,
+        work: &Work,
+        offer: &'o Offer,
+        joint: &Joint,
+    ) -> Result<Option<Review<'o>>> {
+        let (repo, merger) = (self.repo, &self.merger);
+        let (theirs, base) = (offer.tip(), offer.own_tip());
+        if !offer.is_reviewed() || !repo.has_commit(base) {
+            return Ok(None);
+        }
+        let unreviewed = [&joint.work[..], &merger.bases(work.target, theirs)?].concat();
+        let unreviewed = merger.join_all(&unreviewed, &mate.lead)?.unwrap_or(theirs);
+        let reviewed = merger.merge_from(unreviewed, joint.own, theirs, &mate.lead)?;
+
+        let policy = self.state.policy(&mate.target);
+        let mut paths = BTreeSet::from_iter(repo.changed_paths(joint.own, base)?);
+        for path in repo.changed_paths(joint.own, reviewed.tree)? {
+            let is_its =
+                work.paths.contains(&path) || policy.holder(&path).owner() == Some(&mate.name);
+            if is_its
+                && !reviewed.conflicts.contains(&path)
+                && !merger.regenerate.covers(&mate.lead, &path)
+            {
+                paths.insert(path);
+            }
+        }
+        let mut versions = BTreeMap::new();
+        for path in paths {
+            let version = repo.file_entry(reviewed.tree, &path)?;
+            versions.insert(path, version);
+        }
+        let tree = repo.with_entries(base, &versions)?;
+        let needs_replay = self.is_forced(offer)?;
+        let mut review = Review {
+            offer,
+            incoming: base,
+            parents: vec![base],
+            base,
+            taken_out: Vec::new(),
+            needs_replay,
+        };
+        if tree == repo.tree_of(base)? {
+            return Ok(self
+                .is_half_done(offer, work)?
+                .then_some(review)
+                .filter(|_| needs_replay));
+        }
+        review.incoming = repo.throwaway(tree, &[base])?;
+        let offered = self.signatures(&offer.tips(), &[offer.base])?;
+        let kept = self.signatures(&[theirs], &[offer.base])?;
+        for &commit in &work.unlanded {
+            let signature = repo.signature(commit)?;
+            if self.has_made(mate, commit)
+                && offered.contains(&signature)
+                && !kept.contains(&signature)
+            {
+                review.taken_out.push(commit);
+            }
+        }
+        Ok(Some(review))
+    }
+
+    /// Tells whether a reviewer has ever forced a joint branch. teamtree does so only before then.
+    pub fn is_forced(&self, offer: &Offer) -> Result<bool> {
+        let tips = [&[offer.seen], &offer.news[..]].concat();
+        let was_forced = offer.joint.as_ref().is_some_and(|joint| joint.was_forced);
+        Ok(was_forced || !self.repo.commits_between(&tips, &[offer.tip()])?.is_empty())
+    }
+}
+
+impl Review<'_> {
+    /// Makes the teammate's commits up to `merged` again, and returns the new tip. Each file that
+    /// `review` changes has its final version from the first commit on that touches it.
+    pub fn scrub(
+        &self,
+        history: &History,
+        mate: &Teammate,
+        work: &Work,
+        review: Oid,
+        merged: Oid,
+    ) -> Result<Oid> {
+        let repo = history.repo;
+        let own = self
+            .offer
+            .joint
+            .as_ref()
+            .map_or(self.base, |joint| joint.own);
+        let reviewed = repo.changed_paths(own, review)?;
+        let commits = repo.commits_only_in(merged, &work.context.parts)?;
+        let mut versions = BTreeMap::new();
+        let mut copies: HashMap<Oid, Oid> = HashMap::new();
+        for commit in history.merger.not_held(&commits, &[work.context.commit])? {
+            for path in repo
+                .touched_by(commit)?
+                .iter()
+                .filter(|it| reviewed.contains(it))
+            {
+                versions.insert(path.clone(), repo.file_entry(merged, path)?);
+            }
+            let tree = repo.with_entries(commit, &versions)?;
+            let old = repo.parents(commit)?;
+            let new: Vec<Oid> = old.iter().map(|it| *copies.get(it).unwrap_or(it)).collect();
+            let copy = match repo.newest_of(&new)?[..] {
+                [parent] if repo.tree_of(parent)? == tree => parent,
+                _ if new == old && tree == repo.tree_of(commit)? => commit,
+                ref parents => repo.copy_commit(mate.work_tree(), commit, tree, parents)?,
+            };
+            copies.insert(commit, copy);
+        }
+        Ok(*copies.get(&merged).unwrap_or(&merged))
+    }
+}
