@@ -374,7 +374,9 @@ fn what_was_purged_from_a_joint_branch_is_in_no_commit_of_the_next_pull_request(
         ("rebase", "work w a/f mine"),
     ] {
         let repo = team(&format!("strategy = '{strategy}'"));
-        repo.sh("work w a/token hunter2; work w a/f 1; teamtree push --together all");
+        repo.sh(
+            "work w a/token hunter2; work w a/kept 1; work w a/f 1; teamtree push --together all",
+        );
         review(
             &repo,
             "all",

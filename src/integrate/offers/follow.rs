@@ -229,8 +229,11 @@ impl History<'_> {
         let mut index = 0;
         while let Some(&tip) = offer.news.get(index) {
             index += 1;
-            let is_merged = merged_review
-                .map_or(Ok(false), |it| self.repo.parents(it).map(|it| it[0] == tip))?;
+            let is_merged = match merged_review {
+                Some(review) => self.repo.tree_of(review)? == self.repo.tree_of(tip)?,
+                None => false,
+            };
+            offer.remade = Some(tip).filter(|_| is_merged).or(offer.remade);
             if is_merged || self.has_had(mate, offer, &own, tip)? {
                 offer.see(std::mem::take(&mut index));
             }

@@ -87,7 +87,8 @@ impl History<'_> {
         }
         let (mut incoming, mut parents) = (theirs, vec![theirs]);
         if !repo.contains(theirs, seen)? || !repo.contains(work.tip, seen)? {
-            parents.extend(Some(seen).filter(|seen| *seen != theirs));
+            // Without the remote's tip in its history, git refuses to push the merge as it is.
+            parents = vec![seen];
             incoming = repo.throwaway(repo.tree_of(theirs)?, &parents)?;
         }
         Ok(Some(Review {
@@ -130,7 +131,8 @@ impl Review<'_> {
     ) -> Result<Oid> {
         let repo = history.repo;
         let tree = repo.tree_of(merged)?;
-        let published = [&self.parents[..], self.offer.review.as_slice()].concat();
+        let mut published = vec![self.offer.tip()];
+        published.extend(self.parents.iter().chain(&self.offer.review));
         let pending = repo.commits_only_in(work.tip, &published)?;
         let mut own = history
             .merger
