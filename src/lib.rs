@@ -39,6 +39,7 @@ pub mod git;
 pub mod problem;
 
 pub mod config;
+pub mod tools;
 
 pub mod ownership;
 pub mod system;

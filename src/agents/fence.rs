@@ -1,13 +1,14 @@
 //! Works out a teammate's fence, which keeps a shell from writing in other checkouts.
 //!
 //! The edit guard sees only a host's edit tools, so `echo x > LEAD/file` would get past it. The
-//! fence closes the lead checkout and every other worktree. It leaves git's directory open, since
-//! a commit writes there.
+//! fence closes the lead checkout, every other worktree, and the folders beside the lead that `up`
+//! has linked. It leaves git's directory open, since a commit writes there.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::carry::Manifest;
+use crate::checkout::siblings;
 use crate::error::Result;
 use crate::git::Location;
 use crate::hosts::{Fencing, Host};
@@ -52,6 +53,9 @@ fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec
     tops.extend(state.crews.iter().map(|crew| crew.lead.to_path_buf()));
     if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
         tops.push(main.to_owned());
+    }
+    for link in siblings::recorded(mate.root())? {
+        tops.push(disk::resolve(&link));
     }
     tops.retain(|top| *top != *mate.path && top != common);
     Ok(tops)

@@ -66,7 +66,11 @@ impl<'a> Copier<'a> {
     /// Rewrites and dates a file that has just been copied to its place.
     pub fn adapt(&self, path: &RepoPath) -> Result<Content> {
         let copy = self.worktree.path.join(path);
-        let content = self.rewrite(&copy)?;
+        // "Never edit files in /src/shop" would become its own opposite.
+        let content = match rules::is_prose(path) {
+            true => Content::Unchanged,
+            false => self.rewrite(&copy)?,
+        };
         // A setting that changes in a worktree in use must look newer than what was built from it.
         if !self.worktree.is_ready() || looks_like_output(&self.worktree.path, path)? {
             self.date_back(path, &copy)?;
@@ -215,7 +219,11 @@ fn has_vanished(cause: &walkdir::Error) -> bool {
 /// Tells whether a file is more likely a build's output than a setting, by its name and content.
 pub fn looks_like_output(top: &Path, path: &RepoPath) -> Result<bool> {
     let is_text = matches!(read_text(&top.join(path)), Ok(Some(_)));
-    Ok(!is_text || output_names()?.covers(path, false))
+    Ok(!is_text || has_name_of_output(path)?)
+}
+
+pub fn has_name_of_output(path: &RepoPath) -> Result<bool> {
+    Ok(output_names()?.covers(path, false))
 }
 
 fn output_names() -> Result<&'static Matcher> {

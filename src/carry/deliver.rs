@@ -266,7 +266,7 @@ impl Receiver<'_> {
                 self.manifest.remove(path);
                 continue;
             };
-            self.manifest.note_values(&self.top.join(path))?;
+            self.manifest.note_values(self.top, path)?;
             let mut copy = original.clone();
             match self.copier.adapt(path)? {
                 Content::Unchanged => {}

@@ -10,6 +10,7 @@ use super::fingerprint::Fingerprint;
 use super::values::{self, Trace};
 use crate::error::Result;
 use crate::paths::RepoPath;
+use crate::store::Worktree;
 use crate::system::disk;
 use crate::workspace::Admin;
 
@@ -73,9 +74,10 @@ impl Manifest {
     /// Deletes the untouched copies for which `is_in_the_way` holds, and forgets them.
     pub fn clear_untouched(
         admin: &Admin,
-        top: &Path,
+        worktree: &Worktree,
         is_in_the_way: impl Fn(&RepoPath) -> bool,
     ) -> Result<()> {
+        let top = &worktree.path;
         let mut manifest = Manifest::read(admin)?;
         let in_the_way = manifest.paths().filter(|path| is_in_the_way(path));
         let in_the_way: Vec<RepoPath> = in_the_way.cloned().collect();
@@ -83,7 +85,7 @@ impl Manifest {
             return Ok(());
         }
         for path in &in_the_way {
-            if manifest.is_untouched(top, path) {
+            if manifest.can_be_replaced(worktree, path) {
                 disk::remove_all(&top.join(path))?;
                 disk::remove_empty_folders(top, path);
             }
@@ -112,6 +114,18 @@ impl Manifest {
         self.copies.get(path).is_some_and(|it| it.fits(top, path))
     }
 
+    /// Tells whether a copy is untouched, and not the last one of its file.
+    pub fn can_be_replaced(&self, worktree: &Worktree, path: &RepoPath) -> bool {
+        let is_link = matches!(self.copy(path), Some(Fingerprint::Link(_)));
+        self.is_untouched(&worktree.path, path) && (is_link || worktree.lead.join(path).is_file())
+    }
+
+    /// Tells whether the lead's file has changed since it was copied.
+    pub fn is_outdated(&self, lead: &Path, path: &RepoPath) -> bool {
+        let original = self.original(path);
+        original.is_some_and(|it| matches!(it, Fingerprint::File { .. }) && !it.fits(lead, path))
+    }
+
     pub(super) fn copy(&self, path: &RepoPath) -> Option<&Fingerprint> {
         self.copies.get(path)
     }
@@ -138,10 +152,14 @@ impl Manifest {
     }
 
     /// Remembers the passwords and keys in a file that has just been copied.
-    pub(super) fn note_values(&mut self, copy: &Path) -> Result<()> {
+    pub(super) fn note_values(&mut self, top: &Path, path: &RepoPath) -> Result<()> {
+        let copy = &top.join(path);
         if disk::metadata(copy)?.is_some_and(|meta| meta.len() <= values::LARGEST_SEARCHED) {
             let text = disk::read(copy)?.unwrap_or_default();
-            self.traces.extend(values::named(&text).map(Trace::of));
+            for secret in values::secrets_in(path, &text) {
+                let name = secret.name.unwrap_or(path.to_string());
+                self.traces.insert(Trace::of(secret.value.as_bytes(), name));
+            }
         }
         Ok(())
     }

@@ -13,7 +13,6 @@
 //! [`select`] makes a [`CarryPlan`], [`deliver`] carries it out, and a [`Manifest`] remembers each
 //! copy. [`NotWork`] knows the other files that appear in a worktree without being anyone's work.
 
-mod caches;
 mod copy;
 mod deliver;
 pub mod exclude;
@@ -24,6 +23,7 @@ mod manifest;
 mod matcher;
 mod not_carried;
 mod not_work;
+mod pairs;
 mod rules;
 mod secrets;
 mod select;
@@ -36,8 +36,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::caches::is_cache;
-pub use self::copy::looks_like_output;
+pub use self::copy::{has_name_of_output, looks_like_output};
 pub use self::deliver::{Delivery, deliver};
 pub use self::links::link_notes;
 pub use self::litter::is_desktop_litter;
@@ -45,7 +44,6 @@ pub use self::manifest::Manifest;
 pub use self::matcher::Matcher;
 pub use self::not_carried::NotCarried;
 pub use self::not_work::{NotWork, SetupRun, Stage};
-pub use self::rules::is_project_file;
 pub use self::secrets::Secrets;
 pub use self::select::{INCLUDE_FILE, select};
 pub use self::unstage::unstage_not_work;

@@ -6,13 +6,13 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::caches::is_cache;
 use super::deliver::belongs_to_database;
 use super::litter::is_desktop_litter;
 use super::{CarryPlan, Item, Matcher, NoteKind, exclude, rules};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
+use crate::tools::is_made_by_a_tool;
 
 /// A file of more bytes is hardly a setting.
 const SMALL: u64 = 256 << 10;
@@ -49,7 +49,7 @@ pub(super) fn list(
             || is_desktop_litter(&on_disk)
             || belongs_to_database(&path, plan)
             || (!meta.is_dir() && output.matches_itself(&path))
-            || (on_disk.is_dir() && is_cache(&disk::resolve(&on_disk)));
+            || (on_disk.is_dir() && is_made_by_a_tool(&disk::resolve(&on_disk)));
         if is_explained {
             continue;
         }

@@ -138,6 +138,13 @@ impl<'a> SetupRun<'a> {
         disk::write_json(&admin.note(RECORD), &Record::default())
     }
 
+    /// Has `setup` run again at the next refresh.
+    pub fn mark_as_due(admin: &Admin) -> Result<()> {
+        let mut record = read_record(admin)?.unwrap_or_default();
+        record.script = None;
+        disk::write_json(&admin.note(RECORD), &record)
+    }
+
     /// Tells whether `script` is the last one to have run, and succeeded. `None` means unknown.
     pub fn has_succeeded(admin: &Admin, script: &str) -> Result<Option<bool>> {
         let record = read_record(admin)?;
@@ -164,14 +171,12 @@ impl<'a> SetupRun<'a> {
         let untouched = manifest.paths().filter(|it| manifest.is_untouched(top, it));
         let untouched_copies = untouched.cloned().collect();
         // A run that fails or is cut short must be repeated.
-        let mut record = read_record(&admin)?.unwrap_or_default();
-        record.script = None;
-        disk::write_json(&admin.note(RECORD), &record)?;
+        SetupRun::mark_as_due(&admin)?;
         Ok(SetupRun {
             worktree,
+            record: read_record(&admin)?.unwrap_or_default(),
             admin,
             stage,
-            record,
             work,
             untouched_copies,
         })

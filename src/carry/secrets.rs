@@ -1,23 +1,24 @@
-//! Recognising carried files, so that they stay out of history under any name.
+//! Keeps carried secrets out of history, under any name.
 //!
-//! `git mv api server` takes the carried `api/config.local.json` along, and no rule ignores it in
-//! its new place. So a file counts as carried if it has a carried file's path, the whole of a
-//! carried file's content, or a password or key from one. What the repository tracks already is no
-//! secret, as with a `.env` that is still a plain copy of `.env.example`.
+//! A teammate who copies `.env` to `.env.example` may commit `PORT=3000`, but not the line with
+//! the password. So settings are judged by their values. A key file has no such structure, and is
+//! secret as a whole. Whatever the repository tracks already is no secret.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::fingerprint::{Fingerprint, digest_of};
 use super::values::{self, LARGEST_SEARCHED, Trace};
-use super::{Manifest, is_cache};
+use super::{Manifest, pairs};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
 use crate::paths::RepoPath;
-use crate::store::Worktree;
+use crate::problem::Leak;
+use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
+use crate::tools::is_made_by_a_tool;
 
 /// Shorter content is no sign of a copy when it stands inside another file.
 const SHORTEST_QUOTE: usize = 24;
@@ -26,23 +27,27 @@ const SHORTEST_QUOTE: usize = 24;
 #[derive(Default)]
 pub struct Secrets {
     paths: HashSet<RepoPath>,
-    /// The SHA-256 of each file, as the lead had it and as the worktree got it.
-    digests: HashSet<String>,
+    /// The file names of the copies that have gone from their places, with those places.
+    moved: HashMap<Vec<u8>, RepoPath>,
+    /// The SHA-256 of each file, as the lead had it and as the worktree got it, with its path.
+    digests: HashMap<String, Option<RepoPath>>,
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
-    texts: HashSet<Vec<u8>>,
-    /// The passwords and keys in those files.
-    values: BTreeMap<Trace, Vec<u8>>,
-    /// What is known of each password and key that was ever carried.
+    texts: Vec<(RepoPath, Vec<u8>)>,
+    /// The secret values in those files, each with its variable, or else its file.
+    values: Vec<(String, String)>,
+    /// What is known of each secret value that was ever carried.
     traces: BTreeSet<Trace>,
-    /// The file names of the copies that have gone from their places.
-    moved_names: HashSet<Vec<u8>>,
+    /// The variables and files that `[carry] public` frees.
+    public: HashSet<String>,
 }
 
 impl Secrets {
-    pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree) {
-        self.digests
-            .extend(manifest.earlier_digests().iter().cloned());
+    pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree, settings: &CarrySettings) {
+        self.public.extend(settings.public.iter().cloned());
+        for digest in manifest.earlier_digests() {
+            self.digests.entry(digest.clone()).or_default();
+        }
         self.traces.extend(manifest.traces().iter().cloned());
         let mut caches: HashMap<RepoPath, bool> = HashMap::new();
         for path in manifest.paths() {
@@ -51,34 +56,46 @@ impl Secrets {
             let mut is_cached = |folder: RepoPath| {
                 *caches
                     .entry(folder)
-                    .or_insert_with_key(|folder| is_cache(&worktree.lead.join(folder)))
+                    .or_insert_with_key(|folder| is_made_by_a_tool(&worktree.lead.join(folder)))
             };
-            let Some(Fingerprint::File { sha256, .. }) = manifest.original(path) else {
-                continue;
-            };
-            if path.folders().any(&mut is_cached) {
+            let is_file = matches!(manifest.original(path), Some(Fingerprint::File { .. }));
+            if !is_file || path.folders().any(&mut is_cached) {
                 continue;
             }
-            self.digests.insert(sha256.clone());
-            if let Some(Fingerprint::File { sha256, .. }) = manifest.copy(path) {
-                self.digests.insert(sha256.clone());
-            }
-            if !disk::exists(&worktree.path.join(path)) {
-                self.moved_names.insert(path.file_name().to_vec());
-            }
-            let original = worktree.lead.join(path);
-            if is_new
-                && let Ok(meta) = original.symlink_metadata()
-                && meta.is_file()
-            {
-                self.sizes.insert(meta.len());
-                if meta.len() <= LARGEST_SEARCHED {
-                    let text = std::fs::read(original).unwrap_or_default();
-                    let named = values::named(&text).map(|it| (Trace::of(it), it.to_vec()));
-                    self.values.extend(named);
-                    self.texts.insert(text);
+            for version in [manifest.original(path), manifest.copy(path)] {
+                if let Some(Fingerprint::File { sha256, .. }) = version {
+                    self.digests.insert(sha256.clone(), Some(path.clone()));
                 }
             }
+            if !disk::exists(&worktree.path.join(path)) {
+                self.moved.insert(path.file_name().to_vec(), path.clone());
+            }
+            if is_new {
+                self.read_original(&worktree.lead, path);
+            }
+        }
+        let is_present = |it: &Trace| {
+            self.values
+                .iter()
+                .any(|(_, value)| it.is_of(value.as_bytes()))
+        };
+        self.traces.retain(|trace| !is_present(trace));
+    }
+
+    /// A file that the lead no longer has is known by its digest and its traces.
+    fn read_original(&mut self, lead: &Path, path: &RepoPath) {
+        let original = lead.join(path);
+        let Some(meta) = original.symlink_metadata().ok().filter(|it| it.is_file()) else {
+            return;
+        };
+        self.sizes.insert(meta.len());
+        if meta.len() <= LARGEST_SEARCHED {
+            let text = std::fs::read(original).unwrap_or_default();
+            for secret in values::secrets_in(path, &text) {
+                self.values
+                    .push((secret.name.unwrap_or(path.to_string()), secret.value));
+            }
+            self.texts.push((path.clone(), text));
         }
     }
 
@@ -87,112 +104,159 @@ impl Secrets {
     }
 
     /// Judges a version of a file in git. The first of the `tracked` commits is the target.
-    pub fn is_in_entry(
+    pub fn in_entry(
         &self,
         repo: &Repo,
         tracked: &[Oid],
         path: &RepoPath,
         entry: Entry,
-    ) -> Result<bool> {
-        if self.is_carried_path(repo, tracked, path)? {
-            return Ok(true);
-        }
-        if self.digests.is_empty()
-            || !entry.is_file()
-            || !self.is_worth_reading(repo.blob_size(entry.oid)?)
-        {
-            return Ok(false);
-        }
-        self.is_in_content(repo, tracked, path, &repo.blob(entry.oid)?)
+    ) -> Result<Vec<Leak>> {
+        let is_read = entry.is_file()
+            && !self.digests.is_empty()
+            && self.is_worth_reading(repo.blob_size(entry.oid)?);
+        let content = is_read.then(|| repo.blob(entry.oid)).transpose()?;
+        self.judge(repo, tracked, path, &content.unwrap_or_default())
     }
 
     /// Judges a file on disk in the same way.
-    pub fn is_in_file(
+    pub fn in_file(
         &self,
         repo: &Repo,
         tracked: &[Oid],
         top: &Path,
         path: &RepoPath,
-    ) -> Result<bool> {
-        if self.is_carried_path(repo, tracked, path)? {
-            return Ok(true);
-        }
-        let meta = disk::metadata_in(top, path)?;
-        if self.digests.is_empty()
-            || !meta.is_some_and(|meta| meta.is_file() && self.is_worth_reading(meta.len()))
-        {
-            return Ok(false);
-        }
-        self.is_in_content(
-            repo,
-            tracked,
-            path,
-            &disk::read(&top.join(path))?.unwrap_or_default(),
-        )
+    ) -> Result<Vec<Leak>> {
+        let meta =
+            disk::metadata_in(top, path)?.filter(|it| it.is_file() && !self.digests.is_empty());
+        let is_read = meta.is_some_and(|meta| self.is_worth_reading(meta.len()));
+        let content = is_read.then(|| disk::read(&top.join(path))).transpose()?;
+        self.judge(repo, tracked, path, &content.flatten().unwrap_or_default())
     }
 
-    /// Tells whether a text has a carried password or key that the commit `target` does not track.
-    pub fn has_value(&self, repo: &Repo, target: Oid, text: &[u8]) -> Result<bool> {
-        let present = self.values.values().map(Vec::as_slice);
-        let present = present.filter(|value| text.contains_str(value));
-        // Of a key that the lead has changed since, only the trace is left.
-        let is_changed = |trace: &&Trace| !self.values.contains_key(trace);
-        let changed: BTreeSet<&Trace> = self.traces.iter().filter(is_changed).collect();
-        for value in present.chain(values::traced(text, &changed)) {
-            if !repo.tracks_text(target, value)? {
-                return Ok(true);
+    /// Names each secret value in a text, with its line, unless the commit `target` tracks it.
+    pub fn values_in(
+        &self,
+        repo: &Repo,
+        target: Oid,
+        text: &[u8],
+    ) -> Result<Vec<(Option<String>, usize)>> {
+        let present = self
+            .values
+            .iter()
+            .map(|(name, value)| (Some(name.clone()), value.as_bytes()));
+        let changed = self.traces.iter().filter_map(|trace| {
+            let value = trace.find_in(text)?;
+            // What the lead still has was judged above, by today's rules.
+            let is_present = self.texts.iter().any(|(_, it)| it.contains_str(value));
+            (!is_present).then(|| (trace.name.clone(), value))
+        });
+        let mut found = BTreeSet::new();
+        for (name, value) in present.chain(changed) {
+            if let Some(at) = values::position(text, value)
+                && !self.is_public(&name)
+                && !repo.tracks_text(target, value)?
+            {
+                found.insert((text[..at].find_iter("\n").count() + 1, name));
             }
         }
-        Ok(false)
+        Ok(found.into_iter().map(|(line, name)| (name, line)).collect())
     }
 
-    fn is_carried_path(&self, repo: &Repo, tracked: &[Oid], path: &RepoPath) -> Result<bool> {
-        let is_carried = self.paths.contains(path) || self.moved_names.contains(path.file_name());
-        Ok(is_carried && repo.file_entry(tracked[0], path)?.is_none())
+    fn is_public(&self, name: &Option<String>) -> bool {
+        name.as_ref().is_some_and(|it| self.public.contains(it))
     }
 
     fn is_worth_reading(&self, size: u64) -> bool {
         size <= LARGEST_SEARCHED || self.sizes.contains(&size)
     }
 
-    fn is_in_content(
+    fn judge(
         &self,
         repo: &Repo,
         tracked: &[Oid],
         path: &RepoPath,
         content: &[u8],
-    ) -> Result<bool> {
-        if is_trivial(content) {
-            return Ok(false);
+    ) -> Result<Vec<Leak>> {
+        let leak = |name, line| Leak {
+            path: path.clone(),
+            line,
+            name,
+        };
+        // `git mv api server` takes a carried file along, and no rule ignores it in its new place.
+        let carried = self.paths.get(path).or(self.moved.get(path.file_name()));
+        let source = match carried {
+            Some(carried) if repo.file_entry(tracked[0], path)?.is_none() => {
+                Some(Source::File(carried))
+            }
+            _ => self.whole_file_in(repo, tracked, path, content)?,
+        };
+        if let Some(name) = source.map(Source::name).filter(|it| !self.is_public(it)) {
+            return Ok(vec![leak(name, None)]);
         }
-        if self.digests.contains(&digest_of(content)) {
-            return Ok(!repo.tracks_content(tracked, content)?);
+        let values = self.values_in(repo, tracked[0], content)?.into_iter();
+        Ok(values.map(|(name, line)| leak(name, Some(line))).collect())
+    }
+
+    /// Finds a carried file without structure, of which this content is a copy or a quotation.
+    fn whole_file_in(
+        &self,
+        repo: &Repo,
+        tracked: &[Oid],
+        path: &RepoPath,
+        content: &[u8],
+    ) -> Result<Option<Source<'_>>> {
+        let with_digest = |digest: &str| {
+            let path = self.digests.get(digest)?;
+            Some(path.as_ref().map_or(Source::Replaced, Source::File))
+        };
+        if is_trivial(content) {
+            return Ok(None);
         }
         // Git LFS commits a pointer with the digest, and uploads the content.
-        if let Some(rest) = content
-            .lines()
-            .take(3)
-            .find_map(|line| line.strip_prefix(b"oid sha256:"))
-        {
-            return Ok(self.digests.contains(&*rest.to_str_lossy()));
+        let mut first_lines = content.lines().take(3);
+        if let Some(digest) = first_lines.find_map(|line| line.strip_prefix(b"oid sha256:")) {
+            return Ok(with_digest(&digest.to_str_lossy()));
         }
-        if self.has_value(repo, tracked[0], content)? {
-            return Ok(true);
+        if let Some(source) = with_digest(&digest_of(content)) {
+            let is_secret =
+                is_secret_as_a_whole(content) && !repo.tracks_content(tracked, content)?;
+            return Ok(is_secret.then_some(source));
         }
         let plain = normalized(content);
-        for text in &self.texts {
+        for (source, text) in &self.texts {
             let secret = normalized(text);
             let is_there =
                 plain == secret || secret.len() >= SHORTEST_QUOTE && plain.contains_str(&secret);
             if is_there
+                && is_secret_as_a_whole(text)
                 && !repo.tracks_content(tracked, text)?
                 && !had_already(repo, tracked[0], path, &secret)?
             {
-                return Ok(true);
+                return Ok(Some(Source::File(source)));
             }
         }
-        Ok(false)
+        Ok(None)
     }
+}
+
+/// The carried file that some content has come from.
+enum Source<'a> {
+    File(&'a RepoPath),
+    /// It is an earlier version, of which only the digest is left.
+    Replaced,
+}
+
+impl Source<'_> {
+    fn name(self) -> Option<String> {
+        match self {
+            Source::File(path) => Some(path.to_string()),
+            Source::Replaced => None,
+        }
+    }
+}
+
+fn is_secret_as_a_whole(content: &[u8]) -> bool {
+    content.len() as u64 > LARGEST_SEARCHED || !pairs::is_structured(&content.to_str_lossy())
 }
 
 fn had_already(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {

@@ -4,9 +4,9 @@
 //! `.worktreeinclude`. Where they say nothing, the lists in [`super::rules`] decide.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::caches::{is_cache, is_marked_cache};
 use super::links::{Destination, destination, relative_target};
 use super::{CarryPlan, Item, Matcher, Note, NoteKind, not_carried, rules};
 use crate::error::Result;
@@ -15,6 +15,7 @@ use crate::paths::RepoPath;
 use crate::store::CarrySettings;
 use crate::system::disk;
 use crate::text;
+use crate::tools::{is_made_by_a_tool, is_marked_cache};
 
 pub const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -57,9 +58,9 @@ pub fn select(
         copy: Matcher::of_key("copy", &settings.copy)?.on_disk_of(lead)?,
         link: Matcher::of_key("link", &settings.link)?.on_disk_of(lead)?,
         skip: Matcher::of_key("skip", &settings.skip)?.on_disk_of(lead)?,
-        never: Matcher::built_in(&[rules::NEVER])?,
+        never: Matcher::built_in(&rules::running_state())?,
         local: Matcher::built_in(&[rules::LOCAL_BY_CONVENTION])?,
-        settings: Matcher::built_in(rules::SETTINGS)?,
+        settings: Matcher::built_in(&rules::settings())?,
         plan: CarryPlan::default(),
     };
     let ignored = selection.worth_a_look(status, hooks)?;
@@ -186,14 +187,14 @@ impl Selection<'_> {
             self.add_shared_link(path, on_disk);
             return Ok(());
         }
-        if meta.is_dir() && is_cache(&on_disk) {
+        if meta.is_dir() && is_made_by_a_tool(&on_disk) {
             self.consider_cache(path, by_default);
             return Ok(());
         }
         let is_wanted = match self.users_verdict(path, acts_as_folder) {
             Some(is_asked) => is_asked,
             None if rules::is_for_production(path) => false,
-            None if meta.is_symlink() && is_cache(&disk::resolve(&on_disk)) => false,
+            None if meta.is_symlink() && is_made_by_a_tool(&disk::resolve(&on_disk)) => false,
             None => by_default == ByDefault::Carry,
         };
         match (is_wanted, meta.file_type()) {
@@ -202,6 +203,8 @@ impl Selection<'_> {
             (false, _) => {}
             (true, kind) if kind.is_symlink() => self.add_link(path)?,
             (true, kind) if kind.is_file() => self.add(path, Item::File),
+            // A secrets manager may serve `.env` through a pipe.
+            (true, kind) if kind.is_fifo() => self.add_shared_link(path, on_disk),
             (true, _) => self.note(NoteKind::Skipped, path, "it is not a regular file"),
         }
         Ok(())
@@ -264,9 +267,9 @@ impl Selection<'_> {
         match destination(self.lead, path)? {
             Destination::Inside(target) => {
                 self.add(path, Item::Link(relative_target(path, &target)));
-                let is_in_cache = target
-                    .folders()
-                    .any(|folder| self.is_ignored(&folder) && is_cache(&self.lead.join(folder)));
+                let is_in_cache = target.folders().any(|folder| {
+                    self.is_ignored(&folder) && is_made_by_a_tool(&self.lead.join(folder))
+                });
                 if self.is_ignored(&target) && !is_in_cache && self.cache_around(&target).is_none()
                 {
                     self.consider(&target, ByDefault::Carry)?;

@@ -1,92 +1,283 @@
-//! Finds the passwords and keys in a settings file.
+//! Finds the secret values in a settings file.
 //!
 //! ```text
-//! API_KEY=sk-live-4f9a81c2              The value follows a name that ends in `key`.
-//! DB=postgres://shop:hunter2hunter2@db  The value is the password of a URL.
+//! APP_ID=4f9a81c2d07be365               It looks generated, whatever its name.
+//! DB_PASS=hunter2                       Its name says so, and it is no common default.
+//! DB=postgres://shop:hunter2@db         It is the password of a URL.
+//! CACHE_KEY=shop-cache-v1               This is no secret, and nor is DB_PASS=postgres.
 //! ```
-
-use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::digest_of;
+use super::{pairs, rules};
+use crate::paths::RepoPath;
+use crate::tools;
 
 /// A larger file is not searched.
 pub(super) const LARGEST_SEARCHED: u64 = 1 << 20;
 
-const NAME_ENDINGS: [&str; 5] = ["password", "passwd", "secret", "token", "key"];
-const SHORTEST: usize = 12;
-const SHORTEST_TOKEN: usize = 32;
+/// A value of this length is known anywhere. A shorter one must stand as a word of its own.
+const UNMISTAKABLE: usize = 16;
+const SHORTEST: usize = 6;
 
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.fields_with(|c| c.is_whitespace() || "=:\"'`,;{}()<>".contains(c))
+/// A name says that its value is secret if it ends in one of these, as `DB_PASS` and `apiKey` do.
+const SECRET_NAMES: &str = "password passwd passphrase pass pwd pw secret secrets token salt pepper
+    credentials auth apikey secretkey privatekey accesskey appkey masterkey encryptionkey signingkey
+    authkey licensekey servicekey accountkey clientkey sessionkey keybase";
+
+/// A value is a default or a placeholder if it has no other words than these.
+const COMMON_WORDS: &str = "password passwd pass secret token key api app auth access private jwt
+    client admin root user guest postgres postgresql mysql mariadb mongo redis rabbitmq minio
+    minioadmin elastic sail docker local localhost dev development test testing example sample demo
+    dummy fake default none null nil true false enabled disabled required optional include same origin
+    basic bearer plain login change changeme changeit changethis replace me this my some a the in
+    not very super so top insecure unsafe production prod db database random string value empty
+    abc foo bar qwerty todo";
+
+/// A secret value, with the name of its variable if it has one.
+pub(super) struct Secret {
+    pub name: Option<String>,
+    pub value: String,
 }
 
-fn is_hard_to_guess(value: &&[u8]) -> bool {
-    value.len() >= SHORTEST && value.iter().any(u8::is_ascii_digit)
+pub(super) fn secrets_in(file: &RepoPath, content: &[u8]) -> Vec<Secret> {
+    // The checksums in a lock file look generated, and are public.
+    if content.contains(&0) || tools::locking(file).is_some() {
+        return Vec::new();
+    }
+    let text = content.to_str_lossy();
+    let has_names = pairs::is_structured(&text) && !rules::is_prose(file);
+    let mut secrets: Vec<Secret> = Vec::new();
+    for line in pairs::lines(&text) {
+        let mut values = Vec::from_iter(tokens(line.text).filter(|it| looks_generated(it)));
+        values.extend(url_passwords(line.text).filter(|it| !is_common(it)));
+        for (name, value) in &line.pairs {
+            // A connection string may go on after its password.
+            let first = value.split(';').next().unwrap_or(value);
+            let is_named =
+                says_secret(name) && !is_common(first) && (has_names || !first.contains(' '));
+            let is_known = values.iter().any(|it| value.contains(it));
+            if !is_known && looks_generated(value) && !value.contains("://") {
+                values.push(value);
+            } else if !is_known && is_named {
+                values.push(first);
+            }
+        }
+        secrets.extend(values.into_iter().map(|value| {
+            let holder = line.pairs.iter().find(|(_, whole)| whole.contains(value));
+            let name = holder.map(|(name, _)| *name).or(line.heading);
+            Secret {
+                name: name
+                    .filter(|it| has_names && !it.contains(value))
+                    .map(str::to_owned),
+                value: value.to_owned(),
+            }
+        }));
+    }
+    secrets
 }
 
-/// Reads a URL's secret from its word that starts with `//`, and the one behind the next colon.
-fn in_url<'a>(start: &'a [u8], next: Option<&'a [u8]>) -> Option<&'a [u8]> {
-    let start = start.strip_prefix(b"//")?;
-    let secret = match start.split_once_str("@") {
-        // A user's name may stand there too, and is shorter.
-        Some((token, _)) if token.len() >= SHORTEST_TOKEN => token,
-        None if !start.contains(&b'/') => match next?.rsplit_once_str("@")? {
-            // This is an image's tag, with its digest.
-            (_, b"sha256") => return None,
-            (password, _) => password,
-        },
-        _ => return None,
+/// Splits a line into the runs that a key could be. Only in a URL or a path does a slash end one.
+fn tokens(line: &str) -> impl Iterator<Item = &str> {
+    let is_in_key = |c: char| c.is_ascii_alphanumeric() || "+/_-.~".contains(c);
+    let has_url = line.contains("://");
+    let runs = line
+        .split("\\n")
+        .flat_map(move |part| part.split(move |c| !is_in_key(c)));
+    runs.flat_map(move |run| run.split(move |c| c == '/' && has_url))
+}
+
+fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
+    line.split("://").skip(1).filter_map(|rest| {
+        let authority = rest.split(['/', ' ', '"', '\'']).next()?;
+        Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+    })
+}
+
+/// Tells a generator's output from words, versions and addresses.
+///
+/// It counts the places where no word would go on like that: between a letter and a digit, before
+/// a capital that starts no word, and deep in a row of consonants.
+fn looks_generated(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let length = bytes.iter().filter(|it| it.is_ascii_alphanumeric()).count();
+    let is_hex = |byte: &u8| byte.is_ascii_hexdigit() || *byte == b'-';
+    if length >= UNMISTAKABLE && bytes.iter().all(is_hex) {
+        let mut different = bytes.to_vec();
+        different.sort();
+        different.dedup();
+        return different.len() > 6 && bytes.iter().any(u8::is_ascii_alphabetic);
+    }
+    let is_consonant = |it: &u8| it.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(it);
+    let is_jump = |at: &usize| {
+        let (last, this) = (bytes[at - 1], bytes[*at]);
+        let next = bytes.get(at + 1..at + 3).unwrap_or_default();
+        let starts_word = !next.is_empty() && next.iter().all(u8::is_ascii_lowercase);
+        last.is_ascii_digit() && this.is_ascii_alphabetic()
+            || last.is_ascii_alphabetic() && this.is_ascii_digit()
+            || last.is_ascii_lowercase() && this.is_ascii_uppercase() && !starts_word
+            || *at >= 3 && bytes[at - 3..=*at].iter().all(is_consonant) && last != this
     };
-    Some(secret).filter(|it| !it.contains(&b'/'))
+    let jumps = (1..bytes.len()).filter(is_jump).count();
+    length >= 12 && jumps >= 4 && jumps * 5 >= length && text.matches(' ').count() * 12 <= length
 }
 
-/// Lists the values that what stands before them shows to be secret.
-pub(super) fn named(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let values = text.lines().flat_map(|line| {
-        let followers = words(line).skip(1).map(Some).chain([None]);
-        words(line).zip(followers).filter_map(|(word, next)| {
-            let name = word.to_ascii_lowercase();
-            let is_a_name = NAME_ENDINGS.iter().any(|it| name.ends_with_str(it));
-            in_url(word, next).or(next.filter(|_| is_a_name))
-        })
-    });
-    values.filter(is_hard_to_guess)
+fn says_secret(name: &str) -> bool {
+    let words = words(name);
+    let is_listed = |count: usize| {
+        let end = words[words.len().saturating_sub(count)..].concat();
+        // `PGPASSWORD` is written as one word, and `BYPASS` is no password.
+        let fits = |it: &str| end == it || it.len() > 4 && end.ends_with(it);
+        SECRET_NAMES.split_whitespace().any(fits)
+    };
+    is_listed(1) || is_listed(2)
 }
 
-/// Enough of a value to know it again, and too little to tell what it is.
+/// Tells whether a value is a default, a placeholder, or a reference to the real one.
+fn is_common(value: &str) -> bool {
+    let words = words(value);
+    let is_usual = |word: &String| {
+        COMMON_WORDS.split_whitespace().any(|it| it == word) || word.bytes().all(|it| it == b'x')
+    };
+    let asks_to_be_filled = |word: &String| ["your", "here", "placeholder"].contains(&&**word);
+    let digits = String::from_iter(value.chars().filter(char::is_ascii_digit));
+    let is_reference = value.starts_with(['$', '%', '<', '{', '[', '/', '~'])
+        || ["./", "../", "process.env", "os.env"]
+            .iter()
+            .any(|it| value.starts_with(it))
+        || value.contains("://")
+        || value.contains('(') && value.trim_end_matches([',', ';']).ends_with(')');
+    value.len() < SHORTEST
+        || is_reference
+        || words.iter().any(asks_to_be_filled)
+        || words.iter().all(is_usual) && "1234567890".starts_with(&digits)
+}
+
+/// Splits `DB_PASS`, `db-pass` and `dbPass` into the same words.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut last = ' ';
+    for this in name.chars() {
+        if last.is_lowercase() && this.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if this.is_alphabetic() { this } else { ' ' });
+        last = this;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+fn is_whole_word(text: &[u8], start: usize, length: usize) -> bool {
+    let is_letter = |at: Option<usize>| text.get(at?).filter(|it| it.is_ascii_alphanumeric());
+    is_letter(start.checked_sub(1)).is_none() && is_letter(Some(start + length)).is_none()
+}
+
+/// Finds where a text has a value.
+pub(super) fn position(text: &[u8], value: &[u8]) -> Option<usize> {
+    let mut starts = text.find_iter(value);
+    starts.find(|at| value.len() >= UNMISTAKABLE || is_whole_word(text, *at, value.len()))
+}
+
+/// Enough of a value to know it again after the lead has changed it, without the value itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Trace {
     length: usize,
     sha256: String,
+    /// Its variable, or else its file. Format 2 recorded neither.
+    #[serde(default)]
+    pub name: Option<String>,
 }
 
 impl Trace {
-    pub fn of(value: &[u8]) -> Trace {
+    pub fn of(value: &[u8], name: String) -> Trace {
         Trace {
             length: value.len(),
             sha256: digest_of(value),
+            name: Some(name),
         }
+    }
+
+    pub fn is_of(&self, value: &[u8]) -> bool {
+        value.len() == self.length && digest_of(value) == self.sha256
+    }
+
+    /// Finds the value in a text, where it stands as a word of its own.
+    pub fn find_in<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let starts = 0..(text.len() + 1).saturating_sub(self.length);
+        let words = starts.filter(|at| is_whole_word(text, *at, self.length));
+        let mut words = words.map(|at| &text[at..at + self.length]);
+        words.find(|word| !word.contains(&b'\n') && self.is_of(word))
     }
 }
 
-/// Finds the values with these traces in a text, wherever no letter or digit stands before them.
-pub(super) fn traced<'a>(text: &'a [u8], traces: &BTreeSet<&Trace>) -> Vec<&'a [u8]> {
-    if traces.is_empty() {
-        return Vec::new();
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(text: &str) -> Vec<(Option<String>, String)> {
+        let secrets = secrets_in(&RepoPath::new(".env"), text.as_bytes());
+        secrets.into_iter().map(|it| (it.name, it.value)).collect()
     }
-    let lengths: BTreeSet<usize> = traces.iter().map(|it| it.length).collect();
-    let mut found = Vec::new();
-    for word in words(text).filter(is_hard_to_guess) {
-        let starts = (0..word.len()).filter(|at| *at == 0 || !word[at - 1].is_ascii_alphanumeric());
-        for start in starts {
-            let parts = lengths
-                .iter()
-                .filter_map(|length| word.get(start..start + length));
-            found.extend(parts.filter(|part| traces.contains(&Trace::of(part))));
+
+    #[test]
+    fn a_password_is_found_by_its_name_in_each_format() {
+        for (name, text) in [
+            ("DB_PASS", "export DB_PASS=hunter2 # mine\r\n"),
+            ("PGPASSWORD", "PGPASSWORD='hunter2'"),
+            ("password", "development:\n  password: hunter2\n"),
+            ("apiKey", r#"{"port": 1, "apiKey": "hunter2"}"#),
+            (
+                "Default",
+                r#"{"Default": "Server=db;Password=hunter2;Port=1"}"#,
+            ),
+            ("DB_PASSWORD", "define( 'DB_PASSWORD', 'hunter2' );"),
+            ("secret", "'secret' => 'hunter2',"),
+            ("API_KEY", "<key>API_KEY</key>\n<string>hunter2</string>"),
+            ("Password", r#"<add key="Password" value="hunter2" />"#),
+            ("_authToken", "//example.invalid/:_authToken=hunter2"),
+            ("URL", "URL=postgres://shop:hunter2@db/shop"),
+        ] {
+            assert_eq!(
+                found(text),
+                [(Some(name.into()), "hunter2".into())],
+                "{text}"
+            );
         }
     }
-    found
+
+    #[test]
+    fn ordinary_settings_are_no_secrets() {
+        let text = "CACHE_KEY=shop-cache-v1\nDB_PASS=postgres\nJWT_SECRET=change-me-in-production
+            API_KEY=your-openai-key\nTOKEN=${GITHUB_TOKEN}\nPASSWORD=password123\nTOKEN_TTL=86400000
+            MODEL=gpt-4o-mini-2024-07-18\nTARGET=x86_64-unknown-linux-gnu\nZONES=us-east-1a,us-west-2b
+            URL=postgresql://postgres:postgres@127.0.0.1:5432/shop_dev?sslmode=disable
+            ID=00000000-0000-0000-0000-000000000000\nSINCE=2024-01-01T00:00:00Z\nBYPASS=captcha
+            CLASS=org.springframework.jdbc.DriverManagerDataSource\nBUCKET=my-app-s3-e2e-uploads";
+
+        assert_eq!(found(text), []);
+    }
+
+    #[test]
+    fn nearly_all_generated_values_are_found_under_any_name() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let base62 = String::from_iter(('0'..='9').chain('a'..='z').chain('A'..='Z'));
+        for (letters, length) in [
+            (&base62[..16], 16),
+            (&base62[..36], 32),
+            (&base62[..], 20),
+            (&base62[..], 32),
+        ] {
+            let mut generate = || {
+                String::from_iter(
+                    (0..length).filter_map(|_| random.choice(letters.bytes()).map(char::from)),
+                )
+            };
+            let missed = (0..1000).filter(|_| found(&format!("X={}", generate())).is_empty());
+
+            let missed = missed.count();
+            assert!(missed <= 10, "{missed} of {length} from {letters}");
+        }
+    }
 }

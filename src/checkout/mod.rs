@@ -14,7 +14,7 @@ pub mod reflogs;
 mod refresh;
 mod renames;
 mod root;
-mod siblings;
+pub mod siblings;
 mod site;
 pub mod spares;
 pub mod sparse;

@@ -13,6 +13,7 @@ use crate::git::{Head, Oid};
 use crate::paths::RepoPath;
 use crate::store::{Settings, Worktree};
 use crate::system::disk;
+use crate::tools;
 use crate::workspace::{Admin, Workspace};
 
 /// Brings the carried files back and up to date, and returns those that it wrote.
@@ -35,7 +36,7 @@ pub fn refresh(
     if let Some(script) = tasks::setup_of(worktree, &settings) {
         let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;
         let changed: BTreeSet<&RepoPath> = merged.iter().chain(&written).collect();
-        let is_due = changed.iter().any(|path| carry::is_project_file(path))
+        let is_due = changed.iter().any(|path| tools::is_project_file(path))
             || SetupRun::changed_any(&admin, &changed)?
             || SetupRun::has_succeeded(&admin, script)? == Some(false);
         // A `setup` that calls `teamtree sync` must not start itself again.
@@ -102,7 +103,7 @@ pub fn clear_untouched_copies(
     let top = &worktree.path;
     let files: BTreeSet<&RepoPath> = paths.iter().collect();
     let folders: BTreeSet<RepoPath> = paths.iter().flat_map(RepoPath::folders).collect();
-    Manifest::clear_untouched(&admin, top, |copy| {
+    Manifest::clear_untouched(&admin, worktree, |copy| {
         files.contains(copy)
             || folders.contains(copy)
             || copy.folders().any(|folder| files.contains(&folder))
@@ -124,5 +125,6 @@ pub fn clear_untouched_copies(
     if tracked.is_empty() {
         return Ok(());
     }
+    worktree.work_tree().stop_hiding(&tracked)?;
     worktree.work_tree().check_out_paths(&tracked)
 }

@@ -15,14 +15,14 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::carry::{self, CarryPlan, Note, NoteKind};
+use crate::carry::{CarryPlan, Note, NoteKind};
 use crate::error::Result;
 use crate::git::index::Index;
 use crate::paths::{DiskPath, RepoPath, as_path};
 use crate::store::Worktree;
 use crate::system::disk;
-use crate::text;
 use crate::workspace::Workspace;
+use crate::{text, tools};
 
 /// This file beside the worktrees has the names of the links that teamtree made there.
 pub const RECORD: &str = ".teamtree-links.json";
@@ -99,19 +99,10 @@ fn references(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<B
 }
 
 fn may_name_dependencies(file: &RepoPath) -> bool {
-    const OTHERS: [&str; 5] = [
-        "tsconfig.json",
-        "compose.yaml",
-        "compose.yml",
-        "docker-compose.yaml",
-        "docker-compose.yml",
-    ];
     let name = file.file_name();
     // A lock file is large, and only repeats its manifest.
-    let is_manifest = carry::is_project_file(file) && !name.contains_str("lock");
-    is_manifest
-        || OTHERS.iter().any(|other| name == other.as_bytes())
-        || file.as_bytes() == b".cargo/config.toml"
+    let is_manifest = tools::is_project_file(file) && !name.contains_str("lock");
+    is_manifest || name == b"tsconfig.json" || file.as_bytes() == b".cargo/config.toml"
 }
 
 /// Follows a path from a manifest's folder, and returns its first step outside the checkout.

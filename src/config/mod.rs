@@ -128,6 +128,10 @@ pub struct Carry {
     #[serde(deserialize_with = "lenient::list")]
     #[schemars(with = "lenient::OneOrMany")]
     pub disposable: Vec<String>,
+    /// The names of variables, and the paths of carried files, whose values may be committed.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub public: Vec<String>,
 }
 
 /// One teammate.

@@ -65,6 +65,17 @@ impl Git {
         self
     }
 
+    /// Turns off the hooks that a checkout or a fetch runs, both files and those set in the config.
+    pub fn without_hooks(self) -> Git {
+        const EVENTS: [&str; 3] = [
+            "post-checkout",
+            "post-index-change",
+            "reference-transaction",
+        ];
+        self.settings(["core.hooksPath=/dev/null"])
+            .settings(EVENTS.map(|event| format!("hook.{event}.enabled=false")))
+    }
+
     /// Sets a setting to nothing. Unlike `-c`, it copes with a `=` in the key.
     pub fn blank_setting(mut self, key: &str) -> Git {
         self.command

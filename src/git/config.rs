@@ -54,14 +54,6 @@ impl Config {
             .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
-    /// Tells whether every checkout includes this file.
-    pub fn includes(&self, file: &str) -> bool {
-        let is_it = |(key, value): &(String, Option<Vec<u8>>)| {
-            key == "include.path" && value.as_deref() == Some(file.as_bytes())
-        };
-        self.0.iter().any(is_it)
-    }
-
     /// Lists the patterns for the git directories that include this file.
     pub fn worktrees_including(&self, file: &str) -> BTreeSet<String> {
         let includes = self.subsections("includeif", "path");
@@ -113,14 +105,6 @@ impl Repo {
             Some(config) => disk::set_mode(&file, disk::mode(&config)),
             None => Ok(()),
         }
-    }
-
-    /// Makes every checkout include a file of settings.
-    pub fn include(&self, file: &str) -> Result<()> {
-        self.edit_config(
-            &["--fixed-value", "--replace-all", "include.path", file, file],
-            &[0],
-        )
     }
 
     pub fn drop_plain_include(&self, file: &str) -> Result<()> {

@@ -23,18 +23,43 @@ pub struct Merged {
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
     /// The files that both sides have changed, and that a command is still to make again.
-    pub to_regenerate: Vec<RepoPath>,
+    pub to_regenerate: Stale,
     /// The conflicts as index entries, in the form that `update-index --index-info -z` reads.
     pub(super) stages: Vec<u8>,
     /// The commits by whose ids the conflict markers name the two sides.
     sides: Vec<Oid>,
 }
 
+/// Files that a command is still to make again. Each has the merges that it has been through, as
+/// its versions in the base and on the two sides.
+#[derive(Clone, Default)]
+pub struct Stale(pub BTreeMap<RepoPath, Vec<[Option<Entry>; 3]>>);
+
+impl Stale {
+    pub fn paths(&self) -> Vec<RepoPath> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub fn contains(&self, path: &RepoPath) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, more: &Stale) {
+        for (path, merges) in &more.0 {
+            self.0.entry(path.clone()).or_default().extend(merges);
+        }
+    }
+}
+
 impl Merged {
     /// Returns the merged tree, with each file that the merge left open as `other` has it.
     pub fn settled_as_in(self, repo: &Repo, other: Oid) -> Result<Oid> {
         let mut versions = BTreeMap::new();
-        for path in self.conflicts.into_iter().chain(self.to_regenerate) {
+        for path in self.conflicts.into_iter().chain(self.to_regenerate.paths()) {
             let version = repo.file_entry(other, &path)?;
             versions.insert(path, version);
         }
@@ -45,7 +70,7 @@ impl Merged {
         Merged {
             tree,
             conflicts: Vec::new(),
-            to_regenerate: Vec::new(),
+            to_regenerate: Stale::default(),
             stages: Vec::new(),
             sides: Vec::new(),
         }
@@ -70,7 +95,7 @@ impl Merged {
     }
 
     /// Puts these versions in the place of whatever the merge has made of their files.
-    pub fn resolve_for_regeneration(
+    pub fn resolve(
         &mut self,
         repo: &Repo,
         versions: &BTreeMap<RepoPath, Option<Entry>>,
@@ -84,7 +109,6 @@ impl Merged {
         };
         let open = records(&self.stages).filter(is_open);
         self.stages = open.flat_map(|stage| [stage, b"\0"].concat()).collect();
-        self.to_regenerate = versions.keys().cloned().collect();
         Ok(())
     }
 }
@@ -137,10 +161,37 @@ impl Repo {
         Ok(Merged {
             tree: tree.to_str_lossy().parse()?,
             conflicts,
-            to_regenerate: Vec::new(),
+            to_regenerate: Stale::default(),
             stages: stages.to_vec(),
             sides: vec![ours, theirs],
         })
+    }
+
+    /// Merges three versions of a file, and takes the lines of `ours` where they conflict.
+    pub fn merge_in_favour(
+        &self,
+        base: Option<Entry>,
+        ours: Entry,
+        theirs: Entry,
+    ) -> Result<Entry> {
+        let base = base.filter(|it| it.is_file()).map(|it| self.blob(it.oid));
+        let texts = [
+            base.transpose()?.unwrap_or_default(),
+            self.blob(ours.oid)?,
+            self.blob(theirs.oid)?,
+        ];
+        if texts.iter().any(|text| text.contains(&0)) {
+            return Ok(ours);
+        }
+        let mut inputs = [(); 3].map(|()| git2::MergeFileInput::new());
+        for (input, text) in inputs.iter_mut().zip(&texts) {
+            input.content(text);
+        }
+        let mut options = git2::MergeFileOptions::new();
+        options.favor(git2::FileFavor::Ours);
+        let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))?;
+        let oid = self.write_blob(merged.content())?;
+        Ok(Entry { oid, ..ours })
     }
 
     /// Fills `stage` with the `.gitattributes` files of `ours` that could apply. `merge-tree` reads

@@ -52,7 +52,7 @@ pub use self::lines::{
     apply_edits, has_all_of, has_some_of, line_edits, shared_edits, shares_a_change,
 };
 pub use self::location::Location;
-pub use self::merge::Merged;
+pub use self::merge::{Merged, Stale};
 pub use self::objects::{Entry, Oid};
 pub use self::reflog::{Making, RefMove};
 pub use self::refs::{Head, RefChange, Upstream};
@@ -166,7 +166,7 @@ fn open_library(git_dir: &Path) -> Result<git2::Repository> {
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
         // This counts the objects' raw bytes, and parsed trees take several times as much.
         let _ = git2::opts::set_cache_max_size(16 << 20);
-        let _ = git2::opts::set_extensions(&["partialclone"]);
+        let _ = git2::opts::set_extensions(&["partialclone", "submodulepathconfig"]);
     });
     Ok(git2::Repository::open_ext(
         git_dir,

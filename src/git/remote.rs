@@ -117,7 +117,10 @@ impl Repo {
 
 impl WorkTree<'_> {
     pub fn has_pre_push_hook(self) -> Result<bool> {
-        Ok(self.hooks_folder()?.join("pre-push").exists())
+        let config = super::Config::read(self.git())?;
+        let mut events = config.subsections("hook", "event");
+        Ok(events.any(|(_, event)| event == b"pre-push")
+            || self.hooks_folder()?.join("pre-push").exists())
     }
 }
 

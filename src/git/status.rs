@@ -271,14 +271,11 @@ impl ScratchIndex {
     }
 
     pub fn git(&self, work_tree: WorkTree) -> Git {
-        let settings = [
-            "core.splitIndex=false",
-            "core.ignoreStat=false",
-            "core.hooksPath=/dev/null",
-        ];
+        let settings = ["core.splitIndex=false", "core.ignoreStat=false"];
         work_tree
             .git()
             .env("GIT_INDEX_FILE", self.file())
             .settings(settings)
+            .without_hooks()
     }
 }

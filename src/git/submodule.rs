@@ -12,11 +12,7 @@ use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 use crate::system::disk::replace;
 
-const LOCAL: [&str; 3] = [
-    "protocol.file.allow=always",
-    "protocol.version=2",
-    "core.hooksPath=/dev/null",
-];
+const LOCAL: [&str; 2] = ["protocol.file.allow=always", "protocol.version=2"];
 
 /// Lists the name and path of each submodule that a checkout declares.
 pub fn declared(checkout: WorkTree) -> Result<Vec<(String, RepoPath)>> {
@@ -67,6 +63,7 @@ pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path
     let git = checkout
         .git()
         .settings(LOCAL)
+        .without_hooks()
         .settings([url])
         .settings([format!("submodule.{name}.active=true")]);
     let update = git.env("GIT_LITERAL_PATHSPECS", "1").args([
@@ -92,6 +89,7 @@ fn in_module(git_dir: &Path) -> Git {
         .env("GIT_DIR", git_dir)
         .env("GIT_WORK_TREE", git_dir)
         .settings(LOCAL)
+        .without_hooks()
 }
 
 pub fn has_commit(git_dir: &Path, commit: Oid) -> bool {

@@ -30,7 +30,6 @@ const LOW_MEMORY: [&str; 3] = [
     "core.packedGitWindowSize=16m",
     "core.packedGitLimit=96m",
 ];
-const NO_HOOKS: [&str; 1] = ["core.hooksPath=/dev/null"];
 
 fn setting(key: &str, value: impl AsRef<OsStr>) -> OsString {
     [key.as_ref(), value.as_ref()].join(OsStr::new("="))
@@ -48,14 +47,14 @@ impl WorkTree<'_> {
     /// Fills the index from a commit, and writes no file.
     pub fn read_tree(self, commit: Oid) -> Result<()> {
         self.git()
-            .settings(NO_HOOKS)
+            .without_hooks()
             .args(["read-tree", "--no-recurse-submodules", &commit.to_string()])
             .run()
     }
 
     /// Fills an empty work tree and its index.
     pub fn check_out(self, commit: Oid) -> Result<()> {
-        let git = self.git().settings(LOW_MEMORY).settings(NO_HOOKS);
+        let git = self.git().settings(LOW_MEMORY).without_hooks();
         git.args([
             "read-tree",
             "--reset",
@@ -66,9 +65,20 @@ impl WorkTree<'_> {
         .run()
     }
 
+    /// Has git look at these files again, if it was told to pass over them.
+    pub fn stop_hiding(self, paths: &[RepoPath]) -> Result<()> {
+        for flag in ["--no-skip-worktree", "--no-assume-unchanged"] {
+            let git = self.git().without_hooks();
+            git.args(["update-index", flag, "-z", "--stdin"])
+                .paths(paths)
+                .run()?;
+        }
+        Ok(())
+    }
+
     /// Writes these files from the index, through their filters.
     pub fn check_out_paths(self, paths: &[RepoPath]) -> Result<()> {
-        let git = self.git().settings(LOW_MEMORY).settings(NO_HOOKS);
+        let git = self.git().settings(LOW_MEMORY).without_hooks();
         git.args(["checkout-index", "--force", "--index", "-z", "--stdin"])
             .paths(paths)
             .run()
@@ -85,7 +95,7 @@ impl WorkTree<'_> {
     /// Brings the index's stat data up to date, so that the next status hashes nothing.
     pub fn refresh_index(self) -> Result<()> {
         self.git()
-            .settings(NO_HOOKS)
+            .without_hooks()
             .args(["update-index", "-q", "--unmerged", "--refresh"])
             .run()
     }

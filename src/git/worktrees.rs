@@ -137,7 +137,7 @@ impl Repo {
         if !admin.join("index").exists() {
             return None;
         }
-        let git = self.git_as(admin).settings(["core.hooksPath=/dev/null"]);
+        let git = self.git_as(admin).without_hooks();
         git.arg("write-tree").parse().ok()
     }
 

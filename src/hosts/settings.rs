@@ -9,6 +9,9 @@
 
 use std::path::Path;
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
+use jsonc_parser::errors::ParseError;
 use serde_json::{Map, Value, json};
 
 use super::adapter::hook_command;
@@ -124,25 +127,101 @@ fn is_ours(command: &str, host: &str) -> bool {
     program.rsplit('/').next() == Some("teamtree")
 }
 
+/// Comments and trailing commas are allowed, as in editors' settings.
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+fn not_an_object(cause: ParseError) -> Error {
+    Error::usage(format!("it is not a JSON object: {cause}"))
+}
+
 /// Parses a settings file. A missing or blank one has no settings.
 pub fn parse(text: Option<&str>) -> Result<Value> {
+    let parsed = jsonc_parser::parse_to_serde_value(text.unwrap_or_default(), &JSONC);
+    let object: Option<Map<_, _>> = parsed.map_err(not_an_object)?;
+    Ok(Value::Object(object.unwrap_or_default()))
+}
+
+/// Makes a file's text say `settings`. What does not change keeps its layout and comments.
+pub fn rewrite(text: Option<&str>, settings: &Value) -> Result<String> {
     let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
-        return Ok(json!({}));
+        return Ok(format!("{settings:#}\n"));
     };
-    match serde_json::from_str::<Map<_, _>>(text) {
-        Ok(object) => Ok(Value::Object(object)),
-        Err(cause) => Err(Error::usage(format!("it is not a JSON object: {cause}"))),
+    let root = CstRootNode::parse(text, &JSONC).map_err(not_an_object)?;
+    let edited = root.value().is_some_and(|node| edit(&node, settings));
+    if !edited {
+        root.set_value(to_input(settings));
+    }
+    Ok(root.to_string())
+}
+
+/// Returns false if the node must be replaced as a whole.
+fn edit(node: &CstNode, wanted: &Value) -> bool {
+    match (node.as_object(), node.as_array(), wanted) {
+        (Some(object), _, Value::Object(wanted)) => {
+            for property in object.properties() {
+                match property.decoded_name().and_then(|name| wanted.get(&name)) {
+                    None => property.remove(),
+                    Some(value) if property.value().is_some_and(|it| edit(&it, value)) => {}
+                    Some(value) => property.set_value(to_input(value)),
+                }
+            }
+            for (name, value) in wanted.iter().filter(|(name, _)| object.get(name).is_none()) {
+                object.append(name, to_input(value));
+            }
+            true
+        }
+        (_, Some(list), Value::Array(wanted)) => {
+            let mut wanted = wanted.iter().peekable();
+            for item in list.elements() {
+                if wanted
+                    .next_if(|it| item.to_serde_value().as_ref() == Some(it))
+                    .is_none()
+                {
+                    item.remove();
+                }
+            }
+            for value in wanted {
+                list.append(to_input(value));
+            }
+            true
+        }
+        _ => node.to_serde_value().as_ref() == Some(wanted),
     }
 }
 
-/// Reads a host's own file to look something up. It may have comments on lines of their own.
+fn to_input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(list) => CstInputValue::Array(list.iter().map(to_input).collect()),
+        Value::Object(object) => CstInputValue::Object(
+            object
+                .iter()
+                .map(|(name, it)| (name.clone(), to_input(it)))
+                .collect(),
+        ),
+    }
+}
+
+/// Reads a host's own file to look something up.
 ///
 /// A file that cannot be read gives null, so the caller finds no trust and no sandbox in it.
 pub(super) fn look_up(file: &Path) -> Value {
-    let text = disk::read_text(file).ok().flatten().unwrap_or_default();
-    let is_comment = |line: &&str| line.trim_start().starts_with("//");
-    let lines: Vec<&str> = text.lines().filter(|line| !is_comment(line)).collect();
-    serde_json::from_str(&lines.join("\n")).unwrap_or_default()
+    let settings = disk::read_text(file).and_then(|text| parse(text.as_deref()));
+    settings.unwrap_or_default()
 }
 
 /// Makes a table of hooks in the nested form, with the same command for each event.

@@ -20,6 +20,7 @@ use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
 use crate::store::{Landing, Offer, State, Teammate};
+use crate::tools;
 use crate::workspace::Workspace;
 
 /// A teammate whose work the result is said to hold, with the commit that has that work.
@@ -132,8 +133,9 @@ impl<'a> Audit<'a> {
                 unexplained = &unexplained - &self.countable(mate, &by_others);
                 missing = self.absent_from(result, &missing)?;
             }
-            // A command of `[regenerate]` may write any of its files.
-            if by_both.iter().any(|path| rules.covers(&mate.lead, path)) {
+            // A command of `[regenerate]` may write any of its files, after a change to one or to a manifest.
+            let is_input = |path| rules.covers(&mate.lead, path) || tools::is_project_file(path);
+            if touched.iter().any(is_input) && !by_others.is_empty() {
                 unexplained.retain(|path| !rules.covers(&mate.lead, path));
                 missing.retain(|path| !rules.covers(&mate.lead, path));
             }

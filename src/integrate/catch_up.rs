@@ -17,11 +17,10 @@ use std::path::PathBuf;
 use super::links::{Suspicion, writes_beside};
 use super::replay::restack;
 use super::survey::work::predecessors;
-use super::{Assessment, Context, History, Reading, Review, Sides, Survey, Work, gate};
+use super::{Assessment, Context, History, Reading, Review, Sides, Survey, Work, gate, regenerate};
 use crate::error::Result;
-use crate::git::{Merged, Oid};
+use crate::git::{Merged, Oid, Stale};
 use crate::names::Name;
-use crate::paths::RepoPath;
 use crate::store::{Landing, LandingKind, Teammate};
 use crate::text;
 
@@ -56,7 +55,7 @@ pub struct CatchUp<'a> {
     /// The merge after those, if it is left for the teammate to finish.
     pub conflict: Option<Step>,
     /// The files that both sides have changed, and that are to be made again.
-    pub regenerate: Vec<RepoPath>,
+    pub regenerate: Stale,
     /// The links that the user has confirmed with `--assume landed`.
     pub confirmed: Vec<Landing>,
     /// The review that comes in. The rest then waits for another plan, made from the new branch.
@@ -96,7 +95,7 @@ impl<'a> CatchUp<'a> {
             work,
             steps: Vec::new(),
             conflict: None,
-            regenerate: Vec::new(),
+            regenerate: Stale::default(),
             confirmed: Vec::new(),
             review: None,
             so_far: work.tip,
@@ -171,8 +170,6 @@ impl<'a> CatchUp<'a> {
                 plan.merge(base, source.commit, vec![source], parts, String::new())?;
             }
         }
-        plan.regenerate.sort();
-        plan.regenerate.dedup();
         Ok(plan)
     }
 
@@ -236,7 +233,7 @@ impl<'a> CatchUp<'a> {
         let History { repo, merger, .. } = history;
         // The incoming side goes first, so that its attributes decide as they will at the landing.
         let merged = merger.merge_from(base, incoming, self.so_far, &mate.lead)?;
-        self.regenerate.extend(merged.to_regenerate.iter().cloned());
+        self.regenerate.add(&merged.to_regenerate);
         let mut step = Step {
             sources,
             incoming,
@@ -250,12 +247,21 @@ impl<'a> CatchUp<'a> {
             return Ok(());
         }
         let mut versions = BTreeMap::new();
-        for path in &step.merged.to_regenerate {
-            versions.insert(path.clone(), repo.file_entry(incoming, path)?);
+        // Nobody checks the versions after this, so a lock file that has lost one stays a conflict.
+        for (path, merges) in &step.merged.to_regenerate.0 {
+            let version = repo.file_entry(step.merged.tree, path)?;
+            if regenerate::setbacks(repo, path, merges, version)?.is_empty() {
+                versions.insert(path.clone(), version);
+            }
         }
         // Whoever resolves a conflict expects their own side to come first.
-        step.merged = merger.merge_from(base, self.so_far, incoming, &mate.lead)?;
-        step.merged.resolve_for_regeneration(repo, &versions)?;
+        let trees = [
+            repo.tree_of(base)?,
+            repo.tree_of(self.so_far)?,
+            repo.tree_of(incoming)?,
+        ];
+        step.merged = repo.merge(trees, &mate.lead)?;
+        step.merged.resolve(repo, &versions)?;
         let label = step.label();
         step.merged.name_sides(repo, [mate.name.as_str(), &label])?;
         self.conflict = Some(step);

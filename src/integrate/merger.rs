@@ -128,7 +128,7 @@ impl<'a> Merger<'a> {
         let merged = self.merge(onto, tip, lead)?;
         let mut paths = BTreeSet::from_iter(self.repo.changed_paths(onto, merged.tree)?);
         paths.extend(merged.conflicts);
-        paths.extend(merged.to_regenerate);
+        paths.extend(merged.to_regenerate.paths());
         Ok(paths.into_iter().collect())
     }
 

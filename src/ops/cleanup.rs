@@ -4,6 +4,8 @@
 //! `web` has uncommitted work, `api` goes, and `web` is kept with that reason. A dry run makes the
 //! same decisions, and does not carry them out.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -24,7 +26,7 @@ use crate::remote;
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{self, Intent, WorktreeStatus, trash};
+use crate::safety::{self, Clearance, Intent, WorktreeStatus, shelf, trash};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -81,10 +83,32 @@ pub struct Entry {
     pub rescued_bytes: u64,
     /// The folder of its rescue.
     pub rescue: Option<DiskPath>,
+    /// The build output and outdated copies that are kept for seven days, if it had any.
+    pub set_aside: Option<SetAside>,
     /// The size of the work of a scratch or read-only teammate.
     pub diffstat: Option<Stat>,
     /// Its `TEAMTREE_OUT`, if it left anything there.
     pub out: Option<DiskPath>,
+}
+
+/// What was set aside from one worktree.
+#[derive(Serialize, JsonSchema)]
+pub struct SetAside {
+    pub paths: Vec<RepoPath>,
+    pub bytes: u64,
+    /// The folder that holds them. A dry run has none.
+    pub folder: Option<DiskPath>,
+}
+
+impl SetAside {
+    fn of(top: &Path, clearance: &Clearance) -> Option<SetAside> {
+        let paths = clearance.to_set_aside().to_vec();
+        (!paths.is_empty()).then(|| SetAside {
+            bytes: paths.iter().map(|path| disk::size(&top.join(path))).sum(),
+            paths,
+            folder: None,
+        })
+    }
 }
 
 pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
@@ -283,7 +307,7 @@ impl Cleanup<'_> {
         let mate = assessment.mate();
         let finish = self.request.finish;
         // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
-        if status.is_out_of_reach()
+        if status.mate.is_out_of_sight()
             && self.request.names.is_empty()
             && let Some(error) = assessment.unknown()
         {
@@ -310,6 +334,7 @@ impl Cleanup<'_> {
     /// Fills in what a removal would rescue.
     fn foresee(&self, state: &State, status: &WorktreeStatus, entry: &mut Entry) -> Result<()> {
         let clearance = status.clear(self.ws, state, Intent::Discard)?;
+        entry.set_aside = SetAside::of(&status.mate.path, &clearance);
         entry.rescued = clearance.to_rescue().to_vec();
         entry
             .rescued
@@ -343,10 +368,13 @@ impl Cleanup<'_> {
         )));
         let clearance = status.clear(ws, state, intent)?;
         let rescued = clearance.to_rescue().to_vec();
+        let set_aside = SetAside::of(&status.mate.path, &clearance);
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
         entry.rescued = rescued;
         entry.rescued.extend(removed.late);
         if let Some(rescue) = removed.rescue {
+            let folder = Some(shelf::folder(&ws.store, &rescue.id).into());
+            entry.set_aside = set_aside.map(|it| SetAside { folder, ..it });
             entry.rescued_bytes = rescue.size(&ws.store);
             entry.rescue = Some(rescue.folder(&ws.store).into());
         }
@@ -400,6 +428,7 @@ impl Entry {
             rescued: Vec::new(),
             rescued_bytes: 0,
             rescue: None,
+            set_aside: None,
             diffstat: None,
             out: has_reports.then(|| mate.out().into()),
         }

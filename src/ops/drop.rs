@@ -145,7 +145,7 @@ fn mended(
         model: assessment.mate(),
         start: assessment.work()?.target,
         merged: mended.commit,
-        paths: &mended.to_regenerate,
+        stale: &mended.to_regenerate,
     };
     regeneration.run(ws, survey.state)
 }
@@ -164,9 +164,15 @@ impl Plan {
         if let Some(problem) = out_of_order.or(doubt_problem(mate, work)) {
             return Err(problem);
         }
-        let committed_secrets = survey.committed_secrets(assessment)?;
+        let leaks = survey.committed_secrets(assessment)?;
+        let committed_secrets = BTreeSet::from_iter(leaks.into_iter().map(|leak| leak.path));
         let mut paths = committed_secrets.clone();
-        paths.extend(survey.uncommitted_secrets(assessment)?);
+        paths.extend(
+            survey
+                .uncommitted_secrets(assessment)?
+                .into_iter()
+                .map(|leak| leak.path),
+        );
         let violations = survey.violations_on_landing(assessment).into_iter();
         let forbidden: Vec<RepoPath> = violations.map(|violation| violation.path).collect();
         paths.extend(forbidden.iter().cloned());
@@ -230,7 +236,7 @@ impl Plan {
             versions,
             with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
-                || survey.message_with_secret(assessment)?.is_some(),
+                || survey.secret_in_message(assessment)?.is_some(),
         })
     }
 

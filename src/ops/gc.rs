@@ -20,7 +20,7 @@ use crate::git::{Oid, RefChange};
 use crate::problem::Checkout;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{displaced, trash};
+use crate::safety::{displaced, shelf, trash};
 use crate::store::journal::Run;
 use crate::store::{Landing, Phase, State, Store};
 use crate::system::disk;
@@ -54,7 +54,7 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         rescues: Vec::new(),
         refs: 0,
         spares: 0,
-        freed_bytes: trash::size(&ws.store),
+        freed_bytes: trash::size(&ws.store) + shelf::size(&ws.store),
     };
     if !ws.store.exists() {
         return Ok(report.into());
@@ -87,6 +87,7 @@ impl Report {
     /// else from going.
     fn delete(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<Vec<Error>> {
         // The trash is emptied first, since a deletion in progress may still add to a rescue.
+        shelf::clear_until(&ws.store, Timestamp::now())?;
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
         disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;

@@ -11,7 +11,7 @@ use crate::integrate::gate::{self, Violation};
 use crate::integrate::{Context, History, Sides};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{self, Rights};
+use crate::problem::{self, Rights, Secret};
 use crate::store::{State, Teammate, log};
 use crate::system::disk;
 use crate::text;
@@ -214,7 +214,11 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         return Ok(());
     };
     let mut secrets = Secrets::default();
-    secrets.add(&Manifest::read(&ws.admin(mate)?)?, mate);
+    secrets.add(
+        &Manifest::read(&ws.admin(mate)?)?,
+        mate,
+        &state.settings(mate).carry,
+    );
     let target = mate
         .target
         .as_ref()
@@ -231,12 +235,12 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         None => ws.here.git_dir.join("index"),
     };
     for (path, entry) in repo.staged(mate.work_tree(), &index_file, head)? {
-        let is_secret = match entry {
-            Some(entry) => secrets.is_in_entry(repo, &tracked, &path, entry)?,
-            None => false,
+        let leaks = match entry {
+            Some(entry) => secrets.in_entry(repo, &tracked, &path, entry)?,
+            None => Vec::new(),
         };
-        if is_secret || policy.may_write(&mate.name, &path) != Verdict::Allowed {
-            suspects.push((path, entry, is_secret));
+        if !leaks.is_empty() || policy.may_write(&mate.name, &path) != Verdict::Allowed {
+            suspects.push((path, entry, leaks));
         }
     }
     if suspects.is_empty() {
@@ -250,16 +254,18 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let (others, merged) = other_sources(ws, &state, mate, head)?;
     let mut own = Vec::new();
     let mut carried = Vec::new();
-    'files: for (path, entry, is_secret) in suspects {
+    let mut leaks = Vec::new();
+    'files: for (path, entry, found) in suspects {
         for &commit in &others {
             if repo.file_entry(commit, &path)? == entry {
                 continue 'files;
             }
         }
-        if is_secret {
-            carried.push(path)
+        if found.is_empty() {
+            own.push(path);
         } else {
-            own.push(path)
+            carried.push(path);
+            leaks.extend(found);
         }
     }
     let (refusal, paths) = if carried.is_empty() {
@@ -276,7 +282,8 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
                 .collect(),
         )
     } else {
-        (Rights::SecretStaged { paths: &carried }.into(), carried)
+        let (name, leaks) = (&mate.name, &leaks);
+        (Secret::Staged { name, leaks }.into(), carried)
     };
     ws.store.log(
         log::Kind::Refusal,

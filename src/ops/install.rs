@@ -14,7 +14,7 @@ use super::up;
 use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::hint::Hint;
-use crate::hosts::settings::{merge_into, parse, remove_our_hooks, take_out};
+use crate::hosts::settings::{merge_into, parse, remove_our_hooks, rewrite, take_out};
 use crate::hosts::{Host, Installation, Settings};
 use crate::paths::DiskPath;
 use crate::problem::Agents;
@@ -140,12 +140,18 @@ impl Plan {
         let mut known_texts = vec![self.old_text.clone()];
         if let Some(old) = old {
             take_out(&mut theirs, &old.added, &parse(old.original.as_deref())?);
-            known_texts.insert(0, old.original);
+            // A comment that was added since is no setting, and must stay all the same.
+            let original = old.original.as_deref();
+            if !has_comments(self.old_text.as_deref())
+                || rewrite(original, &current).ok() == self.old_text
+            {
+                known_texts.insert(0, old.original);
+            }
         }
         remove_our_hooks(&mut theirs, self.host.name());
 
         // A text that the user has written is kept to the byte, if it still says the same.
-        let mut original = Some(format!("{theirs:#}\n"));
+        let mut original = Some(rewrite(self.old_text.as_deref(), &theirs)?);
         for text in known_texts.into_iter().rev() {
             if parse(text.as_deref())? == theirs {
                 original = text;
@@ -162,7 +168,7 @@ impl Plan {
         self.new_text = if all == current {
             self.old_text.clone()
         } else {
-            Some(format!("{all:#}\n"))
+            Some(rewrite(self.old_text.as_deref(), &all)?)
         };
         self.receipt = Some(Receipt { original, added });
         Ok(())
@@ -228,6 +234,10 @@ impl Plan {
             hints,
         }
     }
+}
+
+fn has_comments(text: Option<&str>) -> bool {
+    text.is_some_and(|text| serde_json::from_str::<Value>(text).is_err())
 }
 
 fn parent(file: &Path) -> &Path {

@@ -35,6 +35,8 @@ pub struct RescueEntry {
     pub files: Vec<RepoPath>,
     /// The size of its files in bytes.
     pub bytes: u64,
+    /// How many commits of a discarded teammate it keeps that had not landed.
+    pub commits: usize,
     /// False for what was found in a teammate that never became ready.
     pub restorable: bool,
 }
@@ -49,6 +51,7 @@ impl RescueEntry {
             folder: rescue.folder(store).into(),
             files: rescue.leftovers.kept.clone(),
             bytes: rescue.size(store),
+            commits: rescue.unlanded_commits,
             restorable: rescue.kind.is_restorable(),
         }
     }

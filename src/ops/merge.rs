@@ -4,6 +4,8 @@
 //! at the plan. If someone commits to the target meanwhile, perhaps while `verify` runs, the plan
 //! is out of date, and `merge` makes a new one.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -24,6 +26,7 @@ use crate::safety::recover::recover;
 use crate::safety::{displaced, queue};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
+use crate::tools;
 use crate::workspace::{Effect, Progress, Workspace};
 
 /// A merge gives up when its target has moved under it this many times.
@@ -72,11 +75,24 @@ pub struct Landing {
     pub rewritten: Vec<Name>,
     /// The files that `[regenerate]` made again.
     pub regenerated: Vec<RepoPath>,
+    /// The commands that install from the lock files that have changed.
+    pub install: Vec<String>,
 }
 
 impl Landing {
     fn of(route: &Route, built: Option<&Built>) -> Landing {
+        let changed = route.steps.iter().flat_map(|step| &step.paths);
+        let regenerated = route.regenerate.paths();
+        let lock_files = BTreeSet::from_iter(changed.chain(&regenerated));
+        let install = |path: &RepoPath| {
+            let tool = tools::locking(path).filter(|tool| !tool.install.is_empty())?;
+            Some(super::init::run_in(
+                path.as_path().parent()?.to_str()?,
+                &tool.install,
+            ))
+        };
         Landing {
+            install: lock_files.into_iter().filter_map(install).collect(),
             target: route.target.clone(),
             from: route.from,
             to: built.map(|built| built.tip),
@@ -86,7 +102,7 @@ impl Landing {
                 .map(|step| step.mate.name.clone())
                 .collect(),
             files: route.files,
-            regenerated: route.regenerate.clone(),
+            regenerated,
             rewritten: built
                 .map(|built| built.rewritten.clone())
                 .unwrap_or_default(),

@@ -61,6 +61,13 @@ pub enum Merge<'a> {
         git: Command,
         paths: &'a [&'a RepoPath],
     },
+    /// `renames` has each file of the teammate's migration, with its name under the next number.
+    SameMigrationNumber {
+        name: &'a Name,
+        git: Command,
+        rival: RepoPath,
+        renames: Vec<(RepoPath, RepoPath)>,
+    },
     /// `inner` is the nested repository's `.git`, if that is still there. `out` has room for it.
     NestedRepository {
         name: &'a Name,
@@ -282,6 +289,26 @@ impl Merge<'_> {
                     text::list(paths)
                 ))
                 .suggest("Edit those files, and then", commit)
+            }
+            Merge::SameMigrationNumber {
+                name,
+                git,
+                rival,
+                renames,
+            } => {
+                let rename = |(old, new): &(_, _)| git.clone().args(["mv", "--"]).args([old, new]);
+                let commit =
+                    git.clone()
+                        .args(["commit", "--all", "--message", "Renumber a migration"]);
+                let hint = Hint {
+                    text: "Make it follow the other if it names its predecessor, and then".into(),
+                    commands: renames.iter().map(rename).chain([commit]).collect(),
+                };
+                let own = text::list(renames.iter().map(|(old, _)| old));
+                stop(format!(
+                    "{name}'s migration {own} conflicts with {rival}, which has the same number"
+                ))
+                .hint(hint)
             }
             Merge::NestedRepository {
                 name,

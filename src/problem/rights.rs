@@ -26,17 +26,6 @@ pub enum Rights<'a> {
         name: &'a Name,
         paths: Vec<&'a RepoPath>,
     },
-    SecretCommitted {
-        name: &'a Name,
-        paths: Vec<&'a RepoPath>,
-    },
-    SecretCopied {
-        name: &'a Name,
-        paths: Vec<RepoPath>,
-    },
-    SecretStaged {
-        paths: &'a [RepoPath],
-    },
     ReadOnly {
         name: &'a Name,
     },
@@ -51,11 +40,6 @@ pub enum Rights<'a> {
         to_merge: Vec<&'a Name>,
         needs_commit: bool,
         by_push: bool,
-    },
-    /// A commit's message has a password or key from a carried file.
-    SecretInMessage {
-        name: &'a Name,
-        commit: String,
     },
     /// An owner cannot be inspected, so it may have changes to the files that it would lose.
     OwnerUnknown {
@@ -247,32 +231,6 @@ impl Rights<'_> {
                 "To put them back, and keep its own",
                 command!["teamtree", "drop", name],
             ),
-            Rights::SecretCommitted { name, paths } => Error::ownership(format!(
-                "{name} has committed {}, \
-                 whose content was carried in and must stay out of history",
-                text::list(paths)
-            ))
-            .suggest(
-                "To make its commits again without it",
-                command!["teamtree", "drop", name],
-            ),
-            Rights::SecretInMessage { name, commit } => Error::ownership(format!(
-                "the message of {name}'s commit {commit} has a password or key that was carried in"
-            ))
-            .suggest(
-                "To make its commits again without it",
-                command!["teamtree", "drop", name],
-            ),
-            Rights::SecretCopied { name, paths } => Error::ownership(format!(
-                "{name} has {} to commit, \
-                 whose content was carried in and must stay out of history",
-                text::list(paths)
-            ))
-            .hint(drop_changes(name)),
-            Rights::SecretStaged { paths } => Error::ownership(format!(
-                "the content of {} was carried in, and must stay out of history",
-                text::list(paths)
-            )),
             Rights::ReadOnly { name } => Error::ownership(format!(
                 "{name} is read-only, so it can own and land nothing"
             ))

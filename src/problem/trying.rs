@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
+use super::landing::literally;
 use crate::error::{Code, Error};
+use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
+use crate::tools::versions::Setback;
 use crate::{command, text};
 
 /// Why `verify` was run.
@@ -43,6 +46,21 @@ pub enum Trying<'a> {
         paths: &'a [RepoPath],
         others: Vec<&'a RepoPath>,
         folder: &'a Path,
+    },
+    /// No run of the command has kept what both sides had moved. `target` is the target's tip.
+    VersionLost {
+        name: &'a Name,
+        git: Command,
+        target: String,
+        path: &'a RepoPath,
+        lost: Vec<Setback>,
+    },
+    /// A branch that is to be pushed has files that these commands would change.
+    NotRegenerated {
+        name: &'a Name,
+        git: Command,
+        paths: Vec<RepoPath>,
+        scripts: Vec<&'a str>,
     },
     /// The command has written a carried file's content into these files.
     RegenerateLeaked {
@@ -137,6 +155,56 @@ impl Trying<'_> {
             )
             .suggest("To see how", command!["git", "-C", folder, "diff"])
             .hint("If it is meant to, add those files to [regenerate], and run `teamtree up`."),
+            Trying::VersionLost {
+                name,
+                git,
+                target,
+                path,
+                lost,
+            } => {
+                let describe = |it: &Setback| {
+                    let Setback {
+                        package,
+                        wanted,
+                        found,
+                    } = it;
+                    text::printable(format!("{package} from {wanted} back to {found}").as_bytes())
+                };
+                let message = format!(
+                    "merging {path} would take {}",
+                    text::list(lost.iter().map(describe))
+                );
+                let text = format!(
+                    "To take the target's {path}, so that {name} can choose its versions again"
+                );
+                let take = literally(git.clone(), &[path])
+                    .args(["checkout", &target, "--"])
+                    .arg(path);
+                let hint = Hint::run(text, take)
+                    .then(git.args(["commit", "--message", "Take the lock file of the target"]))
+                    .then(command!["teamtree", "sync", name]);
+                Error::new(Code::Conflict, message).hint(hint)
+            }
+            Trying::NotRegenerated {
+                name,
+                git,
+                paths,
+                scripts,
+            } => {
+                let run = |script| command!["teamtree", "run", name, "--", "sh", "-ec", script];
+                let commit = literally(git, &paths)
+                    .args(["commit", "--message", "Regenerate", "--"])
+                    .args(&paths);
+                let hint = Hint {
+                    text: "To make it again".into(),
+                    commands: scripts.into_iter().map(run).chain([commit]).collect(),
+                };
+                Error::new(
+                    Code::Conflict,
+                    format!("{name}'s {} is out of date", text::list(&paths)),
+                )
+                .hint(hint)
+            }
             Trying::RegenerateLeaked { paths } => {
                 let paths = text::list(paths);
                 Error::ownership(format!(

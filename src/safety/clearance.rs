@@ -79,7 +79,16 @@ impl WorktreeStatus {
             Contents::Known(inspection) => Some(inspection.head.clone()),
             Contents::Unknown(_) => admin.and_then(|admin| Head::read(&admin.0).ok()),
         };
+        let mut unlanded_commits = 0;
+        if let Some(tip) = self.tip.filter(|_| intent == Intent::Discard) {
+            let repo = ws.repo()?;
+            let target = mate.target.as_ref().map(|it| repo.tip(it)).transpose()?;
+            // A history that cannot be read must not keep a teammate from being discarded.
+            let commits = repo.commits_only_in(tip, &[target.flatten().unwrap_or(mate.base)]);
+            unlanded_commits = commits.map_or(0, |commits| commits.len());
+        }
         let rescue = Rescue {
+            unlanded_commits,
             tip: self.tip,
             head: head.as_ref().and_then(|head| head.commit),
             other_branch: head
@@ -101,7 +110,13 @@ impl WorktreeStatus {
             Contents::Known(inspection) => {
                 let disposable =
                     Matcher::of_key("disposable", &state.settings(&self.mate).carry.disposable)?;
-                Leftovers::sort(ws.repo()?, top, inspection, &self.manifest, &disposable)
+                Leftovers::sort(
+                    ws.repo()?,
+                    &self.mate,
+                    inspection,
+                    &self.manifest,
+                    &disposable,
+                )
             }
             Contents::Unknown(_) if admin.is_some_and(|admin| admin.is_linked_from(top)) => {
                 Leftovers::everything(top)
@@ -121,6 +136,10 @@ impl<'a> Clearance<'a> {
 
     pub fn to_rescue(&self) -> &[RepoPath] {
         &self.rescue.leftovers.kept
+    }
+
+    pub fn to_set_aside(&self) -> &[RepoPath] {
+        &self.rescue.leftovers.set_aside
     }
 }
 

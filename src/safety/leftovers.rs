@@ -1,18 +1,21 @@
 //! Sorts a worktree's files into those that a rescue must hold and those that can be made again.
 //!
 //! An ignored `notes.txt` exists nowhere else, so it is kept. An ignored `node_modules` is a cache,
-//! and an untouched copy of `.env` has its original in the lead checkout, so both can go.
+//! and an untouched copy of `.env` has its original in the lead checkout, so both can go. An
+//! ignored `dist` is probably a build's, and is set aside for some days.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Inspection, reproducible};
-use crate::carry::{Manifest, Matcher, is_cache};
+use crate::carry::{Manifest, Matcher};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::paths::RepoPath;
+use crate::store::Worktree;
 use crate::system::{access, disk};
+use crate::tools::{self, Made};
 
 /// What a worktree holds or lacks, compared with a fresh checkout of its commit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,16 +26,20 @@ pub struct Leftovers {
     pub absent: Vec<RepoPath>,
     /// These folders are deleted without a look at their files.
     pub caches: Vec<RepoPath>,
+    /// These go on the shelf: build output, and copies of files that the lead has changed since.
+    #[serde(default)]
+    pub set_aside: Vec<RepoPath>,
 }
 
 impl Leftovers {
     pub fn sort(
         repo: &Repo,
-        top: &Path,
+        mate: &Worktree,
         worktree: &Inspection,
         manifest: &Manifest,
         disposable: &Matcher,
     ) -> Result<Leftovers> {
+        let top = &mate.path;
         let mut leftovers = Leftovers::default();
         let changed = worktree.status.changes.iter().map(|change| &change.path);
         let is_precious = |path: &&RepoPath| !worktree.not_work.is_reproducible(top, path);
@@ -64,8 +71,10 @@ impl Leftovers {
         for path in manifest.paths() {
             if disk::metadata_in(top, path).is_ok_and(|meta| meta.is_none()) {
                 leftovers.absent.push(path.clone());
-            } else if !manifest.is_untouched(top, path) {
+            } else if !manifest.can_be_replaced(mate, path) {
                 leftovers.kept.push(path.clone());
+            } else if manifest.is_outdated(&mate.lead, path) {
+                leftovers.set_aside.push(path.clone());
             }
         }
         let kept: std::collections::BTreeSet<RepoPath> = leftovers.kept.drain(..).collect();
@@ -74,6 +83,28 @@ impl Leftovers {
             .filter(|path| !path.folders().any(|folder| kept.contains(&folder)))
             .cloned()
             .collect();
+        Ok(leftovers)
+    }
+
+    /// Sorts just the ignored files, the edited and last copies of carried files among them.
+    pub fn of_ignored(
+        mate: &Worktree,
+        seen: &Inspection,
+        manifest: &Manifest,
+    ) -> Result<Leftovers> {
+        let mut leftovers = Leftovers::default();
+        let nothing = Matcher::of_key("disposable", &[])?;
+        for path in &seen.status.ignored {
+            leftovers.sort_ignored(&mate.path, path, manifest, &nothing)?;
+        }
+        let copies = manifest
+            .paths()
+            .filter(|it| disk::exists(&mate.path.join(it)));
+        leftovers.kept.extend(
+            copies
+                .filter(|it| !manifest.can_be_replaced(mate, it))
+                .cloned(),
+        );
         Ok(leftovers)
     }
 
@@ -97,27 +128,25 @@ impl Leftovers {
     ) -> Result<()> {
         let on_disk = top.join(path);
         let is_folder = disk::is_folder(&on_disk);
-        // A rule such as `*.pyc` or `target/*` makes git list what a cache holds, and not the
-        // cache.
-        let is_in_cache = || {
-            path.folders().any(|folder| {
-                folder.file_name() == b"__pycache__" || is_ignored_whole(&top.join(folder))
-            })
+        let made = match is_folder.then(|| tools::made_by_a_tool(&on_disk)).flatten() {
+            _ if disposable.covers(path, is_folder) => Some(Made::Cache),
+            made => made_around(top, path).or(made),
         };
+        let is_venv =
+            is_folder && on_disk.join("pyvenv.cfg").is_file() && !disposable.covers(path, true);
         if is_folder && disk::exists(&on_disk.join(".git")) {
             self.kept.push(path.clone());
-        } else if disposable.covers(path, is_folder)
-            || is_folder && is_cache(&on_disk)
-            || is_in_cache()
-        {
+        } else if made == Some(Made::Cache) && !is_venv {
             if is_folder {
                 self.caches.push(path.clone());
             }
+        } else if made.is_some() && !is_venv {
+            self.set_aside.push(path.clone());
         } else if !is_folder {
             if !manifest.has(path) {
                 self.kept.push(path.clone());
             }
-        } else if manifest.has_any_in(path) && access::can_list(&on_disk) {
+        } else if (is_venv || manifest.has_any_in(path)) && access::can_list(&on_disk) {
             for child in disk::children(&on_disk)? {
                 if let Some(child) = RepoPath::below(top, &child) {
                     self.sort_ignored(top, &child, manifest, disposable)?;
@@ -130,10 +159,25 @@ impl Leftovers {
     }
 }
 
-/// Virtual environments and tools' caches hide themselves with a `.gitignore` of their own.
-fn is_ignored_whole(folder: &Path) -> bool {
+/// Tells what a tool keeps in the folder around a path.
+///
+/// Git lists the contents and not the folder under a rule such as `*.pyc`, and where a cache hides
+/// itself with a `.gitignore` of its own.
+fn made_around(top: &Path, path: &RepoPath) -> Option<Made> {
     let hides_all = |rules: String| rules.lines().any(|line| line.trim() == "*");
-    is_cache(folder) && std::fs::read_to_string(folder.join(".gitignore")).is_ok_and(hides_all)
+    for step in path.folders().chain([path.clone()]) {
+        let on_disk = top.join(&step);
+        match tools::venv_part(&on_disk) {
+            Some(true) => return Some(Made::Cache),
+            _ if step == *path || on_disk.join("pyvenv.cfg").is_file() => {}
+            _ if step.file_name() == b"__pycache__" => return Some(Made::Cache),
+            _ if std::fs::read_to_string(on_disk.join(".gitignore")).is_ok_and(hides_all) => {
+                return tools::made_by_a_tool(&on_disk);
+            }
+            _ => {}
+        }
+    }
+    None
 }
 
 fn holds_nothing(folder: &Path) -> bool {

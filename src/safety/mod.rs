@@ -14,11 +14,13 @@ pub mod recover;
 mod remove;
 mod reproducible;
 pub mod rescue;
+pub mod shelf;
 mod status;
 pub mod trash;
 pub mod turn;
 
 pub use self::clearance::{Clearance, Intent};
 pub use self::inspect::Inspection;
+pub use self::leftovers::Leftovers;
 pub use self::remove::{Removed, finish_interrupted, remove, scrap};
 pub use self::status::{Contents, WorktreeStatus, look};

@@ -5,10 +5,10 @@
 //! one's place, so that no third command does the same, and completes the removal.
 
 use super::branch;
-use crate::checkout::guarded;
+use crate::checkout::{guarded, reflogs};
 use crate::error::Result;
 use crate::names::{Branch, Id};
-use crate::safety::{self, Intent, trash};
+use crate::safety::{self, Intent, shelf, trash};
 use crate::store::journal::Run;
 use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
 use crate::system::processes::Callers;
@@ -36,6 +36,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
         if state.may_have_old_config {
             ws.store.update(|state| {
                 state.may_have_old_config = false;
+                reflogs::migrate(ws)?;
                 guarded::migrate(ws)
             })?;
             continue;
@@ -52,6 +53,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
             (Some((run, change)), _) => (change.branch.clone(), take_over_move(ws, *run, change)),
             (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
             (None, None) => {
+                shelf::expire(&ws.store)?;
                 trash::empty_in_background(&ws.store, &ws.here.common)?;
                 return Ok(state);
             }

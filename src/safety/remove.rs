@@ -6,11 +6,12 @@
 //! happened. After that, the next command finishes the job.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Inspection;
 use super::clearance::{Clearance, head_of, owns_branch};
 use super::rescue::Rescue;
+use super::shelf;
 use super::trash::{self, CACHES, Job, TREE};
 use crate::carry::exclude;
 use crate::checkout::{self, spares};
@@ -193,12 +194,11 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     }
     disk::create_private_folder(&rescue.files(store))?;
     let tree = aside.join(TREE);
-    for path in &rescue.leftovers.kept {
-        move_out(&tree, path, &rescue.files(store))?;
-    }
+    shelf::move_missing(&tree, &rescue.files(store), &rescue.leftovers.kept)?;
+    shelf::put(store, &rescue.id, &tree, &rescue.leftovers.set_aside)?;
     for path in &rescue.leftovers.caches {
         // A cache that cannot be moved is deleted with the rest, which only takes longer.
-        let _ = move_out(&tree, path, &aside.join(CACHES));
+        let _ = shelf::move_missing(&tree, &aside.join(CACHES), std::slice::from_ref(path));
     }
     let job = Job {
         aside: aside.clone().into(),
@@ -225,15 +225,6 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         rescue: Some(rescue),
         late,
     })
-}
-
-/// Moves one path of the tree to the same path in `destination`, unless a first try has done so.
-fn move_out(tree: &Path, path: &RepoPath, destination: &Path) -> Result<()> {
-    if disk::metadata_in(tree, path)?.is_some() && !disk::exists(&destination.join(path)) {
-        disk::move_all(&tree.join(path), &destination.join(path))?;
-        step();
-    }
-    Ok(())
 }
 
 /// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.

@@ -12,7 +12,7 @@ use super::leftovers::Leftovers;
 use crate::carry::Manifest;
 use crate::error::{Result, cannot};
 use crate::git::{Oid, RefChange};
-use crate::names::{Branch, Id};
+use crate::names::{Branch, Id, Name};
 use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
@@ -44,6 +44,9 @@ pub struct Rescue {
     /// The commit that keeps all of its commits and staged content alive.
     #[serde(alias = "pin")]
     pub keeper: Oid,
+    /// How many commits a discarded teammate had that its target lacked.
+    #[serde(default)]
+    pub unlanded_commits: usize,
     pub leftovers: Leftovers,
     pub kind: RescueKind,
     pub inspected: Moment,
@@ -79,6 +82,12 @@ impl RescueKind {
     }
 }
 
+/// Makes an id that sorts by time.
+pub fn new_id(name: &Name) -> String {
+    let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("{time}-{name}-{}", Id::random())
+}
+
 pub fn folder_of(store: &Store, id: &str) -> PathBuf {
     store.path(FOLDER).join(id)
 }
@@ -86,16 +95,11 @@ pub fn folder_of(store: &Store, id: &str) -> PathBuf {
 impl Rescue {
     /// Starts the record of a rescue that holds nothing yet.
     pub(super) fn new(state: &State, mate: &Teammate, kind: RescueKind) -> Rescue {
-        let time = Timestamp::now();
         Rescue {
             version: FORMAT,
-            id: format!(
-                "{}-{}-{}",
-                time.strftime("%Y%m%d-%H%M%S"),
-                mate.name,
-                Id::random()
-            ),
-            time,
+            id: new_id(&mate.name),
+            time: Timestamp::now(),
+            unlanded_commits: 0,
             operation: None,
             teammate: mate.clone(),
             crew: state.crew(mate).clone(),
@@ -241,6 +245,7 @@ impl Rescue {
         for part in [FILES, LATE] {
             overlay(&self.folder(store).join(part), top)?;
         }
+        super::shelf::take_back(store, &self.id, top, &self.leftovers.set_aside)?;
         let registration = ["gitdir", "commondir", "locked", Admin::NOTES];
         for saved in disk::children(&self.admin(store).0)? {
             let name = saved.file_name().unwrap_or_default();

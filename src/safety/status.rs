@@ -111,12 +111,6 @@ impl WorktreeStatus {
         .prove()
     }
 
-    /// Tells whether even the place of the worktree is missing, as in a container that lacks it.
-    /// A worktree that was only deleted leaves its folder for reports behind.
-    pub fn is_out_of_reach(&self) -> bool {
-        !self.mate.path.exists() && !self.mate.out().exists()
-    }
-
     /// Lists the uncommitted changes that were seen. Only [`Self::unfinished`] proves there are
     /// none.
     pub fn known_changes(&self) -> &[Change] {

@@ -40,7 +40,10 @@ pub(super) struct Job {
 
 impl Job {
     fn file(&self, store: &Store) -> PathBuf {
-        store.path(FOLDER).join(format!("{}.json", self.rescue))
+        let name = self.aside.file_name().unwrap_or_default().to_string_lossy();
+        store
+            .path(FOLDER)
+            .join(format!("{}.json", name.trim_start_matches('.')))
     }
 
     /// Files the job, and holds it so that no other process starts on it.
@@ -124,6 +127,20 @@ impl Job {
         disk::remove_all(&self.file(store))?;
         Ok(rescued)
     }
+}
+
+/// Moves a folder of the shelf into the trash. A repository in it goes to the rescue with this id.
+pub(super) fn throw_away_output(store: &Store, folder: &Path, rescue: &str) -> Result<()> {
+    let job = Job {
+        aside: store
+            .path(FOLDER)
+            .join(format!("output-{}", Id::random()))
+            .into(),
+        rescue: rescue.to_owned(),
+        inspected: Moment::NEVER,
+    };
+    let _held = job.queue(store)?;
+    disk::move_all(folder, &job.aside.join(CACHES))
 }
 
 fn job_files(store: &Store) -> Result<impl Iterator<Item = PathBuf>> {

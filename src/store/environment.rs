@@ -26,7 +26,11 @@ impl Worktree {
             name: self.name.as_str(),
             path: self.path.as_os_str(),
             port: self.port,
-            port_of: &|name| Some(state.find(name)?.port),
+            // The trial worktree has everyone's work, so all servers are its own.
+            port_of: &|name| match state.trials.iter().any(|trial| trial.id == self.id) {
+                true => Some(self.port),
+                false => Some(state.find(name)?.port),
+            },
         };
         for (name, template) in self.templates(state) {
             // A value with the port of a teammate that is not up is left unset.

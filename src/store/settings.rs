@@ -92,6 +92,7 @@ pub struct CarrySettings {
     pub link: Vec<String>,
     pub skip: Vec<String>,
     pub disposable: Vec<String>,
+    pub public: Vec<String>,
 }
 
 /// What the team file said about one teammate. The next `up` applies only what differs from this.
@@ -142,6 +143,7 @@ impl From<&TeamFile> for Settings {
                 link: file.carry.link.clone(),
                 skip: file.carry.skip.clone(),
                 disposable: file.carry.disposable.clone(),
+                public: file.carry.public.clone(),
             },
         }
     }

@@ -110,6 +110,12 @@ impl Worktree {
         self.root().join(format!("{}.out", self.name))
     }
 
+    /// Tells whether the folder beside it is missing too. It then may only be unseen from here, as
+    /// from a container or with a disk unplugged.
+    pub fn is_out_of_sight(&self) -> bool {
+        !self.path.exists() && !self.out().exists()
+    }
+
     /// Tells whether it is being made together with its branch, which then is teamtree's to delete.
     pub fn makes_branch(&self) -> bool {
         matches!(

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -20,6 +20,8 @@ use super::{interrupt, processes};
 use crate::error::{Error, Result, cannot};
 
 const TAIL_LINES: usize = 20;
+/// A longer line is passed on in pieces of this many bytes.
+const LONGEST_LINE: usize = 16 << 10;
 
 /// Git sets these for its hooks. A child that inherited them would work on the wrong repository.
 const GIT_CONTEXT: [&str; 14] = [
@@ -155,9 +157,13 @@ pub fn follow(
     let mut stops = 0;
     loop {
         let status = ended.recv_timeout(Duration::from_millis(50)).ok();
-        while reader.read_until(b'\n', &mut line).is_ok()
-            && (line.ends_with(b"\n") || status.is_some() && !line.is_empty())
-        {
+        loop {
+            let room = (LONGEST_LINE - line.len()) as u64;
+            let read = reader.by_ref().take(room).read_until(b'\n', &mut line);
+            let is_whole = line.ends_with(b"\n") || line.len() == LONGEST_LINE || status.is_some();
+            if read.is_err() || line.is_empty() || !is_whole {
+                break;
+            }
             on_line(line.trim_end());
             tail.push_back(line.trim_end().to_str_lossy().into_owned());
             tail.drain(..tail.len().saturating_sub(TAIL_LINES));

@@ -143,7 +143,10 @@ impl Census {
             .collect();
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
-            !is_teamtree(process.pid()) && !is_our_git && !overlooked.contains(&process.pid())
+            let is_passed_over = is_our_git || overlooked.contains(&process.pid());
+            !is_teamtree(process.pid())
+                && !is_passed_over
+                && !is_housekeeping(system, process.pid())
         });
         let with_paths = others.map(|process| {
             let places = [process.cwd(), process.exe()]
@@ -169,6 +172,18 @@ impl Census {
         inside.sort_by_key(|process| process.pid);
         inside
     }
+}
+
+/// A commit may start `git gc` in the background. That sits in the worktree, and uses no file of it.
+fn is_housekeeping(system: &System, pid: Pid) -> bool {
+    let is_git = |pid: &Pid| system.process(*pid).is_some_and(|it| it.name() == "git");
+    let is_gc = |words: Vec<OsString>| {
+        words
+            .get(1)
+            .is_some_and(|it| it == "gc" || it == "maintenance")
+    };
+    let mut gits = lineage(system, pid).filter(is_git);
+    gits.any(|git| arguments(git.as_u32()).is_some_and(is_gc))
 }
 
 /// Lists the files that a process is writing. It finds none where there is no `/proc`.

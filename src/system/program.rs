@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{child, disk, lookup, session, stat};
+use super::{child, disk, lookup, stat};
 use crate::error::{Error, Result, cannot};
 
 /// The folder of the copy, from the user's home.
@@ -66,7 +66,7 @@ pub fn keep(newer: Newer) -> Result<()> {
         None => Err(Error::failed("HOME is not set")),
     };
     match outcome {
-        Err(cause) if session::find_on_path(NAME).is_none() => Err(cause
+        Err(cause) if which::which(NAME).is_err() => Err(cause
             .within("hooks would not find teamtree")
             .hint("Put teamtree on your PATH, or make your home folder writable.")),
         _ => Ok(()),

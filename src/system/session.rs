@@ -5,7 +5,6 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -40,11 +39,4 @@ pub fn calling_program() -> Option<u32> {
         }
         pid = process.parent()?;
     }
-}
-
-/// Finds the file that a program's plain name stands for.
-pub fn find_on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|candidate| candidate.is_file())
 }

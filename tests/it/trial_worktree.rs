@@ -24,3 +24,58 @@ fn a_regenerated_file_with_carried_content_does_not_land() {
 
     assert_eq!(repo.sh("git show main:lock"), "0");
 }
+
+#[test]
+fn verify_sees_nothing_of_an_earlier_run_but_the_caches() {
+    let repo = Sandbox::with_team(
+        "verify = 'test ! -e scratch; mkdir -p scratch node_modules; touch scratch/it; echo >> node_modules/runs'
+        teammates.w.owns = 'a/'",
+    );
+
+    repo.sh("work w a/f 1; teamtree try; work w a/f 2; teamtree try");
+
+    repo.assert_prints("grep -c '' $T/try-????????/node_modules/runs", "2");
+}
+
+#[test]
+fn what_setup_has_built_is_built_again_for_the_next_use() {
+    let repo = Sandbox::with_team(
+        "setup = 'mkdir -p scratch; cp a/f scratch'\nverify = 'cmp a/f scratch/f'\nteammates.w.owns = 'a/'",
+    );
+
+    repo.sh("work w a/f 1; teamtree try; work w a/f 2; teamtree merge");
+}
+
+#[test]
+fn teardown_and_setup_run_again_only_when_the_work_goes_backwards() {
+    let repo = Sandbox::with_team(
+        "setup = 'echo setup >> ~/$TEAMTREE_NAME'\nteardown = 'echo teardown >> ~/$TEAMTREE_NAME'
+        teammates.w.owns = 'a/'\nteammates.x.owns = 'b/'",
+    );
+
+    repo.sh("work w a/f 1; work x b/f 1; teamtree try w; teamtree try; work w a/f 2; teamtree try");
+    repo.assert_prints("cat ~/try-*", "setup");
+    repo.sh("teamtree try x");
+
+    repo.assert_prints("cat ~/try-* | xargs", "setup teardown setup");
+}
+
+#[test]
+fn an_edit_of_a_tracked_file_while_verify_runs_is_rescued() {
+    let repo = Sandbox::with_team("verify = 'echo MINE > b/f'\nteammates.w.owns = 'a/'");
+
+    repo.sh("work w a/f 1; teamtree cleanup");
+
+    repo.assert_prints("cat .git/teamtree/rescues/*-try-*/files/b/f", "MINE");
+}
+
+#[test]
+fn try_uses_no_teammate_s_port_and_names_the_work_that_it_leaves_out() {
+    let repo = Sandbox::with_team("env.API = '{port:w}'\nteammates.w.owns = 'a/'");
+
+    let tried = repo.run("put $T/w/a/new ''; teamtree try -- sh -c 'test $API = $TEAMTREE_PORT'");
+
+    tried
+        .exits(0)
+        .says("Left out the uncommitted work of w: a/new");
+}

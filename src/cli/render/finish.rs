@@ -7,6 +7,7 @@ use crate::names::Name;
 use crate::ops::merge::Landing;
 use crate::ops::{cleanup, merge, restore, undo};
 use crate::paths::RepoPath;
+use crate::safety::shelf::DAYS;
 use crate::text;
 
 fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath]) {
@@ -28,6 +29,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
         files,
         rewritten,
         regenerated,
+        install,
     } in landed
     {
         let range = to
@@ -45,6 +47,11 @@ fn landings(page: &mut Page, landed: &[Landing]) {
                 tense(to.is_none(), "Regenerated ", "Would regenerate "),
                 text::list(regenerated),
             );
+        }
+        if to.is_some() && !install.is_empty() {
+            let install = text::printable(install.join(" && ").as_bytes());
+            let hint = format!("A lock file has changed. To install where {target} is checked out");
+            page.labelled(WARN, "hint: ", format!("{hint}: {install}"));
         }
         if !rewritten.is_empty() {
             page.line(format!(
@@ -109,6 +116,14 @@ impl Render for crate::ops::try_out::Report {
                 tense(self.dry_run, "Regenerated ", "Would regenerate "),
                 text::list(&self.regenerated),
             );
+        }
+        for left_out in &self.left_out {
+            let what = format!(
+                "the uncommitted work of {}: {}",
+                left_out.name,
+                text::list(&left_out.paths)
+            );
+            page.wrapped(WARN, "Left out ", what);
         }
         if self.passed == Some(true) {
             page.labelled(GOOD, "Passed.", "");
@@ -237,6 +252,17 @@ impl Render for cleanup::Report {
                 );
                 if let Some(folder) = &mate.rescue {
                     page.labelled(DIM, "     in ", folder);
+                }
+            }
+            if let Some(aside) = &mate.set_aside {
+                let (paths, size) = (text::list(&aside.paths), super::bytes(aside.bytes));
+                page.labelled(
+                    DIM,
+                    tense(self.dry_run, "Set aside ", "To set aside "),
+                    format!("from {name} for {DAYS} days, or until `gc`: {paths} ({size})"),
+                );
+                if let Some(folder) = &aside.folder {
+                    page.labelled(DIM, "       in ", folder);
                 }
             }
             if let Some(out) = &mate.out {

@@ -160,7 +160,16 @@ impl Render for log::Report {
                     vec![
                         cell(BOLD, &rescue.name),
                         cell(PLAIN, how),
-                        cell(PLAIN, bytes(rescue.bytes)),
+                        cell(
+                            PLAIN,
+                            match (rescue.commits, rescue.bytes) {
+                                (0, size) => bytes(size).to_string(),
+                                (commits, 0) => text::count(commits, "commit"),
+                                (commits, size) => {
+                                    format!("{}, {}", text::count(commits, "commit"), bytes(size))
+                                }
+                            },
+                        ),
                         cell(DIM, text::list(&rescue.files)),
                     ]
                 }),

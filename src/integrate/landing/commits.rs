@@ -20,6 +20,7 @@ use crate::integrate::replay::replay;
 use crate::integrate::{Route, Survey, Work};
 use crate::names::Name;
 use crate::store::{Landing, LandingKind, Strategy};
+use crate::text;
 use crate::workspace::Workspace;
 
 /// The commits of one route.
@@ -62,16 +63,22 @@ pub fn build(
     if !route.regenerate.is_empty()
         && let Some(last) = route.steps.last()
     {
-        // The regenerated files join the last commit, so that the landing needs none of its own.
+        // The regenerated files join the last commit, if that is one that this landing has made.
         let repo = survey.history.repo;
         let stale = built.tip;
         let tree = route.final_tree(ws, survey)?;
-        built.tip = repo.copy_commit(
-            WorkTree(&ws.lead_of(&last.mate)?.top),
-            stale,
-            tree,
-            &repo.parents(stale)?,
-        )?;
+        let lead = ws.lead_of(&last.mate)?.top;
+        built.tip = if tree == repo.tree_of(stale)? {
+            stale
+        } else if stale == route.from || route.steps.iter().any(|step| step.tip == stale) {
+            let message = format!(
+                "Regenerate {}\n",
+                text::list(repo.changed_paths(stale, tree)?)
+            );
+            repo.commit(WorkTree(&lead), tree, &[stale], &message)?
+        } else {
+            repo.copy_commit(WorkTree(&lead), stale, tree, &repo.parents(stale)?)?
+        };
         for landing in built
             .landings
             .iter_mut()

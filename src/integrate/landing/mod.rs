@@ -4,6 +4,7 @@
 //! beside `main`, and `main` moves past both in one step, once the audit and `verify` have passed.
 
 mod commits;
+mod migrations;
 mod plan;
 mod route;
 pub mod twins;

@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 
 use super::route::{Route, Step, next_step};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{Oid, Stale};
 use crate::integrate::{Assessment, Survey, gate};
 use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Rights};
+use crate::problem::{Merge, Secret};
 use crate::safety::branch;
 use crate::store::Teammate;
 use crate::workspace::Workspace;
@@ -204,16 +204,12 @@ impl Plan {
         for violation in &violations {
             left.remove(&violation.path);
         }
-        let mut secrets = survey.uncommitted_secrets(assessment)?;
-        secrets.retain(|path| left.remove(path));
-        if !secrets.is_empty() {
-            self.stops.push(
-                Rights::SecretCopied {
-                    name: assessment.name(),
-                    paths: secrets,
-                }
-                .into(),
-            );
+        let mut leaks = survey.uncommitted_secrets(assessment)?;
+        leaks.retain(|leak| left.contains(&leak.path));
+        left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
+        if !leaks.is_empty() {
+            let (name, leaks) = (assessment.name(), &leaks);
+            self.stops.push(Secret::Copied { name, leaks }.into());
         }
         if !left.is_empty() {
             self.stops.extend(status.unfinished());
@@ -256,7 +252,7 @@ impl Plan {
             from,
             steps: Vec::new(),
             merged: from,
-            regenerate: Vec::new(),
+            regenerate: Stale::default(),
             files: 0,
         };
         for &(assessment, tip) in group {
@@ -273,17 +269,15 @@ impl Plan {
                     if self.stops.is_empty() && !violations.is_empty() {
                         self.stops.extend(survey.refusal(assessment, &violations)?);
                     }
-                    route.regenerate.extend(step.regenerate.iter().cloned());
+                    route.regenerate.add(&step.regenerate);
                     route.steps.push(step);
                     route.merged = joined;
                 }
                 Err(stop) => self.stops.push(stop),
             }
         }
-        route.regenerate.sort();
-        route.regenerate.dedup();
         let mut files = BTreeSet::from_iter(repo.changed_paths(from, route.merged)?);
-        files.extend(route.regenerate.iter().cloned());
+        files.extend(route.regenerate.paths());
         route.files = files.len();
         Ok(route)
     }

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
-use crate::git::{Location, Oid};
+use crate::git::{Location, Oid, Stale};
 use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{Assessment, Survey, twins};
 use crate::names::Branch;
@@ -31,7 +31,7 @@ pub struct Route {
     /// A throwaway commit with the merged tree.
     pub merged: Oid,
     /// The files that are still to be made again on that tree.
-    pub regenerate: Vec<RepoPath>,
+    pub regenerate: Stale,
     /// The number of files that change.
     pub files: usize,
 }
@@ -50,7 +50,7 @@ pub struct Step {
     /// The files that this teammate changes.
     pub paths: Vec<RepoPath>,
     /// The files that it and an earlier side have both changed, and that are to be made again.
-    pub regenerate: Vec<RepoPath>,
+    pub regenerate: Stale,
 }
 
 impl Step {
@@ -106,26 +106,28 @@ impl Route {
         ws: &Workspace,
         survey: &Survey,
         merged: Oid,
-        paths: &[RepoPath],
+        stale: &Stale,
     ) -> Result<Oid> {
-        let last = match self.steps.last() {
-            Some(last) if !paths.is_empty() => last,
+        let cause = self.steps.iter().rfind(|step| !step.regenerate.is_empty());
+        let last = match cause.or(self.steps.last()) {
+            Some(last) if !stale.is_empty() => last,
             _ => return survey.history.repo.tree_of(merged),
         };
         let regeneration = Regeneration {
             model: &last.mate,
             start: self.from,
             merged,
-            paths,
+            stale,
         };
         let repo = survey.history.repo;
         let tree = regeneration.run(ws, survey.state)?;
         let mut leaked = Vec::new();
         for path in repo.changed_paths(merged, tree)? {
             if let Some(entry) = repo.file_entry(tree, &path)?
-                && survey
+                && !survey
                     .secrets()
-                    .is_in_entry(repo, &[self.from], &path, entry)?
+                    .in_entry(repo, &[self.from], &path, entry)?
+                    .is_empty()
             {
                 leaked.push(path);
             }
@@ -134,6 +136,29 @@ impl Route {
             return Err(Trying::RegenerateLeaked { paths: leaked }.into());
         }
         Ok(tree)
+    }
+
+    /// Refuses a branch that a forge would merge as it is, with a file that is out of date.
+    pub fn check_regenerated(&self, ws: &Workspace, survey: &Survey, step: &Step) -> Result<()> {
+        let repo = survey.history.repo;
+        if step.regenerate.is_empty() || repo.tree_of(step.tip)? != repo.tree_of(self.merged)? {
+            return Ok(());
+        }
+        let paths = repo.changed_paths(step.tip, self.final_tree(ws, survey)?)?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        Err(Trying::NotRegenerated {
+            name: &step.mate.name,
+            git: step.mate.git(),
+            scripts: survey
+                .history
+                .merger
+                .regenerate
+                .commands_for(&step.mate.lead, &paths),
+            paths,
+        }
+        .into())
     }
 
     /// Makes a commit of the result that is only to be tried out.
@@ -166,7 +191,7 @@ pub(super) fn next_step(
     let target = &route.target;
 
     let mut so_far = route.merged;
-    let mut regenerate = Vec::new();
+    let mut regenerate = Stale::default();
     let mut pulled = Vec::new();
     for &commit in &assessment.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {
@@ -175,7 +200,7 @@ pub(super) fn next_step(
                 return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
             }
             pulled.push((commit, merged.tree));
-            regenerate.extend(merged.to_regenerate);
+            regenerate.add(&merged.to_regenerate);
             so_far = joined;
         }
     }
@@ -223,7 +248,13 @@ pub(super) fn next_step(
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
     paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
-    regenerate.extend(merged.to_regenerate);
+    regenerate.add(&merged.to_regenerate);
+    let commits = assessment.work()?.commits_to_land();
+    regenerate.add(
+        &merger
+            .regenerate
+            .left_behind(repo, mate, &commits, so_far, merged.tree)?,
+    );
     let step = Step {
         mate: mate.clone(),
         tip,
@@ -233,6 +264,7 @@ pub(super) fn next_step(
         paths,
         regenerate,
     };
+    super::migrations::check(repo, so_far, &step)?;
     Ok((step, joined))
 }
 

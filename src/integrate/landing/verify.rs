@@ -122,7 +122,7 @@ pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path
         ws.report(Progress::Output(&worktree.name, line));
     };
     let outcome = tasks::run_script(ws, worktree, "verify", script, &show, &interrupt::requested);
-    trial.note_as_left()?;
+    trial.note_verified()?;
     outcome
 }
 

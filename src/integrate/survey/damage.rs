@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use super::{Assessment, Survey};
 use crate::error::Result;
+use crate::git::Stale;
 use crate::git::{Oid, has_some_of, shares_a_change};
 use crate::paths::RepoPath;
 
@@ -28,7 +29,7 @@ pub struct Mended {
     /// A throwaway commit.
     pub commit: Oid,
     /// The files that `[regenerate]` is still to make again.
-    pub to_regenerate: Vec<RepoPath>,
+    pub to_regenerate: Stale,
 }
 
 impl Survey<'_> {
@@ -99,7 +100,7 @@ impl Survey<'_> {
         let lead = &assessment.mate().lead;
         let mut mended = Mended {
             commit: start,
-            to_regenerate: Vec::new(),
+            to_regenerate: Stale::default(),
         };
         for Undone {
             change: [old, new],
@@ -121,7 +122,7 @@ impl Survey<'_> {
                 versions.insert(path, version);
             }
             mended.commit = repo.throwaway(repo.with_entries(merged.tree, &versions)?, &[start])?;
-            mended.to_regenerate.extend(merged.to_regenerate);
+            mended.to_regenerate.add(&merged.to_regenerate);
         }
         Ok(mended)
     }

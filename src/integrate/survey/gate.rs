@@ -8,13 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use super::Violation;
 use crate::error::{Error, Result};
-use crate::git::Oid;
 use crate::integrate::links::Doubt;
 use crate::integrate::{Assessment, Survey, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{self, Merge, Owner, Rights};
+use crate::problem::{self, Leak, Merge, Owner, Rights, Secret};
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::workspace::Workspace;
@@ -84,25 +83,16 @@ impl Survey<'_> {
         if let Some(doubt) = doubt_problem(mate, work) {
             return Ok(Some(doubt));
         }
-        let leaked = self.committed_secrets(assessment)?;
+        let leaks = &self.committed_secrets(assessment)?;
         let mut refusals = Vec::new();
-        if !leaked.is_empty() {
-            refusals.push(
-                Rights::SecretCommitted {
-                    name: &mate.name,
-                    paths: leaked.iter().collect(),
-                }
-                .into(),
-            );
+        let name = &mate.name;
+        if !leaks.is_empty() {
+            refusals.push(Secret::Committed { name, leaks }.into());
         }
-        if let Some(commit) = self.message_with_secret(assessment)? {
-            let name = &mate.name;
-            let commit = commit.short();
-            refusals.push(Rights::SecretInMessage { name, commit }.into());
-        }
+        refusals.extend(self.secret_in_message(assessment)?);
         // To hand over a carried file would only help it on its way into history.
         let mut violations = violations.to_vec();
-        violations.retain(|violation| !leaked.contains(&violation.path));
+        violations.retain(|violation| leaks.iter().all(|leak| leak.path != violation.path));
         refusals.extend(self.refuse_violations(assessment, &violations)?);
         let undone = self.undone_by_resets(assessment, work.tip)?;
         let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|it| &it.stale).collect();
@@ -161,11 +151,11 @@ impl Survey<'_> {
             .paths_changed_by_merging(work.context.commit, mate.base, &mate.lead)
     }
 
-    /// Lists the files in the teammate's unlanded commits that are carried or have such content.
-    pub fn committed_secrets(&self, assessment: &Assessment) -> Result<BTreeSet<RepoPath>> {
+    /// Finds the secrets in the teammate's unlanded commits.
+    pub fn committed_secrets(&self, assessment: &Assessment) -> Result<Vec<Leak>> {
         let repo = self.history.repo;
         let work = assessment.work()?;
-        let mut leaked = BTreeSet::new();
+        let mut leaked: Vec<Leak> = Vec::new();
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(leaked);
         }
@@ -187,16 +177,22 @@ impl Survey<'_> {
                 for parent in parents.iter().skip(1) {
                     is_inherited |= repo.file_entry(*parent, &path)? == Some(entry);
                 }
-                if !is_inherited && self.secrets().is_in_entry(repo, &tracked, &path, entry)? {
-                    leaked.insert(path);
+                if !is_inherited {
+                    let mut found = self.secrets().in_entry(repo, &tracked, &path, entry)?;
+                    found.retain(|new| {
+                        !leaked
+                            .iter()
+                            .any(|it| it.path == path && it.name == new.name)
+                    });
+                    leaked.extend(found);
                 }
             }
         }
         Ok(leaked)
     }
 
-    /// Finds a commit that would land with a carried password or key in its message.
-    pub fn message_with_secret(&self, assessment: &Assessment) -> Result<Option<Oid>> {
+    /// Refuses the first commit that would land with a secret value in its message.
+    pub fn secret_in_message(&self, assessment: &Assessment) -> Result<Option<Error>> {
         let repo = self.history.repo;
         let work = assessment.work()?;
         if !work.is_to_land() || self.secrets().is_empty() {
@@ -205,11 +201,16 @@ impl Survey<'_> {
         let public = work.public_tips();
         for commit in repo.commits_only_in(work.tip, &public)? {
             let message = repo.message(commit)?;
-            if self
+            let found = self
                 .secrets()
-                .has_value(repo, work.target, message.as_bytes())?
-            {
-                return Ok(Some(commit));
+                .values_in(repo, work.target, message.as_bytes())?;
+            if !found.is_empty() {
+                let problem = Secret::InMessage {
+                    name: assessment.name(),
+                    commit: commit.short(),
+                    variables: found.into_iter().filter_map(|(name, _)| name).collect(),
+                };
+                return Ok(Some(problem.into()));
             }
         }
         Ok(None)
@@ -258,15 +259,14 @@ impl Survey<'_> {
             }
         }
         for secret in self.uncommitted_secrets(assessment)? {
-            paths.remove(&secret);
+            paths.remove(&secret.path);
         }
         Ok(paths)
     }
 
-    /// Lists the uncommitted files that are carried or have such content, and so cannot be
-    /// committed.
-    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Result<Vec<RepoPath>> {
-        self.secrets_among(assessment, &assessment.status.known_uncommitted())
+    /// Finds the secrets in the uncommitted files, which therefore cannot be committed.
+    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Result<Vec<Leak>> {
+        self.leaks_among(assessment, &assessment.status.known_uncommitted())
     }
 }
 

@@ -27,7 +27,7 @@ use crate::integrate::{History, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::Checkout;
+use crate::problem::{Checkout, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
@@ -375,30 +375,29 @@ impl<'a> Survey<'a> {
         self.secrets.get_or_init(|| {
             let mut secrets = Secrets::default();
             for assessment in &self.assessments {
-                secrets.add(&assessment.status.manifest, assessment.mate());
+                let mate = assessment.mate();
+                secrets.add(
+                    &assessment.status.manifest,
+                    mate,
+                    &self.state.settings(mate).carry,
+                );
             }
             secrets
         })
     }
 
-    /// Picks the files in the teammate's worktree that are carried ones, or have such content.
-    pub fn secrets_among(
-        &self,
-        assessment: &Assessment,
-        paths: &[RepoPath],
-    ) -> Result<Vec<RepoPath>> {
+    /// Finds the secrets in these files of the teammate's worktree.
+    pub fn leaks_among(&self, assessment: &Assessment, paths: &[RepoPath]) -> Result<Vec<Leak>> {
         let mate = assessment.mate();
-        let mut secrets = Vec::new();
+        let mut leaks = Vec::new();
         for path in paths {
             let tracked = [assessment.work()?.target, mate.base];
-            if self
-                .secrets()
-                .is_in_file(self.history.repo, &tracked, &mate.path, path)?
-            {
-                secrets.push(path.clone());
-            }
+            leaks.extend(
+                self.secrets()
+                    .in_file(self.history.repo, &tracked, &mate.path, path)?,
+            );
         }
-        Ok(secrets)
+        Ok(leaks)
     }
 
     /// Makes a throwaway commit of the teammate's branch with the wanted uncommitted files in it.
@@ -411,11 +410,11 @@ impl<'a> Survey<'a> {
         let tip = assessment.work()?.tip;
         let mut paths = assessment.status.known_uncommitted();
         paths.retain(wanted);
-        let secrets = self.secrets_among(assessment, &paths)?;
+        let leaks = self.leaks_among(assessment, &paths)?;
         let is_taken = |change: &Change| {
             change.kind != ChangeKind::Repository
                 && paths.binary_search(&change.path).is_ok()
-                && !secrets.contains(&change.path)
+                && leaks.iter().all(|leak| leak.path != change.path)
         };
         match assessment.status.select(is_taken) {
             Some(selection) => repo.throwaway(selection.tree(repo)?, &[tip]),

@@ -7,12 +7,13 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::findings::Doctor;
-use crate::carry::{Matcher, is_cache};
+use crate::carry::Matcher;
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::store::Teammate;
 use crate::system::disk;
 use crate::text;
+use crate::tools::is_made_by_a_tool;
 
 impl Doctor<'_> {
     pub(super) fn check_isolation(&mut self, mate: &Teammate) -> Result<()> {
@@ -34,7 +35,7 @@ impl Doctor<'_> {
             };
             if entry.path_is_symlink() {
                 let target = disk::resolve(entry.path());
-                let is_meant = asked_links.covers(&path, true) && !is_cache(&target);
+                let is_meant = asked_links.covers(&path, true) && !is_made_by_a_tool(&target);
                 if is_in_other_checkout(&target) && !is_meant {
                     let target = text::path(&target);
                     let problem =

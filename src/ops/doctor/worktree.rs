@@ -7,6 +7,7 @@ use crate::checkout::{self, commit_guard, submodules};
 use crate::error::Result;
 use crate::git::{Head, Location, RefChange};
 use crate::hint::Hint;
+use crate::problem::doctor_fix;
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
@@ -101,6 +102,13 @@ impl Doctor<'_> {
             self.mend(name, problem, "follow it there", || {
                 link_to(ws, mate, admin, &top)
             })
+        } else if mate.is_out_of_sight() {
+            // A second folder in its place would take over git's records of the real one.
+            let problem = format!("its folder {path} is out of sight, as from a container");
+            let text = "run this where it can be seen. If it was deleted";
+            let make_room = command!["mkdir", "-p", mate.out()];
+            self.advise(name, problem, Hint::run(text, make_room).then(doctor_fix()));
+            false
         } else if !disk::exists(path) {
             let remedy = "check it out again, with what was committed and staged";
             self.mend(name, format!("its folder {path} is gone"), remedy, || {

@@ -14,13 +14,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::project::Project;
+pub(super) use self::project::run_in;
 use self::team::Proposal;
 use self::tools::Tools;
 use crate::config::{self, TeamFile};
 use crate::error::{Result, cannot};
 use crate::git::Head;
 use crate::names::Name;
-use crate::paths::DiskPath;
+use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Start;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
@@ -73,6 +74,12 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     })
 }
 
+/// Returns the command that installs the dependencies of a checkout with these files, if any does.
+pub(super) fn install_command(top: &Path, tracked: &[RepoPath]) -> Option<String> {
+    let setup = Tools::detect(&Project::new(top, tracked)).setup;
+    (!setup.is_empty()).then(|| setup.join(" && "))
+}
+
 fn write_new(file: &Path, content: &str) -> Result<()> {
     match std::fs::File::create_new(file).and_then(|mut it| it.write_all(content.as_bytes())) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
@@ -105,6 +112,13 @@ fn compose(
         [] => "# verify = \"make test\"".into(),
         commands => format!("# verify = {}", script(commands)),
     });
+    if !tools.teardown.is_empty() {
+        lines.push("\n# This removes what tools have made for a worktree outside of it.".into());
+        lines.push(format!(
+            "teardown = {}",
+            toml::Value::from(tools.teardown.join("\n"))
+        ));
+    }
     if let Some(shipping) = shipping {
         lines.push("\n# To ship by pull request, with `teamtree push`:".into());
         lines.push(format!(
@@ -120,6 +134,12 @@ fn compose(
     if project.files.len() >= LARGE {
         lines.push("\n# Clean checkouts that are kept at cleanup make the next `up` fast.".into());
         lines.push(format!("# spares = {}", team.len()));
+    }
+    if !tools.variables.is_empty() {
+        lines.push("\n# These keep each teammate's tools apart from the others'.\n[env]".into());
+    }
+    for (name, value) in &tools.variables {
+        lines.push(format!("{name} = {}", toml::Value::from(value.as_str())));
     }
     let regenerate = lock_files::regenerate(project);
     if !regenerate.is_empty() {

@@ -1,79 +1,18 @@
 //! Reads from a repository's lock files and manifests how a worktree is made ready and tested.
+//!
+//! A folder with a `package.json` may have been installed with any of four tools. What its manifest
+//! declares counts most, then a tracked lock file, and then what an earlier install has left.
 
-use super::project::{Project, join, run_in};
+use std::collections::BTreeSet;
 
-/// A package manager, and the tracked file that shows that a folder uses it.
-struct Tool {
-    file: &'static str,
-    /// A folder gets the first tool of each language that fits.
-    language: &'static str,
-    /// This is empty where the first build fetches all that it needs.
-    install: &'static str,
-    test: &'static str,
-}
+use indexmap::{IndexMap, IndexSet};
 
-const fn tool(
-    language: &'static str,
-    file: &'static str,
-    install: &'static str,
-    test: &'static str,
-) -> Tool {
-    Tool {
-        file,
-        language,
-        install,
-        test,
-    }
-}
+use super::project::{Project, join, last_segment, parent, run_in};
+use crate::system::disk;
+use crate::text;
+use crate::tools::{self, Tool};
 
-const NPM_CI: &str = "npm ci --prefer-offline --no-audit --no-fund";
-const NPM_INSTALL: &str = "npm install --prefer-offline --no-audit --no-fund";
-const PNPM: &str = "pnpm install --frozen-lockfile --prefer-offline";
-const BUN: &str = "bun install --frozen-lockfile";
-
-const LOCK_FILES: [Tool; 13] = [
-    tool("rust", "Cargo.lock", "", "cargo test"),
-    tool("python", "uv.lock", "uv sync --frozen", "uv run pytest"),
-    tool(
-        "python",
-        "poetry.lock",
-        "poetry install",
-        "poetry run pytest",
-    ),
-    tool("python", "pdm.lock", "pdm sync", "pdm run pytest"),
-    tool("js", "pnpm-lock.yaml", PNPM, "pnpm test"),
-    tool("js", "bun.lock", BUN, "bun run test"),
-    tool("js", "bun.lockb", BUN, "bun run test"),
-    tool("js", "yarn.lock", "yarn install", "yarn test"),
-    tool("js", "package-lock.json", NPM_CI, "npm test"),
-    tool("go", "go.sum", "", "go test ./..."),
-    tool(
-        "ruby",
-        "Gemfile.lock",
-        "bundle install",
-        "bundle exec rake test",
-    ),
-    tool("php", "composer.lock", "composer install", "composer test"),
-    tool("elixir", "mix.lock", "mix deps.get", "mix test"),
-];
-/// These are for a language whose lock file is not tracked, and count at the top only.
-const MANIFESTS: [Tool; 7] = [
-    tool("rust", "Cargo.toml", "", "cargo test"),
-    tool(
-        "js",
-        "pnpm-workspace.yaml",
-        "pnpm install --prefer-offline",
-        "pnpm test",
-    ),
-    tool("js", "package.json", NPM_INSTALL, "npm test"),
-    tool("go", "go.mod", "", "go test ./..."),
-    tool("python", "pyproject.toml", "uv sync", "uv run pytest"),
-    tool("ruby", "Gemfile", "bundle install", "bundle exec rake test"),
-    tool("php", "composer.json", "composer install", "composer test"),
-];
 const VIRTUAL_ENVIRONMENTS: [&str; 3] = [".venv", "venv", "env"];
-/// The most folders in which one tool is run.
-const MOST_FOLDERS: usize = 4;
 
 /// What the team file should say about the project's tools.
 #[derive(Default)]
@@ -82,60 +21,79 @@ pub struct Tools {
     pub copy: Vec<String>,
     pub setup: Vec<String>,
     pub verify: Vec<String>,
+    pub teardown: Vec<String>,
+    pub variables: IndexMap<String, String>,
     /// What the user may want to add to `setup`, as whole sentences.
     pub advice: Vec<String>,
-    /// Each language with a folder for which a tool has been chosen.
-    chosen: Vec<(&'static str, String)>,
 }
 
 impl Tools {
     pub fn detect(project: &Project) -> Tools {
         let mut tools = Tools::default();
-        for tool in &LOCK_FILES {
-            let folders = project.folders_with(tool.file);
-            // Deeper lock files, and those below one at the top, are for examples and fixtures.
-            let is_at_top = folders.contains(&"");
-            let is_main = |it: &&str| it.is_empty() || (!is_at_top && !it.contains('/'));
-            for folder in folders.into_iter().filter(is_main).take(MOST_FOLDERS) {
-                tools.choose(tool, folder);
+        let languages = tools::all().map(|tool| tool.language.as_str());
+        for language in IndexSet::<&str>::from_iter(languages.filter(|it| !it.is_empty())) {
+            let rivals = Vec::from_iter(tools::all().filter(|tool| tool.language == language));
+            tools.add_language(project, &rivals);
+        }
+        let at_top = disk::children(project.top).unwrap_or_default();
+        let at_top = at_top.iter().filter_map(|file| file.file_name());
+        let at_top = Vec::from_iter(at_top.map(|name| name.as_encoded_bytes()));
+        let near_top = project.files.iter().filter(|it| !parent(it).contains('/'));
+        let near_top = Vec::from_iter(near_top.map(|file| last_segment(file).as_bytes()));
+        for tool in tools::all().filter(|tool| tool.language.is_empty()) {
+            let has_any = |names: &[&[u8]]| names.iter().any(|name| tool.manifests.has(name));
+            if has_any(&at_top) || has_any(&near_top) {
+                tools.keep_state_apart(tool);
             }
         }
-        tools.copy_virtual_environment(project);
-        for tool in MANIFESTS.iter().filter(|tool| project.has(tool.file)) {
-            if !tools.has_language(tool.language) {
-                tools.choose(tool, "");
-            }
-        }
-        if project
-            .read("Makefile")
-            .lines()
-            .any(|it| it.starts_with("test:"))
-        {
+        let makefile = project.read("Makefile");
+        if makefile.lines().any(|it| it.starts_with("test:")) {
             tools.verify = vec!["make test".into()];
         }
-        tools.advise_on_trust(project);
         tools
     }
 
-    fn has_language(&self, language: &str) -> bool {
-        self.chosen.iter().any(|(known, _)| *known == language)
+    /// Chooses a tool for the top, or else for each folder directly below it that has a lock file.
+    fn add_language(&mut self, project: &Project, rivals: &[&Tool]) {
+        let lock_files = rivals.iter().flat_map(|tool| tool.lock.iter());
+        let locked = BTreeSet::from_iter(lock_files.flat_map(|name| project.folders_with(name)));
+        // Deeper lock files, and those below one at the top, are mostly for examples and fixtures.
+        let is_main = |it: &&str| it.is_empty() || !locked.contains("") && !it.contains('/');
+        let (mut main, others): (Vec<&str>, Vec<&str>) = locked.iter().copied().partition(is_main);
+        if main.is_empty() {
+            if rivals[0].language == "python" && self.copy_virtual_environment(project) {
+                return;
+            }
+            main.push("");
+        }
+        for folder in main {
+            if let Some(tool) = choose(project, rivals, folder) {
+                self.add(tool, folder, is_locked(project, tool, folder));
+            }
+        }
+        if !others.is_empty() && rivals.iter().any(|tool| !tool.install.is_empty()) {
+            self.advice.push(format!(
+                "`setup` installs nothing in {}. Add those that teammates work in.",
+                text::list(others)
+            ));
+        }
     }
 
-    fn choose(&mut self, tool: &Tool, folder: &str) {
-        let choice = (tool.language, folder.to_owned());
-        if self.chosen.contains(&choice) {
-            return;
+    fn add(&mut self, tool: &Tool, folder: &str, is_locked: bool) {
+        self.verify.push(run_in(folder, &tool.test));
+        if !tool.copy.is_empty() {
+            self.copy.push(format!("/{}/", join(folder, &tool.copy)));
         }
-        self.chosen.push(choice);
-        self.verify.push(run_in(folder, tool.test));
-        if tool.language == "rust" {
-            self.copy.push(format!("/{}/", join(folder, "target")));
-        }
-        let Some(program) = tool.install.split_whitespace().next() else {
+        self.keep_state_apart(tool);
+        let install = match is_locked || tool.install_unlocked.is_empty() {
+            true => &tool.install,
+            false => &tool.install_unlocked,
+        };
+        let Some(program) = install.split_whitespace().next() else {
             return;
         };
-        let install = run_in(folder, tool.install);
-        if is_installed(program) {
+        let install = run_in(folder, install);
+        if which::which(program).is_ok() {
             self.setup.push(install);
         } else {
             self.advice.push(format!(
@@ -144,40 +102,54 @@ impl Tools {
         }
     }
 
-    /// Without a lock file, only the lead's own environment shows which packages the tests need.
-    fn copy_virtual_environment(&mut self, project: &Project) {
-        let exists = |name: &&str| project.top.join(name).join("pyvenv.cfg").is_file();
-        if !self.has_language("python")
-            && let Some(name) = VIRTUAL_ENVIRONMENTS.into_iter().find(exists)
-        {
-            self.chosen.push(("python", String::new()));
-            self.copy.push(format!("/{name}/"));
-            self.verify.push(format!("{name}/bin/python -m pytest"));
-        }
-    }
-
-    /// These tools ask their user to trust each new folder, which is not teamtree's to decide.
-    fn advise_on_trust(&mut self, project: &Project) {
-        let mise_files = [
-            "mise.toml",
-            ".mise.toml",
-            "mise.local.toml",
-            ".config/mise.toml",
-        ];
-        for (files, command) in [
-            (&[".envrc"][..], "direnv allow"),
-            (&mise_files, "mise trust"),
+    fn keep_state_apart(&mut self, tool: &Tool) {
+        self.variables.extend(tool.variables.clone());
+        for (list, entry) in [
+            (&mut self.teardown, &tool.teardown),
+            (&mut self.advice, &tool.advice),
         ] {
-            if let Some(file) = files.iter().find(|file| project.top.join(file).exists()) {
-                self.advice.push(format!(
-                    "To have {file} loaded in each worktree, put `{command}` first in `setup`."
-                ));
+            if !entry.is_empty() && !list.contains(entry) {
+                list.push(entry.clone());
             }
         }
     }
+
+    /// Without a lock file, only the lead's own environment shows which packages the tests need.
+    fn copy_virtual_environment(&mut self, project: &Project) -> bool {
+        let exists = |name: &&str| project.top.join(name).join("pyvenv.cfg").is_file();
+        let Some(name) = VIRTUAL_ENVIRONMENTS.into_iter().find(exists) else {
+            return false;
+        };
+        self.copy.push(format!("/{name}/"));
+        self.verify.push(format!("{name}/bin/python -m pytest"));
+        true
+    }
 }
 
-fn is_installed(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+/// Picks the tool that a folder uses, among the package managers of one language.
+fn choose<'a>(project: &Project, rivals: &[&'a Tool], folder: &str) -> Option<&'a Tool> {
+    let evidence = |tool: &&Tool| {
+        let mut manifests = tool.manifests.iter();
+        let declares = |name| project.read(&join(folder, name)).contains(&tool.declared);
+        let mut traces = tool.trace.iter().chain(tool.lock.iter());
+        (
+            !tool.declared.is_empty() && manifests.any(declares),
+            is_locked(project, tool, folder),
+            traces.any(|name| project.top.join(folder).join(name).exists()),
+        )
+    };
+    let is_used = |tool: &&Tool| {
+        let is_manifest = |file: &String| {
+            parent(file) == folder && tool.manifests.has(last_segment(file).as_bytes())
+        };
+        is_locked(project, tool, folder) || project.files.iter().any(is_manifest)
+    };
+    // Of equals, `max_by_key` takes the last.
+    let used = rivals.iter().rev().copied().filter(is_used);
+    used.max_by_key(evidence)
+}
+
+fn is_locked(project: &Project, tool: &Tool, folder: &str) -> bool {
+    let mut names = tool.lock.iter();
+    names.any(|name| project.has(&join(folder, name)))
 }

@@ -97,6 +97,7 @@ impl Pushing<'_> {
         pushed.to = Some(tip);
         self.publish_ownership(&[mate])?;
         if self.effect == Effect::Apply {
+            own_step.map_or(Ok(()), |step| route.check_regenerated(ws, survey, step))?;
             self.verify(&route, || route.throwaway_result(ws, survey))?;
             own_step.map_or(Ok(()), |step| step.check_still_offered(ws, "the push"))?;
             let mut offer = open

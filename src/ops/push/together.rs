@@ -11,10 +11,10 @@ use indexmap::IndexSet;
 
 use super::Pushing;
 use crate::error::{Error, Result};
+use crate::git::Stale;
 use crate::git::{Oid, WorkTree};
 use crate::integrate::{self, Plan, Route, audit, restack};
 use crate::names::Branch;
-use crate::paths::RepoPath;
 use crate::problem::{Merge, Shipping};
 use crate::store::{Joint, Landing, LandingKind, Offer, Strategy, Teammate};
 use crate::trial::Trial;
@@ -181,7 +181,7 @@ impl<'a> Pushing<'a> {
         members: &[Member],
         route: &Route,
         work: Oid,
-    ) -> Result<(Oid, Vec<RepoPath>)> {
+    ) -> Result<(Oid, Stale)> {
         let history = &self.survey.history;
         let (repo, merger, lead) = (history.repo, &history.merger, &last.mate.lead);
         let theirs = last.offer.tip();

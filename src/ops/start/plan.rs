@@ -12,7 +12,6 @@ use crate::names::Name;
 use crate::ops::{Identity, brief, launch, up};
 use crate::problem::Agents;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
-use crate::system::session;
 use crate::workspace::{Effect, Workspace};
 
 /// What the user has asked `start` for.
@@ -80,8 +79,7 @@ impl Plan {
         if assignments.is_empty() {
             return Err(Agents::EmptyTeam.into());
         }
-        if request.attendance == Attendance::Interactive && session::find_on_path("tmux").is_none()
-        {
+        if request.attendance == Attendance::Interactive && which::which("tmux").is_err() {
             return Err(Agents::NoTmux.into());
         }
         Ok(Plan { assignments })
@@ -188,7 +186,7 @@ impl Assignment {
             None => &self.command[0],
         };
         // A path starts at the worktree, which may not exist yet.
-        if !program.contains('/') && session::find_on_path(program).is_none() {
+        if !program.contains('/') && which::which(program).is_err() {
             return Err(Agents::ProgramMissing { program }.into());
         }
         Ok(())

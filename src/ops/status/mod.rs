@@ -114,7 +114,7 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
     let regenerate = plan
         .routes
         .iter()
-        .flat_map(|route| route.regenerate.clone())
+        .flat_map(|route| route.regenerate.paths())
         .collect();
     let is_in_review = members
         .iter()
@@ -334,7 +334,7 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
             let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
             so_far = Some(joined);
             conflicts.extend(merged.conflicts);
-            regenerated.extend(merged.to_regenerate);
+            regenerated.extend(merged.to_regenerate.paths());
         }
         files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
             conflict: conflicts.contains(path),

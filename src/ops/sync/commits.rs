@@ -34,7 +34,7 @@ impl Syncing<'_> {
                 model: mate,
                 start: work.target,
                 merged: tip,
-                paths: &plan.regenerate,
+                stale: &plan.regenerate,
             };
             let tree = regeneration.run(ws, survey.state)?;
             tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;

@@ -75,19 +75,20 @@ impl<'a> Syncing<'a> {
             entry
                 .taken_out
                 .extend(plan.review.iter().flat_map(|review| &review.taken_out));
-            entry.regenerated.extend(plan.regenerate);
+            entry.regenerated.extend(plan.regenerate.paths());
             return Ok(());
         };
         entry.conflicts = conflict.merged.conflicts.clone();
         let mate = self.assessment.mate();
         let rules = &self.survey.history.merger.regenerate;
-        let commands = rules.commands_for(&mate.lead, &plan.regenerate);
+        let stale = plan.regenerate.paths();
+        let commands = rules.commands_for(&mate.lead, &stale);
         let mut error = Error::from(Merge::ConflictToResolve {
             name: &mate.name,
             git: mate.git(),
             other: &conflict.label(),
             paths: &entry.conflicts,
-            regenerate: (&plan.regenerate, commands),
+            regenerate: (&stale, commands),
         });
         if plan.review.is_some_and(|review| review.needs_replay) {
             error.hints[0]
@@ -148,7 +149,7 @@ impl<'a> Syncing<'a> {
             // What is no work of the teammate's makes way, and is made again afterwards.
             let inspection = assessment.status.inspection()?;
             let makes_way = |path: &RepoPath| {
-                assessment.status.manifest.is_untouched(&mate.path, path)
+                assessment.status.manifest.can_be_replaced(mate, path)
                     || inspection.not_work.is_reproducible(&mate.path, path)
             };
             checkout_to_move(

@@ -46,6 +46,8 @@ pub struct Report {
     pub teammates: Vec<Name>,
     /// The files that `[regenerate]` made again.
     pub regenerated: Vec<RepoPath>,
+    /// The uncommitted work of the teammates that were asked for, which is not in it.
+    pub left_out: Vec<LeftOut>,
     /// The trial worktree. It stays until the team goes. A dry run has none.
     pub path: Option<DiskPath>,
     /// Whether the command or `verify` succeeded. This is null if nothing ran.
@@ -54,6 +56,13 @@ pub struct Report {
     pub status: Option<u8>,
     /// What `--blame` has found, if the work fails.
     pub blame: Option<Blame>,
+}
+
+/// The uncommitted files of one teammate.
+#[derive(Serialize, JsonSchema)]
+pub struct LeftOut {
+    pub name: Name,
+    pub paths: Vec<RepoPath>,
 }
 
 /// The teammates whose work is enough to make the command fail.
@@ -77,7 +86,22 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     }
     let survey = Survey::around(ws, &state, &named, Callers::Count)?;
     let route = Plan::combine(&survey, model, &named)?;
+    let mut left_out = Vec::new();
+    for assessment in &survey.assessments {
+        let (name, paths) = (
+            assessment.name().clone(),
+            assessment.status.known_uncommitted(),
+        );
+        let mut wanted = named
+            .iter()
+            .copied()
+            .chain(route.steps.iter().map(|step| &step.mate));
+        if !paths.is_empty() && wanted.any(|mate| mate.name == name) {
+            left_out.push(LeftOut { name, paths });
+        }
+    }
     let mut report = Report {
+        left_out,
         dry_run: effect == Effect::DryRun,
         target: route.target.clone(),
         teammates: route
@@ -85,7 +109,7 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
             .iter()
             .map(|step| step.mate.name.clone())
             .collect(),
-        regenerated: route.regenerate.clone(),
+        regenerated: route.regenerate.paths(),
         path: None,
         passed: None,
         status: None,
@@ -186,7 +210,7 @@ fn find_blame(
         trial.switch_to(commit, &[])?;
         report.path = Some(trial.worktree.path.clone());
         report.teammates = mates.iter().map(|mate| mate.name.clone()).collect();
-        report.regenerated = route.regenerate;
+        report.regenerated = route.regenerate.paths();
         Ok::<_, Error>(trial)
     };
     let mut fails = |set: &blame::Set| {

@@ -6,6 +6,7 @@
 mod apply;
 mod branches;
 mod checks;
+mod dependencies;
 mod origin;
 mod plan;
 mod report;

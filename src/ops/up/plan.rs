@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::branches;
 use super::checks::{self, has_new_duties};
 use super::origin::{self, Roles, Route};
 use super::request::{Change, Request, Setup};
 use super::roles::{self, Roster};
+use super::{branches, dependencies};
 use crate::carry::{CarryPlan, SetupRun};
 use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
@@ -15,10 +15,12 @@ use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::names::{Branch, Id, Name};
 use crate::ownership::{Mode, Pattern, Search};
+use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::safety::recover::needs_recovery;
 use crate::store::{Crew, Import, Phase, Purpose, State, Teammate, Worktree};
+use crate::system::disk;
 use crate::workspace::Workspace;
 use crate::{command, text};
 
@@ -372,6 +374,12 @@ impl Plan {
             if asks_for_sparse && mate.sparse.is_empty() {
                 hints.push(format!("{name} was there already, and keeps all of its files.").into());
             }
+            let is_missing = |path: &&RepoPath| !disk::exists(&mate.path.join(path));
+            let missing = Vec::from_iter(self.carry_plan.paths().filter(is_missing));
+            if !is_new && mate.carries && mate.path.exists() && !missing.is_empty() {
+                let text = format!("{name} lacks {}. To carry that in", text::list(missing));
+                hints.push(Hint::run(text, command!["teamtree", "sync", name]));
+            }
             if mate.target.is_none() && mate.rights.mode == Mode::Write {
                 hints.push(
                     "There is no target yet. Name one with --into, here or at `merge`.".into(),
@@ -381,6 +389,9 @@ impl Plan {
         if self.with(Change::Created).next().is_some() {
             if let Some(hint) = base_ahead_hint(repo, &inputs.route)? {
                 hints.push(hint);
+            }
+            if matches!(inputs.request.setup, Setup::AsDeclared) {
+                hints.extend(dependencies::hint(repo, self)?);
             }
             if let Some(into) = &inputs.into {
                 hints.extend(branches::fallen_behind(repo, &self.lead.location, into)?);

@@ -46,6 +46,15 @@ fn each_reads_as_in_its_snapshot() {
         selected: vec![api()],
         by_push: false,
     });
+    examples.add(Merge::SameMigrationNumber {
+        name: api(),
+        git: git(),
+        rival: RepoPath::new("migrations/03_web.sql"),
+        renames: vec![(
+            RepoPath::new("migrations/03_api.sql"),
+            RepoPath::new("migrations/04_api.sql"),
+        )],
+    });
     examples.add(Merge::MarkersCommitted {
         name: api(),
         git: git(),

@@ -18,6 +18,7 @@ mod checkouts;
 mod merges;
 mod records;
 mod rights;
+mod secrets;
 mod shipping;
 mod starting;
 mod trying;

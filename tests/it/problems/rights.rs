@@ -58,21 +58,6 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         paths: vec![path()],
     });
-    examples.add(Rights::SecretCommitted {
-        name: api(),
-        paths: vec![&RepoPath::new(".env")],
-    });
-    examples.add(Rights::SecretCopied {
-        name: api(),
-        paths: vec![RepoPath::new("env.txt")],
-    });
-    examples.add(Rights::SecretInMessage {
-        name: api(),
-        commit: "3f2a9c41be".into(),
-    });
-    examples.add(Rights::SecretStaged {
-        paths: &[RepoPath::new(".env")],
-    });
     examples.add(Rights::ReadOnly { name: api() });
     examples.add(Rights::OwnerStays {
         name: api(),

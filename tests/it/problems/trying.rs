@@ -63,5 +63,22 @@ fn each_reads_as_in_its_snapshot() {
         cause: Error::unfinished("it is in use by node (pid 42)"),
     });
 
+    examples.add(Trying::VersionLost {
+        name: api(),
+        git: git(),
+        target: COMMIT.into(),
+        path: &RepoPath::new("Cargo.lock"),
+        lost: vec![teamtree::tools::versions::Setback {
+            package: "serde".into(),
+            wanted: "1.7.7".into(),
+            found: "1.0.0".into(),
+        }],
+    });
+    examples.add(Trying::NotRegenerated {
+        name: api(),
+        git: git(),
+        paths: vec![RepoPath::new("uv.lock")],
+        scripts: vec!["uv lock"],
+    });
     examples.assert_cover::<Trying>("trying");
 }

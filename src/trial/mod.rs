@@ -4,31 +4,28 @@
 //! trial worktree, with its caches, and only switches it to the next commit. If one command is
 //! using it, another gets a second one. All of them go with the team's last teammate.
 //!
-//! The lead is invited to look around in it. So whatever changes there between two uses is taken
-//! for someone's work, and goes into a rescue.
+//! The lead is invited to look around in it, so what changes there may be someone's work.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+mod leftovers;
+
 use std::slice;
 
 use serde::{Deserialize, Serialize};
 
-use crate::carry::is_cache;
+use crate::carry::SetupRun;
 use crate::checkout::{self, AfterCrash, Lead, Order, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::names::{Id, Name};
 use crate::paths::RepoPath;
 use crate::problem::Trying;
-use crate::safety::rescue::Rescue;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
-use crate::store::{Lock, State, Teammate, Worktree, log};
+use crate::store::{Lock, State, Teammate, Worktree};
 use crate::system::disk::{self, Moment};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::text;
-use crate::workspace::{Progress, Workspace};
+use crate::workspace::Workspace;
 
 const RECORD: &str = "trial.json";
 const IN_USE: &str = "trial.lock";
@@ -39,11 +36,31 @@ struct Record {
     tip: Oid,
     /// The commit for which `setup` was last brought up to date.
     set_up_for: Oid,
-    /// What has changed since this moment may be someone's work.
-    left_at: Moment,
-    /// The ignored paths that someone changed between two earlier uses. They stay for now.
+    /// When teamtree or `setup` last wrote there.
+    #[serde(default = "ever")]
+    prepared_at: Moment,
+    /// When `verify` last ended there, if that was later.
+    #[serde(default = "ever")]
+    verified_at: Moment,
+    /// Whether `setup` makes ignored files other than caches. Each use takes those out.
     #[serde(default)]
-    edited: BTreeSet<RepoPath>,
+    setup_has_output: bool,
+}
+
+fn ever() -> Moment {
+    Moment::EVER
+}
+
+impl Record {
+    fn new(commit: Oid) -> Record {
+        Record {
+            tip: commit,
+            set_up_for: commit,
+            prepared_at: ever(),
+            verified_at: ever(),
+            setup_has_output: false,
+        }
+    }
 }
 
 /// A trial worktree that this command has to itself.
@@ -51,6 +68,8 @@ pub struct Trial<'a> {
     ws: &'a Workspace,
     pub worktree: Worktree,
     record: Record,
+    /// Whether nothing but its first `setup` has run there.
+    is_new: bool,
     /// A failure of the first `setup`, which need not be repeated for the same commit.
     setup_failure: Option<Error>,
     _in_use: Lock,
@@ -86,17 +105,13 @@ impl<'a> Trial<'a> {
         let Some(in_use) = Lock::try_new(&admin.note(IN_USE))? else {
             return Ok(None);
         };
-        let unknown = Record {
-            tip: worktree.base,
-            set_up_for: worktree.base,
-            left_at: Moment::EVER,
-            edited: BTreeSet::new(),
-        };
+        let unknown = Record::new(worktree.base);
         let record = disk::read_json(&admin.note(RECORD))?.unwrap_or(unknown);
         Ok(Some(Trial {
             ws,
             worktree: worktree.clone(),
             record,
+            is_new: false,
             setup_failure: None,
             _in_use: in_use,
         }))
@@ -127,12 +142,8 @@ impl<'a> Trial<'a> {
             let mut trial = Trial {
                 ws,
                 worktree: worktree.clone(),
-                record: Record {
-                    tip: commit,
-                    set_up_for: commit,
-                    left_at: Moment::EVER,
-                    edited: BTreeSet::new(),
-                },
+                record: Record::new(commit),
+                is_new: true,
                 setup_failure: provisioned.setup.err(),
                 _in_use: Lock::wait(&ws.admin(&worktree)?.note(IN_USE))?,
             };
@@ -140,6 +151,8 @@ impl<'a> Trial<'a> {
             let mut state = ws.store.lock()?;
             checkout::activate(ws, &mut state, worktrees)?;
             trial.worktree = state.worktree_mut(worktree.id)?.clone();
+            drop(state);
+            trial.note_setup()?;
             Ok(trial)
         });
         made.inspect_err(|_| drop(safety::scrap(ws, &worktree)))
@@ -147,8 +160,23 @@ impl<'a> Trial<'a> {
 
     /// Notes that all in the worktree is teamtree's doing so far, and need not be rescued.
     pub fn note_as_left(&mut self) -> Result<()> {
-        self.record.left_at = Moment::now_in(&self.ws.store.path(""))?;
+        self.record.prepared_at = Moment::now_in(&self.ws.store.path(""))?;
+        self.note_verified()
+    }
+
+    /// Notes that `verify` has ended.
+    pub fn note_verified(&mut self) -> Result<()> {
+        self.record.verified_at = Moment::now_in(&self.ws.store.path(""))?;
         disk::write_json(&self.ws.admin(&self.worktree)?.note(RECORD), &self.record)
+    }
+
+    fn note_setup(&mut self) -> Result<()> {
+        let state = self.ws.store.read()?;
+        if tasks::setup_of(&self.worktree, state.settings(&self.worktree)).is_some() {
+            let output = self.ignored_to_clear(&self.status()?, self.record.tip)?;
+            self.record.setup_has_output |= !output.is_empty();
+        }
+        self.note_as_left()
     }
 
     fn status(&self) -> Result<WorktreeStatus> {
@@ -159,24 +187,25 @@ impl<'a> Trial<'a> {
     /// Gives the worktree exactly the files of `commit`, besides what `setup` made and the caches.
     /// The paths in `also_reset` are put back even if `setup` has changed them.
     pub fn switch_to(&mut self, commit: Oid, also_reset: &[RepoPath]) -> Result<()> {
+        if std::mem::take(&mut self.is_new) && commit == self.record.tip && also_reset.is_empty() {
+            return Ok(());
+        }
         let repo = self.ws.repo()?;
         let status = self.status()?;
         status.prove(self.ws)?;
         let tip = status.tip.unwrap_or(self.record.tip);
         let changed = status.known_uncommitted();
         let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
-        self.note_edits_of_ignored(&status)?;
-        let mut in_the_way = Vec::from_iter(self.record.edited.iter().cloned());
-        in_the_way.retain(|edited| to_write.iter().any(|path| overlap(path, edited)));
-        self.rescue_from(&status, &[&changed[..], &in_the_way].concat())?;
+        let ignored = self.ignored_to_clear(&status, commit)?;
+        self.clear_out(&status, &[&changed[..], &ignored].concat())?;
+        if self.record.setup_has_output {
+            SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
+        }
 
         let top = &self.worktree.path;
         let files = self.worktree.work_tree();
         let mut entries = Vec::new();
         for path in changed {
-            if disk::metadata_in(top, &path)?.is_some() {
-                disk::remove_all(&top.join(&path))?;
-            }
             let entry = repo.file_entry(tip, &path)?;
             entries.push((path, entry));
         }
@@ -197,16 +226,6 @@ impl<'a> Trial<'a> {
         self.note_as_left()
     }
 
-    fn note_edits_of_ignored(&mut self, status: &WorktreeStatus) -> Result<()> {
-        for path in &status.inspection()?.status.ignored {
-            let on_disk = self.worktree.path.join(path);
-            if !is_cache(&on_disk) && has_changed_since(&on_disk, self.record.left_at) {
-                self.record.edited.insert(path.clone());
-            }
-        }
-        Ok(())
-    }
-
     /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
     pub fn set_up(&mut self) -> Result<()> {
         let Record {
@@ -224,72 +243,43 @@ impl<'a> Trial<'a> {
         } else {
             self.ws.repo()?.tie(&[])?
         };
+        if has_old && self.goes_backwards(since, tip)? {
+            self.tear_down()?;
+            SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
+        }
         let outcome = checkout::refresh(self.ws, &self.worktree, since, tip);
         self.record.set_up_for = tip;
-        self.note_as_left()?;
+        self.note_setup()?;
         outcome.map(drop)
     }
 
-    /// Rescues those of the paths that have changed since teamtree left, and any commit made there.
-    fn rescue_from(&self, status: &WorktreeStatus, paths: &[RepoPath]) -> Result<()> {
-        let top = &self.worktree.path;
-        let mut paths = paths.to_vec();
-        paths.retain(|path| {
-            let was_edited = self.record.edited.iter().any(|it| overlap(path, it));
-            was_edited && disk::exists(&top.join(path))
-                || has_changed_since(&top.join(path), self.record.left_at)
-        });
-        let head = status.inspection().ok().and_then(|seen| seen.head.commit);
-        let mut tips: Vec<Oid> = status.tip.into_iter().chain(head).collect();
-        tips.retain(|tip| *tip != self.record.tip);
-        if paths.is_empty() && tips.is_empty() {
-            return Ok(());
+    /// Tells whether `new` lacks work that `old` had. A database would still have its migrations.
+    fn goes_backwards(&self, old: Oid, new: Oid) -> Result<bool> {
+        let repo = self.ws.repo()?;
+        let mut lacks_a_commit = false;
+        for commit in repo.commits_only_in(old, &[new])? {
+            lacks_a_commit |= repo.parents(commit)?.len() < 2;
         }
+        Ok(lacks_a_commit && repo.tree_of(old)? != repo.tree_of(new)?)
+    }
+
+    fn tear_down(&self) -> Result<()> {
         let state = self.ws.store.read()?;
-        tips.dedup();
-        let rescue = Rescue::set_aside(
-            self.ws,
-            &state,
-            &status.mate,
-            self.ws.repo()?.tie(&tips)?,
-            &paths,
-        )?;
-        let folder = text::path(&rescue.folder(&self.ws.store));
-        let note = format!("changes made in {} went to {folder}", self.worktree.name);
-        self.ws
-            .report(Progress::Output(&self.worktree.name, note.as_bytes()));
-        self.ws.log(&state, log::Kind::Rescue, note);
-        Ok(())
+        tasks::run_teardown(self.ws, &self.worktree, state.settings(&self.worktree))
     }
 
     fn remove(self) -> Result<()> {
         let state = self.ws.store.read()?;
         // Its failure has been shown. Nothing that it could save is anyone's work.
-        let _ = tasks::run_teardown(self.ws, &self.worktree, state.settings(&self.worktree));
+        let _ = self.tear_down();
         let status = self.status()?;
         let clearance = status.clear(self.ws, &state, Intent::Discard)?;
-        self.rescue_from(&status, clearance.to_rescue())?;
+        self.clear_out(
+            &status,
+            &[clearance.to_rescue(), clearance.to_set_aside()].concat(),
+        )?;
         step();
         safety::scrap(self.ws, &self.worktree)
-    }
-}
-
-fn overlap(a: &RepoPath, b: &RepoPath) -> bool {
-    a.is_within(b) || b.is_within(a)
-}
-
-/// Tells whether anything at or below a path has changed. What cannot be read counts as changed.
-fn has_changed_since(path: &Path, moment: Moment) -> bool {
-    let Ok(meta) = disk::metadata(path) else {
-        return true;
-    };
-    match meta {
-        None => false,
-        Some(meta) if Moment::of_change(&meta) >= moment => true,
-        Some(meta) if !meta.is_dir() => false,
-        Some(_) => disk::children(path).map_or(true, |inner| {
-            inner.iter().any(|child| has_changed_since(child, moment))
-        }),
     }
 }
 

@@ -1,0 +1,163 @@
+//! Lock files and generated files, which are made again and not merged by lines.
+//!
+//! ```toml
+//! [regenerate]
+//! "uv.lock" = "uv lock"
+//! ```
+//!
+//! Two teammates who each add a dependency both change `uv.lock`. Their manifests merge, but a
+//! merge of the lock files either conflicts or gives a file that no tool would have written. So
+//! the merge takes the target's lines where they conflict, and the command then brings the file up
+//! to date. An upgrade that one side has made in the lock file alone is kept that way.
+
+mod run;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+pub use self::run::{Regeneration, setbacks};
+use crate::error::Result;
+use crate::git::{Merged, Oid, Repo, Stale};
+use crate::ownership::{Case, Pattern};
+use crate::paths::RepoPath;
+use crate::store::{State, Teammate};
+use crate::tools;
+
+/// The `[regenerate]` entries of all teams.
+#[derive(Clone)]
+pub struct Rules<'a> {
+    /// Each entry has the lead checkout whose team it is for, the pattern, and the command.
+    entries: Vec<(&'a Path, &'a Pattern, &'a str)>,
+    case: Case,
+}
+
+impl<'a> Rules<'a> {
+    pub fn of(state: &'a State) -> Rules<'a> {
+        let mut entries = Vec::new();
+        for crew in &state.crews {
+            for (typed, command) in &crew.settings.regenerate {
+                // Anyone may write such a file, so `up` has read its pattern with the shared ones.
+                let pattern = crew
+                    .shared
+                    .iter()
+                    .find(|pattern| pattern.text == typed.trim());
+                entries.extend(pattern.map(|pattern| (&*crew.lead, pattern, command.as_str())));
+            }
+        }
+        Rules {
+            entries,
+            case: state.case,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Lists the commands that make these files, each once and in the order of the team file.
+    pub fn commands_for(&self, lead: &Path, paths: &[RepoPath]) -> Vec<&'a str> {
+        let mut commands = Vec::new();
+        for &(owner, pattern, command) in &self.entries {
+            let is_needed =
+                owner == lead && paths.iter().any(|path| pattern.matches(path, self.case));
+            if is_needed && !commands.contains(&command) {
+                commands.push(command);
+            }
+        }
+        commands
+    }
+
+    /// Tells whether a command makes this file.
+    pub fn covers(&self, lead: &Path, path: &RepoPath) -> bool {
+        !self
+            .commands_for(lead, std::slice::from_ref(path))
+            .is_empty()
+    }
+
+    /// Marks each such file that both sides have changed, and settles its conflicts for `ours`.
+    pub fn set_aside(
+        &self,
+        repo: &Repo,
+        merged: &mut Merged,
+        [base, ours, theirs]: [Oid; 3],
+        lead: &Path,
+    ) -> Result<()> {
+        let mut versions = BTreeMap::new();
+        for path in repo.changed_paths(ours, theirs)? {
+            if !self.covers(lead, &path) {
+                continue;
+            }
+            let old = repo.file_entry(base, &path)?;
+            let sides = [
+                repo.file_entry(ours, &path)?,
+                repo.file_entry(theirs, &path)?,
+            ];
+            // Whether a file is to exist at all is for people to decide, so that stays a conflict.
+            let [Some(our), Some(their)] =
+                sides.map(|it| it.filter(|it| it.is_file() && Some(*it) != old))
+            else {
+                continue;
+            };
+            if merged.conflicts.contains(&path) {
+                versions.insert(path.clone(), Some(repo.merge_in_favour(old, our, their)?));
+            }
+            merged
+                .to_regenerate
+                .0
+                .insert(path, vec![[old, Some(our), Some(their)]]);
+        }
+        if !versions.is_empty() {
+            merged.resolve(repo, &versions)?;
+        }
+        Ok(())
+    }
+
+    /// Finds the files that a teammate's own merge or rebase may have left out of date.
+    ///
+    /// Whoever resolves a conflict in `Cargo.toml` may take either side's `Cargo.lock`, and no later
+    /// merge then sees that both have changed it. So this looks at all that has happened since the
+    /// teammate started: at its `commits`, and at the way to `others`.
+    pub fn left_behind(
+        &self,
+        repo: &Repo,
+        mate: &Teammate,
+        commits: &[Oid],
+        others: Oid,
+        merged: Oid,
+    ) -> Result<Stale> {
+        let mut stale = Stale::default();
+        if self.is_empty() || others == mate.base {
+            return Ok(stale);
+        }
+        let mut own = BTreeSet::new();
+        for &commit in commits {
+            if let [parent] = repo.parents(commit)?[..] {
+                own.extend(self.made_from(&mate.lead, repo.changed_paths(parent, commit)?));
+            }
+        }
+        if !own.is_empty() {
+            let theirs = self.made_from(&mate.lead, repo.changed_paths(mate.base, others)?);
+            for path in own.intersection(&theirs) {
+                if repo.file_entry(merged, path)?.is_some() {
+                    stale.0.insert(path.clone(), Vec::new());
+                }
+            }
+        }
+        Ok(stale)
+    }
+
+    /// Lists the files with a command that are among these, or that lock a manifest among them.
+    fn made_from(&self, lead: &Path, changed: Vec<RepoPath>) -> BTreeSet<RepoPath> {
+        let mut files = BTreeSet::new();
+        for path in changed.iter().filter(|it| tools::is_project_file(it)) {
+            let users = tools::all().filter(|tool| tool.manifests.has(path.file_name()));
+            for lock_file in users.flat_map(|tool| tool.lock.iter()) {
+                let folders = path.folders().chain([RepoPath::default()]);
+                files.extend(folders.map(|folder| folder.join(lock_file)));
+            }
+        }
+        files.extend(changed);
+        files.retain(|path| self.covers(lead, path));
+        files
+    }
+}

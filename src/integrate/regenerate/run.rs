@@ -1,0 +1,187 @@
+//! Runs the commands of `[regenerate]`, and sees that no version goes back.
+//!
+//! A command starts from git's merge of the file. Where lines conflict, that may lose an upgrade, or
+//! be no valid file. The command then starts again from the whole of one side's version, and of the
+//! other's. If no start keeps what both sides have moved, nothing lands.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+
+use super::Rules;
+use crate::carry::NotWork;
+use crate::checkout::tasks;
+use crate::error::{Error, Result};
+use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
+use crate::paths::RepoPath;
+use crate::problem::Trying;
+use crate::store::{State, Teammate};
+use crate::system::interrupt;
+use crate::tools;
+use crate::tools::versions::{Locked, Setback};
+use crate::trial::Trial;
+use crate::workspace::{Progress, Workspace};
+
+/// Lists the moves in these merges of a lock file that the version `result` has not kept.
+pub fn setbacks(
+    repo: &Repo,
+    path: &RepoPath,
+    merges: &[[Option<Entry>; 3]],
+    result: Option<Entry>,
+) -> Result<Vec<Setback>> {
+    let Some(format) = tools::locking(path).and_then(|tool| tool.lock_format) else {
+        return Ok(Vec::new());
+    };
+    let read = |version: Option<Entry>| -> Result<Locked> {
+        let text = version.map(|it| repo.blob(it.oid)).transpose()?;
+        Ok(Locked::read(
+            format,
+            &text.unwrap_or_default().to_str_lossy(),
+        ))
+    };
+    let result = read(result)?;
+    let mut found = Vec::new();
+    for &[base, ours, theirs] in merges {
+        let base = read(base)?;
+        for side in [ours, theirs] {
+            found.extend(result.setbacks(&base, &read(side)?));
+        }
+    }
+    Ok(found)
+}
+
+/// One run of the `[regenerate]` commands on a merged tree.
+pub struct Regeneration<'a> {
+    /// The teammate whose team file gives the commands and sets up the trial worktree.
+    pub model: &'a Teammate,
+    /// The target's tip.
+    pub start: Oid,
+    /// The commit with the merged tree.
+    pub merged: Oid,
+    /// The files to make again.
+    pub stale: &'a Stale,
+}
+
+impl Regeneration<'_> {
+    /// Runs the commands in the trial worktree, and returns the merged tree with their results.
+    pub fn run(&self, ws: &Workspace, state: &State) -> Result<Oid> {
+        let repo = ws.repo()?;
+        let rules = Rules::of(state);
+        // A new worktree is set up at the target, since `setup` may refuse a lock file that is stale.
+        let mut trial = Trial::open(ws, self.model, self.start)?;
+        let mut attempt = |tree: Oid| {
+            let commit = repo.throwaway(tree, &[self.merged])?;
+            trial.switch_to(commit, &self.stale.paths())?;
+            let outcome = self.run_commands(ws, &rules, &trial);
+            let outcome = outcome.and_then(|()| self.collect(ws, &rules, &trial, commit));
+            trial.note_as_left()?;
+            outcome.and_then(|tree| self.check_versions(repo, tree).map(|()| tree))
+        };
+        let mut outcome = attempt(repo.tree_of(self.merged)?);
+        for tree in self.other_starts(repo)? {
+            interrupt::check()?;
+            if let Err(first) = outcome {
+                // A lost version says more than the failure of a command on a patched file.
+                let is_telling = |error: &Error| error.kinds.contains(&"version-lost");
+                outcome = attempt(tree).map_err(|later| {
+                    if is_telling(&later) && !is_telling(&first) {
+                        later
+                    } else {
+                        first
+                    }
+                });
+            }
+        }
+        outcome
+    }
+
+    /// Lists the merged tree with the lock files of the first side, and with those of the last.
+    fn other_starts(&self, repo: &Repo) -> Result<Vec<Oid>> {
+        let (mut first, mut last) = (BTreeMap::new(), BTreeMap::new());
+        for (path, merges) in &self.stale.0 {
+            if tools::locking(path).is_some() {
+                first.extend(merges.first().map(|[_, ours, _]| (path.clone(), *ours)));
+                last.extend(merges.last().map(|[_, _, theirs]| (path.clone(), *theirs)));
+            }
+        }
+        let merged = repo.tree_of(self.merged)?;
+        let mut trees = vec![
+            repo.with_entries(merged, &first)?,
+            repo.with_entries(merged, &last)?,
+        ];
+        trees.retain(|tree| *tree != merged);
+        Ok(trees)
+    }
+
+    fn check_versions(&self, repo: &Repo, tree: Oid) -> Result<()> {
+        for (path, merges) in &self.stale.0 {
+            let lost = setbacks(repo, path, merges, repo.file_entry(tree, path)?)?;
+            if !lost.is_empty() {
+                return Err(Trying::VersionLost {
+                    name: &self.model.name,
+                    git: self.model.git(),
+                    target: self.start.short(),
+                    path,
+                    lost,
+                }
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    fn run_commands(&self, ws: &Workspace, rules: &Rules, trial: &Trial) -> Result<()> {
+        let worktree = &trial.worktree;
+        let show = |line: &[u8]| ws.report(Progress::Output(&worktree.name, line));
+        for command in rules.commands_for(&self.model.lead, &self.stale.paths()) {
+            ws.report(Progress::Working(&format!("Running {command}")));
+            let outcome =
+                tasks::run_script(ws, worktree, command, command, &show, &interrupt::requested);
+            interrupt::check()?;
+            let paths = &self.stale.paths();
+            outcome.map_err(|cause| Trying::RegenerateFailed {
+                paths,
+                folder: &worktree.path,
+                cause: cause.message,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn collect(&self, ws: &Workspace, rules: &Rules, trial: &Trial, head: Oid) -> Result<Oid> {
+        let worktree = &trial.worktree;
+        let admin = ws.admin(worktree)?;
+        let not_work = NotWork::read(&admin)?;
+        let status = worktree.work_tree().status(&admin.0, head.width())?;
+        let (taken, left): (Vec<&Change>, Vec<&Change>) = status
+            .changes
+            .iter()
+            .partition(|change| rules.covers(&self.model.lead, &change.path));
+
+        let is_tracked = |change: &&&Change| {
+            !matches!(change.kind, ChangeKind::Untracked | ChangeKind::Repository)
+        };
+        let mut others: Vec<&RepoPath> = left
+            .iter()
+            .filter(is_tracked)
+            .map(|change| &change.path)
+            .collect();
+        others.retain(|path| !not_work.covers(&worktree.path, path));
+        if !others.is_empty() {
+            return Err(Trying::RegenerateStrayed {
+                paths: &self.stale.paths(),
+                others,
+                folder: &worktree.path,
+            }
+            .into());
+        }
+        Selection {
+            work_tree: worktree.work_tree(),
+            git_dir: &admin.0,
+            head,
+            taken,
+            left,
+        }
+        .tree(ws.repo()?)
+    }
+}

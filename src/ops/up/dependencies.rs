@@ -1,0 +1,48 @@
+//! Tells the user of a team without `setup` that its worktrees have no dependencies.
+//!
+//! The lead has `node_modules`, `up` leaves that behind, and the teammate's first test would fail.
+
+use super::plan::Plan;
+use super::request::Change;
+use crate::checkout::tasks;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::hint::Hint;
+use crate::ops::init;
+use crate::paths::RepoPath;
+use crate::tools::{self, Made};
+use crate::{command, text};
+
+pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
+    let mut mates = Vec::from_iter(plan.with(Change::Created));
+    mates.retain(|mate| mate.runs_commands && tasks::setup_of(mate, &plan.crew.settings).is_none());
+    let top = &plan.crew.lead;
+    let holds_packages = |folder: &RepoPath| {
+        let on_disk = top.join(folder);
+        folder.file_name() == b"node_modules"
+            || on_disk.join("pyvenv.cfg").is_file()
+            || tools::made_by_a_tool(&on_disk) == Some(Made::Dependencies)
+    };
+    // A virtual environment may ignore itself, so that git lists only what it holds.
+    let folders = plan.lead.status.ignored_folders.iter().cloned();
+    let mut missing = Vec::from_iter(folders.chain([".venv", "venv"].map(RepoPath::new)));
+    missing.sort();
+    missing.dedup();
+    missing.retain(|it| holds_packages(it) && !plan.carry_plan.items.contains_key(it));
+    if mates.is_empty() || missing.is_empty() {
+        return Ok(None);
+    }
+    let lack = format!("A new worktree has no {}", text::list(missing));
+    Ok(Some(
+        match init::install_command(top, &repo.files(plan.base)?) {
+            Some(install) => {
+                let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
+                Hint::run(
+                    format!("{lack}. To install the dependencies"),
+                    up.args(["--setup", &install]),
+                )
+            }
+            None => format!("{lack}. Name the command that installs that with --setup.").into(),
+        },
+    ))
+}

@@ -1,0 +1,111 @@
+//! Problems with carried secrets on their way into history. None of them shows a value.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+
+use super::drop_changes;
+use crate::error::Error;
+use crate::hint::Hint;
+use crate::names::Name;
+use crate::paths::RepoPath;
+use crate::{command, text};
+
+/// A place that has something from a carried file.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leak {
+    pub path: RepoPath,
+    /// The line that has a secret value. With none, the file as a whole was carried in.
+    pub line: Option<usize>,
+    /// The variable or carried file, as `[carry] public` takes it, if that is still known.
+    pub name: Option<String>,
+}
+
+impl Display for Leak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = &self.path;
+        match (self.line, &self.name) {
+            (Some(line), Some(name)) => write!(f, "the value of {name} in {path}:{line}"),
+            (Some(line), None) => write!(f, "a former value in {path}:{line}"),
+            (None, Some(name)) if *name != path.to_string() => write!(f, "{name} as {path}"),
+            (None, _) => write!(f, "{path}"),
+        }
+    }
+}
+
+/// A secret is in a commit, or is about to be.
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case", prefix = "secret-")]
+pub enum Secret<'a> {
+    Committed {
+        name: &'a Name,
+        leaks: &'a [Leak],
+    },
+    Copied {
+        name: &'a Name,
+        leaks: &'a [Leak],
+    },
+    Staged {
+        name: &'a Name,
+        leaks: &'a [Leak],
+    },
+    InMessage {
+        name: &'a Name,
+        commit: String,
+        variables: Vec<String>,
+    },
+}
+
+super::into_error!(Secret);
+
+const WHY: &str = "which was carried in and must stay out of history";
+
+fn remake(name: &Name) -> Hint {
+    Hint::run(
+        "To make its commits again without it",
+        command!["teamtree", "drop", name],
+    )
+}
+
+fn make_public<'a>(name: &Name, variables: impl IntoIterator<Item = &'a String>) -> Option<Hint> {
+    let variables = BTreeSet::from_iter(variables);
+    let quoted = variables.iter().map(|it| toml::Value::from(it.as_str()));
+    let text = format!(
+        "If it is no secret, the lead adds public = [{}] under [carry] in teamtree.toml, and runs",
+        text::join(quoted, ", ")
+    );
+    (!variables.is_empty()).then(|| Hint::run(text, command!["teamtree", "up", name]))
+}
+
+impl Secret<'_> {
+    fn describe(self) -> Error {
+        let refuse = |name: &Name, verb: &str, leaks: &[Leak], way_out: Option<Hint>| {
+            Error::ownership(format!("{name} {verb} {}, {WHY}", text::list(leaks)))
+                .hints(way_out)
+                .hints(make_public(name, leaks.iter().flat_map(|it| &it.name)))
+        };
+        match self {
+            Secret::Committed { name, leaks } => {
+                refuse(name, "has committed", leaks, Some(remake(name)))
+            }
+            Secret::Copied { name, leaks } => {
+                refuse(name, "would commit", leaks, Some(drop_changes(name)))
+            }
+            Secret::Staged { name, leaks } => refuse(name, "has staged", leaks, None),
+            Secret::InMessage {
+                name,
+                commit,
+                variables,
+            } => {
+                let what = match variables.is_empty() {
+                    true => "a former value".into(),
+                    false => format!("the value of {}", text::list(&variables)),
+                };
+                Error::ownership(format!(
+                    "the message of {name}'s commit {commit} has {what}, {WHY}"
+                ))
+                .hint(remake(name))
+                .hints(make_public(name, &variables))
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What teamtree knows of package managers, build tools and agent hosts.
+//!
+//! It is all in `table.toml`, so to teach teamtree another tool is to add an entry there:
+//!
+//! ```toml
+//! [mix]
+//! manifests = "mix.exs"
+//! lock = "mix.lock"
+//! install = "mix deps.get"
+//! caches = "_build"
+//! ```
+
+mod folders;
+pub mod versions;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use self::folders::{Made, is_made_by_a_tool, is_marked_cache, made_by_a_tool, venv_part};
+use crate::paths::RepoPath;
+
+/// One entry of the table. A key that does not apply is empty.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Tool {
+    /// A folder uses only one of the package managers of a language.
+    pub language: String,
+    /// The files that show that a folder uses the tool, and that say what the project depends on.
+    pub manifests: Names,
+    /// Text in a manifest that names this tool as the project's choice.
+    pub declared: String,
+    /// Files beside the manifest that only this tool would have left or read.
+    pub trace: Names,
+    /// The names that its lock file may have. One that git ignores is carried.
+    pub lock: Names,
+    pub lock_format: Option<versions::Format>,
+    /// This adds to the lock file what the manifests ask for, and moves no other version.
+    pub regenerate: String,
+    /// This is empty where the first build fetches all that it needs.
+    pub install: String,
+    /// This replaces `install` in a project that has no lock file.
+    pub install_unlocked: String,
+    pub test: String,
+    pub build: String,
+    /// Patterns of the ignored files that a worktree needs, in gitignore syntax.
+    pub settings: Names,
+    /// Patterns of the files in which a running session keeps its state. They are never carried.
+    pub running_state: Names,
+    /// Folders that are the tool's own. Here and in the next two keys, `build` means a folder of
+    /// that name beside a manifest, and `build/CMakeCache.txt` one that holds that file.
+    pub caches: Names,
+    /// Folders with an everyday name into which it installs dependencies.
+    pub dependencies: Names,
+    /// Folders with an everyday name into which it builds.
+    pub output: Names,
+    /// The folder of which each worktree had better start with a copy.
+    pub copy: String,
+    /// Entries for `[env]` that keep a teammate's state apart from the others'.
+    pub variables: IndexMap<String, String>,
+    /// This removes what the tool has made for a worktree outside of it.
+    pub teardown: String,
+    /// A step that is the user's to decide on.
+    pub advice: String,
+}
+
+/// Names with spaces between them. Each may have one `*`.
+#[derive(Default, Deserialize)]
+pub struct Names(String);
+
+impl Names {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_whitespace()
+    }
+
+    pub fn has(&self, name: &[u8]) -> bool {
+        self.iter().any(|pattern| fits(pattern, name))
+    }
+}
+
+fn fits(pattern: &str, name: &[u8]) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start.as_bytes()) && name.ends_with(end.as_bytes()),
+        None => name == pattern.as_bytes(),
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Tool> + Clone {
+    static TABLE: LazyLock<IndexMap<String, Tool>> = LazyLock::new(|| {
+        toml::from_str(include_str!("table.toml")).expect("every test reads the table of tools")
+    });
+    TABLE.values()
+}
+
+/// Finds the tool whose lock file this is.
+pub fn locking(path: &RepoPath) -> Option<&'static Tool> {
+    all().find(|tool| tool.lock.has(path.file_name()))
+}
+
+/// Tells whether a file is a manifest or a lock file, which says what a project depends on.
+pub fn is_project_file(path: &RepoPath) -> bool {
+    // This is asked of every tracked file.
+    static NAMES: LazyLock<(HashSet<&str>, HashSet<&str>)> = LazyLock::new(|| {
+        let names = all().flat_map(|tool| tool.manifests.iter().chain(tool.lock.iter()));
+        names.partition(|name| name.contains('*'))
+    });
+    let (patterns, plain) = &*NAMES;
+    let name = path.file_name();
+    let folder = path.as_path().parent();
+    str::from_utf8(name).is_ok_and(|name| plain.contains(name))
+        || patterns.iter().any(|pattern| fits(pattern, name))
+        || name.ends_with(b".txt") && folder.is_some_and(|it| it.ends_with("requirements"))
+}

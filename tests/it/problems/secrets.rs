@@ -1,0 +1,33 @@
+//! Examples of the problems with secrets.
+
+use teamtree::problem::{Leak, Secret};
+
+use super::*;
+
+#[test]
+fn every_problem_with_secrets_has_its_wording() {
+    let leak = |line, name: Option<&str>| Leak {
+        path: path().clone(),
+        line,
+        name: name.map(str::to_owned),
+    };
+    let mut examples = Examples::default();
+    examples.add(Secret::Committed {
+        name: api(),
+        leaks: &[leak(Some(3), Some("DB_PASS")), leak(Some(4), None)],
+    });
+    examples.add(Secret::Copied {
+        name: api(),
+        leaks: &[leak(None, Some("config/master.key"))],
+    });
+    examples.add(Secret::Staged {
+        name: api(),
+        leaks: &[leak(None, None)],
+    });
+    examples.add(Secret::InMessage {
+        name: api(),
+        commit: COMMIT.into(),
+        variables: vec!["DB_PASS".into()],
+    });
+    examples.assert_cover::<Secret>("secrets");
+}

@@ -1,0 +1,86 @@
+//! What a removal deletes at once, what it sets aside for seven days, and what it rescues.
+
+use crate::support::Sandbox;
+
+fn cleaned_up_after(script: &str) -> (Sandbox, String) {
+    let repo = Sandbox::new().after(&format!(
+        "printf 'dist\n.next\n.venv\n' >> .gitignore; put package.json {{}}; save; teamtree up w=a/
+        {script}"
+    ));
+    let said = repo.sh("teamtree cleanup");
+    (repo, said)
+}
+
+const FOUND: &str =
+    "cd .git/teamtree; grep -rl MINE rescues set-aside 2> /dev/null | cut -d/ -f1,3- | xargs";
+
+#[test]
+fn a_folder_with_an_everyday_name_is_set_aside_and_comes_back_with_undo() {
+    let (repo, said) = cleaned_up_after("put $T/w/dist/index.html MINE; put $T/w/.next/it MINE");
+
+    assert!(
+        said.contains("for 7 days, or until `gc`: dist (5 B)"),
+        "{said}"
+    );
+    repo.assert_prints(FOUND, "set-aside/dist/index.html");
+    repo.assert_prints(
+        "teamtree undo > /dev/null; cat $T/w/dist/index.html",
+        "MINE",
+    );
+}
+
+#[test]
+fn it_goes_after_seven_days_or_with_gc() {
+    let (repo, _) = cleaned_up_after("put $T/w/dist/index.html MINE");
+    let (old, _) = cleaned_up_after("put $T/w/dist/index.html MINE");
+
+    repo.sh("teamtree up x");
+    repo.assert_prints(FOUND, "set-aside/dist/index.html");
+    repo.sh("teamtree gc");
+    old.sh("(cd .git/teamtree/set-aside; mv * 20200101-000000-w-0); teamtree up x");
+
+    repo.assert_prints(FOUND, "");
+    old.assert_prints(FOUND, "");
+}
+
+#[test]
+fn only_the_standard_parts_of_a_virtual_environment_are_deleted() {
+    for (venv, hides_itself) in [(".venv", "true"), ("tools", "put .gitignore '*'")] {
+        let (repo, _) = cleaned_up_after(&format!(
+            "mkdir $T/w/{venv}; cd $T/w/{venv}; {hides_itself}
+            touch pyvenv.cfg CACHEDIR.TAG; put lib/it.py MINE; put script.py MINE"
+        ));
+
+        repo.assert_prints(FOUND, &format!("rescues/files/{venv}/script.py"));
+    }
+}
+
+#[test]
+fn a_carried_copy_is_deleted_only_while_the_lead_has_the_same() {
+    for (then, found) in [
+        ("true", ""),
+        ("rm .env", "rescues/files/.env"),
+        ("put .env new", "set-aside/.env"),
+    ] {
+        let (repo, _) = cleaned_up_after(&format!("put .env MINE; teamtree sync; {then}"));
+
+        repo.assert_prints(FOUND, found);
+    }
+}
+
+#[test]
+fn doctor_leaves_a_worktree_that_is_out_of_sight_as_it_is() {
+    let repo = Sandbox::with_w().after("put $T/w/a/f edited; mv $T $S/unseen");
+
+    repo.run("teamtree doctor --fix").says("out of sight");
+    repo.run("teamtree cleanup");
+
+    repo.assert_prints("mv $S/unseen $T; git -C $T/w diff --name-only", "a/f");
+}
+
+#[test]
+fn the_log_counts_the_commits_in_a_rescue() {
+    let repo = Sandbox::with_w().after("work w a/f 1; work w a/f 2; teamtree cleanup --discard w");
+
+    assert_eq!(repo.json("log")["rescues"][0]["commits"], 2);
+}
