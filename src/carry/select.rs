@@ -71,9 +71,28 @@ pub fn select(
             selection.consider_untracked(&change.path)?;
         }
     }
+    for pipe in pipes(lead) {
+        if selection.local.covers(&pipe, false) || selection.settings.covers(&pipe, false) {
+            selection.consider(&pipe, ByDefault::Carry)?;
+        }
+    }
     let unwanted = [&selection.skip, &selection.never];
     selection.plan.not_carried = not_carried::list(lead, &ignored, &selection.plan, &unwanted)?;
     Ok(selection.plan)
+}
+
+/// Finds the pipes and sockets near the top, and in a monorepo's members. Git does not list those.
+fn pipes(lead: &Path) -> impl Iterator<Item = RepoPath> {
+    let groups = ["apps", "packages", "services"].map(|name| lead.join(name));
+    let tops = [lead.to_owned()].into_iter().chain(groups);
+    let entries = tops
+        .flat_map(|top| walkdir::WalkDir::new(top).max_depth(2))
+        .flatten();
+    let pipes = entries.filter(|entry| {
+        let kind = entry.file_type();
+        !kind.is_file() && !kind.is_dir() && !kind.is_symlink()
+    });
+    pipes.filter_map(move |entry| RepoPath::below(lead, entry.path()))
 }
 
 impl Selection<'_> {

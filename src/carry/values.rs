@@ -25,7 +25,9 @@ const SHORTEST: usize = 6;
 /// A name says that its value is secret if it ends in one of these, as `DB_PASS` and `apiKey` do.
 const SECRET_NAMES: &str = "password passwd passphrase pass pwd pw secret secrets token salt pepper
     credentials auth apikey secretkey privatekey accesskey appkey masterkey encryptionkey signingkey
-    authkey licensekey servicekey accountkey clientkey sessionkey keybase";
+    accesskeyid authkey licensekey servicekey accountkey clientkey sessionkey keybase";
+
+const HARMLESS_KEYS: &str = "cache public primary partition sort routing storage object project";
 
 /// A value is a default or a placeholder if it has no other words than these.
 const COMMON_WORDS: &str = "password passwd pass secret token key api app auth access private jwt
@@ -56,8 +58,9 @@ pub(super) fn secrets_in(file: &RepoPath, content: &[u8]) -> Vec<Secret> {
         for (name, value) in &line.pairs {
             // A connection string may go on after its password.
             let first = value.split(';').next().unwrap_or(value);
-            let is_named =
-                says_secret(name) && !is_common(first) && (has_names || !first.contains(' '));
+            let is_named = says_secret(name, first)
+                && !is_common(first)
+                && (has_names || !first.contains(' '));
             let is_known = values.iter().any(|it| value.contains(it));
             if !is_known && looks_generated(value) && !value.contains("://") {
                 values.push(value);
@@ -92,7 +95,13 @@ fn tokens(line: &str) -> impl Iterator<Item = &str> {
 fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
     line.split("://").skip(1).filter_map(|rest| {
         let authority = rest.split(['/', ' ', '"', '\'']).next()?;
-        Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+        let (user, host) = authority.rsplit_once('@')?;
+        match user.split_once(':') {
+            // An image's tag may stand there too, before its digest.
+            Some((_, password)) => Some(password).filter(|_| !host.starts_with("sha256:")),
+            // A token may stand alone, and is longer than a user's name.
+            None => Some(user).filter(|it| it.len() >= 32),
+        }
     })
 }
 
@@ -103,12 +112,21 @@ fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
 fn looks_generated(text: &str) -> bool {
     let bytes = text.as_bytes();
     let length = bytes.iter().filter(|it| it.is_ascii_alphanumeric()).count();
-    let is_hex = |byte: &u8| byte.is_ascii_hexdigit() || *byte == b'-';
-    if length >= UNMISTAKABLE && bytes.iter().all(is_hex) {
+    let is_hex = |byte: &u8| byte.is_ascii_hexdigit() || b"-.".contains(byte);
+    let is_capital = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
+    if length >= UNMISTAKABLE && bytes.iter().all(is_hex)
+        || length >= 20 && bytes.iter().all(is_capital)
+    {
         let mut different = bytes.to_vec();
         different.sort();
         different.dedup();
-        return different.len() > 6 && bytes.iter().any(u8::is_ascii_alphabetic);
+        return different.len() > 6 && (length >= 20 || bytes.iter().any(u8::is_ascii_alphabetic));
+    }
+    if let Some((major, _)) = text.trim_start_matches('v').split_once('.')
+        && major.parse::<u8>().is_ok()
+        && length < 20
+    {
+        return false;
     }
     let is_consonant = |it: &u8| it.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(it);
     let is_jump = |at: &usize| {
@@ -124,7 +142,7 @@ fn looks_generated(text: &str) -> bool {
     length >= 12 && jumps >= 4 && jumps * 5 >= length && text.matches(' ').count() * 12 <= length
 }
 
-fn says_secret(name: &str) -> bool {
+fn says_secret(name: &str, value: &str) -> bool {
     let words = words(name);
     let is_listed = |count: usize| {
         let end = words[words.len().saturating_sub(count)..].concat();
@@ -132,14 +150,24 @@ fn says_secret(name: &str) -> bool {
         let fits = |it: &str| end == it || it.len() > 4 && end.ends_with(it);
         SECRET_NAMES.split_whitespace().any(fits)
     };
-    is_listed(1) || is_listed(2)
+    // Many things are called a key, so the value must be hard to guess too.
+    let is_key = match &words[..] {
+        [.., kind, _] if HARMLESS_KEYS.split_whitespace().any(|it| it == kind) => false,
+        [.., last] => {
+            last.ends_with("key")
+                && value.len() >= 12
+                && value.contains(|c: char| c.is_ascii_digit())
+        }
+        [] => false,
+    };
+    is_key || (1..=3).any(is_listed)
 }
 
 /// Tells whether a value is a default, a placeholder, or a reference to the real one.
 fn is_common(value: &str) -> bool {
     let words = words(value);
     let is_usual = |word: &String| {
-        COMMON_WORDS.split_whitespace().any(|it| it == word) || word.bytes().all(|it| it == b'x')
+        COMMON_WORDS.split_whitespace().any(|it| it == word) || word.contains("xxx")
     };
     let asks_to_be_filled = |word: &String| ["your", "here", "placeholder"].contains(&&**word);
     let digits = String::from_iter(value.chars().filter(char::is_ascii_digit));

@@ -135,7 +135,7 @@ impl<'a> Audit<'a> {
             }
             // A command of `[regenerate]` may write any of its files, after a change to one or to a manifest.
             let is_input = |path| rules.covers(&mate.lead, path) || tools::is_project_file(path);
-            if touched.iter().any(is_input) && !by_others.is_empty() {
+            if touched.iter().any(is_input) && (self.target != mate.base || parts.len() > 1) {
                 unexplained.retain(|path| !rules.covers(&mate.lead, path));
                 missing.retain(|path| !rules.covers(&mate.lead, path));
             }

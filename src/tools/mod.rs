@@ -28,6 +28,8 @@ use crate::paths::RepoPath;
 pub struct Tool {
     /// A folder uses only one of the package managers of a language.
     pub language: String,
+    /// Whether it is the one of its language for a folder that shows no sign of any.
+    pub is_default: bool,
     /// The files that show that a folder uses the tool, and that say what the project depends on.
     pub manifests: Names,
     /// Text in a manifest that names this tool as the project's choice.

@@ -250,7 +250,10 @@ fn a_cache_that_is_asked_for_is_copied_whole_and_names_the_worktree() {
         );
         assert_eq!(repo.sh("readlink $T/w/.venv/app"), "../a");
         repo.sh("teamtree doctor");
-        assert_eq!(repo.json("cleanup")["teammates"][0]["rescued"], json!([]));
+        assert_eq!(
+            repo.json("cleanup")["teammates"][0]["rescued"],
+            json!([".venv/app"])
+        );
         repo.sh("chmod 755 .venv/lib");
     }
 }
@@ -376,14 +379,14 @@ fn modes_are_kept() {
 }
 
 #[test]
-fn other_checkouts_and_special_files_are_skipped_and_reported() {
+fn other_checkouts_are_skipped_and_pipes_are_linked() {
     let repo = ignoring(".claude/")
         .after("mkdir .claude; mkfifo .claude/pipe; ln -s . .claude/loop")
         .after("git worktree add -q .claude/tree");
 
     assert_eq!(
         notes(&repo.json("up w")),
-        ["skipped .claude/pipe", "skipped .claude/tree"]
+        ["skipped .claude/tree", "shared .claude/pipe"]
     );
 }
 

@@ -55,7 +55,7 @@ fn a_carried_file_cannot_be_committed() {
             "teamtree up w; cd $T/w; git add -f .env; git commit -qm secret",
             1,
         )
-        .says(".env was carried in");
+        .says(".env, which was carried in");
 }
 
 #[test]
@@ -242,7 +242,7 @@ fn gits_config_has_one_line_for_the_guards_of_a_whole_team() {
 
     repo.sh("teamtree up w=a/ x=b/ y=c/; teamtree cleanup x");
 
-    repo.assert_prints("grep -c includeIf .git/config", "1");
+    repo.assert_prints("grep -c includeIf.*worktrees .git/config", "1");
     repo.fails("work y a/f 1", 1).says("may not write a/f");
     repo.fails("work w c/f 1", 1).says("may not write c/f");
     repo.sh("git worktree add -q --detach $S/x");
@@ -271,5 +271,5 @@ fn a_new_teammate_is_guarded_although_a_later_line_sets_the_hooks_folder() {
     repo.sh("teamtree up x=b/");
 
     repo.fails("work x a/f 1", 1).says("may not write a/f");
-    repo.assert_prints("grep -c includeIf .git/config", "1");
+    repo.assert_prints("grep -c includeIf.*worktrees .git/config", "1");
 }

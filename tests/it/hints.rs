@@ -37,7 +37,7 @@ const REFUSALS: &[(&str, &str, &str, &str)] = &[
     ),
     (
         "secret-copied",
-        "cp .env $T/w/a/copy",
+        "put .env PASSWORD=hunter2; cp .env $T/w/a/copy",
         "merge --commit",
         "To drop",
     ),

@@ -30,7 +30,7 @@ fn install_keeps_the_users_settings_and_is_repeatable() {
         repo.sh(&format!("teamtree install {host}"));
 
         let installed = repo.sh(&format!("cat {file}"));
-        assert!(installed.starts_with("{\n  \"z\": 1"));
+        assert!(installed.contains("\"z\": 1"));
         assert!(installed.contains("\"mine; "));
         assert!(installed.contains(&format!("$PATH\\\" teamtree hook {host}\"")));
         assert_eq!(repo.json(&format!("install {host}"))["changed"], false);

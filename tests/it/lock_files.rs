@@ -131,7 +131,10 @@ fn two_migrations_with_one_number_conflict_even_after_a_sync() {
     ] {
         let repo = team_with_migrations(w, x);
 
-        assert!(repo.sh("teamtree status").contains("has the same number"));
+        assert!(
+            repo.sh("teamtree status --json")
+                .contains("has the same number")
+        );
         repo.sh("teamtree merge w; teamtree sync x");
         repo.sh(&repo.fails("teamtree merge", 4).hint("follow the other"));
         repo.sh(&format!(

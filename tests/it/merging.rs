@@ -147,7 +147,7 @@ fn merges_have_the_users_identity_and_signature() {
 
 #[test]
 fn verify_sees_the_merged_result_set_up_and_stops_it() {
-    let repo = two("setup = 'mkdir node_modules'
+    let repo = two("setup = 'mkdir -p node_modules'
         verify = 'test -d node_modules -a -f .env; ! cmp -s a/f b/f'");
     repo.sh("work w a/f same; work x b/f same");
 

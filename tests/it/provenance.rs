@@ -142,7 +142,7 @@ fn carried_content_is_refused_under_any_name_by_every_guard() {
 
 #[test]
 fn carried_content_stays_secret_after_the_lead_has_changed_its_own() {
-    let repo = Sandbox::with_w().after("put .env OTHER=2; cd $T/w; mv .env a/settings");
+    let repo = Sandbox::new().after("put .env PASSWORD=hunter2; teamtree up w=a/; put .env OTHER=2; cd $T/w; mv .env a/settings");
 
     repo.fails("cd $T/w; save", 1).says("carried in");
 }
@@ -171,7 +171,8 @@ fn a_key_stays_secret_after_the_lead_has_replaced_it() {
 
 #[test]
 fn a_copy_stays_secret_through_a_restore_that_carries_a_newer_version() {
-    let repo = Sandbox::with_w().after("cp .env $T/w/a/copy; sneak w a/f 1");
+    let repo = Sandbox::new()
+        .after("put .env PASSWORD=hunter2; teamtree up w=a/; cp .env $T/w/a/copy; sneak w a/f 1");
 
     repo.sh("teamtree cleanup --discard; put .env SECRET=2; teamtree restore w");
 

@@ -120,7 +120,7 @@ fn status_needs_no_network_and_merge_points_to_push() {
 fn a_refusal_holds_up_no_other_pull_request() {
     for (cause, code) in [
         ("sneak x a/new 1", 3),
-        ("cp .env $T/x/b/copy; sneak x b/f 2", 3),
+        ("put .env PASSWORD=hunter2; cp .env $T/x/b/copy; sneak x b/f 2", 3),
         ("work x b/bad 1", 4),
         ("put $T/x/b/f draft", 5),
         ("work x b/f 2; put $S/origin.git/hooks/update '#!/bin/sh\n[ $1 != refs/heads/agents/x ]'

@@ -318,7 +318,7 @@ fn a_lead_that_reaches_the_target_by_another_name_gets_the_merged_files() {
 
 #[test]
 fn up_puts_back_the_line_that_keeps_reflogs() {
-    let repo = Sandbox::with_w().after("git config --unset include.path");
+    let repo = Sandbox::with_w().after("git config --unset 'includeIf.gitdir:/**/?*.path'");
 
     repo.sh("teamtree up");
 

@@ -70,12 +70,13 @@ fn a_carried_copy_is_deleted_only_while_the_lead_has_the_same() {
 
 #[test]
 fn doctor_leaves_a_worktree_that_is_out_of_sight_as_it_is() {
-    let repo = Sandbox::with_w().after("put $T/w/a/f edited; mv $T $S/unseen");
+    let repo =
+        Sandbox::with_w().after("put $T/w/a/f edited; mkdir -p $S/far/away; mv $T $S/far/away");
 
     repo.run("teamtree doctor --fix").says("out of sight");
     repo.run("teamtree cleanup");
 
-    repo.assert_prints("mv $S/unseen $T; git -C $T/w diff --name-only", "a/f");
+    repo.assert_prints("mv $S/far/away/* $T; git -C $T/w diff --name-only", "a/f");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn both_add_a_dependency(repo: Sandbox) -> Sandbox {
 }
 
 #[test]
-fn a_lock_file_that_both_changed_is_made_again_from_the_targets() {
+fn a_lock_file_that_both_changed_is_made_again_from_gits_merge() {
     for strategy in ["merge", "squash", "rebase"] {
         let repo = both_add_a_dependency(with_lock(&format!("strategy = '{strategy}'"), LIST));
         assert!(
@@ -44,7 +44,7 @@ fn a_lock_file_that_both_changed_is_made_again_from_the_targets() {
 
         assert_eq!(
             repo.sh("xargs < lock; cat $S/started-from"),
-            "base of-w of-x\nbase"
+            "base of-w of-x\nbase\nof-w"
         );
         assert_eq!(repo.sh("git status --porcelain"), "");
         repo.assert_no_trace();

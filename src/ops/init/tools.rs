@@ -131,11 +131,16 @@ fn choose<'a>(project: &Project, rivals: &[&'a Tool], folder: &str) -> Option<&'
     let evidence = |tool: &&Tool| {
         let mut manifests = tool.manifests.iter();
         let declares = |name| project.read(&join(folder, name)).contains(&tool.declared);
-        let mut traces = tool.trace.iter().chain(tool.lock.iter());
+        let is_locked = is_locked(project, tool, folder);
+        let mut traces = tool
+            .trace
+            .iter()
+            .chain(tool.lock.iter().filter(|_| !is_locked));
         (
             !tool.declared.is_empty() && manifests.any(declares),
-            is_locked(project, tool, folder),
+            is_locked,
             traces.any(|name| project.top.join(folder).join(name).exists()),
+            tool.is_default && !is_locked,
         )
     };
     let is_used = |tool: &&Tool| {
