@@ -45,10 +45,8 @@ The feature: $feature" ${1+"$@"}
 elif [ -n "$dry_run" ]; then
     echo "Would start $agent for each teammate, wait for them, and land their work."
 else
-    teamtree start --headless --agent "$agent" --task "Build your part of this feature, in your \
+    teamtree start --land --agent "$agent" --task "Build your part of this feature, in your \
 own files. If it needs nothing of you, change nothing.
 
 The feature: $feature" -- ${1+"$@"}
-    teamtree wait
-    teamtree cleanup
 fi

@@ -11,13 +11,13 @@ pub mod cli;
 
 pub mod ops;
 
-pub mod agents;
-
-pub mod hosts;
-
 pub mod remote;
 
 pub mod integrate;
+
+pub mod agents;
+
+pub mod hosts;
 
 pub mod trial;
 
@@ -49,5 +49,6 @@ pub mod hint;
 pub mod limits;
 pub mod names;
 pub mod paths;
+pub mod shell;
 pub mod spelling;
 pub mod text;

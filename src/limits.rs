@@ -14,3 +14,5 @@ pub const FILE_BYTES: u64 = 1 << 20;
 /// This holds for a hook's input, which has the whole of a file that an agent writes.
 pub const PAYLOAD_BYTES: u64 = 64 << 20;
 pub const PORTS_EACH: u16 = 10;
+/// The longest message to an agent. Hosts cut off a longer answer of a hook.
+pub const MESSAGE_BYTES: usize = 8_000;

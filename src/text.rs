@@ -35,6 +35,19 @@ pub fn printable(bytes: &[u8]) -> String {
     shown
 }
 
+/// Returns the start of a text, with an ellipsis if more follows.
+pub fn first_line(text: &str, width: usize) -> String {
+    let text = text.trim();
+    let start = String::from_iter(text.chars().take_while(|c| *c != '\n').take(width));
+    let more = if start.len() < text.len() { "…" } else { "" };
+    start + more
+}
+
+/// Takes the terminal's escape sequences out of a program's output.
+pub fn without_colours(line: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string()
+}
+
 pub fn path(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }

@@ -42,6 +42,8 @@ pub struct Workspace {
     pub label: Team,
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
+    /// Whether the work of an agent that did not finish may land, as with `--unfinished`.
+    pub takes_unfinished: bool,
     /// Whether this is the commit guard, which has no time to check git's version as `up` did.
     pub is_called_by_git: bool,
     repo: OnceLock<Result<Repo>>,
@@ -66,6 +68,7 @@ impl Workspace {
             repo: OnceLock::new(),
             run: OnceLock::new(),
             on_progress,
+            takes_unfinished: false,
             is_called_by_git: false,
             unrecovered: Mutex::default(),
             is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),

@@ -9,15 +9,17 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::inbox;
 use super::launch::{self, Launch, Stage};
+use super::transcript::Summary;
 use super::turns::{HookReport, Reported};
-use crate::command;
 use crate::hint::Hint;
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Allowed, Attendance, Host};
 use crate::paths::DiskPath;
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::workspace::{Admin, Workspace};
+use crate::{command, text};
 
 /// What an agent is doing. The order is that of urgency: those who need you come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -45,6 +47,30 @@ impl Display for AgentState {
     }
 }
 
+/// How an agent has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Done,
+    ChangedNothing,
+    /// It was refused something, and has changed nothing.
+    Denied,
+    Failed,
+    Stopped,
+}
+
+impl Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Ending::Done => "done",
+            Ending::ChangedNothing => "changed nothing",
+            Ending::Denied => "was denied",
+            Ending::Failed => "failed",
+            Ending::Stopped => "stopped",
+        })
+    }
+}
+
 /// What a teammate's agent is doing, and since when.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Activity {
@@ -55,6 +81,17 @@ pub struct Activity {
     pub host: Option<String>,
     /// While the agent runs, ending this process ends it.
     pub pid: Option<u32>,
+    pub task: Option<String>,
+    /// How it has ended, once it has exited.
+    pub outcome: Option<Ending>,
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The line for the team file that would allow what was denied.
+    pub allow: Option<String>,
+    /// The seconds for which it had run when it last ended.
+    pub seconds: u64,
+    /// How many messages it has not got yet.
+    pub undelivered: usize,
     /// What went wrong, if the agent has exited without finishing.
     pub failure: Option<String>,
     /// The output of a headless agent.
@@ -64,6 +101,35 @@ pub struct Activity {
 }
 
 impl Activity {
+    fn new(state: AgentState, since: Timestamp, host: Option<String>) -> Activity {
+        Activity {
+            state,
+            since,
+            host,
+            pid: None,
+            task: None,
+            outcome: None,
+            summary: Summary::default(),
+            allow: None,
+            seconds: 0,
+            undelivered: 0,
+            failure: None,
+            log: None,
+            hint: None,
+        }
+    }
+
+    /// Returns a word or two for how it is, or how it has ended.
+    pub fn word(&self) -> String {
+        self.outcome
+            .map_or(self.state.to_string(), |it| it.to_string())
+    }
+
+    /// Tells whether it has finished well, and has messages.
+    pub fn is_to_be_woken(&self) -> bool {
+        self.undelivered > 0 && self.has_stopped() && self.failure.is_none()
+    }
+
     /// Tells whether the agent has stopped working, for good or for its next prompt.
     pub fn has_stopped(&self) -> bool {
         matches!(self.state, AgentState::Idle | AgentState::Exited)
@@ -73,16 +139,61 @@ impl Activity {
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
 pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
     let admin = ws.admin(mate).ok()?;
-    let Some(mut launch) = Launch::read(&admin) else {
-        return HookReport::read(&admin).map(from_hooks);
+    let (mut activity, launch) = observe(ws, mate, &admin)?;
+    activity.undelivered = inbox::count(&admin);
+    if activity.state != AgentState::Exited {
+        return Some(activity);
+    }
+    let has_changed_nothing = launch.as_ref().is_some_and(|launch| {
+        let tip = ws.repo().and_then(|repo| repo.tip(&mate.branch()));
+        let is_at_start = tip.is_ok_and(|tip| tip.is_some() && tip == launch.start);
+        launch.attendance == Attendance::Headless && is_at_start && !launch.has_left_files
+    });
+    let Summary {
+        denied,
+        denied_tools,
+        ..
+    } = &activity.summary;
+    activity.outcome = Some(match launch.as_ref().map(|launch| &launch.stage) {
+        Some(Stage::Stopped) => Ending::Stopped,
+        _ if activity.failure.is_some() => Ending::Failed,
+        _ if !has_changed_nothing => Ending::Done,
+        _ if denied.is_empty() && denied_tools.is_empty() => Ending::ChangedNothing,
+        _ => Ending::Denied,
+    });
+    if !denied.is_empty()
+        && launch?
+            .host()
+            .is_some_and(|host| host.takes_allowed_commands())
+    {
+        let state = ws.store.read().ok()?;
+        let new = Allowed::of(&state, mate).entries_for(denied);
+        let all = state.settings(mate).allow.iter().chain(&new);
+        let quoted = text::join(all.map(|it| toml::Value::from(it.as_str())), ", ");
+        activity.allow = (!new.is_empty()).then(|| format!("allow = [{quoted}]"));
+    }
+    Some(activity)
+}
+
+/// Tells why the teammate's work may be half done, if its agent has not ended by its own choice.
+pub fn cut_short(ws: &Workspace, mate: &Teammate) -> Option<String> {
+    let (activity, launch) = observe(ws, mate, &ws.admin(mate).ok()?)?;
+    let has_never_run = launch.is_some_and(|it| matches!(it.stage, Stage::HeldUp { .. }));
+    activity.failure.filter(|_| !has_never_run)
+}
+
+fn observe(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<(Activity, Option<Launch>)> {
+    let Some(mut launch) = Launch::read(admin) else {
+        return Some((from_hooks(HookReport::read(admin)?), None));
     };
     let is_alive = launch.is_alive();
     if !is_alive {
         // The launch may have recorded its end just before the look at its process.
-        launch = Launch::read(&admin)?;
+        launch = Launch::read(admin)?;
     }
-    let report = HookReport::read(&admin);
+    let report = HookReport::read(admin);
     let mut activity = from_launch(&launch, is_alive, report.as_ref());
+    activity.task = launch.task(admin);
     if launch.attendance == Attendance::Headless {
         activity.log = Some(launch::log_file(&ws.store, &mate.name).into());
     }
@@ -94,7 +205,7 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
     if has_run && report.is_none() {
         activity.hint = launch.host().map(|host| how_to_guard(host, mate, &launch));
     }
-    Some(activity)
+    Some((activity, Some(launch)))
 }
 
 fn from_hooks(report: HookReport) -> Activity {
@@ -111,13 +222,9 @@ fn from_hooks(report: HookReport) -> Activity {
         failure = Some(ENDED_IN_TURN.to_owned());
     }
     Activity {
-        state,
-        since: report.since,
-        host: Some(report.host),
         pid: process.map(|process| process.pid),
         failure,
-        log: None,
-        hint: None,
+        ..Activity::new(state, report.since, Some(report.host))
     }
 }
 
@@ -125,13 +232,9 @@ const ENDED_IN_TURN: &str = "it was ended while it was at work";
 
 fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> Activity {
     let mut activity = Activity {
-        state: AgentState::Exited,
-        since: launch.since,
-        host: launch.host.clone(),
-        pid: None,
-        failure: None,
-        log: None,
-        hint: None,
+        summary: launch.summary.clone(),
+        seconds: launch.seconds.round() as u64,
+        ..Activity::new(AgentState::Exited, launch.since, launch.host.clone())
     };
     let reported = report.map(|report| report.state);
     let is_interactive = launch.attendance == Attendance::Interactive;
@@ -142,7 +245,10 @@ fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> 
             // Closing the pane of an idle agent ends it with a signal.
             Stage::Exited { status: 128.. } if was_done && is_interactive => None,
             Stage::Exited { status } => Some(format!("it exited with status {status}")),
-            Stage::Failed { why } => Some(why.clone()),
+            Stage::Failed { why } | Stage::LeftWork { why } | Stage::HeldUp { why } => {
+                Some(why.clone())
+            }
+            Stage::Stopped => Some("it was stopped".into()),
             Stage::Requested | Stage::Waiting => Some("it was ended before it started".into()),
             // Nobody has seen how it ended: `run` started it, or its pane was closed.
             Stage::Running if was_done || launch.order.is_none() && report.is_none() => None,

@@ -4,16 +4,16 @@
 //! adapter says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::error::Result;
 use crate::git::Head;
-use crate::hosts::{Attendance, Host, Workplace};
+use crate::hosts::{Allowed, Attendance, Host, Workplace};
 use crate::paths::RepoPath;
 use crate::store::{State, Store, Teammate};
 use crate::system::program::{self, Newer};
-use crate::system::{child, disk};
+use crate::system::{child, disk, processes};
 use crate::workspace::Workspace;
 
 /// Builds the command for any program. `words` has the program first.
@@ -21,6 +21,24 @@ pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
     let mut command = child::command(&words[0], &mate.path);
     command.args(&words[1..]).envs(mate.environment(state));
     command
+}
+
+/// All that an agent starts inherits this variable, which has its teammate's id.
+pub const MARK: &str = "TEAMTREE_AGENT";
+
+/// Marks a command as the teammate's agent.
+pub fn mark(command: &mut Command, mate: &Teammate) {
+    command.env(MARK, mate.id.to_string());
+}
+
+/// Tells whether an agent has started this process.
+pub fn is_inside_one() -> bool {
+    std::env::var_os(MARK).is_some()
+}
+
+/// Ends what the teammate's agent has left running. `session` is that of its supervisor.
+pub fn end_leftovers(mate: &Teammate, session: Option<u32>) {
+    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), &mate.path, session);
 }
 
 /// Builds the command for an agent host. `words` has the program first.
@@ -38,6 +56,9 @@ pub fn for_host(
         worktree: &mate.path,
         out: mate.out(),
         git_folders: git_folders(ws, mate)?,
+        main_checkout: ws.here.common.parent().unwrap_or(&mate.lead),
+        notes: ws.admin(mate)?.note(""),
+        allowed: Allowed::of(state, mate),
         attendance,
         deserves_leads_trust: unseen_host_settings(ws, mate)?.is_empty(),
     };
@@ -56,22 +77,31 @@ pub fn for_host(
 fn git_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
     let common = &ws.here.common;
     let mut folders = vec![ws.admin(mate)?.0];
-    let mut names = vec!["objects", Store::FOLDER];
+    // `try` registers a worktree, and `send` writes in another teammate's notes.
+    let mut names = Vec::from(["objects", "worktrees", Store::FOLDER].map(PathBuf::from));
     if common.join("reftable").is_dir() {
-        names.push("reftable");
+        names.push("reftable".into());
     } else {
-        names.extend([
-            "refs/heads/teamtree",
-            "logs/refs/heads/teamtree",
-            "refs/teamtree",
-        ]);
+        let own = PathBuf::from(mate.branch().reference());
+        for refs in [
+            Path::new("refs/heads/teamtree"),
+            own.parent().unwrap_or(&own),
+        ] {
+            names.extend([refs.to_owned(), Path::new("logs").join(refs)]);
+        }
+        names.push("refs/teamtree".into());
+    }
+    if ws.repo()?.config()?.is_on("rerere.enabled") || common.join("rr-cache").is_dir() {
+        names.push("rr-cache".into());
     }
     if common.join("lfs").is_dir() {
-        names.push("lfs");
+        names.push("lfs".into());
     }
-    for name in names {
-        disk::create_folder(&common.join(name))?;
-        folders.push(common.join(name));
+    for folder in names.iter().map(|name| common.join(name)) {
+        disk::create_folder(&folder)?;
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
     }
     Ok(folders)
 }

@@ -57,7 +57,7 @@ fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec
     for link in siblings::recorded(mate.root())? {
         tops.push(disk::resolve(&link));
     }
-    tops.retain(|top| *top != *mate.path && top != common);
+    tops.retain(|top| *top != *mate.path && top != common && !top.starts_with(mate.out()));
     Ok(tops)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! start:      Requested
-//! supervise:  Waiting -> Running -> Exited or Failed
+//! supervise:  Waiting -> Running -> one of the stages that are over
 //! run:                   Running        (the agent replaces teamtree, so nobody sees it exit)
 //! ```
 
@@ -11,7 +11,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::tmux::PaneId;
+use super::transcript::Summary;
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::hosts::{Attendance, Host};
 use crate::names::Name;
 use crate::safety::turn;
@@ -21,6 +24,8 @@ use crate::system::processes::Process;
 use crate::workspace::Admin;
 
 const FILE: &str = "launch.json";
+const SENT_TASK: &str = "launch-task.json";
+const END: &str = "launch-end.json";
 
 /// The name of the turn mark that covers an agent whose hooks cannot be relied on for that.
 const TURN: &str = "launch";
@@ -32,21 +37,50 @@ pub struct Launch {
     pub host: Option<String>,
     pub attendance: Attendance,
     /// What `start` has asked for. There is no order if `run` started the agent.
+    #[serde(deserialize_with = "order_if_whole")]
     pub order: Option<Order>,
     /// The launch is alive for as long as this process is.
     pub process: Process,
     pub stage: Stage,
     /// The time at which it reached its stage.
     pub since: Timestamp,
+    /// The tip of the branch when the agent began.
+    #[serde(default)]
+    pub start: Option<Oid>,
+    /// Whether the agent has had its task.
+    #[serde(default)]
+    pub has_begun: bool,
+    /// Whether it has ended with uncommitted work or a report.
+    #[serde(default)]
+    pub has_left_files: bool,
+    /// The time for which it has run, up to `since`.
+    #[serde(default)]
+    pub seconds: f64,
+    #[serde(default)]
+    pub summary: Summary,
+    #[serde(default)]
+    pub pane: Option<PaneId>,
 }
 
 /// The agent that `start` wants run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
+    /// The command from the team file. It is empty if the agent was named as a host.
     pub command: Vec<String>,
-    pub has_task: bool,
-    /// The prompt holds the brief, so the hook need not give it at the start.
-    pub has_brief: bool,
+    /// The user's further arguments.
+    pub arguments: Vec<String>,
+    pub task: Option<String>,
+}
+
+impl Order {
+    pub fn is_command(&self) -> bool {
+        !self.command.is_empty()
+    }
+}
+
+/// An order of format 2 had its task inside its command, and so cannot be carried out again.
+fn order_if_whole<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<Option<Order>, D::Error> {
+    Ok(serde_json::from_value(serde_json::Value::deserialize(stored)?).unwrap_or_default())
 }
 
 /// How far a launch has got.
@@ -60,10 +94,25 @@ pub enum Stage {
     Exited {
         status: u8,
     },
-    /// The agent could not be started, or has ended without finishing its work.
+    /// The agent could not be started, or its host has given up.
     Failed {
         why: String,
     },
+    /// The agent has ended with work that cannot land.
+    LeftWork {
+        why: String,
+    },
+    /// It has not started, since one of its `after` teammates has not finished.
+    HeldUp {
+        why: String,
+    },
+    Stopped,
+}
+
+impl Stage {
+    pub fn is_over(&self) -> bool {
+        !matches!(self, Stage::Requested | Stage::Waiting | Stage::Running)
+    }
 }
 
 impl Launch {
@@ -76,6 +125,12 @@ impl Launch {
             process: own_process()?,
             stage: Stage::Requested,
             since: Timestamp::now(),
+            start: None,
+            has_begun: false,
+            has_left_files: false,
+            seconds: 0.0,
+            summary: Summary::default(),
+            pane: None,
         })
     }
 
@@ -97,8 +152,31 @@ impl Launch {
     }
 
     pub fn is_alive(&self) -> bool {
-        let is_over = matches!(self.stage, Stage::Exited { .. } | Stage::Failed { .. });
-        !is_over && self.process.is_alive()
+        !self.stage.is_over() && self.process.is_alive()
+    }
+
+    /// Asks the supervisor to record this end, whatever the agent exits with.
+    pub fn request_end(admin: &Admin, end: &Stage) -> Result<()> {
+        disk::write_json(&admin.note(END), end)
+    }
+
+    pub fn requested_end(admin: &Admin) -> Option<Stage> {
+        disk::read_json(&admin.note(END)).ok()?
+    }
+
+    /// Notes a task that a running agent gets as a message. Only its supervisor writes the launch.
+    pub fn note_sent_task(admin: &Admin, task: &str) -> Result<()> {
+        disk::write_json(&admin.note(SENT_TASK), &task)
+    }
+
+    pub fn forget_sent_task(admin: &Admin) -> Result<()> {
+        disk::remove_all(&admin.note(SENT_TASK))
+    }
+
+    /// Returns the latest task that the agent was given.
+    pub fn task(&self, admin: &Admin) -> Option<String> {
+        let sent = disk::read_json(&admin.note(SENT_TASK)).ok().flatten();
+        sent.or_else(|| self.order.as_ref()?.task.clone())
     }
 
     pub fn host(&self) -> Option<Host> {
@@ -107,7 +185,10 @@ impl Launch {
 
     /// Tells whether `start` has given no task to a host that is silent until it gets a prompt.
     pub fn is_silent_for_now(&self) -> bool {
-        let has_no_task = self.order.as_ref().is_some_and(|order| !order.has_task);
+        let has_no_task = self
+            .order
+            .as_ref()
+            .is_some_and(|order| order.task.is_none());
         has_no_task
             && self
                 .host()
@@ -118,6 +199,12 @@ impl Launch {
     /// until the launch is over, or until `leave_turns_to_hooks`.
     pub fn advance(&mut self, admin: &Admin, stage: Stage) -> Result<()> {
         self.process = own_process()?;
+        if self.stage == Stage::Running {
+            self.seconds += Timestamp::now().duration_since(self.since).as_secs_f64();
+        }
+        if stage == Stage::Requested || stage.is_over() {
+            disk::remove_all(&admin.note(END))?;
+        }
         self.stage = stage;
         self.since = Timestamp::now();
         // The mark changes first, so that `cleanup` agrees with a `wait` that has just returned.

@@ -6,11 +6,13 @@
 mod activity;
 pub mod command;
 pub mod fence;
+pub mod inbox;
 pub mod launch;
 pub mod news;
-mod shell;
 pub mod stash;
 pub mod tmux;
+pub mod transcript;
 pub mod turns;
 
-pub use self::activity::{Activity, AgentState, activity};
+pub use self::activity::{Activity, AgentState, Ending, activity, cut_short};
+pub use self::command::{end_leftovers, is_inside_one};

@@ -3,7 +3,7 @@
 //! All worktrees share one stash. If `api` stashes and then `web` does, `api`'s `git stash pop`
 //! takes `web`'s work.
 
-use super::shell;
+use crate::shell;
 
 /// These words can stand before the program that a command really runs.
 const WRAPPERS: [&str; 18] = [

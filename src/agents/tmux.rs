@@ -3,16 +3,28 @@
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::names::{Id, Name};
-use crate::paths::as_path;
+use crate::paths::{DiskPath, as_path};
 use crate::problem::Agents;
+use crate::store::Worktree;
 use crate::system::{child, disk};
 use crate::workspace::Workspace;
 
 /// A pane has its own values for the variables that start like this.
-const PANES_OWN: [&str; 6] = ["TMUX", "TERM", "PWD", "GIT_DIR", "GIT_INDEX", "GIT_WORK"];
+const PANES_OWN: [&str; 7] = [
+    "TMUX",
+    "TERM",
+    "PWD",
+    "GIT_DIR",
+    "GIT_INDEX",
+    "GIT_WORK",
+    super::command::MARK,
+];
 
 /// A command to run in a pane, under a teammate's name.
 pub struct Pane {
@@ -20,8 +32,109 @@ pub struct Pane {
     pub command: Vec<OsString>,
 }
 
+/// Whether new panes may take over the terminal of a user who is outside tmux.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Terminal {
+    MayAttach,
+    Stays,
+}
+
+/// The pane in which an agent runs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PaneId {
+    socket: DiskPath,
+    id: String,
+}
+
+/// A new server reuses the ids of panes, so each has its teammate's id in this option.
+const OWNER: &str = "@teamtree";
+
+impl PaneId {
+    /// Marks the pane that this process runs in as the teammate's.
+    pub fn claim_own(mate: &Worktree) -> Option<PaneId> {
+        let server = std::env::var("TMUX").ok()?;
+        let pane = PaneId {
+            socket: Path::new(server.rsplitn(3, ',').last()?).into(),
+            id: std::env::var("TMUX_PANE").ok()?,
+        };
+        pane.ask("set-option", &["-p", OWNER, &mate.id.to_string()])?;
+        Some(pane)
+    }
+
+    fn command(&self, verb: &str) -> Command {
+        let mut tmux = child::command("tmux", Path::new("/"));
+        tmux.arg("-S")
+            .arg(&*self.socket)
+            .args([verb, "-t", &self.id]);
+        tmux
+    }
+
+    /// Returns nothing if tmux fails, as it does once the pane or its server has gone.
+    fn ask(&self, verb: &str, arguments: &[&str]) -> Option<String> {
+        let output = self.command(verb).args(arguments).output().ok()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Tells whether its command has ended, if the pane is still the teammate's.
+    fn is_dead(&self, mate: &Worktree) -> Option<bool> {
+        let answer = self.ask(
+            "display-message",
+            &["-p", &format!("#{{{OWNER}}} #{{pane_dead}}")],
+        )?;
+        Some(answer.trim().strip_prefix(&format!("{} ", mate.id))? == "1")
+    }
+
+    pub fn is_open(&self, mate: &Worktree) -> bool {
+        self.is_dead(mate).is_some()
+    }
+
+    pub fn close_if_dead(&self, mate: &Worktree) {
+        if self.is_dead(mate) == Some(true) {
+            self.ask("kill-pane", &[]);
+        }
+    }
+
+    /// Types a line, and tells whether tmux has taken it.
+    pub fn enter(&self, mate: &Worktree, line: &str) -> bool {
+        let is_typed =
+            self.is_dead(mate) == Some(false) && self.ask("send-keys", &["-l", line]).is_some();
+        // Hosts take an Enter that follows at once for a part of something pasted.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        is_typed && self.ask("send-keys", &["Enter"]).is_some()
+    }
+
+    /// Returns the text that the pane shows.
+    pub fn capture(&self, mate: &Worktree) -> Option<String> {
+        self.is_dead(mate)?;
+        self.ask("capture-pane", &["-p", "-J"])
+    }
+
+    /// Shows the pane in this terminal, and returns tmux's exit status.
+    pub fn attach(&self) -> Result<u8> {
+        self.ask("select-window", &[]);
+        self.ask("select-pane", &[]);
+        let server = std::env::var("TMUX").unwrap_or_default();
+        let is_inside = server.starts_with(&format!("{},", self.socket.to_string_lossy()));
+        let mut tmux = self.command(if is_inside {
+            "switch-client"
+        } else {
+            "attach-session"
+        });
+        if !is_inside {
+            tmux.env_remove("TMUX");
+        }
+        let status = tmux
+            .status()
+            .map_err(|cause| child::cannot_start(&tmux, cause))?;
+        Ok(child::exit_code(status))
+    }
+}
+
 /// Opens the panes. Returns the name of the new session if there is no terminal to attach to it.
-pub fn open(ws: &Workspace, panes: &[Pane]) -> Result<Option<String>> {
+pub fn open(ws: &Workspace, panes: &[Pane], terminal: Terminal) -> Result<Option<String>> {
     let mut tmux = child::command("tmux", &ws.here.top);
     let mut detached = None;
     if std::env::var_os("TMUX").is_some() {
@@ -29,7 +142,7 @@ pub fn open(ws: &Workspace, panes: &[Pane]) -> Result<Option<String>> {
     } else {
         let session = format!("teamtree-{}", Id::random());
         tmux.args(["new-session", "-s", &session]);
-        if !std::io::stdin().is_terminal() {
+        if terminal == Terminal::Stays || !std::io::stdin().is_terminal() {
             tmux.args(["-d", "-x", "200", "-y", "100"]);
             detached = Some(session);
         }

@@ -7,11 +7,12 @@ use rayon::prelude::*;
 
 use super::copy::{ATTEMPTS, Content, Copier, UNQUOTABLE};
 use super::fingerprint::Fingerprint;
+use super::values::LARGEST_SEARCHED;
 use super::{CarryPlan, Item, Manifest, Note, NoteKind, exclude};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::paths::RepoPath;
-use crate::store::Worktree;
+use crate::store::{Store, Worktree, shelf};
 use crate::system::{disk, interrupt};
 use crate::workspace::Workspace;
 
@@ -88,6 +89,8 @@ fn deliver_to(
 ) -> Result<Delivery> {
     let admin = ws.admin(worktree)?;
     let mut receiver = Receiver {
+        store: &ws.store,
+        shelf_id: shelf::new_id(&worktree.name),
         lead: &worktree.lead,
         top: &worktree.path,
         copier: Copier::new(worktree, &ws.here.common),
@@ -145,6 +148,9 @@ pub(super) fn belongs_to_database(path: &RepoPath, plan: &CarryPlan) -> bool {
 
 /// One worktree, while things are carried into it.
 struct Receiver<'a> {
+    store: &'a Store,
+    /// Outdated copies are set aside under this id.
+    shelf_id: String,
     lead: &'a Path,
     top: &'a Path,
     copier: Copier<'a>,
@@ -214,6 +220,11 @@ impl Receiver<'_> {
         };
         if !self.is_due(&files, &originals) {
             return Ok(());
+        }
+        // The old copy may be the last, if the lead has overwritten its `.env` by mistake. Large
+        // files are mostly databases, which would pile up with each sync.
+        if disk::size(&self.top.join(path)) <= LARGEST_SEARCHED {
+            shelf::put(self.store, &self.shelf_id, self.top, &files)?;
         }
         for _ in 0..ATTEMPTS {
             self.remove(&files)?;

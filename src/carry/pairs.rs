@@ -75,7 +75,7 @@ fn pairs_in(line: &str) -> Vec<(&str, &str)> {
             _ if sign == ">" => rest.split('<').next(),
             Some(quote) if QUOTES.contains(&quote) => Some(up_to_quote(&rest[1..], quote)),
             _ if pairs.is_empty() && !before.contains(QUOTES) => rest.split(" #").next(),
-            _ => rest.split([';', '&', ',', ' ', '"', '\'']).next(),
+            _ => rest.split([';', '&', ',', ' ', '"', '\'', '}', ']']).next(),
         };
         pairs.push((name, value.unwrap_or_default().trim()));
     }

@@ -42,6 +42,14 @@ pub fn is_prose(path: &RepoPath) -> bool {
     endings.any(|it| path.as_bytes().ends_with(it.as_bytes()))
 }
 
+/// Tells whether a file only chooses tools, as `.envrc` does with `use flake`. It is no key.
+pub fn chooses_tools(path: &RepoPath) -> bool {
+    let endings = [".envrc", ".nvmrc", "-version", "-versions"];
+    endings
+        .iter()
+        .any(|it| path.as_bytes().ends_with(it.as_bytes()))
+}
+
 /// Tells whether a path has a word such as `production` in it, as `.env.production.local` has.
 pub fn is_for_production(path: &RepoPath) -> bool {
     let mut words = path.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());

@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 
 use super::fingerprint::{Fingerprint, digest_of};
 use super::values::{self, LARGEST_SEARCHED, Trace};
-use super::{Manifest, pairs};
+use super::{Manifest, pairs, rules};
 use crate::error::Result;
 use crate::git::{Entry, Oid, Repo};
 use crate::paths::RepoPath;
@@ -188,7 +188,9 @@ impl Secrets {
             Some(carried) if repo.file_entry(tracked[0], path)?.is_none() => {
                 Some(Source::File(carried))
             }
-            _ => self.whole_file_in(repo, tracked, path, content)?,
+            _ => self
+                .whole_file_in(repo, tracked, path, content)?
+                .filter(|it| !matches!(it, Source::File(file) if rules::chooses_tools(file))),
         };
         if let Some(name) = source.map(Source::name).filter(|it| !self.is_public(it)) {
             return Ok(vec![leak(name, None)]);

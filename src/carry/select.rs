@@ -4,7 +4,6 @@
 //! `.worktreeinclude`. Where they say nothing, the lists in [`super::rules`] decide.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::links::{Destination, destination, relative_target};
@@ -223,7 +222,7 @@ impl Selection<'_> {
             (true, kind) if kind.is_symlink() => self.add_link(path)?,
             (true, kind) if kind.is_file() => self.add(path, Item::File),
             // A secrets manager may serve `.env` through a pipe.
-            (true, kind) if kind.is_fifo() => self.add_shared_link(path, on_disk),
+            (true, _) if disk::is_pipe(&meta) => self.add_shared_link(path, on_disk),
             (true, _) => self.note(NoteKind::Skipped, path, "it is not a regular file"),
         }
         Ok(())

@@ -23,7 +23,8 @@ const UNMISTAKABLE: usize = 16;
 const SHORTEST: usize = 6;
 
 /// A name says that its value is secret if it ends in one of these, as `DB_PASS` and `apiKey` do.
-const SECRET_NAMES: &str = "password passwd passphrase pass pwd pw secret secrets token salt pepper
+const SECRET_NAMES: &str =
+    "password passwd passphrase pass pwd pw pin secret secrets token salt pepper
     credentials auth apikey secretkey privatekey accesskey appkey masterkey encryptionkey signingkey
     accesskeyid authkey licensekey servicekey accountkey clientkey sessionkey keybase";
 
@@ -79,6 +80,18 @@ pub(super) fn secrets_in(file: &RepoPath, content: &[u8]) -> Vec<Secret> {
             }
         }));
     }
+    // A program may be given the password of a URL in its plain form.
+    let plain = secrets.iter().filter_map(|it| {
+        let value = percent_encoding::percent_decode_str(&it.value)
+            .decode_utf8()
+            .ok()?;
+        let name = it.name.clone();
+        (value != it.value).then(|| Secret {
+            name,
+            value: value.into(),
+        })
+    });
+    secrets.extend(Vec::from_iter(plain));
     secrets
 }
 
@@ -265,6 +278,7 @@ mod tests {
             ("API_KEY", "<key>API_KEY</key>\n<string>hunter2</string>"),
             ("Password", r#"<add key="Password" value="hunter2" />"#),
             ("_authToken", "//example.invalid/:_authToken=hunter2"),
+            ("db", "db: { user: shop, password: hunter2}"),
             ("URL", "URL=postgres://shop:hunter2@db/shop"),
         ] {
             assert_eq!(
@@ -273,6 +287,11 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn the_password_of_a_url_is_known_in_its_plain_form_too() {
+        assert_eq!(found("URL=mysql://shop:hunt%40er2@db")[1].1, "hunt@er2");
     }
 
     #[test]

@@ -252,7 +252,10 @@ fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
 
 /// Turns the commit guard on for the worktrees, and declares them ready.
 pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
-    commit_guard::install(ws, worktrees)?;
+    // A trial worktree needs no guard, and may be made where git's config cannot be written.
+    if worktrees.iter().any(|it| state.by_id(it.id).is_some()) {
+        commit_guard::install(ws, worktrees)?;
+    }
     super::reflogs::keep(ws)?;
     for worktree in worktrees {
         let admin = ws.admin(worktree)?;

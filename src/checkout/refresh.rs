@@ -36,7 +36,7 @@ pub fn refresh(
     if let Some(script) = tasks::setup_of(worktree, &settings) {
         let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;
         let changed: BTreeSet<&RepoPath> = merged.iter().chain(&written).collect();
-        let is_due = changed.iter().any(|path| tools::is_project_file(path))
+        let is_due = changed.iter().any(|path| tools::calls_for_setup(path))
             || SetupRun::changed_any(&admin, &changed)?
             || SetupRun::has_succeeded(&admin, script)? == Some(false);
         // A `setup` that calls `teamtree sync` must not start itself again.
@@ -83,6 +83,10 @@ fn carry_again(
 pub fn set_up_again(ws: &Workspace, worktrees: &[Worktree], settings: &Settings) -> Result<()> {
     if worktrees.is_empty() {
         return Ok(());
+    }
+    let state = ws.store.read()?;
+    if worktrees.iter().all(|it| state.by_id(it.id).is_none()) {
+        return tasks::run_setups(ws, worktrees, settings, Stage::InUse);
     }
     ws.store.update(|_| commit_guard::turn_off(ws, worktrees))?;
     let outcome = tasks::run_setups(ws, worktrees, settings, Stage::InUse);

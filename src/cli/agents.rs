@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::options::{DryRun, One, Several, examples};
+use super::options::{DryRun, One, Several, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};
 use crate::hosts::{Attendance, Host};
 use crate::names::Team;
 use crate::ops::install::{self, Direction};
-use crate::ops::{brief, enter, hook, launch, start, wait};
+use crate::ops::{attach, brief, enter, hook, launch, send, start, stop, wait};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -24,7 +24,7 @@ pub enum Command {
     #[command(after_help = examples!(
         "teamtree start",
         "teamtree start backend --agent codex --task 'Add search'",
-        "teamtree start --headless && teamtree wait && teamtree cleanup"
+        "teamtree start --land"
     ))]
     Start(Start),
     /// Wait until the teammates' agents have finished
@@ -36,6 +36,36 @@ pub enum Command {
         #[arg(long, value_name = "SECONDS")]
         timeout: Option<u64>,
     },
+    /// Give a message to a teammate's agent
+    #[command(after_help = examples!("teamtree send backend 'Use the new schema'", "teamtree send --all 'Run the tests'"))]
+    Send {
+        /// The teammate. With --all, this is the message
+        #[arg(value_name = "NAME", allow_hyphen_values = true, add = teammates())]
+        first: String,
+        /// The message
+        #[arg(
+            required_unless_present = "all",
+            conflicts_with = "all",
+            allow_hyphen_values = true
+        )]
+        text: Option<String>,
+        /// Send it to each of the team that has had an agent
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// End the teammates' agents, and keep their work
+    #[command(after_help = examples!("teamtree stop", "teamtree stop backend"))]
+    Stop {
+        #[command(flatten)]
+        names: Several,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Go to an agent's pane, or follow its log
+    #[command(after_help = examples!("teamtree attach backend"))]
+    Attach(One),
     /// Print what to tell a teammate: its folder, files, ports and how to finish
     #[command(after_help = examples!("teamtree brief backend"))]
     Brief(One),
@@ -85,6 +115,12 @@ pub struct Start {
     /// Run them in the background with a log each, and not in tmux panes
     #[arg(long)]
     headless: bool,
+    /// Run them headless, send back those whose work cannot land, and then land it
+    #[arg(long)]
+    land: bool,
+    /// With --land, send agents back at most this often
+    #[arg(long, value_name = "N", default_value_t = 3, requires = "land")]
+    rounds: usize,
     #[command(flatten)]
     dry_run: DryRun,
     /// More arguments for each agent
@@ -98,12 +134,13 @@ impl From<Start> for start::Request {
             names: args.names.names,
             agent: args.agent,
             task: args.task,
-            attendance: if args.headless {
+            attendance: if args.headless || args.land {
                 Attendance::Headless
             } else {
                 Attendance::Interactive
             },
             arguments: args.arguments,
+            rounds: args.land.then_some(args.rounds),
         }
     }
 }
@@ -140,6 +177,29 @@ pub(super) fn dispatch(
             let timeout = timeout.map(Duration::from_secs);
             format.outcome(wait::wait(&open()?, &names.names, timeout)?)
         }
+        Command::Send {
+            first,
+            text,
+            dry_run,
+            ..
+        } => {
+            let (name, text) = match text {
+                Some(text) => (Some(first.parse()?), text),
+                None => (None, first),
+            };
+            format.report(send::send(
+                &open()?,
+                name.as_ref(),
+                &text,
+                dry_run.effect(),
+            )?)
+        }
+        Command::Stop { names, dry_run } => {
+            format.outcome(stop::stop(&open()?, &names.names, dry_run.effect())?)
+        }
+        Command::Attach(one) => attach::attach(&open()?, &one.name, &mut |line| {
+            terminal::print(&render::log_line(line)).unwrap_or(false)
+        }),
         Command::Brief(one) => format.report(brief::brief(&open()?, &one.name)?),
         Command::Claude { dry_run, arguments } => {
             lead(&open()?, Host::CLAUDE, &arguments, dry_run.effect())
@@ -147,7 +207,9 @@ pub(super) fn dispatch(
         Command::Install(args) => edit(args, Direction::Install),
         Command::Uninstall(args) => edit(args, Direction::Uninstall),
         Command::Hook { host } => answer_hook(host, folder, &label.clone().unwrap_or_default()),
-        Command::Supervise => start::supervise::supervise(&open()?),
+        Command::Supervise => start::supervise::supervise(&open()?, |line| {
+            drop(terminal::print_exactly(format!("{line}\n").as_bytes()));
+        }),
         Command::Enter {
             host,
             shell,

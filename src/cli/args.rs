@@ -222,6 +222,18 @@ pub enum Command {
     EmptyTrash,
 }
 
+impl Command {
+    pub fn takes_unfinished(&self) -> bool {
+        match self {
+            Command::Merge(merge) | Command::Cleanup(Cleanup { merge, .. }) => {
+                merge.landing.unfinished
+            }
+            Command::Push { landing, .. } => landing.unfinished,
+            _ => false,
+        }
+    }
+}
+
 fn parse_age(typed: &str) -> Result<SignedDuration, String> {
     let span: Result<Span, _> = if typed.bytes().all(|digit| digit.is_ascii_digit()) {
         format!("{typed}d").parse()
@@ -295,6 +307,9 @@ pub struct Landing {
     /// Do not run the team file's `verify` command
     #[arg(long)]
     no_verify: bool,
+    /// Take the work of agents that have failed or were stopped, as it is
+    #[arg(long)]
+    unfinished: bool,
 }
 
 fn parse_message(typed: &str) -> Result<String, &'static str> {

@@ -10,7 +10,12 @@ use super::args::Cli;
 /// Each heading, with its commands. Every command that is not hidden must be in one group.
 pub const GROUPS: &[(&str, &[&str])] = &[
     ("Start here", &["init", "up", "status", "cleanup"]),
-    ("Run agents", &["start", "wait", "claude", "run", "brief"]),
+    (
+        "Run agents",
+        &[
+            "start", "wait", "send", "stop", "attach", "claude", "run", "brief",
+        ],
+    ),
     ("Look at the work", &["diff", "path", "log"]),
     (
         "Decide who writes what",

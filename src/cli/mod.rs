@@ -115,6 +115,7 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
         command => {
             let mut ws = Workspace::open(&folder, label?, terminal::show_progress)?;
             ws.is_offline |= cli.offline;
+            ws.takes_unfinished = command.takes_unfinished();
             ws.is_called_by_git = matches!(command, Command::GuardCommit);
             if !ws.is_called_by_git {
                 crate::checkout::follow_renames(&ws)?;
@@ -255,6 +256,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
                 merge: args.merge.options(),
                 names: args.merge.names.names,
                 callers: Callers::Count,
+                is_all_or_none: false,
             };
             format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)
         }

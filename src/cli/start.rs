@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 
 use super::options::{DryRun, examples, teammates};
 use super::{Format, complain, terminal};
+use crate::agents::tmux::Terminal;
 use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};
 use crate::ops::run::{Job, Stream, Writes};
@@ -165,7 +166,9 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
         },
     };
     if args.tmux {
-        if let Some(session) = ops::run::in_tmux(ws, args.name.as_slice(), &job)? {
+        if let Some(session) =
+            ops::run::in_tmux(ws, args.name.as_slice(), &job, Terminal::MayAttach)?
+        {
             terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))?;
         }
         return Ok(0);

@@ -44,8 +44,8 @@ impl TryFrom<String> for Variable {
     }
 }
 
-/// Text in which `{name}`, `{path}`, `{port}` and `{port+N}` stand for the teammate's,
-/// `{port:NAME}` and `{port:NAME+N}` for the ports of another, and `{home}` for your home folder.
+/// Text in which `{name}`, `{path}`, `{port}` and `{port+N}` stand for the teammate's, and
+/// `{port:NAME}` and `{port:NAME+N}` for the ports of another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(schema_with = "scalar")]
@@ -98,7 +98,6 @@ enum Piece<'a> {
     Text(&'a str),
     Name,
     Path,
-    Home,
     Port { of: Option<Name>, offset: u16 },
 }
 
@@ -110,7 +109,6 @@ pub fn fill(template: &str, values: &Values) -> Option<OsString> {
             Piece::Text(text) => filled.push(text),
             Piece::Name => filled.push(values.name),
             Piece::Path => filled.push(values.path),
-            Piece::Home => filled.push(std::env::home_dir()?),
             Piece::Port { of, offset } => {
                 let first = match of {
                     Some(name) => (values.port_of)(&name)?,
@@ -152,7 +150,6 @@ fn placeholder(inside: &str) -> Option<Piece<'static>> {
     match inside {
         "name" => return Some(Piece::Name),
         "path" => return Some(Piece::Path),
-        "home" => return Some(Piece::Home),
         _ => {}
     }
     let (port, offset) = inside.split_once('+').unwrap_or((inside, "0"));

@@ -71,6 +71,10 @@ pub struct TeamFile {
     pub regenerate: IndexMap<String, String>,
     /// The agent that `teamtree start` runs for each teammate.
     pub agent: Option<Agent>,
+    /// The commands that a headless agent may run, each by its first words, such as `npm test`.
+    #[serde(deserialize_with = "commands")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub allow: Vec<String>,
     /// Have the kernel refuse teammates' shell writes to the lead checkout and to other worktrees.
     pub fence: bool,
     #[serde(skip_serializing)]
@@ -161,6 +165,10 @@ pub struct Role {
     pub env: BTreeMap<Variable, Template>,
     /// The agent that replaces the team's for this teammate.
     pub agent: Option<Agent>,
+    /// The commands that its headless agent may run, besides the team's.
+    #[serde(deserialize_with = "commands")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub allow: Vec<String>,
     /// What `teamtree start` tells this teammate's agent to do.
     pub task: Option<String>,
 }
@@ -212,6 +220,25 @@ fn branch_template<'de, D: serde::Deserializer<'de>>(
         ));
     }
     Ok(Some(template))
+}
+
+fn commands<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let typed: Vec<String> = lenient::list(deserializer)?;
+    let mut commands = Vec::new();
+    for entry in &typed {
+        // Further arguments are always allowed, and some hosts' rules say that with a star.
+        let command = entry
+            .trim()
+            .trim_end_matches('*')
+            .trim_end_matches([' ', ':']);
+        if command.is_empty() || command.contains(|c| "*&|;<>()`$\n".contains(c)) {
+            return Err(serde::de::Error::custom(format!(
+                "`{entry}` is not the first words of one command, such as \"npm test\""
+            )));
+        }
+        commands.push(command.to_owned());
+    }
+    Ok(commands)
 }
 
 fn regenerate<'de, D: serde::Deserializer<'de>>(

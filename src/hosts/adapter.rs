@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::allowed::Allowed;
 use super::event::{Caller, Event, Reply, Verdict};
+use super::output::Remark;
 use super::payload::Payload;
 use crate::command;
 use crate::error::Result;
@@ -17,20 +19,6 @@ use crate::system::program;
 /// A host that runs teams gets git's common directory in this variable. In that repository, the
 /// first teammate that it starts brings the team up.
 pub const ENLIST_VARIABLE: &str = "TEAMTREE_ENLIST";
-
-/// The commands that a teammate must be able to run when nobody is there to approve them.
-pub(super) const NEEDED_COMMANDS: [&str; 10] = [
-    "git add",
-    "git commit",
-    "git status",
-    "git diff",
-    "git log",
-    "teamtree check",
-    "teamtree claim",
-    "teamtree give",
-    "teamtree status",
-    "teamtree sync",
-];
 
 /// The translation between one host and teamtree. The methods with a body suit most hosts.
 pub trait Adapter: Sync {
@@ -111,8 +99,25 @@ pub trait Adapter: Sync {
     }
 
     /// Returns the command that gives a prompt to a headless session that has exited.
-    fn resume_command(&self, _session: &str, prompt: &str) -> Vec<String> {
-        self.start_command(Some(prompt), Attendance::Headless)
+    fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
+        let mut words = self.start_command(Some(prompt), Attendance::Headless);
+        words.push(format!("--resume={session}"));
+        words
+    }
+
+    /// Tells what one line of a headless run's output means.
+    fn remarks(&self, _event: &Value) -> Vec<Remark> {
+        Vec::new()
+    }
+
+    /// Tells whether `equip` passes `allow` on. A host that has a sandbox instead needs none.
+    fn takes_allowed_commands(&self) -> bool {
+        true
+    }
+
+    /// Tells whether the model gets the hook's answer to a new prompt.
+    fn hears_hooks_at_prompts(&self) -> bool {
+        true
     }
 
     // The methods below are for a host that runs teammates of its own in the lead's folder.
@@ -188,6 +193,11 @@ pub enum Attendance {
 pub struct Workplace<'a> {
     pub lead: &'a Path,
     pub worktree: &'a Path,
+    /// The checkout that has the repository in it. The lead may be a linked worktree.
+    pub main_checkout: &'a Path,
+    /// A folder of the worktree's for files that the host is to read.
+    pub notes: PathBuf,
+    pub allowed: Allowed,
     /// The folder for the teammate's reports.
     pub out: PathBuf,
     /// The folders in git's directory that a commit or a claim writes in.

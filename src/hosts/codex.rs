@@ -14,10 +14,12 @@ use super::adapter::{
     option, run_once_in, user_folder, words,
 };
 use super::event::{Caller, Event, Reply, Verdict};
+use super::output::{Count, Remark, calls, sum, text};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::nested_hooks;
 use crate::error::Result;
 use crate::hint::Hint;
+use crate::shell;
 use crate::system::disk;
 
 const EVENTS: [&str; 8] = [
@@ -99,8 +101,44 @@ impl Adapter for Codex {
         match (prompt, attendance) {
             (None, _) => words(["codex"]),
             (Some(prompt), Attendance::Interactive) => words(["codex", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["codex", "exec", prompt]),
+            (Some(prompt), Attendance::Headless) => words(["codex", "exec", "--json", prompt]),
         }
+    }
+
+    fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
+        words(["codex", "exec", "resume", "--json", session, prompt])
+    }
+
+    fn remarks(&self, event: &Value) -> Vec<Remark> {
+        let item = &event["item"];
+        let remark = match (event["type"].as_str(), item["type"].as_str()) {
+            (Some("thread.started"), _) => Remark::Session(text(&event["thread_id"])),
+            (Some("turn.completed"), _) => Remark::Tokens(Count::Total(sum(
+                &event["usage"],
+                &["input_tokens", "output_tokens"],
+            ))),
+            (Some("turn.failed"), _) => Remark::Failed(text(&event["error"]["message"])),
+            (Some("item.started"), Some("command_execution")) => {
+                // It reports a command as `bash -lc LINE`.
+                let line = shell::commands(&text(&item["command"])).concat().pop();
+                calls(&item["id"], &item["type"], &json!({"command": line}))
+            }
+            (Some("item.completed"), Some("agent_message")) => Remark::Said(text(&item["text"])),
+            (Some("item.completed"), Some("file_change")) => {
+                calls(&item["id"], &"edit".into(), &item["changes"][0])
+            }
+            // A command that has no exit status was never started.
+            (Some("item.completed"), Some("command_execution")) if item["exit_code"].is_null() => {
+                Remark::Denied(text(&item["id"]))
+            }
+            _ => return Vec::new(),
+        };
+        vec![remark]
+    }
+
+    /// Its rules would run a command outside the sandbox, and inside it any command may run.
+    fn takes_allowed_commands(&self) -> bool {
+        false
     }
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
@@ -109,7 +147,7 @@ impl Adapter for Codex {
         if !arguments.iter().any(|argument| argument == "--no-daemon") {
             ours.push("--no-daemon".into());
         }
-        if may_write(place.lead, arguments) {
+        if may_write(place, arguments) {
             for folder in place.git_folders.iter().chain([&place.out]) {
                 ours.push(option("--add-dir", folder));
             }
@@ -132,7 +170,7 @@ impl Adapter for Codex {
 }
 
 /// Tells whether the sandbox will allow writes. If not, Codex refuses to start with `--add-dir`.
-fn may_write(lead: &Path, arguments: &[OsString]) -> bool {
+fn may_write(place: &Workplace, arguments: &[OsString]) -> bool {
     let config = user_config().unwrap_or_default();
     let mut mode = config["sandbox_mode"].as_str();
     for argument in arguments.iter().filter_map(|argument| argument.to_str()) {
@@ -143,7 +181,9 @@ fn may_write(lead: &Path, arguments: &[OsString]) -> bool {
     }
     match mode {
         Some(mode) => mode != "read-only",
-        None => config["projects"][&*lead.to_string_lossy()]["trust_level"] == "trusted",
+        None => [place.worktree, place.main_checkout].iter().any(|folder| {
+            config["projects"][&*folder.to_string_lossy()]["trust_level"] == "trusted"
+        }),
     }
 }
 

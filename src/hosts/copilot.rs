@@ -10,18 +10,17 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, NEEDED_COMMANDS, Settings, Workplace,
-    hook_command, option, run_once_in, user_folder, words,
+    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
+    option, run_once_in, user_folder, words,
 };
+use super::allowed::{Allowed, HEADLESS_VARIABLE, ON_FILES};
 use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::output::{Remark, calls, text};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::look_up;
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::problem::Agents;
-
-/// A headless run has this variable, which lets the hook approve teamtree's own commands.
-const HEADLESS_VARIABLE: &str = "TEAMTREE_HEADLESS";
 
 const EVENTS: [&str; 7] = [
     "permissionRequest",
@@ -123,8 +122,30 @@ impl Adapter for Copilot {
         match (prompt, attendance) {
             (None, _) => words(["copilot"]),
             (Some(prompt), Attendance::Interactive) => words(["copilot", "-i", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["copilot", "-p", prompt]),
+            (Some(prompt), Attendance::Headless) => {
+                words(["copilot", "-p", prompt, "--output-format=json"])
+            }
         }
+    }
+
+    fn remarks(&self, event: &Value) -> Vec<Remark> {
+        let data = &event["data"];
+        let remark = match event["type"].as_str().unwrap_or_default() {
+            "assistant.message" => Remark::Said(text(&data["content"])),
+            "tool.execution_start" => {
+                calls(&data["toolCallId"], &data["toolName"], &data["arguments"])
+            }
+            "tool.execution_complete" if data["error"]["code"] == "denied" => {
+                Remark::Denied(text(&data["toolCallId"]))
+            }
+            "result" => Remark::Session(text(&event["sessionId"])),
+            _ => return Vec::new(),
+        };
+        vec![remark]
+    }
+
+    fn hears_hooks_at_prompts(&self) -> bool {
+        false
     }
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
@@ -133,14 +154,21 @@ impl Adapter for Copilot {
             return Ok(Invocation::of(ours, arguments));
         }
         ours.push("--allow-tool=write".into());
-        for command in NEEDED_COMMANDS
-            .iter()
-            .filter(|command| command.starts_with("git "))
-        {
+        // Its own rules can name only a program, or one of git's subcommands.
+        let is_nameable = |it: &&str| {
+            it.strip_prefix("git ")
+                .unwrap_or(it)
+                .chars()
+                .all(|c| c.is_alphanumeric() || c == '-')
+        };
+        let starts = place.allowed.starts.iter().map(String::as_str);
+        for command in starts.filter(is_nameable).chain(ON_FILES) {
             ours.push(format!("--allow-tool=shell({command})").into());
         }
         let mut invocation = Invocation::of(ours, arguments);
-        invocation.variables.push((HEADLESS_VARIABLE, "1".into()));
+        invocation
+            .variables
+            .push((HEADLESS_VARIABLE, json!(place.allowed).to_string()));
         Ok(invocation)
     }
 
@@ -168,25 +196,18 @@ impl Adapter for Copilot {
     }
 }
 
-/// Tells whether a headless run asks for one teamtree command that it needs, and no more.
+/// Tells whether a headless run asks for commands that are allowed, and no more.
 ///
-/// `--allow-tool` knows git's subcommands, but would have to allow all of teamtree's. Among those,
-/// `teamtree run` runs anything.
+/// `--allow-tool` cannot tell `npm test` from `npm publish`.
 fn asks_for_needed_command(payload: &Payload) -> bool {
     let is_request = payload.text("hookName").as_deref() == Some("permissionRequest");
     let is_shell = payload.text("toolName").as_deref() == Some("bash");
-    if !is_request || !is_shell || std::env::var_os(HEADLESS_VARIABLE).is_none() {
-        return false;
+    let allowed = std::env::var(HEADLESS_VARIABLE).unwrap_or_default();
+    let line = payload.object("toolInput").text("command");
+    match (serde_json::from_str::<Allowed>(&allowed), line) {
+        (Ok(allowed), Some(line)) => is_request && is_shell && allowed.covers(&line),
+        _ => false,
     }
-    let line = payload
-        .object("toolInput")
-        .text("command")
-        .unwrap_or_default();
-    let is_plain = |c: char| c.is_alphanumeric() || " _-./*,=@+'\"".contains(c);
-    let start: Vec<&str> = line.split(' ').take(2).collect();
-    line.chars().all(is_plain)
-        && start[0] == "teamtree"
-        && NEEDED_COMMANDS.contains(&start.join(" ").as_str())
 }
 
 fn event_name(payload: &Payload) -> Result<String> {

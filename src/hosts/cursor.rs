@@ -84,8 +84,17 @@ impl Adapter for Cursor {
         match (prompt, attendance) {
             (None, _) => words(["agent"]),
             (Some(prompt), Attendance::Interactive) => words(["agent", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["agent", "-p", prompt]),
+            // Without `--trust` it would wait for an answer about a folder that it has not seen.
+            (Some(prompt), Attendance::Headless) => words(["agent", "--trust", "-p", prompt]),
         }
+    }
+
+    fn takes_allowed_commands(&self) -> bool {
+        false
+    }
+
+    fn hears_hooks_at_prompts(&self) -> bool {
+        false
     }
 
     /// Its program is also called `agent`, but so are many others.

@@ -9,10 +9,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, NEEDED_COMMANDS, Settings, Workplace,
-    hook_command, option, run_once_in, user_folder, words,
+    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
+    option, run_once_in, user_folder, words,
 };
+use super::allowed::{Allowed, ON_FILES};
 use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::output::{Count, Remark, calls, sum, text};
 use super::payload::{Payload, edit};
 use super::settings::{OR_BLOCK, look_up, nested_hooks};
 use crate::error::Result;
@@ -100,19 +102,49 @@ impl Adapter for Gemini {
         match (prompt, attendance) {
             (None, _) => words(["gemini"]),
             (Some(prompt), Attendance::Interactive) => words(["gemini", "-i", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["gemini", "-p", prompt]),
+            (Some(prompt), Attendance::Headless) => {
+                words(["gemini", "-p", prompt, "--output-format=stream-json"])
+            }
+        }
+    }
+
+    fn remarks(&self, event: &Value) -> Vec<Remark> {
+        match event["type"].as_str().unwrap_or_default() {
+            "init" => vec![Remark::Session(text(&event["session_id"]))],
+            "message" if event["role"] == "assistant" => {
+                vec![Remark::SaidMore(text(&event["content"]))]
+            }
+            "tool_use" => vec![calls(
+                &event["tool_id"],
+                &event["tool_name"],
+                &event["parameters"],
+            )],
+            "tool_result" if event["error"]["type"] == "policy_violation" => {
+                vec![Remark::Denied(text(&event["tool_id"]))]
+            }
+            "result" => {
+                let tokens = Remark::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
+                let failure = (event["status"] == "error")
+                    .then(|| Remark::Failed(text(&event["error"]["message"])));
+                [tokens].into_iter().chain(failure).collect()
+            }
+            _ => Vec::new(),
         }
     }
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
         let mut ours = vec![option("--include-directories", &place.out)];
         if place.attendance == Attendance::Headless {
-            // Without these, a headless run has no tool that edits and no shell.
-            let commands = NEEDED_COMMANDS.map(|command| format!("run_shell_command({command})"));
-            let tools = ["write_file", "replace"].map(String::from);
-            for tool in tools.iter().chain(&commands) {
-                ours.push(format!("--allowed-tools={tool}").into());
-            }
+            // Without these rules, a headless run has no tool that edits and no shell.
+            let file = place.notes.join("gemini-policy.toml");
+            disk::replace(&file, policy(&place.allowed).as_bytes())?;
+            ours.push(option("--policy", &file));
+            // That option replaces the user's policies, so those are named again.
+            ours.extend(
+                users_policies(place.worktree)
+                    .iter()
+                    .map(|it| option("--policy", it)),
+            );
         }
         let mut invocation = Invocation::of(ours, arguments);
         if place.deserves_leads_trust
@@ -146,6 +178,60 @@ impl Adapter for Gemini {
             return Fencing::OwnSandbox;
         }
         Fencing::WholeProcess
+    }
+}
+
+/// Writes the rules at the lowest priorities, so that any rule of the user's outranks them.
+fn policy(allowed: &Allowed) -> String {
+    let shell = |decision: &str, priority: u8, key: &str, value: Value| json!({"toolName": "run_shell_command", "decision": decision, "priority": priority, "allowRedirection": true, key: value});
+    let mut rules = vec![
+        json!({"toolName": ["write_file", "replace"], "decision": "allow", "priority": 0}),
+        shell("allow", 0, "commandPrefix", json!(allowed.starts)),
+        shell("allow", 0, "commandPrefix", json!(ON_FILES)),
+        // Gemini does not look at a command's paths, so they must be plain and stay below its folder.
+        shell(
+            "ask_user",
+            1,
+            "commandRegex",
+            json!(format!(r#"(?:{}) (?:.*[ '"=>])?[/~]"#, ON_FILES.join("|"))),
+        ),
+        shell(
+            "ask_user",
+            1,
+            "commandRegex",
+            json!(format!(r"(?:{}) .*(?:\.\.|\$)", ON_FILES.join("|"))),
+        ),
+    ];
+    for command in &allowed.exact {
+        // The pattern is tried on the command as a JSON string, up to its closing quote.
+        let quoted = json!(command).to_string();
+        let escape = |c: char| {
+            if c.is_ascii_punctuation() {
+                format!("\\x{:02x}", c as u8)
+            } else {
+                c.into()
+            }
+        };
+        rules.push(shell(
+            "allow",
+            0,
+            "commandRegex",
+            json!(String::from_iter(quoted[1..].chars().map(escape))),
+        ));
+    }
+    toml::to_string(&json!({"rule": rules})).unwrap_or_default()
+}
+
+fn users_policies(worktree: &Path) -> Vec<PathBuf> {
+    let folders = user_settings()
+        .into_iter()
+        .chain([worktree.join(".gemini")]);
+    let named = folders.map(|folder| look_up(&folder.join("settings.json"))["policyPaths"].take());
+    let named =
+        named.flat_map(|list| serde_json::from_value::<Vec<PathBuf>>(list).unwrap_or_default());
+    match Vec::from_iter(named) {
+        none if none.is_empty() => Vec::from_iter(user_settings().map(|it| it.join("policies"))),
+        named => named,
     }
 }
 

@@ -11,10 +11,11 @@
 //!
 //! 1. Write its adapter in a file here. `cursor.rs` is a short one to start from.
 //! 2. Add it to `ALL`.
-//! 3. Name its settings file and its folder in `carry/rules.rs`. Otherwise hooks that git does not
+//! 3. Name its settings file and its folder in `tools/table.toml`. Otherwise hooks that git does not
 //!    track stay in the lead checkout, and the teammates' edits may go unguarded.
 
 mod adapter;
+mod allowed;
 mod claude;
 mod codex;
 mod copilot;
@@ -22,6 +23,7 @@ mod cursor;
 mod event;
 mod gemini;
 mod opencode;
+mod output;
 mod payload;
 pub mod settings;
 
@@ -38,7 +40,9 @@ pub use self::adapter::{
     Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, Settings,
     ShellCommand, ShellEntry, Workplace,
 };
+pub use self::allowed::Allowed;
 pub use self::event::{Caller, Event, Identity, Reply, Verdict};
+pub use self::output::{Call, Count, Remark};
 pub use self::payload::Payload;
 
 /// One of the agent hosts.

@@ -9,6 +9,21 @@ const copy = `${homedir()}/FOLDER/teamtree`
 const guardedTools = ["write", "edit", "multiedit", "apply_patch", "patch", "bash"]
 const questions = ["permission.asked", "permission.replied", "question.asked", "question.replied"]
 
+// A headless agent's commands are added where the user's rules would ask. The last match counts.
+const allowCommands = (config, { starts, exact }) => {
+  const all = typeof config.permission === "string" ? { "*": config.permission } : config.permission
+  const theirs = all?.bash ?? all?.["*"] ?? "allow"
+  const rules = Object.entries(typeof theirs === "string" ? { "*": theirs } : theirs)
+  const ours = [...starts.map((start) => `${start} *`), ...exact].map((rule) => [rule, "allow"])
+  const isDenial = ([, action]) => action === "deny"
+  if (rules.some(([, action]) => action === "ask") && !rules.some((it) => it[0] === "*" && isDenial(it))) {
+    const bash = [...rules.filter((it) => !isDenial(it)), ...ours, ...rules.filter(isDenial)]
+    config.permission = { ...all, bash: Object.fromEntries(bash) }
+  }
+  // It would otherwise end the whole run at the first refusal.
+  config.experimental = { continue_loop_on_deny: true, ...config.experimental }
+}
+
 export const Teamtree = async ({ client, directory }) => {
   const subagents = new Set()
   const interrupted = new Set()
@@ -42,6 +57,10 @@ export const Teamtree = async ({ client, directory }) => {
   const brief = ask("plugin.loaded").tell
 
   return {
+    config: async (config) => {
+      const allowed = process.env.TEAMTREE_HEADLESS
+      if (allowed) allowCommands(config, JSON.parse(allowed))
+    },
     "experimental.chat.system.transform": async (_, output) => {
       if (brief) output.system.push(brief)
     },

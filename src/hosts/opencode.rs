@@ -9,7 +9,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Attendance, Installation, Invocation, Settings, Workplace, words};
+use super::allowed::HEADLESS_VARIABLE;
 use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::output::{Count, Remark, calls, sum, text};
 use super::payload::{Payload, edit, files_in_patch};
 use crate::error::Result;
 use crate::system::program;
@@ -77,7 +79,9 @@ impl Adapter for Opencode {
         match (prompt, attendance) {
             (None, _) => words(["opencode"]),
             (Some(prompt), Attendance::Interactive) => words(["opencode", "--prompt", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["opencode", "run", prompt]),
+            (Some(prompt), Attendance::Headless) => {
+                words(["opencode", "run", "--format=json", prompt])
+            }
         }
     }
 
@@ -89,6 +93,12 @@ impl Adapter for Opencode {
             invocation
                 .variables
                 .push((PERMISSION_VARIABLE, rules.to_string()));
+        }
+        // The plugin adds these to the user's rules, which that variable would replace.
+        if place.attendance == Attendance::Headless {
+            invocation
+                .variables
+                .push((HEADLESS_VARIABLE, json!(place.allowed).to_string()));
         }
         Ok(invocation)
     }
@@ -104,7 +114,38 @@ impl Adapter for Opencode {
     }
 
     fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
-        words(["opencode", "run", "--session", session, prompt])
+        words([
+            "opencode",
+            "run",
+            "--format=json",
+            "--session",
+            session,
+            prompt,
+        ])
+    }
+
+    fn remarks(&self, event: &Value) -> Vec<Remark> {
+        let part = &event["part"];
+        match event["type"].as_str().unwrap_or_default() {
+            "step_start" => vec![Remark::Session(text(&event["sessionID"]))],
+            "text" => vec![Remark::Said(text(&part["text"]))],
+            "tool_use" => {
+                let error = text(&part["state"]["error"]);
+                let is_denied = error.starts_with("The user rejected")
+                    || error.starts_with("The user has specified a rule");
+                let call = calls(&part["callID"], &part["tool"], &part["state"]["input"]);
+                [call]
+                    .into_iter()
+                    .chain(is_denied.then(|| Remark::Denied(text(&part["callID"]))))
+                    .collect()
+            }
+            "step_finish" => vec![
+                Remark::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
+                Remark::Dollars(Count::More(part["cost"].as_f64().unwrap_or_default())),
+            ],
+            "error" => vec![Remark::Failed(text(&event["error"]["data"]["message"]))],
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Identity;
 use crate::error::Result;
+use crate::hosts::Attendance;
 use crate::names::{Name, Team};
 use crate::ownership::Mode;
 use crate::store::{Purpose, State, Teammate};
@@ -108,6 +109,24 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
     lines.join("\n")
 }
 
+/// Returns the brief, and for a headless agent what it may run.
+pub fn for_agent(state: &State, mate: &Teammate, attendance: Attendance) -> String {
+    let mut brief = for_teammate(state, mate);
+    if attendance == Attendance::Headless {
+        let name = &mate.name;
+        brief += &format!(
+            "\nNobody can approve a command for you. You may run git's commands for your own files and \
+             commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
+             touch, cp, mv and rm on relative paths. Give a commit's message with a plain -m."
+        );
+        let allow = mate.allow(state);
+        if !allow.is_empty() {
+            brief += &format!("\nYou may also run: {}", allow.join(", "));
+        }
+    }
+    brief
+}
+
 fn who_owns_what(state: &State, mate: &Teammate) -> Vec<String> {
     let name = &mate.name;
     let mut lines = Vec::new();
@@ -143,7 +162,7 @@ fn who_owns_what(state: &State, mate: &Teammate) -> Vec<String> {
         }
     }
     lines.push(format!(
-        "For another's file, ask its owner to make the change or to run: teamtree give {name} PATH"
+        "For another's file, ask its owner to make the change, or to run `teamtree give {name} PATH`: teamtree send OWNER TEXT"
     ));
     lines
 }

@@ -68,10 +68,12 @@ pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Resul
     if let Some(refusal) = survey.refusal(assessment, &assessment.violations)? {
         return Ok(Some(refusal));
     }
+    if let Some(problem) = assessment.status.out_of_order() {
+        return Ok(Some(problem));
+    }
     let paths = assessment.status.known_uncommitted();
     if paths.is_empty() {
         return Ok(None);
     }
-    let git = mate.git();
-    Ok(Some(Checkout::CommitFirst { git, paths }.into()))
+    Ok(Some(Checkout::CommitFirst { paths }.into()))
 }

@@ -12,9 +12,10 @@ use serde::Serialize;
 use super::diff::Stat;
 use super::merge::{self, Attempt, Landing};
 use super::{Identity, Outcome};
+use crate::agents::launch::Launch;
 use crate::authority::{self, Scope};
 use crate::checkout::tasks;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::integrate::{self, Assessment, Survey};
@@ -26,7 +27,8 @@ use crate::remote;
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{self, Clearance, Intent, WorktreeStatus, shelf, trash};
+use crate::safety::{self, Clearance, Intent, WorktreeStatus, trash};
+use crate::store::shelf;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -39,6 +41,8 @@ pub struct Request {
     pub finish: Finish,
     pub merge: merge::Options,
     pub callers: Callers,
+    /// Whether a merge that is refused keeps the unmodified teammates too.
+    pub is_all_or_none: bool,
 }
 
 impl Request {
@@ -49,6 +53,7 @@ impl Request {
             finish: Finish::NoMerge,
             merge: merge::Options::default(),
             callers,
+            is_all_or_none: false,
         }
     }
 }
@@ -134,7 +139,12 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         recording,
     };
     let attempt = cleanup.merge(&state, &mates);
-    let outcome = attempt.and_then(|attempt| cleanup.remove_all(&state, &mates, attempt));
+    let outcome = attempt.and_then(|attempt| {
+        if request.is_all_or_none {
+            Error::all_clear(attempt.stops.clone())?;
+        }
+        cleanup.remove_all(&state, &mates, attempt)
+    });
     cleanup.recording.finish()?;
     if effect == Effect::Apply {
         trash::empty_in_background(&ws.store, &ws.here.common)?;
@@ -244,6 +254,10 @@ impl Cleanup<'_> {
         if !dry_run {
             leftover_commits::remember(ws, &affected)?;
             errors.extend(trial::remove_unneeded(ws)?);
+            // A teammate's own trial worktree may have been all that its folder for reports held.
+            for entry in &mut teammates {
+                entry.out.take_if(|out| !out.exists());
+            }
         }
         let report = Report {
             dry_run,
@@ -369,7 +383,14 @@ impl Cleanup<'_> {
         let clearance = status.clear(ws, state, intent)?;
         let rescued = clearance.to_rescue().to_vec();
         let set_aside = SetAside::of(&status.mate.path, &clearance);
+        let launch = ws
+            .admin(&status.mate)
+            .ok()
+            .and_then(|admin| Launch::read(&admin));
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
+        if let Some(pane) = launch.and_then(|launch| launch.pane) {
+            pane.close_if_dead(&status.mate);
+        }
         entry.rescued = rescued;
         entry.rescued.extend(removed.late);
         if let Some(rescue) = removed.rescue {

@@ -20,9 +20,9 @@ use crate::git::{Oid, RefChange};
 use crate::problem::Checkout;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{displaced, shelf, trash};
+use crate::safety::{displaced, trash};
 use crate::store::journal::Run;
-use crate::store::{Landing, Phase, State, Store};
+use crate::store::{Landing, Phase, State, Store, shelf};
 use crate::system::disk;
 use crate::workspace::{Effect, Workspace};
 
@@ -36,6 +36,8 @@ pub struct Report {
     #[serde(rename = "pins")]
     pub refs: usize,
     pub spares: usize,
+    /// The size of the build output and old copies that were set aside.
+    pub set_aside_bytes: u64,
     /// The size of the deleted files. Git frees the commits in its own time.
     pub freed_bytes: u64,
 }
@@ -54,6 +56,7 @@ pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<
         rescues: Vec::new(),
         refs: 0,
         spares: 0,
+        set_aside_bytes: shelf::size(&ws.store),
         freed_bytes: trash::size(&ws.store) + shelf::size(&ws.store),
     };
     if !ws.store.exists() {
@@ -87,7 +90,7 @@ impl Report {
     /// else from going.
     fn delete(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<Vec<Error>> {
         // The trash is emptied first, since a deletion in progress may still add to a rescue.
-        shelf::clear_until(&ws.store, Timestamp::now())?;
+        trash::clear_shelf(&ws.store, Timestamp::now())?;
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
         disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;

@@ -1,5 +1,6 @@
 //! One use case a file. Each returns plain data, which the command line shows as text or JSON.
 
+pub mod attach;
 pub mod brief;
 pub mod check;
 pub mod check_range;
@@ -21,9 +22,11 @@ pub mod owner;
 pub mod push;
 pub mod restore;
 pub mod run;
+pub mod send;
 mod send_back;
 pub mod start;
 pub mod status;
+pub mod stop;
 pub mod sync;
 pub mod try_out;
 pub mod undo;

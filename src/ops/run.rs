@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 
 use crate::agents::launch::{Launch, Stage};
-use crate::agents::tmux::{self, Pane};
+use crate::agents::tmux::{self, Pane, PaneId, Terminal};
 use crate::agents::turns::HookReport;
 use crate::agents::{command, fence};
 use crate::error::Result;
@@ -74,7 +74,10 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<io::Error> {
     let admin = ws.admin(mate)?;
     if Launch::read_live(&admin).is_none() {
         HookReport::forget(&admin)?;
-        Launch::new(Some(host), attendance, None)?.advance(&admin, Stage::Running)?;
+        let mut launch = Launch::new(Some(host), attendance, None)?;
+        launch.pane = PaneId::claim_own(mate);
+        launch.advance(&admin, Stage::Running)?;
+        command::mark(&mut command, mate);
     }
     Ok(session::replace_with(&mut command))
 }
@@ -196,7 +199,12 @@ fn relay(output: impl Read, on_line: impl Fn(&[u8]) -> bool) {
 }
 
 /// Gives each teammate a pane. Returns the name of a new session that nobody is attached to.
-pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<String>> {
+pub fn in_tmux(
+    ws: &Workspace,
+    names: &[Name],
+    job: &Job,
+    terminal: Terminal,
+) -> Result<Option<String>> {
     let mut panes = Vec::new();
     for name in select(ws, names)? {
         let variables = tmux::save_variables(ws)?;
@@ -205,5 +213,5 @@ pub fn in_tmux(ws: &Workspace, names: &[Name], job: &Job) -> Result<Option<Strin
             title: name,
         });
     }
-    tmux::open(ws, &panes)
+    tmux::open(ws, &panes, terminal)
 }

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Identity, Outcome};
-use crate::agents::{self, Activity, AgentState};
+use super::{Identity, Outcome, send};
+use crate::agents::{self, Activity, AgentState, Ending};
 use crate::error::{Error, Result};
 use crate::names::{Id, Name};
 use crate::problem::Agents;
+use crate::system::interrupt;
 use crate::workspace::{Progress, Workspace};
 
 /// How the agents stood when the wait ended.
@@ -53,8 +54,25 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
     let mut errors = Vec::new();
     ws.report(Progress::Working("Waiting for the agents to finish"));
     let teammates = loop {
-        let entries = look(ws, &awaited)?;
-        if !entries.iter().any(Entry::is_busy) || entries.iter().any(Entry::needs_answer) {
+        let mut entries = look(ws, &awaited)?;
+        // A teammate cannot wake the agent that it has sent a message to.
+        let is_to_be_woken =
+            |it: &&Entry| it.activity.as_ref().is_some_and(Activity::is_to_be_woken);
+        let sleepers = Vec::from_iter(entries.iter().filter(is_to_be_woken));
+        if !sleepers.is_empty() {
+            let state = ws.store.read()?;
+            send::wake_finished(
+                ws,
+                sleepers
+                    .iter()
+                    .filter_map(|it| state.find(&it.identity.name)),
+            )?;
+            entries = look(ws, &awaited)?;
+        }
+        if interrupt::requested()
+            || !entries.iter().any(Entry::is_busy)
+            || entries.iter().any(Entry::needs_answer)
+        {
             break entries;
         }
         if let Some(timeout) = timeout.filter(|timeout| began.elapsed() >= *timeout) {
@@ -64,7 +82,7 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
             errors.push(Agents::AgentsStillWorking { names, seconds }.into());
             break entries;
         }
-        std::thread::sleep(Duration::from_millis(200));
+        std::thread::sleep(Duration::from_millis(100));
     };
     for entry in &teammates {
         let name = &entry.identity.name;
@@ -79,8 +97,22 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
 
 /// Returns the error for an agent that has exited without finishing.
 pub(super) fn failure(name: &Name, activity: Option<&Activity>) -> Option<Error> {
-    let why = activity?.failure.as_deref()?;
-    let log = activity?.log.as_deref();
+    let activity = activity?;
+    if activity.outcome == Some(Ending::Denied) {
+        let summary = &activity.summary;
+        let denied = summary.denied.iter().chain(&summary.denied_tools).collect();
+        let allow = activity.allow.as_deref();
+        return Some(
+            Agents::AgentDenied {
+                name,
+                denied,
+                allow,
+            }
+            .into(),
+        );
+    }
+    let why = activity.failure.as_deref()?;
+    let log = activity.log.as_deref();
     Some(Agents::AgentFailed { name, why, log }.into())
 }
 

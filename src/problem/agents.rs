@@ -82,13 +82,29 @@ pub enum Agents<'a> {
         files: &'a [RepoPath],
     },
     NothingToSupervise,
-    StoppedUnfinished {
+    /// The agent has not ended by its own choice, so its work may be half done.
+    WorkCutShort {
+        name: &'a Name,
         why: &'a str,
     },
-    EarlierAgentUnfinished {
-        earlier: &'a Name,
-        why: &'a str,
+    /// `allow` is the line for the team file that would have let it go on.
+    AgentDenied {
+        name: &'a Name,
+        denied: Vec<&'a String>,
+        allow: Option<&'a str>,
     },
+    NobodyToTell,
+    NotOursToStop {
+        name: &'a Name,
+    },
+    NothingToAttach {
+        name: &'a Name,
+    },
+    OutOfRounds {
+        rounds: usize,
+        faults: Vec<(Name, Error)>,
+    },
+    LandingInterrupted,
     AgentFailed {
         name: &'a Name,
         why: &'a str,
@@ -172,9 +188,6 @@ impl Agents<'_> {
                 .suggest("To start some", command!["teamtree", "up"]),
             Agents::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
                 .hint("Install it, or add --headless to run them in the background."),
-            Agents::StoppedUnfinished { why } => {
-                Error::unfinished(format!("it stopped, although it was told \"{why}\""))
-            }
             Agents::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
             Agents::NoAgent { name, hosts } => Error::usage(format!("{name} has no agent"))
                 .hint("Name one with --agent, or with `agent` in teamtree.toml.")
@@ -199,9 +212,61 @@ impl Agents<'_> {
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
-            Agents::EarlierAgentUnfinished { earlier, why } => Error::unfinished(format!(
-                "it is after {earlier}, which has not finished: {why}"
-            )),
+            Agents::WorkCutShort { name, why } => Error::unfinished(format!(
+                "{name}'s work is unfinished, since its agent did not finish: {why}"
+            ))
+            .suggest(
+                "To have it go on",
+                command!["teamtree", "send", name, "Go on with your task."],
+            )
+            .hint("To take the work as it is, add --unfinished."),
+            Agents::AgentDenied {
+                name,
+                denied,
+                allow,
+            } => {
+                let denied = text::printable(text::list(denied).as_bytes());
+                let hint = allow.map(|line| {
+                    Hint::run(
+                        format!("To let it, put {line} in teamtree.toml, and run"),
+                        command!["teamtree", "up", name],
+                    )
+                    .then(command![
+                        "teamtree",
+                        "send",
+                        name,
+                        "That is allowed now. Go on."
+                    ])
+                });
+                Error::unfinished(format!(
+                    "{name}'s agent has changed nothing, and was denied: {denied}"
+                ))
+                .hints(hint)
+            }
+            Agents::NobodyToTell => Error::usage("no other teammate has had an agent")
+                .suggest("To start some", command!["teamtree", "start"]),
+            Agents::NotOursToStop { name } => Error::failed(format!(
+                "teamtree has not started {name}'s agent, whose process may hold others too"
+            ))
+            .hint("End it in its host."),
+            Agents::NothingToAttach { name } => {
+                Error::usage(format!("{name} has no pane and no log"))
+                    .suggest("To start its agent", command!["teamtree", "start", name])
+            }
+            Agents::OutOfRounds { rounds, faults } => {
+                let mut message =
+                    format!("nothing has landed after {}", text::count(rounds, "round"));
+                for (name, fault) in &faults {
+                    message += &format!("\n{name} is stuck: {}", fault.message);
+                }
+                Error::unfinished(message)
+                    .hint("To give them more rounds, run this again.")
+                    .hints(faults.into_iter().flat_map(|(_, fault)| fault.hints))
+            }
+            Agents::LandingInterrupted => {
+                Error::unfinished("interrupted, so the agents were stopped")
+                    .hint("To go on from here, run this again.")
+            }
             Agents::AgentFailed { name, why, log } => {
                 let mut error = Error::unfinished(format!("{name}'s agent has failed: {why}"));
                 if let Some(log) = log {

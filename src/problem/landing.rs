@@ -128,7 +128,7 @@ fn stop(message: String) -> Error {
 
 fn pull(target: &Branch) -> Hint {
     Hint::run(
-        format!("To bring {target} up to date, run this where it is checked out"),
+        format!("To bring {target} up to date, the lead runs this where it is checked out"),
         command!["git", "pull"],
     )
 }
@@ -297,14 +297,16 @@ impl Merge<'_> {
                 renames,
             } => {
                 let rename = |(old, new): &(_, _)| git.clone().args(["mv", "--"]).args([old, new]);
-                let commit =
-                    git.clone()
-                        .args(["commit", "--all", "--message", "Renumber a migration"]);
+                let names = renames.iter().flat_map(|(old, new)| [old, new]);
+                let commit = git
+                    .clone()
+                    .args(["commit", "--message", "Renumber migrations", "--"])
+                    .args(names);
                 let hint = Hint {
-                    text: "Make it follow the other if it names its predecessor, and then".into(),
-                    commands: renames.iter().map(rename).chain([commit]).collect(),
+                    text: "To make it follow the other, correct any predecessor that it names, and run".into(),
+                    commands: renames.iter().rev().map(rename).chain([commit]).collect(),
                 };
-                let own = text::list(renames.iter().map(|(old, _)| old));
+                let own = text::list(renames.first().map(|(old, _)| old));
                 stop(format!(
                     "{name}'s migration {own} conflicts with {rival}, which has the same number"
                 ))

@@ -154,6 +154,14 @@ pub fn without_all(unstage: Hint, git: Command, paths: &[RepoPath]) -> Hint {
     }
 }
 
+fn ask_owner(owner: &Name, path: Option<&RepoPath>) -> Hint {
+    let request = format!("In {}, please ...", text::list(path));
+    Hint::run(
+        format!("To ask {owner} for the change"),
+        command!["teamtree", "send", owner, request],
+    )
+}
+
 fn let_write(name: &Name) -> Hint {
     Hint::run(
         "To let it write, the lead runs",
@@ -211,7 +219,12 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner)
         }
         Denial::ReadOnly => (format!("{name} is read-only"), Some(let_write(name))),
     };
-    Error::ownership(format!("{name} may not write {}: {why}", text::list(paths))).hints(hint)
+    let ask = denial
+        .owner()
+        .map(|owner| ask_owner(owner, paths.first().copied()));
+    Error::ownership(format!("{name} may not write {}: {why}", text::list(paths)))
+        .hints(hint)
+        .hints(ask)
 }
 
 impl Rights<'_> {

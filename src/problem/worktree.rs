@@ -85,7 +85,6 @@ pub enum Checkout<'a> {
     },
     /// The same, as it is said to a teammate that wants to stop.
     CommitFirst {
-        git: Command,
         paths: Vec<RepoPath>,
     },
     /// Something changed between the look at a teammate and the act on it.
@@ -131,7 +130,7 @@ const FINISH_FIRST: &str = "Finish that or call it off, and run this again.";
 
 fn discard(name: &Name) -> Hint {
     Hint::run(
-        "To rescue its work and remove it",
+        "To rescue its work and remove it, the lead runs",
         command!["teamtree", "cleanup", "--discard", name],
     )
 }
@@ -209,7 +208,8 @@ impl Checkout<'_> {
             .hint("Wait for it to end."),
             Checkout::AgentAtWork { name, host } => {
                 Error::unfinished(format!("{name}'s agent is at work in {host}"))
-                    .hint("Wait until it is idle, or end its host.")
+                    .suggest("To wait for it", command!["teamtree", "wait", name])
+                    .suggest("To end it", command!["teamtree", "stop", name])
             }
             Checkout::InUse { name, processes } => {
                 Error::unfinished(format!("{name} is in use by {processes}")).suggest(
@@ -306,9 +306,9 @@ impl Checkout<'_> {
                 .hint(first_step)
                 .hint(discard(name))
             }
-            Checkout::CommitFirst { git, paths } => {
-                let add = git.clone().args(["add", "--all"]);
-                let commit = git.args(["commit", "-m", "MESSAGE"]);
+            Checkout::CommitFirst { paths } => {
+                let add = command!["git", "add", "--all"];
+                let commit = command!["git", "commit", "-m", "MESSAGE"];
                 Error::unfinished(format!(
                     "you have uncommitted work in {}",
                     text::list(paths)

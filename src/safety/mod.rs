@@ -14,7 +14,6 @@ pub mod recover;
 mod remove;
 mod reproducible;
 pub mod rescue;
-pub mod shelf;
 mod status;
 pub mod trash;
 pub mod turn;

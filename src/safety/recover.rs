@@ -8,8 +8,9 @@ use super::branch;
 use crate::checkout::{guarded, reflogs};
 use crate::error::Result;
 use crate::names::{Branch, Id};
-use crate::safety::{self, Intent, shelf, trash};
+use crate::safety::{self, Intent, trash};
 use crate::store::journal::Run;
+use crate::store::shelf;
 use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -53,7 +54,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
             (Some((run, change)), _) => (change.branch.clone(), take_over_move(ws, *run, change)),
             (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
             (None, None) => {
-                shelf::expire(&ws.store)?;
+                trash::clear_shelf(&ws.store, shelf::expiry())?;
                 trash::empty_in_background(&ws.store, &ws.here.common)?;
                 return Ok(state);
             }

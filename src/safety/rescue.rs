@@ -12,9 +12,10 @@ use super::leftovers::Leftovers;
 use crate::carry::Manifest;
 use crate::error::{Result, cannot};
 use crate::git::{Oid, RefChange};
-use crate::names::{Branch, Id, Name};
+use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::Records;
+use crate::store::shelf::{self, new_id};
 use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
 use crate::workspace::{Admin, Workspace};
@@ -80,12 +81,6 @@ impl RescueKind {
     pub fn keeps_index(self) -> bool {
         self == RescueKind::Unfinished
     }
-}
-
-/// Makes an id that sorts by time.
-pub fn new_id(name: &Name) -> String {
-    let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    format!("{time}-{name}-{}", Id::random())
 }
 
 pub fn folder_of(store: &Store, id: &str) -> PathBuf {
@@ -245,7 +240,7 @@ impl Rescue {
         for part in [FILES, LATE] {
             overlay(&self.folder(store).join(part), top)?;
         }
-        super::shelf::take_back(store, &self.id, top, &self.leftovers.set_aside)?;
+        shelf::take_back(store, &self.id, top, &self.leftovers.set_aside)?;
         let registration = ["gitdir", "commondir", "locked", Admin::NOTES];
         for saved in disk::children(&self.admin(store).0)? {
             let name = saved.file_name().unwrap_or_default();

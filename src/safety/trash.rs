@@ -129,8 +129,22 @@ impl Job {
     }
 }
 
+/// Throws away what was set aside up to a time.
+pub fn clear_shelf(store: &Store, cutoff: jiff::Timestamp) -> Result<()> {
+    for folder in crate::store::shelf::made_until(store, cutoff)? {
+        let id = folder.file_name().unwrap_or_default().to_string_lossy();
+        // Another command may have taken it a moment ago.
+        if let Err(cause) = throw_away_output(store, &folder, &id)
+            && folder.exists()
+        {
+            return Err(cause);
+        }
+    }
+    Ok(())
+}
+
 /// Moves a folder of the shelf into the trash. A repository in it goes to the rescue with this id.
-pub(super) fn throw_away_output(store: &Store, folder: &Path, rescue: &str) -> Result<()> {
+fn throw_away_output(store: &Store, folder: &Path, rescue: &str) -> Result<()> {
     let job = Job {
         aside: store
             .path(FOLDER)

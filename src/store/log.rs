@@ -37,6 +37,8 @@ pub enum Kind {
     /// `verify` has failed.
     Verify,
     Push,
+    Send,
+    Stop,
 }
 
 /// One line of the log.

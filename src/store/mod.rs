@@ -13,6 +13,7 @@ pub mod migrate;
 mod offer;
 mod relocation;
 mod settings;
+pub mod shelf;
 mod state;
 mod teammate;
 mod worktree;

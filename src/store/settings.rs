@@ -34,6 +34,7 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
     pub carry: CarrySettings,
     pub agent: Option<Agent>,
+    pub allow: Vec<String>,
     pub fence: bool,
 }
 
@@ -106,6 +107,7 @@ pub struct Declared {
     pub setup: Option<String>,
     pub env: BTreeMap<String, String>,
     pub agent: Option<Agent>,
+    pub allow: Vec<String>,
     pub task: Option<String>,
 }
 
@@ -137,6 +139,7 @@ impl From<&TeamFile> for Settings {
             spares: file.spares,
             env: variables(&file.env),
             agent: file.agent.as_ref().map(Agent::from),
+            allow: file.allow.clone(),
             fence: file.fence,
             carry: CarrySettings {
                 copy: file.carry.copy.clone(),
@@ -159,6 +162,7 @@ impl From<&Role> for Declared {
             setup: role.setup.clone(),
             env: variables(&role.env),
             agent: role.agent.as_ref().map(Agent::from),
+            allow: role.allow.clone(),
             task: role.task.clone(),
         }
     }

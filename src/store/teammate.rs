@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Declared, Offer, Worktree};
+use super::{Declared, Offer, State, Worktree};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
 use crate::ownership::Rights;
@@ -77,6 +77,18 @@ impl Teammate {
             after: Vec::new(),
             declared: None,
         }
+    }
+
+    /// Lists the commands that the team file lets its headless agent run.
+    pub fn allow(&self, state: &State) -> Vec<String> {
+        let own = self.declared.iter().flat_map(|declared| &declared.allow);
+        state
+            .settings(self)
+            .allow
+            .iter()
+            .chain(own)
+            .cloned()
+            .collect()
     }
 
     /// Tells whether its work reaches the target by pull request, and not by a merge here.

@@ -123,14 +123,20 @@ pub struct Finished {
     pub tail: String,
 }
 
-/// Starts a command whose output goes to a file, and returns that file to read from.
-fn start_with_log(command: &mut Command) -> Result<(Child, File)> {
+/// Sends a command's output to a file, and returns that file to read from.
+pub fn capture_output(command: &mut Command) -> Result<File> {
     let open = || -> std::io::Result<(File, File, File)> {
         let log = tempfile::NamedTempFile::new()?;
         Ok((log.reopen()?, log.as_file().try_clone()?, log.into_file()))
     };
     let (reader, stdout, stderr) = open().map_err(cannot("write in", &std::env::temp_dir()))?;
-    let spawned = command.stdout(stdout).stderr(stderr).spawn();
+    command.stdout(stdout).stderr(stderr);
+    Ok(reader)
+}
+
+fn start_with_log(command: &mut Command) -> Result<(Child, File)> {
+    let reader = capture_output(command)?;
+    let spawned = command.spawn();
     // The command would otherwise hold our ends of the two open for as long as the child runs.
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let child = spawned.map_err(|cause| cannot_start(command, cause))?;
@@ -146,7 +152,18 @@ pub fn follow(
     on_line: &dyn Fn(&[u8]),
     stop: &dyn Fn() -> bool,
 ) -> Result<Finished> {
-    let (mut child, reader) = in_turn(|| start_with_log(command))?;
+    let (child, reader) = in_turn(|| start_with_log(command))?;
+    pass_on(child, reader, LONGEST_LINE, on_line, stop)
+}
+
+/// Does as [`follow`] for a child that is running, and whose output `reader` has.
+pub fn pass_on(
+    mut child: Child,
+    reader: File,
+    longest: usize,
+    on_line: &dyn Fn(&[u8]),
+    stop: &dyn Fn() -> bool,
+) -> Result<Finished> {
     let pid = child.id();
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
@@ -158,9 +175,9 @@ pub fn follow(
     loop {
         let status = ended.recv_timeout(Duration::from_millis(50)).ok();
         loop {
-            let room = (LONGEST_LINE - line.len()) as u64;
+            let room = (longest - line.len()) as u64;
             let read = reader.by_ref().take(room).read_until(b'\n', &mut line);
-            let is_whole = line.ends_with(b"\n") || line.len() == LONGEST_LINE || status.is_some();
+            let is_whole = line.ends_with(b"\n") || line.len() == longest || status.is_some();
             if read.is_err() || line.is_empty() || !is_whole {
                 break;
             }
@@ -170,7 +187,8 @@ pub fn follow(
             line.clear();
         }
         if let Some(status) = status {
-            let status = status.map_err(cannot("wait for", Path::new(command.get_program())))?;
+            let status = status
+                .map_err(|cause| Error::failed(format!("cannot wait for a command: {cause}")))?;
             return Ok(Finished {
                 status,
                 tail: Vec::from(tail).join("\n"),

@@ -41,6 +41,10 @@ pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
     if_found(path.symlink_metadata()).map_err(cannot("inspect", path))
 }
 
+pub fn is_pipe(meta: &Metadata) -> bool {
+    std::os::unix::fs::FileTypeExt::is_fifo(&meta.file_type())
+}
+
 pub fn mode(meta: &Metadata) -> u32 {
     meta.mode() & 0o7777
 }

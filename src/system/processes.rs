@@ -3,15 +3,14 @@
 //! A worktree must not be removed under a dev server or a shell that is still in it. Processes of
 //! other users and of other containers are invisible here.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sysinfo::{
-    Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
-};
+pub use sysinfo::Signal;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -101,6 +100,42 @@ pub fn signal_tree(root: u32, signal: Signal) {
         if lineage(&system, *pid).any(|ancestor| ancestor.as_u32() == root) {
             process.kill_with(signal);
         }
+    }
+}
+
+/// Ends the processes that have `variable` and are in `folder` or in `session`.
+///
+/// One that has left both is a daemon, such as Gradle's, which others may be using by now.
+pub fn end_marked(variable: &OsStr, folder: &Path, session: Option<u32>) {
+    let details = ProcessRefreshKind::nothing()
+        .with_cwd(UpdateKind::Always)
+        .with_environ(UpdateKind::Always);
+    for attempt in 0..50 {
+        let Ok(system) = load(ProcessesToUpdate::All, details) else {
+            return;
+        };
+        let ours = Vec::from_iter(lineage(&system, Pid::from_u32(std::process::id())));
+        let is_left = |process: &&sysinfo::Process| {
+            let is_near = || {
+                process.cwd().is_some_and(|it| it.starts_with(folder))
+                    || session.is_some() && process.session_id().map(Pid::as_u32) == session
+            };
+            process.environ().iter().any(|it| it == variable)
+                && is_near()
+                && !ours.contains(&process.pid())
+        };
+        let left = Vec::from_iter(system.processes().values().filter(is_left));
+        if left.is_empty() {
+            return;
+        }
+        for process in left {
+            match attempt {
+                0 => process.kill_with(Signal::Term),
+                40.. => process.kill_with(Signal::Kill),
+                _ => None,
+            };
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
     }
 }
 

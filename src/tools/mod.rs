@@ -101,6 +101,26 @@ pub fn locking(path: &RepoPath) -> Option<&'static Tool> {
     all().find(|tool| tool.lock.has(path.file_name()))
 }
 
+/// Tells whether a path has a word in it that shows it to be about migrations of a database.
+pub fn is_of_migrations(path: &RepoPath) -> bool {
+    let path = path.to_string().to_lowercase();
+    let words = ["migrat", "drizzle", "alembic", "flyway"];
+    words.iter().any(|word| path.contains(word))
+}
+
+/// Tells whether a change to a file may outdate what `setup` has installed or put in a database.
+pub fn calls_for_setup(path: &RepoPath) -> bool {
+    let endings = [".sql", ".prisma", "schema.rb"];
+    is_project_file(path)
+        || path
+            .folders()
+            .last()
+            .is_some_and(|it| is_of_migrations(&it))
+        || endings
+            .iter()
+            .any(|it| path.as_bytes().ends_with(it.as_bytes()))
+}
+
 /// Tells whether a file is a manifest or a lock file, which says what a project depends on.
 pub fn is_project_file(path: &RepoPath) -> bool {
     // This is asked of every tracked file.

@@ -58,7 +58,9 @@ impl Locked {
             for wanted in lost {
                 let falls_short = |found: &&String| {
                     let mut left = before.difference(after);
-                    left.any(|old| old == *found || lies_between(found, old, wanted))
+                    // Beside a later version, a still older one is only another package's need.
+                    let counts = |old: &str| result.len() == 1 || rank(old) < rank(found);
+                    left.any(|old| old == *found || counts(old) && is_short_of(found, old, wanted))
                 };
                 setbacks.extend(
                     result
@@ -76,10 +78,10 @@ impl Locked {
     }
 }
 
-/// After a downgrade from `old` to `new`, every later version counts as lying between them.
-fn lies_between(version: &str, old: &str, new: &str) -> bool {
+/// Tells whether `version` lies on the side of `new` from which the move from `old` has come.
+fn is_short_of(version: &str, old: &str, new: &str) -> bool {
     let [version, old, new] = [version, old, new].map(rank);
-    old < version && version < new || new < old && new < version
+    old < new && version < new || new < old && new < version
 }
 
 /// Orders by the leading numbers, and puts `1.0.0-rc1` before `1.0.0`.
@@ -190,6 +192,7 @@ mod tests {
                 (["1.0.0", "1.10.0", "1.11.0"], false),
                 (["1.0.0", "1.0.0", "1.1.0"], false),
                 (["1.2.0", "1.1.0", "1.3.0"], true),
+                (["1.2.0", "1.3.0", "1.1.0"], true),
                 (["1.0.0", "2.0.0", "2.0.0-rc1"], true),
             ] {
                 assert_eq!(

@@ -17,12 +17,12 @@ use crate::carry::{self, Matcher};
 use crate::error::Result;
 use crate::git::{ChangeKind, Oid};
 use crate::paths::RepoPath;
-use crate::safety::rescue::{self, Rescue};
-use crate::safety::{Leftovers, WorktreeStatus, shelf};
-use crate::store::log;
+use crate::safety::rescue::Rescue;
+use crate::safety::{Leftovers, WorktreeStatus};
+use crate::store::{log, shelf};
 use crate::system::disk::{self, Moment};
 use crate::text;
-use crate::tools::{Made, made_by_a_tool};
+use crate::tools::{self, Made, made_by_a_tool};
 use crate::workspace::Progress;
 
 impl Trial<'_> {
@@ -45,6 +45,23 @@ impl Trial<'_> {
             }
         }
         Ok(paths)
+    }
+
+    /// Tells whether a package manager has run here since teamtree last prepared the worktree.
+    pub(super) fn has_other_packages(&self, status: &WorktreeStatus) -> Result<bool> {
+        let sorted = Leftovers::of_ignored(&self.worktree, status.inspection()?, &status.manifest)?;
+        let traces = tools::all().flat_map(|tool| tool.trace.iter());
+        let mut records =
+            traces
+                .filter_map(|it| it.split_once('/'))
+                .flat_map(|(folder, record)| {
+                    let installs = sorted
+                        .caches
+                        .iter()
+                        .filter(move |it| it.file_name() == folder.as_bytes());
+                    installs.map(move |it| self.worktree.path.join(it).join(record))
+                });
+        Ok(records.any(|it| has_changed_since(&it, self.record.prepared_at)))
     }
 
     /// Takes the paths out, and saves what may be someone's work, with any commit made here.
@@ -76,7 +93,7 @@ impl Trial<'_> {
         self.rescue(status, &to_rescue)?;
         shelf::put(
             &self.ws.store,
-            &rescue::new_id(&self.worktree.name),
+            &shelf::new_id(&self.worktree.name),
             top,
             &to_set_aside,
         )?;

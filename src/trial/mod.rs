@@ -8,6 +8,7 @@
 
 mod leftovers;
 
+use std::path::Path;
 use std::slice;
 
 use serde::{Deserialize, Serialize};
@@ -78,10 +79,19 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     /// Takes a free trial worktree that is made as `model`'s was, or makes one at `commit`.
     pub fn open(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
-        let fits = |trial: &&Worktree| {
-            trial.team == model.team && trial.lead == model.lead && trial.carries == model.carries
+        let state = ws.store.read()?;
+        let root = match ws.caller(&state) {
+            // Inside its fence or sandbox, a teammate can write only in its own two folders.
+            Some(caller) if tempfile::tempfile_in(model.root()).is_err() => caller.out(),
+            _ => model.root().to_owned(),
         };
-        for worktree in ws.store.read()?.trials.iter().filter(fits) {
+        let fits = |trial: &&Worktree| {
+            trial.root() == root
+                && trial.team == model.team
+                && trial.lead == model.lead
+                && trial.carries == model.carries
+        };
+        for worktree in state.trials.iter().filter(fits) {
             let Some(trial) = Trial::take(ws, worktree)? else {
                 continue;
             };
@@ -92,7 +102,7 @@ impl<'a> Trial<'a> {
             // is.
             let _ = trial.remove();
         }
-        Trial::make(ws, model, commit)
+        Trial::make(ws, model, &root, commit)
     }
 
     fn take(ws: &'a Workspace, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
@@ -117,13 +127,13 @@ impl<'a> Trial<'a> {
         }))
     }
 
-    fn make(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
+    fn make(ws: &'a Workspace, model: &Teammate, root: &Path, commit: Oid) -> Result<Trial<'a>> {
         let lead = Lead::inspect(ws.repo()?, &ws.lead_of(model)?)?;
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
         let crew = state.crew(model).clone();
         let name = Name::nearest(&format!("try-{}", Id::random()));
-        let mut worktree = Worktree::new(&name, &crew, model.root(), commit, run, &state);
+        let mut worktree = Worktree::new(&name, &crew, root, commit, run, &state);
         worktree.carries = model.carries;
         state.trials.push(worktree.clone());
 
@@ -198,7 +208,7 @@ impl<'a> Trial<'a> {
         let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
         let ignored = self.ignored_to_clear(&status, commit)?;
         self.clear_out(&status, &[&changed[..], &ignored].concat())?;
-        if self.record.setup_has_output {
+        if self.record.setup_has_output || self.has_other_packages(&status)? {
             SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
         }
 
@@ -279,14 +289,31 @@ impl<'a> Trial<'a> {
             &[clearance.to_rescue(), clearance.to_set_aside()].concat(),
         )?;
         step();
-        safety::scrap(self.ws, &self.worktree)
+        safety::scrap(self.ws, &self.worktree)?;
+        if let Some(root) = root_above_private(&self.worktree) {
+            let _held = self.ws.store.hold()?;
+            checkout::release_root(self.ws, root);
+        }
+        Ok(())
     }
+}
+
+/// Returns the team's root if this trial worktree is in the out folder of one teammate.
+fn root_above_private(trial: &Worktree) -> Option<&Path> {
+    let is_private = trial.root().extension().is_some_and(|it| it == "out");
+    trial.root().parent().filter(|_| is_private)
 }
 
 /// Removes the trial worktrees of teams that have no teammate left, and tells why any stays.
 pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
     let state: State = ws.store.read()?;
-    let is_needed = |trial: &Worktree| state.team(&trial.team).any(|mate| mate.lead == trial.lead);
+    let is_needed = |trial: &Worktree| {
+        let is_private = root_above_private(trial).is_some();
+        let uses = |mate: &Teammate| {
+            mate.lead == trial.lead && (!is_private || mate.out() == trial.root())
+        };
+        state.team(&trial.team).any(uses)
+    };
     let mut failures = Vec::new();
     for worktree in state.trials.iter().filter(|trial| !is_needed(trial)) {
         let outcome = match Trial::take(ws, worktree)? {

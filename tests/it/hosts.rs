@@ -247,7 +247,8 @@ fn headless_copilot_is_allowed_the_teamtree_commands_that_it_needs_and_no_others
             &payload,
         )
     };
-    let headless = "TEAMTREE_HEADLESS=1";
+    let headless =
+        r#"TEAMTREE_HEADLESS='{"starts": ["teamtree claim", "teamtree check"], "exact": []}'"#;
 
     assert_eq!(
         request(headless, "teamtree claim a 'x y'"),

@@ -37,6 +37,32 @@ fn the_upgrades_of_both_sides_land() {
 }
 
 #[test]
+fn an_upgrade_outlasts_a_merge_by_hand_that_takes_one_side_whole() {
+    for by_hand in [
+        "git merge main -s ours",
+        "git merge main --no-commit || true; git checkout main Cargo.lock; git commit -m merge",
+        "git rebase main; git checkout ORIG_HEAD Cargo.lock; git commit --amend -m old --date=2020-01-01",
+    ] {
+        let repo = team_with("true", "a=1.1 b=1.0", "a=1.0 b=1.2");
+
+        repo.sh(&format!(
+            "teamtree merge w; (cd $T/x; {by_hand}; put b/f new; save); teamtree merge"
+        ));
+
+        repo.assert_prints(VERSIONS, "1.1 1.2");
+    }
+}
+
+#[test]
+fn a_teammate_may_take_back_an_upgrade_that_it_has_seen() {
+    let repo = team_with("true", "a=1.1 b=1.0", "a=1.0 b=1.2");
+
+    repo.sh(&format!("{LOCK} teamtree merge w; teamtree sync x; (cd $T/x; lock a=1.0 b=1.2; save); teamtree merge"));
+
+    repo.assert_prints(VERSIONS, "1.0 1.2");
+}
+
+#[test]
 fn a_version_that_the_command_takes_back_stops_the_merge_and_is_named() {
     let command = "git show main:Cargo.lock > Cargo.lock";
     let repo = team_with(command, "a=1.1 b=1.0", "a=1.0 b=1.2").after("teamtree merge w");
@@ -126,6 +152,7 @@ fn two_migrations_with_one_number_conflict_even_after_a_sync() {
             "0002_x.up.sql 0002_x.down.sql",
             "0003_x.up.sql",
         ),
+        ("02_w.sql 03_w.sql", "02_x.sql 03_y.sql", "05_y.sql"),
         ("V2__w.sql", "V2__x.sql", "V3__x.sql"),
         ("02_w/up.sql", "02_x/up.sql", "03_x/up.sql"),
     ] {

@@ -107,6 +107,7 @@ fn codex_runs_without_its_daemon_and_may_write_only_what_a_commit_needs() {
         "--no-daemon",
         "--add-dir=repo/.git/worktrees/w",
         "--add-dir=repo/.git/objects",
+        "--add-dir=repo/.git/worktrees",
         "--add-dir=repo/.git/teamtree",
         "--add-dir=repo/.git/refs/heads/teamtree",
         "--add-dir=repo/.git/logs/refs/heads/teamtree",

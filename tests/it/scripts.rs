@@ -12,7 +12,7 @@ teamtree status --json > $S/team
 eval "${DURING-}""#;
 
 /// This `codex` reports its prompt, and commits a file if its teammate owns a folder of its name.
-const FAKE_CODEX: &str = r#"printf %s "$3" > $TEAMTREE_OUT/prompt
+const FAKE_CODEX: &str = r#"printf %s "$4" > $TEAMTREE_OUT/prompt
 if test -d $TEAMTREE_NAME; then echo built > $TEAMTREE_NAME/f; git commit -qam work; fi"#;
 
 fn with_fake_hosts() -> Sandbox {

@@ -59,3 +59,13 @@ fn a_short_password_counts_only_as_a_word_of_its_own() {
         .after(SETTINGS)
         .sh("work w a/f bounty_hunter22; teamtree merge");
 }
+
+#[test]
+fn a_file_that_only_chooses_tools_is_no_key() {
+    let repo =
+        Sandbox::new().after("put .gitignore .envrc; put .envrc 'use flake'; save; teamtree up w");
+
+    repo.sh("work w envrc.example 'use flake'; teamtree merge");
+
+    repo.assert_prints("cat envrc.example", "use flake");
+}

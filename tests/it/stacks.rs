@@ -58,7 +58,7 @@ fn state_outside_the_worktree_is_kept_apart_and_removed() {
 
     repo.sh(
         "test $(teamtree run w -- printenv TURBO_CACHE_DIR) = $T/w/.turbo/cache
-        teamtree run w -- printenv MAVEN_ARGS | grep \"local=$T/w.out/.m2 .*=$HOME/.m2\"
+        teamtree run w -- printenv MAVEN_ARGS | grep -F 'local=${env.TEAMTREE_OUT}/.m2 '
         put $T/w.out/.m2/it.jar ''; teamtree cleanup; test ! -e $T/w.out",
     );
 

@@ -132,10 +132,8 @@ fn a_host_gets_its_hooks_its_brief_and_its_task_and_keeps_its_approvals() {
         ));
 
         let log = repo.sh("cat .git/teamtree/logs/w.log");
-        assert!(log.contains(&format!(
-            "{}\n\nYour task:\nDo it",
-            repo.sh("teamtree brief w")
-        )));
+        assert!(log.contains(&repo.sh("teamtree brief w")), "{log}");
+        assert!(log.contains("\n\nYour task:\nDo it"), "{log}");
         assert!(log.contains(&format!("teamtree hook {host}")), "{log}");
         for bypass in [
             "dangerous",
@@ -189,7 +187,7 @@ fn a_host_under_run_is_at_work_and_unguarded_until_its_hook_is_heard_from() {
 
 #[test]
 fn headless_opencode_is_resumed_to_send_it_back_and_fails_if_it_never_commits() {
-    let script = r#"echo "$1 $2" | cut -c1-13 | sed 1q
+    let script = r#"echo "$1 $3" | cut -c1-13 | sed 1q
         echo '{"hook_event_name": "chat.message", "session_id": "s"}' | teamtree hook opencode
         echo draft > a/f"#;
     let repo = Sandbox::with_w().with_program("opencode", script);

@@ -58,6 +58,8 @@ In the way of cleanup
 Next
   To hand it over, w or the lead runs:
     teamtree give open a/f
+  To ask w for the change:
+    teamtree send w 'In a/f, please ...'
   To drop those changes, and keep them in a rescue:
     teamtree drop open";
     assert_eq!(shown, expected);

@@ -136,5 +136,6 @@ fn it_refreshes_only_untouched_carried_files() {
 
     repo.assert_prints("cat $T/w/.env $T/x/.env $T/w/new.local", "NEW\nMINE\n1");
     repo.assert_prints("git -C $T/w status --porcelain", "");
+    repo.sh("test -s .git/teamtree/set-aside/*-w-*/.env");
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }

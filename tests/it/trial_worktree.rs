@@ -79,3 +79,19 @@ fn try_uses_no_teammate_s_port_and_names_the_work_that_it_leaves_out() {
         .exits(0)
         .says("Left out the uncommitted work of w: a/new");
 }
+
+#[test]
+fn setup_runs_again_for_a_new_migration_and_after_an_install_by_hand() {
+    let repo = Sandbox::new()
+        .after("put .gitignore node_modules; put package.json {}; save")
+        .team_file("verify = 'true'\nsetup = 'mkdir -p node_modules; echo $PWD >> $HOME/setups'")
+        .after("teamtree up w; teamtree try; work w a/f new; teamtree try");
+    let runs = "grep -c try- ~/setups";
+    repo.assert_prints(runs, "1");
+
+    repo.sh("work w db/migrations/001_users.py new; teamtree try");
+    repo.assert_prints(runs, "2");
+
+    repo.sh("(cd $T/try-*/node_modules; touch .package-lock.json); work w a/f newer; teamtree try");
+    repo.assert_prints(runs, "3");
+}

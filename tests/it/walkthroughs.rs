@@ -160,7 +160,7 @@ impl Sandbox {
             "cd $S; rmdir repo; git init -q shop; ln -s shop repo; cd shop
             put backend/api.py '# The API'; put backend/tests/test_api.py '# Its tests'
             put frontend/app.js '// The app'; put README.md '# Shop'
-            put .gitignore .env; put .env API_KEY=secret; save Start",
+            put .gitignore .env; put .env API_KEY=9f2Kq7xW4mB8zR1tV6cN; save Start",
         )
     }
 

@@ -1,12 +1,17 @@
 //! The reports of the commands that start agents and connect a team to agent hosts.
 
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
-use crate::agents::{Activity, AgentState};
-use crate::command;
+use crate::agents::{Activity, AgentState, Ending};
 use crate::hint::Hint;
 use crate::integrate::decision::Action;
-use crate::ops::{brief, cleanup, install, start, up, wait};
+use crate::ops::send::{self, Delivery};
+use crate::ops::start::Step;
+use crate::ops::{brief, cleanup, install, start, stop, up, wait};
 use crate::ownership::Mode;
+use crate::{command, text};
+
+/// A task or a last message is cut off after this many characters.
+const DETAIL_WIDTH: usize = 66;
 
 fn hint(page: &mut Page, hint: &Hint) {
     page.labelled(WARN, "hint: ", hint);
@@ -46,16 +51,31 @@ impl Render for start::Report {
         }
         let rows = self.teammates.iter().map(|entry| {
             let activity = entry.activity.as_ref();
-            let state = match activity {
+            let state = match (entry.step, activity) {
+                (Step::Finished, _) => cell(DIM, "has finished this task"),
+                (Step::SendTask, _) => cell(
+                    GOOD,
+                    tense(
+                        self.dry_run,
+                        "running, and was sent the task",
+                        "running, to be sent the task",
+                    ),
+                ),
                 _ if !entry.started => cell(DIM, "running already"),
-                None => cell(GOOD, "to start"),
-                Some(_) => state_cell(activity),
+                (_, None) => cell(GOOD, "to start"),
+                (_, Some(_)) => state_cell(activity),
             };
             let name = cell(BOLD, &entry.identity.name);
             vec![name, cell(PLAIN, &entry.agent), state, log_cell(activity)]
         });
-        page.table(&[], rows);
-        guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+        if let Some(land) = &self.land {
+            outcomes(page, &land.agents);
+            land.cleanup.iter().for_each(|it| it.render(page));
+            land.push.iter().for_each(|it| it.render(page));
+        } else {
+            page.table(&[], rows);
+            guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+        }
         for note in &self.hints {
             hint(page, note);
         }
@@ -68,25 +88,126 @@ impl Render for start::Report {
 
 impl Render for wait::Report {
     fn render(&self, page: &mut Page) {
-        let rows = self.teammates.iter().map(|entry| {
-            let activity = entry.activity.as_ref();
-            vec![
-                cell(BOLD, &entry.identity.name),
-                state_cell(activity),
-                log_cell(activity),
-            ]
-        });
-        page.table(&[], rows);
-        guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+        outcomes(page, &self.teammates);
     }
 }
 
-fn state_cell(activity: Option<&Activity>) -> Cell {
-    match activity {
-        None => cell(DIM, "no agent"),
-        Some(activity) if activity.failure.is_some() => cell(BAD, "failed"),
-        Some(activity) if activity.state == AgentState::NeedsYou => cell(WARN, activity.state),
-        Some(activity) => cell(GOOD, activity.state),
+fn outcomes(page: &mut Page, entries: &[wait::Entry]) {
+    for entry in entries {
+        let activity = entry.activity.as_ref();
+        let usage = cell(PLAIN, activity.map(usage).unwrap_or_default());
+        page.table(
+            &[],
+            [vec![
+                cell(BOLD, &entry.identity.name),
+                state_cell(activity),
+                usage,
+                log_cell(activity),
+            ]],
+        );
+        activity.iter().for_each(|it| details(page, "  ", it));
+    }
+    guard_hints(page, entries.iter().map(|entry| &entry.activity));
+}
+
+/// Words the tokens and the cost, as far as the host has told them.
+pub(super) fn usage(activity: &Activity) -> String {
+    let tokens = activity
+        .summary
+        .tokens
+        .map(|it| format!("{} tokens", indicatif::HumanCount(it)));
+    let cost = activity.summary.cost.map(|it| format!("${it:.2}"));
+    text::join(tokens.into_iter().chain(cost), ", ")
+}
+
+/// Shows an agent's task, its last words, and what has not reached it or was refused to it.
+pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
+    let summary = &activity.summary;
+    let mut show = |style, label: &str, content: Option<&String>| {
+        if let Some(content) = content {
+            page.labelled(
+                style,
+                &format!("{indent}{label:<8}"),
+                text::first_line(content, DETAIL_WIDTH),
+            );
+        }
+    };
+    show(DIM, "Task:", activity.task.as_ref());
+    show(DIM, "Said:", summary.last_message.as_ref());
+    show(
+        BAD,
+        "Why:",
+        activity
+            .failure
+            .as_ref()
+            .filter(|_| activity.outcome == Some(Ending::Failed)),
+    );
+    for denied in summary
+        .denied
+        .iter()
+        .chain(&summary.denied_tools)
+        .take(text::LISTED)
+    {
+        show(WARN, "Denied:", Some(denied));
+    }
+    if let Some(line) = &activity.allow {
+        page.labelled(
+            WARN,
+            &format!("{indent}To allow that, in teamtree.toml: "),
+            line,
+        );
+    }
+    if activity.undelivered > 0 {
+        page.labelled(
+            WARN,
+            &format!("{indent}Not delivered yet: "),
+            text::count(activity.undelivered, "message"),
+        );
+    }
+}
+
+pub(super) fn state_cell(activity: Option<&Activity>) -> Cell {
+    let Some(activity) = activity else {
+        return cell(DIM, "no agent");
+    };
+    let style = match (activity.outcome, activity.state) {
+        (Some(Ending::Failed | Ending::Denied), _) => BAD,
+        (Some(Ending::Stopped | Ending::ChangedNothing), _) | (_, AgentState::NeedsYou) => WARN,
+        _ => GOOD,
+    };
+    cell(style, activity.word())
+}
+
+pub fn log_line(line: &[u8]) -> String {
+    Page::with(|page| page.line(text::without_colours(line)))
+}
+
+impl Render for send::Report {
+    fn render(&self, page: &mut Page) {
+        let row = |entry: &send::Entry| {
+            let outcome = match entry.delivery {
+                _ if self.dry_run => cell(GOOD, "to be sent it"),
+                Delivery::Delivered => cell(GOOD, "has it"),
+                Delivery::Resumed => cell(GOOD, "runs again with it"),
+                Delivery::NextStep => cell(GOOD, "gets it at its next step"),
+                Delivery::NextStart => cell(WARN, "is not running, and gets it when it next does"),
+            };
+            vec![cell(BOLD, &entry.identity.name), outcome]
+        };
+        page.table(&[], self.teammates.iter().map(row));
+    }
+}
+
+impl Render for stop::Report {
+    fn render(&self, page: &mut Page) {
+        let row = |entry: &stop::Entry| {
+            let outcome = match entry.stopped {
+                true => cell(WARN, tense(self.dry_run, "stopped", "to stop")),
+                false => cell(DIM, "not stopped"),
+            };
+            vec![cell(BOLD, &entry.identity.name), outcome]
+        };
+        page.table(&[], self.teammates.iter().map(row));
     }
 }
 

@@ -185,6 +185,12 @@ impl Render for gc::Report {
             let time = local(rescue.time);
             page.line(format!("{verb} the rescue of {} from {time}", rescue.name));
         }
+        if self.set_aside_bytes > 0 {
+            page.line(format!(
+                "{verb} the {} that were set aside",
+                bytes(self.set_aside_bytes)
+            ));
+        }
         let counts = [
             (self.rescues.len(), "rescue"),
             (self.refs, "backup ref"),

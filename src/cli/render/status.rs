@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::agents::{details, state_cell, usage};
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
-use crate::agents::{Activity, AgentState};
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::names::Name;
@@ -19,7 +19,6 @@ const HEADER: [&str; 9] = [
 ];
 /// A name gets what the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
-const DETAIL_WIDTH: usize = 50;
 /// `status` mentions old rescues once they take this many bytes.
 const WORTH_A_GC: u64 = 100 << 20;
 
@@ -159,7 +158,7 @@ impl Report {
         let others = others
             .iter()
             .filter(|hint| **hint != forecast.remedy)
-            .take(1);
+            .take(2);
         for next in [&forecast.remedy].into_iter().chain(others) {
             if next.commands.is_empty() {
                 page.wrapped(PLAIN, "  ", &next.text);
@@ -171,7 +170,7 @@ impl Report {
     }
 }
 
-/// Shows what each agent is doing, for how long, and what its teammate last committed.
+/// Shows what each agent is doing, for how long, and on what task.
 fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     let active: Vec<_> = mates
         .filter_map(|mate| Some((mate, mate.agent.as_ref()?)))
@@ -180,24 +179,29 @@ fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
         return;
     }
     page.heading("Agents");
-    let row = |&(mate, agent): &(&Entry, &Activity)| {
-        let needs_you = agent.state == AgentState::NeedsYou || agent.failure.is_some();
+    let width = active
+        .iter()
+        .map(|(mate, _)| mate.identity.name.as_str().len())
+        .max();
+    for (mate, agent) in &active {
         let age =
             Duration::try_from(Timestamp::now().duration_since(agent.since)).unwrap_or_default();
-        let detail = agent.failure.as_ref().or(mate.last_commit.as_ref());
-        let detail: String = detail
-            .into_iter()
-            .flat_map(|line| line.chars())
-            .take(DETAIL_WIDTH)
-            .collect();
-        vec![
-            cell(BOLD, format!("  {}", mate.identity.name)),
-            cell(if needs_you { BAD } else { PLAIN }, agent.state),
+        let row = vec![
+            cell(
+                BOLD,
+                format!(
+                    "  {:1$}",
+                    mate.identity.name.as_str(),
+                    width.unwrap_or_default()
+                ),
+            ),
+            state_cell(Some(agent)),
             cell(DIM, format!("for {:#}", indicatif::HumanDuration(age))),
-            cell(PLAIN, detail),
-        ]
-    };
-    page.table(&[], active.iter().map(row));
+            cell(PLAIN, usage(agent)),
+        ];
+        page.table(&[], [row]);
+        details(page, "    ", agent);
+    }
     for hint in active.iter().filter_map(|(_, agent)| agent.hint.as_ref()) {
         page.labelled(WARN, "hint: ", hint);
     }

@@ -5,6 +5,7 @@
 //! commands (`shell`) and reads into their worktrees.
 
 mod identity;
+mod output;
 mod shell;
 
 use std::ffi::OsString;
@@ -13,10 +14,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, NEEDED_COMMANDS,
-    Settings, ShellCommand, ShellEntry, Workplace, hook_command, run_once_in, words,
+    Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, Settings,
+    ShellCommand, ShellEntry, Workplace, hook_command, run_once_in, words,
 };
+use super::allowed::{Allowed, ON_FILES};
 use super::event::{Caller, Event, Identity, Reply, Verdict};
+use super::output::Remark;
 use super::payload::{Payload, edit};
 use super::settings::{merge_into, nested_hooks};
 use crate::error::Result;
@@ -118,7 +121,13 @@ impl Adapter for Claude {
         match (prompt, attendance) {
             (None, _) => words(["claude"]),
             (Some(prompt), Attendance::Interactive) => words(["claude", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["claude", "-p", prompt]),
+            (Some(prompt), Attendance::Headless) => words([
+                "claude",
+                "-p",
+                prompt,
+                "--output-format=stream-json",
+                "--verbose",
+            ]),
         }
     }
 
@@ -128,11 +137,25 @@ impl Adapter for Claude {
             "permissions": {"additionalDirectories": [place.out.to_string_lossy()]},
         });
         if place.attendance == Attendance::Headless {
-            let commands = NEEDED_COMMANDS.map(|command| format!("Bash({command}:*)"));
+            let Allowed { starts, exact } = &place.allowed;
+            let starts = starts.iter().map(String::as_str).chain(ON_FILES);
+            let rules = starts
+                .map(|it| format!("{it}:*"))
+                .chain(exact.iter().cloned());
+            let escape = |rule: String| {
+                rule.replace('\\', "\\\\")
+                    .replace('(', "\\(")
+                    .replace(')', "\\)")
+            };
+            let commands = Vec::from_iter(rules.map(|rule| format!("Bash({})", escape(rule))));
             let edits = [place.worktree, &place.out].map(edit_rule);
             ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
         }
         with_settings(place.worktree, arguments, |_| ours)
+    }
+
+    fn remarks(&self, event: &Value) -> Vec<Remark> {
+        output::remarks(event)
     }
 
     fn activation(&self, lead: &Path) -> Option<Hint> {

@@ -57,7 +57,7 @@ impl Migration {
 /// Refuses a step that adds a number which `before` has gained since the teammate started.
 pub(super) fn check(repo: &Repo, before: Oid, step: &Step) -> Result<()> {
     let folders = step.paths.iter().flat_map(RepoPath::folders);
-    for folder in BTreeSet::from_iter(folders.filter(holds_migrations)) {
+    for folder in BTreeSet::from_iter(folders.filter(crate::tools::is_of_migrations)) {
         let merged = list(repo, step.tree, &folder)?;
         let [earlier, at_start] = [before, step.mate.base].map(|it| list(repo, it, &folder));
         let (earlier, at_start) = (earlier?, at_start?);
@@ -77,17 +77,22 @@ pub(super) fn check(repo: &Repo, before: Oid, step: &Step) -> Result<()> {
                 .find(clashes)
                 .filter(|_| !merged.iter().any(is_joined))
             {
-                let next = merged
+                let highest = earlier
                     .iter()
                     .map(|it| it.number[0])
                     .max()
-                    .unwrap_or_default()
-                    + 1;
+                    .unwrap_or_default();
+                let shift = highest + 1 - new.number[0];
+                // The teammate's later migrations move too, so that they stay in order.
                 let own = merged
                     .iter()
-                    .filter(|it| it.number == new.number && it.title == new.title);
-                let rename =
-                    |it: &Migration| (folder.join(&it.name), folder.join(it.renumbered(next)));
+                    .filter(|it| !is_in(&earlier, it) && it.number >= new.number);
+                let rename = |it: &Migration| {
+                    (
+                        folder.join(&it.name),
+                        folder.join(it.renumbered(it.number[0] + shift)),
+                    )
+                };
                 return Err(Merge::SameMigrationNumber {
                     name: &step.mate.name,
                     git: step.mate.git(),
@@ -99,13 +104,6 @@ pub(super) fn check(repo: &Repo, before: Oid, step: &Step) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn holds_migrations(folder: &RepoPath) -> bool {
-    let path = folder.as_bytes().to_ascii_lowercase();
-    ["migrat", "drizzle", "alembic", "flyway"]
-        .iter()
-        .any(|word| path.contains_str(word))
 }
 
 fn list(repo: &Repo, tree: Oid, folder: &RepoPath) -> Result<Vec<Migration>> {

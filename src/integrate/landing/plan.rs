@@ -34,6 +34,8 @@ pub struct Plan {
     pub routes: Vec<Route>,
     /// If there are any stops, nothing lands.
     pub stops: Vec<Error>,
+    /// Those of the stops that one teammate could mend, each with its name.
+    pub blamed: Vec<(Name, Error)>,
 }
 
 /// A teammate that has something to land, with the commit that holds it.
@@ -108,11 +110,13 @@ impl Plan {
                 movers.push((assessment, tip));
                 continue;
             }
+            let known = plan.stops.len();
             match plan.admit(survey, assessment, &selected, uncommitted) {
                 Ok(Some(tip)) => movers.push((assessment, tip)),
                 Ok(None) => {}
                 Err(stop) => plan.stops.push(stop),
             }
+            plan.blame_since(known, assessment);
         }
         while let Some(&(first, _)) = movers.first() {
             let has_same_target =
@@ -171,6 +175,12 @@ impl Plan {
         self.stops.is_empty() && steps.any(|step| step.mate.name == *name)
     }
 
+    fn blame_since(&mut self, known: usize, assessment: &Assessment) {
+        let new = self.stops[known..].iter().cloned();
+        self.blamed
+            .extend(new.map(|stop| (assessment.name().clone(), stop)));
+    }
+
     /// Notes what stops the teammate, and returns the commit to merge if there is one to try.
     fn admit(
         &mut self,
@@ -191,6 +201,9 @@ impl Plan {
             return Ok(None);
         }
         let work = assessment.work()?;
+        if !assessment.unlanded.is_empty() {
+            self.stops.extend(assessment.cut_short.clone());
+        }
         self.stops.extend(survey.refusal(assessment, &violations)?);
         // A teammate in the middle of a merge may be resolving the very conflict that a trial
         // finds.
@@ -256,6 +269,7 @@ impl Plan {
             files: 0,
         };
         for &(assessment, tip) in group {
+            let known = self.stops.len();
             match next_step(survey, &route, assessment, tip) {
                 Ok((mut step, joined)) => {
                     step.paths = without_taken_back(survey, from, group, &step)?;
@@ -275,6 +289,7 @@ impl Plan {
                 }
                 Err(stop) => self.stops.push(stop),
             }
+            self.blame_since(known, assessment);
         }
         let mut files = BTreeSet::from_iter(repo.changed_paths(from, route.merged)?);
         files.extend(route.regenerate.paths());

@@ -129,17 +129,21 @@ impl<'a> Rules<'a> {
         if self.is_empty() || others == mate.base {
             return Ok(stale);
         }
-        let mut own = BTreeSet::new();
+        // Each file has the last commit in which the teammate has worked on it.
+        let mut own = BTreeMap::new();
         for &commit in commits {
             if let [parent] = repo.parents(commit)?[..] {
-                own.extend(self.made_from(&mate.lead, repo.changed_paths(parent, commit)?));
+                let files = self.made_from(&mate.lead, repo.changed_paths(parent, commit)?);
+                own.extend(files.into_iter().map(|path| (path, commit)));
             }
         }
         if !own.is_empty() {
             let theirs = self.made_from(&mate.lead, repo.changed_paths(mate.base, others)?);
-            for path in own.intersection(&theirs) {
-                if repo.file_entry(merged, path)?.is_some() {
-                    stale.0.insert(path.clone(), Vec::new());
+            for (path, commit) in own {
+                if theirs.contains(&path) && repo.file_entry(merged, &path)?.is_some() {
+                    let sides = [written_on(repo, mate, commit, others)?, others, commit];
+                    let [old, our, their] = sides.map(|side| repo.file_entry(side, &path));
+                    stale.0.insert(path, vec![[old?, our?, their?]]);
                 }
             }
         }
@@ -160,4 +164,25 @@ impl<'a> Rules<'a> {
         files.retain(|path| self.covers(lead, path));
         files
     }
+}
+
+/// Finds how much of `others` the teammate had when it wrote a commit.
+///
+/// A rebase hides that. The commit is then taken to be from the teammate's last sync.
+fn written_on(repo: &Repo, mate: &Teammate, commit: Oid, others: Oid) -> Result<Oid> {
+    let common = repo.merge_bases(commit, others)?.first().copied();
+    if repo.signature(commit)?.written.1 == repo.time_of(commit)? {
+        return Ok(common.unwrap_or(mate.base));
+    }
+    let mut newest = mate.base;
+    let mut seen = Vec::from_iter(mate.imports.iter().map(|it| it.commit));
+    for earlier in repo.commits_only_in(commit, &[others])? {
+        seen.extend(repo.parents(earlier)?.into_iter().skip(1));
+    }
+    for tip in seen {
+        if repo.contains(common.unwrap_or(mate.base), tip)? && repo.contains(tip, newest)? {
+            newest = tip;
+        }
+    }
+    Ok(newest)
 }

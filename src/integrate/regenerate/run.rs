@@ -95,22 +95,33 @@ impl Regeneration<'_> {
         outcome
     }
 
-    /// Lists the merged tree with the lock files of the first side, and with those of the last.
+    /// Lists the merged tree with other lock files: the last merge of each by lines, those of the
+    /// first side, and those of the last.
     fn other_starts(&self, repo: &Repo) -> Result<Vec<Oid>> {
-        let (mut first, mut last) = (BTreeMap::new(), BTreeMap::new());
+        let mut starts = [(); 3].map(|()| BTreeMap::new());
         for (path, merges) in &self.stale.0 {
-            if tools::locking(path).is_some() {
-                first.extend(merges.first().map(|[_, ours, _]| (path.clone(), *ours)));
-                last.extend(merges.last().map(|[_, _, theirs]| (path.clone(), *theirs)));
+            if tools::locking(path).is_some()
+                && let (Some([_, first, _]), Some(&[old, Some(our), Some(last)])) =
+                    (merges.first(), merges.last())
+            {
+                let versions = [
+                    Some(repo.merge_in_favour(old, our, last)?),
+                    *first,
+                    Some(last),
+                ];
+                for (start, version) in starts.iter_mut().zip(versions) {
+                    start.insert(path.clone(), version);
+                }
             }
         }
-        let merged = repo.tree_of(self.merged)?;
-        let mut trees = vec![
-            repo.with_entries(merged, &first)?,
-            repo.with_entries(merged, &last)?,
-        ];
-        trees.retain(|tree| *tree != merged);
-        Ok(trees)
+        let mut trees = vec![repo.tree_of(self.merged)?];
+        for start in starts {
+            let tree = repo.with_entries(trees[0], &start)?;
+            if !trees.contains(&tree) {
+                trees.push(tree);
+            }
+        }
+        Ok(trees.split_off(1))
     }
 
     fn check_versions(&self, repo: &Repo, tree: Oid) -> Result<()> {

@@ -245,7 +245,10 @@ impl Survey<'_> {
     /// Lists what `--commit` commits for a teammate.
     pub fn committable(&self, assessment: &Assessment) -> Result<BTreeSet<RepoPath>> {
         let status = &assessment.status;
-        if status.out_of_order().is_some() || status.at_work().is_some() {
+        if status.out_of_order().is_some()
+            || status.at_work().is_some()
+            || assessment.cut_short.is_some()
+        {
             return Ok(BTreeSet::new());
         }
         let mut paths = BTreeSet::from_iter(status.known_uncommitted());

@@ -20,6 +20,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::stranded::check_nothing_stranded;
+use crate::agents;
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
@@ -27,7 +28,7 @@ use crate::integrate::{History, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{Checkout, Leak};
+use crate::problem::{Agents, Checkout, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
@@ -55,6 +56,8 @@ pub struct Assessment {
     pub shipment: Option<Shipment>,
     /// This says so if it has taken back all of its work, and a remote branch still offers that.
     pub retraction: Option<Error>,
+    /// This says so if its agent has failed or was stopped, so that its work may be half done.
+    pub cut_short: Option<Error>,
 }
 
 /// The assessments of several teammates, made at one time.
@@ -101,6 +104,7 @@ impl Assessment {
         Assessment {
             shipment,
             retraction,
+            cut_short: None,
             status,
             work,
             unlanded,
@@ -167,7 +171,16 @@ impl<'a> Survey<'a> {
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
         let history = History::gather(ws, state, mates)?;
-        let assess = |status| Assessment::new(&history, status);
+        let assess = |status: WorktreeStatus| {
+            let name = &status.mate.name;
+            let why = agents::cut_short(ws, &status.mate).filter(|_| !ws.takes_unfinished);
+            Assessment {
+                cut_short: why
+                    .as_deref()
+                    .map(|why| Agents::WorkCutShort { name, why }.into()),
+                ..Assessment::new(&history, status)
+            }
+        };
         let assessments = statuses.into_par_iter().map(assess).collect();
         let mut survey = Survey::new(history, assessments);
         survey.find_violations();

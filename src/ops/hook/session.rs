@@ -6,9 +6,9 @@
 use super::call::{Call, on_roster};
 use super::{enlist, tools};
 use crate::agents::launch::Launch;
-use crate::agents::news;
 use crate::agents::turns::{Reported, Reporter};
-use crate::error::Result;
+use crate::agents::{inbox, news};
+use crate::error::{Error, Result};
 use crate::hosts::{Attendance, Event, Identity, Reply, Verdict};
 
 use crate::ops::guard::Actor;
@@ -72,6 +72,9 @@ impl<'a> Session<'a> {
             (Event::InnerTurnStarted, Some(mate)) => {
                 Verdict::Tell(brief::for_teammate(state, mate))
             }
+            (Event::TurnStarted, Some(_)) if !call.host.hears_hooks_at_prompts() => {
+                Verdict::Proceed
+            }
             (Event::TurnStarted | Event::ToolFinished, Some(mate)) => self.tell_news(mate)?,
             (Event::TaskEnding(name), _) => self.review(on_roster(state, name))?,
             (Event::TurnEnding(Some(name)), _) => self.review_turn(on_roster(state, name))?,
@@ -119,7 +122,15 @@ impl<'a> Session<'a> {
     }
 
     fn start_session(&self, mate: &Teammate) -> Verdict {
-        let brief = Verdict::Tell(brief::for_teammate(self.state, mate));
+        let launch = self
+            .ws
+            .admin(mate)
+            .ok()
+            .and_then(|admin| Launch::read_live(&admin));
+        let attendance = launch
+            .as_ref()
+            .map_or(Attendance::Interactive, |it| it.attendance);
+        let brief = Verdict::Tell(brief::for_agent(self.state, mate, attendance));
         let Ok(admin) = self.ws.admin(mate) else {
             return brief;
         };
@@ -127,16 +138,16 @@ impl<'a> Session<'a> {
         if self.reporter.has_reported(&admin) {
             return brief;
         }
-        let order = Launch::read_live(&admin).and_then(|launch| launch.order);
+        let order = launch.and_then(|launch| launch.order);
         let is_spawned = matches!(self.call.caller.identity, Identity::Teammate(_));
-        if is_spawned || order.as_ref().is_some_and(|order| order.has_task) {
+        if is_spawned || order.as_ref().is_some_and(|order| order.task.is_some()) {
             self.report_turn(Some(mate), Reported::Working);
         } else {
             // As in `report_turn`, a failure must not cost the teammate its brief.
             let _ = self.reporter.awaits_prompt(&admin);
         }
         match order {
-            Some(order) if order.has_brief => Verdict::Proceed,
+            Some(order) if order.task.is_some() && !order.is_command() => Verdict::Proceed,
             _ => brief,
         }
     }
@@ -153,10 +164,17 @@ impl<'a> Session<'a> {
         if self.call.caller.is_subagent {
             return Ok(Verdict::Proceed);
         }
-        Ok(match news::take(self.ws, self.state, mate)? {
-            Some(news) => Verdict::Tell(news),
-            None => Verdict::Proceed,
+        let news = news::take(self.ws, self.state, mate)?;
+        let all = Vec::from_iter(news.into_iter().chain(self.messages(mate)?));
+        Ok(if all.is_empty() {
+            Verdict::Proceed
+        } else {
+            Verdict::Tell(all.join("\n\n"))
         })
+    }
+
+    fn messages(&self, mate: &Teammate) -> Result<Option<String>> {
+        Ok(inbox::take(&self.ws.admin(mate)?)?.map(|taken| taken.for_a_model()))
     }
 
     /// Ends the turn unless the agent is sent back, so that `wait` never sees it idle in between.
@@ -176,7 +194,11 @@ impl<'a> Session<'a> {
         if self.is_resumed_by_supervisor(mate)? {
             return Ok(Verdict::Proceed);
         }
-        let Some(reason) = send_back::take(self.ws, self.state, mate)? else {
+        let reason = match self.messages(mate)? {
+            Some(messages) => Some(Error::unfinished(messages)),
+            None => send_back::take(self.ws, self.state, mate)?,
+        };
+        let Some(reason) = reason else {
             return Ok(Verdict::Proceed);
         };
         self.report_turn(Some(mate), Reported::Working);

@@ -29,7 +29,10 @@ pub fn shared(project: &Project) -> Vec<String> {
         let mut workspaces = folders.clone();
         workspaces.retain(|folder| is_workspace(project, tool, folder));
         let is_locked = |folder: &&str| {
-            folders.contains(folder) || workspaces.iter().any(|top| is_at_or_below(folder, top))
+            // The top manifest is everyone's even in a project without a lock file.
+            folder.is_empty()
+                || folders.contains(folder)
+                || workspaces.iter().any(|top| is_at_or_below(folder, top))
         };
         for manifest in tool.manifests.iter() {
             let mut locked = project.folders_with(manifest);

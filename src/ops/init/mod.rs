@@ -112,6 +112,10 @@ fn compose(
         [] => "# verify = \"make test\"".into(),
         commands => format!("# verify = {}", script(commands)),
     });
+    lines.push(
+        "\n# Headless agents may run these, besides what they need of git and teamtree.".into(),
+    );
+    lines.push(list("allow", &Vec::from_iter(tools.allow.iter().cloned())));
     if !tools.teardown.is_empty() {
         lines.push("\n# This removes what tools have made for a worktree outside of it.".into());
         lines.push(format!(

@@ -9,8 +9,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::project::{Project, join, last_segment, parent, run_in};
 use crate::system::disk;
-use crate::text;
 use crate::tools::{self, Tool};
+use crate::{shell, text};
 
 const VIRTUAL_ENVIRONMENTS: [&str; 3] = [".venv", "venv", "env"];
 
@@ -22,6 +22,8 @@ pub struct Tools {
     pub setup: Vec<String>,
     pub verify: Vec<String>,
     pub teardown: Vec<String>,
+    /// The commands that test, build and install, each by its first words.
+    pub allow: IndexSet<String>,
     pub variables: IndexMap<String, String>,
     /// What the user may want to add to `setup`, as whole sentences.
     pub advice: Vec<String>,
@@ -40,7 +42,7 @@ impl Tools {
         let at_top = Vec::from_iter(at_top.map(|name| name.as_encoded_bytes()));
         let near_top = project.files.iter().filter(|it| !parent(it).contains('/'));
         let near_top = Vec::from_iter(near_top.map(|file| last_segment(file).as_bytes()));
-        for tool in tools::all().filter(|tool| tool.language.is_empty()) {
+        for tool in tools::all().filter(|tool| tool.install.is_empty()) {
             let has_any = |names: &[&[u8]]| names.iter().any(|name| tool.manifests.has(name));
             if has_any(&at_top) || has_any(&near_top) {
                 tools.keep_state_apart(tool);
@@ -49,6 +51,7 @@ impl Tools {
         let makefile = project.read("Makefile");
         if makefile.lines().any(|it| it.starts_with("test:")) {
             tools.verify = vec!["make test".into()];
+            tools.allow.insert("make test".into());
         }
         tools
     }
@@ -84,6 +87,23 @@ impl Tools {
         if !tool.copy.is_empty() {
             self.copy.push(format!("/{}/", join(folder, &tool.copy)));
         }
+        let scripts = [
+            &tool.test,
+            &tool.build,
+            &tool.install,
+            &tool.install_unlocked,
+        ];
+        for words in scripts
+            .into_iter()
+            .flat_map(|script| shell::commands(script))
+        {
+            // An option ends the first words, unless it is the `-m` that names what Python runs.
+            let is_kept =
+                |word: &&String| *word == "-m" || !word.starts_with(['-', '/']) && *word != "./...";
+            self.allow
+                .insert(text::join(words.iter().take_while(is_kept), " "));
+        }
+        self.allow.shift_remove("");
         self.keep_state_apart(tool);
         let install = match is_locked || tool.install_unlocked.is_empty() {
             true => &tool.install,
@@ -122,6 +142,7 @@ impl Tools {
         };
         self.copy.push(format!("/{name}/"));
         self.verify.push(format!("{name}/bin/python -m pytest"));
+        self.allow.extend(self.verify.last().cloned());
         true
     }
 }

@@ -3,13 +3,16 @@
 //! For the agent and for the task, the first of these that has one decides: the command line, the
 //! teammate's table in the team file, and for the agent the top of the team file.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use crate::agents::launch::Order;
-use crate::agents::{self, AgentState};
+use crate::agents::{self, Activity, AgentState, Ending};
 use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
 use crate::names::Name;
-use crate::ops::{Identity, brief, launch, up};
+use crate::ops::{Identity, launch, up};
 use crate::problem::Agents;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
 use crate::workspace::{Effect, Workspace};
@@ -23,6 +26,8 @@ pub struct Request {
     pub attendance: Attendance,
     /// Each agent gets these arguments too.
     pub arguments: Vec<String>,
+    /// With `--land`, how often agents may be sent back before the work lands.
+    pub rounds: Option<usize>,
 }
 
 /// The agents to start.
@@ -38,7 +43,27 @@ pub struct Assignment {
     /// The command from the team file. It is empty if the agent was named as a host.
     command: Vec<String>,
     pub task: Option<String>,
-    pub is_running: bool,
+    pub step: Step,
+}
+
+/// What `start` does about one teammate's agent.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Start,
+    /// It was stopped or has failed in this same task, and goes on with it.
+    Resume,
+    /// It is running, and is sent the new task as a message.
+    SendTask,
+    Running,
+    /// It has finished this task, which is not run again.
+    Finished,
+}
+
+impl Step {
+    pub fn launches(self) -> bool {
+        matches!(self, Step::Start | Step::Resume)
+    }
 }
 
 /// Brings up those of the teammates that are not up yet, or with no names the team file's.
@@ -72,7 +97,9 @@ impl Plan {
         for identity in teammates(ws, &state, &request.names)? {
             let mate = state.find(&identity.name);
             let mut assignment = Assignment::choose(request, &file, &state, identity)?;
-            assignment.is_running = mate.is_some_and(|mate| has_running_agent(ws, mate));
+            if let Some(activity) = mate.and_then(|mate| agents::activity(ws, mate)) {
+                assignment.step = assignment.step_after(&activity, request);
+            }
             assignment.check(request)?;
             assignments.push(assignment);
         }
@@ -158,8 +185,30 @@ impl Assignment {
             host,
             command,
             task: task.filter(|task| !task.trim().is_empty()),
-            is_running: false,
+            step: Step::Start,
         })
+    }
+
+    fn step_after(&mut self, last: &Activity, request: &Request) -> Step {
+        // To name a teammate or a task is to ask for it, but `--land` goes on where it has stopped.
+        let is_asked =
+            request.rounds.is_none() && (request.task.is_some() || !request.names.is_empty());
+        let is_same = self.task.is_none() || self.task == last.task;
+        let is_same_agent = last.host.as_deref() == self.host.map(|host| host.name());
+        let step = match last.outcome {
+            None if is_same && (request.task.is_none() || !is_asked) => Step::Running,
+            None if self.task.is_some() => Step::SendTask,
+            None => Step::Running,
+            Some(_) if !is_same || last.task.is_none() => Step::Start,
+            Some(Ending::Done | Ending::ChangedNothing) if is_asked => Step::Start,
+            Some(Ending::Done | Ending::ChangedNothing) => Step::Finished,
+            Some(_) if is_same_agent => Step::Resume,
+            Some(_) => Step::Start,
+        };
+        if step != Step::Start {
+            self.task = self.task.take().or(last.task.clone());
+        }
+        step
     }
 
     /// Returns the host that was named, as opposed to one that a command happens to run.
@@ -178,7 +227,7 @@ impl Assignment {
     fn check(&self, request: &Request) -> Result<()> {
         let name = &self.identity.name;
         let program = match self.named_host() {
-            _ if self.is_running => return Ok(()),
+            _ if !self.step.launches() => return Ok(()),
             Some(_) if request.attendance == Attendance::Headless && self.task.is_none() => {
                 return Err(Agents::NoTask { name }.into());
             }
@@ -192,28 +241,11 @@ impl Assignment {
         Ok(())
     }
 
-    pub fn order(&self, request: &Request, state: &State, mate: &Teammate) -> Order {
-        let mut order = Order {
+    pub fn order(&self, request: &Request) -> Order {
+        Order {
             command: self.command.clone(),
-            has_task: self.task.is_some(),
-            has_brief: false,
-        };
-        let Some(host) = self.named_host() else {
-            order.command.extend_from_slice(&request.arguments);
-            if let Some(task) = &self.task {
-                order.command.push(task.clone());
-            }
-            return order;
-        };
-        // The brief is in the prompt, so that an agent whose hooks do not run still gets it.
-        let brief = brief::for_teammate(state, mate);
-        let prompt = self
-            .task
-            .as_ref()
-            .map(|task| format!("{brief}\n\nYour task:\n{task}"));
-        order.has_brief = prompt.is_some();
-        order.command = host.start_command(prompt.as_deref(), request.attendance);
-        order.command.extend_from_slice(&request.arguments);
-        order
+            arguments: request.arguments.clone(),
+            task: self.task.clone(),
+        }
     }
 }

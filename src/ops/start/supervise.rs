@@ -1,22 +1,24 @@
 //! `supervise` runs the agent that `start` has ordered for a worktree, and records how it ends.
 //!
 //! A headless agent cannot be told later to pick up others' work. So it starts only when the agents
-//! of its `after` teammates have finished, and its branch has been synced with theirs.
+//! of its `after` teammates have finished, and its branch has been synced with theirs. When it has
+//! ended, it is run again for as long as messages wait for it.
 
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
+use super::turn::Turn;
 use crate::agents::launch::{Launch, Stage};
+use crate::agents::tmux::PaneId;
 use crate::agents::turns::HookReport;
-use crate::agents::{self, command};
+use crate::agents::{self, inbox};
 use crate::error::Result;
 use crate::hosts::Attendance;
-use crate::ops::run::{self, Writes};
-use crate::ops::{brief, check, send_back, sync};
+use crate::ops::{check, send, send_back, sync};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
-use crate::system::{child, interrupt};
+use crate::system::{child, disk, interrupt};
 use crate::workspace::{Admin, Effect, Workspace};
 
 /// The longest that an agent waits for another to start, on a host that must start alone.
@@ -28,7 +30,10 @@ pub(super) fn command() -> Result<Vec<OsString>> {
 }
 
 /// Takes up the order of the teammate whose worktree this is. Returns the agent's exit status.
-pub fn supervise(ws: &Workspace) -> Result<u8> {
+///
+/// `log` gets each line for the log of a headless agent.
+pub fn supervise(ws: &Workspace, log: fn(&str)) -> Result<u8> {
+    interrupt::catch();
     let state = ws.store.read()?;
     let mate = state.at(&ws.here.top).ok_or(Agents::NothingToSupervise)?;
     let admin = ws.admin(mate)?;
@@ -38,16 +43,31 @@ pub fn supervise(ws: &Workspace) -> Result<u8> {
         mate,
         admin: &admin,
         launch: requested.ok_or(Agents::NothingToSupervise)?,
+        log,
     };
-    let result = supervisor.run();
-    let end = match &result {
-        Ok(status) => Stage::Exited { status: *status },
-        Err(error) => Stage::Failed {
-            why: error.message.clone(),
-        },
-    };
-    supervisor.launch.advance(&admin, end)?;
-    result
+    if supervisor.launch.attendance == Attendance::Interactive {
+        supervisor.launch.pane = PaneId::claim_own(mate);
+    }
+    loop {
+        let result = supervisor.run();
+        agents::end_leftovers(mate, Some(std::process::id()));
+        let end = Launch::requested_end(&admin).unwrap_or_else(|| match &result {
+            Ok(stage) => stage.clone(),
+            Err(error) => Stage::Failed {
+                why: error.message.clone(),
+            },
+        });
+        // This goes before the end is recorded, so that `wait` never finds the whole team at rest.
+        let _ = send::wake_finished(ws, state.team(&mate.team).filter(|it| it.id != mate.id));
+        let _no_more_messages = ws.store.lock()?;
+        if !supervisor.is_to_go_on(&end) {
+            supervisor.launch.advance(&admin, end.clone())?;
+            return result.map(|_| match end {
+                Stage::Exited { status } => status,
+                _ => 1,
+            });
+        }
+    }
 }
 
 struct Supervisor<'a> {
@@ -55,20 +75,35 @@ struct Supervisor<'a> {
     mate: &'a Teammate,
     admin: &'a Admin,
     launch: Launch,
+    log: fn(&str),
 }
 
 impl Supervisor<'_> {
-    fn run(&mut self) -> Result<u8> {
-        let order = self
-            .launch
-            .order
-            .clone()
-            .ok_or(Agents::NothingToSupervise)?;
+    /// Someone who closes a host in its pane does not want it back.
+    fn is_to_go_on(&self, end: &Stage) -> bool {
+        let is_attended =
+            self.launch.attendance == Attendance::Interactive && self.launch.host.is_some();
+        matches!(end, Stage::Exited { status: 0 } | Stage::LeftWork { .. })
+            && !is_attended
+            && !self.is_to_stop()
+            && inbox::count(self.admin) > 0
+    }
+
+    fn is_to_stop(&self) -> bool {
+        interrupt::requested() || Launch::requested_end(self.admin).is_some()
+    }
+
+    fn run(&mut self) -> Result<Stage> {
         let is_headless = self.launch.attendance == Attendance::Headless;
-        if is_headless && !self.mate.after.is_empty() {
+        if is_headless && !self.mate.after.is_empty() && !self.launch.has_begun {
             self.launch.advance(self.admin, Stage::Waiting)?;
-            self.await_earlier()?;
+            if let Some(why) = self.await_earlier()? {
+                return Ok(Stage::HeldUp { why });
+            }
             self.sync()?;
+        }
+        if self.launch.start.is_none() {
+            self.launch.start = self.ws.repo()?.tip(&self.mate.branch())?;
         }
         self.launch.advance(self.admin, Stage::Running)?;
         if self
@@ -78,31 +113,62 @@ impl Supervisor<'_> {
         {
             self.let_first_start()?;
         }
-        let mut status = self.run_agent(&order.command)?;
+        if self.is_to_stop() {
+            return Ok(Stage::Stopped);
+        }
+        let mut end = self.take_turn(None)?;
         if !is_headless {
-            return Ok(status);
+            return Ok(end);
         }
-        while status == 0
-            && let Some(command) = self.resume_command()?
+        let success = Stage::Exited { status: 0 };
+        while end == success
+            && !self.is_to_stop()
+            && let Some(reason) = self.reason_to_resume()?
         {
-            status = self.run_agent(&command)?;
+            end = self.take_turn(Some(reason))?;
         }
+        self.launch.has_left_files = self.has_left_files()?;
         // A host exits with 0 even if it was refused all that it asked for. An agent without hooks
         // was never told to commit, and may leave that to `cleanup --commit`.
-        if status == 0
+        if end == success
             && HookReport::read(self.admin).is_some()
             && let Some(why) = unfinished_work(self.ws, &self.ws.store.read()?, self.mate)?
         {
-            return Err(Agents::StoppedUnfinished { why: &why }.into());
+            let why = format!("it stopped, although it was told \"{why}\"");
+            return Ok(Stage::LeftWork { why });
         }
-        Ok(status)
+        Ok(end)
     }
 
-    /// Waits for the agents of all teammates that this one is after, if they have any.
-    fn await_earlier(&self) -> Result<()> {
+    fn take_turn(&mut self, reason: Option<String>) -> Result<Stage> {
+        let turn = Turn {
+            ws: self.ws,
+            mate: self.mate,
+            admin: self.admin,
+            log: self.log,
+        };
+        turn.run(&mut self.launch, reason)
+    }
+
+    /// Tells whether the worktree has uncommitted work, or there is a report beside it.
+    fn has_left_files(&self) -> Result<bool> {
+        let status = crate::safety::look(
+            self.ws,
+            &[self.mate],
+            crate::system::processes::Callers::Count,
+        )?;
+        let has_changes = status.iter().any(|it| !it.known_changes().is_empty());
+        Ok(has_changes || disk::walk(&self.mate.out()).any(|it| it.file_type().is_file()))
+    }
+
+    /// Waits for the agents of all teammates that this one is after. Tells why it cannot start, if so.
+    fn await_earlier(&self) -> Result<Option<String>> {
         for earlier in self.ws.store.read()?.before(self.mate)? {
             let failure = loop {
                 match agents::activity(self.ws, earlier) {
+                    _ if self.is_to_stop() => {
+                        return Ok(Some("it was ended before it started".into()));
+                    }
                     Some(activity) if !activity.has_stopped() => {}
                     Some(activity) => break activity.failure,
                     None => break None,
@@ -114,12 +180,14 @@ impl Supervisor<'_> {
                 Some(earlier) if failure.is_none() => unfinished_work(self.ws, &state, earlier)?,
                 _ => failure,
             };
-            if let Some(why) = &why {
-                let earlier = &earlier.name;
-                return Err(Agents::EarlierAgentUnfinished { earlier, why }.into());
+            if let Some(why) = why {
+                let name = &earlier.name;
+                return Ok(Some(format!(
+                    "it is after {name}, which has not finished: {why}"
+                )));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Gives the first teammate with the same host some time to get as far as its first hook call.
@@ -153,41 +221,17 @@ impl Supervisor<'_> {
         }
     }
 
-    fn run_agent(&self, words: &[String]) -> Result<u8> {
-        let Supervisor { ws, mate, .. } = *self;
-        let state = ws.store.read()?;
-        let words: Vec<OsString> = words.iter().map(OsString::from).collect();
-        let host = self.launch.host();
-        let mut command = match host {
-            Some(host) => {
-                command::for_host(ws, &state, mate, host, self.launch.attendance, &words)?
-            }
-            None => command::plain(&state, mate, &words),
-        };
-        command.env("TEAMTREE_BRIEF", brief::for_teammate(&state, mate));
-        // The fence holds for the thread that raises it, and the supervisor must stay outside.
-        let fenced_run = || {
-            run::fence_agent(ws, &state, mate, host, Writes::Anywhere, &mut command)?;
-            command
-                .spawn()
-                .map_err(|cause| child::cannot_start(&command, cause))
-        };
-        let spawned = std::thread::scope(|scope| scope.spawn(fenced_run).join());
-        let mut agent = spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        interrupt::leave_to_child(|| child::wait(&mut agent))
-    }
-
-    /// Returns the command that sends the agent back to work, if its host needs one for that.
-    fn resume_command(&self) -> Result<Option<Vec<String>>> {
-        let (Some(host), Some(report)) = (self.launch.host(), HookReport::read(self.admin)) else {
-            return Ok(None);
-        };
-        if !host.is_resumed_to_send_back() || report.session.is_empty() {
+    /// Returns the words that send the agent back to work, if its host must be resumed for that.
+    fn reason_to_resume(&self) -> Result<Option<String>> {
+        let must_be_resumed = self
+            .launch
+            .host()
+            .is_some_and(|it| it.is_resumed_to_send_back());
+        if !must_be_resumed || self.launch.summary.session.is_none() {
             return Ok(None);
         }
         let reason = send_back::take(self.ws, &self.ws.store.read()?, self.mate)?;
-        Ok(reason
-            .map(|reason| host.resume_command(&report.session, &format!("teamtree: {reason}"))))
+        Ok(reason.map(|reason| format!("teamtree: {reason}")))
     }
 }
 

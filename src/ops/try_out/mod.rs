@@ -36,6 +36,18 @@ pub struct Request {
     pub reserves_stdout: bool,
 }
 
+impl Request {
+    /// Asks for `verify` on the work of these teammates.
+    pub fn of<'a>(mates: impl Iterator<Item = &'a Teammate>) -> Request {
+        Request {
+            names: mates.map(|mate| mate.name.clone()).collect(),
+            command: Vec::new(),
+            blame: false,
+            reserves_stdout: true,
+        }
+    }
+}
+
 /// What was tried, where, and how it ended.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "TryReport")]
@@ -70,6 +82,8 @@ pub struct LeftOut {
 pub struct Blame {
     /// The list is empty if the target fails alone.
     pub teammates: Vec<Name>,
+    /// Those of them that are not there only because another builds on them.
+    pub suspects: Vec<Name>,
     /// This is false if there were too many smaller sets to try. None can be left out even then.
     pub is_smallest: bool,
     pub runs: usize,
@@ -255,6 +269,10 @@ fn find_blame(
     .into();
     report.blame = Some(Blame {
         teammates: report.teammates.clone(),
+        suspects: on_top
+            .iter()
+            .map(|number| all[*number].name.clone())
+            .collect(),
         is_smallest: found.is_smallest,
         runs: found.runs,
         output: kept.into(),

@@ -60,13 +60,26 @@ fn each_reads_as_in_its_snapshot() {
         files: &[RepoPath::new(".mcp.json")],
     });
     examples.add(Agents::NothingToSupervise);
-    examples.add(Agents::StoppedUnfinished {
-        why: "you have uncommitted work in api/routes.rs",
+    examples.add(Agents::WorkCutShort {
+        name: api(),
+        why: "it was stopped",
     });
-    examples.add(Agents::EarlierAgentUnfinished {
-        earlier: web(),
-        why: "it exited with status 1",
+    examples.add(Agents::AgentDenied {
+        name: api(),
+        denied: vec![&"npm test".into()],
+        allow: Some(r#"allow = ["npm test"]"#),
     });
+    examples.add(Agents::NobodyToTell);
+    examples.add(Agents::NotOursToStop { name: api() });
+    examples.add(Agents::NothingToAttach { name: api() });
+    examples.add(Agents::OutOfRounds {
+        rounds: 3,
+        faults: vec![(
+            api().clone(),
+            Error::failed("the work of api fails on main"),
+        )],
+    });
+    examples.add(Agents::LandingInterrupted);
     examples.add(Agents::AgentFailed {
         name: api(),
         why: "it exited with status 1",

@@ -110,10 +110,7 @@ fn each_reads_as_in_its_snapshot() {
         obstacle: Some(Uncommittable::Repository(&RepoPath::new("lib"))),
         by_push: false,
     });
-    examples.add(Checkout::CommitFirst {
-        git: git(),
-        paths: paths(),
-    });
+    examples.add(Checkout::CommitFirst { paths: paths() });
     examples.add(Checkout::ChangedMeanwhile {
         name: api(),
         during: "the merge",

@@ -7,17 +7,23 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::trash;
+use super::Store;
+use super::journal::step;
 use crate::error::Result;
+use crate::names::{Id, Name};
 use crate::paths::RepoPath;
-use crate::store::Store;
-use crate::store::journal::step;
 use crate::system::disk;
 
 const FOLDER: &str = "set-aside";
 pub const DAYS: i64 = 7;
 
-/// Returns the folder for what was set aside under an id. Each id starts with its time.
+/// Makes an id for what is taken out of a worktree now, be it set aside or rescued.
+pub fn new_id(name: &Name) -> String {
+    let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("{time}-{name}-{}", Id::random())
+}
+
+/// Returns the folder for what was set aside under an id.
 pub fn folder(store: &Store, id: &str) -> PathBuf {
     store.path(FOLDER).join(id)
 }
@@ -32,7 +38,7 @@ pub fn take_back(store: &Store, id: &str, top: &Path, paths: &[RepoPath]) -> Res
     move_missing(&folder(store, id), top, paths)
 }
 
-pub(super) fn move_missing(from: &Path, to: &Path, paths: &[RepoPath]) -> Result<()> {
+pub fn move_missing(from: &Path, to: &Path, paths: &[RepoPath]) -> Result<()> {
     for path in paths {
         if disk::metadata_in(from, path)?.is_some() && !disk::exists(&to.join(path)) {
             disk::move_all(&from.join(path), &to.join(path))?;
@@ -46,25 +52,17 @@ pub fn size(store: &Store) -> u64 {
     disk::size(&store.path(FOLDER))
 }
 
-/// Hands to the trash what has had its seven days.
-pub fn expire(store: &Store) -> Result<()> {
-    clear_until(
-        store,
-        Timestamp::now() - SignedDuration::from_hours(DAYS * 24),
-    )
+/// Returns the time up to which what was set aside has had its days.
+pub fn expiry() -> Timestamp {
+    Timestamp::now() - SignedDuration::from_hours(DAYS * 24)
 }
 
-pub fn clear_until(store: &Store, cutoff: Timestamp) -> Result<()> {
-    let latest = cutoff.strftime("%Y%m%d-%H%M%S~").to_string();
-    for folder in disk::children(&store.path(FOLDER))? {
-        let id = folder.file_name().unwrap_or_default().to_string_lossy();
-        // Another command may have taken it a moment ago.
-        if *id < *latest
-            && let Err(cause) = trash::throw_away_output(store, &folder, &id)
-            && folder.exists()
-        {
-            return Err(cause);
-        }
-    }
-    Ok(())
+/// Lists the folders that were set aside up to a time.
+pub fn made_until(store: &Store, cutoff: Timestamp) -> Result<Vec<PathBuf>> {
+    let latest = store
+        .path(FOLDER)
+        .join(cutoff.strftime("%Y%m%d-%H%M%S~").to_string());
+    let mut folders = disk::children(&store.path(FOLDER))?;
+    folders.retain(|folder| *folder < latest);
+    Ok(folders)
 }

@@ -1,0 +1,145 @@
+//! Follows a headless agent's output. It makes a log that people can read, and a summary.
+//!
+//! ```text
+//! {"type":"assistant","message":{"content":[{"type":"tool_use",…,"input":{"command":"npm test"}}]}}
+//! ```
+//!
+//! That line of the host's becomes `$ npm test` in the log. A line that is no JSON stays as it is.
+
+use std::collections::HashMap;
+
+use bstr::ByteSlice;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hosts::{Call, Count, Host, Remark};
+
+/// A last message is cut off after this many characters. The log has all of it.
+const LONGEST_MESSAGE: usize = 4000;
+
+/// What an agent has said and used since it got its task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Summary {
+    /// The host's id for the conversation, with which it is resumed.
+    pub session: Option<String>,
+    pub last_message: Option<String>,
+    /// The tokens in and out, if the host reports them.
+    pub tokens: Option<u64>,
+    /// The cost in US dollars, if the host reports it.
+    pub cost: Option<f64>,
+    /// The shell commands that the host has refused in the last run.
+    pub denied: Vec<String>,
+    /// The other tools that it has refused, each with its file.
+    pub denied_tools: Vec<String>,
+}
+
+/// One run's output, as far as it has been read.
+pub struct Transcript {
+    host: Option<Host>,
+    pub summary: Summary,
+    /// The error with which the host has given up.
+    pub failure: Option<String>,
+    /// Whether the agent has said or done anything, and so has had its prompt.
+    pub has_answered: bool,
+    calls: HashMap<String, Call>,
+    /// The pieces of a message that is not complete yet.
+    pieces: String,
+}
+
+impl Transcript {
+    pub fn new(host: Option<Host>, mut summary: Summary) -> Transcript {
+        summary.denied.clear();
+        summary.denied_tools.clear();
+        Transcript {
+            host,
+            summary,
+            failure: None,
+            has_answered: false,
+            calls: HashMap::new(),
+            pieces: String::new(),
+        }
+    }
+
+    /// Reads one line, and returns the lines for the log.
+    pub fn read(&mut self, line: &[u8]) -> Vec<String> {
+        let event = serde_json::from_slice::<serde_json::Value>(line).ok();
+        let (Some(host), Some(event)) = (self.host, event.filter(|it| it["type"].is_string()))
+        else {
+            let line = line.to_str_lossy();
+            if self.host.is_none() {
+                self.note_message(&line);
+            }
+            return vec![line.into_owned()];
+        };
+        let mut log = Vec::new();
+        for remark in host.remarks(&event) {
+            if !matches!(remark, Remark::SaidMore(_)) {
+                log.extend(self.finish());
+            }
+            log.extend(self.note(remark));
+        }
+        log
+    }
+
+    /// Returns the message whose pieces have come in so far.
+    pub fn finish(&mut self) -> Option<String> {
+        let message = std::mem::take(&mut self.pieces);
+        self.note(Remark::Said(message))
+    }
+
+    fn note_message(&mut self, message: &str) {
+        if !message.trim().is_empty() {
+            self.has_answered = true;
+            self.summary.last_message =
+                Some(message.trim().chars().take(LONGEST_MESSAGE).collect());
+        }
+    }
+
+    fn note(&mut self, remark: Remark) -> Option<String> {
+        let summary = &mut self.summary;
+        match remark {
+            Remark::Session(id) => summary.session = Some(id).filter(|it| !it.is_empty()),
+            Remark::SaidMore(piece) => self.pieces += &piece,
+            Remark::Tokens(Count::Total(total)) => summary.tokens = Some(total),
+            Remark::Tokens(Count::More(more)) => *summary.tokens.get_or_insert(0) += more,
+            Remark::Dollars(Count::Total(total)) => summary.cost = Some(total),
+            Remark::Dollars(Count::More(more)) => *summary.cost.get_or_insert(0.0) += more,
+            Remark::Said(message) => {
+                self.note_message(&message);
+                return Some(message).filter(|it| !it.trim().is_empty());
+            }
+            Remark::Calls(call) => {
+                self.has_answered = true;
+                let line = describe(&call);
+                self.calls.insert(call.id.clone(), call);
+                return Some(line);
+            }
+            Remark::Denied(id) => {
+                let call = self.calls.remove(&id)?;
+                let (list, entry) = match &call.command {
+                    Some(command) => (&mut summary.denied, command.clone()),
+                    None => (&mut summary.denied_tools, describe(&call)),
+                };
+                if !list.contains(&entry) {
+                    list.push(entry);
+                }
+                return Some(format!("Denied: {}", describe(&call)));
+            }
+            Remark::Failed(why) => {
+                let line = format!("Failed: {why}");
+                self.failure = Some(why);
+                return Some(line);
+            }
+        }
+        None
+    }
+}
+
+fn describe(call: &Call) -> String {
+    match (&call.command, &call.file) {
+        (Some(command), _) => format!("$ {command}"),
+        (None, Some(file)) => format!("{} {file}", call.tool),
+        (None, None) => call.tool.clone(),
+    }
+}

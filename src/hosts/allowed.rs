@@ -1,0 +1,97 @@
+//! The commands that a headless agent may run, since nobody is there to approve them.
+//!
+//! Each adapter puts these in its host's terms, on top of the user's own rules. They cover all that
+//! the brief and teamtree's hints tell an agent to do.
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{State, Teammate};
+use crate::{command, shell};
+
+const GIT: &str =
+    "add, commit, status, diff, log, show, ls-files, mv, rm, restore, clean, checkout,
+    switch, reset --quiet, merge, cherry-pick --abort, cherry-pick --continue, revert --abort,
+    revert --continue, rebase --abort, rebase --continue, rebase --onto, bisect reset";
+const TEAMTREE: &str = "brief, check, claim, diff, drop, give, owner, send, status, sync, unclaim";
+
+/// The host itself keeps these to the folders that it may use.
+pub(super) const ON_FILES: [&str; 8] = ["ls", "cat", "grep", "mkdir", "touch", "cp", "mv", "rm"];
+
+/// This has the [`Allowed`] as JSON, for a host whose hook or plugin applies it.
+pub(super) const HEADLESS_VARIABLE: &str = "TEAMTREE_HEADLESS";
+
+/// What one teammate's agent may run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Allowed {
+    /// A command may start with the words of any of these.
+    pub starts: Vec<String>,
+    /// These may be run only as they are, since further arguments could name any program.
+    pub exact: Vec<String>,
+}
+
+impl Allowed {
+    pub fn of(state: &State, mate: &Teammate) -> Allowed {
+        let mut starts = mate.allow(state);
+        starts.extend(
+            TEAMTREE
+                .split(',')
+                .map(|it| format!("teamtree {}", it.trim())),
+        );
+        let in_worktree = mate.git();
+        let literally = in_worktree.clone().arg("--literal-pathspecs");
+        for git in [command!["git"], in_worktree, literally] {
+            starts.extend(GIT.split(',').map(|it| format!("{git} {}", it.trim())));
+        }
+        let name = &mate.name;
+        let mut exact = vec!["teamtree try".into(), format!("teamtree try {name}")];
+        for (_, script) in &state.settings(mate).regenerate {
+            exact.push(command!["teamtree", "run", name, "--", "sh", "-ec", script].to_string());
+        }
+        Allowed { starts, exact }
+    }
+
+    /// Lists the commands of a shell line that are not allowed, as words.
+    pub fn missing_in(&self, line: &str) -> Vec<Vec<String>> {
+        let words_of = |entry: &String| shell::commands(entry).concat();
+        let is_allowed = |words: &Vec<String>| {
+            self.starts
+                .iter()
+                .any(|it| words.starts_with(&words_of(it)))
+                || self.exact.iter().any(|it| *words == words_of(it))
+        };
+        let mut commands = shell::commands(line);
+        for words in &mut commands {
+            words.retain(|word| !word.is_empty());
+        }
+        commands.retain(|words| !words.is_empty() && !is_allowed(words));
+        commands
+    }
+
+    /// Tells whether a line runs only what is allowed. It may expand nothing, and write no file.
+    pub fn covers(&self, line: &str) -> bool {
+        let is_plain = !line.replace("2>&1", "").contains(['$', '`', '<', '>']);
+        is_plain && self.missing_in(line).is_empty()
+    }
+
+    /// Suggests entries for `allow` that would let these lines run.
+    pub fn entries_for(&self, lines: &[String]) -> Vec<String> {
+        let mut entries = Vec::new();
+        for words in lines.iter().flat_map(|line| self.missing_in(line)) {
+            let is_verb = |word: &&String| {
+                word.starts_with(char::is_alphabetic) && !word.contains(['/', '.', '=', ' '])
+            };
+            let verbs = words[1..].iter().take_while(is_verb).count();
+            let length = if words.get(1).is_some_and(|it| it == "run") {
+                2
+            } else {
+                1
+            };
+            let entry = words[..=verbs.min(length)].join(" ");
+            let is_helper = ON_FILES.contains(&&*words[0]) || ["cd", "echo"].contains(&&*words[0]);
+            if !is_helper && !entries.contains(&entry) {
+                entries.push(entry);
+            }
+        }
+        entries
+    }
+}

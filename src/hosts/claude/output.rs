@@ -1,0 +1,50 @@
+//! Reads the output of `claude -p --output-format stream-json`.
+
+use serde_json::Value;
+
+use crate::hosts::output::{Count, Remark, calls, sum, text};
+
+const TOKENS: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+];
+
+pub(super) fn remarks(event: &Value) -> Vec<Remark> {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let mut remarks = Vec::new();
+    match (event["type"].as_str(), event["subtype"].as_str()) {
+        (Some("system"), Some("init")) => remarks.push(Remark::Session(text(&event["session_id"]))),
+        (Some("system"), Some("permission_denied")) => {
+            remarks.push(Remark::Denied(text(&event["tool_use_id"])))
+        }
+        (Some("assistant"), _) => {
+            for block in items(&event["message"]["content"]) {
+                match block["type"].as_str() {
+                    Some("text") => remarks.push(Remark::Said(text(&block["text"]))),
+                    Some("tool_use") => {
+                        remarks.push(calls(&block["id"], &block["name"], &block["input"]))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        (Some("result"), subtype) => {
+            remarks.push(Remark::Tokens(Count::More(sum(&event["usage"], &TOKENS))));
+            remarks.extend(
+                event["total_cost_usd"]
+                    .as_f64()
+                    .map(|it| Remark::Dollars(Count::Total(it))),
+            );
+            let denials = items(&event["permission_denials"]).into_iter();
+            remarks.extend(denials.map(|it| Remark::Denied(text(&it["tool_use_id"]))));
+            if event["is_error"] == true {
+                let why = event["result"].as_str().or(subtype).unwrap_or_default();
+                remarks.push(Remark::Failed(why.to_owned()));
+            }
+        }
+        _ => {}
+    }
+    remarks
+}

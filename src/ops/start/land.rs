@@ -1,0 +1,221 @@
+//! `start --land` takes a team from its tasks to landed work.
+//!
+//! ```text
+//! wait for the agents -> try the combined work -> land it
+//!          ^                      |
+//!          +-- tell those whose work is in the way, for up to --rounds times
+//! ```
+//!
+//! It keeps no record of its own. Each round starts from what the worktrees hold, so a run that was
+//! interrupted goes on when it is started again.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::agents::inbox::Message;
+use crate::agents::launch::{Launch, Stage};
+use crate::error::{Code, Error, Result};
+use crate::integrate::decision::Finish;
+use crate::integrate::{Plan, Survey, Uncommitted};
+use crate::names::Name;
+use crate::ops::{attach, cleanup, merge, push, send, stop, try_out, wait};
+use crate::ownership::Mode;
+use crate::problem::Agents;
+use crate::store::{State, Teammate};
+use crate::system::interrupt;
+use crate::system::processes::Callers;
+use crate::text;
+use crate::workspace::{Effect, Progress, Workspace};
+
+/// An agent is sent this many of the last lines of a failed `verify`.
+const LINES_OF_OUTPUT: usize = 60;
+
+/// How the work has got to its target, or how far.
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "LandReport")]
+pub struct Report {
+    /// How often agents were sent back to work.
+    pub rounds: usize,
+    /// The agents, as they last ended.
+    pub agents: Vec<wait::Entry>,
+    pub cleanup: Option<cleanup::Report>,
+    pub push: Option<push::Report>,
+}
+
+/// What is in the way of landing, with the teammate that can mend it.
+type Faults = Vec<(Name, Error)>;
+
+/// Fills the report as it goes. An error is one that no agent could mend in time.
+pub(super) fn land(
+    ws: &Workspace,
+    names: &[Name],
+    rounds: usize,
+    report: &mut Report,
+) -> Result<()> {
+    loop {
+        let faults = match await_agents(ws, names, report)? {
+            faults if faults.is_empty() => try_to_land(ws, names, report)?,
+            faults => faults,
+        };
+        if faults.is_empty() {
+            return Ok(());
+        }
+        if report.rounds == rounds {
+            return Err(Agents::OutOfRounds { rounds, faults }.into());
+        }
+        report.rounds += 1;
+        send_back(ws, names, &faults)?;
+    }
+}
+
+/// Waits for the agents, and stops them at Ctrl-C. Only work that cannot land is a fault to mend.
+pub(super) fn await_agents(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
+    let outcome = wait::wait(ws, names, None)?;
+    if interrupt::requested() {
+        stop::stop(ws, names, Effect::Apply)?;
+        return Err(Agents::LandingInterrupted.into());
+    }
+    report.agents = outcome.report.teammates;
+    let state = ws.store.read()?;
+    let mut faults = Faults::new();
+    let mut failures = Vec::new();
+    for entry in &report.agents {
+        let name = &entry.identity.name;
+        let mate = state.get(name)?;
+        match Launch::read(&ws.admin(mate)?).map(|launch| launch.stage) {
+            Some(Stage::LeftWork { .. }) => {
+                let reason = crate::ops::check::send_back_reason(ws, &state, mate)?;
+                faults.extend(reason.map(|reason| (name.clone(), reason)));
+            }
+            Some(Stage::HeldUp { .. }) if !faults.is_empty() => {}
+            _ => failures.extend(wait::failure(name, entry.activity.as_ref())),
+        }
+    }
+    Error::all_clear(failures).map(|()| faults)
+}
+
+fn send_back(ws: &Workspace, names: &[Name], faults: &Faults) -> Result<()> {
+    let state = ws.store.read()?;
+    for mate in state.in_order(&state.select(names, &None)?)? {
+        let own = Vec::from_iter(faults.iter().filter(|it| it.0 == mate.name).map(|it| &it.1));
+        if let Some(first) = own.first() {
+            let cause = first.message.lines().next().unwrap_or_default();
+            ws.report(Progress::Output(
+                &mate.name,
+                format!("sent back: {cause}").as_bytes(),
+            ));
+            let text = format!(
+                "The team's work cannot land yet. Mend this, and commit.\n\n{}",
+                text::join(own, "\n\n")
+            );
+            send::deliver(ws, mate, &Message { from: None, text })?;
+        } else if Launch::read(&ws.admin(mate)?)
+            .is_some_and(|it| matches!(it.stage, Stage::HeldUp { .. }))
+        {
+            super::resume(ws, mate)?;
+        }
+    }
+    Ok(())
+}
+
+fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
+    let state = ws.store.read()?;
+    let mut writers = state.select(names, &None)?;
+    writers.retain(|mate| mate.rights.mode == Mode::Write);
+    // A command that has no hooks was never told to commit.
+    let options = merge::Options {
+        uncommitted: Uncommitted::Joins,
+        ..merge::Options::default()
+    };
+    merge::commit_all(ws, &state, &writers, &options, Effect::Apply)?;
+    let survey = Survey::around(ws, &state, &writers, Callers::Count)?;
+    let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
+    if !plan.blamed.is_empty() {
+        return Ok(plan.blamed);
+    }
+    Error::all_clear(plan.stops)?;
+
+    let Err(stop) = ship(ws, &state, names, &writers, report) else {
+        return Ok(Faults::new());
+    };
+    interrupt::check()?;
+    if stop.code == Code::VerifyFailed {
+        return blame(ws, &writers, stop);
+    }
+    let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
+    let is_about_lock_files = |kind: &&str| kind.contains("regenerate") || *kind == "version-lost";
+    match steps.rfind(|step| !step.regenerate.is_empty()) {
+        Some(step) if stop.kinds.iter().any(is_about_lock_files) => {
+            Ok(vec![(step.mate.name.clone(), stop)])
+        }
+        _ => Err(stop),
+    }
+}
+
+/// Cleans the teammates up or, if their target is remote, pushes them once they pass together.
+fn ship(
+    ws: &Workspace,
+    state: &State,
+    names: &[Name],
+    writers: &[&Teammate],
+    report: &mut Report,
+) -> Result<()> {
+    let error = if writers.iter().any(|mate| mate.ships_by_push()) {
+        let together = try_out::Request::of(writers.iter().copied());
+        if writers.len() > 1 && state.settings(writers[0]).verify.is_some() {
+            Error::all_clear(try_out::try_out(ws, &together, Effect::Apply)?.error)?;
+        }
+        let request = push::Request {
+            names: together.names,
+            together: None,
+            again: false,
+            merge: merge::Options::default(),
+        };
+        let outcome = push::push(ws, &request, Effect::Apply)?;
+        report.push = Some(outcome.report);
+        outcome.error
+    } else {
+        let request = cleanup::Request {
+            finish: Finish::Merge,
+            is_all_or_none: true,
+            ..cleanup::Request::without_merging(names.to_vec(), Callers::Count)
+        };
+        let outcome = cleanup::cleanup(ws, &request, Effect::Apply)?;
+        report.cleanup = Some(outcome.report);
+        outcome.error
+    };
+    Error::all_clear(error)
+}
+
+/// Finds whose work fails `verify`, and words that with the end of the output.
+fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error) -> Result<Faults> {
+    let request = try_out::Request {
+        blame: true,
+        ..try_out::Request::of(writers.iter().copied())
+    };
+    let outcome = try_out::try_out(ws, &request, Effect::Apply)?;
+    let (Some(found), Some(verdict)) = (outcome.report.blame, outcome.error) else {
+        return Err(failure);
+    };
+    let output = attach::last_lines(&found.output, LINES_OF_OUTPUT).join("\n");
+    // Where the target fails alone, the task may be to mend that. It is then everyone's.
+    let everyone = Vec::from_iter(writers.iter().map(|mate| mate.name.clone()));
+    let suspects = if found.suspects.is_empty() {
+        &everyone
+    } else {
+        &found.suspects
+    };
+    let fault = |name: &Name| {
+        let message = format!("{}. The output of verify ends:\n{output}", verdict.message);
+        let others = found.teammates.iter().filter(|other| *other != name);
+        let hints = others.map(|other| {
+            let sync = crate::command!["teamtree", "sync", name, "--with", other];
+            crate::hint::Hint::run(format!("To get the work of {other}"), sync)
+        });
+        (
+            name.clone(),
+            Error::new(Code::VerifyFailed, message).hints(hints),
+        )
+    };
+    Ok(suspects.iter().map(fault).collect())
+}
