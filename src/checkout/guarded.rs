@@ -118,5 +118,9 @@ fn write(ws: &Workspace, names: &BTreeSet<String>) -> Result<()> {
         format!("{BEFORE}{name}{AFTER}\n\tpath = {own}\n")
     });
     let list: String = lines.collect();
+    // Inside a host's sandbox, `sync` may not write beside git's config.
+    if disk::read_text(&ws.here.common.join(LIST))?.as_ref() == Some(&list) {
+        return Ok(());
+    }
     ws.repo()?.write_included(LIST, list.as_bytes())
 }

@@ -183,25 +183,26 @@ impl Adapter for Gemini {
 
 /// Writes the rules at the lowest priorities, so that any rule of the user's outranks them.
 fn policy(allowed: &Allowed) -> String {
-    let shell = |decision: &str, priority: u8, key: &str, value: Value| json!({"toolName": "run_shell_command", "decision": decision, "priority": priority, "allowRedirection": true, key: value});
+    let shell = |decision: &str, priority: u8, key: &str, value: Value| {
+        json!({
+            "toolName": "run_shell_command",
+            "decision": decision,
+            "priority": priority,
+            "allowRedirection": true,
+            key: value,
+        })
+    };
     let mut rules = vec![
         json!({"toolName": ["write_file", "replace"], "decision": "allow", "priority": 0}),
         shell("allow", 0, "commandPrefix", json!(allowed.starts)),
         shell("allow", 0, "commandPrefix", json!(ON_FILES)),
-        // Gemini does not look at a command's paths, so they must be plain and stay below its folder.
-        shell(
-            "ask_user",
-            1,
-            "commandRegex",
-            json!(format!(r#"(?:{}) (?:.*[ '"=>])?[/~]"#, ON_FILES.join("|"))),
-        ),
-        shell(
-            "ask_user",
-            1,
-            "commandRegex",
-            json!(format!(r"(?:{}) .*(?:\.\.|\$)", ON_FILES.join("|"))),
-        ),
     ];
+    // Gemini does not look at a command's paths, so they must be plain and stay below its folder.
+    // It drops a rule in whose pattern a group is repeated or optional.
+    for leaves in ["[/~]", r#".*[ '"=>][/~]"#, r".*\.\.", r".*\$"] {
+        let pattern = format!("(?:{}) {leaves}", ON_FILES.join("|"));
+        rules.push(shell("ask_user", 1, "commandRegex", json!(pattern)));
+    }
     for command in &allowed.exact {
         // The pattern is tried on the command as a JSON string, up to its closing quote.
         let quoted = json!(command).to_string();

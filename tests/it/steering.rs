@@ -179,8 +179,19 @@ fn the_fence_stops_no_teammate_from_regenerating_and_trying() {
 }
 
 #[test]
+fn sync_writes_nothing_beside_the_config_which_a_sandbox_protects() {
+    let repo = Sandbox::with_team(TEAM).after("land b/f new");
+    let files = "ls -i .git/config .git/teamtree-guards.config";
+    let before = repo.sh(files);
+
+    repo.sh("teamtree sync w");
+
+    repo.assert_prints(files, &before);
+}
+
+#[test]
 fn an_agent_may_run_each_command_that_a_hint_gives_it() {
-    let repo = Sandbox::with_team("teammates.api.owns = 'a/'\nregenerate.lock = 'cargo check'");
+    let repo = Sandbox::with_team("teammates.api.owns = 'a/'\nregenerate = { a = 'cargo check', b = 'uv lock' }");
     let state = teamtree::store::Store::at(&repo.lead().join(".git"))
         .read()
         .unwrap();
