@@ -44,6 +44,15 @@ impl Name {
         })
     }
 
+    /// Returns the name nearest to `raw` that is free, with a number behind it if need be.
+    pub fn first_free(raw: &str, is_free: impl Fn(&Name) -> bool) -> Name {
+        let stem = Name::nearest(raw);
+        let short = &stem.0[..stem.0.len().min(limits::NAME_BYTES - 8)];
+        let numbered = (2..).map(|number| Name(format!("{short}-{number}")));
+        let found = [stem.clone()].into_iter().chain(numbered).find(is_free);
+        found.unwrap_or(stem)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -71,6 +71,11 @@ impl RepoPath {
         folder.is_top() || rest.is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
     }
 
+    /// Tells whether a path is this one, or lies below it.
+    pub fn covers(&self, path: &RepoPath) -> bool {
+        self.is_top() || self == path || path.is_within(self)
+    }
+
     /// Returns the path as one shell word that no program takes for an option or an exclusion.
     pub fn quoted(&self) -> String {
         let guard: &[u8] = if matches!(self.0.first(), Some(b'-' | b'!' | b':')) {

@@ -11,6 +11,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use crate::error::{Error, Result, cannot};
 use crate::git::{self, Location, Oid, Repo};
 use crate::names::{Branch, Id, Name, Team};
+use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::journal::Run;
 use crate::store::{State, Store, Teammate, Worktree, log};
@@ -101,6 +102,19 @@ impl Workspace {
             Ok(Repo::open(&self.here.common)?.with_history_cache(cache))
         };
         self.repo.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    /// Reads a path as git would, from the working folder. It may lie in any checkout.
+    pub fn path_of(&self, typed: &Path) -> Result<RepoPath> {
+        let file = disk::resolve_folders(&self.cwd.join(typed));
+        let checkout = Workspace::locate(&file).filter(|it| it.common == self.here.common);
+        let path = checkout.and_then(|it| RepoPath::below(&it.top, &file));
+        path.ok_or_else(|| {
+            Error::usage(format!(
+                "{} is outside this repository",
+                crate::text::path(typed)
+            ))
+        })
     }
 
     /// Returns the id under which this process records work in progress.

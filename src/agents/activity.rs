@@ -13,9 +13,11 @@ use super::inbox;
 use super::launch::{self, Launch, Stage};
 use super::transcript::Summary;
 use super::turns::{HookReport, Reported};
+use crate::error::Error;
 use crate::hint::Hint;
 use crate::hosts::{Allowed, Attendance, Host};
 use crate::paths::DiskPath;
+use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
@@ -92,6 +94,8 @@ pub struct Activity {
     pub seconds: u64,
     /// How many messages it has not got yet.
     pub undelivered: usize,
+    #[serde(skip)]
+    has_cause_to_run: bool,
     /// What went wrong, if the agent has exited without finishing.
     pub failure: Option<String>,
     /// The output of a headless agent.
@@ -113,6 +117,7 @@ impl Activity {
             allow: None,
             seconds: 0,
             undelivered: 0,
+            has_cause_to_run: false,
             failure: None,
             log: None,
             hint: None,
@@ -127,7 +132,7 @@ impl Activity {
 
     /// Tells whether it has finished well, and has messages.
     pub fn is_to_be_woken(&self) -> bool {
-        self.undelivered > 0 && self.has_stopped() && self.failure.is_none()
+        self.has_cause_to_run && self.has_stopped() && self.failure.is_none()
     }
 
     /// Tells whether the agent has stopped working, for good or for its next prompt.
@@ -141,6 +146,8 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
     let admin = ws.admin(mate).ok()?;
     let (mut activity, launch) = observe(ws, mate, &admin)?;
     activity.undelivered = inbox::count(&admin);
+    let runs = launch.as_ref().map_or(0, |it| it.runs_for_teammates);
+    activity.has_cause_to_run = inbox::calls_for_a_run(&admin, runs);
     if activity.state != AgentState::Exited {
         return Some(activity);
     }
@@ -176,10 +183,19 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
 }
 
 /// Tells why the teammate's work may be half done, if its agent has not ended by its own choice.
-pub fn cut_short(ws: &Workspace, mate: &Teammate) -> Option<String> {
+pub fn cut_short(ws: &Workspace, mate: &Teammate) -> Option<Error> {
     let (activity, launch) = observe(ws, mate, &ws.admin(mate).ok()?)?;
     let has_never_run = launch.is_some_and(|it| matches!(it.stage, Stage::HeldUp { .. }));
-    activity.failure.filter(|_| !has_never_run)
+    let why = activity.failure.as_deref().filter(|_| !has_never_run)?;
+    let (name, is_headless) = (&mate.name, activity.log.is_some());
+    Some(
+        Agents::WorkCutShort {
+            name,
+            why,
+            is_headless,
+        }
+        .into(),
+    )
 }
 
 fn observe(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<(Activity, Option<Launch>)> {

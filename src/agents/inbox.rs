@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::limits::RUNS_FOR_TEAMMATES;
 use crate::names::{Id, Name};
 use crate::system::disk;
 use crate::text;
@@ -61,6 +62,18 @@ pub fn count(admin: &Admin) -> usize {
     waiting(admin).len()
 }
 
+/// Tells whether an agent that has ended is to run again for its messages.
+///
+/// Two agents could go on thanking each other for ever, so teammates' messages alone start only a
+/// few runs in a row.
+pub fn calls_for_a_run(admin: &Admin, runs_for_teammates: usize) -> bool {
+    let counts = |file: &PathBuf| {
+        runs_for_teammates < RUNS_FOR_TEAMMATES
+            || matches!(disk::read_json(file), Ok(Some(Message { from: None, .. })))
+    };
+    waiting(admin).iter().any(counts)
+}
+
 /// The messages that this process is about to deliver.
 pub struct Taken(Vec<Message>, Vec<(PathBuf, PathBuf)>);
 
@@ -79,6 +92,10 @@ pub fn take(admin: &Admin) -> Result<Option<Taken>> {
 }
 
 impl Taken {
+    pub fn has_any_from_the_lead(&self) -> bool {
+        self.0.iter().any(|message| message.from.is_none())
+    }
+
     pub fn for_a_model(&self) -> String {
         text::join(self.0.iter().map(Message::signed), "\n\n")
     }

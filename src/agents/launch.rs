@@ -50,6 +50,9 @@ pub struct Launch {
     /// Whether the agent has had its task.
     #[serde(default)]
     pub has_begun: bool,
+    /// How many runs in a row it has had for its teammates' messages alone.
+    #[serde(default)]
+    pub runs_for_teammates: usize,
     /// Whether it has ended with uncommitted work or a report.
     #[serde(default)]
     pub has_left_files: bool,
@@ -127,6 +130,7 @@ impl Launch {
             since: Timestamp::now(),
             start: None,
             has_begun: false,
+            runs_for_teammates: 0,
             has_left_files: false,
             seconds: 0.0,
             summary: Summary::default(),

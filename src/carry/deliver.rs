@@ -98,6 +98,7 @@ fn deliver_to(
         new_folders: Vec::new(),
         delivery: Delivery::default(),
     };
+    let mut has_own_files = false;
     let delivered = plan.items.iter().try_for_each(|(path, item)| {
         if is_tracked(ws, commit, path)? || !receiver.make_folders_for(path)? {
             receiver.skip(path, "the worktree has a tracked file or a link in its way");
@@ -107,6 +108,10 @@ fn deliver_to(
             Item::Folder => receiver.make_folder(path),
             Item::Link(target) => receiver.make_link(path, target),
             Item::File if belongs_to_database(path, plan) => Ok(()),
+            Item::File if worktree.adopted_into.is_some() && receiver.has_own(path) => {
+                has_own_files = true;
+                receiver.manifest.note_own(&worktree.path, path)
+            }
             Item::File => receiver.copy_file(path),
             Item::Cache if ws.repo()?.entry(commit, path)?.is_some() => {
                 receiver.skip(path, "git tracks files in it");
@@ -116,7 +121,7 @@ fn deliver_to(
         }
     });
     // The copies that were made before a failure are carried files all the same.
-    if !receiver.delivery.written.is_empty() {
+    if has_own_files || !receiver.delivery.written.is_empty() {
         receiver.manifest.write(&admin)?;
     }
     for (folder, mode) in receiver.new_folders.iter().rev() {
@@ -161,6 +166,10 @@ struct Receiver<'a> {
 }
 
 impl Receiver<'_> {
+    fn has_own(&self, path: &RepoPath) -> bool {
+        !self.manifest.has(path) && disk::exists(&self.top.join(path))
+    }
+
     /// Returns false if something else stands in the place of one of the folders.
     fn make_folders_for(&mut self, path: &RepoPath) -> Result<bool> {
         for folder in path.folders() {

@@ -151,6 +151,16 @@ impl Manifest {
         self.copies.insert(path.clone(), copy);
     }
 
+    /// Lists settings that an adopted worktree had already. They are secret, and count as edited.
+    pub(super) fn note_own(&mut self, top: &Path, path: &RepoPath) -> Result<()> {
+        let Some(found @ Fingerprint::File { .. }) = Fingerprint::of(top, path)? else {
+            return Ok(());
+        };
+        let sha256 = String::new();
+        self.insert(path, found, Fingerprint::File { sha256, mode: 0 });
+        self.note_values(top, path)
+    }
+
     /// Remembers the passwords and keys in a file that has just been copied.
     pub(super) fn note_values(&mut self, top: &Path, path: &RepoPath) -> Result<()> {
         let copy = &top.join(path);

@@ -93,7 +93,7 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
     }
     let path = &worktree.path;
     let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();
-    if disk::exists(path) && !is_empty_folder {
+    if disk::exists(path) && !is_empty_folder && worktree.admin.is_none() {
         return Err(Start::FolderInTheWay { name, path }.into());
     }
     if !worktree.makes_branch() {
@@ -252,11 +252,12 @@ fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
 
 /// Turns the commit guard on for the worktrees, and declares them ready.
 pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
+    // This goes first, since the guard needs the last line of the config.
+    super::reflogs::keep(ws)?;
     // A trial worktree needs no guard, and may be made where git's config cannot be written.
     if worktrees.iter().any(|it| state.by_id(it.id).is_some()) {
         commit_guard::install(ws, worktrees)?;
     }
-    super::reflogs::keep(ws)?;
     for worktree in worktrees {
         let admin = ws.admin(worktree)?;
         let recorded = state.worktree_mut(worktree.id)?;

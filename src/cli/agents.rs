@@ -24,7 +24,8 @@ pub enum Command {
     #[command(after_help = examples!(
         "teamtree start",
         "teamtree start backend --agent codex --task 'Add search'",
-        "teamtree start --land"
+        "teamtree start --land",
+        "teamtree start --new 'Fix the login redirect' --race 3 --land"
     ))]
     Start(Start),
     /// Wait until the teammates' agents have finished
@@ -106,9 +107,15 @@ pub enum Command {
 pub struct Start {
     #[command(flatten)]
     names: Several,
-    /// The agent host, in place of the team file's `agent`
-    #[arg(long, value_name = "HOST")]
-    agent: Option<Host>,
+    /// Make one more teammate for this task
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["names", "task"], value_parser = parse_task)]
+    new: Option<String>,
+    /// With --new, give the task to this many rivals, of which one lands
+    #[arg(long, value_name = "N", requires = "new", value_parser = clap::value_parser!(u16).range(2..=crate::limits::TEAMMATES as i64))]
+    race: Option<u16>,
+    /// The agent host, in place of the team file's `agent`. The teammates take turns among several
+    #[arg(long, value_name = "HOST,…", value_delimiter = ',')]
+    agent: Vec<Host>,
     /// What each is to do, in place of the team file's `task`
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Option<String>,
@@ -128,12 +135,21 @@ pub struct Start {
     arguments: Vec<String>,
 }
 
+fn parse_task(typed: &str) -> Result<String, &'static str> {
+    match typed.trim().is_empty() {
+        true => Err("a task cannot be empty"),
+        false => Ok(typed.to_owned()),
+    }
+}
+
 impl From<Start> for start::Request {
     fn from(args: Start) -> start::Request {
         start::Request {
             names: args.names.names,
-            agent: args.agent,
-            task: args.task,
+            is_new: args.new.is_some(),
+            race: args.race.map(usize::from),
+            hosts: args.agent,
+            task: args.new.or(args.task),
             attendance: if args.headless || args.land {
                 Attendance::Headless
             } else {

@@ -65,18 +65,8 @@ pub enum Command {
     #[command(after_help = examples!("cd \"$(teamtree path backend)\""))]
     Path(One),
     /// Show what a teammate or the whole team has changed, committed or not
-    #[command(after_help = examples!("teamtree diff backend", "teamtree diff --stat"))]
-    Diff {
-        /// The teammate; the whole team by default
-        #[arg(add = teammates())]
-        name: Option<Name>,
-        /// Count the changed lines of each file
-        #[arg(long, conflicts_with = "name_only")]
-        stat: bool,
-        /// List the changed files
-        #[arg(long)]
-        name_only: bool,
-    },
+    #[command(after_help = examples!("teamtree diff backend -- backend/api.py", "teamtree diff fix-1 fix-2 --stat"))]
+    Diff(Diff),
     /// Tell who may write a path, and by which pattern
     #[command(after_help = examples!("teamtree owner backend/app.py README.md"))]
     Owner {
@@ -108,11 +98,14 @@ pub enum Command {
         #[arg(long)]
         share: bool,
     },
-    /// Undo a teammate's changes to files that it may not write, and save a copy
-    #[command(after_help = examples!("teamtree drop frontend"))]
+    /// Take files out of a teammate's work, and save a copy
+    #[command(after_help = examples!("teamtree drop frontend", "teamtree drop frontend frontend/debug.js"))]
     Drop {
         #[command(flatten)]
         teammate: One,
+        /// The files and folders, starting from the current folder; by default, all that may not land
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
         #[command(flatten)]
         dry_run: DryRun,
     },
@@ -176,7 +169,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "limit")]
         all: bool,
     },
-    /// Take back the last merge or cleanup
+    /// Take back the last merge, cleanup or `up --take-changes`
     #[command(after_help = examples!("teamtree undo"))]
     Undo(DryRun),
     /// Bring a removed teammate back, with all that it had
@@ -245,6 +238,28 @@ fn parse_age(typed: &str) -> Result<SignedDuration, String> {
         .ok()
         .filter(|age| !age.is_negative());
     age.ok_or_else(|| "give an age such as 30d, 2w, 12h or 0".to_owned())
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The teammate; the whole team by default
+    #[arg(add = teammates())]
+    pub name: Option<Name>,
+    /// A teammate to compare it with
+    #[arg(add = teammates())]
+    pub other: Option<Name>,
+    /// Count the changed lines of each file
+    #[arg(long, conflicts_with = "name_only")]
+    pub stat: bool,
+    /// List the changed files
+    #[arg(long)]
+    pub name_only: bool,
+    /// List the commits that have not landed
+    #[arg(long, conflicts_with_all = ["stat", "name_only"])]
+    pub commits: bool,
+    /// Show only these files and folders, starting from the current folder
+    #[arg(last = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
 }
 
 #[derive(Args)]

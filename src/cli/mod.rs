@@ -155,17 +155,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             }
             .map(|_| 0)
         }
-        Command::Diff {
-            name,
-            stat,
-            name_only,
-        } => {
-            let options: Vec<&str> = [(stat, "--stat"), (name_only, "--name-only")]
-                .into_iter()
-                .filter_map(|(is_set, option)| is_set.then_some(option))
-                .collect();
-            diff(ws, ops::diff::diff(ws, name.as_ref())?, &options, format)
-        }
+        Command::Diff(args) => diff(ws, args, format),
         Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
         Command::Check { names, range: None } => {
             format.outcome(ops::check::check(ws, &names.names)?)
@@ -206,9 +196,16 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
                 args.dry_run.effect(),
             )?)
         }
-        Command::Drop { teammate, dry_run } => {
-            format.report(ops::drop::drop(ws, &teammate.name, dry_run.effect())?)
-        }
+        Command::Drop {
+            teammate,
+            paths,
+            dry_run,
+        } => format.report(ops::drop::drop(
+            ws,
+            &teammate.name,
+            &paths,
+            dry_run.effect(),
+        )?),
         Command::Give {
             files,
             share: false,
@@ -313,10 +310,21 @@ fn watch(ws: &Workspace, format: Format) -> Result<u8> {
     }
 }
 
-fn diff(ws: &Workspace, report: ops::diff::Report, options: &[&str], format: Format) -> Result<u8> {
-    if format == Format::Json {
-        return format.print(&report, |_| {}).map(|_| 0);
+fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
+    let request = ops::diff::Request {
+        names: args.name.into_iter().chain(args.other).collect(),
+        paths: args.paths,
+        lists_commits: args.commits,
+    };
+    let report = ops::diff::diff(ws, &request)?;
+    if format == Format::Json || args.commits {
+        return format.report(report);
     }
+    let options = [
+        args.stat.then_some("--stat"),
+        args.name_only.then_some("--name-only"),
+    ];
+    let options = &Vec::from_iter(options.into_iter().flatten());
     for diff in &report.diffs {
         if report.diffs.len() > 1 {
             terminal::tell(&format!("Changes of {}:\n", text::list(&diff.teammates)));

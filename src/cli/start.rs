@@ -52,6 +52,12 @@ pub struct Up {
     /// The teammate's own branch. If it exists already, it is used and never deleted
     #[arg(long, value_name = "BRANCH")]
     branch: Option<String>,
+    /// Make the teammate of this worktree, which stays where it is
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["branch", "sparse"])]
+    adopt: Option<PathBuf>,
+    /// Move your uncommitted changes to the teammates that own the files
+    #[arg(long)]
+    take_changes: bool,
     /// What they may write
     #[arg(long)]
     mode: Option<Mode>,
@@ -99,7 +105,9 @@ impl From<Up> for up::Request {
             file: args.file,
             setup,
             no_carry: args.no_carry,
-            for_host: false,
+            adopt: args.adopt,
+            take_changes: args.take_changes,
+            ..up::Request::default()
         }
     }
 }

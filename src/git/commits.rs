@@ -178,6 +178,20 @@ impl Repo {
         self.touched_in(&mut self.graph(), commit)
     }
 
+    /// Lists the paths of each of the latest commits, without merges and root commits.
+    pub fn recent_changes(&self, tip: Oid, count: usize) -> Result<Vec<Arc<[RepoPath]>>> {
+        let list = self
+            .git()
+            .args(["rev-list", "--no-merges", "--min-parents=1"]);
+        let commits = list
+            .args([format!("--max-count={count}"), tip.to_string()])
+            .bytes()?;
+        let commits = commits
+            .lines()
+            .filter_map(|line| line.to_str().ok()?.parse().ok());
+        commits.map(|commit| self.touched_by(commit)).collect()
+    }
+
     /// Picks the commits that touch a wanted path.
     pub fn commits_touching(
         &self,

@@ -200,6 +200,13 @@ impl WorkTree<'_> {
             .run()
     }
 
+    /// Puts HEAD on a branch that is at the same commit.
+    pub fn attach_head(self, branch: &Branch) -> Result<()> {
+        self.git()
+            .args(["symbolic-ref", "HEAD", &branch.reference()])
+            .run()
+    }
+
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
     pub fn fast_forward(self, branch: &Branch, to: Oid) -> Result<()> {
         let git = self

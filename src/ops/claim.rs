@@ -396,3 +396,33 @@ fn check_may_give(
     }
     Ok(())
 }
+
+/// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
+pub(super) fn release_landed(ws: &Workspace, survey: &Survey) -> Result<()> {
+    let repo = survey.history.repo;
+    for assessment in &survey.assessments {
+        let mate = assessment.mate();
+        let mut written = Vec::from_iter(&mate.rights.claims);
+        written.retain(|claim| claim.origin == Origin::Written);
+        let Some(work) = assessment
+            .work
+            .as_ref()
+            .ok()
+            .filter(|_| !written.is_empty())
+        else {
+            continue;
+        };
+        // A claim comes before its edit, so a file that never changed on the branch is still held.
+        let changed = repo.changed_paths(mate.base, work.tip)?;
+        let has_landed = |file| changed.contains(file) && !assessment.unlanded.contains(file);
+        written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
+        if !written.is_empty() {
+            ws.store.update(|state| {
+                let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
+                claims.retain(|claim| !written.contains(&claim));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,5 +1,8 @@
 //! `diff` shows a teammate's own changes or the whole team's, committed or not.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,6 +20,27 @@ use crate::workspace::Workspace;
 #[schemars(rename = "DiffReport")]
 pub struct Report {
     pub diffs: Vec<Diff>,
+    /// With `--commits`, those that have not landed, oldest first.
+    pub commits: Vec<Commit>,
+}
+
+/// Whose changes to show.
+#[derive(Default)]
+pub struct Request {
+    /// No name means the team. Two are compared with each other.
+    pub names: Vec<Name>,
+    /// Only these files and folders count, if there are any.
+    pub paths: Vec<PathBuf>,
+    pub lists_commits: bool,
+}
+
+/// One commit of a teammate's.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DiffCommit")]
+pub struct Commit {
+    pub teammate: Name,
+    pub commit: Oid,
+    pub subject: String,
 }
 
 /// The changes of one teammate, or of several together.
@@ -83,13 +107,85 @@ struct JoinedWork<'a> {
     commit: Oid,
 }
 
+pub fn diff(ws: &Workspace, request: &Request) -> Result<Report> {
+    let state = ws.store.read()?;
+    let mates = state.in_order(&state.select(&request.names, &ws.team(&state))?)?;
+    let chosen: Vec<RepoPath> = request
+        .paths
+        .iter()
+        .map(|it| ws.path_of(it))
+        .collect::<Result<_>>()?;
+    let is_chosen = |path: &RepoPath| chosen.is_empty() || chosen.iter().any(|it| it.covers(path));
+    let survey = Survey::of(ws, &state, &mates, Callers::Count)?;
+    let repo = survey.history.repo;
+    let mut report = Report {
+        diffs: Vec::new(),
+        commits: Vec::new(),
+    };
+    if request.lists_commits {
+        for assessment in &survey.assessments {
+            let mut commits = assessment.work()?.commits_to_land();
+            if !chosen.is_empty() {
+                commits = repo.commits_touching(&commits, is_chosen)?;
+            }
+            for commit in commits {
+                let (teammate, subject) = (assessment.name().clone(), repo.subject(commit)?);
+                report.commits.push(Commit {
+                    teammate,
+                    commit,
+                    subject,
+                });
+            }
+        }
+        return Ok(report);
+    }
+    let pairs = match &request.names[..] {
+        [one, other] => {
+            let [one, other] = [one, other].map(|name| survey.get(state.get(name)?));
+            vec![(request.names.clone(), between(&survey, one?, other?)?)]
+        }
+        names => with_target(&survey, names.is_empty())?,
+    };
+    for (names, [old, mut new]) in pairs {
+        if !chosen.is_empty() {
+            let paths = repo.changed_paths(old, new)?.into_iter().filter(is_chosen);
+            new = with_versions_of(repo, old, new, paths)?;
+        }
+        report.diffs.push(Diff::new(repo, names, [old, new])?);
+    }
+    Ok(report)
+}
+
+/// Returns `tree` with the versions that `source` has of these files.
+fn with_versions_of(
+    repo: &Repo,
+    tree: Oid,
+    source: Oid,
+    paths: impl Iterator<Item = RepoPath>,
+) -> Result<Oid> {
+    let mut versions = BTreeMap::new();
+    for path in paths {
+        let version = repo.file_entry(source, &path)?;
+        versions.insert(path, version);
+    }
+    repo.with_entries(tree, &versions)
+}
+
+/// Compares two teammates in the files that either has changed, so that a sync makes no difference.
+fn between(survey: &Survey, one: &Assessment, other: &Assessment) -> Result<[Oid; 2]> {
+    let repo = survey.history.repo;
+    let ([start, old], [other_start, new]) = (survey.own_diff(one)?, survey.own_diff(other)?);
+    let paths = [
+        repo.changed_paths(start, old)?,
+        repo.changed_paths(other_start, new)?,
+    ]
+    .concat();
+    Ok([old, with_versions_of(repo, old, new, paths.into_iter())?])
+}
+
 /// Compares the work with its target. A team's work is one diff for each target, and a teammate
 /// whose work cannot join that diff gets its own.
-pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
-    let state = ws.store.read()?;
-    let names = name.map(std::slice::from_ref).unwrap_or_default();
-    let mates = state.in_order(&state.select(names, &ws.team(&state))?)?;
-    let survey = Survey::of(ws, &state, &mates, Callers::Count)?;
+fn with_target(survey: &Survey, is_team: bool) -> Result<Vec<(Vec<Name>, [Oid; 2])>> {
     let mut joined: Vec<JoinedWork> = Vec::new();
     let mut alone = Vec::new();
     for assessment in &survey.assessments {
@@ -97,7 +193,7 @@ pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
         if assessment.unlanded.is_empty() && !assessment.has_unlanded_base() {
             continue;
         }
-        if name.is_some() || assessment.mode() != Mode::Write {
+        if !is_team || assessment.mode() != Mode::Write {
             alone.push(assessment);
             continue;
         }
@@ -121,15 +217,15 @@ pub fn diff(ws: &Workspace, name: Option<&Name>) -> Result<Report> {
             });
         }
     }
-    let repo = survey.history.repo;
-    let mut diffs = Vec::new();
+    let mut pairs = Vec::new();
     for team in joined {
-        let target = team.first.work()?.target;
-        diffs.push(Diff::new(repo, team.names, [target, team.commit])?);
+        pairs.push((team.names, [team.first.work()?.target, team.commit]));
     }
     for assessment in alone {
-        let names = vec![assessment.name().clone()];
-        diffs.push(Diff::new(repo, names, survey.own_diff(assessment)?)?);
+        pairs.push((
+            vec![assessment.name().clone()],
+            survey.own_diff(assessment)?,
+        ));
     }
-    Ok(Report { diffs })
+    Ok(pairs)
 }

@@ -5,6 +5,8 @@
 //!
 //! If the commit that changed `web/g` also undid web's work in a shared file, that comes back too.
 //!
+//! With paths, it takes back the changes to just those, whether or not they could land.
+//!
 //! It also takes carried content out of the teammate's commits. Nothing is deleted: the files as
 //! they were, and the old tip of the branch, go into a rescue.
 
@@ -54,18 +56,34 @@ struct Plan {
     /// The versions that the worktree gets where it keeps the teammate's uncommitted edits.
     with_edits: BTreeMap<RepoPath, Option<Entry>>,
     /// Those that go back although the teammate may write them.
-    secret_or_moved: Vec<RepoPath>,
+    though_its_own: Vec<RepoPath>,
     has_committed_secrets: bool,
+    message: String,
 }
 
 /// Takes back the teammate's changes that may not land, and reports which those were.
-pub fn drop(ws: &Workspace, name: &Name, effect: Effect) -> Result<Report> {
+pub fn drop(
+    ws: &Workspace,
+    name: &Name,
+    typed: &[std::path::PathBuf],
+    effect: Effect,
+) -> Result<Report> {
     let state = recover(ws, effect)?;
     let mate = state.get(name)?;
     authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;
     let survey = Survey::around(ws, &state, &[mate], Callers::Count)?;
     let assessment = survey.get(mate)?;
-    let plan = Plan::make(ws, &survey, assessment, effect)?;
+    let mut chosen = BTreeSet::new();
+    for typed in typed {
+        let path = &ws.path_of(typed)?;
+        let changed = Vec::from_iter(assessment.unlanded.iter().filter(|it| path.covers(it)));
+        if changed.is_empty() {
+            assessment.work()?;
+            return Err(crate::problem::Rights::NothingToDrop { name, path }.into());
+        }
+        chosen.extend(changed.into_iter().cloned());
+    }
+    let plan = Plan::make(ws, &survey, assessment, &chosen, effect)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: mate.into(),
@@ -155,6 +173,7 @@ impl Plan {
         ws: &Workspace,
         survey: &Survey,
         assessment: &Assessment,
+        chosen: &BTreeSet<RepoPath>,
         effect: Effect,
     ) -> Result<Plan> {
         let repo = survey.history.repo;
@@ -165,7 +184,7 @@ impl Plan {
             return Err(problem);
         }
         let leaks = survey.committed_secrets(assessment)?;
-        let committed_secrets = BTreeSet::from_iter(leaks.into_iter().map(|leak| leak.path));
+        let mut committed_secrets = BTreeSet::from_iter(leaks.into_iter().map(|leak| leak.path));
         let mut paths = committed_secrets.clone();
         paths.extend(
             survey
@@ -176,6 +195,10 @@ impl Plan {
         let violations = survey.violations_on_landing(assessment).into_iter();
         let forbidden: Vec<RepoPath> = violations.map(|violation| violation.path).collect();
         paths.extend(forbidden.iter().cloned());
+        if !chosen.is_empty() {
+            committed_secrets.retain(|path| chosen.contains(path));
+            paths = chosen.clone();
+        }
 
         let baseline = work.baseline(&survey.history, mate)?;
         let reviewed = survey.history.baseline_with_reviews(mate, work)?;
@@ -199,8 +222,11 @@ impl Plan {
         }
 
         let now = survey.snapshot(assessment, |_| true)?;
-        let mut undone = survey.undone_by_resets(assessment, now)?;
-        undone.extend(survey.reverted(assessment, now, &forbidden)?);
+        let mut undone = Vec::new();
+        if chosen.is_empty() {
+            undone = survey.undone_by_resets(assessment, now)?;
+            undone.extend(survey.reverted(assessment, now, &forbidden)?);
+        }
         let committed = mended(ws, survey, assessment, work.tip, &undone, effect)?;
         let on_disk = match now == work.tip {
             true => committed,
@@ -229,14 +255,19 @@ impl Plan {
                 versions.insert(path.clone(), Some(old));
             }
         }
-        let is_special =
-            |path: &&RepoPath| !plain.contains(*path) || committed_secrets.contains(*path);
+        let is_special = |path: &&RepoPath| {
+            !plain.contains(*path) || committed_secrets.contains(*path) || chosen.contains(*path)
+        };
         Ok(Plan {
-            secret_or_moved: versions.keys().filter(is_special).cloned().collect(),
+            though_its_own: versions.keys().filter(is_special).cloned().collect(),
             versions,
             with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
-                || survey.secret_in_message(assessment)?.is_some(),
+                || chosen.is_empty() && survey.secret_in_message(assessment)?.is_some(),
+            message: match chosen.is_empty() {
+                true => "Take back changes outside my files\n".into(),
+                false => format!("Take back the changes to {}\n", text::list(chosen)),
+            },
         })
     }
 
@@ -247,7 +278,7 @@ impl Plan {
         let tip = assessment.work()?.tip;
         status.prove(ws)?;
         let new_tip = self.commit(survey, assessment)?;
-        audit::drop(ws, (mate, tip), &self.secret_or_moved, new_tip)?;
+        audit::drop(ws, (mate, tip), &self.though_its_own, new_tip)?;
         if new_tip != tip {
             ws.store.update(|state| {
                 state.by_id_mut(mate.id)?.remade.push(new_tip);
@@ -327,11 +358,6 @@ impl Plan {
         if tree == repo.tree_of(work.tip)? {
             return Ok(work.tip);
         }
-        repo.commit(
-            mate.work_tree(),
-            tree,
-            &[work.tip],
-            "Take back changes outside my files\n",
-        )
+        repo.commit(mate.work_tree(), tree, &[work.tip], &self.message)
     }
 }

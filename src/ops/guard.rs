@@ -197,7 +197,7 @@ fn judge_and_claim(
                 Some(&mate.name),
                 format!("{} {}, by writing it", mate.name, text::list(&free)),
             );
-            state.grant(&mate.name, free, Origin::Claimed)?;
+            state.grant(&mate.name, free, Origin::Written)?;
         }
         Ok(violations)
     })

@@ -91,6 +91,7 @@ fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
     let mut roots = BTreeSet::from([up::root(&lead, &(&file).into())?]);
     for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
         roots.insert(mate.root().to_owned());
+        roots.extend(mate.adopted_into.as_ref().map(|_| mate.path.to_path_buf()));
     }
     Ok(Vec::from_iter(roots))
 }

@@ -20,6 +20,7 @@ pub mod log;
 pub mod merge;
 pub mod owner;
 pub mod push;
+pub mod race;
 pub mod restore;
 pub mod run;
 pub mod send;

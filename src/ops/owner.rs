@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::names::{Branch, Name};
 use crate::ownership::{Holder, Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::store::State;
 use crate::system::disk;
-use crate::text;
 use crate::workspace::Workspace;
 
 /// Who may write each of the paths.
@@ -48,10 +47,7 @@ pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
 
 fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
     let file = disk::resolve_folders(&ws.cwd.join(typed));
-    let Some(path) = path_in_repository(ws, &file) else {
-        let typed = text::path(typed);
-        return Err(Error::usage(format!("{typed} is outside this repository")));
-    };
+    let path = ws.path_of(typed)?;
     let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"));
     let ends_in_slash = typed.as_os_str().as_encoded_bytes().ends_with(b"/");
     // A folder belongs to whoever would own a new file in it, with a name that no pattern spells.
@@ -86,14 +82,6 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
         }
     }
     Ok(entry)
-}
-
-fn path_in_repository(ws: &Workspace, file: &Path) -> Option<RepoPath> {
-    let checkout = Workspace::locate(file)?;
-    if checkout.common != ws.here.common {
-        return None;
-    }
-    RepoPath::below(&checkout.top, file)
 }
 
 /// Picks the target whose rules apply. It is that of the teammate in whose worktree the file lies,

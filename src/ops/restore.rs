@@ -148,6 +148,7 @@ impl Plan {
             let lead = ws.lead(before)?;
             let root = Root::choose(&lead, &rescue.crew.settings)?;
             mate.path = root.path.join(name.as_str()).into();
+            mate.adopted_into = None;
             mate.lead = lead.top.into();
         }
         if before.worktrees().any(|other| other.port == mate.port) {

@@ -1,4 +1,4 @@
-//! `undo` takes back the last merge or cleanup.
+//! `undo` takes back the last merge, cleanup or `up --take-changes`.
 //!
 //! If a cleanup moved `main` from A to M and removed `api`, `undo` moves `main` back to A and
 //! restores `api` from its rescue. It refuses if `main` has moved on from M, since that would drop
@@ -14,13 +14,14 @@ use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::names::{Branch, Name};
-use crate::ownership::Mode;
+use crate::ownership::{Mode, Origin};
+use crate::paths::RepoPath;
 use crate::problem::Merge;
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
-use crate::safety::displaced;
 use crate::safety::recover::recover;
-use crate::safety::rescue::Rescue;
-use crate::store::{Operation, State, TargetMove, log};
+use crate::safety::rescue::{Rescue, RescueKind};
+use crate::safety::{displaced, handover};
+use crate::store::{Operation, State, TargetMove, Teammate, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -31,6 +32,10 @@ pub struct Report {
     pub dry_run: bool,
     pub moved_back: Vec<MovedBack>,
     pub teammates: Vec<Restored>,
+    /// The changes that `up --take-changes` had moved, and that the lead has again.
+    pub put_back: Vec<RepoPath>,
+    /// Those of them that a teammate has worked on since, and so keeps too.
+    pub also_kept: Vec<RepoPath>,
     /// Teammates that had synced the work that was taken back.
     #[serde(rename = "tainted")]
     pub affected: Vec<AffectedTeammate>,
@@ -47,6 +52,10 @@ pub struct MovedBack {
 pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let plan = Plan::make(ws, &state)?;
+    let mut also_kept = Vec::new();
+    for rescue in plan.taken.iter().filter(|_| effect == Effect::Apply) {
+        also_kept.extend(handover::put_back(ws, rescue)?);
+    }
     let teammates = match effect {
         Effect::DryRun => plan.foreseen,
         Effect::Apply => plan.apply(ws, &state)?,
@@ -60,6 +69,8 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
         dry_run: effect == Effect::DryRun,
         moved_back: moved_back.collect(),
         teammates,
+        put_back: plan.taken.iter().flat_map(handover::paths_of).collect(),
+        also_kept,
         affected: plan.affected,
     };
     Ok(Outcome::new(report, plan.left_out))
@@ -74,7 +85,9 @@ struct Plan<'a> {
     moves: Vec<&'a TargetMove>,
     /// The rescues that can be restored.
     rescues: Vec<Rescue>,
-    /// What restoring them would bring back.
+    /// The rescues of the changes that were taken from the lead.
+    taken: Vec<Rescue>,
+    /// What the restoring would bring back.
     foreseen: Vec<Restored>,
     /// Why each of the other rescues cannot be restored.
     left_out: Vec<Error>,
@@ -91,7 +104,17 @@ impl<'a> Plan<'a> {
         let scope = Scope::Teammates(landed.chain(&removed).collect());
         authority::require(ws, state, "undo a merge or cleanup", scope)?;
 
+        let mut taken = Rescue::all(&ws.store)?;
+        taken.retain(|it| {
+            let is_whole = it.files(&ws.store).exists();
+            it.operation == Some(operation.id) && it.kind == RescueKind::TakenFromLead && is_whole
+        });
+        for rescue in &taken {
+            authority::require(ws, state, "put the lead's changes back", Scope::Repository)?;
+            handover::check_way_back(ws, rescue)?;
+        }
         let mut plan = Plan {
+            taken,
             operation,
             removed,
             moves: Vec::new(),
@@ -154,7 +177,7 @@ impl<'a> Plan<'a> {
     }
 
     fn apply(&self, ws: &Workspace, state: &State) -> Result<Vec<Restored>> {
-        let mut done = Vec::new();
+        let mut done = Vec::from_iter(self.taken.first().map(|_| "changes put back".to_owned()));
         for moved in &self.moves {
             let back = TargetMove {
                 branch: moved.branch.clone(),
@@ -206,6 +229,18 @@ fn forget(state: &mut State, operation: &Operation) {
     for (name, shares) in &operation.ended_shares {
         if let Ok(mate) = state.get_mut(name) {
             mate.rights.shares.extend(shares.iter().cloned());
+        }
+    }
+    for (name, pattern) in &operation.ended_claims {
+        let is_free = |mate: &Teammate| {
+            let policy = state.policy(&mate.target);
+            pattern
+                .single_files()
+                .iter()
+                .all(|file| policy.holder(file).owner().is_none())
+        };
+        if state.find(name).is_some_and(is_free) {
+            let _ = state.grant(name, [pattern.clone()], Origin::Written);
         }
     }
     // A scratch teammate claimed its files by landing, and a rival may now want them.

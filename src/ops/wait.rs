@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Identity, Outcome, send};
+use super::{Identity, Outcome, race, send};
 use crate::agents::{self, Activity, AgentState, Ending};
 use crate::error::{Error, Result};
 use crate::names::{Id, Name};
@@ -22,6 +22,8 @@ use crate::workspace::{Progress, Workspace};
 #[schemars(rename = "WaitReport")]
 pub struct Report {
     pub teammates: Vec<Entry>,
+    /// The rival attempts among them once all have stopped, the best first.
+    pub rivals: Vec<race::Rival>,
 }
 
 /// One teammate's agent.
@@ -84,7 +86,20 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
         }
         std::thread::sleep(Duration::from_millis(100));
     };
-    for entry in &teammates {
+    let mut rivals = Vec::new();
+    let is_over = !interrupt::requested() && !teammates.iter().any(Entry::is_busy);
+    if is_over && ws.runs_for(&ws.store.read()?).is_none() {
+        rivals = race::judge(ws, &teammates)?;
+    }
+    // A race needs only one to finish.
+    let is_rival = |entry: &Entry| rivals.iter().any(|it| it.name == entry.identity.name);
+    let has_finished =
+        |entry: &Entry| failure(&entry.identity.name, entry.activity.as_ref()).is_none();
+    let has_finisher = teammates.iter().any(|it| is_rival(it) && has_finished(it));
+    for entry in teammates
+        .iter()
+        .filter(|it| !(has_finisher && is_rival(it)))
+    {
         let name = &entry.identity.name;
         if entry.needs_answer() {
             errors.push(Agents::AgentNeedsAnswer { name }.into());
@@ -92,7 +107,7 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
             errors.push(error);
         }
     }
-    Ok(Outcome::new(Report { teammates }, errors))
+    Ok(Outcome::new(Report { teammates, rivals }, errors))
 }
 
 /// Returns the error for an agent that has exited without finishing.

@@ -52,6 +52,8 @@ impl Display for Mode {
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
     Claimed,
+    /// It wrote the file while that was free. Such a claim ends when the change lands.
+    Written,
     Given,
     /// `up --split` dealt the file out.
     Dealt,

@@ -86,6 +86,7 @@ pub enum Agents<'a> {
     WorkCutShort {
         name: &'a Name,
         why: &'a str,
+        is_headless: bool,
     },
     /// `allow` is the line for the team file that would have let it go on.
     AgentDenied {
@@ -105,6 +106,8 @@ pub enum Agents<'a> {
         faults: Vec<(Name, Error)>,
     },
     LandingInterrupted,
+    RaceWithoutVerify,
+    NoRivalHasWork,
     AgentFailed {
         name: &'a Name,
         why: &'a str,
@@ -120,6 +123,11 @@ pub enum Agents<'a> {
 }
 
 super::into_error!(Agents);
+
+fn go_on(name: &Name, is_headless: bool) -> Hint {
+    let start = command!["teamtree", "start", name].args(is_headless.then_some("--headless"));
+    Hint::run(format!("To have {name} go on"), start)
+}
 
 impl Agents<'_> {
     fn describe(self) -> Error {
@@ -212,13 +220,14 @@ impl Agents<'_> {
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
-            Agents::WorkCutShort { name, why } => Error::unfinished(format!(
+            Agents::WorkCutShort {
+                name,
+                why,
+                is_headless,
+            } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
-            .suggest(
-                "To have it go on",
-                command!["teamtree", "send", name, "Go on with your task."],
-            )
+            .hint(go_on(name, is_headless))
             .hint("To take the work as it is, add --unfinished."),
             Agents::AgentDenied {
                 name,
@@ -257,22 +266,32 @@ impl Agents<'_> {
                 let mut message =
                     format!("nothing has landed after {}", text::count(rounds, "round"));
                 for (name, fault) in &faults {
-                    message += &format!("\n{name} is stuck: {}", fault.message);
+                    message += &format!("\n{name} is stuck on this: {}", fault.message);
                 }
                 Error::unfinished(message)
                     .hint("To give them more rounds, run this again.")
-                    .hints(faults.into_iter().flat_map(|(_, fault)| fault.hints))
+                    .suggest(
+                        "To see how to mend it yourself",
+                        command!["teamtree", "status"],
+                    )
+            }
+            Agents::RaceWithoutVerify => Error::usage(
+                "--land cannot pick among rivals, since there is no `verify`",
+            )
+            .hint("Set `verify` in teamtree.toml, or leave out --land and pick one yourself."),
+            Agents::NoRivalHasWork => {
+                Error::unfinished("no rival has finished a change, so nothing has landed")
+                    .suggest("To see what they said", command!["teamtree", "status"])
             }
             Agents::LandingInterrupted => {
                 Error::unfinished("interrupted, so the agents were stopped")
                     .hint("To go on from here, run this again.")
             }
             Agents::AgentFailed { name, why, log } => {
-                let mut error = Error::unfinished(format!("{name}'s agent has failed: {why}"));
-                if let Some(log) = log {
-                    error = error.suggest(format!("To read {name}'s log"), command!["cat", log]);
-                }
-                error
+                let read = |log| Hint::run(format!("To read {name}'s log"), command!["cat", log]);
+                Error::unfinished(format!("{name}'s agent has not finished: {why}"))
+                    .hints(log.map(read))
+                    .hint(go_on(name, log.is_some()))
             }
             Agents::AgentNeedsAnswer { name } => {
                 Error::unfinished(format!("{name}'s agent needs an answer from you")).suggest(

@@ -22,6 +22,10 @@ pub enum Rights<'a> {
         owner: Owner,
     },
     /// A reset has taken commits into the branch, and has left their changes out of its files.
+    NothingToDrop {
+        name: &'a Name,
+        path: &'a RepoPath,
+    },
     UndoneByReset {
         name: &'a Name,
         paths: Vec<&'a RepoPath>,
@@ -236,6 +240,12 @@ impl Rights<'_> {
                 denial,
                 owner,
             } => may_not_write(name, &paths, denial, owner),
+            Rights::NothingToDrop { name, path } => {
+                Error::usage(format!("{name} has no unlanded change to {path}")).suggest(
+                    "To list its files",
+                    command!["teamtree", "diff", name, "--name-only"],
+                )
+            }
             Rights::UndoneByReset { name, paths } => Error::ownership(format!(
                 "{name}'s `git reset` has undone the changes of others to {}",
                 text::list(paths)

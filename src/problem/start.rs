@@ -54,6 +54,19 @@ pub enum Start<'a> {
         name: &'a Name,
         branch: &'a Branch,
     },
+    BranchInWorktree {
+        name: &'a Name,
+        branch: &'a Branch,
+        path: &'a Path,
+    },
+    CannotAdopt {
+        path: &'a Path,
+        why: &'a str,
+    },
+    ChangedSinceTaken {
+        paths: Vec<RepoPath>,
+        saved: &'a Path,
+    },
     WorktreeMissing {
         name: &'a Name,
         path: &'a Path,
@@ -122,6 +135,25 @@ impl Start<'_> {
                 Error::failed(format!("{} exists already", text::path(file)))
                     .suggest("To see what would be written", dry_run)
             }
+            Start::BranchInWorktree { name, branch, path } => {
+                let adopt = command!["teamtree", "up", name, "--adopt", path];
+                Error::usage(format!("{branch} is checked out in {}", text::path(path)))
+                    .suggest("To make a teammate of that worktree", adopt)
+            }
+            Start::CannotAdopt { path, why } => {
+                Error::usage(format!("cannot adopt {}: {why}", text::path(path)))
+            }
+            Start::ChangedSinceTaken { paths, saved } => Error::new(
+                crate::error::Code::Conflict,
+                format!(
+                    "you have changed {} since your edits were taken",
+                    text::list(paths)
+                ),
+            )
+            .hint(format!(
+                "The edits that were taken are in {}.",
+                text::path(saved)
+            )),
             Start::NoTeamFile { file } => {
                 Error::usage(format!("there is no team file {}", text::path(file)))
             }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
-use crate::git::{self, BranchUse, ChangeKind, Location, Oid, RefChange, Repo, WorkTree};
+use crate::git::{self, BranchUse, ChangeKind, Entry, Location, Oid, RefChange, Repo, WorkTree};
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
@@ -50,7 +50,7 @@ pub fn checkout_to_move(
     branch: &Branch,
     [from, to]: [Oid; 2],
     makes_way: &dyn Fn(&RepoPath) -> bool,
-) -> Result<Option<Location>> {
+) -> Result<Option<Follower>> {
     ws.check_recovered(branch)?;
     let checkout = match find_use(ws, state, branch)? {
         BranchUse::Free => return Ok(None),
@@ -69,10 +69,48 @@ pub fn checkout_to_move(
     proof?;
     let mut paths = Vec::from_iter(paths?);
     paths.retain(|path| !makes_way(path));
+    let equal = equal_edits(repo, &checkout, [from, to], &paths)?;
+    paths.retain(|path| equal.iter().all(|(same, _)| same != path));
     if !paths.is_empty() {
         return Err(Checkout::FilesInTheWay { place, paths }.into());
     }
-    Ok(Some(checkout))
+    Ok(Some(Follower { checkout, equal }))
+}
+
+/// A checkout that follows a branch.
+pub struct Follower {
+    checkout: Location,
+    /// The uncommitted files that are just as the move would make them.
+    equal: Vec<(RepoPath, Option<Entry>)>,
+}
+
+/// Picks the edits that hold nothing but the incoming version, on disk and in the index.
+fn equal_edits(
+    repo: &Repo,
+    checkout: &Location,
+    [from, to]: [Oid; 2],
+    paths: &[RepoPath],
+) -> Result<Vec<(RepoPath, Option<Entry>)>> {
+    let mut equal = Vec::new();
+    if paths.is_empty() {
+        return Ok(equal);
+    }
+    let files = WorkTree(&checkout.top);
+    let on_disk = files.hash_files(paths)?;
+    let staged = BTreeMap::from_iter(files.staged(None, from)?);
+    for path in paths {
+        let new = repo.file_entry(to, path)?;
+        let is_same = match new {
+            Some(_) => on_disk.get(path) == new.as_ref(),
+            None => {
+                repo.file_entry(from, path)?.is_some() && !disk::exists(&checkout.top.join(path))
+            }
+        };
+        if is_same && staged.get(path).is_none_or(|it| *it == new) {
+            equal.push((path.clone(), new));
+        }
+    }
+    Ok(equal)
 }
 
 /// Lists the edits, untracked files and ignored files that a change of tree would overwrite.
@@ -133,8 +171,10 @@ pub fn move_branch(
         [change.from, change.to],
         &|_| false,
     )?;
-    if let Some(checkout) = &checkout {
+    if let Some(Follower { checkout, equal }) = &checkout {
         repo.await_index(&checkout.git_dir)?;
+        let paths = equal.iter().map(|(path, _)| (change.to, path.clone()));
+        state.equal_edits.extend(paths);
     }
     interrupt::check()?;
     record(&mut state)?;
@@ -178,9 +218,15 @@ fn lock_when_still<'a>(ws: &'a Workspace, branch: &Branch) -> Result<Locked<'a>>
 fn apply(
     repo: &Repo,
     TargetMove { branch, from, to }: &TargetMove,
-    checkout: Option<&Location>,
+    follower: Option<&Follower>,
 ) -> Result<()> {
-    match checkout.map(|checkout| WorkTree(&checkout.top)) {
+    let files = follower.map(|it| WorkTree(&it.checkout.top));
+    // Git passes over a file whose staged version is the incoming one.
+    if let Some((files, follower)) = files.zip(follower).filter(|(_, it)| !it.equal.is_empty()) {
+        files.set_index_entries(repo, &follower.equal)?;
+        files.refresh_index()?;
+    }
+    match files {
         Some(files) if repo.contains(*to, *from)? => return files.fast_forward(branch, *to),
         Some(files) => files.switch_files(*from, *to)?,
         None => {}
@@ -214,15 +260,16 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
                 .map_or(&*checkout.top, |mate| &mate.lead);
             submodules::follow(repo, lead, &checkout.top, change.from)?;
         }
-        Some(checkout) if tip == Some(change.from) => put_back(repo, checkout, change)?,
+        Some(checkout) if tip == Some(change.from) => put_back(repo, &state, checkout, change)?,
         _ => {}
     }
     ws.store.update(|state| {
         state
             .moving
             .retain(|(by, moving)| *by != run || moving != change);
+        state.equal_edits.retain(|(to, _)| *to != change.to);
         if has_happened {
-            state.end_shares(change);
+            state.end_passing_rights(change);
         } else {
             for operation in &mut state.operations {
                 operation.moves.retain(|moved| moved != change);
@@ -232,18 +279,22 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
     })
 }
 
-/// Takes back the files that git wrote for a move that did not happen. Every path of the move was
-/// clean before it. So a file that is missing, or that holds all or the start of its new content,
+/// Takes back the files that git wrote for a move that did not happen. But for the equal edits,
+/// every path of the move was clean before it. So a file that is missing, or that holds all or the start of its new content,
 /// is git's doing. Any other file is someone's edit, and stays.
-fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()> {
+fn put_back(repo: &Repo, state: &State, checkout: &Location, change: &TargetMove) -> Result<()> {
     repo.await_index(&checkout.git_dir)?;
     let top = &checkout.top;
     let files = WorkTree(&checkout.top);
     let paths = repo.changed_paths(change.from, change.to)?;
     let on_disk = files.hash_files(&paths)?;
-    let mut entries = Vec::new();
+    let (mut entries, mut edits) = (Vec::new(), Vec::new());
     for path in paths {
         let old = repo.file_entry(change.from, &path)?;
+        if state.equal_edits.contains(&(change.to, path.clone())) {
+            edits.push((path, old));
+            continue;
+        }
         let new = repo.file_entry(change.to, &path)?;
         if let Some(now) = on_disk.get(&path).filter(|now| Some(**now) != old) {
             let Some(new) = new.filter(|new| !new.is_submodule()) else {
@@ -265,7 +316,7 @@ fn put_back(repo: &Repo, checkout: &Location, change: &TargetMove) -> Result<()>
         }
         entries.push((path, old));
     }
-    files.set_index_entries(repo, &entries)?;
+    files.set_index_entries(repo, &[&entries[..], &edits].concat())?;
     let missing = entries
         .into_iter()
         .filter(|(path, old)| old.is_some() && !disk::exists(&top.join(path)));

@@ -6,6 +6,7 @@
 pub mod branch;
 mod clearance;
 pub mod displaced;
+pub mod handover;
 mod inspect;
 mod leftovers;
 pub mod operation;

@@ -1,4 +1,4 @@
-//! Records one `merge` or `cleanup`, so that `undo` can take it back as a whole.
+//! Records one `merge`, `cleanup` or `up --take-changes`, so that `undo` can take it back as a whole.
 //!
 //! A cleanup may move `main` and remove three teammates. The move is stored in the operation, and
 //! each of the three rescues bears the operation's id.
@@ -54,6 +54,7 @@ impl<'a> Recording<'a> {
                 moves: Vec::new(),
                 landed: Vec::new(),
                 ended_shares: Vec::new(),
+                ended_claims: Vec::new(),
             });
             Ok(id)
         })?;
@@ -63,9 +64,9 @@ impl<'a> Recording<'a> {
     /// Closes the operation, and forgets it if it has moved and removed nothing.
     pub fn finish(self) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
-        let has_removed = Rescue::restorable(&self.ws.store)?
+        let has_removed = Rescue::all(&self.ws.store)?
             .iter()
-            .any(|rescue| rescue.operation == Some(id));
+            .any(|rescue| rescue.operation == Some(id) && rescue.files(&self.ws.store).exists());
         self.ws.store.update(|state| {
             state.operations.retain(|operation| {
                 operation.id != id || has_removed || !operation.moves.is_empty()

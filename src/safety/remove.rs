@@ -138,7 +138,7 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
 fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
     [
         ws.store.path(trash::FOLDER).join(&rescue.id),
-        rescue.teammate.root().join(format!(".{}", rescue.id)),
+        rescue.teammate.parent().join(format!(".{}", rescue.id)),
     ]
 }
 

@@ -67,11 +67,16 @@ pub enum RescueKind {
     NeverReady,
     /// There are only files, and no branch was touched.
     FilesOnly,
+    /// The files and the staged versions are the lead's, as they were when the teammate got them.
+    TakenFromLead,
 }
 
 impl RescueKind {
     pub fn is_restorable(self) -> bool {
-        !matches!(self, RescueKind::NeverReady | RescueKind::FilesOnly)
+        !matches!(
+            self,
+            RescueKind::NeverReady | RescueKind::FilesOnly | RescueKind::TakenFromLead
+        )
     }
 
     pub fn keeps_branch(self) -> bool {

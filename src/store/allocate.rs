@@ -32,6 +32,7 @@ impl Worktree {
             created: Timestamp::now(),
             lead: crew.lead.clone(),
             path: root.join(name.as_str()).into(),
+            adopted_into: None,
             admin: None,
             branch_name: None,
             has_adopted_branch: false,

@@ -35,6 +35,9 @@ pub struct State {
     pub operations: Vec<Operation>,
     /// Branches that are moving right now, and the run that moves each.
     pub moving: Vec<(Id, TargetMove)>,
+    /// The files that already had their new content in a checkout, with the commit that it moves to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub equal_edits: Vec<(Oid, RepoPath)>,
     /// The last failure of `verify` for each target.
     #[serde(default)]
     pub failed_verifies: Vec<FailedVerify>,
@@ -84,6 +87,9 @@ pub struct Operation {
     /// The files of others that each was allowed to write until it landed.
     #[serde(default)]
     pub ended_shares: Vec<(Name, Vec<Pattern>)>,
+    /// The files that each had claimed by writing them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended_claims: Vec<(Name, Pattern)>,
 }
 
 /// A failure of `verify`, with the work that it failed on.
@@ -123,6 +129,7 @@ impl State {
             ledger: Vec::new(),
             operations: Vec::new(),
             moving: Vec::new(),
+            equal_edits: Vec::new(),
             failed_verifies: Vec::new(),
             clone_id: None,
             colleagues: Vec::new(),
@@ -216,8 +223,8 @@ impl State {
         Ok(self.teammates().filter(is_selected).collect())
     }
 
-    /// Ends what was shared with the teammates whose work this move has landed.
-    pub fn end_shares(&mut self, change: &TargetMove) {
+    /// Ends the shares, and the claims by writing, of the teammates whose work this move has landed.
+    pub fn end_passing_rights(&mut self, change: &TargetMove) {
         let Some(operation) = self
             .operations
             .iter_mut()
@@ -231,6 +238,12 @@ impl State {
             if has_landed && !mate.rights.shares.is_empty() {
                 let shares = std::mem::take(&mut mate.rights.shares);
                 operation.ended_shares.push((mate.name.clone(), shares));
+            }
+            let has_ended = |claim: &mut Claim| has_landed && claim.origin == Origin::Written;
+            for claim in mate.rights.claims.extract_if(.., has_ended) {
+                operation
+                    .ended_claims
+                    .push((mate.worktree.name.clone(), claim.pattern));
             }
         }
     }

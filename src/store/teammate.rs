@@ -34,6 +34,9 @@ pub struct Teammate {
     #[serde(flatten)]
     pub worktree: Worktree,
     pub purpose: Purpose,
+    /// Whether it is one of several attempts at one task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rival: bool,
     /// The oldest comes first. Format 1 has another name for the list.
     #[serde(alias = "intakes")]
     pub imports: Vec<Import>,
@@ -66,6 +69,7 @@ impl Teammate {
         Teammate {
             worktree,
             purpose: Purpose::Member,
+            is_rival: false,
             imports: Vec::new(),
             remade: Vec::new(),
             conflict_sides: BTreeSet::new(),

@@ -67,6 +67,9 @@ pub struct Worktree {
     pub created: Timestamp,
     pub lead: DiskPath,
     pub path: DiskPath,
+    /// The folder of the team's worktrees, if this one was adopted and lies elsewhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted_into: Option<DiskPath>,
     /// The name of its folder under `worktrees/` in git's common directory, once it has one.
     pub admin: Option<String>,
     /// Its branch, if that is not `teamtree/NAME`.
@@ -102,6 +105,11 @@ impl Worktree {
 
     /// Returns the folder that holds the team's worktrees.
     pub fn root(&self) -> &Path {
+        self.adopted_into.as_deref().unwrap_or(self.parent())
+    }
+
+    /// Returns the folder in which it lies.
+    pub fn parent(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
@@ -113,7 +121,8 @@ impl Worktree {
     /// Tells whether the folder beside it is missing too. It then may only be unseen from here, as
     /// from a container or with a disk unplugged.
     pub fn is_out_of_sight(&self) -> bool {
-        !self.path.exists() && !self.out().exists()
+        let is_in_sight = self.out().exists() && self.parent().exists();
+        !self.path.exists() && !is_in_sight
     }
 
     /// Tells whether it is being made together with its branch, which then is teamtree's to delete.
@@ -129,7 +138,7 @@ impl Worktree {
 
     /// Returns the place beside the worktree where a cache is put together before it is moved in.
     pub fn cache_draft(&self) -> PathBuf {
-        self.root().join(format!("{CACHE_DRAFT}{}", self.id))
+        self.parent().join(format!("{CACHE_DRAFT}{}", self.id))
     }
 
     pub fn is_cache_draft(path: &Path) -> bool {

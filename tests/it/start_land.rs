@@ -51,7 +51,7 @@ fn when_the_rounds_run_out_nothing_lands_and_a_second_run_goes_on() {
     );
 
     repo.fails("teamtree start --land --rounds 2", 5)
-        .says("x is stuck: the work of x fails");
+        .says("x is stuck on this: the work of x fails");
 
     repo.assert_prints("cat a/f; grep -c ^x: $S/told", "a\n3");
     repo.assert_prints(

@@ -141,6 +141,34 @@ fn another_command_runs_again_for_each_task_and_its_log_grows() {
 }
 
 #[test]
+fn a_command_that_was_stopped_does_its_task_before_its_messages() {
+    let repo = Sandbox::with_team(TEAM);
+    repo.sh(&format!(
+        "teamtree start w --headless --task '{UNTIL_GO}; echo task'; teamtree send w 'echo message'
+        until test -e $S/running; do sleep 0.05; done; teamtree stop; touch $S/go"
+    ));
+
+    repo.sh(&repo.fails("teamtree wait", 5).hint("go on"));
+
+    repo.assert_prints(
+        "teamtree wait > /dev/null; teamtree attach w | tail -2 | xargs",
+        "task message",
+    );
+}
+
+#[test]
+fn agents_do_not_answer_each_other_for_ever() {
+    let repo = Sandbox::with_team(
+        "teammates.w.agent = ['sh', '-c', 'echo >> $S/runs; teamtree send x thanks']
+        teammates.x.agent = ['sh', '-c', 'teamtree send w thanks']",
+    );
+
+    repo.sh("teamtree start --headless --task one; teamtree wait --timeout 60");
+
+    assert!(repo.sh("wc -l < $S/runs").trim().parse::<usize>().unwrap() <= 6);
+}
+
+#[test]
 fn start_syncs_an_idle_teammate_and_does_not_repeat_a_finished_task() {
     let repo = Sandbox::with_team("agent = ['sh', '-ec']\nteammates.w.task = 'cat b/f >> $S/runs'");
 
@@ -191,7 +219,9 @@ fn sync_writes_nothing_beside_the_config_which_a_sandbox_protects() {
 
 #[test]
 fn an_agent_may_run_each_command_that_a_hint_gives_it() {
-    let repo = Sandbox::with_team("teammates.api.owns = 'a/'\nregenerate = { a = 'cargo check', b = 'uv lock' }");
+    let repo = Sandbox::with_team(
+        "teammates.api.owns = 'a/'\nregenerate = { a = 'cargo check', b = 'uv lock' }",
+    );
     let state = teamtree::store::Store::at(&repo.lead().join(".git"))
         .read()
         .unwrap();

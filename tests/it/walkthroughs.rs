@@ -208,6 +208,11 @@ fn a_first_team_goes_as_its_page_says() {
 }
 
 #[test]
+fn a_day_goes_as_its_page_says() {
+    Sandbox::shop().follow("docs/a-day.md");
+}
+
+#[test]
 fn each_refusal_has_the_way_out_that_its_page_shows() {
     Sandbox::shop().follow("docs/refusals.md");
 }

@@ -6,7 +6,7 @@ use crate::hint::Hint;
 use crate::integrate::decision::Action;
 use crate::ops::send::{self, Delivery};
 use crate::ops::start::Step;
-use crate::ops::{brief, cleanup, install, start, stop, up, wait};
+use crate::ops::{brief, cleanup, install, race, start, stop, up, wait};
 use crate::ownership::Mode;
 use crate::{command, text};
 
@@ -70,6 +70,7 @@ impl Render for start::Report {
         });
         if let Some(land) = &self.land {
             outcomes(page, &land.agents);
+            rivals(page, &land.rivals);
             land.cleanup.iter().for_each(|it| it.render(page));
             land.push.iter().for_each(|it| it.render(page));
         } else {
@@ -89,6 +90,70 @@ impl Render for start::Report {
 impl Render for wait::Report {
     fn render(&self, page: &mut Page) {
         outcomes(page, &self.teammates);
+        rivals(page, &self.rivals);
+        let is_pick = |it: &&race::Rival| it.passed != Some(false) && it.diffstat.files > 0;
+        if let Some(best) = self.rivals.first().filter(is_pick) {
+            let name = &best.name;
+            let ships_by_push = |it: &wait::Entry| {
+                it.identity.name == *name
+                    && it.identity.target.as_ref().is_some_and(|it| it.is_remote())
+            };
+            hint(
+                page,
+                &match self.teammates.iter().any(ships_by_push) {
+                    true => Hint::run(
+                        "To ship one",
+                        command!["teamtree", "up", name, "--mode", "write"],
+                    )
+                    .then(command!["teamtree", "push", name]),
+                    false => Hint::run(
+                        "To land one, and rescue the others",
+                        command!["teamtree", "merge", name],
+                    )
+                    .then(
+                        command!["teamtree", "cleanup"].args(self.rivals.iter().map(|it| &it.name)),
+                    ),
+                },
+            );
+        }
+    }
+}
+
+fn rivals(page: &mut Page, rivals: &[race::Rival]) {
+    let row = |rival: &race::Rival| {
+        let size = &rival.diffstat;
+        vec![
+            cell(BOLD, &rival.name),
+            match rival.passed {
+                Some(true) => cell(GOOD, "passed"),
+                Some(false) => cell(BAD, "failed"),
+                None => cell(DIM, "not run"),
+            },
+            cell(
+                PLAIN,
+                format!(
+                    "{}, +{} -{}",
+                    text::count(size.files, "file"),
+                    size.added,
+                    size.removed
+                ),
+            ),
+            cell(
+                PLAIN,
+                format!("{}:{:02}", rival.seconds / 60, rival.seconds % 60),
+            ),
+            cell(
+                PLAIN,
+                rival.cost.map_or("-".into(), |it| format!("${it:.2}")),
+            ),
+        ]
+    };
+    if !rivals.is_empty() {
+        page.line("");
+        page.table(
+            &["RIVAL", "VERIFY", "CHANGE", "TIME", "COST"],
+            rivals.iter().map(row),
+        );
     }
 }
 
@@ -189,7 +254,7 @@ impl Render for send::Report {
                 _ if self.dry_run => cell(GOOD, "to be sent it"),
                 Delivery::Delivered => cell(GOOD, "has it"),
                 Delivery::Resumed => cell(GOOD, "runs again with it"),
-                Delivery::NextStep => cell(GOOD, "gets it at its next step"),
+                Delivery::NextStep => cell(GOOD, "gets it at its next step or run"),
                 Delivery::NextStart => cell(WARN, "is not running, and gets it when it next does"),
             };
             vec![cell(BOLD, &entry.identity.name), outcome]
@@ -203,7 +268,7 @@ impl Render for stop::Report {
         let row = |entry: &stop::Entry| {
             let outcome = match entry.stopped {
                 true => cell(WARN, tense(self.dry_run, "stopped", "to stop")),
-                false => cell(DIM, "not stopped"),
+                false => cell(DIM, "was not running"),
             };
             vec![cell(BOLD, &entry.identity.name), outcome]
         };

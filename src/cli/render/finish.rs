@@ -312,7 +312,22 @@ impl Render for undo::Report {
             );
         }
         restored(page, self.dry_run, &self.teammates);
-        if self.moved_back.is_empty() && self.teammates.is_empty() {
+        if !self.put_back.is_empty() {
+            let label = tense(
+                self.dry_run,
+                "Put back in the lead checkout: ",
+                "To put back: ",
+            );
+            page.wrapped(GOOD, label, text::list(&self.put_back));
+        }
+        if !self.also_kept.is_empty() {
+            page.wrapped(
+                WARN,
+                "Worked on since, so still in a worktree too: ",
+                text::list(&self.also_kept),
+            );
+        }
+        if self.moved_back.is_empty() && self.teammates.is_empty() && self.put_back.is_empty() {
             page.line("Nothing was left to take back.");
         }
         affected(page, &self.affected);

@@ -205,3 +205,17 @@ impl Render for gc::Report {
         ));
     }
 }
+
+/// Git prints the diffs themselves.
+impl Render for crate::ops::diff::Report {
+    fn render(&self, page: &mut Page) {
+        let rows = self.commits.iter().map(|it| {
+            vec![
+                cell(BOLD, &it.teammate),
+                cell(WARN, it.commit.short()),
+                cell(PLAIN, &it.subject),
+            ]
+        });
+        page.table(&[], rows);
+    }
+}

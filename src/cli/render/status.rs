@@ -268,6 +268,15 @@ impl Render for Report {
             .iter()
             .map(|it| format!("{}, led by {}: {}", it.name, it.who, text::list(&it.owns)));
         section(page, "In other clones", colleagues);
+        if !self.other_worktrees.is_empty() {
+            page.heading("Worktrees that are nobody's. To make a teammate of one:");
+        }
+        for other in self.other_worktrees.iter().take(2 * text::LISTED) {
+            page.labelled(PLAIN, "  ", &other.adopt);
+        }
+        if let more @ 1.. = self.other_worktrees.len().saturating_sub(2 * text::LISTED) {
+            page.line(format!("  and {more} more"));
+        }
         if self.old_rescue_bytes >= WORTH_A_GC {
             page.line(format!(
                 "\nOld rescues take {}. To free that: teamtree gc",

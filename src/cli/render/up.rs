@@ -21,6 +21,14 @@ impl Render for Report {
         }
         show_notes(page, &self.notes);
         show_not_carried(page, &self.not_carried);
+        for taken in &self.taken {
+            let label = format!(
+                "{} {}: ",
+                tense(self.dry_run, "Moved to", "To move to"),
+                taken.name
+            );
+            page.wrapped(BOLD, &label, text::list(&taken.paths));
+        }
         if !self.left_behind.is_empty() {
             let files = text::list(self.left_behind.iter().map(with_owner));
             page.wrapped(WARN, "Uncommitted, so not in any worktree: ", files);
@@ -57,6 +65,7 @@ fn show_routes(page: &mut Page, teammates: &[Allocation]) {
 
 fn row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
     let change = match mate.change {
+        Change::Created if mate.adopted => cell(GOOD, tense(dry_run, "adopted", "to adopt")),
         Change::Created => cell(GOOD, tense(dry_run, "created", "to create")),
         Change::Resumed => cell(GOOD, tense(dry_run, "set up", "to set up")),
         _ if mate.set_up_again => cell(GOOD, tense(dry_run, "set up again", "to set up again")),
@@ -142,6 +151,13 @@ impl Render for init::Report {
         }
         let teammates = text::list(&self.teammates);
         page.labelled(GOOD, "Wrote ", format!("{}, with {teammates}.", self.path));
+        if self.commits > 0 {
+            let commits = text::count(self.commits, "commit");
+            page.line(format!(
+                "{} of the last {commits} would have fitted one owner.",
+                self.fitting
+            ));
+        }
         for hint in &self.hints {
             page.wrapped(WARN, "hint: ", hint);
         }

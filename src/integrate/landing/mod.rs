@@ -206,5 +206,10 @@ fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
             }
         }
     }
-    state.grant(&mate.name, claimed, Origin::Claimed)
+    // A scratch teammate keeps what it has landed, so that a rival cannot land on top of it.
+    let origin = match mate.rights.mode {
+        crate::ownership::Mode::Scratch => Origin::Claimed,
+        _ => Origin::Written,
+    };
+    state.grant(&mate.name, claimed, origin)
 }

@@ -28,7 +28,7 @@ use crate::integrate::{History, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{Agents, Checkout, Leak};
+use crate::problem::{Checkout, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
@@ -171,15 +171,9 @@ impl<'a> Survey<'a> {
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
         let history = History::gather(ws, state, mates)?;
-        let assess = |status: WorktreeStatus| {
-            let name = &status.mate.name;
-            let why = agents::cut_short(ws, &status.mate).filter(|_| !ws.takes_unfinished);
-            Assessment {
-                cut_short: why
-                    .as_deref()
-                    .map(|why| Agents::WorkCutShort { name, why }.into()),
-                ..Assessment::new(&history, status)
-            }
+        let assess = |status: WorktreeStatus| Assessment {
+            cut_short: agents::cut_short(ws, &status.mate).filter(|_| !ws.takes_unfinished),
+            ..Assessment::new(&history, status)
         };
         let assessments = statuses.into_par_iter().map(assess).collect();
         let mut survey = Survey::new(history, assessments);

@@ -1,8 +1,10 @@
 //! `init` writes a first team file, from what the repository holds.
 
 mod forge;
+mod history;
 mod lock_files;
 mod project;
+mod regroup;
 mod team;
 mod tools;
 mod workspaces;
@@ -13,6 +15,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::history::History;
 use self::project::Project;
 pub(super) use self::project::run_in;
 use self::team::Proposal;
@@ -38,6 +41,9 @@ pub struct Report {
     pub dry_run: bool,
     pub path: DiskPath,
     pub teammates: Vec<Name>,
+    /// How many recent commits were read, and how many of them one teammate could have made alone.
+    pub commits: usize,
+    pub fitting: usize,
     pub content: String,
     /// What you may want to change, such as a command to add to `setup`.
     pub hints: Vec<String>,
@@ -51,13 +57,21 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
         None => Vec::new(),
     };
     let project = Project::new(&lead.top, &tracked);
-    let team = team::propose(&project);
+    // A shallow or partial clone may lack the history, which is only advice.
+    let history = head
+        .commit
+        .and_then(|tip| History::read(ws.repo().ok()?, tip).ok());
+    let history = history.unwrap_or_default();
+    let mut team = team::propose(&project, &history);
+    let mut shared = lock_files::shared(&project);
+    history.place_companions(&project, &mut team, &mut shared)?;
+    let fitting = history.count_fitting(&team, &shared)?;
     let tools = Tools::detect(&project);
     let shipping = match &head.branch {
         Some(branch) => forge::suggest(ws.repo()?, &project, branch)?,
         None => None,
     };
-    let content = compose(&project, &tools, shipping.as_ref(), &team);
+    let content = compose(&project, &tools, shipping.as_ref(), &team, &shared);
     TeamFile::parse(&content)?;
     let path = lead.top.join(config::FILE_NAME);
     if effect == Effect::Apply {
@@ -69,6 +83,8 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
         dry_run: effect == Effect::DryRun,
         path: path.into(),
         teammates: team.into_iter().map(|mate| mate.name).collect(),
+        commits: history.count(),
+        fitting,
         content,
         hints,
     })
@@ -94,11 +110,12 @@ fn compose(
     tools: &Tools,
     shipping: Option<&forge::Suggestion>,
     team: &[Proposal],
+    shared: &[String],
 ) -> String {
     let mut lines: Vec<String> = vec![
         "# The team that `teamtree up` starts: a worktree and a branch for each teammate.".into(),
         "\n# Anyone may edit these, and git merges them.".into(),
-        list("shared", &lock_files::shared(project)),
+        list("shared", shared),
         "\n# This runs in each new worktree, and again when a lock file changes.".into(),
     ];
     let advice = tools.advice.iter().map(|it| text::printable(it.as_bytes()));

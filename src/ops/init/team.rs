@@ -11,6 +11,9 @@
 //! docs          10 files
 //! ```
 //!
+//! The recent commits then move parts to where they change together, and tell whether a folder's
+//! own tests go with it.
+//!
 //! Every pattern is a folder or lies within one, so no two of them can cross.
 
 use std::cmp::Reverse;
@@ -18,7 +21,9 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use super::history::{History, OFTEN};
 use super::project::{Project, join, last_segment, parent};
+use super::regroup::{Placed, regroup};
 use super::workspaces;
 use crate::names::Name;
 
@@ -48,6 +53,8 @@ pub struct Proposal {
 struct Part {
     folder: String,
     size: usize,
+    /// How many recent commits have changed it.
+    commits: usize,
 }
 
 /// The folders of one teammate.
@@ -58,10 +65,10 @@ struct Group {
     inner: Vec<String>,
 }
 
-pub fn propose(project: &Project) -> Vec<Proposal> {
+pub fn propose(project: &Project, history: &History) -> Vec<Proposal> {
     let at_top = sources_at_top(project);
     let most = if at_top.is_empty() { MOST } else { MOST - 1 };
-    let groups = by_code_owners(project).unwrap_or_else(|| by_size(project, most));
+    let groups = by_code_owners(project).unwrap_or_else(|| by_size(project, history, most));
     let mut team = Vec::new();
     if groups.is_empty() {
         add(&mut team, "code", vec!["**".into()]);
@@ -76,12 +83,43 @@ pub fn propose(project: &Project) -> Vec<Proposal> {
         .iter()
         .flat_map(|it| it.folders.iter().chain(&it.inner));
     let folders: Vec<&String> = folders.collect();
-    team.push(Proposal {
-        name: Name::nearest("tests"),
-        owns: test_patterns(project, &folders),
-        after: team.iter().map(|mate| mate.name.clone()).collect(),
-    });
+    let mut owns = test_patterns(project, &folders);
+    if writes_tests_with_code(history) {
+        owns.retain(|pattern| !folders.iter().any(|it| is_inside(pattern, it)));
+    }
+    if !owns.is_empty() {
+        let after = team.iter().map(|mate| mate.name.clone()).collect();
+        let name = Name::nearest("tests");
+        team.push(Proposal { name, owns, after });
+    }
     team
+}
+
+/// Tells whether the tests inside a folder mostly change together with that folder's code.
+fn writes_tests_with_code(history: &History) -> bool {
+    let (mut together, mut alone) = (0, 0);
+    for files in history.telling() {
+        let around = |file: &'_ String| {
+            let mut folders = file.match_indices('/').map(|(at, _)| &file[..at]);
+            Some(parent(folders.find(|it| is_test_folder(last_segment(it)))?).to_owned())
+        };
+        let folders =
+            BTreeSet::from_iter(files.iter().filter_map(around).filter(|it| !it.is_empty()));
+        for folder in folders {
+            match files
+                .iter()
+                .any(|it| is_inside(it, &folder) && !is_test(it))
+            {
+                true => together += 1,
+                false => alone += 1,
+            }
+        }
+    }
+    together >= OFTEN && together > alone
+}
+
+fn is_test(file: &str) -> bool {
+    parent(file).split('/').any(is_test_folder)
 }
 
 /// Returns patterns for the code that lies in no folder, as is usual in Go and C.
@@ -122,7 +160,6 @@ fn can_be_owned(folder: &str) -> bool {
 
 /// Counts the files in a folder that are not tests.
 fn size_of(project: &Project, folder: &str) -> usize {
-    let is_test = |file: &&String| parent(file).split('/').any(is_test_folder);
     let files = project.files_in(folder).iter();
     files.filter(|file| !is_test(file)).count()
 }
@@ -205,7 +242,7 @@ fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
     (is_a_few && covers_most && is_balanced).then(|| groups.into_values().collect())
 }
 
-fn by_size(project: &Project, most: usize) -> Vec<Group> {
+fn by_size(project: &Project, history: &History, most: usize) -> Vec<Group> {
     let mut parts = parts(project);
     parts.sort_by_key(|part| Reverse(part.size));
     let total: usize = parts.iter().map(|part| part.size).sum();
@@ -215,7 +252,7 @@ fn by_size(project: &Project, most: usize) -> Vec<Group> {
     let substantial = parts.iter().filter(|part| 10 * part.size >= total).count();
     let count = substantial.max((total + largest / 2) / largest).min(most);
 
-    let mut shares = share_out(parts, count, total);
+    let mut shares = by_history(share_out(parts, count, total), history);
     shorten_lists(&mut shares);
     let mut groups: Vec<Group> = shares
         .iter()
@@ -223,6 +260,30 @@ fn by_size(project: &Project, most: usize) -> Vec<Group> {
         .collect();
     groups.sort_by(|a, b| a.folders.cmp(&b.folders));
     groups
+}
+
+fn by_history(shares: Vec<Vec<Part>>, history: &History) -> Vec<Vec<Part>> {
+    let mut regrouped: Vec<Vec<Part>> = shares.iter().map(|_| Vec::new()).collect();
+    let (mut parts, mut places) = (Vec::new(), Vec::new());
+    for (share, members) in shares.into_iter().enumerate() {
+        places.extend(members.iter().map(|part| Placed {
+            size: part.size,
+            share,
+        }));
+        parts.extend(members);
+    }
+    let part_of = |file: &String| {
+        let around = (0..parts.len()).filter(|it| is_inside(file, &parts[*it].folder));
+        around.max_by_key(|it| parts[*it].folder.len())
+    };
+    let touched = |files: &[String]| BTreeSet::from_iter(files.iter().filter_map(part_of));
+    let commits = Vec::from_iter(history.telling().map(touched));
+    regroup(&mut places, &commits);
+    for (number, (mut part, place)) in parts.into_iter().zip(places).enumerate() {
+        part.commits = commits.iter().filter(|it| it.contains(&number)).count();
+        regrouped[place.share].push(part);
+    }
+    regrouped
 }
 
 fn load(share: &[Part]) -> usize {
@@ -275,12 +336,17 @@ fn shorten_lists(shares: &mut [Vec<Part>]) {
             && parts_in(share) >= MANY
         {
             let folder = folder.to_owned();
-            share.push(Part { folder, size: 0 });
+            share.push(Part {
+                folder,
+                size: 0,
+                commits: 0,
+            });
         }
     }
 }
 
-/// Names a share after its largest part. A folder that it gets anyway needs no pattern.
+/// Names a share after the part with the most in it, counting both files and recent commits.
+/// A folder that it gets anyway needs no pattern.
 fn group_of(share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
     let has_folder_around = |folder: &String| {
         let around = shares
@@ -290,7 +356,9 @@ fn group_of(share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
         let nearest = around.max_by_key(|outer| outer.folder.len());
         nearest.is_some_and(|outer| share.iter().any(|own| own.folder == outer.folder))
     };
-    let largest = share.iter().min_by_key(|part| Reverse(part.size))?;
+    let largest = share
+        .iter()
+        .min_by_key(|part| Reverse(part.size + part.commits))?;
     let all: BTreeSet<String> = share.iter().map(|part| part.folder.clone()).collect();
     let (inner, folders) = all.into_iter().partition(has_folder_around);
     Some(Group {
@@ -351,6 +419,7 @@ fn cut(project: &Project, folder: &str, inner: BTreeSet<&str>) -> Vec<Part> {
     let whole = |folder: &str| Part {
         folder: folder.to_owned(),
         size: size_of(project, folder),
+        commits: 0,
     };
     let mut parts: Vec<Part> = inner
         .into_iter()

@@ -18,7 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::integrate::decision::Finish;
 use crate::integrate::{Plan, Survey, Uncommitted};
 use crate::names::Name;
-use crate::ops::{attach, cleanup, merge, push, send, stop, try_out, wait};
+use crate::ops::{attach, cleanup, merge, push, race, send, stop, try_out, wait};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
@@ -38,6 +38,8 @@ pub struct Report {
     pub rounds: usize,
     /// The agents, as they last ended.
     pub agents: Vec<wait::Entry>,
+    /// In a race, the attempts as they were last judged, the best first.
+    pub rivals: Vec<race::Rival>,
     pub cleanup: Option<cleanup::Report>,
     pub push: Option<push::Report>,
 }
@@ -54,6 +56,7 @@ pub(super) fn land(
 ) -> Result<()> {
     loop {
         let faults = match await_agents(ws, names, report)? {
+            _ if !report.rivals.is_empty() => land_best(ws, names, report)?,
             faults if faults.is_empty() => try_to_land(ws, names, report)?,
             faults => faults,
         };
@@ -77,6 +80,10 @@ pub(super) fn await_agents(ws: &Workspace, names: &[Name], report: &mut Report) 
     }
     report.agents = outcome.report.teammates;
     let state = ws.store.read()?;
+    if state.select(names, &None)?.iter().all(|mate| mate.is_rival) {
+        report.rivals = outcome.report.rivals;
+        return Error::all_clear(outcome.error).map(|()| Faults::new());
+    }
     let mut faults = Faults::new();
     let mut failures = Vec::new();
     for entry in &report.agents {
@@ -118,16 +125,52 @@ fn send_back(ws: &Workspace, names: &[Name], faults: &Faults) -> Result<()> {
     Ok(())
 }
 
+/// Makes the best rival a teammate like any other, and lands it. If none passes, each is sent back.
+fn land_best(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
+    let Some(best) = report.rivals.first().filter(|it| it.passed == Some(true)) else {
+        let fault = |rival: &race::Rival| Some((rival.name.clone(), rival.error.clone()?));
+        let faults = Faults::from_iter(report.rivals.iter().filter_map(fault));
+        return match faults.is_empty() {
+            true => Err(Agents::NoRivalHasWork.into()),
+            false => Ok(faults),
+        };
+    };
+    let best = best.name.clone();
+    ws.report(Progress::Output(
+        &best,
+        b"has the smallest change that passes",
+    ));
+    ws.store.update(|state| {
+        for name in names {
+            state.get_mut(name)?.rights.mode = if *name == best {
+                Mode::Write
+            } else {
+                Mode::Scratch
+            };
+        }
+        Ok(())
+    })?;
+    let faults = try_to_land(ws, names, report)?;
+    if report.push.is_some() {
+        let request = cleanup::Request {
+            finish: Finish::Merge,
+            ..cleanup::Request::without_merging(
+                Vec::from_iter(names.iter().filter(|it| **it != best).cloned()),
+                Callers::Count,
+            )
+        };
+        let outcome = cleanup::cleanup(ws, &request, Effect::Apply)?;
+        report.cleanup = Some(outcome.report);
+        Error::all_clear(outcome.error)?;
+    }
+    Ok(faults)
+}
+
 fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
     let state = ws.store.read()?;
     let mut writers = state.select(names, &None)?;
     writers.retain(|mate| mate.rights.mode == Mode::Write);
-    // A command that has no hooks was never told to commit.
-    let options = merge::Options {
-        uncommitted: Uncommitted::Joins,
-        ..merge::Options::default()
-    };
-    merge::commit_all(ws, &state, &writers, &options, Effect::Apply)?;
+    commit_leftovers(ws, &state, &writers)?;
     let survey = Survey::around(ws, &state, &writers, Callers::Count)?;
     let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
     if !plan.blamed.is_empty() {
@@ -140,7 +183,7 @@ fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Fa
     };
     interrupt::check()?;
     if stop.code == Code::VerifyFailed {
-        return blame(ws, &writers, stop);
+        return blame(ws, &writers, stop, report.rounds);
     }
     let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
     let is_about_lock_files = |kind: &&str| kind.contains("regenerate") || *kind == "version-lost";
@@ -150,6 +193,23 @@ fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Fa
         }
         _ => Err(stop),
     }
+}
+
+/// Commits what the agents have left. A command that has no hooks was never sent back for that.
+pub(in crate::ops) fn commit_leftovers(
+    ws: &Workspace,
+    state: &State,
+    mates: &[&Teammate],
+) -> Result<()> {
+    let options = merge::Options {
+        uncommitted: Uncommitted::Joins,
+        ..merge::Options::default()
+    };
+    for (name, paths) in merge::commit_all(ws, state, mates, &options, Effect::Apply)? {
+        let news = format!("committed what it had left: {}", text::list(paths));
+        ws.report(Progress::Output(&name, news.as_bytes()));
+    }
+    Ok(())
 }
 
 /// Cleans the teammates up or, if their target is remote, pushes them once they pass together.
@@ -188,7 +248,7 @@ fn ship(
 }
 
 /// Finds whose work fails `verify`, and words that with the end of the output.
-fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error) -> Result<Faults> {
+fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error, rounds: usize) -> Result<Faults> {
     let request = try_out::Request {
         blame: true,
         ..try_out::Request::of(writers.iter().copied())
@@ -197,8 +257,10 @@ fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error) -> Result<Faults
     let (Some(found), Some(verdict)) = (outcome.report.blame, outcome.error) else {
         return Err(failure);
     };
-    let output = attach::last_lines(&found.output, LINES_OF_OUTPUT).join("\n");
-    // Where the target fails alone, the task may be to mend that. It is then everyone's.
+    // Where the target fails alone, the task may be to mend that. Everyone is told once.
+    if found.suspects.is_empty() && rounds > 0 {
+        return Err(verdict);
+    }
     let everyone = Vec::from_iter(writers.iter().map(|mate| mate.name.clone()));
     let suspects = if found.suspects.is_empty() {
         &everyone
@@ -206,7 +268,7 @@ fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error) -> Result<Faults
         &found.suspects
     };
     let fault = |name: &Name| {
-        let message = format!("{}. The output of verify ends:\n{output}", verdict.message);
+        let message = with_output(&verdict, &found.output);
         let others = found.teammates.iter().filter(|other| *other != name);
         let hints = others.map(|other| {
             let sync = crate::command!["teamtree", "sync", name, "--with", other];
@@ -218,4 +280,10 @@ fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error) -> Result<Faults
         )
     };
     Ok(suspects.iter().map(fault).collect())
+}
+
+/// Words a failure of `verify` for an agent, which cannot read the log.
+pub(in crate::ops) fn with_output(failure: &Error, log: &std::path::Path) -> String {
+    let output = attach::last_lines(log, LINES_OF_OUTPUT).join("\n");
+    format!("{}\nThe output of verify ends:\n{output}", failure.message)
 }

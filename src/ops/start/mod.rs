@@ -5,6 +5,7 @@
 //! runs the agent and records how it ends, for `status` and `wait`.
 
 pub mod land;
+mod naming;
 mod orders;
 mod plan;
 pub mod supervise;
@@ -61,6 +62,7 @@ pub struct Entry {
 }
 
 pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let request = &request.with_names(ws)?;
     let plan = Plan::make(ws, request)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
@@ -77,8 +79,11 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
             report.installed.push(file);
         }
     }
-    report.up = plan::bring_up(ws, &request.names, effect)?;
+    report.up = plan::bring_up(ws, request, effect)?;
     if effect == Effect::DryRun {
+        report
+            .hints
+            .extend(request.rounds.map(|_| "Their work would then land.".into()));
         return Ok(report.into());
     }
 
@@ -104,6 +109,10 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         {
             report.hints.push(obstacle);
         }
+    }
+    // A race needs only one to finish.
+    if request.race.is_some() && failures.iter().any(Option::is_none) {
+        failures.clear();
     }
     if let Some(rounds) = request.rounds {
         let names = Vec::from_iter(report.teammates.iter().map(|it| it.identity.name.clone()));

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::plan::{self, Plan, Request, Step};
 use super::supervise;
-use crate::agents::command;
 use crate::agents::inbox::Message;
 use crate::agents::launch::{self, Launch, Stage};
 use crate::agents::tmux::Terminal;
 use crate::agents::turns::HookReport;
+use crate::agents::{self, command};
 use crate::error::{Result, cannot};
 use crate::hint::Hint;
 use crate::hosts::{Attendance, Host};
@@ -59,7 +59,11 @@ pub(super) fn place(
         match (assignment.step, plan::has_running_agent(ws, mate)) {
             (Step::Running | Step::Finished, _) | (Step::Resume, true) => continue,
             (Step::SendTask, _) | (Step::Start, true) => {
-                to_send.extend(assignment.task.clone().map(|task| (mate.clone(), task)));
+                // Another `start` may have got in first with the same task.
+                let is_new = assignment.step == Step::SendTask
+                    || agents::activity(ws, mate).is_none_or(|it| it.task != assignment.task);
+                let task = assignment.task.clone().filter(|_| is_new);
+                to_send.extend(task.map(|task| (mate.clone(), task)));
                 continue;
             }
             (Step::Start | Step::Resume, false) => {}
@@ -75,6 +79,8 @@ pub(super) fn place(
             launch = Launch {
                 order: launch.order,
                 attendance: launch.attendance,
+                // A command has no session to resume, so it starts its task anew.
+                has_begun: last.has_begun && !assignment.order(request).is_command(),
                 ..last
             };
         }

@@ -1,12 +1,14 @@
 //! Works out which agent each teammate gets, before anything is brought up.
 //!
 //! For the agent and for the task, the first of these that has one decides: the command line, the
-//! teammate's table in the team file, and for the agent the top of the team file.
+//! teammate's table in the team file, and for the agent the top of the team file, the host of its
+//! last run, and the only host that is installed.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::agents::launch::Order;
+use super::naming;
+use crate::agents::launch::{Launch, Order};
 use crate::agents::{self, Activity, AgentState, Ending};
 use crate::config::{self, TeamFile};
 use crate::error::Result;
@@ -18,10 +20,16 @@ use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
 use crate::workspace::{Effect, Workspace};
 
 /// What the user has asked `start` for.
+#[derive(Clone)]
 pub struct Request {
     /// With no names, the whole team is started.
     pub names: Vec<Name>,
-    pub agent: Option<Host>,
+    /// Whether the task is for a new teammate, which is named after it.
+    pub is_new: bool,
+    /// How many rivals get that task, in place of one teammate.
+    pub race: Option<usize>,
+    /// The teammates take turns among these.
+    pub hosts: Vec<Host>,
     pub task: Option<String>,
     pub attendance: Attendance,
     /// Each agent gets these arguments too.
@@ -66,8 +74,26 @@ impl Step {
     }
 }
 
+impl Request {
+    /// Gives a request for new teammates their names. `--land` goes on with those that it has made.
+    pub(super) fn with_names(&self, ws: &Workspace) -> Result<Request> {
+        let mut request = self.clone();
+        if let Some(task) = self.task.as_deref().filter(|_| self.is_new) {
+            let state = ws.store.read()?;
+            if self.rounds.is_some() {
+                request.names = naming::earlier_names(ws, &state, task, self.race.is_some());
+            }
+            if request.names.is_empty() {
+                request.names = naming::new_names(ws, &state, task, self.race)?;
+            }
+        }
+        Ok(request)
+    }
+}
+
 /// Brings up those of the teammates that are not up yet, or with no names the team file's.
-pub fn bring_up(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Option<up::Report>> {
+pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Option<up::Report>> {
+    let names = &request.names;
     if names.is_empty() {
         return launch::bring_up_roster(ws, effect);
     }
@@ -76,6 +102,8 @@ pub fn bring_up(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Option
     let missing = names.iter().filter(is_missing);
     let request = up::Request {
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
+        mode: request.race.map(|_| crate::ownership::Mode::Scratch),
+        for_race: request.race.is_some(),
         ..up::Request::default()
     };
     if request.teammates.is_empty() {
@@ -93,10 +121,15 @@ impl Plan {
         let state = ws.store.read()?;
         let file = TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?;
         let file = file.unwrap_or_default();
+        if request.race.is_some() && request.rounds.is_some() && file.verify.is_none() {
+            return Err(Agents::RaceWithoutVerify.into());
+        }
         let mut assignments = Vec::new();
-        for identity in teammates(ws, &state, &request.names)? {
+        let mut turns = request.hosts.iter().copied().cycle();
+        for identity in teammates(ws, &state, request)? {
             let mate = state.find(&identity.name);
-            let mut assignment = Assignment::choose(request, &file, &state, identity)?;
+            let mut assignment =
+                Assignment::choose(ws, request, turns.next(), &file, &state, identity)?;
             if let Some(activity) = mate.and_then(|mate| agents::activity(ws, mate)) {
                 assignment.step = assignment.step_after(&activity, request);
             }
@@ -120,9 +153,9 @@ impl Plan {
 }
 
 /// Lists the teammates that the request is for: those that are up, and then those to bring up.
-fn teammates(ws: &Workspace, state: &State, names: &[Name]) -> Result<Vec<Identity>> {
+fn teammates(ws: &Workspace, state: &State, request: &Request) -> Result<Vec<Identity>> {
     let team = ws.team(state);
-    let is_wanted = |mate: &&Teammate| match names {
+    let is_wanted = |mate: &&Teammate| match &request.names[..] {
         [] => mate.team == team && mate.purpose == Purpose::Member,
         names => names.contains(&mate.name),
     };
@@ -131,7 +164,7 @@ fn teammates(ws: &Workspace, state: &State, names: &[Name]) -> Result<Vec<Identi
         .filter(is_wanted)
         .map(Identity::from)
         .collect();
-    if let Some(coming) = bring_up(ws, names, Effect::DryRun)? {
+    if let Some(coming) = bring_up(ws, request, Effect::DryRun)? {
         for allocation in coming.teammates {
             if state.find(&allocation.identity.name).is_none() {
                 wanted.push(allocation.identity);
@@ -141,13 +174,22 @@ fn teammates(ws: &Workspace, state: &State, names: &[Name]) -> Result<Vec<Identi
     Ok(wanted)
 }
 
+fn only_installed_host() -> Option<Host> {
+    let is_installed =
+        |host: &Host| which::which(&host.start_command(None, Attendance::Headless)[0]).is_ok();
+    let mut installed = Host::all().filter(is_installed);
+    installed.next().filter(|_| installed.next().is_none())
+}
+
 fn host_names() -> Vec<&'static str> {
     Host::all().map(|host| host.name()).collect()
 }
 
 impl Assignment {
     fn choose(
+        ws: &Workspace,
         request: &Request,
+        asked: Option<Host>,
         file: &TeamFile,
         state: &State,
         identity: Identity,
@@ -157,11 +199,14 @@ impl Assignment {
         let mate = state.find(name);
         let role = file.teammates.get(name).map(Declared::from);
         let role = role.or_else(|| mate?.declared.clone()).unwrap_or_default();
-        let asked = request.agent.map(|host| Agent::Host(host.name().into()));
+        let named = |host: Host| Agent::Host(host.name().into());
         let agent = asked
+            .map(named)
             .or(role.agent)
             .or(Settings::from(file).agent)
-            .or_else(|| state.settings(mate?).agent.clone());
+            .or_else(|| state.settings(mate?).agent.clone())
+            .or_else(|| Launch::read(&ws.admin(mate?).ok()?)?.host().map(named))
+            .or_else(|| only_installed_host().map(named));
         let hosts = host_names();
         let (host, command) = match agent {
             Some(Agent::Host(typed)) => match Host::named(&typed) {

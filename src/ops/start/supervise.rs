@@ -86,7 +86,7 @@ impl Supervisor<'_> {
         matches!(end, Stage::Exited { status: 0 } | Stage::LeftWork { .. })
             && !is_attended
             && !self.is_to_stop()
-            && inbox::count(self.admin) > 0
+            && inbox::calls_for_a_run(self.admin, self.launch.runs_for_teammates)
     }
 
     fn is_to_stop(&self) -> bool {

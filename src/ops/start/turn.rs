@@ -47,6 +47,11 @@ impl Turn<'_> {
         } else {
             inbox::take(self.admin)?
         };
+        match &messages {
+            Some(messages) if messages.has_any_from_the_lead() => launch.runs_for_teammates = 0,
+            Some(_) => launch.runs_for_teammates += 1,
+            None => {}
+        }
         let words = match launch.host().filter(|_| !order.is_command()) {
             Some(host) => {
                 let news = reason

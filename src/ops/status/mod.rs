@@ -8,8 +8,8 @@ mod report;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::report::{
-    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, PullRequest, Report, SharedFile,
-    Spares,
+    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequest,
+    Report, SharedFile, Spares,
 };
 use super::gc;
 use crate::agents::{self, AgentState};
@@ -60,6 +60,7 @@ pub fn status(ws: &Workspace) -> Result<Report> {
         lead_edits,
         forecasts: Vec::new(),
         colleagues: colleagues(&state, &mates),
+        other_worktrees: other_worktrees(ws, &state)?,
         old_rescue_bytes: gc::old_rescue_bytes(ws)?,
         spares,
     };
@@ -400,4 +401,20 @@ fn colleagues(state: &State, mates: &[&Teammate]) -> Vec<Colleague> {
             lapses: it.lapses(),
         })
         .collect()
+}
+
+fn other_worktrees(ws: &Workspace, state: &State) -> Result<Vec<OtherWorktree>> {
+    let admins = ws.repo()?.admin_folders()?;
+    let tops = admins.iter().filter_map(|it| Location::registered_top(it));
+    let is_known = |top: &std::path::PathBuf| {
+        state
+            .worktrees()
+            .any(|it| *it.path == **top || *it.lead == **top)
+    };
+    let others = tops.filter(|top| top.exists() && !is_known(top));
+    let describe = |top: std::path::PathBuf| OtherWorktree {
+        adopt: super::up::command_to_adopt(state, &top),
+        path: top.into(),
+    };
+    Ok(others.map(describe).collect())
 }

@@ -29,6 +29,8 @@ pub struct Report {
     pub forecasts: Vec<Forecast>,
     /// The teammates of other clones, as the remote last told of them.
     pub colleagues: Vec<Colleague>,
+    /// The worktrees that are neither a teammate's nor a lead's.
+    pub other_worktrees: Vec<OtherWorktree>,
     pub spares: Spares,
     /// The size of the rescues that `gc` would delete now.
     pub old_rescue_bytes: u64,
@@ -158,4 +160,12 @@ pub struct FailedVerify {
 pub struct Spares {
     pub count: usize,
     pub bytes: u64,
+}
+
+/// A worktree that git or another tool has made.
+#[derive(Serialize, JsonSchema)]
+pub struct OtherWorktree {
+    pub path: DiskPath,
+    /// The command that makes a teammate of it.
+    pub adopt: crate::hint::Command,
 }

@@ -149,6 +149,9 @@ fn sync_some(
             &state.with_predecessors(&needed)?,
             Callers::Count,
         )?;
+        if effect == Effect::Apply {
+            super::claim::release_landed(ws, &survey)?;
+        }
         waiting.retain_mut(|(mate, entry)| {
             let outcome = survey.get(mate).and_then(|assessment| {
                 let syncing = Syncing {

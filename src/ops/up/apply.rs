@@ -19,6 +19,13 @@ use crate::workspace::Workspace;
 /// Returns what was carried into the new worktrees.
 pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery> {
     *state = plan.after.clone();
+    if let Some((adoption, mate)) = plan
+        .adoption
+        .as_ref()
+        .zip(plan.with(Change::Created).next())
+    {
+        return adoption.apply(ws, plan, mate, state);
+    }
     let created = take_over(ws, plan, &mut state, Change::Created)?;
     let resumed = take_over(ws, plan, &mut state, Change::Resumed)?;
     let (adopting, fresh): (Vec<Worktree>, Vec<Worktree>) = created
@@ -49,7 +56,14 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
         .and_then(|()| widen_existing(ws, plan))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
         .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
-        .and_then(|()| activate(ws, plan, &[&created[..], &resumed].concat()));
+        .and_then(|()| {
+            activate(
+                ws,
+                plan,
+                &mut ws.store.lock()?,
+                &[&created[..], &resumed].concat(),
+            )
+        });
     if let Err(error) = finished {
         return Err(roll_back(ws, plan, error, &created, tear_down));
     }
@@ -124,9 +138,13 @@ fn take_over(
     Ok(worktrees)
 }
 
-fn activate(ws: &Workspace, plan: &Plan, starting: &[Worktree]) -> Result<()> {
+pub(super) fn activate(
+    ws: &Workspace,
+    plan: &Plan,
+    state: &mut Locked,
+    starting: &[Worktree],
+) -> Result<()> {
     let repo = ws.repo()?;
-    let mut state = ws.store.lock()?;
     if let Some(target) = &plan.new_target
         && repo.tip(target)?.is_none()
     {
@@ -146,7 +164,7 @@ fn activate(ws: &Workspace, plan: &Plan, starting: &[Worktree]) -> Result<()> {
     let existing = plan.teammates().map(|(mate, _)| mate.worktree.clone());
     let existing = existing.filter(|it| it.is_ready() && ws.admin(it).is_ok());
     commit_guard::install(ws, &existing.collect::<Vec<_>>())?;
-    checkout::activate(ws, &mut state, starting)
+    checkout::activate(ws, state, starting)
 }
 
 fn scrap(ws: &Workspace, _: &Plan, worktree: &Worktree) -> Result<()> {

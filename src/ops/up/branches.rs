@@ -5,12 +5,13 @@
 //! teammate's work, unless others have pushed them to its pull request.
 
 use super::Request;
+use super::adopt::Adoption;
 use crate::command;
 use crate::error::Result;
 use crate::git::{BranchUse, Head, Location, Oid, RemoteBranch, Repo};
 use crate::hint::Hint;
 use crate::names::Branch;
-use crate::problem::Shipping;
+use crate::problem::{Shipping, Start};
 use crate::store::{Offer, Phase, State, Teammate};
 use crate::text;
 use crate::workspace::Workspace;
@@ -31,12 +32,14 @@ pub fn assign(
     state: &State,
     mate: &mut Teammate,
     typed: Option<&Branch>,
+    adoption: Option<&Adoption>,
 ) -> Result<()> {
+    let typed = adoption.and_then(|it| it.branch.as_ref()).or(typed);
     let branch = &match typed {
         Some(typed) => typed.clone(),
         None => with_user(ws, state.settings(mate).branch_of(&mate.name))?,
     };
-    if typed.is_none() && *branch == mate.name.branch() {
+    if typed.is_none() && adoption.is_none() && *branch == mate.name.branch() {
         return Ok(());
     }
     let repo = ws.repo()?;
@@ -45,9 +48,21 @@ pub fn assign(
     if let Some(why) = objection(repo, state, mate, branch)? {
         return Err(Shipping::BranchNotAllowed { branch, why }.into());
     }
+    match repo.use_of(branch, &[&mate.lead])? {
+        BranchUse::Free => {}
+        BranchUse::CheckedOut(checkout) if checkout.top == *mate.path => {}
+        BranchUse::CheckedOut(checkout) if checkout.git_dir != checkout.common => {
+            let (name, path) = (&mate.name, &checkout.top);
+            return Err(Start::BranchInWorktree { name, branch, path }.into());
+        }
+        _ => {
+            let why = "it is checked out elsewhere";
+            return Err(Shipping::BranchNotAllowed { branch, why }.into());
+        }
+    }
     mate.branch_name = Some(branch.clone());
 
-    let local = repo.tip(branch)?;
+    let local = adoption.map(|it| it.tip).or(repo.tip(branch)?);
     // A name from the team file may well be a colleague's too, so only a typed one is looked for.
     let remote = if typed.is_some() {
         on_remote(repo, branch, mate.target.as_ref())?
@@ -81,7 +96,7 @@ pub fn assign(
     }
     mate.has_adopted_branch = true;
     if let Phase::Creating { makes_branch, .. } = &mut mate.phase {
-        *makes_branch = local.is_none();
+        *makes_branch = local.is_none() || adoption.is_some_and(|it| it.branch.is_none());
     }
     Ok(())
 }
@@ -158,8 +173,6 @@ fn objection(
         Some("it is a target")
     } else if state.worktrees().any(|other| is_same(&other.branch())) {
         Some("another teammate has it")
-    } else if !matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free) {
-        Some("it is checked out elsewhere")
     } else {
         None
     })

@@ -15,7 +15,11 @@ use crate::{command, text};
 
 pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
     let mut mates = Vec::from_iter(plan.with(Change::Created));
-    mates.retain(|mate| mate.runs_commands && tasks::setup_of(mate, &plan.crew.settings).is_none());
+    mates.retain(|mate| {
+        mate.adopted_into.is_none()
+            && mate.runs_commands
+            && tasks::setup_of(mate, &plan.crew.settings).is_none()
+    });
     let top = &plan.crew.lead;
     let holds_packages = |folder: &RepoPath| {
         let on_disk = top.join(folder);

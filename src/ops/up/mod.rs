@@ -3,8 +3,10 @@
 //! It first makes a [`Plan`], which holds every decision and has passed every check. A dry run
 //! reports that plan. A real run applies it, and takes all of it back if any part fails.
 
+mod adopt;
 mod apply;
 mod branches;
+mod changes;
 mod checks;
 mod dependencies;
 mod origin;
@@ -17,6 +19,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
+pub(super) use self::adopt::command_for as command_to_adopt;
 pub use self::origin::check_target;
 use self::plan::Plan;
 pub use self::report::{Allocation, LeftBehind, Report};
@@ -44,7 +47,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
         plan.hints.extend(stale.map(Into::into));
         if effect == Effect::DryRun {
             plan.hints.splice(..0, plan.doubts(ws.repo()?));
-            return Ok(Report::of_dry_run(&plan));
+            return with_changes(ws, request, &plan, Report::of_dry_run(&plan));
         }
         ws.run()?;
         let state = ws.store.lock()?;
@@ -66,7 +69,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
             if !is_published && unreached.is_none() {
                 owners::refresh(ws, &plan.after);
             }
-            return Ok(Report::new(&plan, delivery?));
+            return with_changes(ws, request, &plan, Report::new(&plan, delivery?));
         };
         drop(state);
         let waiting = format!("Waiting for another command to finish with {name}");
@@ -74,6 +77,23 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
         thread::sleep(Duration::from_millis(100));
         interrupt::check()?;
     }
+}
+
+/// Applies `--take-changes`, if it was given, once the worktrees are there.
+fn with_changes(
+    ws: &Workspace,
+    request: &Request,
+    plan: &Plan,
+    mut report: Report,
+) -> Result<Report> {
+    if request.take_changes {
+        report.taken = changes::deal(ws, plan)?;
+        if !report.dry_run {
+            changes::take(ws, plan, &mut report.taken)?;
+        }
+        report.list_left_behind(plan);
+    }
+    Ok(report)
 }
 
 /// Fetches a remote target, and the branch of `--branch`. Work goes on without the remote, so a failure is only returned.

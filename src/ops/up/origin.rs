@@ -26,7 +26,8 @@ pub fn team_and_lead(ws: &Workspace, state: &State, request: &Request) -> Result
     {
         return Ok((first.team.clone(), ws.lead_of(first)?));
     }
-    Ok((ws.team(state), ws.lead(state)?))
+    let lead = super::adopt::lead_for(ws, request).map_or_else(|| ws.lead(state), Ok)?;
+    Ok((ws.team(state), lead))
 }
 
 /// Returns the team's record with the team file as it is now.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::adopt::Adoption;
 use super::checks::{self, has_new_duties};
 use super::origin::{self, Roles, Route};
 use super::request::{Change, Request, Setup};
 use super::roles::{self, Roster};
-use super::{branches, dependencies};
+use super::{branches, changes, dependencies};
 use crate::carry::{CarryPlan, SetupRun};
 use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
@@ -34,6 +35,7 @@ pub struct Plan {
     pub base: Oid,
     /// A target that `--into` names and that does not exist yet.
     pub new_target: Option<Branch>,
+    pub adoption: Option<Adoption>,
     pub members: Vec<Member>,
     pub hints: Vec<Hint>,
     /// The patterns that teammates own from now on and did not before.
@@ -88,6 +90,7 @@ impl Plan {
             carry_plan: CarryPlan::default(),
             base: route.base,
             new_target: None,
+            adoption: Adoption::find(ws, before, request)?,
             members: Vec::new(),
             hints: Vec::new(),
             new_patterns: Vec::new(),
@@ -111,6 +114,15 @@ impl Plan {
         plan.list_members(ws, &inputs)?;
         plan.check_patterns(&inputs)?;
         plan.check_rights(ws, request, &targets)?;
+        if request.take_changes {
+            crate::authority::require(
+                ws,
+                before,
+                "take the lead's changes",
+                crate::authority::Scope::Repository,
+            )?;
+            changes::check_lead(&plan)?;
+        }
         plan.add_hints(repo, &inputs)?;
         Ok(plan)
     }
@@ -145,7 +157,8 @@ impl Plan {
             if let Some(old) = old {
                 *self.after.by_id_mut(old.id)? = mate;
             } else {
-                branches::assign(ws, &self.after, &mut mate, inputs.request.branch.as_ref())?;
+                let (typed, adoption) = (inputs.request.branch.as_ref(), self.adoption.as_ref());
+                branches::assign(ws, &self.after, &mut mate, typed, adoption)?;
                 checkout::check_free(ws, &self.after, &mate)?;
                 self.after.teammates.push(mate);
             }
@@ -186,7 +199,11 @@ impl Plan {
         let root = &inputs.root.path;
         let worktree = Worktree::new(name, &self.crew, root, self.base, by, &self.after);
         let mut mate = Teammate::new(worktree);
+        if let Some(adoption) = &self.adoption {
+            adoption.settle(&mut mate);
+        }
         mate.carries = !inputs.request.no_carry;
+        mate.is_rival = inputs.request.for_race;
         if inputs.request.for_host {
             mate.purpose = Purpose::Hosted;
         }

@@ -23,6 +23,8 @@ pub struct Report {
     /// The ignored files and folders that were not carried, except caches and compiled output.
     pub not_carried: Vec<NotCarried>,
     pub notes: Vec<Note>,
+    /// The lead's changes that `--take-changes` has moved.
+    pub taken: Vec<super::changes::Taken>,
     /// The lead's uncommitted files, which no worktree gets.
     pub left_behind: Vec<LeftBehind>,
     pub hints: Vec<String>,
@@ -34,6 +36,8 @@ pub struct Allocation {
     #[serde(flatten)]
     pub identity: Identity,
     pub change: Change,
+    /// Its worktree was there before it.
+    pub adopted: bool,
     /// It was there already, and its `setup` ran again.
     pub set_up_again: bool,
     pub base: Oid,
@@ -69,6 +73,7 @@ impl Report {
         let teammates = plan.teammates().map(|(mate, member)| Allocation {
             identity: mate.into(),
             change: member.change,
+            adopted: mate.adopted_into.is_some(),
             set_up_again: member.sets_up_again,
             base: mate.base,
             owns: mate.rights.owned_patterns(),
@@ -83,26 +88,39 @@ impl Report {
             carried: Vec::new(),
             not_carried: Vec::new(),
             notes: Vec::new(),
+            taken: Vec::new(),
             left_behind: Vec::new(),
             hints: plan.hints.iter().map(Hint::to_string).collect(),
         };
-        let Some(first) = plan.with(Change::Created).next() else {
+        if plan.with(Change::Created).next().is_none() {
             return report;
-        };
-        let policy = plan.after.policy(&first.target);
-        for change in &plan.lead.status.changes {
-            if !plan.carry_plan.items.contains_key(&change.path) {
-                report.left_behind.push(LeftBehind {
-                    path: change.path.clone(),
-                    owner: policy.holder(&change.path).owner().cloned(),
-                });
-            }
         }
+        report.list_left_behind(plan);
         report.carried = delivery.written;
         report.not_carried = plan.carry_plan.not_carried.clone();
         report.notes = delivery.notes;
         report.notes.sort();
         report.notes.dedup();
         report
+    }
+
+    pub(super) fn list_left_behind(&mut self, plan: &Plan) {
+        let first = plan
+            .with(Change::Created)
+            .chain(plan.teammates().map(|it| it.0))
+            .next();
+        let policy = plan
+            .after
+            .policy(&first.and_then(|mate| mate.target.clone()));
+        let mut paths = Vec::from_iter(plan.lead.status.changes.iter().map(|it| &it.path));
+        paths.retain(|path| {
+            !plan.carry_plan.items.contains_key(*path)
+                && !self.taken.iter().any(|it| it.paths.contains(path))
+        });
+        let with_owner = |path: &RepoPath| LeftBehind {
+            path: path.clone(),
+            owner: policy.holder(path).owner().cloned(),
+        };
+        self.left_behind = paths.into_iter().map(with_owner).collect();
     }
 }

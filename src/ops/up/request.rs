@@ -24,6 +24,11 @@ pub struct Request {
     pub file: Option<PathBuf>,
     pub setup: Setup,
     pub no_carry: bool,
+    /// The worktree that is to be the one teammate's.
+    pub adopt: Option<PathBuf>,
+    pub take_changes: bool,
+    /// The teammates are rivals, with one task.
+    pub for_race: bool,
     /// An agent host asks, for a session or subagent that it is about to move into the worktree.
     pub for_host: bool,
 }

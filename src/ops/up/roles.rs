@@ -101,7 +101,8 @@ pub fn apply_request(
 
 /// Makes a new teammate sparse, or widens one that is. A whole worktree is never cut down.
 fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) -> Result<()> {
-    let is_whole_already = mate.is_ready() && mate.sparse.is_empty();
+    let is_whole_already =
+        (mate.is_ready() || mate.adopted_into.is_some()) && mate.sparse.is_empty();
     for typed in typed {
         let pattern = reader.parse(typed)?;
         let folders = pattern.whole_folders().unwrap_or_default();

@@ -63,7 +63,10 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(Agents::WorkCutShort {
         name: api(),
         why: "it was stopped",
+        is_headless: true,
     });
+    examples.add(Agents::RaceWithoutVerify);
+    examples.add(Agents::NoRivalHasWork);
     examples.add(Agents::AgentDenied {
         name: api(),
         denied: vec![&"npm test".into()],

@@ -54,6 +54,10 @@ fn each_reads_as_in_its_snapshot() {
         denial: &Denial::ReadOnly,
         owner: Owner::CanGiveThem,
     });
+    examples.add(Rights::NothingToDrop {
+        name: api(),
+        path: path(),
+    });
     examples.add(Rights::UndoneByReset {
         name: api(),
         paths: vec![path()],

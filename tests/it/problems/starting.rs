@@ -17,6 +17,19 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(Start::NoTeammateNamed);
     examples.add(Start::TooManyTeammates { total: 300 });
     examples.add(Start::NoCommits);
+    examples.add(Start::BranchInWorktree {
+        name: api(),
+        branch: &Branch::new("fix"),
+        path: Path::new("/src/fix"),
+    });
+    examples.add(Start::CannotAdopt {
+        path: lead(),
+        why: "it is the main checkout",
+    });
+    examples.add(Start::ChangedSinceTaken {
+        paths: paths(),
+        saved: Path::new("/src/shop/.git/teamtree/rescues/ID/files"),
+    });
     examples.add(Start::UnknownBase { base: "v2" });
     examples.add(Start::TargetIsReserved {
         target: &api().branch(),

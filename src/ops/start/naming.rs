@@ -1,0 +1,83 @@
+//! Names new teammates after their task: "Fix the login redirect" makes `fix-login-redirect`.
+
+use crate::agents;
+use crate::error::Result;
+use crate::names::Name;
+use crate::store::State;
+use crate::workspace::Workspace;
+
+const FILLER: &str = "a an the to of in on for and or with from at by is are be it its that this
+    please can you we i my our so when";
+const MOST_WORDS: usize = 3;
+const LONGEST_WORD: usize = 14;
+
+fn stem_of(task: &str) -> String {
+    let lower = task.to_lowercase().replace('\'', "");
+    let is_telling = |word: &&str| {
+        (1..=LONGEST_WORD).contains(&word.len())
+            && word.is_ascii()
+            && !FILLER.split_whitespace().any(|it| it == *word)
+    };
+    let words = lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(is_telling);
+    let stem = crate::text::join(words.take(MOST_WORDS), "-");
+    if stem.is_empty() { "task".into() } else { stem }
+}
+
+/// Finds free names: one, or one with a number for each of the `rivals`.
+pub(super) fn new_names(
+    ws: &Workspace,
+    state: &State,
+    task: &str,
+    rivals: Option<usize>,
+) -> Result<Vec<Name>> {
+    let lead = ws.lead(state)?;
+    let file = crate::config::TeamFile::read(&lead.top.join(crate::config::FILE_NAME))?
+        .unwrap_or_default();
+    let settings = crate::store::Settings::from(&file);
+    let (repo, root) = (ws.repo()?, crate::ops::up::root(&lead, &settings)?);
+    let is_free = |name: &Name| {
+        let mut known = state
+            .worktrees()
+            .map(|it| &it.name)
+            .chain(file.teammates.keys());
+        !known.any(|other| other.clashes_with(name))
+            && !root.join(name.as_str()).exists()
+            && !matches!(repo.tip(&settings.branch_of(name)), Ok(Some(_)))
+    };
+    let with_stem = |stem: &Name| match rivals {
+        Some(count) => (1..=count)
+            .map(|n| Name::nearest(&format!("{stem}-{n}")))
+            .collect(),
+        None => vec![stem.clone()],
+    };
+    let stem = Name::first_free(&stem_of(task), |stem| with_stem(stem).iter().all(is_free));
+    Ok(with_stem(&stem))
+}
+
+/// Finds the teammates that an earlier run has made for this very task.
+pub(super) fn earlier_names(ws: &Workspace, state: &State, task: &str, is_race: bool) -> Vec<Name> {
+    let mut mates = Vec::from_iter(state.team(&ws.team(state)));
+    mates.retain(|mate| {
+        mate.is_rival == is_race
+            && mate.name.as_str().starts_with(&stem_of(task))
+            && agents::activity(ws, mate).is_some_and(|it| it.task.as_deref() == Some(task))
+    });
+    mates.iter().map(|mate| mate.name.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::stem_of;
+
+    #[test]
+    fn a_name_has_the_first_words_that_say_something() {
+        assert_eq!(
+            stem_of("Please fix the login's redirect, now"),
+            "fix-logins-redirect"
+        );
+        assert_eq!(stem_of("--- ../$(x)"), "x");
+        assert_eq!(stem_of("修正する"), "task");
+    }
+}

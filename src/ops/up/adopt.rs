@@ -1,0 +1,145 @@
+//! `--adopt` makes a teammate of a worktree that something else has made.
+//!
+//! A crash in the usual `up` is mended by removing the half-made worktree. That must never happen
+//! to this one, so it is recorded as ready from the start, and then gets what it lacks.
+
+use std::path::Path;
+use std::slice;
+
+use super::plan::Plan;
+use super::request::Request;
+use crate::carry::{self, Delivery, SetupRun};
+use crate::checkout::{self, siblings};
+use crate::error::Result;
+use crate::git::{self, Head, Location, Oid, RefChange, WorkTree};
+use crate::names::{Branch, Name};
+use crate::problem::Start;
+use crate::store::{Locked, State, Teammate, log};
+use crate::system::disk;
+use crate::workspace::{Admin, Workspace};
+
+/// The worktree that is to become a teammate's.
+pub struct Adoption {
+    pub location: Location,
+    /// A worktree with a detached HEAD has none, and gets the teammate's usual one.
+    pub branch: Option<Branch>,
+    pub tip: Oid,
+}
+
+/// Returns the main checkout if the worktree to adopt is the very one that the user is in.
+pub fn lead_for(ws: &Workspace, request: &Request) -> Option<Location> {
+    let is_here = disk::resolve(&ws.cwd.join(request.adopt.as_ref()?)) == ws.here.top;
+    let common = &ws.here.common;
+    let mut places = common
+        .parent()
+        .into_iter()
+        .chain([&**common])
+        .filter_map(Location::at);
+    places.find(|main| is_here && main.git_dir == *common)
+}
+
+impl Adoption {
+    /// Looks at the worktree, unless there is none to adopt or the teammate has it already.
+    pub fn find(ws: &Workspace, state: &State, request: &Request) -> Result<Option<Adoption>> {
+        let Some(typed) = &request.adopt else {
+            return Ok(None);
+        };
+        let path = &disk::resolve(&ws.cwd.join(typed));
+        let refuse = |why: &str| Err(Start::CannotAdopt { path, why }.into());
+        let [(name, _)] = &request.teammates[..] else {
+            return refuse("it takes exactly one teammate's name");
+        };
+        match state.find(name) {
+            Some(mate) if *mate.path == **path => return Ok(None),
+            Some(_) => return refuse(&format!("{name} has a worktree already")),
+            None if ws.caller(state).is_some() => return refuse("only the lead can adopt one"),
+            None => {}
+        }
+        let Some(location) = Location::at(path).filter(|it| it.common == ws.here.common) else {
+            return refuse("it is not the top of a worktree of this repository");
+        };
+        let head = Head::read(&location.git_dir)?;
+        let is_lead = state.crews.iter().any(|crew| *crew.lead == **path);
+        if location.git_dir == location.common {
+            refuse("it is the main checkout")
+        } else if let Some(other) = state.worktrees().find(|it| *it.path == **path) {
+            refuse(&format!("it is {}'s already", other.name))
+        } else if is_lead {
+            refuse("it is the lead checkout of a team")
+        } else if let Some(operation) = git::operation_in(&location.git_dir) {
+            refuse(&format!("it is in the middle of a {operation}"))
+        } else if Location::registered_top(&location.git_dir).as_ref() != Some(path) {
+            refuse("git has it registered elsewhere, which `git worktree repair` mends")
+        } else if Admin(location.git_dir.clone())
+            .name()
+            .contains(['"', '#', ';'])
+        {
+            refuse("git's name for it has a character that its config cannot hold")
+        } else if let Some(tip) = head.commit {
+            let branch = head.branch;
+            Ok(Some(Adoption {
+                location,
+                branch,
+                tip,
+            }))
+        } else {
+            refuse("its branch has no commit")
+        }
+    }
+
+    /// Moves a planned teammate into the worktree.
+    pub fn settle(&self, mate: &mut Teammate) {
+        mate.adopted_into = Some(mate.root().into());
+        mate.path = self.location.top.as_path().into();
+        mate.admin = Some(Admin(self.location.git_dir.clone()).name());
+    }
+
+    /// Records the teammate, carries in the settings that it lacks, and runs `setup`.
+    pub fn apply(
+        &self,
+        ws: &Workspace,
+        plan: &Plan,
+        mate: &Teammate,
+        mut state: Locked,
+    ) -> Result<Delivery> {
+        let (repo, admin) = (ws.repo()?, Admin(self.location.git_dir.clone()));
+        self.location.prove()?;
+        if self.branch.is_none() {
+            repo.change_refs([RefChange::Create(mate.branch().reference(), self.tip)])?;
+            WorkTree(&mate.path).attach_head(&mate.branch())?;
+        }
+        disk::create_folder(&mate.out())?;
+        admin.mark(mate)?;
+        SetupRun::record_none(&admin)?;
+        let worktrees = slice::from_ref(&mate.worktree);
+        super::apply::activate(ws, plan, &mut state, worktrees)?;
+        drop(state);
+        if !disk::exists(&admin.0.join("locked")) {
+            disk::replace(&admin.0.join("locked"), Admin::lock_reason(mate).as_bytes())?;
+        }
+        ws.log(&plan.before, log::Kind::Up, mate.name.as_str());
+
+        let mut delivery = carry::deliver(ws, worktrees, self.tip, &plan.carry_plan)?;
+        delivery
+            .notes
+            .extend(siblings::link(ws, mate, &plan.carry_plan)?);
+        let outcome = checkout::set_up_again(ws, worktrees, &plan.crew.settings);
+        let again = crate::command!["teamtree", "up", mate.name];
+        outcome
+            .map_err(|it| it.suggest("It is adopted all the same. To run `setup` again", again))?;
+        Ok(delivery)
+    }
+}
+
+/// Suggests the command that adopts a worktree, under the name of its folder.
+pub fn command_for(state: &State, top: &Path) -> crate::hint::Command {
+    let folder = top.file_name().unwrap_or_default().to_string_lossy();
+    let is_free = |name: &Name| state.worktrees().all(|it| !it.name.clashes_with(name));
+    crate::command![
+        "teamtree",
+        "up",
+        Name::first_free(&folder, is_free),
+        "--adopt",
+        top
+    ]
+}

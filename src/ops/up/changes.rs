@@ -1,0 +1,141 @@
+//! `--take-changes` deals the lead's uncommitted changes out to the teammates.
+//!
+//! A change moves only to a worktree that has the version which the lead started from, and no
+//! change of its own to that file. Any other stays with the lead.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::plan::Plan;
+use crate::config;
+use crate::error::Result;
+use crate::git::{self, ChangeKind, Head, WorkTree};
+use crate::names::Name;
+use crate::ownership::{Holder, Mode, Origin, Pattern, Verdict};
+use crate::paths::{DiskPath, RepoPath};
+use crate::problem::Checkout;
+use crate::safety::handover;
+use crate::safety::operation::Recording;
+use crate::store::{Teammate, log};
+use crate::system::disk;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// The lead's changes that went to one teammate.
+#[derive(Serialize, JsonSchema)]
+pub struct Taken {
+    pub name: Name,
+    pub paths: Vec<RepoPath>,
+    /// The folder of the rescue that has them too. A dry run has none.
+    pub rescue: Option<DiskPath>,
+}
+
+/// Refuses a lead whose changes are part of an unfinished git command.
+pub(super) fn check_lead(plan: &Plan) -> Result<()> {
+    let place = &plan.lead.location.top;
+    match git::operation_in(&plan.lead.location.git_dir) {
+        Some(operation) => Err(Checkout::TargetMidOperation { place, operation }.into()),
+        None => Ok(()),
+    }
+}
+
+/// Decides who gets what.
+pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
+    let repo = ws.repo()?;
+    let Some(head) = Head::read(&plan.lead.location.git_dir)?.commit else {
+        return Ok(Vec::new());
+    };
+    let mut free = BTreeSet::new();
+    for change in &plan.lead.status.changes {
+        let is_plain = matches!(change.kind, ChangeKind::Tracked | ChangeKind::Untracked);
+        // Settings are copied and never moved, and the team file is the lead's.
+        let is_settings = plan.carry_plan.items.contains_key(&change.path)
+            || change.path.as_bytes() == config::FILE_NAME.as_bytes();
+        if is_plain && !is_settings {
+            free.insert(&change.path);
+        }
+    }
+    let mut all = Vec::new();
+    for (mate, _) in plan.teammates() {
+        let tip = repo.tip(&mate.branch())?.unwrap_or(mate.base);
+        let has_worktree = disk::exists(&mate.path.join(".git"));
+        let mut own = Vec::new();
+        if has_worktree {
+            let status = mate.work_tree().status(&ws.admin(mate)?.0, tip.width())?;
+            own.extend(status.changes.into_iter().map(|change| change.path));
+        }
+        let mut paths = Vec::new();
+        for &path in free.iter().filter(|path| is_for(plan, mate, path)) {
+            let version = repo.file_entry(head, path)?;
+            let overlaps = |other: &RepoPath| other.covers(path) || path.covers(other);
+            // A sparse worktree may lack a tracked file, and any may have an ignored one there.
+            let is_file = disk::metadata_in(&mate.path, path)?.is_some_and(|it| !it.is_dir());
+            let is_as_committed = !has_worktree || is_file == version.is_some();
+            if version == repo.file_entry(tip, path)?
+                && is_as_committed
+                && !own.iter().any(overlaps)
+            {
+                paths.push(path.clone());
+            }
+        }
+        if !paths.is_empty() {
+            let name = mate.name.clone();
+            all.push(Taken {
+                name,
+                paths,
+                rescue: None,
+            });
+        }
+    }
+    Ok(all)
+}
+
+fn is_for(plan: &Plan, mate: &Teammate, path: &RepoPath) -> bool {
+    let policy = plan.after.policy(&mate.target);
+    let takes_all = plan.members.len() == 1 && mate.rights.claims_by_writing();
+    match policy.holder(path) {
+        _ if mate.rights.mode == Mode::ReadOnly => false,
+        Holder::Teammate(owner, _) => *owner == mate.name,
+        Holder::Shared(_) | Holder::Nobody => takes_all,
+    }
+}
+
+/// Moves the changes, as one operation for `undo`.
+pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken]) -> Result<()> {
+    let lead = &plan.lead.location;
+    let Some(head) = Head::read(&lead.git_dir)?.commit else {
+        return Ok(());
+    };
+    ws.repo()?.await_index(&lead.git_dir)?;
+    let staged = WorkTree(&lead.top).staged(None, head)?;
+    let mut recording = Recording::new(ws, plan.crew.team.clone());
+    let outcome = all.iter_mut().try_for_each(|taken| {
+        let state = ws.store.update(|state| {
+            let policy = state.policy(&state.get(&taken.name)?.target);
+            let is_free = |it: &&RepoPath| policy.may_write(&taken.name, it) == Verdict::Claims;
+            let free = Vec::from_iter(taken.paths.iter().filter(is_free).map(Pattern::exact));
+            state.grant(&taken.name, free, Origin::Written)?;
+            Ok(state.clone())
+        })?;
+        let mate = state.get(&taken.name)?;
+        let operation = recording.id()?;
+        let rescue = handover::take(ws, &state, mate, (head, &staged), &taken.paths, operation)?;
+        taken.rescue = Some(rescue.folder(&ws.store).into());
+        let detail = format!(
+            "{} taken from the lead for {}",
+            text::list(&taken.paths),
+            mate.name
+        );
+        ws.log(&state, log::Kind::Rescue, detail);
+        Ok(())
+    });
+    recording.finish()?;
+    outcome.map_err(|error: crate::error::Error| {
+        error.suggest(
+            "To put the changes back",
+            crate::command!["teamtree", "undo"],
+        )
+    })
+}

@@ -1,0 +1,190 @@
+//! Moves the lead's uncommitted changes into a teammate's worktree, and back.
+//!
+//! ```text
+//! 1. Copy each file into a rescue, whose commit has the staged versions.
+//! 2. Give the worktree those files and those staged versions.
+//! 3. Move the lead's files over their copies in the rescue, and check the committed ones out.
+//! ```
+//!
+//! After a crash at any step, each change is in the rescue or still in the lead checkout, and
+//! `undo` puts it back.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use super::rescue::{Rescue, RescueKind};
+use crate::error::Result;
+use crate::git::{Entry, Head, Oid, Repo, WorkTree};
+use crate::names::Id;
+use crate::paths::RepoPath;
+use crate::problem::Start;
+use crate::store::journal::step;
+use crate::store::{State, Teammate};
+use crate::system::disk;
+use crate::workspace::Workspace;
+
+/// Moves the changes to `paths`. The lead is at `head`, and has `staged` on top of that.
+pub fn take(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    (head, staged): (Oid, &[(RepoPath, Option<Entry>)]),
+    paths: &[RepoPath],
+    operation: Id,
+) -> Result<Rescue> {
+    let repo = ws.repo()?;
+    let staged = BTreeMap::from_iter(staged.iter().filter(|it| paths.contains(&it.0)).cloned());
+    let mut rescue = Rescue::new(state, mate, RescueKind::TakenFromLead);
+    rescue.operation = Some(operation);
+    rescue.head = Some(head);
+    rescue.keeper = repo.throwaway(repo.with_entries(head, &staged)?, &[head])?;
+    let (kept, absent) = paths
+        .iter()
+        .cloned()
+        .partition(|it| is_file(&mate.lead, it));
+    (rescue.leftovers.kept, rescue.leftovers.absent) = (kept, absent);
+    rescue.create(ws)?;
+
+    // The folder gets its name only when it is whole, since `undo` goes by it.
+    let files = rescue.files(&ws.store);
+    let draft = files.with_extension("draft");
+    disk::create_private_folder(&draft)?;
+    for path in &rescue.leftovers.kept {
+        copy(&mate.lead.join(path), &draft.join(path))?;
+    }
+    disk::rename(&draft, &files)?;
+    step();
+    lay_out(ws, &rescue, &mate.path)?;
+    step();
+    for path in &rescue.leftovers.kept {
+        let saved = files.join(path);
+        let copied = disk::read(&saved).ok();
+        disk::move_all(&mate.lead.join(path), &saved)?;
+        disk::remove_empty_folders(&mate.lead, path);
+        // An editor may have saved the file since it was copied.
+        if !saved.is_symlink() && disk::read(&saved).ok() != copied {
+            disk::remove_all(&mate.path.join(path))?;
+            copy(&saved, &mate.path.join(path))?;
+        }
+    }
+    step();
+    reset(repo, &mate.lead, head, paths)?;
+    Ok(rescue)
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    disk::create_folder(to.parent().unwrap_or(to))?;
+    disk::copy_all(from, to)
+}
+
+fn is_file(top: &Path, path: &RepoPath) -> bool {
+    matches!(disk::metadata_in(top, path), Ok(Some(meta)) if !meta.is_dir())
+}
+
+/// Lists all that was taken, deletions too.
+pub fn paths_of(rescue: &Rescue) -> Vec<RepoPath> {
+    [&rescue.leftovers.absent[..], &rescue.leftovers.kept].concat()
+}
+
+/// Gives a checkout the rescue's files and staged versions.
+fn lay_out(ws: &Workspace, rescue: &Rescue, top: &Path) -> Result<()> {
+    let (repo, paths) = (ws.repo()?, paths_of(rescue));
+    remove_files(top, &paths)?;
+    for path in &rescue.leftovers.kept {
+        copy(&rescue.files(&ws.store).join(path), &top.join(path))?;
+    }
+    WorkTree(top).set_index_entries(repo, &versions(repo, rescue.keeper, &paths)?)?;
+    WorkTree(top).refresh_index()
+}
+
+fn remove_files(top: &Path, paths: &[RepoPath]) -> Result<()> {
+    for path in paths.iter().filter(|path| is_file(top, path)) {
+        disk::remove_all(&top.join(path))?;
+        disk::remove_empty_folders(top, path);
+    }
+    Ok(())
+}
+
+fn versions(
+    repo: &Repo,
+    commit: Oid,
+    paths: &[RepoPath],
+) -> Result<Vec<(RepoPath, Option<Entry>)>> {
+    let version = |path: &RepoPath| Ok((path.clone(), repo.file_entry(commit, path)?));
+    paths.iter().map(version).collect()
+}
+
+/// Stages the versions of `head`, and writes those that are missing on disk.
+fn reset(repo: &Repo, top: &Path, head: Oid, paths: &[RepoPath]) -> Result<()> {
+    let mut committed = versions(repo, head, paths)?;
+    WorkTree(top).set_index_entries(repo, &committed)?;
+    committed.retain(|(path, version)| version.is_some() && !disk::exists(&top.join(path)));
+    WorkTree(top).check_out_paths(&Vec::from_iter(committed.into_iter().map(|it| it.0)))
+}
+
+/// How the paths of a rescue stand in one checkout.
+struct Standing {
+    head: Oid,
+    /// Those that hold nothing but what was committed when they were taken, or what was taken.
+    untouched: Vec<RepoPath>,
+    others: Vec<RepoPath>,
+}
+
+impl Standing {
+    fn of(ws: &Workspace, rescue: &Rescue, top: &Path, git_dir: &Path) -> Result<Standing> {
+        let (repo, paths) = (ws.repo()?, paths_of(rescue));
+        let then = rescue.head.unwrap_or(rescue.keeper);
+        let mut standing = Standing {
+            head: Head::read(git_dir)?.commit.unwrap_or(then),
+            untouched: Vec::new(),
+            others: Vec::new(),
+        };
+        let staged = HashMap::<_, _>::from_iter(WorkTree(top).staged(None, standing.head)?);
+        let on_disk = WorkTree(top).hash_files(&paths)?;
+        for path in paths {
+            let old = repo.file_entry(then, &path)?;
+            let in_index = *staged.get(&path).unwrap_or(&old);
+            let is_untouched = repo.file_entry(standing.head, &path)? == old
+                && (in_index == old || in_index == repo.file_entry(rescue.keeper, &path)?)
+                && (on_disk.get(&path).is_none_or(|now| Some(*now) == old)
+                    || is_same(&top.join(&path), &rescue.files(&ws.store).join(&path))?);
+            match is_untouched {
+                true => standing.untouched.push(path),
+                false => standing.others.push(path),
+            }
+        }
+        Ok(standing)
+    }
+}
+
+fn is_same(one: &Path, other: &Path) -> Result<bool> {
+    if one.is_symlink() || other.is_symlink() {
+        return Ok(one.read_link().ok() == other.read_link().ok());
+    }
+    Ok(disk::read(one)? == disk::read(other)?)
+}
+
+/// Refuses to put changes back over newer ones of the lead's.
+pub fn check_way_back(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+    let lead = ws.lead_of(&rescue.teammate)?;
+    let paths = Standing::of(ws, rescue, &lead.top, &lead.git_dir)?.others;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let saved = &rescue.files(&ws.store);
+    Err(Start::ChangedSinceTaken { paths, saved }.into())
+}
+
+/// Gives the lead its changes back, and takes them from the teammate unless it has worked on them.
+pub fn put_back(ws: &Workspace, rescue: &Rescue) -> Result<Vec<RepoPath>> {
+    lay_out(ws, rescue, &rescue.teammate.lead)?;
+    step();
+    let state = ws.store.read()?;
+    let Some(mate) = state.find(&rescue.teammate.name) else {
+        return Ok(Vec::new());
+    };
+    let standing = Standing::of(ws, rescue, &mate.path, &ws.admin(mate)?.0)?;
+    remove_files(&mate.path, &standing.untouched)?;
+    reset(ws.repo()?, &mate.path, standing.head, &standing.untouched)?;
+    Ok(standing.others)
+}
