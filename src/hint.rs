@@ -12,13 +12,13 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::paths::{DiskPath, RepoPath};
 use crate::text;
 
 /// One way past a problem.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Hint {
     /// What to do, or what the commands achieve.
     pub text: String,
@@ -73,10 +73,14 @@ impl Display for Hint {
 }
 
 /// A program and its arguments. An argument that is not UTF-8 is an array of bytes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Command(Vec<DiskPath>);
 
 impl Command {
+    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
+        self.0.iter().map(|word| word.as_os_str())
+    }
+
     pub fn arg(mut self, argument: impl Argument) -> Command {
         self.0.push(PathBuf::from(argument.to_argument()).into());
         self

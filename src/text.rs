@@ -48,6 +48,16 @@ pub fn without_colours(line: &[u8]) -> String {
     anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string()
 }
 
+/// Makes a line of a program's output safe to show. Colours go, and other control codes are spelled.
+pub fn output_line(line: &[u8]) -> String {
+    printable(
+        without_colours(line)
+            .trim_end()
+            .replace('\t', "    ")
+            .as_bytes(),
+    )
+}
+
 pub fn path(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }

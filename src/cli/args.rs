@@ -57,7 +57,7 @@ pub enum Command {
     /// Show each teammate's progress, and whether its work would merge
     #[command(after_help = examples!("teamtree status --watch"))]
     Status {
-        /// Redraw every two seconds
+        /// Show a live view of the team. In a pipe, print the report every two seconds
         #[arg(long)]
         watch: bool,
     },

@@ -9,6 +9,7 @@ mod options;
 mod render;
 mod start;
 mod terminal;
+mod view;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -294,6 +295,9 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
 }
 
 fn watch(ws: &Workspace, format: Format) -> Result<u8> {
+    if format == Format::Text && std::io::stdout().is_terminal() && std::io::stdin().is_terminal() {
+        return view::run(ws);
+    }
     loop {
         let status = ops::status::status(ws);
         if format == Format::Text && std::io::stdout().is_terminal() {

@@ -32,7 +32,8 @@ pub fn show_progress(progress: Progress) {
             tell(&format!("Running in {}\n", crate::text::path(folder)));
         }
         Progress::Output(name, line) => {
-            let write = || drop(io::stderr().write_all(&prefixed(name, line)));
+            let line = crate::text::output_line(line);
+            let write = || drop(io::stderr().write_all(&prefixed(name, line.as_bytes())));
             match spinner.as_ref() {
                 Some(bar) => bar.suspend(write),
                 None => write(),

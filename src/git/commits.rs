@@ -357,4 +357,15 @@ impl Repo {
             .arg("--")
             .show()
     }
+
+    /// Returns the first lines of a diff, as git prints it without the user's settings.
+    pub fn diff_lines(&self, [old, new]: [Oid; 2], most: usize) -> Result<Vec<String>> {
+        let git = self.git().args(["diff-tree", "--patch", "--find-renames"]);
+        let patch = git.args([old.to_string(), new.to_string()]).bytes()?;
+        Ok(patch
+            .lines()
+            .take(most)
+            .map(|it| it.to_str_lossy().into_owned())
+            .collect())
+    }
 }

@@ -191,6 +191,16 @@ impl Repo {
         Ok(self.entry(tree, path)?.filter(|entry| !entry.is_folder()))
     }
 
+    /// Pairs each path with its version in a tree.
+    pub fn versions(
+        &self,
+        tree: Oid,
+        paths: &[RepoPath],
+    ) -> Result<Vec<(RepoPath, Option<Entry>)>> {
+        let version = |path: &RepoPath| Ok((path.clone(), self.file_entry(tree, path)?));
+        paths.iter().map(version).collect()
+    }
+
     /// Lists every file, link and submodule, in order.
     pub fn files(&self, tree: Oid) -> Result<Vec<RepoPath>> {
         self.differences([None, Some(tree)])

@@ -67,13 +67,30 @@ pub struct Stat {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+    /// The size of the new versions of the files that git does not count in lines.
+    pub binary_bytes: u64,
 }
 
 impl Stat {
+    /// Returns the size in lines, with so many bytes of a binary file as one line.
+    pub(super) fn weight(&self) -> u64 {
+        const BYTES_A_LINE: u64 = 40;
+        (self.added + self.removed) as u64 + self.binary_bytes.div_ceil(BYTES_A_LINE)
+    }
+
     pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
         let trees = survey.own_diff(assessment)?;
         let files = Diff::new(survey.history.repo, Vec::new(), trees)?.files;
+        let (repo, mut binary_bytes) = (survey.history.repo, 0);
+        for file in files.iter().filter(|it| it.added + it.removed == 0) {
+            let [old, new] = trees.map(|tree| repo.file_entry(tree, &file.path));
+            let old = old?.map(|it| it.oid);
+            if let Some(new) = new?.filter(|new| new.is_file() && Some(new.oid) != old) {
+                binary_bytes += repo.blob_size(new.oid)?;
+            }
+        }
         Ok(Stat {
+            binary_bytes,
             files: files.len(),
             added: files.iter().map(|file| file.added).sum(),
             removed: files.iter().map(|file| file.removed).sum(),
@@ -163,12 +180,8 @@ fn with_versions_of(
     source: Oid,
     paths: impl Iterator<Item = RepoPath>,
 ) -> Result<Oid> {
-    let mut versions = BTreeMap::new();
-    for path in paths {
-        let version = repo.file_entry(source, &path)?;
-        versions.insert(path, version);
-    }
-    repo.with_entries(tree, &versions)
+    let versions = repo.versions(source, &Vec::from_iter(paths))?;
+    repo.with_entries(tree, &BTreeMap::from_iter(versions))
 }
 
 /// Compares two teammates in the files that either has changed, so that a sync makes no difference.

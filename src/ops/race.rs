@@ -61,7 +61,7 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
         (
             it.passed != Some(true),
             size.files == 0,
-            size.added + size.removed,
+            size.weight(),
             size.files,
         )
     });

@@ -17,7 +17,7 @@ use crate::names::{Branch, Name};
 use crate::ownership::{Mode, Origin};
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::safety::branch::{Moved, checkout_to_move, move_branch};
+use crate::safety::branch::{Moved, checkout_to_move, move_branch, restore_edits};
 use crate::safety::recover::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
 use crate::safety::{displaced, handover};
@@ -188,6 +188,15 @@ impl<'a> Plan<'a> {
             if move_branch(ws, &back, |_| Ok(()))? == Moved::Overtaken {
                 return Err(self.overtaken(moved));
             }
+            let equal = self
+                .operation
+                .equal_edits
+                .iter()
+                .filter(|it| it.0 == moved.to);
+            let equal = Vec::from_iter(equal.map(|(_, path)| path.clone()));
+            if !equal.is_empty() {
+                restore_edits(ws, moved, &equal)?;
+            }
             done.push(format!("{} back to {}", back.branch, back.to.short()));
         }
         let mut restored = Vec::new();
@@ -246,7 +255,8 @@ fn forget(state: &mut State, operation: &Operation) {
     // A scratch teammate claimed its files by landing, and a rival may now want them.
     for mate in &mut state.teammates {
         let has_landed = operation.landed.iter().any(|(name, _)| *name == mate.name);
-        if has_landed && mate.rights.mode == Mode::Scratch {
+        if has_landed && (mate.is_rival || mate.rights.mode == Mode::Scratch) {
+            mate.rights.mode = Mode::Scratch;
             mate.rights.claims.clear();
         }
     }

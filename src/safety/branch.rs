@@ -267,8 +267,12 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
         state
             .moving
             .retain(|(by, moving)| *by != run || moving != change);
-        state.equal_edits.retain(|(to, _)| *to != change.to);
+        let equal = Vec::from_iter(state.equal_edits.extract_if(.., |it| it.0 == change.to));
         if has_happened {
+            let mut operations = state.operations.iter_mut();
+            if let Some(operation) = operations.rfind(|it| it.moves.contains(change)) {
+                operation.equal_edits.extend(equal);
+            }
             state.end_passing_rights(change);
         } else {
             for operation in &mut state.operations {
@@ -277,6 +281,25 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
         }
         Ok(has_happened)
     })
+}
+
+/// Makes these files uncommitted edits again, once a move that had them too has been taken back.
+pub fn restore_edits(ws: &Workspace, undone: &TargetMove, paths: &[RepoPath]) -> Result<()> {
+    let (repo, state) = (ws.repo()?, ws.store.read()?);
+    let BranchUse::CheckedOut(checkout) = find_use(ws, &state, &undone.branch)? else {
+        return Ok(());
+    };
+    let files = WorkTree(&checkout.top);
+    let (kept, deleted): (Vec<_>, Vec<_>) = repo
+        .versions(undone.to, paths)?
+        .into_iter()
+        .partition(|it| it.1.is_some());
+    for (path, _) in deleted {
+        disk::remove_all(&checkout.top.join(path))?;
+    }
+    files.set_index_entries(repo, &kept)?;
+    files.check_out_paths(&Vec::from_iter(kept.into_iter().map(|it| it.0)))?;
+    files.set_index_entries(repo, &repo.versions(undone.from, paths)?)
 }
 
 /// Takes back the files that git wrote for a move that did not happen. But for the equal edits,

@@ -93,7 +93,7 @@ fn lay_out(ws: &Workspace, rescue: &Rescue, top: &Path) -> Result<()> {
     for path in &rescue.leftovers.kept {
         copy(&rescue.files(&ws.store).join(path), &top.join(path))?;
     }
-    WorkTree(top).set_index_entries(repo, &versions(repo, rescue.keeper, &paths)?)?;
+    WorkTree(top).set_index_entries(repo, &repo.versions(rescue.keeper, &paths)?)?;
     WorkTree(top).refresh_index()
 }
 
@@ -105,18 +105,9 @@ fn remove_files(top: &Path, paths: &[RepoPath]) -> Result<()> {
     Ok(())
 }
 
-fn versions(
-    repo: &Repo,
-    commit: Oid,
-    paths: &[RepoPath],
-) -> Result<Vec<(RepoPath, Option<Entry>)>> {
-    let version = |path: &RepoPath| Ok((path.clone(), repo.file_entry(commit, path)?));
-    paths.iter().map(version).collect()
-}
-
 /// Stages the versions of `head`, and writes those that are missing on disk.
 fn reset(repo: &Repo, top: &Path, head: Oid, paths: &[RepoPath]) -> Result<()> {
-    let mut committed = versions(repo, head, paths)?;
+    let mut committed = repo.versions(head, paths)?;
     WorkTree(top).set_index_entries(repo, &committed)?;
     committed.retain(|(path, version)| version.is_some() && !disk::exists(&top.join(path)));
     WorkTree(top).check_out_paths(&Vec::from_iter(committed.into_iter().map(|it| it.0)))

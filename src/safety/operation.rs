@@ -19,11 +19,28 @@ pub struct Recording<'a> {
     ws: &'a Workspace,
     team: Team,
     id: Option<Id>,
+    takes_changes: bool,
 }
 
 impl<'a> Recording<'a> {
     pub fn new(ws: &'a Workspace, team: Team) -> Recording<'a> {
-        Recording { ws, team, id: None }
+        Recording {
+            ws,
+            team,
+            id: None,
+            takes_changes: false,
+        }
+    }
+
+    /// Starts an `up --take-changes`. It is stored at once, so that an `undo` after a crash never
+    /// takes back the merge before it.
+    pub fn of_taking(ws: &'a Workspace, team: Team) -> Result<Recording<'a>> {
+        let mut recording = Recording {
+            takes_changes: true,
+            ..Recording::new(ws, team)
+        };
+        recording.id()?;
+        Ok(recording)
     }
 
     /// Returns the operation's id, and stores the operation on the first call. If a crash left the
@@ -41,6 +58,7 @@ impl<'a> Recording<'a> {
             if let Some(open) = last
                 && let Some(by) = open.by
                 && !self.ws.is_alive(by)
+                && open.takes_changes == self.takes_changes
             {
                 open.by = Some(run);
                 return Ok(open.id);
@@ -55,6 +73,8 @@ impl<'a> Recording<'a> {
                 landed: Vec::new(),
                 ended_shares: Vec::new(),
                 ended_claims: Vec::new(),
+                equal_edits: Vec::new(),
+                takes_changes: self.takes_changes,
             });
             Ok(id)
         })?;

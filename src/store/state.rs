@@ -87,6 +87,12 @@ pub struct Operation {
     /// The files of others that each was allowed to write until it landed.
     #[serde(default)]
     pub ended_shares: Vec<(Name, Vec<Pattern>)>,
+    /// Whether it is an `up --take-changes`, and no merge or cleanup.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_changes: bool,
+    /// The lead's uncommitted files that were equal to the incoming ones, with the commit that came.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub equal_edits: Vec<(Oid, RepoPath)>,
     /// The files that each had claimed by writing them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ended_claims: Vec<(Name, Pattern)>,

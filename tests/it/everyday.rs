@@ -62,15 +62,15 @@ fn a_change_stays_if_the_teammate_has_another_version_of_the_file() {
 #[test]
 fn no_crash_while_changes_move_loses_one() {
     for step in 1.. {
-        let repo = with_edits().after("teamtree up w=a/ x=b/");
+        let repo = with_edits().after("teamtree up p; work p landed 1; teamtree cleanup");
         let before = repo.sh(CHANGES);
 
         let taking = format!(
-            "TEAMTREE_CRASH_AT={step} teamtree up --take-changes > /dev/null && echo whole || true"
+            "TEAMTREE_CRASH_AT={step} teamtree up w=a/ x=b/ --take-changes > /dev/null && echo whole || true"
         );
         let is_whole = repo.sh(&taking) == "whole";
 
-        repo.sh("teamtree undo || true");
+        repo.sh("teamtree undo; test -f landed");
         repo.assert_prints(CHANGES, &before);
         repo.assert_prints("git show :a/f; cat a/f b/deep/new", "staged\nedited\nnew");
         if is_whole {
@@ -91,6 +91,8 @@ fn an_edit_that_equals_the_incoming_file_is_not_in_the_way() {
     repo.sh("rm .git/hooks/reference-transaction; teamtree merge");
 
     repo.assert_prints(&format!("{CHANGES}; cat a/new"), "same");
+    repo.sh("teamtree undo");
+    repo.assert_prints(CHANGES, &before);
 }
 
 #[test]

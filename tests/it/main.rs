@@ -24,6 +24,7 @@ mod hosts;
 mod init;
 mod install;
 mod links;
+mod live_view;
 mod lock_files;
 mod log;
 mod long_histories;

@@ -22,9 +22,9 @@ fn each_new_task_gets_a_free_name() {
     repo.assert_prints("ls $T | grep -v out | xargs", "fix-3 fix-4");
 }
 
-/// The first rival fails `verify`, the second crashes, the third does nothing, and the last two pass.
+/// The first rival fails `verify`, the second crashes, the third does nothing, and the others pass.
 const RACE: &str = r#"verify = '! grep bad a/f'
-agent = ['sh', '-c', 'case $TEAMTREE_NAME in *1) echo bad > a/f;; *2) exit 1;; *4) seq 9 > a/f;; *5) echo ok > a/f;; esac']"#;
+agent = ['sh', '-c', 'case $TEAMTREE_NAME in *1) echo bad > a/f;; *2) exit 1;; *4) seq 9 > a/f;; *6) head -c 999 /dev/zero > a/blob;; *5) echo ok > a/f;; esac']"#;
 
 #[test]
 fn wait_ranks_the_rivals_and_its_hint_lands_the_best() {
@@ -45,10 +45,12 @@ fn wait_ranks_the_rivals_and_its_hint_lands_the_best() {
 fn land_picks_the_smallest_change_that_passes_and_one_undo_takes_it_all_back() {
     let repo = Sandbox::new().team_file(RACE);
 
-    repo.sh("teamtree start --new go --race 5 --land");
+    repo.sh("teamtree start --new go --race 6 --land");
 
     repo.assert_prints("cat a/f; git worktree list | wc -l | xargs", "ok\n1");
-    repo.sh("teamtree undo; test -d $T/go-1 -a -d $T/go-5; test $(cat a/f) != ok");
+    repo.sh(
+        "teamtree undo; test -d $T/go-1 -a -d $T/go-5; teamtree cleanup; test $(cat a/f) != ok",
+    );
 }
 
 #[test]
@@ -69,4 +71,18 @@ fn a_race_without_verify_cannot_land_and_hosts_take_turns() {
         .iter()
         .map(|it| it["agent"].as_str().unwrap());
     assert_eq!(Vec::from_iter(agents), ["claude", "codex", "claude"]);
+}
+
+#[test]
+fn a_new_task_goes_by_pull_request_if_the_team_does() {
+    let repo = Sandbox::new()
+        .team_file("agent = ['sh', '-c', 'echo new > b/f']")
+        .with_origin();
+
+    repo.sh("teamtree up w=a/ --into origin/main; teamtree start --new go --land");
+
+    repo.assert_prints(
+        "git show origin/teamtree/go:b/f; git diff origin/main main",
+        "new",
+    );
 }

@@ -106,7 +106,8 @@ fn ending_the_reported_process_ends_the_agent_as_a_failure() {
 
     repo.sh(&format!("kill {}", activity(&repo, "a")["pid"]));
 
-    repo.fails("teamtree wait", 5).says("a's agent has not finished");
+    repo.fails("teamtree wait", 5)
+        .says("a's agent has not finished");
 }
 
 #[test]

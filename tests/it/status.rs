@@ -32,11 +32,11 @@ fn the_dashboard_shows_trouble_before_it_lands() {
 
     let expected = "\
 Team, landing on main
-TEAMMATE  STATE      AHEAD  BEHIND  DIRTY  CLAIMS  BAD  PROCS  CLEANUP
-w         committed  1      1       -      -       -    -      keep
-x         editing    -      1       2      -       -    -      keep
-open      committed  2      1       -      1       1    -      keep
-s         scratch    -      1       -      -       -    -      remove
+TEAMMATE  STATE      AHEAD  BEHIND  LANDING
+w         committed  1      1       will conflict with x
+x         editing    -      1       will conflict with w
+open      committed  2      1       may not write a/f
+s         scratch    -      1       lands if you pick it
 
 Ports
   w=PORT x=PORT open=PORT s=PORT

@@ -14,21 +14,18 @@ use crate::ownership::Mode;
 use crate::store::OfferState;
 use crate::text;
 
-const HEADER: [&str; 9] = [
-    "TEAMMATE", "STATE", "AHEAD", "BEHIND", "DIRTY", "CLAIMS", "BAD", "PROCS", "CLEANUP",
-];
+const HEADER: [&str; 5] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "LANDING"];
+/// The words about landing are cut off after this many characters.
+const OUTLOOK_WIDTH: usize = 33;
 /// A name gets what the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
 /// `status` mentions old rescues once they take this many bytes.
 const WORTH_A_GC: u64 = 100 << 20;
 
 fn row(mate: &Entry) -> Vec<Cell> {
-    let number = |style, n: usize| {
-        if n == 0 {
-            cell(DIM, "-")
-        } else {
-            cell(style, n)
-        }
+    let number = |n: usize| match n {
+        0 => cell(DIM, "-"),
+        n => cell(PLAIN, n),
     };
     let name = mate.identity.name.as_str();
     // Generated names differ at the end.
@@ -57,25 +54,18 @@ fn row(mate: &Entry) -> Vec<Cell> {
         (Condition::Unready, _) => cell(BAD, "unready"),
         (Condition::Damaged, _) => cell(BAD, "damaged"),
     };
-    let action = match mate.action {
-        Action::Merge => cell(GOOD, "merge"),
-        Action::Remove => cell(PLAIN, "remove"),
-        Action::Rescue => cell(WARN, "rescue"),
-        Action::Keep => cell(WARN, "keep"),
+    let style = match mate.action {
+        _ if mate.outlook.is_trouble => BAD,
+        Action::Merge => GOOD,
+        _ => PLAIN,
     };
-    let counts = [
-        (PLAIN, mate.ahead),
-        (PLAIN, mate.behind),
-        (WARN, mate.uncommitted.len()),
-        (PLAIN, mate.claims.len()),
-        (BAD, mate.violations.len()),
-        (WARN, mate.processes.len()),
-    ];
-    [cell(BOLD, short), state]
-        .into_iter()
-        .chain(counts.map(|(style, n)| number(style, n)))
-        .chain([action])
-        .collect()
+    vec![
+        cell(BOLD, short),
+        state,
+        number(mate.ahead),
+        number(mate.behind),
+        cell(style, text::first_line(&mate.outlook.words, OUTLOOK_WIDTH)),
+    ]
 }
 
 impl Report {

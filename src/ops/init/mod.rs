@@ -150,7 +150,7 @@ fn compose(
             lines.push(format!("# on-push = '{command}'"));
         }
     }
-    lines.push("\n# Teammates' shell commands cannot write to any other checkout.".into());
+    lines.push("\n# The agents' shell commands cannot write to any other checkout.".into());
     lines.push("fence = true".into());
     if project.files.len() >= LARGE {
         lines.push("\n# Clean checkouts that are kept at cleanup make the next `up` fast.".into());

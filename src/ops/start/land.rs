@@ -285,5 +285,8 @@ fn blame(ws: &Workspace, writers: &[&Teammate], failure: Error, rounds: usize) -
 /// Words a failure of `verify` for an agent, which cannot read the log.
 pub(in crate::ops) fn with_output(failure: &Error, log: &std::path::Path) -> String {
     let output = attach::last_lines(log, LINES_OF_OUTPUT).join("\n");
+    if output.is_empty() {
+        return failure.message.clone();
+    }
     format!("{}\nThe output of verify ends:\n{output}", failure.message)
 }

@@ -104,6 +104,12 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
         mode: request.race.map(|_| crate::ownership::Mode::Scratch),
         for_race: request.race.is_some(),
+        // A new task goes by pull request if the team's other work does.
+        into: state
+            .team(&ws.team(&state))
+            .next()
+            .filter(|it| request.is_new && it.ships_by_push())
+            .and_then(|it| it.target.clone()),
         ..up::Request::default()
     };
     if request.teammates.is_empty() {

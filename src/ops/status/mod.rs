@@ -3,10 +3,13 @@
 //! A forecast that was worked out apart from `cleanup` could be wrong, so it is `cleanup`'s own
 //! plan. If `api` and `web` conflict, it has the error and exit status that `cleanup` would give.
 
+pub mod board;
+mod outlook;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::outlook::Outlook;
 pub use self::report::{
     Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequest,
     Report, SharedFile, Spares,
@@ -30,6 +33,11 @@ use crate::workspace::Workspace;
 
 /// Reports on all teams, unless `--team` names one.
 pub fn status(ws: &Workspace) -> Result<Report> {
+    status_and(ws, |_| ()).map(|(report, ())| report)
+}
+
+/// Also returns what `more` makes of the same look at the teammates.
+fn status_and<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Report, T)> {
     let state = ws.store.read()?;
     let mates: Vec<&Teammate> = state
         .teammates()
@@ -73,7 +81,7 @@ pub fn status(ws: &Workspace) -> Result<Report> {
             .is_some_and(|it| it.state == AgentState::NeedsYou)
     };
     report.teammates.sort_by_key(|mate| !needs_you(mate));
-    Ok(report)
+    Ok((report, more(&survey)))
 }
 
 /// Adds the entries of a team's members, and its forecast, to the report.
@@ -94,9 +102,15 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
         alone.stops.retain(|stop| !plan.stops.contains(stop));
         plan.stops.extend(alone.stops);
         plan.routes.extend(alone.routes);
+        plan.blamed.extend(alone.blamed);
     }
     let failed_verifies = add_failed_verifies(&mut plan, survey, &members);
     let mut problems = plan.stops.clone();
+    let known = outlook::Team {
+        blamed: &plan.blamed,
+        shared: &report.shared,
+        failed_verifies: &failed_verifies,
+    };
     for assessment in survey.select(&members) {
         let is_landing = plan.lands(assessment.name()) && !assessment.mate().ships_by_push();
         let decision =
@@ -108,9 +122,9 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
             decision => decision,
         };
         problems.extend(decision.untold_error(assessment, &plan.stops));
-        report
-            .teammates
-            .push(entry(ws, survey, assessment, &decision)?);
+        let mut entry = entry(ws, survey, assessment, &decision)?;
+        entry.outlook = known.outlook_of(&entry);
+        report.teammates.push(entry);
     }
     let regenerate = plan
         .routes
@@ -230,6 +244,7 @@ fn entry(
         processes: assessment.status.processes.clone(),
         agent: agents::activity(ws, mate),
         last_commit,
+        outlook: Outlook::default(),
         action: decision.action(),
         reason: decision.reason(assessment),
     })

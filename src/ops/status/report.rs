@@ -82,6 +82,7 @@ pub struct Entry {
     pub agent: Option<Activity>,
     /// The subject of its last commit, once it has made one.
     pub last_commit: Option<String>,
+    pub outlook: super::Outlook,
     /// What `cleanup` would do with it.
     pub action: Action,
     /// Why `cleanup` would keep it.

@@ -12,12 +12,11 @@ use super::plan::Plan;
 use crate::config;
 use crate::error::Result;
 use crate::git::{self, ChangeKind, Head, WorkTree};
-use crate::names::Name;
+use crate::names::{Id, Name};
 use crate::ownership::{Holder, Mode, Origin, Pattern, Verdict};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Checkout;
 use crate::safety::handover;
-use crate::safety::operation::Recording;
 use crate::store::{Teammate, log};
 use crate::system::disk;
 use crate::text;
@@ -50,9 +49,11 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
     let mut free = BTreeSet::new();
     for change in &plan.lead.status.changes {
         let is_plain = matches!(change.kind, ChangeKind::Tracked | ChangeKind::Untracked);
-        // Settings are copied and never moved, and the team file is the lead's.
+        // Settings are copied and never moved, and the team file is the lead's. Without its rules
+        // in `.gitignore`, the lead could commit a secret.
         let is_settings = plan.carry_plan.items.contains_key(&change.path)
-            || change.path.as_bytes() == config::FILE_NAME.as_bytes();
+            || change.path.as_bytes() == config::FILE_NAME.as_bytes()
+            || change.path.file_name() == b".gitignore";
         if is_plain && !is_settings {
             free.insert(&change.path);
         }
@@ -102,15 +103,14 @@ fn is_for(plan: &Plan, mate: &Teammate, path: &RepoPath) -> bool {
     }
 }
 
-/// Moves the changes, as one operation for `undo`.
-pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken]) -> Result<()> {
+/// Moves the changes, as a part of the operation that `undo` takes back.
+pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken], operation: Id) -> Result<()> {
     let lead = &plan.lead.location;
     let Some(head) = Head::read(&lead.git_dir)?.commit else {
         return Ok(());
     };
     ws.repo()?.await_index(&lead.git_dir)?;
     let staged = WorkTree(&lead.top).staged(None, head)?;
-    let mut recording = Recording::new(ws, plan.crew.team.clone());
     let outcome = all.iter_mut().try_for_each(|taken| {
         let state = ws.store.update(|state| {
             let policy = state.policy(&state.get(&taken.name)?.target);
@@ -120,7 +120,6 @@ pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken]) -> Result<()>
             Ok(state.clone())
         })?;
         let mate = state.get(&taken.name)?;
-        let operation = recording.id()?;
         let rescue = handover::take(ws, &state, mate, (head, &staged), &taken.paths, operation)?;
         taken.rescue = Some(rescue.folder(&ws.store).into());
         let detail = format!(
@@ -131,7 +130,6 @@ pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken]) -> Result<()>
         ws.log(&state, log::Kind::Rescue, detail);
         Ok(())
     });
-    recording.finish()?;
     outcome.map_err(|error: crate::error::Error| {
         error.suggest(
             "To put the changes back",

@@ -28,13 +28,32 @@ use crate::checkout::Root;
 use crate::error::Error;
 use crate::error::{Code, Result};
 use crate::git::Location;
+use crate::names::Id;
 use crate::remote::{self, owners};
+use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
 use crate::store::{Settings, log};
 use crate::system::interrupt;
 use crate::workspace::{Effect, Progress, Workspace};
 
 pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
+    if !request.take_changes || effect == Effect::DryRun {
+        return bring_up(ws, request, effect, None);
+    }
+    let team = plan_without_lock(ws, request, effect)?.crew.team;
+    let mut recording = Recording::of_taking(ws, team)?;
+    let report = bring_up(ws, request, effect, Some(recording.id()?));
+    recording.finish()?;
+    report
+}
+
+/// With an `operation`, the lead's changes move too.
+fn bring_up(
+    ws: &Workspace,
+    request: &Request,
+    effect: Effect,
+    operation: Option<Id>,
+) -> Result<Report> {
     let unreached = fetch_target(ws, request)?;
     loop {
         let mut plan = plan_without_lock(ws, request, effect).map_err(|error| {
@@ -47,7 +66,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
         plan.hints.extend(stale.map(Into::into));
         if effect == Effect::DryRun {
             plan.hints.splice(..0, plan.doubts(ws.repo()?));
-            return with_changes(ws, request, &plan, Report::of_dry_run(&plan));
+            return with_changes(ws, request, &plan, operation, Report::of_dry_run(&plan));
         }
         ws.run()?;
         let state = ws.store.lock()?;
@@ -69,7 +88,7 @@ pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
             if !is_published && unreached.is_none() {
                 owners::refresh(ws, &plan.after);
             }
-            return with_changes(ws, request, &plan, Report::new(&plan, delivery?));
+            return with_changes(ws, request, &plan, operation, Report::new(&plan, delivery?));
         };
         drop(state);
         let waiting = format!("Waiting for another command to finish with {name}");
@@ -84,12 +103,13 @@ fn with_changes(
     ws: &Workspace,
     request: &Request,
     plan: &Plan,
+    operation: Option<Id>,
     mut report: Report,
 ) -> Result<Report> {
     if request.take_changes {
         report.taken = changes::deal(ws, plan)?;
-        if !report.dry_run {
-            changes::take(ws, plan, &mut report.taken)?;
+        if let Some(operation) = operation {
+            changes::take(ws, plan, &mut report.taken, operation)?;
         }
         report.list_left_behind(plan);
     }

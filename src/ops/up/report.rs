@@ -114,7 +114,8 @@ impl Report {
             .policy(&first.and_then(|mate| mate.target.clone()));
         let mut paths = Vec::from_iter(plan.lead.status.changes.iter().map(|it| &it.path));
         paths.retain(|path| {
-            !plan.carry_plan.items.contains_key(*path)
+            plan.after.at(&plan.crew.lead.join(path)).is_none()
+                && !plan.carry_plan.items.contains_key(*path)
                 && !self.taken.iter().any(|it| it.paths.contains(path))
         });
         let with_owner = |path: &RepoPath| LeftBehind {

@@ -1,0 +1,162 @@
+//! The full-screen view of `status --watch`.
+//!
+//! This thread only draws and reads keys. All that can take time runs on others, and comes back as
+//! [`News`], so a key is answered at once even while a merge runs.
+//!
+//! ```text
+//! feed.rs, action.rs --News--> model.rs --> screen.rs
+//!                      keys --^    '--Request--> action.rs
+//! ```
+
+mod action;
+mod feed;
+mod model;
+mod screen;
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use ratatui::crossterm::{cursor, execute, terminal};
+
+use self::action::Runner;
+use self::feed::Feed;
+use self::model::{Dialog, Model, News, Notice, Request};
+use crate::error::{Error, Result};
+use crate::names::{Name, Team};
+use crate::ops::status::board;
+use crate::system::interrupt;
+use crate::workspace::Workspace;
+
+/// News and signals wait at most this long.
+const TICK: Duration = Duration::from_millis(50);
+
+/// Where the view looks and acts, and for which team.
+#[derive(Clone)]
+struct Place {
+    folder: std::path::PathBuf,
+    team: Team,
+}
+
+impl Place {
+    /// A workspace remembers git's config, so each look opens a new one.
+    fn open(&self) -> Result<Workspace> {
+        Workspace::open(&self.folder, self.team.clone(), |_| {})
+    }
+}
+
+pub fn run(ws: &Workspace) -> Result<u8> {
+    let mut model = Model::default();
+    model.hear(News::Roll(board::roll(ws)?.teammates));
+    interrupt::catch();
+    std::thread::spawn(exit_at_hangup);
+    // The worktree that the view was started in may be cleaned up.
+    let place = Place {
+        folder: ws.lead(&ws.store.read()?)?.top,
+        team: ws.label.clone(),
+    };
+    let (sender, news) = mpsc::channel();
+    let mut runner = Runner::new(place.clone(), sender.clone());
+    let mut view = View {
+        feed: Feed::start(place, &sender),
+        // This also gives the terminal back at a panic.
+        terminal: ratatui::try_init().map_err(failure)?,
+        model,
+    };
+    let outcome = view.run(&mut runner, &news);
+    let _ = leave_screen();
+    // The terminal may be gone by now, and its destructor would then panic.
+    std::mem::forget(view.terminal);
+    if let Some(command) = &view.model.running {
+        super::terminal::tell(&format!("Waiting for {command}\n"));
+        runner.wait();
+    }
+    outcome.map(|()| 0).map_err(failure)
+}
+
+/// Ends the program once its terminal is gone. The library that reads keys would spin there for ever.
+fn exit_at_hangup() {
+    while io::stdin().is_terminal() {
+        std::thread::sleep(4 * TICK);
+    }
+    std::process::exit(1);
+}
+
+fn failure(cause: io::Error) -> Error {
+    Error::failed(format!("cannot show the view: {cause}"))
+}
+
+fn leave_screen() -> io::Result<()> {
+    ratatui::try_restore()?;
+    execute!(io::stdout(), cursor::Show, event::DisableBracketedPaste)
+}
+
+struct View {
+    terminal: DefaultTerminal,
+    model: Model,
+    feed: Feed,
+}
+
+impl View {
+    fn run(&mut self, runner: &mut Runner, news: &mpsc::Receiver<News>) -> io::Result<()> {
+        // Pasted text must never count as keys.
+        execute!(io::stdout(), event::EnableBracketedPaste)?;
+        let has_colour = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        let mut drawn: Option<Instant> = None;
+        while !interrupt::requested() && self.feed.is_alive() {
+            // The agents' times go on by themselves.
+            if drawn.is_none_or(|it| it.elapsed().as_secs() > 0) {
+                self.terminal
+                    .draw(|frame| screen::draw(frame, &mut self.model, has_colour))?;
+                drawn = Some(Instant::now());
+                self.feed.follow(self.model.subject());
+            }
+            if event::poll(TICK)? {
+                drawn = None;
+                match event::read()? {
+                    Event::Key(key) if key.kind != KeyEventKind::Release => {
+                        match self.model.press(key) {
+                            Some(Request::Quit) => break,
+                            Some(Request::Attach(name)) => self.attach(runner, &name)?,
+                            Some(Request::Run(commands)) => runner.start(commands),
+                            None => {}
+                        }
+                    }
+                    Event::Paste(text) => self.model.paste(&text),
+                    _ => {}
+                }
+            }
+            for item in news.try_iter() {
+                self.model.hear(item).iter().try_for_each(|it| notify(it))?;
+                drawn = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn attach(&mut self, runner: &Runner, name: &Name) -> io::Result<()> {
+        leave_screen()?;
+        let complaint = runner.attach(name);
+        terminal::enable_raw_mode()?;
+        execute!(
+            io::stdout(),
+            terminal::EnterAlternateScreen,
+            event::EnableBracketedPaste
+        )?;
+        self.model.dialog = complaint.map(|it| Dialog::Notice(Notice::of(it)));
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())
+    }
+}
+
+/// Rings the bell, and has the terminal show a notification.
+fn notify(words: &str) -> io::Result<()> {
+    let mut sequence = format!("\x1b]9;teamtree: {words}\x07");
+    if std::env::var_os("TMUX").is_some() {
+        sequence = format!("\x1bPtmux;\x1b{sequence}\x1b\\");
+    }
+    write!(io::stdout(), "\x07{sequence}")?;
+    io::stdout().flush()
+}

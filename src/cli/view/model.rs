@@ -1,0 +1,291 @@
+//! What the view knows, and what each key makes of that. It does no I/O.
+
+use std::collections::HashMap;
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::agents::{Activity, AgentState, Ending};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::hint::{Command, Hint};
+use crate::names::Name;
+use crate::ops::status::board::Work;
+use crate::{command, text};
+
+/// The view holds this many lines of a log or a diff.
+pub const MOST_LINES: usize = 5_000;
+const PAGE: isize = 10;
+
+/// What the other threads tell the view.
+pub enum News {
+    Roll(Vec<(Name, Option<Activity>)>),
+    Work(Result<HashMap<Name, Work>>),
+    Lines(Subject, Vec<String>),
+    /// The running command has ended, with something to read or with a refusal.
+    Ended(Result<String, Notice>),
+}
+
+/// What a key asks of the world outside.
+pub enum Request {
+    Quit,
+    Attach(Name),
+    Run(Vec<Command>),
+}
+
+/// Lines that must be fetched for the lower half of the screen.
+#[derive(Clone, PartialEq)]
+pub enum Subject {
+    Output(Name),
+    Diff([Oid; 2]),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tab {
+    #[default]
+    Output,
+    Diff,
+    Files,
+}
+
+/// A refusal or other text, with the ways past it.
+pub struct Notice {
+    pub text: String,
+    pub remedies: Vec<Hint>,
+}
+
+impl Notice {
+    pub fn of(text: String) -> Notice {
+        Notice {
+            text,
+            remedies: Vec::new(),
+        }
+    }
+
+    /// Lists the remedies that can be run. Each is chosen by its number here.
+    pub fn choices(&self) -> impl Iterator<Item = &Hint> {
+        self.remedies
+            .iter()
+            .filter(|it| !it.commands.is_empty())
+            .take(9)
+    }
+}
+
+/// A question that has the keyboard until it is answered.
+pub enum Dialog {
+    Help,
+    /// A message for a teammate, or with no teammate a new task.
+    Typing(Option<Name>, String),
+    Confirm(Vec<Command>),
+    Notice(Notice),
+}
+
+#[derive(Default)]
+pub struct Model {
+    /// Those who need you come first.
+    pub rows: Vec<(Name, Option<Activity>)>,
+    pub work: HashMap<Name, Work>,
+    /// The choice follows its teammate when the order changes.
+    chosen: Option<Name>,
+    pub tab: Tab,
+    lines: Option<(Subject, Vec<String>)>,
+    /// How far the lower half is scrolled: back from the end of the output, or on from the start.
+    pub scroll: usize,
+    pub dialog: Option<Dialog>,
+    /// The command that is running. There is one at a time.
+    pub running: Option<String>,
+    /// How the last command has ended.
+    pub remark: String,
+    /// Why the work cannot be read.
+    pub failure: Option<String>,
+}
+
+/// Tells whether an agent has come to a point at which its user wants to know.
+fn is_worth_a_bell(activity: &Activity) -> bool {
+    let is_at_rest = activity.has_stopped() || activity.state == AgentState::NeedsYou;
+    is_at_rest && activity.outcome != Some(Ending::Stopped)
+}
+
+impl Model {
+    pub fn position(&self) -> usize {
+        let is_chosen = |row: &(Name, _)| Some(&row.0) == self.chosen.as_ref();
+        self.rows.iter().position(is_chosen).unwrap_or(0)
+    }
+
+    pub fn chosen(&self) -> Option<&Name> {
+        self.rows.get(self.position()).map(|row| &row.0)
+    }
+
+    pub fn subject(&self) -> Option<Subject> {
+        match self.tab {
+            Tab::Output => self.chosen().cloned().map(Subject::Output),
+            Tab::Diff => self.work.get(self.chosen()?)?.trees.map(Subject::Diff),
+            Tab::Files => None,
+        }
+    }
+
+    /// Returns the lines of the subject, once they have come.
+    pub fn lines(&self) -> Option<&[String]> {
+        let (subject, lines) = self.lines.as_ref()?;
+        (Some(subject) == self.subject().as_ref()).then_some(lines)
+    }
+
+    /// Takes news in, and returns the notifications to send.
+    pub fn hear(&mut self, news: News) -> Vec<String> {
+        let mut notifications = Vec::new();
+        match news {
+            News::Roll(rows) => {
+                let is_first =
+                    self.chosen.is_none() && self.work.is_empty() && self.rows.is_empty();
+                for (name, now) in rows
+                    .iter()
+                    .filter_map(|(name, now)| Some((name, now.as_ref()?)))
+                {
+                    let before = self
+                        .rows
+                        .iter()
+                        .find(|row| row.0 == *name)
+                        .and_then(|row| row.1.as_ref());
+                    // An idle agent that exits has finished once already.
+                    let is_new = before.is_none_or(|it| {
+                        (it.has_stopped(), it.failure.is_some())
+                            != (now.has_stopped(), now.failure.is_some())
+                            || !is_worth_a_bell(it)
+                    });
+                    if !is_first && is_new && is_worth_a_bell(now) {
+                        notifications.push(format!("{name}: {}", now.word()));
+                    }
+                }
+                self.rows = rows;
+            }
+            News::Work(Ok(work)) => (self.work, self.failure) = (work, None),
+            News::Work(Err(error)) => self.failure = Some(error.message),
+            News::Lines(subject, lines) => self.lines = Some((subject, lines)),
+            News::Ended(outcome) => {
+                let command = self.running.take().unwrap_or_default();
+                self.remark = format!(
+                    "{}: {command}",
+                    if outcome.is_ok() { "Done" } else { "Refused" }
+                );
+                let notice = outcome.map_or_else(|it| it, Notice::of);
+                if !notice.text.trim().is_empty() {
+                    self.dialog = Some(Dialog::Notice(notice));
+                }
+            }
+        }
+        self.sort();
+        notifications
+    }
+
+    fn sort(&mut self) {
+        self.rows.sort_by_key(|(name, agent)| {
+            let asks = agent
+                .as_ref()
+                .is_some_and(|it| it.state == AgentState::NeedsYou);
+            let ending = agent.as_ref().and_then(|it| it.outcome);
+            let is_trouble = self.work.get(name).is_some_and(|it| it.outlook.is_trouble);
+            (
+                !asks,
+                !is_trouble && !matches!(ending, Some(Ending::Failed | Ending::Denied)),
+            )
+        });
+        // A key must act on the teammate that the user has seen as chosen.
+        if !self.work.is_empty() {
+            self.chosen = self.chosen().cloned();
+        }
+    }
+
+    pub fn paste(&mut self, pasted: &str) {
+        if let Some(Dialog::Typing(_, typed)) = &mut self.dialog {
+            typed.push_str(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
+        }
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Option<Request> {
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            let is_quit = key.code == KeyCode::Char('c') && self.dialog.take().is_none();
+            return is_quit.then_some(Request::Quit);
+        }
+        match self.dialog.take() {
+            Some(dialog) => self.answer(dialog, key.code),
+            None => self.act(key.code),
+        }
+    }
+
+    fn act(&mut self, key: KeyCode) -> Option<Request> {
+        let name = self.chosen().cloned();
+        match key {
+            KeyCode::Char('q') => return Some(Request::Quit),
+            KeyCode::Char('?') => self.dialog = Some(Dialog::Help),
+            KeyCode::Down | KeyCode::Char('j') => self.choose(1),
+            KeyCode::Up | KeyCode::Char('k') => self.choose(-1),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll_on(PAGE),
+            KeyCode::PageUp | KeyCode::Char('b') => self.scroll_on(-PAGE),
+            KeyCode::Tab => {
+                self.scroll = 0;
+                self.tab = match self.tab {
+                    Tab::Output => Tab::Diff,
+                    Tab::Diff => Tab::Files,
+                    Tab::Files => Tab::Output,
+                };
+            }
+            KeyCode::Enter => return name.map(Request::Attach),
+            _ if self.running.is_some() => {}
+            KeyCode::Char('n') => self.dialog = Some(Dialog::Typing(None, String::new())),
+            KeyCode::Char('s') => self.dialog = Some(Dialog::Typing(Some(name?), String::new())),
+            KeyCode::Char('x') => {
+                self.dialog = Some(Dialog::Confirm(vec![command!["teamtree", "stop", name?]]))
+            }
+            KeyCode::Char('m') => return self.run(vec![command!["teamtree", "merge", name?]]),
+            _ => {}
+        }
+        None
+    }
+
+    fn choose(&mut self, step: isize) {
+        if let Some((name, _)) = self.rows.get(self.position().saturating_add_signed(step)) {
+            (self.chosen, self.scroll) = (Some(name.clone()), 0);
+        }
+    }
+
+    fn scroll_on(&mut self, lines: isize) {
+        let lines = if self.tab == Tab::Output {
+            -lines
+        } else {
+            lines
+        };
+        self.scroll = self.scroll.saturating_add_signed(lines);
+    }
+
+    fn answer(&mut self, dialog: Dialog, key: KeyCode) -> Option<Request> {
+        self.dialog = match (dialog, key) {
+            (_, KeyCode::Esc) => None,
+            (Dialog::Typing(_, typed), KeyCode::Enter) if typed.trim().is_empty() => None,
+            (Dialog::Typing(name, typed), KeyCode::Enter) => {
+                return self.run(vec![match name {
+                    Some(name) => command!["teamtree", "send", "--", name, typed],
+                    None => command!["teamtree", "start", "--headless", "--new", typed],
+                }]);
+            }
+            (Dialog::Typing(name, mut typed), key) => {
+                match key {
+                    KeyCode::Char(letter) => typed.push(letter),
+                    KeyCode::Backspace => drop(typed.pop()),
+                    _ => {}
+                }
+                Some(Dialog::Typing(name, typed))
+            }
+            (Dialog::Confirm(commands), KeyCode::Char('y')) => return self.run(commands),
+            (Dialog::Notice(notice), KeyCode::Char(digit @ '1'..='9')) => {
+                let choice = notice.choices().nth(digit as usize - '1' as usize).cloned();
+                Some(choice.map_or(Dialog::Notice(notice), |it| Dialog::Confirm(it.commands)))
+            }
+            _ => None,
+        };
+        None
+    }
+
+    fn run(&mut self, commands: Vec<Command>) -> Option<Request> {
+        self.running = Some(text::join(&commands, " && "));
+        Some(Request::Run(commands))
+    }
+}

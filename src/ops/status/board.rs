@@ -1,0 +1,123 @@
+//! What the live view shows, in parts that differ in cost.
+//!
+//! The agents are read from a few small files, so they can be read all the time. The work needs
+//! git in every worktree, so it is read when [`Roll::signs`] changes, and otherwise only seldom.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use super::{Outlook, status_and};
+use crate::agents::launch::{self, Launch};
+use crate::agents::{self, Activity};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::integrate::{Assessment, Survey};
+use crate::names::Name;
+use crate::ops::attach;
+use crate::ownership::Holder;
+use crate::paths::RepoPath;
+use crate::workspace::Workspace;
+
+/// The teammates and their agents.
+pub struct Roll {
+    pub teammates: Vec<(Name, Option<Activity>)>,
+    /// The times of the files that change when someone commits, stages, lands or uses a tool.
+    pub signs: Vec<Option<SystemTime>>,
+}
+
+pub fn roll(ws: &Workspace) -> Result<Roll> {
+    let state = ws.store.read()?;
+    let common = &ws.here.common;
+    let mut files = vec![ws.store.path("state.json"), common.join("index")];
+    let mut teammates = Vec::new();
+    for mate in state
+        .teammates()
+        .filter(|it| ws.label.is_none() || it.team == ws.label)
+    {
+        teammates.push((mate.name.clone(), agents::activity(ws, mate)));
+        files.push(launch::log_file(&ws.store, &mate.name));
+        files.extend(mate.target.iter().map(|it| common.join(it.reference())));
+        if let Ok(admin) = ws.admin(mate) {
+            files.extend([
+                admin.0.join("index"),
+                admin.0.join("logs/HEAD"),
+                admin.note(""),
+            ]);
+        }
+    }
+    let signs = files
+        .iter()
+        .map(|file| file.metadata().ok()?.modified().ok());
+    Ok(Roll {
+        teammates,
+        signs: signs.collect(),
+    })
+}
+
+/// One teammate's unlanded work.
+#[derive(Clone, Default)]
+pub struct Work {
+    pub outlook: Outlook,
+    /// Its diff goes from the first of these trees to the second.
+    pub trees: Option<[Oid; 2]>,
+    pub files: Vec<File>,
+}
+
+/// One file that a teammate has changed.
+#[derive(Clone)]
+pub struct File {
+    pub path: RepoPath,
+    pub added: usize,
+    pub removed: usize,
+    /// A teammate's name, "shared" or "nobody".
+    pub owner: String,
+    pub is_forbidden: bool,
+}
+
+pub fn work(ws: &Workspace) -> Result<HashMap<Name, Work>> {
+    let (report, mut all) = status_and(ws, |survey| {
+        // The outlook tells why a teammate's work cannot be read.
+        let read = |it: &Assessment| (it.name().clone(), changes(survey, it).unwrap_or_default());
+        HashMap::<_, _>::from_iter(survey.assessments.iter().map(read))
+    })?;
+    for entry in report.teammates {
+        all.entry(entry.identity.name).or_default().outlook = entry.outlook;
+    }
+    Ok(all)
+}
+
+fn changes(survey: &Survey, assessment: &Assessment) -> Result<Work> {
+    if assessment.unlanded.is_empty() {
+        return Ok(Work::default());
+    }
+    let [old, new] = survey.own_diff(assessment)?;
+    let policy = survey.state.policy(&assessment.mate().target);
+    let describe = |(path, added, removed)| File {
+        owner: match policy.holder(&path) {
+            Holder::Teammate(name, _) => name.to_string(),
+            Holder::Shared(_) => "shared".into(),
+            Holder::Nobody => "nobody".into(),
+        },
+        is_forbidden: assessment.violations.iter().any(|it| it.path == path),
+        path,
+        added,
+        removed,
+    };
+    let counts = survey.history.repo.line_counts(old, new)?;
+    Ok(Work {
+        outlook: Outlook::default(),
+        trees: Some([old, new]),
+        files: counts.into_iter().map(describe).collect(),
+    })
+}
+
+/// Returns what an agent's pane shows, or else the end of its log.
+pub fn output(ws: &Workspace, name: &Name, count: usize) -> Result<Vec<String>> {
+    let state = ws.store.read()?;
+    let mate = state.get(name)?;
+    let pane = Launch::read(&ws.admin(mate)?).and_then(|launch| launch.pane);
+    Ok(match pane.and_then(|pane| pane.capture(mate)) {
+        Some(screen) => screen.trim_end().lines().map(str::to_owned).collect(),
+        None => attach::last_lines(&launch::log_file(&ws.store, name), count),
+    })
+}

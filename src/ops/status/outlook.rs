@@ -1,0 +1,113 @@
+//! Says in a few words what stands between a teammate and landing.
+//!
+//! What only the lead can settle comes first, such as a conflict that is coming. What passes by
+//! itself comes last, such as an agent that is still at work.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::report::{Condition, Entry, FailedVerify, SharedFile};
+use crate::error::{Code, Error};
+use crate::integrate::Shipment;
+use crate::integrate::decision::Action;
+use crate::names::Name;
+use crate::ownership::Mode;
+use crate::text;
+
+/// What stands between a teammate and landing.
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct Outlook {
+    pub words: String,
+    /// Whether it will not pass by itself.
+    pub is_trouble: bool,
+}
+
+/// What is known of the whole team.
+pub(super) struct Team<'a> {
+    pub blamed: &'a [(Name, Error)],
+    pub shared: &'a [SharedFile],
+    pub failed_verifies: &'a [FailedVerify],
+}
+
+impl Team<'_> {
+    pub fn outlook_of(&self, mate: &Entry) -> Outlook {
+        let trouble = self.trouble_of(mate);
+        Outlook {
+            is_trouble: trouble.is_some(),
+            words: trouble.unwrap_or_else(|| self.progress_of(mate)),
+        }
+    }
+
+    fn trouble_of(&self, mate: &Entry) -> Option<String> {
+        let name = &mate.identity.name;
+        let mut stops = self
+            .blamed
+            .iter()
+            .filter(|it| it.0 == *name)
+            .map(|it| &it.1);
+        let has_kind = |kind: &str| stops.clone().any(|it| it.kinds.contains(&kind));
+        let is_coming = |file: &&SharedFile| file.conflict && file.teammates.contains(name);
+        Some(if let Some(violation) = mate.violations.first() {
+            format!("may not write {}", violation.path)
+        } else if let Some(file) = self.shared.iter().find(is_coming) {
+            let others = file.teammates.iter().filter(|it| *it != name);
+            format!("will conflict with {}", text::list(others))
+        } else if self
+            .failed_verifies
+            .iter()
+            .any(|it| it.teammates.contains(name))
+        {
+            "verify failed".into()
+        } else if has_kind("work-cut-short") {
+            "its agent did not finish".into()
+        } else if has_kind("conflict") {
+            "has a conflict".into()
+        } else {
+            match mate.state {
+                Condition::MidOperation => "a git command is half done".into(),
+                Condition::OffBranch => "is off its branch".into(),
+                Condition::Damaged => "needs `teamtree doctor`".into(),
+                _ => stops
+                    .find(|it| it.code != Code::Unfinished)?
+                    .message
+                    .lines()
+                    .next()?
+                    .into(),
+            }
+        })
+    }
+
+    fn progress_of(&self, mate: &Entry) -> String {
+        let pull = mate.pull_requests.last();
+        let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
+        let request = number.unwrap_or("its pull request".into());
+        let mut others = Vec::from_iter(self.blamed.iter().map(|it| &it.0));
+        others.dedup();
+        match (mate.state, mate.remote, mate.identity.mode) {
+            (Condition::Unready, ..) => "is being made or removed".into(),
+            (Condition::AtWork, ..) => "its agent is at work".into(),
+            (_, _, Mode::ReadOnly) => "only reads".into(),
+            (_, _, Mode::Scratch) if mate.state != Condition::Landed => {
+                "lands if you pick it".into()
+            }
+            (Condition::Editing, ..) => {
+                format!("{} to commit", text::count(mate.uncommitted.len(), "file"))
+            }
+            _ if pull.is_some_and(|it| it.reviewer_has_pushed) => {
+                format!("{request} has a reviewer's push")
+            }
+            (_, Some(Shipment::Unpushed), _) => "ready to push".into(),
+            (_, Some(Shipment::Pushed), _) => format!("{request} is open"),
+            (_, Some(Shipment::Closed), _) => format!("{request} was closed"),
+            (_, Some(Shipment::Merged), _) => format!("{request} is merged"),
+            _ if mate.action == Action::Merge => "ready to land".into(),
+            (Condition::Committed, ..) if !others.is_empty() => {
+                format!("waits for {}", text::list(others))
+            }
+            _ if !mate.processes.is_empty() => "a program is running in it".into(),
+            (Condition::Committed, ..) => "waits for the team".into(),
+            (Condition::Landed, ..) => "has landed".into(),
+            _ => "nothing to land".into(),
+        }
+    }
+}
