@@ -7,6 +7,8 @@ use std::fmt::{Display, Write};
 
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 /// A message lists this many items, and only counts the rest.
 pub const LISTED: usize = 10;
 
@@ -69,7 +71,10 @@ pub fn quote(word: impl AsRef<[u8]>) -> String {
     match str::from_utf8(bytes) {
         Ok(text) if !text.is_empty() && bytes.iter().all(bare) => text.to_owned(),
         Ok(text) if !text.chars().any(is_unsafe) => format!("'{}'", text.replace('\'', r"'\''")),
-        _ => format!("$'{}'", bytes.escape_ascii()),
+        _ => format!(
+            "$'{}'",
+            printable(&bytes.replace("\\", r"\\").replace("'", r"\'"))
+        ),
     }
 }
 
@@ -132,6 +137,7 @@ mod tests {
         assert_eq!(quote("a/b.rs"), "a/b.rs");
         assert_eq!(quote("it's $HOME"), r"'it'\''s $HOME'");
         assert_eq!(quote(b"a\n'\xff"), r"$'a\n\'\xff'");
+        assert_eq!(quote("検\\\n"), r"$'検\\\n'");
         assert_eq!(quote(""), "''");
     }
 

@@ -44,6 +44,8 @@ pub struct Cli {
     /// Print one JSON object
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
+    #[arg(long, hide = true)]
+    pub text_and_json: bool,
     /// Do not contact remotes, and go by what was last fetched
     #[arg(long, global = true, help_heading = "Global options")]
     pub offline: bool,

@@ -23,6 +23,7 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::names::{Branch, Team};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Identity, Outcome};
@@ -45,7 +46,11 @@ pub fn main() -> ExitCode {
         .and_then(|matches| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| exit_with_usage(&error));
     crate::system::program::refresh();
-    let format = if cli.json { Format::Json } else { Format::Text };
+    let format = match (cli.text_and_json, cli.json) {
+        (true, _) => Format::Both,
+        (false, true) => Format::Json,
+        (false, false) => Format::Text,
+    };
     ExitCode::from(dispatch(cli, format).unwrap_or_else(|error| {
         let _ = format.print(&json!({"error": error}), |_| {});
         complain(&error)
@@ -76,19 +81,23 @@ fn complain(error: &Error) -> u8 {
 enum Format {
     Text,
     Json,
+    /// The text, a zero byte and the JSON. The live view shows the one and acts on the other.
+    Both,
 }
 
 impl Format {
     /// Whether anyone is still reading.
     fn print(self, data: &impl Serialize, render: impl FnOnce(&mut Page)) -> Result<bool> {
-        match self {
-            Format::Text => terminal::print(&Page::with(render)),
-            Format::Json => {
-                let json = serde_json::to_string(data)
-                    .map_err(|cause| Error::failed(format!("cannot encode the report: {cause}")))?;
-                terminal::print_exactly(format!("{json}\n").as_bytes())
+        if self != Format::Json {
+            let is_read = terminal::print(&Page::with(render))?;
+            if self == Format::Text {
+                return Ok(is_read);
             }
+            terminal::print_exactly(b"\0")?;
         }
+        let json = serde_json::to_string(data)
+            .map_err(|cause| Error::failed(format!("cannot encode the report: {cause}")))?;
+        terminal::print_exactly(format!("{json}\n").as_bytes())
     }
 
     fn outcome(self, outcome: Outcome<impl Serialize + Render>) -> Result<u8> {
@@ -152,7 +161,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
                 Format::Text => terminal::print_exactly(
                     &[identity.path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
                 ),
-                Format::Json => format.print(&identity, |_| {}),
+                _ => format.print(&identity, |_| {}),
             }
             .map(|_| 0)
         }
@@ -333,6 +342,9 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
         if report.diffs.len() > 1 {
             terminal::tell(&format!("Changes of {}:\n", text::list(&diff.teammates)));
         }
+        if options.is_empty() && show_with_escapes(ws, [diff.old, diff.new])? {
+            continue;
+        }
         // No code means a signal, such as that of a closed pipe.
         if ws
             .repo()?
@@ -344,4 +356,19 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+/// Prints a diff whose files would steer the terminal, since git passes them on as they are.
+/// Tells whether this diff is one.
+fn show_with_escapes(ws: &Workspace, trees: [Oid; 2]) -> Result<bool> {
+    if !std::io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    let lines = ws.repo()?.diff_lines(trees, usize::MAX)?;
+    let steers = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
+    if !lines.iter().any(|line| line.contains(steers)) {
+        return Ok(false);
+    }
+    let escaped = |line: &String| text::printable(line.replace('\t', "    ").as_bytes()) + "\n";
+    terminal::print(&String::from_iter(lines.iter().map(escaped))).map(|_| true)
 }

@@ -6,12 +6,13 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::low_level;
 
 use crate::error::{Error, Result};
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
+static PAUSE_REQUESTED: AtomicBool = AtomicBool::new(false);
 static CHILD_HAS_KEYBOARD: AtomicBool = AtomicBool::new(false);
 
 pub fn catch() {
@@ -29,6 +30,29 @@ pub fn catch() {
             let _ = unsafe { low_level::register(signal, handler) };
         }
     });
+}
+
+/// Also catches the signals to quit and to pause, for a program that must first restore the terminal.
+pub fn catch_all() {
+    catch();
+    for (signal, flag) in [(SIGQUIT, &REQUESTED), (SIGTSTP, &PAUSE_REQUESTED)] {
+        let handler = move || {
+            if CHILD_HAS_KEYBOARD.load(Ordering::Relaxed) || flag.swap(true, Ordering::Relaxed) {
+                let _ = low_level::emulate_default_handler(signal);
+            }
+        };
+        // SAFETY: as in `catch`.
+        let _ = unsafe { low_level::register(signal, handler) };
+    }
+}
+
+pub fn is_asked_to_pause() -> bool {
+    PAUSE_REQUESTED.swap(false, Ordering::Relaxed)
+}
+
+/// Stops this process until the shell has it go on.
+pub fn pause() {
+    let _ = low_level::emulate_default_handler(SIGTSTP);
 }
 
 /// Leaves Ctrl-C to a child that runs in the foreground for as long as `wait` does.

@@ -89,8 +89,8 @@ fn the_keys_run_the_ordinary_commands_and_a_remedy_is_confirmed_first() {
     let drop = refusal.lines().find(|it| it.contains("To drop")).unwrap();
     screen.after(&drop[..1], "Run this?");
     screen.0.sh("test -f $T/x/a/other");
-    screen.after("y", "Done: teamtree drop x");
-    screen.after("m", "Done: teamtree merge x");
+    screen.after("y", "Dropped");
+    screen.after("m", "Merged x into main");
     screen.after("n 'Say $(hi)' Enter", "say-hi");
     screen.after("", "Done: teamtree start");
     screen.tmux("resize-window -x 100 -y 30");
@@ -112,13 +112,13 @@ fn an_agent_that_ends_rings_once_and_a_signal_gives_the_terminal_back() {
     );
     screen.after("", "working");
 
-    screen.after("s 'exit 3' Enter", "Done: teamtree send");
+    screen.after("s 'exit 3' Enter", "gets it at its next");
     screen.after("x y", "stopped");
     screen.after("s 'exit 4' Enter", "failed");
-    screen.after("Enter", "nothing to land");
+    screen.after("Enter", "The agent of w has stopped");
     screen
         .0
-        .sh("kill $(pgrep -P $(tmux -S $S/tmux display -p '#{pane_pid}') teamtree)");
+        .sh("kill -QUIT $(pgrep -P $(tmux -S $S/tmux display -p '#{pane_pid}') teamtree)");
 
     screen.after("", "gone");
     screen.0.assert_prints(
@@ -137,4 +137,12 @@ fn the_view_ends_when_its_terminal_closes() {
         "view=$(pgrep -P $(tmux -S $S/tmux display -p '#{pane_pid}') teamtree); tmux -S $S/tmux kill-server
         for it in $(seq 200); do ps -o stat= -p $view | grep -q '^[^Z]' || exit 0; sleep 0.05; done; kill -9 $view; false",
     );
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_diff_on_a_terminal_spells_out_the_escapes_in_its_files() {
+    let screen = Screen::of(team(), "GIT_PAGER=cat teamtree diff w; read it;");
+
+    screen.after("", r"+new \x1b[2J");
 }

@@ -231,7 +231,10 @@ fn read_only_and_scratch_teammates_never_stop_the_merge() {
     repo.sh("teamtree restore s");
 
     let diffstat = &report["teammates"][2]["diffstat"];
-    assert_eq!(*diffstat, json!({"files": 2, "added": 2, "removed": 1}));
+    assert_eq!(
+        *diffstat,
+        json!({"files": 2, "added": 2, "removed": 1, "binary_bytes": 0})
+    );
     repo.assert_prints("cat a/f b/f", "1\nb");
     repo.assert_prints("cat $T/s/a/f $T/s/new", "s\n1");
 }

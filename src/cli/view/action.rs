@@ -97,10 +97,10 @@ impl Place {
         Ok(prepared)
     }
 
-    /// Returns what a program other than teamtree has printed.
+    /// Returns what the command has printed for people.
     fn run(&self, command: &Command) -> Result<String, Notice> {
         let mut prepared = self
-            .prepare(command, &["--json"])
+            .prepare(command, &["--text-and-json"])
             .map_err(|it| Notice::of(it.message))?;
         let output = session::without_terminal(&mut prepared)
             .stdin(Stdio::null())
@@ -108,20 +108,19 @@ impl Place {
         let output =
             output.map_err(|cause| Notice::of(child::cannot_start(&prepared, cause).message))?;
         let printed = String::from_utf8_lossy(&output.stdout);
-        if let Ok(Answer { error }) = serde_json::from_str(&printed) {
+        let (words, json) = printed.rsplit_once('\0').unwrap_or((&printed, ""));
+        if let Ok(Answer { error }) = serde_json::from_str(json) {
             Err(Notice {
                 text: error.message,
                 remedies: error.remedies,
             })
-        } else if !output.status.success() {
+        } else if output.status.success() {
+            Ok(words.into())
+        } else {
             Err(Notice::of(format!(
-                "{command} failed:\n{printed}{}",
+                "{command} failed:\n{words}{}",
                 String::from_utf8_lossy(&output.stderr)
             )))
-        } else if command.words().next().is_some_and(|it| it == "teamtree") {
-            Ok(String::new())
-        } else {
-            Ok(printed.into_owned())
         }
     }
 }

@@ -23,9 +23,9 @@ use ratatui::crossterm::{cursor, execute, terminal};
 
 use self::action::Runner;
 use self::feed::Feed;
-use self::model::{Dialog, Model, News, Notice, Request};
+use self::model::{Model, News, Request};
 use crate::error::{Error, Result};
-use crate::names::{Name, Team};
+use crate::names::Team;
 use crate::ops::status::board;
 use crate::system::interrupt;
 use crate::workspace::Workspace;
@@ -50,7 +50,7 @@ impl Place {
 pub fn run(ws: &Workspace) -> Result<u8> {
     let mut model = Model::default();
     model.hear(News::Roll(board::roll(ws)?.teammates));
-    interrupt::catch();
+    interrupt::catch_all();
     std::thread::spawn(exit_at_hangup);
     // The worktree that the view was started in may be cleaned up.
     let place = Place {
@@ -106,6 +106,10 @@ impl View {
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
         let mut drawn: Option<Instant> = None;
         while !interrupt::requested() && self.feed.is_alive() {
+            if interrupt::is_asked_to_pause() {
+                self.step_aside(interrupt::pause)?;
+                drawn = None;
+            }
             // The agents' times go on by themselves.
             if drawn.is_none_or(|it| it.elapsed().as_secs() > 0) {
                 self.terminal
@@ -119,7 +123,10 @@ impl View {
                     Event::Key(key) if key.kind != KeyEventKind::Release => {
                         match self.model.press(key) {
                             Some(Request::Quit) => break,
-                            Some(Request::Attach(name)) => self.attach(runner, &name)?,
+                            Some(Request::Attach(name)) => {
+                                let complaint = self.step_aside(|| runner.attach(&name))?;
+                                self.model.return_from(&name, complaint);
+                            }
                             Some(Request::Run(commands)) => runner.start(commands),
                             None => {}
                         }
@@ -136,18 +143,18 @@ impl View {
         Ok(())
     }
 
-    fn attach(&mut self, runner: &Runner, name: &Name) -> io::Result<()> {
+    /// Gives the terminal back for as long as `other` runs.
+    fn step_aside<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
         leave_screen()?;
-        let complaint = runner.attach(name);
+        let result = other();
         terminal::enable_raw_mode()?;
         execute!(
             io::stdout(),
             terminal::EnterAlternateScreen,
             event::EnableBracketedPaste
         )?;
-        self.model.dialog = complaint.map(|it| Dialog::Notice(Notice::of(it)));
         let size = self.terminal.size()?;
-        self.terminal.resize(size.into())
+        self.terminal.resize(size.into()).map(|()| result)
     }
 }
 

@@ -77,6 +77,8 @@ pub enum Dialog {
     Typing(Option<Name>, String),
     Confirm(Vec<Command>),
     Notice(Notice),
+    /// What a command has done. The next key closes it, and acts as usual.
+    Report(String),
 }
 
 #[derive(Default)]
@@ -84,7 +86,7 @@ pub struct Model {
     /// Those who need you come first.
     pub rows: Vec<(Name, Option<Activity>)>,
     pub work: HashMap<Name, Work>,
-    /// The choice follows its teammate when the order changes.
+    /// Once a key is pressed, the choice follows its teammate when the order changes.
     chosen: Option<Name>,
     pub tab: Tab,
     lines: Option<(Subject, Vec<String>)>,
@@ -162,14 +164,11 @@ impl Model {
             News::Lines(subject, lines) => self.lines = Some((subject, lines)),
             News::Ended(outcome) => {
                 let command = self.running.take().unwrap_or_default();
-                self.remark = format!(
-                    "{}: {command}",
-                    if outcome.is_ok() { "Done" } else { "Refused" }
-                );
-                let notice = outcome.map_or_else(|it| it, Notice::of);
-                if !notice.text.trim().is_empty() {
-                    self.dialog = Some(Dialog::Notice(notice));
-                }
+                (self.remark, self.dialog) = match outcome {
+                    Ok(report) if report.lines().count() == 1 => (report.trim().into(), None),
+                    Ok(report) => (format!("Done: {command}"), Some(Dialog::Report(report))),
+                    Err(it) => (format!("Refused: {command}"), Some(Dialog::Notice(it))),
+                };
             }
         }
         self.sort();
@@ -188,10 +187,17 @@ impl Model {
                 !is_trouble && !matches!(ending, Some(Ending::Failed | Ending::Denied)),
             )
         });
-        // A key must act on the teammate that the user has seen as chosen.
-        if !self.work.is_empty() {
-            self.chosen = self.chosen().cloned();
+    }
+
+    /// Notes that the user is back from an agent's pane or log.
+    pub fn return_from(&mut self, name: &Name, complaint: Option<String>) {
+        let agent = self.rows.iter().find(|row| row.0 == *name);
+        if agent.is_some_and(|row| row.1.as_ref().is_some_and(Activity::has_stopped)) {
+            self.remark =
+                format!("The agent of {name} has stopped. This is the end of its output.");
+            (self.tab, self.scroll) = (Tab::Output, 0);
         }
+        self.dialog = complaint.map(|it| Dialog::Notice(Notice::of(it)));
     }
 
     pub fn paste(&mut self, pasted: &str) {
@@ -201,13 +207,14 @@ impl Model {
     }
 
     pub fn press(&mut self, key: KeyEvent) -> Option<Request> {
+        self.chosen = self.chosen().cloned();
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             let is_quit = key.code == KeyCode::Char('c') && self.dialog.take().is_none();
             return is_quit.then_some(Request::Quit);
         }
         match self.dialog.take() {
+            None | Some(Dialog::Report(_)) => self.act(key.code),
             Some(dialog) => self.answer(dialog, key.code),
-            None => self.act(key.code),
         }
     }
 
@@ -229,7 +236,10 @@ impl Model {
                 };
             }
             KeyCode::Enter => return name.map(Request::Attach),
-            _ if self.running.is_some() => {}
+            KeyCode::Char('n' | 's' | 'x' | 'm') if self.running.is_some() => {
+                let words = "One command runs at a time. Try again when this one has ended.";
+                self.dialog = Some(Dialog::Report(words.into()));
+            }
             KeyCode::Char('n') => self.dialog = Some(Dialog::Typing(None, String::new())),
             KeyCode::Char('s') => self.dialog = Some(Dialog::Typing(Some(name?), String::new())),
             KeyCode::Char('x') => {

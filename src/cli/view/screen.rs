@@ -46,7 +46,11 @@ pub fn draw(frame: &mut Frame, model: &mut Model, has_colour: bool) {
         (None, None) => plain(&model.remark),
     };
     frame.render_widget(words, remark);
-    frame.render_widget(Line::from(keys_of(model.dialog.as_ref())).dim(), keys);
+    let foot = match keys_of(model.dialog.as_ref()) {
+        KEYS if Span::from(KEYS).width() > keys.width.into() => "? help  q quit",
+        foot => foot,
+    };
+    frame.render_widget(foot.dim(), keys);
     if !has_colour {
         for cell in &mut frame.buffer_mut().content {
             cell.set_fg(Color::Reset);
@@ -60,7 +64,7 @@ fn plain(foreign: &str) -> Span<'static> {
 
 fn keys_of(dialog: Option<&Dialog>) -> &'static str {
     match dialog {
-        None => KEYS,
+        None | Some(Dialog::Report(_)) => KEYS,
         Some(Dialog::Typing(..)) => "Enter send  Esc cancel",
         Some(Dialog::Confirm(_)) => "y run it  any other key cancels",
         Some(Dialog::Notice(it)) if it.choices().next().is_some() => {
@@ -240,6 +244,7 @@ fn dialog(frame: &mut Frame, area: Rect, dialog: &Dialog) {
             "Task for a new teammate".into(),
             lines_of(&format!("{typed}_")),
         ),
+        Dialog::Report(report) => ("Result".into(), lines_of(report)),
         Dialog::Confirm(commands) => ("Run this?".into(), lines_of(&text::join(commands, "\n"))),
         Dialog::Notice(notice) => {
             let mut lines = lines_of(&notice.text);

@@ -60,19 +60,18 @@ impl Team<'_> {
             "verify failed".into()
         } else if has_kind("work-cut-short") {
             "its agent did not finish".into()
-        } else if has_kind("conflict") {
-            "has a conflict".into()
         } else {
             match mate.state {
                 Condition::MidOperation => "a git command is half done".into(),
                 Condition::OffBranch => "is off its branch".into(),
                 Condition::Damaged => "needs `teamtree doctor`".into(),
-                _ => stops
-                    .find(|it| it.code != Code::Unfinished)?
-                    .message
-                    .lines()
-                    .next()?
-                    .into(),
+                _ => {
+                    let stop = stops.find(|it| it.code != Code::Unfinished)?;
+                    let line = stop.message.lines().next()?;
+                    line.strip_prefix(&format!("{name} "))
+                        .unwrap_or(line)
+                        .into()
+                }
             }
         })
     }
@@ -80,7 +79,7 @@ impl Team<'_> {
     fn progress_of(&self, mate: &Entry) -> String {
         let pull = mate.pull_requests.last();
         let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
-        let request = number.unwrap_or("its pull request".into());
+        let request = number.as_deref().unwrap_or("its pull request");
         let mut others = Vec::from_iter(self.blamed.iter().map(|it| &it.0));
         others.dedup();
         match (mate.state, mate.remote, mate.identity.mode) {
@@ -97,6 +96,7 @@ impl Team<'_> {
                 format!("{request} has a reviewer's push")
             }
             (_, Some(Shipment::Unpushed), _) => "ready to push".into(),
+            (_, Some(Shipment::Pushed), _) if number.is_none() => "is pushed".into(),
             (_, Some(Shipment::Pushed), _) => format!("{request} is open"),
             (_, Some(Shipment::Closed), _) => format!("{request} was closed"),
             (_, Some(Shipment::Merged), _) => format!("{request} is merged"),
