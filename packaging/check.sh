@@ -55,7 +55,10 @@ ask_guard() {
 const [cwd, file_path] = process.argv.slice(2)
 const call = { hook_event_name: "PreToolUse", cwd, tool_name: "Write", tool_input: { file_path } }
 const { command } = require("./.claude/settings.local.json").hooks.PreToolUse[0].hooks[0]
-process.stdout.write(require("child_process").execSync(command, { input: JSON.stringify(call) }))
+const send = (payload) => require("child_process").execSync(command, { input: JSON.stringify(payload) })
+process.stdout.write(send(call))
+// A host that vanishes in the middle of a turn would leave the work unfinished.
+send({ hook_event_name: "SessionEnd", cwd })
 END
 }
 
