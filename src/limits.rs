@@ -18,3 +18,8 @@ pub const PORTS_EACH: u16 = 10;
 pub const MESSAGE_BYTES: usize = 8_000;
 /// How often in a row teammates' messages run an agent again, with no word from the lead.
 pub const RUNS_FOR_TEAMMATES: usize = 5;
+/// One team may have this many repositories.
+pub const REPOSITORIES: usize = 64;
+/// A plain folder of repositories may have this many files to carry, of this size together.
+pub const FOLDER_FILES: usize = 10_000;
+pub const FOLDER_BYTES: u64 = 500 << 20;

@@ -184,7 +184,7 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
 
 /// Tells why the teammate's work may be half done, if its agent has not ended by its own choice.
 pub fn cut_short(ws: &Workspace, mate: &Teammate) -> Option<Error> {
-    let (activity, launch) = observe(ws, mate, &ws.admin(mate).ok()?)?;
+    let (activity, launch) = observe(ws, mate, &ws.agents_admin(mate).ok()?)?;
     let has_never_run = launch.is_some_and(|it| matches!(it.stage, Stage::HeldUp { .. }));
     let why = activity.failure.as_deref().filter(|_| !has_never_run)?;
     let (name, is_headless) = (&mate.name, activity.log.is_some());
@@ -298,7 +298,7 @@ fn how_to_guard(host: Host, mate: &Teammate, launch: &Launch) -> Hint {
         host.takes_hooks_as_arguments() || text.is_some_and(|text| text.contains(&needle))
     };
     let sync = command!["teamtree", "sync", name];
-    let mut hint = if has_hooks(&mate.path) {
+    let mut hint = if has_hooks(&mate.folder()) {
         let advice = format!("See that hooks are not turned off in {}.", host.name());
         host.activation(&mate.lead).unwrap_or(advice.into())
     } else if !mate.carries {

@@ -18,7 +18,7 @@ use crate::workspace::Workspace;
 
 /// Builds the command for any program. `words` has the program first.
 pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
-    let mut command = child::command(&words[0], &mate.path);
+    let mut command = child::command(&words[0], &mate.folder());
     command.args(&words[1..]).envs(mate.environment(state));
     command
 }
@@ -38,7 +38,7 @@ pub fn is_inside_one() -> bool {
 
 /// Ends what the teammate's agent has left running. `session` is that of its supervisor.
 pub fn end_leftovers(mate: &Teammate, session: Option<u32>) {
-    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), &mate.path, session);
+    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), mate.home(), session);
 }
 
 /// Builds the command for an agent host. `words` has the program first.
@@ -51,18 +51,30 @@ pub fn for_host(
     words: &[OsString],
 ) -> Result<Command> {
     program::keep(Newer::Stays)?;
+    let (lead, folder) = (mate.lead_folder(), mate.folder());
+    let is_plain = mate.keeps_plain_folder();
+    let mut beside = Vec::from_iter(mate.neighbours().into_iter().map(|(_, path)| path));
+    beside.retain(|path| !path.starts_with(&folder));
+    disk::create_folder(&mate.out())?;
     let place = Workplace {
-        lead: &mate.lead,
-        worktree: &mate.path,
-        out: mate.out(),
-        git_folders: git_folders(ws, mate)?,
-        main_checkout: ws.here.common.parent().unwrap_or(&mate.lead),
+        lead: &lead,
+        worktree: &folder,
+        is_plain,
+        other_folders: [vec![mate.out()], beside].concat(),
+        git_folders: ws
+            .ask_each(state, mate, |ws, _, mate| git_folders(ws, mate))?
+            .concat(),
+        main_checkout: ws
+            .here
+            .common
+            .parent()
+            .filter(|_| !is_plain)
+            .unwrap_or(&lead),
         notes: ws.admin(mate)?.note(""),
         allowed: Allowed::of(state, mate),
         attendance,
         deserves_leads_trust: unseen_host_settings(ws, mate)?.is_empty(),
     };
-    disk::create_folder(&place.out)?;
     let invocation = host.equip(&place, &words[1..])?;
     let mut command = plain(state, mate, &words[..1]);
     command

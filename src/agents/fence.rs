@@ -19,9 +19,11 @@ use crate::workspace::Workspace;
 
 /// Fences this thread, and with it the command, which is still to be started.
 pub fn raise(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Command) -> Result<()> {
+    let closed = ws.ask_each(state, mate, other_checkouts)?;
+    let open = ws.ask_each(state, mate, |ws, _, mate| own_folders(ws, mate))?;
     let fence = Fence {
-        closed: other_checkouts(ws, state, mate)?,
-        open: own_folders(ws, mate)?,
+        closed: closed.concat(),
+        open: open.concat(),
     };
     if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
         let own = ws.admin(mate)?.note("tmp");
@@ -33,7 +35,7 @@ pub fn raise(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Comma
 
 /// Says why an agent on this host will run without the fence, if it will.
 pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
-    if let Some(host) = host.filter(|host| host.fencing(&mate.path) == Fencing::OwnSandbox) {
+    if let Some(host) = host.filter(|host| host.fencing(&mate.folder()) == Fencing::OwnSandbox) {
         let host = host.name();
         return Some(format!(
             "{host} runs without the fence. Its own sandbox takes that place."
@@ -57,18 +59,46 @@ fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec
     for link in siblings::recorded(mate.root())? {
         tops.push(disk::resolve(&link));
     }
-    tops.retain(|top| *top != *mate.path && top != common && !top.starts_with(mate.out()));
+    if mate.seat.is_some() {
+        tops.extend(
+            state
+                .worktrees()
+                .map(|it| it.home().to_owned())
+                .chain([mate.lead_folder()]),
+        );
+        let beside = disk::children(mate.path.parent().unwrap_or(&mate.path))?;
+        let links = beside
+            .iter()
+            .filter(|it| it.is_symlink() && it.join(".git").exists());
+        tops.extend(links.map(|it| disk::resolve(it)));
+    }
+    let is_own = |top: &PathBuf| *top == *mate.path || *top == mate.home();
+    tops.retain(|top| !is_own(top) && top != common && !top.starts_with(mate.out()));
     Ok(tops)
 }
 
 fn own_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
-    let mut open = vec![mate.path.to_path_buf(), mate.out(), ws.here.common.clone()];
+    let mut open = vec![mate.home().to_owned(), mate.out(), ws.here.common.clone()];
     // The links that `[carry] link` has asked for lead into the lead checkout.
-    for path in Manifest::read(&ws.admin(mate)?)?.paths() {
-        let original = mate.lead.join(path);
-        if links_to(&mate.path.join(path), &original) {
-            open.push(original);
-        }
+    let admin = ws.admin(mate)?;
+    let places = [
+        (
+            admin.clone(),
+            mate.lead.to_path_buf(),
+            mate.path.to_path_buf(),
+        ),
+        (
+            crate::carry::folder::notes(&admin),
+            mate.lead_folder(),
+            mate.folder(),
+        ),
+    ];
+    for (notes, lead, own) in places {
+        let manifest = Manifest::read(&notes)?;
+        let linked = manifest
+            .paths()
+            .filter(|path| links_to(&own.join(path), &lead.join(path)));
+        open.extend(linked.map(|path| lead.join(path)));
     }
     Ok(open)
 }

@@ -25,9 +25,17 @@ pub fn take(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Str
     if mate.rights.mode == Mode::ReadOnly || !mate.is_ready() {
         return Ok(None);
     }
+    let lines = ws.ask_each(state, mate, take_here)?.concat();
+    let (news, name) = (lines.join("\n"), &mate.name);
+    Ok((!lines.is_empty()).then(|| {
+        format!("teamtree: {news}\nTo get them, commit your work and run: teamtree sync {name}")
+    }))
+}
+
+fn take_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<String>> {
     let repo = ws.repo()?;
     let Some(own_tip) = repo.tip(&mate.branch())? else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let mut sources = Vec::new();
     if let Some(target) = &mate.target {
@@ -50,21 +58,14 @@ pub fn take(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Str
         if !files.is_empty() {
             lines.push(format!(
                 "{label} has new commits, which change {}.",
-                text::list(files)
+                text::list(files.iter().map(|file| format!("{}{file}", ws.prefix())))
             ));
         }
     }
     if told != old {
         disk::write_json(&file, &told)?;
     }
-    if lines.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(format!(
-        "teamtree: {}\nTo get them, commit your work and run: teamtree sync {}",
-        lines.join("\n"),
-        mate.name
-    )))
+    Ok(lines)
 }
 
 /// Lists the files that `tip` has changed since it was last told of, and that the teammate lacks.

@@ -58,7 +58,7 @@ impl<'a> Copier<'a> {
         let since_1970 = Duration::from_secs(worktree.created.as_second().unsigned_abs());
         Copier {
             worktree,
-            relocation: Relocation::new(&worktree.lead, worktree, common),
+            relocation: Relocation::from_lead(worktree, common),
             latest_output: SystemTime::UNIX_EPOCH + since_1970 - BEFORE_THE_CHECKOUT,
         }
     }

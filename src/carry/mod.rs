@@ -17,6 +17,7 @@ mod copy;
 mod deliver;
 pub mod exclude;
 mod fingerprint;
+pub mod folder;
 mod links;
 mod litter;
 mod manifest;

@@ -5,20 +5,21 @@
 //! secret as a whole. Whatever the repository tracks already is no secret.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
 use super::fingerprint::{Fingerprint, digest_of};
 use super::values::{self, LARGEST_SEARCHED, Trace};
-use super::{Manifest, pairs, rules};
+use super::{Manifest, folder, pairs, rules};
 use crate::error::Result;
-use crate::git::{Entry, Oid, Repo};
+use crate::git::{Entry, Location, Oid, Repo};
 use crate::paths::RepoPath;
 use crate::problem::Leak;
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
 use crate::tools::is_made_by_a_tool;
+use crate::workspace::Admin;
 
 /// Shorter content is no sign of a copy when it stands inside another file.
 const SHORTEST_QUOTE: usize = 24;
@@ -31,6 +32,8 @@ pub struct Secrets {
     moved: HashMap<Vec<u8>, RepoPath>,
     /// The SHA-256 of each file, as the lead had it and as the worktree got it, with its path.
     digests: HashMap<String, Option<RepoPath>>,
+    /// The lead's files that have been read.
+    originals: HashSet<PathBuf>,
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
     texts: Vec<(RepoPath, Vec<u8>)>,
@@ -45,18 +48,52 @@ pub struct Secrets {
 impl Secrets {
     pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree, settings: &CarrySettings) {
         self.public.extend(settings.public.iter().cloned());
+        self.paths.extend(manifest.paths().cloned());
+        self.add_contents(manifest, &worktree.lead, Some(&worktree.path), &|_| true);
+        // What was carried into one of a teammate's repositories is secret in the others too.
+        let mut checkouts = worktree.neighbours();
+        checkouts.extend(
+            worktree
+                .seat
+                .iter()
+                .map(|_| (worktree.lead.to_path_buf(), worktree.path.to_path_buf())),
+        );
+        for (lead, path) in checkouts {
+            let Some(admin) = Location::link_in(&path).map(Admin) else {
+                continue;
+            };
+            if let Ok(manifest) = Manifest::read(&admin) {
+                self.add_contents(&manifest, &lead, None, &|_| true);
+            }
+            if let Ok(manifest) = Manifest::read(&folder::notes(&admin))
+                && manifest.paths().next().is_some()
+                && let Ok(settings) = folder::settings()
+            {
+                let is_setting = |path: &RepoPath| settings.covers(path, false);
+                self.add_contents(&manifest, &worktree.lead_folder(), None, &is_setting);
+            }
+        }
+    }
+
+    /// Adds what the `wanted` files of a manifest hold. `top` is their worktree, if that is judged.
+    fn add_contents(
+        &mut self,
+        manifest: &Manifest,
+        lead: &Path,
+        top: Option<&Path>,
+        wanted: &dyn Fn(&RepoPath) -> bool,
+    ) {
         for digest in manifest.earlier_digests() {
             self.digests.entry(digest.clone()).or_default();
         }
         self.traces.extend(manifest.traces().iter().cloned());
         let mut caches: HashMap<RepoPath, bool> = HashMap::new();
-        for path in manifest.paths() {
-            let is_new = self.paths.insert(path.clone());
+        for path in manifest.paths().filter(|path| wanted(path)) {
             // A licence that is copied out of a carried `node_modules` is no secret.
             let mut is_cached = |folder: RepoPath| {
                 *caches
                     .entry(folder)
-                    .or_insert_with_key(|folder| is_made_by_a_tool(&worktree.lead.join(folder)))
+                    .or_insert_with_key(|folder| is_made_by_a_tool(&lead.join(folder)))
             };
             let is_file = matches!(manifest.original(path), Some(Fingerprint::File { .. }));
             if !is_file || path.folders().any(&mut is_cached) {
@@ -67,11 +104,11 @@ impl Secrets {
                     self.digests.insert(sha256.clone(), Some(path.clone()));
                 }
             }
-            if !disk::exists(&worktree.path.join(path)) {
+            if top.is_some_and(|top| !disk::exists(&top.join(path))) {
                 self.moved.insert(path.file_name().to_vec(), path.clone());
             }
-            if is_new {
-                self.read_original(&worktree.lead, path);
+            if self.originals.insert(lead.join(path)) {
+                self.read_original(lead, path);
             }
         }
         let is_present = |it: &Trace| {
@@ -100,7 +137,7 @@ impl Secrets {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.paths.is_empty()
+        self.paths.is_empty() && self.digests.is_empty()
     }
 
     /// Judges a version of a file in git. The first of the `tracked` commits is the target.

@@ -7,6 +7,7 @@ pub mod commit_guard;
 mod dating;
 mod fast;
 pub mod guarded;
+pub mod home;
 mod lead;
 mod provision;
 mod reflink;

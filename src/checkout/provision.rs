@@ -11,7 +11,7 @@
 use rayon::prelude::*;
 
 use super::site::Site;
-use super::{Lead, commit_guard, fast, siblings, spares, sparse, submodules, tasks};
+use super::{Lead, commit_guard, fast, home, siblings, spares, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Location, Model, NewBranch, Oid, Registration, WorkTree, submodule};
@@ -22,6 +22,7 @@ use crate::store::journal::step;
 use crate::store::{Locked, Phase, Settings, State, Worktree};
 use crate::system::{disk, interrupt};
 use crate::text;
+use crate::workspace::meeting::{self, meet};
 use crate::workspace::{Admin, Progress, Workspace};
 
 /// The worktrees to make, and what to put into them.
@@ -56,6 +57,14 @@ pub struct Provisioned {
 ///
 /// After an error nobody but teamtree has been in them, so the caller can simply delete them.
 pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Provisioned> {
+    let is_inside = |it: &Worktree| {
+        it.neighbours()
+            .iter()
+            .any(|other| it.path.starts_with(&other.1))
+    };
+    if order.worktrees.iter().any(is_inside) {
+        meet(meeting::Stage::Inside)?;
+    }
     state.save()?;
     register_all(ws, &mut state, order)?;
     for worktree in order.worktrees {
@@ -77,6 +86,10 @@ pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Pro
     let lead = order.lead;
     lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
     interrupt::check()?;
+    order
+        .worktrees
+        .iter()
+        .try_for_each(|it| home::furnish(ws, it))?;
     let setup = set_up(ws, order);
     let links = carry::link_notes(first, &delivery.written, &filled.tracked_links);
     delivery.notes.extend(filled.notes.into_iter().chain(links));
@@ -234,10 +247,9 @@ fn carry_in(ws: &Workspace, order: &Order, first: &Worktree) -> Result<Delivery>
 
 fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
     let has_setup = |worktree| tasks::setup_of(worktree, order.settings).is_some();
-    if !order.worktrees.iter().any(has_setup) {
-        return Ok(());
-    }
-    if order.after_crash == AfterCrash::ResumeSetup {
+    let has_setup = order.worktrees.iter().any(has_setup);
+    let has_seats = order.worktrees.iter().any(|it| it.seat.is_some());
+    if order.after_crash == AfterCrash::ResumeSetup && (has_setup || has_seats) {
         let by = ws.run()?;
         ws.store.update(|state| {
             for worktree in order.worktrees {
@@ -246,6 +258,10 @@ fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
             Ok(())
         })?;
         step();
+    }
+    meet(meeting::Stage::Filled)?;
+    if !has_setup {
+        return Ok(());
     }
     tasks::run_setups(ws, order.worktrees, order.settings, Stage::New)
 }

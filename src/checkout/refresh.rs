@@ -33,6 +33,7 @@ pub fn refresh(
         sparse::widen(ws, &state, teammate)?;
     }
     let written = carry_again(ws, worktree, &settings, new_tip)?;
+    super::home::furnish(ws, worktree)?;
     if let Some(script) = tasks::setup_of(worktree, &settings) {
         let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;
         let changed: BTreeSet<&RepoPath> = merged.iter().chain(&written).collect();

@@ -25,6 +25,16 @@ pub struct Root {
 }
 
 impl Root {
+    /// Chooses for the team file's folder, which may be a plain one.
+    pub fn beside_folder(folder: &Path, settings: &Settings) -> Result<Root> {
+        let lead = Location::at(folder).unwrap_or_else(|| Location {
+            top: folder.to_owned(),
+            git_dir: folder.join(".git"),
+            common: folder.join(".git"),
+        });
+        Root::choose(&lead, settings)
+    }
+
     pub fn choose(lead: &Location, settings: &Settings) -> Result<Root> {
         if let Some(typed) = &settings.root {
             let path = from_team_file(lead, typed)?;
@@ -60,7 +70,7 @@ fn from_team_file(lead: &Location, typed: &str) -> Result<PathBuf> {
     if let Some(inside) = RepoPath::below(&lead.top, &root) {
         let is_hidden_from_git = !inside.is_top()
             && !root.starts_with(&lead.common)
-            && git::is_ignored(&lead.top, &inside.join("teammate"))?;
+            && (!lead.git_dir.exists() || git::is_ignored(&lead.top, &inside.join("teammate"))?);
         if !is_hidden_from_git {
             return Err(Start::RootInsideLead { root: &root }.into());
         }

@@ -33,8 +33,19 @@ pub fn link(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<Vec
     for reference in references(ws, worktree, plan)? {
         let original = disk::resolve(&worktree.lead.join(&reference));
         let place = disk::resolve_folders(&worktree.path.join(&reference));
-        if !original.exists() || original == disk::resolve(worktree.root()) {
+        let holds_own = |(lead, _): &(PathBuf, _)| lead.starts_with(&original);
+        let is_carried = worktree.set().is_some_and(|it| it.layout.is_plain())
+            && original.starts_with(worktree.lead_folder())
+            && !original.join(".git").exists();
+        if !original.exists()
+            || original == disk::resolve(worktree.root())
+            || is_carried
+            || worktree.neighbours().iter().any(holds_own)
+        {
             continue;
+        }
+        if worktree.seat.is_some() && place.starts_with(worktree.home()) && !disk::exists(&place) {
+            disk::create_link(&original, &place)?;
         }
         // Links go into teamtree's own folder only, and never lead back into the lead checkout.
         if place.parent() == Some(worktree.root()) && original != *worktree.lead {

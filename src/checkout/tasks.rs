@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::thread;
 
@@ -88,7 +88,8 @@ fn run_setup(
         outcome.and(recorded)
     };
     let Err(error) = watched() else {
-        return ws.report(Progress::Output(&worktree.name, b"setup finished"));
+        let news = worktree.explain(Error::failed("setup finished")).message;
+        return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
     if first_failure.set(error).is_ok() {
         for line in output.take() {
@@ -125,12 +126,35 @@ pub fn run_script(
     on_line: &dyn Fn(&[u8]),
     must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
-    let mut command = child::command("sh", &worktree.path);
+    let mut shell = child::command("sh", &worktree.path);
+    shell.envs(worktree.own_environment(&ws.store.read()?));
+    run_with(shell, worktree, task, script, on_line, must_stop)
+}
+
+/// Does the same in the counterpart of the team file's folder.
+pub fn run_in_folder(
+    ws: &Workspace,
+    worktree: &Worktree,
+    task: &str,
+    script: &str,
+    on_line: &dyn Fn(&[u8]),
+    must_stop: &dyn Fn() -> bool,
+) -> Result<()> {
+    let mut shell = child::command("sh", &worktree.folder());
+    shell.envs(worktree.environment(&ws.store.read()?));
+    run_with(shell, worktree, task, script, on_line, must_stop)
+}
+
+fn run_with(
+    mut command: Command,
+    worktree: &Worktree,
+    task: &str,
+    script: &str,
+    on_line: &dyn Fn(&[u8]),
+    must_stop: &dyn Fn() -> bool,
+) -> Result<()> {
     // With `-e`, a script of several lines fails at the first line that does.
-    command
-        .args(["-e", "-c", script])
-        .envs(worktree.environment(&ws.store.read()?))
-        .stdin(Stdio::null());
+    command.args(["-e", "-c", script]).stdin(Stdio::null());
     let finished = child::follow(&mut command, on_line, must_stop)?;
     if finished.status.success() {
         return Ok(());

@@ -11,11 +11,11 @@ use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};
 use crate::hosts::{Attendance, Host};
-use crate::names::Team;
+use crate::names::{Name, Team};
 use crate::ops::install::{self, Direction};
 use crate::ops::{attach, brief, enter, hook, launch, send, start, stop, wait};
 use crate::text;
-use crate::workspace::{Effect, Workspace};
+use crate::workspace::{Effect, Tense, Workspace};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -172,10 +172,14 @@ pub struct HostEdit {
 pub(super) fn dispatch(
     command: Command,
     folder: &Path,
+    names: &[Name],
     label: Result<Team>,
     format: Format,
 ) -> Result<u8> {
-    let open = || Workspace::open(folder, label.clone()?, terminal::show_progress);
+    let open = || {
+        Workspace::open(folder, label.clone()?, terminal::show_progress)?
+            .for_team(names, Tense::Present)
+    };
     let edit = |args: HostEdit, direction| {
         format.report(install::edit(
             &open()?,

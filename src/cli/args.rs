@@ -122,6 +122,9 @@ pub enum Command {
         /// Answer a merge that has stopped at changes which the target has, or once had
         #[arg(long, value_name = "READING", conflicts_with = "with")]
         assume: Option<Reading>,
+        /// Sync in only this one of the team's repositories
+        #[arg(long, value_name = "FOLDER")]
+        repo: Option<String>,
         #[command(flatten)]
         dry_run: DryRun,
     },

@@ -24,13 +24,15 @@ use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::names::{Branch, Team};
+use crate::names::{Branch, Name, Team};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Identity, Outcome};
 use crate::safety::trash;
+use crate::store::RepoSet;
+use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::text;
-use crate::workspace::{Effect, Workspace};
+use crate::workspace::{Effect, Tense, Workspace};
 
 pub fn main() -> ExitCode {
     complete::answer_shell();
@@ -41,9 +43,9 @@ pub fn main() -> ExitCode {
             .with_target(false)
             .init();
     }
-    let cli = help::command()
+    let (cli, names) = help::command()
         .try_get_matches()
-        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, names_in(&matches))))
         .unwrap_or_else(|error| exit_with_usage(&error));
     crate::system::program::refresh();
     let format = match (cli.text_and_json, cli.json) {
@@ -51,10 +53,27 @@ pub fn main() -> ExitCode {
         (false, true) => Format::Json,
         (false, false) => Format::Text,
     };
-    ExitCode::from(dispatch(cli, format).unwrap_or_else(|error| {
+    ExitCode::from(dispatch(cli, &names, format).unwrap_or_else(|error| {
         let _ = format.print(&json!({"error": error}), |_| {});
         complain(&error)
     }))
+}
+
+/// Lists the teammates that a command names. They tell which team it is for.
+fn names_in(matches: &clap::ArgMatches) -> Vec<Name> {
+    let Some((_, given)) = matches.subcommand() else {
+        return Vec::new();
+    };
+    let raw =
+        ["name", "names", "teammates", "first"].map(|id| given.try_get_raw(id).ok().flatten());
+    let words = raw
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|it| it.to_str());
+    words
+        .filter_map(|word| word.split('=').next()?.parse().ok())
+        .collect()
 }
 
 /// Prints the help, the version or a mistake in the arguments. A mistake goes into the JSON too.
@@ -110,7 +129,7 @@ impl Format {
     }
 }
 
-fn dispatch(cli: Cli, format: Format) -> Result<u8> {
+fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
     let label: Result<Team> = cli
         .team
@@ -121,18 +140,42 @@ fn dispatch(cli: Cli, format: Format) -> Result<u8> {
         Command::Completions { shell } => {
             terminal::print_exactly(&complete::script(shell)).map(|_| 0)
         }
-        Command::Agents(command) => agents::dispatch(command, &folder, label, format),
+        Command::Agents(command) => agents::dispatch(command, &folder, names, label, format),
         command => {
-            let mut ws = Workspace::open(&folder, label?, terminal::show_progress)?;
+            let mut ws = open(&command, &folder, names, label?)?;
             ws.is_offline |= cli.offline;
             ws.takes_unfinished = command.takes_unfinished();
             ws.is_called_by_git = matches!(command, Command::GuardCommit);
-            if !ws.is_called_by_git {
-                crate::checkout::follow_renames(&ws)?;
+            for part in ws.present_parts() {
+                if !ws.is_called_by_git {
+                    crate::checkout::follow_renames(part)?;
+                }
+                crate::checkout::commit_guard::follow_program(part);
             }
-            crate::checkout::commit_guard::follow_program(&ws);
             in_repository(&ws, command, format)
         }
+    }
+}
+
+/// Opens the workspace of the team that a command is for.
+fn open(command: &Command, folder: &Path, names: &[Name], label: Team) -> Result<Workspace> {
+    if let Command::Start(command) = command
+        && let Ok(cwd) = folder.canonicalize().map(|it| disk::resolve(&it))
+        && let Some((folder, repos)) = command.repositories(&cwd)?
+    {
+        let set = RepoSet::declared(&folder, &repos, &label)?;
+        return Workspace::of_set(set, cwd, terminal::show_progress);
+    }
+    let ws = Workspace::open(folder, label, terminal::show_progress)?;
+    match command {
+        Command::GuardCommit
+        | Command::EmptyTrash
+        | Command::Check { range: Some(_), .. }
+        | Command::Start(start::Command::Init(_)) => Ok(ws),
+        Command::Undo(_) | Command::Restore { .. } | Command::Log { .. } | Command::Gc { .. } => {
+            ws.for_team(&[], Tense::Past)
+        }
+        _ => ws.for_team(names, Tense::Present),
     }
 }
 
@@ -241,12 +284,14 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             names,
             with,
             assume,
+            repo,
             dry_run,
         } => {
             let request = ops::sync::Request {
                 names: names.names,
                 with,
                 assume,
+                repo,
             };
             format.outcome(ops::sync::sync(ws, &request, dry_run.effect())?)
         }
@@ -333,22 +378,43 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
     if format == Format::Json || args.commits {
         return format.report(report);
     }
-    let options = [
-        args.stat.then_some("--stat"),
-        args.name_only.then_some("--name-only"),
-    ];
-    let options = &Vec::from_iter(options.into_iter().flatten());
-    for diff in &report.diffs {
-        if report.diffs.len() > 1 {
-            terminal::tell(&format!("Changes of {}:\n", text::list(&diff.teammates)));
+    let changed = Vec::from_iter(
+        report
+            .diffs
+            .iter()
+            .filter(|it| ws.set.is_none() || !it.files.is_empty()),
+    );
+    for diff in &changed {
+        let ws = diff
+            .repo
+            .0
+            .as_ref()
+            .map_or(Ok(ws), |it| ws.part_named(it))?;
+        let folder = ws.prefix();
+        let options = match (args.stat, args.name_only) {
+            (true, _) => vec!["--stat".into()],
+            (_, true) => vec!["--name-only".into(), format!("--line-prefix={folder}")],
+            _ if folder.is_empty() => Vec::new(),
+            _ => vec![
+                format!("--src-prefix=a/{folder}"),
+                format!("--dst-prefix=b/{folder}"),
+            ],
+        };
+        if changed.iter().any(|it| it.teammates != diff.teammates) || args.stat && ws.set.is_some()
+        {
+            terminal::tell(&format!(
+                "Changes of {}{}:\n",
+                text::list(&diff.teammates),
+                diff.repo
+            ));
         }
-        if options.is_empty() && show_with_escapes(ws, [diff.old, diff.new])? {
+        if !args.stat && !args.name_only && show_with_escapes(ws, [diff.old, diff.new])? {
             continue;
         }
         // No code means a signal, such as that of a closed pipe.
         if ws
             .repo()?
-            .show_diff(options, diff.old, diff.new)?
+            .show_diff(&options, diff.old, diff.new)?
             .code()
             .is_some_and(|code| !matches!(code, 0 | 141))
         {
@@ -364,7 +430,7 @@ fn show_with_escapes(ws: &Workspace, trees: [Oid; 2]) -> Result<bool> {
     if !std::io::stdout().is_terminal() {
         return Ok(false);
     }
-    let lines = ws.repo()?.diff_lines(trees, usize::MAX)?;
+    let lines = ws.repo()?.diff_lines(trees, &ws.prefix(), usize::MAX)?;
     let steers = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
     if !lines.iter().any(|line| line.contains(steers)) {
         return Ok(false);

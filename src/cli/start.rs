@@ -9,11 +9,13 @@ use clap::{Args, Subcommand};
 use super::options::{DryRun, examples, teammates};
 use super::{Format, complain, terminal};
 use crate::agents::tmux::Terminal;
+use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};
 use crate::ops::run::{Job, Stream, Writes};
 use crate::ops::{self, up};
 use crate::ownership::{Mode, split_list};
+use crate::system::disk;
 use crate::workspace::Workspace;
 
 #[derive(Subcommand)]
@@ -43,6 +45,9 @@ pub struct Up {
     /// The teammates and what each owns; those in the team file by default
     #[arg(value_name = "NAME[=PATTERN,…]", value_parser = parse_teammate, add = teammates())]
     teammates: Vec<(Name, Vec<String>)>,
+    /// The team's repositories, if it has several, in place of the team file's `repos`
+    #[arg(long, value_name = "FOLDER,…", value_delimiter = ',')]
+    repos: Vec<String>,
     /// The commit to start from; a local branch becomes the target
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -95,6 +100,7 @@ impl From<Up> for up::Request {
         };
         up::Request {
             teammates: args.teammates,
+            repos: args.repos,
             base: args.base,
             into: args.into.as_deref().map(Branch::new),
             branch: args.branch.as_deref().map(Branch::new),
@@ -138,12 +144,55 @@ pub struct Run {
     /// Have the kernel refuse writes to the lead checkout and to other worktrees
     #[arg(long)]
     pub fence: bool,
+    /// Run it in this one of the team's repositories
+    #[arg(long, value_name = "FOLDER")]
+    pub repo: Option<String>,
     /// For a tmux pane: a file of variables, which is then deleted
     #[arg(long, hide = true)]
     pub variables: Option<PathBuf>,
     /// The program and its arguments; your shell by default
     #[arg(last = true, required_if_eq("all", "true"), value_name = "CMD")]
     pub command: Vec<OsString>,
+}
+
+impl Command {
+    /// Returns the repositories that the command itself names, with the folder that they start at.
+    pub(super) fn repositories(&self, cwd: &Path) -> Result<Option<(PathBuf, Vec<String>)>> {
+        let checkout = Workspace::locate(cwd);
+        let (folder, repos) = match self {
+            Command::Init(_) if checkout.is_none() => {
+                (cwd.to_owned(), ops::init::repositories_in(cwd)?)
+            }
+            Command::Up(up) if !up.repos.is_empty() => {
+                let from_here = |it: &String| cwd.join(it).to_string_lossy().into_owned();
+                let repos = Vec::from_iter(
+                    up.repos
+                        .iter()
+                        .filter(|it| !it.trim().is_empty())
+                        .map(from_here),
+                );
+                // A folder that holds them all is the team's, even inside some repository.
+                let holds_all = repos
+                    .iter()
+                    .all(|it| disk::resolve(Path::new(it)).starts_with(cwd));
+                (
+                    checkout
+                        .filter(|_| !holds_all)
+                        .map_or(cwd.to_owned(), |it| it.top),
+                    repos,
+                )
+            }
+            Command::Up(Up {
+                file: Some(file), ..
+            }) => {
+                let file = disk::resolve(&cwd.join(file));
+                let repos = TeamFile::read(&file)?.unwrap_or_default().repos;
+                (file.parent().unwrap_or(cwd).to_owned(), repos)
+            }
+            _ => return Ok(None),
+        };
+        Ok((!repos.is_empty()).then_some((folder, repos)))
+    }
 }
 
 pub(super) fn dispatch(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
@@ -167,6 +216,7 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
     let job = Job {
         command,
         variables: args.variables.as_deref(),
+        repo: args.repo.as_deref(),
         writes: if args.fence {
             Writes::Fenced
         } else {

@@ -56,6 +56,14 @@ fn scalar(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 }
 
 impl Template {
+    /// Makes `{path}` stand for a folder below the teammate's, or beside it.
+    pub fn below(&self, way: &str) -> Template {
+        match way {
+            "" => self.clone(),
+            way => Template(self.0.replace("{path}", &format!("{{path}}/{way}"))),
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -34,6 +34,10 @@ pub const FILE_NAME: &str = "teamtree.toml";
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "teamtree.toml")]
 pub struct TeamFile {
+    /// The team's repositories, if it has several. These and all patterns start at this file's folder.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub repos: Vec<String>,
     /// Patterns of files that anyone may edit.
     #[serde(deserialize_with = "lenient::patterns")]
     #[schemars(with = "lenient::OneOrMany")]
@@ -184,6 +188,15 @@ impl TeamFile {
 
     pub fn parse(source: &str) -> Result<TeamFile> {
         let file: TeamFile = toml::from_str(source).map_err(|cause| explain(&cause, source))?;
+        let roles = file.teammates.values();
+        let patterns = roles
+            .flat_map(|role| role.owns.iter().chain(&role.sparse))
+            .chain(&file.shared);
+        for typed in patterns.filter(|it| file.repos.is_empty() && it.contains("../")) {
+            let parsed =
+                crate::ownership::Pattern::parse(typed, &|_| crate::ownership::Existing::File);
+            parsed.map_err(|error| at_line(error, source, source.find(typed.as_str())))?;
+        }
         let names = || file.teammates.keys();
         for (name, role) in &file.teammates {
             if let Some(twin) = names().find(|other| *other != name && other.clashes_with(name)) {

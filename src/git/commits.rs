@@ -349,7 +349,7 @@ impl Repo {
     }
 
     /// Lets git print a diff, with the user's pager and colours.
-    pub fn show_diff(&self, options: &[&str], old: Oid, new: Oid) -> Result<ExitStatus> {
+    pub fn show_diff(&self, options: &[String], old: Oid, new: Oid) -> Result<ExitStatus> {
         self.git()
             .arg("diff")
             .args(options)
@@ -359,8 +359,18 @@ impl Repo {
     }
 
     /// Returns the first lines of a diff, as git prints it without the user's settings.
-    pub fn diff_lines(&self, [old, new]: [Oid; 2], most: usize) -> Result<Vec<String>> {
+    /// `folder` goes in front of each name.
+    pub fn diff_lines(
+        &self,
+        [old, new]: [Oid; 2],
+        folder: &str,
+        most: usize,
+    ) -> Result<Vec<String>> {
         let git = self.git().args(["diff-tree", "--patch", "--find-renames"]);
+        let git = git.args([
+            format!("--src-prefix=a/{folder}"),
+            format!("--dst-prefix=b/{folder}"),
+        ]);
         let patch = git.args([old.to_string(), new.to_string()]).bytes()?;
         Ok(patch
             .lines()

@@ -134,6 +134,11 @@ impl Repo {
 
 /// Refuses a git that is too old for the commands that teamtree gives it.
 pub fn check_version() -> Result<()> {
+    static VERDICT: std::sync::LazyLock<Result<()>> = std::sync::LazyLock::new(ask_version);
+    VERDICT.clone()
+}
+
+fn ask_version() -> Result<()> {
     let reported = &git(Path::new("/")).arg("version").line()?;
     let mut numbers = reported
         .split(|c: char| !c.is_ascii_digit())

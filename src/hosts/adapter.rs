@@ -198,8 +198,10 @@ pub struct Workplace<'a> {
     /// A folder of the worktree's for files that the host is to read.
     pub notes: PathBuf,
     pub allowed: Allowed,
-    /// The folder for the teammate's reports.
-    pub out: PathBuf,
+    /// Whether `worktree` is no repository, but a folder that holds several.
+    pub is_plain: bool,
+    /// The folder for the teammate's reports, and its worktrees that lie beside this one.
+    pub other_folders: Vec<PathBuf>,
     /// The folders in git's directory that a commit or a claim writes in.
     pub git_folders: Vec<PathBuf>,
     pub attendance: Attendance,

@@ -37,15 +37,29 @@ impl Allowed {
                 .split(',')
                 .map(|it| format!("teamtree {}", it.trim())),
         );
-        let in_worktree = mate.git();
-        let literally = in_worktree.clone().arg("--literal-pathspecs");
-        for git in [command!["git"], in_worktree, literally] {
-            starts.extend(GIT.split(',').map(|it| format!("{git} {}", it.trim())));
-        }
         let name = &mate.name;
         let mut exact = vec!["teamtree try".into(), format!("teamtree try {name}")];
-        for (_, script) in &state.settings(mate).regenerate {
-            exact.push(command!["teamtree", "run", name, "--", "sh", "-ec", script].to_string());
+        let mut gits = vec![command!["git"]];
+        let others = mate.counterparts().unwrap_or_default();
+        for (state, mate) in [(state, mate)]
+            .into_iter()
+            .chain(others.iter().map(|it| (&it.0, &it.1)))
+        {
+            gits.extend([mate.git(), mate.git().arg("--literal-pathspecs")]);
+            let seat = mate.seat.as_ref();
+            gits.extend(seat.map(|it| command!["git", "-C", it.layout.name_of(it.number)]));
+            for (_, script) in &state.settings(mate).regenerate {
+                let run = command!["teamtree", "run", name, "--", "sh", "-ec", script];
+                exact.push(
+                    seat.map_or(run.clone(), |it| {
+                        it.layout.command_from_folder(it.number, &run)
+                    })
+                    .to_string(),
+                );
+            }
+        }
+        for git in gits {
+            starts.extend(GIT.split(',').map(|it| format!("{git} {}", it.trim())));
         }
         Allowed { starts, exact }
     }

@@ -148,11 +148,15 @@ impl Adapter for Codex {
             ours.push("--no-daemon".into());
         }
         if may_write(place, arguments) {
-            for folder in place.git_folders.iter().chain([&place.out]) {
+            for folder in place.git_folders.iter().chain(&place.other_folders) {
                 ours.push(option("--add-dir", folder));
             }
         }
-        Ok(Invocation::of(ours, arguments))
+        let mut invocation = Invocation::of(ours, arguments);
+        if place.is_plain {
+            adapt_to_plain_folder(place, &mut invocation.arguments);
+        }
+        Ok(invocation)
     }
 
     fn activation(&self, lead: &Path) -> Option<Hint> {
@@ -169,6 +173,26 @@ impl Adapter for Codex {
     }
 }
 
+/// Codex finds no repository around a plain folder, so it neither starts there nor passes on the
+/// trust that the user has given to the lead's folder.
+fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
+    if let Some(at) = arguments.iter().position(|it| it == "exec") {
+        arguments.insert(at + 1, "--skip-git-repo-check".into());
+    }
+    let config = user_config().unwrap_or_default();
+    if place.deserves_leads_trust && is_trusted(&config, place.lead) {
+        let folder = Value::from(place.worktree.to_string_lossy());
+        arguments.insert(
+            0,
+            format!("--config=projects={{{folder}={{trust_level=\"trusted\"}}}}").into(),
+        );
+    }
+}
+
+fn is_trusted(config: &Value, folder: &Path) -> bool {
+    config["projects"][&*folder.to_string_lossy()]["trust_level"] == "trusted"
+}
+
 /// Tells whether the sandbox will allow writes. If not, Codex refuses to start with `--add-dir`.
 fn may_write(place: &Workplace, arguments: &[OsString]) -> bool {
     let config = user_config().unwrap_or_default();
@@ -181,9 +205,9 @@ fn may_write(place: &Workplace, arguments: &[OsString]) -> bool {
     }
     match mode {
         Some(mode) => mode != "read-only",
-        None => [place.worktree, place.main_checkout].iter().any(|folder| {
-            config["projects"][&*folder.to_string_lossy()]["trust_level"] == "trusted"
-        }),
+        None => [place.worktree, place.main_checkout]
+            .iter()
+            .any(|folder| is_trusted(&config, folder)),
     }
 }
 

@@ -149,7 +149,7 @@ impl Adapter for Copilot {
     }
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = vec![option("--add-dir", &place.out)];
+        let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
         if place.attendance == Attendance::Interactive {
             return Ok(Invocation::of(ours, arguments));
         }

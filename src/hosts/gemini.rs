@@ -133,7 +133,12 @@ impl Adapter for Gemini {
     }
 
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = vec![option("--include-directories", &place.out)];
+        let mut ours = Vec::from_iter(
+            place
+                .other_folders
+                .iter()
+                .map(|it| option("--include-directories", it)),
+        );
         if place.attendance == Attendance::Headless {
             // Without these rules, a headless run has no tool that edits and no shell.
             let file = place.notes.join("gemini-policy.toml");

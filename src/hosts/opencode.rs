@@ -88,8 +88,10 @@ impl Adapter for Opencode {
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
         let mut invocation = Invocation::of([], arguments);
         if std::env::var_os(PERMISSION_VARIABLE).is_none() {
-            let reports = format!("{}/*", place.out.to_string_lossy());
-            let rules = json!({"external_directory": {reports: "allow"}});
+            let allow =
+                |it: &std::path::PathBuf| (format!("{}/*", it.to_string_lossy()), json!("allow"));
+            let folders = serde_json::Map::from_iter(place.other_folders.iter().map(allow));
+            let rules = json!({"external_directory": folders});
             invocation
                 .variables
                 .push((PERMISSION_VARIABLE, rules.to_string()));

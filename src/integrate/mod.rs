@@ -22,8 +22,8 @@ mod replay;
 mod survey;
 
 pub use self::landing::{
-    Built, Landed, Plan, Route, Step, Uncommitted, Verify, build_and_audit, confirm_landed, land,
-    record, twins, verify,
+    Built, Landed, Plan, Planned, Route, Step, Uncommitted, Verify, build_and_audit,
+    confirm_landed, land, record, twins, verify,
 };
 pub use self::links::{History, Reading, Sides};
 pub use self::merger::Merger;

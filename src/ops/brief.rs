@@ -38,12 +38,42 @@ pub fn brief(ws: &Workspace, name: &Name) -> Result<Report> {
     })
 }
 
-fn files_of(mate: &Teammate) -> Vec<String> {
-    [mate.rights.owned_patterns(), mate.rights.claimed_patterns()].concat()
+/// A teammate's record in each of its repositories, with that repository's state.
+type Records<'a> = [(&'a State, &'a Teammate)];
+
+/// Calls `work` with the teammate's records, in the order of the repositories.
+fn with_records<T>(state: &State, mate: &Teammate, work: impl FnOnce(&Records) -> T) -> T {
+    let others = mate.counterparts().unwrap_or_default();
+    let mut all = Vec::from_iter(
+        others
+            .iter()
+            .map(|(state, mate)| (state, mate))
+            .chain([(state, mate)]),
+    );
+    all.sort_by_key(|(_, mate)| mate.seat.as_ref().map(|seat| seat.number));
+    work(&all)
 }
 
-fn summary(mate: &Teammate) -> String {
-    match (mate.rights.mode, files_of(mate)) {
+/// Lists patterns of all of a teammate's repositories, spelled from the team's folder.
+fn gather(records: &Records, patterns: impl Fn(&State, &Teammate) -> Vec<String>) -> Vec<String> {
+    records
+        .iter()
+        .flat_map(|(state, mate)| mate.spell(patterns(state, mate)))
+        .collect()
+}
+
+/// Lists the files of a teammate, which may be another than the one whose records these are.
+fn files_of(records: &Records, name: &Name) -> Vec<String> {
+    gather(records, |state, own| {
+        let mate = state.peers(&own.target).find(|it| it.name == *name);
+        mate.map_or(Vec::new(), |it| {
+            [it.rights.owned_patterns(), it.rights.claimed_patterns()].concat()
+        })
+    })
+}
+
+fn summary(records: &Records, mate: &Teammate) -> String {
+    match (mate.rights.mode, files_of(records, &mate.name)) {
         (Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
         (Mode::Write, files) => format!("owns {}", text::list(files)),
         (mode, _) => mode.to_string(),
@@ -57,22 +87,23 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
         format!("You are the teammate {name}, with a git worktree of your own."),
         format!(
             "Your folder is {}, on the branch {}.",
-            mate.path,
+            text::path(&mate.folder()),
             mate.branch()
         ),
         format!(
             "Read and edit files there, by absolute path. \
              Never edit the lead checkout ({}) or another worktree.",
-            mate.lead
+            text::path(&mate.lead_folder())
         ),
     ];
+    lines.extend(repositories(mate));
     match mate.rights.mode {
         Mode::ReadOnly => lines.push("You are read-only: change no file in the repository.".into()),
         Mode::Scratch => lines.push(
             "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
                 .into(),
         ),
-        Mode::Write => lines.extend(who_owns_what(state, mate)),
+        Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
     }
     if !mate.after.is_empty() {
         let earlier = text::list(&mate.after);
@@ -127,38 +158,93 @@ pub fn for_agent(state: &State, mate: &Teammate, attendance: Attendance) -> Stri
     brief
 }
 
-fn who_owns_what(state: &State, mate: &Teammate) -> Vec<String> {
+/// Tells a teammate with several repositories where each is, and where its instructions are.
+fn repositories(mate: &Teammate) -> Vec<String> {
+    const INSTRUCTIONS: [&str; 4] = [
+        "AGENTS.md",
+        "CLAUDE.md",
+        "GEMINI.md",
+        ".github/copilot-instructions.md",
+    ];
+    let Some(seat) = &mate.seat else {
+        return Vec::new();
+    };
+    let numbers = 0..seat.layout.repos.len();
+    let names = text::join(
+        numbers.clone().map(|number| seat.layout.name_of(number)),
+        ", ",
+    );
+    let mut lines = vec![format!(
+        "From your folder, your repositories are {names}. Commit in each one that you change, with \
+         `git -C FOLDER …`. They land together, and a file outside them does not land."
+    )];
+    let ways = numbers
+        .map(|number| seat.layout.way_to(number))
+        .filter(|way| !way.is_top());
+    let files = ways.flat_map(|way| INSTRUCTIONS.map(|name| way.join(name)));
+    let files = Vec::from_iter(files.filter(|file| mate.folder().join(file).is_file()));
+    if !files.is_empty() {
+        lines.push(format!(
+            "Before you change a repository, read its instructions: {}",
+            text::join(files, ", ")
+        ));
+    }
+    lines
+}
+
+fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
     let name = &mate.name;
     let mut lines = Vec::new();
-    let files = files_of(mate);
+    let files = files_of(records, name);
     if !files.is_empty() {
         lines.push(format!("Your files: {}", files.join(", ")));
     }
-    let shared = &state.settings(mate).shared;
+    let shared = gather(records, |state, mate| state.settings(mate).shared.clone());
     if !shared.is_empty() {
         lines.push(format!("Shared by all: {}", shared.join(", ")));
     }
-    if !mate.rights.shares.is_empty() {
-        let shares = text::list(&mate.rights.shares);
-        lines.push(format!("Shared with you until your work lands: {shares}"));
-    }
-    let regenerated = &state.settings(mate).regenerate;
-    if !regenerated.is_empty() {
-        let files = text::list(regenerated.iter().map(|(pattern, _)| pattern));
+    let shares = gather(records, |_, mate| {
+        mate.rights.shares.iter().map(ToString::to_string).collect()
+    });
+    if !shares.is_empty() {
         lines.push(format!(
-            "Generated, so change only with their tools: {files}"
+            "Shared with you until your work lands: {}",
+            text::list(shares)
         ));
     }
-    if mate.rights.claims_by_writing() {
+    let regenerated = gather(records, |state, mate| {
+        state
+            .settings(mate)
+            .regenerate
+            .iter()
+            .map(|it| it.0.clone())
+            .collect()
+    });
+    if !regenerated.is_empty() {
+        lines.push(format!(
+            "Generated, so change only with their tools: {}",
+            text::list(regenerated)
+        ));
+    }
+    if records
+        .iter()
+        .all(|(_, mate)| mate.rights.claims_by_writing())
+    {
         lines.push("A file that nobody owns becomes yours when you write it.".into());
     } else {
         lines.push(format!(
             "To take a file that nobody owns: teamtree claim {name} PATH"
         ));
     }
-    for other in state.peers(&mate.target) {
-        if other.id != mate.id && other.rights.mode == Mode::Write && !files_of(other).is_empty() {
-            lines.push(format!("{} {}.", other.name, summary(other)));
+    for other in records
+        .iter()
+        .flat_map(|(state, mate)| state.peers(&mate.target))
+    {
+        let line = format!("{} {}.", other.name, summary(records, other));
+        let has_files =
+            other.rights.mode == Mode::Write && !files_of(records, &other.name).is_empty();
+        if other.name != *name && has_files && !lines.contains(&line) {
+            lines.push(line);
         }
     }
     lines.push(format!(
@@ -188,7 +274,11 @@ pub fn for_lead(state: &State, team: &Team) -> String {
     }
     let mut lines = vec![HOW_TO_SPAWN.to_owned()];
     for mate in members {
-        let mut line = format!("- {}: {}", mate.name, summary(mate));
+        let mut line = format!(
+            "- {}: {}",
+            mate.name,
+            with_records(state, mate, |all| summary(all, mate))
+        );
         if !mate.after.is_empty() {
             line += &format!(", after {}", text::list(&mate.after));
         }

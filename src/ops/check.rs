@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Identity, Outcome};
+use super::{Identity, Outcome, across};
 use crate::error::{Error, Result};
 use crate::integrate::Survey;
 use crate::integrate::gate::Violation;
@@ -33,6 +33,10 @@ pub struct Entry {
 }
 
 pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
+    across::each(ws, names, check_here)
+}
+
+fn check_here(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
     let state = ws.store.read()?;
     let mates = state.select(names, &ws.team(&state))?;
     let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
@@ -63,6 +67,13 @@ pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
 
 /// Tells why a teammate that says it is done should go back to work, if it should.
 pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
+    let reasons = ws.ask_each(state, mate, |ws, state, mate| {
+        Ok(reason_here(ws, state, mate)?.map(|reason| mate.explain(reason)))
+    })?;
+    Ok(Error::combine(reasons.into_iter().flatten()))
+}
+
+fn reason_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
     let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
     let assessment = survey.get(mate)?;
     if let Some(refusal) = survey.refusal(assessment, &assessment.violations)? {

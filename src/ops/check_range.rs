@@ -15,7 +15,7 @@ use crate::ownership::{self, Policy, Rights, Verdict};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Records, Shipping};
-use crate::store::Settings;
+use crate::store::{RepoSet, Settings};
 use crate::system::disk;
 use crate::workspace::Workspace;
 
@@ -41,6 +41,13 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         .ok_or_else(|| repo.unrelated(base, head))?;
 
     let file = team_file_at(repo, base)?.ok_or(Shipping::NoTeamFileAt { base: typed_base })?;
+    let file = match file.repos.is_empty() {
+        true => file,
+        false => {
+            let set = RepoSet::declared(&ws.here.top, &file.repos, &None)?;
+            super::up::files_of_parts(&set, &file)?.swap_remove(0)
+        }
+    };
     let Some(role) = file.teammates.get(name) else {
         let known = file.teammates.keys().map(Name::as_str).collect();
         return Err(Records::UnknownTeammate { name, known }.into());

@@ -13,11 +13,12 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::across;
 use crate::authority::{self, Scope};
 use crate::checkout::sparse;
 use crate::command;
 use crate::error::{Code, Error, Result};
-use crate::hint::Hint;
+use crate::hint::{Argument, Hint};
 use crate::integrate::Survey;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::Violation;
@@ -56,6 +57,7 @@ pub struct Report {
 }
 
 /// The files that are to change hands.
+#[derive(Clone, Copy)]
 pub enum Files<'a> {
     Typed(&'a [OsString]),
     /// The files that the teammate has changed and may not write.
@@ -86,6 +88,58 @@ fn changed_files(
 }
 
 pub fn transfer(
+    ws: &Workspace,
+    transfer: Transfer,
+    name: &Name,
+    files: Files,
+    effect: Effect,
+) -> Result<Report> {
+    let Some(set) = &ws.set else {
+        return transfer_here(ws, transfer, name, files, effect);
+    };
+    let mut lists = vec![Vec::new(); set.layout.repos.len()];
+    let mate = ws.store.read()?.get(name)?.clone();
+    if let Files::Typed(typed) = files {
+        for typed in typed {
+            // As in one repository, the name of a file means that file.
+            let file = mate.folder().join(typed);
+            let part = ws.part_with(&file).ok().filter(|_| file.is_file());
+            match part.and_then(|part| part.number.zip(part.path_of(&file).ok())) {
+                Some((number, path)) => lists[number].push(path.to_argument()),
+                None => {
+                    let split = across::patterns::split(set, &[typed.to_string_lossy()])?;
+                    lists
+                        .iter_mut()
+                        .zip(split)
+                        .for_each(|(list, new)| list.extend(new.into_iter().map(OsString::from)));
+                }
+            }
+        }
+    }
+    let work = ws
+        .parts()?
+        .iter()
+        .zip(&lists)
+        .filter_map(|(part, list)| match files {
+            Files::Typed(_) if list.is_empty() => None,
+            Files::Typed(_) => Some((part, Files::Typed(list))),
+            Files::Changed => Some((part, Files::Changed)),
+        });
+    let work = Vec::from_iter(work);
+    let run = |effect| {
+        across::join_all(
+            work.iter()
+                .map(|(part, files)| (*part, transfer_here(part, transfer, name, *files, effect))),
+        )
+    };
+    // A refusal in one repository must come before any change in another.
+    if work.len() > 1 {
+        run(Effect::DryRun)?;
+    }
+    run(effect)
+}
+
+fn transfer_here(
     ws: &Workspace,
     transfer: Transfer,
     name: &Name,

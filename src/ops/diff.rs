@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
+use crate::ops::across::InRepo;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::system::processes::Callers;
@@ -38,6 +39,8 @@ pub struct Request {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "DiffCommit")]
 pub struct Commit {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub teammate: Name,
     pub commit: Oid,
     pub subject: String,
@@ -46,6 +49,8 @@ pub struct Commit {
 /// The changes of one teammate, or of several together.
 #[derive(Serialize, JsonSchema)]
 pub struct Diff {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub teammates: Vec<Name>,
     /// `git diff OLD NEW` prints the changes.
     pub old: Oid,
@@ -62,7 +67,7 @@ pub struct FileStat {
 }
 
 /// How many files and lines a teammate's work changes.
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Stat {
     pub files: usize,
     pub added: usize,
@@ -109,6 +114,7 @@ impl Diff {
                 removed,
             });
         Ok(Diff {
+            repo: InRepo::default(),
             teammates,
             old,
             new,
@@ -125,10 +131,14 @@ struct JoinedWork<'a> {
 }
 
 pub fn diff(ws: &Workspace, request: &Request) -> Result<Report> {
+    let here = |part: &Workspace, paths: &[PathBuf]| diff_here(part, request, paths);
+    super::across::each_with_paths(ws, &request.names, &request.paths, here)
+}
+
+fn diff_here(ws: &Workspace, request: &Request, paths: &[PathBuf]) -> Result<Report> {
     let state = ws.store.read()?;
     let mates = state.in_order(&state.select(&request.names, &ws.team(&state))?)?;
-    let chosen: Vec<RepoPath> = request
-        .paths
+    let chosen: Vec<RepoPath> = paths
         .iter()
         .map(|it| ws.path_of(it))
         .collect::<Result<_>>()?;
@@ -148,6 +158,7 @@ pub fn diff(ws: &Workspace, request: &Request) -> Result<Report> {
             for commit in commits {
                 let (teammate, subject) = (assessment.name().clone(), repo.subject(commit)?);
                 report.commits.push(Commit {
+                    repo: InRepo::default(),
                     teammate,
                     commit,
                     subject,

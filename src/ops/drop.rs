@@ -68,6 +68,18 @@ pub fn drop(
     typed: &[std::path::PathBuf],
     effect: Effect,
 ) -> Result<Report> {
+    let names = std::slice::from_ref(name);
+    super::across::each_with_paths(ws, names, typed, |part, typed| {
+        drop_here(part, name, typed, effect)
+    })
+}
+
+fn drop_here(
+    ws: &Workspace,
+    name: &Name,
+    typed: &[std::path::PathBuf],
+    effect: Effect,
+) -> Result<Report> {
     let state = recover(ws, effect)?;
     let mate = state.get(name)?;
     authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;

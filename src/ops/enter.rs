@@ -14,7 +14,7 @@ use crate::hosts::Host;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::{child, disk, session};
-use crate::workspace::{Progress, Workspace};
+use crate::workspace::{Progress, Tense, Workspace};
 
 /// This note says that the teammate has been told that it has no fence.
 const HAS_WARNED: &str = "warned-of-fence";
@@ -36,10 +36,10 @@ fn in_worktree(
     host_file: Option<&Path>,
     tell: fn(Progress),
 ) -> Result<Command> {
-    let ws = Workspace::open(folder, None, tell)?;
+    let ws = Workspace::open(folder, None, tell)?.for_team(&[], Tense::Present)?;
     let state = ws.store.read()?;
     let mate = state
-        .at(folder)
+        .at_home(folder)
         .ok_or(Agents::ForeignWorktree { path: folder })?;
     let mut command = child::command(shell, folder);
     command.envs(mate.environment(&state));

@@ -51,6 +51,12 @@ pub(super) fn old_rescue_bytes(ws: &Workspace) -> Result<u64> {
 }
 
 pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
+    let _turn = crate::safety::joint::take_turn(ws, effect)?;
+    let parts = ws.present_parts().iter();
+    super::across::join(parts.map(|part| (part, gc_here(part, older_than, effect))))
+}
+
+fn gc_here(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         rescues: Vec::new(),

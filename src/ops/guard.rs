@@ -29,18 +29,35 @@ pub enum Actor<'a> {
 /// The refusal of an edit to the file at this absolute path, if any. It starts no process.
 pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<Option<Error>> {
     let resolved = disk::resolve(file);
-    let refusal = match (state.at(&resolved), actor) {
+    let is_inner = |mate: &&Teammate| {
+        mate.neighbours()
+            .iter()
+            .any(|(_, it)| resolved.starts_with(it) && it.starts_with(&mate.path))
+    };
+    let refusal = match (state.at(&resolved).filter(|mate| !is_inner(mate)), actor) {
         (Some(holder), Actor::Teammate(mate)) if holder.id != mate.id => Some(wrong_folder(
             mate,
             &resolved,
             &holder.path,
             &format!("{}'s worktree", holder.name),
         )),
-        (Some(holder), _) => edit_in_worktree(ws, state, actor, holder, &resolved)?,
+        (Some(holder), _) => {
+            edit_in_worktree(ws, state, actor, holder, &resolved)?.map(|it| holder.explain(it))
+        }
+        (None, Actor::Teammate(mate))
+            if mate.seat.is_some()
+                && Location::around(&resolved)
+                    .next()
+                    .is_none_or(|it| it.common != ws.here.common) =>
+        {
+            edit_in_folder(state, mate, file, &resolved)
+        }
         (None, _) => {
             match Location::around(&resolved).find(|checkout| checkout.common == ws.here.common) {
-                Some(checkout) => edit_in_lead(state, actor, &checkout.top, file, &resolved)?,
-                None => None,
+                Some(checkout) if state.at(&checkout.top).is_none() => {
+                    edit_in_lead(state, actor, &checkout.top, file, &resolved)?
+                }
+                _ => None,
             }
         }
     };
@@ -54,6 +71,39 @@ pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<
             .log(log::Kind::Refusal, by, format!("edit: {}", refusal.message));
     }
     Ok(refusal)
+}
+
+/// Judges an edit outside this repository, by a teammate that has several.
+fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> Option<Error> {
+    let (top, place) = match state.at_home(file) {
+        Some(holder) if holder.id == mate.id => return None,
+        Some(holder) => (holder.folder(), format!("{}'s folder", holder.name)),
+        None => (mate.lead_folder(), "the lead's folder".into()),
+    };
+    // Each repository judges its own files, and `[carry] link` leads to the lead's on purpose.
+    let is_in_repository = Location::around(file)
+        .next()
+        .is_some_and(|it| it.top.starts_with(&top));
+    let is_through_own_link = asked.ancestors().any(|it| disk::resolve(it) == mate.home());
+    if !file.starts_with(&top)
+        || file.starts_with(mate.out())
+        || is_in_repository
+        || is_through_own_link
+    {
+        return None;
+    }
+    let (name, home) = (&mate.name, &mate.folder());
+    let own_copy = &home.join(file.strip_prefix(&top).ok()?);
+    Some(
+        Rights::WrongFolder {
+            name,
+            home,
+            file,
+            place,
+            own_copy,
+        }
+        .into(),
+    )
 }
 
 fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
@@ -292,10 +342,12 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     );
     let unstage = problem::unstage(mate.git(), merged.map(Oid::short), &paths);
     // `commit --all` works on a copy of the index, under the name of its lock.
-    Err(refusal.hint(match index_file.ends_with("index.lock") {
-        true => problem::without_all(unstage, mate.git(), &paths),
-        false => unstage,
-    }))
+    Err(mate
+        .explain(refusal)
+        .hint(match index_file.ends_with("index.lock") {
+            true => problem::without_all(unstage, mate.git(), &paths),
+            false => unstage,
+        }))
 }
 
 /// Lists the commits that are being merged, and the one that the teammate's own work starts from.

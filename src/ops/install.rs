@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::up;
-use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::hosts::settings::{merge_into, parse, remove_our_hooks, rewrite, take_out};
@@ -87,8 +86,7 @@ pub(super) fn installation(ws: &Workspace, host: Host) -> Result<Installation> {
 fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
     let state = ws.store.read()?;
     let lead = ws.lead(&state)?;
-    let file = TeamFile::read(&lead.top.join(config::FILE_NAME))?.unwrap_or_default();
-    let mut roots = BTreeSet::from([up::root(&lead, &(&file).into())?]);
+    let mut roots = BTreeSet::from([up::root(ws, &state)?]);
     for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
         roots.insert(mate.root().to_owned());
         roots.extend(mate.adopted_into.as_ref().map(|_| mate.path.to_path_buf()));
@@ -98,8 +96,9 @@ fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
 
 impl Plan {
     fn make(ws: &Workspace, host: Host, direction: Direction) -> Result<Plan> {
-        let lead = ws.lead(&ws.store.read()?)?;
-        let file = disk::resolve(&lead.top.join(host.settings_file()));
+        let state = ws.store.read()?;
+        let (lead, folder) = (ws.lead(&state)?, ws.lead_folder(&state)?);
+        let file = disk::resolve(&folder.join(host.settings_file()));
         // The receipt is in the checkout's own git directory, so that it moves with the checkout.
         let receipts = lead.git_dir.join(Store::FOLDER);
         let mut plan = Plan {
@@ -108,9 +107,12 @@ impl Plan {
             old_text: disk::read_text(&file)?,
             file,
             new_text: None,
-            receipt_file: receipts.join(format!("installed-{}.json", host.name())),
+            receipt_file: receipts.join(match folder == lead.top {
+                true => format!("installed-{}.json", host.name()),
+                false => format!("installed-{}-above.json", host.name()),
+            }),
             receipt: None,
-            lead: lead.top,
+            lead: folder,
         };
         // A team file that no longer parses must not stop `uninstall`, so that does not read it.
         let installation = match direction {

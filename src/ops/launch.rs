@@ -7,7 +7,6 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::{Outcome, cleanup, install, up};
-use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::hosts::{Attendance, Host, Invocation};
 use crate::problem::Agents;
@@ -38,8 +37,7 @@ pub fn bring_up_roster(ws: &Workspace, effect: Effect) -> Result<Option<up::Repo
     {
         false
     } else {
-        let file = TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?;
-        file.is_some_and(|file| !file.teammates.is_empty())
+        !ws.team_file(&state)?.teammates.is_empty()
     };
     if !has_roster {
         return Ok(None);

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Name;
+use crate::ops::across::InRepo;
 use crate::paths::{DiskPath, RepoPath};
 use crate::safety::rescue::Rescue;
 use crate::store::Store;
@@ -26,6 +27,8 @@ pub struct Report {
 
 #[derive(Serialize, JsonSchema)]
 pub struct RescueEntry {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub id: String,
     pub name: Name,
     #[schemars(with = "String")]
@@ -44,6 +47,7 @@ pub struct RescueEntry {
 impl RescueEntry {
     pub(super) fn of(store: &Store, rescue: &Rescue) -> RescueEntry {
         RescueEntry {
+            repo: InRepo::default(),
             id: rescue.id.clone(),
             name: rescue.teammate.name.clone(),
             time: rescue.time,
@@ -59,6 +63,20 @@ impl RescueEntry {
 
 /// Reports the latest `limit` events. It reads no state, so it works when that is damaged.
 pub fn log(ws: &Workspace, limit: usize) -> Result<Report> {
+    let parts = ws.present_parts().iter();
+    let mut report = super::across::join_all(parts.map(|part| (part, log_here(part, limit))))?;
+    if ws.set.is_some() {
+        report.events.sort_by_key(|event| event.time);
+        report.earlier_events += report
+            .events
+            .drain(..report.events.len().saturating_sub(limit))
+            .count();
+        report.rescues.sort_by_key(|rescue| rescue.time);
+    }
+    Ok(report)
+}
+
+fn log_here(ws: &Workspace, limit: usize) -> Result<Report> {
     let (events, earlier_events) = ws.store.events(limit)?;
     let rescues = Rescue::all(&ws.store)?
         .into_iter()

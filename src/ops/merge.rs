@@ -9,21 +9,22 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Identity, Outcome};
+use super::{Identity, Outcome, across};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::integrate::{
-    Assessment, Built, Landed, Plan, Route, Survey, Uncommitted, Verify, check_nothing_stranded,
-    land,
+    Assessment, Built, Landed, Plan, Planned, Route, Survey, Uncommitted, Verify,
+    check_nothing_stranded, land,
 };
-use crate::names::{Branch, Name};
+use crate::names::{Branch, Id, Name};
+use crate::ops::across::InRepo;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Rights, Shipping};
+use crate::problem::{Across, Merge, Rights, Shipping};
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
-use crate::safety::{displaced, queue};
+use crate::safety::{displaced, joint, queue};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::tools;
@@ -33,7 +34,7 @@ use crate::workspace::{Effect, Progress, Workspace};
 const ATTEMPTS: usize = 8;
 
 /// How a merge is to go.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub uncommitted: Uncommitted,
     pub into: Option<Branch>,
@@ -65,6 +66,8 @@ pub struct Entry {
 /// The work that landed on one target.
 #[derive(Serialize, JsonSchema)]
 pub struct Landing {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub target: Branch,
     pub from: Oid,
     /// The target's new tip. It is null in a dry run.
@@ -92,6 +95,7 @@ impl Landing {
             ))
         };
         Landing {
+            repo: InRepo::default(),
             install: lock_files.into_iter().filter_map(install).collect(),
             target: route.target.clone(),
             from: route.from,
@@ -110,14 +114,49 @@ impl Landing {
     }
 }
 
-/// What became of the merging part of `merge` or `cleanup`.
+/// What became of the merging part of `merge` or `cleanup` in one repository.
 #[derive(Default)]
 pub(super) struct Attempt {
     pub landed: Vec<Landing>,
     pub committed: Vec<(Name, Vec<RepoPath>)>,
     pub stops: Vec<Error>,
+    /// Whether anything has stopped the merge, here or in another repository.
+    pub is_stopped: bool,
     /// The last look at the teammates, if nothing has changed since.
     pub assessments: Option<Vec<Assessment>>,
+}
+
+/// One repository's side of a `merge` or `cleanup`.
+pub(super) struct Side<'a> {
+    pub ws: &'a Workspace,
+    /// The state as the command found it or, in a dry run, as the merge would leave it.
+    pub state: State,
+    /// The teammates whose work is to land.
+    pub writers: Vec<Id>,
+    pub recording: Recording<'a>,
+    pub attempt: Attempt,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(ws: &'a Workspace, state: &State, mates: &[&Teammate]) -> Side<'a> {
+        let team = mates
+            .first()
+            .map_or(ws.label.clone(), |mate| mate.team.clone());
+        Side {
+            ws,
+            state: state.clone(),
+            writers: mates.iter().map(|mate| mate.id).collect(),
+            recording: Recording::new(ws, team),
+            attempt: Attempt::default(),
+        }
+    }
+
+    pub fn writers_in<'s>(&self, state: &'s State) -> Vec<&'s Teammate> {
+        self.writers
+            .iter()
+            .filter_map(|id| state.by_id(*id))
+            .collect()
+    }
 }
 
 impl Attempt {
@@ -142,28 +181,46 @@ pub fn merge(
     options: &Options,
     effect: Effect,
 ) -> Result<Outcome<Report>> {
-    let state = recover(ws, effect)?;
-    let mates = select_writers(ws, &state, names)?;
-    let mut recording = Recording::new(ws, mates.first().and_then(|mate| mate.team.clone()));
-    let attempt = attempt(ws, &state, &mates, options, effect, &mut recording);
-    recording.finish()?;
-    let attempt = attempt?;
-
-    let entry = |mate: &&Teammate| Entry {
-        identity: Identity {
-            target: options.into.clone().or(mate.target.clone()),
-            ..(*mate).into()
-        },
-        merged: attempt.has_merged(&mate.name),
-        committed: attempt.committed_by(&mate.name),
-    };
-    let teammates = mates.iter().map(entry).collect();
-    let report = Report {
-        dry_run: effect == Effect::DryRun,
-        teammates,
-        landed: attempt.landed,
-    };
-    Ok(Outcome::new(report, attempt.stops))
+    let _turn = joint::take_turn(ws, effect)?;
+    let (parts, mut sides) = (ws.parts()?, Vec::new());
+    let concerned = across::concerned(parts, names)?;
+    for part in parts {
+        let state = recover(part, effect)?;
+        let names = concerned.iter().find(|it| it.0.number == part.number);
+        let mates = names.map(|(_, names)| select_writers(part, &state, names));
+        sides.push(Side::new(
+            part,
+            &state,
+            &mates.transpose()?.unwrap_or_default(),
+        ));
+    }
+    let attempted = attempt(&mut sides, options, effect);
+    let mut outcomes = Vec::new();
+    for side in sides {
+        let entry = |mate: &Teammate| Entry {
+            identity: Identity {
+                target: options.into.clone().or(mate.target.clone()),
+                ..mate.into()
+            },
+            merged: side.attempt.has_merged(&mate.name),
+            committed: side.attempt.committed_by(&mate.name),
+        };
+        let teammates = side
+            .writers_in(&side.state)
+            .into_iter()
+            .map(entry)
+            .collect();
+        side.recording.finish()?;
+        let report = Report {
+            dry_run: effect == Effect::DryRun,
+            teammates,
+            landed: side.attempt.landed,
+        };
+        outcomes.push((side.ws, Ok(Outcome::new(report, side.attempt.stops))));
+    }
+    let stop = attempted?;
+    let Outcome { report, error } = across::join(outcomes)?;
+    Ok(Outcome::new(report, error.into_iter().chain(stop)))
 }
 
 /// Picks the teammates whose work is meant. A scratch teammate is meant only when it is named.
@@ -182,31 +239,56 @@ pub(super) fn select_writers<'a>(
     }
 }
 
+/// Lands the work of all sides, or none. Each side gets its own stops, and one that came up after
+/// the plans, such as a failure of `verify`, is returned.
 pub(super) fn attempt(
-    ws: &Workspace,
-    state: &State,
-    mates: &[&Teammate],
+    sides: &mut [Side],
     options: &Options,
     effect: Effect,
-    recording: &mut Recording,
-) -> Result<Attempt> {
-    check_can_merge(ws, state, mates, options)?;
-    let state = retarget(ws, state, mates, options.into.as_ref(), effect)?;
-    let mut attempt = Attempt {
-        committed: commit_all(ws, &state, mates, options, effect)?,
-        ..Attempt::default()
-    };
-    match effect {
-        Effect::DryRun => attempt.foresee(ws, &state, mates, options)?,
-        Effect::Apply => {
-            let targets = still_there(&state, mates)
-                .into_iter()
-                .filter_map(|mate| mate.target.as_ref());
-            let _turn = queue::wait_for_turn(ws, targets)?;
-            attempt.land(ws, mates, options, recording)?;
-        }
+) -> Result<Option<Error>> {
+    for side in sides.iter() {
+        check_can_merge(side.ws, &side.state, &side.writers_in(&side.state), options)
+            .map_err(|it| side.ws.explain(it))?;
     }
-    Ok(attempt)
+    for side in sides.iter_mut() {
+        let (ws, mates) = (side.ws, side.writers_in(&side.state));
+        let state = retarget(ws, &side.state, &mates, options.into.as_ref(), effect);
+        let state = state.map_err(|it| ws.explain(it))?;
+        let committed = commit_all(ws, &state, &mates, options, effect);
+        side.attempt.committed = committed.map_err(|it| ws.explain(it))?;
+        side.state = state;
+    }
+    // All commands take their turns in one order, so no two can wait for each other.
+    let mut in_order = Vec::from_iter(sides.iter().filter(|_| effect == Effect::Apply));
+    in_order.sort_by_key(|side| &side.ws.here.common);
+    let mut turns = Vec::new();
+    for side in in_order {
+        let targets = side
+            .writers_in(&side.state)
+            .into_iter()
+            .filter_map(|it| it.target.as_ref());
+        turns.push(queue::wait_for_turn(side.ws, targets)?);
+    }
+    let mut stop = Some(Merge::TargetKeepsMoving { attempts: ATTEMPTS }.into());
+    for _ in 0..ATTEMPTS {
+        match plan_and_land(sides, options, effect) {
+            Ok(Landed::Overtaken) => continue,
+            Ok(Landed::All) => stop = None,
+            Err(error)
+                if error.code == Code::Failed
+                    && sides.iter().all(|it| it.attempt.landed.is_empty()) =>
+            {
+                return Err(error);
+            }
+            Err(error) => stop = Some(error),
+        }
+        break;
+    }
+    let is_stopped = stop.is_some() || sides.iter().any(|it| !it.attempt.stops.is_empty());
+    sides
+        .iter_mut()
+        .for_each(|it| it.attempt.is_stopped = is_stopped);
+    Ok(stop)
 }
 
 fn check_can_merge(
@@ -222,6 +304,7 @@ fn check_can_merge(
     for mate in mates {
         if let Some(target) = into.as_ref().or(mate.target.as_ref())
             && target.is_remote()
+            && (into.is_some() || mate.seat.is_none())
         {
             return Err(Shipping::TargetIsRemote {
                 target,
@@ -246,76 +329,95 @@ pub(super) fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a 
         .collect()
 }
 
-impl Attempt {
-    fn foresee(
-        &mut self,
-        ws: &Workspace,
-        state: &State,
-        mates: &[&Teammate],
-        options: &Options,
-    ) -> Result<()> {
-        let mates = still_there(state, mates);
-        let mut survey = Survey::around(ws, state, &mates, Callers::Count)?;
-        survey.unborn = options.into.clone();
-        let plan = Plan::make(ws, &survey, &mates, options.uncommitted)?;
-        if plan.stops.is_empty() {
-            self.landed = plan
-                .routes
-                .iter()
-                .map(|route| Landing::of(route, None))
-                .collect();
-        }
-        self.stops = plan.stops;
-        self.assessments = Some(survey.assessments);
-        Ok(())
+/// Plans the merge of one repository. Among several, one whose target is a remote's only waits.
+pub(super) fn plan(
+    ws: &Workspace,
+    survey: &Survey,
+    mates: &[&Teammate],
+    uncommitted: Uncommitted,
+) -> Result<Plan> {
+    let (pushers, mates): (Vec<&Teammate>, Vec<_>) = mates
+        .iter()
+        .partition(|mate| mate.seat.is_some() && mate.ships_by_push());
+    let mut plan = Plan::make(ws, survey, &mates, uncommitted)?;
+    for assessment in survey.select(&pushers) {
+        let name = assessment.name();
+        let unmerged = assessment
+            .has_commits_to_land()
+            .then(|| Across::PartGoesByPush { name }.into());
+        plan.stops.extend(
+            assessment
+                .status
+                .unfinished()
+                .or(assessment.unknown())
+                .or(unmerged),
+        );
     }
+    if ws.set.is_some() && plan.routes.len() > 1 {
+        plan.stops.extend(super::first_of_one_target(&mates).err());
+    }
+    Ok(plan)
+}
 
-    /// Plans and lands, and does both again if someone commits to a target meanwhile.
-    fn land(
-        &mut self,
-        ws: &Workspace,
-        mates: &[&Teammate],
-        options: &Options,
-        recording: &mut Recording,
-    ) -> Result<()> {
-        for _ in 0..ATTEMPTS {
-            let state = ws.store.read()?;
-            let mates = still_there(&state, mates);
-            let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
-            let plan = Plan::make(ws, &survey, &mates, Uncommitted::Stops)?;
-            if !plan.stops.is_empty() || plan.routes.is_empty() {
-                log_refusals(ws, &state, &plan.stops);
-                self.stops = plan.stops;
-                self.assessments = Some(survey.assessments);
-                return Ok(());
-            }
-            ws.report(Progress::Working("Merging"));
-            let mut on_move =
-                |route: &Route, built: &Built| self.landed.push(Landing::of(route, Some(built)));
-            match land(
-                ws,
-                &survey,
-                &plan,
-                options.verify,
-                options.message.as_deref(),
-                recording.id()?,
-                &mut on_move,
-            ) {
-                Ok(Landed::All) => return Ok(()),
-                Ok(Landed::Overtaken) => {}
-                Err(stop) if stop.code == Code::Failed && self.landed.is_empty() => {
-                    return Err(stop);
-                }
-                Err(stop) => {
-                    self.stops.push(stop);
-                    return Ok(());
-                }
-            }
+/// Makes the plans, and carries them out unless there are stops or this is a dry run.
+fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Result<Landed> {
+    let read = |side: &Side| match effect {
+        Effect::Apply => side.ws.store.read(),
+        Effect::DryRun => Ok(side.state.clone()),
+    };
+    let states: Vec<State> = sides.iter().map(read).collect::<Result<_>>()?;
+    let (mut surveys, mut plans) = (Vec::new(), Vec::new());
+    for (side, state) in sides.iter().zip(&states) {
+        let (ws, mates) = (side.ws, side.writers_in(state));
+        let mut survey =
+            Survey::around(ws, state, &mates, Callers::Count).map_err(|it| ws.explain(it))?;
+        // A real run has applied `--into` and `--commit` already.
+        let mut uncommitted = Uncommitted::Stops;
+        if effect == Effect::DryRun {
+            (survey.unborn, uncommitted) = (options.into.clone(), options.uncommitted);
         }
-        self.stops
-            .push(Merge::TargetKeepsMoving { attempts: ATTEMPTS }.into());
-        Ok(())
+        plans.push(plan(ws, &survey, &mates, uncommitted).map_err(|it| ws.explain(it))?);
+        surveys.push(survey);
     }
+    let is_stopped = plans.iter().any(|plan| !plan.stops.is_empty());
+    if effect == Effect::DryRun || is_stopped || plans.iter().all(|plan| plan.routes.is_empty()) {
+        for ((side, survey), plan) in sides.iter_mut().zip(surveys).zip(plans) {
+            if effect == Effect::Apply {
+                log_refusals(side.ws, survey.state, &plan.stops);
+            } else if !is_stopped {
+                side.attempt.landed = plan.routes.iter().map(|it| Landing::of(it, None)).collect();
+            }
+            side.attempt.stops = plan.stops;
+            side.attempt.assessments = Some(survey.assessments);
+        }
+        return Ok(Landed::All);
+    }
+    sides[0].ws.report(Progress::Working("Merging"));
+    let mut all = Vec::new();
+    for ((side, survey), plan) in sides.iter_mut().zip(&surveys).zip(&plans) {
+        let model = survey
+            .assessments
+            .first()
+            .filter(|_| plan.routes.is_empty());
+        all.push(Planned {
+            ws: side.ws,
+            survey,
+            plan,
+            operation: side.recording.id()?,
+            unchanged: model.and_then(|it| Plan::combine(survey, it.mate(), &[]).ok()),
+        });
+    }
+    land(
+        &all,
+        options.verify,
+        options.message.as_deref(),
+        &mut |number, route, built| {
+            sides[number]
+                .attempt
+                .landed
+                .push(Landing::of(route, Some(built)));
+        },
+    )
 }
 
 fn log_refusals(ws: &Workspace, state: &State, stops: &[Error]) {

@@ -1,5 +1,6 @@
 //! One use case a file. Each returns plain data, which the command line shows as text or JSON.
 
+pub mod across;
 pub mod attach;
 pub mod brief;
 pub mod check;
@@ -89,6 +90,7 @@ impl<T> From<T> for Outcome<T> {
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Identity {
     pub name: Name,
+    /// Its worktree or, with several repositories, its counterpart of the team file's folder.
     pub path: DiskPath,
     pub branch: Branch,
     pub team: Team,
@@ -100,11 +102,35 @@ impl From<&Teammate> for Identity {
     fn from(mate: &Teammate) -> Identity {
         Identity {
             name: mate.name.clone(),
-            path: mate.path.clone(),
+            path: mate.folder().into(),
             branch: mate.branch(),
             team: mate.team.clone(),
             mode: mate.rights.mode,
             target: mate.target.clone(),
         }
+    }
+}
+
+/// One worktree of a teammate that has several.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Checkout {
+    pub repo: across::InRepo,
+    pub path: DiskPath,
+    pub branch: Branch,
+    pub target: Option<Branch>,
+    pub base: crate::git::Oid,
+}
+
+impl Checkout {
+    /// Describes a worktree, if its teammate has several.
+    fn of(mate: &Teammate) -> Vec<Checkout> {
+        let describe = |_| Checkout {
+            repo: across::InRepo::default(),
+            path: mate.path.clone(),
+            branch: mate.branch(),
+            target: mate.target.clone(),
+            base: mate.base,
+        };
+        mate.seat.iter().map(describe).collect()
     }
 }

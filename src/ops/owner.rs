@@ -37,12 +37,13 @@ pub struct Entry {
 
 /// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
 pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
-    let state = ws.store.read()?;
-    let mut paths = Vec::new();
+    let mut reports = Vec::new();
     for typed in typed {
-        paths.push(look_up(ws, &state, typed)?);
+        let part = ws.part_with(typed)?;
+        let paths = vec![look_up(part, &part.store.read()?, typed)?];
+        reports.push((part, Ok(Report { paths })));
     }
-    Ok(Report { paths })
+    super::across::join_all(reports)
 }
 
 fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {

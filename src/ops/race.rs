@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::across::Join;
 use super::diff::Stat;
 use super::start::land::{commit_leftovers, with_output};
 use super::{try_out, wait};
@@ -37,14 +38,21 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
             continue;
         };
         if activity.failure.is_none() {
-            commit_leftovers(ws, &state, &[mate])?;
+            commit_leftovers(ws, &[mate])?;
         }
-        let survey = Survey::of(ws, &state, &[mate], Callers::Count)?;
+        let mut diffstat = Stat::default();
+        let measure = |ws: &Workspace, state: &_, mate: &_| {
+            let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+            Stat::of(&survey, survey.get(mate)?)
+        };
+        for part in ws.ask_each(&state, mate, measure)? {
+            diffstat.absorb(part);
+        }
         let mut rival = Rival {
             name: mate.name.clone(),
             passed: None,
             error: None,
-            diffstat: Stat::of(&survey, survey.get(mate)?)?,
+            diffstat,
             seconds: activity.seconds,
             cost: activity.summary.cost,
         };

@@ -6,10 +6,12 @@
 use std::slice;
 use std::time::SystemTime;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Identity;
+use super::{Identity, across};
+use crate::checkout::home::{self, Due};
 use crate::checkout::{self, AfterCrash, Lead, Order, Root, submodules};
 use crate::error::{Error, Result};
 use crate::git::{BranchUse, Oid};
@@ -18,13 +20,14 @@ use crate::integrate::check_nothing_stranded;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::paths::RepoPath;
-use crate::problem::Start;
+use crate::problem::{Across, Start};
 use crate::safety::recover::recover;
-use crate::safety::{self, rescue::Rescue};
+use crate::safety::{self, joint, rescue::Rescue};
 use crate::store::journal::step;
 use crate::store::{Crew, OfferState, Phase, State, Teammate, free_port, log};
 use crate::system::{access, interrupt};
 use crate::text;
+use crate::workspace::meeting::{self, Stage};
 use crate::workspace::{Effect, Workspace};
 
 /// What `restore` brought back.
@@ -50,26 +53,83 @@ pub struct Restored {
 /// Restores a teammate. `which` is the id of a rescue, or the name of a teammate for its latest
 /// rescue.
 pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
-    let state = recover(ws, effect)?;
-    if let Some(caller) = ws.caller(&state) {
-        let caller = &caller.name;
-        let action = "restore a teammate";
-        return Err(Start::ReservedForLead { caller, action }.into());
+    let _turn = joint::take_turn(ws, effect)?;
+    let mut all = Vec::new();
+    for part in ws.parts()? {
+        let state = recover(part, effect)?;
+        if let Some(caller) = part.caller(&state) {
+            let caller = &caller.name;
+            let action = "restore a teammate";
+            return Err(Start::ReservedForLead { caller, action }.into());
+        }
+        all.extend(
+            Rescue::restorable(&part.store)?
+                .into_iter()
+                .map(|it| (part, it)),
+        );
     }
-    let rescues = Rescue::restorable(&ws.store)?;
+    all.retain(|(_, rescue)| ws.set.is_none() || rescue.teammate.team == ws.label);
+    all.sort_by_key(|(part, rescue)| (rescue.time, part.number));
     let is_meant = |rescue: &&Rescue| rescue.id == which || rescue.teammate.name.as_str() == which;
-    let Some(rescue) = rescues.iter().rfind(is_meant) else {
-        let known = rescues.iter().map(|it| it.teammate.name.as_str()).collect();
+    let Some(meant) = all.iter().map(|it| &it.1).rfind(is_meant) else {
+        let known = all.iter().map(|it| it.1.teammate.name.as_str()).collect();
         return Err(Start::NoSuchRescue { which, known }.into());
     };
-    let restored = match effect {
-        Effect::DryRun => foresee(ws, rescue)?,
-        Effect::Apply => bring_back(ws, rescue)?,
-    };
+    if let Some(set) = meant.teammate.set().filter(|_| ws.set.is_none()) {
+        return restore(&ws.with_set(set)?, which, effect);
+    }
+    // The teammate's other worktrees come from the rescues that are nearest in time.
+    let home = |rescue: &Rescue| rescue.teammate.seat.as_ref().map(|seat| seat.home);
+    let mut rescues = Vec::new();
+    for part in ws.parts()? {
+        let own = all
+            .iter()
+            .filter(|it| it.0.number == part.number)
+            .map(|it| &it.1);
+        let own =
+            own.filter(|it| it.id == meant.id || home(it).is_some() && home(it) == home(meant));
+        let nearest =
+            own.min_by_key(|it| (it.id != meant.id, it.time.duration_since(meant.time).abs()));
+        rescues.extend(nearest.map(|rescue| (part, rescue)));
+    }
+    let foreseen = rescues
+        .iter()
+        .map(|(part, rescue)| (*part, foresee(part, rescue)));
+    let mut restored = across::join_all(foreseen)?;
+    if effect == Effect::Apply {
+        let results = bring_back_all(rescues.into_iter())?.into_iter();
+        restored = across::join_all(results.map(|(part, it)| (part, Ok(it))))?;
+    }
     Ok(Report {
         dry_run: effect == Effect::DryRun,
         teammates: vec![restored],
     })
+}
+
+/// Brings back one teammate after the other, each with all of its worktrees side by side.
+pub(super) fn bring_back_all<'w, 'r>(
+    rescues: impl Iterator<Item = (&'w Workspace, &'r Rescue)>,
+) -> Result<Vec<(&'w Workspace, Restored)>> {
+    let mut teammates: IndexMap<&Name, Vec<_>> = IndexMap::new();
+    for (part, rescue) in rescues {
+        teammates
+            .entry(&rescue.teammate.name)
+            .or_default()
+            .push((part, rescue));
+    }
+    let mut restored = Vec::new();
+    for rescues in teammates.values() {
+        let results = meeting::side_by_side(rescues, |(part, rescue)| bring_back(part, rescue));
+        let mut errors = Vec::new();
+        for ((part, _), result) in rescues.iter().zip(results) {
+            match result {
+                Ok(done) => restored.push((*part, done)),
+                Err(error) => errors.push((*part, error)),
+            }
+        }
+        Error::all_clear(across::explain(errors))?;
+    }
+    Ok(restored)
 }
 
 /// Tells what [`bring_back`] would do, and changes nothing.
@@ -80,7 +140,7 @@ pub(super) fn foresee(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
 }
 
 /// Makes the teammate's worktree again, with its rescued files.
-pub(super) fn bring_back(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
+fn bring_back(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
     check_readable(ws, rescue)?;
     let plan = plan_and_apply(ws, rescue)?;
     // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
@@ -144,7 +204,21 @@ impl Plan {
             by,
             makes_branch: kept_tip.is_none(),
         };
-        if ws.lead_of(&mate).is_err() {
+        if let Some(set) = ws
+            .set
+            .as_ref()
+            .filter(|set| mate.set().as_ref() != Some(set))
+        {
+            let root = Root::beside_folder(&set.folder(), &rescue.crew.settings)?;
+            (mate.path, mate.lead) = (
+                root.path.join(name.as_str()).into(),
+                ws.here.top.clone().into(),
+            );
+            let seat = mate.seat.take().filter(|it| it.layout == set.layout);
+            mate.take_seat(seat.ok_or(Across::RepositoriesChanged {
+                from: &set.folder(),
+            })?);
+        } else if ws.lead_of(&mate).is_err() {
             let lead = ws.lead(before)?;
             let root = Root::choose(&lead, &rescue.crew.settings)?;
             mate.path = root.path.join(name.as_str()).into();
@@ -152,7 +226,7 @@ impl Plan {
             mate.lead = lead.top.into();
         }
         if before.worktrees().any(|other| other.port == mate.port) {
-            mate.port = free_port(&mate.lead, before);
+            mate.port = free_port(&mate.lead_folder(), before.worktrees().map(|it| it.port));
         }
         checkout::check_free(ws, before, &mate).map_err(|it| it.hint(where_files_are.clone()))?;
         let hints = drop_lapsed_claims(before, rescue, &mut mate)?;
@@ -240,13 +314,19 @@ fn plan_and_apply(ws: &Workspace, rescue: &Rescue) -> Result<Plan> {
     };
     *state = plan.after.clone();
     // `setup` runs before the rescued files come back, since it might overwrite them.
-    let restored = checkout::provision(ws, state, &order).and_then(|provisioned| {
+    let restored = checkout::provision(ws, state, &order).and_then(|mut provisioned| {
+        meeting::meet(Stage::SetUp)?;
+        provisioned.setup = provisioned
+            .setup
+            .and_then(|()| home::set_up(ws, mate, Due::Once));
+        meeting::meet(Stage::Whole)?;
         put_files_back(ws, rescue, mate, order.commit, started)?;
         checkout::activate(ws, &mut ws.store.lock()?, order.worktrees)?;
         Ok(provisioned)
     });
     if restored.is_err() {
         // The rescue still has everything, so the half-made worktree can go.
+        meeting::give_up();
         let _ = safety::scrap(ws, mate);
     }
     let provisioned = restored?;
@@ -279,6 +359,7 @@ fn put_files_back(
         None => false,
     };
     rescue.lay_over(&ws.store, &mate.path, &admin)?;
+    rescue.lay_over_home(&ws.store, mate.home())?;
     checkout::date_restored_files(ws, mate, head, &rescue.files(&ws.store), started)?;
     if must_detach {
         mate.work_tree().detach_head(head)?;

@@ -41,6 +41,8 @@ pub struct Job<'a> {
     pub writes: Writes,
     /// In a tmux pane, this file has the variables of the teamtree that opened the pane.
     pub variables: Option<&'a Path>,
+    /// The repository in whose worktree it runs, in place of the team's folder.
+    pub repo: Option<&'a str>,
 }
 
 /// Gets each line that a teammate's command prints, and tells whether anyone is still reading.
@@ -55,14 +57,21 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<io::Error> {
             again.envs(tmux::take_variables(file)?),
         ));
     }
+    let ws = job.repo.map_or(Ok(ws), |typed| ws.part_named(typed))?;
     let state = ws.store.read()?;
     let mate = state.get(name)?;
     let is_in_flux = matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. });
     if is_in_flux || !mate.path.is_dir() {
         return Err(Agents::WorktreeNotWhole { name }.into());
     }
-    let Some(host) = Host::of_program(&job.command[0]) else {
+    let Some(host) = Host::of_program(&job.command[0]).filter(|_| job.repo.is_none()) else {
         let mut command = command::plain(&state, mate, job.command);
+        if job.repo.is_some() {
+            command
+                .current_dir(&mate.path)
+                .env("PWD", &*mate.path)
+                .envs(mate.own_environment(&state));
+        }
         if job.writes == Writes::Fenced {
             fence::raise(ws, &state, mate, &mut command)?;
         }
@@ -91,7 +100,7 @@ pub(super) fn fence_agent(
     writes: Writes,
     command: &mut Command,
 ) -> Result<()> {
-    let fencing = host.map_or(Fencing::WholeProcess, |host| host.fencing(&mate.path));
+    let fencing = host.map_or(Fencing::WholeProcess, |host| host.fencing(&mate.folder()));
     if writes == Writes::Fenced && fencing != Fencing::OwnSandbox {
         return fence::raise(ws, state, mate, command);
     }
@@ -123,6 +132,7 @@ fn run_words(
     if job.writes == Writes::Fenced {
         words.push("--fence".into());
     }
+    words.extend(job.repo.map(|it| format!("--repo={it}").into()));
     if let Some(file) = variables {
         words.extend(["--variables".into(), file.into()]);
     }

@@ -4,24 +4,26 @@
 //! restores `api` from its rescue. It refuses if `main` has moved on from M, since that would drop
 //! someone's commits.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Outcome;
 use super::restore::{self, Restored};
+use super::{Outcome, across};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
-use crate::names::{Branch, Name};
-use crate::ownership::{Mode, Origin};
+use crate::names::{Branch, Id, Name};
+use crate::ops::across::InRepo;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::safety::branch::{Moved, checkout_to_move, move_branch, restore_edits};
+use crate::safety::branch::{Moved, checkout_to_move};
+use crate::safety::operation::{restore_rights, take_back};
 use crate::safety::recover::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
-use crate::safety::{displaced, handover};
-use crate::store::{Operation, State, TargetMove, Teammate, log};
+use crate::safety::{handover, joint};
+use crate::store::{JointMove, Operation, State, TargetMove, log};
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
@@ -44,40 +46,92 @@ pub struct Report {
 /// A target that is back where it was before the merge.
 #[derive(Serialize, JsonSchema)]
 pub struct MovedBack {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub target: Branch,
     pub from: Oid,
     pub to: Oid,
 }
 
 pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
-    let state = recover(ws, effect)?;
-    let plan = Plan::make(ws, &state)?;
-    let mut also_kept = Vec::new();
-    for rescue in plan.taken.iter().filter(|_| effect == Effect::Apply) {
-        also_kept.extend(handover::put_back(ws, rescue)?);
+    let _turn = joint::take_turn(ws, effect)?;
+    let parts = ws.parts()?;
+    let states: Vec<State> = parts
+        .iter()
+        .map(|it| recover(it, effect))
+        .collect::<Result<_>>()?;
+    let id = last_operation(parts, &states)?;
+    let mut plans = Vec::new();
+    for (part, state) in parts.iter().zip(&states) {
+        if let Some(operation) = state.operations.iter().find(|it| it.id == id) {
+            plans.push(Plan::make(part, state, operation).map_err(|it| part.explain(it))?);
+        }
     }
-    let teammates = match effect {
-        Effect::DryRun => plan.foreseen,
-        Effect::Apply => plan.apply(ws, &state)?,
+    // A teammate comes back with all of its worktrees, or stays in its rescues.
+    let cannot = |plan: &Plan| {
+        let is_planned = |name: &&Name| plan.rescues.iter().any(|it| it.teammate.name == **name);
+        Vec::from_iter(
+            plan.removed
+                .iter()
+                .filter(|name| !is_planned(name))
+                .cloned(),
+        )
     };
-    let moved_back = plan.moves.iter().map(|moved| MovedBack {
-        target: moved.branch.clone(),
-        from: moved.to,
-        to: moved.from,
+    let left_out = Vec::from_iter(plans.iter().flat_map(cannot));
+    for plan in &mut plans {
+        plan.rescues
+            .retain(|it| !left_out.contains(&it.teammate.name));
+        plan.restored
+            .retain(|it| !left_out.contains(&it.identity.name));
+    }
+    if effect == Effect::Apply {
+        apply(ws, &mut plans)?;
+    }
+    across::join(
+        plans
+            .into_iter()
+            .map(|plan| (plan.ws, Ok(plan.into_outcome(effect)))),
+    )
+}
+
+fn apply(ws: &Workspace, plans: &mut [Plan]) -> Result<()> {
+    let record = ws.set.as_ref().map(|set| JointMove {
+        team: set.layout.team.clone(),
+        operation: plans[0].operation.id,
+        teammates: plans
+            .iter()
+            .flat_map(|it| &it.operation.landed)
+            .map(|it| it.0.clone())
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect(),
+        moves: plans
+            .iter()
+            .filter_map(|it| Some((it.ws.number?, (*it.moves.first()?).clone())))
+            .collect(),
     });
-    let report = Report {
-        dry_run: effect == Effect::DryRun,
-        moved_back: moved_back.collect(),
-        teammates,
-        put_back: plan.taken.iter().flat_map(handover::paths_of).collect(),
-        also_kept,
-        affected: plan.affected,
-    };
-    Ok(Outcome::new(report, plan.left_out))
+    record.iter().try_for_each(|it| joint::begin(ws, it))?;
+    for plan in plans.iter_mut() {
+        plan.move_back().map_err(|it| plan.ws.explain(it))?;
+    }
+    record.iter().try_for_each(|it| joint::end(ws, it))?;
+
+    let rescues = plans
+        .iter()
+        .flat_map(|plan| plan.rescues.iter().map(|it| (plan.ws, it)));
+    let mut restored = restore::bring_back_all(rescues)?;
+    for plan in plans {
+        let own = restored.extract_if(.., |(part, _)| part.number == plan.ws.number);
+        plan.restored = own.map(|(_, restored)| restored).collect();
+        plan.finish()?;
+    }
+    Ok(())
 }
 
 /// What it takes to undo one operation.
 struct Plan<'a> {
+    ws: &'a Workspace,
+    state: &'a State,
     operation: &'a Operation,
     /// The teammates that the operation removed, and that are not back yet.
     removed: Vec<Name>,
@@ -87,16 +141,16 @@ struct Plan<'a> {
     rescues: Vec<Rescue>,
     /// The rescues of the changes that were taken from the lead.
     taken: Vec<Rescue>,
-    /// What the restoring would bring back.
-    foreseen: Vec<Restored>,
+    /// What the restoring would bring back, and later what it has.
+    restored: Vec<Restored>,
+    also_kept: Vec<RepoPath>,
     /// Why each of the other rescues cannot be restored.
     left_out: Vec<Error>,
     affected: Vec<AffectedTeammate>,
 }
 
 impl<'a> Plan<'a> {
-    fn make(ws: &Workspace, state: &'a State) -> Result<Plan<'a>> {
-        let operation = last_operation(ws, state)?;
+    fn make(ws: &'a Workspace, state: &'a State, operation: &'a Operation) -> Result<Plan<'a>> {
         let mut rescues = Rescue::restorable(&ws.store)?;
         rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
         let removed: Vec<Name> = rescues.iter().map(|it| it.teammate.name.clone()).collect();
@@ -114,12 +168,15 @@ impl<'a> Plan<'a> {
             handover::check_way_back(ws, rescue)?;
         }
         let mut plan = Plan {
+            ws,
+            state,
+            also_kept: Vec::new(),
             taken,
             operation,
             removed,
             moves: Vec::new(),
             rescues: Vec::new(),
-            foreseen: Vec::new(),
+            restored: Vec::new(),
             left_out: Vec::new(),
             affected: Vec::new(),
         };
@@ -158,7 +215,7 @@ impl<'a> Plan<'a> {
     fn add_rescue(&mut self, ws: &Workspace, rescue: Rescue) {
         match restore::foresee(ws, &rescue) {
             Ok(restored) => {
-                self.foreseen.push(restored);
+                self.restored.push(restored);
                 self.rescues.push(rescue);
             }
             Err(error) => self.left_out.push(Error {
@@ -176,53 +233,74 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn apply(&self, ws: &Workspace, state: &State) -> Result<Vec<Restored>> {
-        let mut done = Vec::from_iter(self.taken.first().map(|_| "changes put back".to_owned()));
+    /// Puts the lead's changes and the targets back.
+    fn move_back(&mut self) -> Result<()> {
+        for rescue in &self.taken {
+            self.also_kept.extend(handover::put_back(self.ws, rescue)?);
+        }
         for moved in &self.moves {
-            let back = TargetMove {
-                branch: moved.branch.clone(),
-                from: moved.to,
-                to: moved.from,
-            };
-            displaced::keep(ws.repo()?, back.from)?;
-            if move_branch(ws, &back, |_| Ok(()))? == Moved::Overtaken {
+            if take_back(self.ws, self.operation, moved)? == Moved::Overtaken {
                 return Err(self.overtaken(moved));
             }
-            let equal = self
-                .operation
-                .equal_edits
-                .iter()
-                .filter(|it| it.0 == moved.to);
-            let equal = Vec::from_iter(equal.map(|(_, path)| path.clone()));
-            if !equal.is_empty() {
-                restore_edits(ws, moved, &equal)?;
-            }
-            done.push(format!("{} back to {}", back.branch, back.to.short()));
         }
-        let mut restored = Vec::new();
-        for rescue in &self.rescues {
-            restored.push(restore::bring_back(ws, rescue)?);
-            done.push(format!("{} restored", rescue.teammate.name));
-        }
-        ws.store.update(|state| {
-            forget(state, self.operation);
+        Ok(())
+    }
+
+    /// Takes the operation out of the state, with what it did to the teammates' rights.
+    fn finish(&self) -> Result<()> {
+        self.ws.store.update(|state| {
+            state
+                .operations
+                .retain(|known| known.id != self.operation.id);
+            restore_rights(state, self.operation);
             Ok(())
         })?;
-        ws.log(state, log::Kind::Undo, text::list(done));
-        Ok(restored)
+        let mut done = Vec::from_iter(self.taken.first().map(|_| "changes put back".to_owned()));
+        done.extend(
+            self.moves
+                .iter()
+                .map(|it| format!("{} back to {}", it.branch, it.from.short())),
+        );
+        done.extend(
+            self.rescues
+                .iter()
+                .map(|it| format!("{} restored", it.teammate.name)),
+        );
+        self.ws.log(self.state, log::Kind::Undo, text::list(done));
+        Ok(())
+    }
+
+    fn into_outcome(self, effect: Effect) -> Outcome<Report> {
+        let moved_back = self.moves.iter().map(|moved| MovedBack {
+            repo: InRepo::default(),
+            target: moved.branch.clone(),
+            from: moved.to,
+            to: moved.from,
+        });
+        let report = Report {
+            dry_run: effect == Effect::DryRun,
+            moved_back: moved_back.collect(),
+            teammates: self.restored,
+            put_back: self.taken.iter().flat_map(handover::paths_of).collect(),
+            also_kept: self.also_kept,
+            affected: self.affected,
+        };
+        Outcome::new(report, self.left_out)
     }
 }
 
-/// Finds the team's last operation that is no longer running.
-fn last_operation<'a>(ws: &Workspace, state: &'a State) -> Result<&'a Operation> {
-    let team = ws.team(state);
-    let is_running = |operation: &Operation| operation.by.is_some_and(|run| ws.is_alive(run));
-    let finished = || state.operations.iter().filter(|it| !is_running(it));
-    if let Some(operation) = finished().rfind(|it| it.team == team) {
-        return Ok(operation);
+/// Finds the team's last operation that is no longer running. It has one id in all repositories.
+fn last_operation(parts: &[Workspace], states: &[State]) -> Result<Id> {
+    let team = parts[0].team(&states[0]);
+    let (mut last, mut other_team) = (Vec::new(), None);
+    for (ws, state) in parts.iter().zip(states) {
+        let is_running = |operation: &Operation| operation.by.is_some_and(|run| ws.is_alive(run));
+        let finished = || state.operations.iter().filter(|it| !is_running(it));
+        last.extend(finished().rfind(|it| it.team == team));
+        other_team = finished().filter_map(|it| it.team.as_ref()).next_back();
     }
-    let other_team = finished().filter_map(|it| it.team.as_ref()).next_back();
-    Err(Merge::NothingToUndo { other_team }.into())
+    let last = last.into_iter().max_by_key(|operation| operation.time);
+    Ok(last.ok_or(Merge::NothingToUndo { other_team })?.id)
 }
 
 /// Tells whether `restore`, or an undo that was cut short, has brought the teammate back already.
@@ -230,34 +308,4 @@ fn last_operation<'a>(ws: &Workspace, state: &'a State) -> Result<&'a Operation>
 fn is_back(state: &State, rescue: &Rescue) -> bool {
     let namesake = state.find(&rescue.teammate.name);
     namesake.is_some_and(|mate| mate.created == rescue.teammate.created)
-}
-
-/// Takes the operation out of the state, with what it did to the teammates' rights.
-fn forget(state: &mut State, operation: &Operation) {
-    state.operations.retain(|known| known.id != operation.id);
-    for (name, shares) in &operation.ended_shares {
-        if let Ok(mate) = state.get_mut(name) {
-            mate.rights.shares.extend(shares.iter().cloned());
-        }
-    }
-    for (name, pattern) in &operation.ended_claims {
-        let is_free = |mate: &Teammate| {
-            let policy = state.policy(&mate.target);
-            pattern
-                .single_files()
-                .iter()
-                .all(|file| policy.holder(file).owner().is_none())
-        };
-        if state.find(name).is_some_and(is_free) {
-            let _ = state.grant(name, [pattern.clone()], Origin::Written);
-        }
-    }
-    // A scratch teammate claimed its files by landing, and a rival may now want them.
-    for mate in &mut state.teammates {
-        let has_landed = operation.landed.iter().any(|(name, _)| *name == mate.name);
-        if has_landed && (mate.is_rival || mate.rights.mode == Mode::Scratch) {
-            mate.rights.mode = Mode::Scratch;
-            mate.rights.claims.clear();
-        }
-    }
 }

@@ -13,7 +13,7 @@ mod search;
 
 pub use crate::spelling::Case;
 pub use overlap::rank;
-pub use pattern::{Existing, Pattern, split_list};
+pub use pattern::{Existing, Pattern, expand, split_list};
 pub use policy::{Claim, Denial, Holder, Mode, Origin, Policy, Rights, Verdict};
 pub use search::Search;
 

@@ -265,7 +265,7 @@ pub fn split_list(list: &str) -> Vec<&str> {
 }
 
 /// Writes out every choice. Braces with no comma of their own, as in `{{name}}`, are literal.
-fn expand(pattern: &str) -> Result<Vec<String>, String> {
+pub fn expand(pattern: &str) -> Result<Vec<String>, String> {
     let mut pending = vec![pattern.to_owned()];
     let mut done = Vec::new();
     while let Some(text) = pending.pop() {

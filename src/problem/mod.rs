@@ -10,6 +10,7 @@
 //! function with the message and the hints for each variant. Failures of the system or of git, and
 //! syntax errors in what users type, pass on their cause as it is and have no variant.
 
+mod across;
 mod agents;
 mod landing;
 mod records;
@@ -21,6 +22,7 @@ mod trying;
 mod twins;
 mod worktree;
 
+pub use self::across::Across;
 pub use self::agents::Agents;
 pub use self::landing::{Merge, clear_dropped, clear_undone, leave_base_out};
 pub use self::records::{Records, doctor_fix};

@@ -92,6 +92,18 @@ fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Resu
         |change: &mut Change| change.kind == ChangeKind::Untracked && manifest.has(&change.path);
     let carried = status.changes.extract_if(.., is_carried);
     status.ignored.extend(carried.map(|change| change.path));
+    // The teammate's other repositories answer for themselves, even where they lie in this one.
+    for inner in mate.inner_repositories() {
+        let is_its = |path: &RepoPath| {
+            let holds_only_it =
+                || disk::children(&mate.path.join(path)).is_ok_and(|it| it.len() == 1);
+            path.is_within(&inner) || inner.is_within(path) && holds_only_it()
+        };
+        status.ignored.retain(|path| !is_its(path));
+        status
+            .changes
+            .retain(|it| it.is_staged || !is_its(&it.path));
+    }
     let not_work = NotWork::read(&admin)?;
     let is_not_work =
         |change: &mut Change| !change.is_staged && not_work.covers(&mate.path, &change.path);

@@ -8,6 +8,7 @@ mod clearance;
 pub mod displaced;
 pub mod handover;
 mod inspect;
+pub mod joint;
 mod leftovers;
 pub mod operation;
 pub mod queue;

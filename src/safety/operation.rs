@@ -7,8 +7,11 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::names::{Id, Team};
+use crate::ownership::{Mode, Origin};
+use crate::safety::branch::{Moved, move_branch, restore_edits};
+use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
-use crate::store::Operation;
+use crate::store::{Operation, State, TargetMove, Teammate};
 use crate::workspace::Workspace;
 
 /// `undo` can go back this many operations.
@@ -50,6 +53,7 @@ impl<'a> Recording<'a> {
             return Ok(id);
         }
         let run = self.ws.run()?;
+        let mut shared = self.ws.shared();
         let id = self.ws.store.update(|state| {
             let last = state
                 .operations
@@ -59,11 +63,12 @@ impl<'a> Recording<'a> {
                 && let Some(by) = open.by
                 && !self.ws.is_alive(by)
                 && open.takes_changes == self.takes_changes
+                && shared.operation.is_none_or(|id| id == open.id)
             {
                 open.by = Some(run);
                 return Ok(open.id);
             }
-            let id = Id::random();
+            let id = shared.operation.unwrap_or_else(Id::random);
             state.operations.push(Operation {
                 id,
                 team: self.team.clone(),
@@ -75,15 +80,18 @@ impl<'a> Recording<'a> {
                 ended_claims: Vec::new(),
                 equal_edits: Vec::new(),
                 takes_changes: self.takes_changes,
+                set: self.ws.set.clone(),
             });
             Ok(id)
         })?;
+        shared.operation = self.ws.number.map(|_| id);
         Ok(*self.id.insert(id))
     }
 
     /// Closes the operation, and forgets it if it has moved and removed nothing.
     pub fn finish(self) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
+        self.ws.shared().operation = None;
         let has_removed = Rescue::all(&self.ws.store)?
             .iter()
             .any(|rescue| rescue.operation == Some(id) && rescue.files(&self.ws.store).exists());
@@ -100,5 +108,51 @@ impl<'a> Recording<'a> {
             state.operations.drain(..excess);
             Ok(())
         })
+    }
+}
+
+/// Moves a target back to where it was before one of an operation's moves.
+pub fn take_back(ws: &Workspace, operation: &Operation, moved: &TargetMove) -> Result<Moved> {
+    let back = TargetMove {
+        branch: moved.branch.clone(),
+        from: moved.to,
+        to: moved.from,
+    };
+    displaced::keep(ws.repo()?, back.from)?;
+    let outcome = move_branch(ws, &back, |_| Ok(()))?;
+    let equal = operation.equal_edits.iter().filter(|it| it.0 == moved.to);
+    let equal = Vec::from_iter(equal.map(|(_, path)| path.clone()));
+    if outcome == Moved::Yes && !equal.is_empty() {
+        restore_edits(ws, moved, &equal)?;
+    }
+    Ok(outcome)
+}
+
+/// Takes back what an operation did to the teammates' rights.
+pub fn restore_rights(state: &mut State, operation: &Operation) {
+    for (name, shares) in &operation.ended_shares {
+        if let Ok(mate) = state.get_mut(name) {
+            mate.rights.shares.extend(shares.iter().cloned());
+        }
+    }
+    for (name, pattern) in &operation.ended_claims {
+        let is_free = |mate: &Teammate| {
+            let policy = state.policy(&mate.target);
+            pattern
+                .single_files()
+                .iter()
+                .all(|file| policy.holder(file).owner().is_none())
+        };
+        if state.find(name).is_some_and(is_free) {
+            let _ = state.grant(name, [pattern.clone()], Origin::Written);
+        }
+    }
+    // A scratch teammate claimed its files by landing, and a rival may now want them.
+    for mate in &mut state.teammates {
+        let has_landed = operation.landed.iter().any(|(name, _)| *name == mate.name);
+        if has_landed && (mate.is_rival || mate.rights.mode == Mode::Scratch) {
+            mate.rights.mode = Mode::Scratch;
+            mate.rights.claims.clear();
+        }
     }
 }

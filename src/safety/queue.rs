@@ -41,6 +41,22 @@ pub fn wait_for_remote(ws: &Workspace) -> Result<Turn> {
     })
 }
 
+fn set_lock(ws: &Workspace) -> String {
+    format!("{}.set", ws.label.as_ref().map_or("", Name::as_str))
+}
+
+/// Waits until no other command is changing all of the team's repositories.
+pub fn wait_for_set(ws: &Workspace) -> Result<Turn> {
+    Ok(Turn {
+        _locks: Vec::from_iter(lock(ws, &set_lock(ws))?),
+    })
+}
+
+pub fn is_set_busy(ws: &Workspace) -> Result<bool> {
+    let file = ws.store.path("queues").join(set_lock(ws));
+    Ok(file.exists() && Lock::try_new(&file)?.is_none())
+}
+
 /// Returns no lock to a command that the holder's own `verify` or hook has started.
 fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
     let file = ws.store.folder("queues")?.join(name);

@@ -13,7 +13,7 @@ use super::clearance::{Clearance, head_of, owns_branch};
 use super::rescue::Rescue;
 use super::trash::{self, CACHES, Job, TREE};
 use crate::carry::exclude;
-use crate::checkout::{self, spares};
+use crate::checkout::{self, home, spares};
 use crate::error::{Error, Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::git::{BranchUse, Oid, RefChange};
@@ -43,6 +43,7 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
         ..rescue
     };
     let mate = &status.mate;
+    check_no_inner(mate)?;
     let by = ws.run()?;
     let begin = |state: &mut State| {
         let recorded = state.by_id_mut(mate.id)?;
@@ -107,6 +108,8 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
             mate.name
         )));
     }
+    check_no_inner(mate)?;
+    home::clear_to_shelf(ws, mate)?;
     let admin = ws.admin(mate).ok();
     let tip = ws.repo()?.tip(&mate.branch())?;
     if admin
@@ -131,6 +134,18 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| {
         disk::remove_all(&admin.0)
     })
+}
+
+/// Keeps a worktree for as long as that of another repository lies in it.
+fn check_no_inner(mate: &Worktree) -> Result<()> {
+    let mut inner = mate.inner_repositories().into_iter();
+    match inner.find(|place| disk::exists(&mate.path.join(place).join(".git"))) {
+        Some(place) => Err(Error::unfinished(format!(
+            "{} still has its {place}",
+            mate.name
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Returns where a worktree is moved: into the store, or else beside itself if the store is on
@@ -200,6 +215,7 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
         // A cache that cannot be moved is deleted with the rest, which only takes longer.
         let _ = shelf::move_missing(&tree, &aside.join(CACHES), std::slice::from_ref(path));
     }
+    home::clear(ws, mate, &rescue.home(store))?;
     let job = Job {
         aside: aside.clone().into(),
         rescue: rescue.id.clone(),
@@ -216,6 +232,7 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let late = dispose_of_files(ws, &rescue, &job, inspection).unwrap_or_default();
     let holds_nothing = rescue.leftovers.kept.is_empty()
         && !rescue.folder(store).join(super::rescue::LATE).exists()
+        && !rescue.home(store).exists()
         && rescue.keeper == mate.base;
     if !rescue.kind.is_restorable() && holds_nothing {
         rescue.delete(ws)?;
@@ -322,6 +339,8 @@ fn dismantle(
         repo.clear_blank_registration(&mate.path);
     }
     disk::remove_if_empty(&mate.path);
+    // A home that cannot be removed stays, which loses nothing.
+    let _ = home::release(mate);
     disk::remove_if_empty(&mate.out());
     checkout::release_root(ws, mate.root());
     if state.worktrees().next().is_none() {

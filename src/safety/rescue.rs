@@ -20,6 +20,7 @@ use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
 use crate::workspace::{Admin, Workspace};
 
+const HOME: &str = "home";
 const FOLDER: &str = "rescues";
 const RECORD: &str = "rescue.json";
 const FILES: &str = "files";
@@ -137,9 +138,13 @@ impl Rescue {
         Ok(rescue)
     }
 
+    pub fn lay_over_home(&self, store: &Store, home: &Path) -> Result<()> {
+        overlay(&self.home(store), home)
+    }
+
     /// Adds up the sizes of its files.
     pub fn size(&self, store: &Store) -> u64 {
-        [FILES, LATE]
+        [FILES, LATE, HOME]
             .iter()
             .map(|part| disk::size(&self.folder(store).join(part)))
             .sum()
@@ -197,6 +202,11 @@ impl Rescue {
         folder_of(store, &self.id)
     }
 
+    /// Returns the folder for what its teammate had written in its home, outside any worktree.
+    pub fn home(&self, store: &Store) -> PathBuf {
+        self.folder(store).join(HOME)
+    }
+
     pub fn files(&self, store: &Store) -> PathBuf {
         self.folder(store).join(FILES)
     }
@@ -228,7 +238,7 @@ impl Rescue {
             .filter(|(name, _)| *name == self.ref_name());
         repo.change_refs(refs.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
-        for part in [FILES, LATE, ADMIN] {
+        for part in [FILES, LATE, HOME, ADMIN] {
             disk::remove_all(&folder.join(part))?;
         }
         disk::remove_all(&folder)

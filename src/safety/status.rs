@@ -65,10 +65,21 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     let look_at = |mate: &&Teammate| {
         let is_nested =
             |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
-        let is_asking =
-            callers == Callers::Overlook || own_worktree.as_deref() == Some(&*mate.path);
-        let admin = ws.admin(mate);
-        let manifest = admin.clone().and_then(|admin| Manifest::read(&admin));
+        let is_asking = callers == Callers::Overlook
+            || own_worktree
+                .as_ref()
+                .is_some_and(|it| it.starts_with(mate.home()));
+        // The first worktree of a home answers for all that is in no other.
+        let mut processes = census.inside(if mate.is_first() {
+            mate.home()
+        } else {
+            &mate.path
+        });
+        for (_, other) in mate.neighbours().iter().filter(|_| mate.is_first()) {
+            let theirs = census.inside(other);
+            processes.retain(|it| !theirs.contains(it));
+        }
+        let manifest = ws.admin(mate).and_then(|admin| Manifest::read(&admin));
         WorktreeStatus {
             mate: (*mate).clone(),
             tip: repo.tip(&mate.branch()).ok().flatten(),
@@ -76,8 +87,9 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
                 .map(Box::new)
                 .map_or_else(Contents::Unknown, Contents::Known),
             manifest: manifest.unwrap_or_default(),
-            processes: census.inside(&mate.path),
-            host: admin
+            processes,
+            host: ws
+                .agents_admin(mate)
                 .ok()
                 .and_then(|admin| turn::host(&admin))
                 .filter(|_| !is_asking),

@@ -37,27 +37,28 @@ impl Worktree {
             branch_name: None,
             has_adopted_branch: false,
             base,
-            port: free_port(&crew.lead, state),
+            port: free_port(&crew.lead, state.worktrees().map(|it| it.port)),
             setup: None,
             runs_commands: true,
             carries: true,
             sparse: Vec::new(),
+            seat: None,
         }
     }
 }
 
-/// Returns the first of ten ports that no teammate has, if possible one that nothing listens on.
+/// Returns the first of ten ports that are not taken, if possible one that nothing listens on.
 ///
 /// The search starts at a place that depends on the lead's path, so that teams in different
 /// repositories rarely meet. The range lies below the ports that systems hand out themselves.
-pub fn free_port(lead: &Path, state: &State) -> u16 {
+pub fn free_port(lead: &Path, taken: impl Iterator<Item = u16> + Clone) -> u16 {
     const FIRST: u16 = 20_000;
     const BLOCKS: u16 = 1_000;
     let mut hasher = DefaultHasher::new();
     lead.hash(&mut hasher);
     let start = (hasher.finish() % u64::from(BLOCKS)) as u16;
     let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * PORTS_EACH);
-    let mut untaken = blocks.filter(|port| state.worktrees().all(|mate| mate.port != *port));
+    let mut untaken = blocks.filter(|port| taken.clone().all(|other| other != *port));
     let fallback = untaken.clone().next().unwrap_or(FIRST);
     let is_idle = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
     untaken.find(is_idle).unwrap_or(fallback)

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
@@ -16,15 +16,25 @@ use crate::names::Name;
 use crate::paths::as_path;
 
 impl Worktree {
-    /// Returns the variables to set for every command that runs for this worktree.
+    /// Returns the variables for the commands of its teammate, which run in [`Self::folder`].
     pub fn environment(&self, state: &State) -> Vec<(String, OsString)> {
+        self.environment_at(state, &self.folder(), &self.lead_folder())
+    }
+
+    /// Returns the variables for its own repository's commands, such as `setup`.
+    pub fn own_environment(&self, state: &State) -> Vec<(String, OsString)> {
+        self.environment_at(state, &self.path, &self.lead)
+    }
+
+    fn environment_at(&self, state: &State, path: &Path, lead: &Path) -> Vec<(String, OsString)> {
         let mut variables = self.relocated_variables(state);
-        for (name, value) in self.built_in_variables() {
+        for (name, value) in self.built_in_variables(path, lead) {
             variables.insert(name.to_owned(), value);
         }
+        let folder = self.folder();
         let values = config::Values {
             name: self.name.as_str(),
-            path: self.path.as_os_str(),
+            path: folder.as_os_str(),
             port: self.port,
             // The trial worktree has everyone's work, so all servers are its own.
             port_of: &|name| match state.trials.iter().any(|trial| trial.id == self.id) {
@@ -50,16 +60,17 @@ impl Worktree {
             .collect()
     }
 
-    fn built_in_variables(&self) -> [(&str, OsString); 7] {
+    fn built_in_variables(&self, path: &Path, lead: &Path) -> [(&str, OsString); 7] {
         let team = self.team.as_ref().map_or("", Name::as_str);
         // Compose takes only lower case, and a letter or digit first.
-        let project = format!("{}-{}", self.name, self.id).to_lowercase();
+        let id = self.seat.as_ref().map_or(self.id, |seat| seat.home);
+        let project = format!("{}-{id}", self.name).to_lowercase();
         let project = project.trim_start_matches(['_', '-']);
         [
             ("TEAMTREE_NAME", self.name.as_str().into()),
             ("TEAMTREE_TEAM", team.into()),
-            ("TEAMTREE_PATH", self.path.as_os_str().into()),
-            ("TEAMTREE_LEAD", self.lead.as_os_str().into()),
+            ("TEAMTREE_PATH", path.into()),
+            ("TEAMTREE_LEAD", lead.into()),
             ("TEAMTREE_OUT", self.out().into()),
             ("TEAMTREE_PORT", self.port.to_string().into()),
             ("COMPOSE_PROJECT_NAME", project.into()),
@@ -68,12 +79,12 @@ impl Worktree {
 
     /// Finds the inherited variables that name the lead checkout, or the calling teammate's.
     fn relocated_variables(&self, state: &State) -> IndexMap<String, OsString> {
-        let mut relocations = vec![Relocation::new(&self.lead, self, &state.home)];
-        if let Some(path) = std::env::var_os("TEAMTREE_PATH")
-            && let Some(caller) = state.worktree_at(Path::new(&path))
+        let mut relocations = vec![Relocation::from_lead(self, &state.home)];
+        if let Some(path) = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from)
+            && let Some(caller) = state.worktrees().find(|it| path.starts_with(it.home()))
             && caller.id != self.id
         {
-            relocations.push(Relocation::new(&caller.path, self, &state.home));
+            relocations.push(Relocation::from_worktree(caller, self, &state.home));
         }
         let mut variables = IndexMap::new();
         for (name, mut value) in std::env::vars_os() {

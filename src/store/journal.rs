@@ -10,6 +10,7 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{Lock, Store};
@@ -23,8 +24,10 @@ const RUNS: &str = "runs";
 /// One teamtree process that changes things. It holds its locks for as long as it lives.
 pub struct Run {
     pub id: Id,
-    /// The first lock is this process's alone. The git processes that it starts share the second.
-    locks: [(PathBuf, Lock); 2],
+    /// The first file's lock is this process's alone. The git processes that it starts share that
+    /// of the second.
+    files: [PathBuf; 2],
+    _locks: Vec<Lock>,
 }
 
 fn lock_files(store: &Store, id: Id) -> [PathBuf; 2] {
@@ -42,17 +45,24 @@ impl Run {
         interrupt::catch();
         store.folder(RUNS)?;
         let id = Id::random();
-        let [own, shared] = lock_files(store, id);
-        let own_lock = Lock::wait(&own)?;
-        let shared_lock = Lock::wait(&shared)?;
-        let for_git = shared_lock
-            .0
-            .try_clone()
-            .map_err(cannot("share", &shared))?;
-        git::inherit_run_lock(for_git);
+        let files = lock_files(store, id);
+        let mut locks = vec![Lock::wait(&files[0])?];
+        // Git can inherit only one file, so the runs in further repositories link to that one.
+        static INHERITED: Mutex<Option<PathBuf>> = Mutex::new(None);
+        match &mut *INHERITED.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(first) => disk::create_link(first, &files[1])?,
+            none => {
+                let shared = Lock::wait(&files[1])?;
+                let for_git = shared.0.try_clone().map_err(cannot("share", &files[1]))?;
+                git::inherit_run_lock(for_git);
+                locks.push(shared);
+                *none = Some(files[1].clone());
+            }
+        }
         Ok(Run {
             id,
-            locks: [(own, own_lock), (shared, shared_lock)],
+            files,
+            _locks: locks,
         })
     }
 
@@ -74,7 +84,14 @@ impl Run {
 
     /// Removes what killed runs left. A new file may not be locked yet, so it stays.
     pub fn forget_dead(store: &Store) -> Result<()> {
-        let age = |file: &Path| file.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let age = |file: &Path| {
+            file.symlink_metadata()
+                .ok()?
+                .modified()
+                .ok()?
+                .elapsed()
+                .ok()
+        };
         let is_dead =
             |file: &PathBuf| age(file).is_some_and(|age| age.as_secs() > 60) && !is_held(file);
         for file in disk::children(&store.path(RUNS))? {
@@ -88,7 +105,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        for (file, _) in &self.locks {
+        for file in &self.files {
             let _ = std::fs::remove_file(file);
         }
     }

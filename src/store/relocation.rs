@@ -17,8 +17,59 @@ use bstr::ByteSlice;
 use super::Worktree;
 use crate::system::{child, disk};
 
-/// The replacement of one checkout's path by a worktree's.
-pub struct Relocation {
+/// The replacement of the paths of some checkouts by those of a teammate's worktrees.
+pub struct Relocation(Vec<Replacement>);
+
+impl Relocation {
+    /// Prepares to replace the lead's paths. Git's common directory, `common`, stays where it is.
+    pub fn from_lead(worktree: &Worktree, common: &Path) -> Relocation {
+        let mut pairs = worktree.neighbours();
+        pairs.push((worktree.lead.to_path_buf(), worktree.path.to_path_buf()));
+        // An inner repository goes first, and keeps its `.git` from the folder around it too.
+        pairs.sort_by(|a, b| b.cmp(a));
+        let mut unique = Vec::from_iter(pairs.iter().map(|(lead, _)| lead.join(".git")));
+        unique.extend([common.to_owned(), worktree.root().to_owned()]);
+        let folder = worktree.lead_folder();
+        if pairs.iter().all(|(lead, _)| *lead != folder) {
+            // What a plain folder holds besides, such as other repositories, is not in a home.
+            let mut strangers = disk::children(&folder).unwrap_or_default();
+            strangers.retain(|it| it.join(".git").exists() && pairs.iter().all(|own| own.0 != *it));
+            unique.extend(strangers);
+            pairs.push((folder, worktree.folder()));
+        }
+        let replacement = |(old, new): &(PathBuf, PathBuf)| Replacement::new(old, new, &unique);
+        Relocation(pairs.iter().map(replacement).collect())
+    }
+
+    /// Prepares to replace the paths of another teammate's worktrees.
+    pub fn from_worktree(old: &Worktree, new: &Worktree, common: &Path) -> Relocation {
+        let unique = [old.path.join(".git"), common.to_owned()];
+        Relocation(vec![match old.set() == new.set() {
+            true => Replacement::new(old.home(), new.home(), &unique),
+            false => Replacement::new(&old.path, &new.path, &unique),
+        }])
+    }
+
+    /// Returns the text with the new paths in it, or `None` if it names none of the old ones.
+    pub fn apply(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut result: Option<Vec<u8>> = None;
+        for replacement in &self.0 {
+            for spelling in &replacement.spellings {
+                let so_far = result.as_deref().unwrap_or(text);
+                result = replacement.replace(spelling, so_far).or(result);
+            }
+        }
+        result
+    }
+
+    /// Tells whether the new paths can stand wherever the old ones do, without new quoting.
+    pub fn keeps_quoting(&self) -> bool {
+        self.0.iter().all(Replacement::keeps_quoting)
+    }
+}
+
+/// The replacement of one path.
+struct Replacement {
     /// The ways to write the old path.
     spellings: Vec<Vec<u8>>,
     new_path: Vec<u8>,
@@ -26,44 +77,25 @@ pub struct Relocation {
     exceptions: Vec<Vec<u8>>,
 }
 
-impl Relocation {
-    /// Prepares to replace the path of `checkout`. Git's common directory, `common`, stays where it
-    /// is.
-    pub fn new(checkout: &Path, worktree: &Worktree, common: &Path) -> Relocation {
-        let mut unique = vec![
-            checkout.join(".git"),
-            common.to_owned(),
-            worktree.root().to_owned(),
-        ];
+impl Replacement {
+    /// The `unique` paths have no counterpart.
+    fn new(checkout: &Path, new: &Path, unique: &[PathBuf]) -> Replacement {
         // Hooks call teamtree by its full path, and must still find it.
-        if let Ok(program) = child::own_program() {
-            unique.push(program);
-        }
+        let program = child::own_program().ok();
         let exceptions = unique
             .iter()
+            .chain(&program)
             .filter(|path| path.starts_with(checkout))
             .map(|path| bytes(path)[bytes(checkout).len()..].to_vec())
             .collect();
-        Relocation {
+        Replacement {
             spellings: spellings(checkout),
-            new_path: bytes(&worktree.path).to_vec(),
+            new_path: bytes(new).to_vec(),
             exceptions,
         }
     }
 
-    /// Returns the text with the new path in it, or `None` if it does not name the old one.
-    pub fn apply(&self, text: &[u8]) -> Option<Vec<u8>> {
-        let mut result: Option<Vec<u8>> = None;
-        for spelling in &self.spellings {
-            if let Some(replaced) = self.replace(spelling, result.as_deref().unwrap_or(text)) {
-                result = Some(replaced);
-            }
-        }
-        result
-    }
-
-    /// Tells whether the new path can stand wherever the old one does, without new quoting.
-    pub fn keeps_quoting(&self) -> bool {
+    fn keeps_quoting(&self) -> bool {
         let is_in_old_path = |byte: &u8| self.spellings.first().is_some_and(|it| it.contains(byte));
         self.new_path
             .iter()
@@ -157,11 +189,11 @@ mod tests {
     use super::*;
 
     fn relocated(text: &str) -> String {
-        let relocation = Relocation {
+        let relocation = Relocation(vec![Replacement {
             spellings: vec![b"/app".to_vec()],
             new_path: b"/w".to_vec(),
             exceptions: vec![b"/.git".to_vec()],
-        };
+        }]);
         let result = relocation.apply(text.as_bytes());
         String::from_utf8(result.unwrap_or(text.into())).unwrap()
     }

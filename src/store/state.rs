@@ -35,6 +35,9 @@ pub struct State {
     pub operations: Vec<Operation>,
     /// Branches that are moving right now, and the run that moves each.
     pub moving: Vec<(Id, TargetMove)>,
+    /// The moves in several repositories that have begun, and must all happen or none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub joint_moves: Vec<JointMove>,
     /// The files that already had their new content in a checkout, with the commit that it moves to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub equal_edits: Vec<(Oid, RepoPath)>,
@@ -72,6 +75,16 @@ pub struct TargetMove {
     pub to: Oid,
 }
 
+/// The moves of one landing in several repositories. The first repository keeps this record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JointMove {
+    pub team: Name,
+    pub operation: Id,
+    pub teammates: Vec<Name>,
+    /// Each move with the number of its repository.
+    pub moves: Vec<(usize, TargetMove)>,
+}
+
 /// One `merge` or `cleanup`. The rescues of the teammates that it removed bear its id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Operation {
@@ -96,6 +109,9 @@ pub struct Operation {
     /// The files that each had claimed by writing them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ended_claims: Vec<(Name, Pattern)>,
+    /// The team's repositories, if it has several. The operation has the same id in each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set: Option<super::RepoSet>,
 }
 
 /// A failure of `verify`, with the work that it failed on.
@@ -106,6 +122,9 @@ pub struct FailedVerify {
     /// The target's tip at the time.
     pub from: Oid,
     pub tips: Vec<(Name, Oid)>,
+    /// In the team's other repositories, the tip of each ref that took part, by git's directory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<(DiskPath, String, Option<Oid>)>,
     pub script: String,
     pub output: DiskPath,
     pub time: Timestamp,
@@ -135,6 +154,7 @@ impl State {
             ledger: Vec::new(),
             operations: Vec::new(),
             moving: Vec::new(),
+            joint_moves: Vec::new(),
             equal_edits: Vec::new(),
             failed_verifies: Vec::new(),
             clone_id: None,
@@ -212,6 +232,11 @@ impl State {
     /// Finds the teammate whose worktree holds this path.
     pub fn at(&self, path: &Path) -> Option<&Teammate> {
         self.teammates().find(|mate| path.starts_with(&mate.path))
+    }
+
+    /// Finds the teammate whose home holds this path, in whichever repository that is.
+    pub fn at_home(&self, path: &Path) -> Option<&Teammate> {
+        self.teammates().find(|mate| path.starts_with(mate.home()))
     }
 
     /// Lists the named teammates, each once. Without names, it lists the whole team.

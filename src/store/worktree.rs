@@ -90,6 +90,9 @@ pub struct Worktree {
     /// The folders that it holds besides those it may write. With none, it holds everything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sparse: Vec<RepoPath>,
+    /// Its place among its teammate's worktrees, if the team has several repositories.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seat: Option<super::Seat>,
 }
 
 impl Worktree {
@@ -108,9 +111,9 @@ impl Worktree {
         self.adopted_into.as_deref().unwrap_or(self.parent())
     }
 
-    /// Returns the folder in which it lies.
+    /// Returns the folder in which its home lies.
     pub fn parent(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
+        self.home().parent().unwrap_or(&self.path)
     }
 
     /// Returns the folder beside the worktree in which its user leaves reports.
@@ -144,6 +147,12 @@ impl Worktree {
     pub fn is_cache_draft(path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default();
         name.as_encoded_bytes().starts_with(CACHE_DRAFT.as_bytes())
+    }
+
+    /// Moves a worktree that is yet to be made to its place in a home of the same name.
+    pub fn take_seat(&mut self, seat: super::Seat) {
+        self.path = super::seat::below(&self.path, &seat.layout.repos[seat.number]).into();
+        self.seat = Some(seat);
     }
 
     pub fn is_ready(&self) -> bool {

@@ -7,6 +7,7 @@
 //! The lead is invited to look around in it, so what changes there may be someone's work.
 
 mod leftovers;
+mod together;
 
 use std::path::Path;
 use std::slice;
@@ -22,7 +23,7 @@ use crate::paths::RepoPath;
 use crate::problem::Trying;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
-use crate::store::{Lock, State, Teammate, Worktree};
+use crate::store::{Lock, Seat, State, Teammate, Worktree};
 use crate::system::disk::{self, Moment};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
@@ -74,6 +75,8 @@ pub struct Trial<'a> {
     /// A failure of the first `setup`, which need not be repeated for the same commit.
     setup_failure: Option<Error>,
     _in_use: Lock,
+    /// The trial worktrees of the team's other repositories.
+    others: Option<together::Others>,
 }
 
 impl<'a> Trial<'a> {
@@ -85,11 +88,27 @@ impl<'a> Trial<'a> {
             Some(caller) if tempfile::tempfile_in(model.root()).is_err() => caller.out(),
             _ => model.root().to_owned(),
         };
+        match model.seat {
+            Some(_) => together::open(ws, model, &root, commit),
+            None => Trial::open_in(ws, model, &root, None, commit),
+        }
+    }
+
+    /// With a `home`, only the trial worktree of that name will do.
+    fn open_in(
+        ws: &'a Workspace,
+        model: &Teammate,
+        root: &Path,
+        home: Option<&(Name, Id)>,
+        commit: Oid,
+    ) -> Result<Trial<'a>> {
+        let state = ws.store.read()?;
         let fits = |trial: &&Worktree| {
             trial.root() == root
                 && trial.team == model.team
                 && trial.lead == model.lead
                 && trial.carries == model.carries
+                && home.is_none_or(|(name, _)| trial.name == *name)
         };
         for worktree in state.trials.iter().filter(fits) {
             let Some(trial) = Trial::take(ws, worktree)? else {
@@ -102,7 +121,7 @@ impl<'a> Trial<'a> {
             // is.
             let _ = trial.remove();
         }
-        Trial::make(ws, model, &root, commit)
+        Trial::make(ws, model, root, home, commit)
     }
 
     fn take(ws: &'a Workspace, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
@@ -124,17 +143,44 @@ impl<'a> Trial<'a> {
             is_new: false,
             setup_failure: None,
             _in_use: in_use,
+            others: None,
         }))
     }
 
-    fn make(ws: &'a Workspace, model: &Teammate, root: &Path, commit: Oid) -> Result<Trial<'a>> {
+    fn make(
+        ws: &'a Workspace,
+        model: &Teammate,
+        root: &Path,
+        home: Option<&(Name, Id)>,
+        commit: Oid,
+    ) -> Result<Trial<'a>> {
         let lead = Lead::inspect(ws.repo()?, &ws.lead_of(model)?)?;
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
-        let crew = state.crew(model).clone();
+        let mut crew = state.crew(model).clone();
         let name = Name::nearest(&format!("try-{}", Id::random()));
-        let mut worktree = Worktree::new(&name, &crew, root, commit, run, &state);
+        let mut worktree = Worktree::new(
+            home.map_or(&name, |it| &it.0),
+            &crew,
+            root,
+            commit,
+            run,
+            &state,
+        );
         worktree.carries = model.carries;
+        if let Some((seat, (_, home))) = model.seat.clone().zip(home) {
+            together::seat(
+                ws,
+                &mut worktree,
+                Seat {
+                    home: *home,
+                    ..seat
+                },
+                &state,
+            )?;
+            // It runs once the other repositories are there too.
+            crew.settings.setup = None;
+        }
         state.trials.push(worktree.clone());
 
         let worktrees = slice::from_ref(&worktree);
@@ -156,6 +202,7 @@ impl<'a> Trial<'a> {
                 is_new: true,
                 setup_failure: provisioned.setup.err(),
                 _in_use: Lock::wait(&ws.admin(&worktree)?.note(IN_USE))?,
+                others: None,
             };
             trial.note_as_left()?;
             let mut state = ws.store.lock()?;
@@ -176,6 +223,9 @@ impl<'a> Trial<'a> {
 
     /// Notes that `verify` has ended.
     pub fn note_verified(&mut self) -> Result<()> {
+        if let Some(others) = &self.others {
+            others.note(Trial::note_verified)?;
+        }
         self.record.verified_at = Moment::now_in(&self.ws.store.path(""))?;
         disk::write_json(&self.ws.admin(&self.worktree)?.note(RECORD), &self.record)
     }
@@ -238,6 +288,17 @@ impl<'a> Trial<'a> {
 
     /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
     pub fn set_up(&mut self) -> Result<()> {
+        match self.others.take() {
+            Some(others) => {
+                let outcome = others.set_up_with(self);
+                self.others = Some(others);
+                outcome
+            }
+            None => self.set_up_alone(),
+        }
+    }
+
+    fn set_up_alone(&mut self) -> Result<()> {
         let Record {
             tip, set_up_for, ..
         } = self.record;
@@ -306,7 +367,24 @@ fn root_above_private(trial: &Worktree) -> Option<&Path> {
 
 /// Removes the trial worktrees of teams that have no teammate left, and tells why any stays.
 pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
-    let state: State = ws.store.read()?;
+    // The first repository is the last that a teammate leaves, so it speaks for all.
+    let state = ws.store.read()?;
+    let mut homes = unneeded(&state);
+    homes.retain(|trial| trial.seat.is_none() || trial.team == ws.label);
+    let mut failures = Vec::new();
+    for trial in &homes {
+        // Its failure has been shown. Nothing that it could save is anyone's work.
+        let _ = checkout::home::tear_down(ws, trial);
+    }
+    for part in ws.present_parts().iter().rev() {
+        let mut trials = part.store.read()?.trials;
+        trials.retain(|it| homes.iter().any(|home| home.home() == it.home()));
+        failures.extend(remove_all(part, &trials)?);
+    }
+    Ok(failures)
+}
+
+fn unneeded(state: &State) -> Vec<&Worktree> {
     let is_needed = |trial: &Worktree| {
         let is_private = root_above_private(trial).is_some();
         let uses = |mate: &Teammate| {
@@ -314,8 +392,12 @@ pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
         };
         state.team(&trial.team).any(uses)
     };
+    state.trials.iter().filter(|it| !is_needed(it)).collect()
+}
+
+fn remove_all(ws: &Workspace, trials: &[Worktree]) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
-    for worktree in state.trials.iter().filter(|trial| !is_needed(trial)) {
+    for worktree in trials {
         let outcome = match Trial::take(ws, worktree)? {
             Some(trial) => trial.remove(),
             None if worktree.is_ready() && ws.admin(worktree).is_err() => {

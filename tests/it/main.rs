@@ -56,6 +56,7 @@ mod second_push;
 mod secrets;
 mod set_aside;
 mod setup;
+mod several;
 mod sparse;
 mod spellings;
 mod squashes;

@@ -22,6 +22,7 @@ fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath])
 
 fn landings(page: &mut Page, landed: &[Landing]) {
     for Landing {
+        repo,
         target,
         from,
         to,
@@ -36,7 +37,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
             .map(|to| format!(", {}..{}", from.short(), to.short()))
             .unwrap_or_default();
         let what = format!(
-            "{} into {target}: {}{range}",
+            "{} into {target}{repo}: {}{range}",
             text::list(teammates),
             text::count(*files, "file")
         );
@@ -147,8 +148,8 @@ impl Render for crate::ops::push::Report {
                 Some(_) => cell(GOOD, tense(self.dry_run, "updated", "to update")),
             };
             let mut place = format!(
-                "{}/{}, to be merged into {}",
-                pushed.remote, pushed.branch, pushed.base_branch
+                "{}/{}{}, to be merged into {}",
+                pushed.remote, pushed.branch, pushed.repo, pushed.base_branch
             );
             if let Some(taken) = &pushed.instead_of {
                 place += &format!("; the name {taken} has been used");
@@ -250,7 +251,7 @@ impl Render for cleanup::Report {
                         super::bytes(mate.rescued_bytes)
                     ),
                 );
-                if let Some(folder) = &mate.rescue {
+                for folder in &mate.rescues {
                     page.labelled(DIM, "     in ", folder);
                 }
             }
@@ -304,8 +305,9 @@ impl Render for undo::Report {
                 GOOD,
                 tense(self.dry_run, "Moved ", "Would move "),
                 format!(
-                    "{} back from {} to {}",
+                    "{}{} back from {} to {}",
                     moved.target,
+                    moved.repo,
                     moved.from.short(),
                     moved.to.short()
                 ),

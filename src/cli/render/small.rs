@@ -148,7 +148,10 @@ impl Render for log::Report {
             .first()
             .and_then(|rescue| rescue.folder.parent())
         {
-            page.heading(&format!("Rescues, in {}", text::path(folder)));
+            page.heading(&match self.rescues[0].repo.is_none() {
+                true => format!("Rescues, in {}", text::path(folder)),
+                false => "Rescues, in each repository's .git/teamtree/rescues".into(),
+            });
             page.table(
                 &[],
                 self.rescues.iter().map(|rescue| {
@@ -158,7 +161,7 @@ impl Render for log::Report {
                         format!("{}, files only", rescue.id)
                     };
                     vec![
-                        cell(BOLD, &rescue.name),
+                        cell(BOLD, format!("{}{}", rescue.name, rescue.repo)),
                         cell(PLAIN, how),
                         cell(
                             PLAIN,
@@ -212,7 +215,7 @@ impl Render for crate::ops::diff::Report {
         let rows = self.commits.iter().map(|it| {
             vec![
                 cell(BOLD, &it.teammate),
-                cell(WARN, it.commit.short()),
+                cell(WARN, format!("{}{}", it.commit.short(), it.repo)),
                 cell(PLAIN, &it.subject),
             ]
         });

@@ -76,7 +76,18 @@ impl Report {
                 .filter(|mate| mate.identity.team == forecast.team)
         };
         let mut targets: Vec<String> = mates()
-            .filter_map(|mate| Some(mate.identity.target.as_ref()?.to_string()))
+            .flat_map(|mate| {
+                let of_repos = mate
+                    .repos
+                    .iter()
+                    .filter_map(|it| Some(format!("{}{}", it.target.as_ref()?, it.repo)));
+                let only = mate
+                    .identity
+                    .target
+                    .iter()
+                    .filter(|_| mate.repos.is_empty());
+                of_repos.chain(only.map(ToString::to_string))
+            })
             .collect();
         targets.sort();
         targets.dedup();
@@ -216,7 +227,7 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
                 .clone()
                 .unwrap_or(format!("{}/{}", it.remote, it.branch));
             rows.push(vec![
-                cell(BOLD, format!("  {}", mate.identity.name)),
+                cell(BOLD, format!("  {}{}", mate.identity.name, it.repo)),
                 cell(
                     PLAIN,
                     it.number.map_or("-".into(), |number| format!("#{number}")),

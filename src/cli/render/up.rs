@@ -45,21 +45,32 @@ impl Render for Report {
 fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     let mut routes: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
     for mate in teammates {
-        routes
-            .entry((mate.base, &mate.identity.target))
-            .or_default()
-            .push(&mate.identity.name);
+        let of_repos = mate
+            .repos
+            .iter()
+            .map(|it| (it.repo.to_string(), it.base, &it.target));
+        let only = mate
+            .repos
+            .is_empty()
+            .then(|| (String::new(), mate.base, &mate.identity.target));
+        for route in of_repos.chain(only) {
+            routes.entry(route).or_default().push(&mate.identity.name);
+        }
     }
-    for ((base, target), names) in routes.iter().take(text::LISTED) {
+    for ((repo, base, target), names) in routes.iter().take(text::LISTED) {
         let target = target
             .as_ref()
             .map_or("no target".into(), |target| format!("target {target}"));
-        let whose = if routes.len() > 1 {
+        let whose = if names.len() < teammates.len() {
             format!(" ({})", text::list(names))
         } else {
             String::new()
         };
-        page.labelled(BOLD, "Base: ", format!("{}, {target}{whose}", base.short()));
+        page.labelled(
+            BOLD,
+            "Base: ",
+            format!("{}{repo}, {target}{whose}", base.short()),
+        );
     }
 }
 

@@ -70,9 +70,7 @@ fn glance(
         let Ok(ws) = place.open() else { continue };
         let lines = match &subject {
             Some(Subject::Output(name)) => Some(board::output(&ws, name, MOST_LINES)),
-            Some(Subject::Diff(trees)) if is_new => {
-                Some(ws.repo().and_then(|it| it.diff_lines(*trees, MOST_LINES)))
-            }
+            Some(Subject::Diff(trees)) if is_new => Some(board::diff(&ws, trees, MOST_LINES)),
             _ => None,
         };
         if let Some((subject, lines)) = subject.clone().zip(lines) {

@@ -38,12 +38,16 @@ const TICK: Duration = Duration::from_millis(50);
 struct Place {
     folder: std::path::PathBuf,
     team: Team,
+    set: Option<crate::store::RepoSet>,
 }
 
 impl Place {
     /// A workspace remembers git's config, so each look opens a new one.
     fn open(&self) -> Result<Workspace> {
-        Workspace::open(&self.folder, self.team.clone(), |_| {})
+        match &self.set {
+            Some(set) => Workspace::of_set(set.clone(), self.folder.clone(), |_| {}),
+            None => Workspace::open(&self.folder, self.team.clone(), |_| {}),
+        }
     }
 }
 
@@ -54,8 +58,9 @@ pub fn run(ws: &Workspace) -> Result<u8> {
     std::thread::spawn(exit_at_hangup);
     // The worktree that the view was started in may be cleaned up.
     let place = Place {
-        folder: ws.lead(&ws.store.read()?)?.top,
+        folder: ws.lead_folder(&ws.store.read()?)?,
         team: ws.label.clone(),
+        set: ws.set.clone(),
     };
     let (sender, news) = mpsc::channel();
     let mut runner = Runner::new(place.clone(), sender.clone());

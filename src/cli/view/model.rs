@@ -6,10 +6,9 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::agents::{Activity, AgentState, Ending};
 use crate::error::Result;
-use crate::git::Oid;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
-use crate::ops::status::board::Work;
+use crate::ops::status::board::{Trees, Work};
 use crate::{command, text};
 
 /// The view holds this many lines of a log or a diff.
@@ -36,7 +35,7 @@ pub enum Request {
 #[derive(Clone, PartialEq)]
 pub enum Subject {
     Output(Name),
-    Diff([Oid; 2]),
+    Diff(Vec<Trees>),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -120,7 +119,7 @@ impl Model {
     pub fn subject(&self) -> Option<Subject> {
         match self.tab {
             Tab::Output => self.chosen().cloned().map(Subject::Output),
-            Tab::Diff => self.work.get(self.chosen()?)?.trees.map(Subject::Diff),
+            Tab::Diff => Some(Subject::Diff(self.work.get(self.chosen()?)?.trees.clone())),
             Tab::Files => None,
         }
     }

@@ -134,7 +134,7 @@ impl Adapter for Claude {
     fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
         let mut ours = json!({
             "hooks": hooks(),
-            "permissions": {"additionalDirectories": [place.out.to_string_lossy()]},
+            "permissions": {"additionalDirectories": Vec::from_iter(place.other_folders.iter().map(|it| it.to_string_lossy()))},
         });
         if place.attendance == Attendance::Headless {
             let Allowed { starts, exact } = &place.allowed;
@@ -148,7 +148,8 @@ impl Adapter for Claude {
                     .replace(')', "\\)")
             };
             let commands = Vec::from_iter(rules.map(|rule| format!("Bash({})", escape(rule))));
-            let edits = [place.worktree, &place.out].map(edit_rule);
+            let others = place.other_folders.iter().map(PathBuf::as_path);
+            let edits = Vec::from_iter([place.worktree].into_iter().chain(others).map(edit_rule));
             ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
         }
         with_settings(place.worktree, arguments, |_| ours)

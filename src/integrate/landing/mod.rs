@@ -12,6 +12,8 @@ pub mod verify;
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+
 pub use self::commits::Built;
 pub use self::plan::{Plan, Uncommitted};
 pub use self::route::{Route, Step};
@@ -19,14 +21,15 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
 use crate::integrate::audit;
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::verify::run_verify;
+use crate::integrate::verify::{Tried, run_verify};
 use crate::integrate::{Assessment, Survey};
-use crate::names::Id;
+use crate::names::{Id, Name};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::problem::Checkout;
 use crate::safety::branch::{Moved, move_branch};
+use crate::safety::joint;
 use crate::store::journal::step;
-use crate::store::{Landing, LandingKind, State, TargetMove, log};
+use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, log};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -46,31 +49,119 @@ pub enum Landed {
     Overtaken,
 }
 
-/// Lands a plan that has no stops. It calls `on_move` for each target as that moves.
+/// The plan for one repository, which has no stops.
+pub struct Planned<'a> {
+    pub ws: &'a Workspace,
+    pub survey: &'a Survey<'a>,
+    pub plan: &'a Plan,
+    pub operation: Id,
+    /// Among several repositories, one that gains nothing has the route of its target alone.
+    pub unchanged: Option<Route>,
+}
+
+/// A route with its commits, and the number of its plan.
+type Made<'a> = (usize, &'a Route, Built);
+
+/// Lands the plans of a team's repositories, all or none. It calls `on_move` for each target that
+/// has moved, with the number of its plan.
 pub fn land(
-    ws: &Workspace,
-    survey: &Survey,
-    plan: &Plan,
+    all: &[Planned],
     verify: Verify,
     message: Option<&str>,
-    operation: Id,
-    on_move: &mut dyn FnMut(&Route, &Built),
+    on_move: &mut dyn FnMut(usize, &Route, &Built),
 ) -> Result<Landed> {
-    let mut results = Vec::new();
-    for route in &plan.routes {
-        results.push((route, build_and_audit(ws, survey, route, message)?));
+    // `[regenerate]` in one repository may read the others.
+    for Planned {
+        ws,
+        plan,
+        unchanged,
+        ..
+    } in all
+    {
+        let merged = plan
+            .routes
+            .iter()
+            .chain(unchanged)
+            .map(|route| route.merged);
+        ws.shared()
+            .on_trial
+            .extend(ws.number.into_iter().zip(merged));
     }
-    if verify == Verify::Run {
-        for (route, built) in &results {
-            run_verify(ws, survey.state, route, built.tip)?;
+    let mut results = Vec::new();
+    for (
+        number,
+        Planned {
+            ws, survey, plan, ..
+        },
+    ) in all.iter().enumerate()
+    {
+        for route in &plan.routes {
+            let built = build_and_audit(ws, survey, route, message);
+            results.push((number, route, built.map_err(|it| ws.explain(it))?));
         }
     }
-    for step in plan.routes.iter().flat_map(|route| &route.steps) {
-        step.check_still_offered(ws, "the merge")?;
+    if verify == Verify::Run {
+        verify_all(all, &results)?;
     }
-    for (route, built) in &results {
+    for (number, route, _) in &results {
+        let ws = all[*number].ws;
+        let check = |step: &Step| step.check_still_offered(ws, "the merge");
+        route
+            .steps
+            .iter()
+            .try_for_each(check)
+            .map_err(|it| ws.explain(it))?;
+    }
+    match &all[0].ws.set {
+        Some(set) => move_jointly(all, &set.layout.team, &results, on_move),
+        None => move_all(all, &results, on_move),
+    }
+}
+
+/// Each target of one repository is verified by itself, and several repositories are so together.
+fn verify_all(all: &[Planned], results: &[Made]) -> Result<()> {
+    let tried = |number: usize, route, commit| Tried {
+        ws: all[number].ws,
+        state: all[number].survey.state,
+        route,
+        commit,
+    };
+    let mut work = Vec::from_iter(
+        results
+            .iter()
+            .map(|(number, route, built)| tried(*number, route, built.tip)),
+    );
+    if all[0].ws.set.is_none() {
+        return work.chunks(1).try_for_each(run_verify);
+    }
+    for (number, planned) in all.iter().enumerate() {
+        work.extend(
+            planned
+                .unchanged
+                .iter()
+                .map(|route| tried(number, route, route.from)),
+        );
+    }
+    work.sort_by_key(|it| it.ws.number);
+    run_verify(&work)
+}
+
+fn move_all(
+    all: &[Planned],
+    results: &[Made],
+    on_move: &mut dyn FnMut(usize, &Route, &Built),
+) -> Result<Landed> {
+    for (number, route, built) in results {
+        let Planned {
+            ws,
+            survey,
+            operation,
+            ..
+        } = all[*number];
         step();
-        if move_target(ws, route, built, operation)? == Moved::Overtaken {
+        if move_target(ws, route, built, operation).map_err(|it| ws.explain(it))?
+            == Moved::Overtaken
+        {
             return Ok(Landed::Overtaken);
         }
         let names = text::list(route.steps.iter().map(|step| &step.mate.name));
@@ -79,9 +170,53 @@ pub fn land(
             log::Kind::Merge,
             format!("{names} into {} at {}", route.target, built.tip.short()),
         );
-        on_move(route, built);
+        on_move(*number, route, built);
     }
     Ok(Landed::All)
+}
+
+/// Moves the targets of several repositories. If one does not move, the others go back.
+fn move_jointly(
+    all: &[Planned],
+    team: &Name,
+    results: &[Made],
+    on_move: &mut dyn FnMut(usize, &Route, &Built),
+) -> Result<Landed> {
+    let parts = Vec::from_iter(all.iter().map(|it| it.ws));
+    let steps = results.iter().flat_map(|(_, route, _)| &route.steps);
+    let record = JointMove {
+        team: team.clone(),
+        operation: all[0].operation,
+        teammates: Vec::from_iter(IndexSet::<Name>::from_iter(
+            steps.map(|it| it.mate.name.clone()),
+        )),
+        moves: results
+            .iter()
+            .map(|(number, route, built)| (*number, route.move_to(built)))
+            .collect(),
+    };
+    joint::begin(parts[0], &record)?;
+    let outcome = move_all(all, results, &mut |_, _, _| {});
+    match outcome {
+        Ok(Landed::All) => joint::end(parts[0], &record)?,
+        _ => joint::settle(&parts)?,
+    }
+    for (number, route, built) in results {
+        if joint::has_happened(parts[*number], &route.move_to(built))? {
+            on_move(*number, route, built);
+        }
+    }
+    outcome
+}
+
+impl Route {
+    fn move_to(&self, built: &Built) -> TargetMove {
+        TargetMove {
+            branch: self.target.clone(),
+            from: self.from,
+            to: built.tip,
+        }
+    }
 }
 
 /// Makes the commits of a route, and checks their result. `message` is that of `-m`.
@@ -118,11 +253,7 @@ pub fn confirm_landed(ws: &Workspace, assessment: &Assessment) -> Result<()> {
 
 fn move_target(ws: &Workspace, route: &Route, built: &Built, operation: Id) -> Result<Moved> {
     keep_tips(ws.repo()?, &built.landings)?;
-    let change = TargetMove {
-        branch: route.target.clone(),
-        from: route.from,
-        to: built.tip,
-    };
+    let change = route.move_to(built);
     move_branch(ws, &change, |state| {
         for step in &route.steps {
             claim_for(state, step)?;

@@ -6,13 +6,15 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use crate::checkout::tasks;
 use crate::error::{Error, Result, cannot};
-use crate::git::Oid;
+use crate::git::{Oid, Repo};
 use crate::integrate::{Route, Survey};
-use crate::names::Id;
+use crate::names::{Branch, Id, Name};
+use crate::paths::DiskPath;
 use crate::problem::{Occasion, Trying};
 use crate::store::{FailedVerify, State, Teammate, log};
 use crate::system::{disk, interrupt};
@@ -35,45 +37,106 @@ pub fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammat
     scripts
 }
 
-/// Runs `verify` on the commit that a route leads to, if the team has one.
-pub fn run_verify(ws: &Workspace, state: &State, route: &Route, commit: Oid) -> Result<()> {
-    let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
+/// One repository's share of the work that is to be tried.
+pub struct Tried<'a> {
+    pub ws: &'a Workspace,
+    pub state: &'a State,
+    pub route: &'a Route,
+    pub commit: Oid,
+}
+
+/// Opens a trial worktree with this work. `ws` is the first repository's.
+pub fn open_trial<'a>(ws: &'a Workspace, work: &[Tried], model: &Teammate) -> Result<Trial<'a>> {
+    let commits = work
+        .iter()
+        .filter_map(|it| Some((it.ws.number?, it.commit)));
+    ws.shared().on_trial = commits.collect();
+    Trial::open(ws, model, work[0].commit)
+}
+
+/// Runs `verify` on the commits that the routes lead to, if the team has one.
+pub fn run_verify(work: &[Tried]) -> Result<()> {
+    let Tried { state, route, .. } = work[0];
+    let mut mates = Vec::from_iter(route.steps.iter().map(|step| &step.mate));
+    mates.extend(
+        teammates_in(work)
+            .iter()
+            .filter_map(|name| state.find(name)),
+    );
+    if work.len() > 1 {
+        mates.extend(state.team(&work[0].ws.label));
+    }
     for (model, script) in scripts(state, &mates) {
-        let mut trial = Trial::open(ws, model, commit)?;
-        verify_in(ws, &mut trial, route, commit, script, Occasion::Shipping)?;
+        verify_in(
+            &mut open_trial(work[0].ws, work, model)?,
+            work,
+            script,
+            Occasion::Shipping,
+        )?;
     }
     Ok(())
 }
 
+/// Lists the teammates that have work on any of the routes.
+pub fn teammates_in(work: &[Tried]) -> Vec<Name> {
+    let steps = work.iter().flat_map(|it| &it.route.steps);
+    Vec::from_iter(IndexSet::<Name>::from_iter(
+        steps.map(|step| step.mate.name.clone()),
+    ))
+}
+
+/// Describes the work for the record of a failure.
+fn record_of(work: &[Tried], script: &str, output: &Path) -> Result<FailedVerify> {
+    let Tried {
+        ws, state, route, ..
+    } = work[0];
+    let (mut tips, mut elsewhere) = (Vec::new(), Vec::new());
+    let names = teammates_in(work);
+    for name in &names {
+        let step = route.steps.iter().find(|step| step.mate.name == *name);
+        let tip = match (step, state.find(name)) {
+            (None, Some(mate)) => ws.repo()?.tip(&mate.branch())?,
+            (step, _) => step.map(|step| step.tip),
+        };
+        tips.extend(tip.map(|tip| (name.clone(), tip)));
+    }
+    for other in &work[1..] {
+        let branches = names
+            .iter()
+            .filter_map(|name| Some(other.state.find(name)?.branch()));
+        for branch in branches.chain([other.route.target.clone()]) {
+            let tip = other.ws.repo()?.tip(&branch)?;
+            elsewhere.push((other.ws.here.common.clone().into(), branch.reference(), tip));
+        }
+    }
+    Ok(FailedVerify {
+        target: route.target.clone(),
+        from: route.from,
+        tips,
+        elsewhere,
+        script: script.to_owned(),
+        output: output.into(),
+        time: Timestamp::now(),
+    })
+}
+
 /// Runs one script in a trial worktree, and records how that ended.
 pub fn verify_in(
-    ws: &Workspace,
     trial: &mut Trial,
-    route: &Route,
-    commit: Oid,
+    work: &[Tried],
     script: &str,
     occasion: Occasion,
 ) -> Result<()> {
+    let Tried { ws, commit, .. } = work[0];
     let output = ws
         .store
         .folder(OUTPUT_FOLDER)?
         .join(format!("{}.log", Id::random()));
+    let failure = record_of(work, script, &output)?;
     trial.switch_to(commit, &[])?;
     let outcome = run_logged(ws, trial, script, &output);
     interrupt::check()?;
 
-    let failure = FailedVerify {
-        target: route.target.clone(),
-        from: route.from,
-        tips: route
-            .steps
-            .iter()
-            .map(|step| (step.mate.name.clone(), step.tip))
-            .collect(),
-        script: script.to_owned(),
-        output: output.clone().into(),
-        time: Timestamp::now(),
-    };
     let mut outdated = Vec::new();
     if outcome.is_ok() {
         outdated.push(output);
@@ -121,7 +184,8 @@ pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path
         write(line);
         ws.report(Progress::Output(&worktree.name, line));
     };
-    let outcome = tasks::run_script(ws, worktree, "verify", script, &show, &interrupt::requested);
+    let outcome =
+        tasks::run_in_folder(ws, worktree, "verify", script, &show, &interrupt::requested);
     trial.note_verified()?;
     outcome
 }
@@ -141,7 +205,13 @@ pub fn current_failures<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
         };
         let has_same_script =
             |mate: &Teammate| survey.state.settings(mate).verify.as_ref() == Some(&failure.script);
-        failure.tips.iter().all(is_unchanged) && survey.state.teammates().any(has_same_script)
+        let has_same_tip = |(common, reference, tip): &(DiskPath, String, _)| {
+            let now = Repo::open(common).and_then(|repo| repo.tip(&Branch::new(reference)));
+            now.is_ok_and(|now| now == *tip)
+        };
+        failure.elsewhere.iter().all(has_same_tip)
+            && failure.tips.iter().all(is_unchanged)
+            && survey.state.teammates().any(has_same_script)
     };
     survey
         .state

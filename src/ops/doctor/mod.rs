@@ -15,6 +15,7 @@ use super::Outcome;
 use crate::command;
 use crate::error::{Error, Result};
 use crate::problem::Start;
+use crate::safety::joint;
 use crate::safety::recover::{needs_recovery, recover};
 use crate::store::Phase;
 use crate::workspace::{Effect, Workspace};
@@ -27,13 +28,25 @@ pub struct Report {
 }
 
 pub fn doctor(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
-    ws.repo()?;
     let mut doctor = Doctor {
         ws,
         effect,
         findings: Vec::new(),
     };
-    doctor.examine()?;
+    let examine = |ws: &Workspace| {
+        ws.repo()?;
+        let mut doctor = Doctor {
+            ws,
+            effect,
+            findings: Vec::new(),
+        };
+        doctor.examine().map(|()| Report {
+            findings: doctor.findings,
+        })
+    };
+    let parts = ws.present_parts().iter().rev();
+    doctor.findings = super::across::join_all(parts.map(|part| (part, examine(part))))?.findings;
+    doctor.check_set();
     let findings = doctor.findings;
     let open: Vec<&Finding> = findings.iter().filter(|it| !it.fixed).collect();
     let problem = Start::DoctorFoundProblems {
@@ -57,6 +70,23 @@ impl Doctor<'_> {
         self.check_interrupted_commands()?;
         self.check_teammates()?;
         self.check_includes()
+    }
+
+    /// Looks at what only a team with several repositories can have wrong.
+    fn check_set(&mut self) {
+        let ws = self.ws;
+        if let Err(error) = ws.parts() {
+            self.advise(None, error.message, crate::text::join(error.hints, " "));
+        }
+        let is_half = || joint::half_landed(ws).unwrap_or_default();
+        for problem in is_half() {
+            let settle = || {
+                joint::take_turn(ws, Effect::Apply)
+                    .map(drop)
+                    .and_then(|()| Error::all_clear(is_half()))
+            };
+            self.mend(None, problem.message, "take back what has landed", settle);
+        }
     }
 
     fn check_interrupted_commands(&mut self) -> Result<()> {

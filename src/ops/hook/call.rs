@@ -8,7 +8,7 @@ use crate::names::{Name, Team};
 use crate::ops::guard::Actor;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::workspace::{HOME_NOTE, Tense, Workspace};
 
 /// One call of a hook.
 pub struct Call<'a> {
@@ -66,7 +66,15 @@ impl<'a> Call<'a> {
         let inherited = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
         let mut folders = vec![Some(self.cwd.clone()), self.project.clone(), inherited];
         folders.dedup();
-        let open = |folder: PathBuf| Workspace::open(&folder, self.label.clone(), |_| {}).ok();
+        let open = |folder: PathBuf| {
+            let ws = Workspace::open(&folder, self.label.clone(), |_| {}).ok()?;
+            // Only a teammate's home, or the variables that it has, can mean another repository.
+            let is_in_home = folder.ancestors().any(|it| it.join(HOME_NOTE).exists());
+            match is_in_home || self.label.is_some() {
+                true => ws.for_team(&[], Tense::Present).ok(),
+                false => Some(ws),
+            }
+        };
         folders.into_iter().flatten().filter_map(open)
     }
 
@@ -102,9 +110,9 @@ impl<'a> Call<'a> {
     /// Finds the teammate whose worktree the host works in. An agent whose shell has wandered into
     /// another's worktree is still who it was, unless its host has had that worktree made for it.
     fn resident<'s>(&self, state: &'s State) -> Option<&'s Teammate> {
-        match (state.at(&self.cwd), &self.project) {
+        match (state.at_home(&self.cwd), &self.project) {
             (Some(mate), _) if mate.purpose == Purpose::Hosted => Some(mate),
-            (_, Some(project)) => state.at(project),
+            (_, Some(project)) => state.at_home(project),
             (at_cwd, None) => at_cwd,
         }
     }

@@ -10,7 +10,7 @@ use crate::hosts::{Reply, ShellCommand, Verdict};
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
 use crate::problem::Agents;
-use crate::store::{State, Teammate, log};
+use crate::store::{State, Teammate, log, seat};
 use crate::system::disk;
 use crate::workspace::Workspace;
 
@@ -31,12 +31,19 @@ pub fn edit(
             && own_repository != Some(&checkout.common)
         {
             let other = Workspace::open(&checkout.top, None, |_| {})?;
-            refusals.push(guard::edit(
-                &other,
-                &other.store.read()?,
-                Actor::Unknown,
-                &file,
-            )?);
+            let state = other.store.read()?;
+            // In another of its own team's repositories, the caller is still who it is.
+            let is_ours = |mate: &Teammate| {
+                team.is_some_and(|(ws, ..)| ws.set.is_some() && mate.set() == ws.set)
+            };
+            let actor = match team {
+                Some((.., Actor::Teammate(mate))) => state
+                    .at_home(mate.home())
+                    .map_or(Actor::Unknown, Actor::Teammate),
+                Some((.., Actor::Lead)) if state.teammates().any(is_ours) => Actor::Lead,
+                _ => Actor::Unknown,
+            };
+            refusals.push(guard::edit(&other, &state, actor, &file)?);
         }
     }
     Ok(match Error::combine(refusals.into_iter().flatten()) {
@@ -48,6 +55,9 @@ pub fn edit(
 /// Sends a teammate's read of the lead checkout to its own copy, which it may have changed.
 pub fn read(ws: &Workspace, state: &State, mate: &Teammate, asked: &Path) -> Result<Verdict> {
     let resolved = disk::resolve(asked);
+    if mate.seat.is_some() {
+        return Ok(read_in_home(state, mate, asked, &resolved));
+    }
     let in_lead = RepoPath::below(&mate.lead, &resolved);
     // The worktrees may lie inside the lead checkout, and may have links into it.
     let is_in_worktree = state.at(&resolved).is_some() || state.at(asked).is_some();
@@ -76,6 +86,24 @@ pub fn read(ws: &Workspace, state: &State, mate: &Teammate, asked: &Path) -> Res
     })
 }
 
+/// Does the same for a teammate with several repositories, whose home mirrors the lead's folders.
+fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -> Verdict {
+    let mut places = mate.neighbours();
+    places.push((mate.lead_folder(), mate.folder()));
+    let own_copy = places
+        .iter()
+        .find_map(|(lead, own)| Some(seat::below(own, &RepoPath::below(lead, resolved)?)));
+    let is_elsewhere = state.at_home(resolved).or(state.at_home(asked)).is_none()
+        && !resolved.iter().any(|it| it == ".git");
+    // The user may have a rule against the path of a file that is the same as the lead's.
+    let differs = |copy: &PathBuf| {
+        copy.is_dir() || copy.exists() && disk::read(copy).ok() != disk::read(resolved).ok()
+    };
+    own_copy
+        .filter(|copy| is_elsewhere && differs(copy))
+        .map_or(Verdict::Proceed, Verdict::ReadInstead)
+}
+
 /// Refuses `git stash`, and has any other command of a teammate's run in its worktree.
 pub fn shell(
     call: &Call,
@@ -90,14 +118,15 @@ pub fn shell(
     if !mate.path.is_dir() {
         return Ok(call.reply(refuse(ws, mate, Agents::WorktreeGone { name: &mate.name })));
     }
-    let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == *mate.path);
+    let folder = mate.folder();
+    let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == folder);
     let command = ShellCommand {
         line,
         cwd: &call.cwd,
-        folder: if call.cwd.starts_with(&mate.path) {
+        folder: if call.cwd.starts_with(mate.home()) {
             &call.cwd
         } else {
-            &mate.path
+            &folder
         },
         variables: if has_variables {
             Vec::new()

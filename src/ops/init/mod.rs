@@ -5,6 +5,7 @@ mod history;
 mod lock_files;
 mod project;
 mod regroup;
+mod several;
 mod team;
 mod tools;
 mod workspaces;
@@ -18,6 +19,7 @@ use serde::Serialize;
 use self::history::History;
 use self::project::Project;
 pub(super) use self::project::run_in;
+pub use self::several::repositories_in;
 use self::team::Proposal;
 use self::tools::Tools;
 use crate::config::{self, TeamFile};
@@ -50,6 +52,9 @@ pub struct Report {
 }
 
 pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
+    if let Some(set) = &ws.set {
+        return several::init(ws, set, effect);
+    }
     let lead = ws.lead(&ws.store.read()?)?;
     let head = Head::read(&lead.git_dir)?;
     let tracked = match head.commit {

@@ -41,7 +41,10 @@ impl Pushing<'_> {
             }
             match self.push_alone(assessment, &waiting) {
                 Ok(pushed) => self.done.extend(pushed),
-                Err(stop) => self.errors.push(stop),
+                Err(stop) => {
+                    self.refused.push(assessment.name().clone());
+                    self.errors.push(stop);
+                }
             }
         }
         Ok(())

@@ -8,6 +8,7 @@
 
 mod alone;
 mod send;
+mod several;
 mod together;
 
 use schemars::JsonSchema;
@@ -19,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{Assessment, Survey, Uncommitted};
 use crate::names::{Branch, Name};
+use crate::ops::across::InRepo;
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
 use crate::remote;
@@ -56,11 +58,15 @@ pub struct Entry {
     pub committed: Vec<RepoPath>,
     /// Whether it was passed over, since its pull request was closed and it has nothing new.
     pub closed: bool,
+    #[serde(skip)]
+    pub is_refused: bool,
 }
 
 /// One branch on the remote.
 #[derive(Serialize, JsonSchema)]
 pub struct Pushed {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub remote: String,
     pub branch: Branch,
     /// The name that the branch would have had, if this push found it taken.
@@ -76,6 +82,13 @@ pub struct Pushed {
 
 /// Pushes the teammates' work, and runs `on-push` for each pull request that is new.
 pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    match ws.set {
+        Some(_) => several::push(ws, request, effect),
+        None => push_here(ws, request, effect),
+    }
+}
+
+fn push_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
     let mates = select_writers(ws, &state, &request.names)?;
     let target = remote_target(ws, &mates, request)?;
@@ -102,6 +115,7 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         effect,
         done: Vec::new(),
         rejected: Vec::new(),
+        refused: Vec::new(),
         errors: Vec::new(),
     };
     match &request.together {
@@ -120,6 +134,8 @@ pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
         Entry {
             identity: (*mate).into(),
             closed: pushing.rejected.contains(&mate.name),
+            is_refused: pushing.refused.contains(&mate.name)
+                || request.together.is_some() && !pushing.errors.is_empty(),
             committed: own.flat_map(|(_, paths)| paths.clone()).collect(),
         }
     };
@@ -176,6 +192,7 @@ struct Pushing<'a> {
     done: Vec<Pushed>,
     /// The teammates that were passed over, since all they have is a closed pull request.
     rejected: Vec<Name>,
+    refused: Vec<Name>,
     errors: Vec<Error>,
 }
 
@@ -240,6 +257,7 @@ impl Pushing<'_> {
             None => self.free_place(&repo.push_place(wanted, &self.target)?, mates, tip)?,
         };
         Ok(Pushed {
+            repo: InRepo::default(),
             from: repo.tip(&place.tracking())?,
             to: None,
             instead_of: Some(wanted.clone()).filter(|it| open.is_none() && *it != place.branch),

@@ -33,7 +33,12 @@ impl Pushing<'_> {
         if self.request.merge.verify == Verify::Skip || verify::scripts(state, &mates).is_empty() {
             return Ok(());
         }
-        verify::run_verify(self.ws, state, route, result()?)
+        verify::run_verify(&[verify::Tried {
+            ws: self.ws,
+            state,
+            route,
+            commit: result()?,
+        }])
     }
 
     /// Pushes one branch from `checkout`. Each of its teammates comes with its offer as it is to be.
@@ -174,7 +179,7 @@ impl Pushing<'_> {
         let mut command = child::command("sh", &mate.path);
         command
             .args(["-e", "-c", script])
-            .envs(mate.environment(state))
+            .envs(mate.own_environment(state))
             .env("TEAMTREE_BRANCH", branch.as_str())
             .env("TEAMTREE_HEAD", head)
             .env("TEAMTREE_BASE_BRANCH", base_branch.as_str())

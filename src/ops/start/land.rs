@@ -18,6 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::integrate::decision::Finish;
 use crate::integrate::{Plan, Survey, Uncommitted};
 use crate::names::Name;
+use crate::ops::across::{self, Join, Place};
 use crate::ops::{attach, cleanup, merge, push, race, send, stop, try_out, wait};
 use crate::ownership::Mode;
 use crate::problem::Agents;
@@ -140,16 +141,18 @@ fn land_best(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faul
         &best,
         b"has the smallest change that passes",
     ));
-    ws.store.update(|state| {
-        for name in names {
-            state.get_mut(name)?.rights.mode = if *name == best {
-                Mode::Write
-            } else {
-                Mode::Scratch
-            };
-        }
-        Ok(())
-    })?;
+    for (part, names) in across::concerned(ws.parts()?, names)? {
+        part.store.update(|state| {
+            for name in &names {
+                state.get_mut(name)?.rights.mode = if *name == best {
+                    Mode::Write
+                } else {
+                    Mode::Scratch
+                };
+            }
+            Ok(())
+        })?;
+    }
     let faults = try_to_land(ws, names, report)?;
     if report.push.is_some() {
         let request = cleanup::Request {
@@ -170,44 +173,62 @@ fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Fa
     let state = ws.store.read()?;
     let mut writers = state.select(names, &None)?;
     writers.retain(|mate| mate.rights.mode == Mode::Write);
-    commit_leftovers(ws, &state, &writers)?;
-    let survey = Survey::around(ws, &state, &writers, Callers::Count)?;
-    let plan = Plan::make(ws, &survey, &writers, Uncommitted::Stops)?;
-    if !plan.blamed.is_empty() {
-        return Ok(plan.blamed);
+    commit_leftovers(ws, &writers)?;
+    let (mut blamed, mut stops, mut regenerating) = (Faults::new(), Vec::new(), None);
+    let mut by_push = false;
+    for (part, names) in across::concerned(ws.parts()?, names)? {
+        let state = part.store.read()?;
+        let mut writers = state.select(&names, &None)?;
+        writers.retain(|mate| mate.rights.mode == Mode::Write);
+        let survey = Survey::around(part, &state, &writers, Callers::Count)?;
+        let plan = Plan::make(part, &survey, &writers, Uncommitted::Stops)?;
+        blamed.extend(
+            plan.blamed
+                .into_iter()
+                .map(|(name, stop)| (name, part.explain(stop))),
+        );
+        stops.extend(plan.stops.into_iter().map(|stop| (part, stop)));
+        by_push |= writers.iter().any(|mate| mate.ships_by_push())
+            && (part.set.is_none() || !plan.routes.is_empty());
+        let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
+        regenerating = steps
+            .rfind(|step| !step.regenerate.is_empty())
+            .map(|it| it.mate.name.clone())
+            .or(regenerating);
     }
-    Error::all_clear(plan.stops)?;
+    if !blamed.is_empty() {
+        return Ok(blamed);
+    }
+    Error::all_clear(across::explain(stops))?;
 
-    let Err(stop) = ship(ws, &state, names, &writers, report) else {
+    let Err(stop) = ship(ws, &state, names, &writers, by_push, report) else {
         return Ok(Faults::new());
     };
     interrupt::check()?;
     if stop.code == Code::VerifyFailed {
         return blame(ws, &writers, stop, report.rounds);
     }
-    let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
     let is_about_lock_files = |kind: &&str| kind.contains("regenerate") || *kind == "version-lost";
-    match steps.rfind(|step| !step.regenerate.is_empty()) {
-        Some(step) if stop.kinds.iter().any(is_about_lock_files) => {
-            Ok(vec![(step.mate.name.clone(), stop)])
-        }
+    match regenerating {
+        Some(name) if stop.kinds.iter().any(is_about_lock_files) => Ok(vec![(name, stop)]),
         _ => Err(stop),
     }
 }
 
 /// Commits what the agents have left. A command that has no hooks was never sent back for that.
-pub(in crate::ops) fn commit_leftovers(
-    ws: &Workspace,
-    state: &State,
-    mates: &[&Teammate],
-) -> Result<()> {
+pub(in crate::ops) fn commit_leftovers(ws: &Workspace, mates: &[&Teammate]) -> Result<()> {
     let options = merge::Options {
         uncommitted: Uncommitted::Joins,
         ..merge::Options::default()
     };
-    for (name, paths) in merge::commit_all(ws, state, mates, &options, Effect::Apply)? {
-        let news = format!("committed what it had left: {}", text::list(paths));
-        ws.report(Progress::Output(&name, news.as_bytes()));
+    for part in ws.parts()? {
+        let state = part.store.read()?;
+        let mates = Vec::from_iter(mates.iter().filter_map(|mate| state.find(&mate.name)));
+        for (name, mut paths) in merge::commit_all(part, &state, &mates, &options, Effect::Apply)? {
+            Place::of(part).iter().for_each(|at| paths.place(at));
+            let news = format!("committed what it had left: {}", text::list(paths));
+            ws.report(Progress::Output(&name, news.as_bytes()));
+        }
     }
     Ok(())
 }
@@ -218,9 +239,10 @@ fn ship(
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
+    by_push: bool,
     report: &mut Report,
 ) -> Result<()> {
-    let error = if writers.iter().any(|mate| mate.ships_by_push()) {
+    let error = if by_push {
         let together = try_out::Request::of(writers.iter().copied());
         if writers.len() > 1 && state.settings(writers[0]).verify.is_some() {
             Error::all_clear(try_out::try_out(ws, &together, Effect::Apply)?.error)?;

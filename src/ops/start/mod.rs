@@ -149,6 +149,7 @@ impl Entry {
 fn install_hooks(ws: &Workspace, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
     let lead = ws.lead(&ws.store.read()?)?;
     let is_tracked = match Head::read(&lead.git_dir)?.commit {
+        _ if ws.set.as_ref().is_some_and(|set| set.layout.is_plain()) => false,
         Some(head) => ws
             .repo()?
             .entry(head, &RepoPath::new(host.settings_file()))?

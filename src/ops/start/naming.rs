@@ -32,11 +32,15 @@ pub(super) fn new_names(
     task: &str,
     rivals: Option<usize>,
 ) -> Result<Vec<Name>> {
-    let lead = ws.lead(state)?;
-    let file = crate::config::TeamFile::read(&lead.top.join(crate::config::FILE_NAME))?
-        .unwrap_or_default();
+    let file = ws.team_file(state)?;
     let settings = crate::store::Settings::from(&file);
-    let (repo, root) = (ws.repo()?, crate::ops::up::root(&lead, &settings)?);
+    let (parts, root) = (ws.parts()?, crate::ops::up::root(ws, state)?);
+    let has_branch = |part: &Workspace, name: &Name| {
+        let tip = part
+            .repo()
+            .and_then(|repo| repo.tip(&settings.branch_of(name)));
+        matches!(tip, Ok(Some(_)))
+    };
     let is_free = |name: &Name| {
         let mut known = state
             .worktrees()
@@ -44,7 +48,7 @@ pub(super) fn new_names(
             .chain(file.teammates.keys());
         !known.any(|other| other.clashes_with(name))
             && !root.join(name.as_str()).exists()
-            && !matches!(repo.tip(&settings.branch_of(name)), Ok(Some(_)))
+            && !parts.iter().any(|part| has_branch(part, name))
     };
     let with_stem = |stem: &Name| match rivals {
         Some(count) => (1..=count)

@@ -41,7 +41,11 @@ pub(super) fn place(
             .host
             .map(|host| lacks_hooks(ws, mate, host))
             .transpose()?;
-        if lacks_hooks == Some(true) || is_idle_and_behind(ws, &state, mate)? {
+        if lacks_hooks == Some(true)
+            || ws
+                .ask_each(&state, mate, is_idle_and_behind)?
+                .contains(&true)
+        {
             // If the sync is refused, the agent still starts.
             let request = sync::Request::of(std::slice::from_ref(&mate.name));
             let refusal = sync::sync(ws, &request, Effect::Apply)?.error;
@@ -143,8 +147,8 @@ fn lacks_hooks(ws: &Workspace, mate: &Teammate, host: Host) -> Result<bool> {
     if !files.is_empty() {
         return Err(Agents::UnseenHostSettings { name, files }.into());
     }
-    let in_lead = disk::read(&mate.lead.join(host.settings_file()))?;
-    let in_worktree = disk::read(&mate.path.join(host.settings_file()))?;
+    let in_lead = disk::read(&mate.lead_folder().join(host.settings_file()))?;
+    let in_worktree = disk::read(&mate.folder().join(host.settings_file()))?;
     Ok(mate.carries && !host.takes_hooks_as_arguments() && in_lead != in_worktree)
 }
 
@@ -180,6 +184,7 @@ pub(super) fn launch(
         command: &supervise::command()?,
         writes: Writes::Anywhere,
         variables: None,
+        repo: None,
     };
     if attendance == Attendance::Interactive && !names.is_empty() {
         return run::in_tmux(ws, names, &job, terminal);

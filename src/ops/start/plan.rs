@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::naming;
 use crate::agents::launch::{Launch, Order};
 use crate::agents::{self, Activity, AgentState, Ending};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
 use crate::names::Name;
@@ -108,7 +108,7 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
         into: state
             .team(&ws.team(&state))
             .next()
-            .filter(|it| request.is_new && it.ships_by_push())
+            .filter(|it| request.is_new && it.ships_by_push() && it.seat.is_none())
             .and_then(|it| it.target.clone()),
         ..up::Request::default()
     };
@@ -125,8 +125,7 @@ pub fn has_running_agent(ws: &Workspace, mate: &Teammate) -> bool {
 impl Plan {
     pub fn make(ws: &Workspace, request: &Request) -> Result<Plan> {
         let state = ws.store.read()?;
-        let file = TeamFile::read(&ws.lead(&state)?.top.join(config::FILE_NAME))?;
-        let file = file.unwrap_or_default();
+        let file = ws.team_file(&state)?;
         if request.race.is_some() && request.rounds.is_some() && file.verify.is_none() {
             return Err(Agents::RaceWithoutVerify.into());
         }

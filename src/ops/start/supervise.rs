@@ -14,10 +14,12 @@ use crate::agents::turns::HookReport;
 use crate::agents::{self, inbox};
 use crate::error::Result;
 use crate::hosts::Attendance;
+use crate::integrate::Survey;
 use crate::ops::{check, send, send_back, sync};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
+use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
 use crate::workspace::{Admin, Effect, Workspace};
 
@@ -35,7 +37,7 @@ pub(super) fn command() -> Result<Vec<OsString>> {
 pub fn supervise(ws: &Workspace, log: fn(&str)) -> Result<u8> {
     interrupt::catch();
     let state = ws.store.read()?;
-    let mate = state.at(&ws.here.top).ok_or(Agents::NothingToSupervise)?;
+    let mate = state.at_home(&ws.cwd).ok_or(Agents::NothingToSupervise)?;
     let admin = ws.admin(mate)?;
     let requested = Launch::read(&admin).filter(|launch| launch.stage == Stage::Requested);
     let mut supervisor = Supervisor {
@@ -152,13 +154,21 @@ impl Supervisor<'_> {
 
     /// Tells whether the worktree has uncommitted work, or there is a report beside it.
     fn has_left_files(&self) -> Result<bool> {
-        let status = crate::safety::look(
-            self.ws,
-            &[self.mate],
-            crate::system::processes::Callers::Count,
-        )?;
+        let status = crate::safety::look(self.ws, &[self.mate], Callers::Count)?;
         let has_changes = status.iter().any(|it| !it.known_changes().is_empty());
-        Ok(has_changes || disk::walk(&self.mate.out()).any(|it| it.file_type().is_file()))
+        // Only the first worktree's tip is on record, so the others are asked for unlanded work.
+        let has_other_work = |ws: &Workspace, state: &State, mate: &Teammate| {
+            let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+            Ok(!mate.is_first() && !survey.get(mate)?.unlanded.is_empty())
+        };
+        let is_at_work_elsewhere = self.mate.seat.is_some()
+            && self
+                .ws
+                .ask_each(&self.ws.store.read()?, self.mate, has_other_work)?
+                .contains(&true);
+        Ok(has_changes
+            || is_at_work_elsewhere
+            || disk::walk(&self.mate.out()).any(|it| it.file_type().is_file()))
     }
 
     /// Waits for the agents of all teammates that this one is after. Tells why it cannot start, if so.

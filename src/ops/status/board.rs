@@ -6,13 +6,15 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use super::{Outlook, status_and};
+use super::Outlook;
+use super::whole::status_and;
 use crate::agents::launch::{self, Launch};
 use crate::agents::{self, Activity};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
+use crate::ops::across::{Join, Place};
 use crate::ops::attach;
 use crate::ownership::Holder;
 use crate::paths::RepoPath;
@@ -26,23 +28,26 @@ pub struct Roll {
 }
 
 pub fn roll(ws: &Workspace) -> Result<Roll> {
-    let state = ws.store.read()?;
-    let common = &ws.here.common;
-    let mut files = vec![ws.store.path("state.json"), common.join("index")];
-    let mut teammates = Vec::new();
-    for mate in state
-        .teammates()
-        .filter(|it| ws.label.is_none() || it.team == ws.label)
-    {
-        teammates.push((mate.name.clone(), agents::activity(ws, mate)));
-        files.push(launch::log_file(&ws.store, &mate.name));
-        files.extend(mate.target.iter().map(|it| common.join(it.reference())));
-        if let Ok(admin) = ws.admin(mate) {
-            files.extend([
-                admin.0.join("index"),
-                admin.0.join("logs/HEAD"),
-                admin.note(""),
-            ]);
+    let (mut files, mut teammates) = (Vec::new(), Vec::new());
+    for (number, ws) in ws.present_parts().iter().enumerate() {
+        let (state, common) = (ws.store.read()?, &ws.here.common);
+        files.extend([ws.store.path("state.json"), common.join("index")]);
+        for mate in state
+            .teammates()
+            .filter(|it| ws.label.is_none() || it.team == ws.label)
+        {
+            if number == 0 {
+                teammates.push((mate.name.clone(), agents::activity(ws, mate)));
+                files.push(launch::log_file(&ws.store, &mate.name));
+            }
+            files.extend(mate.target.iter().map(|it| common.join(it.reference())));
+            if let Ok(admin) = ws.admin(mate) {
+                files.extend([
+                    admin.0.join("index"),
+                    admin.0.join("logs/HEAD"),
+                    admin.note(""),
+                ]);
+            }
         }
     }
     let signs = files
@@ -58,10 +63,12 @@ pub fn roll(ws: &Workspace) -> Result<Roll> {
 #[derive(Clone, Default)]
 pub struct Work {
     pub outlook: Outlook,
-    /// Its diff goes from the first of these trees to the second.
-    pub trees: Option<[Oid; 2]>,
+    pub trees: Vec<Trees>,
     pub files: Vec<File>,
 }
+
+/// A diff goes from the first of these trees to the second, in the repository with this number.
+pub type Trees = (Option<usize>, [Oid; 2]);
 
 /// One file that a teammate has changed.
 #[derive(Clone)]
@@ -75,18 +82,29 @@ pub struct File {
 }
 
 pub fn work(ws: &Workspace) -> Result<HashMap<Name, Work>> {
-    let (report, mut all) = status_and(ws, |survey| {
+    let (report, parts) = status_and(ws, |part, survey| {
         // The outlook tells why a teammate's work cannot be read.
-        let read = |it: &Assessment| (it.name().clone(), changes(survey, it).unwrap_or_default());
-        HashMap::<_, _>::from_iter(survey.assessments.iter().map(read))
+        let read = |it: &Assessment| {
+            (
+                it.name().clone(),
+                changes(part, survey, it).unwrap_or_default(),
+            )
+        };
+        Vec::from_iter(survey.assessments.iter().map(read))
     })?;
+    let mut all: HashMap<Name, Work> = HashMap::new();
+    for (name, part) in parts.into_iter().flatten() {
+        let work = all.entry(name).or_default();
+        work.trees.extend(part.trees);
+        work.files.extend(part.files);
+    }
     for entry in report.teammates {
         all.entry(entry.identity.name).or_default().outlook = entry.outlook;
     }
     Ok(all)
 }
 
-fn changes(survey: &Survey, assessment: &Assessment) -> Result<Work> {
+fn changes(ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<Work> {
     if assessment.unlanded.is_empty() {
         return Ok(Work::default());
     }
@@ -104,11 +122,29 @@ fn changes(survey: &Survey, assessment: &Assessment) -> Result<Work> {
         removed,
     };
     let counts = survey.history.repo.line_counts(old, new)?;
+    let mut files = Vec::from_iter(counts.into_iter().map(describe));
+    if let Some(at) = Place::of(ws) {
+        files.iter_mut().for_each(|file| file.path.place(&at));
+    }
     Ok(Work {
         outlook: Outlook::default(),
-        trees: Some([old, new]),
-        files: counts.into_iter().map(describe).collect(),
+        trees: vec![(ws.number, [old, new])],
+        files,
     })
+}
+
+/// Returns the first lines of a teammate's diff.
+pub fn diff(ws: &Workspace, trees: &[Trees], count: usize) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for part in ws.present_parts() {
+        for (_, trees) in trees.iter().filter(|it| it.0 == part.number) {
+            lines.extend(
+                part.repo()?
+                    .diff_lines(*trees, &part.prefix(), count - lines.len())?,
+            );
+        }
+    }
+    Ok(lines)
 }
 
 /// Returns what an agent's pane shows, or else the end of its log.

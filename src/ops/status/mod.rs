@@ -6,6 +6,7 @@
 pub mod board;
 mod outlook;
 mod report;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +16,7 @@ pub use self::report::{
     Report, SharedFile, Spares,
 };
 use super::gc;
-use crate::agents::{self, AgentState};
+use crate::agents;
 use crate::checkout::spares;
 use crate::command;
 use crate::error::{Error, Result};
@@ -33,11 +34,11 @@ use crate::workspace::Workspace;
 
 /// Reports on all teams, unless `--team` names one.
 pub fn status(ws: &Workspace) -> Result<Report> {
-    status_and(ws, |_| ()).map(|(report, ())| report)
+    whole::status_and(ws, |_, _| ()).map(|(report, _)| report)
 }
 
 /// Also returns what `more` makes of the same look at the teammates.
-fn status_and<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Report, T)> {
+fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Report, T)> {
     let state = ws.store.read()?;
     let mates: Vec<&Teammate> = state
         .teammates()
@@ -75,12 +76,6 @@ fn status_and<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Rep
     for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
         add_team(&mut report, ws, &survey, team)?;
     }
-    let needs_you = |mate: &Entry| {
-        mate.agent
-            .as_ref()
-            .is_some_and(|it| it.state == AgentState::NeedsYou)
-    };
-    report.teammates.sort_by_key(|mate| !needs_you(mate));
     Ok((report, more(&survey)))
 }
 
@@ -137,6 +132,7 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
     report.forecasts.push(Forecast {
         regenerate,
         failed_verifies,
+        is_stopped: !plan.stops.is_empty(),
         ..forecast(team, problems, is_in_review)
     });
     Ok(())
@@ -158,7 +154,8 @@ fn add_failed_verifies(
                 .map(|step| &step.mate.name)
                 .eq(&teammates)
         };
-        if plan.routes.iter().any(is_the_same_work) {
+        // With several repositories, this one may have had no part in the work.
+        if plan.routes.iter().any(is_the_same_work) || !failure.elsewhere.is_empty() {
             plan.stops.push(verify::problem(failure));
         }
         if members.iter().any(|mate| teammates.contains(&mate.name)) {
@@ -195,6 +192,7 @@ fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Foreca
         problems,
         regenerate: Vec::new(),
         failed_verifies: Vec::new(),
+        is_stopped: false,
     }
 }
 
@@ -223,6 +221,7 @@ fn entry(
     }
     Ok(Entry {
         identity: mate.into(),
+        repos: super::Checkout::of(mate),
         state: condition(survey, assessment),
         remote: assessment.shipment,
         pull_requests: pull_requests(survey, mate)?,
@@ -261,6 +260,7 @@ fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
     }
     let address = url.as_deref().and_then(Address::of);
     let describe = |offer: &Offer| PullRequest {
+        repo: Default::default(),
         remote: offer.place.remote.clone(),
         branch: offer.place.branch.clone(),
         number: offer.pull.as_ref().map(|pull| pull.number),

@@ -12,6 +12,7 @@ use crate::integrate::decision::Action;
 use crate::integrate::gate::Violation;
 use crate::names::{Branch, Name, Team};
 use crate::ops::Identity;
+use crate::ops::across::InRepo;
 use crate::paths::{DiskPath, RepoPath};
 use crate::store::OfferState;
 use crate::system::processes::Process;
@@ -60,6 +61,9 @@ pub enum Condition {
 pub struct Entry {
     #[serde(flatten)]
     pub identity: Identity,
+    /// Its worktrees, if the team has several repositories.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<crate::ops::Checkout>,
     pub state: Condition,
     /// How far its commits have come, if its target is a remote's branch.
     pub remote: Option<Shipment>,
@@ -92,6 +96,8 @@ pub struct Entry {
 /// A remote branch that offers a teammate's work.
 #[derive(Serialize, JsonSchema)]
 pub struct PullRequest {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
     pub remote: String,
     pub branch: Branch,
     /// The number and the address are known where the remote's refs tell them.
@@ -134,6 +140,9 @@ pub struct Forecast {
     pub next: String,
     /// The same, with its commands as lists of arguments.
     pub remedy: Hint,
+    /// Whether any of the problems keeps the work from landing.
+    #[serde(skip)]
+    pub is_stopped: bool,
 }
 
 /// A teammate in another clone.

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::one::{Next, Syncing};
-use super::{Identity, Outcome};
+use super::{Identity, Outcome, across};
 use crate::checkout::commit_guard;
 use crate::error::{Error, Result};
 use crate::git::Oid;
@@ -21,6 +21,7 @@ use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
 use crate::remote;
+use crate::safety::joint;
 use crate::safety::recover::recover;
 use crate::store::{State, Teammate, Worktree};
 use crate::system::processes::Callers;
@@ -35,6 +36,8 @@ pub struct Request {
     pub with: Option<String>,
     /// The answer to a doubt that has stopped a merge.
     pub assume: Option<Reading>,
+    /// The only one of the team's repositories to sync in.
+    pub repo: Option<String>,
 }
 
 impl Request {
@@ -77,8 +80,42 @@ pub struct Entry {
 
 /// Syncs each teammate in `after` order. A teammate that fails to sync does not stop the others.
 pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    joint::settle_if_idle(ws, effect)?;
+    let parts = match &request.repo {
+        Some(typed) => std::slice::from_ref(ws.part_named(typed)?),
+        None => ws.parts()?,
+    };
+    let mut concerned = across::concerned(parts, &request.names)?;
+    if request.assume.is_some() && concerned.len() > 1 {
+        return Err(Error::usage(
+            "--assume answers for one repository, which --repo names",
+        ));
+    }
+    // A branch that `--with` names may be the target in only some of the repositories.
+    let knows_other = |(part, names): &across::Concerned| {
+        let state = part.store.read().ok()?;
+        other_teammate(&state, state.find(names.first()?)?, request.with.as_ref()?)
+            .ok()
+            .map(drop)
+    };
+    if concerned.iter().any(|it| knows_other(it).is_some()) {
+        concerned.retain(|it| knows_other(it).is_some());
+    }
+    across::join(
+        concerned
+            .iter()
+            .map(|(part, names)| (*part, sync_here(part, names, request, effect))),
+    )
+}
+
+fn sync_here(
+    ws: &Workspace,
+    names: &[Name],
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
     let state = recover(ws, effect)?;
-    let mut names = request.names.clone();
+    let mut names = names.to_vec();
     if names.is_empty() {
         names.extend(ws.caller(&state).map(|caller| caller.name.clone()));
     }

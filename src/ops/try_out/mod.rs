@@ -10,16 +10,19 @@ use std::process::Stdio;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::across::{self, Join, Place};
 use super::merge::select_writers;
 use super::{Outcome, first_of_one_target};
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::integrate::verify::Tried;
 use crate::integrate::{Plan, Route, Survey, verify};
 use crate::names::{Branch, Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::{Occasion, Trying};
+use crate::safety::joint;
 use crate::safety::recover::recover;
-use crate::store::Teammate;
+use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
 use crate::text;
@@ -90,45 +93,124 @@ pub struct Blame {
     pub output: DiskPath,
 }
 
+/// One repository, with the teammates that were asked for there.
+struct Side<'a> {
+    ws: &'a Workspace,
+    survey: Survey<'a>,
+    model: &'a Teammate,
+}
+
+/// Combines the work of these teammates in each repository.
+fn combine(sides: &[Side], names: &[Name]) -> Result<Vec<Route>> {
+    let combine = |Side { ws, survey, model }: &Side| {
+        let mates = Vec::from_iter(names.iter().filter_map(|name| survey.state.find(name)));
+        Plan::combine(survey, model, &mates).map_err(|it| ws.explain(it))
+    };
+    sides.iter().map(combine).collect()
+}
+
+/// Makes the commits to try out.
+fn build<'a>(sides: &'a [Side], routes: &'a [Route]) -> Result<Vec<Tried<'a>>> {
+    let merged = sides
+        .iter()
+        .zip(routes)
+        .filter_map(|(side, route)| Some((side.ws.number?, route.merged)));
+    sides[0].ws.shared().on_trial = merged.collect();
+    let build = |(Side { ws, survey, .. }, route): (&'a Side, &'a Route)| {
+        let commit = route
+            .throwaway_result(ws, survey)
+            .map_err(|it| ws.explain(it))?;
+        Ok(Tried {
+            ws,
+            state: survey.state,
+            route,
+            commit,
+        })
+    };
+    sides.iter().zip(routes).map(build).collect()
+}
+
+impl Report {
+    fn describe(&mut self, sides: &[Side], routes: &[Route]) {
+        (self.teammates, self.regenerated) = Default::default();
+        for (side, route) in sides.iter().zip(routes) {
+            let mut regenerated = route.regenerate.paths();
+            Place::of(side.ws)
+                .iter()
+                .for_each(|at| regenerated.place(at));
+            self.regenerated.extend(regenerated);
+            self.teammates.absorb(
+                route
+                    .steps
+                    .iter()
+                    .map(|step| step.mate.name.clone())
+                    .collect(),
+            );
+        }
+    }
+}
+
 pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let state = recover(ws, effect)?;
-    let named = select_writers(ws, &state, &request.names)?;
-    let model = first_of_one_target(&named)?;
-    let script = state.settings(model).verify.as_deref();
+    joint::settle_if_idle(ws, effect)?;
+    let concerned = across::concerned(ws.parts()?, &request.names)?;
+    let states: Vec<State> = concerned
+        .iter()
+        .map(|it| recover(it.0, effect))
+        .collect::<Result<_>>()?;
+    let (mut sides, mut names) = (Vec::new(), Vec::new());
+    for ((ws, asked), state) in concerned.iter().zip(&states) {
+        let named = select_writers(ws, state, asked)?;
+        let model = first_of_one_target(&named)?;
+        let survey =
+            Survey::around(ws, state, &named, Callers::Count).map_err(|it| ws.explain(it))?;
+        // What a teammate builds on in one repository comes along in all.
+        for assessment in survey.select(&named) {
+            names.absorb(vec![assessment.name().clone()]);
+            names.absorb(
+                survey
+                    .with_prerequisites(assessment)?
+                    .into_iter()
+                    .cloned()
+                    .collect(),
+            );
+        }
+        sides.push(Side { ws, survey, model });
+    }
+    let model = sides[0].model;
+    let script = states[0].settings(model).verify.as_deref();
     if request.blame && request.command.is_empty() && script.is_none() {
         return Err(Trying::NothingToRun.into());
     }
-    let survey = Survey::around(ws, &state, &named, Callers::Count)?;
-    let route = Plan::combine(&survey, model, &named)?;
-    let mut left_out = Vec::new();
-    for assessment in &survey.assessments {
-        let (name, paths) = (
-            assessment.name().clone(),
-            assessment.status.known_uncommitted(),
-        );
-        let mut wanted = named
-            .iter()
-            .copied()
-            .chain(route.steps.iter().map(|step| &step.mate));
-        if !paths.is_empty() && wanted.any(|mate| mate.name == name) {
-            left_out.push(LeftOut { name, paths });
-        }
-    }
+    let routes = combine(&sides, &names)?;
     let mut report = Report {
-        left_out,
+        left_out: Vec::new(),
         dry_run: effect == Effect::DryRun,
-        target: route.target.clone(),
-        teammates: route
-            .steps
-            .iter()
-            .map(|step| step.mate.name.clone())
-            .collect(),
-        regenerated: route.regenerate.paths(),
+        target: routes[0].target.clone(),
+        teammates: Vec::new(),
+        regenerated: Vec::new(),
         path: None,
         passed: None,
         status: None,
         blame: None,
     };
+    report.describe(&sides, &routes);
+    for side in &sides {
+        for assessment in side
+            .survey
+            .assessments
+            .iter()
+            .filter(|it| names.contains(it.name()))
+        {
+            let (name, mut paths) = (
+                assessment.name().clone(),
+                assessment.status.known_uncommitted(),
+            );
+            Place::of(side.ws).iter().for_each(|at| paths.place(at));
+            report
+                .left_out
+                .extend((!paths.is_empty()).then_some(LeftOut { name, paths }));
+        }
+    }
     if effect == Effect::DryRun {
         return Ok(report.into());
     }
@@ -139,20 +221,20 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
             .map(|word| text::quote(word.as_encoded_bytes()));
         let typed = Some(text::join(words, " ")).filter(|typed| !typed.is_empty());
         let script = typed.as_deref().or(script).unwrap_or_default();
-        let error = find_blame(ws, &survey, model, script, &mut report)?;
+        let error = find_blame(&sides, script, &mut report)?;
         return Ok(Outcome::new(report, error));
     }
 
-    let commit = route.throwaway_result(ws, &survey)?;
-    let mut trial = Trial::open(ws, model, commit)?;
-    report.path = Some(trial.worktree.path.clone());
+    let work = build(&sides, &routes)?;
+    let mut trial = verify::open_trial(sides[0].ws, &work, model)?;
+    report.path = Some(trial.worktree.folder().into());
     let outcome = match script {
         Some(script) if request.command.is_empty() => {
-            let outcome = verify::verify_in(ws, &mut trial, &route, commit, script, Occasion::Try);
+            let outcome = verify::verify_in(&mut trial, &work, script, Occasion::Try);
             report.passed = Some(outcome.is_ok());
             outcome
         }
-        _ => run_command(ws, &mut trial, commit, request).map(|status| {
+        _ => run_command(work[0].ws, &mut trial, work[0].commit, request).map(|status| {
             report.status = status;
             report.passed = status.map(|status| status == 0);
         }),
@@ -174,8 +256,8 @@ fn run_command(
     };
     let worktree = &trial.worktree;
     // The command may be a server that never ends, so the folder is named before it starts.
-    ws.report(Progress::Handover(&worktree.path));
-    let mut command = child::command(program, &worktree.path);
+    ws.report(Progress::Handover(&worktree.folder()));
+    let mut command = child::command(program, &worktree.folder());
     command
         .args(arguments)
         .envs(worktree.environment(&ws.store.read()?));
@@ -190,49 +272,37 @@ fn run_command(
     })
 }
 
-fn find_blame(
-    ws: &Workspace,
-    survey: &Survey,
-    model: &Teammate,
-    script: &str,
-    report: &mut Report,
-) -> Result<Option<Error>> {
+fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Option<Error>> {
+    let ws = sides[0].ws;
     let target = report.target.clone();
     let folder = ws.store.folder("verify")?;
     let kept = folder.join("blame.log");
     let latest = folder.join(format!("{}.log", Id::random()));
-    let all: Vec<&Teammate> = report
-        .teammates
-        .iter()
-        .filter_map(|name| survey.state.find(name))
-        .collect();
-    let mut prerequisites: Vec<blame::Set> = Vec::new();
-    for assessment in survey.select(&all) {
-        let needed = survey.with_prerequisites(assessment)?;
-        prerequisites.push(
-            (0..all.len())
-                .filter(|number| needed.contains(&&all[*number].name))
-                .collect(),
-        );
+    let all = report.teammates.clone();
+    let mut prerequisites = vec![blame::Set::new(); all.len()];
+    for Side { survey, .. } in sides {
+        for (name, set) in all.iter().zip(&mut prerequisites) {
+            if let Some(assessment) = survey.find(name) {
+                let needed = survey.with_prerequisites(assessment)?;
+                set.extend((0..all.len()).filter(|number| needed.contains(&&all[*number])));
+            }
+        }
     }
 
     let mut build = |set: &blame::Set| {
-        let mates: Vec<&Teammate> = set.iter().map(|number| all[*number]).collect();
-        let route: Route = Plan::combine(survey, model, &mates)?;
-        let commit = route.throwaway_result(ws, survey)?;
-        let mut trial = Trial::open(ws, model, commit)?;
-        trial.switch_to(commit, &[])?;
-        report.path = Some(trial.worktree.path.clone());
-        report.teammates = mates.iter().map(|mate| mate.name.clone()).collect();
-        report.regenerated = route.regenerate.paths();
+        let names = Vec::from_iter(set.iter().map(|number| all[*number].clone()));
+        let routes = combine(sides, &names)?;
+        let work = build(sides, &routes)?;
+        let mut trial = verify::open_trial(ws, &work, sides[0].model)?;
+        trial.switch_to(work[0].commit, &[])?;
+        report.path = Some(trial.worktree.folder().into());
+        report.describe(sides, &routes);
+        report.teammates = names;
         Ok::<_, Error>(trial)
     };
     let mut fails = |set: &blame::Set| {
         let mut trial = build(set)?;
-        let names = text::join(
-            set.iter().map(|number| format!(" + {}", all[*number].name)),
-            "",
-        );
+        let names = text::join(set.iter().map(|number| format!(" + {}", all[*number])), "");
         ws.report(Progress::Output(
             &trial.worktree.name,
             format!("trying {}{names}", target).as_bytes(),
@@ -247,10 +317,13 @@ fn find_blame(
     };
     let found = blame::smallest_failing_set(&prerequisites, &mut fails)?;
     disk::remove_all(&latest)?;
-    report.passed = Some(found.is_none());
-    let Some(found) = found else { return Ok(None) };
+    let Some(found) = found else {
+        report.passed = Some(true);
+        return Ok(None);
+    };
     // The folder is left with the work that fails. If its `setup` is what fails, that is known.
     let _ = build(&found.set)?.set_up();
+    report.passed = Some(false);
     let is_built_on = |number: &usize| {
         let mut others = found.set.iter().filter(|other| *other != number);
         others.any(|other| {
@@ -259,7 +332,7 @@ fn find_blame(
     };
     let (below, on_top): (Vec<usize>, Vec<usize>) =
         found.set.iter().copied().partition(is_built_on);
-    let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all[*number].name).collect();
+    let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all[*number]).collect();
     let error = Trying::Blamed {
         target: &report.target,
         names: names_of(&on_top),
@@ -269,10 +342,7 @@ fn find_blame(
     .into();
     report.blame = Some(Blame {
         teammates: report.teammates.clone(),
-        suspects: on_top
-            .iter()
-            .map(|number| all[*number].name.clone())
-            .collect(),
+        suspects: on_top.iter().map(|number| all[*number].clone()).collect(),
         is_smallest: found.is_smallest,
         runs: found.runs,
         output: kept.into(),

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::branches::on_remote;
 use super::plan::Plan;
-use super::request::Change;
+use super::request::{Change, Setup};
 use crate::carry::Delivery;
+use crate::checkout::home::{self, Due};
 use crate::checkout::{self, AfterCrash, Order, commit_guard, sparse, tasks};
 use crate::error::{Error, Result};
 use crate::git::RefChange;
@@ -15,9 +16,10 @@ use crate::safety::recover::abandon;
 use crate::store::{Locked, State, Worktree, log};
 use crate::text;
 use crate::workspace::Workspace;
+use crate::workspace::meeting::{self, Stage};
 
 /// Returns what was carried into the new worktrees.
-pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery> {
+pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> Result<Delivery> {
     *state = plan.after.clone();
     if let Some((adoption, mate)) = plan
         .adoption
@@ -55,7 +57,9 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
         .and_then(|()| provision_adopted(ws, plan, &order, &adopting, &mut delivery))
         .and_then(|()| widen_existing(ws, plan))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
+        .and_then(|()| set_up_folders(ws, plan, setup))
         .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
+        .and_then(|()| meeting::meet(Stage::Whole))
         .and_then(|()| {
             activate(
                 ws,
@@ -72,6 +76,24 @@ pub fn apply(ws: &Workspace, plan: &Plan, mut state: Locked) -> Result<Delivery>
         ws.log(&plan.before, log::Kind::Up, names);
     }
     Ok(delivery)
+}
+
+/// Runs the `setup` of a plain folder, once all of the repositories in it have had theirs.
+fn set_up_folders(ws: &Workspace, plan: &Plan, setup: &Setup) -> Result<()> {
+    meeting::meet(Stage::SetUp)?;
+    let due = match setup {
+        Setup::Skip => return Ok(()),
+        Setup::AsDeclared => Due::Once,
+        Setup::Command(script) => Due::Instead(script),
+    };
+    let mut mates = Vec::from_iter(plan.teammates().map(|(mate, _)| mate));
+    mates.retain(|mate| mate.keeps_plain_folder() && mate.path.exists());
+    std::thread::scope(|scope| {
+        let start = |mate| scope.spawn(move || home::set_up(ws, mate, due));
+        let running = Vec::from_iter(mates.iter().map(|mate| start(&mate.worktree)));
+        let failures = running.into_iter().filter_map(|it| it.join().ok()?.err());
+        Error::all_clear(failures.take(1))
+    })
 }
 
 /// Makes the worktrees of existing branches, one by one, since each starts at a commit of its own.
@@ -178,6 +200,7 @@ fn tear_down(ws: &Workspace, plan: &Plan, worktree: &Worktree) -> Result<()> {
         // The failure to report is the one that led here.
         let _ = tasks::run_teardown(ws, worktree, settings);
     }
+    let _ = home::tear_down(ws, worktree);
     abandon(ws, plan.after.get(&worktree.name)?)
 }
 
@@ -189,6 +212,7 @@ fn roll_back(
     created: &[Worktree],
     remove: fn(&Workspace, &Plan, &Worktree) -> Result<()>,
 ) -> Error {
+    meeting::give_up();
     let mut outcomes: Vec<Result<()>> = created.iter().map(|it| remove(ws, plan, it)).collect();
     outcomes.push(ws.store.update(|state| revert_updates(plan, state)));
     match outcomes.into_iter().find_map(Result::err) {

@@ -14,29 +14,38 @@ mod plan;
 mod report;
 mod request;
 mod roles;
+mod several;
 
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
 pub(super) use self::adopt::command_for as command_to_adopt;
+pub use self::changes::Taken;
 pub use self::origin::check_target;
 use self::plan::Plan;
 pub use self::report::{Allocation, LeftBehind, Report};
 pub use self::request::{Change, Request, Setup};
+pub(super) use self::several::files_of_parts;
 use crate::checkout::Root;
 use crate::error::Error;
 use crate::error::{Code, Result};
-use crate::git::Location;
 use crate::names::Id;
 use crate::remote::{self, owners};
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
 use crate::store::{Settings, log};
 use crate::system::interrupt;
-use crate::workspace::{Effect, Progress, Workspace};
+use crate::workspace::{Effect, Progress, Workspace, meeting};
 
 pub fn up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
+    match &ws.set {
+        Some(set) => several::up(ws, set, request, effect),
+        None => up_here(ws, request, effect),
+    }
+}
+
+fn up_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Report> {
     if !request.take_changes || effect == Effect::DryRun {
         return bring_up(ws, request, effect, None);
     }
@@ -59,6 +68,7 @@ fn bring_up(
         let mut plan = plan_without_lock(ws, request, effect).map_err(|error| {
             Error::combine(unreached.iter().cloned().chain([error.clone()])).unwrap_or(error)
         })?;
+        meeting::meet(meeting::Stage::Planned)?;
         let reserved = owners::reserve(ws, &plan.before, &plan.after, effect)?;
         let stale = unreached
             .as_ref()
@@ -79,7 +89,7 @@ fn bring_up(
             // The first steps keep only one core busy.
             let (delivery, doubts) = thread::scope(|scope| {
                 let doubts = scope.spawn(|| plan.doubts(repo));
-                let delivery = apply::apply(ws, &plan, state);
+                let delivery = apply::apply(ws, &plan, &request.setup, state);
                 (delivery, doubts.join().unwrap_or_default())
             });
             plan.hints.splice(..0, doubts);
@@ -138,8 +148,9 @@ fn fetch_target(ws: &Workspace, request: &Request) -> Result<Option<Error>> {
 }
 
 /// Returns the folder in which `up` would put new worktrees.
-pub fn root(lead: &Location, settings: &Settings) -> Result<PathBuf> {
-    Ok(Root::choose(lead, settings)?.path)
+pub fn root(ws: &Workspace, state: &crate::store::State) -> Result<PathBuf> {
+    let settings = Settings::from(&ws.team_file(state)?);
+    Ok(Root::beside_folder(&ws.lead_folder(state)?, &settings)?.path)
 }
 
 /// Plans before the lock is taken, so that bad input does not leave even a lock file behind.

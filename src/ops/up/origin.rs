@@ -9,7 +9,7 @@ use crate::config::{self, Role, TeamFile};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Name, Team};
-use crate::problem::{Shipping, Start};
+use crate::problem::{Across, Shipping, Start};
 use crate::store::{Crew, Settings, State};
 use crate::system::disk;
 use crate::workspace::Workspace;
@@ -19,6 +19,9 @@ pub type Roles = IndexMap<Name, Role>;
 
 /// Finds the team and the lead that are meant. Naming only teammates that exist is enough to say.
 pub fn team_and_lead(ws: &Workspace, state: &State, request: &Request) -> Result<(Team, Location)> {
+    if request.share.is_some() {
+        return Ok((ws.label.clone(), ws.here.clone()));
+    }
     let named = request.teammates.iter().map(|(name, _)| state.find(name));
     if let Some(existing) = named.collect::<Option<Vec<_>>>()
         && let Some(first) = existing.first()
@@ -55,6 +58,13 @@ pub fn crew(
             return Err(Start::ReservedForLead { caller, action }.into());
         }
         (Some(_), None) => None,
+        (None, typed) if let Some(share) = &request.share => {
+            let named = typed
+                .as_ref()
+                .map(|it| disk::resolve(&ws.cwd.join(it)).into());
+            crew.file = named.or(crew.file);
+            Some(share.file.clone())
+        }
         (None, Some(typed)) => {
             let file = &disk::resolve(&ws.cwd.join(typed));
             crew.file = Some(file.as_path().into());
@@ -65,6 +75,9 @@ pub fn crew(
     let Some(file) = file else {
         return Ok((crew, Roles::new()));
     };
+    if request.share.is_none() && !file.repos.is_empty() {
+        return Err(Across::RepositoriesChanged { from: lead }.into());
+    }
     crew.settings = Settings::from(&file);
     Ok((crew, file.teammates))
 }

@@ -75,7 +75,13 @@ impl Plan {
         let (crew, roles) = origin::crew(ws, before, request, team, &location.top)?;
         let into = origin::into(repo, request, &crew)?;
         let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
-        let root = Root::choose(&location, &crew.settings)?;
+        let root = match &request.share {
+            Some(share) => Root {
+                path: share.root.clone(),
+                is_fallback: false,
+            },
+            None => Root::choose(&location, &crew.settings)?,
+        };
         let roster = roles::roster(before, request, &crew, &roles)?;
         let inspect = || match lead {
             Some(lead) => Ok(lead),
@@ -122,6 +128,12 @@ impl Plan {
                 crate::authority::Scope::Repository,
             )?;
             changes::check_lead(&plan)?;
+        }
+        if let Some(first) = plan
+            .with(Change::Created)
+            .find(|it| it.keeps_plain_folder())
+        {
+            crate::carry::folder::list(first)?;
         }
         plan.add_hints(repo, &inputs)?;
         Ok(plan)
@@ -199,6 +211,15 @@ impl Plan {
         let root = &inputs.root.path;
         let worktree = Worktree::new(name, &self.crew, root, self.base, by, &self.after);
         let mut mate = Teammate::new(worktree);
+        if let Some((root, seat, port)) = inputs
+            .request
+            .share
+            .as_ref()
+            .and_then(|it| it.seats.get(name))
+        {
+            (mate.path, mate.port) = (root.join(name.as_str()).into(), *port);
+            mate.take_seat(seat.clone());
+        }
         if let Some(adoption) = &self.adoption {
             adoption.settle(&mut mate);
         }
@@ -301,7 +322,7 @@ impl Plan {
             return false;
         };
         match inputs.request.setup {
-            Setup::Command(_) => true,
+            Setup::Command(ref typed) => typed == script,
             Setup::Skip => false,
             Setup::AsDeclared if ws.caller(&self.before).is_some() => false,
             Setup::AsDeclared => {
@@ -343,6 +364,10 @@ impl Plan {
         let doubt = |(name, pattern): &(Name, Pattern)| {
             // If the files cannot be listed, the checkout says so.
             let doubt = reader.doubt(pattern).ok()??;
+            // A pattern for any folder is meant to match in only some of several repositories.
+            if pattern.text.starts_with("**") && self.after.find(name)?.seat.is_some() {
+                return None;
+            }
             Some(format!("{name}'s {doubt}").into())
         };
         let doubts = self.new_patterns.iter().filter_map(doubt);

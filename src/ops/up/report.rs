@@ -35,6 +35,9 @@ pub struct Report {
 pub struct Allocation {
     #[serde(flatten)]
     pub identity: Identity,
+    /// Its worktrees, if the team has several repositories.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repos: Vec<crate::ops::Checkout>,
     pub change: Change,
     /// Its worktree was there before it.
     pub adopted: bool,
@@ -72,6 +75,7 @@ impl Report {
     pub(super) fn new(plan: &Plan, delivery: Delivery) -> Report {
         let teammates = plan.teammates().map(|(mate, member)| Allocation {
             identity: mate.into(),
+            repos: crate::ops::Checkout::of(mate),
             change: member.change,
             adopted: mate.adopted_into.is_some(),
             set_up_again: member.sets_up_again,

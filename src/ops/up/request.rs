@@ -1,15 +1,18 @@
 //! What `up` is asked for, and what that comes to for each teammate.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::config::TeamFile;
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
+use crate::store::Seat;
 
 /// The arguments of `up`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     /// Each teammate with its patterns. An empty list means those of the team file.
     pub teammates: Vec<(Name, Vec<String>)>,
@@ -31,10 +34,23 @@ pub struct Request {
     pub for_race: bool,
     /// An agent host asks, for a session or subagent that it is about to move into the worktree.
     pub for_host: bool,
+    /// The repositories that `--repos` names.
+    pub repos: Vec<String>,
+    pub share: Option<Share>,
+}
+
+/// What is settled for one of a team's several repositories before its own `up` begins.
+#[derive(Clone)]
+pub struct Share {
+    pub file: TeamFile,
+    pub root: PathBuf,
+    /// For each teammate, the folder that holds its home, its seat there, and its first port.
+    pub seats: HashMap<Name, (PathBuf, Seat, u16)>,
+    pub is_teams_folder: bool,
 }
 
 /// Which `setup` to run.
-#[derive(Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub enum Setup {
     #[default]
     AsDeclared,
@@ -53,7 +69,7 @@ impl Request {
 }
 
 /// What `up` does to one teammate.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
     Created,

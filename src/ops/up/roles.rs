@@ -89,6 +89,8 @@ pub fn apply_request(
         mate.after = after;
     }
     match &request.setup {
+        // With several repositories, the command is for the team's folder.
+        Setup::Command(_) if request.share.as_ref().is_some_and(|it| !it.is_teams_folder) => {}
         Setup::Command(script) => {
             mate.setup = Some(script.clone());
             mate.runs_commands = true;

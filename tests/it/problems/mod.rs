@@ -13,6 +13,7 @@ use teamtree::names::{Branch, Name};
 use teamtree::ownership::{Existing, Pattern};
 use teamtree::paths::RepoPath;
 
+mod across;
 mod agents;
 mod checkouts;
 mod merges;

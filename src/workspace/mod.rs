@@ -4,17 +4,22 @@
 //! `teamtree give` may give away any file. In the worktree of `api`, or in a process that teamtree
 //! started for `api`, it acts as `api` and may give away only what `api` owns.
 
+mod find_set;
+pub mod meeting;
+mod parts;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub use self::find_set::{HOME_NOTE, Tense};
 use crate::error::{Error, Result, cannot};
 use crate::git::{self, Location, Oid, Repo};
 use crate::names::{Branch, Id, Name, Team};
 use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::journal::Run;
-use crate::store::{State, Store, Teammate, Worktree, log};
+use crate::store::{RepoSet, State, Store, Teammate, Worktree, log};
 use crate::system::disk;
 
 /// News from long work, for the command line to show.
@@ -47,6 +52,12 @@ pub struct Workspace {
     pub takes_unfinished: bool,
     /// Whether this is the commit guard, which has no time to check git's version as `up` did.
     pub is_called_by_git: bool,
+    /// The team's repositories, if it has several.
+    pub set: Option<RepoSet>,
+    /// The number of the repository, if this is one part of such a team's workspace.
+    pub number: Option<usize>,
+    parts: OnceLock<Vec<Workspace>>,
+    shared: Arc<Mutex<parts::Shared>>,
     repo: OnceLock<Result<Repo>>,
     run: OnceLock<Result<Run>>,
     on_progress: fn(Progress),
@@ -59,12 +70,23 @@ impl Workspace {
     /// once `repo` is called.
     pub fn open(folder: &Path, label: Team, on_progress: fn(Progress)) -> Result<Workspace> {
         let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
-        let here = Workspace::locate(&cwd).ok_or_else(|| not_a_repository(&cwd))?;
-        let store = Store::at(&here.common);
-        Ok(Workspace {
+        let here = Workspace::locate(&cwd);
+        if let Some(set) = RepoSet::outside_checkouts(&cwd, here.as_ref(), &label)? {
+            return Workspace::of_set(set, cwd, on_progress);
+        }
+        let here = here.ok_or_else(|| not_a_repository(&cwd))?;
+        Ok(Workspace::at(cwd, here, label, on_progress))
+    }
+
+    fn at(cwd: PathBuf, here: Location, label: Team, on_progress: fn(Progress)) -> Workspace {
+        Workspace {
+            store: Store::at(&here.common),
+            set: None,
+            number: None,
+            parts: OnceLock::new(),
+            shared: Arc::default(),
             cwd,
             here,
-            store,
             label,
             repo: OnceLock::new(),
             run: OnceLock::new(),
@@ -73,7 +95,7 @@ impl Workspace {
             is_called_by_git: false,
             unrecovered: Mutex::default(),
             is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
-        })
+        }
     }
 
     /// Finds the innermost checkout around a path. For a submodule of a repository with a team, it
@@ -179,14 +201,19 @@ impl Workspace {
 
     /// Finds the teammate on whose behalf teamtree runs: in its worktree, or with its environment.
     pub fn caller<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
-        self.runs_for(state).or_else(|| state.at(&self.here.top))
+        let place = if self.set.is_some() {
+            &self.cwd
+        } else {
+            &self.here.top
+        };
+        self.runs_for(state).or_else(|| state.at_home(place))
     }
 
     /// Finds the teammate that the environment names. Its path tells it from a namesake in another
     /// repository.
     pub fn runs_for<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
         match std::env::var_os("TEAMTREE_PATH") {
-            Some(path) => state.at(Path::new(&path)),
+            Some(path) => state.at_home(Path::new(&path)),
             None => state.find(&std::env::var("TEAMTREE_NAME").ok()?.parse().ok()?),
         }
     }

@@ -1,0 +1,167 @@
+//! Carries the files of a plain folder of repositories, such as `AGENTS.md` and `e2e.sh`.
+//!
+//! Git knows nothing of these, so all of them are carried but other repositories, tools' caches,
+//! settings for production, and what `[carry] skip` names. The copies never land. One that was
+//! edited is rescued, like any file that a teammate has added there.
+
+use std::path::Path;
+
+use super::fingerprint::Fingerprint;
+use super::values::LARGEST_SEARCHED;
+use super::{Manifest, Matcher, is_desktop_litter, rules};
+use crate::config::{self, TeamFile};
+use crate::error::{Result, cannot};
+use crate::limits;
+use crate::paths::RepoPath;
+use crate::problem::Across;
+use crate::store::{Relocation, Worktree};
+use crate::system::disk;
+use crate::tools::{self, Made};
+use crate::workspace::{Admin, HOME_NOTE};
+
+/// Returns the place of the manifest, among the notes of the home's first worktree.
+pub fn notes(admin: &Admin) -> Admin {
+    Admin(admin.note("folder"))
+}
+
+/// Matches the files that would be carried in a repository too. Only they may hold secrets.
+pub(super) fn settings() -> Result<Matcher> {
+    Matcher::built_in(&[&rules::settings()[..], &[rules::LOCAL_BY_CONVENTION]].concat())
+}
+
+/// Lists the files to carry, each with whether it is to be a link to the lead's.
+pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
+    let folder = &worktree.lead_folder();
+    let file = TeamFile::read(&folder.join(config::FILE_NAME))?.unwrap_or_default();
+    let copy = Matcher::of_key("copy", &file.carry.copy)?;
+    let link = Matcher::of_key("link", &file.carry.link)?;
+    let skip = Matcher::of_key("skip", &file.carry.skip)?;
+    let (never, settings) = (Matcher::built_in(&rules::running_state())?, settings()?);
+    let (mut files, mut bytes) = (Vec::new(), 0);
+    let mut walk = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = entry.map_err(cannot("read", folder))?;
+        let (on_disk, kind) = (entry.path(), entry.file_type());
+        let path = RepoPath::below(folder, on_disk).unwrap_or_default();
+        let is_setting = settings.covers(&path, kind.is_dir());
+        let is_foreign = on_disk.join(".git").exists()
+            || on_disk == worktree.root()
+            || on_disk.extension().is_some_and(|it| it == "teamtree");
+        let is_unusual = tools::is_made_by_a_tool(on_disk)
+            || never.covers(&path, kind.is_dir())
+            || is_desktop_litter(on_disk)
+            || is_setting && rules::is_for_production(&path);
+        let is_linked = link.covers(&path, kind.is_dir());
+        let is_left = is_foreign
+            || skip.covers(&path, kind.is_dir())
+            || is_setting && !worktree.carries
+            || is_unusual && !is_linked && !copy.covers(&path, kind.is_dir());
+        if kind.is_dir() && (is_left || is_linked) {
+            walk.skip_current_dir();
+        }
+        if !is_left && (is_linked || kind.is_file() || kind.is_symlink()) {
+            bytes += entry
+                .metadata()
+                .map_or(0, |it| if is_linked { 0 } else { it.len() });
+            files.push((path, is_linked));
+        }
+        if files.len() > limits::FOLDER_FILES || bytes > limits::FOLDER_BYTES {
+            return Err(Across::FolderTooLarge { folder }.into());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Copies the files that the home lacks, and brings the untouched copies up to date.
+pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> {
+    let (lead, own, notes) = (worktree.lead_folder(), worktree.folder(), notes(admin));
+    disk::create_private_folder(&notes.note(""))?;
+    let mut manifest = Manifest::read(&notes)?;
+    let (relocation, settings) = (Relocation::from_lead(worktree, common), settings()?);
+    for (path, is_linked) in list(worktree)? {
+        let (original, copy) = (lead.join(&path), own.join(&path));
+        if manifest.is_untouched(&own, &path) && manifest.is_outdated(&lead, &path) {
+            disk::remove_all(&copy)?;
+        } else if disk::exists(&copy) {
+            continue;
+        }
+        disk::create_folder(copy.parent().unwrap_or(&own))?;
+        let is_small = original
+            .metadata()
+            .is_ok_and(|it| it.len() <= LARGEST_SEARCHED);
+        if is_linked {
+            disk::create_link(&original, &copy)?;
+        } else if original.is_symlink() {
+            let stays_inside = disk::resolve(&original).starts_with(&lead);
+            let target = disk::read_link(&original)?;
+            let target = if stays_inside && target.is_relative() {
+                target
+            } else {
+                disk::resolve(&original)
+            };
+            disk::create_link(&target, &copy)?;
+        } else {
+            disk::copy_file(&original, &copy)?;
+            if is_small && !rules::is_prose(&path) && relocation.keeps_quoting() {
+                let text = disk::read(&copy)?.filter(|it| !it.contains(&0));
+                if let Some(text) = text.and_then(|it| relocation.apply(&it)) {
+                    disk::replace(&copy, &text)?;
+                }
+            }
+        }
+        if let Some(made) = Fingerprint::of(&own, &path)? {
+            let source = Fingerprint::of(&lead, &path)?.filter(|_| !copy.is_symlink());
+            manifest.insert(&path, source.unwrap_or(made.clone()), made);
+        }
+        if settings.covers(&path, false) && !copy.is_symlink() {
+            manifest.note_values(&own, &path)?;
+        }
+    }
+    manifest.write(&notes)
+}
+
+/// What a home holds outside its worktrees, by paths from the home.
+#[derive(Default)]
+pub struct Contents {
+    /// Untouched copies, links to the lead's folders, and litter.
+    pub disposable: Vec<RepoPath>,
+    pub caches: Vec<RepoPath>,
+    /// These may be someone's work.
+    pub own: Vec<RepoPath>,
+}
+
+impl Contents {
+    pub fn of(worktree: &Worktree, admin: Option<&Admin>) -> Result<Contents> {
+        let (home, lead, own) = (worktree.home(), worktree.lead_folder(), worktree.folder());
+        let top = worktree.set().map(|set| set.top).unwrap_or_default();
+        let manifest = admin
+            .and_then(|it| Manifest::read(&notes(it)).ok())
+            .unwrap_or_default();
+        let mut worktrees = Vec::from_iter(worktree.neighbours().into_iter().map(|it| it.1));
+        worktrees.push(worktree.path.to_path_buf());
+        let mut contents = Contents::default();
+        let mut folders = Vec::from_iter((*worktree.path != *home).then(|| home.to_owned()));
+        while let Some(folder) = folders.pop() {
+            for found in disk::children(&folder)? {
+                let path = RepoPath::below(home, &found).unwrap_or_default();
+                let is_copy = RepoPath::below(&own, &found).is_some_and(|it| {
+                    manifest.is_untouched(&own, &it) && disk::exists(&lead.join(it))
+                });
+                let is_link_to_lead =
+                    found.is_symlink() && disk::resolve(&found) == disk::resolve(&top.join(&path));
+                if worktrees.contains(&found) || path.as_bytes() == HOME_NOTE.as_bytes() {
+                } else if is_copy || is_link_to_lead || is_desktop_litter(&found) {
+                    contents.disposable.push(path);
+                } else if tools::made_by_a_tool(&found) == Some(Made::Cache) {
+                    contents.caches.push(path);
+                } else if disk::is_folder(&found) && !disk::exists(&found.join(".git")) {
+                    folders.push(found);
+                } else {
+                    contents.own.push(path);
+                }
+            }
+        }
+        Ok(contents)
+    }
+}

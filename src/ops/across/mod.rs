@@ -1,0 +1,175 @@
+//! Runs a use case in each of a team's repositories, and makes one report of theirs.
+//!
+//! ```text
+//! teamtree sync api  -->  sync in backend   -->  api  merged backend: main, kit: master
+//!                         sync in kit
+//! ```
+//!
+//! With one repository, the use case simply runs.
+
+mod join;
+pub mod patterns;
+mod reports;
+
+use std::path::PathBuf;
+
+pub use self::join::{InRepo, Join, Place};
+use super::Outcome;
+use crate::error::{Code, Error, Result};
+use crate::names::Name;
+use crate::problem::Across;
+use crate::workspace::{Workspace, meeting};
+
+/// A repository, with those of the named teammates that it has.
+pub type Concerned<'a> = (&'a Workspace, Vec<Name>);
+
+/// Lists the parts that a command with these names is about. No names mean the whole team.
+///
+/// A teammate is in all of them, unless making or removing it was cut short.
+pub fn concerned<'a>(parts: &'a [Workspace], names: &[Name]) -> Result<Vec<Concerned<'a>>> {
+    let Some(set) = parts[0].set.as_ref().filter(|_| !names.is_empty()) else {
+        return Ok(parts.iter().map(|part| (part, names.to_vec())).collect());
+    };
+    let (team, mut all) = (&set.layout.team, Vec::new());
+    for part in parts {
+        let state = part.store.read().map_err(|it| part.explain(it))?;
+        let mut present = Vec::new();
+        for mate in names.iter().filter_map(|name| state.find(name)) {
+            if mate.set().as_ref() != Some(set) {
+                return Err(Across::NotInThisTeam {
+                    name: &mate.name,
+                    team,
+                }
+                .into());
+            }
+            present.push(mate.name.clone());
+        }
+        all.push((part, present));
+    }
+    // The first part says what is wrong with a name that none has.
+    let unknown = names
+        .iter()
+        .filter(|name| all.iter().all(|it| !it.1.contains(name)));
+    let unknown = Vec::from_iter(unknown.cloned());
+    all[0].1.extend(unknown);
+    all.retain(|(_, names)| !names.is_empty());
+    Ok(all)
+}
+
+/// Runs a use case in the repositories one after the other.
+pub fn each<T: Join>(
+    ws: &Workspace,
+    names: &[Name],
+    run: impl Fn(&Workspace, &[Name]) -> Result<Outcome<T>>,
+) -> Result<Outcome<T>> {
+    let concerned = concerned(ws.parts()?, names)?;
+    join(
+        concerned
+            .iter()
+            .map(|(part, names)| (*part, run(part, names))),
+    )
+}
+
+/// Runs a use case in each repository that has any of the paths, with those. No paths mean all.
+pub fn each_with_paths<T: Join>(
+    ws: &Workspace,
+    names: &[Name],
+    paths: &[PathBuf],
+    run: impl Fn(&Workspace, &[PathBuf]) -> Result<T>,
+) -> Result<T> {
+    let holders: Vec<_> = paths
+        .iter()
+        .map(|it| ws.part_with(it))
+        .collect::<Result<_>>()?;
+    let run_in = |part: &Workspace| {
+        let own = paths
+            .iter()
+            .zip(&holders)
+            .filter(|it| it.1.number == part.number);
+        let own = Vec::from_iter(own.map(|it| it.0.clone()));
+        (paths.is_empty() || !own.is_empty()).then(|| run(part, &own))
+    };
+    let concerned = concerned(ws.parts()?, names)?;
+    join_all(
+        concerned
+            .iter()
+            .filter_map(|it| Some((it.0, run_in(it.0)?))),
+    )
+}
+
+/// Makes one outcome of those of several repositories. It fails only if each of them has.
+pub fn join<'a, T: Join>(
+    results: impl IntoIterator<Item = (&'a Workspace, Result<Outcome<T>>)>,
+) -> Result<Outcome<T>> {
+    let (mut whole, mut errors): (Option<T>, _) = (None, Vec::new());
+    for (part, result) in results {
+        let Outcome { mut report, error } = match result {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                errors.push((part, error));
+                continue;
+            }
+        };
+        errors.extend(error.map(|error| (part, error)));
+        Place::of(part).iter().for_each(|place| report.place(place));
+        match &mut whole {
+            Some(whole) => whole.absorb(report),
+            None => whole = Some(report),
+        }
+    }
+    let errors = explain(errors);
+    match whole {
+        Some(report) => Ok(Outcome::new(report, errors)),
+        None => Err(Error::combine(errors).unwrap_or_else(|| Across::CalledOff.into())),
+    }
+}
+
+/// Does the same for reports that hold only if none has failed.
+pub fn join_all<'a, T: Join>(
+    results: impl IntoIterator<Item = (&'a Workspace, Result<T>)>,
+) -> Result<T> {
+    let outcomes = results
+        .into_iter()
+        .map(|(part, it)| (part, it.map(Outcome::from)));
+    let Outcome { report, error } = join(outcomes)?;
+    Error::all_clear(error).map(|()| report)
+}
+
+/// Names the repositories in their errors, and tells an error that several have only once.
+pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> Vec<Error> {
+    let mut groups: Vec<(Error, Vec<&Workspace>)> = Vec::new();
+    for (part, error) in errors
+        .into_iter()
+        .filter(|it| !meeting::is_called_off(&it.1))
+    {
+        match groups
+            .iter_mut()
+            .find(|(known, _)| known.message == error.message && part.set.is_some())
+        {
+            Some((known, parts)) if *known == error => parts.push(part),
+            _ => groups.push((error, vec![part])),
+        }
+    }
+    let explain = |(error, parts): (Error, Vec<&Workspace>)| {
+        let Some(set) = &parts[0].set else {
+            return error;
+        };
+        let numbers = Vec::from_iter(parts.iter().filter_map(|part| part.number));
+        let is_general = numbers.len() == set.layout.repos.len() && error.code == Code::Usage;
+        let hints = Vec::from_iter(
+            parts
+                .iter()
+                .flat_map(|part| part.explain(error.clone()).hints),
+        );
+        let error = Error {
+            hints: Vec::new(),
+            ..error
+        }
+        .hints(hints);
+        match is_general || error.kinds == ["unknown-teammate"] {
+            true => error,
+            false => set.layout.with_names(&numbers, error),
+        }
+    };
+    groups.into_iter().map(explain).collect()
+}

@@ -1,0 +1,243 @@
+//! `cleanup` merges, and then removes each teammate that may go.
+//!
+//! The merge is all or nothing, but removal is decided for each teammate. If `api` has landed and
+//! `web` has uncommitted work, `api` goes, and `web` is kept with that reason. A dry run makes the
+//! same decisions, and does not carry them out.
+
+mod removal;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::diff::Stat;
+use super::merge::{self, Landing, Side};
+use super::{Identity, Outcome, across};
+use crate::authority::{self, Scope};
+use crate::error::{Error, Result};
+use crate::integrate::decision::{Action, Finish};
+use crate::integrate::leftover_commits::AffectedTeammate;
+use crate::names::Name;
+use crate::ownership::Mode;
+use crate::paths::{DiskPath, RepoPath};
+use crate::remote;
+use crate::safety::recover::recover;
+use crate::safety::rescue::Rescue;
+use crate::safety::{Clearance, joint, trash};
+use crate::store::{State, Teammate};
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::workspace::{Effect, Workspace};
+
+/// Who is to go, and what is to become of their work.
+pub struct Request {
+    pub names: Vec<Name>,
+    pub finish: Finish,
+    pub merge: merge::Options,
+    pub callers: Callers,
+    /// Whether a merge that is refused keeps the unmodified teammates too.
+    pub is_all_or_none: bool,
+}
+
+impl Request {
+    /// Asks to remove those that are unmodified or have landed, and to touch no other.
+    pub fn without_merging(names: Vec<Name>, callers: Callers) -> Request {
+        Request {
+            names,
+            finish: Finish::NoMerge,
+            merge: merge::Options::default(),
+            callers,
+            is_all_or_none: false,
+        }
+    }
+}
+
+/// What landed, and what became of each teammate.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CleanupReport")]
+pub struct Report {
+    pub dry_run: bool,
+    pub teammates: Vec<Entry>,
+    pub landed: Vec<Landing>,
+    /// The teammates that stay, and that hold commits of one which went without landing.
+    #[serde(rename = "tainted")]
+    pub affected: Vec<AffectedTeammate>,
+}
+
+/// What became of one teammate.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CleanupEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub action: Action,
+    pub merged: bool,
+    /// Why it was kept.
+    pub reason: Option<String>,
+    /// What `--commit` committed.
+    pub committed: Vec<RepoPath>,
+    /// The files and folders that went into its rescue.
+    pub rescued: Vec<RepoPath>,
+    /// Their size in bytes.
+    pub rescued_bytes: u64,
+    /// The folder of its rescue.
+    pub rescue: Option<DiskPath>,
+    /// The folders of all its rescues that have files. With several repositories, each has its own.
+    pub rescues: Vec<DiskPath>,
+    /// The build output and outdated copies that are kept for seven days, if it had any.
+    pub set_aside: Option<SetAside>,
+    /// The size of the work of a scratch or read-only teammate.
+    pub diffstat: Option<Stat>,
+    /// Its `TEAMTREE_OUT`, if it left anything there.
+    pub out: Option<DiskPath>,
+}
+
+/// What was set aside from one worktree.
+#[derive(Serialize, JsonSchema)]
+pub struct SetAside {
+    pub paths: Vec<RepoPath>,
+    pub bytes: u64,
+    /// The folder that holds them. A dry run has none.
+    pub folder: Option<DiskPath>,
+}
+
+impl SetAside {
+    fn of(top: &Path, clearance: &Clearance) -> Option<SetAside> {
+        let paths = clearance.to_set_aside().to_vec();
+        (!paths.is_empty()).then(|| SetAside {
+            bytes: paths.iter().map(|path| disk::size(&top.join(path))).sum(),
+            paths,
+            folder: None,
+        })
+    }
+}
+
+pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let _turn = joint::take_turn(ws, effect)?;
+    // A repository that is gone for good must not keep the rest of the team for ever.
+    let parts = match request.finish {
+        Finish::Discard => ws.present_parts(),
+        _ => ws.parts()?,
+    };
+    let concerned = across::concerned(parts, &request.names)?;
+    let (mut sides, mut chosen, mut unreached) = (Vec::new(), Vec::new(), Vec::new());
+    for part in parts {
+        let state = recover(part, effect)?;
+        let names = concerned.iter().find(|it| it.0.number == part.number);
+        let mates = names.map(|(_, names)| select(part, &state, names));
+        let mates = mates.transpose()?.unwrap_or_default();
+        // An agent host that takes back a worktree which it asked for is no teammate.
+        if request.callers == Callers::Count {
+            let names = mates.iter().map(|mate| &mate.name).collect();
+            authority::require(part, &state, "clean up", Scope::Teammates(names))?;
+        }
+        // With the remote out of reach, only what an earlier fetch has shown to be merged goes.
+        if matches!(request.finish, Finish::Merge | Finish::NoMerge) {
+            unreached.extend(
+                remote::fetch(part, &mates, None)
+                    .err()
+                    .map(|it| part.explain(it)),
+            );
+        }
+        sides.push(Side::new(part, &part.store.read()?, &mates));
+        chosen.push(Vec::from_iter(mates.iter().map(|mate| mate.id)));
+    }
+    let outcome = merge_all(&mut sides, request, effect).and_then(|stop| {
+        if request.is_all_or_none {
+            let stops = sides
+                .iter()
+                .flat_map(|it| it.attempt.stops.iter().map(|stop| (it.ws, stop.clone())));
+            Error::all_clear(across::explain(stops).into_iter().chain(stop.clone()))?;
+        }
+        let Outcome { report, error } =
+            removal::remove_all(ws, &mut sides, &chosen, request, effect)?;
+        Ok(Outcome::new(report, [stop, error].into_iter().flatten()))
+    });
+    for side in sides {
+        side.recording.finish()?;
+        if effect == Effect::Apply {
+            trash::empty_in_background(&side.ws.store, &side.ws.here.common)?;
+            remote::owners::refresh(side.ws, &side.state);
+        }
+    }
+    let Outcome { report, error } = outcome?;
+    Ok(Outcome::new(report, unreached.into_iter().chain(error)))
+}
+
+/// Merges the work that lands here, and applies `--commit`. Returns a stop that is no side's own.
+fn merge_all(sides: &mut [Side], request: &Request, effect: Effect) -> Result<Option<Error>> {
+    let options = &request.merge;
+    let mut to_merge = Vec::new();
+    for Side { state, writers, .. } in sides.iter_mut() {
+        writers.retain(|id| {
+            state
+                .by_id(*id)
+                .is_some_and(|it| it.rights.mode == Mode::Write)
+        });
+        let mates = writers.iter().filter_map(|id| state.by_id(*id));
+        let mates = mates.filter(|it| !it.ships_by_push() || options.into.is_some());
+        to_merge.extend(mates.map(|mate| mate.name.clone()));
+    }
+    if request.finish == Finish::Merge && !to_merge.is_empty() {
+        for Side { state, writers, .. } in sides.iter_mut() {
+            writers.retain(|id| {
+                state
+                    .by_id(*id)
+                    .is_some_and(|it| to_merge.contains(&it.name))
+            });
+        }
+        return merge::attempt(sides, options, effect);
+    }
+    for side in sides {
+        let committed = merge::commit_all(
+            side.ws,
+            &side.state,
+            &side.writers_in(&side.state),
+            options,
+            effect,
+        );
+        side.attempt.committed = committed.map_err(|it| side.ws.explain(it))?;
+    }
+    Ok(None)
+}
+
+/// Picks the teammates to clean up. A teammate that has gone already is no error, so that a repeat
+/// after a crash succeeds.
+fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
+    let (present, missing): (Vec<Name>, Vec<Name>) = names
+        .iter()
+        .cloned()
+        .partition(|name| state.find(name).is_some());
+    if !missing.is_empty() {
+        let rescues = Rescue::all(&ws.store)?;
+        let is_unknown = |name: &&Name| rescues.iter().all(|rescue| rescue.teammate.name != **name);
+        if let Some(unknown) = missing.iter().find(is_unknown) {
+            return Err(state.unknown(unknown));
+        }
+        if present.is_empty() {
+            return Ok(Vec::new());
+        }
+    }
+    state.select(&present, &ws.team(state))
+}
+
+impl Entry {
+    fn new(mate: &Teammate, merged: bool, committed: Vec<RepoPath>) -> Entry {
+        let has_reports = disk::children(&mate.out()).is_ok_and(|reports| !reports.is_empty());
+        Entry {
+            identity: mate.into(),
+            action: Action::Keep,
+            merged,
+            reason: None,
+            committed,
+            rescued: Vec::new(),
+            rescued_bytes: 0,
+            rescue: None,
+            rescues: Vec::new(),
+            set_aside: None,
+            diffstat: None,
+            out: has_reports.then(|| mate.out().into()),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Problems of a team that has several repositories.
+
+use std::path::Path;
+
+use crate::error::Error;
+use crate::names::Name;
+use crate::{command, limits, text};
+
+/// Something is wrong with the set of repositories, or with a landing in it.
+#[derive(strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Across<'a> {
+    RepositoryMissing {
+        top: &'a Path,
+    },
+    /// One checkout is listed twice, lies in another, or shares its repository with another.
+    RepositoriesOverlap {
+        one: &'a Path,
+        other: &'a Path,
+    },
+    RepositoriesChanged {
+        from: &'a Path,
+    },
+    InNoRepository {
+        typed: &'a str,
+        known: Vec<String>,
+    },
+    NotInThisTeam {
+        name: &'a Name,
+        team: &'a Name,
+    },
+    FolderTooLarge {
+        folder: &'a Path,
+    },
+    HalfLanded {
+        names: &'a [Name],
+        landed: Vec<String>,
+        left: Vec<String>,
+    },
+    /// The teammate's work in one repository can only go by pull request, and its other work cannot.
+    PartGoesByPush {
+        name: &'a Name,
+    },
+    /// The same step has failed in another repository, whose error says why.
+    CalledOff,
+}
+
+super::into_error!(Across);
+
+impl Across<'_> {
+    fn describe(self) -> Error {
+        match self {
+            Across::RepositoryMissing { top } => {
+                Error::failed(format!("the team's repository {} is missing", text::path(top)))
+                    .hint("Put it back, or clone it there. If the path is wrong, mend `repos`.")
+            }
+            Across::RepositoriesOverlap { one, other } => Error::usage(format!(
+                "{} and {} are not two separate repositories",
+                text::path(one),
+                text::path(other)
+            ))
+            .hint("List each repository once. Only the team file's folder may hold the others, and a submodule comes with the repository around it."),
+            Across::RepositoriesChanged { from } => Error::usage(format!(
+                "the team that is up was started from {} with other repositories",
+                text::path(from)
+            ))
+            .hint("Clean it up first, or start one more team with --team LABEL."),
+            Across::InNoRepository { typed, known } => Error::usage(format!(
+                "`{}` lies in none of the team's repositories",
+                text::printable(typed.as_bytes())
+            ))
+            .hint(format!("From the team file's folder, they are {}.", text::list(known))),
+            Across::NotInThisTeam { name, team } => {
+                Error::usage(format!("{name} is not in the team {team}"))
+                    .hint("Name the teammates of one team at a time.")
+            }
+            Across::FolderTooLarge { folder } => Error::usage(format!(
+                "besides its repositories, {} has more than the {} files or {} MB that can be carried",
+                text::path(folder),
+                limits::FOLDER_FILES,
+                limits::FOLDER_BYTES >> 20
+            ))
+            .hint("In its teamtree.toml, list what teammates do not need under `[carry] skip`, or under `link`."),
+            Across::HalfLanded { names, landed, left } => Error::unfinished(format!(
+                "a landing was cut short: the work of {} is in {}, and not in {}",
+                text::list(names),
+                text::list(landed),
+                text::list(left)
+            ))
+            .suggest("To land all of it", command!["teamtree", "merge"].args(names)),
+            Across::PartGoesByPush { name } => Error::unfinished(format!(
+                "{name} has work for a remote's branch, and the rest lands only once that is merged"
+            ))
+            .suggest("To send it for review", command!["teamtree", "push", name]),
+            Across::CalledOff => Error::failed("it was called off for another repository"),
+        }
+    }
+}

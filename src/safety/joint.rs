@@ -1,0 +1,187 @@
+//! Makes the moves of several repositories' targets count as one.
+//!
+//! No two repositories can change in one step. So the moves are recorded first, in the team's first
+//! repository, and the record goes once all have happened. If only some have, [`settle`] takes those
+//! back: at once after a lost race, and in the next command after a crash.
+//!
+//! A move is never taken back from under someone's commit. The record then stays, and `status`
+//! shows it, until a merge lands the rest.
+
+use super::branch::Moved;
+use super::operation::{restore_rights, take_back};
+use super::queue::{self, Turn};
+use super::recover::recover;
+use crate::error::{Error, Result};
+use crate::problem::Across;
+use crate::store::journal::step;
+use crate::store::{JointMove, TargetMove, log};
+use crate::workspace::{Effect, Workspace};
+
+/// Waits until no other command changes all of the team's repositories, and finishes what a crash
+/// has cut short. It does nothing for a team with one repository.
+pub fn take_turn(ws: &Workspace, effect: Effect) -> Result<Option<Turn>> {
+    if ws.set.is_none() || ws.number.is_some() || effect == Effect::DryRun {
+        return Ok(None);
+    }
+    let turn = queue::wait_for_set(ws)?;
+    // An inner worktree must go before the one around it.
+    for part in ws.present_parts().iter().rev() {
+        recover(part, effect).map_err(|it| part.explain(it))?;
+    }
+    if let Ok(parts) = ws.parts() {
+        settle(&Vec::from_iter(parts))?;
+    }
+    Ok(Some(turn))
+}
+
+/// Finishes what a crash has cut short, unless another command is at work on the team.
+pub fn settle_if_idle(ws: &Workspace, effect: Effect) -> Result<()> {
+    if ws.set.is_some()
+        && ws.number.is_none()
+        && !ws.store.read()?.joint_moves.is_empty()
+        && !queue::is_set_busy(ws)?
+    {
+        take_turn(ws, effect)?;
+    }
+    Ok(())
+}
+
+/// Records moves that are about to be made or taken back. The caller has the team's turn.
+pub fn begin(first: &Workspace, joint: &JointMove) -> Result<()> {
+    first.store.update(|state| {
+        state.joint_moves.push(joint.clone());
+        Ok(())
+    })?;
+    step();
+    Ok(())
+}
+
+/// Forgets the records that these moves have made good, their own among them.
+pub fn end(first: &Workspace, done: &JointMove) -> Result<()> {
+    step();
+    first.store.update(|state| {
+        let mut records = std::mem::take(&mut state.joint_moves);
+        records.retain(|old| {
+            let is_left = |name| !done.teammates.contains(name) && state.find(name).is_some();
+            old.team != done.team || old.teammates.iter().any(is_left)
+        });
+        state.joint_moves = records;
+        Ok(())
+    })
+}
+
+fn records(first: &Workspace) -> Result<Vec<JointMove>> {
+    let mut records = first.store.read()?.joint_moves;
+    records.retain(|it| Some(&it.team) == first.label.as_ref());
+    Ok(records)
+}
+
+pub fn has_happened(part: &Workspace, moved: &TargetMove) -> Result<bool> {
+    let repo = part.repo()?;
+    repo.tip(&moved.branch)?
+        .map_or(Ok(false), |tip| repo.contains(tip, moved.to))
+}
+
+/// Takes back each landing that has happened only in part, if it can. The caller has the team's turn.
+pub fn settle(parts: &[&Workspace]) -> Result<()> {
+    for joint in records(parts[0])? {
+        let (mut done, mut is_built_on) = (Vec::new(), false);
+        for (number, moved) in &joint.moves {
+            if has_happened(parts[*number], moved)? {
+                is_built_on |= parts[*number].repo()?.tip(&moved.branch)? != Some(moved.to);
+                done.push((parts[*number], moved));
+            }
+        }
+        let is_whole = done.len() == joint.moves.len();
+        if !is_whole && (is_built_on || !take_all_back(parts, &joint, &done)?) {
+            continue;
+        }
+        parts[0].store.update(|state| {
+            state.joint_moves.retain(|it| *it != joint);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn take_all_back(
+    parts: &[&Workspace],
+    joint: &JointMove,
+    done: &[(&Workspace, &TargetMove)],
+) -> Result<bool> {
+    for (part, moved) in done {
+        let state = part.store.read()?;
+        let Some(operation) = state.operations.iter().find(|it| it.id == joint.operation) else {
+            return Ok(false);
+        };
+        // The lead may have edited one of the files since. The rest must land then.
+        if !matches!(take_back(part, operation, moved), Ok(Moved::Yes)) {
+            return Ok(false);
+        }
+        let detail = format!(
+            "{} back to {}, since the rest had not landed",
+            moved.branch,
+            moved.from.short()
+        );
+        part.log(&state, log::Kind::Undo, detail);
+    }
+    // The operation stays, so that an `undo` which follows does not take back the one before it.
+    for (number, moved) in &joint.moves {
+        parts[*number].store.update(|state| {
+            let Some(operation) = state
+                .operations
+                .iter_mut()
+                .find(|it| it.id == joint.operation)
+            else {
+                return Ok(());
+            };
+            let before = operation.clone();
+            operation.moves.retain(|it| it != moved);
+            operation.ended_shares.clear();
+            operation.ended_claims.clear();
+            restore_rights(state, &before);
+            Ok(())
+        })?;
+    }
+    Ok(true)
+}
+
+/// Describes each landing that has happened only in part, and that no command is at work on.
+pub fn half_landed(ws: &Workspace) -> Result<Vec<Error>> {
+    let (Some(set), Ok(parts)) = (&ws.set, ws.parts()) else {
+        return Ok(Vec::new());
+    };
+    let (state, mut problems) = (ws.store.read()?, Vec::new());
+    for joint in records(ws)? {
+        let (mut landed, mut left) = (Vec::new(), Vec::new());
+        for (number, moved) in &joint.moves {
+            let list = if has_happened(&parts[*number], moved)? {
+                &mut landed
+            } else {
+                &mut left
+            };
+            list.push(set.layout.name_of(*number));
+        }
+        if !landed.is_empty() && !left.is_empty() && !queue::is_set_busy(ws)? {
+            let is_up = joint
+                .teammates
+                .iter()
+                .all(|name| state.find(name).is_some());
+            let names = &joint.teammates;
+            let mut problem = Error::from(Across::HalfLanded {
+                names,
+                landed,
+                left,
+            });
+            if !is_up {
+                problem.hints.clear();
+                problem = problem.suggest(
+                    "To take back all of it",
+                    crate::command!["teamtree", "undo"],
+                );
+            }
+            problems.push(problem);
+        }
+    }
+    Ok(problems)
+}

@@ -1,0 +1,261 @@
+//! Where the worktrees of a team with several repositories lie.
+//!
+//! A teammate's *home* mirrors the lowest folder that holds all of the lead's checkouts, so that
+//! `../kit` leads to the teammate's own kit:
+//!
+//! ```text
+//! src/                 the top              src/app.teamtree/api/       the home of api
+//! src/app/             the team's folder    src/app.teamtree/api/app/   its counterpart
+//! src/kit/                                  src/app.teamtree/api/kit/
+//! ```
+//!
+//! Each repository keeps its own state, in which the teammate has a [`Seat`]. A seat has only
+//! relative paths, so it stays true when all of this is moved.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{State, Store, Teammate, Worktree};
+use crate::error::{Error, Result};
+use crate::git::Location;
+use crate::hint::{Command, Hint};
+use crate::names::{Id, Name};
+use crate::paths::{DiskPath, RepoPath};
+use crate::text;
+
+/// The places of a team's folder and of its repositories, from the top or from a home.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The label that the team has in each repository.
+    pub team: Name,
+    pub folder: RepoPath,
+    /// The first keeps the records of the agents. It is the team's folder, if that is a repository.
+    pub repos: Vec<RepoPath>,
+}
+
+/// The lead's checkouts of a team's repositories.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RepoSet {
+    pub top: DiskPath,
+    pub layout: Layout,
+}
+
+/// What a worktree knows of the others in its home.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub layout: Layout,
+    /// The number of its own repository in the layout.
+    pub number: usize,
+    /// All worktrees of the home have this id.
+    pub home: Id,
+}
+
+/// Joins without the slash that an empty path would leave at the end.
+pub fn below(base: &Path, place: &RepoPath) -> PathBuf {
+    base.iter().chain(place.as_path()).collect()
+}
+
+impl Layout {
+    /// Tells whether the team's folder is no repository.
+    pub fn is_plain(&self) -> bool {
+        self.repos[0] != self.folder
+    }
+
+    /// Returns the way from the team's folder to a repository, such as `backend` or `../kit`.
+    pub fn way_to(&self, number: usize) -> RepoPath {
+        let (from, to) = (self.folder.as_path(), self.repos[number].as_path());
+        let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+        let up = from.iter().skip(shared).map(|_| OsStr::new(".."));
+        let way: PathBuf = up.chain(to.iter().skip(shared)).collect();
+        RepoPath::new(way.as_os_str().as_encoded_bytes())
+    }
+
+    /// Returns the word for a repository in messages and in `--repo`.
+    pub fn name_of(&self, number: usize) -> String {
+        match self.way_to(number) {
+            way if way.is_top() => ".".into(),
+            way => way.to_string(),
+        }
+    }
+
+    /// Spells a pattern of one repository from the team's folder.
+    pub fn pattern_from_folder(&self, number: usize, pattern: &str) -> String {
+        let body = pattern.trim_start_matches('!');
+        let sign = &pattern[..pattern.len() - body.len()];
+        match (self.way_to(number), body.trim_start_matches("./")) {
+            (way, _) if way.is_top() => pattern.to_owned(),
+            (way, "**") => format!("{sign}{way}/"),
+            (way, rest) => format!("{sign}{way}/{rest}"),
+        }
+    }
+
+    /// Names the repository in an error from there, and makes its hints work for the whole team.
+    pub fn explain(&self, number: usize, error: Error) -> Error {
+        let hints = error
+            .hints
+            .iter()
+            .map(|it| self.hint_from_folder(number, it));
+        Error {
+            hints: hints.collect(),
+            ..self.with_names(&[number], error.clone())
+        }
+    }
+
+    /// Puts the repositories in front of each line of a message. The team's own folder needs no name.
+    pub fn with_names(&self, numbers: &[usize], mut error: Error) -> Error {
+        let names = text::list(numbers.iter().map(|number| self.name_of(*number)));
+        if names != "." {
+            let lines = error.message.lines().map(|line| format!("{names}: {line}"));
+            error.message = text::join(lines, "\n");
+        }
+        error
+    }
+
+    pub fn hint_from_folder(&self, number: usize, hint: &Hint) -> Hint {
+        let commands = hint.commands.iter();
+        Hint {
+            text: hint.text.clone(),
+            commands: commands
+                .map(|it| self.command_from_folder(number, it))
+                .collect(),
+        }
+    }
+
+    pub fn command_from_folder(&self, number: usize, command: &Command) -> Command {
+        let words = Vec::from_iter(command.words());
+        let start = |count: usize| Command::default().args(&words[..count]);
+        let is_option = |word: &OsStr| word.as_encoded_bytes().starts_with(b"--");
+        let verb = words
+            .get(1)
+            .filter(|_| words[0] == "teamtree" && words.len() > 3);
+        match verb.and_then(|verb| verb.to_str()) {
+            Some("claim" | "unclaim" | "give") => {
+                words[3..]
+                    .iter()
+                    .fold(start(3), |all, word| match word.to_str() {
+                        _ if is_option(word) => all.arg(word),
+                        Some(pattern) => all.arg(self.pattern_from_folder(number, pattern)),
+                        None => all.arg(self.way_to(number).as_path().join(word)),
+                    })
+            }
+            Some("run" | "sync") => {
+                let repo = format!("--repo={}", self.name_of(number));
+                start(3).arg(repo).args(&words[3..])
+            }
+            _ => command.clone(),
+        }
+    }
+}
+
+impl RepoSet {
+    pub fn folder(&self) -> PathBuf {
+        below(&self.top, &self.layout.folder)
+    }
+
+    pub fn leads(&self) -> Vec<PathBuf> {
+        let repos = self.layout.repos.iter();
+        repos.map(|place| below(&self.top, place)).collect()
+    }
+}
+
+impl Worktree {
+    /// Goes up from one of this repository's checkouts to the folder that holds the others too.
+    fn above<'a>(&self, checkout: &'a Path) -> &'a Path {
+        let place = self.seat.iter().map(|seat| &seat.layout.repos[seat.number]);
+        let depth = place.flat_map(RepoPath::as_path).count();
+        checkout.ancestors().nth(depth).unwrap_or(checkout)
+    }
+
+    pub fn set(&self) -> Option<RepoSet> {
+        Some(RepoSet {
+            layout: self.seat.as_ref()?.layout.clone(),
+            top: self.above(&self.lead).into(),
+        })
+    }
+
+    /// Returns the folder that holds all of its teammate's worktrees. With one repository, that is
+    /// the worktree itself.
+    pub fn home(&self) -> &Path {
+        self.above(&self.path)
+    }
+
+    /// Returns its counterpart of the team file's folder, in which agents and `verify` run.
+    pub fn folder(&self) -> PathBuf {
+        match &self.seat {
+            Some(seat) => below(self.home(), &seat.layout.folder),
+            None => self.path.to_path_buf(),
+        }
+    }
+
+    /// Returns the team file's folder.
+    pub fn lead_folder(&self) -> PathBuf {
+        self.set()
+            .map_or(self.lead.to_path_buf(), |set| set.folder())
+    }
+
+    /// Lists the other worktrees of its home, each after the lead's checkout that it stands for.
+    pub fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
+        let places = self.seat.iter().flat_map(|seat| &seat.layout.repos);
+        let pair = |place| {
+            (
+                below(self.above(&self.lead), place),
+                below(self.home(), place),
+            )
+        };
+        places.map(pair).filter(|it| it.1 != *self.path).collect()
+    }
+
+    /// Lists the places of the other repositories that lie inside this one.
+    pub fn inner_repositories(&self) -> Vec<RepoPath> {
+        let neighbours = self.neighbours().into_iter();
+        neighbours
+            .filter_map(|(_, path)| RepoPath::below(&self.path, &path))
+            .collect()
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.seat.as_ref().is_none_or(|seat| seat.number == 0)
+    }
+
+    /// Tells whether it looks after the copy of a plain folder, as the first worktree there does.
+    pub fn keeps_plain_folder(&self) -> bool {
+        self.is_first() && self.seat.as_ref().is_some_and(|it| it.layout.is_plain())
+    }
+
+    /// Reads the records of the same teammate in the other repositories that are there.
+    pub fn counterparts(&self) -> Result<Vec<(State, Teammate)>> {
+        let mut found = Vec::new();
+        for (lead, path) in self.neighbours() {
+            if let Some(lead) = Location::at(&lead) {
+                let state = Store::at(&lead.common).read()?;
+                let mate = state.teammates().find(|it| *it.path == path).cloned();
+                found.extend(mate.map(|mate| (state, mate)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Says which repository an error about this worktree is from, if there are several.
+    pub fn explain(&self, error: Error) -> Error {
+        match &self.seat {
+            Some(seat) => seat.layout.explain(seat.number, error),
+            None => error,
+        }
+    }
+
+    /// Spells its patterns from the team's folder, without the one that only says "nothing here".
+    pub fn spell(&self, patterns: impl IntoIterator<Item = String>) -> Vec<String> {
+        let Some(seat) = &self.seat else {
+            return Vec::from_iter(patterns);
+        };
+        let patterns = patterns.into_iter().filter(|it| it != NOTHING);
+        patterns
+            .map(|it| seat.layout.pattern_from_folder(seat.number, &it))
+            .collect()
+    }
+}
+
+/// A teammate owns this pattern in each repository where it has no other.
+pub const NOTHING: &str = "!**";

@@ -1,0 +1,209 @@
+//! Finds out whether a command is for a team with several repositories, and which those are.
+//!
+//! The records of a team that is up outrank any file. Without them, the team file decides: the one
+//! in this folder, or one further up that lists this checkout.
+
+use std::path::{Path, PathBuf};
+
+use super::Workspace;
+use crate::config::{self, TeamFile};
+use crate::error::{Error, Result};
+use crate::git::Location;
+use crate::limits;
+use crate::names::{Name, Team};
+use crate::paths::RepoPath;
+use crate::problem::Across;
+use crate::store::{RepoSet, State, Store};
+use crate::system::disk;
+
+/// This file in a home has its [`RepoSet`], for the commands that are run outside its worktrees.
+pub const HOME_NOTE: &str = ".teamtree-home.json";
+
+/// Whether a command may be about a team that has been cleaned up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tense {
+    Present,
+    Past,
+}
+
+impl RepoSet {
+    /// Describes the repositories that are listed for a folder. They need not exist.
+    pub fn declared(folder: &Path, typed: &[String], label: &Team) -> Result<RepoSet> {
+        if typed.len() > limits::REPOSITORIES {
+            let (count, limit) = (typed.len(), limits::REPOSITORIES);
+            let message = format!("{count} repositories are more than the limit of {limit}");
+            return Err(Error::usage(message));
+        }
+        let resolve = |typed: &String| match (typed.trim().strip_prefix("~/"), std::env::home_dir())
+        {
+            (Some(rest), Some(home)) => disk::resolve(&home.join(rest)),
+            _ => disk::resolve(&folder.join(typed.trim())),
+        };
+        let mut leads = Vec::from_iter(typed.iter().map(resolve));
+        if Location::at(folder).is_some() {
+            leads.retain(|lead| lead != folder);
+            leads.insert(0, folder.to_owned());
+        }
+        check_separate(folder, &leads)?;
+        let holds_all = |top: &&Path| leads.iter().all(|lead| lead.starts_with(top));
+        let top = folder.ancestors().find(holds_all).unwrap_or(folder);
+        let place = |path: &Path| RepoPath::below(top, path).unwrap_or_default();
+        let layout = crate::store::Layout {
+            team: label.clone().unwrap_or_else(|| usual_label(folder)),
+            folder: place(folder),
+            repos: leads.iter().map(|lead| place(lead)).collect(),
+        };
+        Ok(RepoSet {
+            top: top.into(),
+            layout,
+        })
+    }
+
+    /// Finds the set of the plain folder or home that holds `cwd`, below the checkout `around`.
+    pub(super) fn outside_checkouts(
+        cwd: &Path,
+        around: Option<&Location>,
+        label: &Team,
+    ) -> Result<Option<RepoSet>> {
+        let is_outside = |folder: &&Path| around.is_none_or(|it| it.top != *folder);
+        let folders = cwd.ancestors().take_while(is_outside);
+        // A home has a copy of the team file, which must not be taken for the lead's.
+        for folder in folders.clone() {
+            if let Some(set) = disk::read_json(&folder.join(HOME_NOTE))? {
+                return Ok(Some(set));
+            }
+        }
+        for folder in folders {
+            let file = match TeamFile::read(&folder.join(config::FILE_NAME)) {
+                Ok(Some(file)) if !file.repos.is_empty() => file,
+                Err(error) if around.is_none() => {
+                    return recorded_near(folder, &[], label).map(Some).ok_or(error);
+                }
+                _ => continue,
+            };
+            let declared = RepoSet::declared(folder, &file.repos, label)?;
+            let recorded = recorded_near(folder, &declared.leads(), label);
+            return Ok(recorded.or(Some(declared)));
+        }
+        Ok(around
+            .is_none()
+            .then(|| recorded_near(cwd, &[], label))
+            .flatten())
+    }
+}
+
+/// A team takes the name of its folder, so that it never meets a repository's own unlabelled team.
+fn usual_label(folder: &Path) -> Name {
+    Name::nearest(&folder.file_name().unwrap_or_default().to_string_lossy())
+}
+
+fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
+    let checkouts = Vec::from_iter(leads.iter().map(|lead| Location::at(lead)));
+    for (number, (one, checkout)) in leads.iter().zip(&checkouts).enumerate() {
+        if folder.starts_with(one) && checkout.as_ref().is_none_or(|it| it.top != folder) {
+            return Err(Across::RepositoriesOverlap { one, other: folder }.into());
+        }
+        for (other, earlier) in leads.iter().zip(&checkouts).take(number) {
+            let is_inside = one.starts_with(other) && other != folder || other.starts_with(one);
+            let pair = checkout.as_ref().zip(earlier.as_ref());
+            if is_inside || pair.is_some_and(|(a, b)| a.common == b.common || a.is_submodule_of(b))
+            {
+                return Err(Across::RepositoriesOverlap { one, other }.into());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Looks for a folder's team in the records of these checkouts, and of those directly in it.
+///
+/// A team that is up comes first. One that is gone counts only where no file lists others.
+fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Team) -> Option<RepoSet> {
+    let team = label.clone().unwrap_or_else(|| usual_label(folder));
+    let is_it = |set: &RepoSet| set.layout.team == team && set.folder() == folder;
+    let children = disk::children(folder).unwrap_or_default();
+    let checkouts = leads
+        .iter()
+        .chain(&children)
+        .filter_map(|it| Location::at(it));
+    let mut gone = None;
+    for state in checkouts.filter_map(|it| Store::at(&it.common).read().ok()) {
+        if let Some(set) = state.teammates().filter_map(|it| it.set()).find(is_it) {
+            return Some(set);
+        }
+        gone = gone.or(state
+            .operations
+            .into_iter()
+            .filter_map(|it| it.set)
+            .rfind(is_it));
+    }
+    gone.filter(|_| leads.is_empty())
+}
+
+impl Workspace {
+    /// Turns to the whole team, if the one that is meant has several repositories.
+    pub fn for_team(self, names: &[Name], tense: Tense) -> Result<Workspace> {
+        // Each command reports a state that cannot be read, or mends it.
+        let Ok(Ok(state)) = self.store.load() else {
+            return Ok(self);
+        };
+        match self.meant_set(&state, names, tense)? {
+            Some(set) if self.set.as_ref() != Some(&set) => self.with_set(set),
+            _ => Ok(self),
+        }
+    }
+
+    fn meant_set(&self, state: &State, names: &[Name], tense: Tense) -> Result<Option<RepoSet>> {
+        let mut named = names.iter().filter_map(|name| state.find(name)).peekable();
+        if self.set.is_some() || named.peek().is_some() {
+            return Ok(named.find_map(|mate| mate.set()));
+        }
+        let team = self.team(state);
+        if let Some(mate) = state.team(&team).next() {
+            return Ok(mate.set());
+        }
+        let lead = &self.lead(state)?.top;
+        let last = state
+            .operations
+            .iter()
+            .rfind(|it| team.is_none() || it.team == team);
+        if let Some(last) = last.filter(|_| tense == Tense::Past) {
+            return Ok(last.set.clone());
+        }
+        let is_meant = |set: &RepoSet| team.is_none() && set.leads().contains(lead);
+        let up = state.teammates().filter_map(|it| it.set()).filter(is_meant);
+        let up = up.min_by_key(|set| set.folder() != *lead);
+        let read = |folder: &Path| {
+            TeamFile::read(&folder.join(config::FILE_NAME))
+                .ok()
+                .flatten()
+        };
+        let own = read(lead).unwrap_or_default();
+        if up
+            .as_ref()
+            .is_some_and(|set| names.is_empty() || set.folder() == *lead)
+        {
+            return Ok(up);
+        }
+        if !own.repos.is_empty() {
+            return RepoSet::declared(lead, &own.repos, &team).map(Some);
+        }
+        // A repository's own teammates, and those that only the command line has, stay in it.
+        for folder in lead
+            .ancestors()
+            .skip(1)
+            .filter(|_| own.teammates.is_empty() || !names.is_empty())
+        {
+            if let Some(file) = read(folder).filter(|it| !it.repos.is_empty())
+                && names
+                    .iter()
+                    .all(|it| file.teammates.contains_key(it) && !own.teammates.contains_key(it))
+            {
+                return Ok(RepoSet::declared(folder, &file.repos, &team)
+                    .ok()
+                    .filter(is_meant));
+            }
+        }
+        Ok(None)
+    }
+}
