@@ -151,6 +151,11 @@ impl<'a> SetupRun<'a> {
         Ok(record.map(|record| record.script.as_deref() == Some(script)))
     }
 
+    /// Returns the last script to have run, if it succeeded.
+    pub fn last_success(admin: &Admin) -> Result<Option<String>> {
+        Ok(read_record(admin)?.and_then(|record| record.script))
+    }
+
     /// Tells whether the last run changed one of these paths.
     pub fn changed_any(admin: &Admin, paths: &BTreeSet<&RepoPath>) -> Result<bool> {
         let record = read_record(admin)?.unwrap_or_default();

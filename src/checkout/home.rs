@@ -1,14 +1,17 @@
 //! Looks after what a home has besides its worktrees: the copy of a plain folder, with that
 //! folder's `setup` and `teardown`. The home's first worktree does this, and is the last to go.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use super::tasks;
 use crate::carry::folder::{self, Contents};
+use crate::carry::{SetupRun, Stage};
 use crate::config::{self, TeamFile};
 use crate::error::Result;
+use crate::git::Location;
 use crate::paths::RepoPath;
-use crate::store::{Worktree, shelf};
+use crate::store::{Lock, Store, Worktree, shelf};
 use crate::system::{disk, interrupt};
 use crate::workspace::{Admin, HOME_NOTE, Progress, Workspace};
 
@@ -53,20 +56,67 @@ pub fn set_up(ws: &Workspace, worktree: &Worktree, due: Due) -> Result<()> {
     if !worktree.keeps_plain_folder() {
         return Ok(());
     }
-    let mut file = team_file(worktree)?;
-    let role = file.teammates.shift_remove(&worktree.name);
-    let declared = role.and_then(|it| it.setup).or(file.setup);
+    let declared = setup_of(worktree)?;
     let script = match due {
         Due::Instead(script) => Some(script),
         _ => declared.as_deref(),
     };
     let Some(script) = script else { return Ok(()) };
-    let note = folder::notes(&ws.admin(worktree)?).note(SET_UP);
-    if matches!(due, Due::Once) && disk::read_json(&note)? == Some(declared.clone()) {
+    let notes = folder::notes(&ws.admin(worktree)?);
+    if matches!(due, Due::Once) && disk::read_json(&notes.note(SET_UP))? == Some(declared.clone()) {
         return Ok(());
     }
-    run(ws, worktree, "setup", script)?;
-    disk::write_json(&note, &declared)
+    // A `setup` that calls `teamtree sync` must not start itself again.
+    let Some(_running) = Lock::try_new(&notes.note("setup.lock"))? else {
+        return Ok(());
+    };
+    // What it writes in the worktrees is no more the teammate's work than what their own does.
+    let all = worktrees(worktree)?;
+    let mut watched = Vec::new();
+    for (worktree, admin) in &all {
+        let stage = if worktree.is_ready() {
+            Stage::InUse
+        } else {
+            Stage::New
+        };
+        let own_script = SetupRun::last_success(admin)?;
+        watched.push((SetupRun::start(worktree, admin.clone(), stage)?, own_script));
+    }
+    let outcome = run(ws, worktree, "setup", script);
+    for (run, own_script) in watched {
+        run.finish(own_script.as_deref())?;
+    }
+    outcome.and_then(|()| disk::write_json(&notes.note(SET_UP), &declared))
+}
+
+/// Lists the worktrees of a home as their repositories have them on record now.
+fn worktrees(first: &Worktree) -> Result<Vec<(Worktree, Admin)>> {
+    let paths = first.neighbours().into_iter().map(|(_, path)| path);
+    let mut found = Vec::new();
+    for place in paths
+        .chain([first.path.to_path_buf()])
+        .filter_map(|it| Location::at(&it))
+    {
+        let state = Store::at(&place.common).read()?;
+        found.extend(
+            state
+                .worktree_at(&place.top)
+                .map(|it| (it.clone(), Admin(place.git_dir))),
+        );
+    }
+    Ok(found)
+}
+
+/// Returns a plain folder's `setup`, or the teammate's own in its place.
+pub fn setup_of(worktree: &Worktree) -> Result<Option<String>> {
+    let mut file = team_file(worktree)?;
+    let role = file.teammates.shift_remove(&worktree.name);
+    Ok(role.and_then(|it| it.setup).or(file.setup))
+}
+
+/// Has the folder's `setup` run again, since one of the repositories has a new lock file.
+pub(super) fn mark_as_due(ws: &Workspace, worktree: &Worktree) -> Result<()> {
+    disk::remove_all(&folder::notes(&ws.agents_admin(worktree)?).note(SET_UP))
 }
 
 pub fn teardown_of(worktree: &Worktree) -> Option<String> {
@@ -82,8 +132,18 @@ pub fn tear_down(ws: &Workspace, worktree: &Worktree) -> Result<()> {
 
 fn run(ws: &Workspace, worktree: &Worktree, task: &str, script: &str) -> Result<()> {
     ws.report(Progress::Working(&format!("Running {task}")));
-    let show = |line: &[u8]| ws.report(Progress::Output(&worktree.name, line));
-    tasks::run_in_folder(ws, worktree, task, script, &show, &interrupt::requested)
+    let output = RefCell::new(Vec::new());
+    let remember = |line: &[u8]| output.borrow_mut().push(line.to_vec());
+    let outcome =
+        tasks::run_in_folder(ws, worktree, task, script, &remember, &interrupt::requested);
+    let lines = match outcome {
+        Ok(()) => vec![format!("{task} finished").into()],
+        Err(_) => output.take(),
+    };
+    for line in &lines[lines.len().saturating_sub(tasks::LINES_SHOWN)..] {
+        ws.report(Progress::Output(&worktree.name, line));
+    }
+    outcome
 }
 
 /// Lists what a home holds outside its worktrees. Only its first worktree answers for that.

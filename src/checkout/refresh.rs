@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use super::{Lead, commit_guard, siblings, sparse, submodules, tasks};
+use super::{Lead, commit_guard, home, siblings, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Manifest, NotWork, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Head, Oid};
@@ -33,7 +33,16 @@ pub fn refresh(
         sparse::widen(ws, &state, teammate)?;
     }
     let written = carry_again(ws, worktree, &settings, new_tip)?;
-    super::home::furnish(ws, worktree)?;
+    home::furnish(ws, worktree)?;
+    if worktree.seat.is_some()
+        && ws
+            .repo()?
+            .changed_paths(old_tip, new_tip)?
+            .iter()
+            .any(tools::calls_for_setup)
+    {
+        home::mark_as_due(ws, worktree)?;
+    }
     if let Some(script) = tasks::setup_of(worktree, &settings) {
         let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;
         let changed: BTreeSet<&RepoPath> = merged.iter().chain(&written).collect();

@@ -15,7 +15,7 @@ use crate::text;
 use crate::workspace::{Admin, Progress, Workspace};
 
 /// How many of its last lines are shown of a `setup` that fails.
-const LINES_SHOWN: usize = 100;
+pub(super) const LINES_SHOWN: usize = 100;
 
 /// This note of a worktree is locked while its `setup` runs.
 const SETUP_LOCK: &str = "setup.lock";

@@ -13,6 +13,7 @@ use serde::Serialize;
 use self::one::{Next, Syncing};
 use super::{Identity, Outcome, across};
 use crate::checkout::commit_guard;
+use crate::checkout::home::{self, Due};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::integrate::{Reading, Survey};
@@ -101,11 +102,20 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
     if concerned.iter().any(|it| knows_other(it).is_some()) {
         concerned.retain(|it| knows_other(it).is_some());
     }
-    across::join(
+    let Outcome { report, error } = across::join(
         concerned
             .iter()
             .map(|(part, names)| (*part, sync_here(part, names, request, effect))),
-    )
+    )?;
+    let mut errors = Vec::from_iter(error);
+    if ws.set.is_some() && effect == Effect::Apply {
+        let state = ws.store.read()?;
+        let synced = report.teammates.iter().filter(|it| it.synced);
+        for mate in synced.filter_map(|it| state.find(&it.identity.name)) {
+            errors.extend(home::set_up(ws, mate, Due::Once).err());
+        }
+    }
+    Ok(Outcome::new(report, errors))
 }
 
 fn sync_here(

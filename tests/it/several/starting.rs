@@ -192,3 +192,15 @@ fn up_finishes_after_a_crash_at_any_step() {
         assert_all_gone(&repo);
     }
 }
+
+#[test]
+fn what_the_folders_setup_writes_is_nobodys_work_and_a_new_lock_file_runs_it_again() {
+    let repo =
+        team("setup = 'echo $TEAMTREE_NAME >> $S/runs; echo made | tee kit/notes > frontend/made'");
+
+    repo.sh("teamtree up; cd backend; land src/g new; teamtree sync api; land package-lock.json {}; teamtree sync api");
+
+    repo.assert_prints("sort $S/runs | xargs", "api api web");
+    repo.sh("teamtree cleanup");
+    assert_all_gone(&repo);
+}
