@@ -4,6 +4,7 @@
 //! settings for production, and what `[carry] skip` names. The copies never land. One that was
 //! edited is rescued, like any file that a teammate has added there.
 
+use std::io::Read;
 use std::path::Path;
 
 use super::fingerprint::Fingerprint;
@@ -24,9 +25,14 @@ pub fn notes(admin: &Admin) -> Admin {
     Admin(admin.note("folder"))
 }
 
-/// Matches the files that would be carried in a repository too. Only they may hold secrets.
-pub(super) fn settings() -> Result<Matcher> {
-    Matcher::built_in(&[&rules::settings()[..], &[rules::LOCAL_BY_CONVENTION]].concat())
+/// Tells whether a file is a program, whose text is no secret although a value in it may be.
+pub(super) fn is_script(file: &Path) -> bool {
+    let has_shebang = |mut opened: std::fs::File| {
+        let mut start = [0; 2];
+        opened.read_exact(&mut start).is_ok() && start == *b"#!"
+    };
+    file.extension().is_some_and(|it| it == "sh")
+        || file.is_file() && std::fs::File::open(file).is_ok_and(has_shebang)
 }
 
 /// Lists the files to carry, each with whether it is to be a link to the lead's.
@@ -36,14 +42,15 @@ pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
     let copy = Matcher::of_key("copy", &file.carry.copy)?;
     let link = Matcher::of_key("link", &file.carry.link)?;
     let skip = Matcher::of_key("skip", &file.carry.skip)?;
-    let (never, settings) = (Matcher::built_in(&rules::running_state())?, settings()?);
+    let never = Matcher::built_in(&rules::running_state())?;
     let (mut files, mut bytes) = (Vec::new(), 0);
     let mut walk = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
     while let Some(entry) = walk.next() {
         let entry = entry.map_err(cannot("read", folder))?;
         let (on_disk, kind) = (entry.path(), entry.file_type());
         let path = RepoPath::below(folder, on_disk).unwrap_or_default();
-        let is_setting = settings.covers(&path, kind.is_dir());
+        // Git ignores nothing here, so any file that is not for reading or running may be a setting.
+        let is_setting = !kind.is_dir() && !rules::is_prose(&path) && !is_script(on_disk);
         let is_foreign = on_disk.join(".git").exists()
             || on_disk == worktree.root()
             || on_disk.extension().is_some_and(|it| it == "teamtree");
@@ -78,7 +85,7 @@ pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> 
     let (lead, own, notes) = (worktree.lead_folder(), worktree.folder(), notes(admin));
     disk::create_private_folder(&notes.note(""))?;
     let mut manifest = Manifest::read(&notes)?;
-    let (relocation, settings) = (Relocation::from_lead(worktree, common), settings()?);
+    let relocation = Relocation::from_lead(worktree, common);
     for (path, is_linked) in list(worktree)? {
         let (original, copy) = (lead.join(&path), own.join(&path));
         if manifest.is_untouched(&own, &path) && manifest.is_outdated(&lead, &path) {
@@ -114,7 +121,7 @@ pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> 
             let source = Fingerprint::of(&lead, &path)?.filter(|_| !copy.is_symlink());
             manifest.insert(&path, source.unwrap_or(made.clone()), made);
         }
-        if settings.covers(&path, false) && !copy.is_symlink() {
+        if !rules::is_prose(&path) && !copy.is_symlink() {
             manifest.note_values(&own, &path)?;
         }
     }

@@ -65,14 +65,24 @@ impl Secrets {
             if let Ok(manifest) = Manifest::read(&admin) {
                 self.add_contents(&manifest, &lead, None, &|_| true);
             }
-            if let Ok(manifest) = Manifest::read(&folder::notes(&admin))
-                && manifest.paths().next().is_some()
-                && let Ok(settings) = folder::settings()
-            {
-                let is_setting = |path: &RepoPath| settings.covers(path, false);
-                self.add_contents(&manifest, &worktree.lead_folder(), None, &is_setting);
+            if let Ok(manifest) = Manifest::read(&folder::notes(&admin)) {
+                self.add_plain_files(&manifest, &worktree.lead_folder());
             }
         }
+    }
+
+    /// Adds the files of a plain folder. Prose is no secret, and of a script only its values are.
+    fn add_plain_files(&mut self, manifest: &Manifest, lead: &Path) {
+        let mut scripts = Vec::from_iter(manifest.paths());
+        scripts.retain(|path| folder::is_script(&lead.join(path)));
+        let known = self.texts.len();
+        for path in &scripts {
+            self.read_original(lead, path);
+        }
+        self.texts.truncate(known);
+        self.add_contents(manifest, lead, None, &|path| {
+            !rules::is_prose(path) && !scripts.contains(&path)
+        });
     }
 
     /// Adds what the `wanted` files of a manifest hold. `top` is their worktree, if that is judged.
@@ -107,9 +117,7 @@ impl Secrets {
             if top.is_some_and(|top| !disk::exists(&top.join(path))) {
                 self.moved.insert(path.file_name().to_vec(), path.clone());
             }
-            if self.originals.insert(lead.join(path)) {
-                self.read_original(lead, path);
-            }
+            self.read_original(lead, path);
         }
         let is_present = |it: &Trace| {
             self.values
@@ -122,6 +130,9 @@ impl Secrets {
     /// A file that the lead no longer has is known by its digest and its traces.
     fn read_original(&mut self, lead: &Path, path: &RepoPath) {
         let original = lead.join(path);
+        if !self.originals.insert(original.clone()) {
+            return;
+        }
         let Some(meta) = original.symlink_metadata().ok().filter(|it| it.is_file()) else {
             return;
         };
@@ -137,7 +148,11 @@ impl Secrets {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.paths.is_empty() && self.digests.is_empty()
+        self.paths.is_empty() && !self.knows_any_content()
+    }
+
+    fn knows_any_content(&self) -> bool {
+        !self.digests.is_empty() || !self.values.is_empty()
     }
 
     /// Judges a version of a file in git. The first of the `tracked` commits is the target.
@@ -149,7 +164,7 @@ impl Secrets {
         entry: Entry,
     ) -> Result<Vec<Leak>> {
         let is_read = entry.is_file()
-            && !self.digests.is_empty()
+            && self.knows_any_content()
             && self.is_worth_reading(repo.blob_size(entry.oid)?);
         let content = is_read.then(|| repo.blob(entry.oid)).transpose()?;
         self.judge(repo, tracked, path, &content.unwrap_or_default())
@@ -164,7 +179,7 @@ impl Secrets {
         path: &RepoPath,
     ) -> Result<Vec<Leak>> {
         let meta =
-            disk::metadata_in(top, path)?.filter(|it| it.is_file() && !self.digests.is_empty());
+            disk::metadata_in(top, path)?.filter(|it| it.is_file() && self.knows_any_content());
         let is_read = meta.is_some_and(|meta| self.is_worth_reading(meta.len()));
         let content = is_read.then(|| disk::read(&top.join(path))).transpose()?;
         self.judge(repo, tracked, path, &content.flatten().unwrap_or_default())

@@ -67,7 +67,10 @@ pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> 
     let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
     let settings = ws.store.read()?.settings(worktree).clone();
     carry_again(ws, worktree, &settings, head)?;
-    Ok(())
+    if worktree.seat.is_some() {
+        home::mark_as_due(ws, worktree)?;
+    }
+    home::furnish(ws, worktree)
 }
 
 fn carry_again(

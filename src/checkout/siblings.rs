@@ -33,7 +33,9 @@ pub fn link(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<Vec
     for reference in references(ws, worktree, plan)? {
         let original = disk::resolve(&worktree.lead.join(&reference));
         let place = disk::resolve_folders(&worktree.path.join(&reference));
-        let holds_own = |(lead, _): &(PathBuf, _)| lead.starts_with(&original);
+        let holds_own = |(lead, own): &(PathBuf, PathBuf)| {
+            lead.starts_with(&original) || own.starts_with(&place)
+        };
         let is_carried = worktree.set().is_some_and(|it| it.layout.is_plain())
             && original.starts_with(worktree.lead_folder())
             && !original.join(".git").exists();

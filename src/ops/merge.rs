@@ -21,7 +21,7 @@ use crate::names::{Branch, Id, Name};
 use crate::ops::across::InRepo;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
-use crate::problem::{Across, Merge, Rights, Shipping};
+use crate::problem::{Merge, Rights, Shipping};
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
 use crate::safety::{displaced, joint, queue};
@@ -183,6 +183,7 @@ pub fn merge(
 ) -> Result<Outcome<Report>> {
     let _turn = joint::take_turn(ws, effect)?;
     let (parts, mut sides) = (ws.parts()?, Vec::new());
+    Error::all_clear(across::whole::orphans(ws, names)?)?;
     let concerned = across::concerned(parts, names)?;
     for part in parts {
         let state = recover(part, effect)?;
@@ -297,6 +298,14 @@ fn check_can_merge(
     mates: &[&Teammate],
     options: &Options,
 ) -> Result<()> {
+    // With several repositories, a merge is for those whose target is local.
+    let is_all_remote = |mate: &Teammate| {
+        Ok::<_, Error>(
+            mate.counterparts()?
+                .iter()
+                .all(|(_, other)| other.ships_by_push()),
+        )
+    };
     let into = match &options.into {
         Some(into) => Some(ws.repo()?.target_named(into)?),
         None => None,
@@ -304,7 +313,7 @@ fn check_can_merge(
     for mate in mates {
         if let Some(target) = into.as_ref().or(mate.target.as_ref())
             && target.is_remote()
-            && (into.is_some() || mate.seat.is_none())
+            && (into.is_some() || mate.seat.is_none() || is_all_remote(mate)?)
         {
             return Err(Shipping::TargetIsRemote {
                 target,
@@ -330,29 +339,15 @@ pub(super) fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a 
 }
 
 /// Plans the merge of one repository. Among several, one whose target is a remote's only waits.
-pub(super) fn plan(
+fn plan(
     ws: &Workspace,
     survey: &Survey,
     mates: &[&Teammate],
     uncommitted: Uncommitted,
 ) -> Result<Plan> {
-    let (pushers, mates): (Vec<&Teammate>, Vec<_>) = mates
-        .iter()
-        .partition(|mate| mate.seat.is_some() && mate.ships_by_push());
+    let mut mates = mates.to_vec();
+    mates.retain(|mate| mate.seat.is_none() || !mate.ships_by_push());
     let mut plan = Plan::make(ws, survey, &mates, uncommitted)?;
-    for assessment in survey.select(&pushers) {
-        let name = assessment.name();
-        let unmerged = assessment
-            .has_commits_to_land()
-            .then(|| Across::PartGoesByPush { name }.into());
-        plan.stops.extend(
-            assessment
-                .status
-                .unfinished()
-                .or(assessment.unknown())
-                .or(unmerged),
-        );
-    }
     if ws.set.is_some() && plan.routes.len() > 1 {
         plan.stops.extend(super::first_of_one_target(&mates).err());
     }
@@ -378,6 +373,25 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
         }
         plans.push(plan(ws, &survey, &mates, uncommitted).map_err(|it| ws.explain(it))?);
         surveys.push(survey);
+    }
+    if sides[0].ws.set.is_some() {
+        let steps = plans
+            .iter()
+            .flat_map(|plan| &plan.routes)
+            .flat_map(|route| &route.steps);
+        let movers = BTreeSet::from_iter(steps.map(|step| step.mate.name.clone()));
+        let selected = sides
+            .iter()
+            .zip(&states)
+            .flat_map(|(side, state)| side.writers_in(state));
+        let selected = Vec::from_iter(BTreeSet::from_iter(selected.map(|mate| &mate.name)));
+        for (survey, plan) in surveys.iter().zip(&mut plans) {
+            plan.stops.extend(across::whole::objections(
+                survey,
+                &Vec::from_iter(&movers),
+                &selected,
+            )?);
+        }
     }
     let is_stopped = plans.iter().any(|plan| !plan.stops.is_empty());
     if effect == Effect::DryRun || is_stopped || plans.iter().all(|plan| plan.routes.is_empty()) {

@@ -20,7 +20,7 @@ use crate::integrate::check_nothing_stranded;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::paths::RepoPath;
-use crate::problem::{Across, Start};
+use crate::problem::Start;
 use crate::safety::recover::recover;
 use crate::safety::{self, joint, rescue::Rescue};
 use crate::store::journal::step;
@@ -214,10 +214,10 @@ impl Plan {
                 root.path.join(name.as_str()).into(),
                 ws.here.top.clone().into(),
             );
-            let seat = mate.seat.take().filter(|it| it.layout == set.layout);
-            mate.take_seat(seat.ok_or(Across::RepositoriesChanged {
-                from: &set.folder(),
-            })?);
+            // The team may have other repositories by now.
+            if let Some((seat, number)) = mate.seat.take().zip(ws.number) {
+                mate.take_seat(set.seat(number, seat.home));
+            }
         } else if ws.lead_of(&mate).is_err() {
             let lead = ws.lead(before)?;
             let root = Root::choose(&lead, &rescue.crew.settings)?;

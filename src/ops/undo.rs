@@ -4,7 +4,6 @@
 //! restores `api` from its rescue. It refuses if `main` has moved on from M, since that would drop
 //! someone's commits.
 
-use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -98,13 +97,7 @@ fn apply(ws: &Workspace, plans: &mut [Plan]) -> Result<()> {
     let record = ws.set.as_ref().map(|set| JointMove {
         team: set.layout.team.clone(),
         operation: plans[0].operation.id,
-        teammates: plans
-            .iter()
-            .flat_map(|it| &it.operation.landed)
-            .map(|it| it.0.clone())
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect(),
+        teammates: plans.iter().flat_map(Plan::landed).collect(),
         moves: plans
             .iter()
             .filter_map(|it| Some((it.ws.number?, (*it.moves.first()?).clone())))
@@ -231,6 +224,15 @@ impl<'a> Plan<'a> {
             range: format!("{}..{}", moved.from.short(), moved.to.short()),
             removed: self.removed.iter().collect(),
         })
+    }
+
+    /// Lists whose work had landed, with the number of the repository.
+    fn landed(&self) -> impl Iterator<Item = (usize, Name)> {
+        let number = self.ws.number.unwrap_or_default();
+        self.operation
+            .landed
+            .iter()
+            .map(move |(name, _)| (number, name.clone()))
     }
 
     /// Puts the lead's changes and the targets back.

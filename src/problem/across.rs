@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::error::Error;
+use crate::hint::Hint;
 use crate::names::Name;
 use crate::{command, limits, text};
 
@@ -40,6 +41,12 @@ pub enum Across<'a> {
     /// The teammate's work in one repository can only go by pull request, and its other work cannot.
     PartGoesByPush {
         name: &'a Name,
+        is_pushed: bool,
+    },
+    /// One repository has no record of the teammate. `left` is its old folder, and a place for that.
+    WorktreeLost {
+        name: &'a Name,
+        left: Option<[&'a Path; 2]>,
     },
     /// The same step has failed in another repository, whose error says why.
     CalledOff,
@@ -52,7 +59,8 @@ impl Across<'_> {
         match self {
             Across::RepositoryMissing { top } => {
                 Error::failed(format!("the team's repository {} is missing", text::path(top)))
-                    .hint("Put it back, or clone it there. If the path is wrong, mend `repos`.")
+                    .hint("Put it back there. If the path is wrong, mend `repos`.")
+.hint("If it is gone for good, run `teamtree cleanup --discard`, take it out of `repos`, and restore the teammates.")
             }
             Across::RepositoriesOverlap { one, other } => Error::usage(format!(
                 "{} and {} are not two separate repositories",
@@ -88,10 +96,25 @@ impl Across<'_> {
                 text::list(left)
             ))
             .suggest("To land all of it", command!["teamtree", "merge"].args(names)),
-            Across::PartGoesByPush { name } => Error::unfinished(format!(
-                "{name} has work for a remote's branch, and the rest lands only once that is merged"
+            Across::PartGoesByPush { name, is_pushed } => Error::unfinished(format!(
+                "{name} has work for a remote's branch, and what goes with it lands only once that is merged"
             ))
-            .suggest("To send it for review", command!["teamtree", "push", name]),
+            .hint(match is_pushed {
+                true => "Merge its pull request, or name only the other teammates.".into(),
+                false => Hint::run("To send it for review", command!["teamtree", "push", name]),
+            }),
+            Across::WorktreeLost { name, left: None } => {
+                Error::unfinished(format!("{name} has no worktree of this repository"))
+                    .suggest("To make one", command!["teamtree", "up", name])
+            }
+            Across::WorktreeLost { name, left: Some([path, away]) } => Error::unfinished(format!(
+                "this repository no longer knows {name}'s worktree {}, which may hold its work",
+                text::path(path)
+            ))
+            .hint(
+                Hint::run("To move that aside, for you to copy the work from, and make a new one", command!["mv", path, away])
+                    .then(command!["teamtree", "up", name]),
+            ),
             Across::CalledOff => Error::failed("it was called off for another repository"),
         }
     }

@@ -65,10 +65,14 @@ pub fn doctor_fix() -> Command {
 impl Records<'_> {
     fn describe(self) -> Error {
         match self {
-            Records::NotARepository { folder } => {
-                Error::failed(format!("{} is not in a git repository", text::path(folder)))
-                    .hint("Run teamtree inside one, or name one with -C DIR.")
-            }
+            Records::NotARepository { folder } => Error::failed(format!(
+                "{} is not in a git repository",
+                text::path(folder)
+            ))
+            .hint("Run teamtree inside one, or name one with -C DIR.")
+            .hint(
+                "In a folder of repositories, `teamtree init` writes a team file for all of them.",
+            ),
             Records::RepositoryGone { from } => {
                 let from = text::path(from);
                 Error::failed(format!("this worktree's repository is no longer at {from}")).suggest(

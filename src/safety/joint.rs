@@ -7,12 +7,15 @@
 //! A move is never taken back from under someone's commit. The record then stays, and `status`
 //! shows it, until a merge lands the rest.
 
+use std::collections::BTreeSet;
+
 use super::branch::Moved;
 use super::operation::{restore_rights, take_back};
 use super::queue::{self, Turn};
 use super::recover::recover;
 use crate::error::{Error, Result};
-use crate::problem::Across;
+use crate::names::Name;
+use crate::problem::{Across, doctor_fix};
 use crate::store::journal::step;
 use crate::store::{JointMove, TargetMove, log};
 use crate::workspace::{Effect, Workspace};
@@ -62,7 +65,8 @@ pub fn end(first: &Workspace, done: &JointMove) -> Result<()> {
     first.store.update(|state| {
         let mut records = std::mem::take(&mut state.joint_moves);
         records.retain(|old| {
-            let is_left = |name| !done.teammates.contains(name) && state.find(name).is_some();
+            let is_left =
+                |it: &(usize, Name)| !done.teammates.contains(it) && state.find(&it.1).is_some();
             old.team != done.team || old.teammates.iter().any(is_left)
         });
         state.joint_moves = records;
@@ -93,11 +97,16 @@ pub fn settle(parts: &[&Workspace]) -> Result<()> {
             }
         }
         let is_whole = done.len() == joint.moves.len();
+        let mut rest = None;
         if !is_whole && (is_built_on || !take_all_back(parts, &joint, &done)?) {
-            continue;
+            let is_done = |number| done.iter().any(|(part, _)| part.number == Some(number));
+            rest.insert(joint.clone())
+                .teammates
+                .retain(|it| !is_done(it.0));
         }
         parts[0].store.update(|state| {
             state.joint_moves.retain(|it| *it != joint);
+            state.joint_moves.extend(rest);
             Ok(())
         })?;
     }
@@ -162,12 +171,22 @@ pub fn half_landed(ws: &Workspace) -> Result<Vec<Error>> {
             };
             list.push(set.layout.name_of(*number));
         }
-        if !landed.is_empty() && !left.is_empty() && !queue::is_set_busy(ws)? {
-            let is_up = joint
-                .teammates
-                .iter()
-                .all(|name| state.find(name).is_some());
-            let names = &joint.teammates;
+        if queue::is_set_busy(ws)? {
+            continue;
+        }
+        let is_moving = |part: &Workspace| part.store.read().is_ok_and(|it| !it.moving.is_empty());
+        if landed.is_empty() || left.is_empty() {
+            let problem = Error::unfinished("a command was cut short while it moved a branch");
+            problems.extend(
+                parts
+                    .iter()
+                    .any(is_moving)
+                    .then(|| problem.suggest("To put that right", doctor_fix())),
+            );
+        } else {
+            let names = BTreeSet::from_iter(joint.teammates.iter().map(|it| it.1.clone()));
+            let is_up = names.iter().all(|name| state.find(name).is_some());
+            let names = &Vec::from_iter(names);
             let mut problem = Error::from(Across::HalfLanded {
                 names,
                 landed,

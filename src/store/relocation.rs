@@ -33,7 +33,9 @@ impl Relocation {
         if pairs.iter().all(|(lead, _)| *lead != folder) {
             // What a plain folder holds besides, such as other repositories, is not in a home.
             let mut strangers = disk::children(&folder).unwrap_or_default();
-            strangers.retain(|it| it.join(".git").exists() && pairs.iter().all(|own| own.0 != *it));
+            strangers.retain(|it| {
+                it.join(".git").exists() && pairs.iter().all(|own| own.0 != disk::resolve(it))
+            });
             unique.extend(strangers);
             pairs.push((folder, worktree.folder()));
         }

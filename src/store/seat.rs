@@ -23,6 +23,7 @@ use crate::git::Location;
 use crate::hint::{Command, Hint};
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
+use crate::system::disk;
 use crate::text;
 
 /// The places of a team's folder and of its repositories, from the top or from a home.
@@ -30,6 +31,8 @@ use crate::text;
 pub struct Layout {
     /// The label that the team has in each repository.
     pub team: Name,
+    /// Whether `--team` gave that label, and not the folder's name.
+    pub is_labelled: bool,
     pub folder: RepoPath,
     /// The first keeps the records of the agents. It is the team's folder, if that is a repository.
     pub repos: Vec<RepoPath>,
@@ -50,6 +53,9 @@ pub struct Seat {
     pub number: usize,
     /// All worktrees of the home have this id.
     pub home: Id,
+    /// The top, if the lead's checkout is only linked to from its place there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub top: Option<DiskPath>,
 }
 
 /// Joins without the slash that an empty path would leave at the end.
@@ -140,6 +146,10 @@ impl Layout {
                         None => all.arg(self.way_to(number).as_path().join(word)),
                     })
             }
+            Some("send") => match words[3].to_str().and_then(|it| it.strip_prefix("In ")) {
+                Some(rest) => start(3).arg(format!("In {}{rest}", self.way_to(number).join(""))),
+                None => command.clone(),
+            },
             Some("run" | "sync") => {
                 let repo = format!("--repo={}", self.name_of(number));
                 start(3).arg(repo).args(&words[3..])
@@ -156,7 +166,25 @@ impl RepoSet {
 
     pub fn leads(&self) -> Vec<PathBuf> {
         let repos = self.layout.repos.iter();
-        repos.map(|place| below(&self.top, place)).collect()
+        let follow = |path: PathBuf| {
+            if path.is_symlink() {
+                disk::resolve(&path)
+            } else {
+                path
+            }
+        };
+        repos.map(|place| follow(below(&self.top, place))).collect()
+    }
+
+    /// Makes the seat of a repository in a home.
+    pub fn seat(&self, number: usize, home: Id) -> Seat {
+        let is_linked = below(&self.top, &self.layout.repos[number]).is_symlink();
+        Seat {
+            layout: self.layout.clone(),
+            number,
+            home,
+            top: is_linked.then(|| self.top.clone()),
+        }
     }
 }
 
@@ -169,9 +197,13 @@ impl Worktree {
     }
 
     pub fn set(&self) -> Option<RepoSet> {
+        let seat = self.seat.as_ref()?;
         Some(RepoSet {
-            layout: self.seat.as_ref()?.layout.clone(),
-            top: self.above(&self.lead).into(),
+            layout: seat.layout.clone(),
+            top: seat
+                .top
+                .clone()
+                .unwrap_or_else(|| self.above(&self.lead).into()),
         })
     }
 
@@ -197,14 +229,19 @@ impl Worktree {
 
     /// Lists the other worktrees of its home, each after the lead's checkout that it stands for.
     pub fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
-        let places = self.seat.iter().flat_map(|seat| &seat.layout.repos);
-        let pair = |place| {
-            (
-                below(self.above(&self.lead), place),
-                below(self.home(), place),
-            )
+        let Some(set) = self.set() else {
+            return Vec::new();
         };
-        places.map(pair).filter(|it| it.1 != *self.path).collect()
+        let paths = set
+            .layout
+            .repos
+            .iter()
+            .map(|place| below(self.home(), place));
+        set.leads()
+            .into_iter()
+            .zip(paths)
+            .filter(|it| it.1 != *self.path)
+            .collect()
     }
 
     /// Lists the places of the other repositories that lie inside this one.

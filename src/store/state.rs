@@ -80,8 +80,8 @@ pub struct TargetMove {
 pub struct JointMove {
     pub team: Name,
     pub operation: Id,
-    pub teammates: Vec<Name>,
-    /// Each move with the number of its repository.
+    /// Whose work it is, and each move, with the numbers of their repositories.
+    pub teammates: Vec<(usize, Name)>,
     pub moves: Vec<(usize, TargetMove)>,
 }
 

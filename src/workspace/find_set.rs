@@ -36,20 +36,25 @@ impl RepoSet {
         }
         let resolve = |typed: &String| match (typed.trim().strip_prefix("~/"), std::env::home_dir())
         {
-            (Some(rest), Some(home)) => disk::resolve(&home.join(rest)),
-            _ => disk::resolve(&folder.join(typed.trim())),
+            (Some(rest), Some(home)) => disk::resolve_folders(&home.join(rest)),
+            _ => disk::resolve_folders(&folder.join(typed.trim())),
         };
         let mut leads = Vec::from_iter(typed.iter().map(resolve));
         if Location::at(folder).is_some() {
             leads.retain(|lead| lead != folder);
             leads.insert(0, folder.to_owned());
         }
-        check_separate(folder, &leads)?;
+        // A repository that is a link keeps the link's place.
+        check_separate(
+            folder,
+            &Vec::from_iter(leads.iter().map(|it| disk::resolve(it))),
+        )?;
         let holds_all = |top: &&Path| leads.iter().all(|lead| lead.starts_with(top));
         let top = folder.ancestors().find(holds_all).unwrap_or(folder);
         let place = |path: &Path| RepoPath::below(top, path).unwrap_or_default();
         let layout = crate::store::Layout {
             team: label.clone().unwrap_or_else(|| usual_label(folder)),
+            is_labelled: label.as_ref().is_some_and(|it| *it != usual_label(folder)),
             folder: place(folder),
             repos: leads.iter().map(|lead| place(lead)).collect(),
         };
@@ -119,13 +124,18 @@ fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
 ///
 /// A team that is up comes first. One that is gone counts only where no file lists others.
 fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Team) -> Option<RepoSet> {
-    let team = label.clone().unwrap_or_else(|| usual_label(folder));
-    let is_it = |set: &RepoSet| set.layout.team == team && set.folder() == folder;
+    // The folder may have been renamed since it gave the team its label.
+    let is_it = |set: &RepoSet| {
+        let has_label = label
+            .as_ref()
+            .map_or(!set.layout.is_labelled, |it| *it == set.layout.team);
+        has_label && set.folder() == folder
+    };
     let children = disk::children(folder).unwrap_or_default();
     let checkouts = leads
         .iter()
         .chain(&children)
-        .filter_map(|it| Location::at(it));
+        .filter_map(|it| Location::at(&disk::resolve(it)));
     let mut gone = None;
     for state in checkouts.filter_map(|it| Store::at(&it.common).read().ok()) {
         if let Some(set) = state.teammates().filter_map(|it| it.set()).find(is_it) {

@@ -101,11 +101,17 @@ impl Workspace {
     }
 
     /// Says which repository an error is from, if this is one of several parts.
-    pub fn explain(&self, error: Error) -> Error {
-        match self.set.as_ref().zip(self.number) {
-            Some((set, number)) => set.layout.explain(number, error),
-            None => error,
+    pub fn explain(&self, mut error: Error) -> Error {
+        let Some((set, number)) = self.set.as_ref().zip(self.number) else {
+            return error;
+        };
+        for hint in error.hints.iter_mut().flat_map(|it| &mut it.commands) {
+            let words = Vec::from_iter(hint.words());
+            if words.len() > 1 && words[0] == "git" && words[1] != "-C" {
+                *hint = crate::command!["git", "-C", self.here.top].args(&words[1..]);
+            }
         }
+        set.layout.explain(number, error)
     }
 
     /// Returns what goes before this repository's paths to make them start at the team's folder.

@@ -12,8 +12,6 @@ pub mod verify;
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexSet;
-
 pub use self::commits::Built;
 pub use self::plan::{Plan, Uncommitted};
 pub use self::route::{Route, Step};
@@ -183,13 +181,16 @@ fn move_jointly(
     on_move: &mut dyn FnMut(usize, &Route, &Built),
 ) -> Result<Landed> {
     let parts = Vec::from_iter(all.iter().map(|it| it.ws));
-    let steps = results.iter().flat_map(|(_, route, _)| &route.steps);
+    let steps = results.iter().flat_map(|(number, route, _)| {
+        route
+            .steps
+            .iter()
+            .map(move |it| (*number, it.mate.name.clone()))
+    });
     let record = JointMove {
         team: team.clone(),
         operation: all[0].operation,
-        teammates: Vec::from_iter(IndexSet::<Name>::from_iter(
-            steps.map(|it| it.mate.name.clone()),
-        )),
+        teammates: steps.collect(),
         moves: results
             .iter()
             .map(|(number, route, built)| (*number, route.move_to(built)))

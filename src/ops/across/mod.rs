@@ -10,6 +10,7 @@
 mod join;
 pub mod patterns;
 mod reports;
+pub mod whole;
 
 use std::path::PathBuf;
 
@@ -166,7 +167,11 @@ pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> 
             ..error
         }
         .hints(hints);
-        match is_general || error.kinds == ["unknown-teammate"] {
+        match is_general
+            || matches!(
+                error.kinds[..],
+                ["unknown-teammate" | crate::checkout::home::FOLDER_TASK_FAILED]
+            ) {
             true => error,
             false => set.layout.with_names(&numbers, error),
         }

@@ -136,6 +136,7 @@ mod tests {
         let place = |it: &&str| RepoPath::new(*it);
         let layout = crate::store::Layout {
             team: "team".parse().unwrap(),
+            is_labelled: false,
             folder: RepoPath::new(folder),
             repos: repos.iter().map(place).collect(),
         };

@@ -118,7 +118,10 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     // A repository that is gone for good must not keep the rest of the team for ever.
     let parts = match request.finish {
         Finish::Discard => ws.present_parts(),
-        _ => ws.parts()?,
+        _ => {
+            Error::all_clear(across::whole::orphans(ws, &request.names)?)?;
+            ws.parts()?
+        }
     };
     let concerned = across::concerned(parts, &request.names)?;
     let (mut sides, mut chosen, mut unreached) = (Vec::new(), Vec::new(), Vec::new());

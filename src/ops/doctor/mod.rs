@@ -44,7 +44,11 @@ pub fn doctor(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
             findings: doctor.findings,
         })
     };
-    let parts = ws.present_parts().iter().rev();
+    let parts = ws.present_parts().iter();
+    // An inner worktree must go before the one around it, but be made again after it.
+    if ws.set.as_ref().is_some_and(|set| !set.layout.is_plain()) {
+        let _ = joint::take_turn(ws, effect);
+    }
     doctor.findings = super::across::join_all(parts.map(|part| (part, examine(part))))?.findings;
     doctor.check_set();
     let findings = doctor.findings;
@@ -75,7 +79,8 @@ impl Doctor<'_> {
     /// Looks at what only a team with several repositories can have wrong.
     fn check_set(&mut self) {
         let ws = self.ws;
-        if let Err(error) = ws.parts() {
+        let orphans = super::across::whole::orphans(ws, &[]).unwrap_or_default();
+        for error in ws.parts().err().into_iter().chain(orphans) {
             self.advise(None, error.message, crate::text::join(error.hints, " "));
         }
         let is_half = || joint::half_landed(ws).unwrap_or_default();

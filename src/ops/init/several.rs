@@ -22,7 +22,7 @@ pub fn repositories_in(folder: &Path) -> Result<Vec<String>> {
         Location::at(top).is_some_and(|it| it.git_dir == it.common && it.git_dir != it.top)
     };
     let mut children = disk::children(folder)?;
-    children.retain(|child| !child.is_symlink() && is_clone(child));
+    children.retain(|child| is_clone(&disk::resolve(child)));
     children.sort();
     Ok(children
         .iter()

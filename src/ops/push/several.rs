@@ -5,17 +5,20 @@
 
 use super::{Report, Request, push_here};
 use crate::error::{Error, Result};
-use crate::integrate::{Uncommitted, Verify};
+use crate::integrate::{Shipment, Survey, Uncommitted, Verify};
 use crate::names::Name;
 use crate::ops::merge::{self, select_writers};
 use crate::ops::{Outcome, across, try_out};
+use crate::problem::{Merge, Shipping};
 use crate::safety::joint;
 use crate::store::State;
+use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
 
 pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let _turn = joint::take_turn(ws, effect)?;
     let (mut sides, mut committed) = (Vec::new(), Vec::new());
+    Error::all_clear(across::whole::orphans(ws, &request.names)?)?;
     let concerned = across::concerned(ws.parts()?, &request.names)?;
     for (part, names) in &concerned {
         let state = part.store.read()?;
@@ -82,8 +85,9 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
     let new = branches
         .filter(|it| it.to.is_none() || it.to != it.from)
         .flat_map(|it| &it.teammates);
-    let new = Vec::from_iter(indexmap::IndexSet::<Name>::from_iter(new.cloned()));
     let state = ws.store.read()?;
+    let new = state.in_order(&Vec::from_iter(new.filter_map(|name| state.find(name))))?;
+    let new = Vec::from_iter(new.iter().map(|mate| mate.name.clone()));
     let mut errors = Vec::new();
     let size = if request.together.is_some() {
         new.len().max(1)
@@ -92,6 +96,9 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
     };
     for names in new.chunks(size) {
         if names.iter().any(|name| held.contains(name)) {
+            held.extend_from_slice(names);
+        } else if let Err(refusal) = check_sources(&sides, names, &new, &held) {
+            errors.push(refusal);
             held.extend_from_slice(names);
         } else if request.merge.verify == Verify::Run
             && let Err(failure) = verify(ws, &state, names)
@@ -134,6 +141,43 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
     }
     let Outcome { report, error } = across::join(outcomes)?;
     Ok(Outcome::new(report, error.into_iter().chain(errors)))
+}
+
+/// Refuses teammates that build on work which, in any repository, is neither pushed nor about to be.
+fn check_sources(
+    sides: &[across::Concerned],
+    names: &[Name],
+    new: &[Name],
+    held: &[Name],
+) -> Result<()> {
+    for (part, _) in sides {
+        let state = part.store.read()?;
+        let mates = Vec::from_iter(names.iter().filter_map(|name| state.find(name)));
+        let survey = Survey::around(part, &state, &mates, Callers::Count)?;
+        for assessment in survey.select(&mates) {
+            let name = assessment.name();
+            let mut missed = survey.with_prerequisites(assessment)?;
+            missed.retain(|it| {
+                let is_unpushed = survey
+                    .find(it)
+                    .is_some_and(|it| it.shipment == Some(Shipment::Unpushed));
+                *it != name && is_unpushed && (held.contains(it) || !new.contains(it))
+            });
+            let problem: Error = match missed.iter().find(|it| held.contains(it)) {
+                Some(below) => Shipping::HeldUp { name, below }.into(),
+                None if missed.is_empty() => continue,
+                None => Merge::SourceLeftOut {
+                    name,
+                    missed,
+                    selected: new.iter().collect(),
+                    by_push: true,
+                }
+                .into(),
+            };
+            return Err(part.explain(problem));
+        }
+    }
+    Ok(())
 }
 
 fn verify(ws: &Workspace, state: &State, names: &[Name]) -> Result<()> {

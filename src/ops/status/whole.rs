@@ -34,8 +34,7 @@ pub(super) fn status_and<T: Send>(
         }
     }
     let mut report = across::join_all(parts.iter().zip(reports.into_iter().map(Ok)))?;
-    if let Some(whole) = whole.filter(|it| !report.teammates.is_empty() || !it.problems.is_empty())
-    {
+    if let Some(whole) = whole.filter(|it| !report.teammates.is_empty() || it.exit > 1) {
         report.forecasts = vec![whole];
         report.other_worktrees.clear();
     }
@@ -51,22 +50,25 @@ pub(super) fn status_and<T: Send>(
 /// Takes the forecasts out of the repositories' reports, and makes one of them.
 fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
     let mut problems = Vec::from_iter(ws.parts().err());
+    problems.extend(across::whole::orphans(ws, &[])?);
+    let mut is_stopped = !problems.is_empty();
     problems.extend(joint::half_landed(ws)?);
-    let mut is_stopped = ws.parts().is_err();
     let (mut own, mut regenerate, mut failed_verifies) = (Vec::new(), Vec::new(), Vec::new());
     let entries = || reports.iter().flat_map(|report| &report.teammates);
     let is_in_review = entries()
         .flat_map(|it| &it.pull_requests)
         .any(|it| it.state == OfferState::Open);
-    let lands_here = entries().any(|it| it.action == Action::Merge);
+    let landing = entries().filter(|it| it.action == Action::Merge);
+    let landing = Vec::from_iter(landing.map(|it| it.identity.name.clone()));
     for (part, report) in ws.present_parts().iter().zip(reports) {
         for mate in &mut report.teammates {
-            if lands_here && mate.remote.is_some() && mate.state == Condition::Committed {
+            let name = &mate.identity.name;
+            if landing.contains(name) && mate.remote.is_some() && mate.state == Condition::Committed
+            {
+                let is_pushed = mate.remote == Some(crate::integrate::Shipment::Pushed);
                 own.push((
                     part,
-                    Error::from(Across::PartGoesByPush {
-                        name: &mate.identity.name,
-                    }),
+                    Error::from(Across::PartGoesByPush { name, is_pushed }),
                 ));
                 is_stopped = true;
             }

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::request::{Request, Share};
+use super::request::{Change, Request, Share};
 use super::{Report, up_here};
+use crate::carry;
 use crate::checkout::Root;
 use crate::config::{self, Strategy, TeamFile, Template};
 use crate::error::{Error, Result};
@@ -16,8 +17,9 @@ use crate::ops::across::{self, patterns};
 use crate::ops::init::run_in;
 use crate::problem::{Across, Start};
 use crate::safety::joint;
-use crate::store::{RepoSet, Seat, Settings, State, free_port};
+use crate::store::{RepoSet, Settings, State, Teammate, free_port};
 use crate::system::disk;
+use crate::text;
 use crate::workspace::{Effect, Workspace, meeting};
 
 pub(super) fn up(
@@ -41,7 +43,32 @@ pub(super) fn up(
     let _turn = joint::take_turn(ws, effect)?;
     let work = Vec::from_iter(parts.iter().zip(requests(ws, set, &read()?, request)?));
     let results = meeting::side_by_side(&work, |(part, request)| up_here(part, request, effect));
-    across::join_all(parts.iter().zip(results))
+    let mut report: Report = across::join_all(parts.iter().zip(results))?;
+    let places = Vec::from_iter((1..parts.len()).map(|number| set.layout.way_to(number)));
+    report
+        .not_carried
+        .retain(|it| !places.iter().any(|place| place.is_within(&it.path)));
+    let is_new = |mate: &&Teammate| {
+        report
+            .teammates
+            .iter()
+            .any(|it| it.identity.name == mate.name && it.change == Change::Created)
+    };
+    if let Some(first) = parts[0]
+        .store
+        .read()?
+        .teammates()
+        .find(is_new)
+        .filter(|it| it.keeps_plain_folder())
+    {
+        let files = carry::folder::list(first)?
+            .into_iter()
+            .map(|(path, _)| path);
+        report
+            .carried
+            .extend(files.filter(|it| it.as_bytes() != config::FILE_NAME.as_bytes()));
+    }
+    Ok(report)
 }
 
 /// Makes the request for each repository.
@@ -58,7 +85,7 @@ fn requests(
     let is_changed = !is_caller
         && !file.repos.is_empty()
         && request.repos.is_empty()
-        && RepoSet::declared(&folder, &file.repos, &ws.label)? != *set;
+        && RepoSet::declared(&folder, &file.repos, &ws.label)?.leads() != set.leads();
     if let Some(mate) = mates().find(|mate| is_changed || mate.set().as_ref() != Some(set)) {
         let from = &mate.lead_folder();
         return Err(Across::RepositoriesChanged { from }.into());
@@ -96,12 +123,7 @@ fn requests(
     let mut requests = Vec::new();
     for (number, file) in files_of_parts(set, &file)?.into_iter().enumerate() {
         let seat = |(name, (root, home, port)): (&Name, &(PathBuf, Id, u16))| {
-            let seat = Seat {
-                layout: set.layout.clone(),
-                number,
-                home: *home,
-            };
-            (name.clone(), (root.clone(), seat, *port))
+            (name.clone(), (root.clone(), set.seat(number, *home), *port))
         };
         requests.push(Request {
             teammates: owned
@@ -168,11 +190,11 @@ pub(in crate::ops) fn files_of_parts(set: &RepoSet, team: &TeamFile) -> Result<V
         all.allow.extend(file.allow.iter().cloned());
         all.carry.public.extend(file.carry.public.iter().cloned());
         all.fence |= file.fence;
-        own_verifies.extend(
-            file.verify
-                .iter()
-                .map(|it| run_in(&way, &format!("sh -ec {}", crate::text::quote(it)))),
-        );
+        if let Some(script) = &file.verify {
+            let name = text::quote(set.layout.name_of(number));
+            own_verifies.push(format!("echo Verifying {name}"));
+            own_verifies.push(run_in(&way, &format!("sh -ec {}", text::quote(script))));
+        }
     }
     let verify = team
         .verify

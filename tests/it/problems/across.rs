@@ -29,7 +29,22 @@ fn each_reads_as_in_its_snapshot() {
         landed: vec!["app".into()],
         left: vec!["kit".into()],
     });
-    examples.add(Across::PartGoesByPush { name: api() });
+    examples.add(Across::PartGoesByPush {
+        name: api(),
+        is_pushed: false,
+    });
+    examples.add(Across::WorktreeLost {
+        name: api(),
+        left: None,
+    });
+    let left = [
+        &worktree().join("kit"),
+        Path::new("/src/shop.teamtree/api.out/kit"),
+    ];
+    examples.add(Across::WorktreeLost {
+        name: api(),
+        left: Some(left),
+    });
     examples.add(Across::CalledOff);
 
     examples.assert_cover::<Across>("across");

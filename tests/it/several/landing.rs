@@ -215,7 +215,7 @@ fn half_a_landing_that_someone_has_built_on_is_finished_and_not_taken_back() {
         .after(WORK)
         .after("cd frontend; hook post-merge 'kill -9 $(cat $S/pid)'");
     repo.fails("echo $$ > $S/pid; exec teamtree merge", -1);
-    repo.sh("cd backend; land notes later; teamtree up");
+    repo.sh("(cd backend; land notes later); teamtree up");
 
     repo.run("teamtree status").says("is in backend, frontend");
     repo.sh("teamtree merge");
@@ -226,11 +226,13 @@ fn half_a_landing_that_someone_has_built_on_is_finished_and_not_taken_back() {
 
 #[test]
 fn a_secret_of_one_repository_or_of_the_folder_lands_in_no_other() {
-    let repo = folder("").after("put backend/.env API_TOKEN=9fK2xQ7mZp4Lw8Rt3Vb6; put .env DB_PASSWORD=Hq7Zr2Nc9Xw4Tk8Ym3Pd; put e2e.sh 'make test'; teamtree up");
+    let repo = folder("").after("put backend/.env API_TOKEN=9fK2xQ7mZp4Lw8Rt3Vb6; put .env DB_PASSWORD=Hq7Zr2Nc9Xw4Tk8Ym3Pd; put e2e.sh 'make test'; put env.sh 'export AWS_SECRET_ACCESS_KEY=wJa8rXUtnF3MI7K7MDENGbPxRf'; put keys/token 5d41402abc4b2a76b9719d911017c592; put AGENTS.md 'Always run all of the tests first.'; teamtree up");
 
     for (value, name) in [
         ("9fK2xQ7mZp4Lw8Rt3Vb6", "API_TOKEN"),
         ("Hq7Zr2Nc9Xw4Tk8Ym3Pd", "DB_PASSWORD"),
+        ("wJa8rXUtnF3MI7K7MDENGbPxRf", "AWS_SECRET"),
+        ("$(cat keys/token)", "keys/token"),
     ] {
         repo.fails(&format!("work api/kit src/g {value}"), 1)
             .says(name);
@@ -238,7 +240,7 @@ fn a_secret_of_one_repository_or_of_the_folder_lands_in_no_other() {
             .says(name);
         repo.sh("teamtree drop api");
     }
-    repo.sh("work api/kit src/e2e.sh 'make test'; teamtree merge");
+    repo.sh("cp AGENTS.md $T/api/kit/src; work api/kit src/e2e.sh 'make test'; teamtree merge");
 }
 
 #[test]
@@ -267,6 +269,8 @@ fn push_offers_a_pull_request_in_each_repository_that_has_work() {
 
     repo.fails(&format!("{WORK}; work api/kit src/bad 1; teamtree push"), 4);
     repo.assert_prints(pushed, "teamtree/web");
+    repo.fails("teamtree up later=frontend/later --after api; work later/frontend later 1; teamtree push later", 5).says("later builds on api");
+    repo.sh("teamtree cleanup --discard later");
     repo.fails(
         "git -C $T/api/kit rm -q src/bad; sneak api/kit notes api; teamtree push",
         3,
@@ -300,4 +304,58 @@ fn local_work_waits_for_the_pull_request_that_it_goes_with() {
 
     repo.sh("git -C $S/kit.git update-ref HEAD teamtree/api; teamtree cleanup");
     repo.assert_prints(LEADS, "1 2 kit");
+
+    // A pull request holds up nobody whose work does not go with it.
+    repo.sh("teamtree up; work api/kit src/g 1; work web/frontend src/f 4; teamtree push; teamtree cleanup");
+    repo.assert_prints(LEADS, "1 4 kit");
+}
+
+#[test]
+fn after_holds_across_repositories() {
+    let repo = team("teammates.web.after = 'api'")
+        .after("work api/kit src/f 3; teamtree sync web; work web/frontend src/f 2");
+
+    let hint = repo
+        .fails("teamtree cleanup web", 5)
+        .says("web builds on api")
+        .hint("");
+    repo.assert_prints(LEADS, UNTOUCHED);
+
+    repo.sh(&hint);
+    repo.assert_prints(LEADS, "backend 2 3");
+}
+
+#[test]
+fn a_repository_that_was_cloned_anew_stops_the_landing() {
+    for name in ["backend", "kit"] {
+        let repo = team("").after(WORK).after(&format!(
+            "mv {name} $S/old; git clone -q --single-branch $S/old {name}"
+        ));
+
+        repo.run("teamtree status").says("no longer knows");
+        let hint = repo
+            .fails("teamtree cleanup api", 5)
+            .hint("To move that aside");
+        repo.assert_prints(LEADS, UNTOUCHED);
+
+        repo.sh(&format!(
+            "{hint}; work api/{name} src/f $(cat $T/api.out/{name}/src/f); teamtree cleanup api"
+        ));
+        repo.assert_prints(LEADS, "1 frontend 3");
+    }
+}
+
+#[test]
+fn teammates_come_back_without_a_repository_that_is_gone_for_good() {
+    let repo = team("")
+        .after(WORK)
+        .after("rm -rf frontend; teamtree cleanup --discard");
+    let repo = repo.team_file("repos = ['backend', 'kit']");
+
+    repo.sh("teamtree restore api; teamtree merge");
+
+    repo.assert_prints(
+        "cat backend/src/f kit/src/f $T/web/frontend/src/f",
+        "1\n3\n2",
+    );
 }

@@ -204,3 +204,27 @@ fn what_the_folders_setup_writes_is_nobodys_work_and_a_new_lock_file_runs_it_aga
     repo.sh("teamtree cleanup");
     assert_all_gone(&repo);
 }
+
+#[test]
+fn a_repository_that_is_a_link_keeps_its_place() {
+    let repo = folder("verify = 'cd backend; grep -q 3 ../kit/src/f'")
+        .after("mv kit $S/real; ln -s ../real kit; teamtree up")
+        .after(WORK);
+
+    repo.sh("cd $T/api/kit; teamtree check; cd $S/real; teamtree cleanup");
+
+    repo.assert_prints(LEADS, "1 2 3");
+    assert_all_gone(&repo);
+}
+
+#[test]
+fn doctor_mends_a_deleted_home_and_a_renamed_folder() {
+    let repo = folder("")
+        .after("put AGENTS.md rules; teamtree up")
+        .after(WORK);
+
+    repo.assert_prints("rm -rf $T/api; teamtree doctor --fix > /dev/null; cd $T/api; teamtree check > /dev/null; cat AGENTS.md kit/src/f", "rules\n3");
+
+    repo.sh("mv $S/repo $S/other; cd $S/other; teamtree doctor --fix; teamtree cleanup; mv $S/other $S/repo");
+    repo.assert_prints(LEADS, "1 2 3");
+}
