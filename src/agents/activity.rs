@@ -300,10 +300,11 @@ fn how_to_guard(host: Host, mate: &Teammate, launch: &Launch) -> Hint {
     let sync = command!["teamtree", "sync", name];
     let mut hint = if has_hooks(&mate.folder()) {
         let advice = format!("See that hooks are not turned off in {}.", host.name());
-        host.activation(&mate.lead).unwrap_or(advice.into())
+        host.activation(&mate.lead_folder())
+            .unwrap_or(advice.into())
     } else if !mate.carries {
         format!("Its worktree carries nothing, so it has hooks only if git tracks {file}.").into()
-    } else if has_hooks(&mate.lead) {
+    } else if has_hooks(&mate.lead_folder()) {
         Hint::run(
             format!("If git tracks {file}, commit it. To bring the hooks in"),
             sync,

@@ -174,18 +174,36 @@ impl Adapter for Codex {
 }
 
 /// Codex finds no repository around a plain folder, so it neither starts there nor passes on the
-/// trust that the user has given to the lead's folder.
+/// trust that the user has given to the lead's folder and its hooks.
 fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
     if let Some(at) = arguments.iter().position(|it| it == "exec") {
         arguments.insert(at + 1, "--skip-git-repo-check".into());
     }
     let config = user_config().unwrap_or_default();
-    if place.deserves_leads_trust && is_trusted(&config, place.lead) {
-        let folder = Value::from(place.worktree.to_string_lossy());
-        arguments.insert(
-            0,
-            format!("--config=projects={{{folder}={{trust_level=\"trusted\"}}}}").into(),
-        );
+    if !place.deserves_leads_trust || !is_trusted(&config, place.lead) {
+        return;
+    }
+    let own = place.worktree.to_string_lossy();
+    let hooks_of =
+        |folder: &Path| format!("{}/{}:", folder.to_string_lossy(), Codex.settings_file());
+    // A review has the hash of its hook, so it does not cover a copy that was changed.
+    let for_copy = |(hook, review): (&String, &Value)| {
+        let hook = hooks_of(place.worktree) + hook.strip_prefix(&hooks_of(place.lead))?;
+        Some((hook, review.clone()))
+    };
+    let reviews = config["hooks"]["state"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(for_copy);
+    let settings = [
+        ("projects", json!({own: {"trust_level": "trusted"}})),
+        ("hooks.state", Value::from_iter(reviews)),
+    ];
+    for (key, value) in settings {
+        if let Ok(value) = toml::Value::try_from(value) {
+            arguments.insert(0, format!("--config={key}={value}").into());
+        }
     }
 }
 

@@ -169,6 +169,12 @@ impl Adapter for Copilot {
         invocation
             .variables
             .push((HEADLESS_VARIABLE, json!(place.allowed).to_string()));
+        // Its trust reaches from a repository to its worktrees, but not to a plain folder's copy.
+        if place.is_plain && place.deserves_leads_trust && is_trusted(place.lead) {
+            invocation
+                .variables
+                .push(("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true".into()));
+        }
         Ok(invocation)
     }
 
@@ -194,6 +200,13 @@ impl Adapter for Copilot {
         }
         Fencing::WholeProcess
     }
+}
+
+fn is_trusted(folder: &Path) -> bool {
+    let home = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
+    let config = look_up(&home.join("config.json"));
+    let mut trusted = config["trustedFolders"].as_array().into_iter().flatten();
+    trusted.any(|it| it.as_str().is_some_and(|it| folder.starts_with(it)))
 }
 
 /// Tells whether a headless run asks for commands that are allowed, and no more.
