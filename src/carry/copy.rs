@@ -54,12 +54,11 @@ pub(super) struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
-    pub fn new(worktree: &'a Worktree, common: &Path) -> Copier<'a> {
-        let since_1970 = Duration::from_secs(worktree.created.as_second().unsigned_abs());
+    pub fn new(worktree: &'a Worktree, common: &Path, oldest_source: SystemTime) -> Copier<'a> {
         Copier {
             worktree,
             relocation: Relocation::from_lead(worktree, common),
-            latest_output: SystemTime::UNIX_EPOCH + since_1970 - BEFORE_THE_CHECKOUT,
+            latest_output: oldest_source - BEFORE_THE_CHECKOUT,
         }
     }
 

@@ -9,11 +9,12 @@ use super::copy::{ATTEMPTS, Content, Copier, UNQUOTABLE};
 use super::fingerprint::Fingerprint;
 use super::values::LARGEST_SEARCHED;
 use super::{CarryPlan, Item, Manifest, Note, NoteKind, exclude};
+use crate::checkout;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::paths::RepoPath;
 use crate::store::{Store, Worktree, shelf};
-use crate::system::{disk, interrupt};
+use crate::system::{dates, disk, interrupt};
 use crate::workspace::Workspace;
 
 /// SQLite keeps a database's latest changes in files with these endings, beside the database.
@@ -88,12 +89,13 @@ fn deliver_to(
     plan: &CarryPlan,
 ) -> Result<Delivery> {
     let admin = ws.admin(worktree)?;
+    let oldest_source = checkout::oldest_source(&admin, dates::of_time(worktree.created))?;
     let mut receiver = Receiver {
         store: &ws.store,
         shelf_id: shelf::new_id(&worktree.name),
         lead: &worktree.lead,
         top: &worktree.path,
-        copier: Copier::new(worktree, &ws.here.common),
+        copier: Copier::new(worktree, &ws.here.common, oldest_source),
         manifest: Manifest::read(&admin)?,
         new_folders: Vec::new(),
         delivery: Delivery::default(),

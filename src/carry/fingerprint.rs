@@ -15,7 +15,7 @@ use crate::text;
 /// The content and mode of a file, or the target of a link.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Fingerprint {
+pub enum Fingerprint {
     File { sha256: String, mode: u32 },
     Link(DiskPath),
 }
@@ -54,7 +54,7 @@ fn digest(file: &Path) -> io::Result<String> {
 }
 
 /// Returns the SHA-256 of some bytes, in hexadecimal.
-pub(super) fn digest_of(bytes: &[u8]) -> String {
+pub fn digest_of(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 

@@ -39,6 +39,7 @@ use serde::Serialize;
 
 pub use self::copy::{has_name_of_output, looks_like_output};
 pub use self::deliver::{Delivery, deliver};
+pub use self::fingerprint::Fingerprint;
 pub use self::links::link_notes;
 pub use self::litter::is_desktop_litter;
 pub use self::manifest::Manifest;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::site::Site;
+use super::spares::Spare;
 use crate::carry::{Manifest, looks_like_output};
 use crate::error::Result;
 use crate::git::Oid;
@@ -18,14 +19,34 @@ use crate::git::index::{Index, Stat};
 use crate::paths::{RepoPath, as_path};
 use crate::store::Worktree;
 use crate::system::{dates, disk};
-use crate::workspace::Workspace;
+use crate::workspace::{Admin, Workspace};
 
 /// Git may compare whole seconds, and some file systems round to two.
 const MARGIN: Duration = Duration::from_secs(2);
 
-/// Returns the date for files that are checked out now.
-pub fn just_before() -> SystemTime {
-    SystemTime::now() - MARGIN
+/// The name of the note with the date of a warm worktree's oldest file.
+const OLDEST: &str = "oldest-source.json";
+
+/// Returns the date for files that are checked out now, beside the caches of a `warm` spare.
+pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
+    let just_before = SystemTime::now() - MARGIN;
+    warm.map_or(just_before, |spare| {
+        just_before.max(dates::of_time(spare.kept))
+    })
+}
+
+/// Notes how old the files are that have kept their dates.
+pub(super) fn note_oldest(site: &Site, kept: &[(usize, Stat)]) -> Result<()> {
+    match kept.iter().map(|(_, stat)| stat.modified().0).min() {
+        Some(second) if site.is_warm => disk::write_json(&site.admin.note(OLDEST), &second),
+        _ => Ok(()),
+    }
+}
+
+/// Returns when a worktree's oldest files were checked out, which is `made` unless it is warm.
+pub fn oldest_source(admin: &Admin, made: SystemTime) -> Result<SystemTime> {
+    let noted = disk::read_json(&admin.note(OLDEST))?.map(Duration::from_secs);
+    Ok(noted.map_or(made, |it| made.min(SystemTime::UNIX_EPOCH + it)))
 }
 
 /// Dates back what git wrote in the same second as its index. Nobody else has been there yet.
@@ -36,14 +57,13 @@ pub fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<()> {
         return Ok(());
     };
     let (index_second, _) = Stat::of(&meta).modified();
-    let earlier = just_before();
     let date_back = |n: usize| {
         let file = site.top.join(as_path(index.path(n)));
         let meta = file.symlink_metadata().ok()?;
         if !meta.is_file() || Stat::of(&meta) != index.stat(n) {
             return None;
         }
-        dates::set_date(&file, earlier).ok()?;
+        dates::set_date(&file, site.date).ok()?;
         Some((n, Stat::of(&file.symlink_metadata().ok()?)))
     };
     let too_new = (0..index.len()).filter(|n| index.stat(*n).modified().0 >= index_second);
@@ -61,7 +81,8 @@ pub fn date_restored_files(
     rescued: &Path,
     started: SystemTime,
 ) -> Result<()> {
-    let manifest = Manifest::read(&ws.admin(worktree)?)?;
+    let admin = ws.admin(worktree)?;
+    let manifest = Manifest::read(&admin)?;
     let mut others: Vec<(PathBuf, SystemTime)> = Vec::new();
     for entry in disk::walk(rescued).filter(|entry| entry.file_type().is_file()) {
         let Some(path) = RepoPath::below(rescued, entry.path()) else {
@@ -74,7 +95,7 @@ pub fn date_restored_files(
             others.push((worktree.path.join(path), dates::date_of(entry.path())?));
         }
     }
-    let latest_allowed = started - 2 * MARGIN;
+    let latest_allowed = oldest_source(&admin, started)? - 2 * MARGIN;
     let past_dates = others
         .iter()
         .map(|(_, date)| *date)

@@ -59,7 +59,6 @@ pub fn check_out(
         conversions: OnceLock::new(),
         index,
         clone_source: CloneSource::find(lead, sites[0].top, commit.width()),
-        date: dating::just_before(),
         commit,
     };
     for batch in sites.chunks(BATCH) {
@@ -97,6 +96,12 @@ fn mode_of(entry: Entry) -> u16 {
     if entry.is_executable() { 0o777 } else { 0o666 }
 }
 
+/// Gives a finished file its date, and returns its stat data.
+fn dated(file: &File, date: SystemTime) -> io::Result<Stat> {
+    file.set_modified(date)?;
+    Ok(Stat::of(&file.metadata()?))
+}
+
 fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
     (0..index.len())
         .filter(|n| wanted(*n))
@@ -112,8 +117,6 @@ struct Checkout<'a> {
     index: Index,
     conversions: OnceLock<Result<Vec<Option<Conversion>>>>,
     clone_source: Option<CloneSource>,
-    /// Every file gets this date.
-    date: SystemTime,
     commit: Oid,
 }
 
@@ -166,9 +169,9 @@ impl Checkout<'_> {
                 table[n * sites.len() + column] = Some(stat);
             }
         }
-        let tops: Vec<OpenFolder> = sites
+        let tops: Vec<_> = sites
             .iter()
-            .map(|site| OpenFolder::open(site.top))
+            .map(|site| Ok((OpenFolder::open(site.top)?, site.date)))
             .collect::<Result<_>>()?;
         let blobs = ws.repo()?.blobs();
         table
@@ -183,7 +186,11 @@ impl Checkout<'_> {
     /// Makes the folders, and returns the files that a spare has supplied.
     fn prepare(&self, site: &Site) -> Result<Vec<(usize, Stat)>> {
         let width = self.commit.width();
-        let reused = spares::reuse(site, &self.index, width, self.date)?;
+        let reused = spares::reuse(site, &self.index, width)?;
+        dating::note_oldest(site, &reused)?;
+        if reused.len() == self.index.len() {
+            return Ok(reused);
+        }
         let mut previous: &[u8] = b"";
         for n in 0..self.index.len() {
             // The paths are sorted, so only the folders past the part in common can be new.
@@ -212,7 +219,7 @@ impl Checkout<'_> {
         &self,
         blobs: &Blobs,
         n: usize,
-        tops: &[OpenFolder],
+        tops: &[(OpenFolder, SystemTime)],
         row: &mut [Option<Stat>],
     ) -> Result<()> {
         interrupt::check()?;
@@ -222,24 +229,25 @@ impl Checkout<'_> {
         }
         let path = as_path(self.index.path(n));
         let size = blobs.size(entry.oid)?;
-        let mut write_each = |write: &dyn Fn(&OpenFolder) -> io::Result<Stat>| -> Result<()> {
-            for (top, cell) in tops.iter().zip(&mut *row) {
-                if cell.is_none() {
-                    *cell = Some(write(top).map_err(cannot("write", path))?);
+        let mut write_each =
+            |write: &dyn Fn(&OpenFolder, SystemTime) -> io::Result<Stat>| -> Result<()> {
+                for ((top, date), cell) in tops.iter().zip(&mut *row) {
+                    if cell.is_none() {
+                        *cell = Some(write(top, *date).map_err(cannot("write", path))?);
+                    }
                 }
-            }
-            Ok(())
-        };
+                Ok(())
+            };
         let mode = mode_of(entry);
         if let Some(source) = &self.clone_source
             && let Some(original) = source.open(&self.index, n, size)
         {
-            write_each(&|top| self.date(&original.clone_to(&top.path.join(path), mode)?))
+            write_each(&|top, date| dated(&original.clone_to(&top.path.join(path), mode)?, date))
         } else if size > LARGEST_BLOB {
             Ok(())
         } else if entry.is_link() {
             blobs.with_content(entry.oid, |target| {
-                write_each(&|top| {
+                write_each(&|top, _| {
                     top.create_link(path, target)?;
                     Ok(Stat::of(&top.path.join(path).symlink_metadata()?))
                 })
@@ -247,19 +255,13 @@ impl Checkout<'_> {
         } else {
             let _held = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
             blobs.with_content(entry.oid, |content| {
-                write_each(&|top| {
+                write_each(&|top, date| {
                     let mut file = top.create_file(path, mode)?;
                     file.write_all(content)?;
-                    self.date(&file)
+                    dated(&file, date)
                 })
             })
         }
-    }
-
-    /// Gives a finished file the checkout's date, and returns its stat data.
-    fn date(&self, file: &File) -> io::Result<Stat> {
-        file.set_modified(self.date)?;
-        Ok(Stat::of(&file.metadata()?))
     }
 
     /// Writes the site's index, and the files that have no stat data yet.
@@ -272,7 +274,6 @@ impl Checkout<'_> {
         model: Option<&Site>,
     ) -> Result<()> {
         let pristine = site.admin.note(spares::PRISTINE);
-        disk::remove_all(&pristine)?;
         self.write_index(site, &stats)?;
         // Git replaces an index and never edits it. Without hard links there are just no spares.
         let _ = fs::hard_link(site.index_file(), &pristine);
@@ -282,7 +283,7 @@ impl Checkout<'_> {
             for (n, conversion) in self.conversions()?.iter().enumerate() {
                 if *conversion == Some(Conversion::BuiltIn) {
                     // Git writes what cannot be copied, such as a link.
-                    stats[n] = self.copy_entry(n, model, &top);
+                    stats[n] = self.copy_entry(n, model, &top, site.date);
                 }
             }
             self.write_index(site, &stats)?;
@@ -304,12 +305,18 @@ impl Checkout<'_> {
         self.index.write_with_stats(&site.index_file(), known)
     }
 
-    fn copy_entry(&self, n: usize, model: &Site, top: &OpenFolder) -> Option<Stat> {
+    fn copy_entry(
+        &self,
+        n: usize,
+        model: &Site,
+        top: &OpenFolder,
+        date: SystemTime,
+    ) -> Option<Stat> {
         let entry = self.index.entry(n).ok().filter(|it| it.is_file())?;
         let path = as_path(self.index.path(n));
         let mut original = open_plain_file(&model.top.join(path)).ok()?;
         let mut copy = top.create_file(path, mode_of(entry)).ok()?;
         io::copy(&mut original, &mut copy).ok()?;
-        self.date(&copy).ok()
+        dated(&copy, date).ok()
     }
 }

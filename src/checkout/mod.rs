@@ -21,8 +21,9 @@ pub mod spares;
 pub mod sparse;
 pub mod submodules;
 pub mod tasks;
+mod warm;
 
-pub use self::dating::date_restored_files;
+pub use self::dating::{date_restored_files, oldest_source};
 pub use self::lead::{CRYPT_KEYS, Lead};
 pub use self::provision::{AfterCrash, Order, Provisioned, activate, check_free, provision};
 pub use self::refresh::{clear_untouched_copies, refill, refresh, set_up_again};

@@ -3,7 +3,7 @@
 //! 1. Register: git gets an empty worktree and its branch. Only this step holds the store's lock,
 //!    since parallel runs of `git worktree add` trip over each other.
 //! 2. Fill: the commit's files and submodules are checked out.
-//! 3. Carry: the lead's ignored settings are copied in.
+//! 3. Carry: a spare's caches are put back, and the lead's ignored settings are copied in.
 //! 4. Set up: the team's `setup` runs.
 //!
 //! The caller then either calls [`activate`] or removes the worktrees again.
@@ -11,13 +11,16 @@
 use rayon::prelude::*;
 
 use super::site::Site;
-use super::{Lead, commit_guard, fast, home, siblings, spares, sparse, submodules, tasks};
+use super::{
+    Lead, commit_guard, dating, fast, home, siblings, spares, sparse, submodules, tasks, warm,
+};
 use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Location, Model, NewBranch, Oid, Registration, WorkTree, submodule};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Records, Start};
+use crate::safety::trash;
 use crate::store::journal::step;
 use crate::store::{Locked, Phase, Settings, State, Worktree};
 use crate::system::{disk, interrupt};
@@ -159,13 +162,18 @@ fn register_all(ws: &Workspace, state: &mut State, order: &Order) -> Result<()> 
             }
         }
         step();
-        take_possession(ws, state, worktree)?;
+        take_possession(ws, state, order, worktree)?;
     }
     Ok(())
 }
 
 /// Marks a worktree that has just been registered as teamtree's, and gives it a spare's files.
-fn take_possession(ws: &Workspace, state: &mut State, worktree: &Worktree) -> Result<()> {
+fn take_possession(
+    ws: &Workspace,
+    state: &mut State,
+    order: &Order,
+    worktree: &Worktree,
+) -> Result<()> {
     let admin = match Location::link_in(&worktree.path) {
         Some(folder) => Admin(folder),
         None => ws.admin(worktree)?,
@@ -176,10 +184,11 @@ fn take_possession(ws: &Workspace, state: &mut State, worktree: &Worktree) -> Re
         None => admin.mark(worktree)?,
     }
     SetupRun::record_none(&admin)?;
-    if !worktree.sparse.is_empty() {
-        return Ok(());
-    }
-    spares::adopt(ws, worktree, &admin)
+    // A trial comes and goes on its own, and must not use up a teammate's caches.
+    let limit = state
+        .by_id(worktree.id)
+        .map_or(usize::MAX, |_| order.settings.spares);
+    spares::adopt(ws, worktree, &admin, order.worktrees, limit)
 }
 
 /// What a checkout found on the way.
@@ -233,13 +242,37 @@ fn prepare_site<'a>(ws: &Workspace, lead: &Lead, worktree: &'a Worktree) -> Resu
     let admin = ws.admin(worktree)?;
     lead.lend_crypt_keys(&admin)?;
     let top = &worktree.path;
-    Ok(Site { top, admin })
+    let warm = spares::warm_one(worktree, &admin);
+    Ok(Site {
+        top,
+        admin,
+        date: dating::for_new_files(warm.as_ref()),
+        is_warm: warm.is_some(),
+    })
 }
 
 fn carry_in(ws: &Workspace, order: &Order, first: &Worktree) -> Result<Delivery> {
     let plan = order.carry_plan;
     ws.report(Progress::Working("Carrying ignored files"));
+    let with_spare = |worktree: &Worktree| {
+        let admin = ws.admin(worktree)?;
+        let spare = spares::warm_one(worktree, &admin);
+        if let Some(spare) = &spare {
+            warm::put_caches_back(ws, order, worktree, spare)?;
+        }
+        spares::drop_rest(&ws.store, &admin)?;
+        Ok((admin, spare))
+    };
+    let used: Vec<_> = order
+        .worktrees
+        .par_iter()
+        .map(with_spare)
+        .collect::<Result<_>>()?;
     let mut delivery = carry::deliver(ws, order.worktrees, order.commit, plan)?;
+    for (worktree, (admin, spare)) in order.worktrees.iter().zip(used) {
+        spare.map_or(Ok(()), |it| warm::date_new_settings(worktree, &admin, &it))?;
+    }
+    trash::empty_in_background(&ws.store, &ws.here.common)?;
     delivery.notes.extend(plan.notes.iter().cloned());
     delivery.notes.extend(siblings::link(ws, first, plan)?);
     Ok(delivery)

@@ -1,6 +1,7 @@
 //! The two folders that a checkout writes to.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::git::Oid;
 use crate::workspace::Admin;
@@ -9,6 +10,10 @@ use crate::workspace::Admin;
 pub struct Site<'a> {
     pub top: &'a Path,
     pub admin: Admin,
+    /// The files that are written get this date.
+    pub date: SystemTime,
+    /// Whether it holds the spare of its own path, whose files keep their dates.
+    pub is_warm: bool,
 }
 
 impl Site<'_> {

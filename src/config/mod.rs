@@ -63,8 +63,14 @@ pub struct TeamFile {
     pub remote_ownership: bool,
     /// The folder that holds the worktrees, from the lead checkout.
     pub root: Option<String>,
-    /// How many clean checkouts to keep for a faster `up`.
+    /// How many teammates' clean checkouts to keep, with their tools' caches, for the next `up`.
     pub spares: usize,
+    /// How many megabytes all spares may take together. The default is 20,000.
+    #[serde(rename = "spare-megabytes")]
+    pub spare_megabytes: Option<u32>,
+    /// After how many days an unused spare is dropped. The default is 14.
+    #[serde(rename = "spare-days")]
+    pub spare_days: Option<u32>,
     /// Variables for every command that runs for a teammate.
     pub env: BTreeMap<Variable, Template>,
     pub carry: Carry,

@@ -30,7 +30,7 @@ impl Oid {
     }
 
     /// Computes the id that a regular file would have as a blob, with the same hash as this one.
-    pub(super) fn hash_likewise(self, file: &std::path::Path) -> Result<Oid> {
+    pub fn hash_likewise(self, file: &std::path::Path) -> Result<Oid> {
         let format = self.0.object_format();
         Ok(Oid(git2::Oid::hash_file_ext(
             git2::ObjectType::Blob,

@@ -135,9 +135,7 @@ impl Report {
     fn count(&mut self, unneeded: &Unneeded) {
         self.refs = unneeded.refs.len();
         self.spares = unneeded.spares.len();
-        for spare in &unneeded.spares {
-            self.freed_bytes += spares::size(spare);
-        }
+        self.freed_bytes += unneeded.spare_bytes;
     }
 }
 
@@ -161,6 +159,7 @@ fn old_rescues(ws: &Workspace, state: &State, cutoff: Timestamp) -> Result<Vec<R
 struct Unneeded {
     refs: Vec<(String, Oid)>,
     spares: Vec<PathBuf>,
+    spare_bytes: u64,
 }
 
 impl Unneeded {
@@ -185,8 +184,11 @@ impl Unneeded {
                 refs.push((name, at));
             }
         }
-        let spares = spares::list(&ws.store)?;
-        Ok(Unneeded { refs, spares })
+        Ok(Unneeded {
+            refs,
+            spares: spares::folders(&ws.store)?,
+            spare_bytes: spares::list(&ws.store)?.iter().map(|it| it.bytes).sum(),
+        })
     }
 
     fn delete(self, ws: &Workspace) -> Result<()> {

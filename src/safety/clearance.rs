@@ -138,6 +138,10 @@ impl<'a> Clearance<'a> {
         &self.rescue.leftovers.kept
     }
 
+    pub fn caches(&self) -> &[RepoPath] {
+        &self.rescue.leftovers.caches
+    }
+
     pub fn to_set_aside(&self) -> &[RepoPath] {
         &self.rescue.leftovers.set_aside
     }

@@ -5,7 +5,7 @@
 //! one's place, so that no third command does the same, and completes the removal.
 
 use super::branch;
-use crate::checkout::{guarded, reflogs};
+use crate::checkout::{guarded, reflogs, spares};
 use crate::error::Result;
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
@@ -55,6 +55,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
             (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
             (None, None) => {
                 trash::clear_shelf(&ws.store, shelf::expiry())?;
+                spares::drop_expired(&ws.store)?;
                 trash::empty_in_background(&ws.store, &ws.here.common)?;
                 return Ok(state);
             }

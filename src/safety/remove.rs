@@ -11,11 +11,12 @@ use std::path::PathBuf;
 use super::Inspection;
 use super::clearance::{Clearance, head_of, owns_branch};
 use super::rescue::Rescue;
+use super::retire::Retiring;
 use super::trash::{self, CACHES, Job, TREE};
 use crate::carry::exclude;
-use crate::checkout::{self, home, spares};
+use crate::checkout::spares::{self, Spare};
+use crate::checkout::{self, home};
 use crate::error::{Error, Result, cannot};
-use crate::git::index::{Index, Stat};
 use crate::git::{BranchUse, Oid, RefChange};
 use crate::names::Id;
 use crate::paths::RepoPath;
@@ -136,6 +137,44 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     })
 }
 
+/// Removes a trial worktree that has been cleared out, and keeps it as a spare if the team has any.
+pub fn retire_trial(
+    ws: &Workspace,
+    trial: &Worktree,
+    head: Oid,
+    caches: &[RepoPath],
+) -> Result<()> {
+    check_no_inner(trial)?;
+    let state = ws.store.read()?;
+    let settings = state.settings(trial);
+    let make_spare = || {
+        let admin = ws.admin(trial)?;
+        let job = Job::of_spare(&ws.store);
+        let _held = job.queue(&ws.store)?;
+        let tree = job.aside.join(TREE);
+        disk::create_private_folder(&job.aside)?;
+        disk::create_folder(&tree)?;
+        for child in disk::children(&trial.path)? {
+            if let Some(name) = child.file_name().filter(|name| *name != ".git") {
+                disk::rename(&child, &tree.join(name))?;
+            }
+        }
+        let retiring = Retiring {
+            ws,
+            worktree: trial,
+            is_trial: true,
+            head,
+            settings,
+        };
+        retiring.finish(&job, &admin, retiring.begin(&job.aside, &admin, caches)?)
+    };
+    if settings.spares > 0 {
+        // A spare only saves time. It cannot be made across file systems, for one.
+        let _ = make_spare();
+    }
+    scrap(ws, trial)
+}
+
 /// Keeps a worktree for as long as that of another repository lies in it.
 fn check_no_inner(mate: &Worktree) -> Result<()> {
     let mut inner = mate.inner_repositories().into_iter();
@@ -211,6 +250,12 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     let tree = aside.join(TREE);
     shelf::move_missing(&tree, &rescue.files(store), &rescue.leftovers.kept)?;
     shelf::put(store, &rescue.id, &tree, &rescue.leftovers.set_aside)?;
+    let may_be_spare = inspection.is_some()
+        && rescue.crew.settings.spares > 0
+        && aside.starts_with(store.path(trash::FOLDER));
+    // A spare only saves time, so a removal goes on without one.
+    let begin = || retiring(ws, &rescue).begin(&aside, &ws.admin(mate)?, &rescue.leftovers.caches);
+    let spare = may_be_spare.then(begin).and_then(Result::ok);
     for path in &rescue.leftovers.caches {
         // A cache that cannot be moved is deleted with the rest, which only takes longer.
         let _ = shelf::move_missing(&tree, &aside.join(CACHES), std::slice::from_ref(path));
@@ -229,7 +274,7 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
 
     // The teammate is gone by now. Files that cannot be deleted stay in the trash, and `gc` names
     // them.
-    let late = dispose_of_files(ws, &rescue, &job, inspection).unwrap_or_default();
+    let late = dispose_of_files(ws, &rescue, &job, inspection, spare).unwrap_or_default();
     let holds_nothing = rescue.leftovers.kept.is_empty()
         && !rescue.folder(store).join(super::rescue::LATE).exists()
         && !rescue.home(store).exists()
@@ -244,12 +289,23 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     })
 }
 
+fn retiring<'a>(ws: &'a Workspace, rescue: &'a Rescue) -> Retiring<'a> {
+    Retiring {
+        ws,
+        worktree: &rescue.teammate,
+        is_trial: false,
+        head: rescue.head.unwrap_or(rescue.teammate.base),
+        settings: &rescue.crew.settings,
+    }
+}
+
 /// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.
 fn dispose_of_files(
     ws: &Workspace,
     rescue: &Rescue,
     job: &Job,
     inspection: Option<&Inspection>,
+    spare: Option<Spare>,
 ) -> Result<Vec<RepoPath>> {
     let mate = &rescue.teammate;
     let store = &ws.store;
@@ -257,20 +313,11 @@ fn dispose_of_files(
     let saved = rescue.admin(&ws.store);
     let is_in_store = aside.starts_with(store.path(trash::FOLDER));
     let mut late = Vec::new();
-    let pristine = saved.note(spares::PRISTINE);
-    let spares = rescue.crew.settings.spares;
-    if inspection.is_some()
-        && is_in_store
-        && spares::list(store)?.len() < spares
-        && let Some(index) = Index::read(&pristine, mate.base.width())?
-    {
-        late = job.sweep_tree(store, &|path, meta| {
-            index.has_unchanged(path.as_bytes(), Stat::of(meta))
-        })?;
-        spares::shelve(ws, &aside.join(TREE), &pristine, spares)?;
+    if let Some(spare) = spare {
+        late = retiring(ws, rescue).finish(job, &saved, spare)?;
     }
     let first_index = saved.find_first_index();
-    disk::remove_all(&pristine)?;
+    disk::remove_all(&saved.note(spares::PRISTINE))?;
     disk::remove_all(&saved.0.join(checkout::CRYPT_KEYS))?;
     if !rescue.kind.keeps_index() {
         disk::remove_all(&saved.0.join("index"))?;

@@ -39,6 +39,16 @@ pub(super) struct Job {
 }
 
 impl Job {
+    /// Names a job for files that are nobody's work.
+    pub fn of_spare(store: &Store) -> Job {
+        let name = format!("spare-{}", Id::random());
+        Job {
+            aside: store.path(FOLDER).join(&name).into(),
+            rescue: name,
+            inspected: Moment::NEVER,
+        }
+    }
+
     fn file(&self, store: &Store) -> PathBuf {
         let name = self.aside.file_name().unwrap_or_default().to_string_lossy();
         store
@@ -190,12 +200,7 @@ pub fn empty(store: &Store, busy: Busy) -> Result<()> {
 
 /// Moves a spare into the trash, which takes no time.
 pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
-    let name = format!("spare-{}", Id::random());
-    let job = Job {
-        aside: store.path(FOLDER).join(&name).into(),
-        rescue: name,
-        inspected: Moment::NEVER,
-    };
+    let job = Job::of_spare(store);
     let _held = job.queue(store)?;
     disk::rename(spare, &job.aside)
 }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Role, TeamFile};
@@ -30,12 +31,28 @@ pub struct Settings {
     pub remote_ownership: bool,
     pub root: Option<String>,
     pub spares: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare_megabytes: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare_days: Option<u32>,
     /// The name of each variable, with the template of its value.
     pub env: BTreeMap<String, String>,
     pub carry: CarrySettings,
     pub agent: Option<Agent>,
     pub allow: Vec<String>,
     pub fence: bool,
+}
+
+impl Settings {
+    /// Returns how much all spares may take together.
+    pub fn spare_bytes(&self) -> u64 {
+        u64::from(self.spare_megabytes.unwrap_or(20_000)) * 1_000_000
+    }
+
+    /// Returns how long an unused spare is kept.
+    pub fn spare_age(&self) -> SignedDuration {
+        SignedDuration::from_hours(i64::from(self.spare_days.unwrap_or(14)) * 24)
+    }
 }
 
 /// The agent that `start` runs: a host by its name, or a program with its arguments.
@@ -137,6 +154,8 @@ impl From<&TeamFile> for Settings {
             remote_ownership: file.remote_ownership,
             root: file.root.clone(),
             spares: file.spares,
+            spare_megabytes: file.spare_megabytes,
+            spare_days: file.spare_days,
             env: variables(&file.env),
             agent: file.agent.as_ref().map(Agent::from),
             allow: file.allow.clone(),

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::path::Path;
 use std::time::SystemTime;
 
+use jiff::Timestamp;
+
 use crate::error::{Result, cannot};
 
 /// Returns the time of a file's last write.
@@ -18,4 +20,9 @@ pub fn set_date(file: &Path, date: SystemTime) -> Result<()> {
     File::open(file)
         .and_then(|opened| opened.set_modified(date))
         .map_err(cannot("set the date of", file))
+}
+
+/// Turns a time of teamtree's records into a date for files.
+pub fn of_time(time: Timestamp) -> SystemTime {
+    time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
 }

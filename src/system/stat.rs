@@ -5,6 +5,7 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
@@ -66,4 +67,15 @@ impl Stat {
 /// Tells whether git would record the file as executable.
 pub fn is_executable(meta: &Metadata) -> bool {
     meta.mode() & 0o100 != 0
+}
+
+/// Tells whether a file has hard links besides this one.
+pub fn has_other_names(meta: &Metadata) -> bool {
+    meta.nlink() > 1
+}
+
+/// Returns the time of a file's last change of any kind, which cannot be set back.
+pub fn changed_at(meta: &Metadata) -> SystemTime {
+    let seconds = Duration::from_secs(meta.ctime().unsigned_abs());
+    SystemTime::UNIX_EPOCH + seconds + Duration::from_nanos(meta.ctime_nsec().unsigned_abs())
 }

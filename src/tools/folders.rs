@@ -4,10 +4,12 @@
 //! `dist/index.html` by hand, and a `build` that lies beside no manifest may be anything.
 
 use std::cell::LazyCell;
+use std::ffi::OsStr;
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::{Names, Tool, fits};
-use crate::system::disk;
+use crate::system::{dates, disk};
 
 /// What a tool keeps in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,26 @@ pub fn is_marked_cache(folder: &Path) -> bool {
     matches!(name_of(folder), b"node_modules" | b"__pycache__")
         || folder.join("pyvenv.cfg").is_file()
         || folder.join("CACHEDIR.TAG").is_file()
+}
+
+/// Tells whether a cache holds installed packages, which no build brings up to date.
+pub fn holds_packages(folder: &Path) -> bool {
+    name_of(folder) == b"node_modules" || folder.join("pyvenv.cfg").is_file()
+}
+
+/// Tells when a folder's packages were last installed: by `setup`, or as their manager has noted.
+pub fn installed_at(folder: &Path, set_up_at: Option<SystemTime>) -> Option<SystemTime> {
+    let traces = super::all().flat_map(|tool| tool.trace.iter());
+    let records = traces.filter_map(|trace| trace.strip_prefix("node_modules/"));
+    let noted = records.filter_map(|record| dates::date_of(&folder.join(record)).ok());
+    let latest = noted.chain(set_up_at).max();
+    latest.filter(|_| holds_packages(folder))
+}
+
+/// Tells whether tools write this among installed packages as they run, as with `.cache`.
+pub fn is_written_in_use(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name == b"__pycache__" || name.starts_with(b".") && !matches!(name, b".pnpm" | b".bun")
 }
 
 /// If the path lies directly in a virtual environment, tells whether it is a standard part of one.

@@ -19,7 +19,10 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-pub use self::folders::{Made, is_made_by_a_tool, is_marked_cache, made_by_a_tool, venv_part};
+pub use self::folders::{
+    Made, holds_packages, installed_at, is_made_by_a_tool, is_marked_cache, is_written_in_use,
+    made_by_a_tool, venv_part,
+};
 use crate::paths::RepoPath;
 
 /// One entry of the table. A key that does not apply is empty.

@@ -2,7 +2,8 @@
 //!
 //! Setting a worktree up from nothing often takes longer than the tests do. So a team keeps its
 //! trial worktree, with its caches, and only switches it to the next commit. If one command is
-//! using it, another gets a second one. All of them go with the team's last teammate.
+//! using it, another gets a second one. All of them go with the team's last teammate,
+//! and are then kept as spares like any other worktree.
 //!
 //! The lead is invited to look around in it, so what changes there may be someone's work.
 
@@ -15,7 +16,7 @@ use std::slice;
 use serde::{Deserialize, Serialize};
 
 use crate::carry::SetupRun;
-use crate::checkout::{self, AfterCrash, Lead, Order, submodules, tasks};
+use crate::checkout::{self, AfterCrash, Lead, Order, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::names::{Id, Name};
@@ -158,7 +159,10 @@ impl<'a> Trial<'a> {
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
         let mut crew = state.crew(model).clone();
-        let name = Name::nearest(&format!("try-{}", Id::random()));
+        let names = spares::of_trials(&ws.store, root)?.into_iter();
+        let mut names = names.filter(|it| it.home.is_none()).map(|it| it.name);
+        let name = names.find(|name| state.worktrees().all(|it| it.name != *name));
+        let name = name.unwrap_or_else(|| Name::nearest(&format!("try-{}", Id::random())));
         let mut worktree = Worktree::new(
             home.map_or(&name, |it| &it.0),
             &crew,
@@ -350,7 +354,7 @@ impl<'a> Trial<'a> {
             &[clearance.to_rescue(), clearance.to_set_aside()].concat(),
         )?;
         step();
-        safety::scrap(self.ws, &self.worktree)?;
+        safety::retire_trial(self.ws, &self.worktree, self.record.tip, clearance.caches())?;
         if let Some(root) = root_above_private(&self.worktree) {
             let _held = self.ws.store.hold()?;
             checkout::release_root(self.ws, root);

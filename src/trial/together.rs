@@ -6,8 +6,8 @@
 use std::path::Path;
 
 use super::Trial;
-use crate::checkout::check_free;
 use crate::checkout::home::{self, Due};
+use crate::checkout::{check_free, spares};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Id, Name};
@@ -62,7 +62,9 @@ fn free_home(first: &Workspace, model: &Teammate, root: &Path) -> Result<((Name,
     let fits =
         |it: &Worktree| it.root() == root && it.team == model.team && it.carries == model.carries;
     let known = first.store.read()?.trials.into_iter().filter(fits);
-    let mut ids = known.filter_map(|it| Some(it.seat?.home));
+    let spares = spares::of_trials(&first.store, root)?.into_iter();
+    let known = known.filter_map(|it| Some(it.seat?.home));
+    let mut ids = known.chain(spares.filter_map(|it| it.home));
     loop {
         let id = ids.next().unwrap_or_else(Id::random);
         let name = Name::nearest(&format!("try-{id}"));

@@ -123,6 +123,7 @@ fn a_spare_that_was_changed_does_no_harm() {
         "echo junk > ../index",
         "rm ../index",
         "mkdir .git",
+        "echo junk > ../spare.json",
     ] {
         let repo = with_spares().after("teamtree cleanup");
 
@@ -136,17 +137,15 @@ fn a_spare_that_was_changed_does_no_harm() {
 }
 
 #[test]
-fn spares_hold_tracked_files_only_and_are_really_used() {
-    let repo = with_spares().after(
-        "teamtree up r; work p a/f changed; put $T/p/scratch/n 1; put $T/q/node_modules/m 1",
-    );
+fn spares_hold_nothing_of_a_teammates_own_and_are_really_used() {
+    let repo = with_spares().after("work p a/f changed; put $T/p/scratch/n 1");
     let inodes = || repo.sh("ls -i $T/p/b/f $T/q/b/f | awk '{print $1}' | sort");
     let before = inodes();
 
     repo.sh("teamtree cleanup");
 
     repo.assert_no_trace();
-    let untracked = "-name .env -o -name scratch -o -name node_modules -o -name .git";
+    let untracked = "-name .env -o -name scratch -o -name .git";
     assert_eq!(
         repo.sh(&format!("find .git/teamtree/spares {untracked}")),
         ""

@@ -62,11 +62,51 @@ fn restored_output_is_built_again_from_committed_and_uncommitted_sources() {
 }
 
 #[test]
-fn a_source_from_a_spare_is_newer_than_output_kept_outside_the_worktree() {
+fn a_source_from_anothers_spare_is_newer_than_output_kept_outside_the_worktree() {
     let repo = Sandbox::new().team_file("spares = 1");
-    repo.sh("teamtree up w; teamtree cleanup; put $S/out other-version; sleep 3");
+    repo.sh("teamtree up other; teamtree cleanup; put $S/out other-version; sleep 3");
 
     repo.sh("teamtree up w");
 
     assert_eq!(build_in(&repo, "$T/w", "$S/out"), "a");
+}
+
+#[test]
+fn a_warm_build_is_never_of_the_last_teammates_version() {
+    for last_work in [
+        "put a/f discarded; build node_modules/out",
+        "put a/f discarded; git commit -qam x; build node_modules/out",
+        "cp -p a/f $S/bak; put a/f discarded; build node_modules/out; mv $S/bak a/f; git status",
+    ] {
+        let repo = Sandbox::new()
+            .team_file("spares = 1")
+            .after("teamtree up w");
+        repo.sh(&format!("{BUILD} cd $T/w; {last_work}"));
+
+        repo.sh("teamtree cleanup --discard; teamtree up w");
+
+        assert_eq!(repo.sh("cat $T/w/node_modules/out"), "discarded");
+        assert_eq!(build_in(&repo, "$T/w", "node_modules/out"), "a");
+    }
+}
+
+#[test]
+fn output_that_is_carried_or_restored_is_older_than_the_sources_of_a_warm_worktree() {
+    let repo = Sandbox::new().team_file("spares = 1");
+    repo.sh("teamtree up w; sleep 4; put $T/w/scratch/out old; teamtree cleanup --discard");
+
+    repo.sh("teamtree restore w; test $T/w/a/f -nt $T/w/scratch/out; teamtree cleanup");
+    repo.sh("put .worktreeinclude node_modules; put node_modules/out lead; teamtree up w");
+
+    assert_eq!(build_in(&repo, "$T/w", "node_modules/out"), "a");
+}
+
+#[test]
+fn only_a_setting_that_has_changed_is_newer_than_a_warm_build() {
+    let repo = Sandbox::new().team_file("spares = 1");
+    repo.sh("put .env.local B=1; teamtree up w; put $T/w/node_modules/out 1");
+
+    repo.sh("put .env A=2; touch -t 202001010000 .env; teamtree cleanup; teamtree up w");
+
+    repo.sh("cd $T/w; test .env -nt node_modules/out; test .env.local -ot node_modules/out");
 }

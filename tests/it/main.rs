@@ -57,6 +57,7 @@ mod secrets;
 mod set_aside;
 mod setup;
 mod several;
+mod spares;
 mod sparse;
 mod spellings;
 mod squashes;

@@ -270,9 +270,27 @@ impl Render for cleanup::Report {
                 page.line(format!("Reports of {name}: {out}"));
             }
         }
+        kept_spares(page, &self.spares);
         affected(page, &self.affected);
         page.dry_run(self.dry_run);
     }
+}
+
+fn kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {
+    if spares.is_empty() {
+        return;
+    }
+    let caches = spares.iter().flat_map(|spare| &spare.caches);
+    let names = caches.map(|cache| text::printable(cache.file_name()));
+    let names = std::collections::BTreeSet::from_iter(names);
+    let with = match names.is_empty() {
+        true => String::new(),
+        false => format!(", with {}", text::list(names)),
+    };
+    let count = text::count(spares.len(), "spare");
+    let size = super::bytes(spares.iter().map(|spare| spare.bytes).sum());
+    let line = format!("{count} for the next `up`{with} ({size}). `gc` frees that.");
+    page.labelled(DIM, "Kept ", line);
 }
 
 fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) {

@@ -8,6 +8,7 @@ mod removal;
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,6 +16,7 @@ use super::diff::Stat;
 use super::merge::{self, Landing, Side};
 use super::{Identity, Outcome, across};
 use crate::authority::{self, Scope};
+use crate::checkout::spares;
 use crate::error::{Error, Result};
 use crate::integrate::decision::{Action, Finish};
 use crate::integrate::leftover_commits::AffectedTeammate;
@@ -63,6 +65,17 @@ pub struct Report {
     /// The teammates that stay, and that hold commits of one which went without landing.
     #[serde(rename = "tainted")]
     pub affected: Vec<AffectedTeammate>,
+    /// The worktrees that were kept for the next `up`. A dry run lists none.
+    pub spares: Vec<KeptSpare>,
+}
+
+/// A worktree that was kept as a spare.
+#[derive(Serialize, JsonSchema)]
+pub struct KeptSpare {
+    /// The name of its teammate, or of the trial worktree.
+    pub name: Name,
+    pub caches: Vec<RepoPath>,
+    pub bytes: u64,
 }
 
 /// What became of one teammate.
@@ -115,6 +128,7 @@ impl SetAside {
 
 pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let _turn = joint::take_turn(ws, effect)?;
+    let started = Timestamp::now();
     // A repository that is gone for good must not keep the rest of the team for ever.
     let parts = match request.finish {
         Finish::Discard => ws.present_parts(),
@@ -164,7 +178,17 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
             remote::owners::refresh(side.ws, &side.state);
         }
     }
-    let Outcome { report, error } = outcome?;
+    let Outcome { mut report, error } = outcome?;
+    for part in parts {
+        let new = spares::list(&part.store)?
+            .into_iter()
+            .filter(|it| it.kept >= started);
+        report.spares.extend(new.map(|spare| KeptSpare {
+            name: spare.name,
+            caches: spare.caches,
+            bytes: spare.bytes,
+        }));
+    }
     Ok(Outcome::new(report, unreached.into_iter().chain(error)))
 }
 

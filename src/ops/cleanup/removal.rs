@@ -173,6 +173,7 @@ impl Cleanup<'_, '_> {
             teammates,
             landed: std::mem::take(&mut self.attempt.landed),
             affected,
+            spares: Vec::new(),
         };
         Ok(Outcome::new(report, errors))
     }

@@ -31,8 +31,8 @@ use crate::problem::Start;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
-/// From this many tracked files on, spares are worth their disk space.
-const LARGE: usize = 20_000;
+/// There are this many spares besides the team's, so that a quick task takes none of those.
+const EXTRA_SPARES: usize = 3;
 /// A longer list is written with one item on each line.
 const LINE_LENGTH: usize = 100;
 
@@ -110,6 +110,12 @@ fn write_new(file: &Path, content: &str) -> Result<()> {
     }
 }
 
+/// Writes the key that turns spares on for a team of this size.
+fn spares(teammates: usize) -> String {
+    let comment = "# This many worktrees keep their caches at cleanup, to start warm next time.";
+    format!("\n{comment}\nspares = {}", teammates + EXTRA_SPARES)
+}
+
 fn compose(
     project: &Project,
     tools: &Tools,
@@ -157,10 +163,7 @@ fn compose(
     }
     lines.push("\n# The agents' shell commands cannot write to any other checkout.".into());
     lines.push("fence = true".into());
-    if project.files.len() >= LARGE {
-        lines.push("\n# Clean checkouts that are kept at cleanup make the next `up` fast.".into());
-        lines.push(format!("# spares = {}", team.len()));
-    }
+    lines.push(spares(team.len()));
     if !tools.variables.is_empty() {
         lines.push("\n# These keep each teammate's tools apart from the others'.\n[env]".into());
     }

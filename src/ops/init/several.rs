@@ -69,6 +69,7 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
         list("allow", &Vec::from_iter(all.allow)),
         "\n# The agents' shell commands cannot write to any other checkout.".into(),
         "fence = true".into(),
+        super::spares(teammates.len()),
         "\n# Patterns start at this folder. One teammate may own files in several repositories.".into(),
     ];
     for (name, way) in teammates.iter().zip(&repos) {

@@ -61,7 +61,7 @@ fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Re
     let spares = spares::list(&ws.store)?;
     let spares = Spares {
         count: spares.len(),
-        bytes: spares.iter().map(|spare| spares::size(spare)).sum(),
+        bytes: spares.iter().map(|spare| spare.bytes).sum(),
     };
     let mut report = Report {
         teammates: Vec::new(),

@@ -229,6 +229,8 @@ pub(in crate::ops) fn files_of_parts(set: &RepoSet, team: &TeamFile) -> Result<V
         file.agent = team.agent.clone();
         file.branch = file.branch.take().or(team.branch.clone());
         file.spares = file.spares.max(team.spares);
+        file.spare_megabytes = file.spare_megabytes.or(team.spare_megabytes);
+        file.spare_days = file.spare_days.or(team.spare_days);
         if file.strategy == Strategy::Merge {
             file.strategy = team.strategy;
         }

@@ -1,0 +1,133 @@
+//! A teammate that comes up again finds its caches, and nothing else that it left.
+
+use crate::support::Sandbox;
+
+/// `w` is up, and has filled a cache.
+fn built(keys: &str) -> Sandbox {
+    Sandbox::new()
+        .team_file(&format!("spares = 1\n{keys}"))
+        .after("save; teamtree up w; put $T/w/node_modules/.cache/built 1")
+}
+
+fn is_warm(repo: &Sandbox, name: &str) -> bool {
+    repo.sh(&format!("cat $T/{name}/node_modules/.cache/built || true")) == "1"
+}
+
+fn count(repo: &Sandbox) -> String {
+    repo.json("status")["spares"]["count"].to_string()
+}
+
+#[test]
+fn the_same_name_gets_its_caches_and_only_the_files_that_differ_are_written() {
+    let repo = built("").after("work w a/f landed; put $T/w/scratch/note 1; cp -p $T/w/a/f $S/was");
+
+    repo.run("teamtree cleanup")
+        .says("Kept 1 spare for the next `up`, with node_modules");
+    repo.sh("put b/f moved; save; teamtree up w");
+
+    assert!(is_warm(&repo, "w"));
+    repo.sh("cd $T/w; test ! a/f -nt $S/was; test b/f -nt node_modules/.cache/built");
+    assert_eq!(repo.sh("cd $T/w; cat a/f b/f"), "landed\nmoved");
+    assert_eq!(
+        repo.sh("git -C $T/w status --porcelain --ignored | grep -v '.env\\|.claude'"),
+        "!! node_modules/"
+    );
+}
+
+#[test]
+fn undo_and_restore_come_back_warm() {
+    for back in ["teamtree undo", "teamtree restore w"] {
+        let repo = built("").after("work w a/f 2; put $T/w/b/f edit; teamtree cleanup --discard");
+
+        repo.sh(back);
+
+        assert!(is_warm(&repo, "w"), "{back}");
+        assert_eq!(repo.sh("cd $T/w; cat a/f b/f"), "2\nedit");
+    }
+}
+
+#[test]
+fn a_stranger_gets_no_caches_and_takes_a_warm_spare_only_when_all_places_are_taken() {
+    let repo = built("").after("teamtree cleanup; put teamtree.toml 'spares = 2'; teamtree up x");
+    assert_eq!(count(&repo), "1");
+
+    repo.sh("teamtree cleanup; teamtree up y z; teamtree up w");
+    assert!(is_warm(&repo, "w") && !is_warm(&repo, "y") && !is_warm(&repo, "z"));
+
+    let repo = built("").after("teamtree cleanup; teamtree up x");
+    assert!(!is_warm(&repo, "x"));
+    assert_eq!(count(&repo), "0");
+}
+
+#[test]
+fn a_virtual_environment_is_kept_whole_but_for_what_people_put_there() {
+    let repo = built("").after(
+        "cd $T/w; put .venv/.gitignore '*'; put .venv/pyvenv.cfg home; put .venv/lib/p.py 1
+        ln -s lib .venv/lib64; put .venv/notes.txt mine",
+    );
+
+    repo.sh("teamtree cleanup; teamtree up w");
+
+    assert_eq!(repo.sh("ls $T/w/.venv"), "lib\nlib64\npyvenv.cfg");
+}
+
+#[test]
+fn a_cache_that_is_not_fit_for_the_next_teammate_is_not_passed_on() {
+    let installed = "put $T/w/node_modules/.package-lock.json {}; sleep 0.05";
+    for change in [
+        &format!("{installed}; put $T/w/node_modules/pad/index.js patched; teamtree cleanup"),
+        "git init -q $T/w/node_modules/fork; teamtree cleanup",
+        "teamtree cleanup; put package-lock.json {}; save",
+        "teamtree cleanup; put .gitignore .env; save",
+        "teamtree cleanup; put node_modules/tracked 1; git add -f node_modules; save",
+    ] {
+        let repo = built("").after(change).after("teamtree up w");
+
+        assert!(!is_warm(&repo, "w"), "{change}");
+        assert_eq!(repo.sh("git -C $T/w status --porcelain"), "");
+    }
+}
+
+#[test]
+fn setup_runs_on_the_kept_packages() {
+    let repo = built("setup = 'mkdir -p node_modules; echo run >> node_modules/runs'");
+
+    repo.sh("teamtree cleanup; put package-lock.json {}; save; teamtree up w");
+
+    assert_eq!(repo.sh("cat $T/w/node_modules/runs"), "run\nrun");
+}
+
+#[test]
+fn the_trial_worktree_is_warm_for_the_next_team() {
+    let verify = "mkdir -p node_modules/.cache; cat a/f >> node_modules/.cache/seen";
+    let repo = built(&format!(
+        "verify = '{verify}; cp node_modules/.cache/seen $S/seen'"
+    ));
+
+    repo.sh("work w a/f one; teamtree cleanup; teamtree up w; work w a/f two; teamtree cleanup");
+
+    assert_eq!(repo.sh("cat $S/seen"), "one\ntwo");
+    assert_eq!(count(&repo), "2");
+    repo.assert_no_trace();
+}
+
+#[test]
+fn spares_keep_to_their_budget_and_their_age() {
+    let fill = |name: &str| {
+        format!(
+            "mkdir -p $T/{name}/node_modules; head -c 700000 /dev/zero > $T/{name}/node_modules/big"
+        )
+    };
+    let repo = Sandbox::new().team_file("spares = 3\nspare-megabytes = 1");
+    for name in ["old", "new"] {
+        repo.sh(&format!(
+            "teamtree up {name}; {}; teamtree cleanup",
+            fill(name)
+        ));
+    }
+    repo.sh("teamtree up old new; test -f $T/new/node_modules/big; test ! -e $T/old/node_modules");
+
+    let repo = built("spare-days = 0").after("teamtree cleanup; teamtree up w");
+    assert!(!is_warm(&repo, "w"));
+    assert_eq!(repo.sh("ls .git/teamtree/spares"), "");
+}
