@@ -1,13 +1,15 @@
 //! What new worktrees take from the lead checkout.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use crate::carry::{self, CarryPlan};
 use crate::error::Result;
 use crate::git::{Location, Oid, Repo, Status, WorkTree};
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
-use crate::workspace::Admin;
+use crate::workspace::{Admin, Workspace};
 
 /// The folder in a git directory where git-crypt keeps its keys.
 pub const CRYPT_KEYS: &str = "git-crypt";
@@ -89,5 +91,22 @@ impl Lead {
             }
         }
         Ok(())
+    }
+}
+
+/// The lead checkouts that a command has inspected, so that each is read once for a whole team.
+#[derive(Default)]
+pub struct Leads(RefCell<Vec<Rc<Lead>>>);
+
+impl Leads {
+    pub fn of(&self, ws: &Workspace, worktree: &Worktree) -> Result<Rc<Lead>> {
+        let location = ws.lead_of(worktree)?;
+        let mut known = self.0.borrow_mut();
+        if let Some(lead) = known.iter().find(|it| it.location.top == location.top) {
+            return Ok(Rc::clone(lead));
+        }
+        let lead = Rc::new(Lead::inspect(ws.repo()?, &location)?);
+        known.push(Rc::clone(&lead));
+        Ok(lead)
     }
 }

@@ -24,8 +24,10 @@ pub mod tasks;
 mod warm;
 
 pub use self::dating::{date_restored_files, oldest_source};
-pub use self::lead::{CRYPT_KEYS, Lead};
-pub use self::provision::{AfterCrash, Order, Provisioned, activate, check_free, provision};
+pub use self::lead::{CRYPT_KEYS, Lead, Leads};
+pub use self::provision::{
+    AfterCrash, Order, Provisioned, activate, check_free, provision, provision_all,
+};
 pub use self::refresh::{clear_untouched_copies, refill, refresh, set_up_again};
 pub use self::renames::follow_renames;
 pub use self::root::{Root, release_root};

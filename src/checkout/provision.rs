@@ -8,6 +8,8 @@
 //!
 //! The caller then either calls [`activate`] or removes the worktrees again.
 
+use std::slice;
+
 use rayon::prelude::*;
 
 use super::site::Site;
@@ -15,7 +17,7 @@ use super::{
     Lead, commit_guard, dating, fast, home, siblings, spares, sparse, submodules, tasks, warm,
 };
 use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Location, Model, NewBranch, Oid, Registration, WorkTree, submodule};
 use crate::names::Branch;
 use crate::paths::RepoPath;
@@ -59,43 +61,58 @@ pub struct Provisioned {
 /// Makes the worktrees, and releases the lock as soon as it can.
 ///
 /// After an error nobody but teamtree has been in them, so the caller can simply delete them.
-pub fn provision(ws: &Workspace, mut state: Locked, order: &Order) -> Result<Provisioned> {
+pub fn provision(ws: &Workspace, state: Locked, order: &Order) -> Result<Provisioned> {
+    provision_all(ws, state, slice::from_ref(order))
+}
+
+/// Does the same for orders with different commits, whose `setup` runs side by side.
+pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Result<Provisioned> {
     let is_inside = |it: &Worktree| {
         it.neighbours()
             .iter()
             .any(|other| it.path.starts_with(&other.1))
     };
-    if order.worktrees.iter().any(is_inside) {
+    if orders.iter().flat_map(|it| it.worktrees).any(is_inside) {
         meet(meeting::Stage::Inside)?;
     }
     state.save()?;
-    register_all(ws, &mut state, order)?;
-    for worktree in order.worktrees {
-        // This may write the shared config, so it needs the lock too.
-        if let Some(teammate) = state.by_id(worktree.id) {
+    for order in orders {
+        register_all(ws, &mut state, order)?;
+        for teammate in order.worktrees.iter().filter_map(|it| state.by_id(it.id)) {
+            // This may write the shared config, so it needs the lock too.
             sparse::start(ws, &state, teammate, order.commit)?;
         }
     }
     drop(state);
-    let Some(first) = order.worktrees.first() else {
+    let mut delivery = Delivery::default();
+    let orders = Vec::from_iter(orders.iter().filter(|it| !it.worktrees.is_empty()));
+    if orders.is_empty() {
         return Ok(Provisioned {
-            delivery: Delivery::default(),
+            delivery,
             setup: Ok(()),
         });
-    };
-    let filled = fill(ws, order)?;
-    let mut delivery = carry_in(ws, order, first)?;
-    step();
-    let lead = order.lead;
-    lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
-    interrupt::check()?;
-    order
-        .worktrees
-        .iter()
-        .try_for_each(|it| home::furnish(ws, it))?;
-    let setup = set_up(ws, order);
-    let links = carry::link_notes(first, &delivery.written, &filled.tracked_links);
-    delivery.notes.extend(filled.notes.into_iter().chain(links));
+    }
+    let filled = orders.par_iter().map(|order| fill(ws, order));
+    let filled: Vec<Filled> = filled.collect::<Result<_>>()?;
+    let mut deliveries = Vec::new();
+    for order in &orders {
+        deliveries.push(carry_in(ws, order)?);
+        step();
+        let lead = order.lead;
+        lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
+        interrupt::check()?;
+        for worktree in order.worktrees {
+            home::furnish(ws, worktree)?;
+        }
+    }
+    let setup = set_up(ws, &orders);
+    for ((order, filled), carried) in orders.iter().zip(filled).zip(deliveries) {
+        let links = carry::link_notes(&order.worktrees[0], &carried.written, &filled.tracked_links);
+        delivery.written.extend(carried.written);
+        delivery
+            .notes
+            .extend(carried.notes.into_iter().chain(filled.notes).chain(links));
+    }
     Ok(Provisioned { delivery, setup })
 }
 
@@ -188,7 +205,7 @@ fn take_possession(
     let limit = state
         .by_id(worktree.id)
         .map_or(usize::MAX, |_| order.settings.spares);
-    spares::adopt(ws, worktree, &admin, order.worktrees, limit)
+    spares::adopt(ws, worktree, &admin, state, limit)
 }
 
 /// What a checkout found on the way.
@@ -251,7 +268,7 @@ fn prepare_site<'a>(ws: &Workspace, lead: &Lead, worktree: &'a Worktree) -> Resu
     })
 }
 
-fn carry_in(ws: &Workspace, order: &Order, first: &Worktree) -> Result<Delivery> {
+fn carry_in(ws: &Workspace, order: &Order) -> Result<Delivery> {
     let plan = order.carry_plan;
     ws.report(Progress::Working("Carrying ignored files"));
     let with_spare = |worktree: &Worktree| {
@@ -274,29 +291,41 @@ fn carry_in(ws: &Workspace, order: &Order, first: &Worktree) -> Result<Delivery>
     }
     trash::empty_in_background(&ws.store, &ws.here.common)?;
     delivery.notes.extend(plan.notes.iter().cloned());
-    delivery.notes.extend(siblings::link(ws, first, plan)?);
+    delivery
+        .notes
+        .extend(siblings::link(ws, &order.worktrees[0], plan)?);
     Ok(delivery)
 }
 
-fn set_up(ws: &Workspace, order: &Order) -> Result<()> {
-    let has_setup = |worktree| tasks::setup_of(worktree, order.settings).is_some();
-    let has_setup = order.worktrees.iter().any(has_setup);
-    let has_seats = order.worktrees.iter().any(|it| it.seat.is_some());
-    if order.after_crash == AfterCrash::ResumeSetup && (has_setup || has_seats) {
-        let by = ws.run()?;
-        ws.store.update(|state| {
-            for worktree in order.worktrees {
-                state.worktree_mut(worktree.id)?.phase = Phase::SettingUp { by };
-            }
-            Ok(())
-        })?;
-        step();
+fn set_up(ws: &Workspace, orders: &[&Order]) -> Result<()> {
+    let mut jobs = Vec::new();
+    for order in orders {
+        let has_setup = |worktree| tasks::setup_of(worktree, order.settings).is_some();
+        let has_setup = order.worktrees.iter().any(has_setup);
+        let has_seats = order.worktrees.iter().any(|it| it.seat.is_some());
+        if order.after_crash == AfterCrash::ResumeSetup && (has_setup || has_seats) {
+            let by = ws.run()?;
+            ws.store.update(|state| {
+                for worktree in order.worktrees {
+                    state.worktree_mut(worktree.id)?.phase = Phase::SettingUp { by };
+                }
+                Ok(())
+            })?;
+            step();
+        }
+        // A failure in a new team stops the rest. One teammate that comes back stops no other.
+        let together = match order.after_crash {
+            AfterCrash::ResumeSetup => order.worktrees.len(),
+            AfterCrash::Remove => 1,
+        };
+        let groups = order.worktrees.chunks(together).filter(|_| has_setup);
+        jobs.extend(groups.map(|worktrees| (worktrees, order.settings)));
     }
     meet(meeting::Stage::Filled)?;
-    if !has_setup {
-        return Ok(());
-    }
-    tasks::run_setups(ws, order.worktrees, order.settings, Stage::New)
+    let results = meeting::side_by_side(&jobs, |(worktrees, settings)| {
+        tasks::run_setups(ws, worktrees, settings, Stage::New)
+    });
+    Error::all_clear(results.into_iter().filter_map(Result::err))
 }
 
 /// Turns the commit guard on for the worktrees, and declares them ready.

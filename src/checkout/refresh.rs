@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use super::{Lead, commit_guard, home, siblings, sparse, submodules, tasks};
+use super::{Leads, commit_guard, home, siblings, sparse, submodules, tasks};
 use crate::carry::{self, CarryPlan, Manifest, NotWork, SetupRun, Stage};
 use crate::error::Result;
 use crate::git::{Head, Oid};
@@ -22,6 +22,7 @@ use crate::workspace::{Admin, Workspace};
 /// not hold the store's lock.
 pub fn refresh(
     ws: &Workspace,
+    leads: &Leads,
     worktree: &Worktree,
     old_tip: Oid,
     new_tip: Oid,
@@ -32,7 +33,7 @@ pub fn refresh(
     if let Some(teammate) = state.by_id(worktree.id) {
         sparse::widen(ws, &state, teammate)?;
     }
-    let written = carry_again(ws, worktree, &settings, new_tip)?;
+    let written = carry_again(ws, leads, worktree, &settings, new_tip)?;
     home::furnish(ws, worktree)?;
     if worktree.seat.is_some()
         && ws
@@ -66,7 +67,7 @@ pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> 
     SetupRun::record_none(admin)?;
     let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
     let settings = ws.store.read()?.settings(worktree).clone();
-    carry_again(ws, worktree, &settings, head)?;
+    carry_again(ws, &Leads::default(), worktree, &settings, head)?;
     if worktree.seat.is_some() {
         home::mark_as_due(ws, worktree)?;
     }
@@ -75,12 +76,13 @@ pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> 
 
 fn carry_again(
     ws: &Workspace,
+    leads: &Leads,
     worktree: &Worktree,
     settings: &Settings,
     commit: Oid,
 ) -> Result<Vec<RepoPath>> {
     let plan = if worktree.carries {
-        Lead::inspect(ws.repo()?, &ws.lead_of(worktree)?)?.plan_carry(&settings.carry)?
+        leads.of(ws, worktree)?.plan_carry(&settings.carry)?
     } else {
         CarryPlan::default()
     };

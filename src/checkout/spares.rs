@@ -25,7 +25,7 @@ use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath, as_path};
 use crate::safety::trash;
 use crate::store::journal::step;
-use crate::store::{Settings, Store, Worktree};
+use crate::store::{Settings, State, Store, Worktree};
 use crate::system::disk;
 use crate::system::open_folder::OpenFolder;
 use crate::system::prune::{Choice, prune};
@@ -135,20 +135,17 @@ pub fn shelve(store: &Store, spare: &Spare, settings: &Settings) -> Result<()> {
     disk::rename(&spare.folder, &store.folder(FOLDER)?.join(name))
 }
 
-/// Picks the spare for one of the `new` worktrees: its own, or else one that is little loss.
+/// Picks the spare for a new worktree: its own, or else one that is little loss.
 ///
 /// Caches are of no use at another path. So a stranger takes a spare that has some only if all
 /// places are taken, since its own cleanup would push that one out anyway.
-fn choose(
-    spares: Vec<Spare>,
-    worktree: &Worktree,
-    new: &[Worktree],
-    limit: usize,
-) -> Option<Spare> {
+fn choose(spares: Vec<Spare>, worktree: &Worktree, state: &State, limit: usize) -> Option<Spare> {
     let is_full = spares.iter().filter(|it| !it.is_trial).count() >= limit;
     let rank = |spare: &Spare| match () {
         () if spare.path == worktree.path => Some(0),
-        () if !worktree.sparse.is_empty() || new.iter().any(|it| it.path == spare.path) => None,
+        () if !worktree.sparse.is_empty() || state.worktrees().any(|it| it.path == spare.path) => {
+            None
+        }
         () if spare.caches.is_empty() => Some(1),
         () => (is_full && !spare.is_trial).then_some(2),
     };
@@ -161,10 +158,10 @@ pub(super) fn adopt(
     ws: &Workspace,
     worktree: &Worktree,
     admin: &Admin,
-    new: &[Worktree],
+    state: &State,
     limit: usize,
 ) -> Result<()> {
-    let Some(spare) = choose(list(&ws.store)?, worktree, new, limit) else {
+    let Some(spare) = choose(list(&ws.store)?, worktree, state, limit) else {
         return Ok(());
     };
     let tree = spare.folder.join(TREE);

@@ -15,6 +15,9 @@ use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
 use crate::system::disk;
 
+/// With more paths than this, git is quicker without a list.
+pub(super) const FEW_PATHS: usize = 100;
+
 impl Change {
     /// Returns false for what only its user can put in order.
     pub fn can_be_committed(&self) -> bool {
@@ -114,6 +117,20 @@ impl WorkTree<'_> {
     /// Reads the status of just these paths, in an index that is known to be ordinary.
     pub fn status_of(self, paths: &[RepoPath]) -> Result<Status> {
         read_status(self, self.git(), paths)
+    }
+
+    /// Reads a status that covers at least these paths. A few are quicker than the whole checkout.
+    pub fn status_about(
+        self,
+        git_dir: &Path,
+        oid_width: usize,
+        paths: &[RepoPath],
+    ) -> Result<Status> {
+        let index = || Index::read(&git_dir.join("index"), oid_width);
+        if paths.len() <= FEW_PATHS && index()?.is_some_and(|index| index.is_ordinary()) {
+            return self.status_of(paths);
+        }
+        self.status(git_dir, oid_width)
     }
 
     fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {

@@ -10,14 +10,13 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::index::{Index, Stat};
+use super::status::FEW_PATHS;
 use super::{Entry, Location, Oid, Repo, Status, WorkTree};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
 use crate::system::stat::is_executable;
 
-/// With more paths than this, git is quicker without a list.
-const FEW: usize = 100;
 /// A file of up to this size is hashed here if its stat data proves nothing.
 const SMALL: u64 = 1 << 20;
 
@@ -98,7 +97,7 @@ impl WorkTree<'_> {
             }
             changed += 1;
         }
-        if found.unchanged + changed != index.len() || found.others.len() > FEW {
+        if found.unchanged + changed != index.len() || found.others.len() > FEW_PATHS {
             return None;
         }
         let status = if found.others.is_empty() {
@@ -150,7 +149,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
         } else if path.as_bytes() != b".git" {
             found.others.push(path);
         }
-        if found.others.len() > FEW {
+        if found.others.len() > FEW_PATHS {
             return None;
         }
     }

@@ -3,16 +3,16 @@
 //! It makes a new worktree at the commit where the old one was, and copies the rescued files over
 //! it. The rescue itself stays, so a restore that fails loses nothing.
 
-use std::slice;
 use std::time::SystemTime;
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, across};
 use crate::checkout::home::{self, Due};
-use crate::checkout::{self, AfterCrash, Lead, Order, Root, submodules};
+use crate::checkout::{self, AfterCrash, Leads, Order, Root, submodules};
 use crate::error::{Error, Result};
 use crate::git::{BranchUse, Oid};
 use crate::hint::Hint;
@@ -24,7 +24,7 @@ use crate::problem::Start;
 use crate::safety::recover::recover;
 use crate::safety::{self, joint, rescue::Rescue};
 use crate::store::journal::step;
-use crate::store::{Crew, OfferState, Phase, State, Teammate, free_port, log};
+use crate::store::{Crew, OfferState, Phase, State, Teammate, Worktree, free_port, log};
 use crate::system::{access, interrupt};
 use crate::text;
 use crate::workspace::meeting::{self, Stage};
@@ -106,24 +106,30 @@ pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
     })
 }
 
-/// Brings back one teammate after the other, each with all of its worktrees side by side.
+/// Brings back a team's teammates together. With several repositories they come one after the
+/// other, each with all of its worktrees side by side.
 pub(super) fn bring_back_all<'w, 'r>(
     rescues: impl Iterator<Item = (&'w Workspace, &'r Rescue)>,
 ) -> Result<Vec<(&'w Workspace, Restored)>> {
-    let mut teammates: IndexMap<&Name, Vec<_>> = IndexMap::new();
+    let mut rounds: IndexMap<_, IndexMap<_, (&Workspace, Vec<&Rescue>)>> = IndexMap::new();
     for (part, rescue) in rescues {
-        teammates
-            .entry(&rescue.teammate.name)
-            .or_default()
-            .push((part, rescue));
+        let mate = &rescue.teammate;
+        let alone = (part.set.is_some() || mate.seat.is_some()).then_some(&mate.name);
+        let round = rounds.entry(alone).or_default();
+        round
+            .entry(part.number)
+            .or_insert((part, Vec::new()))
+            .1
+            .push(rescue);
     }
     let mut restored = Vec::new();
-    for rescues in teammates.values() {
-        let results = meeting::side_by_side(rescues, |(part, rescue)| bring_back(part, rescue));
+    for round in rounds.into_values() {
+        let round = Vec::from_iter(round.into_values());
+        let results = meeting::side_by_side(&round, |(part, rescues)| bring_back(part, rescues));
         let mut errors = Vec::new();
-        for ((part, _), result) in rescues.iter().zip(results) {
+        for ((part, _), result) in round.iter().zip(results) {
             match result {
-                Ok(done) => restored.push((*part, done)),
+                Ok(done) => restored.extend(done.into_iter().map(|it| (*part, it))),
                 Err(error) => errors.push((*part, error)),
             }
         }
@@ -139,13 +145,16 @@ pub(super) fn foresee(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
     Ok(Restored::of(plan, rescue))
 }
 
-/// Makes the teammate's worktree again, with its rescued files.
-fn bring_back(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
-    check_readable(ws, rescue)?;
-    let plan = plan_and_apply(ws, rescue)?;
+/// Makes the teammates' worktrees again, with their rescued files.
+fn bring_back(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Restored>> {
+    rescues.iter().try_for_each(|it| check_readable(ws, it))?;
+    let plans = plan_and_apply(ws, rescues)?;
     // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
     crate::remote::owners::refresh(ws, &ws.store.read()?);
-    Ok(Restored::of(plan, rescue))
+    let done = plans.into_iter().zip(rescues);
+    Ok(done
+        .map(|(plan, rescue)| Restored::of(plan, rescue))
+        .collect())
 }
 
 fn check_readable(ws: &Workspace, rescue: &Rescue) -> Result<()> {
@@ -172,6 +181,8 @@ struct Plan {
     /// The state with the teammate in it.
     after: State,
     branch_tip: Oid,
+    /// The commit whose files it gets, which is another if it was off its branch.
+    commit: Oid,
     hints: Vec<String>,
 }
 
@@ -237,10 +248,13 @@ impl Plan {
                 ..error
             }
         })?;
+        let branch_tip = kept_tip.unwrap_or(rescued_tip);
+        let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
         Ok(Plan {
             mate,
             after,
-            branch_tip: kept_tip.unwrap_or(rescued_tip),
+            branch_tip,
+            commit: head_off_branch.unwrap_or(branch_tip),
             hints,
         })
     }
@@ -294,49 +308,79 @@ fn state_with(ws: &Workspace, before: &State, rescue: &Rescue, mate: &Teammate) 
     Ok(after)
 }
 
-fn plan_and_apply(ws: &Workspace, rescue: &Rescue) -> Result<Plan> {
+fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     let started = SystemTime::now();
     let run = ws.run()?;
     let mut state = ws.store.lock()?;
-    let mut plan = Plan::make(ws, &state, rescue, run)?;
-    let mate = &plan.mate;
-    let settings = plan.after.settings(mate);
-    let lead = Lead::inspect(ws.repo()?, &ws.lead_of(mate)?)?;
-    let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
-    let order = Order {
-        lead: &lead,
-        worktrees: slice::from_ref(&mate.worktree),
-        branch_tip: plan.branch_tip,
-        commit: head_off_branch.unwrap_or(plan.branch_tip),
-        carry_plan: &lead.plan_carry_for(mate, &settings.carry)?,
+    let mut plans: Vec<Plan> = Vec::new();
+    for rescue in rescues {
+        let before = plans.last().map_or(&*state, |plan| &plan.after);
+        plans.push(Plan::make(ws, before, rescue, run)?);
+    }
+    let after = plans.last().map_or(&*state, |plan| &plan.after).clone();
+
+    // Teammates that get the same files are checked out in one pass.
+    let mut alike: IndexMap<_, Vec<Worktree>> = IndexMap::new();
+    for Plan {
+        mate,
+        branch_tip,
+        commit,
+        ..
+    } in &plans
+    {
+        let key = (*branch_tip, *commit, &mate.team, &*mate.lead, mate.carries);
+        alike.entry(key).or_default().push(mate.worktree.clone());
+    }
+    let leads = Leads::default();
+    let mut sources = Vec::new();
+    for model in alike.values().map(|worktrees| &worktrees[0]) {
+        let (lead, settings) = (leads.of(ws, model)?, after.settings(model));
+        sources.push((lead.plan_carry_for(model, &settings.carry)?, lead, settings));
+    }
+    let orders = alike.iter().zip(&sources);
+    let orders = orders.map(|((key, worktrees), (carry_plan, lead, settings))| Order {
+        lead,
+        worktrees,
+        branch_tip: key.0,
+        commit: key.1,
+        carry_plan,
         settings,
         after_crash: AfterCrash::Remove,
-    };
-    *state = plan.after.clone();
+    });
+    *state = after.clone();
     // `setup` runs before the rescued files come back, since it might overwrite them.
-    let restored = checkout::provision(ws, state, &order).and_then(|mut provisioned| {
+    let provisioned = checkout::provision_all(ws, state, &Vec::from_iter(orders));
+    let restored = provisioned.and_then(|provisioned| {
         meeting::meet(Stage::SetUp)?;
-        provisioned.setup = provisioned
+        let set_up_home = |plan: &Plan| home::set_up(ws, &plan.mate, Due::Once);
+        let setup = provisioned
             .setup
-            .and_then(|()| home::set_up(ws, mate, Due::Once));
+            .and_then(|()| plans.iter().try_for_each(set_up_home));
         meeting::meet(Stage::Whole)?;
-        put_files_back(ws, rescue, mate, order.commit, started)?;
-        checkout::activate(ws, &mut ws.store.lock()?, order.worktrees)?;
-        Ok(provisioned)
+        let pairs = plans.par_iter().zip(rescues);
+        pairs.try_for_each(|(it, rescue)| {
+            put_files_back(ws, rescue, &it.mate, it.commit, started)
+        })?;
+        let worktrees = Vec::from_iter(alike.values().flatten().cloned());
+        checkout::activate(ws, &mut ws.store.lock()?, &worktrees)?;
+        Ok(setup)
     });
     if restored.is_err() {
-        // The rescue still has everything, so the half-made worktree can go.
+        // The rescues still have everything, so the half-made worktrees can go.
         meeting::give_up();
-        let _ = safety::scrap(ws, mate);
+        for plan in &plans {
+            let _ = safety::scrap(ws, &plan.mate);
+        }
     }
-    let provisioned = restored?;
-    let detail = format!("{} from {}", mate.name, rescue.id);
-    ws.store.log(log::Kind::Restore, None, detail);
     // A failure of `setup` must not withhold the files, so it is only reported.
-    if let Err(error) = provisioned.setup {
-        plan.hints.push(error.message);
+    if let (Err(error), Some(last)) = (restored?, plans.last_mut()) {
+        last.hints.push(error.message);
     }
-    Ok(plan)
+    for (plan, rescue) in plans.iter().zip(rescues) {
+        let detail = format!("{} from {}", plan.mate.name, rescue.id);
+        ws.store.log(log::Kind::Restore, None, detail);
+    }
+    Ok(plans)
 }
 
 fn put_files_back(

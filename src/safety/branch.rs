@@ -19,6 +19,7 @@ use crate::git::{self, BranchUse, ChangeKind, Entry, Location, Oid, RefChange, R
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
+use crate::spelling::Case;
 use crate::store::journal::step;
 use crate::store::{Locked, State, TargetMove};
 use crate::system::{disk, interrupt};
@@ -113,12 +114,37 @@ fn equal_edits(
     Ok(equal)
 }
 
+/// Returns the path, or else the first folder above it that `from` or the disk does not have.
+fn outermost_change(
+    repo: &Repo,
+    checkout: &Location,
+    from: Oid,
+    path: &RepoPath,
+) -> Result<RepoPath> {
+    for folder in path.folders() {
+        let is_tracked = repo.entry(from, &folder)?.is_some_and(Entry::is_folder);
+        if !is_tracked || !disk::is_folder(&checkout.top.join(&folder)) {
+            return Ok(folder);
+        }
+    }
+    Ok(path.clone())
+}
+
 /// Lists the edits, untracked files and ignored files that a change of tree would overwrite.
 fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
     let case = repo.case_in(&checkout.top)?;
     let changed = repo.changed_paths(from, to)?.into_iter();
     let written: BTreeMap<_, _> = changed.map(|path| (case.path_key(&path), path)).collect();
-    let status = WorkTree(&checkout.top).status(&checkout.git_dir, from.width())?;
+    let files = WorkTree(&checkout.top);
+    let status = if case == Case::Sensitive {
+        let outermost = written
+            .values()
+            .map(|path| outermost_change(repo, checkout, from, path));
+        let paths = Vec::from_iter(outermost.collect::<Result<BTreeSet<_>>>()?);
+        files.status_about(&checkout.git_dir, from.width(), &paths)?
+    } else {
+        files.status(&checkout.git_dir, from.width())?
+    };
     let edits = status
         .changes
         .iter()

@@ -16,7 +16,7 @@ use std::slice;
 use serde::{Deserialize, Serialize};
 
 use crate::carry::SetupRun;
-use crate::checkout::{self, AfterCrash, Lead, Order, spares, submodules, tasks};
+use crate::checkout::{self, AfterCrash, Lead, Leads, Order, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::names::{Id, Name};
@@ -322,7 +322,7 @@ impl<'a> Trial<'a> {
             self.tear_down()?;
             SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
         }
-        let outcome = checkout::refresh(self.ws, &self.worktree, since, tip);
+        let outcome = checkout::refresh(self.ws, &Leads::default(), &self.worktree, since, tip);
         self.record.set_up_for = tip;
         self.note_setup()?;
         outcome.map(drop)

@@ -35,6 +35,7 @@ mod new_git;
 mod not_work;
 mod offers;
 mod open_files;
+mod option_pairs;
 mod oracle;
 mod ownership;
 mod package_managers;

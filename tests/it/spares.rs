@@ -131,3 +131,14 @@ fn spares_keep_to_their_budget_and_their_age() {
     assert!(!is_warm(&repo, "w"));
     assert_eq!(repo.sh("ls .git/teamtree/spares"), "");
 }
+
+#[test]
+fn undo_brings_back_all_although_the_setup_of_one_fails() {
+    let repo = Sandbox::new()
+        .team_file("setup = 'test ! -f a/broken; sleep 0.3; touch $S/ran-$TEAMTREE_NAME'");
+    repo.sh("teamtree up p=a/ q r; work p a/broken 1; teamtree cleanup --discard; rm $S/ran-*");
+
+    repo.run("teamtree undo").exits(0).says("setup");
+
+    repo.sh("test -f $T/p/a/broken; test -f $S/ran-q; test -f $S/ran-r");
+}

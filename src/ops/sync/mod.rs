@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use self::one::{Next, Syncing};
 use super::{Identity, Outcome, across};
-use crate::checkout::commit_guard;
 use crate::checkout::home::{self, Due};
+use crate::checkout::{Leads, commit_guard};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::integrate::{Reading, Survey};
@@ -179,6 +179,7 @@ fn sync_some(
     }));
     let mut waiting: Vec<_> = mates.iter().zip(&mut report.teammates[first..]).collect();
     let mut errors = Vec::new();
+    let leads = Leads::default();
     while !waiting.is_empty() {
         let state = ws.store.read()?;
         let mut needed: Vec<&Teammate> = waiting
@@ -206,6 +207,7 @@ fn sync_some(
                     survey: &survey,
                     assessment,
                     request,
+                    leads: &leads,
                 };
                 syncing.run(other, effect, entry)
             });

@@ -3,7 +3,7 @@
 use super::commits::Made;
 use super::{Entry, Request};
 use crate::authority::{self, Scope};
-use crate::checkout::{self, submodules};
+use crate::checkout::{self, Leads, submodules};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::git::Location;
@@ -30,6 +30,7 @@ pub(super) struct Syncing<'a> {
     pub survey: &'a Survey<'a>,
     pub assessment: &'a Assessment,
     pub request: &'a Request,
+    pub leads: &'a Leads,
 }
 
 impl<'a> Syncing<'a> {
@@ -263,7 +264,7 @@ impl<'a> Syncing<'a> {
                 self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
             }
             self.forget_ended_upstream()?;
-            return checkout::refresh(ws, mate, start, tip);
+            return checkout::refresh(ws, self.leads, mate, start, tip);
         };
         let other = conflict.other_parent(&survey.history, mate)?;
         if let Some(review) = &plan.review {
