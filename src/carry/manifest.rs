@@ -131,7 +131,7 @@ impl Manifest {
     }
 
     /// Returns what the copy was made from.
-    pub(super) fn original(&self, path: &RepoPath) -> Option<&Fingerprint> {
+    pub fn original(&self, path: &RepoPath) -> Option<&Fingerprint> {
         self.originals.get(path).or(self.copies.get(path))
     }
 

@@ -46,6 +46,7 @@ pub use self::manifest::Manifest;
 pub use self::matcher::Matcher;
 pub use self::not_carried::NotCarried;
 pub use self::not_work::{NotWork, SetupRun, Stage};
+pub use self::rules::is_for_agents;
 pub use self::secrets::Secrets;
 pub use self::select::{INCLUDE_FILE, select};
 pub use self::unstage::unstage_not_work;

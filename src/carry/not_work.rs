@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +18,7 @@ use crate::git::ChangeKind;
 use crate::git::index::Index;
 use crate::paths::RepoPath;
 use crate::store::Worktree;
-use crate::system::{dates, disk};
+use crate::system::disk;
 use crate::workspace::Admin;
 
 const RECORD: &str = "setup.json";
@@ -155,12 +154,6 @@ impl<'a> SetupRun<'a> {
     /// Returns the last script to have run, if it succeeded.
     pub fn last_success(admin: &Admin) -> Result<Option<String>> {
         Ok(read_record(admin)?.and_then(|record| record.script))
-    }
-
-    /// Returns when the last run ended, if it succeeded.
-    pub fn last_ended(admin: &Admin) -> Option<SystemTime> {
-        SetupRun::last_success(admin).ok()??;
-        dates::date_of(&admin.note(RECORD)).ok()
     }
 
     /// Tells whether the last run changed one of these paths.

@@ -58,3 +58,10 @@ pub fn is_for_production(path: &RepoPath) -> bool {
     };
     !is_prose(path) && words.any(is_production)
 }
+
+/// Tells whether a file is an agent host's own, or is written for an agent to read.
+pub fn is_for_agents(path: &RepoPath) -> bool {
+    let hosts = tools::named("agent-hosts");
+    let mut names = path.as_bytes().split(|byte| *byte == b'/');
+    is_prose(path) || names.any(|name| hosts.is_some_and(|hosts| hosts.settings.has(name)))
+}

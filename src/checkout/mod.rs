@@ -9,6 +9,7 @@ mod fast;
 pub mod guarded;
 pub mod home;
 mod lead;
+pub mod packages;
 mod provision;
 mod reflink;
 pub mod reflogs;

@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 use super::site::Site;
 use crate::carry::Fingerprint;
 use crate::error::{Error, Result, cannot};
-use crate::git::Oid;
 use crate::git::index::{Index, Stat};
+use crate::git::{Entry, Oid};
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath, as_path};
 use crate::safety::trash;
@@ -55,8 +55,8 @@ pub struct Spare {
     pub carries: bool,
     pub head: Oid,
     pub caches: Vec<RepoPath>,
-    /// The carried files from which the caches were built.
-    pub copies: Vec<(RepoPath, Fingerprint)>,
+    /// The carried files from which the caches were built, each with its original unless it was edited.
+    pub copies: Vec<(RepoPath, Option<Fingerprint>)>,
     pub bytes: u64,
     pub kept: Timestamp,
     pub expires: Timestamp,
@@ -66,6 +66,12 @@ impl Spare {
     fn read(folder: PathBuf) -> Option<Spare> {
         let spare: Spare = disk::read_json(&folder.join(RECORD)).ok()??;
         Some(Spare { folder, ..spare })
+    }
+
+    /// Tells whether its teammate had an untouched copy of this very file.
+    pub(super) fn had_copy(&self, path: &RepoPath, original: Option<&Fingerprint>) -> bool {
+        let fits = |(it, was): &(_, Option<_>)| it == path && was.as_ref() == original;
+        original.is_some() && self.copies.iter().any(fits)
     }
 
     /// Tools write the worktree's path into their caches, and may write its settings there too.
@@ -199,7 +205,7 @@ pub(super) fn drop_rest(store: &Store, admin: &Admin) -> Result<()> {
 /// Deletes all that an adopted spare holds but the files that `wanted` needs, and lists those.
 ///
 /// At another path they get a new date, since output from another version of a file may be newer
-/// than the spare.
+/// than the spare. So they do if a link has changed, since it shows the date of the file behind it.
 pub(super) fn reuse(site: &Site, wanted: &Index, oid_width: usize) -> Result<Vec<(usize, Stat)>> {
     let old = Index::read(&site.admin.note(ADOPTED).join(INDEX), oid_width)?;
     let is_unchanged = |n: usize, stat: Stat| {
@@ -207,6 +213,12 @@ pub(super) fn reuse(site: &Site, wanted: &Index, oid_width: usize) -> Result<Vec
         old.find_same(wanted, n)
             .is_some_and(|was| old.stat(was) == stat)
     };
+    let has_its_link = |n: usize| {
+        let meta = site.top.join(as_path(wanted.path(n))).symlink_metadata();
+        meta.is_ok_and(|meta| is_unchanged(n, Stat::of(&meta)))
+    };
+    let mut links = (0..wanted.len()).filter(|n| wanted.entry(*n).is_ok_and(Entry::is_link));
+    let keeps_dates = site.is_warm && links.all(has_its_link);
     let folder_mode = disk::metadata(site.top)?.map(|meta| disk::mode(&meta));
     let top = OpenFolder::open(site.top)?;
     let kept = Mutex::new(Vec::new());
@@ -221,7 +233,7 @@ pub(super) fn reuse(site: &Site, wanted: &Index, oid_width: usize) -> Result<Vec
         let mut stat = Stat::of(meta);
         match wanted.find(path) {
             Some(n) if !meta.is_dir() && is_unchanged(n, stat) => {
-                if !site.is_warm {
+                if !keeps_dates {
                     let file = as_path(path);
                     let renewed = top.set_date(file, site.date);
                     let renewed = renewed.and_then(|()| entry.metadata());

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::thread;
 
+use super::packages;
 use crate::carry::{SetupRun, Stage};
 use crate::error::{Error, Result};
 use crate::problem::Start;
@@ -51,7 +52,7 @@ pub(super) fn run_setups(
         for worktree in worktrees {
             if let Some(script) = setup_of(worktree, settings) {
                 let failure = &failure;
-                scope.spawn(move || run_setup(ws, worktree, script, stage, failure));
+                scope.spawn(move || run_setup(ws, worktree, script, settings, stage, failure));
             }
         }
     });
@@ -67,6 +68,7 @@ fn run_setup(
     ws: &Workspace,
     worktree: &Worktree,
     script: &str,
+    settings: &Settings,
     stage: Stage,
     first_failure: &OnceLock<Error>,
 ) {
@@ -82,8 +84,12 @@ fn run_setup(
     let watched = || {
         let admin = ws.admin(worktree)?;
         let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
-        let run = SetupRun::start(worktree, admin, stage)?;
-        let outcome = run_script(ws, worktree, "setup", script, &remember, &must_stop);
+        let run = SetupRun::start(worktree, admin.clone(), stage)?;
+        let setup = || run_script(ws, worktree, "setup", script, &remember, &must_stop);
+        let outcome = match settings.spares {
+            0 => setup(),
+            _ => packages::sealing(worktree, &admin, setup),
+        };
         let recorded = run.finish(outcome.is_ok().then_some(script));
         outcome.and(recorded)
     };

@@ -3,11 +3,12 @@
 //! If `api` has built `target/` and comes up again a day later, it is as if `api` had stayed and
 //! run `git switch`: what differs is newer than `target/`, and all else is as old as it was.
 
+use std::cell::LazyCell;
 use std::time::SystemTime;
 
 use super::spares::{CACHES, Spare};
 use super::{Order, tasks};
-use crate::carry::{Fingerprint, Manifest, looks_like_output};
+use crate::carry::{self, Fingerprint, Item, Manifest, looks_like_output};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::store::Worktree;
@@ -24,12 +25,15 @@ pub(super) fn put_caches_back(
 ) -> Result<()> {
     let top = &worktree.path;
     let mut placed = Vec::new();
+    let has_other_settings = LazyCell::new(|| has_other_settings(order, worktree, spare));
     for cache in &spare.caches {
         let kept = spare.folder.join(CACHES).join(cache);
         let has_place = cache.folders().all(|it| disk::is_folder(&top.join(it)))
             && ws.repo()?.entry(order.commit, cache)?.is_none();
-        let is_outdated =
-            || tools::holds_packages(&kept) && has_other_dependencies(ws, order, worktree, spare);
+        let is_outdated = || match tools::holds_packages(&kept) {
+            true => has_other_dependencies(ws, order, worktree, spare),
+            false => *has_other_settings,
+        };
         if has_place && !is_outdated() && std::fs::rename(&kept, top.join(cache)).is_ok() {
             placed.push(cache.clone());
         }
@@ -55,15 +59,38 @@ fn has_other_dependencies(ws: &Workspace, order: &Order, new: &Worktree, spare: 
         && changed().map_or(true, |paths| paths.iter().any(tools::calls_for_setup))
 }
 
+/// Tells whether a setting differs from the spare's. A build may have read it without telling its
+/// tool, and so would hold the old value for good.
+fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
+    let lead = &new.lead;
+    let is_same = |path: &RepoPath| {
+        Fingerprint::of(lead, path).is_ok_and(|now| spare.had_copy(path, now.as_ref()))
+    };
+    // Databases and the hosts' files change all the time, and no build reads them.
+    let is_of_no_matter = |path: &RepoPath| {
+        carry::is_for_agents(path)
+            || lead.join(path).exists() && looks_like_output(lead, path) == Ok(true)
+    };
+    let items = &order.carry_plan.items;
+    let files = items
+        .iter()
+        .filter(|(_, item)| matches!(item, Item::File))
+        .map(|(path, _)| path);
+    let earlier = spare.copies.iter().map(|(path, _)| path);
+    let mut all = files.chain(earlier.filter(|path| !items.contains_key(*path)));
+    all.any(|path| !(items.contains_key(path) && is_same(path) || is_of_no_matter(path)))
+}
+
 /// Dates the carried settings that differ from the spare's after what was built from those.
 pub(super) fn date_new_settings(worktree: &Worktree, admin: &Admin, spare: &Spare) -> Result<()> {
-    let top = &worktree.path;
-    for path in Manifest::read(admin)?.paths() {
+    let (top, manifest) = (&worktree.path, Manifest::read(admin)?);
+    for path in manifest.paths() {
         let file = top.join(path);
-        let before = spare.copies.iter().find(|(other, _)| other == path);
-        let is_same = before.is_some_and(|(_, was): &(_, Fingerprint)| was.fits(top, path));
         let is_file = disk::metadata(&file)?.is_some_and(|meta| meta.is_file());
-        if is_file && !is_same && !looks_like_output(top, path)? {
+        if is_file
+            && !spare.had_copy(path, manifest.original(path))
+            && !looks_like_output(top, path)?
+        {
             dates::set_date(&file, SystemTime::now())?;
         }
     }

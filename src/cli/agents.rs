@@ -252,7 +252,10 @@ fn answer_hook(host: Host, folder: &Path, label: &Team) -> Result<u8> {
 /// Runs a host as the lead. Standard output is the host's, so teamtree speaks on standard error.
 fn lead(ws: &Workspace, host: Host, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
-    launch::Plan::make(ws, host, arguments)?;
+    let first_plan = launch::Plan::make(ws, host, arguments)?;
+    if effect == Effect::Apply {
+        first_plan.check_installed()?;
+    }
     if let Some(report) = launch::bring_up_roster(ws, effect)? {
         terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
     }

@@ -4,7 +4,6 @@
 //! had their sizes and dates. This knows just enough of the format (gitformat-index, versions 2 to
 //! 4) to put those in. Git still builds every index, and so checks every path in it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -121,13 +120,11 @@ impl Index {
 
     /// Tells whether git's own note says that the entries are exactly those of this tree.
     pub fn holds_tree(&self, tree: Oid) -> bool {
-        self.noted_trees().get(&RepoPath::default()) == Some(&tree)
-    }
-
-    /// Returns the tree that each folder's entries make up, where git has noted it since they last
-    /// changed.
-    pub fn noted_trees(&self) -> HashMap<RepoPath, Oid> {
-        parse_trees(&self.bytes[self.trees.clone()], self.oid_width).unwrap_or_default()
+        // The first record is the top folder's. A count of -1 marks it as out of date.
+        let record = self.bytes[self.trees.clone()].strip_prefix(b"\0");
+        let noted = record.and_then(|it| it.split_once_str("\n"));
+        let noted = noted.filter(|(counts, _)| !counts.starts_with(b"-"));
+        noted.and_then(|(_, rest)| Oid::from_bytes(rest.get(..self.oid_width)?).ok()) == Some(tree)
     }
 
     pub fn submodules(&self) -> Vec<RepoPath> {
@@ -192,7 +189,7 @@ impl Index {
     }
 
     /// Returns the numbers of the entries below a folder.
-    pub fn entries_in(&self, folder: &[u8]) -> Range<usize> {
+    fn entries_in(&self, folder: &[u8]) -> Range<usize> {
         if folder.is_empty() {
             return 0..self.len();
         }
@@ -240,32 +237,6 @@ impl Index {
         disk::remove_all(file)?;
         std::fs::write(file, bytes).map_err(cannot("write", file))
     }
-}
-
-/// Reads the `TREE` extension, in which the record of each folder comes before those of its own.
-fn parse_trees(mut rest: &[u8], oid_width: usize) -> Option<HashMap<RepoPath, Oid>> {
-    let mut trees = HashMap::new();
-    // These are the folders that are being read, each with the number of its own still to come.
-    let mut open = vec![(RepoPath::default(), 1)];
-    while let Some((parent, to_come)) = open.pop() {
-        if to_come == 0 {
-            continue;
-        }
-        let (name, counts);
-        (name, rest) = rest.split_once_str("\0")?;
-        (counts, rest) = rest.split_once_str("\n")?;
-        let (entries, folders) = counts.to_str().ok()?.split_once(' ')?;
-        let folder = parent.join(name);
-        // A count of -1 marks the record as out of date, and it then has no tree.
-        if !entries.starts_with('-') {
-            let tree;
-            (tree, rest) = rest.split_at_checked(oid_width)?;
-            trees.insert(folder.clone(), Oid::from_bytes(tree).ok()?);
-        }
-        open.push((parent, to_come - 1));
-        open.push((folder, folders.parse::<usize>().ok()?));
-    }
-    Some(trees)
 }
 
 fn number(bytes: &[u8], at: usize) -> Option<u32> {

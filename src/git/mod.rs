@@ -22,7 +22,6 @@ mod refs;
 mod register;
 mod remote;
 mod sparse;
-mod staged;
 mod staging;
 mod status;
 pub mod submodule;
@@ -35,10 +34,6 @@ mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
-
-// libgit2 inflates every file of a checkout. This crate defines zlib's functions, and runs them
-// faster, so the linker gives libgit2 these in place of the system's.
-use libz_rs_sys as _;
 
 pub use self::blobs::Blobs;
 pub use self::change::{Change, ChangeKind};

@@ -284,7 +284,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         Some(given) => mate.path.join(given),
         None => ws.here.git_dir.join("index"),
     };
-    for (path, entry) in repo.staged(mate.work_tree(), &index_file, head)? {
+    for (path, entry) in mate.work_tree().staged(Some(&index_file), head)? {
         let leaks = match entry {
             Some(entry) => secrets.in_entry(repo, &tracked, &path, entry)?,
             None => Vec::new(),

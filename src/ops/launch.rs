@@ -3,7 +3,6 @@
 //! The host gets its settings on the command line, so no file of the user's is edited.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::{Outcome, cleanup, install, up};
@@ -59,6 +58,13 @@ impl Plan {
         })
     }
 
+    /// Refuses a host that is not installed, before anything is made or tidied for it.
+    pub fn check_installed(&self) -> Result<()> {
+        let program = &self.program;
+        which::which(program).map_err(|_| Agents::ProgramMissing { program })?;
+        Ok(())
+    }
+
     /// Runs the host in the foreground, and returns its exit status.
     pub fn run(self, ws: &Workspace) -> Result<u8> {
         crate::system::program::keep(Newer::Stays)?;
@@ -73,9 +79,6 @@ impl Plan {
             .envs(self.invocation.variables);
         let status = interrupt::leave_to_child(|| match command.spawn() {
             Ok(mut host) => child::wait(&mut host),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                Err(Agents::ProgramMissing { program }.into())
-            }
             Err(cause) => Err(child::cannot_start(&command, cause)),
         });
         for root in &self.roots {

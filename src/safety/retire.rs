@@ -7,14 +7,14 @@
 use std::fs::Metadata;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
-use std::time::SystemTime;
+use std::time::Duration;
 
 use indexmap::IndexSet;
 use jiff::Timestamp;
-use rayon::prelude::*;
 
 use super::trash::{Job, TREE};
-use crate::carry::{Fingerprint, Manifest, SetupRun};
+use crate::carry::Manifest;
+use crate::checkout::packages;
 use crate::checkout::spares::{self, Spare};
 use crate::error::Result;
 use crate::git::Oid;
@@ -38,8 +38,13 @@ impl Retiring<'_> {
     /// Starts the spare in `aside`, and moves into it those of the `caches` that may stay.
     pub fn begin(&self, aside: &Path, admin: &Admin, caches: &[RepoPath]) -> Result<Spare> {
         let (worktree, tree) = (self.worktree, aside.join(TREE));
-        let fingerprint = |it: &RepoPath| Some((it.clone(), Fingerprint::of(&tree, it).ok()??));
-        let copies = Vec::from_iter(Manifest::read(admin)?.paths().filter_map(fingerprint));
+        let manifest = Manifest::read(admin)?;
+        let origin = |it: &RepoPath| {
+            manifest
+                .original(it)
+                .filter(|_| manifest.is_untouched(&tree, it))
+        };
+        let copies = Vec::from_iter(manifest.paths().map(|it| (it.clone(), origin(it).cloned())));
         let kept = Timestamp::now();
         let mut spare = Spare {
             folder: aside.join("spare"),
@@ -63,11 +68,10 @@ impl Retiring<'_> {
             |it: &RepoPath| tools::made_by_a_tool(&tree.join(it)) == Some(Made::Cache);
         let whole = |part: &RepoPath| part.folders().chain([part.clone()]).find(is_tools_own);
         let budget = spares::budget(&self.ws.store, self.settings);
-        let set_up_at = SetupRun::last_ended(admin);
         for cache in IndexSet::<RepoPath>::from_iter(caches.iter().filter_map(whole)) {
             let folder = tree.join(&cache);
             if self.ws.repo()?.entry(self.head, &cache)?.is_none()
-                && let Some(bytes) = size_if_fit(&folder, tools::installed_at(&folder, set_up_at))
+                && let Some(bytes) = packages::size_if_fit(admin, &tree, &cache)
                 && spare.bytes + bytes <= budget
             {
                 disk::move_all(&folder, &spare.folder.join(spares::CACHES).join(&cache))?;
@@ -119,29 +123,15 @@ impl Retiring<'_> {
 
 /// Returns the stat data of a file that a teammate wrote, if a checkout would write the same.
 fn prove(file: &Path, meta: &Metadata, blob: Oid, mode: u32) -> Option<Stat> {
-    if !meta.is_file() || disk::mode(meta) != mode || stat::has_other_names(meta) {
+    if !meta.is_file() || disk::mode(meta) != mode || stat::names_of(meta) > 1 {
         return None;
     }
     // After `mv f.bak f`, the file is older than what was built from the edit in between.
-    dates::set_date(file, stat::changed_at(meta)).ok()?;
+    let changed = stat::changed_at(meta);
+    if meta.modified().ok()? != changed {
+        // The clock of a file system is coarse, so that build may have the very same time.
+        dates::set_date(file, changed + Duration::from_micros(1)).ok()?;
+    }
     let stat = Stat::of(&file.symlink_metadata().ok()?);
     (blob.hash_likewise(file).ok()? == blob).then_some(stat)
-}
-
-/// Measures a cache. It is not fit to keep if it holds a repository, if a part cannot be read, or
-/// if a file in it was written after its packages were installed.
-fn size_if_fit(folder: &Path, installed_at: Option<SystemTime>) -> Option<u64> {
-    let entries: Vec<_> = std::fs::read_dir(folder).ok()?.collect();
-    let size_of = |entry: std::io::Result<std::fs::DirEntry>| {
-        let entry = entry.ok()?;
-        let (name, meta) = (entry.file_name(), entry.metadata().ok()?);
-        let installed_at = installed_at.filter(|_| !tools::is_written_in_use(&name));
-        match meta.is_dir() {
-            true if name == ".git" => None,
-            true => size_if_fit(&entry.path(), installed_at),
-            false if installed_at.is_some_and(|at| meta.modified().is_ok_and(|it| it > at)) => None,
-            false => Some(meta.len()),
-        }
-    };
-    entries.into_par_iter().map(size_of).sum()
 }

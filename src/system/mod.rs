@@ -1,7 +1,6 @@
 //! Holds every call that depends on the operating system: files, processes and signals.
 
 pub mod access;
-mod allocator;
 pub mod child;
 pub mod clone;
 pub mod dates;

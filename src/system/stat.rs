@@ -69,9 +69,9 @@ pub fn is_executable(meta: &Metadata) -> bool {
     meta.mode() & 0o100 != 0
 }
 
-/// Tells whether a file has hard links besides this one.
-pub fn has_other_names(meta: &Metadata) -> bool {
-    meta.nlink() > 1
+/// Counts a file's hard links.
+pub fn names_of(meta: &Metadata) -> u64 {
+    meta.nlink().max(1)
 }
 
 /// Returns the time of a file's last change of any kind, which cannot be set back.

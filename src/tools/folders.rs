@@ -65,13 +65,12 @@ pub fn holds_packages(folder: &Path) -> bool {
     name_of(folder) == b"node_modules" || folder.join("pyvenv.cfg").is_file()
 }
 
-/// Tells when a folder's packages were last installed: by `setup`, or as their manager has noted.
-pub fn installed_at(folder: &Path, set_up_at: Option<SystemTime>) -> Option<SystemTime> {
+/// Tells when a folder's packages were last installed, if their manager has noted that there.
+pub fn installed_at(folder: &Path) -> Option<SystemTime> {
     let traces = super::all().flat_map(|tool| tool.trace.iter());
     let records = traces.filter_map(|trace| trace.strip_prefix("node_modules/"));
     let noted = records.filter_map(|record| dates::date_of(&folder.join(record)).ok());
-    let latest = noted.chain(set_up_at).max();
-    latest.filter(|_| holds_packages(folder))
+    noted.max()
 }
 
 /// Tells whether tools write this among installed packages as they run, as with `.cache`.

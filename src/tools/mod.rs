@@ -92,10 +92,15 @@ fn fits(pattern: &str, name: &[u8]) -> bool {
     }
 }
 
+static TABLE: LazyLock<IndexMap<String, Tool>> = LazyLock::new(|| {
+    toml::from_str(include_str!("table.toml")).expect("every test reads the table of tools")
+});
+
+pub fn named(name: &str) -> Option<&'static Tool> {
+    TABLE.get(name)
+}
+
 pub fn all() -> impl Iterator<Item = &'static Tool> + Clone {
-    static TABLE: LazyLock<IndexMap<String, Tool>> = LazyLock::new(|| {
-        toml::from_str(include_str!("table.toml")).expect("every test reads the table of tools")
-    });
     TABLE.values()
 }
 

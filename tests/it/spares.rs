@@ -142,3 +142,56 @@ fn undo_brings_back_all_although_the_setup_of_one_fails() {
 
     repo.sh("test -f $T/p/a/broken; test -f $S/ran-q; test -f $S/ran-r");
 }
+
+#[test]
+fn packages_are_passed_on_only_as_setup_left_them() {
+    let setup =
+        "setup = 'test -d node_modules || { mkdir -p node_modules/ms; touch node_modules/ms/f; }'";
+    for (change, is_kept) in [
+        ("put $T/w/node_modules/ms/__pycache__/f.pyc 1", true),
+        ("land package.json {}; teamtree sync", true),
+        ("rm $T/w/node_modules/ms/f", false),
+        (
+            "put $T/w/node_modules/ms/f patched; land package.json {}; teamtree sync",
+            false,
+        ),
+    ] {
+        let repo = built(setup).after(change);
+
+        repo.sh("teamtree cleanup; teamtree up w; test -f $T/w/node_modules/ms/f");
+
+        assert_eq!(is_warm(&repo, "w"), is_kept, "{change}");
+    }
+}
+
+#[test]
+fn a_build_cache_is_passed_on_only_under_the_same_settings() {
+    for (change, is_kept) in [
+        ("put .claude/settings.local.json {}", true),
+        ("put .env NEW=1", false),
+        ("put .env.local NEW=1", false),
+        ("rm .env", false),
+        ("put $T/w/.env OWN=1", false),
+    ] {
+        let repo = built("").after("put $T/w/scratch/CACHEDIR.TAG Signature");
+
+        repo.sh(&format!("{change}; teamtree cleanup; teamtree up w"));
+
+        assert_eq!(
+            repo.worktree("w").join("scratch").exists(),
+            is_kept,
+            "{change}"
+        );
+        assert!(is_warm(&repo, "w"), "{change}");
+    }
+}
+
+#[test]
+fn sources_are_newer_than_the_caches_once_a_link_has_changed() {
+    let repo = Sandbox::new().team_file("spares = 1");
+    repo.sh("ln -s a/f link; save; teamtree up w; put $T/w/node_modules/out 1; teamtree cleanup");
+
+    repo.sh("ln -sf b/f link; save; teamtree up w");
+
+    repo.sh("cd $T/w; test link -nt node_modules/out");
+}

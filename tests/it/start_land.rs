@@ -89,3 +89,18 @@ fn with_a_remote_target_the_work_is_pushed() {
         "mended",
     );
 }
+
+#[test]
+fn a_conflict_before_a_waiting_teammate_goes_to_the_one_who_has_it() {
+    let repo = Sandbox::new().team_file(
+        r#"shared = ["LOG"]
+        agent = ["sh", "-c", 'case $0 in *conflicts*) teamtree sync b --with a; grep -v "^[<=>]" LOG > $S/log; cp $S/log LOG;; *) echo $TEAMTREE_NAME >> LOG;; esac; git commit -qam w']
+        teammates.a.owns = "a/"
+        teammates.b.owns = "b/"
+        teammates.c = { owns = "c/", after = ["a", "b"] }"#,
+    );
+
+    repo.sh("put LOG top; save; teamtree start --land --task go");
+
+    repo.assert_prints("sort LOG | xargs", "a b c top");
+}

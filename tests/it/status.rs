@@ -156,3 +156,18 @@ proptest! {
         prop_assert_eq!(dry_run.code, done.code);
     }
 }
+
+#[test]
+fn two_who_have_resolved_their_conflict_are_not_told_of_it_again() {
+    let repo = Sandbox::new().team_file("shared = ['LOG']").after(
+        "put LOG top; save; teamtree up a b c; for it in a b c; do work $it LOG $it; done
+        teamtree sync b --with a || work b LOG both",
+    );
+
+    let shown = repo.sh("teamtree status | grep -o 'will conflict with.*'");
+
+    assert_eq!(
+        shown,
+        "will conflict with c\nwill conflict with c\nwill conflict with a, b"
+    );
+}

@@ -86,7 +86,7 @@ pub(super) fn await_agents(ws: &Workspace, names: &[Name], report: &mut Report) 
         return Error::all_clear(outcome.error).map(|()| Faults::new());
     }
     let mut faults = Faults::new();
-    let mut failures = Vec::new();
+    let (mut failures, mut held_up) = (Vec::new(), Vec::new());
     for entry in &report.agents {
         let name = &entry.identity.name;
         let mate = state.get(name)?;
@@ -95,11 +95,37 @@ pub(super) fn await_agents(ws: &Workspace, names: &[Name], report: &mut Report) 
                 let reason = crate::ops::check::send_back_reason(ws, &state, mate)?;
                 faults.extend(reason.map(|reason| (name.clone(), reason)));
             }
-            Some(Stage::HeldUp { .. }) if !faults.is_empty() => {}
+            Some(Stage::HeldUp { .. }) => {
+                held_up.extend(wait::failure(name, entry.activity.as_ref()))
+            }
             _ => failures.extend(wait::failure(name, entry.activity.as_ref())),
         }
     }
+    if faults.is_empty() && failures.is_empty() && !held_up.is_empty() {
+        faults = conflicts(ws, names)?;
+    }
+    // Those that are held up start once the faults before them are mended.
+    if faults.is_empty() {
+        failures.extend(held_up);
+    }
     Error::all_clear(failures).map(|()| faults)
+}
+
+/// Lists the conflicts in the work that is done, each with the teammate that is to resolve it.
+fn conflicts(ws: &Workspace, names: &[Name]) -> Result<Faults> {
+    let mut faults = Faults::new();
+    for (part, names) in across::concerned(ws.parts()?, names)? {
+        let state = part.store.read()?;
+        let mut writers = state.select(&names, &None)?;
+        writers.retain(|mate| mate.rights.mode == Mode::Write);
+        let survey = Survey::around(part, &state, &writers, Callers::Count)?;
+        let blamed = Plan::make(part, &survey, &writers, Uncommitted::Stops)?.blamed;
+        let conflicts = blamed
+            .into_iter()
+            .filter(|(_, stop)| stop.kinds == ["conflict"]);
+        faults.extend(conflicts.map(|(name, stop)| (name, part.explain(stop))));
+    }
+    Ok(faults)
 }
 
 fn send_back(ws: &Workspace, names: &[Name], faults: &Faults) -> Result<()> {

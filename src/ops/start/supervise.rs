@@ -102,7 +102,14 @@ impl Supervisor<'_> {
             if let Some(why) = self.await_earlier()? {
                 return Ok(Stage::HeldUp { why });
             }
-            self.sync()?;
+            match self.sync() {
+                Err(error) if error.kinds == ["conflict"] => {
+                    let why = "it did not start, since the work before it has a conflict. \
+                        `teamtree status` tells whose that is to resolve";
+                    return Ok(Stage::HeldUp { why: why.into() });
+                }
+                synced => synced?,
+            }
         }
         if self.launch.start.is_none() {
             self.launch.start = self.ws.repo()?.tip(&self.mate.branch())?;

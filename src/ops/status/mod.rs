@@ -340,11 +340,13 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
         let mut conflicts = Vec::new();
         let mut regenerated = Vec::new();
         let is_shared = |path: &RepoPath| changers.contains_key(path);
+        let mut snapshots = Vec::new();
         for assessment in peers {
             if !assessment.unlanded.iter().any(is_shared) {
                 continue;
             }
             let snapshot = survey.snapshot(assessment, is_shared)?;
+            snapshots.push((assessment.name(), snapshot));
             let onto = so_far.unwrap_or(assessment.work()?.target);
             let lead = &assessment.mate().lead;
             let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
@@ -352,11 +354,20 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
             conflicts.extend(merged.conflicts);
             regenerated.extend(merged.to_regenerate.paths());
         }
+        let mut settled = Vec::new();
+        for (name, snapshot) in snapshots.iter().filter(|_| !conflicts.is_empty()) {
+            for (other, theirs) in &snapshots {
+                if survey.history.repo.contains(*snapshot, *theirs)? {
+                    settled.push([(*name).clone(), (*other).clone()]);
+                }
+            }
+        }
         files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
             conflict: conflicts.contains(path),
             regenerated: regenerated.contains(path),
             path: path.clone(),
             teammates,
+            settled: settled.clone(),
         }));
     }
     Ok(files)

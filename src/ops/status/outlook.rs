@@ -46,11 +46,22 @@ impl Team<'_> {
             .filter(|it| it.0 == *name)
             .map(|it| &it.1);
         let has_kind = |kind: &str| stops.clone().any(|it| it.kinds.contains(&kind));
-        let is_coming = |file: &&SharedFile| file.conflict && file.teammates.contains(name);
+        let rivals_in = |file: &SharedFile| {
+            let is_settled = |other: &Name| {
+                file.settled
+                    .iter()
+                    .any(|it| it.contains(name) && it.contains(other))
+            };
+            let others = file
+                .teammates
+                .iter()
+                .filter(|it| *it != name && !is_settled(it));
+            let others = Vec::from_iter(others.cloned());
+            (file.conflict && file.teammates.contains(name) && !others.is_empty()).then_some(others)
+        };
         Some(if let Some(violation) = mate.violations.first() {
             format!("may not write {}", violation.path)
-        } else if let Some(file) = self.shared.iter().find(is_coming) {
-            let others = file.teammates.iter().filter(|it| *it != name);
+        } else if let Some(others) = self.shared.iter().find_map(rivals_in) {
             format!("will conflict with {}", text::list(others))
         } else if self
             .failed_verifies
