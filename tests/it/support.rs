@@ -258,7 +258,7 @@ impl Sandbox {
             script += &format!("teamtree {command} 2>&1 || echo \"[exit $?]\"\n");
         }
         self.sh(&format!(
-            r#"{{ {script} }} | sed -E -e "s|$S|/src|g" \
+            r#"{{ {script} }} | sed -E -e "s|$S|/src|g" -e 's/WORKTREE +/WORKTREE  /' \
         -e 's/[0-9]{{8}}-[0-9]{{6}}-([a-z]+)-[0-9a-f]{{8}}/TIME-\1-ID/g' \
         -e 's/[0-9]{{4}}-[0-9-]{{5}} [0-9:]{{8}}/DATE TIME/g' \
         -e 's/[0-9a-f]{{10,}}/COMMIT/g' -e 's/2[0-9]{{3}}0/PORT0/g' -e 's/2[0-9]{{3}}9/PORT9/g'"#
