@@ -43,9 +43,8 @@ pub(super) fn put_caches_back(
     }
     // What this commit does not ignore would count as the teammate's work.
     let visible = worktree.work_tree().status_of(&placed)?.changes;
-    let is_in = |path: &RepoPath, cache: &RepoPath| path.as_bytes().starts_with(cache.as_bytes());
     for cache in placed {
-        if visible.iter().any(|change| is_in(&change.path, &cache)) {
+        if visible.iter().any(|change| change.path.is_within(&cache)) {
             disk::rename(&top.join(&cache), &spare.folder.join(CACHES).join(&cache))?;
         }
     }
@@ -72,13 +71,11 @@ fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
             || lead.join(path).exists() && looks_like_output(lead, path) == Ok(true)
     };
     let items = &order.carry_plan.items;
-    let files = items
-        .iter()
-        .filter(|(_, item)| matches!(item, Item::File))
-        .map(|(path, _)| path);
-    let earlier = spare.copies.iter().map(|(path, _)| path);
-    let mut all = files.chain(earlier.filter(|path| !items.contains_key(*path)));
-    all.any(|path| !(items.contains_key(path) && is_same(path) || is_of_no_matter(path)))
+    let is_new = |(path, item): (&RepoPath, &Item)| {
+        matches!(item, Item::File) && !is_same(path) && !is_of_no_matter(path)
+    };
+    let is_gone = |path: &RepoPath| !items.contains_key(path) && !is_of_no_matter(path);
+    items.iter().any(is_new) || spare.copies.iter().any(|(path, _)| is_gone(path))
 }
 
 /// Dates the carried settings that differ from the spare's after what was built from those.

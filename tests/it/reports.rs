@@ -22,7 +22,6 @@ fn assert_reads_as(snapshot: &str, repo: &Sandbox, steps: &[(&str, &str)]) {
         (r"[0-9.]+ (Ki)?B *", "SIZE "),
         (r"SIZE ([):.,])", "SIZE$1"),
         (r"(?m) +$", ""),
-        ("WORKTREE +", "WORKTREE  "),
         ("try-[0-9a-f]{8}", "try-ID"),
         (r"index [0-9a-f]+\.\.[0-9a-f]+", "index OLD..NEW"),
     ];

@@ -29,10 +29,7 @@ fn reports_read_well() {
         ("put $T/w/mine.txt 1; teamtree cleanup w", "restore w"),
     ];
 
-    // The padding of the header depends on the length of the scratch folder's path.
-    insta::with_settings!({filters => vec![("WORKTREE +", "WORKTREE  ")]}, {
-        insta::assert_snapshot!("reports", transcript(&repo, &steps));
-    });
+    insta::assert_snapshot!("reports", transcript(&repo, &steps));
 }
 
 #[test]

@@ -102,30 +102,14 @@ pub(super) fn await_agents(ws: &Workspace, names: &[Name], report: &mut Report) 
         }
     }
     if faults.is_empty() && failures.is_empty() && !held_up.is_empty() {
-        faults = conflicts(ws, names)?;
+        faults = Forecast::make(ws, names)?.blamed;
+        faults.retain(|(_, stop)| stop.kinds == ["conflict"]);
     }
     // Those that are held up start once the faults before them are mended.
     if faults.is_empty() {
         failures.extend(held_up);
     }
     Error::all_clear(failures).map(|()| faults)
-}
-
-/// Lists the conflicts in the work that is done, each with the teammate that is to resolve it.
-fn conflicts(ws: &Workspace, names: &[Name]) -> Result<Faults> {
-    let mut faults = Faults::new();
-    for (part, names) in across::concerned(ws.parts()?, names)? {
-        let state = part.store.read()?;
-        let mut writers = state.select(&names, &None)?;
-        writers.retain(|mate| mate.rights.mode == Mode::Write);
-        let survey = Survey::around(part, &state, &writers, Callers::Count)?;
-        let blamed = Plan::make(part, &survey, &writers, Uncommitted::Stops)?.blamed;
-        let conflicts = blamed
-            .into_iter()
-            .filter(|(_, stop)| stop.kinds == ["conflict"]);
-        faults.extend(conflicts.map(|(name, stop)| (name, part.explain(stop))));
-    }
-    Ok(faults)
 }
 
 fn send_back(ws: &Workspace, names: &[Name], faults: &Faults) -> Result<()> {
@@ -195,39 +179,57 @@ fn land_best(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faul
     Ok(faults)
 }
 
-fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
-    let state = ws.store.read()?;
+/// What a landing would meet, in all of the team's repositories.
+#[derive(Default)]
+struct Forecast<'a> {
+    blamed: Faults,
+    stops: Vec<(&'a Workspace, Error)>,
+    by_push: bool,
+    /// The last teammate whose work has files made again.
+    regenerating: Option<Name>,
+}
+
+impl<'a> Forecast<'a> {
+    fn make(ws: &'a Workspace, names: &[Name]) -> Result<Forecast<'a>> {
+        let mut all = Forecast::default();
+        for (part, names) in across::concerned(ws.parts()?, names)? {
+            let state = part.store.read()?;
+            let writers = writers_among(&state, &names)?;
+            let survey = Survey::around(part, &state, &writers, Callers::Count)?;
+            let plan = Plan::make(part, &survey, &writers, Uncommitted::Stops)?;
+            let blamed = plan.blamed.into_iter();
+            all.blamed
+                .extend(blamed.map(|(name, stop)| (name, part.explain(stop))));
+            all.stops
+                .extend(plan.stops.into_iter().map(|stop| (part, stop)));
+            all.by_push |= writers.iter().any(|mate| mate.ships_by_push())
+                && (part.set.is_none() || !plan.routes.is_empty());
+            let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
+            if let Some(step) = steps.rfind(|step| !step.regenerate.is_empty()) {
+                all.regenerating = Some(step.mate.name.clone());
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn writers_among<'a>(state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
     let mut writers = state.select(names, &None)?;
     writers.retain(|mate| mate.rights.mode == Mode::Write);
-    commit_leftovers(ws, &writers)?;
-    let (mut blamed, mut stops, mut regenerating) = (Faults::new(), Vec::new(), None);
-    let mut by_push = false;
-    for (part, names) in across::concerned(ws.parts()?, names)? {
-        let state = part.store.read()?;
-        let mut writers = state.select(&names, &None)?;
-        writers.retain(|mate| mate.rights.mode == Mode::Write);
-        let survey = Survey::around(part, &state, &writers, Callers::Count)?;
-        let plan = Plan::make(part, &survey, &writers, Uncommitted::Stops)?;
-        blamed.extend(
-            plan.blamed
-                .into_iter()
-                .map(|(name, stop)| (name, part.explain(stop))),
-        );
-        stops.extend(plan.stops.into_iter().map(|stop| (part, stop)));
-        by_push |= writers.iter().any(|mate| mate.ships_by_push())
-            && (part.set.is_none() || !plan.routes.is_empty());
-        let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
-        regenerating = steps
-            .rfind(|step| !step.regenerate.is_empty())
-            .map(|it| it.mate.name.clone())
-            .or(regenerating);
-    }
-    if !blamed.is_empty() {
-        return Ok(blamed);
-    }
-    Error::all_clear(across::explain(stops))?;
+    Ok(writers)
+}
 
-    let Err(stop) = ship(ws, &state, names, &writers, by_push, report) else {
+fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Faults> {
+    let state = ws.store.read()?;
+    let writers = writers_among(&state, names)?;
+    commit_leftovers(ws, &writers)?;
+    let forecast = Forecast::make(ws, names)?;
+    if !forecast.blamed.is_empty() {
+        return Ok(forecast.blamed);
+    }
+    Error::all_clear(across::explain(forecast.stops))?;
+
+    let Err(stop) = ship(ws, &state, names, &writers, forecast.by_push, report) else {
         return Ok(Faults::new());
     };
     interrupt::check()?;
@@ -235,7 +237,7 @@ fn try_to_land(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<Fa
         return blame(ws, &writers, stop, report.rounds);
     }
     let is_about_lock_files = |kind: &&str| kind.contains("regenerate") || *kind == "version-lost";
-    match regenerating {
+    match forecast.regenerating {
         Some(name) if stop.kinds.iter().any(is_about_lock_files) => Ok(vec![(name, stop)]),
         _ => Err(stop),
     }
