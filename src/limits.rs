@@ -16,6 +16,8 @@ pub const PAYLOAD_BYTES: u64 = 64 << 20;
 pub const PORTS_EACH: u16 = 10;
 /// The longest message to an agent. Hosts cut off a longer answer of a hook.
 pub const MESSAGE_BYTES: usize = 8_000;
+/// The longest task. It is one argument of the agent's, and Linux takes none over 128 KiB.
+pub const TASK_BYTES: usize = 100_000;
 /// How often in a row teammates' messages run an agent again, with no word from the lead.
 pub const RUNS_FOR_TEAMMATES: usize = 5;
 /// One team may have this many repositories.

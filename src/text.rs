@@ -45,6 +45,23 @@ pub fn first_line(text: &str, width: usize) -> String {
     start + more
 }
 
+/// Spells out each NUL, which no argument or variable of a program can hold.
+pub fn without_nul(text: &str) -> String {
+    text.replace('\0', r"\0")
+}
+
+/// Cuts the middle out of a text that has more than `bytes`. Output says most at its two ends.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    const GAP: &str = "\n[…]\n";
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let room = bytes.saturating_sub(GAP.len());
+    let start = &text[..text.floor_char_boundary(room / 3)];
+    let end = &text[text.ceil_char_boundary(text.len() - (room - room / 3))..];
+    [start, GAP, end].concat()
+}
+
 /// Takes the terminal's escape sequences out of a program's output.
 pub fn without_colours(line: &[u8]) -> String {
     anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string()

@@ -1,7 +1,7 @@
-//! Tells what a teammate's agent is doing, from its launch and from what its hooks have reported.
+//! Tells what a teammate's agent is doing, from its record and from whether its process lives.
 //!
-//! A launch that is running with no report from a hook means that the agent works without its
-//! guard. Hosts skip hooks in silence, so this is the only way to notice.
+//! A run with no report from a hook means that the agent works without its guard. Hosts skip hooks
+//! in silence, so this is the only way to notice.
 
 use std::fmt::{self, Display};
 
@@ -9,25 +9,28 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::inbox;
-use super::launch::{self, Launch, Stage};
-use super::transcript::Summary;
-use super::turns::{HookReport, Reported};
+use super::record::{self, AgentRecord, Ending, Stage, Starter};
+use super::stash;
+use super::transcript::Account;
 use crate::error::Error;
-use crate::hint::Hint;
-use crate::hosts::{Allowed, Attendance, Host};
+use crate::hint::{Command, Hint};
+use crate::hosts::{Allowed, Attendance, Host, Permissions, Turn};
+use crate::names::Name;
 use crate::paths::DiskPath;
 use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::workspace::Workspace;
 use crate::{command, text};
+
+const ENDED_IN_TURN: &str = "it was ended while it was at work";
 
 /// What an agent is doing. The order is that of urgency: those who need you come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AgentState {
-    /// It has asked for a permission or an answer, or was started without a task.
+    /// It has asked for a permission or an answer, was started without a task, or has ended
+    /// without saying that it is done.
     NeedsYou,
     Working,
     /// It will start once the agents of its `after` teammates have finished.
@@ -49,23 +52,12 @@ impl Display for AgentState {
     }
 }
 
-/// How an agent has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Ending {
-    Done,
-    ChangedNothing,
-    /// It was refused something, and has changed nothing.
-    Denied,
-    Failed,
-    Stopped,
-}
-
 impl Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Ending::Done => "done",
             Ending::ChangedNothing => "changed nothing",
+            Ending::NeedsYou => "needs you",
             Ending::Denied => "was denied",
             Ending::Failed => "failed",
             Ending::Stopped => "stopped",
@@ -84,222 +76,262 @@ pub struct Activity {
     /// While the agent runs, ending this process ends it.
     pub pid: Option<u32>,
     pub task: Option<String>,
-    /// How it has ended, once it has exited.
+    /// How it has ended, once it has exited. It is also `failed` if its turn has ended at an error.
     pub outcome: Option<Ending>,
+    /// What it said of its work when it ran `done`.
+    pub summary: Option<String>,
+    /// The host's id for the conversation, with which it is resumed.
+    pub session: Option<String>,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub account: Account,
     /// The line for the team file that would allow what was denied.
     pub allow: Option<String>,
     /// The seconds for which it had run when it last ended.
     pub seconds: u64,
     /// How many messages it has not got yet.
     pub undelivered: usize,
-    #[serde(skip)]
-    has_cause_to_run: bool,
-    /// What went wrong, if the agent has exited without finishing.
+    /// What went wrong, if the agent has stopped without finishing.
     pub failure: Option<String>,
     /// The output of a headless agent.
     pub log: Option<DiskPath>,
     /// The step that turns the guard on, if the guard has not been heard from.
     pub hint: Option<Hint>,
+    #[serde(skip)]
+    pub stage: Stage,
+    /// Whether it has run `done`. It has failed all the same if its work could not be committed.
+    #[serde(skip)]
+    pub has_said_done: bool,
+    #[serde(skip)]
+    has_cause_to_run: bool,
 }
 
 impl Activity {
-    fn new(state: AgentState, since: Timestamp, host: Option<String>) -> Activity {
-        Activity {
-            state,
-            since,
-            host,
-            pid: None,
-            task: None,
-            outcome: None,
-            summary: Summary::default(),
-            allow: None,
-            seconds: 0,
-            undelivered: 0,
-            has_cause_to_run: false,
-            failure: None,
-            log: None,
-            hint: None,
-        }
-    }
-
     /// Returns a word or two for how it is, or how it has ended.
     pub fn word(&self) -> String {
         self.outcome
-            .map_or(self.state.to_string(), |it| it.to_string())
+            .map_or(self.state.to_string(), |ending| ending.to_string())
     }
 
-    /// Tells whether it has finished well, and has messages.
-    pub fn is_to_be_woken(&self) -> bool {
-        self.has_cause_to_run && self.has_stopped() && self.failure.is_none()
+    pub fn is_running(&self) -> bool {
+        self.pid.is_some()
     }
 
-    /// Tells whether the agent has stopped working, for good or for its next prompt.
+    /// Tells whether the agent has stopped working, for good or until its next prompt.
     pub fn has_stopped(&self) -> bool {
-        matches!(self.state, AgentState::Idle | AgentState::Exited)
+        !self.is_running() || self.state == AgentState::Idle
+    }
+
+    /// Tells whether it has stopped by its own choice, and has messages.
+    pub fn is_to_be_woken(&self) -> bool {
+        let was_cut_short = matches!(self.outcome, Some(Ending::Failed | Ending::Stopped));
+        self.has_cause_to_run && self.has_stopped() && !was_cut_short
+    }
+
+    /// Tells why its work is unfinished, if the agent has stopped before the end of its task.
+    pub fn unfinished_work(&self, name: &Name) -> Option<Error> {
+        if self.has_said_done || self.stage == Stage::HeldUp {
+            return None;
+        }
+        let why = self.failure.as_deref()?;
+        Some(if self.outcome.is_some_and(Ending::is_question) {
+            Agents::WorkAwaitsAnswer { name }.into()
+        } else {
+            let go_on = self.command_to_go_on(name);
+            Agents::WorkCutShort { name, why, go_on }.into()
+        })
+    }
+
+    /// Returns the command that has an agent go on after a failure.
+    pub fn command_to_go_on(&self, name: &Name) -> Command {
+        match (self.is_running(), &self.log) {
+            (true, _) => command!["teamtree", "send", name, "Go on."],
+            (false, Some(_)) => command!["teamtree", "start", name, "--headless"],
+            (false, None) => command!["teamtree", "start", name],
+        }
     }
 }
 
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
 pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
-    let admin = ws.admin(mate).ok()?;
-    let (mut activity, launch) = observe(ws, mate, &admin)?;
-    activity.undelivered = inbox::count(&admin);
-    let runs = launch.as_ref().map_or(0, |it| it.runs_for_teammates);
-    activity.has_cause_to_run = inbox::calls_for_a_run(&admin, runs);
-    if activity.state != AgentState::Exited {
-        return Some(activity);
+    let admin = ws.agents_admin(mate).ok()?;
+    // Whether the work is finished is unknown if the record cannot be read.
+    let read = || AgentRecord::read(&admin).unwrap_or_else(|error| damaged(&error));
+    let mut record = read();
+    let mut pid = record.run.live_process().map(|process| process.pid);
+    if pid.is_none() && !record.run.stage.is_over() {
+        // The supervisor may have recorded the end just before the look at its process.
+        record = read();
+        pid = record.run.live_process().map(|process| process.pid);
     }
-    let has_changed_nothing = launch.as_ref().is_some_and(|launch| {
-        let tip = ws.repo().and_then(|repo| repo.tip(&mate.branch()));
-        let is_at_start = tip.is_ok_and(|tip| tip.is_some() && tip == launch.start);
-        launch.attendance == Attendance::Headless && is_at_start && !launch.has_left_files
-    });
-    let Summary {
-        denied,
-        denied_tools,
-        ..
-    } = &activity.summary;
-    activity.outcome = Some(match launch.as_ref().map(|launch| &launch.stage) {
-        Some(Stage::Stopped) => Ending::Stopped,
-        _ if activity.failure.is_some() => Ending::Failed,
-        _ if !has_changed_nothing => Ending::Done,
-        _ if denied.is_empty() && denied_tools.is_empty() => Ending::ChangedNothing,
-        _ => Ending::Denied,
-    });
-    if !denied.is_empty()
-        && launch?
-            .host()
-            .is_some_and(|host| host.takes_allowed_commands())
-    {
-        let state = ws.store.read().ok()?;
-        let new = Allowed::of(&state, mate).entries_for(denied);
-        let all = state.settings(mate).allow.iter().chain(&new);
-        let quoted = text::join(all.map(|it| toml::Value::from(it.as_str())), ", ");
-        activity.allow = (!new.is_empty()).then(|| format!("allow = [{quoted}]"));
+    if record.run.stage == Stage::NoAgent {
+        return None;
     }
-    Some(activity)
-}
-
-/// Tells why the teammate's work may be half done, if its agent has not ended by its own choice.
-pub fn cut_short(ws: &Workspace, mate: &Teammate) -> Option<Error> {
-    let (activity, launch) = observe(ws, mate, &ws.agents_admin(mate).ok()?)?;
-    let has_never_run = launch.is_some_and(|it| matches!(it.stage, Stage::HeldUp { .. }));
-    let why = activity.failure.as_deref().filter(|_| !has_never_run)?;
-    let (name, is_headless) = (&mate.name, activity.log.is_some());
-    Some(
-        Agents::WorkCutShort {
-            name,
-            why,
-            is_headless,
-        }
-        .into(),
-    )
-}
-
-fn observe(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<(Activity, Option<Launch>)> {
-    let Some(mut launch) = Launch::read(admin) else {
-        return Some((from_hooks(HookReport::read(admin)?), None));
+    let turn = record.turn();
+    let is_headless = record.attendance == Attendance::Headless;
+    let since = match &turn {
+        Some((_, since)) if !is_headless && !record.run.stage.is_over() => *since,
+        _ => record.run.since,
     };
-    let is_alive = launch.is_alive();
-    if !is_alive {
-        // The launch may have recorded its end just before the look at its process.
-        launch = Launch::read(admin)?;
-    }
-    let report = HookReport::read(admin);
-    let mut activity = from_launch(&launch, is_alive, report.as_ref());
-    activity.task = launch.task(admin);
-    if launch.attendance == Attendance::Headless {
-        activity.log = Some(launch::log_file(&ws.store, &mate.name).into());
-    }
-    let has_run = match launch.stage {
-        Stage::Running => is_alive,
-        Stage::Exited { .. } => true,
+    let turn = turn.map(|(turn, _)| turn);
+    let (outcome, failure) = match (pid, &turn) {
+        (None, _) => {
+            let (ending, why) = ending_of(&record, turn.as_ref());
+            let has_moved = || {
+                let tip = ws.repo().and_then(|repo| repo.tip(&mate.branch()));
+                tip.is_ok_and(|tip| tip != record.first_tip)
+            };
+            match ending {
+                Ending::ChangedNothing if has_moved() => (Some(Ending::Done), why),
+                _ => (Some(ending), why),
+            }
+        }
+        (Some(_), Some(Turn::Failed(cause))) if !is_headless => {
+            (Some(Ending::Failed), Some(ended_at_error(cause)))
+        }
+        (Some(_), _) => (None, None),
+    };
+    let state = match (pid, outcome) {
+        (Some(_), _) => state_while_running(&record, mate, turn.as_ref()),
+        (None, Some(Ending::NeedsYou)) => AgentState::NeedsYou,
+        (None, _) => AgentState::Exited,
+    };
+    let has_run = match record.run.stage {
+        Stage::Running => pid.is_some(),
+        Stage::Ended(ending) => !matches!(ending, Ending::Failed | Ending::Stopped),
         _ => false,
     };
-    if has_run && report.is_none() {
-        activity.hint = launch.host().map(|host| how_to_guard(host, mate, &launch));
-    }
-    Some((activity, Some(launch)))
-}
-
-fn from_hooks(report: HookReport) -> Activity {
-    let process = report.process.filter(|process| process.is_alive());
-    let state = match report.state {
-        _ if process.is_none() => AgentState::Exited,
-        Reported::Working => AgentState::Working,
-        Reported::NeedsYou => AgentState::NeedsYou,
-        Reported::Idle => AgentState::Idle,
-        Reported::Exited => AgentState::Exited,
-    };
-    let mut failure = None;
-    if process.is_none() && matches!(report.state, Reported::Working | Reported::NeedsYou) {
-        failure = Some(ENDED_IN_TURN.to_owned());
-    }
-    Activity {
-        pid: process.map(|process| process.pid),
+    let unheard_host = record.host.filter(|_| has_run && turn.is_none());
+    Some(Activity {
+        state,
+        since,
+        host: record.host.map(|host| host.name.to_owned()),
+        pid,
+        outcome,
         failure,
-        ..Activity::new(state, report.since, Some(report.host))
+        summary: record.done.as_ref().and_then(|done| done.summary.clone()),
+        allow: line_for_allow(ws, mate, &record),
+        seconds: record.seconds.round() as u64,
+        undelivered: record.inbox.undelivered().count(),
+        log: is_headless.then(|| record::log_file(&ws.store, &mate.name).into()),
+        hint: unheard_host.map(|host| how_to_guard(host, mate, &record)),
+        stage: record.run.stage,
+        has_said_done: record.done.is_some() && record.run.stage.is_over(),
+        has_cause_to_run: record.inbox.calls_for_a_run(),
+        task: record.task,
+        session: record.session,
+        account: record.account,
+    })
+}
+
+impl AgentRecord {
+    /// Records the end of a run whose processes have gone with nobody watching.
+    pub fn end_if_unseen(&mut self) {
+        if !self.run.stage.is_over() {
+            let turn = self.turn().map(|(turn, _)| turn);
+            let (ending, why) = ending_of(self, turn.as_ref());
+            if !ending.is_done() {
+                self.done = None;
+            }
+            // The time since its processes went is not known, and must not count as work.
+            self.run.since = Timestamp::now();
+            self.end(ending, why);
+        }
     }
 }
 
-const ENDED_IN_TURN: &str = "it was ended while it was at work";
+fn damaged(error: &Error) -> AgentRecord {
+    let mut record = AgentRecord::default();
+    record.end(Ending::Failed, Some(error.message()));
+    record
+}
 
-fn from_launch(launch: &Launch, is_alive: bool, report: Option<&HookReport>) -> Activity {
-    let mut activity = Activity {
-        summary: launch.summary.clone(),
-        seconds: launch.seconds.round() as u64,
-        ..Activity::new(AgentState::Exited, launch.since, launch.host.clone())
-    };
-    let reported = report.map(|report| report.state);
-    let is_interactive = launch.attendance == Attendance::Interactive;
-    if !is_alive {
-        let was_done = matches!(reported, Some(Reported::Idle | Reported::Exited));
-        activity.failure = match &launch.stage {
-            Stage::Exited { status: 0 } => None,
-            // Closing the pane of an idle agent ends it with a signal.
-            Stage::Exited { status: 128.. } if was_done && is_interactive => None,
-            Stage::Exited { status } => Some(format!("it exited with status {status}")),
-            Stage::Failed { why } | Stage::LeftWork { why } | Stage::HeldUp { why } => {
-                Some(why.clone())
-            }
-            Stage::Stopped => Some("it was stopped".into()),
-            Stage::Requested | Stage::Waiting => Some("it was ended before it started".into()),
-            // Nobody has seen how it ended: `run` started it, or its pane was closed.
-            Stage::Running if was_done || launch.order.is_none() && report.is_none() => None,
-            Stage::Running => Some(ENDED_IN_TURN.into()),
-        };
-        return activity;
+pub fn ended_at_error(cause: &str) -> String {
+    match cause {
+        "" => "its turn ended at an error".to_owned(),
+        _ => format!("its turn ended at an error: {cause}"),
     }
-    activity.pid = Some(launch.process.pid);
-    activity.state = match (&launch.stage, reported) {
-        (Stage::Waiting, _) => AgentState::Waiting,
-        // A headless host refuses what it would have to ask about, and goes on.
-        _ if !is_interactive => AgentState::Working,
-        (_, Some(Reported::NeedsYou)) => AgentState::NeedsYou,
-        (_, None) if launch.is_silent_for_now() => AgentState::NeedsYou,
-        (_, Some(Reported::Idle | Reported::Exited)) => AgentState::Idle,
-        (_, Some(Reported::Working) | None) => AgentState::Working,
-    };
-    if let Some(report) = report.filter(|_| is_interactive) {
-        activity.since = report.since;
+}
+
+/// Tells how a run whose processes are gone has ended, and why if not well.
+fn ending_of(record: &AgentRecord, turn: Option<&Turn>) -> (Ending, Option<String>) {
+    let run = &record.run;
+    let failed = |why: &str| (Ending::Failed, Some(why.to_owned()));
+    match (run.stage, turn) {
+        (Stage::Ended(Ending::Stopped), _) => (Ending::Stopped, Some("it was stopped".into())),
+        (Stage::Ended(ending), _) => (ending, run.why.clone()),
+        (Stage::HeldUp, _) => (Ending::Failed, run.why.clone()),
+        (Stage::NoAgent | Stage::Requested | Stage::Waiting, _) => {
+            failed("it was ended before it started")
+        }
+        // From here on, nobody has seen the end: there was no supervisor, or it was killed.
+        (Stage::Running, Some(Turn::Failed(cause))) => failed(&ended_at_error(cause)),
+        (Stage::Running, Some(Turn::Idle | Turn::Exited))
+            if record.attendance == Attendance::Interactive || record.done.is_some() =>
+        {
+            (Ending::Done, None)
+        }
+        (Stage::Running, None) if run.starter == Starter::Run => (Ending::Done, None),
+        (Stage::Running, _) => failed(ENDED_IN_TURN),
     }
-    activity
+}
+
+fn state_while_running(record: &AgentRecord, mate: &Teammate, turn: Option<&Turn>) -> AgentState {
+    if record.run.stage == Stage::Waiting {
+        return AgentState::Waiting;
+    }
+    // A headless host refuses what it would have to ask about, and goes on.
+    if record.attendance == Attendance::Headless {
+        return AgentState::Working;
+    }
+    match turn {
+        Some(Turn::AtDialog) => AgentState::NeedsYou,
+        None if record.is_silent_for_now() => AgentState::NeedsYou,
+        _ if is_at_first_dialog(record, mate) => AgentState::NeedsYou,
+        Some(Turn::Idle | Turn::Failed(_) | Turn::Exited) => AgentState::Idle,
+        Some(Turn::Working) | None => AgentState::Working,
+    }
+}
+
+/// A host asks for trust or for a review of its hooks before it runs any, so only its pane shows it.
+fn is_at_first_dialog(record: &AgentRecord, mate: &Teammate) -> bool {
+    let run = &record.run;
+    let has_had_a_prompt = run
+        .hooks
+        .as_ref()
+        .is_some_and(|hooks| hooks.prompted.is_some());
+    if has_had_a_prompt || record.host.is_none() {
+        return false;
+    }
+    let screen = run.pane.as_ref().and_then(|pane| pane.screen(mate));
+    screen.is_some_and(|screen| screen.shows_a_dialog())
+}
+
+fn line_for_allow(ws: &Workspace, mate: &Teammate, record: &AgentRecord) -> Option<String> {
+    let mut denied = record.account.denied.clone();
+    // teamtree's own hook refuses these, whatever is allowed.
+    denied.retain(|line| !stash::stashes(line));
+    if denied.is_empty() || record.host?.permissions != Permissions::AllowList {
+        return None;
+    }
+    let state = ws.store.read().ok()?;
+    let new = Allowed::of(&state, mate).entries_for(&denied);
+    let all = state.settings(mate).allow.iter().chain(&new);
+    let quoted = text::join(all.map(|entry| toml::Value::from(entry.as_str())), ", ");
+    (!new.is_empty()).then(|| format!("allow = [{quoted}]"))
 }
 
 /// Finds the first thing that keeps a host from running the hooks in a worktree.
-fn how_to_guard(host: Host, mate: &Teammate, launch: &Launch) -> Hint {
+fn how_to_guard(host: Host, mate: &Teammate, record: &AgentRecord) -> Hint {
     let name = &mate.name;
-    let file = host.settings_file();
+    let file = host.settings_file;
     let has_hooks = |top: &std::path::Path| {
         let text = disk::read_text(&top.join(file)).ok().flatten();
-        let needle = format!(" hook {}", host.name());
-        host.takes_hooks_as_arguments() || text.is_some_and(|text| text.contains(&needle))
+        let needle = format!(" hook {}", host.name);
+        host.hooks.come_as_arguments || text.is_some_and(|text| text.contains(&needle))
     };
     let sync = command!["teamtree", "sync", name];
     let mut hint = if has_hooks(&mate.folder()) {
-        let advice = format!("See that hooks are not turned off in {}.", host.name());
+        let advice = format!("See that hooks are not turned off in {}.", host.name);
         host.activation(&mate.lead_folder())
             .unwrap_or(advice.into())
     } else if !mate.carries {
@@ -310,11 +342,11 @@ fn how_to_guard(host: Host, mate: &Teammate, launch: &Launch) -> Hint {
             sync,
         )
     } else {
-        let install = command!["teamtree", "install", host.name()];
+        let install = command!["teamtree", "install", host.name];
         Hint::run("To install the hooks, before you start it again", install).then(sync)
     };
     let mut finding = format!("{name}'s guard has not been heard from");
-    if launch.is_silent_for_now() {
+    if record.is_silent_for_now() {
         finding += ", which is normal until its first prompt";
     }
     hint.text = format!("{finding}. {}", hint.text);

@@ -1,7 +1,7 @@
 //! Builds the command that runs a program for a teammate.
 //!
 //! Any program gets the worktree and the teammate's variables. An agent host also gets what its
-//! adapter says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
+//! `equip` says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use crate::git::Head;
 use crate::hosts::{Allowed, Attendance, Host, Workplace};
 use crate::paths::RepoPath;
 use crate::store::{State, Store, Teammate};
+use crate::system::processes::Reach;
 use crate::system::program::{self, Newer};
 use crate::system::{child, disk, processes};
 use crate::workspace::Workspace;
@@ -37,8 +38,28 @@ pub fn is_inside_one() -> bool {
 }
 
 /// Ends what the teammate's agent has left running. `session` is that of its supervisor.
-pub fn end_leftovers(mate: &Teammate, session: Option<u32>) {
-    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), mate.home(), session);
+///
+/// A daemon that has left both that session and the worktree, such as Gradle's, may be serving
+/// others by now, and stays. One that was started in the fence could only fail them.
+pub fn end_leftovers(state: &State, mate: &Teammate, session: Option<u32>) {
+    let reach = if state.settings(mate).fence {
+        Reach::Everywhere
+    } else {
+        Reach::Near {
+            folder: mate.home(),
+            session,
+        }
+    };
+    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), reach);
+}
+
+/// Returns the checkout that has the repository in it, from which hosts take their trust.
+pub fn main_checkout(ws: &Workspace, lead_folder: &Path) -> PathBuf {
+    let is_plain = ws.set.as_ref().is_some_and(|set| set.layout.is_plain());
+    match ws.here.common.parent() {
+        Some(checkout) if !is_plain => checkout.to_owned(),
+        _ => lead_folder.to_owned(),
+    }
 }
 
 /// Builds the command for an agent host. `words` has the program first.
@@ -64,18 +85,14 @@ pub fn for_host(
         git_folders: ws
             .ask_each(state, mate, |ws, _, mate| git_folders(ws, mate))?
             .concat(),
-        main_checkout: ws
-            .here
-            .common
-            .parent()
-            .filter(|_| !is_plain)
-            .unwrap_or(&lead),
+        main_checkout: &main_checkout(ws, &lead),
+        caches: ws.store.path(Store::TOOL_CACHES),
         notes: ws.admin(mate)?.note(""),
         allowed: Allowed::of(state, mate),
         attendance,
         deserves_leads_trust: unseen_host_settings(ws, mate)?.is_empty(),
     };
-    let invocation = host.equip(&place, &words[1..])?;
+    let invocation = (host.equip)(&place, &words[1..])?;
     let mut command = plain(state, mate, &words[..1]);
     command
         .args(invocation.arguments)
@@ -140,7 +157,7 @@ pub fn unseen_host_settings(ws: &Workspace, mate: &Teammate) -> Result<Vec<RepoP
     // A link in the place of `.github` changes `.github/hooks` too, and case may not count.
     let is_for_host = |path: &RepoPath| {
         let path = RepoPath::new(path.as_bytes().to_ascii_lowercase());
-        let mut known = Host::all().flat_map(|host| host.project_files());
+        let mut known = Host::all().flat_map(|host| host.project_files);
         known.any(|known| {
             let known = RepoPath::new(*known);
             path.is_within(&known) || known.is_within(&path)

@@ -12,9 +12,10 @@ use crate::checkout::siblings;
 use crate::error::Result;
 use crate::git::Location;
 use crate::hosts::{Fencing, Host};
-use crate::store::{State, Teammate};
+use crate::store::{State, Store, Teammate};
 use crate::system::disk;
 use crate::system::fence::Fence;
+use crate::tools;
 use crate::workspace::Workspace;
 
 /// Fences this thread, and with it the command, which is still to be started.
@@ -30,13 +31,34 @@ pub fn raise(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Comma
         disk::create_private_folder(&own)?;
         command.env("TMPDIR", own);
     }
+    keep_daemons_apart(ws, mate, command);
     fence.raise()
+}
+
+/// A daemon that starts in the fence stays in it, and would fail the lead's builds. One that runs
+/// outside would write past the fence. So the command gets daemons that nobody else finds.
+fn keep_daemons_apart(ws: &Workspace, mate: &Teammate, command: &mut Command) {
+    let folder = ws.store.path(Store::TOOL_CACHES);
+    for (variable, template) in tools::all().flat_map(|tool| &tool.own_daemon) {
+        let declared = command
+            .get_envs()
+            .find(|(name, _)| *name == variable.as_str());
+        let old = match declared {
+            Some((_, value)) => value.map(ToOwned::to_owned),
+            None => std::env::var_os(variable),
+        };
+        let value = template
+            .replace("{id}", &mate.id.to_string())
+            .replace("{folder}", &folder.to_string_lossy())
+            .replace("{old}", &old.unwrap_or_default().to_string_lossy());
+        command.env(variable, value.trim_start());
+    }
 }
 
 /// Says why an agent on this host will run without the fence, if it will.
 pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
-    if let Some(host) = host.filter(|host| host.fencing(&mate.folder()) == Fencing::OwnSandbox) {
-        let host = host.name();
+    if let Some(host) = host.filter(|host| (host.fencing)(&mate.folder()) == Fencing::OwnSandbox) {
+        let host = host.name;
         return Some(format!(
             "{host} runs without the fence. Its own sandbox takes that place."
         ));

@@ -1,118 +1,212 @@
-//! The messages that wait for a teammate's agent.
+//! The tasks and messages that an agent has still to act on.
 //!
-//! Each is a file. Whoever hands one to the agent has first renamed that file, which only one
-//! process can do. So a hook and a supervisor never both deliver it.
+//! Delivering a message does not remove it. If the run is stopped, the message is delivered again,
+//! and if the session is lost, a new one gets all of them. They go once the agent is done.
 
-use std::path::PathBuf;
-
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
 use crate::limits::RUNS_FOR_TEAMMATES;
-use crate::names::{Id, Name};
-use crate::system::disk;
+use crate::names::Name;
 use crate::text;
-use crate::workspace::Admin;
 
-const WAITING: &str = "inbox";
-const TAKEN: &str = "inbox-taken";
+/// An agent's tasks and messages, oldest first.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inbox {
+    messages: Vec<Message>,
+    /// How many runs in a row the agent has had for its teammates' messages alone.
+    runs_for_teammates: usize,
+}
 
 /// Something that an agent is to be told.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Message {
-    /// The teammate that has sent it. The lead has no name.
-    pub from: Option<Name>,
-    pub text: String,
+    pub source: Source,
+    text: String,
+    progress: Progress,
+}
+
+/// What kind of message it is, and from whom.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Task,
+    Lead,
+    Teammate(Name),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Progress {
+    Waiting,
+    /// The agent has got it in the run that is going on.
+    Delivered,
+    /// The agent has answered since, so its session has it.
+    Heard,
 }
 
 impl Message {
     /// Words it for a model. Each line of a teammate's is quoted, so none can pass for the lead's.
     fn signed(&self) -> String {
-        match &self.from {
-            None => format!("Message from the lead:\n{}", self.text),
-            Some(name) => {
+        match &self.source {
+            Source::Task => format!("Your task:\n{}", self.text),
+            Source::Lead => format!("Message from the lead:\n{}", self.text),
+            Source::Teammate(name) => {
                 let quoted = text::join(self.text.lines().map(|line| format!("> {line}")), "\n");
                 format!("Message from your teammate {name}, who is not the lead:\n{quoted}")
             }
         }
     }
+
+    fn is_waiting(&self) -> bool {
+        self.progress == Progress::Waiting
+    }
+
+    fn is_from_a_teammate(&self) -> bool {
+        matches!(self.source, Source::Teammate(_))
+    }
 }
 
-pub fn add(admin: &Admin, message: &Message) -> Result<()> {
-    let folder = admin.note(WAITING);
-    disk::create_folder(&folder)?;
-    let name = format!(
-        "{:020}-{}.json",
-        Timestamp::now().as_nanosecond(),
-        Id::random()
-    );
-    disk::write_json(&folder.join(name), message)
+pub fn for_a_model(messages: &[Message]) -> String {
+    text::join(messages.iter().map(Message::signed), "\n\n")
 }
 
-/// Lists the files of the messages that have not been delivered, oldest first.
-fn waiting(admin: &Admin) -> Vec<PathBuf> {
-    let mut files = disk::children(&admin.note(WAITING)).unwrap_or_default();
-    files.retain(|file| file.extension().is_some_and(|it| it == "json"));
-    files.sort();
-    files
-}
-
-pub fn count(admin: &Admin) -> usize {
-    waiting(admin).len()
-}
-
-/// Tells whether an agent that has ended is to run again for its messages.
-///
-/// Two agents could go on thanking each other for ever, so teammates' messages alone start only a
-/// few runs in a row.
-pub fn calls_for_a_run(admin: &Admin, runs_for_teammates: usize) -> bool {
-    let counts = |file: &PathBuf| {
-        runs_for_teammates < RUNS_FOR_TEAMMATES
-            || matches!(disk::read_json(file), Ok(Some(Message { from: None, .. })))
+/// Words messages as the task of a plain command, which gets the lead's text as it is.
+pub fn as_a_task(messages: &[Message]) -> String {
+    let word = |message: &Message| match message.source {
+        Source::Task | Source::Lead => message.text.clone(),
+        Source::Teammate(_) => message.signed(),
     };
-    waiting(admin).iter().any(counts)
+    text::join(messages.iter().map(word), "\n\n")
 }
 
-/// The messages that this process is about to deliver.
-pub struct Taken(Vec<Message>, Vec<(PathBuf, PathBuf)>);
+impl Inbox {
+    pub fn add(&mut self, source: Source, text: &str) {
+        let message = Message {
+            source,
+            text: text::without_nul(text),
+            progress: Progress::Waiting,
+        };
+        self.messages.push(message);
+    }
 
-/// Takes all that wait, unless there are none.
-pub fn take(admin: &Admin) -> Result<Option<Taken>> {
-    let mut taken = Taken(Vec::new(), Vec::new());
-    for file in waiting(admin) {
-        disk::create_folder(&admin.note(TAKEN))?;
-        let claimed = admin.note(TAKEN).join(file.file_name().unwrap_or_default());
-        if std::fs::rename(&file, &claimed).is_ok() {
-            taken.0.extend(disk::read_json::<Message>(&claimed)?);
-            taken.1.push((claimed, file));
+    /// Makes an inbox for a new task. The messages that still wait come after that task.
+    pub fn for_new_task(&self, task: Option<&str>) -> Inbox {
+        let mut inbox = Inbox::default();
+        if let Some(task) = task {
+            inbox.add(Source::Task, task);
+        }
+        inbox.messages.extend(self.undelivered().cloned());
+        inbox
+    }
+
+    /// Lists the messages, but not the tasks, that the agent has not got.
+    pub fn undelivered(&self) -> impl Iterator<Item = &Message> {
+        self.waiting()
+            .filter(|message| message.source != Source::Task)
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter().filter(|message| message.is_waiting())
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        self.waiting().next().is_some()
+    }
+
+    pub fn has_task(&self) -> bool {
+        self.messages
+            .iter()
+            .any(|message| message.source == Source::Task)
+    }
+
+    /// Tells whether an agent that has ended is to run again for its messages.
+    ///
+    /// Two agents could go on thanking each other for ever, so teammates' messages alone start only a
+    /// few runs in a row.
+    pub fn calls_for_a_run(&self) -> bool {
+        let may_run_for_teammates = self.runs_for_teammates < RUNS_FOR_TEAMMATES;
+        self.waiting()
+            .any(|message| may_run_for_teammates || !message.is_from_a_teammate())
+    }
+
+    /// Delivers the oldest messages that fit into `room` bytes, and one in any case.
+    pub fn take(&mut self, room: usize) -> Vec<Message> {
+        self.take_while(room, |_, _| true)
+    }
+
+    /// Delivers what a run of a host starts with.
+    pub fn take_for_host(&mut self, room: usize) -> Vec<Message> {
+        let taken = self.take(room);
+        self.count_run(&taken);
+        taken
+    }
+
+    /// Delivers what one run of a plain command does: one task, or some messages.
+    pub fn take_for_command(&mut self, room: usize) -> Vec<Message> {
+        let taken = self.take_while(room, |first, next| {
+            first.source != Source::Task && next.source != Source::Task
+        });
+        self.count_run(&taken);
+        taken
+    }
+
+    fn take_while(
+        &mut self,
+        room: usize,
+        goes_with: fn(&Message, &Message) -> bool,
+    ) -> Vec<Message> {
+        let mut taken: Vec<Message> = Vec::new();
+        let mut size = 0;
+        for message in self
+            .messages
+            .iter_mut()
+            .filter(|message| message.is_waiting())
+        {
+            size += message.signed().len() + 2;
+            if taken
+                .first()
+                .is_some_and(|first| size > room || !goes_with(first, message))
+            {
+                break;
+            }
+            message.progress = Progress::Delivered;
+            taken.push(message.clone());
+        }
+        taken
+    }
+
+    fn count_run(&mut self, taken: &[Message]) {
+        if !taken.iter().all(Message::is_from_a_teammate) {
+            self.runs_for_teammates = 0;
+        } else if !taken.is_empty() {
+            self.runs_for_teammates += 1;
         }
     }
-    Ok(Some(taken).filter(|it| !it.0.is_empty()))
-}
 
-impl Taken {
-    pub fn has_any_from_the_lead(&self) -> bool {
-        self.0.iter().any(|message| message.from.is_none())
+    /// Has the messages of a run that was cut short wait again.
+    pub fn put_back(&mut self) {
+        self.change(Progress::Delivered, Progress::Waiting);
     }
 
-    pub fn for_a_model(&self) -> String {
-        text::join(self.0.iter().map(Message::signed), "\n\n")
+    pub fn mark_heard(&mut self) {
+        self.change(Progress::Delivered, Progress::Heard);
     }
 
-    /// Words them as the task of a command. That gets the lead's text as it is.
-    pub fn as_a_task(&self) -> String {
-        let word = |it: &Message| match it.from {
-            None => it.text.clone(),
-            Some(_) => it.signed(),
-        };
-        text::join(self.0.iter().map(word), "\n\n")
+    /// Has all messages wait again, for a new session that knows none of them.
+    pub fn start_over(&mut self) {
+        self.put_back();
+        self.change(Progress::Heard, Progress::Waiting);
     }
 
-    /// Has them wait again, since the agent has not got them.
-    pub fn put_back(self) -> Result<()> {
-        self.1
-            .iter()
-            .try_for_each(|(claimed, file)| disk::rename(claimed, file))
+    pub fn drop_delivered(&mut self) {
+        self.messages.retain(Message::is_waiting);
+    }
+
+    fn change(&mut self, from: Progress, to: Progress) {
+        for message in &mut self.messages {
+            if message.progress == from {
+                message.progress = to;
+            }
+        }
     }
 }

@@ -7,7 +7,9 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
+use super::screen::Screen;
 use crate::error::Result;
+use crate::hosts::InputLine;
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, as_path};
 use crate::problem::Agents;
@@ -40,7 +42,7 @@ pub enum Terminal {
 }
 
 /// The pane in which an agent runs.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PaneId {
     socket: DiskPath,
     id: String,
@@ -97,13 +99,46 @@ impl PaneId {
         }
     }
 
-    /// Types a line, and tells whether tmux has taken it.
-    pub fn enter(&self, mate: &Worktree, line: &str) -> bool {
-        let is_typed =
-            self.is_dead(mate) == Some(false) && self.ask("send-keys", &["-l", line]).is_some();
+    /// Types a line if the host's prompt is empty, and tells whether tmux has taken it.
+    pub fn enter(&self, mate: &Worktree, input: &InputLine, line: &str) -> bool {
+        let is_free = self
+            .screen(mate)
+            .is_some_and(|screen| screen.shows_an_empty_prompt(input));
+        if !is_free || self.ask("send-keys", &["-l", line]).is_none() {
+            return false;
+        }
         // Hosts take an Enter that follows at once for a part of something pasted.
         std::thread::sleep(std::time::Duration::from_millis(300));
-        is_typed && self.ask("send-keys", &["Enter"]).is_some()
+        self.ask("send-keys", &["Enter"]).is_some()
+    }
+
+    /// Returns what the pane shows, if it is the teammate's and its keys go to its program.
+    pub(super) fn screen(&self, mate: &Worktree) -> Option<Screen> {
+        let format = format!(
+            "#{{{OWNER}}} #{{pane_dead}}#{{pane_in_mode}} #{{cursor_x}} #{{cursor_y}} #{{cursor_flag}}"
+        );
+        let answer = self.ask(
+            "display-message",
+            &[
+                "-p",
+                &format,
+                ";",
+                "capture-pane",
+                "-p",
+                "-e",
+                "-t",
+                &self.id,
+            ],
+        )?;
+        let mut lines = answer.lines();
+        let cursor = lines.next()?.strip_prefix(&format!("{} 00 ", mate.id))?;
+        let mut numbers = cursor.split(' ').map(|number| number.parse::<usize>().ok());
+        Some(Screen {
+            cursor_column: numbers.next()??,
+            cursor_line: numbers.next()??,
+            is_cursor_shown: numbers.next()?? == 1,
+            lines: lines.map(str::to_owned).collect(),
+        })
     }
 
     /// Returns the text that the pane shows.

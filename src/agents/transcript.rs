@@ -1,4 +1,4 @@
-//! Follows a headless agent's output. It makes a log that people can read, and a summary.
+//! Follows a headless agent's output. It makes a log that people can read, and an account.
 //!
 //! ```text
 //! {"type":"assistant","message":{"content":[{"type":"tool_use",…,"input":{"command":"npm test"}}]}}
@@ -7,6 +7,7 @@
 //! That line of the host's becomes `$ npm test` in the log. A line that is no JSON stays as it is.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use bstr::ByteSlice;
 use schemars::JsonSchema;
@@ -15,47 +16,66 @@ use serde::{Deserialize, Serialize};
 use crate::hosts::{Call, Count, Host, Remark};
 
 /// A last message is cut off after this many characters. The log has all of it.
-const LONGEST_MESSAGE: usize = 4000;
+const LONGEST_MESSAGE: usize = 100_000;
 
-/// What an agent has said and used since it got its task.
+/// What an agent has said, used and been refused since it got its task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Summary {
-    /// The host's id for the conversation, with which it is resumed.
-    pub session: Option<String>,
+pub struct Account {
     pub last_message: Option<String>,
     /// The tokens in and out, if the host reports them.
     pub tokens: Option<u64>,
     /// The cost in US dollars, if the host reports it.
     pub cost: Option<f64>,
-    /// The shell commands that the host has refused in the last run.
+    /// The shell commands that the host has refused, in any run.
     pub denied: Vec<String>,
     /// The other tools that it has refused, each with its file.
     pub denied_tools: Vec<String>,
 }
 
+impl Account {
+    pub fn all_denied(&self) -> impl Iterator<Item = &String> {
+        self.denied.iter().chain(&self.denied_tools)
+    }
+
+    pub fn note_denied(&mut self, command: &str) {
+        add_once(&mut self.denied, command.to_owned());
+    }
+}
+
+fn add_once(list: &mut Vec<String>, entry: String) {
+    if !list.contains(&entry) {
+        list.push(entry);
+    }
+}
+
 /// One run's output, as far as it has been read.
 pub struct Transcript {
     host: Option<Host>,
-    pub summary: Summary,
+    pub account: Account,
+    /// The session that the host has opened.
+    pub session: Option<String>,
     /// The error with which the host has given up.
     pub failure: Option<String>,
     /// Whether the agent has said or done anything, and so has had its prompt.
     pub has_answered: bool,
+    /// When the host gave its result, unless the agent has gone on since.
+    pub finished: Option<Instant>,
     calls: HashMap<String, Call>,
     /// The pieces of a message that is not complete yet.
     pieces: String,
 }
 
 impl Transcript {
-    pub fn new(host: Option<Host>, mut summary: Summary) -> Transcript {
-        summary.denied.clear();
-        summary.denied_tools.clear();
+    /// Starts on a run, which adds to the account of the runs before it.
+    pub fn new(host: Option<Host>, account: Account) -> Transcript {
         Transcript {
             host,
-            summary,
+            account,
+            session: None,
             failure: None,
             has_answered: false,
+            finished: None,
             calls: HashMap::new(),
             pieces: String::new(),
         }
@@ -73,7 +93,7 @@ impl Transcript {
             return vec![line.into_owned()];
         };
         let mut log = Vec::new();
-        for remark in host.remarks(&event) {
+        for remark in (host.remarks)(&event) {
             if !matches!(remark, Remark::SaidMore(_)) {
                 log.extend(self.finish());
             }
@@ -91,26 +111,29 @@ impl Transcript {
     fn note_message(&mut self, message: &str) {
         if !message.trim().is_empty() {
             self.has_answered = true;
-            self.summary.last_message =
+            self.finished = None;
+            self.account.last_message =
                 Some(message.trim().chars().take(LONGEST_MESSAGE).collect());
         }
     }
 
     fn note(&mut self, remark: Remark) -> Option<String> {
-        let summary = &mut self.summary;
+        let account = &mut self.account;
         match remark {
-            Remark::Session(id) => summary.session = Some(id).filter(|it| !it.is_empty()),
+            Remark::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
+            Remark::Finished => self.finished = Some(Instant::now()),
             Remark::SaidMore(piece) => self.pieces += &piece,
-            Remark::Tokens(Count::Total(total)) => summary.tokens = Some(total),
-            Remark::Tokens(Count::More(more)) => *summary.tokens.get_or_insert(0) += more,
-            Remark::Dollars(Count::Total(total)) => summary.cost = Some(total),
-            Remark::Dollars(Count::More(more)) => *summary.cost.get_or_insert(0.0) += more,
+            Remark::Tokens(Count::Total(total)) => account.tokens = Some(total),
+            Remark::Tokens(Count::More(more)) => *account.tokens.get_or_insert(0) += more,
+            Remark::Dollars(Count::Total(total)) => account.cost = Some(total),
+            Remark::Dollars(Count::More(more)) => *account.cost.get_or_insert(0.0) += more,
             Remark::Said(message) => {
                 self.note_message(&message);
                 return Some(message).filter(|it| !it.trim().is_empty());
             }
             Remark::Calls(call) => {
                 self.has_answered = true;
+                self.finished = None;
                 let line = describe(&call);
                 self.calls.insert(call.id.clone(), call);
                 return Some(line);
@@ -118,12 +141,10 @@ impl Transcript {
             Remark::Denied(id) => {
                 let call = self.calls.remove(&id)?;
                 let (list, entry) = match &call.command {
-                    Some(command) => (&mut summary.denied, command.clone()),
-                    None => (&mut summary.denied_tools, describe(&call)),
+                    Some(command) => (&mut account.denied, command.clone()),
+                    None => (&mut account.denied_tools, describe(&call)),
                 };
-                if !list.contains(&entry) {
-                    list.push(entry);
-                }
+                add_once(list, entry);
                 return Some(format!("Denied: {}", describe(&call)));
             }
             Remark::Failed(why) => {

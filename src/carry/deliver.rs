@@ -216,7 +216,7 @@ impl Receiver<'_> {
         match self.copier.copy_cache(path) {
             Ok(()) => self.delivery.written.push(path.clone()),
             // The worktree works without it, once its tool has filled it again.
-            Err(error) => self.skip(path, error.message),
+            Err(error) => self.skip(path, error.message()),
         }
         interrupt::check()
     }

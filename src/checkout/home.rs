@@ -8,15 +8,13 @@ use super::tasks;
 use crate::carry::folder::{self, Contents};
 use crate::carry::{SetupRun, Stage};
 use crate::config::{self, TeamFile};
-use crate::error::{Error, Result};
+use crate::error::Kind;
+use crate::error::Result;
 use crate::git::Location;
 use crate::paths::RepoPath;
 use crate::store::{Lock, Store, Worktree, shelf};
 use crate::system::{disk, interrupt};
 use crate::workspace::{Admin, HOME_NOTE, Progress, Workspace};
-
-/// This is the kind of a failure of the folder's own command, which is no repository's.
-pub const FOLDER_TASK_FAILED: &str = "folder-task-failed";
 
 /// This note has the folder's `setup` as it last succeeded.
 const SET_UP: &str = "set-up.json";
@@ -146,10 +144,7 @@ fn run(ws: &Workspace, worktree: &Worktree, task: &str, script: &str) -> Result<
     for line in &lines[lines.len().saturating_sub(tasks::LINES_SHOWN)..] {
         ws.report(Progress::Output(&worktree.name, line));
     }
-    outcome.map_err(|error| Error {
-        kinds: vec![FOLDER_TASK_FAILED],
-        ..error
-    })
+    outcome.map_err(|error| error.with_kind(Kind::FolderTaskFailed))
 }
 
 /// Lists what a home holds outside its worktrees. Only its first worktree answers for that.

@@ -8,6 +8,7 @@ use std::thread;
 
 use super::packages;
 use crate::carry::{SetupRun, Stage};
+use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::problem::Start;
 use crate::store::{Lock, Settings, Worktree};
@@ -94,7 +95,7 @@ fn run_setup(
         outcome.and(recorded)
     };
     let Err(error) = watched() else {
-        let news = worktree.explain(Error::failed("setup finished")).message;
+        let news = worktree.explain(Error::failed("setup finished")).message();
         return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
     if first_failure.set(error).is_ok() {
@@ -134,7 +135,11 @@ pub fn run_script(
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.path);
     shell.envs(worktree.own_environment(&ws.store.read()?));
-    run_with(shell, worktree, task, script, on_line, must_stop)
+    check(
+        &run_with(shell, script, on_line, must_stop)?,
+        worktree,
+        task,
+    )
 }
 
 /// Does the same in the counterpart of the team file's folder.
@@ -148,20 +153,27 @@ pub fn run_in_folder(
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.folder());
     shell.envs(worktree.environment(&ws.store.read()?));
-    run_with(shell, worktree, task, script, on_line, must_stop)
+    let finished = run_with(shell, script, on_line, must_stop)?;
+    let outcome = check(&finished, worktree, task);
+    // A shell exits with these if it cannot find or start a program.
+    match finished.status.code() {
+        Some(126 | 127) => outcome.map_err(|error| error.with_kind(Kind::CannotVerify)),
+        _ => outcome,
+    }
 }
 
 fn run_with(
     mut command: Command,
-    worktree: &Worktree,
-    task: &str,
     script: &str,
     on_line: &dyn Fn(&[u8]),
     must_stop: &dyn Fn() -> bool,
-) -> Result<()> {
+) -> Result<child::Finished> {
     // With `-e`, a script of several lines fails at the first line that does.
     command.args(["-e", "-c", script]).stdin(Stdio::null());
-    let finished = child::follow(&mut command, on_line, must_stop)?;
+    child::follow(&mut command, on_line, must_stop)
+}
+
+fn check(finished: &child::Finished, worktree: &Worktree, task: &str) -> Result<()> {
     if finished.status.success() {
         return Ok(());
     }

@@ -13,7 +13,7 @@ use crate::error::{Result, cannot};
 use crate::hosts::{Attendance, Host};
 use crate::names::{Name, Team};
 use crate::ops::install::{self, Direction};
-use crate::ops::{attach, brief, enter, hook, launch, send, start, stop, wait};
+use crate::ops::{attach, brief, done, enter, hook, launch, send, start, stop, wait};
 use crate::text;
 use crate::workspace::{Effect, Tense, Workspace};
 
@@ -36,6 +36,15 @@ pub enum Command {
         /// Give up after this long, and leave the agents running
         #[arg(long, value_name = "SECONDS")]
         timeout: Option<u64>,
+    },
+    /// Say that this teammate's task is finished, and have what is left committed
+    #[command(after_help = examples!("teamtree done 'Send users to their last page'"))]
+    Done {
+        /// What was done. It is the message for the files that are not committed yet
+        #[arg(allow_hyphen_values = true)]
+        summary: Option<String>,
+        #[command(flatten)]
+        dry_run: DryRun,
     },
     /// Give a message to a teammate's agent
     #[command(after_help = examples!("teamtree send backend 'Use the new schema'", "teamtree send --all 'Run the tests'"))]
@@ -214,6 +223,9 @@ pub(super) fn dispatch(
                 dry_run.effect(),
             )?)
         }
+        Command::Done { summary, dry_run } => {
+            format.report(done::done(&open()?, summary.as_deref(), dry_run.effect())?)
+        }
         Command::Stop { names, dry_run } => {
             format.outcome(stop::stop(&open()?, &names.names, dry_run.effect())?)
         }
@@ -221,21 +233,15 @@ pub(super) fn dispatch(
             terminal::print(&render::log_line(line)).unwrap_or(false)
         }),
         Command::Brief(one) => format.report(brief::brief(&open()?, &one.name)?),
-        Command::Claude { dry_run, arguments } => {
-            lead(&open()?, Host::CLAUDE, &arguments, dry_run.effect())
-        }
+        Command::Claude { dry_run, arguments } => lead(&open()?, &arguments, dry_run.effect()),
         Command::Install(args) => edit(args, Direction::Install),
         Command::Uninstall(args) => edit(args, Direction::Uninstall),
         Command::Hook { host } => answer_hook(host, folder, &label.clone().unwrap_or_default()),
         Command::Supervise => start::supervise::supervise(&open()?, |line| {
             drop(terminal::print_exactly(format!("{line}\n").as_bytes()));
         }),
-        Command::Enter {
-            host,
-            shell,
-            script,
-        } => {
-            let cause = enter::exec(host, &shell, &script, terminal::show_progress)?;
+        Command::Enter { shell, script, .. } => {
+            let cause = enter::exec(&shell, &script, terminal::show_progress)?;
             Err(cannot("run", Path::new(&shell))(cause))
         }
     }
@@ -249,17 +255,17 @@ fn answer_hook(host: Host, folder: &Path, label: &Team) -> Result<u8> {
     Ok(reply.exit)
 }
 
-/// Runs a host as the lead. Standard output is the host's, so teamtree speaks on standard error.
-fn lead(ws: &Workspace, host: Host, arguments: &[OsString], effect: Effect) -> Result<u8> {
+/// Runs Claude Code as the lead. Standard output is the host's, so teamtree speaks on standard error.
+fn lead(ws: &Workspace, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
-    let first_plan = launch::Plan::make(ws, host, arguments)?;
+    let first_plan = launch::Plan::make(ws, arguments)?;
     if effect == Effect::Apply {
         first_plan.check_installed()?;
     }
     if let Some(report) = launch::bring_up_roster(ws, effect)? {
         terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
     }
-    let plan = launch::Plan::make(ws, host, arguments)?;
+    let plan = launch::Plan::make(ws, arguments)?;
     if effect == Effect::DryRun {
         let words = plan.invocation.arguments.iter();
         let quoted = text::join(words.map(|word| text::quote(word.as_encoded_bytes())), " ");

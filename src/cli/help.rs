@@ -13,7 +13,7 @@ pub const GROUPS: &[(&str, &[&str])] = &[
     (
         "Run agents",
         &[
-            "start", "wait", "send", "stop", "attach", "claude", "run", "brief",
+            "start", "wait", "done", "send", "stop", "attach", "claude", "run", "brief",
         ],
     ),
     ("Look at the work", &["diff", "path", "log"]),

@@ -93,7 +93,7 @@ fn exit_with_usage(error: &clap::Error) -> ! {
 
 fn complain(error: &Error) -> u8 {
     terminal::tell(&Page::of(error));
-    error.code.exit_status()
+    error.code().exit_status()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -68,7 +68,7 @@ pub fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
         // What exists is not known yet, and only a file that does may have a backslash in its name.
         // Whether `..` may stand there depends on `repos`, so the whole file is checked for that.
         Pattern::parse(&item.replace("../", "x/"), &|_| Existing::File)
-            .map_err(|error| Error::custom(error.message))?;
+            .map_err(|error| Error::custom(error.message()))?;
     }
     Ok(items)
 }

@@ -268,7 +268,7 @@ fn regenerate<'de, D: serde::Deserializer<'de>>(
     for (pattern, command) in toml::Table::deserialize(deserializer)? {
         let parsed =
             crate::ownership::Pattern::parse(&pattern, &|_| crate::ownership::Existing::File);
-        parsed.map_err(|error| D::Error::custom(error.message))?;
+        parsed.map_err(|error| D::Error::custom(error.message()))?;
         let problem = match command {
             // To TOML, `uv.lock = "…"` is the key `lock` of a table `uv`.
             toml::Value::Table(_) => {

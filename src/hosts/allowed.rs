@@ -1,6 +1,6 @@
 //! The commands that a headless agent may run, since nobody is there to approve them.
 //!
-//! Each adapter puts these in its host's terms, on top of the user's own rules. They cover all that
+//! Each host's `equip` puts these in its terms, on top of the user's own rules. They cover all that
 //! the brief and teamtree's hints tell an agent to do.
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,8 @@ const GIT: &str =
     "add, commit, status, diff, log, show, ls-files, mv, rm, restore, clean, checkout,
     switch, reset --quiet, merge, cherry-pick --abort, cherry-pick --continue, revert --abort,
     revert --continue, rebase --abort, rebase --continue, rebase --onto, bisect reset";
-const TEAMTREE: &str = "brief, check, claim, diff, drop, give, owner, send, status, sync, unclaim";
+const TEAMTREE: &str =
+    "brief, check, claim, diff, done, drop, give, owner, send, status, sync, unclaim";
 
 /// The host itself keeps these to the folders that it may use.
 pub(super) const ON_FILES: [&str; 8] = ["ls", "cat", "grep", "mkdir", "touch", "cp", "mv", "rm"];

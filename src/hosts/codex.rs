@@ -5,22 +5,22 @@
 //! `hooks` are not among them.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
-    option, run_once_in, user_folder, words,
+use super::event::{Caller, Event, Reply, Turn, Verdict};
+use super::host::{
+    ARGUMENTS, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT, Permissions,
+    SESSION, Settings, TurnLog, Workplace, hook_command, option, user_folder,
 };
-use super::event::{Caller, Event, Reply, Verdict};
-use super::output::{Count, Remark, calls, sum, text};
+use super::output::{Count, Remark, calls, sum, text, time_of};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::nested_hooks;
 use crate::error::Result;
-use crate::hint::Hint;
-use crate::shell;
 use crate::system::disk;
+use crate::{shell, tools};
 
 const EVENTS: [&str; 8] = [
     "SessionStart",
@@ -33,144 +33,150 @@ const EVENTS: [&str; 8] = [
     "SessionEnd",
 ];
 
-/// The adapter for Codex.
-pub struct Codex;
+const FLAGS_THAT_ALLOW_WRITES: [&str; 5] = [
+    "--approve-for-me",
+    "--full-auto",
+    "--trust",
+    "--yolo",
+    "--dangerously-bypass-approvals-and-sandbox",
+];
 
-impl Adapter for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
+pub(super) static SPEC: HostSpec = HostSpec {
+    name: "codex",
+    program: "codex",
+    file_name: "codex",
+    settings_file: ".codex/hooks.json",
+    project_files: &[".codex"],
+    interactive: &[PROMPT, ARGUMENTS],
+    headless: &["exec", "--json", PROMPT, ARGUMENTS],
+    headless_words: &["exec", "--json"],
+    // `resume` itself takes only some of the options of `exec`.
+    resume: &["exec", ARGUMENTS, "--json", "resume", SESSION, PROMPT],
+    must_start_alone: false,
+    permissions: Permissions::Sandbox,
+    runs_teams: false,
+    input_line: InputLine {
+        sign: "›",
+        placeholder: None,
+    },
+    hooks: Hooks {
+        come_as_arguments: false,
+        are_run_by_others: false,
+        wait_for_a_prompt: true,
+        are_heard_at_prompts: true,
+        activation: Some("Codex runs a hook only once you have reviewed it. To review teamtree's"),
+        settings,
+        caller,
+        event,
+        reply,
+        has_sent: None,
+    },
+    equip,
+    fencing: |_| Fencing::OwnSandbox,
+    is_read_only: Some(is_read_only),
+    remarks,
+    turn_log: Some(TurnLog {
+        file: turn_log,
+        entry: turn_in_log,
+    }),
+};
+
+fn settings(_installation: &Installation, _theirs: &Value) -> Settings {
+    let command = hook_command(SPEC.name);
+    let mut hooks = nested_hooks(&EVENTS, &command);
+    let guard = json!({"type": "command", "command": command, "onFailure": "block"});
+    hooks["PreToolUse"] = json!([{"matcher": "apply_patch|Bash", "hooks": [guard]}]);
+    Settings::Json(json!({"hooks": hooks}))
+}
+
+fn caller(payload: &Payload) -> Caller {
+    Caller {
+        session: payload.text("session_id").unwrap_or_default(),
+        agent: payload.text("agent_id"),
+        is_subagent: payload.has("agent_id"),
+        cwd: payload.path("cwd"),
+        // The two differ for a patch that a shell command applies after a `cd`.
+        project: payload.path("workspace_cwd").or(payload.path("cwd")),
+        ..Caller::default()
     }
+}
 
-    fn settings_file(&self) -> &'static str {
-        ".codex/hooks.json"
+fn event(payload: &Payload, _cwd: &Path) -> Result<Event> {
+    let tool = payload.text("tool_name").unwrap_or_default();
+    let command = payload.object("tool_input").text("command");
+    Ok(match payload.event_name("PreToolUse")?.as_str() {
+        "PreToolUse" if tool == "apply_patch" => edit(&tool, files_in_patch(command))?,
+        "PreToolUse" if tool == "Bash" => Event::Shell(command.unwrap_or_default()),
+        "PostToolUse" => Event::ToolFinished(command),
+        "PermissionRequest" => Event::NeedsUser(command),
+        "SessionStart" => Event::SessionStarted,
+        "UserPromptSubmit" => Event::TurnStarted,
+        "Stop" => Event::TurnEnding(None),
+        "SubagentStop" | "Interrupt" => Event::TurnEnded,
+        "SessionEnd" => Event::SessionEnded,
+        _ => Event::Other,
+    })
+}
+
+fn reply(payload: &Payload, verdict: Verdict) -> Reply {
+    let event = payload.text("hook_event_name").unwrap_or_default();
+    match verdict {
+        Verdict::Deny(reason) => Reply::denial(&reason),
+        Verdict::Tell(text) => Reply::context(&event, &text),
+        Verdict::SendBack(reason) => Reply::block(&reason),
+        Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+        _ => Reply::default(),
     }
+}
 
-    fn project_files(&self) -> &'static [&'static str] {
-        &[".codex"]
+fn remarks(event: &Value) -> Vec<Remark> {
+    let item = &event["item"];
+    let remark = match (event["type"].as_str(), item["type"].as_str()) {
+        (Some("thread.started"), _) => Remark::Session(text(&event["thread_id"])),
+        (Some("turn.completed"), _) => Remark::Tokens(Count::Total(sum(
+            &event["usage"],
+            &["input_tokens", "output_tokens"],
+        ))),
+        (Some("turn.failed"), _) => Remark::Failed(text(&event["error"]["message"])),
+        (Some("item.started"), Some("command_execution")) => {
+            // It reports a command as `bash -lc LINE`.
+            let line = shell::commands(&text(&item["command"])).concat().pop();
+            calls(&item["id"], &item["type"], &json!({"command": line}))
+        }
+        (Some("item.completed"), Some("agent_message")) => Remark::Said(text(&item["text"])),
+        (Some("item.completed"), Some("file_change")) => {
+            calls(&item["id"], &"edit".into(), &item["changes"][0])
+        }
+        // A command that has no exit status was never started.
+        (Some("item.completed"), Some("command_execution")) if item["exit_code"].is_null() => {
+            Remark::Denied(text(&item["id"]))
+        }
+        _ => return Vec::new(),
+    };
+    vec![remark]
+}
+
+fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let mut ours = Vec::new();
+    // The daemon would give every teammate the folder and the variables of the first.
+    if !arguments.iter().any(|argument| argument == "--no-daemon") {
+        ours.push("--no-daemon".into());
     }
-
-    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
-        let command = hook_command(self.name());
-        let mut hooks = nested_hooks(&EVENTS, &command);
-        let guard = json!({"type": "command", "command": command, "onFailure": "block"});
-        hooks["PreToolUse"] = json!([{"matcher": "apply_patch|Bash", "hooks": [guard]}]);
-        Settings::Json(json!({"hooks": hooks}))
-    }
-
-    fn caller(&self, payload: &Payload) -> Caller {
-        Caller {
-            session: payload.text("session_id").unwrap_or_default(),
-            agent: payload.text("agent_id"),
-            is_subagent: payload.has("agent_id"),
-            cwd: payload.path("cwd"),
-            // The two differ for a patch that a shell command applies after a `cd`.
-            project: payload.path("workspace_cwd").or(payload.path("cwd")),
-            ..Caller::default()
+    if !is_read_only([place.main_checkout, place.worktree], arguments) {
+        for folder in place.git_folders.iter().chain(&place.other_folders) {
+            ours.push(option("--add-dir", folder));
         }
     }
-
-    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
-        let tool = payload.text("tool_name").unwrap_or_default();
-        let command = payload.object("tool_input").text("command");
-        Ok(match payload.event_name("PreToolUse")?.as_str() {
-            "PreToolUse" if tool == "apply_patch" => edit(&tool, files_in_patch(command))?,
-            "PreToolUse" if tool == "Bash" => Event::Shell(command.unwrap_or_default()),
-            "PostToolUse" => Event::ToolFinished,
-            "PermissionRequest" => Event::NeedsUser,
-            "SessionStart" => Event::SessionStarted,
-            "UserPromptSubmit" => Event::TurnStarted,
-            "Stop" => Event::TurnEnding(None),
-            "SubagentStop" | "Interrupt" => Event::TurnEnded,
-            "SessionEnd" => Event::SessionEnded,
-            _ => Event::Other,
-        })
+    let mut invocation = Invocation::of(ours, arguments);
+    // The tools' usual caches lie in the home folder, which the sandbox keeps them from writing.
+    for variable in tools::all().flat_map(|tool| tool.cache_variables.iter()) {
+        let folder = place.caches.join(variable.to_lowercase());
+        invocation.variables.push((variable, folder.into()));
     }
-
-    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
-        let event = payload.text("hook_event_name").unwrap_or_default();
-        match verdict {
-            Verdict::Deny(reason) => Reply::denial(&reason),
-            Verdict::Tell(text) => Reply::context(&event, &text),
-            Verdict::SendBack(reason) => Reply::block(&reason),
-            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
-            _ => Reply::default(),
-        }
+    if place.is_plain {
+        adapt_to_plain_folder(place, &mut invocation.arguments);
     }
-
-    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
-        match (prompt, attendance) {
-            (None, _) => words(["codex"]),
-            (Some(prompt), Attendance::Interactive) => words(["codex", prompt]),
-            (Some(prompt), Attendance::Headless) => words(["codex", "exec", "--json", prompt]),
-        }
-    }
-
-    fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
-        words(["codex", "exec", "resume", "--json", session, prompt])
-    }
-
-    fn remarks(&self, event: &Value) -> Vec<Remark> {
-        let item = &event["item"];
-        let remark = match (event["type"].as_str(), item["type"].as_str()) {
-            (Some("thread.started"), _) => Remark::Session(text(&event["thread_id"])),
-            (Some("turn.completed"), _) => Remark::Tokens(Count::Total(sum(
-                &event["usage"],
-                &["input_tokens", "output_tokens"],
-            ))),
-            (Some("turn.failed"), _) => Remark::Failed(text(&event["error"]["message"])),
-            (Some("item.started"), Some("command_execution")) => {
-                // It reports a command as `bash -lc LINE`.
-                let line = shell::commands(&text(&item["command"])).concat().pop();
-                calls(&item["id"], &item["type"], &json!({"command": line}))
-            }
-            (Some("item.completed"), Some("agent_message")) => Remark::Said(text(&item["text"])),
-            (Some("item.completed"), Some("file_change")) => {
-                calls(&item["id"], &"edit".into(), &item["changes"][0])
-            }
-            // A command that has no exit status was never started.
-            (Some("item.completed"), Some("command_execution")) if item["exit_code"].is_null() => {
-                Remark::Denied(text(&item["id"]))
-            }
-            _ => return Vec::new(),
-        };
-        vec![remark]
-    }
-
-    /// Its rules would run a command outside the sandbox, and inside it any command may run.
-    fn takes_allowed_commands(&self) -> bool {
-        false
-    }
-
-    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = Vec::new();
-        // The daemon would give every teammate the folder and the variables of the first.
-        if !arguments.iter().any(|argument| argument == "--no-daemon") {
-            ours.push("--no-daemon".into());
-        }
-        if may_write(place, arguments) {
-            for folder in place.git_folders.iter().chain(&place.other_folders) {
-                ours.push(option("--add-dir", folder));
-            }
-        }
-        let mut invocation = Invocation::of(ours, arguments);
-        if place.is_plain {
-            adapt_to_plain_folder(place, &mut invocation.arguments);
-        }
-        Ok(invocation)
-    }
-
-    fn activation(&self, lead: &Path) -> Option<Hint> {
-        let purpose = "Codex runs a hook only once you have reviewed it. To review teamtree's";
-        Some(run_once_in(lead, "codex", purpose))
-    }
-
-    fn is_silent_until_prompted(&self) -> bool {
-        true
-    }
-
-    fn fencing(&self, _worktree: &Path) -> Fencing {
-        Fencing::OwnSandbox
-    }
+    Ok(invocation)
 }
 
 /// Codex finds no repository around a plain folder, so it neither starts there nor passes on the
@@ -179,13 +185,12 @@ fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
     if let Some(at) = arguments.iter().position(|it| it == "exec") {
         arguments.insert(at + 1, "--skip-git-repo-check".into());
     }
-    let config = user_config().unwrap_or_default();
+    let config = read_config("config.toml").unwrap_or_default();
     if !place.deserves_leads_trust || !is_trusted(&config, place.lead) {
         return;
     }
     let own = place.worktree.to_string_lossy();
-    let hooks_of =
-        |folder: &Path| format!("{}/{}:", folder.to_string_lossy(), Codex.settings_file());
+    let hooks_of = |folder: &Path| format!("{}/{}:", folder.to_string_lossy(), SPEC.settings_file);
     // A review has the hash of its hook, so it does not cover a copy that was changed.
     let for_copy = |(hook, review): (&String, &Value)| {
         let hook = hooks_of(place.worktree) + hook.strip_prefix(&hooks_of(place.lead))?;
@@ -211,25 +216,71 @@ fn is_trusted(config: &Value, folder: &Path) -> bool {
     config["projects"][&*folder.to_string_lossy()]["trust_level"] == "trusted"
 }
 
-/// Tells whether the sandbox will allow writes. If not, Codex refuses to start with `--add-dir`.
-fn may_write(place: &Workplace, arguments: &[OsString]) -> bool {
-    let config = user_config().unwrap_or_default();
-    let mut mode = config["sandbox_mode"].as_str();
-    for argument in arguments.iter().filter_map(|argument| argument.to_str()) {
-        let value = argument.strip_prefix("--sandbox=").unwrap_or(argument);
-        if matches!(value, "read-only" | "workspace-write") {
-            mode = Some(value);
+/// Follows Codex's own order: its arguments, a profile, the user's config, and then their trust.
+///
+/// A way to set permissions that is not known here counts as allowing writes. Codex then refuses
+/// `--add-dir` if it does not, and so the run fails at once.
+fn is_read_only(folders: [&Path; 2], arguments: &[OsString]) -> bool {
+    let words: Vec<&str> = arguments.iter().filter_map(|word| word.to_str()).collect();
+    let allows_writes = |word: &&str| FLAGS_THAT_ALLOW_WRITES.contains(word);
+    if words.iter().any(allows_writes) {
+        return false;
+    }
+    if let Some(mode) = values_of(&words, "-s", "--sandbox").pop() {
+        return mode == "read-only";
+    }
+    let overrides = values_of(&words, "-c", "--config");
+    let overrides = overrides
+        .iter()
+        .filter_map(|setting| setting.split_once('='));
+    let overrides: Value = overrides
+        .map(|(key, value)| (key.trim(), value.trim().trim_matches(['"', '\''])))
+        .collect();
+    let profile = values_of(&words, "-p", "--profile").pop();
+    let profile = profile.and_then(|name| read_config(&format!("{name}.config.toml")));
+    let user = read_config("config.toml").unwrap_or_default();
+    for layer in [&overrides, &profile.unwrap_or_default(), &user] {
+        if let Some(mode) = layer["sandbox_mode"].as_str() {
+            return mode == "read-only";
+        }
+        if !layer["default_permissions"].is_null() {
+            return false;
         }
     }
-    match mode {
-        Some(mode) => mode != "read-only",
-        None => [place.worktree, place.main_checkout]
-            .iter()
-            .any(|folder| is_trusted(&config, folder)),
-    }
+    !folders.iter().any(|folder| is_trusted(&user, folder))
 }
 
-fn user_config() -> Option<Value> {
-    let file = user_folder("CODEX_HOME", ".codex")?.join("config.toml");
+/// Lists the values of an option, whether it is written `-s x`, `-sx`, `--sandbox x` or with `=`.
+fn values_of<'a>(words: &[&'a str], short: &str, long: &str) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        if *word == short || *word == long {
+            values.extend(words.get(index + 1));
+        } else if let Some(value) = word.strip_prefix(&format!("{long}=")) {
+            values.push(value);
+        } else if let Some(value) = word.strip_prefix(short) {
+            values.push(value.trim_start_matches('='));
+        }
+    }
+    values
+}
+
+fn read_config(name: &str) -> Option<Value> {
+    let file = user_folder("CODEX_HOME", ".codex")?.join(name);
     toml::from_str(&disk::read_text(&file).ok()??).ok()
+}
+
+/// Codex calls no hook when a turn ends at an error of the API.
+fn turn_log(payload: &Payload, _caller: &Caller) -> Option<PathBuf> {
+    payload.path("transcript_path")
+}
+
+fn turn_in_log(entry: &Value) -> Option<(Timestamp, Turn)> {
+    let event = &entry["payload"];
+    let turn = match (event["type"].as_str()?, event["error"]["message"].as_str()) {
+        ("task_complete", Some(cause)) => Turn::Failed(cause.to_owned()),
+        ("task_complete" | "turn_aborted", _) => Turn::Idle,
+        _ => return None,
+    };
+    Some((time_of(entry)?, turn))
 }

@@ -7,19 +7,19 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
-    option, run_once_in, user_folder, words,
-};
 use super::allowed::{Allowed, HEADLESS_VARIABLE, ON_FILES};
-use super::event::{Caller, Event, Reply, Verdict, signed};
-use super::output::{Remark, calls, text};
+use super::event::{Caller, Event, Reply, Turn, Verdict, signed};
+use super::host::{
+    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
+    Permissions, Settings, TurnLog, Workplace, hook_command, option, user_folder,
+};
+use super::output::{Remark, calls, text, time_of};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::look_up;
 use crate::error::Result;
-use crate::hint::Hint;
 use crate::problem::Agents;
 
 const EVENTS: [&str; 7] = [
@@ -43,163 +43,182 @@ const EVENT_BY_KEY: [(&str, &str); 7] = [
     ("reason", "SessionEnd"),
 ];
 
-/// The adapter for GitHub Copilot.
-pub struct Copilot;
+pub(super) static SPEC: HostSpec = HostSpec {
+    name: "copilot",
+    program: "copilot",
+    file_name: "copilot",
+    // Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
+    settings_file: ".github/hooks/teamtree.local.json",
+    project_files: &[
+        ".github/hooks",
+        ".github/copilot",
+        ".github/extensions",
+        ".github/mcp.json",
+    ],
+    interactive: &["-i", PROMPT, ARGUMENTS],
+    headless: &["-p", PROMPT, "--output-format=json", ARGUMENTS],
+    headless_words: &["-p", "--prompt"],
+    resume: &[
+        "-p",
+        PROMPT,
+        "--output-format=json",
+        "--resume={session}",
+        ARGUMENTS,
+    ],
+    must_start_alone: false,
+    permissions: Permissions::AllowList,
+    runs_teams: false,
+    input_line: InputLine {
+        sign: "❯",
+        placeholder: None,
+    },
+    hooks: Hooks {
+        come_as_arguments: false,
+        are_run_by_others: false,
+        wait_for_a_prompt: true,
+        are_heard_at_prompts: false,
+        activation: Some("Copilot runs hooks only if you trust the lead checkout. To trust it"),
+        settings,
+        caller,
+        event,
+        reply,
+        has_sent: Some(has_sent),
+    },
+    equip,
+    fencing,
+    is_read_only: None,
+    remarks,
+    turn_log: Some(TurnLog {
+        file: turn_log,
+        entry: turn_in_log,
+    }),
+};
 
-impl Adapter for Copilot {
-    fn name(&self) -> &'static str {
-        "copilot"
+fn settings(_installation: &Installation, _theirs: &Value) -> Settings {
+    let hook = json!([{"type": "command", "bash": hook_command(SPEC.name)}]);
+    let mut hooks = json!({"preToolUse": hook});
+    hooks["preToolUse"][0]["matcher"] = "create|edit|str_replace_editor|apply_patch|bash".into();
+    for event in EVENTS {
+        hooks[event] = hook.clone();
     }
+    Settings::Json(json!({"version": 1, "hooks": hooks}))
+}
 
-    /// Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
-    fn settings_file(&self) -> &'static str {
-        ".github/hooks/teamtree.local.json"
+fn caller(payload: &Payload) -> Caller {
+    let session = payload.text("sessionId").or(payload.text("session_id"));
+    let project = std::env::var_os("COPILOT_PROJECT_DIR").map(PathBuf::from);
+    Caller {
+        session: session.unwrap_or_default(),
+        cwd: payload.path("cwd"),
+        project: project.or(payload.path("cwd")),
+        ..Caller::default()
     }
+}
 
-    fn project_files(&self) -> &'static [&'static str] {
-        &[
-            ".github/hooks",
-            ".github/copilot",
-            ".github/extensions",
-            ".github/mcp.json",
-        ]
-    }
+fn event(payload: &Payload, _cwd: &Path) -> Result<Event> {
+    let notification = payload.text("notification_type").unwrap_or_default();
+    let is_question = matches!(&*notification, "permission_prompt" | "elicitation_dialog");
+    Ok(match event_name(payload)?.as_str() {
+        "PreToolUse" => before_tool(payload)?,
+        "PostToolUse" => Event::ToolFinished(None),
+        "Notification" if is_question => Event::NeedsUser(None),
+        "SessionStart" => Event::SessionStarted,
+        "UserPromptSubmit" => Event::TurnStarted,
+        "Stop" => Event::TurnEnding(None),
+        "SessionEnd" => Event::SessionEnded,
+        _ => Event::Other,
+    })
+}
 
-    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
-        let hook = json!([{"type": "command", "bash": hook_command(self.name())}]);
-        let mut hooks = json!({"preToolUse": hook});
-        hooks["preToolUse"][0]["matcher"] =
-            "create|edit|str_replace_editor|apply_patch|bash".into();
-        for event in EVENTS {
-            hooks[event] = hook.clone();
+fn reply(payload: &Payload, verdict: Verdict) -> Reply {
+    match verdict {
+        Verdict::Proceed if asks_for_needed_command(payload) => {
+            Reply::json(json!({"behavior": "allow"}))
         }
-        Settings::Json(json!({"version": 1, "hooks": hooks}))
+        Verdict::Deny(reason) => Reply::json(json!({
+            "permissionDecision": "deny",
+            "permissionDecisionReason": signed(&reason),
+        })),
+        Verdict::Tell(text) => Reply::json(json!({"additionalContext": text})),
+        Verdict::SendBack(reason) => Reply::block(&reason),
+        Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+        _ => Reply::default(),
     }
+}
 
-    fn caller(&self, payload: &Payload) -> Caller {
-        let session = payload.text("sessionId").or(payload.text("session_id"));
-        let project = std::env::var_os("COPILOT_PROJECT_DIR").map(PathBuf::from);
-        Caller {
-            session: session.unwrap_or_default(),
-            cwd: payload.path("cwd"),
-            project: project.or(payload.path("cwd")),
-            ..Caller::default()
+fn remarks(event: &Value) -> Vec<Remark> {
+    let data = &event["data"];
+    let remark = match event["type"].as_str().unwrap_or_default() {
+        "assistant.message" => Remark::Said(text(&data["content"])),
+        "tool.execution_start" => calls(&data["toolCallId"], &data["toolName"], &data["arguments"]),
+        "tool.execution_complete" if data["error"]["code"] == "denied" => {
+            Remark::Denied(text(&data["toolCallId"]))
         }
-    }
+        "session.error" => Remark::Failed(text(&data["message"])),
+        "result" => Remark::Session(text(&event["sessionId"])),
+        _ => return Vec::new(),
+    };
+    vec![remark]
+}
 
-    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
-        let notification = payload.text("notification_type").unwrap_or_default();
-        let is_question = matches!(&*notification, "permission_prompt" | "elicitation_dialog");
-        Ok(match event_name(payload)?.as_str() {
-            "PreToolUse" => before_tool(payload)?,
-            "PostToolUse" => Event::ToolFinished,
-            "Notification" if is_question => Event::NeedsUser,
-            "SessionStart" => Event::SessionStarted,
-            "UserPromptSubmit" => Event::TurnStarted,
-            "Stop" => Event::TurnEnding(None),
-            "SessionEnd" => Event::SessionEnded,
-            _ => Event::Other,
-        })
+fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
+    if place.attendance == Attendance::Interactive {
+        return Ok(Invocation::of(ours, arguments));
     }
-
-    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
-        match verdict {
-            Verdict::Proceed if asks_for_needed_command(payload) => {
-                Reply::json(json!({"behavior": "allow"}))
-            }
-            Verdict::Deny(reason) => Reply::json(json!({
-                "permissionDecision": "deny",
-                "permissionDecisionReason": signed(&reason),
-            })),
-            Verdict::Tell(text) => Reply::json(json!({"additionalContext": text})),
-            Verdict::SendBack(reason) => Reply::block(&reason),
-            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
-            _ => Reply::default(),
-        }
+    ours.push("--allow-tool=write".into());
+    // Its own rules can name only a program, or one of git's subcommands.
+    let is_nameable = |it: &&str| {
+        it.strip_prefix("git ")
+            .unwrap_or(it)
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '-')
+    };
+    let starts = place.allowed.starts.iter().map(String::as_str);
+    for command in starts.filter(is_nameable).chain(ON_FILES) {
+        ours.push(format!("--allow-tool=shell({command})").into());
     }
-
-    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
-        match (prompt, attendance) {
-            (None, _) => words(["copilot"]),
-            (Some(prompt), Attendance::Interactive) => words(["copilot", "-i", prompt]),
-            (Some(prompt), Attendance::Headless) => {
-                words(["copilot", "-p", prompt, "--output-format=json"])
-            }
-        }
-    }
-
-    fn remarks(&self, event: &Value) -> Vec<Remark> {
-        let data = &event["data"];
-        let remark = match event["type"].as_str().unwrap_or_default() {
-            "assistant.message" => Remark::Said(text(&data["content"])),
-            "tool.execution_start" => {
-                calls(&data["toolCallId"], &data["toolName"], &data["arguments"])
-            }
-            "tool.execution_complete" if data["error"]["code"] == "denied" => {
-                Remark::Denied(text(&data["toolCallId"]))
-            }
-            "result" => Remark::Session(text(&event["sessionId"])),
-            _ => return Vec::new(),
-        };
-        vec![remark]
-    }
-
-    fn hears_hooks_at_prompts(&self) -> bool {
-        false
-    }
-
-    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
-        if place.attendance == Attendance::Interactive {
-            return Ok(Invocation::of(ours, arguments));
-        }
-        ours.push("--allow-tool=write".into());
-        // Its own rules can name only a program, or one of git's subcommands.
-        let is_nameable = |it: &&str| {
-            it.strip_prefix("git ")
-                .unwrap_or(it)
-                .chars()
-                .all(|c| c.is_alphanumeric() || c == '-')
-        };
-        let starts = place.allowed.starts.iter().map(String::as_str);
-        for command in starts.filter(is_nameable).chain(ON_FILES) {
-            ours.push(format!("--allow-tool=shell({command})").into());
-        }
-        let mut invocation = Invocation::of(ours, arguments);
+    let mut invocation = Invocation::of(ours, arguments);
+    invocation
+        .variables
+        .push((HEADLESS_VARIABLE, json!(place.allowed).to_string().into()));
+    // Its trust reaches from a repository to its worktrees, but not to a plain folder's copy.
+    if place.is_plain && place.deserves_leads_trust && is_trusted(place.lead) {
         invocation
             .variables
-            .push((HEADLESS_VARIABLE, json!(place.allowed).to_string()));
-        // Its trust reaches from a repository to its worktrees, but not to a plain folder's copy.
-        if place.is_plain && place.deserves_leads_trust && is_trusted(place.lead) {
-            invocation
-                .variables
-                .push(("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true".into()));
-        }
-        Ok(invocation)
+            .push(("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true".into()));
     }
+    Ok(invocation)
+}
 
-    fn activation(&self, lead: &Path) -> Option<Hint> {
-        let purpose = "Copilot runs hooks only if you trust the lead checkout. To trust it";
-        Some(run_once_in(lead, "copilot", purpose))
-    }
+/// Claude Code's own calls have no time in them, and always name a transcript.
+fn has_sent(payload: &Payload) -> bool {
+    let is_inside_copilot = std::env::var_os("COPILOT_CLI").is_some();
+    payload.has("timestamp") && (is_inside_copilot || !payload.has("transcript_path"))
+}
 
-    /// Claude Code's own calls have no time in them, and always name a transcript.
-    fn has_sent(&self, payload: &Payload) -> bool {
-        let is_inside_copilot = std::env::var_os("COPILOT_CLI").is_some();
-        payload.has("timestamp") && (is_inside_copilot || !payload.has("transcript_path"))
+fn fencing(_worktree: &Path) -> Fencing {
+    let folder = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
+    if look_up(&folder.join("settings.json"))["sandbox"]["enabled"] == true {
+        return Fencing::OwnSandbox;
     }
+    Fencing::WholeProcess
+}
 
-    fn is_silent_until_prompted(&self) -> bool {
-        true
-    }
+/// Copilot calls no hook after Esc, and none that tells an error which ends a turn from others.
+fn turn_log(_payload: &Payload, caller: &Caller) -> Option<PathBuf> {
+    let sessions = user_folder("COPILOT_HOME", ".copilot")?.join("session-state");
+    Some(sessions.join(&caller.session).join("events.jsonl"))
+}
 
-    fn fencing(&self, _worktree: &Path) -> Fencing {
-        let folder = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
-        if look_up(&folder.join("settings.json"))["sandbox"]["enabled"] == true {
-            return Fencing::OwnSandbox;
-        }
-        Fencing::WholeProcess
-    }
+fn turn_in_log(entry: &Value) -> Option<(Timestamp, Turn)> {
+    let turn = match entry["type"].as_str()? {
+        "session.error" => Turn::Failed(text(&entry["data"]["message"])),
+        "abort" => Turn::Idle,
+        "assistant.turn_start" => Turn::Working,
+        _ => return None,
+    };
+    Some((time_of(entry)?, turn))
 }
 
 fn is_trusted(folder: &Path) -> bool {

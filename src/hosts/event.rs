@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::Error;
@@ -21,9 +22,10 @@ pub enum Event {
     Shell(String),
     /// The agent is about to move all agents of the host's process to another folder.
     MoveProcess,
-    ToolFinished,
-    /// The host is asking the user for a permission or an answer.
-    NeedsUser,
+    /// A tool has run. Some hosts name the command line, if it was one.
+    ToolFinished(Option<String>),
+    /// The host is asking the user for a permission or an answer, perhaps about a command line.
+    NeedsUser(Option<String>),
     UserAnswered,
     /// The agent wants to end its turn, and can be sent back. The host may say who it is.
     TurnEnding(Option<Name>),
@@ -31,10 +33,32 @@ pub enum Event {
     TaskEnding(Name),
     /// The turn is over, and the agent cannot be sent back.
     TurnEnded,
+    /// The turn has ended at this error, such as a usage limit.
+    TurnFailed(String),
     SessionEnded,
     CreateWorktree(Name),
     RemoveWorktree(PathBuf),
     Other,
+}
+
+/// Where an agent is in its turn, as its host last told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Turn {
+    Working,
+    /// The host waits for the user's approval or answer.
+    AtDialog,
+    Idle,
+    /// The turn has ended at this error.
+    Failed(String),
+    /// The session is over.
+    Exited,
+}
+
+impl Turn {
+    pub fn is_over(&self) -> bool {
+        !matches!(self, Turn::Working | Turn::AtDialog)
+    }
 }
 
 /// Who a call is from, as far as the host tells.

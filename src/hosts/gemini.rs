@@ -6,23 +6,24 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{
-    Adapter, Attendance, Fencing, Installation, Invocation, Settings, Workplace, hook_command,
-    option, run_once_in, user_folder, words,
-};
 use super::allowed::{Allowed, ON_FILES};
-use super::event::{Caller, Event, Reply, Verdict, signed};
-use super::output::{Count, Remark, calls, sum, text};
+use super::event::{Caller, Event, Reply, Turn, Verdict, signed};
+use super::host::{
+    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
+    Permissions, Settings, TurnLog, Workplace, hook_command, option, user_folder,
+};
+use super::output::{Count, Remark, calls, sum, text, time_of};
 use super::payload::{Payload, edit};
 use super::settings::{OR_BLOCK, look_up, nested_hooks};
 use crate::error::Result;
-use crate::hint::Hint;
 use crate::problem::Agents;
 use crate::system::disk;
 
 const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+const TRUST_FILE_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
 const EVENTS: [&str; 6] = [
     "SessionStart",
     "BeforeAgent",
@@ -32,158 +33,178 @@ const EVENTS: [&str; 6] = [
     "SessionEnd",
 ];
 
-/// The adapter for Gemini CLI.
-pub struct Gemini;
+pub(super) static SPEC: HostSpec = HostSpec {
+    name: "gemini",
+    program: "gemini",
+    file_name: "gemini",
+    settings_file: ".gemini/settings.json",
+    project_files: &[".gemini"],
+    interactive: &["-i", PROMPT, ARGUMENTS],
+    headless: &["-p", PROMPT, "--output-format=stream-json", ARGUMENTS],
+    headless_words: &["-p", "--prompt"],
+    resume: &[
+        "-p",
+        PROMPT,
+        "--output-format=stream-json",
+        "--resume={session}",
+        ARGUMENTS,
+    ],
+    must_start_alone: false,
+    permissions: Permissions::AllowList,
+    runs_teams: false,
+    input_line: InputLine {
+        sign: ">",
+        placeholder: Some("Type your message"),
+    },
+    hooks: Hooks {
+        come_as_arguments: false,
+        are_run_by_others: false,
+        wait_for_a_prompt: false,
+        are_heard_at_prompts: true,
+        activation: Some("Gemini runs hooks only if you trust the lead checkout. To trust it"),
+        settings,
+        caller,
+        event,
+        reply,
+        has_sent: None,
+    },
+    equip,
+    fencing,
+    is_read_only: None,
+    remarks,
+    turn_log: Some(TurnLog {
+        file: turn_log,
+        entry: turn_in_log,
+    }),
+};
 
-impl Adapter for Gemini {
-    fn name(&self) -> &'static str {
-        "gemini"
+fn settings(_installation: &Installation, _theirs: &Value) -> Settings {
+    let command = hook_command(SPEC.name);
+    let mut hooks = nested_hooks(&EVENTS, &command);
+    hooks["BeforeTool"] = json!([{
+        "matcher": "write_file|replace|run_shell_command",
+        "hooks": [{"type": "command", "command": command + OR_BLOCK}],
+    }]);
+    Settings::Json(json!({"hooks": hooks}))
+}
+
+fn caller(payload: &Payload) -> Caller {
+    Caller {
+        session: payload.text("session_id").unwrap_or_default(),
+        cwd: payload.path("cwd"),
+        project: payload.path("cwd"),
+        ..Caller::default()
     }
+}
 
-    fn settings_file(&self) -> &'static str {
-        ".gemini/settings.json"
-    }
-
-    fn project_files(&self) -> &'static [&'static str] {
-        &[".gemini"]
-    }
-
-    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
-        let command = hook_command(self.name());
-        let mut hooks = nested_hooks(&EVENTS, &command);
-        hooks["BeforeTool"] = json!([{
-            "matcher": "write_file|replace|run_shell_command",
-            "hooks": [{"type": "command", "command": command + OR_BLOCK}],
-        }]);
-        Settings::Json(json!({"hooks": hooks}))
-    }
-
-    fn caller(&self, payload: &Payload) -> Caller {
-        Caller {
-            session: payload.text("session_id").unwrap_or_default(),
-            cwd: payload.path("cwd"),
-            project: payload.path("cwd"),
-            ..Caller::default()
+fn event(payload: &Payload, cwd: &Path) -> Result<Event> {
+    let tool = payload.text("tool_name").unwrap_or_default();
+    let input = payload.object("tool_input");
+    Ok(match payload.event_name("BeforeTool")?.as_str() {
+        "BeforeTool" if tool == "write_file" || tool == "replace" => {
+            edit(&tool, edited_files(&tool, &input, cwd)?)?
         }
-    }
-
-    fn event(&self, payload: &Payload, cwd: &Path) -> Result<Event> {
-        let tool = payload.text("tool_name").unwrap_or_default();
-        let input = payload.object("tool_input");
-        Ok(match payload.event_name("BeforeTool")?.as_str() {
-            "BeforeTool" if tool == "write_file" || tool == "replace" => {
-                edit(&tool, edited_files(&tool, &input, cwd)?)?
-            }
-            "BeforeTool" if tool == "run_shell_command" => {
-                Event::Shell(input.text("command").unwrap_or_default())
-            }
-            "AfterTool" => Event::ToolFinished,
-            "Notification" => Event::NeedsUser,
-            "SessionStart" => Event::SessionStarted,
-            "BeforeAgent" => Event::TurnStarted,
-            "AfterAgent" => Event::TurnEnding(None),
-            "SessionEnd" => Event::SessionEnded,
-            _ => Event::Other,
-        })
-    }
-
-    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
-        let event = payload.text("hook_event_name").unwrap_or_default();
-        match verdict {
-            Verdict::Deny(why) => Reply::json(json!({"decision": "deny", "reason": signed(&why)})),
-            Verdict::Tell(text) => Reply::context(&event, &text),
-            Verdict::SendBack(reason) => Reply::block(&reason),
-            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
-            _ => Reply::default(),
+        "BeforeTool" if tool == "run_shell_command" => {
+            Event::Shell(input.text("command").unwrap_or_default())
         }
-    }
+        "AfterTool" => Event::ToolFinished(None),
+        "Notification" => Event::NeedsUser(None),
+        "SessionStart" => Event::SessionStarted,
+        "BeforeAgent" => Event::TurnStarted,
+        "AfterAgent" => Event::TurnEnding(None),
+        "SessionEnd" => Event::SessionEnded,
+        _ => Event::Other,
+    })
+}
 
-    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
-        match (prompt, attendance) {
-            (None, _) => words(["gemini"]),
-            (Some(prompt), Attendance::Interactive) => words(["gemini", "-i", prompt]),
-            (Some(prompt), Attendance::Headless) => {
-                words(["gemini", "-p", prompt, "--output-format=stream-json"])
-            }
+fn reply(payload: &Payload, verdict: Verdict) -> Reply {
+    let event = payload.text("hook_event_name").unwrap_or_default();
+    match verdict {
+        Verdict::Deny(why) => Reply::json(json!({"decision": "deny", "reason": signed(&why)})),
+        Verdict::Tell(text) => Reply::context(&event, &text),
+        Verdict::SendBack(reason) => Reply::block(&reason),
+        Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+        _ => Reply::default(),
+    }
+}
+
+fn remarks(event: &Value) -> Vec<Remark> {
+    match event["type"].as_str().unwrap_or_default() {
+        "init" => vec![Remark::Session(text(&event["session_id"]))],
+        "message" if event["role"] == "assistant" => {
+            vec![Remark::SaidMore(text(&event["content"]))]
         }
-    }
-
-    fn remarks(&self, event: &Value) -> Vec<Remark> {
-        match event["type"].as_str().unwrap_or_default() {
-            "init" => vec![Remark::Session(text(&event["session_id"]))],
-            "message" if event["role"] == "assistant" => {
-                vec![Remark::SaidMore(text(&event["content"]))]
-            }
-            "tool_use" => vec![calls(
-                &event["tool_id"],
-                &event["tool_name"],
-                &event["parameters"],
-            )],
-            "tool_result" if event["error"]["type"] == "policy_violation" => {
-                vec![Remark::Denied(text(&event["tool_id"]))]
-            }
-            "result" => {
-                let tokens = Remark::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
-                let failure = (event["status"] == "error")
-                    .then(|| Remark::Failed(text(&event["error"]["message"])));
-                [tokens].into_iter().chain(failure).collect()
-            }
-            _ => Vec::new(),
+        "tool_use" => vec![calls(
+            &event["tool_id"],
+            &event["tool_name"],
+            &event["parameters"],
+        )],
+        "tool_result" if event["error"]["type"] == "policy_violation" => {
+            vec![Remark::Denied(text(&event["tool_id"]))]
         }
+        // This is how it tells that it has ended a run which repeats itself.
+        "error" => vec![Remark::Said(text(&event["message"]))],
+        "result" => {
+            let tokens = Remark::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
+            let failure = (event["status"] == "error")
+                .then(|| Remark::Failed(text(&event["error"]["message"])));
+            [tokens].into_iter().chain(failure).collect()
+        }
+        _ => Vec::new(),
     }
+}
 
-    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = Vec::from_iter(
-            place
-                .other_folders
+fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let mut ours = Vec::from_iter(
+        place
+            .other_folders
+            .iter()
+            .map(|it| option("--include-directories", it)),
+    );
+    if place.attendance == Attendance::Headless {
+        // Without these rules, a headless run has no tool that edits and no shell.
+        let file = place.notes.join("gemini-policy.toml");
+        disk::replace(&file, policy(&place.allowed).as_bytes())?;
+        ours.push(option("--policy", &file));
+        // That option replaces the user's policies, so those are named again.
+        ours.extend(
+            users_policies(place.worktree)
                 .iter()
-                .map(|it| option("--include-directories", it)),
+                .map(|it| option("--policy", it)),
         );
-        if place.attendance == Attendance::Headless {
-            // Without these rules, a headless run has no tool that edits and no shell.
-            let file = place.notes.join("gemini-policy.toml");
-            disk::replace(&file, policy(&place.allowed).as_bytes())?;
-            ours.push(option("--policy", &file));
-            // That option replaces the user's policies, so those are named again.
-            ours.extend(
-                users_policies(place.worktree)
-                    .iter()
-                    .map(|it| option("--policy", it)),
-            );
-        }
-        let mut invocation = Invocation::of(ours, arguments);
-        if place.deserves_leads_trust
-            && std::env::var_os(TRUST_VARIABLE).is_none()
-            && trust_in(place.lead) == Some(true)
-            && trust_in(place.worktree) != Some(false)
-        {
-            invocation.variables.push((TRUST_VARIABLE, "true".into()));
-        }
-        Ok(invocation)
     }
+    let mut invocation = Invocation::of(ours, arguments);
+    if place.deserves_leads_trust
+        && std::env::var_os(TRUST_VARIABLE).is_none()
+        && trust_in(place.lead) == Some(true)
+        && trust_in(place.worktree) != Some(false)
+    {
+        invocation.variables.push((TRUST_VARIABLE, "true".into()));
+        if place.attendance == Attendance::Interactive {
+            invocation
+                .variables
+                .push((TRUST_FILE_VARIABLE, extend_trust(place)?.into()));
+        }
+    }
+    Ok(invocation)
+}
 
-    fn activation(&self, lead: &Path) -> Option<Hint> {
-        let purpose = "Gemini runs hooks only if you trust the lead checkout. To trust it";
-        Some(run_once_in(lead, "gemini", purpose))
+fn fencing(worktree: &Path) -> Fencing {
+    let is_on = |value: &str| !matches!(value, "" | "0" | "false" | "null");
+    let by_variable = std::env::var("GEMINI_SANDBOX").is_ok_and(|value| is_on(&value));
+    let folders = user_settings()
+        .into_iter()
+        .chain([worktree.join(".gemini")]);
+    let by_setting = folders
+        .map(|folder| look_up(&folder.join("settings.json")))
+        .any(|settings| {
+            is_on(&settings["tools"]["sandbox"].to_string())
+                || settings["security"]["toolSandboxing"] == true
+        });
+    if by_variable || by_setting {
+        return Fencing::OwnSandbox;
     }
-
-    fn fencing(&self, worktree: &Path) -> Fencing {
-        let is_on = |value: &str| !matches!(value, "" | "0" | "false" | "null");
-        let by_variable = std::env::var("GEMINI_SANDBOX").is_ok_and(|value| is_on(&value));
-        let folders = user_settings()
-            .into_iter()
-            .chain([worktree.join(".gemini")]);
-        let by_setting = folders
-            .map(|folder| look_up(&folder.join("settings.json")))
-            .any(|settings| {
-                is_on(&settings["tools"]["sandbox"].to_string())
-                    || settings["security"]["toolSandboxing"] == true
-            });
-        if by_variable || by_setting {
-            return Fencing::OwnSandbox;
-        }
-        Fencing::WholeProcess
-    }
+    Fencing::WholeProcess
 }
 
 /// Writes the rules at the lowest priorities, so that any rule of the user's outranks them.
@@ -265,12 +286,46 @@ fn user_settings() -> Option<PathBuf> {
     Some(user_folder("GEMINI_CLI_HOME", "")?.join(".gemini"))
 }
 
-/// Looks up whether the user trusts a folder. The longest rule that covers the folder decides.
-fn trust_in(folder: &Path) -> Option<bool> {
-    let file = match std::env::var_os("GEMINI_CLI_TRUSTED_FOLDERS_PATH") {
+fn trust_rules() -> Option<Value> {
+    let file = match std::env::var_os(TRUST_FILE_VARIABLE) {
         Some(file) => file.into(),
         None => user_settings()?.join("trustedFolders.json"),
     };
+    Some(look_up(&file))
+}
+
+/// Writes a copy of the user's rules that also trusts the teammate's other folders. Gemini would
+/// otherwise open a dialog about each.
+fn extend_trust(place: &Workplace) -> Result<PathBuf> {
+    let mut rules = trust_rules().unwrap_or_default();
+    for folder in &place.other_folders {
+        if trust_in(folder).is_none() {
+            rules[&*folder.to_string_lossy()] = "TRUST_FOLDER".into();
+        }
+    }
+    let file = place.notes.join("gemini-trust.json");
+    disk::write_json(&file, &rules)?;
+    Ok(file)
+}
+
+/// Gemini calls no hook after Esc, and its `AfterAgent` does not tell of an error.
+fn turn_log(payload: &Payload, _caller: &Caller) -> Option<PathBuf> {
+    payload.path("transcript_path")
+}
+
+fn turn_in_log(entry: &Value) -> Option<(Timestamp, Turn)> {
+    let content = text(&entry["content"]);
+    let turn = match entry["type"].as_str()? {
+        "error" if content.starts_with("[API Error") => Turn::Failed(content),
+        "info" if content == "Request cancelled." => Turn::Idle,
+        "gemini" => Turn::Working,
+        _ => return None,
+    };
+    Some((time_of(entry)?, turn))
+}
+
+/// Looks up whether the user trusts a folder. The longest rule that covers the folder decides.
+fn trust_in(folder: &Path) -> Option<bool> {
     let covers = |(path, level): &(&String, &Value)| {
         let named = Path::new(path);
         let top = if *level == "TRUST_PARENT" {
@@ -280,7 +335,7 @@ fn trust_in(folder: &Path) -> Option<bool> {
         };
         top.is_some_and(|top| top.is_absolute() && folder.starts_with(disk::resolve(top)))
     };
-    let rules = look_up(&file);
+    let rules = trust_rules()?;
     let covering = rules.as_object()?.iter().filter(covers);
     let (_, level) = covering.max_by_key(|(path, _)| path.len())?;
     Some(level == "TRUST_FOLDER" || level == "TRUST_PARENT")

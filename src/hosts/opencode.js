@@ -26,7 +26,8 @@ const allowCommands = (config, { starts, exact }) => {
 
 export const Teamtree = async ({ client, directory }) => {
   const subagents = new Set()
-  const interrupted = new Set()
+  // The error that has ended each session's turn, if one has.
+  const errors = new Map()
 
   // The call blocks, so that teamtree sees each event in order and before opencode exits.
   const ask = (event, session, fields = {}) => {
@@ -46,8 +47,13 @@ export const Teamtree = async ({ client, directory }) => {
   }
 
   const endTurn = async (session) => {
-    const event = interrupted.has(session) ? "session.interrupted" : "session.idle"
-    const { sendBack } = ask(event, session)
+    const error = errors.get(session)
+    if (error) {
+      const event = error.name === "MessageAbortedError" ? "session.interrupted" : "session.failed"
+      ask(event, session, { error: error.data?.message })
+      return
+    }
+    const { sendBack } = ask("session.idle", session)
     if (sendBack) {
       const parts = [{ type: "text", text: sendBack }]
       await client.session.promptAsync({ path: { id: session }, body: { parts } })
@@ -65,7 +71,7 @@ export const Teamtree = async ({ client, directory }) => {
       if (brief) output.system.push(brief)
     },
     "chat.message": async ({ sessionID }, output) => {
-      interrupted.delete(sessionID)
+      errors.delete(sessionID)
       const { tell } = ask("chat.message", sessionID)
       const prompt = output.parts.find((part) => part.type === "text")
       if (tell && prompt) prompt.text += `\n\n${tell}`
@@ -82,7 +88,7 @@ export const Teamtree = async ({ client, directory }) => {
     },
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id)
-      if (type === "session.error") interrupted.add(properties.sessionID)
+      if (type === "session.error") errors.set(properties.sessionID, properties.error ?? {})
       if (type === "session.idle") await endTurn(properties.sessionID)
       if (questions.includes(type)) ask(type, properties.sessionID)
     },

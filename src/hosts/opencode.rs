@@ -8,9 +8,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Attendance, Installation, Invocation, Settings, Workplace, words};
 use super::allowed::HEADLESS_VARIABLE;
 use super::event::{Caller, Event, Reply, Verdict, signed};
+use super::host::{
+    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
+    Permissions, SESSION, Settings, Workplace,
+};
 use super::output::{Count, Remark, calls, sum, text};
 use super::payload::{Payload, edit, files_in_patch};
 use crate::error::Result;
@@ -19,135 +22,137 @@ use crate::system::program;
 const PLUGIN: &str = include_str!("opencode.js");
 const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
 
-/// The adapter for opencode.
-pub struct Opencode;
+pub(super) static SPEC: HostSpec = HostSpec {
+    name: "opencode",
+    program: "opencode",
+    file_name: "opencode",
+    // Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
+    settings_file: ".opencode/plugins/teamtree.local.js",
+    project_files: &[".opencode", "opencode.json", "opencode.jsonc"],
+    interactive: &["--prompt", PROMPT, ARGUMENTS],
+    headless: &["run", "--format=json", PROMPT, ARGUMENTS],
+    headless_words: &["run"],
+    resume: &[
+        "run",
+        "--format=json",
+        "--session",
+        SESSION,
+        PROMPT,
+        ARGUMENTS,
+    ],
+    // After an install or an upgrade, each process would try to create the same database tables.
+    must_start_alone: true,
+    permissions: Permissions::AllowList,
+    runs_teams: false,
+    input_line: InputLine {
+        sign: "┃",
+        placeholder: Some("Ask anything"),
+    },
+    hooks: Hooks {
+        come_as_arguments: false,
+        are_run_by_others: false,
+        wait_for_a_prompt: false,
+        are_heard_at_prompts: true,
+        activation: None,
+        settings,
+        caller,
+        event,
+        reply,
+        has_sent: None,
+    },
+    equip,
+    fencing: |_| Fencing::WholeProcess,
+    is_read_only: None,
+    remarks,
+    turn_log: None,
+};
 
-impl Adapter for Opencode {
-    fn name(&self) -> &'static str {
-        "opencode"
+fn settings(_installation: &Installation, _theirs: &Value) -> Settings {
+    Settings::WholeFile(PLUGIN.replace("FOLDER", program::FOLDER))
+}
+
+fn caller(payload: &Payload) -> Caller {
+    Caller {
+        session: payload.text("session_id").unwrap_or_default(),
+        agent: payload.text("agent_id"),
+        is_subagent: payload.has("agent_id"),
+        cwd: payload.path("cwd"),
+        project: payload.path("cwd"),
+        ..Caller::default()
     }
+}
 
-    /// Worktrees carry a file with `.local.` in its name, even if git does not ignore it.
-    fn settings_file(&self) -> &'static str {
-        ".opencode/plugins/teamtree.local.js"
-    }
-
-    fn project_files(&self) -> &'static [&'static str] {
-        &[".opencode", "opencode.json", "opencode.jsonc"]
-    }
-
-    fn settings(&self, _installation: &Installation, _theirs: &Value) -> Settings {
-        Settings::WholeFile(PLUGIN.replace("FOLDER", program::FOLDER))
-    }
-
-    fn caller(&self, payload: &Payload) -> Caller {
-        Caller {
-            session: payload.text("session_id").unwrap_or_default(),
-            agent: payload.text("agent_id"),
-            is_subagent: payload.has("agent_id"),
-            cwd: payload.path("cwd"),
-            project: payload.path("cwd"),
-            ..Caller::default()
+fn event(payload: &Payload, _cwd: &Path) -> Result<Event> {
+    Ok(match payload.event_name("tool.execute.before")?.as_str() {
+        "tool.execute.before" => before_tool(payload)?,
+        "tool.execute.after" => Event::ToolFinished(None),
+        "permission.asked" | "question.asked" => Event::NeedsUser(None),
+        "permission.replied" | "question.replied" => Event::UserAnswered,
+        "plugin.loaded" => Event::SessionStarted,
+        "chat.message" => Event::TurnStarted,
+        "session.idle" if !payload.has("agent_id") => Event::TurnEnding(None),
+        "session.failed" if !payload.has("agent_id") => {
+            Event::TurnFailed(payload.text("error").unwrap_or_default())
         }
-    }
+        "session.idle" | "session.interrupted" | "session.failed" => Event::TurnEnded,
+        _ => Event::Other,
+    })
+}
 
-    fn event(&self, payload: &Payload, _cwd: &Path) -> Result<Event> {
-        Ok(match payload.event_name("tool.execute.before")?.as_str() {
-            "tool.execute.before" => before_tool(payload)?,
-            "tool.execute.after" => Event::ToolFinished,
-            "permission.asked" | "question.asked" => Event::NeedsUser,
-            "permission.replied" | "question.replied" => Event::UserAnswered,
-            "plugin.loaded" => Event::SessionStarted,
-            "chat.message" => Event::TurnStarted,
-            "session.idle" if !payload.has("agent_id") => Event::TurnEnding(None),
-            "session.idle" | "session.interrupted" => Event::TurnEnded,
-            _ => Event::Other,
-        })
+fn reply(_payload: &Payload, verdict: Verdict) -> Reply {
+    match verdict {
+        Verdict::Deny(reason) => Reply::json(json!({"deny": signed(&reason)})),
+        Verdict::Tell(text) => Reply::json(json!({"tell": text})),
+        Verdict::SendBack(reason) => Reply::json(json!({"sendBack": signed(&reason)})),
+        Verdict::Failed(error) => Reply::on_stderr(&error, 0),
+        _ => Reply::default(),
     }
+}
 
-    fn reply(&self, _payload: &Payload, verdict: Verdict) -> Reply {
-        match verdict {
-            Verdict::Deny(reason) => Reply::json(json!({"deny": signed(&reason)})),
-            Verdict::Tell(text) => Reply::json(json!({"tell": text})),
-            Verdict::SendBack(reason) => Reply::json(json!({"sendBack": signed(&reason)})),
-            Verdict::Failed(error) => Reply::on_stderr(&error, 0),
-            _ => Reply::default(),
+fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let mut invocation = Invocation::of([], arguments);
+    if std::env::var_os(PERMISSION_VARIABLE).is_none() {
+        let allow =
+            |it: &std::path::PathBuf| (format!("{}/*", it.to_string_lossy()), json!("allow"));
+        let folders = serde_json::Map::from_iter(place.other_folders.iter().map(allow));
+        let rules = json!({"external_directory": folders});
+        invocation
+            .variables
+            .push((PERMISSION_VARIABLE, rules.to_string().into()));
+    }
+    // The plugin adds these to the user's rules, which that variable would replace.
+    if place.attendance == Attendance::Headless {
+        invocation
+            .variables
+            .push((HEADLESS_VARIABLE, json!(place.allowed).to_string().into()));
+    }
+    Ok(invocation)
+}
+
+fn remarks(event: &Value) -> Vec<Remark> {
+    let part = &event["part"];
+    match event["type"].as_str().unwrap_or_default() {
+        "step_start" => vec![Remark::Session(text(&event["sessionID"]))],
+        "text" => vec![Remark::Said(text(&part["text"]))],
+        "tool_use" => {
+            let error = text(&part["state"]["error"]);
+            let is_denied = error.starts_with("The user rejected")
+                || error.starts_with("The user has specified a rule");
+            let call = calls(&part["callID"], &part["tool"], &part["state"]["input"]);
+            [call]
+                .into_iter()
+                .chain(is_denied.then(|| Remark::Denied(text(&part["callID"]))))
+                .collect()
         }
-    }
-
-    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
-        match (prompt, attendance) {
-            (None, _) => words(["opencode"]),
-            (Some(prompt), Attendance::Interactive) => words(["opencode", "--prompt", prompt]),
-            (Some(prompt), Attendance::Headless) => {
-                words(["opencode", "run", "--format=json", prompt])
-            }
-        }
-    }
-
-    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut invocation = Invocation::of([], arguments);
-        if std::env::var_os(PERMISSION_VARIABLE).is_none() {
-            let allow =
-                |it: &std::path::PathBuf| (format!("{}/*", it.to_string_lossy()), json!("allow"));
-            let folders = serde_json::Map::from_iter(place.other_folders.iter().map(allow));
-            let rules = json!({"external_directory": folders});
-            invocation
-                .variables
-                .push((PERMISSION_VARIABLE, rules.to_string()));
-        }
-        // The plugin adds these to the user's rules, which that variable would replace.
-        if place.attendance == Attendance::Headless {
-            invocation
-                .variables
-                .push((HEADLESS_VARIABLE, json!(place.allowed).to_string()));
-        }
-        Ok(invocation)
-    }
-
-    /// After an install or an upgrade, each process would try to create the same database tables.
-    fn must_start_alone(&self) -> bool {
-        true
-    }
-
-    /// `opencode run` exits at the end of its first turn, whatever a plugin asks for.
-    fn is_resumed_to_send_back(&self) -> bool {
-        true
-    }
-
-    fn resume_command(&self, session: &str, prompt: &str) -> Vec<String> {
-        words([
-            "opencode",
-            "run",
-            "--format=json",
-            "--session",
-            session,
-            prompt,
-        ])
-    }
-
-    fn remarks(&self, event: &Value) -> Vec<Remark> {
-        let part = &event["part"];
-        match event["type"].as_str().unwrap_or_default() {
-            "step_start" => vec![Remark::Session(text(&event["sessionID"]))],
-            "text" => vec![Remark::Said(text(&part["text"]))],
-            "tool_use" => {
-                let error = text(&part["state"]["error"]);
-                let is_denied = error.starts_with("The user rejected")
-                    || error.starts_with("The user has specified a rule");
-                let call = calls(&part["callID"], &part["tool"], &part["state"]["input"]);
-                [call]
-                    .into_iter()
-                    .chain(is_denied.then(|| Remark::Denied(text(&part["callID"]))))
-                    .collect()
-            }
-            "step_finish" => vec![
-                Remark::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
-                Remark::Dollars(Count::More(part["cost"].as_f64().unwrap_or_default())),
-            ],
-            "error" => vec![Remark::Failed(text(&event["error"]["data"]["message"]))],
-            _ => Vec::new(),
-        }
+        "step_finish" => vec![
+            Remark::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
+            Remark::Dollars(Count::More(part["cost"].as_f64().unwrap_or_default())),
+        ],
+        "error" => vec![
+            Remark::Session(text(&event["sessionID"])),
+            Remark::Failed(text(&event["error"]["data"]["message"])),
+        ],
+        _ => Vec::new(),
     }
 }
 

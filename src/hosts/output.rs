@@ -1,7 +1,8 @@
 //! What a headless host reports as it works, in words that hold for every host.
 //!
-//! Each host prints one JSON object for each line, and its adapter turns that into [`Remark`]s.
+//! Each host prints one JSON object for each line, and its `remarks` turns that into [`Remark`]s.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 /// One thing that a host has reported.
@@ -18,6 +19,8 @@ pub enum Remark {
     Tokens(Count<u64>),
     Dollars(Count<f64>),
     Failed(String),
+    /// The host has given its result. It may live on for the sake of a command that it has started.
+    Finished,
 }
 
 /// A call of a tool.
@@ -37,6 +40,10 @@ pub enum Count<T> {
 
 pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+pub(super) fn time_of(entry: &Value) -> Option<Timestamp> {
+    entry["timestamp"].as_str()?.parse().ok()
 }
 
 /// Adds up the numbers that an object has under these keys.

@@ -1,4 +1,4 @@
-//! A hook's input: one JSON object, whose fields each adapter reads by its host's names.
+//! A hook's input: one JSON object, whose fields each host has its own names for.
 
 use std::collections::HashMap;
 use std::io::Read;

@@ -14,7 +14,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use jsonc_parser::errors::ParseError;
 use serde_json::{Map, Value, json};
 
-use super::adapter::hook_command;
+use super::host::hook_command;
 use crate::error::{Error, Result};
 use crate::system::disk;
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Identity;
 use crate::error::Result;
-use crate::hosts::Attendance;
+use crate::hosts::{Attendance, Host, Permissions};
 use crate::names::{Name, Team};
 use crate::ownership::Mode;
 use crate::store::{Purpose, State, Teammate};
@@ -82,6 +82,18 @@ fn summary(records: &Records, mate: &Teammate) -> String {
 
 /// Returns the text that tells a teammate its folder, its files and how to finish.
 pub fn for_teammate(state: &State, mate: &Teammate) -> String {
+    compose(state, mate, Network::Open)
+}
+
+/// Whether the agent's commands can reach the network and listen on a port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Network {
+    Open,
+    Closed,
+}
+
+/// It gives values and names no variable, since Claude Code denies a command that has one.
+fn compose(state: &State, mate: &Teammate, network: Network) -> String {
     let name = &mate.name;
     let mut lines = vec![
         format!("You are the teammate {name}, with a git worktree of your own."),
@@ -111,51 +123,69 @@ pub fn for_teammate(state: &State, mate: &Teammate) -> String {
             "You build on {earlier}. To get their commits: teamtree sync {name}"
         ));
     }
-    lines.push(format!(
-        "Your ports are {} to {}; the first is in $TEAMTREE_PORT.",
-        mate.port,
-        mate.port + limits::PORTS_EACH - 1
-    ));
-    lines.push(format!(
-        "Leave reports in {} ($TEAMTREE_OUT).",
-        text::path(&mate.out())
-    ));
+    if network == Network::Open {
+        let last = mate.port + limits::PORTS_EACH - 1;
+        lines.push(format!("Your ports are {} to {last}.", mate.port));
+    }
+    lines.push(format!("Leave reports in {}.", text::path(&mate.out())));
     if mate.rights.mode != Mode::ReadOnly {
         lines.push(
             "Never run `git stash`, which all worktrees share; commit instead. \
              Stay on your branch, and do not push."
                 .into(),
         );
-        let last_step = if mate.ships_by_push() {
-            format!(
-                "and tell the lead, who runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
-            )
-        } else {
-            "and tell the lead, who merges.".into()
-        };
+    }
+    if mate.ships_by_push() && mate.rights.mode != Mode::ReadOnly {
         lines.push(format!(
-            "To finish: commit your work, see that `teamtree check {name}` passes, {last_step}"
+            "The lead runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
         ));
     }
+    lines.push(HOW_TO_FINISH.into());
     lines.join("\n")
 }
 
-/// Returns the brief, and for a headless agent what it may run.
-pub fn for_agent(state: &State, mate: &Teammate, attendance: Attendance) -> String {
-    let mut brief = for_teammate(state, mate);
-    if attendance == Attendance::Headless {
-        let name = &mate.name;
-        brief += &format!(
-            "\nNobody can approve a command for you. You may run git's commands for your own files and \
-             commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
-             touch, cp, mv and rm on relative paths. Give a commit's message with a plain -m."
-        );
-        let allow = mate.allow(state);
-        if !allow.is_empty() {
-            brief += &format!("\nYou may also run: {}", allow.join(", "));
+const HOW_TO_FINISH: &str = "When your task is finished, run `teamtree done 'SUMMARY'` in your folder, and tell \
+    the lead. What you have not committed is then committed, with SUMMARY as the message. If you cannot \
+    finish, do not run it: say what you need, and stop.";
+
+/// Returns the brief for this host, and for a headless agent what it may run.
+pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attendance) -> String {
+    let name = &mate.name;
+    let allow = mate.allow(state).join(", ");
+    let mut lines = Vec::new();
+    match (attendance, host.permissions) {
+        (Attendance::Interactive, _) => lines.push(for_teammate(state, mate)),
+        (Attendance::Headless, Permissions::AllowList) => {
+            lines.push(for_teammate(state, mate));
+            lines.push(format!(
+                "Nobody can approve a command for you. You may run git's commands for your own files and \
+                 commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
+                 touch, cp, mv and rm on relative paths. Give a commit's message with a plain -m, and use \
+                 no shell variables."
+            ));
+            if !allow.is_empty() {
+                lines.push(format!("You may also run: {allow}"));
+            }
+        }
+        (Attendance::Headless, Permissions::Sandbox) => {
+            lines.push(compose(state, mate, Network::Closed));
+            lines.push(
+                "Nobody can approve a command for you. Your sandbox may keep a command from downloading, \
+                 from listening on a port and from signing a commit, so leave the commit to `teamtree done`."
+                    .into(),
+            );
+            if !allow.is_empty() {
+                lines.push(format!(
+                    "As far as they work without the network, the project's commands are: {allow}"
+                ));
+            }
+        }
+        (Attendance::Headless, Permissions::UsersRules) => {
+            lines.push(for_teammate(state, mate));
+            lines.push("Nobody can approve a command for you.".into());
         }
     }
-    brief
+    lines.join("\n")
 }
 
 /// Tells a teammate with several repositories where each is, and where its instructions are.

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{Identity, Outcome, across};
 use crate::error::{Error, Result};
-use crate::integrate::Survey;
 use crate::integrate::gate::Violation;
+use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::problem::Checkout;
@@ -74,17 +74,26 @@ pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Resul
 }
 
 fn reason_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
-    let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+    let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
     let assessment = survey.get(mate)?;
-    if let Some(refusal) = survey.refusal(assessment, &assessment.violations)? {
-        return Ok(Some(refusal));
-    }
-    if let Some(problem) = assessment.status.out_of_order() {
-        return Ok(Some(problem));
+    if let Some(objection) = objection(&survey, assessment)? {
+        return Ok(Some(objection));
     }
     let paths = assessment.status.known_uncommitted();
     if paths.is_empty() {
         return Ok(None);
     }
     Ok(Some(Checkout::CommitFirst { paths }.into()))
+}
+
+/// Tells why a teammate's work is not fit to hand in, even if all of it were committed.
+pub(super) fn objection(survey: &Survey, assessment: &Assessment) -> Result<Option<Error>> {
+    // A rival may write anything, but its work is meant to land.
+    let violations = if assessment.mate().is_rival {
+        survey.violations_on_landing(assessment)
+    } else {
+        assessment.violations.clone()
+    };
+    let refusal = survey.refusal(assessment, &violations)?;
+    Ok(refusal.or_else(|| assessment.status.out_of_order()))
 }

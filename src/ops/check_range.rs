@@ -80,10 +80,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         }
     }
     // The usual hints are commands for a team that is up, which CI does not have.
-    let refusal = gate::refusal_unseen(name, &violations).map(|refusal| Error {
-        hints: Vec::new(),
-        ..refusal
-    });
+    let refusal = gate::refusal_unseen(name, &violations).map(Error::without_hints);
     let identity = Identity {
         name: name.clone(),
         path: ws.here.top.clone().into(),

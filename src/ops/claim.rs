@@ -229,8 +229,8 @@ fn log_transfer(
     };
     match failure {
         None => ws.log(state, kind, format!("{name} {}", text::list(patterns))),
-        Some(error) if error.code == Code::Ownership => {
-            let detail = format!("{verb} for {name}: {}", error.message);
+        Some(error) if error.code() == Code::Ownership => {
+            let detail = format!("{verb} for {name}: {}", error.message());
             ws.log(state, log::Kind::Refusal, detail);
         }
         Some(_) => {}

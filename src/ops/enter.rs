@@ -1,6 +1,6 @@
 //! `enter` restarts a host's shell in a teammate's worktree, for the length of one command.
 //!
-//! A host that runs teammates in the lead's folder has its shell call this. The host's adapter has
+//! Claude Code runs its teammates in the lead's folder, and its shell calls this. The hook has
 //! marked the command with the folder that it belongs in.
 
 use std::ffi::OsStr;
@@ -10,7 +10,7 @@ use std::process::Command;
 
 use crate::agents::fence;
 use crate::error::Result;
-use crate::hosts::Host;
+use crate::hosts::claude;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::{child, disk, session};
@@ -20,8 +20,8 @@ use crate::workspace::{Progress, Tense, Workspace};
 const HAS_WARNED: &str = "warned-of-fence";
 
 /// Becomes `shell -c script`. Returns only on failure.
-pub fn exec(host: Host, shell: &OsStr, script: &OsStr, tell: fn(Progress)) -> Result<io::Error> {
-    let entry = host.shell_entry(script.as_encoded_bytes());
+pub fn exec(shell: &OsStr, script: &OsStr, tell: fn(Progress)) -> Result<io::Error> {
+    let entry = claude::shell_entry(script.as_encoded_bytes());
     let mut command = match &entry.folder {
         Some(folder) => in_worktree(shell, folder, entry.host_file.as_deref(), tell)?,
         None => Command::new(shell),
@@ -67,7 +67,7 @@ fn fence_or_warn(ws: &Workspace, state: &State, mate: &Teammate, command: &mut C
     }
     let warning = format!(
         "teamtree: your shell is not fenced, since {}",
-        error.message
+        error.message()
     );
     ws.report(Progress::Output(&mate.name, warning.as_bytes()));
 }

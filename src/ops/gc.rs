@@ -63,7 +63,9 @@ fn gc_here(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result
         refs: 0,
         spares: 0,
         set_aside_bytes: shelf::size(&ws.store),
-        freed_bytes: trash::size(&ws.store) + shelf::size(&ws.store),
+        freed_bytes: trash::size(&ws.store)
+            + shelf::size(&ws.store)
+            + disk::size(&ws.store.path(Store::TOOL_CACHES)),
     };
     if !ws.store.exists() {
         return Ok(report.into());
@@ -100,6 +102,7 @@ impl Report {
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
         disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;
+        disk::remove_all(&ws.store.path(Store::TOOL_CACHES))?;
         let state = recover(ws, Effect::Apply)?;
         let cutoff = cutoff(older_than);
         let mut failures = Vec::new();
@@ -113,7 +116,7 @@ impl Report {
                     self.rescues.push(entry);
                 }
                 Err(error) => {
-                    let cause = error.message;
+                    let cause = error.message();
                     failures.push(Checkout::TrashStuck { folder, cause }.into());
                 }
             }

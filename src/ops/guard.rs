@@ -67,8 +67,11 @@ pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<
         } else {
             None
         };
-        ws.store
-            .log(log::Kind::Refusal, by, format!("edit: {}", refusal.message));
+        ws.store.log(
+            log::Kind::Refusal,
+            by,
+            format!("edit: {}", refusal.message()),
+        );
     }
     Ok(refusal)
 }
@@ -333,12 +336,12 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         )
     } else {
         let (name, leaks) = (&mate.name, &leaks);
-        (Secret::Staged { name, leaks }.into(), carried)
+        (Secret::SecretStaged { name, leaks }.into(), carried)
     };
     ws.store.log(
         log::Kind::Refusal,
         Some(&mate.name),
-        format!("commit: {}", refusal.message),
+        format!("commit: {}", refusal.message()),
     );
     let unstage = problem::unstage(mate.git(), merged.map(Oid::short), &paths);
     // `commit --all` works on a copy of the index, under the name of its lock.

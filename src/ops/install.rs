@@ -73,7 +73,7 @@ pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) ->
 
 /// Gathers the facts for the settings of a host that runs in the lead checkout.
 pub(super) fn installation(ws: &Workspace, host: Host) -> Result<Installation> {
-    let roots = if host.runs_teams() {
+    let roots = if host.runs_teams {
         roots(ws)?
     } else {
         Vec::new()
@@ -98,7 +98,7 @@ impl Plan {
     fn make(ws: &Workspace, host: Host, direction: Direction) -> Result<Plan> {
         let state = ws.store.read()?;
         let (lead, folder) = (ws.lead(&state)?, ws.lead_folder(&state)?);
-        let file = disk::resolve(&folder.join(host.settings_file()));
+        let file = disk::resolve(&folder.join(host.settings_file));
         // The receipt is in the checkout's own git directory, so that it moves with the checkout.
         let receipts = lead.git_dir.join(Store::FOLDER);
         let mut plan = Plan {
@@ -108,8 +108,8 @@ impl Plan {
             file,
             new_text: None,
             receipt_file: receipts.join(match folder == lead.top {
-                true => format!("installed-{}.json", host.name()),
-                false => format!("installed-{}-above.json", host.name()),
+                true => format!("installed-{}.json", host.name),
+                false => format!("installed-{}-above.json", host.name),
             }),
             receipt: None,
             lead: folder,
@@ -122,7 +122,10 @@ impl Plan {
                 roots: Vec::new(),
             },
         };
-        match (host.settings(&installation, &Value::Null), direction) {
+        match (
+            (host.hooks.settings)(&installation, &Value::Null),
+            direction,
+        ) {
             (Settings::WholeFile(text), Direction::Install) => plan.new_text = Some(text),
             (Settings::WholeFile(_), Direction::Uninstall) => {}
             (Settings::Json(_), _) => {
@@ -151,7 +154,7 @@ impl Plan {
                 known_texts.insert(0, old.original);
             }
         }
-        remove_our_hooks(&mut theirs, self.host.name());
+        remove_our_hooks(&mut theirs, self.host.name);
 
         // A text that the user has written is kept to the byte, if it still says the same.
         let mut original = Some(rewrite(self.old_text.as_deref(), &theirs)?);
@@ -160,9 +163,10 @@ impl Plan {
                 original = text;
             }
         }
-        let (Direction::Install, Settings::Json(added)) =
-            (self.direction, self.host.settings(installation, &theirs))
-        else {
+        let (Direction::Install, Settings::Json(added)) = (
+            self.direction,
+            (self.host.hooks.settings)(installation, &theirs),
+        ) else {
             self.new_text = original;
             return Ok(());
         };
@@ -199,7 +203,7 @@ impl Plan {
             }
             None => disk::remove_all(&self.receipt_file)?,
         }
-        if self.host.runs_teams() {
+        if self.host.runs_teams {
             keep_roots(ws, self.direction)?;
         }
         Ok(())
@@ -208,7 +212,7 @@ impl Plan {
     /// Removes the file, with the folders that were made for it.
     fn remove_file(&self) -> Result<()> {
         disk::remove_all(&self.file)?;
-        let folder_count = self.host.settings_file().matches('/').count();
+        let folder_count = self.host.settings_file.matches('/').count();
         for folder in self.file.ancestors().skip(1).take(folder_count) {
             disk::remove_if_empty(folder);
         }
@@ -219,7 +223,7 @@ impl Plan {
         let installed = self.direction == Direction::Install;
         let changed = self.new_text != self.old_text;
         let mut hints = Vec::new();
-        if installed && changed && !self.host.runs_teams() {
+        if installed && changed && !self.host.runs_teams {
             hints.push(Hint::from(
                 "New worktrees carry it, and `sync` brings it to the others. \
                  If git tracks the file, commit it first.",

@@ -1,4 +1,4 @@
-//! `teamtree claude` starts a host as the lead of a team that the host runs itself.
+//! `teamtree claude` starts Claude Code as the lead of a team that it runs itself.
 //!
 //! The host gets its settings on the command line, so no file of the user's is edited.
 
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::{Outcome, cleanup, install, up};
 use crate::error::Result;
-use crate::hosts::{Attendance, Host, Invocation};
+use crate::hosts::{Host, Invocation, claude};
 use crate::problem::Agents;
 use crate::store::Purpose;
 use crate::system::processes::Callers;
@@ -46,14 +46,13 @@ pub fn bring_up_roster(ws: &Workspace, effect: Effect) -> Result<Option<up::Repo
 
 impl Plan {
     /// Adds teamtree's settings to the user's arguments for the host.
-    pub fn make(ws: &Workspace, host: Host, arguments: &[OsString]) -> Result<Plan> {
+    pub fn make(ws: &Workspace, arguments: &[OsString]) -> Result<Plan> {
+        let host = Host::CLAUDE;
         let installation = install::installation(ws, host)?;
         let team = ws.team(&ws.store.read()?);
         Ok(Plan {
-            program: host
-                .start_command(None, Attendance::Interactive)
-                .swap_remove(0),
-            invocation: host.equip_lead(&installation, &team, &ws.cwd, arguments)?,
+            program: host.program.to_owned(),
+            invocation: claude::equip_lead(&installation, &team, &ws.cwd, arguments)?,
             roots: installation.roots,
         })
     }

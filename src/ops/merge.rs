@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::commit::commit_all;
 use super::{Identity, Outcome, across};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
@@ -24,7 +25,7 @@ use crate::paths::RepoPath;
 use crate::problem::{Merge, Rights, Shipping};
 use crate::safety::operation::Recording;
 use crate::safety::recover::recover;
-use crate::safety::{displaced, joint, queue};
+use crate::safety::{joint, queue};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
 use crate::tools;
@@ -276,7 +277,7 @@ pub(super) fn attempt(
             Ok(Landed::Overtaken) => continue,
             Ok(Landed::All) => stop = None,
             Err(error)
-                if error.code == Code::Failed
+                if error.code() == Code::Failed
                     && sides.iter().all(|it| it.attempt.landed.is_empty()) =>
             {
                 return Err(error);
@@ -435,8 +436,8 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
 }
 
 fn log_refusals(ws: &Workspace, state: &State, stops: &[Error]) {
-    for refusal in stops.iter().filter(|stop| stop.code == Code::Ownership) {
-        let detail = format!("merge: {}", refusal.message);
+    for refusal in stops.iter().filter(|stop| stop.code() == Code::Ownership) {
+        let detail = format!("merge: {}", refusal.message());
         ws.log(state, log::Kind::Refusal, detail);
     }
 }
@@ -483,39 +484,4 @@ fn retarget(
         repo.change_refs([RefChange::Create(into.reference(), base)])?;
     }
     Ok(state)
-}
-
-/// Applies `--commit`, if it was given. The repository's hooks run, as for any commit.
-pub(super) fn commit_all(
-    ws: &Workspace,
-    state: &State,
-    mates: &[&Teammate],
-    options: &Options,
-    effect: Effect,
-) -> Result<Vec<(Name, Vec<RepoPath>)>> {
-    let mut committed = Vec::new();
-    if options.uncommitted == Uncommitted::Stops {
-        return Ok(committed);
-    }
-    let repo = ws.repo()?;
-    let survey = Survey::around(ws, state, mates, Callers::Count)?;
-    for assessment in survey.select(mates) {
-        let name = assessment.name();
-        let paths = survey.committable(assessment)?;
-        let Some(selection) = assessment
-            .status
-            .select(|change| paths.contains(&change.path))
-        else {
-            continue;
-        };
-        if effect == Effect::Apply {
-            assessment.status.prove(ws)?;
-            displaced::keep_staged(repo, &assessment.status, &paths)?;
-            let usual = format!("Commit the remaining work of {name}");
-            let made = selection.commit(repo, options.message.as_ref().unwrap_or(&usual));
-            made.map_err(|error| error.within(format!("cannot commit for {name}")))?;
-        }
-        committed.push((name.clone(), Vec::from_iter(paths)));
-    }
-    Ok(committed)
 }

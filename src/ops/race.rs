@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::across::Join;
+use super::across::{self, Join};
 use super::diff::Stat;
-use super::start::land::{commit_leftovers, with_output};
-use super::{try_out, wait};
+use super::{commit, try_out, wait};
+use crate::agents::AgentRecord;
 use crate::error::{Error, Result};
-use crate::integrate::Survey;
+use crate::integrate::{Survey, verify};
 use crate::names::Name;
+use crate::ownership::Mode;
 use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
@@ -19,6 +20,8 @@ use crate::workspace::{Effect, Workspace};
 #[derive(Serialize, JsonSchema)]
 pub struct Rival {
     pub name: Name,
+    /// Whether its agent has finished the task. No other can win.
+    pub is_done: bool,
     /// This is null if there is no `verify`, or no finished change to run it on.
     pub passed: Option<bool>,
     /// Why it has not passed.
@@ -37,12 +40,14 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
         let Some((mate, activity)) = mate.zip(entry.activity.as_ref()) else {
             continue;
         };
-        if activity.failure.is_none() {
-            commit_leftovers(ws, &[mate])?;
+        let is_done = activity.failure.is_none() || activity.has_said_done;
+        let mut error = None;
+        if is_done {
+            error = commit::commit_leftovers(ws, &[mate]).err();
         }
         let mut diffstat = Stat::default();
         let measure = |ws: &Workspace, state: &_, mate: &_| {
-            let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+            let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
             Stat::of(&survey, survey.get(mate)?)
         };
         for part in ws.ask_each(&state, mate, measure)? {
@@ -51,23 +56,25 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
         let mut rival = Rival {
             name: mate.name.clone(),
             passed: None,
-            error: None,
+            is_done,
+            error,
             diffstat,
             seconds: activity.seconds,
-            cost: activity.summary.cost,
+            cost: activity.account.cost,
         };
         let has_verify = state.settings(mate).verify.is_some();
-        if has_verify && activity.failure.is_none() && rival.diffstat.files > 0 {
+        if has_verify && is_done && rival.error.is_none() && rival.diffstat.files > 0 {
             rival.error = verify(ws, mate).err();
             interrupt::check()?;
             rival.passed = Some(rival.error.is_none());
         }
         rivals.push(rival);
     }
-    rivals.sort_by_key(|it| {
-        let size = &it.diffstat;
+    rivals.sort_by_key(|rival| {
+        let size = &rival.diffstat;
         (
-            it.passed != Some(true),
+            rival.passed != Some(true),
+            !rival.is_done,
             size.files == 0,
             size.weight(),
             size.files,
@@ -86,7 +93,44 @@ fn verify(ws: &Workspace, mate: &Teammate) -> Result<()> {
         .iter()
         .rfind(|it| it.tips.iter().any(|it| it.0 == mate.name))
     {
-        error.message = with_output(&error, &failure.output);
+        error = verify::with_output(error, &failure.output);
     }
     Err(error)
+}
+
+/// Tells whether these teammates are rivals of which none has been picked, and none has landed.
+pub(super) fn is_open(ws: &Workspace, names: &[Name]) -> Result<bool> {
+    let state = ws.store.read()?;
+    let mates = state.select(names, &None)?;
+    if !mates.iter().all(|mate| mate.is_rival) {
+        return Ok(false);
+    }
+    let first = mates[0];
+    let rivals = AgentRecord::read(&ws.admin(first)?)?.rivals;
+    for part in ws.parts()? {
+        let state = part.store.read()?;
+        let mut all = rivals.iter().chain(names);
+        if let Some(landed) = all.find(|name| state.has_landed_since(name, first.created)) {
+            pick(ws, names, landed)?;
+            return Ok(false);
+        }
+    }
+    Ok(mates.iter().all(|mate| mate.rights.mode != Mode::Write))
+}
+
+/// Makes the winner a teammate like any other. The rest are scratch, and so never land.
+pub(super) fn pick(ws: &Workspace, names: &[Name], winner: &Name) -> Result<()> {
+    for (part, names) in across::concerned(ws.parts()?, names)? {
+        part.store.update(|state| {
+            for name in &names {
+                state.get_mut(name)?.rights.mode = if name == winner {
+                    Mode::Write
+                } else {
+                    Mode::Scratch
+                };
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
 }

@@ -243,10 +243,7 @@ impl Plan {
         let hints = drop_lapsed_claims(before, rescue, &mut mate)?;
         let after = state_with(ws, before, rescue, &mate).map_err(|error| {
             let make_room = "Clean up the teammate that has taken its place, and run this again.";
-            Error {
-                hints: vec![make_room.into(), where_files_are],
-                ..error
-            }
+            error.without_hints().hint(make_room).hint(where_files_are)
         })?;
         let branch_tip = kept_tip.unwrap_or(rescued_tip);
         let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
@@ -374,7 +371,7 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     }
     // A failure of `setup` must not withhold the files, so it is only reported.
     if let (Err(error), Some(last)) = (restored?, plans.last_mut()) {
-        last.hints.push(error.message);
+        last.hints.push(error.message());
     }
     for (plan, rescue) in plans.iter().zip(rescues) {
         let detail = format!("{} from {}", plan.mate.name, rescue.id);

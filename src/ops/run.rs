@@ -6,15 +6,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 
-use crate::agents::launch::{Launch, Stage};
+use crate::agents::record::Starter;
 use crate::agents::tmux::{self, Pane, PaneId, Terminal};
-use crate::agents::turns::HookReport;
-use crate::agents::{command, fence};
+use crate::agents::{AgentRecord, command, fence};
 use crate::error::Result;
 use crate::hosts::{Attendance, Fencing, Host};
 use crate::names::Name;
 use crate::problem::Agents;
 use crate::store::{Phase, State, Teammate};
+use crate::system::processes::Process;
 use crate::system::{child, interrupt, session};
 use crate::workspace::{Progress, Workspace};
 
@@ -80,14 +80,16 @@ pub fn exec(ws: &Workspace, name: &Name, job: &Job) -> Result<io::Error> {
     let attendance = Attendance::Interactive;
     let mut command = command::for_host(ws, &state, mate, host, attendance, job.command)?;
     fence_agent(ws, &state, mate, Some(host), job.writes, &mut command)?;
-    let admin = ws.admin(mate)?;
-    if Launch::read_live(&admin).is_none() {
-        HookReport::forget(&admin)?;
-        let mut launch = Launch::new(Some(host), attendance, None)?;
-        launch.pane = PaneId::claim_own(mate);
-        launch.advance(&admin, Stage::Running)?;
-        command::mark(&mut command, mate);
-    }
+    let (own, pane) = (Process::own()?, PaneId::claim_own(mate));
+    AgentRecord::update(&ws.admin(mate)?, |record| {
+        if record.run.is_alive() {
+            return Err(Agents::SecondAgent { name });
+        }
+        record.begin_unsupervised(host, Starter::Run, Some(own));
+        record.run.pane = pane;
+        Ok(())
+    })??;
+    command::mark(&mut command, mate);
     Ok(session::replace_with(&mut command))
 }
 
@@ -100,7 +102,7 @@ pub(super) fn fence_agent(
     writes: Writes,
     command: &mut Command,
 ) -> Result<()> {
-    let fencing = host.map_or(Fencing::WholeProcess, |host| host.fencing(&mate.folder()));
+    let fencing = host.map_or(Fencing::WholeProcess, |host| (host.fencing)(&mate.folder()));
     if writes == Writes::Fenced && fencing != Fencing::OwnSandbox {
         return fence::raise(ws, state, mate, command);
     }

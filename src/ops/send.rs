@@ -2,6 +2,7 @@
 //!
 //! The message goes into the teammate's inbox. A working agent's hook finds it there. One that has
 //! ended is run again, and one that is idle in a pane is prompted, so that its hook runs.
+//! Nothing is typed over a draft or into a dialog. The message then comes with the next prompt.
 
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, start};
-use crate::agents::inbox::{self, Message};
-use crate::agents::launch::Launch;
-use crate::agents::{self, AgentState};
+use crate::agents::inbox::Source;
+use crate::agents::{self, AgentRecord, AgentState};
 use crate::error::{Error, Result};
 use crate::limits::MESSAGE_BYTES;
 use crate::names::Name;
@@ -51,6 +51,8 @@ pub enum Delivery {
     Resumed,
     /// The agent is running, and gets it at its next step.
     NextStep,
+    /// Its pane has a draft or a dialog in it, so it gets the message with its next prompt.
+    NextPrompt,
     /// It waits until the agent is started again.
     NextStart,
 }
@@ -63,7 +65,8 @@ pub fn send(ws: &Workspace, name: Option<&Name>, text: &str, effect: Effect) -> 
         )));
     }
     let state = ws.store.read()?;
-    let from = ws.caller(&state).map(|mate| &mate.name);
+    let sender = ws.caller(&state);
+    let from = sender.map(|mate| &mate.name);
     let mut mates = state.select(&Vec::from_iter(name.cloned()), &ws.team(&state))?;
     if name.is_none() {
         mates.retain(|mate| Some(&mate.name) != from && agents::activity(ws, mate).is_some());
@@ -71,16 +74,22 @@ pub fn send(ws: &Workspace, name: Option<&Name>, text: &str, effect: Effect) -> 
     if mates.is_empty() {
         return Err(Agents::NobodyToTell.into());
     }
-    let message = Message {
-        from: from.cloned(),
-        text: text.to_owned(),
-    };
+    let source = from.cloned().map_or(Source::Lead, Source::Teammate);
     let mut teammates = Vec::new();
     for mate in mates {
         let delivery = match effect {
-            Effect::Apply => deliver(ws, mate, &message)?,
+            Effect::Apply => deliver(ws, mate, source.clone(), text)?,
             Effect::DryRun => Delivery::NextStep,
         };
+        if let Some(sender) = sender
+            && effect == Effect::Apply
+        {
+            AgentRecord::update(&ws.admin(sender)?, |record| {
+                if !record.recipients.contains(&mate.name) {
+                    record.recipients.push(mate.name.clone());
+                }
+            })?;
+        }
         let identity = mate.into();
         teammates.push(Entry { identity, delivery });
     }
@@ -90,24 +99,30 @@ pub fn send(ws: &Workspace, name: Option<&Name>, text: &str, effect: Effect) -> 
     })
 }
 
-pub(super) fn deliver(ws: &Workspace, mate: &Teammate, message: &Message) -> Result<Delivery> {
-    let admin = ws.admin(mate)?;
-    // A supervisor takes its last look at the inbox under this lock.
-    let state = ws.store.lock()?;
-    inbox::add(&admin, message)?;
-    drop(state);
-    let first_line = message.text.lines().next().unwrap_or_default();
-    let detail = format!("to {}: {first_line}", mate.name);
-    ws.store.log(log::Kind::Send, message.from.as_ref(), detail);
+pub(super) fn deliver(
+    ws: &Workspace,
+    mate: &Teammate,
+    source: Source,
+    text: &str,
+) -> Result<Delivery> {
+    let detail = format!(
+        "to {}: {}",
+        mate.name,
+        text.lines().next().unwrap_or_default()
+    );
+    let sender = match &source {
+        Source::Teammate(name) => Some(name),
+        Source::Task | Source::Lead => None,
+    };
+    ws.store.log(log::Kind::Send, sender, detail);
+    AgentRecord::update(&ws.admin(mate)?, |record| record.inbox.add(source, text))?;
     wake(ws, mate)
 }
 
 /// Has the teammate's agent look at its inbox.
-pub(super) fn wake(ws: &Workspace, mate: &Teammate) -> Result<Delivery> {
+fn wake(ws: &Workspace, mate: &Teammate) -> Result<Delivery> {
     let admin = ws.admin(mate)?;
-    let launch = Launch::read(&admin);
-    let state = agents::activity(ws, mate).map(|activity| activity.state);
-    if matches!(state, None | Some(AgentState::Exited)) {
+    let Some(activity) = agents::activity(ws, mate).filter(|activity| activity.is_running()) else {
         // An agent that was started from here would be inside this one's fence or sandbox.
         let is_resumed = !agents::is_inside_one() && start::resume(ws, mate)?;
         return Ok(if is_resumed {
@@ -115,20 +130,24 @@ pub(super) fn wake(ws: &Workspace, mate: &Teammate) -> Result<Delivery> {
         } else {
             Delivery::NextStart
         });
-    }
-    // An agent that needs an answer would take the prompt for that.
-    let pane = launch
-        .and_then(|it| it.pane)
-        .filter(|_| state == Some(AgentState::Idle));
-    if pane.is_some_and(|pane| pane.enter(mate, PROMPT)) {
+    };
+    let is_waiting = || AgentRecord::read(&admin).map(|record| record.inbox.has_waiting());
+    let record = AgentRecord::read(&admin)?;
+    if activity.state == AgentState::Idle
+        && let Some((host, pane)) = record.host.zip(record.run.pane)
+    {
+        if !pane.enter(mate, &host.input_line, PROMPT) {
+            return Ok(Delivery::NextPrompt);
+        }
         let began = Instant::now();
-        while inbox::count(&admin) > 0 && began.elapsed() < PATIENCE {
+        while is_waiting()? && began.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(50));
         }
     }
-    Ok(match inbox::count(&admin) {
-        0 => Delivery::Delivered,
-        _ => Delivery::NextStep,
+    Ok(if is_waiting()? {
+        Delivery::NextStep
+    } else {
+        Delivery::Delivered
     })
 }
 

@@ -1,20 +1,19 @@
-//! Sends an agent back to work if it stops with uncommitted changes, or with files not its own.
+//! Limits how often a hook sends an agent back to work for what it has left undone.
 //!
 //! An agent that cannot mend the fault would go round for ever, so this gives up after a few times.
 
-use super::check;
 use crate::error::{Error, Result};
-use crate::store::{State, Teammate};
+use crate::store::Teammate;
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
 
 const MOST_IN_A_ROW: usize = 3;
 const COUNTER: &str = "send-backs.json";
 
-/// Returns the reason to send the teammate back now, if there is one, and counts that.
-pub fn take(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
+/// Counts a reason to send the teammate back, and returns it unless there have been too many.
+pub fn count(ws: &Workspace, mate: &Teammate, reason: Option<Error>) -> Result<Option<Error>> {
     let admin = ws.admin(mate)?;
-    let Some(reason) = check::send_back_reason(ws, state, mate)? else {
+    let Some(reason) = reason else {
         reset(&admin)?;
         return Ok(None);
     };

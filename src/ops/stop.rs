@@ -6,15 +6,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, Outcome};
-use crate::agents::launch::{Launch, Stage};
-use crate::agents::{self, AgentState};
+use crate::agents::record::{Stage, Starter};
+use crate::agents::{self, Activity, AgentRecord, AgentState, Ending};
 use crate::authority::{self, Scope};
 use crate::error::Result;
 use crate::names::Name;
 use crate::problem::Agents;
-use crate::store::{Teammate, log};
+use crate::store::{State, Teammate, log};
 use crate::system::processes::{self, Signal};
-use crate::workspace::{Effect, Workspace};
+use crate::workspace::{Admin, Effect, Workspace};
 
 /// An agent that has not ended after this long is killed.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -47,16 +47,16 @@ pub fn stop(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Outcome<Re
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
     for mate in mates {
-        let is_running =
-            agents::activity(ws, mate).is_some_and(|it| it.state != AgentState::Exited);
-        let launch = ws.admin(mate).ok().and_then(|admin| Launch::read(&admin));
-        match &launch {
+        let running = agents::activity(ws, mate).filter(Activity::is_running);
+        let record = ws.admin(mate).and_then(|admin| AgentRecord::read(&admin));
+        let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
+        if running.is_some() && !is_ours {
             // The process may be a lead's, with the whole team inside.
-            None if is_running => errors.push(Agents::NotOursToStop { name: &mate.name }.into()),
-            Some(launch) if effect == Effect::Apply => end(ws, mate, launch)?,
-            _ => {}
+            errors.push(Agents::NotOursToStop { name: &mate.name }.into());
+        } else if is_ours && effect == Effect::Apply {
+            end(ws, &state, mate, running.as_ref())?;
         }
-        let stopped = is_running && launch.is_some();
+        let stopped = running.is_some() && is_ours;
         if stopped && effect == Effect::Apply {
             ws.log(&state, log::Kind::Stop, mate.name.as_str());
         }
@@ -67,31 +67,43 @@ pub fn stop(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Outcome<Re
     Ok(Outcome::new(Report { dry_run, teammates }, errors))
 }
 
-fn end(ws: &Workspace, mate: &Teammate, launch: &Launch) -> Result<()> {
+fn end(ws: &Workspace, state: &State, mate: &Teammate, running: Option<&Activity>) -> Result<()> {
     let admin = ws.admin(mate)?;
-    if launch.is_alive() {
-        let is_idle = agents::activity(ws, mate).is_some_and(|it| it.state == AgentState::Idle);
-        let end = if is_idle {
-            Stage::Exited { status: 0 }
+    if let Some(activity) = running {
+        // An agent that has ended its turn is not cut short.
+        let is_idle = activity.state == AgentState::Idle && activity.outcome.is_none();
+        let ending = if is_idle {
+            Ending::Done
         } else {
-            Stage::Stopped
+            Ending::Stopped
         };
-        Launch::request_end(&admin, &end)?;
-        // Until a supervisor takes the order up, the process is that of `start`.
-        if launch.stage != Stage::Requested {
-            processes::signal_tree(launch.process.pid, Signal::Term);
-        }
+        AgentRecord::update(&admin, |record| record.run.requested_ending = Some(ending))?;
+        signal(&admin, Signal::Term)?;
         let began = Instant::now();
-        while Launch::read_live(&admin).is_some() && began.elapsed() < PATIENCE {
+        while AgentRecord::read(&admin)?.run.is_alive() && began.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(20));
         }
-        if let Some(mut launch) = Launch::read(&admin).filter(|it| !it.stage.is_over()) {
-            if launch.is_alive() && launch.stage != Stage::Requested {
-                processes::signal_tree(launch.process.pid, Signal::Kill);
+        signal(&admin, Signal::Kill)?;
+        AgentRecord::update(&admin, |record| {
+            if !record.run.stage.is_over() {
+                record.done.take_if(|_| !is_idle);
+                record.end(ending, None);
             }
-            launch.advance(&admin, end)?;
-        }
+        })?;
     }
-    agents::end_leftovers(mate, Some(launch.process.pid));
+    let run = AgentRecord::read(&admin)?.run;
+    let leader = run.supervisor().or(run.process.as_ref());
+    agents::end_leftovers(state, mate, leader.map(|process| process.pid));
+    Ok(())
+}
+
+fn signal(admin: &Admin, signal: Signal) -> Result<()> {
+    let run = AgentRecord::read(admin)?.run;
+    // Until a supervisor takes the request up, the process is that of `start`.
+    if let Some(process) = run.live_process()
+        && run.stage != Stage::Requested
+    {
+        processes::signal_tree(process.pid, signal);
+    }
     Ok(())
 }

@@ -211,10 +211,11 @@ impl<'a> Plan<'a> {
                 self.restored.push(restored);
                 self.rescues.push(rescue);
             }
-            Err(error) => self.left_out.push(Error {
-                code: Code::Unfinished,
-                ..error.within(format!("{} is not restored", rescue.teammate.name))
-            }),
+            Err(error) => self.left_out.push(
+                error
+                    .within(format!("{} is not restored", rescue.teammate.name))
+                    .edit(|problem| problem.code = Code::Unfinished),
+            ),
         }
     }
 

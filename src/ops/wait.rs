@@ -1,8 +1,8 @@
 //! `wait` returns when the agents have finished, so that a script can go on to `cleanup`.
 //!
-//! An agent has finished when it has exited, or has ended its turn and is idle. A question to the
-//! user ends the wait at once, since a script cannot answer it. A failure does not: the others'
-//! work can still land.
+//! An agent has finished when it has exited, or has ended its turn and is idle. A dialog in a pane
+//! ends the wait at once, since a script cannot answer it. A failure or a headless agent's question
+//! does not: the others' work goes on.
 
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,16 @@ use serde::Serialize;
 use super::{Identity, Outcome, race, send};
 use crate::agents::{self, Activity, AgentState, Ending};
 use crate::error::{Error, Result};
+use crate::hint::Command;
 use crate::names::{Id, Name};
 use crate::problem::Agents;
+use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::workspace::{Progress, Workspace};
+
+const POLL: Duration = Duration::from_millis(100);
+/// While it watches one headless agent, it looks at all of them this often.
+const FULL_LOOK: Duration = Duration::from_secs(5);
 
 /// How the agents stood when the wait ended.
 #[derive(Serialize, JsonSchema)]
@@ -37,98 +43,121 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn of(ws: &Workspace, mate: &Teammate) -> Entry {
+        Entry {
+            identity: mate.into(),
+            activity: agents::activity(ws, mate),
+        }
+    }
+
     fn is_busy(&self) -> bool {
         self.activity
             .as_ref()
             .is_some_and(|activity| !activity.has_stopped())
     }
 
-    fn needs_answer(&self) -> bool {
-        self.activity
-            .as_ref()
-            .is_some_and(|activity| activity.state == AgentState::NeedsYou)
+    fn is_at_dialog(&self) -> bool {
+        let activity = self.activity.as_ref();
+        activity
+            .is_some_and(|activity| activity.is_running() && activity.state == AgentState::NeedsYou)
+    }
+
+    fn failure(&self) -> Option<Error> {
+        failure(&self.identity.name, self.activity.as_ref()?, None)
     }
 }
 
 pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result<Outcome<Report>> {
-    let awaited = select(ws, names)?;
-    let began = Instant::now();
-    let mut errors = Vec::new();
-    ws.report(Progress::Working("Waiting for the agents to finish"));
-    let teammates = loop {
-        let mut entries = look(ws, &awaited)?;
-        // A teammate cannot wake the agent that it has sent a message to.
-        let is_to_be_woken =
-            |it: &&Entry| it.activity.as_ref().is_some_and(Activity::is_to_be_woken);
-        let sleepers = Vec::from_iter(entries.iter().filter(is_to_be_woken));
-        if !sleepers.is_empty() {
-            let state = ws.store.read()?;
-            send::wake_finished(
-                ws,
-                sleepers
-                    .iter()
-                    .filter_map(|it| state.find(&it.identity.name)),
-            )?;
-            entries = look(ws, &awaited)?;
-        }
-        if interrupt::requested()
-            || !entries.iter().any(Entry::is_busy)
-            || entries.iter().any(Entry::needs_answer)
-        {
-            break entries;
-        }
-        if let Some(timeout) = timeout.filter(|timeout| began.elapsed() >= *timeout) {
-            let busy = entries.iter().filter(|entry| entry.is_busy());
-            let names = busy.map(|entry| &entry.identity.name).collect();
-            let seconds = timeout.as_secs();
-            errors.push(Agents::AgentsStillWorking { names, seconds }.into());
-            break entries;
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    };
-    let mut rivals = Vec::new();
-    let is_over = !interrupt::requested() && !teammates.iter().any(Entry::is_busy);
-    if is_over && ws.runs_for(&ws.store.read()?).is_none() {
+    let teammates = await_agents(ws, names, timeout)?;
+    let busy = teammates.iter().filter(|entry| entry.is_busy());
+    let names: Vec<&Name> = busy.map(|entry| &entry.identity.name).collect();
+    let (mut errors, mut rivals) = (Vec::new(), Vec::new());
+    if let Some(timeout) = timeout
+        && !names.is_empty()
+        && !teammates.iter().any(Entry::is_at_dialog)
+    {
+        let seconds = timeout.as_secs();
+        errors.push(Agents::AgentsStillWorking { names, seconds }.into());
+    } else if names.is_empty()
+        && !interrupt::requested()
+        && ws.runs_for(&ws.store.read()?).is_none()
+    {
         rivals = race::judge(ws, &teammates)?;
     }
     // A race needs only one to finish.
-    let is_rival = |entry: &Entry| rivals.iter().any(|it| it.name == entry.identity.name);
-    let has_finished =
-        |entry: &Entry| failure(&entry.identity.name, entry.activity.as_ref()).is_none();
-    let has_finisher = teammates.iter().any(|it| is_rival(it) && has_finished(it));
-    for entry in teammates
-        .iter()
-        .filter(|it| !(has_finisher && is_rival(it)))
-    {
-        let name = &entry.identity.name;
-        if entry.needs_answer() {
-            errors.push(Agents::AgentNeedsAnswer { name }.into());
-        } else if let Some(error) = failure(name, entry.activity.as_ref()) {
-            errors.push(error);
+    let has_finisher = rivals.iter().any(|rival| rival.is_done);
+    for entry in &teammates {
+        let is_rival = rivals.iter().any(|rival| rival.name == entry.identity.name);
+        if !(has_finisher && is_rival) {
+            errors.extend(entry.failure());
         }
     }
     Ok(Outcome::new(Report { teammates, rivals }, errors))
 }
 
-/// Returns the error for an agent that has exited without finishing.
-pub(super) fn failure(name: &Name, activity: Option<&Activity>) -> Option<Error> {
-    let activity = activity?;
-    if activity.outcome == Some(Ending::Denied) {
-        let summary = &activity.summary;
-        let denied = summary.denied.iter().chain(&summary.denied_tools).collect();
-        let allow = activity.allow.as_deref();
-        return Some(
-            Agents::AgentDenied {
-                name,
-                denied,
-                allow,
+/// Waits until all have stopped, one is at a dialog, or the time is up. Returns how they then are.
+pub(super) fn await_agents(
+    ws: &Workspace,
+    names: &[Name],
+    timeout: Option<Duration>,
+) -> Result<Vec<Entry>> {
+    let awaited = select(ws, names)?;
+    let began = Instant::now();
+    let must_end =
+        || interrupt::requested() || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
+    ws.report(Progress::Working("Waiting for the agents to finish"));
+    loop {
+        let state = ws.store.read()?;
+        // A teammate that has been cleaned up in the meantime is left out.
+        let mates: Vec<&Teammate> = awaited.iter().filter_map(|id| state.by_id(*id)).collect();
+        // A teammate cannot wake the agent that it has sent a message to.
+        send::wake_finished(ws, mates.iter().copied())?;
+        let entries: Vec<Entry> = mates.iter().map(|mate| Entry::of(ws, mate)).collect();
+        if must_end()
+            || !entries.iter().any(Entry::is_busy)
+            || entries.iter().any(Entry::is_at_dialog)
+        {
+            return Ok(entries);
+        }
+        let is_in_terminal = |entry: &Entry| {
+            let activity = entry.activity.as_ref();
+            activity.is_some_and(|activity| activity.is_running() && activity.log.is_none())
+        };
+        if entries.iter().any(is_in_terminal) {
+            std::thread::sleep(POLL);
+            continue;
+        }
+        // No headless agent opens a dialog, so it is enough to watch one at a time.
+        let watched_since = Instant::now();
+        for mate in mates {
+            while Entry::of(ws, mate).is_busy()
+                && !must_end()
+                && watched_since.elapsed() < FULL_LOOK
+            {
+                std::thread::sleep(POLL);
             }
-            .into(),
-        );
+        }
     }
-    let why = activity.failure.as_deref()?;
-    let log = activity.log.as_deref();
-    Some(Agents::AgentFailed { name, why, log }.into())
+}
+
+/// Returns the error for an agent that needs the user. `go_on` replaces the usual way to restart it.
+pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) -> Option<Error> {
+    let problem = match activity.outcome {
+        None if activity.state == AgentState::NeedsYou => Agents::AgentNeedsAnswer { name },
+        Some(Ending::NeedsYou) => Agents::AgentAsks { name },
+        Some(Ending::Denied) => Agents::AgentDenied {
+            name,
+            denied: activity.account.all_denied().collect(),
+            allow: activity.allow.as_deref(),
+        },
+        _ => Agents::AgentFailed {
+            name,
+            why: activity.failure.as_deref()?,
+            log: activity.log.as_deref(),
+            go_on: go_on.unwrap_or_else(|| activity.command_to_go_on(name)),
+        },
+    };
+    Some(problem.into())
 }
 
 /// A teammate that runs `wait` is left out, since it would wait for itself.
@@ -141,15 +170,4 @@ fn select(ws: &Workspace, names: &[Name]) -> Result<Vec<Id>> {
         .map(|mate| mate.id)
         .filter(|id| Some(*id) != caller)
         .collect())
-}
-
-/// A teammate that has been cleaned up in the meantime is left out.
-fn look(ws: &Workspace, awaited: &[Id]) -> Result<Vec<Entry>> {
-    let state = ws.store.read()?;
-    let mates = awaited.iter().filter_map(|id| state.by_id(*id));
-    let entries = mates.map(|mate| Entry {
-        identity: mate.into(),
-        activity: agents::activity(ws, mate),
-    });
-    Ok(entries.collect())
 }

@@ -66,7 +66,7 @@ fn bad_patterns_name_their_fault() {
         (r"a\b", "backslash"),
         (&bomb, "limit"),
     ] {
-        assert!(parse(text).unwrap_err().message.contains(fault), "{text}");
+        assert!(parse(text).unwrap_err().message().contains(fault), "{text}");
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use crate::error::Error;
 use crate::hint::Hint;
 use crate::names::Name;
 use crate::{command, limits, text};
 
 /// Something is wrong with the set of repositories, or with a landing in it.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Across<'a> {
     RepositoryMissing {
         top: &'a Path,
@@ -51,8 +52,6 @@ pub enum Across<'a> {
     /// The same step has failed in another repository, whose error says why.
     CalledOff,
 }
-
-super::into_error!(Across);
 
 impl Across<'_> {
     fn describe(self) -> Error {

@@ -3,16 +3,17 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::records::doctor_fix;
 use crate::error::Error;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::{command, text};
+use crate::{command, limits, text};
 
 /// Something is wrong with a call from an agent host, or with an agent.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Agents<'a> {
     UnreadableCall {
         cause: &'a dyn Display,
@@ -86,7 +87,27 @@ pub enum Agents<'a> {
     WorkCutShort {
         name: &'a Name,
         why: &'a str,
-        is_headless: bool,
+        go_on: Command,
+    },
+    /// The agent has ended with a question, so its work may be half done.
+    WorkAwaitsAnswer {
+        name: &'a Name,
+    },
+    /// A headless host has ended without `done`, although it was reminded.
+    AgentAsks {
+        name: &'a Name,
+    },
+    DoneWithoutTeammate,
+    SecondAgent {
+        name: &'a Name,
+    },
+    HostIsReadOnly {
+        host: &'a str,
+        program: &'a str,
+        lead: &'a Path,
+    },
+    TaskTooLong {
+        name: &'a Name,
     },
     /// `allow` is the line for the team file that would have let it go on.
     AgentDenied {
@@ -112,6 +133,7 @@ pub enum Agents<'a> {
         name: &'a Name,
         why: &'a str,
         log: Option<&'a Path>,
+        go_on: Command,
     },
     AgentNeedsAnswer {
         name: &'a Name,
@@ -122,11 +144,8 @@ pub enum Agents<'a> {
     },
 }
 
-super::into_error!(Agents);
-
-fn go_on(name: &Name, is_headless: bool) -> Hint {
-    let start = command!["teamtree", "start", name].args(is_headless.then_some("--headless"));
-    Hint::run(format!("To have {name} go on"), start)
+fn answer(name: &Name) -> Hint {
+    Hint::run("To answer it", command!["teamtree", "send", name, "ANSWER"])
 }
 
 impl Agents<'_> {
@@ -220,15 +239,33 @@ impl Agents<'_> {
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
-            Agents::WorkCutShort {
-                name,
-                why,
-                is_headless,
-            } => Error::unfinished(format!(
+            Agents::WorkCutShort { name, why, go_on } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
-            .hint(go_on(name, is_headless))
+            .suggest(format!("To have {name} go on"), go_on)
             .hint("To take the work as it is, add --unfinished."),
+            Agents::WorkAwaitsAnswer { name } => Error::unfinished(format!(
+                "{name}'s work is unfinished, since its agent needs an answer from you"
+            ))
+            .suggest("To read what it said", command!["teamtree", "wait", name])
+            .hint(answer(name))
+            .hint("To take the work as it is, add --unfinished."),
+            Agents::AgentAsks { name } => Error::unfinished(format!(
+                "{name}'s agent needs you: it has ended without saying that it is done"
+            ))
+            .hint(answer(name)),
+            Agents::DoneWithoutTeammate => Error::usage("`done` is for a teammate, and this is no teammate's worktree")
+                .suggest("To land the team's work", command!["teamtree", "cleanup"]),
+            Agents::SecondAgent { name } => Error::unfinished(format!("{name} has an agent that is running, and a worktree has only one"))
+                .suggest("To go to it", command!["teamtree", "attach", name])
+                .suggest("To end it", command!["teamtree", "stop", name]),
+            Agents::HostIsReadOnly { host, program, lead } => Error::usage(format!(
+                "{host} would run read-only, so it could neither change a file nor say that it is done"
+            ))
+            .hint(Hint::run("It does so in a repository that you have not trusted. To trust this one", command!["cd", lead]).then(command![program]))
+            .hint("To let it write in its worktree all the same, add: -- --sandbox workspace-write"),
+            Agents::TaskTooLong { name } => Error::usage(format!("{name}'s task has more than {} bytes", limits::TASK_BYTES))
+                .hint("Put the details in a file, and name that file in the task."),
             Agents::AgentDenied {
                 name,
                 denied,
@@ -250,7 +287,7 @@ impl Agents<'_> {
                 Error::unfinished(format!(
                     "{name}'s agent has changed nothing, and was denied: {denied}"
                 ))
-                .hints(hint)
+                .hints(hint).hint(answer(name))
             }
             Agents::NobodyToTell => Error::usage("no other teammate has had an agent")
                 .suggest("To start some", command!["teamtree", "start"]),
@@ -266,7 +303,7 @@ impl Agents<'_> {
                 let mut message =
                     format!("nothing has landed after {}", text::count(rounds, "round"));
                 for (name, fault) in &faults {
-                    message += &format!("\n{name} is stuck on this: {}", fault.message);
+                    message += &format!("\n{name} is stuck on this: {}", fault.message());
                 }
                 Error::unfinished(message)
                     .hint("To give them more rounds, run this again.")
@@ -287,11 +324,11 @@ impl Agents<'_> {
                 Error::unfinished("interrupted, so the agents were stopped")
                     .hint("To go on from here, run this again.")
             }
-            Agents::AgentFailed { name, why, log } => {
+            Agents::AgentFailed { name, why, log, go_on } => {
                 let read = |log| Hint::run(format!("To read {name}'s log"), command!["cat", log]);
                 Error::unfinished(format!("{name}'s agent has not finished: {why}"))
                     .hints(log.map(read))
-                    .hint(go_on(name, log.is_some()))
+                    .suggest(format!("To have {name} go on"), go_on)
             }
             Agents::AgentNeedsAnswer { name } => {
                 Error::unfinished(format!("{name}'s agent needs an answer from you")).suggest(

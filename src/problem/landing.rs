@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
@@ -9,8 +11,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Work cannot be brought together as it is.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Merge<'a> {
     /// `side` says what the conflict is with, and `other` is the argument of `--with` for it.
     Conflict {
@@ -119,8 +120,6 @@ pub enum Merge<'a> {
         removed: Vec<&'a Name>,
     },
 }
-
-super::into_error!(Merge);
 
 fn stop(message: String) -> Error {
     Error::new(Code::Conflict, message)

@@ -6,7 +6,7 @@
 //! return Err(Records::Moved { from: &state.home }.into());
 //! ```
 //!
-//! Each file here has one enum, whose variants become the `kinds` in the JSON of an error, and one
+//! Each file here has one enum, whose variants are named as in [`Kind`](crate::error::Kind), and one
 //! function with the message and the hints for each variant. Failures of the system or of git, and
 //! syntax errors in what users type, pass on their cause as it is and have no variant.
 
@@ -35,17 +35,24 @@ pub use self::twins::Twins;
 pub use self::worktree::{Checkout, Uncommittable};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.
-macro_rules! into_error {
-    ($problem:ident) => {
+macro_rules! IntoError {
+    (
+        $(#[$_about:meta])*
+        pub enum $problem:ident<'a> { $($(#[$_note:meta])* $variant:ident $({ $($_facts:tt)* })?,)+ }
+    ) => {
+        impl $problem<'_> {
+            /// The kind of each variant.
+            pub const KINDS: &'static [$crate::error::Kind] = &[$($crate::error::Kind::$variant),+];
+        }
+
         impl From<$problem<'_>> for $crate::error::Error {
             fn from(problem: $problem<'_>) -> Self {
-                let kinds = vec![<&'static str>::from(&problem)];
-                Self {
-                    kinds,
-                    ..problem.describe()
-                }
+                let kind = match problem {
+                    $($problem::$variant { .. } => $crate::error::Kind::$variant,)+
+                };
+                problem.describe().with_kind(kind)
             }
         }
     };
 }
-use into_error;
+use IntoError;

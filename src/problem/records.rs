@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use crate::error::Error;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
 use crate::{command, text};
 
 /// Something that teamtree or git has recorded is missing, damaged or out of date.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Records<'a> {
     NotARepository {
         folder: &'a Path,
@@ -55,8 +56,6 @@ pub enum Records<'a> {
         is_shallow: bool,
     },
 }
-
-super::into_error!(Records);
 
 pub fn doctor_fix() -> Command {
     command!["teamtree", "doctor", "--fix"]

@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::landing::literally;
 use crate::error::Error;
 use crate::hint::{Command, Hint};
@@ -12,8 +14,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Someone has done, or is about to do, what is not theirs to do.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Rights<'a> {
     MayNotWrite {
         name: &'a Name,
@@ -106,8 +107,6 @@ pub enum Rights<'a> {
         theirs: &'a Path,
     },
 }
-
-super::into_error!(Rights);
 
 /// What is known of the owner of some files that another teammate wants.
 #[derive(Clone, Copy)]
@@ -292,9 +291,9 @@ impl Rights<'_> {
             }
             Rights::OwnerUnknown { name, cause } => Error::ownership(format!(
                 "{name} keeps its files while its changes are unknown. {}",
-                cause.message
+                cause.message()
             ))
-            .hints(cause.hints),
+            .hints(cause.remedies()),
             Rights::NotForAnother { caller, other, act } => Error::ownership(format!(
                 "{caller} cannot {act} for {other}; only {other} or the lead can"
             ))

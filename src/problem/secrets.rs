@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::drop_changes;
 use crate::error::Error;
 use crate::hint::Hint;
@@ -33,29 +35,26 @@ impl Display for Leak {
 }
 
 /// A secret is in a commit, or is about to be.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case", prefix = "secret-")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Secret<'a> {
-    Committed {
+    SecretCommitted {
         name: &'a Name,
         leaks: &'a [Leak],
     },
-    Copied {
+    SecretCopied {
         name: &'a Name,
         leaks: &'a [Leak],
     },
-    Staged {
+    SecretStaged {
         name: &'a Name,
         leaks: &'a [Leak],
     },
-    InMessage {
+    SecretInMessage {
         name: &'a Name,
         commit: String,
         variables: Vec<String>,
     },
 }
-
-super::into_error!(Secret);
 
 const WHY: &str = "which was carried in and must stay out of history";
 
@@ -84,14 +83,14 @@ impl Secret<'_> {
                 .hints(make_public(name, leaks.iter().flat_map(|it| &it.name)))
         };
         match self {
-            Secret::Committed { name, leaks } => {
+            Secret::SecretCommitted { name, leaks } => {
                 refuse(name, "has committed", leaks, Some(remake(name)))
             }
-            Secret::Copied { name, leaks } => {
+            Secret::SecretCopied { name, leaks } => {
                 refuse(name, "would commit", leaks, Some(drop_changes(name)))
             }
-            Secret::Staged { name, leaks } => refuse(name, "has staged", leaks, None),
-            Secret::InMessage {
+            Secret::SecretStaged { name, leaks } => refuse(name, "has staged", leaks, None),
+            Secret::SecretInMessage {
                 name,
                 commit,
                 variables,

@@ -1,5 +1,7 @@
 //! Problems with remotes: pushing work for review, and ownership among several clones.
 
+use macro_rules_attribute::macro_rules_derive;
+
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name, RemoteBranch};
@@ -8,8 +10,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Something stands between the work and a remote, or between two clones.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Shipping<'a> {
     RemoteFailed {
         remote: &'a str,
@@ -105,8 +106,6 @@ pub enum Shipping<'a> {
     },
 }
 
-super::into_error!(Shipping);
-
 /// Repeats the running command with `--offline`.
 fn offline() -> Command {
     command!["teamtree", "--offline"].args(std::env::args_os().skip(1))
@@ -120,7 +119,7 @@ impl Shipping<'_> {
             )),
             Shipping::OwnersOutOfReach { cause } => Error::ownership(format!(
                 "no new files can be taken without knowing which ones the other clones own: {}",
-                cause.message
+                cause.message()
             ))
             .suggest(
                 "To go by what was last heard of them, and have `push` check again",

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::doctor_fix;
 use crate::error::Error;
 use crate::hint::Hint;
@@ -11,8 +13,7 @@ use crate::paths::RepoPath;
 use crate::{command, limits, text};
 
 /// A reason why a teammate cannot be made, changed or brought back.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Start<'a> {
     TeamFileExists {
         file: &'a Path,
@@ -124,8 +125,6 @@ pub enum Start<'a> {
         can_fix: bool,
     },
 }
-
-super::into_error!(Start);
 
 impl Start<'_> {
     fn describe(self) -> Error {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::landing::literally;
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
@@ -19,8 +21,7 @@ pub enum Occasion {
 }
 
 /// A command has failed in the trial worktree, or cannot be run there.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Trying<'a> {
     VerifyFailed {
         target: &'a Branch,
@@ -76,8 +77,6 @@ pub enum Trying<'a> {
         cause: Error,
     },
 }
-
-super::into_error!(Trying);
 
 impl Trying<'_> {
     fn describe(self) -> Error {
@@ -227,7 +226,7 @@ impl Trying<'_> {
             Trying::FolderStays { folder, cause } => Error::unfinished(format!(
                 "the folder of `try`, {}, stays: {}",
                 text::path(folder),
-                cause.message
+                cause.message()
             ))
             .suggest("Once nothing uses it", command!["teamtree", "cleanup"]),
         }

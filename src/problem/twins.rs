@@ -1,5 +1,7 @@
 //! Problems with names that differ only in letter case or Unicode form.
 
+use macro_rules_attribute::macro_rules_derive;
+
 use crate::error::{Code, Error};
 use crate::hint::Command;
 use crate::names::{Branch, Name};
@@ -7,8 +9,7 @@ use crate::paths::RepoPath;
 use crate::text;
 
 /// Git would keep two names apart that the disk takes for one.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Twins<'a> {
     BranchMisspelled {
         typed: &'a Branch,
@@ -22,8 +23,6 @@ pub enum Twins<'a> {
         pairs: &'a [(RepoPath, RepoPath)],
     },
 }
-
-super::into_error!(Twins);
 
 impl Twins<'_> {
     fn describe(self) -> Error {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use macro_rules_attribute::macro_rules_derive;
+
 use super::doctor_fix;
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
@@ -10,8 +12,7 @@ use crate::paths::RepoPath;
 use crate::{command, text};
 
 /// Something in a checkout keeps teamtree from merging, moving or removing it.
-#[derive(strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
+#[macro_rules_derive(super::IntoError)]
 pub enum Checkout<'a> {
     /// Git, when run in `top`, works on other files or on none.
     GitLooksElsewhere {
@@ -29,8 +30,7 @@ pub enum Checkout<'a> {
         top: &'a Path,
         path: &'a RepoPath,
     },
-    #[strum(serialize = "out-of-sight")]
-    OutOfReach {
+    OutOfSight {
         name: &'a Name,
         top: &'a Path,
     },
@@ -87,6 +87,11 @@ pub enum Checkout<'a> {
     CommitFirst {
         paths: Vec<RepoPath>,
     },
+    /// One of the repository's hooks has refused a commit that teamtree made for a teammate.
+    CommitRefused {
+        name: &'a Name,
+        cause: Error,
+    },
     /// Something changed between the look at a teammate and the act on it.
     ChangedMeanwhile {
         name: &'a Name,
@@ -122,8 +127,6 @@ pub enum Uncommittable<'a> {
     Submodule(&'a RepoPath),
     Repository(&'a RepoPath),
 }
-
-super::into_error!(Checkout);
 
 const RUN_AGAIN: &str = "Run the command again.";
 const FINISH_FIRST: &str = "Finish that or call it off, and run this again.";
@@ -184,7 +187,7 @@ impl Checkout<'_> {
             ))
             .hint(take_over(&top.join(path)))
             .hint(open_up(&top.join(path))),
-            Checkout::OutOfReach { name, top } => Error::unfinished(format!(
+            Checkout::OutOfSight { name, top } => Error::unfinished(format!(
                 "{name} cannot be inspected: its folder {} is gone, or cannot be reached from here",
                 text::path(top)
             ))
@@ -314,6 +317,9 @@ impl Checkout<'_> {
                     text::list(paths)
                 ))
                 .hint(Hint::run("To commit it", add).then(commit))
+            }
+            Checkout::CommitRefused { name, cause } => {
+                cause.within(format!("cannot commit for {name}"))
             }
             Checkout::ChangedMeanwhile { name, during } => {
                 Error::unfinished(format!("{name} changed during {during}")).hint(RUN_AGAIN)

@@ -11,6 +11,7 @@ use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Phase, State, Worktree};
 use crate::system::access;
+use crate::system::processes::Callers;
 use crate::workspace::{Admin, Workspace};
 
 /// Why a worktree is to go.
@@ -36,6 +37,12 @@ impl WorktreeStatus {
     /// Checks that the worktree may go, and sorts its files. It changes nothing.
     pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
         let mate = &self.mate;
+        if self.callers == Callers::OnlyTheWork {
+            return Err(Error::failed(format!(
+                "it is not known who is using {}",
+                mate.name
+            )));
+        }
         let objection = match intent {
             Intent::Finished | Intent::KeepBranch => self.in_use().or_else(|| self.unfinished()),
             Intent::Discard => self.in_use(),

@@ -45,9 +45,9 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
     }
     let admin = ws
         .admin(mate)
-        .map_err(|cause| cannot_inspect(&cause.message))?;
+        .map_err(|cause| cannot_inspect(&cause.message()))?;
     if !disk::exists(&mate.path) {
-        return Err(Checkout::OutOfReach {
+        return Err(Checkout::OutOfSight {
             name,
             top: &mate.path,
         }
@@ -73,7 +73,7 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
         }
         .into());
     }
-    seen.map_err(|cause| cannot_inspect(&cause.message))
+    seen.map_err(|cause| cannot_inspect(&cause.message()))
 }
 
 fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Result<Inspection> {

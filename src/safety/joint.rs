@@ -193,8 +193,7 @@ pub fn half_landed(ws: &Workspace) -> Result<Vec<Error>> {
                 left,
             });
             if !is_up {
-                problem.hints.clear();
-                problem = problem.suggest(
+                problem = problem.without_hints().suggest(
                     "To take back all of it",
                     crate::command!["teamtree", "undo"],
                 );

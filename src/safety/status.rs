@@ -44,6 +44,8 @@ pub struct WorktreeStatus {
     is_busy: bool,
     /// Anything that changed from this moment on may have been missed.
     pub(super) since: Moment,
+    /// How processes were looked for.
+    pub(super) callers: Callers,
 }
 
 /// Looks at worktrees side by side. Trouble with one of them shows only in that one's status.
@@ -55,7 +57,10 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     // Where nothing can be written, every file counts as changed since, so none is deleted unseen.
     let since = Moment::now_in(&ws.store.path("")).unwrap_or(Moment::EVER);
     let census = Census::take(callers)?;
-    let admins = repo.admin_folders()?;
+    let admins = match callers {
+        Callers::OnlyTheWork => Vec::new(),
+        Callers::Count | Callers::Overlook => repo.admin_folders()?,
+    };
     let registered: Vec<PathBuf> = admins
         .iter()
         .filter_map(|admin| Location::registered_top(admin))
@@ -65,7 +70,7 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     let look_at = |mate: &&Teammate| {
         let is_nested =
             |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
-        let is_asking = callers == Callers::Overlook
+        let is_asking = callers != Callers::Count
             || own_worktree
                 .as_ref()
                 .is_some_and(|it| it.starts_with(mate.home()));
@@ -99,6 +104,7 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
                 .run()
                 .is_some_and(|run| !ws.is_own_run(run) && ws.is_alive(run)),
             since,
+            callers,
         }
     };
     Ok(mates.par_iter().map(look_at).collect())

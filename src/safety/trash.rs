@@ -117,7 +117,7 @@ impl Job {
         let stuck = |cause: Error| {
             Checkout::TrashStuck {
                 folder: &self.aside,
-                cause: cause.message,
+                cause: cause.message(),
             }
             .into()
         };

@@ -15,6 +15,9 @@ use crate::workspace::Admin;
 
 const FOLDER: &str = "turns";
 
+/// The marks of a run's supervisor and of its agent, for as long as hooks cannot be relied on.
+pub const RUN_MARKS: [&str; 2] = ["supervisor", "agent"];
+
 fn mark(admin: &Admin, agent: &str) -> PathBuf {
     admin.note(FOLDER).join(Name::nearest(agent).as_str())
 }
@@ -46,9 +49,19 @@ pub fn end(admin: &Admin, agent: &str) -> Result<bool> {
 
 /// Returns the process in which the teammate is in the middle of a turn.
 pub fn host(admin: &Admin) -> Option<Process> {
+    host_except(admin, &[])
+}
+
+/// Does the same, by the marks of the hooks alone.
+pub fn of_hooks(admin: &Admin) -> Option<Process> {
+    host_except(admin, &RUN_MARKS)
+}
+
+fn host_except(admin: &Admin, ignored: &[&str]) -> Option<Process> {
     disk::children(&admin.note(FOLDER))
         .ok()?
         .iter()
+        .filter(|mark| !ignored.iter().any(|name| mark.ends_with(name)))
         .filter_map(|mark| marked_host(mark))
         .find(Process::is_alive)
 }

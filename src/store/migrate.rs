@@ -13,6 +13,10 @@ pub fn state(state: &mut Value) {
     if state["version"] == 2 {
         state_from_2(state);
     }
+    // Format 4 differs in the notes on each worktree, which are migrated as they are read.
+    if state["version"] == 3 {
+        state["version"] = json!(4);
+    }
 }
 
 /// Brings the record of a rescue of any earlier format up to the current one.
@@ -23,6 +27,9 @@ pub fn rescue(rescue: &mut Value) {
     if rescue["version"] == 2 {
         offers_from_2(&mut rescue["teammate"], &[]);
         rescue["version"] = json!(3);
+    }
+    if rescue["version"] == 3 {
+        rescue["version"] = json!(4);
     }
 }
 

@@ -40,7 +40,7 @@ use crate::system::disk;
 
 /// The version of the stored state and rescues. A new version needs a migration from every earlier
 /// one.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 /// teamtree's folder in one repository.
 pub struct Store {
@@ -62,6 +62,9 @@ impl Store {
 
     /// This file saves a command from reading a long history that an earlier one has read.
     pub const HISTORY_CACHE: &str = "history.cache";
+
+    /// This folder has the caches and daemons of tools that run in a sandbox or in the fence.
+    pub const TOOL_CACHES: &str = "tool-caches";
 
     pub fn at(common: &Path) -> Store {
         Store {

@@ -24,7 +24,6 @@ use crate::hint::{Command, Hint};
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::system::disk;
-use crate::text;
 
 /// The places of a team's folder and of its repositories, from the top or from a home.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,24 +98,17 @@ impl Layout {
 
     /// Names the repository in an error from there, and makes its hints work for the whole team.
     pub fn explain(&self, number: usize, error: Error) -> Error {
-        let hints = error
-            .hints
-            .iter()
-            .map(|it| self.hint_from_folder(number, it));
-        Error {
-            hints: hints.collect(),
-            ..self.with_names(&[number], error.clone())
-        }
+        self.with_names(&[number], error).edit(|problem| {
+            for hint in &mut problem.hints {
+                *hint = self.hint_from_folder(number, hint);
+            }
+        })
     }
 
-    /// Puts the repositories in front of each line of a message. The team's own folder needs no name.
-    pub fn with_names(&self, numbers: &[usize], mut error: Error) -> Error {
-        let names = text::list(numbers.iter().map(|number| self.name_of(*number)));
-        if names != "." {
-            let lines = error.message.lines().map(|line| format!("{names}: {line}"));
-            error.message = text::join(lines, "\n");
-        }
-        error
+    /// Notes the repositories that an error is from.
+    pub fn with_names(&self, numbers: &[usize], error: Error) -> Error {
+        let names: Vec<String> = numbers.iter().map(|number| self.name_of(*number)).collect();
+        error.edit(|problem| problem.repos.clone_from(&names))
     }
 
     pub fn hint_from_folder(&self, number: usize, hint: &Hint) -> Hint {

@@ -279,6 +279,12 @@ impl State {
         }
     }
 
+    /// Tells whether work of a teammate with this name has reached a target since then.
+    pub fn has_landed_since(&self, name: &Name, time: Timestamp) -> bool {
+        let mut recent = self.ledger.iter().filter(|landing| landing.time >= time);
+        recent.any(|landing| landing.teammate.as_ref() == Some(name))
+    }
+
     pub fn find_crew(&self, team: &Team, lead: &Path) -> Option<&Crew> {
         self.crews
             .iter()

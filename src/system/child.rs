@@ -153,12 +153,20 @@ pub fn follow(
     stop: &dyn Fn() -> bool,
 ) -> Result<Finished> {
     let (child, reader) = in_turn(|| start_with_log(command))?;
-    pass_on(child, reader, LONGEST_LINE, on_line, stop)
+    pass_on(
+        child,
+        |mut child| child.wait(),
+        reader,
+        LONGEST_LINE,
+        on_line,
+        stop,
+    )
 }
 
 /// Does as [`follow`] for a child that is running, and whose output `reader` has.
 pub fn pass_on(
-    mut child: Child,
+    child: Child,
+    wait: fn(Child) -> std::io::Result<ExitStatus>,
     reader: File,
     longest: usize,
     on_line: &dyn Fn(&[u8]),
@@ -166,7 +174,7 @@ pub fn pass_on(
 ) -> Result<Finished> {
     let pid = child.id();
     let (sender, ended) = mpsc::channel();
-    thread::spawn(move || sender.send(child.wait()));
+    thread::spawn(move || sender.send(wait(child)));
 
     let mut reader = BufReader::new(reader);
     let mut line = Vec::new();

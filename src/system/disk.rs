@@ -5,10 +5,11 @@
 //! others.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -378,4 +379,31 @@ impl Moment {
         };
         tick().map_err(cannot("write in", folder))
     }
+}
+
+/// The end of a log is read from at most this many bytes back.
+const LOOK_BACK: u64 = 64 << 10;
+
+/// Opens a log at the start of a line near its end.
+pub fn open_near_end(file: &Path) -> io::Result<BufReader<File>> {
+    let mut log = BufReader::new(File::open(file)?);
+    let start = log.get_ref().metadata()?.len().saturating_sub(LOOK_BACK);
+    if log.seek(SeekFrom::Start(start))? > 0 {
+        // One long line may fill all of that. Its end is then better than nothing.
+        log.skip_until(b'\n')?;
+        if log.fill_buf()?.is_empty() {
+            log.seek(SeekFrom::Start(start))?;
+        }
+    }
+    Ok(log)
+}
+
+/// Returns the last lines of a log, or none if it cannot be read.
+pub fn last_lines(file: &Path, count: usize) -> Vec<String> {
+    let mut end = Vec::new();
+    let _ = open_near_end(file).and_then(|mut log| log.read_to_end(&mut end));
+    let lines = ByteSlice::lines(&end[..]).rev().take(count);
+    let mut lines = Vec::from_iter(lines.map(|line| line.to_str_lossy().into_owned()));
+    lines.reverse();
+    lines
 }

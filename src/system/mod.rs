@@ -9,6 +9,7 @@ pub mod fence;
 pub mod interrupt;
 pub mod lookup;
 pub mod open_folder;
+pub mod orphans;
 pub mod processes;
 pub mod program;
 pub mod prune;

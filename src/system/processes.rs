@@ -29,6 +29,10 @@ impl Process {
         with_process(pid, ProcessRefreshKind::nothing(), describe)
     }
 
+    pub fn own() -> Result<Process> {
+        Process::find(std::process::id()).ok_or_else(|| Error::failed("cannot list processes"))
+    }
+
     pub fn is_alive(&self) -> bool {
         // The start time is derived from the boot time, which drifts as the clock is set.
         Process::find(self.pid).is_some_and(|now| now.started.abs_diff(self.started) < 5)
@@ -103,10 +107,19 @@ pub fn signal_tree(root: u32, signal: Signal) {
     }
 }
 
-/// Ends the processes that have `variable` and are in `folder` or in `session`.
-///
-/// One that has left both is a daemon, such as Gradle's, which others may be using by now.
-pub fn end_marked(variable: &OsStr, folder: &Path, session: Option<u32>) {
+/// Which of the marked processes to end.
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    /// Those that are in the folder or in the session.
+    Near {
+        folder: &'a Path,
+        session: Option<u32>,
+    },
+    Everywhere,
+}
+
+/// Ends the processes that have `variable` in their environment.
+pub fn end_marked(variable: &OsStr, reach: Reach) {
     let details = ProcessRefreshKind::nothing()
         .with_cwd(UpdateKind::Always)
         .with_environ(UpdateKind::Always);
@@ -116,9 +129,12 @@ pub fn end_marked(variable: &OsStr, folder: &Path, session: Option<u32>) {
         };
         let ours = Vec::from_iter(lineage(&system, Pid::from_u32(std::process::id())));
         let is_left = |process: &&sysinfo::Process| {
-            let is_near = || {
-                process.cwd().is_some_and(|it| it.starts_with(folder))
-                    || session.is_some() && process.session_id().map(Pid::as_u32) == session
+            let is_near = || match reach {
+                Reach::Everywhere => true,
+                Reach::Near { folder, session } => {
+                    process.cwd().is_some_and(|cwd| cwd.starts_with(folder))
+                        || session.is_some() && process.session_id().map(Pid::as_u32) == session
+                }
             };
             process.environ().iter().any(|it| it == variable)
                 && is_near()
@@ -145,6 +161,8 @@ pub enum Callers {
     Count,
     /// This is for a host that asks for the removal of the worktree that it sits in.
     Overlook,
+    /// Nobody who uses the worktree is looked for. This is for a look at an agent's work on that agent's behalf.
+    OnlyTheWork,
 }
 
 /// Every process but teamtree's own, with the paths that it uses.
@@ -152,6 +170,9 @@ pub struct Census(Vec<(Process, Vec<PathBuf>)>);
 
 impl Census {
     pub fn take(callers: Callers) -> Result<Census> {
+        if callers == Callers::OnlyTheWork {
+            return Ok(Census(Vec::new()));
+        }
         let details = ProcessRefreshKind::nothing()
             .with_cwd(UpdateKind::Always)
             .with_exe(UpdateKind::Always);

@@ -65,6 +65,11 @@ pub struct Tool {
     pub copy: String,
     /// Entries for `[env]` that keep a teammate's state apart from the others'.
     pub variables: IndexMap<String, String>,
+    /// The variables that move its cache out of the home folder.
+    pub cache_variables: Names,
+    /// The variables that give a fenced command a daemon of its own, which nobody else finds.
+    /// `{old}` is the inherited value, `{folder}` a folder that it may write, and `{id}` its own.
+    pub own_daemon: IndexMap<String, String>,
     /// This removes what the tool has made for a worktree outside of it.
     pub teardown: String,
     /// A step that is the user's to decide on.

@@ -7,6 +7,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::problem::Across;
 
@@ -107,5 +108,5 @@ pub fn side_by_side<I: Sync, T: Send>(
 }
 
 pub fn is_called_off(error: &Error) -> bool {
-    error.kinds == ["called-off"]
+    error.is(Kind::CalledOff)
 }

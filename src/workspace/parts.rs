@@ -101,16 +101,18 @@ impl Workspace {
     }
 
     /// Says which repository an error is from, if this is one of several parts.
-    pub fn explain(&self, mut error: Error) -> Error {
+    pub fn explain(&self, error: Error) -> Error {
         let Some((set, number)) = self.set.as_ref().zip(self.number) else {
             return error;
         };
-        for hint in error.hints.iter_mut().flat_map(|it| &mut it.commands) {
-            let words = Vec::from_iter(hint.words());
-            if words.len() > 1 && words[0] == "git" && words[1] != "-C" {
-                *hint = crate::command!["git", "-C", self.here.top].args(&words[1..]);
+        let error = error.edit(|problem| {
+            for hint in problem.hints.iter_mut().flat_map(|it| &mut it.commands) {
+                let words = Vec::from_iter(hint.words());
+                if words.len() > 1 && words[0] == "git" && words[1] != "-C" {
+                    *hint = crate::command!["git", "-C", self.here.top].args(&words[1..]);
+                }
             }
-        }
+        });
         set.layout.explain(number, error)
     }
 

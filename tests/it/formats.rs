@@ -42,7 +42,7 @@ fn format_1_opens_whole() {
 fn unpacked(sample: &str) -> Sandbox {
     Sandbox::empty().after(&format!(
         r#"tar -C $S --no-same-owner -xzf $PROJECT/tests/formats/{sample}.tar.gz
-        for file in $(grep -rlI /SANDBOX $S/repo $T); do
+        for file in $(grep -rlI /SANDBOX $S); do
             text=$(sed "s|/SANDBOX|$S|g" $file); printf '%s\n' "$text" > $file
         done"#
     ))
@@ -65,7 +65,7 @@ fn a_team_and_rescues_from_format_1_go_on_where_they_were() {
     assert_eq!(repo.sh("git grep . a b c"), "a/f:2\nb/f:kept\nc/f:unstaged");
     let state = std::fs::read(repo.lead().join(".git/teamtree/state.json")).unwrap();
     let state: serde_json::Value = serde_json::from_slice(&state).unwrap();
-    assert_eq!(state["version"], 3);
+    assert_eq!(state["version"], 4);
     assert_eq!(state["ledger"][0]["teammate"], "w");
     repo.assert_no_trace();
 }
@@ -95,6 +95,45 @@ fn pull_requests_and_a_rescue_from_format_2_go_on_where_they_were() {
         "staged\nunstaged\npushed\nEDITED",
     );
     assert_eq!(repo.status_of("gone")["remote"], "pushed");
+}
+
+/// `tests/formats/make-3.sh` tells what the sample holds.
+#[test]
+fn agents_from_format_3_go_on_where_they_were() {
+    let repo = unpacked("3");
+    assert_eq!(repo.status_of("w")["agent"]["outcome"], "done");
+    assert_eq!(repo.status_of("halted")["agent"]["undelivered"], 1);
+
+    repo.sh("touch $S/go; teamtree start w halted --land");
+
+    repo.assert_prints("cat a/f b/f | xargs", "finished b task message");
+}
+
+#[test]
+fn a_spare_and_what_was_set_aside_in_format_3_are_still_there() {
+    let repo = unpacked("3");
+    assert_eq!(repo.json("status")["spares"]["count"], 1);
+    repo.assert_prints("cat .git/teamtree/set-aside/*/dist/app.js", "built");
+
+    repo.sh("teamtree undo");
+
+    repo.assert_prints(
+        "cat c/f $T/gone/c/f $T/gone/node_modules/left-pad/index.js | xargs",
+        "c landed pad",
+    );
+}
+
+#[test]
+fn a_team_with_two_repositories_from_format_3_lands() {
+    let repo = unpacked("3");
+
+    let report = repo
+        .run("cd $S/set; teamtree --json cleanup")
+        .exits(0)
+        .json();
+
+    repo.assert_prints("cat $S/set/*/a/f | xargs", "both both");
+    assert_eq!(report["teammates"][0]["rescued"], json!(["front/.env"]));
 }
 
 #[test]

@@ -132,6 +132,7 @@ enum Output {
     Up(up::Report),
     Status(status::Report),
     Path(Identity),
+    Done(teamtree::ops::done::Report),
     Diff(diff::Report),
     Owner(owner::Report),
     Check(Outcome<check::Report>),
@@ -177,7 +178,9 @@ fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
         common: Default::default(),
         roots: Vec::new(),
     };
-    let Settings::Json(settings) = Host::CLAUDE.settings(&installation, &Default::default()) else {
+    let Settings::Json(settings) =
+        (Host::CLAUDE.hooks.settings)(&installation, &Default::default())
+    else {
         panic!("Claude Code's settings are JSON");
     };
     let hooks = serde_json::json!({"hooks": settings["hooks"]});

@@ -107,7 +107,7 @@ fn the_keys_run_the_ordinary_commands_and_a_remedy_is_confirmed_first() {
 fn an_agent_that_ends_rings_once_and_a_signal_gives_the_terminal_back() {
     let repo = Sandbox::with_team("agent = ['sh', '-c']\nteammates.w.owns = 'a/'");
     let screen = Screen::of(
-        repo.after("teamtree start --headless --task 'sleep 60'"),
+        repo.after("teamtree start --headless --task 'if mkdir $S/once; then sleep 60; fi'"),
         "",
     );
     screen.after("", "working");

@@ -15,6 +15,7 @@ mod debug_log;
 mod doctor;
 mod everyday;
 mod fast_checkout;
+mod finishing;
 mod formats;
 mod fresh_builds;
 mod generated;

@@ -4,7 +4,7 @@ use crate::support::Sandbox;
 
 #[test]
 fn one_line_goes_from_a_task_to_merged_work_with_the_only_host() {
-    let repo = Sandbox::new().with_program("claude", "echo fixed > a/f; git commit -qam fix");
+    let repo = Sandbox::new().with_program("claude", "echo fixed > a/f; teamtree done");
 
     repo.sh(
         "teamtree start --new 'Fix the login redirect' --land | grep 'Merged fix-login-redirect'",
@@ -57,7 +57,8 @@ fn land_picks_the_smallest_change_that_passes_and_one_undo_takes_it_all_back() {
 fn a_race_without_verify_cannot_land_and_hosts_take_turns() {
     let repo = Sandbox::new()
         .with_program("claude", "true")
-        .with_program("codex", "true");
+        .with_program("codex", "true")
+        .trusted_by_codex();
     repo.fails("teamtree start --new go --race 2 --land --agent claude", 2)
         .says("no `verify`");
     repo.fails("teamtree start --new go --headless", 2)

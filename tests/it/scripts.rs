@@ -11,14 +11,15 @@ const FAKE_CLAUDE: &str = r#"printf %s "$3" > $S/prompt
 teamtree status --json > $S/team
 eval "${DURING-}""#;
 
-/// This `codex` reports its prompt, and commits a file if its teammate owns a folder of its name.
-const FAKE_CODEX: &str = r#"printf %s "$4" > $TEAMTREE_OUT/prompt
-if test -d $TEAMTREE_NAME; then echo built > $TEAMTREE_NAME/f; git commit -qam work; fi"#;
+/// This `codex` reports its prompt, and changes a file if its teammate owns a folder of its name.
+const FAKE_CODEX: &str = r#"for prompt; do :; done; printf %s "$prompt" > $TEAMTREE_OUT/prompt
+if test -d $TEAMTREE_NAME; then echo built > $TEAMTREE_NAME/f; fi; teamtree done"#;
 
 fn with_fake_hosts() -> Sandbox {
     let repo = Sandbox::new()
         .with_program("claude", FAKE_CLAUDE)
-        .with_program("codex", FAKE_CODEX);
+        .with_program("codex", FAKE_CODEX)
+        .trusted_by_codex();
     std::fs::write(repo.top.join("text"), TEXT).unwrap();
     repo
 }

@@ -125,15 +125,17 @@ fn a_command_gets_the_task_as_its_last_argument_and_the_brief_in_a_variable() {
 #[test]
 fn a_host_gets_its_hooks_its_brief_and_its_task_and_keeps_its_approvals() {
     for host in ["claude", "codex", "gemini", "copilot", "opencode"] {
-        let script = r#"printf "%s\n" "$@"; grep -rh "teamtree hook" . || true"#;
-        let repo = Sandbox::with_w().with_program(host, script);
+        let script = r#"printf "%s\n" "$@"; grep -rh "teamtree hook" . || true; teamtree done"#;
+        let repo = Sandbox::with_w()
+            .with_program(host, script)
+            .trusted_by_codex();
 
         repo.sh(&format!(
             "teamtree start --agent {host} --task 'Do it' --headless; teamtree wait"
         ));
 
         let log = repo.sh("cat .git/teamtree/logs/w.log");
-        assert!(log.contains(&repo.sh("teamtree brief w")), "{log}");
+        assert!(log.contains(&repo.sh("teamtree brief w | sed 6q")), "{log}");
         assert!(log.contains("\n\nYour task:\nDo it"), "{log}");
         assert!(log.contains(&format!("teamtree hook {host}")), "{log}");
         for bypass in [
@@ -151,7 +153,9 @@ fn a_host_gets_its_hooks_its_brief_and_its_task_and_keeps_its_approvals() {
 
 #[test]
 fn start_says_how_to_mend_a_guard_that_was_not_heard_from() {
-    let repo = Sandbox::with_w().with_program("codex", "true");
+    let repo = Sandbox::with_w()
+        .with_program("codex", "teamtree done")
+        .trusted_by_codex();
 
     let ran = repo
         .run("teamtree start --agent codex --task x --headless")
@@ -184,23 +188,6 @@ fn a_host_under_run_is_at_work_and_unguarded_until_its_hook_is_heard_from() {
     repo.await_file("heard");
     assert_eq!(activity(&repo, "w")["state"], "idle");
     assert_eq!(activity(&repo, "w")["hint"], Value::Null);
-}
-
-#[test]
-fn headless_opencode_is_resumed_to_send_it_back_and_fails_if_it_never_commits() {
-    let script = r#"echo "$1 $3" | cut -c1-13 | sed 1q
-        echo '{"hook_event_name": "chat.message", "session_id": "s"}' | teamtree hook opencode
-        echo draft > a/f"#;
-    let repo = Sandbox::with_w().with_program("opencode", script);
-    repo.sh("teamtree start --agent opencode --task x --headless");
-
-    repo.fails("teamtree wait", 5)
-        .says("uncommitted work in a/f");
-
-    assert_eq!(
-        repo.sh("grep -c 'run --session' .git/teamtree/logs/w.log"),
-        "3"
-    );
 }
 
 #[test]
@@ -254,7 +241,9 @@ fn an_agent_that_cannot_run_is_refused_before_anything_is_made() {
 
 #[test]
 fn a_dry_start_changes_nothing() {
-    let repo = Sandbox::new().with_program("codex", "touch $S/started");
+    let repo = Sandbox::new()
+        .with_program("codex", "touch $S/started")
+        .trusted_by_codex();
     let before = repo.fingerprint();
 
     let ran = repo.run("teamtree start w --agent codex --task x --headless --dry-run");

@@ -45,7 +45,7 @@ fn a_denial_that_leaves_nothing_done_comes_with_the_line_for_allow() {
         .says("was denied")
         .says("Mend it")
         .says("I may not.")
-        .says("12 tokens, $0.25");
+        .says("24 tokens, $0.25");
     assert!(
         repo.sh("teamtree attach w")
             .contains("$ git status && npm test")
@@ -93,7 +93,7 @@ fn nothing_that_an_agent_has_started_outlives_it() {
 #[test]
 fn a_working_agent_gets_a_message_once_through_its_hook() {
     let repo = with_claude(&format!(
-        "{UNTIL_GO}; for it in PostToolUse PostToolUse Stop; do call $it >> $S/heard; done"
+        "{UNTIL_GO}; for it in PostToolUse PostToolUse Stop; do call $it >> $S/heard; done; teamtree done"
     ));
     repo.sh("teamtree start --headless --task one; teamtree send w 'Use blue'");
     assert_eq!(activity(&repo, "w")["undelivered"], 1);
@@ -106,7 +106,7 @@ fn a_working_agent_gets_a_message_once_through_its_hook() {
 
 #[test]
 fn a_finished_host_is_resumed_and_a_teammate_s_message_is_marked() {
-    let repo = with_claude("")
+    let repo = with_claude("teamtree done")
         .after("teamtree up x=b/; teamtree start w --headless --task one; teamtree wait");
 
     repo.sh("TEAMTREE_AGENT=1 teamtree run x -- teamtree send w 'Add a field'; teamtree wait");
@@ -121,7 +121,7 @@ fn a_finished_host_is_resumed_and_a_teammate_s_message_is_marked() {
 
 #[test]
 fn a_message_that_a_host_fails_to_take_stays_undelivered() {
-    let repo = with_claude("test ! -e $S/broken")
+    let repo = with_claude("test ! -e $S/broken && teamtree done")
         .after("teamtree start --headless --task one; teamtree wait; touch $S/broken");
 
     repo.fails("teamtree send w Again; teamtree wait", 5)

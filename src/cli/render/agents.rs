@@ -6,7 +6,7 @@ use crate::hint::Hint;
 use crate::integrate::decision::Action;
 use crate::ops::send::{self, Delivery};
 use crate::ops::start::Step;
-use crate::ops::{brief, cleanup, install, race, start, stop, up, wait};
+use crate::ops::{brief, cleanup, done, install, race, start, stop, up, wait};
 use crate::ownership::Mode;
 use crate::{command, text};
 
@@ -53,6 +53,7 @@ impl Render for start::Report {
             let activity = entry.activity.as_ref();
             let state = match (entry.step, activity) {
                 (Step::Finished, _) => cell(DIM, "has finished this task"),
+                (Step::NeedsYou, _) => cell(WARN, "needs your answer"),
                 (Step::SendTask, _) => cell(
                     GOOD,
                     tense(
@@ -91,7 +92,9 @@ impl Render for wait::Report {
     fn render(&self, page: &mut Page) {
         outcomes(page, &self.teammates);
         rivals(page, &self.rivals);
-        let is_pick = |it: &&race::Rival| it.passed != Some(false) && it.diffstat.files > 0;
+        let is_pick = |rival: &&race::Rival| {
+            rival.is_done && rival.error.is_none() && rival.diffstat.files > 0
+        };
         if let Some(best) = self.rivals.first().filter(is_pick) {
             let name = &best.name;
             let ships_by_push = |it: &wait::Entry| {
@@ -127,6 +130,7 @@ fn rivals(page: &mut Page, rivals: &[race::Rival]) {
             match rival.passed {
                 Some(true) => cell(GOOD, "passed"),
                 Some(false) => cell(BAD, "failed"),
+                None if !rival.is_done => cell(WARN, "not done"),
                 None => cell(DIM, "not run"),
             },
             cell(
@@ -178,16 +182,16 @@ fn outcomes(page: &mut Page, entries: &[wait::Entry]) {
 /// Words the tokens and the cost, as far as the host has told them.
 pub(super) fn usage(activity: &Activity) -> String {
     let tokens = activity
-        .summary
+        .account
         .tokens
         .map(|it| format!("{} tokens", indicatif::HumanCount(it)));
-    let cost = activity.summary.cost.map(|it| format!("${it:.2}"));
+    let cost = activity.account.cost.map(|it| format!("${it:.2}"));
     text::join(tokens.into_iter().chain(cost), ", ")
 }
 
 /// Shows an agent's task, its last words, and what has not reached it or was refused to it.
 pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
-    let summary = &activity.summary;
+    let account = &activity.account;
     let mut show = |style, label: &str, content: Option<&String>| {
         if let Some(content) = content {
             page.labelled(
@@ -198,7 +202,11 @@ pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
         }
     };
     show(DIM, "Task:", activity.task.as_ref());
-    show(DIM, "Said:", summary.last_message.as_ref());
+    show(DIM, "Done:", activity.summary.as_ref());
+    let is_question = activity.outcome.is_some_and(Ending::is_question);
+    if !is_question {
+        show(DIM, "Said:", account.last_message.as_ref());
+    }
     show(
         BAD,
         "Why:",
@@ -207,13 +215,13 @@ pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
             .as_ref()
             .filter(|_| activity.outcome == Some(Ending::Failed)),
     );
-    for denied in summary
-        .denied
-        .iter()
-        .chain(&summary.denied_tools)
-        .take(text::LISTED)
-    {
+    for denied in account.all_denied().take(text::LISTED) {
         show(WARN, "Denied:", Some(denied));
+    }
+    if let Some(message) = &account.last_message
+        && is_question
+    {
+        page.labelled(WARN, &format!("{indent}Said:   "), message);
     }
     if let Some(line) = &activity.allow {
         page.labelled(
@@ -247,6 +255,24 @@ pub fn log_line(line: &[u8]) -> String {
     Page::with(|page| page.line(text::without_colours(line)))
 }
 
+impl Render for done::Report {
+    fn render(&self, page: &mut Page) {
+        let name = &self.identity.name;
+        page.line(format!(
+            "{name} {} done.",
+            tense(self.dry_run, "is", "can be")
+        ));
+        let files = text::list(&self.uncommitted);
+        match (self.uncommitted.is_empty(), self.committed) {
+            (true, _) => {}
+            (false, true) => page.line(format!("Committed: {files}")),
+            (false, false) => page.line(format!(
+                "teamtree commits these when you have ended: {files}"
+            )),
+        }
+    }
+}
+
 impl Render for send::Report {
     fn render(&self, page: &mut Page) {
         let row = |entry: &send::Entry| {
@@ -255,6 +281,10 @@ impl Render for send::Report {
                 Delivery::Delivered => cell(GOOD, "has it"),
                 Delivery::Resumed => cell(GOOD, "runs again with it"),
                 Delivery::NextStep => cell(GOOD, "gets it at its next step or run"),
+                Delivery::NextPrompt => cell(
+                    WARN,
+                    "has a draft or a dialog in its pane, and gets it with its next prompt",
+                ),
                 Delivery::NextStart => cell(WARN, "is not running, and gets it when it next does"),
             };
             vec![cell(BOLD, &entry.identity.name), outcome]

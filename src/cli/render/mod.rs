@@ -149,8 +149,8 @@ fn bytes(size: u64) -> impl Display {
 
 impl Render for Error {
     fn render(&self, page: &mut Page) {
-        page.labelled(BAD, "error: ", &self.message);
-        for hint in &self.hints {
+        page.labelled(BAD, "error: ", self.message());
+        for hint in self.remedies() {
             page.labelled(WARN, "hint: ", hint);
         }
     }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::agents::{details, state_cell, usage};
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
+use crate::error::Error;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::names::Name;
@@ -144,10 +145,13 @@ impl Report {
         section(
             page,
             "In the way of cleanup",
-            forecast
-                .problems
-                .iter()
-                .flat_map(|problem| problem.message.lines().map(str::to_owned)),
+            forecast.problems.iter().flat_map(|problem| {
+                problem
+                    .message()
+                    .lines()
+                    .map(str::to_owned)
+                    .collect::<Vec<_>>()
+            }),
         );
 
         page.heading("Next");
@@ -155,7 +159,8 @@ impl Report {
         let others = forecast
             .problems
             .first()
-            .map_or(&[][..], |first| &first.hints);
+            .map(Error::remedies)
+            .unwrap_or_default();
         let others = others
             .iter()
             .filter(|hint| **hint != forecast.remedy)

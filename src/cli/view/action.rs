@@ -74,7 +74,7 @@ impl Runner {
         };
         match interrupt::leave_to_child(follow) {
             Ok(complaint) => Some(complaint).filter(|it| !it.is_empty()),
-            Err(error) => Some(error.message),
+            Err(error) => Some(error.message()),
         }
     }
 }
@@ -101,12 +101,12 @@ impl Place {
     fn run(&self, command: &Command) -> Result<String, Notice> {
         let mut prepared = self
             .prepare(command, &["--text-and-json"])
-            .map_err(|it| Notice::of(it.message))?;
+            .map_err(|it| Notice::of(it.message()))?;
         let output = session::without_terminal(&mut prepared)
             .stdin(Stdio::null())
             .output();
         let output =
-            output.map_err(|cause| Notice::of(child::cannot_start(&prepared, cause).message))?;
+            output.map_err(|cause| Notice::of(child::cannot_start(&prepared, cause).message()))?;
         let printed = String::from_utf8_lossy(&output.stdout);
         let (words, json) = printed.rsplit_once('\0').unwrap_or((&printed, ""));
         if let Ok(Answer { error }) = serde_json::from_str(json) {

@@ -76,7 +76,7 @@ fn glance(
         if let Some((subject, lines)) = subject.clone().zip(lines) {
             news.send(News::Lines(
                 subject,
-                lines.unwrap_or_else(|it| vec![it.message]),
+                lines.unwrap_or_else(|it| vec![it.message()]),
             ))
             .ok()?;
         }

@@ -159,7 +159,7 @@ impl Model {
                 self.rows = rows;
             }
             News::Work(Ok(work)) => (self.work, self.failure) = (work, None),
-            News::Work(Err(error)) => self.failure = Some(error.message),
+            News::Work(Err(error)) => self.failure = Some(error.message()),
             News::Lines(subject, lines) => self.lines = Some((subject, lines)),
             News::Ended(outcome) => {
                 let command = self.running.take().unwrap_or_default();

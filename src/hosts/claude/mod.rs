@@ -11,19 +11,20 @@ mod shell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{
-    Adapter, Attendance, ENLIST_VARIABLE, Fencing, Installation, Invocation, Settings,
-    ShellCommand, ShellEntry, Workplace, hook_command, run_once_in, words,
-};
+pub use self::shell::{entry as shell_entry, prepare_session};
 use super::allowed::{Allowed, ON_FILES};
-use super::event::{Caller, Event, Identity, Reply, Verdict};
-use super::output::Remark;
+use super::event::{Caller, Event, Identity, Reply, Turn, Verdict};
+use super::host::{
+    ARGUMENTS, Attendance, ENLIST_VARIABLE, Fencing, Hooks, HostSpec, InputLine, Installation,
+    Invocation, PROMPT, Permissions, Settings, ShellCommand, TurnLog, Workplace, hook_command,
+    user_folder,
+};
 use super::payload::{Payload, edit};
 use super::settings::{merge_into, nested_hooks};
 use crate::error::Result;
-use crate::hint::Hint;
 use crate::names::{Name, Team};
 use crate::problem::Agents;
 use crate::system::disk;
@@ -43,180 +44,191 @@ const EVENTS: [&str; 11] = [
     "SessionEnd",
 ];
 
-/// The adapter for Claude Code.
-pub struct Claude;
+pub(super) static SPEC: HostSpec = HostSpec {
+    name: "claude",
+    program: "claude",
+    file_name: "claude",
+    settings_file: ".claude/settings.local.json",
+    project_files: &[".claude", ".mcp.json"],
+    interactive: &[PROMPT, ARGUMENTS],
+    headless: &[
+        "-p",
+        PROMPT,
+        "--output-format=stream-json",
+        "--verbose",
+        ARGUMENTS,
+    ],
+    headless_words: &["-p", "--print"],
+    resume: &[
+        "-p",
+        PROMPT,
+        "--output-format=stream-json",
+        "--verbose",
+        "--resume={session}",
+        ARGUMENTS,
+    ],
+    must_start_alone: false,
+    permissions: Permissions::AllowList,
+    runs_teams: true,
+    input_line: InputLine {
+        sign: "❯",
+        placeholder: None,
+    },
+    hooks: Hooks {
+        come_as_arguments: true,
+        are_run_by_others: true,
+        wait_for_a_prompt: false,
+        are_heard_at_prompts: true,
+        activation: Some(
+            "Claude Code runs hooks only in a folder that you trust. To trust this one",
+        ),
+        settings,
+        caller: identity::caller,
+        event,
+        reply,
+        has_sent: None,
+    },
+    equip,
+    fencing: |_| Fencing::EachCommand,
+    is_read_only: None,
+    remarks: output::remarks,
+    turn_log: Some(TurnLog {
+        file: turn_log,
+        entry: turn_in_log,
+    }),
+};
 
-impl Adapter for Claude {
-    fn name(&self) -> &'static str {
-        "claude"
-    }
+fn settings(installation: &Installation, theirs: &Value) -> Settings {
+    Settings::Json(lead_settings(installation, theirs))
+}
 
-    fn settings_file(&self) -> &'static str {
-        ".claude/settings.local.json"
-    }
-
-    fn project_files(&self) -> &'static [&'static str] {
-        &[".claude", ".mcp.json"]
-    }
-
-    fn settings(&self, installation: &Installation, theirs: &Value) -> Settings {
-        Settings::Json(lead_settings(installation, theirs))
-    }
-
-    fn caller(&self, payload: &Payload) -> Caller {
-        identity::caller(payload)
-    }
-
-    fn event(&self, payload: &Payload, cwd: &Path) -> Result<Event> {
-        let teammate = payload
-            .text("teammate_name")
-            .map(|name| Name::nearest(&name));
-        Ok(match payload.event_name("PreToolUse")?.as_str() {
-            "PreToolUse" => before_tool(payload, cwd)?,
-            "PostToolUse" => Event::ToolFinished,
-            "PermissionRequest" => Event::NeedsUser,
-            "SessionStart" => Event::SessionStarted,
-            "SubagentStart" => Event::InnerTurnStarted,
-            "UserPromptSubmit" => Event::TurnStarted,
-            "TeammateIdle" => Event::TurnEnding(teammate),
-            "TaskCompleted" => teammate.map_or(Event::Other, Event::TaskEnding),
-            // A teammate of Claude Code's own is sent back at TeammateIdle, which follows.
-            "Stop" if matches!(self.caller(payload).identity, Identity::Session) => {
-                Event::TurnEnding(None)
-            }
-            "Stop" | "StopFailure" | "SubagentStop" => Event::TurnEnded,
-            "SessionEnd" => Event::SessionEnded,
-            "WorktreeCreate" => {
-                let name = payload.text("name").ok_or(Agents::CallWithoutWorktree)?;
-                Event::CreateWorktree(Name::nearest(&name))
-            }
-            "WorktreeRemove" => {
-                let path = payload.path("worktree_path");
-                Event::RemoveWorktree(path.ok_or(Agents::CallWithoutWorktree)?)
-            }
-            _ => Event::Other,
-        })
-    }
-
-    fn reply(&self, payload: &Payload, verdict: Verdict) -> Reply {
-        let event = payload.event_name("PreToolUse").unwrap_or_default();
-        match verdict {
-            Verdict::Proceed => Reply::default(),
-            // Claude Code would take the text of a denial for the path of the new worktree.
-            Verdict::Deny(error) if event.starts_with("Worktree") => Reply::on_stderr(&error, 1),
-            Verdict::Deny(reason) => Reply::denial(&reason),
-            Verdict::Tell(text) => Reply::context(&event, &text),
-            Verdict::SendBack(reason) if event == "Stop" => Reply::block(&reason),
-            Verdict::SendBack(reason) => Reply::on_stderr(&reason, 2),
-            Verdict::ReadInstead(path) => read_instead(payload, &path).unwrap_or_default(),
-            Verdict::WorktreeIsAt(path) => Reply {
-                stdout: [path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-                ..Reply::default()
-            },
-            Verdict::Failed(error) => Reply::on_stderr(&error, 1),
+fn event(payload: &Payload, cwd: &Path) -> Result<Event> {
+    let teammate = payload
+        .text("teammate_name")
+        .map(|name| Name::nearest(&name));
+    let command = || payload.object("tool_input").text("command");
+    Ok(match payload.event_name("PreToolUse")?.as_str() {
+        "PreToolUse" => before_tool(payload, cwd)?,
+        "PostToolUse" => Event::ToolFinished(command()),
+        "PermissionRequest" => Event::NeedsUser(command()),
+        "SessionStart" => Event::SessionStarted,
+        "SubagentStart" => Event::InnerTurnStarted,
+        "UserPromptSubmit" => Event::TurnStarted,
+        "TeammateIdle" => Event::TurnEnding(teammate),
+        "TaskCompleted" => teammate.map_or(Event::Other, Event::TaskEnding),
+        // A teammate of Claude Code's own is sent back at TeammateIdle, which follows.
+        "Stop" if matches!(identity::caller(payload).identity, Identity::Session) => {
+            Event::TurnEnding(None)
         }
-    }
-
-    fn start_command(&self, prompt: Option<&str>, attendance: Attendance) -> Vec<String> {
-        match (prompt, attendance) {
-            (None, _) => words(["claude"]),
-            (Some(prompt), Attendance::Interactive) => words(["claude", prompt]),
-            (Some(prompt), Attendance::Headless) => words([
-                "claude",
-                "-p",
-                prompt,
-                "--output-format=stream-json",
-                "--verbose",
-            ]),
+        "StopFailure" if !payload.has("agent_id") => {
+            let cause = payload
+                .text("last_assistant_message")
+                .or(payload.text("error"));
+            Event::TurnFailed(cause.unwrap_or_default())
         }
-    }
-
-    fn equip(&self, place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-        let mut ours = json!({
-            "hooks": hooks(),
-            "permissions": {"additionalDirectories": Vec::from_iter(place.other_folders.iter().map(|it| it.to_string_lossy()))},
-        });
-        if place.attendance == Attendance::Headless {
-            let Allowed { starts, exact } = &place.allowed;
-            let starts = starts.iter().map(String::as_str).chain(ON_FILES);
-            let rules = starts
-                .map(|it| format!("{it}:*"))
-                .chain(exact.iter().cloned());
-            let escape = |rule: String| {
-                rule.replace('\\', "\\\\")
-                    .replace('(', "\\(")
-                    .replace(')', "\\)")
-            };
-            let commands = Vec::from_iter(rules.map(|rule| format!("Bash({})", escape(rule))));
-            let others = place.other_folders.iter().map(PathBuf::as_path);
-            let edits = Vec::from_iter([place.worktree].into_iter().chain(others).map(edit_rule));
-            ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
+        "Stop" | "StopFailure" | "SubagentStop" => Event::TurnEnded,
+        "SessionEnd" => Event::SessionEnded,
+        "WorktreeCreate" => {
+            let name = payload.text("name").ok_or(Agents::CallWithoutWorktree)?;
+            Event::CreateWorktree(Name::nearest(&name))
         }
-        with_settings(place.worktree, arguments, |_| ours)
-    }
-
-    fn remarks(&self, event: &Value) -> Vec<Remark> {
-        output::remarks(event)
-    }
-
-    fn activation(&self, lead: &Path) -> Option<Hint> {
-        let purpose = "Claude Code runs hooks only in a folder that you trust. To trust this one";
-        Some(run_once_in(lead, "claude", purpose))
-    }
-
-    fn takes_hooks_as_arguments(&self) -> bool {
-        true
-    }
-
-    fn lends_hooks(&self) -> bool {
-        true
-    }
-
-    fn fencing(&self, _worktree: &Path) -> Fencing {
-        Fencing::EachCommand
-    }
-
-    fn runs_teams(&self) -> bool {
-        true
-    }
-
-    fn equip_lead(
-        &self,
-        installation: &Installation,
-        team: &Team,
-        cwd: &Path,
-        arguments: &[OsString],
-    ) -> Result<Invocation> {
-        let mut invocation = with_settings(cwd, arguments, |theirs| {
-            let mut ours = lead_settings(installation, theirs);
-            ours["env"]["TEAMTREE_TEAM"] = team.as_ref().map_or("", Name::as_str).into();
-            ours
-        })?;
-        invocation.variables.push((AGENT_TEAMS, "1".into()));
-        Ok(invocation)
-    }
-
-    fn prepare_session(&self, notes: &Path) -> Result<()> {
-        shell::prepare_session(notes)
-    }
-
-    fn redirect_shell(&self, payload: &Payload, command: &ShellCommand) -> Result<Reply> {
-        let mut reply = json!({});
-        if let Some(line) = shell::rewrite(command) {
-            reply = with_input(payload, "command", &line).ok_or(Agents::UnreadableToolInput)?;
+        "WorktreeRemove" => {
+            let path = payload.path("worktree_path");
+            Event::RemoveWorktree(path.ok_or(Agents::CallWithoutWorktree)?)
         }
-        if let Some(warning) = shell::fence_warning(command) {
-            reply["systemMessage"] = warning.into();
-        }
-        if reply == json!({}) {
-            return Ok(Reply::default());
-        }
-        Ok(Reply::json(reply))
-    }
+        _ => Event::Other,
+    })
+}
 
-    fn shell_entry(&self, script: &[u8]) -> ShellEntry {
-        shell::entry(script)
+fn reply(payload: &Payload, verdict: Verdict) -> Reply {
+    let event = payload.event_name("PreToolUse").unwrap_or_default();
+    match verdict {
+        Verdict::Proceed => Reply::default(),
+        // Claude Code would take the text of a denial for the path of the new worktree.
+        Verdict::Deny(error) if event.starts_with("Worktree") => Reply::on_stderr(&error, 1),
+        Verdict::Deny(reason) => Reply::denial(&reason),
+        Verdict::Tell(text) => Reply::context(&event, &text),
+        Verdict::SendBack(reason) if event == "Stop" => Reply::block(&reason),
+        Verdict::SendBack(reason) => Reply::on_stderr(&reason, 2),
+        Verdict::ReadInstead(path) => read_instead(payload, &path).unwrap_or_default(),
+        Verdict::WorktreeIsAt(path) => Reply {
+            stdout: [path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+            ..Reply::default()
+        },
+        Verdict::Failed(error) => Reply::on_stderr(&error, 1),
     }
+}
+
+fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let mut ours = json!({
+        "hooks": hooks(),
+        "permissions": {"additionalDirectories": Vec::from_iter(place.other_folders.iter().map(|it| it.to_string_lossy()))},
+    });
+    if place.attendance == Attendance::Headless {
+        let Allowed { starts, exact } = &place.allowed;
+        let starts = starts.iter().map(String::as_str).chain(ON_FILES);
+        let rules = starts
+            .map(|it| format!("{it}:*"))
+            .chain(exact.iter().cloned());
+        let escape = |rule: String| {
+            rule.replace('\\', "\\\\")
+                .replace('(', "\\(")
+                .replace(')', "\\)")
+        };
+        let commands = Vec::from_iter(rules.map(|rule| format!("Bash({})", escape(rule))));
+        let others = place.other_folders.iter().map(PathBuf::as_path);
+        let edits = Vec::from_iter([place.worktree].into_iter().chain(others).map(edit_rule));
+        ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
+    }
+    with_settings(place.worktree, arguments, |_| ours)
+}
+
+/// Adds what Claude Code needs to lead a team to the user's arguments. Files start at `cwd`.
+pub fn equip_lead(
+    installation: &Installation,
+    team: &Team,
+    cwd: &Path,
+    arguments: &[OsString],
+) -> Result<Invocation> {
+    let mut invocation = with_settings(cwd, arguments, |theirs| {
+        let mut ours = lead_settings(installation, theirs);
+        ours["env"]["TEAMTREE_TEAM"] = team.as_ref().map_or("", Name::as_str).into();
+        ours
+    })?;
+    invocation.variables.push((AGENT_TEAMS, "1".into()));
+    Ok(invocation)
+}
+
+/// Answers a teammate's shell command so that it runs in the teammate's worktree.
+pub fn redirect_shell(payload: &Payload, command: &ShellCommand) -> Result<Reply> {
+    let mut reply = json!({});
+    if let Some(line) = shell::rewrite(command) {
+        reply = with_input(payload, "command", &line).ok_or(Agents::UnreadableToolInput)?;
+    }
+    if let Some(warning) = shell::fence_warning(command) {
+        reply["systemMessage"] = warning.into();
+    }
+    if reply == json!({}) {
+        return Ok(Reply::default());
+    }
+    Ok(Reply::json(reply))
+}
+
+/// Claude Code calls no hook after Esc or at most dialogs. It keeps its state in this file.
+fn turn_log(_payload: &Payload, caller: &Caller) -> Option<PathBuf> {
+    let folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")?;
+    Some(folder.join(format!("sessions/{}.json", caller.pid?)))
+}
+
+fn turn_in_log(entry: &Value) -> Option<(Timestamp, Turn)> {
+    let turn = match entry["status"].as_str()? {
+        "idle" => Turn::Idle,
+        "waiting" => Turn::AtDialog,
+        "busy" => Turn::Working,
+        _ => return None,
+    };
+    let time = Timestamp::from_millisecond(entry["statusUpdatedAt"].as_i64()?).ok()?;
+    Some((time, turn))
 }
 
 fn before_tool(payload: &Payload, cwd: &Path) -> Result<Event> {

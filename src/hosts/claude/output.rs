@@ -43,6 +43,7 @@ pub(super) fn remarks(event: &Value) -> Vec<Remark> {
                 let why = event["result"].as_str().or(subtype).unwrap_or_default();
                 remarks.push(Remark::Failed(why.to_owned()));
             }
+            remarks.push(Remark::Finished);
         }
         _ => {}
     }

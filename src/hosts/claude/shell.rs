@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::error::{Result, cannot};
-use crate::hosts::adapter::{ShellCommand, ShellEntry};
+use crate::hosts::host::{ShellCommand, ShellEntry};
 use crate::paths::as_path;
 use crate::system::disk;
 use crate::system::program::{self, Newer};
@@ -45,6 +45,7 @@ unset __teamtree
 typeset +x TEAMTREE_ENTERED
 "##;
 
+/// Prepares a new session for `redirect_shell`, which gets the same folder for its notes.
 pub fn prepare_session(notes: &Path) -> Result<()> {
     let Some(file) = std::env::var_os("CLAUDE_ENV_FILE").map(PathBuf::from) else {
         return Ok(());

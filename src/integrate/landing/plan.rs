@@ -34,8 +34,6 @@ pub struct Plan {
     pub routes: Vec<Route>,
     /// If there are any stops, nothing lands.
     pub stops: Vec<Error>,
-    /// Those of the stops that one teammate could mend, each with its name.
-    pub blamed: Vec<(Name, Error)>,
 }
 
 /// A teammate that has something to land, with the commit that holds it.
@@ -175,10 +173,11 @@ impl Plan {
         self.stops.is_empty() && steps.any(|step| step.mate.name == *name)
     }
 
+    /// Notes that the stops from number `known` on lie in this teammate's work.
     fn blame_since(&mut self, known: usize, assessment: &Assessment) {
-        let new = self.stops[known..].iter().cloned();
-        self.blamed
-            .extend(new.map(|stop| (assessment.name().clone(), stop)));
+        for stop in &mut self.stops[known..] {
+            *stop = stop.clone().of_teammate(assessment.name());
+        }
     }
 
     /// Notes what stops the teammate, and returns the commit to merge if there is one to try.
@@ -222,7 +221,7 @@ impl Plan {
         left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
         if !leaks.is_empty() {
             let (name, leaks) = (assessment.name(), &leaks);
-            self.stops.push(Secret::Copied { name, leaks }.into());
+            self.stops.push(Secret::SecretCopied { name, leaks }.into());
         }
         if !left.is_empty() {
             self.stops.extend(status.unfinished());

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use crate::checkout::tasks;
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Kind, Result, cannot};
 use crate::git::{Oid, Repo};
 use crate::integrate::{Route, Survey};
 use crate::names::{Branch, Id, Name};
@@ -23,6 +23,9 @@ use crate::trial::Trial;
 use crate::workspace::{Progress, Workspace};
 
 const OUTPUT_FOLDER: &str = "verify";
+/// An agent is sent this many of the last lines of a failed `verify`, cut to this many characters.
+const LINES_OF_OUTPUT: usize = 60;
+const LINE_WIDTH: usize = 500;
 
 /// Lists each different `verify` script among the teammates' team files, with one who has it.
 pub fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammate, &'a str)> {
@@ -167,7 +170,7 @@ pub fn verify_in(
         log::Kind::Verify,
         format!("failed for {names}; its output is in {}", failure.output),
     );
-    Err(describe(&failure, Some(cause.message), occasion))
+    Err(describe(&failure, Some(cause.message()), occasion))
 }
 
 /// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
@@ -176,7 +179,8 @@ pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path
     let write = |line: &[u8]| drop((&log).write_all(&[line, b"\n"].concat()));
     trial
         .set_up()
-        .inspect_err(|error| write(error.message.as_bytes()))?;
+        .inspect_err(|error| write(error.message().as_bytes()))
+        .map_err(|error| error.with_kind(Kind::CannotVerify))?;
 
     ws.report(Progress::Working("Running verify"));
     let worktree = &trial.worktree;
@@ -219,6 +223,22 @@ pub fn current_failures<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
         .iter()
         .filter(is_current)
         .collect()
+}
+
+/// Adds the end of the output to a failure, for an agent, which cannot read the log.
+pub fn with_output(failure: Error, log: &Path) -> Error {
+    let lines = disk::last_lines(log, LINES_OF_OUTPUT);
+    if lines.is_empty() {
+        return failure;
+    }
+    let printable = |line: &String| {
+        text::output_line(line.as_bytes())
+            .chars()
+            .take(LINE_WIDTH)
+            .collect::<String>()
+    };
+    let output = text::join(lines.iter().map(printable), "\n");
+    failure.with_detail(format!("The output of verify ends:\n{output}"))
 }
 
 /// Puts a remembered failure into words.

@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use super::Rules;
 use crate::carry::NotWork;
 use crate::checkout::tasks;
+use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
 use crate::paths::RepoPath;
@@ -82,7 +83,7 @@ impl Regeneration<'_> {
             interrupt::check()?;
             if let Err(first) = outcome {
                 // A lost version says more than the failure of a command on a patched file.
-                let is_telling = |error: &Error| error.kinds.contains(&"version-lost");
+                let is_telling = |error: &Error| error.has(Kind::VersionLost);
                 outcome = attempt(tree).map_err(|later| {
                     if is_telling(&later) && !is_telling(&first) {
                         later
@@ -153,7 +154,7 @@ impl Regeneration<'_> {
             outcome.map_err(|cause| Trying::RegenerateFailed {
                 paths,
                 folder: &worktree.path,
-                cause: cause.message,
+                cause: cause.message(),
             })?;
         }
         Ok(())

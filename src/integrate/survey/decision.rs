@@ -7,7 +7,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::error::{Error, Kind};
 use crate::integrate::{Assessment, Shipment, gate};
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
@@ -80,6 +80,14 @@ impl CleanupDecision {
         let is_expendable = finish == Finish::Merge
             && assessment.mode() != Mode::Write
             && assessment.unknown().is_none();
+        // Nobody could answer the question of a teammate that has gone. A rival needs no answer.
+        if let Some(question) = &assessment.cut_short
+            && question.is(Kind::WorkAwaitsAnswer)
+            && !assessment.mate().is_rival
+            && matches!(finish, Finish::Merge | Finish::NoMerge)
+        {
+            return CleanupDecision::Held(question.clone());
+        }
         if finish == Finish::Discard || is_expendable {
             let action = if has_work {
                 Action::Rescue
@@ -153,7 +161,7 @@ impl CleanupDecision {
                 assessment.name()
             )),
             CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => {
-                Some(error.message.clone())
+                Some(error.message())
             }
         }
     }

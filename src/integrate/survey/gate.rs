@@ -87,7 +87,7 @@ impl Survey<'_> {
         let mut refusals = Vec::new();
         let name = &mate.name;
         if !leaks.is_empty() {
-            refusals.push(Secret::Committed { name, leaks }.into());
+            refusals.push(Secret::SecretCommitted { name, leaks }.into());
         }
         refusals.extend(self.secret_in_message(assessment)?);
         // To hand over a carried file would only help it on its way into history.
@@ -117,7 +117,7 @@ impl Survey<'_> {
         violations: &[Violation],
     ) -> Result<Option<Error>> {
         let mate = assessment.mate();
-        let Some(mut refusal) = refuse(&mate.name, violations, Some(self)) else {
+        let Some(refusal) = refuse(&mate.name, violations, Some(self)) else {
             return Ok(None);
         };
 
@@ -127,11 +127,8 @@ impl Survey<'_> {
             .any(|violation| from_base.contains(&violation.path))
             && let Some(target) = &mate.target
         {
-            refusal.hints.insert(
-                0,
-                problem::leave_base_out(&mate.name, mate.git(), target, mate.base.short()),
-            );
-            return Ok(Some(refusal));
+            let hint = problem::leave_base_out(&mate.name, mate.git(), target, mate.base.short());
+            return Ok(Some(refusal.first_hint(hint)));
         }
         let can_drop = assessment.status.out_of_order().is_none();
         Ok(Some(refusal.hints(
@@ -205,7 +202,7 @@ impl Survey<'_> {
                 .secrets()
                 .values_in(repo, work.target, message.as_bytes())?;
             if !found.is_empty() {
-                let problem = Secret::InMessage {
+                let problem = Secret::SecretInMessage {
                     name: assessment.name(),
                     commit: commit.short(),
                     variables: found.into_iter().filter_map(|(name, _)| name).collect(),

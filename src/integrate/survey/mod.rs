@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::stranded::check_nothing_stranded;
-use crate::agents;
+use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
@@ -56,7 +56,7 @@ pub struct Assessment {
     pub shipment: Option<Shipment>,
     /// This says so if it has taken back all of its work, and a remote branch still offers that.
     pub retraction: Option<Error>,
-    /// This says so if its agent has failed or was stopped, so that its work may be half done.
+    /// This says so if its agent has stopped before the end of its task, so that its work may be half done.
     pub cut_short: Option<Error>,
 }
 
@@ -171,9 +171,23 @@ impl<'a> Survey<'a> {
     ) -> Result<Survey<'a>> {
         let statuses = safety::look(ws, mates, callers)?;
         let history = History::gather(ws, state, mates)?;
-        let assess = |status: WorktreeStatus| Assessment {
-            cut_short: agents::cut_short(ws, &status.mate).filter(|_| !ws.takes_unfinished),
-            ..Assessment::new(&history, status)
+        let assess = |mut status: WorktreeStatus| {
+            let agent = agents::activity(ws, &status.mate);
+            // The hooks' mark outlasts a turn whose end they were not told of.
+            if agent
+                .as_ref()
+                .is_some_and(|agent| agent.state == AgentState::Idle)
+            {
+                status.host = None;
+            }
+            let mut cut_short = None;
+            if !ws.takes_unfinished {
+                cut_short = agent.and_then(|agent| agent.unfinished_work(&status.mate.name));
+            }
+            Assessment {
+                cut_short,
+                ..Assessment::new(&history, status)
+            }
         };
         let assessments = statuses.into_par_iter().map(assess).collect();
         let mut survey = Survey::new(history, assessments);

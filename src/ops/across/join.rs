@@ -141,7 +141,7 @@ impl Join for String {
         *self = at
             .layout
             .with_names(&[at.number], Error::failed(self.as_str()))
-            .message;
+            .message();
     }
 }
 

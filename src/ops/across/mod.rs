@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 pub use self::join::{InRepo, Join, Place};
 use super::Outcome;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Kind, Result};
 use crate::names::Name;
 use crate::problem::Across;
 use crate::workspace::{Workspace, meeting};
@@ -143,12 +143,10 @@ pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> 
         .into_iter()
         .filter(|it| !meeting::is_called_off(&it.1))
     {
-        match groups
-            .iter_mut()
-            .find(|(known, _)| known.message == error.message && part.set.is_some())
-        {
-            Some((known, parts)) if *known == error => parts.push(part),
-            _ => groups.push((error, vec![part])),
+        let is_same = |known: &Error| part.set.is_some() && *known == error;
+        match groups.iter_mut().find(|(known, _)| is_same(known)) {
+            Some((_, parts)) => parts.push(part),
+            None => groups.push((error, vec![part])),
         }
     }
     let explain = |(error, parts): (Error, Vec<&Workspace>)| {
@@ -156,25 +154,17 @@ pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> 
             return error;
         };
         let numbers = Vec::from_iter(parts.iter().filter_map(|part| part.number));
-        let is_general = numbers.len() == set.layout.repos.len() && error.code == Code::Usage;
+        let is_general = numbers.len() == set.layout.repos.len() && error.code() == Code::Usage;
         let hints = Vec::from_iter(
             parts
                 .iter()
-                .flat_map(|part| part.explain(error.clone()).hints),
+                .flat_map(|part| part.explain(error.clone()).remedies()),
         );
-        let error = Error {
-            hints: Vec::new(),
-            ..error
+        let error = error.without_hints().hints(hints);
+        if is_general || error.is(Kind::UnknownTeammate) || error.is(Kind::FolderTaskFailed) {
+            return error;
         }
-        .hints(hints);
-        match is_general
-            || matches!(
-                error.kinds[..],
-                ["unknown-teammate" | crate::checkout::home::FOLDER_TASK_FAILED]
-            ) {
-            true => error,
-            false => set.layout.with_names(&numbers, error),
-        }
+        set.layout.with_names(&numbers, error)
     };
     groups.into_iter().map(explain).collect()
 }

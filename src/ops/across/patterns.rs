@@ -143,7 +143,7 @@ mod tests {
         let top = Path::new("/src").into();
         match split(&RepoSet { top, layout }, &[pattern]) {
             Ok(lists) => crate::text::join(lists.iter().map(|it| it.join(",")), " | "),
-            Err(error) => error.kinds[0].into(),
+            Err(error) => <&str>::from(error.problems()[0].kind).into(),
         }
     }
 

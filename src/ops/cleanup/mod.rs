@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::diff::Stat;
 use super::merge::{self, Landing, Side};
-use super::{Identity, Outcome, across};
+use super::{Identity, Outcome, across, commit};
 use crate::authority::{self, Scope};
 use crate::checkout::spares;
 use crate::error::{Error, Result};
@@ -217,7 +217,7 @@ fn merge_all(sides: &mut [Side], request: &Request, effect: Effect) -> Result<Op
         return merge::attempt(sides, options, effect);
     }
     for side in sides {
-        let committed = merge::commit_all(
+        let committed = commit::commit_all(
             side.ws,
             &side.state,
             &side.writers_in(&side.state),

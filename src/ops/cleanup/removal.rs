@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::{Entry, Report, Request, SetAside};
-use crate::agents::launch::Launch;
+use crate::agents::AgentRecord;
 use crate::checkout::{home, tasks};
 use crate::error::{Error, Result};
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
@@ -82,7 +82,7 @@ pub(super) fn remove_all(
             && let Err(error) = home::tear_down(ws, mate)
             && request.finish != Finish::Discard
         {
-            let (name, cause) = (&mate.name, error.message);
+            let (name, cause) = (&mate.name, error.message());
             errors.push(Checkout::TeardownFailed { name, cause }.into());
             held.insert(name.clone());
         }
@@ -300,12 +300,12 @@ impl Cleanup<'_, '_> {
         let clearance = status.clear(ws, state, intent)?;
         let rescued = clearance.to_rescue().to_vec();
         let set_aside = SetAside::of(&status.mate.path, &clearance);
-        let launch = ws
+        let agent = ws
             .admin(&status.mate)
             .ok()
-            .and_then(|admin| Launch::read(&admin));
+            .and_then(|admin| AgentRecord::read(&admin).ok());
         let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
-        if let Some(pane) = launch.and_then(|launch| launch.pane) {
+        if let Some(pane) = agent.and_then(|agent| agent.run.pane) {
             pane.close_if_dead(&status.mate);
         }
         entry.rescued = rescued;
@@ -341,7 +341,7 @@ impl Cleanup<'_, '_> {
         {
             return Err(Checkout::TeardownFailed {
                 name,
-                cause: error.message,
+                cause: error.message(),
             }
             .into());
         }

@@ -81,7 +81,11 @@ impl Doctor<'_> {
         let ws = self.ws;
         let orphans = super::across::whole::orphans(ws, &[]).unwrap_or_default();
         for error in ws.parts().err().into_iter().chain(orphans) {
-            self.advise(None, error.message, crate::text::join(error.hints, " "));
+            self.advise(
+                None,
+                error.message(),
+                crate::text::join(error.remedies(), " "),
+            );
         }
         let is_half = || joint::half_landed(ws).unwrap_or_default();
         for problem in is_half() {
@@ -90,7 +94,7 @@ impl Doctor<'_> {
                     .map(drop)
                     .and_then(|()| Error::all_clear(is_half()))
             };
-            self.mend(None, problem.message, "take back what has landed", settle);
+            self.mend(None, problem.message(), "take back what has landed", settle);
         }
     }
 
@@ -117,11 +121,11 @@ impl Doctor<'_> {
                 // A failure with one teammate is a finding, and the others are still examined.
                 Phase::Ready => {
                     if let Err(error) = self.check_teammate(mate) {
-                        let remedy = match error.hints.first() {
+                        let remedy = match error.remedies().first() {
                             Some(hint) => hint.to_string(),
                             None => "put that right, and run this again".into(),
                         };
-                        self.advise(name, error.message, remedy);
+                        self.advise(name, error.message(), remedy);
                     }
                 }
                 Phase::SettingUp { by } if !self.ws.is_alive(by) => {

@@ -19,7 +19,7 @@ impl Doctor<'_> {
             Err(fault) => fault,
         };
         if let Fault::Newer(_) = fault {
-            self.advise(None, store.explain(fault).message, "upgrade teamtree");
+            self.advise(None, store.explain(fault).message(), "upgrade teamtree");
             return Ok(None);
         }
         let backup = disk::read(&store.path(Store::BACKUP))?;
@@ -30,7 +30,7 @@ impl Doctor<'_> {
         };
         let state = backup.unwrap_or_else(|| State::new(&self.ws.here.common));
         let replace = || replace_state(store, state.clone());
-        let is_mended = self.mend(None, store.explain(fault).message, remedy, replace);
+        let is_mended = self.mend(None, store.explain(fault).message(), remedy, replace);
         Ok(is_mended.then_some(state))
     }
 

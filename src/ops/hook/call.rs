@@ -34,7 +34,7 @@ pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
 
 impl<'a> Call<'a> {
     pub fn new(host: Host, payload: &'a Payload, start: &Path, label: &'a Team) -> Call<'a> {
-        let caller = host.caller(payload);
+        let caller = (host.hooks.caller)(payload);
         let resolve = |folder: &Path| disk::resolve(&start.join(folder));
         Call {
             host,
@@ -47,12 +47,12 @@ impl<'a> Call<'a> {
     }
 
     pub fn reply(&self, verdict: Verdict) -> Reply {
-        self.host.reply(self.payload, verdict)
+        (self.host.hooks.reply)(self.payload, verdict)
     }
 
     pub fn has_own_hooks(&self) -> bool {
         let top = self.project.as_ref().unwrap_or(&self.cwd);
-        top.join(self.host.settings_file()).exists()
+        top.join(self.host.settings_file).exists()
     }
 
     /// Returns the folder for notes on the caller's session.

@@ -1,7 +1,7 @@
 //! `hook` answers an agent host that asks about an edit, or reports what its agent is doing.
 //!
-//! The host's adapter turns the call into an [`Event`]. The code here finds the team and the
-//! teammate, and decides on a [`Verdict`], which the adapter puts into the host's words.
+//! The host's `HostSpec` turns the call into an [`Event`]. The code here finds the team and the
+//! teammate, and decides on a [`Verdict`], which the same puts into the host's words.
 //!
 //! Most hosts let a write through when a hook fails. So wherever there is a team, a failure to
 //! judge an edit becomes a denial, and so does a panic.
@@ -19,7 +19,7 @@ use std::path::Path;
 use self::call::Call;
 use self::session::Session;
 use crate::error::Result;
-use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict};
+use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict, claude};
 use crate::names::Team;
 use crate::problem::Agents;
 use crate::system::disk;
@@ -31,7 +31,7 @@ pub fn answer(called: Host, start: &Path, label: &Team, input: impl Read) -> Rep
     let payload = read.as_ref().unwrap_or(&empty);
     let call = Call::new(called.or_sender_of(payload), payload, start, label);
     let event = match &read {
-        Ok(_) => call.host.event(payload, &call.cwd),
+        Ok(_) => (call.host.hooks.event)(payload, &call.cwd),
         Err(error) => Err(error.clone()),
     };
 
@@ -98,7 +98,8 @@ fn keep_session_notes(call: &Call, event: &Event) -> Result<()> {
         return Ok(());
     };
     match event {
-        Event::SessionStarted => call.host.prepare_session(&call.notes(&ws)),
+        Event::SessionStarted if call.host.runs_teams => claude::prepare_session(&call.notes(&ws)),
+        Event::SessionStarted => Ok(()),
         _ => disk::remove_all(&call.notes(&ws)),
     }
 }

@@ -5,18 +5,17 @@
 
 use super::call::{Call, on_roster};
 use super::{enlist, tools};
-use crate::agents::launch::Launch;
-use crate::agents::turns::{Reported, Reporter};
-use crate::agents::{inbox, news};
+use crate::agents::turns::Reporter;
+use crate::agents::{AgentRecord, inbox, news};
 use crate::error::{Error, Result};
-use crate::hosts::{Attendance, Event, Identity, Reply, Verdict};
-
+use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
+use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
-use crate::ops::{brief, send_back};
+use crate::ops::{brief, check, done, send_back};
 use crate::problem::Agents;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::session;
-use crate::workspace::Workspace;
+use crate::workspace::{Admin, Effect, Workspace};
 
 /// A hook call, with the team that it is about and who has made it.
 pub struct Session<'a> {
@@ -34,6 +33,11 @@ impl<'a> Session<'a> {
             pid: call.caller.pid.or_else(session::calling_program),
             session: &call.caller.session,
             agent: call.caller.agent.as_deref(),
+            turn_log: call
+                .host
+                .turn_log
+                .as_ref()
+                .and_then(|log| (log.file)(call.payload, &call.caller)),
         };
         Session {
             call,
@@ -72,10 +76,10 @@ impl<'a> Session<'a> {
             (Event::InnerTurnStarted, Some(mate)) => {
                 Verdict::Tell(brief::for_teammate(state, mate))
             }
-            (Event::TurnStarted, Some(_)) if !call.host.hears_hooks_at_prompts() => {
+            (Event::TurnStarted, Some(_)) if !call.host.hooks.are_heard_at_prompts => {
                 Verdict::Proceed
             }
-            (Event::TurnStarted | Event::ToolFinished, Some(mate)) => self.tell_news(mate)?,
+            (Event::TurnStarted | Event::ToolFinished(_), Some(mate)) => self.tell_news(mate)?,
             (Event::TaskEnding(name), _) => self.review(on_roster(state, name))?,
             (Event::TurnEnding(Some(name)), _) => self.review_turn(on_roster(state, name))?,
             // A worktree that the host has asked for is the user's, who may leave work uncommitted.
@@ -90,70 +94,96 @@ impl<'a> Session<'a> {
     /// Records the event first, so that no later failure leaves an idle teammate marked as at work.
     fn record(&self, event: &Event) -> Result<()> {
         match event {
-            Event::TurnEnded => self.end_turn(Reported::Idle)?,
-            Event::SessionEnded => self.end_turn(Reported::Exited)?,
-            Event::NeedsUser => self.report_turn(self.mate(), Reported::NeedsYou),
+            Event::TurnEnded => self.end_turn(Turn::Idle)?,
+            Event::TurnFailed(cause) => self.end_turn(Turn::Failed(cause.clone()))?,
+            Event::SessionEnded => self.end_turn(Turn::Exited)?,
+            Event::NeedsUser(_) => self.report_turn(self.mate(), Turn::AtDialog),
+            Event::TurnStarted => {
+                self.with_notes(self.mate(), |admin| self.reporter.prompted(admin))
+            }
             Event::SessionStarted | Event::TurnEnding(_) | Event::Other => {}
-            _ => self.report_turn(self.mate(), Reported::Working),
+            _ => self.report_turn(self.mate(), Turn::Working),
         }
+        self.note_denial(event);
         Ok(())
     }
 
-    fn report_turn(&self, mate: Option<&Teammate>, state: Reported) {
+    /// Nobody can approve a headless agent's command. It counts as denied unless it then runs.
+    fn note_denial(&self, event: &Event) {
+        let (Event::NeedsUser(Some(command)) | Event::ToolFinished(Some(command))) = event else {
+            return;
+        };
+        self.with_notes(self.mate(), |admin| {
+            AgentRecord::update(admin, |record| match event {
+                Event::NeedsUser(_) if record.must_say_done() => {
+                    record.account.note_denied(command)
+                }
+                _ => record.account.denied.retain(|denied| denied != command),
+            })
+        });
+    }
+
+    fn report_turn(&self, mate: Option<&Teammate>, turn: Turn) {
+        self.with_notes(mate, |admin| self.reporter.in_turn(admin, turn));
+    }
+
+    /// A note that cannot be written must not stop the teammate's work.
+    fn with_notes(&self, mate: Option<&Teammate>, write: impl FnOnce(&Admin) -> Result<()>) {
         if let Some(admin) = mate.and_then(|mate| self.ws.admin(mate).ok()) {
-            // A mark that cannot be written must not stop the teammate's work.
-            let _ = self.reporter.in_turn(&admin, state);
+            let _ = write(&admin);
         }
     }
 
+    fn record_of(&self, mate: &Teammate) -> Result<AgentRecord> {
+        AgentRecord::read(&self.ws.admin(mate)?)
+    }
+
     /// Looks in every worktree, since a subagent that has ended may no longer be told from others.
-    fn end_turn(&self, state: Reported) -> Result<()> {
+    fn end_turn(&self, turn: Turn) -> Result<()> {
         for mate in self.state.teammates() {
             let Ok(admin) = self.ws.admin(mate) else {
                 continue;
             };
             if self.mate().is_some_and(|caller| caller.id == mate.id) {
-                self.reporter.out_of_turn(&admin, state)?;
+                self.reporter.out_of_turn(&admin, turn.clone())?;
             } else {
-                self.reporter.out_of_any_turn(&admin, state)?;
+                self.reporter.out_of_any_turn(&admin, turn.clone())?;
             }
         }
         Ok(())
     }
 
     fn start_session(&self, mate: &Teammate) -> Verdict {
-        let launch = self
-            .ws
-            .admin(mate)
-            .ok()
-            .and_then(|admin| Launch::read_live(&admin));
-        let attendance = launch
-            .as_ref()
-            .map_or(Attendance::Interactive, |it| it.attendance);
-        let brief = Verdict::Tell(brief::for_agent(self.state, mate, attendance));
-        let Ok(admin) = self.ws.admin(mate) else {
-            return brief;
-        };
+        let mut record = self.record_of(mate).unwrap_or_default();
+        let is_supervised = record.run.supervisor().is_some() && record.run.is_alive();
+        if !is_supervised {
+            record.attendance = Attendance::Interactive;
+        }
+        let brief = Verdict::Tell(brief::for_agent(
+            self.state,
+            mate,
+            self.call.host,
+            record.attendance,
+        ));
         // A session starts again when it is cleared or compacted, and has then lost its brief.
-        if self.reporter.has_reported(&admin) {
+        if self.reporter.has_reported(&record) && !record.run.stage.is_over() {
             return brief;
         }
-        let order = launch.and_then(|launch| launch.order);
-        let is_spawned = matches!(self.call.caller.identity, Identity::Teammate(_));
-        if is_spawned || order.as_ref().is_some_and(|order| order.task.is_some()) {
-            self.report_turn(Some(mate), Reported::Working);
+        let has_prompt = is_supervised && record.task.is_some();
+        if has_prompt || matches!(self.call.caller.identity, Identity::Teammate(_)) {
+            self.report_turn(Some(mate), Turn::Working);
         } else {
-            // As in `report_turn`, a failure must not cost the teammate its brief.
-            let _ = self.reporter.awaits_prompt(&admin);
+            self.with_notes(Some(mate), |admin| self.reporter.awaits_prompt(admin));
         }
-        match order {
-            Some(order) if order.task.is_some() && !order.is_command() => Verdict::Proceed,
-            _ => brief,
+        // `start` puts the brief into the prompt of a host.
+        if has_prompt && record.host.is_some() {
+            return Verdict::Proceed;
         }
+        brief
     }
 
     fn brief_lead(&self) -> Verdict {
-        let is_lead = self.call.host.runs_teams() && self.call.caller.agent.is_none();
+        let is_lead = self.call.host.runs_teams && self.call.caller.agent.is_none();
         if !is_lead || !enlist::is_on(self.ws, self.state) {
             return Verdict::Proceed;
         }
@@ -173,8 +203,19 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Delivers the messages that wait. That opens the work again.
     fn messages(&self, mate: &Teammate) -> Result<Option<String>> {
-        Ok(inbox::take(&self.ws.admin(mate)?)?.map(|taken| taken.for_a_model()))
+        AgentRecord::update(&self.ws.admin(mate)?, |record| {
+            let messages = record.inbox.take(MESSAGE_BYTES);
+            if messages.is_empty() {
+                return None;
+            }
+            let mut text = inbox::for_a_model(&messages);
+            if record.done.take().is_some() {
+                text += "\n\nteamtree: When you have acted on this, run `teamtree done` again.";
+            }
+            Some(text)
+        })
     }
 
     /// Ends the turn unless the agent is sent back, so that `wait` never sees it idle in between.
@@ -182,7 +223,7 @@ impl<'a> Session<'a> {
     fn review_turn(&self, mate: Option<&Teammate>) -> Result<Verdict> {
         let verdict = self.review(mate);
         if !matches!(verdict, Ok(Verdict::SendBack(_))) {
-            self.end_turn(Reported::Idle)?;
+            self.end_turn(Turn::Idle)?;
         }
         verdict
     }
@@ -191,24 +232,27 @@ impl<'a> Session<'a> {
         let Some(mate) = mate.filter(|mate| mate.is_ready()) else {
             return Ok(Verdict::Proceed);
         };
-        if self.is_resumed_by_supervisor(mate)? {
+        // A headless host may be stopping to ask something. Its supervisor takes it from here.
+        let record = self.record_of(mate)?;
+        if record.must_say_done() && record.run.is_alive() {
             return Ok(Verdict::Proceed);
         }
-        let reason = match self.messages(mate)? {
-            Some(messages) => Some(Error::unfinished(messages)),
-            None => send_back::take(self.ws, self.state, mate)?,
+        let reason = if let Some(messages) = self.messages(mate)? {
+            Some(Error::unfinished(messages))
+        } else if record.done.is_some() {
+            let refusal = done::commit_what_is_left(self.ws, self.state, mate, Effect::Apply).err();
+            send_back::count(self.ws, mate, refusal)?
+        } else {
+            send_back::count(
+                self.ws,
+                mate,
+                check::send_back_reason(self.ws, self.state, mate)?,
+            )?
         };
         let Some(reason) = reason else {
             return Ok(Verdict::Proceed);
         };
-        self.report_turn(Some(mate), Reported::Working);
+        self.report_turn(Some(mate), Turn::Working);
         Ok(Verdict::SendBack(reason))
-    }
-
-    /// Tells whether the agent is headless on a host that exits before it could be sent back.
-    fn is_resumed_by_supervisor(&self, mate: &Teammate) -> Result<bool> {
-        let launch = Launch::read_live(&self.ws.admin(mate)?);
-        let is_headless = launch.is_some_and(|launch| launch.attendance == Attendance::Headless);
-        Ok(is_headless && self.call.host.is_resumed_to_send_back())
     }
 }

@@ -6,7 +6,7 @@ use super::call::Call;
 use crate::agents::stash;
 use crate::carry::Manifest;
 use crate::error::{Error, Result};
-use crate::hosts::{Reply, ShellCommand, Verdict};
+use crate::hosts::{Reply, ShellCommand, Verdict, claude};
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
 use crate::problem::Agents;
@@ -118,6 +118,9 @@ pub fn shell(
     if !mate.path.is_dir() {
         return Ok(call.reply(refuse(ws, mate, Agents::WorktreeGone { name: &mate.name })));
     }
+    if !call.host.runs_teams {
+        return Ok(call.reply(Verdict::Proceed));
+    }
     let folder = mate.folder();
     let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == folder);
     let command = ShellCommand {
@@ -136,13 +139,13 @@ pub fn shell(
         is_fenced: state.settings(mate).fence,
         notes: &call.notes(ws),
     };
-    call.host.redirect_shell(call.payload, &command)
+    claude::redirect_shell(call.payload, &command)
 }
 
 /// Denies a teammate's tool call, and logs that.
 pub fn refuse(ws: &Workspace, mate: &Teammate, problem: Agents) -> Verdict {
     let refusal = Error::from(problem);
-    let detail = format!("tool: {}", refusal.message);
+    let detail = format!("tool: {}", refusal.message());
     ws.store.log(log::Kind::Refusal, Some(&mate.name), detail);
     Verdict::Deny(refusal)
 }

@@ -21,6 +21,7 @@ use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{Assessment, Survey, Uncommitted};
 use crate::names::{Branch, Name};
 use crate::ops::across::InRepo;
+use crate::ops::commit;
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
 use crate::remote;
@@ -103,7 +104,7 @@ fn push_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         Ok(state.clone())
     })?;
     let mates = merge::still_there(&state, &mates);
-    let committed = merge::commit_all(ws, &state, &mates, &request.merge, effect)?;
+    let committed = commit::commit_all(ws, &state, &mates, &request.merge, effect)?;
 
     let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
     let mut pushing = Pushing {

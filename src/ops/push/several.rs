@@ -7,6 +7,7 @@ use super::{Report, Request, push_here};
 use crate::error::{Error, Result};
 use crate::integrate::{Shipment, Survey, Uncommitted, Verify};
 use crate::names::Name;
+use crate::ops::commit;
 use crate::ops::merge::{self, select_writers};
 use crate::ops::{Outcome, across, try_out};
 use crate::problem::{Merge, Shipping};
@@ -24,7 +25,7 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
         let state = part.store.read()?;
         let mates = select_writers(part, &state, names)?;
         if effect == Effect::Apply {
-            let done = merge::commit_all(part, &state, &mates, &request.merge, effect);
+            let done = commit::commit_all(part, &state, &mates, &request.merge, effect);
             committed.extend(
                 done.map_err(|it| part.explain(it))?
                     .into_iter()

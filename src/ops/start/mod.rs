@@ -1,19 +1,21 @@
 //! `start` brings teammates up, and starts an agent in each worktree with its brief and its task.
 //!
-//! `start` itself returns as soon as the agents run. It leaves an order in each worktree's notes,
+//! `start` itself returns as soon as the agents run. It notes a request in each agent's record,
 //! and starts a `teamtree supervise` for it, in a tmux pane or in the background. That process
 //! runs the agent and records how it ends, for `status` and `wait`.
 
 pub mod land;
 mod naming;
+mod one_run;
 mod orders;
 mod plan;
 pub mod supervise;
-mod turn;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::land::LandingNote;
+use self::naming::Reservation;
 pub(super) use self::orders::resume;
 use self::plan::{Assignment, Plan};
 pub use self::plan::{Request, Step};
@@ -25,6 +27,7 @@ use crate::error::Result;
 use crate::git::Head;
 use crate::hint::Hint;
 use crate::hosts::Host;
+use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::system::interrupt;
 use crate::workspace::{Effect, Workspace};
@@ -62,17 +65,36 @@ pub struct Entry {
 }
 
 pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let request = &request.with_names(ws)?;
-    let plan = Plan::make(ws, request)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         up: None,
         installed: Vec::new(),
-        teammates: plan.assignments.iter().map(Entry::planned).collect(),
+        teammates: Vec::new(),
         session: None,
         hints: Vec::new(),
         land: None,
     };
+    if request.rounds.is_some()
+        && effect == Effect::Apply
+        && let Some(note) = LandingNote::find(ws, request)?
+    {
+        report
+            .hints
+            .push("This work had landed already, so no agent was started.".into());
+        let names = note.remaining(&ws.store.read()?);
+        let failure = land::land(
+            ws,
+            request,
+            &names,
+            Some(note),
+            report.land.get_or_insert_default(),
+        )
+        .err();
+        return Ok(Outcome::new(report, failure));
+    }
+    let (request, _reservation) = &with_names(ws, request, effect)?;
+    let plan = Plan::make(ws, request)?;
+    report.teammates = plan.assignments.iter().map(Entry::planned).collect();
     // The hooks go in first, so that new worktrees carry them.
     for host in plan.hosts() {
         if let Some(file) = install_hooks(ws, host, effect)? {
@@ -93,7 +115,9 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
     let ordered = orders::place(ws, request, &plan, &mut report.hints)?;
     report.session = orders::launch(ws, &ordered, request.attendance, Terminal::MayAttach)?;
     let state = ws.store.read()?;
-    orders::await_guards(ws, &state, &ordered);
+    if request.rounds.is_none() {
+        orders::await_guards(ws, &state, &ordered);
+    }
 
     let mut failures = Vec::new();
     for (entry, assignment) in report.teammates.iter_mut().zip(&plan.assignments) {
@@ -102,7 +126,12 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         };
         entry.started = ordered.contains(&mate.name);
         entry.activity = agents::activity(ws, mate);
-        failures.push(wait::failure(&mate.name, entry.activity.as_ref()));
+        // A dialog in a pane is no failure of `start`.
+        let ended = entry
+            .activity
+            .as_ref()
+            .filter(|activity| activity.outcome.is_some());
+        failures.push(ended.and_then(|activity| wait::failure(&mate.name, activity, None)));
         if state.settings(mate).fence
             && let Some(obstacle) = fence::obstacle(assignment.host, mate).map(Hint::from)
             && !report.hints.contains(&obstacle)
@@ -114,19 +143,34 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
     if request.race.is_some() && failures.iter().any(Option::is_none) {
         failures.clear();
     }
-    if let Some(rounds) = request.rounds {
-        let names = Vec::from_iter(report.teammates.iter().map(|it| it.identity.name.clone()));
-        failures = vec![
-            land::land(
-                ws,
-                &names,
-                rounds,
-                report.land.insert(land::Report::default()),
-            )
-            .err(),
-        ];
+    if request.rounds.is_some() {
+        let names: Vec<Name> = report
+            .teammates
+            .iter()
+            .map(|entry| entry.identity.name.clone())
+            .collect();
+        let landing = report.land.get_or_insert_default();
+        failures = vec![land::land(ws, request, &names, None, landing).err()];
     }
     Ok(Outcome::new(report, failures.into_iter().flatten()))
+}
+
+/// Gives a request for new teammates their names. `--land` goes on with those that it has made.
+fn with_names(ws: &Workspace, request: &Request, effect: Effect) -> Result<(Request, Reservation)> {
+    let (mut request, mut reservation) = (request.clone(), Reservation::default());
+    if request.is_new
+        && let Some(task) = &request.task
+    {
+        if request.rounds.is_some() {
+            request.names =
+                naming::earlier_names(ws, &ws.store.read()?, task, request.race.is_some());
+        }
+        if request.names.is_empty() {
+            reservation = naming::reserve(ws, task, request.race, effect)?;
+            request.names.clone_from(&reservation.names);
+        }
+    }
+    Ok((request, reservation))
 }
 
 impl Entry {
@@ -152,11 +196,11 @@ fn install_hooks(ws: &Workspace, host: Host, effect: Effect) -> Result<Option<Di
         _ if ws.set.as_ref().is_some_and(|set| set.layout.is_plain()) => false,
         Some(head) => ws
             .repo()?
-            .entry(head, &RepoPath::new(host.settings_file()))?
+            .entry(head, &RepoPath::new(host.settings_file))?
             .is_some(),
         None => false,
     };
-    if host.takes_hooks_as_arguments() || is_tracked {
+    if host.hooks.come_as_arguments || is_tracked {
         return Ok(None);
     }
     match install::edit(ws, host, Direction::Install, Effect::DryRun) {

@@ -1,13 +1,18 @@
 //! Names new teammates after their task: "Fix the login redirect" makes `fix-login-redirect`.
 
+use std::path::PathBuf;
+
 use crate::agents;
 use crate::error::Result;
 use crate::names::Name;
-use crate::store::State;
-use crate::workspace::Workspace;
+use crate::store::{Lock, State};
+use crate::system::disk;
+use crate::workspace::{Effect, Workspace};
 
 const FILLER: &str = "a an the to of in on for and or with from at by is are be it its that this
     please can you we i my our so when";
+/// This folder of the store has a locked file for each name that a command is about to use.
+const RESERVED: &str = "new-names";
 const MOST_WORDS: usize = 3;
 const LONGEST_WORD: usize = 14;
 
@@ -25,13 +30,55 @@ fn stem_of(task: &str) -> String {
     if stem.is_empty() { "task".into() } else { stem }
 }
 
-/// Finds free names: one, or one with a number for each of the `rivals`.
-pub(super) fn new_names(
+/// New names, which no other command takes for as long as this value lives.
+#[derive(Default)]
+pub(super) struct Reservation {
+    pub names: Vec<Name>,
+    locks: Vec<(PathBuf, Lock)>,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        for (file, _) in &self.locks {
+            let _ = disk::remove_all(file);
+        }
+    }
+}
+
+/// Reserves free names: one, or one with a number for each of the `rivals`.
+pub(super) fn reserve(
+    ws: &Workspace,
+    task: &str,
+    rivals: Option<usize>,
+    effect: Effect,
+) -> Result<Reservation> {
+    if effect == Effect::DryRun {
+        let names = free_names(ws, &ws.store.read()?, task, rivals)?;
+        return Ok(Reservation {
+            names,
+            locks: Vec::new(),
+        });
+    }
+    let state = ws.store.lock()?;
+    let mut reservation = Reservation::default();
+    for name in free_names(ws, &state, task, rivals)? {
+        let file = ws.store.folder(RESERVED)?.join(name.as_str());
+        reservation.locks.push((file.clone(), Lock::wait(&file)?));
+        reservation.names.push(name);
+    }
+    Ok(reservation)
+}
+
+fn free_names(
     ws: &Workspace,
     state: &State,
     task: &str,
     rivals: Option<usize>,
 ) -> Result<Vec<Name>> {
+    let is_reserved = |name: &Name| {
+        let file = ws.store.path(RESERVED).join(name.as_str());
+        file.exists() && Lock::try_existing(&file).is_none()
+    };
     let file = ws.team_file(state)?;
     let settings = crate::store::Settings::from(&file);
     let (parts, root) = (ws.parts()?, crate::ops::up::root(ws, state)?);
@@ -47,6 +94,7 @@ pub(super) fn new_names(
             .map(|it| &it.name)
             .chain(file.teammates.keys());
         !known.any(|other| other.clashes_with(name))
+            && !is_reserved(name)
             && !root.join(name.as_str()).exists()
             && !parts.iter().any(|part| has_branch(part, name))
     };

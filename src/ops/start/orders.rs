@@ -1,16 +1,15 @@
-//! Leaves orders in the worktrees, and starts a supervisor for each.
+//! Notes in the agents' records that they are to run, and starts a supervisor for each.
 
 use std::fs::File;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use super::plan::{self, Plan, Request, Step};
+use super::plan::{Assignment, Plan, Request, Step};
 use super::supervise;
-use crate::agents::inbox::Message;
-use crate::agents::launch::{self, Launch, Stage};
+use crate::agents::inbox::Source;
+use crate::agents::record::{self, Run, Stage, Starter};
 use crate::agents::tmux::Terminal;
-use crate::agents::turns::HookReport;
-use crate::agents::{self, command};
+use crate::agents::{self, AgentRecord, AgentState, command};
 use crate::error::{Result, cannot};
 use crate::hint::Hint;
 use crate::hosts::{Attendance, Host};
@@ -20,14 +19,14 @@ use crate::ops::run::{self, Job, Writes};
 use crate::ops::{send, send_back, sync};
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
-use crate::system::processes::Callers;
+use crate::system::processes::{Callers, Process};
 use crate::system::{child, disk, interrupt, session};
 use crate::workspace::{Effect, Progress, Workspace};
 
 /// `start` waits this long for each host to call a hook, before it says that one has not.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// Leaves an order for each agent that is to run, and returns their teammates' names.
+/// Asks for each agent that is to run, and returns their teammates' names.
 pub(super) fn place(
     ws: &Workspace,
     request: &Request,
@@ -50,93 +49,141 @@ pub(super) fn place(
             let request = sync::Request::of(std::slice::from_ref(&mate.name));
             let refusal = sync::sync(ws, &request, Effect::Apply)?.error;
             hints.extend(
-                refusal.map(|it| format!("{} was not synced: {}", mate.name, it.message).into()),
+                refusal.map(|it| format!("{} was not synced: {}", mate.name, it.message()).into()),
             );
         }
     }
-    // The lock keeps two `start`s from both finding a worktree free.
-    let state = ws.store.lock()?;
+    let state = ws.store.read()?;
+    let source = ws
+        .caller(&state)
+        .map_or(Source::Task, |caller| Source::Teammate(caller.name.clone()));
+    let rivals = if request.race.is_some() {
+        &request.names[..]
+    } else {
+        &[]
+    };
     let mut ordered = Vec::new();
-    let mut to_send = Vec::new();
     for assignment in &plan.assignments {
         let mate = state.get(&assignment.identity.name)?;
-        match (assignment.step, plan::has_running_agent(ws, mate)) {
-            (Step::Running | Step::Finished, _) | (Step::Resume, true) => continue,
-            (Step::SendTask, _) | (Step::Start, true) => {
-                // Another `start` may have got in first with the same task.
-                let is_new = assignment.step == Step::SendTask
-                    || agents::activity(ws, mate).is_none_or(|it| it.task != assignment.task);
-                let task = assignment.task.clone().filter(|_| is_new);
-                to_send.extend(task.map(|task| (mate.clone(), task)));
-                continue;
-            }
-            (Step::Start | Step::Resume, false) => {}
+        let assign =
+            |record: &mut AgentRecord| assignment.write_into(record, request.attendance, rivals);
+        if assignment.step.launches() && request_run(ws, &state, mate, assign)? {
+            ordered.push(mate.name.clone());
+        } else if let Some(task) = update_without_launch(ws, mate, assignment, request)? {
+            send::deliver(ws, mate, source.clone(), &task)?;
         }
-        let mut launch = Launch::new(
-            assignment.host,
-            request.attendance,
-            Some(assignment.order(request)),
-        )?;
-        if let Some(last) =
-            Launch::read(&ws.admin(mate)?).filter(|_| assignment.step == Step::Resume)
-        {
-            launch = Launch {
-                order: launch.order,
-                attendance: launch.attendance,
-                // A command has no session to resume, so it starts its task anew.
-                has_begun: last.has_begun && !assignment.order(request).is_command(),
-                ..last
-            };
-        }
-        Launch::forget_sent_task(&ws.admin(mate)?)?;
-        file(ws, mate, launch)?;
-        ordered.push(mate.name.clone());
-    }
-    let from = ws.caller(&state).map(|caller| caller.name.clone());
-    drop(state);
-    for (mate, text) in to_send {
-        Launch::note_sent_task(&ws.admin(&mate)?, &text)?;
-        send::deliver(
-            ws,
-            &mate,
-            &Message {
-                from: from.clone(),
-                text,
-            },
-        )?;
     }
     Ok(ordered)
 }
 
-/// Records a launch as requested. The caller holds the lock.
-fn file(ws: &Workspace, mate: &Teammate, mut launch: Launch) -> Result<()> {
-    let admin = ws.admin(mate)?;
-    if let Some(pane) = Launch::read(&admin).and_then(|last| last.pane) {
-        pane.close_if_dead(mate);
+impl Assignment {
+    /// Prepares the record for this agent's next run.
+    fn write_into(&self, record: &mut AgentRecord, attendance: Attendance, rivals: &[Name]) {
+        if self.step == Step::Start {
+            *record = AgentRecord {
+                task: self.task.clone(),
+                inbox: record.inbox.for_new_task(self.task.as_deref()),
+                rivals: if rivals.is_empty() {
+                    record.rivals.clone()
+                } else {
+                    rivals.to_vec()
+                },
+                ..AgentRecord::default()
+            };
+        }
+        if record.host != self.host {
+            record.session = None;
+        }
+        record.host = self.host;
+        record.command = Some(self.command.clone());
+        record.attendance = attendance;
+        record.from_team_file = self.from_team_file.clone();
     }
-    HookReport::forget(&admin)?;
-    send_back::reset(&admin)?;
-    launch.pane = None;
-    launch.advance(&admin, Stage::Requested)
 }
 
-/// Runs an agent again as it was last ordered. Returns false if `start` has never ordered one.
-pub fn resume(ws: &Workspace, mate: &Teammate) -> Result<bool> {
-    let state = ws.store.lock()?;
-    let Some(last) = Launch::read(&ws.admin(mate)?).filter(|it| it.order.is_some()) else {
+/// Keeps what this `start` has said for the agent's next run. Returns a task that is new to it.
+fn update_without_launch(
+    ws: &Workspace,
+    mate: &Teammate,
+    assignment: &Assignment,
+    request: &Request,
+) -> Result<Option<String>> {
+    AgentRecord::update(&ws.admin(mate)?, |record| {
+        if record.run.stage.is_over() && request.rounds.is_some() {
+            assignment.write_into(record, request.attendance, &[]);
+        } else if record.host == assignment.host && record.command.is_some() {
+            record.command = Some(assignment.command.clone());
+        }
+        // Another `start` may have got in first, with the same task or another.
+        if assignment.step != Step::SendTask
+            && (record.task == assignment.task || assignment.step != Step::Start)
+        {
+            return None;
+        }
+        record
+            .from_team_file
+            .task
+            .clone_from(&assignment.from_team_file.task);
+        record.task = assignment.task.clone().or(record.task.take());
+        assignment.task.clone()
+    })
+}
+
+/// Asks for a run, unless the worktree has an agent. `prepare` changes the record first.
+///
+/// The look and the request are under one lock, so two commands never both find the worktree free.
+fn request_run(
+    ws: &Workspace,
+    state: &State,
+    mate: &Teammate,
+    prepare: impl FnOnce(&mut AgentRecord),
+) -> Result<bool> {
+    let (admin, own) = (ws.admin(mate)?, Process::own()?);
+    let last_run = AgentRecord::update(&admin, |record| {
+        if record.run.is_alive() {
+            return None;
+        }
+        let last_run = record.run.clone();
+        record.end_if_unseen();
+        prepare(record);
+        record.run = Run::new(Stage::Requested, Starter::Supervisor(own));
+        Some(last_run)
+    })?;
+    let Some(last_run) = last_run else {
         return Ok(false);
     };
-    if plan::has_running_agent(ws, mate) {
-        return Ok(true);
+    // A supervisor that was killed has not ended what its agent had started.
+    if let Some(killed) = last_run.supervisor()
+        && last_run.stage == Stage::Running
+    {
+        agents::end_leftovers(state, mate, Some(killed.pid));
     }
-    let attendance = last.attendance;
-    file(ws, mate, last)?;
-    drop(state);
-    let names = std::slice::from_ref(&mate.name);
-    launch(ws, names, attendance, Terminal::Stays)?;
+    if let Some(pane) = last_run.pane {
+        pane.close_if_dead(mate);
+    }
+    send_back::reset(&admin)?;
+    Ok(true)
+}
+
+/// Runs an agent again as its record says. Returns false if `start` has never run it.
+pub fn resume(ws: &Workspace, mate: &Teammate) -> Result<bool> {
     let admin = ws.admin(mate)?;
-    // Until the supervisor takes over, the launch lives only as long as this process.
-    await_while(|| Launch::read_live(&admin).is_some_and(|it| it.stage == Stage::Requested));
+    let record = AgentRecord::read(&admin)?;
+    if record.command.is_none() {
+        return Ok(false);
+    }
+    if request_run(ws, &ws.store.read()?, mate, |_| {})? {
+        launch(
+            ws,
+            std::slice::from_ref(&mate.name),
+            record.attendance,
+            Terminal::Stays,
+        )?;
+        // Until the supervisor takes over, the run lives only as long as this process.
+        await_while(|| {
+            AgentRecord::read(&admin).is_ok_and(|record| record.run.stage == Stage::Requested)
+        });
+    }
     Ok(true)
 }
 
@@ -147,9 +194,9 @@ fn lacks_hooks(ws: &Workspace, mate: &Teammate, host: Host) -> Result<bool> {
     if !files.is_empty() {
         return Err(Agents::UnseenHostSettings { name, files }.into());
     }
-    let in_lead = disk::read(&mate.lead_folder().join(host.settings_file()))?;
-    let in_worktree = disk::read(&mate.folder().join(host.settings_file()))?;
-    Ok(mate.carries && !host.takes_hooks_as_arguments() && in_lead != in_worktree)
+    let in_lead = disk::read(&mate.lead_folder().join(host.settings_file))?;
+    let in_worktree = disk::read(&mate.folder().join(host.settings_file))?;
+    Ok(mate.carries && !host.hooks.come_as_arguments && in_lead != in_worktree)
 }
 
 /// Tells whether a teammate has nothing to land, and its target has moved on.
@@ -168,7 +215,7 @@ fn is_idle_and_behind(ws: &Workspace, state: &State, mate: &Teammate) -> Result<
     if mate.rights.mode == crate::ownership::Mode::ReadOnly || repo.contains(tip, target)? {
         return Ok(false);
     }
-    let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
+    let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
     let assessment = survey.get(mate)?;
     Ok(assessment.unlanded.is_empty() && !assessment.has_commits_to_land())
 }
@@ -190,7 +237,7 @@ pub(super) fn launch(
         return run::in_tmux(ws, names, &job, terminal);
     }
     for name in names {
-        let path = launch::log_file(&ws.store, name);
+        let path = record::log_file(&ws.store, name);
         disk::create_private_folder(path.parent().unwrap_or(&path))?;
         let open = || {
             File::options()
@@ -211,25 +258,24 @@ pub(super) fn launch(
     Ok(None)
 }
 
-/// Waits until each order has been taken up and each running host has called a hook.
+/// Waits until each request has been taken up, and each running host has called a hook or has
+/// stopped at a dialog.
 pub(super) fn await_guards(ws: &Workspace, state: &State, names: &[Name]) {
-    let is_starting = |mate: &Teammate| {
-        let Ok(admin) = ws.admin(mate) else {
-            return false;
-        };
-        Launch::read_live(&admin).is_some_and(|launch| match launch.stage {
-            Stage::Requested => true,
-            Stage::Running if launch.is_silent_for_now() => false,
-            Stage::Running => launch.host.is_some() && HookReport::read(&admin).is_none(),
-            _ => false,
+    let is_starting = |mate: &&Teammate| {
+        agents::activity(ws, mate).is_some_and(|activity| {
+            let is_unheard = activity.hint.is_some() && activity.state != AgentState::NeedsYou;
+            activity.is_running() && (activity.stage == Stage::Requested || is_unheard)
         })
     };
     ws.report(Progress::Working("Waiting for the agents to start"));
-    let mates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
-    await_while(|| mates.iter().any(|mate| is_starting(mate)));
+    let mut starting: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
+    await_while(|| {
+        starting.retain(is_starting);
+        !starting.is_empty()
+    });
 }
 
-fn await_while(is_pending: impl Fn() -> bool) {
+fn await_while(mut is_pending: impl FnMut() -> bool) {
     let began = Instant::now();
     while began.elapsed() < PATIENCE && !interrupt::requested() && is_pending() {
         std::thread::sleep(Duration::from_millis(20));

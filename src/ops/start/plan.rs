@@ -1,23 +1,26 @@
 //! Works out which agent each teammate gets, before anything is brought up.
 //!
-//! For the agent and for the task, the first of these that has one decides: the command line, the
-//! teammate's table in the team file, and for the agent the top of the team file, the host of its
-//! last run, and the only host that is installed.
+//! For the agent and for the task, the first of these that has one decides: the command line, a
+//! change to the team file since the last `start`, the agent's record, and the team file. The only
+//! host that is installed needs no naming.
+
+use std::ffi::OsString;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::naming;
-use crate::agents::launch::{Launch, Order};
-use crate::agents::{self, Activity, AgentState, Ending};
+use crate::agents::record::{AgentCommand, TeamFileChoice};
+use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
+use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
 use crate::workspace::{Effect, Workspace};
+use crate::{limits, text};
 
 /// What the user has asked `start` for.
 #[derive(Clone)]
@@ -48,9 +51,9 @@ pub struct Assignment {
     pub identity: Identity,
     /// The agent's host. A command has one too, if its program is a host's.
     pub host: Option<Host>,
-    /// The command from the team file. It is empty if the agent was named as a host.
-    command: Vec<String>,
+    pub command: AgentCommand,
     pub task: Option<String>,
+    pub from_team_file: TeamFileChoice,
     pub step: Step,
 }
 
@@ -66,28 +69,13 @@ pub enum Step {
     Running,
     /// It has finished this task, which is not run again.
     Finished,
+    /// It has asked something, and has had no answer.
+    NeedsYou,
 }
 
 impl Step {
     pub fn launches(self) -> bool {
         matches!(self, Step::Start | Step::Resume)
-    }
-}
-
-impl Request {
-    /// Gives a request for new teammates their names. `--land` goes on with those that it has made.
-    pub(super) fn with_names(&self, ws: &Workspace) -> Result<Request> {
-        let mut request = self.clone();
-        if let Some(task) = self.task.as_deref().filter(|_| self.is_new) {
-            let state = ws.store.read()?;
-            if self.rounds.is_some() {
-                request.names = naming::earlier_names(ws, &state, task, self.race.is_some());
-            }
-            if request.names.is_empty() {
-                request.names = naming::new_names(ws, &state, task, self.race)?;
-            }
-        }
-        Ok(request)
     }
 }
 
@@ -102,7 +90,7 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
     let missing = names.iter().filter(is_missing);
     let request = up::Request {
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
-        mode: request.race.map(|_| crate::ownership::Mode::Scratch),
+        mode: request.race.map(|_| Mode::Scratch),
         for_race: request.race.is_some(),
         // A new task goes by pull request if the team's other work does.
         into: state
@@ -118,10 +106,6 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
     up::up(ws, &request, effect).map(Some)
 }
 
-pub fn has_running_agent(ws: &Workspace, mate: &Teammate) -> bool {
-    agents::activity(ws, mate).is_some_and(|activity| activity.state != AgentState::Exited)
-}
-
 impl Plan {
     pub fn make(ws: &Workspace, request: &Request) -> Result<Plan> {
         let state = ws.store.read()?;
@@ -132,13 +116,9 @@ impl Plan {
         let mut assignments = Vec::new();
         let mut turns = request.hosts.iter().copied().cycle();
         for identity in teammates(ws, &state, request)? {
-            let mate = state.find(&identity.name);
-            let mut assignment =
+            let assignment =
                 Assignment::choose(ws, request, turns.next(), &file, &state, identity)?;
-            if let Some(activity) = mate.and_then(|mate| agents::activity(ws, mate)) {
-                assignment.step = assignment.step_after(&activity, request);
-            }
-            assignment.check(request)?;
+            assignment.check(ws, &state, request)?;
             assignments.push(assignment);
         }
         if assignments.is_empty() {
@@ -180,14 +160,134 @@ fn teammates(ws: &Workspace, state: &State, request: &Request) -> Result<Vec<Ide
 }
 
 fn only_installed_host() -> Option<Host> {
-    let is_installed =
-        |host: &Host| which::which(&host.start_command(None, Attendance::Headless)[0]).is_ok();
+    let is_installed = |host: &Host| which::which(host.program).is_ok();
     let mut installed = Host::all().filter(is_installed);
     installed.next().filter(|_| installed.next().is_none())
 }
 
 fn host_names() -> Vec<&'static str> {
-    Host::all().map(|host| host.name()).collect()
+    Host::all().map(|host| host.name).collect()
+}
+
+/// Reads the team file's `agent` as a host, if it is one, and its command.
+fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
+    let (host, program, options) = match agent {
+        Agent::Host(typed) => {
+            let hosts = host_names();
+            let host = Host::named(typed).ok_or(Agents::UnknownHost { typed, hosts })?;
+            (Some(host), host.program.to_owned(), Vec::new())
+        }
+        Agent::Command(words) => {
+            let (program, mut options) = (words[0].clone(), words[1..].to_vec());
+            let host = Host::of_program(program.as_ref());
+            // `["codex", "exec"]` is Codex too. teamtree adds that word where it is needed.
+            if let Some(host) = host {
+                options.retain(|word| !host.headless_words.contains(&word.as_str()));
+            }
+            (host, program, options)
+        }
+    };
+    let arguments = Vec::new();
+    Ok((
+        host,
+        AgentCommand {
+            program,
+            options,
+            arguments,
+        },
+    ))
+}
+
+/// Reads what the team file says. What `up` has recorded fills in for a team from another file.
+fn choice_of_team_file(file: &TeamFile, state: &State, name: &Name) -> TeamFileChoice {
+    let mate = state.find(name);
+    let role = file.teammates.get(name).map(Declared::from);
+    let role = role.or_else(|| mate?.declared.clone()).unwrap_or_default();
+    let agent = role
+        .agent
+        .or(Settings::from(file).agent)
+        .or_else(|| state.settings(mate?).agent.clone());
+    TeamFileChoice {
+        agent: agent.filter(|agent| *agent != Agent::Command(Vec::new())),
+        task: role.task.filter(|task| !task.trim().is_empty()),
+    }
+}
+
+fn choose_agent(
+    name: &Name,
+    asked: Option<Host>,
+    declared: &TeamFileChoice,
+    record: &AgentRecord,
+) -> Result<(Option<Host>, AgentCommand)> {
+    let has_file_changed =
+        declared.agent.is_some() && declared.agent != record.from_team_file.agent;
+    let is_record_wanted = match asked {
+        Some(host) => record.host == Some(host),
+        None => !has_file_changed,
+    };
+    if let Some(command) = record.command.clone()
+        && is_record_wanted
+    {
+        return Ok((record.host, command));
+    }
+    let named = |host: Host| Agent::Host(host.name.into());
+    let agent = asked
+        .map(named)
+        .or(declared.agent.clone())
+        .or(record.host.map(named))
+        .or_else(|| only_installed_host().map(named));
+    let hosts = host_names();
+    let (host, mut command) = command_of(&agent.ok_or(Agents::NoAgent { name, hosts })?)?;
+    if let Some(last) = &record.command
+        && last.program == command.program
+    {
+        command.arguments.clone_from(&last.arguments);
+    }
+    Ok((host, command))
+}
+
+fn choose_task(
+    request: &Request,
+    declared: &TeamFileChoice,
+    record: &AgentRecord,
+    last: Option<&Activity>,
+) -> Option<String> {
+    if let Some(task) = &request.task {
+        return Some(task.clone()).filter(|task| !task.trim().is_empty());
+    }
+    let has_file_changed = declared.task.is_some() && declared.task != record.from_team_file.task;
+    let is_finished = last
+        .and_then(|last| last.outcome)
+        .is_some_and(Ending::is_done);
+    if has_file_changed || (is_finished && request.rounds.is_none()) {
+        return declared.task.clone();
+    }
+    record.task.clone().or(declared.task.clone())
+}
+
+fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> Step {
+    // To name a teammate or a task is to ask for it, but `--land` goes on where it has stopped.
+    let is_asked =
+        request.rounds.is_none() && (request.task.is_some() || !request.names.is_empty());
+    let is_same = task.is_none() || task == last.task.as_deref();
+    if last.is_running() {
+        let is_new = !is_same || (is_asked && request.task.is_some());
+        return if is_new && task.is_some() {
+            Step::SendTask
+        } else {
+            Step::Running
+        };
+    }
+    let is_done = last.outcome.is_some_and(Ending::is_done);
+    if !is_same || last.task.is_none() || (is_done && is_asked) {
+        Step::Start
+    } else if is_done || (last.has_said_done && request.rounds.is_some()) {
+        Step::Finished
+    } else if last.outcome == Some(Ending::NeedsYou) && !is_asked && last.undelivered == 0 {
+        Step::NeedsYou
+    } else {
+        Step::Resume
+    }
 }
 
 impl Assignment {
@@ -200,102 +300,73 @@ impl Assignment {
         identity: Identity,
     ) -> Result<Self> {
         let name = &identity.name;
-        // What `up` has recorded fills in for a team that came from another file.
         let mate = state.find(name);
-        let role = file.teammates.get(name).map(Declared::from);
-        let role = role.or_else(|| mate?.declared.clone()).unwrap_or_default();
-        let named = |host: Host| Agent::Host(host.name().into());
-        let agent = asked
-            .map(named)
-            .or(role.agent)
-            .or(Settings::from(file).agent)
-            .or_else(|| state.settings(mate?).agent.clone())
-            .or_else(|| Launch::read(&ws.admin(mate?).ok()?)?.host().map(named))
-            .or_else(|| only_installed_host().map(named));
-        let hosts = host_names();
-        let (host, command) = match agent {
-            Some(Agent::Host(typed)) => match Host::named(&typed) {
-                Some(host) => (Some(host), Vec::new()),
-                None => {
-                    return Err(Agents::UnknownHost {
-                        typed: &typed,
-                        hosts,
-                    }
-                    .into());
-                }
-            },
-            Some(Agent::Command(words)) if !words.is_empty() => {
-                (Host::of_program(words[0].as_ref()), words)
-            }
-            _ => return Err(Agents::NoAgent { name, hosts }.into()),
-        };
-        let task = request.task.clone().or(role.task);
+        let record = mate
+            .and_then(|mate| AgentRecord::read(&ws.admin(mate).ok()?).ok())
+            .unwrap_or_default();
+        let last = mate.and_then(|mate| agents::activity(ws, mate));
+        let from_team_file = choice_of_team_file(file, state, name);
+        let (host, mut command) = choose_agent(name, asked, &from_team_file, &record)?;
+        if !request.arguments.is_empty() {
+            command.arguments.clone_from(&request.arguments);
+        }
+        let mut task = choose_task(request, &from_team_file, &record, last.as_ref());
+        let step = last.map_or(Step::Start, |last| {
+            step_after(&last, task.as_deref(), request)
+        });
+        if step != Step::Start {
+            task = task.or(record.task);
+        }
         Ok(Assignment {
             identity,
             host,
             command,
-            task: task.filter(|task| !task.trim().is_empty()),
-            step: Step::Start,
+            task,
+            from_team_file,
+            step,
         })
     }
 
-    fn step_after(&mut self, last: &Activity, request: &Request) -> Step {
-        // To name a teammate or a task is to ask for it, but `--land` goes on where it has stopped.
-        let is_asked =
-            request.rounds.is_none() && (request.task.is_some() || !request.names.is_empty());
-        let is_same = self.task.is_none() || self.task == last.task;
-        let is_same_agent = last.host.as_deref() == self.host.map(|host| host.name());
-        let step = match last.outcome {
-            None if is_same && (request.task.is_none() || !is_asked) => Step::Running,
-            None if self.task.is_some() => Step::SendTask,
-            None => Step::Running,
-            Some(_) if !is_same || last.task.is_none() => Step::Start,
-            Some(Ending::Done | Ending::ChangedNothing) if is_asked => Step::Start,
-            Some(Ending::Done | Ending::ChangedNothing) => Step::Finished,
-            Some(_) if is_same_agent => Step::Resume,
-            Some(_) => Step::Start,
-        };
-        if step != Step::Start {
-            self.task = self.task.take().or(last.task.clone());
-        }
-        step
-    }
-
-    /// Returns the host that was named, as opposed to one that a command happens to run.
-    fn named_host(&self) -> Option<Host> {
-        self.host.filter(|_| self.command.is_empty())
-    }
-
     pub fn agent_name(&self) -> &str {
-        match self.named_host() {
-            Some(host) => host.name(),
-            None => &self.command[0],
-        }
+        self.host.map_or(&self.command.program, |host| host.name)
     }
 
     /// Refuses an agent that could not run.
-    fn check(&self, request: &Request) -> Result<()> {
+    fn check(&self, ws: &Workspace, state: &State, request: &Request) -> Result<()> {
         let name = &self.identity.name;
-        let program = match self.named_host() {
-            _ if !self.step.launches() => return Ok(()),
-            Some(_) if request.attendance == Attendance::Headless && self.task.is_none() => {
-                return Err(Agents::NoTask { name }.into());
-            }
-            Some(host) => &host.start_command(None, request.attendance)[0],
-            None => &self.command[0],
-        };
+        let task = self.task.as_deref();
+        if task.is_some_and(|task| text::without_nul(task).len() > limits::TASK_BYTES) {
+            return Err(Agents::TaskTooLong { name }.into());
+        }
+        if !self.step.launches() {
+            return Ok(());
+        }
+        let headless_host = self
+            .host
+            .filter(|_| request.attendance == Attendance::Headless);
+        if headless_host.is_some() && task.is_none() {
+            return Err(Agents::NoTask { name }.into());
+        }
         // A path starts at the worktree, which may not exist yet.
+        let program = &self.command.program;
         if !program.contains('/') && which::which(program).is_err() {
             return Err(Agents::ProgramMissing { program }.into());
         }
-        Ok(())
-    }
-
-    pub fn order(&self, request: &Request) -> Order {
-        Order {
-            command: self.command.clone(),
-            arguments: request.arguments.clone(),
-            task: self.task.clone(),
+        if let Some(host) = headless_host
+            && let Some(is_read_only) = host.is_read_only
+        {
+            let lead = &command::main_checkout(ws, &ws.lead_folder(state)?);
+            let words = self.command.options.iter().chain(&self.command.arguments);
+            let arguments: Vec<OsString> = words.map(OsString::from).collect();
+            if is_read_only([lead, &self.identity.path], &arguments) {
+                return Err(Agents::HostIsReadOnly {
+                    host: host.name,
+                    program,
+                    lead,
+                }
+                .into());
+            }
         }
+        Ok(())
     }
 }

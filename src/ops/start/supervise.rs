@@ -1,4 +1,4 @@
-//! `supervise` runs the agent that `start` has ordered for a worktree, and records how it ends.
+//! `supervise` runs the agent that `start` has asked for in a worktree, and records how it ends.
 //!
 //! A headless agent cannot be told later to pick up others' work. So it starts only when the agents
 //! of its `after` teammates have finished, and its branch has been synced with theirs. When it has
@@ -7,31 +7,36 @@
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use super::turn::Turn;
-use crate::agents::launch::{Launch, Stage};
+use super::one_run::{Exit, OneRun};
+use crate::agents::inbox::Source;
+use crate::agents::record::{Stage, Starter};
 use crate::agents::tmux::PaneId;
-use crate::agents::turns::HookReport;
-use crate::agents::{self, inbox};
-use crate::error::Result;
-use crate::hosts::Attendance;
+use crate::agents::{self, AgentRecord, Ending};
+use crate::error::{Kind, Result};
+use crate::hosts::{Attendance, Turn};
 use crate::integrate::Survey;
-use crate::ops::{check, send, send_back, sync};
+use crate::ops::{check, done, send, sync};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
-use crate::system::processes::Callers;
-use crate::system::{child, disk, interrupt};
+use crate::system::processes::{Callers, Process};
+use crate::system::{child, disk, interrupt, orphans};
+use crate::text;
 use crate::workspace::{Admin, Effect, Workspace};
 
 /// The longest that an agent waits for another to start, on a host that must start alone.
 const HEAD_START: Duration = Duration::from_secs(10);
+
+const REMINDER: &str = "teamtree: You have stopped without saying that your task is finished. \
+    If it is finished, run `teamtree done 'SUMMARY'`, with one line that says what you changed. \
+    If it is not, do not run that: say what you need from the lead, and stop.";
 
 /// Returns the command that, run for a teammate, supervises its agent.
 pub(super) fn command() -> Result<Vec<OsString>> {
     Ok(vec![child::own_program()?.into(), "supervise".into()])
 }
 
-/// Takes up the order of the teammate whose worktree this is. Returns the agent's exit status.
+/// Takes up the request for the teammate whose worktree this is. Returns 0 if its agent is done.
 ///
 /// `log` gets each line for the log of a headless agent.
 pub fn supervise(ws: &Workspace, log: fn(&str)) -> Result<u8> {
@@ -39,224 +44,318 @@ pub fn supervise(ws: &Workspace, log: fn(&str)) -> Result<u8> {
     let state = ws.store.read()?;
     let mate = state.at_home(&ws.cwd).ok_or(Agents::NothingToSupervise)?;
     let admin = ws.admin(mate)?;
-    let requested = Launch::read(&admin).filter(|launch| launch.stage == Stage::Requested);
-    let mut supervisor = Supervisor {
+    let attendance = take_over(&admin, mate)?;
+    let supervisor = Supervisor {
         ws,
+        state: &state,
         mate,
         admin: &admin,
-        launch: requested.ok_or(Agents::NothingToSupervise)?,
+        attendance,
+        adopts_orphans: attendance == Attendance::Headless && orphans::adopt(),
         log,
     };
-    if supervisor.launch.attendance == Attendance::Interactive {
-        supervisor.launch.pane = PaneId::claim_own(mate);
+    if let Some(why) = supervisor
+        .await_earlier_work()
+        .unwrap_or_else(|error| Some(error.message()))
+    {
+        AgentRecord::update(&admin, |record| match record.run.requested_ending {
+            Some(ending) => record.end(ending, None),
+            None => {
+                record.run.why = Some(why);
+                record.advance(Stage::HeldUp);
+            }
+        })?;
+        return Ok(1);
     }
     loop {
-        let result = supervisor.run();
-        agents::end_leftovers(mate, Some(std::process::id()));
-        let end = Launch::requested_end(&admin).unwrap_or_else(|| match &result {
-            Ok(stage) => stage.clone(),
-            Err(error) => Stage::Failed {
-                why: error.message.clone(),
-            },
+        let (ending, why) = supervisor.work().unwrap_or_else(|error| {
+            log(&format!("teamtree: {error}"));
+            (Ending::Failed, Some(error.message()))
         });
         // This goes before the end is recorded, so that `wait` never finds the whole team at rest.
-        let _ = send::wake_finished(ws, state.team(&mate.team).filter(|it| it.id != mate.id));
-        let _no_more_messages = ws.store.lock()?;
-        if !supervisor.is_to_go_on(&end) {
-            supervisor.launch.advance(&admin, end.clone())?;
-            return result.map(|_| match end {
-                Stage::Exited { status } => status,
-                _ => 1,
-            });
+        let _ = supervisor.wake_recipients();
+        if !AgentRecord::update(&admin, |record| end_or_go_on(record, ending, why))? {
+            return Ok(u8::from(!ending.is_done()));
         }
+    }
+}
+
+/// Makes this process the run's supervisor. Only one can succeed, so only one agent starts.
+fn take_over(admin: &Admin, mate: &Teammate) -> Result<Attendance> {
+    let own = Process::own()?;
+    let attendance = AgentRecord::read(admin)?.attendance;
+    let pane = match attendance {
+        Attendance::Interactive => PaneId::claim_own(mate),
+        Attendance::Headless => None,
+    };
+    AgentRecord::update(admin, |record| {
+        if record.run.stage != Stage::Requested {
+            return Err(Agents::NothingToSupervise.into());
+        }
+        record.run.starter = Starter::Supervisor(own);
+        record.run.pane = pane;
+        let must_wait = attendance == Attendance::Headless
+            && !mate.after.is_empty()
+            && record.first_tip.is_none();
+        record.advance(if must_wait {
+            Stage::Waiting
+        } else {
+            Stage::Running
+        });
+        Ok(attendance)
+    })?
+}
+
+/// Records the end, unless messages wait. `send` adds those under the same lock, so none is missed.
+fn end_or_go_on(record: &mut AgentRecord, ending: Ending, why: Option<String>) -> bool {
+    let was_cut_short = matches!(ending, Ending::Failed | Ending::Stopped) && record.done.is_none();
+    // Someone who closes a host in its pane does not want it back.
+    let was_closed = record.attendance == Attendance::Interactive && record.host.is_some();
+    let goes_on =
+        !was_cut_short && !was_closed && !is_to_stop(record) && record.inbox.calls_for_a_run();
+    if goes_on {
+        record.settle_messages(ending);
+    } else {
+        record.end(ending, why);
+    }
+    goes_on
+}
+
+fn is_to_stop(record: &AgentRecord) -> bool {
+    interrupt::requested() || record.run.requested_ending.is_some()
+}
+
+/// Tells how a run has ended, if not by the agent's own choice.
+fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<(Ending, Option<String>)> {
+    let failed = |why: String| Some((Ending::Failed, Some(why)));
+    let turn = record.turn().map(|(turn, _)| turn);
+    let is_in_pane = record.attendance == Attendance::Interactive;
+    match (record.run.requested_ending, turn, &exit.failure) {
+        (Some(Ending::Stopped), ..) => Some((Ending::Stopped, None)),
+        (_, Some(Turn::Failed(cause)), _) if is_in_pane => failed(agents::ended_at_error(&cause)),
+        (Some(_), ..) => None,
+        (_, _, Some(cause)) => failed(cause.clone()),
+        // Closing the pane of an idle agent ends it with a signal.
+        (_, Some(Turn::Idle | Turn::Exited), _) if is_in_pane && exit.status >= 128 => None,
+        _ if exit.status != 0 => failed(format!("it exited with status {}", exit.status)),
+        _ => None,
     }
 }
 
 struct Supervisor<'a> {
     ws: &'a Workspace,
+    state: &'a State,
     mate: &'a Teammate,
     admin: &'a Admin,
-    launch: Launch,
+    attendance: Attendance,
+    adopts_orphans: bool,
     log: fn(&str),
 }
 
 impl Supervisor<'_> {
-    /// Someone who closes a host in its pane does not want it back.
-    fn is_to_go_on(&self, end: &Stage) -> bool {
-        let is_attended =
-            self.launch.attendance == Attendance::Interactive && self.launch.host.is_some();
-        matches!(end, Stage::Exited { status: 0 } | Stage::LeftWork { .. })
-            && !is_attended
-            && !self.is_to_stop()
-            && inbox::calls_for_a_run(self.admin, self.launch.runs_for_teammates)
+    fn record(&self) -> Result<AgentRecord> {
+        AgentRecord::read(self.admin)
     }
 
-    fn is_to_stop(&self) -> bool {
-        interrupt::requested() || Launch::requested_end(self.admin).is_some()
-    }
-
-    fn run(&mut self) -> Result<Stage> {
-        let is_headless = self.launch.attendance == Attendance::Headless;
-        if is_headless && !self.mate.after.is_empty() && !self.launch.has_begun {
-            self.launch.advance(self.admin, Stage::Waiting)?;
-            if let Some(why) = self.await_earlier()? {
-                return Ok(Stage::HeldUp { why });
-            }
-            match self.sync() {
-                Err(error) if error.kinds == ["conflict"] => {
-                    let why = "it did not start, since the work before it has a conflict. \
-                        `teamtree status` tells whose that is to resolve";
-                    return Ok(Stage::HeldUp { why: why.into() });
-                }
-                synced => synced?,
-            }
+    /// Has the agent act on what is in its inbox, and tells how that has ended, and why if not well.
+    fn work(&self) -> Result<(Ending, Option<String>)> {
+        let tip = self.ws.repo()?.tip(&self.mate.branch())?;
+        let record = AgentRecord::update(self.admin, |record| {
+            record.first_tip = record.first_tip.or(tip);
+            record.done = None;
+            record.advance(Stage::Running);
+            record.clone()
+        })?;
+        if record.host.is_some_and(|host| host.must_start_alone) {
+            self.let_first_start(&record)?;
         }
-        if self.launch.start.is_none() {
-            self.launch.start = self.ws.repo()?.tip(&self.mate.branch())?;
+        if is_to_stop(&self.record()?) {
+            return Ok((Ending::Stopped, None));
         }
-        self.launch.advance(self.admin, Stage::Running)?;
-        if self
-            .launch
-            .host()
-            .is_some_and(|host| host.must_start_alone())
-        {
-            self.let_first_start()?;
-        }
-        if self.is_to_stop() {
-            return Ok(Stage::Stopped);
-        }
-        let mut end = self.take_turn(None)?;
-        if !is_headless {
+        let exit = self.run_and_remind()?;
+        let record = self.record()?;
+        if let Some(end) = cut_short(&record, &exit) {
+            // It may have changed more since it said `done`.
+            AgentRecord::update(self.admin, |record| record.done = None)?;
             return Ok(end);
         }
-        let success = Stage::Exited { status: 0 };
-        while end == success
-            && !self.is_to_stop()
-            && let Some(reason) = self.reason_to_resume()?
-        {
-            end = self.take_turn(Some(reason))?;
-        }
-        self.launch.has_left_files = self.has_left_files()?;
-        // A host exits with 0 even if it was refused all that it asked for. An agent without hooks
-        // was never told to commit, and may leave that to `cleanup --commit`.
-        if end == success
-            && HookReport::read(self.admin).is_some()
-            && let Some(why) = unfinished_work(self.ws, &self.ws.store.read()?, self.mate)?
-        {
-            let why = format!("it stopped, although it was told \"{why}\"");
-            return Ok(Stage::LeftWork { why });
-        }
-        Ok(end)
-    }
-
-    fn take_turn(&mut self, reason: Option<String>) -> Result<Stage> {
-        let turn = Turn {
-            ws: self.ws,
-            mate: self.mate,
-            admin: self.admin,
-            log: self.log,
-        };
-        turn.run(&mut self.launch, reason)
-    }
-
-    /// Tells whether the worktree has uncommitted work, or there is a report beside it.
-    fn has_left_files(&self) -> Result<bool> {
-        let status = crate::safety::look(self.ws, &[self.mate], Callers::Count)?;
-        let has_changes = status.iter().any(|it| !it.known_changes().is_empty());
-        // Only the first worktree's tip is on record, so the others are asked for unlanded work.
-        let has_other_work = |ws: &Workspace, state: &State, mate: &Teammate| {
-            let survey = Survey::of(ws, state, &[mate], Callers::Count)?;
-            Ok(!mate.is_first() && !survey.get(mate)?.unlanded.is_empty())
-        };
-        let is_at_work_elsewhere = self.mate.seat.is_some()
-            && self
-                .ws
-                .ask_each(&self.ws.store.read()?, self.mate, has_other_work)?
-                .contains(&true);
-        Ok(has_changes
-            || is_at_work_elsewhere
-            || disk::walk(&self.mate.out()).any(|it| it.file_type().is_file()))
-    }
-
-    /// Waits for the agents of all teammates that this one is after. Tells why it cannot start, if so.
-    fn await_earlier(&self) -> Result<Option<String>> {
-        for earlier in self.ws.store.read()?.before(self.mate)? {
-            let failure = loop {
-                match agents::activity(self.ws, earlier) {
-                    _ if self.is_to_stop() => {
-                        return Ok(Some("it was ended before it started".into()));
-                    }
-                    Some(activity) if !activity.has_stopped() => {}
-                    Some(activity) => break activity.failure,
-                    None => break None,
-                }
-                std::thread::sleep(Duration::from_millis(200));
-            };
+        if record.done.is_some() {
             let state = self.ws.store.read()?;
-            let why = match state.by_id(earlier.id) {
-                Some(earlier) if failure.is_none() => unfinished_work(self.ws, &state, earlier)?,
-                _ => failure,
-            };
-            if let Some(why) = why {
+            let mate = state.get(&self.mate.name)?;
+            let paths = done::commit_what_is_left(self.ws, &state, mate, Effect::Apply)?;
+            if !paths.is_empty() {
+                (self.log)(&format!("teamtree: committed {}", text::list(paths)));
+            }
+        }
+        let has_made_nothing =
+            self.attendance == Attendance::Headless && !self.has_made_anything(&record)?;
+        let was_denied = record.account.all_denied().next().is_some();
+        let unsaid = Some("it has not said that it is done".to_owned());
+        Ok(
+            match (
+                record.done.is_some() || !record.must_say_done(),
+                has_made_nothing,
+            ) {
+                (true, false) => (Ending::Done, None),
+                (true, true) => (Ending::ChangedNothing, None),
+                (false, true) if was_denied => (Ending::Denied, unsaid),
+                (false, _) => (Ending::NeedsYou, unsaid),
+            },
+        )
+    }
+
+    /// Runs the agent, and once more if it must say that it is done and has not.
+    fn run_and_remind(&self) -> Result<Exit> {
+        let exit = self.run(None)?;
+        let record = self.record()?;
+        let is_silent = record.must_say_done() && record.done.is_none();
+        if !is_silent || !exit.is_success() || is_to_stop(&record) || record.inbox.calls_for_a_run()
+        {
+            return Ok(exit);
+        }
+        AgentRecord::update(self.admin, |record| record.inbox.mark_heard())?;
+        let exit = self.run(Some(REMINDER))?;
+        // The question is usually in the first answer, to which the second only refers.
+        AgentRecord::update(self.admin, |now| {
+            if let (Some(first), Some(second)) =
+                (record.account.last_message, &mut now.account.last_message)
+                && now.done.is_none()
+                && first != *second
+            {
+                *second = format!("{first}\n\n{second}");
+            }
+        })?;
+        Ok(exit)
+    }
+
+    fn run(&self, reminder: Option<&str>) -> Result<Exit> {
+        let Supervisor {
+            ws,
+            mate,
+            admin,
+            log,
+            ..
+        } = *self;
+        let exit = OneRun {
+            ws,
+            mate,
+            admin,
+            log,
+        }
+        .run(reminder);
+        if !self.adopts_orphans || orphans::are_any_left() {
+            agents::end_leftovers(self.state, mate, Some(std::process::id()));
+            orphans::reap();
+        }
+        exit
+    }
+
+    /// Tells whether there is a commit, an uncommitted file or a report to show for the task.
+    fn has_made_anything(&self, record: &AgentRecord) -> Result<bool> {
+        let has_report = disk::walk(&self.mate.out()).any(|entry| entry.file_type().is_file());
+        if has_report || self.ws.repo()?.tip(&self.mate.branch())? != record.first_tip {
+            return Ok(true);
+        }
+        // Only the first worktree's tip is on record, so the others are asked for unlanded work.
+        let has_work = |ws: &Workspace, state: &State, mate: &Teammate| {
+            let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+            let assessment = survey.get(mate)?;
+            let has_commits = !mate.is_first() && !assessment.unlanded.is_empty();
+            Ok(has_commits || !assessment.status.known_changes().is_empty())
+        };
+        let answers = self
+            .ws
+            .ask_each(&self.ws.store.read()?, self.mate, has_work)?;
+        Ok(answers.contains(&true))
+    }
+
+    fn wake_recipients(&self) -> Result<()> {
+        let names =
+            AgentRecord::update(self.admin, |record| std::mem::take(&mut record.recipients))?;
+        if names.is_empty() {
+            return Ok(());
+        }
+        let state = self.ws.store.read()?;
+        send::wake_finished(self.ws, names.iter().filter_map(|name| state.find(name)))
+    }
+
+    /// Waits for the agents of the `after` teammates, and brings their work in. Tells why the agent
+    /// cannot start, if so.
+    fn await_earlier_work(&self) -> Result<Option<String>> {
+        if self.record()?.run.stage != Stage::Waiting {
+            return Ok(None);
+        }
+        for earlier in self.state.before(self.mate)? {
+            if let Some(why) = self.await_agent_of(earlier)? {
                 let name = &earlier.name;
                 return Ok(Some(format!(
                     "it is after {name}, which has not finished: {why}"
                 )));
             }
         }
-        Ok(None)
+        let request = sync::Request::of(std::slice::from_ref(&self.mate.name));
+        match sync::sync(self.ws, &request, Effect::Apply)?.error {
+            None => Ok(None),
+            Some(error) if error.is(Kind::Conflict) => Ok(Some(
+                "it did not start, since the work before it has a conflict. \
+                `teamtree status` tells whose that is to resolve"
+                    .into(),
+            )),
+            Some(error) if error.is(Kind::ConflictToResolve) => {
+                let text = format!("Resolve this first.\n\n{error}");
+                AgentRecord::update(self.admin, |record| record.inbox.add(Source::Lead, &text))?;
+                Ok(None)
+            }
+            Some(error) => Err(error),
+        }
+    }
+
+    /// Waits for one teammate's agent, and tells why its work cannot be built on, if so.
+    fn await_agent_of(&self, earlier: &Teammate) -> Result<Option<String>> {
+        while let Some(activity) = agents::activity(self.ws, earlier) {
+            if is_to_stop(&self.record()?) {
+                return Ok(Some("this agent was ended meanwhile".into()));
+            }
+            match activity.failure {
+                Some(why) => return Ok(Some(why)),
+                None if activity.has_stopped() => break,
+                None => std::thread::sleep(Duration::from_millis(200)),
+            }
+        }
+        let state = self.ws.store.read()?;
+        let writer = state
+            .by_id(earlier.id)
+            .filter(|mate| mate.rights.mode == Mode::Write);
+        let Some(writer) = writer else {
+            return Ok(None);
+        };
+        let reason = check::send_back_reason(self.ws, &state, writer)?;
+        Ok(reason.map(|reason| reason.message()))
     }
 
     /// Gives the first teammate with the same host some time to get as far as its first hook call.
-    fn let_first_start(&self) -> Result<()> {
-        let has_same_host = |admin: &Admin| {
-            Launch::read_live(admin).is_some_and(|launch| {
-                launch.host == self.launch.host && launch.stage != Stage::Waiting
+    fn let_first_start(&self, own: &AgentRecord) -> Result<()> {
+        let is_starting = |admin: &Admin| {
+            AgentRecord::read(admin).is_ok_and(|other| {
+                let run = &other.run;
+                other.host == own.host
+                    && run.stage != Stage::Waiting
+                    && run.hooks.is_none()
+                    && run.is_alive()
             })
         };
-        let state = self.ws.store.read()?;
-        let earlier = state.teammates().take_while(|mate| mate.id != self.mate.id);
+        let earlier = self
+            .state
+            .teammates()
+            .take_while(|mate| mate.id != self.mate.id);
         let mut admins = earlier.filter_map(|mate| self.ws.admin(mate).ok());
-        let Some(first) = admins.find(has_same_host) else {
+        let Some(first) = admins.find(is_starting) else {
             return Ok(());
         };
         let began = Instant::now();
-        while began.elapsed() < HEAD_START
-            && has_same_host(&first)
-            && HookReport::read(&first).is_none()
-        {
+        while began.elapsed() < HEAD_START && is_starting(&first) {
             std::thread::sleep(Duration::from_millis(50));
         }
         Ok(())
     }
-
-    fn sync(&self) -> Result<()> {
-        let names = std::slice::from_ref(&self.mate.name);
-        match sync::sync(self.ws, &sync::Request::of(names), Effect::Apply)?.error {
-            Some(error) => Err(error),
-            None => Ok(()),
-        }
-    }
-
-    /// Returns the words that send the agent back to work, if its host must be resumed for that.
-    fn reason_to_resume(&self) -> Result<Option<String>> {
-        let must_be_resumed = self
-            .launch
-            .host()
-            .is_some_and(|it| it.is_resumed_to_send_back());
-        if !must_be_resumed || self.launch.summary.session.is_none() {
-            return Ok(None);
-        }
-        let reason = send_back::take(self.ws, &self.ws.store.read()?, self.mate)?;
-        Ok(reason.map(|reason| format!("teamtree: {reason}")))
-    }
-}
-
-/// Tells what keeps a teammate's work from landing. Only a teammate that writes has such work.
-fn unfinished_work(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<String>> {
-    if mate.rights.mode != Mode::Write {
-        return Ok(None);
-    }
-    let reason = check::send_back_reason(ws, state, mate)?;
-    Ok(reason.map(|reason| reason.message))
 }

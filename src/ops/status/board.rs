@@ -8,16 +8,16 @@ use std::time::SystemTime;
 
 use super::Outlook;
 use super::whole::status_and;
-use crate::agents::launch::{self, Launch};
+use crate::agents::record::{self, AgentRecord};
 use crate::agents::{self, Activity};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
 use crate::ops::across::{Join, Place};
-use crate::ops::attach;
 use crate::ownership::Holder;
 use crate::paths::RepoPath;
+use crate::system::disk;
 use crate::workspace::Workspace;
 
 /// The teammates and their agents.
@@ -38,7 +38,7 @@ pub fn roll(ws: &Workspace) -> Result<Roll> {
         {
             if number == 0 {
                 teammates.push((mate.name.clone(), agents::activity(ws, mate)));
-                files.push(launch::log_file(&ws.store, &mate.name));
+                files.push(record::log_file(&ws.store, &mate.name));
             }
             files.extend(mate.target.iter().map(|it| common.join(it.reference())));
             if let Ok(admin) = ws.admin(mate) {
@@ -151,9 +151,9 @@ pub fn diff(ws: &Workspace, trees: &[Trees], count: usize) -> Result<Vec<String>
 pub fn output(ws: &Workspace, name: &Name, count: usize) -> Result<Vec<String>> {
     let state = ws.store.read()?;
     let mate = state.get(name)?;
-    let pane = Launch::read(&ws.admin(mate)?).and_then(|launch| launch.pane);
+    let pane = AgentRecord::read(&ws.admin(mate)?)?.run.pane;
     Ok(match pane.and_then(|pane| pane.capture(mate)) {
         Some(screen) => screen.trim_end().lines().map(str::to_owned).collect(),
-        None => attach::last_lines(&launch::log_file(&ws.store, name), count),
+        None => disk::last_lines(&record::log_file(&ws.store, name), count),
     })
 }

@@ -97,12 +97,11 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
         alone.stops.retain(|stop| !plan.stops.contains(stop));
         plan.stops.extend(alone.stops);
         plan.routes.extend(alone.routes);
-        plan.blamed.extend(alone.blamed);
     }
     let failed_verifies = add_failed_verifies(&mut plan, survey, &members);
     let mut problems = plan.stops.clone();
     let known = outlook::Team {
-        blamed: &plan.blamed,
+        stops: &plan.stops,
         shared: &report.shared,
         failed_verifies: &failed_verifies,
     };
@@ -169,7 +168,7 @@ fn add_failed_verifies(
 }
 
 fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
-    problems.sort_by_key(|problem| problem.code.exit_status());
+    problems.sort_by_key(|problem| problem.code().exit_status());
     let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
     let when = if is_in_review {
         "When the pull requests are merged"
@@ -179,11 +178,11 @@ fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Foreca
     let finish = Hint::run(when, command!["teamtree", "cleanup"].args(label));
     let remedy = problems
         .iter()
-        .find_map(|problem| problem.hints.first().cloned())
+        .find_map(|problem| problem.remedies().into_iter().next())
         .unwrap_or(finish);
     let exit = problems
         .first()
-        .map_or(0, |problem| problem.code.exit_status());
+        .map_or(0, |problem| problem.code().exit_status());
     Forecast {
         team: team.clone(),
         exit,

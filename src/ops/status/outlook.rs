@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{Condition, Entry, FailedVerify, SharedFile};
-use crate::error::{Code, Error};
+use crate::agents::Ending;
+use crate::error::{Code, Error, Kind, Problem};
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::names::Name;
@@ -20,32 +21,46 @@ pub struct Outlook {
     pub words: String,
     /// Whether it will not pass by itself.
     pub is_trouble: bool,
+    /// Whether the trouble is a failure of `verify`, which lies in no one repository.
+    #[serde(skip)]
+    pub is_failed_verify: bool,
 }
 
 /// What is known of the whole team.
 pub(super) struct Team<'a> {
-    pub blamed: &'a [(Name, Error)],
+    pub stops: &'a [Error],
     pub shared: &'a [SharedFile],
     pub failed_verifies: &'a [FailedVerify],
 }
 
 impl Team<'_> {
     pub fn outlook_of(&self, mate: &Entry) -> Outlook {
-        let trouble = self.trouble_of(mate);
+        let name = &mate.identity.name;
+        let has_failed = self
+            .failed_verifies
+            .iter()
+            .any(|failure| failure.teammates.contains(name));
+        let clash = self.clash_of(mate);
+        let is_failed_verify = clash.is_none() && has_failed;
+        let trouble = if is_failed_verify {
+            Some("verify failed".into())
+        } else {
+            clash.or_else(|| self.obstacle_of(mate))
+        };
         Outlook {
+            is_failed_verify,
             is_trouble: trouble.is_some(),
             words: trouble.unwrap_or_else(|| self.progress_of(mate)),
         }
     }
 
-    fn trouble_of(&self, mate: &Entry) -> Option<String> {
+    fn problems(&self) -> impl Iterator<Item = &Problem> + Clone {
+        self.stops.iter().flat_map(Error::problems)
+    }
+
+    /// Tells of a change that clashes with another teammate's files or changes.
+    fn clash_of(&self, mate: &Entry) -> Option<String> {
         let name = &mate.identity.name;
-        let mut stops = self
-            .blamed
-            .iter()
-            .filter(|it| it.0 == *name)
-            .map(|it| &it.1);
-        let has_kind = |kind: &str| stops.clone().any(|it| it.kinds.contains(&kind));
         let rivals_in = |file: &SharedFile| {
             let is_settled = |other: &Name| {
                 file.settled
@@ -59,30 +74,42 @@ impl Team<'_> {
             let others = Vec::from_iter(others.cloned());
             (file.conflict && file.teammates.contains(name) && !others.is_empty()).then_some(others)
         };
-        Some(if let Some(violation) = mate.violations.first() {
-            format!("may not write {}", violation.path)
-        } else if let Some(others) = self.shared.iter().find_map(rivals_in) {
-            format!("will conflict with {}", text::list(others))
-        } else if self
-            .failed_verifies
-            .iter()
-            .any(|it| it.teammates.contains(name))
+        if let Some(violation) = mate.violations.first() {
+            return Some(format!("may not write {}", violation.path));
+        }
+        let others = self.shared.iter().find_map(rivals_in)?;
+        Some(format!("will conflict with {}", text::list(others)))
+    }
+
+    fn obstacle_of(&self, mate: &Entry) -> Option<String> {
+        let name = &mate.identity.name;
+        let mut own = self
+            .problems()
+            .filter(|problem| problem.teammates.contains(name));
+        if mate
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.outcome)
+            .is_some_and(Ending::is_question)
         {
-            "verify failed".into()
-        } else if has_kind("work-cut-short") {
-            "its agent did not finish".into()
-        } else {
-            match mate.state {
-                Condition::MidOperation => "a git command is half done".into(),
-                Condition::OffBranch => "is off its branch".into(),
-                Condition::Damaged => "needs `teamtree doctor`".into(),
-                _ => {
-                    let stop = stops.find(|it| it.code != Code::Unfinished)?;
-                    let line = stop.message.lines().next()?;
-                    line.strip_prefix(&format!("{name} "))
-                        .unwrap_or(line)
-                        .into()
-                }
+            return Some("its agent needs an answer".into());
+        }
+        if own
+            .clone()
+            .any(|problem| problem.kind == Kind::WorkCutShort)
+        {
+            return Some("its agent did not finish".into());
+        }
+        Some(match mate.state {
+            Condition::MidOperation => "a git command is half done".into(),
+            Condition::OffBranch => "is off its branch".into(),
+            Condition::Damaged => "needs `teamtree doctor`".into(),
+            _ => {
+                let problem = own.find(|problem| problem.code != Code::Unfinished)?;
+                let line = problem.message.lines().next()?;
+                line.strip_prefix(&format!("{name} "))
+                    .unwrap_or(line)
+                    .into()
             }
         })
     }
@@ -91,7 +118,10 @@ impl Team<'_> {
         let pull = mate.pull_requests.last();
         let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
         let request = number.as_deref().unwrap_or("its pull request");
-        let mut others = Vec::from_iter(self.blamed.iter().map(|it| &it.0));
+        let mut others = self
+            .problems()
+            .flat_map(|problem| &problem.teammates)
+            .collect::<Vec<_>>();
         others.dedup();
         match (mate.state, mate.remote, mate.identity.mode) {
             (Condition::Unready, ..) => "is being made or removed".into(),

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Condition, Entry, Forecast, Report, forecast, status_here};
 use crate::agents::AgentState;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::integrate::Survey;
 use crate::integrate::decision::Action;
 use crate::ops::across::{self, Join, Place};
@@ -73,7 +73,7 @@ fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
                 is_stopped = true;
             }
             // A failure of `verify` is the whole team's.
-            if mate.outlook.is_trouble && mate.outlook.words != "verify failed" {
+            if mate.outlook.is_trouble && !mate.outlook.is_failed_verify {
                 Place::of(part)
                     .iter()
                     .for_each(|at| mate.outlook.words.place(at));
@@ -84,7 +84,7 @@ fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
                 .iter()
                 .for_each(|at| forecast.regenerate.place(at));
             is_stopped |= forecast.is_stopped;
-            let is_teams = |it: &mut Error| it.kinds == ["verify-failed"];
+            let is_teams = |problem: &mut Error| problem.is(Kind::VerifyFailed);
             problems.extend(forecast.problems.extract_if(.., is_teams));
             own.extend(forecast.problems.into_iter().map(|problem| (part, problem)));
             regenerate.extend(forecast.regenerate);

@@ -92,13 +92,14 @@ impl<'a> Syncing<'a> {
             regenerate: (&stale, commands),
         });
         if plan.review.is_some_and(|review| review.needs_replay) {
-            error.hints[0]
-                .commands
-                .push(command!["teamtree", "sync", mate.name]);
+            let sync = command!["teamtree", "sync", mate.name];
+            error = error.edit(|problem| problem.hints[0].commands.push(sync.clone()));
         }
         // A dry run has left no merge to finish or to call off.
         if effect == Effect::DryRun {
-            error.hints = vec!["To start on it, run this without --dry-run.".into()];
+            error = error
+                .without_hints()
+                .hint("To start on it, run this without --dry-run.");
         }
         Err(error)
     }

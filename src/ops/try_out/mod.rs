@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::across::{self, Join, Place};
 use super::merge::select_writers;
 use super::{Outcome, first_of_one_target};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::integrate::verify::Tried;
 use crate::integrate::{Plan, Route, Survey, verify};
@@ -90,6 +90,9 @@ pub struct Blame {
     /// This is false if there were too many smaller sets to try. None can be left out even then.
     pub is_smallest: bool,
     pub runs: usize,
+    /// Whether `setup` has failed or the program is missing, so that no work was judged at all.
+    #[serde(skip)]
+    pub cannot_run: bool,
     pub output: DiskPath,
 }
 
@@ -300,6 +303,7 @@ fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Optio
         report.teammates = names;
         Ok::<_, Error>(trial)
     };
+    let mut cannot_run = false;
     let mut fails = |set: &blame::Set| {
         let mut trial = build(set)?;
         let names = text::join(set.iter().map(|number| format!(" + {}", all[*number])), "");
@@ -310,7 +314,8 @@ fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Optio
         let outcome = verify::run_logged(ws, &mut trial, script, &latest);
         interrupt::check()?;
         // The search only ever moves on to a smaller set, so the last failure is the one to show.
-        if outcome.is_err() {
+        if let Err(error) = &outcome {
+            cannot_run = error.is(Kind::CannotVerify);
             disk::rename(&latest, &kept)?;
         }
         Ok(outcome.is_err())
@@ -345,6 +350,7 @@ fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Optio
         suspects: on_top.iter().map(|number| all[*number].clone()).collect(),
         is_smallest: found.is_smallest,
         runs: found.runs,
+        cannot_run,
         output: kept.into(),
     });
     Ok(Some(error))

@@ -217,13 +217,9 @@ fn roll_back(
     outcomes.push(ws.store.update(|state| revert_updates(plan, state)));
     match outcomes.into_iter().find_map(Result::err) {
         None => error.hint("No teammate was made."),
-        Some(failure) => Error {
-            message: format!(
-                "{}\ntaking it back failed too: {}",
-                error.message, failure.message
-            ),
-            ..error.hint("The next command finishes taking it back.")
-        },
+        Some(failure) => error
+            .with_detail(format!("taking it back failed too: {}", failure.message()))
+            .hint("The next command finishes taking it back."),
     }
 }
 

@@ -165,9 +165,13 @@ fn plan_without_lock(ws: &Workspace, request: &Request, effect: Effect) -> Resul
         if ws.store.read()? != state {
             continue;
         }
-        let is_refusal = error.code == Code::Ownership && ws.caller(&state).is_some();
+        let is_refusal = error.code() == Code::Ownership && ws.caller(&state).is_some();
         if is_refusal && effect == Effect::Apply {
-            ws.log(&state, log::Kind::Refusal, format!("up: {}", error.message));
+            ws.log(
+                &state,
+                log::Kind::Refusal,
+                format!("up: {}", error.message()),
+            );
         }
         return Err(error);
     }

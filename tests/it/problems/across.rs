@@ -47,5 +47,5 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(Across::CalledOff);
 
-    examples.assert_cover::<Across>("across");
+    examples.assert_cover(Across::KINDS, "across");
 }

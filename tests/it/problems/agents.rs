@@ -63,8 +63,18 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(Agents::WorkCutShort {
         name: api(),
         why: "it was stopped",
-        is_headless: true,
+        go_on: command!["teamtree", "start", "api", "--headless"],
     });
+    examples.add(Agents::WorkAwaitsAnswer { name: api() });
+    examples.add(Agents::AgentAsks { name: api() });
+    examples.add(Agents::DoneWithoutTeammate);
+    examples.add(Agents::SecondAgent { name: api() });
+    examples.add(Agents::HostIsReadOnly {
+        host: "codex",
+        program: "codex",
+        lead: lead(),
+    });
+    examples.add(Agents::TaskTooLong { name: api() });
     examples.add(Agents::RaceWithoutVerify);
     examples.add(Agents::NoRivalHasWork);
     examples.add(Agents::AgentDenied {
@@ -87,6 +97,7 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         why: "it exited with status 1",
         log: Some(Path::new("/src/shop/.git/teamtree/logs/api.log")),
+        go_on: command!["teamtree", "start", "api", "--headless"],
     });
     examples.add(Agents::AgentNeedsAnswer { name: api() });
     examples.add(Agents::AgentsStillWorking {
@@ -94,5 +105,5 @@ fn each_reads_as_in_its_snapshot() {
         seconds: 60,
     });
 
-    examples.assert_cover::<Agents>("agents");
+    examples.assert_cover(Agents::KINDS, "agents");
 }

@@ -28,7 +28,7 @@ fn each_reads_as_in_its_snapshot() {
         top: worktree(),
         path: path(),
     });
-    examples.add(Checkout::OutOfReach {
+    examples.add(Checkout::OutOfSight {
         name: api(),
         top: worktree(),
     });
@@ -111,6 +111,10 @@ fn each_reads_as_in_its_snapshot() {
         by_push: false,
     });
     examples.add(Checkout::CommitFirst { paths: paths() });
+    examples.add(Checkout::CommitRefused {
+        name: api(),
+        cause: Error::failed("git commit failed: api/routes.rs is not formatted"),
+    });
     examples.add(Checkout::ChangedMeanwhile {
         name: api(),
         during: "the merge",
@@ -137,5 +141,5 @@ fn each_reads_as_in_its_snapshot() {
         cause: "Permission denied".into(),
     });
 
-    examples.assert_cover::<Checkout>("checkouts");
+    examples.assert_cover(Checkout::KINDS, "checkouts");
 }

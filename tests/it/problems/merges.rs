@@ -102,5 +102,5 @@ fn each_reads_as_in_its_snapshot() {
         removed: vec![api()],
     });
 
-    examples.assert_cover::<Merge>("merges");
+    examples.assert_cover(Merge::KINDS, "merges");
 }

@@ -5,9 +5,8 @@
 
 use std::path::Path;
 
-use strum::VariantNames;
 use teamtree::command;
-use teamtree::error::Error;
+use teamtree::error::{Error, Kind};
 use teamtree::hint::Command;
 use teamtree::names::{Branch, Name};
 use teamtree::ownership::{Existing, Pattern};
@@ -78,23 +77,24 @@ fn git() -> Command {
 #[derive(Default)]
 struct Examples {
     text: String,
-    kinds: Vec<&'static str>,
+    kinds: Vec<Kind>,
 }
 
 impl Examples {
     fn add(&mut self, problem: impl Into<Error>) {
         let error = problem.into();
-        let kind = error.kinds[0];
-        let status = error.code.exit_status();
-        self.text += &format!("# {kind}, exit {status}\nerror: {error}\n\n");
+        let kind = error.problems()[0].kind;
+        let name = <&str>::from(kind);
+        let status = error.code().exit_status();
+        self.text += &format!("# {name}, exit {status}\nerror: {error}\n\n");
         self.kinds.push(kind);
     }
 
-    /// Expects an example of each variant of `Problem`, and the wording in the named snapshot.
+    /// Expects an example of each of these kinds, and the wording in the named snapshot.
     #[track_caller]
-    fn assert_cover<Problem: VariantNames>(self, snapshot: &str) {
-        for kind in Problem::VARIANTS {
-            assert!(self.kinds.contains(kind), "add an example of `{kind}`");
+    fn assert_cover(self, kinds: &[Kind], snapshot: &str) {
+        for kind in kinds {
+            assert!(self.kinds.contains(kind), "add an example of `{kind:?}`");
         }
         // These hints hold the user's id, and the arguments of the running program.
         let filters = vec![

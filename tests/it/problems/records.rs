@@ -50,5 +50,5 @@ fn each_reads_as_in_its_snapshot() {
         is_shallow: true,
     });
 
-    examples.assert_cover::<Records>("records");
+    examples.assert_cover(Records::KINDS, "records");
 }

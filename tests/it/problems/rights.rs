@@ -139,5 +139,5 @@ fn each_reads_as_in_its_snapshot() {
         theirs: Path::new(OWN_COPY),
     });
 
-    examples.assert_cover::<Rights>("rights");
+    examples.assert_cover(Rights::KINDS, "rights");
 }

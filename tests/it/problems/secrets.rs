@@ -12,22 +12,22 @@ fn every_problem_with_secrets_has_its_wording() {
         name: name.map(str::to_owned),
     };
     let mut examples = Examples::default();
-    examples.add(Secret::Committed {
+    examples.add(Secret::SecretCommitted {
         name: api(),
         leaks: &[leak(Some(3), Some("DB_PASS")), leak(Some(4), None)],
     });
-    examples.add(Secret::Copied {
+    examples.add(Secret::SecretCopied {
         name: api(),
         leaks: &[leak(None, Some("config/master.key"))],
     });
-    examples.add(Secret::Staged {
+    examples.add(Secret::SecretStaged {
         name: api(),
         leaks: &[leak(None, None)],
     });
-    examples.add(Secret::InMessage {
+    examples.add(Secret::SecretInMessage {
         name: api(),
         commit: COMMIT.into(),
         variables: vec!["DB_PASS".into()],
     });
-    examples.assert_cover::<Secret>("secrets");
+    examples.assert_cover(Secret::KINDS, "secrets");
 }

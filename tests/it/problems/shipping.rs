@@ -98,5 +98,5 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(Shipping::NoTeamFileAt { base: "v2" });
 
-    examples.assert_cover::<Shipping>("shipping");
+    examples.assert_cover(Shipping::KINDS, "shipping");
 }

@@ -112,5 +112,5 @@ fn each_reads_as_in_its_snapshot() {
         can_fix: true,
     });
 
-    examples.assert_cover::<Start>("starting");
+    examples.assert_cover(Start::KINDS, "starting");
 }

@@ -80,5 +80,5 @@ fn each_reads_as_in_its_snapshot() {
         paths: vec![RepoPath::new("uv.lock")],
         scripts: vec!["uv lock"],
     });
-    examples.assert_cover::<Trying>("trying");
+    examples.assert_cover(Trying::KINDS, "trying");
 }

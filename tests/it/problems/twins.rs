@@ -18,5 +18,5 @@ fn each_reads_as_in_its_snapshot() {
         pairs: &[(RepoPath::new("api/Routes.rs"), path().clone())],
     });
 
-    examples.assert_cover::<Twins>("twins");
+    examples.assert_cover(Twins::KINDS, "twins");
 }

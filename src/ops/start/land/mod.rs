@@ -1,0 +1,205 @@
+//! `start --land` takes a team from its tasks to landed work.
+//!
+//! ```text
+//! wait for the agents -> check the combined work -> land it
+//!          ^                      |
+//!          +-- tell those who can mend what is in the way, for up to --rounds times
+//! ```
+//!
+//! It is a loop around [`decide::next_action`]. Each step observes the worktrees and the agents'
+//! records anew, so a run that was interrupted goes on when it is started again.
+
+mod decide;
+mod note;
+mod work;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use self::decide::{Action, Agent, Observed, Progress, Work, next_action};
+pub(super) use self::note::LandingNote;
+use self::work::Forecast;
+use super::Request;
+use crate::agents::Activity;
+use crate::agents::inbox::Source;
+use crate::agents::record::Stage;
+use crate::error::{Error, Result};
+use crate::hint::{Command, Hint};
+use crate::limits::MESSAGE_BYTES;
+use crate::names::Name;
+use crate::ops::{cleanup, push, race, send, stop, wait};
+use crate::ownership::Mode;
+use crate::problem::Agents;
+use crate::system::interrupt;
+use crate::workspace::{self, Effect, Workspace};
+use crate::{command, text};
+
+/// How the work has got to its target, or how far.
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "LandReport")]
+pub struct Report {
+    /// How often agents were sent back to work.
+    pub rounds: usize,
+    /// The agents, as they last ended.
+    pub agents: Vec<wait::Entry>,
+    /// In a race, the attempts as they were last judged, the best first.
+    pub rivals: Vec<race::Rival>,
+    pub cleanup: Option<cleanup::Report>,
+    pub push: Option<push::Report>,
+}
+
+/// Lands the work of these teammates, and fills the report as it goes.
+///
+/// `earlier` is the note of a run that has landed it already, and has not finished its cleanup.
+pub(super) fn land(
+    ws: &Workspace,
+    request: &Request,
+    names: &[Name],
+    earlier: Option<LandingNote>,
+    report: &mut Report,
+) -> Result<()> {
+    let note = LandingNote::begin(ws, request, names, earlier)?;
+    let outcome = if names.is_empty() {
+        work::clean_up(ws, &note.names(), report)
+    } else {
+        run_loop(ws, names, request.rounds.unwrap_or_default(), report)
+    };
+    note.close(ws)?;
+    outcome
+}
+
+fn run_loop(ws: &Workspace, names: &[Name], rounds: usize, report: &mut Report) -> Result<()> {
+    let mut forecast = Forecast::default();
+    let mut seen = Observed {
+        is_interrupted: false,
+        agents: all_busy(names),
+        is_open_race: race::is_open(ws, names)?,
+        work: Work::Unchecked,
+        rounds_used: 0,
+        rounds_allowed: rounds,
+        released: Vec::new(),
+    };
+    loop {
+        seen.is_interrupted = interrupt::requested();
+        match next_action(&seen) {
+            Action::Wait => {
+                report.agents = wait::await_agents(ws, names, None)?;
+                seen.agents = observe_agents(ws, names, &report.agents, seen.is_open_race)?;
+                seen.work = Work::Unchecked;
+            }
+            Action::StopAgents => {
+                stop::stop(ws, names, Effect::Apply)?;
+                return Err(Agents::LandingInterrupted.into());
+            }
+            Action::JudgeRivals => {
+                report.rivals = race::judge(ws, &report.agents)?;
+                seen.work = work::verdict_on_rivals(ws, &report.rivals)?;
+            }
+            Action::Pick(winner) => {
+                tell(ws, &winner, "has the smallest change that passes");
+                race::pick(ws, names, &winner)?;
+                seen.is_open_race = false;
+                seen.agents.retain(|agent| agent.name == winner);
+                seen.work = Work::Unchecked;
+            }
+            Action::Check => {
+                forecast = Forecast::make(ws, names)?;
+                seen.work = forecast.verdict();
+            }
+            Action::Release(held_up) => {
+                let state = ws.store.read()?;
+                for mate in state.in_order(&state.select(&held_up, &None)?)? {
+                    super::resume(ws, mate)?;
+                }
+                seen.released = held_up;
+                seen.agents = all_busy(names);
+            }
+            Action::SendBack(faults) => {
+                send_back(ws, &faults)?;
+                seen.rounds_used += 1;
+                report.rounds = seen.rounds_used;
+                seen.released.clear();
+                seen.agents = all_busy(names);
+            }
+            Action::Ship => seen.work = work::ship(ws, names, &forecast, report)?,
+            Action::Finish => return Ok(()),
+            Action::GiveUp(error) => return Err(error),
+        }
+    }
+}
+
+fn all_busy(names: &[Name]) -> Vec<Agent> {
+    let busy = |name: &Name| Agent {
+        name: name.clone(),
+        progress: Progress::Busy,
+    };
+    names.iter().map(busy).collect()
+}
+
+/// Tells how far each agent is. The rivals that have lost no longer count.
+fn observe_agents(
+    ws: &Workspace,
+    names: &[Name],
+    entries: &[wait::Entry],
+    is_open_race: bool,
+) -> Result<Vec<Agent>> {
+    let state = ws.store.read()?;
+    let go_on = command!["teamtree", "start"].args(names).arg("--land");
+    let mut agents = Vec::new();
+    for entry in entries {
+        let name = &entry.identity.name;
+        let mate = state.get(name)?;
+        if is_open_race || !mate.is_rival || mate.rights.mode == Mode::Write {
+            let progress = match &entry.activity {
+                Some(activity) => progress_of(name, activity, &go_on),
+                None => Progress::Done,
+            };
+            agents.push(Agent {
+                name: name.clone(),
+                progress,
+            });
+        }
+    }
+    Ok(agents)
+}
+
+fn progress_of(name: &Name, activity: &Activity, go_on: &Command) -> Progress {
+    let is_question = activity.outcome.is_some_and(|ending| ending.is_question());
+    let restart = (!activity.is_running()).then(|| go_on.clone());
+    match wait::failure(name, activity, restart) {
+        // The check of its work finds again why that could not be committed.
+        Some(_) if activity.has_said_done => Progress::Done,
+        Some(error) if !activity.has_stopped() => Progress::AtDialog(error),
+        Some(error) if activity.stage == Stage::HeldUp => Progress::HeldUp(error),
+        Some(error) if is_question => {
+            Progress::Unfinished(error.hint(Hint::run("Then, to land the work", go_on.clone())))
+        }
+        Some(error) => Progress::Unfinished(error),
+        None if activity.has_stopped() => Progress::Done,
+        None => Progress::Busy,
+    }
+}
+
+fn send_back(ws: &Workspace, faults: &[(Name, Error)]) -> Result<()> {
+    let state = ws.store.read()?;
+    for (name, fault) in faults {
+        let cause = fault.message();
+        tell(
+            ws,
+            name,
+            &format!("sent back: {}", cause.lines().next().unwrap_or_default()),
+        );
+        let text = format!("The work cannot land yet. Mend this.\n\n{fault}");
+        send::deliver(
+            ws,
+            state.get(name)?,
+            Source::Lead,
+            &text::shorten(&text, MESSAGE_BYTES),
+        )?;
+    }
+    Ok(())
+}
+
+fn tell(ws: &Workspace, name: &Name, news: &str) {
+    ws.report(workspace::Progress::Output(name, news.as_bytes()));
+}
