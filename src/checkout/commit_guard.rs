@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::guarded;
+use super::worktree_config::{self, GUARD};
 use crate::error::Result;
 use crate::names::Id;
 use crate::problem::Start;
@@ -32,17 +32,29 @@ pub fn folder(ws: &Workspace) -> PathBuf {
     ws.store.path("hooks")
 }
 
-/// Turns the guard on for these teammates, and repairs it for all. The caller holds the lock.
+/// Turns the guard on for these teammates. The caller holds the lock.
 pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
     write_stand_ins(ws)?;
-    let names = mates.iter().map(|mate| Ok(ws.admin(mate)?.name()));
-    guarded::add(ws, names.collect::<Result<_>>()?)
+    let quoted = folder(ws)
+        .as_os_str()
+        .as_encoded_bytes()
+        .replace("\\", "\\\\")
+        .replace("\"", "\\\"")
+        .replace("\n", "\\n");
+    let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
+    for mate in mates {
+        let file = ws.admin(mate)?.note(GUARD);
+        if disk::read(&file)?.as_ref() != Some(&settings) {
+            disk::replace(&file, &settings)?;
+        }
+    }
+    worktree_config::include_notes(ws, mates)
 }
 
 /// Turns the guard off for these teammates. The caller holds the lock.
 pub(super) fn turn_off(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
     for mate in mates {
-        guarded::remove(ws, &ws.admin(mate)?.name())?;
+        disk::remove_all(&ws.admin(mate)?.note(GUARD))?;
     }
     Ok(())
 }
@@ -81,23 +93,7 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
             disk::set_mode(&hook, 0o755)?;
         }
     }
-    write_settings(ws, &folder)?;
     link_program(ws)
-}
-
-fn write_settings(ws: &Workspace, folder: &Path) -> Result<()> {
-    let quoted = folder
-        .as_os_str()
-        .as_encoded_bytes()
-        .replace("\\", "\\\\")
-        .replace("\"", "\\\"")
-        .replace("\n", "\\n");
-    let file = ws.here.common.join(guarded::SETTINGS);
-    let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
-    if disk::read(&file)?.as_ref() != Some(&settings) {
-        disk::replace(&file, &settings)?;
-    }
-    Ok(())
 }
 
 /// Git's hooks often run without the user's PATH, as in an editor, so they get a link to teamtree.

@@ -6,7 +6,6 @@
 pub mod commit_guard;
 mod dating;
 mod fast;
-pub mod guarded;
 pub mod home;
 mod lead;
 pub mod packages;
@@ -23,6 +22,7 @@ pub mod sparse;
 pub mod submodules;
 pub mod tasks;
 mod warm;
+pub mod worktree_config;
 
 pub use self::dating::{date_restored_files, oldest_source};
 pub use self::lead::{CRYPT_KEYS, Lead, Leads};

@@ -76,6 +76,7 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
         meet(meeting::Stage::Inside)?;
     }
     state.save()?;
+    super::worktree_config::keep_apart(ws)?;
     for order in orders {
         register_all(ws, &mut state, order)?;
         for teammate in order.worktrees.iter().filter_map(|it| state.by_id(it.id)) {
@@ -201,6 +202,7 @@ fn take_possession(
         None => admin.mark(worktree)?,
     }
     SetupRun::record_none(&admin)?;
+    super::worktree_config::write_own_file(&admin)?;
     // A trial comes and goes on its own, and must not use up a teammate's caches.
     let limit = state
         .by_id(worktree.id)
@@ -330,7 +332,6 @@ fn set_up(ws: &Workspace, orders: &[&Order]) -> Result<()> {
 
 /// Turns the commit guard on for the worktrees, and declares them ready.
 pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
-    // This goes first, since the guard needs the last line of the config.
     super::reflogs::keep(ws)?;
     // A trial worktree needs no guard, and may be made where git's config cannot be written.
     if worktrees.iter().any(|it| state.by_id(it.id).is_some()) {

@@ -103,8 +103,7 @@ pub fn set_up_again(ws: &Workspace, worktrees: &[Worktree], settings: &Settings)
     if worktrees.iter().all(|it| state.by_id(it.id).is_none()) {
         return tasks::run_setups(ws, worktrees, settings, Stage::InUse);
     }
-    // A host's sandbox does not let it be turned off, and `setup` is needed there all the same.
-    let _ = ws.store.update(|_| commit_guard::turn_off(ws, worktrees));
+    ws.store.update(|_| commit_guard::turn_off(ws, worktrees))?;
     let outcome = tasks::run_setups(ws, worktrees, settings, Stage::InUse);
     let guarded = ws.store.update(|_| commit_guard::install(ws, worktrees));
     outcome.and(guarded)

@@ -1,6 +1,7 @@
 //! Reads and edits git's settings through git itself, which alone knows all includes and overrides.
 
-use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use super::Repo;
 use super::command::{Git, records};
 use crate::error::Result;
 use crate::names::Branch;
+use crate::paths::as_path;
 use crate::problem::Records;
 use crate::system::disk;
 
@@ -54,20 +56,10 @@ impl Config {
             .is_some_and(|set| set.eq_ignore_ascii_case(value.as_bytes()))
     }
 
-    /// Lists the patterns for the git directories that include this file.
-    pub fn worktrees_including(&self, file: &str) -> BTreeSet<String> {
-        let includes = self.subsections("includeif", "path");
-        includes
-            .filter(|(_, path)| *path == file.as_bytes())
-            .filter_map(|(condition, _)| condition.strip_prefix(CONDITION).map(str::to_owned))
-            .collect()
-    }
-
-    /// Tells whether these worktrees include a file, and no later line can set `key` for them.
-    pub fn has_last_word_on(&self, key: &str, worktrees: &str) -> bool {
-        let may_set_it = |name: &&String| *name == key || name.starts_with("includeif.");
-        let last = self.0.iter().map(|(name, _)| name).rfind(may_set_it);
-        last == Some(&include_key(worktrees))
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_deref().unwrap_or(b"true")))
     }
 
     /// Lists each `X` for which `section.X.key` is set, with its value.
@@ -88,59 +80,83 @@ impl Config {
 }
 
 impl Repo {
-    /// Includes a file in the settings of the checkouts whose git directories match a pattern. Its
-    /// path is relative to the common directory, so it holds when the repository moves.
-    pub fn include_for_worktrees(&self, pattern: &str, file: &str) -> Result<()> {
-        let key = format!("includeIf.{CONDITION}{pattern}.path");
-        self.edit_config(&["--add", &key, file], &[0])
+    /// Tells whether the repository's config has these lines as git writes them. It starts no process.
+    pub fn has_config_lines(&self, wanted: &[&str]) -> Result<bool> {
+        let text = disk::read(&self.common.join("config"))?.unwrap_or_default();
+        Ok(wanted
+            .iter()
+            .all(|wanted| text.lines().any(|line| line.trim() == wanted.as_bytes())))
     }
 
-    /// Writes a file that git's config includes, in the common directory.
-    ///
-    /// Git stops at one that it cannot read, so all who may read the config may read this.
-    pub fn write_included(&self, file: &str, settings: &[u8]) -> Result<()> {
-        let file = self.common.join(file);
-        disk::replace(&file, settings)?;
-        match disk::metadata(&disk::resolve(&self.common.join("config")))? {
-            Some(config) => disk::set_mode(&file, disk::mode(&config)),
-            None => Ok(()),
+    /// Reads one file of settings, without what it includes.
+    pub fn config_in(&self, file: &Path) -> Result<Config> {
+        let git = self.git().args(["config", "-z", "--list", "--file"]);
+        Ok(Config::parse(&git.arg(file).bytes()?))
+    }
+
+    pub fn value_in(&self, file: &Path, key: &str) -> Result<Option<OsString>> {
+        Ok(self
+            .config_in(file)?
+            .get(key)
+            .map(|value| as_path(value).into()))
+    }
+
+    pub fn set_in(&self, file: &Path, key: &str, value: &OsStr) -> Result<()> {
+        self.edit_config_in(file, &[key.as_ref(), value], &[0])
+    }
+
+    pub fn unset_in(&self, file: &Path, key: &str) -> Result<()> {
+        self.edit_config_in(
+            file,
+            &["--unset-all", key].map(OsStr::new),
+            &[0, WAS_NOT_SET],
+        )
+    }
+
+    /// Removes each line of the repository's config that includes this file, on any condition.
+    pub fn drop_includes_of(&self, file: &str) -> Result<()> {
+        let config = self.config_in(&self.common.join("config"))?;
+        for (key, value) in config.entries() {
+            if key.starts_with("include") && value == file.as_bytes() {
+                self.edit_config(
+                    &["--fixed-value", "--unset-all", key, file],
+                    &[0, WAS_NOT_SET],
+                )?;
+            }
         }
+        Ok(())
     }
 
-    pub fn drop_plain_include(&self, file: &str) -> Result<()> {
-        self.edit_config(
-            &["--fixed-value", "--unset-all", "include.path", file],
-            &[0, WAS_NOT_SET],
-        )
-    }
-
-    pub fn drop_include(&self, pattern: &str, file: &str) -> Result<()> {
-        self.edit_config(
-            &["--fixed-value", "--unset-all", &include_key(pattern), file],
-            &[0, WAS_NOT_SET],
-        )
+    pub fn drop_section(&self, section: &str) -> Result<()> {
+        const NO_SUCH_SECTION: i32 = 128;
+        self.edit_config(&["--remove-section", section], &[0, NO_SUCH_SECTION])
     }
 
     /// Removes a branch's settings, so that a later one of its name does not inherit its upstream.
     pub fn drop_branch_settings(&self, branch: &Branch) -> Result<()> {
-        const NO_SUCH_SECTION: i32 = 128;
         let section = format!("branch.{branch}");
         let is_set = self.config()?.0.iter().any(|(key, _)| {
             key.rsplit_once('.')
                 .is_some_and(|(start, _)| start == section)
         });
         if is_set {
-            self.edit_config(&["--remove-section", &section], &[0, NO_SUCH_SECTION])
+            self.drop_section(&section)
         } else {
             Ok(())
         }
     }
 
-    /// Git gives up at once when another git is writing the file, so this tries for a second.
     pub(super) fn edit_config(&self, args: &[&str], expected: &[i32]) -> Result<()> {
+        let args: Vec<&OsStr> = args.iter().map(OsStr::new).collect();
+        self.edit_config_in(&self.common.join("config"), &args, expected)
+    }
+
+    /// Git gives up at once when another git is writing the file, so this tries for a second.
+    fn edit_config_in(&self, file: &Path, args: &[&OsStr], expected: &[i32]) -> Result<()> {
         let edit = || {
             self.git()
-                .args(["config", "--local"])
+                .args(["config", "--file"])
+                .arg(file)
                 .args(args)
                 .answer(expected)
                 .map(drop)
@@ -151,7 +167,7 @@ impl Repo {
             }
             thread::sleep(Duration::from_millis(50));
         }
-        let lock = self.common.join("config.lock");
+        let lock = file.with_added_extension("lock");
         match edit() {
             Err(_) if lock.exists() => Err(Records::GitLock { lock: &lock }.into()),
             other => other,
@@ -161,9 +177,3 @@ impl Repo {
 
 /// The exit status of `git config --unset-all` for a key that is not there.
 pub(super) const WAS_NOT_SET: i32 = 5;
-const CONDITION: &str = "gitdir:";
-
-/// Returns the key as git lists it.
-fn include_key(pattern: &str) -> String {
-    format!("includeif.{CONDITION}{pattern}.path")
-}

@@ -112,14 +112,21 @@ impl Location {
 
     /// Tells whether this is a linked worktree for which git reads neither of those settings.
     ///
-    /// It applies them to such a worktree only once `extensions.worktreeConfig` is set, and that
-    /// counts only in the repository's own config file.
+    /// It takes them only from the repository's own config and from the worktree's.
     fn is_plainly_linked(&self) -> bool {
-        let lacks_extension =
-            |config: Vec<u8>| !config.to_ascii_lowercase().contains_str("worktreeconfig");
+        let is_harmless = |line: &[u8]| {
+            let line = line.trim().to_ascii_lowercase();
+            line == b"bare = false"
+                || line == b"worktreeconfig = true"
+                || !(line.contains_str("bare") || line.contains_str("worktree"))
+        };
+        let sets_neither = |file: PathBuf| {
+            disk::read(&file).is_ok_and(|text| text.unwrap_or_default().lines().all(is_harmless))
+        };
         self.git_dir != self.common
             && Location::at(&self.top).as_ref() == Some(self)
-            && fs::read(self.common.join("config")).is_ok_and(lacks_extension)
+            && sets_neither(self.common.join("config"))
+            && sets_neither(self.git_dir.join("config.worktree"))
     }
 }
 

@@ -5,7 +5,7 @@
 //! one's place, so that no third command does the same, and completes the removal.
 
 use super::branch;
-use crate::checkout::{guarded, reflogs, spares};
+use crate::checkout::{spares, worktree_config};
 use crate::error::Result;
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
@@ -37,8 +37,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
         if state.may_have_old_config {
             ws.store.update(|state| {
                 state.may_have_old_config = false;
-                reflogs::migrate(ws)?;
-                guarded::migrate(ws)
+                worktree_config::migrate(ws, state)
             })?;
             continue;
         }

@@ -368,8 +368,6 @@ fn dismantle(
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = ws.store.lock()?;
     if let Ok(admin) = ws.admin(mate) {
-        checkout::guarded::remove(ws, &admin.name())?;
-        step();
         dispose(&admin)?;
     }
     step();
@@ -393,6 +391,7 @@ fn dismantle(
     if state.worktrees().next().is_none() {
         exclude::clear(common)?;
         checkout::reflogs::release(ws)?;
+        checkout::worktree_config::release(ws)?;
     }
     state.save()
 }

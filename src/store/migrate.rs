@@ -13,8 +13,10 @@ pub fn state(state: &mut Value) {
     if state["version"] == 2 {
         state_from_2(state);
     }
-    // Format 4 differs in the notes on each worktree, which are migrated as they are read.
+    // Format 4 differs in git's config, and in the notes on each worktree, which are migrated as
+    // they are read.
     if state["version"] == 3 {
+        state["may_have_old_config"] = json!(true);
         state["version"] = json!(4);
     }
 }
@@ -119,7 +121,6 @@ fn state_from_2(state: &mut Value) {
         mate["conflict_sides"] = json!([mate["name"]]);
         offers_from_2(mate, &joint_pushes);
     }
-    state["may_have_old_config"] = json!(true);
     state["version"] = json!(3);
 }
 

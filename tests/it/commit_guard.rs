@@ -179,7 +179,6 @@ fn the_guard_does_not_take_its_own_folder_for_the_repositorys() {
         "git config core.hooksPath $PWD/.git/teamtree/hooks",
         "git config core.hooksPath $PWD/.git/teamtree/hooks/",
         "ln -s repo/.git/teamtree/hooks $S/link; git config core.hooksPath $S/link",
-        "git config --global include.path $PWD/.git/teamtree/guard.config",
     ] {
         let repo = Sandbox::with_w().after("hook pre-commit 'echo ran >> $S/ran'");
         repo.sh(setting);
@@ -237,15 +236,15 @@ fn every_kind_of_staged_change_is_seen() {
 }
 
 #[test]
-fn gits_config_has_one_line_for_the_guards_of_a_whole_team() {
+fn only_teammates_are_guarded_and_gits_config_has_no_conditional_include() {
     let repo = Sandbox::new().after("git worktree add -q --detach $S/w");
 
     repo.sh("teamtree up w=a/ x=b/ y=c/; teamtree cleanup x");
 
-    repo.assert_prints("grep -c includeIf.*worktrees .git/config", "1");
+    repo.fails("grep -i includeIf .git/config", 1);
     repo.fails("work y a/f 1", 1).says("may not write a/f");
     repo.fails("work w c/f 1", 1).says("may not write c/f");
-    repo.sh("git worktree add -q --detach $S/x");
+    repo.sh("git -C $T/w worktree add -q --detach $S/x");
     for checkout in [".", "$S/w", "$S/x"] {
         repo.fails(&format!("git -C {checkout} config core.hooksPath"), 1);
     }
@@ -271,5 +270,27 @@ fn a_new_teammate_is_guarded_although_a_later_line_sets_the_hooks_folder() {
     repo.sh("teamtree up x=b/");
 
     repo.fails("work x a/f 1", 1).says("may not write a/f");
-    repo.assert_prints("grep -c includeIf.*worktrees .git/config", "1");
+}
+
+#[test]
+fn gits_config_is_as_it_was_once_the_team_has_gone() {
+    let submodule =
+        "git init -q $S/outer; cd $S/outer; git submodule add -q $S/repo sub; save; cd sub";
+    for (lead, meanwhile) in [
+        ("true", "true"),
+        (
+            "git clone -q --bare . $S/bare; cd $S/bare",
+            "git rev-parse --is-bare-repository | grep true",
+        ),
+        (submodule, "git -C .. submodule update; teamtree up x=b/"),
+    ] {
+        Sandbox::new().sh(&format!(
+            r#"{lead}; git worktree add -q --detach $S/own; before=$(git config --list --local | sort)
+            teamtree up w=a/; {meanwhile}; w=$(teamtree path w)
+            test "$(git -C $w rev-parse --show-toplevel)" = $w
+            test "$(git -C $S/own rev-parse --show-toplevel)" = $S/own
+            teamtree cleanup
+            test "$(git config --list --local | sort)" = "$before""#
+        ));
+    }
 }

@@ -287,8 +287,6 @@ fn git_works_for_those_who_cannot_enter_the_store() {
     repo.sh("chmod 700 .git/teamtree");
 
     others.exits(0);
-    let modes = "ls -l .git/config .git/teamtree-* | cut -c1-10 | uniq -c | awk '{print $1}'";
-    repo.assert_prints(modes, "3");
 }
 
 #[test]
@@ -318,9 +316,9 @@ fn a_lead_that_reaches_the_target_by_another_name_gets_the_merged_files() {
 
 #[test]
 fn up_puts_back_the_line_that_keeps_reflogs() {
-    let repo = Sandbox::with_w().after("git config --unset 'includeIf.gitdir:/**/?*.path'");
+    let repo = Sandbox::with_w().after("git config --remove-section 'gc.?*'");
 
     repo.sh("teamtree up");
 
-    repo.assert_prints("git config 'gc.*.reflogExpire'", "never");
+    repo.assert_prints("git config 'gc.?*.reflogExpire'", "never");
 }

@@ -96,7 +96,7 @@ fn a_session_s_state_stays_prose_is_not_rewritten_and_a_pipe_is_linked() {
 fn the_user_can_set_include_path_while_a_team_is_up() {
     let repo = Sandbox::with_w().after("git config include.path one; git config include.path two");
 
-    repo.assert_prints("git config 'gc.*.reflogExpire'", "never");
+    repo.assert_prints("git config 'gc.?*.reflogExpire'", "never");
     repo.assert_prints(
         "teamtree cleanup > /dev/null; git config --get-all include.path",
         "two",

@@ -209,7 +209,7 @@ fn the_fence_stops_no_teammate_from_regenerating_and_trying() {
 #[test]
 fn sync_writes_nothing_beside_the_config_which_a_sandbox_protects() {
     let repo = Sandbox::with_team(TEAM).after("land b/f new");
-    let files = "ls -i .git/config .git/teamtree-guards.config";
+    let files = "ls -i .git/config .git/worktrees/w/config.worktree";
     let before = repo.sh(files);
 
     repo.sh("teamtree sync w");

@@ -73,7 +73,7 @@ impl Doctor<'_> {
         self.check_unlisted_worktrees()?;
         self.check_interrupted_commands()?;
         self.check_teammates()?;
-        self.check_includes()
+        Ok(())
     }
 
     /// Looks at what only a team with several repositories can have wrong.

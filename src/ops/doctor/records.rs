@@ -1,7 +1,6 @@
 //! Checks teamtree's own records: the state, and its lines in git's config.
 
 use super::findings::Doctor;
-use crate::checkout::guarded;
 use crate::config::{self, TeamFile};
 use crate::error::Result;
 use crate::names::Id;
@@ -53,22 +52,6 @@ impl Doctor<'_> {
                     list,
                 );
             }
-        }
-        Ok(())
-    }
-
-    /// A line for a worktree that is gone would guard the next one that git gives the same name.
-    pub(super) fn check_includes(&mut self) -> Result<()> {
-        let ws = self.ws;
-        let included = guarded::all(ws)?;
-        let state = ws.store.read()?;
-        let admins = state.worktrees().filter_map(|it| ws.admin(it).ok());
-        let ours: Vec<String> = admins.map(|admin| admin.name()).collect();
-        for name in included.iter().filter(|name| !ours.contains(name)) {
-            let problem = format!("git's config guards a worktree {name} that is gone");
-            self.mend(None, problem, "remove that line", || {
-                ws.store.update(|_| guarded::remove(ws, name))
-            });
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::{Pushed, Pushing};
-use crate::checkout::guarded;
+use crate::checkout::worktree_config;
 use crate::error::Result;
 use crate::git::{Oid, PushHook, RefChange, RemoteBranch, RemoteUpdate};
 use crate::integrate::{Route, Verify, verify};
@@ -114,7 +114,7 @@ impl Pushing<'_> {
             .history
             .repo
             .set_upstream(&mate.branch(), place)?;
-        guarded::direct_pushes(self.ws, mate, Some(place))
+        worktree_config::direct_pushes(self.ws, mate, Some(place))
     }
 
     /// Runs `on-push` for each branch that it has not succeeded for.

@@ -292,7 +292,7 @@ impl<'a> Syncing<'a> {
             && history.repo.tip(&last.place.tracking())?.is_some()
         {
             history.repo.unset_upstream(&mate.branch())?;
-            checkout::guarded::direct_pushes(self.ws, mate, None)?;
+            checkout::worktree_config::direct_pushes(self.ws, mate, None)?;
         }
         Ok(())
     }

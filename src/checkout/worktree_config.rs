@@ -1,0 +1,203 @@
+//! Gives a teammate's worktree git settings that no other checkout has.
+//!
+//! ```text
+//! config                               [extensions]  worktreeConfig = true
+//! worktrees/api/config.worktree        [include]     path = teamtree/guard.config
+//! worktrees/api/teamtree/guard.config  [core]        hooksPath = ...
+//! ```
+//!
+//! Git copies `config.worktree` to a worktree that is added from this one. The included files are
+//! not copied, and git passes over one that is missing, so the settings stay here. An `includeIf` in
+//! the shared config would do too, but Claude Code makes no worktree where there is one.
+//!
+//! Callers hold the store's lock.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::{commit_guard, reflogs};
+use crate::error::Result;
+use crate::git::RemoteBranch;
+use crate::store::{State, Worktree};
+use crate::system::disk;
+use crate::workspace::{Admin, Workspace};
+
+/// The note with the commit guard's setting.
+pub(super) const GUARD: &str = "guard.config";
+/// The note in which a worktree says where its branch is pushed to.
+const PUSHES: &str = "push.config";
+/// With the extension on, a stray `core.bare` in the shared config would otherwise reach the worktree.
+const OWN_SETTINGS: &str = "[core]\n\tbare = false\n[include]\n\tpath = teamtree/guard.config\n\tpath = teamtree/push.config\n";
+const OWN_FILE: &str = "config.worktree";
+const EXTENSION: &str = "extensions.worktreeconfig";
+/// The store has this file if it was teamtree that turned the extension on.
+const TURNED_ON: &str = "turned-on-worktree-config";
+/// With the extension on, git would apply these to every worktree if they stayed in the shared config.
+const OF_MAIN_CHECKOUT: [&str; 2] = ["core.bare", "core.worktree"];
+
+/// Has git read the worktrees' own settings.
+pub(super) fn include_notes(ws: &Workspace, worktrees: &[Worktree]) -> Result<()> {
+    if worktrees.is_empty() {
+        return Ok(());
+    }
+    turn_on(ws)?;
+    let repo = ws.repo()?;
+    let main_file = ws.here.common.join(OWN_FILE);
+    let is_submodule = main_file.exists() && repo.value_in(&main_file, "core.worktree")?.is_some();
+    for worktree in worktrees {
+        let admin = ws.admin(worktree)?;
+        write_own_file(&admin)?;
+        // `git submodule update` puts the lead's folder back into the shared config.
+        if is_submodule {
+            repo.set_in(
+                &admin.0.join(OWN_FILE),
+                "core.worktree",
+                worktree.path.as_os_str(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
+    let file = admin.0.join(OWN_FILE);
+    let present = disk::read(&file)?.unwrap_or_default();
+    if present.contains_str("path = teamtree/guard.config") {
+        return Ok(());
+    }
+    let gap = if present.is_empty() || present.ends_with(b"\n") {
+        ""
+    } else {
+        "\n"
+    };
+    disk::replace(
+        &file,
+        &[&present, gap.as_bytes(), OWN_SETTINGS.as_bytes()].concat(),
+    )
+}
+
+fn turn_on(ws: &Workspace) -> Result<()> {
+    let repo = ws.repo()?;
+    let (shared, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
+    if repo.has_config_lines(&["worktreeConfig = true"])? && !main_file.exists() {
+        return Ok(());
+    }
+    let config = repo.config_now()?;
+    if config.is_on(EXTENSION) && !ws.store.path(TURNED_ON).exists() {
+        return Ok(());
+    }
+    let mut moved = Vec::new();
+    for key in OF_MAIN_CHECKOUT {
+        if config.is_on(key)
+            && let Some(value) = repo.value_in(&shared, key)?
+        {
+            repo.set_in(&main_file, key, &value)?;
+            moved.push(key);
+        }
+    }
+    if !config.is_on(EXTENSION) {
+        disk::replace(&ws.store.path(TURNED_ON), b"")?;
+        repo.set_in(&shared, "extensions.worktreeConfig", "true".as_ref())?;
+    }
+    moved
+        .into_iter()
+        .try_for_each(|key| repo.unset_in(&shared, key))
+}
+
+/// Keeps the main checkout's settings out of the shared config, for as long as that is up to teamtree.
+pub(super) fn keep_apart(ws: &Workspace) -> Result<()> {
+    if ws.store.path(TURNED_ON).exists() && ws.here.common.join(OWN_FILE).exists() {
+        turn_on(ws)?;
+    }
+    Ok(())
+}
+
+/// Turns the extension off again, unless anyone else has come to use it.
+pub fn release(ws: &Workspace) -> Result<()> {
+    let mark = ws.store.path(TURNED_ON);
+    if !mark.exists() {
+        return Ok(());
+    }
+    let repo = ws.repo()?;
+    let (shared, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
+    let others = repo
+        .admin_folders()?
+        .into_iter()
+        .map(|admin| admin.join(OWN_FILE));
+    for file in others.chain([main_file.clone()]) {
+        if has_users_settings(ws, &file)? {
+            return disk::remove_all(&mark);
+        }
+    }
+    for key in OF_MAIN_CHECKOUT {
+        if main_file.exists()
+            && let Some(value) = repo.value_in(&main_file, key)?
+        {
+            repo.set_in(&shared, key, &value)?;
+        }
+    }
+    repo.unset_in(&shared, EXTENSION)?;
+    disk::remove_all(&main_file)?;
+    disk::remove_all(&mark)
+}
+
+fn has_users_settings(ws: &Workspace, file: &Path) -> Result<bool> {
+    if !file.exists() {
+        return Ok(false);
+    }
+    let is_ours = |key: &str, value: &[u8]| {
+        OF_MAIN_CHECKOUT.contains(&key)
+            || (key == "include.path" && value.starts_with(Admin::NOTES.as_bytes()))
+    };
+    let config = ws.repo()?.config_in(file)?;
+    Ok(config.entries().any(|(key, value)| !is_ours(key, value)))
+}
+
+/// Gives a worktree what git lacks to push its branch to its upstream `place`, and to track that.
+///
+/// Git refuses to push to an upstream of another name, and a clone of a single branch tracks no other.
+pub fn direct_pushes(
+    ws: &Workspace,
+    worktree: &Worktree,
+    place: Option<&RemoteBranch>,
+) -> Result<()> {
+    let file = ws.admin(worktree)?.note(PUSHES);
+    let own = worktree.branch();
+    let is_tracked = ws.repo()?.upstream(&own).is_some();
+    let Some(place) = place.filter(|place| place.branch != own || !is_tracked) else {
+        return disk::remove_all(&file);
+    };
+    // No name of a ref can have a backslash or a line break.
+    let [remote, own, theirs] =
+        [&place.remote, own.as_str(), place.branch.as_str()].map(|name| name.replace('"', "\\\""));
+    let mut settings = format!("[remote \"{remote}\"]\n");
+    if own != theirs {
+        settings += &format!("\tpush = \"refs/heads/{own}:refs/heads/{theirs}\"\n");
+    }
+    if !is_tracked {
+        settings +=
+            &format!("\tfetch = \"+refs/heads/{theirs}*:refs/remotes/{remote}/{theirs}*\"\n");
+    }
+    disk::replace(&file, settings.as_bytes())
+}
+
+/// Replaces the includes that formats 1 to 3 had in the shared config.
+pub fn migrate(ws: &Workspace, state: &State) -> Result<()> {
+    let is_guarded = |worktree: &&Worktree| worktree.is_ready() && ws.admin(worktree).is_ok();
+    let worktrees = state.teammates().map(|mate| &mate.worktree);
+    let guarded: Vec<Worktree> = worktrees.filter(is_guarded).cloned().collect();
+    if !guarded.is_empty() {
+        reflogs::keep(ws)?;
+        commit_guard::install(ws, &guarded)?;
+    }
+    for file in [
+        "teamtree/guard.config",
+        "teamtree-guards.config",
+        "teamtree-reflogs.config",
+    ] {
+        ws.repo()?.drop_includes_of(file)?;
+        disk::remove_all(&ws.here.common.join(file))?;
+    }
+    Ok(())
+}
