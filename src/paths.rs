@@ -19,6 +19,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use crate::system::stat::as_path;
 use crate::text;
 
+/// The name of the team file, which lies at the top of the lead checkout.
+pub const TEAM_FILE: &str = "teamtree.toml";
+
 /// A path from the top of a checkout, with no slash at either end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RepoPath(Vec<u8>);

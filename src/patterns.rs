@@ -8,9 +8,11 @@ use std::cell::OnceCell;
 
 use bstr::ByteSlice;
 
+use crate::store::Settings;
+use crate::config::TeamFile;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::ownership::{Case, Existing, Pattern};
+use crate::ownership::{Case, Existing, Pattern, PlannedTeam, Rights};
 use crate::paths::RepoPath;
 use crate::text;
 
@@ -56,6 +58,21 @@ impl<'a> Reader<'a> {
             None => self.parse(typed),
         };
         typed.iter().map(read).collect()
+    }
+
+    /// Works out who would own what, if the file's team were brought up at this commit.
+    pub fn plan_team(&self, file: &TeamFile) -> Result<PlannedTeam> {
+        let mut members = Vec::new();
+        for (name, role) in &file.teammates {
+            let rights = Rights {
+                mode: role.mode,
+                owns: self.parse_all(&role.owns, &[])?,
+                ..Rights::default()
+            };
+            members.push((name.clone(), rights));
+        }
+        let shared = self.parse_all(&Settings::from(file).shared, &[])?;
+        PlannedTeam::new(members, shared, self.case)
     }
 
     /// Lists the commit's files on first use, since most commands never need them.

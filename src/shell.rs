@@ -3,6 +3,8 @@
 //! `make && git commit -m 'no; git stash' >log` runs `make` and `git commit`, and no `git stash`.
 //! Nothing is expanded, so a command in a variable is not seen.
 
+use crate::text;
+
 /// `"$(…)"` is followed to this depth. Deeper ones are taken for text.
 const DEEPEST: usize = 16;
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -19,6 +21,15 @@ pub fn commands(line: &str) -> Vec<Vec<String>> {
         reader.script();
     }
     reader.commands
+}
+
+/// Makes a shell command run in a folder.
+pub fn run_in(folder: &str, command: &str) -> String {
+    match folder {
+        "" => command.to_owned(),
+        _ if folder.starts_with('-') => run_in(&format!("./{folder}"), command),
+        _ => format!("(cd {} && {command})", text::quote(folder)),
+    }
 }
 
 struct Reader<'a> {

@@ -12,6 +12,11 @@ use bstr::ByteSlice;
 /// A message lists this many items, and only counts the rest.
 pub const LISTED: usize = 10;
 
+/// Writes bytes in hexadecimal.
+pub fn hex(bytes: &[u8]) -> String {
+    join(bytes.iter().map(|byte| format!("{byte:02x}")), "")
+}
+
 fn is_unsafe(c: char) -> bool {
     // The ranges reorder the text around them on screen.
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::error::{Result, cannot};
 use crate::paths::{DiskPath, RepoPath};
 use crate::system::disk;
-use crate::text;
+use crate::text::hex;
 
 /// The content and mode of a file, or the target of a link.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +58,4 @@ pub fn digest_of(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-fn hex(bytes: &[u8]) -> String {
-    text::join(bytes.iter().map(|it| format!("{it:02x}")), "")
-}
+

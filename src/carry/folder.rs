@@ -7,10 +7,11 @@
 use std::io::Read;
 use std::path::Path;
 
+use crate::paths::TEAM_FILE;
 use super::fingerprint::Fingerprint;
 use super::values::LARGEST_SEARCHED;
 use super::{Manifest, Matcher, is_desktop_litter, rules};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::limits;
 use crate::paths::RepoPath;
@@ -38,7 +39,7 @@ pub(super) fn is_script(file: &Path) -> bool {
 /// Lists the files to carry, each with whether it is to be a link to the lead's.
 pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
     let folder = &worktree.lead_folder();
-    let file = TeamFile::read(&folder.join(config::FILE_NAME))?.unwrap_or_default();
+    let file = TeamFile::read(&folder.join(TEAM_FILE))?.unwrap_or_default();
     let copy = Matcher::of_key("copy", &file.carry.copy)?;
     let link = Matcher::of_key("link", &file.carry.link)?;
     let skip = Matcher::of_key("skip", &file.carry.skip)?;

@@ -4,10 +4,11 @@
 use std::cell::RefCell;
 use std::path::Path;
 
+use crate::paths::TEAM_FILE;
 use super::tasks;
 use crate::carry::folder::{self, Contents};
 use crate::carry::{SetupRun, Stage};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::Kind;
 use crate::error::Result;
 use crate::git::Location;
@@ -38,7 +39,7 @@ fn team_file(worktree: &Worktree) -> Result<TeamFile> {
     if !worktree.set().is_some_and(|it| it.layout.is_plain()) || !worktree.runs_commands {
         return Ok(TeamFile::default());
     }
-    let file = TeamFile::read(&worktree.lead_folder().join(config::FILE_NAME))?;
+    let file = TeamFile::read(&worktree.lead_folder().join(TEAM_FILE))?;
     Ok(file.unwrap_or_default())
 }
 

@@ -98,6 +98,10 @@ fn run_setup(
         let news = worktree.explain(Error::failed("setup finished")).message();
         return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
+    if settings.is_guessed && !interrupt::requested() {
+        let news = format!("the guessed setup has failed, so going on without it: {}", error.message());
+        return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
+    }
     if first_failure.set(error).is_ok() {
         for line in output.take() {
             ws.report(Progress::Output(&worktree.name, &line));

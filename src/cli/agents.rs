@@ -4,12 +4,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::RangedI64ValueParser;
 use clap::{Args, Subcommand};
 
+use crate::ops::start::foreground;
+use crate::integrate::Verify;
 use super::options::{DryRun, One, Several, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
-use crate::error::{Result, cannot};
+use crate::error::{Error, Result, cannot};
 use crate::hosts::{Attendance, Host};
 use crate::names::{Name, Team};
 use crate::ops::install::{self, Direction};
@@ -20,6 +23,13 @@ use crate::workspace::{Effect, Tense, Workspace};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Give a task to an agent, in a new worktree
+    #[command(after_help = examples!(
+        "teamtree new 'Fix the login redirect'",
+        "teamtree new 'Fix the login redirect' --land",
+        "teamtree new 'Cache the search' --race 3 --agent claude,codex --land"
+    ))]
+    New(New),
     /// Start an agent on its task in each teammate's worktree
     #[command(after_help = examples!(
         "teamtree start",
@@ -120,24 +130,45 @@ pub struct Start {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["names", "task"], value_parser = parse_task)]
     new: Option<String>,
     /// With --new, give the task to this many rivals, of which one lands
-    #[arg(long, value_name = "N", requires = "new", value_parser = clap::value_parser!(u16).range(2..=crate::limits::TEAMMATES as i64))]
+    #[arg(long, value_name = "N", requires = "new", value_parser = rivals())]
     race: Option<u16>,
-    /// The agent host, in place of the team file's `agent`. The teammates take turns among several
-    #[arg(long, value_name = "HOST,…", value_delimiter = ',')]
-    agent: Vec<Host>,
     /// What each is to do, in place of the team file's `task`
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Option<String>,
-    /// Run them in the background with a log each, and not in tmux panes
+    #[command(flatten)]
+    how: HowToRun,
+}
+
+#[derive(Args)]
+pub struct New {
+    /// The task, after which the teammate is named
+    #[arg(value_parser = parse_task)]
+    text: String,
+    /// Give the task to this many rivals, of which one lands
+    #[arg(long, value_name = "N", value_parser = rivals())]
+    race: Option<u16>,
+    #[command(flatten)]
+    how: HowToRun,
+}
+
+#[derive(Args)]
+struct HowToRun {
+    /// The agent host, in place of the team file's `agent`. The teammates take turns among several
+    #[arg(long, value_name = "HOST,…", value_delimiter = ',')]
+    agent: Vec<Host>,
+    /// Run each agent in the background, with a log
     #[arg(long)]
     headless: bool,
-    /// Run them headless, send back those whose work cannot land, and then land it
+    /// Run headless, send back each agent whose work cannot land, and then land the work
     #[arg(long)]
     land: bool,
     /// With --land, send agents back at most this often
     #[arg(long, value_name = "N", default_value_t = 3, requires = "land")]
     rounds: usize,
-    #[command(flatten)]
+/// With --land, do not run the tests
+#[arg(long, requires = "land", conflicts_with = "race")]
+no_verify: bool,
+ #[command(flatten)]
     dry_run: DryRun,
     /// More arguments for each agent
     #[arg(last = true, value_name = "ARGS")]
@@ -151,22 +182,45 @@ fn parse_task(typed: &str) -> Result<String, &'static str> {
     }
 }
 
+fn rivals() -> RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(2..=crate::limits::TEAMMATES as i64)
+}
+
 impl From<Start> for start::Request {
     fn from(args: Start) -> start::Request {
+        let how = args.how;
         start::Request {
             names: args.names.names,
             is_new: args.new.is_some(),
             race: args.race.map(usize::from),
-            hosts: args.agent,
+            hosts: how.agent,
             task: args.new.or(args.task),
-            attendance: if args.headless || args.land {
+            attendance: if how.headless || how.land {
                 Attendance::Headless
             } else {
                 Attendance::Interactive
             },
-            arguments: args.arguments,
-            rounds: args.land.then_some(args.rounds),
+            arguments: how.arguments,
+            rounds: how.land.then_some(how.rounds),
+            verify: if how.no_verify { Verify::Skip } else { Verify::Run },
+            in_this_terminal: false,
+            guess: None,
         }
+    }
+}
+
+impl From<New> for start::Request {
+    fn from(args: New) -> start::Request {
+        let mut request = start::Request::from(Start {
+            names: Several { names: Vec::new() },
+            new: Some(args.text),
+            race: args.race,
+            task: None,
+            how: args.how,
+        });
+        // Rivals cannot share one terminal, so they get panes.
+        request.in_this_terminal = request.attendance == Attendance::Interactive && request.race.is_none();
+        request
     }
 }
 
@@ -183,11 +237,14 @@ pub(super) fn dispatch(
     folder: &Path,
     names: &[Name],
     label: Result<Team>,
-    format: Format,
+ is_offline: bool,
+ format: Format,
 ) -> Result<u8> {
     let open = || {
-        Workspace::open(folder, label.clone()?, terminal::show_progress)?
-            .for_team(names, Tense::Present)
+        let mut ws = Workspace::open(folder, label.clone()?, terminal::show_progress)?
+            .for_team(names, Tense::Present)?;
+        ws.is_offline |= is_offline;
+        Ok::<_, Error>(ws)
     };
     let edit = |args: HostEdit, direction| {
         format.report(install::edit(
@@ -199,8 +256,12 @@ pub(super) fn dispatch(
     };
     match command {
         Command::Start(args) => {
-            let effect = args.dry_run.effect();
+            let effect = args.how.dry_run.effect();
             format.outcome(start::start(&open()?, &args.into(), effect)?)
+        }
+        Command::New(args) => {
+            let effect = args.how.dry_run.effect();
+            new(&open()?, &args.into(), effect, format)
         }
         Command::Wait { names, timeout } => {
             let timeout = timeout.map(Duration::from_secs);
@@ -244,6 +305,22 @@ pub(super) fn dispatch(
             let cause = enter::exec(&shell, &script, terminal::show_progress)?;
             Err(cannot("run", Path::new(&shell))(cause))
         }
+    }
+}
+
+fn new(ws: &Workspace, request: &start::Request, effect: Effect, format: Format) -> Result<u8> {
+    let outcome = start::start(ws, request, effect)?;
+    let name = outcome.report.teammates.first().map(|entry| entry.identity.name.clone());
+    let status = format.outcome(outcome)?;
+    match name {
+        Some(name) if request.in_this_terminal && effect == Effect::Apply => {
+            let status = foreground::attend(ws, &name)?;
+            for step in foreground::next_steps(ws, &name)? {
+                terminal::tell(&Page::with(|page| render::hint(page, &step)));
+            }
+            Ok(status)
+        }
+        _ => Ok(status),
     }
 }
 

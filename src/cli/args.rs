@@ -13,17 +13,16 @@ use crate::error::Result;
 use crate::integrate::decision::Finish;
 use crate::integrate::{Reading, Uncommitted, Verify};
 use crate::names::{Branch, Name};
-use crate::ops::merge;
+use crate::ops::{cleanup, merge};
+use crate::system::processes::Callers;
 
 /// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing
 #[derive(Parser)]
-#[command(name = "teamtree", version, max_term_width = 100)]
+#[command(name = "teamtree", version, max_term_width = 100, disable_help_subcommand = true)]
 #[command(after_help = examples!(
-    "teamtree up backend=backend/ frontend=frontend/",
-    "teamtree run backend -- claude",
-    "teamtree status",
-    "teamtree cleanup",
-    "teamtree help cleanup"
+        "teamtree new 'Fix the login redirect' --land",
+    "teamtree init && teamtree up",
+    "teamtree help land"
 ))]
 pub struct Cli {
     #[command(subcommand)]
@@ -46,6 +45,9 @@ pub struct Cli {
     pub json: bool,
     #[arg(long, hide = true)]
     pub text_and_json: bool,
+/// For the function of `teamtree shell`: a file for the folder that the shell is to go to
+#[arg(long, hide = true)]
+pub cd_file: Option<PathBuf>,
     /// Do not contact remotes, and go by what was last fetched
     #[arg(long, global = true, help_heading = "Global options")]
     pub offline: bool,
@@ -57,16 +59,15 @@ pub enum Command {
     #[command(flatten)]
     Start(super::start::Command),
     /// Show each teammate's progress, and whether its work would merge
-    #[command(after_help = examples!("teamtree status --watch"))]
+    #[command(visible_aliases = ["list", "ls"], after_help = examples!("teamtree status --watch"))]
     Status {
         /// Show a live view of the team. In a pipe, print the report every two seconds
         #[arg(long)]
         watch: bool,
     },
-    /// Print the path of a teammate's worktree
-    #[command(after_help = examples!("cd \"$(teamtree path backend)\""))]
-    Path(One),
-    /// Show what a teammate or the whole team has changed, committed or not
+        #[command(flatten)]
+    Everyday(super::everyday::Command),
+/// Show what a teammate or the whole team has changed, committed or not
     #[command(after_help = examples!("teamtree diff backend -- backend/api.py", "teamtree diff fix-1 fix-2 --stat"))]
     Diff(Diff),
     /// Tell who may write a path, and by which pattern
@@ -212,6 +213,25 @@ pub enum Command {
         /// The shell
         shell: Shell,
     },
+    /// Print the script that sets up `teamtree cd` and tab completion in your shell
+    #[command(after_help = examples!(
+        "eval \"$(teamtree shell bash)\"    # in ~/.bashrc",
+        "eval \"$(teamtree shell zsh)\"     # in ~/.zshrc",
+        "teamtree shell fish | source     # in ~/.config/fish/config.fish"
+    ))]
+    Shell {
+        /// The shell
+        shell: Shell,
+    },
+    /// Show the help of a command, or list the commands
+    #[command(after_help = examples!("teamtree help land", "teamtree help --all"))]
+    Help {
+        /// The command
+        command: Option<String>,
+        /// List all commands, and not only those for every day
+        #[arg(long)]
+        all: bool,
+    },
     /// The pre-commit hook's check
     #[command(hide = true)]
     GuardCommit,
@@ -223,7 +243,7 @@ pub enum Command {
 impl Command {
     pub fn takes_unfinished(&self) -> bool {
         match self {
-            Command::Merge(merge) | Command::Cleanup(Cleanup { merge, .. }) => {
+            Command::Merge(merge) | Command::Cleanup(Cleanup { merge, .. }) | Command::Everyday(super::everyday::Command::Land(Cleanup { merge, .. })) => {
                 merge.landing.unfinished
             }
             Command::Push { landing, .. } => landing.unfinished,
@@ -375,7 +395,17 @@ pub struct Cleanup {
 }
 
 impl Cleanup {
-    pub fn finish(&self) -> Finish {
+    pub fn request(&self, callers: Callers) -> cleanup::Request {
+        cleanup::Request {
+            finish: self.finish(),
+            merge: self.merge.options(),
+            names: self.merge.names.names.clone(),
+            callers,
+            is_all_or_none: false,
+        }
+    }
+
+    fn finish(&self) -> Finish {
         let chosen = [
             (self.discard, Finish::Discard),
             (self.keep_branch, Finish::KeepBranch),

@@ -3,10 +3,12 @@
 mod agents;
 pub mod args;
 mod candidates;
-mod complete;
+mod everyday;
+mod habits;
 pub mod help;
 mod options;
 mod render;
+mod shell;
 mod start;
 mod terminal;
 mod view;
@@ -26,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Name, Team};
 use crate::ops::claim::{Files, Transfer};
-use crate::ops::{self, Identity, Outcome};
+use crate::ops::{self, Outcome};
 use crate::safety::trash;
 use crate::store::RepoSet;
 use crate::system::disk;
@@ -35,7 +37,7 @@ use crate::text;
 use crate::workspace::{Effect, Tense, Workspace};
 
 pub fn main() -> ExitCode {
-    complete::answer_shell();
+    shell::answer_completion();
     if let Ok(Ok(level)) = std::env::var("TEAMTREE_LOG").map(|it| it.parse::<tracing::Level>()) {
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
         log.with_max_level(level)
@@ -81,6 +83,15 @@ fn exit_with_usage(error: &clap::Error) -> ! {
     let wants_json = std::env::args_os()
         .take_while(|argument| argument != "--")
         .any(|argument| argument == "--json");
+    let cli = help::command();
+    let words = std::env::args_os().skip(1);
+    let command = words.filter_map(|word| cli.find_subcommand(word)).next();
+    if let Some(habit) = habits::explain(error, command.map_or("", clap::Command::get_name)) {
+        if wants_json {
+            let _ = Format::Json.print(&json!({"error": habit}), |_| {});
+        }
+        std::process::exit(complain(&habit).into());
+    }
     if error.use_stderr() && wants_json {
         let message = error.to_string();
         let mut paragraphs = message.trim_start_matches("error: ").split("\n\n");
@@ -138,9 +149,11 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
         .transpose();
     match cli.command {
         Command::Completions { shell } => {
-            terminal::print_exactly(&complete::script(shell)).map(|_| 0)
+            terminal::print_exactly(&shell::completions(shell)).map(|_| 0)
         }
-        Command::Agents(command) => agents::dispatch(command, &folder, names, label, format),
+        Command::Shell { shell } => terminal::print_exactly(&shell::integration(shell)).map(|_| 0),
+        Command::Help { command, all } => help::show(command.as_deref(), all),
+        Command::Agents(command) => agents::dispatch(command, &folder, names, label, cli.offline, format),
         command => {
             let mut ws = open(&command, &folder, names, label?)?;
             ws.is_offline |= cli.offline;
@@ -152,7 +165,7 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
                 }
                 crate::checkout::commit_guard::follow_program(part);
             }
-            in_repository(&ws, command, format)
+            in_repository(&ws, command, cli.cd_file.as_deref(), format)
         }
     }
 }
@@ -179,8 +192,8 @@ fn open(command: &Command, folder: &Path, names: &[Name], label: Team) -> Result
     }
 }
 
-fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
-    let transfer = |transfer, args: args::Acquire| {
+fn in_repository(ws: &Workspace, command: Command, cd_file: Option<&Path>, format: Format) -> Result<u8> {
+ let transfer = |transfer, args: args::Acquire| {
         let files = if args.changed {
             Files::Changed
         } else {
@@ -198,17 +211,8 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
         Command::Start(command) => start::dispatch(ws, command, format),
         Command::Status { watch: false } => format.report(ops::status::status(ws)?),
         Command::Status { watch: true } => watch(ws, format),
-        Command::Path(one) => {
-            let identity = Identity::from(ws.store.read()?.get(&one.name)?);
-            match format {
-                Format::Text => terminal::print_exactly(
-                    &[identity.path.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-                ),
-                _ => format.print(&identity, |_| {}),
-            }
-            .map(|_| 0)
-        }
-        Command::Diff(args) => diff(ws, args, format),
+                Command::Everyday(command) => everyday::dispatch(ws, command, cd_file, format),
+Command::Diff(args) => diff(ws, args, format),
         Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
         Command::Check { names, range: None } => {
             format.outcome(ops::check::check(ws, &names.names)?)
@@ -302,17 +306,10 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             args.dry_run.effect(),
         )?),
         Command::Cleanup(args) => {
-            let effect = args.merge.dry_run.effect();
-            let request = ops::cleanup::Request {
-                finish: args.finish(),
-                merge: args.merge.options(),
-                names: args.merge.names.names,
-                callers: Callers::Count,
-                is_all_or_none: false,
-            };
-            format.outcome(ops::cleanup::cleanup(ws, &request, effect)?)
+                        let request = args.request(Callers::Count);
+            format.outcome(ops::cleanup::cleanup(ws, &request, args.merge.dry_run.effect())?)
         }
-        Command::Log { limit, all } => {
+Command::Log { limit, all } => {
             let limit = if all { usize::MAX } else { limit };
             format.report(ops::log::log(ws, limit)?)
         }
@@ -342,7 +339,7 @@ fn in_repository(ws: &Workspace, command: Command, format: Format) -> Result<u8>
             crate::system::child::lower_own_priority();
             trash::empty(&ws.store, trash::Busy::Skip).map(|()| 0)
         }
-        Command::Completions { .. } | Command::Agents(_) => {
+        Command::Completions { .. } | Command::Shell { .. } | Command::Help { .. } | Command::Agents(_) => {
             unreachable!("these need no repository")
         }
     }

@@ -1,6 +1,6 @@
 //! The commands that start a team and run things in its worktrees: `init`, `up` and `run`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ use crate::names::{Branch, Name};
 use crate::ops::run::{Job, Stream, Writes};
 use crate::ops::{self, up};
 use crate::ownership::{Mode, split_list};
-use crate::system::disk;
+use crate::system::{child, disk, session};
 use crate::workspace::Workspace;
 
 #[derive(Subcommand)]
@@ -241,14 +241,29 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
                 .is_ok(),
         });
     };
-    let cause = ops::run::exec(ws, name, &job)?;
+    Ok(not_started(&command[0], ops::run::exec(ws, name, &job)?))
+}
+
+/// Becomes the user's shell, in a teammate's worktree and with its variables.
+pub(super) fn open_shell_for(ws: &Workspace, name: &Name) -> Result<u8> {
+    let shell = [users_shell()];
+    Ok(not_started(&shell[0], ops::run::exec(ws, name, &Job::of(&shell))?))
+}
+
+pub(super) fn open_shell_in(folder: &Path) -> Result<u8> {
+    let shell = users_shell();
+    Ok(not_started(&shell, session::replace_with(&mut child::command(&shell, folder))))
+}
+
+/// Reports a program that could not be started, and returns the status that a shell would give.
+fn not_started(program: &OsStr, cause: std::io::Error) -> u8 {
     let status = if cause.kind() == std::io::ErrorKind::NotFound {
         127
     } else {
         126
     };
-    complain(&cannot("run", Path::new(&command[0]))(cause));
-    Ok(status)
+    complain(&cannot("run", Path::new(program))(cause));
+ status
 }
 
 fn users_shell() -> OsString {

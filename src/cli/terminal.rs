@@ -27,6 +27,10 @@ pub fn show_progress(progress: Progress) {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
         Progress::Working(_) => {}
+        Progress::Notice(news) => {
+            drop(spinner);
+            tell(&format!("{news}\n"));
+        }
         Progress::Handover(folder) => {
             drop(spinner);
             tell(&format!("Running in {}\n", crate::text::path(folder)));

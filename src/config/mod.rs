@@ -27,7 +27,6 @@ use crate::ownership::Mode;
 use crate::system::disk;
 use crate::text;
 
-pub const FILE_NAME: &str = "teamtree.toml";
 
 /// A team and its settings. Every key is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

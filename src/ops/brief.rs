@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::paths::TEAM_FILE;
 use super::Identity;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host, Permissions};
@@ -74,7 +75,8 @@ fn files_of(records: &Records, name: &Name) -> Vec<String> {
 
 fn summary(records: &Records, mate: &Teammate) -> String {
     match (mate.rights.mode, files_of(records, &mate.name)) {
-        (Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
+        (Mode::Write, _) if mate.rights.is_task() => "is a task, and owns nothing".into(),
+(Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
         (Mode::Write, files) => format!("owns {}", text::list(files)),
         (mode, _) => mode.to_string(),
     }
@@ -115,7 +117,8 @@ fn compose(state: &State, mate: &Teammate, network: Network) -> String {
             "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
                 .into(),
         ),
-        Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
+        Mode::Write if mate.rights.is_task() => lines.extend(with_records(state, mate, rules_of_a_task)),
+Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
     }
     if !mate.after.is_empty() {
         let earlier = text::list(&mate.after);
@@ -222,6 +225,21 @@ fn repositories(mate: &Teammate) -> Vec<String> {
     lines
 }
 
+fn rules_of_a_task(records: &Records) -> Vec<String> {
+    let mut lines = vec![format!("You may change any file but {TEAM_FILE}.")];
+    lines.extend(generated_files(records));
+    lines
+}
+
+fn generated_files(records: &Records) -> Option<String> {
+    let patterns = gather(records, |state, mate| {
+        let entries = state.settings(mate).regenerate.iter();
+        entries.map(|(pattern, _)| pattern.clone()).collect()
+    });
+    let list = text::list(&patterns);
+    (!patterns.is_empty()).then(|| format!("Generated, so change only with their tools: {list}"))
+}
+
 fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
     let name = &mate.name;
     let mut lines = Vec::new();
@@ -242,21 +260,8 @@ fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
             text::list(shares)
         ));
     }
-    let regenerated = gather(records, |state, mate| {
-        state
-            .settings(mate)
-            .regenerate
-            .iter()
-            .map(|it| it.0.clone())
-            .collect()
-    });
-    if !regenerated.is_empty() {
-        lines.push(format!(
-            "Generated, so change only with their tools: {}",
-            text::list(regenerated)
-        ));
-    }
-    if records
+        lines.extend(generated_files(records));
+if records
         .iter()
         .all(|(_, mate)| mate.rights.claims_by_writing())
     {
@@ -313,7 +318,7 @@ pub fn for_lead(state: &State, team: &Team) -> String {
             line += &format!(", after {}", text::list(&mate.after));
         }
         line += &format!("; reports in {}", text::path(&mate.out()));
-        if let Some(task) = mate.declared.as_ref().and_then(|role| role.task.as_ref()) {
+        if let Some(task) = mate.role(state).and_then(|role| role.task.as_ref()) {
             line += &format!("; its task: {task}");
         }
         lines.push(line);

@@ -3,19 +3,20 @@
 //! It needs no team and stores nothing. The rules come from the team file as it is at BASE, so a
 //! pull request cannot give itself more files.
 
+use crate::paths::TEAM_FILE;
 use super::check::{Entry, Report};
 use super::{Identity, Outcome};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo, WorkTree};
 use crate::integrate::gate::{self, Violation};
 use crate::limits;
 use crate::names::Name;
-use crate::ownership::{self, Policy, Rights, Verdict};
+use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Records, Shipping};
-use crate::store::{RepoSet, Settings};
+use crate::store::{RepoSet, Settings, layers};
 use crate::system::disk;
 use crate::workspace::Workspace;
 
@@ -45,7 +46,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         true => file,
         false => {
             let set = RepoSet::declared(&ws.here.top, &file.repos, &None)?;
-            super::up::files_of_parts(&set, &file)?.swap_remove(0)
+            layers::files_of_repositories(&set, &file)?.swap_remove(0)
         }
     };
     let Some(role) = file.teammates.get(name) else {
@@ -54,22 +55,10 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
     };
     let settings = Settings::from(&file);
     let case = repo.case_in(&ws.here.top)?;
-    let reader = Reader::new(repo, base, case);
-    let shared = reader.parse_all(&settings.shared, &[])?;
-    let mut all_rights = Vec::new();
-    for role in file.teammates.values() {
-        all_rights.push(Rights {
-            mode: role.mode,
-            owns: reader.parse_all(&role.owns, &[])?,
-            ..Rights::default()
-        });
-    }
-    let mut team: Vec<_> = file.teammates.keys().zip(&mut all_rights).collect();
-    ownership::rank(&mut team, &[&shared], case)?;
-    let members = file.teammates.keys().zip(&all_rights).collect();
-    let policy = Policy::new(members, vec![&shared], case);
+        let team = Reader::new(repo, base, case).plan_team(&file)?;
+    let policy = team.policy();
 
-    let changed = repo.changed_paths(fork, head)?;
+let changed = repo.changed_paths(fork, head)?;
     let mut violations = Vec::new();
     for path in &changed {
         if let Verdict::Denied(denial) = policy.may_land(name, path) {
@@ -104,11 +93,11 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
 }
 
 fn team_file_at(repo: &Repo, commit: Oid) -> Result<Option<TeamFile>> {
-    let Some(entry) = repo.file_entry(commit, &RepoPath::new(config::FILE_NAME))? else {
+    let Some(entry) = repo.file_entry(commit, &RepoPath::new(TEAM_FILE))? else {
         return Ok(None);
     };
     let source = disk::read_limited(&repo.blob(entry.oid)?[..], limits::FILE_BYTES);
     let file = source.and_then(|source| TeamFile::parse(&source));
     file.map(Some)
-        .map_err(|error| error.within(config::FILE_NAME))
+        .map_err(|error| error.within(TEAM_FILE))
 }

@@ -28,7 +28,7 @@ use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{self, Rights};
 use crate::remote::owners;
-use crate::store::{State, Teammate, log};
+use crate::store::{State, Teammate, log, split};
 use crate::system::processes::Callers;
 use crate::workspace::{Effect, Workspace};
 use crate::{limits, text};
@@ -74,7 +74,8 @@ fn changed_files(
     let survey = Survey::around(ws, state, &[mate], Callers::Count)?;
     let giver = ws.caller(state).map(|caller| &caller.name);
     let can_mend = |violation: &&Violation| match &violation.denial {
-        Denial::Owned { owner } => {
+        Denial::TeamFile => transfer != Transfer::Claim && giver.is_none(),
+        Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {
             transfer != Transfer::Claim && giver.is_none_or(|giver| giver == owner)
         }
         _ => transfer == Transfer::Claim,
@@ -107,7 +108,7 @@ pub fn transfer(
             match part.and_then(|part| part.number.zip(part.path_of(&file).ok())) {
                 Some((number, path)) => lists[number].push(path.to_argument()),
                 None => {
-                    let split = across::patterns::split(set, &[typed.to_string_lossy()])?;
+                    let split = split::split(set, &[typed.to_string_lossy()])?;
                     lists
                         .iter_mut()
                         .zip(split)
@@ -195,6 +196,9 @@ fn change_rights(
         }
     }
     match transfer {
+        Transfer::Claim if mate.rights.is_task() && ws.caller(&before).is_some() => {
+            return Err(Rights::TaskClaimsNothing { name }.into());
+        }
         Transfer::Claim => claim(&before, state, mate, patterns)?,
         Transfer::Unclaim => unclaim(state, mate, patterns)?,
         Transfer::Give => grant(state, name, patterns, Origin::Given)?,
@@ -377,16 +381,14 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
     Ok(())
 }
 
-/// Lets the teammate write files that other teammates own. Free files take a claim.
+/// Lets the teammate write files that other teammates own. Free files take a claim, except for a task.
 fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
     let name = &mate.name;
     let policy = before.policy(&mate.target);
     let mut search = Search::new(before.case);
     for pattern in patterns {
-        if policy
-            .find_owned(&mut search, pattern, |other| other != name)?
-            .is_none()
-        {
+        let owned = policy.find_owned(&mut search, pattern, |other| other != name)?;
+        if owned.is_none() && !mate.rights.is_task() {
             return Err(Rights::NothingToShare { name, pattern }.into());
         }
     }

@@ -81,22 +81,29 @@ pub struct Landing {
     pub regenerated: Vec<RepoPath>,
     /// The commands that install from the lock files that have changed.
     pub install: Vec<String>,
+    /// Whether `verify` has passed on it.
+    pub tested: bool,
 }
 
 impl Landing {
+    pub fn is_untested(&self) -> bool {
+        self.to.is_some() && !self.tested
+    }
+
     fn of(route: &Route, built: Option<&Built>) -> Landing {
         let changed = route.steps.iter().flat_map(|step| &step.paths);
         let regenerated = route.regenerate.paths();
         let lock_files = BTreeSet::from_iter(changed.chain(&regenerated));
         let install = |path: &RepoPath| {
             let tool = tools::locking(path).filter(|tool| !tool.install.is_empty())?;
-            Some(super::init::run_in(
+            Some(crate::shell::run_in(
                 path.as_path().parent()?.to_str()?,
                 &tool.install,
             ))
         };
         Landing {
             repo: InRepo::default(),
+tested: false,
             install: lock_files.into_iter().filter_map(install).collect(),
             target: route.target.clone(),
             from: route.from,
@@ -427,10 +434,11 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
         options.verify,
         options.message.as_deref(),
         &mut |number, route, built| {
-            sides[number]
-                .attempt
-                .landed
-                .push(Landing::of(route, Some(built)));
+            let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
+            sides[number].attempt.landed.push(Landing {
+                tested: options.verify.will_run(&states[number], &mates),
+                ..Landing::of(route, Some(built))
+            });
         },
     )
 }

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::git::Head;
 use crate::error::Result;
 use crate::names::{Branch, Name};
-use crate::ownership::{Holder, Mode, Verdict};
+use crate::ownership::{Holder, Mode, PlannedTeam, Verdict};
 use crate::paths::RepoPath;
-use crate::store::State;
+use crate::patterns::Reader;
+use crate::store::{State, layers};
 use crate::system::disk;
 use crate::workspace::Workspace;
 
@@ -33,6 +35,8 @@ pub struct Entry {
     pub pattern: Option<String>,
     /// The teammates whose change to it would land.
     pub writers: Vec<Name>,
+/// Whether no team is up, so that this is what the team file says.
+pub from_team_file: bool,
 }
 
 /// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
@@ -58,7 +62,11 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
         path.clone()
     };
 
-    let policy = state.policy(&target_for(ws, state, &file));
+    let planned = team_of_file(ws, state)?;
+    let policy = match &planned {
+        Some(team) => team.policy(),
+        None => state.policy(&target_for(ws, state, &file)),
+    };
     let holder = policy.holder(&judged);
     let mut entry = Entry {
         path,
@@ -67,6 +75,7 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
         colleague: None,
         pattern: None,
         writers: Vec::new(),
+from_team_file: planned.is_some(),
     };
     if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
         entry.pattern = Some(pattern.text.clone());
@@ -78,11 +87,32 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
     }
     for &(name, rights) in &policy.members {
         let is_denied = matches!(policy.may_land(name, &judged), Verdict::Denied(_));
-        if rights.mode == Mode::Write && !is_denied {
+        // A task may write almost anything, so to list it would say nothing.
+if rights.mode == Mode::Write && !is_denied && !rights.is_task() {
             entry.writers.push(name.clone());
         }
     }
     Ok(entry)
+}
+
+/// Reads the team file's teammates, unless a team is up. Tasks alone are no team.
+fn team_of_file(ws: &Workspace, state: &State) -> Result<Option<PlannedTeam>> {
+    if state.teammates().any(|mate| !mate.rights.is_task()) {
+        return Ok(None);
+    }
+    let mut file = ws.team_file(state)?;
+    if let (Some(set), Some(number)) = (&ws.set, ws.number) {
+        file = layers::files_of_repositories(set, &file)?.swap_remove(number);
+    }
+    let lead = ws.lead(state)?;
+    match Head::read(&lead.git_dir)?.commit {
+        Some(head) if !file.teammates.is_empty() => {
+            let repo = ws.repo()?;
+            let reader = Reader::new(repo, head, repo.case_in(&lead.top)?);
+            reader.plan_team(&file).map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Picks the target whose rules apply. It is that of the teammate in whose worktree the file lies,

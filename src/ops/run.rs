@@ -45,6 +45,18 @@ pub struct Job<'a> {
     pub repo: Option<&'a str>,
 }
 
+impl Job<'_> {
+    /// Runs a command in the team's folder, with no fence of its own.
+    pub fn of(command: &[OsString]) -> Job<'_> {
+        Job {
+            command,
+            writes: Writes::Anywhere,
+            variables: None,
+            repo: None,
+        }
+    }
+}
+
 /// Gets each line that a teammate's command prints, and tells whether anyone is still reading.
 pub type LineHandler<'a> = &'a (dyn Fn(&Name, Stream, &[u8]) -> bool + Sync);
 

@@ -8,6 +8,7 @@ mod claims;
 mod glob;
 mod overlap;
 mod pattern;
+mod planned;
 mod policy;
 mod search;
 
@@ -19,3 +20,4 @@ pub use search::Search;
 
 #[cfg(test)]
 mod tests;
+pub use self::planned::PlannedTeam;

@@ -19,7 +19,7 @@ use super::pattern::Pattern;
 use super::search::Search;
 use crate::error::Result;
 use crate::names::Name;
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, TEAM_FILE};
 use crate::spelling::Case;
 
 /// What a teammate may write, and whether its work lands.
@@ -76,6 +76,9 @@ pub struct Rights {
     /// Other teammates' files that this one may write as well, until its work lands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shares: Vec<Pattern>,
+    /// Whether `--new` has made the teammate. [`Rights::is_task`] says if it still is a task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_a_task: bool,
 }
 
 impl Rights {
@@ -93,13 +96,20 @@ impl Rights {
             .collect()
     }
 
-    /// A teammate that was assigned nothing claims a free file by writing it.
+        /// Tells whether `up` has assigned it files of its own.
+    pub fn has_patterns(&self) -> bool {
+        let is_dealt = |claim: &Claim| claim.origin == Origin::Dealt;
+        !self.owns.iter().all(Pattern::excludes) || self.claims.iter().any(is_dealt)
+    }
+
+    /// A task claims nothing, and may write any file that no owner is changing.
+    pub fn is_task(&self) -> bool {
+        self.is_for_a_task && self.owns.is_empty() && !self.has_patterns()
+    }
+
+    /// Any other teammate that was assigned nothing claims a free file by writing it.
     pub fn claims_by_writing(&self) -> bool {
-        self.owns.iter().all(Pattern::excludes)
-            && self
-                .claims
-                .iter()
-                .all(|claim| claim.origin != Origin::Dealt)
+        !self.has_patterns() && !self.is_task()
     }
 }
 
@@ -143,6 +153,12 @@ pub enum Denial {
     Contested {
         rival: Name,
     },
+    /// A task has changed it, and so has its owner.
+    OwnerIsChanging {
+        owner: Name,
+    },
+    /// It is the team file, which a task may not change.
+    TeamFile,
     /// A teammate in another clone owns it. `who` is the lead of that clone.
     OwnedElsewhere {
         owner: Name,
@@ -154,7 +170,7 @@ impl Denial {
     /// Returns the teammate of this clone who owns the file, if that is the reason.
     pub fn owner(&self) -> Option<&Name> {
         match self {
-            Denial::Owned { owner } => Some(owner),
+            Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => Some(owner),
             _ => None,
         }
     }
@@ -252,7 +268,8 @@ impl<'a> Policy<'a> {
 
     /// Decides whether the teammate's change to this file may reach the target.
     ///
-    /// A scratch teammate may write anything, but can land only what it could claim.
+    /// A scratch teammate may write anything, but can land only what it could claim. For a task,
+    /// the merge gate also asks whether the teammate of [`Policy::goes_before`] is changing the file.
     pub fn may_land(&self, name: &Name, path: &RepoPath) -> Verdict {
         let Some(rights) = self
             .rights(name)
@@ -260,11 +277,7 @@ impl<'a> Policy<'a> {
         else {
             return Verdict::Denied(Denial::ReadOnly);
         };
-        if rights
-            .shares
-            .iter()
-            .any(|share| share.matches(path, self.case))
-        {
+        if self.is_shared_with(rights, path) {
             return Verdict::Allowed;
         }
         let is_excluded = || {
@@ -274,20 +287,48 @@ impl<'a> Policy<'a> {
                 .any(|pattern| pattern.excludes() && pattern.matches(path, self.case))
         };
         match self.holder(path) {
-            Holder::Teammate(owner, _) if owner != name => Verdict::Denied(Denial::Owned {
+            Holder::Teammate(owner, _) if owner == name => Verdict::Allowed,
+            _ if rights.is_task() && self.is_team_file(path) => Verdict::Denied(Denial::TeamFile),
+            Holder::Teammate(..) if rights.is_task() => Verdict::Allowed,
+            Holder::Teammate(owner, _) => Verdict::Denied(Denial::Owned {
                 owner: owner.clone(),
             }),
-            Holder::Teammate(..) | Holder::Shared(_) => Verdict::Allowed,
+            Holder::Shared(_) => Verdict::Allowed,
             Holder::Nobody if let Some((owner, who, _)) = self.holder_elsewhere(path) => {
                 Verdict::Denied(Denial::OwnedElsewhere {
                     owner: owner.clone(),
                     who: who.to_owned(),
                 })
             }
-            Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
+            Holder::Nobody if rights.is_task() => Verdict::Allowed,
+Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
             Holder::Nobody if rights.claims_by_writing() && !is_excluded() => Verdict::Claims,
             Holder::Nobody => Verdict::Denied(Denial::Unowned),
         }
+    }
+
+    /// Tells whether a change of `other` to this file keeps that of a task from landing.
+    ///
+    /// It does if `other` owns the file, or would claim it by that change.
+    pub fn goes_before(&self, other: &Name, task: &Name, path: &RepoPath) -> bool {
+        let must_yield = |rights: &Rights| rights.is_task() && !self.is_shared_with(rights, path);
+        if other == task || !self.rights(task).is_some_and(must_yield) {
+            return false;
+        }
+        match self.holder(path) {
+            Holder::Teammate(owner, _) => owner == other,
+            Holder::Nobody => self.may_write(other, path) == Verdict::Claims,
+            Holder::Shared(_) => false,
+        }
+    }
+
+    fn is_shared_with(&self, rights: &Rights, path: &RepoPath) -> bool {
+        let mut shares = rights.shares.iter();
+        shares.any(|share| share.matches(path, self.case))
+    }
+
+    fn is_team_file(&self, path: &RepoPath) -> bool {
+        self.case.key(path.as_bytes()) == self.case.key(TEAM_FILE.as_bytes())
     }
 
     /// Finds a path under `pattern`, existing or not, that one of the `wanted` teammates owns.

@@ -6,7 +6,7 @@ use std::path::Path;
 use macro_rules_attribute::macro_rules_derive;
 
 use super::records::doctor_fix;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::Name;
 use crate::paths::RepoPath;
@@ -71,8 +71,20 @@ pub enum Agents<'a> {
         name: &'a Name,
         hosts: Vec<&'a str>,
     },
+    NoAgentInstalled {
+        programs: Vec<&'a str>,
+    },
+    /// The tests that teamtree has found by itself fail without any teammate's work.
+    GuessedTestsFail {
+        script: &'a str,
+        cause: Error,
+        land: Command,
+    },
+    Publishes {
+        command: &'a str,
+    },
     UnknownHost {
-        typed: &'a str,
+ typed: &'a str,
         hosts: Vec<&'a str>,
     },
     NoTask {
@@ -216,10 +228,32 @@ impl Agents<'_> {
             Agents::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
                 .hint("Install it, or add --headless to run them in the background."),
             Agents::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
-            Agents::NoAgent { name, hosts } => Error::usage(format!("{name} has no agent"))
-                .hint("Name one with --agent, or with `agent` in teamtree.toml.")
-                .hint(format!("The agent hosts are {}.", text::list(hosts))),
-            Agents::UnknownHost { typed, hosts } => Error::usage(format!(
+                        Agents::NoAgent { name, hosts } => Error::usage(format!(
+                "{name} has no agent, and several are installed: {}",
+                text::list(hosts)
+            ))
+            .hint("Choose one with --agent, or with `agent` in teamtree.toml."),
+            Agents::NoAgentInstalled { programs } => Error::usage(format!(
+                "no coding agent is installed. teamtree looked on PATH for {}",
+                text::list(programs)
+            ))
+            .hint("Install one, or name another program in teamtree.toml: agent = [\"my-agent\"]")
+            .hint("For a worktree without an agent, use `teamtree up NAME`."),
+            Agents::GuessedTestsFail { script, cause, land } => Error::new(
+                Code::VerifyFailed,
+                format!(
+                    "`{}` fails even without the work, which is kept and has not landed",
+                    text::printable(script.as_bytes())
+                ),
+            )
+            .hints(cause.remedies())
+            .suggest("To land it untested", land)
+            .suggest("To write the command into a team file, and correct it there", command!["teamtree", "init"]),
+            Agents::Publishes { command } => Error::ownership(format!(
+                "`{command}` publishes, deploys or logs in, which a headless agent leaves to the lead"
+            ))
+            .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml.")),
+Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 "`{typed}` is not an agent host that teamtree knows"
             ))
             .hints(text::suggest(typed, hosts.iter().copied()))

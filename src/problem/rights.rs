@@ -22,13 +22,22 @@ pub enum Rights<'a> {
         denial: &'a Denial,
         owner: Owner,
     },
-    /// A reset has taken commits into the branch, and has left their changes out of its files.
+    /// A task has changed files that their owner is changing too.
+    OwnerIsChanging {
+        name: &'a Name,
+        paths: Vec<&'a RepoPath>,
+        owner: &'a Name,
+    },
+    TaskClaimsNothing {
+        name: &'a Name,
+    },
     NothingToDrop {
         name: &'a Name,
         path: &'a RepoPath,
     },
-    UndoneByReset {
-        name: &'a Name,
+    /// A reset has taken commits into the branch, and has left their changes out of its files.
+UndoneByReset {
+ name: &'a Name,
         paths: Vec<&'a RepoPath>,
     },
     ReadOnly {
@@ -198,8 +207,15 @@ fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
 fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner) -> Error {
     let claim = Hint::run("To take it", transfer("claim", name, paths));
     let (why, hint) = match denial {
-        Denial::Owned { owner } => {
-            let give = transfer("give", name, paths);
+        Denial::TeamFile => (
+            "a task leaves the team file to the lead".to_owned(),
+            Some(Hint::run(
+                "To let it this once, the lead runs",
+                transfer("give", name, paths).arg("--share"),
+            )),
+        ),
+        Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {
+ let give = transfer("give", name, paths);
             match seen {
                 Owner::CanGiveThem => (format!("{owner} owns it"), Some(hand_over(owner, give))),
                 Owner::Unseen => (format!("{owner} owns it"), Some(share(owner, give))),
@@ -239,6 +255,15 @@ impl Rights<'_> {
                 denial,
                 owner,
             } => may_not_write(name, &paths, denial, owner),
+            Rights::OwnerIsChanging { name, paths, owner } => Error::ownership(format!(
+                "{name} has changed {}, which {owner} owns and is changing too",
+                text::list(&paths)
+            ))
+            .hint(share(owner, transfer("give", name, &paths))),
+            Rights::TaskClaimsNothing { name } => {
+                Error::ownership(format!("{name} is a task, and claims nothing"))
+                    .hint("It may write any file but the team file, without a claim.")
+            }
             Rights::NothingToDrop { name, path } => {
                 Error::usage(format!("{name} has no unlanded change to {path}")).suggest(
                     "To list its files",

@@ -14,6 +14,8 @@ use crate::{command, text};
 /// Something in a checkout keeps teamtree from merging, moving or removing it.
 #[macro_rules_derive(super::IntoError)]
 pub enum Checkout<'a> {
+/// `remove` has kept these teammates.
+WorkWouldGo { names: Vec<&'a Name>, },
     /// Git, when run in `top`, works on other files or on none.
     GitLooksElsewhere {
         top: &'a Path,
@@ -157,6 +159,14 @@ fn open_up(folder: &Path) -> Hint {
 impl Checkout<'_> {
     fn describe(self) -> Error {
         match self {
+            Checkout::WorkWouldGo { names } => Error::unfinished(format!(
+                "the work of {} has not landed, so it is kept",
+                text::list(&names)
+            ))
+            .suggest(
+                "To remove it all the same, and save it for `teamtree restore`",
+                command!["teamtree", "remove"].args(&names).arg("--force"),
+            ),
             Checkout::GitLooksElsewhere {
                 top,
                 common,

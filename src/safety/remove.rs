@@ -251,7 +251,7 @@ fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> 
     shelf::move_missing(&tree, &rescue.files(store), &rescue.leftovers.kept)?;
     shelf::put(store, &rescue.id, &tree, &rescue.leftovers.set_aside)?;
     let may_be_spare = inspection.is_some()
-        && rescue.crew.settings.spares > 0
+        && rescue.crew.settings_for(&rescue.teammate).spares > 0
         && aside.starts_with(store.path(trash::FOLDER));
     // A spare only saves time, so a removal goes on without one.
     let begin = || retiring(ws, &rescue).begin(&aside, &ws.admin(mate)?, &rescue.leftovers.caches);
@@ -295,7 +295,7 @@ fn retiring<'a>(ws: &'a Workspace, rescue: &'a Rescue) -> Retiring<'a> {
         worktree: &rescue.teammate,
         is_trial: false,
         head: rescue.head.unwrap_or(rescue.teammate.base),
-        settings: &rescue.crew.settings,
+        settings: rescue.crew.settings_for(&rescue.teammate),
     }
 }
 

@@ -59,7 +59,7 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     let census = Census::take(callers)?;
     let admins = match callers {
         Callers::OnlyTheWork => Vec::new(),
-        Callers::Count | Callers::Overlook => repo.admin_folders()?,
+        Callers::Count | Callers::Overlook | Callers::OverlookShell => repo.admin_folders()?,
     };
     let registered: Vec<PathBuf> = admins
         .iter()
@@ -70,7 +70,7 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
     let look_at = |mate: &&Teammate| {
         let is_nested =
             |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
-        let is_asking = callers != Callers::Count
+        let is_asking = matches!(callers, Callers::Overlook | Callers::OnlyTheWork)
             || own_worktree
                 .as_ref()
                 .is_some_and(|it| it.starts_with(mate.home()));

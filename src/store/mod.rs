@@ -5,8 +5,10 @@
 //! `setup`, `verify` or a commit, which may all call teamtree themselves.
 
 mod allocate;
+pub mod edits;
 mod environment;
 pub mod journal;
+pub mod layers;
 mod ledger;
 pub mod log;
 pub mod migrate;
@@ -15,6 +17,7 @@ mod relocation;
 pub mod seat;
 mod settings;
 pub mod shelf;
+pub mod split;
 mod state;
 mod teammate;
 mod worktree;
@@ -31,7 +34,7 @@ pub use self::offer::{Joint, Offer, OfferState, Pull};
 pub use self::relocation::Relocation;
 pub use self::seat::{Layout, RepoSet, Seat};
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
-pub use self::state::{Crew, FailedVerify, JointMove, Operation, State, TargetMove};
+pub use self::state::{Crew, FailedVerify, Guess, JointMove, Operation, State, TargetMove};
 pub use self::teammate::{Colleague, Import, Purpose, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
@@ -95,14 +98,13 @@ impl Store {
 
     /// Reads the state. It fails if the state is damaged, or if the repository has moved.
     pub fn read(&self) -> Result<State> {
-        let state = self.load()?.map_err(|fault| self.explain(fault))?;
+        let mut state = self.load()?.map_err(|fault| self.explain(fault))?;
         if *state.home != self.common && state.worktrees().next().is_some() {
             return Err(Records::RepositoryMoved { from: &state.home }.into());
         }
-        Ok(State {
-            home: self.common.clone().into(),
-            ..state
-        })
+        state.home = self.common.clone().into();
+        state.read_edits();
+        Ok(state)
     }
 
     /// Reads the state as it is on disk, even if the repository has moved.

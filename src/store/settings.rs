@@ -41,9 +41,50 @@ pub struct Settings {
     pub agent: Option<Agent>,
     pub allow: Vec<String>,
     pub fence: bool,
+    /// Whether teamtree has guessed these from the project's files, and nobody has looked at them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_guessed: bool,
 }
 
 impl Settings {
+    /// Returns these settings with the rules for landing and for agents that `file` has.
+    pub fn with_rules_of(&self, file: &Settings) -> Settings {
+        Settings {
+            shared: file.shared.clone(),
+            regenerate: file.regenerate.clone(),
+            verify: file.verify.clone(),
+            strategy: file.strategy,
+            on_push: file.on_push.clone(),
+            agent: file.agent.clone(),
+            allow: file.allow.clone(),
+            fence: file.fence,
+            carry: CarrySettings {
+                public: file.carry.public.clone(),
+                ..self.carry.clone()
+            },
+            ..self.clone()
+        }
+    }
+
+    /// Names the keys of the team file, besides those rules, in which two settings differ.
+    pub fn keys_that_differ(&self, other: &Settings) -> Vec<&'static str> {
+        let keys = [
+            ("setup", self.setup != other.setup),
+            ("teardown", self.teardown != other.teardown),
+            ("into", self.into != other.into),
+            ("branch", self.branch != other.branch),
+            ("remote-ownership", self.remote_ownership != other.remote_ownership),
+            ("root", self.root != other.root),
+            ("spares", self.spares != other.spares),
+            ("spare-megabytes", self.spare_megabytes != other.spare_megabytes),
+            ("spare-days", self.spare_days != other.spare_days),
+            ("env", self.env != other.env),
+            ("carry", self.carry != other.carry),
+        ];
+        let changed = keys.into_iter().filter(|(_, differs)| *differs);
+        changed.map(|(key, _)| key).collect()
+    }
+
     /// Returns how much all spares may take together.
     pub fn spare_bytes(&self) -> u64 {
         u64::from(self.spare_megabytes.unwrap_or(20_000)) * 1_000_000
@@ -128,6 +169,19 @@ pub struct Declared {
     pub task: Option<String>,
 }
 
+impl Declared {
+    /// Tells whether two roles differ at most in what they say about the agent.
+    pub fn makes_same_worktree(&self, other: &Declared) -> bool {
+        let with_same_agent = Declared {
+            agent: self.agent.clone(),
+            allow: self.allow.clone(),
+            task: self.task.clone(),
+            ..other.clone()
+        };
+        *self == with_same_agent
+    }
+}
+
 impl From<&TeamFile> for Settings {
     fn from(file: &TeamFile) -> Settings {
         let mut shared = file.shared.clone();
@@ -160,8 +214,9 @@ impl From<&TeamFile> for Settings {
             agent: file.agent.as_ref().map(Agent::from),
             allow: file.allow.clone(),
             fence: file.fence,
-            carry: CarrySettings {
-                copy: file.carry.copy.clone(),
+ is_guessed: false,
+ carry: CarrySettings {
+ copy: file.carry.copy.clone(),
                 link: file.carry.link.clone(),
                 skip: file.carry.skip.clone(),
                 disposable: file.carry.disposable.clone(),

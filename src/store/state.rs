@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::edits::{EditedFile, FileDigests};
 use super::{Colleague, FORMAT, Landing, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
@@ -65,6 +66,24 @@ pub struct Crew {
     pub shared: Vec<Pattern>,
     /// The lead's uncommitted files at the first `up`, with the time that each was last written.
     pub left_behind: Vec<(RepoPath, i64)>,
+    /// These tell whether the files that `settings` came from have been edited since.
+    #[serde(default)]
+    pub file_digests: FileDigests,
+    /// The teammates that the team file named. Format 3 and earlier did not record them.
+    #[serde(default)]
+    pub roster: Option<Vec<Name>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guess: Option<Guess>,
+    /// The team file as it is now, or its mistake, if it has been edited.
+    #[serde(skip)]
+    pub edited: Option<Result<EditedFile>>,
+}
+
+/// What `init` would write. A task goes by this for as long as its team has no file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guess {
+    pub settings: Settings,
+    pub shared: Vec<Pattern>,
 }
 
 /// A move of a branch from one commit to another.
@@ -131,6 +150,42 @@ pub struct FailedVerify {
 }
 
 impl Crew {
+    pub fn has_had_a_file(&self) -> bool {
+        self.file_digests.iter().any(Option::is_some) || self.settings != Settings::default()
+    }
+
+    pub fn edited_file(&self) -> Option<&EditedFile> {
+        self.edited.as_ref()?.as_ref().ok()
+    }
+
+    /// Returns the settings that hold now for the team's members.
+    pub fn current_settings(&self) -> &Settings {
+        match self.edited_file() {
+            Some(edited) => &edited.with_new_rules,
+            None => &self.settings,
+        }
+    }
+
+    /// Returns the patterns of the files that all may write now.
+    pub fn current_shared(&self) -> &[Pattern] {
+        match self.edited_file() {
+            Some(edited) => &edited.shared,
+            None => &self.shared,
+        }
+    }
+
+    /// Returns the settings that hold now for one worktree.
+    pub fn settings_for(&self, worktree: &Worktree) -> &Settings {
+        if !worktree.follows_guess {
+            return self.current_settings();
+        }
+        match (self.edited_file(), &self.guess) {
+            (Some(edited), _) => &edited.whole,
+            (None, Some(guess)) => &guess.settings,
+            (None, None) => &self.settings,
+        }
+    }
+
     /// Pairs a file of the lead checkout with the time that it was last written.
     pub fn stamp(&self, path: &RepoPath) -> (RepoPath, i64) {
         let written = self
@@ -220,6 +275,12 @@ impl State {
         Records::UnknownTeammate { name, known }.into()
     }
 
+    /// Refuses a command that needs a teammate's name, and has none.
+    pub fn nobody_named(&self, verb: &str) -> Error {
+        let known = self.teammates().map(|mate| &mate.name).collect();
+        Records::NobodyNamed { verb, known }.into()
+    }
+
     pub fn by_id(&self, id: Id) -> Option<&Teammate> {
         self.teammates().find(|mate| mate.id == id)
     }
@@ -296,8 +357,14 @@ impl State {
         self.find_crew(&mate.team, &mate.lead).unwrap_or(&NONE)
     }
 
-    pub fn settings(&self, mate: &Worktree) -> &Settings {
-        &self.crew(mate).settings
+    pub fn settings(&self, worktree: &Worktree) -> &Settings {
+        let crew = self.crew(worktree);
+        let is_trial = || self.trials.iter().any(|trial| trial.id == worktree.id);
+        match crew.edited_file() {
+            // A new `verify` may well need the new `setup` and variables.
+            Some(edited) if is_trial() => &edited.whole,
+            _ => crew.settings_for(worktree),
+        }
     }
 
     pub fn set_crew(&mut self, crew: Crew) {
@@ -330,7 +397,7 @@ impl State {
         self.crews
             .iter()
             .filter(takes_part)
-            .map(|crew| &crew.shared[..])
+            .map(Crew::current_shared)
             .collect()
     }
 

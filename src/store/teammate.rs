@@ -83,9 +83,16 @@ impl Teammate {
         }
     }
 
+    /// Returns what the team file says about it now.
+    pub fn role<'a>(&'a self, state: &'a State) -> Option<&'a Declared> {
+        let edited = state.crew(self).edited_file();
+        let role = edited.and_then(|file| file.roles.get(&self.name));
+        role.or(self.declared.as_ref())
+    }
+
     /// Lists the commands that the team file lets its headless agent run.
     pub fn allow(&self, state: &State) -> Vec<String> {
-        let own = self.declared.iter().flat_map(|declared| &declared.allow);
+        let own = self.role(state).into_iter().flat_map(|role| &role.allow);
         state
             .settings(self)
             .allow

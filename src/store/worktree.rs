@@ -87,6 +87,9 @@ pub struct Worktree {
     pub runs_commands: bool,
     /// `--no-carry` turns this off.
     pub carries: bool,
+    /// Whether it was made with guessed settings, since its team had no file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_guess: bool,
     /// The folders that it holds besides those it may write. With none, it holds everything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sparse: Vec<RepoPath>,

@@ -161,6 +161,8 @@ pub enum Callers {
     Count,
     /// This is for a host that asks for the removal of the worktree that it sits in.
     Overlook,
+    /// The shell in which the user has typed the command does not count, since it can go elsewhere.
+    OverlookShell,
     /// Nobody who uses the worktree is looked for. This is for a look at an agent's work on that agent's behalf.
     OnlyTheWork,
 }
@@ -194,9 +196,12 @@ impl Census {
                 .and_then(|process| process.exe()?.file_name());
             pid == me || program.is_some() && other == program
         };
-        let overlooked: Vec<Pid> = lineage(system, me)
-            .filter(|_| callers == Callers::Overlook)
-            .collect();
+        let is_overlooked = |pid: &Pid| match callers {
+            Callers::Overlook => true,
+            Callers::OverlookShell => *pid == me || is_shell(system, *pid),
+            Callers::Count | Callers::OnlyTheWork => false,
+        };
+        let overlooked: Vec<Pid> = lineage(system, me).take_while(is_overlooked).collect();
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
             let is_passed_over = is_our_git || overlooked.contains(&process.pid());
@@ -228,6 +233,13 @@ impl Census {
         inside.sort_by_key(|process| process.pid);
         inside
     }
+}
+
+fn is_shell(system: &System, pid: Pid) -> bool {
+    const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu", "pwsh"];
+    let program = system.process(pid).and_then(|process| process.exe()?.file_name()?.to_str());
+    // Some systems put the version after the name, as in `zsh-5.9`.
+    program.and_then(|name| name.split('-').next()).is_some_and(|name| SHELLS.contains(&name))
 }
 
 /// A commit may start `git gc` in the background. That sits in the worktree, and uses no file of it.

@@ -109,6 +109,7 @@ impl<'a> Trial<'a> {
                 && trial.team == model.team
                 && trial.lead == model.lead
                 && trial.carries == model.carries
+&& trial.follows_guess == model.follows_guess
                 && home.is_none_or(|(name, _)| trial.name == *name)
         };
         for worktree in state.trials.iter().filter(fits) {
@@ -158,7 +159,7 @@ impl<'a> Trial<'a> {
         let lead = Lead::inspect(ws.repo()?, &ws.lead_of(model)?)?;
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
-        let mut crew = state.crew(model).clone();
+        let crew = state.crew(model).clone();
         let names = spares::of_trials(&ws.store, root)?.into_iter();
         let mut names = names.filter(|it| it.home.is_none()).map(|it| it.name);
         let name = names.find(|name| state.worktrees().all(|it| it.name != *name));
@@ -172,6 +173,7 @@ impl<'a> Trial<'a> {
             &state,
         );
         worktree.carries = model.carries;
+worktree.follows_guess = model.follows_guess;
         if let Some((seat, (_, home))) = model.seat.clone().zip(home) {
             together::seat(
                 ws,
@@ -182,10 +184,13 @@ impl<'a> Trial<'a> {
                 },
                 &state,
             )?;
-            // It runs once the other repositories are there too.
-            crew.settings.setup = None;
-        }
+            }
         state.trials.push(worktree.clone());
+        let mut settings = state.settings(&worktree).clone();
+        if worktree.seat.is_some() {
+            // It runs once the other repositories are there too.
+            settings.setup = None;
+        }
 
         let worktrees = slice::from_ref(&worktree);
         let order = Order {
@@ -193,8 +198,8 @@ impl<'a> Trial<'a> {
             worktrees,
             branch_tip: commit,
             commit,
-            carry_plan: &lead.plan_carry_for(model, &crew.settings.carry)?,
-            settings: &crew.settings,
+            carry_plan: &lead.plan_carry_for(model, &settings.carry)?,
+            settings: &settings,
             after_crash: AfterCrash::Remove,
         };
         let made = checkout::provision(ws, state, &order).and_then(|provisioned| {

@@ -5,8 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::paths::TEAM_FILE;
 use super::Workspace;
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::Location;
 use crate::limits;
@@ -79,7 +80,7 @@ impl RepoSet {
             }
         }
         for folder in folders {
-            let file = match TeamFile::read(&folder.join(config::FILE_NAME)) {
+            let file = match TeamFile::read(&folder.join(TEAM_FILE)) {
                 Ok(Some(file)) if !file.repos.is_empty() => file,
                 Err(error) if around.is_none() => {
                     return recorded_near(folder, &[], label).map(Some).ok_or(error);
@@ -184,7 +185,7 @@ impl Workspace {
         let up = state.teammates().filter_map(|it| it.set()).filter(is_meant);
         let up = up.min_by_key(|set| set.folder() != *lead);
         let read = |folder: &Path| {
-            TeamFile::read(&folder.join(config::FILE_NAME))
+            TeamFile::read(&folder.join(TEAM_FILE))
                 .ok()
                 .flatten()
         };

@@ -25,7 +25,9 @@ use crate::system::disk;
 /// News from long work, for the command line to show.
 pub enum Progress<'a> {
     Working(&'a str),
-    /// A line that a teammate's command printed.
+    /// Something that the user should know before the long work begins.
+Notice(&'a str),
+/// A line that a teammate's command printed.
     Output(&'a Name, &'a [u8]),
     /// A command of the user's is about to take over the terminal, in this folder.
     Handover(&'a Path),

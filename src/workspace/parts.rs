@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::slice;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
+use crate::paths::TEAM_FILE;
 use super::{Admin, Progress, Workspace};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
 use crate::names::{Id, Name};
@@ -135,7 +136,7 @@ impl Workspace {
     }
 
     pub fn team_file(&self, state: &State) -> Result<TeamFile> {
-        let file = self.lead_folder(state)?.join(config::FILE_NAME);
+        let file = self.lead_folder(state)?.join(TEAM_FILE);
         Ok(TeamFile::read(&file)?.unwrap_or_default())
     }
 

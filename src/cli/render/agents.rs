@@ -13,7 +13,7 @@ use crate::{command, text};
 /// A task or a last message is cut off after this many characters.
 const DETAIL_WIDTH: usize = 66;
 
-fn hint(page: &mut Page, hint: &Hint) {
+pub fn hint(page: &mut Page, hint: &Hint) {
     page.labelled(WARN, "hint: ", hint);
 }
 
@@ -74,6 +74,9 @@ impl Render for start::Report {
             rivals(page, &land.rivals);
             land.cleanup.iter().for_each(|it| it.render(page));
             land.push.iter().for_each(|it| it.render(page));
+if land.untested {
+not_tested(page);
+}
         } else {
             page.table(&[], rows);
             guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
@@ -86,6 +89,10 @@ impl Render for start::Report {
             hint(page, &Hint::run("To see the panes", attach));
         }
     }
+}
+
+pub fn not_tested(page: &mut Page) {
+    page.labelled(WARN, "The work was not tested: ", "no `verify` has run on it.");
 }
 
 impl Render for wait::Report {

@@ -13,7 +13,7 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
-pub use self::agents::{after_session, log_line, up_if_changed};
+pub use self::agents::{after_session, hint, log_line, not_tested, up_if_changed};
 use crate::error::Error;
 use crate::text;
 

@@ -34,6 +34,9 @@ impl Render for owner::Report {
             vec![cell(PLAIN, &entry.path), who, cell(DIM, why)]
         };
         page.table(&[], self.paths.iter().map(row));
+        if self.paths.iter().any(|entry| entry.from_team_file) {
+            page.labelled(DIM, "No team is up, so this is what teamtree.toml says.", "");
+        }
     }
 }
 

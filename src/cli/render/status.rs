@@ -264,10 +264,14 @@ fn section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {
 impl Render for Report {
     fn render(&self, page: &mut Page) {
         if self.teammates.is_empty() {
-            page.line("No teammates. To start some: teamtree up");
+            page.line("No teammates. For one task: teamtree new TEXT. For a team: teamtree up");
         }
         for forecast in &self.forecasts {
             self.team(page, forecast);
+        }
+        if !self.awaiting_up.is_empty() {
+            page.heading("The team file has changed, and `teamtree up` is due");
+            page.wrapped(PLAIN, "  ", text::list(&self.awaiting_up));
         }
         let colleagues = self
             .colleagues

@@ -103,7 +103,8 @@ fn files(mate: &Allocation) -> String {
         all.extend(mate.claims.iter().cloned());
     }
     match mate.identity.mode {
-        Mode::Write if all.is_empty() => "(what it writes first)".into(),
+        Mode::Write if all.is_empty() && mate.task => "(a task)".into(),
+Mode::Write if all.is_empty() => "(what it writes first)".into(),
         Mode::Write => text::list(all),
         mode => format!("({mode})"),
     }

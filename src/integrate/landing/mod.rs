@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange, Repo};
 use crate::integrate::audit;
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::verify::{Tried, run_verify};
+use crate::integrate::verify::{Tried, run_verify, scripts};
 use crate::integrate::{Assessment, Survey};
 use crate::names::{Id, Name};
 use crate::ownership::{Origin, Pattern, Verdict};
@@ -27,7 +27,7 @@ use crate::problem::Checkout;
 use crate::safety::branch::{Moved, move_branch};
 use crate::safety::joint;
 use crate::store::journal::step;
-use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, log};
+use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, log, Teammate};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -37,6 +37,13 @@ pub enum Verify {
     #[default]
     Run,
     Skip,
+}
+
+impl Verify {
+    /// Tells whether any script will run on these teammates' work.
+    pub fn will_run(self, state: &State, mates: &[&Teammate]) -> bool {
+        self == Verify::Run && !scripts(state, mates).is_empty()
+    }
 }
 
 /// How far a plan got.

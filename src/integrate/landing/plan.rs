@@ -116,6 +116,9 @@ impl Plan {
             }
             plan.blame_since(known, assessment);
         }
+        // Without the team file, it is not known what must pass before the work lands.
+        let mut checks = movers.iter().map(|(mover, _)| survey.state.check_team_file(mover.mate()));
+        plan.stops.extend(checks.find_map(Result::err));
         while let Some(&(first, _)) = movers.first() {
             let has_same_target =
                 |(other, _): &mut Mover| other.mate().target == first.mate().target;
@@ -146,7 +149,8 @@ impl Plan {
     /// Combines the committed work of teammates that share `model`'s target, with that of all
     /// that they build on. It does not ask whether the work is finished, or may land.
     pub fn combine(survey: &Survey, model: &Teammate, mates: &[&Teammate]) -> Result<Route> {
-        let mut wanted = Vec::new();
+        survey.state.check_team_file(model)?;
+let mut wanted = Vec::new();
         for assessment in survey.select(mates) {
             for name in survey.with_prerequisites(assessment)? {
                 wanted.push(survey.state.get(name)?);

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use super::Violation;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::integrate::links::Doubt;
 use crate::integrate::{Assessment, Survey, Work};
 use crate::names::Name;
@@ -53,6 +53,9 @@ fn refuse(name: &Name, violations: &[Violation], survey: Option<&Survey>) -> Opt
             .push(&violation.path);
     }
     Error::combine(groups.into_iter().map(|(denial, paths)| {
+        if let Denial::OwnerIsChanging { owner } = denial {
+            return Rights::OwnerIsChanging { name, paths, owner }.into();
+        }
         let owner = match denial.owner().and_then(|owner| survey?.find(owner)) {
             Some(owner) if paths.iter().any(|it| owner.unlanded.contains(*it)) => {
                 Owner::HasChangedThem
@@ -130,7 +133,8 @@ impl Survey<'_> {
             let hint = problem::leave_base_out(&mate.name, mate.git(), target, mate.base.short());
             return Ok(Some(refusal.first_hint(hint)));
         }
-        let can_drop = assessment.status.out_of_order().is_none();
+        // A task that has met an owner has done nothing wrong.
+        let can_drop = assessment.status.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
         Ok(Some(refusal.hints(
             can_drop.then(|| problem::drop_changes(&mate.name)),
         )))
@@ -226,8 +230,8 @@ impl Survey<'_> {
     pub(in crate::integrate) fn denied<'p>(
         &self,
         mate: &Teammate,
-        paths: impl IntoIterator<Item = &'p RepoPath>,
-    ) -> Vec<Violation> {
+        paths: impl IntoIterator<Item = &'p RepoPath> + Clone,
+ ) -> Vec<Violation> {
         let policy = self.state.policy(&mate.target);
         let violation = |path: &RepoPath| match policy.may_land(&mate.name, path) {
             Verdict::Denied(denial) => Some(Violation {
@@ -236,7 +240,9 @@ impl Survey<'_> {
             }),
             _ => None,
         };
-        paths.into_iter().filter_map(violation).collect()
+        let mut violations = self.overlap_with_owners(mate, paths.clone());
+        violations.extend(paths.into_iter().filter_map(violation));
+        violations
     }
 
     /// Lists what `--commit` commits for a teammate.

@@ -238,6 +238,16 @@ impl<'a> Survey<'a> {
                 }
             }
         }
+        let overlaps: Vec<Vec<Violation>> = self
+            .assessments
+            .iter()
+            .map(|assessment| self.overlap_with_owners(assessment.mate(), &assessment.unlanded))
+            .collect();
+        for (assessment, overlap) in self.assessments.iter_mut().zip(overlaps) {
+            if assessment.mode() == Mode::Write {
+                assessment.violations.extend(overlap);
+            }
+        }
         claimants.retain(|_, names| names.len() > 1);
         for assessment in &mut self.assessments {
             let name = &assessment.status.mate.name;
@@ -257,6 +267,34 @@ impl<'a> Survey<'a> {
             }
             assessment.violations.sort_by(|a, b| a.path.cmp(&b.path));
         }
+    }
+
+    /// Picks those of a task's files that their owners are changing too, or may be.
+    fn overlap_with_owners<'p>(
+        &self,
+        task: &Teammate,
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Vec<Violation> {
+        if !task.rights.is_task() {
+            return Vec::new();
+        }
+        let policy = self.state.policy(&task.target);
+        let is_changing = |other: &Assessment, path: &RepoPath| {
+            let may_be = other.unknown().is_some() && policy.holder(path).owner().is_some();
+            (other.unlanded.contains(path) || may_be)
+                && policy.goes_before(other.name(), &task.name, path)
+        };
+        let mut overlap = Vec::new();
+        for path in paths {
+            if let Some(owner) = self.assessments.iter().find(|other| is_changing(other, path))
+                && policy.may_land(&task.name, path) == Verdict::Allowed
+            {
+                let owner = owner.name().clone();
+                let denial = Denial::OwnerIsChanging { owner };
+                overlap.push(Violation { path: path.clone(), denial });
+            }
+        }
+        overlap
     }
 
     /// Takes the changes that their owners have made too out of the violations. The teammate then

@@ -8,7 +8,6 @@
 //! With one repository, the use case simply runs.
 
 mod join;
-pub mod patterns;
 mod reports;
 pub mod whole;
 

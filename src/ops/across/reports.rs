@@ -84,7 +84,7 @@ impl Join for merge::Landing {
         self.regenerated.place(at);
         let way = at.layout.way_to(at.number).to_string();
         for command in &mut self.install {
-            *command = crate::ops::init::run_in(&way, command);
+            *command = crate::shell::run_in(&way, command);
         }
     }
 }
@@ -138,6 +138,10 @@ joins!(status::Report {
     colleagues,
     spares,
     old_rescue_bytes
+} then |own, other| {
+    own.awaiting_up.extend(other.awaiting_up.iter().cloned());
+    own.awaiting_up.sort();
+    own.awaiting_up.dedup();
 });
 joins!(status::SharedFile { path });
 joins!(status::LeadEdit { path });

@@ -12,12 +12,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::problem::Checkout;
 use super::diff::Stat;
 use super::merge::{self, Landing, Side};
 use super::{Identity, Outcome, across, commit};
 use crate::authority::{self, Scope};
 use crate::checkout::spares;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Problem, Result};
 use crate::integrate::decision::{Action, Finish};
 use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
@@ -145,7 +146,7 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         let mates = names.map(|(_, names)| select(part, &state, names));
         let mates = mates.transpose()?.unwrap_or_default();
         // An agent host that takes back a worktree which it asked for is no teammate.
-        if request.callers == Callers::Count {
+        if request.callers != Callers::Overlook {
             let names = mates.iter().map(|mate| &mate.name).collect();
             authority::require(part, &state, "clean up", Scope::Teammates(names))?;
         }
@@ -190,6 +191,19 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         }));
     }
     Ok(Outcome::new(report, unreached.into_iter().chain(error)))
+}
+
+/// Cleans up without merging, and counts it as a failure if a teammate stays for its work.
+pub fn remove(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let Outcome { report, error } = cleanup(ws, request, effect)?;
+    let kept = report.teammates.iter().filter(|entry| entry.action == Action::Keep);
+    let names: Vec<&Name> = kept.map(|entry| &entry.identity.name).collect();
+    let is_about_work = |problem: &Problem| matches!(problem.kind, Kind::UncommittedWork | Kind::WorkAwaitsAnswer);
+    if names.is_empty() || !error.iter().flat_map(Error::problems).all(is_about_work) {
+        return Ok(Outcome::new(report, error));
+    }
+    let refusal = Error::from(Checkout::WorkWouldGo { names });
+    Ok(Outcome::new(report, [refusal]))
 }
 
 /// Merges the work that lands here, and applies `--commit`. Returns a stop that is no side's own.

@@ -1,7 +1,8 @@
 //! Checks teamtree's own records: the state, and its lines in git's config.
 
+use crate::paths::TEAM_FILE;
 use super::findings::Doctor;
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::Result;
 use crate::names::Id;
 use crate::patterns::Reader;
@@ -70,7 +71,7 @@ fn replace_state(store: &Store, state: State) -> Result<()> {
 
 fn list_again(ws: &Workspace, state: &mut State, mut mate: Teammate) -> Result<()> {
     if state.find_crew(&mate.team, &mate.lead).is_none() {
-        let file = TeamFile::read(&mate.lead.join(config::FILE_NAME))?;
+        let file = TeamFile::read(&mate.lead.join(TEAM_FILE))?;
         let settings = Settings::from(&file.unwrap_or_default());
         let reader = Reader::new(ws.repo()?, mate.base, state.case);
         state.set_crew(Crew {

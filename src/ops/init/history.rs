@@ -10,7 +10,7 @@ use super::team::Proposal;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::names::Name;
-use crate::ownership::{self, Case, Existing, Holder, Pattern, Policy, Rights};
+use crate::ownership::{Case, Existing, Holder, Pattern, PlannedTeam, Policy, Rights};
 use crate::paths::RepoPath;
 
 const COMMITS_READ: usize = 200;
@@ -45,7 +45,7 @@ impl History {
     }
 
     pub fn count_fitting(&self, team: &[Proposal], shared: &[String]) -> Result<usize> {
-        let owners = Owners::of(team, shared)?;
+        let owners = plan(team, shared)?;
         let policy = owners.policy();
         let fits = |files: &&Vec<String>| {
             let holders = BTreeSet::from_iter(files.iter().filter_map(|it| holder(&policy, it)));
@@ -62,7 +62,7 @@ impl History {
         team: &mut [Proposal],
         shared: &mut Vec<String>,
     ) -> Result<()> {
-        let owners = Owners::of(team, shared)?;
+        let owners = plan(team, shared)?;
         let policy = owners.policy();
         let mut habits: BTreeMap<String, Habit> = BTreeMap::new();
         for files in self.telling() {
@@ -138,42 +138,20 @@ fn piece_of(project: &Project, policy: &Policy, file: &str) -> Option<String> {
     project.has(file).then(|| file.to_owned())
 }
 
-/// The rights that `up` would give a proposed team.
-struct Owners {
-    members: Vec<(Name, Rights)>,
-    shared: Vec<Pattern>,
-}
-
-impl Owners {
-    fn of(team: &[Proposal], shared: &[String]) -> Result<Owners> {
-        let parse = |all: &[String]| -> Result<Vec<Pattern>> {
-            all.iter()
-                .map(|it| Pattern::parse(it, &|_| Existing::File))
-                .collect()
+/// Works out the rights that `up` would give a proposed team.
+fn plan(team: &[Proposal], shared: &[String]) -> Result<PlannedTeam> {
+    let parse = |all: &[String]| -> Result<Vec<Pattern>> {
+        all.iter()
+            .map(|typed| Pattern::parse(typed, &|_| Existing::File))
+            .collect()
+    };
+    let mut members = Vec::new();
+    for mate in team {
+        let rights = Rights {
+            owns: parse(&mate.owns)?,
+            ..Rights::default()
         };
-        let mut owners = Owners {
-            members: Vec::new(),
-            shared: parse(shared)?,
-        };
-        for mate in team {
-            let rights = Rights {
-                owns: parse(&mate.owns)?,
-                ..Rights::default()
-            };
-            owners.members.push((mate.name.clone(), rights));
-        }
-        let mut members = Vec::from_iter(
-            owners
-                .members
-                .iter_mut()
-                .map(|(name, rights)| (&*name, rights)),
-        );
-        ownership::rank(&mut members, &[&owners.shared], Case::Sensitive)?;
-        Ok(owners)
+        members.push((mate.name.clone(), rights));
     }
-
-    fn policy(&self) -> Policy<'_> {
-        let members = self.members.iter().map(|(name, rights)| (name, rights));
-        Policy::new(members.collect(), vec![&self.shared], Case::Sensitive)
-    }
+    PlannedTeam::new(members, parse(shared)?, Case::Sensitive)
 }

@@ -14,7 +14,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::project::{Project, join, parent, run_in};
+use crate::shell::run_in;
+use super::project::{Project, join, parent};
 use crate::tools::{self, Tool};
 
 /// More files of one name than this become one pattern.

@@ -16,15 +16,15 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::paths::TEAM_FILE;
 use self::history::History;
 use self::project::Project;
-pub(super) use self::project::run_in;
 pub use self::several::repositories_in;
 use self::team::Proposal;
 use self::tools::Tools;
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::{Result, cannot};
-use crate::git::Head;
+use crate::git::{Head, Location};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Start;
@@ -55,14 +55,9 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     if let Some(set) = &ws.set {
         return several::init(ws, set, effect);
     }
-    let lead = ws.lead(&ws.store.read()?)?;
-    let head = Head::read(&lead.git_dir)?;
-    let tracked = match head.commit {
-        Some(commit) => ws.repo()?.files(commit)?,
-        None => Vec::new(),
-    };
+        let (lead, head, tracked) = read_lead(ws)?;
     let project = Project::new(&lead.top, &tracked);
-    // A shallow or partial clone may lack the history, which is only advice.
+// A shallow or partial clone may lack the history, which is only advice.
     let history = head
         .commit
         .and_then(|tip| History::read(ws.repo().ok()?, tip).ok());
@@ -78,7 +73,7 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     };
     let content = compose(&project, &tools, shipping.as_ref(), &team, &shared);
     TeamFile::parse(&content)?;
-    let path = lead.top.join(config::FILE_NAME);
+    let path = lead.top.join(TEAM_FILE);
     if effect == Effect::Apply {
         write_new(&path, &content)?;
     }
@@ -93,6 +88,34 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
         content,
         hints,
     })
+}
+
+/// What `init` would write, less the teammates.
+pub struct Guess {
+    pub file: TeamFile,
+    pub advice: Vec<String>,
+}
+
+pub fn guess(ws: &Workspace) -> Result<Guess> {
+    let (lead, _, tracked) = read_lead(ws)?;
+    let project = Project::new(&lead.top, &tracked);
+    let tools = Tools::detect(&project);
+    let content = compose(&project, &tools, None, &[], &lock_files::shared(&project));
+    Ok(Guess {
+        file: TeamFile::parse(&content)?,
+        advice: Vec::new(),
+    })
+}
+
+/// Finds the lead checkout, with its HEAD and the files that this has.
+fn read_lead(ws: &Workspace) -> Result<(Location, Head, Vec<RepoPath>)> {
+    let lead = ws.lead(&ws.store.read()?)?;
+    let head = Head::read(&lead.git_dir)?;
+    let tracked = match head.commit {
+        Some(commit) => ws.repo()?.files(commit)?,
+        None => Vec::new(),
+    };
+    Ok((lead, head, tracked))
 }
 
 /// Returns the command that installs the dependencies of a checkout with these files, if any does.

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::text;
 
 /// The lead checkout and the files that it tracks.
 pub struct Project<'a> {
@@ -67,14 +66,5 @@ pub fn join(folder: &str, name: &str) -> String {
     match folder {
         "" => name.to_owned(),
         _ => format!("{folder}/{name}"),
-    }
-}
-
-/// Makes a shell command run in a folder.
-pub fn run_in(folder: &str, command: &str) -> String {
-    match folder {
-        "" => command.to_owned(),
-        _ if folder.starts_with('-') => run_in(&format!("./{folder}"), command),
-        _ => format!("(cd {} && {command})", text::quote(folder)),
     }
 }

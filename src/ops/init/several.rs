@@ -5,10 +5,12 @@
 
 use std::path::Path;
 
-use super::project::{Project, run_in};
+use crate::paths::TEAM_FILE;
+use crate::shell::run_in;
+use super::project::{Project};
 use super::tools::Tools;
 use super::{Report, list, script, write_new};
-use crate::config::{self, TeamFile};
+use crate::config::TeamFile;
 use crate::error::Result;
 use crate::git::{Head, Location};
 use crate::names::Name;
@@ -43,7 +45,7 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
         let in_repo = |commands: &[String]| {
             (!commands.is_empty()).then(|| run_in(&way, &commands.join(" && ")))
         };
-        if !part.here.top.join(config::FILE_NAME).exists() {
+        if !part.here.top.join(TEAM_FILE).exists() {
             all.setup.extend(in_repo(&tools.setup));
             hints.extend(tools.advice.iter().map(|it| format!("{way}: {it}")));
         }
@@ -79,7 +81,7 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
             String::new(),
         ]);
     }
-    let (content, path) = (lines.join("\n"), set.folder().join(config::FILE_NAME));
+    let (content, path) = (lines.join("\n"), set.folder().join(TEAM_FILE));
     TeamFile::parse(&content)?;
     if effect == Effect::Apply {
         write_new(&path, &content)?;

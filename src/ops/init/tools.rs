@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::project::{Project, join, last_segment, parent, run_in};
+use crate::shell::run_in;
+use super::project::{Project, join, last_segment, parent};
 use crate::system::disk;
 use crate::tools::{self, Tool};
 use crate::{shell, text};

@@ -4,12 +4,15 @@
 //! and starts a `teamtree supervise` for it, in a tmux pane or in the background. That process
 //! runs the agent and records how it ends, for `status` and `wait`.
 
+pub mod foreground;
 pub mod land;
 mod naming;
 mod one_run;
 mod orders;
 mod plan;
 pub mod supervise;
+
+use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,7 +23,7 @@ pub(super) use self::orders::resume;
 use self::plan::{Assignment, Plan};
 pub use self::plan::{Request, Step};
 use super::install::{self, Direction};
-use super::{Identity, Outcome, up, wait};
+use super::{Identity, Outcome, init, up, wait};
 use crate::agents::tmux::Terminal;
 use crate::agents::{self, Activity, fence};
 use crate::error::Result;
@@ -28,16 +31,19 @@ use crate::git::Head;
 use crate::hint::Hint;
 use crate::hosts::Host;
 use crate::names::Name;
-use crate::paths::{DiskPath, RepoPath};
-use crate::system::interrupt;
-use crate::workspace::{Effect, Workspace};
+use crate::paths::{DiskPath, RepoPath, TEAM_FILE};
+use crate::system::{disk, interrupt};
+use crate::text;
+use crate::workspace::{Effect, Progress, Workspace};
 
 /// What `start` has done.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "StartReport")]
 pub struct Report {
     pub dry_run: bool,
-    /// What `up` did, if any teammate had to be brought up.
+    /// What teamtree has found out about the project, if the team has no file.
+pub guessed: Option<Guessed>,
+/// What `up` did, if any teammate had to be brought up.
     pub up: Option<up::Report>,
     /// The settings files that teamtree's hooks were put in.
     pub installed: Vec<DiskPath>,
@@ -47,6 +53,28 @@ pub struct Report {
     pub hints: Vec<Hint>,
     /// What `--land` has done once the agents ran.
     pub land: Option<land::Report>,
+}
+
+/// The commands that a task uses for lack of a team file.
+#[derive(Serialize, JsonSchema)]
+pub struct Guessed {
+    pub setup: Option<String>,
+    pub verify: Option<String>,
+}
+
+impl Display for Guessed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |script: &String| text::printable(script.replace('\n', "; ").as_bytes());
+        write!(f, "There is no {TEAM_FILE}, so teamtree goes by the project's files.")?;
+        match &self.setup {
+            Some(script) => write!(f, "\nSetup: `{}`. ", shown(script))?,
+            None => writeln!(f)?,
+        }
+        match &self.verify {
+            Some(script) => write!(f, "Tests: `{}`.", shown(script)),
+            None => write!(f, "It has found no tests that it can run."),
+        }
+    }
 }
 
 /// One teammate's agent.
@@ -67,7 +95,8 @@ pub struct Entry {
 pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
-        up: None,
+        guessed: None,
+up: None,
         installed: Vec::new(),
         teammates: Vec::new(),
         session: None,
@@ -92,8 +121,20 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         .err();
         return Ok(Outcome::new(report, failure));
     }
-    let (request, _reservation) = &with_names(ws, request, effect)?;
+    let (mut request, _reservation) = with_names(ws, request, effect)?;
+    if let Some(guess) = guess_for_new_teammates(ws, &request)? {
+        report.hints.extend(guess.advice.into_iter().map(Hint::from));
+        report.guessed = Some(Guessed {
+            setup: guess.file.setup.clone(),
+            verify: guess.file.verify.clone(),
+        });
+        request.guess = Some(guess.file);
+    }
+    let request = &request;
     let plan = Plan::make(ws, request)?;
+    if let Some(guessed) = &report.guessed {
+        ws.report(Progress::Notice(&guessed.to_string()));
+    }
     report.teammates = plan.assignments.iter().map(Entry::planned).collect();
     // The hooks go in first, so that new worktrees carry them.
     for host in plan.hosts() {
@@ -113,6 +154,9 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         interrupt::catch();
     }
     let ordered = orders::place(ws, request, &plan, &mut report.hints)?;
+    if request.in_this_terminal {
+        return Ok(report.into());
+    }
     report.session = orders::launch(ws, &ordered, request.attendance, Terminal::MayAttach)?;
     let state = ws.store.read()?;
     if request.rounds.is_none() {
@@ -153,6 +197,22 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         failures = vec![land::land(ws, request, &names, None, landing).err()];
     }
     Ok(Outcome::new(report, failures.into_iter().flatten()))
+}
+
+/// Works out what `init` would write, if teammates are to be made and nothing says how.
+fn guess_for_new_teammates(ws: &Workspace, request: &Request) -> Result<Option<init::Guess>> {
+    let state = ws.store.read()?;
+    let makes_any = request.is_new && request.names.iter().any(|name| state.find(name).is_none());
+    if !makes_any || ws.set.is_some() {
+        return Ok(None);
+    }
+    let lead = ws.lead_folder(&state)?;
+    let crew = state.find_crew(&ws.team(&state), &lead);
+    let has_had_a_file = crew.is_some_and(|crew| crew.has_had_a_file());
+    if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
+        return Ok(None);
+    }
+    init::guess(ws).map(Some)
 }
 
 /// Gives a request for new teammates their names. `--land` goes on with those that it has made.

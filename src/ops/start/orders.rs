@@ -1,7 +1,7 @@
 //! Notes in the agents' records that they are to run, and starts a supervisor for each.
 
 use std::fs::File;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::plan::{Assignment, Plan, Request, Step};
@@ -15,7 +15,7 @@ use crate::hint::Hint;
 use crate::hosts::{Attendance, Host};
 use crate::integrate::Survey;
 use crate::names::Name;
-use crate::ops::run::{self, Job, Writes};
+use crate::ops::run::{self, Job};
 use crate::ops::{send, send_back, sync};
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
@@ -227,14 +227,8 @@ pub(super) fn launch(
     attendance: Attendance,
     terminal: Terminal,
 ) -> Result<Option<String>> {
-    let job = Job {
-        command: &supervise::command()?,
-        writes: Writes::Anywhere,
-        variables: None,
-        repo: None,
-    };
     if attendance == Attendance::Interactive && !names.is_empty() {
-        return run::in_tmux(ws, names, &job, terminal);
+        return run::in_tmux(ws, names, &Job::of(&supervise::command()?), terminal);
     }
     for name in names {
         let path = record::log_file(&ws.store, name);
@@ -246,16 +240,22 @@ pub(super) fn launch(
                 .open(&path)
                 .map_err(cannot("write", &path))
         };
-        let mut command = run::run_command(ws, name, &job)?;
+        let mut command = supervisor_for(ws, name)?;
         command
             .stdin(Stdio::null())
             .stdout(open()?)
-            .stderr(open()?)
-            .env_remove(command::MARK);
+            .stderr(open()?);
         let spawned = session::without_terminal(&mut command).spawn();
         spawned.map_err(|cause| child::cannot_start(&command, cause))?;
     }
     Ok(None)
+}
+
+/// Builds the command that supervises a teammate's agent.
+pub(super) fn supervisor_for(ws: &Workspace, name: &Name) -> Result<Command> {
+    let mut supervisor = run::run_command(ws, name, &Job::of(&supervise::command()?))?;
+    supervisor.env_remove(command::MARK);
+    Ok(supervisor)
 }
 
 /// Waits until each request has been taken up, and each running host has called a hook or has

@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::integrate::Verify;
 use crate::agents::record::{AgentCommand, TeamFileChoice};
 use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
@@ -39,6 +40,11 @@ pub struct Request {
     pub arguments: Vec<String>,
     /// With `--land`, how often agents may be sent back before the work lands.
     pub rounds: Option<usize>,
+    pub verify: Verify,
+    /// Whether an interactive agent gets this terminal, and not a tmux pane.
+    pub in_this_terminal: bool,
+    /// What `init` would write, for a new teammate whose team has no file. `start` fills this in.
+    pub guess: Option<TeamFile>,
 }
 
 /// The agents to start.
@@ -92,6 +98,9 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
         mode: request.race.map(|_| Mode::Scratch),
         for_race: request.race.is_some(),
+        // A member of a team must not get past the team's rules by making a task.
+        for_task: request.is_new && ws.caller(&state).is_none_or(|caller| caller.rights.is_task()),
+        guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
         into: state
             .team(&ws.team(&state))
@@ -110,7 +119,8 @@ impl Plan {
     pub fn make(ws: &Workspace, request: &Request) -> Result<Plan> {
         let state = ws.store.read()?;
         let file = ws.team_file(&state)?;
-        if request.race.is_some() && request.rounds.is_some() && file.verify.is_none() {
+        let has_verify = request.guess.as_ref().unwrap_or(&file).verify.is_some();
+        if request.race.is_some() && request.rounds.is_some() && !has_verify {
             return Err(Agents::RaceWithoutVerify.into());
         }
         let mut assignments = Vec::new();
@@ -124,7 +134,8 @@ impl Plan {
         if assignments.is_empty() {
             return Err(Agents::EmptyTeam.into());
         }
-        if request.attendance == Attendance::Interactive && which::which("tmux").is_err() {
+        let needs_panes = request.attendance == Attendance::Interactive && !request.in_this_terminal;
+if needs_panes && which::which("tmux").is_err() {
             return Err(Agents::NoTmux.into());
         }
         Ok(Plan { assignments })
@@ -159,10 +170,20 @@ fn teammates(ws: &Workspace, state: &State, request: &Request) -> Result<Vec<Ide
     Ok(wanted)
 }
 
-fn only_installed_host() -> Option<Host> {
+fn only_installed_host(name: &Name) -> Result<Host> {
     let is_installed = |host: &Host| which::which(host.program).is_ok();
-    let mut installed = Host::all().filter(is_installed);
-    installed.next().filter(|_| installed.next().is_none())
+    let installed: Vec<Host> = Host::all().filter(is_installed).collect();
+    match installed[..] {
+        [only] => Ok(only),
+        [] => {
+            let programs = Host::all().map(|host| host.program).collect();
+            Err(Agents::NoAgentInstalled { programs }.into())
+        }
+        _ => {
+            let hosts = installed.iter().map(|host| host.name).collect();
+            Err(Agents::NoAgent { name, hosts }.into())
+        }
+    }
 }
 
 fn host_names() -> Vec<&'static str> {
@@ -202,7 +223,7 @@ fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
 fn choice_of_team_file(file: &TeamFile, state: &State, name: &Name) -> TeamFileChoice {
     let mate = state.find(name);
     let role = file.teammates.get(name).map(Declared::from);
-    let role = role.or_else(|| mate?.declared.clone()).unwrap_or_default();
+    let role = role.or_else(|| mate?.role(state).cloned()).unwrap_or_default();
     let agent = role
         .agent
         .or(Settings::from(file).agent)
@@ -234,10 +255,11 @@ fn choose_agent(
     let agent = asked
         .map(named)
         .or(declared.agent.clone())
-        .or(record.host.map(named))
-        .or_else(|| only_installed_host().map(named));
-    let hosts = host_names();
-    let (host, mut command) = command_of(&agent.ok_or(Agents::NoAgent { name, hosts })?)?;
+        .or(record.host.map(named));
+    let (host, mut command) = match agent {
+        Some(agent) => command_of(&agent)?,
+        None => command_of(&named(only_installed_host(name)?))?,
+    };
     if let Some(last) = &record.command
         && last.program == command.program
     {

@@ -123,7 +123,7 @@ impl Adoption {
         delivery
             .notes
             .extend(siblings::link(ws, mate, &plan.carry_plan)?);
-        let outcome = checkout::set_up_again(ws, worktrees, &plan.crew.settings);
+        let outcome = checkout::set_up_again(ws, worktrees, &plan.settings);
         let again = crate::command!["teamtree", "up", mate.name];
         outcome
             .map_err(|it| it.suggest("It is adopted all the same. To run `setup` again", again))?;

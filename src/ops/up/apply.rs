@@ -40,7 +40,7 @@ pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> R
         branch_tip: plan.base,
         commit: plan.base,
         carry_plan: &plan.carry_plan,
-        settings: &plan.crew.settings,
+        settings: &plan.settings,
         after_crash: AfterCrash::ResumeSetup,
     };
     let provisioned = match checkout::provision(ws, state, &order) {
@@ -195,7 +195,7 @@ fn scrap(ws: &Workspace, _: &Plan, worktree: &Worktree) -> Result<()> {
 
 /// Removes a worktree in which `setup` may have started services or left files worth keeping.
 fn tear_down(ws: &Workspace, plan: &Plan, worktree: &Worktree) -> Result<()> {
-    let settings = &plan.crew.settings;
+    let settings = &plan.settings;
     if tasks::setup_of(worktree, settings).is_some() {
         // The failure to report is the one that led here.
         let _ = tasks::run_teardown(ws, worktree, settings);

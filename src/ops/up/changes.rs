@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::paths::TEAM_FILE;
 use super::plan::Plan;
-use crate::config;
 use crate::error::Result;
 use crate::git::{self, ChangeKind, Head, WorkTree};
 use crate::names::{Id, Name};
@@ -52,7 +52,7 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
         // Settings are copied and never moved, and the team file is the lead's. Without its rules
         // in `.gitignore`, the lead could commit a secret.
         let is_settings = plan.carry_plan.items.contains_key(&change.path)
-            || change.path.as_bytes() == config::FILE_NAME.as_bytes()
+            || change.path.as_bytes() == TEAM_FILE.as_bytes()
             || change.path.file_name() == b".gitignore";
         if is_plain && !is_settings {
             free.insert(&change.path);
@@ -95,7 +95,7 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
 
 fn is_for(plan: &Plan, mate: &Teammate, path: &RepoPath) -> bool {
     let policy = plan.after.policy(&mate.target);
-    let takes_all = plan.members.len() == 1 && mate.rights.claims_by_writing();
+    let takes_all = plan.members.len() == 1 && !mate.rights.has_patterns();
     match policy.holder(path) {
         _ if mate.rights.mode == Mode::ReadOnly => false,
         Holder::Teammate(owner, _) => *owner == mate.name,

@@ -18,7 +18,7 @@ pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
     mates.retain(|mate| {
         mate.adopted_into.is_none()
             && mate.runs_commands
-            && tasks::setup_of(mate, &plan.crew.settings).is_none()
+            && tasks::setup_of(mate, &plan.settings).is_none()
             && !matches!(crate::checkout::home::setup_of(mate), Ok(Some(_)))
     });
     let top = &plan.crew.lead;

@@ -26,7 +26,6 @@ pub use self::origin::check_target;
 use self::plan::Plan;
 pub use self::report::{Allocation, LeftBehind, Report};
 pub use self::request::{Change, Request, Setup};
-pub(super) use self::several::files_of_parts;
 use crate::checkout::Root;
 use crate::error::Error;
 use crate::error::{Code, Result};

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
+use crate::paths::TEAM_FILE;
+use crate::store::edits::{self, FileDigests};
 use super::request::Request;
-use crate::config::{self, Role, TeamFile};
+use crate::config::{Role, TeamFile};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Name, Team};
@@ -51,48 +53,58 @@ pub fn crew(
         lead: lead.into(),
         ..known.cloned().unwrap_or_default()
     };
-    let file = match (caller, &request.file) {
-        (Some(caller), Some(_)) => {
+        if let Some(caller) = caller {
+        if request.file.is_some() {
             let caller = &caller.name;
             let action = "choose the team file";
             return Err(Start::ReservedForLead { caller, action }.into());
         }
-        (Some(_), None) => None,
-        (None, typed) if let Some(share) = &request.share => {
-            let named = typed
-                .as_ref()
-                .map(|it| disk::resolve(&ws.cwd.join(it)).into());
-            crew.file = named.or(crew.file);
-            Some(share.file.clone())
-        }
-        (None, Some(typed)) => {
-            let file = &disk::resolve(&ws.cwd.join(typed));
-            crew.file = Some(file.as_path().into());
-            Some(TeamFile::read(file)?.ok_or(Start::NoTeamFile { file })?)
-        }
-        (None, None) => usual_team_file(&crew)?,
+        return Ok((crew, Roles::new()));
+    }
+    if let Some(typed) = &request.file {
+        crew.file = Some(disk::resolve(&ws.cwd.join(typed)).into());
+    }
+    let (file, digests) = match &request.share {
+        Some(share) => (Some(share.file.clone()), share.file_digests.clone()),
+        None => read_team_file(&mut crew, request)?,
     };
     let Some(file) = file else {
+        if !crew.has_had_a_file() {
+            (crew.file_digests, crew.roster) = (digests, Some(Vec::new()));
+        }
         return Ok((crew, Roles::new()));
     };
     if request.share.is_none() && !file.repos.is_empty() {
         return Err(Across::RepositoriesChanged { from: lead }.into());
     }
-    crew.settings = Settings::from(&file);
+    let crew = Crew {
+        settings: Settings::from(&file),
+        file_digests: digests,
+        roster: Some(file.teammates.keys().cloned().collect()),
+        guess: None,
+        edited: None,
+        ..crew
+    };
     Ok((crew, file.teammates))
 }
 
-/// Returns `None` if the recorded settings are to stay.
-fn usual_team_file(crew: &Crew) -> Result<Option<TeamFile>> {
-    let in_lead = || TeamFile::read(&crew.lead.join(config::FILE_NAME));
-    let Some(named_earlier) = &crew.file else {
-        return Ok(Some(in_lead()?.unwrap_or_default()));
-    };
-    // If both are missing, the file was a launcher's temporary one, and what it said still holds.
-    match TeamFile::read(named_earlier)? {
-        Some(file) => Ok(Some(file)),
-        None => in_lead(),
+/// Reads the file that `--file` has named, now or earlier, or else the one in the lead checkout.
+///
+/// If there is none, what the team has recorded still holds. The file may have been a launcher's
+/// temporary one, or the lead may have checked out a branch without it.
+fn read_team_file(crew: &mut Crew, request: &Request) -> Result<(Option<TeamFile>, FileDigests)> {
+    let in_lead = crew.lead.join(TEAM_FILE);
+    if let Some(file) = crew.file.as_deref().filter(|file| !file.exists()) {
+        if request.file.is_some() {
+            return Err(Start::NoTeamFile { file }.into());
+        }
+        if in_lead.exists() {
+            crew.file = None;
+        }
     }
+    let path = crew.file.as_deref().unwrap_or(&in_lead);
+    let digests = edits::digests(path, None)?;
+    Ok((TeamFile::read(path)?, digests))
 }
 
 /// Returns the target that the command line or the team file names, if either does.

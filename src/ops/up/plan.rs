@@ -20,7 +20,7 @@ use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::safety::recover::needs_recovery;
-use crate::store::{Crew, Import, Phase, Purpose, State, Teammate, Worktree};
+use crate::store::{Crew, Guess, Import, Phase, Purpose, Settings, State, Teammate, Worktree};
 use crate::system::disk;
 use crate::workspace::Workspace;
 use crate::{command, text};
@@ -30,7 +30,9 @@ pub struct Plan {
     pub before: State,
     pub after: State,
     pub crew: Crew,
-    pub lead: Lead,
+/// The settings of the new worktrees: the team's, or those guessed for a task.
+pub settings: Settings,
+ pub lead: Lead,
     pub carry_plan: CarryPlan,
     pub base: Oid,
     /// A target that `--into` names and that does not exist yet.
@@ -88,8 +90,13 @@ impl Plan {
             None => Lead::inspect(repo, &location),
         };
         let (lead, case) = rayon::join(inspect, || repo.case_in(&location.top));
+        let settings = match &request.guess {
+            Some(guess) => Settings { is_guessed: true, ..guess.into() },
+            None => crew.current_settings().clone(),
+        };
         let mut plan = Plan {
-            before: before.clone(),
+ settings,
+ before: before.clone(),
             after: before.clone(),
             crew,
             lead: lead?,
@@ -102,7 +109,7 @@ impl Plan {
             new_patterns: Vec::new(),
         };
         if !request.no_carry {
-            plan.carry_plan = plan.lead.plan_carry(&plan.crew.settings.carry)?;
+            plan.carry_plan = plan.lead.plan_carry(&plan.settings.carry)?;
         }
         plan.after.case = case?;
         let inputs = Inputs {
@@ -145,6 +152,12 @@ impl Plan {
 
     fn record_crew(&mut self, reader: &Reader) -> Result<()> {
         self.crew.shared = reader.parse_all(&self.crew.settings.shared, &self.crew.shared)?;
+        if self.settings.is_guessed {
+            self.crew.guess = Some(Guess {
+                settings: self.settings.clone(),
+                shared: reader.parse_all(&self.settings.shared, &[])?,
+            });
+        }
         if self.old_crew().is_none() {
             let changes = self.lead.status.changes.iter();
             self.crew.left_behind = changes.map(|it| self.crew.stamp(&it.path)).collect();
@@ -225,6 +238,8 @@ impl Plan {
         }
         mate.carries = !inputs.request.no_carry;
         mate.is_rival = inputs.request.for_race;
+mate.rights.is_for_a_task = inputs.request.for_task;
+mate.follows_guess = self.settings.is_guessed;
         if inputs.request.for_host {
             mate.purpose = Purpose::Hosted;
         }
@@ -318,7 +333,7 @@ impl Plan {
         new: &Teammate,
         inputs: &Inputs,
     ) -> bool {
-        let Some(script) = tasks::setup_of(new, &self.crew.settings) else {
+        let Some(script) = tasks::setup_of(new, &self.settings) else {
             return false;
         };
         match inputs.request.setup {
@@ -387,7 +402,7 @@ impl Plan {
         }
         let may_take_files = |(mate, _): (&Teammate, _)| match self.before.by_id(mate.id) {
             Some(old) => has_new_duties(old, mate),
-            None => mate.rights.mode == Mode::Write && !mate.rights.claims_by_writing(),
+            None => mate.rights.mode == Mode::Write && mate.rights.has_patterns(),
         };
         let has_new_shared = self
             .old_crew()
@@ -411,6 +426,9 @@ impl Plan {
             }
             let name = &mate.name;
             let role = inputs.roles.get(name);
+            if is_new && role.is_none() && !inputs.request.for_task && !inputs.request.for_host {
+                hints.extend(branches::of_the_same_name(repo, mate)?);
+            }
             let asks_for_sparse =
                 !inputs.request.sparse.is_empty() || role.is_some_and(|it| !it.sparse.is_empty());
             if asks_for_sparse && mate.sparse.is_empty() {

@@ -43,7 +43,9 @@ pub struct Allocation {
     pub adopted: bool,
     /// It was there already, and its `setup` ran again.
     pub set_up_again: bool,
-    pub base: Oid,
+    /// It is a task, which claims nothing.
+pub task: bool,
+pub base: Oid,
     pub owns: Vec<String>,
     pub claims: Vec<String>,
     pub after: Vec<Name>,
@@ -79,7 +81,8 @@ impl Report {
             change: member.change,
             adopted: mate.adopted_into.is_some(),
             set_up_again: member.sets_up_again,
-            base: mate.base,
+            task: mate.rights.is_task(),
+base: mate.base,
             owns: mate.rights.owned_patterns(),
             claims: mate.rights.claimed_patterns(),
             after: mate.after.clone(),

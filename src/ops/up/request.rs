@@ -10,6 +10,7 @@ use crate::config::TeamFile;
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::store::Seat;
+use crate::store::edits::FileDigests;
 
 /// The arguments of `up`.
 #[derive(Clone, Default)]
@@ -32,6 +33,10 @@ pub struct Request {
     pub take_changes: bool,
     /// The teammates are rivals, with one task.
     pub for_race: bool,
+    /// The teammates are made for a task, and claim nothing.
+    pub for_task: bool,
+    /// The settings for those teammates, if the team has no file.
+    pub guess: Option<TeamFile>,
     /// An agent host asks, for a session or subagent that it is about to move into the worktree.
     pub for_host: bool,
     /// The repositories that `--repos` names.
@@ -43,6 +48,7 @@ pub struct Request {
 #[derive(Clone)]
 pub struct Share {
     pub file: TeamFile,
+ pub file_digests: FileDigests,
     pub root: PathBuf,
     /// For each teammate, the folder that holds its home, its seat there, and its first port.
     pub seats: HashMap<Name, (PathBuf, Seat, u16)>,

@@ -44,7 +44,9 @@ pub struct Report {
     pub agents: Vec<wait::Entry>,
     /// In a race, the attempts as they were last judged, the best first.
     pub rivals: Vec<race::Rival>,
-    pub cleanup: Option<cleanup::Report>,
+    /// Whether work was merged or pushed without a run of `verify`.
+pub untested: bool,
+pub cleanup: Option<cleanup::Report>,
     pub push: Option<push::Report>,
 }
 
@@ -60,15 +62,15 @@ pub(super) fn land(
 ) -> Result<()> {
     let note = LandingNote::begin(ws, request, names, earlier)?;
     let outcome = if names.is_empty() {
-        work::clean_up(ws, &note.names(), report)
+        work::clean_up(ws, &note.names(), request.verify, report)
     } else {
-        run_loop(ws, names, request.rounds.unwrap_or_default(), report)
+        run_loop(ws, names, request, report)
     };
     note.close(ws)?;
     outcome
 }
 
-fn run_loop(ws: &Workspace, names: &[Name], rounds: usize, report: &mut Report) -> Result<()> {
+fn run_loop(ws: &Workspace, names: &[Name], request: &Request, report: &mut Report) -> Result<()> {
     let mut forecast = Forecast::default();
     let mut seen = Observed {
         is_interrupted: false,
@@ -76,7 +78,7 @@ fn run_loop(ws: &Workspace, names: &[Name], rounds: usize, report: &mut Report) 
         is_open_race: race::is_open(ws, names)?,
         work: Work::Unchecked,
         rounds_used: 0,
-        rounds_allowed: rounds,
+        rounds_allowed: request.rounds.unwrap_or_default(),
         released: Vec::new(),
     };
     loop {
@@ -121,7 +123,7 @@ fn run_loop(ws: &Workspace, names: &[Name], rounds: usize, report: &mut Report) 
                 seen.released.clear();
                 seen.agents = all_busy(names);
             }
-            Action::Ship => seen.work = work::ship(ws, names, &forecast, report)?,
+            Action::Ship => seen.work = work::ship(ws, names, &forecast, request.verify, report)?,
             Action::Finish => return Ok(()),
             Action::GiveUp(error) => return Err(error),
         }

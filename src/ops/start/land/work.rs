@@ -6,7 +6,7 @@ use crate::command;
 use crate::error::{Code, Error, Kind, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::Finish;
-use crate::integrate::{Plan, Survey, Uncommitted, verify};
+use crate::integrate::{Plan, Survey, Uncommitted, Verify, verify};
 use crate::names::Name;
 use crate::ops::{across, cleanup, commit, merge, push, race, try_out};
 use crate::ownership::Mode;
@@ -102,15 +102,16 @@ pub fn ship(
     ws: &Workspace,
     names: &[Name],
     forecast: &Forecast,
-    report: &mut Report,
+ verify: Verify,
+ report: &mut Report,
 ) -> Result<Work> {
     let state = ws.store.read()?;
     let writers = writers_among(&state, names)?;
     let outcome = if forecast.by_push {
-        push_all(ws, &state, names, &writers, report)
+        push_all(ws, &state, names, &writers, verify, report)
     } else {
-        clean_up(ws, names, report)
-    };
+        clean_up(ws, names, verify, report)
+ };
     let Err(stop) = outcome else {
         return Ok(Work::Shipped);
     };
@@ -130,14 +131,16 @@ pub fn ship(
     }))
 }
 
-pub fn clean_up(ws: &Workspace, names: &[Name], report: &mut Report) -> Result<()> {
-    let request = cleanup::Request {
+pub fn clean_up(ws: &Workspace, names: &[Name], verify: Verify, report: &mut Report) -> Result<()> {
+ let request = cleanup::Request {
+merge: merge::Options { verify, ..merge::Options::default() },
         finish: Finish::Merge,
         is_all_or_none: true,
         ..cleanup::Request::without_merging(names.to_vec(), Callers::Count)
     };
     let outcome = cleanup::cleanup(ws, &request, Effect::Apply)?;
-    report.cleanup = Some(outcome.report);
+    report.untested |= outcome.report.landed.iter().any(merge::Landing::is_untested);
+report.cleanup = Some(outcome.report);
     Error::all_clear(outcome.error)
 }
 
@@ -147,20 +150,23 @@ fn push_all(
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
-    report: &mut Report,
+ verify: Verify,
+ report: &mut Report,
 ) -> Result<()> {
     let together = try_out::Request::of(writers.iter().copied());
-    if writers.len() > 1 && state.settings(writers[0]).verify.is_some() {
+    let is_tested = verify.will_run(state, writers);
+if writers.len() > 1 && is_tested {
         Error::all_clear(try_out::try_out(ws, &together, Effect::Apply)?.error)?;
     }
     let request = push::Request {
         names: together.names,
         together: None,
         again: false,
-        merge: merge::Options::default(),
+        merge: merge::Options { verify, ..merge::Options::default() },
     };
     let outcome = push::push(ws, &request, Effect::Apply)?;
-    report.push = Some(outcome.report);
+    report.untested = !is_tested && !outcome.report.branches.is_empty();
+report.push = Some(outcome.report);
     Error::all_clear(outcome.error)?;
 
     let mut losers = state.select(names, &None)?;
@@ -169,7 +175,7 @@ fn push_all(
     if losers.is_empty() {
         return Ok(());
     }
-    clean_up(ws, &losers, report)
+    clean_up(ws, &losers, verify, report)
 }
 
 /// Finds whose work fails `verify`. There is no answer if it passes this time.
@@ -195,9 +201,18 @@ fn blame(ws: &Workspace, writers: &[&Teammate]) -> Result<Option<Work>> {
             .hints(hints)
             .of_teammate(name)
     };
+    let state = ws.store.read()?;
+    let settings = state.settings(writers[0]);
     Ok(Some(
         match Error::combine(found.suspects.iter().map(fault)) {
             Some(faults) => Work::Blocked(faults),
+            // The guess may be wrong, and then no agent could mend anything.
+            None if let Some(script) = &settings.verify && settings.is_guessed => {
+                let verb = if writers[0].ships_by_push() { "push" } else { "land" };
+                let names = writers.iter().map(|mate| &mate.name);
+                let land = command!["teamtree", verb].args(names).arg("--no-verify");
+                Work::Blocked(Agents::GuessedTestsFail { script, cause: verdict, land }.into())
+            }
             None if found.cannot_run => Work::Blocked(verdict),
             None => Work::TargetFails(verdict),
         },

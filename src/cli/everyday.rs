@@ -1,0 +1,164 @@
+//! The short commands for one task: `land`, `remove` and `cd`. Each is a few lines over a use case.
+//!
+//! Inside a worktree, they mean that worktree unless they are given a name.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+
+use super::args::Cleanup;
+use super::options::{DryRun, examples, teammates};
+use super::render::{self, Page};
+use super::{Format, start, terminal};
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::integrate::decision::Finish;
+use crate::names::Name;
+use crate::ops::{Identity, cleanup};
+use crate::problem::Records;
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::workspace::Workspace;
+use crate::{command, text};
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Test and merge a teammate's work, and remove its worktree
+    #[command(
+        after_help = examples!("teamtree land fix-login", "teamtree land --commit"),
+        mut_arg("names", |names| names.help("The teammates; by default this worktree's, or else the whole team"))
+    )]
+    Land(Cleanup),
+    /// Remove a teammate without merging its work
+    #[command(visible_alias = "rm", after_help = examples!("teamtree remove spike", "teamtree remove spike --force"))]
+    Remove {
+        /// The teammates; this worktree's by default
+        #[arg(value_name = "NAME", add = teammates())]
+        names: Vec<Name>,
+        /// Remove it even if it has work, and save that for `teamtree restore`
+        #[arg(short, long)]
+        force: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
+    /// Take your shell to a teammate's worktree, or back to the lead checkout
+    #[command(after_help = examples!("teamtree cd fix-login", "teamtree cd"))]
+    Cd {
+        /// The teammate; the lead checkout by default
+        #[arg(add = teammates())]
+        name: Option<Name>,
+    },
+    /// Print the path of a teammate's worktree
+    #[command(after_help = examples!("code \"$(teamtree path backend)\""))]
+    Path {
+        /// The teammate; this worktree's by default
+        #[arg(add = teammates())]
+        name: Option<Name>,
+    },
+}
+
+/// `cd_file` is where the function of `teamtree shell` looks for a folder to go to.
+pub(super) fn dispatch(
+    ws: &Workspace,
+    command: Command,
+    cd_file: Option<&Path>,
+    format: Format,
+) -> Result<u8> {
+    let state = ws.store.read()?;
+    let here = state.at_home(&ws.cwd).or(ws.caller(&state));
+    let named_or_here = |names: Vec<Name>| match here {
+        Some(mate) if names.is_empty() => vec![mate.name.clone()],
+        _ => names,
+    };
+    let lead = ws.lead_folder(&state);
+    let status = match command {
+        Command::Land(args) => {
+            let mut request = args.request(Callers::OverlookShell);
+            request.names = named_or_here(request.names);
+            let outcome = cleanup::cleanup(ws, &request, args.merge.dry_run.effect())?;
+            let is_untested = outcome.report.landed.iter().any(|landing| landing.is_untested());
+            let status = format.outcome(outcome)?;
+            if is_untested {
+                terminal::tell(&Page::with(render::not_tested));
+            }
+            status
+        }
+        Command::Remove { names, force, dry_run } => {
+            let names = named_or_here(names);
+            if names.is_empty() {
+                return Err(state.nobody_named("remove"));
+            }
+            let mut request = cleanup::Request::without_merging(names, Callers::OverlookShell);
+            if force {
+                request.finish = Finish::Discard;
+            }
+            format.outcome(cleanup::remove(ws, &request, dry_run.effect())?)?
+        }
+        Command::Path { name } => {
+            let name = named_or_here(name.into_iter().collect()).pop();
+            let mate = state.get(&name.ok_or_else(|| state.nobody_named("path"))?)?;
+            return print_path(&mate.into(), format);
+        }
+        Command::Cd { name } => {
+            let mate = name.as_ref().map(|name| state.get(name)).transpose()?;
+            return match (cd_file, mate) {
+                (Some(file), Some(mate)) => send_shell(file, &mate.folder()),
+                (Some(file), None) => send_shell(file, &lead?),
+                (None, Some(mate)) => {
+                    announce_shell(&mate.folder());
+                    start::open_shell_for(ws, &mate.name)
+                }
+                (None, None) if let Some(mate) = ws.runs_for(&state) => {
+                    Err(Records::ShellIsATeammates { name: &mate.name }.into())
+                }
+                (None, None) => {
+                    let lead: PathBuf = lead?;
+                    announce_shell(&lead);
+                    start::open_shell_in(&lead)
+                }
+            };
+        }
+    };
+    if let Ok(lead) = lead
+        && !ws.cwd.exists()
+    {
+        leave_removed_folder(cd_file, &lead)?;
+    }
+    Ok(status)
+}
+
+fn print_path(identity: &Identity, format: Format) -> Result<u8> {
+    if format == Format::Text {
+        terminal::print_exactly(&[identity.path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+    } else {
+        format.print(identity, |_| {})?;
+    }
+    Ok(0)
+}
+
+fn send_shell(cd_file: &Path, folder: &Path) -> Result<u8> {
+    disk::replace(cd_file, folder.as_os_str().as_encoded_bytes())?;
+    Ok(0)
+}
+
+fn announce_shell(folder: &Path) {
+    terminal::tell(&format!(
+        "This is a new shell in {}. To leave it: exit\n\
+         To have `cd` move your own shell, see: teamtree help shell\n",
+        text::path(folder)
+    ));
+}
+
+fn leave_removed_folder(cd_file: Option<&Path>, lead: &Path) -> Result<()> {
+    match cd_file {
+        Some(file) => {
+            send_shell(file, lead)?;
+        }
+        None => {
+            let hint = Hint::run("This folder is gone. To go to the lead checkout", command!["cd", lead]);
+            terminal::tell(&Page::with(|page| render::hint(page, &hint)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Runs an agent in the user's own terminal, as `teamtree new` does.
+
+use super::orders;
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::integrate::Survey;
+use crate::names::Name;
+use crate::store::{State, Teammate};
+use crate::system::processes::Callers;
+use crate::system::{child, interrupt};
+use crate::workspace::Workspace;
+use crate::command;
+
+/// Runs the agent that `start` has asked for, and returns its supervisor's exit status.
+pub fn attend(ws: &Workspace, name: &Name) -> Result<u8> {
+    let mut command = orders::supervisor_for(ws, name)?;
+    interrupt::leave_to_child(|| match command.spawn() {
+        Ok(mut supervisor) => child::wait(&mut supervisor),
+        Err(cause) => Err(child::cannot_start(&command, cause)),
+    })
+}
+
+/// Tells the user what to do with the teammate, once its agent has ended.
+pub fn next_steps(ws: &Workspace, name: &Name) -> Result<Vec<Hint>> {
+    let state = ws.store.read()?;
+    let Some(mate) = state.find(name) else {
+        return Ok(Vec::new());
+    };
+    let (mut has_work, mut has_uncommitted) = (false, false);
+    let look = |ws: &Workspace, state: &State, mate: &Teammate| {
+        let mut survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+        Ok(survey.assessments.swap_remove(0))
+    };
+    for assessment in ws.ask_each(&state, mate, look)? {
+        has_work |= !assessment.unlanded.is_empty();
+        has_uncommitted |= !assessment.status.known_changes().is_empty();
+    }
+    if !has_work {
+        let text = format!("{name} has changed nothing. To remove it");
+        return Ok(vec![Hint::run(text, command!["teamtree", "remove", name])]);
+    }
+    let verb = if mate.ships_by_push() { "push" } else { "land" };
+    let ship = command!["teamtree", verb, name].args(has_uncommitted.then_some("--commit"));
+    Ok(vec![
+        Hint::run("To see the work", command!["teamtree", "diff", name]),
+        Hint::run(format!("To {verb} it"), ship),
+    ])
+}
