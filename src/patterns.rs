@@ -8,12 +8,12 @@ use std::cell::OnceCell;
 
 use bstr::ByteSlice;
 
-use crate::store::Settings;
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::ownership::{Case, Existing, Pattern, PlannedTeam, Rights};
 use crate::paths::RepoPath;
+use crate::store::Settings;
 use crate::text;
 
 /// A parser of patterns that knows the files of one commit.

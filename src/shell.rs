@@ -7,6 +7,11 @@ use crate::text;
 
 /// `"$(…)"` is followed to this depth. Deeper ones are taken for text.
 const DEEPEST: usize = 16;
+/// These words can stand before the program that a command really runs.
+const WRAPPERS: [&str; 18] = [
+    "if", "then", "else", "elif", "while", "until", "do", "{", "!", "command", "env", "exec",
+    "time", "timeout", "nice", "nohup", "sudo", "xargs",
+];
 const BLANKS: [char; 2] = [' ', '\t'];
 const OPERATORS: [char; 9] = ['\n', ';', '&', '|', '(', ')', '`', '<', '>'];
 
@@ -21,6 +26,15 @@ pub fn commands(line: &str) -> Vec<Vec<String>> {
         reader.script();
     }
     reader.commands
+}
+
+/// Leaves out what stands before the program that a command really runs, such as `CI=1 timeout 60`.
+pub fn from_program_on(words: &[String]) -> &[String] {
+    let precedes_program = |word: &&String| {
+        let is_argument = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+        word.is_empty() || WRAPPERS.contains(&word.as_str()) || is_argument || word.contains('=')
+    };
+    &words[words.iter().take_while(precedes_program).count()..]
 }
 
 /// Makes a shell command run in a folder.

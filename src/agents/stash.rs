@@ -5,11 +5,6 @@
 
 use crate::shell;
 
-/// These words can stand before the program that a command really runs.
-const WRAPPERS: [&str; 18] = [
-    "if", "then", "else", "elif", "while", "until", "do", "{", "!", "command", "env", "exec",
-    "time", "timeout", "nice", "nohup", "sudo", "xargs",
-];
 const GIT_OPTIONS_WITH_VALUE: [&str; 4] = ["-C", "-c", "--git-dir", "--work-tree"];
 
 /// Tells whether the command line changes the stash. It catches a slip, not a disguise.
@@ -17,18 +12,9 @@ pub fn stashes(line: &str) -> bool {
     shell::commands(line).iter().any(|words| is_stash(words))
 }
 
-/// Tells whether a word is a wrapper, an option or a number for one, or a variable's assignment.
-fn precedes_program(word: &str) -> bool {
-    let is_argument = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-    WRAPPERS.contains(&word) || is_argument || word.contains('=')
-}
-
 fn is_stash(words: &[String]) -> bool {
-    let words = words
-        .iter()
-        .map(String::as_str)
-        .filter(|word| !word.is_empty());
-    let mut words = words.skip_while(|word| precedes_program(word));
+    let words = shell::from_program_on(words).iter().map(String::as_str);
+    let mut words = words.filter(|word| !word.is_empty());
     let program = words.next().and_then(|path| path.rsplit('/').next());
     match program {
         Some("sh" | "bash" | "zsh") => {

@@ -13,6 +13,7 @@ use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::hosts::claude;
 use crate::hosts::{Call, Count, Host, Remark};
 
 /// A last message is cut off after this many characters. The log has all of it.
@@ -39,7 +40,7 @@ impl Account {
     }
 
     pub fn note_denied(&mut self, command: &str) {
-        add_once(&mut self.denied, command.to_owned());
+        add_once(&mut self.denied, claude::as_written(command).to_owned());
     }
 }
 

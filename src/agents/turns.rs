@@ -48,7 +48,8 @@ impl AgentRecord {
             (Turn::Failed(_) | Turn::Exited, _) => false,
             (_, Turn::Failed(_)) => is_of_this_turn,
             (Turn::Working | Turn::Idle, Turn::AtDialog) => true,
-            (Turn::Working | Turn::AtDialog, Turn::Idle) => is_later,
+            // The hook for a cancelled command comes after the note on the cancelling.
+            (Turn::Working | Turn::AtDialog, Turn::Idle) => is_of_this_turn,
             (Turn::AtDialog, Turn::Working) => is_later,
             _ => false,
         };
@@ -61,8 +62,11 @@ impl AgentRecord {
         }
         let entry = self.host?.turn_log.as_ref()?.entry;
         let lines = disk::last_lines(report.turn_log.as_ref()?, usize::MAX);
-        let mut latest_first = lines.iter().rev();
-        latest_first.find_map(|line| entry(&serde_json::from_str(line).ok()?))
+        // A host may write an old entry again, so the last line need not be the latest.
+        let turns = lines
+            .iter()
+            .filter_map(|line| entry(&serde_json::from_str(line).ok()?));
+        turns.max_by_key(|(time, _)| *time)
     }
 }
 

@@ -57,5 +57,3 @@ fn digest(file: &Path) -> io::Result<String> {
 pub fn digest_of(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
-
-

@@ -7,7 +7,6 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::paths::TEAM_FILE;
 use super::fingerprint::Fingerprint;
 use super::values::LARGEST_SEARCHED;
 use super::{Manifest, Matcher, is_desktop_litter, rules};
@@ -15,6 +14,7 @@ use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::limits;
 use crate::paths::RepoPath;
+use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{Relocation, Worktree};
 use crate::system::disk;

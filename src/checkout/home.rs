@@ -4,7 +4,6 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-use crate::paths::TEAM_FILE;
 use super::tasks;
 use crate::carry::folder::{self, Contents};
 use crate::carry::{SetupRun, Stage};
@@ -13,6 +12,7 @@ use crate::error::Kind;
 use crate::error::Result;
 use crate::git::Location;
 use crate::paths::RepoPath;
+use crate::paths::TEAM_FILE;
 use crate::store::{Lock, Store, Worktree, shelf};
 use crate::system::{disk, interrupt};
 use crate::workspace::{Admin, HOME_NOTE, Progress, Workspace};

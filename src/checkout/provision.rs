@@ -76,7 +76,6 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
         meet(meeting::Stage::Inside)?;
     }
     state.save()?;
-    super::worktree_config::keep_apart(ws)?;
     for order in orders {
         register_all(ws, &mut state, order)?;
         for teammate in order.worktrees.iter().filter_map(|it| state.by_id(it.id)) {

@@ -10,6 +10,9 @@
 //! not copied, and git passes over one that is missing, so the settings stay here. An `includeIf` in
 //! the shared config would do too, but Claude Code makes no worktree where there is one.
 //!
+//! A submodule does get the `includeIf`. Git keeps writing its `core.worktree` into the shared
+//! config, and with the extension on, that would aim every other worktree at the wrong folder.
+//!
 //! Callers hold the store's lock.
 
 use std::path::Path;
@@ -33,31 +36,33 @@ const OWN_FILE: &str = "config.worktree";
 const EXTENSION: &str = "extensions.worktreeconfig";
 /// The store has this file if it was teamtree that turned the extension on.
 const TURNED_ON: &str = "turned-on-worktree-config";
-/// With the extension on, git would apply these to every worktree if they stayed in the shared config.
-const OF_MAIN_CHECKOUT: [&str; 2] = ["core.bare", "core.worktree"];
+/// With the extension on, git would apply this to every worktree if it stayed in the shared config.
+const BARE: &str = "core.bare";
 
 /// Has git read the worktrees' own settings.
 pub(super) fn include_notes(ws: &Workspace, worktrees: &[Worktree]) -> Result<()> {
     if worktrees.is_empty() {
         return Ok(());
     }
-    turn_on(ws)?;
-    let repo = ws.repo()?;
-    let main_file = ws.here.common.join(OWN_FILE);
-    let is_submodule = main_file.exists() && repo.value_in(&main_file, "core.worktree")?.is_some();
+    let is_on = turn_on(ws)?;
     for worktree in worktrees {
         let admin = ws.admin(worktree)?;
         write_own_file(&admin)?;
-        // `git submodule update` puts the lead's folder back into the shared config.
-        if is_submodule {
-            repo.set_in(
-                &admin.0.join(OWN_FILE),
-                "core.worktree",
-                worktree.path.as_os_str(),
-            )?;
+        if !is_on {
+            include_own_file(ws, &admin)?;
         }
     }
     Ok(())
+}
+
+fn include_own_file(ws: &Workspace, admin: &Admin) -> Result<()> {
+    let folder = format!("worktrees/{}", admin.name());
+    // An adopted worktree's name may have characters that are special in a pattern.
+    let pattern = folder.replace(['[', '*', '\\'], "?");
+    let key = format!("includeIf.gitdir:./{pattern}.path");
+    let file = format!("{folder}/{OWN_FILE}");
+    ws.repo()?
+        .set_in(&ws.here.common.join("config"), &key, file.as_ref())
 }
 
 pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
@@ -77,49 +82,40 @@ pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
     )
 }
 
-fn turn_on(ws: &Workspace) -> Result<()> {
+/// Turns the extension on, unless the repository is a submodule. Tells whether it is on.
+fn turn_on(ws: &Workspace) -> Result<bool> {
     let repo = ws.repo()?;
-    let (shared, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
-    if repo.has_config_lines(&["worktreeConfig = true"])? && !main_file.exists() {
-        return Ok(());
+    if repo.has_config_lines(&["worktreeConfig = true", "bare = false"])? {
+        return Ok(true);
     }
-    let config = repo.config_now()?;
-    if config.is_on(EXTENSION) && !ws.store.path(TURNED_ON).exists() {
-        return Ok(());
+    let (shared_file, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
+    let shared = repo.config_in(&shared_file)?;
+    let is_on = shared.is_on(EXTENSION);
+    let is_users = is_on && !ws.store.path(TURNED_ON).exists();
+    if is_users || shared.get("core.worktree").is_some() {
+        return Ok(is_on);
     }
-    let mut moved = Vec::new();
-    for key in OF_MAIN_CHECKOUT {
-        if config.is_on(key)
-            && let Some(value) = repo.value_in(&shared, key)?
-        {
-            repo.set_in(&main_file, key, &value)?;
-            moved.push(key);
-        }
+    if shared.is_on(BARE) {
+        repo.set_in(&main_file, BARE, "true".as_ref())?;
     }
-    if !config.is_on(EXTENSION) {
+    if !is_on {
         disk::replace(&ws.store.path(TURNED_ON), b"")?;
-        repo.set_in(&shared, "extensions.worktreeConfig", "true".as_ref())?;
+        repo.set_in(&shared_file, "extensions.worktreeConfig", "true".as_ref())?;
     }
-    moved
-        .into_iter()
-        .try_for_each(|key| repo.unset_in(&shared, key))
-}
-
-/// Keeps the main checkout's settings out of the shared config, for as long as that is up to teamtree.
-pub(super) fn keep_apart(ws: &Workspace) -> Result<()> {
-    if ws.store.path(TURNED_ON).exists() && ws.here.common.join(OWN_FILE).exists() {
-        turn_on(ws)?;
+    if shared.is_on(BARE) {
+        repo.unset_in(&shared_file, BARE)?;
     }
-    Ok(())
+    Ok(true)
 }
 
 /// Turns the extension off again, unless anyone else has come to use it.
 pub fn release(ws: &Workspace) -> Result<()> {
     let mark = ws.store.path(TURNED_ON);
-    if !mark.exists() {
-        return Ok(());
-    }
     let repo = ws.repo()?;
+    if !mark.exists() {
+        let is_own_file = |file: &str| file.starts_with("worktrees/") && file.ends_with(OWN_FILE);
+        return repo.drop_includes(is_own_file);
+    }
     let (shared, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
     let others = repo
         .admin_folders()?
@@ -130,12 +126,10 @@ pub fn release(ws: &Workspace) -> Result<()> {
             return disk::remove_all(&mark);
         }
     }
-    for key in OF_MAIN_CHECKOUT {
-        if main_file.exists()
-            && let Some(value) = repo.value_in(&main_file, key)?
-        {
-            repo.set_in(&shared, key, &value)?;
-        }
+    if main_file.exists()
+        && let Some(value) = repo.value_in(&main_file, BARE)?
+    {
+        repo.set_in(&shared, BARE, &value)?;
     }
     repo.unset_in(&shared, EXTENSION)?;
     disk::remove_all(&main_file)?;
@@ -147,8 +141,7 @@ fn has_users_settings(ws: &Workspace, file: &Path) -> Result<bool> {
         return Ok(false);
     }
     let is_ours = |key: &str, value: &[u8]| {
-        OF_MAIN_CHECKOUT.contains(&key)
-            || (key == "include.path" && value.starts_with(Admin::NOTES.as_bytes()))
+        key == BARE || (key == "include.path" && value.starts_with(Admin::NOTES.as_bytes()))
     };
     let config = ws.repo()?.config_in(file)?;
     Ok(config.entries().any(|(key, value)| !is_ours(key, value)))
@@ -196,7 +189,7 @@ pub fn migrate(ws: &Workspace, state: &State) -> Result<()> {
         "teamtree-guards.config",
         "teamtree-reflogs.config",
     ] {
-        ws.repo()?.drop_includes_of(file)?;
+        ws.repo()?.drop_includes(|included| included == file)?;
         disk::remove_all(&ws.here.common.join(file))?;
     }
     Ok(())

@@ -7,15 +7,15 @@ use std::time::Duration;
 use clap::builder::RangedI64ValueParser;
 use clap::{Args, Subcommand};
 
-use crate::ops::start::foreground;
-use crate::integrate::Verify;
 use super::options::{DryRun, One, Several, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Error, Result, cannot};
 use crate::hosts::{Attendance, Host};
+use crate::integrate::Verify;
 use crate::names::{Name, Team};
 use crate::ops::install::{self, Direction};
+use crate::ops::start::foreground;
 use crate::ops::{attach, brief, done, enter, hook, launch, send, start, stop, wait};
 use crate::text;
 use crate::workspace::{Effect, Tense, Workspace};
@@ -165,10 +165,10 @@ struct HowToRun {
     /// With --land, send agents back at most this often
     #[arg(long, value_name = "N", default_value_t = 3, requires = "land")]
     rounds: usize,
-/// With --land, do not run the tests
-#[arg(long, requires = "land", conflicts_with = "race")]
-no_verify: bool,
- #[command(flatten)]
+    /// With --land, do not run the tests
+    #[arg(long, requires = "land", conflicts_with = "race")]
+    no_verify: bool,
+    #[command(flatten)]
     dry_run: DryRun,
     /// More arguments for each agent
     #[arg(last = true, value_name = "ARGS")]
@@ -202,7 +202,11 @@ impl From<Start> for start::Request {
             },
             arguments: how.arguments,
             rounds: how.land.then_some(how.rounds),
-            verify: if how.no_verify { Verify::Skip } else { Verify::Run },
+            verify: if how.no_verify {
+                Verify::Skip
+            } else {
+                Verify::Run
+            },
             in_this_terminal: false,
             guess: None,
         }
@@ -219,7 +223,8 @@ impl From<New> for start::Request {
             how: args.how,
         });
         // Rivals cannot share one terminal, so they get panes.
-        request.in_this_terminal = request.attendance == Attendance::Interactive && request.race.is_none();
+        request.in_this_terminal =
+            request.attendance == Attendance::Interactive && request.race.is_none();
         request
     }
 }
@@ -237,8 +242,8 @@ pub(super) fn dispatch(
     folder: &Path,
     names: &[Name],
     label: Result<Team>,
- is_offline: bool,
- format: Format,
+    is_offline: bool,
+    format: Format,
 ) -> Result<u8> {
     let open = || {
         let mut ws = Workspace::open(folder, label.clone()?, terminal::show_progress)?
@@ -310,7 +315,11 @@ pub(super) fn dispatch(
 
 fn new(ws: &Workspace, request: &start::Request, effect: Effect, format: Format) -> Result<u8> {
     let outcome = start::start(ws, request, effect)?;
-    let name = outcome.report.teammates.first().map(|entry| entry.identity.name.clone());
+    let name = outcome
+        .report
+        .teammates
+        .first()
+        .map(|entry| entry.identity.name.clone());
     let status = format.outcome(outcome)?;
     match name {
         Some(name) if request.in_this_terminal && effect == Effect::Apply => {

@@ -18,7 +18,12 @@ use crate::system::processes::Callers;
 
 /// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing
 #[derive(Parser)]
-#[command(name = "teamtree", version, max_term_width = 100, disable_help_subcommand = true)]
+#[command(
+    name = "teamtree",
+    version,
+    max_term_width = 100,
+    disable_help_subcommand = true
+)]
 #[command(after_help = examples!(
         "teamtree new 'Fix the login redirect' --land",
     "teamtree init && teamtree up",
@@ -45,9 +50,9 @@ pub struct Cli {
     pub json: bool,
     #[arg(long, hide = true)]
     pub text_and_json: bool,
-/// For the function of `teamtree shell`: a file for the folder that the shell is to go to
-#[arg(long, hide = true)]
-pub cd_file: Option<PathBuf>,
+    /// For the function of `teamtree shell`: a file for the folder that the shell is to go to
+    #[arg(long, hide = true)]
+    pub cd_file: Option<PathBuf>,
     /// Do not contact remotes, and go by what was last fetched
     #[arg(long, global = true, help_heading = "Global options")]
     pub offline: bool,
@@ -65,9 +70,9 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
-        #[command(flatten)]
+    #[command(flatten)]
     Everyday(super::everyday::Command),
-/// Show what a teammate or the whole team has changed, committed or not
+    /// Show what a teammate or the whole team has changed, committed or not
     #[command(after_help = examples!("teamtree diff backend -- backend/api.py", "teamtree diff fix-1 fix-2 --stat"))]
     Diff(Diff),
     /// Tell who may write a path, and by which pattern
@@ -243,7 +248,9 @@ pub enum Command {
 impl Command {
     pub fn takes_unfinished(&self) -> bool {
         match self {
-            Command::Merge(merge) | Command::Cleanup(Cleanup { merge, .. }) | Command::Everyday(super::everyday::Command::Land(Cleanup { merge, .. })) => {
+            Command::Merge(merge)
+            | Command::Cleanup(Cleanup { merge, .. })
+            | Command::Everyday(super::everyday::Command::Land(Cleanup { merge, .. })) => {
                 merge.landing.unfinished
             }
             Command::Push { landing, .. } => landing.unfinished,

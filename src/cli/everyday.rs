@@ -24,11 +24,8 @@ use crate::{command, text};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Test and merge a teammate's work, and remove its worktree
-    #[command(
-        after_help = examples!("teamtree land fix-login", "teamtree land --commit"),
-        mut_arg("names", |names| names.help("The teammates; by default this worktree's, or else the whole team"))
-    )]
+    /// Test and merge work, and remove its worktrees. Inside a worktree, it means that one
+    #[command(after_help = examples!("teamtree land fix-login", "teamtree land --commit"))]
     Land(Cleanup),
     /// Remove a teammate without merging its work
     #[command(visible_alias = "rm", after_help = examples!("teamtree remove spike", "teamtree remove spike --force"))]
@@ -77,14 +74,22 @@ pub(super) fn dispatch(
             let mut request = args.request(Callers::OverlookShell);
             request.names = named_or_here(request.names);
             let outcome = cleanup::cleanup(ws, &request, args.merge.dry_run.effect())?;
-            let is_untested = outcome.report.landed.iter().any(|landing| landing.is_untested());
+            let is_untested = outcome
+                .report
+                .landed
+                .iter()
+                .any(|landing| landing.is_untested());
             let status = format.outcome(outcome)?;
             if is_untested {
                 terminal::tell(&Page::with(render::not_tested));
             }
             status
         }
-        Command::Remove { names, force, dry_run } => {
+        Command::Remove {
+            names,
+            force,
+            dry_run,
+        } => {
             let names = named_or_here(names);
             if names.is_empty() {
                 return Err(state.nobody_named("remove"));
@@ -156,7 +161,10 @@ fn leave_removed_folder(cd_file: Option<&Path>, lead: &Path) -> Result<()> {
             send_shell(file, lead)?;
         }
         None => {
-            let hint = Hint::run("This folder is gone. To go to the lead checkout", command!["cd", lead]);
+            let hint = Hint::run(
+                "This folder is gone. To go to the lead checkout",
+                command!["cd", lead],
+            );
             terminal::tell(&Page::with(|page| render::hint(page, &hint)));
         }
     }

@@ -10,8 +10,10 @@ use crate::error::Error;
 use crate::hint::Hint;
 use crate::names::Name;
 
-const SQUASH: &str = "To land each teammate as one commit, put `strategy = \"squash\"` in teamtree.toml.";
-const REBASE: &str = "To land commits in linear history, put `strategy = \"rebase\"` in teamtree.toml.";
+const SQUASH: &str =
+    "To land each teammate as one commit, put `strategy = \"squash\"` in teamtree.toml.";
+const REBASE: &str =
+    "To land commits in linear history, put `strategy = \"rebase\"` in teamtree.toml.";
 const FORCE: &str = "To remove worktrees without merging, and rescue their work, use --discard. \
     To merge uncommitted work, use --commit. To skip the tests, use --no-verify.";
 const BRANCH: &str = "To choose the branch: teamtree up NAME --branch BRANCH";
@@ -22,7 +24,11 @@ const FLAGS: [(&str, &str, &str); 5] = [
     ("merge cleanup land push", "--squash", SQUASH),
     ("merge cleanup land push sync", "--rebase --ff-only", REBASE),
     ("up", "-b -B --create -c", BRANCH),
-    ("cleanup land merge", "--all -a", "Without a name, it is for the whole team."),
+    (
+        "cleanup land merge",
+        "--all -a",
+        "Without a name, it is for the whole team.",
+    ),
 ];
 
 /// Some commands that teamtree does not have, and what to use in their place.
@@ -31,9 +37,18 @@ const COMMANDS: [(&str, &str); 5] = [
         "add create spawn",
         "For a task with an agent: teamtree new TEXT. For a worktree alone: teamtree up NAME",
     ),
-    ("switch checkout co open go", "To go to a worktree: teamtree cd NAME"),
-    ("delete del destroy down close", "To remove a teammate without merging: teamtree remove NAME"),
-    ("finish", "To merge a teammate's work and remove it: teamtree land NAME"),
+    (
+        "switch checkout co open go",
+        "To go to a worktree: teamtree cd NAME",
+    ),
+    (
+        "delete del destroy down close",
+        "To remove a teammate without merging: teamtree remove NAME",
+    ),
+    (
+        "finish",
+        "To merge a teammate's work and remove it: teamtree land NAME",
+    ),
     (
         "prune clean",
         "To remove the teammates that have no work: teamtree cleanup --no-merge. To free disk space: teamtree gc",
@@ -48,12 +63,16 @@ pub fn explain(mistake: &clap::Error, command: &str) -> Option<Error> {
         ErrorKind::UnknownArgument => {
             let flag = context(ContextKind::InvalidArg)?;
             let mut habits = FLAGS.iter();
-            let (.., pointer) = habits.find(|(commands, flags, _)| is_among(commands, command) && is_among(flags, &flag))?;
+            let (.., pointer) = habits.find(|(commands, flags, _)| {
+                is_among(commands, command) && is_among(flags, &flag)
+            })?;
             Some(Error::usage(format!("`{command}` has no {flag}")).hint(*pointer))
         }
         ErrorKind::InvalidSubcommand => {
             let typed = context(ContextKind::InvalidSubcommand)?;
-            let (_, pointer) = COMMANDS.iter().find(|(commands, _)| is_among(commands, &typed))?;
+            let (_, pointer) = COMMANDS
+                .iter()
+                .find(|(commands, _)| is_among(commands, &typed))?;
             Some(Error::usage(format!("teamtree has no command `{typed}`")).hint(*pointer))
         }
         ErrorKind::ValueValidation if context(ContextKind::InvalidArg)?.contains("NAME") => {
@@ -74,8 +93,16 @@ fn in_place_of_a_name(command: &str, typed: &str) -> Option<Hint> {
             command!["teamtree", "new", typed],
         )),
         "up" if !typed.contains('=') => {
-            let (_, last_part) = typed.rsplit_once('/').filter(|(_, last)| !last.is_empty())?;
-            let up = command!["teamtree", "up", Name::nearest(last_part), "--branch", typed];
+            let (_, last_part) = typed
+                .rsplit_once('/')
+                .filter(|(_, last)| !last.is_empty())?;
+            let up = command![
+                "teamtree",
+                "up",
+                Name::nearest(last_part),
+                "--branch",
+                typed
+            ];
             Some(Hint::run("For a teammate on that branch", up))
         }
         _ => None,

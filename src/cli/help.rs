@@ -12,11 +12,16 @@ type Group = (&'static str, &'static [&'static str]);
 
 /// Every command that is not hidden must be in one group.
 pub const GROUPS: &[Group] = &[
-    ("One task", &["new", "status", "cd", "diff", "land", "remove", "undo"]),
+    (
+        "One task",
+        &["new", "status", "cd", "diff", "land", "remove", "undo"],
+    ),
     ("A team", &["init", "up", "start", "cleanup"]),
     (
         "Steer agents",
-        &["wait", "done", "send", "stop", "attach", "claude", "run", "brief"],
+        &[
+            "wait", "done", "send", "stop", "attach", "claude", "run", "brief",
+        ],
     ),
     (
         "Decide who writes what",
@@ -26,7 +31,15 @@ pub const GROUPS: &[Group] = &[
     ("Look back and repair", &["log", "restore", "doctor", "gc"]),
     (
         "Set up your tools",
-        &["shell", "completions", "path", "install", "uninstall", "hook", "help"],
+        &[
+            "shell",
+            "completions",
+            "path",
+            "install",
+            "uninstall",
+            "hook",
+            "help",
+        ],
     ),
 ];
 
@@ -41,7 +54,11 @@ pub fn command() -> clap::Command {
 
 /// Prints the help of one command, or the list of commands, and exits.
 pub fn show(name: Option<&str>, all: bool) -> ! {
-    let mut cli = if all { with_groups(GROUPS, "") } else { command() };
+    let mut cli = if all {
+        with_groups(GROUPS, "")
+    } else {
+        command()
+    };
     let words = ["teamtree"].into_iter().chain(name).chain(["--help"]);
     match cli.try_get_matches_from_mut(words) {
         Err(help) => help.exit(),

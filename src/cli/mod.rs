@@ -153,7 +153,9 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
         }
         Command::Shell { shell } => terminal::print_exactly(&shell::integration(shell)).map(|_| 0),
         Command::Help { command, all } => help::show(command.as_deref(), all),
-        Command::Agents(command) => agents::dispatch(command, &folder, names, label, cli.offline, format),
+        Command::Agents(command) => {
+            agents::dispatch(command, &folder, names, label, cli.offline, format)
+        }
         command => {
             let mut ws = open(&command, &folder, names, label?)?;
             ws.is_offline |= cli.offline;
@@ -192,8 +194,13 @@ fn open(command: &Command, folder: &Path, names: &[Name], label: Team) -> Result
     }
 }
 
-fn in_repository(ws: &Workspace, command: Command, cd_file: Option<&Path>, format: Format) -> Result<u8> {
- let transfer = |transfer, args: args::Acquire| {
+fn in_repository(
+    ws: &Workspace,
+    command: Command,
+    cd_file: Option<&Path>,
+    format: Format,
+) -> Result<u8> {
+    let transfer = |transfer, args: args::Acquire| {
         let files = if args.changed {
             Files::Changed
         } else {
@@ -211,8 +218,8 @@ fn in_repository(ws: &Workspace, command: Command, cd_file: Option<&Path>, forma
         Command::Start(command) => start::dispatch(ws, command, format),
         Command::Status { watch: false } => format.report(ops::status::status(ws)?),
         Command::Status { watch: true } => watch(ws, format),
-                Command::Everyday(command) => everyday::dispatch(ws, command, cd_file, format),
-Command::Diff(args) => diff(ws, args, format),
+        Command::Everyday(command) => everyday::dispatch(ws, command, cd_file, format),
+        Command::Diff(args) => diff(ws, args, format),
         Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
         Command::Check { names, range: None } => {
             format.outcome(ops::check::check(ws, &names.names)?)
@@ -306,10 +313,14 @@ Command::Diff(args) => diff(ws, args, format),
             args.dry_run.effect(),
         )?),
         Command::Cleanup(args) => {
-                        let request = args.request(Callers::Count);
-            format.outcome(ops::cleanup::cleanup(ws, &request, args.merge.dry_run.effect())?)
+            let request = args.request(Callers::Count);
+            format.outcome(ops::cleanup::cleanup(
+                ws,
+                &request,
+                args.merge.dry_run.effect(),
+            )?)
         }
-Command::Log { limit, all } => {
+        Command::Log { limit, all } => {
             let limit = if all { usize::MAX } else { limit };
             format.report(ops::log::log(ws, limit)?)
         }
@@ -339,7 +350,10 @@ Command::Log { limit, all } => {
             crate::system::child::lower_own_priority();
             trash::empty(&ws.store, trash::Busy::Skip).map(|()| 0)
         }
-        Command::Completions { .. } | Command::Shell { .. } | Command::Help { .. } | Command::Agents(_) => {
+        Command::Completions { .. }
+        | Command::Shell { .. }
+        | Command::Help { .. }
+        | Command::Agents(_) => {
             unreachable!("these need no repository")
         }
     }

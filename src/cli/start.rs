@@ -247,12 +247,18 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
 /// Becomes the user's shell, in a teammate's worktree and with its variables.
 pub(super) fn open_shell_for(ws: &Workspace, name: &Name) -> Result<u8> {
     let shell = [users_shell()];
-    Ok(not_started(&shell[0], ops::run::exec(ws, name, &Job::of(&shell))?))
+    Ok(not_started(
+        &shell[0],
+        ops::run::exec(ws, name, &Job::of(&shell))?,
+    ))
 }
 
 pub(super) fn open_shell_in(folder: &Path) -> Result<u8> {
     let shell = users_shell();
-    Ok(not_started(&shell, session::replace_with(&mut child::command(&shell, folder))))
+    Ok(not_started(
+        &shell,
+        session::replace_with(&mut child::command(&shell, folder)),
+    ))
 }
 
 /// Reports a program that could not be started, and returns the status that a shell would give.
@@ -263,7 +269,7 @@ fn not_started(program: &OsStr, cause: std::io::Error) -> u8 {
         126
     };
     complain(&cannot("run", Path::new(program))(cause));
- status
+    status
 }
 
 fn users_shell() -> OsString {

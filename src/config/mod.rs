@@ -27,7 +27,6 @@ use crate::ownership::Mode;
 use crate::system::disk;
 use crate::text;
 
-
 /// A team and its settings. Every key is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -113,11 +113,14 @@ impl Repo {
         )
     }
 
-    /// Removes each line of the repository's config that includes this file, on any condition.
-    pub fn drop_includes_of(&self, file: &str) -> Result<()> {
+    /// Removes each line of the repository's config that includes one of these files, on any condition.
+    pub fn drop_includes(&self, is_meant: impl Fn(&str) -> bool) -> Result<()> {
         let config = self.config_in(&self.common.join("config"))?;
         for (key, value) in config.entries() {
-            if key.starts_with("include") && value == file.as_bytes() {
+            if key.starts_with("include")
+                && let Ok(file) = str::from_utf8(value)
+                && is_meant(file)
+            {
                 self.edit_config(
                     &["--fixed-value", "--unset-all", key, file],
                     &[0, WAS_NOT_SET],

@@ -207,6 +207,14 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
             ))
         })?;
     }
+    // A sandbox may mount a device over a file that must not be made. Git lists it, and cannot add it.
+    let is_special = |path: &RepoPath| {
+        let meta = work_tree.0.join(path).symlink_metadata();
+        meta.is_ok_and(|meta| !meta.is_file() && !meta.is_symlink() && !meta.is_dir())
+    };
+    status
+        .changes
+        .retain(|change| change.kind != ChangeKind::Untracked || !is_special(&change.path));
     Ok(status)
 }
 

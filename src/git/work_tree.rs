@@ -292,4 +292,12 @@ impl WorkTree<'_> {
             .input(input)
             .run()
     }
+
+    /// Commits a merge whose conflicts are resolved. The repository's hooks run.
+    pub fn conclude_merge(self) -> Result<()> {
+        let commit = ["commit", "--quiet", "--no-edit", "--cleanup=strip"];
+        self.git()
+            .args(commit)
+            .run_with_hooks(&interrupt::requested)
+    }
 }

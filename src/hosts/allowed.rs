@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::publishing;
 use crate::store::{State, Teammate};
 use crate::{command, shell};
 
@@ -85,7 +86,15 @@ impl Allowed {
     /// Tells whether a line runs only what is allowed. It may expand nothing, and write no file.
     pub fn covers(&self, line: &str) -> bool {
         let is_plain = !line.replace("2>&1", "").contains(['$', '`', '<', '>']);
-        is_plain && self.missing_in(line).is_empty()
+        is_plain && self.missing_in(line).is_empty() && self.unnamed_publishing(line).is_none()
+    }
+
+    /// Finds a command that publishes, deploys or logs in, and that no entry allows in so many words.
+    pub fn unnamed_publishing(&self, line: &str) -> Option<String> {
+        let is_named =
+            |command: &String| self.starts.iter().any(|start| start.starts_with(command));
+        let mut commands = publishing::commands_that_publish(line).into_iter();
+        commands.find(|command| !is_named(command))
     }
 
     /// Suggests entries for `allow` that would let these lines run.

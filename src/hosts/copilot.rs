@@ -21,6 +21,7 @@ use super::payload::{Payload, edit, files_in_patch};
 use super::settings::look_up;
 use crate::error::Result;
 use crate::problem::Agents;
+use crate::system::disk;
 
 const EVENTS: [&str; 7] = [
     "permissionRequest",
@@ -95,13 +96,29 @@ pub(super) static SPEC: HostSpec = HostSpec {
 };
 
 fn settings(_installation: &Installation, _theirs: &Value) -> Settings {
+    Settings::Json(hooks_file())
+}
+
+fn hooks_file() -> Value {
     let hook = json!([{"type": "command", "bash": hook_command(SPEC.name)}]);
     let mut hooks = json!({"preToolUse": hook});
     hooks["preToolUse"][0]["matcher"] = "create|edit|str_replace_editor|apply_patch|bash".into();
     for event in EVENTS {
         hooks[event] = hook.clone();
     }
-    Settings::Json(json!({"version": 1, "hooks": hooks}))
+    json!({"version": 1, "hooks": hooks})
+}
+
+/// Writes a plugin that has only the hooks, and returns its folder.
+fn write_plugin(notes: &Path) -> Result<PathBuf> {
+    let folder = notes.join("copilot-plugin");
+    disk::create_private_folder(&folder)?;
+    disk::write_json(&folder.join("hooks.json"), &hooks_file())?;
+    disk::write_json(
+        &folder.join("plugin.json"),
+        &json!({"name": "teamtree", "hooks": "hooks.json"}),
+    )?;
+    Ok(folder)
 }
 
 fn caller(payload: &Payload) -> Caller {
@@ -165,6 +182,10 @@ fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
     if place.attendance == Attendance::Interactive {
         return Ok(Invocation::of(ours, arguments));
+    }
+    // Only a hook can allow `teamtree done`, and a worktree may have none, as with `--no-carry`.
+    if !place.worktree.join(SPEC.settings_file).exists() {
+        ours.push(option("--plugin-dir", &write_plugin(&place.notes)?));
     }
     ours.push("--allow-tool=write".into());
     // Its own rules can name only a program, or one of git's subcommands.

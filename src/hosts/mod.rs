@@ -25,6 +25,7 @@ mod host;
 mod opencode;
 mod output;
 mod payload;
+mod publishing;
 pub mod settings;
 
 use std::borrow::Cow;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::paths::TEAM_FILE;
 use super::Identity;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host, Permissions};
 use crate::names::{Name, Team};
 use crate::ownership::Mode;
+use crate::paths::TEAM_FILE;
 use crate::store::{Purpose, State, Teammate};
 use crate::workspace::Workspace;
 use crate::{limits, text};
@@ -76,7 +76,7 @@ fn files_of(records: &Records, name: &Name) -> Vec<String> {
 fn summary(records: &Records, mate: &Teammate) -> String {
     match (mate.rights.mode, files_of(records, &mate.name)) {
         (Mode::Write, _) if mate.rights.is_task() => "is a task, and owns nothing".into(),
-(Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
+        (Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
         (Mode::Write, files) => format!("owns {}", text::list(files)),
         (mode, _) => mode.to_string(),
     }
@@ -117,8 +117,10 @@ fn compose(state: &State, mate: &Teammate, network: Network) -> String {
             "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
                 .into(),
         ),
-        Mode::Write if mate.rights.is_task() => lines.extend(with_records(state, mate, rules_of_a_task)),
-Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
+        Mode::Write if mate.rights.is_task() => {
+            lines.extend(with_records(state, mate, rules_of_a_task))
+        }
+        Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
     }
     if !mate.after.is_empty() {
         let earlier = text::list(&mate.after);
@@ -260,8 +262,8 @@ fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
             text::list(shares)
         ));
     }
-        lines.extend(generated_files(records));
-if records
+    lines.extend(generated_files(records));
+    if records
         .iter()
         .all(|(_, mate)| mate.rights.claims_by_writing())
     {

@@ -3,7 +3,6 @@
 //! It needs no team and stores nothing. The rules come from the team file as it is at BASE, so a
 //! pull request cannot give itself more files.
 
-use crate::paths::TEAM_FILE;
 use super::check::{Entry, Report};
 use super::{Identity, Outcome};
 use crate::config::TeamFile;
@@ -14,6 +13,7 @@ use crate::limits;
 use crate::names::Name;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
+use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
 use crate::problem::{Records, Shipping};
 use crate::store::{RepoSet, Settings, layers};
@@ -55,10 +55,10 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
     };
     let settings = Settings::from(&file);
     let case = repo.case_in(&ws.here.top)?;
-        let team = Reader::new(repo, base, case).plan_team(&file)?;
+    let team = Reader::new(repo, base, case).plan_team(&file)?;
     let policy = team.policy();
 
-let changed = repo.changed_paths(fork, head)?;
+    let changed = repo.changed_paths(fork, head)?;
     let mut violations = Vec::new();
     for path in &changed {
         if let Verdict::Denied(denial) = policy.may_land(name, path) {
@@ -98,6 +98,5 @@ fn team_file_at(repo: &Repo, commit: Oid) -> Result<Option<TeamFile>> {
     };
     let source = disk::read_limited(&repo.blob(entry.oid)?[..], limits::FILE_BYTES);
     let file = source.and_then(|source| TeamFile::parse(&source));
-    file.map(Some)
-        .map_err(|error| error.within(TEAM_FILE))
+    file.map(Some).map_err(|error| error.within(TEAM_FILE))
 }

@@ -1,7 +1,8 @@
 //! Commits a teammate's uncommitted work for it, as `--commit` and `done` ask.
 
 use super::merge::Options;
-use crate::agents::AgentRecord;
+use crate::agents::record::Stage;
+use crate::agents::{AgentRecord, Ending};
 use crate::error::{Error, Result};
 use crate::integrate::{Assessment, Survey, Uncommitted};
 use crate::names::Name;
@@ -61,7 +62,9 @@ pub(super) fn commit_for(
             return Err(
                 match repo.commit(selection.work_tree, tree, &[], &message) {
                     Ok(_) => Error::from(Checkout::CommitRefused { name, cause }).of_teammate(name),
-                    Err(_) => cause.within(format!("cannot commit for {name}")),
+                    Err(_) => cause.within(format!("cannot commit for {name}")).hint(
+                        "Git cannot commit here at all. The work is kept, so set git right and run this again.",
+                    ),
                 },
             );
         }
@@ -104,6 +107,12 @@ pub(super) fn commit_leftovers(ws: &Workspace, mates: &[&Teammate]) -> Result<()
             let paths = paths.iter().map(|path| format!("{}{path}", part.prefix()));
             let news = format!("committed what it had left: {}", text::list(paths));
             ws.report(Progress::Output(&name, news.as_bytes()));
+            // An agent that had said `done` has failed only for lack of this commit.
+            AgentRecord::update(&part.agents_admin(state.get(&name)?)?, |record| {
+                if record.done.is_some() && record.run.stage == Stage::Ended(Ending::Failed) {
+                    (record.run.stage, record.run.why) = (Stage::Ended(Ending::Done), None);
+                }
+            })?;
         }
     }
     Ok(())

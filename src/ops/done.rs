@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Identity, check, commit};
 use crate::agents::record::{Done, Stage};
 use crate::agents::{self, AgentRecord, Ending};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::integrate::{Assessment, Survey};
 use crate::limits::MESSAGE_BYTES;
 use crate::paths::RepoPath;
@@ -78,11 +78,16 @@ pub(super) fn commit_what_is_left(
 ) -> Result<Vec<RepoPath>> {
     let commit_in = |ws: &Workspace, state: &State, mate: &Teammate| {
         // Only the others' work shows whether a file that it would claim is contested.
-        let survey = if mate.rights.claims_by_writing() && effect == Effect::DryRun {
+        let mut survey = if mate.rights.claims_by_writing() && effect == Effect::DryRun {
             Survey::around(ws, state, &[mate], Callers::OnlyTheWork)?
         } else {
             Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?
         };
+        if effect == Effect::Apply && survey.get(mate)?.status.is_merge_resolved() {
+            survey.get(mate)?.status.prove(ws)?;
+            mate.work_tree().conclude_merge()?;
+            survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+        }
         let assessment = survey.get(mate)?;
         Error::all_clear(objection(&survey, assessment)?)?;
         let paths = match effect {
@@ -98,7 +103,12 @@ pub(super) fn commit_what_is_left(
 
 fn objection(survey: &Survey, assessment: &Assessment) -> Result<Option<Error>> {
     if let Some(objection) = check::objection(survey, assessment)? {
-        return Ok(Some(objection));
+        // An agent that cannot sign can resolve a conflict, but not commit the merge.
+        let lacks_only_the_commit =
+            objection.is(Kind::MidOperation) && assessment.status.is_merge_resolved();
+        if !lacks_only_the_commit {
+            return Ok(Some(objection));
+        }
     }
     let leaks = &survey.uncommitted_secrets(assessment)?;
     if !leaks.is_empty() {

@@ -103,7 +103,7 @@ impl Landing {
         };
         Landing {
             repo: InRepo::default(),
-tested: false,
+            tested: false,
             install: lock_files.into_iter().filter_map(install).collect(),
             target: route.target.clone(),
             from: route.from,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::git::Head;
 use crate::error::Result;
+use crate::git::Head;
 use crate::names::{Branch, Name};
 use crate::ownership::{Holder, Mode, PlannedTeam, Verdict};
 use crate::paths::RepoPath;
@@ -35,8 +35,8 @@ pub struct Entry {
     pub pattern: Option<String>,
     /// The teammates whose change to it would land.
     pub writers: Vec<Name>,
-/// Whether no team is up, so that this is what the team file says.
-pub from_team_file: bool,
+    /// Whether no team is up, so that this is what the team file says.
+    pub from_team_file: bool,
 }
 
 /// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
@@ -75,7 +75,7 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
         colleague: None,
         pattern: None,
         writers: Vec::new(),
-from_team_file: planned.is_some(),
+        from_team_file: planned.is_some(),
     };
     if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
         entry.pattern = Some(pattern.text.clone());
@@ -88,7 +88,7 @@ from_team_file: planned.is_some(),
     for &(name, rights) in &policy.members {
         let is_denied = matches!(policy.may_land(name, &judged), Verdict::Denied(_));
         // A task may write almost anything, so to list it would say nothing.
-if rights.mode == Mode::Write && !is_denied && !rights.is_task() {
+        if rights.mode == Mode::Write && !is_denied && !rights.is_task() {
             entry.writers.push(name.clone());
         }
     }

@@ -291,14 +291,14 @@ fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Re
 /// Adds the teammate to a copy of the state, and checks that it takes nothing from the others.
 fn state_with(ws: &Workspace, before: &State, rescue: &Rescue, mate: &Teammate) -> Result<State> {
     let mut after = before.clone();
-        let known = after.find_crew(&mate.team, &mate.lead);
+    let known = after.find_crew(&mate.team, &mate.lead);
     let crew = known.unwrap_or(&rescue.crew).clone();
     after.set_crew(Crew {
         lead: mate.lead.clone(),
         guess: crew.guess.clone().or(rescue.crew.guess.clone()),
         ..crew
     });
-after.teammates.push(mate.clone());
+    after.teammates.push(mate.clone());
     after.rank(&mate.target)?;
     // This fails if `after` now has a cycle.
     after.before(mate)?;

@@ -13,10 +13,21 @@ pub struct PlannedTeam {
 
 impl PlannedTeam {
     /// Fails, as `up` would, if two teammates' patterns cross.
-    pub fn new(mut members: Vec<(Name, Rights)>, shared: Vec<Pattern>, case: Case) -> Result<PlannedTeam> {
-        let mut team: Vec<_> = members.iter_mut().map(|(name, rights)| (&*name, rights)).collect();
+    pub fn new(
+        mut members: Vec<(Name, Rights)>,
+        shared: Vec<Pattern>,
+        case: Case,
+    ) -> Result<PlannedTeam> {
+        let mut team: Vec<_> = members
+            .iter_mut()
+            .map(|(name, rights)| (&*name, rights))
+            .collect();
         rank(&mut team, &[&shared], case)?;
-        Ok(PlannedTeam { members, shared, case })
+        Ok(PlannedTeam {
+            members,
+            shared,
+            case,
+        })
     }
 
     pub fn policy(&self) -> Policy<'_> {

@@ -96,7 +96,7 @@ impl Rights {
             .collect()
     }
 
-        /// Tells whether `up` has assigned it files of its own.
+    /// Tells whether `up` has assigned it files of its own.
     pub fn has_patterns(&self) -> bool {
         let is_dealt = |claim: &Claim| claim.origin == Origin::Dealt;
         !self.owns.iter().all(Pattern::excludes) || self.claims.iter().any(is_dealt)
@@ -301,7 +301,7 @@ impl<'a> Policy<'a> {
                 })
             }
             Holder::Nobody if rights.is_task() => Verdict::Allowed,
-Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
+            Holder::Nobody if rights.mode == Mode::Scratch => Verdict::Claims,
             Holder::Nobody if rights.claims_by_writing() && !is_excluded() => Verdict::Claims,
             Holder::Nobody => Verdict::Denied(Denial::Unowned),
         }

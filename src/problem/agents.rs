@@ -84,7 +84,7 @@ pub enum Agents<'a> {
         command: &'a str,
     },
     UnknownHost {
- typed: &'a str,
+        typed: &'a str,
         hosts: Vec<&'a str>,
     },
     NoTask {
@@ -277,13 +277,13 @@ Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
             .suggest(format!("To have {name} go on"), go_on)
-            .hint("To take the work as it is, add --unfinished."),
+            .hint("To take the work as it is, add --unfinished --commit."),
             Agents::WorkAwaitsAnswer { name } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent needs an answer from you"
             ))
             .suggest("To read what it said", command!["teamtree", "wait", name])
             .hint(answer(name))
-            .hint("To take the work as it is, add --unfinished."),
+            .hint("To take the work as it is, add --unfinished --commit."),
             Agents::AgentAsks { name } => Error::unfinished(format!(
                 "{name}'s agent needs you: it has ended without saying that it is done"
             ))
@@ -309,14 +309,8 @@ Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 let hint = allow.map(|line| {
                     Hint::run(
                         format!("To let it, put {line} in teamtree.toml, and run"),
-                        command!["teamtree", "up", name],
+                        command!["teamtree", "send", name, "That is allowed now. Go on."],
                     )
-                    .then(command![
-                        "teamtree",
-                        "send",
-                        name,
-                        "That is allowed now. Go on."
-                    ])
                 });
                 Error::unfinished(format!(
                     "{name}'s agent has changed nothing, and was denied: {denied}"

@@ -12,9 +12,14 @@ use crate::{command, text};
 /// Something that teamtree or git has recorded is missing, damaged or out of date.
 #[macro_rules_derive(super::IntoError)]
 pub enum Records<'a> {
-/// A command that is for one teammate was run outside the worktrees, and without a name.
-NobodyNamed { verb: &'a str, known: Vec<&'a Name>, },
-ShellIsATeammates { name: &'a Name, },
+    /// A command that is for one teammate was run outside the worktrees, and without a name.
+    NobodyNamed {
+        verb: &'a str,
+        known: Vec<&'a Name>,
+    },
+    ShellIsATeammates {
+        name: &'a Name,
+    },
     NotARepository {
         folder: &'a Path,
     },
@@ -72,12 +77,15 @@ impl Records<'_> {
                     true => "There are no teammates.".to_owned(),
                     false => format!("The teammates are {}.", text::list(known)),
                 };
-                Error::usage(format!("outside a teammate's worktree, `{verb}` needs a name")).hint(hint)
+                Error::usage(format!(
+                    "outside a teammate's worktree, `{verb}` needs a name"
+                ))
+                .hint(hint)
             }
-            Records::ShellIsATeammates { name } => {
-                Error::usage(format!("this shell was opened for {name}, and acts as that teammate anywhere"))
-                    .suggest("To go back to your own shell", command!["exit"])
-            }
+            Records::ShellIsATeammates { name } => Error::usage(format!(
+                "this shell was opened for {name}, and acts as that teammate anywhere"
+            ))
+            .suggest("To go back to your own shell", command!["exit"]),
             Records::NotARepository { folder } => Error::failed(format!(
                 "{} is not in a git repository",
                 text::path(folder)

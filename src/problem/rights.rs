@@ -36,8 +36,8 @@ pub enum Rights<'a> {
         path: &'a RepoPath,
     },
     /// A reset has taken commits into the branch, and has left their changes out of its files.
-UndoneByReset {
- name: &'a Name,
+    UndoneByReset {
+        name: &'a Name,
         paths: Vec<&'a RepoPath>,
     },
     ReadOnly {
@@ -215,7 +215,7 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner)
             )),
         ),
         Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {
- let give = transfer("give", name, paths);
+            let give = transfer("give", name, paths);
             match seen {
                 Owner::CanGiveThem => (format!("{owner} owns it"), Some(hand_over(owner, give))),
                 Owner::Unseen => (format!("{owner} owns it"), Some(share(owner, give))),

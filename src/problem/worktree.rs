@@ -14,8 +14,10 @@ use crate::{command, text};
 /// Something in a checkout keeps teamtree from merging, moving or removing it.
 #[macro_rules_derive(super::IntoError)]
 pub enum Checkout<'a> {
-/// `remove` has kept these teammates.
-WorkWouldGo { names: Vec<&'a Name>, },
+    /// `remove` has kept these teammates.
+    WorkWouldGo {
+        names: Vec<&'a Name>,
+    },
     /// Git, when run in `top`, works on other files or on none.
     GitLooksElsewhere {
         top: &'a Path,

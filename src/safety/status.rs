@@ -238,6 +238,16 @@ impl WorktreeStatus {
         )
     }
 
+    /// Tells whether it is in a merge on its branch that lacks nothing but the commit.
+    pub fn is_merge_resolved(&self) -> bool {
+        self.inspection().is_ok_and(|seen| {
+            let mut changes = seen.status.changes.iter();
+            seen.operation == Some("merge")
+                && seen.head.branch == Some(self.mate.branch())
+                && changes.all(|change| change.kind != ChangeKind::Unmerged)
+        })
+    }
+
     /// Tells why no commit can simply be added to the branch, if none can.
     pub fn out_of_order(&self) -> Option<Error> {
         if self.is_busy {

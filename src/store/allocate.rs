@@ -41,7 +41,7 @@ impl Worktree {
             setup: None,
             runs_commands: true,
             carries: true,
-follows_guess: false,
+            follows_guess: false,
             sparse: Vec::new(),
             seat: None,
         }

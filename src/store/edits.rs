@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
-use crate::paths::TEAM_FILE;
 use super::{Crew, Declared, RepoSet, Settings, State, Teammate, layers};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::names::Name;
 use crate::ownership::{Existing, Pattern};
 use crate::paths::RepoPath;
+use crate::paths::TEAM_FILE;
 use crate::system::disk;
 
 /// The team file as it is now, where that differs from what `up` has read.

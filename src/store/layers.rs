@@ -1,10 +1,10 @@
 //! Works out the settings of each of a team's several repositories, from the team's file and from
 //! the one that the repository has of its own.
 
-use crate::paths::TEAM_FILE;
 use super::{RepoSet, split};
 use crate::config::{Strategy, TeamFile, Template};
 use crate::error::{Error, Result};
+use crate::paths::TEAM_FILE;
 use crate::shell::run_in;
 use crate::text;
 

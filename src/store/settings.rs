@@ -73,10 +73,16 @@ impl Settings {
             ("teardown", self.teardown != other.teardown),
             ("into", self.into != other.into),
             ("branch", self.branch != other.branch),
-            ("remote-ownership", self.remote_ownership != other.remote_ownership),
+            (
+                "remote-ownership",
+                self.remote_ownership != other.remote_ownership,
+            ),
             ("root", self.root != other.root),
             ("spares", self.spares != other.spares),
-            ("spare-megabytes", self.spare_megabytes != other.spare_megabytes),
+            (
+                "spare-megabytes",
+                self.spare_megabytes != other.spare_megabytes,
+            ),
             ("spare-days", self.spare_days != other.spare_days),
             ("env", self.env != other.env),
             ("carry", self.carry != other.carry),
@@ -214,9 +220,9 @@ impl From<&TeamFile> for Settings {
             agent: file.agent.as_ref().map(Agent::from),
             allow: file.allow.clone(),
             fence: file.fence,
- is_guessed: false,
- carry: CarrySettings {
- copy: file.carry.copy.clone(),
+            is_guessed: false,
+            carry: CarrySettings {
+                copy: file.carry.copy.clone(),
                 link: file.carry.link.clone(),
                 skip: file.carry.skip.clone(),
                 disposable: file.carry.disposable.clone(),

@@ -236,10 +236,16 @@ impl Census {
 }
 
 fn is_shell(system: &System, pid: Pid) -> bool {
-    const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu", "pwsh"];
-    let program = system.process(pid).and_then(|process| process.exe()?.file_name()?.to_str());
+    const SHELLS: [&str; 9] = [
+        "sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu", "pwsh",
+    ];
+    let program = system
+        .process(pid)
+        .and_then(|process| process.exe()?.file_name()?.to_str());
     // Some systems put the version after the name, as in `zsh-5.9`.
-    program.and_then(|name| name.split('-').next()).is_some_and(|name| SHELLS.contains(&name))
+    program
+        .and_then(|name| name.split('-').next())
+        .is_some_and(|name| SHELLS.contains(&name))
 }
 
 /// A commit may start `git gc` in the background. That sits in the worktree, and uses no file of it.

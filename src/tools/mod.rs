@@ -48,8 +48,10 @@ pub struct Tool {
     pub install: String,
     /// This replaces `install` in a project that has no lock file.
     pub install_unlocked: String,
-    pub test: String,
-    pub build: String,
+    /// The first of these that fits the project runs its tests. `ops/init` knows JavaScript's and Python's.
+    pub tests: Vec<Test>,
+    /// The commands that a headless agent needs, each by its first words.
+    pub allow: Vec<String>,
     /// Patterns of the ignored files that a worktree needs, in gitignore syntax.
     pub settings: Names,
     /// Patterns of the files in which a running session keeps its state. They are never carried.
@@ -76,6 +78,17 @@ pub struct Tool {
     pub advice: String,
 }
 
+/// One way to run a project's tests. A condition that is empty always holds.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Test {
+    pub run: String,
+    /// The project tracks a file with one of these names or paths. Each may have one `*`.
+    pub if_file: String,
+    /// A manifest has this text in it.
+    pub if_text: String,
+}
+
 /// Names with spaces between them. Each may have one `*`.
 #[derive(Default, Deserialize)]
 pub struct Names(String);
@@ -90,7 +103,8 @@ impl Names {
     }
 }
 
-fn fits(pattern: &str, name: &[u8]) -> bool {
+/// Matches a name against a pattern that may have one `*`.
+pub fn fits(pattern: &str, name: &[u8]) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.starts_with(start.as_bytes()) && name.ends_with(end.as_bytes()),
         None => name == pattern.as_bytes(),

@@ -109,7 +109,7 @@ impl<'a> Trial<'a> {
                 && trial.team == model.team
                 && trial.lead == model.lead
                 && trial.carries == model.carries
-&& trial.follows_guess == model.follows_guess
+                && trial.follows_guess == model.follows_guess
                 && home.is_none_or(|(name, _)| trial.name == *name)
         };
         for worktree in state.trials.iter().filter(fits) {
@@ -173,7 +173,7 @@ impl<'a> Trial<'a> {
             &state,
         );
         worktree.carries = model.carries;
-worktree.follows_guess = model.follows_guess;
+        worktree.follows_guess = model.follows_guess;
         if let Some((seat, (_, home))) = model.seat.clone().zip(home) {
             together::seat(
                 ws,
@@ -184,7 +184,7 @@ worktree.follows_guess = model.follows_guess;
                 },
                 &state,
             )?;
-            }
+        }
         state.trials.push(worktree.clone());
         let mut settings = state.settings(&worktree).clone();
         if worktree.seat.is_some() {

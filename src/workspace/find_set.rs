@@ -5,7 +5,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::paths::TEAM_FILE;
 use super::Workspace;
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
@@ -13,6 +12,7 @@ use crate::git::Location;
 use crate::limits;
 use crate::names::{Name, Team};
 use crate::paths::RepoPath;
+use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{RepoSet, State, Store};
 use crate::system::disk;
@@ -184,11 +184,7 @@ impl Workspace {
         let is_meant = |set: &RepoSet| team.is_none() && set.leads().contains(lead);
         let up = state.teammates().filter_map(|it| it.set()).filter(is_meant);
         let up = up.min_by_key(|set| set.folder() != *lead);
-        let read = |folder: &Path| {
-            TeamFile::read(&folder.join(TEAM_FILE))
-                .ok()
-                .flatten()
-        };
+        let read = |folder: &Path| TeamFile::read(&folder.join(TEAM_FILE)).ok().flatten();
         let own = read(lead).unwrap_or_default();
         if up
             .as_ref()

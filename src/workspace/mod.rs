@@ -26,8 +26,8 @@ use crate::system::disk;
 pub enum Progress<'a> {
     Working(&'a str),
     /// Something that the user should know before the long work begins.
-Notice(&'a str),
-/// A line that a teammate's command printed.
+    Notice(&'a str),
+    /// A line that a teammate's command printed.
     Output(&'a Name, &'a [u8]),
     /// A command of the user's is about to take over the terminal, in this folder.
     Handover(&'a Path),

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::slice;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use crate::paths::TEAM_FILE;
 use super::{Admin, Progress, Workspace};
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
 use crate::names::{Id, Name};
+use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{RepoSet, State, Teammate, Worktree, seat};
 

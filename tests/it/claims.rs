@@ -94,7 +94,9 @@ fn a_teammate_cannot_widen_its_rights() {
     }
     repo.fails("cd $T/r; teamtree up r --mode write", 3);
     repo.fails("cd $T/r; teamtree claim r d", 3);
-    repo.sh(r#"for top in . $T/w; do put $top/teamtree.toml 'shared = "**"'; done"#);
+    repo.sh(
+        r#"put $T/w/teamtree.toml 'shared = "**"'; put teamtree.toml 'teammates.w.owns = "**"'"#,
+    );
     repo.sh("cd $T/w; teamtree up; teamtree give x a/g");
 
     assert_eq!(owner(&repo, "b/f"), "x");

@@ -282,15 +282,24 @@ fn gits_config_is_as_it_was_once_the_team_has_gone() {
             "git clone -q --bare . $S/bare; cd $S/bare",
             "git rev-parse --is-bare-repository | grep true",
         ),
-        (submodule, "git -C .. submodule update; teamtree up x=b/"),
+        (submodule, "git -C .. submodule update"),
     ] {
         Sandbox::new().sh(&format!(
             r#"{lead}; git worktree add -q --detach $S/own; before=$(git config --list --local | sort)
             teamtree up w=a/; {meanwhile}; w=$(teamtree path w)
             test "$(git -C $w rev-parse --show-toplevel)" = $w
+            put $w/b/f x; git -C $w commit -qam x 2>&1 | grep 'may not write'; git -C $w checkout -q .
             test "$(git -C $S/own rev-parse --show-toplevel)" = $S/own
             teamtree cleanup
             test "$(git config --list --local | sort)" = "$before""#
         ));
     }
+}
+
+#[test]
+fn a_submodule_with_a_team_can_be_moved() {
+    Sandbox::new().sh(
+        "git init -q $S/outer; cd $S/outer; git submodule add -q $S/repo sub; save
+        (cd sub; teamtree up w=a/); git mv sub moved; git status; git -C moved status",
+    );
 }

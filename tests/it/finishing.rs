@@ -217,7 +217,7 @@ fn a_lost_session_starts_anew_with_the_task_and_all_answers() {
 fn a_command_that_was_stopped_goes_on_with_its_message() {
     let repo = with_command(
         "",
-        r#"if [ "$1" = second ] && mkdir $S/once; then sleep 600; fi; echo "$1" >> a/f"#,
+        r#"if [ "$1" = second ] && mkdir $S/once; then exec sleep 600; fi; echo "$1" >> a/f"#,
     );
     repo.sh("teamtree start w --headless --task first; teamtree wait; teamtree send w second");
     repo.await_file("once");
@@ -465,4 +465,44 @@ fn in_a_pane_what_is_left_at_done_is_committed_when_the_turn_ends() {
     repo.sh(CLOSE_PANES);
 
     repo.assert_prints("cat $S/answer; git log -1 --format=%s teamtree/w", "Fixed");
+}
+
+#[test]
+fn teamtree_commits_a_merge_that_the_agent_has_resolved() {
+    let repo = Sandbox::with_w()
+        .after("work w a/f mine; land a/f theirs; teamtree sync w --with main || true");
+    repo.fails("cd $T/w; teamtree done", 5)
+        .says("in the middle of a merge");
+
+    repo.sh("cd $T/w; put a/f both; git add a/f; put a/new new; teamtree done Resolved");
+
+    repo.assert_prints("teamtree cleanup > /dev/null; cat a/f a/new", "both\nnew");
+}
+
+#[test]
+fn the_hint_for_unfinished_work_takes_its_uncommitted_files_too() {
+    let repo = Sandbox::with_w().with_program("claude", "echo half > a/f");
+    repo.fails("teamtree start w --task Go --land", 5);
+
+    let refusal = repo
+        .fails("teamtree merge", 5)
+        .says("add --unfinished --commit");
+
+    assert!(!refusal.stderr.contains("merge --commit"), "{refusal:?}");
+    repo.assert_prints(
+        "teamtree cleanup --unfinished --commit > /dev/null; cat a/f",
+        "half",
+    );
+}
+
+#[test]
+fn copilot_gets_its_hooks_even_where_nothing_is_carried() {
+    let repo = Sandbox::new().with_program(
+        "copilot",
+        r#"for word; do case $word in --plugin-dir=*) cp "${word#*=}/hooks.json" $S/;; esac; done; teamtree done"#,
+    );
+
+    repo.sh("teamtree up w --no-carry; teamtree start w --task Go --land");
+
+    repo.sh("grep 'hook copilot' $S/hooks.json");
 }

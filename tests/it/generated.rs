@@ -49,16 +49,23 @@ fn each_command_is_in_one_group_of_the_help() {
 }
 
 #[test]
-fn the_help_opens_with_the_four_commands_that_everyone_needs() {
-    let help = Sandbox::empty().sh("teamtree --help");
+fn the_help_shows_the_commands_for_every_day_and_all_on_request() {
+    let repo = Sandbox::empty();
+    let listed = |help: &str| -> Vec<String> {
+        let (commands, _) = help.split_once("Options:").unwrap();
+        let entries = commands.lines().filter(|line| line.starts_with("  "));
+        entries
+            .map(|line| line.split_whitespace().next().unwrap().to_owned())
+            .collect()
+    };
 
-    let entries = help.lines().filter(|line| line.starts_with("  "));
-    let names = entries.filter_map(|line| line.split_whitespace().next());
+    let help = repo.sh("teamtree help --all");
 
-    assert!(
-        names.take(4).eq(["init", "up", "status", "cleanup"]),
-        "{help}"
+    assert_eq!(
+        listed(&repo.sh("teamtree --help")).join(" "),
+        "new status cd diff land remove undo init up start cleanup"
     );
+    assert_eq!(listed(&help).len(), commands().len());
     assert!(help.lines().all(|line| line.len() <= 100), "{help}");
 }
 
@@ -67,7 +74,7 @@ fn the_command_reference_is_the_help_and_each_has_an_example() {
     let repo = Sandbox::empty();
     let mut page = format!(
         "# Commands\n\nGenerated from `--help`.\n\n```text\n{}\n```\n",
-        repo.sh("teamtree -h")
+        repo.sh("teamtree help --all")
     );
     for name in commands().iter().map(clap::Command::get_name) {
         let help = repo.sh(&format!("teamtree {name} -h"));

@@ -219,7 +219,7 @@ fn no_host_is_started_on_a_strangers_hooks() {
 #[test]
 fn an_agent_that_cannot_run_is_refused_before_anything_is_made() {
     let cases = [
-        ("[teammates.w]", 2, "w has no agent"),
+        ("[teammates.w]", 2, "no coding agent is installed"),
         ("agent = 'codx'\n[teammates.w]", 2, "Did you mean `codex`?"),
         ("agent = 'codex'\n[teammates.w]", 2, "w has no task"),
         (

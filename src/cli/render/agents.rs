@@ -74,9 +74,9 @@ impl Render for start::Report {
             rivals(page, &land.rivals);
             land.cleanup.iter().for_each(|it| it.render(page));
             land.push.iter().for_each(|it| it.render(page));
-if land.untested {
-not_tested(page);
-}
+            if land.untested {
+                not_tested(page);
+            }
         } else {
             page.table(&[], rows);
             guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
@@ -92,7 +92,11 @@ not_tested(page);
 }
 
 pub fn not_tested(page: &mut Page) {
-    page.labelled(WARN, "The work was not tested: ", "no `verify` has run on it.");
+    page.labelled(
+        WARN,
+        "The work was not tested: ",
+        "no `verify` has run on it.",
+    );
 }
 
 impl Render for wait::Report {

@@ -31,8 +31,8 @@ fn landings(page: &mut Page, landed: &[Landing]) {
         rewritten,
         regenerated,
         install,
- ..
- } in landed
+        ..
+    } in landed
     {
         let range = to
             .map(|to| format!(", {}..{}", from.short(), to.short()))

@@ -35,7 +35,11 @@ impl Render for owner::Report {
         };
         page.table(&[], self.paths.iter().map(row));
         if self.paths.iter().any(|entry| entry.from_team_file) {
-            page.labelled(DIM, "No team is up, so this is what teamtree.toml says.", "");
+            page.labelled(
+                DIM,
+                "No team is up, so this is what teamtree.toml says.",
+                "",
+            );
         }
     }
 }

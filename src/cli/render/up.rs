@@ -104,7 +104,7 @@ fn files(mate: &Allocation) -> String {
     }
     match mate.identity.mode {
         Mode::Write if all.is_empty() && mate.task => "(a task)".into(),
-Mode::Write if all.is_empty() => "(what it writes first)".into(),
+        Mode::Write if all.is_empty() => "(what it writes first)".into(),
         Mode::Write => text::list(all),
         mode => format!("({mode})"),
     }

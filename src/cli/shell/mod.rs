@@ -11,7 +11,8 @@ use super::args::{Cli, Shell};
 const VARIABLE: &str = "TEAMTREE_COMPLETE";
 
 /// zsh has no completion at all until this has run.
-const START_ZSH_COMPLETION: &str = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }\n";
+const START_ZSH_COMPLETION: &str =
+    "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }\n";
 
 /// Exits if this run is a shell's call for completions.
 pub fn answer_completion() {

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-pub use self::shell::{entry as shell_entry, prepare_session};
+pub use self::shell::{as_written, entry as shell_entry, prepare_session};
 use super::allowed::{Allowed, ON_FILES};
 use super::event::{Caller, Event, Identity, Reply, Turn, Verdict};
 use super::host::{

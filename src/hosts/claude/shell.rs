@@ -91,6 +91,14 @@ pub fn rewrite(command: &ShellCommand) -> Option<String> {
     Some(preamble + command.line)
 }
 
+/// Returns a command as the agent wrote it, without the comment that [`rewrite`] puts before it.
+pub fn as_written(line: &str) -> &str {
+    let marked = line
+        .strip_prefix(COMMENT)
+        .and_then(|rest| rest.split_once('\n'));
+    marked.map_or(line, |(_, command)| command)
+}
+
 fn cd_and_export(command: &ShellCommand) -> String {
     let mut lines = format!("cd {}\n", text::quote_path(command.folder));
     if !command.variables.is_empty() {

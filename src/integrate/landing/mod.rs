@@ -27,7 +27,7 @@ use crate::problem::Checkout;
 use crate::safety::branch::{Moved, move_branch};
 use crate::safety::joint;
 use crate::store::journal::step;
-use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, log, Teammate};
+use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, Teammate, log};
 use crate::text;
 use crate::workspace::Workspace;
 

@@ -117,7 +117,9 @@ impl Plan {
             plan.blame_since(known, assessment);
         }
         // Without the team file, it is not known what must pass before the work lands.
-        let mut checks = movers.iter().map(|(mover, _)| survey.state.check_team_file(mover.mate()));
+        let mut checks = movers
+            .iter()
+            .map(|(mover, _)| survey.state.check_team_file(mover.mate()));
         plan.stops.extend(checks.find_map(Result::err));
         while let Some(&(first, _)) = movers.first() {
             let has_same_target =
@@ -150,7 +152,7 @@ impl Plan {
     /// that they build on. It does not ask whether the work is finished, or may land.
     pub fn combine(survey: &Survey, model: &Teammate, mates: &[&Teammate]) -> Result<Route> {
         survey.state.check_team_file(model)?;
-let mut wanted = Vec::new();
+        let mut wanted = Vec::new();
         for assessment in survey.select(mates) {
             for name in survey.with_prerequisites(assessment)? {
                 wanted.push(survey.state.get(name)?);
@@ -227,7 +229,8 @@ let mut wanted = Vec::new();
             let (name, leaks) = (assessment.name(), &leaks);
             self.stops.push(Secret::SecretCopied { name, leaks }.into());
         }
-        if !left.is_empty() {
+        // The stop for an agent that has not finished tells of its files too.
+        if !left.is_empty() && assessment.cut_short.is_none() {
             self.stops.extend(status.unfinished());
         }
 

@@ -35,14 +35,14 @@ impl<'a> Rules<'a> {
     pub fn of(state: &'a State) -> Rules<'a> {
         let mut entries = Vec::new();
         for crew in &state.crews {
-                        let (settings, shared) = match &crew.guess {
+            let (settings, shared) = match &crew.guess {
                 Some(guess) if crew.edited.is_none() => (&guess.settings, &guess.shared[..]),
                 _ => (crew.current_settings(), crew.current_shared()),
             };
             for (typed, command) in &settings.regenerate {
                 // Anyone may write such a file, so its pattern has been read with the shared ones.
                 let pattern = shared.iter().find(|pattern| pattern.text == typed.trim());
-entries.extend(pattern.map(|pattern| (&*crew.lead, pattern, command.as_str())));
+                entries.extend(pattern.map(|pattern| (&*crew.lead, pattern, command.as_str())));
             }
         }
         Rules {

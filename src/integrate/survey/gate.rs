@@ -134,7 +134,8 @@ impl Survey<'_> {
             return Ok(Some(refusal.first_hint(hint)));
         }
         // A task that has met an owner has done nothing wrong.
-        let can_drop = assessment.status.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
+        let can_drop =
+            assessment.status.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
         Ok(Some(refusal.hints(
             can_drop.then(|| problem::drop_changes(&mate.name)),
         )))
@@ -231,7 +232,7 @@ impl Survey<'_> {
         &self,
         mate: &Teammate,
         paths: impl IntoIterator<Item = &'p RepoPath> + Clone,
- ) -> Vec<Violation> {
+    ) -> Vec<Violation> {
         let policy = self.state.policy(&mate.target);
         let violation = |path: &RepoPath| match policy.may_land(&mate.name, path) {
             Verdict::Denied(denial) => Some(Violation {

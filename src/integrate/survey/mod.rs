@@ -286,12 +286,18 @@ impl<'a> Survey<'a> {
         };
         let mut overlap = Vec::new();
         for path in paths {
-            if let Some(owner) = self.assessments.iter().find(|other| is_changing(other, path))
+            if let Some(owner) = self
+                .assessments
+                .iter()
+                .find(|other| is_changing(other, path))
                 && policy.may_land(&task.name, path) == Verdict::Allowed
             {
                 let owner = owner.name().clone();
                 let denial = Denial::OwnerIsChanging { owner };
-                overlap.push(Violation { path: path.clone(), denial });
+                overlap.push(Violation {
+                    path: path.clone(),
+                    denial,
+                });
             }
         }
         overlap

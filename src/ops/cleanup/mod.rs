@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::problem::Checkout;
 use super::diff::Stat;
 use super::merge::{self, Landing, Side};
 use super::{Identity, Outcome, across, commit};
@@ -24,6 +23,7 @@ use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
+use crate::problem::Checkout;
 use crate::remote;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
@@ -196,9 +196,13 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
 /// Cleans up without merging, and counts it as a failure if a teammate stays for its work.
 pub fn remove(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let Outcome { report, error } = cleanup(ws, request, effect)?;
-    let kept = report.teammates.iter().filter(|entry| entry.action == Action::Keep);
+    let kept = report
+        .teammates
+        .iter()
+        .filter(|entry| entry.action == Action::Keep);
     let names: Vec<&Name> = kept.map(|entry| &entry.identity.name).collect();
-    let is_about_work = |problem: &Problem| matches!(problem.kind, Kind::UncommittedWork | Kind::WorkAwaitsAnswer);
+    let is_about_work =
+        |problem: &Problem| matches!(problem.kind, Kind::UncommittedWork | Kind::WorkAwaitsAnswer);
     if names.is_empty() || !error.iter().flat_map(Error::problems).all(is_about_work) {
         return Ok(Outcome::new(report, error));
     }

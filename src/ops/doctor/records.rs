@@ -1,10 +1,10 @@
 //! Checks teamtree's own records: the state, and its lines in git's config.
 
-use crate::paths::TEAM_FILE;
 use super::findings::Doctor;
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::names::Id;
+use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
 use crate::store::{Crew, Fault, Phase, Settings, State, Store, Teammate};
 use crate::system::disk;

@@ -8,6 +8,7 @@ use super::{enlist, tools};
 use crate::agents::turns::Reporter;
 use crate::agents::{AgentRecord, inbox, news};
 use crate::error::{Error, Result};
+use crate::hosts::claude;
 use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
 use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
@@ -118,7 +119,10 @@ impl<'a> Session<'a> {
                 Event::NeedsUser(_) if record.must_say_done() => {
                     record.account.note_denied(command)
                 }
-                _ => record.account.denied.retain(|denied| denied != command),
+                _ => record
+                    .account
+                    .denied
+                    .retain(|denied| denied != claude::as_written(command)),
             })
         });
     }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::call::Call;
-use crate::agents::stash;
+use crate::agents::{AgentRecord, stash};
 use crate::carry::Manifest;
 use crate::error::{Error, Result};
-use crate::hosts::{Reply, ShellCommand, Verdict, claude};
+use crate::hosts::{Allowed, Reply, ShellCommand, Verdict, claude};
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
 use crate::problem::Agents;
@@ -104,7 +104,7 @@ fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -
         .map_or(Verdict::Proceed, Verdict::ReadInstead)
 }
 
-/// Refuses `git stash`, and has any other command of a teammate's run in its worktree.
+/// Refuses `git stash` and what a headless agent must not publish, and has any other command of a teammate's run in its worktree.
 pub fn shell(
     call: &Call,
     ws: &Workspace,
@@ -114,6 +114,11 @@ pub fn shell(
 ) -> Result<Reply> {
     if stash::stashes(line) {
         return Ok(call.reply(refuse(ws, mate, Agents::SharedStash { git: mate.git() })));
+    }
+    if let Some(command) = &Allowed::of(state, mate).unnamed_publishing(line)
+        && AgentRecord::read(&ws.agents_admin(mate)?)?.must_say_done()
+    {
+        return Ok(call.reply(refuse(ws, mate, Agents::Publishes { command })));
     }
     if !mate.path.is_dir() {
         return Ok(call.reply(refuse(ws, mate, Agents::WorktreeGone { name: &mate.name })));

@@ -14,8 +14,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::shell::run_in;
 use super::project::{Project, join, parent};
+use crate::shell::run_in;
 use crate::tools::{self, Tool};
 
 /// More files of one name than this become one pattern.

@@ -1,9 +1,13 @@
 //! `init` writes a first team file, from what the repository holds.
 
+mod database;
 mod forge;
 mod history;
 mod lock_files;
+mod node;
+mod other_tools;
 mod project;
+mod python;
 mod regroup;
 mod several;
 mod team;
@@ -16,7 +20,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::paths::TEAM_FILE;
+use self::database::SharedDatabase;
 use self::history::History;
 use self::project::Project;
 pub use self::several::repositories_in;
@@ -26,6 +30,7 @@ use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::git::{Head, Location};
 use crate::names::Name;
+use crate::paths::TEAM_FILE;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Start;
 use crate::text;
@@ -33,7 +38,10 @@ use crate::workspace::{Effect, Workspace};
 
 /// There are this many spares besides the team's, so that a quick task takes none of those.
 const EXTRA_SPARES: usize = 3;
-/// A longer list is written with one item on each line.
+const ABOUT_ALLOW: &str =
+    "\n# Headless agents may run these, besides what they need of git and teamtree.
+# A command that publishes, deploys or logs in is refused, unless you name it here in full.";
+/// A longer list is broken into lines.
 const LINE_LENGTH: usize = 100;
 
 /// The team file that `init` wrote.
@@ -55,9 +63,9 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
     if let Some(set) = &ws.set {
         return several::init(ws, set, effect);
     }
-        let (lead, head, tracked) = read_lead(ws)?;
+    let (lead, head, tracked) = read_lead(ws)?;
     let project = Project::new(&lead.top, &tracked);
-// A shallow or partial clone may lack the history, which is only advice.
+    // A shallow or partial clone may lack the history, which is only advice.
     let history = head
         .commit
         .and_then(|tip| History::read(ws.repo().ok()?, tip).ok());
@@ -78,6 +86,7 @@ pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
         write_new(&path, &content)?;
     }
     let mut hints = tools.advice;
+    hints.extend(tools.database.as_ref().map(advice_on_database));
     hints.extend(lock_files::advice(&project));
     Ok(Report {
         dry_run: effect == Effect::DryRun,
@@ -103,8 +112,16 @@ pub fn guess(ws: &Workspace) -> Result<Guess> {
     let content = compose(&project, &tools, None, &[], &lock_files::shared(&project));
     Ok(Guess {
         file: TeamFile::parse(&content)?,
-        advice: Vec::new(),
+        advice: tools.database.iter().map(advice_on_database).collect(),
     })
+}
+
+fn advice_on_database(database: &SharedDatabase) -> String {
+    format!(
+        "All worktrees share the database in {}. For one each, put this under [env] in {TEAM_FILE}: {}",
+        database.file,
+        database.line()
+    )
 }
 
 /// Finds the lead checkout, with its HEAD and the files that this has.
@@ -161,11 +178,9 @@ fn compose(
     lines.push("\n# This must pass on the merged result before your branch moves.".into());
     lines.push(match &tools.verify[..] {
         [] => "# verify = \"make test\"".into(),
-        commands => format!("# verify = {}", script(commands)),
+        commands => format!("verify = {}", script(commands)),
     });
-    lines.push(
-        "\n# Headless agents may run these, besides what they need of git and teamtree.".into(),
-    );
+    lines.push(ABOUT_ALLOW.into());
     lines.push(list("allow", &Vec::from_iter(tools.allow.iter().cloned())));
     if !tools.teardown.is_empty() {
         lines.push("\n# This removes what tools have made for a worktree outside of it.".into());
@@ -187,8 +202,15 @@ fn compose(
     lines.push("\n# The agents' shell commands cannot write to any other checkout.".into());
     lines.push("fence = true".into());
     lines.push(spares(team.len()));
-    if !tools.variables.is_empty() {
+    if !tools.variables.is_empty() || tools.database.is_some() {
         lines.push("\n# These keep each teammate's tools apart from the others'.\n[env]".into());
+    }
+    if let Some(database) = &tools.database {
+        lines.push(format!(
+            "# All share the database in {}. For one each, have `setup` create it, and set:",
+            database.file
+        ));
+        lines.push(format!("# {}", database.line()));
     }
     for (name, value) in &tools.variables {
         lines.push(format!("{name} = {}", toml::Value::from(value.as_str())));
@@ -230,5 +252,14 @@ fn list(key: &str, items: &[String]) -> String {
     if on_one_line.len() <= LINE_LENGTH {
         return on_one_line;
     }
-    format!("{key} = [\n    {},\n]", text::join(quoted(), ",\n    "))
+    let mut lines = vec![String::new()];
+    for item in quoted().map(|item| format!(" {item},")) {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() || line.len() + item.len() + 3 <= LINE_LENGTH => {
+                *line += &item
+            }
+            _ => lines.push(item),
+        }
+    }
+    format!("{key} = [\n   {}\n]", lines.join("\n   "))
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::paths::RepoPath;
 use crate::system::disk;
+use crate::tools;
 
 /// The lead checkout and the files that it tracks.
 pub struct Project<'a> {
@@ -45,6 +46,28 @@ impl<'a> Project<'a> {
         let prefix = format!("{folder}/");
         let rest = &self.files[self.files.partition_point(|file| *file < prefix)..];
         &rest[..rest.partition_point(|file| file.starts_with(&prefix))]
+    }
+
+    /// Lists the files at any depth below a folder, which may be the top, by their paths from there.
+    pub fn files_below(&self, folder: &str) -> impl Iterator<Item = &str> {
+        let (files, start) = match folder {
+            "" => (&self.files[..], 0),
+            _ => (self.files_in(folder), folder.len() + 1),
+        };
+        files.iter().map(move |file| &file[start..])
+    }
+
+    /// Tells whether a file below a folder fits one of the `patterns`, which have spaces between
+    /// them. One with a `*` is for a file's name at any depth, and any other is a path.
+    pub fn has_any(&self, folder: &str, patterns: &str) -> bool {
+        patterns.split_whitespace().any(|pattern| {
+            if pattern.contains('*') {
+                let mut names = self.files_below(folder).map(last_segment);
+                names.any(|name| tools::fits(pattern, name.as_bytes()))
+            } else {
+                self.has(&join(folder, pattern))
+            }
+        })
     }
 
     /// Lists the folders that hold a file of this name. The top is the empty string.

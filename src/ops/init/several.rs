@@ -5,17 +5,18 @@
 
 use std::path::Path;
 
-use crate::paths::TEAM_FILE;
-use crate::shell::run_in;
-use super::project::{Project};
+use super::project::Project;
 use super::tools::Tools;
 use super::{Report, list, script, write_new};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::git::{Head, Location};
 use crate::names::Name;
+use crate::paths::TEAM_FILE;
+use crate::shell::run_in;
 use crate::store::RepoSet;
 use crate::system::disk;
+use crate::text;
 use crate::workspace::{Effect, Workspace};
 
 /// Lists the repositories that lie directly in a folder.
@@ -49,7 +50,13 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
             all.setup.extend(in_repo(&tools.setup));
             hints.extend(tools.advice.iter().map(|it| format!("{way}: {it}")));
         }
-        all.verify.extend(in_repo(&tools.verify));
+        let own_file = TeamFile::read(&part.here.top.join(TEAM_FILE))?.unwrap_or_default();
+        // The team's `verify` takes the place of each repository's own.
+        let own_verify = own_file
+            .verify
+            .map(|script| vec![format!("sh -ec {}", text::quote(script))]);
+        all.verify
+            .extend(in_repo(&own_verify.unwrap_or(tools.verify)));
         all.allow.extend(tools.allow);
         teammates.push(Name::first_free(&way, |it| {
             teammates.iter().all(|other| !other.clashes_with(it))
@@ -66,8 +73,8 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
         "\n# This runs in each new teammate's copy of this folder, after each repository's own `setup`.".into(),
         format!("{}setup = {}", if all.setup.is_empty() { "# " } else { "" }, or(&all.setup, "make")),
         "\n# This must pass on the merged results of all repositories before any branch moves.".into(),
-        format!("# verify = {}", or(&all.verify, "./e2e.sh")),
-        "\n# Headless agents may run these, besides what they need of git and teamtree.".into(),
+        format!("{}verify = {}", if all.verify.is_empty() { "# " } else { "" }, or(&all.verify, "./e2e.sh")),
+        super::ABOUT_ALLOW.into(),
         list("allow", &Vec::from_iter(all.allow)),
         "\n# The agents' shell commands cannot write to any other checkout.".into(),
         "fence = true".into(),

@@ -118,6 +118,13 @@ fn writes_tests_with_code(history: &History) -> bool {
     together >= OFTEN && together > alone
 }
 
+/// Notes, pictures and data say little about what a teammate is for.
+fn is_code(file: &str) -> bool {
+    const NOT_CODE: &str = "md mdx mdc rst txt adoc json yml yaml toml csv po png jpg jpeg gif svg ico webp woff woff2 ttf";
+    let ending = file.rsplit_once('.').map_or("", |(_, ending)| ending);
+    !NOT_CODE.split(' ').any(|known| known == ending)
+}
+
 fn is_test(file: &str) -> bool {
     parent(file).split('/').any(is_test_folder)
 }
@@ -256,7 +263,7 @@ fn by_size(project: &Project, history: &History, most: usize) -> Vec<Group> {
     shorten_lists(&mut shares);
     let mut groups: Vec<Group> = shares
         .iter()
-        .filter_map(|it| group_of(it, &shares))
+        .filter_map(|it| group_of(project, it, &shares))
         .collect();
     groups.sort_by(|a, b| a.folders.cmp(&b.folders));
     groups
@@ -345,9 +352,9 @@ fn shorten_lists(shares: &mut [Vec<Part>]) {
     }
 }
 
-/// Names a share after the part with the most in it, counting both files and recent commits.
+/// Names a share after the part with the most in it, counting both code and recent commits.
 /// A folder that it gets anyway needs no pattern.
-fn group_of(share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
+fn group_of(project: &Project, share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
     let has_folder_around = |folder: &String| {
         let around = shares
             .iter()
@@ -356,9 +363,20 @@ fn group_of(share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
         let nearest = around.max_by_key(|outer| outer.folder.len());
         nearest.is_some_and(|outer| share.iter().any(|own| own.folder == outer.folder))
     };
-    let largest = share
-        .iter()
-        .min_by_key(|part| Reverse(part.size + part.commits))?;
+    let weight = |part: &&Part| {
+        let is_in_another = |file: &&String| {
+            shares.iter().flatten().any(|other| {
+                is_inside(&other.folder, &part.folder) && is_inside(file, &other.folder)
+            })
+        };
+        let files = project
+            .files_in(&part.folder)
+            .iter()
+            .filter(|file| !is_in_another(file));
+        let code = files.filter(|file| is_code(file) && !is_test(file)).count();
+        Reverse((code > 0, code + part.commits, part.size))
+    };
+    let largest = share.iter().min_by_key(weight)?;
     let all: BTreeSet<String> = share.iter().map(|part| part.folder.clone()).collect();
     let (inner, folders) = all.into_iter().partition(has_folder_around);
     Some(Group {

@@ -7,13 +7,26 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::shell::run_in;
+use super::database::{self, SharedDatabase};
+use super::other_tools::{self, Takeover};
 use super::project::{Project, join, last_segment, parent};
+use super::{node, python};
+use crate::shell::{self, run_in};
 use crate::system::disk;
+use crate::text;
 use crate::tools::{self, Tool};
-use crate::{shell, text};
 
 const VIRTUAL_ENVIRONMENTS: [&str; 3] = [".venv", "venv", "env"];
+/// The targets of a Makefile or a justfile that an agent may run, if the project has them.
+const USUAL_TARGETS: [&str; 7] = [
+    "test",
+    "check",
+    "build",
+    "lint",
+    "fmt",
+    "format",
+    "typecheck",
+];
 
 /// What the team file should say about the project's tools.
 #[derive(Default)]
@@ -26,13 +39,17 @@ pub struct Tools {
     /// The commands that test, build and install, each by its first words.
     pub allow: IndexSet<String>,
     pub variables: IndexMap<String, String>,
+    pub database: Option<SharedDatabase>,
     /// What the user may want to add to `setup`, as whole sentences.
     pub advice: Vec<String>,
 }
 
 impl Tools {
     pub fn detect(project: &Project) -> Tools {
-        let mut tools = Tools::default();
+        let mut tools = Tools {
+            database: database::find(project),
+            ..Tools::default()
+        };
         let languages = tools::all().map(|tool| tool.language.as_str());
         for language in IndexSet::<&str>::from_iter(languages.filter(|it| !it.is_empty())) {
             let rivals = Vec::from_iter(tools::all().filter(|tool| tool.language == language));
@@ -49,11 +66,18 @@ impl Tools {
                 tools.keep_state_apart(tool);
             }
         }
-        let makefile = project.read("Makefile");
-        if makefile.lines().any(|it| it.starts_with("test:")) {
-            tools.verify = vec!["make test".into()];
-            tools.allow.insert("make test".into());
+        tools.add_targets("make", &project.read("Makefile"));
+        tools.add_targets(
+            "just",
+            &(project.read("justfile") + &project.read("Justfile")),
+        );
+        if let Some(takeover) = other_tools::find(project) {
+            tools.take_over(project, takeover);
         }
+        let for_any_project = tools::named("any-project").into_iter();
+        tools
+            .allow
+            .extend(for_any_project.flat_map(|tool| tool.allow.clone()));
         tools
     }
 
@@ -72,7 +96,7 @@ impl Tools {
         }
         for folder in main {
             if let Some(tool) = choose(project, rivals, folder) {
-                self.add(tool, folder, is_locked(project, tool, folder));
+                self.add(project, tool, folder);
             }
         }
         if !others.is_empty() && rivals.iter().any(|tool| !tool.install.is_empty()) {
@@ -83,42 +107,76 @@ impl Tools {
         }
     }
 
-    fn add(&mut self, tool: &Tool, folder: &str, is_locked: bool) {
-        self.verify.push(run_in(folder, &tool.test));
+    fn add(&mut self, project: &Project, tool: &Tool, folder: &str) {
+        let Some((install, test)) = commands_of(project, tool, folder) else {
+            return;
+        };
         if !tool.copy.is_empty() {
             self.copy.push(format!("/{}/", join(folder, &tool.copy)));
         }
-        let scripts = [
-            &tool.test,
-            &tool.build,
-            &tool.install,
-            &tool.install_unlocked,
-        ];
-        for words in scripts
-            .into_iter()
-            .flat_map(|script| shell::commands(script))
-        {
-            // An option ends the first words, unless it is the `-m` that names what Python runs.
-            let is_kept =
-                |word: &&String| *word == "-m" || !word.starts_with(['-', '/']) && *word != "./...";
-            self.allow
-                .insert(text::join(words.iter().take_while(is_kept), " "));
-        }
-        self.allow.shift_remove("");
+        self.allow.extend(tool.allow.iter().cloned());
         self.keep_state_apart(tool);
-        let install = match is_locked || tool.install_unlocked.is_empty() {
-            true => &tool.install,
-            false => &tool.install_unlocked,
-        };
-        let Some(program) = install.split_whitespace().next() else {
+        let missing = install
+            .iter()
+            .chain(&test)
+            .find_map(|script| missing_program(script));
+        let (install, test) = (
+            install.map(|it| run_in(folder, &it)),
+            test.map(|it| run_in(folder, &it)),
+        );
+        let Some(program) = missing else {
+            self.setup.extend(install);
+            self.verify.extend(test);
             return;
         };
-        let install = run_in(folder, install);
-        if which::which(program).is_ok() {
-            self.setup.push(install);
-        } else {
+        let for_setup = install.map(|script| format!("`{script}` to `setup`"));
+        let for_verify = test.map(|script| format!("`{script}` to `verify`"));
+        let steps = text::join(for_setup.into_iter().chain(for_verify), ", and ");
+        self.advice.push(format!(
+            "{program} is not installed here. Once it is, add {steps}."
+        ));
+    }
+
+    /// Allows the usual targets of a Makefile or a justfile. Its `test` does if nothing else has tests.
+    ///
+    /// Elsewhere that target tends to need more than `setup` installs, such as a linter or a
+    /// virtual environment that is active.
+    fn add_targets(&mut self, program: &str, file: &str) {
+        let has_target = |target: &&str| {
+            let mut rests = file.lines().filter_map(|line| line.strip_prefix(*target));
+            rests.any(|rest| rest.trim_start().starts_with(':') && !rest.contains(":="))
+        };
+        for target in USUAL_TARGETS.into_iter().filter(has_target) {
+            let command = format!("{program} {target}");
+            if target == "test" && self.verify.is_empty() && missing_program(&command).is_none() {
+                self.verify.push(command.clone());
+            }
+            self.allow.insert(command);
+        }
+    }
+
+    fn take_over(&mut self, project: &Project, takeover: Takeover) {
+        let file = takeover.file;
+        let is_among_theirs = |install: &String| {
+            let mut commands = shell::commands(install).into_iter();
+            commands.any(|words| {
+                words
+                    .first()
+                    .is_some_and(|program| program != "cd" && takeover.runs(project, program))
+            })
+        };
+        self.setup.retain(|install| !is_among_theirs(install));
+        self.setup.extend(takeover.setup);
+        self.teardown.extend(takeover.teardown);
+        self.copy.extend(takeover.copy);
+        if !takeover.verify.is_empty() {
+            self.verify = takeover.verify;
+        }
+        self.advice
+            .push(format!("The set-up in {file} has been taken over."));
+        for step in takeover.left_out {
             self.advice.push(format!(
-                "{program} is not installed here. Once it is, add `{install}` to `setup`."
+                "`{step}` is left out, since it works only in that tool."
             ));
         }
     }
@@ -142,10 +200,62 @@ impl Tools {
             return false;
         };
         self.copy.push(format!("/{name}/"));
-        self.verify.push(format!("{name}/bin/python -m pytest"));
-        self.allow.extend(self.verify.last().cloned());
+        self.verify.extend(python::with_copy(project, name));
+        self.allow.extend(
+            ["python", "pytest", "pip install"].map(|command| format!("{name}/bin/{command}")),
+        );
         true
     }
+}
+
+/// Returns the commands that install and that test, as far as the folder has a use for each.
+fn commands_of(
+    project: &Project,
+    tool: &Tool,
+    folder: &str,
+) -> Option<(Option<String>, Option<String>)> {
+    let install = match is_locked(project, tool, folder) || tool.install_unlocked.is_empty() {
+        true => &tool.install,
+        false => &tool.install_unlocked,
+    };
+    let manager = install.split(' ').next().unwrap_or_default();
+    let test = match tool.language.as_str() {
+        "python" => {
+            let commands = match manager {
+                "python3" => python::with_pip(project, folder)?,
+                _ => python::with_manager(project, folder, manager, install),
+            };
+            return Some((Some(commands.install), commands.test));
+        }
+        "js" => node::test_command(project, folder, manager),
+        _ => test_from_table(project, tool, folder),
+    };
+    Some(((!install.is_empty()).then(|| install.clone()), test))
+}
+
+fn test_from_table(project: &Project, tool: &Tool, folder: &str) -> Option<String> {
+    let manifests = text::join(
+        tool.manifests
+            .iter()
+            .map(|name| project.read(&join(folder, name))),
+        "\n",
+    );
+    let fits = |test: &&tools::Test| {
+        let has_files = test.if_file.is_empty() || project.has_any(folder, &test.if_file);
+        has_files && manifests.contains(&test.if_text)
+    };
+    Some(tool.tests.iter().find(fits)?.run.clone())
+}
+
+/// Finds a program that a script needs and `PATH` lacks. A path is the project's own, or is installed.
+fn missing_program(script: &str) -> Option<String> {
+    let commands = shell::commands(script).into_iter();
+    let mut programs = commands.filter_map(|words| {
+        words
+            .into_iter()
+            .find(|word| !word.is_empty() && !word.contains('='))
+    });
+    programs.find(|program| !program.contains('/') && which::which(program).is_err())
 }
 
 /// Picks the tool that a folder uses, among the package managers of one language.

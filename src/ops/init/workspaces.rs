@@ -37,17 +37,15 @@ fn member_globs(project: &Project) -> Vec<String> {
     ]
     .concat();
 
-    // In these two files every word is tried as a glob. The others match no folder.
-    let pnpm = project.read("pnpm-workspace.yaml");
-    let pnpm_packages = pnpm
-        .lines()
-        .skip_while(|line| !line.starts_with("packages:"))
-        .skip(1)
-        .take_while(|line| !line.starts_with(char::is_alphabetic));
-    let go_work = project.read("go.work");
-    let lines = pnpm_packages.chain(go_work.lines());
-    let words = lines.flat_map(str::split_whitespace);
-    globs.extend(words.map(|word| word.trim_matches(['"', '\'']).to_owned()));
+    let pnpm = serde_norway::from_str(&project.read("pnpm-workspace.yaml")).unwrap_or_default();
+    globs.extend(strings_at(&pnpm, "/packages"));
+    // Every word of this file is tried as a glob. The others match no folder.
+    globs.extend(
+        project
+            .read("go.work")
+            .split_whitespace()
+            .map(str::to_owned),
+    );
     globs
 }
 

@@ -1,6 +1,7 @@
 //! Runs an agent in the user's own terminal, as `teamtree new` does.
 
 use super::orders;
+use crate::command;
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::integrate::Survey;
@@ -9,7 +10,6 @@ use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::system::{child, interrupt};
 use crate::workspace::Workspace;
-use crate::command;
 
 /// Runs the agent that `start` has asked for, and returns its supervisor's exit status.
 pub fn attend(ws: &Workspace, name: &Name) -> Result<u8> {

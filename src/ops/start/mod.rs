@@ -42,8 +42,8 @@ use crate::workspace::{Effect, Progress, Workspace};
 pub struct Report {
     pub dry_run: bool,
     /// What teamtree has found out about the project, if the team has no file.
-pub guessed: Option<Guessed>,
-/// What `up` did, if any teammate had to be brought up.
+    pub guessed: Option<Guessed>,
+    /// What `up` did, if any teammate had to be brought up.
     pub up: Option<up::Report>,
     /// The settings files that teamtree's hooks were put in.
     pub installed: Vec<DiskPath>,
@@ -65,7 +65,10 @@ pub struct Guessed {
 impl Display for Guessed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |script: &String| text::printable(script.replace('\n', "; ").as_bytes());
-        write!(f, "There is no {TEAM_FILE}, so teamtree goes by the project's files.")?;
+        write!(
+            f,
+            "There is no {TEAM_FILE}, so teamtree goes by the project's files."
+        )?;
         match &self.setup {
             Some(script) => write!(f, "\nSetup: `{}`. ", shown(script))?,
             None => writeln!(f)?,
@@ -96,7 +99,7 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         guessed: None,
-up: None,
+        up: None,
         installed: Vec::new(),
         teammates: Vec::new(),
         session: None,
@@ -123,7 +126,9 @@ up: None,
     }
     let (mut request, _reservation) = with_names(ws, request, effect)?;
     if let Some(guess) = guess_for_new_teammates(ws, &request)? {
-        report.hints.extend(guess.advice.into_iter().map(Hint::from));
+        report
+            .hints
+            .extend(guess.advice.into_iter().map(Hint::from));
         report.guessed = Some(Guessed {
             setup: guess.file.setup.clone(),
             verify: guess.file.verify.clone(),

@@ -241,10 +241,7 @@ pub(super) fn launch(
                 .map_err(cannot("write", &path))
         };
         let mut command = supervisor_for(ws, name)?;
-        command
-            .stdin(Stdio::null())
-            .stdout(open()?)
-            .stderr(open()?);
+        command.stdin(Stdio::null()).stdout(open()?).stderr(open()?);
         let spawned = session::without_terminal(&mut command).spawn();
         spawned.map_err(|cause| child::cannot_start(&command, cause))?;
     }

@@ -9,12 +9,12 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::integrate::Verify;
 use crate::agents::record::{AgentCommand, TeamFileChoice};
 use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
+use crate::integrate::Verify;
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
@@ -99,7 +99,10 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
         mode: request.race.map(|_| Mode::Scratch),
         for_race: request.race.is_some(),
         // A member of a team must not get past the team's rules by making a task.
-        for_task: request.is_new && ws.caller(&state).is_none_or(|caller| caller.rights.is_task()),
+        for_task: request.is_new
+            && ws
+                .caller(&state)
+                .is_none_or(|caller| caller.rights.is_task()),
         guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
         into: state
@@ -134,8 +137,9 @@ impl Plan {
         if assignments.is_empty() {
             return Err(Agents::EmptyTeam.into());
         }
-        let needs_panes = request.attendance == Attendance::Interactive && !request.in_this_terminal;
-if needs_panes && which::which("tmux").is_err() {
+        let needs_panes =
+            request.attendance == Attendance::Interactive && !request.in_this_terminal;
+        if needs_panes && which::which("tmux").is_err() {
             return Err(Agents::NoTmux.into());
         }
         Ok(Plan { assignments })
@@ -223,7 +227,9 @@ fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
 fn choice_of_team_file(file: &TeamFile, state: &State, name: &Name) -> TeamFileChoice {
     let mate = state.find(name);
     let role = file.teammates.get(name).map(Declared::from);
-    let role = role.or_else(|| mate?.role(state).cloned()).unwrap_or_default();
+    let role = role
+        .or_else(|| mate?.role(state).cloned())
+        .unwrap_or_default();
     let agent = role
         .agent
         .or(Settings::from(file).agent)

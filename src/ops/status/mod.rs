@@ -49,7 +49,10 @@ fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Re
             .iter()
             .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
     });
-    let awaiting_up = crews.clone().flat_map(|crew| state.keys_awaiting_up(crew)).collect();
+    let awaiting_up = crews
+        .clone()
+        .flat_map(|crew| state.keys_awaiting_up(crew))
+        .collect();
     let (survey, lead_edits) = rayon::join(
         || Survey::around(ws, &state, &mates, Callers::Count),
         || {
@@ -68,8 +71,8 @@ fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Re
         teammates: Vec::new(),
         shared: shared_files(&survey)?,
         lead_edits,
- awaiting_up,
- forecasts: Vec::new(),
+        awaiting_up,
+        forecasts: Vec::new(),
         colleagues: colleagues(&state, &mates),
         other_worktrees: other_worktrees(ws, &state)?,
         old_rescue_bytes: gc::old_rescue_bytes(ws)?,
@@ -231,7 +234,7 @@ fn entry(
         changed,
         uncommitted: assessment.status.known_uncommitted(),
         task: mate.rights.is_task(),
-owns: mate.rights.owned_patterns(),
+        owns: mate.rights.owned_patterns(),
         claims: mate.rights.claimed_patterns(),
         shares: mate
             .rights
@@ -336,7 +339,11 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
         }
         changers.retain(|path, names| {
             let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
-            let yields = |task| names.iter().any(|other| policy.goes_before(other, task, path));
+            let yields = |task| {
+                names
+                    .iter()
+                    .any(|other| policy.goes_before(other, task, path))
+            };
             names.len() > 1 && names.iter().all(may_write) && !names.iter().any(yields)
         });
         let mut so_far = None;

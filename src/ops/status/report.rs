@@ -27,8 +27,8 @@ pub struct Report {
     /// Owned files that have changed in a lead checkout since `up`.
     pub lead_edits: Vec<LeadEdit>,
     /// The keys of the team file whose changes take effect only at the next `up`.
-pub awaiting_up: Vec<String>,
-/// What `cleanup` would do for each team, short of running `verify`.
+    pub awaiting_up: Vec<String>,
+    /// What `cleanup` would do for each team, short of running `verify`.
     pub forecasts: Vec<Forecast>,
     /// The teammates of other clones, as the remote last told of them.
     pub colleagues: Vec<Colleague>,
@@ -76,8 +76,8 @@ pub struct Entry {
     /// Its own committed changes that have not landed.
     pub changed: Vec<RepoPath>,
     pub uncommitted: Vec<RepoPath>,
-/// Whether it is a task, which claims nothing.
-pub task: bool,
+    /// Whether it is a task, which claims nothing.
+    pub task: bool,
     pub owns: Vec<String>,
     pub claims: Vec<String>,
     /// The patterns of other teammates' files that it may write until it lands.

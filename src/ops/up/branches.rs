@@ -211,11 +211,17 @@ pub fn of_the_same_name(repo: &Repo, mate: &Teammate) -> Result<Option<Hint>> {
     if is_chosen || mate.seat.is_some() || mate.target.as_ref() == Some(branch) {
         return Ok(None);
     }
-    let exists = repo.tip(branch)?.is_some() || repo.tip(&Branch::remote(&format!("origin/{name}")))?.is_some();
+    let exists = repo.tip(branch)?.is_some()
+        || repo
+            .tip(&Branch::remote(&format!("origin/{name}")))?
+            .is_some();
     if !exists || !matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free) {
         return Ok(None);
     }
-    let text = format!("{name} is on a new branch, and not on the branch {branch}. To work on that one");
+    let text =
+        format!("{name} is on a new branch, and not on the branch {branch}. To work on that one");
     let again = command!["teamtree", "up", name, "--branch", branch];
-    Ok(Some(Hint::run(text, command!["teamtree", "remove", name]).then(again)))
+    Ok(Some(
+        Hint::run(text, command!["teamtree", "remove", name]).then(again),
+    ))
 }

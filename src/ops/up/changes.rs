@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::paths::TEAM_FILE;
 use super::plan::Plan;
 use crate::error::Result;
 use crate::git::{self, ChangeKind, Head, WorkTree};
 use crate::names::{Id, Name};
 use crate::ownership::{Holder, Mode, Origin, Pattern, Verdict};
+use crate::paths::TEAM_FILE;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Checkout;
 use crate::safety::handover;

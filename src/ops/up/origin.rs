@@ -4,14 +4,14 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::paths::TEAM_FILE;
-use crate::store::edits::{self, FileDigests};
 use super::request::Request;
 use crate::config::{Role, TeamFile};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Name, Team};
+use crate::paths::TEAM_FILE;
 use crate::problem::{Across, Shipping, Start};
+use crate::store::edits::{self, FileDigests};
 use crate::store::{Crew, Settings, State};
 use crate::system::disk;
 use crate::workspace::Workspace;
@@ -53,7 +53,7 @@ pub fn crew(
         lead: lead.into(),
         ..known.cloned().unwrap_or_default()
     };
-        if let Some(caller) = caller {
+    if let Some(caller) = caller {
         if request.file.is_some() {
             let caller = &caller.name;
             let action = "choose the team file";

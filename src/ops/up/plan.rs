@@ -30,9 +30,9 @@ pub struct Plan {
     pub before: State,
     pub after: State,
     pub crew: Crew,
-/// The settings of the new worktrees: the team's, or those guessed for a task.
-pub settings: Settings,
- pub lead: Lead,
+    /// The settings of the new worktrees: the team's, or those guessed for a task.
+    pub settings: Settings,
+    pub lead: Lead,
     pub carry_plan: CarryPlan,
     pub base: Oid,
     /// A target that `--into` names and that does not exist yet.
@@ -91,12 +91,15 @@ impl Plan {
         };
         let (lead, case) = rayon::join(inspect, || repo.case_in(&location.top));
         let settings = match &request.guess {
-            Some(guess) => Settings { is_guessed: true, ..guess.into() },
+            Some(guess) => Settings {
+                is_guessed: true,
+                ..guess.into()
+            },
             None => crew.current_settings().clone(),
         };
         let mut plan = Plan {
- settings,
- before: before.clone(),
+            settings,
+            before: before.clone(),
             after: before.clone(),
             crew,
             lead: lead?,
@@ -238,8 +241,8 @@ impl Plan {
         }
         mate.carries = !inputs.request.no_carry;
         mate.is_rival = inputs.request.for_race;
-mate.rights.is_for_a_task = inputs.request.for_task;
-mate.follows_guess = self.settings.is_guessed;
+        mate.rights.is_for_a_task = inputs.request.for_task;
+        mate.follows_guess = self.settings.is_guessed;
         if inputs.request.for_host {
             mate.purpose = Purpose::Hosted;
         }

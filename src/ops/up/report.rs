@@ -44,8 +44,8 @@ pub struct Allocation {
     /// It was there already, and its `setup` ran again.
     pub set_up_again: bool,
     /// It is a task, which claims nothing.
-pub task: bool,
-pub base: Oid,
+    pub task: bool,
+    pub base: Oid,
     pub owns: Vec<String>,
     pub claims: Vec<String>,
     pub after: Vec<Name>,
@@ -82,7 +82,7 @@ impl Report {
             adopted: mate.adopted_into.is_some(),
             set_up_again: member.sets_up_again,
             task: mate.rights.is_task(),
-base: mate.base,
+            base: mate.base,
             owns: mate.rights.owned_patterns(),
             claims: mate.rights.claimed_patterns(),
             after: mate.after.clone(),

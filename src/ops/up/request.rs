@@ -48,7 +48,7 @@ pub struct Request {
 #[derive(Clone)]
 pub struct Share {
     pub file: TeamFile,
- pub file_digests: FileDigests,
+    pub file_digests: FileDigests,
     pub root: PathBuf,
     /// For each teammate, the folder that holds its home, its seat there, and its first port.
     pub seats: HashMap<Name, (PathBuf, Seat, u16)>,

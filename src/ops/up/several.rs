@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::paths::TEAM_FILE;
 use super::request::{Change, Request, Share};
 use super::{Report, up_here};
 use crate::carry;
@@ -15,6 +14,7 @@ use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::names::{Id, Name};
 use crate::ops::across;
+use crate::paths::TEAM_FILE;
 use crate::problem::{Across, Start};
 use crate::safety::joint;
 use crate::store::layers::{files_of_repositories, sparse_folders};
@@ -117,9 +117,8 @@ fn requests(
         });
     }
 
-    let owned = |(name, typed): &(Name, Vec<String>)| {
-        Ok((name.clone(), split::split_owned(set, typed)?))
-    };
+    let owned =
+        |(name, typed): &(Name, Vec<String>)| Ok((name.clone(), split::split_owned(set, typed)?));
     let owned: Vec<_> = request.teammates.iter().map(owned).collect::<Result<_>>()?;
     let (split, sparse) = (
         split::split(set, &request.split)?,
@@ -139,8 +138,8 @@ fn requests(
             sparse: sparse[number].clone(),
             share: Some(Share {
                 file,
- file_digests: file_digests.clone(),
- root: root.clone(),
+                file_digests: file_digests.clone(),
+                root: root.clone(),
                 seats: homes.iter().map(seat).collect(),
                 is_teams_folder: number == 0 && !set.layout.is_plain(),
             }),

@@ -8,6 +8,18 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
+    examples.add(Agents::NoAgentInstalled {
+        programs: vec!["claude", "codex"],
+    });
+    examples.add(Agents::GuessedTestsFail {
+        script: "npm test",
+        cause: teamtree::error::Error::failed("main fails alone"),
+        land: teamtree::command!["teamtree", "land", "api", "--no-verify"],
+    });
+    examples.add(Agents::Publishes {
+        command: "npm publish",
+    });
+
     examples.add(Agents::UnreadableCall {
         cause: &"expected value at line 1 column 1",
     });

@@ -8,6 +8,8 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
+    examples.add(Checkout::WorkWouldGo { names: vec![api()] });
+
     examples.add(Checkout::GitLooksElsewhere {
         top: worktree(),
         common: Path::new("/src/shop/.git"),

@@ -8,6 +8,12 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
+    examples.add(Records::NobodyNamed {
+        verb: "remove",
+        known: vec![api(), web()],
+    });
+    examples.add(Records::ShellIsATeammates { name: api() });
+
     examples.add(Records::NotARepository {
         folder: Path::new("/src"),
     });

@@ -9,7 +9,11 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Rights::OwnerIsChanging { name: web(), paths: vec![path()], owner: api() });
+    examples.add(Rights::OwnerIsChanging {
+        name: web(),
+        paths: vec![path()],
+        owner: api(),
+    });
     examples.add(Rights::TaskClaimsNothing { name: web() });
 
     examples.add(Rights::MayNotWrite {

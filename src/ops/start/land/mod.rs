@@ -45,8 +45,8 @@ pub struct Report {
     /// In a race, the attempts as they were last judged, the best first.
     pub rivals: Vec<race::Rival>,
     /// Whether work was merged or pushed without a run of `verify`.
-pub untested: bool,
-pub cleanup: Option<cleanup::Report>,
+    pub untested: bool,
+    pub cleanup: Option<cleanup::Report>,
     pub push: Option<push::Report>,
 }
 
@@ -107,6 +107,8 @@ fn run_loop(ws: &Workspace, names: &[Name], request: &Request, report: &mut Repo
             Action::Check => {
                 forecast = Forecast::make(ws, names)?;
                 seen.work = forecast.verdict();
+                // A commit may have been all that an agent lacked.
+                report.agents = wait::await_agents(ws, names, None)?;
             }
             Action::Release(held_up) => {
                 let state = ws.store.read()?;

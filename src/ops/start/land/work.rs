@@ -102,8 +102,8 @@ pub fn ship(
     ws: &Workspace,
     names: &[Name],
     forecast: &Forecast,
- verify: Verify,
- report: &mut Report,
+    verify: Verify,
+    report: &mut Report,
 ) -> Result<Work> {
     let state = ws.store.read()?;
     let writers = writers_among(&state, names)?;
@@ -111,7 +111,7 @@ pub fn ship(
         push_all(ws, &state, names, &writers, verify, report)
     } else {
         clean_up(ws, names, verify, report)
- };
+    };
     let Err(stop) = outcome else {
         return Ok(Work::Shipped);
     };
@@ -132,15 +132,22 @@ pub fn ship(
 }
 
 pub fn clean_up(ws: &Workspace, names: &[Name], verify: Verify, report: &mut Report) -> Result<()> {
- let request = cleanup::Request {
-merge: merge::Options { verify, ..merge::Options::default() },
+    let request = cleanup::Request {
+        merge: merge::Options {
+            verify,
+            ..merge::Options::default()
+        },
         finish: Finish::Merge,
         is_all_or_none: true,
         ..cleanup::Request::without_merging(names.to_vec(), Callers::Count)
     };
     let outcome = cleanup::cleanup(ws, &request, Effect::Apply)?;
-    report.untested |= outcome.report.landed.iter().any(merge::Landing::is_untested);
-report.cleanup = Some(outcome.report);
+    report.untested |= outcome
+        .report
+        .landed
+        .iter()
+        .any(merge::Landing::is_untested);
+    report.cleanup = Some(outcome.report);
     Error::all_clear(outcome.error)
 }
 
@@ -150,23 +157,26 @@ fn push_all(
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
- verify: Verify,
- report: &mut Report,
+    verify: Verify,
+    report: &mut Report,
 ) -> Result<()> {
     let together = try_out::Request::of(writers.iter().copied());
     let is_tested = verify.will_run(state, writers);
-if writers.len() > 1 && is_tested {
+    if writers.len() > 1 && is_tested {
         Error::all_clear(try_out::try_out(ws, &together, Effect::Apply)?.error)?;
     }
     let request = push::Request {
         names: together.names,
         together: None,
         again: false,
-        merge: merge::Options { verify, ..merge::Options::default() },
+        merge: merge::Options {
+            verify,
+            ..merge::Options::default()
+        },
     };
     let outcome = push::push(ws, &request, Effect::Apply)?;
     report.untested = !is_tested && !outcome.report.branches.is_empty();
-report.push = Some(outcome.report);
+    report.push = Some(outcome.report);
     Error::all_clear(outcome.error)?;
 
     let mut losers = state.select(names, &None)?;
@@ -207,11 +217,24 @@ fn blame(ws: &Workspace, writers: &[&Teammate]) -> Result<Option<Work>> {
         match Error::combine(found.suspects.iter().map(fault)) {
             Some(faults) => Work::Blocked(faults),
             // The guess may be wrong, and then no agent could mend anything.
-            None if let Some(script) = &settings.verify && settings.is_guessed => {
-                let verb = if writers[0].ships_by_push() { "push" } else { "land" };
+            None if let Some(script) = &settings.verify
+                && settings.is_guessed =>
+            {
+                let verb = if writers[0].ships_by_push() {
+                    "push"
+                } else {
+                    "land"
+                };
                 let names = writers.iter().map(|mate| &mate.name);
                 let land = command!["teamtree", verb].args(names).arg("--no-verify");
-                Work::Blocked(Agents::GuessedTestsFail { script, cause: verdict, land }.into())
+                Work::Blocked(
+                    Agents::GuessedTestsFail {
+                        script,
+                        cause: verdict,
+                        land,
+                    }
+                    .into(),
+                )
             }
             None if found.cannot_run => Work::Blocked(verdict),
             None => Work::TargetFails(verdict),
