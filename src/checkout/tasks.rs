@@ -99,10 +99,7 @@ fn run_setup(
         return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
     if settings.is_guessed && !interrupt::requested() {
-        let news = format!(
-            "the guessed setup has failed, so going on without it: {}",
-            error.message()
-        );
+        let news = format!("going on, though the guessed {}", error.message());
         return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
     }
     if first_failure.set(error).is_ok() {

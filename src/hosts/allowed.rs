@@ -78,6 +78,7 @@ impl Allowed {
         let mut commands = shell::commands(line);
         for words in &mut commands {
             words.retain(|word| !word.is_empty());
+            words.drain(..harmless_start(words));
         }
         commands.retain(|words| !words.is_empty() && !is_allowed(words));
         commands
@@ -85,7 +86,10 @@ impl Allowed {
 
     /// Tells whether a line runs only what is allowed. It may expand nothing, and write no file.
     pub fn covers(&self, line: &str) -> bool {
-        let is_plain = !line.replace("2>&1", "").contains(['$', '`', '<', '>']);
+        let is_plain = !line
+            .replace("2>&1", "")
+            .replace("$?", "")
+            .contains(['$', '`', '<', '>']);
         is_plain && self.missing_in(line).is_empty() && self.unnamed_publishing(line).is_none()
     }
 
@@ -117,5 +121,26 @@ impl Allowed {
             }
         }
         entries
+    }
+}
+
+/// Counts the first words of a command that leave it the same command, as in `CI=1 timeout 60 make`.
+fn harmless_start(words: &[String]) -> usize {
+    const VARIABLES: [&str; 6] = [
+        "CI=",
+        "NODE_ENV=",
+        "NO_COLOR=",
+        "FORCE_COLOR=",
+        "RUST_BACKTRACE=",
+        "RUST_LOG=",
+    ];
+    match words {
+        [first, rest @ ..] if VARIABLES.iter().any(|start| first.starts_with(start)) => {
+            1 + harmless_start(rest)
+        }
+        [first, limit, rest @ ..] if first == "timeout" && limit.starts_with(char::is_numeric) => {
+            2 + harmless_start(rest)
+        }
+        _ => 0,
     }
 }

@@ -38,7 +38,7 @@ fn a_guessed_setup_that_fails_stops_nothing() {
 
     repo.run("teamtree new 'Fix it' --land")
         .exits(0)
-        .says("the guessed setup has failed");
+        .says("going on, though the guessed setup failed");
 
     repo.assert_prints("cat a/f", "fixed");
 }

@@ -254,8 +254,13 @@ fn headless_copilot_is_allowed_the_teamtree_commands_that_it_needs_and_no_others
         request(headless, "teamtree claim a 'x y'"),
         json!({"behavior": "allow"})
     );
+    assert_eq!(
+        request(headless, "CI=1 timeout 9 teamtree check"),
+        json!({"behavior": "allow"})
+    );
     assert_eq!(request("", "teamtree claim a x"), Value::Null);
     for other in [
+        "PATH=. teamtree check",
         "teamtree run a -- sh",
         "teamtree check a; sh",
         "teamtree check $(sh)",
