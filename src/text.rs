@@ -92,12 +92,17 @@ pub fn quote(word: impl AsRef<[u8]>) -> String {
     let bare = |b: &u8| b.is_ascii_alphanumeric() || b"_-./:@+,".contains(b);
     match str::from_utf8(bytes) {
         Ok(text) if !text.is_empty() && bytes.iter().all(bare) => text.to_owned(),
-        Ok(text) if !text.chars().any(is_unsafe) => format!("'{}'", text.replace('\'', r"'\''")),
+        Ok(text) if !text.chars().any(is_unsafe) => quote_for_sh(text),
         _ => format!(
             "$'{}'",
             printable(&bytes.replace("\\", r"\\").replace("'", r"\'"))
         ),
     }
+}
+
+/// Makes one word for a script that `sh` runs. Line breaks stay as they are, since dash has no `$'…'`.
+pub fn quote_for_sh(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 pub fn quote_path(path: &Path) -> String {

@@ -85,7 +85,23 @@ fn beside(lead: &Location) -> Option<PathBuf> {
         name.set_extension("");
     }
     name.as_mut_os_string().push(".teamtree");
-    Some(disk::resolve(&lead.top.with_file_name(name)))
+    // The worktrees of the submodule `top/lib` go in `top-lib.teamtree`, and not into `top`.
+    let Some(superproject) = outermost_superproject(lead) else {
+        return Some(disk::resolve(&lead.top.with_file_name(name)));
+    };
+    let mut joined = superproject.as_os_str().to_owned();
+    for folder in lead.top.parent()?.strip_prefix(superproject).ok()? {
+        joined.push("-");
+        joined.push(folder);
+    }
+    joined.push("-");
+    joined.push(name);
+    Some(disk::resolve(Path::new(&joined)))
+}
+
+fn outermost_superproject(lead: &Location) -> Option<&Path> {
+    let mut above = lead.top.ancestors().skip(1);
+    above.find(|folder| lead.common.starts_with(folder.join(".git/modules")))
 }
 
 /// The hash of the lead's path keeps two repositories of the same name apart.

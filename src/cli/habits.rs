@@ -10,10 +10,8 @@ use crate::error::Error;
 use crate::hint::Hint;
 use crate::names::Name;
 
-const SQUASH: &str =
-    "To land each teammate as one commit, put `strategy = \"squash\"` in teamtree.toml.";
-const REBASE: &str =
-    "To land commits in linear history, put `strategy = \"rebase\"` in teamtree.toml.";
+const SQUASH: &str = "To land each teammate as one commit, put `strategy = \"squash\"` in teamtree.toml, which `teamtree init` writes.";
+const REBASE: &str = "To land commits in linear history, put `strategy = \"rebase\"` in teamtree.toml, which `teamtree init` writes.";
 const FORCE: &str = "To remove worktrees without merging, and rescue their work, use --discard. \
     To merge uncommitted work, use --commit. To skip the tests, use --no-verify.";
 const BRANCH: &str = "To choose the branch: teamtree up NAME --branch BRANCH";
@@ -60,6 +58,12 @@ pub fn explain(mistake: &clap::Error, command: &str) -> Option<Error> {
     let is_among = |words: &str, word: &str| words.split(' ').any(|known| known == word);
     let context = |kind| mistake.get(kind).map(ToString::to_string);
     match mistake.kind() {
+        ErrorKind::UnknownArgument
+            if command == "new" && !context(ContextKind::InvalidArg)?.starts_with('-') =>
+        {
+            let mistake = Error::usage("`new` takes the task as one argument");
+            Some(mistake.hint("Put it in quotes: teamtree new 'Fix the login'"))
+        }
         ErrorKind::UnknownArgument => {
             let flag = context(ContextKind::InvalidArg)?;
             let mut habits = FLAGS.iter();
@@ -88,6 +92,10 @@ pub fn explain(mistake: &clap::Error, command: &str) -> Option<Error> {
 fn in_place_of_a_name(command: &str, typed: &str) -> Option<Hint> {
     let is_task = typed.trim().contains(char::is_whitespace);
     match command {
+        "cd" if typed == "-" => Some(Hint::run(
+            "To go to the lead checkout",
+            command!["teamtree", "cd"],
+        )),
         "start" | "up" if is_task => Some(Hint::run(
             "To give that task to a new teammate",
             command!["teamtree", "new", typed],

@@ -244,6 +244,7 @@ pub enum Kind {
     OutOfRounds,
     LandingInterrupted,
     RaceWithoutVerify,
+    NowhereToLand,
     NoRivalHasWork,
     AgentFailed,
     AgentNeedsAnswer,

@@ -13,8 +13,7 @@ const GIT: &str =
     "add, commit, status, diff, log, show, ls-files, mv, rm, restore, clean, checkout,
     switch, reset --quiet, merge, cherry-pick --abort, cherry-pick --continue, revert --abort,
     revert --continue, rebase --abort, rebase --continue, rebase --onto, bisect reset";
-const TEAMTREE: &str =
-    "brief, check, claim, diff, done, drop, give, owner, send, status, sync, unclaim";
+const TEAMTREE: &str = "brief, check, claim, diff, done, drop, give, list, ls, owner, path, send, status, sync, unclaim";
 
 /// The host itself keeps these to the folders that it may use.
 pub(super) const ON_FILES: [&str; 8] = ["ls", "cat", "grep", "mkdir", "touch", "cp", "mv", "rm"];

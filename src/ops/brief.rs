@@ -145,6 +145,12 @@ fn compose(state: &State, mate: &Teammate, network: Network) -> String {
             "The lead runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
         ));
     }
+    if let Some(verify) = &state.settings(mate).verify
+        && mate.rights.mode != Mode::ReadOnly
+    {
+        let verify = verify.trim().replace('\n', "; ");
+        lines.push(format!("Work lands only if this passes: {verify}"));
+    }
     lines.push(HOW_TO_FINISH.into());
     lines.join("\n")
 }

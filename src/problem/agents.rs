@@ -140,6 +140,7 @@ pub enum Agents<'a> {
     },
     LandingInterrupted,
     RaceWithoutVerify,
+    NowhereToLand,
     NoRivalHasWork,
     AgentFailed {
         name: &'a Name,
@@ -252,7 +253,7 @@ impl Agents<'_> {
             Agents::Publishes { command } => Error::ownership(format!(
                 "`{command}` publishes, deploys or logs in, which a headless agent leaves to the lead"
             ))
-            .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml.")),
+            .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml, which `teamtree init` writes.")),
 Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 "`{typed}` is not an agent host that teamtree knows"
             ))
@@ -272,6 +273,10 @@ Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 "Read those files first. If you trust them, start the host yourself",
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
+            Agents::NowhereToLand => {
+                Error::usage("the work could not land, since the lead checkout is on no branch")
+                    .suggest("To put it on one", command!["git", "switch", "-c", "BRANCH"])
+            }
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
             Agents::WorkCutShort { name, why, go_on } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"

@@ -25,6 +25,8 @@ use crate::system::disk;
 pub struct EditedFile {
     /// All that the file says.
     pub whole: Settings,
+    /// The same for a task that began without a file. It keeps the tests that it was told of.
+    pub after_guess: Settings,
     /// The file's rules, with the other settings as `up` has recorded them.
     pub with_new_rules: Settings,
     pub shared: Vec<Pattern>,
@@ -106,6 +108,10 @@ fn read_edited(crew: &Crew, member: &Teammate) -> Result<Option<EditedFile>> {
         file = layers::files_of_repositories(set, &file)?.swap_remove(seat.number);
     }
     let whole = Settings::from(&file);
+    let mut after_guess = whole.clone();
+    if let (None, Some(guess)) = (&whole.verify, &crew.guess) {
+        after_guess.verify = guess.settings.verify.clone();
+    }
     let roles = file.teammates.iter();
     Ok(Some(EditedFile {
         with_new_rules: crew.settings.with_rules_of(&whole),
@@ -114,6 +120,7 @@ fn read_edited(crew: &Crew, member: &Teammate) -> Result<Option<EditedFile>> {
             .map(|(name, role)| (name.clone(), role.into()))
             .collect(),
         whole,
+        after_guess,
     }))
 }
 

@@ -42,7 +42,10 @@ pub fn files_of_repositories(set: &RepoSet, team: &TeamFile) -> Result<Vec<TeamF
         if let Some(script) = &file.verify {
             let name = text::quote(set.layout.name_of(number));
             own_verifies.push(format!("echo Verifying {name}"));
-            own_verifies.push(run_in(&way, &format!("sh -ec {}", text::quote(script))));
+            own_verifies.push(run_in(
+                &way,
+                &format!("sh -ec {}", text::quote_for_sh(script)),
+            ));
         }
     }
     let verify = team

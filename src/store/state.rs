@@ -180,7 +180,7 @@ impl Crew {
             return self.current_settings();
         }
         match (self.edited_file(), &self.guess) {
-            (Some(edited), _) => &edited.whole,
+            (Some(edited), _) => &edited.after_guess,
             (None, Some(guess)) => &guess.settings,
             (None, None) => &self.settings,
         }

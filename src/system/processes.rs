@@ -198,13 +198,15 @@ impl Census {
         };
         let is_overlooked = |pid: &Pid| match callers {
             Callers::Overlook => true,
-            Callers::OverlookShell => *pid == me || is_shell(system, *pid),
+            Callers::OverlookShell => is_teamtree(*pid) || is_shell(system, *pid),
             Callers::Count | Callers::OnlyTheWork => false,
         };
         let overlooked: Vec<Pid> = lineage(system, me).take_while(is_overlooked).collect();
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
-            let is_passed_over = is_our_git || overlooked.contains(&process.pid());
+            let is_passed_over = is_our_git
+                || overlooked.contains(&process.pid())
+                || is_in_pipeline_of(myself, process);
             !is_teamtree(process.pid())
                 && !is_passed_over
                 && !is_housekeeping(system, process.pid())
@@ -233,6 +235,17 @@ impl Census {
         inside.sort_by_key(|process| process.pid);
         inside
     }
+}
+
+/// Recognises the `grep` of `teamtree land | grep x`. A shell puts the commands of one job in a
+/// process group that has the id of the first.
+fn is_in_pipeline_of(first: &sysinfo::Process, process: &sysinfo::Process) -> bool {
+    let group = || {
+        let pid = rustix::process::Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
+        let group = rustix::process::getpgid(Some(pid)).ok()?;
+        u32::try_from(group.as_raw_pid()).ok()
+    };
+    process.parent() == first.parent() && group() == Some(first.pid().as_u32())
 }
 
 fn is_shell(system: &System, pid: Pid) -> bool {

@@ -95,7 +95,42 @@ fn a_team_file_takes_the_place_of_the_guess_and_undo_brings_the_guess_back() {
     repo.sh("teamtree remove go --force; teamtree undo");
     repo.fails("teamtree land", 4);
 
+    repo.fails(
+        "put teamtree.toml 'strategy = \"squash\"'; teamtree land",
+        4,
+    );
+
     repo.sh("put teamtree.toml 'verify = \"true\"'; teamtree land");
+}
+
+#[test]
+fn a_task_that_could_not_land_is_not_started() {
+    let repo = Sandbox::new().with_program("claude", "touch $S/ran");
+
+    repo.fails("git switch -q --detach; teamtree new go --land", 2)
+        .says("on no branch");
+
+    repo.sh("test ! -e $S/ran; test ! -e $T");
+}
+
+#[test]
+fn a_conflict_is_forecast_only_for_the_tasks_that_have_it() {
+    let repo = Sandbox::new()
+        .after("seq 30 > a/f; save")
+        .with_program("claude", "case $TEAMTREE_NAME in bottom) echo x >> a/f;; *) { echo $TEAMTREE_NAME; seq 2 30; } > a/f;; esac; teamtree done");
+    repo.sh("for task in top bottom clash; do teamtree new $task --headless; done; teamtree wait");
+
+    repo.assert_prints(
+        "teamtree list | grep -o 'will conflict with.*' | sort",
+        "will conflict with clash\nwill conflict with top",
+    );
+}
+
+#[test]
+fn the_rest_of_a_pipeline_does_not_keep_a_worktree() {
+    let repo = Sandbox::new().after("teamtree up w");
+
+    repo.sh("cd $T/w; set -m; teamtree land | cat; test ! -e $T/w");
 }
 
 #[test]

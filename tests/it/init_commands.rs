@@ -136,7 +136,7 @@ fn the_setup_for_another_tool_is_taken_over_and_runs() {
         ),
         (
             ".cursor/worktrees.json",
-            r#"{"setup-worktree":["cp $ROOT_WORKTREE_PATH/key key", "cd . && sh prepare.sh"]}"#,
+            r#"{"setup-worktree":["cp $ROOT_WORKTREE_PATH/key key", "cd .", "sh prepare.sh"]}"#,
         ),
         (
             ".workmux.yaml",
@@ -161,6 +161,29 @@ fn the_setup_for_another_tool_is_taken_over_and_runs() {
             "mine\nw",
         );
     }
+}
+
+#[test]
+fn the_steps_for_cursor_share_one_shell() {
+    let steps =
+        r#"{"setup-worktree":["cd a", "N=$((1 + 2))", "echo $N > $S/seen; cat x >> $S/seen"]}"#;
+    let repo = project(&[(".cursor/worktrees.json", steps), ("a/x", "here")]);
+
+    repo.assert_prints(
+        "(teamtree init; teamtree up w) > /dev/null; cat $S/seen",
+        "3\nhere",
+    );
+}
+
+#[test]
+fn another_tools_checks_come_on_top_of_the_tests() {
+    let tests = ("Makefile", "test:\n\ttrue");
+
+    let with_linter = written(&[tests, (".workmux.yaml", "pre_merge: [make lint]")]);
+    let with_tests = written(&[tests, (".workmux.yaml", "pre_merge: [make all-tests]")]);
+
+    assert_eq!(with_linter["verify"], "make test && make lint");
+    assert_eq!(with_tests["verify"], "make all-tests");
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn the_lead_can_be_a_bare_repository_or_one_of_its_worktrees() {
 fn the_lead_can_be_a_submodule() {
     let repo = with_origin().after("git init -q; git submodule -q add $S/origin sub; save");
 
-    repo.sh("cd sub; teamtree up w=a/; T=$S/repo/sub.teamtree work w a/f 1; teamtree cleanup");
+    repo.sh("cd sub; teamtree up w=a/; T=$S/repo-sub.teamtree work w a/f 1; teamtree cleanup");
 
     assert_eq!(repo.sh("cat sub/a/f"), "1");
 }

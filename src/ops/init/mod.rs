@@ -112,7 +112,16 @@ pub fn guess(ws: &Workspace) -> Result<Guess> {
     let content = compose(&project, &tools, None, &[], &lock_files::shared(&project));
     Ok(Guess {
         file: TeamFile::parse(&content)?,
-        advice: tools.database.iter().map(advice_on_database).collect(),
+        advice: tools
+            .database
+            .iter()
+            .map(|database| {
+                format!(
+                    "All worktrees share the database in {}. `teamtree init` shows how to give each its own.",
+                    database.file
+                )
+            })
+            .collect(),
     })
 }
 

@@ -50,9 +50,12 @@ pub struct Takeover {
     pub left_out: Vec<String>,
 }
 
+/// Takes the text of one tool's file, and returns nothing if it cannot be parsed.
+type Reader = fn(&str) -> Option<Takeover>;
+
 /// Reads the first such file that says anything.
 pub fn find(project: &Project) -> Option<Takeover> {
-    let readers: [(&str, fn(&str) -> Option<Takeover>); 5] = [
+    let readers: [(&str, Reader); 5] = [
         (".config/wt.toml", worktrunk),
         (".workmux.yaml", workmux),
         (".conductor/settings.toml", |source| {
@@ -89,8 +92,9 @@ fn worktrunk(source: &str) -> Option<Takeover> {
     let file: Value = toml::from_str(source).ok()?;
     Some(Takeover {
         setup: [strings(&file["pre-start"]), strings(&file["post-create"])].concat(),
-        teardown: strings(&file["pre-remove"]),
+        teardown: [strings(&file["pre-remove"]), strings(&file["post-remove"])].concat(),
         verify: strings(&file["pre-merge"]),
+        left_out: strings(&file["post-start"]),
         ..Takeover::default()
     })
 }
@@ -133,7 +137,14 @@ fn cursor(source: &str) -> Option<Takeover> {
     {
         // A single string is the path of a script, from the file's own folder.
         Value::String(script) => vec![format!("bash {}", text::quote(format!(".cursor/{script}")))],
-        commands => strings(commands),
+        // The commands share one shell, so a `cd` or a variable holds for those after it.
+        commands => {
+            let mut steps = strings(commands);
+            let plain = steps.iter().take_while(|step| is_plain_chain(step)).count();
+            let rest = steps.split_off(plain);
+            steps.push(rest.join("\n"));
+            steps
+        }
     };
     Some(Takeover {
         setup,
@@ -145,6 +156,11 @@ impl Takeover {
     /// Tells whether `setup` names a program, itself or in one of the project's scripts.
     pub fn runs(&self, project: &Project, program: &str) -> bool {
         words_of(&with_scripts(project, &self.setup)).any(|word| word == program)
+    }
+
+    /// Tells whether `verify` seems to run tests, and not just a linter or a build.
+    pub fn verifies_with_tests(&self) -> bool {
+        self.verify.iter().any(|step| step.contains("test"))
     }
 
     fn translated(mut self, project: &Project) -> Takeover {
@@ -190,30 +206,33 @@ fn with_scripts(project: &Project, steps: &[String]) -> String {
 
 /// Splits a plain chain of commands. Anything with more of the shell's grammar stays whole.
 fn split_steps(script: &str) -> Vec<String> {
-    let steps = script.split(['\n', ';']).flat_map(|part| part.split("&&"));
-    let steps: Vec<&str> = steps
-        .map(str::trim)
-        .filter(|step| !step.is_empty())
-        .collect();
-    let is_plain = |step: &&str| {
-        let is_closed = ['"', '\'']
-            .iter()
-            .all(|quote| step.matches(*quote).count() % 2 == 0);
-        let first_word = step.split(' ').next().unwrap_or_default();
-        let keywords = [
-            "if", "for", "while", "until", "case", "test", "[", "[[", "{", "cd", "source",
-        ];
-        is_closed
-            && !step.contains(['(', '<', '\\', '#'])
-            && !step.contains("||")
-            && !keywords.contains(&first_word)
-    };
-    if steps.iter().all(is_plain) {
-        steps.into_iter().map(str::to_owned).collect()
+    if is_plain_chain(script) {
+        links_of_chain(script).map(str::to_owned).collect()
     } else {
         // It may well have been written for bash or zsh, and a `cd` in it must end with it.
-        vec![format!("bash -c {}", text::quote(script.trim()))]
+        vec![format!("bash -ec {}", text::quote_for_sh(script.trim()))]
     }
+}
+
+fn links_of_chain(script: &str) -> impl Iterator<Item = &str> {
+    let steps = script.split(['\n', ';']).flat_map(|part| part.split("&&"));
+    steps.map(str::trim).filter(|step| !step.is_empty())
+}
+
+fn is_plain_chain(script: &str) -> bool {
+    const KEYWORDS: [&str; 12] = [
+        "if", "for", "while", "until", "case", "test", "[", "[[", "{", "cd", "source", "set",
+    ];
+    links_of_chain(script).all(|step| {
+        let is_closed = |quote: char| step.matches(quote).count() % 2 == 0;
+        let first_word = step.split(' ').next().unwrap_or_default();
+        is_closed('"')
+            && is_closed('\'')
+            && !step.contains(['(', '<', '\\', '#'])
+            && !step.contains("||")
+            && !first_word.contains('=')
+            && !KEYWORDS.contains(&first_word)
+    })
 }
 
 /// Returns nothing if a step has a placeholder for which teamtree has no variable.

@@ -54,7 +54,7 @@ pub(super) fn init(ws: &Workspace, set: &RepoSet, effect: Effect) -> Result<Repo
         // The team's `verify` takes the place of each repository's own.
         let own_verify = own_file
             .verify
-            .map(|script| vec![format!("sh -ec {}", text::quote(script))]);
+            .map(|script| vec![format!("sh -ec {}", text::quote_for_sh(&script))]);
         all.verify
             .extend(in_repo(&own_verify.unwrap_or(tools.verify)));
         all.allow.extend(tools.allow);

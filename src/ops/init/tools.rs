@@ -166,17 +166,18 @@ impl Tools {
             })
         };
         self.setup.retain(|install| !is_among_theirs(install));
+        if takeover.verifies_with_tests() {
+            self.verify.clear();
+        }
+        self.verify.extend(takeover.verify);
         self.setup.extend(takeover.setup);
         self.teardown.extend(takeover.teardown);
         self.copy.extend(takeover.copy);
-        if !takeover.verify.is_empty() {
-            self.verify = takeover.verify;
-        }
         self.advice
             .push(format!("The set-up in {file} has been taken over."));
         for step in takeover.left_out {
             self.advice.push(format!(
-                "`{step}` is left out, since it works only in that tool."
+                "`{step}` is left out, since it works only in that tool, or runs in the background."
             ));
         }
     }

@@ -1,6 +1,7 @@
 //! Runs an agent in the user's own terminal, as `teamtree new` does.
 
 use super::orders;
+use crate::agents;
 use crate::command;
 use crate::error::Result;
 use crate::hint::Hint;
@@ -40,7 +41,11 @@ pub fn next_steps(ws: &Workspace, name: &Name) -> Result<Vec<Hint>> {
         return Ok(vec![Hint::run(text, command!["teamtree", "remove", name])]);
     }
     let verb = if mate.ships_by_push() { "push" } else { "land" };
-    let ship = command!["teamtree", verb, name].args(has_uncommitted.then_some("--commit"));
+    let activity = agents::activity(ws, mate);
+    let is_unfinished = activity.is_some_and(|activity| activity.unfinished_work(name).is_some());
+    let ship = command!["teamtree", verb, name]
+        .args(is_unfinished.then_some("--unfinished"))
+        .args(has_uncommitted.then_some("--commit"));
     Ok(vec![
         Hint::run("To see the work", command!["teamtree", "diff", name]),
         Hint::run(format!("To {verb} it"), ship),

@@ -129,6 +129,10 @@ impl Plan {
         let mut assignments = Vec::new();
         let mut turns = request.hosts.iter().copied().cycle();
         for identity in teammates(ws, &state, request)? {
+            let is_new = state.find(&identity.name).is_none();
+            if is_new && request.rounds.is_some() && identity.target.is_none() {
+                return Err(Agents::NowhereToLand.into());
+            }
             let assignment =
                 Assignment::choose(ws, request, turns.next(), &file, &state, identity)?;
             assignment.check(ws, &state, request)?;

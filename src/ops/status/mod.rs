@@ -20,6 +20,7 @@ use crate::agents;
 use crate::checkout::spares;
 use crate::command;
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::git::{Change, Location};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
@@ -356,7 +357,7 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
                 continue;
             }
             let snapshot = survey.snapshot(assessment, is_shared)?;
-            snapshots.push((assessment.name(), snapshot));
+            snapshots.push((assessment.mate(), snapshot));
             let onto = so_far.unwrap_or(assessment.work()?.target);
             let lead = &assessment.mate().lead;
             let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
@@ -364,23 +365,42 @@ fn shared_files(survey: &Survey) -> Result<Vec<SharedFile>> {
             conflicts.extend(merged.conflicts);
             regenerated.extend(merged.to_regenerate.paths());
         }
-        let mut settled = Vec::new();
-        for (name, snapshot) in snapshots.iter().filter(|_| !conflicts.is_empty()) {
-            for (other, theirs) in &snapshots {
-                if survey.history.repo.contains(*snapshot, *theirs)? {
-                    settled.push([(*name).clone(), (*other).clone()]);
-                }
+        for (path, teammates) in changers {
+            let conflict = conflicts.contains(path);
+            let mut clashes = Vec::new();
+            if conflict {
+                let mut versions = snapshots.clone();
+                versions.retain(|(mate, _)| teammates.contains(&mate.name));
+                clashes = clashing_pairs(survey, &versions, path)?;
             }
+            files.push(SharedFile {
+                conflict,
+                regenerated: regenerated.contains(path),
+                path: path.clone(),
+                teammates,
+                clashes,
+            });
         }
-        files.extend(changers.into_iter().map(|(path, teammates)| SharedFile {
-            conflict: conflicts.contains(path),
-            regenerated: regenerated.contains(path),
-            path: path.clone(),
-            teammates,
-            settled: settled.clone(),
-        }));
     }
     Ok(files)
+}
+
+/// Merges the teammates two by two, to find which of them conflict in a file.
+fn clashing_pairs(
+    survey: &Survey,
+    versions: &[(&Teammate, Oid)],
+    path: &RepoPath,
+) -> Result<Vec<[Name; 2]>> {
+    let mut pairs = Vec::new();
+    for (number, (mate, ours)) in versions.iter().enumerate() {
+        for (other, theirs) in &versions[number + 1..] {
+            let (_, merged) = survey.history.merger.join(*ours, *theirs, &mate.lead)?;
+            if merged.conflicts.contains(path) {
+                pairs.push([mate.name.clone(), other.name.clone()]);
+            }
+        }
+    }
+    Ok(pairs)
 }
 
 /// Lists the owned files that have changed in the lead checkout. Such a change suggests that an

@@ -62,17 +62,13 @@ impl Team<'_> {
     fn clash_of(&self, mate: &Entry) -> Option<String> {
         let name = &mate.identity.name;
         let rivals_in = |file: &SharedFile| {
-            let is_settled = |other: &Name| {
-                file.settled
-                    .iter()
-                    .any(|it| it.contains(name) && it.contains(other))
-            };
-            let others = file
-                .teammates
-                .iter()
-                .filter(|it| *it != name && !is_settled(it));
-            let others = Vec::from_iter(others.cloned());
-            (file.conflict && file.teammates.contains(name) && !others.is_empty()).then_some(others)
+            let own = file.clashes.iter().filter(|pair| pair.contains(name));
+            let others: Vec<Name> = own
+                .flatten()
+                .filter(|other| *other != name)
+                .cloned()
+                .collect();
+            (!others.is_empty()).then_some(others)
         };
         if let Some(violation) = mate.violations.first() {
             return Some(format!("may not write {}", violation.path));

@@ -120,9 +120,9 @@ pub struct SharedFile {
     pub conflict: bool,
     /// Whether `[regenerate]` will make it again.
     pub regenerated: bool,
-    /// In each of these pairs, one has all of the other's work, so the two have no conflict.
+    /// The pairs of teammates whose changes conflict with each other.
     #[serde(skip)]
-    pub settled: Vec<[Name; 2]>,
+    pub clashes: Vec<[Name; 2]>,
 }
 
 /// A teammate's file that has changed in the lead checkout.

@@ -58,7 +58,7 @@ pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> R
         .and_then(|()| widen_existing(ws, plan))
         .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
         .and_then(|()| set_up_folders(ws, plan, setup))
-        .map_err(|error| error.hint("To go without `setup`, add --no-setup."))
+        .map_err(|error| error.hint("To go without `setup`, give `teamtree up` --no-setup."))
         .and_then(|()| meeting::meet(Stage::Whole))
         .and_then(|()| {
             activate(

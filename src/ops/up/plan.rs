@@ -445,7 +445,7 @@ impl Plan {
             }
             if mate.target.is_none() && mate.rights.mode == Mode::Write {
                 hints.push(
-                    "There is no target yet. Name one with --into, here or at `merge`.".into(),
+                    "There is no target yet. Name one with --into, at `up` or at `land`.".into(),
                 );
             }
         }

@@ -88,6 +88,7 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(Agents::TaskTooLong { name: api() });
     examples.add(Agents::RaceWithoutVerify);
+    examples.add(Agents::NowhereToLand);
     examples.add(Agents::NoRivalHasWork);
     examples.add(Agents::AgentDenied {
         name: api(),
