@@ -202,11 +202,15 @@ impl Census {
             Callers::Count | Callers::OnlyTheWork => false,
         };
         let overlooked: Vec<Pid> = lineage(system, me).take_while(is_overlooked).collect();
+        // That is this process, or the shell of the function from `teamtree shell` around it.
+        let pipeline = group_of(me)
+            .filter(|first| lineage(system, me).take(2).any(|own| own == *first))
+            .and_then(|first| system.process(first));
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
             let is_passed_over = is_our_git
                 || overlooked.contains(&process.pid())
-                || is_in_pipeline_of(myself, process);
+                || pipeline.is_some_and(|first| is_in_pipeline_of(first, process));
             !is_teamtree(process.pid())
                 && !is_passed_over
                 && !is_housekeeping(system, process.pid())
@@ -240,12 +244,15 @@ impl Census {
 /// Recognises the `grep` of `teamtree land | grep x`. A shell puts the commands of one job in a
 /// process group that has the id of the first.
 fn is_in_pipeline_of(first: &sysinfo::Process, process: &sysinfo::Process) -> bool {
-    let group = || {
-        let pid = rustix::process::Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
-        let group = rustix::process::getpgid(Some(pid)).ok()?;
-        u32::try_from(group.as_raw_pid()).ok()
-    };
-    process.parent() == first.parent() && group() == Some(first.pid().as_u32())
+    process.pid() != first.pid()
+        && process.parent() == first.parent()
+        && group_of(process.pid()) == Some(first.pid())
+}
+
+fn group_of(pid: Pid) -> Option<Pid> {
+    let pid = rustix::process::Pid::from_raw(pid.as_u32().try_into().ok()?)?;
+    let group = rustix::process::getpgid(Some(pid)).ok()?;
+    Some(Pid::from_u32(group.as_raw_pid().try_into().ok()?))
 }
 
 fn is_shell(system: &System, pid: Pid) -> bool {

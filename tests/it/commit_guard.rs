@@ -288,7 +288,7 @@ fn gits_config_is_as_it_was_once_the_team_has_gone() {
             r#"{lead}; git worktree add -q --detach $S/own; before=$(git config --list --local | sort)
             teamtree up w=a/; {meanwhile}; w=$(teamtree path w)
             test "$(git -C $w rev-parse --show-toplevel)" = $w
-            put $w/b/f x; git -C $w commit -qam x 2>&1 | grep 'may not write'; git -C $w checkout -q .
+            put $w/b/f x; (! git -C $w commit -qam x) 2>&1 | grep 'may not write'; git -C $w checkout -q .
             test "$(git -C $S/own rev-parse --show-toplevel)" = $S/own
             teamtree cleanup
             test "$(git config --list --local | sort)" = "$before""#

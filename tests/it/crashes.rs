@@ -252,7 +252,7 @@ fn any_session() -> impl Strategy<Value = Vec<Move>> {
 /// Prints each token that is in a worktree, on a branch or in a rescue. A removal that a crash has
 /// interrupted holds its files in the trash until the next command rescues them.
 const FIND_TOKENS: &str = r"interrupted=
-    if teamtree status --json | grep -q unready; then interrupted=.git/teamtree/trash; fi
+    if teamtree status --json | grep unready > /dev/null; then interrupted=.git/teamtree/trash; fi
     git gc -q --prune=now
     grep -rhs '^token' $T .git/teamtree/rescues $interrupted || true
     git rev-list --objects --all --indexed-objects | cut -d' ' -f1 |

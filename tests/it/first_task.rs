@@ -124,13 +124,19 @@ fn a_conflict_is_forecast_only_for_the_tasks_that_have_it() {
         "teamtree list | grep -o 'will conflict with.*' | sort",
         "will conflict with clash\nwill conflict with top",
     );
+    repo.fails("teamtree land --commit", 4)
+        .says("clash conflicts with top");
 }
 
 #[test]
 fn the_rest_of_a_pipeline_does_not_keep_a_worktree() {
-    let repo = Sandbox::new().after("teamtree up w");
+    for with_function in ["true", r#"eval "$(teamtree shell bash)""#] {
+        let repo = Sandbox::new().after("teamtree up w");
 
-    repo.sh("cd $T/w; set -m; teamtree land | cat; test ! -e $T/w");
+        repo.sh(&format!(
+            "{with_function}; cd $T/w; set -m; teamtree land | cat; test ! -e $T/w"
+        ));
+    }
 }
 
 #[test]

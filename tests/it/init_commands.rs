@@ -180,10 +180,13 @@ fn another_tools_checks_come_on_top_of_the_tests() {
     let tests = ("Makefile", "test:\n\ttrue");
 
     let with_linter = written(&[tests, (".workmux.yaml", "pre_merge: [make lint]")]);
-    let with_tests = written(&[tests, (".workmux.yaml", "pre_merge: [make all-tests]")]);
+    let with_tests = written(&[
+        tests,
+        (".workmux.yaml", "pre_merge: [make test, make test-types]"),
+    ]);
 
     assert_eq!(with_linter["verify"], "make test && make lint");
-    assert_eq!(with_tests["verify"], "make all-tests");
+    assert_eq!(with_tests["verify"], "make test && make test-types");
 }
 
 #[test]
@@ -222,4 +225,20 @@ fn a_teammate_is_named_after_its_code_and_not_after_notes() {
         repo.json("init --dry-run")["teammates"],
         json!(["app", "public", "resources", "tests"])
     );
+}
+
+#[test]
+fn only_an_install_at_the_top_takes_the_place_of_the_usual_one() {
+    for (steps, installs) in [
+        (r#""npm ci", "npm run dev""#, 1),
+        (r#""npm install -g tool""#, 2),
+        (r#""cd web && npm install""#, 2),
+    ] {
+        let theirs = format!(r#"{{"setup-worktree":[{steps}]}}"#);
+
+        let file = written(&[(".cursor/worktrees.json", &theirs), ("package.json", "{}")]);
+
+        let setup = file["setup"].as_str().unwrap();
+        assert_eq!(setup.matches("npm ").count(), installs, "{setup}");
+    }
 }

@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn the_log_shows_the_latest_events_unless_asked_for_more() {
     let repo = Sandbox::with_w().after(
         "log=.git/teamtree/log.jsonl
-        yes \"$(cat $log)\" | head -149 > $S/lines; cat $S/lines >> $log
+        for n in $(seq 149); do cat $log; done > $S/lines; cat $S/lines >> $log
         teamtree claim w c",
     );
 

@@ -64,7 +64,7 @@ fn do_the_job(has: &dyn Fn(&str) -> bool) {
         r#"teamtree up; {make_old}; teamtree up b={repo}b/ {adopt}
         for it in a b; do
             teamtree run $it -- sh -ec "cd ./{repo}; echo new > $it/f; git commit -qam $it
-                mkdir node_modules; echo $it > node_modules/.built"
+                mkdir -p node_modules/.cache; echo $it > node_modules/.cache/built"
         done
         (cd ./{repo}; land c/f moved; {publish})
         teamtree run a -- teamtree sync; teamtree sync"#
@@ -80,8 +80,9 @@ fn do_the_job(has: &dyn Fn(&str) -> bool) {
 
     let files = format!("cat {repo}a/f {repo}b/f {repo}c/f | xargs");
     sandbox.assert_prints(&files, "new new moved");
-    let again =
-        format!("cd $T/a/{repo}; git status -s; cat a/f c/f .env node_modules/.built | xargs");
+    let again = format!(
+        "cd $T/a/{repo}; git status -s; (cat a/f c/f .env; cat node_modules/.cache/built || true) | xargs"
+    );
     let cache = if has("spares") || has("init") {
         " a"
     } else {

@@ -70,10 +70,7 @@ fn commits_from_the_upstream_are_nobodys_violation() {
         repo.sh("teamtree check; teamtree cleanup");
 
         assert_eq!(repo.sh("cat a/f b/f"), "1\ntheirs");
-        assert_eq!(
-            repo.sh("git log --format=%s -- b/f | head -1"),
-            "colleague: b/f"
-        );
+        assert_eq!(repo.sh("git log -1 --format=%s -- b/f"), "colleague: b/f");
     }
 }
 

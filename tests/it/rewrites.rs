@@ -30,7 +30,7 @@ fn files_after(repo: &Sandbox, hint: &str) -> String {
 #[track_caller]
 fn files(repo: &Sandbox) -> String {
     repo.sh("teamtree cleanup");
-    repo.sh("git ls-files | grep -v -e '/f$' -e gitignore -e toml | xargs")
+    repo.sh("git ls-files ':!*/f' ':!.gitignore' ':!*.toml' | xargs")
 }
 
 #[track_caller]

@@ -12,7 +12,7 @@ fn cleaned_up_after(script: &str) -> (Sandbox, String) {
 }
 
 const FOUND: &str =
-    "cd .git/teamtree; grep -rl MINE rescues set-aside 2> /dev/null | cut -d/ -f1,3- | xargs";
+    "cd .git/teamtree; (grep -rls MINE rescues set-aside || true) | cut -d/ -f1,3- | xargs";
 
 #[test]
 fn a_folder_with_an_everyday_name_is_set_aside_and_comes_back_with_undo() {

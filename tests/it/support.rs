@@ -14,7 +14,7 @@ use serde_json::Value;
 /// - `work NAME FILE TEXT` commits as a teammate, and `sneak` does so past the commit guard.
 /// - `colleague FILE TEXT` pushes a commit from another clone.
 /// - `hook NAME SCRIPT` installs a git hook.
-const PRELUDE: &str = r##"set -eu
+const PRELUDE: &str = r##"set -euo pipefail
 put() { mkdir -p -- "$(dirname -- "$1")"; printf '%s\n' "$2" > "$1"; }
 save() { git add -A; git commit -q -m "${1:-work}"; }
 land() { put "$1" "$2"; git add -- "$1"; git commit -q -m "lead: $1" -- "$1"; }

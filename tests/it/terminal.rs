@@ -36,7 +36,10 @@ fn a_closed_pipe_is_no_error() {
 
         assert_eq!(ran.exits(0).stderr, "", "{command}");
     }
-    repo.assert_prints("teamtree run --all -- yes | head -1", "[w] y");
+    repo.assert_prints(
+        "(teamtree run --all -- yes || test $? = 141) | head -1",
+        "[w] y",
+    );
 }
 
 #[test]

@@ -268,7 +268,7 @@ pub(super) fn next_step(
     Ok((step, joined))
 }
 
-/// Names the other side of a conflict: the target, or the last teammate to change those files.
+/// Names the other side of a conflict: the target, or the last teammate that it conflicts with.
 fn conflict(
     survey: &Survey,
     route: &Route,
@@ -281,7 +281,16 @@ fn conflict(
         .merger
         .merge(route.from, tip, &assessment.mate().lead)?;
     let shares_a_file = |step: &&Step| paths.iter().any(|path| step.paths.contains(path));
-    let rival = route.steps.iter().rfind(shares_a_file);
+    let mut rival = route.steps.iter().rfind(shares_a_file);
+    for step in route.steps.iter().filter(shares_a_file) {
+        let with_it_alone = survey
+            .history
+            .merger
+            .merge(step.tip, tip, &step.mate.lead)?;
+        if !with_it_alone.conflicts.is_empty() {
+            rival = Some(step);
+        }
+    }
     let other = match rival.or(route.steps.last()) {
         Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
         _ => route.target.as_str(),

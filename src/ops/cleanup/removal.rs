@@ -19,6 +19,7 @@ use crate::problem::{Checkout, Merge};
 use crate::safety::operation::Recording;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::{State, Teammate, log, shelf};
+use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
 use crate::trial;
 use crate::workspace::{Effect, Progress, Workspace};
@@ -41,9 +42,11 @@ pub(super) fn remove_all(
     for ((side, state), chosen) in sides.iter_mut().zip(&states).zip(chosen) {
         let mates = Vec::from_iter(chosen.iter().filter_map(|id| state.by_id(*id)));
         let covers_all = |all: &Vec<Assessment>| {
-            mates
-                .iter()
-                .all(|mate| all.iter().any(|seen| seen.mate().id == mate.id))
+            // The merge has counted every process, even the user's own shell.
+            request.callers == Callers::Count
+                && mates
+                    .iter()
+                    .all(|mate| all.iter().any(|seen| seen.mate().id == mate.id))
         };
         let survey = match side.attempt.assessments.take().filter(covers_all) {
             Some(assessments) => Survey::from_assessments(side.ws, state, assessments),

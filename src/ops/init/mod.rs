@@ -26,6 +26,7 @@ use self::project::Project;
 pub use self::several::repositories_in;
 use self::team::Proposal;
 use self::tools::Tools;
+use crate::authority::{self, Scope};
 use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::git::{Head, Location};
@@ -60,6 +61,10 @@ pub struct Report {
 }
 
 pub fn init(ws: &Workspace, effect: Effect) -> Result<Report> {
+    if effect == Effect::Apply {
+        let state = ws.store.read()?;
+        authority::require(ws, &state, "write the team file", Scope::Repository)?;
+    }
     if let Some(set) = &ws.set {
         return several::init(ws, set, effect);
     }

@@ -153,14 +153,15 @@ fn cursor(source: &str) -> Option<Takeover> {
 }
 
 impl Takeover {
-    /// Tells whether `setup` names a program, itself or in one of the project's scripts.
-    pub fn runs(&self, project: &Project, program: &str) -> bool {
-        words_of(&with_scripts(project, &self.setup)).any(|word| word == program)
-    }
-
-    /// Tells whether `verify` seems to run tests, and not just a linter or a build.
-    pub fn verifies_with_tests(&self) -> bool {
-        self.verify.iter().any(|step| step.contains("test"))
+    /// Tells whether a step of `setup` does the job of this command, as `npm ci` does that of `npm install`.
+    pub fn installs_in_place_of(&self, install: &str) -> bool {
+        let program = install.split(' ').next();
+        self.setup.iter().any(|step| {
+            let mut words = step.split_whitespace();
+            words.next() == program
+                && matches!(words.next(), None | Some("install" | "i" | "ci" | "sync"))
+                && words.all(|word| word.starts_with('-') && !matches!(word, "-g" | "--global"))
+        })
     }
 
     fn translated(mut self, project: &Project) -> Takeover {
@@ -171,9 +172,7 @@ impl Takeover {
                     Some(step) if let Some(path) = copied_from_lead(&step) => {
                         self.copy.push(format!("/{path}"))
                     }
-                    Some(step) if !step.starts_with("wt ") && !step.starts_with("workmux ") => {
-                        translated.push(step)
-                    }
+                    Some(step) if !is_left_out(&step) => translated.push(step),
                     _ => self.left_out.push(step),
                 }
             }
@@ -187,6 +186,19 @@ impl Takeover {
             steps.extend(translated);
         }
         self
+    }
+}
+
+/// Recognises a call of the other tool itself, and a server that would never end.
+fn is_left_out(step: &str) -> bool {
+    let words: Vec<&str> = step.split_whitespace().collect();
+    match words[..] {
+        ["wt" | "workmux", ..] => true,
+        ["npm" | "pnpm" | "yarn" | "bun", "run", script]
+        | ["npm" | "pnpm" | "yarn" | "bun", script] => {
+            matches!(script, "dev" | "start" | "serve" | "watch")
+        }
+        _ => false,
     }
 }
 

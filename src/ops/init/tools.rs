@@ -157,19 +157,12 @@ impl Tools {
 
     fn take_over(&mut self, project: &Project, takeover: Takeover) {
         let file = takeover.file;
-        let is_among_theirs = |install: &String| {
-            let mut commands = shell::commands(install).into_iter();
-            commands.any(|words| {
-                words
-                    .first()
-                    .is_some_and(|program| program != "cd" && takeover.runs(project, program))
-            })
-        };
-        self.setup.retain(|install| !is_among_theirs(install));
-        if takeover.verifies_with_tests() {
-            self.verify.clear();
-        }
-        self.verify.extend(takeover.verify);
+        self.setup
+            .retain(|install| !takeover.installs_in_place_of(install));
+        // Their checks may be a linter alone, so the project's tests stay.
+        let mut checks = takeover.verify;
+        checks.retain(|check| !self.verify.contains(check));
+        self.verify.extend(checks);
         self.setup.extend(takeover.setup);
         self.teardown.extend(takeover.teardown);
         self.copy.extend(takeover.copy);

@@ -156,7 +156,7 @@ fn a_call_that_cannot_be_read_is_denied_with_the_cause() {
             r#"echo '{"tool_name": "Write", "tool_input": {"file_path": 7}}'"#,
             "names no file",
         ),
-        ("head -c 70000000 /dev/zero", "limit of 64 MiB"),
+        ("(head -c 70000000 /dev/zero || true)", "limit of 64 MiB"),
     ];
 
     for (input, cause) in inputs {

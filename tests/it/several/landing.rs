@@ -25,7 +25,7 @@ fn try_combines_all_repositories_and_finds_whom_to_blame() {
     let repo = team("verify = '! grep -q 3 kit/src/f'").after(WORK);
 
     repo.assert_prints(
-        "teamtree try web -- sh -c 'cat */src/f | xargs' | head -1",
+        "teamtree try web -- sh -c 'cat */src/f | xargs' | sed -n 1p",
         "backend 2 kit",
     );
     assert_eq!(
