@@ -26,6 +26,7 @@ pub mod safety;
 pub mod checkout;
 
 pub mod carry;
+pub mod inventory;
 
 pub mod authority;
 pub mod patterns;

@@ -7,11 +7,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::carry::Manifest;
 use crate::checkout::siblings;
 use crate::error::Result;
 use crate::git::Location;
 use crate::hosts::{Fencing, Host};
+use crate::inventory::Baseline;
 use crate::store::{State, Store, Teammate};
 use crate::system::disk;
 use crate::system::fence::Fence;
@@ -116,9 +116,10 @@ fn own_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
         ),
     ];
     for (notes, lead, own) in places {
-        let manifest = Manifest::read(&notes)?;
-        let linked = manifest
-            .paths()
+        let baseline = Baseline::read(&notes)?;
+        let linked = baseline
+            .copies
+            .keys()
             .filter(|path| links_to(&own.join(path), &lead.join(path)));
         open.extend(linked.map(|path| lead.join(path)));
     }

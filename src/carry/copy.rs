@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
 
-use super::links::{Destination, destination, relative_target};
+use super::links::target_in_worktree;
 use super::{Matcher, rules};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
@@ -71,7 +71,7 @@ impl<'a> Copier<'a> {
             false => self.rewrite(&copy)?,
         };
         // A setting that changes in a worktree in use must look newer than what was built from it.
-        if !self.worktree.is_ready() || looks_like_output(&self.worktree.path, path)? {
+        if !self.worktree.is_ready() || looks_like_output(&self.worktree.path, path) {
             self.date_back(path, &copy)?;
         }
         Ok(content)
@@ -170,10 +170,8 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_link(&self, path: &RepoPath, copy: &Path) -> Result<()> {
-        let target = match destination(&self.worktree.lead, path)? {
-            Destination::Inside(target) => relative_target(path, &target),
-            Destination::Outside(target) => target,
-        };
+        let lead = &self.worktree.lead;
+        let target = target_in_worktree(lead, path, &disk::read_link(&lead.join(path))?);
         disk::create_link(&target, copy)
     }
 
@@ -216,19 +214,17 @@ fn has_vanished(cause: &walkdir::Error) -> bool {
 }
 
 /// Tells whether a file is more likely a build's output than a setting, by its name and content.
-pub fn looks_like_output(top: &Path, path: &RepoPath) -> Result<bool> {
+pub fn looks_like_output(top: &Path, path: &RepoPath) -> bool {
     let is_text = matches!(read_text(&top.join(path)), Ok(Some(_)));
-    Ok(!is_text || has_name_of_output(path)?)
+    !is_text || has_name_of_output(path)
 }
 
-pub fn has_name_of_output(path: &RepoPath) -> Result<bool> {
-    Ok(output_names()?.covers(path, false))
-}
-
-fn output_names() -> Result<&'static Matcher> {
-    static NAMES: LazyLock<Result<Matcher>> =
-        LazyLock::new(|| Matcher::built_in(&[rules::BUILD_FOLDERS, rules::OUTPUT_FILES]));
-    NAMES.as_ref().map_err(Clone::clone)
+pub fn has_name_of_output(path: &RepoPath) -> bool {
+    static NAMES: LazyLock<Matcher> = LazyLock::new(|| {
+        Matcher::built_in(&[rules::BUILD_FOLDERS, rules::OUTPUT_FILES])
+            .expect("the built-in patterns are valid")
+    });
+    NAMES.covers(path, false)
 }
 
 /// Returns the content of a file, unless it is binary or very large.

@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::copy::{ATTEMPTS, Content, Copier, UNQUOTABLE};
-use super::fingerprint::Fingerprint;
 use super::values::LARGEST_SEARCHED;
-use super::{CarryPlan, Item, Manifest, Note, NoteKind, exclude};
+use super::{CarryPlan, Item, Note, NoteKind, SecretHash, exclude};
 use crate::checkout;
 use crate::error::Result;
 use crate::git::Oid;
+use crate::inventory::packages::{self, Install};
+use crate::inventory::{Baseline, Fingerprint};
 use crate::paths::RepoPath;
-use crate::store::{Store, Worktree, shelf};
+use crate::store::{Store, Worktree, set_aside};
 use crate::system::{dates, disk, interrupt};
+use crate::tools;
 use crate::workspace::Workspace;
 
 /// SQLite keeps a database's latest changes in files with these endings, beside the database.
@@ -41,7 +43,12 @@ pub fn deliver(
 ) -> Result<Delivery> {
     let deliveries: Vec<Delivery> = worktrees
         .par_iter()
-        .map(|worktree| deliver_to(ws, worktree, commit, plan))
+        .map(|worktree| {
+            // The copies that were made before a failure are carried files all the same.
+            Baseline::update(&ws.admin(worktree)?, |baseline| {
+                deliver_to(ws, worktree, baseline, commit, plan)
+            })?
+        })
         .collect::<Result<_>>()?;
     let combined = deliveries.into_iter().reduce(|mut first, other| {
         first.notes.extend(other.notes);
@@ -52,11 +59,8 @@ pub fn deliver(
     };
     for path in make_ignored(ws, first, &delivery.written)? {
         for worktree in worktrees {
-            let admin = ws.admin(worktree)?;
-            let mut manifest = Manifest::read(&admin)?;
             disk::remove_all(&worktree.path.join(&path))?;
-            manifest.remove(&path);
-            manifest.write(&admin)?;
+            Baseline::update(&ws.admin(worktree)?, |baseline| baseline.forget_copy(&path))?;
         }
         let detail = "a `!` rule keeps git from ignoring it in the worktree";
         delivery.notes.retain(|note| note.path != path);
@@ -85,22 +89,21 @@ fn make_ignored(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Resu
 fn deliver_to(
     ws: &Workspace,
     worktree: &Worktree,
+    baseline: &mut Baseline,
     commit: Oid,
     plan: &CarryPlan,
 ) -> Result<Delivery> {
-    let admin = ws.admin(worktree)?;
-    let oldest_source = checkout::oldest_source(&admin, dates::of_time(worktree.created))?;
+    let oldest_source = checkout::oldest_source(baseline, dates::of_time(worktree.created));
     let mut receiver = Receiver {
         store: &ws.store,
-        shelf_id: shelf::new_id(&worktree.name),
+        set_aside_id: set_aside::new_id(&worktree.name),
         lead: &worktree.lead,
         top: &worktree.path,
         copier: Copier::new(worktree, &ws.here.common, oldest_source),
-        manifest: Manifest::read(&admin)?,
+        baseline,
         new_folders: Vec::new(),
         delivery: Delivery::default(),
     };
-    let mut has_own_files = false;
     let delivered = plan.items.iter().try_for_each(|(path, item)| {
         if is_tracked(ws, commit, path)? || !receiver.make_folders_for(path)? {
             receiver.skip(path, "the worktree has a tracked file or a link in its way");
@@ -111,8 +114,7 @@ fn deliver_to(
             Item::Link(target) => receiver.make_link(path, target),
             Item::File if belongs_to_database(path, plan) => Ok(()),
             Item::File if worktree.adopted_into.is_some() && receiver.has_own(path) => {
-                has_own_files = true;
-                receiver.manifest.note_own(&worktree.path, path)
+                receiver.note_own(path)
             }
             Item::File => receiver.copy_file(path),
             Item::Cache if ws.repo()?.entry(commit, path)?.is_some() => {
@@ -122,10 +124,6 @@ fn deliver_to(
             Item::Cache => receiver.copy_cache(path),
         }
     });
-    // The copies that were made before a failure are carried files all the same.
-    if has_own_files || !receiver.delivery.written.is_empty() {
-        receiver.manifest.write(&admin)?;
-    }
     for (folder, mode) in receiver.new_folders.iter().rev() {
         disk::set_mode(folder, *mode)?;
     }
@@ -157,11 +155,11 @@ pub(super) fn belongs_to_database(path: &RepoPath, plan: &CarryPlan) -> bool {
 struct Receiver<'a> {
     store: &'a Store,
     /// Outdated copies are set aside under this id.
-    shelf_id: String,
+    set_aside_id: String,
     lead: &'a Path,
     top: &'a Path,
     copier: Copier<'a>,
-    manifest: Manifest,
+    baseline: &'a mut Baseline,
     /// A new folder stays private until it is full, and then gets the mode that is noted here.
     new_folders: Vec<(PathBuf, u32)>,
     delivery: Delivery,
@@ -169,7 +167,22 @@ struct Receiver<'a> {
 
 impl Receiver<'_> {
     fn has_own(&self, path: &RepoPath) -> bool {
-        !self.manifest.has(path) && disk::exists(&self.top.join(path))
+        !self.baseline.has_copy(path) && disk::exists(&self.top.join(path))
+    }
+
+    /// Lists settings that an adopted worktree had already. They are secret, and count as edited.
+    fn note_own(&mut self, path: &RepoPath) -> Result<()> {
+        if let Some(found @ Fingerprint::File { .. }) = Fingerprint::of(self.top, path)? {
+            self.baseline.add_copy(path, found, None);
+            self.note_secrets(path)?;
+        }
+        Ok(())
+    }
+
+    fn note_secrets(&mut self, path: &RepoPath) -> Result<()> {
+        let hashes = SecretHash::all_in(self.top, path)?;
+        self.baseline.secret_values.extend(hashes);
+        Ok(())
     }
 
     /// Returns false if something else stands in the place of one of the folders.
@@ -198,13 +211,13 @@ impl Receiver<'_> {
     fn make_link(&mut self, path: &RepoPath, target: &Path) -> Result<()> {
         let link = self.top.join(path);
         let wanted = Fingerprint::Link(target.into());
-        let is_current = self.manifest.original(path) == Some(&wanted);
-        if disk::exists(&link) && (is_current || !self.manifest.is_untouched(self.top, path)) {
+        let is_current = self.baseline.original(path) == Some(&wanted);
+        if disk::exists(&link) && (is_current || !self.baseline.is_untouched(self.top, path)) {
             return Ok(());
         }
         disk::remove_all(&link)?;
         disk::create_link(target, &link)?;
-        self.manifest.insert(path, wanted.clone(), wanted);
+        self.baseline.add_copy(path, wanted.clone(), Some(wanted));
         self.delivery.written.push(path.clone());
         Ok(())
     }
@@ -213,8 +226,16 @@ impl Receiver<'_> {
         if disk::exists(&self.top.join(path)) {
             return Ok(());
         }
+        let holds_packages = tools::holds_packages(&self.lead.join(path));
+        let leads_digest = holds_packages.then(|| packages::digest(self.lead, path));
         match self.copier.copy_cache(path) {
-            Ok(()) => self.delivery.written.push(path.clone()),
+            Ok(()) => {
+                if holds_packages {
+                    let install = Install::record(self.top, path, leads_digest)?;
+                    self.baseline.packages.insert(path.clone(), install);
+                }
+                self.delivery.written.push(path.clone());
+            }
             // The worktree works without it, once its tool has filled it again.
             Err(error) => self.skip(path, error.message()),
         }
@@ -235,7 +256,7 @@ impl Receiver<'_> {
         // The old copy may be the last, if the lead has overwritten its `.env` by mistake. Large
         // files are mostly databases, which would pile up with each sync.
         if disk::size(&self.top.join(path)) <= LARGEST_SEARCHED {
-            shelf::put(self.store, &self.shelf_id, self.top, &files)?;
+            set_aside::put(self.store, &self.set_aside_id, self.top, &files)?;
         }
         for _ in 0..ATTEMPTS {
             self.remove(&files)?;
@@ -252,13 +273,13 @@ impl Receiver<'_> {
     fn is_due(&self, files: &[RepoPath], originals: &[Option<Fingerprint>]) -> bool {
         let exists = |path: &RepoPath| disk::exists(&self.top.join(path));
         let is_edited =
-            |path: &RepoPath| exists(path) && !self.manifest.is_untouched(self.top, path);
+            |path: &RepoPath| exists(path) && !self.baseline.is_untouched(self.top, path);
         let is_open = exists(&with_ending(&files[0], SHARED_MEMORY));
         if originals[0].is_none() || is_open || files.iter().any(is_edited) {
             return false;
         }
         let mut pairs = files.iter().zip(originals);
-        !exists(&files[0]) || pairs.any(|(path, now)| self.manifest.original(path) != now.as_ref())
+        !exists(&files[0]) || pairs.any(|(path, now)| self.baseline.original(path) != now.as_ref())
     }
 
     /// Copies the files, and returns their fingerprints unless they changed in the meantime.
@@ -285,10 +306,10 @@ impl Receiver<'_> {
     ) -> Result<()> {
         for (path, original) in files.iter().zip(originals) {
             let Some(original) = original else {
-                self.manifest.remove(path);
+                self.baseline.forget_copy(path);
                 continue;
             };
-            self.manifest.note_values(self.top, path)?;
+            self.note_secrets(path)?;
             let mut copy = original.clone();
             match self.copier.adapt(path)? {
                 Content::Unchanged => {}
@@ -299,7 +320,7 @@ impl Receiver<'_> {
                     self.note(NoteKind::Rewritten, path, detail);
                 }
             }
-            self.manifest.insert(path, original, copy);
+            self.baseline.add_copy(path, original, Some(copy));
             self.delivery.written.push(path.clone());
         }
         Ok(())

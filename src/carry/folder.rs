@@ -7,21 +7,21 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::fingerprint::Fingerprint;
 use super::values::LARGEST_SEARCHED;
-use super::{Manifest, Matcher, is_desktop_litter, rules};
+use super::{Matcher, SecretHash, rules};
 use crate::config::TeamFile;
 use crate::error::{Result, cannot};
+use crate::inventory::{Baseline, Fingerprint, Kind, Original, is_desktop_litter};
 use crate::limits;
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{Relocation, Worktree};
 use crate::system::disk;
-use crate::tools::{self, Made};
-use crate::workspace::{Admin, HOME_NOTE};
+use crate::tools;
+use crate::workspace::Admin;
 
-/// Returns the place of the manifest, among the notes of the home's first worktree.
+/// Returns the place of the baseline, among the notes of the home's first worktree.
 pub fn notes(admin: &Admin) -> Admin {
     Admin(admin.note("folder"))
 }
@@ -83,13 +83,17 @@ pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
 
 /// Copies the files that the home lacks, and brings the untouched copies up to date.
 pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> {
-    let (lead, own, notes) = (worktree.lead_folder(), worktree.folder(), notes(admin));
+    let notes = notes(admin);
     disk::create_private_folder(&notes.note(""))?;
-    let mut manifest = Manifest::read(&notes)?;
+    Baseline::update(&notes, |baseline| copy_files(worktree, baseline, common))?
+}
+
+fn copy_files(worktree: &Worktree, baseline: &mut Baseline, common: &Path) -> Result<()> {
+    let (lead, own) = (worktree.lead_folder(), worktree.folder());
     let relocation = Relocation::from_lead(worktree, common);
     for (path, is_linked) in list(worktree)? {
         let (original, copy) = (lead.join(&path), own.join(&path));
-        if manifest.is_untouched(&own, &path) && manifest.is_outdated(&lead, &path) {
+        if baseline.kind_of_copy(&own, &lead, &path) == Some(Kind::Copy(Original::Changed)) {
             disk::remove_all(&copy)?;
         } else if disk::exists(&copy) {
             continue;
@@ -120,56 +124,13 @@ pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> 
         }
         if let Some(made) = Fingerprint::of(&own, &path)? {
             let source = Fingerprint::of(&lead, &path)?.filter(|_| !copy.is_symlink());
-            manifest.insert(&path, source.unwrap_or(made.clone()), made);
+            baseline.add_copy(&path, source.unwrap_or(made.clone()), Some(made));
         }
         if !rules::is_prose(&path) && !copy.is_symlink() {
-            manifest.note_values(&own, &path)?;
+            baseline
+                .secret_values
+                .extend(SecretHash::all_in(&own, &path)?);
         }
     }
-    manifest.write(&notes)
-}
-
-/// What a home holds outside its worktrees, by paths from the home.
-#[derive(Default)]
-pub struct Contents {
-    /// Untouched copies, links to the lead's folders, and litter.
-    pub disposable: Vec<RepoPath>,
-    pub caches: Vec<RepoPath>,
-    /// These may be someone's work.
-    pub own: Vec<RepoPath>,
-}
-
-impl Contents {
-    pub fn of(worktree: &Worktree, admin: Option<&Admin>) -> Result<Contents> {
-        let (home, lead, own) = (worktree.home(), worktree.lead_folder(), worktree.folder());
-        let top = worktree.set().map(|set| set.top).unwrap_or_default();
-        let manifest = admin
-            .and_then(|it| Manifest::read(&notes(it)).ok())
-            .unwrap_or_default();
-        let mut worktrees = Vec::from_iter(worktree.neighbours().into_iter().map(|it| it.1));
-        worktrees.push(worktree.path.to_path_buf());
-        let mut contents = Contents::default();
-        let mut folders = Vec::from_iter((*worktree.path != *home).then(|| home.to_owned()));
-        while let Some(folder) = folders.pop() {
-            for found in disk::children(&folder)? {
-                let path = RepoPath::below(home, &found).unwrap_or_default();
-                let is_copy = RepoPath::below(&own, &found).is_some_and(|it| {
-                    manifest.is_untouched(&own, &it) && disk::exists(&lead.join(it))
-                });
-                let is_link_to_lead =
-                    found.is_symlink() && disk::resolve(&found) == disk::resolve(&top.join(&path));
-                if worktrees.contains(&found) || path.as_bytes() == HOME_NOTE.as_bytes() {
-                } else if is_copy || is_link_to_lead || is_desktop_litter(&found) {
-                    contents.disposable.push(path);
-                } else if tools::made_by_a_tool(&found) == Some(Made::Cache) {
-                    contents.caches.push(path);
-                } else if disk::is_folder(&found) && !disk::exists(&found.join(".git")) {
-                    folders.push(found);
-                } else {
-                    contents.own.push(path);
-                }
-            }
-        }
-        Ok(contents)
-    }
+    Ok(())
 }

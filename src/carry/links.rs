@@ -22,20 +22,34 @@ pub enum Destination {
 }
 
 pub fn destination(lead: &Path, link: &RepoPath) -> Result<Destination> {
-    let on_disk = lead.join(link);
-    let written = disk::read_link(&on_disk)?;
-    let target = on_disk.parent().unwrap_or(lead).join(&written);
+    Ok(destination_of(
+        lead,
+        link,
+        &disk::read_link(&lead.join(link))?,
+    ))
+}
+
+/// Returns what a link must say in a worktree, if it says `written` in the lead checkout.
+pub fn target_in_worktree(lead: &Path, link: &RepoPath, written: &Path) -> PathBuf {
+    match destination_of(lead, link, written) {
+        Destination::Inside(target) => relative_target(link, &target),
+        Destination::Outside(target) => target,
+    }
+}
+
+fn destination_of(lead: &Path, link: &RepoPath, written: &Path) -> Destination {
+    let target = lead.join(link).parent().unwrap_or(lead).join(written);
     // A worktree's `.git` is a file, so the repository counts as outside.
     let dot_git = RepoPath::new(".git");
     let inside = |path: &Path| RepoPath::below(lead, path).filter(|it| !it.is_within(&dot_git));
     // A chain of links inside stays a chain. One that leaves and comes back is cut short.
     let next = disk::resolve_folders(&target);
     if let Some(path) = inside(&next).or_else(|| inside(&disk::resolve(&target))) {
-        Ok(Destination::Inside(path))
+        Destination::Inside(path)
     } else if written.is_absolute() {
-        Ok(Destination::Outside(written))
+        Destination::Outside(written.to_owned())
     } else {
-        Ok(Destination::Outside(next))
+        Destination::Outside(next)
     }
 }
 

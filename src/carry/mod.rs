@@ -10,20 +10,15 @@
 //! target/          is a cache, which is copied whole if the user asks and otherwise not at all
 //! ```
 //!
-//! [`select`] makes a [`CarryPlan`], [`deliver`] carries it out, and a [`Manifest`] remembers each
-//! copy. [`NotWork`] knows the other files that appear in a worktree without being anyone's work.
-
+//! [`select`] makes a [`CarryPlan`], and [`deliver`] carries it out. The worktree's
+//! [`Baseline`](crate::inventory::Baseline) remembers each copy.
 mod copy;
 mod deliver;
 pub mod exclude;
-mod fingerprint;
 pub mod folder;
 mod links;
-mod litter;
-mod manifest;
 mod matcher;
 mod not_carried;
-mod not_work;
 mod pairs;
 mod rules;
 mod secrets;
@@ -39,17 +34,14 @@ use serde::Serialize;
 
 pub use self::copy::{has_name_of_output, looks_like_output};
 pub use self::deliver::{Delivery, deliver};
-pub use self::fingerprint::Fingerprint;
-pub use self::links::link_notes;
-pub use self::litter::is_desktop_litter;
-pub use self::manifest::Manifest;
+pub use self::links::{link_notes, target_in_worktree};
 pub use self::matcher::Matcher;
 pub use self::not_carried::NotCarried;
-pub use self::not_work::{NotWork, SetupRun, Stage};
 pub use self::rules::is_for_agents;
 pub use self::secrets::Secrets;
 pub use self::select::{INCLUDE_FILE, select};
 pub use self::unstage::unstage_not_work;
+pub use self::values::SecretHash;
 use crate::paths::RepoPath;
 
 /// What to carry from one lead checkout. It is the same for every worktree.

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::deliver::belongs_to_database;
-use super::litter::is_desktop_litter;
 use super::{CarryPlan, Item, Matcher, NoteKind, exclude, rules};
 use crate::error::Result;
+use crate::inventory::is_desktop_litter;
 use crate::paths::RepoPath;
 use crate::system::disk;
 use crate::tools::is_made_by_a_tool;

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::fingerprint::{Fingerprint, digest_of};
-use super::values::{self, LARGEST_SEARCHED, Trace};
-use super::{Manifest, folder, pairs, rules};
+use super::values::{self, LARGEST_SEARCHED, SecretHash};
+use super::{folder, pairs, rules};
 use crate::error::Result;
 use crate::git::{Entry, Location, Oid, Repo};
+use crate::inventory::{Baseline, Fingerprint, digest_of};
 use crate::paths::RepoPath;
 use crate::problem::Leak;
 use crate::store::{CarrySettings, Worktree};
@@ -28,28 +28,28 @@ const SHORTEST_QUOTE: usize = 24;
 #[derive(Default)]
 pub struct Secrets {
     paths: HashSet<RepoPath>,
-    /// The file names of the copies that have gone from their places, with those places.
-    moved: HashMap<Vec<u8>, RepoPath>,
+    /// The SHA-256 of each copy that has gone from its place, with that place.
+    moved: HashMap<String, RepoPath>,
     /// The SHA-256 of each file, as the lead had it and as the worktree got it, with its path.
     digests: HashMap<String, Option<RepoPath>>,
-    /// The lead's files that have been read.
-    originals: HashSet<PathBuf>,
+    /// The lead's files and the worktrees' copies that have been read.
+    files_read: HashSet<PathBuf>,
     sizes: HashSet<u64>,
     /// The content of each small file, as the lead has it.
     texts: Vec<(RepoPath, Vec<u8>)>,
     /// The secret values in those files, each with its variable, or else its file.
     values: Vec<(String, String)>,
     /// What is known of each secret value that was ever carried.
-    traces: BTreeSet<Trace>,
+    hashes: BTreeSet<SecretHash>,
     /// The variables and files that `[carry] public` frees.
     public: HashSet<String>,
 }
 
 impl Secrets {
-    pub fn add(&mut self, manifest: &Manifest, worktree: &Worktree, settings: &CarrySettings) {
+    pub fn add(&mut self, baseline: &Baseline, worktree: &Worktree, settings: &CarrySettings) {
         self.public.extend(settings.public.iter().cloned());
-        self.paths.extend(manifest.paths().cloned());
-        self.add_contents(manifest, &worktree.lead, Some(&worktree.path), &|_| true);
+        self.paths.extend(baseline.copies.keys().cloned());
+        self.add_contents(baseline, &worktree.lead, Some(&worktree.path), &|_| true);
         // What was carried into one of a teammate's repositories is secret in the others too.
         let mut checkouts = worktree.neighbours();
         checkouts.extend(
@@ -62,89 +62,97 @@ impl Secrets {
             let Some(admin) = Location::link_in(&path).map(Admin) else {
                 continue;
             };
-            if let Ok(manifest) = Manifest::read(&admin) {
-                self.add_contents(&manifest, &lead, None, &|_| true);
+            if let Ok(baseline) = Baseline::read(&admin) {
+                self.add_contents(&baseline, &lead, None, &|_| true);
             }
-            if let Ok(manifest) = Manifest::read(&folder::notes(&admin)) {
-                self.add_plain_files(&manifest, &worktree.lead_folder());
+            if let Ok(baseline) = Baseline::read(&folder::notes(&admin)) {
+                self.add_plain_files(&baseline, &worktree.lead_folder());
             }
         }
     }
 
     /// Adds the files of a plain folder. Prose is no secret, and of a script only its values are.
-    fn add_plain_files(&mut self, manifest: &Manifest, lead: &Path) {
-        let mut scripts = Vec::from_iter(manifest.paths());
+    fn add_plain_files(&mut self, baseline: &Baseline, lead: &Path) {
+        let mut scripts = Vec::from_iter(baseline.copies.keys());
         scripts.retain(|path| folder::is_script(&lead.join(path)));
         let known = self.texts.len();
         for path in &scripts {
-            self.read_original(lead, path);
+            self.read_file(lead, path);
         }
         self.texts.truncate(known);
-        self.add_contents(manifest, lead, None, &|path| {
+        self.add_contents(baseline, lead, None, &|path| {
             !rules::is_prose(path) && !scripts.contains(&path)
         });
     }
 
-    /// Adds what the `wanted` files of a manifest hold. `top` is their worktree, if that is judged.
+    /// Adds what the `wanted` files of a baseline hold. `top` is their worktree, if that is judged.
     fn add_contents(
         &mut self,
-        manifest: &Manifest,
+        baseline: &Baseline,
         lead: &Path,
         top: Option<&Path>,
         wanted: &dyn Fn(&RepoPath) -> bool,
     ) {
-        for digest in manifest.earlier_digests() {
+        for digest in &baseline.earlier_copies {
             self.digests.entry(digest.clone()).or_default();
         }
-        self.traces.extend(manifest.traces().iter().cloned());
+        self.hashes.extend(baseline.secret_values.iter().cloned());
         let mut caches: HashMap<RepoPath, bool> = HashMap::new();
-        for path in manifest.paths().filter(|path| wanted(path)) {
+        for path in baseline.copies.keys().filter(|path| wanted(path)) {
             // A licence that is copied out of a carried `node_modules` is no secret.
             let mut is_cached = |folder: RepoPath| {
                 *caches
                     .entry(folder)
                     .or_insert_with_key(|folder| is_made_by_a_tool(&lead.join(folder)))
             };
-            let is_file = matches!(manifest.original(path), Some(Fingerprint::File { .. }));
+            let is_file = matches!(baseline.original(path), Some(Fingerprint::File { .. }));
             if !is_file || path.folders().any(&mut is_cached) {
                 continue;
             }
-            for version in [manifest.original(path), manifest.copy(path)] {
-                if let Some(Fingerprint::File { sha256, .. }) = version {
-                    self.digests.insert(sha256.clone(), Some(path.clone()));
+            let is_gone = top.is_some_and(|top| !disk::exists(&top.join(path)));
+            for digest in baseline.copies[path].digests() {
+                self.digests.insert(digest.clone(), Some(path.clone()));
+                if is_gone {
+                    self.moved.insert(digest.clone(), path.clone());
                 }
             }
-            if top.is_some_and(|top| !disk::exists(&top.join(path))) {
-                self.moved.insert(path.file_name().to_vec(), path.clone());
+            // The copy may still have a value that the lead has replaced, or one of its own.
+            if let Some(top) = top {
+                self.read_values(top, path);
             }
-            self.read_original(lead, path);
+            self.read_file(lead, path);
         }
-        let is_present = |it: &Trace| {
+        let is_present = |it: &SecretHash| {
             self.values
                 .iter()
                 .any(|(_, value)| it.is_of(value.as_bytes()))
         };
-        self.traces.retain(|trace| !is_present(trace));
+        self.hashes.retain(|hash| !is_present(hash));
     }
 
-    /// A file that the lead no longer has is known by its digest and its traces.
-    fn read_original(&mut self, lead: &Path, path: &RepoPath) {
-        let original = lead.join(path);
-        if !self.originals.insert(original.clone()) {
-            return;
-        }
-        let Some(meta) = original.symlink_metadata().ok().filter(|it| it.is_file()) else {
-            return;
-        };
-        self.sizes.insert(meta.len());
-        if meta.len() <= LARGEST_SEARCHED {
-            let text = std::fs::read(original).unwrap_or_default();
-            for secret in values::secrets_in(path, &text) {
-                self.values
-                    .push((secret.name.unwrap_or(path.to_string()), secret.value));
-            }
+    /// A file that the lead no longer has is known by its digest and its hashes.
+    fn read_file(&mut self, lead: &Path, path: &RepoPath) {
+        if let Some(text) = self.read_values(lead, path) {
             self.texts.push((path.clone(), text));
         }
+    }
+
+    /// Adds the secret values of a file, and returns its text if it is small and was not read before.
+    fn read_values(&mut self, top: &Path, path: &RepoPath) -> Option<Vec<u8>> {
+        let file = top.join(path);
+        let meta = file.symlink_metadata().ok().filter(|meta| meta.is_file())?;
+        self.sizes.insert(meta.len());
+        if meta.len() > LARGEST_SEARCHED || !self.files_read.insert(file.clone()) {
+            return None;
+        }
+        let text = std::fs::read(file).ok()?;
+        for secret in values::secrets_in(path, &text) {
+            let named = (secret.name.unwrap_or(path.to_string()), secret.value);
+            if !self.values.contains(&named) {
+                self.values.push(named);
+            }
+        }
+        Some(text)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -196,11 +204,11 @@ impl Secrets {
             .values
             .iter()
             .map(|(name, value)| (Some(name.clone()), value.as_bytes()));
-        let changed = self.traces.iter().filter_map(|trace| {
-            let value = trace.find_in(text)?;
+        let changed = self.hashes.iter().filter_map(|hash| {
+            let value = hash.find_in(text)?;
             // What the lead still has was judged above, by today's rules.
             let is_present = self.texts.iter().any(|(_, it)| it.contains_str(value));
-            (!is_present).then(|| (trace.name.clone(), value))
+            (!is_present).then(|| (hash.name.clone(), value))
         });
         let mut found = BTreeSet::new();
         for (name, value) in present.chain(changed) {
@@ -235,7 +243,11 @@ impl Secrets {
             name,
         };
         // `git mv api server` takes a carried file along, and no rule ignores it in its new place.
-        let carried = self.paths.get(path).or(self.moved.get(path.file_name()));
+        let moved = || {
+            let has_moved = |from: &&RepoPath| from.file_name() == path.file_name();
+            self.moved.get(&digest_of(content)).filter(has_moved)
+        };
+        let carried = self.paths.get(path).or_else(moved);
         let source = match carried {
             Some(carried) if repo.file_entry(tracked[0], path)?.is_none() => {
                 Some(Source::File(carried))

@@ -5,10 +5,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::litter;
-use super::not_work::NotWork;
 use crate::error::Result;
 use crate::git::{self, Oid};
+use crate::inventory::Baseline;
 use crate::paths::RepoPath;
 use crate::store::Worktree;
 use crate::text;
@@ -29,13 +28,12 @@ pub fn unstage_not_work(
     if git::operation_in(&admin.0).is_some() {
         return Ok(paths);
     }
-    let not_work = NotWork::read(&admin)?;
+    let baseline = Baseline::read(&admin)?;
     let top = &worktree.path;
     let mut to_unstage = Vec::new();
     for path in &paths {
-        let is_litter =
-            litter::classify(top, path).is_some() && ws.repo()?.entry(head, path)?.is_none();
-        if is_litter || not_work.is_by_setup(top, path) {
+        let is_tracked = ws.repo()?.entry(head, path)?.is_some();
+        if baseline.kind_if_not_work(top, path, is_tracked).is_some() {
             to_unstage.push(path.clone());
         }
     }

@@ -10,9 +10,11 @@
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::digest_of;
 use super::{pairs, rules};
+use crate::error::Result;
+use crate::inventory::digest_of;
 use crate::paths::RepoPath;
+use crate::system::disk;
 use crate::tools;
 
 /// A larger file is not searched.
@@ -223,33 +225,58 @@ pub(super) fn position(text: &[u8], value: &[u8]) -> Option<usize> {
 
 /// Enough of a value to know it again after the lead has changed it, without the value itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Trace {
+pub struct SecretHash {
     length: usize,
     sha256: String,
     /// Its variable, or else its file. Format 2 recorded neither.
     #[serde(default)]
-    pub name: Option<String>,
+    pub(super) name: Option<String>,
+    /// The sum of its bytes, with which a long text is quickly searched. Format 3 did not record it.
+    #[serde(default)]
+    checksum: Option<u8>,
 }
 
-impl Trace {
-    pub fn of(value: &[u8], name: String) -> Trace {
-        Trace {
-            length: value.len(),
-            sha256: digest_of(value),
-            name: Some(name),
+fn checksum(bytes: &[u8]) -> u8 {
+    bytes.iter().fold(0, |sum, byte| sum.wrapping_add(*byte))
+}
+
+impl SecretHash {
+    /// Sums up the passwords and keys in a file.
+    pub(super) fn all_in(top: &std::path::Path, path: &RepoPath) -> Result<Vec<SecretHash>> {
+        let file = &top.join(path);
+        if disk::metadata(file)?.is_none_or(|meta| meta.len() > LARGEST_SEARCHED) {
+            return Ok(Vec::new());
         }
+        let hash = |secret: Secret| SecretHash {
+            length: secret.value.len(),
+            sha256: digest_of(secret.value.as_bytes()),
+            checksum: Some(checksum(secret.value.as_bytes())),
+            name: Some(secret.name.unwrap_or(path.to_string())),
+        };
+        let text = disk::read(file)?.unwrap_or_default();
+        Ok(secrets_in(path, &text).into_iter().map(hash).collect())
     }
 
-    pub fn is_of(&self, value: &[u8]) -> bool {
+    pub(super) fn is_of(&self, value: &[u8]) -> bool {
         value.len() == self.length && digest_of(value) == self.sha256
     }
 
-    /// Finds the value in a text, where it stands as a word of its own.
-    pub fn find_in<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
-        let starts = 0..(text.len() + 1).saturating_sub(self.length);
-        let words = starts.filter(|at| is_whole_word(text, *at, self.length));
-        let mut words = words.map(|at| &text[at..at + self.length]);
-        words.find(|word| !word.contains(&b'\n') && self.is_of(word))
+    /// Finds the value in a text, by the same rule as [`position`].
+    pub(super) fn find_in<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let mut sum = checksum(text.get(..self.length)?);
+        for (start, window) in text.windows(self.length.max(1)).enumerate() {
+            let is_candidate = match self.checksum {
+                Some(wanted) if self.length >= UNMISTAKABLE => sum == wanted,
+                _ => is_whole_word(text, start, self.length),
+            };
+            if is_candidate && !window.contains(&b'\n') && self.is_of(window) {
+                return Some(window);
+            }
+            sum = sum
+                .wrapping_sub(window[0])
+                .wrapping_add(*text.get(start + self.length)?);
+        }
+        None
     }
 }
 

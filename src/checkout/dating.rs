@@ -12,20 +12,18 @@ use std::time::{Duration, SystemTime};
 
 use super::site::Site;
 use super::spares::Spare;
-use crate::carry::{Manifest, looks_like_output};
+use crate::carry::looks_like_output;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::git::index::{Index, Stat};
+use crate::inventory::Baseline;
 use crate::paths::{RepoPath, as_path};
 use crate::store::Worktree;
 use crate::system::{dates, disk};
-use crate::workspace::{Admin, Workspace};
+use crate::workspace::Workspace;
 
 /// Git may compare whole seconds, and some file systems round to two.
 const MARGIN: Duration = Duration::from_secs(2);
-
-/// The name of the note with the date of a warm worktree's oldest file.
-const OLDEST: &str = "oldest-source.json";
 
 /// Returns the date for files that are checked out now, beside the caches of a `warm` spare.
 pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
@@ -35,39 +33,43 @@ pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
     })
 }
 
-/// Notes how old the files are that have kept their dates.
-pub(super) fn note_oldest(site: &Site, kept: &[(usize, Stat)]) -> Result<()> {
-    match kept.iter().map(|(_, stat)| stat.modified().0).min() {
-        Some(second) if site.is_warm => disk::write_json(&site.admin.note(OLDEST), &second),
-        _ => Ok(()),
+/// Returns when a worktree's oldest files were checked out, which is `made` unless it is warm.
+pub fn oldest_source(baseline: &Baseline, made: SystemTime) -> SystemTime {
+    match baseline.oldest_source {
+        Some(second) => made.min(SystemTime::UNIX_EPOCH + Duration::from_secs(second)),
+        None => made,
     }
 }
 
-/// Returns when a worktree's oldest files were checked out, which is `made` unless it is warm.
-pub fn oldest_source(admin: &Admin, made: SystemTime) -> Result<SystemTime> {
-    let noted = disk::read_json(&admin.note(OLDEST))?.map(Duration::from_secs);
-    Ok(noted.map_or(made, |it| made.min(SystemTime::UNIX_EPOCH + it)))
-}
-
 /// Dates back what git wrote in the same second as its index. Nobody else has been there yet.
-pub fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<()> {
+///
+/// It returns the date of the oldest file, in seconds since 1970.
+pub(super) fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<Option<u64>> {
     let index_file = site.index_file();
     let index = Index::read(&index_file, oid_width)?.filter(Index::is_whole);
     let (Some(index), Some(meta)) = (index, disk::metadata(&index_file)?) else {
-        return Ok(());
+        return Ok(None);
     };
     let (index_second, _) = Stat::of(&meta).modified();
     let date_back = |n: usize| {
-        let file = site.top.join(as_path(index.path(n)));
+        let file = site.worktree.path.join(as_path(index.path(n)));
         let meta = file.symlink_metadata().ok()?;
-        if !meta.is_file() || Stat::of(&meta) != index.stat(n) {
+        if !meta.is_file() || Stat::of(&meta) != index.stat(n) || meta.modified().ok()? <= site.date
+        {
             return None;
         }
         dates::set_date(&file, site.date).ok()?;
         Some((n, Stat::of(&file.symlink_metadata().ok()?)))
     };
-    let too_new = (0..index.len()).filter(|n| index.stat(*n).modified().0 >= index_second);
-    index.write_with_stats(&index_file, too_new.filter_map(date_back))
+    let second_of = |n: usize| index.stat(n).modified().0;
+    let too_new = (0..index.len()).filter(|n| second_of(*n) >= index_second);
+    let dated: Vec<(usize, Stat)> = too_new.filter_map(date_back).collect();
+    if !dated.is_empty() {
+        index.write_with_stats(&index_file, dated.into_iter())?;
+    }
+    // A submodule's entry has no date.
+    let seconds = (0..index.len()).map(second_of).filter(|second| *second > 0);
+    Ok(seconds.min().map(u64::from))
 }
 
 /// Dates the files that came back from the folder `rescued`, in a restore that began at `started`.
@@ -81,21 +83,20 @@ pub fn date_restored_files(
     rescued: &Path,
     started: SystemTime,
 ) -> Result<()> {
-    let admin = ws.admin(worktree)?;
-    let manifest = Manifest::read(&admin)?;
+    let baseline = Baseline::read(&ws.admin(worktree)?)?;
     let mut others: Vec<(PathBuf, SystemTime)> = Vec::new();
     for entry in disk::walk(rescued).filter(|entry| entry.file_type().is_file()) {
         let Some(path) = RepoPath::below(rescued, entry.path()) else {
             continue;
         };
         let is_source = ws.repo()?.file_entry(head, &path)?.is_some()
-            || manifest.has(&path) && !looks_like_output(&worktree.path, &path)?;
+            || baseline.has_copy(&path) && !looks_like_output(&worktree.path, &path);
         let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|it| it.is_file());
         if is_there && !is_source {
             others.push((worktree.path.join(path), dates::date_of(entry.path())?));
         }
     }
-    let latest_allowed = oldest_source(&admin, started)? - 2 * MARGIN;
+    let latest_allowed = oldest_source(&baseline, started) - 2 * MARGIN;
     let past_dates = others
         .iter()
         .map(|(_, date)| *date)

@@ -15,13 +15,12 @@ use rayon::prelude::*;
 
 use super::reflink::CloneSource;
 use super::site::Site;
-use super::{dating, spares};
+use super::{dating, rules};
 use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::git::{Blobs, Config, Conversion, Entry, Location, Oid, WorkTree};
 use crate::paths::{RepoPath, as_path};
 use crate::system::open_folder::{OpenFolder, open_plain_file};
-use crate::system::prune::{Choice, prune};
 use crate::system::{disk, interrupt};
 use crate::workspace::Workspace;
 
@@ -33,38 +32,38 @@ static ONE_LARGE_BLOB: Mutex<()> = Mutex::new(());
 /// This many worktrees are written in one pass, which bounds the stat data held in memory.
 const BATCH: usize = 8;
 
-/// Fills one or more worktrees that are empty or hold a spare. Returns the tracked links.
+/// Fills one or more empty worktrees. Returns the sum of the [rules](super::rules) that it went by.
 pub fn check_out(
     ws: &Workspace,
     lead: &Location,
     sites: &[Site],
     commit: Oid,
-) -> Result<Vec<RepoPath>> {
-    let first = WorkTree(sites[0].top);
+) -> Result<Option<u64>> {
+    let first = WorkTree(&sites[0].worktree.path);
     let (config, index_built) = rayon::join(|| first.config(), || first.read_tree(commit));
     let config = config?;
     index_built?;
     let Some(index) = Index::read(&sites[0].index_file(), commit.width())? else {
         check_out_by_git(sites, commit)?;
-        return Ok(Vec::new());
+        return Ok(None);
     };
-    let links = paths_where(&index, |n| index.entry(n).is_ok_and(Entry::is_link));
+    let rules = Some(rules::of_index(ws, &index, &config)?);
     if !index.is_whole() || !is_predictable(&config) {
         check_out_by_git(sites, commit)?;
-        return Ok(links);
+        return Ok(rules);
     }
     let checkout = Checkout {
         first,
         config,
         conversions: OnceLock::new(),
         index,
-        clone_source: CloneSource::find(lead, sites[0].top, commit.width()),
+        clone_source: CloneSource::find(lead, &sites[0].worktree.path, commit.width()),
         commit,
     };
     for batch in sites.chunks(BATCH) {
         checkout.run(ws, batch)?;
     }
-    Ok(links)
+    Ok(rules)
 }
 
 /// Tells whether the attributes alone say which files differ from their blobs.
@@ -78,13 +77,13 @@ fn is_predictable(config: &Config) -> bool {
 
 pub fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
     sites.par_iter().try_for_each(|site| {
-        prune(site.top, &|path, _, _| match path.as_bytes() {
-            b".git" => Ok(Choice::Keep),
-            _ => Ok(Choice::Delete),
-        })?;
-        disk::remove_all(&site.admin.note(spares::PRISTINE))?;
+        for child in disk::children(&site.worktree.path)? {
+            if !child.ends_with(".git") {
+                disk::remove_all(&child)?;
+            }
+        }
         disk::remove_all(&site.index_file())?;
-        WorkTree(site.top).check_out(commit)?;
+        WorkTree(&site.worktree.path).check_out(commit)?;
         dating::date_back_gits_files(site, commit.width())?;
         site.keep_first_index(commit);
         Ok(())
@@ -158,39 +157,31 @@ impl Checkout<'_> {
     ///
     /// A cell is `None` where git must write the file.
     fn write_files(&self, ws: &Workspace, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
-        let prepare_all = || sites.par_iter().map(|site| self.prepare(site)).collect();
-        let (conversions, reused): (_, Result<Vec<_>>) =
-            rayon::join(|| self.conversions(), prepare_all);
+        let make_all_folders = || {
+            sites
+                .par_iter()
+                .try_for_each(|site| self.make_folders(site))
+        };
+        let (conversions, made) = rayon::join(|| self.conversions(), make_all_folders);
         let conversions = conversions?;
+        made?;
         let is_plain = |n: usize| conversions[n].is_none();
         let mut table = vec![None; self.index.len() * sites.len()];
-        for (column, files) in reused?.into_iter().enumerate() {
-            for (n, stat) in files.into_iter().filter(|(n, _)| is_plain(*n)) {
-                table[n * sites.len() + column] = Some(stat);
-            }
-        }
         let tops: Vec<_> = sites
             .iter()
-            .map(|site| Ok((OpenFolder::open(site.top)?, site.date)))
+            .map(|site| Ok((OpenFolder::open(&site.worktree.path)?, site.date)))
             .collect::<Result<_>>()?;
         let blobs = ws.repo()?.blobs();
         table
             .par_chunks_mut(sites.len())
             .enumerate()
             .with_min_len(32)
-            .filter(|(n, row)| is_plain(*n) && row.contains(&None))
+            .filter(|(n, _)| is_plain(*n))
             .try_for_each(|(n, row)| self.write_entry(&blobs, n, &tops, row))?;
         Ok(table)
     }
 
-    /// Makes the folders, and returns the files that a spare has supplied.
-    fn prepare(&self, site: &Site) -> Result<Vec<(usize, Stat)>> {
-        let width = self.commit.width();
-        let reused = spares::reuse(site, &self.index, width)?;
-        dating::note_oldest(site, &reused)?;
-        if reused.len() == self.index.len() {
-            return Ok(reused);
-        }
+    fn make_folders(&self, site: &Site) -> Result<()> {
         let mut previous: &[u8] = b"";
         for n in 0..self.index.len() {
             // The paths are sorted, so only the folders past the part in common can be new.
@@ -203,18 +194,15 @@ impl Checkout<'_> {
             let slashes = path[in_common..].find_iter("/").map(|at| in_common + at);
             let own_folder = self.index.entry(n)?.is_submodule().then_some(path.len());
             for end in slashes.chain(own_folder) {
-                let folder = site.top.join(as_path(&path[..end]));
-                match fs::create_dir(&folder) {
-                    Err(_) if !reused.is_empty() && disk::is_folder(&folder) => {}
-                    made => made.map_err(cannot("create", &folder))?,
-                }
+                let folder = site.worktree.path.join(as_path(&path[..end]));
+                fs::create_dir(&folder).map_err(cannot("create", &folder))?;
             }
             previous = path;
         }
-        Ok(reused)
+        Ok(())
     }
 
-    /// Writes entry `n` at each site whose cell in `row` is empty.
+    /// Writes entry `n` at each site, and puts its stat data in `row`.
     fn write_entry(
         &self,
         blobs: &Blobs,
@@ -232,9 +220,7 @@ impl Checkout<'_> {
         let mut write_each =
             |write: &dyn Fn(&OpenFolder, SystemTime) -> io::Result<Stat>| -> Result<()> {
                 for ((top, date), cell) in tops.iter().zip(&mut *row) {
-                    if cell.is_none() {
-                        *cell = Some(write(top, *date).map_err(cannot("write", path))?);
-                    }
+                    *cell = Some(write(top, *date).map_err(cannot("write", path))?);
                 }
                 Ok(())
             };
@@ -273,26 +259,21 @@ impl Checkout<'_> {
         mut stats: Vec<Option<Stat>>,
         model: Option<&Site>,
     ) -> Result<()> {
-        let pristine = site.admin.note(spares::PRISTINE);
-        self.write_index(site, &stats)?;
-        // Git replaces an index and never edits it. Without hard links there are just no spares.
-        let _ = fs::hard_link(site.index_file(), &pristine);
-
         if let Some(model) = model {
-            let top = OpenFolder::open(site.top)?;
+            let top = OpenFolder::open(&site.worktree.path)?;
             for (n, conversion) in self.conversions()?.iter().enumerate() {
                 if *conversion == Some(Conversion::BuiltIn) {
                     // Git writes what cannot be copied, such as a link.
                     stats[n] = self.copy_entry(n, model, &top, site.date);
                 }
             }
-            self.write_index(site, &stats)?;
         }
+        self.write_index(site, &stats)?;
         let rest = paths_where(&self.index, |n| {
             stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule)
         });
         if !rest.is_empty() {
-            WorkTree(site.top).check_out_paths(&rest)?;
+            WorkTree(&site.worktree.path).check_out_paths(&rest)?;
             dating::date_back_gits_files(site, self.commit.width())?;
         }
         site.keep_first_index(self.commit);
@@ -314,7 +295,7 @@ impl Checkout<'_> {
     ) -> Option<Stat> {
         let entry = self.index.entry(n).ok().filter(|it| it.is_file())?;
         let path = as_path(self.index.path(n));
-        let mut original = open_plain_file(&model.top.join(path)).ok()?;
+        let mut original = open_plain_file(&model.worktree.path.join(path)).ok()?;
         let mut copy = top.create_file(path, mode_of(entry)).ok()?;
         io::copy(&mut original, &mut copy).ok()?;
         dated(&copy, date).ok()

@@ -4,16 +4,18 @@
 use std::cell::RefCell;
 use std::path::Path;
 
+use super::setup_run::{SetupRun, Stage};
 use super::tasks;
-use crate::carry::folder::{self, Contents};
-use crate::carry::{SetupRun, Stage};
+use crate::carry::{Matcher, folder};
 use crate::config::TeamFile;
 use crate::error::Kind;
 use crate::error::Result;
 use crate::git::Location;
+use crate::git::Repo;
+use crate::inventory::{Baseline, BuildCaches, Fate, Inventory, Survey};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
-use crate::store::{Lock, Store, Worktree, shelf};
+use crate::store::{Lock, Store, Worktree, set_aside};
 use crate::system::{disk, interrupt};
 use crate::workspace::{Admin, HOME_NOTE, Progress, Workspace};
 
@@ -75,24 +77,27 @@ pub fn set_up(ws: &Workspace, worktree: &Worktree, due: Due) -> Result<()> {
     // What it writes in the worktrees is no more the teammate's work than what their own does.
     let all = worktrees(worktree)?;
     let mut watched = Vec::new();
-    for (worktree, admin) in &all {
+    for (repo, worktree, admin) in &all {
         let stage = if worktree.is_ready() {
             Stage::InUse
         } else {
             Stage::New
         };
-        let own_script = SetupRun::last_success(admin)?;
-        watched.push((SetupRun::start(worktree, admin.clone(), stage)?, own_script));
+        let own_setup = Baseline::read(admin)?.setup;
+        watched.push((
+            SetupRun::start(repo, worktree, admin.clone(), stage)?,
+            own_setup,
+        ));
     }
     let outcome = run(ws, worktree, "setup", script);
-    for (run, own_script) in watched {
-        run.finish(own_script.as_deref())?;
+    for (run, own_setup) in watched {
+        run.finish(own_setup)?;
     }
     outcome.and_then(|()| disk::write_json(&notes.note(SET_UP), &declared))
 }
 
 /// Lists the worktrees of a home as their repositories have them on record now.
-fn worktrees(first: &Worktree) -> Result<Vec<(Worktree, Admin)>> {
+fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, Admin)>> {
     let paths = first.neighbours().into_iter().map(|(_, path)| path);
     let mut found = Vec::new();
     for place in paths
@@ -100,11 +105,13 @@ fn worktrees(first: &Worktree) -> Result<Vec<(Worktree, Admin)>> {
         .filter_map(|it| Location::at(&it))
     {
         let state = Store::at(&place.common).read()?;
-        found.extend(
-            state
-                .worktree_at(&place.top)
-                .map(|it| (it.clone(), Admin(place.git_dir))),
-        );
+        if let Some(worktree) = state.worktree_at(&place.top) {
+            found.push((
+                Repo::open(&place.common)?,
+                worktree.clone(),
+                Admin(place.git_dir),
+            ));
+        }
     }
     Ok(found)
 }
@@ -148,46 +155,68 @@ fn run(ws: &Workspace, worktree: &Worktree, task: &str, script: &str) -> Result<
     outcome.map_err(|error| error.with_kind(Kind::FolderTaskFailed))
 }
 
-/// Lists what a home holds outside its worktrees. Only its first worktree answers for that.
-fn contents(ws: &Workspace, worktree: &Worktree) -> Result<Contents> {
-    if worktree.seat.is_none() || !worktree.is_first() {
-        return Ok(Contents::default());
+/// Takes the inventory of a home, without its worktrees. Only its first worktree answers for that.
+fn inventory_of(worktree: &Worktree, admin: Option<&Admin>) -> Result<Inventory> {
+    let home = worktree.home();
+    let Some(set) = worktree.set() else {
+        return Ok(Inventory::default());
+    };
+    if !worktree.is_first() || *worktree.path == *home || !disk::is_folder(home) {
+        return Ok(Inventory::default());
     }
-    let admin: Option<Admin> = ws.admin(worktree).ok();
-    Contents::of(worktree, admin.as_ref())
+    // Without the record, the copies count as someone's own files.
+    let recorded = admin.and_then(|admin| Baseline::read(&folder::notes(admin)).ok());
+    let mut baseline = Baseline::default();
+    for (path, copy) in recorded.unwrap_or_default().copies {
+        baseline
+            .copies
+            .insert(set.layout.folder.join(path.as_bytes()), copy);
+    }
+    let survey = Survey {
+        top: home,
+        lead: &set.top,
+        baseline: &baseline,
+        disposable: &Matcher::of_key("disposable", &[])?,
+        passed_over: &[&set.layout.repos[..], &[RepoPath::new(HOME_NOTE)]].concat(),
+        build_caches: BuildCaches::Search,
+    };
+    Ok(survey.of_plain_folder())
+}
+
+/// A home has no place of its own for what is set aside, so that is rescued too.
+fn to_keep(inventory: &Inventory) -> Vec<RepoPath> {
+    [Fate::Rescue, Fate::SetAside]
+        .map(|fate| inventory.at_removal(fate))
+        .concat()
 }
 
 /// Lists what a removal would rescue from a home, by paths from the team's folder, with its size.
 pub fn own_files(ws: &Workspace, worktree: &Worktree) -> Result<(Vec<RepoPath>, u64)> {
-    let own = Vec::from_iter(
-        contents(ws, worktree)?
-            .own
-            .iter()
-            .map(|it| worktree.home().join(it)),
-    );
-    let from_folder = |file: &std::path::PathBuf| {
-        RepoPath::below(&worktree.folder(), file).or(RepoPath::below(worktree.home(), file))
-    };
-    Ok((
-        own.iter().filter_map(from_folder).collect(),
-        own.iter().map(|it| disk::size(it)).sum(),
-    ))
+    let inventory = inventory_of(worktree, ws.admin(worktree).ok().as_ref())?;
+    let (mut paths, mut bytes) = (Vec::new(), 0);
+    for path in to_keep(&inventory) {
+        let file = worktree.home().join(&path);
+        bytes += disk::size(&file);
+        paths.push(RepoPath::below(&worktree.folder(), &file).unwrap_or(path));
+    }
+    Ok((paths, bytes))
 }
 
-/// Moves what may be someone's work to `keep`, and deletes the copies. Caches stay.
-pub fn clear(ws: &Workspace, worktree: &Worktree, keep: &Path) -> Result<Vec<RepoPath>> {
-    let (home, contents) = (worktree.home(), contents(ws, worktree)?);
-    shelf::move_missing(home, keep, &contents.own)?;
-    for path in &contents.disposable {
+/// Moves what may be someone's work to `keep`, and deletes what may go. Sound caches stay.
+pub fn clear(ws: &Workspace, worktree: &Worktree, keep: &Path) -> Result<()> {
+    let home = worktree.home();
+    let inventory = inventory_of(worktree, ws.admin(worktree).ok().as_ref())?;
+    set_aside::move_missing(home, keep, &to_keep(&inventory))?;
+    for path in inventory.at_removal(Fate::Delete) {
         disk::remove_all(&home.join(path))?;
     }
-    Ok(contents.own)
+    Ok(())
 }
 
 /// Clears a home in which no teammate works. What was written there is set aside.
-pub fn clear_to_shelf(ws: &Workspace, worktree: &Worktree) -> Result<()> {
-    let keep = shelf::folder(&ws.store, &shelf::new_id(&worktree.name));
-    clear(ws, worktree, &keep).map(drop)
+pub fn clear_and_set_aside(ws: &Workspace, worktree: &Worktree) -> Result<()> {
+    let keep = set_aside::folder(&ws.store, &set_aside::new_id(&worktree.name));
+    clear(ws, worktree, &keep)
 }
 
 /// Removes a home once its last worktree has gone, unless it still holds anything of value.
@@ -197,7 +226,7 @@ pub fn release(worktree: &Worktree) -> Result<()> {
         return Ok(());
     }
     let home = worktree.home();
-    for cache in Contents::of(worktree, None)?.caches {
+    for cache in inventory_of(worktree, None)?.at_removal(Fate::Leave) {
         disk::remove_all(&home.join(cache))?;
     }
     disk::remove_all(&home.join(HOME_NOTE))?;

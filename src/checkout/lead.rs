@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::carry::{self, CarryPlan};
 use crate::error::Result;
+use crate::git::Extent;
 use crate::git::{Location, Oid, Repo, Status, WorkTree};
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
@@ -27,7 +28,7 @@ impl Lead {
         let checkout = WorkTree(&location.top);
         let status = || {
             if location.has_work_tree()? {
-                repo.status_in(location)
+                repo.status(&location.top, &location.git_dir, Extent::Everything)
             } else {
                 Ok(Status::default())
             }

@@ -2,8 +2,8 @@
 //!
 //! 1. Register: git gets an empty worktree and its branch. Only this step holds the store's lock,
 //!    since parallel runs of `git worktree add` trip over each other.
-//! 2. Fill: the commit's files and submodules are checked out.
-//! 3. Carry: a spare's caches are put back, and the lead's ignored settings are copied in.
+//! 2. Fill: the commit's files and submodules are checked out, over those of a spare if there is one.
+//! 3. Carry: the lead's ignored settings are copied in.
 //! 4. Set up: the team's `setup` runs.
 //!
 //! The caller then either calls [`activate`] or removes the worktrees again.
@@ -12,13 +12,18 @@ use std::slice;
 
 use rayon::prelude::*;
 
+use super::setup_run::Stage;
 use super::site::Site;
+use super::spares::Spare;
 use super::{
-    Lead, commit_guard, dating, fast, home, siblings, spares, sparse, submodules, tasks, warm,
+    Lead, commit_guard, dating, fast, home, siblings, sparse, submodules, task_folders, tasks, warm,
 };
-use crate::carry::{self, CarryPlan, Delivery, Note, SetupRun, Stage};
+use crate::carry::{self, CarryPlan, Delivery, Note};
 use crate::error::{Error, Result};
+use crate::git::Entry;
+use crate::git::index::Index;
 use crate::git::{Location, Model, NewBranch, Oid, Registration, WorkTree, submodule};
+use crate::inventory::{Baseline, SetupState};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Records, Start};
@@ -95,8 +100,8 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
     let filled = orders.par_iter().map(|order| fill(ws, order));
     let filled: Vec<Filled> = filled.collect::<Result<_>>()?;
     let mut deliveries = Vec::new();
-    for order in &orders {
-        deliveries.push(carry_in(ws, order)?);
+    for (order, filled) in orders.iter().zip(&filled) {
+        deliveries.push(carry_in(ws, order, filled)?);
         step();
         let lead = order.lead;
         lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
@@ -127,6 +132,12 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
     let path = &worktree.path;
     let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();
     if disk::exists(path) && !is_empty_folder && worktree.admin.is_none() {
+        return Err(Start::FolderInTheWay { name, path }.into());
+    }
+    if let Some(path) = &task_folders::link_of(worktree)
+        && disk::exists(path)
+        && worktree.admin.is_none()
+    {
         return Err(Start::FolderInTheWay { name, path }.into());
     }
     if !worktree.makes_branch() {
@@ -179,18 +190,13 @@ fn register_all(ws: &Workspace, state: &mut State, order: &Order) -> Result<()> 
             }
         }
         step();
-        take_possession(ws, state, order, worktree)?;
+        take_possession(ws, state, worktree)?;
     }
     Ok(())
 }
 
-/// Marks a worktree that has just been registered as teamtree's, and gives it a spare's files.
-fn take_possession(
-    ws: &Workspace,
-    state: &mut State,
-    order: &Order,
-    worktree: &Worktree,
-) -> Result<()> {
+/// Marks a worktree that has just been registered as teamtree's.
+fn take_possession(ws: &Workspace, state: &mut State, worktree: &Worktree) -> Result<()> {
     let admin = match Location::link_in(&worktree.path) {
         Some(folder) => Admin(folder),
         None => ws.admin(worktree)?,
@@ -200,17 +206,14 @@ fn take_possession(
         Some(teammate) => admin.mark(teammate)?,
         None => admin.mark(worktree)?,
     }
-    SetupRun::record_none(&admin)?;
-    super::worktree_config::write_own_file(&admin)?;
-    // A trial comes and goes on its own, and must not use up a teammate's caches.
-    let limit = state
-        .by_id(worktree.id)
-        .map_or(usize::MAX, |_| order.settings.spares);
-    spares::adopt(ws, worktree, &admin, state, limit)
+    task_folders::add_link(worktree)?;
+    super::worktree_config::write_own_file(&admin)
 }
 
 /// What a checkout found on the way.
 struct Filled {
+    /// For each worktree of the order, the spare that it was made of.
+    spares: Vec<Option<Spare>>,
     tracked_links: Vec<RepoPath>,
     notes: Vec<Note>,
 }
@@ -218,15 +221,39 @@ struct Filled {
 fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
     let count = text::count(order.worktrees.len(), "worktree");
     ws.report(Progress::Working(&format!("Checking out {count}")));
-    let (sparse, whole): (Vec<&Worktree>, Vec<&Worktree>) =
-        order.worktrees.iter().partition(|it| !it.sparse.is_empty());
-    let sparse = prepare_sites(ws, order.lead, &sparse)?;
-    let whole = prepare_sites(ws, order.lead, &whole)?;
+    let prepare = |worktree| prepare_site(ws, order.lead, worktree);
+    let prepared: Vec<_> = order
+        .worktrees
+        .par_iter()
+        .map(prepare)
+        .collect::<Result<_>>()?;
+    let (sites, spares): (Vec<Site>, Vec<Option<Spare>>) = prepared.into_iter().unzip();
     step();
+
+    let (mut warm, mut sparse, mut whole) = (Vec::new(), Vec::new(), Vec::new());
+    for (site, spare) in sites.iter().cloned().zip(&spares) {
+        match spare {
+            Some(spare) => warm.push((site, spare)),
+            None if site.worktree.sparse.is_empty() => whole.push(site),
+            None => sparse.push(site),
+        }
+    }
+    if !warm.is_empty() {
+        let config = order.worktrees[0].work_tree().config()?;
+        warm.par_iter()
+            .try_for_each(|(site, spare)| warm::refresh(ws, order, site, spare, &config))?;
+    }
     fast::check_out_by_git(&sparse, order.commit)?;
-    let mut tracked_links = Vec::new();
+    let mut checkout_rules = None;
     if !whole.is_empty() {
-        tracked_links = fast::check_out(ws, &order.lead.location, &whole, order.commit)?;
+        checkout_rules = fast::check_out(ws, &order.lead.location, &whole, order.commit)?;
+    }
+    for site in &sites {
+        Baseline::update(&site.admin, |baseline| {
+            baseline.setup = SetupState::Due;
+            baseline.set_up_for = Some(order.commit);
+            baseline.checkout_rules = baseline.checkout_rules.or(checkout_rules);
+        })?;
     }
     step();
     // All of the worktrees have the same `.gitmodules`.
@@ -238,57 +265,50 @@ fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
         .map(populate)
         .collect::<Result<_>>()?;
     Ok(Filled {
-        tracked_links,
+        spares,
+        tracked_links: tracked_links(&sites[0])?,
         notes: notes.concat(),
     })
 }
 
-fn prepare_sites<'a>(
-    ws: &Workspace,
-    lead: &Lead,
-    worktrees: &[&'a Worktree],
-) -> Result<Vec<Site<'a>>> {
-    let prepare = |worktree: &&'a Worktree| prepare_site(ws, lead, worktree);
-    worktrees.par_iter().map(prepare).collect()
+fn tracked_links(site: &Site) -> Result<Vec<RepoPath>> {
+    let Some(index) = Index::read(&site.index_file(), site.worktree.base.width())? else {
+        return Ok(Vec::new());
+    };
+    let links = (0..index.len()).filter(|number| index.entry(*number).is_ok_and(Entry::is_link));
+    Ok(links
+        .map(|number| RepoPath::new(index.path(number)))
+        .collect())
 }
 
-fn prepare_site<'a>(ws: &Workspace, lead: &Lead, worktree: &'a Worktree) -> Result<Site<'a>> {
+fn prepare_site<'a>(
+    ws: &Workspace,
+    lead: &Lead,
+    worktree: &'a Worktree,
+) -> Result<(Site<'a>, Option<Spare>)> {
     // With a `core.worktree` in the shared config, git would check the files out over the lead's.
     let name = &worktree.name;
     let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
     location.prove()?;
     let admin = ws.admin(worktree)?;
     lead.lend_crypt_keys(&admin)?;
-    let top = &worktree.path;
-    let warm = spares::warm_one(worktree, &admin);
-    Ok(Site {
-        top,
+    let spare = warm::move_in(ws, worktree, &admin)?;
+    let site = Site {
+        worktree,
         admin,
-        date: dating::for_new_files(warm.as_ref()),
-        is_warm: warm.is_some(),
-    })
+        date: dating::for_new_files(spare.as_ref()),
+    };
+    Ok((site, spare))
 }
 
-fn carry_in(ws: &Workspace, order: &Order) -> Result<Delivery> {
+fn carry_in(ws: &Workspace, order: &Order, filled: &Filled) -> Result<Delivery> {
     let plan = order.carry_plan;
     ws.report(Progress::Working("Carrying ignored files"));
-    let with_spare = |worktree: &Worktree| {
-        let admin = ws.admin(worktree)?;
-        let spare = spares::warm_one(worktree, &admin);
-        if let Some(spare) = &spare {
-            warm::put_caches_back(ws, order, worktree, spare)?;
-        }
-        spares::drop_rest(&ws.store, &admin)?;
-        Ok((admin, spare))
-    };
-    let used: Vec<_> = order
-        .worktrees
-        .par_iter()
-        .map(with_spare)
-        .collect::<Result<_>>()?;
     let mut delivery = carry::deliver(ws, order.worktrees, order.commit, plan)?;
-    for (worktree, (admin, spare)) in order.worktrees.iter().zip(used) {
-        spare.map_or(Ok(()), |it| warm::date_new_settings(worktree, &admin, &it))?;
+    for (worktree, spare) in order.worktrees.iter().zip(&filled.spares) {
+        if let Some(spare) = spare {
+            warm::date_new_settings(worktree, &ws.admin(worktree)?, spare)?;
+        }
     }
     trash::empty_in_background(&ws.store, &ws.here.common)?;
     delivery.notes.extend(plan.notes.iter().cloned());

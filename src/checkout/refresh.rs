@@ -3,13 +3,14 @@
 //! The lead edits its `.env`, `git clean` deletes a copy, or a merge brings a new lock file. In
 //! each case the teammate's tests would start to fail for no fault of its own.
 
-use std::collections::BTreeSet;
 use std::slice;
 
+use super::setup_run::Stage;
 use super::{Leads, commit_guard, home, siblings, sparse, submodules, tasks};
-use crate::carry::{self, CarryPlan, Manifest, NotWork, SetupRun, Stage};
+use crate::carry::{self, CarryPlan};
 use crate::error::Result;
 use crate::git::{Head, Oid};
+use crate::inventory::{Baseline, SetupState};
 use crate::paths::RepoPath;
 use crate::store::{Settings, Worktree};
 use crate::system::disk;
@@ -18,14 +19,13 @@ use crate::workspace::{Admin, Workspace};
 
 /// Brings the carried files back and up to date, and returns those that it wrote.
 ///
-/// It runs `setup` again if the move from `old_tip` to `new_tip` calls for that. The caller must
-/// not hold the store's lock.
+/// It runs `setup` again if `tip` has other lock files than `setup` last saw, however they came in.
+/// The caller must not hold the store's lock.
 pub fn refresh(
     ws: &Workspace,
     leads: &Leads,
     worktree: &Worktree,
-    old_tip: Oid,
-    new_tip: Oid,
+    tip: Oid,
 ) -> Result<Vec<RepoPath>> {
     let admin = ws.admin(worktree)?;
     let state = ws.store.read()?;
@@ -33,27 +33,39 @@ pub fn refresh(
     if let Some(teammate) = state.by_id(worktree.id) {
         sparse::widen(ws, &state, teammate)?;
     }
-    let written = carry_again(ws, leads, worktree, &settings, new_tip)?;
+    let written = carry_again(ws, leads, worktree, &settings, tip)?;
     home::furnish(ws, worktree)?;
-    if worktree.seat.is_some()
-        && ws
-            .repo()?
-            .changed_paths(old_tip, new_tip)?
-            .iter()
-            .any(tools::calls_for_setup)
-    {
+    let script = tasks::setup_of(worktree, &settings);
+    // A `setup` that calls `teamtree sync` must not start itself again.
+    if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&admin) {
+        return Ok(written);
+    }
+
+    let repo = ws.repo()?;
+    let baseline = Baseline::read(&admin)?;
+    let last_seen = baseline.set_up_for.unwrap_or(worktree.base);
+    let mut changed = match repo.has_commit(last_seen)? {
+        true => repo.changed_paths(last_seen, tip)?,
+        false => repo.files(tip)?,
+    };
+    if worktree.seat.is_some() && changed.iter().any(tools::calls_for_setup) {
         home::mark_as_due(ws, worktree)?;
     }
-    if let Some(script) = tasks::setup_of(worktree, &settings) {
-        let merged = ws.repo()?.changed_paths(old_tip, new_tip)?;
-        let changed: BTreeSet<&RepoPath> = merged.iter().chain(&written).collect();
-        let is_due = changed.iter().any(|path| tools::calls_for_setup(path))
-            || SetupRun::changed_any(&admin, &changed)?
-            || SetupRun::has_succeeded(&admin, script)? == Some(false);
-        // A `setup` that calls `teamtree sync` must not start itself again.
-        if is_due && !tasks::is_setup_running(&admin) {
-            set_up_again(ws, slice::from_ref(worktree), &settings)?;
-        }
+    changed.extend(written.iter().cloned());
+    let was_changed_by_setup = |path: &RepoPath| {
+        let copy = baseline.copies.get(path);
+        baseline.by_setup.contains_key(path) || copy.is_some_and(|copy| copy.is_edited_by_setup)
+    };
+    let is_due = script.is_some_and(|script| {
+        baseline.setup.has_succeeded(script) == Some(false)
+            || changed
+                .iter()
+                .any(|path| tools::calls_for_setup(path) || was_changed_by_setup(path))
+    });
+    if is_due {
+        set_up_again(ws, slice::from_ref(worktree), &settings)?;
+    } else {
+        Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
     }
     Ok(written)
 }
@@ -64,7 +76,11 @@ pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> 
     submodules::populate(&worktree.lead, &worktree.path)?;
     disk::create_folder(&worktree.out())?;
     // What `setup` made is lost too, so the next `up` or `sync` runs it again.
-    SetupRun::record_none(admin)?;
+    Baseline::update(admin, |baseline| {
+        baseline.setup = SetupState::Due;
+        baseline.by_setup.clear();
+        baseline.packages.clear();
+    })?;
     let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
     let settings = ws.store.read()?.settings(worktree).clone();
     carry_again(ws, &Leads::default(), worktree, &settings, head)?;
@@ -107,43 +123,4 @@ pub fn set_up_again(ws: &Workspace, worktrees: &[Worktree], settings: &Settings)
     let outcome = tasks::run_setups(ws, worktrees, settings, Stage::InUse);
     let guarded = ws.store.update(|_| commit_guard::install(ws, worktrees));
     outcome.and(guarded)
-}
-
-/// Makes way for a move of the branch that writes these paths.
-///
-/// It takes out the untouched copies, the litter and the changes of `setup` that git would refuse
-/// to overwrite. [`refresh`] then makes them again where they still fit.
-pub fn clear_untouched_copies(
-    ws: &Workspace,
-    worktree: &Worktree,
-    paths: &[RepoPath],
-) -> Result<()> {
-    let admin = ws.admin(worktree)?;
-    let top = &worktree.path;
-    let files: BTreeSet<&RepoPath> = paths.iter().collect();
-    let folders: BTreeSet<RepoPath> = paths.iter().flat_map(RepoPath::folders).collect();
-    Manifest::clear_untouched(&admin, worktree, |copy| {
-        files.contains(copy)
-            || folders.contains(copy)
-            || copy.folders().any(|folder| files.contains(&folder))
-    })?;
-
-    let not_work = NotWork::read(&admin)?;
-    let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
-    let mut tracked = Vec::new();
-    for path in paths.iter().chain(&folders) {
-        if !not_work.is_reproducible(top, path) {
-            continue;
-        }
-        if ws.repo()?.file_entry(head, path)?.is_some() {
-            tracked.push(path.clone());
-        } else {
-            disk::remove_all(&top.join(path))?;
-        }
-    }
-    if tracked.is_empty() {
-        return Ok(());
-    }
-    worktree.work_tree().stop_hiding(&tracked)?;
-    worktree.work_tree().check_out_paths(&tracked)
 }

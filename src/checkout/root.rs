@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::siblings;
-use crate::carry::is_desktop_litter;
 use crate::error::Result;
 use crate::git::{self, Location};
+use crate::inventory::is_desktop_litter;
 use crate::paths::RepoPath;
 use crate::problem::Start;
 use crate::store::{Settings, Store, Worktree};

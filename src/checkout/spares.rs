@@ -1,45 +1,36 @@
-//! Keeps a removed worktree as a spare, and hands it to a new one.
+//! Keeps a removed worktree as a spare, for the next worktree at the same path.
 //!
 //! ```text
-//! GIT/teamtree/spares/ID/spare.json   whose it was, its size, and when it expires
-//!                        tree/        the tracked files that are proven to equal their blobs
-//!                        index        their stat data
-//!                        caches/      the tools' own folders, such as target and node_modules
+//! GIT/teamtree/spares/EXPIRY-HASH/spare.json   whose it was, and what its caches were built from
+//!                                 tree/        what the inventory has left: committed files and caches
+//!                                 index        git's index of those files
 //! ```
 //!
-//! A file is used again only if its inode, size and both times are still as in that index, to the
-//! nanosecond. Its change time moves with any edit or `chmod`, and cannot be set back.
+//! The folder's name has the time at which the spare expires, and a hash of the worktree's path. So
+//! neither finding a spare nor dropping the old ones reads a record.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::site::Site;
-use crate::carry::Fingerprint;
-use crate::error::{Error, Result, cannot};
-use crate::git::index::{Index, Stat};
-use crate::git::{Entry, Oid};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::git::index::Index;
+use crate::inventory::packages::Install;
+use crate::inventory::{Baseline, Fate, Fingerprint, Inventory, Occasion, digest_of, fate};
 use crate::names::{Id, Name};
-use crate::paths::{DiskPath, RepoPath, as_path};
-use crate::safety::trash;
-use crate::store::journal::step;
-use crate::store::{Settings, State, Store, Worktree};
-use crate::system::disk;
-use crate::system::open_folder::OpenFolder;
-use crate::system::prune::{Choice, prune};
+use crate::paths::{DiskPath, RepoPath};
+use crate::safety::LastLook;
+use crate::safety::trash::{self, Job, TREE};
+use crate::store::{Settings, Store, Worktree};
+use crate::system::disk::{self, Moment};
+use crate::system::processes;
 use crate::workspace::{Admin, Workspace};
 
 const FOLDER: &str = "spares";
 const RECORD: &str = "spare.json";
-pub const TREE: &str = "tree";
-pub const INDEX: &str = "index";
-pub const CACHES: &str = "caches";
-/// The name of the note that holds a worktree's index with only the files that teamtree wrote.
-pub const PRISTINE: &str = "pristine-index";
-/// The name of the note that holds the rest of a spare while a worktree is made from it.
-const ADOPTED: &str = "spare";
+pub(super) const INDEX: &str = "index";
 
 /// One spare, as its record tells of it.
 #[derive(Serialize, Deserialize)]
@@ -51,33 +42,196 @@ pub struct Spare {
     pub path: DiskPath,
     pub root: DiskPath,
     pub home: Option<Id>,
-    pub is_trial: bool,
+    pub user: User,
     pub carries: bool,
     pub head: Oid,
-    pub caches: Vec<RepoPath>,
     /// The carried files from which the caches were built, each with its original unless it was edited.
     pub copies: Vec<(RepoPath, Option<Fingerprint>)>,
+    pub packages: Vec<(RepoPath, Install)>,
+    pub checkout_rules: Option<u64>,
+    /// It lists the caches too.
+    pub last_look: LastLook,
     pub bytes: u64,
     pub kept: Timestamp,
-    pub expires: Timestamp,
+}
+
+/// Who a worktree was for. Each has a limit of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum User {
+    Teammate,
+    Task,
+    Trial,
+}
+
+impl User {
+    /// Returns how many such spares may be kept.
+    pub fn limit(self, settings: &Settings) -> usize {
+        match self {
+            User::Teammate => settings.spares,
+            User::Task => settings.task_spares.unwrap_or(2),
+            User::Trial => usize::MAX,
+        }
+    }
 }
 
 impl Spare {
-    fn read(folder: PathBuf) -> Option<Spare> {
+    pub(super) fn read(folder: PathBuf) -> Option<Spare> {
         let spare: Spare = disk::read_json(&folder.join(RECORD)).ok()??;
         Some(Spare { folder, ..spare })
     }
 
+    pub fn caches(&self) -> &[RepoPath] {
+        &self.last_look.caches
+    }
+
     /// Tells whether its teammate had an untouched copy of this very file.
     pub(super) fn had_copy(&self, path: &RepoPath, original: Option<&Fingerprint>) -> bool {
-        let fits = |(it, was): &(_, Option<_>)| it == path && was.as_ref() == original;
+        let fits = |(copy, was): &(_, Option<_>)| copy == path && was.as_ref() == original;
         original.is_some() && self.copies.iter().any(fits)
     }
 
-    /// Tools write the worktree's path into their caches, and may write its settings there too.
-    fn is_warm_for(&self, worktree: &Worktree) -> bool {
-        self.path == worktree.path && self.carries == worktree.carries
+    pub(super) fn throw_away(self, store: &Store) -> Result<()> {
+        let job = Job::new(store, self.last_look);
+        let _held = job.queue(store)?;
+        disk::rename(&self.folder, &job.folder)
     }
+}
+
+/// A worktree whose precious files have been saved, and whose other files lie in the folder of a job.
+pub struct Leaving<'a> {
+    pub worktree: &'a Worktree,
+    pub user: User,
+    pub head: Oid,
+    pub inventory: &'a Inventory,
+    /// Which of its copies were untouched, as [`copies_of`] tells while they are there.
+    pub copies: Vec<(RepoPath, Option<Fingerprint>)>,
+    pub baseline: &'a Baseline,
+    pub admin: &'a Admin,
+}
+
+/// Lists a worktree's copies, each with its original unless it was edited.
+pub fn copies_of(baseline: &Baseline, top: &Path) -> Vec<(RepoPath, Option<Fingerprint>)> {
+    let mut copies = Vec::new();
+    for (path, copy) in &baseline.copies {
+        let is_untouched = baseline.is_untouched(top, path);
+        copies.push((path.clone(), is_untouched.then(|| copy.original.clone())));
+    }
+    copies
+}
+
+/// Makes a spare of a job's folder, unless it is too large. The caller goes on to call [`trim`].
+pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> Result<()> {
+    let (store, worktree) = (&ws.store, leaving.worktree);
+    let tree = job.folder.join(TREE);
+    let budget = budget(store, settings);
+    let mut bytes = leaving.inventory.checked_out_bytes;
+    if bytes > budget {
+        return Ok(());
+    }
+    let (mut caches, mut unwanted) = (Vec::new(), Vec::new());
+    for item in &leaving.inventory.items {
+        match fate(item.kind, Occasion::Removal) {
+            Fate::Leave if bytes + item.bytes <= budget => {
+                bytes += item.bytes;
+                caches.push(item.path.clone());
+            }
+            _ => unwanted.push(item.path.clone()),
+        }
+    }
+    // Whatever has been written since the inventory would be deleted unseen.
+    if !job.last_look.finds_nothing(&tree) {
+        return Ok(());
+    }
+    trash::take_out(store, &tree, &unwanted)?;
+    disk::remove_all(&tree.join(".git"))?;
+    keep_index(ws, &leaving, &job.folder.join(INDEX))?;
+
+    let mut last_look = LastLook {
+        caches,
+        ..job.last_look.clone()
+    };
+    if shut_out_callers(&tree)? {
+        last_look.inspected = Moment::now_in(&job.folder)?;
+    }
+    let mut packages: Vec<_> = leaving.baseline.packages.clone().into_iter().collect();
+    packages.retain(|(folder, _)| last_look.caches.contains(folder));
+    let spare = Spare {
+        folder: job.folder.to_path_buf(),
+        name: worktree.name.clone(),
+        path: worktree.path.clone(),
+        root: worktree.root().to_owned().into(),
+        home: worktree.seat.as_ref().map(|seat| seat.home),
+        user: leaving.user,
+        carries: worktree.carries,
+        head: leaving.head,
+        copies: leaving.copies,
+        packages,
+        checkout_rules: leaving.baseline.checkout_rules,
+        last_look,
+        bytes,
+        kept: Timestamp::now(),
+    };
+    disk::write_json(&spare.folder.join(RECORD), &spare)?;
+
+    if let Some(older) = folder_for(store, &worktree.path)? {
+        throw_away(store, &older)?;
+    }
+    let expires = spare.kept.checked_add(settings.spare_age());
+    let expires = expires.unwrap_or(Timestamp::MAX).as_second();
+    let name = format!("{expires}-{}", hash_of(&worktree.path));
+    disk::rename(&spare.folder, &store.folder(FOLDER)?.join(name))
+}
+
+/// Keeps the index if it lists just the files of HEAD. Without it, every file is written again.
+fn keep_index(ws: &Workspace, leaving: &Leaving, place: &Path) -> Result<()> {
+    let file = leaving.admin.0.join("index");
+    let tree = ws.repo()?.tree_of(leaving.head)?;
+    if let Some(index) = Index::read(&file, tree.width())?
+        && index.is_ordinary()
+        && index.holds_tree(tree)
+    {
+        // The rescue may need it too. Git replaces an index and never edits it.
+        let _ = std::fs::hard_link(file, place);
+    }
+    Ok(())
+}
+
+/// Replaces each folder in which the user's shell stands, and tells whether there was any.
+///
+/// That shell is then in a deleted folder, as after `git worktree remove`. Otherwise it would follow
+/// the spare, and write into the next task's worktree.
+fn shut_out_callers(tree: &Path) -> Result<bool> {
+    let mut folders = processes::folders_of_callers();
+    folders.retain(|folder| folder.starts_with(tree) && disk::is_folder(folder));
+    folders.sort();
+    folders.dedup();
+    for folder in &folders {
+        let replacement = tree.with_file_name("replacement");
+        disk::create_folder(&replacement)?;
+        for child in disk::children(folder)? {
+            disk::rename(
+                &child,
+                &replacement.join(child.file_name().unwrap_or_default()),
+            )?;
+        }
+        disk::rename(&replacement, folder)?;
+    }
+    Ok(!folders.is_empty())
+}
+
+fn hash_of(worktree: &Path) -> String {
+    digest_of(worktree.as_os_str().as_encoded_bytes())[..16].to_owned()
+}
+
+/// Splits the name of a spare's folder into its expiry and its hash.
+fn parse_name(folder: &Path) -> Option<(i64, &str)> {
+    let (expires, hash) = folder.file_name()?.to_str()?.split_once('-')?;
+    Some((expires.parse().ok()?, hash))
+}
+
+fn is_current(folder: &Path) -> bool {
+    parse_name(folder).is_some_and(|(expires, _)| expires > Timestamp::now().as_second())
 }
 
 /// Lists the folders of all spares, whether or not they can be used.
@@ -85,167 +239,78 @@ pub fn folders(store: &Store) -> Result<Vec<PathBuf>> {
     disk::children(&store.path(FOLDER))
 }
 
+/// Finds the folder of the spare for a worktree at this path.
+pub fn folder_for(store: &Store, worktree: &Path) -> Result<Option<PathBuf>> {
+    let wanted = hash_of(worktree);
+    let is_its = |folder: &PathBuf| {
+        is_current(folder) && parse_name(folder).is_some_and(|(_, hash)| hash == wanted)
+    };
+    Ok(folders(store)?.into_iter().find(is_its))
+}
+
 /// Lists the spares that can be used, the oldest first.
 pub fn list(store: &Store) -> Result<Vec<Spare>> {
-    let mut spares = Vec::from_iter(folders(store)?.into_iter().filter_map(Spare::read));
-    spares.retain(|spare| spare.expires > Timestamp::now());
+    let current = folders(store)?
+        .into_iter()
+        .filter(|folder| is_current(folder));
+    let mut spares: Vec<Spare> = current.filter_map(Spare::read).collect();
     spares.sort_by_key(|spare| spare.kept);
     Ok(spares)
 }
 
-/// Lists the spares of trial worktrees in `root`. A new trial takes the name of one.
-pub fn of_trials(store: &Store, root: &Path) -> Result<Vec<Spare>> {
+/// Lists the spares of one kind of user in `root`, the newest first.
+pub fn in_root(store: &Store, user: User, root: &Path) -> Result<Vec<Spare>> {
     let mut spares = list(store)?;
-    spares.retain(|spare| spare.is_trial && *spare.root == *root);
+    spares.retain(|spare| spare.user == user && *spare.root == *root);
+    spares.reverse();
     Ok(spares)
 }
 
-/// Throws away the spares that have had their days, or whose record cannot be read.
+/// Moves a spare into the trash, which takes no time.
+pub fn throw_away(store: &Store, folder: &Path) -> Result<()> {
+    match Spare::read(folder.to_owned()) {
+        Some(spare) => spare.throw_away(store),
+        None => {
+            let name = RepoPath::below(&store.path(FOLDER), folder);
+            trash::take_out(store, &store.path(FOLDER), name.as_slice())
+        }
+    }
+}
+
+/// Throws away the spares that have had their days.
 pub fn drop_expired(store: &Store) -> Result<()> {
-    let all = folders(store)?;
-    let usable = list(store)?;
-    for folder in all {
-        if usable.iter().all(|spare| spare.folder != folder) {
+    for folder in folders(store)? {
+        if !is_current(&folder) {
             // Another command may have taken it a moment ago.
-            let _ = trash::throw_away(store, &folder);
+            let _ = throw_away(store, &folder);
         }
     }
     Ok(())
 }
 
 /// Returns how many bytes all spares may take: their budget, but a quarter of the free disk at most.
-pub fn budget(store: &Store, settings: &Settings) -> u64 {
+fn budget(store: &Store, settings: &Settings) -> u64 {
     let disk = rustix::fs::statvfs(store.path(""));
     let free = disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
     settings.spare_bytes().min(free / 4)
 }
 
-/// Adds the spare that lies in its `folder`, and throws away the oldest that no longer fit.
-pub fn shelve(store: &Store, spare: &Spare, settings: &Settings) -> Result<()> {
-    disk::write_json(&spare.folder.join(RECORD), spare)?;
-    let _held = store.hold()?;
-    let Some(mut bytes_left) = budget(store, settings).checked_sub(spare.bytes) else {
-        return Ok(());
-    };
-    let mut teammates = usize::from(!spare.is_trial);
-    for other in list(store)?.iter().rev() {
-        let has_place = other.is_trial || teammates < settings.spares;
-        if has_place && other.bytes <= bytes_left && other.path != spare.path {
-            bytes_left -= other.bytes;
-            teammates += usize::from(!other.is_trial);
+/// Throws away the oldest spares that no longer fit the limits, and lists the others, oldest first.
+pub fn trim(store: &Store, settings: &Settings) -> Result<Vec<Spare>> {
+    let mut bytes_left = budget(store, settings);
+    let mut kept: Vec<Spare> = Vec::new();
+    for spare in list(store)?.into_iter().rev() {
+        let newer = kept.iter().filter(|other| other.user == spare.user).count();
+        // A limit of nothing is that of a team which has added none, so these are another team's.
+        let limit = spare.user.limit(settings);
+        if (newer < limit || limit == 0) && spare.bytes <= bytes_left {
+            bytes_left -= spare.bytes;
+            kept.push(spare);
         } else {
-            trash::throw_away(store, &other.folder)?;
+            // Another command may have taken it a moment ago.
+            let _ = spare.throw_away(store);
         }
     }
-    let name = Id::random().to_string();
-    disk::rename(&spare.folder, &store.folder(FOLDER)?.join(name))
-}
-
-/// Picks the spare for a new worktree: its own, or else one that is little loss.
-///
-/// Caches are of no use at another path. So a stranger takes a spare that has some only if all
-/// places are taken, since its own cleanup would push that one out anyway.
-fn choose(spares: Vec<Spare>, worktree: &Worktree, state: &State, limit: usize) -> Option<Spare> {
-    let is_full = spares.iter().filter(|it| !it.is_trial).count() >= limit;
-    let rank = |spare: &Spare| match () {
-        () if spare.path == worktree.path => Some(0),
-        () if !worktree.sparse.is_empty() || state.worktrees().any(|it| it.path == spare.path) => {
-            None
-        }
-        () if spare.caches.is_empty() => Some(1),
-        () => (is_full && !spare.is_trial).then_some(2),
-    };
-    let ranked = spares.into_iter().filter_map(|it| Some((rank(&it)?, it)));
-    ranked.min_by_key(|(rank, _)| *rank).map(|(_, spare)| spare)
-}
-
-/// Puts a spare in the place of an empty worktree, if one suits it. The caller holds the lock.
-pub(super) fn adopt(
-    ws: &Workspace,
-    worktree: &Worktree,
-    admin: &Admin,
-    state: &State,
-    limit: usize,
-) -> Result<()> {
-    let Some(spare) = choose(list(&ws.store)?, worktree, state, limit) else {
-        return Ok(());
-    };
-    let tree = spare.folder.join(TREE);
-    // Folders with different modes were made under different umasks, as were their files.
-    let mode_of = |path: &Path| Ok::<_, Error>(disk::metadata(path)?.map(|meta| disk::mode(&meta)));
-    if !disk::is_folder(&tree) || mode_of(&tree)? != mode_of(&worktree.path)? {
-        return trash::throw_away(&ws.store, &spare.folder);
-    }
-
-    disk::remove_all(&tree.join(".git"))?;
-    // This fails if the worktrees are on another file system, where a spare is of no use.
-    if std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
-        return Ok(());
-    }
-    step();
-    disk::rename(&tree, &worktree.path)?;
-    disk::rename(&spare.folder, &admin.note(ADOPTED))
-}
-
-/// Returns the spare that a worktree is being made from, if it was at the same path before.
-pub(super) fn warm_one(worktree: &Worktree, admin: &Admin) -> Option<Spare> {
-    Spare::read(admin.note(ADOPTED)).filter(|spare| spare.is_warm_for(worktree))
-}
-
-/// Throws away what a finished worktree has not used of its spare.
-pub(super) fn drop_rest(store: &Store, admin: &Admin) -> Result<()> {
-    let rest = admin.note(ADOPTED);
-    if disk::walk(&rest.join(CACHES)).any(|it| !it.file_type().is_dir()) {
-        trash::throw_away(store, &rest)
-    } else {
-        disk::remove_all(&rest)
-    }
-}
-
-/// Deletes all that an adopted spare holds but the files that `wanted` needs, and lists those.
-///
-/// At another path they get a new date, since output from another version of a file may be newer
-/// than the spare. So they do if a link has changed, since it shows the date of the file behind it.
-pub(super) fn reuse(site: &Site, wanted: &Index, oid_width: usize) -> Result<Vec<(usize, Stat)>> {
-    let old = Index::read(&site.admin.note(ADOPTED).join(INDEX), oid_width)?;
-    let is_unchanged = |n: usize, stat: Stat| {
-        let Some(old) = &old else { return false };
-        old.find_same(wanted, n)
-            .is_some_and(|was| old.stat(was) == stat)
-    };
-    let has_its_link = |n: usize| {
-        let meta = site.top.join(as_path(wanted.path(n))).symlink_metadata();
-        meta.is_ok_and(|meta| is_unchanged(n, Stat::of(&meta)))
-    };
-    let mut links = (0..wanted.len()).filter(|n| wanted.entry(*n).is_ok_and(Entry::is_link));
-    let keeps_dates = site.is_warm && links.all(has_its_link);
-    let folder_mode = disk::metadata(site.top)?.map(|meta| disk::mode(&meta));
-    let top = OpenFolder::open(site.top)?;
-    let kept = Mutex::new(Vec::new());
-    prune(site.top, &|path, meta, entry| {
-        let path = path.as_bytes();
-        if path == b".git" {
-            return Ok(Choice::Keep);
-        }
-        if meta.is_dir() && wanted.has_folder(path) && Some(disk::mode(meta)) == folder_mode {
-            return Ok(Choice::Descend);
-        }
-        let mut stat = Stat::of(meta);
-        match wanted.find(path) {
-            Some(n) if !meta.is_dir() && is_unchanged(n, stat) => {
-                if !keeps_dates {
-                    let file = as_path(path);
-                    let renewed = top.set_date(file, site.date);
-                    let renewed = renewed.and_then(|()| entry.metadata());
-                    stat = Stat::of(&renewed.map_err(cannot("set the date of", file))?);
-                }
-                kept.lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push((n, stat));
-                Ok(Choice::Keep)
-            }
-            _ => Ok(Choice::Delete),
-        }
-    })?;
-    Ok(kept.into_inner().unwrap_or_else(PoisonError::into_inner))
+    kept.reverse();
+    Ok(kept)
 }

@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::thread;
 
-use super::packages;
-use crate::carry::{SetupRun, Stage};
+use super::setup_run::{SetupRun, Stage};
 use crate::error::Kind;
 use crate::error::{Error, Result};
+use crate::inventory::SetupState;
 use crate::problem::Start;
 use crate::store::{Lock, Settings, Worktree};
 use crate::system::{child, interrupt};
@@ -85,13 +85,14 @@ fn run_setup(
     let watched = || {
         let admin = ws.admin(worktree)?;
         let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
-        let run = SetupRun::start(worktree, admin.clone(), stage)?;
-        let setup = || run_script(ws, worktree, "setup", script, &remember, &must_stop);
-        let outcome = match settings.spares {
-            0 => setup(),
-            _ => packages::sealing(worktree, &admin, setup),
-        };
-        let recorded = run.finish(outcome.is_ok().then_some(script));
+        let run = SetupRun::start(ws.repo()?, worktree, admin, stage)?;
+        let outcome = run_script(ws, worktree, "setup", script, &remember, &must_stop);
+        let recorded = run.finish(match outcome {
+            Ok(()) => SetupState::Succeeded {
+                script: script.to_owned(),
+            },
+            Err(_) => SetupState::Due,
+        });
         outcome.and(recorded)
     };
     let Err(error) = watched() else {

@@ -1,61 +1,157 @@
-//! Gives a worktree the caches of the spare that was at its path.
+//! Makes a worktree of the spare that was at its path.
 //!
 //! If `api` has built `target/` and comes up again a day later, it is as if `api` had stayed and
-//! run `git switch`: what differs is newer than `target/`, and all else is as old as it was.
+//! run `git switch`: what differs is newer than `target/`, and all else is as old as it was. A cache
+//! stays only if it is known to fit.
 
 use std::cell::LazyCell;
+use std::path::Path;
 use std::time::SystemTime;
 
-use super::spares::{CACHES, Spare};
-use super::{Order, tasks};
-use crate::carry::{self, Fingerprint, Item, Manifest, looks_like_output};
-use crate::error::Result;
+use super::site::Site;
+use super::spares::{self, Spare};
+use super::{Order, dating, rules, tasks};
+use crate::carry::{self, Item, looks_like_output};
+use crate::error::{Error, Result};
+use crate::git::index::Index;
+use crate::git::{Config, Extent, WorkTree};
+use crate::inventory::{self, Baseline, Fingerprint, packages};
 use crate::paths::RepoPath;
+use crate::safety::trash::{self, TREE};
 use crate::store::Worktree;
+use crate::store::journal::step;
 use crate::system::{dates, disk};
 use crate::tools;
 use crate::workspace::{Admin, Workspace};
 
-/// Moves in the caches that still have a place among the checked-out files.
-pub(super) fn put_caches_back(
+/// The name of the note that holds a spare while a worktree is made from it.
+const CLAIMED: &str = "spare";
+
+/// Puts a spare's files in the place of an empty worktree, if there is one that can be trusted.
+pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<Option<Spare>> {
+    let claimed = admin.note(CLAIMED);
+    // Another command may throw the spare away until it has been moved.
+    match spares::folder_for(&ws.store, &worktree.path)? {
+        Some(folder) if std::fs::rename(&folder, &claimed).is_ok() => {}
+        _ => return Ok(None),
+    }
+    let Some(spare) = Spare::read(claimed.clone()) else {
+        disk::remove_all(&claimed)?;
+        return Ok(None);
+    };
+    let tree = claimed.join(TREE);
+    // Folders with different modes were made under different umasks, as were their files.
+    let mode_of = |path: &Path| Ok::<_, Error>(disk::metadata(path)?.map(|meta| disk::mode(&meta)));
+    // Tools may write the carried settings into their caches.
+    let is_fit = spare.carries == worktree.carries
+        && mode_of(&tree)? == mode_of(&worktree.path)?
+        && ws.repo()?.has_commit(spare.head)?
+        && spare.last_look.finds_nothing(&tree);
+    // The rename fails if the worktrees are on another file system, where a spare is of no use.
+    if !is_fit || std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
+        spare.throw_away(&ws.store)?;
+        return Ok(None);
+    }
+    step();
+    disk::rename(&tree, &worktree.path)?;
+    let index = claimed.join(spares::INDEX);
+    if Index::read(&index, spare.head.width())?.is_some() {
+        disk::rename(&index, &admin.0.join("index"))?;
+    } else {
+        worktree.work_tree().read_tree(spare.head)?;
+    }
+    disk::remove_all(&claimed)?;
+    Ok(Some(spare))
+}
+
+/// Has git turn the spare's files into those of the order's commit, and drops the caches that do
+/// not fit that.
+pub(super) fn refresh(
+    ws: &Workspace,
+    order: &Order,
+    site: &Site,
+    spare: &Spare,
+    config: &Config,
+) -> Result<()> {
+    let (worktree, commit) = (site.worktree, order.commit);
+    let mut baseline = Baseline::default();
+    baseline.packages.extend(spare.packages.iter().cloned());
+    let mut caches = spare.caches().to_vec();
+    let unfit = unfit_caches(ws, order, worktree, spare, &baseline)?;
+    trash::take_out(&ws.store, &worktree.path, &unfit)?;
+    caches.retain(|cache| !unfit.contains(cache));
+
+    let files = WorkTree(&worktree.path);
+    files.check_out(commit)?;
+    let checkout_rules = rules::of_site(ws, site, config)?;
+    if checkout_rules.is_none() || checkout_rules != spare.checkout_rules {
+        // With a new index, git writes every file.
+        files.read_tree(commit)?;
+        files.check_out(commit)?;
+    }
+    let oldest_source = dating::date_back_gits_files(site, commit.width())?;
+    site.keep_first_index(commit);
+
+    if !caches.is_empty() {
+        // What this commit does not ignore would count as the teammate's work.
+        let extent = Extent::AtLeast(&caches);
+        let visible = ws.repo()?.status(&worktree.path, &site.admin.0, extent)?;
+        let is_visible = |cache: &&RepoPath| {
+            let mut changes = visible.changes.iter();
+            changes.any(|change| change.path.is_within(cache))
+        };
+        let visible: Vec<RepoPath> = caches.iter().filter(is_visible).cloned().collect();
+        trash::take_out(&ws.store, &worktree.path, &visible)?;
+        caches.retain(|cache| !visible.contains(cache));
+    }
+    baseline
+        .packages
+        .retain(|folder, _| caches.contains(folder));
+    Baseline::update(&site.admin, |own| {
+        own.packages = baseline.packages;
+        own.checkout_rules = checkout_rules;
+        own.oldest_source = oldest_source;
+    })
+}
+
+fn unfit_caches(
     ws: &Workspace,
     order: &Order,
     worktree: &Worktree,
     spare: &Spare,
-) -> Result<()> {
-    let top = &worktree.path;
-    let mut placed = Vec::new();
+    baseline: &Baseline,
+) -> Result<Vec<RepoPath>> {
     let has_other_settings = LazyCell::new(|| has_other_settings(order, worktree, spare));
-    for cache in &spare.caches {
-        let kept = spare.folder.join(CACHES).join(cache);
-        let has_place = cache.folders().all(|it| disk::is_folder(&top.join(it)))
-            && ws.repo()?.entry(order.commit, cache)?.is_none();
-        let is_outdated = || match tools::holds_packages(&kept) {
-            true => has_other_dependencies(ws, order, worktree, spare),
-            false => *has_other_settings,
+    let mut unfit = Vec::new();
+    for cache in spare.caches() {
+        let is_fit = if !inventory::has_place_in(ws.repo()?, order.commit, cache)? {
+            false
+        } else if !tools::holds_packages(&worktree.path.join(cache)) {
+            !*has_other_settings
+        } else if matches!(order.carry_plan.items.get(cache), Some(Item::Cache)) {
+            packages::equal_the_leads(baseline, &worktree.lead, cache)
+        } else {
+            !has_other_dependencies(ws, order, worktree, spare)?
         };
-        if has_place && !is_outdated() && std::fs::rename(&kept, top.join(cache)).is_ok() {
-            placed.push(cache.clone());
+        if !is_fit {
+            unfit.push(cache.clone());
         }
     }
-    if placed.is_empty() {
-        return Ok(());
-    }
-    // What this commit does not ignore would count as the teammate's work.
-    let visible = worktree.work_tree().status_of(&placed)?.changes;
-    for cache in placed {
-        if visible.iter().any(|change| change.path.is_within(&cache)) {
-            disk::rename(&top.join(&cache), &spare.folder.join(CACHES).join(&cache))?;
-        }
-    }
-    Ok(())
+    Ok(unfit)
 }
 
-/// Tells whether the spare's packages may not be the commit's, with no `setup` to mend that.
-fn has_other_dependencies(ws: &Workspace, order: &Order, new: &Worktree, spare: &Spare) -> bool {
-    let changed = || ws.repo()?.changed_paths(spare.head, order.commit);
-    tasks::setup_of(new, order.settings).is_none()
-        && changed().map_or(true, |paths| paths.iter().any(tools::calls_for_setup))
+/// Tells whether the spare's packages may not be the commit's, even after `setup`.
+fn has_other_dependencies(
+    ws: &Workspace,
+    order: &Order,
+    worktree: &Worktree,
+    spare: &Spare,
+) -> Result<bool> {
+    let changed = ws.repo()?.changed_paths(spare.head, order.commit)?;
+    // An installer does not take back a patch that it has applied.
+    let is_patch = |path: &RepoPath| path.as_bytes().ends_with(b".patch");
+    let has_setup = tasks::setup_of(worktree, order.settings).is_some();
+    Ok(changed.iter().any(is_patch) || !has_setup && changed.iter().any(tools::calls_for_setup))
 }
 
 /// Tells whether a setting differs from the spare's. A build may have read it without telling its
@@ -67,8 +163,7 @@ fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
     };
     // Databases and the hosts' files change all the time, and no build reads them.
     let is_of_no_matter = |path: &RepoPath| {
-        carry::is_for_agents(path)
-            || lead.join(path).exists() && looks_like_output(lead, path) == Ok(true)
+        carry::is_for_agents(path) || lead.join(path).exists() && looks_like_output(lead, path)
     };
     let items = &order.carry_plan.items;
     let is_new = |(path, item): (&RepoPath, &Item)| {
@@ -80,14 +175,11 @@ fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
 
 /// Dates the carried settings that differ from the spare's after what was built from those.
 pub(super) fn date_new_settings(worktree: &Worktree, admin: &Admin, spare: &Spare) -> Result<()> {
-    let (top, manifest) = (&worktree.path, Manifest::read(admin)?);
-    for path in manifest.paths() {
+    let top = &worktree.path;
+    for (path, copy) in &Baseline::read(admin)?.copies {
         let file = top.join(path);
         let is_file = disk::metadata(&file)?.is_some_and(|meta| meta.is_file());
-        if is_file
-            && !spare.had_copy(path, manifest.original(path))
-            && !looks_like_output(top, path)?
-        {
+        if is_file && !spare.had_copy(path, Some(&copy.original)) && !looks_like_output(top, path) {
             dates::set_date(&file, SystemTime::now())?;
         }
     }

@@ -62,7 +62,10 @@ pub struct TeamFile {
     /// The folder that holds the worktrees, from the lead checkout.
     pub root: Option<String>,
     /// How many teammates' clean checkouts to keep, with their tools' caches, for the next `up`.
-    pub spares: usize,
+    pub spares: Option<usize>,
+    /// The same for tasks. The default is 2, unless `spares` is 0.
+    #[serde(rename = "task-spares")]
+    pub task_spares: Option<usize>,
     /// How many megabytes all spares may take together. The default is 20,000.
     #[serde(rename = "spare-megabytes")]
     pub spare_megabytes: Option<u32>,

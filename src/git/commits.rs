@@ -53,7 +53,7 @@ impl Repo {
     }
 
     pub fn merge_bases_under(&self, grafts: &Grafts, a: Oid, b: Oid) -> Result<Vec<Oid>> {
-        if !self.has_commit(a) || !self.has_commit(b) {
+        if !self.has_commit(a)? || !self.has_commit(b)? {
             return Ok(Vec::new());
         }
         self.graph().merge_bases(&self.library(), grafts, [a, b])
@@ -79,7 +79,7 @@ impl Repo {
         }
         match others {
             // The answer is the same from the merge bases, and the walk to those is shorter.
-            &[other] if self.has_commit(other) => {
+            &[other] if self.has_commit(other)? => {
                 self.commits_between(&[tip], &self.merge_bases(tip, other)?)
             }
             _ => self.commits_between(&[tip], others),
@@ -101,10 +101,8 @@ impl Repo {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
-        let [tips, others] = [tips, others].map(|commits| {
-            let existing = commits.iter().filter(|commit| self.has_commit(**commit));
-            existing.copied().collect::<Vec<Oid>>()
-        });
+        let tips = self.existing(tips.iter().copied())?;
+        let others = self.existing(others.iter().copied())?;
         self.graph().range(&self.library(), grafts, &tips, &others)
     }
 
@@ -119,8 +117,20 @@ impl Repo {
         self.graph().save();
     }
 
-    pub fn has_commit(&self, commit: Oid) -> bool {
-        self.library().find_commit(commit.0).is_ok()
+    /// Tells whether git still has a commit. One that cannot be read is an error, and is not gone.
+    pub fn has_commit(&self, commit: Oid) -> Result<bool> {
+        Ok(super::found(self.library().find_commit(commit.0).map(drop))?.is_some())
+    }
+
+    /// Leaves out the commits that git has collected.
+    pub fn existing(&self, commits: impl IntoIterator<Item = Oid>) -> Result<Vec<Oid>> {
+        let mut existing = Vec::new();
+        for commit in commits {
+            if self.has_commit(commit)? {
+                existing.push(commit);
+            }
+        }
+        Ok(existing)
     }
 
     pub fn message(&self, commit: Oid) -> Result<String> {

@@ -9,6 +9,7 @@ mod change;
 mod command;
 mod commits;
 mod config;
+pub mod first_index;
 mod graph;
 mod ignore;
 pub mod index;
@@ -55,7 +56,7 @@ pub use self::register::{Model, NewBranch, Registration};
 pub use self::remote::{PushHook, RemoteUpdate};
 pub use self::sparse::Cone;
 pub use self::staging::Selection;
-pub use self::status::Status;
+pub use self::status::{Extent, Status};
 pub use self::work_tree::{Conversion, WorkTree};
 pub use self::worktrees::{BranchUse, operation_in};
 use crate::error::{Error, Result};
@@ -76,12 +77,21 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(common: &Path) -> Result<Repo> {
-        Ok(Repo {
+        Ok(Repo::around(common, open_library(common)?))
+    }
+
+    /// Opens a repository whose work tree may no longer be where its config says.
+    pub fn open_without_work_tree(common: &Path) -> Result<Repo> {
+        Ok(Repo::around(common, git2::Repository::open_bare(common)?))
+    }
+
+    fn around(common: &Path, library: git2::Repository) -> Repo {
+        Repo {
             common: common.to_owned(),
-            library: Mutex::new(open_library(common)?),
+            library: Mutex::new(library),
             config: OnceLock::new(),
             graph: Mutex::default(),
-        })
+        }
     }
 
     /// Lets long walks through history use this file, which [`Repo::save_history`] writes.

@@ -198,9 +198,14 @@ impl WorkTree<'_> {
     }
 
     /// Returns the bytes that a checkout would write for this version of a file, after all filters.
-    pub fn as_checked_out(self, path: &RepoPath, entry: Entry) -> Result<Vec<u8>> {
+    pub fn as_checked_out(self, git_dir: &Path, path: &RepoPath, entry: Entry) -> Result<Vec<u8>> {
         let with_path = [b"--path=", path.as_bytes()].concat();
-        let git = self.git().args(["cat-file", "--filters"]);
+        // The checkout may have been renamed, so git cannot be left to find its repository.
+        let git = self
+            .git()
+            .env("GIT_DIR", git_dir)
+            .env("GIT_WORK_TREE", self.0);
+        let git = git.args(["cat-file", "--filters"]);
         git.arg(as_path(&with_path))
             .arg(entry.oid.to_string())
             .bytes()

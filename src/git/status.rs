@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use rayon::prelude::*;
 
 use super::command::{Git, records};
 use super::index::{Index, Stat};
-use super::{Change, ChangeKind, Entry, WorkTree, twins};
+use super::{Change, ChangeKind, Entry, Repo, WorkTree, twins, untouched};
 use crate::error::{Error, Result, cannot};
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, as_path};
 use crate::system::disk;
 
 /// With more paths than this, git is quicker without a list.
@@ -34,6 +35,8 @@ pub struct Status {
     pub ignored: Vec<RepoPath>,
     /// The folders among those that git has listed.
     pub ignored_folders: BTreeSet<RepoPath>,
+    /// The user has told git to pass over these files, so `git status` shows no edit of them.
+    pub hidden: Vec<RepoPath>,
     pub submodules: Vec<RepoPath>,
     pub tracked_files: usize,
     /// This is true if git warned of something. It only warns of a folder that it cannot read.
@@ -41,7 +44,7 @@ pub struct Status {
 }
 
 /// Each of these would let git trust a cache over the files.
-const DISTRUST: [&str; 5] = [
+pub(super) const DISTRUST: [&str; 5] = [
     "core.fsmonitor=false",
     "core.untrackedCache=false",
     "core.ignoreStat=false",
@@ -58,30 +61,64 @@ struct Unusual {
     total: usize,
 }
 
-impl WorkTree<'_> {
-    /// Reads the status. It takes no lock, so it never gets in the way of a commit.
-    pub fn status(self, git_dir: &Path, oid_width: usize) -> Result<Status> {
-        self.status_from(&git_dir.join("index"), oid_width)
-    }
+/// The files whose status is wanted.
+#[derive(Clone, Copy)]
+pub enum Extent<'a> {
+    Everything,
+    /// The answer may cover more than these paths. A few are quicker than the whole checkout.
+    AtLeast(&'a [RepoPath]),
+}
 
-    /// Does the same, but has git read the files of these index entries whatever their dates say.
-    pub fn status_rereading(
-        self,
-        git_dir: &Path,
-        index: &Index,
-        entries: &[usize],
-        oid_width: usize,
-    ) -> Result<Status> {
+impl Repo {
+    /// Reads the status of one of this repository's checkouts. It takes no lock, so it never gets
+    /// in the way of a commit.
+    pub fn status(&self, top: &Path, git_dir: &Path, extent: Extent) -> Result<Status> {
+        let files = WorkTree(top);
+        let oid_width = self.null_oid().width();
+        let index_file = git_dir.join("index");
+        let written = disk::metadata(&index_file)?.map(|meta| Stat::of(&meta));
+        let Some(index) = Index::read(&index_file, oid_width)?.filter(Index::is_whole) else {
+            return files.status_from(&index_file, oid_width);
+        };
+        if index.is_ordinary() {
+            if let Extent::AtLeast(paths) = extent
+                && paths.len() <= FEW_PATHS
+            {
+                return read_status(files, files.git(), paths);
+            }
+            if let Some(written) = written
+                && let Some(paths) = untouched::other_paths(self, top, git_dir, &index, written)?
+            {
+                let mut status = Status::default();
+                if !paths.is_empty() {
+                    status = read_status(files, files.git(), &paths)?;
+                }
+                status.tracked_files = index.len();
+                status.submodules = index.submodules();
+                return Ok(status);
+            }
+        }
+
+        // Git compares dates to the second, so it must be made to read a file that changed within one.
+        let fools_git = |entry: &usize| {
+            let on_disk = top.join(as_path(index.path(*entry))).symlink_metadata();
+            on_disk.is_ok_and(|meta| Stat::of(&meta).differs_within_a_second(index.stat(*entry)))
+        };
+        let entries = (0..index.len()).into_par_iter().with_min_len(512);
+        let suspects: Vec<usize> = entries.filter(fools_git).collect();
+        if suspects.is_empty() {
+            return files.status_from(&index_file, oid_width);
+        }
         let copy = ScratchIndex::empty()?;
-        let real = git_dir.join("index");
-        index.write_with_stats(
-            &copy.file(),
-            entries.iter().map(|&entry| (entry, Stat::default())),
-        )?;
-        copy.take_age_of(&real).map_err(cannot("copy", &real))?;
-        self.status_from(&copy.file(), oid_width)
+        let forgotten = suspects.iter().map(|&entry| (entry, Stat::default()));
+        index.write_with_stats(&copy.file(), forgotten)?;
+        copy.take_age_of(&index_file)
+            .map_err(cannot("copy", &index_file))?;
+        files.status_from(&copy.file(), oid_width)
     }
+}
 
+impl WorkTree<'_> {
     fn status_from(self, index: &Path, oid_width: usize) -> Result<Status> {
         let mut unusual = self.unusual_entries(index, oid_width)?;
         unusual
@@ -102,6 +139,7 @@ impl WorkTree<'_> {
             }
             self.whole_status(&|| copy.git(self))?
         };
+        status.hidden = [unusual.assumed_unchanged, unusual.skipped].concat();
         status.submodules = unusual.submodules;
         status.tracked_files = unusual.total;
         Ok(status)
@@ -112,25 +150,6 @@ impl WorkTree<'_> {
         let mut status = read_status(self, git(), &[])?;
         twins::drop_false_changes(self.0, git(), &mut status.changes)?;
         Ok(status)
-    }
-
-    /// Reads the status of just these paths, in an index that is known to be ordinary.
-    pub fn status_of(self, paths: &[RepoPath]) -> Result<Status> {
-        read_status(self, self.git(), paths)
-    }
-
-    /// Reads a status that covers at least these paths. A few are quicker than the whole checkout.
-    pub fn status_about(
-        self,
-        git_dir: &Path,
-        oid_width: usize,
-        paths: &[RepoPath],
-    ) -> Result<Status> {
-        let index = || Index::read(&git_dir.join("index"), oid_width);
-        if paths.len() <= FEW_PATHS && index()?.is_some_and(|index| index.is_ordinary()) {
-            return self.status_of(paths);
-        }
-        self.status(git_dir, oid_width)
     }
 
     fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {

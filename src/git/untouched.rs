@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::index::{Index, Stat};
 use super::status::FEW_PATHS;
-use super::{Entry, Location, Oid, Repo, Status, WorkTree};
-use crate::error::Result;
+use super::{Entry, Repo, first_index};
+use crate::error::{Error, Result};
 use crate::paths::RepoPath;
 use crate::system::disk;
 use crate::system::stat::is_executable;
@@ -27,90 +27,69 @@ struct Found {
     others: Vec<RepoPath>,
 }
 
-impl Repo {
-    /// Reads the status of a checkout that teamtree has not made, by the short cut if that applies.
-    pub fn status_in(&self, checkout: &Location) -> Result<Status> {
-        let files = WorkTree(&checkout.top);
-        if let Some(head) = self.head_of(&checkout.git_dir)?.commit
-            && let Some(status) = files.quick_status(&checkout.git_dir, self.tree_of(head)?, None)
-        {
-            return status;
-        }
-        files.status(&checkout.git_dir, self.null_oid().width())
+/// Lists the paths that git must be asked about, or returns `None` where the short cut does not apply.
+///
+/// `written` is the stat data that the index file had before it was read.
+pub(super) fn other_paths(
+    repo: &Repo,
+    top: &Path,
+    git_dir: &Path,
+    index: &Index,
+    written: Stat,
+) -> Result<Option<Vec<RepoPath>>> {
+    let Some(head) = repo.head_of(git_dir)?.commit else {
+        return Ok(None);
+    };
+    let stat_of = |file: &Path| Ok::<_, Error>(disk::metadata(file)?.map(|meta| Stat::of(&meta)));
+    if stat_of(&git_dir.join("index"))? != Some(written) {
+        return Ok(None);
     }
+    let first = stat_of(&first_index::path(git_dir, head))?;
+    // A file that is as new as the index may have changed without a trace in its stat data.
+    let trusted_before = if first.is_some_and(|first| first.inode() == written.inode()) {
+        written.modified()
+    } else if index.holds_tree(repo.tree_of(head)?) {
+        (written.modified().0, 0)
+    } else {
+        return Ok(None);
+    };
+    Ok(differing_from_index(top, index, trusted_before))
 }
 
-impl WorkTree<'_> {
-    /// Returns `None` where the short cut does not apply.
-    ///
-    /// `tree` is that of HEAD. `first_index` is a hard link to the index that its checkout wrote.
-    pub fn quick_status(
-        self,
-        git_dir: &Path,
-        tree: Oid,
-        first_index: Option<&Path>,
-    ) -> Option<Result<Status>> {
-        let top = self.0;
-        let file = git_dir.join("index");
-        let written = Stat::of(&file.metadata().ok()?);
-        let index = Index::read(&file, tree.width())
-            .ok()?
-            .filter(Index::is_ordinary)?;
-        if Stat::of(&file.metadata().ok()?) != written {
+/// Whatever cannot be read here is left for git to report.
+fn differing_from_index(
+    top: &Path,
+    index: &Index,
+    trusted_before: (u32, u32),
+) -> Option<Vec<RepoPath>> {
+    // A submodule has a status of its own, unless its folder is empty.
+    let submodules = index.submodules();
+    for path in &submodules {
+        let folder = top.join(path);
+        if !disk::is_folder(&folder) || fs::read_dir(folder).ok()?.next().is_some() {
             return None;
         }
-        let first = first_index.and_then(|first| first.metadata().ok());
-        let is_from_checkout =
-            first.is_some_and(|first| Stat::of(&first).inode() == written.inode());
-        // A file that is as new as the index may have changed without a trace in its stat data.
-        let trusted_before = if is_from_checkout {
-            written.modified()
-        } else if index.holds_tree(tree) {
-            (written.modified().0, 0)
-        } else {
-            return None;
-        };
-        // A submodule has a status of its own, unless its folder is empty.
-        let submodules = index.submodules();
-        for path in &submodules {
-            let folder = top.join(path);
-            if !disk::is_folder(&folder) || fs::read_dir(folder).ok()?.next().is_some() {
-                return None;
-            }
-        }
-
-        let mut found = walk(top, &RepoPath::default(), &index, trusted_before)?;
-        found.unchanged += found
-            .others
-            .extract_if(.., |path| submodules.contains(path))
-            .count();
-        let mut changed = 0;
-        for path in &found.others {
-            let Some(entry) = index.find(path.as_bytes()) else {
-                continue;
-            };
-            // Git would take this file for unchanged, so it needs the long way.
-            if Stat::of(&top.join(path).symlink_metadata().ok()?)
-                .differs_within_a_second(index.stat(entry))
-            {
-                return None;
-            }
-            changed += 1;
-        }
-        if found.unchanged + changed != index.len() || found.others.len() > FEW_PATHS {
-            return None;
-        }
-        let status = if found.others.is_empty() {
-            Ok(Status::default())
-        } else {
-            WorkTree(top).status_of(&found.others)
-        };
-        Some(status.map(|status| Status {
-            tracked_files: index.len(),
-            submodules,
-            ..status
-        }))
     }
+
+    let mut found = walk(top, &RepoPath::default(), index, trusted_before)?;
+    found.unchanged += found
+        .others
+        .extract_if(.., |path| submodules.contains(path))
+        .count();
+    let mut changed = 0;
+    for path in &found.others {
+        let Some(entry) = index.find(path.as_bytes()) else {
+            continue;
+        };
+        // Git would take this file for unchanged, so it needs the long way.
+        let on_disk = Stat::of(&top.join(path).symlink_metadata().ok()?);
+        if on_disk.differs_within_a_second(index.stat(entry)) {
+            return None;
+        }
+        changed += 1;
+    }
+    let has_seen_all = found.unchanged + changed == index.len();
+    (has_seen_all && found.others.len() <= FEW_PATHS).then_some(found.others)
 }
 
 fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)) -> Option<Found> {

@@ -52,7 +52,7 @@ impl WorkTree<'_> {
             .run()
     }
 
-    /// Fills an empty work tree and its index.
+    /// Gives the work tree and its index the files of a commit, whatever they held before.
     pub fn check_out(self, commit: Oid) -> Result<()> {
         let git = self.git().settings(LOW_MEMORY).without_hooks();
         git.args([

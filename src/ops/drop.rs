@@ -301,7 +301,7 @@ impl Plan {
         // A carried file stays where it was carried to, and a submodule stays where it is.
         let is_submodule = |version: &Option<Entry>| version.is_some_and(Entry::is_submodule);
         let moves = |(path, version): &(&RepoPath, &Option<Entry>)| {
-            !status.manifest.has(path) && !is_submodule(version)
+            !status.baseline.has_copy(path) && !is_submodule(version)
         };
         let to_move: Vec<RepoPath> = self
             .versions
@@ -314,7 +314,7 @@ impl Plan {
             status,
             &BTreeSet::from_iter(self.versions.keys().cloned()),
         )?;
-        let rescue = Rescue::set_aside(ws, survey.state, mate, tip, &to_move)?;
+        let rescue = Rescue::of_files(ws, survey.state, mate, tip, &to_move)?;
         step();
         repo.change_refs([RefChange::Move {
             name: mate.branch().reference(),

@@ -22,7 +22,7 @@ use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
 use crate::safety::{displaced, trash};
 use crate::store::journal::Run;
-use crate::store::{Landing, Phase, State, Store, shelf};
+use crate::store::{Landing, Phase, State, Store, set_aside};
 use crate::system::disk;
 use crate::workspace::{Effect, Workspace};
 
@@ -62,9 +62,9 @@ fn gc_here(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result
         rescues: Vec::new(),
         refs: 0,
         spares: 0,
-        set_aside_bytes: shelf::size(&ws.store),
+        set_aside_bytes: set_aside::size(&ws.store),
         freed_bytes: trash::size(&ws.store)
-            + shelf::size(&ws.store)
+            + set_aside::size(&ws.store)
             + disk::size(&ws.store.path(Store::TOOL_CACHES)),
     };
     if !ws.store.exists() {
@@ -98,7 +98,7 @@ impl Report {
     /// else from going.
     fn delete(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<Vec<Error>> {
         // The trash is emptied first, since a deletion in progress may still add to a rescue.
-        trash::clear_shelf(&ws.store, Timestamp::now())?;
+        trash::clear_set_aside(&ws.store, Timestamp::now())?;
         let _ = trash::empty(&ws.store, trash::Busy::Wait);
         Run::forget_dead(&ws.store)?;
         disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;
@@ -201,7 +201,7 @@ impl Unneeded {
             .map(|(name, at)| RefChange::Delete(name, at));
         ws.repo()?.change_refs(deletions)?;
         for spare in &self.spares {
-            trash::throw_away(&ws.store, spare)?;
+            spares::throw_away(&ws.store, spare)?;
         }
         Ok(())
     }

@@ -4,11 +4,12 @@
 
 use std::path::Path;
 
-use crate::carry::{Manifest, Matcher, Secrets};
+use crate::carry::{Matcher, Secrets};
 use crate::error::{Error, Result};
 use crate::git::{self, Location, Oid};
 use crate::integrate::gate::{self, Violation};
 use crate::integrate::{Context, History, Sides};
+use crate::inventory::Baseline;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Rights, Secret};
@@ -268,7 +269,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     };
     let mut secrets = Secrets::default();
     secrets.add(
-        &Manifest::read(&ws.admin(mate)?)?,
+        &Baseline::read(&ws.admin(mate)?)?,
         mate,
         &state.settings(mate).carry,
     );

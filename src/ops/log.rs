@@ -53,7 +53,7 @@ impl RescueEntry {
             time: rescue.time,
             tip: rescue.tip,
             folder: rescue.folder(store).into(),
-            files: rescue.leftovers.kept.clone(),
+            files: rescue.saved.kept.clone(),
             bytes: rescue.size(store),
             commits: rescue.unlanded_commits,
             restorable: rescue.kind.is_restorable(),

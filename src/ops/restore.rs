@@ -12,11 +12,12 @@ use serde::Serialize;
 
 use super::{Identity, across};
 use crate::checkout::home::{self, Due};
-use crate::checkout::{self, AfterCrash, Leads, Order, Root, submodules};
+use crate::checkout::{self, AfterCrash, Leads, Order, Root, submodules, task_folders};
 use crate::error::{Error, Result};
 use crate::git::{BranchUse, Oid};
 use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
+use crate::inventory::Baseline;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::paths::RepoPath;
@@ -24,7 +25,7 @@ use crate::problem::Start;
 use crate::safety::recover::recover;
 use crate::safety::{self, joint, rescue::Rescue};
 use crate::store::journal::step;
-use crate::store::{Crew, OfferState, Phase, State, Teammate, Worktree, free_port, log};
+use crate::store::{Crew, OfferState, Phase, State, Teammate, Worktree, free_port, log, set_aside};
 use crate::system::{access, interrupt};
 use crate::text;
 use crate::workspace::meeting::{self, Stage};
@@ -169,7 +170,7 @@ impl Restored {
         Restored {
             identity: (&plan.mate).into(),
             rescue: rescue.id.clone(),
-            files: rescue.leftovers.kept.clone(),
+            files: rescue.saved.kept.clone(),
             hints: plan.hints,
         }
     }
@@ -236,11 +237,19 @@ impl Plan {
             mate.adopted_into = None;
             mate.lead = lead.top.into();
         }
+        let mut hints = Vec::new();
+        if mate.has_numbered_folder() && !task_folders::is_free(before, &mate.path) {
+            hints.push(format!(
+                "Another task has {} now. If a restored file names that folder, change it.",
+                mate.path
+            ));
+            mate.path = task_folders::choose(&ws.store, before, mate.root())?.into();
+        }
         if before.worktrees().any(|other| other.port == mate.port) {
             mate.port = free_port(&mate.lead_folder(), before.worktrees().map(|it| it.port));
         }
         checkout::check_free(ws, before, &mate).map_err(|it| it.hint(where_files_are.clone()))?;
-        let hints = drop_lapsed_claims(before, rescue, &mut mate)?;
+        hints.extend(drop_lapsed_claims(before, rescue, &mut mate)?);
         let after = state_with(ws, before, rescue, &mate).map_err(|error| {
             let make_room = "Clean up the teammate that has taken its place, and run this again.";
             error.without_hints().hint(make_room).hint(where_files_are)
@@ -356,11 +365,16 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
             .and_then(|()| plans.iter().try_for_each(set_up_home));
         meeting::meet(Stage::Whole)?;
         let pairs = plans.par_iter().zip(rescues);
-        pairs.try_for_each(|(it, rescue)| {
-            put_files_back(ws, rescue, &it.mate, it.commit, started)
-        })?;
+        let put_back = |(plan, rescue): (&Plan, &&Rescue)| {
+            put_files_back(ws, rescue, &plan.mate, plan.commit, started)
+        };
+        let were_set_aside: Vec<Vec<RepoPath>> = pairs.map(put_back).collect::<Result<_>>()?;
         let worktrees = Vec::from_iter(alike.values().flatten().cloned());
         checkout::activate(ws, &mut ws.store.lock()?, &worktrees)?;
+        for (rescue, paths) in rescues.iter().zip(&were_set_aside) {
+            // The teammate is back, and a second copy only takes room for some days.
+            let _ = set_aside::forget(&ws.store, &rescue.id, paths);
+        }
         Ok(setup)
     });
     if restored.is_err() {
@@ -381,13 +395,14 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     Ok(plans)
 }
 
+/// Lists the files that have come back from being set aside.
 fn put_files_back(
     ws: &Workspace,
     rescue: &Rescue,
     mate: &Teammate,
     head: Oid,
     started: SystemTime,
-) -> Result<()> {
+) -> Result<Vec<RepoPath>> {
     interrupt::check()?;
     step();
     let repo = ws.repo()?;
@@ -400,6 +415,11 @@ fn put_files_back(
         }
         None => false,
     };
+    // An old copy of `.env` does not replace the current one, nor does output a tracked file.
+    let baseline = Baseline::read(&admin)?;
+    let may_replace =
+        |path: &RepoPath| Ok(!baseline.has_copy(path) && repo.file_entry(head, path)?.is_none());
+    let were_set_aside = set_aside::lend(&ws.store, &rescue.id, &mate.path, &may_replace)?;
     rescue.lay_over(&ws.store, &mate.path, &admin)?;
     rescue.lay_over_home(&ws.store, mate.home())?;
     checkout::date_restored_files(ws, mate, head, &rescue.files(&ws.store), started)?;
@@ -407,5 +427,6 @@ fn put_files_back(
         mate.work_tree().detach_head(head)?;
     }
     submodules::relink(repo, &admin.0, &mate.path)?;
-    mate.work_tree().refresh_index()
+    mate.work_tree().refresh_index()?;
+    Ok(were_set_aside)
 }

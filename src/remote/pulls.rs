@@ -95,7 +95,8 @@ impl<'a> Pulls<'a> {
     /// Fetches those of the commits that are missing.
     fn fetch(&self, heads: &[(Pull, Oid)]) -> Result<()> {
         let repo = self.ws.repo()?;
-        let missing = heads.iter().filter(|(_, head)| !repo.has_commit(*head));
+        let present = repo.existing(heads.iter().map(|(_, head)| *head))?;
+        let missing = heads.iter().filter(|(_, head)| !present.contains(head));
         let refs: Vec<String> = missing.map(|(pull, _)| pull.reference.clone()).collect();
         if refs.is_empty() {
             return Ok(());
@@ -147,7 +148,7 @@ impl<'a> Pulls<'a> {
             self.fetch(batch)?;
             old_batches += 1;
             for (pull, head) in batch {
-                if repo.has_commit(*head) && repo.time_of(*head)? >= began {
+                if repo.has_commit(*head)? && repo.time_of(*head)? >= began {
                     old_batches = 0;
                     // A later pull request may have been built on this one, so the oldest counts.
                     if history.is_merged_as(mate, offer, *head)? {

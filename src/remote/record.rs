@@ -45,7 +45,7 @@ pub struct Holding {
 /// Lists what a record holds. The ref may be missing, or point to something that is no commit.
 pub fn entries(repo: &Repo, record: Option<Oid>) -> Result<Vec<(RepoPath, Entry)>> {
     match record {
-        Some(commit) if repo.has_commit(commit) => repo.top_entries(commit),
+        Some(commit) if repo.has_commit(commit)? => repo.top_entries(commit),
         _ => Ok(Vec::new()),
     }
 }

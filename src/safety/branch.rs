@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
+use crate::git::Extent;
 use crate::git::{self, BranchUse, ChangeKind, Entry, Location, Oid, RefChange, Repo, WorkTree};
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
@@ -135,15 +136,14 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
     let case = repo.case_in(&checkout.top)?;
     let changed = repo.changed_paths(from, to)?.into_iter();
     let written: BTreeMap<_, _> = changed.map(|path| (case.path_key(&path), path)).collect();
-    let files = WorkTree(&checkout.top);
     let status = if case == Case::Sensitive {
         let outermost = written
             .values()
             .map(|path| outermost_change(repo, checkout, from, path));
         let paths = Vec::from_iter(outermost.collect::<Result<BTreeSet<_>>>()?);
-        files.status_about(&checkout.git_dir, from.width(), &paths)?
+        repo.status(&checkout.top, &checkout.git_dir, Extent::AtLeast(&paths))?
     } else {
-        files.status(&checkout.git_dir, from.width())?
+        repo.status(&checkout.top, &checkout.git_dir, Extent::Everything)?
     };
     let edits = status
         .changes

@@ -1,17 +1,14 @@
 //! Deciding that a worktree may go, and what its rescue must hold.
 
-use super::leftovers::Leftovers;
 use super::rescue::{Rescue, RescueKind};
 use super::{Contents, WorktreeStatus};
-use crate::carry::Matcher;
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::{Head, Location, Oid};
-use crate::paths::RepoPath;
-use crate::problem::Checkout;
 use crate::store::{Phase, State, Worktree};
 use crate::system::access;
 use crate::system::processes::Callers;
+use crate::text;
 use crate::workspace::{Admin, Workspace};
 
 /// Why a worktree is to go.
@@ -34,7 +31,7 @@ pub struct Clearance<'a> {
 }
 
 impl WorktreeStatus {
-    /// Checks that the worktree may go, and sorts its files. It changes nothing.
+    /// Checks that the worktree may go. It changes nothing.
     pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
         let mate = &self.mate;
         if self.callers == Callers::OnlyTheWork {
@@ -61,19 +58,6 @@ impl WorktreeStatus {
         }
 
         let admin = ws.admin(mate).ok();
-        let leftovers = self.leftovers(ws, state, admin.as_ref())?;
-        if let Some(path) = leftovers
-            .kept
-            .iter()
-            .find(|path| !access::can_move(&mate.path.join(path)))
-        {
-            return Err(Checkout::Unmovable {
-                name: &mate.name,
-                top: &mate.path,
-                path,
-            }
-            .into());
-        }
         let kind = match (intent, owns_branch(mate, admin.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
@@ -101,7 +85,6 @@ impl WorktreeStatus {
             other_branch: head
                 .and_then(|head| head.branch)
                 .filter(|branch| *branch != mate.branch()),
-            leftovers,
             inspected: self.since,
             ..Rescue::new(state, mate, kind)
         };
@@ -110,47 +93,13 @@ impl WorktreeStatus {
             rescue,
         })
     }
-
-    fn leftovers(&self, ws: &Workspace, state: &State, admin: Option<&Admin>) -> Result<Leftovers> {
-        let top = &self.mate.path;
-        match &self.contents {
-            Contents::Known(inspection) => {
-                let disposable =
-                    Matcher::of_key("disposable", &state.settings(&self.mate).carry.disposable)?;
-                Leftovers::sort(
-                    ws.repo()?,
-                    &self.mate,
-                    inspection,
-                    &self.manifest,
-                    &disposable,
-                )
-            }
-            Contents::Unknown(_) if admin.is_some_and(|admin| admin.is_linked_from(top)) => {
-                Leftovers::everything(top)
-            }
-            // Whatever is at that path is not the worktree, and is left alone.
-            Contents::Unknown(_) => Ok(Leftovers::default()),
-        }
-    }
 }
 
 impl<'a> Clearance<'a> {
     /// Gathers the commits that the rescue must keep alive, and gives out its record.
-    pub(super) fn redeem(mut self, ws: &Workspace) -> Result<(&'a WorktreeStatus, Rescue)> {
+    pub(super) fn pin_commits(mut self, ws: &Workspace) -> Result<(&'a WorktreeStatus, Rescue)> {
         preserve_commits(ws, self.status, &mut self.rescue)?;
         Ok((self.status, self.rescue))
-    }
-
-    pub fn to_rescue(&self) -> &[RepoPath] {
-        &self.rescue.leftovers.kept
-    }
-
-    pub fn caches(&self) -> &[RepoPath] {
-        &self.rescue.leftovers.caches
-    }
-
-    pub fn to_set_aside(&self) -> &[RepoPath] {
-        &self.rescue.leftovers.set_aside
     }
 }
 
@@ -192,7 +141,14 @@ fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue
     }
 
     // A commit that git has already collected cannot be lost again.
-    commits.retain(|commit| repo.has_commit(*commit));
+    let wanted = commits.len();
+    let mut commits = repo.existing(commits)?;
+    // A pack that cannot be read hides its commits, as if they were gone.
+    if commits.len() < wanted
+        && let Some(file) = access::find_unreadable(&ws.here.common.join("objects"))
+    {
+        return Err(Error::failed(format!("cannot read {}", text::path(&file))));
+    }
     let tip = commits.first().copied();
     commits.sort();
     commits.dedup();

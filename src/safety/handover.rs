@@ -10,9 +10,10 @@
 //! `undo` puts it back.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::rescue::{Rescue, RescueKind};
+use crate::carry;
 use crate::error::Result;
 use crate::git::{Entry, Head, Oid, Repo, WorkTree};
 use crate::names::Id;
@@ -42,21 +43,21 @@ pub fn take(
         .iter()
         .cloned()
         .partition(|it| is_file(&mate.lead, it));
-    (rescue.leftovers.kept, rescue.leftovers.absent) = (kept, absent);
+    (rescue.saved.kept, rescue.saved.absent) = (kept, absent);
     rescue.create(ws)?;
 
     // The folder gets its name only when it is whole, since `undo` goes by it.
     let files = rescue.files(&ws.store);
     let draft = files.with_extension("draft");
     disk::create_private_folder(&draft)?;
-    for path in &rescue.leftovers.kept {
+    for path in &rescue.saved.kept {
         copy(&mate.lead.join(path), &draft.join(path))?;
     }
     disk::rename(&draft, &files)?;
     step();
     lay_out(ws, &rescue, &mate.path)?;
     step();
-    for path in &rescue.leftovers.kept {
+    for path in &rescue.saved.kept {
         let saved = files.join(path);
         let copied = disk::read(&saved).ok();
         disk::move_all(&mate.lead.join(path), &saved)?;
@@ -83,18 +84,41 @@ fn is_file(top: &Path, path: &RepoPath) -> bool {
 
 /// Lists all that was taken, deletions too.
 pub fn paths_of(rescue: &Rescue) -> Vec<RepoPath> {
-    [&rescue.leftovers.absent[..], &rescue.leftovers.kept].concat()
+    [&rescue.saved.absent[..], &rescue.saved.kept].concat()
 }
 
 /// Gives a checkout the rescue's files and staged versions.
 fn lay_out(ws: &Workspace, rescue: &Rescue, top: &Path) -> Result<()> {
     let (repo, paths) = (ws.repo()?, paths_of(rescue));
     remove_files(top, &paths)?;
-    for path in &rescue.leftovers.kept {
+    for path in &rescue.saved.kept {
         copy(&rescue.files(&ws.store).join(path), &top.join(path))?;
+        if let Some(target) = link_target(ws, rescue, top, path)? {
+            disk::remove_all(&top.join(path))?;
+            disk::create_link(&target, &top.join(path))?;
+        }
     }
     WorkTree(top).set_index_entries(repo, &repo.versions(rescue.keeper, &paths)?)?;
     WorkTree(top).refresh_index()
+}
+
+/// Returns what a link that was taken must say in a checkout. In a worktree it must mean what it
+/// meant in the lead checkout, as a carried link does.
+fn link_target(
+    ws: &Workspace,
+    rescue: &Rescue,
+    top: &Path,
+    path: &RepoPath,
+) -> Result<Option<PathBuf>> {
+    let (saved, lead) = (rescue.files(&ws.store).join(path), &rescue.teammate.lead);
+    if !saved.is_symlink() {
+        return Ok(None);
+    }
+    let written = disk::read_link(&saved)?;
+    Ok(Some(match **lead == *top {
+        true => written,
+        false => carry::target_in_worktree(lead, path, &written),
+    }))
 }
 
 fn remove_files(top: &Path, paths: &[RepoPath]) -> Result<()> {
@@ -138,7 +162,7 @@ impl Standing {
             let is_untouched = repo.file_entry(standing.head, &path)? == old
                 && (in_index == old || in_index == repo.file_entry(rescue.keeper, &path)?)
                 && (on_disk.get(&path).is_none_or(|now| Some(*now) == old)
-                    || is_same(&top.join(&path), &rescue.files(&ws.store).join(&path))?);
+                    || is_as_taken(ws, rescue, top, &path)?);
             match is_untouched {
                 true => standing.untouched.push(path),
                 false => standing.others.push(path),
@@ -148,11 +172,12 @@ impl Standing {
     }
 }
 
-fn is_same(one: &Path, other: &Path) -> Result<bool> {
-    if one.is_symlink() || other.is_symlink() {
-        return Ok(one.read_link().ok() == other.read_link().ok());
+fn is_as_taken(ws: &Workspace, rescue: &Rescue, top: &Path, path: &RepoPath) -> Result<bool> {
+    let (file, target) = (top.join(path), link_target(ws, rescue, top, path)?);
+    if file.is_symlink() || target.is_some() {
+        return Ok(file.read_link().ok() == target);
     }
-    Ok(disk::read(one)? == disk::read(other)?)
+    Ok(disk::read(&file)? == disk::read(&rescue.files(&ws.store).join(path))?)
 }
 
 /// Refuses to put changes back over newer ones of the lead's.

@@ -6,13 +6,11 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
-use crate::carry::{Manifest, NotWork};
 use crate::error::{Error, Result};
-use crate::git::index::{Index, Stat};
-use crate::git::{self, Change, ChangeKind, Head, Location, Repo, Status, WorkTree};
-use crate::paths::{RepoPath, as_path};
+use crate::git::Extent;
+use crate::git::{self, Change, ChangeKind, Head, Location, Repo, Status};
+use crate::inventory::{Baseline, GitView, Submodule};
+use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Phase, Teammate};
 use crate::system::{access, disk};
@@ -28,13 +26,25 @@ pub struct Inspection {
     /// Among the ignored files are those of submodules, and the carried files.
     pub status: Status,
     /// What `setup` changed, and litter. Such files are not among the changes in `status`.
-    pub not_work: NotWork,
-    /// The paths that were left out of the changes for that reason.
-    pub left_out: Vec<RepoPath>,
+    pub not_work: Vec<RepoPath>,
+    submodules: Vec<Submodule>,
+}
+
+impl Inspection {
+    /// Returns what an inventory needs to know from git.
+    pub fn view(&self) -> GitView {
+        let changes = self.status.changes.iter().map(|change| &change.path);
+        GitView {
+            head: self.head.commit,
+            ignored: self.status.ignored.iter().cloned().collect(),
+            changed: changes.chain(&self.not_work).cloned().collect(),
+            submodules: self.submodules.clone(),
+        }
+    }
 }
 
 /// Inspects a worktree. An error is the problem to show to the user, with its hints.
-pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> Result<Inspection> {
+pub fn inspect(ws: &Workspace, mate: &Teammate, baseline: &Result<Baseline>) -> Result<Inspection> {
     let name = &mate.name;
     let cannot_inspect = |cause: &str| Error::from(Checkout::CannotInspect { name, cause });
     ws.check_recovered(&mate.branch())?;
@@ -59,10 +69,10 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
             mate.path
         )));
     }
-    let seen = manifest
+    let seen = baseline
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|manifest| read(ws.repo()?, mate, admin, manifest));
+        .and_then(|baseline| read(ws.repo()?, mate, admin, baseline));
     let is_suspect = seen.as_ref().map_or(true, |seen| seen.status.has_warnings);
     let ignored = seen.as_ref().map_or(&[][..], |seen| &seen.status.ignored);
     if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {
@@ -76,20 +86,13 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, manifest: &Result<Manifest>) -> 
     seen.map_err(|cause| cannot_inspect(&cause.message()))
 }
 
-fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Result<Inspection> {
+fn read(repo: &Repo, mate: &Teammate, admin: Admin, baseline: &Baseline) -> Result<Inspection> {
     let head = repo.head_of(&admin.0)?;
-    let quick = head.commit.and_then(|commit| {
-        let first_index = admin.first_index(commit);
-        let tree = repo.tree_of(commit).ok()?;
-        mate.work_tree()
-            .quick_status(&admin.0, tree, Some(&first_index))
-    });
-    let mut status = match quick {
-        Some(status) => status?,
-        None => deep_status(&mate.path, &admin.0, mate.base.width())?,
+    let mut status = repo.status(&mate.path, &admin.0, Extent::Everything)?;
+    let submodules = look_into_submodules(&mate.path, &mut status)?;
+    let is_carried = |change: &mut Change| {
+        change.kind == ChangeKind::Untracked && baseline.has_copy(&change.path)
     };
-    let is_carried =
-        |change: &mut Change| change.kind == ChangeKind::Untracked && manifest.has(&change.path);
     let carried = status.changes.extract_if(.., is_carried);
     status.ignored.extend(carried.map(|change| change.path));
     // The teammate's other repositories answer for themselves, even where they lie in this one.
@@ -104,17 +107,17 @@ fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Resu
             .changes
             .retain(|it| it.is_staged || !is_its(&it.path));
     }
-    let not_work = NotWork::read(&admin)?;
-    let is_not_work =
-        |change: &mut Change| !change.is_staged && not_work.covers(&mate.path, &change.path);
-    let left_out = status
-        .changes
-        .extract_if(.., is_not_work)
-        .map(|change| change.path)
-        .collect();
+    let is_not_work = |change: &mut Change| {
+        let is_tracked = change.kind != ChangeKind::Untracked;
+        !change.is_staged
+            && baseline
+                .kind_if_not_work(&mate.path, &change.path, is_tracked)
+                .is_some()
+    };
+    let not_work = status.changes.extract_if(.., is_not_work);
     Ok(Inspection {
-        not_work,
-        left_out,
+        not_work: not_work.map(|change| change.path).collect(),
+        submodules,
         head,
         operation: git::operation_in(&admin.0),
         admin,
@@ -123,8 +126,9 @@ fn read(repo: &Repo, mate: &Teammate, admin: Admin, manifest: &Manifest) -> Resu
 }
 
 /// Adds to git's status what submodules ignore or hide, and any files in one that is not filled.
-fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
-    let mut status = exact_status(top, git_dir, oid_width)?;
+/// Lists the submodules that have no changes, at any depth.
+fn look_into_submodules(top: &Path, status: &mut Status) -> Result<Vec<Submodule>> {
+    let mut unchanged = Vec::new();
     for path in status.submodules.clone() {
         let is_listed = status.changes.iter().any(|change| change.path == path);
         if is_listed || !disk::metadata_in(top, &path)?.is_some_and(|meta| meta.is_dir()) {
@@ -134,7 +138,9 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
             status.ignored.push(path);
             continue;
         };
-        let inner = deep_status(&module.top, &module.git_dir, oid_width)?;
+        let repo = Repo::open(&module.common)?;
+        let mut inner = repo.status(&module.top, &module.git_dir, Extent::Everything)?;
+        let nested = look_into_submodules(&module.top, &mut inner)?;
         status.has_warnings |= inner.has_warnings;
         if inner.changes.is_empty() && git::operation_in(&module.git_dir).is_none() {
             status.ignored.extend(
@@ -143,6 +149,21 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
                     .iter()
                     .map(|ignored| path.join(ignored.as_bytes())),
             );
+            unchanged.extend(nested.into_iter().map(|nested| Submodule {
+                path: path.join(nested.path.as_bytes()),
+                ..nested
+            }));
+            // A repository that lies inside the worktree would be deleted with it.
+            if let Some(head) = Head::read(&module.git_dir)?.commit
+                && !module.git_dir.starts_with(top)
+            {
+                let git_dir = module.git_dir.into();
+                unchanged.push(Submodule {
+                    path,
+                    git_dir,
+                    head,
+                });
+            }
         } else {
             status.changes.push(Change {
                 path,
@@ -153,28 +174,7 @@ fn deep_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
             });
         }
     }
-    Ok(status)
-}
-
-/// Asks for git's status, and has git read each file that changed within the second it remembers.
-fn exact_status(top: &Path, git_dir: &Path, oid_width: usize) -> Result<Status> {
-    let Some(index) = Index::read(&git_dir.join("index"), oid_width)?.filter(Index::is_whole)
-    else {
-        return WorkTree(top).status(git_dir, oid_width);
-    };
-    let fools_git = |entry: &usize| {
-        let on_disk = top.join(as_path(index.path(*entry))).symlink_metadata();
-        on_disk.is_ok_and(|meta| Stat::of(&meta).differs_within_a_second(index.stat(*entry)))
-    };
-    let suspects: Vec<usize> = (0..index.len())
-        .into_par_iter()
-        .with_min_len(512)
-        .filter(fools_git)
-        .collect();
-    if suspects.is_empty() {
-        return WorkTree(top).status(git_dir, oid_width);
-    }
-    WorkTree(top).status_rereading(git_dir, &index, &suspects, oid_width)
+    Ok(unchanged)
 }
 
 /// Finds a folder that cannot be listed. One that git ignores holds no work, and is passed over.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent, trash};
 use crate::store::journal::Run;
-use crate::store::shelf;
+use crate::store::set_aside;
 use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
@@ -53,7 +53,7 @@ pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
             (Some((run, change)), _) => (change.branch.clone(), take_over_move(ws, *run, change)),
             (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
             (None, None) => {
-                trash::clear_shelf(&ws.store, shelf::expiry())?;
+                trash::clear_set_aside(&ws.store, set_aside::expiry())?;
                 spares::drop_expired(&ws.store)?;
                 trash::empty_in_background(&ws.store, &ws.here.common)?;
                 return Ok(state);

@@ -1,182 +1,105 @@
 //! The removal of a teammate.
 //!
-//! A removal keeps the commits under a ref, records its intent, and moves the folder aside. It
-//! inspects the folder again, and moves what matters into the rescue. Only then does it delete the
-//! registration, the branch and the files. A crash before the folder has moved means that nothing
-//! happened. After that, the next command finishes the job.
+//! ```text
+//! 1. Keep its commits under a ref, and record the intent.
+//! 2. Rename the worktree into its rescue. From here on, no path leads a writer to it.
+//! 3. Take the inventory there, and move out what is to be rescued or set aside.
+//! 4. Delete the registration and the branch.
+//! 5. Make a spare of the remaining files, or put them in the trash.
+//! ```
+//!
+//! A crash before step 2 means that nothing happened. After that, the next command finishes the job.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Inspection;
-use super::clearance::{Clearance, head_of, owns_branch};
-use super::rescue::Rescue;
-use super::retire::Retiring;
-use super::trash::{self, CACHES, Job, TREE};
+use super::clearance::{Clearance, head_of};
+use super::rescue::{LATE, Rescue};
+use super::sorting::{self, Files};
+use super::trash::{self, Job, TREE};
+use super::{Inspection, LastLook};
 use crate::carry::exclude;
-use crate::checkout::spares::{self, Spare};
+use crate::checkout::spares::{self, Leaving, User};
 use crate::checkout::{self, home};
 use crate::error::{Error, Result, cannot};
-use crate::git::{BranchUse, Oid, RefChange};
+use crate::git::{BranchUse, Oid, RefChange, first_index};
+use crate::inventory::{Baseline, BuildCaches, Fingerprint, GitView, Inventory};
 use crate::names::Id;
 use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::journal::step;
-use crate::store::shelf;
 use crate::store::{Phase, State, Worktree};
 use crate::system::disk;
 use crate::workspace::{Admin, Workspace};
 
 /// Worktrees with more tracked files are deleted in the background.
 const QUICK_TO_DELETE: usize = 1_000;
+/// This file of the rescue has git's view of the worktree, until the inventory has been taken.
+const VIEW: &str = "view.json";
 
 /// What a removal has saved.
+#[derive(Default)]
 pub struct Removed {
     pub rescue: Option<Rescue>,
-    /// These files were written after the inspection.
+    /// These files were written after the inventory.
     pub late: Vec<RepoPath>,
 }
 
 pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Result<Removed> {
-    let (status, rescue) = clearance.redeem(ws)?;
-    let rescue = Rescue {
-        operation,
-        ..rescue
-    };
+    let (status, mut rescue) = clearance.pin_commits(ws)?;
+    rescue.operation = operation;
     let mate = &status.mate;
+    let inspection = status.inspection().ok();
     check_no_inner(mate)?;
     let by = ws.run()?;
-    let begin = |state: &mut State| {
-        let recorded = state.by_id_mut(mate.id)?;
-        if recorded.phase != mate.phase {
-            return Err(Checkout::Busy { name: &mate.name }.into());
+    let begin = || {
+        rescue.create(ws)?;
+        if let Some(inspection) = inspection {
+            disk::write_json(&rescue.folder(&ws.store).join(VIEW), &inspection.view())?;
         }
-        recorded.phase = Phase::Removing {
-            by,
-            rescue: rescue.id.clone(),
-        };
-        Ok(())
+        ws.store.update(|state: &mut State| {
+            let recorded = state.by_id_mut(mate.id)?;
+            if recorded.phase != mate.phase {
+                return Err(Checkout::Busy { name: &mate.name }.into());
+            }
+            let rescue = rescue.id.clone();
+            recorded.phase = Phase::Removing { by, rescue };
+            Ok(())
+        })
     };
     step();
     // In both cases the first failure is the one to report.
-    if let Err(cause) = rescue.create(ws).and_then(|()| ws.store.update(begin)) {
+    if let Err(cause) = begin() {
         let _ = rescue.delete(ws);
         return Err(cause);
     }
     step();
-    if let Err(cause) = move_aside(ws, &rescue) {
-        let _ = call_off(ws, &rescue);
+    if let Err(cause) = detach(ws, &rescue) {
+        let _ = put_back(ws, &rescue);
         return Err(cause);
     }
     step();
-    complete(ws, rescue, status.inspection().ok())
+    finish(ws, rescue, inspection)
 }
 
 /// Takes over a removal whose process died. The caller has recorded itself as the one at work.
 pub fn finish_interrupted(ws: &Workspace, mate: &Worktree, rescue: &str) -> Result<Removed> {
     let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
     let rescue = Rescue::read(&ws.store, rescue)?.ok_or_else(lost)?;
-    // If the folder is neither in its place nor set aside, it may only be out of sight from here.
+    // If the folder is neither in its place nor detached, it may only be out of sight from here.
     let is_in_place = ws
         .admin(mate)
         .is_ok_and(|admin| admin.is_linked_from(&mate.path));
-    let has_begun = rescue.files(&ws.store).exists()
-        || places_aside(ws, &rescue)
-            .iter()
-            .any(|aside| aside.join(TREE).exists());
+    let has_begun = rescue.files(&ws.store).exists() || Places::of(ws, &rescue).tree()?.is_some();
     if is_in_place || !has_begun {
-        call_off(ws, &rescue)?;
-        return Ok(Removed {
-            rescue: None,
-            late: Vec::new(),
-        });
+        put_back(ws, &rescue)?;
+        return Ok(Removed::default());
     }
-    complete(ws, rescue, None)
-}
-
-/// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
-/// one in which `verify` ran. It needs no free space.
-pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
-    let is_trial = ws
-        .store
-        .read()?
-        .trials
-        .iter()
-        .any(|trial| trial.id == mate.id);
-    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
-        return Err(Error::failed(format!(
-            "{} may hold someone's work",
-            mate.name
-        )));
-    }
-    check_no_inner(mate)?;
-    home::clear_to_shelf(ws, mate)?;
-    let admin = ws.admin(mate).ok();
-    let tip = ws.repo()?.tip(&mate.branch())?;
-    if admin
-        .as_ref()
-        .is_some_and(|admin| admin.is_linked_from(&mate.path))
-    {
-        // The link goes last: it is what tells a repeat that the folder is ours.
-        let link = mate.path.join(".git");
-        for child in disk::children(&mate.path)? {
-            if child != link {
-                disk::remove_all(&child)?;
-            }
-        }
-        disk::remove_all(&link)?;
-    }
-    step();
-    if is_trial {
-        disk::remove_all(&mate.out())?;
-    }
-    let is_ours = is_trial
-        || owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
-    dismantle(ws, mate, tip.filter(|_| is_ours), &|admin| {
-        disk::remove_all(&admin.0)
-    })
-}
-
-/// Removes a trial worktree that has been cleared out, and keeps it as a spare if the team has any.
-pub fn retire_trial(
-    ws: &Workspace,
-    trial: &Worktree,
-    head: Oid,
-    caches: &[RepoPath],
-) -> Result<()> {
-    check_no_inner(trial)?;
-    let state = ws.store.read()?;
-    let settings = state.settings(trial);
-    let make_spare = || {
-        let admin = ws.admin(trial)?;
-        let job = Job::of_spare(&ws.store);
-        let _held = job.queue(&ws.store)?;
-        let tree = job.aside.join(TREE);
-        disk::create_private_folder(&job.aside)?;
-        disk::create_folder(&tree)?;
-        for child in disk::children(&trial.path)? {
-            if let Some(name) = child.file_name().filter(|name| *name != ".git") {
-                disk::rename(&child, &tree.join(name))?;
-            }
-        }
-        let retiring = Retiring {
-            ws,
-            worktree: trial,
-            is_trial: true,
-            head,
-            settings,
-        };
-        retiring.finish(&job, &admin, retiring.begin(&job.aside, &admin, caches)?)
-    };
-    if settings.spares > 0 {
-        // A spare only saves time. It cannot be made across file systems, for one.
-        let _ = make_spare();
-    }
-    scrap(ws, trial)
+    finish(ws, rescue, None)
 }
 
 /// Keeps a worktree for as long as that of another repository lies in it.
-fn check_no_inner(mate: &Worktree) -> Result<()> {
+pub(super) fn check_no_inner(mate: &Worktree) -> Result<()> {
     let mut inner = mate.inner_repositories().into_iter();
     match inner.find(|place| disk::exists(&mate.path.join(place).join(".git"))) {
         Some(place) => Err(Error::unfinished(format!(
@@ -187,16 +110,35 @@ fn check_no_inner(mate: &Worktree) -> Result<()> {
     }
 }
 
-/// Returns where a worktree is moved: into the store, or else beside itself if the store is on
-/// another file system.
-fn places_aside(ws: &Workspace, rescue: &Rescue) -> [PathBuf; 2] {
-    [
-        ws.store.path(trash::FOLDER).join(&rescue.id),
-        rescue.teammate.parent().join(format!(".{}", rescue.id)),
-    ]
+/// The folders in which a detached worktree may lie, each under the name [`TREE`].
+struct Places {
+    rescue: PathBuf,
+    /// It goes on to this one once it has been sorted.
+    trash: PathBuf,
+    /// This one stands in for both if the store is on another file system.
+    beside: PathBuf,
 }
 
-fn move_aside(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+impl Places {
+    fn of(ws: &Workspace, rescue: &Rescue) -> Places {
+        Places {
+            rescue: rescue.folder(&ws.store),
+            trash: ws.store.path(trash::FOLDER).join(&rescue.id),
+            beside: rescue.teammate.parent().join(format!(".{}", rescue.id)),
+        }
+    }
+
+    fn tree(&self) -> Result<Option<PathBuf>> {
+        for folder in [&self.rescue, &self.trash, &self.beside] {
+            if disk::metadata(&folder.join(TREE))?.is_some() {
+                return Ok(Some(folder.join(TREE)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn detach(ws: &Workspace, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
     if !ws
         .admin(mate)
@@ -204,27 +146,24 @@ fn move_aside(ws: &Workspace, rescue: &Rescue) -> Result<()> {
     {
         return Ok(());
     }
-    let [in_store, beside] = places_aside(ws, rescue);
-    disk::create_private_folder(&in_store)?;
-    match std::fs::rename(&mate.path, in_store.join(TREE)) {
+    let places = Places::of(ws, rescue);
+    match std::fs::rename(&mate.path, places.rescue.join(TREE)) {
         Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
-            disk::remove_all(&in_store)?;
-            disk::create_private_folder(&beside)?;
-            disk::rename(&mate.path, &beside.join(TREE))
+            disk::create_private_folder(&places.beside)?;
+            disk::rename(&mate.path, &places.beside.join(TREE))
         }
         moved => moved.map_err(cannot("move", &mate.path)),
     }
 }
 
-/// Leaves the teammate as it was. Nothing has been moved into the rescue yet.
-fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+/// Leaves the teammate as it was. Nothing has been moved out of its worktree yet.
+fn put_back(ws: &Workspace, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
-    for aside in places_aside(ws, rescue) {
-        if disk::exists(&aside.join(TREE)) {
-            disk::rename(&aside.join(TREE), &mate.path)?;
-        }
-        disk::remove_if_empty(&aside);
+    let places = Places::of(ws, rescue);
+    if let Some(tree) = places.tree()? {
+        disk::rename(&tree, &mate.path)?;
     }
+    disk::remove_if_empty(&places.beside);
     ws.store.update(|state| {
         state.by_id_mut(mate.id)?.phase = mate.phase.clone();
         Ok(())
@@ -232,116 +171,167 @@ fn call_off(ws: &Workspace, rescue: &Rescue) -> Result<()> {
     rescue.delete(ws)
 }
 
-/// Finishes a removal. After a crash there is no `inspection`, and some steps may be done.
-fn complete(ws: &Workspace, rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
-    let mate = &rescue.teammate;
+/// What the inventory has found, as far as a spare needs it.
+struct Sorted {
+    inventory: Inventory,
+    baseline: Baseline,
+    copies: Vec<(RepoPath, Option<Fingerprint>)>,
+}
+
+/// Takes the inventory of the detached worktree, and records in the rescue what is to be saved.
+fn sort(ws: &Workspace, rescue: &mut Rescue, tree: Option<&Path>) -> Result<Option<Sorted>> {
+    let mate = rescue.teammate.clone();
+    if has_moved_on(ws, rescue)? {
+        let (name, during) = (&mate.name, "its removal");
+        return Err(Checkout::ChangedMeanwhile { name, during }.into());
+    }
+    let Some(top) = tree else { return Ok(None) };
+    // Without these two, all of the files are rescued.
+    let view: Option<GitView> =
+        disk::read_json(&rescue.folder(&ws.store).join(VIEW)).unwrap_or(None);
+    let baseline = ws.admin(&mate).and_then(|admin| Baseline::read(&admin));
+    let view = view.filter(|_| baseline.is_ok());
+    let baseline = baseline.unwrap_or_default();
+    let files = Files {
+        top,
+        view: view.as_ref(),
+        baseline: &baseline,
+    };
+    let settings = rescue.crew.settings_for(&mate);
+    let inventory = files.inventory(ws, &mate, settings, BuildCaches::Search)?;
+    let saved = files.to_save(&mate, &inventory)?;
+    if saved != rescue.saved {
+        rescue.saved = saved;
+        rescue.write(&ws.store)?;
+    }
+    Ok(Some(Sorted {
+        copies: spares::copies_of(&baseline, top),
+        inventory,
+        baseline,
+    }))
+}
+
+/// Finishes a removal, any number of times. After a crash there is no `inspection`.
+fn finish(ws: &Workspace, mut rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
     let store = &ws.store;
-    let [in_store, beside] = places_aside(ws, &rescue);
-    let aside = if beside.exists() { beside } else { in_store };
-    if !rescue.files(store).exists() && has_moved_on(ws, &rescue)? {
-        call_off(ws, &rescue)?;
-        return Err(Checkout::ChangedMeanwhile {
-            name: &mate.name,
-            during: "its removal",
+    let places = Places::of(ws, &rescue);
+    let tree = places.tree()?;
+    let mut sorted = None;
+    if !rescue.files(store).exists() {
+        match sort(ws, &mut rescue, tree.as_deref()) {
+            Ok(found) => sorted = found,
+            Err(cause) => return put_back(ws, &rescue).and(Err(cause)),
         }
-        .into());
+        step();
     }
-    disk::create_private_folder(&rescue.files(store))?;
-    let tree = aside.join(TREE);
-    shelf::move_missing(&tree, &rescue.files(store), &rescue.leftovers.kept)?;
-    shelf::put(store, &rescue.id, &tree, &rescue.leftovers.set_aside)?;
-    let may_be_spare = inspection.is_some()
-        && rescue.crew.settings_for(&rescue.teammate).spares > 0
-        && aside.starts_with(store.path(trash::FOLDER));
-    // A spare only saves time, so a removal goes on without one.
-    let begin = || retiring(ws, &rescue).begin(&aside, &ws.admin(mate)?, &rescue.leftovers.caches);
-    let spare = may_be_spare.then(begin).and_then(Result::ok);
-    for path in &rescue.leftovers.caches {
-        // A cache that cannot be moved is deleted with the rest, which only takes longer.
-        let _ = shelf::move_missing(&tree, &aside.join(CACHES), std::slice::from_ref(path));
-    }
+    let mate = &rescue.teammate;
+    let tree = tree.unwrap_or(places.trash.join(TREE));
+    sorting::move_out(store, &rescue, &tree)?;
+    forget_view(&places.rescue.join(VIEW), &tree)?;
     home::clear(ws, mate, &rescue.home(store))?;
+
+    let is_in_store = !tree.starts_with(&places.beside);
     let job = Job {
-        aside: aside.clone().into(),
-        rescue: rescue.id.clone(),
-        inspected: rescue.inspected,
+        folder: if is_in_store {
+            places.trash
+        } else {
+            places.beside
+        }
+        .into(),
+        last_look: LastLook {
+            rescue: rescue.id.clone(),
+            inspected: rescue.inspected,
+            caches: rescue.saved.caches.clone(),
+        },
     };
     let _held = job.queue(store)?;
+    if tree.starts_with(&places.rescue) {
+        disk::create_private_folder(&job.folder)?;
+        disk::rename(&tree, &job.folder.join(TREE))?;
+    }
     step();
-    let saved = rescue.admin(store);
+    let saved_admin = rescue.admin(store);
     let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
-    dismantle(ws, mate, tip, &|admin| disk::rename(&admin.0, &saved.0))?;
+    unregister(ws, mate, tip, &|admin| {
+        disk::rename(&admin.0, &saved_admin.0)
+    })?;
 
-    // The teammate is gone by now. Files that cannot be deleted stay in the trash, and `gc` names
-    // them.
-    let late = dispose_of_files(ws, &rescue, &job, inspection, spare).unwrap_or_default();
-    let holds_nothing = rescue.leftovers.kept.is_empty()
-        && !rescue.folder(store).join(super::rescue::LATE).exists()
+    // The teammate is gone by now, and nothing that follows can undo that. Files that cannot be
+    // deleted stay in the trash, and `gc` names them.
+    if let (Some(sorted), Some(_), true) = (sorted, inspection, is_in_store) {
+        let _ = keep_as_spare(ws, &rescue, sorted, &job);
+    }
+    let _ = drop_needless_notes(&rescue, &saved_admin);
+    let is_quick = rescue.saved.caches.is_empty()
+        && inspection.is_none_or(|seen| seen.status.tracked_files <= QUICK_TO_DELETE);
+    let mut late = Vec::new();
+    if is_quick || !is_in_store || !rescue.kind.is_restorable() || !job.folder.exists() {
+        late = job.finish(store).unwrap_or_default();
+    }
+    if !is_in_store {
+        let _held = store.hold()?;
+        checkout::release_root(ws, mate.root());
+    }
+    let holds_nothing = rescue.saved.kept.is_empty()
+        && !rescue.folder(store).join(LATE).exists()
         && !rescue.home(store).exists()
         && rescue.keeper == mate.base;
     if !rescue.kind.is_restorable() && holds_nothing {
         rescue.delete(ws)?;
         return Ok(Removed { rescue: None, late });
     }
-    Ok(Removed {
-        rescue: Some(rescue),
-        late,
-    })
+    let rescue = Some(rescue);
+    Ok(Removed { rescue, late })
 }
 
-fn retiring<'a>(ws: &'a Workspace, rescue: &'a Rescue) -> Retiring<'a> {
-    Retiring {
-        ws,
-        worktree: &rescue.teammate,
-        is_trial: false,
-        head: rescue.head.unwrap_or(rescue.teammate.base),
-        settings: rescue.crew.settings_for(&rescue.teammate),
+/// Deletes the record of git's view, and the links that would make each of the submodules in it
+/// look like a repository still to be saved.
+fn forget_view(file: &Path, tree: &Path) -> Result<()> {
+    let view: Option<GitView> = disk::read_json(file).unwrap_or(None);
+    for module in view.iter().flat_map(|view| &view.submodules) {
+        let link = module.path.join(".git");
+        if disk::metadata_in(tree, &link)?.is_some_and(|meta| meta.is_file()) {
+            disk::remove_all(&tree.join(link))?;
+        }
     }
+    disk::remove_all(file)
 }
 
-/// Makes a spare of the files or deletes them, now or in the background. Lists what it rescued.
-fn dispose_of_files(
-    ws: &Workspace,
-    rescue: &Rescue,
-    job: &Job,
-    inspection: Option<&Inspection>,
-    spare: Option<Spare>,
-) -> Result<Vec<RepoPath>> {
+fn keep_as_spare(ws: &Workspace, rescue: &Rescue, sorted: Sorted, job: &Job) -> Result<()> {
     let mate = &rescue.teammate;
-    let store = &ws.store;
-    let aside = &job.aside;
-    let saved = rescue.admin(&ws.store);
-    let is_in_store = aside.starts_with(store.path(trash::FOLDER));
-    let mut late = Vec::new();
-    if let Some(spare) = spare {
-        late = retiring(ws, rescue).finish(job, &saved, spare)?;
-    }
-    let first_index = saved.find_first_index();
-    disk::remove_all(&saved.note(spares::PRISTINE))?;
-    disk::remove_all(&saved.0.join(checkout::CRYPT_KEYS))?;
-    if !rescue.kind.keeps_index() {
-        disk::remove_all(&saved.0.join("index"))?;
-    }
-    if let Some((_, file)) = first_index {
-        disk::remove_all(&file)?;
-    }
-    let is_small =
-        inspection.is_none_or(|worktree| worktree.status.tracked_files <= QUICK_TO_DELETE);
-    if !is_in_store
-        || !rescue.kind.is_restorable()
-        || is_small && rescue.leftovers.caches.is_empty()
-    {
-        late.extend(job.finish(store)?);
-        let _held = store.hold()?;
-        checkout::release_root(ws, mate.root());
-    } else if is_small {
-        late.extend(job.sweep_tree(store, &|_, _| false)?);
-    }
-    Ok(late)
+    let settings = rescue.crew.settings_for(mate);
+    let user = match mate.has_numbered_folder() {
+        true => User::Task,
+        false => User::Teammate,
+    };
+    let (Some(head), 1..) = (rescue.head, user.limit(settings)) else {
+        return Ok(());
+    };
+    let leaving = Leaving {
+        worktree: mate,
+        user,
+        head,
+        inventory: &sorted.inventory,
+        copies: sorted.copies,
+        baseline: &sorted.baseline,
+        admin: &rescue.admin(&ws.store),
+    };
+    spares::add(ws, leaving, job, settings)
 }
 
-/// Tells whether anything was committed or staged after the inspection. Files are checked as they
-/// are deleted.
+/// Deletes the parts of the worktree's git directory that no restore needs.
+fn drop_needless_notes(rescue: &Rescue, admin: &Admin) -> Result<()> {
+    disk::remove_all(&admin.0.join(checkout::CRYPT_KEYS))?;
+    if !rescue.kind.keeps_index() {
+        disk::remove_all(&admin.0.join("index"))?;
+    }
+    match first_index::find(&admin.0)? {
+        Some(commit) => disk::remove_all(&first_index::path(&admin.0, commit)),
+        None => Ok(()),
+    }
+}
+
+/// Tells whether anything was committed or staged after the inspection.
 fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
     let Ok(admin) = ws.admin(&rescue.teammate) else {
         return Ok(false);
@@ -356,7 +346,7 @@ fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
 }
 
 /// Lets go of the registration, of the branch if it is still at `tip`, and of the record.
-fn dismantle(
+pub(super) fn unregister(
     ws: &Workspace,
     mate: &Worktree,
     tip: Option<Oid>,
@@ -384,6 +374,7 @@ fn dismantle(
         repo.clear_blank_registration(&mate.path);
     }
     disk::remove_if_empty(&mate.path);
+    checkout::task_folders::remove_link(mate);
     // A home that cannot be removed stays, which loses nothing.
     let _ = home::release(mate);
     disk::remove_if_empty(&mate.out());

@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::leftovers::Leftovers;
-use crate::carry::Manifest;
 use crate::error::{Result, cannot};
 use crate::git::{Oid, RefChange};
+use crate::inventory::Baseline;
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::Records;
-use crate::store::shelf::{self, new_id};
+use crate::store::set_aside::new_id;
 use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
 use crate::workspace::{Admin, Workspace};
@@ -49,9 +48,23 @@ pub struct Rescue {
     /// How many commits a discarded teammate had that its target lacked.
     #[serde(default)]
     pub unlanded_commits: usize,
-    pub leftovers: Leftovers,
+    #[serde(rename = "leftovers")]
+    pub saved: Saved,
     pub kind: RescueKind,
     pub inspected: Moment,
+}
+
+/// What a worktree held or lacked, compared with a fresh checkout of its commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    /// These files and whole folders are rescued.
+    pub kept: Vec<RepoPath>,
+    /// The teammate had deleted these tracked and carried files.
+    pub absent: Vec<RepoPath>,
+    /// These are not saved, and writes in them mean nothing.
+    pub caches: Vec<RepoPath>,
+    #[serde(default)]
+    pub set_aside: Vec<RepoPath>,
 }
 
 /// What a rescue holds, and what became of the teammate's branch.
@@ -108,14 +121,14 @@ impl Rescue {
             head: None,
             other_branch: None,
             keeper: mate.base,
-            leftovers: Leftovers::default(),
+            saved: Saved::default(),
             kind,
             inspected: Moment::EVER,
         }
     }
 
     /// Moves some files out of a worktree that stays, into a rescue that also keeps `tip` alive.
-    pub fn set_aside(
+    pub fn of_files(
         ws: &Workspace,
         state: &State,
         mate: &Teammate,
@@ -125,7 +138,7 @@ impl Rescue {
         let mut rescue = Rescue::new(state, mate, RescueKind::FilesOnly);
         rescue.tip = Some(tip);
         rescue.keeper = tip;
-        rescue.leftovers.kept = paths.to_vec();
+        rescue.saved.kept = paths.to_vec();
         rescue.create(ws)?;
         let files = rescue.files(&ws.store);
         disk::create_private_folder(&files)?;
@@ -221,12 +234,16 @@ impl Rescue {
     }
 
     pub(super) fn create(&self, ws: &Workspace) -> Result<()> {
-        let file = self.folder(&ws.store).join(RECORD);
         disk::create_private_folder(&self.folder(&ws.store))?;
-        let record = serde_json::to_vec_pretty(self).map_err(cannot("encode", &file))?;
-        disk::replace_durably(&file, &record)?;
+        self.write(&ws.store)?;
         ws.repo()?
             .change_refs([RefChange::Set(self.ref_name(), self.keeper)])
+    }
+
+    pub(super) fn write(&self, store: &Store) -> Result<()> {
+        let file = self.folder(store).join(RECORD);
+        let record = serde_json::to_vec_pretty(self).map_err(cannot("encode", &file))?;
+        disk::replace_durably(&file, &record)
     }
 
     pub fn delete(&self, ws: &Workspace) -> Result<()> {
@@ -246,7 +263,7 @@ impl Rescue {
 
     /// Copies it over a fresh worktree of its HEAD. The rescue itself stays as it is.
     pub fn lay_over(&self, store: &Store, top: &Path, admin: &Admin) -> Result<()> {
-        for path in self.leftovers.absent.iter().chain(&self.leftovers.kept) {
+        for path in self.saved.absent.iter().chain(&self.saved.kept) {
             if disk::metadata_in(top, path)?.is_some() {
                 disk::remove_all(&top.join(path))?;
                 disk::remove_empty_folders(top, path);
@@ -255,7 +272,6 @@ impl Rescue {
         for part in [FILES, LATE] {
             overlay(&self.folder(store).join(part), top)?;
         }
-        shelf::take_back(store, &self.id, top, &self.leftovers.set_aside)?;
         let registration = ["gitdir", "commondir", "locked", Admin::NOTES];
         for saved in disk::children(&self.admin(store).0)? {
             let name = saved.file_name().unwrap_or_default();
@@ -265,7 +281,8 @@ impl Rescue {
                 disk::copy_all(&saved, &admin.0.join(name))?;
             }
         }
-        Manifest::inherit(&self.admin(store), admin)
+        let earlier = Baseline::read(&self.admin(store)).unwrap_or_default();
+        Baseline::update(admin, |baseline| baseline.inherit(earlier))
     }
 }
 

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::inspect::{Inspection, inspect};
+use super::sorting;
 use super::turn;
-use crate::carry::Manifest;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Location, Oid, Selection};
+use crate::inventory::{Baseline, BuildCaches, Inventory};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Uncommittable};
+use crate::store::State;
 use crate::store::Teammate;
 use crate::system::disk::Moment;
 use crate::system::processes::{Callers, Census, Process};
@@ -33,8 +35,8 @@ pub struct WorktreeStatus {
     /// The tip of its branch, unless that is gone.
     pub tip: Option<Oid>,
     pub contents: Contents,
-    /// What was carried into it. If that cannot be read, the contents are unknown too.
-    pub manifest: Manifest,
+    /// What teamtree and `setup` have put into it. If that cannot be read, the contents are unknown too.
+    pub baseline: Baseline,
     pub processes: Vec<Process>,
     /// The agent host in which its agent is in the middle of a turn.
     pub host: Option<Process>,
@@ -84,14 +86,14 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
             let theirs = census.inside(other);
             processes.retain(|it| !theirs.contains(it));
         }
-        let manifest = ws.admin(mate).and_then(|admin| Manifest::read(&admin));
+        let baseline = ws.admin(mate).and_then(|admin| Baseline::read(&admin));
         WorktreeStatus {
             mate: (*mate).clone(),
             tip: repo.tip(&mate.branch()).ok().flatten(),
-            contents: inspect(ws, mate, &manifest)
+            contents: inspect(ws, mate, &baseline)
                 .map(Box::new)
                 .map_or_else(Contents::Unknown, Contents::Known),
-            manifest: manifest.unwrap_or_default(),
+            baseline: baseline.unwrap_or_default(),
             processes,
             host: ws
                 .agents_admin(mate)
@@ -116,6 +118,30 @@ impl WorktreeStatus {
             Contents::Known(inspection) => Ok(inspection),
             Contents::Unknown(cause) => Err(cause.clone()),
         }
+    }
+
+    /// Takes the inventory of the worktree where it lies.
+    pub fn inventory(
+        &self,
+        ws: &Workspace,
+        state: &State,
+        build_caches: BuildCaches,
+    ) -> Result<Inventory> {
+        let mate = &self.mate;
+        if !ws
+            .admin(mate)
+            .is_ok_and(|admin| admin.is_linked_from(&mate.path))
+        {
+            // Whatever is at that path is not the worktree, and is left alone.
+            return Ok(Inventory::default());
+        }
+        let view = self.inspection().ok().map(Inspection::view);
+        let files = sorting::Files {
+            top: &mate.path,
+            view: view.as_ref(),
+            baseline: &self.baseline,
+        };
+        files.inventory(ws, mate, state.settings(mate), build_caches)
     }
 
     /// Makes sure that git, when it runs in the worktree, works on that worktree.

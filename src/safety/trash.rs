@@ -1,56 +1,53 @@
-//! Deletes a worktree's files once it has been moved aside.
-//!
-//! An editor may save a file just after the worktree was inspected. So the deletion checks again:
-//! whatever has changed since, and any repository, goes to the rescue.
+//! Deletes folders whose fate has been decided.
 //!
 //! A large deletion runs in a process of its own. A job file lets any later command finish one that
 //! was cut short.
 
-use std::fs::Metadata;
-
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Mutex, PoisonError};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::rescue::{self, LATE};
+use super::LastLook;
 use crate::error::{Error, Result};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Checkout;
-use crate::store::{Lock, Store, log};
-use crate::system::child;
-use crate::system::disk::{self, Moment};
-use crate::system::prune::{Choice, prune};
-use crate::text;
+use crate::store::{Lock, Store, set_aside};
+use crate::system::{child, disk};
 
 pub(super) const FOLDER: &str = "trash";
-pub(super) const TREE: &str = "tree";
-pub(super) const CACHES: &str = "caches";
+/// The part of a job's folder that was a worktree.
+pub const TREE: &str = "tree";
+/// The part of a job's folder with what was taken out of a worktree.
+const LOOSE: &str = "caches";
 
 /// A folder that is still to be deleted.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
-    /// This folder holds `TREE` and `CACHES`.
-    pub aside: DiskPath,
-    pub rescue: String,
-    pub inspected: Moment,
+pub struct Job {
+    #[serde(rename = "aside")]
+    pub folder: DiskPath,
+    #[serde(flatten)]
+    pub last_look: LastLook,
 }
 
 impl Job {
-    /// Names a job for files that are nobody's work.
-    pub fn of_spare(store: &Store) -> Job {
-        let name = format!("spare-{}", Id::random());
+    /// Names a job whose folder is yet to be made.
+    pub fn new(store: &Store, last_look: LastLook) -> Job {
+        let folder = store.path(FOLDER).join(Id::random().to_string());
         Job {
-            aside: store.path(FOLDER).join(&name).into(),
-            rescue: name,
-            inspected: Moment::NEVER,
+            folder: folder.into(),
+            last_look,
         }
     }
 
     fn file(&self, store: &Store) -> PathBuf {
-        let name = self.aside.file_name().unwrap_or_default().to_string_lossy();
+        let name = self
+            .folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         store
             .path(FOLDER)
             .join(format!("{}.json", name.trim_start_matches('.')))
@@ -63,60 +60,11 @@ impl Job {
         Lock::wait(&self.file(store))
     }
 
-    /// Deletes the worktree's files but those that `spare` wants, and lists what it had to rescue.
-    pub fn sweep_tree(
-        &self,
-        store: &Store,
-        spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
-    ) -> Result<Vec<RepoPath>> {
-        self.sweep(store, TREE, self.inspected, spare)
-    }
-
-    fn sweep(
-        &self,
-        store: &Store,
-        part: &str,
-        since: Moment,
-        spare: &(dyn Fn(&RepoPath, &Metadata) -> bool + Sync),
-    ) -> Result<Vec<RepoPath>> {
-        let top = self.aside.join(part);
-        let late = rescue::folder_of(store, &self.rescue).join(LATE);
-        let rescued = Mutex::new(Vec::new());
-        prune(&top, &|path, meta, _| {
-            let is_precious = if meta.is_dir() {
-                disk::is_folder(&top.join(path).join(".git"))
-            } else {
-                Moment::of_change(meta) >= since && path.as_bytes() != b".git"
-            };
-            if is_precious {
-                disk::move_all(&top.join(path), &late.join(path))?;
-                let mut rescued = rescued.lock().unwrap_or_else(PoisonError::into_inner);
-                rescued.push(path.clone());
-                Ok(Choice::Delete)
-            } else if meta.is_dir() {
-                Ok(Choice::Descend)
-            } else if spare(path, meta) {
-                Ok(Choice::Keep)
-            } else {
-                Ok(Choice::Delete)
-            }
-        })?;
-        let rescued = rescued.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if !rescued.is_empty() {
-            store.log(
-                log::Kind::Rescue,
-                None,
-                format!("{} to {}", text::list(&rescued), text::path(&late)),
-            );
-        }
-        Ok(rescued)
-    }
-
-    /// Does all that is left of the job, and lists what it had to rescue.
+    /// Does all that is left of the job, and lists what the last look has rescued.
     pub fn finish(&self, store: &Store) -> Result<Vec<RepoPath>> {
         let stuck = |cause: Error| {
             Checkout::TrashStuck {
-                folder: &self.aside,
+                folder: &self.folder,
                 cause: cause.message(),
             }
             .into()
@@ -125,46 +73,64 @@ impl Job {
     }
 
     fn delete_all(&self, store: &Store) -> Result<Vec<RepoPath>> {
-        let mut rescued = Vec::new();
-        // Deleting one of two hard links changes the other, so times mean nothing in caches.
-        for (part, since) in [(TREE, self.inspected), (CACHES, Moment::NEVER)] {
-            rescued.extend(self.sweep(store, part, since, &|_, _| false)?);
-            if !disk::remove_if_empty(&self.aside.join(part)) {
-                return Err(Error::failed("something is still writing there"));
-            }
-        }
-        disk::remove_all(&self.aside)?;
+        let (tree, loose) = (self.folder.join(TREE), self.folder.join(LOOSE));
+        let mut rescued = self.last_look.rescue_from(store, &tree)?;
+        let for_loose = LastLook::for_repositories_only(self.last_look.rescue.clone());
+        rescued.extend(for_loose.rescue_from(store, &loose)?);
+        let parts = [disk::children(&tree)?, disk::children(&loose)?].concat();
+        parts
+            .par_iter()
+            .try_for_each(|part| disk::remove_all(part))?;
+        disk::remove_all(&self.folder)?;
         disk::remove_all(&self.file(store))?;
         Ok(rescued)
     }
 }
 
+/// Takes paths out of a checkout at once, with the folders that this leaves empty. A folder goes to
+/// the trash, since it may be large.
+pub fn take_out(store: &Store, top: &Path, paths: &[RepoPath]) -> Result<()> {
+    let job = Job::new(
+        store,
+        LastLook::for_repositories_only(Id::random().to_string()),
+    );
+    let mut held = None;
+    for path in paths {
+        match disk::metadata_in(top, path)? {
+            Some(meta) if meta.is_dir() && !disk::remove_if_empty(&top.join(path)) => {
+                if held.is_none() {
+                    held = Some(job.queue(store)?);
+                }
+                let place = job.folder.join(LOOSE).join(path);
+                disk::create_private_folder(place.parent().unwrap_or(&place))?;
+                // Across file systems, a move would take longer than the deletion.
+                if std::fs::rename(top.join(path), place).is_err() {
+                    disk::remove_all(&top.join(path))?;
+                }
+            }
+            Some(_) => disk::remove_all(&top.join(path))?,
+            None => {}
+        }
+        disk::remove_empty_folders(top, path);
+    }
+    Ok(())
+}
+
 /// Throws away what was set aside up to a time.
-pub fn clear_shelf(store: &Store, cutoff: jiff::Timestamp) -> Result<()> {
-    for folder in crate::store::shelf::made_until(store, cutoff)? {
+pub fn clear_set_aside(store: &Store, cutoff: jiff::Timestamp) -> Result<()> {
+    for folder in set_aside::made_until(store, cutoff)? {
         let id = folder.file_name().unwrap_or_default().to_string_lossy();
+        // Format 3 set aside the repositories in a folder along with it.
+        let job = Job::new(store, LastLook::for_repositories_only(id.into_owned()));
+        let _held = job.queue(store)?;
         // Another command may have taken it a moment ago.
-        if let Err(cause) = throw_away_output(store, &folder, &id)
+        if let Err(cause) = disk::move_all(&folder, &job.folder.join(LOOSE))
             && folder.exists()
         {
             return Err(cause);
         }
     }
     Ok(())
-}
-
-/// Moves a folder of the shelf into the trash. A repository in it goes to the rescue with this id.
-fn throw_away_output(store: &Store, folder: &Path, rescue: &str) -> Result<()> {
-    let job = Job {
-        aside: store
-            .path(FOLDER)
-            .join(format!("output-{}", Id::random()))
-            .into(),
-        rescue: rescue.to_owned(),
-        inspected: Moment::NEVER,
-    };
-    let _held = job.queue(store)?;
-    disk::move_all(folder, &job.aside.join(CACHES))
 }
 
 fn job_files(store: &Store) -> Result<impl Iterator<Item = PathBuf>> {
@@ -196,13 +162,6 @@ pub fn empty(store: &Store, busy: Busy) -> Result<()> {
         }
     }
     failure
-}
-
-/// Moves a spare into the trash, which takes no time.
-pub fn throw_away(store: &Store, spare: &Path) -> Result<()> {
-    let job = Job::of_spare(store);
-    let _held = job.queue(store)?;
-    disk::rename(spare, &job.aside)
 }
 
 /// Starts a process that outlives this one to finish the jobs, if any is waiting.

@@ -81,6 +81,7 @@ pub fn files_of_repositories(set: &RepoSet, team: &TeamFile) -> Result<Vec<TeamF
         file.agent = team.agent.clone();
         file.branch = file.branch.take().or(team.branch.clone());
         file.spares = file.spares.max(team.spares);
+        file.task_spares = file.task_spares.or(team.task_spares);
         file.spare_megabytes = file.spare_megabytes.or(team.spare_megabytes);
         file.spare_days = file.spare_days.or(team.spare_days);
         if file.strategy == Strategy::Merge {

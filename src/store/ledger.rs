@@ -83,7 +83,7 @@ impl Landing {
             LandingKind::Merged { from: Some(from) } | LandingKind::Copied { from: Some(from) } => {
                 Ok(from)
             }
-            _ if !repo.has_commit(self.commit) => Ok(self.commit),
+            _ if !repo.has_commit(self.commit)? => Ok(self.commit),
             _ => Ok(*repo.parents(self.commit)?.first().unwrap_or(&self.commit)),
         }
     }

@@ -32,6 +32,8 @@ pub struct Settings {
     pub root: Option<String>,
     pub spares: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_spares: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spare_megabytes: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spare_days: Option<u32>,
@@ -79,6 +81,7 @@ impl Settings {
             ),
             ("root", self.root != other.root),
             ("spares", self.spares != other.spares),
+            ("task-spares", self.task_spares != other.task_spares),
             (
                 "spare-megabytes",
                 self.spare_megabytes != other.spare_megabytes,
@@ -213,7 +216,8 @@ impl From<&TeamFile> for Settings {
             on_push: file.on_push.clone(),
             remote_ownership: file.remote_ownership,
             root: file.root.clone(),
-            spares: file.spares,
+            spares: file.spares.unwrap_or(0),
+            task_spares: file.task_spares.or(file.spares.filter(|count| *count == 0)),
             spare_megabytes: file.spare_megabytes,
             spare_days: file.spare_days,
             env: variables(&file.env),

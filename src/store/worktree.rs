@@ -14,6 +14,9 @@ use crate::paths::{DiskPath, RepoPath};
 /// The name of each [`Worktree::cache_draft`] starts with this.
 const CACHE_DRAFT: &str = ".teamtree-copy-";
 
+/// The name of each task's folder starts with this. No teammate's name has a dot.
+const NUMBERED: &str = "task.";
+
 /// Where a worktree is in its life. In each phase but `Ready`, `by` is the run that works on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -117,6 +120,16 @@ impl Worktree {
     /// Returns the folder in which its home lies.
     pub fn parent(&self) -> &Path {
         self.home().parent().unwrap_or(&self.path)
+    }
+
+    pub fn numbered_folder(root: &Path, number: u32) -> PathBuf {
+        root.join(format!("{NUMBERED}{number}"))
+    }
+
+    /// Tells whether it lies in one of the folders that tasks use in turn.
+    pub fn has_numbered_folder(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
+        name.starts_with(NUMBERED.as_bytes()) && self.adopted_into.is_none() && self.seat.is_none()
     }
 
     /// Returns the folder beside the worktree in which its user leaves reports.

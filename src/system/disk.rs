@@ -362,6 +362,15 @@ impl Moment {
         Moment(meta.ctime(), meta.ctime_nsec())
     }
 
+    /// Returns when a file's content was last written, as far as its date tells.
+    pub fn of_write(meta: &Metadata) -> Moment {
+        Moment(meta.mtime(), meta.mtime_nsec())
+    }
+
+    pub fn just_after(self) -> Moment {
+        Moment(self.0, self.1 + 1)
+    }
+
     /// Returns a moment that comes after every past change in the folder, and no later than any
     /// future one. It waits for the clock to tick.
     pub fn now_in(folder: &Path) -> Result<Moment> {

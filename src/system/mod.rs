@@ -12,7 +12,6 @@ pub mod open_folder;
 pub mod orphans;
 pub mod processes;
 pub mod program;
-pub mod prune;
 pub mod session;
 pub mod stat;
 pub mod unattended;

@@ -95,6 +95,21 @@ pub fn own_ancestors() -> Vec<u32> {
     lineage(&system, me).skip(1).map(Pid::as_u32).collect()
 }
 
+/// Lists the current folders of this process and of those that led to it.
+pub fn folders_of_callers() -> Vec<PathBuf> {
+    let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    let read = |process: &sysinfo::Process| (process.cwd().map(Path::to_owned), process.parent());
+    let mut folders = Vec::new();
+    let mut next = Some(Pid::from_u32(std::process::id()));
+    while let Some((folder, parent)) =
+        next.and_then(|pid| with_process(pid.as_u32(), details, read))
+    {
+        folders.extend(folder);
+        next = parent;
+    }
+    folders
+}
+
 /// Signals a child of ours and all that it started.
 pub fn signal_tree(root: u32, signal: Signal) {
     let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {

@@ -5,7 +5,8 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+
+use super::disk::Moment;
 
 pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
@@ -74,8 +75,9 @@ pub fn names_of(meta: &Metadata) -> u64 {
     meta.nlink().max(1)
 }
 
-/// Returns the time of a file's last change of any kind, which cannot be set back.
-pub fn changed_at(meta: &Metadata) -> SystemTime {
-    let seconds = Duration::from_secs(meta.ctime().unsigned_abs());
-    SystemTime::UNIX_EPOCH + seconds + Duration::from_nanos(meta.ctime_nsec().unsigned_abs())
+/// Tells whether the last change came at or after a moment, and was no write. It was then a rename,
+/// or a new mode or date.
+pub fn was_moved_since(meta: &Metadata, moment: Moment) -> bool {
+    let changed = Moment::of_change(meta);
+    changed >= moment && changed != Moment::of_write(meta)
 }

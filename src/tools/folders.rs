@@ -4,12 +4,11 @@
 //! `dist/index.html` by hand, and a `build` that lies beside no manifest may be anything.
 
 use std::cell::LazyCell;
-use std::ffi::OsStr;
-use std::path::Path;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::{Names, Tool, fits};
-use crate::system::{dates, disk};
+use crate::system::disk::{self, Moment};
 
 /// What a tool keeps in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +23,7 @@ pub enum Made {
 
 /// Tells what a folder that git ignores holds, if a tool has filled it.
 pub fn made_by_a_tool(folder: &Path) -> Option<Made> {
-    if is_marked_cache(folder) {
+    if has_real_marker(folder) {
         return Some(Made::Cache);
     }
     let name = name_of(folder);
@@ -49,46 +48,91 @@ pub fn made_by_a_tool(folder: &Path) -> Option<Made> {
     })
 }
 
+/// Tells whether a folder had better not be carried, or searched for settings. A name is enough for that.
 pub fn is_made_by_a_tool(folder: &Path) -> bool {
-    made_by_a_tool(folder).is_some()
+    is_marked_cache(folder) || made_by_a_tool(folder).is_some()
 }
 
-/// Tells whether a folder is a cache whatever git thinks of it. Nobody keeps sources in these.
+/// Tells whether a folder looks like a cache whatever git thinks of it.
 pub fn is_marked_cache(folder: &Path) -> bool {
     matches!(name_of(folder), b"node_modules" | b"__pycache__")
-        || folder.join("pyvenv.cfg").is_file()
+        || is_virtual_environment(folder)
         || folder.join("CACHEDIR.TAG").is_file()
+}
+
+fn has_real_marker(folder: &Path) -> bool {
+    match name_of(folder) {
+        b"__pycache__" => true,
+        b"node_modules" => {
+            folder.with_file_name("package.json").is_file() || installed_at(folder).is_some()
+        }
+        _ => is_virtual_environment(folder) || has_cache_tag(folder),
+    }
+}
+
+/// The signature is that of the Cache Directory Tagging Specification.
+fn has_cache_tag(folder: &Path) -> bool {
+    const SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
+    let tag = folder.join("CACHEDIR.TAG");
+    tag.is_file() && std::fs::read(tag).is_ok_and(|text| text.starts_with(SIGNATURE))
+}
+
+pub fn is_virtual_environment(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").is_file()
 }
 
 /// Tells whether a cache holds installed packages, which no build brings up to date.
 pub fn holds_packages(folder: &Path) -> bool {
-    name_of(folder) == b"node_modules" || folder.join("pyvenv.cfg").is_file()
+    name_of(folder) == b"node_modules" || is_virtual_environment(folder)
+}
+
+/// Tells whether a folder has installed packages, under any name.
+pub fn holds_dependencies(folder: &Path) -> bool {
+    holds_packages(folder) || made_by_a_tool(folder) == Some(Made::Dependencies)
 }
 
 /// Tells when a folder's packages were last installed, if their manager has noted that there.
-pub fn installed_at(folder: &Path) -> Option<SystemTime> {
+pub fn installed_at(folder: &Path) -> Option<Moment> {
+    let mut records: Vec<PathBuf> = install_records().map(|name| folder.join(name)).collect();
+    // Python's installers end each package with the list of its files.
+    for python in disk::children(&folder.join("lib")).unwrap_or_default() {
+        let packages = disk::children(&python.join("site-packages")).unwrap_or_default();
+        let is_metadata = |part: &&PathBuf| part.extension().is_some_and(|end| end == "dist-info");
+        records.extend(
+            packages
+                .iter()
+                .filter(is_metadata)
+                .map(|part| part.join("RECORD")),
+        );
+    }
+    let found = records.iter().filter_map(|record| record.metadata().ok());
+    found.map(|meta| Moment::of_write(&meta).just_after()).max()
+}
+
+fn install_records() -> impl Iterator<Item = &'static str> {
     let traces = super::all().flat_map(|tool| tool.trace.iter());
-    let records = traces.filter_map(|trace| trace.strip_prefix("node_modules/"));
-    let noted = records.filter_map(|record| dates::date_of(&folder.join(record)).ok());
-    noted.max()
+    traces.filter_map(|trace| trace.strip_prefix("node_modules/"))
 }
 
 /// Tells whether tools write this among installed packages as they run, as with `.cache`.
-pub fn is_written_in_use(name: &OsStr) -> bool {
-    let name = name.as_encoded_bytes();
-    name == b"__pycache__" || name.starts_with(b".") && !matches!(name, b".pnpm" | b".bun")
+pub fn is_written_in_use(name: &[u8]) -> bool {
+    // This is asked of every installed file.
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let listed = super::all().flat_map(|tool| tool.written_in_use.iter());
+        listed.chain(install_records()).collect()
+    });
+    matches!(name.first(), Some(b'.' | b'_')) && NAMES.iter().any(|pattern| fits(pattern, name))
 }
 
-/// If the path lies directly in a virtual environment, tells whether it is a standard part of one.
-pub fn venv_part(path: &Path) -> Option<bool> {
+/// Tells whether a tool writes a file or folder of this name whenever it finds it missing.
+pub fn is_always_written_anew(name: &[u8]) -> bool {
+    super::all().any(|tool| tool.written_anew.has(name))
+}
+
+pub fn is_standard_in_venv(name: &[u8]) -> bool {
     const STANDARD: &str = "bin lib lib64 include share etc man Lib Scripts Include pyvenv.cfg
         CACHEDIR.TAG .gitignore .lock";
-    let is_in_venv = path.parent()?.join("pyvenv.cfg").is_file();
-    is_in_venv.then(|| {
-        STANDARD
-            .split_whitespace()
-            .any(|it| fits(it, name_of(path)))
-    })
+    STANDARD.split_whitespace().any(|part| fits(part, name))
 }
 
 fn name_of(path: &Path) -> &[u8] {

@@ -20,8 +20,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use self::folders::{
-    Made, holds_packages, installed_at, is_made_by_a_tool, is_marked_cache, is_written_in_use,
-    made_by_a_tool, venv_part,
+    Made, holds_dependencies, holds_packages, installed_at, is_always_written_anew,
+    is_made_by_a_tool, is_marked_cache, is_standard_in_venv, is_virtual_environment,
+    is_written_in_use, made_by_a_tool,
 };
 use crate::paths::RepoPath;
 
@@ -63,6 +64,10 @@ pub struct Tool {
     pub dependencies: Names,
     /// Folders with an everyday name into which it builds.
     pub output: Names,
+    /// What it writes among installed packages as it runs. Each name starts with `.` or `_`.
+    pub written_in_use: Names,
+    /// Ignored files and folders that it writes whenever they are missing, whatever its cache says.
+    pub written_anew: Names,
     /// The folder of which each worktree had better start with a copy.
     pub copy: String,
     /// Entries for `[env]` that keep a teammate's state apart from the others'.

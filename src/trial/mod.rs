@@ -7,7 +7,7 @@
 //!
 //! The lead is invited to look around in it, so what changes there may be someone's work.
 
-mod leftovers;
+mod reset;
 mod together;
 
 use std::path::Path;
@@ -15,10 +15,12 @@ use std::slice;
 
 use serde::{Deserialize, Serialize};
 
-use crate::carry::SetupRun;
+use crate::checkout::spares::{Leaving, User};
 use crate::checkout::{self, AfterCrash, Lead, Leads, Order, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
+use crate::inventory::Kind;
+use crate::inventory::{Baseline, BuildCaches};
 use crate::names::{Id, Name};
 use crate::paths::RepoPath;
 use crate::problem::Trying;
@@ -37,8 +39,6 @@ const IN_USE: &str = "trial.lock";
 #[derive(Serialize, Deserialize)]
 struct Record {
     tip: Oid,
-    /// The commit for which `setup` was last brought up to date.
-    set_up_for: Oid,
     /// When teamtree or `setup` last wrote there.
     #[serde(default = "ever")]
     prepared_at: Moment,
@@ -58,7 +58,6 @@ impl Record {
     fn new(commit: Oid) -> Record {
         Record {
             tip: commit,
-            set_up_for: commit,
             prepared_at: ever(),
             verified_at: ever(),
             setup_has_output: false,
@@ -160,7 +159,7 @@ impl<'a> Trial<'a> {
         let run = ws.run()?;
         let mut state = ws.store.lock()?;
         let crew = state.crew(model).clone();
-        let names = spares::of_trials(&ws.store, root)?.into_iter();
+        let names = spares::in_root(&ws.store, User::Trial, root)?.into_iter();
         let mut names = names.filter(|it| it.home.is_none()).map(|it| it.name);
         let name = names.find(|name| state.worktrees().all(|it| it.name != *name));
         let name = name.unwrap_or_else(|| Name::nearest(&format!("try-{}", Id::random())));
@@ -242,8 +241,10 @@ impl<'a> Trial<'a> {
     fn note_setup(&mut self) -> Result<()> {
         let state = self.ws.store.read()?;
         if tasks::setup_of(&self.worktree, state.settings(&self.worktree)).is_some() {
-            let output = self.ignored_to_clear(&self.status()?, self.record.tip)?;
-            self.record.setup_has_output |= !output.is_empty();
+            let inventory = self
+                .status()?
+                .inventory(self.ws, &state, BuildCaches::TakeOnTrust)?;
+            self.record.setup_has_output |= reset::has_output(&inventory);
         }
         self.note_as_left()
     }
@@ -265,11 +266,17 @@ impl<'a> Trial<'a> {
         let tip = status.tip.unwrap_or(self.record.tip);
         let changed = status.known_uncommitted();
         let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
-        let ignored = self.ignored_to_clear(&status, commit)?;
-        self.clear_out(&status, &[&changed[..], &ignored].concat())?;
-        if self.record.setup_has_output || self.has_other_packages(&status)? {
-            SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
+        let state = self.ws.store.read()?;
+        let inventory = status.inventory(self.ws, &state, BuildCaches::TakeOnTrust)?;
+        let mut clearing = self.plan_clearing(&inventory);
+        clearing
+            .to_delete
+            .extend(self.misplaced_caches(&status, &inventory, commit)?);
+        let was_installed = |path: &RepoPath| status.baseline.packages.contains_key(path);
+        if self.record.setup_has_output || clearing.to_delete.iter().any(was_installed) {
+            Baseline::mark_setup_as_due(&self.ws.admin(&self.worktree)?)?;
         }
+        self.clear_out(&status, &clearing)?;
 
         let top = &self.worktree.path;
         let files = self.worktree.work_tree();
@@ -280,10 +287,12 @@ impl<'a> Trial<'a> {
         }
         if !entries.is_empty() {
             files.set_index_entries(repo, &entries)?;
+        }
+        if !entries.is_empty() || inventory.items.iter().any(|item| item.kind == Kind::Edit) {
             files.check_out_index()?;
         }
 
-        checkout::clear_untouched_copies(self.ws, &self.worktree, &to_write)?;
+        checkout::make_way(self.ws, &self.worktree, &to_write)?;
         if tip != commit {
             files.switch_files(tip, commit)?;
             step();
@@ -308,27 +317,23 @@ impl<'a> Trial<'a> {
     }
 
     fn set_up_alone(&mut self) -> Result<()> {
-        let Record {
-            tip, set_up_for, ..
-        } = self.record;
+        let tip = self.record.tip;
+        let admin = self.ws.admin(&self.worktree)?;
+        let set_up_for = Baseline::read(&admin)?
+            .set_up_for
+            .unwrap_or(self.worktree.base);
         let failure = self.setup_failure.take();
         if let Some(failure) = failure
             && tip == set_up_for
         {
             return Err(failure);
         }
-        let has_old = self.ws.repo()?.has_commit(set_up_for);
-        let since = if has_old {
-            set_up_for
-        } else {
-            self.ws.repo()?.tie(&[])?
-        };
-        if has_old && self.goes_backwards(since, tip)? {
+        if self.ws.repo()?.has_commit(set_up_for)? && self.goes_backwards(set_up_for, tip)? {
             self.tear_down()?;
-            SetupRun::mark_as_due(&self.ws.admin(&self.worktree)?)?;
+            Baseline::mark_setup_as_due(&admin)?;
         }
-        let outcome = checkout::refresh(self.ws, &Leads::default(), &self.worktree, since, tip);
-        self.record.set_up_for = tip;
+        let outcome = checkout::refresh(self.ws, &Leads::default(), &self.worktree, tip);
+        Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
         self.note_setup()?;
         outcome.map(drop)
     }
@@ -353,13 +358,31 @@ impl<'a> Trial<'a> {
         // Its failure has been shown. Nothing that it could save is anyone's work.
         let _ = self.tear_down();
         let status = self.status()?;
-        let clearance = status.clear(self.ws, &state, Intent::Discard)?;
-        self.clear_out(
-            &status,
-            &[clearance.to_rescue(), clearance.to_set_aside()].concat(),
-        )?;
+        status.clear(self.ws, &state, Intent::Discard)?;
+        let inventory = status.inventory(self.ws, &state, BuildCaches::Search)?;
+        let copies = spares::copies_of(&status.baseline, &self.worktree.path);
+        self.clear_out(&status, &self.plan_clearing(&inventory))?;
         step();
-        safety::retire_trial(self.ws, &self.worktree, self.record.tip, clearance.caches())?;
+        // It is kept whenever the worktrees that it has served are.
+        let settings = state.settings(&self.worktree);
+        let tasks = spares::in_root(&self.ws.store, User::Task, self.worktree.root())?;
+        if let Ok(seen) = status.inspection()
+            && let Some(head) = seen.head.commit
+            && (settings.spares > 0 || !tasks.is_empty())
+        {
+            let leaving = Leaving {
+                worktree: &self.worktree,
+                user: User::Trial,
+                head,
+                inventory: &inventory,
+                copies,
+                baseline: &status.baseline,
+                admin: &seen.admin,
+            };
+            // A spare only saves time. It cannot be made across file systems, for one.
+            let _ = safety::keep_trial_as_spare(self.ws, leaving, settings);
+        }
+        safety::scrap(self.ws, &self.worktree)?;
         if let Some(root) = root_above_private(&self.worktree) {
             let _held = self.ws.store.hold()?;
             checkout::release_root(self.ws, root);

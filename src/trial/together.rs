@@ -47,7 +47,7 @@ pub(super) fn open<'a>(
     let all = worktrees.iter().map(|(part, it)| (part, it));
     for (part, worktree) in all.chain([(ws, &trial.worktree)]) {
         // `verify` must pass here only if it would in a new home.
-        home::clear_to_shelf(part, worktree)?;
+        home::clear_and_set_aside(part, worktree)?;
         home::furnish(part, worktree)?;
     }
     trial.others = Some(Others {
@@ -62,7 +62,7 @@ fn free_home(first: &Workspace, model: &Teammate, root: &Path) -> Result<((Name,
     let fits =
         |it: &Worktree| it.root() == root && it.team == model.team && it.carries == model.carries;
     let known = first.store.read()?.trials.into_iter().filter(fits);
-    let spares = spares::of_trials(&first.store, root)?.into_iter();
+    let spares = spares::in_root(&first.store, spares::User::Trial, root)?.into_iter();
     let known = known.filter_map(|it| Some(it.seat?.home));
     let mut ids = known.chain(spares.filter_map(|it| it.home));
     loop {

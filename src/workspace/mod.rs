@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use self::find_set::{HOME_NOTE, Tense};
 use crate::error::{Error, Result, cannot};
-use crate::git::{self, Location, Oid, Repo};
+use crate::git::{self, Location, Repo};
 use crate::names::{Branch, Id, Name, Team};
 use crate::paths::RepoPath;
 use crate::problem::Records;
@@ -276,25 +276,6 @@ impl Admin {
 
     pub fn note(&self, name: &str) -> PathBuf {
         self.0.join(Admin::NOTES).join(name)
-    }
-
-    /// Returns the path of a hard link to the index as the checkout of this commit left it.
-    pub fn first_index(&self, commit: Oid) -> PathBuf {
-        self.note(&format!("index-of-{commit}"))
-    }
-
-    /// Finds the first index, with the commit that was checked out.
-    pub fn find_first_index(&self) -> Option<(Oid, PathBuf)> {
-        let notes = disk::children(&self.0.join(Admin::NOTES)).ok()?;
-        notes.into_iter().find_map(|file| {
-            let commit = file
-                .file_name()?
-                .to_str()?
-                .strip_prefix("index-of-")?
-                .parse()
-                .ok()?;
-            Some((commit, file))
-        })
     }
 
     /// Returns the reason that the worktree is locked with. Git writes it into the folder before

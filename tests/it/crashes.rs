@@ -218,6 +218,9 @@ const AFTER_WRITING: &[&str] = &[
     "git add -f $f; git commit -qn -m m",
     "git add -f $f; git commit -qn -m m",
     "cat $f >> .env; rm $f",
+    "mkdir $f.d; mv $f $f.d; mv $f.d node_modules/moved-$RANDOM$RANDOM",
+    "git init -q node_modules/$f.git; mv $f node_modules/$f.git",
+    "case $f in scratch*) mv scratch scratch-$RANDOM$RANDOM;; esac",
 ];
 
 const COMMANDS: &[&str] = &[
@@ -234,12 +237,11 @@ const COMMANDS: &[&str] = &[
     "restore w",
     "restore x",
     "doctor --fix",
-    "gc",
 ];
 
 fn any_session() -> impl Strategy<Value = Vec<Move>> {
     let name = select(&["w", "x"][..]);
-    let folder = select(&["a", "b", "scratch"][..]);
+    let folder = select(&["a", "b", "scratch", "node_modules/dep"][..]);
     let write = (name, folder, select(AFTER_WRITING));
     let command = (select(COMMANDS), prop::option::weighted(0.4, 1..16_u8));
     let any_move = prop_oneof![
@@ -254,7 +256,7 @@ fn any_session() -> impl Strategy<Value = Vec<Move>> {
 const FIND_TOKENS: &str = r"interrupted=
     if teamtree status --json | grep unready > /dev/null; then interrupted=.git/teamtree/trash; fi
     git gc -q --prune=now
-    grep -rhs '^token' $T .git/teamtree/rescues $interrupted || true
+    grep -rhs '^token' $T .git/teamtree/{rescues,set-aside} $interrupted || true
     git rev-list --objects --all --indexed-objects | cut -d' ' -f1 |
         git cat-file --batch | grep -a '^token' || true";
 
@@ -279,7 +281,7 @@ fn assert_nothing_is_lost(moves: &[Move]) {
             Move::Write(name, folder, then) if is_ready(&repo, name) => {
                 let token = format!("token-{number}-");
                 repo.sh(&format!(
-                    "cd $T/{name}; f={folder}/{number}; put $f {token}; {then}"
+                    "cd $T/{name}; mkdir -p node_modules; f={folder}/{number}; put $f {token}; {then}"
                 ));
                 tokens.push(token);
             }
@@ -294,7 +296,8 @@ fn assert_nothing_is_lost(moves: &[Move]) {
             }
         }
     }
-    repo.sh("teamtree cleanup --discard; teamtree gc");
+    repo.sh("teamtree cleanup --discard");
+    repo.sh(r#"until [ -z "$(ls .git/teamtree/trash)" ]; do sleep 0.02; done"#);
 
     repo.sh("test ! -e $T/w -a ! -e $T/x");
     assert_eq!(first_lost(&repo, &tokens), None);

@@ -212,3 +212,29 @@ fn init_shares_what_changes_with_everything_and_keeps_tests_with_their_code() {
     repo.sh("grep '^shared.*changeset/' teamtree.toml; teamtree up");
     assert_eq!(repo.json("owner a/tests/it")["paths"][0]["owner"], "a");
 }
+
+#[test]
+fn an_edit_that_is_hidden_from_git_status_stays_with_the_lead() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let repo = Sandbox::new().after(&format!(
+            "git update-index {flag} a/f; put a/f local; put b/f work"
+        ));
+
+        repo.sh("teamtree up w --take-changes");
+
+        repo.assert_prints("cat a/f b/f $T/w/a/f $T/w/b/f | xargs", "local b a work");
+    }
+}
+
+#[test]
+fn a_link_that_is_taken_means_the_same_in_the_worktree() {
+    let repo = Sandbox::new()
+        .after("put $S/outside 1; ln -s $PWD/b/f a/inner; ln -s ../../outside a/outer; git add a");
+
+    repo.sh("teamtree up w --take-changes; test $T/w/a/inner -ef $T/w/b/f; test -f $T/w/a/outer");
+
+    repo.assert_prints(
+        "teamtree undo > /dev/null; readlink a/outer; ls $T/w/a",
+        "../../outside\nf",
+    );
+}

@@ -117,7 +117,7 @@ fn a_worktree_from_a_spare_equals_gits_whatever_changed_since() {
 fn a_spare_that_was_changed_does_no_harm() {
     for change in [
         "cp -p a/f $S/time; echo x > a/f; touch -r $S/time a/f",
-        "chmod 600 b/f; chmod 700 deep; rm empty; put extra 1; mkdir -p hollow/er",
+        "chmod 600 b/f; chmod 700 deep; rm empty; put extra 1",
         "mv a x; mv b a; mv x b",
         "rm -r a; ln -s $S/repo/b a",
         "echo junk > ../index",

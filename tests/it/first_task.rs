@@ -21,7 +21,7 @@ fn the_projects_tests_send_the_agent_back_and_its_second_attempt_lands() {
         r#"test -d node_modules; echo "$@" > $S/arguments
         if grep -q BROKEN a/f; then echo mended > a/f; else echo BROKEN > a/f; fi; teamtree done"#,
     );
-    repo.sh("put $S/npm-ci 'mkdir node_modules'; put $S/npm-test 'test -d node_modules && ! grep BROKEN a/f'");
+    repo.sh("put $S/npm-install 'mkdir node_modules'; put $S/npm-test 'test -d node_modules && ! grep BROKEN a/f'");
 
     let ran = repo.run("teamtree new 'Fix it' --land").exits(0);
 
@@ -34,7 +34,7 @@ fn the_projects_tests_send_the_agent_back_and_its_second_attempt_lands() {
 #[test]
 fn a_guessed_setup_that_fails_stops_nothing() {
     let repo = with_npm("echo fixed > a/f; teamtree done");
-    repo.sh("put $S/npm-ci 'echo no network; exit 1'; put $S/npm-test true");
+    repo.sh("put $S/npm-install 'echo no network; exit 1'; put $S/npm-test true");
 
     repo.run("teamtree new 'Fix it' --land")
         .exits(0)
@@ -141,12 +141,13 @@ fn the_rest_of_a_pipeline_does_not_keep_a_worktree() {
 
 #[test]
 fn new_runs_the_agent_in_this_terminal_and_then_says_how_to_land() {
-    let repo = Sandbox::new().with_program("claude", "echo in $(basename $PWD); cat > a/f");
+    let repo =
+        Sandbox::new().with_program("claude", "echo in $(git branch --show-current); cat > a/f");
 
     let ran = repo
         .run("echo typed | teamtree new 'Fix it'")
         .exits(0)
-        .says("in fix");
+        .says("in teamtree/fix");
 
     repo.sh(&ran.hint("To land"));
     repo.assert_prints("cat a/f", "typed");

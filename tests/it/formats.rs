@@ -110,16 +110,15 @@ fn agents_from_format_3_go_on_where_they_were() {
 }
 
 #[test]
-fn a_spare_and_what_was_set_aside_in_format_3_are_still_there() {
+fn what_was_set_aside_in_format_3_comes_back() {
     let repo = unpacked("3");
-    assert_eq!(repo.json("status")["spares"]["count"], 1);
     repo.assert_prints("cat .git/teamtree/set-aside/*/dist/app.js", "built");
 
     repo.sh("teamtree undo");
 
     repo.assert_prints(
-        "cat c/f $T/gone/c/f $T/gone/node_modules/left-pad/index.js | xargs",
-        "c landed pad",
+        "cat c/f $T/gone/c/f $T/gone/dist/app.js | xargs",
+        "c landed built",
     );
 }
 

@@ -62,31 +62,22 @@ fn restored_output_is_built_again_from_committed_and_uncommitted_sources() {
 }
 
 #[test]
-fn a_source_from_anothers_spare_is_newer_than_output_kept_outside_the_worktree() {
-    let repo = Sandbox::new().team_file("spares = 1");
-    repo.sh("teamtree up other; teamtree cleanup; put $S/out other-version; sleep 3");
-
-    repo.sh("teamtree up w");
-
-    assert_eq!(build_in(&repo, "$T/w", "$S/out"), "a");
-}
-
-#[test]
 fn a_warm_build_is_never_of_the_last_teammates_version() {
     for last_work in [
-        "put a/f discarded; build node_modules/out",
-        "put a/f discarded; git commit -qam x; build node_modules/out",
-        "cp -p a/f $S/bak; put a/f discarded; build node_modules/out; mv $S/bak a/f; git status",
+        "put a/f discarded; build node_modules/.cache/out",
+        "put a/f discarded; git commit -qam x; build node_modules/.cache/out",
+        "cp -p a/f $S/bak; put a/f discarded; build node_modules/.cache/out; mv $S/bak a/f; git status",
+        "mv a $S/a; put a/f discarded; build node_modules/.cache/out; rm -r a; mv $S/a a; git status",
     ] {
         let repo = Sandbox::new()
             .team_file("spares = 1")
-            .after("teamtree up w");
+            .after("land package.json {}; teamtree up w");
         repo.sh(&format!("{BUILD} cd $T/w; {last_work}"));
 
         repo.sh("teamtree cleanup --discard; teamtree up w");
 
-        assert_eq!(repo.sh("cat $T/w/node_modules/out"), "discarded");
-        assert_eq!(build_in(&repo, "$T/w", "node_modules/out"), "a");
+        assert_eq!(repo.sh("cat $T/w/node_modules/.cache/out"), "discarded");
+        assert_eq!(build_in(&repo, "$T/w", "node_modules/.cache/out"), "a");
     }
 }
 
@@ -104,9 +95,9 @@ fn output_that_is_carried_or_restored_is_older_than_the_sources_of_a_warm_worktr
 #[test]
 fn only_a_setting_that_has_changed_is_newer_than_a_warm_build() {
     let repo = Sandbox::new().team_file("spares = 1");
-    repo.sh("put .env.local B=1; teamtree up w; put $T/w/node_modules/out 1");
+    repo.sh("land package.json {}; put .env.local B=1; teamtree up w; put $T/w/node_modules/.cache/out 1");
 
     repo.sh("put .env A=2; touch -t 202001010000 .env; teamtree cleanup; teamtree up w");
 
-    repo.sh("cd $T/w; test .env -nt node_modules/out; test .env.local -ot node_modules/out");
+    repo.sh("cd $T/w; test .env -nt node_modules/.cache/out; test .env.local -ot node_modules/.cache/out");
 }

@@ -197,3 +197,51 @@ fn the_plugin_has_the_hooks_that_install_writes_and_the_packages_version() {
         .json();
     assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn the_table_of_fates_is_current() {
+    use teamtree::inventory::{Fate, Kind, Occasion, Original, Reuse, Written, fate};
+
+    #[rustfmt::skip]
+    let rows = [
+        ("A tracked file that a checkout would give back", Kind::Committed { is_reusable: true }),
+        ("An edit of a tracked file, or of a carried copy", Kind::Edit),
+        ("An untouched copy of a file that you still have", Kind::Copy(Original::Same)),
+        ("The same, if you have changed your file since", Kind::Copy(Original::Changed)),
+        ("The same, if you have deleted your file", Kind::Copy(Original::Gone)),
+        ("What the first `setup` changed among git's files", Kind::BySetup { alone: true }),
+        ("What a later `setup` changed", Kind::BySetup { alone: false }),
+        ("A [tool's own cache](carrying.md#caches)", Kind::Cache(Reuse::InSpare)),
+        ("A cache that [no longer fits](spares.md#what-a-spare-holds), or what `disposable` names", Kind::Cache(Reuse::Never)),
+        ("A file written into installed packages after the install", Kind::Patch),
+        ("Packages under an everyday name, such as Composer's `vendor`", Kind::Dependencies),
+        ("A tool's output, such as `dist` beside a `package.json`", Kind::Output),
+        ("What is only named like output, such as `main.o`", Kind::NamedLikeOutput),
+        ("Litter, such as `.DS_Store` or an empty folder", Kind::Litter),
+        ("An agent host's notes, such as `.claude/settings.local.json`", Kind::HostFile),
+        ("A repository or a linked worktree in a cache", Kind::Repository { is_in_cache: true }),
+        ("One anywhere else", Kind::Repository { is_in_cache: false }),
+        ("All else, and whatever cannot be read", Kind::Unknown),
+    ];
+    let occasions = [
+        Occasion::Removal,
+        Occasion::TrialReset(Written::DuringVerify),
+        Occasion::TrialReset(Written::Afterwards),
+    ];
+    let mut table = "| Kind | When a worktree is removed | In the trial worktree, from `verify` | There, from you |\n|---|---|---|---|\n".to_owned();
+    for (description, kind) in rows {
+        let cells = occasions.map(|occasion| match (fate(kind, occasion), occasion) {
+            (Fate::Leave, Occasion::Removal) => "Kept in a spare, or deleted",
+            (Fate::Leave, _) => "Left",
+            (Fate::Delete, _) => "Deleted",
+            (Fate::SetAside, _) => "Set aside",
+            (Fate::Rescue, _) => "Rescued",
+        });
+        writeln!(table, "| {description} | {} |", cells.join(" | ")).unwrap();
+    }
+
+    let page = std::fs::read_to_string(Path::new(PROJECT).join("docs/safety.md")).unwrap();
+    let (before, from_table) = page.split_at(page.find("| Kind |").unwrap());
+    let (_, after) = from_table.split_once("\n\n").unwrap();
+    assert_current("docs/safety.md", &format!("{before}{table}\n{after}"));
+}

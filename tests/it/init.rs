@@ -57,7 +57,7 @@ fn setup_installs_from_each_lock_file_as_it_stands() {
 
     assert_eq!(
         repo.sh("cat $S/calls"),
-        "api: uv sync --frozen\nweb app: npm ci --prefer-offline --no-audit --no-fund"
+        "api: uv sync --frozen\nweb app: npm install --no-save --prefer-offline --no-audit --no-fund"
     );
     repo.run("cat teamtree.toml")
         .says(r#"shared = ["api/uv.lock", "web app/package-lock.json", "CHANGELOG.md"]"#);

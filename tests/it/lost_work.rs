@@ -20,7 +20,7 @@ fn edited_settings_and_ignored_notes_are_rescued_and_caches_are_not() {
         cd $T/w
         put .env EDITED
         put scratch/notes.md n
-        put node_modules/m 1
+        put node_modules/.package-lock.json {}
         put scratch/dist/o 1
         put scratch/v/pyvenv.cfg 1");
 
@@ -98,7 +98,7 @@ fn commits_that_only_the_reflog_holds_are_kept() {
 #[test]
 fn a_nested_repository_survives_whole_even_in_a_cache() {
     let repo = Sandbox::with_w().after(
-        "for nested in scratch/r node_modules/r; do
+        "work w a/package.json {}; for nested in scratch/r a/node_modules/r; do
             git init -q $T/w/$nested
             (cd $T/w/$nested; put f $nested; save)
         done",
@@ -108,7 +108,7 @@ fn a_nested_repository_survives_whole_even_in_a_cache() {
 
     let committed_in = |folder| in_rescue(&repo, &format!("git -C {folder} show HEAD:f"));
     assert_eq!(committed_in("files/scratch/r"), "scratch/r");
-    assert_eq!(committed_in("late/node_modules/r"), "node_modules/r");
+    assert_eq!(committed_in("files/a/node_modules/r"), "a/node_modules/r");
 }
 
 #[test]

@@ -141,3 +141,13 @@ fn an_untouched_copy_makes_way_for_a_tracked_file_and_an_edited_one_does_not() {
 
     assert_eq!(repo.sh("cat $T/p/x.local $T/q/x.local"), "tracked\nmine");
 }
+
+#[test]
+fn sync_runs_setup_for_a_lock_file_that_plain_git_has_brought_in() {
+    let repo = with_setup("true");
+    let before = setups(&repo);
+
+    repo.sh("land Cargo.lock new; git -C $T/w rebase -q main; teamtree sync; teamtree sync");
+
+    assert_eq!(setups(&repo), before + 1);
+}

@@ -64,7 +64,7 @@ fn do_the_job(has: &dyn Fn(&str) -> bool) {
         r#"teamtree up; {make_old}; teamtree up b={repo}b/ {adopt}
         for it in a b; do
             teamtree run $it -- sh -ec "cd ./{repo}; echo new > $it/f; git commit -qam $it
-                mkdir -p node_modules/.cache; echo $it > node_modules/.cache/built"
+                mkdir -p node_modules/.cache; touch node_modules/.package-lock.json; echo $it > node_modules/.cache/built"
         done
         (cd ./{repo}; land c/f moved; {publish})
         teamtree run a -- teamtree sync; teamtree sync"#

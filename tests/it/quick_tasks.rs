@@ -19,7 +19,7 @@ fn each_new_task_gets_a_free_name() {
 
     repo.sh("git branch teamtree/fix-2; for it in 1 2; do teamtree start --new fix --headless; done; teamtree wait");
 
-    repo.assert_prints("ls $T | grep -v out | xargs", "fix-3 fix-4");
+    repo.assert_prints("ls $T | grep -v out | xargs", "fix-3 fix-4 task.1 task.2");
 }
 
 /// The first rival fails `verify`, the second crashes, the third does nothing, and the others pass.

@@ -69,3 +69,36 @@ fn a_file_that_only_chooses_tools_is_no_key() {
 
     repo.assert_prints("cat envrc.example", "use flake");
 }
+
+#[test]
+fn a_value_stays_secret_after_it_has_been_replaced_wherever_it_stands() {
+    for then in [
+        "true",
+        "teamtree sync",
+        "put $T/w/.env TOKEN=7c1d9e4b2a6f8053be91",
+    ] {
+        let repo = Sandbox::new().after("put .env TOKEN=4f9a81c2d07be365aa17; teamtree up w=a/");
+
+        repo.sh(&format!("put .env TOKEN=0b3e5d7f9a1c2468ace0; {then}"));
+
+        repo.fails("sneak w a/k sk4f9a81c2d07be365aa17; teamtree cleanup", 3)
+            .says("TOKEN");
+    }
+}
+
+#[test]
+fn a_value_that_only_the_worktrees_copy_has_is_secret() {
+    let repo = Sandbox::with_w().after("put $T/w/.env TOKEN=7c1d9e4b2a6f8053be91");
+
+    repo.fails("sneak w a/k 7c1d9e4b2a6f8053be91; teamtree cleanup", 3)
+        .says("TOKEN");
+}
+
+#[test]
+fn a_file_that_has_only_the_name_of_a_carried_one_lands() {
+    let repo = Sandbox::new().after("put settings.local.json '{\"tabs\": 2}'; teamtree up w=a/");
+
+    repo.sh("rm $T/w/settings.local.json; sneak w a/settings.local.json '{\"theme\": 1}'; teamtree cleanup");
+
+    repo.sh("git cat-file -e main:a/settings.local.json");
+}

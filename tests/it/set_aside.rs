@@ -48,7 +48,8 @@ fn only_the_standard_parts_of_a_virtual_environment_are_deleted() {
     for (venv, hides_itself) in [(".venv", "true"), ("tools", "put .gitignore '*'")] {
         let (repo, _) = cleaned_up_after(&format!(
             "mkdir $T/w/{venv}; cd $T/w/{venv}; {hides_itself}
-            touch pyvenv.cfg CACHEDIR.TAG; put lib/it.py MINE; put script.py MINE"
+            touch pyvenv.cfg CACHEDIR.TAG; put lib/python/site-packages/it.py MINE; put script.py MINE
+            sleep 0.02; put lib/python/site-packages/it.dist-info/RECORD it.py"
         ));
 
         repo.assert_prints(FOUND, &format!("rescues/files/{venv}/script.py"));
@@ -84,4 +85,21 @@ fn the_log_counts_the_commits_in_a_rescue() {
     let repo = Sandbox::with_w().after("work w a/f 1; work w a/f 2; teamtree cleanup --discard w");
 
     assert_eq!(repo.json("log")["rescues"][0]["commits"], 2);
+}
+
+#[test]
+fn it_comes_back_file_by_file_and_only_with_an_undo_that_succeeds() {
+    let repo = Sandbox::new()
+        .after("echo dist >> .gitignore; put package.json {}")
+        .team_file("setup = 'mkdir -p dist; echo built > dist/app.js'")
+        .after(
+            "save; teamtree up w=a/; work w a/f 1; put $T/w/dist/index.html MINE; teamtree cleanup",
+        );
+
+    assert_ne!(repo.run("touch .git/config.lock; teamtree undo").code, 0);
+    repo.assert_prints(FOUND, "set-aside/dist/index.html");
+    repo.sh("rm .git/config.lock; teamtree undo");
+
+    repo.assert_prints("cat $T/w/dist/*", "built\nMINE");
+    repo.assert_prints(FOUND, "");
 }

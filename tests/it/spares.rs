@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn built(keys: &str) -> Sandbox {
     Sandbox::new()
         .team_file(&format!("spares = 1\n{keys}"))
-        .after("save; teamtree up w; put $T/w/node_modules/.cache/built 1")
+        .after("put package.json {}; save; teamtree up w; put $T/w/node_modules/.cache/built 1")
 }
 
 fn is_warm(repo: &Sandbox, name: &str) -> bool {
@@ -19,7 +19,7 @@ fn count(repo: &Sandbox) -> String {
 
 #[test]
 fn the_same_name_gets_its_caches_and_only_the_files_that_differ_are_written() {
-    let repo = built("").after("work w a/f landed; put $T/w/scratch/note 1; cp -p $T/w/a/f $S/was");
+    let repo = built("").after("work w a/f landed; cp -p $T/w/a/f $S/was");
 
     repo.run("teamtree cleanup")
         .says("Kept 1 spare for the next `up`, with node_modules");
@@ -47,24 +47,18 @@ fn undo_and_restore_come_back_warm() {
 }
 
 #[test]
-fn a_stranger_gets_no_caches_and_takes_a_warm_spare_only_when_all_places_are_taken() {
-    let repo = built("").after("teamtree cleanup; put teamtree.toml 'spares = 2'; teamtree up x");
-    assert_eq!(count(&repo), "1");
-
-    repo.sh("teamtree cleanup; teamtree up y z; teamtree up w");
-    assert!(is_warm(&repo, "w") && !is_warm(&repo, "y") && !is_warm(&repo, "z"));
-
+fn a_teammate_of_another_name_starts_cold_and_leaves_the_spare() {
     let repo = built("").after("teamtree cleanup; teamtree up x");
+
     assert!(!is_warm(&repo, "x"));
-    assert_eq!(count(&repo), "0");
+    assert_eq!(count(&repo), "1");
 }
 
 #[test]
 fn a_virtual_environment_is_kept_whole_but_for_what_people_put_there() {
-    let repo = built("").after(
-        "cd $T/w; put .venv/.gitignore '*'; put .venv/pyvenv.cfg home; put .venv/lib/p.py 1
-        ln -s lib .venv/lib64; put .venv/notes.txt mine",
-    );
+    let setup = "test -e $S/once || { touch $S/once; mkdir -p .venv/lib; cd .venv
+        echo '*' > .gitignore; touch pyvenv.cfg lib/p.py; ln -s lib lib64; }";
+    let repo = built(&format!("setup = '''{setup}'''")).after("put $T/w/.venv/notes.txt mine");
 
     repo.sh("teamtree cleanup; teamtree up w");
 
@@ -115,17 +109,19 @@ fn the_trial_worktree_is_warm_for_the_next_team() {
 fn spares_keep_to_their_budget_and_their_age() {
     let fill = |name: &str| {
         format!(
-            "mkdir -p $T/{name}/node_modules; head -c 700000 /dev/zero > $T/{name}/node_modules/big"
+            "mkdir -p $T/{name}/node_modules/.cache; head -c 700000 /dev/zero > $T/{name}/node_modules/.cache/big"
         )
     };
-    let repo = Sandbox::new().team_file("spares = 3\nspare-megabytes = 1");
+    let repo = Sandbox::new()
+        .after("land package.json {}")
+        .team_file("spares = 3\nspare-megabytes = 1");
     for name in ["old", "new"] {
         repo.sh(&format!(
             "teamtree up {name}; {}; teamtree cleanup",
             fill(name)
         ));
     }
-    repo.sh("teamtree up old new; test -f $T/new/node_modules/big; test ! -e $T/old/node_modules");
+    repo.sh("teamtree up old new; test -f $T/new/node_modules/.cache/big; test ! -e $T/old/node_modules");
 
     let repo = built("spare-days = 0").after("teamtree cleanup; teamtree up w");
     assert!(!is_warm(&repo, "w"));
@@ -149,10 +145,10 @@ fn packages_are_passed_on_only_as_setup_left_them() {
         "setup = 'test -d node_modules || { mkdir -p node_modules/ms; touch node_modules/ms/f; }'";
     for (change, is_kept) in [
         ("put $T/w/node_modules/ms/__pycache__/f.pyc 1", true),
-        ("land package.json {}; teamtree sync", true),
+        ("land package.json []; teamtree sync", true),
         ("rm $T/w/node_modules/ms/f", false),
         (
-            "put $T/w/node_modules/ms/f patched; land package.json {}; teamtree sync",
+            "put $T/w/node_modules/ms/f patched; land package.json []; teamtree sync",
             false,
         ),
     ] {
@@ -173,7 +169,8 @@ fn a_build_cache_is_passed_on_only_under_the_same_settings() {
         ("rm .env", false),
         ("put $T/w/.env OWN=1", false),
     ] {
-        let repo = built("").after("put $T/w/scratch/CACHEDIR.TAG Signature");
+        let repo = built("")
+            .after("put $T/w/scratch/CACHEDIR.TAG 'Signature: 8a477f597d28d172789f06886806bc55'");
 
         repo.sh(&format!("{change}; teamtree cleanup; teamtree up w"));
 
@@ -189,9 +186,35 @@ fn a_build_cache_is_passed_on_only_under_the_same_settings() {
 #[test]
 fn sources_are_newer_than_the_caches_once_a_link_has_changed() {
     let repo = Sandbox::new().team_file("spares = 1");
-    repo.sh("ln -s a/f link; save; teamtree up w; put $T/w/node_modules/out 1; teamtree cleanup");
+    repo.sh("put package.json {}; ln -s a/f link; save; teamtree up w; put $T/w/node_modules/.cache/out 1; teamtree cleanup");
 
     repo.sh("ln -sf b/f link; save; teamtree up w");
 
-    repo.sh("cd $T/w; test link -nt node_modules/out");
+    repo.sh("cd $T/w; test link -nt node_modules/.cache/out");
+}
+
+#[test]
+fn a_copy_of_the_leads_packages_is_used_again_only_while_it_equals_those() {
+    let repo = Sandbox::new()
+        .after("echo .venv >> .gitignore; put .venv/pyvenv.cfg home; put .venv/lib/old.py 1")
+        .team_file(
+            "spares = 1\nsetup = 'true'\nverify = 'ls .venv/lib > $S/seen'\ncarry.copy = '/.venv/'",
+        )
+        .after("save; teamtree up w x; work w a/f 1; teamtree cleanup w");
+
+    repo.sh("put .venv/lib/new.py 1; teamtree up w; work w a/f 2; teamtree merge");
+
+    repo.assert_prints(
+        "ls $T/w/.venv/lib | cmp - $S/seen; xargs < $S/seen",
+        "new.py old.py",
+    );
+}
+
+#[test]
+fn a_virtual_environment_goes_together_with_what_its_install_has_built() {
+    let repo = Sandbox::new()
+        .after("printf '.venv\n_version.py\n' >> .gitignore")
+        .team_file("spares = 1\nsetup = 'test -d .venv || { mkdir .venv; touch .venv/pyvenv.cfg a/_version.py; }'");
+
+    repo.sh("save; teamtree up w; teamtree cleanup; teamtree up w; test -e $T/w/a/_version.py");
 }

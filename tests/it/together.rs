@@ -126,7 +126,7 @@ fn an_unquoted_file_name_in_regenerate_is_explained() {
 
 fn with_verify(script: &str) -> Sandbox {
     Sandbox::with_team(&format!(
-        "setup = 'mkdir -p node_modules; echo run >> $S/setups-$TEAMTREE_NAME'
+        "setup = 'mkdir -p node_modules/.cache; echo run >> $S/setups-$TEAMTREE_NAME'
         verify = '{script}'
         teammates.w.owns = 'a/'
         teammates.x.owns = 'b/'
@@ -158,7 +158,7 @@ fn try_runs_a_command_on_the_committed_work_and_changes_nothing() {
 #[test]
 fn verify_keeps_its_worktree_and_caches_until_the_team_goes() {
     let repo = with_verify(
-        "test ! -e junk; touch junk; echo x >> node_modules/runs; cp node_modules/runs $S",
+        "test ! -e junk; touch junk; echo x >> node_modules/.cache/runs; cp node_modules/.cache/runs $S",
     );
 
     repo.sh("work w a/f 1; teamtree try; teamtree merge; work x b/f 2; teamtree cleanup");

@@ -28,13 +28,16 @@ fn a_regenerated_file_with_carried_content_does_not_land() {
 #[test]
 fn verify_sees_nothing_of_an_earlier_run_but_the_caches() {
     let repo = Sandbox::with_team(
-        "verify = 'test ! -e scratch; mkdir -p scratch node_modules; touch scratch/it; echo >> node_modules/runs'
+        "verify = 'test ! -e scratch; mkdir -p scratch node_modules; touch scratch/it; echo >> node_modules/.package-lock.json'
         teammates.w.owns = 'a/'",
     );
 
     repo.sh("work w a/f 1; teamtree try; work w a/f 2; teamtree try");
 
-    repo.assert_prints("grep -c '' $T/try-????????/node_modules/runs", "2");
+    repo.assert_prints(
+        "grep -c '' $T/try-????????/node_modules/.package-lock.json",
+        "2",
+    );
 }
 
 #[test]
@@ -84,7 +87,7 @@ fn try_uses_no_teammate_s_port_and_names_the_work_that_it_leaves_out() {
 fn setup_runs_again_for_a_new_migration_and_after_an_install_by_hand() {
     let repo = Sandbox::new()
         .after("put .gitignore node_modules; put package.json {}; save")
-        .team_file("verify = 'true'\nsetup = 'mkdir -p node_modules; echo $PWD >> $HOME/setups'")
+        .team_file("verify = 'true'\nsetup = 'mkdir -p node_modules; touch node_modules/dep; echo $PWD >> $HOME/setups'")
         .after("teamtree up w; teamtree try; work w a/f new; teamtree try");
     let runs = "grep -c try- ~/setups";
     repo.assert_prints(runs, "1");
@@ -92,6 +95,6 @@ fn setup_runs_again_for_a_new_migration_and_after_an_install_by_hand() {
     repo.sh("work w db/migrations/001_users.py new; teamtree try");
     repo.assert_prints(runs, "2");
 
-    repo.sh("(cd $T/try-*/node_modules; touch .package-lock.json); work w a/f newer; teamtree try");
+    repo.sh("(cd $T/try-*/node_modules; touch dep); work w a/f newer; teamtree try");
     repo.assert_prints(runs, "3");
 }

@@ -7,7 +7,7 @@ use crate::names::Name;
 use crate::ops::merge::Landing;
 use crate::ops::{cleanup, merge, restore, undo};
 use crate::paths::RepoPath;
-use crate::store::shelf::DAYS;
+use crate::store::set_aside::DAYS;
 use crate::text;
 
 fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath]) {

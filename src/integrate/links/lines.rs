@@ -37,7 +37,7 @@ impl Line {
             let [from, to] = entry.commits[..] else {
                 continue;
             };
-            if !repo.has_commit(from) || !repo.has_commit(to) {
+            if !repo.has_commit(from)? || !repo.has_commit(to)? {
                 continue;
             }
             line.moves.push([from, to]);

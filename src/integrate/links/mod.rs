@@ -148,14 +148,12 @@ impl<'a> History<'a> {
     }
 
     /// Lists the commits that any teammate has written, and not just picked from elsewhere.
-    pub(super) fn written_here(&self) -> impl Iterator<Item = Oid> {
+    pub(super) fn written_here(&self) -> Result<Vec<Oid>> {
         let written = self
             .makers
             .iter()
             .filter(|(_, makers)| makers[0].1 == Making::Written);
-        written
-            .map(|(commit, _)| *commit)
-            .filter(|it| self.repo.has_commit(*it))
+        self.repo.existing(written.map(|(commit, _)| *commit))
     }
 
     /// Lists the tips that a branch has had, up to its present one. One that is gone has none.

@@ -196,8 +196,10 @@ impl History<'_> {
         }
         // To reset away what it had only merged takes nothing back. Its own work may have come back
         // to it as a squash, or rebased.
-        let mut own = Vec::from_iter(self.makers.keys().copied());
-        own.retain(|commit| self.has_made(mate, *commit) && self.repo.has_commit(*commit));
+        let made = self.makers.keys().copied();
+        let mut own = self
+            .repo
+            .existing(made.filter(|commit| self.has_made(mate, *commit)))?;
         for landing in self.landings_of(mate) {
             own.extend(landing.commits(self.repo)?);
         }

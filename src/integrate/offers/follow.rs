@@ -31,10 +31,13 @@ impl History<'_> {
             {
                 push.clone().put_into(&mut offers);
             }
-            offers.retain(|offer| offer.state == OfferState::Merged || repo.has_commit(offer.seen));
+            let existing = repo.existing(offers.iter().map(|offer| offer.seen))?;
+            offers.retain(|offer| {
+                offer.state == OfferState::Merged || existing.contains(&offer.seen)
+            });
             for number in 0..offers.len() {
                 let (offer, later) = offers[number..].split_first_mut().expect("it is in range");
-                offer.news.retain(|tip| repo.has_commit(*tip));
+                offer.news = repo.existing(offer.news.iter().copied())?;
                 if !repo.has_remote(&offer.place.remote)? {
                     offer.place.remote = target.remote.clone();
                 }
@@ -78,7 +81,7 @@ impl History<'_> {
     fn has_got_through(&self, mate: &Teammate, push: &Offer) -> Result<bool> {
         let later = self.tips_after(mate, &push.place, &push.earlier)?;
         let lacking = self.repo.commits_between(&[push.seen], &later)?;
-        Ok(self.repo.has_commit(push.seen) && lacking.is_empty())
+        Ok(self.repo.has_commit(push.seen)? && lacking.is_empty())
     }
 
     /// Finds an offer that plain git has made: a remote branch that has unlanded commits of this one.

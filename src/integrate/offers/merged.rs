@@ -45,7 +45,7 @@ impl History<'_> {
     /// Links the copy of a merged offer's work that the teammate has, if it rebased after its push.
     pub(super) fn link_rebased_copy(&mut self, mate: &Teammate, offer: &Offer) -> Result<()> {
         let (repo, target, own) = (self.repo, self.target_of(mate)?, offer.own_tip());
-        let Some(tip) = repo.tip(&mate.branch())?.filter(|_| repo.has_commit(own)) else {
+        let (Some(tip), true) = (repo.tip(&mate.branch())?, repo.has_commit(own)?) else {
             return Ok(());
         };
         let unlanded = self
@@ -125,7 +125,7 @@ impl History<'_> {
             return Ok(None);
         };
         let (offered, held) = (offer.tip(), offer.own_tip());
-        if !repo.has_commit(held) || self.merger.holds(target, held)? {
+        if !repo.has_commit(held)? || self.merger.holds(target, held)? {
             return Ok(None);
         }
         // What lies below a stacked pull request says nothing about it.

@@ -47,7 +47,7 @@ impl History<'_> {
             }
         }
         if !others.is_empty() {
-            for commit in self.written_here() {
+            for commit in self.written_here()? {
                 others.remove(&repo.authorship(commit)?);
             }
         }

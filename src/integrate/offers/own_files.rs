@@ -26,7 +26,7 @@ impl History<'_> {
     ) -> Result<Option<Review<'o>>> {
         let (repo, merger) = (self.repo, &self.merger);
         let (theirs, base) = (offer.tip(), offer.own_tip());
-        if !offer.is_reviewed() || !repo.has_commit(base) {
+        if !offer.is_reviewed() || !repo.has_commit(base)? {
             return Ok(None);
         }
         let unreviewed = [&joint.work[..], &merger.bases(work.target, theirs)?].concat();

@@ -74,7 +74,7 @@ impl History<'_> {
         }
         for offer in self.offers_of(mate).iter().filter(|offer| offer.is_open()) {
             let own = offer.own_tip();
-            if self.repo.has_commit(own)
+            if self.repo.has_commit(own)?
                 && self.of_others(mate, &[own], &[])?.len()
                     < self.signatures(&[own], &[work.target])?.len()
                 && Work::of(self, mate, own)?.is_to_land()

@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 
 use super::Rules;
-use crate::carry::NotWork;
 use crate::checkout::tasks;
 use crate::error::Kind;
 use crate::error::{Error, Result};
+use crate::git::Extent;
 use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
+use crate::inventory::Baseline;
 use crate::paths::RepoPath;
 use crate::problem::Trying;
 use crate::store::{State, Teammate};
@@ -163,8 +164,10 @@ impl Regeneration<'_> {
     fn collect(&self, ws: &Workspace, rules: &Rules, trial: &Trial, head: Oid) -> Result<Oid> {
         let worktree = &trial.worktree;
         let admin = ws.admin(worktree)?;
-        let not_work = NotWork::read(&admin)?;
-        let status = worktree.work_tree().status(&admin.0, head.width())?;
+        let baseline = Baseline::read(&admin)?;
+        let status = ws
+            .repo()?
+            .status(&worktree.path, &admin.0, Extent::Everything)?;
         let (taken, left): (Vec<&Change>, Vec<&Change>) = status
             .changes
             .iter()
@@ -178,7 +181,7 @@ impl Regeneration<'_> {
             .filter(is_tracked)
             .map(|change| &change.path)
             .collect();
-        others.retain(|path| !not_work.covers(&worktree.path, path));
+        others.retain(|path| baseline.setup_change(&worktree.path, path).is_none());
         if !others.is_empty() {
             return Err(Trying::RegenerateStrayed {
                 paths: &self.stale.paths(),

@@ -442,7 +442,7 @@ impl<'a> Survey<'a> {
             for assessment in &self.assessments {
                 let mate = assessment.mate();
                 secrets.add(
-                    &assessment.status.manifest,
+                    &assessment.status.baseline,
                     mate,
                     &self.state.settings(mate).carry,
                 );

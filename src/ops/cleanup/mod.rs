@@ -27,7 +27,7 @@ use crate::problem::Checkout;
 use crate::remote;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{Clearance, joint, trash};
+use crate::safety::{joint, trash};
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::system::processes::Callers;
@@ -117,8 +117,8 @@ pub struct SetAside {
 }
 
 impl SetAside {
-    fn of(top: &Path, clearance: &Clearance) -> Option<SetAside> {
-        let paths = clearance.to_set_aside().to_vec();
+    /// Measures the paths, which lie below `top`.
+    fn of(top: &Path, paths: Vec<RepoPath>) -> Option<SetAside> {
         (!paths.is_empty()).then(|| SetAside {
             bytes: paths.iter().map(|path| disk::size(&top.join(path))).sum(),
             paths,
@@ -172,23 +172,25 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
             removal::remove_all(ws, &mut sides, &chosen, request, effect)?;
         Ok(Outcome::new(report, [stop, error].into_iter().flatten()))
     });
-    for side in sides {
+    let mut kept_spares = Vec::new();
+    for (side, chosen) in sides.into_iter().zip(&chosen) {
         side.recording.finish()?;
         if effect == Effect::Apply {
+            if let Some(mate) = chosen.iter().find_map(|id| side.state.by_id(*id)) {
+                kept_spares.extend(spares::trim(&side.ws.store, side.state.settings(mate))?);
+            }
             trash::empty_in_background(&side.ws.store, &side.ws.here.common)?;
             remote::owners::refresh(side.ws, &side.state);
         }
     }
     let Outcome { mut report, error } = outcome?;
-    for part in parts {
-        let new = spares::list(&part.store)?
-            .into_iter()
-            .filter(|it| it.kept >= started);
-        report.spares.extend(new.map(|spare| KeptSpare {
+    kept_spares.retain(|spare| spare.kept >= started);
+    for spare in kept_spares {
+        report.spares.push(KeptSpare {
+            caches: spare.caches().to_vec(),
             name: spare.name,
-            caches: spare.caches,
             bytes: spare.bytes,
-        }));
+        });
     }
     Ok(Outcome::new(report, unreached.into_iter().chain(error)))
 }

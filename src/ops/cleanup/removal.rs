@@ -10,6 +10,7 @@ use crate::checkout::{home, tasks};
 use crate::error::{Error, Result};
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::{self, Assessment, Survey, leftover_commits};
+use crate::inventory::{BuildCaches, Fate};
 use crate::names::{Id, Name};
 use crate::ops::diff::Stat;
 use crate::ops::merge::{Attempt, Side};
@@ -18,7 +19,7 @@ use crate::ownership::Mode;
 use crate::problem::{Checkout, Merge};
 use crate::safety::operation::Recording;
 use crate::safety::{self, Intent, WorktreeStatus};
-use crate::store::{State, Teammate, log, shelf};
+use crate::store::{State, Teammate, log, set_aside};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
 use crate::trial;
@@ -267,9 +268,10 @@ impl Cleanup<'_, '_> {
 
     /// Fills in what a removal would rescue.
     fn foresee(&self, state: &State, status: &WorktreeStatus, entry: &mut Entry) -> Result<()> {
-        let clearance = status.clear(self.ws, state, Intent::Discard)?;
-        entry.set_aside = SetAside::of(&status.mate.path, &clearance);
-        entry.rescued = clearance.to_rescue().to_vec();
+        status.clear(self.ws, state, Intent::Discard)?;
+        let inventory = status.inventory(self.ws, state, BuildCaches::Search)?;
+        entry.set_aside = SetAside::of(&status.mate.path, inventory.at_removal(Fate::SetAside));
+        entry.rescued = inventory.at_removal(Fate::Rescue);
         entry
             .rescued
             .retain(|path| entry.committed.binary_search(path).is_err());
@@ -301,8 +303,6 @@ impl Cleanup<'_, '_> {
             assessment.name()
         )));
         let clearance = status.clear(ws, state, intent)?;
-        let rescued = clearance.to_rescue().to_vec();
-        let set_aside = SetAside::of(&status.mate.path, &clearance);
         let agent = ws
             .admin(&status.mate)
             .ok()
@@ -311,11 +311,13 @@ impl Cleanup<'_, '_> {
         if let Some(pane) = agent.and_then(|agent| agent.run.pane) {
             pane.close_if_dead(&status.mate);
         }
-        entry.rescued = rescued;
-        entry.rescued.extend(removed.late);
         if let Some(rescue) = removed.rescue {
-            let folder = Some(shelf::folder(&ws.store, &rescue.id).into());
-            entry.set_aside = set_aside.map(|it| SetAside { folder, ..it });
+            entry.rescued = [&rescue.saved.kept[..], &removed.late].concat();
+            let folder = set_aside::folder(&ws.store, &rescue.id);
+            entry.set_aside = SetAside::of(&folder, rescue.saved.set_aside.clone());
+            if let Some(set_aside) = &mut entry.set_aside {
+                set_aside.folder = Some(folder.into());
+            }
             entry.rescued_bytes = rescue.size(&ws.store);
             entry.rescue = Some(rescue.folder(&ws.store).into());
             entry

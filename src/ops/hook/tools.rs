@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::call::Call;
 use crate::agents::{AgentRecord, stash};
-use crate::carry::Manifest;
 use crate::error::{Error, Result};
 use crate::hosts::{Allowed, Reply, ShellCommand, Verdict, claude};
+use crate::inventory::Baseline;
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
 use crate::problem::Agents;
@@ -73,7 +73,7 @@ pub fn read(ws: &Workspace, state: &State, mate: &Teammate, asked: &Path) -> Res
     let own_copy = mate.path.join(&path);
     let is_redirected = if disk::exists(&own_copy) {
         // A carried file is the same as the lead's, and the user may have a rule against its path.
-        !Manifest::read(&ws.admin(mate)?)?.is_untouched(&mate.path, &path)
+        !Baseline::read(&ws.admin(mate)?)?.is_untouched(&mate.path, &path)
     } else {
         // A file that the teammate has deleted is gone. One that it never had, such as the lead's
         // untracked notes, can be read where it is.

@@ -37,8 +37,6 @@ use crate::problem::Start;
 use crate::text;
 use crate::workspace::{Effect, Workspace};
 
-/// There are this many spares besides the team's, so that a quick task takes none of those.
-const EXTRA_SPARES: usize = 3;
 const ABOUT_ALLOW: &str =
     "\n# Headless agents may run these, besides what they need of git and teamtree.
 # A command that publishes, deploys or logs in is refused, unless you name it here in full.";
@@ -167,7 +165,7 @@ fn write_new(file: &Path, content: &str) -> Result<()> {
 /// Writes the key that turns spares on for a team of this size.
 fn spares(teammates: usize) -> String {
     let comment = "# This many worktrees keep their caches at cleanup, to start warm next time.";
-    format!("\n{comment}\nspares = {}", teammates + EXTRA_SPARES)
+    format!("\n{comment}\nspares = {}", teammates.max(1))
 }
 
 fn compose(

@@ -155,7 +155,7 @@ impl Tools {
         }
     }
 
-    fn take_over(&mut self, project: &Project, takeover: Takeover) {
+    fn take_over(&mut self, _project: &Project, takeover: Takeover) {
         let file = takeover.file;
         self.setup
             .retain(|install| !takeover.installs_in_place_of(install));

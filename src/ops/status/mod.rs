@@ -20,6 +20,7 @@ use crate::agents;
 use crate::checkout::spares;
 use crate::command;
 use crate::error::{Error, Result};
+use crate::git::Extent;
 use crate::git::Oid;
 use crate::git::{Change, Location};
 use crate::hint::Hint;
@@ -414,7 +415,10 @@ fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit
     if !lead.has_work_tree()? {
         return Ok(Vec::new());
     }
-    let changes = ws.repo()?.status_in(&lead)?.changes;
+    let changes = ws
+        .repo()?
+        .status(&lead.top, &lead.git_dir, Extent::Everything)?
+        .changes;
     let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
     let policies: Vec<_> = targets
         .into_iter()

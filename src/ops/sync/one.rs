@@ -149,10 +149,13 @@ impl<'a> Syncing<'a> {
                 tree,
             )?;
             // What is no work of the teammate's makes way, and is made again afterwards.
-            let inspection = assessment.status.inspection()?;
+            let (repo, status) = (ws.repo()?, &assessment.status);
             let makes_way = |path: &RepoPath| {
-                assessment.status.manifest.can_be_replaced(mate, path)
-                    || inspection.not_work.is_reproducible(&mate.path, path)
+                status
+                    .known_changes()
+                    .iter()
+                    .all(|change| change.path != *path)
+                    && checkout::makes_way(repo, &status.baseline, mate, work.tip, path)
             };
             checkout_to_move(
                 ws,
@@ -238,7 +241,7 @@ impl<'a> Syncing<'a> {
             .conflict
             .as_ref()
             .map_or(tip, |conflict| conflict.merged.tree);
-        checkout::clear_untouched_copies(ws, mate, &repo.changed_paths(start, result)?)?;
+        checkout::make_way(ws, mate, &repo.changed_paths(start, result)?)?;
         if tip != start {
             let change = TargetMove {
                 branch: mate.branch(),
@@ -265,7 +268,7 @@ impl<'a> Syncing<'a> {
                 self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
             }
             self.forget_ended_upstream()?;
-            return checkout::refresh(ws, self.leads, mate, start, tip);
+            return checkout::refresh(ws, self.leads, mate, tip);
         };
         let other = conflict.other_parent(&survey.history, mate)?;
         if let Some(review) = &plan.review {

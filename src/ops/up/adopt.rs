@@ -8,10 +8,11 @@ use std::slice;
 
 use super::plan::Plan;
 use super::request::Request;
-use crate::carry::{self, Delivery, SetupRun};
+use crate::carry::{self, Delivery};
 use crate::checkout::{self, siblings};
 use crate::error::Result;
 use crate::git::{self, Head, Location, Oid, RefChange, WorkTree};
+use crate::inventory::Baseline;
 use crate::names::{Branch, Name};
 use crate::problem::Start;
 use crate::store::{Locked, State, Teammate, log};
@@ -110,7 +111,7 @@ impl Adoption {
         }
         disk::create_folder(&mate.out())?;
         admin.mark(mate)?;
-        SetupRun::record_none(&admin)?;
+        Baseline::mark_setup_as_due(&admin)?;
         let worktrees = slice::from_ref(&mate.worktree);
         super::apply::activate(ws, plan, &mut state, worktrees)?;
         drop(state);

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::plan::Plan;
 use crate::error::Result;
+use crate::git::Extent;
 use crate::git::{self, ChangeKind, Head, WorkTree};
 use crate::names::{Id, Name};
 use crate::ownership::{Holder, Mode, Origin, Pattern, Verdict};
@@ -54,7 +55,9 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
         let is_settings = plan.carry_plan.items.contains_key(&change.path)
             || change.path.as_bytes() == TEAM_FILE.as_bytes()
             || change.path.file_name() == b".gitignore";
-        if is_plain && !is_settings {
+        // An edit that the lead hides from `git status` is a local override, and no work.
+        let is_hidden = plan.lead.status.hidden.contains(&change.path);
+        if is_plain && !is_settings && !is_hidden {
             free.insert(&change.path);
         }
     }
@@ -64,7 +67,7 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
         let has_worktree = disk::exists(&mate.path.join(".git"));
         let mut own = Vec::new();
         if has_worktree {
-            let status = mate.work_tree().status(&ws.admin(mate)?.0, tip.width())?;
+            let status = repo.status(&mate.path, &ws.admin(mate)?.0, Extent::Everything)?;
             own.extend(status.changes.into_iter().map(|change| change.path));
         }
         let mut paths = Vec::new();

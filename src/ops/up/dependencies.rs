@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::hint::Hint;
 use crate::ops::init;
 use crate::paths::RepoPath;
-use crate::tools::{self, Made};
+use crate::tools;
 use crate::{command, text};
 
 pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
@@ -22,12 +22,7 @@ pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
             && !matches!(crate::checkout::home::setup_of(mate), Ok(Some(_)))
     });
     let top = &plan.crew.lead;
-    let holds_packages = |folder: &RepoPath| {
-        let on_disk = top.join(folder);
-        folder.file_name() == b"node_modules"
-            || on_disk.join("pyvenv.cfg").is_file()
-            || tools::made_by_a_tool(&on_disk) == Some(Made::Dependencies)
-    };
+    let holds_packages = |folder: &RepoPath| tools::holds_dependencies(&top.join(folder));
     // A virtual environment may ignore itself, so that git lists only what it holds.
     let folders = plan.lead.status.ignored_folders.iter().cloned();
     let mut missing = Vec::from_iter(folders.chain([".venv", "venv"].map(RepoPath::new)));

@@ -8,12 +8,14 @@ use super::origin::{self, Roles, Route};
 use super::request::{Change, Request, Setup};
 use super::roles::{self, Roster};
 use super::{branches, changes, dependencies};
-use crate::carry::{CarryPlan, SetupRun};
+use crate::carry::CarryPlan;
+use crate::checkout::task_folders;
 use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
+use crate::inventory::Baseline;
 use crate::names::{Branch, Id, Name};
 use crate::ownership::{Mode, Pattern, Search};
 use crate::paths::RepoPath;
@@ -176,7 +178,7 @@ impl Plan {
             let old = self.before.find(name);
             let mut mate = match old {
                 Some(old) => self.existing_teammate(repo, old, inputs)?,
-                None => self.new_teammate(repo, name, inputs)?,
+                None => self.new_teammate(ws, name, inputs)?,
             };
             if let Some(role) = inputs.roles.get(name) {
                 roles::apply_role(&mut mate, role, &inputs.reader)?;
@@ -221,7 +223,8 @@ impl Plan {
         Ok(mate)
     }
 
-    fn new_teammate(&self, repo: &Repo, name: &Name, inputs: &Inputs) -> Result<Teammate> {
+    fn new_teammate(&self, ws: &Workspace, name: &Name, inputs: &Inputs) -> Result<Teammate> {
+        let repo = ws.repo()?;
         // The run that is to make it gets its id only once the plan holds.
         let by = Id::random();
         let root = &inputs.root.path;
@@ -235,6 +238,8 @@ impl Plan {
         {
             (mate.path, mate.port) = (root.join(name.as_str()).into(), *port);
             mate.take_seat(seat.clone());
+        } else if inputs.request.for_task {
+            mate.path = task_folders::choose(&ws.store, &self.after, root)?.into();
         }
         if let Some(adoption) = &self.adoption {
             adoption.settle(&mut mate);
@@ -346,7 +351,8 @@ impl Plan {
             Setup::AsDeclared => {
                 match ws
                     .admin(old)
-                    .and_then(|it| SetupRun::has_succeeded(&it, script))
+                    .and_then(|admin| Baseline::read(&admin))
+                    .map(|baseline| baseline.setup.has_succeeded(script))
                 {
                     Ok(Some(has_succeeded)) => !has_succeeded,
                     // Without a record, the last `up` shows which script ran.

@@ -12,7 +12,7 @@ use super::journal::step;
 use crate::error::Result;
 use crate::names::{Id, Name};
 use crate::paths::RepoPath;
-use crate::system::disk;
+use crate::system::{dates, disk};
 
 const FOLDER: &str = "set-aside";
 pub const DAYS: i64 = 7;
@@ -33,9 +33,59 @@ pub fn put(store: &Store, id: &str, top: &Path, paths: &[RepoPath]) -> Result<()
     move_missing(top, &folder(store, id), paths)
 }
 
-/// Moves paths back into a checkout that lacks them.
-pub fn take_back(store: &Store, id: &str, top: &Path, paths: &[RepoPath]) -> Result<()> {
-    move_missing(&folder(store, id), top, paths)
+/// Gives a checkout the files that were set aside from it, and lists those. Each also stays where it
+/// is, until [`forget`] is called.
+///
+/// `may_replace` is asked about a file that the checkout has already.
+pub fn lend(
+    store: &Store,
+    id: &str,
+    top: &Path,
+    may_replace: &dyn Fn(&RepoPath) -> Result<bool>,
+) -> Result<Vec<RepoPath>> {
+    let from = folder(store, id);
+    let mut lent = Vec::new();
+    let mut walk = walkdir::WalkDir::new(&from).min_depth(1).into_iter();
+    // What cannot be read or placed stays set aside.
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        let path = RepoPath::below(&from, entry.path()).unwrap_or_default();
+        let place = top.join(&path);
+        match (entry.file_type().is_dir(), disk::metadata(&place)?) {
+            (true, None) => disk::create_folder(&place)?,
+            (true, Some(present)) if present.is_dir() => {}
+            (true, Some(_)) => walk.skip_current_dir(),
+            (false, Some(present)) if present.is_dir() || !may_replace(&path)? => {}
+            (false, _) => {
+                disk::remove_all(&place)?;
+                link_or_copy(entry.path(), &place)?;
+                lent.push(path);
+            }
+        }
+    }
+    Ok(lent)
+}
+
+/// A copy keeps the date, which tells a build whether this output is current.
+fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    if std::fs::hard_link(from, to).is_err() {
+        disk::copy_all(from, to)?;
+        if !to.is_symlink() && to.is_file() {
+            dates::set_date(to, dates::date_of(from)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the files that have gone back to their checkout for good.
+pub fn forget(store: &Store, id: &str, paths: &[RepoPath]) -> Result<()> {
+    let top = folder(store, id);
+    for path in paths {
+        disk::remove_all(&top.join(path))?;
+        disk::remove_empty_folders(&top, path);
+    }
+    disk::remove_if_empty(&top);
+    Ok(())
 }
 
 pub fn move_missing(from: &Path, to: &Path, paths: &[RepoPath]) -> Result<()> {

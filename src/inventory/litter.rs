@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Kind;
 use crate::paths::RepoPath;
 use crate::system::disk;
 
@@ -14,17 +15,8 @@ const OF_HOSTS: [&str; 5] = [
     ".aider.llm.history",
 ];
 
-/// The kinds of litter.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Litter {
-    /// It holds nothing that anyone would miss.
-    Worthless,
-    /// It is no part of the project, but someone may want it back.
-    WorthKeeping,
-}
-
 /// Tells what kind of litter a file is, going by its name and form. It may still be tracked.
-pub(super) fn classify(top: &Path, path: &RepoPath) -> Option<Litter> {
+pub(super) fn kind_of(top: &Path, path: &RepoPath) -> Option<Kind> {
     let meta = disk::metadata_in(top, path).ok()??;
     if !meta.is_file() {
         return None;
@@ -32,9 +24,9 @@ pub(super) fn classify(top: &Path, path: &RepoPath) -> Option<Litter> {
     // A sandbox that protects a missing file, such as `.bashrc`, puts an empty one in its place.
     let is_placeholder = meta.len() == 0 && meta.permissions().readonly();
     if is_placeholder || is_desktop_litter(path.as_path()) {
-        Some(Litter::Worthless)
+        Some(Kind::Litter)
     } else if OF_HOSTS.iter().any(|name| path.as_path().ends_with(name)) {
-        Some(Litter::WorthKeeping)
+        Some(Kind::HostFile)
     } else {
         None
     }
@@ -50,4 +42,10 @@ pub fn is_desktop_litter(file: &Path) -> bool {
         ".directory",
     ];
     NAMES.iter().any(|name| file.ends_with(name))
+}
+
+/// Tells whether a folder has nothing in it but empty folders.
+pub(super) fn holds_nothing(folder: &Path) -> bool {
+    let is_hollow = |child: &std::path::PathBuf| disk::is_folder(child) && holds_nothing(child);
+    disk::children(folder).is_ok_and(|children| children.iter().all(is_hollow))
 }

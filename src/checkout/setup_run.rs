@@ -1,0 +1,148 @@
+//! Watches a run of `setup`, and notes in the baseline what it has changed.
+//!
+//! `setup = "npm install"` may rewrite `package-lock.json`. If that counted as work, every teammate
+//! would be blamed for a file that it does not own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::Result;
+use crate::git::{ChangeKind, Extent, Head, Oid, Repo, Status};
+use crate::inventory::packages::{self, Install, Packages};
+use crate::inventory::{Baseline, Fingerprint, SetupChange, SetupState};
+use crate::paths::RepoPath;
+use crate::store::Worktree;
+use crate::system::disk::{self, Moment};
+use crate::workspace::Admin;
+
+/// Whether anyone can have worked in a worktree yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    New,
+    InUse,
+}
+
+/// One run of `setup` that has begun.
+pub struct SetupRun<'a> {
+    repo: &'a Repo,
+    worktree: &'a Worktree,
+    admin: Admin,
+    stage: Stage,
+    head: Option<Oid>,
+    /// The uncommitted paths that were the teammate's work before the run.
+    work: BTreeSet<RepoPath>,
+    untouched_copies: Vec<RepoPath>,
+    /// The packages that were not as installed before the run, each with the moment of its first
+    /// patch if it has any. No install is sure to mend them.
+    spoilt: BTreeMap<RepoPath, Option<Moment>>,
+}
+
+impl<'a> SetupRun<'a> {
+    pub fn start(
+        repo: &'a Repo,
+        worktree: &'a Worktree,
+        admin: Admin,
+        stage: Stage,
+    ) -> Result<SetupRun<'a>> {
+        let top = &worktree.path;
+        let baseline = Baseline::read(&admin)?;
+        let (mut work, mut spoilt) = (BTreeSet::new(), BTreeMap::new());
+        if stage == Stage::InUse {
+            let status = repo.status(top, &admin.0, Extent::Everything)?;
+            work = changed_files(&status);
+            work.retain(|path| baseline.setup_change(top, path).is_none());
+            for folder in packages::folders_among(top, &status.ignored) {
+                let found = Packages::examine(top, &folder, baseline.packages.get(&folder));
+                if !found.are_intact || found.patched_since().is_some() {
+                    spoilt.insert(folder, found.patched_since());
+                }
+            }
+        }
+        let mut untouched_copies: Vec<RepoPath> = baseline.copies.keys().cloned().collect();
+        untouched_copies.retain(|path| baseline.is_untouched(top, path));
+        // A run that fails or is cut short must be repeated.
+        Baseline::mark_setup_as_due(&admin)?;
+        Ok(SetupRun {
+            head: Head::read(&admin.0)?.commit,
+            repo,
+            worktree,
+            admin,
+            stage,
+            work,
+            untouched_copies,
+            spoilt,
+        })
+    }
+
+    /// Records what has changed since the start, and how `setup` now stands.
+    pub fn finish(self, state: SetupState) -> Result<()> {
+        let top = &self.worktree.path;
+        let status = self.repo.status(top, &self.admin.0, Extent::Everything)?;
+        Baseline::update(&self.admin, |baseline| {
+            self.note_changes(baseline, &status);
+            self.accept_edited_copies(baseline);
+            baseline.setup = state;
+            baseline.set_up_for = self.head;
+            self.note_installs(baseline, &status)
+        })?
+    }
+
+    fn note_changes(&self, baseline: &mut Baseline, status: &Status) {
+        let top = &self.worktree.path;
+        let earlier = std::mem::take(&mut baseline.by_setup);
+        for path in changed_files(status).difference(&self.work) {
+            // What cannot be read, or is no file, stays the teammate's to deal with.
+            let left = match Fingerprint::of(top, path) {
+                Ok(None) if !disk::exists(&top.join(path)) => None,
+                Ok(Some(fingerprint)) => Some(fingerprint),
+                _ => continue,
+            };
+            let was_alone =
+                self.stage == Stage::New || earlier.get(path).is_some_and(|old| old.was_alone);
+            let change = SetupChange { left, was_alone };
+            baseline.by_setup.insert(path.clone(), change);
+        }
+    }
+
+    /// Lets the copies that `setup` edited count as untouched.
+    fn accept_edited_copies(&self, baseline: &mut Baseline) {
+        let top = &self.worktree.path;
+        for path in &self.untouched_copies {
+            // In a worktree in use, an edit of any other copy may be the teammate's.
+            if let Some(copy) = baseline.copies.get_mut(path)
+                && (self.stage == Stage::New || copy.is_edited_by_setup)
+                && let Ok(now @ Some(_)) = Fingerprint::of(top, path)
+                && now != copy.placed
+            {
+                baseline.earlier_copies.extend(copy.digests().cloned());
+                copy.placed = now;
+                copy.is_edited_by_setup = true;
+            }
+        }
+    }
+
+    fn note_installs(&self, baseline: &mut Baseline, status: &Status) -> Result<()> {
+        let top = &self.worktree.path;
+        let earlier = std::mem::take(&mut baseline.packages);
+        for folder in packages::folders_among(top, &status.ignored) {
+            let copied_from = earlier.get(&folder).and_then(|install| install.copied_from);
+            let mut install = Install::record(top, &folder, copied_from)?;
+            if let Some(first_patch) = self.spoilt.get(&folder) {
+                install.digest = None;
+                install.finished = first_patch.unwrap_or(install.finished);
+            }
+            if baseline.setup == SetupState::Due
+                || packages::rely_on_output(top, &folder, &status.ignored, baseline)
+            {
+                install.digest = None;
+            }
+            baseline.packages.insert(folder, install);
+        }
+        Ok(())
+    }
+}
+
+fn changed_files(status: &Status) -> BTreeSet<RepoPath> {
+    let is_file = |kind| matches!(kind, ChangeKind::Tracked | ChangeKind::Untracked);
+    let files = status.changes.iter().filter(|change| is_file(change.kind));
+    files.map(|change| change.path.clone()).collect()
+}

@@ -1,0 +1,75 @@
+//! Looks once more at a removed worktree's files, just before they are deleted or used again.
+//!
+//! A process that teamtree cannot see, as in a container, may still write through a file or a folder
+//! that it has open. What it has written since the inventory goes to the rescue's `late/`.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::rescue::{self, LATE};
+use crate::error::Result;
+use crate::inventory::scan::{Attention, Findings, Scan};
+use crate::paths::RepoPath;
+use crate::store::{Store, log};
+use crate::system::disk::{self, Moment};
+use crate::text;
+
+/// What is needed to tell a late write in a folder whose inventory has been taken.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LastLook {
+    /// The id of the rescue that gets what is found.
+    pub rescue: String,
+    pub inspected: Moment,
+    /// Writes in these folders mean nothing.
+    #[serde(default)]
+    pub caches: Vec<RepoPath>,
+}
+
+impl LastLook {
+    /// Makes one for files in which no write means anything.
+    pub fn for_repositories_only(rescue: String) -> LastLook {
+        LastLook {
+            rescue,
+            inspected: Moment::NEVER,
+            caches: Vec::new(),
+        }
+    }
+
+    fn scan(&self, tree: &Path, for_caches: Attention) -> Findings {
+        let attention = |path: &RepoPath| match path.as_bytes() {
+            b".git" => Attention::None,
+            _ if self.caches.binary_search(path).is_ok() => for_caches,
+            _ => Attention::Full,
+        };
+        let scan = Scan {
+            top: tree,
+            since: self.inspected,
+            attention: &attention,
+        };
+        scan.of(&RepoPath::default())
+    }
+
+    /// Tells whether nothing has been written outside of the caches.
+    pub fn finds_nothing(&self, tree: &Path) -> bool {
+        self.scan(tree, Attention::None).is_unremarkable()
+    }
+
+    /// Moves what it finds into the rescue, and lists that.
+    pub(super) fn rescue_from(&self, store: &Store, tree: &Path) -> Result<Vec<RepoPath>> {
+        let findings = self.scan(tree, Attention::NotItsWrites);
+        let mut paths = [findings.written, findings.repositories, findings.unreadable].concat();
+        paths.sort();
+        let late = rescue::folder_of(store, &self.rescue).join(LATE);
+        for path in &paths {
+            if disk::metadata_in(tree, path)?.is_some() {
+                disk::move_all(&tree.join(path), &late.join(path))?;
+            }
+        }
+        if !paths.is_empty() {
+            let detail = format!("{} to {}", text::list(&paths), text::path(&late));
+            store.log(log::Kind::Rescue, None, detail);
+        }
+        Ok(paths)
+    }
+}

@@ -1,0 +1,76 @@
+//! The removal of a worktree that holds nobody's work, and so leaves no rescue.
+
+use super::LastLook;
+use super::clearance::owns_branch;
+use super::remove::{check_no_inner, unregister};
+use super::trash::{Job, TREE};
+use crate::checkout::home;
+use crate::checkout::spares::{self, Leaving};
+use crate::error::{Error, Result};
+use crate::store::journal::step;
+use crate::store::{Phase, Settings, Worktree, set_aside};
+use crate::system::disk::{self, Moment};
+use crate::workspace::Workspace;
+
+/// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
+/// one in which `verify` ran. It needs no free space.
+pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
+    let is_trial = ws
+        .store
+        .read()?
+        .trials
+        .iter()
+        .any(|trial| trial.id == mate.id);
+    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
+        return Err(Error::failed(format!(
+            "{} may hold someone's work",
+            mate.name
+        )));
+    }
+    check_no_inner(mate)?;
+    home::clear_and_set_aside(ws, mate)?;
+    let admin = ws.admin(mate).ok();
+    let tip = ws.repo()?.tip(&mate.branch())?;
+    if admin
+        .as_ref()
+        .is_some_and(|admin| admin.is_linked_from(&mate.path))
+    {
+        // The link goes last: it is what tells a repeat that the folder is ours.
+        let link = mate.path.join(".git");
+        for child in disk::children(&mate.path)? {
+            if child != link {
+                disk::remove_all(&child)?;
+            }
+        }
+        disk::remove_all(&link)?;
+    }
+    step();
+    if is_trial {
+        disk::remove_all(&mate.out())?;
+    }
+    let is_ours = is_trial
+        || owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
+    unregister(ws, mate, tip.filter(|_| is_ours), &|admin| {
+        disk::remove_all(&admin.0)
+    })
+}
+
+/// Makes a spare of the files of a trial worktree that has been cleared out. [`scrap`] does the rest.
+pub fn keep_trial_as_spare(ws: &Workspace, trial: Leaving, settings: &Settings) -> Result<()> {
+    check_no_inner(trial.worktree)?;
+    let last_look = LastLook {
+        rescue: set_aside::new_id(&trial.worktree.name),
+        inspected: Moment::NEVER,
+        caches: trial
+            .inventory
+            .caches()
+            .map(|item| item.path.clone())
+            .collect(),
+    };
+    let mut job = Job::new(&ws.store, last_look);
+    let _held = job.queue(&ws.store)?;
+    disk::create_private_folder(&job.folder)?;
+    disk::rename(&trial.worktree.path, &job.folder.join(TREE))?;
+    job.last_look.inspected = Moment::now_in(&job.folder)?;
+    spares::add(ws, trial, &job, settings)
+}
