@@ -37,6 +37,9 @@ pub(super) const INDEX: &str = "index";
 pub struct Spare {
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Whether it has been found to have every file of its commit, and their index.
+    #[serde(skip)]
+    pub(super) is_complete: bool,
     /// The worktree that it was.
     pub name: Name,
     pub path: DiskPath,
@@ -140,7 +143,7 @@ pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> 
         }
     }
     // Whatever has been written since the inventory would be deleted unseen.
-    if !job.last_look.finds_nothing(&tree) {
+    if job.last_look.count_if_untouched(&tree).is_none() {
         return Ok(());
     }
     trash::take_out(store, &tree, &unwanted)?;
@@ -158,6 +161,7 @@ pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> 
     packages.retain(|(folder, _)| last_look.caches.contains(folder));
     let spare = Spare {
         folder: job.folder.to_path_buf(),
+        is_complete: false,
         name: worktree.name.clone(),
         path: worktree.path.clone(),
         root: worktree.root().to_owned().into(),

@@ -35,18 +35,19 @@ pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Res
         Some(folder) if std::fs::rename(&folder, &claimed).is_ok() => {}
         _ => return Ok(None),
     }
-    let Some(spare) = Spare::read(claimed.clone()) else {
+    let Some(mut spare) = Spare::read(claimed.clone()) else {
         disk::remove_all(&claimed)?;
         return Ok(None);
     };
     let tree = claimed.join(TREE);
     // Folders with different modes were made under different umasks, as were their files.
     let mode_of = |path: &Path| Ok::<_, Error>(disk::metadata(path)?.map(|meta| disk::mode(&meta)));
+    let file_count = spare.last_look.count_if_untouched(&tree);
     // Tools may write the carried settings into their caches.
     let is_fit = spare.carries == worktree.carries
         && mode_of(&tree)? == mode_of(&worktree.path)?
         && ws.repo()?.has_commit(spare.head)?
-        && spare.last_look.finds_nothing(&tree);
+        && file_count.is_some();
     // The rename fails if the worktrees are on another file system, where a spare is of no use.
     if !is_fit || std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
         spare.throw_away(&ws.store)?;
@@ -55,7 +56,10 @@ pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Res
     step();
     disk::rename(&tree, &worktree.path)?;
     let index = claimed.join(spares::INDEX);
-    if Index::read(&index, spare.head.width())?.is_some() {
+    if let Some(entries) = Index::read(&index, spare.head.width())? {
+        let submodules = entries.submodules();
+        spare.is_complete = file_count == Some(entries.len() - submodules.len())
+            && submodules.iter().all(|path| worktree.path.join(path).is_dir());
         disk::rename(&index, &admin.0.join("index"))?;
     } else {
         worktree.work_tree().read_tree(spare.head)?;
@@ -82,7 +86,11 @@ pub(super) fn refresh(
     caches.retain(|cache| !unfit.contains(cache));
 
     let files = WorkTree(&worktree.path);
-    files.check_out(commit)?;
+    let repo = ws.repo()?;
+    let is_current = spare.is_complete && repo.tree_of(spare.head)? == repo.tree_of(commit)?;
+    if !is_current || !worktree.sparse.is_empty() {
+        files.check_out(commit)?;
+    }
     let checkout_rules = rules::of_site(ws, site, config)?;
     if checkout_rules.is_none() || checkout_rules != spare.checkout_rules {
         // With a new index, git writes every file.

@@ -39,9 +39,11 @@ pub struct Findings {
     pub written: Vec<RepoPath>,
     /// Sums up the paths, sizes and dates of the other files that got full attention.
     pub digest: u64,
+    /// The number of those files.
+    pub older_files: usize,
     pub repositories: Vec<RepoPath>,
     pub unreadable: Vec<RepoPath>,
-    has_older_file: bool,
+    has_unseen_part: bool,
 }
 
 impl Findings {
@@ -63,10 +65,11 @@ impl Findings {
     fn add(mut self, other: Findings) -> Findings {
         self.bytes += other.bytes;
         self.digest = self.digest.wrapping_add(other.digest);
+        self.older_files += other.older_files;
         self.written.extend(other.written);
         self.repositories.extend(other.repositories);
         self.unreadable.extend(other.unreadable);
-        self.has_older_file |= other.has_older_file;
+        self.has_unseen_part |= other.has_unseen_part;
         self
     }
 }
@@ -92,13 +95,13 @@ impl Scan<'_> {
             if path.file_name() == b".git" && !folder.is_top() {
                 return Findings {
                     repositories: vec![folder.clone()],
-                    has_older_file: true,
+                    has_unseen_part: true,
                     ..Findings::default()
                 };
             }
             let attention = match (self.attention)(&path) {
                 Attention::None => {
-                    findings.has_older_file = true;
+                    findings.has_unseen_part = true;
                     continue;
                 }
                 Attention::NotItsWrites => Attention::NotItsWrites,
@@ -120,7 +123,8 @@ impl Scan<'_> {
         };
         let below = inner.into_par_iter().map(of_inner);
         findings = findings.add(below.reduce(Findings::default, Findings::add));
-        if findings.written.len() > 1 && !findings.has_older_file && !folder.is_top() {
+        let has_more = findings.older_files > 0 || findings.has_unseen_part;
+        if findings.written.len() > 1 && !has_more && !folder.is_top() {
             findings.written = vec![folder.clone()];
         }
         findings
@@ -139,7 +143,7 @@ impl Scan<'_> {
         if is_written {
             findings.written.push(path);
         } else {
-            findings.has_older_file = true;
+            findings.older_files += 1;
             let mut hasher = DefaultHasher::new();
             (&path, meta.len(), stat::modified_nanoseconds(meta)).hash(&mut hasher);
             findings.digest = findings.digest.wrapping_add(hasher.finish());
