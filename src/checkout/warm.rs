@@ -59,7 +59,9 @@ pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Res
     if let Some(entries) = Index::read(&index, spare.head.width())? {
         let submodules = entries.submodules();
         spare.is_complete = file_count == Some(entries.len() - submodules.len())
-            && submodules.iter().all(|path| worktree.path.join(path).is_dir());
+            && submodules
+                .iter()
+                .all(|path| worktree.path.join(path).is_dir());
         disk::rename(&index, &admin.0.join("index"))?;
     } else {
         worktree.work_tree().read_tree(spare.head)?;

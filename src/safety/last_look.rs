@@ -50,13 +50,13 @@ impl LastLook {
         scan.of(&RepoPath::default())
     }
 
-        /// Counts the files outside of the caches, unless anything has been written there.
+    /// Counts the files outside of the caches, unless anything has been written there.
     pub fn count_if_untouched(&self, tree: &Path) -> Option<usize> {
         let findings = self.scan(tree, Attention::None);
         findings.is_unremarkable().then_some(findings.older_files)
     }
 
-/// Moves what it finds into the rescue, and lists that.
+    /// Moves what it finds into the rescue, and lists that.
     pub(super) fn rescue_from(&self, store: &Store, tree: &Path) -> Result<Vec<RepoPath>> {
         let findings = self.scan(tree, Attention::NotItsWrites);
         let mut paths = [findings.written, findings.repositories, findings.unreadable].concat();

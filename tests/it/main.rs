@@ -83,4 +83,5 @@ mod trial_worktree;
 mod up;
 mod up_messages;
 mod walkthroughs;
+mod warm_builds;
 mod warm_tasks;

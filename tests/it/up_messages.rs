@@ -16,7 +16,8 @@ fn transcript(repo: &Sandbox, steps: &[(&str, &str)]) -> String {
 fn reports_read_well() {
     let repo = Sandbox::new().after(
         "land .gitignore '.env*\n*.txt'; land Cargo.toml 'kit = { path = \"../kit\" }'
-        put ../kit/f 1; put .env DB=$PWD/db; put .env.production 1; put notes.txt 1; put a/f draft",
+        put ../kit/f 1; put .env DB=$PWD/db; put .env.production 1; put notes.txt 1; put a/f draft
+        put $S/bin/cargo ''; chmod +x $S/bin/cargo",
     );
     let steps = [
         ("", "init --dry-run"),
