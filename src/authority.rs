@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::problem::Rights;
 use crate::store::State;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Whom a command affects.
 pub enum Scope<'a> {
@@ -17,8 +17,8 @@ pub enum Scope<'a> {
 }
 
 /// Refuses a teammate that reaches beyond itself. `act` completes the words "only the lead can".
-pub fn require(ws: &Workspace, state: &State, act: &str, scope: Scope) -> Result<()> {
-    let Some(caller) = ws.caller(state) else {
+pub fn require(repository: &Repository, state: &State, act: &str, scope: Scope) -> Result<()> {
+    let Some(caller) = repository.caller(state) else {
         return Ok(());
     };
     let caller = &caller.name;

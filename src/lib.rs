@@ -11,6 +11,8 @@ pub mod cli;
 
 pub mod ops;
 
+pub mod project;
+
 pub mod remote;
 
 pub mod integrate;
@@ -25,13 +27,15 @@ pub mod safety;
 
 pub mod checkout;
 
+pub mod trash;
+
 pub mod carry;
 pub mod inventory;
 
 pub mod authority;
 pub mod patterns;
 
-pub mod workspace;
+pub mod team;
 
 pub mod store;
 

@@ -22,7 +22,7 @@ use crate::{limits, text};
 pub struct Name(String);
 
 /// A team's label. `None` is the unlabelled team.
-pub type Team = Option<Name>;
+pub type Label = Option<Name>;
 
 fn fits_a_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '-' || c == '_'

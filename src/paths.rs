@@ -10,17 +10,22 @@ use std::borrow::{Borrow, Cow};
 use std::fmt::{self, Display};
 use std::ops::Deref;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use crate::system::stat::as_path;
 use crate::text;
 
 /// The name of the team file, which lies at the top of the lead checkout.
 pub const TEAM_FILE: &str = "teamtree.toml";
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
 
 /// A path from the top of a checkout, with no slash at either end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -20,7 +20,7 @@ use crate::paths::DiskPath;
 use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 use crate::{command, text};
 
 const ENDED_IN_TURN: &str = "it was ended while it was at work";
@@ -152,8 +152,8 @@ impl Activity {
 }
 
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
-pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
-    let admin = ws.agents_admin(mate).ok()?;
+pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
+    let admin = repository.agents_admin(mate).ok()?;
     // Whether the work is finished is unknown if the record cannot be read.
     let read = || AgentRecord::read(&admin).unwrap_or_else(|error| damaged(&error));
     let mut record = read();
@@ -177,7 +177,7 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
         (None, _) => {
             let (ending, why) = ending_of(&record, turn.as_ref());
             let has_moved = || {
-                let tip = ws.repo().and_then(|repo| repo.tip(&mate.branch()));
+                let tip = repository.git().and_then(|repo| repo.tip(&mate.branch()));
                 tip.is_ok_and(|tip| tip != record.first_tip)
             };
             match ending {
@@ -209,10 +209,10 @@ pub fn activity(ws: &Workspace, mate: &Teammate) -> Option<Activity> {
         outcome,
         failure,
         summary: record.done.as_ref().and_then(|done| done.summary.clone()),
-        allow: line_for_allow(ws, mate, &record),
+        allow: line_for_allow(repository, mate, &record),
         seconds: record.seconds.round() as u64,
         undelivered: record.inbox.undelivered().count(),
-        log: is_headless.then(|| record::log_file(&ws.store, &mate.name).into()),
+        log: is_headless.then(|| record::log_file(&repository.store, &mate.name).into()),
         hint: unheard_host.map(|host| how_to_guard(host, mate, &record)),
         stage: record.run.stage,
         has_said_done: record.done.is_some() && record.run.stage.is_over(),
@@ -306,14 +306,18 @@ fn is_at_first_dialog(record: &AgentRecord, mate: &Teammate) -> bool {
     screen.is_some_and(|screen| screen.shows_a_dialog())
 }
 
-fn line_for_allow(ws: &Workspace, mate: &Teammate, record: &AgentRecord) -> Option<String> {
+fn line_for_allow(
+    repository: &Repository,
+    mate: &Teammate,
+    record: &AgentRecord,
+) -> Option<String> {
     let mut denied = record.account.denied.clone();
     // teamtree's own hook refuses these, whatever is allowed.
     denied.retain(|line| !stash::stashes(line));
     if denied.is_empty() || record.host?.permissions != Permissions::AllowList {
         return None;
     }
-    let state = ws.store.read().ok()?;
+    let state = repository.store.read().ok()?;
     let new = Allowed::of(&state, mate).entries_for(&denied);
     let all = state.settings(mate).allow.iter().chain(&new);
     let quoted = text::join(all.map(|entry| toml::Value::from(entry.as_str())), ", ");

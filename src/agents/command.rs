@@ -15,7 +15,7 @@ use crate::store::{State, Store, Teammate};
 use crate::system::processes::Reach;
 use crate::system::program::{self, Newer};
 use crate::system::{child, disk, processes};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Builds the command for any program. `words` has the program first.
 pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
@@ -54,9 +54,12 @@ pub fn end_leftovers(state: &State, mate: &Teammate, session: Option<u32>) {
 }
 
 /// Returns the checkout that has the repository in it, from which hosts take their trust.
-pub fn main_checkout(ws: &Workspace, lead_folder: &Path) -> PathBuf {
-    let is_plain = ws.set.as_ref().is_some_and(|set| set.layout.is_plain());
-    match ws.here.common.parent() {
+pub fn main_checkout(repository: &Repository, lead_folder: &Path) -> PathBuf {
+    let is_plain = repository
+        .set
+        .as_ref()
+        .is_some_and(|set| set.layout.is_plain());
+    match repository.here.common.parent() {
         Some(checkout) if !is_plain => checkout.to_owned(),
         _ => lead_folder.to_owned(),
     }
@@ -64,7 +67,7 @@ pub fn main_checkout(ws: &Workspace, lead_folder: &Path) -> PathBuf {
 
 /// Builds the command for an agent host. `words` has the program first.
 pub fn for_host(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     host: Host,
@@ -82,15 +85,17 @@ pub fn for_host(
         worktree: &folder,
         is_plain,
         other_folders: [vec![mate.out()], beside].concat(),
-        git_folders: ws
-            .ask_each(state, mate, |ws, _, mate| git_folders(ws, mate))?
+        git_folders: repository
+            .ask_each(state, mate, |repository, _, mate| {
+                git_folders(repository, mate)
+            })?
             .concat(),
-        main_checkout: &main_checkout(ws, &lead),
-        caches: ws.store.path(Store::TOOL_CACHES),
-        notes: ws.admin(mate)?.note(""),
+        main_checkout: &main_checkout(repository, &lead),
+        caches: repository.store.path(Store::TOOL_CACHES),
+        notes: repository.admin(mate)?.note(""),
         allowed: Allowed::of(state, mate),
         attendance,
-        deserves_leads_trust: unseen_host_settings(ws, mate)?.is_empty(),
+        deserves_leads_trust: unseen_host_settings(repository, mate)?.is_empty(),
     };
     let invocation = (host.equip)(&place, &words[1..])?;
     let mut command = plain(state, mate, &words[..1]);
@@ -103,9 +108,9 @@ pub fn for_host(
 /// Lists the folders in git's directory that a commit, a claim or a sync writes in.
 ///
 /// It makes those that are missing, since git removes the empty ones when it packs refs.
-fn git_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
-    let common = &ws.here.common;
-    let mut folders = vec![ws.admin(mate)?.0];
+fn git_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
+    let common = &repository.here.common;
+    let mut folders = vec![repository.admin(mate)?.0];
     // `try` registers a worktree, and `send` writes in another teammate's notes.
     let mut names = Vec::from(["objects", "worktrees", Store::FOLDER].map(PathBuf::from));
     if common.join("reftable").is_dir() {
@@ -120,7 +125,7 @@ fn git_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
         }
         names.push("refs/teamtree".into());
     }
-    if ws.repo()?.config()?.is_on("rerere.enabled") || common.join("rr-cache").is_dir() {
+    if repository.git()?.config()?.is_on("rerere.enabled") || common.join("rr-cache").is_dir() {
         names.push("rr-cache".into());
     }
     if common.join("lfs").is_dir() {
@@ -140,12 +145,12 @@ fn git_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
 /// A teammate without `setup` may be on a stranger's code, such as a pull request. A host that
 /// starts there would run the stranger's hooks and plugins, with the trust that the user has given
 /// to the lead checkout.
-pub fn unseen_host_settings(ws: &Workspace, mate: &Teammate) -> Result<Vec<RepoPath>> {
+pub fn unseen_host_settings(repository: &Repository, mate: &Teammate) -> Result<Vec<RepoPath>> {
     if mate.runs_commands {
         return Ok(Vec::new());
     }
-    let repo = ws.repo()?;
-    let lead_commit = Head::read(&ws.lead_of(mate)?.git_dir)?.commit;
+    let repo = repository.git()?;
+    let lead_commit = Head::read(&repository.lead_of(mate)?.git_dir)?.commit;
     let bases = match lead_commit {
         Some(commit) => repo.merge_bases(commit, mate.base)?,
         None => Vec::new(),

@@ -15,30 +15,37 @@ use crate::inventory::Baseline;
 use crate::store::{State, Store, Teammate};
 use crate::system::disk;
 use crate::system::fence::Fence;
+use crate::team::Repository;
 use crate::tools;
-use crate::workspace::Workspace;
 
 /// Fences this thread, and with it the command, which is still to be started.
-pub fn raise(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Command) -> Result<()> {
-    let closed = ws.ask_each(state, mate, other_checkouts)?;
-    let open = ws.ask_each(state, mate, |ws, _, mate| own_folders(ws, mate))?;
+pub fn raise(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    command: &mut Command,
+) -> Result<()> {
+    let closed = repository.ask_each(state, mate, other_checkouts)?;
+    let open = repository.ask_each(state, mate, |repository, _, mate| {
+        own_folders(repository, mate)
+    })?;
     let fence = Fence {
         closed: closed.concat(),
         open: open.concat(),
     };
     if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
-        let own = ws.admin(mate)?.note("tmp");
+        let own = repository.admin(mate)?.note("tmp");
         disk::create_private_folder(&own)?;
         command.env("TMPDIR", own);
     }
-    keep_daemons_apart(ws, mate, command);
+    keep_daemons_apart(repository, mate, command);
     fence.raise()
 }
 
 /// A daemon that starts in the fence stays in it, and would fail the lead's builds. One that runs
 /// outside would write past the fence. So the command gets daemons that nobody else finds.
-fn keep_daemons_apart(ws: &Workspace, mate: &Teammate, command: &mut Command) {
-    let folder = ws.store.path(Store::TOOL_CACHES);
+fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Command) {
+    let folder = repository.store.path(Store::TOOL_CACHES);
     for (variable, template) in tools::all().flat_map(|tool| &tool.own_daemon) {
         let declared = command
             .get_envs()
@@ -67,9 +74,13 @@ pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
     Some("Agents run without the fence, which needs Linux 6.2 or later, with Landlock on.".into())
 }
 
-fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<PathBuf>> {
-    let common = &ws.here.common;
-    let admins = ws.repo()?.admin_folders()?;
+fn other_checkouts(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+) -> Result<Vec<PathBuf>> {
+    let common = &repository.here.common;
+    let admins = repository.git()?.admin_folders()?;
     let mut tops: Vec<PathBuf> = admins
         .iter()
         .filter_map(|admin| Location::registered_top(admin))
@@ -99,10 +110,14 @@ fn other_checkouts(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec
     Ok(tops)
 }
 
-fn own_folders(ws: &Workspace, mate: &Teammate) -> Result<Vec<PathBuf>> {
-    let mut open = vec![mate.home().to_owned(), mate.out(), ws.here.common.clone()];
+fn own_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
+    let mut open = vec![
+        mate.home().to_owned(),
+        mate.out(),
+        repository.here.common.clone(),
+    ];
     // The links that `[carry] link` has asked for lead into the lead checkout.
-    let admin = ws.admin(mate)?;
+    let admin = repository.admin(mate)?;
     let places = [
         (
             admin.clone(),

@@ -7,7 +7,7 @@ use super::inbox::Source;
 use super::record::{AgentCommand, AgentRecord, Ending, Run, Stage, Starter};
 use crate::error::Result;
 use crate::system::disk;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 fn field<T: DeserializeOwned + Default>(value: &Value) -> T {
     T::deserialize(value).unwrap_or_default()

@@ -4,13 +4,19 @@
 //! [`AgentRecord`]. [`activity`] reads from it what `status` and `wait` show.
 
 mod activity;
+pub mod brief;
 pub mod command;
 pub mod fence;
 pub mod inbox;
+pub mod job;
+pub mod launch;
+pub mod messages;
 mod migrate;
 pub mod news;
+pub mod one_run;
 pub mod record;
 mod screen;
+pub mod send_back;
 pub mod stash;
 pub mod tmux;
 pub mod transcript;

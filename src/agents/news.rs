@@ -14,26 +14,26 @@ use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::store::{State, Teammate};
 use crate::system::disk;
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// This note has the last commit of each branch that the teammate was told of.
 const FILE: &str = "told.json";
 
 /// Returns what the teammate has not been told yet, and notes it as told.
-pub fn take(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<String>> {
+pub fn take(repository: &Repository, state: &State, mate: &Teammate) -> Result<Option<String>> {
     if mate.rights.mode == Mode::ReadOnly || !mate.is_ready() {
         return Ok(None);
     }
-    let lines = ws.ask_each(state, mate, take_here)?.concat();
+    let lines = repository.ask_each(state, mate, take_here)?.concat();
     let (news, name) = (lines.join("\n"), &mate.name);
     Ok((!lines.is_empty()).then(|| {
         format!("teamtree: {news}\nTo get them, commit your work and run: teamtree sync {name}")
     }))
 }
 
-fn take_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<String>> {
-    let repo = ws.repo()?;
+fn take_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<Vec<String>> {
+    let repo = repository.git()?;
     let Some(own_tip) = repo.tip(&mate.branch())? else {
         return Ok(Vec::new());
     };
@@ -45,7 +45,7 @@ fn take_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<Strin
         sources.push((earlier.name.to_string(), earlier.branch()));
     }
 
-    let file = ws.admin(mate)?.note(FILE);
+    let file = repository.admin(mate)?.note(FILE);
     let old: BTreeMap<String, Oid> = disk::read_json(&file).ok().flatten().unwrap_or_default();
     let mut told = old.clone();
     let mut lines = Vec::new();
@@ -58,7 +58,11 @@ fn take_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Vec<Strin
         if !files.is_empty() {
             lines.push(format!(
                 "{label} has new commits, which change {}.",
-                text::list(files.iter().map(|file| format!("{}{file}", ws.prefix())))
+                text::list(
+                    files
+                        .iter()
+                        .map(|file| format!("{}{file}", repository.prefix()))
+                )
             ));
         }
     }

@@ -29,8 +29,8 @@ use crate::safety::turn;
 use crate::store::{Agent, Lock, Store};
 use crate::system::disk;
 use crate::system::processes::Process;
+use crate::team::Admin;
 use crate::text;
-use crate::workspace::Admin;
 
 const FILE: &str = "agent-record.json";
 const LOCK: &str = "agent-record.lock";

@@ -15,7 +15,7 @@ use crate::paths::{DiskPath, as_path};
 use crate::problem::Agents;
 use crate::store::Worktree;
 use crate::system::{child, disk};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// A pane has its own values for the variables that start like this.
 const PANES_OWN: [&str; 7] = [
@@ -169,8 +169,8 @@ impl PaneId {
 }
 
 /// Opens the panes. Returns the name of the new session if there is no terminal to attach to it.
-pub fn open(ws: &Workspace, panes: &[Pane], terminal: Terminal) -> Result<Option<String>> {
-    let mut tmux = child::command("tmux", &ws.here.top);
+pub fn open(repository: &Repository, panes: &[Pane], terminal: Terminal) -> Result<Option<String>> {
+    let mut tmux = child::command("tmux", &repository.here.top);
     let mut detached = None;
     if std::env::var_os("TMUX").is_some() {
         tmux.args(["new-window", "-n", "teamtree"]);
@@ -206,7 +206,7 @@ pub fn open(ws: &Workspace, panes: &[Pane], terminal: Terminal) -> Result<Option
 /// Saves our variables for a pane, which would otherwise get those of tmux's server.
 ///
 /// They may hold keys, so they go through a private file and not through arguments.
-pub fn save_variables(ws: &Workspace) -> Result<PathBuf> {
+pub fn save_variables(repository: &Repository) -> Result<PathBuf> {
     let is_the_panes = |name: &OsStr| {
         let name = name.as_encoded_bytes();
         PANES_OWN
@@ -216,7 +216,7 @@ pub fn save_variables(ws: &Workspace) -> Result<PathBuf> {
     let variables: Vec<_> = std::env::vars_os()
         .filter(|(name, _)| !is_the_panes(name))
         .collect();
-    let file = ws
+    let file = repository
         .store
         .folder("runs")?
         .join(format!("{}.variables", Id::random()));

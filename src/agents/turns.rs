@@ -15,7 +15,7 @@ use crate::paths::DiskPath;
 use crate::safety::turn;
 use crate::system::disk;
 use crate::system::processes::Process;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 /// The last thing that the hooks have reported in a run.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use super::copy::{ATTEMPTS, Content, Copier, UNQUOTABLE};
 use super::values::LARGEST_SEARCHED;
 use super::{CarryPlan, Item, Note, NoteKind, SecretHash, exclude};
-use crate::checkout;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::inventory::packages::{self, Install};
@@ -16,8 +15,8 @@ use crate::inventory::{Baseline, Fingerprint};
 use crate::paths::RepoPath;
 use crate::store::{Store, Worktree, set_aside};
 use crate::system::{dates, disk, interrupt};
+use crate::team::Repository;
 use crate::tools;
-use crate::workspace::Workspace;
 
 /// SQLite keeps a database's latest changes in files with these endings, beside the database.
 const JOURNALS: [&str; 2] = ["-wal", "-journal"];
@@ -36,7 +35,7 @@ pub struct Delivery {
 /// All of the worktrees are at `commit` and get the same files, so the result is the first one's,
 /// with the notes of all.
 pub fn deliver(
-    ws: &Workspace,
+    repository: &Repository,
     worktrees: &[Worktree],
     commit: Oid,
     plan: &CarryPlan,
@@ -45,8 +44,8 @@ pub fn deliver(
         .par_iter()
         .map(|worktree| {
             // The copies that were made before a failure are carried files all the same.
-            Baseline::update(&ws.admin(worktree)?, |baseline| {
-                deliver_to(ws, worktree, baseline, commit, plan)
+            Baseline::update(&repository.admin(worktree)?, |baseline| {
+                deliver_to(repository, worktree, baseline, commit, plan)
             })?
         })
         .collect::<Result<_>>()?;
@@ -57,10 +56,12 @@ pub fn deliver(
     let (Some(first), Some(mut delivery)) = (worktrees.first(), combined) else {
         return Ok(Delivery::default());
     };
-    for path in make_ignored(ws, first, &delivery.written)? {
+    for path in make_ignored(repository, first, &delivery.written)? {
         for worktree in worktrees {
             disk::remove_all(&worktree.path.join(&path))?;
-            Baseline::update(&ws.admin(worktree)?, |baseline| baseline.forget_copy(&path))?;
+            Baseline::update(&repository.admin(worktree)?, |baseline| {
+                baseline.forget_copy(&path)
+            })?;
         }
         let detail = "a `!` rule keeps git from ignoring it in the worktree";
         delivery.notes.retain(|note| note.path != path);
@@ -73,7 +74,11 @@ pub fn deliver(
 }
 
 /// Makes git ignore the paths, and returns those for which that fails.
-fn make_ignored(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+fn make_ignored(
+    repository: &Repository,
+    worktree: &Worktree,
+    paths: &[RepoPath],
+) -> Result<Vec<RepoPath>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
@@ -81,31 +86,32 @@ fn make_ignored(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Resu
     if visible.is_empty() {
         return Ok(visible);
     }
-    ws.store
-        .update(|_| exclude::add(&ws.here.common, &visible))?;
+    repository
+        .store
+        .update(|_| exclude::add(&repository.here.common, &visible))?;
     worktree.work_tree().not_ignored(&visible)
 }
 
 fn deliver_to(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     baseline: &mut Baseline,
     commit: Oid,
     plan: &CarryPlan,
 ) -> Result<Delivery> {
-    let oldest_source = checkout::oldest_source(baseline, dates::of_time(worktree.created));
+    let oldest_source = baseline.oldest_checkout(dates::of_time(worktree.created));
     let mut receiver = Receiver {
-        store: &ws.store,
+        store: &repository.store,
         set_aside_id: set_aside::new_id(&worktree.name),
         lead: &worktree.lead,
         top: &worktree.path,
-        copier: Copier::new(worktree, &ws.here.common, oldest_source),
+        copier: Copier::new(worktree, &repository.here.common, oldest_source),
         baseline,
         new_folders: Vec::new(),
         delivery: Delivery::default(),
     };
     let delivered = plan.items.iter().try_for_each(|(path, item)| {
-        if is_tracked(ws, commit, path)? || !receiver.make_folders_for(path)? {
+        if is_tracked(repository, commit, path)? || !receiver.make_folders_for(path)? {
             receiver.skip(path, "the worktree has a tracked file or a link in its way");
             return Ok(());
         }
@@ -117,7 +123,7 @@ fn deliver_to(
                 receiver.note_own(path)
             }
             Item::File => receiver.copy_file(path),
-            Item::Cache if ws.repo()?.entry(commit, path)?.is_some() => {
+            Item::Cache if repository.git()?.entry(commit, path)?.is_some() => {
                 receiver.skip(path, "git tracks files in it");
                 Ok(())
             }
@@ -131,9 +137,9 @@ fn deliver_to(
 }
 
 /// A sparse checkout lacks files that it tracks, so the commit decides and not the disk.
-fn is_tracked(ws: &Workspace, commit: Oid, path: &RepoPath) -> Result<bool> {
+fn is_tracked(repository: &Repository, commit: Oid, path: &RepoPath) -> Result<bool> {
     for step in path.folders().chain([path.clone()]) {
-        if ws.repo()?.file_entry(commit, &step)?.is_some() {
+        if repository.git()?.file_entry(commit, &step)?.is_some() {
             return Ok(true);
         }
     }

@@ -18,8 +18,8 @@ use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{Relocation, Worktree};
 use crate::system::disk;
+use crate::team::Admin;
 use crate::tools;
-use crate::workspace::Admin;
 
 /// Returns the place of the baseline, among the notes of the home's first worktree.
 pub fn notes(admin: &Admin) -> Admin {

@@ -18,8 +18,8 @@ use crate::paths::RepoPath;
 use crate::problem::Leak;
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
+use crate::team::Admin;
 use crate::tools::is_made_by_a_tool;
-use crate::workspace::Admin;
 
 /// Shorter content is no sign of a copy when it stands inside another file.
 const SHORTEST_QUOTE: usize = 24;

@@ -10,20 +10,20 @@ use crate::git::{self, Oid};
 use crate::inventory::Baseline;
 use crate::paths::RepoPath;
 use crate::store::Worktree;
+use crate::team::{Progress, Repository};
 use crate::text;
-use crate::workspace::{Progress, Workspace};
 
 /// Unstages those of the staged `paths` that are nobody's work, and returns the others.
 ///
 /// It runs in the pre-commit hook, to which git gave the file `index`.
 pub fn unstage_not_work(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     index: Option<&Path>,
     head: Oid,
     mut paths: Vec<RepoPath>,
 ) -> Result<Vec<RepoPath>> {
-    let admin = ws.admin(worktree)?;
+    let admin = repository.admin(worktree)?;
     // In a merge, going back to HEAD's version would undo the other side's change.
     if git::operation_in(&admin.0).is_some() {
         return Ok(paths);
@@ -32,7 +32,7 @@ pub fn unstage_not_work(
     let top = &worktree.path;
     let mut to_unstage = Vec::new();
     for path in &paths {
-        let is_tracked = ws.repo()?.entry(head, path)?.is_some();
+        let is_tracked = repository.git()?.entry(head, path)?.is_some();
         if baseline.kind_if_not_work(top, path, is_tracked).is_some() {
             to_unstage.push(path.clone());
         }
@@ -49,7 +49,7 @@ pub fn unstage_not_work(
     if !to_unstage.is_empty() {
         let list = text::list(&to_unstage);
         let line = format!("left out of the commit, since it is not your work: {list}");
-        ws.report(Progress::Output(&worktree.name, line.as_bytes()));
+        repository.report(Progress::Output(&worktree.name, line.as_bytes()));
     }
     let unstaged: HashSet<RepoPath> = to_unstage.into_iter().collect();
     paths.retain(|path| !unstaged.contains(path));

@@ -13,7 +13,7 @@ use crate::names::Id;
 use crate::problem::Start;
 use crate::store::Worktree;
 use crate::system::{child, disk};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 const SCRIPT: &[u8] = include_bytes!("hook.sh");
 const SCRIPT_MARK: &str = "teamtree's stand-in";
@@ -28,14 +28,14 @@ const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pr
     sendemail-validate post-index-change p4-changelist p4-prepare-changelist p4-post-changelist
     p4-pre-submit";
 
-pub fn folder(ws: &Workspace) -> PathBuf {
-    ws.store.path("hooks")
+pub fn folder(repository: &Repository) -> PathBuf {
+    repository.store.path("hooks")
 }
 
 /// Turns the guard on for these teammates. The caller holds the lock.
-pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
-    write_stand_ins(ws)?;
-    let quoted = folder(ws)
+pub fn install(repository: &Repository, mates: &[Worktree]) -> Result<()> {
+    write_stand_ins(repository)?;
+    let quoted = folder(repository)
         .as_os_str()
         .as_encoded_bytes()
         .replace("\\", "\\\\")
@@ -43,40 +43,42 @@ pub fn install(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
         .replace("\n", "\\n");
     let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
     for mate in mates {
-        let file = ws.admin(mate)?.note(GUARD);
+        let file = repository.admin(mate)?.note(GUARD);
         if disk::read(&file)?.as_ref() != Some(&settings) {
             disk::replace(&file, &settings)?;
         }
     }
-    worktree_config::include_notes(ws, mates)
+    worktree_config::include_notes(repository, mates)
 }
 
 /// Turns the guard off for these teammates. The caller holds the lock.
-pub(super) fn turn_off(ws: &Workspace, mates: &[Worktree]) -> Result<()> {
+pub(super) fn turn_off(repository: &Repository, mates: &[Worktree]) -> Result<()> {
     for mate in mates {
-        disk::remove_all(&ws.admin(mate)?.note(GUARD))?;
+        disk::remove_all(&repository.admin(mate)?.note(GUARD))?;
     }
     Ok(())
 }
 
 /// Turns the guard on for a teammate, and fails if some setting outranks it all the same.
-pub fn reinstall(ws: &Workspace, mate: &Worktree) -> Result<()> {
-    install(ws, std::slice::from_ref(mate))?;
-    if is_on(ws, mate)? {
+pub fn reinstall(repository: &Repository, mate: &Worktree) -> Result<()> {
+    install(repository, std::slice::from_ref(mate))?;
+    if is_on(repository, mate)? {
         Ok(())
     } else {
         Err(Start::GuardOutranked.into())
     }
 }
 
-pub fn is_on(ws: &Workspace, mate: &Worktree) -> Result<bool> {
-    let is_ours =
-        |name: &str| std::fs::read(folder(ws).join(name)).is_ok_and(|script| script == SCRIPT);
-    Ok(HOOKS.split_whitespace().all(is_ours) && mate.work_tree().hooks_folder()? == folder(ws))
+pub fn is_on(repository: &Repository, mate: &Worktree) -> Result<bool> {
+    let is_ours = |name: &str| {
+        std::fs::read(folder(repository).join(name)).is_ok_and(|script| script == SCRIPT)
+    };
+    Ok(HOOKS.split_whitespace().all(is_ours)
+        && mate.work_tree().hooks_folder()? == folder(repository))
 }
 
-fn write_stand_ins(ws: &Workspace) -> Result<()> {
-    let folder = ws.store.folder("hooks")?;
+fn write_stand_ins(repository: &Repository) -> Result<()> {
+    let folder = repository.store.folder("hooks")?;
     for name in HOOKS.split_whitespace() {
         let hook = folder.join(name);
         let present = disk::read(&hook)?;
@@ -84,7 +86,7 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
             .as_ref()
             .is_some_and(|script| !script.contains_str(SCRIPT_MARK))
         {
-            adopt_foreign(ws, &hook, name)?;
+            adopt_foreign(repository, &hook, name)?;
         }
         if present.as_deref() != Some(SCRIPT) {
             disk::replace(&hook, SCRIPT)?;
@@ -93,12 +95,12 @@ fn write_stand_ins(ws: &Workspace) -> Result<()> {
             disk::set_mode(&hook, 0o755)?;
         }
     }
-    link_program(ws)
+    link_program(repository)
 }
 
 /// Git's hooks often run without the user's PATH, as in an editor, so they get a link to teamtree.
-fn link_program(ws: &Workspace) -> Result<()> {
-    let link = ws.store.path(PROGRAM);
+fn link_program(repository: &Repository) -> Result<()> {
+    let link = repository.store.path(PROGRAM);
     let program = child::own_program()?;
     if std::fs::read_link(&link).ok().as_ref() != Some(&program) {
         // Another teamtree may be doing the same, and a rename lets both succeed.
@@ -112,19 +114,19 @@ fn link_program(ws: &Workspace) -> Result<()> {
 /// Points the guard at this program, since an older one may not read the state that it writes.
 ///
 /// A failure can pass: the guard then goes on with the program that it has.
-pub fn follow_program(ws: &Workspace) {
-    let Ok(linked) = std::fs::read_link(ws.store.path(PROGRAM)) else {
+pub fn follow_program(repository: &Repository) {
+    let Ok(linked) = std::fs::read_link(repository.store.path(PROGRAM)) else {
         return;
     };
-    if child::own_program().is_ok_and(|own| own != linked) && ws.store.read().is_ok() {
-        let _ = link_program(ws);
+    if child::own_program().is_ok_and(|own| own != linked) && repository.store.read().is_ok() {
+        let _ = link_program(repository);
     }
 }
 
 /// A hook manager has put its hook in the place of ours. It goes where it would have gone without
 /// teamtree, or beside that if the place is taken.
-fn adopt_foreign(ws: &Workspace, hook: &Path, name: &str) -> Result<()> {
-    let usual = ws.here.common.join("hooks").join(name);
+fn adopt_foreign(repository: &Repository, hook: &Path, name: &str) -> Result<()> {
+    let usual = repository.here.common.join("hooks").join(name);
     if disk::exists(&usual) {
         disk::move_all(hook, &usual.with_extension("from-worktree"))
     } else {

@@ -20,7 +20,7 @@ use crate::inventory::Baseline;
 use crate::paths::{RepoPath, as_path};
 use crate::store::Worktree;
 use crate::system::{dates, disk};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Git may compare whole seconds, and some file systems round to two.
 const MARGIN: Duration = Duration::from_secs(2);
@@ -31,14 +31,6 @@ pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
     warm.map_or(just_before, |spare| {
         just_before.max(dates::of_time(spare.kept))
     })
-}
-
-/// Returns when a worktree's oldest files were checked out, which is `made` unless it is warm.
-pub fn oldest_source(baseline: &Baseline, made: SystemTime) -> SystemTime {
-    match baseline.oldest_source {
-        Some(second) => made.min(SystemTime::UNIX_EPOCH + Duration::from_secs(second)),
-        None => made,
-    }
 }
 
 /// Dates back what git wrote in the same second as its index. Nobody else has been there yet.
@@ -77,26 +69,26 @@ pub(super) fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<Opti
 /// Tracked files and carried settings are sources, and keep the date of their copying. Any other
 /// file may be output from an older source. Those keep their order, and go before the checkout.
 pub fn date_restored_files(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     head: Oid,
     rescued: &Path,
     started: SystemTime,
 ) -> Result<()> {
-    let baseline = Baseline::read(&ws.admin(worktree)?)?;
+    let baseline = Baseline::read(&repository.admin(worktree)?)?;
     let mut others: Vec<(PathBuf, SystemTime)> = Vec::new();
     for entry in disk::walk(rescued).filter(|entry| entry.file_type().is_file()) {
         let Some(path) = RepoPath::below(rescued, entry.path()) else {
             continue;
         };
-        let is_source = ws.repo()?.file_entry(head, &path)?.is_some()
+        let is_source = repository.git()?.file_entry(head, &path)?.is_some()
             || baseline.has_copy(&path) && !looks_like_output(&worktree.path, &path);
         let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|it| it.is_file());
         if is_there && !is_source {
             others.push((worktree.path.join(path), dates::date_of(entry.path())?));
         }
     }
-    let latest_allowed = oldest_source(&baseline, started) - 2 * MARGIN;
+    let latest_allowed = baseline.oldest_checkout(started) - 2 * MARGIN;
     let past_dates = others
         .iter()
         .map(|(_, date)| *date)

@@ -22,7 +22,7 @@ use crate::git::{Blobs, Config, Conversion, Entry, Location, Oid, WorkTree};
 use crate::paths::{RepoPath, as_path};
 use crate::system::open_folder::{OpenFolder, open_plain_file};
 use crate::system::{disk, interrupt};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Git writes the blobs above this size. It streams them, where libgit2 holds them in memory.
 const LARGEST_BLOB: u64 = 32 << 20;
@@ -34,7 +34,7 @@ const BATCH: usize = 8;
 
 /// Fills one or more empty worktrees. Returns the sum of the [rules](super::rules) that it went by.
 pub fn check_out(
-    ws: &Workspace,
+    repository: &Repository,
     lead: &Location,
     sites: &[Site],
     commit: Oid,
@@ -47,7 +47,7 @@ pub fn check_out(
         check_out_by_git(sites, commit)?;
         return Ok(None);
     };
-    let rules = Some(rules::of_index(ws, &index, &config)?);
+    let rules = Some(rules::of_index(repository, &index, &config)?);
     if !index.is_whole() || !is_predictable(&config) {
         check_out_by_git(sites, commit)?;
         return Ok(rules);
@@ -61,7 +61,7 @@ pub fn check_out(
         commit,
     };
     for batch in sites.chunks(BATCH) {
-        checkout.run(ws, batch)?;
+        checkout.run(repository, batch)?;
     }
     Ok(rules)
 }
@@ -131,8 +131,8 @@ impl Checkout<'_> {
         answer.as_ref().map_err(Clone::clone)
     }
 
-    fn run(&self, ws: &Workspace, sites: &[Site]) -> Result<()> {
-        let table = match self.write_files(ws, sites) {
+    fn run(&self, repository: &Repository, sites: &[Site]) -> Result<()> {
+        let table = match self.write_files(repository, sites) {
             Ok(table) => table,
             Err(error) if interrupt::requested() => return Err(error),
             // The file system may take two names for the same, or libgit2 may not find an object.
@@ -156,7 +156,7 @@ impl Checkout<'_> {
     /// Returns a table of stat data, with a row for each entry and a column for each site.
     ///
     /// A cell is `None` where git must write the file.
-    fn write_files(&self, ws: &Workspace, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
+    fn write_files(&self, repository: &Repository, sites: &[Site]) -> Result<Vec<Option<Stat>>> {
         let make_all_folders = || {
             sites
                 .par_iter()
@@ -171,7 +171,7 @@ impl Checkout<'_> {
             .iter()
             .map(|site| Ok((OpenFolder::open(&site.worktree.path)?, site.date)))
             .collect::<Result<_>>()?;
-        let blobs = ws.repo()?.blobs();
+        let blobs = repository.git()?.blobs();
         table
             .par_chunks_mut(sites.len())
             .enumerate()

@@ -17,13 +17,13 @@ use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::store::{Lock, Store, Worktree, set_aside};
 use crate::system::{disk, interrupt};
-use crate::workspace::{Admin, HOME_NOTE, Progress, Workspace};
+use crate::team::{Admin, HOME_NOTE, Progress, Repository};
 
 /// This note has the folder's `setup` as it last succeeded.
 const SET_UP: &str = "set-up.json";
 
 /// Gives a home the files of a plain folder, or brings them up to date.
-pub fn furnish(ws: &Workspace, worktree: &Worktree) -> Result<()> {
+pub fn furnish(repository: &Repository, worktree: &Worktree) -> Result<()> {
     let Some(set) = worktree.set().filter(|_| worktree.is_first()) else {
         return Ok(());
     };
@@ -32,7 +32,11 @@ pub fn furnish(ws: &Workspace, worktree: &Worktree) -> Result<()> {
     }
     if set.layout.is_plain() {
         disk::create_folder(&worktree.folder())?;
-        folder::deliver(worktree, &ws.admin(worktree)?, &ws.here.common)?;
+        folder::deliver(
+            worktree,
+            &repository.admin(worktree)?,
+            &repository.here.common,
+        )?;
     }
     Ok(())
 }
@@ -56,7 +60,7 @@ pub enum Due<'a> {
 }
 
 /// Runs a plain folder's `setup`. The repositories' own have run by then.
-pub fn set_up(ws: &Workspace, worktree: &Worktree, due: Due) -> Result<()> {
+pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<()> {
     if !worktree.keeps_plain_folder() {
         return Ok(());
     }
@@ -66,7 +70,7 @@ pub fn set_up(ws: &Workspace, worktree: &Worktree, due: Due) -> Result<()> {
         _ => declared.as_deref(),
     };
     let Some(script) = script else { return Ok(()) };
-    let notes = folder::notes(&ws.admin(worktree)?);
+    let notes = folder::notes(&repository.admin(worktree)?);
     if matches!(due, Due::Once) && disk::read_json(&notes.note(SET_UP))? == Some(declared.clone()) {
         return Ok(());
     }
@@ -89,7 +93,7 @@ pub fn set_up(ws: &Workspace, worktree: &Worktree, due: Due) -> Result<()> {
             own_setup,
         ));
     }
-    let outcome = run(ws, worktree, "setup", script);
+    let outcome = run(repository, worktree, "setup", script);
     for (run, own_setup) in watched {
         run.finish(own_setup)?;
     }
@@ -124,33 +128,39 @@ pub fn setup_of(worktree: &Worktree) -> Result<Option<String>> {
 }
 
 /// Has the folder's `setup` run again, since one of the repositories has a new lock file.
-pub(super) fn mark_as_due(ws: &Workspace, worktree: &Worktree) -> Result<()> {
-    disk::remove_all(&folder::notes(&ws.agents_admin(worktree)?).note(SET_UP))
+pub(super) fn mark_as_due(repository: &Repository, worktree: &Worktree) -> Result<()> {
+    disk::remove_all(&folder::notes(&repository.agents_admin(worktree)?).note(SET_UP))
 }
 
 pub fn teardown_of(worktree: &Worktree) -> Option<String> {
     team_file(worktree).ok()?.teardown
 }
 
-pub fn tear_down(ws: &Workspace, worktree: &Worktree) -> Result<()> {
+pub fn tear_down(repository: &Repository, worktree: &Worktree) -> Result<()> {
     match teardown_of(worktree).filter(|_| worktree.is_first() && worktree.folder().is_dir()) {
-        Some(script) => run(ws, worktree, "teardown", &script),
+        Some(script) => run(repository, worktree, "teardown", &script),
         None => Ok(()),
     }
 }
 
-fn run(ws: &Workspace, worktree: &Worktree, task: &str, script: &str) -> Result<()> {
-    ws.report(Progress::Working(&format!("Running {task}")));
+fn run(repository: &Repository, worktree: &Worktree, task: &str, script: &str) -> Result<()> {
+    repository.report(Progress::Working(&format!("Running {task}")));
     let output = RefCell::new(Vec::new());
     let remember = |line: &[u8]| output.borrow_mut().push(line.to_vec());
-    let outcome =
-        tasks::run_in_folder(ws, worktree, task, script, &remember, &interrupt::requested);
+    let outcome = tasks::run_in_folder(
+        repository,
+        worktree,
+        task,
+        script,
+        &remember,
+        &interrupt::requested,
+    );
     let lines = match outcome {
         Ok(()) => vec![format!("{task} finished").into()],
         Err(_) => output.take(),
     };
     for line in &lines[lines.len().saturating_sub(tasks::LINES_SHOWN)..] {
-        ws.report(Progress::Output(&worktree.name, line));
+        repository.report(Progress::Output(&worktree.name, line));
     }
     outcome.map_err(|error| error.with_kind(Kind::FolderTaskFailed))
 }
@@ -191,8 +201,8 @@ fn to_keep(inventory: &Inventory) -> Vec<RepoPath> {
 }
 
 /// Lists what a removal would rescue from a home, by paths from the team's folder, with its size.
-pub fn own_files(ws: &Workspace, worktree: &Worktree) -> Result<(Vec<RepoPath>, u64)> {
-    let inventory = inventory_of(worktree, ws.admin(worktree).ok().as_ref())?;
+pub fn own_files(repository: &Repository, worktree: &Worktree) -> Result<(Vec<RepoPath>, u64)> {
+    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
     let (mut paths, mut bytes) = (Vec::new(), 0);
     for path in to_keep(&inventory) {
         let file = worktree.home().join(&path);
@@ -203,9 +213,9 @@ pub fn own_files(ws: &Workspace, worktree: &Worktree) -> Result<(Vec<RepoPath>, 
 }
 
 /// Moves what may be someone's work to `keep`, and deletes what may go. Sound caches stay.
-pub fn clear(ws: &Workspace, worktree: &Worktree, keep: &Path) -> Result<()> {
+pub fn clear(repository: &Repository, worktree: &Worktree, keep: &Path) -> Result<()> {
     let home = worktree.home();
-    let inventory = inventory_of(worktree, ws.admin(worktree).ok().as_ref())?;
+    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
     set_aside::move_missing(home, keep, &to_keep(&inventory))?;
     for path in inventory.at_removal(Fate::Delete) {
         disk::remove_all(&home.join(path))?;
@@ -214,9 +224,9 @@ pub fn clear(ws: &Workspace, worktree: &Worktree, keep: &Path) -> Result<()> {
 }
 
 /// Clears a home in which no teammate works. What was written there is set aside.
-pub fn clear_and_set_aside(ws: &Workspace, worktree: &Worktree) -> Result<()> {
-    let keep = set_aside::folder(&ws.store, &set_aside::new_id(&worktree.name));
-    clear(ws, worktree, &keep)
+pub fn clear_and_set_aside(repository: &Repository, worktree: &Worktree) -> Result<()> {
+    let keep = set_aside::folder(&repository.store, &set_aside::new_id(&worktree.name));
+    clear(repository, worktree, &keep)
 }
 
 /// Removes a home once its last worktree has gone, unless it still holds anything of value.

@@ -10,7 +10,7 @@ use crate::git::Extent;
 use crate::git::{Location, Oid, Repo, Status, WorkTree};
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 /// The folder in a git directory where git-crypt keeps its keys.
 pub const CRYPT_KEYS: &str = "git-crypt";
@@ -100,13 +100,13 @@ impl Lead {
 pub struct Leads(RefCell<Vec<Rc<Lead>>>);
 
 impl Leads {
-    pub fn of(&self, ws: &Workspace, worktree: &Worktree) -> Result<Rc<Lead>> {
-        let location = ws.lead_of(worktree)?;
+    pub fn of(&self, repository: &Repository, worktree: &Worktree) -> Result<Rc<Lead>> {
+        let location = repository.lead_of(worktree)?;
         let mut known = self.0.borrow_mut();
         if let Some(lead) = known.iter().find(|it| it.location.top == location.top) {
             return Ok(Rc::clone(lead));
         }
-        let lead = Rc::new(Lead::inspect(ws.repo()?, &location)?);
+        let lead = Rc::new(Lead::inspect(repository.git()?, &location)?);
         known.push(Rc::clone(&lead));
         Ok(lead)
     }

@@ -11,7 +11,7 @@ use crate::inventory::{Baseline, Fate, Occasion, fate};
 use crate::paths::RepoPath;
 use crate::store::{Worktree, set_aside};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 fn fate_of(baseline: &Baseline, worktree: &Worktree, path: &RepoPath, is_tracked: bool) -> Fate {
     let top = &worktree.path;
@@ -34,8 +34,8 @@ pub fn makes_way(
 }
 
 /// Makes way for a move of the branch that writes these paths.
-pub fn make_way(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Result<()> {
-    let (admin, top) = (ws.admin(worktree)?, &worktree.path);
+pub fn make_way(repository: &Repository, worktree: &Worktree, paths: &[RepoPath]) -> Result<()> {
+    let (admin, top) = (repository.admin(worktree)?, &worktree.path);
     let baseline = Baseline::read(&admin)?;
     let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
     let mut in_the_way: BTreeSet<RepoPath> = paths.iter().flat_map(RepoPath::folders).collect();
@@ -50,7 +50,7 @@ pub fn make_way(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Resu
     let id = set_aside::new_id(&worktree.name);
     let (mut to_check_out, mut gone_copies) = (Vec::new(), Vec::new());
     for path in in_the_way {
-        let is_tracked = ws.repo()?.file_entry(head, &path)?.is_some();
+        let is_tracked = repository.git()?.file_entry(head, &path)?.is_some();
         match fate_of(&baseline, worktree, &path, is_tracked) {
             Fate::Leave | Fate::Rescue => {}
             Fate::Delete if is_tracked => to_check_out.push(path.clone()),
@@ -59,7 +59,7 @@ pub fn make_way(ws: &Workspace, worktree: &Worktree, paths: &[RepoPath]) -> Resu
                 disk::remove_empty_folders(top, &path);
             }
             Fate::SetAside => {
-                set_aside::put(&ws.store, &id, top, std::slice::from_ref(&path))?;
+                set_aside::put(&repository.store, &id, top, std::slice::from_ref(&path))?;
                 disk::remove_empty_folders(top, &path);
             }
         }

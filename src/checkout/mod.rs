@@ -27,7 +27,7 @@ pub mod tasks;
 mod warm;
 pub mod worktree_config;
 
-pub use self::dating::{date_restored_files, oldest_source};
+pub use self::dating::date_restored_files;
 pub use self::lead::{CRYPT_KEYS, Lead, Leads};
 pub use self::make_way::{make_way, makes_way};
 pub use self::provision::{

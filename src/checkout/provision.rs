@@ -27,13 +27,13 @@ use crate::inventory::{Baseline, SetupState};
 use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Records, Start};
-use crate::safety::trash;
 use crate::store::journal::step;
 use crate::store::{Locked, Phase, Settings, State, Worktree};
 use crate::system::{disk, interrupt};
+use crate::team::meeting::{self, meet};
+use crate::team::{Admin, Progress, Repository};
 use crate::text;
-use crate::workspace::meeting::{self, meet};
-use crate::workspace::{Admin, Progress, Workspace};
+use crate::trash;
 
 /// The worktrees to make, and what to put into them.
 pub struct Order<'a> {
@@ -66,12 +66,16 @@ pub struct Provisioned {
 /// Makes the worktrees, and releases the lock as soon as it can.
 ///
 /// After an error nobody but teamtree has been in them, so the caller can simply delete them.
-pub fn provision(ws: &Workspace, state: Locked, order: &Order) -> Result<Provisioned> {
-    provision_all(ws, state, slice::from_ref(order))
+pub fn provision(repository: &Repository, state: Locked, order: &Order) -> Result<Provisioned> {
+    provision_all(repository, state, slice::from_ref(order))
 }
 
 /// Does the same for orders with different commits, whose `setup` runs side by side.
-pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Result<Provisioned> {
+pub fn provision_all(
+    repository: &Repository,
+    mut state: Locked,
+    orders: &[Order],
+) -> Result<Provisioned> {
     let is_inside = |it: &Worktree| {
         it.neighbours()
             .iter()
@@ -82,10 +86,10 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
     }
     state.save()?;
     for order in orders {
-        register_all(ws, &mut state, order)?;
+        register_all(repository, &mut state, order)?;
         for teammate in order.worktrees.iter().filter_map(|it| state.by_id(it.id)) {
             // This may write the shared config, so it needs the lock too.
-            sparse::start(ws, &state, teammate, order.commit)?;
+            sparse::start(repository, &state, teammate, order.commit)?;
         }
     }
     drop(state);
@@ -97,20 +101,20 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
             setup: Ok(()),
         });
     }
-    let filled = orders.par_iter().map(|order| fill(ws, order));
+    let filled = orders.par_iter().map(|order| fill(repository, order));
     let filled: Vec<Filled> = filled.collect::<Result<_>>()?;
     let mut deliveries = Vec::new();
     for (order, filled) in orders.iter().zip(&filled) {
-        deliveries.push(carry_in(ws, order, filled)?);
+        deliveries.push(carry_in(repository, order, filled)?);
         step();
         let lead = order.lead;
-        lead.run_post_checkout(ws.repo()?, order.worktrees, order.commit)?;
+        lead.run_post_checkout(repository.git()?, order.worktrees, order.commit)?;
         interrupt::check()?;
         for worktree in order.worktrees {
-            home::furnish(ws, worktree)?;
+            home::furnish(repository, worktree)?;
         }
     }
-    let setup = set_up(ws, &orders);
+    let setup = set_up(repository, &orders);
     for ((order, filled), carried) in orders.iter().zip(filled).zip(deliveries) {
         let links = carry::link_notes(&order.worktrees[0], &carried.written, &filled.tracked_links);
         delivery.written.extend(carried.written);
@@ -122,7 +126,7 @@ pub fn provision_all(ws: &Workspace, mut state: Locked, orders: &[Order]) -> Res
 }
 
 /// Refuses a worktree whose name, folder or branch is taken.
-pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<()> {
+pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -> Result<()> {
     let name = &worktree.name;
     let is_twin = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
     if let Some(twin) = state.worktrees().find(is_twin) {
@@ -144,7 +148,7 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
         return Ok(());
     }
     // Git cannot have both a branch and other branches below its name.
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let mut clashing = vec![worktree.branch()];
     let above = crate::paths::RepoPath::new(worktree.branch().as_str());
     clashing.extend(
@@ -162,8 +166,8 @@ pub fn check_free(ws: &Workspace, state: &State, worktree: &Worktree) -> Result<
     repo.check_branch_spelling(&worktree.branch())
 }
 
-fn register_all(ws: &Workspace, state: &mut State, order: &Order) -> Result<()> {
-    let repo = ws.repo()?;
+fn register_all(repository: &Repository, state: &mut State, order: &Order) -> Result<()> {
+    let repo = repository.git()?;
     let mut model: Option<Model> = None;
     for (number, worktree) in order.worktrees.iter().enumerate() {
         step();
@@ -190,16 +194,16 @@ fn register_all(ws: &Workspace, state: &mut State, order: &Order) -> Result<()> 
             }
         }
         step();
-        take_possession(ws, state, worktree)?;
+        take_possession(repository, state, worktree)?;
     }
     Ok(())
 }
 
 /// Marks a worktree that has just been registered as teamtree's.
-fn take_possession(ws: &Workspace, state: &mut State, worktree: &Worktree) -> Result<()> {
+fn take_possession(repository: &Repository, state: &mut State, worktree: &Worktree) -> Result<()> {
     let admin = match Location::link_in(&worktree.path) {
         Some(folder) => Admin(folder),
-        None => ws.admin(worktree)?,
+        None => repository.admin(worktree)?,
     };
     state.worktree_mut(worktree.id)?.admin = Some(admin.name());
     match state.by_id(worktree.id) {
@@ -218,10 +222,10 @@ struct Filled {
     notes: Vec<Note>,
 }
 
-fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
+fn fill(repository: &Repository, order: &Order) -> Result<Filled> {
     let count = text::count(order.worktrees.len(), "worktree");
-    ws.report(Progress::Working(&format!("Checking out {count}")));
-    let prepare = |worktree| prepare_site(ws, order.lead, worktree);
+    repository.report(Progress::Working(&format!("Checking out {count}")));
+    let prepare = |worktree| prepare_site(repository, order.lead, worktree);
     let prepared: Vec<_> = order
         .worktrees
         .par_iter()
@@ -241,12 +245,12 @@ fn fill(ws: &Workspace, order: &Order) -> Result<Filled> {
     if !warm.is_empty() {
         let config = order.worktrees[0].work_tree().config()?;
         warm.par_iter()
-            .try_for_each(|(site, spare)| warm::refresh(ws, order, site, spare, &config))?;
+            .try_for_each(|(site, spare)| warm::refresh(repository, order, site, spare, &config))?;
     }
     fast::check_out_by_git(&sparse, order.commit)?;
     let mut checkout_rules = None;
     if !whole.is_empty() {
-        checkout_rules = fast::check_out(ws, &order.lead.location, &whole, order.commit)?;
+        checkout_rules = fast::check_out(repository, &order.lead.location, &whole, order.commit)?;
     }
     for site in &sites {
         Baseline::update(&site.admin, |baseline| {
@@ -282,7 +286,7 @@ fn tracked_links(site: &Site) -> Result<Vec<RepoPath>> {
 }
 
 fn prepare_site<'a>(
-    ws: &Workspace,
+    repository: &Repository,
     lead: &Lead,
     worktree: &'a Worktree,
 ) -> Result<(Site<'a>, Option<Spare>)> {
@@ -290,9 +294,9 @@ fn prepare_site<'a>(
     let name = &worktree.name;
     let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
     location.prove()?;
-    let admin = ws.admin(worktree)?;
+    let admin = repository.admin(worktree)?;
     lead.lend_crypt_keys(&admin)?;
-    let spare = warm::move_in(ws, worktree, &admin)?;
+    let spare = warm::move_in(repository, worktree, &admin)?;
     let site = Site {
         worktree,
         admin,
@@ -301,32 +305,32 @@ fn prepare_site<'a>(
     Ok((site, spare))
 }
 
-fn carry_in(ws: &Workspace, order: &Order, filled: &Filled) -> Result<Delivery> {
+fn carry_in(repository: &Repository, order: &Order, filled: &Filled) -> Result<Delivery> {
     let plan = order.carry_plan;
-    ws.report(Progress::Working("Carrying ignored files"));
-    let mut delivery = carry::deliver(ws, order.worktrees, order.commit, plan)?;
+    repository.report(Progress::Working("Carrying ignored files"));
+    let mut delivery = carry::deliver(repository, order.worktrees, order.commit, plan)?;
     for (worktree, spare) in order.worktrees.iter().zip(&filled.spares) {
         if let Some(spare) = spare {
-            warm::date_new_settings(worktree, &ws.admin(worktree)?, spare)?;
+            warm::date_new_settings(worktree, &repository.admin(worktree)?, spare)?;
         }
     }
-    trash::empty_in_background(&ws.store, &ws.here.common)?;
+    trash::empty_in_background(&repository.store, &repository.here.common)?;
     delivery.notes.extend(plan.notes.iter().cloned());
     delivery
         .notes
-        .extend(siblings::link(ws, &order.worktrees[0], plan)?);
+        .extend(siblings::link(repository, &order.worktrees[0], plan)?);
     Ok(delivery)
 }
 
-fn set_up(ws: &Workspace, orders: &[&Order]) -> Result<()> {
+fn set_up(repository: &Repository, orders: &[&Order]) -> Result<()> {
     let mut jobs = Vec::new();
     for order in orders {
         let has_setup = |worktree| tasks::setup_of(worktree, order.settings).is_some();
         let has_setup = order.worktrees.iter().any(has_setup);
         let has_seats = order.worktrees.iter().any(|it| it.seat.is_some());
         if order.after_crash == AfterCrash::ResumeSetup && (has_setup || has_seats) {
-            let by = ws.run()?;
-            ws.store.update(|state| {
+            let by = repository.run()?;
+            repository.store.update(|state| {
                 for worktree in order.worktrees {
                     state.worktree_mut(worktree.id)?.phase = Phase::SettingUp { by };
                 }
@@ -344,20 +348,20 @@ fn set_up(ws: &Workspace, orders: &[&Order]) -> Result<()> {
     }
     meet(meeting::Stage::Filled)?;
     let results = meeting::side_by_side(&jobs, |(worktrees, settings)| {
-        tasks::run_setups(ws, worktrees, settings, Stage::New)
+        tasks::run_setups(repository, worktrees, settings, Stage::New)
     });
     Error::all_clear(results.into_iter().filter_map(Result::err))
 }
 
 /// Turns the commit guard on for the worktrees, and declares them ready.
-pub fn activate(ws: &Workspace, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
-    super::reflogs::keep(ws)?;
+pub fn activate(repository: &Repository, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
+    super::reflogs::keep(repository)?;
     // A trial worktree needs no guard, and may be made where git's config cannot be written.
     if worktrees.iter().any(|it| state.by_id(it.id).is_some()) {
-        commit_guard::install(ws, worktrees)?;
+        commit_guard::install(repository, worktrees)?;
     }
     for worktree in worktrees {
-        let admin = ws.admin(worktree)?;
+        let admin = repository.admin(worktree)?;
         let recorded = state.worktree_mut(worktree.id)?;
         recorded.phase = Phase::Ready;
         recorded.admin = Some(admin.name());

@@ -4,21 +4,21 @@
 //! made one. Git forgets a dropped commit after 30 days, and a merge would then bring it back.
 
 use crate::error::Result;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The pattern matches every ref. It is spelled as nobody else would, so the section is teamtree's.
 const SECTION: &str = "gc.?*";
 const KEYS: [&str; 2] = ["reflogexpire", "reflogexpireunreachable"];
 
 /// Turns expiry off. The caller holds the lock.
-pub(super) fn keep(ws: &Workspace) -> Result<()> {
-    let repo = ws.repo()?;
+pub(super) fn keep(repository: &Repository) -> Result<()> {
+    let repo = repository.git()?;
     if repo.has_config_lines(&["[gc \"?*\"]", "reflogexpireunreachable = never"])? {
         return Ok(());
     }
     for key in KEYS {
         repo.set_in(
-            &ws.here.common.join("config"),
+            &repository.here.common.join("config"),
             &format!("{SECTION}.{key}"),
             "never".as_ref(),
         )?;
@@ -27,6 +27,6 @@ pub(super) fn keep(ws: &Workspace) -> Result<()> {
 }
 
 /// Lets the user's own settings hold again. The caller holds the lock.
-pub fn release(ws: &Workspace) -> Result<()> {
-    ws.repo()?.drop_section(SECTION)
+pub fn release(repository: &Repository) -> Result<()> {
+    repository.git()?.drop_section(SECTION)
 }

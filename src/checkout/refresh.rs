@@ -14,34 +14,34 @@ use crate::inventory::{Baseline, SetupState};
 use crate::paths::RepoPath;
 use crate::store::{Settings, Worktree};
 use crate::system::disk;
+use crate::team::{Admin, Repository};
 use crate::tools;
-use crate::workspace::{Admin, Workspace};
 
 /// Brings the carried files back and up to date, and returns those that it wrote.
 ///
 /// It runs `setup` again if `tip` has other lock files than `setup` last saw, however they came in.
 /// The caller must not hold the store's lock.
 pub fn refresh(
-    ws: &Workspace,
+    repository: &Repository,
     leads: &Leads,
     worktree: &Worktree,
     tip: Oid,
 ) -> Result<Vec<RepoPath>> {
-    let admin = ws.admin(worktree)?;
-    let state = ws.store.read()?;
+    let admin = repository.admin(worktree)?;
+    let state = repository.store.read()?;
     let settings = state.settings(worktree).clone();
     if let Some(teammate) = state.by_id(worktree.id) {
-        sparse::widen(ws, &state, teammate)?;
+        sparse::widen(repository, &state, teammate)?;
     }
-    let written = carry_again(ws, leads, worktree, &settings, tip)?;
-    home::furnish(ws, worktree)?;
+    let written = carry_again(repository, leads, worktree, &settings, tip)?;
+    home::furnish(repository, worktree)?;
     let script = tasks::setup_of(worktree, &settings);
     // A `setup` that calls `teamtree sync` must not start itself again.
     if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&admin) {
         return Ok(written);
     }
 
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let baseline = Baseline::read(&admin)?;
     let last_seen = baseline.set_up_for.unwrap_or(worktree.base);
     let mut changed = match repo.has_commit(last_seen)? {
@@ -49,7 +49,7 @@ pub fn refresh(
         false => repo.files(tip)?,
     };
     if worktree.seat.is_some() && changed.iter().any(tools::calls_for_setup) {
-        home::mark_as_due(ws, worktree)?;
+        home::mark_as_due(repository, worktree)?;
     }
     changed.extend(written.iter().cloned());
     let was_changed_by_setup = |path: &RepoPath| {
@@ -63,7 +63,7 @@ pub fn refresh(
                 .any(|path| tools::calls_for_setup(path) || was_changed_by_setup(path))
     });
     if is_due {
-        set_up_again(ws, slice::from_ref(worktree), &settings)?;
+        set_up_again(repository, slice::from_ref(worktree), &settings)?;
     } else {
         Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
     }
@@ -71,7 +71,7 @@ pub fn refresh(
 }
 
 /// Fills an empty folder for a worktree whose own is lost, with what was committed and staged.
-pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> {
+pub fn refill(repository: &Repository, worktree: &Worktree, admin: &Admin) -> Result<()> {
     worktree.work_tree().check_out_index()?;
     submodules::populate(&worktree.lead, &worktree.path)?;
     disk::create_folder(&worktree.out())?;
@@ -82,28 +82,30 @@ pub fn refill(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<()> 
         baseline.packages.clear();
     })?;
     let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
-    let settings = ws.store.read()?.settings(worktree).clone();
-    carry_again(ws, &Leads::default(), worktree, &settings, head)?;
+    let settings = repository.store.read()?.settings(worktree).clone();
+    carry_again(repository, &Leads::default(), worktree, &settings, head)?;
     if worktree.seat.is_some() {
-        home::mark_as_due(ws, worktree)?;
+        home::mark_as_due(repository, worktree)?;
     }
-    home::furnish(ws, worktree)
+    home::furnish(repository, worktree)
 }
 
 fn carry_again(
-    ws: &Workspace,
+    repository: &Repository,
     leads: &Leads,
     worktree: &Worktree,
     settings: &Settings,
     commit: Oid,
 ) -> Result<Vec<RepoPath>> {
     let plan = if worktree.carries {
-        leads.of(ws, worktree)?.plan_carry(&settings.carry)?
+        leads
+            .of(repository, worktree)?
+            .plan_carry(&settings.carry)?
     } else {
         CarryPlan::default()
     };
-    let delivery = carry::deliver(ws, slice::from_ref(worktree), commit, &plan)?;
-    siblings::link(ws, worktree, &plan)?;
+    let delivery = carry::deliver(repository, slice::from_ref(worktree), commit, &plan)?;
+    siblings::link(repository, worktree, &plan)?;
     Ok(delivery.written)
 }
 
@@ -111,16 +113,24 @@ fn carry_again(
 ///
 /// The commit guard is off meanwhile, as it is the first time. With `core.hooksPath` set, some
 /// hook managers refuse to install themselves.
-pub fn set_up_again(ws: &Workspace, worktrees: &[Worktree], settings: &Settings) -> Result<()> {
+pub fn set_up_again(
+    repository: &Repository,
+    worktrees: &[Worktree],
+    settings: &Settings,
+) -> Result<()> {
     if worktrees.is_empty() {
         return Ok(());
     }
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     if worktrees.iter().all(|it| state.by_id(it.id).is_none()) {
-        return tasks::run_setups(ws, worktrees, settings, Stage::InUse);
+        return tasks::run_setups(repository, worktrees, settings, Stage::InUse);
     }
-    ws.store.update(|_| commit_guard::turn_off(ws, worktrees))?;
-    let outcome = tasks::run_setups(ws, worktrees, settings, Stage::InUse);
-    let guarded = ws.store.update(|_| commit_guard::install(ws, worktrees));
+    repository
+        .store
+        .update(|_| commit_guard::turn_off(repository, worktrees))?;
+    let outcome = tasks::run_setups(repository, worktrees, settings, Stage::InUse);
+    let guarded = repository
+        .store
+        .update(|_| commit_guard::install(repository, worktrees));
     outcome.and(guarded)
 }

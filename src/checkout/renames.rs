@@ -7,16 +7,16 @@ use crate::error::Result;
 use crate::git::Head;
 use crate::names::Branch;
 use crate::store::Teammate;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Records the new name of each branch that was renamed. A state that cannot be read is left alone.
-pub fn follow_renames(ws: &Workspace) -> Result<()> {
-    let Ok(state) = ws.store.read() else {
+pub fn follow_renames(repository: &Repository) -> Result<()> {
+    let Ok(state) = repository.store.read() else {
         return Ok(());
     };
     for mate in state.teammates().filter(|mate| mate.is_ready()) {
-        if let Ok(Some(branch)) = new_name(ws, mate) {
-            ws.store.update(|state| {
+        if let Ok(Some(branch)) = new_name(repository, mate) {
+            repository.store.update(|state| {
                 state.by_id_mut(mate.id)?.branch_name = Some(branch);
                 Ok(())
             })?;
@@ -25,21 +25,22 @@ pub fn follow_renames(ws: &Workspace) -> Result<()> {
     Ok(())
 }
 
-fn new_name(ws: &Workspace, mate: &Teammate) -> Result<Option<Branch>> {
+fn new_name(repository: &Repository, mate: &Teammate) -> Result<Option<Branch>> {
     let old = mate.branch();
     let Some(admin) = mate
         .admin
         .as_ref()
-        .map(|name| ws.here.common.join("worktrees").join(name))
+        .map(|name| repository.here.common.join("worktrees").join(name))
     else {
         return Ok(None);
     };
-    if Head::is_on(&admin, &old)? || ws.repo()?.tip(&old)?.is_some() {
+    if Head::is_on(&admin, &old)? || repository.git()?.tip(&old)?.is_some() {
         return Ok(None);
     }
-    let Some(now) = Head::read(&ws.admin(mate)?.0)?.branch else {
+    let Some(now) = Head::read(&repository.admin(mate)?.0)?.branch else {
         return Ok(None);
     };
-    let is_followed = Some(&now) != mate.target.as_ref() && ws.repo()?.was_renamed(&old, &now)?;
+    let is_followed =
+        Some(&now) != mate.target.as_ref() && repository.git()?.was_renamed(&old, &now)?;
     Ok(is_followed.then_some(now))
 }

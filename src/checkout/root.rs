@@ -15,7 +15,7 @@ use crate::paths::RepoPath;
 use crate::problem::Start;
 use crate::store::{Settings, Store, Worktree};
 use crate::system::{access, disk};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Where new worktrees go. The folder need not exist yet.
 pub struct Root {
@@ -120,8 +120,8 @@ fn in_data_folder(lead: &Location) -> Option<PathBuf> {
 /// Removes the root if all that it holds is litter and teamtree's own links.
 ///
 /// It stays if a host's settings name it. The caller holds the store's lock.
-pub fn release_root(ws: &Workspace, root: &Path) {
-    if ws.store.path(Store::KEEPS_ROOT).exists() {
+pub fn release_root(repository: &Repository, root: &Path) {
+    if repository.store.path(Store::KEEPS_ROOT).exists() {
         return;
     }
     // A root that cannot be emptied stays, which harms nothing.

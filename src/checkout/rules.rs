@@ -13,18 +13,22 @@ use crate::git::index::Index;
 use crate::git::{Config, Entry};
 use crate::paths::as_path;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Returns `None` for a worktree whose index does not list every file.
-pub(super) fn of_site(ws: &Workspace, site: &Site, config: &Config) -> Result<Option<u64>> {
+pub(super) fn of_site(
+    repository: &Repository,
+    site: &Site,
+    config: &Config,
+) -> Result<Option<u64>> {
     let oid_width = site.worktree.base.width();
     match Index::read(&site.index_file(), oid_width)?.filter(Index::is_whole) {
-        Some(index) => of_index(ws, &index, config).map(Some),
+        Some(index) => of_index(repository, &index, config).map(Some),
         None => Ok(None),
     }
 }
 
-pub(super) fn of_index(ws: &Workspace, index: &Index, config: &Config) -> Result<u64> {
+pub(super) fn of_index(repository: &Repository, index: &Index, config: &Config) -> Result<u64> {
     const KEYS: [&str; 3] = ["core.autocrlf", "core.eol", "core.symlinks"];
     let mut hasher = DefaultHasher::new();
     for (key, value) in config.entries() {
@@ -32,7 +36,7 @@ pub(super) fn of_index(ws: &Workspace, index: &Index, config: &Config) -> Result
             (key, value).hash(&mut hasher);
         }
     }
-    let own_attributes = ws.here.common.join("info/attributes");
+    let own_attributes = repository.here.common.join("info/attributes");
     for file in [Some(own_attributes), users_attributes(config)]
         .iter()
         .flatten()

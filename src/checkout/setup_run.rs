@@ -12,7 +12,7 @@ use crate::inventory::{Baseline, Fingerprint, SetupChange, SetupState};
 use crate::paths::RepoPath;
 use crate::store::Worktree;
 use crate::system::disk::{self, Moment};
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 /// Whether anyone can have worked in a worktree yet.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -21,16 +21,16 @@ use crate::git::index::Index;
 use crate::paths::{DiskPath, RepoPath, as_path};
 use crate::store::Worktree;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 use crate::{text, tools};
 
 /// This file beside the worktrees has the names of the links that teamtree made there.
 pub const RECORD: &str = ".teamtree-links.json";
 
 /// Links each folder beside the lead that a manifest of the worktree names, and tells of it.
-pub fn link(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<Vec<Note>> {
+pub fn link(repository: &Repository, worktree: &Worktree, plan: &CarryPlan) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
-    for reference in references(ws, worktree, plan)? {
+    for reference in references(repository, worktree, plan)? {
         let original = disk::resolve(&worktree.lead.join(&reference));
         let place = disk::resolve_folders(&worktree.path.join(&reference));
         let holds_own = |(lead, own): &(PathBuf, PathBuf)| {
@@ -51,7 +51,7 @@ pub fn link(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<Vec
         }
         // Links go into teamtree's own folder only, and never lead back into the lead checkout.
         if place.parent() == Some(worktree.root()) && original != *worktree.lead {
-            ws.store.update(|_| create(&original, &place))?;
+            repository.store.update(|_| create(&original, &place))?;
         }
         let shown = text::path(&original);
         notes.push(if disk::resolve(&place) == original {
@@ -89,12 +89,16 @@ fn create(original: &Path, link: &Path) -> Result<()> {
 }
 
 /// Finds the places outside the checkout that its manifests name, each as `../NAME`.
-fn references(ws: &Workspace, worktree: &Worktree, plan: &CarryPlan) -> Result<BTreeSet<RepoPath>> {
+fn references(
+    repository: &Repository,
+    worktree: &Worktree,
+    plan: &CarryPlan,
+) -> Result<BTreeSet<RepoPath>> {
     let mut files: Vec<RepoPath> = plan.paths().cloned().collect();
-    let index_file = ws.admin(worktree)?.0.join("index");
+    let index_file = repository.admin(worktree)?.0.join("index");
     match Index::read(&index_file, worktree.base.width())?.filter(Index::is_whole) {
         Some(index) => files.extend((0..index.len()).map(|n| RepoPath::new(index.path(n)))),
-        None => files.extend(ws.repo()?.files(worktree.base)?),
+        None => files.extend(repository.git()?.files(worktree.base)?),
     }
     let mut found = BTreeSet::new();
     for manifest in files.iter().filter(|file| may_name_dependencies(file)) {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::git::{Oid, first_index};
 use crate::store::Worktree;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 /// A worktree that is being filled: the folder for its files, and git's folder for it.
 #[derive(Clone)]

@@ -21,12 +21,12 @@ use crate::inventory::packages::Install;
 use crate::inventory::{Baseline, Fate, Fingerprint, Inventory, Occasion, digest_of, fate};
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
-use crate::safety::LastLook;
-use crate::safety::trash::{self, Job, TREE};
 use crate::store::{Settings, Store, Worktree};
 use crate::system::disk::{self, Moment};
 use crate::system::processes;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
+use crate::trash::LastLook;
+use crate::trash::{self, Job, TREE};
 
 const FOLDER: &str = "spares";
 const RECORD: &str = "spare.json";
@@ -124,8 +124,13 @@ pub fn copies_of(baseline: &Baseline, top: &Path) -> Vec<(RepoPath, Option<Finge
 }
 
 /// Makes a spare of a job's folder, unless it is too large. The caller goes on to call [`trim`].
-pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> Result<()> {
-    let (store, worktree) = (&ws.store, leaving.worktree);
+pub fn add(
+    repository: &Repository,
+    leaving: Leaving,
+    job: &Job,
+    settings: &Settings,
+) -> Result<()> {
+    let (store, worktree) = (&repository.store, leaving.worktree);
     let tree = job.folder.join(TREE);
     let budget = budget(store, settings);
     let mut bytes = leaving.inventory.checked_out_bytes;
@@ -148,7 +153,7 @@ pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> 
     }
     trash::take_out(store, &tree, &unwanted)?;
     disk::remove_all(&tree.join(".git"))?;
-    keep_index(ws, &leaving, &job.folder.join(INDEX))?;
+    keep_index(repository, &leaving, &job.folder.join(INDEX))?;
 
     let mut last_look = LastLook {
         caches,
@@ -188,9 +193,9 @@ pub fn add(ws: &Workspace, leaving: Leaving, job: &Job, settings: &Settings) -> 
 }
 
 /// Keeps the index if it lists just the files of HEAD. Without it, every file is written again.
-fn keep_index(ws: &Workspace, leaving: &Leaving, place: &Path) -> Result<()> {
+fn keep_index(repository: &Repository, leaving: &Leaving, place: &Path) -> Result<()> {
     let file = leaving.admin.0.join("index");
-    let tree = ws.repo()?.tree_of(leaving.head)?;
+    let tree = repository.git()?.tree_of(leaving.head)?;
     if let Some(index) = Index::read(&file, tree.width())?
         && index.is_ordinary()
         && index.holds_tree(tree)

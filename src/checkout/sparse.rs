@@ -15,43 +15,49 @@ use crate::ownership::Pattern;
 use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::{State, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Makes a teammate's new, empty worktree sparse if it is to be.
-pub(super) fn start(ws: &Workspace, state: &State, mate: &Teammate, commit: Oid) -> Result<()> {
+pub(super) fn start(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    commit: Oid,
+) -> Result<()> {
     if mate.sparse.is_empty() {
         return Ok(());
     }
-    let folders = lacking(ws.repo()?, state, mate, commit, &Cone::default())?;
-    mate.work_tree().start_cone(&ws.admin(mate)?.0, &folders)
+    let folders = lacking(repository.git()?, state, mate, commit, &Cone::default())?;
+    mate.work_tree()
+        .start_cone(&repository.admin(mate)?.0, &folders)
 }
 
 /// Checks out what a sparse teammate may write by now and does not have yet.
-pub fn widen(ws: &Workspace, state: &State, mate: &Teammate) -> Result<()> {
+pub fn widen(repository: &Repository, state: &State, mate: &Teammate) -> Result<()> {
     if mate.sparse.is_empty() || !mate.is_ready() {
         return Ok(());
     }
-    let git_dir = ws.admin(mate)?.0;
+    let git_dir = repository.admin(mate)?.0;
     let head = Head::read(&git_dir)?.commit.unwrap_or(mate.base);
-    let folders = lacking(ws.repo()?, state, mate, head, &Cone::read(&git_dir)?)?;
-    add(ws, mate, &folders)
+    let folders = lacking(repository.git()?, state, mate, head, &Cone::read(&git_dir)?)?;
+    add(repository, mate, &folders)
 }
 
 /// Makes room for files that a sparse teammate is about to write, so that git will add them.
-pub fn widen_for(ws: &Workspace, mate: &Teammate, files: &[RepoPath]) -> Result<()> {
+pub fn widen_for(repository: &Repository, mate: &Teammate, files: &[RepoPath]) -> Result<()> {
     if mate.sparse.is_empty() {
         return Ok(());
     }
-    let cone = Cone::read(&ws.admin(mate)?.0)?;
+    let cone = Cone::read(&repository.admin(mate)?.0)?;
     let mut outside = files.to_vec();
     outside.retain(|file| !cone.holds_file(file));
     if outside.is_empty() {
         return Ok(());
     }
-    add(ws, mate, &outside)
+    add(repository, mate, &outside)
 }
 
-fn add(ws: &Workspace, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
+fn add(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
     let work_tree = mate.work_tree();
     // After `git sparse-checkout disable` the worktree has everything.
     if !work_tree.config()?.is_on("core.sparsecheckout") {
@@ -61,7 +67,7 @@ fn add(ws: &Workspace, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
     Location::at(&mate.path)
         .ok_or(Records::NotRegistered { name })?
         .prove()?;
-    let git_dir = ws.admin(mate)?.0;
+    let git_dir = repository.admin(mate)?.0;
     if !folders.is_empty() {
         work_tree.widen_cone(&git_dir, folders)?;
     }

@@ -13,8 +13,8 @@ use crate::inventory::SetupState;
 use crate::problem::Start;
 use crate::store::{Lock, Settings, Worktree};
 use crate::system::{child, interrupt};
+use crate::team::{Admin, Progress, Repository};
 use crate::text;
-use crate::workspace::{Admin, Progress, Workspace};
 
 /// How many of its last lines are shown of a `setup` that fails.
 pub(super) const LINES_SHOWN: usize = 100;
@@ -39,13 +39,13 @@ pub fn teardown_of<'a>(worktree: &Worktree, settings: &'a Settings) -> Option<&'
 
 /// Runs `setup` in the worktrees side by side. The first failure stops the others.
 pub(super) fn run_setups(
-    ws: &Workspace,
+    repository: &Repository,
     worktrees: &[Worktree],
     settings: &Settings,
     stage: Stage,
 ) -> Result<()> {
     let names = text::list(worktrees.iter().map(|worktree| &worktree.name));
-    ws.report(Progress::Working(&format!("Running setup in {names}")));
+    repository.report(Progress::Working(&format!("Running setup in {names}")));
     let failure = OnceLock::new();
     // Each command holds a lock and a log open.
     child::allow_open_files(2 * worktrees.len() as u64 + 64);
@@ -53,7 +53,9 @@ pub(super) fn run_setups(
         for worktree in worktrees {
             if let Some(script) = setup_of(worktree, settings) {
                 let failure = &failure;
-                scope.spawn(move || run_setup(ws, worktree, script, settings, stage, failure));
+                scope.spawn(move || {
+                    run_setup(repository, worktree, script, settings, stage, failure)
+                });
             }
         }
     });
@@ -66,7 +68,7 @@ pub(super) fn run_setups(
 
 /// Prints one line if the script succeeds, and its output if it is the first to fail.
 fn run_setup(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     script: &str,
     settings: &Settings,
@@ -83,10 +85,10 @@ fn run_setup(
     };
     let must_stop = || interrupt::requested() || first_failure.get().is_some();
     let watched = || {
-        let admin = ws.admin(worktree)?;
+        let admin = repository.admin(worktree)?;
         let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
-        let run = SetupRun::start(ws.repo()?, worktree, admin, stage)?;
-        let outcome = run_script(ws, worktree, "setup", script, &remember, &must_stop);
+        let run = SetupRun::start(repository.git()?, worktree, admin, stage)?;
+        let outcome = run_script(repository, worktree, "setup", script, &remember, &must_stop);
         let recorded = run.finish(match outcome {
             Ok(()) => SetupState::Succeeded {
                 script: script.to_owned(),
@@ -97,41 +99,45 @@ fn run_setup(
     };
     let Err(error) = watched() else {
         let news = worktree.explain(Error::failed("setup finished")).message();
-        return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
+        return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
     if settings.is_guessed && !interrupt::requested() {
         let news = format!("going on, though the guessed {}", error.message());
-        return ws.report(Progress::Output(&worktree.name, news.as_bytes()));
+        return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
     }
     if first_failure.set(error).is_ok() {
         for line in output.take() {
-            ws.report(Progress::Output(&worktree.name, &line));
+            repository.report(Progress::Output(&worktree.name, &line));
         }
     }
 }
 
-pub fn run_teardown(ws: &Workspace, worktree: &Worktree, settings: &Settings) -> Result<()> {
+pub fn run_teardown(
+    repository: &Repository,
+    worktree: &Worktree,
+    settings: &Settings,
+) -> Result<()> {
     match teardown_of(worktree, settings) {
-        Some(script) => run_aloud(ws, worktree, "teardown", script, &|| false),
+        Some(script) => run_aloud(repository, worktree, "teardown", script, &|| false),
         None => Ok(()),
     }
 }
 
 fn run_aloud(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     task: &str,
     script: &str,
     must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
-    ws.report(Progress::Working(&format!("Running {task}")));
-    let show = |line: &[u8]| ws.report(Progress::Output(&worktree.name, line));
-    run_script(ws, worktree, task, script, &show, must_stop)
+    repository.report(Progress::Working(&format!("Running {task}")));
+    let show = |line: &[u8]| repository.report(Progress::Output(&worktree.name, line));
+    run_script(repository, worktree, task, script, &show, must_stop)
 }
 
 /// Runs a script in a worktree, and passes on each line that it prints.
 pub fn run_script(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     task: &str,
     script: &str,
@@ -139,7 +145,7 @@ pub fn run_script(
     must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.path);
-    shell.envs(worktree.own_environment(&ws.store.read()?));
+    shell.envs(worktree.own_environment(&repository.store.read()?));
     check(
         &run_with(shell, script, on_line, must_stop)?,
         worktree,
@@ -149,7 +155,7 @@ pub fn run_script(
 
 /// Does the same in the counterpart of the team file's folder.
 pub fn run_in_folder(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     task: &str,
     script: &str,
@@ -157,7 +163,7 @@ pub fn run_in_folder(
     must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.folder());
-    shell.envs(worktree.environment(&ws.store.read()?));
+    shell.envs(worktree.environment(&repository.store.read()?));
     let finished = run_with(shell, script, on_line, must_stop)?;
     let outcome = check(&finished, worktree, task);
     // A shell exits with these if it cannot find or start a program.

@@ -17,21 +17,25 @@ use crate::git::index::Index;
 use crate::git::{Config, Extent, WorkTree};
 use crate::inventory::{self, Baseline, Fingerprint, packages};
 use crate::paths::RepoPath;
-use crate::safety::trash::{self, TREE};
 use crate::store::Worktree;
 use crate::store::journal::step;
 use crate::system::{dates, disk};
+use crate::team::{Admin, Repository};
 use crate::tools;
-use crate::workspace::{Admin, Workspace};
+use crate::trash::{self, TREE};
 
 /// The name of the note that holds a spare while a worktree is made from it.
 const CLAIMED: &str = "spare";
 
 /// Puts a spare's files in the place of an empty worktree, if there is one that can be trusted.
-pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Result<Option<Spare>> {
+pub(super) fn move_in(
+    repository: &Repository,
+    worktree: &Worktree,
+    admin: &Admin,
+) -> Result<Option<Spare>> {
     let claimed = admin.note(CLAIMED);
     // Another command may throw the spare away until it has been moved.
-    match spares::folder_for(&ws.store, &worktree.path)? {
+    match spares::folder_for(&repository.store, &worktree.path)? {
         Some(folder) if std::fs::rename(&folder, &claimed).is_ok() => {}
         _ => return Ok(None),
     }
@@ -46,11 +50,11 @@ pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Res
     // Tools may write the carried settings into their caches.
     let is_fit = spare.carries == worktree.carries
         && mode_of(&tree)? == mode_of(&worktree.path)?
-        && ws.repo()?.has_commit(spare.head)?
+        && repository.git()?.has_commit(spare.head)?
         && file_count.is_some();
     // The rename fails if the worktrees are on another file system, where a spare is of no use.
     if !is_fit || std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
-        spare.throw_away(&ws.store)?;
+        spare.throw_away(&repository.store)?;
         return Ok(None);
     }
     step();
@@ -73,7 +77,7 @@ pub(super) fn move_in(ws: &Workspace, worktree: &Worktree, admin: &Admin) -> Res
 /// Has git turn the spare's files into those of the order's commit, and drops the caches that do
 /// not fit that.
 pub(super) fn refresh(
-    ws: &Workspace,
+    repository: &Repository,
     order: &Order,
     site: &Site,
     spare: &Spare,
@@ -83,17 +87,17 @@ pub(super) fn refresh(
     let mut baseline = Baseline::default();
     baseline.packages.extend(spare.packages.iter().cloned());
     let mut caches = spare.caches().to_vec();
-    let unfit = unfit_caches(ws, order, worktree, spare, &baseline)?;
-    trash::take_out(&ws.store, &worktree.path, &unfit)?;
+    let unfit = unfit_caches(repository, order, worktree, spare, &baseline)?;
+    trash::take_out(&repository.store, &worktree.path, &unfit)?;
     caches.retain(|cache| !unfit.contains(cache));
 
     let files = WorkTree(&worktree.path);
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let is_current = spare.is_complete && repo.tree_of(spare.head)? == repo.tree_of(commit)?;
     if !is_current || !worktree.sparse.is_empty() {
         files.check_out(commit)?;
     }
-    let checkout_rules = rules::of_site(ws, site, config)?;
+    let checkout_rules = rules::of_site(repository, site, config)?;
     if checkout_rules.is_none() || checkout_rules != spare.checkout_rules {
         // With a new index, git writes every file.
         files.read_tree(commit)?;
@@ -105,13 +109,15 @@ pub(super) fn refresh(
     if !caches.is_empty() {
         // What this commit does not ignore would count as the teammate's work.
         let extent = Extent::AtLeast(&caches);
-        let visible = ws.repo()?.status(&worktree.path, &site.admin.0, extent)?;
+        let visible = repository
+            .git()?
+            .status(&worktree.path, &site.admin.0, extent)?;
         let is_visible = |cache: &&RepoPath| {
             let mut changes = visible.changes.iter();
             changes.any(|change| change.path.is_within(cache))
         };
         let visible: Vec<RepoPath> = caches.iter().filter(is_visible).cloned().collect();
-        trash::take_out(&ws.store, &worktree.path, &visible)?;
+        trash::take_out(&repository.store, &worktree.path, &visible)?;
         caches.retain(|cache| !visible.contains(cache));
     }
     baseline
@@ -125,7 +131,7 @@ pub(super) fn refresh(
 }
 
 fn unfit_caches(
-    ws: &Workspace,
+    repository: &Repository,
     order: &Order,
     worktree: &Worktree,
     spare: &Spare,
@@ -134,14 +140,14 @@ fn unfit_caches(
     let has_other_settings = LazyCell::new(|| has_other_settings(order, worktree, spare));
     let mut unfit = Vec::new();
     for cache in spare.caches() {
-        let is_fit = if !inventory::has_place_in(ws.repo()?, order.commit, cache)? {
+        let is_fit = if !inventory::has_place_in(repository.git()?, order.commit, cache)? {
             false
         } else if !tools::holds_packages(&worktree.path.join(cache)) {
             !*has_other_settings
         } else if matches!(order.carry_plan.items.get(cache), Some(Item::Cache)) {
             packages::equal_the_leads(baseline, &worktree.lead, cache)
         } else {
-            !has_other_dependencies(ws, order, worktree, spare)?
+            !has_other_dependencies(repository, order, worktree, spare)?
         };
         if !is_fit {
             unfit.push(cache.clone());
@@ -152,12 +158,12 @@ fn unfit_caches(
 
 /// Tells whether the spare's packages may not be the commit's, even after `setup`.
 fn has_other_dependencies(
-    ws: &Workspace,
+    repository: &Repository,
     order: &Order,
     worktree: &Worktree,
     spare: &Spare,
 ) -> Result<bool> {
-    let changed = ws.repo()?.changed_paths(spare.head, order.commit)?;
+    let changed = repository.git()?.changed_paths(spare.head, order.commit)?;
     // An installer does not take back a patch that it has applied.
     let is_patch = |path: &RepoPath| path.as_bytes().ends_with(b".patch");
     let has_setup = tasks::setup_of(worktree, order.settings).is_some();

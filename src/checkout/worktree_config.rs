@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::git::RemoteBranch;
 use crate::store::{State, Worktree};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 /// The note with the commit guard's setting.
 pub(super) const GUARD: &str = "guard.config";
@@ -40,29 +40,30 @@ const TURNED_ON: &str = "turned-on-worktree-config";
 const BARE: &str = "core.bare";
 
 /// Has git read the worktrees' own settings.
-pub(super) fn include_notes(ws: &Workspace, worktrees: &[Worktree]) -> Result<()> {
+pub(super) fn include_notes(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
     if worktrees.is_empty() {
         return Ok(());
     }
-    let is_on = turn_on(ws)?;
+    let is_on = turn_on(repository)?;
     for worktree in worktrees {
-        let admin = ws.admin(worktree)?;
+        let admin = repository.admin(worktree)?;
         write_own_file(&admin)?;
         if !is_on {
-            include_own_file(ws, &admin)?;
+            include_own_file(repository, &admin)?;
         }
     }
     Ok(())
 }
 
-fn include_own_file(ws: &Workspace, admin: &Admin) -> Result<()> {
+fn include_own_file(repository: &Repository, admin: &Admin) -> Result<()> {
     let folder = format!("worktrees/{}", admin.name());
     // An adopted worktree's name may have characters that are special in a pattern.
     let pattern = folder.replace(['[', '*', '\\'], "?");
     let key = format!("includeIf.gitdir:./{pattern}.path");
     let file = format!("{folder}/{OWN_FILE}");
-    ws.repo()?
-        .set_in(&ws.here.common.join("config"), &key, file.as_ref())
+    repository
+        .git()?
+        .set_in(&repository.here.common.join("config"), &key, file.as_ref())
 }
 
 pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
@@ -83,15 +84,18 @@ pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
 }
 
 /// Turns the extension on, unless the repository is a submodule. Tells whether it is on.
-fn turn_on(ws: &Workspace) -> Result<bool> {
-    let repo = ws.repo()?;
+fn turn_on(repository: &Repository) -> Result<bool> {
+    let repo = repository.git()?;
     if repo.has_config_lines(&["worktreeConfig = true", "bare = false"])? {
         return Ok(true);
     }
-    let (shared_file, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
+    let (shared_file, main_file) = (
+        repository.here.common.join("config"),
+        repository.here.common.join(OWN_FILE),
+    );
     let shared = repo.config_in(&shared_file)?;
     let is_on = shared.is_on(EXTENSION);
-    let is_users = is_on && !ws.store.path(TURNED_ON).exists();
+    let is_users = is_on && !repository.store.path(TURNED_ON).exists();
     if is_users || shared.get("core.worktree").is_some() {
         return Ok(is_on);
     }
@@ -99,7 +103,7 @@ fn turn_on(ws: &Workspace) -> Result<bool> {
         repo.set_in(&main_file, BARE, "true".as_ref())?;
     }
     if !is_on {
-        disk::replace(&ws.store.path(TURNED_ON), b"")?;
+        disk::replace(&repository.store.path(TURNED_ON), b"")?;
         repo.set_in(&shared_file, "extensions.worktreeConfig", "true".as_ref())?;
     }
     if shared.is_on(BARE) {
@@ -109,20 +113,23 @@ fn turn_on(ws: &Workspace) -> Result<bool> {
 }
 
 /// Turns the extension off again, unless anyone else has come to use it.
-pub fn release(ws: &Workspace) -> Result<()> {
-    let mark = ws.store.path(TURNED_ON);
-    let repo = ws.repo()?;
+pub fn release(repository: &Repository) -> Result<()> {
+    let mark = repository.store.path(TURNED_ON);
+    let repo = repository.git()?;
     if !mark.exists() {
         let is_own_file = |file: &str| file.starts_with("worktrees/") && file.ends_with(OWN_FILE);
         return repo.drop_includes(is_own_file);
     }
-    let (shared, main_file) = (ws.here.common.join("config"), ws.here.common.join(OWN_FILE));
+    let (shared, main_file) = (
+        repository.here.common.join("config"),
+        repository.here.common.join(OWN_FILE),
+    );
     let others = repo
         .admin_folders()?
         .into_iter()
         .map(|admin| admin.join(OWN_FILE));
     for file in others.chain([main_file.clone()]) {
-        if has_users_settings(ws, &file)? {
+        if has_users_settings(repository, &file)? {
             return disk::remove_all(&mark);
         }
     }
@@ -136,14 +143,14 @@ pub fn release(ws: &Workspace) -> Result<()> {
     disk::remove_all(&mark)
 }
 
-fn has_users_settings(ws: &Workspace, file: &Path) -> Result<bool> {
+fn has_users_settings(repository: &Repository, file: &Path) -> Result<bool> {
     if !file.exists() {
         return Ok(false);
     }
     let is_ours = |key: &str, value: &[u8]| {
         key == BARE || (key == "include.path" && value.starts_with(Admin::NOTES.as_bytes()))
     };
-    let config = ws.repo()?.config_in(file)?;
+    let config = repository.git()?.config_in(file)?;
     Ok(config.entries().any(|(key, value)| !is_ours(key, value)))
 }
 
@@ -151,13 +158,13 @@ fn has_users_settings(ws: &Workspace, file: &Path) -> Result<bool> {
 ///
 /// Git refuses to push to an upstream of another name, and a clone of a single branch tracks no other.
 pub fn direct_pushes(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &Worktree,
     place: Option<&RemoteBranch>,
 ) -> Result<()> {
-    let file = ws.admin(worktree)?.note(PUSHES);
+    let file = repository.admin(worktree)?.note(PUSHES);
     let own = worktree.branch();
-    let is_tracked = ws.repo()?.upstream(&own).is_some();
+    let is_tracked = repository.git()?.upstream(&own).is_some();
     let Some(place) = place.filter(|place| place.branch != own || !is_tracked) else {
         return disk::remove_all(&file);
     };
@@ -176,21 +183,24 @@ pub fn direct_pushes(
 }
 
 /// Replaces the includes that formats 1 to 3 had in the shared config.
-pub fn migrate(ws: &Workspace, state: &State) -> Result<()> {
-    let is_guarded = |worktree: &&Worktree| worktree.is_ready() && ws.admin(worktree).is_ok();
+pub fn migrate(repository: &Repository, state: &State) -> Result<()> {
+    let is_guarded =
+        |worktree: &&Worktree| worktree.is_ready() && repository.admin(worktree).is_ok();
     let worktrees = state.teammates().map(|mate| &mate.worktree);
     let guarded: Vec<Worktree> = worktrees.filter(is_guarded).cloned().collect();
     if !guarded.is_empty() {
-        reflogs::keep(ws)?;
-        commit_guard::install(ws, &guarded)?;
+        reflogs::keep(repository)?;
+        commit_guard::install(repository, &guarded)?;
     }
     for file in [
         "teamtree/guard.config",
         "teamtree-guards.config",
         "teamtree-reflogs.config",
     ] {
-        ws.repo()?.drop_includes(|included| included == file)?;
-        disk::remove_all(&ws.here.common.join(file))?;
+        repository
+            .git()?
+            .drop_includes(|included| included == file)?;
+        disk::remove_all(&repository.here.common.join(file))?;
     }
     Ok(())
 }

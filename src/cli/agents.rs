@@ -13,12 +13,12 @@ use super::{Format, complain, terminal};
 use crate::error::{Error, Result, cannot};
 use crate::hosts::{Attendance, Host};
 use crate::integrate::Verify;
-use crate::names::{Name, Team};
+use crate::names::{Label, Name};
 use crate::ops::install::{self, Direction};
 use crate::ops::start::foreground;
 use crate::ops::{attach, brief, done, enter, hook, launch, send, start, stop, wait};
+use crate::team::{Effect, Repository, Tense};
 use crate::text;
-use crate::workspace::{Effect, Tense, Workspace};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -241,15 +241,15 @@ pub(super) fn dispatch(
     command: Command,
     folder: &Path,
     names: &[Name],
-    label: Result<Team>,
+    label: Result<Label>,
     is_offline: bool,
     format: Format,
 ) -> Result<u8> {
     let open = || {
-        let mut ws = Workspace::open(folder, label.clone()?, terminal::show_progress)?
+        let mut repository = Repository::open(folder, label.clone()?, terminal::show_progress)?
             .for_team(names, Tense::Present)?;
-        ws.is_offline |= is_offline;
-        Ok::<_, Error>(ws)
+        repository.is_offline |= is_offline;
+        Ok::<_, Error>(repository)
     };
     let edit = |args: HostEdit, direction| {
         format.report(install::edit(
@@ -303,7 +303,7 @@ pub(super) fn dispatch(
         Command::Install(args) => edit(args, Direction::Install),
         Command::Uninstall(args) => edit(args, Direction::Uninstall),
         Command::Hook { host } => answer_hook(host, folder, &label.clone().unwrap_or_default()),
-        Command::Supervise => start::supervise::supervise(&open()?, |line| {
+        Command::Supervise => crate::ops::supervise::supervise(&open()?, |line| {
             drop(terminal::print_exactly(format!("{line}\n").as_bytes()));
         }),
         Command::Enter { shell, script, .. } => {
@@ -313,8 +313,13 @@ pub(super) fn dispatch(
     }
 }
 
-fn new(ws: &Workspace, request: &start::Request, effect: Effect, format: Format) -> Result<u8> {
-    let outcome = start::start(ws, request, effect)?;
+fn new(
+    repository: &Repository,
+    request: &start::Request,
+    effect: Effect,
+    format: Format,
+) -> Result<u8> {
+    let outcome = start::start(repository, request, effect)?;
     let name = outcome
         .report
         .teammates
@@ -323,8 +328,8 @@ fn new(ws: &Workspace, request: &start::Request, effect: Effect, format: Format)
     let status = format.outcome(outcome)?;
     match name {
         Some(name) if request.in_this_terminal && effect == Effect::Apply => {
-            let status = foreground::attend(ws, &name)?;
-            for step in foreground::next_steps(ws, &name)? {
+            let status = foreground::attend(repository, &name)?;
+            for step in foreground::next_steps(repository, &name)? {
                 terminal::tell(&Page::with(|page| render::hint(page, &step)));
             }
             Ok(status)
@@ -333,7 +338,7 @@ fn new(ws: &Workspace, request: &start::Request, effect: Effect, format: Format)
     }
 }
 
-fn answer_hook(host: Host, folder: &Path, label: &Team) -> Result<u8> {
+fn answer_hook(host: Host, folder: &Path, label: &Label) -> Result<u8> {
     let start = std::path::absolute(folder).unwrap_or_else(|_| PathBuf::from("/"));
     let reply = hook::answer(host, &start, label, std::io::stdin().lock());
     terminal::print_exactly(&reply.stdout)?;
@@ -342,16 +347,16 @@ fn answer_hook(host: Host, folder: &Path, label: &Team) -> Result<u8> {
 }
 
 /// Runs Claude Code as the lead. Standard output is the host's, so teamtree speaks on standard error.
-fn lead(ws: &Workspace, arguments: &[OsString], effect: Effect) -> Result<u8> {
+fn lead(repository: &Repository, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
-    let first_plan = launch::Plan::make(ws, arguments)?;
+    let first_plan = launch::Plan::make(repository, arguments)?;
     if effect == Effect::Apply {
         first_plan.check_installed()?;
     }
-    if let Some(report) = launch::bring_up_roster(ws, effect)? {
+    if let Some(report) = launch::bring_up_roster(repository, effect)? {
         terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
     }
-    let plan = launch::Plan::make(ws, arguments)?;
+    let plan = launch::Plan::make(repository, arguments)?;
     if effect == Effect::DryRun {
         let words = plan.invocation.arguments.iter();
         let quoted = text::join(words.map(|word| text::quote(word.as_encoded_bytes())), " ");
@@ -359,8 +364,8 @@ fn lead(ws: &Workspace, arguments: &[OsString], effect: Effect) -> Result<u8> {
         return Ok(0);
     }
     terminal::end_progress();
-    let status = plan.run(ws);
-    match launch::tidy(ws) {
+    let status = plan.run(repository);
+    match launch::tidy(repository) {
         Ok(outcome) => {
             terminal::tell(&Page::with(|page| {
                 render::after_session(page, &outcome.report)

@@ -8,17 +8,18 @@ use clap_complete::CompletionCandidate;
 use crate::error::Result;
 use crate::names::Name;
 use crate::safety::rescue::Rescue;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 fn candidates(
-    names: impl FnOnce(&Workspace) -> Result<BTreeSet<Name>>,
+    names: impl FnOnce(&Repository) -> Result<BTreeSet<Name>>,
 ) -> Vec<CompletionCandidate> {
     // The line that is being completed is among our arguments.
     let folder = std::env::args_os()
         .skip_while(|word| word != "-C")
         .nth(1)
         .unwrap_or_else(|| ".".into());
-    let names = Workspace::open(Path::new(&folder), None, |_| {}).and_then(|ws| names(&ws));
+    let names = Repository::open(Path::new(&folder), None, |_| {})
+        .and_then(|repository| names(&repository));
     names
         .unwrap_or_default()
         .iter()
@@ -27,8 +28,8 @@ fn candidates(
 }
 
 pub fn teammates() -> Vec<CompletionCandidate> {
-    candidates(|ws| {
-        Ok(ws
+    candidates(|repository| {
+        Ok(repository
             .store
             .read()?
             .teammates()
@@ -38,8 +39,8 @@ pub fn teammates() -> Vec<CompletionCandidate> {
 }
 
 pub fn rescued() -> Vec<CompletionCandidate> {
-    candidates(|ws| {
-        Ok(Rescue::restorable(&ws.store)?
+    candidates(|repository| {
+        Ok(Rescue::restorable(&repository.store)?
             .into_iter()
             .map(|rescue| rescue.teammate.worktree.name)
             .collect())

@@ -18,7 +18,7 @@ use crate::ops::{Identity, cleanup};
 use crate::problem::Records;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 use crate::{command, text};
 
 #[derive(Subcommand)]
@@ -57,23 +57,23 @@ pub enum Command {
 
 /// `cd_file` is where the function of `teamtree shell` looks for a folder to go to.
 pub(super) fn dispatch(
-    ws: &Workspace,
+    repository: &Repository,
     command: Command,
     cd_file: Option<&Path>,
     format: Format,
 ) -> Result<u8> {
-    let state = ws.store.read()?;
-    let here = state.at_home(&ws.cwd).or(ws.caller(&state));
+    let state = repository.store.read()?;
+    let here = state.at_home(&repository.cwd).or(repository.caller(&state));
     let named_or_here = |names: Vec<Name>| match here {
         Some(mate) if names.is_empty() => vec![mate.name.clone()],
         _ => names,
     };
-    let lead = ws.lead_folder(&state);
+    let lead = repository.lead_folder(&state);
     let status = match command {
         Command::Land(args) => {
             let mut request = args.request(Callers::OverlookShell);
             request.names = named_or_here(request.names);
-            let outcome = cleanup::cleanup(ws, &request, args.merge.dry_run.effect())?;
+            let outcome = cleanup::cleanup(repository, &request, args.merge.dry_run.effect())?;
             let is_untested = outcome
                 .report
                 .landed
@@ -98,7 +98,7 @@ pub(super) fn dispatch(
             if force {
                 request.finish = Finish::Discard;
             }
-            format.outcome(cleanup::remove(ws, &request, dry_run.effect())?)?
+            format.outcome(cleanup::remove(repository, &request, dry_run.effect())?)?
         }
         Command::Path { name } => {
             let name = named_or_here(name.into_iter().collect()).pop();
@@ -112,9 +112,9 @@ pub(super) fn dispatch(
                 (Some(file), None) => send_shell(file, &lead?),
                 (None, Some(mate)) => {
                     announce_shell(&mate.folder());
-                    start::open_shell_for(ws, &mate.name)
+                    start::open_shell_for(repository, &mate.name)
                 }
-                (None, None) if let Some(mate) = ws.runs_for(&state) => {
+                (None, None) if let Some(mate) = repository.runs_for(&state) => {
                     Err(Records::ShellIsATeammates { name: &mate.name }.into())
                 }
                 (None, None) => {
@@ -126,7 +126,7 @@ pub(super) fn dispatch(
         }
     };
     if let Ok(lead) = lead
-        && !ws.cwd.exists()
+        && !repository.cwd.exists()
     {
         leave_removed_folder(cd_file, &lead)?;
     }

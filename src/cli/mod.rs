@@ -26,15 +26,15 @@ use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::names::{Branch, Name, Team};
+use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Outcome};
-use crate::safety::trash;
 use crate::store::RepoSet;
 use crate::system::disk;
 use crate::system::processes::Callers;
+use crate::team::{Effect, Repository, Tense};
 use crate::text;
-use crate::workspace::{Effect, Tense, Workspace};
+use crate::trash;
 
 pub fn main() -> ExitCode {
     shell::answer_completion();
@@ -142,7 +142,7 @@ impl Format {
 
 fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
-    let label: Result<Team> = cli
+    let label: Result<Label> = cli
         .team
         .filter(|label| !label.is_empty())
         .map(|label| label.parse())
@@ -157,45 +157,45 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
             agents::dispatch(command, &folder, names, label, cli.offline, format)
         }
         command => {
-            let mut ws = open(&command, &folder, names, label?)?;
-            ws.is_offline |= cli.offline;
-            ws.takes_unfinished = command.takes_unfinished();
-            ws.is_called_by_git = matches!(command, Command::GuardCommit);
-            for part in ws.present_parts() {
-                if !ws.is_called_by_git {
+            let mut repository = open(&command, &folder, names, label?)?;
+            repository.is_offline |= cli.offline;
+            repository.takes_unfinished = command.takes_unfinished();
+            repository.is_called_by_git = matches!(command, Command::GuardCommit);
+            for part in repository.present_parts() {
+                if !repository.is_called_by_git {
                     crate::checkout::follow_renames(part)?;
                 }
                 crate::checkout::commit_guard::follow_program(part);
             }
-            in_repository(&ws, command, cli.cd_file.as_deref(), format)
+            in_repository(&repository, command, cli.cd_file.as_deref(), format)
         }
     }
 }
 
 /// Opens the workspace of the team that a command is for.
-fn open(command: &Command, folder: &Path, names: &[Name], label: Team) -> Result<Workspace> {
+fn open(command: &Command, folder: &Path, names: &[Name], label: Label) -> Result<Repository> {
     if let Command::Start(command) = command
         && let Ok(cwd) = folder.canonicalize().map(|it| disk::resolve(&it))
         && let Some((folder, repos)) = command.repositories(&cwd)?
     {
         let set = RepoSet::declared(&folder, &repos, &label)?;
-        return Workspace::of_set(set, cwd, terminal::show_progress);
+        return Repository::of_set(set, cwd, terminal::show_progress);
     }
-    let ws = Workspace::open(folder, label, terminal::show_progress)?;
+    let repository = Repository::open(folder, label, terminal::show_progress)?;
     match command {
         Command::GuardCommit
         | Command::EmptyTrash
         | Command::Check { range: Some(_), .. }
-        | Command::Start(start::Command::Init(_)) => Ok(ws),
+        | Command::Start(start::Command::Init(_)) => Ok(repository),
         Command::Undo(_) | Command::Restore { .. } | Command::Log { .. } | Command::Gc { .. } => {
-            ws.for_team(&[], Tense::Past)
+            repository.for_team(&[], Tense::Past)
         }
-        _ => ws.for_team(names, Tense::Present),
+        _ => repository.for_team(names, Tense::Present),
     }
 }
 
 fn in_repository(
-    ws: &Workspace,
+    repository: &Repository,
     command: Command,
     cd_file: Option<&Path>,
     format: Format,
@@ -207,7 +207,7 @@ fn in_repository(
             Files::Typed(&args.patterns)
         };
         format.report(ops::claim::transfer(
-            ws,
+            repository,
             transfer,
             &args.name,
             files,
@@ -215,20 +215,20 @@ fn in_repository(
         )?)
     };
     match command {
-        Command::Start(command) => start::dispatch(ws, command, format),
-        Command::Status { watch: false } => format.report(ops::status::status(ws)?),
-        Command::Status { watch: true } => watch(ws, format),
-        Command::Everyday(command) => everyday::dispatch(ws, command, cd_file, format),
-        Command::Diff(args) => diff(ws, args, format),
-        Command::Owner { paths } => format.report(ops::owner::owner(ws, &paths)?),
+        Command::Start(command) => start::dispatch(repository, command, format),
+        Command::Status { watch: false } => format.report(ops::status::status(repository)?),
+        Command::Status { watch: true } => watch(repository, format),
+        Command::Everyday(command) => everyday::dispatch(repository, command, cd_file, format),
+        Command::Diff(args) => diff(repository, args, format),
+        Command::Owner { paths } => format.report(ops::owner::owner(repository, &paths)?),
         Command::Check { names, range: None } => {
-            format.outcome(ops::check::check(ws, &names.names)?)
+            format.outcome(ops::check::check(repository, &names.names)?)
         }
         Command::Check {
             names,
             range: Some(range),
         } => match &names.names[..] {
-            [name] => format.outcome(ops::check_range::check_range(ws, name, &range)?),
+            [name] => format.outcome(ops::check_range::check_range(repository, name, &range)?),
             _ => Err(Error::usage(
                 "--range needs the one teammate whose work the range is",
             )),
@@ -247,13 +247,13 @@ fn in_repository(
                 again,
                 merge: landing.options(),
             };
-            format.outcome(ops::push::push(ws, &request, dry_run.effect())?)
+            format.outcome(ops::push::push(repository, &request, dry_run.effect())?)
         }
         Command::Claim(args) => transfer(Transfer::Claim, args),
         Command::Unclaim(args) => {
             let files = Files::Typed(&args.patterns);
             format.report(ops::claim::transfer(
-                ws,
+                repository,
                 Transfer::Unclaim,
                 &args.name,
                 files,
@@ -265,7 +265,7 @@ fn in_repository(
             paths,
             dry_run,
         } => format.report(ops::drop::drop(
-            ws,
+            repository,
             &teammate.name,
             &paths,
             dry_run.effect(),
@@ -287,7 +287,7 @@ fn in_repository(
                 blame,
                 reserves_stdout: format == Format::Json,
             };
-            let outcome = ops::try_out::try_out(ws, &request, dry_run.effect())?;
+            let outcome = ops::try_out::try_out(repository, &request, dry_run.effect())?;
             let status = outcome.report.status;
             format.outcome(outcome).map(|ours| status.unwrap_or(ours))
         }
@@ -304,10 +304,10 @@ fn in_repository(
                 assume,
                 repo,
             };
-            format.outcome(ops::sync::sync(ws, &request, dry_run.effect())?)
+            format.outcome(ops::sync::sync(repository, &request, dry_run.effect())?)
         }
         Command::Merge(args) => format.outcome(ops::merge::merge(
-            ws,
+            repository,
             &args.names.names,
             &args.options(),
             args.dry_run.effect(),
@@ -315,21 +315,21 @@ fn in_repository(
         Command::Cleanup(args) => {
             let request = args.request(Callers::Count);
             format.outcome(ops::cleanup::cleanup(
-                ws,
+                repository,
                 &request,
                 args.merge.dry_run.effect(),
             )?)
         }
         Command::Log { limit, all } => {
             let limit = if all { usize::MAX } else { limit };
-            format.report(ops::log::log(ws, limit)?)
+            format.report(ops::log::log(repository, limit)?)
         }
-        Command::Undo(dry_run) => format.outcome(ops::undo::undo(ws, dry_run.effect())?),
+        Command::Undo(dry_run) => format.outcome(ops::undo::undo(repository, dry_run.effect())?),
         Command::Restore { name, dry_run } => {
-            format.report(ops::restore::restore(ws, &name, dry_run.effect())?)
+            format.report(ops::restore::restore(repository, &name, dry_run.effect())?)
         }
         Command::Doctor { fix, dry_run } => format.outcome(ops::doctor::doctor(
-            ws,
+            repository,
             if fix {
                 dry_run.effect()
             } else {
@@ -339,16 +339,16 @@ fn in_repository(
         Command::Gc {
             older_than,
             dry_run,
-        } => format.outcome(ops::gc::gc(ws, older_than, dry_run.effect())?),
+        } => format.outcome(ops::gc::gc(repository, older_than, dry_run.effect())?),
         Command::GuardCommit => ops::guard::commit(
-            ws,
+            repository,
             std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new),
         )
         .map(|()| 0),
         Command::EmptyTrash => {
             // Whatever the user does next matters more.
             crate::system::child::lower_own_priority();
-            trash::empty(&ws.store, trash::Busy::Skip).map(|()| 0)
+            trash::empty(&repository.store, trash::Busy::Skip).map(|()| 0)
         }
         Command::Completions { .. }
         | Command::Shell { .. }
@@ -359,12 +359,12 @@ fn in_repository(
     }
 }
 
-fn watch(ws: &Workspace, format: Format) -> Result<u8> {
+fn watch(repository: &Repository, format: Format) -> Result<u8> {
     if format == Format::Text && std::io::stdout().is_terminal() && std::io::stdin().is_terminal() {
-        return view::run(ws);
+        return view::run(repository);
     }
     loop {
-        let status = ops::status::status(ws);
+        let status = ops::status::status(repository);
         if format == Format::Text && std::io::stdout().is_terminal() {
             terminal::print_exactly(b"\x1b[H\x1b[2J")?;
         }
@@ -379,13 +379,13 @@ fn watch(ws: &Workspace, format: Format) -> Result<u8> {
     }
 }
 
-fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
+fn diff(repository: &Repository, args: args::Diff, format: Format) -> Result<u8> {
     let request = ops::diff::Request {
         names: args.name.into_iter().chain(args.other).collect(),
         paths: args.paths,
         lists_commits: args.commits,
     };
-    let report = ops::diff::diff(ws, &request)?;
+    let report = ops::diff::diff(repository, &request)?;
     if format == Format::Json || args.commits {
         return format.report(report);
     }
@@ -393,15 +393,15 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
         report
             .diffs
             .iter()
-            .filter(|it| ws.set.is_none() || !it.files.is_empty()),
+            .filter(|it| repository.set.is_none() || !it.files.is_empty()),
     );
     for diff in &changed {
-        let ws = diff
+        let repository = diff
             .repo
             .0
             .as_ref()
-            .map_or(Ok(ws), |it| ws.part_named(it))?;
-        let folder = ws.prefix();
+            .map_or(Ok(repository), |it| repository.part_named(it))?;
+        let folder = repository.prefix();
         let options = match (args.stat, args.name_only) {
             (true, _) => vec!["--stat".into()],
             (_, true) => vec!["--name-only".into(), format!("--line-prefix={folder}")],
@@ -411,7 +411,8 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
                 format!("--dst-prefix=b/{folder}"),
             ],
         };
-        if changed.iter().any(|it| it.teammates != diff.teammates) || args.stat && ws.set.is_some()
+        if changed.iter().any(|it| it.teammates != diff.teammates)
+            || args.stat && repository.set.is_some()
         {
             terminal::tell(&format!(
                 "Changes of {}{}:\n",
@@ -419,12 +420,12 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
                 diff.repo
             ));
         }
-        if !args.stat && !args.name_only && show_with_escapes(ws, [diff.old, diff.new])? {
+        if !args.stat && !args.name_only && show_with_escapes(repository, [diff.old, diff.new])? {
             continue;
         }
         // No code means a signal, such as that of a closed pipe.
-        if ws
-            .repo()?
+        if repository
+            .git()?
             .show_diff(&options, diff.old, diff.new)?
             .code()
             .is_some_and(|code| !matches!(code, 0 | 141))
@@ -437,11 +438,13 @@ fn diff(ws: &Workspace, args: args::Diff, format: Format) -> Result<u8> {
 
 /// Prints a diff whose files would steer the terminal, since git passes them on as they are.
 /// Tells whether this diff is one.
-fn show_with_escapes(ws: &Workspace, trees: [Oid; 2]) -> Result<bool> {
+fn show_with_escapes(repository: &Repository, trees: [Oid; 2]) -> Result<bool> {
     if !std::io::stdout().is_terminal() {
         return Ok(false);
     }
-    let lines = ws.repo()?.diff_lines(trees, &ws.prefix(), usize::MAX)?;
+    let lines = repository
+        .git()?
+        .diff_lines(trees, &repository.prefix(), usize::MAX)?;
     let steers = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
     if !lines.iter().any(|line| line.contains(steers)) {
         return Ok(false);

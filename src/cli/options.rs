@@ -5,7 +5,7 @@ use clap_complete::ArgValueCandidates;
 
 use super::candidates;
 use crate::names::Name;
-use crate::workspace::Effect;
+use crate::team::Effect;
 
 macro_rules! examples {
     ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };

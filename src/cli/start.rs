@@ -8,15 +8,16 @@ use clap::{Args, Subcommand};
 
 use super::options::{DryRun, examples, teammates};
 use super::{Format, complain, terminal};
+use crate::agents::job::{Job, Writes};
 use crate::agents::tmux::Terminal;
 use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};
-use crate::ops::run::{Job, Stream, Writes};
+use crate::ops::run::Stream;
 use crate::ops::{self, up};
 use crate::ownership::{Mode, split_list};
 use crate::system::{child, disk, session};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -158,10 +159,10 @@ pub struct Run {
 impl Command {
     /// Returns the repositories that the command itself names, with the folder that they start at.
     pub(super) fn repositories(&self, cwd: &Path) -> Result<Option<(PathBuf, Vec<String>)>> {
-        let checkout = Workspace::locate(cwd);
+        let checkout = Repository::locate(cwd);
         let (folder, repos) = match self {
             Command::Init(_) if checkout.is_none() => {
-                (cwd.to_owned(), ops::init::repositories_in(cwd)?)
+                (cwd.to_owned(), crate::project::repositories_in(cwd)?)
             }
             Command::Up(up) if !up.repos.is_empty() => {
                 let from_here = |it: &String| cwd.join(it).to_string_lossy().into_owned();
@@ -195,18 +196,18 @@ impl Command {
     }
 }
 
-pub(super) fn dispatch(ws: &Workspace, command: Command, format: Format) -> Result<u8> {
+pub(super) fn dispatch(repository: &Repository, command: Command, format: Format) -> Result<u8> {
     match command {
-        Command::Init(dry_run) => format.report(ops::init::init(ws, dry_run.effect())?),
+        Command::Init(dry_run) => format.report(ops::init::init(repository, dry_run.effect())?),
         Command::Up(args) => {
             let effect = args.dry_run.effect();
-            format.report(ops::up::up(ws, &args.into(), effect)?)
+            format.report(ops::up::up(repository, &args.into(), effect)?)
         }
-        Command::Run(args) => run(ws, &args),
+        Command::Run(args) => run(repository, &args),
     }
 }
 
-fn run(ws: &Workspace, args: &Run) -> Result<u8> {
+fn run(repository: &Repository, args: &Run) -> Result<u8> {
     let shell = [users_shell()];
     let command = if args.command.is_empty() {
         &shell[..]
@@ -225,14 +226,14 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
     };
     if args.tmux {
         if let Some(session) =
-            ops::run::in_tmux(ws, args.name.as_slice(), &job, Terminal::MayAttach)?
+            ops::run::in_tmux(repository, args.name.as_slice(), &job, Terminal::MayAttach)?
         {
             terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))?;
         }
         return Ok(0);
     }
     let Some(name) = &args.name else {
-        return ops::run::all(ws, &job, &|name, stream, line| match stream {
+        return ops::run::all(repository, &job, &|name, stream, line| match stream {
             Stream::Out => {
                 terminal::print_exactly(&terminal::prefixed(name, line)).unwrap_or(false)
             }
@@ -241,15 +242,18 @@ fn run(ws: &Workspace, args: &Run) -> Result<u8> {
                 .is_ok(),
         });
     };
-    Ok(not_started(&command[0], ops::run::exec(ws, name, &job)?))
+    Ok(not_started(
+        &command[0],
+        ops::run::exec(repository, name, &job)?,
+    ))
 }
 
 /// Becomes the user's shell, in a teammate's worktree and with its variables.
-pub(super) fn open_shell_for(ws: &Workspace, name: &Name) -> Result<u8> {
+pub(super) fn open_shell_for(repository: &Repository, name: &Name) -> Result<u8> {
     let shell = [users_shell()];
     Ok(not_started(
         &shell[0],
-        ops::run::exec(ws, name, &Job::of(&shell))?,
+        ops::run::exec(repository, name, &Job::of(&shell))?,
     ))
 }
 

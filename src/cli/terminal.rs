@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 
 use crate::error::{Error, Result};
 use crate::names::Name;
-use crate::workspace::Progress;
+use crate::team::Progress;
 
 static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
 

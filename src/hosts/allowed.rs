@@ -46,7 +46,10 @@ impl Allowed {
             .into_iter()
             .chain(others.iter().map(|it| (&it.0, &it.1)))
         {
-            gits.extend([mate.git(), mate.git().arg("--literal-pathspecs")]);
+            gits.extend([
+                mate.git_command(),
+                mate.git_command().arg("--literal-pathspecs"),
+            ]);
             let seat = mate.seat.as_ref();
             gits.extend(seat.map(|it| command!["git", "-C", it.layout.name_of(it.number)]));
             for (_, script) in &state.settings(mate).regenerate {

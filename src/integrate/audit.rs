@@ -20,8 +20,8 @@ use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
 use crate::store::{Landing, Offer, State, Teammate};
+use crate::team::Repository;
 use crate::tools;
-use crate::workspace::Workspace;
 
 /// A teammate whose work the result is said to hold, with the commit that has that work.
 pub type Part<'a> = (&'a Teammate, Oid);
@@ -31,23 +31,28 @@ type Paths = BTreeSet<RepoPath>;
 type Steps = Vec<[Oid; 2]>;
 
 /// Checks a commit that is to follow `target`. A change counts only if its teammate may land it.
-pub fn landing(ws: &Workspace, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
-    Audit::new(ws, target, Counted::Rightful)?.check(parts, result)
+pub fn landing(repository: &Repository, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
+    Audit::new(repository, target, Counted::Rightful)?.check(parts, result)
 }
 
 /// Checks the new tip of a teammate's branch, which holds `target` and all of the parts.
-pub fn sync(ws: &Workspace, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
-    Audit::new(ws, target, Counted::All)?.check(parts, result)
+pub fn sync(repository: &Repository, target: Oid, parts: &[Part], result: Oid) -> Result<()> {
+    Audit::new(repository, target, Counted::All)?.check(parts, result)
 }
 
 /// Checks the new tip of a branch from which changes have been dropped.
 ///
 /// It may differ only in files that the branch has touched. If the teammate may write one, then the
 /// target has changed it too, or it is among those that the user is told go for another reason.
-pub fn drop(ws: &Workspace, (mate, tip): Part, told: &[RepoPath], result: Oid) -> Result<()> {
-    let target = mate.target.as_ref().map(|it| ws.repo()?.tip(it));
+pub fn drop(
+    repository: &Repository,
+    (mate, tip): Part,
+    told: &[RepoPath],
+    result: Oid,
+) -> Result<()> {
+    let target = mate.target.as_ref().map(|it| repository.git()?.tip(it));
     let target = target.transpose()?.flatten().unwrap_or(mate.base);
-    let audit = Audit::new(ws, target, Counted::Rightful)?;
+    let audit = Audit::new(repository, target, Counted::Rightful)?;
     let [changed, touched, on_target] = audit.paths([
         vec![[tip, result]],
         audit.steps(&[tip], &[target])?,
@@ -80,7 +85,7 @@ enum Counted {
 }
 
 struct Audit<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     repo: &'a Repo,
     state: State,
     target: Oid,
@@ -88,10 +93,10 @@ struct Audit<'a> {
 }
 
 impl<'a> Audit<'a> {
-    fn new(ws: &'a Workspace, target: Oid, counted: Counted) -> Result<Audit<'a>> {
-        let (repo, state) = (ws.repo()?, ws.store.read()?);
+    fn new(repository: &'a Repository, target: Oid, counted: Counted) -> Result<Audit<'a>> {
+        let (repo, state) = (repository.git()?, repository.store.read()?);
         Ok(Audit {
-            ws,
+            repository,
             repo,
             state,
             target,
@@ -305,7 +310,7 @@ impl<'a> Audit<'a> {
     fn made_by(&self, mate: &Teammate) -> Result<HashSet<Oid>> {
         let mut made = HashSet::from_iter(mate.remade.iter().copied());
         // A worktree that git no longer lists has no reflog.
-        if let Ok(admin) = self.ws.admin(mate) {
+        if let Ok(admin) = self.repository.admin(mate) {
             made.extend(self.repo.commits_made_in(&admin.0)?.into_keys());
         }
         Ok(made)
@@ -333,7 +338,7 @@ impl<'a> Audit<'a> {
 
 fn merge_by_hand(mate: &Teammate) -> Option<Command> {
     Some(
-        mate.git()
+        mate.git_command()
             .args(["merge", "--no-edit", mate.target.as_ref()?.as_str()]),
     )
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ use crate::git::Oid;
 use crate::paths::RepoPath;
 use crate::store::Lock;
 use crate::system::disk;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 const NOTE: &str = "baseline.json";
 const LOCK: &str = "baseline.lock";
@@ -92,6 +93,14 @@ impl SetupState {
 }
 
 impl Baseline {
+    /// Returns when the worktree's oldest files were checked out, which is `made` unless it is warm.
+    pub fn oldest_checkout(&self, made: SystemTime) -> SystemTime {
+        match self.oldest_source {
+            Some(second) => made.min(SystemTime::UNIX_EPOCH + Duration::from_secs(second)),
+            None => made,
+        }
+    }
+
     pub fn read(admin: &Admin) -> Result<Baseline> {
         match disk::read_json(&admin.note(NOTE))? {
             Some(baseline) => Ok(baseline),

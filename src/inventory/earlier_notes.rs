@@ -8,7 +8,7 @@ use super::{Baseline, CarriedCopy, Fingerprint, SetupChange, SetupState};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

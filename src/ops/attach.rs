@@ -10,18 +10,22 @@ use crate::error::{Result, cannot};
 use crate::names::Name;
 use crate::problem::Agents;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Returns the exit status. `show` gets each line of a log, and tells whether anyone is reading.
-pub fn attach(ws: &Workspace, name: &Name, show: &mut dyn FnMut(&[u8]) -> bool) -> Result<u8> {
-    let state = ws.store.read()?;
+pub fn attach(
+    repository: &Repository,
+    name: &Name,
+    show: &mut dyn FnMut(&[u8]) -> bool,
+) -> Result<u8> {
+    let state = repository.store.read()?;
     let mate = state.get(name)?;
-    let admin = ws.admin(mate)?;
+    let admin = repository.admin(mate)?;
     let pane = AgentRecord::read(&admin)?.run.pane;
     if let Some(pane) = pane.filter(|pane| pane.is_open(mate)) {
         return pane.attach();
     }
-    let file = record::log_file(&ws.store, name);
+    let file = record::log_file(&repository.store, name);
     if !file.exists() {
         return Err(Agents::NothingToAttach { name }.into());
     }

@@ -12,7 +12,7 @@ use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The verdict on each teammate.
 #[derive(Serialize, JsonSchema)]
@@ -32,14 +32,14 @@ pub struct Entry {
     pub violations: Vec<Violation>,
 }
 
-pub fn check(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
-    across::each(ws, names, check_here)
+pub fn check(repository: &Repository, names: &[Name]) -> Result<Outcome<Report>> {
+    across::each(repository, names, check_here)
 }
 
-fn check_here(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
-    let state = ws.store.read()?;
-    let mates = state.select(names, &ws.team(&state))?;
-    let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
+fn check_here(repository: &Repository, names: &[Name]) -> Result<Outcome<Report>> {
+    let state = repository.store.read()?;
+    let mates = state.select(names, &repository.team(&state))?;
+    let survey = Survey::around(repository, &state, &mates, Callers::Count)?;
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
     for assessment in survey.select(&mates) {
@@ -66,15 +66,19 @@ fn check_here(ws: &Workspace, names: &[Name]) -> Result<Outcome<Report>> {
 }
 
 /// Tells why a teammate that says it is done should go back to work, if it should.
-pub fn send_back_reason(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
-    let reasons = ws.ask_each(state, mate, |ws, state, mate| {
-        Ok(reason_here(ws, state, mate)?.map(|reason| mate.explain(reason)))
+pub fn send_back_reason(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+) -> Result<Option<Error>> {
+    let reasons = repository.ask_each(state, mate, |repository, state, mate| {
+        Ok(reason_here(repository, state, mate)?.map(|reason| mate.explain(reason)))
     })?;
     Ok(Error::combine(reasons.into_iter().flatten()))
 }
 
-fn reason_here(ws: &Workspace, state: &State, mate: &Teammate) -> Result<Option<Error>> {
-    let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+fn reason_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<Option<Error>> {
+    let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
     let assessment = survey.get(mate)?;
     if let Some(objection) = objection(&survey, assessment)? {
         return Ok(Some(objection));

@@ -18,10 +18,10 @@ use crate::patterns::Reader;
 use crate::problem::{Records, Shipping};
 use crate::store::{RepoSet, Settings, layers};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
-pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<Report>> {
-    let repo = ws.repo()?;
+pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<Outcome<Report>> {
+    let repo = repository.git()?;
     let bad_range = || Error::from(Shipping::BadRange { typed });
     let (typed_base, typed_head) = typed.split_once("...").ok_or_else(bad_range)?;
     let resolve = |revision: &str| {
@@ -30,7 +30,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         } else {
             revision
         };
-        WorkTree(&ws.here.top)
+        WorkTree(&repository.here.top)
             .resolve(revision)?
             .ok_or_else(bad_range)
     };
@@ -45,7 +45,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
     let file = match file.repos.is_empty() {
         true => file,
         false => {
-            let set = RepoSet::declared(&ws.here.top, &file.repos, &None)?;
+            let set = RepoSet::declared(&repository.here.top, &file.repos, &None)?;
             layers::files_of_repositories(&set, &file)?.swap_remove(0)
         }
     };
@@ -54,7 +54,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
         return Err(Records::UnknownTeammate { name, known }.into());
     };
     let settings = Settings::from(&file);
-    let case = repo.case_in(&ws.here.top)?;
+    let case = repo.case_in(&repository.here.top)?;
     let team = Reader::new(repo, base, case).plan_team(&file)?;
     let policy = team.policy();
 
@@ -72,7 +72,7 @@ pub fn check_range(ws: &Workspace, name: &Name, typed: &str) -> Result<Outcome<R
     let refusal = gate::refusal_unseen(name, &violations).map(Error::without_hints);
     let identity = Identity {
         name: name.clone(),
-        path: ws.here.top.clone().into(),
+        path: repository.here.top.clone().into(),
         branch: settings.branch_of(name),
         team: None,
         mode: role.mode,

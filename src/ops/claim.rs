@@ -30,7 +30,7 @@ use crate::problem::{self, Rights};
 use crate::remote::owners;
 use crate::store::{State, Teammate, log, split};
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 use crate::{limits, text};
 
 /// The way in which files change hands.
@@ -66,13 +66,13 @@ pub enum Files<'a> {
 
 /// Picks the violations that this transfer can mend: free files for a claim, owned ones for a gift.
 fn changed_files(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     transfer: Transfer,
 ) -> Result<Vec<Pattern>> {
-    let survey = Survey::around(ws, state, &[mate], Callers::Count)?;
-    let giver = ws.caller(state).map(|caller| &caller.name);
+    let survey = Survey::around(repository, state, &[mate], Callers::Count)?;
+    let giver = repository.caller(state).map(|caller| &caller.name);
     let can_mend = |violation: &&Violation| match &violation.denial {
         Denial::TeamFile => transfer != Transfer::Claim && giver.is_none(),
         Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {
@@ -89,22 +89,22 @@ fn changed_files(
 }
 
 pub fn transfer(
-    ws: &Workspace,
+    repository: &Repository,
     transfer: Transfer,
     name: &Name,
     files: Files,
     effect: Effect,
 ) -> Result<Report> {
-    let Some(set) = &ws.set else {
-        return transfer_here(ws, transfer, name, files, effect);
+    let Some(set) = &repository.set else {
+        return transfer_here(repository, transfer, name, files, effect);
     };
     let mut lists = vec![Vec::new(); set.layout.repos.len()];
-    let mate = ws.store.read()?.get(name)?.clone();
+    let mate = repository.store.read()?.get(name)?.clone();
     if let Files::Typed(typed) = files {
         for typed in typed {
             // As in one repository, the name of a file means that file.
             let file = mate.folder().join(typed);
-            let part = ws.part_with(&file).ok().filter(|_| file.is_file());
+            let part = repository.part_with(&file).ok().filter(|_| file.is_file());
             match part.and_then(|part| part.number.zip(part.path_of(&file).ok())) {
                 Some((number, path)) => lists[number].push(path.to_argument()),
                 None => {
@@ -117,7 +117,7 @@ pub fn transfer(
             }
         }
     }
-    let work = ws
+    let work = repository
         .parts()?
         .iter()
         .zip(&lists)
@@ -141,22 +141,22 @@ pub fn transfer(
 }
 
 fn transfer_here(
-    ws: &Workspace,
+    repository: &Repository,
     transfer: Transfer,
     name: &Name,
     files: Files,
     effect: Effect,
 ) -> Result<Report> {
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let patterns = match files {
-        Files::Typed(typed) => read_patterns(ws, &state, state.get(name)?, typed)?,
-        Files::Changed => changed_files(ws, &state, state.get(name)?, transfer)?,
+        Files::Typed(typed) => read_patterns(repository, &state, state.get(name)?, typed)?,
+        Files::Changed => changed_files(repository, &state, state.get(name)?, transfer)?,
     };
-    let change = |state: &mut State| change_rights(ws, state, transfer, name, &patterns);
-    let changed = with_other_clones(ws, &state, &change, effect);
+    let change = |state: &mut State| change_rights(repository, state, transfer, name, &patterns);
+    let changed = with_other_clones(repository, &state, &change, effect);
     if effect == Effect::Apply {
         log_transfer(
-            ws,
+            repository,
             &state,
             transfer,
             name,
@@ -165,8 +165,8 @@ fn transfer_here(
         );
     }
     if effect == Effect::Apply && changed.is_ok() && !state.get(name)?.sparse.is_empty() {
-        let after = ws.store.read()?;
-        sparse::widen(ws, &after, after.get(name)?)?;
+        let after = repository.store.read()?;
+        sparse::widen(repository, &after, after.get(name)?)?;
     }
     Ok(Report {
         dry_run: effect == Effect::DryRun,
@@ -179,7 +179,7 @@ fn transfer_here(
 
 /// Makes the transfer in `state`, and returns all of the teammate's claims afterwards.
 fn change_rights(
-    ws: &Workspace,
+    repository: &Repository,
     state: &mut State,
     transfer: Transfer,
     name: &Name,
@@ -189,14 +189,14 @@ fn change_rights(
     let mate = before.get(name)?;
     match transfer {
         Transfer::Claim | Transfer::Unclaim => {
-            authority::require(ws, &before, "act", Scope::Teammates(vec![name]))?;
+            authority::require(repository, &before, "act", Scope::Teammates(vec![name]))?;
         }
         Transfer::Give | Transfer::Share => {
-            check_may_give(&before, mate, ws.caller(&before), patterns)?;
+            check_may_give(&before, mate, repository.caller(&before), patterns)?;
         }
     }
     match transfer {
-        Transfer::Claim if mate.rights.is_task() && ws.caller(&before).is_some() => {
+        Transfer::Claim if mate.rights.is_task() && repository.caller(&before).is_some() => {
             return Err(Rights::TaskClaimsNothing { name }.into());
         }
         Transfer::Claim => claim(&before, state, mate, patterns)?,
@@ -206,7 +206,7 @@ fn change_rights(
     }
     // Sharing takes nothing from anyone, so it cannot strand a change.
     if transfer != Transfer::Share
-        && let Err(mut error) = check_nothing_stranded(ws, &before, state, &[&mate.target])
+        && let Err(mut error) = check_nothing_stranded(repository, &before, state, &[&mate.target])
     {
         if transfer == Transfer::Give {
             error = error.hints(offer_to_share(&before, mate, patterns));
@@ -218,7 +218,7 @@ fn change_rights(
 
 /// Logs a transfer, or its refusal.
 fn log_transfer(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     transfer: Transfer,
     name: &Name,
@@ -232,10 +232,10 @@ fn log_transfer(
         Transfer::Share => (log::Kind::Share, "share"),
     };
     match failure {
-        None => ws.log(state, kind, format!("{name} {}", text::list(patterns))),
+        None => repository.log(state, kind, format!("{name} {}", text::list(patterns))),
         Some(error) if error.code() == Code::Ownership => {
             let detail = format!("{verb} for {name}: {}", error.message());
-            ws.log(state, log::Kind::Refusal, detail);
+            repository.log(state, log::Kind::Refusal, detail);
         }
         Some(_) => {}
     }
@@ -243,22 +243,22 @@ fn log_transfer(
 
 /// Makes a change of rights, after the other clones have been asked for any files that it takes.
 fn with_other_clones<T>(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     change: &dyn Fn(&mut State) -> Result<T>,
     effect: Effect,
 ) -> Result<T> {
     if !owners::is_on(state) {
-        return ws.change_state(effect, change);
+        return repository.change_state(effect, change);
     }
     let mut planned = state.clone();
     change(&mut planned)?;
-    let reserved = owners::reserve(ws, state, &planned, effect)?;
-    let changed = ws.change_state(effect, change);
+    let reserved = owners::reserve(repository, state, &planned, effect)?;
+    let changed = repository.change_state(effect, change);
     let is_published = reserved.is_some() && changed.is_ok();
     drop(reserved);
     if effect == Effect::Apply && !is_published {
-        owners::refresh(ws, state);
+        owners::refresh(repository, state);
     }
     changed
 }
@@ -266,7 +266,7 @@ fn with_other_clones<T>(
 /// Reads the patterns that the user typed. The name of a file in the teammate's worktree means that
 /// file, whatever characters it has.
 fn read_patterns(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     typed: &[OsString],
@@ -278,7 +278,7 @@ fn read_patterns(
             limits::PATTERNS
         )));
     }
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let reader = Reader::new(
         repo,
         repo.tip(&mate.branch())?.unwrap_or(mate.base),
@@ -454,7 +454,7 @@ fn check_may_give(
 }
 
 /// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
-pub(super) fn release_landed(ws: &Workspace, survey: &Survey) -> Result<()> {
+pub(super) fn release_landed(repository: &Repository, survey: &Survey) -> Result<()> {
     let repo = survey.history.repo;
     for assessment in &survey.assessments {
         let mate = assessment.mate();
@@ -473,7 +473,7 @@ pub(super) fn release_landed(ws: &Workspace, survey: &Survey) -> Result<()> {
         let has_landed = |file| changed.contains(file) && !assessment.unlanded.contains(file);
         written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
         if !written.is_empty() {
-            ws.store.update(|state| {
+            repository.store.update(|state| {
                 let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
                 claims.retain(|claim| !written.contains(&claim));
                 Ok(())

@@ -11,12 +11,12 @@ use crate::problem::Checkout;
 use crate::safety::displaced;
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
+use crate::team::{Effect, Progress, Repository};
 use crate::text;
-use crate::workspace::{Effect, Progress, Workspace};
 
 /// Applies `--commit`, if it was given. The repository's hooks run, as for any commit.
 pub(super) fn commit_all(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mates: &[&Teammate],
     options: &Options,
@@ -26,9 +26,15 @@ pub(super) fn commit_all(
     if options.uncommitted == Uncommitted::Stops {
         return Ok(committed);
     }
-    let survey = Survey::around(ws, state, mates, Callers::Count)?;
+    let survey = Survey::around(repository, state, mates, Callers::Count)?;
     for assessment in survey.select(mates) {
-        let paths = commit_for(ws, &survey, assessment, options.message.as_deref(), effect)?;
+        let paths = commit_for(
+            repository,
+            &survey,
+            assessment,
+            options.message.as_deref(),
+            effect,
+        )?;
         if !paths.is_empty() {
             committed.push((assessment.name().clone(), paths));
         }
@@ -38,23 +44,23 @@ pub(super) fn commit_all(
 
 /// Commits what one teammate has left and may write, and lists those files.
 pub(super) fn commit_for(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     assessment: &Assessment,
     message: Option<&str>,
     effect: Effect,
 ) -> Result<Vec<RepoPath>> {
-    let (repo, status, name) = (ws.repo()?, &assessment.status, assessment.name());
+    let (repo, status, name) = (repository.git()?, &assessment.status, assessment.name());
     let paths = survey.committable(assessment)?;
     let Some(selection) = status.select(|change| paths.contains(&change.path)) else {
         return Ok(Vec::new());
     };
     if effect == Effect::Apply {
-        status.prove(ws)?;
+        status.prove(repository)?;
         displaced::keep_staged(repo, status, &paths)?;
         let message = match message {
             Some(message) => message.to_owned(),
-            None => message_of_agent(ws, survey, assessment)?,
+            None => message_of_agent(repository, survey, assessment)?,
         };
         if let Err(cause) = selection.commit(repo, &message) {
             // A commit that runs no hook shows whether git can commit at all, as with a signature.
@@ -73,13 +79,18 @@ pub(super) fn commit_for(
 }
 
 /// Returns the agent's summary or its task, unless there is neither or it has a secret in it.
-fn message_of_agent(ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<String> {
-    let record = AgentRecord::read(&ws.agents_admin(assessment.mate())?).unwrap_or_default();
+fn message_of_agent(
+    repository: &Repository,
+    survey: &Survey,
+    assessment: &Assessment,
+) -> Result<String> {
+    let record =
+        AgentRecord::read(&repository.agents_admin(assessment.mate())?).unwrap_or_default();
     if let Some(message) = record.commit_message() {
         let target = assessment.work()?.target;
         if survey
             .secrets()
-            .values_in(ws.repo()?, target, message.as_bytes())?
+            .values_in(repository.git()?, target, message.as_bytes())?
             .is_empty()
         {
             return Ok(text::without_nul(&message));
@@ -92,12 +103,12 @@ fn message_of_agent(ws: &Workspace, survey: &Survey, assessment: &Assessment) ->
 }
 
 /// Commits what agents that are done have left, in all repositories, and says so.
-pub(super) fn commit_leftovers(ws: &Workspace, mates: &[&Teammate]) -> Result<()> {
+pub(super) fn commit_leftovers(repository: &Repository, mates: &[&Teammate]) -> Result<()> {
     let options = Options {
         uncommitted: Uncommitted::Joins,
         ..Options::default()
     };
-    for part in ws.parts()? {
+    for part in repository.parts()? {
         let state = part.store.read()?;
         let mates: Vec<&Teammate> = mates
             .iter()
@@ -106,7 +117,7 @@ pub(super) fn commit_leftovers(ws: &Workspace, mates: &[&Teammate]) -> Result<()
         for (name, paths) in commit_all(part, &state, &mates, &options, Effect::Apply)? {
             let paths = paths.iter().map(|path| format!("{}{path}", part.prefix()));
             let news = format!("committed what it had left: {}", text::list(paths));
-            ws.report(Progress::Output(&name, news.as_bytes()));
+            repository.report(Progress::Output(&name, news.as_bytes()));
             // An agent that had said `done` has failed only for lack of this commit.
             AgentRecord::update(&part.agents_admin(state.get(&name)?)?, |record| {
                 if record.done.is_some() && record.run.stage == Stage::Ended(Ending::Failed) {

@@ -14,7 +14,7 @@ use crate::ops::across::InRepo;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The changes that have not landed yet.
 #[derive(Serialize, JsonSchema)]
@@ -130,20 +130,20 @@ struct JoinedWork<'a> {
     commit: Oid,
 }
 
-pub fn diff(ws: &Workspace, request: &Request) -> Result<Report> {
-    let here = |part: &Workspace, paths: &[PathBuf]| diff_here(part, request, paths);
-    super::across::each_with_paths(ws, &request.names, &request.paths, here)
+pub fn diff(repository: &Repository, request: &Request) -> Result<Report> {
+    let here = |part: &Repository, paths: &[PathBuf]| diff_here(part, request, paths);
+    super::across::each_with_paths(repository, &request.names, &request.paths, here)
 }
 
-fn diff_here(ws: &Workspace, request: &Request, paths: &[PathBuf]) -> Result<Report> {
-    let state = ws.store.read()?;
-    let mates = state.in_order(&state.select(&request.names, &ws.team(&state))?)?;
+fn diff_here(repository: &Repository, request: &Request, paths: &[PathBuf]) -> Result<Report> {
+    let state = repository.store.read()?;
+    let mates = state.in_order(&state.select(&request.names, &repository.team(&state))?)?;
     let chosen: Vec<RepoPath> = paths
         .iter()
-        .map(|it| ws.path_of(it))
+        .map(|it| repository.path_of(it))
         .collect::<Result<_>>()?;
     let is_chosen = |path: &RepoPath| chosen.is_empty() || chosen.iter().any(|it| it.covers(path));
-    let survey = Survey::of(ws, &state, &mates, Callers::Count)?;
+    let survey = Survey::of(repository, &state, &mates, Callers::Count)?;
     let repo = survey.history.repo;
     let mut report = Report {
         diffs: Vec::new(),

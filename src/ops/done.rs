@@ -17,7 +17,7 @@ use crate::paths::RepoPath;
 use crate::problem::{Agents, Secret};
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// What a teammate that is done has left uncommitted.
 #[derive(Serialize, JsonSchema)]
@@ -31,25 +31,27 @@ pub struct Report {
     pub committed: bool,
 }
 
-pub fn done(ws: &Workspace, summary: Option<&str>, effect: Effect) -> Result<Report> {
+pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> Result<Report> {
     let summary = summary.map(str::trim).filter(|summary| !summary.is_empty());
     if summary.is_some_and(|summary| summary.len() > MESSAGE_BYTES) {
         return Err(Error::usage(format!(
             "a summary may have up to {MESSAGE_BYTES} bytes"
         )));
     }
-    let state = ws.store.read()?;
-    let mate = ws.caller(&state).ok_or(Agents::DoneWithoutTeammate)?;
+    let state = repository.store.read()?;
+    let mate = repository
+        .caller(&state)
+        .ok_or(Agents::DoneWithoutTeammate)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: mate.into(),
-        uncommitted: commit_what_is_left(ws, &state, mate, Effect::DryRun)?,
+        uncommitted: commit_what_is_left(repository, &state, mate, Effect::DryRun)?,
         committed: false,
     };
     if effect == Effect::DryRun {
         return Ok(report);
     }
-    report.committed = AgentRecord::update(&ws.agents_admin(mate)?, |record| {
+    report.committed = AgentRecord::update(&repository.agents_admin(mate)?, |record| {
         record.done = Some(Done {
             summary: summary.map(str::to_owned),
         });
@@ -63,7 +65,7 @@ pub fn done(ws: &Workspace, summary: Option<&str>, effect: Effect) -> Result<Rep
         !(is_running && is_end_seen)
     })?;
     if report.committed {
-        commit_what_is_left(ws, &state, mate, Effect::Apply)?;
+        commit_what_is_left(repository, &state, mate, Effect::Apply)?;
     }
     Ok(report)
 }
@@ -71,34 +73,35 @@ pub fn done(ws: &Workspace, summary: Option<&str>, effect: Effect) -> Result<Rep
 /// Commits a teammate's uncommitted files in all of its worktrees, and lists them. It fails if the
 /// work could not land as it is.
 pub(super) fn commit_what_is_left(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     effect: Effect,
 ) -> Result<Vec<RepoPath>> {
-    let commit_in = |ws: &Workspace, state: &State, mate: &Teammate| {
+    let commit_in = |repository: &Repository, state: &State, mate: &Teammate| {
         // Only the others' work shows whether a file that it would claim is contested.
         let mut survey = if mate.rights.claims_by_writing() && effect == Effect::DryRun {
-            Survey::around(ws, state, &[mate], Callers::OnlyTheWork)?
+            Survey::around(repository, state, &[mate], Callers::OnlyTheWork)?
         } else {
-            Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?
+            Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?
         };
         if effect == Effect::Apply && survey.get(mate)?.status.is_merge_resolved() {
-            survey.get(mate)?.status.prove(ws)?;
+            survey.get(mate)?.status.prove(repository)?;
             mate.work_tree().conclude_merge()?;
-            survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+            survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
         }
         let assessment = survey.get(mate)?;
         Error::all_clear(objection(&survey, assessment)?)?;
         let paths = match effect {
-            Effect::Apply => commit::commit_for(ws, &survey, assessment, None, effect)?,
+            Effect::Apply => commit::commit_for(repository, &survey, assessment, None, effect)?,
             Effect::DryRun => assessment.status.known_uncommitted(),
         };
-        let from_folder =
-            |path: &RepoPath| RepoPath::new([ws.prefix().as_bytes(), path.as_bytes()].concat());
+        let from_folder = |path: &RepoPath| {
+            RepoPath::new([repository.prefix().as_bytes(), path.as_bytes()].concat())
+        };
         Ok(paths.iter().map(from_folder).collect::<Vec<_>>())
     };
-    Ok(ws.ask_each(state, mate, commit_in)?.concat())
+    Ok(repository.ask_each(state, mate, commit_in)?.concat())
 }
 
 fn objection(survey: &Survey, assessment: &Assessment) -> Result<Option<Error>> {

@@ -32,8 +32,8 @@ use crate::store::journal::step;
 use crate::store::log;
 use crate::system::disk;
 use crate::system::processes::Callers;
+use crate::team::{Effect, Repository};
 use crate::text;
-use crate::workspace::{Effect, Workspace};
 
 /// What was dropped, and where it is now.
 #[derive(Serialize, JsonSchema)]
@@ -63,31 +63,36 @@ struct Plan {
 
 /// Takes back the teammate's changes that may not land, and reports which those were.
 pub fn drop(
-    ws: &Workspace,
+    repository: &Repository,
     name: &Name,
     typed: &[std::path::PathBuf],
     effect: Effect,
 ) -> Result<Report> {
     let names = std::slice::from_ref(name);
-    super::across::each_with_paths(ws, names, typed, |part, typed| {
+    super::across::each_with_paths(repository, names, typed, |part, typed| {
         drop_here(part, name, typed, effect)
     })
 }
 
 fn drop_here(
-    ws: &Workspace,
+    repository: &Repository,
     name: &Name,
     typed: &[std::path::PathBuf],
     effect: Effect,
 ) -> Result<Report> {
-    let state = recover(ws, effect)?;
+    let state = recover(repository, effect)?;
     let mate = state.get(name)?;
-    authority::require(ws, &state, "drop changes", Scope::Teammates(vec![name]))?;
-    let survey = Survey::around(ws, &state, &[mate], Callers::Count)?;
+    authority::require(
+        repository,
+        &state,
+        "drop changes",
+        Scope::Teammates(vec![name]),
+    )?;
+    let survey = Survey::around(repository, &state, &[mate], Callers::Count)?;
     let assessment = survey.get(mate)?;
     let mut chosen = BTreeSet::new();
     for typed in typed {
-        let path = &ws.path_of(typed)?;
+        let path = &repository.path_of(typed)?;
         let changed = Vec::from_iter(assessment.unlanded.iter().filter(|it| path.covers(it)));
         if changed.is_empty() {
             assessment.work()?;
@@ -95,7 +100,7 @@ fn drop_here(
         }
         chosen.extend(changed.into_iter().cloned());
     }
-    let plan = Plan::make(ws, &survey, assessment, &chosen, effect)?;
+    let plan = Plan::make(repository, &survey, assessment, &chosen, effect)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: mate.into(),
@@ -104,9 +109,9 @@ fn drop_here(
         rescue: None,
     };
     if effect == Effect::Apply && (plan.has_committed_secrets || !plan.versions.is_empty()) {
-        let rescue = plan.apply(ws, &survey, assessment)?;
-        report.rescue = Some(rescue.folder(&ws.store).into());
-        ws.log(
+        let rescue = plan.apply(repository, &survey, assessment)?;
+        report.rescue = Some(rescue.folder(&repository.store).into());
+        repository.log(
             &state,
             log::Kind::Rescue,
             format!("{} dropped by {name}", text::list(&report.dropped)),
@@ -160,7 +165,7 @@ fn undo_at_old_names(
 
 /// Returns the tree of a commit of the teammate's once the undone changes are back in it.
 fn mended(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     assessment: &Assessment,
     commit: Oid,
@@ -177,12 +182,12 @@ fn mended(
         merged: mended.commit,
         stale: &mended.to_regenerate,
     };
-    regeneration.run(ws, survey.state)
+    regeneration.run(repository, survey.state)
 }
 
 impl Plan {
     fn make(
-        ws: &Workspace,
+        repository: &Repository,
         survey: &Survey,
         assessment: &Assessment,
         chosen: &BTreeSet<RepoPath>,
@@ -239,10 +244,10 @@ impl Plan {
             undone = survey.undone_by_resets(assessment, now)?;
             undone.extend(survey.reverted(assessment, now, &forbidden)?);
         }
-        let committed = mended(ws, survey, assessment, work.tip, &undone, effect)?;
+        let committed = mended(repository, survey, assessment, work.tip, &undone, effect)?;
         let on_disk = match now == work.tip {
             true => committed,
-            false => mended(ws, survey, assessment, now, &undone, effect)?,
+            false => mended(repository, survey, assessment, now, &undone, effect)?,
         };
         let mut with_edits = BTreeMap::new();
         for path in repo.changed_paths(now, on_disk)? {
@@ -283,16 +288,21 @@ impl Plan {
         })
     }
 
-    fn apply(&self, ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<Rescue> {
+    fn apply(
+        &self,
+        repository: &Repository,
+        survey: &Survey,
+        assessment: &Assessment,
+    ) -> Result<Rescue> {
         let repo = survey.history.repo;
         let status = &assessment.status;
         let mate = assessment.mate();
         let tip = assessment.work()?.tip;
-        status.prove(ws)?;
+        status.prove(repository)?;
         let new_tip = self.commit(survey, assessment)?;
-        audit::drop(ws, (mate, tip), &self.though_its_own, new_tip)?;
+        audit::drop(repository, (mate, tip), &self.though_its_own, new_tip)?;
         if new_tip != tip {
-            ws.store.update(|state| {
+            repository.store.update(|state| {
                 state.by_id_mut(mate.id)?.remade.push(new_tip);
                 Ok(())
             })?;
@@ -314,7 +324,7 @@ impl Plan {
             status,
             &BTreeSet::from_iter(self.versions.keys().cloned()),
         )?;
-        let rescue = Rescue::of_files(ws, survey.state, mate, tip, &to_move)?;
+        let rescue = Rescue::of_files(repository, survey.state, mate, tip, &to_move)?;
         step();
         repo.change_refs([RefChange::Move {
             name: mate.branch().reference(),

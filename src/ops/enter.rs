@@ -14,7 +14,7 @@ use crate::hosts::claude;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::{child, disk, session};
-use crate::workspace::{Progress, Tense, Workspace};
+use crate::team::{Progress, Repository, Tense};
 
 /// This note says that the teammate has been told that it has no fence.
 const HAS_WARNED: &str = "warned-of-fence";
@@ -36,8 +36,8 @@ fn in_worktree(
     host_file: Option<&Path>,
     tell: fn(Progress),
 ) -> Result<Command> {
-    let ws = Workspace::open(folder, None, tell)?.for_team(&[], Tense::Present)?;
-    let state = ws.store.read()?;
+    let repository = Repository::open(folder, None, tell)?.for_team(&[], Tense::Present)?;
+    let state = repository.store.read()?;
     let mate = state
         .at_home(folder)
         .ok_or(Agents::ForeignWorktree { path: folder })?;
@@ -48,17 +48,17 @@ fn in_worktree(
         if let Some(file) = host_file.filter(|file| file.is_absolute()) {
             let _ = std::fs::File::create_new(file);
         }
-        fence_or_warn(&ws, &state, mate, &mut command);
+        fence_or_warn(&repository, &state, mate, &mut command);
     }
     Ok(command)
 }
 
 /// A fence that cannot be raised must not break the teammate's shell.
-fn fence_or_warn(ws: &Workspace, state: &State, mate: &Teammate, command: &mut Command) {
-    let Err(error) = fence::raise(ws, state, mate, command) else {
+fn fence_or_warn(repository: &Repository, state: &State, mate: &Teammate, command: &mut Command) {
+    let Err(error) = fence::raise(repository, state, mate, command) else {
         return;
     };
-    if let Ok(admin) = ws.admin(mate) {
+    if let Ok(admin) = repository.admin(mate) {
         if disk::exists(&admin.note(HAS_WARNED)) {
             return;
         }
@@ -69,5 +69,5 @@ fn fence_or_warn(ws: &Workspace, state: &State, mate: &Teammate, command: &mut C
         "teamtree: your shell is not fenced, since {}",
         error.message()
     );
-    ws.report(Progress::Output(&mate.name, warning.as_bytes()));
+    repository.report(Progress::Output(&mate.name, warning.as_bytes()));
 }

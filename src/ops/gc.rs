@@ -18,13 +18,14 @@ use crate::checkout::spares;
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::problem::Checkout;
+use crate::safety::displaced;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{displaced, trash};
 use crate::store::journal::Run;
 use crate::store::{Landing, Phase, State, Store, set_aside};
 use crate::system::disk;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
+use crate::trash;
 
 /// What `gc` deleted.
 #[derive(Serialize, JsonSchema)]
@@ -45,72 +46,93 @@ pub struct Report {
 /// The age from which `gc` deletes a rescue, unless it is given another.
 const USUAL_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-pub(super) fn old_rescue_bytes(ws: &Workspace) -> Result<u64> {
-    let old = Rescue::made_until(&ws.store, Timestamp::now() - USUAL_AGE)?;
-    Ok(old.iter().map(|rescue| rescue.size(&ws.store)).sum())
+pub(super) fn old_rescue_bytes(repository: &Repository) -> Result<u64> {
+    let old = Rescue::made_until(&repository.store, Timestamp::now() - USUAL_AGE)?;
+    Ok(old
+        .iter()
+        .map(|rescue| rescue.size(&repository.store))
+        .sum())
 }
 
-pub fn gc(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
-    let _turn = crate::safety::joint::take_turn(ws, effect)?;
-    let parts = ws.present_parts().iter();
+pub fn gc(
+    repository: &Repository,
+    older_than: SignedDuration,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    let _turn = crate::safety::joint::take_turn(repository, effect)?;
+    let parts = repository.present_parts().iter();
     super::across::join(parts.map(|part| (part, gc_here(part, older_than, effect))))
 }
 
-fn gc_here(ws: &Workspace, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
+fn gc_here(
+    repository: &Repository,
+    older_than: SignedDuration,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         rescues: Vec::new(),
         refs: 0,
         spares: 0,
-        set_aside_bytes: set_aside::size(&ws.store),
-        freed_bytes: trash::size(&ws.store)
-            + set_aside::size(&ws.store)
-            + disk::size(&ws.store.path(Store::TOOL_CACHES)),
+        set_aside_bytes: set_aside::size(&repository.store),
+        freed_bytes: trash::size(&repository.store)
+            + set_aside::size(&repository.store)
+            + disk::size(&repository.store.path(Store::TOOL_CACHES)),
     };
-    if !ws.store.exists() {
+    if !repository.store.exists() {
         return Ok(report.into());
     }
-    authority::require(ws, &ws.store.read()?, "run gc", Scope::Repository)?;
+    authority::require(
+        repository,
+        &repository.store.read()?,
+        "run gc",
+        Scope::Repository,
+    )?;
     let failures = match effect {
         Effect::DryRun => {
-            report.foresee(ws, older_than)?;
+            report.foresee(repository, older_than)?;
             Vec::new()
         }
-        Effect::Apply => report.delete(ws, older_than)?,
+        Effect::Apply => report.delete(repository, older_than)?,
     };
     Ok(Outcome::new(report, failures))
 }
 
 impl Report {
     /// Fills the report with what would be deleted.
-    fn foresee(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<()> {
-        let state = ws.store.read()?;
+    fn foresee(&mut self, repository: &Repository, older_than: SignedDuration) -> Result<()> {
+        let state = repository.store.read()?;
         let cutoff = cutoff(older_than);
-        for rescue in old_rescues(ws, &state, cutoff)? {
-            self.freed_bytes += disk::size(&rescue.folder(&ws.store));
-            self.rescues.push(RescueEntry::of(&ws.store, &rescue));
+        for rescue in old_rescues(repository, &state, cutoff)? {
+            self.freed_bytes += disk::size(&rescue.folder(&repository.store));
+            self.rescues
+                .push(RescueEntry::of(&repository.store, &rescue));
         }
-        self.count(&Unneeded::find(ws, &state, cutoff)?);
+        self.count(&Unneeded::find(repository, &state, cutoff)?);
         Ok(())
     }
 
     /// Deletes, and fills the report. It returns what could not be deleted, which keeps nothing
     /// else from going.
-    fn delete(&mut self, ws: &Workspace, older_than: SignedDuration) -> Result<Vec<Error>> {
+    fn delete(
+        &mut self,
+        repository: &Repository,
+        older_than: SignedDuration,
+    ) -> Result<Vec<Error>> {
         // The trash is emptied first, since a deletion in progress may still add to a rescue.
-        trash::clear_set_aside(&ws.store, Timestamp::now())?;
-        let _ = trash::empty(&ws.store, trash::Busy::Wait);
-        Run::forget_dead(&ws.store)?;
-        disk::remove_all(&ws.store.path(Store::HISTORY_CACHE))?;
-        disk::remove_all(&ws.store.path(Store::TOOL_CACHES))?;
-        let state = recover(ws, Effect::Apply)?;
+        trash::clear_set_aside(&repository.store, Timestamp::now())?;
+        let _ = trash::empty(&repository.store, trash::Busy::Wait);
+        Run::forget_dead(&repository.store)?;
+        disk::remove_all(&repository.store.path(Store::HISTORY_CACHE))?;
+        disk::remove_all(&repository.store.path(Store::TOOL_CACHES))?;
+        let state = recover(repository, Effect::Apply)?;
         let cutoff = cutoff(older_than);
         let mut failures = Vec::new();
-        for rescue in old_rescues(ws, &state, cutoff)? {
-            let folder = &rescue.folder(&ws.store);
+        for rescue in old_rescues(repository, &state, cutoff)? {
+            let folder = &rescue.folder(&repository.store);
             let size = disk::size(folder);
-            let entry = RescueEntry::of(&ws.store, &rescue);
-            match rescue.delete(ws) {
+            let entry = RescueEntry::of(&repository.store, &rescue);
+            match rescue.delete(repository) {
                 Ok(()) => {
                     self.freed_bytes += size;
                     self.rescues.push(entry);
@@ -121,15 +143,15 @@ impl Report {
                 }
             }
         }
-        ws.store.update(|state| {
+        repository.store.update(|state| {
             state
                 .operations
                 .retain(|operation| operation.time > cutoff || operation.by.is_some());
-            let unneeded = Unneeded::find(ws, state, cutoff)?;
+            let unneeded = Unneeded::find(repository, state, cutoff)?;
             self.count(&unneeded);
-            unneeded.delete(ws)
+            unneeded.delete(repository)
         })?;
-        if let Err(error) = trash::empty(&ws.store, trash::Busy::Wait) {
+        if let Err(error) = trash::empty(&repository.store, trash::Busy::Wait) {
             failures.push(error);
         }
         Ok(failures)
@@ -147,8 +169,8 @@ fn cutoff(age: SignedDuration) -> Timestamp {
 }
 
 /// Lists the rescues from before the cutoff, but none that a removal is still filling.
-fn old_rescues(ws: &Workspace, state: &State, cutoff: Timestamp) -> Result<Vec<Rescue>> {
-    let mut rescues = Rescue::all(&ws.store)?;
+fn old_rescues(repository: &Repository, state: &State, cutoff: Timestamp) -> Result<Vec<Rescue>> {
+    let mut rescues = Rescue::all(&repository.store)?;
     rescues.retain(|rescue| rescue.time <= cutoff);
     for worktree in state.worktrees() {
         if let Phase::Removing { rescue: in_use, .. } = &worktree.phase {
@@ -166,14 +188,14 @@ struct Unneeded {
 }
 
 impl Unneeded {
-    fn find(ws: &Workspace, state: &State, cutoff: Timestamp) -> Result<Unneeded> {
-        let repo = ws.repo()?;
+    fn find(repository: &Repository, state: &State, cutoff: Timestamp) -> Result<Unneeded> {
+        let repo = repository.git()?;
         // A squash matters to every teammate that is older than it, and to any that may come back.
         let mut oldest = cutoff;
         for worktree in state.worktrees() {
             oldest = oldest.min(worktree.created);
         }
-        for rescue in Rescue::all(&ws.store)? {
+        for rescue in Rescue::all(&repository.store)? {
             if rescue.time > cutoff {
                 oldest = oldest.min(rescue.teammate.created);
             }
@@ -189,19 +211,22 @@ impl Unneeded {
         }
         Ok(Unneeded {
             refs,
-            spares: spares::folders(&ws.store)?,
-            spare_bytes: spares::list(&ws.store)?.iter().map(|it| it.bytes).sum(),
+            spares: spares::folders(&repository.store)?,
+            spare_bytes: spares::list(&repository.store)?
+                .iter()
+                .map(|it| it.bytes)
+                .sum(),
         })
     }
 
-    fn delete(self, ws: &Workspace) -> Result<()> {
+    fn delete(self, repository: &Repository) -> Result<()> {
         let deletions = self
             .refs
             .into_iter()
             .map(|(name, at)| RefChange::Delete(name, at));
-        ws.repo()?.change_refs(deletions)?;
+        repository.git()?.change_refs(deletions)?;
         for spare in &self.spares {
-            spares::throw_away(&ws.store, spare)?;
+            spares::throw_away(&repository.store, spare)?;
         }
         Ok(())
     }

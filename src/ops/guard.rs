@@ -15,8 +15,8 @@ use crate::paths::RepoPath;
 use crate::problem::{self, Rights, Secret};
 use crate::store::{State, Teammate, log};
 use crate::system::disk;
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// Who is about to edit a file.
 #[derive(Clone, Copy)]
@@ -28,7 +28,12 @@ pub enum Actor<'a> {
 }
 
 /// The refusal of an edit to the file at this absolute path, if any. It starts no process.
-pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<Option<Error>> {
+pub fn edit(
+    repository: &Repository,
+    state: &State,
+    actor: Actor,
+    file: &Path,
+) -> Result<Option<Error>> {
     let resolved = disk::resolve(file);
     let is_inner = |mate: &&Teammate| {
         mate.neighbours()
@@ -42,19 +47,20 @@ pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<
             &holder.path,
             &format!("{}'s worktree", holder.name),
         )),
-        (Some(holder), _) => {
-            edit_in_worktree(ws, state, actor, holder, &resolved)?.map(|it| holder.explain(it))
-        }
+        (Some(holder), _) => edit_in_worktree(repository, state, actor, holder, &resolved)?
+            .map(|it| holder.explain(it)),
         (None, Actor::Teammate(mate))
             if mate.seat.is_some()
                 && Location::around(&resolved)
                     .next()
-                    .is_none_or(|it| it.common != ws.here.common) =>
+                    .is_none_or(|it| it.common != repository.here.common) =>
         {
             edit_in_folder(state, mate, file, &resolved)
         }
         (None, _) => {
-            match Location::around(&resolved).find(|checkout| checkout.common == ws.here.common) {
+            match Location::around(&resolved)
+                .find(|checkout| checkout.common == repository.here.common)
+            {
                 Some(checkout) if state.at(&checkout.top).is_none() => {
                     edit_in_lead(state, actor, &checkout.top, file, &resolved)?
                 }
@@ -68,7 +74,7 @@ pub fn edit(ws: &Workspace, state: &State, actor: Actor, file: &Path) -> Result<
         } else {
             None
         };
-        ws.store.log(
+        repository.store.log(
             log::Kind::Refusal,
             by,
             format!("edit: {}", refusal.message()),
@@ -134,7 +140,7 @@ fn tracked_path(top: &Path, file: &Path) -> Result<Option<RepoPath>> {
 }
 
 fn edit_in_worktree(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     actor: Actor,
     mate: &Teammate,
@@ -156,9 +162,9 @@ fn edit_in_worktree(
         let name = &mate.name;
         return Ok(Some(Rights::LeadInWorktree { name, file }.into()));
     }
-    let violations = judge_and_claim(ws, state, mate, std::slice::from_ref(&path))?;
+    let violations = judge_and_claim(repository, state, mate, std::slice::from_ref(&path))?;
     if violations.is_empty() {
-        crate::checkout::sparse::widen_for(ws, mate, &[path])?;
+        crate::checkout::sparse::widen_for(repository, mate, &[path])?;
     }
     Ok(gate::refusal_unseen(&mate.name, &violations))
 }
@@ -218,7 +224,7 @@ fn edit_in_lead(
 
 /// Judges writes, and records the claims that they make unless any of them is refused.
 fn judge_and_claim(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     paths: &[RepoPath],
@@ -243,10 +249,10 @@ fn judge_and_claim(
         return Ok(violations);
     }
     // Again under the lock: another teammate may be claiming the same file.
-    ws.store.update(|state| {
+    repository.store.update(|state| {
         let (violations, free) = judge(state);
         if violations.is_empty() && !free.is_empty() {
-            ws.store.log(
+            repository.store.log(
                 log::Kind::Claim,
                 Some(&mate.name),
                 format!("{} {}, by writing it", mate.name, text::list(&free)),
@@ -258,18 +264,21 @@ fn judge_and_claim(
 }
 
 /// The pre-commit check. `index` is the one that git is about to commit from.
-pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
-    let state = ws.store.read()?;
-    let Some(mate) = state.teammates().find(|mate| *mate.path == ws.here.top) else {
+pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
+    let state = repository.store.read()?;
+    let Some(mate) = state
+        .teammates()
+        .find(|mate| *mate.path == repository.here.top)
+    else {
         return Ok(());
     };
-    let repo = ws.repo()?;
-    let Some(head) = repo.head_of(&ws.here.git_dir)?.commit else {
+    let repo = repository.git()?;
+    let Some(head) = repo.head_of(&repository.here.git_dir)?.commit else {
         return Ok(());
     };
     let mut secrets = Secrets::default();
     secrets.add(
-        &Baseline::read(&ws.admin(mate)?)?,
+        &Baseline::read(&repository.admin(mate)?)?,
         mate,
         &state.settings(mate).carry,
     );
@@ -286,7 +295,7 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     let mut suspects = Vec::new();
     let index_file = match index {
         Some(given) => mate.path.join(given),
-        None => ws.here.git_dir.join("index"),
+        None => repository.here.git_dir.join("index"),
     };
     for (path, entry) in mate.work_tree().staged(Some(&index_file), head)? {
         let leaks = match entry {
@@ -302,10 +311,10 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
     }
 
     // A version that comes from another parent, or from the target, is not the teammate's writing.
-    crate::checkout::follow_renames(ws)?;
-    let state = ws.store.read()?;
+    crate::checkout::follow_renames(repository)?;
+    let state = repository.store.read()?;
     let mate = state.get(&mate.name)?;
-    let (others, merged) = other_sources(ws, &state, mate, head)?;
+    let (others, merged) = other_sources(repository, &state, mate, head)?;
     let mut own = Vec::new();
     let mut carried = Vec::new();
     let mut leaks = Vec::new();
@@ -323,9 +332,9 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         }
     }
     let (refusal, paths) = if carried.is_empty() {
-        let own = crate::carry::unstage_not_work(ws, mate, index, head, own)?;
-        let violations = judge_and_claim(ws, &state, mate, &own)?;
-        let Some(refusal) = gate::refusal(ws, &state, &mate.name, &violations) else {
+        let own = crate::carry::unstage_not_work(repository, mate, index, head, own)?;
+        let violations = judge_and_claim(repository, &state, mate, &own)?;
+        let Some(refusal) = gate::refusal(repository, &state, &mate.name, &violations) else {
             return Ok(());
         };
         (
@@ -339,17 +348,17 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
         let (name, leaks) = (&mate.name, &leaks);
         (Secret::SecretStaged { name, leaks }.into(), carried)
     };
-    ws.store.log(
+    repository.store.log(
         log::Kind::Refusal,
         Some(&mate.name),
         format!("commit: {}", refusal.message()),
     );
-    let unstage = problem::unstage(mate.git(), merged.map(Oid::short), &paths);
+    let unstage = problem::unstage(mate.git_command(), merged.map(Oid::short), &paths);
     // `commit --all` works on a copy of the index, under the name of its lock.
     Err(mate
         .explain(refusal)
         .hint(match index_file.ends_with("index.lock") {
-            true => problem::without_all(unstage, mate.git(), &paths),
+            true => problem::without_all(unstage, mate.git_command(), &paths),
             false => unstage,
         }))
 }
@@ -357,17 +366,18 @@ pub fn commit(ws: &Workspace, index: Option<&Path>) -> Result<()> {
 /// Lists the commits that are being merged, and the one that the teammate's own work starts from.
 /// During a merge it also returns the merged tree, whose versions are nobody's writing either.
 fn other_sources(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     head: Oid,
 ) -> Result<(Vec<Oid>, Option<Oid>)> {
-    let merge_heads = disk::read_text(&ws.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
+    let merge_heads =
+        disk::read_text(&repository.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
     let mut sources = merge_heads
         .split_whitespace()
         .map(str::parse)
         .collect::<Result<Vec<Oid>>>()?;
-    let history = History::gather(ws, state, &[mate])?;
+    let history = History::gather(repository, state, &[mate])?;
     history.check_readable(mate)?;
     let mut merged = None;
     if !sources.is_empty() {

@@ -20,7 +20,7 @@ use crate::problem::Agents;
 use crate::store::Store;
 use crate::system::disk;
 use crate::system::program::{self, Newer};
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// What `install` or `uninstall` has done.
 #[derive(Serialize, JsonSchema)]
@@ -63,30 +63,35 @@ struct Plan {
     lead: PathBuf,
 }
 
-pub fn edit(ws: &Workspace, host: Host, direction: Direction, effect: Effect) -> Result<Report> {
-    let plan = Plan::make(ws, host, direction)?;
+pub fn edit(
+    repository: &Repository,
+    host: Host,
+    direction: Direction,
+    effect: Effect,
+) -> Result<Report> {
+    let plan = Plan::make(repository, host, direction)?;
     if effect == Effect::Apply {
-        plan.apply(ws)?;
+        plan.apply(repository)?;
     }
     Ok(plan.report(effect))
 }
 
 /// Gathers the facts for the settings of a host that runs in the lead checkout.
-pub(super) fn installation(ws: &Workspace, host: Host) -> Result<Installation> {
+pub(super) fn installation(repository: &Repository, host: Host) -> Result<Installation> {
     let roots = if host.runs_teams {
-        roots(ws)?
+        roots(repository)?
     } else {
         Vec::new()
     };
-    let common = ws.here.common.clone();
+    let common = repository.here.common.clone();
     Ok(Installation { common, roots })
 }
 
 /// Lists the folders that hold this lead's worktrees, or will.
-fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
-    let state = ws.store.read()?;
-    let lead = ws.lead(&state)?;
-    let mut roots = BTreeSet::from([up::root(ws, &state)?]);
+fn roots(repository: &Repository) -> Result<Vec<PathBuf>> {
+    let state = repository.store.read()?;
+    let lead = repository.lead(&state)?;
+    let mut roots = BTreeSet::from([up::root(repository, &state)?]);
     for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
         roots.insert(mate.root().to_owned());
         roots.extend(mate.adopted_into.as_ref().map(|_| mate.path.to_path_buf()));
@@ -95,9 +100,9 @@ fn roots(ws: &Workspace) -> Result<Vec<PathBuf>> {
 }
 
 impl Plan {
-    fn make(ws: &Workspace, host: Host, direction: Direction) -> Result<Plan> {
-        let state = ws.store.read()?;
-        let (lead, folder) = (ws.lead(&state)?, ws.lead_folder(&state)?);
+    fn make(repository: &Repository, host: Host, direction: Direction) -> Result<Plan> {
+        let state = repository.store.read()?;
+        let (lead, folder) = (repository.lead(&state)?, repository.lead_folder(&state)?);
         let file = disk::resolve(&folder.join(host.settings_file));
         // The receipt is in the checkout's own git directory, so that it moves with the checkout.
         let receipts = lead.git_dir.join(Store::FOLDER);
@@ -116,9 +121,9 @@ impl Plan {
         };
         // A team file that no longer parses must not stop `uninstall`, so that does not read it.
         let installation = match direction {
-            Direction::Install => installation(ws, host)?,
+            Direction::Install => installation(repository, host)?,
             Direction::Uninstall => Installation {
-                common: ws.here.common.clone(),
+                common: repository.here.common.clone(),
                 roots: Vec::new(),
             },
         };
@@ -181,7 +186,7 @@ impl Plan {
         Ok(())
     }
 
-    fn apply(&self, ws: &Workspace) -> Result<()> {
+    fn apply(&self, repository: &Repository) -> Result<()> {
         if self.direction == Direction::Uninstall && self.new_text == self.old_text {
             return Ok(());
         }
@@ -195,7 +200,7 @@ impl Plan {
             }
             None => self.remove_file()?,
         }
-        ws.store.folder("")?;
+        repository.store.folder("")?;
         match &self.receipt {
             Some(receipt) => {
                 disk::create_private_folder(parent(&self.receipt_file))?;
@@ -204,7 +209,7 @@ impl Plan {
             None => disk::remove_all(&self.receipt_file)?,
         }
         if self.host.runs_teams {
-            keep_roots(ws, self.direction)?;
+            keep_roots(repository, self.direction)?;
         }
         Ok(())
     }
@@ -253,18 +258,18 @@ fn parent(file: &Path) -> &Path {
 
 /// A host forgets a folder that it may write in if that is missing when it starts. So the folders
 /// of the worktrees stay for as long as the host's settings name them.
-fn keep_roots(ws: &Workspace, direction: Direction) -> Result<()> {
-    let mark = ws.store.path(Store::KEEPS_ROOT);
+fn keep_roots(repository: &Repository, direction: Direction) -> Result<()> {
+    let mark = repository.store.path(Store::KEEPS_ROOT);
     if direction == Direction::Install {
-        for root in roots(ws)? {
+        for root in roots(repository)? {
             disk::create_folder(&root)?;
         }
         return disk::replace(&mark, b"");
     }
     disk::remove_all(&mark)?;
     // A team file that no longer parses must not stop `uninstall`.
-    for root in roots(ws).unwrap_or_default() {
-        crate::checkout::release_root(ws, &root);
+    for root in roots(repository).unwrap_or_default() {
+        crate::checkout::release_root(repository, &root);
     }
     Ok(())
 }

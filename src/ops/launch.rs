@@ -13,7 +13,7 @@ use crate::store::Purpose;
 use crate::system::processes::Callers;
 use crate::system::program::Newer;
 use crate::system::{child, disk, interrupt};
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// The command that starts the lead.
 pub struct Plan {
@@ -24,9 +24,9 @@ pub struct Plan {
 }
 
 /// Brings up the team file's teammates, unless this is a labelled team that was made by hand.
-pub fn bring_up_roster(ws: &Workspace, effect: Effect) -> Result<Option<up::Report>> {
-    let state = ws.store.read()?;
-    let team = ws.team(&state);
+pub fn bring_up_roster(repository: &Repository, effect: Effect) -> Result<Option<up::Report>> {
+    let state = repository.store.read()?;
+    let team = repository.team(&state);
     let has_roster = if state.team(&team).any(|mate| mate.declared.is_some()) {
         true
     } else if team.is_some()
@@ -36,23 +36,23 @@ pub fn bring_up_roster(ws: &Workspace, effect: Effect) -> Result<Option<up::Repo
     {
         false
     } else {
-        !ws.team_file(&state)?.teammates.is_empty()
+        !repository.team_file(&state)?.teammates.is_empty()
     };
     if !has_roster {
         return Ok(None);
     }
-    up::up(ws, &up::Request::default(), effect).map(Some)
+    up::up(repository, &up::Request::default(), effect).map(Some)
 }
 
 impl Plan {
     /// Adds teamtree's settings to the user's arguments for the host.
-    pub fn make(ws: &Workspace, arguments: &[OsString]) -> Result<Plan> {
+    pub fn make(repository: &Repository, arguments: &[OsString]) -> Result<Plan> {
         let host = Host::CLAUDE;
-        let installation = install::installation(ws, host)?;
-        let team = ws.team(&ws.store.read()?);
+        let installation = install::installation(repository, host)?;
+        let team = repository.team(&repository.store.read()?);
         Ok(Plan {
             program: host.program.to_owned(),
-            invocation: claude::equip_lead(&installation, &team, &ws.cwd, arguments)?,
+            invocation: claude::equip_lead(&installation, &team, &repository.cwd, arguments)?,
             roots: installation.roots,
         })
     }
@@ -65,14 +65,14 @@ impl Plan {
     }
 
     /// Runs the host in the foreground, and returns its exit status.
-    pub fn run(self, ws: &Workspace) -> Result<u8> {
+    pub fn run(self, repository: &Repository) -> Result<u8> {
         crate::system::program::keep(Newer::Stays)?;
         // The host would drop a folder that does not exist when it starts.
         for root in &self.roots {
             disk::create_folder(root)?;
         }
         let program = &self.program;
-        let mut command = child::command(program, &ws.cwd);
+        let mut command = child::command(program, &repository.cwd);
         command
             .args(self.invocation.arguments)
             .envs(self.invocation.variables);
@@ -81,14 +81,14 @@ impl Plan {
             Err(cause) => Err(child::cannot_start(&command, cause)),
         });
         for root in &self.roots {
-            crate::checkout::release_root(ws, root);
+            crate::checkout::release_root(repository, root);
         }
         status
     }
 }
 
 /// Removes the worktrees that hold nothing, and leaves the rest for the user to land.
-pub fn tidy(ws: &Workspace) -> Result<Outcome<cleanup::Report>> {
+pub fn tidy(repository: &Repository) -> Result<Outcome<cleanup::Report>> {
     let request = cleanup::Request::without_merging(Vec::new(), Callers::Count);
-    cleanup::cleanup(ws, &request, Effect::Apply)
+    cleanup::cleanup(repository, &request, Effect::Apply)
 }

@@ -12,7 +12,7 @@ use crate::paths::{DiskPath, RepoPath};
 use crate::safety::rescue::Rescue;
 use crate::store::Store;
 use crate::store::log::Event;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "LogReport")]
@@ -62,10 +62,10 @@ impl RescueEntry {
 }
 
 /// Reports the latest `limit` events. It reads no state, so it works when that is damaged.
-pub fn log(ws: &Workspace, limit: usize) -> Result<Report> {
-    let parts = ws.present_parts().iter();
+pub fn log(repository: &Repository, limit: usize) -> Result<Report> {
+    let parts = repository.present_parts().iter();
     let mut report = super::across::join_all(parts.map(|part| (part, log_here(part, limit))))?;
-    if ws.set.is_some() {
+    if repository.set.is_some() {
         report.events.sort_by_key(|event| event.time);
         report.earlier_events += report
             .events
@@ -76,16 +76,16 @@ pub fn log(ws: &Workspace, limit: usize) -> Result<Report> {
     Ok(report)
 }
 
-fn log_here(ws: &Workspace, limit: usize) -> Result<Report> {
-    let (events, earlier_events) = ws.store.events(limit)?;
-    let rescues = Rescue::all(&ws.store)?
+fn log_here(repository: &Repository, limit: usize) -> Result<Report> {
+    let (events, earlier_events) = repository.store.events(limit)?;
+    let rescues = Rescue::all(&repository.store)?
         .into_iter()
-        .filter(|rescue| rescue.files(&ws.store).exists());
+        .filter(|rescue| rescue.files(&repository.store).exists());
     Ok(Report {
         events,
         earlier_events,
         rescues: rescues
-            .map(|rescue| RescueEntry::of(&ws.store, &rescue))
+            .map(|rescue| RescueEntry::of(&repository.store, &rescue))
             .collect(),
     })
 }

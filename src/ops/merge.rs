@@ -28,8 +28,8 @@ use crate::safety::recover::recover;
 use crate::safety::{joint, queue};
 use crate::store::{State, Teammate, log};
 use crate::system::processes::Callers;
+use crate::team::{Effect, Progress, Repository};
 use crate::tools;
-use crate::workspace::{Effect, Progress, Workspace};
 
 /// A merge gives up when its target has moved under it this many times.
 const ATTEMPTS: usize = 8;
@@ -136,7 +136,7 @@ pub(super) struct Attempt {
 
 /// One repository's side of a `merge` or `cleanup`.
 pub(super) struct Side<'a> {
-    pub ws: &'a Workspace,
+    pub repository: &'a Repository,
     /// The state as the command found it or, in a dry run, as the merge would leave it.
     pub state: State,
     /// The teammates whose work is to land.
@@ -146,15 +146,15 @@ pub(super) struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub fn new(ws: &'a Workspace, state: &State, mates: &[&Teammate]) -> Side<'a> {
+    pub fn new(repository: &'a Repository, state: &State, mates: &[&Teammate]) -> Side<'a> {
         let team = mates
             .first()
-            .map_or(ws.label.clone(), |mate| mate.team.clone());
+            .map_or(repository.label.clone(), |mate| mate.team.clone());
         Side {
-            ws,
+            repository,
             state: state.clone(),
             writers: mates.iter().map(|mate| mate.id).collect(),
-            recording: Recording::new(ws, team),
+            recording: Recording::new(repository, team),
             attempt: Attempt::default(),
         }
     }
@@ -184,14 +184,14 @@ impl Attempt {
 }
 
 pub fn merge(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     options: &Options,
     effect: Effect,
 ) -> Result<Outcome<Report>> {
-    let _turn = joint::take_turn(ws, effect)?;
-    let (parts, mut sides) = (ws.parts()?, Vec::new());
-    Error::all_clear(across::whole::orphans(ws, names)?)?;
+    let _turn = joint::take_turn(repository, effect)?;
+    let (parts, mut sides) = (repository.parts()?, Vec::new());
+    Error::all_clear(across::whole::orphans(repository, names)?)?;
     let concerned = across::concerned(parts, names)?;
     for part in parts {
         let state = recover(part, effect)?;
@@ -225,7 +225,10 @@ pub fn merge(
             teammates,
             landed: side.attempt.landed,
         };
-        outcomes.push((side.ws, Ok(Outcome::new(report, side.attempt.stops))));
+        outcomes.push((
+            side.repository,
+            Ok(Outcome::new(report, side.attempt.stops)),
+        ));
     }
     let stop = attempted?;
     let Outcome { report, error } = across::join(outcomes)?;
@@ -234,11 +237,11 @@ pub fn merge(
 
 /// Picks the teammates whose work is meant. A scratch teammate is meant only when it is named.
 pub(super) fn select_writers<'a>(
-    ws: &Workspace,
+    repository: &Repository,
     state: &'a State,
     names: &[Name],
 ) -> Result<Vec<&'a Teammate>> {
-    let mut mates = state.select(names, &ws.team(state))?;
+    let mut mates = state.select(names, &repository.team(state))?;
     if names.is_empty() {
         mates.retain(|mate| mate.rights.mode == Mode::Write);
     }
@@ -256,27 +259,38 @@ pub(super) fn attempt(
     effect: Effect,
 ) -> Result<Option<Error>> {
     for side in sides.iter() {
-        check_can_merge(side.ws, &side.state, &side.writers_in(&side.state), options)
-            .map_err(|it| side.ws.explain(it))?;
+        check_can_merge(
+            side.repository,
+            &side.state,
+            &side.writers_in(&side.state),
+            options,
+        )
+        .map_err(|it| side.repository.explain(it))?;
     }
     for side in sides.iter_mut() {
-        let (ws, mates) = (side.ws, side.writers_in(&side.state));
-        let state = retarget(ws, &side.state, &mates, options.into.as_ref(), effect);
-        let state = state.map_err(|it| ws.explain(it))?;
-        let committed = commit_all(ws, &state, &mates, options, effect);
-        side.attempt.committed = committed.map_err(|it| ws.explain(it))?;
+        let (repository, mates) = (side.repository, side.writers_in(&side.state));
+        let state = retarget(
+            repository,
+            &side.state,
+            &mates,
+            options.into.as_ref(),
+            effect,
+        );
+        let state = state.map_err(|it| repository.explain(it))?;
+        let committed = commit_all(repository, &state, &mates, options, effect);
+        side.attempt.committed = committed.map_err(|it| repository.explain(it))?;
         side.state = state;
     }
     // All commands take their turns in one order, so no two can wait for each other.
     let mut in_order = Vec::from_iter(sides.iter().filter(|_| effect == Effect::Apply));
-    in_order.sort_by_key(|side| &side.ws.here.common);
+    in_order.sort_by_key(|side| &side.repository.here.common);
     let mut turns = Vec::new();
     for side in in_order {
         let targets = side
             .writers_in(&side.state)
             .into_iter()
             .filter_map(|it| it.target.as_ref());
-        turns.push(queue::wait_for_turn(side.ws, targets)?);
+        turns.push(queue::wait_for_turn(side.repository, targets)?);
     }
     let mut stop = Some(Merge::TargetKeepsMoving { attempts: ATTEMPTS }.into());
     for _ in 0..ATTEMPTS {
@@ -301,7 +315,7 @@ pub(super) fn attempt(
 }
 
 fn check_can_merge(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mates: &[&Teammate],
     options: &Options,
@@ -315,7 +329,7 @@ fn check_can_merge(
         )
     };
     let into = match &options.into {
-        Some(into) => Some(ws.repo()?.target_named(into)?),
+        Some(into) => Some(repository.git()?.target_named(into)?),
         None => None,
     };
     for mate in mates {
@@ -348,15 +362,15 @@ pub(super) fn still_there<'a>(state: &'a State, mates: &[&Teammate]) -> Vec<&'a 
 
 /// Plans the merge of one repository. Among several, one whose target is a remote's only waits.
 fn plan(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     mates: &[&Teammate],
     uncommitted: Uncommitted,
 ) -> Result<Plan> {
     let mut mates = mates.to_vec();
     mates.retain(|mate| mate.seat.is_none() || !mate.ships_by_push());
-    let mut plan = Plan::make(ws, survey, &mates, uncommitted)?;
-    if ws.set.is_some() && plan.routes.len() > 1 {
+    let mut plan = Plan::make(repository, survey, &mates, uncommitted)?;
+    if repository.set.is_some() && plan.routes.len() > 1 {
         plan.stops.extend(super::first_of_one_target(&mates).err());
     }
     Ok(plan)
@@ -365,24 +379,26 @@ fn plan(
 /// Makes the plans, and carries them out unless there are stops or this is a dry run.
 fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Result<Landed> {
     let read = |side: &Side| match effect {
-        Effect::Apply => side.ws.store.read(),
+        Effect::Apply => side.repository.store.read(),
         Effect::DryRun => Ok(side.state.clone()),
     };
     let states: Vec<State> = sides.iter().map(read).collect::<Result<_>>()?;
     let (mut surveys, mut plans) = (Vec::new(), Vec::new());
     for (side, state) in sides.iter().zip(&states) {
-        let (ws, mates) = (side.ws, side.writers_in(state));
-        let mut survey =
-            Survey::around(ws, state, &mates, Callers::Count).map_err(|it| ws.explain(it))?;
+        let (repository, mates) = (side.repository, side.writers_in(state));
+        let mut survey = Survey::around(repository, state, &mates, Callers::Count)
+            .map_err(|it| repository.explain(it))?;
         // A real run has applied `--into` and `--commit` already.
         let mut uncommitted = Uncommitted::Stops;
         if effect == Effect::DryRun {
             (survey.unborn, uncommitted) = (options.into.clone(), options.uncommitted);
         }
-        plans.push(plan(ws, &survey, &mates, uncommitted).map_err(|it| ws.explain(it))?);
+        plans.push(
+            plan(repository, &survey, &mates, uncommitted).map_err(|it| repository.explain(it))?,
+        );
         surveys.push(survey);
     }
-    if sides[0].ws.set.is_some() {
+    if sides[0].repository.set.is_some() {
         let steps = plans
             .iter()
             .flat_map(|plan| &plan.routes)
@@ -405,7 +421,7 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
     if effect == Effect::DryRun || is_stopped || plans.iter().all(|plan| plan.routes.is_empty()) {
         for ((side, survey), plan) in sides.iter_mut().zip(surveys).zip(plans) {
             if effect == Effect::Apply {
-                log_refusals(side.ws, survey.state, &plan.stops);
+                log_refusals(side.repository, survey.state, &plan.stops);
             } else if !is_stopped {
                 side.attempt.landed = plan.routes.iter().map(|it| Landing::of(it, None)).collect();
             }
@@ -414,7 +430,7 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
         }
         return Ok(Landed::All);
     }
-    sides[0].ws.report(Progress::Working("Merging"));
+    sides[0].repository.report(Progress::Working("Merging"));
     let mut all = Vec::new();
     for ((side, survey), plan) in sides.iter_mut().zip(&surveys).zip(&plans) {
         let model = survey
@@ -422,7 +438,7 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
             .first()
             .filter(|_| plan.routes.is_empty());
         all.push(Planned {
-            ws: side.ws,
+            repository: side.repository,
             survey,
             plan,
             operation: side.recording.id()?,
@@ -443,16 +459,16 @@ fn plan_and_land(sides: &mut [Side], options: &Options, effect: Effect) -> Resul
     )
 }
 
-fn log_refusals(ws: &Workspace, state: &State, stops: &[Error]) {
+fn log_refusals(repository: &Repository, state: &State, stops: &[Error]) {
     for refusal in stops.iter().filter(|stop| stop.code() == Code::Ownership) {
         let detail = format!("merge: {}", refusal.message());
-        ws.log(state, log::Kind::Refusal, detail);
+        repository.log(state, log::Kind::Refusal, detail);
     }
 }
 
 /// Applies `--into`. Ownership holds among those who share a target, so it decides overlap again.
 fn retarget(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mates: &[&Teammate],
     into: Option<&Branch>,
@@ -461,14 +477,14 @@ fn retarget(
     let Some(into) = into else {
         return Ok(state.clone());
     };
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     super::up::check_target(repo, into)?;
     let target = Some(into.clone());
     let moves_so_far = repo.reflog_length(into)?;
-    let state = ws.change_state(effect, |state| {
+    let state = repository.change_state(effect, |state| {
         let before = state.clone();
         for mate in mates.iter().filter(|mate| mate.target != target) {
-            authority::require(ws, &before, "change a target", Scope::Repository)?;
+            authority::require(repository, &before, "change a target", Scope::Repository)?;
             let recorded = state.by_id_mut(mate.id)?;
             recorded.target = target.clone();
             recorded.earlier_target_moves = Some(moves_so_far);
@@ -479,7 +495,7 @@ fn retarget(
             .map(|mate| &mate.target)
             .chain([&target])
             .collect();
-        check_nothing_stranded(ws, &before, state, &targets)?;
+        check_nothing_stranded(repository, &before, state, &targets)?;
         Ok(state.clone())
     })?;
 

@@ -27,10 +27,10 @@ pub mod race;
 pub mod restore;
 pub mod run;
 pub mod send;
-mod send_back;
 pub mod start;
 pub mod status;
 pub mod stop;
+pub mod supervise;
 pub mod sync;
 pub mod try_out;
 pub mod undo;
@@ -43,7 +43,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::names::{Branch, Name, Team};
+use crate::names::{Branch, Label, Name};
 use crate::ownership::Mode;
 use crate::paths::DiskPath;
 use crate::problem::Trying;
@@ -95,7 +95,7 @@ pub struct Identity {
     /// Its worktree or, with several repositories, its counterpart of the team file's folder.
     pub path: DiskPath,
     pub branch: Branch,
-    pub team: Team,
+    pub team: Label,
     pub mode: Mode,
     pub target: Option<Branch>,
 }

@@ -13,7 +13,7 @@ use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::store::{State, layers};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Who may write each of the paths.
 #[derive(Serialize, JsonSchema)]
@@ -40,19 +40,19 @@ pub struct Entry {
 }
 
 /// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
-pub fn owner(ws: &Workspace, typed: &[PathBuf]) -> Result<Report> {
+pub fn owner(repository: &Repository, typed: &[PathBuf]) -> Result<Report> {
     let mut reports = Vec::new();
     for typed in typed {
-        let part = ws.part_with(typed)?;
+        let part = repository.part_with(typed)?;
         let paths = vec![look_up(part, &part.store.read()?, typed)?];
         reports.push((part, Ok(Report { paths })));
     }
     super::across::join_all(reports)
 }
 
-fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
-    let file = disk::resolve_folders(&ws.cwd.join(typed));
-    let path = ws.path_of(typed)?;
+fn look_up(repository: &Repository, state: &State, typed: &Path) -> Result<Entry> {
+    let file = disk::resolve_folders(&repository.cwd.join(typed));
+    let path = repository.path_of(typed)?;
     let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"));
     let ends_in_slash = typed.as_os_str().as_encoded_bytes().ends_with(b"/");
     // A folder belongs to whoever would own a new file in it, with a name that no pattern spells.
@@ -62,10 +62,10 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
         path.clone()
     };
 
-    let planned = team_of_file(ws, state)?;
+    let planned = team_of_file(repository, state)?;
     let policy = match &planned {
         Some(team) => team.policy(),
-        None => state.policy(&target_for(ws, state, &file)),
+        None => state.policy(&target_for(repository, state, &file)),
     };
     let holder = policy.holder(&judged);
     let mut entry = Entry {
@@ -96,18 +96,18 @@ fn look_up(ws: &Workspace, state: &State, typed: &Path) -> Result<Entry> {
 }
 
 /// Reads the team file's teammates, unless a team is up. Tasks alone are no team.
-fn team_of_file(ws: &Workspace, state: &State) -> Result<Option<PlannedTeam>> {
+fn team_of_file(repository: &Repository, state: &State) -> Result<Option<PlannedTeam>> {
     if state.teammates().any(|mate| !mate.rights.is_task()) {
         return Ok(None);
     }
-    let mut file = ws.team_file(state)?;
-    if let (Some(set), Some(number)) = (&ws.set, ws.number) {
+    let mut file = repository.team_file(state)?;
+    if let (Some(set), Some(number)) = (&repository.set, repository.number) {
         file = layers::files_of_repositories(set, &file)?.swap_remove(number);
     }
-    let lead = ws.lead(state)?;
+    let lead = repository.lead(state)?;
     match Head::read(&lead.git_dir)?.commit {
         Some(head) if !file.teammates.is_empty() => {
-            let repo = ws.repo()?;
+            let repo = repository.git()?;
             let reader = Reader::new(repo, head, repo.case_in(&lead.top)?);
             reader.plan_team(&file).map(Some)
         }
@@ -117,11 +117,11 @@ fn team_of_file(ws: &Workspace, state: &State) -> Result<Option<PlannedTeam>> {
 
 /// Picks the target whose rules apply. It is that of the teammate in whose worktree the file lies,
 /// or else the caller's, the team's, or anyone's.
-fn target_for(ws: &Workspace, state: &State, file: &Path) -> Option<Branch> {
-    let team = ws.team(state);
+fn target_for(repository: &Repository, state: &State, file: &Path) -> Option<Branch> {
+    let team = repository.team(state);
     let mate = state
         .at(file)
-        .or(ws.caller(state))
+        .or(repository.caller(state))
         .or(state.team(&team).next())
         .or(state.teammates().next())?;
     mate.target.clone()

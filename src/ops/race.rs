@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::across::{self, Join};
 use super::diff::Stat;
-use super::{commit, try_out, wait};
-use crate::agents::AgentRecord;
+use super::{commit, try_out};
+use crate::agents::{Activity, AgentRecord};
 use crate::error::{Error, Result};
 use crate::integrate::{Survey, verify};
 use crate::names::Name;
@@ -14,7 +14,7 @@ use crate::ownership::Mode;
 use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// How one attempt has turned out.
 #[derive(Serialize, JsonSchema)]
@@ -32,25 +32,24 @@ pub struct Rival {
 }
 
 /// Judges the rivals among some agents that have all stopped. The best comes first.
-pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival>> {
-    let state = ws.store.read()?;
+pub(super) fn judge(repository: &Repository, agents: &[(&Name, &Activity)]) -> Result<Vec<Rival>> {
+    let state = repository.store.read()?;
     let mut rivals = Vec::new();
-    for entry in entries {
-        let mate = state.find(&entry.identity.name).filter(|it| it.is_rival);
-        let Some((mate, activity)) = mate.zip(entry.activity.as_ref()) else {
+    for (name, activity) in agents {
+        let Some(mate) = state.find(name).filter(|mate| mate.is_rival) else {
             continue;
         };
         let is_done = activity.failure.is_none() || activity.has_said_done;
         let mut error = None;
         if is_done {
-            error = commit::commit_leftovers(ws, &[mate]).err();
+            error = commit::commit_leftovers(repository, &[mate]).err();
         }
         let mut diffstat = Stat::default();
-        let measure = |ws: &Workspace, state: &_, mate: &_| {
-            let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+        let measure = |repository: &Repository, state: &_, mate: &_| {
+            let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
             Stat::of(&survey, survey.get(mate)?)
         };
-        for part in ws.ask_each(&state, mate, measure)? {
+        for part in repository.ask_each(&state, mate, measure)? {
             diffstat.absorb(part);
         }
         let mut rival = Rival {
@@ -64,7 +63,7 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
         };
         let has_verify = state.settings(mate).verify.is_some();
         if has_verify && is_done && rival.error.is_none() && rival.diffstat.files > 0 {
-            rival.error = verify(ws, mate).err();
+            rival.error = verify(repository, mate).err();
             interrupt::check()?;
             rival.passed = Some(rival.error.is_none());
         }
@@ -83,12 +82,12 @@ pub(super) fn judge(ws: &Workspace, entries: &[wait::Entry]) -> Result<Vec<Rival
     Ok(rivals)
 }
 
-fn verify(ws: &Workspace, mate: &Teammate) -> Result<()> {
+fn verify(repository: &Repository, mate: &Teammate) -> Result<()> {
     let request = try_out::Request::of([mate].into_iter());
-    let Some(mut error) = try_out::try_out(ws, &request, Effect::Apply)?.error else {
+    let Some(mut error) = try_out::try_out(repository, &request, Effect::Apply)?.error else {
         return Ok(());
     };
-    let failures = ws.store.read()?.failed_verifies;
+    let failures = repository.store.read()?.failed_verifies;
     if let Some(failure) = failures
         .iter()
         .rfind(|it| it.tips.iter().any(|it| it.0 == mate.name))
@@ -99,19 +98,19 @@ fn verify(ws: &Workspace, mate: &Teammate) -> Result<()> {
 }
 
 /// Tells whether these teammates are rivals of which none has been picked, and none has landed.
-pub(super) fn is_open(ws: &Workspace, names: &[Name]) -> Result<bool> {
-    let state = ws.store.read()?;
+pub(super) fn is_open(repository: &Repository, names: &[Name]) -> Result<bool> {
+    let state = repository.store.read()?;
     let mates = state.select(names, &None)?;
     if !mates.iter().all(|mate| mate.is_rival) {
         return Ok(false);
     }
     let first = mates[0];
-    let rivals = AgentRecord::read(&ws.admin(first)?)?.rivals;
-    for part in ws.parts()? {
+    let rivals = AgentRecord::read(&repository.admin(first)?)?.rivals;
+    for part in repository.parts()? {
         let state = part.store.read()?;
         let mut all = rivals.iter().chain(names);
         if let Some(landed) = all.find(|name| state.has_landed_since(name, first.created)) {
-            pick(ws, names, landed)?;
+            pick(repository, names, landed)?;
             return Ok(false);
         }
     }
@@ -119,8 +118,8 @@ pub(super) fn is_open(ws: &Workspace, names: &[Name]) -> Result<bool> {
 }
 
 /// Makes the winner a teammate like any other. The rest are scratch, and so never land.
-pub(super) fn pick(ws: &Workspace, names: &[Name], winner: &Name) -> Result<()> {
-    for (part, names) in across::concerned(ws.parts()?, names)? {
+pub(super) fn pick(repository: &Repository, names: &[Name], winner: &Name) -> Result<()> {
+    for (part, names) in across::concerned(repository.parts()?, names)? {
         part.store.update(|state| {
             for name in &names {
                 state.get_mut(name)?.rights.mode = if name == winner {

@@ -27,9 +27,9 @@ use crate::safety::{self, joint, rescue::Rescue};
 use crate::store::journal::step;
 use crate::store::{Crew, OfferState, Phase, State, Teammate, Worktree, free_port, log, set_aside};
 use crate::system::{access, interrupt};
+use crate::team::meeting::{self, Stage};
+use crate::team::{Effect, Repository};
 use crate::text;
-use crate::workspace::meeting::{self, Stage};
-use crate::workspace::{Effect, Workspace};
 
 /// What `restore` brought back.
 #[derive(Serialize, JsonSchema)]
@@ -53,10 +53,10 @@ pub struct Restored {
 
 /// Restores a teammate. `which` is the id of a rescue, or the name of a teammate for its latest
 /// rescue.
-pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
-    let _turn = joint::take_turn(ws, effect)?;
+pub fn restore(repository: &Repository, which: &str, effect: Effect) -> Result<Report> {
+    let _turn = joint::take_turn(repository, effect)?;
     let mut all = Vec::new();
-    for part in ws.parts()? {
+    for part in repository.parts()? {
         let state = recover(part, effect)?;
         if let Some(caller) = part.caller(&state) {
             let caller = &caller.name;
@@ -69,20 +69,20 @@ pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
                 .map(|it| (part, it)),
         );
     }
-    all.retain(|(_, rescue)| ws.set.is_none() || rescue.teammate.team == ws.label);
+    all.retain(|(_, rescue)| repository.set.is_none() || rescue.teammate.team == repository.label);
     all.sort_by_key(|(part, rescue)| (rescue.time, part.number));
     let is_meant = |rescue: &&Rescue| rescue.id == which || rescue.teammate.name.as_str() == which;
     let Some(meant) = all.iter().map(|it| &it.1).rfind(is_meant) else {
         let known = all.iter().map(|it| it.1.teammate.name.as_str()).collect();
         return Err(Start::NoSuchRescue { which, known }.into());
     };
-    if let Some(set) = meant.teammate.set().filter(|_| ws.set.is_none()) {
-        return restore(&ws.with_set(set)?, which, effect);
+    if let Some(set) = meant.teammate.set().filter(|_| repository.set.is_none()) {
+        return restore(&repository.with_set(set)?, which, effect);
     }
     // The teammate's other worktrees come from the rescues that are nearest in time.
     let home = |rescue: &Rescue| rescue.teammate.seat.as_ref().map(|seat| seat.home);
     let mut rescues = Vec::new();
-    for part in ws.parts()? {
+    for part in repository.parts()? {
         let own = all
             .iter()
             .filter(|it| it.0.number == part.number)
@@ -110,9 +110,9 @@ pub fn restore(ws: &Workspace, which: &str, effect: Effect) -> Result<Report> {
 /// Brings back a team's teammates together. With several repositories they come one after the
 /// other, each with all of its worktrees side by side.
 pub(super) fn bring_back_all<'w, 'r>(
-    rescues: impl Iterator<Item = (&'w Workspace, &'r Rescue)>,
-) -> Result<Vec<(&'w Workspace, Restored)>> {
-    let mut rounds: IndexMap<_, IndexMap<_, (&Workspace, Vec<&Rescue>)>> = IndexMap::new();
+    rescues: impl Iterator<Item = (&'w Repository, &'r Rescue)>,
+) -> Result<Vec<(&'w Repository, Restored)>> {
+    let mut rounds: IndexMap<_, IndexMap<_, (&Repository, Vec<&Rescue>)>> = IndexMap::new();
     for (part, rescue) in rescues {
         let mate = &rescue.teammate;
         let alone = (part.set.is_some() || mate.seat.is_some()).then_some(&mate.name);
@@ -140,26 +140,28 @@ pub(super) fn bring_back_all<'w, 'r>(
 }
 
 /// Tells what [`bring_back`] would do, and changes nothing.
-pub(super) fn foresee(ws: &Workspace, rescue: &Rescue) -> Result<Restored> {
-    check_readable(ws, rescue)?;
-    let plan = Plan::make(ws, &ws.store.read()?, rescue, Id::random())?;
+pub(super) fn foresee(repository: &Repository, rescue: &Rescue) -> Result<Restored> {
+    check_readable(repository, rescue)?;
+    let plan = Plan::make(repository, &repository.store.read()?, rescue, Id::random())?;
     Ok(Restored::of(plan, rescue))
 }
 
 /// Makes the teammates' worktrees again, with their rescued files.
-fn bring_back(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Restored>> {
-    rescues.iter().try_for_each(|it| check_readable(ws, it))?;
-    let plans = plan_and_apply(ws, rescues)?;
+fn bring_back(repository: &Repository, rescues: &[&Rescue]) -> Result<Vec<Restored>> {
+    rescues
+        .iter()
+        .try_for_each(|it| check_readable(repository, it))?;
+    let plans = plan_and_apply(repository, rescues)?;
     // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
-    crate::remote::owners::refresh(ws, &ws.store.read()?);
+    crate::remote::owners::refresh(repository, &repository.store.read()?);
     let done = plans.into_iter().zip(rescues);
     Ok(done
         .map(|(plan, rescue)| Restored::of(plan, rescue))
         .collect())
 }
 
-fn check_readable(ws: &Workspace, rescue: &Rescue) -> Result<()> {
-    match &access::find_unreadable(&rescue.folder(&ws.store)) {
+fn check_readable(repository: &Repository, rescue: &Rescue) -> Result<()> {
+    match &access::find_unreadable(&rescue.folder(&repository.store)) {
         Some(path) => Err(Start::RescueUnreadable { path }.into()),
         None => Ok(()),
     }
@@ -189,8 +191,8 @@ struct Plan {
 
 impl Plan {
     /// Plans the restore. `by` is the run that is to make the worktree.
-    fn make(ws: &Workspace, before: &State, rescue: &Rescue, by: Id) -> Result<Plan> {
-        let files = text::path(&rescue.files(&ws.store));
+    fn make(repository: &Repository, before: &State, rescue: &Rescue, by: Id) -> Result<Plan> {
+        let files = text::path(&rescue.files(&repository.store));
         let where_files_are = Hint::from(format!("Its rescued files are in {files}."));
         let name = &rescue.teammate.name;
         if let Some(namesake) = before.find(name) {
@@ -203,7 +205,7 @@ impl Plan {
             .hint(where_files_are));
         }
         let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(rescue.teammate.base);
-        let kept_tip = kept_branch_tip(ws, rescue, rescued_tip)?;
+        let kept_tip = kept_branch_tip(repository, rescue, rescued_tip)?;
 
         let mut mate = rescue.teammate.clone();
         mate.id = Id::random();
@@ -216,7 +218,7 @@ impl Plan {
             by,
             makes_branch: kept_tip.is_none(),
         };
-        if let Some(set) = ws
+        if let Some(set) = repository
             .set
             .as_ref()
             .filter(|set| mate.set().as_ref() != Some(set))
@@ -224,14 +226,14 @@ impl Plan {
             let root = Root::beside_folder(&set.folder(), &rescue.crew.settings)?;
             (mate.path, mate.lead) = (
                 root.path.join(name.as_str()).into(),
-                ws.here.top.clone().into(),
+                repository.here.top.clone().into(),
             );
             // The team may have other repositories by now.
-            if let Some((seat, number)) = mate.seat.take().zip(ws.number) {
+            if let Some((seat, number)) = mate.seat.take().zip(repository.number) {
                 mate.take_seat(set.seat(number, seat.home));
             }
-        } else if ws.lead_of(&mate).is_err() {
-            let lead = ws.lead(before)?;
+        } else if repository.lead_of(&mate).is_err() {
+            let lead = repository.lead(before)?;
             let root = Root::choose(&lead, &rescue.crew.settings)?;
             mate.path = root.path.join(name.as_str()).into();
             mate.adopted_into = None;
@@ -243,14 +245,15 @@ impl Plan {
                 "Another task has {} now. If a restored file names that folder, change it.",
                 mate.path
             ));
-            mate.path = task_folders::choose(&ws.store, before, mate.root())?.into();
+            mate.path = task_folders::choose(&repository.store, before, mate.root())?.into();
         }
         if before.worktrees().any(|other| other.port == mate.port) {
             mate.port = free_port(&mate.lead_folder(), before.worktrees().map(|it| it.port));
         }
-        checkout::check_free(ws, before, &mate).map_err(|it| it.hint(where_files_are.clone()))?;
+        checkout::check_free(repository, before, &mate)
+            .map_err(|it| it.hint(where_files_are.clone()))?;
         hints.extend(drop_lapsed_claims(before, rescue, &mut mate)?);
-        let after = state_with(ws, before, rescue, &mate).map_err(|error| {
+        let after = state_with(repository, before, rescue, &mate).map_err(|error| {
             let make_room = "Clean up the teammate that has taken its place, and run this again.";
             error.without_hints().hint(make_room).hint(where_files_are)
         })?;
@@ -267,8 +270,12 @@ impl Plan {
 }
 
 /// Returns the tip of the teammate's branch, if that is still there and can be used again.
-fn kept_branch_tip(ws: &Workspace, rescue: &Rescue, rescued_tip: Oid) -> Result<Option<Oid>> {
-    let repo = ws.repo()?;
+fn kept_branch_tip(
+    repository: &Repository,
+    rescue: &Rescue,
+    rescued_tip: Oid,
+) -> Result<Option<Oid>> {
+    let repo = repository.git()?;
     let Some(tip) = repo.tip(&rescue.teammate.branch())? else {
         return Ok(None);
     };
@@ -298,7 +305,12 @@ fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Re
 }
 
 /// Adds the teammate to a copy of the state, and checks that it takes nothing from the others.
-fn state_with(ws: &Workspace, before: &State, rescue: &Rescue, mate: &Teammate) -> Result<State> {
+fn state_with(
+    repository: &Repository,
+    before: &State,
+    rescue: &Rescue,
+    mate: &Teammate,
+) -> Result<State> {
     let mut after = before.clone();
     let known = after.find_crew(&mate.team, &mate.lead);
     let crew = known.unwrap_or(&rescue.crew).clone();
@@ -311,18 +323,18 @@ fn state_with(ws: &Workspace, before: &State, rescue: &Rescue, mate: &Teammate) 
     after.rank(&mate.target)?;
     // This fails if `after` now has a cycle.
     after.before(mate)?;
-    check_nothing_stranded(ws, before, &after, &[&mate.target])?;
+    check_nothing_stranded(repository, before, &after, &[&mate.target])?;
     Ok(after)
 }
 
-fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
+fn plan_and_apply(repository: &Repository, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     let started = SystemTime::now();
-    let run = ws.run()?;
-    let mut state = ws.store.lock()?;
+    let run = repository.run()?;
+    let mut state = repository.store.lock()?;
     let mut plans: Vec<Plan> = Vec::new();
     for rescue in rescues {
         let before = plans.last().map_or(&*state, |plan| &plan.after);
-        plans.push(Plan::make(ws, before, rescue, run)?);
+        plans.push(Plan::make(repository, before, rescue, run)?);
     }
     let after = plans.last().map_or(&*state, |plan| &plan.after).clone();
 
@@ -341,7 +353,7 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     let leads = Leads::default();
     let mut sources = Vec::new();
     for model in alike.values().map(|worktrees| &worktrees[0]) {
-        let (lead, settings) = (leads.of(ws, model)?, after.settings(model));
+        let (lead, settings) = (leads.of(repository, model)?, after.settings(model));
         sources.push((lead.plan_carry_for(model, &settings.carry)?, lead, settings));
     }
     let orders = alike.iter().zip(&sources);
@@ -356,24 +368,24 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     });
     *state = after.clone();
     // `setup` runs before the rescued files come back, since it might overwrite them.
-    let provisioned = checkout::provision_all(ws, state, &Vec::from_iter(orders));
+    let provisioned = checkout::provision_all(repository, state, &Vec::from_iter(orders));
     let restored = provisioned.and_then(|provisioned| {
         meeting::meet(Stage::SetUp)?;
-        let set_up_home = |plan: &Plan| home::set_up(ws, &plan.mate, Due::Once);
+        let set_up_home = |plan: &Plan| home::set_up(repository, &plan.mate, Due::Once);
         let setup = provisioned
             .setup
             .and_then(|()| plans.iter().try_for_each(set_up_home));
         meeting::meet(Stage::Whole)?;
         let pairs = plans.par_iter().zip(rescues);
         let put_back = |(plan, rescue): (&Plan, &&Rescue)| {
-            put_files_back(ws, rescue, &plan.mate, plan.commit, started)
+            put_files_back(repository, rescue, &plan.mate, plan.commit, started)
         };
         let were_set_aside: Vec<Vec<RepoPath>> = pairs.map(put_back).collect::<Result<_>>()?;
         let worktrees = Vec::from_iter(alike.values().flatten().cloned());
-        checkout::activate(ws, &mut ws.store.lock()?, &worktrees)?;
+        checkout::activate(repository, &mut repository.store.lock()?, &worktrees)?;
         for (rescue, paths) in rescues.iter().zip(&were_set_aside) {
             // The teammate is back, and a second copy only takes room for some days.
-            let _ = set_aside::forget(&ws.store, &rescue.id, paths);
+            let _ = set_aside::forget(&repository.store, &rescue.id, paths);
         }
         Ok(setup)
     });
@@ -381,7 +393,7 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
         // The rescues still have everything, so the half-made worktrees can go.
         meeting::give_up();
         for plan in &plans {
-            let _ = safety::scrap(ws, &plan.mate);
+            let _ = safety::scrap(repository, &plan.mate);
         }
     }
     // A failure of `setup` must not withhold the files, so it is only reported.
@@ -390,14 +402,14 @@ fn plan_and_apply(ws: &Workspace, rescues: &[&Rescue]) -> Result<Vec<Plan>> {
     }
     for (plan, rescue) in plans.iter().zip(rescues) {
         let detail = format!("{} from {}", plan.mate.name, rescue.id);
-        ws.store.log(log::Kind::Restore, None, detail);
+        repository.store.log(log::Kind::Restore, None, detail);
     }
     Ok(plans)
 }
 
 /// Lists the files that have come back from being set aside.
 fn put_files_back(
-    ws: &Workspace,
+    repository: &Repository,
     rescue: &Rescue,
     mate: &Teammate,
     head: Oid,
@@ -405,8 +417,8 @@ fn put_files_back(
 ) -> Result<Vec<RepoPath>> {
     interrupt::check()?;
     step();
-    let repo = ws.repo()?;
-    let admin = ws.admin(mate)?;
+    let repo = repository.git()?;
+    let admin = repository.admin(mate)?;
     // The teammate may have been on another branch, which has moved or is in use by now.
     let must_detach = match &rescue.other_branch {
         Some(branch) => {
@@ -419,10 +431,16 @@ fn put_files_back(
     let baseline = Baseline::read(&admin)?;
     let may_replace =
         |path: &RepoPath| Ok(!baseline.has_copy(path) && repo.file_entry(head, path)?.is_none());
-    let were_set_aside = set_aside::lend(&ws.store, &rescue.id, &mate.path, &may_replace)?;
-    rescue.lay_over(&ws.store, &mate.path, &admin)?;
-    rescue.lay_over_home(&ws.store, mate.home())?;
-    checkout::date_restored_files(ws, mate, head, &rescue.files(&ws.store), started)?;
+    let were_set_aside = set_aside::lend(&repository.store, &rescue.id, &mate.path, &may_replace)?;
+    rescue.lay_over(&repository.store, &mate.path, &admin)?;
+    rescue.lay_over_home(&repository.store, mate.home())?;
+    checkout::date_restored_files(
+        repository,
+        mate,
+        head,
+        &rescue.files(&repository.store),
+        started,
+    )?;
     if must_detach {
         mate.work_tree().detach_head(head)?;
     }

@@ -14,7 +14,7 @@ use crate::names::Name;
 use crate::problem::Agents;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::{self, Signal};
-use crate::workspace::{Admin, Effect, Workspace};
+use crate::team::{Admin, Effect, Repository};
 
 /// An agent that has not ended after this long is killed.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,28 +37,30 @@ pub struct Entry {
     pub stopped: bool,
 }
 
-pub fn stop(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Outcome<Report>> {
-    let state = ws.store.read()?;
-    let mut mates = state.in_order(&state.select(names, &ws.team(&state))?)?;
+pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<Outcome<Report>> {
+    let state = repository.store.read()?;
+    let mut mates = state.in_order(&state.select(names, &repository.team(&state))?)?;
     let scope = Scope::Teammates(mates.iter().map(|mate| &mate.name).collect());
-    authority::require(ws, &state, "stop an agent", scope)?;
+    authority::require(repository, &state, "stop an agent", scope)?;
     // Those that wait for others go first, so that none takes the other's end for its turn.
     mates.reverse();
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
     for mate in mates {
-        let running = agents::activity(ws, mate).filter(Activity::is_running);
-        let record = ws.admin(mate).and_then(|admin| AgentRecord::read(&admin));
+        let running = agents::activity(repository, mate).filter(Activity::is_running);
+        let record = repository
+            .admin(mate)
+            .and_then(|admin| AgentRecord::read(&admin));
         let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
         if running.is_some() && !is_ours {
             // The process may be a lead's, with the whole team inside.
             errors.push(Agents::NotOursToStop { name: &mate.name }.into());
         } else if is_ours && effect == Effect::Apply {
-            end(ws, &state, mate, running.as_ref())?;
+            end(repository, &state, mate, running.as_ref())?;
         }
         let stopped = running.is_some() && is_ours;
         if stopped && effect == Effect::Apply {
-            ws.log(&state, log::Kind::Stop, mate.name.as_str());
+            repository.log(&state, log::Kind::Stop, mate.name.as_str());
         }
         let identity = mate.into();
         teammates.insert(0, Entry { identity, stopped });
@@ -67,8 +69,13 @@ pub fn stop(ws: &Workspace, names: &[Name], effect: Effect) -> Result<Outcome<Re
     Ok(Outcome::new(Report { dry_run, teammates }, errors))
 }
 
-fn end(ws: &Workspace, state: &State, mate: &Teammate, running: Option<&Activity>) -> Result<()> {
-    let admin = ws.admin(mate)?;
+fn end(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    running: Option<&Activity>,
+) -> Result<()> {
+    let admin = repository.admin(mate)?;
     if let Some(activity) = running {
         // An agent that has ended its turn is not cut short.
         let is_idle = activity.state == AgentState::Idle && activity.outcome.is_none();

@@ -23,8 +23,8 @@ use crate::safety::recover::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
 use crate::safety::{handover, joint};
 use crate::store::{JointMove, Operation, State, TargetMove, log};
+use crate::team::{Effect, Repository};
 use crate::text;
-use crate::workspace::{Effect, Workspace};
 
 /// What `undo` took back.
 #[derive(Serialize, JsonSchema)]
@@ -52,9 +52,9 @@ pub struct MovedBack {
     pub to: Oid,
 }
 
-pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
-    let _turn = joint::take_turn(ws, effect)?;
-    let parts = ws.parts()?;
+pub fn undo(repository: &Repository, effect: Effect) -> Result<Outcome<Report>> {
+    let _turn = joint::take_turn(repository, effect)?;
+    let parts = repository.parts()?;
     let states: Vec<State> = parts
         .iter()
         .map(|it| recover(it, effect))
@@ -84,37 +84,41 @@ pub fn undo(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
             .retain(|it| !left_out.contains(&it.identity.name));
     }
     if effect == Effect::Apply {
-        apply(ws, &mut plans)?;
+        apply(repository, &mut plans)?;
     }
     across::join(
         plans
             .into_iter()
-            .map(|plan| (plan.ws, Ok(plan.into_outcome(effect)))),
+            .map(|plan| (plan.repository, Ok(plan.into_outcome(effect)))),
     )
 }
 
-fn apply(ws: &Workspace, plans: &mut [Plan]) -> Result<()> {
-    let record = ws.set.as_ref().map(|set| JointMove {
+fn apply(repository: &Repository, plans: &mut [Plan]) -> Result<()> {
+    let record = repository.set.as_ref().map(|set| JointMove {
         team: set.layout.team.clone(),
         operation: plans[0].operation.id,
         teammates: plans.iter().flat_map(Plan::landed).collect(),
         moves: plans
             .iter()
-            .filter_map(|it| Some((it.ws.number?, (*it.moves.first()?).clone())))
+            .filter_map(|it| Some((it.repository.number?, (*it.moves.first()?).clone())))
             .collect(),
     });
-    record.iter().try_for_each(|it| joint::begin(ws, it))?;
+    record
+        .iter()
+        .try_for_each(|it| joint::begin(repository, it))?;
     for plan in plans.iter_mut() {
-        plan.move_back().map_err(|it| plan.ws.explain(it))?;
+        plan.move_back().map_err(|it| plan.repository.explain(it))?;
     }
-    record.iter().try_for_each(|it| joint::end(ws, it))?;
+    record
+        .iter()
+        .try_for_each(|it| joint::end(repository, it))?;
 
     let rescues = plans
         .iter()
-        .flat_map(|plan| plan.rescues.iter().map(|it| (plan.ws, it)));
+        .flat_map(|plan| plan.rescues.iter().map(|it| (plan.repository, it)));
     let mut restored = restore::bring_back_all(rescues)?;
     for plan in plans {
-        let own = restored.extract_if(.., |(part, _)| part.number == plan.ws.number);
+        let own = restored.extract_if(.., |(part, _)| part.number == plan.repository.number);
         plan.restored = own.map(|(_, restored)| restored).collect();
         plan.finish()?;
     }
@@ -123,7 +127,7 @@ fn apply(ws: &Workspace, plans: &mut [Plan]) -> Result<()> {
 
 /// What it takes to undo one operation.
 struct Plan<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     state: &'a State,
     operation: &'a Operation,
     /// The teammates that the operation removed, and that are not back yet.
@@ -143,25 +147,34 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn make(ws: &'a Workspace, state: &'a State, operation: &'a Operation) -> Result<Plan<'a>> {
-        let mut rescues = Rescue::restorable(&ws.store)?;
+    fn make(
+        repository: &'a Repository,
+        state: &'a State,
+        operation: &'a Operation,
+    ) -> Result<Plan<'a>> {
+        let mut rescues = Rescue::restorable(&repository.store)?;
         rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
         let removed: Vec<Name> = rescues.iter().map(|it| it.teammate.name.clone()).collect();
         let landed = operation.landed.iter().map(|(name, _)| name);
         let scope = Scope::Teammates(landed.chain(&removed).collect());
-        authority::require(ws, state, "undo a merge or cleanup", scope)?;
+        authority::require(repository, state, "undo a merge or cleanup", scope)?;
 
-        let mut taken = Rescue::all(&ws.store)?;
+        let mut taken = Rescue::all(&repository.store)?;
         taken.retain(|it| {
-            let is_whole = it.files(&ws.store).exists();
+            let is_whole = it.files(&repository.store).exists();
             it.operation == Some(operation.id) && it.kind == RescueKind::TakenFromLead && is_whole
         });
         for rescue in &taken {
-            authority::require(ws, state, "put the lead's changes back", Scope::Repository)?;
-            handover::check_way_back(ws, rescue)?;
+            authority::require(
+                repository,
+                state,
+                "put the lead's changes back",
+                Scope::Repository,
+            )?;
+            handover::check_way_back(repository, rescue)?;
         }
         let mut plan = Plan {
-            ws,
+            repository,
             state,
             also_kept: Vec::new(),
             taken,
@@ -174,16 +187,21 @@ impl<'a> Plan<'a> {
             affected: Vec::new(),
         };
         for moved in operation.moves.iter().rev() {
-            plan.add_move(ws, state, moved)?;
+            plan.add_move(repository, state, moved)?;
         }
         for rescue in rescues {
-            plan.add_rescue(ws, rescue);
+            plan.add_rescue(repository, rescue);
         }
         Ok(plan)
     }
 
-    fn add_move(&mut self, ws: &Workspace, state: &State, moved: &'a TargetMove) -> Result<()> {
-        let repo = ws.repo()?;
+    fn add_move(
+        &mut self,
+        repository: &Repository,
+        state: &State,
+        moved: &'a TargetMove,
+    ) -> Result<()> {
+        let repo = repository.git()?;
         // An operation may have moved a branch twice. The later move is taken back first.
         let later = self.moves.iter().rfind(|it| it.branch == moved.branch);
         let tip = match later {
@@ -193,7 +211,7 @@ impl<'a> Plan<'a> {
         if tip == Some(moved.to) {
             if later.is_none() {
                 let back = [moved.to, moved.from];
-                checkout_to_move(ws, state, &moved.branch, back, &|_| false)?;
+                checkout_to_move(repository, state, &moved.branch, back, &|_| false)?;
             }
             self.moves.push(moved);
         } else if tip != Some(moved.from) {
@@ -205,8 +223,8 @@ impl<'a> Plan<'a> {
     }
 
     /// A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
-    fn add_rescue(&mut self, ws: &Workspace, rescue: Rescue) {
-        match restore::foresee(ws, &rescue) {
+    fn add_rescue(&mut self, repository: &Repository, rescue: Rescue) {
+        match restore::foresee(repository, &rescue) {
             Ok(restored) => {
                 self.restored.push(restored);
                 self.rescues.push(rescue);
@@ -229,7 +247,7 @@ impl<'a> Plan<'a> {
 
     /// Lists whose work had landed, with the number of the repository.
     fn landed(&self) -> impl Iterator<Item = (usize, Name)> {
-        let number = self.ws.number.unwrap_or_default();
+        let number = self.repository.number.unwrap_or_default();
         self.operation
             .landed
             .iter()
@@ -239,10 +257,11 @@ impl<'a> Plan<'a> {
     /// Puts the lead's changes and the targets back.
     fn move_back(&mut self) -> Result<()> {
         for rescue in &self.taken {
-            self.also_kept.extend(handover::put_back(self.ws, rescue)?);
+            self.also_kept
+                .extend(handover::put_back(self.repository, rescue)?);
         }
         for moved in &self.moves {
-            if take_back(self.ws, self.operation, moved)? == Moved::Overtaken {
+            if take_back(self.repository, self.operation, moved)? == Moved::Overtaken {
                 return Err(self.overtaken(moved));
             }
         }
@@ -251,7 +270,7 @@ impl<'a> Plan<'a> {
 
     /// Takes the operation out of the state, with what it did to the teammates' rights.
     fn finish(&self) -> Result<()> {
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             state
                 .operations
                 .retain(|known| known.id != self.operation.id);
@@ -269,7 +288,8 @@ impl<'a> Plan<'a> {
                 .iter()
                 .map(|it| format!("{} restored", it.teammate.name)),
         );
-        self.ws.log(self.state, log::Kind::Undo, text::list(done));
+        self.repository
+            .log(self.state, log::Kind::Undo, text::list(done));
         Ok(())
     }
 
@@ -293,11 +313,12 @@ impl<'a> Plan<'a> {
 }
 
 /// Finds the team's last operation that is no longer running. It has one id in all repositories.
-fn last_operation(parts: &[Workspace], states: &[State]) -> Result<Id> {
+fn last_operation(parts: &[Repository], states: &[State]) -> Result<Id> {
     let team = parts[0].team(&states[0]);
     let (mut last, mut other_team) = (Vec::new(), None);
-    for (ws, state) in parts.iter().zip(states) {
-        let is_running = |operation: &Operation| operation.by.is_some_and(|run| ws.is_alive(run));
+    for (repository, state) in parts.iter().zip(states) {
+        let is_running =
+            |operation: &Operation| operation.by.is_some_and(|run| repository.is_alive(run));
         let finished = || state.operations.iter().filter(|it| !is_running(it));
         last.extend(finished().rfind(|it| it.team == team));
         other_team = finished().filter_map(|it| it.team.as_ref()).next_back();

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Identity, Outcome, race, send};
+use super::{Identity, Outcome, race};
+use crate::agents::messages;
 use crate::agents::{self, Activity, AgentState, Ending};
 use crate::error::{Error, Result};
 use crate::hint::Command;
@@ -17,7 +18,7 @@ use crate::names::{Id, Name};
 use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::interrupt;
-use crate::workspace::{Progress, Workspace};
+use crate::team::{Progress, Repository};
 
 const POLL: Duration = Duration::from_millis(100);
 /// While it watches one headless agent, it looks at all of them this often.
@@ -43,10 +44,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn of(ws: &Workspace, mate: &Teammate) -> Entry {
+    fn of(repository: &Repository, mate: &Teammate) -> Entry {
         Entry {
             identity: mate.into(),
-            activity: agents::activity(ws, mate),
+            activity: agents::activity(repository, mate),
         }
     }
 
@@ -67,8 +68,12 @@ impl Entry {
     }
 }
 
-pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result<Outcome<Report>> {
-    let teammates = await_agents(ws, names, timeout)?;
+pub fn wait(
+    repository: &Repository,
+    names: &[Name],
+    timeout: Option<Duration>,
+) -> Result<Outcome<Report>> {
+    let teammates = await_agents(repository, names, timeout)?;
     let busy = teammates.iter().filter(|entry| entry.is_busy());
     let names: Vec<&Name> = busy.map(|entry| &entry.identity.name).collect();
     let (mut errors, mut rivals) = (Vec::new(), Vec::new());
@@ -80,9 +85,9 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
         errors.push(Agents::AgentsStillWorking { names, seconds }.into());
     } else if names.is_empty()
         && !interrupt::requested()
-        && ws.runs_for(&ws.store.read()?).is_none()
+        && repository.runs_for(&repository.store.read()?).is_none()
     {
-        rivals = race::judge(ws, &teammates)?;
+        rivals = race::judge(repository, &activities(&teammates))?;
     }
     // A race needs only one to finish.
     let has_finisher = rivals.iter().any(|rival| rival.is_done);
@@ -95,24 +100,35 @@ pub fn wait(ws: &Workspace, names: &[Name], timeout: Option<Duration>) -> Result
     Ok(Outcome::new(Report { teammates, rivals }, errors))
 }
 
+/// Lists the teammates that have had an agent, each with what that is doing.
+pub(super) fn activities(entries: &[Entry]) -> Vec<(&Name, &Activity)> {
+    entries
+        .iter()
+        .filter_map(|entry| Some((&entry.identity.name, entry.activity.as_ref()?)))
+        .collect()
+}
+
 /// Waits until all have stopped, one is at a dialog, or the time is up. Returns how they then are.
 pub(super) fn await_agents(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     timeout: Option<Duration>,
 ) -> Result<Vec<Entry>> {
-    let awaited = select(ws, names)?;
+    let awaited = select(repository, names)?;
     let began = Instant::now();
     let must_end =
         || interrupt::requested() || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
-    ws.report(Progress::Working("Waiting for the agents to finish"));
+    repository.report(Progress::Working("Waiting for the agents to finish"));
     loop {
-        let state = ws.store.read()?;
+        let state = repository.store.read()?;
         // A teammate that has been cleaned up in the meantime is left out.
         let mates: Vec<&Teammate> = awaited.iter().filter_map(|id| state.by_id(*id)).collect();
         // A teammate cannot wake the agent that it has sent a message to.
-        send::wake_finished(ws, mates.iter().copied())?;
-        let entries: Vec<Entry> = mates.iter().map(|mate| Entry::of(ws, mate)).collect();
+        messages::wake_finished(repository, mates.iter().copied())?;
+        let entries: Vec<Entry> = mates
+            .iter()
+            .map(|mate| Entry::of(repository, mate))
+            .collect();
         if must_end()
             || !entries.iter().any(Entry::is_busy)
             || entries.iter().any(Entry::is_at_dialog)
@@ -130,7 +146,7 @@ pub(super) fn await_agents(
         // No headless agent opens a dialog, so it is enough to watch one at a time.
         let watched_since = Instant::now();
         for mate in mates {
-            while Entry::of(ws, mate).is_busy()
+            while Entry::of(repository, mate).is_busy()
                 && !must_end()
                 && watched_since.elapsed() < FULL_LOOK
             {
@@ -161,10 +177,10 @@ pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) 
 }
 
 /// A teammate that runs `wait` is left out, since it would wait for itself.
-fn select(ws: &Workspace, names: &[Name]) -> Result<Vec<Id>> {
-    let state = ws.store.read()?;
-    let caller = ws.runs_for(&state).map(|caller| caller.id);
-    let mates = state.select(names, &ws.team(&state))?;
+fn select(repository: &Repository, names: &[Name]) -> Result<Vec<Id>> {
+    let state = repository.store.read()?;
+    let caller = repository.runs_for(&state).map(|caller| caller.id);
+    let mates = state.select(names, &repository.team(&state))?;
     Ok(mates
         .iter()
         .map(|mate| mate.id)

@@ -7,7 +7,7 @@ use macro_rules_attribute::macro_rules_derive;
 use super::doctor_fix;
 use crate::error::Error;
 use crate::hint::Hint;
-use crate::names::{Branch, Name, Team};
+use crate::names::{Branch, Label, Name};
 use crate::ownership::Pattern;
 use crate::paths::RepoPath;
 use crate::{command, limits, text};
@@ -44,7 +44,7 @@ pub enum Start<'a> {
     },
     NameInAnotherTeam {
         name: &'a Name,
-        team: &'a Team,
+        team: &'a Label,
         lead: &'a Path,
     },
     FolderInTheWay {

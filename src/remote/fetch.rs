@@ -10,11 +10,11 @@ use crate::integrate::History;
 use crate::names::Branch;
 use crate::safety::queue;
 use crate::store::Teammate;
-use crate::workspace::{Progress, Workspace};
+use crate::team::{Progress, Repository};
 
 /// Fetches all that these teammates' offers depend on. `joint` is the branch of a `--together`.
-pub fn fetch(ws: &Workspace, mates: &[&Teammate], joint: Option<&Branch>) -> Result<()> {
-    let repo = ws.repo()?;
+pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch>) -> Result<()> {
+    let repo = repository.git()?;
     let mut by_target: BTreeMap<RemoteBranch, Vec<&Teammate>> = BTreeMap::new();
     for &mate in mates.iter().filter(|mate| mate.ships_by_push()) {
         if let Some(target) = &mate.target
@@ -24,27 +24,27 @@ pub fn fetch(ws: &Workspace, mates: &[&Teammate], joint: Option<&Branch>) -> Res
         }
     }
     for (target, mates) in by_target {
-        let lead = ws.lead_of(mates[0])?.top;
+        let lead = repository.lead_of(mates[0])?.top;
         let mut places = vec![target.clone()];
         places.extend(joint.map(|it| repo.push_place(it, &target)).transpose()?);
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.
-        let state = ws.store.read()?;
-        let history = History::of_offers(ws, &state, &mates)?;
-        history.save(ws)?;
+        let state = repository.store.read()?;
+        let history = History::of_offers(repository, &state, &mates)?;
+        history.save(repository)?;
         for mate in &mates {
             places.extend(repo.places_of(&mate.branch(), &target)?);
             let offers = history.offers_of(mate).iter().chain(&mate.pushing);
             places.extend(offers.map(|offer| offer.place.clone()));
         }
-        if ws.is_offline {
+        if repository.is_offline {
             continue;
         }
-        fetch_places(ws, &lead, &places)?;
+        fetch_places(repository, &lead, &places)?;
 
-        let state = ws.store.read()?;
-        let mut history = History::of_offers(ws, &state, &mates)?;
-        let looked_up = pulls::look_up(ws, &mut history, &lead, &target, &mates);
-        history.save(ws)?;
+        let state = repository.store.read()?;
+        let mut history = History::of_offers(repository, &state, &mates)?;
+        let looked_up = pulls::look_up(repository, &mut history, &lead, &target, &mates);
+        history.save(repository)?;
         looked_up?;
     }
     Ok(())
@@ -52,8 +52,8 @@ pub fn fetch(ws: &Workspace, mates: &[&Teammate], joint: Option<&Branch>) -> Res
 
 /// Fetches these branches, and all whose names start with theirs. The first one's remote comes
 /// last, so that a branch which is gone from a fork has its merge in what is fetched.
-pub fn fetch_places(ws: &Workspace, lead: &Path, places: &[RemoteBranch]) -> Result<()> {
-    if ws.is_offline {
+pub fn fetch_places(repository: &Repository, lead: &Path, places: &[RemoteBranch]) -> Result<()> {
+    if repository.is_offline {
         return Ok(());
     }
     let mut by_remote: BTreeMap<(bool, &str), BTreeSet<String>> = BTreeMap::new();
@@ -66,10 +66,12 @@ pub fn fetch_places(ws: &Workspace, lead: &Path, places: &[RemoteBranch]) -> Res
             .insert(refspec);
     }
     // Two fetches at once would fail on each other's locks.
-    let _turn = queue::wait_for_remote(ws)?;
+    let _turn = queue::wait_for_remote(repository)?;
     for ((_, remote), refspecs) in by_remote {
-        ws.report(Progress::Working(&format!("Fetching from {remote}")));
-        ws.repo()?.fetch(lead, remote, &Vec::from_iter(refspecs))?;
+        repository.report(Progress::Working(&format!("Fetching from {remote}")));
+        repository
+            .git()?
+            .fetch(lead, remote, &Vec::from_iter(refspecs))?;
     }
     Ok(())
 }

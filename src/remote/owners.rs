@@ -22,7 +22,7 @@ use crate::problem::Shipping;
 use crate::safety::queue::{self, Turn};
 use crate::store::{Colleague, State, Teammate};
 use crate::system::interrupt;
-use crate::workspace::{Effect, Progress, Workspace};
+use crate::team::{Effect, Progress, Repository};
 
 /// How often a clone may lose the race for the ref before it gives up.
 const ATTEMPTS: usize = 100;
@@ -40,7 +40,7 @@ pub fn is_on(state: &State) -> bool {
 /// Makes sure of the patterns that `planned` has and `before` lacks. The caller holds the returned
 /// turn until it has applied its plan, so that no other command publishes an older state meanwhile.
 pub fn reserve(
-    ws: &Workspace,
+    repository: &Repository,
     before: &State,
     planned: &State,
     effect: Effect,
@@ -62,25 +62,25 @@ pub fn reserve(
     if !planned.teammates().any(takes_more) {
         return Ok(None);
     }
-    let turn = queue::wait_for_remote(ws)?;
-    publish(ws, planned, planned, &is_needed, effect)?;
+    let turn = queue::wait_for_remote(repository)?;
+    publish(repository, planned, planned, &is_needed, effect)?;
     Ok(Some(turn))
 }
 
 /// Publishes the state as it is now, for the targets that `before` had. That frees what has been
 /// given up. If the remote is out of reach, a later command does it, or else the lease runs out.
-pub fn refresh(ws: &Workspace, before: &State) {
+pub fn refresh(repository: &Repository, before: &State) {
     if is_on(before)
-        && let Ok(_turn) = queue::wait_for_remote(ws)
-        && let Ok(state) = ws.store.read()
+        && let Ok(_turn) = queue::wait_for_remote(repository)
+        && let Ok(state) = repository.store.read()
     {
-        let _ = publish(ws, before, &state, &|_, _| false, Effect::Apply);
+        let _ = publish(repository, before, &state, &|_, _| false, Effect::Apply);
     }
 }
 
 /// Makes sure of the patterns that `needed` picks, and publishes all that `state` holds.
 pub fn publish(
-    ws: &Workspace,
+    repository: &Repository,
     with_targets: &State,
     state: &State,
     needed: Needed,
@@ -93,7 +93,7 @@ pub fn publish(
     for (target, model) in leads {
         let remote = target
             .as_ref()
-            .map(|target| ws.repo()?.remote_of(target))
+            .map(|target| repository.git()?.remote_of(target))
             .transpose()?
             .flatten();
         let (Some(target), Some(remote)) = (target, remote) else {
@@ -102,9 +102,9 @@ pub fn publish(
             }
             .into());
         };
-        let lead = &ws.lead_of(model)?.top;
+        let lead = &repository.lead_of(model)?.top;
         Exchange {
-            ws,
+            repository,
             state,
             target,
             remote,
@@ -139,7 +139,7 @@ fn is_held_here(state: &State, mate: &Teammate, pattern: &Pattern) -> bool {
 
 /// One exchange with the remote about one target.
 struct Exchange<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     state: &'a State,
     target: &'a Branch,
     remote: RemoteBranch,
@@ -149,8 +149,8 @@ struct Exchange<'a> {
 
 impl Exchange<'_> {
     fn run(&self, effect: Effect) -> Result<()> {
-        let ws = self.ws;
-        if ws.is_offline {
+        let repository = self.repository;
+        if repository.is_offline {
             let known = self
                 .state
                 .colleagues(self.target)
@@ -158,12 +158,12 @@ impl Exchange<'_> {
                 .collect::<Vec<_>>();
             return self.holdings(&known).map(drop);
         }
-        ws.report(Progress::Working("Asking who owns what"));
+        repository.report(Progress::Working("Asking who owns what"));
         let own_name = self.own_file_name(effect)?;
         let out_of_reach = |cause| Error::from(Shipping::OwnersOutOfReach { cause });
         let mut record = self.fetch().map_err(out_of_reach)?;
         for attempt in 1.. {
-            let files = record::read(ws.repo()?, record)?;
+            let files = record::read(repository.git()?, record)?;
             let others = files
                 .iter()
                 .filter(|(name, file)| *name != own_name && file.is_current());
@@ -185,7 +185,8 @@ impl Exchange<'_> {
                 to: next,
             };
             let Err(cause) =
-                ws.repo()?
+                repository
+                    .git()?
                     .push(self.lead, &self.remote.remote, &update, PushHook::Skipped)
             else {
                 break;
@@ -209,7 +210,7 @@ impl Exchange<'_> {
     }
 
     fn fetch(&self) -> Result<Option<Oid>> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let local = format!(
             "refs/teamtree/remotes/{}/{}",
             self.remote.remote, self.remote.branch
@@ -227,14 +228,14 @@ impl Exchange<'_> {
     }
 
     fn own_file_name(&self, effect: Effect) -> Result<RepoPath> {
-        let id = self.ws.change_state(effect, |state| {
+        let id = self.repository.change_state(effect, |state| {
             Ok(*state.clone_id.get_or_insert_with(Id::random))
         })?;
         Ok(RepoPath::new(format!("{id}.json")))
     }
 
     fn remember(&self, colleagues: Vec<Colleague>) -> Result<()> {
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             state
                 .colleagues
                 .retain(|known| known.target != *self.target);
@@ -289,7 +290,7 @@ impl Exchange<'_> {
         own_name: &RepoPath,
         teammates: Vec<Holding>,
     ) -> Result<Option<Oid>> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let now = Timestamp::now();
         let is_up_to_date = match files.iter().find(|(name, _)| name == own_name) {
             Some((_, file)) => {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::History;
 use crate::store::{Offer, OfferState, Pull, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 const PATTERNS: [&str; 2] = ["refs/pull/*/head", "refs/merge-requests/*/head"];
 /// A search fetches this many pull requests at a time.
@@ -18,7 +18,7 @@ const BATCH: usize = 50;
 
 /// The pull requests of one remote.
 struct Pulls<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     lead: &'a Path,
     remote: &'a str,
     /// Each with its last commit, the newest first.
@@ -26,16 +26,26 @@ struct Pulls<'a> {
 }
 
 /// Records the numbers of the pull requests that `on-push` has just opened.
-pub fn find_numbers(ws: &Workspace, target: &RemoteBranch, mates: &[&Teammate]) -> Result<()> {
-    let state = ws.store.read()?;
-    let mut history = History::of_offers(ws, &state, mates)?;
-    look_up(ws, &mut history, &ws.lead_of(mates[0])?.top, target, mates)?;
-    history.save(ws)
+pub fn find_numbers(
+    repository: &Repository,
+    target: &RemoteBranch,
+    mates: &[&Teammate],
+) -> Result<()> {
+    let state = repository.store.read()?;
+    let mut history = History::of_offers(repository, &state, mates)?;
+    look_up(
+        repository,
+        &mut history,
+        &repository.lead_of(mates[0])?.top,
+        target,
+        mates,
+    )?;
+    history.save(repository)
 }
 
 /// Adds what the forge's refs tell to the offers of these teammates.
 pub(super) fn look_up(
-    ws: &Workspace,
+    repository: &Repository,
     history: &mut History,
     lead: &Path,
     target: &RemoteBranch,
@@ -56,7 +66,7 @@ pub(super) fn look_up(
     if waiting.is_empty() {
         return Ok(());
     }
-    let pulls = Pulls::list(ws, lead, &target.remote)?;
+    let pulls = Pulls::list(repository, lead, &target.remote)?;
     for (mate, mut offer) in waiting {
         let is_known = history.offers_of(mate).contains(&offer);
         if let Some((pull, head)) = pulls.find(history, mate, &offer)? {
@@ -76,8 +86,8 @@ pub(super) fn look_up(
 }
 
 impl<'a> Pulls<'a> {
-    fn list(ws: &'a Workspace, lead: &'a Path, remote: &'a str) -> Result<Pulls<'a>> {
-        let refs = ws.repo()?.remote_refs(lead, remote, &PATTERNS)?;
+    fn list(repository: &'a Repository, lead: &'a Path, remote: &'a str) -> Result<Pulls<'a>> {
+        let refs = repository.git()?.remote_refs(lead, remote, &PATTERNS)?;
         let with_number = |(reference, head): (String, Oid)| {
             let number = reference.split('/').nth(2)?.parse().ok()?;
             Some((Pull { number, reference }, head))
@@ -85,7 +95,7 @@ impl<'a> Pulls<'a> {
         let mut heads: Vec<(Pull, Oid)> = refs.into_iter().filter_map(with_number).collect();
         heads.sort_by_key(|(pull, _)| std::cmp::Reverse(pull.number));
         Ok(Pulls {
-            ws,
+            repository,
             lead,
             remote,
             heads,
@@ -94,7 +104,7 @@ impl<'a> Pulls<'a> {
 
     /// Fetches those of the commits that are missing.
     fn fetch(&self, heads: &[(Pull, Oid)]) -> Result<()> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let present = repo.existing(heads.iter().map(|(_, head)| *head))?;
         let missing = heads.iter().filter(|(_, head)| !present.contains(head));
         let refs: Vec<String> = missing.map(|(pull, _)| pull.reference.clone()).collect();

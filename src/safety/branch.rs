@@ -24,7 +24,7 @@ use crate::spelling::Case;
 use crate::store::journal::step;
 use crate::store::{Locked, State, TargetMove};
 use crate::system::{disk, interrupt};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Whether a branch has moved.
 #[derive(PartialEq, Eq)]
@@ -34,27 +34,27 @@ pub enum Moved {
     Overtaken,
 }
 
-fn find_use(ws: &Workspace, state: &State, branch: &Branch) -> Result<BranchUse> {
+fn find_use(repository: &Repository, state: &State, branch: &Branch) -> Result<BranchUse> {
     let known: Vec<&Path> = state
         .crews
         .iter()
         .map(|crew| &*crew.lead)
-        .chain([&*ws.here.top])
+        .chain([&*repository.here.top])
         .collect();
-    ws.repo()?.use_of(branch, &known)
+    repository.git()?.use_of(branch, &known)
 }
 
 /// Finds the checkout whose files must follow the branch, if there is one. It fails if the move
 /// would overwrite a file there, unless `makes_way` says that the file will be gone by then.
 pub fn checkout_to_move(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     branch: &Branch,
     [from, to]: [Oid; 2],
     makes_way: &dyn Fn(&RepoPath) -> bool,
 ) -> Result<Option<Follower>> {
-    ws.check_recovered(branch)?;
-    let checkout = match find_use(ws, state, branch)? {
+    repository.check_recovered(branch)?;
+    let checkout = match find_use(repository, state, branch)? {
         BranchUse::Free => return Ok(None),
         BranchUse::CheckedOut(checkout) => checkout,
         BranchUse::Held { git_dir, how } => {
@@ -66,7 +66,7 @@ pub fn checkout_to_move(
     if let Some(operation) = git::operation_in(&checkout.git_dir) {
         return Err(Checkout::TargetMidOperation { place, operation }.into());
     }
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let (proof, paths) = rayon::join(|| checkout.prove(), || obstacles(repo, &checkout, from, to));
     proof?;
     let mut paths = Vec::from_iter(paths?);
@@ -178,20 +178,20 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
 
 /// Moves a branch forward or back. `record` changes the state in the write that announces the move.
 pub fn move_branch(
-    ws: &Workspace,
+    repository: &Repository,
     change: &TargetMove,
     record: impl FnOnce(&mut State) -> Result<()>,
 ) -> Result<Moved> {
-    let repo = ws.repo()?;
-    let run = ws.run()?;
-    ws.check_recovered(&change.branch)?;
-    let mut state = lock_when_still(ws, &change.branch)?;
+    let repo = repository.git()?;
+    let run = repository.run()?;
+    repository.check_recovered(&change.branch)?;
+    let mut state = lock_when_still(repository, &change.branch)?;
     let is_overtaken = || Ok::<_, Error>(repo.tip(&change.branch)? != Some(change.from));
     if is_overtaken()? {
         return Ok(Moved::Overtaken);
     }
     let checkout = checkout_to_move(
-        ws,
+        repository,
         &state,
         &change.branch,
         [change.from, change.to],
@@ -211,7 +211,7 @@ pub fn move_branch(
     step();
     let attempt = apply(repo, change, checkout.as_ref());
     step();
-    match close_move(ws, run, change) {
+    match close_move(repository, run, change) {
         Ok(true) => Ok(Moved::Yes),
         Ok(false) if is_overtaken()? => Ok(Moved::Overtaken),
         closed => {
@@ -224,11 +224,12 @@ pub fn move_branch(
 }
 
 /// Locks the state once no other run is moving this branch. It waits up to a minute for that.
-fn lock_when_still<'a>(ws: &'a Workspace, branch: &Branch) -> Result<Locked<'a>> {
+fn lock_when_still<'a>(repository: &'a Repository, branch: &Branch) -> Result<Locked<'a>> {
     let deadline = Instant::now() + Duration::from_secs(60);
-    let is_busy = |(run, change): &(Id, TargetMove)| change.branch == *branch && ws.is_alive(*run);
+    let is_busy =
+        |(run, change): &(Id, TargetMove)| change.branch == *branch && repository.is_alive(*run);
     loop {
-        let state = ws.store.lock()?;
+        let state = repository.store.lock()?;
         if !state.moving.iter().any(is_busy) {
             return Ok(state);
         }
@@ -267,10 +268,10 @@ fn apply(
 
 /// Closes a move, whether it ended well, badly or in a crash, and tells whether it happened. If it
 /// did not, the files that git had already written are put back.
-pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> {
-    let repo = ws.repo()?;
-    let state = ws.store.read()?;
-    let checkout = match find_use(ws, &state, &change.branch)? {
+pub fn close_move(repository: &Repository, run: Id, change: &TargetMove) -> Result<bool> {
+    let repo = repository.git()?;
+    let state = repository.store.read()?;
+    let checkout = match find_use(repository, &state, &change.branch)? {
         BranchUse::CheckedOut(checkout) => Some(checkout),
         _ => None,
     };
@@ -289,7 +290,7 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
         Some(checkout) if tip == Some(change.from) => put_back(repo, &state, checkout, change)?,
         _ => {}
     }
-    ws.store.update(|state| {
+    repository.store.update(|state| {
         state
             .moving
             .retain(|(by, moving)| *by != run || moving != change);
@@ -310,9 +311,13 @@ pub fn close_move(ws: &Workspace, run: Id, change: &TargetMove) -> Result<bool> 
 }
 
 /// Makes these files uncommitted edits again, once a move that had them too has been taken back.
-pub fn restore_edits(ws: &Workspace, undone: &TargetMove, paths: &[RepoPath]) -> Result<()> {
-    let (repo, state) = (ws.repo()?, ws.store.read()?);
-    let BranchUse::CheckedOut(checkout) = find_use(ws, &state, &undone.branch)? else {
+pub fn restore_edits(
+    repository: &Repository,
+    undone: &TargetMove,
+    paths: &[RepoPath],
+) -> Result<()> {
+    let (repo, state) = (repository.git()?, repository.store.read()?);
+    let BranchUse::CheckedOut(checkout) = find_use(repository, &state, &undone.branch)? else {
         return Ok(());
     };
     let files = WorkTree(&checkout.top);

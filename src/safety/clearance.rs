@@ -8,8 +8,8 @@ use crate::git::{Head, Location, Oid};
 use crate::store::{Phase, State, Worktree};
 use crate::system::access;
 use crate::system::processes::Callers;
+use crate::team::{Admin, Repository};
 use crate::text;
-use crate::workspace::{Admin, Workspace};
 
 /// Why a worktree is to go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,12 @@ pub struct Clearance<'a> {
 
 impl WorktreeStatus {
     /// Checks that the worktree may go. It changes nothing.
-    pub fn clear(&self, ws: &Workspace, state: &State, intent: Intent) -> Result<Clearance<'_>> {
+    pub fn clear(
+        &self,
+        repository: &Repository,
+        state: &State,
+        intent: Intent,
+    ) -> Result<Clearance<'_>> {
         let mate = &self.mate;
         if self.callers == Callers::OnlyTheWork {
             return Err(Error::failed(format!(
@@ -52,12 +57,12 @@ impl WorktreeStatus {
         if let Some(objection) = objection {
             return Err(objection);
         }
-        ws.check_recovered(&mate.branch())?;
+        repository.check_recovered(&mate.branch())?;
         if matches!(intent, Intent::Finished | Intent::KeepBranch) {
-            self.prove(ws)?;
+            self.prove(repository)?;
         }
 
-        let admin = ws.admin(mate).ok();
+        let admin = repository.admin(mate).ok();
         let kind = match (intent, owns_branch(mate, admin.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
@@ -72,7 +77,7 @@ impl WorktreeStatus {
         };
         let mut unlanded_commits = 0;
         if let Some(tip) = self.tip.filter(|_| intent == Intent::Discard) {
-            let repo = ws.repo()?;
+            let repo = repository.git()?;
             let target = mate.target.as_ref().map(|it| repo.tip(it)).transpose()?;
             // A history that cannot be read must not keep a teammate from being discarded.
             let commits = repo.commits_only_in(tip, &[target.flatten().unwrap_or(mate.base)]);
@@ -97,14 +102,17 @@ impl WorktreeStatus {
 
 impl<'a> Clearance<'a> {
     /// Gathers the commits that the rescue must keep alive, and gives out its record.
-    pub(super) fn pin_commits(mut self, ws: &Workspace) -> Result<(&'a WorktreeStatus, Rescue)> {
-        preserve_commits(ws, self.status, &mut self.rescue)?;
+    pub(super) fn pin_commits(
+        mut self,
+        repository: &Repository,
+    ) -> Result<(&'a WorktreeStatus, Rescue)> {
+        preserve_commits(repository, self.status, &mut self.rescue)?;
         Ok((self.status, self.rescue))
     }
 }
 
-pub(super) fn head_of(ws: &Workspace, admin: &Admin) -> Option<Oid> {
-    ws.repo().ok()?.head_of(&admin.0).ok()?.commit
+pub(super) fn head_of(repository: &Repository, admin: &Admin) -> Option<Oid> {
+    repository.git().ok()?.head_of(&admin.0).ok()?.commit
 }
 
 /// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.
@@ -116,8 +124,12 @@ pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&Admin>) -> bool {
 }
 
 /// Makes sure that no commit or staged file depends on the worktree or its branch.
-fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue) -> Result<()> {
-    let repo = ws.repo()?;
+fn preserve_commits(
+    repository: &Repository,
+    status: &WorktreeStatus,
+    rescue: &mut Rescue,
+) -> Result<()> {
+    let repo = repository.git()?;
     let mate = &status.mate;
     let is_known = status.inspection().is_ok();
     let mut commits: Vec<Oid> = [rescue.tip, rescue.head, Some(mate.base)]
@@ -125,7 +137,7 @@ fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue
         .flatten()
         .collect();
     let mut index_tree = None;
-    if let Ok(admin) = ws.admin(mate) {
+    if let Ok(admin) = repository.admin(mate) {
         let branch = rescue.tip.map(|_| mate.branch());
         match repo.commits_seen_by(&admin.0, branch.as_ref()) {
             Ok(seen) => commits.extend(seen),
@@ -145,7 +157,7 @@ fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue
     let mut commits = repo.existing(commits)?;
     // A pack that cannot be read hides its commits, as if they were gone.
     if commits.len() < wanted
-        && let Some(file) = access::find_unreadable(&ws.here.common.join("objects"))
+        && let Some(file) = access::find_unreadable(&repository.here.common.join("objects"))
     {
         return Err(Error::failed(format!("cannot read {}", text::path(&file))));
     }
@@ -168,7 +180,7 @@ fn preserve_commits(ws: &Workspace, status: &WorktreeStatus, rescue: &mut Rescue
     };
 
     if is_known
-        && let Ok(lead) = ws.lead_of(mate)
+        && let Ok(lead) = repository.lead_of(mate)
         && let Some(worktree) = Location::at(&mate.path)
     {
         let own = repo.commits_between(tip.as_slice(), &[mate.base])?;

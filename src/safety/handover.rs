@@ -22,18 +22,18 @@ use crate::problem::Start;
 use crate::store::journal::step;
 use crate::store::{State, Teammate};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Moves the changes to `paths`. The lead is at `head`, and has `staged` on top of that.
 pub fn take(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     (head, staged): (Oid, &[(RepoPath, Option<Entry>)]),
     paths: &[RepoPath],
     operation: Id,
 ) -> Result<Rescue> {
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let staged = BTreeMap::from_iter(staged.iter().filter(|it| paths.contains(&it.0)).cloned());
     let mut rescue = Rescue::new(state, mate, RescueKind::TakenFromLead);
     rescue.operation = Some(operation);
@@ -44,10 +44,10 @@ pub fn take(
         .cloned()
         .partition(|it| is_file(&mate.lead, it));
     (rescue.saved.kept, rescue.saved.absent) = (kept, absent);
-    rescue.create(ws)?;
+    rescue.create(repository)?;
 
     // The folder gets its name only when it is whole, since `undo` goes by it.
-    let files = rescue.files(&ws.store);
+    let files = rescue.files(&repository.store);
     let draft = files.with_extension("draft");
     disk::create_private_folder(&draft)?;
     for path in &rescue.saved.kept {
@@ -55,7 +55,7 @@ pub fn take(
     }
     disk::rename(&draft, &files)?;
     step();
-    lay_out(ws, &rescue, &mate.path)?;
+    lay_out(repository, &rescue, &mate.path)?;
     step();
     for path in &rescue.saved.kept {
         let saved = files.join(path);
@@ -88,12 +88,12 @@ pub fn paths_of(rescue: &Rescue) -> Vec<RepoPath> {
 }
 
 /// Gives a checkout the rescue's files and staged versions.
-fn lay_out(ws: &Workspace, rescue: &Rescue, top: &Path) -> Result<()> {
-    let (repo, paths) = (ws.repo()?, paths_of(rescue));
+fn lay_out(repository: &Repository, rescue: &Rescue, top: &Path) -> Result<()> {
+    let (repo, paths) = (repository.git()?, paths_of(rescue));
     remove_files(top, &paths)?;
     for path in &rescue.saved.kept {
-        copy(&rescue.files(&ws.store).join(path), &top.join(path))?;
-        if let Some(target) = link_target(ws, rescue, top, path)? {
+        copy(&rescue.files(&repository.store).join(path), &top.join(path))?;
+        if let Some(target) = link_target(repository, rescue, top, path)? {
             disk::remove_all(&top.join(path))?;
             disk::create_link(&target, &top.join(path))?;
         }
@@ -105,12 +105,15 @@ fn lay_out(ws: &Workspace, rescue: &Rescue, top: &Path) -> Result<()> {
 /// Returns what a link that was taken must say in a checkout. In a worktree it must mean what it
 /// meant in the lead checkout, as a carried link does.
 fn link_target(
-    ws: &Workspace,
+    repository: &Repository,
     rescue: &Rescue,
     top: &Path,
     path: &RepoPath,
 ) -> Result<Option<PathBuf>> {
-    let (saved, lead) = (rescue.files(&ws.store).join(path), &rescue.teammate.lead);
+    let (saved, lead) = (
+        rescue.files(&repository.store).join(path),
+        &rescue.teammate.lead,
+    );
     if !saved.is_symlink() {
         return Ok(None);
     }
@@ -146,8 +149,13 @@ struct Standing {
 }
 
 impl Standing {
-    fn of(ws: &Workspace, rescue: &Rescue, top: &Path, git_dir: &Path) -> Result<Standing> {
-        let (repo, paths) = (ws.repo()?, paths_of(rescue));
+    fn of(
+        repository: &Repository,
+        rescue: &Rescue,
+        top: &Path,
+        git_dir: &Path,
+    ) -> Result<Standing> {
+        let (repo, paths) = (repository.git()?, paths_of(rescue));
         let then = rescue.head.unwrap_or(rescue.keeper);
         let mut standing = Standing {
             head: Head::read(git_dir)?.commit.unwrap_or(then),
@@ -162,7 +170,7 @@ impl Standing {
             let is_untouched = repo.file_entry(standing.head, &path)? == old
                 && (in_index == old || in_index == repo.file_entry(rescue.keeper, &path)?)
                 && (on_disk.get(&path).is_none_or(|now| Some(*now) == old)
-                    || is_as_taken(ws, rescue, top, &path)?);
+                    || is_as_taken(repository, rescue, top, &path)?);
             match is_untouched {
                 true => standing.untouched.push(path),
                 false => standing.others.push(path),
@@ -172,35 +180,45 @@ impl Standing {
     }
 }
 
-fn is_as_taken(ws: &Workspace, rescue: &Rescue, top: &Path, path: &RepoPath) -> Result<bool> {
-    let (file, target) = (top.join(path), link_target(ws, rescue, top, path)?);
+fn is_as_taken(
+    repository: &Repository,
+    rescue: &Rescue,
+    top: &Path,
+    path: &RepoPath,
+) -> Result<bool> {
+    let (file, target) = (top.join(path), link_target(repository, rescue, top, path)?);
     if file.is_symlink() || target.is_some() {
         return Ok(file.read_link().ok() == target);
     }
-    Ok(disk::read(&file)? == disk::read(&rescue.files(&ws.store).join(path))?)
+    Ok(disk::read(&file)? == disk::read(&rescue.files(&repository.store).join(path))?)
 }
 
 /// Refuses to put changes back over newer ones of the lead's.
-pub fn check_way_back(ws: &Workspace, rescue: &Rescue) -> Result<()> {
-    let lead = ws.lead_of(&rescue.teammate)?;
-    let paths = Standing::of(ws, rescue, &lead.top, &lead.git_dir)?.others;
+pub fn check_way_back(repository: &Repository, rescue: &Rescue) -> Result<()> {
+    let lead = repository.lead_of(&rescue.teammate)?;
+    let paths = Standing::of(repository, rescue, &lead.top, &lead.git_dir)?.others;
     if paths.is_empty() {
         return Ok(());
     }
-    let saved = &rescue.files(&ws.store);
+    let saved = &rescue.files(&repository.store);
     Err(Start::ChangedSinceTaken { paths, saved }.into())
 }
 
 /// Gives the lead its changes back, and takes them from the teammate unless it has worked on them.
-pub fn put_back(ws: &Workspace, rescue: &Rescue) -> Result<Vec<RepoPath>> {
-    lay_out(ws, rescue, &rescue.teammate.lead)?;
+pub fn put_back(repository: &Repository, rescue: &Rescue) -> Result<Vec<RepoPath>> {
+    lay_out(repository, rescue, &rescue.teammate.lead)?;
     step();
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let Some(mate) = state.find(&rescue.teammate.name) else {
         return Ok(Vec::new());
     };
-    let standing = Standing::of(ws, rescue, &mate.path, &ws.admin(mate)?.0)?;
+    let standing = Standing::of(repository, rescue, &mate.path, &repository.admin(mate)?.0)?;
     remove_files(&mate.path, &standing.untouched)?;
-    reset(ws.repo()?, &mate.path, standing.head, &standing.untouched)?;
+    reset(
+        repository.git()?,
+        &mate.path,
+        standing.head,
+        &standing.untouched,
+    )?;
     Ok(standing.others)
 }

@@ -14,7 +14,7 @@ use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Phase, Teammate};
 use crate::system::{access, disk};
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 /// A worktree that could be seen in full.
 #[derive(Clone)]
@@ -44,16 +44,20 @@ impl Inspection {
 }
 
 /// Inspects a worktree. An error is the problem to show to the user, with its hints.
-pub fn inspect(ws: &Workspace, mate: &Teammate, baseline: &Result<Baseline>) -> Result<Inspection> {
+pub fn inspect(
+    repository: &Repository,
+    mate: &Teammate,
+    baseline: &Result<Baseline>,
+) -> Result<Inspection> {
     let name = &mate.name;
     let cannot_inspect = |cause: &str| Error::from(Checkout::CannotInspect { name, cause });
-    ws.check_recovered(&mate.branch())?;
+    repository.check_recovered(&mate.branch())?;
     match mate.phase {
         Phase::Creating { .. } => return Err(Checkout::NeverFinished { name }.into()),
         Phase::Removing { .. } => return Err(cannot_inspect("its removal was cut short")),
         Phase::SettingUp { .. } | Phase::Ready => {}
     }
-    let admin = ws
+    let admin = repository
         .admin(mate)
         .map_err(|cause| cannot_inspect(&cause.message()))?;
     if !disk::exists(&mate.path) {
@@ -72,7 +76,7 @@ pub fn inspect(ws: &Workspace, mate: &Teammate, baseline: &Result<Baseline>) -> 
     let seen = baseline
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|baseline| read(ws.repo()?, mate, admin, baseline));
+        .and_then(|baseline| read(repository.git()?, mate, admin, baseline));
     let is_suspect = seen.as_ref().map_or(true, |seen| seen.status.has_warnings);
     let ignored = seen.as_ref().map_or(&[][..], |seen| &seen.status.ignored);
     if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {

@@ -18,39 +18,39 @@ use crate::names::Name;
 use crate::problem::{Across, doctor_fix};
 use crate::store::journal::step;
 use crate::store::{JointMove, TargetMove, log};
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// Waits until no other command changes all of the team's repositories, and finishes what a crash
 /// has cut short. It does nothing for a team with one repository.
-pub fn take_turn(ws: &Workspace, effect: Effect) -> Result<Option<Turn>> {
-    if ws.set.is_none() || ws.number.is_some() || effect == Effect::DryRun {
+pub fn take_turn(repository: &Repository, effect: Effect) -> Result<Option<Turn>> {
+    if repository.set.is_none() || repository.number.is_some() || effect == Effect::DryRun {
         return Ok(None);
     }
-    let turn = queue::wait_for_set(ws)?;
+    let turn = queue::wait_for_set(repository)?;
     // An inner worktree must go before the one around it.
-    for part in ws.present_parts().iter().rev() {
+    for part in repository.present_parts().iter().rev() {
         recover(part, effect).map_err(|it| part.explain(it))?;
     }
-    if let Ok(parts) = ws.parts() {
+    if let Ok(parts) = repository.parts() {
         settle(&Vec::from_iter(parts))?;
     }
     Ok(Some(turn))
 }
 
 /// Finishes what a crash has cut short, unless another command is at work on the team.
-pub fn settle_if_idle(ws: &Workspace, effect: Effect) -> Result<()> {
-    if ws.set.is_some()
-        && ws.number.is_none()
-        && !ws.store.read()?.joint_moves.is_empty()
-        && !queue::is_set_busy(ws)?
+pub fn settle_if_idle(repository: &Repository, effect: Effect) -> Result<()> {
+    if repository.set.is_some()
+        && repository.number.is_none()
+        && !repository.store.read()?.joint_moves.is_empty()
+        && !queue::is_set_busy(repository)?
     {
-        take_turn(ws, effect)?;
+        take_turn(repository, effect)?;
     }
     Ok(())
 }
 
 /// Records moves that are about to be made or taken back. The caller has the team's turn.
-pub fn begin(first: &Workspace, joint: &JointMove) -> Result<()> {
+pub fn begin(first: &Repository, joint: &JointMove) -> Result<()> {
     first.store.update(|state| {
         state.joint_moves.push(joint.clone());
         Ok(())
@@ -60,7 +60,7 @@ pub fn begin(first: &Workspace, joint: &JointMove) -> Result<()> {
 }
 
 /// Forgets the records that these moves have made good, their own among them.
-pub fn end(first: &Workspace, done: &JointMove) -> Result<()> {
+pub fn end(first: &Repository, done: &JointMove) -> Result<()> {
     step();
     first.store.update(|state| {
         let mut records = std::mem::take(&mut state.joint_moves);
@@ -74,25 +74,25 @@ pub fn end(first: &Workspace, done: &JointMove) -> Result<()> {
     })
 }
 
-fn records(first: &Workspace) -> Result<Vec<JointMove>> {
+fn records(first: &Repository) -> Result<Vec<JointMove>> {
     let mut records = first.store.read()?.joint_moves;
     records.retain(|it| Some(&it.team) == first.label.as_ref());
     Ok(records)
 }
 
-pub fn has_happened(part: &Workspace, moved: &TargetMove) -> Result<bool> {
-    let repo = part.repo()?;
+pub fn has_happened(part: &Repository, moved: &TargetMove) -> Result<bool> {
+    let repo = part.git()?;
     repo.tip(&moved.branch)?
         .map_or(Ok(false), |tip| repo.contains(tip, moved.to))
 }
 
 /// Takes back each landing that has happened only in part, if it can. The caller has the team's turn.
-pub fn settle(parts: &[&Workspace]) -> Result<()> {
+pub fn settle(parts: &[&Repository]) -> Result<()> {
     for joint in records(parts[0])? {
         let (mut done, mut is_built_on) = (Vec::new(), false);
         for (number, moved) in &joint.moves {
             if has_happened(parts[*number], moved)? {
-                is_built_on |= parts[*number].repo()?.tip(&moved.branch)? != Some(moved.to);
+                is_built_on |= parts[*number].git()?.tip(&moved.branch)? != Some(moved.to);
                 done.push((parts[*number], moved));
             }
         }
@@ -114,9 +114,9 @@ pub fn settle(parts: &[&Workspace]) -> Result<()> {
 }
 
 fn take_all_back(
-    parts: &[&Workspace],
+    parts: &[&Repository],
     joint: &JointMove,
-    done: &[(&Workspace, &TargetMove)],
+    done: &[(&Repository, &TargetMove)],
 ) -> Result<bool> {
     for (part, moved) in done {
         let state = part.store.read()?;
@@ -156,12 +156,12 @@ fn take_all_back(
 }
 
 /// Describes each landing that has happened only in part, and that no command is at work on.
-pub fn half_landed(ws: &Workspace) -> Result<Vec<Error>> {
-    let (Some(set), Ok(parts)) = (&ws.set, ws.parts()) else {
+pub fn half_landed(repository: &Repository) -> Result<Vec<Error>> {
+    let (Some(set), Ok(parts)) = (&repository.set, repository.parts()) else {
         return Ok(Vec::new());
     };
-    let (state, mut problems) = (ws.store.read()?, Vec::new());
-    for joint in records(ws)? {
+    let (state, mut problems) = (repository.store.read()?, Vec::new());
+    for joint in records(repository)? {
         let (mut landed, mut left) = (Vec::new(), Vec::new());
         for (number, moved) in &joint.moves {
             let list = if has_happened(&parts[*number], moved)? {
@@ -171,10 +171,10 @@ pub fn half_landed(ws: &Workspace) -> Result<Vec<Error>> {
             };
             list.push(set.layout.name_of(*number));
         }
-        if queue::is_set_busy(ws)? {
+        if queue::is_set_busy(repository)? {
             continue;
         }
-        let is_moving = |part: &Workspace| part.store.read().is_ok_and(|it| !it.moving.is_empty());
+        let is_moving = |part: &Repository| part.store.read().is_ok_and(|it| !it.moving.is_empty());
         if landed.is_empty() || left.is_empty() {
             let problem = Error::unfinished("a command was cut short while it moved a branch");
             problems.extend(

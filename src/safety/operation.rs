@@ -6,29 +6,29 @@
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::names::{Id, Team};
+use crate::names::{Id, Label};
 use crate::ownership::{Mode, Origin};
 use crate::safety::branch::{Moved, move_branch, restore_edits};
 use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
 use crate::store::{Operation, State, TargetMove, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// `undo` can go back this many operations.
 const REMEMBERED: usize = 50;
 
 /// An operation in progress. It is stored only once there is something to record.
 pub struct Recording<'a> {
-    ws: &'a Workspace,
-    team: Team,
+    repository: &'a Repository,
+    team: Label,
     id: Option<Id>,
     takes_changes: bool,
 }
 
 impl<'a> Recording<'a> {
-    pub fn new(ws: &'a Workspace, team: Team) -> Recording<'a> {
+    pub fn new(repository: &'a Repository, team: Label) -> Recording<'a> {
         Recording {
-            ws,
+            repository,
             team,
             id: None,
             takes_changes: false,
@@ -37,10 +37,10 @@ impl<'a> Recording<'a> {
 
     /// Starts an `up --take-changes`. It is stored at once, so that an `undo` after a crash never
     /// takes back the merge before it.
-    pub fn of_taking(ws: &'a Workspace, team: Team) -> Result<Recording<'a>> {
+    pub fn of_taking(repository: &'a Repository, team: Label) -> Result<Recording<'a>> {
         let mut recording = Recording {
             takes_changes: true,
-            ..Recording::new(ws, team)
+            ..Recording::new(repository, team)
         };
         recording.id()?;
         Ok(recording)
@@ -52,16 +52,16 @@ impl<'a> Recording<'a> {
         if let Some(id) = self.id {
             return Ok(id);
         }
-        let run = self.ws.run()?;
-        let mut shared = self.ws.shared();
-        let id = self.ws.store.update(|state| {
+        let run = self.repository.run()?;
+        let mut shared = self.repository.shared();
+        let id = self.repository.store.update(|state| {
             let last = state
                 .operations
                 .iter_mut()
                 .rfind(|operation| operation.team == self.team);
             if let Some(open) = last
                 && let Some(by) = open.by
-                && !self.ws.is_alive(by)
+                && !self.repository.is_alive(by)
                 && open.takes_changes == self.takes_changes
                 && shared.operation.is_none_or(|id| id == open.id)
             {
@@ -80,22 +80,22 @@ impl<'a> Recording<'a> {
                 ended_claims: Vec::new(),
                 equal_edits: Vec::new(),
                 takes_changes: self.takes_changes,
-                set: self.ws.set.clone(),
+                set: self.repository.set.clone(),
             });
             Ok(id)
         })?;
-        shared.operation = self.ws.number.map(|_| id);
+        shared.operation = self.repository.number.map(|_| id);
         Ok(*self.id.insert(id))
     }
 
     /// Closes the operation, and forgets it if it has moved and removed nothing.
     pub fn finish(self) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
-        self.ws.shared().operation = None;
-        let has_removed = Rescue::all(&self.ws.store)?
-            .iter()
-            .any(|rescue| rescue.operation == Some(id) && rescue.files(&self.ws.store).exists());
-        self.ws.store.update(|state| {
+        self.repository.shared().operation = None;
+        let has_removed = Rescue::all(&self.repository.store)?.iter().any(|rescue| {
+            rescue.operation == Some(id) && rescue.files(&self.repository.store).exists()
+        });
+        self.repository.store.update(|state| {
             state.operations.retain(|operation| {
                 operation.id != id || has_removed || !operation.moves.is_empty()
             });
@@ -112,18 +112,22 @@ impl<'a> Recording<'a> {
 }
 
 /// Moves a target back to where it was before one of an operation's moves.
-pub fn take_back(ws: &Workspace, operation: &Operation, moved: &TargetMove) -> Result<Moved> {
+pub fn take_back(
+    repository: &Repository,
+    operation: &Operation,
+    moved: &TargetMove,
+) -> Result<Moved> {
     let back = TargetMove {
         branch: moved.branch.clone(),
         from: moved.to,
         to: moved.from,
     };
-    displaced::keep(ws.repo()?, back.from)?;
-    let outcome = move_branch(ws, &back, |_| Ok(()))?;
+    displaced::keep(repository.git()?, back.from)?;
+    let outcome = move_branch(repository, &back, |_| Ok(()))?;
     let equal = operation.equal_edits.iter().filter(|it| it.0 == moved.to);
     let equal = Vec::from_iter(equal.map(|(_, path)| path.clone()));
     if outcome == Moved::Yes && !equal.is_empty() {
-        restore_edits(ws, moved, &equal)?;
+        restore_edits(repository, moved, &equal)?;
     }
     Ok(outcome)
 }

@@ -11,7 +11,7 @@ use crate::error::{Result, cannot};
 use crate::names::{Branch, Name};
 use crate::store::Lock;
 use crate::system::{disk, interrupt, processes};
-use crate::workspace::{Progress, Workspace};
+use crate::team::{Progress, Repository};
 
 /// The right to land on some targets, until this is dropped.
 pub struct Turn {
@@ -20,7 +20,7 @@ pub struct Turn {
 
 /// Waits until no other command is landing work on any of these targets.
 pub fn wait_for_turn<'a>(
-    ws: &Workspace,
+    repository: &Repository,
     targets: impl Iterator<Item = &'a Branch>,
 ) -> Result<Turn> {
     // All commands lock in one order, so no two can wait for each other.
@@ -29,37 +29,37 @@ pub fn wait_for_turn<'a>(
         .collect();
     let mut locks = Vec::new();
     for name in names {
-        locks.extend(lock(ws, &name)?);
+        locks.extend(lock(repository, &name)?);
     }
     Ok(Turn { _locks: locks })
 }
 
 /// Waits until no other command of this clone is talking to a remote.
-pub fn wait_for_remote(ws: &Workspace) -> Result<Turn> {
+pub fn wait_for_remote(repository: &Repository) -> Result<Turn> {
     Ok(Turn {
-        _locks: Vec::from_iter(lock(ws, "remotes.lock")?),
+        _locks: Vec::from_iter(lock(repository, "remotes.lock")?),
     })
 }
 
-fn set_lock(ws: &Workspace) -> String {
-    format!("{}.set", ws.label.as_ref().map_or("", Name::as_str))
+fn set_lock(repository: &Repository) -> String {
+    format!("{}.set", repository.label.as_ref().map_or("", Name::as_str))
 }
 
 /// Waits until no other command is changing all of the team's repositories.
-pub fn wait_for_set(ws: &Workspace) -> Result<Turn> {
+pub fn wait_for_set(repository: &Repository) -> Result<Turn> {
     Ok(Turn {
-        _locks: Vec::from_iter(lock(ws, &set_lock(ws))?),
+        _locks: Vec::from_iter(lock(repository, &set_lock(repository))?),
     })
 }
 
-pub fn is_set_busy(ws: &Workspace) -> Result<bool> {
-    let file = ws.store.path("queues").join(set_lock(ws));
+pub fn is_set_busy(repository: &Repository) -> Result<bool> {
+    let file = repository.store.path("queues").join(set_lock(repository));
     Ok(file.exists() && Lock::try_new(&file)?.is_none())
 }
 
 /// Returns no lock to a command that the holder's own `verify` or hook has started.
-fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
-    let file = ws.store.folder("queues")?.join(name);
+fn lock(repository: &Repository, name: &str) -> Result<Option<Lock>> {
+    let file = repository.store.folder("queues")?.join(name);
     let mut ancestors = None;
     loop {
         if let Some(lock) = Lock::try_new(&file)? {
@@ -71,7 +71,7 @@ fn lock(ws: &Workspace, name: &str) -> Result<Option<Lock>> {
         if holder.is_some_and(|pid| ancestors.contains(&pid)) {
             return Ok(None);
         }
-        ws.report(Progress::Working("Waiting for another teamtree command"));
+        repository.report(Progress::Working("Waiting for another teamtree command"));
         thread::sleep(Duration::from_millis(20));
         interrupt::check()?;
     }

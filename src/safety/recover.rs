@@ -8,69 +8,77 @@ use super::branch;
 use crate::checkout::{spares, worktree_config};
 use crate::error::Result;
 use crate::names::{Branch, Id};
-use crate::safety::{self, Intent, trash};
+use crate::safety::{self, Intent};
 use crate::store::journal::Run;
 use crate::store::set_aside;
 use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
-use crate::workspace::{Effect, Progress, Workspace};
+use crate::team::{Effect, Progress, Repository};
+use crate::trash;
 
 /// Tells whether a dead run left this worktree half made or half removed. A teammate that was only
 /// being set up has all of its files, so it is left for `up` to go on with.
-pub fn needs_recovery(ws: &Workspace, state: &State, mate: &Worktree) -> bool {
+pub fn needs_recovery(repository: &Repository, state: &State, mate: &Worktree) -> bool {
     let is_resumable =
         matches!(mate.phase, Phase::SettingUp { .. }) && state.by_id(mate.id).is_some();
-    !is_resumable && mate.phase.run().is_some_and(|run| !ws.is_alive(run))
+    !is_resumable
+        && mate
+            .phase
+            .run()
+            .is_some_and(|run| !repository.is_alive(run))
 }
 
 /// Finishes the work of dead runs, and returns the state as it then is.
 ///
 /// Work that cannot be finished stays recorded, and stops only the commands that need its branch.
-pub fn recover(ws: &Workspace, effect: Effect) -> Result<State> {
-    ws.repo()?;
+pub fn recover(repository: &Repository, effect: Effect) -> Result<State> {
+    repository.git()?;
     loop {
-        let state = ws.store.read()?;
+        let state = repository.store.read()?;
         if effect == Effect::DryRun {
             return Ok(state);
         }
         if state.may_have_old_config {
-            ws.store.update(|state| {
+            repository.store.update(|state| {
                 state.may_have_old_config = false;
-                worktree_config::migrate(ws, state)
+                worktree_config::migrate(repository, state)
             })?;
             continue;
         }
-        let is_open = |branch: &Branch| ws.check_recovered(branch).is_ok();
+        let is_open = |branch: &Branch| repository.check_recovered(branch).is_ok();
         let dead_move = state
             .moving
             .iter()
-            .find(|(run, change)| !ws.is_alive(*run) && is_open(&change.branch));
+            .find(|(run, change)| !repository.is_alive(*run) && is_open(&change.branch));
         let half_made = state
             .worktrees()
-            .find(|it| needs_recovery(ws, &state, it) && is_open(&it.branch()));
+            .find(|it| needs_recovery(repository, &state, it) && is_open(&it.branch()));
         let (branch, outcome) = match (dead_move, half_made) {
-            (Some((run, change)), _) => (change.branch.clone(), take_over_move(ws, *run, change)),
-            (None, Some(worktree)) => (worktree.branch(), take_over(ws, worktree)),
+            (Some((run, change)), _) => (
+                change.branch.clone(),
+                take_over_move(repository, *run, change),
+            ),
+            (None, Some(worktree)) => (worktree.branch(), take_over(repository, worktree)),
             (None, None) => {
-                trash::clear_set_aside(&ws.store, set_aside::expiry())?;
-                spares::drop_expired(&ws.store)?;
-                trash::empty_in_background(&ws.store, &ws.here.common)?;
+                trash::clear_set_aside(&repository.store, set_aside::expiry())?;
+                spares::drop_expired(&repository.store)?;
+                trash::empty_in_background(&repository.store, &repository.here.common)?;
                 return Ok(state);
             }
         };
         if let Err(cause) = outcome {
             interrupt::check()?;
-            ws.note_unrecovered(&branch, cause);
+            repository.note_unrecovered(&branch, cause);
         }
     }
 }
 
 /// Closes the move of a dead run, unless another command has got there first.
-fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
-    Run::bury(&ws.store, dead)?;
-    let run = ws.run()?;
-    let is_taken = ws.store.update(|state| {
+fn take_over_move(repository: &Repository, dead: Id, change: &TargetMove) -> Result<()> {
+    Run::bury(&repository.store, dead)?;
+    let run = repository.run()?;
+    let is_taken = repository.store.update(|state| {
         let Some((by, _)) = state.moving.iter_mut().find(|(by, _)| *by == dead) else {
             return Ok(false);
         };
@@ -78,19 +86,19 @@ fn take_over_move(ws: &Workspace, dead: Id, change: &TargetMove) -> Result<()> {
         Ok(true)
     })?;
     if is_taken {
-        branch::close_move(ws, run, change)?;
+        branch::close_move(repository, run, change)?;
     }
     Ok(())
 }
 
 /// Removes a worktree that a dead run was making or removing, unless another command has got there
 /// first.
-fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {
+fn take_over(repository: &Repository, found: &Worktree) -> Result<()> {
     if let Some(dead) = found.phase.run() {
-        Run::bury(&ws.store, dead)?;
+        Run::bury(&repository.store, dead)?;
     }
-    let run = ws.run()?;
-    let taken = ws
+    let run = repository.run()?;
+    let taken = repository
         .store
         .update(|state| match state.worktree_mut(found.id) {
             Ok(mate) if mate.phase == found.phase => {
@@ -100,12 +108,12 @@ fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {
             _ => Ok(None),
         })?;
     let Some(mate) = taken else { return Ok(()) };
-    ws.report(Progress::Working(&format!(
+    repository.report(Progress::Working(&format!(
         "Finishing interrupted work on {}",
         mate.name
     )));
     if let Phase::Removing { rescue, .. } = &mate.phase {
-        safety::finish_interrupted(ws, &mate, rescue)?;
+        safety::finish_interrupted(repository, &mate, rescue)?;
         // If the removal was called off, a half-made teammate is back in the hands of the dead run,
         // and the next round of `recover` finds it.
         return Ok(());
@@ -113,20 +121,24 @@ fn take_over(ws: &Workspace, found: &Worktree) -> Result<()> {
     if mate.makes_branch() {
         // Nobody but the dead run had any business with this branch, so its lock is ours.
         let lock = format!("{}.lock", mate.branch().reference());
-        disk::remove_all(&ws.here.common.join(lock))?;
+        disk::remove_all(&repository.here.common.join(lock))?;
     }
-    match ws.store.read()?.by_id(mate.id) {
-        Some(teammate) => abandon(ws, teammate),
-        None => safety::scrap(ws, &mate),
+    match repository.store.read()?.by_id(mate.id) {
+        Some(teammate) => abandon(repository, teammate),
+        None => safety::scrap(repository, &mate),
     }
 }
 
 /// Removes a teammate that never became ready, and rescues whatever may be someone's.
-pub fn abandon(ws: &Workspace, mate: &Teammate) -> Result<()> {
-    let state = ws.store.read()?;
+pub fn abandon(repository: &Repository, mate: &Teammate) -> Result<()> {
+    let state = repository.store.read()?;
     let mate = state.by_id(mate.id).unwrap_or(mate);
-    for status in safety::look(ws, &[mate], Callers::Count)? {
-        safety::remove(ws, status.clear(ws, &state, Intent::Abandon)?, None)?;
+    for status in safety::look(repository, &[mate], Callers::Count)? {
+        safety::remove(
+            repository,
+            status.clear(repository, &state, Intent::Abandon)?,
+            None,
+        )?;
     }
     Ok(())
 }

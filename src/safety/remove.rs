@@ -13,11 +13,10 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::Inspection;
 use super::clearance::{Clearance, head_of};
-use super::rescue::{LATE, Rescue};
+use super::rescue::Rescue;
 use super::sorting::{self, Files};
-use super::trash::{self, Job, TREE};
-use super::{Inspection, LastLook};
 use crate::carry::exclude;
 use crate::checkout::spares::{self, Leaving, User};
 use crate::checkout::{self, home};
@@ -27,10 +26,13 @@ use crate::inventory::{Baseline, BuildCaches, Fingerprint, GitView, Inventory};
 use crate::names::Id;
 use crate::paths::RepoPath;
 use crate::problem::Checkout;
+use crate::store::Store;
 use crate::store::journal::step;
 use crate::store::{Phase, State, Worktree};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
+use crate::trash::LastLook;
+use crate::trash::{self, Job, TREE};
 
 /// Worktrees with more tracked files are deleted in the background.
 const QUICK_TO_DELETE: usize = 1_000;
@@ -45,19 +47,26 @@ pub struct Removed {
     pub late: Vec<RepoPath>,
 }
 
-pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Result<Removed> {
-    let (status, mut rescue) = clearance.pin_commits(ws)?;
+pub fn remove(
+    repository: &Repository,
+    clearance: Clearance,
+    operation: Option<Id>,
+) -> Result<Removed> {
+    let (status, mut rescue) = clearance.pin_commits(repository)?;
     rescue.operation = operation;
     let mate = &status.mate;
     let inspection = status.inspection().ok();
     check_no_inner(mate)?;
-    let by = ws.run()?;
+    let by = repository.run()?;
     let begin = || {
-        rescue.create(ws)?;
+        rescue.create(repository)?;
         if let Some(inspection) = inspection {
-            disk::write_json(&rescue.folder(&ws.store).join(VIEW), &inspection.view())?;
+            disk::write_json(
+                &rescue.folder(&repository.store).join(VIEW),
+                &inspection.view(),
+            )?;
         }
-        ws.store.update(|state: &mut State| {
+        repository.store.update(|state: &mut State| {
             let recorded = state.by_id_mut(mate.id)?;
             if recorded.phase != mate.phase {
                 return Err(Checkout::Busy { name: &mate.name }.into());
@@ -70,32 +79,37 @@ pub fn remove(ws: &Workspace, clearance: Clearance, operation: Option<Id>) -> Re
     step();
     // In both cases the first failure is the one to report.
     if let Err(cause) = begin() {
-        let _ = rescue.delete(ws);
+        let _ = rescue.delete(repository);
         return Err(cause);
     }
     step();
-    if let Err(cause) = detach(ws, &rescue) {
-        let _ = put_back(ws, &rescue);
+    if let Err(cause) = detach(repository, &rescue) {
+        let _ = put_back(repository, &rescue);
         return Err(cause);
     }
     step();
-    finish(ws, rescue, inspection)
+    finish(repository, rescue, inspection)
 }
 
 /// Takes over a removal whose process died. The caller has recorded itself as the one at work.
-pub fn finish_interrupted(ws: &Workspace, mate: &Worktree, rescue: &str) -> Result<Removed> {
+pub fn finish_interrupted(
+    repository: &Repository,
+    mate: &Worktree,
+    rescue: &str,
+) -> Result<Removed> {
     let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
-    let rescue = Rescue::read(&ws.store, rescue)?.ok_or_else(lost)?;
+    let rescue = Rescue::read(&repository.store, rescue)?.ok_or_else(lost)?;
     // If the folder is neither in its place nor detached, it may only be out of sight from here.
-    let is_in_place = ws
+    let is_in_place = repository
         .admin(mate)
         .is_ok_and(|admin| admin.is_linked_from(&mate.path));
-    let has_begun = rescue.files(&ws.store).exists() || Places::of(ws, &rescue).tree()?.is_some();
+    let has_begun = rescue.files(&repository.store).exists()
+        || Places::of(repository, &rescue).tree()?.is_some();
     if is_in_place || !has_begun {
-        put_back(ws, &rescue)?;
+        put_back(repository, &rescue)?;
         return Ok(Removed::default());
     }
-    finish(ws, rescue, None)
+    finish(repository, rescue, None)
 }
 
 /// Keeps a worktree for as long as that of another repository lies in it.
@@ -120,10 +134,10 @@ struct Places {
 }
 
 impl Places {
-    fn of(ws: &Workspace, rescue: &Rescue) -> Places {
+    fn of(repository: &Repository, rescue: &Rescue) -> Places {
         Places {
-            rescue: rescue.folder(&ws.store),
-            trash: ws.store.path(trash::FOLDER).join(&rescue.id),
+            rescue: rescue.folder(&repository.store),
+            trash: repository.store.path(trash::FOLDER).join(&rescue.id),
             beside: rescue.teammate.parent().join(format!(".{}", rescue.id)),
         }
     }
@@ -138,15 +152,15 @@ impl Places {
     }
 }
 
-fn detach(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+fn detach(repository: &Repository, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
-    if !ws
+    if !repository
         .admin(mate)
         .is_ok_and(|admin| admin.is_linked_from(&mate.path))
     {
         return Ok(());
     }
-    let places = Places::of(ws, rescue);
+    let places = Places::of(repository, rescue);
     match std::fs::rename(&mate.path, places.rescue.join(TREE)) {
         Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
             disk::create_private_folder(&places.beside)?;
@@ -157,18 +171,18 @@ fn detach(ws: &Workspace, rescue: &Rescue) -> Result<()> {
 }
 
 /// Leaves the teammate as it was. Nothing has been moved out of its worktree yet.
-fn put_back(ws: &Workspace, rescue: &Rescue) -> Result<()> {
+fn put_back(repository: &Repository, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
-    let places = Places::of(ws, rescue);
+    let places = Places::of(repository, rescue);
     if let Some(tree) = places.tree()? {
         disk::rename(&tree, &mate.path)?;
     }
     disk::remove_if_empty(&places.beside);
-    ws.store.update(|state| {
+    repository.store.update(|state| {
         state.by_id_mut(mate.id)?.phase = mate.phase.clone();
         Ok(())
     })?;
-    rescue.delete(ws)
+    rescue.delete(repository)
 }
 
 /// What the inventory has found, as far as a spare needs it.
@@ -179,17 +193,23 @@ struct Sorted {
 }
 
 /// Takes the inventory of the detached worktree, and records in the rescue what is to be saved.
-fn sort(ws: &Workspace, rescue: &mut Rescue, tree: Option<&Path>) -> Result<Option<Sorted>> {
+fn sort(
+    repository: &Repository,
+    rescue: &mut Rescue,
+    tree: Option<&Path>,
+) -> Result<Option<Sorted>> {
     let mate = rescue.teammate.clone();
-    if has_moved_on(ws, rescue)? {
+    if has_moved_on(repository, rescue)? {
         let (name, during) = (&mate.name, "its removal");
         return Err(Checkout::ChangedMeanwhile { name, during }.into());
     }
     let Some(top) = tree else { return Ok(None) };
     // Without these two, all of the files are rescued.
     let view: Option<GitView> =
-        disk::read_json(&rescue.folder(&ws.store).join(VIEW)).unwrap_or(None);
-    let baseline = ws.admin(&mate).and_then(|admin| Baseline::read(&admin));
+        disk::read_json(&rescue.folder(&repository.store).join(VIEW)).unwrap_or(None);
+    let baseline = repository
+        .admin(&mate)
+        .and_then(|admin| Baseline::read(&admin));
     let view = view.filter(|_| baseline.is_ok());
     let baseline = baseline.unwrap_or_default();
     let files = Files {
@@ -198,11 +218,11 @@ fn sort(ws: &Workspace, rescue: &mut Rescue, tree: Option<&Path>) -> Result<Opti
         baseline: &baseline,
     };
     let settings = rescue.crew.settings_for(&mate);
-    let inventory = files.inventory(ws, &mate, settings, BuildCaches::Search)?;
+    let inventory = files.inventory(repository, &mate, settings, BuildCaches::Search)?;
     let saved = files.to_save(&mate, &inventory)?;
     if saved != rescue.saved {
         rescue.saved = saved;
-        rescue.write(&ws.store)?;
+        rescue.write(&repository.store)?;
     }
     Ok(Some(Sorted {
         copies: spares::copies_of(&baseline, top),
@@ -212,15 +232,19 @@ fn sort(ws: &Workspace, rescue: &mut Rescue, tree: Option<&Path>) -> Result<Opti
 }
 
 /// Finishes a removal, any number of times. After a crash there is no `inspection`.
-fn finish(ws: &Workspace, mut rescue: Rescue, inspection: Option<&Inspection>) -> Result<Removed> {
-    let store = &ws.store;
-    let places = Places::of(ws, &rescue);
+fn finish(
+    repository: &Repository,
+    mut rescue: Rescue,
+    inspection: Option<&Inspection>,
+) -> Result<Removed> {
+    let store = &repository.store;
+    let places = Places::of(repository, &rescue);
     let tree = places.tree()?;
     let mut sorted = None;
     if !rescue.files(store).exists() {
-        match sort(ws, &mut rescue, tree.as_deref()) {
+        match sort(repository, &mut rescue, tree.as_deref()) {
             Ok(found) => sorted = found,
-            Err(cause) => return put_back(ws, &rescue).and(Err(cause)),
+            Err(cause) => return put_back(repository, &rescue).and(Err(cause)),
         }
         step();
     }
@@ -228,7 +252,7 @@ fn finish(ws: &Workspace, mut rescue: Rescue, inspection: Option<&Inspection>) -
     let tree = tree.unwrap_or(places.trash.join(TREE));
     sorting::move_out(store, &rescue, &tree)?;
     forget_view(&places.rescue.join(VIEW), &tree)?;
-    home::clear(ws, mate, &rescue.home(store))?;
+    home::clear(repository, mate, &rescue.home(store))?;
 
     let is_in_store = !tree.starts_with(&places.beside);
     let job = Job {
@@ -252,14 +276,14 @@ fn finish(ws: &Workspace, mut rescue: Rescue, inspection: Option<&Inspection>) -
     step();
     let saved_admin = rescue.admin(store);
     let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
-    unregister(ws, mate, tip, &|admin| {
+    unregister(repository, mate, tip, &|admin| {
         disk::rename(&admin.0, &saved_admin.0)
     })?;
 
     // The teammate is gone by now, and nothing that follows can undo that. Files that cannot be
     // deleted stay in the trash, and `gc` names them.
     if let (Some(sorted), Some(_), true) = (sorted, inspection, is_in_store) {
-        let _ = keep_as_spare(ws, &rescue, sorted, &job);
+        let _ = keep_as_spare(repository, &rescue, sorted, &job);
     }
     let _ = drop_needless_notes(&rescue, &saved_admin);
     let is_quick = rescue.saved.caches.is_empty()
@@ -270,14 +294,14 @@ fn finish(ws: &Workspace, mut rescue: Rescue, inspection: Option<&Inspection>) -
     }
     if !is_in_store {
         let _held = store.hold()?;
-        checkout::release_root(ws, mate.root());
+        checkout::release_root(repository, mate.root());
     }
     let holds_nothing = rescue.saved.kept.is_empty()
-        && !rescue.folder(store).join(LATE).exists()
+        && !rescue.folder(store).join(Store::LATE_FILES).exists()
         && !rescue.home(store).exists()
         && rescue.keeper == mate.base;
     if !rescue.kind.is_restorable() && holds_nothing {
-        rescue.delete(ws)?;
+        rescue.delete(repository)?;
         return Ok(Removed { rescue: None, late });
     }
     let rescue = Some(rescue);
@@ -297,7 +321,12 @@ fn forget_view(file: &Path, tree: &Path) -> Result<()> {
     disk::remove_all(file)
 }
 
-fn keep_as_spare(ws: &Workspace, rescue: &Rescue, sorted: Sorted, job: &Job) -> Result<()> {
+fn keep_as_spare(
+    repository: &Repository,
+    rescue: &Rescue,
+    sorted: Sorted,
+    job: &Job,
+) -> Result<()> {
     let mate = &rescue.teammate;
     let settings = rescue.crew.settings_for(mate);
     let user = match mate.has_numbered_folder() {
@@ -314,9 +343,9 @@ fn keep_as_spare(ws: &Workspace, rescue: &Rescue, sorted: Sorted, job: &Job) -> 
         inventory: &sorted.inventory,
         copies: sorted.copies,
         baseline: &sorted.baseline,
-        admin: &rescue.admin(&ws.store),
+        admin: &rescue.admin(&repository.store),
     };
-    spares::add(ws, leaving, job, settings)
+    spares::add(repository, leaving, job, settings)
 }
 
 /// Deletes the parts of the worktree's git directory that no restore needs.
@@ -332,8 +361,8 @@ fn drop_needless_notes(rescue: &Rescue, admin: &Admin) -> Result<()> {
 }
 
 /// Tells whether anything was committed or staged after the inspection.
-fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
-    let Ok(admin) = ws.admin(&rescue.teammate) else {
+fn has_moved_on(repository: &Repository, rescue: &Rescue) -> Result<bool> {
+    let Ok(admin) = repository.admin(&rescue.teammate) else {
         return Ok(false);
     };
     let has_new_index = !rescue.kind.keeps_index()
@@ -341,23 +370,23 @@ fn has_moved_on(ws: &Workspace, rescue: &Rescue) -> Result<bool> {
         && disk::metadata(&admin.0.join("index"))?
             .is_some_and(|index| disk::Moment::of_change(&index) >= rescue.inspected);
     Ok(has_new_index
-        || head_of(ws, &admin) != rescue.head
-        || ws.repo()?.tip(&rescue.teammate.branch())? != rescue.tip)
+        || head_of(repository, &admin) != rescue.head
+        || repository.git()?.tip(&rescue.teammate.branch())? != rescue.tip)
 }
 
 /// Lets go of the registration, of the branch if it is still at `tip`, and of the record.
 pub(super) fn unregister(
-    ws: &Workspace,
+    repository: &Repository,
     mate: &Worktree,
     tip: Option<Oid>,
     dispose: &dyn Fn(&Admin) -> Result<()>,
 ) -> Result<()> {
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     let branch = mate.branch();
-    let common = &ws.here.common;
+    let common = &repository.here.common;
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
-    let mut state = ws.store.lock()?;
-    if let Ok(admin) = ws.admin(mate) {
+    let mut state = repository.store.lock()?;
+    if let Ok(admin) = repository.admin(mate) {
         dispose(&admin)?;
     }
     step();
@@ -378,11 +407,11 @@ pub(super) fn unregister(
     // A home that cannot be removed stays, which loses nothing.
     let _ = home::release(mate);
     disk::remove_if_empty(&mate.out());
-    checkout::release_root(ws, mate.root());
+    checkout::release_root(repository, mate.root());
     if state.worktrees().next().is_none() {
         exclude::clear(common)?;
-        checkout::reflogs::release(ws)?;
-        checkout::worktree_config::release(ws)?;
+        checkout::reflogs::release(repository)?;
+        checkout::worktree_config::release(repository)?;
     }
     state.save()
 }

@@ -17,14 +17,11 @@ use crate::problem::Records;
 use crate::store::set_aside::new_id;
 use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
 use crate::system::disk::{self, Moment};
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 const HOME: &str = "home";
-const FOLDER: &str = "rescues";
 const RECORD: &str = "rescue.json";
 const FILES: &str = "files";
-/// This folder has the files that were written after the last inspection.
-pub(super) const LATE: &str = "late";
 const ADMIN: &str = "admin";
 
 /// The record of a removed teammate, with all that `restore` needs to bring it back.
@@ -102,10 +99,6 @@ impl RescueKind {
     }
 }
 
-pub fn folder_of(store: &Store, id: &str) -> PathBuf {
-    store.path(FOLDER).join(id)
-}
-
 impl Rescue {
     /// Starts the record of a rescue that holds nothing yet.
     pub(super) fn new(state: &State, mate: &Teammate, kind: RescueKind) -> Rescue {
@@ -129,7 +122,7 @@ impl Rescue {
 
     /// Moves some files out of a worktree that stays, into a rescue that also keeps `tip` alive.
     pub fn of_files(
-        ws: &Workspace,
+        repository: &Repository,
         state: &State,
         mate: &Teammate,
         tip: Oid,
@@ -139,8 +132,8 @@ impl Rescue {
         rescue.tip = Some(tip);
         rescue.keeper = tip;
         rescue.saved.kept = paths.to_vec();
-        rescue.create(ws)?;
-        let files = rescue.files(&ws.store);
+        rescue.create(repository)?;
+        let files = rescue.files(&repository.store);
         disk::create_private_folder(&files)?;
         for path in paths {
             if disk::metadata_in(&mate.path, path)?.is_some() {
@@ -157,13 +150,13 @@ impl Rescue {
 
     /// Adds up the sizes of its files.
     pub fn size(&self, store: &Store) -> u64 {
-        [FILES, LATE, HOME]
+        [FILES, Store::LATE_FILES, HOME]
             .iter()
             .map(|part| disk::size(&self.folder(store).join(part)))
             .sum()
     }
     pub fn read(store: &Store, id: &str) -> Result<Option<Rescue>> {
-        let file = folder_of(store, id).join(RECORD);
+        let file = store.rescue_folder(id).join(RECORD);
         let Some(mut stored) = disk::read_json::<serde_json::Value>(&file)? else {
             return Ok(None);
         };
@@ -182,7 +175,7 @@ impl Rescue {
 
     /// Lists the rescues, oldest first. One that cannot be read is left out, and so never deleted.
     pub fn all(store: &Store) -> Result<Vec<Rescue>> {
-        let folders = disk::children(&store.path(FOLDER))?;
+        let folders = disk::children(&store.path(Store::RESCUES))?;
         let ids = folders
             .iter()
             .filter_map(|folder| folder.file_name()?.to_str());
@@ -194,7 +187,7 @@ impl Rescue {
     /// Lists those from up to a time. Their names tell their age, so newer ones are not even read.
     pub fn made_until(store: &Store, cutoff: Timestamp) -> Result<Vec<Rescue>> {
         let latest = cutoff.strftime("%Y%m%d-%H%M%S~").to_string();
-        let folders = disk::children(&store.path(FOLDER))?;
+        let folders = disk::children(&store.path(Store::RESCUES))?;
         let ids = folders
             .iter()
             .filter_map(|folder| folder.file_name()?.to_str());
@@ -212,7 +205,7 @@ impl Rescue {
     }
 
     pub fn folder(&self, store: &Store) -> PathBuf {
-        folder_of(store, &self.id)
+        store.rescue_folder(&self.id)
     }
 
     /// Returns the folder for what its teammate had written in its home, outside any worktree.
@@ -233,10 +226,11 @@ impl Rescue {
         format!("refs/teamtree/rescues/{}", self.id)
     }
 
-    pub(super) fn create(&self, ws: &Workspace) -> Result<()> {
-        disk::create_private_folder(&self.folder(&ws.store))?;
-        self.write(&ws.store)?;
-        ws.repo()?
+    pub(super) fn create(&self, repository: &Repository) -> Result<()> {
+        disk::create_private_folder(&self.folder(&repository.store))?;
+        self.write(&repository.store)?;
+        repository
+            .git()?
             .change_refs([RefChange::Set(self.ref_name(), self.keeper)])
     }
 
@@ -246,16 +240,16 @@ impl Rescue {
         disk::replace_durably(&file, &record)
     }
 
-    pub fn delete(&self, ws: &Workspace) -> Result<()> {
-        let repo = ws.repo()?;
-        let folder = self.folder(&ws.store);
+    pub fn delete(&self, repository: &Repository) -> Result<()> {
+        let repo = repository.git()?;
+        let folder = self.folder(&repository.store);
         let refs = repo
             .refs_under(&self.ref_name())?
             .into_iter()
             .filter(|(name, _)| *name == self.ref_name());
         repo.change_refs(refs.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
-        for part in [FILES, LATE, HOME, ADMIN] {
+        for part in [FILES, Store::LATE_FILES, HOME, ADMIN] {
             disk::remove_all(&folder.join(part))?;
         }
         disk::remove_all(&folder)
@@ -269,7 +263,7 @@ impl Rescue {
                 disk::remove_empty_folders(top, path);
             }
         }
-        for part in [FILES, LATE] {
+        for part in [FILES, Store::LATE_FILES] {
             overlay(&self.folder(store).join(part), top)?;
         }
         let registration = ["gitdir", "commondir", "locked", Admin::NOTES];

@@ -1,36 +1,36 @@
 //! The removal of a worktree that holds nobody's work, and so leaves no rescue.
 
-use super::LastLook;
 use super::clearance::owns_branch;
 use super::remove::{check_no_inner, unregister};
-use super::trash::{Job, TREE};
 use crate::checkout::home;
 use crate::checkout::spares::{self, Leaving};
 use crate::error::{Error, Result};
 use crate::store::journal::step;
 use crate::store::{Phase, Settings, Worktree, set_aside};
 use crate::system::disk::{self, Moment};
-use crate::workspace::Workspace;
+use crate::team::Repository;
+use crate::trash::LastLook;
+use crate::trash::{Job, TREE};
 
 /// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
 /// one in which `verify` ran. It needs no free space.
-pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
-    let is_trial = ws
+pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
+    let is_trial = repository
         .store
         .read()?
         .trials
         .iter()
         .any(|trial| trial.id == mate.id);
-    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if ws.is_own_run(by)) {
+    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if repository.is_own_run(by)) {
         return Err(Error::failed(format!(
             "{} may hold someone's work",
             mate.name
         )));
     }
     check_no_inner(mate)?;
-    home::clear_and_set_aside(ws, mate)?;
-    let admin = ws.admin(mate).ok();
-    let tip = ws.repo()?.tip(&mate.branch())?;
+    home::clear_and_set_aside(repository, mate)?;
+    let admin = repository.admin(mate).ok();
+    let tip = repository.git()?.tip(&mate.branch())?;
     if admin
         .as_ref()
         .is_some_and(|admin| admin.is_linked_from(&mate.path))
@@ -50,13 +50,17 @@ pub fn scrap(ws: &Workspace, mate: &Worktree) -> Result<()> {
     }
     let is_ours = is_trial
         || owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
-    unregister(ws, mate, tip.filter(|_| is_ours), &|admin| {
+    unregister(repository, mate, tip.filter(|_| is_ours), &|admin| {
         disk::remove_all(&admin.0)
     })
 }
 
 /// Makes a spare of the files of a trial worktree that has been cleared out. [`scrap`] does the rest.
-pub fn keep_trial_as_spare(ws: &Workspace, trial: Leaving, settings: &Settings) -> Result<()> {
+pub fn keep_trial_as_spare(
+    repository: &Repository,
+    trial: Leaving,
+    settings: &Settings,
+) -> Result<()> {
     check_no_inner(trial.worktree)?;
     let last_look = LastLook {
         rescue: set_aside::new_id(&trial.worktree.name),
@@ -67,10 +71,10 @@ pub fn keep_trial_as_spare(ws: &Workspace, trial: Leaving, settings: &Settings) 
             .map(|item| item.path.clone())
             .collect(),
     };
-    let mut job = Job::new(&ws.store, last_look);
-    let _held = job.queue(&ws.store)?;
+    let mut job = Job::new(&repository.store, last_look);
+    let _held = job.queue(&repository.store)?;
     disk::create_private_folder(&job.folder)?;
     disk::rename(&trial.worktree.path, &job.folder.join(TREE))?;
     job.last_look.inspected = Moment::now_in(&job.folder)?;
-    spares::add(ws, trial, &job, settings)
+    spares::add(repository, trial, &job, settings)
 }

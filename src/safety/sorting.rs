@@ -10,7 +10,7 @@ use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Settings, Store, Worktree, set_aside};
 use crate::system::{access, disk};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// A worktree's files, wherever they lie now.
 pub(super) struct Files<'a> {
@@ -23,7 +23,7 @@ pub(super) struct Files<'a> {
 impl Files<'_> {
     pub fn inventory(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         worktree: &Worktree,
         settings: &Settings,
         build_caches: BuildCaches,
@@ -39,7 +39,7 @@ impl Files<'_> {
             passed_over: &worktree.inner_repositories(),
             build_caches,
         };
-        survey.of_worktree(ws.repo()?, &ws.admin(worktree)?.0, view)
+        survey.of_worktree(repository.git()?, &repository.admin(worktree)?.0, view)
     }
 
     /// Lists what a removal is to save. It refuses if any of that could not be moved.

@@ -17,8 +17,8 @@ use crate::store::State;
 use crate::store::Teammate;
 use crate::system::disk::Moment;
 use crate::system::processes::{Callers, Census, Process};
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// What a worktree holds, or the reason why that is not known.
 #[derive(Clone)]
@@ -51,13 +51,17 @@ pub struct WorktreeStatus {
 }
 
 /// Looks at worktrees side by side. Trouble with one of them shows only in that one's status.
-pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec<WorktreeStatus>> {
+pub fn look(
+    repository: &Repository,
+    mates: &[&Teammate],
+    callers: Callers,
+) -> Result<Vec<WorktreeStatus>> {
     if mates.is_empty() {
         return Ok(Vec::new());
     }
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     // Where nothing can be written, every file counts as changed since, so none is deleted unseen.
-    let since = Moment::now_in(&ws.store.path("")).unwrap_or(Moment::EVER);
+    let since = Moment::now_in(&repository.store.path("")).unwrap_or(Moment::EVER);
     let census = Census::take(callers)?;
     let admins = match callers {
         Callers::OnlyTheWork => Vec::new(),
@@ -86,16 +90,18 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
             let theirs = census.inside(other);
             processes.retain(|it| !theirs.contains(it));
         }
-        let baseline = ws.admin(mate).and_then(|admin| Baseline::read(&admin));
+        let baseline = repository
+            .admin(mate)
+            .and_then(|admin| Baseline::read(&admin));
         WorktreeStatus {
             mate: (*mate).clone(),
             tip: repo.tip(&mate.branch()).ok().flatten(),
-            contents: inspect(ws, mate, &baseline)
+            contents: inspect(repository, mate, &baseline)
                 .map(Box::new)
                 .map_or_else(Contents::Unknown, Contents::Known),
             baseline: baseline.unwrap_or_default(),
             processes,
-            host: ws
+            host: repository
                 .agents_admin(mate)
                 .ok()
                 .and_then(|admin| turn::host(&admin))
@@ -104,7 +110,7 @@ pub fn look(ws: &Workspace, mates: &[&Teammate], callers: Callers) -> Result<Vec
             is_busy: mate
                 .phase
                 .run()
-                .is_some_and(|run| !ws.is_own_run(run) && ws.is_alive(run)),
+                .is_some_and(|run| !repository.is_own_run(run) && repository.is_alive(run)),
             since,
             callers,
         }
@@ -123,12 +129,12 @@ impl WorktreeStatus {
     /// Takes the inventory of the worktree where it lies.
     pub fn inventory(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         state: &State,
         build_caches: BuildCaches,
     ) -> Result<Inventory> {
         let mate = &self.mate;
-        if !ws
+        if !repository
             .admin(mate)
             .is_ok_and(|admin| admin.is_linked_from(&mate.path))
         {
@@ -141,16 +147,16 @@ impl WorktreeStatus {
             view: view.as_ref(),
             baseline: &self.baseline,
         };
-        files.inventory(ws, mate, state.settings(mate), build_caches)
+        files.inventory(repository, mate, state.settings(mate), build_caches)
     }
 
     /// Makes sure that git, when it runs in the worktree, works on that worktree.
-    pub fn prove(&self, ws: &Workspace) -> Result<()> {
+    pub fn prove(&self, repository: &Repository) -> Result<()> {
         let git_dir = self.inspection()?.admin.0.clone();
         Location {
             top: self.mate.path.to_path_buf(),
             git_dir,
-            common: ws.here.common.clone(),
+            common: repository.here.common.clone(),
         }
         .prove()
     }
@@ -202,7 +208,7 @@ impl WorktreeStatus {
             return Some(
                 Checkout::HoldsWorktree {
                     name,
-                    git: self.mate.git(),
+                    git: self.mate.git_command(),
                     inner,
                     outside,
                 }
@@ -286,7 +292,7 @@ impl WorktreeStatus {
             Err(cause) => return Some(cause),
         };
         let name = &self.mate.name;
-        let git = self.mate.git();
+        let git = self.mate.git_command();
         let problem = if self.tip.is_none() {
             Checkout::BranchGone { name }
         } else if let Some(operation) = operation {

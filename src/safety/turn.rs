@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::system::disk;
 use crate::system::processes::Process;
-use crate::workspace::Admin;
+use crate::team::Admin;
 
 const FOLDER: &str = "turns";
 

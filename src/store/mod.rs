@@ -69,6 +69,11 @@ impl Store {
     /// This folder has the caches and daemons of tools that run in a sandbox or in the fence.
     pub const TOOL_CACHES: &str = "tool-caches";
 
+    /// This folder has one folder for each rescue.
+    pub const RESCUES: &str = "rescues";
+    /// This folder of a rescue has what was written while its worktree was being removed.
+    pub const LATE_FILES: &str = "late";
+
     pub fn at(common: &Path) -> Store {
         Store {
             common: common.to_owned(),
@@ -82,6 +87,10 @@ impl Store {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+
+    pub fn rescue_folder(&self, id: &str) -> PathBuf {
+        self.path(Store::RESCUES).join(id)
     }
 
     /// Returns a folder in the store, and makes it if need be. The folder is private, since the

@@ -14,7 +14,7 @@ use super::edits::{EditedFile, FileDigests};
 use super::{Colleague, FORMAT, Landing, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::names::{Branch, Id, Name, Team};
+use crate::names::{Branch, Id, Label, Name};
 use crate::ownership::{self, Case, Claim, Origin, Pattern, Policy};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Records;
@@ -58,7 +58,7 @@ pub struct State {
 /// The teammates that one lead checkout started under one label, and the team file as it then was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Crew {
-    pub team: Team,
+    pub team: Label,
     pub lead: DiskPath,
     /// The team file, if `--file` named one.
     pub file: Option<DiskPath>,
@@ -108,7 +108,7 @@ pub struct JointMove {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Operation {
     pub id: Id,
-    pub team: Team,
+    pub team: Label,
     /// The run that works on it, until it is finished. A repeat after a crash adds to the same
     /// operation.
     pub by: Option<Id>,
@@ -245,7 +245,7 @@ impl State {
         self.teammates.iter()
     }
 
-    pub fn team<'a>(&'a self, team: &Team) -> impl Iterator<Item = &'a Teammate> {
+    pub fn team<'a>(&'a self, team: &Label) -> impl Iterator<Item = &'a Teammate> {
         self.teammates().filter(move |mate| mate.team == *team)
     }
 
@@ -301,7 +301,7 @@ impl State {
     }
 
     /// Lists the named teammates, each once. Without names, it lists the whole team.
-    pub fn select(&self, names: &[Name], team: &Team) -> Result<Vec<&Teammate>> {
+    pub fn select(&self, names: &[Name], team: &Label) -> Result<Vec<&Teammate>> {
         for name in names {
             self.get(name)?;
         }
@@ -346,7 +346,7 @@ impl State {
         recent.any(|landing| landing.teammate.as_ref() == Some(name))
     }
 
-    pub fn find_crew(&self, team: &Team, lead: &Path) -> Option<&Crew> {
+    pub fn find_crew(&self, team: &Label, lead: &Path) -> Option<&Crew> {
         self.crews
             .iter()
             .find(|crew| crew.team == *team && *crew.lead == *lead)

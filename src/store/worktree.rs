@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::command;
 use crate::git::{Oid, WorkTree};
 use crate::hint::Command;
-use crate::names::{Branch, Id, Name, Team};
+use crate::names::{Branch, Id, Label, Name};
 use crate::paths::{DiskPath, RepoPath};
 
 /// The name of each [`Worktree::cache_draft`] starts with this.
@@ -65,7 +65,7 @@ impl Phase {
 pub struct Worktree {
     pub id: Id,
     pub name: Name,
-    pub team: Team,
+    pub team: Label,
     pub phase: Phase,
     pub created: Timestamp,
     pub lead: DiskPath,
@@ -176,7 +176,7 @@ impl Worktree {
     }
 
     /// Starts a git command in this worktree, for a hint.
-    pub fn git(&self) -> Command {
+    pub fn git_command(&self) -> Command {
         command!["git", "-C", self.path]
     }
 }

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::stat::as_path;
+use crate::paths::as_path;
 use crate::spelling::Case;
 
 /// Tells whether both paths exist and lead to one file. A link at the end is not followed.

@@ -1,16 +1,9 @@
 //! Reads what Unix says about a file, and takes a path for plain bytes as Unix does.
 
-use std::ffi::OsStr;
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use super::disk::Moment;
-
-pub fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
 
 /// Returns the time of a file's last write, in nanoseconds since 1970.
 pub fn modified_nanoseconds(meta: &Metadata) -> i64 {

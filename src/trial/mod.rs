@@ -30,7 +30,7 @@ use crate::store::{Lock, Seat, State, Teammate, Worktree};
 use crate::system::disk::{self, Moment};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 const RECORD: &str = "trial.json";
 const IN_USE: &str = "trial.lock";
@@ -67,7 +67,7 @@ impl Record {
 
 /// A trial worktree that this command has to itself.
 pub struct Trial<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     pub worktree: Worktree,
     record: Record,
     /// Whether nothing but its first `setup` has run there.
@@ -81,28 +81,28 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// Takes a free trial worktree that is made as `model`'s was, or makes one at `commit`.
-    pub fn open(ws: &'a Workspace, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
-        let state = ws.store.read()?;
-        let root = match ws.caller(&state) {
+    pub fn open(repository: &'a Repository, model: &Teammate, commit: Oid) -> Result<Trial<'a>> {
+        let state = repository.store.read()?;
+        let root = match repository.caller(&state) {
             // Inside its fence or sandbox, a teammate can write only in its own two folders.
             Some(caller) if tempfile::tempfile_in(model.root()).is_err() => caller.out(),
             _ => model.root().to_owned(),
         };
         match model.seat {
-            Some(_) => together::open(ws, model, &root, commit),
-            None => Trial::open_in(ws, model, &root, None, commit),
+            Some(_) => together::open(repository, model, &root, commit),
+            None => Trial::open_in(repository, model, &root, None, commit),
         }
     }
 
     /// With a `home`, only the trial worktree of that name will do.
     fn open_in(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         model: &Teammate,
         root: &Path,
         home: Option<&(Name, Id)>,
         commit: Oid,
     ) -> Result<Trial<'a>> {
-        let state = ws.store.read()?;
+        let state = repository.store.read()?;
         let fits = |trial: &&Worktree| {
             trial.root() == root
                 && trial.team == model.team
@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
                 && home.is_none_or(|(name, _)| trial.name == *name)
         };
         for worktree in state.trials.iter().filter(fits) {
-            let Some(trial) = Trial::take(ws, worktree)? else {
+            let Some(trial) = Trial::take(repository, worktree)? else {
                 continue;
             };
             if trial.status()?.out_of_order().is_none() {
@@ -122,14 +122,14 @@ impl<'a> Trial<'a> {
             // is.
             let _ = trial.remove();
         }
-        Trial::make(ws, model, root, home, commit)
+        Trial::make(repository, model, root, home, commit)
     }
 
-    fn take(ws: &'a Workspace, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
+    fn take(repository: &'a Repository, worktree: &Worktree) -> Result<Option<Trial<'a>>> {
         if !worktree.is_ready() {
             return Ok(None);
         }
-        let Ok(admin) = ws.admin(worktree) else {
+        let Ok(admin) = repository.admin(worktree) else {
             return Ok(None);
         };
         let Some(in_use) = Lock::try_new(&admin.note(IN_USE))? else {
@@ -138,7 +138,7 @@ impl<'a> Trial<'a> {
         let unknown = Record::new(worktree.base);
         let record = disk::read_json(&admin.note(RECORD))?.unwrap_or(unknown);
         Ok(Some(Trial {
-            ws,
+            repository,
             worktree: worktree.clone(),
             record,
             is_new: false,
@@ -149,17 +149,17 @@ impl<'a> Trial<'a> {
     }
 
     fn make(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         model: &Teammate,
         root: &Path,
         home: Option<&(Name, Id)>,
         commit: Oid,
     ) -> Result<Trial<'a>> {
-        let lead = Lead::inspect(ws.repo()?, &ws.lead_of(model)?)?;
-        let run = ws.run()?;
-        let mut state = ws.store.lock()?;
+        let lead = Lead::inspect(repository.git()?, &repository.lead_of(model)?)?;
+        let run = repository.run()?;
+        let mut state = repository.store.lock()?;
         let crew = state.crew(model).clone();
-        let names = spares::in_root(&ws.store, User::Trial, root)?.into_iter();
+        let names = spares::in_root(&repository.store, User::Trial, root)?.into_iter();
         let mut names = names.filter(|it| it.home.is_none()).map(|it| it.name);
         let name = names.find(|name| state.worktrees().all(|it| it.name != *name));
         let name = name.unwrap_or_else(|| Name::nearest(&format!("try-{}", Id::random())));
@@ -175,7 +175,7 @@ impl<'a> Trial<'a> {
         worktree.follows_guess = model.follows_guess;
         if let Some((seat, (_, home))) = model.seat.clone().zip(home) {
             together::seat(
-                ws,
+                repository,
                 &mut worktree,
                 Seat {
                     home: *home,
@@ -201,31 +201,31 @@ impl<'a> Trial<'a> {
             settings: &settings,
             after_crash: AfterCrash::Remove,
         };
-        let made = checkout::provision(ws, state, &order).and_then(|provisioned| {
+        let made = checkout::provision(repository, state, &order).and_then(|provisioned| {
             interrupt::check()?;
             let mut trial = Trial {
-                ws,
+                repository,
                 worktree: worktree.clone(),
                 record: Record::new(commit),
                 is_new: true,
                 setup_failure: provisioned.setup.err(),
-                _in_use: Lock::wait(&ws.admin(&worktree)?.note(IN_USE))?,
+                _in_use: Lock::wait(&repository.admin(&worktree)?.note(IN_USE))?,
                 others: None,
             };
             trial.note_as_left()?;
-            let mut state = ws.store.lock()?;
-            checkout::activate(ws, &mut state, worktrees)?;
+            let mut state = repository.store.lock()?;
+            checkout::activate(repository, &mut state, worktrees)?;
             trial.worktree = state.worktree_mut(worktree.id)?.clone();
             drop(state);
             trial.note_setup()?;
             Ok(trial)
         });
-        made.inspect_err(|_| drop(safety::scrap(ws, &worktree)))
+        made.inspect_err(|_| drop(safety::scrap(repository, &worktree)))
     }
 
     /// Notes that all in the worktree is teamtree's doing so far, and need not be rescued.
     pub fn note_as_left(&mut self) -> Result<()> {
-        self.record.prepared_at = Moment::now_in(&self.ws.store.path(""))?;
+        self.record.prepared_at = Moment::now_in(&self.repository.store.path(""))?;
         self.note_verified()
     }
 
@@ -234,16 +234,19 @@ impl<'a> Trial<'a> {
         if let Some(others) = &self.others {
             others.note(Trial::note_verified)?;
         }
-        self.record.verified_at = Moment::now_in(&self.ws.store.path(""))?;
-        disk::write_json(&self.ws.admin(&self.worktree)?.note(RECORD), &self.record)
+        self.record.verified_at = Moment::now_in(&self.repository.store.path(""))?;
+        disk::write_json(
+            &self.repository.admin(&self.worktree)?.note(RECORD),
+            &self.record,
+        )
     }
 
     fn note_setup(&mut self) -> Result<()> {
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         if tasks::setup_of(&self.worktree, state.settings(&self.worktree)).is_some() {
-            let inventory = self
-                .status()?
-                .inventory(self.ws, &state, BuildCaches::TakeOnTrust)?;
+            let inventory =
+                self.status()?
+                    .inventory(self.repository, &state, BuildCaches::TakeOnTrust)?;
             self.record.setup_has_output |= reset::has_output(&inventory);
         }
         self.note_as_left()
@@ -251,7 +254,7 @@ impl<'a> Trial<'a> {
 
     fn status(&self) -> Result<WorktreeStatus> {
         let mate = Teammate::new(self.worktree.clone());
-        Ok(safety::look(self.ws, &[&mate], Callers::Count)?.swap_remove(0))
+        Ok(safety::look(self.repository, &[&mate], Callers::Count)?.swap_remove(0))
     }
 
     /// Gives the worktree exactly the files of `commit`, besides what `setup` made and the caches.
@@ -260,21 +263,21 @@ impl<'a> Trial<'a> {
         if std::mem::take(&mut self.is_new) && commit == self.record.tip && also_reset.is_empty() {
             return Ok(());
         }
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let status = self.status()?;
-        status.prove(self.ws)?;
+        status.prove(self.repository)?;
         let tip = status.tip.unwrap_or(self.record.tip);
         let changed = status.known_uncommitted();
         let to_write = [&repo.changed_paths(tip, commit)?, also_reset].concat();
-        let state = self.ws.store.read()?;
-        let inventory = status.inventory(self.ws, &state, BuildCaches::TakeOnTrust)?;
+        let state = self.repository.store.read()?;
+        let inventory = status.inventory(self.repository, &state, BuildCaches::TakeOnTrust)?;
         let mut clearing = self.plan_clearing(&inventory);
         clearing
             .to_delete
             .extend(self.misplaced_caches(&status, &inventory, commit)?);
         let was_installed = |path: &RepoPath| status.baseline.packages.contains_key(path);
         if self.record.setup_has_output || clearing.to_delete.iter().any(was_installed) {
-            Baseline::mark_setup_as_due(&self.ws.admin(&self.worktree)?)?;
+            Baseline::mark_setup_as_due(&self.repository.admin(&self.worktree)?)?;
         }
         self.clear_out(&status, &clearing)?;
 
@@ -292,7 +295,7 @@ impl<'a> Trial<'a> {
             files.check_out_index()?;
         }
 
-        checkout::make_way(self.ws, &self.worktree, &to_write)?;
+        checkout::make_way(self.repository, &self.worktree, &to_write)?;
         if tip != commit {
             files.switch_files(tip, commit)?;
             step();
@@ -318,7 +321,7 @@ impl<'a> Trial<'a> {
 
     fn set_up_alone(&mut self) -> Result<()> {
         let tip = self.record.tip;
-        let admin = self.ws.admin(&self.worktree)?;
+        let admin = self.repository.admin(&self.worktree)?;
         let set_up_for = Baseline::read(&admin)?
             .set_up_for
             .unwrap_or(self.worktree.base);
@@ -328,11 +331,11 @@ impl<'a> Trial<'a> {
         {
             return Err(failure);
         }
-        if self.ws.repo()?.has_commit(set_up_for)? && self.goes_backwards(set_up_for, tip)? {
+        if self.repository.git()?.has_commit(set_up_for)? && self.goes_backwards(set_up_for, tip)? {
             self.tear_down()?;
             Baseline::mark_setup_as_due(&admin)?;
         }
-        let outcome = checkout::refresh(self.ws, &Leads::default(), &self.worktree, tip);
+        let outcome = checkout::refresh(self.repository, &Leads::default(), &self.worktree, tip);
         Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
         self.note_setup()?;
         outcome.map(drop)
@@ -340,7 +343,7 @@ impl<'a> Trial<'a> {
 
     /// Tells whether `new` lacks work that `old` had. A database would still have its migrations.
     fn goes_backwards(&self, old: Oid, new: Oid) -> Result<bool> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let mut lacks_a_commit = false;
         for commit in repo.commits_only_in(old, &[new])? {
             lacks_a_commit |= repo.parents(commit)?.len() < 2;
@@ -349,23 +352,27 @@ impl<'a> Trial<'a> {
     }
 
     fn tear_down(&self) -> Result<()> {
-        let state = self.ws.store.read()?;
-        tasks::run_teardown(self.ws, &self.worktree, state.settings(&self.worktree))
+        let state = self.repository.store.read()?;
+        tasks::run_teardown(
+            self.repository,
+            &self.worktree,
+            state.settings(&self.worktree),
+        )
     }
 
     fn remove(self) -> Result<()> {
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         // Its failure has been shown. Nothing that it could save is anyone's work.
         let _ = self.tear_down();
         let status = self.status()?;
-        status.clear(self.ws, &state, Intent::Discard)?;
-        let inventory = status.inventory(self.ws, &state, BuildCaches::Search)?;
+        status.clear(self.repository, &state, Intent::Discard)?;
+        let inventory = status.inventory(self.repository, &state, BuildCaches::Search)?;
         let copies = spares::copies_of(&status.baseline, &self.worktree.path);
         self.clear_out(&status, &self.plan_clearing(&inventory))?;
         step();
         // It is kept whenever the worktrees that it has served are.
         let settings = state.settings(&self.worktree);
-        let tasks = spares::in_root(&self.ws.store, User::Task, self.worktree.root())?;
+        let tasks = spares::in_root(&self.repository.store, User::Task, self.worktree.root())?;
         if let Ok(seen) = status.inspection()
             && let Some(head) = seen.head.commit
             && (settings.spares > 0 || !tasks.is_empty())
@@ -380,12 +387,12 @@ impl<'a> Trial<'a> {
                 admin: &seen.admin,
             };
             // A spare only saves time. It cannot be made across file systems, for one.
-            let _ = safety::keep_trial_as_spare(self.ws, leaving, settings);
+            let _ = safety::keep_trial_as_spare(self.repository, leaving, settings);
         }
-        safety::scrap(self.ws, &self.worktree)?;
+        safety::scrap(self.repository, &self.worktree)?;
         if let Some(root) = root_above_private(&self.worktree) {
-            let _held = self.ws.store.hold()?;
-            checkout::release_root(self.ws, root);
+            let _held = self.repository.store.hold()?;
+            checkout::release_root(self.repository, root);
         }
         Ok(())
     }
@@ -398,17 +405,17 @@ fn root_above_private(trial: &Worktree) -> Option<&Path> {
 }
 
 /// Removes the trial worktrees of teams that have no teammate left, and tells why any stays.
-pub fn remove_unneeded(ws: &Workspace) -> Result<Vec<Error>> {
+pub fn remove_unneeded(repository: &Repository) -> Result<Vec<Error>> {
     // The first repository is the last that a teammate leaves, so it speaks for all.
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let mut homes = unneeded(&state);
-    homes.retain(|trial| trial.seat.is_none() || trial.team == ws.label);
+    homes.retain(|trial| trial.seat.is_none() || trial.team == repository.label);
     let mut failures = Vec::new();
     for trial in &homes {
         // Its failure has been shown. Nothing that it could save is anyone's work.
-        let _ = checkout::home::tear_down(ws, trial);
+        let _ = checkout::home::tear_down(repository, trial);
     }
-    for part in ws.present_parts().iter().rev() {
+    for part in repository.present_parts().iter().rev() {
         let mut trials = part.store.read()?.trials;
         trials.retain(|it| homes.iter().any(|home| home.home() == it.home()));
         failures.extend(remove_all(part, &trials)?);
@@ -427,13 +434,13 @@ fn unneeded(state: &State) -> Vec<&Worktree> {
     state.trials.iter().filter(|it| !is_needed(it)).collect()
 }
 
-fn remove_all(ws: &Workspace, trials: &[Worktree]) -> Result<Vec<Error>> {
+fn remove_all(repository: &Repository, trials: &[Worktree]) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
     for worktree in trials {
-        let outcome = match Trial::take(ws, worktree)? {
+        let outcome = match Trial::take(repository, worktree)? {
             Some(trial) => trial.remove(),
-            None if worktree.is_ready() && ws.admin(worktree).is_err() => {
-                safety::scrap(ws, worktree)
+            None if worktree.is_ready() && repository.admin(worktree).is_err() => {
+                safety::scrap(repository, worktree)
             }
             None => Ok(()),
         };

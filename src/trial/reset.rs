@@ -12,11 +12,11 @@ use crate::inventory::{self, Fate, Inventory, Kind, Occasion, Written, fate, pac
 use crate::paths::RepoPath;
 use crate::safety::WorktreeStatus;
 use crate::safety::rescue::Rescue;
-use crate::safety::trash;
 use crate::store::{log, set_aside};
 use crate::system::disk::{self, Moment};
+use crate::team::Progress;
 use crate::text;
-use crate::workspace::Progress;
+use crate::trash;
 
 /// The paths that are to leave a trial worktree, by their fates.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Trial<'_> {
         inventory: &Inventory,
         commit: Oid,
     ) -> Result<Vec<RepoPath>> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let mut misplaced = Vec::new();
         for cache in inventory.caches().map(|item| &item.path) {
             let loses_its_place = inventory::has_place_in(repo, self.record.tip, cache)?
@@ -82,7 +82,7 @@ impl Trial<'_> {
 
     /// Takes the paths out, and saves what may be someone's work, with any commit made here.
     pub(super) fn clear_out(&self, status: &WorktreeStatus, clearing: &Clearing) -> Result<()> {
-        let (store, top) = (&self.ws.store, &self.worktree.path);
+        let (store, top) = (&self.repository.store, &self.worktree.path);
         self.rescue(status, &clearing.to_rescue)?;
         let id = set_aside::new_id(&self.worktree.name);
         set_aside::put(store, &id, top, &clearing.to_set_aside)?;
@@ -97,15 +97,15 @@ impl Trial<'_> {
         if paths.is_empty() && tips.is_empty() {
             return Ok(());
         }
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         tips.dedup();
-        let keeper = self.ws.repo()?.tie(&tips)?;
-        let rescue = Rescue::of_files(self.ws, &state, &status.mate, keeper, paths)?;
-        let folder = text::path(&rescue.folder(&self.ws.store));
+        let keeper = self.repository.git()?.tie(&tips)?;
+        let rescue = Rescue::of_files(self.repository, &state, &status.mate, keeper, paths)?;
+        let folder = text::path(&rescue.folder(&self.repository.store));
         let note = format!("changes made in {} went to {folder}", self.worktree.name);
-        self.ws
+        self.repository
             .report(Progress::Output(&self.worktree.name, note.as_bytes()));
-        self.ws.log(&state, log::Kind::Rescue, note);
+        self.repository.log(&state, log::Kind::Rescue, note);
         Ok(())
     }
 }

@@ -13,21 +13,26 @@ use crate::git::Oid;
 use crate::names::{Id, Name};
 use crate::problem::Across;
 use crate::store::{Lock, Seat, State, Teammate, Worktree};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The other trial worktrees of a home, which one command has to itself.
 pub(super) struct Others {
-    worktrees: Vec<(Workspace, Worktree)>,
+    worktrees: Vec<(Repository, Worktree)>,
     _in_use: Lock,
 }
 
 pub(super) fn open<'a>(
-    ws: &'a Workspace,
+    repository: &'a Repository,
     model: &Teammate,
     root: &Path,
     commit: Oid,
 ) -> Result<Trial<'a>> {
-    let parts = Vec::from_iter(model.set().iter().flat_map(|set| ws.open_parts(set)));
+    let parts = Vec::from_iter(
+        model
+            .set()
+            .iter()
+            .flat_map(|set| repository.open_parts(set)),
+    );
     let is_missing = |(lead, _): &(_, _)| parts.iter().all(|part| part.here.top != *lead);
     if let Some((top, _)) = &model.neighbours().into_iter().find(is_missing) {
         return Err(Across::RepositoryMissing { top }.into());
@@ -35,8 +40,14 @@ pub(super) fn open<'a>(
     let (home, in_use) = free_home(&parts[0], model, root)?;
     let (mut own, mut worktrees) = (None, Vec::new());
     for part in parts {
-        if part.here.common == ws.here.common {
-            own = Some(Trial::open_in(ws, model, root, Some(&home), commit)?);
+        if part.here.common == repository.here.common {
+            own = Some(Trial::open_in(
+                repository,
+                model,
+                root,
+                Some(&home),
+                commit,
+            )?);
         } else if let Some(worktree) =
             open_other(&part, model, root, &home).map_err(|it| part.explain(it))?
         {
@@ -45,7 +56,7 @@ pub(super) fn open<'a>(
     }
     let mut trial = own.ok_or(Across::RepositoryMissing { top: &model.lead })?;
     let all = worktrees.iter().map(|(part, it)| (part, it));
-    for (part, worktree) in all.chain([(ws, &trial.worktree)]) {
+    for (part, worktree) in all.chain([(repository, &trial.worktree)]) {
         // `verify` must pass here only if it would in a new home.
         home::clear_and_set_aside(part, worktree)?;
         home::furnish(part, worktree)?;
@@ -58,7 +69,7 @@ pub(super) fn open<'a>(
 }
 
 /// Locks a home that fits and that no command is using. If all are in use, it names a new one.
-fn free_home(first: &Workspace, model: &Teammate, root: &Path) -> Result<((Name, Id), Lock)> {
+fn free_home(first: &Repository, model: &Teammate, root: &Path) -> Result<((Name, Id), Lock)> {
     let fits =
         |it: &Worktree| it.root() == root && it.team == model.team && it.carries == model.carries;
     let known = first.store.read()?.trials.into_iter().filter(fits);
@@ -77,7 +88,7 @@ fn free_home(first: &Workspace, model: &Teammate, root: &Path) -> Result<((Name,
 }
 
 fn open_other(
-    part: &Workspace,
+    part: &Repository,
     model: &Teammate,
     root: &Path,
     home: &(Name, Id),
@@ -96,7 +107,7 @@ fn open_other(
         .number
         .and_then(|it| part.shared().on_trial.get(&it).copied());
     let commit = match (on_trial, branch) {
-        (None, Some(branch)) => part.repo()?.tip(&branch)?,
+        (None, Some(branch)) => part.git()?.tip(&branch)?,
         (commit, _) => commit,
     };
     let commit = commit.unwrap_or(member.base);
@@ -107,20 +118,20 @@ fn open_other(
 
 /// Gives a new trial worktree its place in a home, and the ports that the others there have.
 pub(super) fn seat(
-    ws: &Workspace,
+    repository: &Repository,
     worktree: &mut Worktree,
     seat: Seat,
     state: &State,
 ) -> Result<()> {
     worktree.take_seat(seat);
     for (lead, _) in worktree.neighbours().iter().take(1) {
-        let theirs = Workspace::open(lead, None, |_| {})?.store.read()?.trials;
+        let theirs = Repository::open(lead, None, |_| {})?.store.read()?.trials;
         if let Some(other) = theirs.iter().find(|it| it.name == worktree.name) {
             worktree.port = other.port;
         }
     }
     // The one that has this place may have been left in the middle of something, and be in use.
-    check_free(ws, state, worktree)
+    check_free(repository, state, worktree)
 }
 
 impl Others {
@@ -133,7 +144,7 @@ impl Others {
         }
         own.set_up_alone()?;
         let all = self.worktrees.iter().map(|(part, it)| (part, it));
-        for (part, worktree) in all.chain([(own.ws, &own.worktree)]) {
+        for (part, worktree) in all.chain([(own.repository, &own.worktree)]) {
             home::set_up(part, worktree, Due::Again)?;
         }
         self.note(Trial::note_as_left)?;

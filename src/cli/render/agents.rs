@@ -1,10 +1,11 @@
 //! The reports of the commands that start agents and connect a team to agent hosts.
 
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::agents::messages::Delivery;
 use crate::agents::{Activity, AgentState, Ending};
 use crate::hint::Hint;
 use crate::integrate::decision::Action;
-use crate::ops::send::{self, Delivery};
+use crate::ops::send;
 use crate::ops::start::Step;
 use crate::ops::{brief, cleanup, done, install, race, start, stop, up, wait};
 use crate::ownership::Mode;

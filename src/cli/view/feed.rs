@@ -67,10 +67,14 @@ fn glance(
             Err(RecvTimeoutError::Disconnected) => return None,
         }
         // The other thread reports what keeps the team from being read.
-        let Ok(ws) = place.open() else { continue };
+        let Ok(repository) = place.open() else {
+            continue;
+        };
         let lines = match &subject {
-            Some(Subject::Output(name)) => Some(board::output(&ws, name, MOST_LINES)),
-            Some(Subject::Diff(trees)) if is_new => Some(board::diff(&ws, trees, MOST_LINES)),
+            Some(Subject::Output(name)) => Some(board::output(&repository, name, MOST_LINES)),
+            Some(Subject::Diff(trees)) if is_new => {
+                Some(board::diff(&repository, trees, MOST_LINES))
+            }
             _ => None,
         };
         if let Some((subject, lines)) = subject.clone().zip(lines) {
@@ -80,7 +84,7 @@ fn glance(
             ))
             .ok()?;
         }
-        if let Ok(roll) = board::roll(&ws) {
+        if let Ok(roll) = board::roll(&repository) {
             news.send(News::Roll(roll.teammates)).ok()?;
             if signs
                 .replace(roll.signs.clone())
@@ -95,7 +99,7 @@ fn glance(
 fn look(place: &Place, news: &Sender<News>, signs: &mpsc::Receiver<()>) -> Option<()> {
     loop {
         let began = Instant::now();
-        let work = place.open().and_then(|ws| board::work(&ws));
+        let work = place.open().and_then(|repository| board::work(&repository));
         let cost = began.elapsed();
         news.send(News::Work(work)).ok()?;
         thread::sleep(cost * BUSY_REST);

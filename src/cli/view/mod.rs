@@ -25,10 +25,10 @@ use self::action::Runner;
 use self::feed::Feed;
 use self::model::{Model, News, Request};
 use crate::error::{Error, Result};
-use crate::names::Team;
+use crate::names::Label;
 use crate::ops::status::board;
 use crate::system::interrupt;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// News and signals wait at most this long.
 const TICK: Duration = Duration::from_millis(50);
@@ -37,30 +37,30 @@ const TICK: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 struct Place {
     folder: std::path::PathBuf,
-    team: Team,
+    team: Label,
     set: Option<crate::store::RepoSet>,
 }
 
 impl Place {
     /// A workspace remembers git's config, so each look opens a new one.
-    fn open(&self) -> Result<Workspace> {
+    fn open(&self) -> Result<Repository> {
         match &self.set {
-            Some(set) => Workspace::of_set(set.clone(), self.folder.clone(), |_| {}),
-            None => Workspace::open(&self.folder, self.team.clone(), |_| {}),
+            Some(set) => Repository::of_set(set.clone(), self.folder.clone(), |_| {}),
+            None => Repository::open(&self.folder, self.team.clone(), |_| {}),
         }
     }
 }
 
-pub fn run(ws: &Workspace) -> Result<u8> {
+pub fn run(repository: &Repository) -> Result<u8> {
     let mut model = Model::default();
-    model.hear(News::Roll(board::roll(ws)?.teammates));
+    model.hear(News::Roll(board::roll(repository)?.teammates));
     interrupt::catch_all();
     std::thread::spawn(exit_at_hangup);
     // The worktree that the view was started in may be cleaned up.
     let place = Place {
-        folder: ws.lead_folder(&ws.store.read()?)?,
-        team: ws.label.clone(),
-        set: ws.set.clone(),
+        folder: repository.lead_folder(&repository.store.read()?)?,
+        team: repository.label.clone(),
+        set: repository.set.clone(),
     };
     let (sender, news) = mpsc::channel();
     let mut runner = Runner::new(place.clone(), sender.clone());

@@ -25,7 +25,7 @@ use super::host::{
 use super::payload::{Payload, edit};
 use super::settings::{merge_into, nested_hooks};
 use crate::error::Result;
-use crate::names::{Name, Team};
+use crate::names::{Label, Name};
 use crate::problem::Agents;
 use crate::system::disk;
 
@@ -186,7 +186,7 @@ fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
 /// Adds what Claude Code needs to lead a team to the user's arguments. Files start at `cwd`.
 pub fn equip_lead(
     installation: &Installation,
-    team: &Team,
+    team: &Label,
     cwd: &Path,
     arguments: &[OsString],
 ) -> Result<Invocation> {

@@ -20,8 +20,8 @@ use crate::integrate::replay::replay;
 use crate::integrate::{Route, Survey, Work};
 use crate::names::Name;
 use crate::store::{Landing, LandingKind, Strategy};
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// The commits of one route.
 pub struct Built {
@@ -36,7 +36,7 @@ pub struct Built {
 
 /// Makes the commits of a route, and moves no branch. `message` is that of `-m`.
 pub fn build(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     route: &Route,
     message: Option<&str>,
@@ -56,7 +56,7 @@ pub fn build(
             step,
             message,
             work: assessment.work()?,
-            lead: ws.lead_of(&step.mate)?,
+            lead: repository.lead_of(&step.mate)?,
         };
         builder.add_step(&mut built, &route.steps[..number])?;
     }
@@ -66,8 +66,8 @@ pub fn build(
         // The regenerated files join the last commit, if that is one that this landing has made.
         let repo = survey.history.repo;
         let stale = built.tip;
-        let tree = route.final_tree(ws, survey)?;
-        let lead = ws.lead_of(&last.mate)?.top;
+        let tree = route.final_tree(repository, survey)?;
+        let lead = repository.lead_of(&last.mate)?.top;
         built.tip = if tree == repo.tree_of(stale)? {
             stale
         } else if stale == route.from || route.steps.iter().any(|step| step.tip == stale) {

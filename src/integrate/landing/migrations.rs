@@ -95,7 +95,7 @@ pub(super) fn check(repo: &Repo, before: Oid, step: &Step) -> Result<()> {
                 };
                 return Err(Merge::SameMigrationNumber {
                     name: &step.mate.name,
-                    git: step.mate.git(),
+                    git: step.mate.git_command(),
                     rival: folder.join(&rival.name),
                     renames: own.map(rename).collect(),
                 }

@@ -28,8 +28,8 @@ use crate::safety::branch::{Moved, move_branch};
 use crate::safety::joint;
 use crate::store::journal::step;
 use crate::store::{JointMove, Landing, LandingKind, State, TargetMove, Teammate, log};
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// Whether the team's `verify` runs before a target moves.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -56,7 +56,7 @@ pub enum Landed {
 
 /// The plan for one repository, which has no stops.
 pub struct Planned<'a> {
-    pub ws: &'a Workspace,
+    pub repository: &'a Repository,
     pub survey: &'a Survey<'a>,
     pub plan: &'a Plan,
     pub operation: Id,
@@ -77,7 +77,7 @@ pub fn land(
 ) -> Result<Landed> {
     // `[regenerate]` in one repository may read the others.
     for Planned {
-        ws,
+        repository,
         plan,
         unchanged,
         ..
@@ -88,36 +88,40 @@ pub fn land(
             .iter()
             .chain(unchanged)
             .map(|route| route.merged);
-        ws.shared()
+        repository
+            .shared()
             .on_trial
-            .extend(ws.number.into_iter().zip(merged));
+            .extend(repository.number.into_iter().zip(merged));
     }
     let mut results = Vec::new();
     for (
         number,
         Planned {
-            ws, survey, plan, ..
+            repository,
+            survey,
+            plan,
+            ..
         },
     ) in all.iter().enumerate()
     {
         for route in &plan.routes {
-            let built = build_and_audit(ws, survey, route, message);
-            results.push((number, route, built.map_err(|it| ws.explain(it))?));
+            let built = build_and_audit(repository, survey, route, message);
+            results.push((number, route, built.map_err(|it| repository.explain(it))?));
         }
     }
     if verify == Verify::Run {
         verify_all(all, &results)?;
     }
     for (number, route, _) in &results {
-        let ws = all[*number].ws;
-        let check = |step: &Step| step.check_still_offered(ws, "the merge");
+        let repository = all[*number].repository;
+        let check = |step: &Step| step.check_still_offered(repository, "the merge");
         route
             .steps
             .iter()
             .try_for_each(check)
-            .map_err(|it| ws.explain(it))?;
+            .map_err(|it| repository.explain(it))?;
     }
-    match &all[0].ws.set {
+    match &all[0].repository.set {
         Some(set) => move_jointly(all, &set.layout.team, &results, on_move),
         None => move_all(all, &results, on_move),
     }
@@ -126,7 +130,7 @@ pub fn land(
 /// Each target of one repository is verified by itself, and several repositories are so together.
 fn verify_all(all: &[Planned], results: &[Made]) -> Result<()> {
     let tried = |number: usize, route, commit| Tried {
-        ws: all[number].ws,
+        repository: all[number].repository,
         state: all[number].survey.state,
         route,
         commit,
@@ -136,7 +140,7 @@ fn verify_all(all: &[Planned], results: &[Made]) -> Result<()> {
             .iter()
             .map(|(number, route, built)| tried(*number, route, built.tip)),
     );
-    if all[0].ws.set.is_none() {
+    if all[0].repository.set.is_none() {
         return work.chunks(1).try_for_each(run_verify);
     }
     for (number, planned) in all.iter().enumerate() {
@@ -147,7 +151,7 @@ fn verify_all(all: &[Planned], results: &[Made]) -> Result<()> {
                 .map(|route| tried(number, route, route.from)),
         );
     }
-    work.sort_by_key(|it| it.ws.number);
+    work.sort_by_key(|it| it.repository.number);
     run_verify(&work)
 }
 
@@ -158,19 +162,19 @@ fn move_all(
 ) -> Result<Landed> {
     for (number, route, built) in results {
         let Planned {
-            ws,
+            repository,
             survey,
             operation,
             ..
         } = all[*number];
         step();
-        if move_target(ws, route, built, operation).map_err(|it| ws.explain(it))?
+        if move_target(repository, route, built, operation).map_err(|it| repository.explain(it))?
             == Moved::Overtaken
         {
             return Ok(Landed::Overtaken);
         }
         let names = text::list(route.steps.iter().map(|step| &step.mate.name));
-        ws.log(
+        repository.log(
             survey.state,
             log::Kind::Merge,
             format!("{names} into {} at {}", route.target, built.tip.short()),
@@ -187,7 +191,7 @@ fn move_jointly(
     results: &[Made],
     on_move: &mut dyn FnMut(usize, &Route, &Built),
 ) -> Result<Landed> {
-    let parts = Vec::from_iter(all.iter().map(|it| it.ws));
+    let parts = Vec::from_iter(all.iter().map(|it| it.repository));
     let steps = results.iter().flat_map(|(number, route, _)| {
         route
             .steps
@@ -229,26 +233,26 @@ impl Route {
 
 /// Makes the commits of a route, and checks their result. `message` is that of `-m`.
 pub fn build_and_audit(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     route: &Route,
     message: Option<&str>,
 ) -> Result<Built> {
-    let built = commits::build(ws, survey, route, message)?;
+    let built = commits::build(repository, survey, route, message)?;
     let mut parts = Vec::new();
     for step in &route.steps {
         parts.push((&step.mate, step.tip));
         parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
     }
-    record(ws, &survey.history.observed)?;
-    audit::landing(ws, route.from, &parts, built.tip)?;
+    record(repository, &survey.history.observed)?;
+    audit::landing(repository, route.from, &parts, built.tip)?;
     Ok(built)
 }
 
 /// Checks that a teammate with nothing to land really has all of its work on the target.
-pub fn confirm_landed(ws: &Workspace, assessment: &Assessment) -> Result<()> {
+pub fn confirm_landed(repository: &Repository, assessment: &Assessment) -> Result<()> {
     let work = assessment.work()?;
-    if !work.has_committed || ws.repo()?.contains(work.target, work.tip)? {
+    if !work.has_committed || repository.git()?.contains(work.target, work.tip)? {
         return Ok(());
     }
     // What it has only taken from other teammates is for them to land, and is in the context.
@@ -256,13 +260,18 @@ pub fn confirm_landed(ws: &Workspace, assessment: &Assessment) -> Result<()> {
         Some(upstream) if work.is_on_upstream => upstream.tip,
         _ => work.context.commit,
     };
-    audit::landing(ws, result, &[(assessment.mate(), work.tip)], result)
+    audit::landing(repository, result, &[(assessment.mate(), work.tip)], result)
 }
 
-fn move_target(ws: &Workspace, route: &Route, built: &Built, operation: Id) -> Result<Moved> {
-    keep_tips(ws.repo()?, &built.landings)?;
+fn move_target(
+    repository: &Repository,
+    route: &Route,
+    built: &Built,
+    operation: Id,
+) -> Result<Moved> {
+    keep_tips(repository.git()?, &built.landings)?;
     let change = route.move_to(built);
-    move_branch(ws, &change, |state| {
+    move_branch(repository, &change, |state| {
         for step in &route.steps {
             claim_for(state, step)?;
         }
@@ -299,12 +308,12 @@ fn keep_tips(repo: &Repo, landings: &[Landing]) -> Result<()> {
 }
 
 /// Adds landings that teamtree has observed to the ledger.
-pub fn record(ws: &Workspace, landings: &[Landing]) -> Result<()> {
+pub fn record(repository: &Repository, landings: &[Landing]) -> Result<()> {
     if landings.is_empty() {
         return Ok(());
     }
-    keep_tips(ws.repo()?, landings)?;
-    ws.store.update(|state| {
+    keep_tips(repository.git()?, landings)?;
+    repository.store.update(|state| {
         for landing in landings {
             let is_same =
                 |known: &Landing| known.tip == landing.tip && known.commit == landing.commit;

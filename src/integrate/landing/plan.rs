@@ -15,7 +15,7 @@ use crate::paths::RepoPath;
 use crate::problem::{Merge, Secret};
 use crate::safety::branch;
 use crate::store::Teammate;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// How uncommitted work counts in a merge.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -42,12 +42,12 @@ type Mover<'a> = (&'a Assessment, Oid);
 impl Plan {
     /// Plans the merge of these teammates into their targets.
     pub fn make(
-        ws: &Workspace,
+        repository: &Repository,
         survey: &Survey,
         mates: &[&Teammate],
         uncommitted: Uncommitted,
     ) -> Result<Plan> {
-        Plan::with_extras(ws, survey, mates, &[], uncommitted)
+        Plan::with_extras(repository, survey, mates, &[], uncommitted)
     }
 
     /// Lists what stops a teammate's work, without a look at what it is to be merged into.
@@ -69,7 +69,7 @@ impl Plan {
     /// Plans one teammate's pull request, on top of those that it builds on. Each of those takes
     /// part with the commit that `tip_of` gives.
     pub fn alone(
-        ws: &Workspace,
+        repository: &Repository,
         survey: &Survey,
         mate: &Teammate,
         uncommitted: Uncommitted,
@@ -82,13 +82,13 @@ impl Plan {
                 below.push((other, tip_of(survey.get(other)?)?));
             }
         }
-        Plan::with_extras(ws, survey, &[mate], &below, uncommitted)
+        Plan::with_extras(repository, survey, &[mate], &below, uncommitted)
     }
 
     /// Plans a merge in which the `extras` take part with the given commits, whatever state their
     /// worktrees are in.
     pub fn with_extras(
-        ws: &Workspace,
+        repository: &Repository,
         survey: &Survey,
         mates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
@@ -133,7 +133,7 @@ impl Plan {
                     let trees = [route.from, route.merged];
                     let makes_way = |_: &RepoPath| false;
                     let checkout = branch::checkout_to_move(
-                        ws,
+                        repository,
                         survey.state,
                         &route.target,
                         trees,

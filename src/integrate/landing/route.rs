@@ -21,7 +21,7 @@ use crate::names::Branch;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge, Trying};
 use crate::store::Teammate;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The way of one target from its tip to the merged result.
 pub struct Route {
@@ -55,9 +55,9 @@ pub struct Step {
 
 impl Step {
     /// Fails if the teammate has gone or has taken a commit back since the plan, as during `verify`.
-    pub fn check_still_offered(&self, ws: &Workspace, during: &'static str) -> Result<()> {
-        let repo = ws.repo()?;
-        let state = ws.store.read()?;
+    pub fn check_still_offered(&self, repository: &Repository, during: &'static str) -> Result<()> {
+        let repo = repository.git()?;
+        let state = repository.store.read()?;
         let mate = state
             .by_id(self.mate.id)
             .filter(|it| it.phase == self.mate.phase);
@@ -96,14 +96,14 @@ impl Route {
     }
 
     /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
-    pub fn final_tree(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
-        self.regenerated(ws, survey, self.merged, &self.regenerate)
+    pub fn final_tree(&self, repository: &Repository, survey: &Survey) -> Result<Oid> {
+        self.regenerated(repository, survey, self.merged, &self.regenerate)
     }
 
     /// Returns the tree of a commit that has this route's work, once these files are made again.
     pub fn regenerated(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         survey: &Survey,
         merged: Oid,
         stale: &Stale,
@@ -120,7 +120,7 @@ impl Route {
             stale,
         };
         let repo = survey.history.repo;
-        let tree = regeneration.run(ws, survey.state)?;
+        let tree = regeneration.run(repository, survey.state)?;
         let mut leaked = Vec::new();
         for path in repo.changed_paths(merged, tree)? {
             if let Some(entry) = repo.file_entry(tree, &path)?
@@ -139,18 +139,23 @@ impl Route {
     }
 
     /// Refuses a branch that a forge would merge as it is, with a file that is out of date.
-    pub fn check_regenerated(&self, ws: &Workspace, survey: &Survey, step: &Step) -> Result<()> {
+    pub fn check_regenerated(
+        &self,
+        repository: &Repository,
+        survey: &Survey,
+        step: &Step,
+    ) -> Result<()> {
         let repo = survey.history.repo;
         if step.regenerate.is_empty() || repo.tree_of(step.tip)? != repo.tree_of(self.merged)? {
             return Ok(());
         }
-        let paths = repo.changed_paths(step.tip, self.final_tree(ws, survey)?)?;
+        let paths = repo.changed_paths(step.tip, self.final_tree(repository, survey)?)?;
         if paths.is_empty() {
             return Ok(());
         }
         Err(Trying::NotRegenerated {
             name: &step.mate.name,
-            git: step.mate.git(),
+            git: step.mate.git_command(),
             scripts: survey
                 .history
                 .merger
@@ -162,17 +167,22 @@ impl Route {
     }
 
     /// Makes a commit of the result that is only to be tried out.
-    pub fn throwaway_result(&self, ws: &Workspace, survey: &Survey) -> Result<Oid> {
+    pub fn throwaway_result(&self, repository: &Repository, survey: &Survey) -> Result<Oid> {
         let repo = survey.history.repo;
         for step in &self.steps {
             if let Some(worktree) = Location::at(&step.mate.path) {
-                submodules::hand_over(repo, &ws.lead_of(&step.mate)?, &worktree, &[step.tip])?;
+                submodules::hand_over(
+                    repo,
+                    &repository.lead_of(&step.mate)?,
+                    &worktree,
+                    &[step.tip],
+                )?;
             }
         }
         if self.regenerate.is_empty() {
             return Ok(self.merged);
         }
-        repo.throwaway(self.final_tree(ws, survey)?, &[self.merged])
+        repo.throwaway(self.final_tree(repository, survey)?, &[self.merged])
     }
 }
 

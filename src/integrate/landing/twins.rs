@@ -47,7 +47,7 @@ pub fn check(
     }
     Err(Twins::TwinNames {
         name: &mate.name,
-        git: mate.git(),
+        git: mate.git_command(),
         pairs: &pairs,
     }
     .into())

@@ -18,9 +18,9 @@ use crate::paths::DiskPath;
 use crate::problem::{Occasion, Trying};
 use crate::store::{FailedVerify, State, Teammate, log};
 use crate::system::{disk, interrupt};
+use crate::team::{Progress, Repository};
 use crate::text;
 use crate::trial::Trial;
-use crate::workspace::{Progress, Workspace};
 
 const OUTPUT_FOLDER: &str = "verify";
 /// An agent is sent this many of the last lines of a failed `verify`, cut to this many characters.
@@ -42,19 +42,23 @@ pub fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammat
 
 /// One repository's share of the work that is to be tried.
 pub struct Tried<'a> {
-    pub ws: &'a Workspace,
+    pub repository: &'a Repository,
     pub state: &'a State,
     pub route: &'a Route,
     pub commit: Oid,
 }
 
-/// Opens a trial worktree with this work. `ws` is the first repository's.
-pub fn open_trial<'a>(ws: &'a Workspace, work: &[Tried], model: &Teammate) -> Result<Trial<'a>> {
+/// Opens a trial worktree with this work. `repository` is the first repository's.
+pub fn open_trial<'a>(
+    repository: &'a Repository,
+    work: &[Tried],
+    model: &Teammate,
+) -> Result<Trial<'a>> {
     let commits = work
         .iter()
-        .filter_map(|it| Some((it.ws.number?, it.commit)));
-    ws.shared().on_trial = commits.collect();
-    Trial::open(ws, model, work[0].commit)
+        .filter_map(|it| Some((it.repository.number?, it.commit)));
+    repository.shared().on_trial = commits.collect();
+    Trial::open(repository, model, work[0].commit)
 }
 
 /// Runs `verify` on the commits that the routes lead to, if the team has one.
@@ -67,11 +71,11 @@ pub fn run_verify(work: &[Tried]) -> Result<()> {
             .filter_map(|name| state.find(name)),
     );
     if work.len() > 1 {
-        mates.extend(state.team(&work[0].ws.label));
+        mates.extend(state.team(&work[0].repository.label));
     }
     for (model, script) in scripts(state, &mates) {
         verify_in(
-            &mut open_trial(work[0].ws, work, model)?,
+            &mut open_trial(work[0].repository, work, model)?,
             work,
             script,
             Occasion::Shipping,
@@ -91,14 +95,17 @@ pub fn teammates_in(work: &[Tried]) -> Vec<Name> {
 /// Describes the work for the record of a failure.
 fn record_of(work: &[Tried], script: &str, output: &Path) -> Result<FailedVerify> {
     let Tried {
-        ws, state, route, ..
+        repository,
+        state,
+        route,
+        ..
     } = work[0];
     let (mut tips, mut elsewhere) = (Vec::new(), Vec::new());
     let names = teammates_in(work);
     for name in &names {
         let step = route.steps.iter().find(|step| step.mate.name == *name);
         let tip = match (step, state.find(name)) {
-            (None, Some(mate)) => ws.repo()?.tip(&mate.branch())?,
+            (None, Some(mate)) => repository.git()?.tip(&mate.branch())?,
             (step, _) => step.map(|step| step.tip),
         };
         tips.extend(tip.map(|tip| (name.clone(), tip)));
@@ -108,8 +115,12 @@ fn record_of(work: &[Tried], script: &str, output: &Path) -> Result<FailedVerify
             .iter()
             .filter_map(|name| Some(other.state.find(name)?.branch()));
         for branch in branches.chain([other.route.target.clone()]) {
-            let tip = other.ws.repo()?.tip(&branch)?;
-            elsewhere.push((other.ws.here.common.clone().into(), branch.reference(), tip));
+            let tip = other.repository.git()?.tip(&branch)?;
+            elsewhere.push((
+                other.repository.here.common.clone().into(),
+                branch.reference(),
+                tip,
+            ));
         }
     }
     Ok(FailedVerify {
@@ -130,21 +141,23 @@ pub fn verify_in(
     script: &str,
     occasion: Occasion,
 ) -> Result<()> {
-    let Tried { ws, commit, .. } = work[0];
-    let output = ws
+    let Tried {
+        repository, commit, ..
+    } = work[0];
+    let output = repository
         .store
         .folder(OUTPUT_FOLDER)?
         .join(format!("{}.log", Id::random()));
     let failure = record_of(work, script, &output)?;
     trial.switch_to(commit, &[])?;
-    let outcome = run_logged(ws, trial, script, &output);
+    let outcome = run_logged(repository, trial, script, &output);
     interrupt::check()?;
 
     let mut outdated = Vec::new();
     if outcome.is_ok() {
         outdated.push(output);
     }
-    let state = ws.store.update(|state| {
+    let state = repository.store.update(|state| {
         // A pass of other work says nothing about this failure, and a new failure replaces it.
         let is_outdated = |old: &mut FailedVerify| {
             old.target == failure.target && (outcome.is_err() || old.tips == failure.tips)
@@ -165,7 +178,7 @@ pub fn verify_in(
     }
     let Err(cause) = outcome else { return Ok(()) };
     let names = text::list(failure.tips.iter().map(|(name, _)| name));
-    ws.log(
+    repository.log(
         &state,
         log::Kind::Verify,
         format!("failed for {names}; its output is in {}", failure.output),
@@ -174,7 +187,12 @@ pub fn verify_in(
 }
 
 /// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
-pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path) -> Result<()> {
+pub fn run_logged(
+    repository: &Repository,
+    trial: &mut Trial,
+    script: &str,
+    output: &Path,
+) -> Result<()> {
     let log = File::create(output).map_err(cannot("write", output))?;
     let write = |line: &[u8]| drop((&log).write_all(&[line, b"\n"].concat()));
     trial
@@ -182,14 +200,20 @@ pub fn run_logged(ws: &Workspace, trial: &mut Trial, script: &str, output: &Path
         .inspect_err(|error| write(error.message().as_bytes()))
         .map_err(|error| error.with_kind(Kind::CannotVerify))?;
 
-    ws.report(Progress::Working("Running verify"));
+    repository.report(Progress::Working("Running verify"));
     let worktree = &trial.worktree;
     let show = |line: &[u8]| {
         write(line);
-        ws.report(Progress::Output(&worktree.name, line));
+        repository.report(Progress::Output(&worktree.name, line));
     };
-    let outcome =
-        tasks::run_in_folder(ws, worktree, "verify", script, &show, &interrupt::requested);
+    let outcome = tasks::run_in_folder(
+        repository,
+        worktree,
+        "verify",
+        script,
+        &show,
+        &interrupt::requested,
+    );
     trial.note_verified()?;
     outcome
 }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::git::{Making, Oid, RefMove, Repo};
 use crate::names::Id;
 use crate::store::{State, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// What a branch went through during a teammate's life. All lists have the oldest first.
 #[derive(Default)]
@@ -124,12 +124,14 @@ pub type Makers = HashMap<Oid, Vec<(Id, Making)>>;
 
 /// Lists the teammates that made each commit. A commit that no reflog names has no maker, and
 /// counts for whoever has it.
-pub fn makers(ws: &Workspace, state: &State) -> Result<Makers> {
+pub fn makers(repository: &Repository, state: &State) -> Result<Makers> {
     let mut makers = Makers::new();
     for mate in state.teammates() {
         // A worktree that git no longer lists has no reflog. The survey reports it as damaged.
-        let Ok(admin) = ws.admin(mate) else { continue };
-        let mut made = ws.repo()?.commits_made_in(&admin.0)?;
+        let Ok(admin) = repository.admin(mate) else {
+            continue;
+        };
+        let mut made = repository.git()?.commits_made_in(&admin.0)?;
         made.extend(mate.remade.iter().map(|commit| (*commit, Making::Written)));
         for (commit, making) in made {
             makers.entry(commit).or_default().push((mate.id, making));

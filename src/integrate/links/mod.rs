@@ -37,7 +37,7 @@ use crate::git::{Making, Oid, Repo, Upstream};
 use crate::names::{Branch, Id};
 use crate::ownership::Mode;
 use crate::store::{Landing, Offer, State, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The statement that `holder` has all that `held` has, although it does not descend from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +74,11 @@ pub struct Sides<'a> {
 impl<'a> History<'a> {
     /// Gathers only what the ledger and these teammates' offers tell.
     pub fn of_offers(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
     ) -> Result<History<'a>> {
-        let repo = ws.repo()?;
+        let repo = repository.git()?;
         let mut history = History {
             repo,
             state,
@@ -87,7 +87,7 @@ impl<'a> History<'a> {
             offers: HashMap::new(),
             reviewed: HashMap::new(),
             lines: Lines::new(repo),
-            makers: lines::makers(ws, state)?,
+            makers: lines::makers(repository, state)?,
             unreadable: HashMap::new(),
         };
         history.add_ledger()?;
@@ -102,8 +102,12 @@ impl<'a> History<'a> {
     }
 
     /// Gathers the known links of these teammates, and of all whose work they build on.
-    pub fn gather(ws: &'a Workspace, state: &'a State, mates: &[&Teammate]) -> Result<History<'a>> {
-        let mut history = History::of_offers(ws, state, mates)?;
+    pub fn gather(
+        repository: &'a Repository,
+        state: &'a State,
+        mates: &[&Teammate],
+    ) -> Result<History<'a>> {
+        let mut history = History::of_offers(repository, state, mates)?;
         let mut waiting: Vec<&Teammate> =
             mates.iter().filter_map(|it| state.by_id(it.id)).collect();
         // The oldest teammate has seen the most of the target, whose rewrites must come in order.

@@ -24,7 +24,7 @@ pub use self::shipment::Shipment;
 use super::{History, record};
 use crate::error::Result;
 use crate::store::{Offer, OfferState, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 impl History<'_> {
     /// Lists a teammate's offers as they are now, oldest first.
@@ -46,15 +46,15 @@ impl History<'_> {
 
     /// Records the links that were observed and the offers as they are now, since their proof may
     /// go. What was shared with a teammate for a merged offer ends here.
-    pub fn save(&self, ws: &Workspace) -> Result<()> {
-        record(ws, &self.observed)?;
+    pub fn save(&self, repository: &Repository) -> Result<()> {
+        record(repository, &self.observed)?;
         let has_changed = |old: &&Teammate| {
             self.offers
                 .get(&old.id)
                 .is_some_and(|new| *new != old.offers)
         };
         for old in self.state.teammates().filter(has_changed) {
-            ws.store.update(|state| {
+            repository.store.update(|state| {
                 // If another command has been quicker, its record is the newer one.
                 let is_as_read = |it: &&mut Teammate| it.id == old.id && it.offers == old.offers;
                 if let Some(mate) = state.teammates.iter_mut().find(is_as_read) {

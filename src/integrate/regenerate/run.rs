@@ -19,10 +19,10 @@ use crate::paths::RepoPath;
 use crate::problem::Trying;
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
+use crate::team::{Progress, Repository};
 use crate::tools;
 use crate::tools::versions::{Locked, Setback};
 use crate::trial::Trial;
-use crate::workspace::{Progress, Workspace};
 
 /// Lists the moves in these merges of a lock file that the version `result` has not kept.
 pub fn setbacks(
@@ -66,16 +66,16 @@ pub struct Regeneration<'a> {
 
 impl Regeneration<'_> {
     /// Runs the commands in the trial worktree, and returns the merged tree with their results.
-    pub fn run(&self, ws: &Workspace, state: &State) -> Result<Oid> {
-        let repo = ws.repo()?;
+    pub fn run(&self, repository: &Repository, state: &State) -> Result<Oid> {
+        let repo = repository.git()?;
         let rules = Rules::of(state);
         // A new worktree is set up at the target, since `setup` may refuse a lock file that is stale.
-        let mut trial = Trial::open(ws, self.model, self.start)?;
+        let mut trial = Trial::open(repository, self.model, self.start)?;
         let mut attempt = |tree: Oid| {
             let commit = repo.throwaway(tree, &[self.merged])?;
             trial.switch_to(commit, &self.stale.paths())?;
-            let outcome = self.run_commands(ws, &rules, &trial);
-            let outcome = outcome.and_then(|()| self.collect(ws, &rules, &trial, commit));
+            let outcome = self.run_commands(repository, &rules, &trial);
+            let outcome = outcome.and_then(|()| self.collect(repository, &rules, &trial, commit));
             trial.note_as_left()?;
             outcome.and_then(|tree| self.check_versions(repo, tree).map(|()| tree))
         };
@@ -132,7 +132,7 @@ impl Regeneration<'_> {
             if !lost.is_empty() {
                 return Err(Trying::VersionLost {
                     name: &self.model.name,
-                    git: self.model.git(),
+                    git: self.model.git_command(),
                     target: self.start.short(),
                     path,
                     lost,
@@ -143,13 +143,19 @@ impl Regeneration<'_> {
         Ok(())
     }
 
-    fn run_commands(&self, ws: &Workspace, rules: &Rules, trial: &Trial) -> Result<()> {
+    fn run_commands(&self, repository: &Repository, rules: &Rules, trial: &Trial) -> Result<()> {
         let worktree = &trial.worktree;
-        let show = |line: &[u8]| ws.report(Progress::Output(&worktree.name, line));
+        let show = |line: &[u8]| repository.report(Progress::Output(&worktree.name, line));
         for command in rules.commands_for(&self.model.lead, &self.stale.paths()) {
-            ws.report(Progress::Working(&format!("Running {command}")));
-            let outcome =
-                tasks::run_script(ws, worktree, command, command, &show, &interrupt::requested);
+            repository.report(Progress::Working(&format!("Running {command}")));
+            let outcome = tasks::run_script(
+                repository,
+                worktree,
+                command,
+                command,
+                &show,
+                &interrupt::requested,
+            );
             interrupt::check()?;
             let paths = &self.stale.paths();
             outcome.map_err(|cause| Trying::RegenerateFailed {
@@ -161,12 +167,18 @@ impl Regeneration<'_> {
         Ok(())
     }
 
-    fn collect(&self, ws: &Workspace, rules: &Rules, trial: &Trial, head: Oid) -> Result<Oid> {
+    fn collect(
+        &self,
+        repository: &Repository,
+        rules: &Rules,
+        trial: &Trial,
+        head: Oid,
+    ) -> Result<Oid> {
         let worktree = &trial.worktree;
-        let admin = ws.admin(worktree)?;
+        let admin = repository.admin(worktree)?;
         let baseline = Baseline::read(&admin)?;
-        let status = ws
-            .repo()?
+        let status = repository
+            .git()?
             .status(&worktree.path, &admin.0, Extent::Everything)?;
         let (taken, left): (Vec<&Change>, Vec<&Change>) = status
             .changes
@@ -197,6 +209,6 @@ impl Regeneration<'_> {
             taken,
             left,
         }
-        .tree(ws.repo()?)
+        .tree(repository.git()?)
     }
 }

@@ -16,13 +16,13 @@ use crate::paths::RepoPath;
 use crate::problem::{self, Leak, Merge, Owner, Rights, Secret};
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Names each file and its owner, and says how the teammate can come by it.
 ///
 /// It looks at the owners' work, since a file cannot change hands while its owner is changing it.
 pub fn refusal(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     name: &Name,
     violations: &[Violation],
@@ -35,7 +35,7 @@ pub fn refusal(
         return refusal_unseen(name, violations);
     }
     // Sharing works whatever the owners have done, so a failed look only costs the other hint.
-    let survey = Survey::of(ws, state, &owners, Callers::Count).ok();
+    let survey = Survey::of(repository, state, &owners, Callers::Count).ok();
     refuse(name, violations, survey.as_ref())
 }
 
@@ -130,7 +130,8 @@ impl Survey<'_> {
             .any(|violation| from_base.contains(&violation.path))
             && let Some(target) = &mate.target
         {
-            let hint = problem::leave_base_out(&mate.name, mate.git(), target, mate.base.short());
+            let hint =
+                problem::leave_base_out(&mate.name, mate.git_command(), target, mate.base.short());
             return Ok(Some(refusal.first_hint(hint)));
         }
         // A task that has met an owner has done nothing wrong.

@@ -13,7 +13,7 @@ use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
 use crate::problem;
 use crate::store::{Import, Operation, State, TargetMove, Teammate};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// A teammate whose branch holds work that went without landing.
 #[derive(Serialize, JsonSchema)]
@@ -84,9 +84,9 @@ pub fn by_removal(
 }
 
 /// Notes where the commits came from, since the proof of that goes with the discarded worktree.
-pub fn remember(ws: &Workspace, affected: &[AffectedTeammate]) -> Result<()> {
+pub fn remember(repository: &Repository, affected: &[AffectedTeammate]) -> Result<()> {
     for teammate in affected {
-        ws.store.update(|state| {
+        repository.store.update(|state| {
             let imports = teammate.commits.iter().map(|&commit| Import { commit });
             state.get_mut(&teammate.name)?.imports.extend(imports);
             Ok(())
@@ -115,8 +115,12 @@ pub fn by_undo(
             if onto == undone.to {
                 continue;
             }
-            let remedy =
-                problem::clear_undone(&mate.name, mate.git(), onto.short(), undone.to.short());
+            let remedy = problem::clear_undone(
+                &mate.name,
+                mate.git_command(),
+                onto.short(),
+                undone.to.short(),
+            );
             affected.push(AffectedTeammate::new(mate, remedy, Vec::new()));
         }
     }

@@ -32,7 +32,7 @@ use crate::problem::{Checkout, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// A change to a file that the teammate may not write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -149,7 +149,7 @@ impl Assessment {
 impl<'a> Survey<'a> {
     /// Surveys these teammates, and all who share a target with one of them.
     pub fn around(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
@@ -159,20 +159,20 @@ impl<'a> Survey<'a> {
             .teammates()
             .filter(|peer| targets.contains(&peer.target))
             .collect();
-        Survey::of(ws, state, &peers, callers)
+        Survey::of(repository, state, &peers, callers)
     }
 
     /// Surveys just these teammates. It cannot see a file that one contests with someone else.
     pub fn of(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
     ) -> Result<Survey<'a>> {
-        let statuses = safety::look(ws, mates, callers)?;
-        let history = History::gather(ws, state, mates)?;
+        let statuses = safety::look(repository, mates, callers)?;
+        let history = History::gather(repository, state, mates)?;
         let assess = |mut status: WorktreeStatus| {
-            let agent = agents::activity(ws, &status.mate);
+            let agent = agents::activity(repository, &status.mate);
             // The hooks' mark outlasts a turn whose end they were not told of.
             if agent
                 .as_ref()
@@ -181,7 +181,7 @@ impl<'a> Survey<'a> {
                 status.host = None;
             }
             let mut cut_short = None;
-            if !ws.takes_unfinished {
+            if !repository.takes_unfinished {
                 cut_short = agent.and_then(|agent| agent.unfinished_work(&status.mate.name));
             }
             Assessment {
@@ -200,12 +200,12 @@ impl<'a> Survey<'a> {
 
     /// Goes on with assessments that are still current.
     pub fn from_assessments(
-        ws: &'a Workspace,
+        repository: &'a Repository,
         state: &'a State,
         assessments: Vec<Assessment>,
     ) -> Result<Survey<'a>> {
         let mates: Vec<&Teammate> = assessments.iter().map(Assessment::mate).collect();
-        let history = History::gather(ws, state, &mates)?;
+        let history = History::gather(repository, state, &mates)?;
         Ok(Survey::new(history, assessments))
     }
 

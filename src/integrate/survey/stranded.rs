@@ -11,11 +11,11 @@ use crate::paths::RepoPath;
 use crate::problem::Rights;
 use crate::store::{Phase, State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Refuses the change from `before` to `after` if it strands work on any of these targets.
 pub fn check_nothing_stranded(
-    ws: &Workspace,
+    repository: &Repository,
     before: &State,
     after: &State,
     targets: &[&Option<Branch>],
@@ -25,7 +25,7 @@ pub fn check_nothing_stranded(
         is_whole && mate.rights.mode == Mode::Write && targets.contains(&&mate.target)
     };
     let writers: Vec<&Teammate> = before.teammates().filter(may_have_work).collect();
-    let survey = Survey::of(ws, before, &writers, Callers::Count)?;
+    let survey = Survey::of(repository, before, &writers, Callers::Count)?;
     let mut refusals = Vec::new();
     for assessment in &survey.assessments {
         let paths = stranded_paths(&survey, assessment, after)?;

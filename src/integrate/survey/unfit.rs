@@ -49,7 +49,7 @@ impl Survey<'_> {
         }
         let problem = Merge::MarkersCommitted {
             name: &mate.name,
-            git: mate.git(),
+            git: mate.git_command(),
             paths: &paths,
         };
         Ok((!paths.is_empty()).then(|| problem.into()))
@@ -75,7 +75,7 @@ impl Survey<'_> {
                 let inner = mate.path.join(path).join(".git");
                 let problem = Merge::NestedRepository {
                     name: &mate.name,
-                    git: mate.git(),
+                    git: mate.git_command(),
                     path,
                     inner: crate::system::disk::exists(&inner).then_some(&inner),
                     out: &mate.out(),

@@ -14,7 +14,7 @@ use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::store::Layout;
 use crate::store::seat::NOTHING;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// One of a team's repositories.
 pub struct Place<'a> {
@@ -23,7 +23,7 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    pub fn of(part: &Workspace) -> Option<Place<'_>> {
+    pub fn of(part: &Repository) -> Option<Place<'_>> {
         Some(Place {
             layout: &part.set.as_ref()?.layout,
             number: part.number?,

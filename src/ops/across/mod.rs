@@ -18,15 +18,15 @@ use super::Outcome;
 use crate::error::{Code, Error, Kind, Result};
 use crate::names::Name;
 use crate::problem::Across;
-use crate::workspace::{Workspace, meeting};
+use crate::team::{Repository, meeting};
 
 /// A repository, with those of the named teammates that it has.
-pub type Concerned<'a> = (&'a Workspace, Vec<Name>);
+pub type Concerned<'a> = (&'a Repository, Vec<Name>);
 
 /// Lists the parts that a command with these names is about. No names mean the whole team.
 ///
 /// A teammate is in all of them, unless making or removing it was cut short.
-pub fn concerned<'a>(parts: &'a [Workspace], names: &[Name]) -> Result<Vec<Concerned<'a>>> {
+pub fn concerned<'a>(parts: &'a [Repository], names: &[Name]) -> Result<Vec<Concerned<'a>>> {
     let Some(set) = parts[0].set.as_ref().filter(|_| !names.is_empty()) else {
         return Ok(parts.iter().map(|part| (part, names.to_vec())).collect());
     };
@@ -58,11 +58,11 @@ pub fn concerned<'a>(parts: &'a [Workspace], names: &[Name]) -> Result<Vec<Conce
 
 /// Runs a use case in the repositories one after the other.
 pub fn each<T: Join>(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
-    run: impl Fn(&Workspace, &[Name]) -> Result<Outcome<T>>,
+    run: impl Fn(&Repository, &[Name]) -> Result<Outcome<T>>,
 ) -> Result<Outcome<T>> {
-    let concerned = concerned(ws.parts()?, names)?;
+    let concerned = concerned(repository.parts()?, names)?;
     join(
         concerned
             .iter()
@@ -72,16 +72,16 @@ pub fn each<T: Join>(
 
 /// Runs a use case in each repository that has any of the paths, with those. No paths mean all.
 pub fn each_with_paths<T: Join>(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     paths: &[PathBuf],
-    run: impl Fn(&Workspace, &[PathBuf]) -> Result<T>,
+    run: impl Fn(&Repository, &[PathBuf]) -> Result<T>,
 ) -> Result<T> {
     let holders: Vec<_> = paths
         .iter()
-        .map(|it| ws.part_with(it))
+        .map(|it| repository.part_with(it))
         .collect::<Result<_>>()?;
-    let run_in = |part: &Workspace| {
+    let run_in = |part: &Repository| {
         let own = paths
             .iter()
             .zip(&holders)
@@ -89,7 +89,7 @@ pub fn each_with_paths<T: Join>(
         let own = Vec::from_iter(own.map(|it| it.0.clone()));
         (paths.is_empty() || !own.is_empty()).then(|| run(part, &own))
     };
-    let concerned = concerned(ws.parts()?, names)?;
+    let concerned = concerned(repository.parts()?, names)?;
     join_all(
         concerned
             .iter()
@@ -99,7 +99,7 @@ pub fn each_with_paths<T: Join>(
 
 /// Makes one outcome of those of several repositories. It fails only if each of them has.
 pub fn join<'a, T: Join>(
-    results: impl IntoIterator<Item = (&'a Workspace, Result<Outcome<T>>)>,
+    results: impl IntoIterator<Item = (&'a Repository, Result<Outcome<T>>)>,
 ) -> Result<Outcome<T>> {
     let (mut whole, mut errors): (Option<T>, _) = (None, Vec::new());
     for (part, result) in results {
@@ -126,7 +126,7 @@ pub fn join<'a, T: Join>(
 
 /// Does the same for reports that hold only if none has failed.
 pub fn join_all<'a, T: Join>(
-    results: impl IntoIterator<Item = (&'a Workspace, Result<T>)>,
+    results: impl IntoIterator<Item = (&'a Repository, Result<T>)>,
 ) -> Result<T> {
     let outcomes = results
         .into_iter()
@@ -136,8 +136,8 @@ pub fn join_all<'a, T: Join>(
 }
 
 /// Names the repositories in their errors, and tells an error that several have only once.
-pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> Vec<Error> {
-    let mut groups: Vec<(Error, Vec<&Workspace>)> = Vec::new();
+pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Repository, Error)>) -> Vec<Error> {
+    let mut groups: Vec<(Error, Vec<&Repository>)> = Vec::new();
     for (part, error) in errors
         .into_iter()
         .filter(|it| !meeting::is_called_off(&it.1))
@@ -148,7 +148,7 @@ pub fn explain<'a>(errors: impl IntoIterator<Item = (&'a Workspace, Error)>) -> 
             None => groups.push((error, vec![part])),
         }
     }
-    let explain = |(error, parts): (Error, Vec<&Workspace>)| {
+    let explain = |(error, parts): (Error, Vec<&Repository>)| {
         let Some(set) = &parts[0].set else {
             return error;
         };

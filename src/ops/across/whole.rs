@@ -8,7 +8,7 @@ use crate::integrate::{Shipment, Survey};
 use crate::names::Name;
 use crate::problem::{Across, Merge};
 use crate::store::{State, seat};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Lists what one repository has against the teammates that land work in any. `selected` are those
 /// that the merge is about.
@@ -52,16 +52,20 @@ pub fn objections(survey: &Survey, movers: &[&Name], selected: &[&Name]) -> Resu
 
 /// Finds the teammates' worktrees that their repository no longer knows, as after a new clone.
 /// What they hold may be work, so nothing else of the teammate may land or go.
-pub fn orphans(ws: &Workspace, names: &[Name]) -> Result<Vec<Error>> {
-    let parts = ws.present_parts();
-    if ws.set.is_none() {
+pub fn orphans(repository: &Repository, names: &[Name]) -> Result<Vec<Error>> {
+    let parts = repository.present_parts();
+    if repository.set.is_none() {
         return Ok(Vec::new());
     }
     let states: Vec<State> = parts
         .iter()
         .map(|it| it.store.read().map_err(|error| it.explain(error)))
         .collect::<Result<_>>()?;
-    let mut mates = Vec::from_iter(states.iter().flat_map(|state| state.team(&ws.label)));
+    let mut mates = Vec::from_iter(
+        states
+            .iter()
+            .flat_map(|state| state.team(&repository.label)),
+    );
     mates.retain(|mate| names.is_empty() || names.contains(&mate.name));
     mates.sort_by_key(|mate| &mate.name);
     mates.dedup_by_key(|mate| &mate.worktree.name);

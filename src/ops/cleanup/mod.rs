@@ -25,13 +25,14 @@ use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Checkout;
 use crate::remote;
+use crate::safety::joint;
 use crate::safety::recover::recover;
 use crate::safety::rescue::Rescue;
-use crate::safety::{joint, trash};
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
+use crate::trash;
 
 /// Who is to go, and what is to become of their work.
 pub struct Request {
@@ -127,15 +128,19 @@ impl SetAside {
     }
 }
 
-pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let _turn = joint::take_turn(ws, effect)?;
+pub fn cleanup(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    let _turn = joint::take_turn(repository, effect)?;
     let started = Timestamp::now();
     // A repository that is gone for good must not keep the rest of the team for ever.
     let parts = match request.finish {
-        Finish::Discard => ws.present_parts(),
+        Finish::Discard => repository.present_parts(),
         _ => {
-            Error::all_clear(across::whole::orphans(ws, &request.names)?)?;
-            ws.parts()?
+            Error::all_clear(across::whole::orphans(repository, &request.names)?)?;
+            repository.parts()?
         }
     };
     let concerned = across::concerned(parts, &request.names)?;
@@ -163,13 +168,16 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     }
     let outcome = merge_all(&mut sides, request, effect).and_then(|stop| {
         if request.is_all_or_none {
-            let stops = sides
-                .iter()
-                .flat_map(|it| it.attempt.stops.iter().map(|stop| (it.ws, stop.clone())));
+            let stops = sides.iter().flat_map(|it| {
+                it.attempt
+                    .stops
+                    .iter()
+                    .map(|stop| (it.repository, stop.clone()))
+            });
             Error::all_clear(across::explain(stops).into_iter().chain(stop.clone()))?;
         }
         let Outcome { report, error } =
-            removal::remove_all(ws, &mut sides, &chosen, request, effect)?;
+            removal::remove_all(repository, &mut sides, &chosen, request, effect)?;
         Ok(Outcome::new(report, [stop, error].into_iter().flatten()))
     });
     let mut kept_spares = Vec::new();
@@ -177,10 +185,13 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
         side.recording.finish()?;
         if effect == Effect::Apply {
             if let Some(mate) = chosen.iter().find_map(|id| side.state.by_id(*id)) {
-                kept_spares.extend(spares::trim(&side.ws.store, side.state.settings(mate))?);
+                kept_spares.extend(spares::trim(
+                    &side.repository.store,
+                    side.state.settings(mate),
+                )?);
             }
-            trash::empty_in_background(&side.ws.store, &side.ws.here.common)?;
-            remote::owners::refresh(side.ws, &side.state);
+            trash::empty_in_background(&side.repository.store, &side.repository.here.common)?;
+            remote::owners::refresh(side.repository, &side.state);
         }
     }
     let Outcome { mut report, error } = outcome?;
@@ -196,8 +207,12 @@ pub fn cleanup(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
 }
 
 /// Cleans up without merging, and counts it as a failure if a teammate stays for its work.
-pub fn remove(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let Outcome { report, error } = cleanup(ws, request, effect)?;
+pub fn remove(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    let Outcome { report, error } = cleanup(repository, request, effect)?;
     let kept = report
         .teammates
         .iter()
@@ -238,26 +253,30 @@ fn merge_all(sides: &mut [Side], request: &Request, effect: Effect) -> Result<Op
     }
     for side in sides {
         let committed = commit::commit_all(
-            side.ws,
+            side.repository,
             &side.state,
             &side.writers_in(&side.state),
             options,
             effect,
         );
-        side.attempt.committed = committed.map_err(|it| side.ws.explain(it))?;
+        side.attempt.committed = committed.map_err(|it| side.repository.explain(it))?;
     }
     Ok(None)
 }
 
 /// Picks the teammates to clean up. A teammate that has gone already is no error, so that a repeat
 /// after a crash succeeds.
-fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
+fn select<'a>(
+    repository: &Repository,
+    state: &'a State,
+    names: &[Name],
+) -> Result<Vec<&'a Teammate>> {
     let (present, missing): (Vec<Name>, Vec<Name>) = names
         .iter()
         .cloned()
         .partition(|name| state.find(name).is_some());
     if !missing.is_empty() {
-        let rescues = Rescue::all(&ws.store)?;
+        let rescues = Rescue::all(&repository.store)?;
         let is_unknown = |name: &&Name| rescues.iter().all(|rescue| rescue.teammate.name != **name);
         if let Some(unknown) = missing.iter().find(is_unknown) {
             return Err(state.unknown(unknown));
@@ -266,7 +285,7 @@ fn select<'a>(ws: &Workspace, state: &'a State, names: &[Name]) -> Result<Vec<&'
             return Ok(Vec::new());
         }
     }
-    state.select(&present, &ws.team(state))
+    state.select(&present, &repository.team(state))
 }
 
 impl Entry {

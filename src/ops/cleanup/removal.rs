@@ -22,12 +22,12 @@ use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::{State, Teammate, log, set_aside};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
+use crate::team::{Effect, Progress, Repository};
 use crate::trial;
-use crate::workspace::{Effect, Progress, Workspace};
 
 /// `chosen` has the teammates that each side is about.
 pub(super) fn remove_all(
-    ws: &Workspace,
+    repository: &Repository,
     sides: &mut [Side],
     chosen: &[Vec<Id>],
     request: &Request,
@@ -36,7 +36,7 @@ pub(super) fn remove_all(
     // In a dry run nothing has been merged, so the state is still as it was.
     let read = |side: &Side| match effect {
         Effect::DryRun => Ok(side.state.clone()),
-        Effect::Apply => side.ws.store.read(),
+        Effect::Apply => side.repository.store.read(),
     };
     let states: Vec<State> = sides.iter().map(read).collect::<Result<_>>()?;
     let mut all = Vec::new();
@@ -50,12 +50,12 @@ pub(super) fn remove_all(
                     .all(|mate| all.iter().any(|seen| seen.mate().id == mate.id))
         };
         let survey = match side.attempt.assessments.take().filter(covers_all) {
-            Some(assessments) => Survey::from_assessments(side.ws, state, assessments),
-            None => Survey::around(side.ws, state, &mates, request.callers),
+            Some(assessments) => Survey::from_assessments(side.repository, state, assessments),
+            None => Survey::around(side.repository, state, &mates, request.callers),
         };
-        let survey = survey.map_err(|it| side.ws.explain(it))?;
+        let survey = survey.map_err(|it| side.repository.explain(it))?;
         let cleanup = Cleanup {
-            ws: side.ws,
+            repository: side.repository,
             request,
             effect,
             attempt: std::mem::take(&mut side.attempt),
@@ -65,7 +65,7 @@ pub(super) fn remove_all(
     }
 
     let (mut held, mut errors) = (BTreeSet::new(), Vec::new());
-    if ws.set.is_some() {
+    if repository.set.is_some() {
         for (cleanup, survey, mates) in &all {
             let stays = |it: &&Assessment| cleanup.decide(survey, it).action() == Action::Keep;
             held.extend(
@@ -83,21 +83,21 @@ pub(super) fn remove_all(
             continue;
         }
         if effect == Effect::Apply
-            && let Err(error) = home::tear_down(ws, mate)
+            && let Err(error) = home::tear_down(repository, mate)
             && request.finish != Finish::Discard
         {
             let (name, cause) = (&mate.name, error.message());
             errors.push(Checkout::TeardownFailed { name, cause }.into());
             held.insert(name.clone());
         }
-        strays.push((&mate.name, home::own_files(ws, mate)?));
+        strays.push((&mate.name, home::own_files(repository, mate)?));
     }
     // An `undo` must find one operation in all repositories, and the first says which.
     let is_any_going = all
         .iter()
         .flat_map(|it| &it.2)
         .any(|mate| !held.contains(&mate.name));
-    if ws.set.is_some() && effect == Effect::Apply && is_any_going {
+    if repository.set.is_some() && effect == Effect::Apply && is_any_going {
         all.iter_mut()
             .try_for_each(|it| it.0.recording.id().map(drop))?;
     }
@@ -107,11 +107,11 @@ pub(super) fn remove_all(
         if outcome.is_err() {
             held.extend(mates.iter().map(|mate| mate.name.clone()));
         }
-        outcomes.insert(0, (cleanup.ws, outcome));
+        outcomes.insert(0, (cleanup.repository, outcome));
     }
     let Outcome { mut report, error } = across::join(outcomes)?;
     if effect == Effect::Apply {
-        errors.extend(trial::remove_unneeded(ws)?);
+        errors.extend(trial::remove_unneeded(repository)?);
     }
     for entry in &mut report.teammates {
         // A teammate's own trial worktree may have been all that its folder for reports held.
@@ -132,7 +132,7 @@ pub(super) fn remove_all(
 
 /// The removal in one repository.
 struct Cleanup<'a, 'w> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     request: &'a Request,
     effect: Effect,
     attempt: Attempt,
@@ -170,7 +170,7 @@ impl Cleanup<'_, '_> {
         }
         let affected = leftover_commits::by_removal(survey, &removed, &staying, &landed)?;
         if self.effect == Effect::Apply {
-            leftover_commits::remember(self.ws, &affected)?;
+            leftover_commits::remember(self.repository, &affected)?;
         }
         let report = Report {
             dry_run: self.effect == Effect::DryRun,
@@ -268,8 +268,8 @@ impl Cleanup<'_, '_> {
 
     /// Fills in what a removal would rescue.
     fn foresee(&self, state: &State, status: &WorktreeStatus, entry: &mut Entry) -> Result<()> {
-        status.clear(self.ws, state, Intent::Discard)?;
-        let inventory = status.inventory(self.ws, state, BuildCaches::Search)?;
+        status.clear(self.repository, state, Intent::Discard)?;
+        let inventory = status.inventory(self.repository, state, BuildCaches::Search)?;
         entry.set_aside = SetAside::of(&status.mate.path, inventory.at_removal(Fate::SetAside));
         entry.rescued = inventory.at_removal(Fate::Rescue);
         entry
@@ -290,41 +290,41 @@ impl Cleanup<'_, '_> {
         intent: Intent,
         entry: &mut Entry,
     ) -> Result<()> {
-        let ws = self.ws;
+        let repository = self.repository;
         let state = survey.state;
-        integrate::record(ws, &survey.history.observed)?;
+        integrate::record(repository, &survey.history.observed)?;
         if intent == Intent::Finished {
-            integrate::record(ws, assessment.observed.as_slice())?;
-            integrate::confirm_landed(ws, assessment)?;
+            integrate::record(repository, assessment.observed.as_slice())?;
+            integrate::confirm_landed(repository, assessment)?;
         }
         let status = self.tear_down(state, &assessment.status, intent)?;
-        ws.report(Progress::Working(&format!(
+        repository.report(Progress::Working(&format!(
             "Removing {}",
             assessment.name()
         )));
-        let clearance = status.clear(ws, state, intent)?;
-        let agent = ws
+        let clearance = status.clear(repository, state, intent)?;
+        let agent = repository
             .admin(&status.mate)
             .ok()
             .and_then(|admin| AgentRecord::read(&admin).ok());
-        let removed = safety::remove(ws, clearance, Some(self.recording.id()?))?;
+        let removed = safety::remove(repository, clearance, Some(self.recording.id()?))?;
         if let Some(pane) = agent.and_then(|agent| agent.run.pane) {
             pane.close_if_dead(&status.mate);
         }
         if let Some(rescue) = removed.rescue {
             entry.rescued = [&rescue.saved.kept[..], &removed.late].concat();
-            let folder = set_aside::folder(&ws.store, &rescue.id);
+            let folder = set_aside::folder(&repository.store, &rescue.id);
             entry.set_aside = SetAside::of(&folder, rescue.saved.set_aside.clone());
             if let Some(set_aside) = &mut entry.set_aside {
                 set_aside.folder = Some(folder.into());
             }
-            entry.rescued_bytes = rescue.size(&ws.store);
-            entry.rescue = Some(rescue.folder(&ws.store).into());
+            entry.rescued_bytes = rescue.size(&repository.store);
+            entry.rescue = Some(rescue.folder(&repository.store).into());
             entry
                 .rescues
                 .extend(entry.rescue.clone().filter(|_| !entry.rescued.is_empty()));
         }
-        ws.log(state, log::Kind::Remove, assessment.name().as_str());
+        repository.log(state, log::Kind::Remove, assessment.name().as_str());
         Ok(())
     }
 
@@ -341,7 +341,7 @@ impl Cleanup<'_, '_> {
         if status.inspection().is_err() || !has_teardown(state, mate) {
             return Ok(status.clone());
         }
-        if let Err(error) = tasks::run_teardown(self.ws, mate, settings)
+        if let Err(error) = tasks::run_teardown(self.repository, mate, settings)
             && intent != Intent::Discard
         {
             return Err(Checkout::TeardownFailed {
@@ -350,7 +350,7 @@ impl Cleanup<'_, '_> {
             }
             .into());
         }
-        let after = safety::look(self.ws, &[mate], self.request.callers)?.swap_remove(0);
+        let after = safety::look(self.repository, &[mate], self.request.callers)?.swap_remove(0);
         if intent == Intent::Finished && after.tip != status.tip {
             return Err(Checkout::ChangedMeanwhile {
                 name,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::names::Name;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// One problem, with its remedy.
 #[derive(Serialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub struct Finding {
 
 /// One examination. A repair is made as soon as it is found, since later checks rely on it.
 pub struct Doctor<'a> {
-    pub ws: &'a Workspace,
+    pub repository: &'a Repository,
     /// This is `Apply` with `--fix`.
     pub effect: Effect,
     pub findings: Vec<Finding>,

@@ -17,13 +17,13 @@ use crate::tools::is_made_by_a_tool;
 
 impl Doctor<'_> {
     pub(super) fn check_isolation(&mut self, mate: &Teammate) -> Result<()> {
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         let name = Some(&mate.name);
         let asked_links =
             Matcher::of_key("link", &state.settings(mate).carry.link)?.on_disk_of(&mate.lead)?;
         let others = state.worktrees().filter(|other| other.id != mate.id);
         let others: Vec<&Path> = others.map(|it| &*it.path).chain([&*mate.lead]).collect();
-        let common = &self.ws.here.common;
+        let common = &self.repository.here.common;
         let is_in_other_checkout = |target: &Path| {
             let is_own = target.starts_with(&mate.path) || target.starts_with(common);
             !is_own && others.iter().any(|top| target.starts_with(top))

@@ -18,7 +18,7 @@ use crate::problem::Start;
 use crate::safety::joint;
 use crate::safety::recover::{needs_recovery, recover};
 use crate::store::Phase;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// What `doctor` found.
 #[derive(Serialize, JsonSchema)]
@@ -27,16 +27,16 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-pub fn doctor(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
+pub fn doctor(repository: &Repository, effect: Effect) -> Result<Outcome<Report>> {
     let mut doctor = Doctor {
-        ws,
+        repository,
         effect,
         findings: Vec::new(),
     };
-    let examine = |ws: &Workspace| {
-        ws.repo()?;
+    let examine = |repository: &Repository| {
+        repository.git()?;
         let mut doctor = Doctor {
-            ws,
+            repository,
             effect,
             findings: Vec::new(),
         };
@@ -44,10 +44,14 @@ pub fn doctor(ws: &Workspace, effect: Effect) -> Result<Outcome<Report>> {
             findings: doctor.findings,
         })
     };
-    let parts = ws.present_parts().iter();
+    let parts = repository.present_parts().iter();
     // An inner worktree must go before the one around it, but be made again after it.
-    if ws.set.as_ref().is_some_and(|set| !set.layout.is_plain()) {
-        let _ = joint::take_turn(ws, effect);
+    if repository
+        .set
+        .as_ref()
+        .is_some_and(|set| !set.layout.is_plain())
+    {
+        let _ = joint::take_turn(repository, effect);
     }
     doctor.findings = super::across::join_all(parts.map(|part| (part, examine(part))))?.findings;
     doctor.check_set();
@@ -78,19 +82,19 @@ impl Doctor<'_> {
 
     /// Looks at what only a team with several repositories can have wrong.
     fn check_set(&mut self) {
-        let ws = self.ws;
-        let orphans = super::across::whole::orphans(ws, &[]).unwrap_or_default();
-        for error in ws.parts().err().into_iter().chain(orphans) {
+        let repository = self.repository;
+        let orphans = super::across::whole::orphans(repository, &[]).unwrap_or_default();
+        for error in repository.parts().err().into_iter().chain(orphans) {
             self.advise(
                 None,
                 error.message(),
                 crate::text::join(error.remedies(), " "),
             );
         }
-        let is_half = || joint::half_landed(ws).unwrap_or_default();
+        let is_half = || joint::half_landed(repository).unwrap_or_default();
         for problem in is_half() {
             let settle = || {
-                joint::take_turn(ws, Effect::Apply)
+                joint::take_turn(repository, Effect::Apply)
                     .map(drop)
                     .and_then(|()| Error::all_clear(is_half()))
             };
@@ -99,11 +103,18 @@ impl Doctor<'_> {
     }
 
     fn check_interrupted_commands(&mut self) -> Result<()> {
-        let ws = self.ws;
-        let state = ws.store.read()?;
-        let has_dead_move = state.moving.iter().any(|(run, _)| !ws.is_alive(*run));
-        if has_dead_move || state.worktrees().any(|it| needs_recovery(ws, &state, it)) {
-            let finish = || recover(ws, Effect::Apply).map(drop);
+        let repository = self.repository;
+        let state = repository.store.read()?;
+        let has_dead_move = state
+            .moving
+            .iter()
+            .any(|(run, _)| !repository.is_alive(*run));
+        if has_dead_move
+            || state
+                .worktrees()
+                .any(|it| needs_recovery(repository, &state, it))
+        {
+            let finish = || recover(repository, Effect::Apply).map(drop);
             self.mend(
                 None,
                 "a command was cut short".into(),
@@ -115,7 +126,7 @@ impl Doctor<'_> {
     }
 
     fn check_teammates(&mut self) -> Result<()> {
-        for mate in self.ws.store.read()?.teammates() {
+        for mate in self.repository.store.read()?.teammates() {
             let name = Some(&mate.name);
             match mate.phase {
                 // A failure with one teammate is a finding, and the others are still examined.
@@ -128,7 +139,7 @@ impl Doctor<'_> {
                         self.advise(name, error.message(), remedy);
                     }
                 }
-                Phase::SettingUp { by } if !self.ws.is_alive(by) => {
+                Phase::SettingUp { by } if !self.repository.is_alive(by) => {
                     let up = command!["teamtree", "up", mate.name];
                     self.advise(name, "its `setup` was cut short".into(), up);
                 }

@@ -16,65 +16,68 @@ use crate::error::Result;
 use crate::git::Location;
 use crate::store::{State, Store, Worktree};
 use crate::system::disk;
+use crate::team::{Admin, Repository};
 use crate::text;
-use crate::workspace::{Admin, Workspace};
 
 impl Doctor<'_> {
     /// Returns whether the state is now that of this repository, in its present place.
     pub(super) fn check_home(&mut self, state: State) -> bool {
-        let ws = self.ws;
+        let repository = self.repository;
         let old = state.home.clone();
-        if *old == ws.here.common || state.worktrees().next().is_none() {
+        if *old == repository.here.common || state.worktrees().next().is_none() {
             true
         } else if Store::at(&old).exists() {
             let problem = format!("this repository is a copy of {old}, whose team it lists");
             self.mend(None, problem, "forget that team here", || {
-                forget_team(ws, &state)
+                forget_team(repository, &state)
             })
         } else {
             let problem = format!("this repository was moved from {old}");
             let remedy = "link its worktrees to the new place";
-            self.mend(None, problem, remedy, || follow_move(ws, state))
+            self.mend(None, problem, remedy, || follow_move(repository, state))
         }
     }
 }
 
 /// The worktrees are the original's. Only git's folders for them were copied, and are put aside.
-fn forget_team(ws: &Workspace, state: &State) -> Result<()> {
-    for admin in state.worktrees().filter_map(|it| ws.admin(it).ok()) {
-        disk::move_all(&admin.0, &ws.store.path("copied").join(admin.name()))?;
+fn forget_team(repository: &Repository, state: &State) -> Result<()> {
+    for admin in state.worktrees().filter_map(|it| repository.admin(it).ok()) {
+        disk::move_all(
+            &admin.0,
+            &repository.store.path("copied").join(admin.name()),
+        )?;
     }
-    let empty = State::new(&ws.here.common);
-    ws.store.lock_to_replace(empty)?.save()
+    let empty = State::new(&repository.here.common);
+    repository.store.lock_to_replace(empty)?.save()
 }
 
-fn follow_move(ws: &Workspace, mut state: State) -> Result<()> {
+fn follow_move(repository: &Repository, mut state: State) -> Result<()> {
     let old_common = state.home.clone();
     let moved = Move {
         old_common: &old_common,
-        here: &ws.here,
+        here: &repository.here,
     };
     for crew in &mut state.crews {
         crew.lead = moved.find_lead(&crew.lead).into();
     }
     for worktree in state.worktrees_mut() {
         worktree.lead = moved.find_lead(&worktree.lead).into();
-        if let Ok(admin) = ws.admin(worktree)
+        if let Ok(admin) = repository.admin(worktree)
             && let Some(top) = moved.find_worktree(worktree, &admin)
         {
             // If this fails, the check of that one teammate finds its link broken and says why.
-            if ws.repo()?.relink(&admin.0, &top).is_ok() {
-                submodules::relink(ws.repo()?, &admin.0, &top)
+            if repository.git()?.relink(&admin.0, &top).is_ok() {
+                submodules::relink(repository.git()?, &admin.0, &top)
                     .map_err(|error| error.within(text::path(&top)))?;
             }
             worktree.path = top.into();
         }
     }
-    state.home = ws.here.common.clone().into();
+    state.home = repository.here.common.clone().into();
     let mut intact: Vec<Worktree> = state.worktrees().cloned().collect();
-    intact.retain(|worktree| worktree.is_ready() && ws.admin(worktree).is_ok());
-    let mut locked = ws.store.lock_to_replace(state)?;
-    commit_guard::install(ws, &intact)?;
+    intact.retain(|worktree| worktree.is_ready() && repository.admin(worktree).is_ok());
+    let mut locked = repository.store.lock_to_replace(state)?;
+    commit_guard::install(repository, &intact)?;
     locked.save()
 }
 

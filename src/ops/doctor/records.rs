@@ -8,12 +8,12 @@ use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
 use crate::store::{Crew, Fault, Phase, Settings, State, Store, Teammate};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 impl Doctor<'_> {
     /// Returns the state, unless it cannot be read and stays that way.
     pub(super) fn readable_state(&mut self) -> Result<Option<State>> {
-        let store = &self.ws.store;
+        let store = &self.repository.store;
         let fault = match store.load()? {
             Ok(state) => return Ok(Some(state)),
             Err(fault) => fault,
@@ -28,7 +28,7 @@ impl Doctor<'_> {
             Some(_) => "put its backup in its place",
             None => "start it anew from the worktrees, without their claims",
         };
-        let state = backup.unwrap_or_else(|| State::new(&self.ws.here.common));
+        let state = backup.unwrap_or_else(|| State::new(&self.repository.here.common));
         let replace = || replace_state(store, state.clone());
         let is_mended = self.mend(None, store.explain(fault).message(), remedy, replace);
         Ok(is_mended.then_some(state))
@@ -36,16 +36,20 @@ impl Doctor<'_> {
 
     /// Finds the worktrees that teamtree made and that the state has lost.
     pub(super) fn check_unlisted_worktrees(&mut self) -> Result<()> {
-        let ws = self.ws;
-        let state = ws.store.read()?;
-        for admin in ws.repo()?.admin_folders()?.into_iter().map(Admin) {
+        let repository = self.repository;
+        let state = repository.store.read()?;
+        for admin in repository.git()?.admin_folders()?.into_iter().map(Admin) {
             let Ok(Some(mate)) = disk::read_json::<Teammate>(&admin.record()) else {
                 continue;
             };
             // The second look is for a teammate that another command has only just made.
-            if state.by_id(mate.id).is_none() && ws.store.read()?.by_id(mate.id).is_none() {
+            if state.by_id(mate.id).is_none() && repository.store.read()?.by_id(mate.id).is_none() {
                 let problem = "the state does not list its worktree".into();
-                let list = || ws.store.update(|state| list_again(ws, state, mate.clone()));
+                let list = || {
+                    repository
+                        .store
+                        .update(|state| list_again(repository, state, mate.clone()))
+                };
                 self.mend(
                     Some(&mate.name),
                     problem,
@@ -69,11 +73,11 @@ fn replace_state(store: &Store, state: State) -> Result<()> {
     locked.save()
 }
 
-fn list_again(ws: &Workspace, state: &mut State, mut mate: Teammate) -> Result<()> {
+fn list_again(repository: &Repository, state: &mut State, mut mate: Teammate) -> Result<()> {
     if state.find_crew(&mate.team, &mate.lead).is_none() {
         let file = TeamFile::read(&mate.lead.join(TEAM_FILE))?;
         let settings = Settings::from(&file.unwrap_or_default());
-        let reader = Reader::new(ws.repo()?, mate.base, state.case);
+        let reader = Reader::new(repository.git()?, mate.base, state.case);
         state.set_crew(Crew {
             team: mate.team.clone(),
             lead: mate.lead.clone(),

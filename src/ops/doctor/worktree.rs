@@ -10,17 +10,17 @@ use crate::hint::Hint;
 use crate::problem::doctor_fix;
 use crate::store::{State, Teammate};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 use crate::{command, text};
 
 impl Doctor<'_> {
     pub(super) fn check_teammate(&mut self, mate: &Teammate) -> Result<()> {
-        let ws = self.ws;
+        let repository = self.repository;
         let name = Some(&mate.name);
         // Each repair may change the teammate's record, so each check reads it anew.
-        let current = || ws.store.read()?.get(&mate.name).cloned();
+        let current = || repository.store.read()?.get(&mate.name).cloned();
         self.check_lead(&current()?)?;
-        let Ok(admin) = ws.admin(mate) else {
+        let Ok(admin) = repository.admin(mate) else {
             let problem = format!("git no longer has its worktree {}", mate.path);
             let forget = "to forget it, and leave its folder and branch as they are";
             let discard = command!["teamtree", "cleanup", "--discard", mate.name];
@@ -32,8 +32,12 @@ impl Doctor<'_> {
             if let Some(location) = Location::at(&mate.path) {
                 location.prove()?;
             }
-            if !commit_guard::is_on(ws, &mate)? {
-                let turn_on = || ws.store.update(|_| commit_guard::reinstall(ws, &mate));
+            if !commit_guard::is_on(repository, &mate)? {
+                let turn_on = || {
+                    repository
+                        .store
+                        .update(|_| commit_guard::reinstall(repository, &mate))
+                };
                 self.mend(
                     name,
                     "its commit guard is off or out of date".into(),
@@ -44,7 +48,7 @@ impl Doctor<'_> {
             self.check_isolation(&mate)?;
         }
         if let Some(target) = &mate.target
-            && ws.repo()?.tip(target)?.is_none()
+            && repository.git()?.tip(target)?.is_none()
         {
             let up = command!["teamtree", "up", mate.name, "--into", "BRANCH"];
             self.advise(name, format!("its target {target} no longer exists"), up);
@@ -53,20 +57,20 @@ impl Doctor<'_> {
     }
 
     fn check_lead(&mut self, mate: &Teammate) -> Result<()> {
-        let ws = self.ws;
-        if ws.lead_of(mate).is_ok() {
+        let repository = self.repository;
+        if repository.lead_of(mate).is_ok() {
             return Ok(());
         }
         let name = Some(&mate.name);
         let problem = format!("its lead checkout is no longer at {}", mate.lead);
-        if ws.store.read()?.at(&ws.here.top).is_some() {
+        if repository.store.read()?.at(&repository.here.top).is_some() {
             let remedy = "run `teamtree doctor --fix` in the checkout that is to lead";
             self.advise(name, problem, remedy);
             return Ok(());
         }
         self.mend(name, problem, "make this checkout its lead", || {
-            let mut state = ws.store.lock()?;
-            change_lead(&mut state, &mate.lead, &ws.here.top);
+            let mut state = repository.store.lock()?;
+            change_lead(&mut state, &mate.lead, &repository.here.top);
             state.save()
         });
         Ok(())
@@ -74,7 +78,7 @@ impl Doctor<'_> {
 
     /// Returns whether the branch is there now.
     fn check_branch(&mut self, mate: &Teammate, admin: &Admin) -> Result<bool> {
-        let repo = self.ws.repo()?;
+        let repo = self.repository.git()?;
         let branch = mate.branch();
         if repo.tip(&branch)?.is_some() {
             return Ok(true);
@@ -92,15 +96,15 @@ impl Doctor<'_> {
 
     /// Returns whether the folder is there now, and linked to the repository.
     fn check_folder(&mut self, mate: &Teammate, admin: &Admin) -> bool {
-        let ws = self.ws;
+        let repository = self.repository;
         let name = Some(&mate.name);
         let path = &mate.path;
         if admin.is_linked_from(path) {
             true
-        } else if let Some(top) = find_moved(ws, mate, admin) {
+        } else if let Some(top) = find_moved(repository, mate, admin) {
             let problem = format!("its worktree was moved to {}", text::path(&top));
             self.mend(name, problem, "follow it there", || {
-                link_to(ws, mate, admin, &top)
+                link_to(repository, mate, admin, &top)
             })
         } else if mate.is_out_of_sight() {
             // A second folder in its place would take over git's records of the real one.
@@ -113,13 +117,13 @@ impl Doctor<'_> {
             let remedy = "check it out again, with what was committed and staged";
             self.mend(name, format!("its folder {path} is gone"), remedy, || {
                 disk::create_folder(path)?;
-                link_to(ws, mate, admin, path)?;
-                checkout::refill(ws, mate, admin)
+                link_to(repository, mate, admin, path)?;
+                checkout::refill(repository, mate, admin)
             })
         } else if disk::is_folder(path) && Location::at(path).is_none() {
             let problem = format!("{path} has lost its link to the repository");
             self.mend(name, problem, "link it again", || {
-                link_to(ws, mate, admin, path)
+                link_to(repository, mate, admin, path)
             })
         } else {
             let remedy = "move that away, and run this again";
@@ -130,11 +134,11 @@ impl Doctor<'_> {
 }
 
 /// Makes `top` the teammate's worktree, for both git and teamtree.
-fn link_to(ws: &Workspace, mate: &Teammate, admin: &Admin, top: &Path) -> Result<()> {
-    let repo = ws.repo()?;
+fn link_to(repository: &Repository, mate: &Teammate, admin: &Admin, top: &Path) -> Result<()> {
+    let repo = repository.git()?;
     repo.relink(&admin.0, top)?;
     submodules::relink(repo, &admin.0, top)?;
-    let mut state = ws.store.lock()?;
+    let mut state = repository.store.lock()?;
     state.worktree_mut(mate.id)?.path = top.into();
     state.save()
 }
@@ -149,10 +153,10 @@ fn change_lead(state: &mut State, old: &Path, new: &Path) {
 }
 
 /// Looks where git last heard of it, where the command runs, and two levels around its old place.
-fn find_moved(ws: &Workspace, mate: &Teammate, admin: &Admin) -> Option<PathBuf> {
+fn find_moved(repository: &Repository, mate: &Teammate, admin: &Admin) -> Option<PathBuf> {
     let children = |folder: &Path| disk::children(folder).unwrap_or_default();
     let mut places: Vec<PathBuf> = Location::registered_top(&admin.0).into_iter().collect();
-    places.push(ws.here.top.clone());
+    places.push(repository.here.top.clone());
     let beside_root = mate.root().parent().map(children).unwrap_or_default();
     places.extend(beside_root.iter().cloned());
     places.extend(beside_root.iter().flat_map(|folder| children(folder)));

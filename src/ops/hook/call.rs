@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::hosts::{Caller, ENLIST_VARIABLE, Host, Identity, Payload, Reply, Verdict};
-use crate::names::{Name, Team};
+use crate::names::{Label, Name};
 use crate::ops::guard::Actor;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
-use crate::workspace::{HOME_NOTE, Tense, Workspace};
+use crate::team::{HOME_NOTE, Repository, Tense};
 
 /// One call of a hook.
 pub struct Call<'a> {
@@ -19,12 +19,12 @@ pub struct Call<'a> {
     pub cwd: PathBuf,
     /// The folder that the host was started in, free of links.
     project: Option<PathBuf>,
-    pub label: &'a Team,
+    pub label: &'a Label,
 }
 
 /// Tells whether the host may bring up a team from nothing in this repository.
-pub fn may_enlist_in(ws: &Workspace) -> bool {
-    std::env::var_os(ENLIST_VARIABLE).is_some_and(|common| common == ws.here.common)
+pub fn may_enlist_in(repository: &Repository) -> bool {
+    std::env::var_os(ENLIST_VARIABLE).is_some_and(|common| common == repository.here.common)
 }
 
 /// Finds a teammate by the name that a host has for it, whose letter case may differ.
@@ -33,7 +33,7 @@ pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(host: Host, payload: &'a Payload, start: &Path, label: &'a Team) -> Call<'a> {
+    pub fn new(host: Host, payload: &'a Payload, start: &Path, label: &'a Label) -> Call<'a> {
         let caller = (host.hooks.caller)(payload);
         let resolve = |folder: &Path| disk::resolve(&start.join(folder));
         Call {
@@ -56,34 +56,34 @@ impl<'a> Call<'a> {
     }
 
     /// Returns the folder for notes on the caller's session.
-    pub fn notes(&self, ws: &Workspace) -> PathBuf {
+    pub fn notes(&self, repository: &Repository) -> PathBuf {
         let session = Name::nearest(&self.caller.session);
-        ws.store.path("sessions").join(session.as_str())
+        repository.store.path("sessions").join(session.as_str())
     }
 
     /// Opens the repositories that the session may be in, likeliest first.
-    pub fn workspaces(&self) -> impl Iterator<Item = Workspace> {
+    pub fn workspaces(&self) -> impl Iterator<Item = Repository> {
         let inherited = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
         let mut folders = vec![Some(self.cwd.clone()), self.project.clone(), inherited];
         folders.dedup();
         let open = |folder: PathBuf| {
-            let ws = Workspace::open(&folder, self.label.clone(), |_| {}).ok()?;
+            let repository = Repository::open(&folder, self.label.clone(), |_| {}).ok()?;
             // Only a teammate's home, or the variables that it has, can mean another repository.
             let is_in_home = folder.ancestors().any(|it| it.join(HOME_NOTE).exists());
             match is_in_home || self.label.is_some() {
-                true => ws.for_team(&[], Tense::Present).ok(),
-                false => Some(ws),
+                true => repository.for_team(&[], Tense::Present).ok(),
+                false => Some(repository),
             }
         };
         folders.into_iter().flatten().filter_map(open)
     }
 
     /// Opens the session's repository, if it has a team or may get one.
-    pub fn team(&self) -> Result<Option<(Workspace, State)>> {
-        for ws in self.workspaces() {
-            let state = ws.store.read()?;
-            if state.teammates().next().is_some() || may_enlist_in(&ws) {
-                return Ok(Some((ws, state)));
+    pub fn team(&self) -> Result<Option<(Repository, State)>> {
+        for repository in self.workspaces() {
+            let state = repository.store.read()?;
+            if state.teammates().next().is_some() || may_enlist_in(&repository) {
+                return Ok(Some((repository, state)));
             }
         }
         Ok(None)
@@ -91,7 +91,7 @@ impl<'a> Call<'a> {
 
     /// Tells who has made the call: by the name that the host gives, else by the worktree that the
     /// host works in, and last by the variables, which it may have inherited from another teammate.
-    pub fn actor<'s>(&self, ws: &Workspace, state: &'s State) -> Actor<'s> {
+    pub fn actor<'s>(&self, repository: &Repository, state: &'s State) -> Actor<'s> {
         let identity = &self.caller.identity;
         let named = match identity {
             Identity::Teammate(name) | Identity::NamedSubagent(name) => on_roster(state, name),
@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
         };
         match named
             .or_else(|| self.resident(state))
-            .or_else(|| ws.runs_for(state))
+            .or_else(|| repository.runs_for(state))
         {
             Some(mate) => Actor::Teammate(mate),
             None if matches!(identity, Identity::Session) => Actor::Lead,

@@ -9,34 +9,34 @@ use crate::ops::up::{self, Request, Setup};
 use crate::ownership::Mode;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// Tells whether a spawned teammate gets a worktree. Those that a host asked for make no team.
-pub fn is_on(ws: &Workspace, state: &State) -> bool {
-    may_enlist_in(ws)
+pub fn is_on(repository: &Repository, state: &State) -> bool {
+    may_enlist_in(repository)
         || state
             .teammates()
             .any(|mate| mate.purpose == Purpose::Member)
 }
 
 /// Tells whether the caller is a teammate that needs a worktree now.
-pub fn is_due(call: &Call, ws: &Workspace, state: &State, event: &Event) -> Result<bool> {
+pub fn is_due(call: &Call, repository: &Repository, state: &State, event: &Event) -> Result<bool> {
     let Identity::Teammate(name) = &call.caller.identity else {
         return Ok(false);
     };
     // Every message starts a turn. One that was cleaned up comes back only if it sets to work.
     let sets_to_work = match event {
         Event::Edit(_) | Event::Shell(_) | Event::MoveProcess => true,
-        Event::SessionStarted | Event::InnerTurnStarted => meets_first(call, ws, name)?,
+        Event::SessionStarted | Event::InnerTurnStarted => meets_first(call, repository, name)?,
         _ => false,
     };
     let has_worktree = on_roster(state, name).is_some_and(|mate| mate.is_ready());
-    Ok(sets_to_work && !has_worktree && is_on(ws, state))
+    Ok(sets_to_work && !has_worktree && is_on(repository, state))
 }
 
 /// Tells whether the session has never seen this teammate before, and notes that it now has.
-fn meets_first(call: &Call, ws: &Workspace, name: &Name) -> Result<bool> {
-    let notes = call.notes(ws);
+fn meets_first(call: &Call, repository: &Repository, name: &Name) -> Result<bool> {
+    let notes = call.notes(repository);
     let mark = notes.join(format!("met-{name}"));
     if mark.exists() {
         return Ok(false);
@@ -47,11 +47,11 @@ fn meets_first(call: &Call, ws: &Workspace, name: &Name) -> Result<bool> {
 }
 
 /// Brings the caller up. If it is the first of its team, the whole roster comes up with it.
-pub fn enlist(call: &Call, ws: &Workspace, state: &State) -> Result<()> {
+pub fn enlist(call: &Call, repository: &Repository, state: &State) -> Result<()> {
     let Identity::Teammate(name) = &call.caller.identity else {
         return Ok(());
     };
-    let team = ws.team(state);
+    let team = repository.team(state);
     let members: Vec<&Teammate> = state
         .team(&team)
         .filter(|mate| mate.purpose == Purpose::Member)
@@ -59,13 +59,13 @@ pub fn enlist(call: &Call, ws: &Workspace, state: &State) -> Result<()> {
     let writer = members.iter().find(|mate| mate.rights.mode == Mode::Write);
     let request = match writer.or(members.first()) {
         None => {
-            launch::bring_up_roster(ws, Effect::Apply)?;
+            launch::bring_up_roster(repository, Effect::Apply)?;
             Request::just(name)
         }
         Some(_) if state.find(name).is_some() => Request::just(name),
         Some(model) => request_like(model, name),
     };
-    up::up(ws, &request, Effect::Apply)?;
+    up::up(repository, &request, Effect::Apply)?;
     Ok(())
 }
 

@@ -20,12 +20,12 @@ use self::call::Call;
 use self::session::Session;
 use crate::error::Result;
 use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict, claude};
-use crate::names::Team;
+use crate::names::Label;
 use crate::problem::Agents;
 use crate::system::disk;
 
 /// Answers one call. `start` is the folder that the hook's process runs in.
-pub fn answer(called: Host, start: &Path, label: &Team, input: impl Read) -> Reply {
+pub fn answer(called: Host, start: &Path, label: &Label, input: impl Read) -> Reply {
     let read = Payload::read(input).map_err(|error| error.within("the hook's input"));
     let empty = Payload::default();
     let payload = read.as_ref().unwrap_or(&empty);
@@ -76,30 +76,32 @@ fn decide(call: &Call, event: &Event) -> Result<Reply> {
         Event::SessionStarted | Event::SessionEnded => keep_session_notes(call, event)?,
         _ => {}
     }
-    let Some((ws, mut state)) = call.team()? else {
+    let Some((repository, mut state)) = call.team()? else {
         return Ok(call.reply(match event {
             Event::Edit(files) => tools::edit(call, None, files)?,
             _ => Verdict::Proceed,
         }));
     };
-    if enlist::is_due(call, &ws, &state, event)? {
-        enlist::enlist(call, &ws, &state)?;
-        state = ws.store.read()?;
+    if enlist::is_due(call, &repository, &state, event)? {
+        enlist::enlist(call, &repository, &state)?;
+        state = repository.store.read()?;
     }
-    Session::new(call, &ws, &state).answer(event)
+    Session::new(call, &repository, &state).answer(event)
 }
 
 /// This is done wherever teamtree has been used, since a team may come up during the session.
 fn keep_session_notes(call: &Call, event: &Event) -> Result<()> {
-    let Some(ws) = call
+    let Some(repository) = call
         .workspaces()
-        .find(|ws| ws.store.exists() || call::may_enlist_in(ws))
+        .find(|repository| repository.store.exists() || call::may_enlist_in(repository))
     else {
         return Ok(());
     };
     match event {
-        Event::SessionStarted if call.host.runs_teams => claude::prepare_session(&call.notes(&ws)),
+        Event::SessionStarted if call.host.runs_teams => {
+            claude::prepare_session(&call.notes(&repository))
+        }
         Event::SessionStarted => Ok(()),
-        _ => disk::remove_all(&call.notes(&ws)),
+        _ => disk::remove_all(&call.notes(&repository)),
     }
 }

@@ -7,28 +7,29 @@ use super::call::{Call, on_roster};
 use super::{enlist, tools};
 use crate::agents::turns::Reporter;
 use crate::agents::{AgentRecord, inbox, news};
+use crate::agents::{brief, send_back};
 use crate::error::{Error, Result};
 use crate::hosts::claude;
 use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
 use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
-use crate::ops::{brief, check, done, send_back};
+use crate::ops::{check, done};
 use crate::problem::Agents;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::session;
-use crate::workspace::{Admin, Effect, Workspace};
+use crate::team::{Admin, Effect, Repository};
 
 /// A hook call, with the team that it is about and who has made it.
 pub struct Session<'a> {
     call: &'a Call<'a>,
-    ws: &'a Workspace,
+    repository: &'a Repository,
     state: &'a State,
     actor: Actor<'a>,
     reporter: Reporter<'a>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(call: &'a Call, ws: &'a Workspace, state: &'a State) -> Session<'a> {
+    pub fn new(call: &'a Call, repository: &'a Repository, state: &'a State) -> Session<'a> {
         let reporter = Reporter {
             host: call.host,
             pid: call.caller.pid.or_else(session::calling_program),
@@ -42,9 +43,9 @@ impl<'a> Session<'a> {
         };
         Session {
             call,
-            ws,
+            repository,
             state,
-            actor: call.actor(ws, state),
+            actor: call.actor(repository, state),
             reporter,
         }
     }
@@ -59,14 +60,23 @@ impl<'a> Session<'a> {
     pub fn answer(&self, event: &Event) -> Result<Reply> {
         self.record(event)?;
         let Session {
-            call, ws, state, ..
+            call,
+            repository,
+            state,
+            ..
         } = *self;
         let verdict = match (event, self.mate()) {
-            (Event::Edit(files), _) => tools::edit(call, Some((ws, state, self.actor)), files)?,
-            (Event::Read(path), Some(mate)) => tools::read(ws, state, mate, &call.cwd.join(path))?,
-            (Event::Shell(line), Some(mate)) => return tools::shell(call, ws, state, mate, line),
+            (Event::Edit(files), _) => {
+                tools::edit(call, Some((repository, state, self.actor)), files)?
+            }
+            (Event::Read(path), Some(mate)) => {
+                tools::read(repository, state, mate, &call.cwd.join(path))?
+            }
+            (Event::Shell(line), Some(mate)) => {
+                return tools::shell(call, repository, state, mate, line);
+            }
             (Event::MoveProcess, Some(mate)) => tools::refuse(
-                ws,
+                repository,
                 mate,
                 Agents::MovesWholeTeam {
                     worktree: &mate.path,
@@ -133,19 +143,19 @@ impl<'a> Session<'a> {
 
     /// A note that cannot be written must not stop the teammate's work.
     fn with_notes(&self, mate: Option<&Teammate>, write: impl FnOnce(&Admin) -> Result<()>) {
-        if let Some(admin) = mate.and_then(|mate| self.ws.admin(mate).ok()) {
+        if let Some(admin) = mate.and_then(|mate| self.repository.admin(mate).ok()) {
             let _ = write(&admin);
         }
     }
 
     fn record_of(&self, mate: &Teammate) -> Result<AgentRecord> {
-        AgentRecord::read(&self.ws.admin(mate)?)
+        AgentRecord::read(&self.repository.admin(mate)?)
     }
 
     /// Looks in every worktree, since a subagent that has ended may no longer be told from others.
     fn end_turn(&self, turn: Turn) -> Result<()> {
         for mate in self.state.teammates() {
-            let Ok(admin) = self.ws.admin(mate) else {
+            let Ok(admin) = self.repository.admin(mate) else {
                 continue;
             };
             if self.mate().is_some_and(|caller| caller.id == mate.id) {
@@ -188,17 +198,17 @@ impl<'a> Session<'a> {
 
     fn brief_lead(&self) -> Verdict {
         let is_lead = self.call.host.runs_teams && self.call.caller.agent.is_none();
-        if !is_lead || !enlist::is_on(self.ws, self.state) {
+        if !is_lead || !enlist::is_on(self.repository, self.state) {
             return Verdict::Proceed;
         }
-        Verdict::Tell(brief::for_lead(self.state, &self.ws.label))
+        Verdict::Tell(brief::for_lead(self.state, &self.repository.label))
     }
 
     fn tell_news(&self, mate: &Teammate) -> Result<Verdict> {
         if self.call.caller.is_subagent {
             return Ok(Verdict::Proceed);
         }
-        let news = news::take(self.ws, self.state, mate)?;
+        let news = news::take(self.repository, self.state, mate)?;
         let all = Vec::from_iter(news.into_iter().chain(self.messages(mate)?));
         Ok(if all.is_empty() {
             Verdict::Proceed
@@ -209,7 +219,7 @@ impl<'a> Session<'a> {
 
     /// Delivers the messages that wait. That opens the work again.
     fn messages(&self, mate: &Teammate) -> Result<Option<String>> {
-        AgentRecord::update(&self.ws.admin(mate)?, |record| {
+        AgentRecord::update(&self.repository.admin(mate)?, |record| {
             let messages = record.inbox.take(MESSAGE_BYTES);
             if messages.is_empty() {
                 return None;
@@ -244,13 +254,14 @@ impl<'a> Session<'a> {
         let reason = if let Some(messages) = self.messages(mate)? {
             Some(Error::unfinished(messages))
         } else if record.done.is_some() {
-            let refusal = done::commit_what_is_left(self.ws, self.state, mate, Effect::Apply).err();
-            send_back::count(self.ws, mate, refusal)?
+            let refusal =
+                done::commit_what_is_left(self.repository, self.state, mate, Effect::Apply).err();
+            send_back::count(self.repository, mate, refusal)?
         } else {
             send_back::count(
-                self.ws,
+                self.repository,
                 mate,
-                check::send_back_reason(self.ws, self.state, mate)?,
+                check::send_back_reason(self.repository, self.state, mate)?,
             )?
         };
         let Some(reason) = reason else {

@@ -12,29 +12,31 @@ use crate::paths::RepoPath;
 use crate::problem::Agents;
 use crate::store::{State, Teammate, log, seat};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Judges an edit. A file in another repository is judged by that one's team, by its path alone.
 pub fn edit(
     call: &Call,
-    team: Option<(&Workspace, &State, Actor)>,
+    team: Option<(&Repository, &State, Actor)>,
     files: &[PathBuf],
 ) -> Result<Verdict> {
-    let own_repository = team.map(|(ws, ..)| &ws.here.common);
+    let own_repository = team.map(|(repository, ..)| &repository.here.common);
     let mut refusals = Vec::new();
     for file in files {
         let file = call.cwd.join(file);
-        if let Some((ws, state, actor)) = team {
-            refusals.push(guard::edit(ws, state, actor, &file)?);
+        if let Some((repository, state, actor)) = team {
+            refusals.push(guard::edit(repository, state, actor, &file)?);
         }
-        if let Some(checkout) = Workspace::locate(&disk::resolve(&file))
+        if let Some(checkout) = Repository::locate(&disk::resolve(&file))
             && own_repository != Some(&checkout.common)
         {
-            let other = Workspace::open(&checkout.top, None, |_| {})?;
+            let other = Repository::open(&checkout.top, None, |_| {})?;
             let state = other.store.read()?;
             // In another of its own team's repositories, the caller is still who it is.
             let is_ours = |mate: &Teammate| {
-                team.is_some_and(|(ws, ..)| ws.set.is_some() && mate.set() == ws.set)
+                team.is_some_and(|(repository, ..)| {
+                    repository.set.is_some() && mate.set() == repository.set
+                })
             };
             let actor = match team {
                 Some((.., Actor::Teammate(mate))) => state
@@ -53,7 +55,12 @@ pub fn edit(
 }
 
 /// Sends a teammate's read of the lead checkout to its own copy, which it may have changed.
-pub fn read(ws: &Workspace, state: &State, mate: &Teammate, asked: &Path) -> Result<Verdict> {
+pub fn read(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    asked: &Path,
+) -> Result<Verdict> {
     let resolved = disk::resolve(asked);
     if mate.seat.is_some() {
         return Ok(read_in_home(state, mate, asked, &resolved));
@@ -73,11 +80,11 @@ pub fn read(ws: &Workspace, state: &State, mate: &Teammate, asked: &Path) -> Res
     let own_copy = mate.path.join(&path);
     let is_redirected = if disk::exists(&own_copy) {
         // A carried file is the same as the lead's, and the user may have a rule against its path.
-        !Baseline::read(&ws.admin(mate)?)?.is_untouched(&mate.path, &path)
+        !Baseline::read(&repository.admin(mate)?)?.is_untouched(&mate.path, &path)
     } else {
         // A file that the teammate has deleted is gone. One that it never had, such as the lead's
         // untracked notes, can be read where it is.
-        ws.repo()?.entry(mate.base, &path)?.is_some()
+        repository.git()?.entry(mate.base, &path)?.is_some()
     };
     Ok(if is_redirected {
         Verdict::ReadInstead(own_copy)
@@ -107,21 +114,31 @@ fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -
 /// Refuses `git stash` and what a headless agent must not publish, and has any other command of a teammate's run in its worktree.
 pub fn shell(
     call: &Call,
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &Teammate,
     line: &str,
 ) -> Result<Reply> {
     if stash::stashes(line) {
-        return Ok(call.reply(refuse(ws, mate, Agents::SharedStash { git: mate.git() })));
+        return Ok(call.reply(refuse(
+            repository,
+            mate,
+            Agents::SharedStash {
+                git: mate.git_command(),
+            },
+        )));
     }
     if let Some(command) = &Allowed::of(state, mate).unnamed_publishing(line)
-        && AgentRecord::read(&ws.agents_admin(mate)?)?.must_say_done()
+        && AgentRecord::read(&repository.agents_admin(mate)?)?.must_say_done()
     {
-        return Ok(call.reply(refuse(ws, mate, Agents::Publishes { command })));
+        return Ok(call.reply(refuse(repository, mate, Agents::Publishes { command })));
     }
     if !mate.path.is_dir() {
-        return Ok(call.reply(refuse(ws, mate, Agents::WorktreeGone { name: &mate.name })));
+        return Ok(call.reply(refuse(
+            repository,
+            mate,
+            Agents::WorktreeGone { name: &mate.name },
+        )));
     }
     if !call.host.runs_teams {
         return Ok(call.reply(Verdict::Proceed));
@@ -142,15 +159,17 @@ pub fn shell(
             mate.environment(state)
         },
         is_fenced: state.settings(mate).fence,
-        notes: &call.notes(ws),
+        notes: &call.notes(repository),
     };
     claude::redirect_shell(call.payload, &command)
 }
 
 /// Denies a teammate's tool call, and logs that.
-pub fn refuse(ws: &Workspace, mate: &Teammate, problem: Agents) -> Verdict {
+pub fn refuse(repository: &Repository, mate: &Teammate, problem: Agents) -> Verdict {
     let refusal = Error::from(problem);
     let detail = format!("tool: {}", refusal.message());
-    ws.store.log(log::Kind::Refusal, Some(&mate.name), detail);
+    repository
+        .store
+        .log(log::Kind::Refusal, Some(&mate.name), detail);
     Verdict::Deny(refusal)
 }

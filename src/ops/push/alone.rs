@@ -15,7 +15,7 @@ use crate::integrate::{self, Assessment, Plan, Uncommitted, catch_up};
 use crate::problem::{Merge, Shipping};
 use crate::store::{Offer, Teammate};
 use crate::system::interrupt;
-use crate::workspace::Effect;
+use crate::team::Effect;
 
 /// A pull request that another is stacked on.
 struct Lower {
@@ -55,7 +55,9 @@ impl Pushing<'_> {
         assessment: &Assessment,
         waiting: &[&Assessment],
     ) -> Result<Option<Pushed>> {
-        let Pushing { ws, survey, .. } = *self;
+        let Pushing {
+            repository, survey, ..
+        } = *self;
         let (mate, work) = (assessment.mate(), assessment.work()?);
         let mut stops = Plan::refusals(survey, assessment, self.uncommitted())?;
         stops.extend(assessment.retraction.clone());
@@ -90,7 +92,7 @@ impl Pushing<'_> {
         self.check_reviews(assessment, None)?;
         self.check_not_stale(assessment)?;
         let tip_of = |source: &Assessment| self.tip_below(assessment, source, waiting);
-        let mut plan = Plan::alone(ws, survey, mate, self.uncommitted(), tip_of)?;
+        let mut plan = Plan::alone(repository, survey, mate, self.uncommitted(), tip_of)?;
         Error::all_clear(plan.stops)?;
         let Some(route) = plan.routes.pop() else {
             return Ok(None);
@@ -100,9 +102,13 @@ impl Pushing<'_> {
         pushed.to = Some(tip);
         self.publish_ownership(&[mate])?;
         if self.effect == Effect::Apply {
-            own_step.map_or(Ok(()), |step| route.check_regenerated(ws, survey, step))?;
-            self.verify(&route, || route.throwaway_result(ws, survey))?;
-            own_step.map_or(Ok(()), |step| step.check_still_offered(ws, "the push"))?;
+            own_step.map_or(Ok(()), |step| {
+                route.check_regenerated(repository, survey, step)
+            })?;
+            self.verify(&route, || route.throwaway_result(repository, survey))?;
+            own_step.map_or(Ok(()), |step| {
+                step.check_still_offered(repository, "the push")
+            })?;
             let mut offer = open
                 .cloned()
                 .unwrap_or(Offer::new(pushed.place(), work.target, tip));

@@ -28,7 +28,7 @@ use crate::remote;
 use crate::safety::recover::recover;
 use crate::store::{Offer, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// Whose work to push, and how.
 pub struct Request {
@@ -82,20 +82,24 @@ pub struct Pushed {
 }
 
 /// Pushes the teammates' work, and runs `on-push` for each pull request that is new.
-pub fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    match ws.set {
-        Some(_) => several::push(ws, request, effect),
-        None => push_here(ws, request, effect),
+pub fn push(repository: &Repository, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    match repository.set {
+        Some(_) => several::push(repository, request, effect),
+        None => push_here(repository, request, effect),
     }
 }
 
-fn push_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let state = recover(ws, effect)?;
-    let mates = select_writers(ws, &state, &request.names)?;
-    let target = remote_target(ws, &mates, request)?;
+fn push_here(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    let state = recover(repository, effect)?;
+    let mates = select_writers(repository, &state, &request.names)?;
+    let target = remote_target(repository, &mates, request)?;
     let peers: Vec<&Teammate> = state.peers(&mates[0].target).collect();
-    remote::fetch(ws, &peers, request.together.as_ref())?;
-    let state = ws.change_state(effect, |state| {
+    remote::fetch(repository, &peers, request.together.as_ref())?;
+    let state = repository.change_state(effect, |state| {
         for mate in mates.iter().filter(|_| request.again) {
             for offer in &mut state.by_id_mut(mate.id)?.offers {
                 offer.is_given_up |= offer.is_in_doubt();
@@ -104,11 +108,11 @@ fn push_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         Ok(state.clone())
     })?;
     let mates = merge::still_there(&state, &mates);
-    let committed = commit::commit_all(ws, &state, &mates, &request.merge, effect)?;
+    let committed = commit::commit_all(repository, &state, &mates, &request.merge, effect)?;
 
-    let survey = Survey::around(ws, &state, &mates, Callers::Count)?;
+    let survey = Survey::around(repository, &state, &mates, Callers::Count)?;
     let mut pushing = Pushing {
-        ws,
+        repository,
         survey: &survey,
         mates: &mates,
         target,
@@ -149,10 +153,14 @@ fn push_here(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
 }
 
 /// Finds the one remote branch that all of the teammates' work is for.
-fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Result<RemoteBranch> {
-    let repo = ws.repo()?;
+fn remote_target(
+    repository: &Repository,
+    mates: &[&Teammate],
+    request: &Request,
+) -> Result<RemoteBranch> {
+    let repo = repository.git()?;
     let first = first_of_one_target(mates)?;
-    if ws.is_offline {
+    if repository.is_offline {
         return Err(Shipping::Offline.into());
     }
     let remote = match &first.target {
@@ -183,7 +191,7 @@ fn remote_target(ws: &Workspace, mates: &[&Teammate], request: &Request) -> Resu
 
 /// One push, with the survey that it is planned from.
 struct Pushing<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     survey: &'a Survey<'a>,
     mates: &'a [&'a Teammate],
     target: RemoteBranch,
@@ -232,7 +240,7 @@ impl Pushing<'_> {
         }
         match history.offers_of(mate).last() {
             Some(offer) if history.is_replaced(offer, work)? => {
-                let (git, tracking) = (mate.git(), &offer.place.tracking());
+                let (git, tracking) = (mate.git_command(), &offer.place.tracking());
                 Err(Shipping::BranchReplaced {
                     name,
                     git,

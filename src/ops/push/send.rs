@@ -17,13 +17,13 @@ use crate::remote::{self, owners};
 use crate::store::journal::step;
 use crate::store::{Offer, State, Teammate, log};
 use crate::system::{child, interrupt};
-use crate::workspace::Progress;
+use crate::team::Progress;
 
 impl Pushing<'_> {
     pub(super) fn publish_ownership(&self, mates: &[&Teammate]) -> Result<()> {
         let state = self.survey.state;
         let is_pushed = |mate: &Teammate, _: &_| mates.iter().any(|it| it.id == mate.id);
-        owners::publish(self.ws, state, state, &is_pushed, self.effect).map(drop)
+        owners::publish(self.repository, state, state, &is_pushed, self.effect).map(drop)
     }
 
     /// Runs `verify` on the commit that `result` makes, if there is one to run.
@@ -34,7 +34,7 @@ impl Pushing<'_> {
             return Ok(());
         }
         verify::run_verify(&[verify::Tried {
-            ws: self.ws,
+            repository: self.repository,
             state,
             route,
             commit: result()?,
@@ -48,11 +48,13 @@ impl Pushing<'_> {
         checkout: &Path,
         mut offers: Vec<(&Teammate, Offer)>,
     ) -> Result<()> {
-        let Pushing { ws, survey, .. } = *self;
+        let Pushing {
+            repository, survey, ..
+        } = *self;
         let history = &survey.history;
         let (first, to) = (offers[0].0, offers[0].1.seen);
-        history.save(ws)?;
-        ws.store.update(|state| {
+        history.save(repository)?;
+        repository.store.update(|state| {
             for (mate, offer) in &mut offers {
                 let work = survey.get(mate)?.work()?;
                 let commits = history
@@ -68,17 +70,20 @@ impl Pushing<'_> {
         })?;
 
         step();
-        ws.report(Progress::Working(&format!("Pushing to {}", pushed.remote)));
-        let show = |line: &[u8]| ws.report(Progress::Output(&first.name, line));
+        repository.report(Progress::Working(&format!("Pushing to {}", pushed.remote)));
+        let show = |line: &[u8]| repository.report(Progress::Output(&first.name, line));
         let update = RemoteUpdate {
             reference: pushed.branch.reference(),
             expected: pushed.from,
             to,
         };
         let hook = PushHook::RunsIn(checkout, &show);
-        let outcome = history
-            .repo
-            .push(&ws.lead_of(first)?.top, &pushed.remote, &update, hook);
+        let outcome = history.repo.push(
+            &repository.lead_of(first)?.top,
+            &pushed.remote,
+            &update,
+            hook,
+        );
         outcome.map_err(|error| error.within(format!("{} is not pushed", pushed.branch)))?;
         step();
 
@@ -86,12 +91,12 @@ impl Pushing<'_> {
         history
             .repo
             .change_refs([RefChange::Set(pushed.place().tracking().reference(), to)])?;
-        ws.log(
+        repository.log(
             survey.state,
             log::Kind::Push,
             format!("{} to {}", pushed.branch, pushed.remote),
         );
-        ws.store.update(|state| {
+        repository.store.update(|state| {
             for mate in &mut state.teammates {
                 match offers.iter().find(|(it, _)| it.id == mate.id) {
                     Some((_, offer)) => {
@@ -114,7 +119,7 @@ impl Pushing<'_> {
             .history
             .repo
             .set_upstream(&mate.branch(), place)?;
-        worktree_config::direct_pushes(self.ws, mate, Some(place))
+        worktree_config::direct_pushes(self.repository, mate, Some(place))
     }
 
     /// Runs `on-push` for each branch that it has not succeeded for.
@@ -128,12 +133,12 @@ impl Pushing<'_> {
         }
         if has_run {
             self.errors
-                .extend(remote::find_numbers(self.ws, &self.target, self.mates).err());
+                .extend(remote::find_numbers(self.repository, &self.target, self.mates).err());
         }
     }
 
     fn announce(&self, pushed: &Pushed) -> Result<bool> {
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         let mate = state.get(&pushed.teammates[0])?;
         let is_due =
             |offer: &Offer| offer.is_open() && !offer.is_announced && offer.place == pushed.place();
@@ -144,7 +149,7 @@ impl Pushing<'_> {
         if let Some(script) = script {
             self.run_on_push(&state, mate, pushed, script)?;
         }
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             let offers = state.teammates.iter_mut().flat_map(|mate| &mut mate.offers);
             offers
                 .filter(|it| is_due(it))
@@ -184,7 +189,7 @@ impl Pushing<'_> {
             .env("TEAMTREE_HEAD", head)
             .env("TEAMTREE_BASE_BRANCH", base_branch.as_str())
             .stdin(Stdio::null());
-        let show = |line: &[u8]| self.ws.report(Progress::Output(&mate.name, line));
+        let show = |line: &[u8]| self.repository.report(Progress::Output(&mate.name, line));
         let finished = child::follow(&mut command, &show, &interrupt::requested)?;
         // gh, glab and tea all fail with these words if the branch has a pull request.
         let exists = |line: &str| line.contains("request") && line.contains("already exists");

@@ -14,13 +14,17 @@ use crate::problem::{Merge, Shipping};
 use crate::safety::joint;
 use crate::store::State;
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
-pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    let _turn = joint::take_turn(ws, effect)?;
+pub(super) fn push(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    let _turn = joint::take_turn(repository, effect)?;
     let (mut sides, mut committed) = (Vec::new(), Vec::new());
-    Error::all_clear(across::whole::orphans(ws, &request.names)?)?;
-    let concerned = across::concerned(ws.parts()?, &request.names)?;
+    Error::all_clear(across::whole::orphans(repository, &request.names)?)?;
+    let concerned = across::concerned(repository.parts()?, &request.names)?;
     for (part, names) in &concerned {
         let state = part.store.read()?;
         let mates = select_writers(part, &state, names)?;
@@ -86,7 +90,7 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
     let new = branches
         .filter(|it| it.to.is_none() || it.to != it.from)
         .flat_map(|it| &it.teammates);
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let new = state.in_order(&Vec::from_iter(new.filter_map(|name| state.find(name))))?;
     let new = Vec::from_iter(new.iter().map(|mate| mate.name.clone()));
     let mut errors = Vec::new();
@@ -102,7 +106,7 @@ pub(super) fn push(ws: &Workspace, request: &Request, effect: Effect) -> Result<
             errors.push(refusal);
             held.extend_from_slice(names);
         } else if request.merge.verify == Verify::Run
-            && let Err(failure) = verify(ws, &state, names)
+            && let Err(failure) = verify(repository, &state, names)
         {
             crate::system::interrupt::check()?;
             errors.push(failure);
@@ -181,7 +185,7 @@ fn check_sources(
     Ok(())
 }
 
-fn verify(ws: &Workspace, state: &State, names: &[Name]) -> Result<()> {
+fn verify(repository: &Repository, state: &State, names: &[Name]) -> Result<()> {
     let mates = state.select(names, &None)?;
     if mates
         .iter()
@@ -190,5 +194,5 @@ fn verify(ws: &Workspace, state: &State, names: &[Name]) -> Result<()> {
         return Ok(());
     }
     let request = try_out::Request::of(mates.into_iter());
-    Error::all_clear(try_out::try_out(ws, &request, Effect::Apply)?.error)
+    Error::all_clear(try_out::try_out(repository, &request, Effect::Apply)?.error)
 }

@@ -17,8 +17,8 @@ use crate::integrate::{self, Plan, Route, audit, restack};
 use crate::names::Branch;
 use crate::problem::{Merge, Shipping};
 use crate::store::{Joint, Landing, LandingKind, Offer, Strategy, Teammate};
+use crate::team::Effect;
 use crate::trial::Trial;
-use crate::workspace::Effect;
 
 /// A teammate whose work is on the joint branch, with its record of that.
 struct Member<'a> {
@@ -29,7 +29,9 @@ struct Member<'a> {
 
 impl<'a> Pushing<'a> {
     pub(super) fn push_together(&mut self, asked: &Branch) -> Result<()> {
-        let Pushing { ws, survey, .. } = *self;
+        let Pushing {
+            repository, survey, ..
+        } = *self;
         let repo = survey.history.repo;
         let members = self.members(asked);
         // Format 2 did not tell the members that a push left out, so one record may be newer.
@@ -71,9 +73,13 @@ impl<'a> Pushing<'a> {
             return Ok(());
         }
 
-        let work =
-            integrate::build_and_audit(ws, survey, &route, self.request.merge.message.as_deref())?
-                .tip;
+        let work = integrate::build_and_audit(
+            repository,
+            survey,
+            &route,
+            self.request.merge.message.as_deref(),
+        )?
+        .tip;
         let tip = match last {
             Some(last) => self.append(last, &members, &route, work)?,
             None => work,
@@ -85,7 +91,7 @@ impl<'a> Pushing<'a> {
             .iter()
             .filter(|step| self.is_selected(&step.mate))
         {
-            step.check_still_offered(ws, "the push")?;
+            step.check_still_offered(repository, "the push")?;
         }
 
         let mut offer = open
@@ -121,7 +127,7 @@ impl<'a> Pushing<'a> {
                 LandingKind::Observed,
             ));
         }
-        integrate::record(ws, &links)?;
+        integrate::record(repository, &links)?;
         self.send_from_trial(&pushed, offers, tip)?;
         self.done.push(pushed);
         Ok(())
@@ -152,7 +158,7 @@ impl<'a> Pushing<'a> {
         let left_out = members.iter().filter(|it| !self.is_selected(it.mate));
         let extras: Vec<_> = left_out.map(|it| (it.mate, it.offer.own_tip())).collect();
         let mut plan = Plan::with_extras(
-            self.ws,
+            self.repository,
             self.survey,
             self.mates,
             &extras,
@@ -228,10 +234,12 @@ impl<'a> Pushing<'a> {
 
     /// Puts what is new in `work` on top of the remote branch, and returns the new tip.
     fn append(&self, last: &Member, members: &[Member], route: &Route, work: Oid) -> Result<Oid> {
-        let Pushing { ws, survey, .. } = *self;
+        let Pushing {
+            repository, survey, ..
+        } = *self;
         let history = &survey.history;
         let (merged, to_regenerate) = self.merge_with(last, members, route, work)?;
-        let tree = route.regenerated(ws, survey, merged, &to_regenerate)?;
+        let tree = route.regenerated(repository, survey, merged, &to_regenerate)?;
 
         let mut published = last.joint.parts.clone();
         published.extend(members.iter().map(|it| it.offer.own_tip()));
@@ -273,7 +281,7 @@ impl<'a> Pushing<'a> {
             .iter()
             .map(|step| (&step.mate, step.tip))
             .collect();
-        audit::sync(ws, route.from, &parts, tip)?;
+        audit::sync(repository, route.from, &parts, tip)?;
         Ok(tip)
     }
 
@@ -285,11 +293,11 @@ impl<'a> Pushing<'a> {
         tip: Oid,
     ) -> Result<()> {
         let model = offers[0].0;
-        let lead = self.ws.lead_of(model)?.top;
+        let lead = self.repository.lead_of(model)?.top;
         if !WorkTree(&lead).has_pre_push_hook()? {
             return self.send(pushed, &lead, offers);
         }
-        let mut trial = Trial::open(self.ws, model, tip)?;
+        let mut trial = Trial::open(self.repository, model, tip)?;
         trial.switch_to(tip, &[])?;
         trial.set_up()?;
         let outcome = self.send(pushed, &trial.worktree.path, offers);

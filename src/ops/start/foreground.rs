@@ -1,7 +1,7 @@
 //! Runs an agent in the user's own terminal, as `teamtree new` does.
 
-use super::orders;
 use crate::agents;
+use crate::agents::launch;
 use crate::command;
 use crate::error::Result;
 use crate::hint::Hint;
@@ -10,11 +10,11 @@ use crate::names::Name;
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::system::{child, interrupt};
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Runs the agent that `start` has asked for, and returns its supervisor's exit status.
-pub fn attend(ws: &Workspace, name: &Name) -> Result<u8> {
-    let mut command = orders::supervisor_for(ws, name)?;
+pub fn attend(repository: &Repository, name: &Name) -> Result<u8> {
+    let mut command = launch::supervisor_for(repository, name)?;
     interrupt::leave_to_child(|| match command.spawn() {
         Ok(mut supervisor) => child::wait(&mut supervisor),
         Err(cause) => Err(child::cannot_start(&command, cause)),
@@ -22,17 +22,17 @@ pub fn attend(ws: &Workspace, name: &Name) -> Result<u8> {
 }
 
 /// Tells the user what to do with the teammate, once its agent has ended.
-pub fn next_steps(ws: &Workspace, name: &Name) -> Result<Vec<Hint>> {
-    let state = ws.store.read()?;
+pub fn next_steps(repository: &Repository, name: &Name) -> Result<Vec<Hint>> {
+    let state = repository.store.read()?;
     let Some(mate) = state.find(name) else {
         return Ok(Vec::new());
     };
     let (mut has_work, mut has_uncommitted) = (false, false);
-    let look = |ws: &Workspace, state: &State, mate: &Teammate| {
-        let mut survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+    let look = |repository: &Repository, state: &State, mate: &Teammate| {
+        let mut survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
         Ok(survey.assessments.swap_remove(0))
     };
-    for assessment in ws.ask_each(&state, mate, look)? {
+    for assessment in repository.ask_each(&state, mate, look)? {
         has_work |= !assessment.unlanded.is_empty();
         has_uncommitted |= !assessment.status.known_changes().is_empty();
     }
@@ -41,7 +41,7 @@ pub fn next_steps(ws: &Workspace, name: &Name) -> Result<Vec<Hint>> {
         return Ok(vec![Hint::run(text, command!["teamtree", "remove", name])]);
     }
     let verb = if mate.ships_by_push() { "push" } else { "land" };
-    let activity = agents::activity(ws, mate);
+    let activity = agents::activity(repository, mate);
     let is_unfinished = activity.is_some_and(|activity| activity.unfinished_work(name).is_some());
     let ship = command!["teamtree", verb, name]
         .args(is_unfinished.then_some("--unfinished"))

@@ -7,10 +7,8 @@
 pub mod foreground;
 pub mod land;
 mod naming;
-mod one_run;
 mod orders;
 mod plan;
-pub mod supervise;
 
 use std::fmt::{self, Display};
 
@@ -19,11 +17,11 @@ use serde::Serialize;
 
 use self::land::LandingNote;
 use self::naming::Reservation;
-pub(super) use self::orders::resume;
 use self::plan::{Assignment, Plan};
 pub use self::plan::{Request, Step};
 use super::install::{self, Direction};
-use super::{Identity, Outcome, init, up, wait};
+use super::{Identity, Outcome, up, wait};
+use crate::agents::launch;
 use crate::agents::tmux::Terminal;
 use crate::agents::{self, Activity, fence};
 use crate::error::Result;
@@ -32,9 +30,10 @@ use crate::hint::Hint;
 use crate::hosts::Host;
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath, TEAM_FILE};
+use crate::project;
 use crate::system::{disk, interrupt};
+use crate::team::{Effect, Progress, Repository};
 use crate::text;
-use crate::workspace::{Effect, Progress, Workspace};
 
 /// What `start` has done.
 #[derive(Serialize, JsonSchema)]
@@ -95,7 +94,11 @@ pub struct Entry {
     pub activity: Option<Activity>,
 }
 
-pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+pub fn start(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         guessed: None,
@@ -108,14 +111,14 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
     };
     if request.rounds.is_some()
         && effect == Effect::Apply
-        && let Some(note) = LandingNote::find(ws, request)?
+        && let Some(note) = LandingNote::find(repository, request)?
     {
         report
             .hints
             .push("This work had landed already, so no agent was started.".into());
-        let names = note.remaining(&ws.store.read()?);
+        let names = note.remaining(&repository.store.read()?);
         let failure = land::land(
-            ws,
+            repository,
             request,
             &names,
             Some(note),
@@ -124,8 +127,8 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         .err();
         return Ok(Outcome::new(report, failure));
     }
-    let (mut request, _reservation) = with_names(ws, request, effect)?;
-    if let Some(guess) = guess_for_new_teammates(ws, &request)? {
+    let (mut request, _reservation) = with_names(repository, request, effect)?;
+    if let Some(guess) = guess_for_new_teammates(repository, &request)? {
         report
             .hints
             .extend(guess.advice.into_iter().map(Hint::from));
@@ -136,18 +139,18 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
         request.guess = Some(guess.file);
     }
     let request = &request;
-    let plan = Plan::make(ws, request)?;
+    let plan = Plan::make(repository, request)?;
     if let Some(guessed) = &report.guessed {
-        ws.report(Progress::Notice(&guessed.to_string()));
+        repository.report(Progress::Notice(&guessed.to_string()));
     }
     report.teammates = plan.assignments.iter().map(Entry::planned).collect();
     // The hooks go in first, so that new worktrees carry them.
     for host in plan.hosts() {
-        if let Some(file) = install_hooks(ws, host, effect)? {
+        if let Some(file) = install_hooks(repository, host, effect)? {
             report.installed.push(file);
         }
     }
-    report.up = plan::bring_up(ws, request, effect)?;
+    report.up = plan::bring_up(repository, request, effect)?;
     if effect == Effect::DryRun {
         report
             .hints
@@ -158,14 +161,19 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
     if request.rounds.is_some() {
         interrupt::catch();
     }
-    let ordered = orders::place(ws, request, &plan, &mut report.hints)?;
+    let ordered = orders::place(repository, request, &plan, &mut report.hints)?;
     if request.in_this_terminal {
         return Ok(report.into());
     }
-    report.session = orders::launch(ws, &ordered, request.attendance, Terminal::MayAttach)?;
-    let state = ws.store.read()?;
+    report.session = launch::launch(
+        repository,
+        &ordered,
+        request.attendance,
+        Terminal::MayAttach,
+    )?;
+    let state = repository.store.read()?;
     if request.rounds.is_none() {
-        orders::await_guards(ws, &state, &ordered);
+        launch::await_guards(repository, &state, &ordered);
     }
 
     let mut failures = Vec::new();
@@ -174,7 +182,7 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
             continue;
         };
         entry.started = ordered.contains(&mate.name);
-        entry.activity = agents::activity(ws, mate);
+        entry.activity = agents::activity(repository, mate);
         // A dialog in a pane is no failure of `start`.
         let ended = entry
             .activity
@@ -199,39 +207,50 @@ pub fn start(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcom
             .map(|entry| entry.identity.name.clone())
             .collect();
         let landing = report.land.get_or_insert_default();
-        failures = vec![land::land(ws, request, &names, None, landing).err()];
+        failures = vec![land::land(repository, request, &names, None, landing).err()];
     }
     Ok(Outcome::new(report, failures.into_iter().flatten()))
 }
 
 /// Works out what `init` would write, if teammates are to be made and nothing says how.
-fn guess_for_new_teammates(ws: &Workspace, request: &Request) -> Result<Option<init::Guess>> {
-    let state = ws.store.read()?;
+fn guess_for_new_teammates(
+    repository: &Repository,
+    request: &Request,
+) -> Result<Option<project::Guess>> {
+    let state = repository.store.read()?;
     let makes_any = request.is_new && request.names.iter().any(|name| state.find(name).is_none());
-    if !makes_any || ws.set.is_some() {
+    if !makes_any || repository.set.is_some() {
         return Ok(None);
     }
-    let lead = ws.lead_folder(&state)?;
-    let crew = state.find_crew(&ws.team(&state), &lead);
+    let lead = repository.lead_folder(&state)?;
+    let crew = state.find_crew(&repository.team(&state), &lead);
     let has_had_a_file = crew.is_some_and(|crew| crew.has_had_a_file());
     if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
         return Ok(None);
     }
-    init::guess(ws).map(Some)
+    project::guess(repository).map(Some)
 }
 
 /// Gives a request for new teammates their names. `--land` goes on with those that it has made.
-fn with_names(ws: &Workspace, request: &Request, effect: Effect) -> Result<(Request, Reservation)> {
+fn with_names(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<(Request, Reservation)> {
     let (mut request, mut reservation) = (request.clone(), Reservation::default());
     if request.is_new
         && let Some(task) = &request.task
     {
         if request.rounds.is_some() {
-            request.names =
-                naming::earlier_names(ws, &ws.store.read()?, task, request.race.is_some());
+            request.names = naming::earlier_names(
+                repository,
+                &repository.store.read()?,
+                task,
+                request.race.is_some(),
+            );
         }
         if request.names.is_empty() {
-            reservation = naming::reserve(ws, task, request.race, effect)?;
+            reservation = naming::reserve(repository, task, request.race, effect)?;
             request.names.clone_from(&reservation.names);
         }
     }
@@ -255,12 +274,18 @@ impl Entry {
 ///
 /// A file that git tracks is the project's, so only `install` edits it. One that does not parse is
 /// left alone too. In both cases the guard is not heard from, and the hint for that takes over.
-fn install_hooks(ws: &Workspace, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
-    let lead = ws.lead(&ws.store.read()?)?;
+fn install_hooks(repository: &Repository, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
+    let lead = repository.lead(&repository.store.read()?)?;
     let is_tracked = match Head::read(&lead.git_dir)?.commit {
-        _ if ws.set.as_ref().is_some_and(|set| set.layout.is_plain()) => false,
-        Some(head) => ws
-            .repo()?
+        _ if repository
+            .set
+            .as_ref()
+            .is_some_and(|set| set.layout.is_plain()) =>
+        {
+            false
+        }
+        Some(head) => repository
+            .git()?
             .entry(head, &RepoPath::new(host.settings_file))?
             .is_some(),
         None => false,
@@ -268,9 +293,9 @@ fn install_hooks(ws: &Workspace, host: Host, effect: Effect) -> Result<Option<Di
     if host.hooks.come_as_arguments || is_tracked {
         return Ok(None);
     }
-    match install::edit(ws, host, Direction::Install, Effect::DryRun) {
+    match install::edit(repository, host, Direction::Install, Effect::DryRun) {
         Ok(needed) if needed.changed => Ok(Some(
-            install::edit(ws, host, Direction::Install, effect)?.file,
+            install::edit(repository, host, Direction::Install, effect)?.file,
         )),
         _ => Ok(None),
     }

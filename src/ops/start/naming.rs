@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::store::{Lock, State};
 use crate::system::disk;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 const FILLER: &str = "a an the to of in on for and or with from at by is are be it its that this
     please can you we i my our so when";
@@ -47,22 +47,22 @@ impl Drop for Reservation {
 
 /// Reserves free names: one, or one with a number for each of the `rivals`.
 pub(super) fn reserve(
-    ws: &Workspace,
+    repository: &Repository,
     task: &str,
     rivals: Option<usize>,
     effect: Effect,
 ) -> Result<Reservation> {
     if effect == Effect::DryRun {
-        let names = free_names(ws, &ws.store.read()?, task, rivals)?;
+        let names = free_names(repository, &repository.store.read()?, task, rivals)?;
         return Ok(Reservation {
             names,
             locks: Vec::new(),
         });
     }
-    let state = ws.store.lock()?;
+    let state = repository.store.lock()?;
     let mut reservation = Reservation::default();
-    for name in free_names(ws, &state, task, rivals)? {
-        let file = ws.store.folder(RESERVED)?.join(name.as_str());
+    for name in free_names(repository, &state, task, rivals)? {
+        let file = repository.store.folder(RESERVED)?.join(name.as_str());
         reservation.locks.push((file.clone(), Lock::wait(&file)?));
         reservation.names.push(name);
     }
@@ -70,21 +70,24 @@ pub(super) fn reserve(
 }
 
 fn free_names(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     task: &str,
     rivals: Option<usize>,
 ) -> Result<Vec<Name>> {
     let is_reserved = |name: &Name| {
-        let file = ws.store.path(RESERVED).join(name.as_str());
+        let file = repository.store.path(RESERVED).join(name.as_str());
         file.exists() && Lock::try_existing(&file).is_none()
     };
-    let file = ws.team_file(state)?;
+    let file = repository.team_file(state)?;
     let settings = crate::store::Settings::from(&file);
-    let (parts, root) = (ws.parts()?, crate::ops::up::root(ws, state)?);
-    let has_branch = |part: &Workspace, name: &Name| {
+    let (parts, root) = (
+        repository.parts()?,
+        crate::ops::up::root(repository, state)?,
+    );
+    let has_branch = |part: &Repository, name: &Name| {
         let tip = part
-            .repo()
+            .git()
             .and_then(|repo| repo.tip(&settings.branch_of(name)));
         matches!(tip, Ok(Some(_)))
     };
@@ -109,12 +112,17 @@ fn free_names(
 }
 
 /// Finds the teammates that an earlier run has made for this very task.
-pub(super) fn earlier_names(ws: &Workspace, state: &State, task: &str, is_race: bool) -> Vec<Name> {
-    let mut mates = Vec::from_iter(state.team(&ws.team(state)));
+pub(super) fn earlier_names(
+    repository: &Repository,
+    state: &State,
+    task: &str,
+    is_race: bool,
+) -> Vec<Name> {
+    let mut mates = Vec::from_iter(state.team(&repository.team(state)));
     mates.retain(|mate| {
         mate.is_rival == is_race
             && mate.name.as_str().starts_with(&stem_of(task))
-            && agents::activity(ws, mate).is_some_and(|it| it.task.as_deref() == Some(task))
+            && agents::activity(repository, mate).is_some_and(|it| it.task.as_deref() == Some(task))
     });
     mates.iter().map(|mate| mate.name.clone()).collect()
 }

@@ -20,7 +20,7 @@ use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 use crate::{limits, text};
 
 /// What the user has asked `start` for.
@@ -86,12 +86,16 @@ impl Step {
 }
 
 /// Brings up those of the teammates that are not up yet, or with no names the team file's.
-pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Option<up::Report>> {
+pub fn bring_up(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Option<up::Report>> {
     let names = &request.names;
     if names.is_empty() {
-        return launch::bring_up_roster(ws, effect);
+        return launch::bring_up_roster(repository, effect);
     }
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let is_missing = |name: &&Name| state.find(name).is_none_or(|mate| !mate.is_ready());
     let missing = names.iter().filter(is_missing);
     let request = up::Request {
@@ -100,13 +104,13 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
         for_race: request.race.is_some(),
         // A member of a team must not get past the team's rules by making a task.
         for_task: request.is_new
-            && ws
+            && repository
                 .caller(&state)
                 .is_none_or(|caller| caller.rights.is_task()),
         guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
         into: state
-            .team(&ws.team(&state))
+            .team(&repository.team(&state))
             .next()
             .filter(|it| request.is_new && it.ships_by_push() && it.seat.is_none())
             .and_then(|it| it.target.clone()),
@@ -115,27 +119,27 @@ pub fn bring_up(ws: &Workspace, request: &Request, effect: Effect) -> Result<Opt
     if request.teammates.is_empty() {
         return Ok(None);
     }
-    up::up(ws, &request, effect).map(Some)
+    up::up(repository, &request, effect).map(Some)
 }
 
 impl Plan {
-    pub fn make(ws: &Workspace, request: &Request) -> Result<Plan> {
-        let state = ws.store.read()?;
-        let file = ws.team_file(&state)?;
+    pub fn make(repository: &Repository, request: &Request) -> Result<Plan> {
+        let state = repository.store.read()?;
+        let file = repository.team_file(&state)?;
         let has_verify = request.guess.as_ref().unwrap_or(&file).verify.is_some();
         if request.race.is_some() && request.rounds.is_some() && !has_verify {
             return Err(Agents::RaceWithoutVerify.into());
         }
         let mut assignments = Vec::new();
         let mut turns = request.hosts.iter().copied().cycle();
-        for identity in teammates(ws, &state, request)? {
+        for identity in teammates(repository, &state, request)? {
             let is_new = state.find(&identity.name).is_none();
             if is_new && request.rounds.is_some() && identity.target.is_none() {
                 return Err(Agents::NowhereToLand.into());
             }
             let assignment =
-                Assignment::choose(ws, request, turns.next(), &file, &state, identity)?;
-            assignment.check(ws, &state, request)?;
+                Assignment::choose(repository, request, turns.next(), &file, &state, identity)?;
+            assignment.check(repository, &state, request)?;
             assignments.push(assignment);
         }
         if assignments.is_empty() {
@@ -157,8 +161,8 @@ impl Plan {
 }
 
 /// Lists the teammates that the request is for: those that are up, and then those to bring up.
-fn teammates(ws: &Workspace, state: &State, request: &Request) -> Result<Vec<Identity>> {
-    let team = ws.team(state);
+fn teammates(repository: &Repository, state: &State, request: &Request) -> Result<Vec<Identity>> {
+    let team = repository.team(state);
     let is_wanted = |mate: &&Teammate| match &request.names[..] {
         [] => mate.team == team && mate.purpose == Purpose::Member,
         names => names.contains(&mate.name),
@@ -168,7 +172,7 @@ fn teammates(ws: &Workspace, state: &State, request: &Request) -> Result<Vec<Ide
         .filter(is_wanted)
         .map(Identity::from)
         .collect();
-    if let Some(coming) = bring_up(ws, request, Effect::DryRun)? {
+    if let Some(coming) = bring_up(repository, request, Effect::DryRun)? {
         for allocation in coming.teammates {
             if state.find(&allocation.identity.name).is_none() {
                 wanted.push(allocation.identity);
@@ -324,7 +328,7 @@ fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> Step {
 
 impl Assignment {
     fn choose(
-        ws: &Workspace,
+        repository: &Repository,
         request: &Request,
         asked: Option<Host>,
         file: &TeamFile,
@@ -334,9 +338,9 @@ impl Assignment {
         let name = &identity.name;
         let mate = state.find(name);
         let record = mate
-            .and_then(|mate| AgentRecord::read(&ws.admin(mate).ok()?).ok())
+            .and_then(|mate| AgentRecord::read(&repository.admin(mate).ok()?).ok())
             .unwrap_or_default();
-        let last = mate.and_then(|mate| agents::activity(ws, mate));
+        let last = mate.and_then(|mate| agents::activity(repository, mate));
         let from_team_file = choice_of_team_file(file, state, name);
         let (host, mut command) = choose_agent(name, asked, &from_team_file, &record)?;
         if !request.arguments.is_empty() {
@@ -364,7 +368,7 @@ impl Assignment {
     }
 
     /// Refuses an agent that could not run.
-    fn check(&self, ws: &Workspace, state: &State, request: &Request) -> Result<()> {
+    fn check(&self, repository: &Repository, state: &State, request: &Request) -> Result<()> {
         let name = &self.identity.name;
         let task = self.task.as_deref();
         if task.is_some_and(|task| text::without_nul(task).len() > limits::TASK_BYTES) {
@@ -387,7 +391,7 @@ impl Assignment {
         if let Some(host) = headless_host
             && let Some(is_read_only) = host.is_read_only
         {
-            let lead = &command::main_checkout(ws, &ws.lead_folder(state)?);
+            let lead = &command::main_checkout(repository, &repository.lead_folder(state)?);
             let words = self.command.options.iter().chain(&self.command.arguments);
             let arguments: Vec<OsString> = words.map(OsString::from).collect();
             if is_read_only([lead, &self.identity.path], &arguments) {

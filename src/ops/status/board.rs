@@ -18,7 +18,7 @@ use crate::ops::across::{Join, Place};
 use crate::ownership::Holder;
 use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The teammates and their agents.
 pub struct Roll {
@@ -27,21 +27,21 @@ pub struct Roll {
     pub signs: Vec<Option<SystemTime>>,
 }
 
-pub fn roll(ws: &Workspace) -> Result<Roll> {
+pub fn roll(repository: &Repository) -> Result<Roll> {
     let (mut files, mut teammates) = (Vec::new(), Vec::new());
-    for (number, ws) in ws.present_parts().iter().enumerate() {
-        let (state, common) = (ws.store.read()?, &ws.here.common);
-        files.extend([ws.store.path("state.json"), common.join("index")]);
+    for (number, repository) in repository.present_parts().iter().enumerate() {
+        let (state, common) = (repository.store.read()?, &repository.here.common);
+        files.extend([repository.store.path("state.json"), common.join("index")]);
         for mate in state
             .teammates()
-            .filter(|it| ws.label.is_none() || it.team == ws.label)
+            .filter(|it| repository.label.is_none() || it.team == repository.label)
         {
             if number == 0 {
-                teammates.push((mate.name.clone(), agents::activity(ws, mate)));
-                files.push(record::log_file(&ws.store, &mate.name));
+                teammates.push((mate.name.clone(), agents::activity(repository, mate)));
+                files.push(record::log_file(&repository.store, &mate.name));
             }
             files.extend(mate.target.iter().map(|it| common.join(it.reference())));
-            if let Ok(admin) = ws.admin(mate) {
+            if let Ok(admin) = repository.admin(mate) {
                 files.extend([
                     admin.0.join("index"),
                     admin.0.join("logs/HEAD"),
@@ -81,8 +81,8 @@ pub struct File {
     pub is_forbidden: bool,
 }
 
-pub fn work(ws: &Workspace) -> Result<HashMap<Name, Work>> {
-    let (report, parts) = status_and(ws, |part, survey| {
+pub fn work(repository: &Repository) -> Result<HashMap<Name, Work>> {
+    let (report, parts) = status_and(repository, |part, survey| {
         // The outlook tells why a teammate's work cannot be read.
         let read = |it: &Assessment| {
             (
@@ -104,7 +104,7 @@ pub fn work(ws: &Workspace) -> Result<HashMap<Name, Work>> {
     Ok(all)
 }
 
-fn changes(ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<Work> {
+fn changes(repository: &Repository, survey: &Survey, assessment: &Assessment) -> Result<Work> {
     if assessment.unlanded.is_empty() {
         return Ok(Work::default());
     }
@@ -123,23 +123,23 @@ fn changes(ws: &Workspace, survey: &Survey, assessment: &Assessment) -> Result<W
     };
     let counts = survey.history.repo.line_counts(old, new)?;
     let mut files = Vec::from_iter(counts.into_iter().map(describe));
-    if let Some(at) = Place::of(ws) {
+    if let Some(at) = Place::of(repository) {
         files.iter_mut().for_each(|file| file.path.place(&at));
     }
     Ok(Work {
         outlook: Outlook::default(),
-        trees: vec![(ws.number, [old, new])],
+        trees: vec![(repository.number, [old, new])],
         files,
     })
 }
 
 /// Returns the first lines of a teammate's diff.
-pub fn diff(ws: &Workspace, trees: &[Trees], count: usize) -> Result<Vec<String>> {
+pub fn diff(repository: &Repository, trees: &[Trees], count: usize) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for part in ws.present_parts() {
+    for part in repository.present_parts() {
         for (_, trees) in trees.iter().filter(|it| it.0 == part.number) {
             lines.extend(
-                part.repo()?
+                part.git()?
                     .diff_lines(*trees, &part.prefix(), count - lines.len())?,
             );
         }
@@ -148,12 +148,12 @@ pub fn diff(ws: &Workspace, trees: &[Trees], count: usize) -> Result<Vec<String>
 }
 
 /// Returns what an agent's pane shows, or else the end of its log.
-pub fn output(ws: &Workspace, name: &Name, count: usize) -> Result<Vec<String>> {
-    let state = ws.store.read()?;
+pub fn output(repository: &Repository, name: &Name, count: usize) -> Result<Vec<String>> {
+    let state = repository.store.read()?;
     let mate = state.get(name)?;
-    let pane = AgentRecord::read(&ws.admin(mate)?)?.run.pane;
+    let pane = AgentRecord::read(&repository.admin(mate)?)?.run.pane;
     Ok(match pane.and_then(|pane| pane.capture(mate)) {
         Some(screen) => screen.trim_end().lines().map(str::to_owned).collect(),
-        None => disk::last_lines(&record::log_file(&ws.store, name), count),
+        None => disk::last_lines(&record::log_file(&repository.store, name), count),
     })
 }

@@ -26,25 +26,25 @@ use crate::git::{Change, Location};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
 use crate::integrate::{Assessment, Plan, Route, Survey, Uncommitted, verify};
-use crate::names::{Name, Team};
+use crate::names::{Label, Name};
 use crate::ownership::{Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::remote::address::Address;
 use crate::store::{Crew, Offer, Phase, State, Teammate};
 use crate::system::processes::Callers;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Reports on all teams, unless `--team` names one.
-pub fn status(ws: &Workspace) -> Result<Report> {
-    whole::status_and(ws, |_, _| ()).map(|(report, _)| report)
+pub fn status(repository: &Repository) -> Result<Report> {
+    whole::status_and(repository, |_, _| ()).map(|(report, _)| report)
 }
 
 /// Also returns what `more` makes of the same look at the teammates.
-fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Report, T)> {
-    let state = ws.store.read()?;
+fn status_here<T>(repository: &Repository, more: impl FnOnce(&Survey) -> T) -> Result<(Report, T)> {
+    let state = repository.store.read()?;
     let mates: Vec<&Teammate> = state
         .teammates()
-        .filter(|mate| ws.label.is_none() || mate.team == ws.label)
+        .filter(|mate| repository.label.is_none() || mate.team == repository.label)
         .collect();
     let crews = state.crews.iter().filter(|crew| {
         mates
@@ -56,15 +56,15 @@ fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Re
         .flat_map(|crew| state.keys_awaiting_up(crew))
         .collect();
     let (survey, lead_edits) = rayon::join(
-        || Survey::around(ws, &state, &mates, Callers::Count),
+        || Survey::around(repository, &state, &mates, Callers::Count),
         || {
             crews
-                .flat_map(|crew| lead_edits(ws, &state, crew).unwrap_or_default())
+                .flat_map(|crew| lead_edits(repository, &state, crew).unwrap_or_default())
                 .collect()
         },
     );
     let survey = survey?;
-    let spares = spares::list(&ws.store)?;
+    let spares = spares::list(&repository.store)?;
     let spares = Spares {
         count: spares.len(),
         bytes: spares.iter().map(|spare| spare.bytes).sum(),
@@ -76,18 +76,23 @@ fn status_here<T>(ws: &Workspace, more: impl FnOnce(&Survey) -> T) -> Result<(Re
         awaiting_up,
         forecasts: Vec::new(),
         colleagues: colleagues(&state, &mates),
-        other_worktrees: other_worktrees(ws, &state)?,
-        old_rescue_bytes: gc::old_rescue_bytes(ws)?,
+        other_worktrees: other_worktrees(repository, &state)?,
+        old_rescue_bytes: gc::old_rescue_bytes(repository)?,
         spares,
     };
     for team in mates.iter().map(|mate| &mate.team).collect::<BTreeSet<_>>() {
-        add_team(&mut report, ws, &survey, team)?;
+        add_team(&mut report, repository, &survey, team)?;
     }
     Ok((report, more(&survey)))
 }
 
 /// Adds the entries of a team's members, and its forecast, to the report.
-fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -> Result<()> {
+fn add_team(
+    report: &mut Report,
+    repository: &Repository,
+    survey: &Survey,
+    team: &Label,
+) -> Result<()> {
     let members: Vec<&Teammate> = survey.state.team(team).collect();
     let writers: Vec<&Teammate> = members
         .iter()
@@ -96,11 +101,11 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
         .collect();
     let (by_push, by_merge): (Vec<_>, Vec<_>) =
         writers.into_iter().partition(|it| it.ships_by_push());
-    let mut plan = Plan::make(ws, survey, &by_merge, Uncommitted::Stops)?;
+    let mut plan = Plan::make(repository, survey, &by_merge, Uncommitted::Stops)?;
     for mate in by_push {
         let tip_of =
             |source: &Assessment| Ok(source.work().map_or(source.mate().base, |work| work.tip));
-        let mut alone = Plan::alone(ws, survey, mate, Uncommitted::Stops, tip_of)?;
+        let mut alone = Plan::alone(repository, survey, mate, Uncommitted::Stops, tip_of)?;
         alone.stops.retain(|stop| !plan.stops.contains(stop));
         plan.stops.extend(alone.stops);
         plan.routes.extend(alone.routes);
@@ -123,7 +128,7 @@ fn add_team(report: &mut Report, ws: &Workspace, survey: &Survey, team: &Team) -
             decision => decision,
         };
         problems.extend(decision.untold_error(assessment, &plan.stops));
-        let mut entry = entry(ws, survey, assessment, &decision)?;
+        let mut entry = entry(repository, survey, assessment, &decision)?;
         entry.outlook = known.outlook_of(&entry);
         report.teammates.push(entry);
     }
@@ -174,7 +179,7 @@ fn add_failed_verifies(
     failed_verifies
 }
 
-fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
+fn forecast(team: &Label, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
     problems.sort_by_key(|problem| problem.code().exit_status());
     let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
     let when = if is_in_review {
@@ -203,7 +208,7 @@ fn forecast(team: &Team, mut problems: Vec<Error>, is_in_review: bool) -> Foreca
 }
 
 fn entry(
-    ws: &Workspace,
+    repository: &Repository,
     survey: &Survey,
     assessment: &Assessment,
     decision: &CleanupDecision,
@@ -248,7 +253,7 @@ fn entry(
         port: mate.port,
         violations: assessment.violations.clone(),
         processes: assessment.status.processes.clone(),
-        agent: agents::activity(ws, mate),
+        agent: agents::activity(repository, mate),
         last_commit,
         outlook: Outlook::default(),
         action: decision.action(),
@@ -406,17 +411,17 @@ fn clashing_pairs(
 
 /// Lists the owned files that have changed in the lead checkout. Such a change suggests that an
 /// agent has written to the wrong folder.
-fn lead_edits(ws: &Workspace, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
+fn lead_edits(repository: &Repository, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
     let mates: Vec<&Teammate> = state
         .team(&crew.team)
         .filter(|mate| mate.lead == crew.lead)
         .collect();
-    let lead: Location = ws.lead_of(mates[0])?;
+    let lead: Location = repository.lead_of(mates[0])?;
     if !lead.has_work_tree()? {
         return Ok(Vec::new());
     }
-    let changes = ws
-        .repo()?
+    let changes = repository
+        .git()?
         .status(&lead.top, &lead.git_dir, Extent::Everything)?
         .changes;
     let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
@@ -463,8 +468,8 @@ fn colleagues(state: &State, mates: &[&Teammate]) -> Vec<Colleague> {
         .collect()
 }
 
-fn other_worktrees(ws: &Workspace, state: &State) -> Result<Vec<OtherWorktree>> {
-    let admins = ws.repo()?.admin_folders()?;
+fn other_worktrees(repository: &Repository, state: &State) -> Result<Vec<OtherWorktree>> {
+    let admins = repository.git()?.admin_folders()?;
     let tops = admins.iter().filter_map(|it| Location::registered_top(it));
     let is_known = |top: &std::path::PathBuf| {
         state

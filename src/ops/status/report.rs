@@ -10,7 +10,7 @@ use crate::hint::Hint;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::integrate::gate::Violation;
-use crate::names::{Branch, Name, Team};
+use crate::names::{Branch, Label, Name};
 use crate::ops::Identity;
 use crate::ops::across::InRepo;
 use crate::paths::{DiskPath, RepoPath};
@@ -135,7 +135,7 @@ pub struct LeadEdit {
 /// What `cleanup` would do for one team.
 #[derive(Serialize, JsonSchema)]
 pub struct Forecast {
-    pub team: Team,
+    pub team: Label,
     /// The exit status that `cleanup` would give.
     pub exit: u8,
     pub problems: Vec<Error>,

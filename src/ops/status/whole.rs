@@ -11,20 +11,22 @@ use crate::ops::across::{self, Join, Place};
 use crate::problem::Across;
 use crate::safety::joint;
 use crate::store::OfferState;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// Also returns what `more` makes of the same look at the teammates, for each repository.
 pub(super) fn status_and<T: Send>(
-    ws: &Workspace,
-    more: impl Fn(&Workspace, &Survey) -> T + Sync,
+    repository: &Repository,
+    more: impl Fn(&Repository, &Survey) -> T + Sync,
 ) -> Result<(Report, Vec<T>)> {
     let look = |part| status_here(part, |survey| more(part, survey)).map_err(|it| part.explain(it));
-    let parts = ws.present_parts();
+    let parts = repository.present_parts();
     let looks: Vec<_> = parts.par_iter().map(look).collect::<Result<_>>()?;
     let (mut reports, extras): (Vec<Report>, Vec<T>) = looks.into_iter().unzip();
     let mut whole = None;
-    if ws.set.is_some() {
-        let is_stopped = whole.insert(forecast_of_all(ws, &mut reports)?).is_stopped;
+    if repository.set.is_some() {
+        let is_stopped = whole
+            .insert(forecast_of_all(repository, &mut reports)?)
+            .is_stopped;
         let entries = reports.iter_mut().flat_map(|it| &mut it.teammates);
         for mate in entries.filter(|it| is_stopped && it.action == Action::Merge) {
             mate.action = Action::Keep;
@@ -48,11 +50,11 @@ pub(super) fn status_and<T: Send>(
 }
 
 /// Takes the forecasts out of the repositories' reports, and makes one of them.
-fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
-    let mut problems = Vec::from_iter(ws.parts().err());
-    problems.extend(across::whole::orphans(ws, &[])?);
+fn forecast_of_all(repository: &Repository, reports: &mut [Report]) -> Result<Forecast> {
+    let mut problems = Vec::from_iter(repository.parts().err());
+    problems.extend(across::whole::orphans(repository, &[])?);
     let mut is_stopped = !problems.is_empty();
-    problems.extend(joint::half_landed(ws)?);
+    problems.extend(joint::half_landed(repository)?);
     let (mut own, mut regenerate, mut failed_verifies) = (Vec::new(), Vec::new(), Vec::new());
     let entries = || reports.iter().flat_map(|report| &report.teammates);
     let is_in_review = entries()
@@ -60,7 +62,7 @@ fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
         .any(|it| it.state == OfferState::Open);
     let landing = entries().filter(|it| it.action == Action::Merge);
     let landing = Vec::from_iter(landing.map(|it| it.identity.name.clone()));
-    for (part, report) in ws.present_parts().iter().zip(reports) {
+    for (part, report) in repository.present_parts().iter().zip(reports) {
         for mate in &mut report.teammates {
             let name = &mate.identity.name;
             if landing.contains(name) && mate.remote.is_some() && mate.state == Condition::Committed
@@ -96,6 +98,6 @@ fn forecast_of_all(ws: &Workspace, reports: &mut [Report]) -> Result<Forecast> {
         regenerate,
         failed_verifies,
         is_stopped,
-        ..forecast(&ws.label, problems, is_in_review)
+        ..forecast(&repository.label, problems, is_in_review)
     })
 }

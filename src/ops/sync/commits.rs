@@ -20,7 +20,7 @@ impl Syncing<'_> {
     /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
     pub(super) fn commit(&self, plan: &CatchUp) -> Result<Made> {
         let Syncing {
-            ws,
+            repository,
             survey,
             assessment,
             ..
@@ -36,7 +36,7 @@ impl Syncing<'_> {
                 merged: tip,
                 stale: &plan.regenerate,
             };
-            let tree = regeneration.run(ws, survey.state)?;
+            let tree = regeneration.run(repository, survey.state)?;
             tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
         }
         let mut with_review = None;
@@ -71,7 +71,12 @@ impl Syncing<'_> {
         }
         // A conflict with the target leaves the branch where it last took the target in.
         let forks = repo.merge_bases(work.target, tip)?;
-        audit::sync(ws, *forks.first().unwrap_or(&work.target), &parts, tip)?;
+        audit::sync(
+            repository,
+            *forks.first().unwrap_or(&work.target),
+            &parts,
+            tip,
+        )?;
         Ok(Made { tip, with_review })
     }
 
@@ -131,12 +136,12 @@ impl Syncing<'_> {
         displaced::keep(history.repo, old)?;
         if holds_old {
             integrate::record(
-                self.ws,
+                self.repository,
                 &[Landing::new(mate, old, new, LandingKind::Observed)],
             )?;
         }
         let own = history.own_among(mate, &history.repo.commits_only_in(new, bases)?)?;
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             state.by_id_mut(mate.id)?.remade.extend(own);
             Ok(())
         })

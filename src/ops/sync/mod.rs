@@ -26,7 +26,7 @@ use crate::safety::joint;
 use crate::safety::recover::recover;
 use crate::store::{State, Teammate, Worktree};
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// Who is to sync, and how.
 #[derive(Default)]
@@ -80,11 +80,11 @@ pub struct Entry {
 }
 
 /// Syncs each teammate in `after` order. A teammate that fails to sync does not stop the others.
-pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    joint::settle_if_idle(ws, effect)?;
+pub fn sync(repository: &Repository, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    joint::settle_if_idle(repository, effect)?;
     let parts = match &request.repo {
-        Some(typed) => std::slice::from_ref(ws.part_named(typed)?),
-        None => ws.parts()?,
+        Some(typed) => std::slice::from_ref(repository.part_named(typed)?),
+        None => repository.parts()?,
     };
     let mut concerned = across::concerned(parts, &request.names)?;
     if request.assume.is_some() && concerned.len() > 1 {
@@ -108,37 +108,37 @@ pub fn sync(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome
             .map(|(part, names)| (*part, sync_here(part, names, request, effect))),
     )?;
     let mut errors = Vec::from_iter(error);
-    if ws.set.is_some() && effect == Effect::Apply {
-        let state = ws.store.read()?;
+    if repository.set.is_some() && effect == Effect::Apply {
+        let state = repository.store.read()?;
         let synced = report.teammates.iter().filter(|it| it.synced);
         for mate in synced.filter_map(|it| state.find(&it.identity.name)) {
-            errors.extend(home::set_up(ws, mate, Due::Once).err());
+            errors.extend(home::set_up(repository, mate, Due::Once).err());
         }
     }
     Ok(Outcome::new(report, errors))
 }
 
 fn sync_here(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     request: &Request,
     effect: Effect,
 ) -> Result<Outcome<Report>> {
-    let state = recover(ws, effect)?;
+    let state = recover(repository, effect)?;
     let mut names = names.to_vec();
     if names.is_empty() {
-        names.extend(ws.caller(&state).map(|caller| caller.name.clone()));
+        names.extend(repository.caller(&state).map(|caller| caller.name.clone()));
     }
     if (request.with.is_some() || request.assume.is_some()) && names.len() != 1 {
         return Err(Merge::WithNeedsOne.into());
     }
-    let mates = state.in_order(&state.select(&names, &ws.team(&state))?)?;
+    let mates = state.in_order(&state.select(&names, &repository.team(&state))?)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         teammates: Vec::new(),
     };
     // With the remote out of reach, what was fetched earlier still comes in.
-    let fetched = remote::fetch(ws, &state.with_predecessors(&mates)?, None);
+    let fetched = remote::fetch(repository, &state.with_predecessors(&mates)?, None);
     let mut errors = Vec::from_iter(fetched.err());
     if mates
         .iter()
@@ -146,14 +146,20 @@ fn sync_here(
     {
         // A sync may rebuild a branch, so each teammate takes a new look at those that it is after.
         for mate in &mates {
-            errors.extend(sync_some(ws, request, &[mate], effect, &mut report)?);
+            errors.extend(sync_some(
+                repository,
+                request,
+                &[mate],
+                effect,
+                &mut report,
+            )?);
         }
     } else {
-        errors.extend(sync_some(ws, request, &mates, effect, &mut report)?);
+        errors.extend(sync_some(repository, request, &mates, effect, &mut report)?);
     }
     if effect == Effect::Apply {
-        repair_guards(ws, &mates)?;
-        remote::owners::refresh(ws, &state);
+        repair_guards(repository, &mates)?;
+        remote::owners::refresh(repository, &state);
     }
     Ok(Outcome::new(report, errors))
 }
@@ -161,7 +167,7 @@ fn sync_here(
 /// Syncs these teammates from one survey, and returns the errors of those that failed. One that has
 /// taken a review in gets another survey for the rest.
 fn sync_some(
-    ws: &Workspace,
+    repository: &Repository,
     request: &Request,
     mates: &[&Teammate],
     effect: Effect,
@@ -181,7 +187,7 @@ fn sync_some(
     let mut errors = Vec::new();
     let leads = Leads::default();
     while !waiting.is_empty() {
-        let state = ws.store.read()?;
+        let state = repository.store.read()?;
         let mut needed: Vec<&Teammate> = waiting
             .iter()
             .filter_map(|(mate, _)| state.by_id(mate.id))
@@ -192,18 +198,18 @@ fn sync_some(
         };
         needed.extend(other);
         let survey = Survey::of(
-            ws,
+            repository,
             &state,
             &state.with_predecessors(&needed)?,
             Callers::Count,
         )?;
         if effect == Effect::Apply {
-            super::claim::release_landed(ws, &survey)?;
+            super::claim::release_landed(repository, &survey)?;
         }
         waiting.retain_mut(|(mate, entry)| {
             let outcome = survey.get(mate).and_then(|assessment| {
                 let syncing = Syncing {
-                    ws,
+                    repository,
                     survey: &survey,
                     assessment,
                     request,
@@ -218,15 +224,17 @@ fn sync_some(
     Ok(errors)
 }
 
-fn repair_guards(ws: &Workspace, mates: &[&Teammate]) -> Result<()> {
+fn repair_guards(repository: &Repository, mates: &[&Teammate]) -> Result<()> {
     let whole = mates
         .iter()
-        .filter(|mate| mate.is_ready() && ws.admin(mate).is_ok());
+        .filter(|mate| mate.is_ready() && repository.admin(mate).is_ok());
     let worktrees: Vec<Worktree> = whole.map(|mate| mate.worktree.clone()).collect();
     if worktrees.is_empty() {
         return Ok(());
     }
-    ws.store.update(|_| commit_guard::install(ws, &worktrees))
+    repository
+        .store
+        .update(|_| commit_guard::install(repository, &worktrees))
 }
 
 /// Finds the teammate that `--with` names. There is none if it names the target or a pull request.

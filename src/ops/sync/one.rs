@@ -13,8 +13,8 @@ use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
 use crate::store::{Import, Offer, TargetMove, Teammate, log};
+use crate::team::{Effect, Repository};
 use crate::text;
-use crate::workspace::{Effect, Workspace};
 
 /// What a teammate needs after a round of syncing.
 #[derive(PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) enum Next {
 
 /// The sync of one teammate.
 pub(super) struct Syncing<'a> {
-    pub ws: &'a Workspace,
+    pub repository: &'a Repository,
     pub survey: &'a Survey<'a>,
     pub assessment: &'a Assessment,
     pub request: &'a Request,
@@ -86,7 +86,7 @@ impl<'a> Syncing<'a> {
         let commands = rules.commands_for(&mate.lead, &stale);
         let mut error = Error::from(Merge::ConflictToResolve {
             name: &mate.name,
-            git: mate.git(),
+            git: mate.git_command(),
             other: &conflict.label(),
             paths: &entry.conflicts,
             regenerate: (&stale, commands),
@@ -116,7 +116,7 @@ impl<'a> Syncing<'a> {
             && !suspicion.unanswered.is_empty()
         {
             authority::require(
-                self.ws,
+                self.repository,
                 self.survey.state,
                 "bring back what was dropped",
                 Scope::Repository,
@@ -128,7 +128,7 @@ impl<'a> Syncing<'a> {
     /// Passes if the worktree can take the plan's result.
     fn check(&self, plan: &CatchUp) -> Result<()> {
         let Syncing {
-            ws,
+            repository,
             survey,
             assessment,
             ..
@@ -142,14 +142,14 @@ impl<'a> Syncing<'a> {
         }
         if let Some(tree) = result {
             twins::check(
-                ws.repo()?,
+                repository.git()?,
                 mate,
                 &Vec::from_iter(work.paths.iter().cloned()),
                 &[work.target],
                 tree,
             )?;
             // What is no work of the teammate's makes way, and is made again afterwards.
-            let (repo, status) = (ws.repo()?, &assessment.status);
+            let (repo, status) = (repository.git()?, &assessment.status);
             let makes_way = |path: &RepoPath| {
                 status
                     .known_changes()
@@ -158,7 +158,7 @@ impl<'a> Syncing<'a> {
                     && checkout::makes_way(repo, &status.baseline, mate, work.tip, path)
             };
             checkout_to_move(
-                ws,
+                repository,
                 survey.state,
                 &mate.branch(),
                 [work.tip, tree],
@@ -204,7 +204,7 @@ impl<'a> Syncing<'a> {
     pub fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
         let mut offer = offer.clone();
         change(&mut offer);
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             offer.put_into(&mut state.by_id_mut(self.assessment.mate().id)?.offers);
             Ok(())
         })
@@ -213,14 +213,14 @@ impl<'a> Syncing<'a> {
     /// Moves the branch, and returns the carried files that it has brought up to date.
     fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
         let Syncing {
-            ws,
+            repository,
             survey,
             assessment,
             ..
         } = *self;
         let repo = survey.history.repo;
         let mate = assessment.mate();
-        let lead = ws.lead_of(mate)?;
+        let lead = repository.lead_of(mate)?;
         let start = assessment.work()?.tip;
 
         for source in plan.sources() {
@@ -232,7 +232,7 @@ impl<'a> Syncing<'a> {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
-        survey.history.save(ws)?;
+        survey.history.save(repository)?;
         let Made { tip, with_review } = self.commit(plan)?;
         if tip != start || plan.conflict.is_some() {
             self.note_sources(plan)?;
@@ -241,23 +241,23 @@ impl<'a> Syncing<'a> {
             .conflict
             .as_ref()
             .map_or(tip, |conflict| conflict.merged.tree);
-        checkout::make_way(ws, mate, &repo.changed_paths(start, result)?)?;
+        checkout::make_way(repository, mate, &repo.changed_paths(start, result)?)?;
         if tip != start {
             let change = TargetMove {
                 branch: mate.branch(),
                 from: start,
                 to: tip,
             };
-            if move_branch(ws, &change, |_| Ok(()))? == Moved::Overtaken {
+            if move_branch(repository, &change, |_| Ok(()))? == Moved::Overtaken {
                 return Err(Checkout::ChangedMeanwhile {
                     name: &mate.name,
                     during: "the sync",
                 }
                 .into());
             }
-            integrate::record(ws, &plan.confirmed)?;
+            integrate::record(repository, &plan.confirmed)?;
             let labels = text::list(plan.steps.iter().map(Step::label));
-            ws.log(
+            repository.log(
                 survey.state,
                 log::Kind::Sync,
                 format!("{labels} into {}", mate.name),
@@ -268,16 +268,16 @@ impl<'a> Syncing<'a> {
                 self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
             }
             self.forget_ended_upstream()?;
-            return checkout::refresh(ws, self.leads, mate, tip);
+            return checkout::refresh(repository, self.leads, mate, tip);
         };
         let other = conflict.other_parent(&survey.history, mate)?;
         if let Some(review) = &plan.review {
             self.change_offer(review.offer, |offer| offer.review = Some(other))?;
         }
-        checkout::sparse::widen_for(ws, mate, &conflict.merged.conflicts)?;
+        checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
         mate.work_tree().enter_conflict(
             repo,
-            &ws.admin(mate)?.0,
+            &repository.admin(mate)?.0,
             tip,
             other,
             &conflict.merged,
@@ -295,14 +295,14 @@ impl<'a> Syncing<'a> {
             && history.repo.tip(&last.place.tracking())?.is_some()
         {
             history.repo.unset_upstream(&mate.branch())?;
-            checkout::worktree_config::direct_pushes(self.ws, mate, None)?;
+            checkout::worktree_config::direct_pushes(self.repository, mate, None)?;
         }
         Ok(())
     }
 
     /// Records whose commits come in, and the names in the markers of a conflict.
     fn note_sources(&self, plan: &CatchUp) -> Result<()> {
-        self.ws.store.update(|state| {
+        self.repository.store.update(|state| {
             // Markers may come along with another teammate's commits, and outlast that teammate.
             let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
             let conflict_sides = all.collect();

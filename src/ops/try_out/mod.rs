@@ -25,9 +25,9 @@ use crate::safety::recover::recover;
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
+use crate::team::{Effect, Progress, Repository};
 use crate::text;
 use crate::trial::Trial;
-use crate::workspace::{Effect, Progress, Workspace};
 
 /// Whose work to try, and with what.
 pub struct Request {
@@ -98,16 +98,20 @@ pub struct Blame {
 
 /// One repository, with the teammates that were asked for there.
 struct Side<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     survey: Survey<'a>,
     model: &'a Teammate,
 }
 
 /// Combines the work of these teammates in each repository.
 fn combine(sides: &[Side], names: &[Name]) -> Result<Vec<Route>> {
-    let combine = |Side { ws, survey, model }: &Side| {
+    let combine = |Side {
+                       repository,
+                       survey,
+                       model,
+                   }: &Side| {
         let mates = Vec::from_iter(names.iter().filter_map(|name| survey.state.find(name)));
-        Plan::combine(survey, model, &mates).map_err(|it| ws.explain(it))
+        Plan::combine(survey, model, &mates).map_err(|it| repository.explain(it))
     };
     sides.iter().map(combine).collect()
 }
@@ -117,14 +121,19 @@ fn build<'a>(sides: &'a [Side], routes: &'a [Route]) -> Result<Vec<Tried<'a>>> {
     let merged = sides
         .iter()
         .zip(routes)
-        .filter_map(|(side, route)| Some((side.ws.number?, route.merged)));
-    sides[0].ws.shared().on_trial = merged.collect();
-    let build = |(Side { ws, survey, .. }, route): (&'a Side, &'a Route)| {
+        .filter_map(|(side, route)| Some((side.repository.number?, route.merged)));
+    sides[0].repository.shared().on_trial = merged.collect();
+    let build = |(
+        Side {
+            repository, survey, ..
+        },
+        route,
+    ): (&'a Side, &'a Route)| {
         let commit = route
-            .throwaway_result(ws, survey)
-            .map_err(|it| ws.explain(it))?;
+            .throwaway_result(repository, survey)
+            .map_err(|it| repository.explain(it))?;
         Ok(Tried {
-            ws,
+            repository,
             state: survey.state,
             route,
             commit,
@@ -138,7 +147,7 @@ impl Report {
         (self.teammates, self.regenerated) = Default::default();
         for (side, route) in sides.iter().zip(routes) {
             let mut regenerated = route.regenerate.paths();
-            Place::of(side.ws)
+            Place::of(side.repository)
                 .iter()
                 .for_each(|at| regenerated.place(at));
             self.regenerated.extend(regenerated);
@@ -153,19 +162,23 @@ impl Report {
     }
 }
 
-pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
-    joint::settle_if_idle(ws, effect)?;
-    let concerned = across::concerned(ws.parts()?, &request.names)?;
+pub fn try_out(
+    repository: &Repository,
+    request: &Request,
+    effect: Effect,
+) -> Result<Outcome<Report>> {
+    joint::settle_if_idle(repository, effect)?;
+    let concerned = across::concerned(repository.parts()?, &request.names)?;
     let states: Vec<State> = concerned
         .iter()
         .map(|it| recover(it.0, effect))
         .collect::<Result<_>>()?;
     let (mut sides, mut names) = (Vec::new(), Vec::new());
-    for ((ws, asked), state) in concerned.iter().zip(&states) {
-        let named = select_writers(ws, state, asked)?;
+    for ((repository, asked), state) in concerned.iter().zip(&states) {
+        let named = select_writers(repository, state, asked)?;
         let model = first_of_one_target(&named)?;
-        let survey =
-            Survey::around(ws, state, &named, Callers::Count).map_err(|it| ws.explain(it))?;
+        let survey = Survey::around(repository, state, &named, Callers::Count)
+            .map_err(|it| repository.explain(it))?;
         // What a teammate builds on in one repository comes along in all.
         for assessment in survey.select(&named) {
             names.absorb(vec![assessment.name().clone()]);
@@ -177,7 +190,11 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
                     .collect(),
             );
         }
-        sides.push(Side { ws, survey, model });
+        sides.push(Side {
+            repository,
+            survey,
+            model,
+        });
     }
     let model = sides[0].model;
     let script = states[0].settings(model).verify.as_deref();
@@ -208,7 +225,9 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
                 assessment.name().clone(),
                 assessment.status.known_uncommitted(),
             );
-            Place::of(side.ws).iter().for_each(|at| paths.place(at));
+            Place::of(side.repository)
+                .iter()
+                .for_each(|at| paths.place(at));
             report
                 .left_out
                 .extend((!paths.is_empty()).then_some(LeftOut { name, paths }));
@@ -229,7 +248,7 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
     }
 
     let work = build(&sides, &routes)?;
-    let mut trial = verify::open_trial(sides[0].ws, &work, model)?;
+    let mut trial = verify::open_trial(sides[0].repository, &work, model)?;
     report.path = Some(trial.worktree.folder().into());
     let outcome = match script {
         Some(script) if request.command.is_empty() => {
@@ -237,7 +256,7 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
             report.passed = Some(outcome.is_ok());
             outcome
         }
-        _ => run_command(work[0].ws, &mut trial, work[0].commit, request).map(|status| {
+        _ => run_command(work[0].repository, &mut trial, work[0].commit, request).map(|status| {
             report.status = status;
             report.passed = status.map(|status| status == 0);
         }),
@@ -247,7 +266,7 @@ pub fn try_out(ws: &Workspace, request: &Request, effect: Effect) -> Result<Outc
 
 /// Prepares the worktree, and runs the user's command in the foreground if there is one.
 fn run_command(
-    ws: &Workspace,
+    repository: &Repository,
     trial: &mut Trial,
     commit: Oid,
     request: &Request,
@@ -259,11 +278,11 @@ fn run_command(
     };
     let worktree = &trial.worktree;
     // The command may be a server that never ends, so the folder is named before it starts.
-    ws.report(Progress::Handover(&worktree.folder()));
+    repository.report(Progress::Handover(&worktree.folder()));
     let mut command = child::command(program, &worktree.folder());
     command
         .args(arguments)
-        .envs(worktree.environment(&ws.store.read()?));
+        .envs(worktree.environment(&repository.store.read()?));
     if request.reserves_stdout {
         command.stdout(Stdio::from(std::io::stderr()));
     }
@@ -276,9 +295,9 @@ fn run_command(
 }
 
 fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Option<Error>> {
-    let ws = sides[0].ws;
+    let repository = sides[0].repository;
     let target = report.target.clone();
-    let folder = ws.store.folder("verify")?;
+    let folder = repository.store.folder("verify")?;
     let kept = folder.join("blame.log");
     let latest = folder.join(format!("{}.log", Id::random()));
     let all = report.teammates.clone();
@@ -296,7 +315,7 @@ fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Optio
         let names = Vec::from_iter(set.iter().map(|number| all[*number].clone()));
         let routes = combine(sides, &names)?;
         let work = build(sides, &routes)?;
-        let mut trial = verify::open_trial(ws, &work, sides[0].model)?;
+        let mut trial = verify::open_trial(repository, &work, sides[0].model)?;
         trial.switch_to(work[0].commit, &[])?;
         report.path = Some(trial.worktree.folder().into());
         report.describe(sides, &routes);
@@ -307,11 +326,11 @@ fn find_blame(sides: &[Side], script: &str, report: &mut Report) -> Result<Optio
     let mut fails = |set: &blame::Set| {
         let mut trial = build(set)?;
         let names = text::join(set.iter().map(|number| format!(" + {}", all[*number])), "");
-        ws.report(Progress::Output(
+        repository.report(Progress::Output(
             &trial.worktree.name,
             format!("trying {}{names}", target).as_bytes(),
         ));
-        let outcome = verify::run_logged(ws, &mut trial, script, &latest);
+        let outcome = verify::run_logged(repository, &mut trial, script, &latest);
         interrupt::check()?;
         // The search only ever moves on to a smaller set, so the last failure is the one to show.
         if let Err(error) = &outcome {

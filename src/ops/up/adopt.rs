@@ -17,7 +17,7 @@ use crate::names::{Branch, Name};
 use crate::problem::Start;
 use crate::store::{Locked, State, Teammate, log};
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 /// The worktree that is to become a teammate's.
 pub struct Adoption {
@@ -28,9 +28,10 @@ pub struct Adoption {
 }
 
 /// Returns the main checkout if the worktree to adopt is the very one that the user is in.
-pub fn lead_for(ws: &Workspace, request: &Request) -> Option<Location> {
-    let is_here = disk::resolve(&ws.cwd.join(request.adopt.as_ref()?)) == ws.here.top;
-    let common = &ws.here.common;
+pub fn lead_for(repository: &Repository, request: &Request) -> Option<Location> {
+    let is_here =
+        disk::resolve(&repository.cwd.join(request.adopt.as_ref()?)) == repository.here.top;
+    let common = &repository.here.common;
     let mut places = common
         .parent()
         .into_iter()
@@ -41,11 +42,15 @@ pub fn lead_for(ws: &Workspace, request: &Request) -> Option<Location> {
 
 impl Adoption {
     /// Looks at the worktree, unless there is none to adopt or the teammate has it already.
-    pub fn find(ws: &Workspace, state: &State, request: &Request) -> Result<Option<Adoption>> {
+    pub fn find(
+        repository: &Repository,
+        state: &State,
+        request: &Request,
+    ) -> Result<Option<Adoption>> {
         let Some(typed) = &request.adopt else {
             return Ok(None);
         };
-        let path = &disk::resolve(&ws.cwd.join(typed));
+        let path = &disk::resolve(&repository.cwd.join(typed));
         let refuse = |why: &str| Err(Start::CannotAdopt { path, why }.into());
         let [(name, _)] = &request.teammates[..] else {
             return refuse("it takes exactly one teammate's name");
@@ -53,10 +58,13 @@ impl Adoption {
         match state.find(name) {
             Some(mate) if *mate.path == **path => return Ok(None),
             Some(_) => return refuse(&format!("{name} has a worktree already")),
-            None if ws.caller(state).is_some() => return refuse("only the lead can adopt one"),
+            None if repository.caller(state).is_some() => {
+                return refuse("only the lead can adopt one");
+            }
             None => {}
         }
-        let Some(location) = Location::at(path).filter(|it| it.common == ws.here.common) else {
+        let Some(location) = Location::at(path).filter(|it| it.common == repository.here.common)
+        else {
             return refuse("it is not the top of a worktree of this repository");
         };
         let head = Head::read(&location.git_dir)?;
@@ -98,12 +106,12 @@ impl Adoption {
     /// Records the teammate, carries in the settings that it lacks, and runs `setup`.
     pub fn apply(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         plan: &Plan,
         mate: &Teammate,
         mut state: Locked,
     ) -> Result<Delivery> {
-        let (repo, admin) = (ws.repo()?, Admin(self.location.git_dir.clone()));
+        let (repo, admin) = (repository.git()?, Admin(self.location.git_dir.clone()));
         self.location.prove()?;
         if self.branch.is_none() {
             repo.change_refs([RefChange::Create(mate.branch().reference(), self.tip)])?;
@@ -113,18 +121,18 @@ impl Adoption {
         admin.mark(mate)?;
         Baseline::mark_setup_as_due(&admin)?;
         let worktrees = slice::from_ref(&mate.worktree);
-        super::apply::activate(ws, plan, &mut state, worktrees)?;
+        super::apply::activate(repository, plan, &mut state, worktrees)?;
         drop(state);
         if !disk::exists(&admin.0.join("locked")) {
             disk::replace(&admin.0.join("locked"), Admin::lock_reason(mate).as_bytes())?;
         }
-        ws.log(&plan.before, log::Kind::Up, mate.name.as_str());
+        repository.log(&plan.before, log::Kind::Up, mate.name.as_str());
 
-        let mut delivery = carry::deliver(ws, worktrees, self.tip, &plan.carry_plan)?;
+        let mut delivery = carry::deliver(repository, worktrees, self.tip, &plan.carry_plan)?;
         delivery
             .notes
-            .extend(siblings::link(ws, mate, &plan.carry_plan)?);
-        let outcome = checkout::set_up_again(ws, worktrees, &plan.settings);
+            .extend(siblings::link(repository, mate, &plan.carry_plan)?);
+        let outcome = checkout::set_up_again(repository, worktrees, &plan.settings);
         let again = crate::command!["teamtree", "up", mate.name];
         outcome
             .map_err(|it| it.suggest("It is adopted all the same. To run `setup` again", again))?;

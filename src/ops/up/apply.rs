@@ -14,22 +14,27 @@ use crate::ownership::Origin;
 use crate::safety;
 use crate::safety::recover::abandon;
 use crate::store::{Locked, State, Worktree, log};
+use crate::team::Repository;
+use crate::team::meeting::{self, Stage};
 use crate::text;
-use crate::workspace::Workspace;
-use crate::workspace::meeting::{self, Stage};
 
 /// Returns what was carried into the new worktrees.
-pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> Result<Delivery> {
+pub fn apply(
+    repository: &Repository,
+    plan: &Plan,
+    setup: &Setup,
+    mut state: Locked,
+) -> Result<Delivery> {
     *state = plan.after.clone();
     if let Some((adoption, mate)) = plan
         .adoption
         .as_ref()
         .zip(plan.with(Change::Created).next())
     {
-        return adoption.apply(ws, plan, mate, state);
+        return adoption.apply(repository, plan, mate, state);
     }
-    let created = take_over(ws, plan, &mut state, Change::Created)?;
-    let resumed = take_over(ws, plan, &mut state, Change::Resumed)?;
+    let created = take_over(repository, plan, &mut state, Change::Created)?;
+    let resumed = take_over(repository, plan, &mut state, Change::Resumed)?;
     let (adopting, fresh): (Vec<Worktree>, Vec<Worktree>) = created
         .iter()
         .cloned()
@@ -43,9 +48,9 @@ pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> R
         settings: &plan.settings,
         after_crash: AfterCrash::ResumeSetup,
     };
-    let provisioned = match checkout::provision(ws, state, &order) {
+    let provisioned = match checkout::provision(repository, state, &order) {
         Ok(provisioned) => provisioned,
-        Err(error) => return Err(roll_back(ws, plan, error, &created, scrap)),
+        Err(error) => return Err(roll_back(repository, plan, error, &created, scrap)),
     };
 
     let again = plan.members.iter().filter(|member| member.sets_up_again);
@@ -54,32 +59,32 @@ pub fn apply(ws: &Workspace, plan: &Plan, setup: &Setup, mut state: Locked) -> R
     let mut delivery = provisioned.delivery;
     let finished = provisioned
         .setup
-        .and_then(|()| provision_adopted(ws, plan, &order, &adopting, &mut delivery))
-        .and_then(|()| widen_existing(ws, plan))
-        .and_then(|()| checkout::set_up_again(ws, &again, order.settings))
-        .and_then(|()| set_up_folders(ws, plan, setup))
+        .and_then(|()| provision_adopted(repository, plan, &order, &adopting, &mut delivery))
+        .and_then(|()| widen_existing(repository, plan))
+        .and_then(|()| checkout::set_up_again(repository, &again, order.settings))
+        .and_then(|()| set_up_folders(repository, plan, setup))
         .map_err(|error| error.hint("To go without `setup`, give `teamtree up` --no-setup."))
         .and_then(|()| meeting::meet(Stage::Whole))
         .and_then(|()| {
             activate(
-                ws,
+                repository,
                 plan,
-                &mut ws.store.lock()?,
+                &mut repository.store.lock()?,
                 &[&created[..], &resumed].concat(),
             )
         });
     if let Err(error) = finished {
-        return Err(roll_back(ws, plan, error, &created, tear_down));
+        return Err(roll_back(repository, plan, error, &created, tear_down));
     }
     if !created.is_empty() {
         let names = text::list(created.iter().map(|worktree| &worktree.name));
-        ws.log(&plan.before, log::Kind::Up, names);
+        repository.log(&plan.before, log::Kind::Up, names);
     }
     Ok(delivery)
 }
 
 /// Runs the `setup` of a plain folder, once all of the repositories in it have had theirs.
-fn set_up_folders(ws: &Workspace, plan: &Plan, setup: &Setup) -> Result<()> {
+fn set_up_folders(repository: &Repository, plan: &Plan, setup: &Setup) -> Result<()> {
     meeting::meet(Stage::SetUp)?;
     let due = match setup {
         Setup::Skip => return Ok(()),
@@ -89,7 +94,7 @@ fn set_up_folders(ws: &Workspace, plan: &Plan, setup: &Setup) -> Result<()> {
     let mut mates = Vec::from_iter(plan.teammates().map(|(mate, _)| mate));
     mates.retain(|mate| mate.keeps_plain_folder() && mate.path.exists());
     std::thread::scope(|scope| {
-        let start = |mate| scope.spawn(move || home::set_up(ws, mate, due));
+        let start = |mate| scope.spawn(move || home::set_up(repository, mate, due));
         let running = Vec::from_iter(mates.iter().map(|mate| start(&mate.worktree)));
         let failures = running.into_iter().filter_map(|it| it.join().ok()?.err());
         Error::all_clear(failures.take(1))
@@ -98,14 +103,14 @@ fn set_up_folders(ws: &Workspace, plan: &Plan, setup: &Setup) -> Result<()> {
 
 /// Makes the worktrees of existing branches, one by one, since each starts at a commit of its own.
 fn provision_adopted(
-    ws: &Workspace,
+    repository: &Repository,
     plan: &Plan,
     usual: &Order,
     worktrees: &[Worktree],
     delivery: &mut Delivery,
 ) -> Result<()> {
     for worktree in worktrees {
-        let (repo, branch) = (ws.repo()?, worktree.branch());
+        let (repo, branch) = (repository.git()?, worktree.branch());
         let mut remote = None;
         if worktree.makes_branch() {
             remote = on_remote(
@@ -122,7 +127,7 @@ fn provision_adopted(
             commit: tip,
             ..*usual
         };
-        let provisioned = checkout::provision(ws, ws.store.lock()?, &order)?;
+        let provisioned = checkout::provision(repository, repository.store.lock()?, &order)?;
         provisioned.setup?;
         if let Some((place, _)) = &remote {
             repo.set_upstream(&branch, place)?;
@@ -135,10 +140,13 @@ fn provision_adopted(
 }
 
 /// Gives the sparse teammates that were there already what the plan has added for them.
-fn widen_existing(ws: &Workspace, plan: &Plan) -> Result<()> {
+fn widen_existing(repository: &Repository, plan: &Plan) -> Result<()> {
     for (mate, _) in plan.teammates() {
-        if ws.admin(mate).is_ok_and(|it| it.is_linked_from(&mate.path)) {
-            sparse::widen(ws, &plan.after, mate)?;
+        if repository
+            .admin(mate)
+            .is_ok_and(|it| it.is_linked_from(&mate.path))
+        {
+            sparse::widen(repository, &plan.after, mate)?;
         }
     }
     Ok(())
@@ -146,7 +154,7 @@ fn widen_existing(ws: &Workspace, plan: &Plan) -> Result<()> {
 
 /// Records this run as the one at work on the teammates with this change.
 fn take_over(
-    ws: &Workspace,
+    repository: &Repository,
     plan: &Plan,
     state: &mut State,
     change: Change,
@@ -154,19 +162,19 @@ fn take_over(
     let mut worktrees = Vec::new();
     for mate in plan.with(change) {
         let recorded = state.worktree_mut(mate.id)?;
-        recorded.phase = recorded.phase.taken_over(ws.run()?);
+        recorded.phase = recorded.phase.taken_over(repository.run()?);
         worktrees.push(recorded.clone());
     }
     Ok(worktrees)
 }
 
 pub(super) fn activate(
-    ws: &Workspace,
+    repository: &Repository,
     plan: &Plan,
     state: &mut Locked,
     starting: &[Worktree],
 ) -> Result<()> {
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     if let Some(target) = &plan.new_target
         && repo.tip(target)?.is_none()
     {
@@ -184,37 +192,40 @@ pub(super) fn activate(
     }
     // A hook manager may have displaced the guard of the teammates that were there already.
     let existing = plan.teammates().map(|(mate, _)| mate.worktree.clone());
-    let existing = existing.filter(|it| it.is_ready() && ws.admin(it).is_ok());
-    commit_guard::install(ws, &existing.collect::<Vec<_>>())?;
-    checkout::activate(ws, state, starting)
+    let existing = existing.filter(|it| it.is_ready() && repository.admin(it).is_ok());
+    commit_guard::install(repository, &existing.collect::<Vec<_>>())?;
+    checkout::activate(repository, state, starting)
 }
 
-fn scrap(ws: &Workspace, _: &Plan, worktree: &Worktree) -> Result<()> {
-    safety::scrap(ws, worktree)
+fn scrap(repository: &Repository, _: &Plan, worktree: &Worktree) -> Result<()> {
+    safety::scrap(repository, worktree)
 }
 
 /// Removes a worktree in which `setup` may have started services or left files worth keeping.
-fn tear_down(ws: &Workspace, plan: &Plan, worktree: &Worktree) -> Result<()> {
+fn tear_down(repository: &Repository, plan: &Plan, worktree: &Worktree) -> Result<()> {
     let settings = &plan.settings;
     if tasks::setup_of(worktree, settings).is_some() {
         // The failure to report is the one that led here.
-        let _ = tasks::run_teardown(ws, worktree, settings);
+        let _ = tasks::run_teardown(repository, worktree, settings);
     }
-    let _ = home::tear_down(ws, worktree);
-    abandon(ws, plan.after.get(&worktree.name)?)
+    let _ = home::tear_down(repository, worktree);
+    abandon(repository, plan.after.get(&worktree.name)?)
 }
 
 /// Removes the new worktrees and restores the other teammates. Returns the error to report.
 fn roll_back(
-    ws: &Workspace,
+    repository: &Repository,
     plan: &Plan,
     error: Error,
     created: &[Worktree],
-    remove: fn(&Workspace, &Plan, &Worktree) -> Result<()>,
+    remove: fn(&Repository, &Plan, &Worktree) -> Result<()>,
 ) -> Error {
     meeting::give_up();
-    let mut outcomes: Vec<Result<()>> = created.iter().map(|it| remove(ws, plan, it)).collect();
-    outcomes.push(ws.store.update(|state| revert_updates(plan, state)));
+    let mut outcomes: Vec<Result<()>> = created
+        .iter()
+        .map(|it| remove(repository, plan, it))
+        .collect();
+    outcomes.push(repository.store.update(|state| revert_updates(plan, state)));
     match outcomes.into_iter().find_map(Result::err) {
         None => error.hint("No teammate was made."),
         Some(failure) => error

@@ -13,8 +13,8 @@ use crate::hint::Hint;
 use crate::names::Branch;
 use crate::problem::{Shipping, Start};
 use crate::store::{Offer, Phase, State, Teammate};
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// Refuses a `--branch` that is not for exactly one teammate, or that would change one's branch.
 pub fn check_request(state: &State, request: &Request) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn check_request(state: &State, request: &Request) -> Result<()> {
 }
 
 pub fn assign(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     mate: &mut Teammate,
     typed: Option<&Branch>,
@@ -37,12 +37,12 @@ pub fn assign(
     let typed = adoption.and_then(|it| it.branch.as_ref()).or(typed);
     let branch = &match typed {
         Some(typed) => typed.clone(),
-        None => with_user(ws, state.settings(mate).branch_of(&mate.name))?,
+        None => with_user(repository, state.settings(mate).branch_of(&mate.name))?,
     };
     if typed.is_none() && adoption.is_none() && *branch == mate.name.branch() {
         return Ok(());
     }
-    let repo = ws.repo()?;
+    let repo = repository.git()?;
     repo.check_branch_name(branch)?;
     repo.check_branch_spelling(branch)?;
     if let Some(why) = objection(repo, state, mate, branch)? {
@@ -102,12 +102,12 @@ pub fn assign(
 }
 
 /// Puts the first part of the user's mail address in the place of `{user}`.
-fn with_user(ws: &Workspace, branch: Branch) -> Result<Branch> {
+fn with_user(repository: &Repository, branch: Branch) -> Result<Branch> {
     if !branch.as_str().contains("{user}") {
         return Ok(branch);
     }
-    let email = ws
-        .repo()?
+    let email = repository
+        .git()?
         .own_email()
         .map_err(|_| Shipping::NoUserForBranch)?;
     let (user, host) = email.split_once('@').unwrap_or((&email, ""));

@@ -20,8 +20,8 @@ use crate::problem::Checkout;
 use crate::safety::handover;
 use crate::store::{Teammate, log};
 use crate::system::disk;
+use crate::team::Repository;
 use crate::text;
-use crate::workspace::Workspace;
 
 /// The lead's changes that went to one teammate.
 #[derive(Serialize, JsonSchema)]
@@ -42,8 +42,8 @@ pub(super) fn check_lead(plan: &Plan) -> Result<()> {
 }
 
 /// Decides who gets what.
-pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
-    let repo = ws.repo()?;
+pub(super) fn deal(repository: &Repository, plan: &Plan) -> Result<Vec<Taken>> {
+    let repo = repository.git()?;
     let Some(head) = Head::read(&plan.lead.location.git_dir)?.commit else {
         return Ok(Vec::new());
     };
@@ -67,7 +67,7 @@ pub(super) fn deal(ws: &Workspace, plan: &Plan) -> Result<Vec<Taken>> {
         let has_worktree = disk::exists(&mate.path.join(".git"));
         let mut own = Vec::new();
         if has_worktree {
-            let status = repo.status(&mate.path, &ws.admin(mate)?.0, Extent::Everything)?;
+            let status = repo.status(&mate.path, &repository.admin(mate)?.0, Extent::Everything)?;
             own.extend(status.changes.into_iter().map(|change| change.path));
         }
         let mut paths = Vec::new();
@@ -107,15 +107,20 @@ fn is_for(plan: &Plan, mate: &Teammate, path: &RepoPath) -> bool {
 }
 
 /// Moves the changes, as a part of the operation that `undo` takes back.
-pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken], operation: Id) -> Result<()> {
+pub(super) fn take(
+    repository: &Repository,
+    plan: &Plan,
+    all: &mut [Taken],
+    operation: Id,
+) -> Result<()> {
     let lead = &plan.lead.location;
     let Some(head) = Head::read(&lead.git_dir)?.commit else {
         return Ok(());
     };
-    ws.repo()?.await_index(&lead.git_dir)?;
+    repository.git()?.await_index(&lead.git_dir)?;
     let staged = WorkTree(&lead.top).staged(None, head)?;
     let outcome = all.iter_mut().try_for_each(|taken| {
-        let state = ws.store.update(|state| {
+        let state = repository.store.update(|state| {
             let policy = state.policy(&state.get(&taken.name)?.target);
             let is_free = |it: &&RepoPath| policy.may_write(&taken.name, it) == Verdict::Claims;
             let free = Vec::from_iter(taken.paths.iter().filter(is_free).map(Pattern::exact));
@@ -123,14 +128,21 @@ pub(super) fn take(ws: &Workspace, plan: &Plan, all: &mut [Taken], operation: Id
             Ok(state.clone())
         })?;
         let mate = state.get(&taken.name)?;
-        let rescue = handover::take(ws, &state, mate, (head, &staged), &taken.paths, operation)?;
-        taken.rescue = Some(rescue.folder(&ws.store).into());
+        let rescue = handover::take(
+            repository,
+            &state,
+            mate,
+            (head, &staged),
+            &taken.paths,
+            operation,
+        )?;
+        taken.rescue = Some(rescue.folder(&repository.store).into());
         let detail = format!(
             "{} taken from the lead for {}",
             text::list(&taken.paths),
             mate.name
         );
-        ws.log(&state, log::Kind::Rescue, detail);
+        repository.log(&state, log::Kind::Rescue, detail);
         Ok(())
     });
     outcome.map_err(|error: crate::error::Error| {

@@ -8,8 +8,8 @@ use crate::checkout::tasks;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::hint::Hint;
-use crate::ops::init;
 use crate::paths::RepoPath;
+use crate::project;
 use crate::tools;
 use crate::{command, text};
 
@@ -34,7 +34,7 @@ pub(super) fn hint(repo: &Repo, plan: &Plan) -> Result<Option<Hint>> {
     }
     let lack = format!("A new worktree has no {}", text::list(missing));
     Ok(Some(
-        match init::install_command(top, &repo.files(plan.base)?) {
+        match project::install_command(top, &repo.files(plan.base)?) {
             Some(install) => {
                 let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
                 Hint::run(

@@ -8,44 +8,49 @@ use super::request::Request;
 use crate::config::{Role, TeamFile};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
-use crate::names::{Branch, Name, Team};
+use crate::names::{Branch, Label, Name};
 use crate::paths::TEAM_FILE;
 use crate::problem::{Across, Shipping, Start};
 use crate::store::edits::{self, FileDigests};
 use crate::store::{Crew, Settings, State};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 
 /// The teammates of the team file, in its order.
 pub type Roles = IndexMap<Name, Role>;
 
 /// Finds the team and the lead that are meant. Naming only teammates that exist is enough to say.
-pub fn team_and_lead(ws: &Workspace, state: &State, request: &Request) -> Result<(Team, Location)> {
+pub fn team_and_lead(
+    repository: &Repository,
+    state: &State,
+    request: &Request,
+) -> Result<(Label, Location)> {
     if request.share.is_some() {
-        return Ok((ws.label.clone(), ws.here.clone()));
+        return Ok((repository.label.clone(), repository.here.clone()));
     }
     let named = request.teammates.iter().map(|(name, _)| state.find(name));
     if let Some(existing) = named.collect::<Option<Vec<_>>>()
         && let Some(first) = existing.first()
-        && (ws.label.is_none() || ws.label == first.team)
+        && (repository.label.is_none() || repository.label == first.team)
     {
-        return Ok((first.team.clone(), ws.lead_of(first)?));
+        return Ok((first.team.clone(), repository.lead_of(first)?));
     }
-    let lead = super::adopt::lead_for(ws, request).map_or_else(|| ws.lead(state), Ok)?;
-    Ok((ws.team(state), lead))
+    let lead =
+        super::adopt::lead_for(repository, request).map_or_else(|| repository.lead(state), Ok)?;
+    Ok((repository.team(state), lead))
 }
 
 /// Returns the team's record with the team file as it is now.
 ///
 /// A teammate that calls `up` gets the settings as the lead last recorded them, and no roles.
 pub fn crew(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     request: &Request,
-    team: Team,
+    team: Label,
     lead: &Path,
 ) -> Result<(Crew, Roles)> {
-    let caller = ws.caller(state);
+    let caller = repository.caller(state);
     let callers_crew = caller.map(|mate| state.crew(mate));
     let known = state.find_crew(&team, lead).or(callers_crew);
     let mut crew = Crew {
@@ -62,7 +67,7 @@ pub fn crew(
         return Ok((crew, Roles::new()));
     }
     if let Some(typed) = &request.file {
-        crew.file = Some(disk::resolve(&ws.cwd.join(typed)).into());
+        crew.file = Some(disk::resolve(&repository.cwd.join(typed)).into());
     }
     let (file, digests) = match &request.share {
         Some(share) => (Some(share.file.clone()), share.file_digests.clone()),

@@ -24,7 +24,7 @@ use crate::problem::{Start, doctor_fix};
 use crate::safety::recover::needs_recovery;
 use crate::store::{Crew, Guess, Import, Phase, Purpose, Settings, State, Teammate, Worktree};
 use crate::system::disk;
-use crate::workspace::Workspace;
+use crate::team::Repository;
 use crate::{command, text};
 
 /// The state as `up` will leave it, and what the new worktrees are made from.
@@ -69,14 +69,14 @@ struct Inputs<'a> {
 impl Plan {
     /// Passing the `lead` of an earlier plan saves a second look at the lead checkout.
     pub fn make(
-        ws: &Workspace,
+        repository: &Repository,
         before: &State,
         request: &Request,
         lead: Option<Lead>,
     ) -> Result<Plan> {
-        let repo = ws.repo()?;
-        let (team, location) = origin::team_and_lead(ws, before, request)?;
-        let (crew, roles) = origin::crew(ws, before, request, team, &location.top)?;
+        let repo = repository.git()?;
+        let (team, location) = origin::team_and_lead(repository, before, request)?;
+        let (crew, roles) = origin::crew(repository, before, request, team, &location.top)?;
         let into = origin::into(repo, request, &crew)?;
         let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
         let root = match &request.share {
@@ -108,7 +108,7 @@ impl Plan {
             carry_plan: CarryPlan::default(),
             base: route.base,
             new_target: None,
-            adoption: Adoption::find(ws, before, request)?,
+            adoption: Adoption::find(repository, before, request)?,
             members: Vec::new(),
             hints: Vec::new(),
             new_patterns: Vec::new(),
@@ -127,14 +127,14 @@ impl Plan {
             into,
         };
         plan.record_crew(&inputs.reader)?;
-        plan.record_teammates(ws, &inputs)?;
+        plan.record_teammates(repository, &inputs)?;
         let targets = plan.share_out_files(&inputs)?;
-        plan.list_members(ws, &inputs)?;
+        plan.list_members(repository, &inputs)?;
         plan.check_patterns(&inputs)?;
-        plan.check_rights(ws, request, &targets)?;
+        plan.check_rights(repository, request, &targets)?;
         if request.take_changes {
             crate::authority::require(
-                ws,
+                repository,
                 before,
                 "take the lead's changes",
                 crate::authority::Scope::Repository,
@@ -171,14 +171,14 @@ impl Plan {
         Ok(())
     }
 
-    fn record_teammates(&mut self, ws: &Workspace, inputs: &Inputs) -> Result<()> {
-        let repo = ws.repo()?;
+    fn record_teammates(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
+        let repo = repository.git()?;
         branches::check_request(&self.before, inputs.request)?;
         for name in inputs.roster.keys() {
             let old = self.before.find(name);
             let mut mate = match old {
                 Some(old) => self.existing_teammate(repo, old, inputs)?,
-                None => self.new_teammate(ws, name, inputs)?,
+                None => self.new_teammate(repository, name, inputs)?,
             };
             if let Some(role) = inputs.roles.get(name) {
                 roles::apply_role(&mut mate, role, &inputs.reader)?;
@@ -188,8 +188,8 @@ impl Plan {
                 *self.after.by_id_mut(old.id)? = mate;
             } else {
                 let (typed, adoption) = (inputs.request.branch.as_ref(), self.adoption.as_ref());
-                branches::assign(ws, &self.after, &mut mate, typed, adoption)?;
-                checkout::check_free(ws, &self.after, &mate)?;
+                branches::assign(repository, &self.after, &mut mate, typed, adoption)?;
+                checkout::check_free(repository, &self.after, &mate)?;
                 self.after.teammates.push(mate);
             }
         }
@@ -223,8 +223,13 @@ impl Plan {
         Ok(mate)
     }
 
-    fn new_teammate(&self, ws: &Workspace, name: &Name, inputs: &Inputs) -> Result<Teammate> {
-        let repo = ws.repo()?;
+    fn new_teammate(
+        &self,
+        repository: &Repository,
+        name: &Name,
+        inputs: &Inputs,
+    ) -> Result<Teammate> {
+        let repo = repository.git()?;
         // The run that is to make it gets its id only once the plan holds.
         let by = Id::random();
         let root = &inputs.root.path;
@@ -239,7 +244,7 @@ impl Plan {
             (mate.path, mate.port) = (root.join(name.as_str()).into(), *port);
             mate.take_seat(seat.clone());
         } else if inputs.request.for_task {
-            mate.path = task_folders::choose(&ws.store, &self.after, root)?.into();
+            mate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
         }
         if let Some(adoption) = &self.adoption {
             adoption.settle(&mut mate);
@@ -279,7 +284,7 @@ impl Plan {
     }
 
     /// A teammate whose worktree is missing gets a hint, unless there is nobody else to see to.
-    fn list_members(&mut self, ws: &Workspace, inputs: &Inputs) -> Result<()> {
+    fn list_members(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
         let mut missing = Vec::new();
         for name in inputs.roster.keys() {
             let mate = self.after.get(name)?;
@@ -289,15 +294,19 @@ impl Plan {
                 sets_up_again: false,
             };
             if let Some(old) = self.before.find(name) {
-                let is_there = ws.admin(old).is_ok_and(|it| it.is_linked_from(&old.path));
+                let is_there = repository
+                    .admin(old)
+                    .is_ok_and(|it| it.is_linked_from(&old.path));
                 let was_cut_short =
-                    matches!(old.phase, Phase::SettingUp { by } if !ws.is_alive(by));
+                    matches!(old.phase, Phase::SettingUp { by } if !repository.is_alive(by));
                 if !is_there && (old.is_ready() || was_cut_short) {
                     missing.push(old);
                 }
                 let can_resume = is_there && was_cut_short;
                 member.sets_up_again = can_resume
-                    || (is_there && old.is_ready() && self.is_setup_due(ws, old, mate, inputs));
+                    || (is_there
+                        && old.is_ready()
+                        && self.is_setup_due(repository, old, mate, inputs));
                 let has_new_variables = old.templates(&self.before) != mate.templates(&self.after);
                 member.change = if can_resume {
                     Change::Resumed
@@ -336,7 +345,7 @@ impl Plan {
 
     fn is_setup_due(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         old: &Teammate,
         new: &Teammate,
         inputs: &Inputs,
@@ -347,9 +356,9 @@ impl Plan {
         match inputs.request.setup {
             Setup::Command(ref typed) => typed == script,
             Setup::Skip => false,
-            Setup::AsDeclared if ws.caller(&self.before).is_some() => false,
+            Setup::AsDeclared if repository.caller(&self.before).is_some() => false,
             Setup::AsDeclared => {
-                match ws
+                match repository
                     .admin(old)
                     .and_then(|admin| Baseline::read(&admin))
                     .map(|baseline| baseline.setup.has_succeeded(script))
@@ -401,11 +410,11 @@ impl Plan {
     /// Checks that the caller may do all this, and that nobody loses a file that it has changed.
     fn check_rights(
         &self,
-        ws: &Workspace,
+        repository: &Repository,
         request: &Request,
         targets: &BTreeSet<Option<Branch>>,
     ) -> Result<()> {
-        if let Some(caller) = ws.caller(&self.before) {
+        if let Some(caller) = repository.caller(&self.before) {
             let planned: Vec<&Teammate> = self.teammates().map(|(mate, _)| mate).collect();
             checks::check_caller(caller, &self.before, &planned, request)?;
         }
@@ -418,7 +427,7 @@ impl Plan {
             .is_some_and(|it| it.shared != self.crew.shared);
         if has_new_shared || self.teammates().any(may_take_files) {
             let targets: Vec<_> = targets.iter().collect();
-            check_nothing_stranded(ws, &self.before, &self.after, &targets)?;
+            check_nothing_stranded(repository, &self.before, &self.after, &targets)?;
         }
         Ok(())
     }
@@ -492,11 +501,14 @@ impl Plan {
     }
 
     /// Finds a member that another run is making or removing, unless that run is waiting for us.
-    pub fn held_elsewhere(&self, ws: &Workspace) -> Option<&Name> {
-        let parent = ws.caller(&self.before).and_then(|it| it.phase.run());
-        let is_other_run = |run| Some(run) != parent && ws.is_alive(run);
+    pub fn held_elsewhere(&self, repository: &Repository) -> Option<&Name> {
+        let parent = repository
+            .caller(&self.before)
+            .and_then(|it| it.phase.run());
+        let is_other_run = |run| Some(run) != parent && repository.is_alive(run);
         let is_held = |mate: &&Teammate| {
-            needs_recovery(ws, &self.before, mate) || mate.phase.run().is_some_and(is_other_run)
+            needs_recovery(repository, &self.before, mate)
+                || mate.phase.run().is_some_and(is_other_run)
         };
         let mut existing = self
             .members

@@ -20,10 +20,10 @@ use crate::safety::joint;
 use crate::store::layers::{files_of_repositories, sparse_folders};
 use crate::store::{RepoSet, Settings, State, Teammate, edits, free_port, split};
 use crate::system::disk;
-use crate::workspace::{Effect, Workspace, meeting};
+use crate::team::{Effect, Repository, meeting};
 
 pub(super) fn up(
-    ws: &Workspace,
+    repository: &Repository,
     set: &RepoSet,
     request: &Request,
     effect: Effect,
@@ -33,15 +33,19 @@ pub(super) fn up(
             "--adopt takes one worktree, and this team has several repositories",
         ));
     }
-    let parts = ws.parts()?;
+    let parts = repository.parts()?;
     let read = || -> Result<Vec<State>> {
-        let state = |part: &Workspace| part.store.read().map_err(|it| part.explain(it));
+        let state = |part: &Repository| part.store.read().map_err(|it| part.explain(it));
         parts.iter().map(state).collect()
     };
     // Bad input must not leave even a lock file behind.
-    requests(ws, set, &read()?, request)?;
-    let _turn = joint::take_turn(ws, effect)?;
-    let work = Vec::from_iter(parts.iter().zip(requests(ws, set, &read()?, request)?));
+    requests(repository, set, &read()?, request)?;
+    let _turn = joint::take_turn(repository, effect)?;
+    let work = Vec::from_iter(
+        parts
+            .iter()
+            .zip(requests(repository, set, &read()?, request)?),
+    );
     let results = meeting::side_by_side(&work, |(part, request)| up_here(part, request, effect));
     let mut report: Report = across::join_all(parts.iter().zip(results))?;
     let places = Vec::from_iter((1..parts.len()).map(|number| set.layout.way_to(number)));
@@ -73,24 +77,28 @@ pub(super) fn up(
 
 /// Makes the request for each repository.
 fn requests(
-    ws: &Workspace,
+    repository: &Repository,
     set: &RepoSet,
     states: &[State],
     request: &Request,
 ) -> Result<Vec<Request>> {
-    let path = &team_file(ws, set, &states[0], request);
+    let path = &team_file(repository, set, &states[0], request);
     let file_digests = edits::digests(path, Some(set))?;
     let file = match TeamFile::read(path)? {
         None if request.file.is_some() => return Err(Start::NoTeamFile { file: path }.into()),
         file => file.unwrap_or_default(),
     };
     let folder = set.folder();
-    let mates = || states.iter().flat_map(|state| state.team(&ws.label));
-    let is_caller = ws.caller(&states[0]).is_some();
+    let mates = || {
+        states
+            .iter()
+            .flat_map(|state| state.team(&repository.label))
+    };
+    let is_caller = repository.caller(&states[0]).is_some();
     let is_changed = !is_caller
         && !file.repos.is_empty()
         && request.repos.is_empty()
-        && RepoSet::declared(&folder, &file.repos, &ws.label)?.leads() != set.leads();
+        && RepoSet::declared(&folder, &file.repos, &repository.label)?.leads() != set.leads();
     if let Some(mate) = mates().find(|mate| is_changed || mate.set().as_ref() != Some(set)) {
         let from = &mate.lead_folder();
         return Err(Across::RepositoriesChanged { from }.into());
@@ -149,12 +157,12 @@ fn requests(
     Ok(requests)
 }
 
-fn team_file(ws: &Workspace, set: &RepoSet, state: &State, request: &Request) -> PathBuf {
+fn team_file(repository: &Repository, set: &RepoSet, state: &State, request: &Request) -> PathBuf {
     if let Some(typed) = &request.file {
-        return disk::resolve(&ws.cwd.join(typed));
+        return disk::resolve(&repository.cwd.join(typed));
     }
     let named_earlier = state
-        .find_crew(&ws.label, &ws.here.top)
+        .find_crew(&repository.label, &repository.here.top)
         .and_then(|it| it.file.as_ref());
     match named_earlier.filter(|file| file.exists()) {
         Some(file) => file.to_path_buf(),

@@ -23,15 +23,16 @@ use super::Request;
 use crate::agents::Activity;
 use crate::agents::inbox::Source;
 use crate::agents::record::Stage;
+use crate::agents::{launch, messages};
 use crate::error::{Error, Result};
 use crate::hint::{Command, Hint};
 use crate::limits::MESSAGE_BYTES;
 use crate::names::Name;
-use crate::ops::{cleanup, push, race, send, stop, wait};
+use crate::ops::{cleanup, push, race, stop, wait};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::system::interrupt;
-use crate::workspace::{self, Effect, Workspace};
+use crate::team::{self, Effect, Repository};
 use crate::{command, text};
 
 /// How the work has got to its target, or how far.
@@ -54,28 +55,33 @@ pub struct Report {
 ///
 /// `earlier` is the note of a run that has landed it already, and has not finished its cleanup.
 pub(super) fn land(
-    ws: &Workspace,
+    repository: &Repository,
     request: &Request,
     names: &[Name],
     earlier: Option<LandingNote>,
     report: &mut Report,
 ) -> Result<()> {
-    let note = LandingNote::begin(ws, request, names, earlier)?;
+    let note = LandingNote::begin(repository, request, names, earlier)?;
     let outcome = if names.is_empty() {
-        work::clean_up(ws, &note.names(), request.verify, report)
+        work::clean_up(repository, &note.names(), request.verify, report)
     } else {
-        run_loop(ws, names, request, report)
+        run_loop(repository, names, request, report)
     };
-    note.close(ws)?;
+    note.close(repository)?;
     outcome
 }
 
-fn run_loop(ws: &Workspace, names: &[Name], request: &Request, report: &mut Report) -> Result<()> {
+fn run_loop(
+    repository: &Repository,
+    names: &[Name],
+    request: &Request,
+    report: &mut Report,
+) -> Result<()> {
     let mut forecast = Forecast::default();
     let mut seen = Observed {
         is_interrupted: false,
         agents: all_busy(names),
-        is_open_race: race::is_open(ws, names)?,
+        is_open_race: race::is_open(repository, names)?,
         work: Work::Unchecked,
         rounds_used: 0,
         rounds_allowed: request.rounds.unwrap_or_default(),
@@ -85,47 +91,49 @@ fn run_loop(ws: &Workspace, names: &[Name], request: &Request, report: &mut Repo
         seen.is_interrupted = interrupt::requested();
         match next_action(&seen) {
             Action::Wait => {
-                report.agents = wait::await_agents(ws, names, None)?;
-                seen.agents = observe_agents(ws, names, &report.agents, seen.is_open_race)?;
+                report.agents = wait::await_agents(repository, names, None)?;
+                seen.agents = observe_agents(repository, names, &report.agents, seen.is_open_race)?;
                 seen.work = Work::Unchecked;
             }
             Action::StopAgents => {
-                stop::stop(ws, names, Effect::Apply)?;
+                stop::stop(repository, names, Effect::Apply)?;
                 return Err(Agents::LandingInterrupted.into());
             }
             Action::JudgeRivals => {
-                report.rivals = race::judge(ws, &report.agents)?;
-                seen.work = work::verdict_on_rivals(ws, &report.rivals)?;
+                report.rivals = race::judge(repository, &wait::activities(&report.agents))?;
+                seen.work = work::verdict_on_rivals(repository, &report.rivals)?;
             }
             Action::Pick(winner) => {
-                tell(ws, &winner, "has the smallest change that passes");
-                race::pick(ws, names, &winner)?;
+                tell(repository, &winner, "has the smallest change that passes");
+                race::pick(repository, names, &winner)?;
                 seen.is_open_race = false;
                 seen.agents.retain(|agent| agent.name == winner);
                 seen.work = Work::Unchecked;
             }
             Action::Check => {
-                forecast = Forecast::make(ws, names)?;
+                forecast = Forecast::make(repository, names)?;
                 seen.work = forecast.verdict();
                 // A commit may have been all that an agent lacked.
-                report.agents = wait::await_agents(ws, names, None)?;
+                report.agents = wait::await_agents(repository, names, None)?;
             }
             Action::Release(held_up) => {
-                let state = ws.store.read()?;
+                let state = repository.store.read()?;
                 for mate in state.in_order(&state.select(&held_up, &None)?)? {
-                    super::resume(ws, mate)?;
+                    launch::resume(repository, mate)?;
                 }
                 seen.released = held_up;
                 seen.agents = all_busy(names);
             }
             Action::SendBack(faults) => {
-                send_back(ws, &faults)?;
+                send_back(repository, &faults)?;
                 seen.rounds_used += 1;
                 report.rounds = seen.rounds_used;
                 seen.released.clear();
                 seen.agents = all_busy(names);
             }
-            Action::Ship => seen.work = work::ship(ws, names, &forecast, request.verify, report)?,
+            Action::Ship => {
+                seen.work = work::ship(repository, names, &forecast, request.verify, report)?
+            }
             Action::Finish => return Ok(()),
             Action::GiveUp(error) => return Err(error),
         }
@@ -142,12 +150,12 @@ fn all_busy(names: &[Name]) -> Vec<Agent> {
 
 /// Tells how far each agent is. The rivals that have lost no longer count.
 fn observe_agents(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     entries: &[wait::Entry],
     is_open_race: bool,
 ) -> Result<Vec<Agent>> {
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let go_on = command!["teamtree", "start"].args(names).arg("--land");
     let mut agents = Vec::new();
     for entry in entries {
@@ -184,18 +192,18 @@ fn progress_of(name: &Name, activity: &Activity, go_on: &Command) -> Progress {
     }
 }
 
-fn send_back(ws: &Workspace, faults: &[(Name, Error)]) -> Result<()> {
-    let state = ws.store.read()?;
+fn send_back(repository: &Repository, faults: &[(Name, Error)]) -> Result<()> {
+    let state = repository.store.read()?;
     for (name, fault) in faults {
         let cause = fault.message();
         tell(
-            ws,
+            repository,
             name,
             &format!("sent back: {}", cause.lines().next().unwrap_or_default()),
         );
         let text = format!("The work cannot land yet. Mend this.\n\n{fault}");
-        send::deliver(
-            ws,
+        messages::deliver(
+            repository,
             state.get(name)?,
             Source::Lead,
             &text::shorten(&text, MESSAGE_BYTES),
@@ -204,6 +212,6 @@ fn send_back(ws: &Workspace, faults: &[(Name, Error)]) -> Result<()> {
     Ok(())
 }
 
-fn tell(ws: &Workspace, name: &Name, news: &str) {
-    ws.report(workspace::Progress::Output(name, news.as_bytes()));
+fn tell(repository: &Repository, name: &Name, news: &str) {
+    repository.report(team::Progress::Output(name, news.as_bytes()));
 }

@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::names::{Id, Name, Team};
+use crate::names::{Id, Label, Name};
 use crate::ops::start::Request;
 use crate::safety::joint;
 use crate::safety::recover::recover;
 use crate::store::State;
 use crate::system::disk;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 const FOLDER: &str = "landings";
 
@@ -27,7 +27,7 @@ pub struct LandingNote {
     run: Id,
     /// Whether that run got as far as telling the user the result.
     has_reported: bool,
-    team: Team,
+    team: Label,
     /// The task from the command line.
     task: Option<String>,
     members: Vec<Member>,
@@ -43,20 +43,20 @@ struct Member {
 impl LandingNote {
     /// Notes that these teammates are about to land. `earlier` is the note that this run goes on with.
     pub fn begin(
-        ws: &Workspace,
+        repository: &Repository,
         request: &Request,
         names: &[Name],
         earlier: Option<LandingNote>,
     ) -> Result<LandingNote> {
-        let state = ws.store.read()?;
+        let state = repository.store.read()?;
         let mut note = LandingNote {
-            run: ws.run()?,
+            run: repository.run()?,
             has_reported: false,
-            team: ws.team(&state),
+            team: repository.team(&state),
             task: request.task.clone(),
             members: Vec::new(),
         };
-        let outdated = earlier.as_ref().map(|earlier| earlier.file(ws));
+        let outdated = earlier.as_ref().map(|earlier| earlier.file(repository));
         match earlier {
             Some(earlier) => (note.task, note.members) = (earlier.task, earlier.members),
             None => {
@@ -66,8 +66,8 @@ impl LandingNote {
                 }
             }
         }
-        ws.store.folder(FOLDER)?;
-        disk::write_json(&note.file(ws), &note)?;
+        repository.store.folder(FOLDER)?;
+        disk::write_json(&note.file(repository), &note)?;
         if let Some(file) = outdated {
             disk::remove_all(&file)?;
         }
@@ -75,30 +75,32 @@ impl LandingNote {
     }
 
     /// Drops the note, unless some of its teammates have gone and others are left.
-    pub fn close(mut self, ws: &Workspace) -> Result<()> {
-        let left = self.remaining(&ws.store.read()?).len();
+    pub fn close(mut self, repository: &Repository) -> Result<()> {
+        let left = self.remaining(&repository.store.read()?).len();
         if left == 0 || left == self.members.len() {
-            return disk::remove_all(&self.file(ws));
+            return disk::remove_all(&self.file(repository));
         }
         self.has_reported = true;
-        disk::write_json(&self.file(ws), &self)
+        disk::write_json(&self.file(repository), &self)
     }
 
     /// Finds the note of an earlier run of this request, whose work has landed.
-    pub fn find(ws: &Workspace, request: &Request) -> Result<Option<LandingNote>> {
-        for file in disk::children(&ws.store.path(FOLDER))? {
+    pub fn find(repository: &Repository, request: &Request) -> Result<Option<LandingNote>> {
+        for file in disk::children(&repository.store.path(FOLDER))? {
             let Ok(Some(note)) = disk::read_json::<LandingNote>(&file) else {
                 continue;
             };
-            if ws.is_alive(note.run) || !note.is_for(request, &ws.team(&ws.store.read()?)) {
+            if repository.is_alive(note.run)
+                || !note.is_for(request, &repository.team(&repository.store.read()?))
+            {
                 continue;
             }
-            joint::settle_if_idle(ws, Effect::Apply)?;
+            joint::settle_if_idle(repository, Effect::Apply)?;
             let mut has_landed = false;
-            for part in ws.parts()? {
+            for part in repository.parts()? {
                 has_landed |= note.has_landed_in(&recover(part, Effect::Apply)?);
             }
-            let is_over = note.has_reported && note.remaining(&ws.store.read()?).is_empty();
+            let is_over = note.has_reported && note.remaining(&repository.store.read()?).is_empty();
             if has_landed && !is_over {
                 return Ok(Some(note));
             }
@@ -123,7 +125,7 @@ impl LandingNote {
         left.map(|member| member.name.clone()).collect()
     }
 
-    fn is_for(&self, request: &Request, team: &Team) -> bool {
+    fn is_for(&self, request: &Request, team: &Label) -> bool {
         let names = self.names();
         let has_same_task =
             request.task == self.task || (request.task.is_none() && !request.names.is_empty());
@@ -135,7 +137,10 @@ impl LandingNote {
         self.members.iter().any(has_landed)
     }
 
-    fn file(&self, ws: &Workspace) -> PathBuf {
-        ws.store.path(FOLDER).join(format!("{}.json", self.run))
+    fn file(&self, repository: &Repository) -> PathBuf {
+        repository
+            .store
+            .path(FOLDER)
+            .join(format!("{}.json", self.run))
     }
 }

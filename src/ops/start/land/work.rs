@@ -14,7 +14,7 @@ use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::workspace::{Effect, Workspace};
+use crate::team::{Effect, Repository};
 
 /// What a landing would meet, in all of the team's repositories.
 #[derive(Default)]
@@ -27,15 +27,15 @@ pub struct Forecast {
 
 impl Forecast {
     /// Commits what the agents have left, and plans the landing.
-    pub fn make(ws: &Workspace, names: &[Name]) -> Result<Forecast> {
+    pub fn make(repository: &Repository, names: &[Name]) -> Result<Forecast> {
         let mut all = Forecast::default();
-        let state = ws.store.read()?;
-        if let Err(refusal) = commit::commit_leftovers(ws, &writers_among(&state, names)?) {
+        let state = repository.store.read()?;
+        if let Err(refusal) = commit::commit_leftovers(repository, &writers_among(&state, names)?) {
             all.stops.push(refusal);
             return Ok(all);
         }
         let mut stops = Vec::new();
-        for (part, names) in across::concerned(ws.parts()?, names)? {
+        for (part, names) in across::concerned(repository.parts()?, names)? {
             let state = part.store.read()?;
             let writers = writers_among(&state, &names)?;
             let survey = Survey::around(part, &state, &writers, Callers::Count)?;
@@ -64,7 +64,7 @@ fn writers_among<'a>(state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammat
 }
 
 /// Tells which of the judged rivals has won, or why none has.
-pub fn verdict_on_rivals(ws: &Workspace, rivals: &[race::Rival]) -> Result<Work> {
+pub fn verdict_on_rivals(repository: &Repository, rivals: &[race::Rival]) -> Result<Work> {
     if let Some(best) = rivals.iter().find(|rival| rival.passed == Some(true)) {
         return Ok(Work::Winner(best.name.clone()));
     }
@@ -84,8 +84,8 @@ pub fn verdict_on_rivals(ws: &Workspace, rivals: &[race::Rival]) -> Result<Work>
     if let Some(failed) = rivals.iter().find(|rival| rival.passed == Some(false))
         && faults.is(Kind::VerifyFailed)
     {
-        let state = ws.store.read()?;
-        if let Some(Work::Blocked(error)) = blame(ws, &[state.get(&failed.name)?])?
+        let state = repository.store.read()?;
+        if let Some(Work::Blocked(error)) = blame(repository, &[state.get(&failed.name)?])?
             && error
                 .problems()
                 .iter()
@@ -99,25 +99,25 @@ pub fn verdict_on_rivals(ws: &Workspace, rivals: &[race::Rival]) -> Result<Work>
 
 /// Lands or pushes the work. If that is refused, it finds whose work is the cause.
 pub fn ship(
-    ws: &Workspace,
+    repository: &Repository,
     names: &[Name],
     forecast: &Forecast,
     verify: Verify,
     report: &mut Report,
 ) -> Result<Work> {
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let writers = writers_among(&state, names)?;
     let outcome = if forecast.by_push {
-        push_all(ws, &state, names, &writers, verify, report)
+        push_all(repository, &state, names, &writers, verify, report)
     } else {
-        clean_up(ws, names, verify, report)
+        clean_up(repository, names, verify, report)
     };
     let Err(stop) = outcome else {
         return Ok(Work::Shipped);
     };
     interrupt::check()?;
     if stop.code() == Code::VerifyFailed {
-        return Ok(blame(ws, &writers)?.unwrap_or(Work::Blocked(stop)));
+        return Ok(blame(repository, &writers)?.unwrap_or(Work::Blocked(stop)));
     }
     let about_lock_files = [
         Kind::RegenerateFailed,
@@ -131,7 +131,12 @@ pub fn ship(
     }))
 }
 
-pub fn clean_up(ws: &Workspace, names: &[Name], verify: Verify, report: &mut Report) -> Result<()> {
+pub fn clean_up(
+    repository: &Repository,
+    names: &[Name],
+    verify: Verify,
+    report: &mut Report,
+) -> Result<()> {
     let request = cleanup::Request {
         merge: merge::Options {
             verify,
@@ -141,7 +146,7 @@ pub fn clean_up(ws: &Workspace, names: &[Name], verify: Verify, report: &mut Rep
         is_all_or_none: true,
         ..cleanup::Request::without_merging(names.to_vec(), Callers::Count)
     };
-    let outcome = cleanup::cleanup(ws, &request, Effect::Apply)?;
+    let outcome = cleanup::cleanup(repository, &request, Effect::Apply)?;
     report.untested |= outcome
         .report
         .landed
@@ -153,7 +158,7 @@ pub fn clean_up(ws: &Workspace, names: &[Name], verify: Verify, report: &mut Rep
 
 /// Pushes the writers once they pass together, and removes the rivals that have lost.
 fn push_all(
-    ws: &Workspace,
+    repository: &Repository,
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
@@ -163,7 +168,7 @@ fn push_all(
     let together = try_out::Request::of(writers.iter().copied());
     let is_tested = verify.will_run(state, writers);
     if writers.len() > 1 && is_tested {
-        Error::all_clear(try_out::try_out(ws, &together, Effect::Apply)?.error)?;
+        Error::all_clear(try_out::try_out(repository, &together, Effect::Apply)?.error)?;
     }
     let request = push::Request {
         names: together.names,
@@ -174,7 +179,7 @@ fn push_all(
             ..merge::Options::default()
         },
     };
-    let outcome = push::push(ws, &request, Effect::Apply)?;
+    let outcome = push::push(repository, &request, Effect::Apply)?;
     report.untested = !is_tested && !outcome.report.branches.is_empty();
     report.push = Some(outcome.report);
     Error::all_clear(outcome.error)?;
@@ -185,16 +190,16 @@ fn push_all(
     if losers.is_empty() {
         return Ok(());
     }
-    clean_up(ws, &losers, verify, report)
+    clean_up(repository, &losers, verify, report)
 }
 
 /// Finds whose work fails `verify`. There is no answer if it passes this time.
-fn blame(ws: &Workspace, writers: &[&Teammate]) -> Result<Option<Work>> {
+fn blame(repository: &Repository, writers: &[&Teammate]) -> Result<Option<Work>> {
     let request = try_out::Request {
         blame: true,
         ..try_out::Request::of(writers.iter().copied())
     };
-    let outcome = try_out::try_out(ws, &request, Effect::Apply)?;
+    let outcome = try_out::try_out(repository, &request, Effect::Apply)?;
     let (Some(found), Some(verdict)) = (outcome.report.blame, outcome.error) else {
         return Ok(None);
     };
@@ -211,7 +216,7 @@ fn blame(ws: &Workspace, writers: &[&Teammate]) -> Result<Option<Work>> {
             .hints(hints)
             .of_teammate(name)
     };
-    let state = ws.store.read()?;
+    let state = repository.store.read()?;
     let settings = state.settings(writers[0]);
     Ok(Some(
         match Error::combine(found.suspects.iter().map(fault)) {

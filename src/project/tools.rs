@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::database::{self, SharedDatabase};
+use super::files::{Project, join, last_segment, parent};
 use super::other_tools::{self, Takeover};
-use super::project::{Project, join, last_segment, parent};
 use super::{node, python};
 use crate::shell::{self, run_in};
 use crate::system::disk;

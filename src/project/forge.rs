@@ -3,7 +3,7 @@
 //! The host's name tells which program opens a pull request there. A company's own host may have
 //! any name, and then the repository's CI files tell.
 
-use super::project::Project;
+use super::files::Project;
 use crate::error::Result;
 use crate::git::{RemoteBranch, Repo};
 use crate::names::Branch;

@@ -4,25 +4,25 @@
 //! of its `after` teammates have finished, and its branch has been synced with theirs. When it has
 //! ended, it is run again for as long as messages wait for it.
 
-use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use super::one_run::{Exit, OneRun};
 use crate::agents::inbox::Source;
+use crate::agents::messages;
+use crate::agents::one_run::{Exit, OneRun};
 use crate::agents::record::{Stage, Starter};
 use crate::agents::tmux::PaneId;
 use crate::agents::{self, AgentRecord, Ending};
 use crate::error::{Kind, Result};
 use crate::hosts::{Attendance, Turn};
 use crate::integrate::Survey;
-use crate::ops::{check, done, send, sync};
+use crate::ops::{check, done, sync};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::processes::{Callers, Process};
-use crate::system::{child, disk, interrupt, orphans};
+use crate::system::{disk, interrupt, orphans};
+use crate::team::{Admin, Effect, Repository};
 use crate::text;
-use crate::workspace::{Admin, Effect, Workspace};
 
 /// The longest that an agent waits for another to start, on a host that must start alone.
 const HEAD_START: Duration = Duration::from_secs(10);
@@ -31,22 +31,19 @@ const REMINDER: &str = "teamtree: You have stopped without saying that your task
     If it is finished, run `teamtree done 'SUMMARY'`, with one line that says what you changed. \
     If it is not, do not run that: say what you need from the lead, and stop.";
 
-/// Returns the command that, run for a teammate, supervises its agent.
-pub(super) fn command() -> Result<Vec<OsString>> {
-    Ok(vec![child::own_program()?.into(), "supervise".into()])
-}
-
 /// Takes up the request for the teammate whose worktree this is. Returns 0 if its agent is done.
 ///
 /// `log` gets each line for the log of a headless agent.
-pub fn supervise(ws: &Workspace, log: fn(&str)) -> Result<u8> {
+pub fn supervise(repository: &Repository, log: fn(&str)) -> Result<u8> {
     interrupt::catch();
-    let state = ws.store.read()?;
-    let mate = state.at_home(&ws.cwd).ok_or(Agents::NothingToSupervise)?;
-    let admin = ws.admin(mate)?;
+    let state = repository.store.read()?;
+    let mate = state
+        .at_home(&repository.cwd)
+        .ok_or(Agents::NothingToSupervise)?;
+    let admin = repository.admin(mate)?;
     let attendance = take_over(&admin, mate)?;
     let supervisor = Supervisor {
-        ws,
+        repository,
         state: &state,
         mate,
         admin: &admin,
@@ -143,7 +140,7 @@ fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<(Ending, Option<String
 }
 
 struct Supervisor<'a> {
-    ws: &'a Workspace,
+    repository: &'a Repository,
     state: &'a State,
     mate: &'a Teammate,
     admin: &'a Admin,
@@ -159,7 +156,7 @@ impl Supervisor<'_> {
 
     /// Has the agent act on what is in its inbox, and tells how that has ended, and why if not well.
     fn work(&self) -> Result<(Ending, Option<String>)> {
-        let tip = self.ws.repo()?.tip(&self.mate.branch())?;
+        let tip = self.repository.git()?.tip(&self.mate.branch())?;
         let record = AgentRecord::update(self.admin, |record| {
             record.first_tip = record.first_tip.or(tip);
             record.done = None;
@@ -180,9 +177,9 @@ impl Supervisor<'_> {
             return Ok(end);
         }
         if record.done.is_some() {
-            let state = self.ws.store.read()?;
+            let state = self.repository.store.read()?;
             let mate = state.get(&self.mate.name)?;
-            let paths = done::commit_what_is_left(self.ws, &state, mate, Effect::Apply)?;
+            let paths = done::commit_what_is_left(self.repository, &state, mate, Effect::Apply)?;
             if !paths.is_empty() {
                 (self.log)(&format!("teamtree: committed {}", text::list(paths)));
             }
@@ -230,14 +227,14 @@ impl Supervisor<'_> {
 
     fn run(&self, reminder: Option<&str>) -> Result<Exit> {
         let Supervisor {
-            ws,
+            repository,
             mate,
             admin,
             log,
             ..
         } = *self;
         let exit = OneRun {
-            ws,
+            repository,
             mate,
             admin,
             log,
@@ -253,19 +250,19 @@ impl Supervisor<'_> {
     /// Tells whether there is a commit, an uncommitted file or a report to show for the task.
     fn has_made_anything(&self, record: &AgentRecord) -> Result<bool> {
         let has_report = disk::walk(&self.mate.out()).any(|entry| entry.file_type().is_file());
-        if has_report || self.ws.repo()?.tip(&self.mate.branch())? != record.first_tip {
+        if has_report || self.repository.git()?.tip(&self.mate.branch())? != record.first_tip {
             return Ok(true);
         }
         // Only the first worktree's tip is on record, so the others are asked for unlanded work.
-        let has_work = |ws: &Workspace, state: &State, mate: &Teammate| {
-            let survey = Survey::of(ws, state, &[mate], Callers::OnlyTheWork)?;
+        let has_work = |repository: &Repository, state: &State, mate: &Teammate| {
+            let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
             let assessment = survey.get(mate)?;
             let has_commits = !mate.is_first() && !assessment.unlanded.is_empty();
             Ok(has_commits || !assessment.status.known_changes().is_empty())
         };
-        let answers = self
-            .ws
-            .ask_each(&self.ws.store.read()?, self.mate, has_work)?;
+        let answers =
+            self.repository
+                .ask_each(&self.repository.store.read()?, self.mate, has_work)?;
         Ok(answers.contains(&true))
     }
 
@@ -275,8 +272,11 @@ impl Supervisor<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let state = self.ws.store.read()?;
-        send::wake_finished(self.ws, names.iter().filter_map(|name| state.find(name)))
+        let state = self.repository.store.read()?;
+        messages::wake_finished(
+            self.repository,
+            names.iter().filter_map(|name| state.find(name)),
+        )
     }
 
     /// Waits for the agents of the `after` teammates, and brings their work in. Tells why the agent
@@ -294,7 +294,7 @@ impl Supervisor<'_> {
             }
         }
         let request = sync::Request::of(std::slice::from_ref(&self.mate.name));
-        match sync::sync(self.ws, &request, Effect::Apply)?.error {
+        match sync::sync(self.repository, &request, Effect::Apply)?.error {
             None => Ok(None),
             Some(error) if error.is(Kind::Conflict) => Ok(Some(
                 "it did not start, since the work before it has a conflict. \
@@ -312,7 +312,7 @@ impl Supervisor<'_> {
 
     /// Waits for one teammate's agent, and tells why its work cannot be built on, if so.
     fn await_agent_of(&self, earlier: &Teammate) -> Result<Option<String>> {
-        while let Some(activity) = agents::activity(self.ws, earlier) {
+        while let Some(activity) = agents::activity(self.repository, earlier) {
             if is_to_stop(&self.record()?) {
                 return Ok(Some("this agent was ended meanwhile".into()));
             }
@@ -322,14 +322,14 @@ impl Supervisor<'_> {
                 None => std::thread::sleep(Duration::from_millis(200)),
             }
         }
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         let writer = state
             .by_id(earlier.id)
             .filter(|mate| mate.rights.mode == Mode::Write);
         let Some(writer) = writer else {
             return Ok(None);
         };
-        let reason = check::send_back_reason(self.ws, &state, writer)?;
+        let reason = check::send_back_reason(self.repository, &state, writer)?;
         Ok(reason.map(|reason| reason.message()))
     }
 
@@ -348,7 +348,7 @@ impl Supervisor<'_> {
             .state
             .teammates()
             .take_while(|mate| mate.id != self.mate.id);
-        let mut admins = earlier.filter_map(|mate| self.ws.admin(mate).ok());
+        let mut admins = earlier.filter_map(|mate| self.repository.admin(mate).ok());
         let Some(first) = admins.find(is_starting) else {
             return Ok(());
         };

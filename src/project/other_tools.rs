@@ -10,7 +10,7 @@
 
 use serde_json::Value;
 
-use super::project::Project;
+use super::files::Project;
 use crate::{shell, text};
 
 /// The variables that these tools give their scripts, and what each is in teamtree.

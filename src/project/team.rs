@@ -21,8 +21,8 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use super::files::{Project, join, last_segment, parent};
 use super::history::{History, OFTEN};
-use super::project::{Project, join, last_segment, parent};
 use super::regroup::{Placed, regroup};
 use super::workspaces;
 use crate::names::Name;

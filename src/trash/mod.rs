@@ -3,13 +3,15 @@
 //! A large deletion runs in a process of its own. A job file lets any later command finish one that
 //! was cut short.
 
+mod last_look;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::LastLook;
+pub use self::last_look::LastLook;
 use crate::error::{Error, Result};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
@@ -17,7 +19,7 @@ use crate::problem::Checkout;
 use crate::store::{Lock, Store, set_aside};
 use crate::system::{child, disk};
 
-pub(super) const FOLDER: &str = "trash";
+pub const FOLDER: &str = "trash";
 /// The part of a job's folder that was a worktree.
 pub const TREE: &str = "tree";
 /// The part of a job's folder with what was taken out of a worktree.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::project::Project;
+use super::files::Project;
 use crate::ownership::{Case, Existing, Pattern};
 use crate::paths::RepoPath;
 

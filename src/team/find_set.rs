@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Workspace;
+use super::Repository;
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::Location;
 use crate::limits;
-use crate::names::{Name, Team};
+use crate::names::{Label, Name};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::problem::Across;
@@ -29,7 +29,7 @@ pub enum Tense {
 
 impl RepoSet {
     /// Describes the repositories that are listed for a folder. They need not exist.
-    pub fn declared(folder: &Path, typed: &[String], label: &Team) -> Result<RepoSet> {
+    pub fn declared(folder: &Path, typed: &[String], label: &Label) -> Result<RepoSet> {
         if typed.len() > limits::REPOSITORIES {
             let (count, limit) = (typed.len(), limits::REPOSITORIES);
             let message = format!("{count} repositories are more than the limit of {limit}");
@@ -69,7 +69,7 @@ impl RepoSet {
     pub(super) fn outside_checkouts(
         cwd: &Path,
         around: Option<&Location>,
-        label: &Team,
+        label: &Label,
     ) -> Result<Option<RepoSet>> {
         let is_outside = |folder: &&Path| around.is_none_or(|it| it.top != *folder);
         let folders = cwd.ancestors().take_while(is_outside);
@@ -124,7 +124,7 @@ fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
 /// Looks for a folder's team in the records of these checkouts, and of those directly in it.
 ///
 /// A team that is up comes first. One that is gone counts only where no file lists others.
-fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Team) -> Option<RepoSet> {
+fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Label) -> Option<RepoSet> {
     // The folder may have been renamed since it gave the team its label.
     let is_it = |set: &RepoSet| {
         let has_label = label
@@ -151,9 +151,9 @@ fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Team) -> Option<RepoS
     gone.filter(|_| leads.is_empty())
 }
 
-impl Workspace {
+impl Repository {
     /// Turns to the whole team, if the one that is meant has several repositories.
-    pub fn for_team(self, names: &[Name], tense: Tense) -> Result<Workspace> {
+    pub fn for_team(self, names: &[Name], tense: Tense) -> Result<Repository> {
         // Each command reports a state that cannot be read, or mends it.
         let Ok(Ok(state)) = self.store.load() else {
             return Ok(self);

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::rescue::{self, LATE};
 use crate::error::Result;
 use crate::inventory::scan::{Attention, Findings, Scan};
 use crate::paths::RepoPath;
@@ -57,11 +56,11 @@ impl LastLook {
     }
 
     /// Moves what it finds into the rescue, and lists that.
-    pub(super) fn rescue_from(&self, store: &Store, tree: &Path) -> Result<Vec<RepoPath>> {
+    pub fn rescue_from(&self, store: &Store, tree: &Path) -> Result<Vec<RepoPath>> {
         let findings = self.scan(tree, Attention::NotItsWrites);
         let mut paths = [findings.written, findings.repositories, findings.unreadable].concat();
         paths.sort();
-        let late = rescue::folder_of(store, &self.rescue).join(LATE);
+        let late = store.rescue_folder(&self.rescue).join(Store::LATE_FILES);
         for path in &paths {
             if disk::metadata_in(tree, path)?.is_some() {
                 disk::move_all(&tree.join(path), &late.join(path))?;

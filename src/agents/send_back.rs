@@ -5,14 +5,18 @@
 use crate::error::{Error, Result};
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::workspace::{Admin, Workspace};
+use crate::team::{Admin, Repository};
 
 const MOST_IN_A_ROW: usize = 3;
 const COUNTER: &str = "send-backs.json";
 
 /// Counts a reason to send the teammate back, and returns it unless there have been too many.
-pub fn count(ws: &Workspace, mate: &Teammate, reason: Option<Error>) -> Result<Option<Error>> {
-    let admin = ws.admin(mate)?;
+pub fn count(
+    repository: &Repository,
+    mate: &Teammate,
+    reason: Option<Error>,
+) -> Result<Option<Error>> {
+    let admin = repository.admin(mate)?;
     let Some(reason) = reason else {
         reset(&admin)?;
         return Ok(None);

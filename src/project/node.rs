@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::project::{Project, join};
+use super::files::{Project, join};
 use super::workspaces;
 use crate::shell;
 

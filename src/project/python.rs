@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::project::{Project, join, last_segment};
+use super::files::{Project, join, last_segment};
 use crate::text;
 
 const TEST_FILES: &str = "test_*.py *_test.py tests*.py";

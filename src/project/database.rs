@@ -3,7 +3,7 @@
 //! One teammate's migration would then break the others' tests. The line that parts them goes into
 //! a file that is committed, so it never has the lead's user, password or a host that is not local.
 
-use super::project::Project;
+use super::files::Project;
 
 const SETTINGS_FILES: [&str; 5] = [
     ".env",

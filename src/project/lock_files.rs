@@ -14,7 +14,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::project::{Project, join, parent};
+use super::files::{Project, join, parent};
 use crate::shell::run_in;
 use crate::tools::{self, Tool};
 

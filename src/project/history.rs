@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::project::Project;
+use super::files::Project;
 use super::team::Proposal;
 use crate::error::Result;
 use crate::git::{Oid, Repo};

@@ -11,20 +11,20 @@ use std::ffi::OsString;
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use crate::agents::brief;
+use crate::agents::job::{self, Writes};
 use crate::agents::record::AgentCommand;
 use crate::agents::transcript::Transcript;
 use crate::agents::{AgentRecord, command, inbox};
 use crate::error::Result;
 use crate::hosts::{Attendance, Host, Start};
 use crate::limits::TASK_BYTES;
-use crate::ops::brief;
-use crate::ops::run::{self, Writes};
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::processes::Process;
 use crate::system::{child, interrupt, orphans};
+use crate::team::{Admin, Repository};
 use crate::text;
-use crate::workspace::{Admin, Workspace};
 
 /// A host prints a tool's whole result as one line of JSON.
 const LONGEST_LINE: usize = 16 << 20;
@@ -39,7 +39,7 @@ const EARLIER_SESSION: &str =
     "An earlier session has worked on this, and its changes are in your worktree.";
 
 /// How an agent's program has ended.
-pub(super) struct Exit {
+pub struct Exit {
     pub status: u8,
     /// The error with which the host has given up.
     pub failure: Option<String>,
@@ -53,8 +53,8 @@ impl Exit {
     }
 }
 
-pub(super) struct OneRun<'a> {
-    pub ws: &'a Workspace,
+pub struct OneRun<'a> {
+    pub repository: &'a Repository,
     pub mate: &'a Teammate,
     pub admin: &'a Admin,
     pub log: fn(&str),
@@ -63,7 +63,7 @@ pub(super) struct OneRun<'a> {
 impl OneRun<'_> {
     /// Runs the agent to its end. A host gets the `reminder`, if there is one, with its messages.
     pub fn run(&self, reminder: Option<&str>) -> Result<Exit> {
-        let state = self.ws.store.read()?;
+        let state = self.repository.store.read()?;
         let record = AgentRecord::read(self.admin)?;
         let command = record.command.as_ref().ok_or(Agents::NothingToSupervise)?;
         let Some(host) = record.host else {
@@ -157,11 +157,15 @@ impl OneRun<'_> {
         program: &str,
         arguments: Vec<String>,
     ) -> Result<Exit> {
-        let OneRun { ws, mate, .. } = *self;
+        let OneRun {
+            repository, mate, ..
+        } = *self;
         let mut words = vec![OsString::from(program)];
         words.extend(arguments.into_iter().map(OsString::from));
         let mut command = match record.host {
-            Some(host) => command::for_host(ws, state, mate, host, record.attendance, &words)?,
+            Some(host) => {
+                command::for_host(repository, state, mate, host, record.attendance, &words)?
+            }
             None => command::plain(state, mate, &words),
         };
         let brief = brief::for_teammate(state, mate);
@@ -234,9 +238,11 @@ impl OneRun<'_> {
 
     /// The fence holds for the thread that raises it, and the supervisor must stay outside.
     fn spawn(&self, state: &State, host: Option<Host>, command: &mut Command) -> Result<Child> {
-        let OneRun { ws, mate, .. } = *self;
+        let OneRun {
+            repository, mate, ..
+        } = *self;
         let fenced_run = || {
-            run::fence_agent(ws, state, mate, host, Writes::Anywhere, command)?;
+            job::fence_agent(repository, state, mate, host, Writes::Anywhere, command)?;
             command
                 .spawn()
                 .map_err(|cause| child::cannot_start(command, cause))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::slice;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use super::{Admin, Progress, Workspace};
+use super::{Admin, Progress, Repository};
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid};
@@ -26,32 +26,32 @@ pub struct Shared {
     pub on_trial: HashMap<usize, Oid>,
 }
 
-impl Workspace {
+impl Repository {
     /// Opens the workspace of a whole team.
-    pub fn of_set(set: RepoSet, cwd: PathBuf, on_progress: fn(Progress)) -> Result<Workspace> {
+    pub fn of_set(set: RepoSet, cwd: PathBuf, on_progress: fn(Progress)) -> Result<Repository> {
         let leads = set.leads();
         let here = leads.iter().find_map(|lead| Location::at(lead));
         let here = here.ok_or(Across::RepositoryMissing { top: &leads[0] })?;
-        let mut ws = Workspace::at(cwd, here, Some(set.layout.team.clone()), on_progress);
-        ws.set = Some(set);
-        Ok(ws)
+        let mut repository = Repository::at(cwd, here, Some(set.layout.team.clone()), on_progress);
+        repository.set = Some(set);
+        Ok(repository)
     }
 
-    pub fn with_set(&self, set: RepoSet) -> Result<Workspace> {
-        Workspace::of_set(set, self.cwd.clone(), self.on_progress)
+    pub fn with_set(&self, set: RepoSet) -> Result<Repository> {
+        Repository::of_set(set, self.cwd.clone(), self.on_progress)
     }
 
     /// Opens each repository of a set that is there.
-    pub fn open_parts(&self, set: &RepoSet) -> Vec<Workspace> {
+    pub fn open_parts(&self, set: &RepoSet) -> Vec<Repository> {
         let open = |(number, lead): (usize, &PathBuf)| {
             let team = Some(set.layout.team.clone());
-            Some(Workspace {
+            Some(Repository {
                 set: Some(set.clone()),
                 number: Some(number),
                 is_offline: self.is_offline,
                 takes_unfinished: self.takes_unfinished,
                 shared: Arc::clone(&self.shared),
-                ..Workspace::at(
+                ..Repository::at(
                     self.cwd.clone(),
                     Location::at(lead)?,
                     team,
@@ -63,7 +63,7 @@ impl Workspace {
     }
 
     /// Lists the parts that are there.
-    pub fn present_parts(&self) -> &[Workspace] {
+    pub fn present_parts(&self) -> &[Repository] {
         match &self.set {
             Some(set) if self.number.is_none() => self.parts.get_or_init(|| self.open_parts(set)),
             _ => slice::from_ref(self),
@@ -71,7 +71,7 @@ impl Workspace {
     }
 
     /// Lists the parts, and fails if a repository is missing.
-    pub fn parts(&self) -> Result<&[Workspace]> {
+    pub fn parts(&self) -> Result<&[Repository]> {
         let parts = self.present_parts();
         let leads = self
             .set
@@ -84,7 +84,7 @@ impl Workspace {
     }
 
     /// Finds the part that `--repo` names, by its path from the team's folder or by its last name.
-    pub fn part_named(&self, typed: &str) -> Result<&Workspace> {
+    pub fn part_named(&self, typed: &str) -> Result<&Repository> {
         let Some(set) = &self.set else {
             return Err(Error::usage(
                 "--repo is for a team with several repositories",
@@ -145,7 +145,7 @@ impl Workspace {
         &self,
         state: &State,
         mate: &Teammate,
-        ask: impl Fn(&Workspace, &State, &Teammate) -> Result<T>,
+        ask: impl Fn(&Repository, &State, &Teammate) -> Result<T>,
     ) -> Result<Vec<T>> {
         let Some(set) = mate.set() else {
             return Ok(vec![ask(self, state, mate)?]);
@@ -171,7 +171,7 @@ impl Workspace {
     }
 
     /// Finds the part in one of whose checkouts a path lies, as it was typed.
-    pub fn part_with(&self, typed: &Path) -> Result<&Workspace> {
+    pub fn part_with(&self, typed: &Path) -> Result<&Repository> {
         let Some(set) = &self.set else {
             return Ok(self);
         };

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 pub use self::find_set::{HOME_NOTE, Tense};
 use crate::error::{Error, Result, cannot};
 use crate::git::{self, Location, Repo};
-use crate::names::{Branch, Id, Name, Team};
+use crate::names::{Branch, Id, Label, Name};
 use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::journal::Run;
@@ -41,13 +41,13 @@ pub enum Effect {
 }
 
 /// One command's view of a repository.
-pub struct Workspace {
+pub struct Repository {
     /// The folder that the command was given.
     pub cwd: PathBuf,
     pub here: Location,
     pub store: Store,
     /// The team that `--team` names.
-    pub label: Team,
+    pub label: Label,
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
     /// Whether the work of an agent that did not finish may land, as with `--unfinished`.
@@ -58,7 +58,7 @@ pub struct Workspace {
     pub set: Option<RepoSet>,
     /// The number of the repository, if this is one part of such a team's workspace.
     pub number: Option<usize>,
-    parts: OnceLock<Vec<Workspace>>,
+    parts: OnceLock<Vec<Repository>>,
     shared: Arc<Mutex<parts::Shared>>,
     repo: OnceLock<Result<Repo>>,
     run: OnceLock<Result<Run>>,
@@ -67,21 +67,21 @@ pub struct Workspace {
     unrecovered: Mutex<HashMap<String, Error>>,
 }
 
-impl Workspace {
+impl Repository {
     /// Finds the repository around a folder. It starts no process, and reads the repository only
     /// once `repo` is called.
-    pub fn open(folder: &Path, label: Team, on_progress: fn(Progress)) -> Result<Workspace> {
+    pub fn open(folder: &Path, label: Label, on_progress: fn(Progress)) -> Result<Repository> {
         let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
-        let here = Workspace::locate(&cwd);
+        let here = Repository::locate(&cwd);
         if let Some(set) = RepoSet::outside_checkouts(&cwd, here.as_ref(), &label)? {
-            return Workspace::of_set(set, cwd, on_progress);
+            return Repository::of_set(set, cwd, on_progress);
         }
         let here = here.ok_or_else(|| not_a_repository(&cwd))?;
-        Ok(Workspace::at(cwd, here, label, on_progress))
+        Ok(Repository::at(cwd, here, label, on_progress))
     }
 
-    fn at(cwd: PathBuf, here: Location, label: Team, on_progress: fn(Progress)) -> Workspace {
-        Workspace {
+    fn at(cwd: PathBuf, here: Location, label: Label, on_progress: fn(Progress)) -> Repository {
+        Repository {
             store: Store::at(&here.common),
             set: None,
             number: None,
@@ -117,7 +117,7 @@ impl Workspace {
         Some(outer.unwrap_or(innermost))
     }
 
-    pub fn repo(&self) -> Result<&Repo> {
+    pub fn git(&self) -> Result<&Repo> {
         let open = || {
             if !self.is_called_by_git {
                 git::check_version()?;
@@ -131,7 +131,7 @@ impl Workspace {
     /// Reads a path as git would, from the working folder. It may lie in any checkout.
     pub fn path_of(&self, typed: &Path) -> Result<RepoPath> {
         let file = disk::resolve_folders(&self.cwd.join(typed));
-        let checkout = Workspace::locate(&file).filter(|it| it.common == self.here.common);
+        let checkout = Repository::locate(&file).filter(|it| it.common == self.here.common);
         let path = checkout.and_then(|it| RepoPath::below(&it.top, &file));
         path.ok_or_else(|| {
             Error::usage(format!(
@@ -221,7 +221,7 @@ impl Workspace {
     }
 
     /// Returns the team that a command without names acts on.
-    pub fn team(&self, state: &State) -> Team {
+    pub fn team(&self, state: &State) -> Label {
         self.label
             .clone()
             .or_else(|| self.caller(state)?.team.clone())

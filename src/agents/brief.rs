@@ -1,0 +1,318 @@
+//! Words what a teammate must know before it starts, and what its lead must know.
+
+use crate::hosts::{Attendance, Host, Permissions};
+use crate::names::{Label, Name};
+use crate::ownership::Mode;
+use crate::paths::TEAM_FILE;
+use crate::store::{Purpose, State, Teammate};
+use crate::{limits, text};
+
+/// A teammate's record in each of its repositories, with that repository's state.
+type Records<'a> = [(&'a State, &'a Teammate)];
+
+/// Calls `work` with the teammate's records, in the order of the repositories.
+fn with_records<T>(state: &State, mate: &Teammate, work: impl FnOnce(&Records) -> T) -> T {
+    let others = mate.counterparts().unwrap_or_default();
+    let mut all = Vec::from_iter(
+        others
+            .iter()
+            .map(|(state, mate)| (state, mate))
+            .chain([(state, mate)]),
+    );
+    all.sort_by_key(|(_, mate)| mate.seat.as_ref().map(|seat| seat.number));
+    work(&all)
+}
+
+/// Lists patterns of all of a teammate's repositories, spelled from the team's folder.
+fn gather(records: &Records, patterns: impl Fn(&State, &Teammate) -> Vec<String>) -> Vec<String> {
+    records
+        .iter()
+        .flat_map(|(state, mate)| mate.spell(patterns(state, mate)))
+        .collect()
+}
+
+/// Lists the files of a teammate, which may be another than the one whose records these are.
+fn files_of(records: &Records, name: &Name) -> Vec<String> {
+    gather(records, |state, own| {
+        let mate = state.peers(&own.target).find(|it| it.name == *name);
+        mate.map_or(Vec::new(), |it| {
+            [it.rights.owned_patterns(), it.rights.claimed_patterns()].concat()
+        })
+    })
+}
+
+fn summary(records: &Records, mate: &Teammate) -> String {
+    match (mate.rights.mode, files_of(records, &mate.name)) {
+        (Mode::Write, _) if mate.rights.is_task() => "is a task, and owns nothing".into(),
+        (Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
+        (Mode::Write, files) => format!("owns {}", text::list(files)),
+        (mode, _) => mode.to_string(),
+    }
+}
+
+/// Returns the text that tells a teammate its folder, its files and how to finish.
+pub fn for_teammate(state: &State, mate: &Teammate) -> String {
+    compose(state, mate, Network::Open)
+}
+
+/// Whether the agent's commands can reach the network and listen on a port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Network {
+    Open,
+    Closed,
+}
+
+/// It gives values and names no variable, since Claude Code denies a command that has one.
+fn compose(state: &State, mate: &Teammate, network: Network) -> String {
+    let name = &mate.name;
+    let mut lines = vec![
+        format!("You are the teammate {name}, with a git worktree of your own."),
+        format!(
+            "Your folder is {}, on the branch {}.",
+            text::path(&mate.folder()),
+            mate.branch()
+        ),
+        format!(
+            "Read and edit files there, by absolute path. \
+             Never edit the lead checkout ({}) or another worktree.",
+            text::path(&mate.lead_folder())
+        ),
+    ];
+    lines.extend(repositories(mate));
+    match mate.rights.mode {
+        Mode::ReadOnly => lines.push("You are read-only: change no file in the repository.".into()),
+        Mode::Scratch => lines.push(
+            "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
+                .into(),
+        ),
+        Mode::Write if mate.rights.is_task() => {
+            lines.extend(with_records(state, mate, rules_of_a_task))
+        }
+        Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
+    }
+    if !mate.after.is_empty() {
+        let earlier = text::list(&mate.after);
+        lines.push(format!(
+            "You build on {earlier}. To get their commits: teamtree sync {name}"
+        ));
+    }
+    if network == Network::Open {
+        let last = mate.port + limits::PORTS_EACH - 1;
+        lines.push(format!("Your ports are {} to {last}.", mate.port));
+    }
+    lines.push(format!("Leave reports in {}.", text::path(&mate.out())));
+    if mate.rights.mode != Mode::ReadOnly {
+        lines.push(
+            "Never run `git stash`, which all worktrees share; commit instead. \
+             Stay on your branch, and do not push."
+                .into(),
+        );
+    }
+    if mate.ships_by_push() && mate.rights.mode != Mode::ReadOnly {
+        lines.push(format!(
+            "The lead runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
+        ));
+    }
+    if let Some(verify) = &state.settings(mate).verify
+        && mate.rights.mode != Mode::ReadOnly
+    {
+        let verify = verify.trim().replace('\n', "; ");
+        lines.push(format!("Work lands only if this passes: {verify}"));
+    }
+    lines.push(HOW_TO_FINISH.into());
+    lines.join("\n")
+}
+
+const HOW_TO_FINISH: &str = "When your task is finished, run `teamtree done 'SUMMARY'` in your folder, and tell \
+    the lead. What you have not committed is then committed, with SUMMARY as the message. If you cannot \
+    finish, do not run it: say what you need, and stop.";
+
+/// Returns the brief for this host, and for a headless agent what it may run.
+pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attendance) -> String {
+    let name = &mate.name;
+    let allow = mate.allow(state).join(", ");
+    let mut lines = Vec::new();
+    match (attendance, host.permissions) {
+        (Attendance::Interactive, _) => lines.push(for_teammate(state, mate)),
+        (Attendance::Headless, Permissions::AllowList) => {
+            lines.push(for_teammate(state, mate));
+            lines.push(format!(
+                "Nobody can approve a command for you. You may run git's commands for your own files and \
+                 commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
+                 touch, cp, mv and rm on relative paths. Give a commit's message with a plain -m, and use \
+                 no shell variables."
+            ));
+            if !allow.is_empty() {
+                lines.push(format!("You may also run: {allow}"));
+            }
+        }
+        (Attendance::Headless, Permissions::Sandbox) => {
+            lines.push(compose(state, mate, Network::Closed));
+            lines.push(
+                "Nobody can approve a command for you. Your sandbox may keep a command from downloading, \
+                 from listening on a port and from signing a commit, so leave the commit to `teamtree done`."
+                    .into(),
+            );
+            if !allow.is_empty() {
+                lines.push(format!(
+                    "As far as they work without the network, the project's commands are: {allow}"
+                ));
+            }
+        }
+        (Attendance::Headless, Permissions::UsersRules) => {
+            lines.push(for_teammate(state, mate));
+            lines.push("Nobody can approve a command for you.".into());
+        }
+    }
+    lines.join("\n")
+}
+
+/// Tells a teammate with several repositories where each is, and where its instructions are.
+fn repositories(mate: &Teammate) -> Vec<String> {
+    const INSTRUCTIONS: [&str; 4] = [
+        "AGENTS.md",
+        "CLAUDE.md",
+        "GEMINI.md",
+        ".github/copilot-instructions.md",
+    ];
+    let Some(seat) = &mate.seat else {
+        return Vec::new();
+    };
+    let numbers = 0..seat.layout.repos.len();
+    let names = text::join(
+        numbers.clone().map(|number| seat.layout.name_of(number)),
+        ", ",
+    );
+    let mut lines = vec![format!(
+        "From your folder, your repositories are {names}. Commit in each one that you change, with \
+         `git -C FOLDER …`. They land together, and a file outside them does not land."
+    )];
+    let ways = numbers
+        .map(|number| seat.layout.way_to(number))
+        .filter(|way| !way.is_top());
+    let files = ways.flat_map(|way| INSTRUCTIONS.map(|name| way.join(name)));
+    let files = Vec::from_iter(files.filter(|file| mate.folder().join(file).is_file()));
+    if !files.is_empty() {
+        lines.push(format!(
+            "Before you change a repository, read its instructions: {}",
+            text::join(files, ", ")
+        ));
+    }
+    lines
+}
+
+fn rules_of_a_task(records: &Records) -> Vec<String> {
+    let mut lines = vec![format!("You may change any file but {TEAM_FILE}.")];
+    lines.extend(generated_files(records));
+    lines
+}
+
+fn generated_files(records: &Records) -> Option<String> {
+    let patterns = gather(records, |state, mate| {
+        let entries = state.settings(mate).regenerate.iter();
+        entries.map(|(pattern, _)| pattern.clone()).collect()
+    });
+    let list = text::list(&patterns);
+    (!patterns.is_empty()).then(|| format!("Generated, so change only with their tools: {list}"))
+}
+
+fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
+    let name = &mate.name;
+    let mut lines = Vec::new();
+    let files = files_of(records, name);
+    if !files.is_empty() {
+        lines.push(format!("Your files: {}", files.join(", ")));
+    }
+    let shared = gather(records, |state, mate| state.settings(mate).shared.clone());
+    if !shared.is_empty() {
+        lines.push(format!("Shared by all: {}", shared.join(", ")));
+    }
+    let shares = gather(records, |_, mate| {
+        mate.rights.shares.iter().map(ToString::to_string).collect()
+    });
+    if !shares.is_empty() {
+        lines.push(format!(
+            "Shared with you until your work lands: {}",
+            text::list(shares)
+        ));
+    }
+    lines.extend(generated_files(records));
+    if records
+        .iter()
+        .all(|(_, mate)| mate.rights.claims_by_writing())
+    {
+        lines.push("A file that nobody owns becomes yours when you write it.".into());
+    } else {
+        lines.push(format!(
+            "To take a file that nobody owns: teamtree claim {name} PATH"
+        ));
+    }
+    for other in records
+        .iter()
+        .flat_map(|(state, mate)| state.peers(&mate.target))
+    {
+        let line = format!("{} {}.", other.name, summary(records, other));
+        let has_files =
+            other.rights.mode == Mode::Write && !files_of(records, &other.name).is_empty();
+        if other.name != *name && has_files && !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines.push(format!(
+        "For another's file, ask its owner to make the change, or to run `teamtree give {name} PATH`: teamtree send OWNER TEXT"
+    ));
+    lines
+}
+
+const FOR_LEAD_WITHOUT_TEAM: &str = "This repository uses teamtree: each teammate that you spawn \
+    gets a git worktree of its own. Spawn those in teamtree.toml, if there is one, under exactly \
+    their names. When all have committed, `teamtree cleanup` merges their work.";
+
+const HOW_TO_SPAWN: &str = "You lead a team whose members each have a git worktree, managed by \
+    teamtree. Spawn each as a teammate under exactly its name, without `isolation`; it is then \
+    told its folder and files. Any other name gets a worktree on the spot, and claims files by \
+    writing them.";
+
+const HOW_TO_LEAD: &str = "Do not edit files that a teammate owns: ask it. `teamtree status` \
+    shows progress and coming conflicts, and `teamtree give NAME PATH` hands a file over.";
+
+/// Returns the text that tells a lead whom to spawn and how to land their work.
+pub fn for_lead(state: &State, team: &Label) -> String {
+    let is_member = |mate: &&Teammate| mate.purpose == Purpose::Member;
+    let members: Vec<&Teammate> = state.team(team).filter(is_member).collect();
+    if members.is_empty() {
+        return FOR_LEAD_WITHOUT_TEAM.into();
+    }
+    let mut lines = vec![HOW_TO_SPAWN.to_owned()];
+    for mate in members {
+        let mut line = format!(
+            "- {}: {}",
+            mate.name,
+            with_records(state, mate, |all| summary(all, mate))
+        );
+        if !mate.after.is_empty() {
+            line += &format!(", after {}", text::list(&mate.after));
+        }
+        line += &format!("; reports in {}", text::path(&mate.out()));
+        if let Some(task) = mate.role(state).and_then(|role| role.task.as_ref()) {
+            line += &format!("; its task: {task}");
+        }
+        lines.push(line);
+    }
+    let cleanup = match team {
+        Some(team) => format!("teamtree cleanup --team {team}"),
+        None => "teamtree cleanup".into(),
+    };
+    lines.push(HOW_TO_LEAD.into());
+    let steps = if state.team(team).any(Teammate::ships_by_push) {
+        format!(
+            "`teamtree push` sends their work for review. Once it is merged, `{cleanup}` removes the worktrees"
+        )
+    } else {
+        format!("`{cleanup}` merges their work and removes the worktrees")
+    };
+    lines.push(format!(
+        "To finish, once all are idle and have committed: {steps}. If it refuses, follow its hints."
+    ));
+    lines.join("\n")
+}

@@ -1,0 +1,104 @@
+//! Gets a message to a teammate's agent.
+//!
+//! The message goes into the teammate's inbox. A working agent's hook finds it there. One that has
+//! ended is run again, and one that is idle in a pane is prompted, so that its hook runs.
+//! Nothing is typed over a draft or into a dialog. The message then comes with the next prompt.
+
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::inbox::Source;
+use super::{AgentRecord, AgentState, activity, is_inside_one, launch};
+use crate::error::Result;
+use crate::store::{Teammate, log};
+use crate::team::Repository;
+
+/// This is typed into a pane. The message itself comes through the hook, so it is never typed twice.
+const PROMPT: &str = "Read the message that teamtree has for you.";
+/// How long a host gets to confirm a prompt.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How a message reaches an agent.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Delivery {
+    /// The agent's hook has taken it.
+    Delivered,
+    /// The agent had ended, and runs again with it.
+    Resumed,
+    /// The agent is running, and gets it at its next step.
+    NextStep,
+    /// Its pane has a draft or a dialog in it, so it gets the message with its next prompt.
+    NextPrompt,
+    /// It waits until the agent is started again.
+    NextStart,
+}
+
+pub fn deliver(
+    repository: &Repository,
+    mate: &Teammate,
+    source: Source,
+    text: &str,
+) -> Result<Delivery> {
+    let detail = format!(
+        "to {}: {}",
+        mate.name,
+        text.lines().next().unwrap_or_default()
+    );
+    let sender = match &source {
+        Source::Teammate(name) => Some(name),
+        Source::Task | Source::Lead => None,
+    };
+    repository.store.log(log::Kind::Send, sender, detail);
+    AgentRecord::update(&repository.admin(mate)?, |record| {
+        record.inbox.add(source, text)
+    })?;
+    wake(repository, mate)
+}
+
+/// Has the teammate's agent look at its inbox.
+fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
+    let admin = repository.admin(mate)?;
+    let Some(activity) = activity(repository, mate).filter(|activity| activity.is_running()) else {
+        // An agent that was started from here would be inside this one's fence or sandbox.
+        let is_resumed = !is_inside_one() && launch::resume(repository, mate)?;
+        return Ok(if is_resumed {
+            Delivery::Resumed
+        } else {
+            Delivery::NextStart
+        });
+    };
+    let is_waiting = || AgentRecord::read(&admin).map(|record| record.inbox.has_waiting());
+    let record = AgentRecord::read(&admin)?;
+    if activity.state == AgentState::Idle
+        && let Some((host, pane)) = record.host.zip(record.run.pane)
+    {
+        if !pane.enter(mate, &host.input_line, PROMPT) {
+            return Ok(Delivery::NextPrompt);
+        }
+        let began = Instant::now();
+        while is_waiting()? && began.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+    Ok(if is_waiting()? {
+        Delivery::NextStep
+    } else {
+        Delivery::Delivered
+    })
+}
+
+/// Wakes each agent that has finished, and has messages which a teammate could only leave for it.
+pub fn wake_finished<'a>(
+    repository: &Repository,
+    mates: impl Iterator<Item = &'a Teammate>,
+) -> Result<()> {
+    for mate in mates {
+        if activity(repository, mate).is_some_and(|it| it.is_to_be_woken()) {
+            wake(repository, mate)?;
+        }
+    }
+    Ok(())
+}
