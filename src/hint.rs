@@ -5,7 +5,8 @@
 //! ```
 //!
 //! A command is kept as a list of arguments until it is printed, so a file name in it can never
-//! become a second argument or a second command.
+//! become a second argument or a second command. An argument that depends on the repository keeps its
+//! type until then too. In a team with several, `src/lib.rs` is printed as `kit/src/lib.rs`.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::paths::{DiskPath, RepoPath};
+use crate::place::RepoPlace;
 use crate::text;
 
 /// One way past a problem.
@@ -39,6 +41,18 @@ impl Hint {
     pub fn then(mut self, command: Command) -> Hint {
         self.commands.push(command);
         self
+    }
+
+    /// Spells a hint about one repository so that it works from the team's folder.
+    pub fn spelled_for(&self, place: &RepoPlace) -> Hint {
+        let commands = self
+            .commands
+            .iter()
+            .map(|command| command.spelled_for(place));
+        Hint {
+            text: self.text.clone(),
+            commands: commands.collect(),
+        }
     }
 
     /// Returns the commands as one line for a shell.
@@ -74,26 +88,123 @@ impl Display for Hint {
 
 /// A program and its arguments. An argument that is not UTF-8 is an array of bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Command(Vec<DiskPath>);
+#[serde(from = "Vec<DiskPath>", into = "Vec<DiskPath>")]
+pub struct Command(Vec<Word>);
+
+/// A part of a command.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Word {
+    Plain(OsString),
+    /// A file of the repository, for a command of teamtree's.
+    Path(RepoPath),
+    Pattern(String),
+    /// A sentence that names a file of the repository.
+    Mention {
+        before: &'static str,
+        path: RepoPath,
+        after: &'static str,
+    },
+    /// This keeps a command of teamtree's to the repository.
+    RepoOption,
+    /// This takes git to the lead's checkout of the repository.
+    CheckoutOption,
+}
+
+impl Word {
+    fn spell(&self, place: &RepoPlace) -> Vec<OsString> {
+        match self {
+            Word::Plain(word) => vec![word.clone()],
+            Word::Path(path) => vec![place.path(path).to_argument()],
+            Word::Pattern(pattern) => vec![place.pattern(pattern).into()],
+            Word::Mention {
+                before,
+                path,
+                after,
+            } => {
+                vec![format!("{before}{}{after}", place.path(path)).into()]
+            }
+            Word::RepoOption | Word::CheckoutOption if !place.is_listed() => Vec::new(),
+            Word::RepoOption => vec![format!("--repo={}", place.name()).into()],
+            Word::CheckoutOption => vec!["-C".into(), place.checkout.clone().into()],
+        }
+    }
+}
 
 impl Command {
-    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
-        self.0.iter().map(|word| word.as_os_str())
+    /// Starts a git command for the lead's checkout of the repository that the hint is about.
+    pub fn git_in_lead() -> Command {
+        Command::default().arg("git").with(Word::CheckoutOption)
     }
 
-    pub fn arg(mut self, argument: impl Argument) -> Command {
-        self.0.push(PathBuf::from(argument.to_argument()).into());
+    /// Lists the words as they are in a team with one repository.
+    pub fn words(&self) -> impl Iterator<Item = OsString> {
+        self.0
+            .iter()
+            .flat_map(|word| word.spell(&RepoPlace::default()))
+    }
+
+    pub fn spelled_for(&self, place: &RepoPlace) -> Command {
+        let words = self.0.iter().flat_map(|word| word.spell(place));
+        Command(words.map(Word::Plain).collect())
+    }
+
+    fn with(mut self, word: Word) -> Command {
+        self.0.push(word);
         self
+    }
+
+    pub fn arg(self, argument: impl Argument) -> Command {
+        self.with(Word::Plain(argument.to_argument()))
     }
 
     pub fn args(self, arguments: impl IntoIterator<Item = impl Argument>) -> Command {
         arguments.into_iter().fold(self, Command::arg)
     }
+
+    /// Adds a file of the repository to a command of teamtree's.
+    pub fn path(self, path: &RepoPath) -> Command {
+        self.with(Word::Path(path.clone()))
+    }
+
+    /// Adds a pattern of the repository's files.
+    pub fn pattern(self, pattern: &str) -> Command {
+        self.with(Word::Pattern(pattern.to_owned()))
+    }
+
+    /// Adds a sentence that names a file of the repository.
+    pub fn mention(self, before: &'static str, path: &RepoPath, after: &'static str) -> Command {
+        let path = path.clone();
+        self.with(Word::Mention {
+            before,
+            path,
+            after,
+        })
+    }
+
+    /// Keeps a `teamtree run` or `teamtree sync` to the repository that the hint is about.
+    pub fn in_this_repository(self) -> Command {
+        self.with(Word::RepoOption)
+    }
+}
+
+impl From<Vec<DiskPath>> for Command {
+    fn from(words: Vec<DiskPath>) -> Command {
+        Command::default().args(words)
+    }
+}
+
+impl From<Command> for Vec<DiskPath> {
+    fn from(command: Command) -> Vec<DiskPath> {
+        command
+            .words()
+            .map(|word| PathBuf::from(word).into())
+            .collect()
+    }
 }
 
 impl Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = self.0.iter().map(DiskPath::quoted);
+        let words = self.words().map(|word| text::quote_path(Path::new(&word)));
         f.write_str(&text::join(words, " "))
     }
 }

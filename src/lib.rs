@@ -11,6 +11,9 @@ pub mod cli;
 
 pub mod ops;
 
+pub mod shipping;
+pub mod team_plan;
+
 pub mod project;
 
 pub mod remote;
@@ -22,6 +25,8 @@ pub mod agents;
 pub mod hosts;
 
 pub mod trial;
+
+pub mod provision;
 
 pub mod safety;
 
@@ -54,6 +59,7 @@ pub mod hint;
 pub mod limits;
 pub mod names;
 pub mod paths;
+pub mod place;
 pub mod shell;
 pub mod spelling;
 pub mod text;

@@ -27,7 +27,7 @@ fn with_records<T>(state: &State, mate: &Teammate, work: impl FnOnce(&Records) -
 fn gather(records: &Records, patterns: impl Fn(&State, &Teammate) -> Vec<String>) -> Vec<String> {
     records
         .iter()
-        .flat_map(|(state, mate)| mate.spell(patterns(state, mate)))
+        .flat_map(|(state, mate)| mate.place().patterns(patterns(state, mate)))
         .collect()
 }
 

@@ -146,7 +146,7 @@ fn await_while(mut is_pending: impl FnMut() -> bool) {
 /// Returns the command that, run for a teammate, supervises its agent.
 fn supervisor_words(repository: &Repository) -> Result<Vec<OsString>> {
     let mut words = vec![child::own_program()?.into()];
-    if repository.is_offline {
+    if repository.options.is_offline {
         words.push("--offline".into());
     }
     words.push("supervise".into());

@@ -58,11 +58,7 @@ fn take_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<
         if !files.is_empty() {
             lines.push(format!(
                 "{label} has new commits, which change {}.",
-                text::list(
-                    files
-                        .iter()
-                        .map(|file| format!("{}{file}", repository.prefix()))
-                )
+                text::list(files.iter().map(|file| repository.place.path(file)))
             ));
         }
     }

@@ -76,9 +76,10 @@ pub enum Item {
 
 /// Something about a carried path that its user should know.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-pub struct Note {
+#[schemars(rename = "Note")]
+pub struct Note<P = RepoPath> {
     pub kind: NoteKind,
-    pub path: RepoPath,
+    pub path: P,
     pub detail: String,
 }
 

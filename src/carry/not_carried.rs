@@ -19,8 +19,9 @@ const SMALL: u64 = 256 << 10;
 
 /// An ignored file or folder that no worktree gets.
 #[derive(Clone, Serialize, JsonSchema)]
-pub struct NotCarried {
-    pub path: RepoPath,
+#[schemars(rename = "NotCarried")]
+pub struct NotCarried<P = RepoPath> {
+    pub path: P,
     /// The line for `.worktreeinclude` that would carry it.
     pub line: String,
     /// Its name says that it is for production.

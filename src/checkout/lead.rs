@@ -1,8 +1,7 @@
 //! What new worktrees take from the lead checkout.
 
-use std::cell::RefCell;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::carry::{self, CarryPlan};
 use crate::error::Result;
@@ -76,7 +75,7 @@ impl Lead {
     }
 
     /// Runs the lead's `post-checkout` hook in each worktree, as `git worktree add` would.
-    pub(super) fn run_post_checkout(
+    pub fn run_post_checkout(
         &self,
         repo: &Repo,
         worktrees: &[Worktree],
@@ -97,17 +96,17 @@ impl Lead {
 
 /// The lead checkouts that a command has inspected, so that each is read once for a whole team.
 #[derive(Default)]
-pub struct Leads(RefCell<Vec<Rc<Lead>>>);
+pub struct Leads(Mutex<Vec<Arc<Lead>>>);
 
 impl Leads {
-    pub fn of(&self, repository: &Repository, worktree: &Worktree) -> Result<Rc<Lead>> {
+    pub fn of(&self, repository: &Repository, worktree: &Worktree) -> Result<Arc<Lead>> {
         let location = repository.lead_of(worktree)?;
-        let mut known = self.0.borrow_mut();
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(lead) = known.iter().find(|it| it.location.top == location.top) {
-            return Ok(Rc::clone(lead));
+            return Ok(Arc::clone(lead));
         }
-        let lead = Rc::new(Lead::inspect(repository.git()?, &location)?);
-        known.push(Rc::clone(&lead));
+        let lead = Arc::new(Lead::inspect(repository.git()?, &location)?);
+        known.push(Arc::clone(&lead));
         Ok(lead)
     }
 }

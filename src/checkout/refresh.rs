@@ -121,14 +121,20 @@ pub fn set_up_again(
     if worktrees.is_empty() {
         return Ok(());
     }
+    let job = |worktree| tasks::SetupJob {
+        repository,
+        worktree,
+        settings,
+    };
+    let jobs: Vec<_> = worktrees.iter().map(job).collect();
     let state = repository.store.read()?;
     if worktrees.iter().all(|it| state.by_id(it.id).is_none()) {
-        return tasks::run_setups(repository, worktrees, settings, Stage::InUse);
+        return tasks::run_setups(&jobs, Stage::InUse);
     }
     repository
         .store
         .update(|_| commit_guard::turn_off(repository, worktrees))?;
-    let outcome = tasks::run_setups(repository, worktrees, settings, Stage::InUse);
+    let outcome = tasks::run_setups(&jobs, Stage::InUse);
     let guarded = repository
         .store
         .update(|_| commit_guard::install(repository, worktrees));

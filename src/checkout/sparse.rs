@@ -18,12 +18,7 @@ use crate::store::{State, Teammate};
 use crate::team::Repository;
 
 /// Makes a teammate's new, empty worktree sparse if it is to be.
-pub(super) fn start(
-    repository: &Repository,
-    state: &State,
-    mate: &Teammate,
-    commit: Oid,
-) -> Result<()> {
+pub fn start(repository: &Repository, state: &State, mate: &Teammate, commit: Oid) -> Result<()> {
     if mate.sparse.is_empty() {
         return Ok(());
     }

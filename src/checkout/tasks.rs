@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::thread;
+
+use indexmap::IndexSet;
 
 use super::setup_run::{SetupRun, Stage};
 use crate::error::Kind;
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::inventory::SetupState;
 use crate::problem::Start;
 use crate::store::{Lock, Settings, Worktree};
-use crate::system::{child, interrupt};
+use crate::system::{child, interrupt, threads};
 use crate::team::{Admin, Progress, Repository};
 use crate::text;
 
@@ -37,26 +38,27 @@ pub fn teardown_of<'a>(worktree: &Worktree, settings: &'a Settings) -> Option<&'
     script.filter(|_| worktree.runs_commands)
 }
 
+/// One worktree in which `setup` is to run, if it has one.
+pub struct SetupJob<'a> {
+    pub repository: &'a Repository,
+    pub worktree: &'a Worktree,
+    pub settings: &'a Settings,
+}
+
 /// Runs `setup` in the worktrees side by side. The first failure stops the others.
-pub(super) fn run_setups(
-    repository: &Repository,
-    worktrees: &[Worktree],
-    settings: &Settings,
-    stage: Stage,
-) -> Result<()> {
-    let names = text::list(worktrees.iter().map(|worktree| &worktree.name));
-    repository.report(Progress::Working(&format!("Running setup in {names}")));
+pub fn run_setups(jobs: &[SetupJob], stage: Stage) -> Result<()> {
+    let Some(first) = jobs.first() else {
+        return Ok(());
+    };
+    let names: IndexSet<_> = jobs.iter().map(|job| &job.worktree.name).collect();
+    let news = format!("Running setup in {}", text::list(names));
+    first.repository.report(Progress::Working(&news));
     let failure = OnceLock::new();
     // Each command holds a lock and a log open.
-    child::allow_open_files(2 * worktrees.len() as u64 + 64);
-    thread::scope(|scope| {
-        for worktree in worktrees {
-            if let Some(script) = setup_of(worktree, settings) {
-                let failure = &failure;
-                scope.spawn(move || {
-                    run_setup(repository, worktree, script, settings, stage, failure)
-                });
-            }
+    child::allow_open_files(2 * jobs.len() as u64 + 64);
+    threads::side_by_side(jobs, |job| {
+        if let Some(script) = setup_of(job.worktree, job.settings) {
+            run_setup(job, script, stage, &failure);
         }
     });
     interrupt::check()?;
@@ -67,14 +69,12 @@ pub(super) fn run_setups(
 }
 
 /// Prints one line if the script succeeds, and its output if it is the first to fail.
-fn run_setup(
-    repository: &Repository,
-    worktree: &Worktree,
-    script: &str,
-    settings: &Settings,
-    stage: Stage,
-    first_failure: &OnceLock<Error>,
-) {
+fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLock<Error>) {
+    let SetupJob {
+        repository,
+        worktree,
+        settings,
+    } = *job;
     let output = RefCell::new(VecDeque::new());
     let remember = |line: &[u8]| {
         let mut output = output.borrow_mut();
@@ -98,14 +98,14 @@ fn run_setup(
         outcome.and(recorded)
     };
     let Err(error) = watched() else {
-        let news = worktree.explain(Error::failed("setup finished")).message();
+        let news = worktree.place().sentence("setup finished");
         return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
     };
     if settings.is_guessed && !interrupt::requested() {
         let news = format!("going on, though the guessed {}", error.message());
         return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
     }
-    if first_failure.set(error).is_ok() {
+    if first_failure.set(error.at(&repository.place)).is_ok() {
         for line in output.take() {
             repository.report(Progress::Output(&worktree.name, &line));
         }

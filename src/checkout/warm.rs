@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::site::Site;
 use super::spares::{self, Spare};
-use super::{Order, dating, rules, tasks};
+use super::{Batch, dating, rules, tasks};
 use crate::carry::{self, Item, looks_like_output};
 use crate::error::{Error, Result};
 use crate::git::index::Index;
@@ -74,20 +74,20 @@ pub(super) fn move_in(
     Ok(Some(spare))
 }
 
-/// Has git turn the spare's files into those of the order's commit, and drops the caches that do
+/// Has git turn the spare's files into those of the batch's commit, and drops the caches that do
 /// not fit that.
 pub(super) fn refresh(
     repository: &Repository,
-    order: &Order,
+    batch: &Batch,
     site: &Site,
     spare: &Spare,
     config: &Config,
 ) -> Result<()> {
-    let (worktree, commit) = (site.worktree, order.commit);
+    let (worktree, commit) = (site.worktree, batch.commit);
     let mut baseline = Baseline::default();
     baseline.packages.extend(spare.packages.iter().cloned());
     let mut caches = spare.caches().to_vec();
-    let unfit = unfit_caches(repository, order, worktree, spare, &baseline)?;
+    let unfit = unfit_caches(repository, batch, worktree, spare, &baseline)?;
     trash::take_out(&repository.store, &worktree.path, &unfit)?;
     caches.retain(|cache| !unfit.contains(cache));
 
@@ -132,22 +132,22 @@ pub(super) fn refresh(
 
 fn unfit_caches(
     repository: &Repository,
-    order: &Order,
+    batch: &Batch,
     worktree: &Worktree,
     spare: &Spare,
     baseline: &Baseline,
 ) -> Result<Vec<RepoPath>> {
-    let has_other_settings = LazyCell::new(|| has_other_settings(order, worktree, spare));
+    let has_other_settings = LazyCell::new(|| has_other_settings(batch, worktree, spare));
     let mut unfit = Vec::new();
     for cache in spare.caches() {
-        let is_fit = if !inventory::has_place_in(repository.git()?, order.commit, cache)? {
+        let is_fit = if !inventory::has_place_in(repository.git()?, batch.commit, cache)? {
             false
         } else if !tools::holds_packages(&worktree.path.join(cache)) {
             !*has_other_settings
-        } else if matches!(order.carry_plan.items.get(cache), Some(Item::Cache)) {
+        } else if matches!(batch.carry_plan.items.get(cache), Some(Item::Cache)) {
             packages::equal_the_leads(baseline, &worktree.lead, cache)
         } else {
-            !has_other_dependencies(repository, order, worktree, spare)?
+            !has_other_dependencies(repository, batch, worktree, spare)?
         };
         if !is_fit {
             unfit.push(cache.clone());
@@ -159,20 +159,20 @@ fn unfit_caches(
 /// Tells whether the spare's packages may not be the commit's, even after `setup`.
 fn has_other_dependencies(
     repository: &Repository,
-    order: &Order,
+    batch: &Batch,
     worktree: &Worktree,
     spare: &Spare,
 ) -> Result<bool> {
-    let changed = repository.git()?.changed_paths(spare.head, order.commit)?;
+    let changed = repository.git()?.changed_paths(spare.head, batch.commit)?;
     // An installer does not take back a patch that it has applied.
     let is_patch = |path: &RepoPath| path.as_bytes().ends_with(b".patch");
-    let has_setup = tasks::setup_of(worktree, order.settings).is_some();
+    let has_setup = tasks::setup_of(worktree, batch.settings).is_some();
     Ok(changed.iter().any(is_patch) || !has_setup && changed.iter().any(tools::calls_for_setup))
 }
 
 /// Tells whether a setting differs from the spare's. A build may have read it without telling its
 /// tool, and so would hold the old value for good.
-fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
+fn has_other_settings(batch: &Batch, new: &Worktree, spare: &Spare) -> bool {
     let lead = &new.lead;
     let is_same = |path: &RepoPath| {
         Fingerprint::of(lead, path).is_ok_and(|now| spare.had_copy(path, now.as_ref()))
@@ -181,7 +181,7 @@ fn has_other_settings(order: &Order, new: &Worktree, spare: &Spare) -> bool {
     let is_of_no_matter = |path: &RepoPath| {
         carry::is_for_agents(path) || lead.join(path).exists() && looks_like_output(lead, path)
     };
-    let items = &order.carry_plan.items;
+    let items = &batch.carry_plan.items;
     let is_new = |(path, item): (&RepoPath, &Item)| {
         matches!(item, Item::File) && !is_same(path) && !is_of_no_matter(path)
     };

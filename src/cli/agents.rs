@@ -10,14 +10,14 @@ use clap::{Args, Subcommand};
 use super::options::{DryRun, One, Several, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
-use crate::error::{Error, Result, cannot};
+use crate::error::{Result, cannot};
 use crate::hosts::{Attendance, Host};
-use crate::integrate::Verify;
 use crate::names::{Label, Name};
 use crate::ops::install::{self, Direction};
 use crate::ops::start::foreground;
 use crate::ops::{attach, brief, done, enter, hook, launch, send, start, stop, wait};
-use crate::team::{Effect, Repository, Tense};
+use crate::shipping::Verify;
+use crate::team::{Effect, Options, Team, TeamLookup};
 use crate::text;
 
 #[derive(Subcommand)]
@@ -242,18 +242,13 @@ pub(super) fn dispatch(
     folder: &Path,
     names: &[Name],
     label: Result<Label>,
-    is_offline: bool,
+    options: Options,
     format: Format,
 ) -> Result<u8> {
-    let open = || {
-        let mut repository = Repository::open(folder, label.clone()?, terminal::show_progress)?
-            .for_team(names, Tense::Present)?;
-        repository.is_offline |= is_offline;
-        Ok::<_, Error>(repository)
-    };
+    let open = || Team::open(folder, label.clone()?, TeamLookup::Current(names), options);
     let edit = |args: HostEdit, direction| {
         format.report(install::edit(
-            &open()?,
+            open()?.first(),
             args.host,
             direction,
             args.dry_run.effect(),
@@ -283,43 +278,42 @@ pub(super) fn dispatch(
                 None => (None, first),
             };
             format.report(send::send(
-                &open()?,
+                open()?.first(),
                 name.as_ref(),
                 &text,
                 dry_run.effect(),
             )?)
         }
-        Command::Done { summary, dry_run } => {
-            format.report(done::done(&open()?, summary.as_deref(), dry_run.effect())?)
-        }
+        Command::Done { summary, dry_run } => format.report(done::done(
+            open()?.first(),
+            summary.as_deref(),
+            dry_run.effect(),
+        )?),
         Command::Stop { names, dry_run } => {
-            format.outcome(stop::stop(&open()?, &names.names, dry_run.effect())?)
+            format.outcome(stop::stop(open()?.first(), &names.names, dry_run.effect())?)
         }
-        Command::Attach(one) => attach::attach(&open()?, &one.name, &mut |line| {
+        Command::Attach(one) => attach::attach(open()?.first(), &one.name, &mut |line| {
             terminal::print(&render::log_line(line)).unwrap_or(false)
         }),
-        Command::Brief(one) => format.report(brief::brief(&open()?, &one.name)?),
+        Command::Brief(one) => format.report(brief::brief(open()?.first(), &one.name)?),
         Command::Claude { dry_run, arguments } => lead(&open()?, &arguments, dry_run.effect()),
         Command::Install(args) => edit(args, Direction::Install),
         Command::Uninstall(args) => edit(args, Direction::Uninstall),
-        Command::Hook { host } => answer_hook(host, folder, &label.clone().unwrap_or_default()),
+        Command::Hook { host } => {
+            answer_hook(host, folder, &label.clone().unwrap_or_default(), options)
+        }
         Command::Supervise => crate::ops::supervise::supervise(&open()?, |line| {
             drop(terminal::print_exactly(format!("{line}\n").as_bytes()));
         }),
         Command::Enter { shell, script, .. } => {
-            let cause = enter::exec(&shell, &script, terminal::show_progress)?;
+            let cause = enter::exec(&shell, &script, options)?;
             Err(cannot("run", Path::new(&shell))(cause))
         }
     }
 }
 
-fn new(
-    repository: &Repository,
-    request: &start::Request,
-    effect: Effect,
-    format: Format,
-) -> Result<u8> {
-    let outcome = start::start(repository, request, effect)?;
+fn new(team: &Team, request: &start::Request, effect: Effect, format: Format) -> Result<u8> {
+    let outcome = start::start(team, request, effect)?;
     let name = outcome
         .report
         .teammates
@@ -328,8 +322,8 @@ fn new(
     let status = format.outcome(outcome)?;
     match name {
         Some(name) if request.in_this_terminal && effect == Effect::Apply => {
-            let status = foreground::attend(repository, &name)?;
-            for step in foreground::next_steps(repository, &name)? {
+            let status = foreground::attend(team.first(), &name)?;
+            for step in foreground::next_steps(team.first(), &name)? {
                 terminal::tell(&Page::with(|page| render::hint(page, &step)));
             }
             Ok(status)
@@ -338,25 +332,31 @@ fn new(
     }
 }
 
-fn answer_hook(host: Host, folder: &Path, label: &Label) -> Result<u8> {
+fn answer_hook(host: Host, folder: &Path, label: &Label, options: Options) -> Result<u8> {
     let start = std::path::absolute(folder).unwrap_or_else(|_| PathBuf::from("/"));
-    let reply = hook::answer(host, &start, label, std::io::stdin().lock());
+    let reply = hook::answer(
+        host,
+        &start,
+        label,
+        options.quiet(),
+        std::io::stdin().lock(),
+    );
     terminal::print_exactly(&reply.stdout)?;
     terminal::tell(&reply.stderr);
     Ok(reply.exit)
 }
 
 /// Runs Claude Code as the lead. Standard output is the host's, so teamtree speaks on standard error.
-fn lead(repository: &Repository, arguments: &[OsString], effect: Effect) -> Result<u8> {
+fn lead(team: &Team, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
-    let first_plan = launch::Plan::make(repository, arguments)?;
+    let first_plan = launch::Plan::make(team, arguments)?;
     if effect == Effect::Apply {
         first_plan.check_installed()?;
     }
-    if let Some(report) = launch::bring_up_roster(repository, effect)? {
+    if let Some(report) = launch::bring_up_roster(team, effect)? {
         terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
     }
-    let plan = launch::Plan::make(repository, arguments)?;
+    let plan = launch::Plan::make(team, arguments)?;
     if effect == Effect::DryRun {
         let words = plan.invocation.arguments.iter();
         let quoted = text::join(words.map(|word| text::quote(word.as_encoded_bytes())), " ");
@@ -364,8 +364,8 @@ fn lead(repository: &Repository, arguments: &[OsString], effect: Effect) -> Resu
         return Ok(0);
     }
     terminal::end_progress();
-    let status = plan.run(repository);
-    match launch::tidy(repository) {
+    let status = plan.run(team);
+    match launch::tidy(team) {
         Ok(outcome) => {
             terminal::tell(&Page::with(|page| {
                 render::after_session(page, &outcome.report)

@@ -11,9 +11,10 @@ use super::candidates;
 use super::options::{DryRun, One, Several, examples, teammates};
 use crate::error::Result;
 use crate::integrate::decision::Finish;
-use crate::integrate::{Reading, Uncommitted, Verify};
+use crate::integrate::{Reading, Uncommitted};
 use crate::names::{Branch, Name};
 use crate::ops::{cleanup, merge};
+use crate::shipping::Verify;
 use crate::system::processes::Callers;
 
 /// A git worktree for each coding agent, with file ownership and a cleanup that loses nothing

@@ -8,7 +8,7 @@ use clap_complete::CompletionCandidate;
 use crate::error::Result;
 use crate::names::Name;
 use crate::safety::rescue::Rescue;
-use crate::team::Repository;
+use crate::team::{Options, Repository, Team, TeamLookup};
 
 fn candidates(
     names: impl FnOnce(&Repository) -> Result<BTreeSet<Name>>,
@@ -18,8 +18,13 @@ fn candidates(
         .skip_while(|word| word != "-C")
         .nth(1)
         .unwrap_or_else(|| ".".into());
-    let names = Repository::open(Path::new(&folder), None, |_| {})
-        .and_then(|repository| names(&repository));
+    let team = Team::open(
+        Path::new(&folder),
+        None,
+        TeamLookup::FolderOnly,
+        Options::default(),
+    );
+    let names = team.and_then(|team| names(team.first()));
     names
         .unwrap_or_default()
         .iter()

@@ -18,7 +18,7 @@ use crate::ops::{Identity, cleanup};
 use crate::problem::Records;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::Repository;
+use crate::team::Team;
 use crate::{command, text};
 
 #[derive(Subcommand)]
@@ -57,11 +57,12 @@ pub enum Command {
 
 /// `cd_file` is where the function of `teamtree shell` looks for a folder to go to.
 pub(super) fn dispatch(
-    repository: &Repository,
+    team: &Team,
     command: Command,
     cd_file: Option<&Path>,
     format: Format,
 ) -> Result<u8> {
+    let repository = team.first();
     let state = repository.store.read()?;
     let here = state.at_home(&repository.cwd).or(repository.caller(&state));
     let named_or_here = |names: Vec<Name>| match here {
@@ -73,7 +74,7 @@ pub(super) fn dispatch(
         Command::Land(args) => {
             let mut request = args.request(Callers::OverlookShell);
             request.names = named_or_here(request.names);
-            let outcome = cleanup::cleanup(repository, &request, args.merge.dry_run.effect())?;
+            let outcome = cleanup::cleanup(team, &request, args.merge.dry_run.effect())?;
             let is_untested = outcome
                 .report
                 .landed
@@ -98,7 +99,7 @@ pub(super) fn dispatch(
             if force {
                 request.finish = Finish::Discard;
             }
-            format.outcome(cleanup::remove(repository, &request, dry_run.effect())?)?
+            format.outcome(cleanup::remove(team, &request, dry_run.effect())?)?
         }
         Command::Path { name } => {
             let name = named_or_here(name.into_iter().collect()).pop();
@@ -112,7 +113,7 @@ pub(super) fn dispatch(
                 (Some(file), None) => send_shell(file, &lead?),
                 (None, Some(mate)) => {
                     announce_shell(&mate.folder());
-                    start::open_shell_for(repository, &mate.name)
+                    start::open_shell_for(team, &mate.name)
                 }
                 (None, None) if let Some(mate) = repository.runs_for(&state) => {
                     Err(Records::ShellIsATeammates { name: &mate.name }.into())

@@ -3,6 +3,7 @@
 mod agents;
 pub mod args;
 mod candidates;
+mod diff;
 mod everyday;
 mod habits;
 pub mod help;
@@ -25,15 +26,13 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::error::{Error, Result};
-use crate::git::Oid;
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository, Tense};
-use crate::text;
+use crate::team::{Effect, Options, Team, TeamLookup};
 use crate::trash;
 
 pub fn main() -> ExitCode {
@@ -141,6 +140,13 @@ impl Format {
 }
 
 fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
+    let options = Options {
+        is_offline: cli.offline
+            || std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
+        takes_unfinished: cli.command.takes_unfinished(),
+        is_called_by_git: matches!(cli.command, Command::GuardCommit),
+        on_progress: terminal::show_progress,
+    };
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
     let label: Result<Label> = cli
         .team
@@ -154,48 +160,51 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
         Command::Shell { shell } => terminal::print_exactly(&shell::integration(shell)).map(|_| 0),
         Command::Help { command, all } => help::show(command.as_deref(), all),
         Command::Agents(command) => {
-            agents::dispatch(command, &folder, names, label, cli.offline, format)
+            agents::dispatch(command, &folder, names, label, options, format)
         }
         command => {
-            let mut repository = open(&command, &folder, names, label?)?;
-            repository.is_offline |= cli.offline;
-            repository.takes_unfinished = command.takes_unfinished();
-            repository.is_called_by_git = matches!(command, Command::GuardCommit);
-            for part in repository.present_parts() {
-                if !repository.is_called_by_git {
-                    crate::checkout::follow_renames(part)?;
+            let team = open(&command, &folder, names, label?, options)?;
+            for repository in team.present() {
+                if !options.is_called_by_git {
+                    crate::checkout::follow_renames(repository)?;
                 }
-                crate::checkout::commit_guard::follow_program(part);
+                crate::checkout::commit_guard::follow_program(repository);
             }
-            in_repository(&repository, command, cli.cd_file.as_deref(), format)
+            run_for_team(&team, command, cli.cd_file.as_deref(), format)
         }
     }
 }
 
-/// Opens the workspace of the team that a command is for.
-fn open(command: &Command, folder: &Path, names: &[Name], label: Label) -> Result<Repository> {
+/// Opens the team that a command is for.
+fn open(
+    command: &Command,
+    folder: &Path,
+    names: &[Name],
+    label: Label,
+    options: Options,
+) -> Result<Team> {
     if let Command::Start(command) = command
-        && let Ok(cwd) = folder.canonicalize().map(|it| disk::resolve(&it))
-        && let Some((folder, repos)) = command.repositories(&cwd)?
+        && let Ok(cwd) = folder.canonicalize()
+        && let Some((top, repos)) = command.repositories(&disk::resolve(&cwd))?
     {
-        let set = RepoSet::declared(&folder, &repos, &label)?;
-        return Repository::of_set(set, cwd, terminal::show_progress);
+        let set = RepoSet::declared(&top, &repos, &label)?;
+        return Team::open(folder, label, TeamLookup::Listed(set), options);
     }
-    let repository = Repository::open(folder, label, terminal::show_progress)?;
-    match command {
+    let lookup = match command {
         Command::GuardCommit
         | Command::EmptyTrash
         | Command::Check { range: Some(_), .. }
-        | Command::Start(start::Command::Init(_)) => Ok(repository),
+        | Command::Start(start::Command::Init(_)) => TeamLookup::FolderOnly,
         Command::Undo(_) | Command::Restore { .. } | Command::Log { .. } | Command::Gc { .. } => {
-            repository.for_team(&[], Tense::Past)
+            TeamLookup::Past
         }
-        _ => repository.for_team(names, Tense::Present),
-    }
+        _ => TeamLookup::Current(names),
+    };
+    Team::open(folder, label, lookup, options)
 }
 
-fn in_repository(
-    repository: &Repository,
+fn run_for_team(
+    team: &Team,
     command: Command,
     cd_file: Option<&Path>,
     format: Format,
@@ -207,7 +216,7 @@ fn in_repository(
             Files::Typed(&args.patterns)
         };
         format.report(ops::claim::transfer(
-            repository,
+            team,
             transfer,
             &args.name,
             files,
@@ -215,20 +224,20 @@ fn in_repository(
         )?)
     };
     match command {
-        Command::Start(command) => start::dispatch(repository, command, format),
-        Command::Status { watch: false } => format.report(ops::status::status(repository)?),
-        Command::Status { watch: true } => watch(repository, format),
-        Command::Everyday(command) => everyday::dispatch(repository, command, cd_file, format),
-        Command::Diff(args) => diff(repository, args, format),
-        Command::Owner { paths } => format.report(ops::owner::owner(repository, &paths)?),
+        Command::Start(command) => start::dispatch(team, command, format),
+        Command::Status { watch: false } => format.report(ops::status::status(team)?),
+        Command::Status { watch: true } => watch(team, format),
+        Command::Everyday(command) => everyday::dispatch(team, command, cd_file, format),
+        Command::Diff(args) => diff::show(team, args, format),
+        Command::Owner { paths } => format.report(ops::owner::owner(team, &paths)?),
         Command::Check { names, range: None } => {
-            format.outcome(ops::check::check(repository, &names.names)?)
+            format.outcome(ops::check::check(team, &names.names)?)
         }
         Command::Check {
             names,
             range: Some(range),
         } => match &names.names[..] {
-            [name] => format.outcome(ops::check_range::check_range(repository, name, &range)?),
+            [name] => format.outcome(ops::check_range::check_range(team.first(), name, &range)?),
             _ => Err(Error::usage(
                 "--range needs the one teammate whose work the range is",
             )),
@@ -247,13 +256,13 @@ fn in_repository(
                 again,
                 merge: landing.options(),
             };
-            format.outcome(ops::push::push(repository, &request, dry_run.effect())?)
+            format.outcome(ops::push::push(team, &request, dry_run.effect())?)
         }
         Command::Claim(args) => transfer(Transfer::Claim, args),
         Command::Unclaim(args) => {
             let files = Files::Typed(&args.patterns);
             format.report(ops::claim::transfer(
-                repository,
+                team,
                 Transfer::Unclaim,
                 &args.name,
                 files,
@@ -265,7 +274,7 @@ fn in_repository(
             paths,
             dry_run,
         } => format.report(ops::drop::drop(
-            repository,
+            team,
             &teammate.name,
             &paths,
             dry_run.effect(),
@@ -287,7 +296,7 @@ fn in_repository(
                 blame,
                 reserves_stdout: format == Format::Json,
             };
-            let outcome = ops::try_out::try_out(repository, &request, dry_run.effect())?;
+            let outcome = ops::try_out::try_out(team, &request, dry_run.effect())?;
             let status = outcome.report.status;
             format.outcome(outcome).map(|ours| status.unwrap_or(ours))
         }
@@ -304,10 +313,10 @@ fn in_repository(
                 assume,
                 repo,
             };
-            format.outcome(ops::sync::sync(repository, &request, dry_run.effect())?)
+            format.outcome(ops::sync::sync(team, &request, dry_run.effect())?)
         }
         Command::Merge(args) => format.outcome(ops::merge::merge(
-            repository,
+            team,
             &args.names.names,
             &args.options(),
             args.dry_run.effect(),
@@ -315,21 +324,21 @@ fn in_repository(
         Command::Cleanup(args) => {
             let request = args.request(Callers::Count);
             format.outcome(ops::cleanup::cleanup(
-                repository,
+                team,
                 &request,
                 args.merge.dry_run.effect(),
             )?)
         }
         Command::Log { limit, all } => {
             let limit = if all { usize::MAX } else { limit };
-            format.report(ops::log::log(repository, limit)?)
+            format.report(ops::log::log(team, limit)?)
         }
-        Command::Undo(dry_run) => format.outcome(ops::undo::undo(repository, dry_run.effect())?),
+        Command::Undo(dry_run) => format.outcome(ops::undo::undo(team, dry_run.effect())?),
         Command::Restore { name, dry_run } => {
-            format.report(ops::restore::restore(repository, &name, dry_run.effect())?)
+            format.report(ops::restore::restore(team, &name, dry_run.effect())?)
         }
         Command::Doctor { fix, dry_run } => format.outcome(ops::doctor::doctor(
-            repository,
+            team,
             if fix {
                 dry_run.effect()
             } else {
@@ -339,16 +348,16 @@ fn in_repository(
         Command::Gc {
             older_than,
             dry_run,
-        } => format.outcome(ops::gc::gc(repository, older_than, dry_run.effect())?),
+        } => format.outcome(ops::gc::gc(team, older_than, dry_run.effect())?),
         Command::GuardCommit => ops::guard::commit(
-            repository,
+            team.first(),
             std::env::var_os("GIT_INDEX_FILE").as_deref().map(Path::new),
         )
         .map(|()| 0),
         Command::EmptyTrash => {
             // Whatever the user does next matters more.
             crate::system::child::lower_own_priority();
-            trash::empty(&repository.store, trash::Busy::Skip).map(|()| 0)
+            trash::empty(&team.first().store, trash::Busy::Skip).map(|()| 0)
         }
         Command::Completions { .. }
         | Command::Shell { .. }
@@ -359,12 +368,12 @@ fn in_repository(
     }
 }
 
-fn watch(repository: &Repository, format: Format) -> Result<u8> {
+fn watch(team: &Team, format: Format) -> Result<u8> {
     if format == Format::Text && std::io::stdout().is_terminal() && std::io::stdin().is_terminal() {
-        return view::run(repository);
+        return view::run(team);
     }
     loop {
-        let status = ops::status::status(repository);
+        let status = ops::status::status(team);
         if format == Format::Text && std::io::stdout().is_terminal() {
             terminal::print_exactly(b"\x1b[H\x1b[2J")?;
         }
@@ -377,78 +386,4 @@ fn watch(repository: &Repository, format: Format) -> Result<u8> {
         }
         std::thread::sleep(Duration::from_secs(2));
     }
-}
-
-fn diff(repository: &Repository, args: args::Diff, format: Format) -> Result<u8> {
-    let request = ops::diff::Request {
-        names: args.name.into_iter().chain(args.other).collect(),
-        paths: args.paths,
-        lists_commits: args.commits,
-    };
-    let report = ops::diff::diff(repository, &request)?;
-    if format == Format::Json || args.commits {
-        return format.report(report);
-    }
-    let changed = Vec::from_iter(
-        report
-            .diffs
-            .iter()
-            .filter(|it| repository.set.is_none() || !it.files.is_empty()),
-    );
-    for diff in &changed {
-        let repository = diff
-            .repo
-            .0
-            .as_ref()
-            .map_or(Ok(repository), |it| repository.part_named(it))?;
-        let folder = repository.prefix();
-        let options = match (args.stat, args.name_only) {
-            (true, _) => vec!["--stat".into()],
-            (_, true) => vec!["--name-only".into(), format!("--line-prefix={folder}")],
-            _ if folder.is_empty() => Vec::new(),
-            _ => vec![
-                format!("--src-prefix=a/{folder}"),
-                format!("--dst-prefix=b/{folder}"),
-            ],
-        };
-        if changed.iter().any(|it| it.teammates != diff.teammates)
-            || args.stat && repository.set.is_some()
-        {
-            terminal::tell(&format!(
-                "Changes of {}{}:\n",
-                text::list(&diff.teammates),
-                diff.repo
-            ));
-        }
-        if !args.stat && !args.name_only && show_with_escapes(repository, [diff.old, diff.new])? {
-            continue;
-        }
-        // No code means a signal, such as that of a closed pipe.
-        if repository
-            .git()?
-            .show_diff(&options, diff.old, diff.new)?
-            .code()
-            .is_some_and(|code| !matches!(code, 0 | 141))
-        {
-            return Ok(1);
-        }
-    }
-    Ok(0)
-}
-
-/// Prints a diff whose files would steer the terminal, since git passes them on as they are.
-/// Tells whether this diff is one.
-fn show_with_escapes(repository: &Repository, trees: [Oid; 2]) -> Result<bool> {
-    if !std::io::stdout().is_terminal() {
-        return Ok(false);
-    }
-    let lines = repository
-        .git()?
-        .diff_lines(trees, &repository.prefix(), usize::MAX)?;
-    let steers = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
-    if !lines.iter().any(|line| line.contains(steers)) {
-        return Ok(false);
-    }
-    let escaped = |line: &String| text::printable(line.replace('\t', "    ").as_bytes()) + "\n";
-    terminal::print(&String::from_iter(lines.iter().map(escaped))).map(|_| true)
 }

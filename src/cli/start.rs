@@ -17,7 +17,7 @@ use crate::ops::run::Stream;
 use crate::ops::{self, up};
 use crate::ownership::{Mode, split_list};
 use crate::system::{child, disk, session};
-use crate::team::Repository;
+use crate::team::{Repository, Team};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -196,18 +196,18 @@ impl Command {
     }
 }
 
-pub(super) fn dispatch(repository: &Repository, command: Command, format: Format) -> Result<u8> {
+pub(super) fn dispatch(team: &Team, command: Command, format: Format) -> Result<u8> {
     match command {
-        Command::Init(dry_run) => format.report(ops::init::init(repository, dry_run.effect())?),
+        Command::Init(dry_run) => format.report(ops::init::init(team, dry_run.effect())?),
         Command::Up(args) => {
             let effect = args.dry_run.effect();
-            format.report(ops::up::up(repository, &args.into(), effect)?)
+            format.report(ops::up::up(team, &args.into(), effect)?)
         }
-        Command::Run(args) => run(repository, &args),
+        Command::Run(args) => run(team, &args),
     }
 }
 
-fn run(repository: &Repository, args: &Run) -> Result<u8> {
+fn run(team: &Team, args: &Run) -> Result<u8> {
     let shell = [users_shell()];
     let command = if args.command.is_empty() {
         &shell[..]
@@ -225,15 +225,18 @@ fn run(repository: &Repository, args: &Run) -> Result<u8> {
         },
     };
     if args.tmux {
-        if let Some(session) =
-            ops::run::in_tmux(repository, args.name.as_slice(), &job, Terminal::MayAttach)?
-        {
+        if let Some(session) = ops::run::in_tmux(
+            team.first(),
+            args.name.as_slice(),
+            &job,
+            Terminal::MayAttach,
+        )? {
             terminal::print(&format!("To see the panes: tmux attach -t {session}\n"))?;
         }
         return Ok(0);
     }
     let Some(name) = &args.name else {
-        return ops::run::all(repository, &job, &|name, stream, line| match stream {
+        return ops::run::all(team.first(), &job, &|name, stream, line| match stream {
             Stream::Out => {
                 terminal::print_exactly(&terminal::prefixed(name, line)).unwrap_or(false)
             }
@@ -242,18 +245,15 @@ fn run(repository: &Repository, args: &Run) -> Result<u8> {
                 .is_ok(),
         });
     };
-    Ok(not_started(
-        &command[0],
-        ops::run::exec(repository, name, &job)?,
-    ))
+    Ok(not_started(&command[0], ops::run::exec(team, name, &job)?))
 }
 
 /// Becomes the user's shell, in a teammate's worktree and with its variables.
-pub(super) fn open_shell_for(repository: &Repository, name: &Name) -> Result<u8> {
+pub(super) fn open_shell_for(team: &Team, name: &Name) -> Result<u8> {
     let shell = [users_shell()];
     Ok(not_started(
         &shell[0],
-        ops::run::exec(repository, name, &Job::of(&shell))?,
+        ops::run::exec(team, name, &Job::of(&shell))?,
     ))
 }
 

@@ -46,7 +46,7 @@ pub struct TeamFile {
     pub teardown: Option<String>,
     /// A shell command that must pass on the merged result before the target moves.
     pub verify: Option<String>,
-    pub strategy: Strategy,
+    pub strategy: Option<Strategy>,
     /// The branch that the work lands on: a local one, or a remote's, such as `origin/main`.
     pub into: Option<String>,
     /// The name of each teammate's branch, in which `{name}` stands for the teammate's name,

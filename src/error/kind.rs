@@ -198,7 +198,6 @@ pub enum Kind {
     HalfLanded,
     PartGoesByPush,
     WorktreeLost,
-    CalledOff,
     FolderTaskFailed,
 
     // Agents and their hosts
@@ -252,6 +251,17 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Tells whether such a problem lies in no one of a team's repositories.
+    pub fn is_the_teams(self) -> bool {
+        matches!(
+            self,
+            Kind::UnknownTeammate
+                | Kind::FolderTaskFailed
+                | Kind::VerifyFailed
+                | Kind::RepositoryMissing
+        )
+    }
+
     /// Tells whether an agent can mend this in its own worktree. Anything else needs the user.
     pub fn is_for_an_agent(self) -> bool {
         matches!(

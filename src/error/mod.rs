@@ -19,6 +19,7 @@ use serde::Serialize;
 pub use self::kind::Kind;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
+use crate::place::RepoPlace;
 use crate::text;
 
 /// A value, or else teamtree's own [`Error`].
@@ -68,8 +69,8 @@ pub struct Problem {
     pub code: Code,
     pub message: String,
     pub hints: Vec<Hint>,
-    /// The repositories that have it, if the team has several. The team's own folder is `.`.
-    pub repos: Vec<String>,
+    /// The repositories that have it, if the team has several.
+    pub repos: Vec<RepoPlace>,
     /// The teammates whose work has it, where that is known.
     pub teammates: Vec<Name>,
 }
@@ -84,11 +85,40 @@ impl Problem {
         }
     }
 
+    /// Tells whether it may concern this repository.
+    pub fn is_in(&self, place: &RepoPlace) -> bool {
+        self.repos.is_empty() || self.repos.contains(place)
+    }
+
+    fn is_same_but_for_repos(&self, other: &Problem) -> bool {
+        (self.kind, &self.message, &self.hints) == (other.kind, &other.message, &other.hints)
+            && self.repos.is_empty() == other.repos.is_empty()
+    }
+
+    /// Spells its hints so that they work from the team's folder.
+    fn hints_for_the_team(&self) -> Vec<Hint> {
+        if self.repos.is_empty() {
+            return self.hints.clone();
+        }
+        let mut hints = Vec::new();
+        for place in &self.repos {
+            hints.extend(self.hints.iter().map(|hint| hint.spelled_for(place)));
+        }
+        hints
+    }
+
     fn message_with_repos(&self) -> String {
-        if self.repos.is_empty() || self.repos == ["."] {
+        let needs_no_name = match &self.repos[..] {
+            [] => true,
+            // A mistake that every repository has found is one of the command line.
+            [first, ..] if self.code == Code::Usage && self.repos.len() == first.listed => true,
+            [only] => only.way.is_top(),
+            _ => false,
+        };
+        if needs_no_name {
             return self.message.clone();
         }
-        let repos = text::list(&self.repos);
+        let repos = text::list(self.repos.iter().map(RepoPlace::name));
         let lines = self.message.lines().map(|line| format!("{repos}: {line}"));
         text::join(lines, "\n")
     }
@@ -97,8 +127,7 @@ impl Problem {
 /// Two commands may come upon the same problem, and only one of them know whose it is.
 impl PartialEq for Problem {
     fn eq(&self, other: &Problem) -> bool {
-        (self.kind, &self.message, &self.hints, &self.repos)
-            == (other.kind, &other.message, &other.hints, &other.repos)
+        self.is_same_but_for_repos(other) && self.repos == other.repos
     }
 }
 
@@ -201,9 +230,9 @@ impl Error {
     /// Lists the hints of all of its problems, each once.
     pub fn remedies(&self) -> Vec<Hint> {
         let mut distinct = Vec::new();
-        for hint in self.problems.iter().flat_map(|problem| &problem.hints) {
-            if !distinct.contains(hint) {
-                distinct.push(hint.clone());
+        for hint in self.problems.iter().flat_map(Problem::hints_for_the_team) {
+            if !distinct.contains(&hint) {
+                distinct.push(hint);
             }
         }
         distinct
@@ -221,6 +250,15 @@ impl Error {
 
     pub fn without_hints(self) -> Self {
         self.edit(|problem| problem.hints.clear())
+    }
+
+    /// Notes the repository that its problems are in, unless that is known or they are the whole team's.
+    pub fn at(self, place: &RepoPlace) -> Self {
+        self.edit(|problem| {
+            if place.is_listed() && problem.repos.is_empty() && !problem.kind.is_the_teams() {
+                problem.repos.push(place.clone());
+            }
+        })
     }
 
     /// Notes that its problems lie in this teammate's work.
@@ -274,12 +312,32 @@ impl Error {
         Error::combine(errors).map_or(Ok(()), Err)
     }
 
+    /// Returns all of the values, or else all of the errors.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let (mut values, mut errors) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) => errors.push(error),
+            }
+        }
+        Error::all_clear(errors).map(|()| values)
+    }
+
     /// Joins errors into one that tells each problem once, under the lowest exit status.
     pub fn combine(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
         let mut problems: Vec<Problem> = Vec::new();
         for problem in errors.into_iter().flat_map(|error| error.problems) {
-            match problems.iter_mut().find(|known| **known == problem) {
+            match problems
+                .iter_mut()
+                .find(|known| known.is_same_but_for_repos(&problem))
+            {
                 Some(known) => {
+                    for place in problem.repos {
+                        if !known.repos.contains(&place) {
+                            known.repos.push(place);
+                        }
+                    }
                     known
                         .teammates
                         .retain(|name| !problem.teammates.contains(name));

@@ -53,13 +53,10 @@ impl Allowed {
             let seat = mate.seat.as_ref();
             gits.extend(seat.map(|it| command!["git", "-C", it.layout.name_of(it.number)]));
             for (_, script) in &state.settings(mate).regenerate {
-                let run = command!["teamtree", "run", name, "--", "sh", "-ec", script];
-                exact.push(
-                    seat.map_or(run.clone(), |it| {
-                        it.layout.command_from_folder(it.number, &run)
-                    })
-                    .to_string(),
-                );
+                let run = command!["teamtree", "run", name]
+                    .in_this_repository()
+                    .args(["--", "sh", "-ec", script]);
+                exact.push(run.spelled_for(&mate.place()).to_string());
             }
         }
         for git in gits {

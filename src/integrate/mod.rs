@@ -6,10 +6,10 @@
 //! |---|---|
 //! | `links` | Which commits hold which others, although git does not know? Does that matter here? |
 //! | `survey` | Which changes on each branch are the teammate's own, and may it make them? |
-//! | `landing` | What is the merged tree, which commits hold it, and can the target move there? |
+//! | `landing` | What is the merged tree, and which commits hold it? |
 //! | `audit` | Has the result lost any work, or gained any that nobody did? |
 //!
-//! `catch_up` merges the other way, into a teammate's branch. `offers` follows pull requests.
+//! `catch_up` and `sync` merge the other way, into a teammate's branch. `offers` follows pull requests.
 
 pub mod audit;
 pub mod catch_up;
@@ -20,10 +20,11 @@ mod offers;
 pub mod regenerate;
 mod replay;
 mod survey;
+pub mod sync;
 
 pub use self::landing::{
-    Built, Landed, Plan, Planned, Route, Step, Uncommitted, Verify, build_and_audit,
-    confirm_landed, land, record, twins, verify,
+    LandingCommits, Plan, Route, Step, Uncommitted, build_and_audit, confirm_landed, keep_tips,
+    record, twins,
 };
 pub use self::links::{History, Reading, Sides};
 pub use self::merger::Merger;
@@ -31,5 +32,6 @@ pub use self::offers::{Review, Shipment};
 pub use self::replay::restack;
 pub use self::survey::work::{Context, Work, predecessors};
 pub use self::survey::{
-    Assessment, Survey, check_nothing_stranded, damage, decision, gate, leftover_commits,
+    Assessment, Survey, TeamSurvey, check_nothing_stranded, damage, decision, gate,
+    leftover_commits, shared_files,
 };

@@ -81,8 +81,11 @@ pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<
     let entry = Entry {
         identity,
         passed: violations.is_empty(),
-        changed,
-        violations,
+        changed: repository.place.paths(&changed),
+        violations: violations
+            .iter()
+            .map(|violation| violation.for_report(&repository.place))
+            .collect(),
     };
     Ok(Outcome::new(
         Report {

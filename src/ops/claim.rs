@@ -13,7 +13,6 @@ use std::ffi::OsString;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::across;
 use crate::authority::{self, Scope};
 use crate::checkout::sparse;
 use crate::command;
@@ -26,11 +25,11 @@ use crate::names::Name;
 use crate::ownership::{Claim, Denial, Mode, Origin, Pattern, Search};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
-use crate::problem::{self, Rights};
+use crate::problem::{self, Across, Rights};
 use crate::remote::owners;
 use crate::store::{State, Teammate, log, split};
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, InRepository, Member, MemberWorktree, Repository, Team};
 use crate::{limits, text};
 
 /// The way in which files change hands.
@@ -89,92 +88,153 @@ fn changed_files(
 }
 
 pub fn transfer(
-    repository: &Repository,
+    team: &Team,
     transfer: Transfer,
     name: &Name,
     files: Files,
     effect: Effect,
 ) -> Result<Report> {
-    let Some(set) = &repository.set else {
-        return transfer_here(repository, transfer, name, files, effect);
-    };
-    let mut lists = vec![Vec::new(); set.layout.repos.len()];
-    let mate = repository.store.read()?.get(name)?.clone();
-    if let Files::Typed(typed) = files {
-        for typed in typed {
-            // As in one repository, the name of a file means that file.
-            let file = mate.folder().join(typed);
-            let part = repository.part_with(&file).ok().filter(|_| file.is_file());
-            match part.and_then(|part| part.number.zip(part.path_of(&file).ok())) {
-                Some((number, path)) => lists[number].push(path.to_argument()),
-                None => {
-                    let split = split::split(set, &[typed.to_string_lossy()])?;
-                    lists
-                        .iter_mut()
-                        .zip(split)
-                        .for_each(|(list, new)| list.extend(new.into_iter().map(OsString::from)));
-                }
+    let now = team.read()?;
+    let member = now.member(name)?;
+    let mut parts = Vec::new();
+    match files {
+        Files::Typed(typed) => {
+            for (worktree, typed) in sort_by_repository(team, &member, typed)? {
+                let MemberWorktree {
+                    repository,
+                    state,
+                    mate,
+                } = worktree;
+                let patterns = read_patterns(repository, state, mate, &typed);
+                parts.push(Part {
+                    worktree,
+                    patterns: patterns.in_repository(repository)?,
+                });
+            }
+        }
+        Files::Changed => {
+            for &worktree in &member.worktrees {
+                let MemberWorktree {
+                    repository,
+                    state,
+                    mate,
+                } = worktree;
+                let patterns = changed_files(repository, state, mate, transfer);
+                parts.push(Part {
+                    worktree,
+                    patterns: patterns.in_repository(repository)?,
+                });
             }
         }
     }
-    let work = repository
-        .parts()?
-        .iter()
-        .zip(&lists)
-        .filter_map(|(part, list)| match files {
-            Files::Typed(_) if list.is_empty() => None,
-            Files::Typed(_) => Some((part, Files::Typed(list))),
-            Files::Changed => Some((part, Files::Changed)),
-        });
-    let work = Vec::from_iter(work);
-    let run = |effect| {
-        across::join_all(
-            work.iter()
-                .map(|(part, files)| (*part, transfer_here(part, transfer, name, *files, effect))),
-        )
+    let apply_all = |effect| {
+        let apply = |part: &Part| {
+            part.apply(transfer, effect)
+                .in_repository(part.worktree.repository)
+        };
+        Error::gather(parts.iter().map(apply))
     };
     // A refusal in one repository must come before any change in another.
-    if work.len() > 1 {
-        run(Effect::DryRun)?;
+    if parts.len() > 1 {
+        apply_all(Effect::DryRun)?;
     }
-    run(effect)
-}
-
-fn transfer_here(
-    repository: &Repository,
-    transfer: Transfer,
-    name: &Name,
-    files: Files,
-    effect: Effect,
-) -> Result<Report> {
-    let state = repository.store.read()?;
-    let patterns = match files {
-        Files::Typed(typed) => read_patterns(repository, &state, state.get(name)?, typed)?,
-        Files::Changed => changed_files(repository, &state, state.get(name)?, transfer)?,
-    };
-    let change = |state: &mut State| change_rights(repository, state, transfer, name, &patterns);
-    let changed = with_other_clones(repository, &state, &change, effect);
-    if effect == Effect::Apply {
-        log_transfer(
-            repository,
-            &state,
-            transfer,
-            name,
-            &patterns,
-            changed.as_ref().err(),
-        );
-    }
-    if effect == Effect::Apply && changed.is_ok() && !state.get(name)?.sparse.is_empty() {
-        let after = repository.store.read()?;
-        sparse::widen(repository, &after, after.get(name)?)?;
-    }
-    Ok(Report {
+    let mut report = Report {
         dry_run: effect == Effect::DryRun,
         transfer,
         name: name.clone(),
-        patterns: patterns.into_iter().map(|pattern| pattern.text).collect(),
-        claims: changed?,
-    })
+        patterns: Vec::new(),
+        claims: Vec::new(),
+    };
+    for (part, claims) in parts.iter().zip(apply_all(effect)?) {
+        let place = &part.worktree.repository.place;
+        report
+            .patterns
+            .extend(place.patterns(part.patterns.iter().map(|pattern| &pattern.text)));
+        report.claims.extend(place.patterns(claims));
+    }
+    Ok(report)
+}
+
+/// Lists the worktrees that the typed patterns reach, each with those patterns as it spells them.
+fn sort_by_repository<'s>(
+    team: &Team,
+    member: &Member<'s>,
+    typed: &[OsString],
+) -> Result<Vec<(MemberWorktree<'s>, Vec<OsString>)>> {
+    let Some(set) = team.set() else {
+        return Ok(vec![(member.worktrees[0], typed.to_vec())]);
+    };
+    let mut lists = vec![Vec::new(); set.layout.repos.len()];
+    for typed in typed {
+        // As in one repository, the name of a file means that file.
+        let file = member.first().folder().join(typed);
+        if file.is_file()
+            && let Ok((repository, path)) = team.locate(&file)
+        {
+            lists[repository.id].push(path.to_argument());
+            continue;
+        }
+        for (list, patterns) in lists
+            .iter_mut()
+            .zip(split::split(set, &[typed.to_string_lossy()])?)
+        {
+            list.extend(patterns.into_iter().map(OsString::from));
+        }
+    }
+    let mut reached = Vec::new();
+    for (repository, list) in team.present().iter().zip(lists) {
+        match member
+            .worktrees
+            .iter()
+            .find(|worktree| worktree.repository.id == repository.id)
+        {
+            _ if list.is_empty() => {}
+            Some(worktree) => reached.push((*worktree, list)),
+            None => {
+                let problem = Across::WorktreeLost {
+                    name: member.name,
+                    left: None,
+                };
+                return Err(Error::from(problem).in_repository(repository));
+            }
+        }
+    }
+    Ok(reached)
+}
+
+/// The files that change hands in one repository.
+struct Part<'s> {
+    worktree: MemberWorktree<'s>,
+    patterns: Vec<Pattern>,
+}
+
+impl Part<'_> {
+    /// Returns all of the teammate's claims there afterwards.
+    fn apply(&self, transfer: Transfer, effect: Effect) -> Result<Vec<String>> {
+        let MemberWorktree {
+            repository,
+            state,
+            mate,
+        } = self.worktree;
+        let (name, patterns) = (&mate.name, &self.patterns);
+        let change = |state: &mut State| change_rights(repository, state, transfer, name, patterns);
+        let claims = with_other_clones(repository, state, &change, effect);
+        if effect == Effect::Apply {
+            log_transfer(
+                repository,
+                state,
+                transfer,
+                name,
+                patterns,
+                claims.as_ref().err(),
+            );
+            if claims.is_ok() && !mate.sparse.is_empty() {
+                let after = repository.store.read()?;
+                sparse::widen(repository, &after, after.get(name)?)?;
+            }
+        }
+        claims
+    }
 }
 
 /// Makes the transfer in `state`, and returns all of the teammate's claims afterwards.
@@ -407,8 +467,11 @@ fn offer_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Optio
         *other != mate.name
     });
     let (owner, _) = found.ok()??;
-    let give =
-        command!["teamtree", "give", mate.name].args(patterns.iter().map(|pattern| &pattern.text));
+    let give = patterns
+        .iter()
+        .fold(command!["teamtree", "give", mate.name], |give, pattern| {
+            give.pattern(&pattern.text)
+        });
     Some(problem::share(owner, give))
 }
 
@@ -448,36 +511,6 @@ fn check_may_give(
                 pattern,
             }
             .into());
-        }
-    }
-    Ok(())
-}
-
-/// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
-pub(super) fn release_landed(repository: &Repository, survey: &Survey) -> Result<()> {
-    let repo = survey.history.repo;
-    for assessment in &survey.assessments {
-        let mate = assessment.mate();
-        let mut written = Vec::from_iter(&mate.rights.claims);
-        written.retain(|claim| claim.origin == Origin::Written);
-        let Some(work) = assessment
-            .work
-            .as_ref()
-            .ok()
-            .filter(|_| !written.is_empty())
-        else {
-            continue;
-        };
-        // A claim comes before its edit, so a file that never changed on the branch is still held.
-        let changed = repo.changed_paths(mate.base, work.tip)?;
-        let has_landed = |file| changed.contains(file) && !assessment.unlanded.contains(file);
-        written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
-        if !written.is_empty() {
-            repository.store.update(|state| {
-                let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
-                claims.retain(|claim| !written.contains(&claim));
-                Ok(())
-            })?;
         }
     }
     Ok(())

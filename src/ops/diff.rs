@@ -10,11 +10,11 @@ use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
-use crate::ops::across::InRepo;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
+use crate::place::{InRepo, TeamPath};
 use crate::system::processes::Callers;
-use crate::team::Repository;
+use crate::team::{InRepository, RepoId, Team, mates_in};
 
 /// The changes that have not landed yet.
 #[derive(Serialize, JsonSchema)]
@@ -51,6 +51,8 @@ pub struct Commit {
 pub struct Diff {
     #[serde(skip_serializing_if = "InRepo::is_none")]
     pub repo: InRepo,
+    #[serde(skip)]
+    pub repository: RepoId,
     pub teammates: Vec<Name>,
     /// `git diff OLD NEW` prints the changes.
     pub old: Oid,
@@ -61,7 +63,7 @@ pub struct Diff {
 /// How many lines one file gains and loses.
 #[derive(Serialize, JsonSchema)]
 pub struct FileStat {
-    pub path: RepoPath,
+    pub path: TeamPath,
     pub added: usize,
     pub removed: usize,
 }
@@ -84,37 +86,48 @@ impl Stat {
     }
 
     pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
-        let trees = survey.own_diff(assessment)?;
-        let files = Diff::new(survey.history.repo, Vec::new(), trees)?.files;
-        let (repo, mut binary_bytes) = (survey.history.repo, 0);
-        for file in files.iter().filter(|it| it.added + it.removed == 0) {
-            let [old, new] = trees.map(|tree| repo.file_entry(tree, &file.path));
-            let old = old?.map(|it| it.oid);
-            if let Some(new) = new?.filter(|new| new.is_file() && Some(new.oid) != old) {
-                binary_bytes += repo.blob_size(new.oid)?;
+        let repo = survey.history.repo;
+        let [old_tree, new_tree] = survey.own_diff(assessment)?;
+        let mut stat = Stat::default();
+        for (path, added, removed) in repo.line_counts(old_tree, new_tree)? {
+            stat.files += 1;
+            stat.added += added;
+            stat.removed += removed;
+            if added + removed == 0
+                && let Some(new) = repo.file_entry(new_tree, &path)?
+                && new.is_file()
+                && repo
+                    .file_entry(old_tree, &path)?
+                    .is_none_or(|old| old.oid != new.oid)
+            {
+                stat.binary_bytes += repo.blob_size(new.oid)?;
             }
         }
-        Ok(Stat {
-            binary_bytes,
-            files: files.len(),
-            added: files.iter().map(|file| file.added).sum(),
-            removed: files.iter().map(|file| file.removed).sum(),
-        })
+        Ok(stat)
+    }
+}
+
+impl std::ops::AddAssign for Stat {
+    fn add_assign(&mut self, other: Stat) {
+        self.files += other.files;
+        self.added += other.added;
+        self.removed += other.removed;
+        self.binary_bytes += other.binary_bytes;
     }
 }
 
 impl Diff {
-    fn new(repo: &Repo, teammates: Vec<Name>, [old, new]: [Oid; 2]) -> Result<Diff> {
-        let files = repo
-            .line_counts(old, new)?
-            .into_iter()
-            .map(|(path, added, removed)| FileStat {
-                path,
-                added,
-                removed,
-            });
+    fn new(survey: &Survey, teammates: Vec<Name>, [old, new]: [Oid; 2]) -> Result<Diff> {
+        let place = &survey.repository.place;
+        let counts = survey.history.repo.line_counts(old, new)?;
+        let files = counts.into_iter().map(|(path, added, removed)| FileStat {
+            path: place.path(&path),
+            added,
+            removed,
+        });
         Ok(Diff {
-            repo: InRepo::default(),
+            repo: place.in_repo(),
+            repository: survey.repository.id,
             teammates,
             old,
             new,
@@ -130,58 +143,79 @@ struct JoinedWork<'a> {
     commit: Oid,
 }
 
-pub fn diff(repository: &Repository, request: &Request) -> Result<Report> {
-    let here = |part: &Repository, paths: &[PathBuf]| diff_here(part, request, paths);
-    super::across::each_with_paths(repository, &request.names, &request.paths, here)
-}
-
-fn diff_here(repository: &Repository, request: &Request, paths: &[PathBuf]) -> Result<Report> {
-    let state = repository.store.read()?;
-    let mates = state.in_order(&state.select(&request.names, &repository.team(&state))?)?;
-    let chosen: Vec<RepoPath> = paths
-        .iter()
-        .map(|it| repository.path_of(it))
-        .collect::<Result<_>>()?;
-    let is_chosen = |path: &RepoPath| chosen.is_empty() || chosen.iter().any(|it| it.covers(path));
-    let survey = Survey::of(repository, &state, &mates, Callers::Count)?;
-    let repo = survey.history.repo;
+pub fn diff(team: &Team, request: &Request) -> Result<Report> {
+    let now = team.read()?;
+    let members = now.in_order(&now.select(&request.names)?)?;
     let mut report = Report {
         diffs: Vec::new(),
         commits: Vec::new(),
     };
-    if request.lists_commits {
-        for assessment in &survey.assessments {
-            let mut commits = assessment.work()?.commits_to_land();
-            if !chosen.is_empty() {
-                commits = repo.commits_touching(&commits, is_chosen)?;
+    for (repository, chosen) in team.locate_all(&request.paths)? {
+        let mates = mates_in(&members, repository);
+        let mut add = || {
+            let survey = Survey::of(repository, now.state(repository), &mates, Callers::Count)?;
+            if request.lists_commits {
+                report.commits.extend(commits(&survey, &chosen)?);
+            } else {
+                report
+                    .diffs
+                    .extend(diffs(&survey, &request.names, &chosen)?);
             }
-            for commit in commits {
-                let (teammate, subject) = (assessment.name().clone(), repo.subject(commit)?);
-                report.commits.push(Commit {
-                    repo: InRepo::default(),
-                    teammate,
-                    commit,
-                    subject,
-                });
-            }
-        }
-        return Ok(report);
-    }
-    let pairs = match &request.names[..] {
-        [one, other] => {
-            let [one, other] = [one, other].map(|name| survey.get(state.get(name)?));
-            vec![(request.names.clone(), between(&survey, one?, other?)?)]
-        }
-        names => with_target(&survey, names.is_empty())?,
-    };
-    for (names, [old, mut new]) in pairs {
-        if !chosen.is_empty() {
-            let paths = repo.changed_paths(old, new)?.into_iter().filter(is_chosen);
-            new = with_versions_of(repo, old, new, paths)?;
-        }
-        report.diffs.push(Diff::new(repo, names, [old, new])?);
+            Ok(())
+        };
+        add().in_repository(repository)?;
     }
     Ok(report)
+}
+
+fn is_among(chosen: &[RepoPath], path: &RepoPath) -> bool {
+    chosen.iter().any(|folder| folder.covers(path))
+}
+
+/// Lists the unlanded commits that change any of the `chosen` paths, or all if there are none.
+fn commits(survey: &Survey, chosen: &[RepoPath]) -> Result<Vec<Commit>> {
+    let repo = survey.history.repo;
+    let mut all = Vec::new();
+    for assessment in &survey.assessments {
+        let mut commits = assessment.work()?.commits_to_land();
+        if !chosen.is_empty() {
+            commits = repo.commits_touching(&commits, |path| is_among(chosen, path))?;
+        }
+        for commit in commits {
+            all.push(Commit {
+                repo: survey.repository.place.in_repo(),
+                teammate: assessment.name().clone(),
+                commit,
+                subject: repo.subject(commit)?,
+            });
+        }
+    }
+    Ok(all)
+}
+
+fn diffs(survey: &Survey, names: &[Name], chosen: &[RepoPath]) -> Result<Vec<Diff>> {
+    let repo = survey.history.repo;
+    let pairs = match names {
+        [one, other] => {
+            let [one, other] = [one, other].map(|name| survey.get(survey.state.get(name)?));
+            vec![(names.to_vec(), between(survey, one?, other?)?)]
+        }
+        names => with_target(survey, names.is_empty())?,
+    };
+    let mut all = Vec::new();
+    for (names, [old, mut new]) in pairs {
+        if !chosen.is_empty() {
+            let changed = repo.changed_paths(old, new)?.into_iter();
+            new = with_versions_of(
+                repo,
+                old,
+                new,
+                changed.filter(|path| is_among(chosen, path)),
+            )?;
+        }
+        all.push(Diff::new(survey, names, [old, new])?);
+    }
+    Ok(all)
 }
 
 /// Returns `tree` with the versions that `source` has of these files.

@@ -11,13 +11,14 @@
 //! they were, and the old tip of the branch, go into a rescue.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Identity;
 use crate::authority::{self, Scope};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
 use crate::integrate::damage::Undone;
 use crate::integrate::gate::doubt_problem;
@@ -25,15 +26,18 @@ use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{Assessment, Survey, audit};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
+use crate::place::TeamPath;
+use crate::problem::Rights;
 use crate::safety::displaced;
-use crate::safety::recover::recover;
+use crate::safety::recover;
 use crate::safety::rescue::Rescue;
 use crate::store::journal::step;
 use crate::store::log;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, InRepository, Repository, Team};
 use crate::text;
+use crate::trial::TrialSetting;
 
 /// What was dropped, and where it is now.
 #[derive(Serialize, JsonSchema)]
@@ -42,7 +46,7 @@ pub struct Report {
     pub dry_run: bool,
     #[serde(flatten)]
     pub identity: Identity,
-    pub dropped: Vec<RepoPath>,
+    pub dropped: Vec<TeamPath>,
     /// Whether its unlanded commits were made again as one, to get carried content out of them.
     pub rewritten: bool,
     /// The folder of the rescue. There is none in a dry run, or if nothing was dropped.
@@ -62,62 +66,80 @@ struct Plan {
 }
 
 /// Takes back the teammate's changes that may not land, and reports which those were.
-pub fn drop(
-    repository: &Repository,
-    name: &Name,
-    typed: &[std::path::PathBuf],
-    effect: Effect,
-) -> Result<Report> {
-    let names = std::slice::from_ref(name);
-    super::across::each_with_paths(repository, names, typed, |part, typed| {
-        drop_here(part, name, typed, effect)
-    })
-}
-
-fn drop_here(
-    repository: &Repository,
-    name: &Name,
-    typed: &[std::path::PathBuf],
-    effect: Effect,
-) -> Result<Report> {
-    let state = recover(repository, effect)?;
-    let mate = state.get(name)?;
+pub fn drop(team: &Team, name: &Name, typed: &[PathBuf], effect: Effect) -> Result<Report> {
+    let now = recover::begin_alongside(team, effect)?;
+    let member = now.member(name)?;
     authority::require(
-        repository,
-        &state,
+        team.first(),
+        now.first(),
         "drop changes",
         Scope::Teammates(vec![name]),
     )?;
-    let survey = Survey::around(repository, &state, &[mate], Callers::Count)?;
-    let assessment = survey.get(mate)?;
+    let mut report = Report {
+        dry_run: effect == Effect::DryRun,
+        identity: member.first().into(),
+        dropped: Vec::new(),
+        rewritten: false,
+        rescue: None,
+    };
+    let mut failures = Vec::new();
+    for (repository, paths) in team.locate_all(typed)? {
+        let Some(mate) = member.mate_in(repository) else {
+            continue;
+        };
+        let dropped = Survey::around(repository, now.state(repository), &[mate], Callers::Count)
+            .and_then(|survey| {
+                drop_in_worktree(
+                    team,
+                    &survey,
+                    survey.get(mate)?,
+                    &paths,
+                    effect,
+                    &mut report,
+                )
+            });
+        failures.extend(dropped.in_repository(repository).err());
+    }
+    Error::all_clear(failures)?;
+    Ok(report)
+}
+
+fn drop_in_worktree(
+    team: &Team,
+    survey: &Survey,
+    assessment: &Assessment,
+    paths: &[RepoPath],
+    effect: Effect,
+    report: &mut Report,
+) -> Result<()> {
+    let (repository, name) = (survey.repository, assessment.name());
     let mut chosen = BTreeSet::new();
-    for typed in typed {
-        let path = &repository.path_of(typed)?;
-        let changed = Vec::from_iter(assessment.unlanded.iter().filter(|it| path.covers(it)));
+    for path in paths {
+        let changed: Vec<_> = assessment
+            .unlanded
+            .iter()
+            .filter(|file| path.covers(file))
+            .collect();
         if changed.is_empty() {
             assessment.work()?;
-            return Err(crate::problem::Rights::NothingToDrop { name, path }.into());
+            return Err(Rights::NothingToDrop { name, path }.into());
         }
         chosen.extend(changed.into_iter().cloned());
     }
-    let plan = Plan::make(repository, &survey, assessment, &chosen, effect)?;
-    let mut report = Report {
-        dry_run: effect == Effect::DryRun,
-        identity: mate.into(),
-        dropped: plan.versions.keys().cloned().collect(),
-        rewritten: plan.has_committed_secrets,
-        rescue: None,
-    };
+    let plan = Plan::make(team, survey, assessment, &chosen, effect)?;
+    report
+        .dropped
+        .extend(repository.place.paths(plan.versions.keys()));
+    report.rewritten |= plan.has_committed_secrets;
     if effect == Effect::Apply && (plan.has_committed_secrets || !plan.versions.is_empty()) {
-        let rescue = plan.apply(repository, &survey, assessment)?;
-        report.rescue = Some(rescue.folder(&repository.store).into());
-        repository.log(
-            &state,
-            log::Kind::Rescue,
-            format!("{} dropped by {name}", text::list(&report.dropped)),
-        );
+        let rescue = plan.apply(repository, survey, assessment)?;
+        report
+            .rescue
+            .get_or_insert(rescue.folder(&repository.store).into());
+        let detail = format!("{} dropped by {name}", text::list(plan.versions.keys()));
+        repository.log(survey.state, log::Kind::Rescue, detail);
     }
-    Ok(report)
+    Ok(())
 }
 
 /// Replaces each path that the branch has never changed by the one whose change git moves there.
@@ -165,7 +187,7 @@ fn undo_at_old_names(
 
 /// Returns the tree of a commit of the teammate's once the undone changes are back in it.
 fn mended(
-    repository: &Repository,
+    team: &Team,
     survey: &Survey,
     assessment: &Assessment,
     commit: Oid,
@@ -182,12 +204,12 @@ fn mended(
         merged: mended.commit,
         stale: &mended.to_regenerate,
     };
-    regeneration.run(repository, survey.state)
+    regeneration.run(survey, &TrialSetting::new(team))
 }
 
 impl Plan {
     fn make(
-        repository: &Repository,
+        team: &Team,
         survey: &Survey,
         assessment: &Assessment,
         chosen: &BTreeSet<RepoPath>,
@@ -244,10 +266,10 @@ impl Plan {
             undone = survey.undone_by_resets(assessment, now)?;
             undone.extend(survey.reverted(assessment, now, &forbidden)?);
         }
-        let committed = mended(repository, survey, assessment, work.tip, &undone, effect)?;
+        let committed = mended(team, survey, assessment, work.tip, &undone, effect)?;
         let on_disk = match now == work.tip {
             true => committed,
-            false => mended(repository, survey, assessment, now, &undone, effect)?,
+            false => mended(team, survey, assessment, now, &undone, effect)?,
         };
         let mut with_edits = BTreeMap::new();
         for path in repo.changed_paths(now, on_disk)? {

@@ -14,16 +14,16 @@ use crate::hosts::claude;
 use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::{child, disk, session};
-use crate::team::{Progress, Repository, Tense};
+use crate::team::{Options, Progress, Repository, Team, TeamLookup};
 
 /// This note says that the teammate has been told that it has no fence.
 const HAS_WARNED: &str = "warned-of-fence";
 
 /// Becomes `shell -c script`. Returns only on failure.
-pub fn exec(shell: &OsStr, script: &OsStr, tell: fn(Progress)) -> Result<io::Error> {
+pub fn exec(shell: &OsStr, script: &OsStr, options: Options) -> Result<io::Error> {
     let entry = claude::shell_entry(script.as_encoded_bytes());
     let mut command = match &entry.folder {
-        Some(folder) => in_worktree(shell, folder, entry.host_file.as_deref(), tell)?,
+        Some(folder) => in_worktree(shell, folder, entry.host_file.as_deref(), options)?,
         None => Command::new(shell),
     };
     command.arg("-c").arg(script).envs(entry.variables);
@@ -34,9 +34,10 @@ fn in_worktree(
     shell: &OsStr,
     folder: &Path,
     host_file: Option<&Path>,
-    tell: fn(Progress),
+    options: Options,
 ) -> Result<Command> {
-    let repository = Repository::open(folder, None, tell)?.for_team(&[], Tense::Present)?;
+    let team = Team::open(folder, None, TeamLookup::Current(&[]), options)?;
+    let repository = team.first();
     let state = repository.store.read()?;
     let mate = state
         .at_home(folder)
@@ -48,7 +49,7 @@ fn in_worktree(
         if let Some(file) = host_file.filter(|file| file.is_absolute()) {
             let _ = std::fs::File::create_new(file);
         }
-        fence_or_warn(&repository, &state, mate, &mut command);
+        fence_or_warn(repository, &state, mate, &mut command);
     }
     Ok(command)
 }

@@ -19,12 +19,12 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::problem::Checkout;
 use crate::safety::displaced;
-use crate::safety::recover::recover;
+use crate::safety::recover;
 use crate::safety::rescue::Rescue;
 use crate::store::journal::Run;
 use crate::store::{Landing, Phase, State, Store, set_aside};
 use crate::system::disk;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, InRepository, Repository, Team};
 use crate::trash;
 
 /// What `gc` deleted.
@@ -54,47 +54,43 @@ pub(super) fn old_rescue_bytes(repository: &Repository) -> Result<u64> {
         .sum())
 }
 
-pub fn gc(
-    repository: &Repository,
-    older_than: SignedDuration,
-    effect: Effect,
-) -> Result<Outcome<Report>> {
-    let _turn = crate::safety::joint::take_turn(repository, effect)?;
-    let parts = repository.present_parts().iter();
-    super::across::join(parts.map(|part| (part, gc_here(part, older_than, effect))))
-}
-
-fn gc_here(
-    repository: &Repository,
-    older_than: SignedDuration,
-    effect: Effect,
-) -> Result<Outcome<Report>> {
+pub fn gc(team: &Team, older_than: SignedDuration, effect: Effect) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         rescues: Vec::new(),
         refs: 0,
         spares: 0,
-        set_aside_bytes: set_aside::size(&repository.store),
-        freed_bytes: trash::size(&repository.store)
-            + set_aside::size(&repository.store)
-            + disk::size(&repository.store.path(Store::TOOL_CACHES)),
+        set_aside_bytes: 0,
+        freed_bytes: 0,
     };
-    if !repository.store.exists() {
+    let mut used: Vec<&Repository> = team.present().iter().collect();
+    used.retain(|repository| repository.store.exists());
+    if used.is_empty() {
         return Ok(report.into());
     }
     authority::require(
-        repository,
-        &repository.store.read()?,
+        team.first(),
+        team.read()?.first(),
         "run gc",
         Scope::Repository,
     )?;
-    let failures = match effect {
-        Effect::DryRun => {
-            report.foresee(repository, older_than)?;
-            Vec::new()
-        }
-        Effect::Apply => report.delete(repository, older_than)?,
-    };
+    for Repository { store, .. } in &used {
+        let set_aside = set_aside::size(store);
+        report.set_aside_bytes += set_aside;
+        report.freed_bytes +=
+            set_aside + trash::size(store) + disk::size(&store.path(Store::TOOL_CACHES));
+    }
+    let (_lock, _) = recover::begin(team, effect)?;
+    let mut failures = Vec::new();
+    for repository in used {
+        let outcome = match effect {
+            Effect::DryRun => report.foresee(repository, older_than),
+            Effect::Apply => report
+                .delete(repository, older_than)
+                .and_then(Error::all_clear),
+        };
+        failures.extend(outcome.in_repository(repository).err());
+    }
     Ok(Outcome::new(report, failures))
 }
 
@@ -105,8 +101,7 @@ impl Report {
         let cutoff = cutoff(older_than);
         for rescue in old_rescues(repository, &state, cutoff)? {
             self.freed_bytes += disk::size(&rescue.folder(&repository.store));
-            self.rescues
-                .push(RescueEntry::of(&repository.store, &rescue));
+            self.rescues.push(RescueEntry::of(repository, &rescue));
         }
         self.count(&Unneeded::find(repository, &state, cutoff)?);
         Ok(())
@@ -125,13 +120,13 @@ impl Report {
         Run::forget_dead(&repository.store)?;
         disk::remove_all(&repository.store.path(Store::HISTORY_CACHE))?;
         disk::remove_all(&repository.store.path(Store::TOOL_CACHES))?;
-        let state = recover(repository, Effect::Apply)?;
+        let state = repository.store.read()?;
         let cutoff = cutoff(older_than);
         let mut failures = Vec::new();
         for rescue in old_rescues(repository, &state, cutoff)? {
             let folder = &rescue.folder(&repository.store);
             let size = disk::size(folder);
-            let entry = RescueEntry::of(&repository.store, &rescue);
+            let entry = RescueEntry::of(repository, &rescue);
             match rescue.delete(repository) {
                 Ok(()) => {
                     self.freed_bytes += size;
@@ -158,8 +153,8 @@ impl Report {
     }
 
     fn count(&mut self, unneeded: &Unneeded) {
-        self.refs = unneeded.refs.len();
-        self.spares = unneeded.spares.len();
+        self.refs += unneeded.refs.len();
+        self.spares += unneeded.spares.len();
         self.freed_bytes += unneeded.spare_bytes;
     }
 }

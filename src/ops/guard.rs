@@ -48,7 +48,7 @@ pub fn edit(
             &format!("{}'s worktree", holder.name),
         )),
         (Some(holder), _) => edit_in_worktree(repository, state, actor, holder, &resolved)?
-            .map(|it| holder.explain(it)),
+            .map(|refusal| refusal.at(&holder.place())),
         (None, Actor::Teammate(mate))
             if mate.seat.is_some()
                 && Location::around(&resolved)
@@ -355,8 +355,8 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     );
     let unstage = problem::unstage(mate.git_command(), merged.map(Oid::short), &paths);
     // `commit --all` works on a copy of the index, under the name of its lock.
-    Err(mate
-        .explain(refusal)
+    Err(refusal
+        .at(&mate.place())
         .hint(match index_file.ends_with("index.lock") {
             true => problem::without_all(unstage, mate.git_command(), &paths),
             false => unstage,

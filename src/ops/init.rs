@@ -13,7 +13,7 @@ use crate::names::Name;
 use crate::paths::{DiskPath, TEAM_FILE};
 use crate::problem::Start;
 use crate::project;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team};
 
 /// The team file that `init` wrote.
 #[derive(Serialize, JsonSchema)]
@@ -30,13 +30,14 @@ pub struct Report {
     pub hints: Vec<String>,
 }
 
-pub fn init(repository: &Repository, effect: Effect) -> Result<Report> {
+pub fn init(team: &Team, effect: Effect) -> Result<Report> {
+    let repository = team.first();
     let state = repository.store.read()?;
     if effect == Effect::Apply {
         authority::require(repository, &state, "write the team file", Scope::Repository)?;
     }
-    let draft = match &repository.set {
-        Some(_) => project::draft_for_folder(repository.parts()?)?,
+    let draft = match team.set() {
+        Some(_) => project::draft_for_folder(team.repositories()?)?,
         None => project::draft(repository)?,
     };
     TeamFile::parse(&draft.content)?;

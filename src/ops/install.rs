@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::up;
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::hosts::settings::{merge_into, parse, remove_our_hooks, rewrite, take_out};
@@ -91,7 +90,7 @@ pub(super) fn installation(repository: &Repository, host: Host) -> Result<Instal
 fn roots(repository: &Repository) -> Result<Vec<PathBuf>> {
     let state = repository.store.read()?;
     let lead = repository.lead(&state)?;
-    let mut roots = BTreeSet::from([up::root(repository, &state)?]);
+    let mut roots = BTreeSet::from([crate::team_plan::root(repository, &state)?]);
     for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
         roots.insert(mate.root().to_owned());
         roots.extend(mate.adopted_into.as_ref().map(|_| mate.path.to_path_buf()));

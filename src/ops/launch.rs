@@ -13,7 +13,7 @@ use crate::store::Purpose;
 use crate::system::processes::Callers;
 use crate::system::program::Newer;
 use crate::system::{child, disk, interrupt};
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team};
 
 /// The command that starts the lead.
 pub struct Plan {
@@ -24,35 +24,35 @@ pub struct Plan {
 }
 
 /// Brings up the team file's teammates, unless this is a labelled team that was made by hand.
-pub fn bring_up_roster(repository: &Repository, effect: Effect) -> Result<Option<up::Report>> {
-    let state = repository.store.read()?;
-    let team = repository.team(&state);
-    let has_roster = if state.team(&team).any(|mate| mate.declared.is_some()) {
+pub fn bring_up_roster(team: &Team, effect: Effect) -> Result<Option<up::Report>> {
+    let state = team.first().store.read()?;
+    let label = team.first().team_label(&state);
+    let has_roster = if state.team(&label).any(|mate| mate.declared.is_some()) {
         true
-    } else if team.is_some()
+    } else if label.is_some()
         && state
-            .team(&team)
+            .team(&label)
             .any(|mate| mate.purpose == Purpose::Member)
     {
         false
     } else {
-        !repository.team_file(&state)?.teammates.is_empty()
+        !team.first().team_file(&state)?.teammates.is_empty()
     };
     if !has_roster {
         return Ok(None);
     }
-    up::up(repository, &up::Request::default(), effect).map(Some)
+    up::up(team, &up::Request::default(), effect).map(Some)
 }
 
 impl Plan {
     /// Adds teamtree's settings to the user's arguments for the host.
-    pub fn make(repository: &Repository, arguments: &[OsString]) -> Result<Plan> {
+    pub fn make(team: &Team, arguments: &[OsString]) -> Result<Plan> {
         let host = Host::CLAUDE;
-        let installation = install::installation(repository, host)?;
-        let team = repository.team(&repository.store.read()?);
+        let installation = install::installation(team.first(), host)?;
+        let label = team.first().team_label(&team.first().store.read()?);
         Ok(Plan {
             program: host.program.to_owned(),
-            invocation: claude::equip_lead(&installation, &team, &repository.cwd, arguments)?,
+            invocation: claude::equip_lead(&installation, &label, &team.first().cwd, arguments)?,
             roots: installation.roots,
         })
     }
@@ -65,14 +65,14 @@ impl Plan {
     }
 
     /// Runs the host in the foreground, and returns its exit status.
-    pub fn run(self, repository: &Repository) -> Result<u8> {
+    pub fn run(self, team: &Team) -> Result<u8> {
         crate::system::program::keep(Newer::Stays)?;
         // The host would drop a folder that does not exist when it starts.
         for root in &self.roots {
             disk::create_folder(root)?;
         }
         let program = &self.program;
-        let mut command = child::command(program, &repository.cwd);
+        let mut command = child::command(program, &team.first().cwd);
         command
             .args(self.invocation.arguments)
             .envs(self.invocation.variables);
@@ -81,14 +81,14 @@ impl Plan {
             Err(cause) => Err(child::cannot_start(&command, cause)),
         });
         for root in &self.roots {
-            crate::checkout::release_root(repository, root);
+            crate::checkout::release_root(team.first(), root);
         }
         status
     }
 }
 
 /// Removes the worktrees that hold nothing, and leaves the rest for the user to land.
-pub fn tidy(repository: &Repository) -> Result<Outcome<cleanup::Report>> {
+pub fn tidy(team: &Team) -> Result<Outcome<cleanup::Report>> {
     let request = cleanup::Request::without_merging(Vec::new(), Callers::Count);
-    cleanup::cleanup(repository, &request, Effect::Apply)
+    cleanup::cleanup(team, &request, Effect::Apply)
 }

@@ -7,12 +7,11 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Name;
-use crate::ops::across::InRepo;
-use crate::paths::{DiskPath, RepoPath};
+use crate::paths::DiskPath;
+use crate::place::{InRepo, TeamPath};
 use crate::safety::rescue::Rescue;
-use crate::store::Store;
 use crate::store::log::Event;
-use crate::team::Repository;
+use crate::team::{Repository, Team};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "LogReport")]
@@ -35,7 +34,7 @@ pub struct RescueEntry {
     pub time: Timestamp,
     pub tip: Option<Oid>,
     pub folder: DiskPath,
-    pub files: Vec<RepoPath>,
+    pub files: Vec<TeamPath>,
     /// The size of its files in bytes.
     pub bytes: u64,
     /// How many commits of a discarded teammate it keeps that had not landed.
@@ -45,15 +44,16 @@ pub struct RescueEntry {
 }
 
 impl RescueEntry {
-    pub(super) fn of(store: &Store, rescue: &Rescue) -> RescueEntry {
+    pub(super) fn of(repository: &Repository, rescue: &Rescue) -> RescueEntry {
+        let Repository { store, place, .. } = repository;
         RescueEntry {
-            repo: InRepo::default(),
+            repo: place.in_repo(),
             id: rescue.id.clone(),
             name: rescue.teammate.name.clone(),
             time: rescue.time,
             tip: rescue.tip,
             folder: rescue.folder(store).into(),
-            files: rescue.saved.kept.clone(),
+            files: place.paths(&rescue.saved.kept),
             bytes: rescue.size(store),
             commits: rescue.unlanded_commits,
             restorable: rescue.kind.is_restorable(),
@@ -62,30 +62,28 @@ impl RescueEntry {
 }
 
 /// Reports the latest `limit` events. It reads no state, so it works when that is damaged.
-pub fn log(repository: &Repository, limit: usize) -> Result<Report> {
-    let parts = repository.present_parts().iter();
-    let mut report = super::across::join_all(parts.map(|part| (part, log_here(part, limit))))?;
-    if repository.set.is_some() {
-        report.events.sort_by_key(|event| event.time);
-        report.earlier_events += report
-            .events
-            .drain(..report.events.len().saturating_sub(limit))
-            .count();
-        report.rescues.sort_by_key(|rescue| rescue.time);
-    }
-    Ok(report)
-}
-
-fn log_here(repository: &Repository, limit: usize) -> Result<Report> {
-    let (events, earlier_events) = repository.store.events(limit)?;
-    let rescues = Rescue::all(&repository.store)?
-        .into_iter()
-        .filter(|rescue| rescue.files(&repository.store).exists());
+pub fn log(team: &Team, limit: usize) -> Result<Report> {
+    let (mut events, mut earlier_events, mut rescues) = (Vec::new(), 0, Vec::new());
+    team.in_each(|repository| {
+        let (latest, earlier) = repository.store.events(limit)?;
+        earlier_events += earlier;
+        events.extend(latest.into_iter().map(|event| Event {
+            detail: repository.place.sentence(&event.detail),
+            ..event
+        }));
+        for rescue in Rescue::all(&repository.store)? {
+            if rescue.files(&repository.store).exists() {
+                rescues.push(RescueEntry::of(repository, &rescue));
+            }
+        }
+        Ok(())
+    })?;
+    events.sort_by_key(|event| event.time);
+    rescues.sort_by_key(|rescue| rescue.time);
+    let too_many = events.len().saturating_sub(limit);
     Ok(Report {
-        events,
-        earlier_events,
-        rescues: rescues
-            .map(|rescue| RescueEntry::of(&repository.store, &rescue))
-            .collect(),
+        events: events.split_off(too_many),
+        earlier_events: earlier_events + too_many,
+        rescues,
     })
 }

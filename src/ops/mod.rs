@@ -1,13 +1,11 @@
 //! One use case a file. Each returns plain data, which the command line shows as text or JSON.
 
-pub mod across;
 pub mod attach;
 pub mod brief;
 pub mod check;
 pub mod check_range;
 pub mod claim;
 pub mod cleanup;
-mod commit;
 pub mod diff;
 pub mod doctor;
 pub mod done;
@@ -37,28 +35,16 @@ pub mod undo;
 pub mod up;
 pub mod wait;
 
-use std::collections::BTreeSet;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::names::{Branch, Label, Name};
 use crate::ownership::Mode;
 use crate::paths::DiskPath;
-use crate::problem::Trying;
+use crate::place::InRepo;
 use crate::store::Teammate;
-
-/// Returns the first of some teammates whose work is to be combined, if all have its target.
-fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
-    let first = *mates.first().ok_or(Trying::NobodyToTry)?;
-    if mates.iter().all(|mate| mate.target == first.target) {
-        return Ok(first);
-    }
-    let targets: BTreeSet<_> = mates.iter().filter_map(|it| it.target.as_ref()).collect();
-    let targets = Vec::from_iter(targets);
-    Err(Trying::SeveralTargets { targets }.into())
-}
+use crate::team::Repository;
 
 /// A report, with the failure if the command did only a part of its job or none.
 #[derive(Serialize, JsonSchema)]
@@ -116,7 +102,7 @@ impl From<&Teammate> for Identity {
 /// One worktree of a teammate that has several.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Checkout {
-    pub repo: across::InRepo,
+    pub repo: InRepo,
     pub path: DiskPath,
     pub branch: Branch,
     pub target: Option<Branch>,
@@ -125,14 +111,14 @@ pub struct Checkout {
 
 impl Checkout {
     /// Describes a worktree, if its teammate has several.
-    fn of(mate: &Teammate) -> Vec<Checkout> {
-        let describe = |_| Checkout {
-            repo: across::InRepo::default(),
+    fn of(repository: &Repository, mate: &Teammate) -> Option<Checkout> {
+        mate.seat.as_ref()?;
+        Some(Checkout {
+            repo: repository.place.in_repo(),
             path: mate.path.clone(),
             branch: mate.branch(),
             target: mate.target.clone(),
             base: mate.base,
-        };
-        mate.seat.iter().map(describe).collect()
+        })
     }
 }

@@ -11,9 +11,10 @@ use crate::names::{Branch, Name};
 use crate::ownership::{Holder, Mode, PlannedTeam, Verdict};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
+use crate::place::TeamPath;
 use crate::store::{State, layers};
 use crate::system::disk;
-use crate::team::Repository;
+use crate::team::{InRepository, Repository, Team};
 
 /// Who may write each of the paths.
 #[derive(Serialize, JsonSchema)]
@@ -26,7 +27,7 @@ pub struct Report {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "OwnerEntry")]
 pub struct Entry {
-    pub path: RepoPath,
+    pub path: TeamPath,
     /// The owner is null if the path is shared, or nobody's.
     pub owner: Option<Name>,
     pub shared: bool,
@@ -40,19 +41,20 @@ pub struct Entry {
 }
 
 /// Looks up paths. They are relative to the working folder, as in git, and may lie in any checkout.
-pub fn owner(repository: &Repository, typed: &[PathBuf]) -> Result<Report> {
-    let mut reports = Vec::new();
+pub fn owner(team: &Team, typed: &[PathBuf]) -> Result<Report> {
+    let now = team.read()?;
+    let mut paths = Vec::new();
     for typed in typed {
-        let part = repository.part_with(typed)?;
-        let paths = vec![look_up(part, &part.store.read()?, typed)?];
-        reports.push((part, Ok(Report { paths })));
+        let (repository, path) = team.locate(typed)?;
+        paths.push(
+            look_up(repository, now.state(repository), typed, &path).in_repository(repository)?,
+        );
     }
-    super::across::join_all(reports)
+    Ok(Report { paths })
 }
 
-fn look_up(repository: &Repository, state: &State, typed: &Path) -> Result<Entry> {
+fn look_up(repository: &Repository, state: &State, typed: &Path, path: &RepoPath) -> Result<Entry> {
     let file = disk::resolve_folders(&repository.cwd.join(typed));
-    let path = repository.path_of(typed)?;
     let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"));
     let ends_in_slash = typed.as_os_str().as_encoded_bytes().ends_with(b"/");
     // A folder belongs to whoever would own a new file in it, with a name that no pattern spells.
@@ -69,7 +71,7 @@ fn look_up(repository: &Repository, state: &State, typed: &Path) -> Result<Entry
     };
     let holder = policy.holder(&judged);
     let mut entry = Entry {
-        path,
+        path: repository.place.path(path),
         owner: holder.owner().cloned(),
         shared: matches!(holder, Holder::Shared(_)),
         colleague: None,
@@ -78,12 +80,12 @@ fn look_up(repository: &Repository, state: &State, typed: &Path) -> Result<Entry
         from_team_file: planned.is_some(),
     };
     if let Holder::Shared(pattern) | Holder::Teammate(_, pattern) = holder {
-        entry.pattern = Some(pattern.text.clone());
+        entry.pattern = Some(repository.place.pattern(&pattern.text));
     } else if matches!(holder, Holder::Nobody)
         && let Some((name, who, pattern)) = policy.holder_elsewhere(&judged)
     {
         entry.colleague = Some(format!("{name} in the clone of {who}"));
-        entry.pattern = Some(pattern.text.clone());
+        entry.pattern = Some(repository.place.pattern(&pattern.text));
     }
     for &(name, rights) in &policy.members {
         let is_denied = matches!(policy.may_land(name, &judged), Verdict::Denied(_));
@@ -101,8 +103,8 @@ fn team_of_file(repository: &Repository, state: &State) -> Result<Option<Planned
         return Ok(None);
     }
     let mut file = repository.team_file(state)?;
-    if let (Some(set), Some(number)) = (&repository.set, repository.number) {
-        file = layers::files_of_repositories(set, &file)?.swap_remove(number);
+    if let Some(set) = &repository.set {
+        file = layers::files_of_repositories(set, &file)?.swap_remove(repository.id);
     }
     let lead = repository.lead(state)?;
     match Head::read(&lead.git_dir)?.commit {
@@ -118,7 +120,7 @@ fn team_of_file(repository: &Repository, state: &State) -> Result<Option<Planned
 /// Picks the target whose rules apply. It is that of the teammate in whose worktree the file lies,
 /// or else the caller's, the team's, or anyone's.
 fn target_for(repository: &Repository, state: &State, file: &Path) -> Option<Branch> {
-    let team = repository.team(state);
+    let team = repository.team_label(state);
     let mate = state
         .at(file)
         .or(repository.caller(state))

@@ -3,18 +3,18 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::across::{self, Join};
 use super::diff::Stat;
-use super::{commit, try_out};
+use super::try_out;
 use crate::agents::{Activity, AgentRecord};
 use crate::error::{Error, Result};
-use crate::integrate::{Survey, verify};
+use crate::integrate::Survey;
 use crate::names::Name;
 use crate::ownership::Mode;
+use crate::shipping::{commit, failures};
 use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team, mates_in};
 
 /// How one attempt has turned out.
 #[derive(Serialize, JsonSchema)]
@@ -32,25 +32,26 @@ pub struct Rival {
 }
 
 /// Judges the rivals among some agents that have all stopped. The best comes first.
-pub(super) fn judge(repository: &Repository, agents: &[(&Name, &Activity)]) -> Result<Vec<Rival>> {
-    let state = repository.store.read()?;
+pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Rival>> {
+    let now = team.read()?;
     let mut rivals = Vec::new();
     for (name, activity) in agents {
-        let Some(mate) = state.find(name).filter(|mate| mate.is_rival) else {
+        let Some(member) = now
+            .members_where(|mate| mate.name == **name && mate.is_rival)
+            .pop()
+        else {
             continue;
         };
+        let mate = member.first();
         let is_done = activity.failure.is_none() || activity.has_said_done;
         let mut error = None;
         if is_done {
-            error = commit::commit_leftovers(repository, &[mate]).err();
+            error = commit::commit_leftovers(&now, std::slice::from_ref(&member)).err();
         }
         let mut diffstat = Stat::default();
-        let measure = |repository: &Repository, state: &_, mate: &_| {
-            let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-            Stat::of(&survey, survey.get(mate)?)
-        };
-        for part in repository.ask_each(&state, mate, measure)? {
-            diffstat.absorb(part);
+        for own in &member.worktrees {
+            let survey = Survey::of(own.repository, own.state, &[own.mate], Callers::OnlyTheWork)?;
+            diffstat += Stat::of(&survey, survey.get(own.mate)?)?;
         }
         let mut rival = Rival {
             name: mate.name.clone(),
@@ -61,9 +62,9 @@ pub(super) fn judge(repository: &Repository, agents: &[(&Name, &Activity)]) -> R
             seconds: activity.seconds,
             cost: activity.account.cost,
         };
-        let has_verify = state.settings(mate).verify.is_some();
+        let has_verify = now.first().settings(mate).verify.is_some();
         if has_verify && is_done && rival.error.is_none() && rival.diffstat.files > 0 {
-            rival.error = verify(repository, mate).err();
+            rival.error = verify(team, mate).err();
             interrupt::check()?;
             rival.passed = Some(rival.error.is_none());
         }
@@ -82,47 +83,55 @@ pub(super) fn judge(repository: &Repository, agents: &[(&Name, &Activity)]) -> R
     Ok(rivals)
 }
 
-fn verify(repository: &Repository, mate: &Teammate) -> Result<()> {
-    let request = try_out::Request::of([mate].into_iter());
-    let Some(mut error) = try_out::try_out(repository, &request, Effect::Apply)?.error else {
+fn verify(team: &Team, mate: &Teammate) -> Result<()> {
+    let request = try_out::Request::of(std::slice::from_ref(&mate.name));
+    let Some(mut error) = try_out::try_out(team, &request, Effect::Apply)?.error else {
         return Ok(());
     };
-    let failures = repository.store.read()?.failed_verifies;
-    if let Some(failure) = failures
+    let now = team.read()?;
+    if let Some(failure) = now
+        .first()
+        .failed_verifies
         .iter()
         .rfind(|it| it.tips.iter().any(|it| it.0 == mate.name))
     {
-        error = verify::with_output(error, &failure.output);
+        error = failures::with_output(error, &failure.output);
     }
     Err(error)
 }
 
 /// Tells whether these teammates are rivals of which none has been picked, and none has landed.
-pub(super) fn is_open(repository: &Repository, names: &[Name]) -> Result<bool> {
-    let state = repository.store.read()?;
-    let mates = state.select(names, &None)?;
+pub(super) fn is_open(team: &Team, names: &[Name]) -> Result<bool> {
+    let now = team.read()?;
+    let mates = mates_in(&now.select(names)?, team.first());
+    let Some(first) = mates.first() else {
+        return Ok(false);
+    };
     if !mates.iter().all(|mate| mate.is_rival) {
         return Ok(false);
     }
-    let first = mates[0];
-    let rivals = AgentRecord::read(&repository.admin(first)?)?.rivals;
-    for part in repository.parts()? {
-        let state = part.store.read()?;
-        let mut all = rivals.iter().chain(names);
-        if let Some(landed) = all.find(|name| state.has_landed_since(name, first.created)) {
-            pick(repository, names, landed)?;
-            return Ok(false);
-        }
+    let rivals = AgentRecord::read(&team.first().admin(first)?)?.rivals;
+    let has_landed = |name: &&Name| {
+        now.repositories()
+            .any(|(_, state)| state.has_landed_since(name, first.created))
+    };
+    if let Some(landed) = rivals.iter().chain(names).find(has_landed) {
+        pick(team, names, landed)?;
+        return Ok(false);
     }
     Ok(mates.iter().all(|mate| mate.rights.mode != Mode::Write))
 }
 
 /// Makes the winner a teammate like any other. The rest are scratch, and so never land.
-pub(super) fn pick(repository: &Repository, names: &[Name], winner: &Name) -> Result<()> {
-    for (part, names) in across::concerned(repository.parts()?, names)? {
-        part.store.update(|state| {
-            for name in &names {
-                state.get_mut(name)?.rights.mode = if name == winner {
+pub(super) fn pick(team: &Team, names: &[Name], winner: &Name) -> Result<()> {
+    for repository in team.repositories()? {
+        repository.store.update(|state| {
+            for mate in state
+                .teammates
+                .iter_mut()
+                .filter(|mate| names.contains(&mate.name))
+            {
+                mate.rights.mode = if mate.name == *winner {
                     Mode::Write
                 } else {
                     Mode::Scratch

@@ -15,7 +15,7 @@ use crate::problem::Agents;
 use crate::store::Phase;
 use crate::system::processes::Process;
 use crate::system::{child, interrupt, session};
-use crate::team::Repository;
+use crate::team::{Repository, Team};
 
 /// One of the two outputs of a command.
 #[derive(Clone, Copy)]
@@ -28,17 +28,18 @@ pub enum Stream {
 pub type LineHandler<'a> = &'a (dyn Fn(&Name, Stream, &[u8]) -> bool + Sync);
 
 /// Becomes the command, so that its signals and its status are its own. Returns only on failure.
-pub fn exec(repository: &Repository, name: &Name, job: &Job) -> Result<io::Error> {
+pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
     if let Some(file) = job.variables {
         // The variables decide how a host is equipped, so teamtree starts over with them.
-        let mut again = run_command(repository, name, job)?;
+        let mut again = run_command(team.first(), name, job)?;
         return Ok(session::replace_with(
             again.envs(tmux::take_variables(file)?),
         ));
     }
-    let repository = job
-        .repo
-        .map_or(Ok(repository), |typed| repository.part_named(typed))?;
+    let repository = match job.repo {
+        Some(typed) => team.repository_named(typed)?,
+        None => team.first(),
+    };
     let state = repository.store.read()?;
     let mate = state.get(name)?;
     let is_in_flux = matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. });
@@ -84,7 +85,7 @@ pub fn exec(repository: &Repository, name: &Name, job: &Job) -> Result<io::Error
 /// Returns the names if they are all known, or with none those of the whole team.
 fn select(repository: &Repository, names: &[Name]) -> Result<Vec<Name>> {
     let state = repository.store.read()?;
-    let mates = state.select(names, &repository.team(&state))?;
+    let mates = state.select(names, &repository.team_label(&state))?;
     if mates.is_empty() {
         return Err(Agents::EmptyTeam.into());
     }

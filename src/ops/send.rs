@@ -45,7 +45,10 @@ pub fn send(
     let state = repository.store.read()?;
     let sender = repository.caller(&state);
     let from = sender.map(|mate| &mate.name);
-    let mut mates = state.select(&Vec::from_iter(name.cloned()), &repository.team(&state))?;
+    let mut mates = state.select(
+        &Vec::from_iter(name.cloned()),
+        &repository.team_label(&state),
+    )?;
     if name.is_none() {
         mates.retain(|mate| {
             Some(&mate.name) != from && agents::activity(repository, mate).is_some()

@@ -39,7 +39,7 @@ pub struct Entry {
 
 pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<Outcome<Report>> {
     let state = repository.store.read()?;
-    let mut mates = state.in_order(&state.select(names, &repository.team(&state))?)?;
+    let mut mates = state.in_order(&state.select(names, &repository.team_label(&state))?)?;
     let scope = Scope::Teammates(mates.iter().map(|mate| &mate.name).collect());
     authority::require(repository, &state, "stop an agent", scope)?;
     // Those that wait for others go first, so that none takes the other's end for its turn.

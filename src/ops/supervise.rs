@@ -15,13 +15,14 @@ use crate::agents::{self, AgentRecord, Ending};
 use crate::error::{Kind, Result};
 use crate::hosts::{Attendance, Turn};
 use crate::integrate::Survey;
-use crate::ops::{check, done, sync};
+use crate::ops::sync;
 use crate::ownership::Mode;
 use crate::problem::Agents;
+use crate::shipping::hand_in;
 use crate::store::{State, Teammate};
 use crate::system::processes::{Callers, Process};
 use crate::system::{disk, interrupt, orphans};
-use crate::team::{Admin, Effect, Repository};
+use crate::team::{Admin, Effect, Repository, Team};
 use crate::text;
 
 /// The longest that an agent waits for another to start, on a host that must start alone.
@@ -34,16 +35,16 @@ const REMINDER: &str = "teamtree: You have stopped without saying that your task
 /// Takes up the request for the teammate whose worktree this is. Returns 0 if its agent is done.
 ///
 /// `log` gets each line for the log of a headless agent.
-pub fn supervise(repository: &Repository, log: fn(&str)) -> Result<u8> {
+pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
     interrupt::catch();
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     let mate = state
-        .at_home(&repository.cwd)
+        .at_home(&team.first().cwd)
         .ok_or(Agents::NothingToSupervise)?;
-    let admin = repository.admin(mate)?;
+    let admin = team.first().admin(mate)?;
     let attendance = take_over(&admin, mate)?;
     let supervisor = Supervisor {
-        repository,
+        team,
         state: &state,
         mate,
         admin: &admin,
@@ -140,7 +141,7 @@ fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<(Ending, Option<String
 }
 
 struct Supervisor<'a> {
-    repository: &'a Repository,
+    team: &'a Team,
     state: &'a State,
     mate: &'a Teammate,
     admin: &'a Admin,
@@ -156,7 +157,7 @@ impl Supervisor<'_> {
 
     /// Has the agent act on what is in its inbox, and tells how that has ended, and why if not well.
     fn work(&self) -> Result<(Ending, Option<String>)> {
-        let tip = self.repository.git()?.tip(&self.mate.branch())?;
+        let tip = self.team.first().git()?.tip(&self.mate.branch())?;
         let record = AgentRecord::update(self.admin, |record| {
             record.first_tip = record.first_tip.or(tip);
             record.done = None;
@@ -177,9 +178,10 @@ impl Supervisor<'_> {
             return Ok(end);
         }
         if record.done.is_some() {
-            let state = self.repository.store.read()?;
+            let state = self.team.first().store.read()?;
             let mate = state.get(&self.mate.name)?;
-            let paths = done::commit_what_is_left(self.repository, &state, mate, Effect::Apply)?;
+            let paths =
+                hand_in::commit_what_is_left(self.team.first(), &state, mate, Effect::Apply)?;
             if !paths.is_empty() {
                 (self.log)(&format!("teamtree: committed {}", text::list(paths)));
             }
@@ -227,14 +229,14 @@ impl Supervisor<'_> {
 
     fn run(&self, reminder: Option<&str>) -> Result<Exit> {
         let Supervisor {
-            repository,
+            team,
             mate,
             admin,
             log,
             ..
         } = *self;
         let exit = OneRun {
-            repository,
+            repository: team.first(),
             mate,
             admin,
             log,
@@ -250,7 +252,7 @@ impl Supervisor<'_> {
     /// Tells whether there is a commit, an uncommitted file or a report to show for the task.
     fn has_made_anything(&self, record: &AgentRecord) -> Result<bool> {
         let has_report = disk::walk(&self.mate.out()).any(|entry| entry.file_type().is_file());
-        if has_report || self.repository.git()?.tip(&self.mate.branch())? != record.first_tip {
+        if has_report || self.team.first().git()?.tip(&self.mate.branch())? != record.first_tip {
             return Ok(true);
         }
         // Only the first worktree's tip is on record, so the others are asked for unlanded work.
@@ -261,8 +263,9 @@ impl Supervisor<'_> {
             Ok(has_commits || !assessment.status.known_changes().is_empty())
         };
         let answers =
-            self.repository
-                .ask_each(&self.repository.store.read()?, self.mate, has_work)?;
+            self.team
+                .first()
+                .ask_each(&self.team.first().store.read()?, self.mate, has_work)?;
         Ok(answers.contains(&true))
     }
 
@@ -272,9 +275,9 @@ impl Supervisor<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let state = self.repository.store.read()?;
+        let state = self.team.first().store.read()?;
         messages::wake_finished(
-            self.repository,
+            self.team.first(),
             names.iter().filter_map(|name| state.find(name)),
         )
     }
@@ -294,7 +297,7 @@ impl Supervisor<'_> {
             }
         }
         let request = sync::Request::of(std::slice::from_ref(&self.mate.name));
-        match sync::sync(self.repository, &request, Effect::Apply)?.error {
+        match sync::sync(self.team, &request, Effect::Apply)?.error {
             None => Ok(None),
             Some(error) if error.is(Kind::Conflict) => Ok(Some(
                 "it did not start, since the work before it has a conflict. \
@@ -312,7 +315,7 @@ impl Supervisor<'_> {
 
     /// Waits for one teammate's agent, and tells why its work cannot be built on, if so.
     fn await_agent_of(&self, earlier: &Teammate) -> Result<Option<String>> {
-        while let Some(activity) = agents::activity(self.repository, earlier) {
+        while let Some(activity) = agents::activity(self.team.first(), earlier) {
             if is_to_stop(&self.record()?) {
                 return Ok(Some("this agent was ended meanwhile".into()));
             }
@@ -322,14 +325,14 @@ impl Supervisor<'_> {
                 None => std::thread::sleep(Duration::from_millis(200)),
             }
         }
-        let state = self.repository.store.read()?;
+        let state = self.team.first().store.read()?;
         let writer = state
             .by_id(earlier.id)
             .filter(|mate| mate.rights.mode == Mode::Write);
         let Some(writer) = writer else {
             return Ok(None);
         };
-        let reason = check::send_back_reason(self.repository, &state, writer)?;
+        let reason = hand_in::send_back_reason(self.team.first(), &state, writer)?;
         Ok(reason.map(|reason| reason.message()))
     }
 
@@ -348,7 +351,7 @@ impl Supervisor<'_> {
             .state
             .teammates()
             .take_while(|mate| mate.id != self.mate.id);
-        let mut admins = earlier.filter_map(|mate| self.repository.admin(mate).ok());
+        let mut admins = earlier.filter_map(|mate| self.team.first().admin(mate).ok());
         let Some(first) = admins.find(is_starting) else {
             return Ok(());
         };

@@ -7,23 +7,23 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::restore::{self, Restored};
-use super::{Outcome, across};
+use super::Outcome;
+use super::restore::Restored;
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::names::{Branch, Id, Name};
-use crate::ops::across::InRepo;
-use crate::paths::RepoPath;
+use crate::place::{InRepo, TeamPath};
 use crate::problem::Merge;
 use crate::safety::branch::{Moved, checkout_to_move};
 use crate::safety::operation::{restore_rights, take_back};
-use crate::safety::recover::recover;
+use crate::safety::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
 use crate::safety::{handover, joint};
 use crate::store::{JointMove, Operation, State, TargetMove, log};
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, InRepository, RepoId, Repository, Snapshot, Team};
+use crate::team_plan::{self, Comeback};
 use crate::text;
 
 /// What `undo` took back.
@@ -34,9 +34,9 @@ pub struct Report {
     pub moved_back: Vec<MovedBack>,
     pub teammates: Vec<Restored>,
     /// The changes that `up --take-changes` had moved, and that the lead has again.
-    pub put_back: Vec<RepoPath>,
+    pub put_back: Vec<TeamPath>,
     /// Those of them that a teammate has worked on since, and so keeps too.
-    pub also_kept: Vec<RepoPath>,
+    pub also_kept: Vec<TeamPath>,
     /// Teammates that had synced the work that was taken back.
     #[serde(rename = "tainted")]
     pub affected: Vec<AffectedTeammate>,
@@ -52,97 +52,99 @@ pub struct MovedBack {
     pub to: Oid,
 }
 
-pub fn undo(repository: &Repository, effect: Effect) -> Result<Outcome<Report>> {
-    let _turn = joint::take_turn(repository, effect)?;
-    let parts = repository.parts()?;
-    let states: Vec<State> = parts
-        .iter()
-        .map(|it| recover(it, effect))
-        .collect::<Result<_>>()?;
-    let id = last_operation(parts, &states)?;
+pub fn undo(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
+    team.repositories()?;
+    let (_lock, now) = recover::begin(team, effect)?;
+    let id = last_operation(&now)?;
     let mut plans = Vec::new();
-    for (part, state) in parts.iter().zip(&states) {
-        if let Some(operation) = state.operations.iter().find(|it| it.id == id) {
-            plans.push(Plan::make(part, state, operation).map_err(|it| part.explain(it))?);
+    for (repository, state) in now.repositories() {
+        if let Some(operation) = state.operations.iter().find(|operation| operation.id == id) {
+            plans.push(Plan::make(repository, state, operation).in_repository(repository)?);
         }
     }
-    // A teammate comes back with all of its worktrees, or stays in its rescues.
-    let cannot = |plan: &Plan| {
-        let is_planned = |name: &&Name| plan.rescues.iter().any(|it| it.teammate.name == **name);
-        Vec::from_iter(
-            plan.removed
-                .iter()
-                .filter(|name| !is_planned(name))
-                .cloned(),
-        )
-    };
-    let left_out = Vec::from_iter(plans.iter().flat_map(cannot));
-    for plan in &mut plans {
-        plan.rescues
-            .retain(|it| !left_out.contains(&it.teammate.name));
-        plan.restored
-            .retain(|it| !left_out.contains(&it.identity.name));
-    }
+    let (mut comebacks, left_out) = foresee_comebacks(&plans);
+    let mut also_kept = Vec::new();
     if effect == Effect::Apply {
-        apply(repository, &mut plans)?;
+        also_kept = move_all_back(team, &plans)?;
+        let rescues: Vec<_> = comebacks
+            .iter()
+            .map(|comeback| (comeback.repository, comeback.rescue))
+            .collect();
+        comebacks = team_plan::bring_back(team, &rescues)?;
+        for plan in &plans {
+            plan.finish(&comebacks)?;
+        }
     }
-    across::join(
-        plans
-            .into_iter()
-            .map(|plan| (plan.repository, Ok(plan.into_outcome(effect)))),
-    )
+    let mut report = Report {
+        dry_run: effect == Effect::DryRun,
+        moved_back: Vec::new(),
+        teammates: Restored::all_of(&comebacks),
+        put_back: Vec::new(),
+        also_kept,
+        affected: Vec::new(),
+    };
+    for plan in plans {
+        plan.add_to(&mut report);
+    }
+    Ok(Outcome::new(report, left_out))
 }
 
-fn apply(repository: &Repository, plans: &mut [Plan]) -> Result<()> {
-    let record = repository.set.as_ref().map(|set| JointMove {
+/// Also returns why each of the other teammates cannot come back. One whose place has been taken in any
+/// repository stays in its rescues, and does not hold up the rest.
+fn foresee_comebacks<'p>(plans: &'p [Plan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
+    let (mut comebacks, mut staying, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    for plan in plans {
+        for rescue in &plan.rescues {
+            let name = &rescue.teammate.name;
+            match Comeback::foresee(plan.repository, plan.state, rescue) {
+                Ok(comeback) => comebacks.push(comeback),
+                Err(error) => {
+                    staying.push(name);
+                    let error = error.within(format!("{name} is not restored"));
+                    errors.push(error.edit(|problem| problem.code = Code::Unfinished));
+                }
+            }
+        }
+    }
+    comebacks.retain(|comeback| !staying.contains(&&comeback.mate.name));
+    (comebacks, errors)
+}
+
+/// Puts the lead's changes and the targets back. It lists the changes that a teammate keeps too.
+fn move_all_back(team: &Team, plans: &[Plan]) -> Result<Vec<TeamPath>> {
+    let record = team.set().map(|set| JointMove {
         team: set.layout.team.clone(),
         operation: plans[0].operation.id,
         teammates: plans.iter().flat_map(Plan::landed).collect(),
         moves: plans
             .iter()
-            .filter_map(|it| Some((it.repository.number?, (*it.moves.first()?).clone())))
+            .filter_map(|plan| Some((plan.repository.id, (*plan.moves.first()?).clone())))
             .collect(),
     });
-    record
-        .iter()
-        .try_for_each(|it| joint::begin(repository, it))?;
-    for plan in plans.iter_mut() {
-        plan.move_back().map_err(|it| plan.repository.explain(it))?;
+    if let Some(record) = &record {
+        joint::begin(team.first(), record)?;
     }
-    record
-        .iter()
-        .try_for_each(|it| joint::end(repository, it))?;
-
-    let rescues = plans
-        .iter()
-        .flat_map(|plan| plan.rescues.iter().map(|it| (plan.repository, it)));
-    let mut restored = restore::bring_back_all(rescues)?;
+    let mut also_kept = Vec::new();
     for plan in plans {
-        let own = restored.extract_if(.., |(part, _)| part.number == plan.repository.number);
-        plan.restored = own.map(|(_, restored)| restored).collect();
-        plan.finish()?;
+        also_kept.extend(plan.move_back().in_repository(plan.repository)?);
     }
-    Ok(())
+    if let Some(record) = &record {
+        joint::end(team.first(), record)?;
+    }
+    Ok(also_kept)
 }
 
-/// What it takes to undo one operation.
+/// What it takes to undo an operation in one repository.
 struct Plan<'a> {
     repository: &'a Repository,
     state: &'a State,
     operation: &'a Operation,
-    /// The teammates that the operation removed, and that are not back yet.
-    removed: Vec<Name>,
     /// The moves to take back, the latest first.
     moves: Vec<&'a TargetMove>,
-    /// The rescues that can be restored.
+    /// The rescues of the teammates that the operation removed, and that are not back yet.
     rescues: Vec<Rescue>,
     /// The rescues of the changes that were taken from the lead.
     taken: Vec<Rescue>,
-    /// What the restoring would bring back, and later what it has.
-    restored: Vec<Restored>,
-    also_kept: Vec<RepoPath>,
-    /// Why each of the other rescues cannot be restored.
-    left_out: Vec<Error>,
     affected: Vec<AffectedTeammate>,
 }
 
@@ -154,9 +156,9 @@ impl<'a> Plan<'a> {
     ) -> Result<Plan<'a>> {
         let mut rescues = Rescue::restorable(&repository.store)?;
         rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
-        let removed: Vec<Name> = rescues.iter().map(|it| it.teammate.name.clone()).collect();
+        let removed = rescues.iter().map(|rescue| &rescue.teammate.name);
         let landed = operation.landed.iter().map(|(name, _)| name);
-        let scope = Scope::Teammates(landed.chain(&removed).collect());
+        let scope = Scope::Teammates(landed.chain(removed).collect());
         authority::require(repository, state, "undo a merge or cleanup", scope)?;
 
         let mut taken = Rescue::all(&repository.store)?;
@@ -176,21 +178,14 @@ impl<'a> Plan<'a> {
         let mut plan = Plan {
             repository,
             state,
-            also_kept: Vec::new(),
             taken,
             operation,
-            removed,
             moves: Vec::new(),
-            rescues: Vec::new(),
-            restored: Vec::new(),
-            left_out: Vec::new(),
+            rescues,
             affected: Vec::new(),
         };
         for moved in operation.moves.iter().rev() {
             plan.add_move(repository, state, moved)?;
-        }
-        for rescue in rescues {
-            plan.add_rescue(repository, rescue);
         }
         Ok(plan)
     }
@@ -217,59 +212,48 @@ impl<'a> Plan<'a> {
         } else if tip != Some(moved.from) {
             return Err(self.overtaken(moved));
         }
-        let affected = leftover_commits::by_undo(repo, state, self.operation, moved)?;
+        let affected = leftover_commits::by_undo(repository, state, self.operation, moved)?;
         self.affected.extend(affected);
         Ok(())
-    }
-
-    /// A teammate whose place has been taken stays in its rescue, and does not hold up the rest.
-    fn add_rescue(&mut self, repository: &Repository, rescue: Rescue) {
-        match restore::foresee(repository, &rescue) {
-            Ok(restored) => {
-                self.restored.push(restored);
-                self.rescues.push(rescue);
-            }
-            Err(error) => self.left_out.push(
-                error
-                    .within(format!("{} is not restored", rescue.teammate.name))
-                    .edit(|problem| problem.code = Code::Unfinished),
-            ),
-        }
     }
 
     fn overtaken(&self, moved: &TargetMove) -> Error {
         Error::from(Merge::MovedSinceMerge {
             target: &moved.branch,
             range: format!("{}..{}", moved.from.short(), moved.to.short()),
-            removed: self.removed.iter().collect(),
+            removed: self
+                .rescues
+                .iter()
+                .map(|rescue| &rescue.teammate.name)
+                .collect(),
         })
     }
 
     /// Lists whose work had landed, with the number of the repository.
-    fn landed(&self) -> impl Iterator<Item = (usize, Name)> {
-        let number = self.repository.number.unwrap_or_default();
+    fn landed(&self) -> impl Iterator<Item = (RepoId, Name)> {
+        let number = self.repository.id;
         self.operation
             .landed
             .iter()
             .map(move |(name, _)| (number, name.clone()))
     }
 
-    /// Puts the lead's changes and the targets back.
-    fn move_back(&mut self) -> Result<()> {
+    fn move_back(&self) -> Result<Vec<TeamPath>> {
+        let mut also_kept = Vec::new();
         for rescue in &self.taken {
-            self.also_kept
-                .extend(handover::put_back(self.repository, rescue)?);
+            let paths = handover::put_back(self.repository, rescue)?;
+            also_kept.extend(self.repository.place.paths(&paths));
         }
         for moved in &self.moves {
             if take_back(self.repository, self.operation, moved)? == Moved::Overtaken {
                 return Err(self.overtaken(moved));
             }
         }
-        Ok(())
+        Ok(also_kept)
     }
 
     /// Takes the operation out of the state, with what it did to the teammates' rights.
-    fn finish(&self) -> Result<()> {
+    fn finish(&self, comebacks: &[Comeback]) -> Result<()> {
         self.repository.store.update(|state| {
             state
                 .operations
@@ -283,45 +267,53 @@ impl<'a> Plan<'a> {
                 .iter()
                 .map(|it| format!("{} back to {}", it.branch, it.from.short())),
         );
-        done.extend(
-            self.rescues
-                .iter()
-                .map(|it| format!("{} restored", it.teammate.name)),
-        );
+        let restored = comebacks
+            .iter()
+            .filter(|comeback| comeback.repository.id == self.repository.id);
+        done.extend(restored.map(|comeback| format!("{} restored", comeback.mate.name)));
         self.repository
             .log(self.state, log::Kind::Undo, text::list(done));
         Ok(())
     }
 
-    fn into_outcome(self, effect: Effect) -> Outcome<Report> {
-        let moved_back = self.moves.iter().map(|moved| MovedBack {
-            repo: InRepo::default(),
-            target: moved.branch.clone(),
-            from: moved.to,
-            to: moved.from,
-        });
-        let report = Report {
-            dry_run: effect == Effect::DryRun,
-            moved_back: moved_back.collect(),
-            teammates: self.restored,
-            put_back: self.taken.iter().flat_map(handover::paths_of).collect(),
-            also_kept: self.also_kept,
-            affected: self.affected,
-        };
-        Outcome::new(report, self.left_out)
+    fn add_to(self, report: &mut Report) {
+        let place = &self.repository.place;
+        report
+            .moved_back
+            .extend(self.moves.iter().map(|moved| MovedBack {
+                repo: place.in_repo(),
+                target: moved.branch.clone(),
+                from: moved.to,
+                to: moved.from,
+            }));
+        for rescue in &self.taken {
+            report.put_back.extend(
+                handover::paths_of(rescue)
+                    .into_iter()
+                    .map(|path| place.path(&path)),
+            );
+        }
+        report.affected.extend(self.affected);
     }
 }
 
 /// Finds the team's last operation that is no longer running. It has one id in all repositories.
-fn last_operation(parts: &[Repository], states: &[State]) -> Result<Id> {
-    let team = parts[0].team(&states[0]);
+fn last_operation(now: &Snapshot) -> Result<Id> {
+    let label = now.label();
     let (mut last, mut other_team) = (Vec::new(), None);
-    for (repository, state) in parts.iter().zip(states) {
+    for (repository, state) in now.repositories() {
         let is_running =
             |operation: &Operation| operation.by.is_some_and(|run| repository.is_alive(run));
-        let finished = || state.operations.iter().filter(|it| !is_running(it));
-        last.extend(finished().rfind(|it| it.team == team));
-        other_team = finished().filter_map(|it| it.team.as_ref()).next_back();
+        let finished = || {
+            state
+                .operations
+                .iter()
+                .filter(|operation| !is_running(operation))
+        };
+        last.extend(finished().rfind(|operation| operation.team == label));
+        other_team = finished()
+            .filter_map(|operation| operation.team.as_ref())
+            .next_back();
     }
     let last = last.into_iter().max_by_key(|operation| operation.time);
     Ok(last.ok_or(Merge::NothingToUndo { other_team })?.id)

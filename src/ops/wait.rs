@@ -18,7 +18,7 @@ use crate::names::{Id, Name};
 use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::interrupt;
-use crate::team::{Progress, Repository};
+use crate::team::{Progress, Team};
 
 const POLL: Duration = Duration::from_millis(100);
 /// While it watches one headless agent, it looks at all of them this often.
@@ -44,10 +44,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn of(repository: &Repository, mate: &Teammate) -> Entry {
+    fn of(team: &Team, mate: &Teammate) -> Entry {
         Entry {
             identity: mate.into(),
-            activity: agents::activity(repository, mate),
+            activity: agents::activity(team.first(), mate),
         }
     }
 
@@ -68,12 +68,8 @@ impl Entry {
     }
 }
 
-pub fn wait(
-    repository: &Repository,
-    names: &[Name],
-    timeout: Option<Duration>,
-) -> Result<Outcome<Report>> {
-    let teammates = await_agents(repository, names, timeout)?;
+pub fn wait(team: &Team, names: &[Name], timeout: Option<Duration>) -> Result<Outcome<Report>> {
+    let teammates = await_agents(team, names, timeout)?;
     let busy = teammates.iter().filter(|entry| entry.is_busy());
     let names: Vec<&Name> = busy.map(|entry| &entry.identity.name).collect();
     let (mut errors, mut rivals) = (Vec::new(), Vec::new());
@@ -85,9 +81,9 @@ pub fn wait(
         errors.push(Agents::AgentsStillWorking { names, seconds }.into());
     } else if names.is_empty()
         && !interrupt::requested()
-        && repository.runs_for(&repository.store.read()?).is_none()
+        && team.first().runs_for(&team.first().store.read()?).is_none()
     {
-        rivals = race::judge(repository, &activities(&teammates))?;
+        rivals = race::judge(team, &activities(&teammates))?;
     }
     // A race needs only one to finish.
     let has_finisher = rivals.iter().any(|rival| rival.is_done);
@@ -110,25 +106,22 @@ pub(super) fn activities(entries: &[Entry]) -> Vec<(&Name, &Activity)> {
 
 /// Waits until all have stopped, one is at a dialog, or the time is up. Returns how they then are.
 pub(super) fn await_agents(
-    repository: &Repository,
+    team: &Team,
     names: &[Name],
     timeout: Option<Duration>,
 ) -> Result<Vec<Entry>> {
-    let awaited = select(repository, names)?;
+    let awaited = select(team, names)?;
     let began = Instant::now();
     let must_end =
         || interrupt::requested() || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
-    repository.report(Progress::Working("Waiting for the agents to finish"));
+    team.report(Progress::Working("Waiting for the agents to finish"));
     loop {
-        let state = repository.store.read()?;
+        let state = team.first().store.read()?;
         // A teammate that has been cleaned up in the meantime is left out.
         let mates: Vec<&Teammate> = awaited.iter().filter_map(|id| state.by_id(*id)).collect();
         // A teammate cannot wake the agent that it has sent a message to.
-        messages::wake_finished(repository, mates.iter().copied())?;
-        let entries: Vec<Entry> = mates
-            .iter()
-            .map(|mate| Entry::of(repository, mate))
-            .collect();
+        messages::wake_finished(team.first(), mates.iter().copied())?;
+        let entries: Vec<Entry> = mates.iter().map(|mate| Entry::of(team, mate)).collect();
         if must_end()
             || !entries.iter().any(Entry::is_busy)
             || entries.iter().any(Entry::is_at_dialog)
@@ -146,7 +139,7 @@ pub(super) fn await_agents(
         // No headless agent opens a dialog, so it is enough to watch one at a time.
         let watched_since = Instant::now();
         for mate in mates {
-            while Entry::of(repository, mate).is_busy()
+            while Entry::of(team, mate).is_busy()
                 && !must_end()
                 && watched_since.elapsed() < FULL_LOOK
             {
@@ -177,10 +170,10 @@ pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) 
 }
 
 /// A teammate that runs `wait` is left out, since it would wait for itself.
-fn select(repository: &Repository, names: &[Name]) -> Result<Vec<Id>> {
-    let state = repository.store.read()?;
-    let caller = repository.runs_for(&state).map(|caller| caller.id);
-    let mates = state.select(names, &repository.team(&state))?;
+fn select(team: &Team, names: &[Name]) -> Result<Vec<Id>> {
+    let state = team.first().store.read()?;
+    let caller = team.first().runs_for(&state).map(|caller| caller.id);
+    let mates = state.select(names, &team.first().team_label(&state))?;
     Ok(mates
         .iter()
         .map(|mate| mate.id)

@@ -49,8 +49,6 @@ pub enum Across<'a> {
         name: &'a Name,
         left: Option<[&'a Path; 2]>,
     },
-    /// The same step has failed in another repository, whose error says why.
-    CalledOff,
 }
 
 impl Across<'_> {
@@ -114,7 +112,6 @@ impl Across<'_> {
                 Hint::run("To move that aside, for you to copy the work from, and make a new one", command!["mv", path, away])
                     .then(command!["teamtree", "up", name]),
             ),
-            Across::CalledOff => Error::failed("it was called off for another repository"),
         }
     }
 }

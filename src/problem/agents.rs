@@ -275,7 +275,7 @@ Agents::UnknownHost { typed, hosts } => Error::usage(format!(
             )),
             Agents::NowhereToLand => {
                 Error::usage("the work could not land, since the lead checkout is on no branch")
-                    .suggest("To put it on one", command!["git", "switch", "-c", "BRANCH"])
+                    .suggest("To put it on one", Command::git_in_lead().arg("switch").arg("-c").arg("BRANCH"))
             }
             Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
             Agents::WorkCutShort { name, why, go_on } => Error::unfinished(format!(

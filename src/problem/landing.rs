@@ -28,6 +28,8 @@ pub enum Merge<'a> {
         paths: &'a [RepoPath],
         /// The files to make again once the conflict is resolved, and the scripts that do so.
         regenerate: (&'a [RepoPath], Vec<&'a str>),
+        /// Whether a review is only taken in once `sync` has run again.
+        needs_another_sync: bool,
     },
     EditsWouldMixIn {
         name: &'a Name,
@@ -128,12 +130,14 @@ fn stop(message: String) -> Error {
 fn pull(target: &Branch) -> Hint {
     Hint::run(
         format!("To bring {target} up to date, the lead runs this where it is checked out"),
-        command!["git", "pull"],
+        Command::git_in_lead().arg("pull"),
     )
 }
 
 fn assume(name: &Name, reading: &str) -> Command {
-    command!["teamtree", "sync", name, "--assume", reading]
+    command!["teamtree", "sync", name]
+        .in_this_repository()
+        .args(["--assume", reading])
 }
 
 fn name_a_target(names: &[&Name]) -> Hint {
@@ -193,9 +197,12 @@ impl Merge<'_> {
             ))
             .suggest(
                 format!("To resolve it in {name}'s worktree"),
-                command!["teamtree", "sync", name, "--with", other],
+                command!["teamtree", "sync", name]
+                    .in_this_repository()
+                    .args(["--with", other]),
             ),
             Merge::ConflictToResolve {
+                needs_another_sync,
                 name,
                 git,
                 other,
@@ -211,8 +218,18 @@ impl Merge<'_> {
                         .args(&all)
                 };
                 let commit = git.clone().args(["commit", "--no-edit"]);
-                let run = |script| command!["teamtree", "run", name, "--", "sh", "-ec", script];
-                let commands = scripts.into_iter().map(run).chain([add, commit]).collect();
+                let run = |script| {
+                    command!["teamtree", "run", name]
+                        .in_this_repository()
+                        .args(["--", "sh", "-ec", script])
+                };
+                let sync = needs_another_sync.then(|| command!["teamtree", "sync", name]);
+                let commands = scripts
+                    .into_iter()
+                    .map(run)
+                    .chain([add, commit])
+                    .chain(sync)
+                    .collect();
                 let text = "Edit those files, and then".into();
                 stop(format!(
                     "{name} has a conflict with {other} to resolve in {}",
@@ -392,7 +409,10 @@ impl Merge<'_> {
             ))
             .suggest(
                 "To do so",
-                command!["teamtree", "sync", other, "--with", name],
+                command!["teamtree", "sync", other]
+                    .in_this_repository()
+                    .arg("--with")
+                    .arg(name),
             ),
             Merge::NothingToUndo { other_team } => Error::failed(
                 "there is no merge or cleanup to undo",
@@ -420,7 +440,10 @@ impl Merge<'_> {
                 )
                 .suggest(
                     "To see what the merge brought",
-                    command!["git", "log", "--first-parent", range],
+                    Command::git_in_lead()
+                        .arg("log")
+                        .arg("--first-parent")
+                        .arg(&range),
                 )
                 .hints(removed.iter().take(text::LISTED).map(restore))
             }

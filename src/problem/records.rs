@@ -161,7 +161,7 @@ impl Records<'_> {
             } => {
                 let deepen = Hint::run(
                     "This clone is shallow. To get the rest of its history",
-                    command!["git", "fetch", "--unshallow"],
+                    Command::git_in_lead().arg("fetch").arg("--unshallow"),
                 );
                 Error::failed(format!("the commits {a} and {b} have no history in common"))
                     .hints(is_shallow.then_some(deepen))

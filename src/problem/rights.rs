@@ -166,11 +166,10 @@ pub fn without_all(unstage: Hint, git: Command, paths: &[RepoPath]) -> Hint {
     }
 }
 
-fn ask_owner(owner: &Name, path: Option<&RepoPath>) -> Hint {
-    let request = format!("In {}, please ...", text::list(path));
+fn ask_owner(owner: &Name, path: &RepoPath) -> Hint {
     Hint::run(
         format!("To ask {owner} for the change"),
-        command!["teamtree", "send", owner, request],
+        command!["teamtree", "send", owner].mention("In ", path, ", please ..."),
     )
 }
 
@@ -200,7 +199,7 @@ fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
     if paths.len() > text::LISTED {
         start.arg("--changed")
     } else {
-        start.args(paths)
+        paths.iter().fold(start, |command, path| command.path(path))
     }
 }
 
@@ -240,7 +239,8 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner)
     };
     let ask = denial
         .owner()
-        .map(|owner| ask_owner(owner, paths.first().copied()));
+        .zip(paths.first())
+        .map(|(owner, path)| ask_owner(owner, path));
     Error::ownership(format!("{name} may not write {}: {why}", text::list(paths)))
         .hints(hint)
         .hints(ask)
@@ -337,7 +337,7 @@ impl Rights<'_> {
             ))
             .hint(hand_over(
                 owner,
-                command!["teamtree", "give", name, pattern.text],
+                command!["teamtree", "give", name].pattern(&pattern.text),
             )),
             Rights::NotTheGivers {
                 giver,
@@ -350,7 +350,7 @@ impl Rights<'_> {
             ))
             .hint(hand_over(
                 owner,
-                command!["teamtree", "give", name, pattern.text],
+                command!["teamtree", "give", name].pattern(&pattern.text),
             )),
             Rights::NothingToGive {
                 giver,
@@ -358,13 +358,13 @@ impl Rights<'_> {
                 pattern,
             } => Error::ownership(format!("{giver} owns nothing under `{pattern}`")).suggest(
                 format!("To take what nobody owns, {name} runs"),
-                command!["teamtree", "claim", name, pattern.text],
+                command!["teamtree", "claim", name].pattern(&pattern.text),
             ),
             Rights::NothingToShare { name, pattern } => {
                 Error::ownership(format!("no other teammate owns anything under `{pattern}`"))
                     .suggest(
                         "To take what nobody owns",
-                        command!["teamtree", "claim", name, pattern.text],
+                        command!["teamtree", "claim", name].pattern(&pattern.text),
                     )
             }
             Rights::NoSuchClaim {

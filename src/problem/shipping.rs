@@ -186,7 +186,11 @@ impl Shipping<'_> {
                         command!["teamtree", "push", "--together", joint],
                     )
                 });
-                let delete = command!["git", "push", "--delete", place.remote, place.branch];
+                let delete = Command::git_in_lead()
+                    .arg("push")
+                    .arg("--delete")
+                    .arg(&place.remote)
+                    .arg(&place.branch);
                 Error::unfinished(format!(
                     "{name} no longer has its pushed work, and {tracking} still offers it"
                 ))

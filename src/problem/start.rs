@@ -6,6 +6,7 @@ use macro_rules_attribute::macro_rules_derive;
 
 use super::doctor_fix;
 use crate::error::Error;
+use crate::hint::Command;
 use crate::hint::Hint;
 use crate::names::{Branch, Label, Name};
 use crate::ownership::Pattern;
@@ -170,7 +171,11 @@ impl Start<'_> {
                 ))
             }
             Start::NoCommits => {
-                let commit = command!["git", "commit", "--allow-empty", "-m", "Start"];
+                let commit = Command::git_in_lead()
+                    .arg("commit")
+                    .arg("--allow-empty")
+                    .arg("-m")
+                    .arg("Start");
                 Error::failed(
                     "this repository has no commits yet, so there is nothing to branch from",
                 )
@@ -233,7 +238,7 @@ impl Start<'_> {
                 other,
                 claim,
             } => {
-                let unclaim = command!["teamtree", "unclaim", other, claim.text];
+                let unclaim = command!["teamtree", "unclaim", other].pattern(&claim.text);
                 Error::ownership(format!(
                     "{name}'s `{pattern}` lies within `{claim}`, which {other} has claimed"
                 ))
@@ -310,7 +315,11 @@ impl Start<'_> {
 
 fn branch_in_the_way(name: &Name, branch: &Branch) -> Error {
     let other_name = format!("old-{}", branch.as_str().replace('/', "-"));
-    let rename = command!["git", "branch", "-m", branch, other_name];
+    let rename = Command::git_in_lead()
+        .arg("branch")
+        .arg("-m")
+        .arg(branch)
+        .arg(&other_name);
     let error = Error::failed(format!(
         "the branch {branch} is in the way of {name}'s branch"
     ))

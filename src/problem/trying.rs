@@ -190,7 +190,11 @@ impl Trying<'_> {
                 paths,
                 scripts,
             } => {
-                let run = |script| command!["teamtree", "run", name, "--", "sh", "-ec", script];
+                let run = |script| {
+                    command!["teamtree", "run", name]
+                        .in_this_repository()
+                        .args(["--", "sh", "-ec", script])
+                };
                 let commit = literally(git, &paths)
                     .args(["commit", "--message", "Regenerate", "--"])
                     .args(&paths);

@@ -37,7 +37,7 @@ pub fn draft_for_folder(repositories: &[Repository]) -> Result<Draft> {
     let (mut all, mut repos, mut hints) = (Tools::default(), Vec::new(), Vec::new());
     let mut teammates: Vec<Name> = Vec::new();
     for repository in repositories {
-        let way = repository.prefix().trim_end_matches('/').to_owned();
+        let way = repository.place.name();
         let tracked = match Head::read(&repository.here.git_dir)?.commit {
             Some(commit) => repository.git()?.files(commit)?,
             None => Vec::new(),

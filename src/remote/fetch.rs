@@ -36,7 +36,7 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
             let offers = history.offers_of(mate).iter().chain(&mate.pushing);
             places.extend(offers.map(|offer| offer.place.clone()));
         }
-        if repository.is_offline {
+        if repository.options.is_offline {
             continue;
         }
         fetch_places(repository, &lead, &places)?;
@@ -53,7 +53,7 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
 /// Fetches these branches, and all whose names start with theirs. The first one's remote comes
 /// last, so that a branch which is gone from a fork has its merge in what is fetched.
 pub fn fetch_places(repository: &Repository, lead: &Path, places: &[RemoteBranch]) -> Result<()> {
-    if repository.is_offline {
+    if repository.options.is_offline {
         return Ok(());
     }
     let mut by_remote: BTreeMap<(bool, &str), BTreeSet<String>> = BTreeMap::new();

@@ -150,7 +150,7 @@ struct Exchange<'a> {
 impl Exchange<'_> {
     fn run(&self, effect: Effect) -> Result<()> {
         let repository = self.repository;
-        if repository.is_offline {
+        if repository.options.is_offline {
             let known = self
                 .state
                 .colleagues(self.target)

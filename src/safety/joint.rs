@@ -11,43 +11,13 @@ use std::collections::BTreeSet;
 
 use super::branch::Moved;
 use super::operation::{restore_rights, take_back};
-use super::queue::{self, Turn};
-use super::recover::recover;
+use super::queue::{self};
 use crate::error::{Error, Result};
 use crate::names::Name;
 use crate::problem::{Across, doctor_fix};
 use crate::store::journal::step;
 use crate::store::{JointMove, TargetMove, log};
-use crate::team::{Effect, Repository};
-
-/// Waits until no other command changes all of the team's repositories, and finishes what a crash
-/// has cut short. It does nothing for a team with one repository.
-pub fn take_turn(repository: &Repository, effect: Effect) -> Result<Option<Turn>> {
-    if repository.set.is_none() || repository.number.is_some() || effect == Effect::DryRun {
-        return Ok(None);
-    }
-    let turn = queue::wait_for_set(repository)?;
-    // An inner worktree must go before the one around it.
-    for part in repository.present_parts().iter().rev() {
-        recover(part, effect).map_err(|it| part.explain(it))?;
-    }
-    if let Ok(parts) = repository.parts() {
-        settle(&Vec::from_iter(parts))?;
-    }
-    Ok(Some(turn))
-}
-
-/// Finishes what a crash has cut short, unless another command is at work on the team.
-pub fn settle_if_idle(repository: &Repository, effect: Effect) -> Result<()> {
-    if repository.set.is_some()
-        && repository.number.is_none()
-        && !repository.store.read()?.joint_moves.is_empty()
-        && !queue::is_set_busy(repository)?
-    {
-        take_turn(repository, effect)?;
-    }
-    Ok(())
-}
+use crate::team::{Repository, Team};
 
 /// Records moves that are about to be made or taken back. The caller has the team's turn.
 pub fn begin(first: &Repository, joint: &JointMove) -> Result<()> {
@@ -80,31 +50,32 @@ fn records(first: &Repository) -> Result<Vec<JointMove>> {
     Ok(records)
 }
 
-pub fn has_happened(part: &Repository, moved: &TargetMove) -> Result<bool> {
-    let repo = part.git()?;
+pub fn has_happened(repository: &Repository, moved: &TargetMove) -> Result<bool> {
+    let repo = repository.git()?;
     repo.tip(&moved.branch)?
         .map_or(Ok(false), |tip| repo.contains(tip, moved.to))
 }
 
 /// Takes back each landing that has happened only in part, if it can. The caller has the team's turn.
-pub fn settle(parts: &[&Repository]) -> Result<()> {
-    for joint in records(parts[0])? {
+pub fn settle(team: &Team) -> Result<()> {
+    let repositories = team.repositories()?;
+    for joint in records(team.first())? {
         let (mut done, mut is_built_on) = (Vec::new(), false);
         for (number, moved) in &joint.moves {
-            if has_happened(parts[*number], moved)? {
-                is_built_on |= parts[*number].git()?.tip(&moved.branch)? != Some(moved.to);
-                done.push((parts[*number], moved));
+            if has_happened(&repositories[*number], moved)? {
+                is_built_on |= repositories[*number].git()?.tip(&moved.branch)? != Some(moved.to);
+                done.push((&repositories[*number], moved));
             }
         }
         let is_whole = done.len() == joint.moves.len();
         let mut rest = None;
-        if !is_whole && (is_built_on || !take_all_back(parts, &joint, &done)?) {
-            let is_done = |number| done.iter().any(|(part, _)| part.number == Some(number));
+        if !is_whole && (is_built_on || !take_all_back(repositories, &joint, &done)?) {
+            let is_done = |number| done.iter().any(|(repository, _)| repository.id == number);
             rest.insert(joint.clone())
                 .teammates
                 .retain(|it| !is_done(it.0));
         }
-        parts[0].store.update(|state| {
+        repositories[0].store.update(|state| {
             state.joint_moves.retain(|it| *it != joint);
             state.joint_moves.extend(rest);
             Ok(())
@@ -114,17 +85,17 @@ pub fn settle(parts: &[&Repository]) -> Result<()> {
 }
 
 fn take_all_back(
-    parts: &[&Repository],
+    repositories: &[Repository],
     joint: &JointMove,
     done: &[(&Repository, &TargetMove)],
 ) -> Result<bool> {
-    for (part, moved) in done {
-        let state = part.store.read()?;
+    for (repository, moved) in done {
+        let state = repository.store.read()?;
         let Some(operation) = state.operations.iter().find(|it| it.id == joint.operation) else {
             return Ok(false);
         };
         // The lead may have edited one of the files since. The rest must land then.
-        if !matches!(take_back(part, operation, moved), Ok(Moved::Yes)) {
+        if !matches!(take_back(repository, operation, moved), Ok(Moved::Yes)) {
             return Ok(false);
         }
         let detail = format!(
@@ -132,11 +103,11 @@ fn take_all_back(
             moved.branch,
             moved.from.short()
         );
-        part.log(&state, log::Kind::Undo, detail);
+        repository.log(&state, log::Kind::Undo, detail);
     }
     // The operation stays, so that an `undo` which follows does not take back the one before it.
     for (number, moved) in &joint.moves {
-        parts[*number].store.update(|state| {
+        repositories[*number].store.update(|state| {
             let Some(operation) = state
                 .operations
                 .iter_mut()
@@ -156,29 +127,35 @@ fn take_all_back(
 }
 
 /// Describes each landing that has happened only in part, and that no command is at work on.
-pub fn half_landed(repository: &Repository) -> Result<Vec<Error>> {
-    let (Some(set), Ok(parts)) = (&repository.set, repository.parts()) else {
+pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
+    let (Some(set), Ok(repositories)) = (team.set(), team.repositories()) else {
         return Ok(Vec::new());
     };
-    let (state, mut problems) = (repository.store.read()?, Vec::new());
-    for joint in records(repository)? {
+    let first = team.first();
+    let (state, mut problems) = (first.store.read()?, Vec::new());
+    for joint in records(first)? {
         let (mut landed, mut left) = (Vec::new(), Vec::new());
         for (number, moved) in &joint.moves {
-            let list = if has_happened(&parts[*number], moved)? {
+            let list = if has_happened(&repositories[*number], moved)? {
                 &mut landed
             } else {
                 &mut left
             };
             list.push(set.layout.name_of(*number));
         }
-        if queue::is_set_busy(repository)? {
+        if queue::is_set_busy(first)? {
             continue;
         }
-        let is_moving = |part: &Repository| part.store.read().is_ok_and(|it| !it.moving.is_empty());
+        let is_moving = |repository: &Repository| {
+            repository
+                .store
+                .read()
+                .is_ok_and(|it| !it.moving.is_empty())
+        };
         if landed.is_empty() || left.is_empty() {
             let problem = Error::unfinished("a command was cut short while it moved a branch");
             problems.extend(
-                parts
+                repositories
                     .iter()
                     .any(is_moving)
                     .then(|| problem.suggest("To put that right", doctor_fix())),

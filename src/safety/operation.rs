@@ -12,24 +12,25 @@ use crate::safety::branch::{Moved, move_branch, restore_edits};
 use crate::safety::displaced;
 use crate::safety::rescue::Rescue;
 use crate::store::{Operation, State, TargetMove, Teammate};
-use crate::team::Repository;
+use crate::team::{Repository, Team};
 
 /// `undo` can go back this many operations.
 const REMEMBERED: usize = 50;
 
-/// An operation in progress. It is stored only once there is something to record.
+/// An operation in progress, which has one id in all of the team's repositories. It is stored only
+/// once there is something to record.
 pub struct Recording<'a> {
-    repository: &'a Repository,
-    team: Label,
+    team: &'a Team,
+    label: Label,
     id: Option<Id>,
     takes_changes: bool,
 }
 
 impl<'a> Recording<'a> {
-    pub fn new(repository: &'a Repository, team: Label) -> Recording<'a> {
+    pub fn new(team: &'a Team, label: Label) -> Recording<'a> {
         Recording {
-            repository,
             team,
+            label,
             id: None,
             takes_changes: false,
         }
@@ -37,41 +38,49 @@ impl<'a> Recording<'a> {
 
     /// Starts an `up --take-changes`. It is stored at once, so that an `undo` after a crash never
     /// takes back the merge before it.
-    pub fn of_taking(repository: &'a Repository, team: Label) -> Result<Recording<'a>> {
+    pub fn of_taking(team: &'a Team, label: Label) -> Result<Recording<'a>> {
         let mut recording = Recording {
             takes_changes: true,
-            ..Recording::new(repository, team)
+            ..Recording::new(team, label)
         };
         recording.id()?;
         Ok(recording)
     }
 
-    /// Returns the operation's id, and stores the operation on the first call. If a crash left the
-    /// team's last operation open, that one is continued.
+    /// Returns the operation's id, and stores the operation on the first call.
     pub fn id(&mut self) -> Result<Id> {
         if let Some(id) = self.id {
             return Ok(id);
         }
-        let run = self.repository.run()?;
-        let mut shared = self.repository.shared();
-        let id = self.repository.store.update(|state| {
+        let id = self.store_in(self.team.first(), None)?;
+        self.id = Some(id);
+        for repository in &self.team.present()[1..] {
+            self.store_in(repository, Some(id))?;
+        }
+        Ok(id)
+    }
+
+    /// If a crash has left the team's last operation open, that one is continued.
+    fn store_in(&self, repository: &Repository, wanted: Option<Id>) -> Result<Id> {
+        let run = repository.run()?;
+        repository.store.update(|state| {
             let last = state
                 .operations
                 .iter_mut()
-                .rfind(|operation| operation.team == self.team);
+                .rfind(|operation| operation.team == self.label);
             if let Some(open) = last
                 && let Some(by) = open.by
-                && !self.repository.is_alive(by)
+                && !repository.is_alive(by)
                 && open.takes_changes == self.takes_changes
-                && shared.operation.is_none_or(|id| id == open.id)
+                && wanted.is_none_or(|id| id == open.id)
             {
                 open.by = Some(run);
                 return Ok(open.id);
             }
-            let id = shared.operation.unwrap_or_else(Id::random);
+            let id = wanted.unwrap_or_else(Id::random);
             state.operations.push(Operation {
                 id,
-                team: self.team.clone(),
+                team: self.label.clone(),
                 by: Some(run),
                 time: Timestamp::now(),
                 moves: Vec::new(),
@@ -80,35 +89,39 @@ impl<'a> Recording<'a> {
                 ended_claims: Vec::new(),
                 equal_edits: Vec::new(),
                 takes_changes: self.takes_changes,
-                set: self.repository.set.clone(),
+                set: repository.set.clone(),
             });
             Ok(id)
-        })?;
-        shared.operation = self.repository.number.map(|_| id);
-        Ok(*self.id.insert(id))
-    }
-
-    /// Closes the operation, and forgets it if it has moved and removed nothing.
-    pub fn finish(self) -> Result<()> {
-        let Some(id) = self.id else { return Ok(()) };
-        self.repository.shared().operation = None;
-        let has_removed = Rescue::all(&self.repository.store)?.iter().any(|rescue| {
-            rescue.operation == Some(id) && rescue.files(&self.repository.store).exists()
-        });
-        self.repository.store.update(|state| {
-            state.operations.retain(|operation| {
-                operation.id != id || has_removed || !operation.moves.is_empty()
-            });
-            for operation in &mut state.operations {
-                if operation.id == id {
-                    operation.by = None;
-                }
-            }
-            let excess = state.operations.len().saturating_sub(REMEMBERED);
-            state.operations.drain(..excess);
-            Ok(())
         })
     }
+
+    /// Closes the operation. A repository in which it has moved and removed nothing forgets it.
+    pub fn finish(self) -> Result<()> {
+        if let Some(id) = self.id {
+            self.team.in_each(|repository| close(repository, id))?;
+        }
+        Ok(())
+    }
+}
+
+fn close(repository: &Repository, id: Id) -> Result<()> {
+    let store = &repository.store;
+    let has_removed = Rescue::all(store)?
+        .iter()
+        .any(|rescue| rescue.operation == Some(id) && rescue.files(store).exists());
+    store.update(|state| {
+        state
+            .operations
+            .retain(|operation| operation.id != id || has_removed || !operation.moves.is_empty());
+        for operation in &mut state.operations {
+            if operation.id == id {
+                operation.by = None;
+            }
+        }
+        let excess = state.operations.len().saturating_sub(REMEMBERED);
+        state.operations.drain(..excess);
+        Ok(())
+    })
 }
 
 /// Moves a target back to where it was before one of an operation's moves.

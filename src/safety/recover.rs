@@ -4,17 +4,18 @@
 //! removing `api`, but nobody holds the run's lock. The next command puts its own run in the dead
 //! one's place, so that no third command does the same, and completes the removal.
 
-use super::branch;
+use super::queue::{self, Turn};
+use super::{branch, joint};
 use crate::checkout::{spares, worktree_config};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::names::{Branch, Id};
 use crate::safety::{self, Intent};
 use crate::store::journal::Run;
 use crate::store::set_aside;
-use crate::store::{Phase, State, TargetMove, Teammate, Worktree};
+use crate::store::{Phase, State, TargetMove, Worktree};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
-use crate::team::{Effect, Progress, Repository};
+use crate::team::{Effect, InRepository, Progress, Repository, Snapshot, Team};
 use crate::trash;
 
 /// Tells whether a dead run left this worktree half made or half removed. A teammate that was only
@@ -29,7 +30,40 @@ pub fn needs_recovery(repository: &Repository, state: &State, mate: &Worktree) -
             .is_some_and(|run| !repository.is_alive(run))
 }
 
-/// Finishes the work of dead runs, and returns the state as it then is.
+/// Starts a command that lands, makes or removes the work of a team. It waits for any other such
+/// command on several repositories, finishes the work of dead runs, and reads the state.
+pub fn begin(team: &Team, effect: Effect) -> Result<(Option<Turn>, Snapshot<'_>)> {
+    let mut lock = None;
+    if team.set().is_some() && effect == Effect::Apply {
+        lock = Some(queue::wait_for_set(team.first())?);
+    }
+    let mut now = recover_all(team, effect)?;
+    if lock.is_some() && !now.first().joint_moves.is_empty() && team.repositories().is_ok() {
+        joint::settle(team)?;
+        now = team.read()?;
+    }
+    Ok((lock, now))
+}
+
+/// Does the same for a command that need not wait. It leaves a landing that another one is at work on.
+pub fn begin_alongside(team: &Team, effect: Effect) -> Result<Snapshot<'_>> {
+    let now = recover_all(team, effect)?;
+    if now.first().joint_moves.is_empty() || queue::is_set_busy(team.first())? {
+        return Ok(now);
+    }
+    Ok(begin(team, effect)?.1)
+}
+
+fn recover_all(team: &Team, effect: Effect) -> Result<Snapshot<'_>> {
+    // An inner worktree must go before the one around it.
+    let inner_first = team.present().iter().rev();
+    let recover_one = |repository| recover(repository, effect).in_repository(repository);
+    let mut states = Error::gather(inner_first.map(recover_one))?;
+    states.reverse();
+    Ok(Snapshot::new(team, states))
+}
+
+/// Finishes the work of dead runs in one repository, and returns the state as it then is.
 ///
 /// Work that cannot be finished stays recorded, and stops only the commands that need its branch.
 pub fn recover(repository: &Repository, effect: Effect) -> Result<State> {
@@ -123,22 +157,18 @@ fn take_over(repository: &Repository, found: &Worktree) -> Result<()> {
         let lock = format!("{}.lock", mate.branch().reference());
         disk::remove_all(&repository.here.common.join(lock))?;
     }
-    match repository.store.read()?.by_id(mate.id) {
-        Some(teammate) => abandon(repository, teammate),
-        None => safety::scrap(repository, &mate),
-    }
+    abandon(repository, &mate)
 }
 
-/// Removes a teammate that never became ready, and rescues whatever may be someone's.
-pub fn abandon(repository: &Repository, mate: &Teammate) -> Result<()> {
+/// Removes a worktree that never became ready. From a teammate's, it rescues whatever may be someone's.
+pub fn abandon(repository: &Repository, worktree: &Worktree) -> Result<()> {
     let state = repository.store.read()?;
-    let mate = state.by_id(mate.id).unwrap_or(mate);
+    let Some(mate) = state.by_id(worktree.id) else {
+        return safety::scrap(repository, worktree);
+    };
     for status in safety::look(repository, &[mate], Callers::Count)? {
-        safety::remove(
-            repository,
-            status.clear(repository, &state, Intent::Abandon)?,
-            None,
-        )?;
+        let clearance = status.clear(repository, &state, Intent::Abandon)?;
+        safety::remove(repository, clearance, None)?;
     }
     Ok(())
 }

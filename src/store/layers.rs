@@ -2,7 +2,7 @@
 //! the one that the repository has of its own.
 
 use super::{RepoSet, split};
-use crate::config::{Strategy, TeamFile, Template};
+use crate::config::{TeamFile, Template};
 use crate::error::{Error, Result};
 use crate::paths::TEAM_FILE;
 use crate::shell::run_in;
@@ -84,9 +84,7 @@ pub fn files_of_repositories(set: &RepoSet, team: &TeamFile) -> Result<Vec<TeamF
         file.task_spares = file.task_spares.or(team.task_spares);
         file.spare_megabytes = file.spare_megabytes.or(team.spare_megabytes);
         file.spare_days = file.spare_days.or(team.spare_days);
-        if file.strategy == Strategy::Merge {
-            file.strategy = team.strategy;
-        }
+        file.strategy = file.strategy.or(team.strategy);
         file.teammates = team.teammates.clone();
         for role in file.teammates.values_mut() {
             role.setup.take_if(|_| !is_teams_folder);

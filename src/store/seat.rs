@@ -20,9 +20,10 @@ use serde::{Deserialize, Serialize};
 use super::{State, Store, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Location;
-use crate::hint::{Command, Hint};
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
+use crate::place::RepoPlace;
+use crate::problem::Across;
 use crate::system::disk;
 
 /// The places of a team's folder and of its repositories, from the top or from a home.
@@ -85,68 +86,12 @@ impl Layout {
         }
     }
 
-    /// Spells a pattern of one repository from the team's folder.
-    pub fn pattern_from_folder(&self, number: usize, pattern: &str) -> String {
-        let body = pattern.trim_start_matches('!');
-        let sign = &pattern[..pattern.len() - body.len()];
-        match (self.way_to(number), body.trim_start_matches("./")) {
-            (way, _) if way.is_top() => pattern.to_owned(),
-            (way, "**") => format!("{sign}{way}/"),
-            (way, rest) => format!("{sign}{way}/{rest}"),
-        }
-    }
-
-    /// Names the repository in an error from there, and makes its hints work for the whole team.
-    pub fn explain(&self, number: usize, error: Error) -> Error {
-        self.with_names(&[number], error).edit(|problem| {
-            for hint in &mut problem.hints {
-                *hint = self.hint_from_folder(number, hint);
-            }
-        })
-    }
-
-    /// Notes the repositories that an error is from.
-    pub fn with_names(&self, numbers: &[usize], error: Error) -> Error {
-        let names: Vec<String> = numbers.iter().map(|number| self.name_of(*number)).collect();
-        error.edit(|problem| problem.repos.clone_from(&names))
-    }
-
-    pub fn hint_from_folder(&self, number: usize, hint: &Hint) -> Hint {
-        let commands = hint.commands.iter();
-        Hint {
-            text: hint.text.clone(),
-            commands: commands
-                .map(|it| self.command_from_folder(number, it))
-                .collect(),
-        }
-    }
-
-    pub fn command_from_folder(&self, number: usize, command: &Command) -> Command {
-        let words = Vec::from_iter(command.words());
-        let start = |count: usize| Command::default().args(&words[..count]);
-        let is_option = |word: &OsStr| word.as_encoded_bytes().starts_with(b"--");
-        let verb = words
-            .get(1)
-            .filter(|_| words[0] == "teamtree" && words.len() > 3);
-        match verb.and_then(|verb| verb.to_str()) {
-            Some("claim" | "unclaim" | "give") => {
-                words[3..]
-                    .iter()
-                    .fold(start(3), |all, word| match word.to_str() {
-                        _ if is_option(word) => all.arg(word),
-                        Some(pattern) => all.arg(self.pattern_from_folder(number, pattern)),
-                        None => all.arg(self.way_to(number).as_path().join(word)),
-                    })
-            }
-            Some("send") => match words[3].to_str().and_then(|it| it.strip_prefix("In ")) {
-                Some(rest) => start(3).arg(format!("In {}{rest}", self.way_to(number).join(""))),
-                None => command.clone(),
-            },
-            Some("run" | "sync") => {
-                let repo = format!("--repo={}", self.name_of(number));
-                start(3).arg(repo).args(&words[3..])
-            }
-            _ => command.clone(),
+    /// Tells how a repository appears to the user. `checkout` is the lead's.
+    pub fn place_of(&self, number: usize, checkout: &Path) -> RepoPlace {
+        RepoPlace {
+            way: self.way_to(number),
+            checkout: checkout.to_owned(),
+            listed: self.repos.len(),
         }
     }
 }
@@ -166,6 +111,13 @@ impl RepoSet {
             }
         };
         repos.map(|place| follow(below(&self.top, place))).collect()
+    }
+
+    /// Refuses a path or pattern that lies in none of the repositories.
+    pub fn in_none(&self, typed: &str) -> Error {
+        let known = (0..self.layout.repos.len()).map(|number| self.layout.name_of(number));
+        let known = known.collect();
+        Across::InNoRepository { typed, known }.into()
     }
 
     /// Makes the seat of a repository in a home.
@@ -244,6 +196,14 @@ impl Worktree {
             .collect()
     }
 
+    /// Tells whether it lies inside the worktree of another repository.
+    pub fn lies_in_a_neighbour(&self) -> bool {
+        let neighbours = self.neighbours();
+        neighbours
+            .iter()
+            .any(|(_, path)| self.path.starts_with(path))
+    }
+
     pub fn is_first(&self) -> bool {
         self.seat.as_ref().is_none_or(|seat| seat.number == 0)
     }
@@ -266,25 +226,11 @@ impl Worktree {
         Ok(found)
     }
 
-    /// Says which repository an error about this worktree is from, if there are several.
-    pub fn explain(&self, error: Error) -> Error {
+    /// Tells how its repository appears to the users of its team.
+    pub fn place(&self) -> RepoPlace {
         match &self.seat {
-            Some(seat) => seat.layout.explain(seat.number, error),
-            None => error,
+            Some(seat) => seat.layout.place_of(seat.number, &self.lead),
+            None => RepoPlace::default(),
         }
     }
-
-    /// Spells its patterns from the team's folder, without the one that only says "nothing here".
-    pub fn spell(&self, patterns: impl IntoIterator<Item = String>) -> Vec<String> {
-        let Some(seat) = &self.seat else {
-            return Vec::from_iter(patterns);
-        };
-        let patterns = patterns.into_iter().filter(|it| it != NOTHING);
-        patterns
-            .map(|it| seat.layout.pattern_from_folder(seat.number, &it))
-            .collect()
-    }
 }
-
-/// A teammate owns this pattern in each repository where it has no other.
-pub const NOTHING: &str = "!**";

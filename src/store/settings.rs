@@ -206,7 +206,7 @@ impl From<&TeamFile> for Settings {
             setup: file.setup.clone(),
             teardown: file.teardown.clone(),
             verify: file.verify.clone(),
-            strategy: match file.strategy {
+            strategy: match file.strategy.unwrap_or_default() {
                 config::Strategy::Merge => Strategy::Merge,
                 config::Strategy::Squash => Strategy::Squash,
                 config::Strategy::Rebase => Strategy::Rebase,

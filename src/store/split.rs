@@ -11,9 +11,9 @@
 use crate::error::Result;
 use crate::ownership::{Existing, Pattern, expand};
 use crate::paths::RepoPath;
+use crate::place::NOTHING;
 use crate::spelling::Case;
 use crate::store::RepoSet;
-use crate::store::seat::NOTHING;
 
 /// Returns a list of patterns for each repository. A pattern that lies in none is an error.
 pub fn split(set: &RepoSet, typed: &[impl AsRef<str>]) -> Result<Vec<Vec<String>>> {

@@ -14,4 +14,5 @@ pub mod processes;
 pub mod program;
 pub mod session;
 pub mod stat;
+pub mod threads;
 pub mod unattended;

@@ -14,7 +14,7 @@ use crate::names::{Label, Name};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::problem::Across;
-use crate::store::{RepoSet, State, Store};
+use crate::store::{RepoSet, Store};
 use crate::system::disk;
 
 /// This file in a home has its [`RepoSet`], for the commands that are run outside its worktrees.
@@ -22,7 +22,7 @@ pub const HOME_NOTE: &str = ".teamtree-home.json";
 
 /// Whether a command may be about a team that has been cleaned up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tense {
+pub(super) enum Tense {
     Present,
     Past,
 }
@@ -152,24 +152,17 @@ fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Label) -> Option<Repo
 }
 
 impl Repository {
-    /// Turns to the whole team, if the one that is meant has several repositories.
-    pub fn for_team(self, names: &[Name], tense: Tense) -> Result<Repository> {
+    /// Finds the repositories of the team that a command means here, if that has several.
+    pub(super) fn meant_set(&self, names: &[Name], tense: Tense) -> Result<Option<RepoSet>> {
         // Each command reports a state that cannot be read, or mends it.
-        let Ok(Ok(state)) = self.store.load() else {
-            return Ok(self);
+        let Ok(Ok(state)) = &self.store.load() else {
+            return Ok(None);
         };
-        match self.meant_set(&state, names, tense)? {
-            Some(set) if self.set.as_ref() != Some(&set) => self.with_set(set),
-            _ => Ok(self),
-        }
-    }
-
-    fn meant_set(&self, state: &State, names: &[Name], tense: Tense) -> Result<Option<RepoSet>> {
         let mut named = names.iter().filter_map(|name| state.find(name)).peekable();
         if self.set.is_some() || named.peek().is_some() {
             return Ok(named.find_map(|mate| mate.set()));
         }
-        let team = self.team(state);
+        let team = self.team_label(state);
         if let Some(mate) = state.team(&team).next() {
             return Ok(mate.set());
         }

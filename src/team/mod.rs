@@ -1,26 +1,31 @@
-//! Every command starts from a workspace: the repository, the store, and who is asking from where.
+//! Every command starts from a team: its repositories, and who is asking from where.
+//!
+//! A team is a list of repositories, and most lists have one entry. A use case takes a [`Team`], and
+//! loops over its members and their worktrees. The code below it takes one [`Repository`].
 //!
 //! The same command can mean different things in different places. In the lead checkout,
 //! `teamtree give` may give away any file. In the worktree of `api`, or in a process that teamtree
 //! started for `api`, it acts as `api` and may give away only what `api` owns.
 
+mod admin;
 mod find_set;
-pub mod meeting;
-mod parts;
+mod repository;
+mod snapshot;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-pub use self::find_set::{HOME_NOTE, Tense};
+pub use self::admin::Admin;
+pub use self::find_set::HOME_NOTE;
+use self::find_set::Tense;
+pub use self::repository::{InRepository, RepoId, Repository};
+pub use self::snapshot::{Member, MemberWorktree, Snapshot, ids_of, mates_in, names_of};
 use crate::error::{Error, Result, cannot};
-use crate::git::{self, Location, Repo};
-use crate::names::{Branch, Id, Label, Name};
+use crate::git::Location;
+use crate::names::{Label, Name};
 use crate::paths::RepoPath;
-use crate::problem::Records;
-use crate::store::journal::Run;
-use crate::store::{RepoSet, State, Store, Teammate, Worktree, log};
-use crate::system::disk;
+use crate::problem::{Across, Records};
+use crate::store::{Locked, RepoSet};
+use crate::system::{disk, threads};
 
 /// News from long work, for the command line to show.
 pub enum Progress<'a> {
@@ -40,281 +45,227 @@ pub enum Effect {
     DryRun,
 }
 
-/// One command's view of a repository.
-pub struct Repository {
-    /// The folder that the command was given.
-    pub cwd: PathBuf,
-    pub here: Location,
-    pub store: Store,
-    /// The team that `--team` names.
-    pub label: Label,
+/// What the command line says for all of a command's work.
+#[derive(Clone, Copy)]
+pub struct Options {
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
     /// Whether the work of an agent that did not finish may land, as with `--unfinished`.
     pub takes_unfinished: bool,
     /// Whether this is the commit guard, which has no time to check git's version as `up` did.
     pub is_called_by_git: bool,
-    /// The team's repositories, if it has several.
-    pub set: Option<RepoSet>,
-    /// The number of the repository, if this is one part of such a team's workspace.
-    pub number: Option<usize>,
-    parts: OnceLock<Vec<Repository>>,
-    shared: Arc<Mutex<parts::Shared>>,
-    repo: OnceLock<Result<Repo>>,
-    run: OnceLock<Result<Run>>,
-    on_progress: fn(Progress),
-    /// The branches and worktrees, by their refs, whose interrupted work could not be finished.
-    unrecovered: Mutex<HashMap<String, Error>>,
+    pub on_progress: fn(Progress),
 }
 
-impl Repository {
-    /// Finds the repository around a folder. It starts no process, and reads the repository only
-    /// once `repo` is called.
-    pub fn open(folder: &Path, label: Label, on_progress: fn(Progress)) -> Result<Repository> {
-        let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
-        let here = Repository::locate(&cwd);
-        if let Some(set) = RepoSet::outside_checkouts(&cwd, here.as_ref(), &label)? {
-            return Repository::of_set(set, cwd, on_progress);
+impl Options {
+    /// Returns the same options for work whose progress nobody watches.
+    pub fn quiet(self) -> Options {
+        Options {
+            on_progress: |_| {},
+            ..self
         }
-        let here = here.ok_or_else(|| not_a_repository(&cwd))?;
-        Ok(Repository::at(cwd, here, label, on_progress))
     }
+}
 
-    fn at(cwd: PathBuf, here: Location, label: Label, on_progress: fn(Progress)) -> Repository {
-        Repository {
-            store: Store::at(&here.common),
-            set: None,
-            number: None,
-            parts: OnceLock::new(),
-            shared: Arc::default(),
-            cwd,
-            here,
-            label,
-            repo: OnceLock::new(),
-            run: OnceLock::new(),
-            on_progress,
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            is_offline: false,
             takes_unfinished: false,
             is_called_by_git: false,
-            unrecovered: Mutex::default(),
-            is_offline: std::env::var_os("TEAMTREE_OFFLINE").is_some_and(|value| !value.is_empty()),
+            on_progress: |_| {},
+        }
+    }
+}
+
+/// Which team a command is for.
+pub enum TeamLookup<'a> {
+    /// Only the folder says. In a checkout, that is its repository alone.
+    FolderOnly,
+    /// The team that is up or declared here, or that these teammates belong to.
+    Current(&'a [Name]),
+    /// The same, but it may have been cleaned up.
+    Past,
+    /// The team with just these repositories.
+    Listed(RepoSet),
+}
+
+/// The repositories that one command is about.
+pub struct Team {
+    /// Those that are there, in the order of the team file. There is at least one.
+    repositories: Vec<Repository>,
+    pub options: Options,
+}
+
+impl Team {
+    /// Finds the team around a folder. It starts no process, and opens no repository's objects.
+    pub fn open(folder: &Path, label: Label, lookup: TeamLookup, options: Options) -> Result<Team> {
+        let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
+        let (names, tense) = match lookup {
+            TeamLookup::Listed(set) => return Team::of_set(&set, &cwd, options),
+            TeamLookup::FolderOnly => return Team::of_folder(cwd, label, options),
+            TeamLookup::Current(names) => (names, Tense::Present),
+            TeamLookup::Past => (&[][..], Tense::Past),
+        };
+        let team = Team::of_folder(cwd, label, options)?;
+        match team.first().meant_set(names, tense)? {
+            Some(set) if team.set() != Some(&set) => Team::of_set(&set, team.cwd(), options),
+            _ => Ok(team),
         }
     }
 
-    /// Finds the innermost checkout around a path. For a submodule of a repository with a team, it
-    /// finds the checkout around the submodule.
-    pub fn locate(path: &Path) -> Option<Location> {
-        let has_team = |checkout: &Location| {
-            Store::at(&checkout.common)
-                .read()
-                .map_or(true, |state| state.teammates().next().is_some())
-        };
-        let mut checkouts = Location::around(path);
-        let innermost = checkouts.next()?;
-        if !innermost.git_dir.iter().any(|part| part == "modules") || has_team(&innermost) {
-            return Some(innermost);
+    fn of_folder(cwd: PathBuf, label: Label, options: Options) -> Result<Team> {
+        let here = Repository::locate(&cwd);
+        if let Some(set) = RepoSet::outside_checkouts(&cwd, here.as_ref(), &label)? {
+            return Team::of_set(&set, &cwd, options);
         }
-        let outer = checkouts.find(|outer| innermost.is_submodule_of(outer) && has_team(outer));
-        Some(outer.unwrap_or(innermost))
-    }
-
-    pub fn git(&self) -> Result<&Repo> {
-        let open = || {
-            if !self.is_called_by_git {
-                git::check_version()?;
-            }
-            let cache = self.store.path(Store::HISTORY_CACHE);
-            Ok(Repo::open(&self.here.common)?.with_history_cache(cache))
-        };
-        self.repo.get_or_init(open).as_ref().map_err(Clone::clone)
-    }
-
-    /// Reads a path as git would, from the working folder. It may lie in any checkout.
-    pub fn path_of(&self, typed: &Path) -> Result<RepoPath> {
-        let file = disk::resolve_folders(&self.cwd.join(typed));
-        let checkout = Repository::locate(&file).filter(|it| it.common == self.here.common);
-        let path = checkout.and_then(|it| RepoPath::below(&it.top, &file));
-        path.ok_or_else(|| {
-            Error::usage(format!(
-                "{} is outside this repository",
-                crate::text::path(typed)
-            ))
+        let here = here.ok_or_else(|| not_a_repository(&cwd))?;
+        Ok(Team {
+            repositories: vec![Repository::at(cwd, here, label, options)],
+            options,
         })
     }
 
-    /// Returns the id under which this process records work in progress.
-    pub fn run(&self) -> Result<Id> {
-        self.run
-            .get_or_init(|| Run::start(&self.store))
-            .as_ref()
-            .map(|run| run.id)
-            .map_err(Clone::clone)
-    }
-
-    pub fn is_own_run(&self, id: Id) -> bool {
-        matches!(self.run.get(), Some(Ok(run)) if run.id == id)
-    }
-
-    pub fn is_alive(&self, run: Id) -> bool {
-        Run::is_alive(&self.store, run)
-    }
-
-    /// Keeps a failure for whoever needs this branch or its worktree. Other work goes on.
-    pub fn note_unrecovered(&self, branch: &Branch, cause: Error) {
-        let mut all = self
-            .unrecovered
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        all.insert(branch.reference(), cause);
-    }
-
-    /// Fails if interrupted work on this branch or its worktree could not be finished.
-    pub fn check_recovered(&self, branch: &Branch) -> Result<()> {
-        let all = self
-            .unrecovered
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        match all.get(&branch.reference()) {
-            Some(cause) => Err(cause.clone()),
-            None => Ok(()),
+    fn of_set(set: &RepoSet, cwd: &Path, options: Options) -> Result<Team> {
+        let repositories = Repository::all_of(set, cwd, options);
+        if repositories.is_empty() {
+            let top = &set.leads()[0];
+            return Err(Across::RepositoryMissing { top }.into());
         }
+        Ok(Team {
+            repositories,
+            options,
+        })
+    }
+
+    /// Returns the repository that keeps the records of the agents, and of moves in several at once.
+    pub fn first(&self) -> &Repository {
+        &self.repositories[0]
+    }
+
+    /// Lists the repositories that are there.
+    pub fn present(&self) -> &[Repository] {
+        &self.repositories
+    }
+
+    /// Lists the repositories, and fails if one is missing.
+    pub fn repositories(&self) -> Result<&[Repository]> {
+        let mut missing = self.set().map(RepoSet::leads).unwrap_or_default();
+        missing.retain(|lead| {
+            self.repositories
+                .iter()
+                .all(|known| known.here.top != *lead)
+        });
+        let problem = |top: &PathBuf| Across::RepositoryMissing { top }.into();
+        Error::all_clear(missing.iter().map(problem))?;
+        Ok(&self.repositories)
+    }
+
+    /// Lists the repositories in the order in which all commands lock them, so that no two commands
+    /// can wait for each other.
+    pub fn in_lock_order(&self) -> Vec<&Repository> {
+        let mut repositories: Vec<&Repository> = self.repositories.iter().collect();
+        repositories.sort_by_key(|repository| &repository.here.common);
+        repositories
+    }
+
+    /// Returns the repositories as the team file or `--repos` lists them, if either does.
+    pub fn set(&self) -> Option<&RepoSet> {
+        self.first().set.as_ref()
+    }
+
+    /// Returns the folder that the command was given.
+    pub fn cwd(&self) -> &Path {
+        &self.first().cwd
     }
 
     pub fn report(&self, progress: Progress) {
-        (self.on_progress)(progress);
+        (self.options.on_progress)(progress);
     }
 
-    /// Changes the state under the lock or, in a dry run, a copy of it.
-    pub fn change_state<T>(
-        &self,
-        effect: Effect,
-        change: impl FnOnce(&mut State) -> Result<T>,
-    ) -> Result<T> {
-        match effect {
-            Effect::Apply => self.store.update(change),
-            Effect::DryRun => change(&mut self.store.read()?),
+    /// Reads the state of each repository that is there.
+    pub fn read(&self) -> Result<Snapshot<'_>> {
+        let states = self.in_each(|repository| repository.store.read())?;
+        Ok(Snapshot::new(self, states))
+    }
+
+    /// Locks the state of each repository, and returns them in the order of the repositories.
+    pub fn lock(&self) -> Result<Vec<Locked<'_>>> {
+        let mut locked = Vec::new();
+        for repository in self.in_lock_order() {
+            let state = repository.store.lock().in_repository(repository)?;
+            locked.push((repository.id, state));
         }
+        locked.sort_by_key(|(id, _)| *id);
+        Ok(locked.into_iter().map(|(_, state)| state).collect())
     }
 
-    /// Logs an event as the caller's doing.
-    pub fn log(&self, state: &State, kind: log::Kind, detail: impl Into<String>) {
-        self.store
-            .log(kind, self.caller(state).map(|mate| &mate.name), detail);
+    /// Does something in each repository that is there. It fails with the errors of all of them.
+    pub fn in_each<'t, T>(
+        &'t self,
+        mut work: impl FnMut(&'t Repository) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let work_in = |repository| work(repository).in_repository(repository);
+        Error::gather(self.repositories.iter().map(work_in))
     }
 
-    /// Finds the teammate on whose behalf teamtree runs: in its worktree, or with its environment.
-    pub fn caller<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
-        let place = if self.set.is_some() {
-            &self.cwd
-        } else {
-            &self.here.top
+    /// Does the same in all repositories at once.
+    pub fn in_all_at_once<'t, T: Send>(
+        &'t self,
+        work: impl Fn(&'t Repository) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let work_in = |repository| work(repository).in_repository(repository);
+        Error::gather(threads::side_by_side(&self.repositories, work_in))
+    }
+
+    /// Finds the repository that `--repo` names, by its path from the team's folder or its last name.
+    pub fn repository_named(&self, typed: &str) -> Result<&Repository> {
+        let Some(set) = self.set() else {
+            return Err(Error::usage(
+                "--repo is for a team with several repositories",
+            ));
         };
-        self.runs_for(state).or_else(|| state.at_home(place))
+        let path = disk::resolve(&set.folder().join(typed));
+        let all = self.repositories()?;
+        let by_path = all.iter().find(|known| known.here.top == path);
+        let by_name = all.iter().find(|known| known.here.top.ends_with(typed));
+        by_path.or(by_name).ok_or_else(|| set.in_none(typed))
     }
 
-    /// Finds the teammate that the environment names. Its path tells it from a namesake in another
-    /// repository.
-    pub fn runs_for<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
-        match std::env::var_os("TEAMTREE_PATH") {
-            Some(path) => state.at_home(Path::new(&path)),
-            None => state.find(&std::env::var("TEAMTREE_NAME").ok()?.parse().ok()?),
-        }
-    }
-
-    /// Returns the team that a command without names acts on.
-    pub fn team(&self, state: &State) -> Label {
-        self.label
-            .clone()
-            .or_else(|| self.caller(state)?.team.clone())
-    }
-
-    /// Finds the lead checkout: this one, or the one from which this worktree was made.
-    pub fn lead(&self, state: &State) -> Result<Location> {
-        match state.worktree_at(&self.here.top) {
-            Some(mate) => self.lead_of(mate),
-            None => Ok(self.here.clone()),
-        }
-    }
-
-    pub fn lead_of(&self, mate: &Worktree) -> Result<Location> {
-        match Location::at(&mate.lead) {
-            Some(lead) if lead.common == self.here.common => Ok(lead),
-            _ => Err(Records::LeadGone {
-                name: &mate.name,
-                from: &mate.lead,
+    /// Reads a path as git would, from the working folder. It may lie in any checkout of the team.
+    pub fn locate(&self, typed: &Path) -> Result<(&Repository, RepoPath)> {
+        let file = disk::resolve_folders(&self.cwd().join(typed));
+        if let Some(checkout) = Repository::locate(&file)
+            && let Some(path) = RepoPath::below(&checkout.top, &file)
+        {
+            let is_its = |repository: &&Repository| repository.here.common == checkout.common;
+            if let Some(repository) = self.repositories()?.iter().find(is_its) {
+                return Ok((repository, path));
             }
-            .into()),
         }
+        Err(match self.set() {
+            Some(set) => set.in_none(&typed.to_string_lossy()),
+            None => Error::usage(format!(
+                "{} is outside this repository",
+                crate::text::path(typed)
+            )),
+        })
     }
 
-    /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
-    pub fn admin(&self, mate: &Worktree) -> Result<Admin> {
-        let all = self.here.common.join("worktrees");
-        // Git names the folder after the worktree, unless that name is taken.
-        let likely = Admin(all.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())));
-        if likely.belongs_to(mate) {
-            return Ok(likely);
+    /// Sorts typed paths by their repositories. With no paths, it lists every repository.
+    pub fn locate_all(&self, typed: &[PathBuf]) -> Result<Vec<(&Repository, Vec<RepoPath>)>> {
+        let located = Error::gather(typed.iter().map(|path| self.locate(path)))?;
+        let mut groups = Vec::new();
+        for repository in self.repositories()? {
+            let own = located
+                .iter()
+                .filter(|(holder, _)| holder.id == repository.id);
+            let paths: Vec<RepoPath> = own.map(|(_, path)| path.clone()).collect();
+            if typed.is_empty() || !paths.is_empty() {
+                groups.push((repository, paths));
+            }
         }
-        let others = match &mate.admin {
-            Some(_) => Vec::new(),
-            None => disk::children(&all)?,
-        };
-        others
-            .into_iter()
-            .map(Admin)
-            .find(|admin| admin.belongs_to(mate))
-            .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
-    }
-}
-
-/// A worktree's folder in git's common directory. teamtree keeps its notes on the worktree there,
-/// so that they come and go with it.
-#[derive(Clone, Debug)]
-pub struct Admin(pub PathBuf);
-
-impl Admin {
-    pub const NOTES: &str = "teamtree";
-
-    pub fn note(&self, name: &str) -> PathBuf {
-        self.0.join(Admin::NOTES).join(name)
-    }
-
-    /// Returns the reason that the worktree is locked with. Git writes it into the folder before
-    /// anything else.
-    pub fn lock_reason(mate: &Worktree) -> String {
-        format!("teamtree {}", mate.id)
-    }
-
-    /// Returns the file that describes the teammate as it was made. `doctor` reads it if the state
-    /// is lost.
-    pub fn record(&self) -> PathBuf {
-        self.note("teammate.json")
-    }
-
-    pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
-        disk::create_private_folder(&self.0.join(Admin::NOTES))?;
-        disk::write_json(&self.record(), mate)
-    }
-
-    pub fn belongs_to(&self, mate: &Worktree) -> bool {
-        let reason = std::fs::read_to_string(self.0.join("locked"));
-        if reason.is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate)) {
-            return true;
-        }
-        let recorded = disk::read_json::<Worktree>(&self.record());
-        matches!(recorded, Ok(Some(recorded)) if recorded.id == mate.id)
-    }
-
-    pub fn name(&self) -> String {
-        self.0
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    }
-
-    /// Tells whether the `.git` file in `top` points at this folder.
-    pub fn is_linked_from(&self, top: &Path) -> bool {
-        disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.0)
+        Ok(groups)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::Trial;
+use super::TrialWorktree;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::inventory::{self, Fate, Inventory, Kind, Occasion, Written, fate, packages};
@@ -26,7 +26,7 @@ pub(super) struct Clearing {
     pub to_delete: Vec<RepoPath>,
 }
 
-impl Trial<'_> {
+impl TrialWorktree<'_> {
     pub(super) fn plan_clearing(&self, inventory: &Inventory) -> Clearing {
         let mut clearing = Clearing::default();
         for item in &inventory.items {

@@ -72,7 +72,7 @@ fn assert_both_added_and_one_upgraded(lock_file: &str) {
 fn cargo_adds_both_dependencies_and_keeps_the_upgrade() {
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
     let repo = Sandbox::empty().after(&format!(
-        r#"mkdir $S/bin; ln -s '{toolchain}'/{{cargo,rustc}} $S/bin
+        r#"mkdir $S/bin; ln -s '{toolchain}'/{{cargo,rustc,rustdoc}} $S/bin
         put ~/.cargo/config.toml "source.crates-io.replace-with = 'local'
         source.local.directory = '$S/registry'""#
     ));

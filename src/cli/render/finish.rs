@@ -6,11 +6,11 @@ use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
 use crate::ops::merge::Landing;
 use crate::ops::{cleanup, merge, restore, undo};
-use crate::paths::RepoPath;
+use crate::place::TeamPath;
 use crate::store::set_aside::DAYS;
 use crate::text;
 
-fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[RepoPath]) {
+fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[TeamPath]) {
     if !paths.is_empty() {
         page.line(format!(
             "{} for {name}: {}",

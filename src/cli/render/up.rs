@@ -5,6 +5,7 @@ use crate::carry::{INCLUDE_FILE, NotCarried, Note, NoteKind};
 use crate::ops::up::{Allocation, Change, LeftBehind, Report};
 use crate::ops::{doctor, init};
 use crate::ownership::Mode;
+use crate::place::TeamPath;
 use crate::text;
 
 /// How many claims or patterns are spelled out before they are only counted.
@@ -110,7 +111,7 @@ fn files(mate: &Allocation) -> String {
     }
 }
 
-fn show_notes(page: &mut Page, notes: &[Note]) {
+fn show_notes(page: &mut Page, notes: &[Note<TeamPath>]) {
     let of_kind = |kind| notes.iter().filter(move |note| note.kind == kind);
     let rewritten = text::list(of_kind(NoteKind::Rewritten).map(|note| &note.path));
     if !rewritten.is_empty() {
@@ -131,7 +132,7 @@ fn show_notes(page: &mut Page, notes: &[Note]) {
     }
 }
 
-fn show_not_carried(page: &mut Page, files: &[NotCarried]) {
+fn show_not_carried(page: &mut Page, files: &[NotCarried<TeamPath>]) {
     if files.is_empty() {
         return;
     }

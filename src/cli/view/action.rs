@@ -84,10 +84,13 @@ impl Place {
     fn prepare(&self, command: &Command, options: &[&str]) -> Result<process::Command> {
         let mut words = command.words();
         let program = words.next().unwrap_or_default();
-        let mut prepared = child::command(program, &self.folder);
+        let mut prepared = child::command(&program, &self.folder);
         if program == "teamtree" {
             prepared = child::command(child::own_program()?, &self.folder);
             prepared.args(options);
+            if self.options.is_offline {
+                prepared.arg("--offline");
+            }
         }
         prepared.args(words).envs(
             self.team

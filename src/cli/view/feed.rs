@@ -67,14 +67,12 @@ fn glance(
             Err(RecvTimeoutError::Disconnected) => return None,
         }
         // The other thread reports what keeps the team from being read.
-        let Ok(repository) = place.open() else {
+        let Ok(team) = place.open() else {
             continue;
         };
         let lines = match &subject {
-            Some(Subject::Output(name)) => Some(board::output(&repository, name, MOST_LINES)),
-            Some(Subject::Diff(trees)) if is_new => {
-                Some(board::diff(&repository, trees, MOST_LINES))
-            }
+            Some(Subject::Output(name)) => Some(board::output(&team, name, MOST_LINES)),
+            Some(Subject::Diff(trees)) if is_new => Some(board::diff(&team, trees, MOST_LINES)),
             _ => None,
         };
         if let Some((subject, lines)) = subject.clone().zip(lines) {
@@ -84,7 +82,7 @@ fn glance(
             ))
             .ok()?;
         }
-        if let Ok(roll) = board::roll(&repository) {
+        if let Ok(roll) = board::roll(&team) {
             news.send(News::Roll(roll.teammates)).ok()?;
             if signs
                 .replace(roll.signs.clone())
@@ -99,7 +97,7 @@ fn glance(
 fn look(place: &Place, news: &Sender<News>, signs: &mpsc::Receiver<()>) -> Option<()> {
     loop {
         let began = Instant::now();
-        let work = place.open().and_then(|repository| board::work(&repository));
+        let work = place.open().and_then(|team| board::work(&team));
         let cost = began.elapsed();
         news.send(News::Work(work)).ok()?;
         thread::sleep(cost * BUSY_REST);

@@ -28,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::names::Label;
 use crate::ops::status::board;
 use crate::system::interrupt;
-use crate::team::Repository;
+use crate::team::{Options, Team, TeamLookup};
 
 /// News and signals wait at most this long.
 const TICK: Duration = Duration::from_millis(50);
@@ -39,28 +39,32 @@ struct Place {
     folder: std::path::PathBuf,
     team: Label,
     set: Option<crate::store::RepoSet>,
+    options: Options,
 }
 
 impl Place {
-    /// A workspace remembers git's config, so each look opens a new one.
-    fn open(&self) -> Result<Repository> {
-        match &self.set {
-            Some(set) => Repository::of_set(set.clone(), self.folder.clone(), |_| {}),
-            None => Repository::open(&self.folder, self.team.clone(), |_| {}),
-        }
+    /// A repository remembers git's config, so each look opens the team anew.
+    fn open(&self) -> Result<Team> {
+        let lookup = match &self.set {
+            Some(set) => TeamLookup::Listed(set.clone()),
+            None => TeamLookup::FolderOnly,
+        };
+        Team::open(&self.folder, self.team.clone(), lookup, self.options)
     }
 }
 
-pub fn run(repository: &Repository) -> Result<u8> {
+pub fn run(team: &Team) -> Result<u8> {
+    let repository = team.first();
     let mut model = Model::default();
-    model.hear(News::Roll(board::roll(repository)?.teammates));
+    model.hear(News::Roll(board::roll(team)?.teammates));
     interrupt::catch_all();
     std::thread::spawn(exit_at_hangup);
     // The worktree that the view was started in may be cleaned up.
     let place = Place {
         folder: repository.lead_folder(&repository.store.read()?)?,
         team: repository.label.clone(),
-        set: repository.set.clone(),
+        set: team.set().cloned(),
+        options: team.options.quiet(),
     };
     let (sender, news) = mpsc::channel();
     let mut runner = Runner::new(place.clone(), sender.clone());

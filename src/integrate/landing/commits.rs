@@ -20,11 +20,11 @@ use crate::integrate::replay::replay;
 use crate::integrate::{Route, Survey, Work};
 use crate::names::Name;
 use crate::store::{Landing, LandingKind, Strategy};
-use crate::team::Repository;
 use crate::text;
+use crate::trial::TrialSetting;
 
 /// The commits of one route.
-pub struct Built {
+pub struct LandingCommits {
     /// The commit that the target is to move to.
     pub tip: Oid,
     /// The entries that the ledger gains with the move.
@@ -36,12 +36,13 @@ pub struct Built {
 
 /// Makes the commits of a route, and moves no branch. `message` is that of `-m`.
 pub fn build(
-    repository: &Repository,
     survey: &Survey,
+    setting: &TrialSetting,
     route: &Route,
     message: Option<&str>,
-) -> Result<Built> {
-    let mut built = Built {
+) -> Result<LandingCommits> {
+    let repository = survey.repository;
+    let mut built = LandingCommits {
         tip: route.from,
         landings: Vec::new(),
         rewritten: Vec::new(),
@@ -66,7 +67,7 @@ pub fn build(
         // The regenerated files join the last commit, if that is one that this landing has made.
         let repo = survey.history.repo;
         let stale = built.tip;
-        let tree = route.final_tree(repository, survey)?;
+        let tree = route.final_tree(survey, setting)?;
         let lead = repository.lead_of(&last.mate)?.top;
         built.tip = if tree == repo.tree_of(stale)? {
             stale
@@ -102,7 +103,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn add_step(&self, built: &mut Built, earlier: &[Step]) -> Result<()> {
+    fn add_step(&self, built: &mut LandingCommits, earlier: &[Step]) -> Result<()> {
         let repo = self.survey.history.repo;
         let Step {
             mate, tip, tree, ..
@@ -158,7 +159,7 @@ impl Builder<'_> {
         Ok(onto)
     }
 
-    fn commit_work(&self, built: &mut Built, commits: &[Oid]) -> Result<Oid> {
+    fn commit_work(&self, built: &mut LandingCommits, commits: &[Oid]) -> Result<Oid> {
         let onto = built.tip;
         let strategy = self.survey.state.settings(&self.step.mate).strategy;
         match strategy {
@@ -178,7 +179,7 @@ impl Builder<'_> {
     /// the work can land only as a squash.
     fn tip_to_land(
         &self,
-        built: &mut Built,
+        built: &mut LandingCommits,
         commits: &[Oid],
         strategy: Strategy,
     ) -> Result<Option<Oid>> {

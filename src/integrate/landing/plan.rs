@@ -15,7 +15,6 @@ use crate::paths::RepoPath;
 use crate::problem::{Merge, Secret};
 use crate::safety::branch;
 use crate::store::Teammate;
-use crate::team::Repository;
 
 /// How uncommitted work counts in a merge.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -41,13 +40,8 @@ type Mover<'a> = (&'a Assessment, Oid);
 
 impl Plan {
     /// Plans the merge of these teammates into their targets.
-    pub fn make(
-        repository: &Repository,
-        survey: &Survey,
-        mates: &[&Teammate],
-        uncommitted: Uncommitted,
-    ) -> Result<Plan> {
-        Plan::with_extras(repository, survey, mates, &[], uncommitted)
+    pub fn make(survey: &Survey, mates: &[&Teammate], uncommitted: Uncommitted) -> Result<Plan> {
+        Plan::with_extras(survey, mates, &[], uncommitted)
     }
 
     /// Lists what stops a teammate's work, without a look at what it is to be merged into.
@@ -63,13 +57,13 @@ impl Plan {
             &Vec::from_iter(&survey.assessments),
             uncommitted,
         )?;
+        plan.blame_since(0, assessment);
         Ok(plan.stops)
     }
 
     /// Plans one teammate's pull request, on top of those that it builds on. Each of those takes
     /// part with the commit that `tip_of` gives.
     pub fn alone(
-        repository: &Repository,
         survey: &Survey,
         mate: &Teammate,
         uncommitted: Uncommitted,
@@ -82,13 +76,12 @@ impl Plan {
                 below.push((other, tip_of(survey.get(other)?)?));
             }
         }
-        Plan::with_extras(repository, survey, &[mate], &below, uncommitted)
+        Plan::with_extras(survey, &[mate], &below, uncommitted)
     }
 
     /// Plans a merge in which the `extras` take part with the given commits, whatever state their
     /// worktrees are in.
     pub fn with_extras(
-        repository: &Repository,
         survey: &Survey,
         mates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
@@ -133,7 +126,7 @@ impl Plan {
                     let trees = [route.from, route.merged];
                     let makes_way = |_: &RepoPath| false;
                     let checkout = branch::checkout_to_move(
-                        repository,
+                        survey.repository,
                         survey.state,
                         &route.target,
                         trees,
@@ -171,12 +164,6 @@ impl Plan {
         let mut plan = Plan::default();
         let route = plan.route(survey, survey.get(model)?, &sources_first(survey, movers)?)?;
         Error::all_clear(plan.stops).map(|()| route)
-    }
-
-    /// Tells whether this teammate's work lands if the plan is carried out.
-    pub fn lands(&self, name: &Name) -> bool {
-        let mut steps = self.routes.iter().flat_map(|route| &route.steps);
-        self.stops.is_empty() && steps.any(|step| step.mate.name == *name)
     }
 
     /// Notes that the stops from number `known` on lie in this teammate's work.
@@ -346,12 +333,16 @@ fn check_none_left_out(
 }
 
 fn sources_first<'a>(survey: &Survey, movers: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
-    let order = survey.sources_first(movers.iter().map(|(assessment, _)| *assessment).collect())?;
-    let mover = |it: &&Assessment| {
+    let assessments: Vec<&Assessment> = movers.iter().map(|(assessment, _)| *assessment).collect();
+    let mover = |name: &Name| {
         movers
             .iter()
-            .find(|(other, _)| other.name() == it.name())
+            .find(|(other, _)| other.name() == name)
             .copied()
     };
-    Ok(order.iter().filter_map(mover).collect())
+    Ok(survey
+        .sources_first(&assessments)?
+        .into_iter()
+        .filter_map(mover)
+        .collect())
 }

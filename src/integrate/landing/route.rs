@@ -17,11 +17,12 @@ use crate::error::{Error, Result};
 use crate::git::{Location, Oid, Stale};
 use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{Assessment, Survey, twins};
-use crate::names::Branch;
+use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge, Trying};
 use crate::store::Teammate;
 use crate::team::Repository;
+use crate::trial::TrialSetting;
 
 /// The way of one target from its tip to the merged result.
 pub struct Route {
@@ -71,6 +72,10 @@ impl Step {
 }
 
 impl Route {
+    pub fn step_of(&self, name: &Name) -> Option<&Step> {
+        self.steps.iter().find(|step| step.mate.name == *name)
+    }
+
     /// Tells whether no step changes a file. Steps that only cancel each other out still land.
     pub(super) fn changes_nothing(&self) -> bool {
         self.files == 0 && self.steps.iter().all(|step| step.paths.is_empty())
@@ -96,15 +101,15 @@ impl Route {
     }
 
     /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
-    pub fn final_tree(&self, repository: &Repository, survey: &Survey) -> Result<Oid> {
-        self.regenerated(repository, survey, self.merged, &self.regenerate)
+    pub fn final_tree(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
+        self.regenerated(survey, setting, self.merged, &self.regenerate)
     }
 
     /// Returns the tree of a commit that has this route's work, once these files are made again.
     pub fn regenerated(
         &self,
-        repository: &Repository,
         survey: &Survey,
+        setting: &TrialSetting,
         merged: Oid,
         stale: &Stale,
     ) -> Result<Oid> {
@@ -120,7 +125,7 @@ impl Route {
             stale,
         };
         let repo = survey.history.repo;
-        let tree = regeneration.run(repository, survey.state)?;
+        let tree = regeneration.run(survey, setting)?;
         let mut leaked = Vec::new();
         for path in repo.changed_paths(merged, tree)? {
             if let Some(entry) = repo.file_entry(tree, &path)?
@@ -141,15 +146,15 @@ impl Route {
     /// Refuses a branch that a forge would merge as it is, with a file that is out of date.
     pub fn check_regenerated(
         &self,
-        repository: &Repository,
         survey: &Survey,
+        setting: &TrialSetting,
         step: &Step,
     ) -> Result<()> {
         let repo = survey.history.repo;
         if step.regenerate.is_empty() || repo.tree_of(step.tip)? != repo.tree_of(self.merged)? {
             return Ok(());
         }
-        let paths = repo.changed_paths(step.tip, self.final_tree(repository, survey)?)?;
+        let paths = repo.changed_paths(step.tip, self.final_tree(survey, setting)?)?;
         if paths.is_empty() {
             return Ok(());
         }
@@ -167,13 +172,13 @@ impl Route {
     }
 
     /// Makes a commit of the result that is only to be tried out.
-    pub fn throwaway_result(&self, repository: &Repository, survey: &Survey) -> Result<Oid> {
+    pub fn throwaway_result(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
         let repo = survey.history.repo;
         for step in &self.steps {
             if let Some(worktree) = Location::at(&step.mate.path) {
                 submodules::hand_over(
                     repo,
-                    &repository.lead_of(&step.mate)?,
+                    &survey.repository.lead_of(&step.mate)?,
                     &worktree,
                     &[step.tip],
                 )?;
@@ -182,7 +187,7 @@ impl Route {
         if self.regenerate.is_empty() {
             return Ok(self.merged);
         }
-        repo.throwaway(self.final_tree(repository, survey)?, &[self.merged])
+        repo.throwaway(self.final_tree(survey, setting)?, &[self.merged])
     }
 }
 

@@ -14,15 +14,16 @@ use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::git::Extent;
 use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
+use crate::integrate::Survey;
 use crate::inventory::Baseline;
 use crate::paths::RepoPath;
 use crate::problem::Trying;
-use crate::store::{State, Teammate};
+use crate::store::{Teammate, Worktree};
 use crate::system::interrupt;
 use crate::team::{Progress, Repository};
 use crate::tools;
 use crate::tools::versions::{Locked, Setback};
-use crate::trial::Trial;
+use crate::trial::{Trial, TrialSetting};
 
 /// Lists the moves in these merges of a lock file that the version `result` has not kept.
 pub fn setbacks(
@@ -66,16 +67,24 @@ pub struct Regeneration<'a> {
 
 impl Regeneration<'_> {
     /// Runs the commands in the trial worktree, and returns the merged tree with their results.
-    pub fn run(&self, repository: &Repository, state: &State) -> Result<Oid> {
+    ///
+    /// `setting` has what the team's other repositories are to have meanwhile.
+    pub fn run(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
+        let repository = survey.repository;
         let repo = repository.git()?;
-        let rules = Rules::of(state);
+        let rules = Rules::of(survey.state);
         // A new worktree is set up at the target, since `setup` may refuse a lock file that is stale.
-        let mut trial = Trial::open(repository, self.model, self.start)?;
+        let mut trial = Trial::open(&setting.clone().with(repository, self.start), self.model)?;
+        let worktree = &trial.worktree_of(repository)?.clone();
         let mut attempt = |tree: Oid| {
             let commit = repo.throwaway(tree, &[self.merged])?;
-            trial.switch_to(commit, &self.stale.paths())?;
-            let outcome = self.run_commands(repository, &rules, &trial);
-            let outcome = outcome.and_then(|()| self.collect(repository, &rules, &trial, commit));
+            trial.switch_to(
+                &setting
+                    .clone()
+                    .with_reset(repository, commit, self.stale.paths()),
+            )?;
+            let outcome = self.run_commands(repository, &rules, worktree);
+            let outcome = outcome.and_then(|()| self.collect(repository, &rules, worktree, commit));
             trial.note_as_left()?;
             outcome.and_then(|tree| self.check_versions(repo, tree).map(|()| tree))
         };
@@ -143,8 +152,12 @@ impl Regeneration<'_> {
         Ok(())
     }
 
-    fn run_commands(&self, repository: &Repository, rules: &Rules, trial: &Trial) -> Result<()> {
-        let worktree = &trial.worktree;
+    fn run_commands(
+        &self,
+        repository: &Repository,
+        rules: &Rules,
+        worktree: &Worktree,
+    ) -> Result<()> {
         let show = |line: &[u8]| repository.report(Progress::Output(&worktree.name, line));
         for command in rules.commands_for(&self.model.lead, &self.stale.paths()) {
             repository.report(Progress::Working(&format!("Running {command}")));
@@ -171,10 +184,9 @@ impl Regeneration<'_> {
         &self,
         repository: &Repository,
         rules: &Rules,
-        trial: &Trial,
+        worktree: &Worktree,
         head: Oid,
     ) -> Result<Oid> {
-        let worktree = &trial.worktree;
         let admin = repository.admin(worktree)?;
         let baseline = Baseline::read(&admin)?;
         let status = repository

@@ -36,6 +36,17 @@ pub enum Action {
     Keep,
 }
 
+impl Action {
+    /// Of what becomes of two worktrees of one teammate, returns what says more.
+    pub fn or_weightier(self, other: Action) -> Action {
+        let order = [Action::Keep, Action::Rescue, Action::Merge];
+        let first = order
+            .into_iter()
+            .find(|action| [self, other].contains(action));
+        first.unwrap_or(Action::Remove)
+    }
+}
+
 /// Whether a teammate goes or stays, and why.
 pub enum CleanupDecision {
     Goes(Action, Intent),
@@ -168,19 +179,18 @@ impl CleanupDecision {
 
     /// Returns the error to report, unless the stops of the merge have told of it.
     pub fn untold_error(&self, assessment: &Assessment, stops: &[Error]) -> Option<Error> {
-        match self {
+        let error = match self {
             CleanupDecision::Unfinished(_)
                 if assessment.mode() == Mode::Write && !stops.is_empty() =>
             {
-                None
+                return None;
             }
-            CleanupDecision::Unfinished(error) | CleanupDecision::Held(error)
-                if !stops.contains(error) =>
-            {
-                Some(error.clone())
-            }
-            _ => None,
-        }
+            CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => error,
+            _ => return None,
+        };
+        let is_told =
+            stops.contains(error) || stops.contains(&error.clone().at(&assessment.mate().place()));
+        (!is_told).then(|| error.clone())
     }
 }
 

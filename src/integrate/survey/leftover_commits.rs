@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::Oid;
 use crate::hint::Hint;
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
@@ -28,7 +28,13 @@ pub struct AffectedTeammate {
 }
 
 impl AffectedTeammate {
-    fn new(mate: &Teammate, remedy: Hint, commits: Vec<Oid>) -> AffectedTeammate {
+    fn new(
+        repository: &Repository,
+        mate: &Teammate,
+        remedy: Hint,
+        commits: Vec<Oid>,
+    ) -> AffectedTeammate {
+        let remedy = remedy.spelled_for(&repository.place);
         AffectedTeammate {
             name: mate.name.clone(),
             command: remedy.shell_line(),
@@ -74,6 +80,7 @@ pub fn by_removal(
         if !held.is_empty() {
             let remedy = problem::clear_dropped(&mate.name);
             affected.push(AffectedTeammate::new(
+                survey.repository,
                 mate,
                 remedy,
                 history.repo.newest_of(&held)?,
@@ -97,11 +104,12 @@ pub fn remember(repository: &Repository, affected: &[AffectedTeammate]) -> Resul
 
 /// Finds the teammates whose branches hold the commit that `undo` has taken off the target.
 pub fn by_undo(
-    repo: &Repo,
+    repository: &Repository,
     state: &State,
     operation: &Operation,
     undone: &TargetMove,
 ) -> Result<Vec<AffectedTeammate>> {
+    let repo = repository.git()?;
     let mut affected = Vec::new();
     for mate in state.teammates() {
         if let Ok(Some(tip)) = repo.tip(&mate.branch())
@@ -121,7 +129,7 @@ pub fn by_undo(
                 onto.short(),
                 undone.to.short(),
             );
-            affected.push(AffectedTeammate::new(mate, remedy, Vec::new()));
+            affected.push(AffectedTeammate::new(repository, mate, remedy, Vec::new()));
         }
     }
     Ok(affected)

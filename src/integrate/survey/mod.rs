@@ -8,7 +8,9 @@ pub mod damage;
 pub mod decision;
 pub mod gate;
 pub mod leftover_commits;
+pub mod shared_files;
 mod stranded;
+mod team;
 mod unfit;
 pub mod work;
 
@@ -20,6 +22,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::stranded::check_nothing_stranded;
+pub use self::team::TeamSurvey;
 use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
@@ -28,6 +31,7 @@ use crate::integrate::{History, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
+use crate::place::{RepoPlace, TeamPath};
 use crate::problem::{Checkout, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
@@ -36,10 +40,20 @@ use crate::team::Repository;
 
 /// A change to a file that the teammate may not write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Violation {
-    pub path: RepoPath,
+#[schemars(rename = "Violation")]
+pub struct Violation<P = RepoPath> {
+    pub path: P,
     #[serde(flatten)]
     pub denial: Denial,
+}
+
+impl Violation {
+    pub fn for_report(&self, place: &RepoPlace) -> Violation<TeamPath> {
+        Violation {
+            path: place.path(&self.path),
+            denial: self.denial.clone(),
+        }
+    }
 }
 
 /// One teammate's worktree and branch, with the changes that it has yet to land.
@@ -62,6 +76,7 @@ pub struct Assessment {
 
 /// The assessments of several teammates, made at one time.
 pub struct Survey<'a> {
+    pub repository: &'a Repository,
     pub state: &'a State,
     pub history: History<'a>,
     pub assessments: Vec<Assessment>,
@@ -181,7 +196,7 @@ impl<'a> Survey<'a> {
                 status.host = None;
             }
             let mut cut_short = None;
-            if !repository.takes_unfinished {
+            if !repository.options.takes_unfinished {
                 cut_short = agent.and_then(|agent| agent.unfinished_work(&status.mate.name));
             }
             Assessment {
@@ -190,7 +205,7 @@ impl<'a> Survey<'a> {
             }
         };
         let assessments = statuses.into_par_iter().map(assess).collect();
-        let mut survey = Survey::new(history, assessments);
+        let mut survey = Survey::new(repository, history, assessments);
         survey.find_violations();
         survey.excuse_copies()?;
         survey.excuse_reviewers()?;
@@ -206,11 +221,16 @@ impl<'a> Survey<'a> {
     ) -> Result<Survey<'a>> {
         let mates: Vec<&Teammate> = assessments.iter().map(Assessment::mate).collect();
         let history = History::gather(repository, state, &mates)?;
-        Ok(Survey::new(history, assessments))
+        Ok(Survey::new(repository, history, assessments))
     }
 
-    fn new(history: History<'a>, assessments: Vec<Assessment>) -> Survey<'a> {
+    fn new(
+        repository: &'a Repository,
+        history: History<'a>,
+        assessments: Vec<Assessment>,
+    ) -> Survey<'a> {
         Survey {
+            repository,
             state: history.state,
             history,
             assessments,
@@ -399,24 +419,13 @@ impl<'a> Survey<'a> {
 
     /// Moves each teammate behind those whose commits it has. The list comes in `after` order, which
     /// decides where two have merged each other.
-    pub fn sources_first<'s>(
-        &self,
-        mut waiting: Vec<&'s Assessment>,
-    ) -> Result<Vec<&'s Assessment>> {
-        let mut ordered = Vec::new();
-        while !waiting.is_empty() {
-            let is_waiting =
-                |source: &&Assessment| waiting.iter().any(|it| it.name() == source.name());
-            let mut next = 0;
-            for (number, assessment) in waiting.iter().enumerate() {
-                if !self.sources(assessment)?.iter().any(is_waiting) {
-                    next = number;
-                    break;
-                }
-            }
-            ordered.push(waiting.remove(next));
+    pub fn sources_first<'s>(&'s self, assessments: &[&'s Assessment]) -> Result<Vec<&'s Name>> {
+        let mut waiting = Vec::new();
+        for assessment in assessments {
+            let sources = self.sources(assessment)?.into_iter().map(Assessment::name);
+            waiting.push((assessment.name(), sources.collect()));
         }
-        Ok(ordered)
+        Ok(behind_their_sources(waiting))
     }
 
     /// Names a teammate and all with unlanded work that it cannot land without.
@@ -504,4 +513,18 @@ impl<'a> Survey<'a> {
             Ok([work.baseline(&self.history, assessment.mate())?, snapshot])
         }
     }
+}
+
+/// Orders teammates, each of which comes with its sources. In a circle, the first one goes first.
+fn behind_their_sources<'n>(mut waiting: Vec<(&'n Name, Vec<&Name>)>) -> Vec<&'n Name> {
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let is_waiting = |source: &&Name| waiting.iter().any(|(name, _)| name == source);
+        let next = waiting
+            .iter()
+            .position(|(_, sources)| !sources.iter().any(is_waiting));
+        let (name, _) = waiting.remove(next.unwrap_or(0));
+        ordered.push(name);
+    }
+    ordered
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::names::Name;
+use crate::place::RepoPlace;
 use crate::team::{Effect, Repository};
 
 /// One problem, with its remedy.
@@ -23,7 +24,9 @@ pub struct Doctor<'a> {
     pub repository: &'a Repository,
     /// This is `Apply` with `--fix`.
     pub effect: Effect,
-    pub findings: Vec<Finding>,
+    /// The repository that the findings name.
+    pub place: &'a RepoPlace,
+    pub findings: &'a mut Vec<Finding>,
 }
 
 impl Doctor<'_> {
@@ -45,7 +48,7 @@ impl Doctor<'_> {
         }
         self.findings.push(Finding {
             teammate: teammate.cloned(),
-            problem,
+            problem: self.place.sentence(problem),
             remedy,
             fixable: true,
             fixed,
@@ -57,7 +60,7 @@ impl Doctor<'_> {
     pub fn advise(&mut self, teammate: Option<&Name>, problem: String, remedy: impl ToString) {
         self.findings.push(Finding {
             teammate: teammate.cloned(),
-            problem,
+            problem: self.place.sentence(problem),
             remedy: remedy.to_string(),
             fixable: false,
             fixed: false,

@@ -14,11 +14,12 @@ pub use self::findings::Finding;
 use super::Outcome;
 use crate::command;
 use crate::error::{Error, Result};
+use crate::place::RepoPlace;
 use crate::problem::Start;
 use crate::safety::joint;
-use crate::safety::recover::{needs_recovery, recover};
+use crate::safety::recover::{self, needs_recovery};
 use crate::store::Phase;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team};
 
 /// What `doctor` found.
 #[derive(Serialize, JsonSchema)]
@@ -27,35 +28,30 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-pub fn doctor(repository: &Repository, effect: Effect) -> Result<Outcome<Report>> {
-    let mut doctor = Doctor {
-        repository,
-        effect,
-        findings: Vec::new(),
-    };
-    let examine = |repository: &Repository| {
-        repository.git()?;
-        let mut doctor = Doctor {
-            repository,
-            effect,
-            findings: Vec::new(),
-        };
-        doctor.examine().map(|()| Report {
-            findings: doctor.findings,
-        })
-    };
-    let parts = repository.present_parts().iter();
-    // An inner worktree must go before the one around it, but be made again after it.
-    if repository
-        .set
-        .as_ref()
-        .is_some_and(|set| !set.layout.is_plain())
-    {
-        let _ = joint::take_turn(repository, effect);
+pub fn doctor(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
+    // An inner worktree must go before the one around it, but be made again after it. What this
+    // cannot finish is found again below.
+    if team.set().is_some_and(|set| !set.layout.is_plain()) {
+        let _ = recover::begin(team, effect);
     }
-    doctor.findings = super::across::join_all(parts.map(|part| (part, examine(part))))?.findings;
-    doctor.check_set();
-    let findings = doctor.findings;
+    let mut findings = Vec::new();
+    team.in_each(|repository| {
+        repository.git()?;
+        Doctor {
+            repository,
+            place: &repository.place,
+            effect,
+            findings: &mut findings,
+        }
+        .examine()
+    })?;
+    let mut doctor = Doctor {
+        repository: team.first(),
+        place: &RepoPlace::default(),
+        effect,
+        findings: &mut findings,
+    };
+    doctor.check_set(team);
     let open: Vec<&Finding> = findings.iter().filter(|it| !it.fixed).collect();
     let problem = Start::DoctorFoundProblems {
         count: open.len(),
@@ -81,20 +77,22 @@ impl Doctor<'_> {
     }
 
     /// Looks at what only a team with several repositories can have wrong.
-    fn check_set(&mut self) {
-        let repository = self.repository;
-        let orphans = super::across::whole::orphans(repository, &[]).unwrap_or_default();
-        for error in repository.parts().err().into_iter().chain(orphans) {
+    fn check_set(&mut self, team: &Team) {
+        let mut problems: Vec<Error> = team.repositories().err().into_iter().collect();
+        if let Ok(now) = team.read() {
+            problems.extend(now.lost_worktrees(&now.select_in_present(&[]).unwrap_or_default()));
+        }
+        for error in problems {
             self.advise(
                 None,
                 error.message(),
                 crate::text::join(error.remedies(), " "),
             );
         }
-        let is_half = || joint::half_landed(repository).unwrap_or_default();
+        let is_half = || joint::half_landed(team).unwrap_or_default();
         for problem in is_half() {
             let settle = || {
-                joint::take_turn(repository, Effect::Apply)
+                recover::begin(team, Effect::Apply)
                     .map(drop)
                     .and_then(|()| Error::all_clear(is_half()))
             };
@@ -114,7 +112,7 @@ impl Doctor<'_> {
                 .worktrees()
                 .any(|it| needs_recovery(repository, &state, it))
         {
-            let finish = || recover(repository, Effect::Apply).map(drop);
+            let finish = || recover::recover(repository, Effect::Apply).map(drop);
             self.mend(
                 None,
                 "a command was cut short".into(),

@@ -8,7 +8,7 @@ use crate::names::{Label, Name};
 use crate::ops::guard::Actor;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
-use crate::team::{HOME_NOTE, Repository, Tense};
+use crate::team::{HOME_NOTE, Options, Repository, Team, TeamLookup};
 
 /// One call of a hook.
 pub struct Call<'a> {
@@ -20,6 +20,7 @@ pub struct Call<'a> {
     /// The folder that the host was started in, free of links.
     project: Option<PathBuf>,
     pub label: &'a Label,
+    pub options: Options,
 }
 
 /// Tells whether the host may bring up a team from nothing in this repository.
@@ -33,7 +34,13 @@ pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(host: Host, payload: &'a Payload, start: &Path, label: &'a Label) -> Call<'a> {
+    pub fn new(
+        host: Host,
+        payload: &'a Payload,
+        start: &Path,
+        label: &'a Label,
+        options: Options,
+    ) -> Call<'a> {
         let caller = (host.hooks.caller)(payload);
         let resolve = |folder: &Path| disk::resolve(&start.join(folder));
         Call {
@@ -43,6 +50,7 @@ impl<'a> Call<'a> {
             project: caller.project.as_deref().map(resolve),
             caller,
             label,
+            options,
         }
     }
 
@@ -61,32 +69,38 @@ impl<'a> Call<'a> {
         repository.store.path("sessions").join(session.as_str())
     }
 
-    /// Opens the repositories that the session may be in, likeliest first.
-    pub fn workspaces(&self) -> impl Iterator<Item = Repository> {
+    /// Opens the teams that the session may be in, likeliest first.
+    pub fn possible_teams(&self) -> impl Iterator<Item = Team> {
         let inherited = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
         let mut folders = vec![Some(self.cwd.clone()), self.project.clone(), inherited];
         folders.dedup();
         let open = |folder: PathBuf| {
-            let repository = Repository::open(&folder, self.label.clone(), |_| {}).ok()?;
             // Only a teammate's home, or the variables that it has, can mean another repository.
             let is_in_home = folder.ancestors().any(|it| it.join(HOME_NOTE).exists());
-            match is_in_home || self.label.is_some() {
-                true => repository.for_team(&[], Tense::Present).ok(),
-                false => Some(repository),
-            }
+            let lookup = if is_in_home || self.label.is_some() {
+                TeamLookup::Current(&[])
+            } else {
+                TeamLookup::FolderOnly
+            };
+            Team::open(&folder, self.label.clone(), lookup, self.options).ok()
         };
         folders.into_iter().flatten().filter_map(open)
     }
 
-    /// Opens the session's repository, if it has a team or may get one.
-    pub fn team(&self) -> Result<Option<(Repository, State)>> {
-        for repository in self.workspaces() {
-            let state = repository.store.read()?;
-            if state.teammates().next().is_some() || may_enlist_in(&repository) {
-                return Ok(Some((repository, state)));
+    /// Opens the session's team, if it has members or may get some. The state is its first repository's.
+    pub fn team(&self) -> Result<Option<(Team, State)>> {
+        for team in self.possible_teams() {
+            let state = team.first().store.read()?;
+            if state.teammates().next().is_some() || may_enlist_in(team.first()) {
+                return Ok(Some((team, state)));
             }
         }
         Ok(None)
+    }
+
+    /// Opens what this folder alone says.
+    pub fn open(&self, folder: &Path, label: Label) -> Result<Team> {
+        Team::open(folder, label, TeamLookup::FolderOnly, self.options)
     }
 
     /// Tells who has made the call: by the name that the host gives, else by the worktree that the

@@ -9,7 +9,7 @@ use crate::ops::up::{self, Request, Setup};
 use crate::ownership::Mode;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Repository, Team};
 
 /// Tells whether a spawned teammate gets a worktree. Those that a host asked for make no team.
 pub fn is_on(repository: &Repository, state: &State) -> bool {
@@ -47,25 +47,25 @@ fn meets_first(call: &Call, repository: &Repository, name: &Name) -> Result<bool
 }
 
 /// Brings the caller up. If it is the first of its team, the whole roster comes up with it.
-pub fn enlist(call: &Call, repository: &Repository, state: &State) -> Result<()> {
+pub fn enlist(call: &Call, team: &Team, state: &State) -> Result<()> {
     let Identity::Teammate(name) = &call.caller.identity else {
         return Ok(());
     };
-    let team = repository.team(state);
+    let label = team.first().team_label(state);
     let members: Vec<&Teammate> = state
-        .team(&team)
+        .team(&label)
         .filter(|mate| mate.purpose == Purpose::Member)
         .collect();
     let writer = members.iter().find(|mate| mate.rights.mode == Mode::Write);
     let request = match writer.or(members.first()) {
         None => {
-            launch::bring_up_roster(repository, Effect::Apply)?;
+            launch::bring_up_roster(team, Effect::Apply)?;
             Request::just(name)
         }
         Some(_) if state.find(name).is_some() => Request::just(name),
         Some(model) => request_like(model, name),
     };
-    up::up(repository, &request, Effect::Apply)?;
+    up::up(team, &request, Effect::Apply)?;
     Ok(())
 }
 

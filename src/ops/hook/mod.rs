@@ -23,13 +23,20 @@ use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict, claude};
 use crate::names::Label;
 use crate::problem::Agents;
 use crate::system::disk;
+use crate::team::{Options, Team};
 
 /// Answers one call. `start` is the folder that the hook's process runs in.
-pub fn answer(called: Host, start: &Path, label: &Label, input: impl Read) -> Reply {
+pub fn answer(
+    called: Host,
+    start: &Path,
+    label: &Label,
+    options: Options,
+    input: impl Read,
+) -> Reply {
     let read = Payload::read(input).map_err(|error| error.within("the hook's input"));
     let empty = Payload::default();
     let payload = read.as_ref().unwrap_or(&empty);
-    let call = Call::new(called.or_sender_of(payload), payload, start, label);
+    let call = Call::new(called.or_sender_of(payload), payload, start, label, options);
     let event = match &read {
         Ok(_) => (call.host.hooks.event)(payload, &call.cwd),
         Err(error) => Err(error.clone()),
@@ -72,36 +79,35 @@ fn is_guarded(event: &Event) -> bool {
 fn decide(call: &Call, event: &Event) -> Result<Reply> {
     match event {
         Event::CreateWorktree(name) => return Ok(call.reply(worktrees::create(call, name)?)),
-        Event::RemoveWorktree(path) => return Ok(call.reply(worktrees::remove(path)?)),
+        Event::RemoveWorktree(path) => return Ok(call.reply(worktrees::remove(call, path)?)),
         Event::SessionStarted | Event::SessionEnded => keep_session_notes(call, event)?,
         _ => {}
     }
-    let Some((repository, mut state)) = call.team()? else {
+    let Some((team, mut state)) = call.team()? else {
         return Ok(call.reply(match event {
             Event::Edit(files) => tools::edit(call, None, files)?,
             _ => Verdict::Proceed,
         }));
     };
-    if enlist::is_due(call, &repository, &state, event)? {
-        enlist::enlist(call, &repository, &state)?;
+    let repository = team.first();
+    if enlist::is_due(call, repository, &state, event)? {
+        enlist::enlist(call, &team, &state)?;
         state = repository.store.read()?;
     }
-    Session::new(call, &repository, &state).answer(event)
+    Session::new(call, repository, &state).answer(event)
 }
 
 /// This is done wherever teamtree has been used, since a team may come up during the session.
 fn keep_session_notes(call: &Call, event: &Event) -> Result<()> {
-    let Some(repository) = call
-        .workspaces()
-        .find(|repository| repository.store.exists() || call::may_enlist_in(repository))
-    else {
+    let is_in_use = |team: &Team| team.first().store.exists() || call::may_enlist_in(team.first());
+    let Some(team) = call.possible_teams().find(is_in_use) else {
         return Ok(());
     };
     match event {
         Event::SessionStarted if call.host.runs_teams => {
-            claude::prepare_session(&call.notes(&repository))
+            claude::prepare_session(&call.notes(team.first()))
         }
         Event::SessionStarted => Ok(()),
-        _ => disk::remove_all(&call.notes(&repository)),
+        _ => disk::remove_all(&call.notes(team.first())),
     }
 }

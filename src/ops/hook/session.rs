@@ -13,8 +13,8 @@ use crate::hosts::claude;
 use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
 use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
-use crate::ops::{check, done};
 use crate::problem::Agents;
+use crate::shipping::hand_in;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::session;
 use crate::team::{Admin, Effect, Repository};
@@ -255,13 +255,14 @@ impl<'a> Session<'a> {
             Some(Error::unfinished(messages))
         } else if record.done.is_some() {
             let refusal =
-                done::commit_what_is_left(self.repository, self.state, mate, Effect::Apply).err();
+                hand_in::commit_what_is_left(self.repository, self.state, mate, Effect::Apply)
+                    .err();
             send_back::count(self.repository, mate, refusal)?
         } else {
             send_back::count(
                 self.repository,
                 mate,
-                check::send_back_reason(self.repository, self.state, mate)?,
+                hand_in::send_back_reason(self.repository, self.state, mate)?,
             )?
         };
         let Some(reason) = reason else {

@@ -30,7 +30,8 @@ pub fn edit(
         if let Some(checkout) = Repository::locate(&disk::resolve(&file))
             && own_repository != Some(&checkout.common)
         {
-            let other = Repository::open(&checkout.top, None, |_| {})?;
+            let others_team = call.open(&checkout.top, None)?;
+            let other = others_team.first();
             let state = other.store.read()?;
             // In another of its own team's repositories, the caller is still who it is.
             let is_ours = |mate: &Teammate| {
@@ -45,7 +46,7 @@ pub fn edit(
                 Some((.., Actor::Lead)) if state.teammates().any(is_ours) => Actor::Lead,
                 _ => Actor::Unknown,
             };
-            refusals.push(guard::edit(&other, &state, actor, &file)?);
+            refusals.push(guard::edit(other, &state, actor, &file)?);
         }
     }
     Ok(match Error::combine(refusals.into_iter().flatten()) {

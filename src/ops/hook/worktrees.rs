@@ -12,28 +12,28 @@ use crate::problem::Agents;
 use crate::store::Purpose;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::Effect;
 
 /// This needs no team, since a host with the hook no longer makes worktrees itself.
 pub fn create(call: &Call, name: &Name) -> Result<Verdict> {
-    let repository = Repository::open(&call.cwd, call.label.clone(), |_| {})?;
+    let team = call.open(&call.cwd, call.label.clone())?;
     let request = up::Request {
         for_host: true,
         ..up::Request::just(name)
     };
-    let report = up::up(&repository, &request, Effect::Apply)?;
+    let report = up::up(&team, &request, Effect::Apply)?;
     Ok(Verdict::WorktreeIsAt(
         report.teammates[0].identity.path.to_path_buf(),
     ))
 }
 
 /// The worktree goes only if nothing in it is still to land.
-pub fn remove(path: &Path) -> Result<Verdict> {
+pub fn remove(call: &Call, path: &Path) -> Result<Verdict> {
     let path = &disk::resolve(path);
-    let Ok(repository) = Repository::open(path, None, |_| {}) else {
+    let Ok(team) = call.open(path, None) else {
         return Ok(Verdict::Proceed);
     };
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     let Some(mate) = state.teammates().find(|mate| *mate.path == **path) else {
         return Err(Agents::ForeignWorktree { path }.into());
     };
@@ -43,7 +43,7 @@ pub fn remove(path: &Path) -> Result<Verdict> {
     }
     let name = &mate.name;
     let request = cleanup::Request::without_merging(vec![name.clone()], Callers::Overlook);
-    let entries = cleanup::cleanup(&repository, &request, Effect::Apply)?
+    let entries = cleanup::cleanup(&team, &request, Effect::Apply)?
         .report
         .teammates;
     let Some(kept) = entries.iter().find(|entry| entry.action == Action::Keep) else {

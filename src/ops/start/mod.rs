@@ -32,7 +32,7 @@ use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath, TEAM_FILE};
 use crate::project;
 use crate::system::{disk, interrupt};
-use crate::team::{Effect, Progress, Repository};
+use crate::team::{Effect, Progress, Team};
 use crate::text;
 
 /// What `start` has done.
@@ -94,11 +94,7 @@ pub struct Entry {
     pub activity: Option<Activity>,
 }
 
-pub fn start(
-    repository: &Repository,
-    request: &Request,
-    effect: Effect,
-) -> Result<Outcome<Report>> {
+pub fn start(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         guessed: None,
@@ -111,14 +107,14 @@ pub fn start(
     };
     if request.rounds.is_some()
         && effect == Effect::Apply
-        && let Some(note) = LandingNote::find(repository, request)?
+        && let Some(note) = LandingNote::find(team, request)?
     {
         report
             .hints
             .push("This work had landed already, so no agent was started.".into());
-        let names = note.remaining(&repository.store.read()?);
+        let names = note.remaining(&team.first().store.read()?);
         let failure = land::land(
-            repository,
+            team,
             request,
             &names,
             Some(note),
@@ -127,8 +123,8 @@ pub fn start(
         .err();
         return Ok(Outcome::new(report, failure));
     }
-    let (mut request, _reservation) = with_names(repository, request, effect)?;
-    if let Some(guess) = guess_for_new_teammates(repository, &request)? {
+    let (mut request, _reservation) = with_names(team, request, effect)?;
+    if let Some(guess) = guess_for_new_teammates(team, &request)? {
         report
             .hints
             .extend(guess.advice.into_iter().map(Hint::from));
@@ -139,18 +135,18 @@ pub fn start(
         request.guess = Some(guess.file);
     }
     let request = &request;
-    let plan = Plan::make(repository, request)?;
+    let plan = Plan::make(team, request)?;
     if let Some(guessed) = &report.guessed {
-        repository.report(Progress::Notice(&guessed.to_string()));
+        team.report(Progress::Notice(&guessed.to_string()));
     }
     report.teammates = plan.assignments.iter().map(Entry::planned).collect();
     // The hooks go in first, so that new worktrees carry them.
     for host in plan.hosts() {
-        if let Some(file) = install_hooks(repository, host, effect)? {
+        if let Some(file) = install_hooks(team, host, effect)? {
             report.installed.push(file);
         }
     }
-    report.up = plan::bring_up(repository, request, effect)?;
+    report.up = plan::bring_up(team, request, effect)?;
     if effect == Effect::DryRun {
         report
             .hints
@@ -161,19 +157,19 @@ pub fn start(
     if request.rounds.is_some() {
         interrupt::catch();
     }
-    let ordered = orders::place(repository, request, &plan, &mut report.hints)?;
+    let ordered = orders::place(team, request, &plan, &mut report.hints)?;
     if request.in_this_terminal {
         return Ok(report.into());
     }
     report.session = launch::launch(
-        repository,
+        team.first(),
         &ordered,
         request.attendance,
         Terminal::MayAttach,
     )?;
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     if request.rounds.is_none() {
-        launch::await_guards(repository, &state, &ordered);
+        launch::await_guards(team.first(), &state, &ordered);
     }
 
     let mut failures = Vec::new();
@@ -182,7 +178,7 @@ pub fn start(
             continue;
         };
         entry.started = ordered.contains(&mate.name);
-        entry.activity = agents::activity(repository, mate);
+        entry.activity = agents::activity(team.first(), mate);
         // A dialog in a pane is no failure of `start`.
         let ended = entry
             .activity
@@ -207,50 +203,43 @@ pub fn start(
             .map(|entry| entry.identity.name.clone())
             .collect();
         let landing = report.land.get_or_insert_default();
-        failures = vec![land::land(repository, request, &names, None, landing).err()];
+        failures = vec![land::land(team, request, &names, None, landing).err()];
     }
     Ok(Outcome::new(report, failures.into_iter().flatten()))
 }
 
 /// Works out what `init` would write, if teammates are to be made and nothing says how.
-fn guess_for_new_teammates(
-    repository: &Repository,
-    request: &Request,
-) -> Result<Option<project::Guess>> {
-    let state = repository.store.read()?;
+fn guess_for_new_teammates(team: &Team, request: &Request) -> Result<Option<project::Guess>> {
+    let state = team.first().store.read()?;
     let makes_any = request.is_new && request.names.iter().any(|name| state.find(name).is_none());
-    if !makes_any || repository.set.is_some() {
+    if !makes_any || team.set().is_some() {
         return Ok(None);
     }
-    let lead = repository.lead_folder(&state)?;
-    let crew = state.find_crew(&repository.team(&state), &lead);
+    let lead = team.first().lead_folder(&state)?;
+    let crew = state.find_crew(&team.first().team_label(&state), &lead);
     let has_had_a_file = crew.is_some_and(|crew| crew.has_had_a_file());
     if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
         return Ok(None);
     }
-    project::guess(repository).map(Some)
+    project::guess(team.first()).map(Some)
 }
 
 /// Gives a request for new teammates their names. `--land` goes on with those that it has made.
-fn with_names(
-    repository: &Repository,
-    request: &Request,
-    effect: Effect,
-) -> Result<(Request, Reservation)> {
+fn with_names(team: &Team, request: &Request, effect: Effect) -> Result<(Request, Reservation)> {
     let (mut request, mut reservation) = (request.clone(), Reservation::default());
     if request.is_new
         && let Some(task) = &request.task
     {
         if request.rounds.is_some() {
             request.names = naming::earlier_names(
-                repository,
-                &repository.store.read()?,
+                team,
+                &team.first().store.read()?,
                 task,
                 request.race.is_some(),
             );
         }
         if request.names.is_empty() {
-            reservation = naming::reserve(repository, task, request.race, effect)?;
+            reservation = naming::reserve(team, task, request.race, effect)?;
             request.names.clone_from(&reservation.names);
         }
     }
@@ -274,17 +263,12 @@ impl Entry {
 ///
 /// A file that git tracks is the project's, so only `install` edits it. One that does not parse is
 /// left alone too. In both cases the guard is not heard from, and the hint for that takes over.
-fn install_hooks(repository: &Repository, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
-    let lead = repository.lead(&repository.store.read()?)?;
+fn install_hooks(team: &Team, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
+    let lead = team.first().lead(&team.first().store.read()?)?;
     let is_tracked = match Head::read(&lead.git_dir)?.commit {
-        _ if repository
-            .set
-            .as_ref()
-            .is_some_and(|set| set.layout.is_plain()) =>
-        {
-            false
-        }
-        Some(head) => repository
+        _ if team.set().is_some_and(|set| set.layout.is_plain()) => false,
+        Some(head) => team
+            .first()
             .git()?
             .entry(head, &RepoPath::new(host.settings_file))?
             .is_some(),
@@ -293,9 +277,9 @@ fn install_hooks(repository: &Repository, host: Host, effect: Effect) -> Result<
     if host.hooks.come_as_arguments || is_tracked {
         return Ok(None);
     }
-    match install::edit(repository, host, Direction::Install, Effect::DryRun) {
+    match install::edit(team.first(), host, Direction::Install, Effect::DryRun) {
         Ok(needed) if needed.changed => Ok(Some(
-            install::edit(repository, host, Direction::Install, effect)?.file,
+            install::edit(team.first(), host, Direction::Install, effect)?.file,
         )),
         _ => Ok(None),
     }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::store::{Lock, State};
 use crate::system::disk;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Repository, Team};
 
 const FILLER: &str = "a an the to of in on for and or with from at by is are be it its that this
     please can you we i my our so when";
@@ -47,46 +47,41 @@ impl Drop for Reservation {
 
 /// Reserves free names: one, or one with a number for each of the `rivals`.
 pub(super) fn reserve(
-    repository: &Repository,
+    team: &Team,
     task: &str,
     rivals: Option<usize>,
     effect: Effect,
 ) -> Result<Reservation> {
     if effect == Effect::DryRun {
-        let names = free_names(repository, &repository.store.read()?, task, rivals)?;
+        let names = free_names(team, &team.first().store.read()?, task, rivals)?;
         return Ok(Reservation {
             names,
             locks: Vec::new(),
         });
     }
-    let state = repository.store.lock()?;
+    let state = team.first().store.lock()?;
     let mut reservation = Reservation::default();
-    for name in free_names(repository, &state, task, rivals)? {
-        let file = repository.store.folder(RESERVED)?.join(name.as_str());
+    for name in free_names(team, &state, task, rivals)? {
+        let file = team.first().store.folder(RESERVED)?.join(name.as_str());
         reservation.locks.push((file.clone(), Lock::wait(&file)?));
         reservation.names.push(name);
     }
     Ok(reservation)
 }
 
-fn free_names(
-    repository: &Repository,
-    state: &State,
-    task: &str,
-    rivals: Option<usize>,
-) -> Result<Vec<Name>> {
+fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> Result<Vec<Name>> {
     let is_reserved = |name: &Name| {
-        let file = repository.store.path(RESERVED).join(name.as_str());
+        let file = team.first().store.path(RESERVED).join(name.as_str());
         file.exists() && Lock::try_existing(&file).is_none()
     };
-    let file = repository.team_file(state)?;
+    let file = team.first().team_file(state)?;
     let settings = crate::store::Settings::from(&file);
-    let (parts, root) = (
-        repository.parts()?,
-        crate::ops::up::root(repository, state)?,
+    let (repositories, root) = (
+        team.repositories()?,
+        crate::team_plan::root(team.first(), state)?,
     );
-    let has_branch = |part: &Repository, name: &Name| {
-        let tip = part
+    let has_branch = |repository: &Repository, name: &Name| {
+        let tip = repository
             .git()
             .and_then(|repo| repo.tip(&settings.branch_of(name)));
         matches!(tip, Ok(Some(_)))
@@ -99,7 +94,9 @@ fn free_names(
         !known.any(|other| other.clashes_with(name))
             && !is_reserved(name)
             && !root.join(name.as_str()).exists()
-            && !parts.iter().any(|part| has_branch(part, name))
+            && !repositories
+                .iter()
+                .any(|repository| has_branch(repository, name))
     };
     let with_stem = |stem: &Name| match rivals {
         Some(count) => (1..=count)
@@ -112,17 +109,13 @@ fn free_names(
 }
 
 /// Finds the teammates that an earlier run has made for this very task.
-pub(super) fn earlier_names(
-    repository: &Repository,
-    state: &State,
-    task: &str,
-    is_race: bool,
-) -> Vec<Name> {
-    let mut mates = Vec::from_iter(state.team(&repository.team(state)));
+pub(super) fn earlier_names(team: &Team, state: &State, task: &str, is_race: bool) -> Vec<Name> {
+    let mut mates = Vec::from_iter(state.team(&team.first().team_label(state)));
     mates.retain(|mate| {
         mate.is_rival == is_race
             && mate.name.as_str().starts_with(&stem_of(task))
-            && agents::activity(repository, mate).is_some_and(|it| it.task.as_deref() == Some(task))
+            && agents::activity(team.first(), mate)
+                .is_some_and(|it| it.task.as_deref() == Some(task))
     });
     mates.iter().map(|mate| mate.name.clone()).collect()
 }

@@ -15,37 +15,39 @@ use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Repository, Team};
 
 /// Asks for each agent that is to run, and returns their teammates' names.
 pub(super) fn place(
-    repository: &Repository,
+    team: &Team,
     request: &Request,
     plan: &Plan,
     hints: &mut Vec<Hint>,
 ) -> Result<Vec<Name>> {
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     for assignment in plan.assignments.iter().filter(|it| it.step.launches()) {
         let mate = state.get(&assignment.identity.name)?;
         let lacks_hooks = assignment
             .host
-            .map(|host| lacks_hooks(repository, mate, host))
+            .map(|host| lacks_hooks(team, mate, host))
             .transpose()?;
         if lacks_hooks == Some(true)
-            || repository
+            || team
+                .first()
                 .ask_each(&state, mate, is_idle_and_behind)?
                 .contains(&true)
         {
             // If the sync is refused, the agent still starts.
             let request = sync::Request::of(std::slice::from_ref(&mate.name));
-            let refusal = sync::sync(repository, &request, Effect::Apply)?.error;
+            let refusal = sync::sync(team, &request, Effect::Apply)?.error;
             hints.extend(
                 refusal.map(|it| format!("{} was not synced: {}", mate.name, it.message()).into()),
             );
         }
     }
-    let state = repository.store.read()?;
-    let source = repository
+    let state = team.first().store.read()?;
+    let source = team
+        .first()
         .caller(&state)
         .map_or(Source::Task, |caller| Source::Teammate(caller.name.clone()));
     let rivals = if request.race.is_some() {
@@ -58,10 +60,10 @@ pub(super) fn place(
         let mate = state.get(&assignment.identity.name)?;
         let assign =
             |record: &mut AgentRecord| assignment.write_into(record, request.attendance, rivals);
-        if assignment.step.launches() && request_run(repository, &state, mate, assign)? {
+        if assignment.step.launches() && request_run(team.first(), &state, mate, assign)? {
             ordered.push(mate.name.clone());
-        } else if let Some(task) = update_without_launch(repository, mate, assignment, request)? {
-            messages::deliver(repository, mate, source.clone(), &task)?;
+        } else if let Some(task) = update_without_launch(team, mate, assignment, request)? {
+            messages::deliver(team.first(), mate, source.clone(), &task)?;
         }
     }
     Ok(ordered)
@@ -94,12 +96,12 @@ impl Assignment {
 
 /// Keeps what this `start` has said for the agent's next run. Returns a task that is new to it.
 fn update_without_launch(
-    repository: &Repository,
+    team: &Team,
     mate: &Teammate,
     assignment: &Assignment,
     request: &Request,
 ) -> Result<Option<String>> {
-    AgentRecord::update(&repository.admin(mate)?, |record| {
+    AgentRecord::update(&team.first().admin(mate)?, |record| {
         if record.run.stage.is_over() && request.rounds.is_some() {
             assignment.write_into(record, request.attendance, &[]);
         } else if record.host == assignment.host && record.command.is_some() {
@@ -121,9 +123,9 @@ fn update_without_launch(
 }
 
 /// Refuses a worktree that a host must not start in, and tells whether a sync would bring it hooks.
-fn lacks_hooks(repository: &Repository, mate: &Teammate, host: Host) -> Result<bool> {
+fn lacks_hooks(team: &Team, mate: &Teammate, host: Host) -> Result<bool> {
     let name = &mate.name;
-    let files = &command::unseen_host_settings(repository, mate)?;
+    let files = &command::unseen_host_settings(team.first(), mate)?;
     if !files.is_empty() {
         return Err(Agents::UnseenHostSettings { name, files }.into());
     }

@@ -14,13 +14,13 @@ use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
-use crate::integrate::Verify;
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
 use crate::problem::Agents;
+use crate::shipping::Verify;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team};
 use crate::{limits, text};
 
 /// What the user has asked `start` for.
@@ -86,16 +86,12 @@ impl Step {
 }
 
 /// Brings up those of the teammates that are not up yet, or with no names the team file's.
-pub fn bring_up(
-    repository: &Repository,
-    request: &Request,
-    effect: Effect,
-) -> Result<Option<up::Report>> {
+pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option<up::Report>> {
     let names = &request.names;
     if names.is_empty() {
-        return launch::bring_up_roster(repository, effect);
+        return launch::bring_up_roster(team, effect);
     }
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     let is_missing = |name: &&Name| state.find(name).is_none_or(|mate| !mate.is_ready());
     let missing = names.iter().filter(is_missing);
     let request = up::Request {
@@ -104,13 +100,14 @@ pub fn bring_up(
         for_race: request.race.is_some(),
         // A member of a team must not get past the team's rules by making a task.
         for_task: request.is_new
-            && repository
+            && team
+                .first()
                 .caller(&state)
                 .is_none_or(|caller| caller.rights.is_task()),
         guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
         into: state
-            .team(&repository.team(&state))
+            .team(&team.first().team_label(&state))
             .next()
             .filter(|it| request.is_new && it.ships_by_push() && it.seat.is_none())
             .and_then(|it| it.target.clone()),
@@ -119,27 +116,27 @@ pub fn bring_up(
     if request.teammates.is_empty() {
         return Ok(None);
     }
-    up::up(repository, &request, effect).map(Some)
+    up::up(team, &request, effect).map(Some)
 }
 
 impl Plan {
-    pub fn make(repository: &Repository, request: &Request) -> Result<Plan> {
-        let state = repository.store.read()?;
-        let file = repository.team_file(&state)?;
+    pub fn make(team: &Team, request: &Request) -> Result<Plan> {
+        let state = team.first().store.read()?;
+        let file = team.first().team_file(&state)?;
         let has_verify = request.guess.as_ref().unwrap_or(&file).verify.is_some();
         if request.race.is_some() && request.rounds.is_some() && !has_verify {
             return Err(Agents::RaceWithoutVerify.into());
         }
         let mut assignments = Vec::new();
         let mut turns = request.hosts.iter().copied().cycle();
-        for identity in teammates(repository, &state, request)? {
+        for identity in teammates(team, &state, request)? {
             let is_new = state.find(&identity.name).is_none();
             if is_new && request.rounds.is_some() && identity.target.is_none() {
                 return Err(Agents::NowhereToLand.into());
             }
             let assignment =
-                Assignment::choose(repository, request, turns.next(), &file, &state, identity)?;
-            assignment.check(repository, &state, request)?;
+                Assignment::choose(team, request, turns.next(), &file, &state, identity)?;
+            assignment.check(team, &state, request)?;
             assignments.push(assignment);
         }
         if assignments.is_empty() {
@@ -161,10 +158,10 @@ impl Plan {
 }
 
 /// Lists the teammates that the request is for: those that are up, and then those to bring up.
-fn teammates(repository: &Repository, state: &State, request: &Request) -> Result<Vec<Identity>> {
-    let team = repository.team(state);
+fn teammates(team: &Team, state: &State, request: &Request) -> Result<Vec<Identity>> {
+    let label = team.first().team_label(state);
     let is_wanted = |mate: &&Teammate| match &request.names[..] {
-        [] => mate.team == team && mate.purpose == Purpose::Member,
+        [] => mate.team == label && mate.purpose == Purpose::Member,
         names => names.contains(&mate.name),
     };
     let mut wanted: Vec<Identity> = state
@@ -172,7 +169,7 @@ fn teammates(repository: &Repository, state: &State, request: &Request) -> Resul
         .filter(is_wanted)
         .map(Identity::from)
         .collect();
-    if let Some(coming) = bring_up(repository, request, Effect::DryRun)? {
+    if let Some(coming) = bring_up(team, request, Effect::DryRun)? {
         for allocation in coming.teammates {
             if state.find(&allocation.identity.name).is_none() {
                 wanted.push(allocation.identity);
@@ -328,7 +325,7 @@ fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> Step {
 
 impl Assignment {
     fn choose(
-        repository: &Repository,
+        team: &Team,
         request: &Request,
         asked: Option<Host>,
         file: &TeamFile,
@@ -338,9 +335,9 @@ impl Assignment {
         let name = &identity.name;
         let mate = state.find(name);
         let record = mate
-            .and_then(|mate| AgentRecord::read(&repository.admin(mate).ok()?).ok())
+            .and_then(|mate| AgentRecord::read(&team.first().admin(mate).ok()?).ok())
             .unwrap_or_default();
-        let last = mate.and_then(|mate| agents::activity(repository, mate));
+        let last = mate.and_then(|mate| agents::activity(team.first(), mate));
         let from_team_file = choice_of_team_file(file, state, name);
         let (host, mut command) = choose_agent(name, asked, &from_team_file, &record)?;
         if !request.arguments.is_empty() {
@@ -368,7 +365,7 @@ impl Assignment {
     }
 
     /// Refuses an agent that could not run.
-    fn check(&self, repository: &Repository, state: &State, request: &Request) -> Result<()> {
+    fn check(&self, team: &Team, state: &State, request: &Request) -> Result<()> {
         let name = &self.identity.name;
         let task = self.task.as_deref();
         if task.is_some_and(|task| text::without_nul(task).len() > limits::TASK_BYTES) {
@@ -391,7 +388,7 @@ impl Assignment {
         if let Some(host) = headless_host
             && let Some(is_read_only) = host.is_read_only
         {
-            let lead = &command::main_checkout(repository, &repository.lead_folder(state)?);
+            let lead = &command::main_checkout(team.first(), &team.first().lead_folder(state)?);
             let words = self.command.options.iter().chain(&self.command.arguments);
             let arguments: Vec<OsString> = words.map(OsString::from).collect();
             if is_read_only([lead, &self.identity.path], &arguments) {

@@ -7,18 +7,16 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use super::Outlook;
-use super::whole::status_and;
 use crate::agents::record::{self, AgentRecord};
 use crate::agents::{self, Activity};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::integrate::{Assessment, Survey};
 use crate::names::Name;
-use crate::ops::across::{Join, Place};
 use crate::ownership::Holder;
-use crate::paths::RepoPath;
+use crate::place::TeamPath;
 use crate::system::disk;
-use crate::team::Repository;
+use crate::team::{RepoId, Team};
 
 /// The teammates and their agents.
 pub struct Roll {
@@ -27,16 +25,16 @@ pub struct Roll {
     pub signs: Vec<Option<SystemTime>>,
 }
 
-pub fn roll(repository: &Repository) -> Result<Roll> {
+pub fn roll(team: &Team) -> Result<Roll> {
     let (mut files, mut teammates) = (Vec::new(), Vec::new());
-    for (number, repository) in repository.present_parts().iter().enumerate() {
-        let (state, common) = (repository.store.read()?, &repository.here.common);
+    for (repository, state) in team.read()?.repositories() {
+        let common = &repository.here.common;
         files.extend([repository.store.path("state.json"), common.join("index")]);
         for mate in state
             .teammates()
             .filter(|it| repository.label.is_none() || it.team == repository.label)
         {
-            if number == 0 {
+            if repository.id == team.first().id {
                 teammates.push((mate.name.clone(), agents::activity(repository, mate)));
                 files.push(record::log_file(&repository.store, &mate.name));
             }
@@ -67,13 +65,13 @@ pub struct Work {
     pub files: Vec<File>,
 }
 
-/// A diff goes from the first of these trees to the second, in the repository with this number.
-pub type Trees = (Option<usize>, [Oid; 2]);
+/// A diff goes from the first of these trees to the second, in the repository with this id.
+pub type Trees = (RepoId, [Oid; 2]);
 
 /// One file that a teammate has changed.
 #[derive(Clone)]
 pub struct File {
-    pub path: RepoPath,
+    pub path: TeamPath,
     pub added: usize,
     pub removed: usize,
     /// A teammate's name, "shared" or "nobody".
@@ -81,32 +79,27 @@ pub struct File {
     pub is_forbidden: bool,
 }
 
-pub fn work(repository: &Repository) -> Result<HashMap<Name, Work>> {
-    let (report, parts) = status_and(repository, |part, survey| {
-        // The outlook tells why a teammate's work cannot be read.
-        let read = |it: &Assessment| {
-            (
-                it.name().clone(),
-                changes(part, survey, it).unwrap_or_default(),
-            )
-        };
-        Vec::from_iter(survey.assessments.iter().map(read))
-    })?;
-    let mut all: HashMap<Name, Work> = HashMap::new();
-    for (name, part) in parts.into_iter().flatten() {
-        let work = all.entry(name).or_default();
-        work.trees.extend(part.trees);
-        work.files.extend(part.files);
-    }
+pub fn work(team: &Team) -> Result<HashMap<Name, Work>> {
+    let now = team.read()?;
+    let (report, survey) = super::look(&now)?;
+    let mut all = HashMap::new();
     for entry in report.teammates {
-        all.entry(entry.identity.name).or_default().outlook = entry.outlook;
+        let mut work = Work {
+            outlook: entry.outlook,
+            ..Work::default()
+        };
+        for (own, assessment) in survey.worktrees_of(&entry.identity.name) {
+            // The outlook tells why a teammate's work cannot be read.
+            let _ = add_changes(&mut work, own, assessment);
+        }
+        all.insert(entry.identity.name, work);
     }
     Ok(all)
 }
 
-fn changes(repository: &Repository, survey: &Survey, assessment: &Assessment) -> Result<Work> {
+fn add_changes(work: &mut Work, survey: &Survey, assessment: &Assessment) -> Result<()> {
     if assessment.unlanded.is_empty() {
-        return Ok(Work::default());
+        return Ok(());
     }
     let [old, new] = survey.own_diff(assessment)?;
     let policy = survey.state.policy(&assessment.mate().target);
@@ -117,30 +110,26 @@ fn changes(repository: &Repository, survey: &Survey, assessment: &Assessment) ->
             Holder::Nobody => "nobody".into(),
         },
         is_forbidden: assessment.violations.iter().any(|it| it.path == path),
-        path,
+        path: survey.repository.place.path(&path),
         added,
         removed,
     };
     let counts = survey.history.repo.line_counts(old, new)?;
-    let mut files = Vec::from_iter(counts.into_iter().map(describe));
-    if let Some(at) = Place::of(repository) {
-        files.iter_mut().for_each(|file| file.path.place(&at));
-    }
-    Ok(Work {
-        outlook: Outlook::default(),
-        trees: vec![(repository.number, [old, new])],
-        files,
-    })
+    work.files.extend(counts.into_iter().map(describe));
+    work.trees.push((survey.repository.id, [old, new]));
+    Ok(())
 }
 
 /// Returns the first lines of a teammate's diff.
-pub fn diff(repository: &Repository, trees: &[Trees], count: usize) -> Result<Vec<String>> {
+pub fn diff(team: &Team, trees: &[Trees], count: usize) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for part in repository.present_parts() {
-        for (_, trees) in trees.iter().filter(|it| it.0 == part.number) {
+    for repository in team.present() {
+        for (_, pair) in trees.iter().filter(|(id, _)| *id == repository.id) {
+            let prefix = repository.place.prefix();
             lines.extend(
-                part.git()?
-                    .diff_lines(*trees, &part.prefix(), count - lines.len())?,
+                repository
+                    .git()?
+                    .diff_lines(*pair, &prefix, count - lines.len())?,
             );
         }
     }
@@ -148,7 +137,8 @@ pub fn diff(repository: &Repository, trees: &[Trees], count: usize) -> Result<Ve
 }
 
 /// Returns what an agent's pane shows, or else the end of its log.
-pub fn output(repository: &Repository, name: &Name, count: usize) -> Result<Vec<String>> {
+pub fn output(team: &Team, name: &Name, count: usize) -> Result<Vec<String>> {
+    let repository = team.first();
     let state = repository.store.read()?;
     let mate = state.get(name)?;
     let pane = AgentRecord::read(&repository.admin(mate)?)?.run.pane;

@@ -6,11 +6,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::{Condition, Entry, FailedVerify, SharedFile};
-use crate::agents::Ending;
+use super::report::{Condition, FailedVerify};
+use super::row::Seen;
+use crate::agents::{Activity, Ending};
 use crate::error::{Code, Error, Kind, Problem};
-use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
+use crate::integrate::shared_files::SharedFile;
+use crate::integrate::{Shipment, Survey, TeamSurvey};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::text;
@@ -21,36 +23,47 @@ pub struct Outlook {
     pub words: String,
     /// Whether it will not pass by itself.
     pub is_trouble: bool,
-    /// Whether the trouble is a failure of `verify`, which lies in no one repository.
-    #[serde(skip)]
-    pub is_failed_verify: bool,
 }
 
 /// What is known of the whole team.
-pub(super) struct Team<'a> {
+pub(super) struct Known<'a> {
+    pub survey: &'a TeamSurvey<'a>,
     pub stops: &'a [Error],
-    pub shared: &'a [SharedFile],
+    /// There is a list for each survey.
+    pub shared: &'a [Vec<SharedFile>],
     pub failed_verifies: &'a [FailedVerify],
 }
 
-impl Team<'_> {
-    pub fn outlook_of(&self, mate: &Entry) -> Outlook {
-        let name = &mate.identity.name;
+impl Known<'_> {
+    /// Tells of the worktree that is in trouble, or else of the one with the most going on.
+    pub fn outlook_of(&self, worktrees: &[Seen], agent: Option<&Activity>) -> Outlook {
+        let outlooks = worktrees
+            .iter()
+            .map(|seen| (self.outlook_of_one(seen, agent), seen.condition));
+        outlooks
+            .rev()
+            .max_by_key(|(outlook, condition)| (outlook.is_trouble, condition.gravity()))
+            .map(|(outlook, _)| outlook)
+            .unwrap_or_default()
+    }
+
+    fn outlook_of_one(&self, seen: &Seen, agent: Option<&Activity>) -> Outlook {
+        let (name, place) = (seen.assessment.name(), &seen.survey.repository.place);
         let has_failed = self
             .failed_verifies
             .iter()
             .any(|failure| failure.teammates.contains(name));
-        let clash = self.clash_of(mate);
-        let is_failed_verify = clash.is_none() && has_failed;
-        let trouble = if is_failed_verify {
-            Some("verify failed".into())
-        } else {
-            clash.or_else(|| self.obstacle_of(mate))
+        let trouble = match self.clash_of(seen) {
+            Some(clash) => Some(place.sentence(clash)),
+            // That lies in no one repository.
+            None if has_failed => Some("verify failed".into()),
+            None => self
+                .obstacle_of(seen, agent)
+                .map(|obstacle| place.sentence(obstacle)),
         };
         Outlook {
-            is_failed_verify,
             is_trouble: trouble.is_some(),
-            words: trouble.unwrap_or_else(|| self.progress_of(mate)),
+            words: trouble.unwrap_or_else(|| self.progress_of(seen)),
         }
     }
 
@@ -59,8 +72,8 @@ impl Team<'_> {
     }
 
     /// Tells of a change that clashes with another teammate's files or changes.
-    fn clash_of(&self, mate: &Entry) -> Option<String> {
-        let name = &mate.identity.name;
+    fn clash_of(&self, seen: &Seen) -> Option<String> {
+        let name = seen.assessment.name();
         let rivals_in = |file: &SharedFile| {
             let own = file.clashes.iter().filter(|pair| pair.contains(name));
             let others: Vec<Name> = own
@@ -70,21 +83,21 @@ impl Team<'_> {
                 .collect();
             (!others.is_empty()).then_some(others)
         };
-        if let Some(violation) = mate.violations.first() {
+        if let Some(violation) = seen.assessment.violations.first() {
             return Some(format!("may not write {}", violation.path));
         }
-        let others = self.shared.iter().find_map(rivals_in)?;
+        let is_here = |own: &Survey| own.repository.id == seen.survey.repository.id;
+        let shared = &self.shared[self.survey.surveys.iter().position(is_here)?];
+        let others = shared.iter().find_map(rivals_in)?;
         Some(format!("will conflict with {}", text::list(others)))
     }
 
-    fn obstacle_of(&self, mate: &Entry) -> Option<String> {
-        let name = &mate.identity.name;
-        let mut own = self
-            .problems()
-            .filter(|problem| problem.teammates.contains(name));
-        if mate
-            .agent
-            .as_ref()
+    fn obstacle_of(&self, seen: &Seen, agent: Option<&Activity>) -> Option<String> {
+        let name = seen.assessment.name();
+        let mut own = self.problems().filter(|problem| {
+            problem.teammates.contains(name) && problem.is_in(&seen.survey.repository.place)
+        });
+        if agent
             .and_then(|agent| agent.outcome)
             .is_some_and(Ending::is_question)
         {
@@ -96,7 +109,7 @@ impl Team<'_> {
         {
             return Some("its agent did not finish".into());
         }
-        Some(match mate.state {
+        Some(match seen.condition {
             Condition::MidOperation => "a git command is half done".into(),
             Condition::OffBranch => "is off its branch".into(),
             Condition::Damaged => "needs `teamtree doctor`".into(),
@@ -110,8 +123,9 @@ impl Team<'_> {
         })
     }
 
-    fn progress_of(&self, mate: &Entry) -> String {
-        let pull = mate.pull_requests.last();
+    fn progress_of(&self, seen: &Seen) -> String {
+        let assessment = seen.assessment;
+        let pull = seen.pull_requests.last();
         let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
         let request = number.as_deref().unwrap_or("its pull request");
         let mut others = self
@@ -119,15 +133,18 @@ impl Team<'_> {
             .flat_map(|problem| &problem.teammates)
             .collect::<Vec<_>>();
         others.dedup();
-        match (mate.state, mate.remote, mate.identity.mode) {
+        match (seen.condition, assessment.shipment, assessment.mode()) {
             (Condition::Unready, ..) => "is being made or removed".into(),
             (Condition::AtWork, ..) => "its agent is at work".into(),
             (_, _, Mode::ReadOnly) => "only reads".into(),
-            (_, _, Mode::Scratch) if mate.state != Condition::Landed => {
+            (_, _, Mode::Scratch) if seen.condition != Condition::Landed => {
                 "lands if you pick it".into()
             }
             (Condition::Editing, ..) => {
-                format!("{} to commit", text::count(mate.uncommitted.len(), "file"))
+                format!(
+                    "{} to commit",
+                    text::count(assessment.status.known_uncommitted().len(), "file")
+                )
             }
             _ if pull.is_some_and(|it| it.reviewer_has_pushed) => {
                 format!("{request} has a reviewer's push")
@@ -137,11 +154,11 @@ impl Team<'_> {
             (_, Some(Shipment::Pushed), _) => format!("{request} is open"),
             (_, Some(Shipment::Closed), _) => format!("{request} was closed"),
             (_, Some(Shipment::Merged), _) => format!("{request} is merged"),
-            _ if mate.action == Action::Merge => "ready to land".into(),
+            _ if seen.decision.action() == Action::Merge => "ready to land".into(),
             (Condition::Committed, ..) if !others.is_empty() => {
                 format!("waits for {}", text::list(others))
             }
-            _ if !mate.processes.is_empty() => "a program is running in it".into(),
+            _ if !assessment.status.processes.is_empty() => "a program is running in it".into(),
             (Condition::Committed, ..) => "waits for the team".into(),
             (Condition::Landed, ..) => "has landed".into(),
             _ => "nothing to land".into(),

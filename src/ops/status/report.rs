@@ -10,15 +10,16 @@ use crate::hint::Hint;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::integrate::gate::Violation;
+use crate::integrate::shared_files::SharedFile;
 use crate::names::{Branch, Label, Name};
 use crate::ops::Identity;
-use crate::ops::across::InRepo;
-use crate::paths::{DiskPath, RepoPath};
+use crate::paths::DiskPath;
+use crate::place::{InRepo, TeamPath};
 use crate::store::OfferState;
 use crate::system::processes::Process;
 
 /// The state of each teammate, and what `cleanup` would do next.
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[schemars(rename = "StatusReport")]
 pub struct Report {
     pub teammates: Vec<Entry>,
@@ -57,6 +58,21 @@ pub enum Condition {
     Damaged,
 }
 
+impl Condition {
+    /// Of a teammate's worktrees, the one that ranks highest here speaks for all.
+    pub(super) fn gravity(self) -> u8 {
+        match self {
+            Condition::Clean => 0,
+            Condition::Landed => 1,
+            Condition::Committed => 2,
+            Condition::Editing => 3,
+            Condition::AtWork => 4,
+            Condition::MidOperation | Condition::OffBranch => 5,
+            Condition::Unready | Condition::Damaged => 6,
+        }
+    }
+}
+
 /// The state of one teammate.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "StatusEntry")]
@@ -74,8 +90,8 @@ pub struct Entry {
     pub ahead: usize,
     pub behind: usize,
     /// Its own committed changes that have not landed.
-    pub changed: Vec<RepoPath>,
-    pub uncommitted: Vec<RepoPath>,
+    pub changed: Vec<TeamPath>,
+    pub uncommitted: Vec<TeamPath>,
     /// Whether it is a task, which claims nothing.
     pub task: bool,
     pub owns: Vec<String>,
@@ -84,7 +100,7 @@ pub struct Entry {
     pub shares: Vec<String>,
     pub after: Vec<Name>,
     pub port: u16,
-    pub violations: Vec<Violation>,
+    pub violations: Vec<Violation<TeamPath>>,
     pub processes: Vec<Process>,
     /// What its agent is doing, if it has ever had one.
     pub agent: Option<Activity>,
@@ -112,23 +128,10 @@ pub struct PullRequest {
     pub reviewer_has_pushed: bool,
 }
 
-/// A shared file that several teammates are changing.
-#[derive(Serialize, JsonSchema)]
-pub struct SharedFile {
-    pub path: RepoPath,
-    pub teammates: Vec<Name>,
-    pub conflict: bool,
-    /// Whether `[regenerate]` will make it again.
-    pub regenerated: bool,
-    /// The pairs of teammates whose changes conflict with each other.
-    #[serde(skip)]
-    pub clashes: Vec<[Name; 2]>,
-}
-
 /// A teammate's file that has changed in the lead checkout.
 #[derive(Serialize, JsonSchema)]
 pub struct LeadEdit {
-    pub path: RepoPath,
+    pub path: TeamPath,
     pub owner: Name,
 }
 
@@ -140,16 +143,13 @@ pub struct Forecast {
     pub exit: u8,
     pub problems: Vec<Error>,
     /// The files that `[regenerate]` would make again.
-    pub regenerate: Vec<RepoPath>,
+    pub regenerate: Vec<TeamPath>,
     /// The failures of `verify` on work that has not changed since.
     pub failed_verifies: Vec<FailedVerify>,
     /// What to do next.
     pub next: String,
     /// The same, with its commands as lists of arguments.
     pub remedy: Hint,
-    /// Whether any of the problems keeps the work from landing.
-    #[serde(skip)]
-    pub is_stopped: bool,
 }
 
 /// A teammate in another clone.
@@ -173,7 +173,7 @@ pub struct FailedVerify {
 }
 
 /// The clean checkouts that are kept for the next `up`.
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Spares {
     pub count: usize,
     pub bytes: u64,

@@ -1,16 +1,19 @@
 //! What `up` tells its user.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::plan::Plan;
-use super::request::Change;
-use crate::carry::{Delivery, NotCarried, Note};
+use crate::carry::{self, Delivery, NotCarried, Note};
+use crate::error::Error;
 use crate::git::Oid;
 use crate::hint::Hint;
 use crate::names::Name;
-use crate::ops::Identity;
-use crate::paths::{DiskPath, RepoPath};
+use crate::ops::{Checkout, Identity};
+use crate::paths::{DiskPath, TEAM_FILE};
+use crate::place::TeamPath;
+use crate::team::RepoId;
+use crate::team_plan::{Change, Handover, RepoPlan, TeamPlan};
 
 /// The teammates that `up` was about, and what the new ones have and have not been given.
 #[derive(Serialize, JsonSchema)]
@@ -19,12 +22,12 @@ pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Allocation>,
     /// What was carried into each new worktree. A cache is one path.
-    pub carried: Vec<RepoPath>,
+    pub carried: Vec<TeamPath>,
     /// The ignored files and folders that were not carried, except caches and compiled output.
-    pub not_carried: Vec<NotCarried>,
-    pub notes: Vec<Note>,
+    pub not_carried: Vec<NotCarried<TeamPath>>,
+    pub notes: Vec<Note<TeamPath>>,
     /// The lead's changes that `--take-changes` has moved.
-    pub taken: Vec<super::changes::Taken>,
+    pub taken: Vec<Taken>,
     /// The lead's uncommitted files, which no worktree gets.
     pub left_behind: Vec<LeftBehind>,
     pub hints: Vec<String>,
@@ -37,7 +40,7 @@ pub struct Allocation {
     pub identity: Identity,
     /// Its worktrees, if the team has several repositories.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub repos: Vec<crate::ops::Checkout>,
+    pub repos: Vec<Checkout>,
     pub change: Change,
     /// Its worktree was there before it.
     pub adopted: bool,
@@ -58,77 +61,205 @@ pub struct Allocation {
 /// An uncommitted file of the lead's, and the teammate that now owns its path.
 #[derive(Serialize, JsonSchema)]
 pub struct LeftBehind {
-    pub path: RepoPath,
+    pub path: TeamPath,
     pub owner: Option<Name>,
 }
 
+/// The lead's changes that went to one teammate.
+#[derive(Serialize, JsonSchema)]
+pub struct Taken {
+    pub name: Name,
+    pub paths: Vec<TeamPath>,
+    /// The folder of the rescue that has them too. A dry run has none.
+    pub rescue: Option<DiskPath>,
+}
+
+/// Returns, for each repository, a hint for each new pattern that matches no file.
+pub(super) fn doubts(plan: &TeamPlan) -> Vec<Vec<Hint>> {
+    plan.repositories.iter().map(RepoPlan::doubts).collect()
+}
+
 impl Report {
-    pub(super) fn of_dry_run(plan: &Plan) -> Report {
-        let expected = Delivery {
-            written: plan.carry_plan.paths().cloned().collect(),
-            notes: plan.carry_plan.notes.clone(),
+    pub(super) fn of_dry_run(plan: &TeamPlan, unreached: &[Option<Error>]) -> Report {
+        let expected = |own: &RepoPlan| {
+            let delivery = Delivery {
+                written: own.carry_plan.paths().cloned().collect(),
+                notes: own.carry_plan.notes.clone(),
+            };
+            (own.repository.id, delivery)
         };
+        let deliveries = plan.repositories.iter().map(expected).collect();
         Report {
             dry_run: true,
-            ..Report::new(plan, expected)
+            ..Report::new(plan, deliveries, doubts(plan), unreached)
         }
     }
 
-    pub(super) fn new(plan: &Plan, delivery: Delivery) -> Report {
-        let teammates = plan.teammates().map(|(mate, member)| Allocation {
-            identity: mate.into(),
-            repos: crate::ops::Checkout::of(mate),
-            change: member.change,
-            adopted: mate.adopted_into.is_some(),
-            set_up_again: member.sets_up_again,
-            task: mate.rights.is_task(),
-            base: mate.base,
-            owns: mate.rights.owned_patterns(),
-            claims: mate.rights.claimed_patterns(),
-            after: mate.after.clone(),
-            port: mate.port,
-            out: mate.out().into(),
-        });
+    pub(super) fn new(
+        plan: &TeamPlan,
+        deliveries: Vec<(RepoId, Delivery)>,
+        doubts: Vec<Vec<Hint>>,
+        unreached: &[Option<Error>],
+    ) -> Report {
         let mut report = Report {
             dry_run: false,
-            teammates: teammates.collect(),
+            teammates: allocations(plan),
             carried: Vec::new(),
             not_carried: Vec::new(),
             notes: Vec::new(),
             taken: Vec::new(),
             left_behind: Vec::new(),
-            hints: plan.hints.iter().map(Hint::to_string).collect(),
+            hints: Vec::new(),
         };
-        if plan.with(Change::Created).next().is_none() {
-            return report;
+        for own in &plan.repositories {
+            let (id, place) = (own.repository.id, &own.repository.place);
+            let hints = doubts.get(id).into_iter().flatten().chain(&own.hints);
+            report
+                .hints
+                .extend(hints.map(|hint| place.sentence(hint.spelled_for(place))));
+            if unreached[id].is_some() {
+                let stale =
+                    "The remote cannot be reached, so the base is the tip that was last fetched.";
+                report.hints.push(place.sentence(stale));
+            }
+            if own.with(Change::Created).next().is_some() {
+                let delivered = deliveries.iter().filter(|(to, _)| *to == id);
+                report.add_carried(own, delivered.map(|(_, delivery)| delivery).collect());
+                report.add_left_behind(own, &[]);
+            }
         }
-        report.list_left_behind(plan);
-        report.carried = delivery.written;
-        report.not_carried = plan.carry_plan.not_carried.clone();
-        report.notes = delivery.notes;
-        report.notes.sort();
-        report.notes.dedup();
+        report.add_files_of_folder(&plan.repositories[0]);
         report
     }
 
-    pub(super) fn list_left_behind(&mut self, plan: &Plan) {
-        let first = plan
+    fn add_carried(&mut self, plan: &RepoPlan, deliveries: Vec<&Delivery>) {
+        let place = &plan.repository.place;
+        if let Some(first) = deliveries.first() {
+            self.carried.extend(place.paths(&first.written));
+        }
+        let mut notes: Vec<&Note> = deliveries
+            .iter()
+            .flat_map(|delivery| &delivery.notes)
+            .collect();
+        notes.sort();
+        notes.dedup();
+        self.notes.extend(notes.into_iter().map(|note| Note {
+            kind: note.kind,
+            path: place.path(&note.path),
+            detail: note.detail.clone(),
+        }));
+        // The team's other repositories may lie in this one, which then ignores them.
+        let inner = plan
             .with(Change::Created)
-            .chain(plan.teammates().map(|it| it.0))
-            .next();
+            .next()
+            .map(|mate| mate.inner_repositories());
+        for left in &plan.carry_plan.not_carried {
+            if !inner
+                .iter()
+                .flatten()
+                .any(|other| other.is_within(&left.path))
+            {
+                self.not_carried.push(NotCarried {
+                    path: place.path(&left.path),
+                    line: place.sentence(&left.line),
+                    production: left.production,
+                });
+            }
+        }
+    }
+
+    /// Lists what a new teammate has got from a plain folder. The plan has seen that it can be listed.
+    fn add_files_of_folder(&mut self, first: &RepoPlan) {
+        let Some(mate) = first
+            .with(Change::Created)
+            .find(|mate| mate.keeps_plain_folder())
+        else {
+            return;
+        };
+        for (path, _) in carry::folder::list(mate).unwrap_or_default() {
+            if path.as_bytes() != TEAM_FILE.as_bytes() {
+                self.carried.push(TeamPath::in_folder(path));
+            }
+        }
+    }
+
+    pub(super) fn note_taken(&mut self, plan: &TeamPlan, handovers: &[Handover]) {
+        for handover in handovers {
+            let place = &plan.repositories[handover.repository].repository.place;
+            let paths = place.paths(&handover.paths);
+            match self
+                .taken
+                .iter_mut()
+                .find(|taken| taken.name == handover.name)
+            {
+                Some(taken) => taken.paths.extend(paths),
+                None => self.taken.push(Taken {
+                    name: handover.name.clone(),
+                    paths,
+                    rescue: handover.rescue.clone(),
+                }),
+            }
+        }
+        self.left_behind.clear();
+        for own in &plan.repositories {
+            self.add_left_behind(own, handovers);
+        }
+    }
+
+    fn add_left_behind(&mut self, plan: &RepoPlan, handovers: &[Handover]) {
+        let repository = plan.repository;
+        let mut mates = plan
+            .with(Change::Created)
+            .chain(plan.teammates().map(|(mate, _)| mate));
         let policy = plan
             .after
-            .policy(&first.and_then(|mate| mate.target.clone()));
-        let mut paths = Vec::from_iter(plan.lead.status.changes.iter().map(|it| &it.path));
-        paths.retain(|path| {
-            plan.after.at(&plan.crew.lead.join(path)).is_none()
-                && !plan.carry_plan.items.contains_key(*path)
-                && !self.taken.iter().any(|it| it.paths.contains(path))
-        });
-        let with_owner = |path: &RepoPath| LeftBehind {
-            path: path.clone(),
-            owner: policy.holder(path).owner().cloned(),
-        };
-        self.left_behind = paths.into_iter().map(with_owner).collect();
+            .policy(&mates.next().and_then(|mate| mate.target.clone()));
+        for change in &plan.lead.status.changes {
+            let path = &change.path;
+            let has_moved = |handover: &Handover| {
+                handover.repository == repository.id && handover.paths.contains(path)
+            };
+            if plan.after.at(&plan.crew.lead.join(path)).is_none()
+                && !plan.carry_plan.items.contains_key(path)
+                && !handovers.iter().any(has_moved)
+            {
+                self.left_behind.push(LeftBehind {
+                    path: repository.place.path(path),
+                    owner: policy.holder(path).owner().cloned(),
+                });
+            }
+        }
     }
+}
+
+/// Makes one row for each teammate.
+fn allocations(plan: &TeamPlan) -> Vec<Allocation> {
+    let mut rows: IndexMap<&Name, Allocation> = IndexMap::new();
+    for own in &plan.repositories {
+        let place = &own.repository.place;
+        for (mate, member) in own.teammates() {
+            let row = rows.entry(&mate.name).or_insert_with(|| Allocation {
+                identity: mate.into(),
+                repos: Vec::new(),
+                change: member.change,
+                adopted: mate.adopted_into.is_some(),
+                set_up_again: false,
+                task: mate.rights.is_task(),
+                base: mate.base,
+                owns: Vec::new(),
+                claims: Vec::new(),
+                after: mate.after.clone(),
+                port: mate.port,
+                out: mate.out().into(),
+            });
+            row.repos.extend(Checkout::of(own.repository, mate));
+            row.change = row.change.min(member.change);
+            row.set_up_again |= member.sets_up_again;
+            row.owns
+                .extend(place.patterns(mate.rights.owned_patterns()));
+            row.claims
+                .extend(place.patterns(mate.rights.claimed_patterns()));
+        }
+    }
+    rows.into_values().collect()
 }

@@ -45,7 +45,6 @@ fn each_reads_as_in_its_snapshot() {
         name: api(),
         left: Some(left),
     });
-    examples.add(Across::CalledOff);
 
     examples.assert_cover(Across::KINDS, "across");
 }

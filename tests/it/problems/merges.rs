@@ -15,6 +15,7 @@ fn each_reads_as_in_its_snapshot() {
         paths: &paths(),
     });
     examples.add(Merge::ConflictToResolve {
+        needs_another_sync: false,
         name: api(),
         git: git(),
         other: "web",

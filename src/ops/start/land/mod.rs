@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use self::decide::{Action, Agent, Observed, Progress, Work, next_action};
 pub(super) use self::note::LandingNote;
-use self::work::Forecast;
+use self::work::Check;
 use super::Request;
 use crate::agents::Activity;
 use crate::agents::inbox::Source;
@@ -32,7 +32,7 @@ use crate::ops::{cleanup, push, race, stop, wait};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::system::interrupt;
-use crate::team::{self, Effect, Repository};
+use crate::team::{self, Effect, Team};
 use crate::{command, text};
 
 /// How the work has got to its target, or how far.
@@ -55,33 +55,28 @@ pub struct Report {
 ///
 /// `earlier` is the note of a run that has landed it already, and has not finished its cleanup.
 pub(super) fn land(
-    repository: &Repository,
+    team: &Team,
     request: &Request,
     names: &[Name],
     earlier: Option<LandingNote>,
     report: &mut Report,
 ) -> Result<()> {
-    let note = LandingNote::begin(repository, request, names, earlier)?;
+    let note = LandingNote::begin(team, request, names, earlier)?;
     let outcome = if names.is_empty() {
-        work::clean_up(repository, &note.names(), request.verify, report)
+        work::clean_up(team, &note.names(), request.verify, report)
     } else {
-        run_loop(repository, names, request, report)
+        run_loop(team, names, request, report)
     };
-    note.close(repository)?;
+    note.close(team)?;
     outcome
 }
 
-fn run_loop(
-    repository: &Repository,
-    names: &[Name],
-    request: &Request,
-    report: &mut Report,
-) -> Result<()> {
-    let mut forecast = Forecast::default();
+fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report) -> Result<()> {
+    let mut check = Check::default();
     let mut seen = Observed {
         is_interrupted: false,
         agents: all_busy(names),
-        is_open_race: race::is_open(repository, names)?,
+        is_open_race: race::is_open(team, names)?,
         work: Work::Unchecked,
         rounds_used: 0,
         rounds_allowed: request.rounds.unwrap_or_default(),
@@ -91,49 +86,47 @@ fn run_loop(
         seen.is_interrupted = interrupt::requested();
         match next_action(&seen) {
             Action::Wait => {
-                report.agents = wait::await_agents(repository, names, None)?;
-                seen.agents = observe_agents(repository, names, &report.agents, seen.is_open_race)?;
+                report.agents = wait::await_agents(team, names, None)?;
+                seen.agents = observe_agents(team, names, &report.agents, seen.is_open_race)?;
                 seen.work = Work::Unchecked;
             }
             Action::StopAgents => {
-                stop::stop(repository, names, Effect::Apply)?;
+                stop::stop(team.first(), names, Effect::Apply)?;
                 return Err(Agents::LandingInterrupted.into());
             }
             Action::JudgeRivals => {
-                report.rivals = race::judge(repository, &wait::activities(&report.agents))?;
-                seen.work = work::verdict_on_rivals(repository, &report.rivals)?;
+                report.rivals = race::judge(team, &wait::activities(&report.agents))?;
+                seen.work = work::verdict_on_rivals(team, &report.rivals)?;
             }
             Action::Pick(winner) => {
-                tell(repository, &winner, "has the smallest change that passes");
-                race::pick(repository, names, &winner)?;
+                tell(team, &winner, "has the smallest change that passes");
+                race::pick(team, names, &winner)?;
                 seen.is_open_race = false;
                 seen.agents.retain(|agent| agent.name == winner);
                 seen.work = Work::Unchecked;
             }
             Action::Check => {
-                forecast = Forecast::make(repository, names)?;
-                seen.work = forecast.verdict();
+                check = Check::make(team, names)?;
+                seen.work = check.verdict();
                 // A commit may have been all that an agent lacked.
-                report.agents = wait::await_agents(repository, names, None)?;
+                report.agents = wait::await_agents(team, names, None)?;
             }
             Action::Release(held_up) => {
-                let state = repository.store.read()?;
+                let state = team.first().store.read()?;
                 for mate in state.in_order(&state.select(&held_up, &None)?)? {
-                    launch::resume(repository, mate)?;
+                    launch::resume(team.first(), mate)?;
                 }
                 seen.released = held_up;
                 seen.agents = all_busy(names);
             }
             Action::SendBack(faults) => {
-                send_back(repository, &faults)?;
+                send_back(team, &faults)?;
                 seen.rounds_used += 1;
                 report.rounds = seen.rounds_used;
                 seen.released.clear();
                 seen.agents = all_busy(names);
             }
-            Action::Ship => {
-                seen.work = work::ship(repository, names, &forecast, request.verify, report)?
-            }
+            Action::Ship => seen.work = work::ship(team, names, &check, request.verify, report)?,
             Action::Finish => return Ok(()),
             Action::GiveUp(error) => return Err(error),
         }
@@ -150,12 +143,12 @@ fn all_busy(names: &[Name]) -> Vec<Agent> {
 
 /// Tells how far each agent is. The rivals that have lost no longer count.
 fn observe_agents(
-    repository: &Repository,
+    team: &Team,
     names: &[Name],
     entries: &[wait::Entry],
     is_open_race: bool,
 ) -> Result<Vec<Agent>> {
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     let go_on = command!["teamtree", "start"].args(names).arg("--land");
     let mut agents = Vec::new();
     for entry in entries {
@@ -192,18 +185,18 @@ fn progress_of(name: &Name, activity: &Activity, go_on: &Command) -> Progress {
     }
 }
 
-fn send_back(repository: &Repository, faults: &[(Name, Error)]) -> Result<()> {
-    let state = repository.store.read()?;
+fn send_back(team: &Team, faults: &[(Name, Error)]) -> Result<()> {
+    let state = team.first().store.read()?;
     for (name, fault) in faults {
         let cause = fault.message();
         tell(
-            repository,
+            team,
             name,
             &format!("sent back: {}", cause.lines().next().unwrap_or_default()),
         );
         let text = format!("The work cannot land yet. Mend this.\n\n{fault}");
         messages::deliver(
-            repository,
+            team.first(),
             state.get(name)?,
             Source::Lead,
             &text::shorten(&text, MESSAGE_BYTES),
@@ -212,6 +205,6 @@ fn send_back(repository: &Repository, faults: &[(Name, Error)]) -> Result<()> {
     Ok(())
 }
 
-fn tell(repository: &Repository, name: &Name, news: &str) {
-    repository.report(team::Progress::Output(name, news.as_bytes()));
+fn tell(team: &Team, name: &Name, news: &str) {
+    team.report(team::Progress::Output(name, news.as_bytes()));
 }

@@ -12,11 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::names::{Id, Label, Name};
 use crate::ops::start::Request;
-use crate::safety::joint;
-use crate::safety::recover::recover;
+use crate::safety::recover;
 use crate::store::State;
 use crate::system::disk;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Team};
 
 const FOLDER: &str = "landings";
 
@@ -43,20 +42,20 @@ struct Member {
 impl LandingNote {
     /// Notes that these teammates are about to land. `earlier` is the note that this run goes on with.
     pub fn begin(
-        repository: &Repository,
+        team: &Team,
         request: &Request,
         names: &[Name],
         earlier: Option<LandingNote>,
     ) -> Result<LandingNote> {
-        let state = repository.store.read()?;
+        let state = team.first().store.read()?;
         let mut note = LandingNote {
-            run: repository.run()?,
+            run: team.first().run()?,
             has_reported: false,
-            team: repository.team(&state),
+            team: team.first().team_label(&state),
             task: request.task.clone(),
             members: Vec::new(),
         };
-        let outdated = earlier.as_ref().map(|earlier| earlier.file(repository));
+        let outdated = earlier.as_ref().map(|earlier| earlier.file(team));
         match earlier {
             Some(earlier) => (note.task, note.members) = (earlier.task, earlier.members),
             None => {
@@ -66,8 +65,8 @@ impl LandingNote {
                 }
             }
         }
-        repository.store.folder(FOLDER)?;
-        disk::write_json(&note.file(repository), &note)?;
+        team.first().store.folder(FOLDER)?;
+        disk::write_json(&note.file(team), &note)?;
         if let Some(file) = outdated {
             disk::remove_all(&file)?;
         }
@@ -75,32 +74,36 @@ impl LandingNote {
     }
 
     /// Drops the note, unless some of its teammates have gone and others are left.
-    pub fn close(mut self, repository: &Repository) -> Result<()> {
-        let left = self.remaining(&repository.store.read()?).len();
+    pub fn close(mut self, team: &Team) -> Result<()> {
+        let left = self.remaining(&team.first().store.read()?).len();
         if left == 0 || left == self.members.len() {
-            return disk::remove_all(&self.file(repository));
+            return disk::remove_all(&self.file(team));
         }
         self.has_reported = true;
-        disk::write_json(&self.file(repository), &self)
+        disk::write_json(&self.file(team), &self)
     }
 
     /// Finds the note of an earlier run of this request, whose work has landed.
-    pub fn find(repository: &Repository, request: &Request) -> Result<Option<LandingNote>> {
-        for file in disk::children(&repository.store.path(FOLDER))? {
+    pub fn find(team: &Team, request: &Request) -> Result<Option<LandingNote>> {
+        for file in disk::children(&team.first().store.path(FOLDER))? {
             let Ok(Some(note)) = disk::read_json::<LandingNote>(&file) else {
                 continue;
             };
-            if repository.is_alive(note.run)
-                || !note.is_for(request, &repository.team(&repository.store.read()?))
+            if team.first().is_alive(note.run)
+                || !note.is_for(
+                    request,
+                    &team.first().team_label(&team.first().store.read()?),
+                )
             {
                 continue;
             }
-            joint::settle_if_idle(repository, Effect::Apply)?;
-            let mut has_landed = false;
-            for part in repository.parts()? {
-                has_landed |= note.has_landed_in(&recover(part, Effect::Apply)?);
-            }
-            let is_over = note.has_reported && note.remaining(&repository.store.read()?).is_empty();
+            team.repositories()?;
+            let now = recover::begin_alongside(team, Effect::Apply)?;
+            let has_landed = now
+                .repositories()
+                .any(|(_, state)| note.has_landed_in(state));
+            let is_over =
+                note.has_reported && note.remaining(&team.first().store.read()?).is_empty();
             if has_landed && !is_over {
                 return Ok(Some(note));
             }
@@ -125,11 +128,13 @@ impl LandingNote {
         left.map(|member| member.name.clone()).collect()
     }
 
-    fn is_for(&self, request: &Request, team: &Label) -> bool {
+    fn is_for(&self, request: &Request, label: &Label) -> bool {
         let names = self.names();
         let has_same_task =
             request.task == self.task || (request.task.is_none() && !request.names.is_empty());
-        self.team == *team && has_same_task && request.names.iter().all(|name| names.contains(name))
+        self.team == *label
+            && has_same_task
+            && request.names.iter().all(|name| names.contains(name))
     }
 
     fn has_landed_in(&self, state: &State) -> bool {
@@ -137,8 +142,8 @@ impl LandingNote {
         self.members.iter().any(has_landed)
     }
 
-    fn file(&self, repository: &Repository) -> PathBuf {
-        repository
+    fn file(&self, team: &Team) -> PathBuf {
+        team.first()
             .store
             .path(FOLDER)
             .join(format!("{}.json", self.run))

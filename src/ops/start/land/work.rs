@@ -6,65 +6,70 @@ use crate::command;
 use crate::error::{Code, Error, Kind, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::Finish;
-use crate::integrate::{Plan, Survey, Uncommitted, Verify, verify};
+use crate::integrate::{TeamSurvey, Uncommitted};
 use crate::names::Name;
-use crate::ops::{across, cleanup, commit, merge, push, race, try_out};
+use crate::ops::{cleanup, merge, push, race, try_out};
 use crate::ownership::Mode;
 use crate::problem::Agents;
+use crate::shipping::{self, Grouping, Order, Verify, commit, failures};
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Repository};
+use crate::team::{Effect, Member, Snapshot, Team, mates_in, names_of};
 
-/// What a landing would meet, in all of the team's repositories.
+/// What the plan of the landing has found.
 #[derive(Default)]
-pub struct Forecast {
-    stops: Vec<Error>,
+pub struct Check {
+    blockers: Vec<Error>,
     by_push: bool,
     /// The last teammate whose work has files made again.
     regenerating: Option<Name>,
 }
 
-impl Forecast {
+impl Check {
     /// Commits what the agents have left, and plans the landing.
-    pub fn make(repository: &Repository, names: &[Name]) -> Result<Forecast> {
-        let mut all = Forecast::default();
-        let state = repository.store.read()?;
-        if let Err(refusal) = commit::commit_leftovers(repository, &writers_among(&state, names)?) {
-            all.stops.push(refusal);
-            return Ok(all);
+    pub fn make(team: &Team, names: &[Name]) -> Result<Check> {
+        let now = team.read()?;
+        if let Err(refusal) = commit::commit_leftovers(&now, &writers_among(&now, names)?) {
+            return Ok(Check {
+                blockers: vec![refusal],
+                ..Check::default()
+            });
         }
-        let mut stops = Vec::new();
-        for (part, names) in across::concerned(repository.parts()?, names)? {
-            let state = part.store.read()?;
-            let writers = writers_among(&state, &names)?;
-            let survey = Survey::around(part, &state, &writers, Callers::Count)?;
-            let plan = Plan::make(part, &survey, &writers, Uncommitted::Stops)?;
-            stops.extend(plan.stops.into_iter().map(|stop| (part, stop)));
-            all.by_push |= writers.iter().any(|mate| mate.ships_by_push())
-                && (part.set.is_none() || !plan.routes.is_empty());
-            let mut steps = plan.routes.iter().flat_map(|route| &route.steps);
-            if let Some(step) = steps.rfind(|step| !step.regenerate.is_empty()) {
-                all.regenerating = Some(step.mate.name.clone());
-            }
-        }
-        all.stops = across::explain(stops);
-        Ok(all)
+        let now = team.read()?;
+        let writers = writers_among(&now, names)?;
+        let survey = TeamSurvey::around(&now, &writers, Callers::Count)?;
+        let order = Order {
+            members: &names_of(&writers),
+            grouping: Grouping::Combined,
+            uncommitted: Uncommitted::Stops,
+        };
+        let unit = shipping::plan(&survey, &order)?.swap_remove(0);
+        let mut mates = writers.iter().flat_map(Member::mates);
+        let is_all_remote = !writers.is_empty() && mates.all(|mate| mate.ships_by_push());
+        let mut steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
+        Ok(Check {
+            by_push: is_all_remote || unit.lanes.iter().any(|lane| lane.route.target.is_remote()),
+            regenerating: steps
+                .rfind(|step| !step.regenerate.is_empty())
+                .map(|step| step.mate.name.clone()),
+            blockers: unit.blockers,
+        })
     }
 
     pub fn verdict(&self) -> Work {
-        Error::combine(self.stops.clone()).map_or(Work::Clear, Work::Blocked)
+        Error::combine(self.blockers.clone()).map_or(Work::Clear, Work::Blocked)
     }
 }
 
-fn writers_among<'a>(state: &'a State, names: &[Name]) -> Result<Vec<&'a Teammate>> {
-    let mut writers = state.select(names, &None)?;
-    writers.retain(|mate| mate.rights.mode == Mode::Write);
+fn writers_among<'s>(now: &'s Snapshot, names: &[Name]) -> Result<Vec<Member<'s>>> {
+    let mut writers = now.select(names)?;
+    writers.retain(|member| member.first().rights.mode == Mode::Write);
     Ok(writers)
 }
 
 /// Tells which of the judged rivals has won, or why none has.
-pub fn verdict_on_rivals(repository: &Repository, rivals: &[race::Rival]) -> Result<Work> {
+pub fn verdict_on_rivals(team: &Team, rivals: &[race::Rival]) -> Result<Work> {
     if let Some(best) = rivals.iter().find(|rival| rival.passed == Some(true)) {
         return Ok(Work::Winner(best.name.clone()));
     }
@@ -84,8 +89,8 @@ pub fn verdict_on_rivals(repository: &Repository, rivals: &[race::Rival]) -> Res
     if let Some(failed) = rivals.iter().find(|rival| rival.passed == Some(false))
         && faults.is(Kind::VerifyFailed)
     {
-        let state = repository.store.read()?;
-        if let Some(Work::Blocked(error)) = blame(repository, &[state.get(&failed.name)?])?
+        let state = team.first().store.read()?;
+        if let Some(Work::Blocked(error)) = blame(team, &[state.get(&failed.name)?])?
             && error
                 .problems()
                 .iter()
@@ -99,44 +104,39 @@ pub fn verdict_on_rivals(repository: &Repository, rivals: &[race::Rival]) -> Res
 
 /// Lands or pushes the work. If that is refused, it finds whose work is the cause.
 pub fn ship(
-    repository: &Repository,
+    team: &Team,
     names: &[Name],
-    forecast: &Forecast,
+    check: &Check,
     verify: Verify,
     report: &mut Report,
 ) -> Result<Work> {
-    let state = repository.store.read()?;
-    let writers = writers_among(&state, names)?;
-    let outcome = if forecast.by_push {
-        push_all(repository, &state, names, &writers, verify, report)
+    let now = team.read()?;
+    let writers = mates_in(&writers_among(&now, names)?, team.first());
+    let outcome = if check.by_push {
+        push_all(team, now.first(), names, &writers, verify, report)
     } else {
-        clean_up(repository, names, verify, report)
+        clean_up(team, names, verify, report)
     };
     let Err(stop) = outcome else {
         return Ok(Work::Shipped);
     };
     interrupt::check()?;
     if stop.code() == Code::VerifyFailed {
-        return Ok(blame(repository, &writers)?.unwrap_or(Work::Blocked(stop)));
+        return Ok(blame(team, &writers)?.unwrap_or(Work::Blocked(stop)));
     }
     let about_lock_files = [
         Kind::RegenerateFailed,
         Kind::NotRegenerated,
         Kind::VersionLost,
     ];
-    Ok(Work::Blocked(match &forecast.regenerating {
+    Ok(Work::Blocked(match &check.regenerating {
         Some(name) if about_lock_files.iter().any(|kind| stop.has(*kind)) => stop.of_teammate(name),
         // Some of the work may have landed by now, so nobody is sent back for what is left.
         _ => stop.edit(|problem| problem.teammates.clear()),
     }))
 }
 
-pub fn clean_up(
-    repository: &Repository,
-    names: &[Name],
-    verify: Verify,
-    report: &mut Report,
-) -> Result<()> {
+pub fn clean_up(team: &Team, names: &[Name], verify: Verify, report: &mut Report) -> Result<()> {
     let request = cleanup::Request {
         merge: merge::Options {
             verify,
@@ -146,7 +146,7 @@ pub fn clean_up(
         is_all_or_none: true,
         ..cleanup::Request::without_merging(names.to_vec(), Callers::Count)
     };
-    let outcome = cleanup::cleanup(repository, &request, Effect::Apply)?;
+    let outcome = cleanup::cleanup(team, &request, Effect::Apply)?;
     report.untested |= outcome
         .report
         .landed
@@ -158,17 +158,17 @@ pub fn clean_up(
 
 /// Pushes the writers once they pass together, and removes the rivals that have lost.
 fn push_all(
-    repository: &Repository,
+    team: &Team,
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
     verify: Verify,
     report: &mut Report,
 ) -> Result<()> {
-    let together = try_out::Request::of(writers.iter().copied());
+    let together = request_to_try(writers);
     let is_tested = verify.will_run(state, writers);
     if writers.len() > 1 && is_tested {
-        Error::all_clear(try_out::try_out(repository, &together, Effect::Apply)?.error)?;
+        Error::all_clear(try_out::try_out(team, &together, Effect::Apply)?.error)?;
     }
     let request = push::Request {
         names: together.names,
@@ -179,7 +179,7 @@ fn push_all(
             ..merge::Options::default()
         },
     };
-    let outcome = push::push(repository, &request, Effect::Apply)?;
+    let outcome = push::push(team, &request, Effect::Apply)?;
     report.untested = !is_tested && !outcome.report.branches.is_empty();
     report.push = Some(outcome.report);
     Error::all_clear(outcome.error)?;
@@ -190,20 +190,20 @@ fn push_all(
     if losers.is_empty() {
         return Ok(());
     }
-    clean_up(repository, &losers, verify, report)
+    clean_up(team, &losers, verify, report)
 }
 
 /// Finds whose work fails `verify`. There is no answer if it passes this time.
-fn blame(repository: &Repository, writers: &[&Teammate]) -> Result<Option<Work>> {
+fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<Work>> {
     let request = try_out::Request {
         blame: true,
-        ..try_out::Request::of(writers.iter().copied())
+        ..request_to_try(writers)
     };
-    let outcome = try_out::try_out(repository, &request, Effect::Apply)?;
+    let outcome = try_out::try_out(team, &request, Effect::Apply)?;
     let (Some(found), Some(verdict)) = (outcome.report.blame, outcome.error) else {
         return Ok(None);
     };
-    let verdict = verify::with_output(verdict, &found.output);
+    let verdict = failures::with_output(verdict, &found.output);
     let fault = |name: &Name| {
         let others = found.teammates.iter().filter(|other| *other != name);
         let hints = others.map(|other| {
@@ -216,7 +216,7 @@ fn blame(repository: &Repository, writers: &[&Teammate]) -> Result<Option<Work>>
             .hints(hints)
             .of_teammate(name)
     };
-    let state = repository.store.read()?;
+    let state = team.first().store.read()?;
     let settings = state.settings(writers[0]);
     Ok(Some(
         match Error::combine(found.suspects.iter().map(fault)) {
@@ -245,4 +245,9 @@ fn blame(repository: &Repository, writers: &[&Teammate]) -> Result<Option<Work>>
             None => Work::TargetFails(verdict),
         },
     ))
+}
+
+fn request_to_try(writers: &[&Teammate]) -> try_out::Request {
+    let names: Vec<Name> = writers.iter().map(|mate| mate.name.clone()).collect();
+    try_out::Request::of(&names)
 }

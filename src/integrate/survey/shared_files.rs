@@ -1,0 +1,119 @@
+//! Finds the shared files that several teammates are changing, and foresees their conflicts there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Assessment, Survey};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::names::Name;
+use crate::ownership::{Mode, Verdict};
+use crate::paths::RepoPath;
+use crate::place::TeamPath;
+use crate::store::Teammate;
+
+/// A shared file that several teammates are changing.
+#[derive(Serialize, JsonSchema)]
+pub struct SharedFile {
+    pub path: TeamPath,
+    pub teammates: Vec<Name>,
+    pub conflict: bool,
+    /// Whether `[regenerate]` will make it again.
+    pub regenerated: bool,
+    /// The pairs of teammates whose changes conflict with each other.
+    #[serde(skip)]
+    pub clashes: Vec<[Name; 2]>,
+}
+
+/// Lists the shared files that several teammates are changing. To find conflicts, it merges the
+/// teammates in order, with their uncommitted versions of just these files.
+pub fn list(survey: &Survey) -> Result<Vec<SharedFile>> {
+    let writers: Vec<&Teammate> = survey
+        .assessments
+        .iter()
+        .filter(|assessment| assessment.mode() == Mode::Write && assessment.work.is_ok())
+        .map(Assessment::mate)
+        .collect();
+    let ordered = survey.select(&survey.state.in_order(&writers)?);
+    let mut files = Vec::new();
+    let targets: BTreeSet<_> = writers.iter().map(|mate| &mate.target).collect();
+    for target in targets {
+        let policy = survey.state.policy(target);
+        let peers = ordered
+            .iter()
+            .filter(|assessment| assessment.mate().target == *target);
+        let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
+        for assessment in peers.clone() {
+            for path in &assessment.unlanded {
+                changers
+                    .entry(path)
+                    .or_default()
+                    .push(assessment.name().clone());
+            }
+        }
+        changers.retain(|path, names| {
+            let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
+            let yields = |task| {
+                names
+                    .iter()
+                    .any(|other| policy.goes_before(other, task, path))
+            };
+            names.len() > 1 && names.iter().all(may_write) && !names.iter().any(yields)
+        });
+        let mut so_far = None;
+        let mut conflicts = Vec::new();
+        let mut regenerated = Vec::new();
+        let is_shared = |path: &RepoPath| changers.contains_key(path);
+        let mut snapshots = Vec::new();
+        for assessment in peers {
+            if !assessment.unlanded.iter().any(is_shared) {
+                continue;
+            }
+            let snapshot = survey.snapshot(assessment, is_shared)?;
+            snapshots.push((assessment.mate(), snapshot));
+            let onto = so_far.unwrap_or(assessment.work()?.target);
+            let lead = &assessment.mate().lead;
+            let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
+            so_far = Some(joined);
+            conflicts.extend(merged.conflicts);
+            regenerated.extend(merged.to_regenerate.paths());
+        }
+        for (path, teammates) in changers {
+            let conflict = conflicts.contains(path);
+            let mut clashes = Vec::new();
+            if conflict {
+                let mut versions = snapshots.clone();
+                versions.retain(|(mate, _)| teammates.contains(&mate.name));
+                clashes = clashing_pairs(survey, &versions, path)?;
+            }
+            files.push(SharedFile {
+                conflict,
+                regenerated: regenerated.contains(path),
+                path: survey.repository.place.path(path),
+                teammates,
+                clashes,
+            });
+        }
+    }
+    Ok(files)
+}
+
+/// Merges the teammates two by two, to find which of them conflict in a file.
+fn clashing_pairs(
+    survey: &Survey,
+    versions: &[(&Teammate, Oid)],
+    path: &RepoPath,
+) -> Result<Vec<[Name; 2]>> {
+    let mut pairs = Vec::new();
+    for (number, (mate, ours)) in versions.iter().enumerate() {
+        for (other, theirs) in &versions[number + 1..] {
+            let (_, merged) = survey.history.merger.join(*ours, *theirs, &mate.lead)?;
+            if merged.conflicts.contains(path) {
+                pairs.push([mate.name.clone(), other.name.clone()]);
+            }
+        }
+    }
+    Ok(pairs)
+}

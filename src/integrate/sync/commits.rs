@@ -1,0 +1,153 @@
+//! Makes the commits of one teammate's sync, and has them audited.
+
+use std::sync::PoisonError;
+
+use super::Syncing;
+use crate::error::Result;
+use crate::git::Oid;
+use crate::integrate::catch_up::{self, CatchUp};
+use crate::integrate::regenerate::Regeneration;
+use crate::integrate::{self, Reading, audit};
+use crate::safety::displaced;
+use crate::store::{Landing, LandingKind};
+use crate::trial::TrialSetting;
+
+/// The commits of a sync.
+pub(super) struct Made {
+    pub tip: Oid,
+    /// The one that has a joint branch's review of the teammate's files.
+    pub with_review: Option<Oid>,
+}
+
+impl Syncing<'_> {
+    /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
+    pub(super) fn commit(&self, plan: &CatchUp) -> Result<Made> {
+        let Syncing {
+            repository,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut tip = plan.commit()?;
+        if plan.conflict.is_none() && !plan.regenerate.is_empty() {
+            let regeneration = Regeneration {
+                model: mate,
+                start: work.target,
+                merged: tip,
+                stale: &plan.regenerate,
+            };
+            let _turn = self
+                .regenerating
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            let tree = regeneration.run(survey, &TrialSetting::new(self.team))?;
+            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
+        }
+        let mut with_review = None;
+        tip = match &plan.review {
+            _ if plan.conflict.is_some() => tip,
+            None if self.has_answered(plan) => tip,
+            None => self.rebuild(tip)?,
+            Some(review) if review.offer.joint.is_none() => {
+                let replayed = review.replay(&survey.history, mate, work, tip)?;
+                self.note_remade(work.tip, replayed, &[review.offer.tip()], true)?;
+                replayed
+            }
+            Some(review) => {
+                // The commit of the review is the tip, unless the teammate had pending work.
+                let merged = *with_review.insert(repo.parents(tip)?.get(1).copied().unwrap_or(tip));
+                if review.needs_replay {
+                    let scrubbed = review.scrub(&survey.history, mate, work, merged, tip)?;
+                    self.note_remade(tip, scrubbed, &work.context.parts, true)?;
+                    tip = scrubbed;
+                }
+                tip
+            }
+        };
+        if tip == work.tip {
+            return Ok(Made { tip, with_review });
+        }
+        let mut parts = vec![(mate, work.tip)];
+        for source in plan.steps.iter().flat_map(|step| &step.sources) {
+            if let Some((name, _)) = &source.teammate {
+                parts.push((survey.state.get(name)?, source.commit));
+            }
+        }
+        // A conflict with the target leaves the branch where it last took the target in.
+        let forks = repo.merge_bases(work.target, tip)?;
+        audit::sync(
+            repository,
+            *forks.first().unwrap_or(&work.target),
+            &parts,
+            tip,
+        )?;
+        Ok(Made { tip, with_review })
+    }
+
+    /// Makes the teammate's commits again if the branch holds others that must not stay in it.
+    fn rebuild(&self, tip: Oid) -> Result<Oid> {
+        let Syncing {
+            survey, assessment, ..
+        } = *self;
+        let mate = assessment.mate();
+        let suspicion = &assessment.work()?.suspicion;
+        let is_wanted = if suspicion.doubt.is_some() && self.assume == Some(Reading::New) {
+            false
+        } else {
+            !suspicion.unanswered.is_empty()
+                || suspicion.has_replaced_commits && suspicion.dropped.is_empty()
+        };
+        if !is_wanted && !mate.ships_by_push() {
+            return Ok(tip);
+        }
+        // A forge that rebases would lose an answer which only a merge commit holds.
+        let has_answer = mate.ships_by_push()
+            && suspicion.doubt.is_some()
+            && self.assume == Some(Reading::Landed);
+        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip, has_answer)? else {
+            return Ok(tip);
+        };
+        let bases = catch_up::bases_of(survey, assessment)?;
+        self.note_remade(
+            tip,
+            rebuilt,
+            &bases,
+            mate.ships_by_push() && suspicion.dropped.is_empty(),
+        )?;
+        // A reviewer's commits are among those that were made again, so a push may replace them.
+        for offer in survey
+            .history
+            .offers_of(mate)
+            .iter()
+            .filter(|it| it.is_open())
+        {
+            self.change_offer(offer, |offer| offer.remade = Some(offer.seen))?;
+        }
+        Ok(rebuilt)
+    }
+
+    /// Records that the branch was made again on top of `bases`. `holds_old` says that the new tip
+    /// accounts for all of the old one, so that a teammate stacked on this one can follow.
+    fn note_remade(&self, old: Oid, new: Oid, bases: &[Oid], holds_old: bool) -> Result<()> {
+        let history = &self.survey.history;
+        let mate = self.assessment.mate();
+        if history.repo.contains(new, old)? {
+            return Ok(());
+        }
+        displaced::keep(history.repo, old)?;
+        if holds_old {
+            integrate::record(
+                self.repository,
+                &[Landing::new(mate, old, new, LandingKind::Observed)],
+            )?;
+        }
+        let own = history.own_among(mate, &history.repo.commits_only_in(new, bases)?)?;
+        self.repository.store.update(|state| {
+            state.by_id_mut(mate.id)?.remade.extend(own);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,373 @@
+//! Checks one teammate's sync against its worktree, makes the commits, and moves its branch.
+
+mod commits;
+
+use std::sync::Mutex;
+
+use self::commits::Made;
+use crate::authority::{self, Scope};
+use crate::checkout::{self, Leads, submodules};
+use crate::error::{Error, Result};
+use crate::git::Location;
+use crate::git::Oid;
+use crate::integrate::catch_up::{CatchUp, Step};
+use crate::integrate::{self, Assessment, Reading, Review, Survey, twins};
+use crate::ownership::Origin;
+use crate::paths::RepoPath;
+use crate::problem::{Checkout, Merge};
+use crate::safety::branch::{Moved, checkout_to_move, move_branch};
+use crate::store::{Import, Offer, TargetMove, Teammate, log};
+use crate::team::Team;
+use crate::team::{Effect, Repository};
+use crate::text;
+
+/// What a teammate needs after a round of syncing.
+#[derive(PartialEq, Eq)]
+pub enum Next {
+    Nothing,
+    /// Its branch has changed in a way that the rest must be planned from.
+    AnotherLook,
+}
+
+/// What has come into one worktree.
+#[derive(Default)]
+pub struct Synced {
+    /// The target and the teammates whose commits came in.
+    pub merged: Vec<String>,
+    pub taken_out: Vec<Oid>,
+    pub refreshed: Vec<RepoPath>,
+    pub regenerated: Vec<RepoPath>,
+    pub conflicts: Vec<RepoPath>,
+}
+
+/// The sync of one worktree.
+pub struct Syncing<'a> {
+    pub repository: &'a Repository,
+    pub survey: &'a Survey<'a>,
+    pub assessment: &'a Assessment,
+    pub team: &'a Team,
+    /// Whether a conflict is left in the worktree to be resolved, as `--with` and `--assume` ask.
+    pub leaves_conflict: bool,
+    /// The answer to a doubt that has stopped a merge.
+    pub assume: Option<Reading>,
+    /// Teammates that sync side by side take turns at `[regenerate]`, so that one trial worktree does.
+    pub regenerating: &'a Mutex<()>,
+    pub leads: &'a Leads,
+}
+
+impl<'a> Syncing<'a> {
+    /// Plans the sync, applies it unless this is a dry run, and notes in `synced` what came in.
+    pub fn run(
+        &self,
+        other: Option<&Teammate>,
+        effect: Effect,
+        synced: &mut Synced,
+    ) -> Result<Next> {
+        let Syncing {
+            survey, assessment, ..
+        } = *self;
+        if let Some(problem) = assessment.status.out_of_order() {
+            return Err(problem);
+        }
+        let review = CatchUp::review(survey, assessment, self.assume)?;
+        // Each review comes in once. A dry run would find the same one for ever.
+        let is_new = |plan: &CatchUp| plan.sources().all(|it| !synced.merged.contains(&it.label));
+        let Some(review) = review.filter(is_new) else {
+            self.check_authority()?;
+            let plan = CatchUp::plan(survey, assessment, other, self.assume)?;
+            let has_answered = self.has_answered(&plan);
+            self.carry_out(plan, effect, synced)?;
+            return Ok(if has_answered && effect == Effect::Apply {
+                Next::AnotherLook
+            } else {
+                Next::Nothing
+            });
+        };
+        self.carry_out(review, effect, synced)
+            .map(|()| Next::AnotherLook)
+    }
+
+    fn carry_out(&self, plan: CatchUp, effect: Effect, synced: &mut Synced) -> Result<()> {
+        self.check(&plan)?;
+        if effect == Effect::Apply {
+            synced.refreshed.extend(self.apply(&plan)?);
+        }
+        let merged = plan.steps.iter().flat_map(|step| &step.sources);
+        synced
+            .merged
+            .extend(merged.map(|source| source.label.clone()));
+        let Some(conflict) = plan.conflict else {
+            synced
+                .taken_out
+                .extend(plan.review.iter().flat_map(|review| &review.taken_out));
+            synced.regenerated.extend(plan.regenerate.paths());
+            return Ok(());
+        };
+        synced.conflicts = conflict.merged.conflicts.clone();
+        let mate = self.assessment.mate();
+        let rules = &self.survey.history.merger.regenerate;
+        let stale = plan.regenerate.paths();
+        let commands = rules.commands_for(&mate.lead, &stale);
+        let mut error = Error::from(Merge::ConflictToResolve {
+            name: &mate.name,
+            git: mate.git_command(),
+            other: &conflict.label(),
+            paths: &synced.conflicts,
+            regenerate: (&stale, commands),
+            needs_another_sync: plan.review.is_some_and(|review| review.needs_replay),
+        });
+        // A dry run has left no merge to finish or to call off.
+        if effect == Effect::DryRun {
+            error = error
+                .without_hints()
+                .hint("To start on it, run this without --dry-run.");
+        }
+        Err(error)
+    }
+
+    /// Tells whether an answer shows commits to be merged. The next round takes them off the branch.
+    pub fn has_answered(&self, plan: &CatchUp) -> bool {
+        !plan.confirmed.is_empty() && self.assessment.mate().ships_by_push()
+    }
+
+    fn check_authority(&self) -> Result<()> {
+        let suspicion = &self.assessment.work()?.suspicion;
+        if self.assume == Some(Reading::New)
+            && suspicion.doubt.is_some()
+            && !suspicion.unanswered.is_empty()
+        {
+            authority::require(
+                self.repository,
+                self.survey.state,
+                "bring back what was dropped",
+                Scope::Repository,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Passes if the worktree can take the plan's result.
+    fn check(&self, plan: &CatchUp) -> Result<()> {
+        let Syncing {
+            repository,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let mate = assessment.mate();
+        let work = assessment.work()?;
+        let mut result = plan.steps.last().map(|step| step.merged.tree);
+        if let Some(conflict) = &plan.conflict {
+            self.check_may_leave(conflict, plan.review.as_ref())?;
+            result = Some(conflict.merged.tree);
+        }
+        if let Some(tree) = result {
+            twins::check(
+                repository.git()?,
+                mate,
+                &Vec::from_iter(work.paths.iter().cloned()),
+                &[work.target],
+                tree,
+            )?;
+            // What is no work of the teammate's makes way, and is made again afterwards.
+            let (repo, status) = (repository.git()?, &assessment.status);
+            let makes_way = |path: &RepoPath| {
+                status
+                    .known_changes()
+                    .iter()
+                    .all(|change| change.path != *path)
+                    && checkout::makes_way(repo, &status.baseline, mate, work.tip, path)
+            };
+            checkout_to_move(
+                repository,
+                survey.state,
+                &mate.branch(),
+                [work.tip, tree],
+                &makes_way,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Passes only if the conflict is to be left in the worktree, and can be.
+    fn check_may_leave(&self, conflict: &Step, review: Option<&Review>) -> Result<()> {
+        let name = self.assessment.name();
+        let paths = &conflict.merged.conflicts;
+        if !self.leaves_conflict {
+            let teammate = conflict.sources.iter().find_map(|it| it.teammate.as_ref());
+            let branch = review.map(|it| it.offer.place.tracking()).or(self
+                .assessment
+                .mate()
+                .target
+                .clone());
+            let other = match (teammate, &branch) {
+                (Some((name, _)), _) => name.as_str(),
+                (None, branch) => branch.as_ref().map_or("", |branch| branch.as_str()),
+            };
+            return Err(Merge::Conflict {
+                name,
+                side: &conflict.label(),
+                other,
+                paths,
+            }
+            .into());
+        }
+        let changes = self.assessment.status.known_changes();
+        if changes
+            .iter()
+            .any(|change| change.is_staged || paths.contains(&change.path))
+        {
+            return Err(Merge::EditsWouldMixIn { name }.into());
+        }
+        Ok(())
+    }
+
+    pub fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
+        let mut offer = offer.clone();
+        change(&mut offer);
+        self.repository.store.update(|state| {
+            offer.put_into(&mut state.by_id_mut(self.assessment.mate().id)?.offers);
+            Ok(())
+        })
+    }
+
+    /// Moves the branch, and returns the carried files that it has brought up to date.
+    fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
+        let Syncing {
+            repository,
+            survey,
+            assessment,
+            ..
+        } = *self;
+        let repo = survey.history.repo;
+        let mate = assessment.mate();
+        let lead = repository.lead_of(mate)?;
+        let start = assessment.work()?.tip;
+
+        for source in plan.sources() {
+            if let Some(worktree) = source
+                .teammate
+                .as_ref()
+                .and_then(|(_, path)| Location::at(path))
+            {
+                submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
+            }
+        }
+        survey.history.save(repository)?;
+        let Made { tip, with_review } = self.commit(plan)?;
+        if tip != start || plan.conflict.is_some() {
+            self.note_sources(plan)?;
+        }
+        let result = plan
+            .conflict
+            .as_ref()
+            .map_or(tip, |conflict| conflict.merged.tree);
+        checkout::make_way(repository, mate, &repo.changed_paths(start, result)?)?;
+        if tip != start {
+            let change = TargetMove {
+                branch: mate.branch(),
+                from: start,
+                to: tip,
+            };
+            if move_branch(repository, &change, |_| Ok(()))? == Moved::Overtaken {
+                return Err(Checkout::ChangedMeanwhile {
+                    name: &mate.name,
+                    during: "the sync",
+                }
+                .into());
+            }
+            integrate::record(repository, &plan.confirmed)?;
+            let labels = text::list(plan.steps.iter().map(Step::label));
+            repository.log(
+                survey.state,
+                log::Kind::Sync,
+                format!("{labels} into {}", mate.name),
+            );
+        }
+        let Some(conflict) = &plan.conflict else {
+            if let Some(review) = &plan.review {
+                self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
+            }
+            self.forget_ended_upstream()?;
+            return checkout::refresh(repository, self.leads, mate, tip);
+        };
+        let other = conflict.other_parent(&survey.history, mate)?;
+        if let Some(review) = &plan.review {
+            self.change_offer(review.offer, |offer| offer.review = Some(other))?;
+        }
+        checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
+        mate.work_tree().enter_conflict(
+            repo,
+            &repository.admin(mate)?.0,
+            tip,
+            other,
+            &conflict.merged,
+            &conflict.message(mate),
+        )?;
+        Ok(Vec::new())
+    }
+
+    /// Keeps a plain `git pull` from bringing back the commits of a pull request that has ended.
+    fn forget_ended_upstream(&self) -> Result<()> {
+        let history = &self.survey.history;
+        let mate = self.assessment.mate();
+        if let Some(last) = history.offers_of(mate).last().filter(|it| !it.is_open())
+            && history.repo.upstream_place(&mate.branch())?.as_ref() == Some(&last.place)
+            && history.repo.tip(&last.place.tracking())?.is_some()
+        {
+            history.repo.unset_upstream(&mate.branch())?;
+            checkout::worktree_config::direct_pushes(self.repository, mate, None)?;
+        }
+        Ok(())
+    }
+
+    /// Records whose commits come in, and the names in the markers of a conflict.
+    fn note_sources(&self, plan: &CatchUp) -> Result<()> {
+        self.repository.store.update(|state| {
+            // Markers may come along with another teammate's commits, and outlast that teammate.
+            let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
+            let conflict_sides = all.collect();
+            let mate = state.by_id_mut(self.assessment.mate().id)?;
+            mate.conflict_sides = conflict_sides;
+            let imported = plan.sources().filter(|_| plan.review.is_none());
+            mate.imports.extend(imported.map(|source| Import {
+                commit: source.commit,
+            }));
+            if let Some(conflict) = &plan.conflict {
+                let own = mate.name.to_string();
+                mate.conflict_sides.extend([own, conflict.label()]);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
+pub fn release_landed(survey: &Survey) -> Result<()> {
+    let repo = survey.history.repo;
+    for assessment in &survey.assessments {
+        let mate = assessment.mate();
+        let mut written = Vec::from_iter(&mate.rights.claims);
+        written.retain(|claim| claim.origin == Origin::Written);
+        let Some(work) = assessment
+            .work
+            .as_ref()
+            .ok()
+            .filter(|_| !written.is_empty())
+        else {
+            continue;
+        };
+        // A claim comes before its edit, so a file that never changed on the branch is still held.
+        let changed = repo.changed_paths(mate.base, work.tip)?;
+        let has_landed = |file| changed.contains(file) && !assessment.unlanded.contains(file);
+        written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
+        if !written.is_empty() {
+            survey.repository.store.update(|state| {
+                let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
+                claims.retain(|claim| !written.contains(&claim));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,244 @@
+//! `push` sends the teammates' work to the remote for review.
+//!
+//! Each pull request passes the same gate and the same `verify` as a merge would. A teammate that is
+//! refused in one repository is pushed in none, and holds up only those that are stacked on it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::merge::{self, select_writers};
+use super::{Identity, Outcome};
+use crate::command;
+use crate::error::{Error, Result};
+use crate::hint::Command;
+use crate::integrate::TeamSurvey;
+use crate::names::{Branch, Id, Name};
+use crate::place::TeamPath;
+use crate::remote;
+use crate::safety::recover;
+pub use crate::shipping::Pushed;
+use crate::shipping::{self, Grouping, Lane, Order, Unit, on_push};
+use crate::system::interrupt;
+use crate::system::processes::Callers;
+use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in, names_of};
+
+/// Whose work to push, and how.
+pub struct Request {
+    pub names: Vec<Name>,
+    /// The one branch that gets all of the work, in the place of one for each teammate.
+    pub together: Option<Branch>,
+    /// Whether to offer all of the work again, whatever became of a closed pull request.
+    pub again: bool,
+    pub merge: merge::Options,
+}
+
+/// What was pushed.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PushReport")]
+pub struct Report {
+    pub dry_run: bool,
+    pub teammates: Vec<Entry>,
+    pub branches: Vec<Pushed>,
+}
+
+/// One of the teammates that the push was about.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PushEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// What `--commit` committed.
+    pub committed: Vec<TeamPath>,
+    /// Whether it was passed over, since its pull request was closed and it has nothing new.
+    pub closed: bool,
+}
+
+/// What has become of the units so far.
+#[derive(Default)]
+struct Tally {
+    branches: Vec<Pushed>,
+    /// The members whose turn is over.
+    settled: Vec<Name>,
+    closed: Vec<Name>,
+    errors: Vec<Error>,
+}
+
+/// Pushes the teammates' work, and runs `on-push` for each pull request that is new.
+pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
+    let (_lock, mut now) = recover::begin(team, effect)?;
+    let members = select_writers(&now, &request.names)?;
+    Error::all_clear(now.lost_worktrees(&members))?;
+    check_and_fetch(&now, &members, request)?;
+    let ids = ids_of(&members);
+    now = team.read()?;
+    if request.again {
+        give_up_closed_offers(&mut now, &ids, effect)?;
+    }
+    let members = now.members_with(&ids);
+    let committed = request.merge.commit(&now, &members, effect)?;
+
+    let survey = TeamSurvey::around(&now, &members, Callers::Count)?;
+    let names = names_of(&now.in_order(&members)?);
+    let mut tally = Tally::default();
+    while tally.settled.len() < names.len() {
+        for unit in shipping::plan(&survey, &request.order(&names, &tally, effect))? {
+            interrupt::check()?;
+            if !ship(&survey, unit, request, effect, &mut tally) {
+                // Those that are stacked on it have counted on its push, so they are planned anew.
+                break;
+            }
+        }
+    }
+    tally.branches.sort_by_key(|pushed| pushed.repository);
+    if effect == Effect::Apply {
+        follow_up(&now, &members, request, &mut tally);
+    }
+
+    let entry = |member: &Member| Entry {
+        identity: member.first().into(),
+        committed: committed.of(member),
+        closed: tally.closed.contains(member.name),
+    };
+    let report = Report {
+        dry_run: effect == Effect::DryRun,
+        teammates: members.iter().map(entry).collect(),
+        branches: tally.branches,
+    };
+    Ok(Outcome::new(report, tally.errors))
+}
+
+impl Request {
+    fn order<'a>(&'a self, members: &'a [Name], tally: &'a Tally, effect: Effect) -> Order<'a> {
+        let grouping = match &self.together {
+            Some(branch) => Grouping::PushTogether(branch),
+            None => Grouping::PushEach {
+                includes_closed: !self.names.is_empty(),
+                settled: &tally.settled,
+                pushed: &tally.branches,
+            },
+        };
+        Order {
+            members,
+            grouping,
+            uncommitted: self.merge.uncommitted_when_planning(effect),
+        }
+    }
+
+    fn command_to_retry(&self, pushed: &Pushed) -> Command {
+        match &self.together {
+            Some(joint) => command!["teamtree", "push", "--together", joint].args(&self.names),
+            None => command!["teamtree", "push", pushed.teammates[0]],
+        }
+    }
+}
+
+/// Fetches in each repository whose target is a remote's branch, and fails if there is none.
+fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Result<()> {
+    let joint = request.together.as_ref();
+    let has_any_remote = members
+        .iter()
+        .flat_map(Member::mates)
+        .any(|mate| mate.ships_by_push());
+    if !has_any_remote {
+        let first = now.team.first();
+        shipping::check_remote_target(first, &mates_in(members, first), joint)
+            .in_repository(first)?;
+    }
+    now.team.in_each(|repository| {
+        let mates = mates_in(members, repository);
+        if !mates.iter().any(|mate| mate.ships_by_push()) {
+            return Ok(());
+        }
+        shipping::check_remote_target(repository, &mates, joint)?;
+        let peers: Vec<_> = now.state(repository).peers(&mates[0].target).collect();
+        remote::fetch(repository, &peers, joint)
+    })?;
+    Ok(())
+}
+
+/// Applies `--again`.
+fn give_up_closed_offers(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Result<()> {
+    for repository in now.team.present() {
+        now.update(repository, effect, |state| {
+            let mates = state
+                .teammates
+                .iter_mut()
+                .filter(|mate| ids.contains(&mate.id));
+            for offer in mates.flat_map(|mate| &mut mate.offers) {
+                offer.is_given_up |= offer.is_in_doubt();
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Gives a unit its turn, and tells whether that has gone as it was planned.
+fn ship<'s>(
+    survey: &'s TeamSurvey<'s>,
+    mut unit: Unit<'s>,
+    request: &Request,
+    effect: Effect,
+    tally: &mut Tally,
+) -> bool {
+    tally.settled.extend(unit.members.iter().cloned());
+    if unit.is_closed {
+        tally.closed.extend(unit.members.iter().cloned());
+    }
+    tally.errors.append(&mut unit.remarks);
+    if !unit.blockers.is_empty() {
+        tally.errors.append(&mut unit.blockers);
+        return true;
+    }
+    let deliver = || {
+        unit.reserve_files(effect)?;
+        if effect == Effect::DryRun {
+            tally.branches.append(&mut unit.up_to_date);
+            tally
+                .branches
+                .extend(unit.lanes.iter().filter_map(Lane::push).cloned());
+            return Ok(());
+        }
+        let built = shipping::build(survey, unit, request.merge.message.as_deref())?;
+        let (pushed, outcome) = shipping::verify(built, request.merge.verify)?.push();
+        tally.branches.extend(pushed);
+        outcome
+    };
+    match deliver() {
+        Ok(()) => true,
+        Err(failure) => {
+            tally.errors.push(failure);
+            false
+        }
+    }
+}
+
+/// Has each teammate's branch follow its own remote branch, and runs `on-push`.
+fn follow_up(now: &Snapshot, members: &[Member], request: &Request, tally: &mut Tally) {
+    for (repository, state) in now.repositories() {
+        for pushed in tally
+            .branches
+            .iter()
+            .filter(|pushed| pushed.repository == repository.id)
+        {
+            if request.together.is_none()
+                && let Some(mate) = state.find(&pushed.teammates[0])
+            {
+                tally.errors.extend(
+                    pushed
+                        .track(repository, mate)
+                        .in_repository(repository)
+                        .err(),
+                );
+            }
+        }
+        let mates = mates_in(members, repository);
+        let retry = |pushed: &Pushed| request.command_to_retry(pushed);
+        tally.errors.extend(on_push::announce_all(
+            repository,
+            &mates,
+            &tally.branches,
+            &retry,
+        ));
+    }
+}

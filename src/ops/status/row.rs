@@ -1,0 +1,172 @@
+//! Makes one teammate's row of `status` from all of its worktrees.
+
+use super::outlook::{self, Outlook};
+use super::report::{Condition, Entry, PullRequest};
+use crate::agents;
+use crate::error::Result;
+use crate::integrate::decision::{Action, CleanupDecision};
+use crate::integrate::{Assessment, Survey};
+use crate::ops::Checkout;
+use crate::remote::address::Address;
+use crate::store::{Offer, Phase, Teammate};
+
+/// One worktree of a teammate, with what `cleanup` would do about it.
+pub(super) struct Seen<'a> {
+    pub survey: &'a Survey<'a>,
+    pub assessment: &'a Assessment,
+    pub decision: CleanupDecision,
+    pub condition: Condition,
+    pub pull_requests: Vec<PullRequest>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn new(
+        survey: &'a Survey<'a>,
+        assessment: &'a Assessment,
+        decision: CleanupDecision,
+    ) -> Result<Seen<'a>> {
+        Ok(Seen {
+            survey,
+            assessment,
+            decision,
+            condition: condition(survey, assessment),
+            pull_requests: pull_requests(survey, assessment.mate())?,
+        })
+    }
+}
+
+/// There is at least one worktree.
+pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entry> {
+    let first = &worktrees[0];
+    let mate = first.assessment.mate();
+    let mut entry = Entry {
+        identity: mate.into(),
+        repos: Vec::new(),
+        state: first.condition,
+        remote: first.assessment.shipment,
+        pull_requests: Vec::new(),
+        ahead: 0,
+        behind: 0,
+        changed: Vec::new(),
+        uncommitted: Vec::new(),
+        task: mate.rights.is_task(),
+        owns: Vec::new(),
+        claims: Vec::new(),
+        shares: Vec::new(),
+        after: mate.after.clone(),
+        port: mate.port,
+        violations: Vec::new(),
+        processes: Vec::new(),
+        agent: agents::activity(first.survey.repository, mate),
+        last_commit: None,
+        outlook: Outlook::default(),
+        action: Action::Remove,
+        reason: None,
+    };
+    entry.outlook = known.outlook_of(&worktrees, entry.agent.as_ref());
+    for worktree in worktrees {
+        entry.add(worktree)?;
+    }
+    Ok(entry)
+}
+
+impl Entry {
+    fn add(&mut self, seen: Seen) -> Result<()> {
+        let Seen {
+            survey, assessment, ..
+        } = seen;
+        let (mate, place) = (assessment.mate(), &survey.repository.place);
+        if let Ok(work) = assessment.work() {
+            let repo = survey.history.repo;
+            self.ahead += work.commits_to_land().len();
+            self.behind += repo.commits_only_in(work.target, &[work.tip])?.len();
+            self.changed.extend(place.paths(&work.paths));
+            if work.tip != mate.base && self.last_commit.is_none() {
+                self.last_commit = Some(repo.subject(work.tip)?);
+            }
+        }
+        if seen.condition.gravity() > self.state.gravity() {
+            (self.state, self.remote) = (seen.condition, assessment.shipment);
+        }
+        let rights = &mate.rights;
+        self.repos.extend(Checkout::of(survey.repository, mate));
+        self.pull_requests.extend(seen.pull_requests);
+        self.uncommitted
+            .extend(place.paths(&assessment.status.known_uncommitted()));
+        self.owns.extend(place.patterns(rights.owned_patterns()));
+        self.claims
+            .extend(place.patterns(rights.claimed_patterns()));
+        self.shares
+            .extend(place.patterns(rights.shares.iter().map(|pattern| &pattern.text)));
+        let violations = assessment.violations.iter();
+        self.violations
+            .extend(violations.map(|violation| violation.for_report(place)));
+        self.processes
+            .extend(assessment.status.processes.iter().cloned());
+        self.action = self.action.or_weightier(seen.decision.action());
+        if self.reason.is_none() {
+            self.reason = seen
+                .decision
+                .reason(assessment)
+                .map(|reason| place.sentence(reason));
+        }
+        Ok(())
+    }
+}
+
+fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
+    let repo = survey.history.repo;
+    let offers = survey.history.offers_of(mate);
+    let mut url = None;
+    if let Some(target) = mate.target.as_ref().filter(|_| !offers.is_empty())
+        && let Some(target) = repo.remote_of(target)?
+    {
+        url = repo.url_of(&target.remote)?;
+    }
+    let address = url.as_deref().and_then(Address::of);
+    let describe = |offer: &Offer| PullRequest {
+        repo: survey.repository.place.in_repo(),
+        remote: offer.place.remote.clone(),
+        branch: offer.place.branch.clone(),
+        number: offer.pull.as_ref().map(|pull| pull.number),
+        url: offer
+            .pull
+            .as_ref()
+            .and_then(|pull| address.as_ref()?.of_pull(pull)),
+        state: offer.state,
+        reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
+    };
+    Ok(offers.iter().map(describe).collect())
+}
+
+fn condition(survey: &Survey, assessment: &Assessment) -> Condition {
+    let status = &assessment.status;
+    let mate = assessment.mate();
+    if mate.phase != Phase::Ready {
+        return Condition::Unready;
+    }
+    let Ok(inspection) = status.inspection() else {
+        return Condition::Damaged;
+    };
+    let Ok(work) = assessment.work() else {
+        return Condition::Damaged;
+    };
+    let Some(tip) = status.tip else {
+        return Condition::Damaged;
+    };
+    if inspection.operation.is_some() {
+        Condition::MidOperation
+    } else if inspection.head.branch != Some(mate.branch()) {
+        Condition::OffBranch
+    } else if status.host.is_some() {
+        Condition::AtWork
+    } else if !inspection.status.changes.is_empty() {
+        Condition::Editing
+    } else if work.is_to_land() {
+        Condition::Committed
+    } else if tip == mate.base || (tip == work.target && !survey.history.has_landed_at(mate, tip)) {
+        Condition::Clean
+    } else {
+        Condition::Landed
+    }
+}

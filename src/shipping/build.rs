@@ -1,0 +1,170 @@
+//! Makes the commits of a unit, with its generated files made again, and has them audited.
+
+use super::joint_branch::JointPush;
+use super::plan::{Destination, combine};
+use super::{Lane, Pushed, Unit};
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::integrate::{LandingCommits, Route, Survey, TeamSurvey, build_and_audit};
+use crate::names::Name;
+use crate::team::InRepository;
+use crate::trial::TrialSetting;
+
+/// A unit with its commits. Nothing has moved yet.
+pub struct Built<'s> {
+    /// They are in the order of the repositories.
+    pub lanes: Vec<BuiltLane<'s>>,
+    pub(super) up_to_date: Vec<Pushed>,
+    /// Why the work of a repository that ships nothing cannot be put beside the rest.
+    pub(super) cannot_be_tried: Option<Error>,
+    pub(super) setting: TrialSetting<'s>,
+}
+
+/// A lane with its commits.
+pub struct BuiltLane<'s> {
+    pub survey: &'s Survey<'s>,
+    pub route: Route,
+    pub(super) cargo: Cargo<'s>,
+}
+
+/// What a lane delivers.
+pub(super) enum Cargo<'s> {
+    Landing(LandingCommits),
+    /// The teammate's branch goes as it is.
+    OwnBranch(Pushed),
+    JointBranch {
+        pushed: Pushed,
+        joint: JointPush<'s>,
+        /// The combined work alone, without any review.
+        work: Oid,
+        tip: Oid,
+    },
+    /// The lane is only there for `verify` or `try` to see.
+    Nothing,
+}
+
+/// Fails if the unit has blockers. `message` is that of `-m`.
+pub fn build<'s>(
+    all: &'s TeamSurvey<'s>,
+    unit: Unit<'s>,
+    message: Option<&str>,
+) -> Result<Built<'s>> {
+    unit.check()?;
+    let (beside, cannot_be_tried) = lanes_beside(all, &unit)?;
+    let mut lanes = unit.lanes;
+    lanes.extend(beside);
+    lanes.sort_by_key(|lane| lane.survey.repository.id);
+
+    // `[regenerate]` in one repository may read the others.
+    let mut setting = TrialSetting::new(all.team);
+    for lane in &lanes {
+        setting = setting.with(lane.survey.repository, lane.route.merged);
+    }
+    let mut built = Vec::new();
+    for lane in lanes {
+        let repository = lane.survey.repository;
+        built.push(build_lane(lane, &setting, message).in_repository(repository)?);
+    }
+    Ok(Built {
+        lanes: built,
+        up_to_date: unit.up_to_date,
+        cannot_be_tried,
+        setting,
+    })
+}
+
+/// Makes a lane for each repository in which the unit ships nothing, since `verify` needs them all.
+/// Beside a landing, such a repository has its target. Beside a push, it has the same teammates' work.
+fn lanes_beside<'s>(
+    all: &'s TeamSurvey<'s>,
+    unit: &Unit<'s>,
+) -> Result<(Vec<Lane<'s>>, Option<Error>)> {
+    let has_lane = |survey: &&Survey| {
+        let id = survey.repository.id;
+        unit.lanes
+            .iter()
+            .any(|lane| lane.survey.repository.id == id)
+    };
+    let idle: Vec<&Survey> = all
+        .surveys
+        .iter()
+        .filter(|survey| !has_lane(survey))
+        .collect();
+    let (mut lanes, mut failure) = (Vec::new(), None);
+    if unit.lanes.is_empty() || idle.is_empty() {
+        return Ok((lanes, failure));
+    }
+    let is_push = unit.lanes.iter().any(|lane| lane.push().is_some());
+    let names: Vec<Name> = if is_push {
+        all.with_prerequisites(&unit.members)?
+    } else {
+        Vec::new()
+    };
+    for survey in idle {
+        match combine(survey, &unit.members, &names) {
+            Ok(lane) => lanes.extend(lane),
+            Err(stop) if is_push => failure = Some(stop.in_repository(survey.repository)),
+            // Without a target, the trial takes a teammate's branch.
+            Err(_) => {}
+        }
+    }
+    Ok((lanes, failure))
+}
+
+fn build_lane<'s>(
+    lane: Lane<'s>,
+    setting: &TrialSetting,
+    message: Option<&str>,
+) -> Result<BuiltLane<'s>> {
+    let Lane {
+        survey,
+        route,
+        destination,
+    } = lane;
+    let cargo = match destination {
+        Destination::Target => Cargo::Landing(build_and_audit(survey, setting, &route, message)?),
+        Destination::OwnBranch(pushed) => {
+            if let Some(step) = route.step_of(&pushed.teammates[0]) {
+                route.check_regenerated(survey, setting, step)?;
+            }
+            Cargo::OwnBranch(pushed)
+        }
+        Destination::JointBranch(mut pushed, joint) => {
+            let work = build_and_audit(survey, setting, &route, message)?.tip;
+            let tip = joint.put_on_branch(setting, &route, work, message)?;
+            pushed.to = Some(tip);
+            Cargo::JointBranch {
+                pushed,
+                joint,
+                work,
+                tip,
+            }
+        }
+        Destination::Nowhere => Cargo::Nothing,
+    };
+    Ok(BuiltLane {
+        survey,
+        route,
+        cargo,
+    })
+}
+
+impl<'s> Built<'s> {
+    /// Returns what a trial of these lanes is to have.
+    pub fn trial_of(&self, lanes: &[&BuiltLane]) -> Result<TrialSetting<'s>> {
+        let mut setting = self.setting.clone();
+        for lane in lanes {
+            let repository = lane.survey.repository;
+            let result = match &lane.cargo {
+                Cargo::Landing(commits) => commits.tip,
+                Cargo::JointBranch { tip, .. } => *tip,
+                Cargo::OwnBranch(_) | Cargo::Nothing => lane
+                    .route
+                    .throwaway_result(lane.survey, &self.setting)
+                    .in_repository(repository)?,
+            };
+            setting = setting.with(repository, result);
+        }
+        Ok(setting)
+    }
+}

@@ -1,0 +1,209 @@
+//! Moves the targets of verified work, all of them or none.
+//!
+//! A target must never hold half of a team's work. So the commits for `api` and `web` have been made
+//! beside `main`, and `main` moves past both in one step.
+
+use super::Verified;
+use super::build::{BuiltLane, Cargo};
+use crate::error::{Error, Result};
+use crate::integrate::gate::{self, Violation};
+use crate::integrate::{LandingCommits, Route, Step, Survey, keep_tips};
+use crate::names::{Id, Name};
+use crate::ownership::{Mode, Origin, Pattern, Verdict};
+use crate::problem::Checkout;
+use crate::safety::branch::{Moved, move_branch};
+use crate::safety::joint;
+use crate::store::journal::step;
+use crate::store::{JointMove, State, TargetMove, log};
+use crate::team::{InRepository, Team};
+use crate::text;
+
+/// How far a landing has got.
+#[derive(PartialEq, Eq)]
+pub enum Arrival {
+    /// Every target has moved.
+    All,
+    /// Someone has moved a target meanwhile, so the plan must be made again.
+    Overtaken,
+}
+
+/// The work that has landed on one target.
+pub struct Landed<'s> {
+    pub survey: &'s Survey<'s>,
+    pub route: Route,
+    pub commits: LandingCommits,
+}
+
+impl<'s> Verified<'s> {
+    /// Moves the targets, as a part of the operation that `undo` takes back. It lists those that have
+    /// moved, which after a failure may be some of them.
+    pub fn land(self, team: &Team, operation: Id) -> (Vec<Landed<'s>>, Result<Arrival>) {
+        let mut landings = Vec::new();
+        for BuiltLane {
+            survey,
+            route,
+            cargo,
+        } in self.into_built().lanes
+        {
+            if let Cargo::Landing(commits) = cargo {
+                landings.push(Landed {
+                    survey,
+                    route,
+                    commits,
+                });
+            }
+        }
+        let mut moved = Vec::new();
+        let arrival = move_as_one(team, &landings, operation, &mut moved);
+        let mut has_moved = moved.into_iter();
+        landings.retain(|_| has_moved.next().unwrap_or(false));
+        (landings, arrival)
+    }
+}
+
+/// `moved` gets an answer for each of the first landings: whether its target has moved for good.
+fn move_as_one(
+    team: &Team,
+    landings: &[Landed],
+    operation: Id,
+    moved: &mut Vec<bool>,
+) -> Result<Arrival> {
+    for Landed { survey, route, .. } in landings {
+        let repository = survey.repository;
+        for step in &route.steps {
+            step.check_still_offered(repository, "the merge")
+                .in_repository(repository)?;
+        }
+    }
+    let Some(set) = team.set() else {
+        return move_each(landings, operation, moved);
+    };
+    let record = joint_record(&set.layout.team, landings, operation);
+    joint::begin(team.first(), &record)?;
+    let arrival = move_each(landings, operation, &mut Vec::new());
+    match arrival {
+        Ok(Arrival::All) => joint::end(team.first(), &record)?,
+        Ok(Arrival::Overtaken) | Err(_) => joint::settle(team)?,
+    }
+    for landing in landings {
+        moved.push(joint::has_happened(
+            landing.survey.repository,
+            &landing.target_move(),
+        )?);
+    }
+    arrival
+}
+
+fn joint_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
+    let mut record = JointMove {
+        team: label.clone(),
+        operation,
+        teammates: Vec::new(),
+        moves: Vec::new(),
+    };
+    for landing in landings {
+        let id = landing.survey.repository.id;
+        let steps = landing.route.steps.iter();
+        record
+            .teammates
+            .extend(steps.map(|step| (id, step.mate.name.clone())));
+        record.moves.push((id, landing.target_move()));
+    }
+    record
+}
+
+fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Result<Arrival> {
+    for landing in landings {
+        let Landed {
+            survey,
+            route,
+            commits,
+        } = landing;
+        step();
+        if landing
+            .move_target(operation)
+            .in_repository(survey.repository)?
+            == Moved::Overtaken
+        {
+            return Ok(Arrival::Overtaken);
+        }
+        moved.push(true);
+        let names = text::list(route.steps.iter().map(|step| &step.mate.name));
+        let detail = format!("{names} into {} at {}", route.target, commits.tip.short());
+        survey
+            .repository
+            .log(survey.state, log::Kind::Merge, detail);
+    }
+    Ok(Arrival::All)
+}
+
+impl Landed<'_> {
+    fn target_move(&self) -> TargetMove {
+        TargetMove {
+            branch: self.route.target.clone(),
+            from: self.route.from,
+            to: self.commits.tip,
+        }
+    }
+
+    fn move_target(&self, operation: Id) -> Result<Moved> {
+        let repository = self.survey.repository;
+        keep_tips(repository.git()?, &self.commits.landings)?;
+        let change = self.target_move();
+        move_branch(repository, &change, |state| {
+            for step in &self.route.steps {
+                claim_for(state, step)?;
+            }
+            state.ledger.extend(self.commits.landings.iter().cloned());
+            if let Some(operation) = state
+                .operations
+                .iter_mut()
+                .find(|known| known.id == operation)
+            {
+                operation.moves.push(change.clone());
+                let steps = self.route.steps.iter();
+                operation
+                    .landed
+                    .extend(steps.map(|step| (step.mate.name.clone(), step.tip)));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Asks the policy once more, under the lock, and records what the teammate claims by landing it.
+fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
+    let changed = || {
+        Error::from(Checkout::ChangedMeanwhile {
+            name: &mate.name,
+            during: "the merge",
+        })
+    };
+    let is_same = state
+        .by_id(mate.id)
+        .is_some_and(|now| now.phase == mate.phase && now.target == mate.target);
+    if !is_same {
+        return Err(changed());
+    }
+    let policy = state.policy(&mate.target);
+    let mut claimed = Vec::new();
+    for path in paths {
+        match policy.may_land(&mate.name, path) {
+            Verdict::Allowed => {}
+            Verdict::Claims => claimed.push(Pattern::exact(path)),
+            Verdict::Denied(denial) => {
+                let violation = Violation {
+                    path: path.clone(),
+                    denial,
+                };
+                return Err(gate::refusal_unseen(&mate.name, &[violation]).unwrap_or_else(changed));
+            }
+        }
+    }
+    // A scratch teammate keeps what it has landed, so that a rival cannot land on top of it.
+    let origin = match mate.rights.mode {
+        Mode::Scratch => Origin::Claimed,
+        _ => Origin::Written,
+    };
+    state.grant(&mate.name, claimed, origin)
+}

@@ -1,0 +1,33 @@
+//! The one way in which work reaches a target or a remote: plan, build, verify, deliver.
+//!
+//! | Command | Steps |
+//! |---|---|
+//! | `status`, any dry run | [`plan`] |
+//! | `try`, `--blame`, a race | [`plan`], [`build`], and a run in the trial worktree |
+//! | `merge`, `cleanup` | All four, with one unit |
+//! | `push` | All four, with a unit for each teammate |
+//! | `push --together` | All four, with one unit |
+//!
+//! So what `status` advises is what the next command will do. Only [`verify`] makes a [`Verified`],
+//! and only that can move a target or push a branch.
+
+pub mod blame;
+mod build;
+pub mod commit;
+pub mod failures;
+pub mod hand_in;
+mod joint_branch;
+mod land;
+pub mod on_push;
+mod own_branch;
+mod plan;
+mod push;
+mod remote_branch;
+pub mod removal;
+mod verify;
+
+pub use self::build::{Built, BuiltLane, build};
+pub use self::land::{Arrival, Landed};
+pub use self::plan::{Grouping, Lane, Order, Unit, first_of_one_target, plan};
+pub use self::remote_branch::{Pushed, check_remote_target};
+pub use self::verify::{Verified, Verify, run_and_record, run_logged, verify};

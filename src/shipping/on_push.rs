@@ -1,0 +1,105 @@
+//! Runs `on-push` once for each new pull request, until it has succeeded for that one.
+
+use std::process::Stdio;
+
+use super::Pushed;
+use crate::error::{Error, Result};
+use crate::hint::Command;
+use crate::problem::Shipping;
+use crate::remote::{self, address::Address};
+use crate::store::{Offer, State, Teammate};
+use crate::system::{child, interrupt};
+use crate::team::{InRepository, Progress, Repository};
+
+/// Returns the failures. `retry` gives the command that pushes a branch again.
+pub fn announce_all(
+    repository: &Repository,
+    mates: &[&Teammate],
+    branches: &[Pushed],
+    retry: &dyn Fn(&Pushed) -> Command,
+) -> Vec<Error> {
+    let mut failures = Vec::new();
+    let mut opened = None;
+    for pushed in branches
+        .iter()
+        .filter(|pushed| pushed.repository == repository.id)
+    {
+        match announce(repository, pushed, retry) {
+            Ok(true) => opened = Some(pushed),
+            Ok(false) => {}
+            Err(failure) => failures.push(failure),
+        }
+    }
+    if let Some(pushed) = opened {
+        failures.extend(remote::find_numbers(repository, &pushed.target, mates).err());
+    }
+    failures
+        .into_iter()
+        .map(|failure| failure.in_repository(repository))
+        .collect()
+}
+
+/// Tells whether the script has run.
+fn announce(
+    repository: &Repository,
+    pushed: &Pushed,
+    retry: &dyn Fn(&Pushed) -> Command,
+) -> Result<bool> {
+    let state = repository.store.read()?;
+    let mate = state.get(&pushed.teammates[0])?;
+    let is_due =
+        |offer: &Offer| offer.is_open() && !offer.is_announced && offer.place == pushed.place();
+    if !mate.offers.iter().any(is_due) {
+        return Ok(false);
+    }
+    let script = &state.settings(mate).on_push;
+    if let Some(script) = script
+        && let Some(status) = failure_of(repository, &state, mate, pushed, script)?
+    {
+        let problem = Shipping::OnPushFailed {
+            again: retry(pushed),
+            branch: &pushed.branch,
+            cause: format!("on-push failed with status {status}"),
+        };
+        return Err(problem.into());
+    }
+    repository.store.update(|state| {
+        for offer in state.teammates.iter_mut().flat_map(|mate| &mut mate.offers) {
+            offer.is_announced |= is_due(offer);
+        }
+        Ok(script.is_some())
+    })
+}
+
+/// Runs the script, and returns its exit status if it has failed.
+fn failure_of(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    pushed: &Pushed,
+    script: &str,
+) -> Result<Option<u8>> {
+    let mut head = pushed.branch.to_string();
+    if pushed.remote != pushed.target.remote
+        && let Some(fork) = repository.git()?.url_of(&pushed.remote)?
+        && let Some(owner) = Address::of(&fork).and_then(|address| address.owner())
+    {
+        head = format!("{owner}:{head}");
+    }
+    let mut command = child::command("sh", &mate.path);
+    command
+        .args(["-e", "-c", script])
+        .envs(mate.own_environment(state))
+        .env("TEAMTREE_BRANCH", pushed.branch.as_str())
+        .env("TEAMTREE_HEAD", head)
+        .env("TEAMTREE_BASE_BRANCH", pushed.base_branch.as_str())
+        .stdin(Stdio::null());
+    let show = |line: &[u8]| repository.report(Progress::Output(&mate.name, line));
+    let finished = child::follow(&mut command, &show, &interrupt::requested)?;
+    // gh, glab and tea all fail with these words if the branch has a pull request.
+    let exists = |line: &str| line.contains("request") && line.contains("already exists");
+    if finished.status.success() || finished.tail.lines().any(exists) {
+        return Ok(None);
+    }
+    Ok(Some(child::exit_code(finished.status)))
+}

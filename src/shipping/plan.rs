@@ -1,0 +1,262 @@
+//! Works out what would ship, and everything that stops it. Planning changes nothing.
+//!
+//! If `api` has worked in `backend` and in `kit`, its unit has a lane in each of them, and a
+//! violation in `kit` blocks both.
+
+use std::collections::BTreeSet;
+
+use super::joint_branch::{self, JointPush};
+use super::{Pushed, own_branch};
+use crate::error::{Error, Result};
+use crate::integrate::{Plan, Route, Shipment, Survey, TeamSurvey, Uncommitted};
+use crate::names::{Branch, Name};
+use crate::problem::{Across, Merge, Trying};
+use crate::remote::owners;
+use crate::store::Teammate;
+use crate::team::{Effect, InRepository};
+
+/// Whose work is to ship, and how.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub members: &'a [Name],
+    pub grouping: Grouping<'a>,
+    /// A dry run of `--commit` plans with the uncommitted work. A real run has committed it by now.
+    pub uncommitted: Uncommitted,
+}
+
+/// Which work goes together, and where to.
+#[derive(Clone, Copy)]
+pub enum Grouping<'a> {
+    /// All of it lands on its local targets, or none does.
+    Merge,
+    /// All of it is merged as if each target were local, to find what the agents have to mend.
+    Combined,
+    /// Each teammate's work goes to a remote branch of its own.
+    PushEach {
+        /// Whether a teammate is pushed even if all it has is a pull request that was closed.
+        includes_closed: bool,
+        /// The members whose turn is over, after which the rest is planned anew.
+        settled: &'a [Name],
+        /// The branches that those have been pushed to.
+        pushed: &'a [Pushed],
+    },
+    /// All of it goes to this remote branch.
+    PushTogether(&'a Branch),
+    /// The committed work of these members is only to be tried out, whether it may land or not.
+    Try(&'a [Name]),
+}
+
+/// What ships together or not at all.
+#[derive(Default)]
+pub struct Unit<'s> {
+    pub members: Vec<Name>,
+    /// There is one for each target or remote branch that gains something.
+    pub lanes: Vec<Lane<'s>>,
+    /// If there are any, nothing of the unit ships.
+    pub blockers: Vec<Error>,
+    /// These are reported, and stop nothing.
+    pub remarks: Vec<Error>,
+    /// The remote branches that have the work already.
+    pub up_to_date: Vec<Pushed>,
+    /// What will keep those from being merged, such as a conflict with the target.
+    pub troubles_ahead: Vec<Error>,
+    /// Whether a pull request is passed over, since it was closed and there is nothing new.
+    pub is_closed: bool,
+}
+
+/// The way of a unit's work to one target of one repository.
+pub struct Lane<'s> {
+    pub survey: &'s Survey<'s>,
+    pub route: Route,
+    pub(super) destination: Destination<'s>,
+}
+
+pub(super) enum Destination<'s> {
+    Target,
+    OwnBranch(Pushed),
+    JointBranch(Pushed, JointPush<'s>),
+    Nowhere,
+}
+
+impl Lane<'_> {
+    /// Describes the push that it ends in, if it does.
+    pub fn push(&self) -> Option<&Pushed> {
+        match &self.destination {
+            Destination::OwnBranch(pushed) | Destination::JointBranch(pushed, _) => Some(pushed),
+            Destination::Target | Destination::Nowhere => None,
+        }
+    }
+
+    pub fn has_work_of(&self, name: &Name) -> bool {
+        self.route.steps.iter().any(|step| step.mate.name == *name)
+    }
+}
+
+impl Unit<'_> {
+    /// Fails with the blockers, if there are any.
+    pub fn check(&self) -> Result<()> {
+        Error::all_clear(self.blockers.iter().cloned())
+    }
+
+    /// Makes sure that no other clone owns the files that its pushes change.
+    pub fn reserve_files(&self, effect: Effect) -> Result<()> {
+        for lane in &self.lanes {
+            let Some(pushed) = lane.push() else { continue };
+            let Survey {
+                repository, state, ..
+            } = lane.survey;
+            let is_pushed = |mate: &Teammate, _: &_| pushed.teammates.contains(&mate.name);
+            owners::publish(repository, state, state, &is_pushed, effect)
+                .in_repository(repository)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn block(&mut self, survey: &Survey, stops: impl IntoIterator<Item = Error>) {
+        let located = stops
+            .into_iter()
+            .map(|stop| stop.in_repository(survey.repository));
+        self.blockers.extend(located);
+    }
+}
+
+/// Returns the units in the order in which they are to ship.
+pub fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>> {
+    let mut unit = Unit {
+        members: order.members.to_vec(),
+        ..Unit::default()
+    };
+    match order.grouping {
+        Grouping::Merge => plan_merge(all, order, &mut unit)?,
+        Grouping::Combined => {
+            for survey in &all.surveys {
+                let mates = mates_named(survey, order.members);
+                add_routes(survey, &mates, order, || Destination::Nowhere, &mut unit)?;
+            }
+        }
+        Grouping::PushEach { .. } => return own_branch::plan(all, order),
+        Grouping::PushTogether(branch) => joint_branch::plan(all, order, branch, &mut unit)?,
+        Grouping::Try(names) => {
+            for survey in &all.surveys {
+                match combine(survey, order.members, names) {
+                    Ok(lane) => unit.lanes.extend(lane),
+                    Err(stop) => unit.block(survey, [stop]),
+                }
+            }
+        }
+    }
+    Ok(vec![unit])
+}
+
+/// Lists one repository's records of these teammates.
+pub(super) fn mates_named<'s>(survey: &Survey<'s>, names: &[Name]) -> Vec<&'s Teammate> {
+    let state = survey.state;
+    names.iter().filter_map(|name| state.find(name)).collect()
+}
+
+/// Combines the committed work of `names` on the target of `members`, unless those are not here.
+pub(super) fn combine<'s>(
+    survey: &'s Survey<'s>,
+    members: &[Name],
+    names: &[Name],
+) -> Result<Option<Lane<'s>>> {
+    let Some(model) = mates_named(survey, members).first().copied() else {
+        return Ok(None);
+    };
+    Ok(Some(Lane {
+        survey,
+        route: Plan::combine(survey, model, &mates_named(survey, names))?,
+        destination: Destination::Nowhere,
+    }))
+}
+
+fn plan_merge<'s>(all: &'s TeamSurvey<'s>, order: &Order, unit: &mut Unit<'s>) -> Result<()> {
+    for survey in &all.surveys {
+        // Where a member's target is a remote's branch, its work only has to be merged by now.
+        let mut mates = mates_named(survey, order.members);
+        mates.retain(|mate| !mate.ships_by_push());
+        add_routes(survey, &mates, order, || Destination::Target, unit)?;
+    }
+    let steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
+    let movers: BTreeSet<Name> = steps.map(|step| step.mate.name.clone()).collect();
+    for survey in &all.surveys {
+        for name in &movers {
+            unit.block(survey, parts_left_behind(survey, name, order.members)?);
+        }
+    }
+    Ok(())
+}
+
+fn add_routes<'s>(
+    survey: &'s Survey<'s>,
+    mates: &[&Teammate],
+    order: &Order,
+    destination: fn() -> Destination<'s>,
+    unit: &mut Unit<'s>,
+) -> Result<()> {
+    let plan = Plan::make(survey, mates, order.uncommitted).in_repository(survey.repository)?;
+    unit.block(survey, plan.stops);
+    // `verify` runs once on all repositories, so each can have only one result.
+    if survey.repository.place.is_listed() && plan.routes.len() > 1 {
+        unit.block(survey, first_of_one_target(mates).err());
+    }
+    unit.lanes.extend(plan.routes.into_iter().map(|route| Lane {
+        survey,
+        route,
+        destination: destination(),
+    }));
+    Ok(())
+}
+
+/// Lists what would be missing in one repository if a teammate's work landed in another.
+///
+/// If `web` is after `api`, and they have worked in different repositories, no route misses `api`.
+fn parts_left_behind(survey: &Survey, name: &Name, selected: &[Name]) -> Result<Vec<Error>> {
+    let Some(assessment) = survey.find(name) else {
+        return Ok(vec![Across::WorktreeLost { name, left: None }.into()]);
+    };
+    let goes_by_push = assessment.mate().ships_by_push();
+    if assessment.has_commits_to_land() && !goes_by_push {
+        return Ok(Vec::new());
+    }
+    let mut stops = Vec::new();
+    let needed = survey.with_prerequisites(assessment)?;
+    let mut missed = needed.clone();
+    missed.retain(|other| !selected.contains(other));
+    if !missed.is_empty() && !assessment.has_commits_to_land() {
+        let problem = Merge::SourceLeftOut {
+            name,
+            missed,
+            selected: selected.iter().collect(),
+            by_push: false,
+        };
+        stops.push(problem.into());
+    }
+    if goes_by_push {
+        stops.extend(assessment.status.unfinished().or(assessment.unknown()));
+        for unmerged in needed.into_iter().filter_map(|other| survey.find(other)) {
+            if unmerged.has_commits_to_land() {
+                let problem = Across::PartGoesByPush {
+                    name: unmerged.name(),
+                    is_pushed: unmerged.shipment == Some(Shipment::Pushed),
+                };
+                stops.push(problem.into());
+            }
+        }
+    }
+    Ok(stops)
+}
+
+/// Returns the first of some teammates whose work is to be combined, if all have its target.
+pub fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
+    let first = *mates.first().ok_or(Trying::NobodyToTry)?;
+    if mates.iter().all(|mate| mate.target == first.target) {
+        return Ok(first);
+    }
+    let targets: BTreeSet<_> = mates
+        .iter()
+        .filter_map(|mate| mate.target.as_ref())
+        .collect();
+    let targets = targets.into_iter().collect();
+    Err(Trying::SeveralTargets { targets }.into())
+}

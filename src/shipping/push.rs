@@ -1,0 +1,184 @@
+//! Pushes verified work, and records that. A remote branch moves only if it is still where the fetch
+//! saw it.
+//!
+//! A crash may come between the push and its record. So each teammate first notes the offer as it is
+//! to be, and the next command looks whether that has reached the remote.
+
+use std::path::Path;
+
+use super::build::{BuiltLane, Cargo};
+use super::{Pushed, Verified};
+use crate::checkout::worktree_config;
+use crate::error::{Error, Result};
+use crate::git::{Oid, PushHook, RefChange, RemoteUpdate, WorkTree};
+use crate::integrate::Survey;
+use crate::store::journal::step;
+use crate::store::{Offer, Teammate, log};
+use crate::team::{InRepository, Progress, Repository};
+use crate::trial::{Trial, TrialSetting};
+
+impl Verified<'_> {
+    /// Lists the remote branches that have the work now. After a failure, those may be some of them.
+    pub fn push(self) -> (Vec<Pushed>, Result<()>) {
+        let built = self.into_built();
+        let mut done = built.up_to_date;
+        let check =
+            |lane: &BuiltLane| check_still_offered(lane).in_repository(lane.survey.repository);
+        if let Err(refusal) = built.lanes.iter().try_for_each(check) {
+            return (done, Err(refusal));
+        }
+        let mut failures = Vec::new();
+        for lane in &built.lanes {
+            match push_lane(lane, &built.setting).in_repository(lane.survey.repository) {
+                Ok(pushed) => done.extend(pushed),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        (done, Error::all_clear(failures))
+    }
+}
+
+/// Fails if a teammate has taken back a commit that is about to be pushed for it.
+fn check_still_offered(lane: &BuiltLane) -> Result<()> {
+    for step in &lane.route.steps {
+        let is_pushed_for = match &lane.cargo {
+            Cargo::OwnBranch(pushed) => pushed.teammates.contains(&step.mate.name),
+            Cargo::JointBranch { joint, .. } => joint.is_selected(&step.mate.name),
+            Cargo::Landing(_) | Cargo::Nothing => false,
+        };
+        if is_pushed_for {
+            step.check_still_offered(lane.survey.repository, "the push")?;
+        }
+    }
+    Ok(())
+}
+
+fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>> {
+    let survey = lane.survey;
+    match &lane.cargo {
+        Cargo::OwnBranch(pushed) => {
+            let mate = survey.state.get(&pushed.teammates[0])?;
+            let work = survey.get(mate)?.work()?;
+            let tip = pushed.to.unwrap_or(work.tip);
+            let mut offer = match survey.history.own_offer(mate)? {
+                Some(open) => open.clone(),
+                None => Offer::new(pushed.place(), work.target, tip),
+            };
+            offer.note_push(tip);
+            send(survey, pushed, &mate.path, vec![(mate, offer)])?;
+            Ok(Some(pushed.clone()))
+        }
+        Cargo::JointBranch {
+            pushed,
+            joint,
+            work,
+            tip,
+        } => {
+            let offers = joint.record(&lane.route, pushed, *work, *tip)?;
+            send_from_trial(survey, setting, pushed, offers, *tip)?;
+            Ok(Some(pushed.clone()))
+        }
+        Cargo::Landing(_) | Cargo::Nothing => Ok(None),
+    }
+}
+
+/// No teammate has the combined work checked out, so a `pre-push` hook gets a trial worktree.
+fn send_from_trial(
+    survey: &Survey,
+    setting: &TrialSetting,
+    pushed: &Pushed,
+    offers: Vec<(&Teammate, Offer)>,
+    tip: Oid,
+) -> Result<()> {
+    let (repository, (model, _)) = (survey.repository, &offers[0]);
+    let lead = repository.lead_of(model)?.top;
+    if !WorkTree(&lead).has_pre_push_hook()? {
+        return send(survey, pushed, &lead, offers);
+    }
+    let setting = setting.clone().with(repository, tip);
+    let mut trial = Trial::open(&setting, model)?;
+    trial.switch_to(&setting)?;
+    trial.set_up()?;
+    let outcome = send(survey, pushed, &trial.worktree_of(repository)?.path, offers);
+    trial.note_as_left()?;
+    outcome
+}
+
+/// Pushes one branch from `checkout`. Each of its teammates comes with its offer as it is to be.
+fn send(
+    survey: &Survey,
+    pushed: &Pushed,
+    checkout: &Path,
+    mut offers: Vec<(&Teammate, Offer)>,
+) -> Result<()> {
+    let repository = survey.repository;
+    let history = &survey.history;
+    let (first, to) = (offers[0].0, offers[0].1.seen);
+    history.save(repository)?;
+    repository.store.update(|state| {
+        for (mate, offer) in &mut offers {
+            let work = survey.get(mate)?.work()?;
+            let commits = history
+                .merger
+                .not_held(&work.commits_to_land(), &[work.context.commit])?;
+            let mate = state.by_id_mut(mate.id)?;
+            // On the remote, a commit that no reflog names would pass for a reviewer's.
+            mate.remade.extend(history.own_among(mate, &commits)?);
+            offer.shares = mate.rights.shares.clone();
+            mate.pushing = Some(offer.clone());
+        }
+        Ok(())
+    })?;
+
+    step();
+    repository.report(Progress::Working(&format!("Pushing to {}", pushed.remote)));
+    let show = |line: &[u8]| repository.report(Progress::Output(&first.name, line));
+    let update = RemoteUpdate {
+        reference: pushed.branch.reference(),
+        expected: pushed.from,
+        to,
+    };
+    let hook = PushHook::RunsIn(checkout, &show);
+    let outcome = history.repo.push(
+        &repository.lead_of(first)?.top,
+        &pushed.remote,
+        &update,
+        hook,
+    );
+    outcome.map_err(|error| error.within(format!("{} is not pushed", pushed.branch)))?;
+    step();
+
+    // Git does not track the branch in a clone of a single one.
+    history
+        .repo
+        .change_refs([RefChange::Set(pushed.place().tracking().reference(), to)])?;
+    repository.log(
+        survey.state,
+        log::Kind::Push,
+        format!("{} to {}", pushed.branch, pushed.remote),
+    );
+    repository.store.update(|state| {
+        for mate in &mut state.teammates {
+            match offers.iter().find(|(it, _)| it.id == mate.id) {
+                Some((_, offer)) => {
+                    offer.clone().put_into(&mut mate.offers);
+                    mate.pushing = None;
+                }
+                // Its work has come off a joint branch.
+                None => mate
+                    .offers
+                    .retain(|it| it.joint.is_none() || !it.is_same(&offers[0].1)),
+            }
+        }
+        Ok(())
+    })
+}
+
+impl Pushed {
+    /// Makes a plain `git pull` and `git push` in the teammate's worktree use this remote branch.
+    pub fn track(&self, repository: &Repository, mate: &Teammate) -> Result<()> {
+        let place = self.place();
+        repository.git()?.set_upstream(&mate.branch(), &place)?;
+        worktree_config::direct_pushes(repository, mate, Some(&place))
+    }
+}

@@ -1,0 +1,231 @@
+//! What the pushes to a teammate's own branch and to a joint one have in common: where the work goes
+//! on the remote, and what others have done there.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::plan::{first_of_one_target, mates_named};
+use super::{Order, Unit};
+use crate::error::{Error, Result};
+use crate::git::{Oid, RemoteBranch};
+use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
+use crate::names::{Branch, Name};
+use crate::place::InRepo;
+use crate::problem::{Merge, Shipping};
+use crate::store::{Offer, Teammate};
+use crate::team::{RepoId, Repository};
+
+/// One branch on the remote.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Pushed {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
+    #[serde(skip)]
+    pub repository: RepoId,
+    pub remote: String,
+    pub branch: Branch,
+    /// The name that the branch would have had, if this push found it taken.
+    pub instead_of: Option<Branch>,
+    /// The branch that its pull request is to be merged into.
+    pub base_branch: Branch,
+    /// The branch that the work is for in the end.
+    #[serde(skip)]
+    pub target: RemoteBranch,
+    pub teammates: Vec<Name>,
+    /// Its tip before the push. A new branch has none.
+    pub from: Option<Oid>,
+    /// Its tip after the push. A dry run of `--together` has none, unless it is up to date.
+    pub to: Option<Oid>,
+}
+
+impl Pushed {
+    /// Describes a push to an open offer, or else to a free name as near to `wanted` as there is.
+    pub(super) fn aim(
+        survey: &Survey,
+        open: Option<&Offer>,
+        wanted: &Branch,
+        mates: &[&Teammate],
+        tip: Oid,
+    ) -> Result<Pushed> {
+        let repo = survey.history.repo;
+        let target = target_on_remote(survey.repository, mates[0])?;
+        let place = match open {
+            Some(offer) => offer.place.clone(),
+            None => free_place(
+                survey,
+                &repo.push_place(wanted, &target)?,
+                &target,
+                mates,
+                tip,
+            )?,
+        };
+        let is_renamed = open.is_none() && *wanted != place.branch;
+        Ok(Pushed {
+            repo: survey.repository.place.in_repo(),
+            repository: survey.repository.id,
+            from: repo.tip(&place.tracking())?,
+            to: None,
+            instead_of: is_renamed.then(|| wanted.clone()),
+            base_branch: target.branch.clone(),
+            target,
+            teammates: mates.iter().map(|mate| mate.name.clone()).collect(),
+            remote: place.remote,
+            branch: place.branch,
+        })
+    }
+
+    pub(super) fn place(&self) -> RemoteBranch {
+        RemoteBranch {
+            remote: self.remote.clone(),
+            branch: self.branch.clone(),
+        }
+    }
+}
+
+/// Checks that all of the teammates' work is for one remote branch, and that no push would go there.
+pub fn check_remote_target(
+    repository: &Repository,
+    mates: &[&Teammate],
+    joint: Option<&Branch>,
+) -> Result<()> {
+    let first = first_of_one_target(mates)?;
+    if repository.options.is_offline {
+        return Err(Shipping::Offline.into());
+    }
+    let target = target_on_remote(repository, first)?;
+    let own_branches = mates.iter().map(|mate| mate.branch());
+    for branch in own_branches.chain(joint.cloned()) {
+        repository.git()?.check_branch_name(&branch)?;
+        if branch == target.branch || branch.is_remote() {
+            return Err(Shipping::WouldPushToTarget { branch: &branch }.into());
+        }
+    }
+    Ok(())
+}
+
+fn target_on_remote(repository: &Repository, mate: &Teammate) -> Result<RemoteBranch> {
+    let remote = match &mate.target {
+        Some(target) => repository.git()?.remote_of(target)?,
+        None => None,
+    };
+    let example = match remote {
+        Some(target) if mate.ships_by_push() => return Ok(target),
+        Some(upstream) => upstream.tracking().to_string(),
+        None => "origin/main".into(),
+    };
+    let name = &mate.name;
+    Err(Shipping::TargetIsLocal { name, example }.into())
+}
+
+/// Finds a name that neither other work nor a pull request which has ended stands under.
+fn free_place(
+    survey: &Survey,
+    wanted: &RemoteBranch,
+    target: &RemoteBranch,
+    mates: &[&Teammate],
+    tip: Oid,
+) -> Result<RemoteBranch> {
+    let history = &survey.history;
+    let mut place = wanted.clone();
+    for number in 2.. {
+        let present = history.repo.tip(&place.tracking())?;
+        let mut is_free = match present {
+            Some(theirs) => history.repo.contains(tip, theirs)?,
+            None => true,
+        };
+        let is_done_with =
+            |offer: &Offer| present.is_none() && !offer.is_open() && !offer.is_in_doubt();
+        for mate in survey.state.teammates() {
+            let mut offers = history.offers_of(mate).iter();
+            is_free &= offers.all(|offer| offer.place != place || is_done_with(offer));
+            is_free &= mate.branch() != place.branch || mates.iter().any(|own| own.id == mate.id);
+        }
+        if is_free && place.branch != target.branch {
+            break;
+        }
+        place.branch = Branch::new(&format!("{}-{number}", wanted.branch));
+    }
+    Ok(place)
+}
+
+/// Refuses work that would undo what others have done to any of the teammate's pull requests.
+/// A push to the branch of `joint` goes on top of the review there.
+pub(super) fn check_reviews(
+    survey: &Survey,
+    assessment: &Assessment,
+    joint: Option<&Offer>,
+) -> Result<()> {
+    let history = &survey.history;
+    let (mate, work) = (assessment.mate(), assessment.work()?);
+    let name = &mate.name;
+    for review in history.reviews(mate, work)? {
+        if history.is_half_done(review.offer, work)? {
+            return Err(Shipping::HoldsStaleCommits { name }.into());
+        }
+        if joint.is_none_or(|joint| !joint.is_same(review.offer)) {
+            let tracking = &review.offer.place.tracking();
+            return Err(Shipping::RemoteHasMore {
+                name,
+                tracking,
+                above: None,
+            }
+            .into());
+        }
+    }
+    match history.offers_of(mate).last() {
+        Some(offer) if history.is_replaced(offer, work)? => Err(Shipping::BranchReplaced {
+            name,
+            git: mate.git_command(),
+            tracking: &offer.place.tracking(),
+        }
+        .into()),
+        _ => Ok(()),
+    }
+}
+
+/// Blocks a unit that builds on unpushed work in a repository where it pushes nothing itself.
+/// `planned` are the pushes that go before it.
+pub(super) fn check_sources_elsewhere(
+    all: &TeamSurvey,
+    order: &Order,
+    planned: &[Pushed],
+    unit: &mut Unit,
+) -> Result<()> {
+    if unit.lanes.is_empty() {
+        return Ok(());
+    }
+    for survey in &all.surveys {
+        let id = survey.repository.id;
+        if unit
+            .lanes
+            .iter()
+            .any(|lane| lane.survey.repository.id == id)
+        {
+            continue;
+        }
+        let stays_unpushed = |name: &&Name| {
+            let is_planned =
+                |pushed: &Pushed| pushed.repository == id && pushed.teammates.contains(name);
+            let shipment = survey.find(name).and_then(|source| source.shipment);
+            shipment == Some(Shipment::Unpushed) && !planned.iter().any(is_planned)
+        };
+        for assessment in survey.select(&mates_named(survey, &unit.members)) {
+            let name = assessment.name();
+            let mut missed = survey.with_prerequisites(assessment)?;
+            missed.retain(|other| !unit.members.contains(other) && stays_unpushed(other));
+            let problem: Error = match missed.iter().find(|other| order.members.contains(other)) {
+                Some(below) => Shipping::HeldUp { name, below }.into(),
+                None if missed.is_empty() => continue,
+                None => Merge::SourceLeftOut {
+                    name,
+                    missed,
+                    selected: order.members.iter().collect(),
+                    by_push: true,
+                }
+                .into(),
+            };
+            unit.block(survey, [problem]);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! Takes away one worktree of a teammate whose work has landed, or is given up.
+
+use crate::agents::AgentRecord;
+use crate::checkout::{home, tasks};
+use crate::error::Result;
+use crate::integrate::{self, Assessment, Survey};
+use crate::inventory::{BuildCaches, Fate};
+use crate::names::Id;
+use crate::paths::{DiskPath, RepoPath};
+use crate::problem::Checkout;
+use crate::safety::{self, Intent, WorktreeStatus};
+use crate::store::{State, Teammate, log, set_aside};
+use crate::system::disk;
+use crate::system::processes::Callers;
+use crate::team::Progress;
+
+/// The files of a removed worktree that are kept.
+#[derive(Default)]
+pub struct Saved {
+    pub rescued: KeptFiles,
+    pub set_aside: KeptFiles,
+}
+
+/// Some files, and where they are now.
+#[derive(Default)]
+pub struct KeptFiles {
+    pub paths: Vec<RepoPath>,
+    pub bytes: u64,
+    /// A dry run has none.
+    pub folder: Option<DiskPath>,
+}
+
+impl KeptFiles {
+    /// Measures the paths, which lie below `top`.
+    fn below(top: &std::path::Path, paths: Vec<RepoPath>) -> KeptFiles {
+        KeptFiles {
+            bytes: paths.iter().map(|path| disk::size(&top.join(path))).sum(),
+            paths,
+            folder: None,
+        }
+    }
+}
+
+/// Tells what a removal would keep, once the files in `committed` have been committed.
+pub fn foresee(survey: &Survey, assessment: &Assessment, committed: &[RepoPath]) -> Result<Saved> {
+    let (repository, status) = (survey.repository, &assessment.status);
+    status.clear(repository, survey.state, Intent::Discard)?;
+    let inventory = status.inventory(repository, survey.state, BuildCaches::Search)?;
+    let mut rescued = inventory.at_removal(Fate::Rescue);
+    rescued.retain(|path| committed.binary_search(path).is_err());
+    Ok(Saved {
+        rescued: KeptFiles::below(&status.mate.path, rescued),
+        set_aside: KeptFiles::below(&status.mate.path, inventory.at_removal(Fate::SetAside)),
+    })
+}
+
+/// Runs `teardown`, and removes the worktree as a part of the operation that `undo` takes back.
+pub fn remove(
+    survey: &Survey,
+    assessment: &Assessment,
+    intent: Intent,
+    callers: Callers,
+    operation: Id,
+) -> Result<Saved> {
+    let (repository, state) = (survey.repository, survey.state);
+    integrate::record(repository, &survey.history.observed)?;
+    if intent == Intent::Finished {
+        integrate::record(repository, assessment.observed.as_slice())?;
+        integrate::confirm_landed(repository, assessment)?;
+    }
+    let status = tear_down(survey, &assessment.status, intent, callers)?;
+    repository.report(Progress::Working(&format!(
+        "Removing {}",
+        assessment.name()
+    )));
+    let clearance = status.clear(repository, state, intent)?;
+    let agent = repository
+        .admin(&status.mate)
+        .and_then(|admin| AgentRecord::read(&admin));
+    let removed = safety::remove(repository, clearance, Some(operation))?;
+    if let Some(pane) = agent.ok().and_then(|agent| agent.run.pane) {
+        pane.close_if_dead(&status.mate);
+    }
+    repository.log(state, log::Kind::Remove, assessment.name().as_str());
+    let Some(rescue) = removed.rescue else {
+        return Ok(Saved::default());
+    };
+    let folder = set_aside::folder(&repository.store, &rescue.id);
+    Ok(Saved {
+        rescued: KeptFiles {
+            paths: [&rescue.saved.kept[..], &removed.late].concat(),
+            bytes: rescue.size(&repository.store),
+            folder: Some(rescue.folder(&repository.store).into()),
+        },
+        set_aside: KeptFiles {
+            folder: Some(folder.clone().into()),
+            ..KeptFiles::below(&folder, rescue.saved.set_aside.clone())
+        },
+    })
+}
+
+/// Runs `teardown`, and returns the worktree's status as it is afterwards.
+fn tear_down(
+    survey: &Survey,
+    status: &WorktreeStatus,
+    intent: Intent,
+    callers: Callers,
+) -> Result<WorktreeStatus> {
+    let (repository, mate) = (survey.repository, &status.mate);
+    let name = &mate.name;
+    if status.inspection().is_err() || !has_teardown(survey.state, mate) {
+        return Ok(status.clone());
+    }
+    if let Err(error) = tasks::run_teardown(repository, mate, survey.state.settings(mate))
+        && intent != Intent::Discard
+    {
+        let cause = error.message();
+        return Err(Checkout::TeardownFailed { name, cause }.into());
+    }
+    let after = safety::look(repository, &[mate], callers)?.swap_remove(0);
+    if intent == Intent::Finished && after.tip != status.tip {
+        let during = "its teardown";
+        return Err(Checkout::ChangedMeanwhile { name, during }.into());
+    }
+    Ok(after)
+}
+
+/// Tells whether a `teardown` runs for a worktree: its repository's own, or a plain folder's.
+pub fn has_teardown(state: &State, mate: &Teammate) -> bool {
+    tasks::teardown_of(mate, state.settings(mate)).is_some() || home::teardown_of(mate).is_some()
+}

@@ -1,0 +1,145 @@
+//! Runs the team's `verify` on built work, in the trial worktree.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use super::build::Cargo;
+use super::{Built, BuiltLane, failures};
+use crate::checkout::tasks;
+use crate::error::{Error, Kind, Result, cannot};
+use crate::names::Id;
+use crate::problem::Occasion;
+use crate::store::{State, Teammate};
+use crate::system::interrupt;
+use crate::team::Progress;
+use crate::trial::{Trial, TrialSetting};
+
+const OUTPUT_FOLDER: &str = "verify";
+
+/// Whether the team's `verify` runs before work is delivered.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Verify {
+    #[default]
+    Run,
+    Skip,
+}
+
+impl Verify {
+    /// Tells whether any script will run on these teammates' work.
+    pub fn will_run(self, state: &State, mates: &[&Teammate]) -> bool {
+        self == Verify::Run && !scripts(state, mates).is_empty()
+    }
+}
+
+/// Work that has passed `verify`, or that the user has let off. Only this can be delivered.
+pub struct Verified<'s>(Built<'s>);
+
+impl<'s> Verified<'s> {
+    pub(super) fn into_built(self) -> Built<'s> {
+        self.0
+    }
+}
+
+pub fn verify(built: Built, mode: Verify) -> Result<Verified> {
+    if mode == Verify::Skip {
+        return Ok(Verified(built));
+    }
+    for lanes in rounds(&built.lanes) {
+        let state = lanes[0].survey.state;
+        let names = failures::teammates_in(&lanes);
+        let mates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
+        let scripts = scripts(state, &mates);
+        if scripts.is_empty()
+            || lanes
+                .iter()
+                .all(|lane| matches!(lane.cargo, Cargo::Nothing))
+        {
+            continue;
+        }
+        Error::all_clear(built.cannot_be_tried.clone())?;
+        let setting = built.trial_of(&lanes)?;
+        for (model, script) in scripts {
+            let mut trial = Trial::open(&setting, model)?;
+            run_and_record(&mut trial, &setting, &lanes, script, Occasion::Shipping)?;
+        }
+    }
+    Ok(Verified(built))
+}
+
+/// Groups the lanes that are tried together. Repositories go side by side, and several targets of one
+/// repository go one after the other.
+fn rounds<'l, 's>(lanes: &'l [BuiltLane<'s>]) -> Vec<Vec<&'l BuiltLane<'s>>> {
+    let mut rounds: Vec<Vec<&BuiltLane>> = Vec::new();
+    for lane in lanes {
+        let id = lane.survey.repository.id;
+        let has_room = |round: &&mut Vec<&BuiltLane>| {
+            round.iter().all(|other| other.survey.repository.id != id)
+        };
+        match rounds.iter_mut().find(has_room) {
+            Some(round) => round.push(lane),
+            None => rounds.push(vec![lane]),
+        }
+    }
+    rounds
+}
+
+/// Lists each different `verify` script among the teammates' team files, with one who has it.
+fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammate, &'a str)> {
+    let mut scripts: Vec<(&Teammate, &str)> = Vec::new();
+    for &mate in mates {
+        if let Some(script) = &state.settings(mate).verify
+            && scripts.iter().all(|(_, known)| known != script)
+        {
+            scripts.push((mate, script));
+        }
+    }
+    scripts
+}
+
+/// Runs one script on the work of these lanes, and records how that has ended.
+pub fn run_and_record(
+    trial: &mut Trial,
+    setting: &TrialSetting,
+    lanes: &[&BuiltLane],
+    script: &str,
+    occasion: Occasion,
+) -> Result<()> {
+    let repository = lanes[0].survey.repository;
+    let output = repository
+        .store
+        .folder(OUTPUT_FOLDER)?
+        .join(format!("{}.log", Id::random()));
+    let run = failures::record_of(lanes, script, &output)?;
+    trial.switch_to(setting)?;
+    let outcome = run_logged(trial, script, &output);
+    interrupt::check()?;
+    failures::note(repository, &run, outcome, occasion)
+}
+
+/// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
+pub fn run_logged(trial: &mut Trial, script: &str, output: &Path) -> Result<()> {
+    let log = File::create(output).map_err(cannot("write", output))?;
+    let write = |line: &[u8]| drop((&log).write_all(&[line, b"\n"].concat()));
+    trial
+        .set_up()
+        .inspect_err(|error| write(error.message().as_bytes()))
+        .map_err(|error| error.with_kind(Kind::CannotVerify))?;
+
+    let (repository, worktree) = (trial.first().repository, &trial.first().worktree);
+    repository.report(Progress::Working("Running verify"));
+    let show = |line: &[u8]| {
+        write(line);
+        repository.report(Progress::Output(&worktree.name, line));
+    };
+    let outcome = tasks::run_in_folder(
+        repository,
+        worktree,
+        "verify",
+        script,
+        &show,
+        &interrupt::requested,
+    );
+    trial.note_verified()?;
+    outcome
+}

@@ -1,0 +1,60 @@
+//! Git's own folder for a worktree, in which teamtree keeps its notes on that worktree.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::git::Location;
+use crate::store::Worktree;
+use crate::system::disk;
+
+/// A worktree's folder in git's common directory. teamtree keeps its notes on the worktree there,
+/// so that they come and go with it.
+#[derive(Clone, Debug)]
+pub struct Admin(pub PathBuf);
+
+impl Admin {
+    pub const NOTES: &str = "teamtree";
+
+    pub fn note(&self, name: &str) -> PathBuf {
+        self.0.join(Admin::NOTES).join(name)
+    }
+
+    /// Returns the reason that the worktree is locked with. Git writes it into the folder before
+    /// anything else.
+    pub fn lock_reason(mate: &Worktree) -> String {
+        format!("teamtree {}", mate.id)
+    }
+
+    /// Returns the file that describes the teammate as it was made. `doctor` reads it if the state
+    /// is lost.
+    pub fn record(&self) -> PathBuf {
+        self.note("teammate.json")
+    }
+
+    pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
+        disk::create_private_folder(&self.0.join(Admin::NOTES))?;
+        disk::write_json(&self.record(), mate)
+    }
+
+    pub fn belongs_to(&self, mate: &Worktree) -> bool {
+        let reason = std::fs::read_to_string(self.0.join("locked"));
+        if reason.is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate)) {
+            return true;
+        }
+        let recorded = disk::read_json::<Worktree>(&self.record());
+        matches!(recorded, Ok(Some(recorded)) if recorded.id == mate.id)
+    }
+
+    pub fn name(&self) -> String {
+        self.0
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    /// Tells whether the `.git` file in `top` points at this folder.
+    pub fn is_linked_from(&self, top: &Path) -> bool {
+        disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.0)
+    }
+}

@@ -1,0 +1,221 @@
+//! Carries out the plan of an `up`, and takes it back if a step fails.
+
+use std::collections::BTreeSet;
+
+use super::branches::on_remote;
+use super::repo_plan::PlannedMember;
+use super::{Change, RepoPlan, Setup, TeamPlan};
+use crate::carry::Delivery;
+use crate::checkout::home::Due;
+use crate::command;
+use crate::error::{Error, Result};
+use crate::git::RefChange;
+use crate::ownership::Origin;
+use crate::provision::{FailedStage, Failure, OnSetupFailure, Source, WorktreeSpec, provision};
+use crate::store::{Crew, Locked, State, Teammate, log};
+use crate::team::{InRepository, RepoId};
+use crate::text;
+
+impl TeamPlan<'_> {
+    /// Returns what was carried into the new worktrees. `states` are those that the plan is based on.
+    pub fn apply(&self, mut states: Vec<Locked>, setup: &Setup) -> Result<Vec<(RepoId, Delivery)>> {
+        let mut specs = Vec::new();
+        for (plan, state) in self.repositories.iter().zip(&mut states) {
+            **state = plan.after.clone();
+            for (mate, member) in plan.teammates() {
+                specs.push(
+                    plan.spec_of(mate, member, state, setup)
+                        .in_repository(plan.repository)?,
+                );
+            }
+        }
+        let adopted = specs
+            .iter()
+            .find(|spec| matches!(spec.source, Source::Adopted { .. }));
+        let on_failure = match adopted {
+            Some(_) => OnSetupFailure::KeepAndReport,
+            None => OnSetupFailure::RollBack,
+        };
+        let prepare_targets = || {
+            let mut plans = self.repositories.iter();
+            plans.try_for_each(|plan| plan.prepare_targets().in_repository(plan.repository))
+        };
+        let provisioned = match provision(self.team, states, &specs, on_failure, prepare_targets) {
+            Ok(provisioned) => provisioned,
+            Err(failure) if adopted.is_some() => return Err(failure.cause),
+            Err(failure) => return Err(self.take_back(failure)),
+        };
+        for plan in &self.repositories {
+            let names: Vec<_> = plan.with(Change::Created).map(|mate| &mate.name).collect();
+            if !names.is_empty() {
+                plan.repository
+                    .log(&plan.before, log::Kind::Up, text::list(names));
+            }
+        }
+        if let (Some(failure), Some(adopted)) = (provisioned.setup_failure, adopted) {
+            let again = command!["teamtree", "up", adopted.worktree.name];
+            return Err(failure.suggest("It is adopted all the same. To run `setup` again", again));
+        }
+        Ok(provisioned.deliveries)
+    }
+
+    /// Restores the teammates that were there already, and returns the error to report.
+    fn take_back(&self, failure: Failure) -> Error {
+        let mut error = failure.cause;
+        if failure.stage == FailedStage::Setup {
+            error = error.hint("To go without `setup`, give `teamtree up` --no-setup.");
+        }
+        let reverted = self.team.in_each(|repository| {
+            repository
+                .store
+                .update(|state| self.repositories[repository.id].revert(state))
+        });
+        match failure.rollback.or(reverted.err()) {
+            None => error.hint("No teammate was made."),
+            Some(cause) => error
+                .with_detail(format!("taking it back failed too: {}", cause.message()))
+                .hint("The next command finishes taking it back."),
+        }
+    }
+}
+
+impl RepoPlan<'_> {
+    /// Describes one worktree, and records this run as the one at work on it if it is not ready.
+    fn spec_of<'a>(
+        &'a self,
+        mate: &Teammate,
+        member: &PlannedMember,
+        state: &mut State,
+        setup: &'a Setup,
+    ) -> Result<WorktreeSpec<'a>> {
+        let source = match (member.change, &self.adoption) {
+            (Change::Created, Some(adoption)) => Source::Adopted {
+                location: &adoption.location,
+                tip: adoption.tip,
+                is_detached: adoption.branch.is_none(),
+            },
+            (Change::Created, None) => self.source_of_new(mate)?,
+            (Change::Resumed, _) => Source::CutShort,
+            (Change::Updated | Change::Unchanged, _) => Source::AlreadyThere,
+        };
+        let recorded = state.worktree_mut(mate.id)?;
+        if !matches!(source, Source::AlreadyThere) {
+            recorded.phase = recorded.phase.taken_over(self.repository.run()?);
+        }
+        Ok(WorktreeSpec {
+            repository: self.repository,
+            worktree: recorded.clone(),
+            source,
+            lead: &self.lead,
+            carry_plan: &self.carry_plan,
+            settings: &self.settings,
+            runs_setup: member.change == Change::Created || member.sets_up_again,
+            folder_setup: match setup {
+                Setup::Skip => None,
+                Setup::AsDeclared => Some(Due::Once),
+                Setup::Command(script) => Some(Due::Instead(script)),
+            },
+            overlay: None,
+        })
+    }
+
+    /// A teammate starts at the base, unless it takes on a branch that exists here or on the remote.
+    fn source_of_new(&self, mate: &Teammate) -> Result<Source<'static>> {
+        let (mut tip, mut upstream) = (self.base, None);
+        if mate.has_adopted_branch {
+            let (repo, branch) = (self.repository.git()?, mate.branch());
+            tip = mate.base;
+            if mate.makes_branch()
+                && let Some((place, theirs)) = on_remote(repo, &branch, mate.target.as_ref())?
+            {
+                (tip, upstream) = (theirs, Some(place));
+            }
+            tip = repo.tip(&branch)?.unwrap_or(tip);
+        }
+        Ok(Source::New {
+            branch_tip: tip,
+            commit: tip,
+            upstream,
+        })
+    }
+
+    /// Makes a target that is new, and sees that each has a reflog.
+    fn prepare_targets(&self) -> Result<()> {
+        let repo = self.repository.git()?;
+        if let Some(target) = &self.new_target {
+            // Another `up` may be about to make the same one.
+            let _held = self.repository.store.hold()?;
+            if repo.tip(target)?.is_none() {
+                repo.change_refs([RefChange::Create(target.reference(), self.base)])?;
+            }
+        }
+        // A reflog is the proof of what a target has dropped, and a bare repository keeps none unasked.
+        let targets: BTreeSet<_> = self
+            .teammates()
+            .filter_map(|(mate, _)| mate.target.as_ref())
+            .collect();
+        for target in targets {
+            if repo.tip(target)?.is_some() && repo.reflog_length(target)? == 0 {
+                repo.ensure_reflog(target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes back what this `up` has changed. What other commands have done meanwhile stays.
+    fn revert(&self, state: &mut State) -> Result<()> {
+        for (planned, _) in self.teammates() {
+            if let Some(old) = self.before.by_id(planned.id)
+                && let Ok(now) = state.by_id_mut(planned.id)
+            {
+                revert_teammate(now, old, planned);
+            }
+        }
+        let as_stored = |crew: &Crew| Crew {
+            edited: None,
+            ..crew.clone()
+        };
+        let (label, lead) = (&self.crew.team, &self.crew.lead);
+        if let Some(old) = self.before.find_crew(label, lead)
+            && state.find_crew(label, lead).map(as_stored) == Some(as_stored(&self.crew))
+        {
+            state.set_crew(old.clone());
+        }
+        let ready = state.teammates().filter(|mate| mate.is_ready());
+        let targets: BTreeSet<_> = ready.map(|mate| mate.target.clone()).collect();
+        targets.iter().try_for_each(|target| state.rank(target))
+    }
+}
+
+fn revert_teammate(now: &mut Teammate, old: &Teammate, planned: &Teammate) {
+    /// Puts the old value back, unless something else has replaced the planned one.
+    fn revert<T: Clone + PartialEq>(now: &mut T, old: &T, planned: &T) {
+        if now == planned {
+            now.clone_from(old);
+        }
+    }
+
+    // A pattern's rank changes with the other teammates, so only its text is compared.
+    if now.rights.owned_patterns() == planned.rights.owned_patterns() {
+        now.rights.owns.clone_from(&old.rights.owns);
+    }
+    now.rights.claims.retain(|claim| {
+        claim.origin != Origin::Dealt
+            || old.rights.claims.contains(claim)
+            || !planned.rights.claims.contains(claim)
+    });
+    revert(&mut now.rights.mode, &old.rights.mode, &planned.rights.mode);
+    revert(&mut now.after, &old.after, &planned.after);
+    revert(&mut now.declared, &old.declared, &planned.declared);
+    revert(&mut now.sparse, &old.sparse, &planned.sparse);
+    revert(&mut now.setup, &old.setup, &planned.setup);
+    revert(
+        &mut now.runs_commands,
+        &old.runs_commands,
+        &planned.runs_commands,
+    );
+    if now.target == planned.target {
+        now.target.clone_from(&old.target);
+        now.earlier_target_moves = old.earlier_target_moves;
+    }
+}

@@ -1,0 +1,294 @@
+//! Plans how a removed teammate fits into the team as it is now, and brings it back from its rescues.
+
+use crate::carry::CarryPlan;
+use crate::checkout::home::Due;
+use crate::checkout::{self, Leads, Root, task_folders};
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::hint::Hint;
+use crate::integrate::check_nothing_stranded;
+use crate::names::{Id, Name};
+use crate::ownership::Search;
+use crate::problem::Start;
+use crate::provision::{OnSetupFailure, Source, WorktreeSpec, provision};
+use crate::remote::owners;
+use crate::safety::rescue::Rescue;
+use crate::store::{Crew, OfferState, Phase, State, Teammate, free_port, log};
+use crate::system::access;
+use crate::team::{InRepository, Repository, Team};
+use crate::text;
+
+/// How one worktree of a rescued teammate comes back.
+pub struct Comeback<'a> {
+    pub repository: &'a Repository,
+    pub rescue: &'a Rescue,
+    pub mate: Teammate,
+    pub hints: Vec<String>,
+    branch_tip: Oid,
+    /// The commit whose files it gets, which is another if it was off its branch.
+    commit: Oid,
+}
+
+/// Makes the teammates' worktrees again, with their rescued files. The rescues themselves stay, so a
+/// failure loses nothing.
+pub fn bring_back<'a>(
+    team: &Team,
+    rescues: &[(&'a Repository, &'a Rescue)],
+) -> Result<Vec<Comeback<'a>>> {
+    if rescues.is_empty() {
+        return Ok(Vec::new());
+    }
+    team.in_each(|repository| repository.run())?;
+    let mut states = team.lock()?;
+    let mut comebacks = Vec::new();
+    for &(repository, rescue) in rescues {
+        let planned = Comeback::plan(
+            repository,
+            &mut states[repository.id],
+            rescue,
+            repository.run()?,
+        );
+        comebacks.push(planned.in_repository(repository)?);
+    }
+
+    // Teammates that get the same files share one plan for carrying, and so are checked out in one pass.
+    let leads = Leads::default();
+    let mut supplies = Vec::new();
+    for (number, comeback) in comebacks.iter().enumerate() {
+        let Comeback {
+            repository, mate, ..
+        } = comeback;
+        if !comebacks[..number]
+            .iter()
+            .any(|earlier| earlier.is_supplied_like(comeback))
+        {
+            let settings = states[repository.id].settings(mate).clone();
+            let lead = leads.of(repository, mate)?;
+            let carry_plan: CarryPlan = lead.plan_carry_for(mate, &settings.carry)?;
+            supplies.push((comeback, lead, carry_plan, settings));
+        }
+    }
+    let mut specs = Vec::new();
+    for (model, lead, carry_plan, settings) in &supplies {
+        for comeback in comebacks
+            .iter()
+            .filter(|comeback| comeback.is_supplied_like(model))
+        {
+            specs.push(WorktreeSpec {
+                repository: comeback.repository,
+                worktree: comeback.mate.worktree.clone(),
+                source: Source::New {
+                    branch_tip: comeback.branch_tip,
+                    commit: comeback.commit,
+                    upstream: None,
+                },
+                lead,
+                carry_plan,
+                settings,
+                runs_setup: true,
+                folder_setup: Some(Due::Once),
+                overlay: Some(comeback.rescue),
+            });
+        }
+    }
+    // A failure of `setup` must not withhold the files, so it is only reported.
+    let provisioned = provision(team, states, &specs, OnSetupFailure::KeepAndReport, || {
+        Ok(())
+    })
+    .map_err(|failure| failure.cause)?;
+    if let (Some(failure), Some(last)) = (provisioned.setup_failure, comebacks.last_mut()) {
+        last.hints.push(failure.message());
+    }
+    for Comeback {
+        repository,
+        rescue,
+        mate,
+        ..
+    } in &comebacks
+    {
+        let detail = format!("{} from {}", mate.name, rescue.id);
+        repository.store.log(log::Kind::Restore, None, detail);
+    }
+    // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
+    for (repository, state) in team.read()?.repositories() {
+        owners::refresh(repository, state);
+    }
+    Ok(comebacks)
+}
+
+impl<'a> Comeback<'a> {
+    /// Tells what [`bring_back`] would do with one rescue, and changes nothing.
+    pub fn foresee(
+        repository: &'a Repository,
+        state: &State,
+        rescue: &'a Rescue,
+    ) -> Result<Comeback<'a>> {
+        Comeback::plan(repository, &mut state.clone(), rescue, Id::random())
+            .in_repository(repository)
+    }
+
+    fn is_supplied_like(&self, other: &Comeback) -> bool {
+        let key = |comeback: &Comeback| {
+            let mate = &comeback.mate;
+            (
+                comeback.repository.id,
+                mate.team.clone(),
+                mate.lead.clone(),
+                mate.carries,
+                mate.follows_guess,
+            )
+        };
+        key(self) == key(other)
+    }
+
+    /// Adds the teammate to the state. `by` is the run that is to make the worktree.
+    fn plan(
+        repository: &'a Repository,
+        state: &mut State,
+        rescue: &'a Rescue,
+        by: Id,
+    ) -> Result<Comeback<'a>> {
+        if let Some(path) = &access::find_unreadable(&rescue.folder(&repository.store)) {
+            return Err(Start::RescueUnreadable { path }.into());
+        }
+        let before = &*state;
+        let files = text::path(&rescue.files(&repository.store));
+        let where_files_are = Hint::from(format!("Its rescued files are in {files}."));
+        let name = &rescue.teammate.name;
+        if let Some(namesake) = before.find(name) {
+            let (rescue, is_in_review) = (&rescue.id, namesake.ships_by_push());
+            return Err(Error::from(Start::TeammateExists {
+                name,
+                rescue,
+                is_in_review,
+            })
+            .hint(where_files_are));
+        }
+        let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(rescue.teammate.base);
+        let kept_tip = kept_branch_tip(repository, rescue, rescued_tip)?;
+
+        let mut mate = rescue.teammate.clone();
+        mate.id = Id::random();
+        mate.admin = None;
+        // The others may have pushed a joint branch without its work since, which is no review.
+        mate.offers
+            .retain(|offer| offer.joint.is_none() || offer.state == OfferState::Merged);
+        mate.pushing = None;
+        mate.phase = Phase::Creating {
+            by,
+            makes_branch: kept_tip.is_none(),
+        };
+        if let Some(set) = repository
+            .set
+            .as_ref()
+            .filter(|set| mate.set().as_ref() != Some(set))
+        {
+            let root = Root::beside_folder(&set.folder(), &rescue.crew.settings)?;
+            (mate.path, mate.lead) = (
+                root.path.join(name.as_str()).into(),
+                repository.here.top.clone().into(),
+            );
+            // The team may have other repositories by now.
+            if let Some(seat) = mate.seat.take() {
+                mate.take_seat(set.seat(repository.id, seat.home));
+            }
+        } else if repository.lead_of(&mate).is_err() {
+            let lead = repository.lead(before)?;
+            let root = Root::choose(&lead, &rescue.crew.settings)?;
+            mate.path = root.path.join(name.as_str()).into();
+            mate.adopted_into = None;
+            mate.lead = lead.top.into();
+        }
+        let mut hints = Vec::new();
+        if mate.has_numbered_folder() && !task_folders::is_free(before, &mate.path) {
+            hints.push(format!(
+                "Another task has {} now. If a restored file names that folder, change it.",
+                mate.path
+            ));
+            mate.path = task_folders::choose(&repository.store, before, mate.root())?.into();
+        }
+        if before.worktrees().any(|other| other.port == mate.port) {
+            mate.port = free_port(&mate.lead_folder(), before.worktrees().map(|it| it.port));
+        }
+        checkout::check_free(repository, before, &mate)
+            .map_err(|it| it.hint(where_files_are.clone()))?;
+        hints.extend(drop_lapsed_claims(before, rescue, &mut mate)?);
+        let after = state_with(repository, before, rescue, &mate).map_err(|error| {
+            let make_room = "Clean up the teammate that has taken its place, and run this again.";
+            error.without_hints().hint(make_room).hint(where_files_are)
+        })?;
+        let branch_tip = kept_tip.unwrap_or(rescued_tip);
+        let head_off_branch = rescue.head.filter(|head| Some(*head) != rescue.tip);
+        *state = after;
+        let hints = hints
+            .into_iter()
+            .map(|hint| repository.place.sentence(hint))
+            .collect();
+        Ok(Comeback {
+            repository,
+            rescue,
+            mate,
+            branch_tip,
+            commit: head_off_branch.unwrap_or(branch_tip),
+            hints,
+        })
+    }
+}
+
+/// Returns the tip of the teammate's branch, if that is still there and can be used again.
+fn kept_branch_tip(
+    repository: &Repository,
+    rescue: &Rescue,
+    rescued_tip: Oid,
+) -> Result<Option<Oid>> {
+    let repo = repository.git()?;
+    let Some(tip) = repo.tip(&rescue.teammate.branch())? else {
+        return Ok(None);
+    };
+    // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
+    let may_have_grown = rescue.kind.keeps_branch()
+        || (rescue.teammate.has_adopted_branch && !rescue.kind.keeps_index());
+    let fits = tip == rescued_tip || (may_have_grown && repo.contains(tip, rescued_tip)?);
+    Ok(fits.then_some(tip))
+}
+
+/// Drops the claims on files that newer teammates own, and returns a hint for each.
+fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Result<Vec<String>> {
+    let policy = state.policy(&mate.target);
+    let mut search = Search::new(state.case);
+    let is_newer = |other: &Name| state.find(other).is_some_and(|it| it.created > rescue.time);
+    let mut hints = Vec::new();
+    for claim in std::mem::take(&mut mate.rights.claims) {
+        let pattern = &claim.pattern;
+        match policy.find_owned(&mut search, pattern, is_newer)? {
+            Some((owner, path)) => hints.push(format!(
+                "Its claim on `{pattern}` has lapsed, since {owner} now owns {path}."
+            )),
+            None => mate.rights.claims.push(claim),
+        }
+    }
+    Ok(hints)
+}
+
+/// Adds the teammate to a copy of the state, and checks that it takes nothing from the others.
+fn state_with(
+    repository: &Repository,
+    before: &State,
+    rescue: &Rescue,
+    mate: &Teammate,
+) -> Result<State> {
+    let mut after = before.clone();
+    let known = after.find_crew(&mate.team, &mate.lead);
+    let crew = known.unwrap_or(&rescue.crew).clone();
+    after.set_crew(Crew {
+        lead: mate.lead.clone(),
+        guess: crew.guess.clone().or(rescue.crew.guess.clone()),
+        ..crew
+    });
+    after.teammates.push(mate.clone());
+    after.rank(&mate.target)?;
+    // This fails if `after` now has a cycle.
+    after.before(mate)?;
+    check_nothing_stranded(repository, before, &after, &[&mate.target])?;
+    Ok(after)
+}

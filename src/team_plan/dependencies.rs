@@ -1,0 +1,48 @@
+//! Tells the user of a team without `setup` that its worktrees have no dependencies.
+//!
+//! The lead has `node_modules`, `up` leaves that behind, and the teammate's first test would fail.
+
+use super::RepoPlan;
+use super::request::Change;
+use crate::checkout::tasks;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::hint::Hint;
+use crate::paths::RepoPath;
+use crate::project;
+use crate::tools;
+use crate::{command, text};
+
+pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
+    let mut mates = Vec::from_iter(plan.with(Change::Created));
+    mates.retain(|mate| {
+        mate.adopted_into.is_none()
+            && mate.runs_commands
+            && tasks::setup_of(mate, &plan.settings).is_none()
+            && !matches!(crate::checkout::home::setup_of(mate), Ok(Some(_)))
+    });
+    let top = &plan.crew.lead;
+    let holds_packages = |folder: &RepoPath| tools::holds_dependencies(&top.join(folder));
+    // A virtual environment may ignore itself, so that git lists only what it holds.
+    let folders = plan.lead.status.ignored_folders.iter().cloned();
+    let mut missing = Vec::from_iter(folders.chain([".venv", "venv"].map(RepoPath::new)));
+    missing.sort();
+    missing.dedup();
+    missing.retain(|it| holds_packages(it) && !plan.carry_plan.items.contains_key(it));
+    if mates.is_empty() || missing.is_empty() {
+        return Ok(None);
+    }
+    let lack = format!("A new worktree has no {}", text::list(missing));
+    Ok(Some(
+        match project::install_command(top, &repo.files(plan.base)?) {
+            Some(install) => {
+                let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
+                Hint::run(
+                    format!("{lack}. To install the dependencies"),
+                    up.args(["--setup", &install]),
+                )
+            }
+            None => format!("{lack}. Name the command that installs that with --setup.").into(),
+        },
+    ))
+}

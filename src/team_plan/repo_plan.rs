@@ -1,0 +1,554 @@
+//! Everything that `up` decides and checks in one repository, before its first change.
+
+use std::collections::BTreeSet;
+
+use super::adopt::Adoption;
+use super::checks::{self, has_new_duties};
+use super::origin::{self, Roles, Route};
+use super::request::{Change, Request, Setup};
+use super::roles::{self, Roster};
+use super::{branches, changes, dependencies};
+use crate::carry::CarryPlan;
+use crate::checkout::task_folders;
+use crate::checkout::{self, Lead, Root, tasks};
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo};
+use crate::hint::Command;
+use crate::hint::Hint;
+use crate::integrate::check_nothing_stranded;
+use crate::inventory::Baseline;
+use crate::names::{Branch, Id, Name};
+use crate::ownership::{Mode, Pattern, Search};
+use crate::paths::RepoPath;
+use crate::patterns::Reader;
+use crate::problem::{Start, doctor_fix};
+use crate::safety::recover::needs_recovery;
+use crate::store::{Crew, Guess, Import, Phase, Purpose, Settings, State, Teammate, Worktree};
+use crate::system::disk;
+use crate::team::Repository;
+use crate::{command, text};
+
+/// The state as `up` will leave it, and what the new worktrees are made from.
+pub struct RepoPlan<'t> {
+    pub repository: &'t Repository,
+    pub before: State,
+    pub after: State,
+    pub crew: Crew,
+    /// The settings of the new worktrees: the team's, or those guessed for a task.
+    pub settings: Settings,
+    pub lead: Lead,
+    pub carry_plan: CarryPlan,
+    pub base: Oid,
+    /// A target that `--into` names and that does not exist yet.
+    pub new_target: Option<Branch>,
+    pub adoption: Option<Adoption>,
+    pub members: Vec<PlannedMember>,
+    pub hints: Vec<Hint>,
+    /// The patterns that teammates own from now on and did not before.
+    new_patterns: Vec<(Name, Pattern)>,
+}
+
+/// A teammate that this `up` is about.
+pub struct PlannedMember {
+    pub id: Id,
+    pub change: Change,
+    /// It exists already, and its `setup` is to run.
+    pub sets_up_again: bool,
+}
+
+/// What the command line, the team file and the repository say, before it is applied to anyone.
+struct Inputs<'a> {
+    request: &'a Request,
+    roles: Roles,
+    roster: Roster,
+    route: Route,
+    root: Root,
+    /// The target that the command line or the team file names.
+    into: Option<Branch>,
+    reader: Reader<'a>,
+}
+
+impl<'t> RepoPlan<'t> {
+    /// Passing the `lead` of an earlier plan saves a second look at the lead checkout.
+    pub(super) fn make(
+        repository: &'t Repository,
+        before: &State,
+        request: &Request,
+        lead: Option<Lead>,
+    ) -> Result<RepoPlan<'t>> {
+        let repo = repository.git()?;
+        let (team, location) = origin::team_and_lead(repository, before, request)?;
+        let (crew, roles) = origin::crew(repository, before, request, team, &location.top)?;
+        let into = origin::into(repo, request, &crew)?;
+        let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
+        let root = match &request.share {
+            Some(share) => Root {
+                path: share.root.clone(),
+                is_fallback: false,
+            },
+            None => Root::choose(&location, &crew.settings)?,
+        };
+        let roster = roles::roster(before, request, &crew, &roles)?;
+        let inspect = || match lead {
+            Some(lead) => Ok(lead),
+            None => Lead::inspect(repo, &location),
+        };
+        let (lead, case) = rayon::join(inspect, || repo.case_in(&location.top));
+        let settings = match &request.guess {
+            Some(guess) => Settings {
+                is_guessed: true,
+                ..guess.into()
+            },
+            None => crew.current_settings().clone(),
+        };
+        let mut plan = RepoPlan {
+            repository,
+            settings,
+            before: before.clone(),
+            after: before.clone(),
+            crew,
+            lead: lead?,
+            carry_plan: CarryPlan::default(),
+            base: route.base,
+            new_target: None,
+            adoption: Adoption::find(repository, before, request)?,
+            members: Vec::new(),
+            hints: Vec::new(),
+            new_patterns: Vec::new(),
+        };
+        if !request.no_carry {
+            plan.carry_plan = plan.lead.plan_carry(&plan.settings.carry)?;
+        }
+        plan.after.case = case?;
+        let inputs = Inputs {
+            request,
+            roles,
+            roster,
+            reader: Reader::new(repo, route.base, plan.after.case),
+            route,
+            root,
+            into,
+        };
+        plan.record_crew(&inputs.reader)?;
+        plan.record_teammates(repository, &inputs)?;
+        let targets = plan.share_out_files(&inputs)?;
+        plan.list_members(repository, &inputs)?;
+        plan.check_patterns(&inputs)?;
+        plan.check_rights(repository, request, &targets)?;
+        if request.take_changes {
+            crate::authority::require(
+                repository,
+                before,
+                "take the lead's changes",
+                crate::authority::Scope::Repository,
+            )?;
+            changes::check_lead(&plan)?;
+        }
+        if let Some(first) = plan
+            .with(Change::Created)
+            .find(|it| it.keeps_plain_folder())
+        {
+            crate::carry::folder::list(first)?;
+        }
+        plan.add_hints(repo, &inputs)?;
+        Ok(plan)
+    }
+
+    fn old_crew(&self) -> Option<&Crew> {
+        self.before.find_crew(&self.crew.team, &self.crew.lead)
+    }
+
+    fn record_crew(&mut self, reader: &Reader) -> Result<()> {
+        self.crew.shared = reader.parse_all(&self.crew.settings.shared, &self.crew.shared)?;
+        if self.settings.is_guessed {
+            self.crew.guess = Some(Guess {
+                settings: self.settings.clone(),
+                shared: reader.parse_all(&self.settings.shared, &[])?,
+            });
+        }
+        if self.old_crew().is_none() {
+            let changes = self.lead.status.changes.iter();
+            self.crew.left_behind = changes.map(|it| self.crew.stamp(&it.path)).collect();
+        }
+        self.after.set_crew(self.crew.clone());
+        Ok(())
+    }
+
+    fn record_teammates(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
+        let repo = repository.git()?;
+        branches::check_request(&self.before, inputs.request)?;
+        for name in inputs.roster.keys() {
+            let old = self.before.find(name);
+            let mut mate = match old {
+                Some(old) => self.existing_teammate(repo, old, inputs)?,
+                None => self.new_teammate(repository, name, inputs)?,
+            };
+            if let Some(role) = inputs.roles.get(name) {
+                roles::apply_role(&mut mate, role, &inputs.reader)?;
+            }
+            roles::apply_request(&mut mate, inputs.request, &inputs.roster, &inputs.reader)?;
+            if let Some(old) = old {
+                *self.after.by_id_mut(old.id)? = mate;
+            } else {
+                let (typed, adoption) = (inputs.request.branch.as_ref(), self.adoption.as_ref());
+                branches::assign(repository, &self.after, &mut mate, typed, adoption)?;
+                checkout::check_free(repository, &self.after, &mate)?;
+                self.after.teammates.push(mate);
+            }
+        }
+        for name in &inputs.request.after {
+            if !inputs.roles.contains_key(name) {
+                self.after.get(name)?;
+            }
+        }
+        let is_used = self.after.peers(&inputs.into).next().is_some();
+        if is_used && inputs.route.target_tip.is_none() {
+            self.new_target = inputs.into.clone();
+        }
+        Ok(())
+    }
+
+    fn existing_teammate(&self, repo: &Repo, old: &Teammate, inputs: &Inputs) -> Result<Teammate> {
+        if old.team != self.crew.team || old.lead != self.crew.lead {
+            let problem = Start::NameInAnotherTeam {
+                name: &old.name,
+                team: &old.team,
+                lead: &old.lead,
+            };
+            return Err(problem.into());
+        }
+        let mut mate = old.clone();
+        let has_new_into = |old: &Crew| old.settings.into != self.crew.settings.into;
+        let is_asked = inputs.request.into.is_some() || self.old_crew().is_some_and(has_new_into);
+        if is_asked && inputs.into.is_some() && inputs.into != old.target {
+            set_target(repo, &mut mate, inputs.into.as_ref())?;
+        }
+        Ok(mate)
+    }
+
+    fn new_teammate(
+        &self,
+        repository: &Repository,
+        name: &Name,
+        inputs: &Inputs,
+    ) -> Result<Teammate> {
+        let repo = repository.git()?;
+        // The run that is to make it gets its id only once the plan holds.
+        let by = Id::random();
+        let root = &inputs.root.path;
+        let worktree = Worktree::new(name, &self.crew, root, self.base, by, &self.after);
+        let mut mate = Teammate::new(worktree);
+        if let Some((root, seat, port)) = inputs
+            .request
+            .share
+            .as_ref()
+            .and_then(|it| it.seats.get(name))
+        {
+            (mate.path, mate.port) = (root.join(name.as_str()).into(), *port);
+            mate.take_seat(seat.clone());
+        } else if inputs.request.for_task {
+            mate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
+        }
+        if let Some(adoption) = &self.adoption {
+            adoption.settle(&mut mate);
+        }
+        mate.carries = !inputs.request.no_carry;
+        mate.is_rival = inputs.request.for_race;
+        mate.rights.is_for_a_task = inputs.request.for_task;
+        mate.follows_guess = self.settings.is_guessed;
+        if inputs.request.for_host {
+            mate.purpose = Purpose::Hosted;
+        }
+        set_target(repo, &mut mate, inputs.route.target.as_ref())?;
+        // A base that is ahead of its target was chosen to land with the work, so it is no import.
+        if inputs.route.is_base_on_target(repo)? {
+            mate.imports.push(Import { commit: self.base });
+        }
+        Ok(mate)
+    }
+
+    /// Decides who gets the files that several patterns match. Returns the targets concerned.
+    fn share_out_files(&mut self, inputs: &Inputs) -> Result<BTreeSet<Option<Branch>>> {
+        let names: Vec<&Name> = inputs.roster.keys().collect();
+        let mates: Result<Vec<_>> = names.iter().map(|name| self.after.get(name)).collect();
+        // This fails if `after` has a cycle.
+        self.after.in_order(&mates?)?;
+        let as_they_were = names.iter().filter_map(|name| self.before.find(name));
+        let concerned = self.after.team(&self.crew.team).chain(as_they_were);
+        let targets: BTreeSet<_> = concerned.map(|mate| mate.target.clone()).collect();
+        for target in &targets {
+            self.after.rank(target)?;
+        }
+        for typed in &inputs.request.split {
+            let pattern = inputs.reader.parse(typed)?;
+            roles::deal(&mut self.after, &names, &pattern, &inputs.reader)?;
+        }
+        Ok(targets)
+    }
+
+    /// A teammate whose worktree is missing gets a hint, unless there is nobody else to see to.
+    fn list_members(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
+        let mut missing = Vec::new();
+        for name in inputs.roster.keys() {
+            let mate = self.after.get(name)?;
+            let mut member = PlannedMember {
+                id: mate.id,
+                change: Change::Created,
+                sets_up_again: false,
+            };
+            if let Some(old) = self.before.find(name) {
+                let is_there = repository
+                    .admin(old)
+                    .is_ok_and(|it| it.is_linked_from(&old.path));
+                let was_cut_short =
+                    matches!(old.phase, Phase::SettingUp { by } if !repository.is_alive(by));
+                if !is_there && (old.is_ready() || was_cut_short) {
+                    missing.push(old);
+                }
+                let can_resume = is_there && was_cut_short;
+                member.sets_up_again = can_resume
+                    || (is_there
+                        && old.is_ready()
+                        && self.is_setup_due(repository, old, mate, inputs));
+                let has_new_variables = old.templates(&self.before) != mate.templates(&self.after);
+                member.change = if can_resume {
+                    Change::Resumed
+                } else if has_new_duties(old, mate)
+                    || has_new_variables
+                    || old.sparse != mate.sparse
+                    || member.sets_up_again
+                {
+                    Change::Updated
+                } else {
+                    Change::Unchanged
+                };
+            }
+            self.members.push(member);
+        }
+        if missing.len() == self.members.len() {
+            let problem = |mate: &&Teammate| {
+                let name = &mate.name;
+                Error::from(Start::WorktreeMissing {
+                    name,
+                    path: &mate.path,
+                })
+            };
+            let shown = missing.iter().take(text::LISTED).map(problem);
+            if let Some(error) = Error::combine(shown) {
+                return Err(error);
+            }
+        }
+        if !missing.is_empty() {
+            let names = text::list(missing.iter().map(|mate| &mate.name));
+            let text = format!("The worktree of {names} is missing. To mend that");
+            self.hints.push(Hint::run(text, doctor_fix()));
+        }
+        Ok(())
+    }
+
+    fn is_setup_due(
+        &self,
+        repository: &Repository,
+        old: &Teammate,
+        new: &Teammate,
+        inputs: &Inputs,
+    ) -> bool {
+        let Some(script) = tasks::setup_of(new, &self.settings) else {
+            return false;
+        };
+        match inputs.request.setup {
+            Setup::Command(ref typed) => typed == script,
+            Setup::Skip => false,
+            Setup::AsDeclared if repository.caller(&self.before).is_some() => false,
+            Setup::AsDeclared => {
+                match repository
+                    .admin(old)
+                    .and_then(|admin| Baseline::read(&admin))
+                    .map(|baseline| baseline.setup.has_succeeded(script))
+                {
+                    Ok(Some(has_succeeded)) => !has_succeeded,
+                    // Without a record, the last `up` shows which script ran.
+                    _ => tasks::setup_of(old, self.before.settings(old)) != Some(script),
+                }
+            }
+        }
+    }
+
+    /// Checks the patterns that are new, and notes them.
+    fn check_patterns(&mut self, inputs: &Inputs) -> Result<()> {
+        let mut search = Search::new(self.after.case);
+        for name in inputs.roster.keys() {
+            let mate = self.after.get(name)?;
+            let old = self.before.find(name);
+            let known = old.map(|it| it.rights.owned_patterns()).unwrap_or_default();
+            for pattern in mate
+                .rights
+                .owns
+                .iter()
+                .filter(|it| !known.contains(&it.text))
+            {
+                checks::check_unclaimed(&self.after, mate, pattern, &mut search)?;
+                self.new_patterns.push((name.clone(), pattern.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a hint for each new pattern that matches no file. This may look at every file.
+    pub fn doubts(&self) -> Vec<Hint> {
+        let Ok(repo) = self.repository.git() else {
+            return Vec::new();
+        };
+        let reader = Reader::new(repo, self.base, self.after.case);
+        let doubt = |(name, pattern): &(Name, Pattern)| {
+            // If the files cannot be listed, the checkout says so.
+            let doubt = reader.doubt(pattern).ok()??;
+            // A pattern for any folder is meant to match in only some of several repositories.
+            if pattern.text.starts_with("**") && self.after.find(name)?.seat.is_some() {
+                return None;
+            }
+            Some(format!("{name}'s {doubt}").into())
+        };
+        let doubts = self.new_patterns.iter().filter_map(doubt);
+        doubts.take(text::LISTED).collect()
+    }
+
+    /// Checks that the caller may do all this, and that nobody loses a file that it has changed.
+    fn check_rights(
+        &self,
+        repository: &Repository,
+        request: &Request,
+        targets: &BTreeSet<Option<Branch>>,
+    ) -> Result<()> {
+        if let Some(caller) = repository.caller(&self.before) {
+            let planned: Vec<&Teammate> = self.teammates().map(|(mate, _)| mate).collect();
+            checks::check_caller(caller, &self.before, &planned, request)?;
+        }
+        let may_take_files = |(mate, _): (&Teammate, _)| match self.before.by_id(mate.id) {
+            Some(old) => has_new_duties(old, mate),
+            None => mate.rights.mode == Mode::Write && mate.rights.has_patterns(),
+        };
+        let has_new_shared = self
+            .old_crew()
+            .is_some_and(|it| it.shared != self.crew.shared);
+        if has_new_shared || self.teammates().any(may_take_files) {
+            let targets: Vec<_> = targets.iter().collect();
+            check_nothing_stranded(repository, &self.before, &self.after, &targets)?;
+        }
+        Ok(())
+    }
+
+    fn add_hints(&mut self, repo: &Repo, inputs: &Inputs) -> Result<()> {
+        let mut hints: Vec<Hint> = Vec::new();
+        for (mate, member) in self.teammates() {
+            hints.extend(checks::check_ports(&self.after, mate, &inputs.roles)?);
+            let is_new = member.change == Change::Created;
+            if !is_new && inputs.request.base.is_some() && mate.base != self.base {
+                let name = &mate.name;
+                let base = mate.base.short();
+                hints.push(format!("{name} was there already, and keeps its base {base}.").into());
+            }
+            let name = &mate.name;
+            let role = inputs.roles.get(name);
+            if is_new && role.is_none() && !inputs.request.for_task && !inputs.request.for_host {
+                hints.extend(branches::of_the_same_name(repo, mate)?);
+            }
+            let asks_for_sparse =
+                !inputs.request.sparse.is_empty() || role.is_some_and(|it| !it.sparse.is_empty());
+            if asks_for_sparse && mate.sparse.is_empty() {
+                hints.push(format!("{name} was there already, and keeps all of its files.").into());
+            }
+            let is_missing = |path: &&RepoPath| !disk::exists(&mate.path.join(path));
+            let missing = Vec::from_iter(self.carry_plan.paths().filter(is_missing));
+            if !is_new && mate.carries && mate.path.exists() && !missing.is_empty() {
+                let text = format!("{name} lacks {}. To carry that in", text::list(missing));
+                hints.push(Hint::run(text, command!["teamtree", "sync", name]));
+            }
+            if mate.target.is_none() && mate.rights.mode == Mode::Write {
+                hints.push(
+                    "There is no target yet. Name one with --into, at `up` or at `land`.".into(),
+                );
+            }
+        }
+        if self.with(Change::Created).next().is_some() {
+            if let Some(hint) = base_ahead_hint(repo, &inputs.route)? {
+                hints.push(hint);
+            }
+            if matches!(inputs.request.setup, Setup::AsDeclared) {
+                hints.extend(dependencies::hint(repo, self)?);
+            }
+            if let Some(into) = &inputs.into {
+                hints.extend(branches::fallen_behind(repo, &self.lead.location, into)?);
+            }
+            if inputs.root.is_fallback {
+                let root = text::path(&inputs.root.path);
+                let why = "The folder above the repository is not writable";
+                hints.push(format!("{why}, so the worktrees are in {root}.").into());
+            }
+        }
+        for hint in hints {
+            if !self.hints.contains(&hint) && self.hints.len() < text::LISTED {
+                self.hints.push(hint);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the members, each as it will be.
+    pub fn teammates(&self) -> impl Iterator<Item = (&Teammate, &PlannedMember)> {
+        let members = self.members.iter();
+        members.filter_map(|member| Some((self.after.by_id(member.id)?, member)))
+    }
+
+    pub fn with(&self, change: Change) -> impl Iterator<Item = &Teammate> {
+        self.teammates()
+            .filter(move |(_, member)| member.change == change)
+            .map(|(mate, _)| mate)
+    }
+
+    /// Finds a member that another run is making or removing, unless that run is waiting for us.
+    pub(super) fn held_elsewhere(&self) -> Option<&Name> {
+        let repository = self.repository;
+        let parent = repository
+            .caller(&self.before)
+            .and_then(|it| it.phase.run());
+        let is_other_run = |run| Some(run) != parent && repository.is_alive(run);
+        let is_held = |mate: &&Teammate| {
+            needs_recovery(repository, &self.before, mate)
+                || mate.phase.run().is_some_and(is_other_run)
+        };
+        let mut existing = self
+            .members
+            .iter()
+            .filter_map(|it| self.before.by_id(it.id));
+        existing.find(is_held).map(|mate| &mate.name)
+    }
+}
+
+fn set_target(repo: &Repo, mate: &mut Teammate, target: Option<&Branch>) -> Result<()> {
+    if let Some(target) = target {
+        mate.target = Some(target.clone());
+        mate.earlier_target_moves = Some(repo.reflog_length(target)?);
+    }
+    Ok(())
+}
+
+/// Warns of the commits that the base has and the target lacks, since they land with the work.
+fn base_ahead_hint(repo: &Repo, route: &Route) -> Result<Option<Hint>> {
+    let (Some(target), Some(tip)) = (&route.target, route.target_tip) else {
+        return Ok(None);
+    };
+    if route.is_base_on_target(repo)? {
+        return Ok(None);
+    }
+    let commits = text::count(repo.commits_only_in(route.base, &[tip])?.len(), "commit");
+    let text = format!(
+        "The base has {commits} that {target} lacks, which will count as each teammate's work. \
+         To see what that is"
+    );
+    let range = format!("{target}..{}", route.base.short());
+    Ok(Some(Hint::run(
+        text,
+        Command::git_in_lead().arg("log").arg(&range),
+    )))
+}
