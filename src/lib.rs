@@ -12,6 +12,7 @@ pub mod cli;
 pub mod ops;
 
 pub mod shipping;
+
 pub mod team_plan;
 
 pub mod project;

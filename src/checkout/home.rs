@@ -89,7 +89,7 @@ pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<
         };
         let own_setup = Baseline::read(admin)?.setup;
         watched.push((
-            SetupRun::start(repo, worktree, admin.clone(), stage)?,
+            SetupRun::start(repository, repo, worktree, admin.clone(), stage)?,
             own_setup,
         ));
     }

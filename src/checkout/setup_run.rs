@@ -10,9 +10,10 @@ use crate::git::{ChangeKind, Extent, Head, Oid, Repo, Status};
 use crate::inventory::packages::{self, Install, Packages};
 use crate::inventory::{Baseline, Fingerprint, SetupChange, SetupState};
 use crate::paths::RepoPath;
-use crate::store::Worktree;
+use crate::store::{Worktree, set_aside};
 use crate::system::disk::{self, Moment};
-use crate::team::Admin;
+use crate::team::{Admin, Progress, Repository};
+use crate::text;
 
 /// Whether anyone can have worked in a worktree yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +38,10 @@ pub struct SetupRun<'a> {
 }
 
 impl<'a> SetupRun<'a> {
+    /// An install may overwrite what someone has written into the packages, so a copy of that is set
+    /// aside in the store of `keeper`.
     pub fn start(
+        keeper: &Repository,
         repo: &'a Repo,
         worktree: &'a Worktree,
         admin: Admin,
@@ -52,6 +56,7 @@ impl<'a> SetupRun<'a> {
             work.retain(|path| baseline.setup_change(top, path).is_none());
             for folder in packages::folders_among(top, &status.ignored) {
                 let found = Packages::examine(top, &folder, baseline.packages.get(&folder));
+                set_aside_copies(keeper, worktree, &found.findings.written)?;
                 if !found.are_intact || found.patched_since().is_some() {
                     spoilt.insert(folder, found.patched_since());
                 }
@@ -139,6 +144,20 @@ impl<'a> SetupRun<'a> {
         }
         Ok(())
     }
+}
+
+fn set_aside_copies(keeper: &Repository, worktree: &Worktree, patches: &[RepoPath]) -> Result<()> {
+    if patches.is_empty() {
+        return Ok(());
+    }
+    let folder = set_aside::copy(&keeper.store, &worktree.name, &worktree.path, patches)?;
+    let news = format!(
+        "setup may overwrite {}, so there is a copy for seven days in {}",
+        text::list(patches),
+        text::path(&folder)
+    );
+    keeper.report(Progress::Output(&worktree.name, news.as_bytes()));
+    Ok(())
 }
 
 fn changed_files(status: &Status) -> BTreeSet<RepoPath> {

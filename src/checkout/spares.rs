@@ -9,6 +9,7 @@
 //! The folder's name has the time at which the spare expires, and a hash of the worktree's path. So
 //! neither finding a spare nor dropping the old ones reads a record.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -22,6 +23,7 @@ use crate::inventory::{Baseline, Fate, Fingerprint, Inventory, Occasion, digest_
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::store::{Settings, Store, Worktree};
+use crate::system::access;
 use crate::system::disk::{self, Moment};
 use crate::system::processes;
 use crate::team::{Admin, Repository};
@@ -152,6 +154,15 @@ pub fn add(
         return Ok(());
     }
     trash::take_out(store, &tree, &unwanted)?;
+    // A folder that has been made read-only cannot be cleared, and would reach the next worktree.
+    let folders: BTreeSet<RepoPath> = unwanted.iter().flat_map(RepoPath::folders).collect();
+    let is_read_only = |folder: &RepoPath| {
+        let on_disk = tree.join(folder);
+        disk::is_folder(&on_disk) && !access::can_create_in(&on_disk)
+    };
+    if folders.iter().any(is_read_only) {
+        return Ok(());
+    }
     disk::remove_all(&tree.join(".git"))?;
     keep_index(repository, &leaving, &job.folder.join(INDEX))?;
 

@@ -87,7 +87,7 @@ fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLoc
     let watched = || {
         let admin = repository.admin(worktree)?;
         let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
-        let run = SetupRun::start(repository.git()?, worktree, admin, stage)?;
+        let run = SetupRun::start(repository, repository.git()?, worktree, admin, stage)?;
         let outcome = run_script(repository, worktree, "setup", script, &remember, &must_stop);
         let recorded = run.finish(match outcome {
             Ok(()) => SetupState::Succeeded {

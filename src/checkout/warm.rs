@@ -147,7 +147,7 @@ fn unfit_caches(
         } else if matches!(batch.carry_plan.items.get(cache), Some(Item::Cache)) {
             packages::equal_the_leads(baseline, &worktree.lead, cache)
         } else {
-            !has_other_dependencies(repository, batch, worktree, spare)?
+            !has_other_dependencies(repository, batch, worktree, spare, cache)?
         };
         if !is_fit {
             unfit.push(cache.clone());
@@ -162,12 +162,14 @@ fn has_other_dependencies(
     batch: &Batch,
     worktree: &Worktree,
     spare: &Spare,
+    folder: &RepoPath,
 ) -> Result<bool> {
     let changed = repository.git()?.changed_paths(spare.head, batch.commit)?;
-    // An installer does not take back a patch that it has applied.
-    let is_patch = |path: &RepoPath| path.as_bytes().ends_with(b".patch");
     let has_setup = tasks::setup_of(worktree, batch.settings).is_some();
-    Ok(changed.iter().any(is_patch) || !has_setup && changed.iter().any(tools::calls_for_setup))
+    Ok(
+        packages::cannot_be_updated(&worktree.path, folder, &changed)
+            || (!has_setup && changed.iter().any(tools::calls_for_setup)),
+    )
 }
 
 /// Tells whether a setting differs from the spare's. A build may have read it without telling its

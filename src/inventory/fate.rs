@@ -102,7 +102,7 @@ pub fn fate(kind: Kind, occasion: Occasion) -> Fate {
         Kind::Dependencies                      => [SetAside, Leave,    Leave,  Leave,    SetAside],
         Kind::Output                            => [SetAside, Leave,    Delete, Delete,   SetAside],
         Kind::NamedLikeOutput                   => [Rescue,   Leave,    Delete, Delete,   SetAside],
-        Kind::Litter                            => [Delete,   Delete,   Leave,  Leave,    Leave],
+        Kind::Litter                            => [Delete,   Delete,   Delete, Delete,   Delete],
         Kind::HostFile                          => [Rescue,   Leave,    Delete, SetAside, Rescue],
         Kind::Repository { is_in_cache: true }  => [Rescue,   Leave,    Leave,  Leave,    Rescue],
         Kind::Repository { is_in_cache: false } => [Rescue,   Leave,    Delete, SetAside, Rescue],

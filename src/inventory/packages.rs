@@ -85,6 +85,24 @@ pub fn equal_the_leads(baseline: &Baseline, lead: &Path, folder: &RepoPath) -> b
     copied_from.is_some_and(|then| then == digest(lead, folder))
 }
 
+/// Tells whether a new install on these packages could differ from one into an empty folder, once
+/// these files have changed.
+pub fn cannot_be_updated(top: &Path, folder: &RepoPath, changed: &[RepoPath]) -> bool {
+    // An installer does not take back a patch that it has applied.
+    let is_patch = |path: &RepoPath| path.as_bytes().ends_with(b".patch");
+    // Most of Python's installers leave a package that is no longer listed.
+    changed.iter().any(is_patch)
+        || (tools::is_virtual_environment(&top.join(folder))
+            && changed.iter().any(tools::may_list_python_packages))
+}
+
+/// Tells whether anything has written into the packages since their installer ended. A `postinstall`
+/// script may generate code there, from any file of the project.
+pub fn have_more_than_installed(top: &Path, folder: &RepoPath) -> bool {
+    tools::installed_at(&top.join(folder))
+        .is_some_and(|end| !scan(top, folder, end).written.is_empty())
+}
+
 /// Finds the folders of packages among ignored paths. Git lists one that ignores itself by its parts.
 pub fn folders_among(top: &Path, ignored: &[RepoPath]) -> BTreeSet<RepoPath> {
     let holds_packages = |folder: &RepoPath| {

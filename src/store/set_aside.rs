@@ -33,6 +33,17 @@ pub fn put(store: &Store, id: &str, top: &Path, paths: &[RepoPath]) -> Result<()
     move_missing(top, &folder(store, id), paths)
 }
 
+/// Sets copies of a checkout's paths aside, and returns the folder that has them.
+pub fn copy(store: &Store, name: &Name, top: &Path, paths: &[RepoPath]) -> Result<PathBuf> {
+    let copies = store.folder(FOLDER)?.join(new_id(name));
+    for path in paths {
+        let copy = copies.join(path);
+        disk::create_folder(copy.parent().unwrap_or(&copies))?;
+        disk::copy_all(&top.join(path), &copy)?;
+    }
+    Ok(copies)
+}
+
 /// Gives a checkout the files that were set aside from it, and lists those. Each also stays where it
 /// is, until [`forget`] is called.
 ///

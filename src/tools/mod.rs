@@ -153,6 +153,16 @@ pub fn calls_for_setup(path: &RepoPath) -> bool {
             .any(|it| path.as_bytes().ends_with(it.as_bytes()))
 }
 
+/// Tells whether a file may say what a Python project depends on.
+pub fn may_list_python_packages(path: &RepoPath) -> bool {
+    let name = path.file_name();
+    let is_another_languages = |tool: &Tool| {
+        !["", "python"].contains(&tool.language.as_str())
+            && (tool.manifests.has(name) || tool.lock.has(name))
+    };
+    is_project_file(path) && !all().any(is_another_languages)
+}
+
 /// Tells whether a file is a manifest or a lock file, which says what a project depends on.
 pub fn is_project_file(path: &RepoPath) -> bool {
     // This is asked of every tracked file.

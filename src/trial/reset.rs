@@ -66,6 +66,7 @@ impl TrialWorktree<'_> {
         commit: Oid,
     ) -> Result<Vec<RepoPath>> {
         let repo = self.repository.git()?;
+        let changed = repo.changed_paths(self.record.tip, commit)?;
         let mut misplaced = Vec::new();
         for cache in inventory.caches().map(|item| &item.path) {
             let loses_its_place = inventory::has_place_in(repo, self.record.tip, cache)?
@@ -73,7 +74,9 @@ impl TrialWorktree<'_> {
             let install = status.baseline.packages.get(cache);
             let is_outdated_copy = install.is_some_and(|install| install.copied_from.is_some())
                 && !packages::equal_the_leads(&status.baseline, &self.worktree.lead, cache);
-            if loses_its_place || is_outdated_copy {
+            let is_outdated_install = install.is_some_and(|install| install.copied_from.is_none())
+                && packages::cannot_be_updated(&self.worktree.path, cache, &changed);
+            if loses_its_place || is_outdated_copy || is_outdated_install {
                 misplaced.push(cache.clone());
             }
         }

@@ -8,6 +8,7 @@ use crate::checkout::{self, Leads, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::inventory::Kind;
+use crate::inventory::packages::{self, Install};
 use crate::inventory::{Baseline, BuildCaches};
 use crate::paths::RepoPath;
 use crate::safety::{self, Intent, WorktreeStatus};
@@ -30,7 +31,7 @@ pub(super) struct Record {
     /// When `verify` last ended there, if that was later.
     #[serde(default = "ever")]
     pub verified_at: Moment,
-    /// Whether `setup` makes ignored files other than caches. Each use takes those out.
+    /// Whether `setup` does more than fill caches and install packages. It then runs for each use.
     #[serde(default)]
     setup_has_output: bool,
 }
@@ -137,10 +138,14 @@ impl<'a> TrialWorktree<'a> {
     fn note_setup(&mut self) -> Result<()> {
         let state = self.repository.store.read()?;
         if tasks::setup_of(&self.worktree, state.settings(&self.worktree)).is_some() {
-            let inventory =
-                self.status()?
-                    .inventory(self.repository, &state, BuildCaches::TakeOnTrust)?;
-            self.record.setup_has_output |= reset::has_output(&inventory);
+            let status = self.status()?;
+            let inventory = status.inventory(self.repository, &state, BuildCaches::TakeOnTrust)?;
+            let has_generated = |(folder, install): (&RepoPath, &Install)| {
+                install.copied_from.is_none()
+                    && packages::have_more_than_installed(&self.worktree.path, folder)
+            };
+            self.record.setup_has_output |=
+                reset::has_output(&inventory) || status.baseline.packages.iter().any(has_generated);
         }
         self.note_as_left()
     }

@@ -28,6 +28,7 @@ mod hosts;
 mod init;
 mod init_commands;
 mod install;
+mod layers;
 mod links;
 mod live_view;
 mod lock_files;

@@ -98,3 +98,45 @@ fn setup_runs_again_for_a_new_migration_and_after_an_install_by_hand() {
     repo.sh("(cd $T/try-*/node_modules; touch dep); work w a/f newer; teamtree try");
     repo.assert_prints(runs, "3");
 }
+
+/// Tries a harmless commit, and expects `verify` to fail in the same trial worktree after `breakage`.
+fn assert_fails_as_in_a_new_worktree(repo: &Sandbox, breakage: &str) {
+    repo.sh("save; teamtree up w; work w a/f 1; teamtree try");
+
+    repo.sh(breakage);
+
+    repo.fails("teamtree land", 4).says("verify failed");
+}
+
+#[test]
+fn an_empty_folder_of_the_last_run_is_gone() {
+    let repo = Sandbox::new()
+        .team_file("verify = 'sh -e check'")
+        .after("put check 'mkdir -p out; touch out/f; rm out/f'");
+
+    assert_fails_as_in_a_new_worktree(&repo, "work w check 'touch out/f; rm out/f'");
+}
+
+#[test]
+fn a_python_package_that_is_no_longer_listed_is_gone() {
+    let repo = Sandbox::new()
+        .team_file(
+            "setup = 'mkdir -p .venv/lib; touch .venv/pyvenv.cfg; cd .venv/lib; xargs touch < ../../requirements.txt'
+            verify = 'test -e .venv/lib/six'",
+        )
+        .after("put requirements.txt 'pytest six'; echo .venv >> .gitignore");
+
+    assert_fails_as_in_a_new_worktree(&repo, "work w requirements.txt pytest");
+}
+
+#[test]
+fn what_setup_generates_among_the_packages_is_generated_again() {
+    let repo = Sandbox::new()
+        .team_file(
+            "setup = 'mkdir -p node_modules/.gen; touch node_modules/.package-lock.json; sleep 0.05; cp model node_modules/.gen'
+            verify = 'grep good node_modules/.gen/model'",
+        )
+        .after("put package.json {}; put model good");
+
+    assert_fails_as_in_a_new_worktree(&repo, "work w model bad");
+}

@@ -118,3 +118,41 @@ fn a_patch_is_set_aside_comes_back_with_undo_and_reaches_no_other_task() {
         ));
     }
 }
+
+#[test]
+fn a_read_only_folder_reaches_no_other_task_and_comes_back_whole() {
+    let repo = project("")
+        .after("put $S/task 'mkdir -p ro/sub; echo kept > ro/sub/f; chmod 555 ro/sub ro'")
+        .for_an_ordinary_user();
+    let as_user = |script: &str| repo.sh(&format!("as bash -ec '{script}'"));
+    as_user(&format!("{}; teamtree remove one --force", start("one")));
+
+    as_user("teamtree restore one; teamtree remove one --force; echo true > $S/task");
+    as_user(&start("two"));
+
+    assert_eq!(
+        as_user("ls $T/two | xargs"),
+        "a b node_modules package.json teamtree.toml"
+    );
+}
+
+#[test]
+fn a_patch_to_the_packages_is_set_aside_before_setup_runs_again() {
+    let repo = Sandbox::new()
+        .after("land package.json {}")
+        .team_file(
+            "setup = 'rm -rf node_modules; mkdir -p node_modules/dep; touch node_modules/dep/f'",
+        )
+        .after(
+            "save; teamtree up w; echo patched > $T/w/node_modules/dep/f; land package.json '{ }'",
+        );
+
+    repo.run("teamtree sync w")
+        .exits(0)
+        .says("setup may overwrite node_modules/dep/f");
+
+    repo.assert_prints(
+        "cat .git/teamtree/set-aside/*/node_modules/dep/f",
+        "patched",
+    );
+}

@@ -2,6 +2,7 @@
 
 mod agents;
 mod landing;
+mod same_scenarios;
 mod starting;
 
 use crate::support::Sandbox;
