@@ -12,12 +12,13 @@ use crate::error::Kind;
 use crate::error::Result;
 use crate::git::Location;
 use crate::git::Repo;
-use crate::inventory::{Baseline, BuildCaches, Fate, Inventory, Survey};
+use crate::inventory::{Baseline, BuildCaches, Fate, Inventory, Survey, packages};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::store::{Lock, Store, Worktree, set_aside};
 use crate::system::{disk, interrupt};
 use crate::team::{Admin, HOME_NOTE, Progress, Repository};
+use crate::tools;
 
 /// This note has the folder's `setup` as it last succeeded.
 const SET_UP: &str = "set-up.json";
@@ -78,6 +79,8 @@ pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<
     let Some(_running) = Lock::try_new(&notes.note("setup.lock"))? else {
         return Ok(());
     };
+    // A run that fails or is cut short must be repeated.
+    disk::remove_all(&notes.note(SET_UP))?;
     // What it writes in the worktrees is no more the teammate's work than what their own does.
     let all = worktrees(worktree)?;
     let mut watched = Vec::new();
@@ -229,6 +232,25 @@ pub fn clear_and_set_aside(repository: &Repository, worktree: &Worktree) -> Resu
     clear(repository, worktree, &keep)
 }
 
+/// Deletes a trial's packages that the folder's `setup` would not bring up to date, now that these
+/// files of its repositories have changed.
+pub fn drop_outdated_packages(
+    repository: &Repository,
+    worktree: &Worktree,
+    changed: &[RepoPath],
+) -> Result<()> {
+    let home = worktree.home();
+    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
+    for cache in inventory.caches().map(|item| &item.path) {
+        if tools::holds_packages(&home.join(cache))
+            && packages::cannot_be_updated(home, cache, changed)
+        {
+            disk::remove_all(&home.join(cache))?;
+        }
+    }
+    Ok(())
+}
+
 /// Removes a home once its last worktree has gone, unless it still holds anything of value.
 pub fn release(worktree: &Worktree) -> Result<()> {
     let is_there = |(_, path): &(_, std::path::PathBuf)| disk::exists(&path.join(".git"));
@@ -240,9 +262,6 @@ pub fn release(worktree: &Worktree) -> Result<()> {
         disk::remove_all(&home.join(cache))?;
     }
     disk::remove_all(&home.join(HOME_NOTE))?;
-    let folders = disk::walk(home).filter(|it| it.file_type().is_dir());
-    for folder in Vec::from_iter(folders).iter().rev() {
-        disk::remove_if_empty(folder.path());
-    }
+    disk::remove_empty_tree(home);
     Ok(())
 }

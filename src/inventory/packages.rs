@@ -97,10 +97,11 @@ pub fn cannot_be_updated(top: &Path, folder: &RepoPath, changed: &[RepoPath]) ->
 }
 
 /// Tells whether anything has written into the packages since their installer ended. A `postinstall`
-/// script may generate code there, from any file of the project.
+/// script may generate code there, from any file of the project. Where no installer has left its
+/// record, all of them may have been generated.
 pub fn have_more_than_installed(top: &Path, folder: &RepoPath) -> bool {
     tools::installed_at(&top.join(folder))
-        .is_some_and(|end| !scan(top, folder, end).written.is_empty())
+        .is_none_or(|end| !scan(top, folder, end).written.is_empty())
 }
 
 /// Finds the folders of packages among ignored paths. Git lists one that ignores itself by its parts.

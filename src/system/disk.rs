@@ -237,15 +237,6 @@ fn rename_despite_modes(from: &Path, to: &Path) -> io::Result<()> {
         Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => cause,
         done => return done,
     };
-    let open_up = |folder: &Path| {
-        let old = folder
-            .symlink_metadata()
-            .ok()
-            .filter(Metadata::is_dir)?
-            .permissions();
-        fs::set_permissions(folder, Permissions::from_mode(old.mode() | 0o700)).ok()?;
-        Some(old)
-    };
     let parent = from.parent().ok_or(denied)?;
     let parents_mode = open_up(parent);
     let own_mode = open_up(from);
@@ -257,6 +248,28 @@ fn rename_despite_modes(from: &Path, to: &Path) -> io::Result<()> {
         fs::set_permissions(parent, mode)?;
     }
     renamed
+}
+
+/// Lets the owner write in a folder, and returns the mode that it had.
+fn open_up(folder: &Path) -> Option<Permissions> {
+    let meta = folder.symlink_metadata().ok().filter(Metadata::is_dir)?;
+    let old = meta.permissions();
+    fs::set_permissions(folder, Permissions::from_mode(old.mode() | 0o700)).ok()?;
+    Some(old)
+}
+
+/// Removes a folder, and those below it, as far as they hold no file. Read-only ones do not stop it.
+pub fn remove_empty_tree(folder: &Path) {
+    let Some(mode) = open_up(folder) else {
+        return;
+    };
+    for child in children(folder).unwrap_or_default() {
+        remove_empty_tree(&child);
+    }
+    if !remove_if_empty(folder) {
+        // It was ours to change a moment ago.
+        let _ = fs::set_permissions(folder, mode);
+    }
 }
 
 /// Removes a file, a link or a folder, if it is there. Read-only folders do not stop it.

@@ -297,6 +297,7 @@ impl<'t> RepoPlan<'t> {
                 sets_up_again: false,
             };
             if let Some(old) = self.before.find(name) {
+                repository.check_recovered(&old.branch())?;
                 let is_there = repository
                     .admin(old)
                     .is_ok_and(|it| it.is_linked_from(&old.path));

@@ -116,10 +116,26 @@ impl<'a> Trial<'a> {
 
     /// Gives each worktree exactly the files of its commit, besides the carried ones and the caches.
     pub fn switch_to(&mut self, setting: &TrialSetting) -> Result<()> {
+        if self.first().worktree.keeps_plain_folder() {
+            self.drop_outdated_packages_of_home(setting)?;
+        }
         self.in_each(|own| match setting.commit_of(own.repository) {
             Some(wanted) => own.switch_to(wanted.commit, &wanted.also_reset),
             None => own.switch_to(own.opened_for, &[]),
         })
+    }
+
+    fn drop_outdated_packages_of_home(&mut self, setting: &TrialSetting) -> Result<()> {
+        let mut changed = Vec::new();
+        self.in_each(|own| {
+            let wanted = setting.commit_of(own.repository);
+            let commit = wanted.map_or(own.opened_for, |wanted| wanted.commit);
+            let repo = own.repository.git()?;
+            changed.extend(repo.changed_paths(own.record.tip, commit)?);
+            Ok(())
+        })?;
+        let first = self.first();
+        home::drop_outdated_packages(first.repository, &first.worktree, &changed)
     }
 
     /// Carries the lead's settings in anew, and runs each `setup` that the commits call for.

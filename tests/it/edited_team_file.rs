@@ -13,7 +13,7 @@ fn edited(lines: &str) -> Sandbox {
 #[test]
 fn a_new_verify_guards_the_next_landing_with_the_new_setup() {
     let repo = edited(
-        "setup = 'put() { mkdir node_modules; }; put'\nverify = 'test -d node_modules && grep good a/f'",
+        "setup = 'put() { mkdir -p node_modules; }; put'\nverify = 'test -d node_modules && grep good a/f'",
     );
 
     repo.fails("work w a/f bad; teamtree cleanup", 4);

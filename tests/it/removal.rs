@@ -183,6 +183,7 @@ fn a_removal_that_cannot_be_finished_stops_no_other_teammate() {
     repo.sh("teamtree cleanup x; teamtree up y=c/");
 
     repo.fails("teamtree cleanup w", 1).says("rescue.json");
+    repo.fails("teamtree up w", 1).says("rescue.json");
 }
 
 #[test]

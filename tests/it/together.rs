@@ -126,7 +126,7 @@ fn an_unquoted_file_name_in_regenerate_is_explained() {
 
 fn with_verify(script: &str) -> Sandbox {
     Sandbox::with_team(&format!(
-        "setup = 'mkdir -p node_modules/.cache; echo run >> $S/setups-$TEAMTREE_NAME'
+        "setup = 'mkdir -p node_modules/.cache; touch node_modules/.package-lock.json; echo run >> $S/setups-$TEAMTREE_NAME'
         verify = '{script}'
         teammates.w.owns = 'a/'
         teammates.x.owns = 'b/'

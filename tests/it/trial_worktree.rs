@@ -87,7 +87,7 @@ fn try_uses_no_teammate_s_port_and_names_the_work_that_it_leaves_out() {
 fn setup_runs_again_for_a_new_migration_and_after_an_install_by_hand() {
     let repo = Sandbox::new()
         .after("put .gitignore node_modules; put package.json {}; save")
-        .team_file("verify = 'true'\nsetup = 'mkdir -p node_modules; touch node_modules/dep; echo $PWD >> $HOME/setups'")
+        .team_file("verify = 'true'\nsetup = 'mkdir -p node_modules; touch node_modules/dep node_modules/.package-lock.json; echo $PWD >> $HOME/setups'")
         .after("teamtree up w; teamtree try; work w a/f new; teamtree try");
     let runs = "grep -c try- ~/setups";
     repo.assert_prints(runs, "1");
@@ -135,6 +135,18 @@ fn what_setup_generates_among_the_packages_is_generated_again() {
         .team_file(
             "setup = 'mkdir -p node_modules/.gen; touch node_modules/.package-lock.json; sleep 0.05; cp model node_modules/.gen'
             verify = 'grep good node_modules/.gen/model'",
+        )
+        .after("put package.json {}; put model good");
+
+    assert_fails_as_in_a_new_worktree(&repo, "work w model bad");
+}
+
+#[test]
+fn packages_that_no_installer_has_recorded_are_generated_again() {
+    let repo = Sandbox::new()
+        .team_file(
+            "setup = 'mkdir -p node_modules/gen; cp model node_modules/gen'
+            verify = 'grep good node_modules/gen/model'",
         )
         .after("put package.json {}; put model good");
 

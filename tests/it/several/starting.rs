@@ -228,3 +228,39 @@ fn doctor_mends_a_deleted_home_and_a_renamed_folder() {
     repo.sh("mv $S/repo $S/other; cd $S/other; teamtree doctor --fix; teamtree cleanup; mv $S/other $S/repo");
     repo.assert_prints(LEADS, "1 2 3");
 }
+
+#[test]
+fn the_folders_setup_runs_again_after_it_has_failed() {
+    let repo = team("setup = 'echo $TEAMTREE_NAME >> $S/runs'");
+    repo.run("teamtree up api --setup false").exits(1);
+
+    repo.sh("teamtree sync");
+
+    repo.assert_prints("sort $S/runs | xargs", "api api web");
+}
+
+#[test]
+fn a_python_package_that_is_no_longer_listed_is_gone_from_the_folder_too() {
+    let repo = folder(
+        "setup = 'mkdir -p .venv/lib; touch .venv/pyvenv.cfg; cd .venv/lib; xargs touch < ../../backend/requirements.txt'
+        verify = 'test -e .venv/lib/six'",
+    )
+    .after("(cd backend; land requirements.txt 'pytest six'); teamtree up")
+    .after("work api/backend src/f 1; teamtree merge; work api/backend requirements.txt pytest");
+
+    repo.run("teamtree merge").exits(4);
+}
+
+#[test]
+fn read_only_folders_in_a_home_go_with_it_and_come_back_whole() {
+    let repo = folder("")
+        .after("put $S/task 'mkdir -p ro/sub; echo kept > ro/sub/f; chmod 555 ro/sub ro'")
+        .for_an_ordinary_user();
+    let as_user = |script: &str| repo.sh(&format!("as bash -ec '{script}'"));
+
+    as_user("teamtree up api; (cd $T/api; sh $S/task); teamtree remove api --force");
+    repo.sh("test ! -e $T/api");
+    as_user("teamtree restore api");
+
+    repo.assert_prints("cat $T/api/ro/sub/f", "kept");
+}
