@@ -133,6 +133,7 @@ pub enum Kind {
     AwaitsPull,
     SourceLeftOut,
     MarkersCommitted,
+    ChangesDropped,
     SameMigrationNumber,
     NestedRepository,
     NoTarget,
@@ -279,6 +280,7 @@ impl Kind {
                 | Kind::Conflict
                 | Kind::ConflictToResolve
                 | Kind::MarkersCommitted
+                | Kind::ChangesDropped
                 | Kind::NestedRepository
                 | Kind::SameMigrationNumber
                 | Kind::TwinNames

@@ -11,7 +11,7 @@ use crate::{command, shell};
 
 const GIT: &str =
     "add, commit, status, diff, log, show, ls-files, mv, rm, restore, clean, checkout,
-    switch, reset --quiet, merge, cherry-pick --abort, cherry-pick --continue, revert --abort,
+    switch, reset --quiet, merge, cherry-pick, revert --abort,
     revert --continue, rebase --abort, rebase --continue, rebase --onto, bisect reset";
 const TEAMTREE: &str = "brief, check, claim, diff, done, drop, give, list, ls, owner, path, send, status, sync, unclaim";
 

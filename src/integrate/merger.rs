@@ -40,6 +40,14 @@ impl<'a> Merger<'a> {
         }
     }
 
+    /// Returns a merger that merges as plain git does.
+    pub fn without_links(&self) -> Merger<'a> {
+        Merger {
+            grafts: Grafts::default(),
+            ..self.clone()
+        }
+    }
+
     /// Finds the merge bases of two commits.
     pub fn bases(&self, ours: Oid, theirs: Oid) -> Result<Vec<Oid>> {
         self.repo.merge_bases_under(&self.grafts, ours, theirs)

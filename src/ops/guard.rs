@@ -363,8 +363,8 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
         }))
 }
 
-/// Lists the commits that are being merged, and the one that the teammate's own work starts from.
-/// During a merge it also returns the merged tree, whose versions are nobody's writing either.
+/// Lists the commits that are being merged, the one that the teammate's own work starts from, and the
+/// target's tip. During a merge it also returns the merged tree, whose versions are nobody's writing either.
 fn other_sources(
     repository: &Repository,
     state: &State,
@@ -393,6 +393,7 @@ fn other_sources(
     };
     let context = Context::of(&history, sides, history.upstream_of(mate).as_ref())?.commit;
     sources.push(history.merger.base(context, head, &mate.lead)?);
+    sources.push(sides.target);
     sources.extend(merged);
     Ok((sources, merged))
 }

@@ -64,6 +64,15 @@ pub enum Merge<'a> {
         git: Command,
         paths: &'a [&'a RepoPath],
     },
+    /// `mend` is a commit that brings the changes back, and `trailer` says that the merge was meant.
+    ChangesDropped {
+        name: &'a Name,
+        git: Command,
+        paths: &'a [&'a RepoPath],
+        merge: String,
+        mend: String,
+        trailer: String,
+    },
     /// `renames` has each file of the teammate's migration, with its name under the next number.
     SameMigrationNumber {
         name: &'a Name,
@@ -305,6 +314,39 @@ impl Merge<'_> {
                     text::list(paths)
                 ))
                 .suggest("Edit those files, and then", commit)
+            }
+            Merge::ChangesDropped {
+                name,
+                git,
+                paths,
+                merge,
+                mend,
+                trailer,
+            } => {
+                let pick = git.clone().args(["cherry-pick", "--no-commit", &mend]);
+                let commit = literally(git.clone(), paths)
+                    .args([
+                        "commit",
+                        "--message",
+                        "Bring back what a merge dropped",
+                        "--",
+                    ])
+                    .args(paths);
+                let confirm = git.args(["commit", "--allow-empty", "--only"]).args([
+                    "--message",
+                    "Confirm a merge",
+                    "--message",
+                    &trailer,
+                ]);
+                stop(format!(
+                    "{name}'s merge {merge} has dropped changes of others to {}, which did not conflict",
+                    text::list(paths)
+                ))
+                .hint(Hint {
+                    text: "To bring them back".into(),
+                    commands: vec![pick, commit],
+                })
+                .suggest("If that was meant", confirm)
             }
             Merge::SameMigrationNumber {
                 name,

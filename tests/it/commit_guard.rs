@@ -303,3 +303,13 @@ fn a_submodule_with_a_team_can_be_moved() {
         (cd sub; teamtree up w=a/); git mv sub moved; git status; git -C moved status",
     );
 }
+
+#[test]
+fn a_file_that_equals_the_targets_is_no_change() {
+    let repo = Sandbox::with_team("teammates.w.owns = 'a/'\nteammates.x.owns = 'b/'")
+        .after("work w a/f 1; work x b/f 2; teamtree merge x; teamtree sync w");
+
+    repo.sh("cd $T/w; git reset -q --soft HEAD~2; git commit -qm all");
+
+    repo.assert_prints("teamtree cleanup >&2; cat a/f b/f | xargs", "1 2");
+}

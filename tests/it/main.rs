@@ -54,6 +54,7 @@ mod races;
 mod removal;
 mod reports;
 mod repositories;
+mod resolutions;
 mod restore;
 mod results;
 mod rewrites;

@@ -284,3 +284,40 @@ fn the_top_of_a_stack_does_not_bring_back_a_bottom_that_was_reverted() {
 
     assert_eq!(files_on(&repo, "teamtree/x"), "a/f");
 }
+
+#[test]
+fn a_squash_after_a_review_is_pushed_and_the_work_goes_on() {
+    for (suggestions, afterwards) in [
+        ("put a/good 2; save one", ":"),
+        ("put a/good 2; save one; put a/good 3; save two", ":"),
+        ("put a/good 2; save one", "put a/good mine; save"),
+        ("put b/notes 1; save one", ":"),
+    ] {
+        let repo = with_bad_work().after("teamtree push");
+        review(&repo, "teamtree/w", suggestions);
+        repo.sh(&format!(
+            "teamtree sync w; cd $T/w; git reset -q --soft origin/main; git commit -qnm all; {afterwards}"
+        ));
+        let tips = "git rev-parse teamtree/w; git -C $S/origin.git rev-parse teamtree/w";
+
+        repo.sh("teamtree push w");
+        repo.assert_prints(&format!("({tips}) | uniq | wc -l"), "1");
+
+        repo.sh("work w a/more 1; teamtree push w");
+        repo.assert_prints(
+            "git log --format=%s origin/main..teamtree/w | tail -1",
+            "all",
+        );
+    }
+}
+
+#[test]
+fn a_squash_that_leaves_a_reviewers_change_out_is_not_pushed() {
+    let repo = with_bad_work().after("teamtree push");
+    review(&repo, "teamtree/w", "put a/note 1; save one");
+    repo.sh("teamtree sync w; cd $T/w; git reset -q --soft origin/main; git rm -qf a/note; save");
+
+    repo.run("teamtree push w").says("teamtree sync w");
+
+    assert_eq!(files_on(&repo, "teamtree/w"), "a/bad a/f a/good a/note");
+}

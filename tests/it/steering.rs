@@ -229,7 +229,7 @@ fn an_agent_may_run_each_command_that_a_hint_gives_it() {
     // These are the problems that a hook, the commit guard, `sync`, `check` or `--land` shows to an agent.
     let kinds = "may-not-write undone-by-reset secret-committed secret-copied secret-in-message already-owned
         nothing-to-give nothing-to-share conflict conflict-to-resolve may-be-copied brings-back-dropped
-        markers-committed same-migration-number nested-repository commit-first mid-operation off-branch
+        markers-committed changes-dropped same-migration-number nested-repository commit-first mid-operation off-branch
         shared-stash version-lost not-regenerated twin-names";
     let wordings = repo.sh(&format!(
         "cat {}/tests/it/problems/snapshots/*",

@@ -71,6 +71,23 @@ impl<'a> History<'a> {
         self.merger.link(link)
     }
 
+    /// Lists `tip`, and the teammate's earlier tips that have led to it by rewrites which lost nothing.
+    pub(in crate::integrate) fn with_faithful_rewrites(
+        &self,
+        mate: &Teammate,
+        tip: Oid,
+    ) -> Result<Vec<Oid>> {
+        let mut tips = vec![tip];
+        for &rewrite in self.lines.of_teammate(mate)?.rewrites.iter().rev() {
+            if self.merger.not_held(&[rewrite.holder], &tips)?.is_empty()
+                && self.is_faithful(rewrite, mate)?
+            {
+                tips.push(rewrite.held);
+            }
+        }
+        Ok(tips)
+    }
+
     /// Tells whether a rewrite has lost nothing, if no link says so yet.
     fn is_faithful(&self, Link { holder, held }: Link, mate: &Teammate) -> Result<bool> {
         Ok(!self.merger.holds(holder, held)?

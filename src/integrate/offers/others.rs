@@ -82,7 +82,7 @@ impl History<'_> {
         commits.iter().map(|it| self.repo.authorship(*it)).collect()
     }
 
-    /// Lists the commits of others that a push of `tip` would take off the remote branch.
+    /// Lists the commits of others whose changes a push of `tip` would take off the remote branch.
     pub(super) fn lost_by(&self, mate: &Teammate, offer: &Offer, tip: Oid) -> Result<Vec<Oid>> {
         let known = Vec::from_iter([tip].into_iter().chain(offer.remade));
         let mut lacking = self.of_others(mate, &[offer.seen], &known)?;
@@ -90,16 +90,33 @@ impl History<'_> {
         if lacking.is_empty() {
             return Ok(lacking);
         }
+        // A squash or a new message loses nothing, whoever has written the commits.
+        let holders = self.with_faithful_rewrites(mate, tip)?;
+        let lacking = self.merger.not_held(&lacking, &holders)?;
         let target = self.target_of(mate)?;
         let dropped = self.dropped_by_target(Sides { mate, tip, target })?;
         let copies = self.authorships(&self.repo.commits_only_in(tip, &[offer.seen])?)?;
         let mut lost = Vec::new();
         for commit in lacking {
-            if !dropped.contains(&commit) && !copies.contains(&self.repo.authorship(commit)?) {
+            if !dropped.contains(&commit)
+                && !copies.contains(&self.repo.authorship(commit)?)
+                && !self.has_changes_of(mate, tip, commit)?
+            {
                 lost.push(commit);
             }
         }
         Ok(lost)
+    }
+
+    /// Tells whether a cherry-pick of `commit` onto `tip` would change nothing.
+    fn has_changes_of(&self, mate: &Teammate, tip: Oid, commit: Oid) -> Result<bool> {
+        let [parent] = self.repo.parents(commit)?[..] else {
+            return Ok(false);
+        };
+        let picked = self.merger.merge_from(parent, tip, commit, &mate.lead)?;
+        Ok(picked.conflicts.is_empty()
+            && picked.to_regenerate.is_empty()
+            && picked.tree == self.repo.tree_of(tip)?)
     }
 
     /// Picks those of the commits that count as made in the teammate's worktree, although its
@@ -132,7 +149,13 @@ impl History<'_> {
             taken.extend(repo.merge_bases(offer.tip(), work.tip)?);
         }
         let mut changes = Vec::new();
-        let of_others = self.of_others(mate, &taken, &[work.context.commit])?;
+        let mut of_others = self.of_others(mate, &taken, &[work.context.commit])?;
+        // A squash has replaced the commit, but its changes are still the reviewer's.
+        for commit in self.of_others(mate, &all, &[&taken[..], &[work.context.commit]].concat())? {
+            if self.has_changes_of(mate, work.tip, commit)? {
+                of_others.push(commit);
+            }
+        }
         for commit in repo.commits_between(&all, &[work.context.commit])? {
             match repo.parents(commit)?[..] {
                 [parent] if of_others.contains(&commit) => changes.push([parent, commit]),

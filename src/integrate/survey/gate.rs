@@ -109,7 +109,12 @@ impl Survey<'_> {
                 .into(),
             );
         }
-        refusals.extend(self.committed_markers(assessment)?);
+        let resolutions = self.resolutions(assessment)?;
+        let conflicts = self.conflicts_of(assessment, &resolutions)?;
+        refusals.extend(self.committed_markers(assessment, &conflicts)?);
+        let mut allowed = Vec::from_iter(&work.paths);
+        allowed.retain(|path| violations.iter().all(|violation| violation.path != **path));
+        refusals.extend(self.dropped_changes(assessment, &resolutions, &allowed)?);
         refusals.extend(self.nested_repositories(assessment)?);
         Ok(Error::combine(refusals))
     }

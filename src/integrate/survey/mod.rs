@@ -8,6 +8,7 @@ pub mod damage;
 pub mod decision;
 pub mod gate;
 pub mod leftover_commits;
+mod resolutions;
 pub mod shared_files;
 mod stranded;
 mod team;

@@ -4,6 +4,8 @@
 //! scaffolder has run `git init` in `api/app`, then `git add -A` commits a pointer to that
 //! repository, and none of its files.
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 
 use super::{Assessment, Survey};
@@ -13,8 +15,13 @@ use crate::paths::RepoPath;
 use crate::problem::Merge;
 
 impl Survey<'_> {
-    /// Refuses the markers of a conflict that `sync` left to any teammate.
-    pub(super) fn committed_markers(&self, assessment: &Assessment) -> Result<Option<Error>> {
+    /// Refuses new markers in the files that had `conflicts` in the branch's merges. Those that
+    /// `sync` has written are known by their names in any file, also once the merge is squashed.
+    pub(super) fn committed_markers(
+        &self,
+        assessment: &Assessment,
+        conflicts: &BTreeSet<RepoPath>,
+    ) -> Result<Option<Error>> {
         let mate = assessment.mate();
         let work = assessment.work()?;
         let names: Vec<&String> = self
@@ -22,7 +29,7 @@ impl Survey<'_> {
             .teammates()
             .flat_map(|it| &it.conflict_sides)
             .collect();
-        if names.is_empty() {
+        if names.is_empty() && conflicts.is_empty() {
             return Ok(None);
         }
         // `git checkout --merge` writes a conflict anew, and 0.2.0 named the sides by their ids.
@@ -38,7 +45,8 @@ impl Survey<'_> {
             };
             let text = self.history.repo.blob(file.oid)?;
             let sides = text.lines().filter_map(side_in_marker);
-            Ok(sides.filter(is_ours).count())
+            let counts = |side: &&str| conflicts.contains(path) || is_ours(side);
+            Ok(sides.filter(counts).count())
         };
         let mut paths = Vec::new();
         for path in &work.paths {

@@ -9,6 +9,7 @@
 mod forge;
 mod judge;
 mod pull_requests;
+mod resolutions;
 mod tokens;
 mod world;
 
@@ -65,7 +66,7 @@ impl Player {
         let place = self.any_place();
         let party = Party::Teammate(name);
         let world = &mut self.world;
-        match self.random.u8(..28) {
+        match self.random.u8(..30) {
             0..8 => world.edit(party, place),
             8..10 => world.revert(party),
             10..12 => world.overwrite(party),
@@ -76,7 +77,14 @@ impl Player {
             19 => world.by_hand(party, "git pull -q --no-rebase origin main"),
             20..23 => self.carry_out(Task::Sync(name)),
             23..25 => self.carry_out(Task::Merge(vec![name])),
-            _ => self.carry_out(Task::Merge(TEAMMATES.to_vec())),
+            25..28 => self.carry_out(Task::Merge(TEAMMATES.to_vec())),
+            _ => {
+                self.carry_out(Task::Sync(name));
+                if !self.is_spoilt {
+                    let way = self.random.choice(resolutions::WAYS).unwrap();
+                    self.stops += usize::from(self.world.resolve_a_conflict(name, way));
+                }
+            }
         }
     }
 

@@ -231,6 +231,26 @@ impl Player {
         }
     }
 
+    /// Takes any review in, and offers the same files as one commit. The teammate is in no stack.
+    fn squash(&mut self, name: &'static str) {
+        self.sync(&[name]);
+        self.push(name);
+        let squashed = self.world.step(&format!(
+            "cd $T/{name}; git diff --quiet origin/main && exit 1
+            git reset -q --soft origin/main; git commit -qnm squash"
+        ));
+        if squashed.code != 0 {
+            return;
+        }
+        let stops = self.stops;
+        self.push(name);
+        let count = "git rev-list --count origin/main..@{upstream}";
+        let offered = self.world.ask(&format!("cd $T/{name}; {count}"));
+        if self.stops > stops || offered.stdout.trim() != "1" {
+            self.world.fail("a squash that loses nothing is not pushed");
+        }
+    }
+
     fn clean_up(&mut self) {
         let report = self.run("cleanup");
         let on_target = self.world.tokens_on_remote("main");
@@ -273,7 +293,7 @@ impl Player {
     fn teammate_moves(&mut self) {
         let name = self.random.choice(["w", "w", "x", "y"]).unwrap();
         let (party, place) = (Party::Teammate(name), self.any_place());
-        match self.random.u8(..33) {
+        match self.random.u8(..35) {
             0..9 => self.world.edit(party, place),
             9 => self.world.revert(party),
             10..12 => self.world.overwrite(party),
@@ -302,6 +322,9 @@ impl Player {
                 self.behind.extend((name == "w").then_some("y"));
             }
             29..32 => self.push(""),
+            33.. if self.is_in_review(name) && !self.is_together && name == "x" => {
+                self.squash(name)
+            }
             _ => self.clean_up(),
         }
     }

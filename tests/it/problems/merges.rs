@@ -61,6 +61,14 @@ fn each_reads_as_in_its_snapshot() {
         git: git(),
         paths: &[path()],
     });
+    examples.add(Merge::ChangesDropped {
+        name: api(),
+        git: git(),
+        paths: &[path()],
+        merge: "35627c4c70".into(),
+        mend: "7d74c9cd74".into(),
+        trailer: "Teamtree-Resolved: 35627c4c70".into(),
+    });
     examples.add(Merge::NestedRepository {
         name: api(),
         git: git(),

@@ -1,0 +1,171 @@
+//! Judges each merge in a teammate's branch against git's own result for it.
+//!
+//! Suppose that `api` and `web` have both changed line 2 of a shared file, and `web` has changed line
+//! 15 too. If `api` settles the conflict with `git checkout --ours`, then line 15 is gone as well, and
+//! every later merge takes that for api's wish. The gate stops such a merge, whoever has started it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Assessment, Survey};
+use crate::error::{Error, Result};
+use crate::git::{Entry, Oid};
+use crate::integrate::Merger;
+use crate::paths::RepoPath;
+use crate::problem::Merge;
+
+/// A line of a commit's message that names a merge as meant, whatever it has done.
+const TRAILER: &str = "Teamtree-Resolved: ";
+
+/// A merge that someone may have resolved by hand.
+#[derive(Clone, Copy)]
+pub(super) struct Resolution {
+    commit: Oid,
+    ours: Oid,
+    theirs: Oid,
+}
+
+impl Survey<'_> {
+    /// Lists the merges in the teammate's own work, but for those that teamtree has made alone and
+    /// those that a later commit has confirmed.
+    pub(super) fn resolutions(&self, assessment: &Assessment) -> Result<Vec<Resolution>> {
+        let (history, repo) = (&self.history, self.history.repo);
+        let (mate, work) = (assessment.mate(), assessment.work()?);
+        let was_synced = |commit: Oid| mate.imports.iter().any(|import| import.commit == commit);
+        let own = history
+            .merger
+            .not_held(&work.commits_to_land(), &[work.context.commit, mate.base])?;
+        let mut resolutions = Vec::new();
+        for commit in own {
+            if let [ours, theirs] = repo.parents(commit)?[..]
+                && (history.has_made(mate, commit) || !(was_synced(theirs) || was_synced(commit)))
+            {
+                resolutions.push(Resolution {
+                    commit,
+                    ours,
+                    theirs,
+                });
+            }
+        }
+        if !resolutions.is_empty() {
+            for &commit in &work.unlanded {
+                let message = repo.message(commit)?;
+                resolutions.retain(|merge| !message.contains(&merge.trailer()));
+            }
+        }
+        Ok(resolutions)
+    }
+
+    /// Lists the files in which git has met a conflict in any of these merges.
+    pub(super) fn conflicts_of(
+        &self,
+        assessment: &Assessment,
+        resolutions: &[Resolution],
+    ) -> Result<BTreeSet<RepoPath>> {
+        let plain_git = self.history.merger.without_links();
+        let mut conflicts = BTreeSet::new();
+        for merge in resolutions {
+            let merged = plain_git.merge(merge.ours, merge.theirs, &assessment.mate().lead)?;
+            conflicts.extend(merged.conflicts);
+        }
+        Ok(conflicts)
+    }
+
+    /// Refuses each merge that has kept the teammate's side of one of `paths` whole, and has so dropped
+    /// changes that did not conflict, unless the branch has them again.
+    pub(super) fn dropped_changes(
+        &self,
+        assessment: &Assessment,
+        resolutions: &[Resolution],
+        paths: &[&RepoPath],
+    ) -> Result<Vec<Error>> {
+        let (repo, merger) = (self.history.repo, &self.history.merger);
+        let (mate, tip) = (assessment.mate(), assessment.work()?.tip);
+        let mut refusals = Vec::new();
+        for merge in resolutions {
+            let mut mended = merge.mended_files(&merger.without_links(), assessment, paths)?;
+            if !mended.is_empty() {
+                // What plain git takes for changes of others may be the teammate's own, after a squash.
+                let with_links = merge.mended_files(merger, assessment, paths)?;
+                mended = with_links
+                    .into_iter()
+                    .filter(|(path, _)| mended.contains_key(path))
+                    .collect();
+            }
+            if mended.is_empty() {
+                continue;
+            }
+            let tree = repo.with_entries(repo.tree_of(tip)?, &mended)?;
+            let problem = Merge::ChangesDropped {
+                name: &mate.name,
+                git: mate.git_command(),
+                paths: &Vec::from_iter(mended.keys()),
+                merge: merge.commit.short(),
+                mend: repo.throwaway(tree, &[tip])?.short(),
+                trailer: merge.trailer(),
+            };
+            refusals.push(problem.into());
+        }
+        Ok(refusals)
+    }
+}
+
+impl Resolution {
+    fn trailer(self) -> String {
+        format!("{TRAILER}{}", self.commit.short())
+    }
+
+    /// Finds those of the `paths` that still lack changes which this merge has dropped. Each comes
+    /// with the version that has them.
+    fn mended_files(
+        self,
+        merger: &Merger,
+        assessment: &Assessment,
+        paths: &[&RepoPath],
+    ) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
+        let repo = merger.repo;
+        let (lead, tip) = (&assessment.mate().lead, assessment.work()?.tip);
+        let base = merger.base(self.ours, self.theirs, lead)?;
+        let by_git = merger.merge_from(base, self.ours, self.theirs, lead)?;
+        let mut mended = BTreeMap::new();
+        for path in repo.changed_paths(self.ours, by_git.tree)? {
+            let version = |commit| repo.file_entry(commit, &path);
+            let ours = version(self.ours)?;
+            if !paths.contains(&&path)
+                || merger.regenerate.covers(lead, &path)
+                || version(self.commit)? != ours
+            {
+                continue;
+            }
+            // This is the teammate's side of each conflict, with all that did not conflict.
+            let fair = if by_git.conflicts.contains(&path) {
+                add_change(merger, ours, [version(base)?, version(self.theirs)?])?
+            } else {
+                version(by_git.tree)?
+            };
+            let now = version(tip)?;
+            let right = if now == ours {
+                fair
+            } else {
+                add_change(merger, now, [ours, fair])?
+            };
+            if right != now {
+                mended.insert(path, right);
+            }
+        }
+        Ok(mended)
+    }
+}
+
+/// Makes a change to a version of a file, as far as the two do not conflict.
+fn add_change(
+    merger: &Merger,
+    version: Option<Entry>,
+    [old, new]: [Option<Entry>; 2],
+) -> Result<Option<Entry>> {
+    match (version, new) {
+        (Some(version), Some(new)) if version.is_file() && new.is_file() => {
+            merger.repo.merge_in_favour(old, version, new).map(Some)
+        }
+        _ => Ok(version),
+    }
+}
