@@ -27,15 +27,23 @@ pub struct RefMove {
     /// How the move made the commit that it ends at, if it did not just go there.
     making: Option<Making>,
     pub is_reset: bool,
+    /// Whether `git commit --amend` or a rebase has made it.
+    pub is_amend_or_rebase: bool,
+    /// Whether `git merge` or `git pull` has made a merge commit without stopping.
+    pub is_merge: bool,
 }
 
 impl RefMove {
     fn new(ends: [Oid; 2], time: i64, message: &[u8]) -> RefMove {
+        let (action, outcome) = message.split_once_str(": ").unwrap_or_default();
         RefMove {
             commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
             time,
             making: Making::of(message),
             is_reset: message.starts_with_str("reset:"),
+            // A rebase ends with an action such as `rebase (finish)` or `pull --rebase (finish)`.
+            is_amend_or_rebase: action.ends_with(b"(amend)") || action.ends_with(b"(finish)"),
+            is_merge: outcome.starts_with(b"Merge made by "),
         }
     }
 

@@ -52,6 +52,7 @@ mod pull_requests;
 mod quick_tasks;
 mod races;
 mod removal;
+mod replaced_commits;
 mod reports;
 mod repositories;
 mod resolutions;

@@ -47,7 +47,7 @@ const PULL_REQUEST: &str = "git clone -q . $S/o
 fn what_the_lead_dropped_from_the_base_does_not_come_back() {
     for (drop, hint, expected) in [
         (
-            "git rm -q a/key; git commit -q --amend -m x",
+            "git reset -q --soft HEAD~; git rm -qf a/key; save",
             LEAVE_OUT,
             "a/new a/ok",
         ),
@@ -70,19 +70,26 @@ fn what_the_lead_dropped_from_the_base_does_not_come_back() {
 
 #[test]
 fn what_the_target_dropped_stays_out_however_the_teammate_took_it_in() {
-    for take_in in [
-        "teamtree sync w",
-        "git merge -q --no-edit main",
-        "git rebase -q main",
-        "git cherry-pick main",
-        "git merge -q --squash main; git commit -qnm x",
-        "git checkout -q main -- a/key; git commit -qnm x",
+    // Of a copy, nobody can tell whether the teammate has meant it as its own work.
+    for (take_in, is_a_copy) in [
+        ("teamtree sync w", false),
+        ("git merge -q --no-edit main", false),
+        ("git rebase -q main", false),
+        ("git cherry-pick main", true),
+        ("git merge -q --squash main; git commit -qnm x", true),
+        ("git checkout -q main -- a/key; git commit -qnm x", true),
     ] {
         let repo = Sandbox::with_w().after("work w a/one 1; put c 1; put a/key hunter2; save");
         repo.sh(&format!("cd $T/w; {take_in}; work w a/two 2"));
         repo.sh("git rm -q a/key; git commit -q --amend -m clean");
 
-        assert_eq!(files_after(&repo, LEAVE_OUT), "a/one a/two c", "{take_in}");
+        let landed = if is_a_copy {
+            files_after(&repo, LEAVE_OUT)
+        } else {
+            files(&repo)
+        };
+
+        assert_eq!(landed, "a/one a/two c", "{take_in}");
         assert_not_in_history(&repo, "hunter2");
     }
 }
@@ -112,7 +119,7 @@ fn only_the_lead_may_bring_back_what_was_dropped() {
 #[test]
 fn a_hint_gets_past_a_rewritten_target() {
     let repo = Sandbox::new().after("land b/f first; teamtree up w=a/; work w a/f 1");
-    repo.sh("put b/f second; git commit -qa --amend -m amended");
+    repo.sh("git reset -q --soft HEAD~; put b/f second; save");
 
     files_after(&repo, LEAVE_OUT);
 

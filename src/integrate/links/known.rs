@@ -32,7 +32,8 @@ impl<'a> History<'a> {
         };
         let target = self.target_of(mate)?;
         let mut targets = vec![target];
-        let mut rewrites = self.lines.of_target(mate)?.rewrites.clone();
+        let targets_line = self.lines.of_target(mate)?;
+        let mut rewrites = targets_line.rewrites.clone();
         if let Some(upstream) = self.upstream_of(mate) {
             rewrites.extend(&self.lines.since(mate, &upstream.reference, None)?.rewrites);
             if upstream.is_same_branch && !self.repo.contains(target, upstream.tip)? {
@@ -40,13 +41,17 @@ impl<'a> History<'a> {
             }
         }
         for rewrite in rewrites {
-            if self.is_faithful(rewrite, mate)? {
+            if self.is_faithful(rewrite, mate)?
+                || self.is_targets_replacement(rewrite, &targets_line, mate)?
+            {
                 self.merger.link(rewrite)?;
             }
         }
-        for &rewrite in &self.lines.of_teammate(mate)?.rewrites {
+        let own_line = self.lines.of_teammate(mate)?;
+        for &rewrite in &own_line.rewrites {
             if self.matters_to_others(rewrite, mate, &targets)?
-                && self.is_faithful(rewrite, mate)?
+                && (self.is_faithful(rewrite, mate)?
+                    || self.is_own_replacement(rewrite, &own_line, mate, &targets)?)
             {
                 self.observe(mate, rewrite)?;
             }

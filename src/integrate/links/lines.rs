@@ -22,10 +22,14 @@ pub struct Line {
     pub resets: Vec<[Oid; 2]>,
     /// Those that went back in another way, as `undo` does.
     pub undone: Vec<[Oid; 2]>,
+    /// The merge commits that `git merge` has made without stopping.
+    pub merges: Vec<Oid>,
     /// The tips that a rewrite has left behind.
     pub left: Vec<Oid>,
     /// Each rewrite, as the link that it would be if it had lost nothing.
     pub rewrites: Vec<Link>,
+    /// Those of the rewrites that say what they mean: the new commits are to replace the old.
+    pub replacements: Vec<Link>,
 }
 
 impl Line {
@@ -42,6 +46,7 @@ impl Line {
             }
             line.moves.push([from, to]);
             line.resets.extend(entry.is_reset.then_some([from, to]));
+            line.merges.extend(entry.is_merge.then_some(to));
             if !repo.contains(to, from)? {
                 line.left.push(from);
                 if repo.contains(from, to)? {
@@ -49,10 +54,14 @@ impl Line {
                     reset_from.get_or_insert(from);
                     continue;
                 }
-                line.rewrites.push(Link {
+                let rewrite = Link {
                     holder: to,
                     held: from,
-                });
+                };
+                line.rewrites.push(rewrite);
+                if entry.is_amend_or_rebase {
+                    line.replacements.push(rewrite);
+                }
             }
             line.rewrites
                 .extend(reset_from.take().map(|held| Link { holder: to, held }));

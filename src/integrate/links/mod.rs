@@ -12,6 +12,7 @@
 //! | File | Finds |
 //! |---|---|
 //! | `known` | What the ledger records, and rewrites that changed nothing |
+//! | `replaced` | Amends and rebases of commits that teammates have only taken in |
 //! | `copies` | Squashes and cherry-picks by hand |
 //! | `partial` | Copies of only some changes |
 //! | `taken_back` | Commits that a branch once had, and has dropped |
@@ -25,6 +26,7 @@ mod doubt;
 mod known;
 mod lines;
 mod partial;
+mod replaced;
 mod taken_back;
 
 use std::collections::{HashMap, HashSet};
@@ -191,6 +193,11 @@ impl<'a> History<'a> {
     /// Lists the moves that `git reset` has made of the teammate's branch, oldest first.
     pub fn resets_of(&self, mate: &Teammate) -> Result<Vec<[Oid; 2]>> {
         Ok(self.lines.of_teammate(mate)?.resets.clone())
+    }
+
+    /// Tells whether a merge commit was made with git in the teammate's worktree, and not by teamtree.
+    pub fn has_merged_by_hand(&self, mate: &Teammate, merge: Oid) -> Result<bool> {
+        Ok(self.has_made(mate, merge) || self.lines.of_teammate(mate)?.merges.contains(&merge))
     }
 
     /// Lists what teamtree has landed since the teammate was made, whoever's work it was.

@@ -1,8 +1,8 @@
 //! Finds the commits that both sides of a merge once had, and that one side has dropped.
 //!
 //! ```text
-//! main      A---K'       The lead amended K. Git would take K for the teammate's work, and bring
-//!            \           back what the amend removed. So main is suspected to hold K.
+//! main      A            The lead has reset K away. Git would take K for the teammate's work, and
+//!            \           bring it back. So main is suspected to hold K.
 //! teammate    K---W
 //! ```
 //!

@@ -25,19 +25,15 @@ pub(super) struct Resolution {
 }
 
 impl Survey<'_> {
-    /// Lists the merges in the teammate's own work, but for those that teamtree has made alone and
-    /// those that a later commit has confirmed.
+    /// Lists the merges that were committed with git in the teammate's worktree, but for those that a
+    /// later commit has confirmed.
     pub(super) fn resolutions(&self, assessment: &Assessment) -> Result<Vec<Resolution>> {
         let (history, repo) = (&self.history, self.history.repo);
         let (mate, work) = (assessment.mate(), assessment.work()?);
-        let was_synced = |commit: Oid| mate.imports.iter().any(|import| import.commit == commit);
-        let own = history
-            .merger
-            .not_held(&work.commits_to_land(), &[work.context.commit, mate.base])?;
         let mut resolutions = Vec::new();
-        for commit in own {
+        for commit in work.commits_to_land() {
             if let [ours, theirs] = repo.parents(commit)?[..]
-                && (history.has_made(mate, commit) || !(was_synced(theirs) || was_synced(commit)))
+                && history.has_merged_by_hand(mate, commit)?
             {
                 resolutions.push(Resolution {
                     commit,

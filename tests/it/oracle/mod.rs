@@ -91,7 +91,7 @@ impl Player {
     fn lead_moves(&mut self) {
         let name = self.any_teammate();
         let place = self.any_place();
-        match self.random.u8(..17) {
+        match self.random.u8(..19) {
             0..3 => self.world.edit(Party::Lead, place),
             3 => self.world.revert(Party::Lead),
             4..6 if !self.is_target_pushed() => self.world.amend(Party::Lead),
@@ -107,7 +107,29 @@ impl Player {
                 self.world.by_hand(Party::Lead, &pick);
             }
             13..16 => self.undo(),
-            _ => self.discard(name),
+            16 => self.discard(name),
+            _ => self.replace_what_was_taken_in(place),
+        }
+    }
+
+    /// The lead or `w` amends a commit that `y` has just taken in. That must not stop `y`.
+    fn replace_what_was_taken_in(&mut self, place: Place) {
+        let author = self.random.choice([Party::Lead, Party::Teammate("w")]);
+        let author = author.unwrap();
+        self.world.edit(author, place);
+        for name in ["w", "y"] {
+            if !self.is_spoilt {
+                self.carry_out(Task::Sync(name));
+            }
+        }
+        if self.is_spoilt {
+            return;
+        }
+        self.world.amend(author);
+        let stops = self.stops;
+        self.carry_out(Task::Sync("y"));
+        if self.stops > stops {
+            self.world.fail("a question about an amend");
         }
     }
 

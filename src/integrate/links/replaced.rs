@@ -1,0 +1,93 @@
+//! Finds the amends and rebases whose new commits win over the old, as with `git rebase --fork-point`.
+//!
+//! ```text
+//! main      A---K'       The lead has fixed a typo in K with `git commit --amend`. The teammate only
+//!            \           took K in, so K' holds K, and the fix stays.
+//! teammate    K---W
+//! ```
+//!
+//! A reset says less, since it may mean "move these commits to the branch". It gives no such link, and
+//! nor does a rewrite that takes out any of another teammate's own work.
+
+use super::lines::Line;
+use super::{History, Link};
+use crate::error::Result;
+use crate::git::{Oid, has_some_of};
+use crate::store::Teammate;
+
+impl History<'_> {
+    /// Tells whether a rewrite of the teammate's target replaces commits, if no link says so yet.
+    pub(super) fn is_targets_replacement(
+        &self,
+        rewrite: Link,
+        line: &Line,
+        mate: &Teammate,
+    ) -> Result<bool> {
+        if !line.replacements.contains(&rewrite)
+            || self.merger.holds(rewrite.holder, rewrite.held)?
+        {
+            return Ok(false);
+        }
+        for peer in self.state.peers(&mate.target) {
+            if self.takes_out_work_of(rewrite, peer)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Tells whether a teammate has replaced commits of its own that none of the `targets` has had.
+    /// What a pull request has had is for its reviewers to say too, so that takes no part.
+    pub(super) fn is_own_replacement(
+        &self,
+        rewrite: Link,
+        line: &Line,
+        mate: &Teammate,
+        targets: &[Oid],
+    ) -> Result<bool> {
+        if !line.replacements.contains(&rewrite) || mate.ships_by_push() {
+            return Ok(false);
+        }
+        let left = self.merger.between(&[rewrite.held], &[rewrite.holder])?;
+        let former_targets = &self.lines.of_target(mate)?.left;
+        let unlanded = self
+            .merger
+            .not_held(&left, &[targets, former_targets].concat())?;
+        for &commit in &left {
+            let is_own = self.has_made(mate, commit) && self.maker_count(commit) == 1;
+            if !unlanded.contains(&commit) || !(is_own || self.repo.parents(commit)?.len() > 1) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn maker_count(&self, commit: Oid) -> usize {
+        self.makers.get(&commit).map_or(0, Vec::len)
+    }
+
+    /// Tells whether a rewrite undoes any line that the teammate has written, landed or not.
+    fn takes_out_work_of(&self, rewrite: Link, mate: &Teammate) -> Result<bool> {
+        let repo = self.repo;
+        let made = self.makers.keys().copied();
+        let mut own = repo.existing(made.filter(|commit| self.has_made(mate, *commit)))?;
+        // The commits of an adopted branch were made elsewhere.
+        for landing in self.landings_of(mate) {
+            own.extend(landing.commits(repo)?);
+        }
+        if let Some(tip) = repo
+            .tip(&mate.branch())?
+            .filter(|_| mate.has_adopted_branch)
+        {
+            own.extend(repo.commits_only_in(tip, &[rewrite.held, self.target_of(mate)?])?);
+        }
+        for commit in own {
+            if let [parent] = repo.parents(commit)?[..]
+                && has_some_of(repo, [parent, commit], [rewrite.holder, rewrite.held])?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
