@@ -221,7 +221,7 @@ pub fn clear(repository: &Repository, worktree: &Worktree, keep: &Path) -> Resul
     let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
     set_aside::move_missing(home, keep, &to_keep(&inventory))?;
     for path in inventory.at_removal(Fate::Delete) {
-        disk::remove_all(&home.join(path))?;
+        disk::remove_despite_modes(&home.join(path))?;
     }
     Ok(())
 }
@@ -259,7 +259,7 @@ pub fn release(worktree: &Worktree) -> Result<()> {
     }
     let home = worktree.home();
     for cache in inventory_of(worktree, None)?.at_removal(Fate::Leave) {
-        disk::remove_all(&home.join(cache))?;
+        disk::remove_despite_modes(&home.join(cache))?;
     }
     disk::remove_all(&home.join(HOME_NOTE))?;
     disk::remove_empty_tree(home);

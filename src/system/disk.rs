@@ -258,6 +258,17 @@ fn open_up(folder: &Path) -> Option<Permissions> {
     Some(old)
 }
 
+/// Does the same as [`remove_all`], even if the folder around the path is read-only.
+pub fn remove_despite_modes(path: &Path) -> Result<()> {
+    let parent = path.parent().unwrap_or(path);
+    let parents_mode = open_up(parent);
+    let removed = remove_all(path);
+    if let Some(mode) = parents_mode {
+        fs::set_permissions(parent, mode).map_err(cannot("change the mode of", parent))?;
+    }
+    removed
+}
+
 /// Removes a folder, and those below it, as far as they hold no file. Read-only ones do not stop it.
 pub fn remove_empty_tree(folder: &Path) {
     let Some(mode) = open_up(folder) else {

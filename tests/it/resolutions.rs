@@ -36,11 +36,10 @@ fn the_markers_of_any_merge_stop_the_landing() {
 fn a_side_that_is_kept_whole_stops_the_landing_until_the_rest_is_back() {
     let by_checkout =
         WAYS_TO_START.map(|start| format!("{start} || git checkout --ours deps; save"));
-    for resolve in by_checkout
-        .iter()
-        .map(String::as_str)
-        .chain(["git merge -s ours main"])
-    {
+    for resolve in by_checkout.iter().map(String::as_str).chain([
+        "git merge -s ours main",
+        "git merge main || save; git checkout HEAD^ -- deps; save",
+    ]) {
         let repo = conflict()
             .after(&format!("cd $T/w; {resolve}"))
             .after(r#"work w deps "$(sed 8s/.*/later/ $T/w/deps)""#);

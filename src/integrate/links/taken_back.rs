@@ -146,11 +146,15 @@ impl History<'_> {
         let mut found = Vec::new();
         for &merge in commits {
             if let [ours, theirs] = repo.parents(merge)?[..]
-                && mate.imports.iter().all(|import| import.commit != theirs)
-                && let [base] = repo.merge_bases(ours, theirs)?[..]
-                && self.merger.bases(ours, theirs)? != [base]
+                && (mate.imports.iter().all(|import| import.commit != theirs)
+                    || self.has_merged_by_hand(mate, merge)?)
+                && let bases @ [_, ..] = &repo.merge_bases(ours, theirs)?[..]
+                && self.merger.bases(ours, theirs)? != bases
             {
-                let plain = self.merger.merge_from(base, ours, theirs, &mate.lead)?;
+                let plain = self
+                    .merger
+                    .without_links()
+                    .merge(ours, theirs, &mate.lead)?;
                 let (right, merged) = self.merger.join(ours, theirs, &mate.lead)?;
                 if plain.tree == repo.tree_of(merge)?
                     && merged.tree != plain.tree

@@ -120,20 +120,27 @@ impl Resolution {
     ) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
         let repo = merger.repo;
         let (lead, tip) = (&assessment.mate().lead, assessment.work()?.tip);
+        let commits = &assessment.work()?.unlanded;
         let base = merger.base(self.ours, self.theirs, lead)?;
         let by_git = merger.merge_from(base, self.ours, self.theirs, lead)?;
         let mut mended = BTreeMap::new();
         for path in repo.changed_paths(self.ours, by_git.tree)? {
             let version = |commit| repo.file_entry(commit, &path);
             let ours = version(self.ours)?;
-            if !paths.contains(&&path)
-                || merger.regenerate.covers(lead, &path)
-                || version(self.commit)? != ours
-            {
+            if !paths.contains(&&path) || merger.regenerate.covers(lead, &path) {
+                continue;
+            }
+            // A conflict may be committed with its markers, and be settled only later.
+            let has_conflict = by_git.conflicts.contains(&path);
+            let mut is_kept_whole = version(self.commit)? == ours;
+            for &later in commits.iter().filter(|_| has_conflict) {
+                is_kept_whole |= version(later)? == ours && repo.contains(later, self.commit)?;
+            }
+            if !is_kept_whole {
                 continue;
             }
             // This is the teammate's side of each conflict, with all that did not conflict.
-            let fair = if by_git.conflicts.contains(&path) {
+            let fair = if has_conflict {
                 add_change(merger, ours, [version(base)?, version(self.theirs)?])?
             } else {
                 version(by_git.tree)?

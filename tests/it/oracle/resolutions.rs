@@ -54,6 +54,9 @@ impl World {
             }
         };
         self.step(&mend).exits(0);
+        // The oracle sees only tokens, so no other change may stay.
+        self.step(&format!("cd $T/{name}; {}", write("lead")))
+            .exits(0);
         if self.tokens_of(Party::Teammate(name)) != due {
             self.fail("the resolution has lost a token");
         }

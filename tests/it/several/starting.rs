@@ -254,7 +254,7 @@ fn a_python_package_that_is_no_longer_listed_is_gone_from_the_folder_too() {
 #[test]
 fn read_only_folders_in_a_home_go_with_it_and_come_back_whole() {
     let repo = folder("")
-        .after("put $S/task 'mkdir -p ro/sub; echo kept > ro/sub/f; chmod 555 ro/sub ro'")
+        .after("put $S/task 'mkdir -p ro/sub ro/in/empty; echo kept > ro/sub/f; chmod -R a-w ro'")
         .for_an_ordinary_user();
     let as_user = |script: &str| repo.sh(&format!("as bash -ec '{script}'"));
 
