@@ -322,7 +322,7 @@ impl Player {
                 self.behind.extend((name == "w").then_some("y"));
             }
             29..32 => self.push(""),
-            33.. if self.is_in_review(name) && !self.is_together && name == "x" => {
+            32..34 if self.is_in_review(name) && !self.is_together && name == "x" => {
                 self.squash(name)
             }
             _ => self.clean_up(),
