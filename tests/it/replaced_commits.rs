@@ -32,21 +32,6 @@ fn the_leads_amend_or_rebase_wins_without_a_question() {
 }
 
 #[test]
-fn a_teammates_amend_wins_in_the_branches_of_those_after_it() {
-    for strategy in STRATEGIES {
-        for sync in [":", "teamtree sync x"] {
-            let repo = team(strategy)
-                .after("work w a/slip 1; teamtree sync x")
-                .after("cd $T/w; git rm -q a/slip; put a/f fixed; git commit -qa --amend -m fixed");
-
-            repo.sh(&format!("{sync}; teamtree cleanup"));
-
-            repo.assert_prints("cat a/* b/f | xargs", "fixed 2");
-        }
-    }
-}
-
-#[test]
 fn a_reset_still_asks() {
     let repo = team("merge").after("git reset -q --hard HEAD~; land other 1");
 

@@ -47,11 +47,9 @@ impl<'a> History<'a> {
                 self.merger.link(rewrite)?;
             }
         }
-        let own_line = self.lines.of_teammate(mate)?;
-        for &rewrite in &own_line.rewrites {
+        for &rewrite in &self.lines.of_teammate(mate)?.rewrites {
             if self.matters_to_others(rewrite, mate, &targets)?
-                && (self.is_faithful(rewrite, mate)?
-                    || self.is_own_replacement(rewrite, &own_line, mate, &targets)?)
+                && self.is_faithful(rewrite, mate)?
             {
                 self.observe(mate, rewrite)?;
             }
