@@ -12,7 +12,7 @@
 use super::lines::Line;
 use super::{History, Link};
 use crate::error::Result;
-use crate::git::{Oid, has_some_of};
+use crate::git::has_some_of;
 use crate::store::Teammate;
 
 impl History<'_> {
