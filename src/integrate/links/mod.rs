@@ -162,6 +162,18 @@ impl<'a> History<'a> {
         self.repo.existing(written.map(|(commit, _)| *commit))
     }
 
+    /// Lists the commits that the teammate has made, and those as which its work has landed.
+    fn made_or_landed_by(&self, mate: &Teammate) -> Result<Vec<Oid>> {
+        let made = self.makers.keys().copied();
+        let mut commits = self
+            .repo
+            .existing(made.filter(|commit| self.has_made(mate, *commit)))?;
+        for landing in self.landings_of(mate) {
+            commits.extend(landing.commits(self.repo)?);
+        }
+        Ok(commits)
+    }
+
     /// Lists the tips that a branch has had, up to its present one. One that is gone has none.
     pub(super) fn tips_of(&self, mate: &Teammate, branch: &Branch) -> Result<Vec<Oid>> {
         let Some(tip) = self.repo.tip(branch)? else {

@@ -39,12 +39,8 @@ impl History<'_> {
     /// Tells whether a rewrite undoes any line that the teammate has written, landed or not.
     fn takes_out_work_of(&self, rewrite: Link, mate: &Teammate) -> Result<bool> {
         let repo = self.repo;
-        let made = self.makers.keys().copied();
-        let mut own = repo.existing(made.filter(|commit| self.has_made(mate, *commit)))?;
+        let mut own = self.made_or_landed_by(mate)?;
         // The commits of an adopted branch were made elsewhere.
-        for landing in self.landings_of(mate) {
-            own.extend(landing.commits(repo)?);
-        }
         if let Some(tip) = repo
             .tip(&mate.branch())?
             .filter(|_| mate.has_adopted_branch)

@@ -200,13 +200,7 @@ impl History<'_> {
         }
         // To reset away what it had only merged takes nothing back. Its own work may have come back
         // to it as a squash, or rebased.
-        let made = self.makers.keys().copied();
-        let mut own = self
-            .repo
-            .existing(made.filter(|commit| self.has_made(mate, *commit)))?;
-        for landing in self.landings_of(mate) {
-            own.extend(landing.commits(self.repo)?);
-        }
+        let own = self.made_or_landed_by(mate)?;
         let own = own.into_iter().map(|commit| self.repo.authorship(commit));
         let own = own.collect::<Result<HashSet<_>>>()?;
         let mut amended = Vec::new();
