@@ -182,8 +182,14 @@ pub enum Command {
         all: bool,
     },
     /// Take back the last merge, cleanup or `up --take-changes`
-    #[command(after_help = examples!("teamtree undo"))]
-    Undo(DryRun),
+    #[command(after_help = examples!("teamtree undo", "teamtree undo --revert"))]
+    Undo {
+        /// If the target has later commits, take the merge back with a new commit
+        #[arg(long)]
+        revert: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
+    },
     /// Bring a removed teammate back, with all that it had
     #[command(after_help = examples!("teamtree restore backend"))]
     Restore {

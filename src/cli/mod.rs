@@ -28,6 +28,7 @@ use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
+use crate::ops::undo::IfMoved;
 use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
 use crate::system::disk;
@@ -195,9 +196,10 @@ fn open(
         | Command::EmptyTrash
         | Command::Check { range: Some(_), .. }
         | Command::Start(start::Command::Init(_)) => TeamLookup::FolderOnly,
-        Command::Undo(_) | Command::Restore { .. } | Command::Log { .. } | Command::Gc { .. } => {
-            TeamLookup::Past
-        }
+        Command::Undo { .. }
+        | Command::Restore { .. }
+        | Command::Log { .. }
+        | Command::Gc { .. } => TeamLookup::Past,
         _ => TeamLookup::Current(names),
     };
     Team::open(folder, label, lookup, options)
@@ -333,7 +335,14 @@ fn run_for_team(
             let limit = if all { usize::MAX } else { limit };
             format.report(ops::log::log(team, limit)?)
         }
-        Command::Undo(dry_run) => format.outcome(ops::undo::undo(team, dry_run.effect())?),
+        Command::Undo { revert, dry_run } => {
+            let if_moved = if revert {
+                IfMoved::Revert
+            } else {
+                IfMoved::Refuse
+            };
+            format.outcome(ops::undo::undo(team, if_moved, dry_run.effect())?)
+        }
         Command::Restore { name, dry_run } => {
             format.report(ops::restore::restore(team, &name, dry_run.effect())?)
         }

@@ -148,6 +148,8 @@ pub enum Kind {
     WithWrongWayRound,
     NothingToUndo,
     MovedSinceMerge,
+    RevertConflicts,
+    NotHandedBack,
 
     // Trying the combined work
     Blamed,

@@ -168,7 +168,7 @@ pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences
     found
 }
 
-fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
+pub(super) fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
     Ok(library
         .find_object(commit_or_tree.0, None)?
         .peel_to_tree()?)

@@ -106,6 +106,13 @@ impl Repo {
         Ok(places)
     }
 
+    /// Lists the local branches that are set to pull from a remote's.
+    pub fn branches_with_upstream(&self) -> Result<Vec<Branch>> {
+        let config = self.config()?;
+        let branches = config.subsections("branch", "merge");
+        Ok(branches.map(|(name, _)| Branch::new(name)).collect())
+    }
+
     pub fn unset_upstream(&self, branch: &Branch) -> Result<()> {
         for key in ["merge", "remote"] {
             self.edit_config(

@@ -12,6 +12,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::Permissions;
 use super::regenerate::Rules;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
@@ -58,9 +59,9 @@ pub fn drop(
         audit.steps(&[tip], &[target])?,
         audit.steps(&[target], &[mate.base])?,
     ])?;
-    let policy = audit.state.policy(&mate.target);
+    let permissions = Permissions::of(repository, &audit.state, mate);
     let is_its_own = |path: &RepoPath| {
-        policy.may_land(&mate.name, path) == Verdict::Allowed && !on_target.contains(path)
+        permissions.may_land(path) == Verdict::Allowed && !on_target.contains(path)
     };
     let is_wrong =
         |path: &RepoPath| !told.contains(path) && (is_its_own(path) || !touched.contains(path));
@@ -317,10 +318,10 @@ impl<'a> Audit<'a> {
     }
 
     fn countable(&self, mate: &Teammate, paths: &Paths) -> Paths {
-        let policy = self.state.policy(&mate.target);
+        let permissions = Permissions::of(self.repository, &self.state, mate);
         let counts = |path: &&RepoPath| {
             self.counted == Counted::All
-                || !matches!(policy.may_land(&mate.name, path), Verdict::Denied(_))
+                || !matches!(permissions.may_land(path), Verdict::Denied(_))
         };
         paths.iter().filter(counts).cloned().collect()
     }

@@ -17,8 +17,10 @@ mod landing;
 mod links;
 mod merger;
 mod offers;
+mod permissions;
 pub mod regenerate;
 mod replay;
+mod revert;
 mod survey;
 pub mod sync;
 
@@ -29,7 +31,9 @@ pub use self::landing::{
 pub use self::links::{History, Reading, Sides};
 pub use self::merger::Merger;
 pub use self::offers::{Review, Shipment};
+pub use self::permissions::Permissions;
 pub use self::replay::restack;
+pub use self::revert::Revert;
 pub use self::survey::work::{Context, Work, predecessors};
 pub use self::survey::{
     Assessment, Survey, TeamSurvey, check_nothing_stranded, damage, decision, gate,

@@ -16,7 +16,7 @@ use crate::checkout::{home, spares};
 use crate::error::{Error, Kind, Problem, Result};
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
-use crate::integrate::{Assessment, Survey, TeamSurvey};
+use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
 use crate::names::{Id, Name};
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
@@ -29,7 +29,7 @@ use crate::shipping::removal::{self, Saved};
 use crate::system::processes::Callers;
 use crate::system::{disk, interrupt};
 use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in};
-use crate::{remote, trash, trial};
+use crate::{remote, shipping, trash, trial};
 
 /// Who is to go, and what is to become of their work.
 pub struct Request {
@@ -416,7 +416,12 @@ impl Removal<'_> {
         match decision {
             CleanupDecision::HasCommits if finish != Finish::Merge => decision,
             CleanupDecision::HasCommits if mate.ships_by_push() => {
-                CleanupDecision::for_review(assessment)
+                let mut blockers = Vec::new();
+                if assessment.shipment == Some(Shipment::Unpushed) {
+                    blockers = shipping::blockers_of_push(self.survey, name)
+                        .unwrap_or_else(|failure| vec![failure]);
+                }
+                CleanupDecision::for_review(assessment, &blockers)
             }
             CleanupDecision::HasCommits if self.merged.stops().next().is_none() => {
                 CleanupDecision::Held(Merge::CommittedMeanwhile { name }.into())

@@ -8,7 +8,7 @@ use crate::carry::{Matcher, Secrets};
 use crate::error::{Error, Result};
 use crate::git::{self, Location, Oid};
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::{Context, History, Sides};
+use crate::integrate::{Context, History, Permissions, Sides};
 use crate::inventory::Baseline;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
@@ -230,10 +230,10 @@ fn judge_and_claim(
     paths: &[RepoPath],
 ) -> Result<Vec<Violation>> {
     let judge = |state: &State| {
-        let (policy, mut violations, mut free) =
-            (state.policy(&mate.target), Vec::new(), Vec::new());
+        let permissions = Permissions::of(repository, state, mate);
+        let (mut violations, mut free) = (Vec::new(), Vec::new());
         for path in paths {
-            match policy.may_write(&mate.name, path) {
+            match permissions.may_write(path) {
                 Verdict::Allowed => {}
                 Verdict::Claims => free.push(Pattern::exact(path)),
                 Verdict::Denied(denial) => violations.push(Violation {

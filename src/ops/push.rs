@@ -1,7 +1,8 @@
 //! `push` sends the teammates' work to the remote for review.
 //!
-//! Each pull request passes the same gate and the same `verify` as a merge would. A teammate that is
-//! refused in one repository is pushed in none, and holds up only those that are stacked on it.
+//! A push is no landing. It needs ownership, no secrets, a finished agent and `verify`. A conflict with
+//! the target or an uncommitted file is only a warning. A teammate that is refused in one repository is
+//! pushed in none, and holds up only those that are stacked on it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -39,6 +40,8 @@ pub struct Report {
     pub dry_run: bool,
     pub teammates: Vec<Entry>,
     pub branches: Vec<Pushed>,
+    /// What has not stopped the push, such as a conflict with the target or an uncommitted file.
+    pub warnings: Vec<Error>,
 }
 
 /// One of the teammates that the push was about.
@@ -60,6 +63,7 @@ struct Tally {
     /// The members whose turn is over.
     settled: Vec<Name>,
     closed: Vec<Name>,
+    warnings: Vec<Error>,
     errors: Vec<Error>,
 }
 
@@ -103,6 +107,7 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
         dry_run: effect == Effect::DryRun,
         teammates: members.iter().map(entry).collect(),
         branches: tally.branches,
+        warnings: tally.warnings,
     };
     Ok(Outcome::new(report, tally.errors))
 }
@@ -190,6 +195,7 @@ fn ship<'s>(
         tally.errors.append(&mut unit.blockers);
         return true;
     }
+    tally.warnings.append(&mut unit.warnings);
     let deliver = || {
         unit.reserve_files(effect)?;
         if effect == Effect::DryRun {
@@ -221,7 +227,7 @@ fn follow_up(now: &Snapshot, members: &[Member], request: &Request, tally: &mut 
             .iter()
             .filter(|pushed| pushed.repository == repository.id)
         {
-            if request.together.is_none()
+            if !pushed.is_joint
                 && let Some(mate) = state.find(&pushed.teammates[0])
             {
                 tally.errors.extend(

@@ -100,7 +100,7 @@ pub fn sync(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
     if names.is_empty() {
         names.extend(now.caller().map(|caller| caller.name.clone()));
     }
-    if request.leaves_conflict() && names.len() != 1 {
+    if request.with.is_some() && names.len() != 1 || request.assume.is_some() && names.is_empty() {
         return Err(Merge::WithNeedsOne.into());
     }
     let members = now.in_order(&now.select(&names)?)?;

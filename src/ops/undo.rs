@@ -1,8 +1,8 @@
 //! `undo` takes back the last merge, cleanup or `up --take-changes`.
 //!
 //! If a cleanup moved `main` from A to M and removed `api`, `undo` moves `main` back to A and
-//! restores `api` from its rescue. It refuses if `main` has moved on from M, since that would drop
-//! someone's commits.
+//! restores `api` from its rescue. If `main` has moved on from M, that would drop someone's commits.
+//! Then it refuses, and `undo --revert` takes the work out with a new commit.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,6 +12,7 @@ use super::restore::Restored;
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
+use crate::integrate::Revert;
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::names::{Branch, Id, Name};
 use crate::place::{InRepo, TeamPath};
@@ -32,6 +33,8 @@ use crate::text;
 pub struct Report {
     pub dry_run: bool,
     pub moved_back: Vec<MovedBack>,
+    /// The merges that a new commit has taken back. Each had moved its target `from` one commit `to` another.
+    pub reverted: Vec<MovedBack>,
     pub teammates: Vec<Restored>,
     /// The changes that `up --take-changes` had moved, and that the lead has again.
     pub put_back: Vec<TeamPath>,
@@ -42,7 +45,7 @@ pub struct Report {
     pub affected: Vec<AffectedTeammate>,
 }
 
-/// A target that is back where it was before the merge.
+/// A move of a target.
 #[derive(Serialize, JsonSchema)]
 pub struct MovedBack {
     #[serde(skip_serializing_if = "InRepo::is_none")]
@@ -52,17 +55,26 @@ pub struct MovedBack {
     pub to: Oid,
 }
 
-pub fn undo(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
+/// What to do about a target that has moved since the merge.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfMoved {
+    Refuse,
+    Revert,
+}
+
+pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Report>> {
     team.repositories()?;
     let (_lock, now) = recover::begin(team, effect)?;
     let id = last_operation(&now)?;
     let mut plans = Vec::new();
     for (repository, state) in now.repositories() {
         if let Some(operation) = state.operations.iter().find(|operation| operation.id == id) {
-            plans.push(Plan::make(repository, state, operation).in_repository(repository)?);
+            plans.push(
+                Plan::make(repository, state, operation, if_moved).in_repository(repository)?,
+            );
         }
     }
-    let (mut comebacks, left_out) = foresee_comebacks(&plans);
+    let (mut comebacks, mut errors) = foresee_comebacks(&plans);
     let mut also_kept = Vec::new();
     if effect == Effect::Apply {
         also_kept = move_all_back(team, &plans)?;
@@ -72,12 +84,16 @@ pub fn undo(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
             .collect();
         comebacks = team_plan::bring_back(team, &rescues)?;
         for plan in &plans {
+            for revert in &plan.reverts {
+                errors.extend(revert.hand_back().in_repository(plan.repository)?);
+            }
             plan.finish(&comebacks)?;
         }
     }
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         moved_back: Vec::new(),
+        reverted: Vec::new(),
         teammates: Restored::all_of(&comebacks),
         put_back: Vec::new(),
         also_kept,
@@ -86,7 +102,7 @@ pub fn undo(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
     for plan in plans {
         plan.add_to(&mut report);
     }
-    Ok(Outcome::new(report, left_out))
+    Ok(Outcome::new(report, errors))
 }
 
 /// Also returns why each of the other teammates cannot come back. One whose place has been taken in any
@@ -141,6 +157,8 @@ struct Plan<'a> {
     operation: &'a Operation,
     /// The moves to take back, the latest first.
     moves: Vec<&'a TargetMove>,
+    /// The moves that later commits lie on.
+    reverts: Vec<Revert<'a>>,
     /// The rescues of the teammates that the operation removed, and that are not back yet.
     rescues: Vec<Rescue>,
     /// The rescues of the changes that were taken from the lead.
@@ -153,6 +171,7 @@ impl<'a> Plan<'a> {
         repository: &'a Repository,
         state: &'a State,
         operation: &'a Operation,
+        if_moved: IfMoved,
     ) -> Result<Plan<'a>> {
         let mut rescues = Rescue::restorable(&repository.store)?;
         rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
@@ -181,21 +200,18 @@ impl<'a> Plan<'a> {
             taken,
             operation,
             moves: Vec::new(),
+            reverts: Vec::new(),
             rescues,
             affected: Vec::new(),
         };
         for moved in operation.moves.iter().rev() {
-            plan.add_move(repository, state, moved)?;
+            plan.add_move(moved, if_moved)?;
         }
         Ok(plan)
     }
 
-    fn add_move(
-        &mut self,
-        repository: &Repository,
-        state: &State,
-        moved: &'a TargetMove,
-    ) -> Result<()> {
+    fn add_move(&mut self, moved: &'a TargetMove, if_moved: IfMoved) -> Result<()> {
+        let (repository, state) = (self.repository, self.state);
         let repo = repository.git()?;
         // An operation may have moved a branch twice. The later move is taken back first.
         let later = self.moves.iter().rfind(|it| it.branch == moved.branch);
@@ -210,7 +226,12 @@ impl<'a> Plan<'a> {
             }
             self.moves.push(moved);
         } else if tip != Some(moved.from) {
-            return Err(self.overtaken(moved));
+            let (Some(tip), IfMoved::Revert) = (tip, if_moved) else {
+                return Err(self.overtaken(moved));
+            };
+            self.reverts
+                .push(Revert::plan(repository, state, moved, tip)?);
+            return Ok(());
         }
         let affected = leftover_commits::by_undo(repository, state, self.operation, moved)?;
         self.affected.extend(affected);
@@ -226,6 +247,7 @@ impl<'a> Plan<'a> {
                 .iter()
                 .map(|rescue| &rescue.teammate.name)
                 .collect(),
+            team: self.operation.team.as_ref(),
         })
     }
 
@@ -249,6 +271,11 @@ impl<'a> Plan<'a> {
                 return Err(self.overtaken(moved));
             }
         }
+        for revert in &self.reverts {
+            if revert.commit()? == Moved::Overtaken {
+                return Err(self.overtaken(revert.landed));
+            }
+        }
         Ok(also_kept)
     }
 
@@ -267,6 +294,9 @@ impl<'a> Plan<'a> {
                 .iter()
                 .map(|it| format!("{} back to {}", it.branch, it.from.short())),
         );
+        for revert in &self.reverts {
+            done.push(format!("{} reverted", revert.landed.to.short()));
+        }
         let restored = comebacks
             .iter()
             .filter(|comeback| comeback.repository.id == self.repository.id);
@@ -286,6 +316,14 @@ impl<'a> Plan<'a> {
                 from: moved.to,
                 to: moved.from,
             }));
+        for Revert { landed, .. } in &self.reverts {
+            report.reverted.push(MovedBack {
+                repo: place.in_repo(),
+                target: landed.branch.clone(),
+                from: landed.from,
+                to: landed.to,
+            });
+        }
         for rescue in &self.taken {
             report.put_back.extend(
                 handover::paths_of(rescue)

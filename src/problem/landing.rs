@@ -41,8 +41,9 @@ pub enum Merge<'a> {
         paths: &'a [RepoPath],
         commit: String,
     },
+    /// `names` are all who have the dropped commit. There is at least one.
     BringsBackDropped {
-        name: &'a Name,
+        names: &'a [Name],
         target: &'a Branch,
         paths: &'a [RepoPath],
         commit: String,
@@ -129,6 +130,17 @@ pub enum Merge<'a> {
         target: &'a Branch,
         range: String,
         removed: Vec<&'a Name>,
+        team: Option<&'a Name>,
+    },
+    RevertConflicts {
+        target: &'a Branch,
+        paths: &'a [RepoPath],
+    },
+    /// The landing in `range` is reverted, and the teammate's part does not apply to its branch.
+    NotHandedBack {
+        name: &'a Name,
+        paths: &'a [RepoPath],
+        range: String,
     },
 }
 
@@ -143,8 +155,9 @@ fn pull(target: &Branch) -> Hint {
     )
 }
 
-fn assume(name: &Name, reading: &str) -> Command {
-    command!["teamtree", "sync", name]
+fn assume<'a>(names: impl IntoIterator<Item = &'a Name>, reading: &str) -> Command {
+    command!["teamtree", "sync"]
+        .args(names)
         .in_this_repository()
         .args(["--assume", reading])
 }
@@ -185,7 +198,7 @@ pub fn clear_undone(name: &Name, git: Command, onto: String, cut: String) -> Hin
 
 pub fn clear_dropped(name: &Name) -> Hint {
     let text = format!("{name} had synced the withdrawn work. To clear it");
-    Hint::run(text, assume(name, "landed"))
+    Hint::run(text, assume([name], "landed"))
 }
 
 fn merge_by_hand(merge: Command) -> Hint {
@@ -264,23 +277,24 @@ impl Merge<'_> {
             ))
             .suggest(
                 "If they had landed, keep what either side did afterwards",
-                assume(name, "landed"),
+                assume([name], "landed"),
             )
-            .suggest("To merge as plain git would", assume(name, "new")),
+            .suggest("To merge as plain git would", assume([name], "new")),
             Merge::BringsBackDropped {
-                name,
+                names,
                 target,
                 paths,
                 commit,
                 can_pull,
             } => stop(format!(
-                "{name} would bring back changes to {} that were dropped with {commit}",
+                "{} would bring back changes to {} that were dropped with {commit}",
+                text::list(names),
                 text::list(paths)
             ))
-            .suggest("To leave them out", assume(name, "landed"))
+            .suggest("To leave them out", assume(names, "landed"))
             .suggest(
-                "To make them its own work, the lead runs",
-                assume(name, "new"),
+                format!("To make them the work of {}, the lead runs", names[0]),
+                assume(&names[..1], "new"),
             )
             .hints(can_pull.then(|| pull(target))),
             Merge::AwaitsPull {
@@ -438,7 +452,7 @@ impl Merge<'_> {
                     .suggest("To land that too", command!["teamtree", "cleanup", name])
             }
             Merge::WithNeedsOne => {
-                Error::usage("--with and --assume need exactly one teammate's name").suggest(
+                Error::usage("--with needs exactly one teammate's name, and --assume at least one").suggest(
                     "For example",
                     command!["teamtree", "sync", "tests", "--with", "backend"],
                 )
@@ -469,7 +483,9 @@ impl Merge<'_> {
                 target,
                 range,
                 removed,
+                team,
             } => {
+                let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
                 let restore = |name: &&Name| {
                     Hint::run(
                         "To bring back just this teammate",
@@ -481,6 +497,10 @@ impl Merge<'_> {
                     format!("{target} has moved since the merge, so it is not moved back"),
                 )
                 .suggest(
+                    "To revert the merge with a new commit, and bring the teammates back",
+                    command!["teamtree", "undo", "--revert"].args(team),
+                )
+                .suggest(
                     "To see what the merge brought",
                     Command::git_in_lead()
                         .arg("log")
@@ -489,6 +509,19 @@ impl Merge<'_> {
                 )
                 .hints(removed.iter().take(text::LISTED).map(restore))
             }
+            Merge::RevertConflicts { target, paths } => stop(format!(
+                "later commits on {target} have changed the same lines of {}, so the merge is not reverted",
+                text::list(paths)
+            ))
+            .hint("Revert those commits first, or take the work out by hand."),
+            Merge::NotHandedBack { name, paths, range } => stop(format!(
+                "{name}'s reverted work is not on its branch again, since that conflicts in {}",
+                text::list(paths)
+            ))
+            .suggest(
+                "To see the commits, which `git cherry-pick` can bring back",
+                Command::git_in_lead().arg("log").arg(&range),
+            ),
         }
     }
 }

@@ -71,9 +71,7 @@ pub enum Shipping<'a> {
     HoldsStaleCommits {
         name: &'a Name,
     },
-    /// `joint` is the name given to `--together`, if its last push went there.
     Unpushed {
-        joint: Option<&'a Branch>,
         name: &'a Name,
     },
     OnPushFailed {
@@ -229,14 +227,9 @@ impl Shipping<'_> {
                 "To put its own commits on top of the target",
                 command!["teamtree", "sync", name],
             ),
-            Shipping::Unpushed { name, joint } => {
-                let together = joint
-                    .iter()
-                    .flat_map(|joint| ["--together", joint.as_str()]);
-                Error::unfinished(format!("{name} has commits that are not pushed")).suggest(
-                    "To send the work for review",
-                    command!["teamtree", "push"].args(together),
-                )
+            Shipping::Unpushed { name } => {
+                Error::unfinished(format!("{name} has commits that are not pushed"))
+                    .suggest("To send the work for review", command!["teamtree", "push"])
             }
             Shipping::OnPushFailed {
                 again,

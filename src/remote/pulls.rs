@@ -71,9 +71,8 @@ pub(super) fn look_up(
         let is_known = history.offers_of(mate).contains(&offer);
         if let Some((pull, head)) = pulls.find(history, mate, &offer)? {
             pulls.fetch(&[(pull.clone(), head)])?;
-            offer.pull = Some(pull);
-            offer.is_announced = true;
             history.note_head(mate, &mut offer, head)?;
+            note_pull(&mut offer, pull, head);
         } else if offer.is_open() {
             offer.confirmed = Some(offer.seen);
         }
@@ -83,6 +82,18 @@ pub(super) fn look_up(
         }
     }
     Ok(())
+}
+
+/// Records a pull request, unless its ref has stayed behind the branch. A forge moves the ref only while
+/// the pull request is open, so the later work needs a new one.
+fn note_pull(offer: &mut Offer, pull: Pull, head: Oid) {
+    let has_ended = offer.is_open() && head != offer.tip() && offer.tips().contains(&head);
+    if !has_ended {
+        offer.pull = Some(pull);
+        offer.is_announced = true;
+    } else if offer.pull.take().is_some() {
+        offer.is_announced = false;
+    }
 }
 
 impl<'a> Pulls<'a> {

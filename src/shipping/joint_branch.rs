@@ -61,6 +61,16 @@ pub(super) fn plan<'s>(
     check_sources_elsewhere(all, order, &[], unit)
 }
 
+/// Finds the name given to `--together`, if the teammate's work is on offer there and nowhere else.
+pub(super) fn offering<'s>(all: &'s TeamSurvey, name: &Name) -> Result<Option<&'s Branch>> {
+    for (survey, assessment) in all.worktrees_of(name) {
+        if let Some(offer) = survey.history.open_offer(assessment.mate())? {
+            return Ok(offer.joint.as_ref().map(|joint| &joint.asked));
+        }
+    }
+    Ok(None)
+}
+
 impl<'s> JointPush<'s> {
     fn new(survey: &'s Survey<'s>, asked: &Branch, selected: Vec<&'s Teammate>) -> JointPush<'s> {
         let mut members = Vec::new();
@@ -100,6 +110,7 @@ impl<'s> JointPush<'s> {
         };
         let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
         let mut pushed = Pushed::aim(survey, self.open, &self.asked, &mates, route.from)?;
+        pushed.is_joint = true;
         if self.has_all_of(&route) {
             pushed.to = pushed.from;
             unit.up_to_date.push(pushed);
@@ -153,6 +164,7 @@ impl<'s> JointPush<'s> {
                     .extend(check_reviews(survey, assessment, self.open).err());
             }
         }
+        unit.warn(survey, plan.warnings);
         if plan.stops.is_empty() {
             return Ok(route);
         }

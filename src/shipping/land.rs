@@ -7,7 +7,7 @@ use super::Verified;
 use super::build::{BuiltLane, Cargo};
 use crate::error::{Error, Result};
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::{LandingCommits, Route, Step, Survey, keep_tips};
+use crate::integrate::{LandingCommits, Permissions, Route, Step, Survey, keep_tips};
 use crate::names::{Id, Name};
 use crate::ownership::{Mode, Origin, Pattern, Verdict};
 use crate::problem::Checkout;
@@ -15,7 +15,7 @@ use crate::safety::branch::{Moved, move_branch};
 use crate::safety::joint;
 use crate::store::journal::step;
 use crate::store::{JointMove, State, TargetMove, log};
-use crate::team::{InRepository, Team};
+use crate::team::{InRepository, Repository, Team};
 use crate::text;
 
 /// How far a landing has got.
@@ -152,7 +152,7 @@ impl Landed<'_> {
         let change = self.target_move();
         move_branch(repository, &change, |state| {
             for step in &self.route.steps {
-                claim_for(state, step)?;
+                claim_for(repository, state, step)?;
             }
             state.ledger.extend(self.commits.landings.iter().cloned());
             if let Some(operation) = state
@@ -172,7 +172,8 @@ impl Landed<'_> {
 }
 
 /// Asks the policy once more, under the lock, and records what the teammate claims by landing it.
-fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
+fn claim_for(repository: &Repository, state: &mut State, step: &Step) -> Result<()> {
+    let Step { mate, paths, .. } = step;
     let changed = || {
         Error::from(Checkout::ChangedMeanwhile {
             name: &mate.name,
@@ -185,10 +186,10 @@ fn claim_for(state: &mut State, Step { mate, paths, .. }: &Step) -> Result<()> {
     if !is_same {
         return Err(changed());
     }
-    let policy = state.policy(&mate.target);
+    let permissions = Permissions::of(repository, state, mate);
     let mut claimed = Vec::new();
     for path in paths {
-        match policy.may_land(&mate.name, path) {
+        match permissions.may_land(path) {
             Verdict::Allowed => {}
             Verdict::Claims => claimed.push(Pattern::exact(path)),
             Verdict::Denied(denial) => {

@@ -12,13 +12,12 @@
 
 use super::plan::Destination;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Grouping, Lane, Order, Pushed, Unit};
+use super::{Grouping, Lane, Order, Pushed, Unit, joint_branch};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{self, Assessment, Plan, Survey, TeamSurvey, Uncommitted, catch_up};
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::problem::{Merge, Shipping};
-use crate::team::InRepository;
 
 /// Plans a unit for each member, after those that it builds on.
 pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>> {
@@ -35,6 +34,12 @@ pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Uni
     let mut planned = pushed.to_vec();
     let mut units = Vec::new();
     for (number, name) in turns.iter().enumerate() {
+        if let Some(branch) = joint_branch::offering(all, name)? {
+            if units.iter().all(|unit: &Unit| !unit.members.contains(name)) {
+                units.push(plan_joint(all, order, &turns, branch)?);
+            }
+            continue;
+        }
         let mut unit = Unit {
             members: vec![name.clone()],
             ..Unit::default()
@@ -60,6 +65,27 @@ pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Uni
         units.push(unit);
     }
     Ok(units)
+}
+
+/// Plans the push of those among `turns` whose work is on offer on this branch of `--together`.
+fn plan_joint<'s>(
+    all: &'s TeamSurvey<'s>,
+    order: &Order,
+    turns: &[Name],
+    branch: &Branch,
+) -> Result<Unit<'s>> {
+    let mut members = Vec::new();
+    for name in turns {
+        if joint_branch::offering(all, name)? == Some(branch) {
+            members.push(name.clone());
+        }
+    }
+    let together = Order {
+        members: &members,
+        grouping: Grouping::PushTogether(branch),
+        ..*order
+    };
+    Ok(super::plan(all, &together)?.swap_remove(0))
 }
 
 /// Plans one teammate's pull request in one repository.
@@ -99,6 +125,7 @@ impl<'s> Planner<'s, '_> {
         let will_commit =
             uncommitted == Uncommitted::Joins && !survey.committable(assessment)?.is_empty();
         if !work.is_to_land() && !will_commit {
+            unit.warn(survey, Vec::from_iter(assessment.status.unfinished()));
             return Ok(());
         }
         let open = survey.history.own_offer(mate)?;
@@ -109,11 +136,8 @@ impl<'s> Planner<'s, '_> {
             pushed.to = pushed.from;
             unit.up_to_date.push(pushed);
             let as_it_is = |source: &Assessment| Ok(source.work()?.tip);
-            let stops = Plan::alone(survey, mate, uncommitted, as_it_is)?.stops;
-            let located = stops
-                .into_iter()
-                .map(|stop| stop.in_repository(survey.repository));
-            unit.troubles_ahead.extend(located);
+            let plan = Plan::alone(survey, mate, uncommitted, as_it_is)?;
+            unit.warn(survey, [plan.stops, plan.warnings].concat());
             return Ok(());
         }
 
@@ -122,6 +146,7 @@ impl<'s> Planner<'s, '_> {
         let tip_of = |source: &Assessment| self.tip_below(assessment, source);
         let mut plan = Plan::alone(survey, mate, uncommitted, tip_of)?;
         unit.block(survey, plan.stops);
+        unit.warn(survey, plan.warnings);
         if let Some(route) = plan.routes.pop() {
             pushed.to = Some(route.step_of(&mate.name).map_or(work.tip, |step| step.tip));
             unit.lanes.push(Lane {
@@ -154,11 +179,12 @@ impl<'s> Planner<'s, '_> {
         Ok(())
     }
 
-    /// Finds a teammate's own pull request, as it will be after its turn in this push.
+    /// Finds a teammate's pull request, as it will be after its turn in this push.
     fn lower(&self, source: &Assessment) -> Result<Option<Lower>> {
         let is_its = |pushed: &&Pushed| {
             pushed.repository == self.survey.repository.id
                 && pushed.teammates.contains(source.name())
+                && !pushed.is_joint
                 && pushed.to != pushed.from
         };
         if let Some(pushed) = self.earlier.iter().find(is_its)
@@ -170,10 +196,10 @@ impl<'s> Planner<'s, '_> {
                 tip,
             }));
         }
-        let offer = self.survey.history.own_offer(source.mate())?;
+        let offer = self.survey.history.open_offer(source.mate())?;
         Ok(offer.map(|offer| Lower {
             place: offer.place.clone(),
-            pushed: offer.seen,
+            pushed: offer.own_tip(),
             tip: offer.tip(),
         }))
     }

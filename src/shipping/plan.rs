@@ -31,7 +31,7 @@ pub enum Grouping<'a> {
     Merge,
     /// All of it is merged as if each target were local, to find what the agents have to mend.
     Combined,
-    /// Each teammate's work goes to a remote branch of its own.
+    /// Each teammate's work goes to the pull request that it has, or to a new one of its own.
     PushEach {
         /// Whether a teammate is pushed even if all it has is a pull request that was closed.
         includes_closed: bool,
@@ -46,6 +46,15 @@ pub enum Grouping<'a> {
     Try(&'a [Name]),
 }
 
+impl Grouping<'_> {
+    /// What a plain `teamtree push` starts with.
+    pub const PUSH_EACH: Grouping<'static> = Grouping::PushEach {
+        includes_closed: false,
+        settled: &[],
+        pushed: &[],
+    };
+}
+
 /// What ships together or not at all.
 #[derive(Default)]
 pub struct Unit<'s> {
@@ -58,8 +67,8 @@ pub struct Unit<'s> {
     pub remarks: Vec<Error>,
     /// The remote branches that have the work already.
     pub up_to_date: Vec<Pushed>,
-    /// What will keep those from being merged, such as a conflict with the target.
-    pub troubles_ahead: Vec<Error>,
+    /// What does not stop a push, and will stop the end of the work, such as a conflict with the target.
+    pub warnings: Vec<Error>,
     /// Whether a pull request is passed over, since it was closed and there is nothing new.
     pub is_closed: bool,
 }
@@ -118,6 +127,12 @@ impl Unit<'_> {
             .map(|stop| stop.in_repository(survey.repository));
         self.blockers.extend(located);
     }
+
+    pub(super) fn warn(&mut self, survey: &Survey, warnings: Vec<Error>) {
+        for warning in warnings {
+            self.warnings.push(warning.in_repository(survey.repository));
+        }
+    }
 }
 
 /// Returns the units in the order in which they are to ship.
@@ -146,6 +161,17 @@ pub fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>>
         }
     }
     Ok(vec![unit])
+}
+
+/// Lists what would stop `teamtree push` for a teammate, so that nobody is advised to run that in vain.
+pub fn blockers_of_push(all: &TeamSurvey, name: &Name) -> Result<Vec<Error>> {
+    let order = Order {
+        members: &all.with_prerequisites(std::slice::from_ref(name))?,
+        grouping: Grouping::PUSH_EACH,
+        uncommitted: Uncommitted::Stops,
+    };
+    let units = plan(all, &order)?;
+    Ok(units.into_iter().flat_map(|unit| unit.blockers).collect())
 }
 
 /// Lists one repository's records of these teammates.

@@ -32,6 +32,9 @@ pub struct Pushed {
     #[serde(skip)]
     pub target: RemoteBranch,
     pub teammates: Vec<Name>,
+    /// Whether it is a branch of `--together`.
+    #[serde(skip)]
+    pub is_joint: bool,
     /// Its tip before the push. A new branch has none.
     pub from: Option<Oid>,
     /// Its tip after the push. A dry run of `--together` has none, unless it is up to date.
@@ -69,6 +72,7 @@ impl Pushed {
             base_branch: target.branch.clone(),
             target,
             teammates: mates.iter().map(|mate| mate.name.clone()).collect(),
+            is_joint: false,
             remote: place.remote,
             branch: place.branch,
         })

@@ -250,7 +250,7 @@ fn status_tells_of_each_pull_request_without_the_network() {
     assert_eq!(repo.status_of("w")["pull_requests"], json!([pull]));
     assert_eq!(repo.status_of("x")["remote"], "closed");
     repo.run("teamtree status")
-        .says("#1  open, a reviewer has pushed  https://github.invalid");
+        .says("#1  a reviewer has pushed  https://github.invalid");
 }
 
 #[test]
@@ -415,6 +415,8 @@ fn an_amend_that_the_teammate_has_pulled_is_not_taken_in_twice() {
         "teamtree/w",
         "put a/f theirs; git commit -qa --amend -m amended",
     );
+
+    repo.sh("git -C $S/origin.git update-ref refs/pull/1/head teamtree/w");
 
     repo.sh("git -C $T/w pull -q --rebase; work w a/f mine; teamtree push");
 

@@ -77,3 +77,26 @@ fn a_revert_does_not_come_back_through_the_teammates_own_merge() {
 
     repo.assert_prints("cat a/f; git ls-files list", "1");
 }
+
+#[test]
+fn a_linear_strategy_makes_no_merge_of_what_a_teammate_has_pulled() {
+    for strategy in ["squash", "rebase"] {
+        let repo = Sandbox::new()
+            .team_file(&format!("strategy = '{strategy}'"))
+            .after("save")
+            .with_origin()
+            .after("teamtree up w=a/; work w a/f 1; land notes 1; colleague news 1")
+            .after("git -C $T/w pull -q --rebase origin main");
+
+        repo.sh("teamtree cleanup");
+
+        repo.assert_prints(
+            "git rev-list --merges main; cat a/f notes news | xargs",
+            "1 1 1",
+        );
+        repo.assert_prints(
+            "git pull -q --rebase; git rev-list --count origin/main..",
+            "2",
+        );
+    }
+}

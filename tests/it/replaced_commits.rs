@@ -32,10 +32,48 @@ fn the_leads_amend_or_rebase_wins_without_a_question() {
 }
 
 #[test]
-fn a_reset_still_asks() {
+fn a_teammates_amend_wins_in_the_branches_of_those_after_it() {
+    for strategy in STRATEGIES {
+        for sync in [":", "teamtree sync x"] {
+            let repo = team(strategy)
+                .after("work w a/slip 1; teamtree sync x")
+                .after("cd $T/w; git rm -q a/slip; put a/f fixed; git commit -qa --amend -m fixed");
+
+            repo.sh(&format!("{sync}; teamtree cleanup"));
+
+            repo.assert_prints("cat a/* b/f | xargs", "fixed 2");
+        }
+    }
+}
+
+#[test]
+fn a_rebase_by_hand_after_a_sync_brings_no_replaced_commit_back() {
+    let repo = team("merge")
+        .after("work w a/slip 1; teamtree sync x")
+        .after("cd $T/w; git rm -q a/slip; put a/new 1; save; git commit -q --amend -m x")
+        .after(
+            "teamtree sync x; cd $T/w; git rm -q a/new; put a/f fixed; git commit -qa --amend -m x",
+        );
+
+    repo.sh("teamtree sync x; land other 1; git -C $T/x rebase -q main");
+
+    repo.assert_prints("ls $T/x/a", "f");
+}
+
+#[test]
+fn a_reset_asks_once_for_the_whole_team() {
     let repo = team("merge").after("git reset -q --hard HEAD~; land other 1");
 
-    repo.fails("teamtree cleanup", 4).says("would bring back");
+    let question = repo
+        .fails("teamtree cleanup", 4)
+        .says("w, x would bring back");
+    assert_eq!(question.stderr.matches("would bring back").count(), 1);
+    repo.sh(&question.hint("leave them out"));
+
+    repo.assert_prints(
+        "teamtree cleanup > /dev/null; ls | xargs",
+        "a b other teamtree.toml",
+    );
 }
 
 #[test]

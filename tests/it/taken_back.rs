@@ -80,20 +80,12 @@ fn the_top_of_a_stack_is_not_pushed_with_work_that_the_bottom_has_reverted() {
 
 #[test]
 fn a_review_is_not_undone_by_a_push_to_another_branch() {
-    for (first, branch, second, new_branch) in [
-        (
-            "push --together all",
-            "all",
-            "teamtree push w",
-            "teamtree/w",
-        ),
-        (
-            "push --together all",
-            "all",
-            "teamtree push --together next",
-            "next",
-        ),
-    ] {
+    for (first, branch, second, new_branch) in [(
+        "push --together all",
+        "all",
+        "teamtree push --together next",
+        "next",
+    )] {
         let repo = with_bad_work().after(&format!("teamtree {first}"));
         review(&repo, branch, "git rm -q a/bad; save");
 
@@ -103,15 +95,6 @@ fn a_review_is_not_undone_by_a_push_to_another_branch() {
 
         assert_eq!(files_on(&repo, new_branch), "a/f a/good");
     }
-}
-
-#[test]
-fn a_push_to_its_own_branch_does_not_count_for_the_joint_one() {
-    let repo = with_bad_work().after("work x b/f 1; teamtree push --together all");
-
-    repo.sh("work w a/more 1; teamtree push w; teamtree push --together all");
-
-    assert_eq!(files_on(&repo, "all"), "a/bad a/f a/good a/more");
 }
 
 #[test]
@@ -234,11 +217,12 @@ fn taking_a_review_from_another_branch_keeps_later_work_in_the_same_file() {
     review(&repo, "all", "{ echo reviewed; seq 2 20; } > a/list; save");
     repo.sh("cd $T/w; echo later >> a/list; save");
 
-    repo.sh(&repo.fails("teamtree push w", 4).hint("To bring that in"));
-    repo.sh("teamtree push w");
+    let push = "teamtree push --together next";
+    repo.sh(&repo.fails(push, 4).hint("To bring that in"));
+    repo.sh(push);
 
     repo.assert_prints(
-        "git show origin/teamtree/w:a/list | grep '[a-z]'",
+        "git show origin/next:a/list | grep '[a-z]'",
         "reviewed\nlater",
     );
 }

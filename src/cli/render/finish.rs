@@ -172,6 +172,12 @@ impl Render for crate::ops::push::Report {
                 "{name}'s pull request was closed. To offer its work again: teamtree push {name}"
             ));
         }
+        for warning in &self.warnings {
+            page.wrapped(WARN, "Note: ", warning.message());
+            if let Some(hint) = warning.remedies().first() {
+                page.line(format!("hint: {hint}"));
+            }
+        }
         if self.branches.is_empty() {
             page.line(tense(
                 self.dry_run,
@@ -330,6 +336,14 @@ impl Render for undo::Report {
                     moved.from.short(),
                     moved.to.short()
                 ),
+            );
+        }
+        for merge in &self.reverted {
+            let (from, to) = (merge.from.short(), merge.to.short());
+            page.labelled(
+                GOOD,
+                tense(self.dry_run, "Reverted ", "Would revert "),
+                format!("{from}..{to} on {}{}", merge.target, merge.repo),
             );
         }
         restored(page, self.dry_run, &self.teammates);

@@ -10,9 +10,9 @@ use crate::error::Error;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::names::Name;
+use crate::ops::status::PullRequestState;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
-use crate::store::OfferState;
 use crate::text;
 
 const HEADER: [&str; 5] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "LANDING"];
@@ -219,13 +219,14 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     for mate in mates {
         for (index, it) in mate.pull_requests.iter().enumerate() {
             let state = match it.state {
-                OfferState::Open if it.reviewer_has_pushed => {
-                    cell(WARN, "open, a reviewer has pushed")
+                PullRequestState::Pushed | PullRequestState::Open if it.reviewer_has_pushed => {
+                    cell(WARN, "a reviewer has pushed")
                 }
-                OfferState::Open => cell(PLAIN, "open"),
+                PullRequestState::Pushed => cell(PLAIN, "pushed"),
+                PullRequestState::Open => cell(PLAIN, "open"),
                 _ if index + 1 < mate.pull_requests.len() => continue,
-                OfferState::Merged => cell(GOOD, "merged"),
-                OfferState::Closed => cell(WARN, "closed"),
+                PullRequestState::Merged => cell(GOOD, "merged"),
+                PullRequestState::Closed => cell(WARN, "closed"),
             };
             let place = it
                 .url

@@ -114,6 +114,7 @@ impl Builder<'_> {
         let known: Vec<Oid> = earlier
             .iter()
             .map(|step| step.tip)
+            .chain(self.step.pulled.iter().map(|(commit, _)| *commit))
             .chain([built.tip])
             .collect();
         let merger = &self.survey.history.merger;
@@ -146,22 +147,35 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Brings in the upstream's commits as a pull would, so that no squash makes them a teammate's.
+    /// Brings in the upstream's commits first, so that no squash makes them a teammate's. Where history
+    /// is to stay linear, they come as copies, which a later `git pull --rebase` knows and drops.
     fn with_pulled(&self, mut onto: Oid) -> Result<Oid> {
+        let merger = &self.survey.history.merger;
+        let message = format!("Bring the upstream into {}\n", self.route.target);
         for &(commit, tree) in &self.step.pulled {
-            onto = if self.survey.history.repo.contains(commit, onto)? {
+            onto = if merger.repo.contains(commit, onto)? {
                 commit
+            } else if self.strategy().copies_commits() {
+                let commits = merger.repo.commits_only_in(commit, &[onto])?;
+                let commits = merger.not_held(&commits, &[onto])?;
+                match replay(merger, &self.lead.top, &commits, onto, tree)? {
+                    Some(tip) => tip,
+                    None => self.commit(tree, &[onto], &message)?,
+                }
             } else {
-                let message = format!("Merge the upstream into {}\n", self.route.target);
                 self.commit(tree, &[onto, commit], &message)?
             };
         }
         Ok(onto)
     }
 
+    fn strategy(&self) -> Strategy {
+        self.survey.state.settings(&self.step.mate).strategy
+    }
+
     fn commit_work(&self, built: &mut LandingCommits, commits: &[Oid]) -> Result<Oid> {
         let onto = built.tip;
-        let strategy = self.survey.state.settings(&self.step.mate).strategy;
+        let strategy = self.strategy();
         match strategy {
             Strategy::Squash => self.squash(onto, commits),
             Strategy::Merge => match self.tip_to_land(built, commits, strategy)? {

@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 
 use super::route::{Route, Step, next_step};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, Stale};
+use crate::integrate::gate::Violation;
 use crate::integrate::{Assessment, Survey, gate};
 use crate::names::Name;
 use crate::paths::RepoPath;
@@ -33,6 +34,10 @@ pub struct Plan {
     pub routes: Vec<Route>,
     /// If there are any stops, nothing lands.
     pub stops: Vec<Error>,
+    /// What would stop a landing, and does not stop a push: uncommitted work, or a conflict.
+    pub warnings: Vec<Error>,
+    /// Whether the work only goes to a remote branch, for review.
+    is_for_review: bool,
 }
 
 /// A teammate that has something to land, with the commit that holds it.
@@ -41,16 +46,23 @@ type Mover<'a> = (&'a Assessment, Oid);
 impl Plan {
     /// Plans the merge of these teammates into their targets.
     pub fn make(survey: &Survey, mates: &[&Teammate], uncommitted: Uncommitted) -> Result<Plan> {
-        Plan::with_extras(survey, mates, &[], uncommitted)
+        Plan::default().with_work(survey, mates, &[], uncommitted)
     }
 
-    /// Lists what stops a teammate's work, without a look at what it is to be merged into.
+    fn for_review() -> Plan {
+        Plan {
+            is_for_review: true,
+            ..Plan::default()
+        }
+    }
+
+    /// Lists what stops the push of a teammate's work, without a look at what it is to be merged into.
     pub fn refusals(
         survey: &Survey,
         assessment: &Assessment,
         uncommitted: Uncommitted,
     ) -> Result<Vec<Error>> {
-        let mut plan = Plan::default();
+        let mut plan = Plan::for_review();
         plan.admit(
             survey,
             assessment,
@@ -62,7 +74,7 @@ impl Plan {
     }
 
     /// Plans one teammate's pull request, on top of those that it builds on. Each of those takes
-    /// part with the commit that `tip_of` gives.
+    /// part with the commit that `tip_of` gives. If they conflict, the route has the branch as it is.
     pub fn alone(
         survey: &Survey,
         mate: &Teammate,
@@ -76,18 +88,38 @@ impl Plan {
                 below.push((other, tip_of(survey.get(other)?)?));
             }
         }
-        Plan::with_extras(survey, &[mate], &below, uncommitted)
+        let mut plan = Plan::with_extras(survey, &[mate], &below, uncommitted)?;
+        let is_clash =
+            |stop: &mut Error| stop.is(Kind::Conflict) || stop.is(Kind::SameMigrationNumber);
+        let clashes: Vec<Error> = plan.stops.extract_if(.., is_clash).collect();
+        if let Some(target) = &mate.target
+            && !clashes.is_empty()
+        {
+            plan.warnings.extend(clashes);
+            plan.routes = vec![Route::of_branch(survey, survey.get(mate)?, target)?];
+        }
+        Ok(plan)
     }
 
-    /// Plans a merge in which the `extras` take part with the given commits, whatever state their
-    /// worktrees are in.
+    /// Plans a pull request in which the `extras` take part with the given commits, whatever state
+    /// their worktrees are in.
     pub fn with_extras(
         survey: &Survey,
         mates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
     ) -> Result<Plan> {
-        let mut plan = Plan::default();
+        Plan::for_review().with_work(survey, mates, extras, uncommitted)
+    }
+
+    fn with_work(
+        self,
+        survey: &Survey,
+        mates: &[&Teammate],
+        extras: &[(&Teammate, Oid)],
+        uncommitted: Uncommitted,
+    ) -> Result<Plan> {
+        let mut plan = self;
         let mut all = mates.to_vec();
         all.extend(extras.iter().map(|(extra, _)| extra));
         let selected = survey.select(&survey.state.in_order(&all)?);
@@ -186,7 +218,6 @@ impl Plan {
             Uncommitted::Joins => survey.committable(assessment)?,
             Uncommitted::Stops => BTreeSet::new(),
         };
-        let violations = survey.violations_on_landing(assessment);
         self.stops
             .extend(status.at_work().or(status.out_of_order()));
         if status.tip.is_none() {
@@ -196,6 +227,12 @@ impl Plan {
         if !assessment.unlanded.is_empty() {
             self.stops.extend(assessment.cut_short.clone());
         }
+        // A push sends commits, and leaves the rest where it is, as git does.
+        let leaves_rest = self.is_for_review && (work.has_committed || !pending.is_empty());
+        let mut violations = survey.violations_on_landing(assessment);
+        if leaves_rest {
+            violations.retain(|violation| work.paths.contains(&violation.path));
+        }
         self.stops.extend(survey.refusal(assessment, &violations)?);
         // A teammate in the middle of a merge may be resolving the very conflict that a trial
         // finds.
@@ -203,22 +240,14 @@ impl Plan {
             return Ok(None);
         }
 
-        // `--commit` would not get past a violation or a secret, so it is not offered for those.
         let mut left = BTreeSet::from_iter(status.known_uncommitted());
         left.retain(|path| !pending.contains(path));
-        for violation in &violations {
-            left.remove(&violation.path);
-        }
-        let mut leaks = survey.uncommitted_secrets(assessment)?;
-        leaks.retain(|leak| left.contains(&leak.path));
-        left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
-        if !leaks.is_empty() {
-            let (name, leaks) = (assessment.name(), &leaks);
-            self.stops.push(Secret::SecretCopied { name, leaks }.into());
-        }
-        // The stop for an agent that has not finished tells of its files too.
-        if !left.is_empty() && assessment.cut_short.is_none() {
-            self.stops.extend(status.unfinished());
+        if !leaves_rest {
+            self.stop_for_uncommitted(survey, assessment, left, &violations)?;
+        } else if !left.is_empty() {
+            let warning = status.unfinished();
+            self.warnings
+                .extend(warning.map(|warning| warning.of_teammate(assessment.name())));
         }
 
         let is_in_doubt = work.doubt().is_some() || work.doubt_on_upstream.is_some();
@@ -230,6 +259,32 @@ impl Plan {
         survey
             .snapshot(assessment, |path| pending.contains(path))
             .map(Some)
+    }
+
+    /// Notes a stop for the files that are `left` uncommitted.
+    fn stop_for_uncommitted(
+        &mut self,
+        survey: &Survey,
+        assessment: &Assessment,
+        mut left: BTreeSet<RepoPath>,
+        violations: &[Violation],
+    ) -> Result<()> {
+        // `--commit` would not get past a violation or a secret, so it is not offered for those.
+        for violation in violations {
+            left.remove(&violation.path);
+        }
+        let mut leaks = survey.uncommitted_secrets(assessment)?;
+        leaks.retain(|leak| left.contains(&leak.path));
+        left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
+        if !leaks.is_empty() {
+            let (name, leaks) = (assessment.name(), &leaks);
+            self.stops.push(Secret::SecretCopied { name, leaks }.into());
+        }
+        // The stop for an agent that has not finished tells of its files too.
+        if !left.is_empty() && assessment.cut_short.is_none() {
+            self.stops.extend(assessment.status.unfinished());
+        }
+        Ok(())
     }
 
     /// Merges the teammates of one target in order. That target is the one that `first` has.

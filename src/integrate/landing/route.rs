@@ -72,6 +72,32 @@ impl Step {
 }
 
 impl Route {
+    /// Makes the route of a teammate's branch as it is, with no merge.
+    pub(super) fn of_branch(
+        survey: &Survey,
+        assessment: &Assessment,
+        target: &Branch,
+    ) -> Result<Route> {
+        let work = assessment.work()?;
+        let step = Step {
+            mate: assessment.mate().clone(),
+            tip: work.tip,
+            pulled: Vec::new(),
+            idle: Vec::new(),
+            tree: survey.history.repo.tree_of(work.tip)?,
+            paths: work.paths.clone(),
+            regenerate: Stale::default(),
+        };
+        Ok(Route {
+            target: target.clone(),
+            from: work.target,
+            files: step.paths.len(),
+            steps: vec![step],
+            merged: work.tip,
+            regenerate: Stale::default(),
+        })
+    }
+
     pub fn step_of(&self, name: &Name) -> Option<&Step> {
         self.steps.iter().find(|step| step.mate.name == *name)
     }

@@ -10,10 +10,12 @@ use std::collections::BTreeSet;
 use super::base::Base;
 use super::copies::Copies;
 use super::partial::add_copied_changes;
-use super::{History, Link, Sides};
+use super::{History, Link, Sides, writes_beside};
 use crate::error::Result;
 use crate::git::{Merged, Oid};
+use crate::names::Name;
 use crate::paths::RepoPath;
+use crate::store::Teammate;
 use crate::text;
 
 const TRAILER: &str = "Teamtree-Dropped: ";
@@ -34,6 +36,8 @@ pub struct Doubt {
     pub paths: Vec<RepoPath>,
     /// The commit that gives the doubt, for the user to look at.
     pub commit: Oid,
+    /// The teammates for which one answer holds: all who have a commit that the target has dropped.
+    pub teammates: Vec<Name>,
 }
 
 /// What the suspected links of one branch come to.
@@ -50,7 +54,7 @@ pub struct Suspicion {
     pub unanswered: Vec<Oid>,
     /// Whether the teammate's own commits have changes of a dropped one.
     pub has_dropped_changes: bool,
-    /// Whether the branch has commits of the target that have been rebased or reworded since.
+    /// Whether the branch has commits that the target or another teammate has replaced since.
     pub has_replaced_commits: bool,
 }
 
@@ -129,7 +133,8 @@ impl History<'_> {
                 .iter()
                 .chain(&unanswered)
                 .any(|it| !commits.contains(it)),
-            has_replaced_commits: commits.iter().any(|it| former.replaced.contains(it)),
+            has_replaced_commits: commits.iter().any(|it| former.replaced.contains(it))
+                || self.has_replaced_any(mate, &unlanded)?,
             copies: copies.links,
             dropped,
             unanswered,
@@ -140,11 +145,30 @@ impl History<'_> {
             let suspected = merger.merge_from(base.commit, context, tip, &mate.lead)?;
             let paths = self.differences(&known, &suspected)?;
             if !paths.is_empty() {
-                suspicion.doubt = Some(Doubt { paths, commit });
+                let mut teammates = vec![mate.name.clone()];
+                if former.dropped.contains(&commit) && commits.contains(&commit) {
+                    teammates = self.holders_of(commit, mate)?;
+                }
+                suspicion.doubt = Some(Doubt {
+                    paths,
+                    commit,
+                    teammates,
+                });
             }
             suspicion.base = Some(base.commit);
         }
         Ok(suspicion)
+    }
+
+    /// Names `mate`, and the other writers for its target whose branches have this commit.
+    fn holders_of(&self, commit: Oid, mate: &Teammate) -> Result<Vec<Name>> {
+        let mut names = Vec::new();
+        for peer in self.state.peers(&mate.target) {
+            if peer.id == mate.id || writes_beside(peer, mate) && self.still_has(peer, commit)? {
+                names.push(peer.name.clone());
+            }
+        }
+        Ok(names)
     }
 
     /// Lists the paths at which two merges differ. Two conflicts in one file count as the same.

@@ -47,9 +47,11 @@ impl<'a> History<'a> {
                 self.merger.link(rewrite)?;
             }
         }
-        for &rewrite in &self.lines.of_teammate(mate)?.rewrites {
+        let own_line = self.lines.of_teammate(mate)?;
+        for &rewrite in &own_line.rewrites {
             if self.matters_to_others(rewrite, mate, &targets)?
-                && self.is_faithful(rewrite, mate)?
+                && (self.is_faithful(rewrite, mate)?
+                    || self.is_own_replacement(rewrite, &own_line, mate, &targets)?)
             {
                 self.observe(mate, rewrite)?;
             }

@@ -90,6 +90,9 @@ fn versions(base: &Base, taken_back: &[Oid], suspects: &[Oid]) -> Result<Version
     let mut versions = Versions::new();
     for (commit, paths) in states {
         for path in paths {
+            if is_mended_resolution(base, commit, &path)? {
+                continue;
+            }
             let entry = repo.file_entry(commit, &path)?;
             let known = versions.entry(path).or_default();
             known.push(entry);
@@ -97,6 +100,24 @@ fn versions(base: &Base, taken_back: &[Oid], suspects: &[Oid]) -> Result<Version
         }
     }
     Ok(versions)
+}
+
+/// Tells whether a merge kept the teammate's side of a file whole, and a later commit changed that.
+/// What such a merge dropped was never the teammate's change, so a revert of it copies nothing.
+fn is_mended_resolution(base: &Base, commit: Oid, path: &RepoPath) -> Result<bool> {
+    let repo = base.merger.repo;
+    let [ours, theirs] = repo.parents(commit)?[..] else {
+        return Ok(false);
+    };
+    let version = |commit| repo.file_entry(commit, path);
+    let kept = version(commit)?;
+    if kept != version(ours)? || kept == version(theirs)? || kept == version(base.sides.tip)? {
+        return Ok(false);
+    }
+    match repo.merge_bases(ours, theirs)?.first() {
+        Some(&fork) => Ok(version(fork)? != version(theirs)?),
+        None => Ok(false),
+    }
 }
 
 /// Adds to a file's base the changes that are in `ours` and that a commit made too.

@@ -1,4 +1,4 @@
-//! Finds the target's amends and rebases whose new commits win over the old, as with `git rebase --fork-point`.
+//! Finds the amends and rebases whose new commits win over the old, as with `git rebase --fork-point`.
 //!
 //! ```text
 //! main      A---K'       The lead has fixed a typo in K with `git commit --amend`. The teammate only
@@ -7,12 +7,12 @@
 //! ```
 //!
 //! A reset says less, since it may mean "move these commits to the branch". It gives no such link, and
-//! nor does a rewrite that takes out any of a teammate's own work.
+//! nor does a rewrite that takes out any of another teammate's own work.
 
 use super::lines::Line;
 use super::{History, Link};
 use crate::error::Result;
-use crate::git::has_some_of;
+use crate::git::{Oid, has_some_of};
 use crate::store::Teammate;
 
 impl History<'_> {
@@ -34,6 +34,51 @@ impl History<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Tells whether a teammate has replaced commits of its own that none of the `targets` has had.
+    /// What a pull request has had is for its reviewers to say too, so that takes no part.
+    pub(super) fn is_own_replacement(
+        &self,
+        rewrite: Link,
+        line: &Line,
+        mate: &Teammate,
+        targets: &[Oid],
+    ) -> Result<bool> {
+        if !line.replacements.contains(&rewrite) || mate.ships_by_push() {
+            return Ok(false);
+        }
+        let left = self.merger.between(&[rewrite.held], &[rewrite.holder])?;
+        let former_targets = &self.lines.of_target(mate)?.left;
+        let unlanded = self
+            .merger
+            .not_held(&left, &[targets, former_targets].concat())?;
+        for &commit in &left {
+            let is_own = self.has_made(mate, commit) && self.maker_count(commit) == 1;
+            if !unlanded.contains(&commit) || !(is_own || self.repo.parents(commit)?.len() > 1) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Tells whether another teammate has replaced any of these commits, which it had made. They must
+    /// leave this teammate's branch, since a plain `git rebase` would make them again.
+    pub(super) fn has_replaced_any(&self, mate: &Teammate, commits: &[Oid]) -> Result<bool> {
+        for &commit in commits {
+            if let Some(maker) = self.other_maker(mate, commit)
+                && let Some(tip) = self.repo.tip(&maker.branch())?
+                && !self.repo.contains(tip, commit)?
+                && self.merger.holds(tip, commit)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn maker_count(&self, commit: Oid) -> usize {
+        self.makers.get(&commit).map_or(0, Vec::len)
     }
 
     /// Tells whether a rewrite undoes any line that the teammate has written, landed or not.

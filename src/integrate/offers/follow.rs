@@ -50,7 +50,7 @@ impl History<'_> {
             for offer in offers.iter().filter(|it| it.state == OfferState::Merged) {
                 self.link_rebased_copy(mate, offer)?;
             }
-            for place in repo.places_of(&mate.branch(), &target)? {
+            for place in self.places_of(mate, &target)? {
                 if let Some(mut offer) = self.discover(mate, place, &offers)? {
                     self.follow(mate, &mut offer)?;
                     offers.push(offer);
@@ -59,6 +59,24 @@ impl History<'_> {
         }
         self.offers.insert(mate.id, offers);
         self.note_reviewed(mate)
+    }
+
+    /// Lists the remote branches to which plain git may have pushed the teammate's work. An agent may
+    /// have done that from a branch of its own making, after a `git checkout -b`.
+    fn places_of(&self, mate: &Teammate, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
+        let mut places = self.repo.places_of(&mate.branch(), target)?;
+        for branch in self.repo.branches_with_upstream()? {
+            if self.state.teammates().all(|any| any.branch() != branch)
+                && let Some(tip) = self.repo.tip(&branch)?
+                && self.has_made(mate, tip)
+                && let Some(place) = self.repo.upstream_place(&branch)?
+                && place.branch != target.branch
+                && !places.contains(&place)
+            {
+                places.push(place);
+            }
+        }
+        Ok(places)
     }
 
     /// Lists the tips that a remote branch has had after the `known` ones, up to its present one.

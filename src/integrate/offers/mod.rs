@@ -44,6 +44,12 @@ impl History<'_> {
         Ok(open.min_by_key(|offer| Some(&offer.place) != upstream.as_ref()))
     }
 
+    /// Finds the open offer that has the teammate's work: its own, or else the last one of `--together`.
+    pub fn open_offer(&self, mate: &Teammate) -> Result<Option<&Offer>> {
+        let joint = self.offers_of(mate).iter().rfind(|offer| offer.is_open());
+        Ok(self.own_offer(mate)?.or(joint))
+    }
+
     /// Records the links that were observed and the offers as they are now, since their proof may
     /// go. What was shared with a teammate for a merged offer ends here.
     pub fn save(&self, repository: &Repository) -> Result<()> {

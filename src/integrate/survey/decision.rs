@@ -124,26 +124,25 @@ impl CleanupDecision {
         }
     }
 
-    /// Decides about a teammate with commits that are to reach a remote target.
-    pub fn for_review(assessment: &Assessment) -> CleanupDecision {
-        let doubt = || gate::doubt_problem(assessment.mate(), assessment.work.as_ref().ok()?);
+    /// Decides about a teammate with commits that are to reach a remote target. `blockers` are what
+    /// would stop its push, and their hints take the place of the advice to push.
+    pub fn for_review(assessment: &Assessment, blockers: &[Error]) -> CleanupDecision {
+        let mate = assessment.mate();
+        let doubt = || gate::doubt_problem(mate, assessment.work.as_ref().ok()?);
         if let Some(error) = assessment.retraction.clone().or_else(doubt) {
             return CleanupDecision::Held(error);
         }
-        match assessment.shipment {
-            Some(Shipment::Pushed | Shipment::Closed) => CleanupDecision::InReview,
-            _ => CleanupDecision::Held(
-                Shipping::Unpushed {
-                    name: assessment.name(),
-                    joint: assessment
-                        .mate()
-                        .offers
-                        .last()
-                        .and_then(|it| Some(&it.joint.as_ref()?.asked)),
-                }
-                .into(),
-            ),
+        if let Some(Shipment::Pushed | Shipment::Closed) = assessment.shipment {
+            return CleanupDecision::InReview;
         }
+        let mut unpushed = Error::from(Shipping::Unpushed { name: &mate.name });
+        if !blockers.is_empty() {
+            let hints = blockers.iter().flat_map(Error::problems);
+            unpushed = unpushed
+                .without_hints()
+                .hints(hints.flat_map(|problem| problem.hints.clone()));
+        }
+        CleanupDecision::Held(unpushed)
     }
 
     pub fn action(&self) -> Action {

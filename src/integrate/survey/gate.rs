@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use super::Violation;
 use crate::error::{Error, Kind, Result};
 use crate::integrate::links::Doubt;
-use crate::integrate::{Assessment, Survey, Work};
+use crate::integrate::{Assessment, Permissions, Survey, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -239,8 +239,8 @@ impl Survey<'_> {
         mate: &Teammate,
         paths: impl IntoIterator<Item = &'p RepoPath> + Clone,
     ) -> Vec<Violation> {
-        let policy = self.state.policy(&mate.target);
-        let violation = |path: &RepoPath| match policy.may_land(&mate.name, path) {
+        let permissions = Permissions::of(self.repository, self.state, mate);
+        let violation = |path: &RepoPath| match permissions.may_land(path) {
             Verdict::Denied(denial) => Some(Violation {
                 path: path.clone(),
                 denial,
@@ -316,7 +316,7 @@ pub fn question(mate: &Teammate, work: &Work, doubt: &Doubt) -> Error {
         }
         .into(),
         Some(target) => Merge::BringsBackDropped {
-            name,
+            names: &doubt.teammates,
             target,
             paths,
             commit,

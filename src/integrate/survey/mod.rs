@@ -28,7 +28,7 @@ use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
-use crate::integrate::{History, Shipment, Work};
+use crate::integrate::{History, Permissions, Shipment, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -245,9 +245,9 @@ impl<'a> Survey<'a> {
         let mut claimants: HashMap<(Option<Branch>, RepoPath), Vec<Name>> = HashMap::new();
         for assessment in &mut self.assessments {
             let mate = &assessment.status.mate;
-            let policy = self.state.policy(&mate.target);
+            let permissions = Permissions::of(self.repository, self.state, mate);
             for path in assessment.unlanded.iter().cloned() {
-                match policy.may_write(&mate.name, &path) {
+                match permissions.may_write(&path) {
                     Verdict::Allowed => {}
                     Verdict::Claims => claimants
                         .entry((mate.target.clone(), path))

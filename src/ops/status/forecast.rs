@@ -27,7 +27,7 @@ pub(super) fn of_team(
     let units = plan(now, survey, &members)?;
     for stop in units
         .iter()
-        .flat_map(|unit| unit.blockers.iter().chain(&unit.troubles_ahead))
+        .flat_map(|unit| unit.blockers.iter().chain(&unit.warnings))
     {
         if !stops.contains(stop) {
             stops.push(stop.clone());
@@ -42,18 +42,15 @@ pub(super) fn of_team(
         failed_verifies: &failed_verifies,
     };
 
-    let (mut entries, mut problems, mut is_in_review) = (Vec::new(), stops.clone(), false);
+    let (mut entries, mut problems) = (Vec::new(), stops.clone());
+    let mut stage = Stage::AtWork;
     for member in &members {
         let mut worktrees = Vec::new();
         for (own, assessment) in survey.worktrees_of(member.name) {
-            let decision = decide(own, assessment, &lanes, &stops);
+            let decision = decide(own, assessment, &units, &stops);
             let untold = decision.untold_error(assessment, &stops);
             problems.extend(untold.map(|problem| problem.in_repository(own.repository)));
-            is_in_review |= own
-                .history
-                .offers_of(assessment.mate())
-                .iter()
-                .any(Offer::is_open);
+            stage = stage.max(Stage::of(own, assessment.mate()));
             worktrees.push(Seen::new(own, assessment, decision).in_repository(own.repository)?);
         }
         entries.push(row::entry(worktrees, &known)?);
@@ -67,7 +64,7 @@ pub(super) fn of_team(
     let forecast = Forecast {
         regenerate: lanes.iter().flat_map(regenerated_in).collect(),
         failed_verifies,
-        ..advise(label, problems, is_in_review)
+        ..advise(label, problems, stage)
     };
     Ok((entries, forecast))
 }
@@ -91,11 +88,7 @@ fn plan<'s>(
     };
     let push = Order {
         members: &names_of(&now.in_order(&writers_with(Teammate::ships_by_push))?),
-        grouping: Grouping::PushEach {
-            includes_closed: false,
-            settled: &[],
-            pushed: &[],
-        },
+        grouping: Grouping::PUSH_EACH,
         ..merge
     };
     let mut units = shipping::plan(survey, &merge)?;
@@ -106,16 +99,21 @@ fn plan<'s>(
 fn decide(
     survey: &Survey,
     assessment: &Assessment,
-    lanes: &[&Lane],
+    units: &[Unit],
     stops: &[Error],
 ) -> CleanupDecision {
     let ships_by_push = assessment.mate().ships_by_push();
-    let has_its_work = |lane: &&Lane| {
+    let mut lanes = units.iter().flat_map(|unit| &unit.lanes);
+    let has_its_work = |lane: &Lane| {
         lane.survey.repository.id == survey.repository.id && lane.has_work_of(assessment.name())
     };
-    let is_landing = !ships_by_push && stops.is_empty() && lanes.iter().any(has_its_work);
+    let is_landing = !ships_by_push && stops.is_empty() && lanes.any(has_its_work);
     match CleanupDecision::of(assessment, &survey.assessments, Finish::Merge, is_landing) {
-        CleanupDecision::HasCommits if ships_by_push => CleanupDecision::for_review(assessment),
+        CleanupDecision::HasCommits if ships_by_push => {
+            let is_its = |unit: &&Unit| unit.members.contains(assessment.name());
+            let blockers = units.iter().rfind(is_its).map(|unit| &unit.blockers[..]);
+            CleanupDecision::for_review(assessment, blockers.unwrap_or_default())
+        }
         decision => decision,
     }
 }
@@ -151,16 +149,39 @@ fn failed_verifies(
     failed_verifies
 }
 
+/// How far a team's work has come. Of several teammates' stages, the later variant decides the advice.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    AtWork,
+    InReview,
+    /// It is pushed, and `on-push` has yet to open a pull request for it.
+    AwaitsPullRequest,
+}
+
+impl Stage {
+    fn of(survey: &Survey, mate: &Teammate) -> Stage {
+        let offers = survey.history.offers_of(mate);
+        let is_due = |offer: &Offer| offer.is_open() && !offer.is_announced;
+        if survey.state.settings(mate).on_push.is_some() && offers.iter().any(is_due) {
+            Stage::AwaitsPullRequest
+        } else if offers.iter().any(Offer::is_open) {
+            Stage::InReview
+        } else {
+            Stage::AtWork
+        }
+    }
+}
+
 /// Picks the exit status and the next step.
-fn advise(team: &Label, mut problems: Vec<Error>, is_in_review: bool) -> Forecast {
+fn advise(team: &Label, mut problems: Vec<Error>, stage: Stage) -> Forecast {
     problems.sort_by_key(|problem| problem.code().exit_status());
     let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
-    let when = if is_in_review {
-        "When the pull requests are merged"
-    } else {
-        "When the work is done"
+    let (purpose, verb) = match stage {
+        Stage::AtWork => ("When the work is done", "cleanup"),
+        Stage::InReview => ("When the pushed work is merged", "cleanup"),
+        Stage::AwaitsPullRequest => ("To open the pull request", "push"),
     };
-    let finish = Hint::run(when, command!["teamtree", "cleanup"].args(label));
+    let finish = Hint::run(purpose, command!["teamtree", verb].args(label));
     let remedy = problems
         .iter()
         .find_map(|problem| problem.remedies().into_iter().next())

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 pub use self::outlook::Outlook;
 pub use self::report::{
     Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequest,
-    Report, Spares,
+    PullRequestState, Report, Spares,
 };
 use super::gc;
 use crate::agents::AgentState;

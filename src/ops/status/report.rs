@@ -15,7 +15,6 @@ use crate::names::{Branch, Label, Name};
 use crate::ops::Identity;
 use crate::paths::DiskPath;
 use crate::place::{InRepo, TeamPath};
-use crate::store::OfferState;
 use crate::system::processes::Process;
 
 /// The state of each teammate, and what `cleanup` would do next.
@@ -123,9 +122,20 @@ pub struct PullRequest {
     /// The number and the address are known where the remote's refs tell them.
     pub number: Option<u64>,
     pub url: Option<String>,
-    pub state: OfferState,
+    pub state: PullRequestState,
     /// Whether someone else has pushed to it since the teammate last pushed or took that in.
     pub reviewer_has_pushed: bool,
+}
+
+/// What is known of a pull request.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PullRequestState {
+    /// The branch is on the remote, and nothing shows that it has a pull request.
+    Pushed,
+    Open,
+    Merged,
+    Closed,
 }
 
 /// A teammate's file that has changed in the lead checkout.

@@ -1,14 +1,14 @@
 //! Makes one teammate's row of `status` from all of its worktrees.
 
 use super::outlook::{self, Outlook};
-use super::report::{Condition, Entry, PullRequest};
+use super::report::{Condition, Entry, PullRequest, PullRequestState};
 use crate::agents;
 use crate::error::Result;
 use crate::integrate::decision::{Action, CleanupDecision};
 use crate::integrate::{Assessment, Survey};
 use crate::ops::Checkout;
 use crate::remote::address::Address;
-use crate::store::{Offer, Phase, Teammate};
+use crate::store::{Offer, OfferState, Phase, Teammate};
 
 /// One worktree of a teammate, with what `cleanup` would do about it.
 pub(super) struct Seen<'a> {
@@ -133,7 +133,12 @@ fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
             .pull
             .as_ref()
             .and_then(|pull| address.as_ref()?.of_pull(pull)),
-        state: offer.state,
+        state: match offer.state {
+            OfferState::Open if offer.pull.is_none() => PullRequestState::Pushed,
+            OfferState::Open => PullRequestState::Open,
+            OfferState::Merged => PullRequestState::Merged,
+            OfferState::Closed => PullRequestState::Closed,
+        },
         reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
     };
     Ok(offers.iter().map(describe).collect())

@@ -104,10 +104,10 @@ impl World {
         for &member in &members {
             offered.extend(self.tokens_of(member));
         }
-        let is_reverted = |number: &usize| self.tokens[*number].fate == Fate::Reverted;
+        let is_taken_back = |number: &usize| self.tokens[*number].is_dead();
         let kept: Tokens = match task {
             Task::Merge(_) => on_target,
-            Task::Sync(_) => &on_target | &offered.iter().copied().filter(is_reverted).collect(),
+            Task::Sync(_) => &on_target | &offered.iter().copied().filter(is_taken_back).collect(),
         };
         // A teammate that has nothing to land is not merged, nor is what it has taken from others.
         offered.retain(|number| {

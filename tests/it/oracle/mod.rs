@@ -112,7 +112,7 @@ impl Player {
         }
     }
 
-    /// The lead or `w` amends a commit that `y` has just taken in. The lead's must not stop `y`.
+    /// The lead or `w` amends a commit that `y` has just taken in. That must not stop `y`.
     fn replace_what_was_taken_in(&mut self, place: Place) {
         let author = self.random.choice([Party::Lead, Party::Teammate("w")]);
         let author = author.unwrap();
@@ -128,7 +128,7 @@ impl Player {
         self.world.amend(author);
         let stops = self.stops;
         self.carry_out(Task::Sync("y"));
-        if author == Party::Lead && self.stops > stops {
+        if self.stops > stops {
             self.world.fail("a question about an amend");
         }
     }

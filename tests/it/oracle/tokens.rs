@@ -63,7 +63,7 @@ pub struct Expectation {
 impl Expectation {
     /// Works out what bringing the target and these teammates together must give.
     ///
-    /// `kept` are the tokens that may stay although they are dead, since the revert is another
+    /// `kept` are the tokens that may stay although they are dead, since the revert or amend is another
     /// teammate's, and has not come in yet.
     pub fn of(tokens: &[Token], members: &[Party], offered: &Tokens, kept: &Tokens) -> Expectation {
         let is_heard = |token: &Token| {

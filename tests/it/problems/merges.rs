@@ -30,7 +30,7 @@ fn each_reads_as_in_its_snapshot() {
         commit: COMMIT.into(),
     });
     examples.add(Merge::BringsBackDropped {
-        name: api(),
+        names: &[api().clone(), name("web").clone()],
         target: target(),
         paths: &paths(),
         commit: COMMIT.into(),
@@ -109,6 +109,16 @@ fn each_reads_as_in_its_snapshot() {
         target: target(),
         range: "0123456789..abcdef0123".into(),
         removed: vec![api()],
+        team: None,
+    });
+    examples.add(Merge::RevertConflicts {
+        target: target(),
+        paths: &paths(),
+    });
+    examples.add(Merge::NotHandedBack {
+        name: api(),
+        paths: &paths(),
+        range: "0123456789..abcdef0123".into(),
     });
 
     examples.assert_cover(Merge::KINDS, "merges");

@@ -67,10 +67,7 @@ fn each_reads_as_in_its_snapshot() {
         key: "remote.pushdefault",
     });
     examples.add(Shipping::NoUserForBranch);
-    examples.add(Shipping::Unpushed {
-        name: api(),
-        joint: None,
-    });
+    examples.add(Shipping::Unpushed { name: api() });
     examples.add(Shipping::OnPushFailed {
         again: command!["teamtree", "push", "api"],
         branch: &api().branch(),

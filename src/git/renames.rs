@@ -1,0 +1,37 @@
+//! Tells which files a branch has renamed, as `git diff --find-renames` does.
+
+use git2::{Delta, DiffFindOptions};
+
+use super::objects::peel;
+use super::{Oid, Repo};
+use crate::error::Result;
+use crate::paths::RepoPath;
+
+/// A file that has moved, with or without a change.
+pub struct Rename {
+    pub from: RepoPath,
+    pub to: RepoPath,
+}
+
+impl Repo {
+    /// Lists the files that have moved between two commits.
+    pub fn renames(&self, old: Oid, new: Oid) -> Result<Vec<Rename>> {
+        let library = self.library();
+        let (old, new) = (peel(&library, old)?, peel(&library, new)?);
+        let mut diff = library.diff_tree_to_tree(Some(&old), Some(&new), None)?;
+        diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+        let mut renames = Vec::new();
+        for delta in diff.deltas() {
+            if delta.status() == Delta::Renamed
+                && let Some(from) = delta.old_file().path_bytes()
+                && let Some(to) = delta.new_file().path_bytes()
+            {
+                renames.push(Rename {
+                    from: RepoPath::new(from),
+                    to: RepoPath::new(to),
+                });
+            }
+        }
+        Ok(renames)
+    }
+}
