@@ -19,6 +19,8 @@ pub mod project;
 
 pub mod remote;
 
+pub mod forge;
+
 pub mod integrate;
 
 pub mod agents;

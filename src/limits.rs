@@ -25,3 +25,7 @@ pub const REPOSITORIES: usize = 64;
 /// A plain folder of repositories may have this many files to carry, of this size together.
 pub const FOLDER_FILES: usize = 10_000;
 pub const FOLDER_BYTES: u64 = 500 << 20;
+/// An agent gets this much of one comment, and of the end of one log.
+pub const FEEDBACK_BYTES: usize = 2_000;
+/// teamtree reads this many pages of one list from a forge.
+pub const FORGE_PAGES: usize = 20;

@@ -12,8 +12,10 @@ use serde::Serialize;
 use super::inbox::Source;
 use super::{AgentRecord, AgentState, activity, is_inside_one, launch};
 use crate::error::Result;
+use crate::limits::MESSAGE_BYTES;
 use crate::store::{Teammate, log};
 use crate::team::Repository;
+use crate::text;
 
 /// This is typed into a pane. The message itself comes through the hook, so it is never typed twice.
 const PROMPT: &str = "Read the message that teamtree has for you.";
@@ -49,13 +51,65 @@ pub fn deliver(
     );
     let sender = match &source {
         Source::Teammate(name) => Some(name),
-        Source::Task | Source::Lead => None,
+        Source::Task | Source::Lead | Source::Review => None,
     };
     repository.store.log(log::Kind::Send, sender, detail);
     AgentRecord::update(&repository.admin(mate)?, |record| {
         record.inbox.add(source, text)
     })?;
     wake(repository, mate)
+}
+
+/// A failed check or a review comment, in words.
+pub struct FeedbackItem {
+    pub id: String,
+    pub text: String,
+}
+
+/// Gives the agent the items that it has not had, if there are any. They and their ids are recorded in
+/// one write, so an interruption neither loses nor repeats any.
+pub fn deliver_feedback(
+    repository: &Repository,
+    mate: &Teammate,
+    items: &[FeedbackItem],
+) -> Result<Option<Delivery>> {
+    let count = AgentRecord::update(&repository.admin(mate)?, |record| {
+        let mut new: Vec<&FeedbackItem> = items.iter().collect();
+        new.retain(|item| !record.feedback_ids.contains(&item.id));
+        for message in pack(&new) {
+            record.inbox.add(Source::Review, &message);
+        }
+        record
+            .feedback_ids
+            .extend(new.iter().map(|item| item.id.clone()));
+        new.len()
+    })?;
+    if count == 0 {
+        return Ok(None);
+    }
+    let detail = format!(
+        "to {}: {} of feedback",
+        mate.name,
+        text::count(count, "item")
+    );
+    repository.store.log(log::Kind::Send, None, detail);
+    wake(repository, mate).map(Some)
+}
+
+/// Joins items into as few messages as a host takes whole, once their lines are quoted and introduced.
+fn pack(items: &[&FeedbackItem]) -> Vec<String> {
+    const ROOM: usize = MESSAGE_BYTES - 500;
+    let quoted_size = |text: &str| text.len() + "> ".len() * (text.lines().count() + 2);
+    let mut messages: Vec<String> = Vec::new();
+    for item in items {
+        match messages.last_mut() {
+            Some(last) if quoted_size(last) + quoted_size(&item.text) <= ROOM => {
+                *last = format!("{last}\n\n{}", item.text);
+            }
+            _ => messages.push(item.text.clone()),
+        }
+    }
+    messages
 }
 
 /// Has the teammate's agent look at its inbox.

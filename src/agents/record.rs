@@ -56,6 +56,9 @@ pub struct AgentRecord {
     pub inbox: Inbox,
     /// The teammates that it has sent messages to. It cannot wake them from inside its sandbox.
     pub recipients: Vec<Name>,
+    /// The ids of the failed checks and review comments that have gone into its inbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback_ids: Vec<String>,
     /// The teammates that have the same task, if it is in a race.
     pub rivals: Vec<Name>,
     /// It has this once it has run `done`, until a message or a task opens the work again.

@@ -85,7 +85,9 @@ impl Lead {
         let has_hook = self.hooks.join("post-checkout").exists()
             || repo.config()?.subsections("hook", "event").next().is_some();
         if has_hook {
-            for worktree in worktrees {
+            // Such a hook often installs packages, which would run a stranger's code.
+            let is_trusted = |worktree: &&Worktree| worktree.runs_commands || worktree.carries;
+            for worktree in worktrees.iter().filter(is_trusted) {
                 let files = worktree.work_tree();
                 files.run_post_checkout(repo, &self.hooks, commit)?;
             }

@@ -27,6 +27,7 @@ pub enum Command {
     #[command(after_help = examples!(
         "teamtree new 'Fix the login redirect'",
         "teamtree new 'Fix the login redirect' --land",
+        "teamtree new 'Fix the login redirect' --land --follow",
         "teamtree new 'Cache the search' --race 3 --agent claude,codex --land"
     ))]
     New(New),
@@ -162,6 +163,9 @@ struct HowToRun {
     /// Run headless, send back each agent whose work cannot land, and then land the work
     #[arg(long)]
     land: bool,
+    /// With --land, stay after the push: pass failed checks and reviews on, and clean up after the merge
+    #[arg(long, requires = "land")]
+    follow: bool,
     /// With --land, send agents back at most this often
     #[arg(long, value_name = "N", default_value_t = 3, requires = "land")]
     rounds: usize,
@@ -201,6 +205,7 @@ impl From<Start> for start::Request {
                 Attendance::Interactive
             },
             arguments: how.arguments,
+            follows: how.follow,
             rounds: how.land.then_some(how.rounds),
             verify: if how.no_verify {
                 Verify::Skip

@@ -70,6 +70,20 @@ pub enum Command {
         /// Show a live view of the team. In a pipe, print the report every two seconds
         #[arg(long)]
         watch: bool,
+        /// Fetch first, and ask the forge about the pull requests
+        #[arg(long)]
+        fetch: bool,
+    },
+    /// Show the failed checks and the open review comments of a pull request
+    #[command(after_help = examples!("teamtree feedback", "teamtree feedback backend --send"))]
+    Feedback {
+        #[command(flatten)]
+        names: Several,
+        /// Give the teammate's agent those that it has not had
+        #[arg(long)]
+        send: bool,
+        #[command(flatten)]
+        dry_run: DryRun,
     },
     #[command(flatten)]
     Everyday(super::everyday::Command),

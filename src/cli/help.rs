@@ -27,7 +27,10 @@ pub const GROUPS: &[Group] = &[
         "Decide who writes what",
         &["owner", "check", "claim", "unclaim", "give", "drop"],
     ),
-    ("Bring the work together", &["sync", "try", "merge", "push"]),
+    (
+        "Bring the work together",
+        &["sync", "try", "merge", "push", "feedback"],
+    ),
     ("Look back and repair", &["log", "restore", "doctor", "gc"]),
     (
         "Set up your tools",

@@ -17,7 +17,7 @@ mod view;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::FromArgMatches;
 use serde::Serialize;
@@ -28,6 +28,7 @@ use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
+use crate::ops::feedback::Use;
 use crate::ops::undo::IfMoved;
 use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
@@ -227,8 +228,25 @@ fn run_for_team(
     };
     match command {
         Command::Start(command) => start::dispatch(team, command, format),
-        Command::Status { watch: false } => format.report(ops::status::status(team)?),
-        Command::Status { watch: true } => watch(team, format),
+        Command::Status { watch: true, fetch } => watch(team, format, fetch),
+        Command::Status { fetch: false, .. } => format.report(ops::status::status(team)?),
+        Command::Status { fetch: true, .. } => {
+            let unreached = ops::status::fetch(team).err();
+            format.outcome(Outcome::new(ops::status::status(team)?, unreached))
+        }
+        Command::Feedback {
+            names,
+            send,
+            dry_run,
+        } => {
+            let purpose = if send { Use::Send } else { Use::Show };
+            format.report(ops::feedback::feedback(
+                team,
+                &names.names,
+                purpose,
+                dry_run.effect(),
+            )?)
+        }
         Command::Everyday(command) => everyday::dispatch(team, command, cd_file, format),
         Command::Diff(args) => diff::show(team, args, format),
         Command::Owner { paths } => format.report(ops::owner::owner(team, &paths)?),
@@ -256,6 +274,7 @@ fn run_for_team(
                 names: names.names,
                 together,
                 again,
+                skips_closed: false,
                 merge: landing.options(),
             };
             format.outcome(ops::push::push(team, &request, dry_run.effect())?)
@@ -377,11 +396,20 @@ fn run_for_team(
     }
 }
 
-fn watch(team: &Team, format: Format) -> Result<u8> {
+fn watch(team: &Team, format: Format, fetches: bool) -> Result<u8> {
     if format == Format::Text && std::io::stdout().is_terminal() && std::io::stdin().is_terminal() {
         return view::run(team);
     }
+    let mut next_fetch = Instant::now();
     loop {
+        if fetches && Instant::now() >= next_fetch {
+            if let Err(unreached) = ops::status::fetch(team) {
+                complain(&unreached);
+            }
+            next_fetch = Instant::now() + ops::status::FETCH_INTERVAL;
+        }
+        // A fetch has caught Ctrl-C from then on.
+        crate::system::interrupt::check()?;
         let status = ops::status::status(team);
         if format == Format::Text && std::io::stdout().is_terminal() {
             terminal::print_exactly(b"\x1b[H\x1b[2J")?;

@@ -58,6 +58,15 @@ pub struct Up {
     /// The teammate's own branch. If it exists already, it is used and never deleted
     #[arg(long, value_name = "BRANCH")]
     branch: Option<String>,
+    /// Start at this pull request. A writer takes on its branch, unless that is a fork's
+    #[arg(long, value_name = "N", requires = "teammates", conflicts_with_all = ["base", "branch", "adopt"])]
+    pr: Option<u64>,
+    /// With --pr, the remote that has the pull request; the target's or origin by default
+    #[arg(long, value_name = "NAME", requires = "pr")]
+    remote: Option<String>,
+    /// With --pr, run `setup` and carry your settings in even if it is from a fork
+    #[arg(long, requires = "pr")]
+    trust: bool,
     /// Make the teammate of this worktree, which stays where it is
     #[arg(long, value_name = "PATH", conflicts_with_all = ["branch", "sparse"])]
     adopt: Option<PathBuf>,
@@ -105,6 +114,11 @@ impl From<Up> for up::Request {
             base: args.base,
             into: args.into.as_deref().map(Branch::new),
             branch: args.branch.as_deref().map(Branch::new),
+            pull_request: args.pr.map(|number| up::WantedPullRequest {
+                number,
+                remote: args.remote,
+                is_trusted: args.trust,
+            }),
             mode: args.mode,
             after: args.after,
             split: args.split,

@@ -56,6 +56,12 @@ pub struct TeamFile {
     /// A shell command to run after a branch's first push, such as one that opens a pull request.
     #[serde(rename = "on-push")]
     pub on_push: Option<String>,
+    /// The kind of host that the remote is on, if its name does not tell.
+    pub forge: Option<ForgeKind>,
+    /// The accounts whose comments reach an agent, besides those that may write to the repository.
+    #[serde(deserialize_with = "lenient::list")]
+    #[schemars(with = "lenient::OneOrMany")]
+    pub reviewers: Vec<String>,
     /// Keep ownership among all clones that share the target, in a ref on the remote.
     #[serde(rename = "remote-ownership")]
     pub remote_ownership: bool,
@@ -104,6 +110,21 @@ pub enum Strategy {
     Squash,
     /// Each commit as it is, with its author and message, in linear history.
     Rebase,
+}
+
+/// A kind of host for repositories and their pull requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ForgeKind {
+    /// GitHub, which is asked through `gh`.
+    GitHub,
+    /// GitLab, which is asked through `glab`.
+    GitLab,
+    /// Gitea or Forgejo, which is asked through `tea`.
+    #[serde(alias = "forgejo")]
+    Gitea,
+    /// No forge is asked.
+    None,
 }
 
 /// An agent that teamtree can start.

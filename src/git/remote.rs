@@ -135,10 +135,7 @@ fn unattended_git(dir: &Path) -> Git {
 ///
 /// `show` gets each line that git prints, but for those of its progress and its last words.
 fn talk(mut git: Git, remote: &str, patience: Duration, show: Option<ShowLine>) -> Result<Vec<u8>> {
-    let seconds = std::env::var("TEAMTREE_NETWORK_TIMEOUT")
-        .ok()
-        .and_then(|typed| typed.parse().ok());
-    let patience = seconds.map_or(patience, Duration::from_secs);
+    let patience = unattended::network_patience(patience);
     let Some(output) = git.traced(|git| unattended::run(git, patience))? else {
         let cause = format!("it has said nothing for {} seconds", patience.as_secs());
         return Err(Shipping::RemoteFailed { remote, cause }.into());

@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod done;
 pub mod drop;
 pub mod enter;
+pub mod feedback;
 pub mod gc;
 pub mod guard;
 pub mod hook;

@@ -19,6 +19,7 @@ use crate::remote;
 use crate::safety::recover;
 pub use crate::shipping::Pushed;
 use crate::shipping::{self, Grouping, Lane, Order, Unit, on_push};
+use crate::store::OfferState;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in, names_of};
@@ -30,6 +31,8 @@ pub struct Request {
     pub together: Option<Branch>,
     /// Whether to offer all of the work again, whatever became of a closed pull request.
     pub again: bool,
+    /// Whether even a teammate that is named is passed over, if its pull request was closed.
+    pub skips_closed: bool,
     pub merge: merge::Options,
 }
 
@@ -117,7 +120,7 @@ impl Request {
         let grouping = match &self.together {
             Some(branch) => Grouping::PushTogether(branch),
             None => Grouping::PushEach {
-                includes_closed: !self.names.is_empty(),
+                includes_closed: !self.names.is_empty() && !self.skips_closed,
                 settled: &tally.settled,
                 pushed: &tally.branches,
             },
@@ -170,7 +173,7 @@ fn give_up_closed_offers(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Resu
                 .iter_mut()
                 .filter(|mate| ids.contains(&mate.id));
             for offer in mates.flat_map(|mate| &mut mate.offers) {
-                offer.is_given_up |= offer.is_in_doubt();
+                offer.is_given_up |= offer.state == OfferState::Closed;
             }
             Ok(())
         })?;

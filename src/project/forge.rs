@@ -4,43 +4,43 @@
 //! any name, and then the repository's CI files tell.
 
 use super::files::Project;
+use crate::config::ForgeKind;
 use crate::error::Result;
+use crate::forge::{Address, kind_of_host};
 use crate::git::{RemoteBranch, Repo};
 use crate::names::Branch;
-use crate::remote::address::Address;
 
-/// A kind of host for repositories.
-struct Forge {
-    /// One of these words is in the name of such a host.
-    host_words: &'static [&'static str],
-    /// Files and folders that only such a host reads.
+/// How a pull request is opened on one kind of forge.
+struct Opener {
+    kind: ForgeKind,
+    /// Files and folders that only such a forge reads.
     files: &'static [&'static str],
-    /// The command that opens a pull request, but for its title.
-    open: &'static str,
+    /// The command, up to the option for the body.
+    command: &'static str,
 }
 
 /// Gitea reads `.github` too, so GitHub comes last.
 ///
 /// None of the commands has `--fill`. With it, `glab` pushes the worktree's own branch, and `gh`
 /// needs a local branch, which `push --together` does not make.
-const FORGES: [Forge; 3] = [
-    Forge {
-        host_words: &["gitea", "forgejo", "codeberg"],
+const OPENERS: [Opener; 3] = [
+    Opener {
+        kind: ForgeKind::Gitea,
         files: &[".gitea", ".forgejo"],
-        open: r#"tea pulls create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH""#,
+        command: r#"tea pulls create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --description"#,
     },
-    Forge {
-        host_words: &["gitlab"],
+    Opener {
+        kind: ForgeKind::GitLab,
         files: &[".gitlab", ".gitlab-ci.yml"],
-        open: r#"glab mr create --yes -s "$TEAMTREE_BRANCH" -b "$TEAMTREE_BASE_BRANCH" --description """#,
+        command: r#"glab mr create --yes -s "$TEAMTREE_BRANCH" -b "$TEAMTREE_BASE_BRANCH" --description"#,
     },
-    Forge {
-        host_words: &["github"],
+    Opener {
+        kind: ForgeKind::GitHub,
         files: &[".github"],
-        open: r#"gh pr create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --body """#,
+        command: r#"gh pr create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --body"#,
     },
 ];
-const TITLE: &str = r#"--title "$(git log -1 --first-parent --no-merges --format=%s)""#;
+const BODY_AND_TITLE: &str = r#""$TEAMTREE_BODY" --title "$TEAMTREE_TITLE""#;
 
 /// The two settings that turn pull requests on.
 pub struct Suggestion {
@@ -58,19 +58,18 @@ pub fn suggest(repo: &Repo, project: &Project, branch: &Branch) -> Result<Option
     let Some(url) = repo.url_of(&target.remote)?.map(|url| url.to_lowercase()) else {
         return Ok(None);
     };
-    let forge = Address::of(&url).and_then(|address| forge_at(address.host, project));
+    let opener = Address::of(&url).and_then(|address| opener_for(address.host, project));
     Ok(Some(Suggestion {
         into: target.tracking(),
-        on_push: forge.map(|forge| format!("{} {TITLE}", forge.open)),
+        on_push: opener.map(|opener| format!("{} {BODY_AND_TITLE}", opener.command)),
     }))
 }
 
-fn forge_at(host: &str, project: &Project) -> Option<&'static Forge> {
-    let is_named = |forge: &&Forge| forge.host_words.iter().any(|word| host.contains(word));
+fn opener_for(host: &str, project: &Project) -> Option<&'static Opener> {
     let is_tracked = |path: &&str| project.has(path) || !project.files_in(path).is_empty();
-    let has_files = |forge: &&Forge| forge.files.iter().any(is_tracked);
-    FORGES
-        .iter()
-        .find(is_named)
-        .or(FORGES.iter().find(has_files))
+    let kind = kind_of_host(host);
+    OPENERS.iter().find(|opener| match kind {
+        Some(kind) => opener.kind == kind,
+        None => opener.files.iter().any(is_tracked),
+    })
 }

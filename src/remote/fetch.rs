@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Once;
 
-use super::pulls;
-use crate::error::Result;
+use super::answers;
+use super::pulls::{self, Waiting};
+use crate::error::{Kind, Result};
 use crate::git::RemoteBranch;
 use crate::integrate::History;
 use crate::names::Branch;
 use crate::safety::queue;
-use crate::store::Teammate;
+use crate::store::{OfferState, Teammate};
 use crate::team::{Progress, Repository};
 
 /// Fetches all that these teammates' offers depend on. `joint` is the branch of a `--together`.
@@ -40,12 +42,67 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
             continue;
         }
         fetch_places(repository, &lead, &places)?;
+        look_up_pull_requests(repository, &target, &mates)?;
+    }
+    Ok(())
+}
 
-        let state = repository.store.read()?;
-        let mut history = History::of_offers(repository, &state, &mates)?;
-        let looked_up = pulls::look_up(repository, &mut history, &lead, &target, &mates);
-        history.save(repository)?;
-        looked_up?;
+/// Finds out what has become of these teammates' pull requests, and records that.
+pub fn look_up_pull_requests(
+    repository: &Repository,
+    target: &RemoteBranch,
+    mates: &[&Teammate],
+) -> Result<()> {
+    let state = repository.store.read()?;
+    let mut history = History::of_offers(repository, &state, mates)?;
+    let looked_up = look_up(repository, &mut history, target, mates);
+    history.save(repository)?;
+    looked_up
+}
+
+/// Asks the forge, or else reads its refs. A forge that fails is named, and stops nothing.
+fn look_up(
+    repository: &Repository,
+    history: &mut History,
+    target: &RemoteBranch,
+    mates: &[&Teammate],
+) -> Result<()> {
+    let mut waiting = Vec::new();
+    for mate in mates {
+        waiting.extend(Waiting::all_of(history, mate, target)?);
+    }
+    if waiting.is_empty() {
+        return Ok(());
+    }
+    let mut failure = None;
+    let has_answered = match answers::ask(repository, history, target, &mut waiting) {
+        Ok(has_answered) => has_answered,
+        Err(error) if error.is(Kind::ForgeFailed) || error.is(Kind::NotLoggedIn) => {
+            let message = error.message();
+            // A command that asks again and again says so only once.
+            static TOLD: Once = Once::new();
+            let notice = format!("{message}. teamtree goes by git's refs.");
+            TOLD.call_once(|| repository.report(Progress::Notice(&notice)));
+            failure = Some(message);
+            false
+        }
+        Err(error) => return Err(error),
+    };
+    if !has_answered {
+        pulls::read(repository, history, target, &mut waiting)?;
+    }
+    for Waiting {
+        mate,
+        mut offer,
+        is_recorded,
+        ..
+    } in waiting
+    {
+        offer.forge_failure.clone_from(&failure);
+        if is_recorded || offer.state == OfferState::Merged {
+            history.put_offer(mate, offer);
+            history.follow_offers(mate)?;
+        }
     }
     Ok(())
 }

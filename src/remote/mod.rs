@@ -1,12 +1,12 @@
 //! Everything that involves a remote: keeping up with it, and sharing ownership through it.
 //!
-//! Git remotes are the only service. No host's API is called, so any host will do.
+//! Any git remote will do. Where a forge can be asked, its answers outrank what the refs suggest.
 
-pub mod address;
+mod answers;
 mod fetch;
 pub mod owners;
 mod pulls;
 mod record;
 
-pub use self::fetch::{fetch, fetch_places};
-pub use self::pulls::find_numbers;
+pub use self::answers::{ask_again, forge_of};
+pub use self::fetch::{fetch, fetch_places, look_up_pull_requests};

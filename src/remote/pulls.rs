@@ -1,4 +1,4 @@
-//! Reads the refs in which a forge keeps the last commit of each pull request.
+//! Reads the refs in which a forge keeps the last commit of each pull request, where it cannot be asked.
 //!
 //! If `refs/pull/12/head` is at the tip of api's remote branch, then api's pull request is number 12.
 //! The ref stays when the branch is deleted, so it also shows what a reviewer added just before the
@@ -25,75 +25,70 @@ struct Pulls<'a> {
     heads: Vec<(Pull, Oid)>,
 }
 
-/// Records the numbers of the pull requests that `on-push` has just opened.
-pub fn find_numbers(
-    repository: &Repository,
-    target: &RemoteBranch,
-    mates: &[&Teammate],
-) -> Result<()> {
-    let state = repository.store.read()?;
-    let mut history = History::of_offers(repository, &state, mates)?;
-    look_up(
-        repository,
-        &mut history,
-        &repository.lead_of(mates[0])?.top,
-        target,
-        mates,
-    )?;
-    history.save(repository)
+/// An offer that is not known to be merged.
+pub(super) struct Waiting<'a> {
+    pub mate: &'a Teammate,
+    pub offer: Offer,
+    /// The same commit may have been offered before, in a pull request that is closed now.
+    pub first_possible_number: u64,
+    /// Whether the teammate has a record of it. One that is only a guess is kept if it was merged.
+    pub is_recorded: bool,
 }
 
-/// Adds what the forge's refs tell to the offers of these teammates.
-pub(super) fn look_up(
+impl<'a> Waiting<'a> {
+    pub fn all_of(
+        history: &History,
+        mate: &'a Teammate,
+        target: &RemoteBranch,
+    ) -> Result<Vec<Waiting<'a>>> {
+        let recorded = history.offers_of(mate);
+        let pulls = recorded.iter().filter_map(|offer| offer.pull.as_ref());
+        let first_possible_number = pulls.map(|pull| pull.number + 1).max().unwrap_or(0);
+        let possible = history.possible_offer(mate, target)?;
+        let mut all = Vec::new();
+        for offer in recorded.iter().chain(&possible) {
+            if offer.state != OfferState::Merged {
+                all.push(Waiting {
+                    mate,
+                    offer: offer.clone(),
+                    first_possible_number,
+                    is_recorded: recorded.contains(offer),
+                });
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// Adds what the forge's refs tell to the offers.
+pub(super) fn read(
     repository: &Repository,
     history: &mut History,
-    lead: &Path,
     target: &RemoteBranch,
-    mates: &[&Teammate],
+    waiting: &mut [Waiting],
 ) -> Result<()> {
-    let mut waiting = Vec::new();
-    for &mate in mates {
-        let offers = history.offers_of(mate).iter();
-        let unmerged = offers
-            .filter(|offer| offer.state != OfferState::Merged)
-            .cloned();
-        waiting.extend(
-            unmerged
-                .chain(history.possible_offer(mate, target)?)
-                .map(|offer| (mate, offer)),
-        );
-    }
-    if waiting.is_empty() {
-        return Ok(());
-    }
-    let pulls = Pulls::list(repository, lead, &target.remote)?;
-    for (mate, mut offer) in waiting {
-        let is_known = history.offers_of(mate).contains(&offer);
-        if let Some((pull, head)) = pulls.find(history, mate, &offer)? {
-            pulls.fetch(&[(pull.clone(), head)])?;
-            history.note_head(mate, &mut offer, head)?;
-            note_pull(&mut offer, pull, head);
-        } else if offer.is_open() {
-            offer.confirmed = Some(offer.seen);
-        }
-        if is_known || offer.state == OfferState::Merged {
-            history.put_offer(mate, offer);
-            history.follow_offers(mate)?;
+    let lead = repository.lead_of(waiting[0].mate)?.top;
+    let pulls = Pulls::list(repository, &lead, &target.remote)?;
+    for one in waiting {
+        let found = pulls.find(history, one)?;
+        let offer = &mut one.offer;
+        let Some((pull, head)) = found else {
+            if offer.is_open() {
+                offer.confirmed = Some(offer.seen);
+            }
+            continue;
+        };
+        pulls.fetch(&[(pull.clone(), head)])?;
+        history.note_head(one.mate, offer, head)?;
+        // A forge moves the ref only while the pull request is open, so later work needs a new one.
+        if !offer.has_outrun(head) {
+            offer.pull = Some(pull);
+            offer.is_announced = true;
+        } else if offer.pull.is_some() {
+            offer.forget_pull();
         }
     }
     Ok(())
-}
-
-/// Records a pull request, unless its ref has stayed behind the branch. A forge moves the ref only while
-/// the pull request is open, so the later work needs a new one.
-fn note_pull(offer: &mut Offer, pull: Pull, head: Oid) {
-    let has_ended = offer.is_open() && head != offer.tip() && offer.tips().contains(&head);
-    if !has_ended {
-        offer.pull = Some(pull);
-        offer.is_announced = true;
-    } else if offer.pull.take().is_some() {
-        offer.is_announced = false;
-    }
 }
 
 impl<'a> Pulls<'a> {
@@ -125,24 +120,13 @@ impl<'a> Pulls<'a> {
         repo.fetch(self.lead, self.remote, &refs)
     }
 
-    fn find(
-        &self,
-        history: &History,
-        mate: &Teammate,
-        offer: &Offer,
-    ) -> Result<Option<(Pull, Oid)>> {
+    fn find(&self, history: &History, one: &Waiting) -> Result<Option<(Pull, Oid)>> {
+        let Waiting { mate, offer, .. } = one;
         if let Some(known) = &offer.pull {
             return Ok(self.heads.iter().find(|(pull, _)| pull == known).cloned());
         }
-        // The same commit may have been offered before, in a pull request that is closed now.
-        let earlier = history
-            .offers_of(mate)
-            .iter()
-            .filter_map(|it| it.pull.as_ref());
-        let oldest = earlier.map(|pull| pull.number + 1).max().unwrap_or(0);
-        let heads = &self.heads[..self
-            .heads
-            .partition_point(|(pull, _)| pull.number >= oldest)];
+        let is_possible = |(pull, _): &(Pull, Oid)| pull.number >= one.first_possible_number;
+        let heads = &self.heads[..self.heads.partition_point(is_possible)];
         let tips = offer.tips();
         match heads.iter().find(|(_, head)| tips.contains(head)) {
             None if !offer.is_open() => self.search(history, mate, offer, heads),

@@ -14,6 +14,7 @@
 pub mod blame;
 mod build;
 pub mod commit;
+mod description;
 pub mod failures;
 pub mod hand_in;
 mod joint_branch;

@@ -2,11 +2,12 @@
 
 use std::process::Stdio;
 
-use super::Pushed;
+use super::{Pushed, description};
 use crate::error::{Error, Result};
+use crate::forge::Address;
 use crate::hint::Command;
 use crate::problem::Shipping;
-use crate::remote::{self, address::Address};
+use crate::remote;
 use crate::store::{Offer, State, Teammate};
 use crate::system::{child, interrupt};
 use crate::team::{InRepository, Progress, Repository};
@@ -31,7 +32,7 @@ pub fn announce_all(
         }
     }
     if let Some(pushed) = opened {
-        failures.extend(remote::find_numbers(repository, &pushed.target, mates).err());
+        failures.extend(remote::look_up_pull_requests(repository, &pushed.target, mates).err());
     }
     failures
         .into_iter()
@@ -90,6 +91,7 @@ fn failure_of(
     command
         .args(["-e", "-c", script])
         .envs(mate.own_environment(state))
+        .envs(description::variables(repository, state, pushed)?)
         .env("TEAMTREE_BRANCH", pushed.branch.as_str())
         .env("TEAMTREE_HEAD", head)
         .env("TEAMTREE_BASE_BRANCH", pushed.base_branch.as_str())

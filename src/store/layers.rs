@@ -66,6 +66,8 @@ pub fn files_of_repositories(set: &RepoSet, team: &TeamFile) -> Result<Vec<TeamF
         } else if set.layout.is_plain() {
             file.into = file.into.take().or(team.into.clone());
             file.on_push = file.on_push.take().or(team.on_push.clone());
+            file.forge = file.forge.or(team.forge);
+            file.reviewers.extend(team.reviewers.iter().cloned());
             file.remote_ownership |= team.remote_ownership;
         }
         file.shared.extend(shared);

@@ -13,6 +13,7 @@ mod ledger;
 pub mod log;
 pub mod migrate;
 mod offer;
+mod pull_request;
 mod relocation;
 pub mod seat;
 pub mod set_aside;
@@ -31,6 +32,9 @@ use serde_json::Value;
 pub use self::allocate::free_port;
 pub use self::ledger::{Landing, LandingKind};
 pub use self::offer::{Joint, Offer, OfferState, Pull};
+pub use self::pull_request::{
+    Check, CheckState, ForgeAnswer, PullRequestInfo, ReviewState, ReviewVerdict,
+};
 pub use self::relocation::Relocation;
 pub use self::seat::{Layout, RepoSet, Seat};
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};

@@ -9,6 +9,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{ForgeAnswer, PullRequestInfo};
 use crate::git::Oid;
 use crate::names::{Branch, RemoteBranch};
 use crate::ownership::Pattern;
@@ -40,6 +41,12 @@ pub struct Offer {
     #[serde(default)]
     pub adopted: Vec<Oid>,
     pub pull: Option<Pull>,
+    /// What the forge has last said about that pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<ForgeAnswer>,
+    /// Why the forge has given no answer, if that was so the last time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge_failure: Option<String>,
     /// Whether `on-push` has succeeded for it, or is not needed.
     pub is_announced: bool,
     /// Whether `push --again` has said that it does not matter what became of this closed offer.
@@ -57,7 +64,7 @@ pub struct Offer {
 pub enum OfferState {
     Open,
     Merged,
-    /// Its branch is gone or holds other work, and nothing shows that it was merged.
+    /// The forge says so. Or its branch is gone or holds other work, and nothing shows a merge.
     Closed,
 }
 
@@ -103,6 +110,8 @@ impl Offer {
             remade: None,
             adopted: Vec::new(),
             pull: None,
+            answer: None,
+            forge_failure: None,
             is_announced: false,
             is_given_up: false,
             shares: Vec::new(),
@@ -116,7 +125,31 @@ impl Offer {
 
     /// Tells whether it is closed, and may have been merged in a way that nothing shows.
     pub fn is_in_doubt(&self) -> bool {
-        self.state == OfferState::Closed && !self.is_given_up
+        self.state == OfferState::Closed && !self.is_given_up && !self.is_closed_on_forge()
+    }
+
+    /// Returns what the forge has said, unless the branch has moved since.
+    pub fn info(&self) -> Option<&PullRequestInfo> {
+        let info = &self.answer.as_ref()?.info;
+        (info.head == self.tip()).then_some(info)
+    }
+
+    /// Tells whether the forge has said that it was closed as it is now, without a merge.
+    pub fn is_closed_on_forge(&self) -> bool {
+        self.info()
+            .is_some_and(|info| info.state == OfferState::Closed)
+    }
+
+    /// Tells whether the branch has gone on from `head`, the last commit that a pull request has of it.
+    pub fn has_outrun(&self, head: Oid) -> bool {
+        self.is_open() && head != self.tip() && self.tips().contains(&head)
+    }
+
+    /// Notes that its pull request has ended, while the branch has later work that needs a new one.
+    pub fn forget_pull(&mut self) {
+        self.pull = None;
+        self.answer = None;
+        self.is_announced = false;
     }
 
     /// Tells whether anyone else has ever pushed to a branch of `--together`.

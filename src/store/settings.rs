@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{self, Role, TeamFile};
+use crate::config::{self, ForgeKind, Role, TeamFile};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 
@@ -28,6 +28,10 @@ pub struct Settings {
     pub into: Option<String>,
     pub branch: Option<String>,
     pub on_push: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forge: Option<ForgeKind>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviewers: Vec<String>,
     pub remote_ownership: bool,
     pub root: Option<String>,
     pub spares: usize,
@@ -57,6 +61,8 @@ impl Settings {
             verify: file.verify.clone(),
             strategy: file.strategy,
             on_push: file.on_push.clone(),
+            forge: file.forge,
+            reviewers: file.reviewers.clone(),
             agent: file.agent.clone(),
             allow: file.allow.clone(),
             fence: file.fence,
@@ -214,6 +220,8 @@ impl From<&TeamFile> for Settings {
             into: file.into.clone(),
             branch: file.branch.clone(),
             on_push: file.on_push.clone(),
+            forge: file.forge,
+            reviewers: file.reviewers.clone(),
             remote_ownership: file.remote_ownership,
             root: file.root.clone(),
             spares: file.spares.unwrap_or(0),

@@ -73,3 +73,11 @@ fn contents(mut file: File) -> io::Result<Vec<u8>> {
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
 }
+
+/// Returns how long a remote may stay silent: `TEAMTREE_NETWORK_TIMEOUT`, or else the `usual` time.
+pub fn network_patience(usual: Duration) -> Duration {
+    match std::env::var("TEAMTREE_NETWORK_TIMEOUT").map(|typed| typed.parse()) {
+        Ok(Ok(seconds)) => Duration::from_secs(seconds),
+        _ => usual,
+    }
+}

@@ -13,6 +13,7 @@ mod comeback;
 mod dependencies;
 mod homes;
 mod origin;
+pub mod pull_request;
 mod repo_plan;
 mod request;
 mod roles;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::pull_request::WantedPullRequest;
 use crate::config::TeamFile;
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
@@ -21,6 +22,7 @@ pub struct Request {
     pub into: Option<Branch>,
     /// The branch of the one new teammate.
     pub branch: Option<Branch>,
+    pub pull_request: Option<WantedPullRequest>,
     pub mode: Option<Mode>,
     pub after: Vec<Name>,
     pub split: Vec<String>,

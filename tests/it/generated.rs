@@ -140,6 +140,7 @@ enum Output {
     Status(status::Report),
     Path(Identity),
     Done(teamtree::ops::done::Report),
+    Feedback(teamtree::ops::feedback::Report),
     Diff(diff::Report),
     Owner(owner::Report),
     Check(Outcome<check::Report>),

@@ -172,3 +172,59 @@ fn ship_a_stack(repo: &Sandbox, method: &str) {
     );
     repo.assert_no_trace();
 }
+
+#[test]
+#[ignore = "needs gitea, tea and curl"]
+fn one_command_goes_from_a_task_through_a_check_and_a_comment_to_a_cleanup() {
+    let (repo, _gitea) = on_gitea();
+    let agent = r#"printf '%s\n' "$1" >> $S/heard; echo line >> a/f; teamtree done 'Add orders'"#;
+    let repo = repo
+        .with_program("agent", agent)
+        .after(r#"echo "agent = ['agent']" >> teamtree.toml"#);
+    let _following = repo.start(
+        "TEAMTREE_FOLLOW_INTERVAL=0.3 teamtree new 'List the orders' --land --follow > $S/said 2>&1 \
+        || echo failed >> $S/said; touch $S/ended",
+    );
+    let until_round = |round: usize| {
+        repo.sh(&format!(
+            r#"patiently sh -c '[ $(grep -c "waits for the merge" $S/said) = {round} ]' || {{ cat $S/said; exit 1; }}"#
+        ))
+    };
+
+    until_round(1);
+    repo.sh(r#"head=$(git ls-remote origin refs/pull/1/head | cut -f1)
+        api POST repos/lead/shop/statuses/$head '{"context": "tests", "state": "failure", "description": "2 failed"}'"#);
+    until_round(2);
+    repo.sh(r#"api POST repos/lead/shop/pulls/1/reviews \
+        '{"event": "COMMENT", "comments": [{"path": "a/f", "new_position": 2, "body": "Rename it"}]}'"#);
+    until_round(3);
+    repo.sh(r#"patiently api POST repos/lead/shop/pulls/1/merge '{"Do": "squash"}'"#);
+    repo.await_file("ended");
+
+    let said = repo.sh("cat $S/said");
+    assert!(
+        said.contains("removed") && !said.ends_with("failed"),
+        "{said}"
+    );
+    repo.assert_prints(
+        "grep '^>' $S/heard",
+        "> The check tests has failed:\n> 2 failed\n> lead has commented on a/f:2:\n> Rename it",
+    );
+    repo.assert_prints("git show origin/main:a/f | grep -c line", "3");
+    repo.run("api GET repos/lead/shop/pulls/1")
+        .says(r#""title":"Add orders""#)
+        .says("List the orders");
+}
+
+#[test]
+#[ignore = "needs gitea, tea and curl"]
+fn a_push_after_the_merge_is_not_taken_for_merged_work() {
+    let (repo, _gitea) = on_gitea();
+    repo.sh(r#"teamtree up api=a/; work api a/f 1; teamtree push
+        patiently api POST repos/lead/shop/pulls/1/merge '{"Do": "squash"}'"#);
+
+    repo.sh("work api a/late 1; git -C $T/api push -q; teamtree cleanup || :; teamtree sync; teamtree push");
+
+    repo.assert_prints("git diff --name-only origin/main agents/api", "a/late");
+    assert_eq!(repo.status_of("api")["pull_requests"][1]["number"], 2);
+}

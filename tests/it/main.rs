@@ -19,6 +19,7 @@ mod everyday;
 mod fast_checkout;
 mod finishing;
 mod first_task;
+mod forges;
 mod formats;
 mod fresh_builds;
 mod generated;

@@ -110,7 +110,7 @@ fn work_after_a_pull_request_was_closed_gets_a_new_one() {
 
     assert_eq!(repo.status_of("w")["pull_requests"][0]["state"], "pushed");
     let next = repo.json("status")["forecasts"][0]["next"].clone();
-    assert_eq!(next, "To open the pull request: teamtree push");
+    assert_eq!(next, "To open the pull request: teamtree push w");
     repo.sh("teamtree push; teamtree push");
     assert_eq!(repo.status_of("w")["pull_requests"][0]["number"], 2);
     repo.assert_prints("grep -c . $S/opened", "2");

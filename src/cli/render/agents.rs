@@ -73,8 +73,12 @@ impl Render for start::Report {
         if let Some(land) = &self.land {
             outcomes(page, &land.agents);
             rivals(page, &land.rivals);
-            land.cleanup.iter().for_each(|it| it.render(page));
-            land.push.iter().for_each(|it| it.render(page));
+            if let Some(push) = &land.push {
+                push.render(page);
+            }
+            if let Some(cleanup) = &land.cleanup {
+                cleanup.render(page);
+            }
             if land.untested {
                 not_tested(page);
             }

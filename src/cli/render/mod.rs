@@ -4,6 +4,7 @@
 //! [`Render`], and puts lines and tables on a [`Page`].
 
 mod agents;
+mod feedback;
 mod finish;
 mod small;
 mod status;

@@ -1,5 +1,7 @@
 //! The report of `status`.
 
+use std::collections::BTreeSet;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,9 +12,11 @@ use crate::error::Error;
 use crate::integrate::Shipment;
 use crate::integrate::decision::Action;
 use crate::names::Name;
+use crate::ops::status::PullRequest;
 use crate::ops::status::PullRequestState;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
+use crate::store::{CheckState, ReviewState};
 use crate::text;
 
 const HEADER: [&str; 5] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "LANDING"];
@@ -216,6 +220,7 @@ fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
 /// Shows each teammate's open pull requests, and its last one in any case.
 fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     let mut rows = Vec::new();
+    let mut failures = BTreeSet::new();
     for mate in mates {
         for (index, it) in mate.pull_requests.iter().enumerate() {
             let state = match it.state {
@@ -240,13 +245,62 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
                 ),
                 state,
                 cell(PLAIN, place),
+                cell(
+                    if it.trouble().is_some() { WARN } else { PLAIN },
+                    forge_news(it),
+                ),
             ]);
+            failures.extend(&it.forge_failure);
         }
     }
     if !rows.is_empty() {
         page.heading("Pull requests");
         page.table(&[], rows);
     }
+    for failure in failures {
+        page.wrapped(WARN, "  At the last fetch, ", failure);
+    }
+}
+
+/// Sums up the checks and the reviews of a pull request, and says how old that news is.
+fn forge_news(pull_request: &PullRequest) -> String {
+    let Some(asked) = pull_request.asked else {
+        return String::new();
+    };
+    let mut news = Vec::new();
+    for (state, word) in [
+        (CheckState::Failed, "failed"),
+        (CheckState::Pending, "pending"),
+        (CheckState::Passed, "passed"),
+    ] {
+        let checks = pull_request
+            .checks
+            .iter()
+            .filter(|check| check.state == state);
+        if let count @ 1.. = checks.count() {
+            news.push(format!("{} {word}", text::count(count, "check")));
+        }
+    }
+    for review in &pull_request.reviews {
+        news.push(match review.state {
+            ReviewState::Approved => format!("approved by {}", review.author),
+            ReviewState::ChangesRequested => format!("changes requested by {}", review.author),
+        });
+    }
+    if pull_request.can_merge == Some(false) {
+        news.push("cannot be merged".into());
+    }
+    if news.is_empty() {
+        news.push("no checks or reviews".into());
+    }
+    let minutes = Timestamp::now().duration_since(asked).as_mins().max(0) as usize;
+    let age = match minutes {
+        0 => "just now".into(),
+        1..120 => format!("{} ago", text::count(minutes, "minute")),
+        120..2880 => format!("{} ago", text::count(minutes / 60, "hour")),
+        _ => format!("{} ago", text::count(minutes / 1440, "day")),
+    };
+    format!("{} ({age})", news.join(", "))
 }
 
 fn section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {

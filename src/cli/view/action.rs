@@ -101,7 +101,7 @@ impl Place {
     }
 
     /// Returns what the command has printed for people.
-    fn run(&self, command: &Command) -> Result<String, Notice> {
+    pub fn run(&self, command: &Command) -> Result<String, Notice> {
         let mut prepared = self
             .prepare(command, &["--text-and-json"])
             .map_err(|it| Notice::of(it.message()))?;

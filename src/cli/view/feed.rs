@@ -1,4 +1,4 @@
-//! Keeps the view's data current, on two threads: one for what is cheap, and one for the work.
+//! Keeps the view's data current, on three threads: for what is cheap, for the work, and for the forge.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::Place;
 use super::model::{MOST_LINES, News, Subject};
-use crate::ops::status::board;
+use crate::command;
+use crate::ops::status::{self, board};
 
 const GLANCE: Duration = Duration::from_millis(500);
 /// After reading the work, the feed rests this many times as long as that took. The first holds
@@ -19,12 +20,17 @@ pub struct Feed {
     subjects: Sender<Option<Subject>>,
     last: Option<Subject>,
     threads: [JoinHandle<Option<()>>; 2],
+    /// The thread that fetches ends once this is dropped.
+    _keep_fetching: Sender<()>,
 }
 
 impl Feed {
     pub fn start(place: Place, news: &Sender<News>) -> Feed {
         let (subjects, wanted) = mpsc::channel();
         let (signal, signs) = mpsc::channel();
+        let (keep_fetching, closed) = mpsc::channel();
+        let fetching = place.clone();
+        thread::spawn(move || fetch(&fetching, &closed));
         let (glancing, looking) = ((place.clone(), news.clone()), (place, news.clone()));
         let threads = [
             thread::spawn(move || glance(&glancing.0, &glancing.1, &wanted, &signal)),
@@ -33,6 +39,7 @@ impl Feed {
         Feed {
             subjects,
             last: None,
+            _keep_fetching: keep_fetching,
             threads,
         }
     }
@@ -107,5 +114,19 @@ fn look(place: &Place, news: &Sender<News>, signs: &mpsc::Receiver<()>) -> Optio
             return None;
         }
         signs.try_iter().for_each(drop);
+    }
+}
+
+/// Fetches once a minute while work is on offer. What that finds, or why it has failed, goes into the
+/// state, where the other threads see it.
+fn fetch(place: &Place, closed: &mpsc::Receiver<()>) {
+    loop {
+        let is_worth_it = place.open().and_then(|team| status::has_open_offers(&team));
+        if is_worth_it.unwrap_or(false) {
+            let _ = place.run(&command!["teamtree", "status", "--fetch"]);
+        }
+        if closed.recv_timeout(status::FETCH_INTERVAL) != Err(RecvTimeoutError::Timeout) {
+            return;
+        }
     }
 }

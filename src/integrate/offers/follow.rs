@@ -178,13 +178,12 @@ impl History<'_> {
             }
         }
         let present = self.repo.tip(&offer.place.tracking())?;
-        if present != Some(offer.tip()) {
+        if present != Some(offer.tip()) || offer.is_closed_on_forge() {
             offer.state = OfferState::Closed;
         } else if !offer.is_open() {
             // The branch is back, and needs a pull request again.
             offer.state = OfferState::Open;
-            offer.pull = None;
-            offer.is_announced = false;
+            offer.forget_pull();
         }
         self.note_seen(mate, offer)?;
         self.end_if_merged(mate, offer)

@@ -31,13 +31,32 @@ impl History<'_> {
                 continue;
             };
             offer.cut_behind(index);
-            offer.state = OfferState::Merged;
-            for held in [offer.tip(), offer.own_tip()] {
-                if !self.merger.holds(holder, held)? {
-                    self.observe(mate, Link { holder, held })?;
-                }
+            return self.end_at(mate, offer, holder);
+        }
+        Ok(())
+    }
+
+    fn end_at(&mut self, mate: &Teammate, offer: &mut Offer, holder: Oid) -> Result<()> {
+        offer.state = OfferState::Merged;
+        for held in [offer.tip(), offer.own_tip()] {
+            if !self.merger.holds(holder, held)? {
+                self.observe(mate, Link { holder, held })?;
             }
-            break;
+        }
+        Ok(())
+    }
+
+    /// Takes the forge's word that the pull request was merged at `head`, as the commit `holder`. That
+    /// holds the work whatever the merge has changed, but for what was pushed too late.
+    pub fn note_merge(
+        &mut self,
+        mate: &Teammate,
+        offer: &mut Offer,
+        head: Oid,
+        holder: Oid,
+    ) -> Result<()> {
+        if self.cut_at_head(mate, offer, head)? {
+            self.end_at(mate, offer, holder)?;
         }
         Ok(())
     }
@@ -163,6 +182,12 @@ impl History<'_> {
             && self.holder_of(mate, head)?.is_some())
     }
 
+    /// Tells whether the last commit of some pull request has a commit of this offer, or a copy of one.
+    pub fn is_head_of(&self, offer: &Offer, head: Oid) -> Result<bool> {
+        let offered = self.signatures(&offer.tips(), &[offer.base])?;
+        Ok(!offered.is_disjoint(&self.signatures(&[head], &[offer.base])?))
+    }
+
     /// Takes in the last commit of the offer's own pull request, which the forge keeps when the
     /// branch is deleted.
     pub fn note_head(&mut self, mate: &Teammate, offer: &mut Offer, head: Oid) -> Result<()> {
@@ -202,14 +227,28 @@ impl History<'_> {
         if offer.joint.is_some() || self.holder_of(mate, head)?.is_none() {
             return Ok(());
         }
-        for (index, tip) in offer.tips().into_iter().enumerate().rev() {
+        if self.cut_at_head(mate, offer, head)? {
+            self.end_if_merged(mate, offer)?;
+        }
+        Ok(())
+    }
+
+    /// Makes `head` the offer's last tip, and forgets the pushes that its pull request never had. It
+    /// returns false if nothing shows which those are.
+    fn cut_at_head(&self, mate: &Teammate, offer: &mut Offer, head: Oid) -> Result<bool> {
+        let tips = offer.tips();
+        if let Some(index) = tips.iter().rposition(|tip| *tip == head) {
+            offer.cut_behind(index);
+            return Ok(true);
+        }
+        for (index, tip) in tips.into_iter().enumerate().rev() {
             if offer.confirmed == Some(tip) || self.has_copies_of(mate, offer, head, tip)? {
                 offer.cut_behind(index);
                 offer.news.push(head);
-                return self.end_if_merged(mate, offer);
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Tells whether `head` has each commit that `tip` offers, or a copy of it.

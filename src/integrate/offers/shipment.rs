@@ -47,17 +47,19 @@ impl History<'_> {
         Ok(Some(shipment))
     }
 
-    /// Tells whether the teammate has no commit of its own beyond a pull request whose branch is gone.
+    /// Tells whether the teammate has no commit of its own beyond a pull request that was closed.
     pub fn is_rejected(&self, assessment: &Assessment) -> Result<bool> {
         let last = self.offers_of(assessment.mate()).last();
-        let (Some(offer), Ok(work)) = (last.filter(|it| it.is_in_doubt()), &assessment.work) else {
+        let (Some(offer), Ok(work)) = (last, &assessment.work) else {
             return Ok(false);
         };
+        let is_closed = offer.is_closed_on_forge() && !offer.is_given_up
+            || offer.is_in_doubt() && self.repo.tip(&offer.place.tracking())?.is_none();
         let pushed = [offer.own_tip(), work.context.commit];
-        Ok(work.is_to_land()
+        Ok(is_closed
+            && work.is_to_land()
             && work.doubt().is_none()
             && assessment.status.known_changes().is_empty()
-            && self.repo.tip(&offer.place.tracking())?.is_none()
             && self.repo.contains(work.tip, offer.own_tip())?
             && self.signatures(&[work.tip], &pushed)?.is_empty())
     }

@@ -158,7 +158,7 @@ impl CleanupDecision {
             CleanupDecision::Goes(..) => None,
             CleanupDecision::InReview if assessment.shipment == Some(Shipment::Closed) => {
                 Some(format!(
-                    "{}'s remote branch is gone, and its work is not merged",
+                    "{}'s pull request has ended, and its work is not merged",
                     assessment.name()
                 ))
             }

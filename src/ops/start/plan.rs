@@ -17,7 +17,7 @@ use crate::hosts::{Attendance, Host};
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
-use crate::problem::Agents;
+use crate::problem::{Agents, Reviewing};
 use crate::shipping::Verify;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
 use crate::team::{Effect, Team};
@@ -40,6 +40,8 @@ pub struct Request {
     pub arguments: Vec<String>,
     /// With `--land`, how often agents may be sent back before the work lands.
     pub rounds: Option<usize>,
+    /// Whether `--land` stays until the pull requests are merged or closed.
+    pub follows: bool,
     pub verify: Verify,
     /// Whether an interactive agent gets this terminal, and not a tmux pane.
     pub in_this_terminal: bool,
@@ -133,6 +135,15 @@ impl Plan {
             let is_new = state.find(&identity.name).is_none();
             if is_new && request.rounds.is_some() && identity.target.is_none() {
                 return Err(Agents::NowhereToLand.into());
+            }
+            // With several repositories, any of them may take pull requests.
+            let is_local = identity
+                .target
+                .as_ref()
+                .is_some_and(|target| !target.is_remote());
+            if request.follows && is_local && team.set().is_none() {
+                let name = &identity.name;
+                return Err(Reviewing::NothingToFollow { name }.into());
             }
             let assignment =
                 Assignment::choose(team, request, turns.next(), &file, &state, identity)?;

@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
 use crate::integrate::shared_files::SharedFile;
-use crate::integrate::{Assessment, Survey, TeamSurvey, Uncommitted};
+use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey, Uncommitted};
 use crate::names::{Label, Name};
 use crate::ownership::Mode;
+use crate::problem::Reviewing;
 use crate::shipping::{self, Grouping, Lane, Order, Unit, failures};
-use crate::store::{Offer, Teammate};
+use crate::store::Teammate;
 use crate::team::{InRepository, Member, Snapshot, names_of};
 
 /// Returns the rows of a team's members, and its forecast. `stops` are known to hold up all of them.
@@ -43,14 +44,15 @@ pub(super) fn of_team(
     };
 
     let (mut entries, mut problems) = (Vec::new(), stops.clone());
-    let mut stage = Stage::AtWork;
+    let (mut is_in_review, mut advice) = (false, None);
     for member in &members {
         let mut worktrees = Vec::new();
         for (own, assessment) in survey.worktrees_of(member.name) {
             let decision = decide(own, assessment, &units, &stops);
             let untold = decision.untold_error(assessment, &stops);
             problems.extend(untold.map(|problem| problem.in_repository(own.repository)));
-            stage = stage.max(Stage::of(own, assessment.mate()));
+            is_in_review |= assessment.shipment == Some(Shipment::Pushed);
+            advice = advice.or_else(|| advice_on_review(own, assessment));
             worktrees.push(Seen::new(own, assessment, decision).in_repository(own.repository)?);
         }
         entries.push(row::entry(worktrees, &known)?);
@@ -64,7 +66,11 @@ pub(super) fn of_team(
     let forecast = Forecast {
         regenerate: lanes.iter().flat_map(regenerated_in).collect(),
         failed_verifies,
-        ..advise(label, problems, stage)
+        ..advise(
+            label,
+            problems,
+            advice.unwrap_or_else(|| advice_to_finish(label, is_in_review)),
+        )
     };
     Ok((entries, forecast))
 }
@@ -149,39 +155,51 @@ fn failed_verifies(
     failed_verifies
 }
 
-/// How far a team's work has come. Of several teammates' stages, the later variant decides the advice.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    AtWork,
-    InReview,
-    /// It is pushed, and `on-push` has yet to open a pull request for it.
-    AwaitsPullRequest,
-}
-
-impl Stage {
-    fn of(survey: &Survey, mate: &Teammate) -> Stage {
-        let offers = survey.history.offers_of(mate);
-        let is_due = |offer: &Offer| offer.is_open() && !offer.is_announced;
-        if survey.state.settings(mate).on_push.is_some() && offers.iter().any(is_due) {
-            Stage::AwaitsPullRequest
-        } else if offers.iter().any(Offer::is_open) {
-            Stage::InReview
-        } else {
-            Stage::AtWork
+/// Advises the next step for a teammate whose pull request will not be merged by waiting.
+fn advice_on_review(survey: &Survey, assessment: &Assessment) -> Option<Hint> {
+    let (mate, name) = (assessment.mate(), assessment.name());
+    let offer = survey.history.offers_of(mate).last()?;
+    match assessment.shipment? {
+        Shipment::Closed => Error::from(Reviewing::PullRequestClosed { name })
+            .remedies()
+            .into_iter()
+            .next(),
+        Shipment::Pushed
+            if !offer.is_announced && survey.state.settings(mate).on_push.is_some() =>
+        {
+            Some(Hint::run(
+                "To open the pull request",
+                command!["teamtree", "push", name],
+            ))
         }
+        Shipment::Pushed => {
+            let info = offer.info()?;
+            let is_asked = info.failed_checks().next().is_some() || info.has_request_for_changes();
+            is_asked.then(|| {
+                Hint::run(
+                    "To see what is asked",
+                    command!["teamtree", "feedback", name],
+                )
+            })
+        }
+        Shipment::Unpushed | Shipment::Merged => None,
     }
 }
 
-/// Picks the exit status and the next step.
-fn advise(team: &Label, mut problems: Vec<Error>, stage: Stage) -> Forecast {
-    problems.sort_by_key(|problem| problem.code().exit_status());
+/// Advises the `cleanup` that ends a team's work.
+fn advice_to_finish(team: &Label, is_in_review: bool) -> Hint {
     let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
-    let (purpose, verb) = match stage {
-        Stage::AtWork => ("When the work is done", "cleanup"),
-        Stage::InReview => ("When the pushed work is merged", "cleanup"),
-        Stage::AwaitsPullRequest => ("To open the pull request", "push"),
+    let when = if is_in_review {
+        "When the pushed work is merged"
+    } else {
+        "When the work is done"
     };
-    let finish = Hint::run(purpose, command!["teamtree", verb].args(label));
+    Hint::run(when, command!["teamtree", "cleanup"].args(label))
+}
+
+/// Picks the exit status and the next step, which is `finish` unless a problem has a hint.
+fn advise(team: &Label, mut problems: Vec<Error>, finish: Hint) -> Forecast {
+    problems.sort_by_key(|problem| problem.code().exit_status());
     let remedy = problems
         .iter()
         .find_map(|problem| problem.remedies().into_iter().next())

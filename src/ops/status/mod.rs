@@ -11,11 +11,12 @@ mod row;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use self::outlook::Outlook;
 pub use self::report::{
-    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequest,
-    PullRequestState, Report, Spares,
+    CheckEntry, Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree,
+    PullRequest, PullRequestState, Report, Spares,
 };
 use super::gc;
 use crate::agents::AgentState;
@@ -26,10 +27,37 @@ pub use crate::integrate::shared_files::SharedFile;
 use crate::integrate::{TeamSurvey, shared_files};
 use crate::names::Label;
 use crate::safety::joint;
-use crate::store::{Crew, State, Teammate};
+use crate::store::{Crew, Offer, State, Teammate};
 use crate::system::processes::Callers;
 use crate::team::{InRepository, Member, Repository, Snapshot, Team, mates_in};
-use crate::team_plan;
+use crate::{remote, team_plan};
+
+/// How often a view that stays open fetches.
+pub const FETCH_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Fetches for the teammates that `status` reports on, and asks their forges.
+pub fn fetch(team: &Team) -> Result<()> {
+    let now = team.read()?;
+    let members = wanted_members(&now);
+    team.in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None))?;
+    Ok(())
+}
+
+/// Tells whether any of those teammates has work on offer, as far as is recorded.
+pub fn has_open_offers(team: &Team) -> Result<bool> {
+    let now = team.read()?;
+    let members = wanted_members(&now);
+    let mut offers = members
+        .iter()
+        .flat_map(Member::mates)
+        .flat_map(|mate| &mate.offers);
+    Ok(offers.any(Offer::is_open))
+}
+
+fn wanted_members<'s>(now: &'s Snapshot) -> Vec<Member<'s>> {
+    let wanted = &now.team.first().label;
+    now.members_where(|mate| wanted.is_none() || mate.team == *wanted)
+}
 
 /// Reports on all teams, unless `--team` names one.
 pub fn status(team: &Team) -> Result<Report> {
@@ -40,7 +68,7 @@ pub fn status(team: &Team) -> Result<Report> {
 /// Also returns the survey that the report is made from.
 fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamSurvey<'s>)> {
     let wanted = &now.team.first().label;
-    let members = now.members_where(|mate| wanted.is_none() || mate.team == *wanted);
+    let members = wanted_members(now);
     let (survey, report) = rayon::join(
         || TeamSurvey::around(now, &members, Callers::Count),
         || report_on_repositories(now, &members),

@@ -114,7 +114,9 @@ impl Known<'_> {
             Condition::OffBranch => "is off its branch".into(),
             Condition::Damaged => "needs `teamtree doctor`".into(),
             _ => {
-                let problem = own.find(|problem| problem.code != Code::Unfinished)?;
+                let Some(problem) = own.find(|problem| problem.code != Code::Unfinished) else {
+                    return trouble_in_review(seen);
+                };
                 let line = problem.message.lines().next()?;
                 line.strip_prefix(&format!("{name} "))
                     .unwrap_or(line)
@@ -164,4 +166,18 @@ impl Known<'_> {
             _ => "nothing to land".into(),
         }
     }
+}
+
+/// Tells what keeps the pull request from being merged, unless the teammate is on its way to a fix.
+fn trouble_in_review(seen: &Seen) -> Option<String> {
+    if seen.condition != Condition::Committed || seen.assessment.shipment != Some(Shipment::Pushed)
+    {
+        return None;
+    }
+    let pull_request = seen.pull_requests.last()?;
+    Some(format!(
+        "#{} {}",
+        pull_request.number?,
+        pull_request.trouble()?
+    ))
 }

@@ -15,6 +15,7 @@ use crate::names::{Branch, Label, Name};
 use crate::ops::Identity;
 use crate::paths::DiskPath;
 use crate::place::{InRepo, TeamPath};
+use crate::store::{CheckState, ReviewState, ReviewVerdict};
 use crate::system::processes::Process;
 
 /// The state of each teammate, and what `cleanup` would do next.
@@ -119,12 +120,49 @@ pub struct PullRequest {
     pub repo: InRepo,
     pub remote: String,
     pub branch: Branch,
-    /// The number and the address are known where the remote's refs tell them.
+    /// The number and the address are known where the forge or its refs tell them.
     pub number: Option<u64>,
     pub url: Option<String>,
     pub state: PullRequestState,
     /// Whether someone else has pushed to it since the teammate last pushed or took that in.
     pub reviewer_has_pushed: bool,
+    /// When the forge has told what follows. Without a time, none of it is known.
+    #[schemars(with = "Option<String>")]
+    pub asked: Option<Timestamp>,
+    pub can_merge: Option<bool>,
+    /// The checks of the pushed commit.
+    pub checks: Vec<CheckEntry>,
+    pub reviews: Vec<ReviewVerdict>,
+    /// Why the forge has not answered at the last fetch.
+    pub forge_failure: Option<String>,
+}
+
+/// One check of a pull request.
+#[derive(Serialize, JsonSchema)]
+pub struct CheckEntry {
+    pub name: String,
+    pub state: CheckState,
+    pub url: Option<String>,
+}
+
+impl PullRequest {
+    /// Says what keeps it from being merged, as far as the forge has told.
+    pub fn trouble(&self) -> Option<&'static str> {
+        let mut reviews = self.reviews.iter();
+        if self
+            .checks
+            .iter()
+            .any(|check| check.state == CheckState::Failed)
+        {
+            Some("has a failed check")
+        } else if reviews.any(|review| review.state == ReviewState::ChangesRequested) {
+            Some("has a request for changes")
+        } else if self.can_merge == Some(false) {
+            Some("cannot be merged")
+        } else {
+            None
+        }
+    }
 }
 
 /// What is known of a pull request.

@@ -1,13 +1,13 @@
 //! Makes one teammate's row of `status` from all of its worktrees.
 
 use super::outlook::{self, Outlook};
-use super::report::{Condition, Entry, PullRequest, PullRequestState};
+use super::report::{CheckEntry, Condition, Entry, PullRequest, PullRequestState};
 use crate::agents;
 use crate::error::Result;
+use crate::forge::Address;
 use crate::integrate::decision::{Action, CleanupDecision};
 use crate::integrate::{Assessment, Survey};
 use crate::ops::Checkout;
-use crate::remote::address::Address;
 use crate::store::{Offer, OfferState, Phase, Teammate};
 
 /// One worktree of a teammate, with what `cleanup` would do about it.
@@ -124,24 +124,58 @@ fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
         url = repo.url_of(&target.remote)?;
     }
     let address = url.as_deref().and_then(Address::of);
-    let describe = |offer: &Offer| PullRequest {
-        repo: survey.repository.place.in_repo(),
-        remote: offer.place.remote.clone(),
-        branch: offer.place.branch.clone(),
-        number: offer.pull.as_ref().map(|pull| pull.number),
-        url: offer
-            .pull
-            .as_ref()
-            .and_then(|pull| address.as_ref()?.of_pull(pull)),
-        state: match offer.state {
-            OfferState::Open if offer.pull.is_none() => PullRequestState::Pushed,
-            OfferState::Open => PullRequestState::Open,
-            OfferState::Merged => PullRequestState::Merged,
-            OfferState::Closed => PullRequestState::Closed,
-        },
-        reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
+    let describe = |offer: &Offer| {
+        let mut pull_request = PullRequest {
+            repo: survey.repository.place.in_repo(),
+            remote: offer.place.remote.clone(),
+            branch: offer.place.branch.clone(),
+            number: offer.pull.as_ref().map(|pull| pull.number),
+            url: match &offer.answer {
+                Some(answer) => Some(answer.info.url.clone()),
+                None => offer
+                    .pull
+                    .as_ref()
+                    .and_then(|pull| address.as_ref()?.of_pull(pull)),
+            },
+            state: match offer.info().map_or(offer.state, |info| info.state) {
+                _ if offer.state == OfferState::Merged => PullRequestState::Merged,
+                OfferState::Open if !offer.is_open() => PullRequestState::Closed,
+                OfferState::Open if offer.pull.is_none() => PullRequestState::Pushed,
+                OfferState::Open => PullRequestState::Open,
+                OfferState::Merged => PullRequestState::Merged,
+                OfferState::Closed => PullRequestState::Closed,
+            },
+            reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
+            asked: None,
+            can_merge: None,
+            checks: Vec::new(),
+            reviews: Vec::new(),
+            forge_failure: offer.forge_failure.clone(),
+        };
+        if pull_request.state == PullRequestState::Open {
+            add_answer(&mut pull_request, offer);
+        }
+        pull_request
     };
     Ok(offers.iter().map(describe).collect())
+}
+
+/// Adds what the forge has said. The checks of an earlier commit are left out.
+fn add_answer(pull_request: &mut PullRequest, offer: &Offer) {
+    if let Some(answer) = &offer.answer {
+        pull_request.asked = Some(answer.time);
+        pull_request.reviews.clone_from(&answer.info.reviews);
+    }
+    if let Some(info) = offer.info() {
+        pull_request.can_merge = info.can_merge;
+        for check in &info.checks {
+            pull_request.checks.push(CheckEntry {
+                name: check.name.clone(),
+                state: check.state,
+                url: check.url.clone(),
+            });
+        }
+    }
 }
 
 fn condition(survey: &Survey, assessment: &Assessment) -> Condition {

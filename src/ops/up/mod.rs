@@ -18,11 +18,16 @@ use crate::safety::recover;
 use crate::store::{Locked, log};
 use crate::system::interrupt;
 use crate::team::{Effect, Progress, Snapshot, Team};
-use crate::team_plan::{self, TeamPlan};
+pub use crate::team_plan::pull_request::WantedPullRequest;
+use crate::team_plan::{self, TeamPlan, pull_request};
 pub use crate::team_plan::{Change, Request, Setup};
 
 pub fn up(team: &Team, request: &Request, effect: Effect) -> Result<Report> {
     team.repositories()?;
+    let request = &match &request.pull_request {
+        Some(wanted) => pull_request::resolve(&team.read()?, request, wanted)?,
+        None => request.clone(),
+    };
     // This comes before any lock, so that bad input does not leave even a lock file behind.
     let unreached = team_plan::fetch_targets(&team.read()?, request)?;
     let (_lock, now) = recover::begin(team, effect)?;

@@ -17,6 +17,7 @@ mod agents;
 mod checkouts;
 mod merges;
 mod records;
+mod reviewing;
 mod rights;
 mod secrets;
 mod shipping;

@@ -4,7 +4,7 @@
 
 use crate::error::{Error, Problem};
 use crate::names::Name;
-use crate::problem::Agents;
+use crate::problem::{Agents, Reviewing};
 
 /// All that the decision depends on.
 pub struct Observed {
@@ -47,7 +47,18 @@ pub enum Work {
     Blocked(Error),
     /// `verify` fails on the target without any teammate's work.
     TargetFails(Error),
+    /// It has landed, or it is pushed and nobody follows it.
     Shipped,
+    /// It has just been pushed, and is to be followed.
+    Pushed,
+    /// Its pull requests are open, and ask for nothing new.
+    InReview,
+    /// The pull requests of these teammates have a failed check, a comment or a conflict.
+    ChangesAsked(Vec<Name>),
+    /// All of its pull requests are merged.
+    Merged,
+    /// None of them is open any more, and some were not merged.
+    Closed(Error),
 }
 
 /// The next step.
@@ -63,6 +74,12 @@ pub enum Action {
     Release(Vec<Name>),
     SendBack(Vec<(Name, Error)>),
     Ship,
+    AskForge,
+    /// Let some time pass, and then ask the forge again.
+    Pause,
+    /// Sync these teammates, and give their agents the feedback.
+    PassOnReview(Vec<Name>),
+    CleanUp,
     Finish,
     GiveUp(Error),
 }
@@ -95,7 +112,24 @@ pub fn next_action(seen: &Observed) -> Action {
         }
         Work::TargetFails(error) => Action::GiveUp(error.clone()),
         Work::Shipped => Action::Finish,
+        Work::Pushed => Action::AskForge,
+        Work::InReview => Action::Pause,
+        Work::ChangesAsked(names) => pass_on_review(seen, names),
+        Work::Merged => Action::CleanUp,
+        Work::Closed(error) => Action::GiveUp(error.clone()),
     }
+}
+
+fn pass_on_review(seen: &Observed, names: &[Name]) -> Action {
+    if seen.rounds_used < seen.rounds_allowed {
+        return Action::PassOnReview(names.to_vec());
+    }
+    let fault = |name: &Name| (name.clone(), Reviewing::ChangesAsked { name }.into());
+    let problem = Agents::OutOfRounds {
+        rounds: seen.rounds_used,
+        faults: names.iter().map(fault).collect(),
+    };
+    Action::GiveUp(problem.into())
 }
 
 /// Returns a step unless the agents are as far as they can get.
@@ -219,6 +253,7 @@ mod tests {
         match action {
             Action::Pick(name) => format!("Pick {name}"),
             Action::Release(names) => format!("Release {}", text::list(names)),
+            Action::PassOnReview(names) => format!("PassOnReview {}", text::list(names)),
             Action::SendBack(faults) => {
                 let faults = faults
                     .iter()
@@ -285,6 +320,25 @@ mod tests {
             ),
             ("done done", target_fails(), "SendBack a: blamed, b: blamed"),
             ("done done last-round", target_fails(), "GiveUp Blamed"),
+            ("done done", Work::Pushed, "AskForge"),
+            ("done done", Work::InReview, "Pause"),
+            ("done done interrupted", Work::InReview, "StopAgents"),
+            (
+                "done done",
+                Work::ChangesAsked(vec![name("b")]),
+                "PassOnReview b",
+            ),
+            (
+                "done done last-round",
+                Work::ChangesAsked(vec![name("b")]),
+                "GiveUp OutOfRounds",
+            ),
+            ("done done", Work::Merged, "CleanUp"),
+            (
+                "done done",
+                Work::Closed(problem(Kind::PullRequestClosed)),
+                "GiveUp PullRequestClosed",
+            ),
             ("busy done race", Unchecked, "Wait"),
             ("asks done race", Unchecked, "JudgeRivals"),
             ("asks asks race", Unchecked, "GiveUp AgentAsks"),

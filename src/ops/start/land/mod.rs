@@ -6,11 +6,15 @@
 //!          +-- tell those who can mend what is in the way, for up to --rounds times
 //! ```
 //!
+//! With `--follow`, a push is not the end. A pull request's failed check, comment or conflict is one more
+//! thing in the way, and the work has landed once it is merged.
+//!
 //! It is a loop around [`decide::next_action`]. Each step observes the worktrees and the agents'
 //! records anew, so a run that was interrupted goes on when it is started again.
 
 mod decide;
 mod note;
+mod review;
 mod work;
 
 use schemars::JsonSchema;
@@ -18,6 +22,7 @@ use serde::Serialize;
 
 use self::decide::{Action, Agent, Observed, Progress, Work, next_action};
 pub(super) use self::note::LandingNote;
+use self::review::Follower;
 use self::work::Check;
 use super::Request;
 use crate::agents::Activity;
@@ -73,6 +78,7 @@ pub(super) fn land(
 
 fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report) -> Result<()> {
     let mut check = Check::default();
+    let mut follower = Follower::default();
     let mut seen = Observed {
         is_interrupted: false,
         agents: all_busy(names),
@@ -84,10 +90,17 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
     };
     loop {
         seen.is_interrupted = interrupt::requested();
+        // The rivals that have lost go at the first push.
+        let names = &still_up(team, names)?;
         match next_action(&seen) {
             Action::Wait => {
                 report.agents = wait::await_agents(team, names, None)?;
-                seen.agents = observe_agents(team, names, &report.agents, seen.is_open_race)?;
+                seen.agents = observe_agents(
+                    team,
+                    &go_on(names, request),
+                    &report.agents,
+                    seen.is_open_race,
+                )?;
                 seen.work = Work::Unchecked;
             }
             Action::StopAgents => {
@@ -126,11 +139,45 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
                 seen.released.clear();
                 seen.agents = all_busy(names);
             }
-            Action::Ship => seen.work = work::ship(team, names, &check, request.verify, report)?,
+            Action::Ship => seen.work = work::ship(team, names, &check, request, report)?,
+            Action::AskForge => match follower.look(team, names) {
+                Ok(work) => seen.work = work,
+                Err(_) if interrupt::requested() => {}
+                Err(error) => return Err(error),
+            },
+            Action::Pause => {
+                review::pause();
+                seen.work = Work::Pushed;
+            }
+            Action::PassOnReview(asked) => {
+                follower.pass_on(team, &asked)?;
+                seen.rounds_used += 1;
+                report.rounds = seen.rounds_used;
+                seen.agents = all_busy(names);
+            }
+            Action::CleanUp => {
+                work::clean_up(team, names, request.verify, report)?;
+                seen.work = Work::Shipped;
+            }
             Action::Finish => return Ok(()),
             Action::GiveUp(error) => return Err(error),
         }
     }
+}
+
+fn still_up(team: &Team, names: &[Name]) -> Result<Vec<Name>> {
+    let state = team.first().store.read()?;
+    let present: Vec<Name> = names
+        .iter()
+        .filter(|name| state.find(name).is_some())
+        .cloned()
+        .collect();
+    // No names would mean the whole team.
+    Ok(if present.is_empty() {
+        names.to_vec()
+    } else {
+        present
+    })
 }
 
 fn all_busy(names: &[Name]) -> Vec<Agent> {
@@ -141,22 +188,30 @@ fn all_busy(names: &[Name]) -> Vec<Agent> {
     names.iter().map(busy).collect()
 }
 
+/// Returns the command that goes on with this landing.
+fn go_on(names: &[Name], request: &Request) -> Command {
+    let follow = request.follows.then_some("--follow");
+    command!["teamtree", "start"]
+        .args(names)
+        .arg("--land")
+        .args(follow)
+}
+
 /// Tells how far each agent is. The rivals that have lost no longer count.
 fn observe_agents(
     team: &Team,
-    names: &[Name],
+    go_on: &Command,
     entries: &[wait::Entry],
     is_open_race: bool,
 ) -> Result<Vec<Agent>> {
     let state = team.first().store.read()?;
-    let go_on = command!["teamtree", "start"].args(names).arg("--land");
     let mut agents = Vec::new();
     for entry in entries {
         let name = &entry.identity.name;
         let mate = state.get(name)?;
         if is_open_race || !mate.is_rival || mate.rights.mode == Mode::Write {
             let progress = match &entry.activity {
-                Some(activity) => progress_of(name, activity, &go_on),
+                Some(activity) => progress_of(name, activity, go_on),
                 None => Progress::Done,
             };
             agents.push(Agent {

@@ -8,7 +8,8 @@ use crate::hint::Hint;
 use crate::integrate::decision::Finish;
 use crate::integrate::{TeamSurvey, Uncommitted};
 use crate::names::Name;
-use crate::ops::{cleanup, merge, push, race, try_out};
+use crate::ops::start::Request;
+use crate::ops::{cleanup, merge, push, race, sync, try_out};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::shipping::{self, Grouping, Order, Verify, commit, failures};
@@ -107,18 +108,23 @@ pub fn ship(
     team: &Team,
     names: &[Name],
     check: &Check,
-    verify: Verify,
+    request: &Request,
     report: &mut Report,
 ) -> Result<Work> {
     let now = team.read()?;
     let writers = mates_in(&writers_among(&now, names)?, team.first());
     let outcome = if check.by_push {
-        push_all(team, now.first(), names, &writers, verify, report)
+        push_all(team, now.first(), names, &writers, request, report)
     } else {
-        clean_up(team, names, verify, report)
+        clean_up(team, names, request.verify, report)
     };
     let Err(stop) = outcome else {
-        return Ok(Work::Shipped);
+        let is_followed = check.by_push && request.follows;
+        return Ok(if is_followed {
+            Work::Pushed
+        } else {
+            Work::Shipped
+        });
     };
     interrupt::check()?;
     if stop.code() == Code::VerifyFailed {
@@ -162,9 +168,10 @@ fn push_all(
     state: &State,
     names: &[Name],
     writers: &[&Teammate],
-    verify: Verify,
+    landing: &Request,
     report: &mut Report,
 ) -> Result<()> {
+    let verify = landing.verify;
     let together = request_to_try(writers);
     let is_tested = verify.will_run(state, writers);
     if writers.len() > 1 && is_tested {
@@ -174,12 +181,22 @@ fn push_all(
         names: together.names,
         together: None,
         again: false,
+        skips_closed: landing.follows,
         merge: merge::Options {
             verify,
             ..merge::Options::default()
         },
     };
-    let outcome = push::push(team, &request, Effect::Apply)?;
+    let mut outcome = push::push(team, &request, Effect::Apply)?;
+    // A reviewer may have pushed while the agent was at work, or merged the pull request below.
+    let needs_sync =
+        |stop: &Error| stop.has(Kind::RemoteHasMore) || stop.has(Kind::HoldsStaleCommits);
+    if landing.follows && outcome.error.as_ref().is_some_and(needs_sync) {
+        Error::all_clear(
+            sync::sync(team, &sync::Request::of(&request.names), Effect::Apply)?.error,
+        )?;
+        outcome = push::push(team, &request, Effect::Apply)?;
+    }
     report.untested = !is_tested && !outcome.report.branches.is_empty();
     report.push = Some(outcome.report);
     Error::all_clear(outcome.error)?;

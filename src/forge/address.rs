@@ -11,7 +11,9 @@ pub struct Address<'a> {
     /// The host, with its port if the URL is one for the web.
     pub host: &'a str,
     /// The path, such as `acme/shop`.
-    path: &'a str,
+    pub path: &'a str,
+    /// Whether git reaches it through ssh, whose settings may give the host another name.
+    pub is_ssh: bool,
 }
 
 impl<'a> Address<'a> {
@@ -21,13 +23,19 @@ impl<'a> Address<'a> {
         // A password may have any character, and must stay out of the result.
         let rest = rest.rsplit('@').next()?;
         let (host, path) = rest.split_once(if scheme.is_empty() { ':' } else { '/' })?;
+        let is_ssh = scheme.is_empty() || scheme.contains("ssh");
         let (scheme, host) = match scheme {
             "http" | "https" => (scheme, host),
-            _ => ("https", host.split(':').next()?),
+            _ => ("https", without_port(host)),
         };
         let path = path.trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path);
-        (!host.is_empty() && !host.contains('/')).then_some(Address { scheme, host, path })
+        (!host.is_empty() && !host.contains('/')).then_some(Address {
+            scheme,
+            host,
+            path,
+            is_ssh,
+        })
     }
 
     /// Returns the user or organisation that has the repository.
@@ -37,7 +45,9 @@ impl<'a> Address<'a> {
 
     /// Makes the web address of a pull request. A host without a dot is an alias, and has none.
     pub fn of_pull(&self, pull: &Pull) -> Option<String> {
-        let Address { scheme, host, path } = self;
+        let Address {
+            scheme, host, path, ..
+        } = self;
         let page = if pull.reference.starts_with("refs/merge-requests/") {
             "-/merge_requests"
         } else if host.contains("github") {
@@ -49,6 +59,10 @@ impl<'a> Address<'a> {
         host.contains('.')
             .then(|| format!("{scheme}://{host}/{path}/{page}/{}", pull.number))
     }
+}
+
+pub fn without_port(host: &str) -> &str {
+    host.split(':').next().unwrap_or(host)
 }
 
 #[cfg(test)]

@@ -1,0 +1,310 @@
+//! `feedback` gathers what a pull request asks of a teammate: its failed checks and open comments.
+//!
+//! On a public repository anyone may comment, and an agent does what it reads. So only the comments of
+//! those who may write to the repository, and of the team file's `reviewers`, are shown or sent.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Identity;
+use crate::agents::AgentRecord;
+use crate::agents::messages::{self, Delivery, FeedbackItem};
+use crate::authority::{self, Scope};
+use crate::error::{Error, Result};
+use crate::forge::{self, Forge};
+use crate::limits::FEEDBACK_BYTES;
+use crate::names::Name;
+use crate::paths::RepoPath;
+use crate::place::{InRepo, TeamPath};
+use crate::store::{Check, Offer, OfferState, PullRequestInfo, State, Teammate};
+use crate::team::{Effect, InRepository, Member, Repository, Team, mates_in};
+use crate::{remote, text};
+
+/// What the pull requests ask for.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "FeedbackReport")]
+pub struct Report {
+    pub dry_run: bool,
+    pub teammates: Vec<Entry>,
+}
+
+/// The feedback for one teammate.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "FeedbackEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// Its open pull requests.
+    pub pull_requests: Vec<Feedback>,
+    /// How many of the checks and comments its agent had not had before this command.
+    pub new: usize,
+    /// How `--send` has given those to the agent.
+    pub delivery: Option<Delivery>,
+}
+
+/// What one pull request asks for.
+#[derive(Serialize, JsonSchema)]
+pub struct Feedback {
+    #[serde(skip_serializing_if = "InRepo::is_none")]
+    pub repo: InRepo,
+    pub number: u64,
+    pub url: String,
+    pub failed_checks: Vec<FailedCheck>,
+    pub comments: Vec<Comment>,
+    /// The author of each comment that is left out, since that author may not write to the repository.
+    pub withheld: Vec<String>,
+}
+
+/// A check that has failed on the pushed commit.
+#[derive(Serialize, JsonSchema)]
+pub struct FailedCheck {
+    #[serde(skip)]
+    id: String,
+    pub name: String,
+    pub url: Option<String>,
+    /// The end of its log, or else what it has said about itself.
+    pub log: String,
+}
+
+/// A request for changes, or a review comment that nobody has resolved.
+#[derive(Serialize, JsonSchema)]
+pub struct Comment {
+    #[serde(skip)]
+    id: String,
+    pub author: String,
+    pub path: Option<TeamPath>,
+    pub line: Option<u64>,
+    pub body: String,
+}
+
+/// Whether the agents get the feedback.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Show,
+    Send,
+}
+
+/// With no names, a teammate asks for its own feedback, and the lead for the team's.
+pub fn feedback(team: &Team, names: &[Name], purpose: Use, effect: Effect) -> Result<Report> {
+    if team.first().options.is_offline {
+        return Err(Error::usage(
+            "`feedback` asks the forge, so it cannot run with --offline",
+        ));
+    }
+    let mut now = team.read()?;
+    let mut names = names.to_vec();
+    if names.is_empty() {
+        names.extend(now.caller().map(|caller| caller.name.clone()));
+    }
+    let members = now.select(&names)?;
+    if purpose == Use::Send {
+        let scope = Scope::Teammates(members.iter().map(|member| member.name).collect());
+        authority::require(team.first(), now.first(), "send feedback", scope)?;
+    }
+    team.in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None))?;
+
+    now = team.read()?;
+    let mut teammates = Vec::new();
+    for member in now.select(&names)? {
+        let mut entry = Entry::gather(team, &member)?;
+        if purpose == Use::Send && effect == Effect::Apply {
+            entry.send(team)?;
+        }
+        teammates.push(entry);
+    }
+    Ok(Report {
+        dry_run: effect == Effect::DryRun,
+        teammates,
+    })
+}
+
+impl Entry {
+    /// Asks for the logs and the comments of the pull requests that the last fetch has found open.
+    pub fn gather(team: &Team, member: &Member) -> Result<Entry> {
+        let mut entry = Entry {
+            identity: member.first().into(),
+            pull_requests: Vec::new(),
+            new: 0,
+            delivery: None,
+        };
+        for worktree in &member.worktrees {
+            let (repository, mate) = (worktree.repository, worktree.mate);
+            let state = repository.store.read()?;
+            for offer in mate.offers.iter().filter(|offer| offer.is_open()) {
+                let feedback = Feedback::gather(repository, &state, mate, offer);
+                entry
+                    .pull_requests
+                    .extend(feedback.in_repository(repository)?);
+            }
+        }
+        let record = AgentRecord::read(&team.first().admin(member.first())?)?;
+        let is_new = |item: &&FeedbackItem| !record.feedback_ids.contains(&item.id);
+        entry.new = entry.items().iter().filter(is_new).count();
+        Ok(entry)
+    }
+
+    pub fn send(&mut self, team: &Team) -> Result<()> {
+        let state = team.first().store.read()?;
+        let mate = state.get(&self.identity.name)?;
+        self.delivery = messages::deliver_feedback(team.first(), mate, &self.items())?;
+        Ok(())
+    }
+
+    fn items(&self) -> Vec<FeedbackItem> {
+        let mut items = Vec::new();
+        for feedback in &self.pull_requests {
+            let item = |id: &str, heading: String, text: &str| FeedbackItem {
+                id: format!("{} {id}", feedback.url),
+                text: format!("{heading}\n{text}"),
+            };
+            for check in &feedback.failed_checks {
+                items.push(item(&check.id, check.heading(), &check.log));
+            }
+            for comment in &feedback.comments {
+                items.push(item(&comment.id, comment.heading(), &comment.body));
+            }
+        }
+        items
+    }
+}
+
+impl Feedback {
+    /// There is none if the branch has no open pull request.
+    fn gather(
+        repository: &Repository,
+        state: &State,
+        mate: &Teammate,
+        offer: &Offer,
+    ) -> Result<Option<Feedback>> {
+        let forge = remote::forge_of(repository, state, mate)?;
+        let info = match (&offer.answer, &offer.forge_failure) {
+            (_, Some(failure)) => return Err(Error::failed(failure)),
+            (Some(answer), None) => &answer.info,
+            // The fetch says nothing of a program that was never logged in, and this does.
+            (None, None) => return forge.pull_requests_from(&offer.place.branch).map(|_| None),
+        };
+        if info.state != OfferState::Open {
+            return Ok(None);
+        }
+        let mut feedback = Feedback {
+            repo: repository.place.in_repo(),
+            number: info.number,
+            url: info.url.clone(),
+            failed_checks: Vec::new(),
+            comments: Vec::new(),
+            withheld: Vec::new(),
+        };
+        // For a moment after a push, the forge still tells of the commit before.
+        for check in offer
+            .info()
+            .into_iter()
+            .flat_map(PullRequestInfo::failed_checks)
+        {
+            feedback
+                .failed_checks
+                .push(FailedCheck::of(forge.as_ref(), info, check)?);
+        }
+        let reviewers = &state.settings(mate).reviewers;
+        for comment in forge.open_comments(info)? {
+            let is_listed = reviewers.iter().any(|name| {
+                name.trim_start_matches('@')
+                    .eq_ignore_ascii_case(&comment.author)
+            });
+            if offer.joint.is_some() && is_on_anothers_file(state, mate, &comment) {
+                continue;
+            }
+            if comment.author_may_write || is_listed {
+                feedback.comments.push(Comment::of(repository, comment));
+            } else {
+                feedback.withheld.push(comment.author);
+            }
+        }
+        Ok(Some(feedback))
+    }
+}
+
+fn is_on_anothers_file(state: &State, mate: &Teammate, comment: &forge::Comment) -> bool {
+    let Some(path) = &comment.path else {
+        return false;
+    };
+    let owner = state
+        .policy(&mate.target)
+        .holder(&RepoPath::new(path.as_str()))
+        .owner();
+    owner.is_some_and(|owner| *owner != mate.name)
+}
+
+impl FailedCheck {
+    fn of(forge: &dyn Forge, info: &PullRequestInfo, check: &Check) -> Result<FailedCheck> {
+        let log = forge.log_of(check)?.or(check.summary.clone());
+        Ok(FailedCheck {
+            id: format!("check {} {}", info.head, check.id),
+            name: check.name.clone(),
+            url: check.url.clone(),
+            log: end_of_log(&log.unwrap_or_default()),
+        })
+    }
+
+    pub fn heading(&self) -> String {
+        let link = self.url.as_ref().map(|url| format!(" ({url})"));
+        one_line(&format!(
+            "The check {} has failed{}:",
+            self.name,
+            link.unwrap_or_default()
+        ))
+    }
+}
+
+impl Comment {
+    fn of(repository: &Repository, comment: forge::Comment) -> Comment {
+        let lines = comment
+            .body
+            .lines()
+            .map(|line| text::output_line(line.as_bytes()));
+        Comment {
+            id: format!("comment {}", comment.id),
+            author: comment.author,
+            path: comment
+                .path
+                .map(|path| repository.place.path(&RepoPath::new(path))),
+            line: comment.line,
+            body: text::shorten(&text::join(lines, "\n"), FEEDBACK_BYTES),
+        }
+    }
+
+    pub fn heading(&self) -> String {
+        let place = match (&self.path, self.line) {
+            (Some(path), Some(line)) => format!(" on {path}:{line}"),
+            (Some(path), None) => format!(" on {path}"),
+            (None, _) => String::new(),
+        };
+        one_line(&format!("{} has commented{place}:", self.author))
+    }
+}
+
+fn one_line(heading: &str) -> String {
+    text::first_line(&text::printable(heading.as_bytes()), 300)
+}
+
+/// Returns the last lines of a log that fit into [`FEEDBACK_BYTES`], as a terminal would show them.
+fn end_of_log(log: &str) -> String {
+    let mut lines = Vec::new();
+    let mut size = 0;
+    for line in log.trim_end().lines().rev() {
+        // A line may have been written over, and GitHub and Gitea put the time in front of each.
+        let mut shown = line.rsplit('\r').next().unwrap_or(line);
+        if let Some((first, rest)) = shown.split_once(' ')
+            && first.parse::<jiff::Timestamp>().is_ok()
+        {
+            shown = rest;
+        }
+        let mut shown = text::output_line(shown.as_bytes());
+        shown.truncate(shown.floor_char_boundary(FEEDBACK_BYTES / 4));
+        size += shown.len() + 1;
+        if size > FEEDBACK_BYTES {
+            break;
+        }
+        lines.push(shown);
+    }
+    text::join(lines.iter().rev(), "\n")
+}

@@ -1,0 +1,228 @@
+//! The steps of `start --land --follow` that watch pull requests. Each returns what it has found.
+//!
+//! While nothing changes, a look costs only the forge's answer about each pull request. Git fetches, and
+//! the comments and logs are read, only when that answer differs from the one before.
+
+use std::time::{Duration, Instant};
+
+use super::decide::Work;
+use super::{send_back, tell};
+use crate::error::{Error, Kind, Result};
+use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
+use crate::names::Name;
+use crate::ops::{feedback, sync};
+use crate::problem::Reviewing;
+use crate::remote;
+use crate::store::{Offer, OfferState, PullRequestInfo};
+use crate::system::interrupt;
+use crate::system::processes::Callers;
+use crate::team::{Effect, Progress, Team, mates_in};
+
+const INTERVAL: Duration = Duration::from_secs(30);
+
+/// What is kept from one look at the pull requests to the next.
+#[derive(Default)]
+pub struct Follower {
+    /// The forge's answers, if a look has found that they call for nothing.
+    settled: Option<Vec<PullRequestInfo>>,
+    /// The feedback that the last look has found, and that the agents have not had.
+    unsent: Vec<feedback::Entry>,
+    /// The teammates whose pull requests conflicted at that look.
+    in_conflict: Vec<Name>,
+    /// What the user has been told since the last round.
+    told: Vec<String>,
+}
+
+/// What one look has found.
+#[derive(Default)]
+struct Findings {
+    is_any_open: bool,
+    closed: Vec<Error>,
+    /// Whether the next look must be a whole one, whatever the forge says.
+    is_incomplete: bool,
+}
+
+/// Waits until it is time for the next look, or for Ctrl-C.
+pub fn pause() {
+    let typed = std::env::var("TEAMTREE_FOLLOW_INTERVAL").ok();
+    let interval =
+        typed.and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok());
+    let began = Instant::now();
+    while began.elapsed() < interval.unwrap_or(INTERVAL) && !interrupt::requested() {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+impl Follower {
+    pub fn look(&mut self, team: &Team, names: &[Name]) -> Result<Work> {
+        let now = team.read()?;
+        let mut answers = Some(Vec::new());
+        for (repository, state) in now.repositories() {
+            let mates: Vec<_> = names.iter().filter_map(|name| state.find(name)).collect();
+            let more = remote::ask_again(repository, state, &mates);
+            answers = answers
+                .zip(more)
+                .map(|(earlier, more)| [earlier, more].concat());
+        }
+        if answers.is_some() && answers == self.settled {
+            return Ok(Work::InReview);
+        }
+        self.settled = None;
+        let members = now.members_where(|mate| names.contains(&mate.name));
+        let fetched = team
+            .in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None));
+        if let Err(unreached) = fetched {
+            self.tell_once(team, unreached.message());
+            return Ok(Work::InReview);
+        }
+
+        let findings = self.inspect(team, names)?;
+        let mut asked: Vec<Name> = self
+            .unsent
+            .iter()
+            .map(|entry| entry.identity.name.clone())
+            .collect();
+        asked.extend(self.in_conflict.iter().cloned());
+        asked.sort();
+        asked.dedup();
+        if !asked.is_empty() {
+            return Ok(Work::ChangesAsked(asked));
+        }
+        if !findings.is_any_open {
+            return Ok(Error::combine(findings.closed).map_or(Work::Merged, Work::Closed));
+        }
+        if !findings.is_incomplete {
+            self.settled = answers;
+        }
+        Ok(Work::InReview)
+    }
+
+    fn inspect(&mut self, team: &Team, names: &[Name]) -> Result<Findings> {
+        let now = team.read()?;
+        let members = now.members_where(|mate| names.contains(&mate.name));
+        let surveys = TeamSurvey::around(&now, &members, Callers::OnlyTheWork)?;
+        let mut findings = Findings::default();
+        self.unsent.clear();
+        self.in_conflict.clear();
+        for member in &members {
+            for (survey, assessment) in surveys.worktrees_of(member.name) {
+                self.inspect_offer(team, survey, assessment, &mut findings)?;
+            }
+            match feedback::Entry::gather(team, member) {
+                Ok(entry) if entry.new > 0 => self.unsent.push(entry),
+                Ok(entry) => self.tell_of_withheld(team, &entry),
+                Err(error) => {
+                    findings.is_incomplete = true;
+                    self.tell_once(
+                        team,
+                        format!("Checks and comments are not passed on: {}", error.message()),
+                    );
+                }
+            }
+        }
+        Ok(findings)
+    }
+
+    fn inspect_offer(
+        &mut self,
+        team: &Team,
+        survey: &Survey,
+        assessment: &Assessment,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let name = assessment.name();
+        let Some(offer) = survey.history.offers_of(assessment.mate()).last() else {
+            return Ok(());
+        };
+        if offer.state == OfferState::Merged || assessment.shipment == Some(Shipment::Merged) {
+            return Ok(());
+        }
+        // It was merged into the pull request below it, or just after the fetch.
+        if offer
+            .info()
+            .is_some_and(|info| info.state == OfferState::Merged)
+        {
+            findings.is_any_open = true;
+            findings.is_incomplete = true;
+        } else if offer.is_open() {
+            findings.is_any_open = true;
+            if has_conflict(survey, assessment, offer)? {
+                self.in_conflict.push(name.clone());
+            }
+            let waits_for = match (&offer.answer, &offer.pull) {
+                (Some(answer), _) => answer.info.url.clone(),
+                (None, Some(pull)) => format!("#{}", pull.number),
+                (None, None) => offer.place.tracking().to_string(),
+            };
+            self.tell_once(team, format!("{name} waits for the merge of {waits_for}"));
+        } else {
+            findings
+                .closed
+                .push(Reviewing::PullRequestClosed { name }.into());
+        }
+        Ok(())
+    }
+
+    /// Syncs each of these teammates, and gives its agent the feedback and any conflict that is left.
+    pub fn pass_on(&mut self, team: &Team, names: &[Name]) -> Result<()> {
+        self.told.clear();
+        for name in names {
+            let request = sync::Request::of(std::slice::from_ref(name));
+            // Whatever else stops the sync stops the next push too, and is reported then.
+            let stop = sync::sync(team, &request, Effect::Apply)?.error;
+            if let Some(entry) = self
+                .unsent
+                .iter_mut()
+                .find(|entry| entry.identity.name == *name)
+            {
+                tell(
+                    team,
+                    name,
+                    "sent back: its pull request has failed checks or comments",
+                );
+                entry.send(team)?;
+            }
+            if let Some(conflict) = stop.filter(|stop| stop.is(Kind::Conflict)) {
+                send_back(team, &[(name.clone(), conflict)])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tell_of_withheld(&mut self, team: &Team, entry: &feedback::Entry) {
+        for author in entry
+            .pull_requests
+            .iter()
+            .flat_map(|feedback| &feedback.withheld)
+        {
+            let notice = format!(
+                "Comments by {author} are not passed on, since that account may not write to the repository."
+            );
+            self.tell_once(team, notice);
+        }
+    }
+
+    fn tell_once(&mut self, team: &Team, notice: String) {
+        if !self.told.contains(&notice) {
+            team.report(Progress::Notice(&notice));
+            self.told.push(notice);
+        }
+    }
+}
+
+/// Git decides, since a forge also says "cannot be merged" while it is working that out.
+fn has_conflict(survey: &Survey, assessment: &Assessment, offer: &Offer) -> Result<bool> {
+    if offer
+        .info()
+        .is_some_and(|info| info.can_merge == Some(true))
+    {
+        return Ok(false);
+    }
+    let as_the_forge_merges = survey.history.merger.without_links();
+    let merged = as_the_forge_merges.merge(
+        assessment.work()?.target,
+        offer.tip(),
+        &assessment.mate().lead,
+    )?;
+    Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
+}

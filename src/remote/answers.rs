@@ -1,0 +1,236 @@
+//! Puts what the forge says about pull requests into the teammates' offers.
+//!
+//! The forge's word outranks what the refs suggest. If it says that number 12 was merged as the commit M,
+//! then M holds that work, even if the reviewer has changed all of it.
+
+use jiff::Timestamp;
+
+use super::pulls::Waiting;
+use crate::config::ForgeKind;
+use crate::error::{Kind, Result};
+use crate::forge::{self, Forge};
+use crate::git::RemoteBranch;
+use crate::integrate::History;
+use crate::limits::FEEDBACK_BYTES;
+use crate::problem::Reviewing;
+use crate::store::{
+    CheckState, ForgeAnswer, Offer, OfferState, Pull, PullRequestInfo, State, Teammate,
+};
+use crate::system::threads;
+use crate::team::Repository;
+use crate::text;
+
+/// Forges refuse many requests at once.
+const REQUESTS_AT_ONCE: usize = 4;
+/// Of the open pull requests from branches of one name, this many are looked at.
+const CANDIDATES: usize = 3;
+
+/// Finds the forge that has a teammate's target.
+pub fn forge_of(repository: &Repository, state: &State, mate: &Teammate) -> Result<Box<dyn Forge>> {
+    let repo = repository.git()?;
+    if let Some(target) = &mate.target
+        && let Some(target) = repo.remote_of(target)?
+        && let Some(url) = repo.url_of(&target.remote)?
+    {
+        return forge::detect(&url, state.settings(mate).forge, &mate.lead);
+    }
+    Err(Reviewing::NoForge.into())
+}
+
+/// Asks about the teammates' open pull requests, and neither fetches nor records anything. There is no
+/// answer unless the forge has one for each of them.
+pub fn ask_again(
+    repository: &Repository,
+    state: &State,
+    mates: &[&Teammate],
+) -> Option<Vec<PullRequestInfo>> {
+    let mut answers = Vec::new();
+    for mate in mates {
+        for offer in mate.offers.iter().filter(|offer| offer.is_open()) {
+            let forge = forge_of(repository, state, mate).ok()?;
+            answers.push(forge.pull_request(offer.pull.as_ref()?.number).ok()??);
+        }
+    }
+    Some(answers)
+}
+
+/// Brings the offers up to date from the forge. It returns false if there is no forge to ask.
+pub(super) fn ask(
+    repository: &Repository,
+    history: &mut History,
+    target: &RemoteBranch,
+    waiting: &mut [Waiting],
+) -> Result<bool> {
+    let (state, first) = (history.state, waiting[0].mate);
+    let asked = forge_of(repository, state, first).and_then(|forge| {
+        let ask_about = |one: &Waiting| candidates(forge.as_ref(), target, one);
+        let mut answers = Vec::new();
+        for some in waiting.chunks(REQUESTS_AT_ONCE) {
+            for answer in threads::side_by_side(some, ask_about) {
+                answers.push(answer?);
+            }
+        }
+        Ok((forge, answers))
+    });
+    let (forge, answers) = match asked {
+        Ok(asked) => asked,
+        // Whoever has never set a forge up is not told of it at each fetch.
+        Err(error)
+            if (error.is(Kind::NoForge) || error.is(Kind::NotLoggedIn))
+                && matches!(state.settings(first).forge, None | Some(ForgeKind::None))
+                && waiting.iter().all(|one| one.offer.answer.is_none()) =>
+        {
+            return Ok(false);
+        }
+        Err(error) if error.is(Kind::NoForge) => {
+            for one in waiting {
+                one.offer.answer = None;
+            }
+            return Ok(false);
+        }
+        Err(error) => return Err(error),
+    };
+    let recorder = Recorder {
+        repository,
+        forge: forge.as_ref(),
+        target,
+    };
+    for (one, candidates) in waiting.iter_mut().zip(answers) {
+        match recorder.pick(history, one, candidates)? {
+            Some(info) => recorder.record(history, one, info)?,
+            None if one.offer.is_open() => one.offer.confirmed = Some(one.offer.seen),
+            None => {}
+        }
+    }
+    Ok(true)
+}
+
+/// Asks about the offer's pull request, or about those that may be it: the open ones, or else the newest.
+fn candidates(
+    forge: &dyn Forge,
+    target: &RemoteBranch,
+    one: &Waiting,
+) -> Result<Vec<PullRequestInfo>> {
+    let offer = &one.offer;
+    if let Some(pull) = &offer.pull {
+        return Ok(Vec::from_iter(forge.pull_request(pull.number)?));
+    }
+    let is_on_fork = offer.place.remote != target.remote;
+    let mut listed = forge.pull_requests_from(&offer.place.branch)?;
+    listed.retain(|listed| {
+        listed.is_from_fork == is_on_fork && listed.number >= one.first_possible_number
+    });
+    if listed.iter().any(|listed| listed.is_open) {
+        listed.retain(|listed| listed.is_open);
+        listed.truncate(CANDIDATES);
+    } else {
+        listed.truncate(1);
+    }
+    let mut candidates = Vec::new();
+    for listed in listed {
+        candidates.extend(forge.pull_request(listed.number)?);
+    }
+    Ok(candidates)
+}
+
+struct Recorder<'a> {
+    repository: &'a Repository,
+    forge: &'a dyn Forge,
+    target: &'a RemoteBranch,
+}
+
+impl Recorder<'_> {
+    /// Picks the offer's own pull request. An earlier teammate or a stranger may have used the name too.
+    fn pick(
+        &self,
+        history: &History,
+        one: &Waiting,
+        candidates: Vec<PullRequestInfo>,
+    ) -> Result<Option<PullRequestInfo>> {
+        let offer = &one.offer;
+        for info in candidates {
+            let is_its = if offer.pull.is_some() || offer.tips().contains(&info.head) {
+                true
+            } else if offer.is_open() {
+                info.state == OfferState::Open && !info.is_from_fork
+            } else {
+                self.fetch_head(one.mate, &info)? && history.is_head_of(offer, info.head)?
+            };
+            if is_its {
+                return Ok(Some(info));
+            }
+        }
+        Ok(None)
+    }
+
+    fn record(
+        &self,
+        history: &mut History,
+        one: &mut Waiting,
+        info: PullRequestInfo,
+    ) -> Result<()> {
+        let (mate, offer) = (one.mate, &mut one.offer);
+        let repo = history.repo;
+        if info.state == OfferState::Open {
+            if repo.tip(&offer.place.tracking())? == Some(offer.tip()) {
+                offer.state = OfferState::Open;
+                offer.confirmed = Some(offer.seen);
+            }
+        } else if self.fetch_head(mate, &info)? {
+            // A pull request that was merged into another, or just after the fetch, is not on the target yet.
+            match info
+                .merge_commit
+                .filter(|_| info.state == OfferState::Merged)
+            {
+                Some(merge)
+                    if repo.has_commit(merge)?
+                        && history.merger.holds(history.target_of(mate)?, merge)? =>
+                {
+                    history.note_merge(mate, offer, info.head, merge)?;
+                }
+                _ => history.note_head(mate, offer, info.head)?,
+            }
+        }
+        if info.state != OfferState::Open && offer.has_outrun(info.head) {
+            if offer.pull.is_some() {
+                offer.forget_pull();
+            }
+            return Ok(());
+        }
+        self.keep(offer, info);
+        Ok(())
+    }
+
+    fn keep(&self, offer: &mut Offer, mut info: PullRequestInfo) {
+        for check in &mut info.checks {
+            let summary = check
+                .summary
+                .take()
+                .filter(|_| check.state == CheckState::Failed);
+            check.summary = summary.map(|summary| text::shorten(&summary, FEEDBACK_BYTES));
+        }
+        offer.pull = Some(Pull {
+            number: info.number,
+            reference: self.forge.head_ref(info.number),
+        });
+        offer.is_announced = true;
+        offer.answer = Some(ForgeAnswer {
+            time: Timestamp::now(),
+            info,
+        });
+    }
+
+    /// Makes sure that the last commit of a pull request is here, and tells whether it is.
+    fn fetch_head(&self, mate: &Teammate, info: &PullRequestInfo) -> Result<bool> {
+        let repo = self.repository.git()?;
+        if !repo.has_commit(info.head)? {
+            // A forge may have deleted the ref of an old pull request, which then tells nothing.
+            let _ = repo.fetch(
+                &mate.lead,
+                &self.target.remote,
+                &[self.forge.head_ref(info.number)],
+            );
+        }
+        repo.has_commit(info.head)
+    }
+}

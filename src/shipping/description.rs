@@ -1,0 +1,85 @@
+//! Words a pull request for `on-push`, from what its agents were asked and what they say they did.
+
+use super::Pushed;
+use crate::agents::AgentRecord;
+use crate::carry::Secrets;
+use crate::error::Result;
+use crate::inventory::Baseline;
+use crate::store::{State, Teammate};
+use crate::team::Repository;
+use crate::text;
+
+/// Forges take titles of up to 255 characters, and show far fewer.
+const TITLE_WIDTH: usize = 120;
+/// Linux takes no variable over 128 KiB, and GitHub no body over 65,536 characters.
+const TEXT_BYTES: usize = 30_000;
+
+/// Returns the variables that describe a pull request, each with its value.
+pub(super) fn variables(
+    repository: &Repository,
+    state: &State,
+    pushed: &Pushed,
+) -> Result<[(&'static str, String); 4]> {
+    let (mut summaries, mut tasks) = (Vec::new(), Vec::new());
+    for name in &pushed.teammates {
+        let mate = state.get(name)?;
+        let record = AgentRecord::read(&repository.agents_admin(mate)?)?;
+        let summary = record.done.and_then(|done| done.summary);
+        summaries.extend(unless_secret(repository, state, mate, summary)?);
+        tasks.extend(unless_secret(repository, state, mate, record.task)?);
+    }
+    let [summary, task] =
+        [summaries, tasks].map(|texts| text::shorten(&texts.join("\n\n"), TEXT_BYTES));
+    let title = match summary.lines().next() {
+        Some(line) => line.to_owned(),
+        None => last_subject(repository, state.get(&pushed.teammates[0])?)?,
+    };
+    let mut body = summary.clone();
+    if !task.is_empty() {
+        let quoted = text::join(task.lines().map(|line| format!("> {line}")), "\n");
+        body = format!("{summary}\n\nThe task was:\n\n{quoted}")
+            .trim_start()
+            .to_owned();
+    }
+    // A line that starts with a slash would be a command to GitLab, such as `/merge`.
+    let body = format!("\n{body}").replace("\n/", "\n\\/");
+    Ok([
+        ("TEAMTREE_TITLE", text::first_line(&title, TITLE_WIDTH)),
+        (
+            "TEAMTREE_BODY",
+            text::shorten(body.trim_start(), 2 * TEXT_BYTES),
+        ),
+        ("TEAMTREE_SUMMARY", summary),
+        ("TEAMTREE_TASK", task),
+    ])
+}
+
+/// A pull request may be public, so a text that has a value from a carried file stays out of it.
+fn unless_secret(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+    text: Option<String>,
+) -> Result<Option<String>> {
+    let Some(text) = text else {
+        return Ok(None);
+    };
+    let mut secrets = Secrets::default();
+    secrets.add(
+        &Baseline::read(&repository.admin(mate)?)?,
+        mate,
+        &state.settings(mate).carry,
+    );
+    let found = secrets.values_in(repository.git()?, mate.base, text.as_bytes())?;
+    Ok(found.is_empty().then(|| text::without_nul(text.trim())))
+}
+
+/// Returns the subject of the teammate's last commit that is no merge.
+fn last_subject(repository: &Repository, mate: &Teammate) -> Result<String> {
+    let repo = repository.git()?;
+    let mut commit = repo.tip(&mate.branch())?.unwrap_or(mate.base);
+    while let [first, _, ..] = repo.parents(commit)?[..] {
+        commit = first;
+    }
+    repo.subject(commit)
+}

@@ -1,0 +1,57 @@
+//! `up NAME --pr N` makes a teammate of someone's pull request, and trusts no fork.
+
+use super::*;
+
+/// Pull request 1 changes `b/f`. Its branch `fix` is on the remote, unless it is from a fork.
+fn with_pull_request(settings: &str, is_from_fork: bool) -> Sandbox {
+    let branch = if is_from_fork {
+        ""
+    } else {
+        "HEAD:refs/heads/fix"
+    };
+    on_github(&format!("setup = 'touch $S/set-up'\n{settings}")).after(&format!(
+        "hook post-checkout 'touch $S/hooked'
+        cd $S/other; put b/f theirs; save; git push -q origin HEAD:refs/pull/1/head {branch}
+        echo fix > $S/forge/branch; echo {is_from_fork} > $S/forge/from-fork"
+    ))
+}
+
+#[test]
+fn a_writer_takes_on_the_branch_and_pushes_to_it() {
+    for settings in ["", "forge = 'none'"] {
+        let repo = with_pull_request(settings, false);
+
+        repo.sh("teamtree up fixer --pr 1; work fixer b/g mine; teamtree push");
+
+        repo.assert_prints("git show origin/fix:b/f origin/fix:b/g", "theirs\nmine");
+        repo.sh("test -e $S/set-up -a -e $T/fixer/.env -a ! -e $S/opened");
+    }
+}
+
+#[test]
+fn a_forks_code_gets_no_setup_and_no_secret_unless_it_is_trusted() {
+    for settings in ["", "forge = 'none'"] {
+        let repo = with_pull_request(settings, true);
+
+        repo.run("teamtree up guest --pr 1")
+            .exits(0)
+            .says("--trust");
+
+        repo.assert_prints(
+            "teamtree sync guest > /dev/null; cat $T/guest/b/f",
+            "theirs",
+        );
+        repo.sh("test ! -e $S/set-up -a ! -e $S/hooked -a ! -e $T/guest/.env");
+        repo.sh("teamtree up friend --pr 1 --trust --mode read-only; test -e $S/set-up -a -e $T/friend/.env");
+    }
+}
+
+#[test]
+fn a_number_that_no_pull_request_has_is_refused() {
+    let repo = with_pull_request("", false);
+
+    repo.fails("teamtree up x --pr 7", 2)
+        .says("origin has no pull request 7");
+
+    repo.assert_no_trace();
+}
