@@ -74,6 +74,24 @@ pub fn has_some_of(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> 
     Ok(false)
 }
 
+/// Is stricter than [`has_some_of`]: it is not enough that two changes leave a file the same.
+pub fn has_same_edit(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> {
+    for path in repo.changed_paths(one[0], one[1])? {
+        let versions = |[old, new]: [Oid; 2]| -> Result<_> {
+            Ok([repo.file_entry(old, &path)?, repo.file_entry(new, &path)?])
+        };
+        let [old, new] = versions(other)?;
+        if old != new
+            && ([old, new] == versions(one)?
+                || !changed_lines(repo, one, &path)?
+                    .is_disjoint(&changed_lines(repo, other, &path)?))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Does the same as [`has_some_of`] for one file that the first change touches.
 pub fn shares_a_change(
     repo: &Repo,

@@ -46,7 +46,7 @@ pub use self::config::Config;
 pub use self::graph::Grafts;
 pub use self::ignore::is_ignored;
 pub use self::lines::{
-    apply_edits, has_all_of, has_some_of, line_edits, shared_edits, shares_a_change,
+    apply_edits, has_all_of, has_same_edit, has_some_of, line_edits, shared_edits, shares_a_change,
 };
 pub use self::location::Location;
 pub use self::merge::{Merged, Stale};

@@ -119,6 +119,15 @@ impl Repo {
             .collect())
     }
 
+    /// Tells whether a worktree was ever reset to the commit that it was at, as `git stash` does.
+    pub fn has_reset_in_place(&self, admin: &Path) -> Result<bool> {
+        let is_in_place = |entry: &RefMove| matches!(entry.commits[..], [from, to] if from == to);
+        let moves = self.reflog_of_head(admin)?;
+        Ok(moves
+            .iter()
+            .any(|entry| entry.is_reset && is_in_place(entry)))
+    }
+
     /// Finds where a worktree's HEAD last was, after its branch has been deleted.
     pub fn last_head(&self, admin: &Path) -> Option<Oid> {
         let moves = self.reflog_of_head(admin).ok()?;

@@ -28,7 +28,7 @@ pub use self::landing::{
     LandingCommits, Plan, Route, Step, Uncommitted, build_and_audit, confirm_landed, keep_tips,
     record, twins,
 };
-pub use self::links::{History, Reading, Sides};
+pub use self::links::{History, Link, Reading, Sides};
 pub use self::merger::Merger;
 pub use self::offers::{Review, Shipment};
 pub use self::permissions::Permissions;

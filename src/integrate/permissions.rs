@@ -50,7 +50,8 @@ impl<'a> Permissions<'a> {
         verdict
     }
 
-    fn former_name(&self, path: &RepoPath) -> Option<RepoPath> {
+    /// Finds the path that a file had when the teammate was made, if the target has renamed it since.
+    pub fn former_name(&self, path: &RepoPath) -> Option<RepoPath> {
         // If the renames cannot be read, the file stays unowned, and the write is refused.
         let renames = self
             .renames

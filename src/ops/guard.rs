@@ -13,7 +13,7 @@ use crate::inventory::Baseline;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Rights, Secret};
-use crate::store::{State, Teammate, log};
+use crate::store::{Offer, State, Teammate, log};
 use crate::system::disk;
 use crate::team::Repository;
 use crate::text;
@@ -394,6 +394,8 @@ fn other_sources(
     let context = Context::of(&history, sides, history.upstream_of(mate).as_ref())?.commit;
     sources.push(history.merger.base(context, head, &mate.lead)?);
     sources.push(sides.target);
+    // A squash takes in what reviewers have done to the pull request.
+    sources.extend(history.open_offer(mate)?.map(Offer::tip));
     sources.extend(merged);
     Ok((sources, merged))
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::git::Head;
+use crate::integrate::Permissions;
 use crate::names::{Branch, Name};
 use crate::ownership::{Holder, Mode, PlannedTeam, Verdict};
 use crate::paths::RepoPath;
@@ -58,17 +59,26 @@ fn look_up(repository: &Repository, state: &State, typed: &Path, path: &RepoPath
     let is_folder = disk::is_folder(&file) && !disk::exists(&file.join(".git"));
     let ends_in_slash = typed.as_os_str().as_encoded_bytes().ends_with(b"/");
     // A folder belongs to whoever would own a new file in it, with a name that no pattern spells.
-    let judged = if is_folder || ends_in_slash {
+    let mut judged = if is_folder || ends_in_slash {
         path.join("\u{1}")
     } else {
         path.clone()
     };
 
     let planned = team_of_file(repository, state)?;
+    let target = target_for(repository, state, &file);
     let policy = match &planned {
         Some(team) => team.policy(),
-        None => state.policy(&target_for(repository, state, &file)),
+        None => state.policy(&target),
     };
+    if planned.is_none() && matches!(policy.holder(&judged), Holder::Nobody) {
+        let mut owners = state
+            .peers(&target)
+            .filter(|mate| mate.rights.has_patterns());
+        let former =
+            owners.find_map(|mate| Permissions::of(repository, state, mate).former_name(&judged));
+        judged = former.unwrap_or(judged);
+    }
     let holder = policy.holder(&judged);
     let mut entry = Entry {
         path: repository.place.path(path),

@@ -55,7 +55,7 @@ pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Uni
             if assessment.mate().ships_by_push()
                 && let Err(stop) = planner.add_lane(assessment, &mut unit)
             {
-                unit.block(survey, [stop]);
+                unit.block(survey, [stop.of_teammate(name)]);
             }
         }
         check_sources_elsewhere(all, order, &planned, &mut unit)?;

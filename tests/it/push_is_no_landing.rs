@@ -128,3 +128,24 @@ fn cleanup_advises_the_command_that_will_work() {
 
     assert_eq!(repo.status_of("w")["remote"], "pushed");
 }
+
+#[test]
+fn the_advice_for_edits_that_are_left_after_a_merge_works() {
+    let repo = team("").after("work w a/f 1; put $T/w/a/g 1; teamtree push; rm $S/open/1");
+    review(&repo, "teamtree/w", ":");
+    squash_review(&repo, ":teamtree/w");
+
+    repo.sh(&repo.fails("teamtree cleanup w", 5).hint("To commit"));
+
+    repo.assert_prints("git diff --name-only origin/main origin/teamtree/w", "a/g");
+}
+
+#[test]
+fn a_squash_may_take_in_a_reviewers_change_to_anothers_file() {
+    let repo = team("").after("work w a/f 1; teamtree push");
+    review(&repo, "teamtree/w", "put b/f reviewed; save");
+
+    repo.sh("teamtree sync w; cd $T/w; git reset -q --soft origin/main; git commit -qm all; teamtree push w");
+
+    repo.assert_prints("git log --format=%s origin/main..origin/teamtree/w", "all");
+}

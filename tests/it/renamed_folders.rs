@@ -24,6 +24,7 @@ fn after_a_sync_the_owner_works_on_in_the_new_folder_and_nobody_else_may() {
     repo.sh("work w server/f 1; work w server/new 2; teamtree merge w");
 
     repo.assert_prints("cat server/f server/new | xargs", "1 2");
+    assert_eq!(repo.json("owner server/long")["paths"][0]["owner"], "w");
     repo.fails("work x server/long mine", 1).says("w owns it");
     repo.fails("work w elsewhere 1", 1).says("may not write");
 }

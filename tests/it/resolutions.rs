@@ -19,8 +19,12 @@ const WAYS_TO_START: [&str; 2] = ["git merge main", "teamtree sync w --with main
 
 #[test]
 fn the_markers_of_any_merge_stop_the_landing() {
-    for start in WAYS_TO_START {
-        let repo = conflict().after(&format!("cd $T/w; {start} || save"));
+    let by_merge = WAYS_TO_START.map(|start| format!("{start} || save"));
+    for slip in by_merge.iter().map(String::as_str).chain([
+        "git rebase main || { git add -A; git rebase --continue; }",
+        "git reset -q HEAD~; git stash -q; git merge -q main; git stash pop || save; git stash drop",
+    ]) {
+        let repo = conflict().after(&format!("cd $T/w; {slip}"));
 
         let refusal = repo.fails("teamtree merge", 4);
         let finish = refusal.says("conflict markers in deps").hint("Edit");
@@ -28,7 +32,7 @@ fn the_markers_of_any_merge_stop_the_landing() {
             "put $T/w/deps \"$(grep -v '^[<=>]' $T/w/deps)\"; {finish}; teamtree merge"
         ));
 
-        repo.assert_prints(WORDS, "w x far");
+        repo.assert_prints("grep '[^0-9]' deps | sort | xargs", "far w x");
     }
 }
 
@@ -38,6 +42,7 @@ fn a_side_that_is_kept_whole_stops_the_landing_until_the_rest_is_back() {
         WAYS_TO_START.map(|start| format!("{start} || git checkout --ours deps; save"));
     for resolve in by_checkout.iter().map(String::as_str).chain([
         "git merge -s ours main",
+        "git rebase main || { git checkout --theirs deps; git add -A; git rebase --continue; }",
         "git merge main || save; git checkout HEAD^ -- deps; save",
     ]) {
         let repo = conflict()

@@ -362,7 +362,11 @@ impl Render for undo::Report {
                 text::list(&self.also_kept),
             );
         }
-        if self.moved_back.is_empty() && self.teammates.is_empty() && self.put_back.is_empty() {
+        if self.moved_back.is_empty()
+            && self.reverted.is_empty()
+            && self.teammates.is_empty()
+            && self.put_back.is_empty()
+        {
             page.line("Nothing was left to take back.");
         }
         affected(page, &self.affected);

@@ -107,6 +107,10 @@ impl History<'_> {
             base.commit = base.with_change([right, merge])?;
             unanswered.push(merge);
         }
+        for copy in self.copies_of_replaced(mate, &unsettled)? {
+            base.commit = base.with_change([repo.parents(copy.holder)?[0], copy.holder])?;
+            unanswered.push(copy.holder);
+        }
         unanswered.extend(repo.newest_of(&open)?);
         unanswered.extend(add_copied_changes(&mut base, &[], &gone)?);
         let mut taken_back = merger.between(&self.tips_taken_back(sides)?, &[tip, target])?;

@@ -41,18 +41,22 @@ impl<'a> History<'a> {
             }
         }
         for rewrite in rewrites {
-            if self.is_faithful(rewrite, mate)?
-                || self.is_targets_replacement(rewrite, &targets_line, mate)?
-            {
+            if self.is_faithful(rewrite, mate)? {
+                self.merger.link(rewrite)?;
+            } else if self.is_targets_replacement(rewrite, &targets_line, mate)? {
+                self.note_replaced(rewrite)?;
                 self.merger.link(rewrite)?;
             }
         }
         let own_line = self.lines.of_teammate(mate)?;
         for &rewrite in &own_line.rewrites {
-            if self.matters_to_others(rewrite, mate, &targets)?
-                && (self.is_faithful(rewrite, mate)?
-                    || self.is_own_replacement(rewrite, &own_line, mate, &targets)?)
-            {
+            if !self.matters_to_others(rewrite, mate, &targets)? {
+                continue;
+            }
+            if self.is_faithful(rewrite, mate)? {
+                self.observe(mate, rewrite)?;
+            } else if self.is_own_replacement(rewrite, &own_line, mate, &targets)? {
+                self.note_replaced(rewrite)?;
                 self.observe(mate, rewrite)?;
             }
         }

@@ -62,6 +62,8 @@ pub struct History<'a> {
     makers: Makers,
     /// The teammate whose pull request each commit of a reviewer's is a part of.
     pub(super) reviewed: HashMap<Oid, Id>,
+    /// The commits that an amend or a rebase has replaced with other changes.
+    replaced: Vec<Oid>,
     unreadable: HashMap<Id, Error>,
 }
 
@@ -90,6 +92,7 @@ impl<'a> History<'a> {
             reviewed: HashMap::new(),
             lines: Lines::new(repo),
             makers: lines::makers(repository, state)?,
+            replaced: Vec::new(),
             unreadable: HashMap::new(),
         };
         history.add_ledger()?;
@@ -205,6 +208,26 @@ impl<'a> History<'a> {
     /// Lists the moves that `git reset` has made of the teammate's branch, oldest first.
     pub fn resets_of(&self, mate: &Teammate) -> Result<Vec<[Oid; 2]>> {
         Ok(self.lines.of_teammate(mate)?.resets.clone())
+    }
+
+    /// Pairs each commit that a rebase of the teammate's branch has made with the one that it was made from.
+    pub fn rebased_commits(&self, mate: &Teammate) -> Result<Vec<Link>> {
+        let repo = self.repo;
+        let mut pairs = Vec::new();
+        for rewrite in &self.lines.of_teammate(mate)?.replacements {
+            let mut originals = HashMap::new();
+            for commit in repo.commits_only_in(rewrite.held, &[rewrite.holder])? {
+                originals.insert(repo.signature(commit)?, commit);
+            }
+            for holder in repo.commits_only_in(rewrite.holder, &[rewrite.held])? {
+                if self.has_made(mate, holder)
+                    && let Some(&held) = originals.get(&repo.signature(holder)?)
+                {
+                    pairs.push(Link { holder, held });
+                }
+            }
+        }
+        Ok(pairs)
     }
 
     /// Tells whether a merge commit was made with git in the teammate's worktree, and not by teamtree.

@@ -9,10 +9,12 @@
 //! A reset says less, since it may mean "move these commits to the branch". It gives no such link, and
 //! nor does a rewrite that takes out any of another teammate's own work.
 
+use std::collections::HashMap;
+
 use super::lines::Line;
 use super::{History, Link};
 use crate::error::Result;
-use crate::git::{Oid, has_some_of};
+use crate::git::{Oid, has_same_edit};
 use crate::store::Teammate;
 
 impl History<'_> {
@@ -77,6 +79,33 @@ impl History<'_> {
         Ok(false)
     }
 
+    /// Notes the commits that a rewrite has replaced with other changes.
+    pub(super) fn note_replaced(&mut self, rewrite: Link) -> Result<()> {
+        let old = self.repo.commits_only_in(rewrite.held, &[rewrite.holder])?;
+        self.replaced.extend(old);
+        Ok(())
+    }
+
+    /// Finds the copies that a plain `git rebase` has made of others' replaced commits. To git they are
+    /// the teammate's new work. Each comes as the link from the copy to the old commit.
+    pub(super) fn copies_of_replaced(&self, mate: &Teammate, commits: &[Oid]) -> Result<Vec<Link>> {
+        let mut originals = HashMap::new();
+        for &commit in &self.replaced {
+            if !self.has_made(mate, commit) && self.repo.parents(commit)?.len() == 1 {
+                originals.insert(self.repo.authorship(commit)?, commit);
+            }
+        }
+        let mut copies = Vec::new();
+        for &holder in commits.iter().filter(|_| !originals.is_empty()) {
+            if self.has_made(mate, holder)
+                && let Some(&held) = originals.get(&self.repo.authorship(holder)?)
+            {
+                copies.push(Link { holder, held });
+            }
+        }
+        Ok(copies)
+    }
+
     fn maker_count(&self, commit: Oid) -> usize {
         self.makers.get(&commit).map_or(0, Vec::len)
     }
@@ -94,7 +123,7 @@ impl History<'_> {
         }
         for commit in own {
             if let [parent] = repo.parents(commit)?[..]
-                && has_some_of(repo, [parent, commit], [rewrite.holder, rewrite.held])?
+                && has_same_edit(repo, [parent, commit], [rewrite.holder, rewrite.held])?
             {
                 return Ok(true);
             }

@@ -7,6 +7,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::command;
 use crate::error::{Error, Kind};
 use crate::integrate::{Assessment, Shipment, gate};
 use crate::ownership::{Denial, Mode};
@@ -107,7 +108,7 @@ impl CleanupDecision {
             };
             CleanupDecision::Goes(action, Intent::Discard)
         } else if let Some(error) = unfinished {
-            CleanupDecision::Unfinished(error)
+            CleanupDecision::Unfinished(with_sync_first(error, assessment))
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
         } else if (has_work && !is_landing) || assessment.retraction.is_some() {
@@ -191,6 +192,24 @@ impl CleanupDecision {
             stops.contains(error) || stops.contains(&error.clone().at(&assessment.mate().place()));
         (!is_told).then(|| error.clone())
     }
+}
+
+/// After a merged pull request, `push --commit` works only once the old commits are off the branch.
+fn with_sync_first(error: Error, assessment: &Assessment) -> Error {
+    if assessment.shipment != Some(Shipment::Merged) || !error.is(Kind::UncommittedWork) {
+        return error;
+    }
+    error.edit(|problem| {
+        if let Some(commit) = problem
+            .hints
+            .first_mut()
+            .filter(|hint| !hint.commands.is_empty())
+        {
+            commit
+                .commands
+                .insert(0, command!["teamtree", "sync", assessment.name()]);
+        }
+    })
 }
 
 /// Keeps an owner while others have changed its files. With the owner gone, a second `cleanup`

@@ -1,31 +1,35 @@
-//! Judges each merge in a teammate's branch against git's own result for it.
+//! Judges each merge and rebase in a teammate's branch against git's own result for it.
 //!
 //! Suppose that `api` and `web` have both changed line 2 of a shared file, and `web` has changed line
 //! 15 too. If `api` settles the conflict with `git checkout --ours`, then line 15 is gone as well, and
 //! every later merge takes that for api's wish. The gate stops such a merge, whoever has started it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::{Assessment, Survey};
 use crate::error::{Error, Result};
-use crate::git::{Entry, Oid};
-use crate::integrate::Merger;
+use crate::git::{Entry, Oid, Repo};
+use crate::integrate::{Link, Merger};
 use crate::paths::RepoPath;
 use crate::problem::Merge;
 
 /// A line of a commit's message that names a merge as meant, whatever it has done.
 const TRAILER: &str = "Teamtree-Resolved: ";
 
-/// A merge that someone may have resolved by hand.
+/// A merge, or a step of a rebase, that someone may have resolved by hand.
 #[derive(Clone, Copy)]
 pub(super) struct Resolution {
     commit: Oid,
+    /// The teammate's side, which git calls "theirs" in a rebase.
     ours: Oid,
     theirs: Oid,
+    /// A rebase starts from the parent of the old commit, and a merge from what its sides share.
+    base: Option<Oid>,
 }
 
 impl Survey<'_> {
-    /// Lists the merges that were committed with git in the teammate's worktree, but for those that a
+    /// Lists the merges and rebases that were made with git in the teammate's worktree, but for those that a
     /// later commit has confirmed.
     pub(super) fn resolutions(&self, assessment: &Assessment) -> Result<Vec<Resolution>> {
         let (history, repo) = (&self.history, self.history.repo);
@@ -39,8 +43,12 @@ impl Survey<'_> {
                     commit,
                     ours,
                     theirs,
+                    base: None,
                 });
             }
+        }
+        for copy in history.rebased_commits(mate)? {
+            resolutions.extend(Resolution::of_rebase(repo, copy)?);
         }
         if !resolutions.is_empty() {
             for &commit in &work.unlanded {
@@ -60,8 +68,13 @@ impl Survey<'_> {
         let plain_git = self.history.merger.without_links();
         let mut conflicts = BTreeSet::new();
         for merge in resolutions {
-            let merged = plain_git.merge(merge.ours, merge.theirs, &assessment.mate().lead)?;
-            conflicts.extend(merged.conflicts);
+            let lead = &assessment.mate().lead;
+            let base = merge.base_under(&plain_git, lead)?;
+            conflicts.extend(
+                plain_git
+                    .merge_from(base, merge.ours, merge.theirs, lead)?
+                    .conflicts,
+            );
         }
         Ok(conflicts)
     }
@@ -106,6 +119,31 @@ impl Survey<'_> {
 }
 
 impl Resolution {
+    /// Describes the step of a rebase, if both sides have changed one of its files.
+    fn of_rebase(repo: &Repo, Link { holder, held }: Link) -> Result<Option<Resolution>> {
+        let (&[base], &[theirs]) = (&repo.parents(held)?[..], &repo.parents(holder)?[..]) else {
+            return Ok(None);
+        };
+        for path in repo.touched_by(held)?.iter() {
+            if repo.file_entry(base, path)? != repo.file_entry(theirs, path)? {
+                return Ok(Some(Resolution {
+                    commit: holder,
+                    ours: held,
+                    theirs,
+                    base: Some(base),
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn base_under(self, merger: &Merger, lead: &Path) -> Result<Oid> {
+        match self.base {
+            Some(base) => Ok(base),
+            None => merger.base(self.ours, self.theirs, lead),
+        }
+    }
+
     fn trailer(self) -> String {
         format!("{TRAILER}{}", self.commit.short())
     }
@@ -121,12 +159,13 @@ impl Resolution {
         let repo = merger.repo;
         let (lead, tip) = (&assessment.mate().lead, assessment.work()?.tip);
         let commits = &assessment.work()?.unlanded;
-        let base = merger.base(self.ours, self.theirs, lead)?;
+        let context = assessment.work()?.context.commit;
+        let base = self.base_under(merger, lead)?;
         let by_git = merger.merge_from(base, self.ours, self.theirs, lead)?;
         let mut mended = BTreeMap::new();
         for path in repo.changed_paths(self.ours, by_git.tree)? {
             let version = |commit| repo.file_entry(commit, &path);
-            let ours = version(self.ours)?;
+            let mut ours = version(self.ours)?;
             if !paths.contains(&&path) || merger.regenerate.covers(lead, &path) {
                 continue;
             }
@@ -140,11 +179,17 @@ impl Resolution {
                 continue;
             }
             // This is the teammate's side of each conflict, with all that did not conflict.
-            let fair = if has_conflict {
+            let mut fair = if has_conflict {
                 add_change(merger, ours, [version(base)?, version(self.theirs)?])?
             } else {
                 version(by_git.tree)?
             };
+            // What the others have taken back since is not missed.
+            let since = [version(self.theirs)?, version(context)?];
+            if since[0] != since[1] && merger.holds(context, self.theirs)? {
+                ours = add_change(merger, ours, since)?;
+                fair = add_change(merger, fair, since)?;
+            }
             let now = version(tip)?;
             let right = if now == ours {
                 fair

@@ -16,7 +16,7 @@ use crate::problem::Merge;
 
 impl Survey<'_> {
     /// Refuses new markers in the files that had `conflicts` in the branch's merges. Those that
-    /// `sync` has written are known by their names in any file, also once the merge is squashed.
+    /// `sync` or `git stash pop` has written are known by their names in any file.
     pub(super) fn committed_markers(
         &self,
         assessment: &Assessment,
@@ -29,14 +29,20 @@ impl Survey<'_> {
             .teammates()
             .flat_map(|it| &it.conflict_sides)
             .collect();
-        if names.is_empty() && conflicts.is_empty() {
+        // `git stash` leaves this trace, even once the stash is dropped.
+        let has_stashed = match self.repository.admin(mate) {
+            Ok(admin) => self.history.repo.has_reset_in_place(&admin.0)?,
+            Err(_) => false,
+        };
+        if names.is_empty() && conflicts.is_empty() && !has_stashed {
             return Ok(None);
         }
         // `git checkout --merge` writes a conflict anew, and 0.2.0 named the sides by their ids.
         let is_ours = |side: &&str| {
             names.iter().any(|name| name == side)
-                || ["ours", "theirs"].contains(side)
-                || side.parse::<Oid>().is_ok()
+                || (!names.is_empty() || !conflicts.is_empty())
+                    && (["ours", "theirs"].contains(side) || side.parse::<Oid>().is_ok())
+                || has_stashed && *side == "Stashed changes"
         };
         let count = |commit: Oid, path: &RepoPath| -> Result<usize> {
             let entry = self.history.repo.file_entry(commit, path)?;

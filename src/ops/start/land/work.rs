@@ -12,6 +12,7 @@ use crate::ops::start::Request;
 use crate::ops::{cleanup, merge, push, race, sync, try_out};
 use crate::ownership::Mode;
 use crate::problem::Agents;
+use crate::remote;
 use crate::shipping::{self, Grouping, Order, Verify, commit, failures};
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
@@ -31,6 +32,12 @@ impl Check {
     /// Commits what the agents have left, and plans the landing.
     pub fn make(team: &Team, names: &[Name]) -> Result<Check> {
         let now = team.read()?;
+        // What was pushed earlier may be merged by now. If the remote is out of reach, the push says so.
+        let mut offering = writers_among(&now, names)?;
+        offering.retain(|member| member.mates().any(|mate| !mate.offers.is_empty()));
+        let _ = team.in_each(|repository| {
+            remote::fetch(repository, &mates_in(&offering, repository), None)
+        });
         if let Err(refusal) = commit::commit_leftovers(&now, &writers_among(&now, names)?) {
             return Ok(Check {
                 blockers: vec![refusal],
