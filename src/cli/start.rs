@@ -31,7 +31,7 @@ pub enum Command {
         "teamtree up api=backend/ tests=backend/tests/,e2e/",
         "teamtree up a b c --split 'posts/*.md'"
     ))]
-    Up(Up),
+    Up(Box<Up>),
     /// Run a command in a teammate's worktree, with its environment
     #[command(after_help = examples!(
         "teamtree run backend",
@@ -215,7 +215,7 @@ pub(super) fn dispatch(team: &Team, command: Command, format: Format) -> Result<
         Command::Init(dry_run) => format.report(ops::init::init(team, dry_run.effect())?),
         Command::Up(args) => {
             let effect = args.dry_run.effect();
-            format.report(ops::up::up(team, &args.into(), effect)?)
+            format.report(ops::up::up(team, &(*args).into(), effect)?)
         }
         Command::Run(args) => run(team, &args),
     }

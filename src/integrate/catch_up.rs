@@ -145,12 +145,7 @@ impl<'a> CatchUp<'a> {
         reading: Option<Reading>,
     ) -> Result<CatchUp<'a>> {
         let mut plan = CatchUp::new(survey, assessment)?;
-        let CatchUp {
-            history,
-            mate,
-            work,
-            ..
-        } = plan;
+        let CatchUp { mate, work, .. } = plan;
         let mut sources = sources(survey, assessment, other)?;
         match (&work.suspicion.doubt, reading) {
             (Some(doubt), None) => return Err(gate::question(mate, work, doubt)),
@@ -161,16 +156,32 @@ impl<'a> CatchUp<'a> {
             }
             (None, _) => {}
         }
-        for source in sources {
-            if plan.conflict.is_none() && !history.merger.holds(plan.so_far, source.commit)? {
-                let base = history
-                    .merger
-                    .base(source.commit, plan.so_far, &mate.lead)?;
-                let parts = vec![source.commit];
-                plan.merge(base, source.commit, vec![source], parts, String::new())?;
+        // A teammate that this one is after may have changed its own lines, and landed that by hand.
+        // Those then conflict with the target, unless that teammate comes in first.
+        let may_reorder = plan.steps.is_empty() && plan.conflict.is_none() && sources.len() > 1;
+        plan.merge_each(sources.clone())?;
+        if plan.conflict.is_some() && may_reorder {
+            sources.rotate_left(1);
+            let mut target_last = CatchUp::new(survey, assessment)?;
+            target_last.merge_each(sources)?;
+            if target_last.conflict.is_none() {
+                return Ok(target_last);
             }
         }
         Ok(plan)
+    }
+
+    /// Merges one source after the other, up to the first conflict.
+    fn merge_each(&mut self, sources: Vec<Source>) -> Result<()> {
+        let merger = &self.history.merger;
+        for source in sources {
+            if self.conflict.is_none() && !merger.holds(self.so_far, source.commit)? {
+                let base = merger.base(source.commit, self.so_far, &self.mate.lead)?;
+                let parts = vec![source.commit];
+                self.merge(base, source.commit, vec![source], parts, String::new())?;
+            }
+        }
+        Ok(())
     }
 
     /// Merges the whole context under one reading, and takes what it holds out of the `sources`.

@@ -246,6 +246,7 @@ fn status_tells_of_each_pull_request_without_the_network() {
     let pull = json!({
         "remote": "origin", "branch": "teamtree/w", "number": 1, "state": "open",
         "url": "https://github.invalid/acme/shop/pull/1", "reviewer_has_pushed": true,
+        "asked": null, "can_merge": null, "checks": [], "reviews": [], "forge_failure": null,
     });
     assert_eq!(repo.status_of("w")["pull_requests"], json!([pull]));
     assert_eq!(repo.status_of("x")["remote"], "closed");

@@ -84,3 +84,17 @@ fn an_amend_that_takes_out_a_teammates_own_work_still_asks() {
 
     repo.fails("teamtree merge w", 4).says("a/new");
 }
+
+#[test]
+fn a_plain_rebase_that_copies_a_replaced_commit_does_not_land_it() {
+    let repo = team("merge")
+        .after("land slip 1; teamtree sync w; git rm -q slip; put notes fixed; git commit -qa --amend -m fixed")
+        .after("git -C $T/w rebase -q --no-fork-point main");
+
+    repo.sh(&repo.fails("teamtree merge w", 4).hint("leave them out"));
+
+    repo.assert_prints(
+        "teamtree merge w > /dev/null; ls | xargs; cat a/f",
+        "a b notes teamtree.toml\n1",
+    );
+}

@@ -80,21 +80,15 @@ fn the_top_of_a_stack_is_not_pushed_with_work_that_the_bottom_has_reverted() {
 
 #[test]
 fn a_review_is_not_undone_by_a_push_to_another_branch() {
-    for (first, branch, second, new_branch) in [(
-        "push --together all",
-        "all",
-        "teamtree push --together next",
-        "next",
-    )] {
-        let repo = with_bad_work().after(&format!("teamtree {first}"));
-        review(&repo, branch, "git rm -q a/bad; save");
+    let repo = with_bad_work().after("teamtree push --together all");
+    review(&repo, "all", "git rm -q a/bad; save");
+    let push = "teamtree push --together next";
 
-        let refusal = repo.fails(second, 4).says("w lacks what others have done");
-        repo.sh(&refusal.hint("To bring that in"));
-        repo.sh(second);
+    let refusal = repo.fails(push, 4).says("w lacks what others have done");
+    repo.sh(&refusal.hint("To bring that in"));
+    repo.sh(push);
 
-        assert_eq!(files_on(&repo, new_branch), "a/f a/good");
-    }
+    assert_eq!(files_on(&repo, "next"), "a/f a/good");
 }
 
 #[test]

@@ -107,9 +107,10 @@ impl History<'_> {
             base.commit = base.with_change([right, merge])?;
             unanswered.push(merge);
         }
-        for copy in self.copies_of_replaced(mate, &unsettled)? {
-            base.commit = base.with_change([repo.parents(copy.holder)?[0], copy.holder])?;
-            unanswered.push(copy.holder);
+        let lost = self.lost_imports(merger, sides, &former, offered)?;
+        for copy in self.copies_of_replaced(mate, &lost, &unsettled)? {
+            base.commit = base.with_change([repo.parents(copy)?[0], copy])?;
+            unanswered.push(copy);
         }
         unanswered.extend(repo.newest_of(&open)?);
         unanswered.extend(add_copied_changes(&mut base, &[], &gone)?);

@@ -9,12 +9,12 @@
 //! A reset says less, since it may mean "move these commits to the branch". It gives no such link, and
 //! nor does a rewrite that takes out any of another teammate's own work.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::lines::Line;
 use super::{History, Link};
 use crate::error::Result;
-use crate::git::{Oid, has_same_edit};
+use crate::git::{Making, Oid, has_same_edit};
 use crate::store::Teammate;
 
 impl History<'_> {
@@ -86,24 +86,34 @@ impl History<'_> {
         Ok(())
     }
 
-    /// Finds the copies that a plain `git rebase` has made of others' replaced commits. To git they are
-    /// the teammate's new work. Each comes as the link from the copy to the old commit.
-    pub(super) fn copies_of_replaced(&self, mate: &Teammate, commits: &[Oid]) -> Result<Vec<Link>> {
-        let mut originals = HashMap::new();
-        for &commit in &self.replaced {
+    /// Finds the copies that a plain `git rebase` has made of commits which others have replaced, or
+    /// which have `lost` their source. To git they are the teammate's new work.
+    pub(super) fn copies_of_replaced(
+        &self,
+        mate: &Teammate,
+        lost: &[Oid],
+        commits: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let mut originals = HashSet::new();
+        for &commit in self.replaced.iter().chain(lost) {
             if !self.has_made(mate, commit) && self.repo.parents(commit)?.len() == 1 {
-                originals.insert(self.repo.authorship(commit)?, commit);
+                originals.insert(self.repo.authorship(commit)?);
             }
         }
         let mut copies = Vec::new();
-        for &holder in commits.iter().filter(|_| !originals.is_empty()) {
-            if self.has_made(mate, holder)
-                && let Some(&held) = originals.get(&self.repo.authorship(holder)?)
+        for &commit in commits {
+            if self.has_only_picked(mate, commit)
+                && originals.contains(&self.repo.authorship(commit)?)
             {
-                copies.push(Link { holder, held });
+                copies.push(commit);
             }
         }
         Ok(copies)
+    }
+
+    fn has_only_picked(&self, mate: &Teammate, commit: Oid) -> bool {
+        let makers = self.makers.get(&commit);
+        makers.is_some_and(|makers| makers.contains(&(mate.id, Making::Picked)))
     }
 
     fn maker_count(&self, commit: Oid) -> usize {
@@ -114,6 +124,8 @@ impl History<'_> {
     fn takes_out_work_of(&self, rewrite: Link, mate: &Teammate) -> Result<bool> {
         let repo = self.repo;
         let mut own = self.made_or_landed_by(mate)?;
+        // A rebase picks other people's commits too.
+        own.retain(|commit| !self.has_only_picked(mate, *commit));
         // The commits of an adopted branch were made elsewhere.
         if let Some(tip) = repo
             .tip(&mate.branch())?

@@ -138,6 +138,29 @@ impl History<'_> {
         Ok(dropped)
     }
 
+    /// Lists the commits that `sync` once brought from a teammate which has gone since, without landing.
+    pub(super) fn lost_imports(
+        &self,
+        merger: &Merger,
+        sides: Sides,
+        former: &Former,
+        offered: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let imports: Vec<Oid> = sides
+            .mate
+            .imports
+            .iter()
+            .map(|import| import.commit)
+            .collect();
+        let mut lost = merger.between(&imports, &[&[sides.target, sides.tip], offered].concat())?;
+        lost.retain(|commit| {
+            self.maker(*commit).is_none()
+                && !former.undone.contains(commit)
+                && !former.dropped.contains(commit)
+        });
+        Ok(lost)
+    }
+
     /// Finds the teammate's own merges that git got wrong, since it knew of no link.
     ///
     /// Each comes with a throwaway commit of what the merge should have been.

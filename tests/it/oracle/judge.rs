@@ -131,7 +131,24 @@ impl World {
             echo $tip",
             task.members().join(" ")
         ));
-        merged.code == 0 && expected.is_met_by(&self.tokens_at(merged.stdout.trim()))
+        merged.code == 0
+            && expected.is_met_by(&self.tokens_at(merged.stdout.trim()))
+            && !task
+                .members()
+                .iter()
+                .any(|name| self.would_undo_the_leads_amend(name))
+    }
+
+    /// Tells whether git's merge of this teammate alone brings back what the lead has amended away. That
+    /// another teammate's merge takes it out again is luck.
+    fn would_undo_the_leads_amend(&self, name: &str) -> bool {
+        let merged = self.ask(&format!("git merge-tree --write-tree main teamtree/{name}"));
+        self.tokens_at(merged.stdout.trim())
+            .into_iter()
+            .any(|number| {
+                let token = &self.tokens[number];
+                token.author == Some(Party::Lead) && token.fate == Fate::Erased
+            })
     }
 
     /// Tells whether a teammate has merged another's amend of work that is still on the target.
