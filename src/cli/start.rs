@@ -197,9 +197,7 @@ impl Command {
                     repos,
                 )
             }
-            Command::Up(Up {
-                file: Some(file), ..
-            }) => {
+            Command::Up(up) if let Some(file) = &up.file => {
                 let file = disk::resolve(&cwd.join(file));
                 let repos = TeamFile::read(&file)?.unwrap_or_default().repos;
                 (file.parent().unwrap_or(cwd).to_owned(), repos)

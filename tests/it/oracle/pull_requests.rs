@@ -61,7 +61,12 @@ impl Player {
 
     /// Runs a command, and follows its hints for as long as it stops. It returns the last report.
     fn run(&mut self, command: &str) -> Value {
-        for _ in 0..8 {
+        self.run_within(command, 8)
+    }
+
+    /// A hint's command may stop too, and may get one hint less than the command before it.
+    fn run_within(&mut self, command: &str, most_hints: usize) -> Value {
+        for _ in 0..most_hints {
             let ran = self.world.step(&format!("teamtree --json {command}"));
             let report = ran.json();
             self.open_what_was_pushed(&report);
@@ -98,7 +103,7 @@ impl Player {
             };
             self.stops += usize::from(!has("source-left-out"));
             match answer.strip_prefix("teamtree ") {
-                Some(answer) => drop(self.run(answer)),
+                Some(answer) => drop(self.run_within(answer, most_hints - 1)),
                 None => self.give_up(&answer),
             }
         }
