@@ -97,7 +97,7 @@ pub fn for_host(
         attendance,
         deserves_leads_trust: unseen_host_settings(repository, mate)?.is_empty(),
     };
-    let invocation = (host.equip)(&place, &words[1..])?;
+    let invocation = (host.launch_args)(&place, &words[1..])?;
     let mut command = plain(state, mate, &words[..1]);
     command
         .args(invocation.arguments)

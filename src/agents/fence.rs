@@ -85,7 +85,12 @@ fn other_checkouts(
         .iter()
         .filter_map(|admin| Location::registered_top(admin))
         .collect();
-    tops.extend(state.crews.iter().map(|crew| crew.lead.to_path_buf()));
+    tops.extend(
+        state
+            .teams
+            .iter()
+            .map(|team_settings| team_settings.lead.to_path_buf()),
+    );
     if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
         tops.push(main.to_owned());
     }

@@ -7,14 +7,14 @@ use super::inbox::Source;
 use super::record::{AgentCommand, AgentRecord, Ending, Run, Stage, Starter};
 use crate::error::Result;
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 fn field<T: DeserializeOwned + Default>(value: &Value) -> T {
     T::deserialize(value).unwrap_or_default()
 }
 
 /// Makes a record of the last launch and of the messages that wait.
-pub(super) fn from_format_3(admin: &Admin) -> Result<AgentRecord> {
+pub(super) fn from_format_3(admin: &WorktreeGitDir) -> Result<AgentRecord> {
     let mut record = match disk::read_json::<Value>(&admin.note("launch.json"))? {
         Some(launch) => from_launch(&launch),
         None => AgentRecord::default(),

@@ -23,7 +23,7 @@ use crate::problem::Agents;
 use crate::store::{State, Teammate};
 use crate::system::processes::Process;
 use crate::system::{child, interrupt, orphans};
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::text;
 
 /// A host prints a tool's whole result as one line of JSON.
@@ -56,7 +56,7 @@ impl Exit {
 pub struct OneRun<'a> {
     pub repository: &'a Repository,
     pub mate: &'a Teammate,
-    pub admin: &'a Admin,
+    pub admin: &'a WorktreeGitDir,
     pub log: fn(&str),
 }
 

@@ -29,7 +29,7 @@ use crate::safety::turn;
 use crate::store::{Agent, Lock, Store};
 use crate::system::disk;
 use crate::system::processes::Process;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 use crate::text;
 
 const FILE: &str = "agent-record.json";
@@ -208,7 +208,7 @@ impl Run {
 
 impl AgentRecord {
     /// Reads a worktree's record. Without one, it returns that of a teammate with no agent.
-    pub fn read(admin: &Admin) -> Result<AgentRecord> {
+    pub fn read(admin: &WorktreeGitDir) -> Result<AgentRecord> {
         match disk::read_json(&admin.note(FILE))? {
             Some(record) => Ok(record),
             None => migrate::from_format_3(admin),
@@ -216,7 +216,10 @@ impl AgentRecord {
     }
 
     /// Changes the record under its lock. `start`, the supervisor, hooks and `send` all write it.
-    pub fn update<T>(admin: &Admin, change: impl FnOnce(&mut AgentRecord) -> T) -> Result<T> {
+    pub fn update<T>(
+        admin: &WorktreeGitDir,
+        change: impl FnOnce(&mut AgentRecord) -> T,
+    ) -> Result<T> {
         let _lock = Lock::wait(&admin.note(LOCK))?;
         // A damaged record has nothing left to keep, and must not stop a new agent.
         let before = AgentRecord::read(admin).unwrap_or_default();
@@ -232,7 +235,7 @@ impl AgentRecord {
 
     /// Marks the teammate as at work while no hook can be relied on to do that. A headless agent is
     /// at work until it exits.
-    fn mark_turn(&self, admin: &Admin) -> Result<()> {
+    fn mark_turn(&self, admin: &WorktreeGitDir) -> Result<()> {
         let run = &self.run;
         let is_left_to_hooks = self.attendance == Attendance::Interactive
             && run

@@ -5,7 +5,7 @@
 use crate::error::{Error, Result};
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 const MOST_IN_A_ROW: usize = 3;
 const COUNTER: &str = "send-backs.json";
@@ -30,6 +30,6 @@ pub fn count(
     Ok(Some(reason))
 }
 
-pub fn reset(admin: &Admin) -> Result<()> {
+pub fn reset(admin: &WorktreeGitDir) -> Result<()> {
     disk::remove_all(&admin.note(COUNTER))
 }

@@ -15,7 +15,7 @@ use crate::paths::DiskPath;
 use crate::safety::turn;
 use crate::system::disk;
 use crate::system::processes::Process;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 /// The last thing that the hooks have reported in a run.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ impl Reporter<'_> {
     }
 
     /// Reports that the agent has got a prompt.
-    pub fn prompted(&self, admin: &Admin) -> Result<()> {
+    pub fn prompted(&self, admin: &WorktreeGitDir) -> Result<()> {
         self.in_turn(admin, Turn::Working)?;
         AgentRecord::update(admin, |record| {
             if let Some(report) = &mut record.run.hooks {
@@ -108,7 +108,7 @@ impl Reporter<'_> {
     }
 
     /// Reports that the agent is in a turn, as `Working` or as `AtDialog`.
-    pub fn in_turn(&self, admin: &Admin, turn: Turn) -> Result<()> {
+    pub fn in_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
         if let Some(pid) = self.pid {
             turn::begin(admin, &self.mark(), pid)?;
         }
@@ -119,13 +119,13 @@ impl Reporter<'_> {
     }
 
     /// Reports a new session that waits for its first prompt.
-    pub fn awaits_prompt(&self, admin: &Admin) -> Result<()> {
+    pub fn awaits_prompt(&self, admin: &WorktreeGitDir) -> Result<()> {
         AgentRecord::update(admin, |record| self.take_over_if_free(record))?;
         self.out_of_turn(admin, Turn::Idle)
     }
 
     /// Reports that the agent's turn is over.
-    pub fn out_of_turn(&self, admin: &Admin, turn: Turn) -> Result<()> {
+    pub fn out_of_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
         turn::end(admin, &self.mark())?;
         AgentRecord::update(admin, |record| {
             if record.run.stage == Stage::NoAgent {
@@ -151,7 +151,7 @@ impl Reporter<'_> {
     }
 
     /// Does as `out_of_turn`, but only in a worktree where this agent has a turn open.
-    pub fn out_of_any_turn(&self, admin: &Admin, turn: Turn) -> Result<()> {
+    pub fn out_of_any_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
         if turn::end(admin, &self.mark())? {
             self.out_of_turn(admin, turn)?;
         }

@@ -18,12 +18,12 @@ use crate::paths::TEAM_FILE;
 use crate::problem::Across;
 use crate::store::{Relocation, Worktree};
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 use crate::tools;
 
 /// Returns the place of the baseline, among the notes of the home's first worktree.
-pub fn notes(admin: &Admin) -> Admin {
-    Admin(admin.note("folder"))
+pub fn notes(admin: &WorktreeGitDir) -> WorktreeGitDir {
+    WorktreeGitDir(admin.note("folder"))
 }
 
 /// Tells whether a file is a program, whose text is no secret although a value in it may be.
@@ -82,7 +82,7 @@ pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
 }
 
 /// Copies the files that the home lacks, and brings the untouched copies up to date.
-pub fn deliver(worktree: &Worktree, admin: &Admin, common: &Path) -> Result<()> {
+pub fn deliver(worktree: &Worktree, admin: &WorktreeGitDir, common: &Path) -> Result<()> {
     let notes = notes(admin);
     disk::create_private_folder(&notes.note(""))?;
     Baseline::update(&notes, |baseline| copy_files(worktree, baseline, common))?

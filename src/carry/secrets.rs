@@ -18,7 +18,7 @@ use crate::paths::RepoPath;
 use crate::problem::Leak;
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 use crate::tools::is_made_by_a_tool;
 
 /// Shorter content is no sign of a copy when it stands inside another file.
@@ -59,7 +59,7 @@ impl Secrets {
                 .map(|_| (worktree.lead.to_path_buf(), worktree.path.to_path_buf())),
         );
         for (lead, path) in checkouts {
-            let Some(admin) = Location::link_in(&path).map(Admin) else {
+            let Some(admin) = Location::link_in(&path).map(WorktreeGitDir) else {
                 continue;
             };
             if let Ok(baseline) = Baseline::read(&admin) {

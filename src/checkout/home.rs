@@ -17,14 +17,14 @@ use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::store::{Lock, Store, Worktree, set_aside};
 use crate::system::{disk, interrupt};
-use crate::team::{Admin, HOME_NOTE, Progress, Repository};
+use crate::team::{HOME_NOTE, Progress, Repository, WorktreeGitDir};
 use crate::tools;
 
 /// This note has the folder's `setup` as it last succeeded.
 const SET_UP: &str = "set-up.json";
 
 /// Gives a home the files of a plain folder, or brings them up to date.
-pub fn furnish(repository: &Repository, worktree: &Worktree) -> Result<()> {
+pub fn copy_team_folder(repository: &Repository, worktree: &Worktree) -> Result<()> {
     let Some(set) = worktree.set().filter(|_| worktree.is_first()) else {
         return Ok(());
     };
@@ -104,7 +104,7 @@ pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<
 }
 
 /// Lists the worktrees of a home as their repositories have them on record now.
-fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, Admin)>> {
+fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, WorktreeGitDir)>> {
     let paths = first.neighbours().into_iter().map(|(_, path)| path);
     let mut found = Vec::new();
     for place in paths
@@ -116,7 +116,7 @@ fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, Admin)>> {
             found.push((
                 Repo::open(&place.common)?,
                 worktree.clone(),
-                Admin(place.git_dir),
+                WorktreeGitDir(place.git_dir),
             ));
         }
     }
@@ -169,7 +169,7 @@ fn run(repository: &Repository, worktree: &Worktree, task: &str, script: &str) -
 }
 
 /// Takes the inventory of a home, without its worktrees. Only its first worktree answers for that.
-fn inventory_of(worktree: &Worktree, admin: Option<&Admin>) -> Result<Inventory> {
+fn inventory_of(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> Result<Inventory> {
     let home = worktree.home();
     let Some(set) = worktree.set() else {
         return Ok(Inventory::default());

@@ -9,7 +9,7 @@ use crate::git::Extent;
 use crate::git::{Location, Oid, Repo, Status, WorkTree};
 use crate::store::{CarrySettings, Worktree};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 /// The folder in a git directory where git-crypt keeps its keys.
 pub const CRYPT_KEYS: &str = "git-crypt";
@@ -64,7 +64,7 @@ impl Lead {
     /// Gives a worktree the keys of git-crypt, which looks in each worktree's own git directory.
     ///
     /// They are copied, since `git-crypt lock` would delete the lead's through a link.
-    pub(super) fn lend_crypt_keys(&self, admin: &Admin) -> Result<()> {
+    pub(super) fn lend_crypt_keys(&self, admin: &WorktreeGitDir) -> Result<()> {
         for git_dir in [&self.location.git_dir, &self.location.common] {
             let keys = git_dir.join(CRYPT_KEYS);
             if keys.is_dir() {

@@ -14,7 +14,7 @@ use crate::inventory::{Baseline, SetupState};
 use crate::paths::RepoPath;
 use crate::store::{Settings, Worktree};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::tools;
 
 /// Brings the carried files back and up to date, and returns those that it wrote.
@@ -34,7 +34,7 @@ pub fn refresh(
         sparse::widen(repository, &state, teammate)?;
     }
     let written = carry_again(repository, leads, worktree, &settings, tip)?;
-    home::furnish(repository, worktree)?;
+    home::copy_team_folder(repository, worktree)?;
     let script = tasks::setup_of(worktree, &settings);
     // A `setup` that calls `teamtree sync` must not start itself again.
     if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&admin) {
@@ -71,7 +71,7 @@ pub fn refresh(
 }
 
 /// Fills an empty folder for a worktree whose own is lost, with what was committed and staged.
-pub fn refill(repository: &Repository, worktree: &Worktree, admin: &Admin) -> Result<()> {
+pub fn refill(repository: &Repository, worktree: &Worktree, admin: &WorktreeGitDir) -> Result<()> {
     worktree.work_tree().check_out_index()?;
     submodules::populate(&worktree.lead, &worktree.path)?;
     disk::create_folder(&worktree.out())?;
@@ -87,7 +87,7 @@ pub fn refill(repository: &Repository, worktree: &Worktree, admin: &Admin) -> Re
     if worktree.seat.is_some() {
         home::mark_as_due(repository, worktree)?;
     }
-    home::furnish(repository, worktree)
+    home::copy_team_folder(repository, worktree)
 }
 
 fn carry_again(

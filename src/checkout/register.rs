@@ -8,7 +8,7 @@ use crate::problem::Start;
 use crate::store::journal::step;
 use crate::store::{Locked, Phase, State, Worktree};
 use crate::system::{disk, interrupt};
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 /// Refuses a worktree whose name, folder or branch is taken.
 pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -> Result<()> {
@@ -63,7 +63,7 @@ pub fn register(repository: &Repository, state: &mut State, batch: &Batch) -> Re
         let new = Registration {
             top: &worktree.path,
             branch: worktree.branch(),
-            lock_reason: Admin::lock_reason(worktree),
+            lock_reason: WorktreeGitDir::lock_reason(worktree),
         };
         match &model {
             Some(model) => repo.add_worktree_like(lead, &new, model)?,
@@ -88,7 +88,7 @@ pub fn register(repository: &Repository, state: &mut State, batch: &Batch) -> Re
 /// Marks a worktree that has just been registered as teamtree's.
 fn take_possession(repository: &Repository, state: &mut State, worktree: &Worktree) -> Result<()> {
     let admin = match Location::link_in(&worktree.path) {
-        Some(folder) => Admin(folder),
+        Some(folder) => WorktreeGitDir(folder),
         None => repository.admin(worktree)?,
     };
     state.worktree_mut(worktree.id)?.admin = Some(admin.name());

@@ -11,8 +11,8 @@ use crate::inventory::packages::{self, Install, Packages};
 use crate::inventory::{Baseline, Fingerprint, SetupChange, SetupState};
 use crate::paths::RepoPath;
 use crate::store::{Worktree, set_aside};
-use crate::system::disk::{self, Moment};
-use crate::team::{Admin, Progress, Repository};
+use crate::system::disk::{self, FsTime};
+use crate::team::{Progress, Repository, WorktreeGitDir};
 use crate::text;
 
 /// Whether anyone can have worked in a worktree yet.
@@ -26,7 +26,7 @@ pub enum Stage {
 pub struct SetupRun<'a> {
     repo: &'a Repo,
     worktree: &'a Worktree,
-    admin: Admin,
+    admin: WorktreeGitDir,
     stage: Stage,
     head: Option<Oid>,
     /// The uncommitted paths that were the teammate's work before the run.
@@ -34,7 +34,7 @@ pub struct SetupRun<'a> {
     untouched_copies: Vec<RepoPath>,
     /// The packages that were not as installed before the run, each with the moment of its first
     /// patch if it has any. No install is sure to mend them.
-    spoilt: BTreeMap<RepoPath, Option<Moment>>,
+    spoilt: BTreeMap<RepoPath, Option<FsTime>>,
 }
 
 impl<'a> SetupRun<'a> {
@@ -44,7 +44,7 @@ impl<'a> SetupRun<'a> {
         keeper: &Repository,
         repo: &'a Repo,
         worktree: &'a Worktree,
-        admin: Admin,
+        admin: WorktreeGitDir,
         stage: Stage,
     ) -> Result<SetupRun<'a>> {
         let top = &worktree.path;

@@ -5,13 +5,13 @@ use std::time::SystemTime;
 
 use crate::git::{Oid, first_index};
 use crate::store::Worktree;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 /// A worktree that is being filled: the folder for its files, and git's folder for it.
 #[derive(Clone)]
 pub struct Site<'a> {
     pub worktree: &'a Worktree,
-    pub admin: Admin,
+    pub admin: WorktreeGitDir,
     /// The files that are written get this date.
     pub date: SystemTime,
 }

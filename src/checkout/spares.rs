@@ -24,9 +24,9 @@ use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::store::{Settings, Store, Worktree};
 use crate::system::access;
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::system::processes;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::trash::LastLook;
 use crate::trash::{self, Job, TREE};
 
@@ -112,7 +112,7 @@ pub struct Leaving<'a> {
     /// Which of its copies were untouched, as [`copies_of`] tells while they are there.
     pub copies: Vec<(RepoPath, Option<Fingerprint>)>,
     pub baseline: &'a Baseline,
-    pub admin: &'a Admin,
+    pub admin: &'a WorktreeGitDir,
 }
 
 /// Lists a worktree's copies, each with its original unless it was edited.
@@ -171,7 +171,7 @@ pub fn add(
         ..job.last_look.clone()
     };
     if shut_out_callers(&tree)? {
-        last_look.inspected = Moment::now_in(&job.folder)?;
+        last_look.inspected = FsTime::now_in(&job.folder)?;
     }
     let mut packages: Vec<_> = leaving.baseline.packages.clone().into_iter().collect();
     packages.retain(|(folder, _)| last_look.caches.contains(folder));

@@ -83,7 +83,7 @@ fn lacking(
     let rights = &mate.rights;
     let claimed = rights.claims.iter().map(|claim| &claim.pattern);
     let granted = rights.owns.iter().chain(claimed).chain(&rights.shares);
-    let patterns = granted.chain(state.crew(mate).current_shared());
+    let patterns = granted.chain(state.team_settings(mate).current_shared());
 
     let mut folders = BTreeSet::from_iter(mate.sparse.iter().cloned());
     let mut files = Vec::new();

@@ -14,7 +14,7 @@ use crate::inventory::SetupState;
 use crate::problem::Start;
 use crate::store::{Lock, Settings, Worktree};
 use crate::system::{child, interrupt, threads};
-use crate::team::{Admin, Progress, Repository};
+use crate::team::{Progress, Repository, WorktreeGitDir};
 use crate::text;
 
 /// How many of its last lines are shown of a `setup` that fails.
@@ -23,7 +23,7 @@ pub(super) const LINES_SHOWN: usize = 100;
 /// This note of a worktree is locked while its `setup` runs.
 const SETUP_LOCK: &str = "setup.lock";
 
-pub(super) fn is_setup_running(admin: &Admin) -> bool {
+pub(super) fn is_setup_running(admin: &WorktreeGitDir) -> bool {
     let file = admin.note(SETUP_LOCK);
     file.exists() && Lock::try_existing(&file).is_none()
 }

@@ -20,7 +20,7 @@ use crate::paths::RepoPath;
 use crate::store::Worktree;
 use crate::store::journal::step;
 use crate::system::{dates, disk};
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::tools;
 use crate::trash::{self, TREE};
 
@@ -31,7 +31,7 @@ const CLAIMED: &str = "spare";
 pub(super) fn move_in(
     repository: &Repository,
     worktree: &Worktree,
-    admin: &Admin,
+    admin: &WorktreeGitDir,
 ) -> Result<Option<Spare>> {
     let claimed = admin.note(CLAIMED);
     // Another command may throw the spare away until it has been moved.
@@ -192,7 +192,11 @@ fn has_other_settings(batch: &Batch, new: &Worktree, spare: &Spare) -> bool {
 }
 
 /// Dates the carried settings that differ from the spare's after what was built from those.
-pub(super) fn date_new_settings(worktree: &Worktree, admin: &Admin, spare: &Spare) -> Result<()> {
+pub(super) fn date_new_settings(
+    worktree: &Worktree,
+    admin: &WorktreeGitDir,
+    spare: &Spare,
+) -> Result<()> {
     let top = &worktree.path;
     for (path, copy) in &Baseline::read(admin)?.copies {
         let file = top.join(path);

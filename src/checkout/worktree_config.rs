@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::git::RemoteBranch;
 use crate::store::{State, Worktree};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 /// The note with the commit guard's setting.
 pub(super) const GUARD: &str = "guard.config";
@@ -55,7 +55,7 @@ pub(super) fn include_notes(repository: &Repository, worktrees: &[Worktree]) -> 
     Ok(())
 }
 
-fn include_own_file(repository: &Repository, admin: &Admin) -> Result<()> {
+fn include_own_file(repository: &Repository, admin: &WorktreeGitDir) -> Result<()> {
     let folder = format!("worktrees/{}", admin.name());
     // An adopted worktree's name may have characters that are special in a pattern.
     let pattern = folder.replace(['[', '*', '\\'], "?");
@@ -66,7 +66,7 @@ fn include_own_file(repository: &Repository, admin: &Admin) -> Result<()> {
         .set_in(&repository.here.common.join("config"), &key, file.as_ref())
 }
 
-pub(super) fn write_own_file(admin: &Admin) -> Result<()> {
+pub(super) fn write_own_file(admin: &WorktreeGitDir) -> Result<()> {
     let file = admin.0.join(OWN_FILE);
     let present = disk::read(&file)?.unwrap_or_default();
     if present.contains_str("path = teamtree/guard.config") {
@@ -148,7 +148,8 @@ fn has_users_settings(repository: &Repository, file: &Path) -> Result<bool> {
         return Ok(false);
     }
     let is_ours = |key: &str, value: &[u8]| {
-        key == BARE || (key == "include.path" && value.starts_with(Admin::NOTES.as_bytes()))
+        key == BARE
+            || (key == "include.path" && value.starts_with(WorktreeGitDir::NOTES.as_bytes()))
     };
     let config = repository.git()?.config_in(file)?;
     Ok(config.entries().any(|(key, value)| !is_ours(key, value)))

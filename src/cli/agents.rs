@@ -354,14 +354,14 @@ fn answer_hook(host: Host, folder: &Path, label: &Label, options: Options) -> Re
 /// Runs Claude Code as the lead. Standard output is the host's, so teamtree speaks on standard error.
 fn lead(team: &Team, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
-    let first_plan = launch::Plan::make(team, arguments)?;
+    let first_plan = launch::LaunchPlan::make(team, arguments)?;
     if effect == Effect::Apply {
         first_plan.check_installed()?;
     }
     if let Some(report) = launch::bring_up_roster(team, effect)? {
         terminal::tell(&Page::with(|page| render::up_if_changed(page, &report)));
     }
-    let plan = launch::Plan::make(team, arguments)?;
+    let plan = launch::LaunchPlan::make(team, arguments)?;
     if effect == Effect::DryRun {
         let words = plan.invocation.arguments.iter();
         let quoted = text::join(words.map(|word| text::quote(word.as_encoded_bytes())), " ");

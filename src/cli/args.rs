@@ -11,7 +11,7 @@ use super::candidates;
 use super::options::{DryRun, One, Several, examples, teammates};
 use crate::error::Result;
 use crate::integrate::decision::Finish;
-use crate::integrate::{Reading, Uncommitted};
+use crate::integrate::{Assumption, Uncommitted};
 use crate::names::{Branch, Name};
 use crate::ops::{cleanup, merge};
 use crate::shipping::Verify;
@@ -142,7 +142,7 @@ pub enum Command {
         with: Option<String>,
         /// Answer a merge that has stopped at changes which the target has, or once had
         #[arg(long, value_name = "READING", conflicts_with = "with")]
-        assume: Option<Reading>,
+        assume: Option<Assumption>,
         /// Sync in only this one of the team's repositories
         #[arg(long, value_name = "FOLDER")]
         repo: Option<String>,

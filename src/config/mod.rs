@@ -95,8 +95,8 @@ pub struct TeamFile {
     /// Have the kernel refuse teammates' shell writes to the lead checkout and to other worktrees.
     pub fence: bool,
     #[serde(skip_serializing)]
-    #[schemars(with = "BTreeMap<Name, Role>")]
-    pub teammates: IndexMap<Name, Role>,
+    #[schemars(with = "BTreeMap<Name, TeammateConfig>")]
+    pub teammates: IndexMap<Name, TeammateConfig>,
 }
 
 /// How a teammate's commits join the target.
@@ -177,7 +177,8 @@ pub struct Carry {
     deny_unknown_fields,
     expecting = "a table such as [teammates.NAME], with `owns` in it"
 )]
-pub struct Role {
+#[schemars(rename = "Role")]
+pub struct TeammateConfig {
     /// Patterns of the files that only this teammate may write.
     #[serde(deserialize_with = "lenient::patterns")]
     #[schemars(with = "lenient::OneOrMany")]

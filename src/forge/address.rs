@@ -3,7 +3,7 @@
 //! With `git@github.com:acme/shop.git`, the ref `refs/pull/12/head` is that of
 //! `https://github.com/acme/shop/pull/12`.
 
-use crate::store::Pull;
+use crate::store::PullRequestRef;
 
 /// The place of a repository on a host.
 pub struct Address<'a> {
@@ -44,7 +44,7 @@ impl<'a> Address<'a> {
     }
 
     /// Makes the web address of a pull request. A host without a dot is an alias, and has none.
-    pub fn of_pull(&self, pull: &Pull) -> Option<String> {
+    pub fn of_pull(&self, pull: &PullRequestRef) -> Option<String> {
         let Address {
             scheme, host, path, ..
         } = self;
@@ -96,7 +96,7 @@ mod tests {
             ("../a:b/shop.git", "pull", None),
             ("file:///srv/shop.git", "pull", None),
         ] {
-            let pull = Pull {
+            let pull = PullRequestRef {
                 number: 7,
                 reference: format!("refs/{refs}/7/head"),
             };

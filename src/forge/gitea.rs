@@ -10,7 +10,9 @@ use super::{Candidate, Comment, Forge};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Branch;
-use crate::store::{Check, CheckState, OfferState, PullRequestInfo, ReviewState, ReviewVerdict};
+use crate::store::{
+    Check, CheckState, PullRequestInfo, PullRequestState, ReviewState, ReviewVerdict,
+};
 
 pub struct Gitea {
     api: Api,
@@ -20,7 +22,7 @@ pub struct Gitea {
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct ApiPullRequest {
     number: u64,
     html_url: String,
     state: String,
@@ -128,7 +130,7 @@ impl Gitea {
     }
 
     /// Gitea gives the tip of the branch as the head even after the end, so its ref is asked for then.
-    fn head_of(&self, pull: &PullRequest) -> Result<Option<Oid>> {
+    fn head_of(&self, pull: &ApiPullRequest) -> Result<Option<Oid>> {
         if pull.state == "open" {
             return Ok(pull.head.sha.parse().ok());
         }
@@ -234,7 +236,7 @@ impl Forge for Gitea {
     /// Gitea cannot search by branch, so this goes through the open ones and the latest that have ended.
     fn pull_requests_from(&self, branch: &Branch) -> Result<Vec<Candidate>> {
         let list = format!("{}/pulls", self.repository);
-        let mut pulls: Vec<PullRequest> = self.api.list(&format!("{list}?state=open"))?;
+        let mut pulls: Vec<ApiPullRequest> = self.api.list(&format!("{list}?state=open"))?;
         if pulls.iter().all(|pull| pull.head.label != branch.as_str()) {
             pulls = self.api.get(&format!(
                 "{list}?state=closed&sort=recentupdate&limit={PAGE_SIZE}"
@@ -242,7 +244,7 @@ impl Forge for Gitea {
         }
         pulls.retain(|pull| pull.head.label == branch.as_str());
         pulls.sort_by_key(|pull| std::cmp::Reverse(pull.number));
-        let candidate = |pull: PullRequest| Candidate {
+        let candidate = |pull: ApiPullRequest| Candidate {
             number: pull.number,
             is_open: pull.state == "open",
             is_from_fork: pull.head.repo_id != pull.base.repo_id,
@@ -253,19 +255,20 @@ impl Forge for Gitea {
     fn pull_request(&self, number: u64) -> Result<Option<PullRequestInfo>> {
         let Some(pull) = self
             .api
-            .find::<PullRequest>(&format!("{}/pulls/{number}", self.repository))?
+            .find::<ApiPullRequest>(&format!("{}/pulls/{number}", self.repository))?
         else {
             return Ok(None);
         };
         let Some(head) = self.head_of(&pull)? else {
             return Ok(None);
         };
-        let (mut state, mut checks, mut reviews) = (OfferState::Closed, Vec::new(), Vec::new());
+        let (mut state, mut checks, mut reviews) =
+            (PullRequestState::Closed, Vec::new(), Vec::new());
         if pull.merged {
-            state = OfferState::Merged;
+            state = PullRequestState::Merged;
         } else if pull.state == "open" {
             (state, checks, reviews) = (
-                OfferState::Open,
+                PullRequestState::Open,
                 self.checks_of(head)?,
                 self.reviews(number)?,
             );

@@ -11,7 +11,9 @@ use crate::error::Result;
 use crate::git::Oid;
 use crate::limits::FORGE_PAGES;
 use crate::names::Branch;
-use crate::store::{Check, CheckState, OfferState, PullRequestInfo, ReviewState, ReviewVerdict};
+use crate::store::{
+    Check, CheckState, PullRequestInfo, PullRequestState, ReviewState, ReviewVerdict,
+};
 
 const FROM_BRANCH: &str = "query($owner: String!, $name: String!, $branch: String!) {
   repository(owner: $owner, name: $name) {
@@ -94,7 +96,7 @@ struct Listed {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct PullRequest {
+struct ApiPullRequest {
     number: u64,
     url: String,
     state: String,
@@ -262,9 +264,9 @@ impl GitHub {
     }
 
     /// Returns each check once. Of a job that has run several times, the last run counts.
-    fn checks_in(&self, pages: &[PullRequest]) -> Vec<Check> {
+    fn checks_in(&self, pages: &[ApiPullRequest]) -> Vec<Check> {
         let mut contexts: Vec<&Context> = Vec::new();
-        for page in pages.iter().filter_map(PullRequest::contexts) {
+        for page in pages.iter().filter_map(ApiPullRequest::contexts) {
             contexts.extend(&page.nodes);
         }
         contexts.sort_by_key(|context| match context {
@@ -346,7 +348,7 @@ impl Forge for GitHub {
     }
 
     fn pull_request(&self, number: u64) -> Result<Option<PullRequestInfo>> {
-        let next_cursor = |page: &PullRequest| page.contexts()?.next_cursor();
+        let next_cursor = |page: &ApiPullRequest| page.contexts()?.next_cursor();
         let pages = self.query_pages(PULL_REQUEST, number, next_cursor)?;
         let Some(pull) = pages.first() else {
             return Ok(None);
@@ -355,9 +357,9 @@ impl Forge for GitHub {
             number: pull.number,
             url: pull.url.clone(),
             state: match pull.state.as_str() {
-                "OPEN" => OfferState::Open,
-                "MERGED" => OfferState::Merged,
-                _ => OfferState::Closed,
+                "OPEN" => PullRequestState::Open,
+                "MERGED" => PullRequestState::Merged,
+                _ => PullRequestState::Closed,
             },
             head: pull.head_ref_oid,
             head_branch: Branch::new(&pull.head_ref_name),
@@ -373,7 +375,7 @@ impl Forge for GitHub {
             reviews: Vec::new(),
             revision: format!("{} {}", pull.updated_at, pull.reviews["totalCount"]),
         };
-        if info.state == OfferState::Open {
+        if info.state == PullRequestState::Open {
             info.checks = self.checks_in(&pages);
             let reviews = pull.latest_opinionated_reviews.nodes.iter();
             info.reviews = reviews.filter_map(Review::verdict).collect();
@@ -434,7 +436,7 @@ impl Forge for GitHub {
     }
 }
 
-impl PullRequest {
+impl ApiPullRequest {
     fn contexts(&self) -> Option<&Page<Context>> {
         let commit = &self.commits.nodes.first()?.commit;
         Some(&commit.status_check_rollup.as_ref()?.contexts)

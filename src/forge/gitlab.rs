@@ -9,7 +9,9 @@ use super::{Candidate, Comment, Forge};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Branch;
-use crate::store::{Check, CheckState, OfferState, PullRequestInfo, ReviewState, ReviewVerdict};
+use crate::store::{
+    Check, CheckState, PullRequestInfo, PullRequestState, ReviewState, ReviewVerdict,
+};
 
 /// The lowest level of access with which a member may push.
 const DEVELOPER: u32 = 30;
@@ -182,7 +184,7 @@ impl Forge for GitLab {
             .get(&format!("{}/merge_requests?{query}", self.project))?;
         let candidate = |request: MergeRequest| Candidate {
             number: request.iid,
-            is_open: request.state() == OfferState::Open,
+            is_open: request.state() == PullRequestState::Open,
             is_from_fork: request.is_from_fork(),
         };
         Ok(requests.into_iter().map(candidate).collect())
@@ -209,7 +211,7 @@ impl Forge for GitLab {
             is_from_fork: request.is_from_fork(),
             base_branch: Branch::new(&request.target_branch),
             // A fast-forward makes no commit.
-            merge_commit: (state == OfferState::Merged).then(|| {
+            merge_commit: (state == PullRequestState::Merged).then(|| {
                 request
                     .merge_commit_sha
                     .or(request.squash_commit_sha)
@@ -220,7 +222,7 @@ impl Forge for GitLab {
             reviews: Vec::new(),
             revision: format!("{} {}", request.updated_at, request.user_notes_count),
         };
-        if state != OfferState::Open {
+        if state != PullRequestState::Open {
             return Ok(Some(info));
         }
         // A pipeline of the merged result has a commit of its own. Any other may be an earlier push's.
@@ -296,11 +298,11 @@ impl Forge for GitLab {
 
 impl MergeRequest {
     /// A merge request is locked for the moment in which it is being merged.
-    fn state(&self) -> OfferState {
+    fn state(&self) -> PullRequestState {
         match self.state.as_str() {
-            "opened" | "locked" => OfferState::Open,
-            "merged" => OfferState::Merged,
-            _ => OfferState::Closed,
+            "opened" | "locked" => PullRequestState::Open,
+            "merged" => PullRequestState::Merged,
+            _ => PullRequestState::Closed,
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use git2::{Odb, Repository};
 
-use super::{Oid, Repo, open_library};
+use super::{Oid, Repo, open_libgit2};
 use crate::error::Result;
 
 /// A reader of blobs that threads can share.
@@ -38,12 +38,12 @@ impl Blobs<'_> {
     fn with_objects<T>(&self, work: impl FnOnce(&Odb) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let borrowed = idle().pop();
-        let library = match borrowed {
-            Some(library) => library,
-            None => open_library(self.common)?,
+        let libgit2 = match borrowed {
+            Some(libgit2) => libgit2,
+            None => open_libgit2(self.common)?,
         };
-        let done = work(&library.odb()?);
-        idle().push(library);
+        let done = work(&libgit2.odb()?);
+        idle().push(libgit2);
         done
     }
 }

@@ -56,7 +56,7 @@ impl Repo {
         if !self.has_commit(a)? || !self.has_commit(b)? {
             return Ok(Vec::new());
         }
-        self.graph().merge_bases(&self.library(), grafts, [a, b])
+        self.graph().merge_bases(&self.libgit2(), grafts, [a, b])
     }
 
     /// Picks those of the commits that are no ancestor of another among them, each once.
@@ -103,13 +103,13 @@ impl Repo {
         }
         let tips = self.existing(tips.iter().copied())?;
         let others = self.existing(others.iter().copied())?;
-        self.graph().range(&self.library(), grafts, &tips, &others)
+        self.graph().range(&self.libgit2(), grafts, &tips, &others)
     }
 
     /// Lists the states that a branch went through and that `other` lacks, oldest first.
     pub fn first_parents_only_in(&self, tip: Oid, other: Oid) -> Result<Vec<Oid>> {
         let bases = self.merge_bases(tip, other)?;
-        self.graph().line(&self.library(), tip, &bases)
+        self.graph().line(&self.libgit2(), tip, &bases)
     }
 
     /// Keeps what the walks so far have read for later commands, if that was much.
@@ -119,7 +119,7 @@ impl Repo {
 
     /// Tells whether git still has a commit. One that cannot be read is an error, and is not gone.
     pub fn has_commit(&self, commit: Oid) -> Result<bool> {
-        Ok(super::found(self.library().find_commit(commit.0).map(drop))?.is_some())
+        Ok(super::found(self.libgit2().find_commit(commit.0).map(drop))?.is_some())
     }
 
     /// Leaves out the commits that git has collected.
@@ -135,7 +135,7 @@ impl Repo {
 
     pub fn message(&self, commit: Oid) -> Result<String> {
         Ok(self
-            .library()
+            .libgit2()
             .find_commit(commit.0)?
             .message_bytes()
             .to_str_lossy()
@@ -144,7 +144,7 @@ impl Repo {
 
     /// Returns when a commit was committed, in seconds since 1970.
     pub fn time_of(&self, commit: Oid) -> Result<i64> {
-        Ok(self.library().find_commit(commit.0)?.time().seconds())
+        Ok(self.libgit2().find_commit(commit.0)?.time().seconds())
     }
 
     /// Returns what a commit has in common with its copies from a rebase.
@@ -153,8 +153,8 @@ impl Repo {
     }
 
     pub fn signature(&self, commit: Oid) -> Result<Signature> {
-        let library = self.library();
-        let found = library.find_commit(commit.0)?;
+        let libgit2 = self.libgit2();
+        let found = libgit2.find_commit(commit.0)?;
         Ok(Signature {
             written: (
                 found.author().email_bytes().to_vec(),
@@ -176,7 +176,7 @@ impl Repo {
 
     pub fn parents(&self, commit: Oid) -> Result<Vec<Oid>> {
         Ok(self
-            .library()
+            .libgit2()
             .find_commit(commit.0)?
             .parent_ids()
             .map(Oid)
@@ -231,7 +231,7 @@ impl Repo {
 
     pub fn subject(&self, commit: Oid) -> Result<String> {
         Ok(self
-            .library()
+            .libgit2()
             .find_commit(commit.0)?
             .summary_bytes()
             .unwrap_or_default()
@@ -242,23 +242,23 @@ impl Repo {
     /// Writes a commit that only serves to join histories. The same input gives the same commit, so
     /// a second `status` adds nothing to the repository.
     pub fn throwaway(&self, tree: Oid, parents: &[Oid]) -> Result<Oid> {
-        let library = self.library();
+        let libgit2 = self.libgit2();
         let parents = parents
             .iter()
-            .map(|parent| library.find_commit(parent.0))
+            .map(|parent| libgit2.find_commit(parent.0))
             .collect::<Result<Vec<_>, _>>()?;
         // History is walked by date, so it must not seem older than its parents.
         let newest = parents.iter().map(|parent| parent.time().seconds()).max();
         let time = Time::new(newest.unwrap_or(0) + 1, 0);
         let nobody = git2::Signature::new("teamtree", "teamtree@localhost", &time)?;
         let parents: Vec<_> = parents.iter().collect();
-        let tree = library.find_tree(tree.0)?;
-        let commit = library.commit(None, &nobody, &nobody, "teamtree\n", &tree, &parents)?;
+        let tree = libgit2.find_tree(tree.0)?;
+        let commit = libgit2.commit(None, &nobody, &nobody, "teamtree\n", &tree, &parents)?;
         Ok(Oid(commit))
     }
 
     /// Writes a throwaway commit with these parents, for a git command that takes only one commit.
-    pub fn tie(&self, commits: &[Oid]) -> Result<Oid> {
+    pub fn octopus_commit(&self, commits: &[Oid]) -> Result<Oid> {
         self.throwaway(self.bundle(&[], &[])?, commits)
     }
 
@@ -282,8 +282,8 @@ impl Repo {
         parents: &[Oid],
     ) -> Result<Oid> {
         let git = commit_tree(checkout, tree, parents)?;
-        let library = self.library();
-        let original = library.find_commit(original.0)?;
+        let libgit2 = self.libgit2();
+        let original = libgit2.find_commit(original.0)?;
         let author = original.author();
         let when = author.when();
         let minutes = when.offset_minutes().abs();

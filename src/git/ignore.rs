@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{found, open_library};
+use super::{found, open_libgit2};
 use crate::error::{Result, cannot};
 use crate::paths::RepoPath;
 use crate::system::disk;
@@ -16,11 +16,11 @@ use crate::text;
 
 /// Tells whether git would overlook this file: a rule ignores it, and HEAD does not track it.
 pub fn is_ignored(top: &Path, path: &RepoPath) -> Result<bool> {
-    let library = open_library(top)?;
-    if found(library.head()?.peel_to_tree()?.get_path(path.as_path()))?.is_some() {
+    let libgit2 = open_libgit2(top)?;
+    if found(libgit2.head()?.peel_to_tree()?.get_path(path.as_path()))?.is_some() {
         return Ok(false);
     }
-    let config = library.config()?;
+    let config = libgit2.config()?;
     let ignores_case = config.get_bool("core.ignorecase").unwrap_or(false);
     let users_file = config
         .get_path("core.excludesfile")
@@ -31,7 +31,7 @@ pub fn is_ignored(top: &Path, path: &RepoPath) -> Result<bool> {
     let mut lists = Vec::new();
     for file in users_file
         .into_iter()
-        .chain([library.commondir().join("info/exclude")])
+        .chain([libgit2.commondir().join("info/exclude")])
     {
         lists.push(read_rules(top, &file, ignores_case)?);
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::command::git;
-use super::open_library;
+use super::open_libgit2;
 use crate::error::Result;
 use crate::paths::as_path;
 use crate::problem::Checkout;
@@ -76,7 +76,7 @@ impl Location {
         let is_linked = self.git_dir != self.common;
         Ok(is_linked
             || self.git_dir.join("index").exists()
-            || !open_library(&self.git_dir)?.is_bare())
+            || !open_libgit2(&self.git_dir)?.is_bare())
     }
 
     /// Makes sure that git, when it runs here, works on these files and this git directory.

@@ -5,6 +5,7 @@
 //! each time.
 
 mod blobs;
+mod case_collisions;
 mod change;
 mod command;
 mod commits;
@@ -28,7 +29,6 @@ mod staging;
 mod status;
 pub mod submodule;
 mod tree_merge;
-mod twins;
 mod unstage;
 mod untouched;
 mod work_tree;
@@ -71,7 +71,7 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 pub struct Repo {
     /// Git's common directory.
     pub common: PathBuf,
-    library: Mutex<git2::Repository>,
+    libgit2: Mutex<git2::Repository>,
     config: OnceLock<Result<Config>>,
     /// Whoever needs both locks takes this one first.
     graph: Mutex<graph::Graph>,
@@ -79,7 +79,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(common: &Path) -> Result<Repo> {
-        Ok(Repo::around(common, open_library(common)?))
+        Ok(Repo::around(common, open_libgit2(common)?))
     }
 
     /// Opens a repository whose work tree may no longer be where its config says.
@@ -87,10 +87,10 @@ impl Repo {
         Ok(Repo::around(common, git2::Repository::open_bare(common)?))
     }
 
-    fn around(common: &Path, library: git2::Repository) -> Repo {
+    fn around(common: &Path, libgit2: git2::Repository) -> Repo {
         Repo {
             common: common.to_owned(),
-            library: Mutex::new(library),
+            libgit2: Mutex::new(libgit2),
             config: OnceLock::new(),
             graph: Mutex::default(),
         }
@@ -109,8 +109,8 @@ impl Repo {
         self.graph.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn library(&self) -> MutexGuard<'_, git2::Repository> {
-        self.library.lock().unwrap_or_else(PoisonError::into_inner)
+    fn libgit2(&self) -> MutexGuard<'_, git2::Repository> {
+        self.libgit2.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn git(&self) -> Git {
@@ -163,7 +163,7 @@ fn ask_version() -> Result<()> {
     .into())
 }
 
-fn open_library(git_dir: &Path) -> Result<git2::Repository> {
+fn open_libgit2(git_dir: &Path) -> Result<git2::Repository> {
     static SET_UP: Once = Once::new();
     // SAFETY: these set libgit2's globals. `Once` runs them before any repository is open.
     SET_UP.call_once(|| unsafe {

@@ -168,8 +168,8 @@ pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences
     found
 }
 
-pub(super) fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
-    Ok(library
+pub(super) fn peel(libgit2: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>> {
+    Ok(libgit2
         .find_object(commit_or_tree.0, None)?
         .peel_to_tree()?)
 }
@@ -177,12 +177,12 @@ pub(super) fn peel(library: &Repository, commit_or_tree: Oid) -> Result<Tree<'_>
 /// Methods that take a `tree` take a commit as well.
 impl Repo {
     pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
-        Ok(Oid(self.library().find_commit(commit.0)?.tree_id()))
+        Ok(Oid(self.libgit2().find_commit(commit.0)?.tree_id()))
     }
 
     pub fn entry(&self, tree: Oid, path: &RepoPath) -> Result<Option<Entry>> {
-        let library = self.library();
-        let entry = found(peel(&library, tree)?.get_path(path.as_path()))?;
+        let libgit2 = self.libgit2();
+        let entry = found(peel(&libgit2, tree)?.get_path(path.as_path()))?;
         Ok(entry.map(|entry| Entry::of(&entry)))
     }
 
@@ -212,11 +212,11 @@ impl Repo {
     }
 
     fn differences(&self, trees: [Option<Oid>; 2]) -> Result<Vec<RepoPath>> {
-        let library = self.library();
+        let libgit2 = self.libgit2();
         let mut pending = vec![(RepoPath::default(), trees)];
         let mut paths = Vec::new();
         while let Some((folder, trees)) = pending.pop() {
-            let [old, new] = trees.map(|tree| tree.map(|tree| peel(&library, tree)).transpose());
+            let [old, new] = trees.map(|tree| tree.map(|tree| peel(&libgit2, tree)).transpose());
             for (name, pair) in differences(old?.as_ref(), new?.as_ref()) {
                 let subtrees = pair.map(|entry| {
                     entry
@@ -237,7 +237,7 @@ impl Repo {
 
     /// Reads a blob. If it is not here, git is asked, since git fetches what a partial clone lacks.
     pub fn blob(&self, oid: Oid) -> Result<Vec<u8>> {
-        let local = found(self.library().find_blob(oid.0))?.map(|blob| blob.content().to_vec());
+        let local = found(self.libgit2().find_blob(oid.0))?.map(|blob| blob.content().to_vec());
         match local {
             Some(content) => Ok(content),
             None => self
@@ -249,8 +249,8 @@ impl Repo {
 
     /// Lists what a tree holds directly, without a look into its folders.
     pub fn top_entries(&self, tree: Oid) -> Result<Vec<(RepoPath, Entry)>> {
-        let library = self.library();
-        let tree = peel(&library, tree)?;
+        let libgit2 = self.libgit2();
+        let tree = peel(&libgit2, tree)?;
         Ok(tree
             .iter()
             .map(|entry| (RepoPath::new(entry.name_bytes()), Entry::of(&entry)))
@@ -259,8 +259,8 @@ impl Repo {
 
     /// Writes a tree of files that lie in no folder. It leaves out any name that git would refuse.
     pub fn flat_tree(&self, entries: &[(RepoPath, Entry)]) -> Result<Oid> {
-        let library = self.library();
-        let mut builder = library.treebuilder(None)?;
+        let libgit2 = self.libgit2();
+        let mut builder = libgit2.treebuilder(None)?;
         for (name, entry) in entries {
             let _ = builder.insert(name.as_path(), entry.oid.0, entry.mode as i32);
         }
@@ -268,7 +268,7 @@ impl Repo {
     }
 
     pub fn blob_size(&self, oid: Oid) -> Result<u64> {
-        let local = found(self.library().odb()?.read_header(oid.0))?;
+        let local = found(self.libgit2().odb()?.read_header(oid.0))?;
         match local {
             Some((size, _)) => Ok(size as u64),
             None => Ok(self.blob(oid)?.len() as u64),
@@ -276,12 +276,12 @@ impl Repo {
     }
 
     pub fn write_blob(&self, content: &[u8]) -> Result<Oid> {
-        Ok(Oid(self.library().blob(content)?))
+        Ok(Oid(self.libgit2().blob(content)?))
     }
 
     /// Computes the id that these bytes would have as a blob. It writes nothing.
     pub fn hash_blob(&self, content: &[u8]) -> Result<Oid> {
-        let format = self.library().object_format();
+        let format = self.libgit2().object_format();
         Ok(Oid(git2::Oid::hash_object_ext(
             git2::ObjectType::Blob,
             content,
@@ -292,7 +292,7 @@ impl Repo {
     /// Computes the id that a regular file would have as a blob. It reads the file piece by piece,
     /// and through no filter.
     pub fn hash_file(&self, file: &std::path::Path) -> Result<Oid> {
-        let format = self.library().object_format();
+        let format = self.libgit2().object_format();
         Ok(Oid(git2::Oid::hash_file_ext(
             git2::ObjectType::Blob,
             file,
@@ -303,9 +303,9 @@ impl Repo {
     /// Tells whether any of the trees has a file with exactly this content.
     pub fn tracks_content(&self, trees: &[Oid], content: &[u8]) -> Result<bool> {
         let wanted = self.hash_blob(content)?;
-        let library = self.library();
+        let libgit2 = self.libgit2();
         let mut is_found = false;
-        for tree in trees.iter().filter_map(|tree| peel(&library, *tree).ok()) {
+        for tree in trees.iter().filter_map(|tree| peel(&libgit2, *tree).ok()) {
             tree.walk(git2::TreeWalkMode::PreOrder, |_, entry| {
                 is_found |= entry.id() == wanted.0;
                 git2::TreeWalkResult::Ok
@@ -334,12 +334,12 @@ impl Repo {
         tree: Oid,
         entries: &BTreeMap<RepoPath, Option<Entry>>,
     ) -> Result<Oid> {
-        let library = self.library();
+        let libgit2 = self.libgit2();
         if entries.is_empty() {
-            return Ok(Oid(peel(&library, tree)?.id()));
+            return Ok(Oid(peel(&libgit2, tree)?.id()));
         }
-        let mut index = git2::Index::new_ext(library.object_format())?;
-        index.read_tree(&peel(&library, tree)?)?;
+        let mut index = git2::Index::new_ext(libgit2.object_format())?;
+        index.read_tree(&peel(&libgit2, tree)?)?;
         for (path, entry) in entries {
             found(index.remove(path.as_path(), 0))?;
             let Some(entry) = entry else { continue };
@@ -359,25 +359,25 @@ impl Repo {
                 path: path.as_bytes().to_vec(),
             })?;
         }
-        Ok(Oid(index.write_tree_to(&library)?))
+        Ok(Oid(index.write_tree_to(&libgit2)?))
     }
 
     /// Writes a tree whose only purpose is to keep git from collecting these objects.
     pub fn bundle(&self, trees: &[Oid], blobs: &[Oid]) -> Result<Oid> {
-        let library = self.library();
-        let mut builder = library.treebuilder(None)?;
+        let libgit2 = self.libgit2();
+        let mut builder = libgit2.treebuilder(None)?;
         for (objects, mode) in [(trees, Entry::FOLDER), (blobs, Entry::FILE)] {
             for object in objects {
                 builder.insert(object.to_string(), object.0, mode as i32)?;
             }
         }
         // An index entry from `git add -N` names the empty blob.
-        builder.insert("empty", library.blob(b"")?, Entry::FILE as i32)?;
+        builder.insert("empty", libgit2.blob(b"")?, Entry::FILE as i32)?;
         Ok(Oid(builder.write()?))
     }
 
     pub(super) fn null_oid(&self) -> Oid {
-        if self.library().object_format() == ObjectFormat::Sha1 {
+        if self.libgit2().object_format() == ObjectFormat::Sha1 {
             Oid(git2::Oid::ZERO_SHA1)
         } else {
             Oid(git2::Oid::ZERO_SHA256)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{Oid, Repo, open_library};
+use super::{Oid, Repo, open_libgit2};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::system::disk;
@@ -58,12 +58,12 @@ impl RefMove {
     }
 }
 
-fn read_reflog(library: &git2::Repository, reference: &str) -> Result<Vec<RefMove>> {
+fn read_reflog(libgit2: &git2::Repository, reference: &str) -> Result<Vec<RefMove>> {
     // libgit2 would create a log that is missing.
-    if !library.reference_has_log(reference)? {
+    if !libgit2.reference_has_log(reference)? {
         return Ok(Vec::new());
     }
-    let log = library.reflog(reference)?;
+    let log = libgit2.reflog(reference)?;
     let moves = log.iter().map(|entry| {
         let ends = [entry.id_old(), entry.id_new()].map(Oid);
         let time = entry.committer().when().seconds();
@@ -75,13 +75,13 @@ fn read_reflog(library: &git2::Repository, reference: &str) -> Result<Vec<RefMov
 impl Repo {
     /// Lists the recorded moves of a ref, the newest first.
     pub fn reflog(&self, reference: &str) -> Result<Vec<RefMove>> {
-        read_reflog(&self.library(), reference)
+        read_reflog(&self.libgit2(), reference)
     }
 
     /// Lists the recorded moves of a worktree's HEAD, the newest first.
     pub(super) fn reflog_of_head(&self, admin: &Path) -> Result<Vec<RefMove>> {
         if admin.join("reftable").exists() {
-            return read_reflog(&open_library(admin)?, "HEAD");
+            return read_reflog(&open_libgit2(admin)?, "HEAD");
         }
         // Opening each of many worktrees with libgit2 would be slow. Git skips a broken line too.
         let log = disk::read(&admin.join("logs/HEAD"))?.unwrap_or_default();
@@ -91,8 +91,8 @@ impl Repo {
     /// Tells whether `git branch -m` gave the branch `old` a name that has led to `new`.
     pub fn was_renamed(&self, old: &Branch, new: &Branch) -> Result<bool> {
         let start = format!("Branch: renamed {} to ", old.reference());
-        let library = self.library();
-        let log = library.reflog(&new.reference())?;
+        let libgit2 = self.libgit2();
+        let log = libgit2.reflog(&new.reference())?;
         Ok(log.iter().any(|entry| {
             entry
                 .message_bytes()
@@ -103,7 +103,7 @@ impl Repo {
     /// Starts a reflog for a branch. Git adds to one that exists, even where reflogs are turned
     /// off.
     pub fn ensure_reflog(&self, branch: &Branch) -> Result<()> {
-        Ok(self.library().reference_ensure_log(&branch.reference())?)
+        Ok(self.libgit2().reference_ensure_log(&branch.reference())?)
     }
 
     pub fn reflog_length(&self, branch: &Branch) -> Result<usize> {

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use super::case_collisions::case_of_refs;
 use super::command::Git;
-use super::twins::case_of_refs;
-use super::{Oid, Repo, WorkTree, found, open_library};
+use super::{Oid, Repo, WorkTree, found, open_libgit2};
 use crate::error::{Error, Result};
 use crate::names::Branch;
 use crate::system::disk::read;
@@ -23,12 +23,12 @@ pub struct Head {
 
 impl Head {
     pub fn read(git_dir: &Path) -> Result<Head> {
-        let library = open_library(git_dir)?;
-        let head = library.find_reference("HEAD")?;
+        let libgit2 = open_libgit2(git_dir)?;
+        let head = libgit2.find_reference("HEAD")?;
         let branch = branch_in_file(git_dir)?.or(head.symbolic_target()?.map(Branch::new));
         Ok(Head {
             branch,
-            commit: found(library.refname_to_id("HEAD"))?.map(Oid),
+            commit: found(libgit2.refname_to_id("HEAD"))?.map(Oid),
         })
     }
 
@@ -121,13 +121,13 @@ fn branch_in_file(git_dir: &Path) -> Result<Option<Branch>> {
 
 impl Repo {
     pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
-        Ok(found(self.library().refname_to_id(&branch.reference()))?.map(Oid))
+        Ok(found(self.libgit2().refname_to_id(&branch.reference()))?.map(Oid))
     }
 
     /// Follows an alias, such as a `master` that `git symbolic-ref` has pointed at `main`.
     pub(super) fn real_branch(&self, branch: Branch) -> Branch {
-        let library = self.library();
-        let real = library
+        let libgit2 = self.libgit2();
+        let real = libgit2
             .find_reference(&branch.reference())
             .and_then(|it| it.resolve());
         real.map_or(branch, |real| {
@@ -136,22 +136,22 @@ impl Repo {
     }
 
     pub fn upstream(&self, branch: &Branch) -> Option<Upstream> {
-        let library = self.library();
+        let libgit2 = self.libgit2();
         let local = branch.reference();
-        let name = library.branch_upstream_name(&local).ok()?;
+        let name = libgit2.branch_upstream_name(&local).ok()?;
         let reference = str::from_utf8(&name).ok()?.to_owned();
-        let remote_name = library.branch_upstream_merge(&local).ok()?;
+        let remote_name = libgit2.branch_upstream_merge(&local).ok()?;
         Some(Upstream {
-            tip: Oid(library.refname_to_id(&reference).ok()?),
+            tip: Oid(libgit2.refname_to_id(&reference).ok()?),
             is_same_branch: *remote_name == *local.as_bytes() && reference != local,
             reference,
         })
     }
 
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
-        let library = self.library();
+        let libgit2 = self.libgit2();
         let mut refs = Vec::new();
-        for reference in library.references_glob(&format!("{prefix}*"))? {
+        for reference in libgit2.references_glob(&format!("{prefix}*"))? {
             let reference = reference?;
             if let Some(oid) = reference.target() {
                 let name = reference.name_bytes().to_str_lossy().into_owned();

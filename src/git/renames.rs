@@ -16,9 +16,9 @@ pub struct Rename {
 impl Repo {
     /// Lists the files that have moved between two commits.
     pub fn renames(&self, old: Oid, new: Oid) -> Result<Vec<Rename>> {
-        let library = self.library();
-        let (old, new) = (peel(&library, old)?, peel(&library, new)?);
-        let mut diff = library.diff_tree_to_tree(Some(&old), Some(&new), None)?;
+        let libgit2 = self.libgit2();
+        let (old, new) = (peel(&libgit2, old)?, peel(&libgit2, new)?);
+        let mut diff = libgit2.diff_tree_to_tree(Some(&old), Some(&new), None)?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
         let mut renames = Vec::new();
         for delta in diff.deltas() {

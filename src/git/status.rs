@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::command::{Git, records};
 use super::index::{Index, Stat};
-use super::{Change, ChangeKind, Entry, Repo, WorkTree, twins, untouched};
+use super::{Change, ChangeKind, Entry, Repo, WorkTree, case_collisions, untouched};
 use crate::error::{Error, Result, cannot};
 use crate::paths::{RepoPath, as_path};
 use crate::system::disk;
@@ -148,7 +148,7 @@ impl WorkTree<'_> {
     /// `git` makes a command that uses the index in question.
     fn whole_status(self, git: &dyn Fn() -> Git) -> Result<Status> {
         let mut status = read_status(self, git(), &[])?;
-        twins::drop_false_changes(self.0, git(), &mut status.changes)?;
+        case_collisions::drop_false_changes(self.0, git(), &mut status.changes)?;
         Ok(status)
     }
 

@@ -14,15 +14,15 @@ use super::{Entry, Oid, Repo};
 impl Repo {
     /// Returns the merged tree, or `None` if git has to make this merge.
     pub(super) fn merge_apart(&self, [base, ours, theirs]: [Oid; 3]) -> Option<Oid> {
-        merge(&self.library(), [base, ours, theirs])
+        merge(&self.libgit2(), [base, ours, theirs])
     }
 }
 
-fn merge(library: &Repository, trees: [Oid; 3]) -> Option<Oid> {
-    let [base, ours, theirs] = trees.map(|tree| library.find_tree(tree.0).ok());
+fn merge(libgit2: &Repository, trees: [Oid; 3]) -> Option<Oid> {
+    let [base, ours, theirs] = trees.map(|tree| libgit2.find_tree(tree.0).ok());
     let base = base?;
     let ours = ours?;
-    let mut result = library.treebuilder(Some(&ours)).ok()?;
+    let mut result = libgit2.treebuilder(Some(&ours)).ok()?;
     for (name, [old, new]) in differences(Some(&base), Some(&theirs?)) {
         let our_entry = ours.get_name_bytes(&name).map(|entry| Entry::of(&entry));
         let merged = if our_entry == old {
@@ -30,7 +30,7 @@ fn merge(library: &Repository, trees: [Oid; 3]) -> Option<Oid> {
         } else {
             let [old, our_entry, new] =
                 [old, our_entry, new].map(|it| it.filter(|it| it.is_folder()));
-            let oid = merge(library, [old?.oid, our_entry?.oid, new?.oid])?;
+            let oid = merge(libgit2, [old?.oid, our_entry?.oid, new?.oid])?;
             Some(Entry { oid, ..new? })
         };
         match merged {

@@ -35,16 +35,16 @@ const OPERATIONS: [(&str, &str); 7] = [
 /// Names the git command that a checkout is in the middle of.
 pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
     // A reftable has `CHERRY_PICK_HEAD` and its kind as refs, and not as files.
-    let library = if git_dir.join("reftable").exists() {
-        super::open_library(git_dir).ok()
+    let libgit2 = if git_dir.join("reftable").exists() {
+        super::open_libgit2(git_dir).ok()
     } else {
         None
     };
     let is_ref = |name: &str| {
         name.ends_with("_HEAD")
-            && library
+            && libgit2
                 .as_ref()
-                .is_some_and(|library| library.find_reference(name).is_ok())
+                .is_some_and(|libgit2| libgit2.find_reference(name).is_ok())
     };
     let (_, operation) = OPERATIONS
         .into_iter()
@@ -83,11 +83,11 @@ impl Repo {
         let mut git_dirs = self.admin_folders()?;
         git_dirs.retain(|admin| admin.join("commondir").exists());
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
-        let has_files = !self.library().is_bare() || self.common.join("index").exists();
+        let has_files = !self.libgit2().is_bare() || self.common.join("index").exists();
         if has_files {
             git_dirs.push(self.common.clone());
         }
-        let case = super::twins::case_of_refs(&self.common);
+        let case = super::case_collisions::case_of_refs(&self.common);
         let real = self.real_branch(branch.clone()).reference();
         // To look up the branch of each of many teammates would be slow, and those are no aliases.
         let is_it = |other: Branch| {
@@ -117,7 +117,7 @@ impl Repo {
                 continue;
             }
             let registered = Location::registered_top(&git_dir)
-                .or_else(|| self.library().workdir().map(disk::resolve));
+                .or_else(|| self.libgit2().workdir().map(disk::resolve));
             let tops = registered
                 .into_iter()
                 .chain(known.iter().map(|top| top.to_path_buf()));

@@ -71,7 +71,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: None,
     },
-    equip,
+    launch_args,
     fencing: |_| Fencing::OwnSandbox,
     is_read_only: Some(is_read_only),
     remarks,
@@ -156,7 +156,7 @@ fn remarks(event: &Value) -> Vec<Remark> {
     vec![remark]
 }
 
-fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = Vec::new();
     // The daemon would give every teammate the folder and the variables of the first.
     if !arguments.iter().any(|argument| argument == "--no-daemon") {

@@ -85,7 +85,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: Some(has_sent),
     },
-    equip,
+    launch_args,
     fencing,
     is_read_only: None,
     remarks,
@@ -178,7 +178,7 @@ fn remarks(event: &Value) -> Vec<Remark> {
     vec![remark]
 }
 
-fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
     if place.attendance == Attendance::Interactive {
         return Ok(Invocation::of(ours, arguments));

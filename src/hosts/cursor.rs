@@ -43,7 +43,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: Some(|payload| payload.has("cursor_version")),
     },
-    equip: |_, arguments| Ok(Invocation::of([], arguments)),
+    launch_args: |_, arguments| Ok(Invocation::of([], arguments)),
     fencing: |_| Fencing::OwnSandbox,
     is_read_only: None,
     remarks: |_| Vec::new(),

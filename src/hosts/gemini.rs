@@ -68,7 +68,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: None,
     },
-    equip,
+    launch_args,
     fencing,
     is_read_only: None,
     remarks,
@@ -154,7 +154,7 @@ fn remarks(event: &Value) -> Vec<Remark> {
     }
 }
 
-fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = Vec::from_iter(
         place
             .other_folders

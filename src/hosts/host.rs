@@ -53,7 +53,7 @@ pub struct HostSpec {
     pub hooks: Hooks,
 
     /// Adds what the host needs to work in a teammate's worktree to the arguments that it has.
-    pub equip: fn(&Workplace, &[OsString]) -> Result<Invocation>,
+    pub launch_args: fn(&Workplace, &[OsString]) -> Result<Invocation>,
     /// Tells how its shell is kept from writing in other checkouts than this one.
     pub fencing: fn(&Path) -> Fencing,
     pub is_read_only: Option<ReadOnlyCheck>,

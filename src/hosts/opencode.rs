@@ -60,7 +60,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: None,
     },
-    equip,
+    launch_args,
     fencing: |_| Fencing::WholeProcess,
     is_read_only: None,
     remarks,
@@ -109,7 +109,7 @@ fn reply(_payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut invocation = Invocation::of([], arguments);
     if std::env::var_os(PERMISSION_VARIABLE).is_none() {
         let allow =

@@ -20,7 +20,7 @@ use crate::hint::Command;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::problem::Merge;
-use crate::store::{Landing, Offer, State, Teammate};
+use crate::store::{Landing, PullRequest, State, Teammate};
 use crate::team::Repository;
 use crate::tools;
 
@@ -225,7 +225,7 @@ impl<'a> Audit<'a> {
                 pulled.extend(self.repo.merge_bases(upstream.tip, tip)?);
             }
             let peers = self.state.peers(&mate.target);
-            reviewed.extend(peers.flat_map(|it| &it.offers).map(Offer::tip));
+            reviewed.extend(peers.flat_map(|it| &it.pull_requests).map(PullRequest::tip));
         }
         let mut steps = self.steps(&reviewed, &[self.target])?;
         if !steps.is_empty() {
@@ -236,12 +236,15 @@ impl<'a> Audit<'a> {
         }
         steps.extend(self.steps(&pulled, &[self.target])?);
         // A reviewer may have forced work off a remote branch, or off one that is gone since.
-        for offer in parts.iter().flat_map(|(mate, _)| &mate.offers) {
-            let pushed = offer.joint.as_ref().map_or(offer.seen, |joint| joint.own);
-            let kept = if offer.is_in_doubt() {
+        for pull_request in parts.iter().flat_map(|(mate, _)| &mate.pull_requests) {
+            let pushed = pull_request
+                .joint
+                .as_ref()
+                .map_or(pull_request.last_synced_tip, |joint| joint.own);
+            let kept = if pull_request.is_in_doubt() {
                 self.target
             } else {
-                offer.tip()
+                pull_request.tip()
             };
             steps.extend(self.steps(&[pushed], &[kept, self.target])?);
         }

@@ -9,33 +9,33 @@
 //! | `landing` | What is the merged tree, and which commits hold it? |
 //! | `audit` | Has the result lost any work, or gained any that nobody did? |
 //!
-//! `catch_up` and `sync` merge the other way, into a teammate's branch. `offers` follows pull requests.
+//! `sync_plan` and `sync` merge the other way, into a teammate's branch. `offers` follows pull requests.
 
 pub mod audit;
-pub mod catch_up;
 mod landing;
 mod links;
 mod merger;
-mod offers;
 mod permissions;
+mod pull_requests;
 pub mod regenerate;
 mod replay;
 mod revert;
-mod survey;
+mod status;
 pub mod sync;
+pub mod sync_plan;
 
 pub use self::landing::{
-    LandingCommits, Plan, Route, Step, Uncommitted, build_and_audit, confirm_landed, keep_tips,
-    record, twins,
+    LandingCommits, LandingPlan, LandingStep, Route, Uncommitted, build_and_audit, case_collisions,
+    confirm_landed, keep_tips, record,
 };
-pub use self::links::{History, Link, Reading, Sides};
+pub use self::links::{Assumption, History, Link, Sides};
 pub use self::merger::Merger;
-pub use self::offers::{Review, Shipment};
 pub use self::permissions::Permissions;
+pub use self::pull_requests::{PushState, Review};
 pub use self::replay::restack;
 pub use self::revert::Revert;
-pub use self::survey::work::{Context, Work, predecessors};
-pub use self::survey::{
-    Assessment, Survey, TeamSurvey, check_nothing_stranded, damage, decision, gate,
-    leftover_commits, shared_files,
+pub use self::status::work::{Context, Work, predecessors};
+pub use self::status::{
+    RepoStatus, TeamStatus, TeammateStatus, accidental_reverts, check_nothing_stranded, decision,
+    gate, leftover_commits, shared_files,
 };

@@ -17,7 +17,7 @@ use crate::git::Oid;
 use crate::paths::RepoPath;
 use crate::store::Lock;
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 const NOTE: &str = "baseline.json";
 const LOCK: &str = "baseline.lock";
@@ -101,7 +101,7 @@ impl Baseline {
         }
     }
 
-    pub fn read(admin: &Admin) -> Result<Baseline> {
+    pub fn read(admin: &WorktreeGitDir) -> Result<Baseline> {
         match disk::read_json(&admin.note(NOTE))? {
             Some(baseline) => Ok(baseline),
             None => earlier_notes::read(admin),
@@ -109,7 +109,7 @@ impl Baseline {
     }
 
     /// Changes the record under a lock, since a `setup` and a `sync` may both be at work.
-    pub fn update<T>(admin: &Admin, change: impl FnOnce(&mut Baseline) -> T) -> Result<T> {
+    pub fn update<T>(admin: &WorktreeGitDir, change: impl FnOnce(&mut Baseline) -> T) -> Result<T> {
         let _held = Lock::wait(&admin.note(LOCK))?;
         let before = Baseline::read(admin)?;
         let mut after = before.clone();
@@ -121,7 +121,7 @@ impl Baseline {
     }
 
     /// Has `setup` run at the next `up` or `sync`.
-    pub fn mark_setup_as_due(admin: &Admin) -> Result<()> {
+    pub fn mark_setup_as_due(admin: &WorktreeGitDir) -> Result<()> {
         Baseline::update(admin, |baseline| baseline.setup = SetupState::Due)
     }
 

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::git::index::{Index, Stat};
 use crate::git::{Entry, Oid, Repo, WorkTree, first_index};
 use crate::paths::RepoPath;
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::system::stat;
 
 /// What one repository tracks: the worktree's own, or a submodule's.
@@ -34,7 +34,7 @@ pub(super) struct Tracked<'a> {
 
 struct FirstCheckout {
     index: Index,
-    finished: Moment,
+    finished: FsTime,
     /// The paths that commits have changed since.
     changed: Vec<RepoPath>,
 }
@@ -62,7 +62,7 @@ impl<'a> Tracked<'a> {
             && let Some(index) = Index::read(&file, head.width())?
             && let Some(meta) = disk::metadata(&file)?
         {
-            let finished = Moment::of_write(&meta);
+            let finished = FsTime::of_write(&meta);
             first_checkout = Some(FirstCheckout {
                 index,
                 finished,
@@ -108,7 +108,7 @@ impl<'a> Tracked<'a> {
     /// After `mv src.bak src`, the files are older than what was built from the folder in between.
     pub fn has_stayed_in_place(&self, folder: &Metadata) -> bool {
         let first = self.first_checkout.as_ref();
-        let since = first.map_or(Moment::EVER, |first| first.finished);
+        let since = first.map_or(FsTime::EVER, |first| first.finished);
         disk::mode(folder) & 0o777 == self.new_mode && !stat::was_moved_since(folder, since)
     }
 
@@ -132,8 +132,8 @@ impl<'a> Tracked<'a> {
         let usual_mode = self.new_mode & if entry.is_executable() { 0o777 } else { 0o666 };
         let is_reusable = meta.is_file()
             && disk::mode(meta) == usual_mode
-            && stat::names_of(meta) == 1
-            && !stat::was_moved_since(meta, Moment::EVER);
+            && stat::nlink(meta) == 1
+            && !stat::was_moved_since(meta, FsTime::EVER);
         Ok(Some(Kind::Committed { is_reusable }))
     }
 

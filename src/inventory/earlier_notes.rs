@@ -8,7 +8,7 @@ use super::{Baseline, CarriedCopy, Fingerprint, SetupChange, SetupState};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -18,7 +18,7 @@ struct SetupNote {
     edited_copies: BTreeSet<RepoPath>,
 }
 
-pub(super) fn read(admin: &Admin) -> Result<Baseline> {
+pub(super) fn read(admin: &WorktreeGitDir) -> Result<Baseline> {
     let setup: Option<SetupNote> = disk::read_json(&admin.note("setup.json"))?;
     let mut baseline = Baseline {
         setup: match setup.as_ref().map(|note| note.script.clone()) {
@@ -49,7 +49,7 @@ pub(super) fn read(admin: &Admin) -> Result<Baseline> {
     Ok(baseline)
 }
 
-fn fingerprints(admin: &Admin, note: &str) -> Result<BTreeMap<RepoPath, Fingerprint>> {
+fn fingerprints(admin: &WorktreeGitDir, note: &str) -> Result<BTreeMap<RepoPath, Fingerprint>> {
     let pairs: Option<Vec<(RepoPath, Fingerprint)>> = disk::read_json(&admin.note(note))?;
     Ok(pairs.into_iter().flatten().collect())
 }

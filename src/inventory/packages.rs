@@ -14,14 +14,14 @@ use super::caches::may_be_built;
 use super::scan::{Attention, Findings, Scan};
 use crate::error::Result;
 use crate::paths::RepoPath;
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::tools::{self, Made};
 
 /// How `setup`, or a copy from the lead, left one folder of packages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Install {
     /// Whatever was written there from this moment on is a patch.
-    pub finished: Moment,
+    pub finished: FsTime,
     /// This is `None` once it is known that the packages are not as an install would leave them.
     pub digest: Option<u64>,
     /// The digest that the lead's folder had, if this one began as a copy of that.
@@ -33,7 +33,7 @@ pub struct Packages {
     pub findings: Findings,
     /// Whether they are as the install left them, once any added files are taken out.
     pub are_intact: bool,
-    since: Moment,
+    since: FsTime,
 }
 
 impl Packages {
@@ -42,7 +42,7 @@ impl Packages {
     pub fn examine(top: &Path, folder: &RepoPath, install: Option<&Install>) -> Packages {
         let since = match install {
             Some(install) => install.finished,
-            None => tools::installed_at(&top.join(folder)).unwrap_or(Moment::EVER),
+            None => tools::installed_at(&top.join(folder)).unwrap_or(FsTime::EVER),
         };
         let findings = scan(top, folder, since);
         Packages {
@@ -56,7 +56,7 @@ impl Packages {
     }
 
     /// If there are patches, returns the moment from which a write counts as one.
-    pub fn patched_since(&self) -> Option<Moment> {
+    pub fn patched_since(&self) -> Option<FsTime> {
         (!self.findings.written.is_empty()).then_some(self.since)
     }
 }
@@ -65,7 +65,7 @@ impl Install {
     /// Records an install that has just ended.
     pub fn record(top: &Path, folder: &RepoPath, copied_from: Option<u64>) -> Result<Install> {
         Ok(Install {
-            finished: Moment::now_in(top)?,
+            finished: FsTime::now_in(top)?,
             digest: Some(digest(top, folder)),
             copied_from,
         })
@@ -73,7 +73,7 @@ impl Install {
 }
 
 pub fn digest(top: &Path, folder: &RepoPath) -> u64 {
-    scan(top, folder, Moment::NEVER).digest
+    scan(top, folder, FsTime::NEVER).digest
 }
 
 /// Tells whether packages began as a copy of the lead's, and the lead's are still the same.
@@ -148,7 +148,7 @@ pub(super) fn foreign_parts(top: &Path, folder: &RepoPath) -> Vec<RepoPath> {
         .collect()
 }
 
-fn scan(top: &Path, folder: &RepoPath, since: Moment) -> Findings {
+fn scan(top: &Path, folder: &RepoPath, since: FsTime) -> Findings {
     let foreign = foreign_parts(top, folder);
     let attention = |path: &RepoPath| {
         if foreign.contains(path) {

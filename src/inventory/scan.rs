@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::error::if_found;
 use crate::paths::RepoPath;
-use crate::system::disk::Moment;
+use crate::system::disk::FsTime;
 use crate::system::stat;
 
 /// How closely a file, or a folder with all in it, is looked at.
@@ -27,7 +27,7 @@ pub enum Attention {
 /// One look through a part of the tree at `top`.
 pub struct Scan<'a> {
     pub top: &'a Path,
-    pub since: Moment,
+    pub since: FsTime,
     pub attention: &'a (dyn Fn(&RepoPath) -> Attention + Sync),
 }
 
@@ -51,7 +51,7 @@ impl Findings {
     pub fn regardless_of_writes(top: &Path, folder: &RepoPath) -> Findings {
         let scan = Scan {
             top,
-            since: Moment::NEVER,
+            since: FsTime::NEVER,
             attention: &|_| Attention::NotItsWrites,
         };
         scan.of(folder)
@@ -132,14 +132,14 @@ impl Scan<'_> {
 
     fn file(&self, path: RepoPath, meta: &Metadata, attention: Attention, findings: &mut Findings) {
         // Package managers link to the files of their own store.
-        let links = stat::names_of(meta);
+        let links = stat::nlink(meta);
         findings.bytes += meta.len() / links;
         if attention != Attention::Full {
             return;
         }
         // A link that is made or deleted elsewhere moves the time of change too.
-        let is_written = Moment::of_change(meta) >= self.since
-            && (links == 1 || Moment::of_write(meta) >= self.since);
+        let is_written = FsTime::of_change(meta) >= self.since
+            && (links == 1 || FsTime::of_write(meta) >= self.since);
         if is_written {
             findings.written.push(path);
         } else {

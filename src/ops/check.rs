@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Identity, Outcome};
 use crate::error::{Error, Result};
 use crate::integrate::gate::Violation;
-use crate::integrate::{Assessment, Survey, TeamSurvey};
+use crate::integrate::{RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::place::TeamPath;
 use crate::system::processes::Callers;
@@ -33,7 +33,7 @@ pub struct Entry {
 pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
     let now = team.read()?;
     let members = now.select(names)?;
-    let survey = TeamSurvey::around(&now, &members, Callers::Count)?;
+    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let (mut teammates, mut errors) = (Vec::new(), Vec::new());
     for member in &members {
         let mut entry = Entry {
@@ -42,14 +42,14 @@ pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
             changed: Vec::new(),
             violations: Vec::new(),
         };
-        for (own, assessment) in survey.worktrees_of(member.name) {
+        for (own, mate_status) in repo_status.worktrees_of(member.name) {
             let place = &own.repository.place;
-            entry.changed.extend(place.paths(&assessment.unlanded));
-            let violations = assessment.violations.iter();
+            entry.changed.extend(place.paths(&mate_status.unlanded));
+            let violations = mate_status.violations.iter();
             entry
                 .violations
                 .extend(violations.map(|violation| violation.for_report(place)));
-            if let Some(objection) = objection(own, assessment) {
+            if let Some(objection) = objection(own, mate_status) {
                 entry.passed = false;
                 errors.push(objection.at(place));
             }
@@ -59,14 +59,14 @@ pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
     Ok(Outcome::new(Report { teammates }, errors))
 }
 
-fn objection(survey: &Survey, assessment: &Assessment) -> Option<Error> {
-    let refusal = match assessment.status.tip {
-        Some(_) => survey.refusal(assessment, &assessment.violations),
-        None => Ok(assessment.status.out_of_order()),
+fn objection(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Option<Error> {
+    let refusal = match mate_status.worktree.tip {
+        Some(_) => repo_status.refusal(mate_status, &mate_status.violations),
+        None => Ok(mate_status.worktree.out_of_order()),
     };
     // What could not be inspected does not pass.
     match refusal {
         Ok(Some(error)) | Err(error) => Some(error),
-        Ok(None) => assessment.unknown(),
+        Ok(None) => mate_status.unknown(),
     }
 }

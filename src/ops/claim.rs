@@ -18,7 +18,7 @@ use crate::checkout::sparse;
 use crate::command;
 use crate::error::{Code, Error, Result};
 use crate::hint::{Argument, Hint};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::Violation;
 use crate::names::Name;
@@ -70,7 +70,7 @@ fn changed_files(
     mate: &Teammate,
     transfer: Transfer,
 ) -> Result<Vec<Pattern>> {
-    let survey = Survey::around(repository, state, &[mate], Callers::Count)?;
+    let repo_status = RepoStatus::around(repository, state, &[mate], Callers::Count)?;
     let giver = repository.caller(state).map(|caller| &caller.name);
     let can_mend = |violation: &&Violation| match &violation.denial {
         Denial::TeamFile => transfer != Transfer::Claim && giver.is_none(),
@@ -79,7 +79,7 @@ fn changed_files(
         }
         _ => transfer == Transfer::Claim,
     };
-    let violations = survey.violations_on_landing(survey.get(mate)?);
+    let violations = repo_status.violations_on_landing(repo_status.get(mate)?);
     Ok(violations
         .iter()
         .filter(can_mend)
@@ -269,7 +269,7 @@ fn change_rights(
         && let Err(mut error) = check_nothing_stranded(repository, &before, state, &[&mate.target])
     {
         if transfer == Transfer::Give {
-            error = error.hints(offer_to_share(&before, mate, patterns));
+            error = error.hints(pull_request_to_share(&before, mate, patterns));
         }
         return Err(error);
     }
@@ -458,7 +458,7 @@ fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
     Ok(())
 }
 
-fn offer_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
+fn pull_request_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
     if patterns.len() > text::LISTED {
         return None;
     }

@@ -16,7 +16,7 @@ use crate::checkout::{home, spares};
 use crate::error::{Error, Kind, Problem, Result};
 use crate::integrate::decision::{Action, CleanupDecision, Finish};
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
-use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
+use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::{Id, Name};
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
@@ -210,9 +210,10 @@ fn merge_and_remove(
 
     now.refresh(effect)?;
     let members = now.members_with(ids);
-    let survey = survey_for_removal(&now, &members, request, merged.assessments.take())?;
+    let repo_status =
+        repo_status_for_removal(&now, &members, request, merged.mate_statuses.take())?;
     let mut removal = Removal {
-        survey: &survey,
+        repo_status: &repo_status,
         merged: &merged,
         request,
         effect,
@@ -268,12 +269,12 @@ fn merge_writers(
 }
 
 /// Goes on with the merge's look at the teammates if that will do, and otherwise takes a new one.
-fn survey_for_removal<'s>(
+fn repo_status_for_removal<'s>(
     now: &'s Snapshot,
     members: &[Member],
     request: &Request,
-    earlier: Option<Vec<Vec<Assessment>>>,
-) -> Result<TeamSurvey<'s>> {
+    earlier: Option<Vec<Vec<TeammateStatus>>>,
+) -> Result<TeamStatus<'s>> {
     // The merge has counted every process, even the user's own shell.
     if let Some(earlier) = earlier
         && request.callers == Callers::Count
@@ -281,13 +282,13 @@ fn survey_for_removal<'s>(
         let seen: Vec<Id> = earlier
             .iter()
             .flatten()
-            .map(|assessment| assessment.mate().id)
+            .map(|mate_status| mate_status.mate().id)
             .collect();
         if ids_of(members).iter().all(|id| seen.contains(id)) {
-            return TeamSurvey::from_assessments(now, earlier);
+            return TeamStatus::from_mate_statuses(now, earlier);
         }
     }
-    TeamSurvey::around(now, members, request.callers)
+    TeamStatus::around(now, members, request.callers)
 }
 
 /// Keeps the spares within their limits, starts to empty the trash, and frees files in other clones.
@@ -314,7 +315,7 @@ fn tidy_up(before: &Snapshot, members: &[Member], started: Timestamp) -> Result<
 
 /// The second half of a cleanup, in which each member goes or stays.
 struct Removal<'a> {
-    survey: &'a TeamSurvey<'a>,
+    repo_status: &'a TeamStatus<'a>,
     merged: &'a Merged,
     request: &'a Request,
     effect: Effect,
@@ -326,13 +327,13 @@ impl Removal<'_> {
     fn deal_with(&mut self, member: &Member, recording: &mut Recording) -> Result<Entry> {
         let mut entry = Entry::new(member, self.merged);
         let mut going = Vec::new();
-        let worktrees = self.survey.worktrees_of(member.name);
-        for &(survey, assessment) in &worktrees {
-            match self.decide(survey, assessment) {
+        let worktrees = self.repo_status.worktrees_of(member.name);
+        for &(repo_status, mate_status) in &worktrees {
+            match self.decide(repo_status, mate_status) {
                 CleanupDecision::Goes(action, intent) => {
-                    going.push((survey, assessment, action, intent))
+                    going.push((repo_status, mate_status, action, intent))
                 }
-                stays => self.keep(&mut entry, survey, assessment, &stays),
+                stays => self.keep(&mut entry, repo_status, mate_status, &stays),
             }
         }
         if going.len() < worktrees.len() || !self.tear_down_home(member) {
@@ -343,21 +344,27 @@ impl Removal<'_> {
 
         let mut action = Action::Remove;
         let mut all_saved = Vec::new();
-        for (survey, assessment, own_action, intent) in going.into_iter().rev() {
-            let repository = survey.repository;
+        for (repo_status, mate_status, own_action, intent) in going.into_iter().rev() {
+            let repository = repo_status.repository;
             if own_action == Action::Rescue
-                && assessment.mode() != Mode::Write
-                && let Ok(stat) = Stat::of(survey, assessment)
+                && mate_status.mode() != Mode::Write
+                && let Ok(stat) = Stat::of(repo_status, mate_status)
             {
                 *entry.diffstat.get_or_insert_default() += stat;
             }
             let saved = match self.effect {
                 Effect::Apply => recording.id().and_then(|operation| {
-                    removal::remove(survey, assessment, intent, self.request.callers, operation)
+                    removal::remove(
+                        repo_status,
+                        mate_status,
+                        intent,
+                        self.request.callers,
+                        operation,
+                    )
                 }),
                 Effect::DryRun => {
                     let committed = self.merged.committed.in_worktree(member.name, repository);
-                    removal::foresee(survey, assessment, committed)
+                    removal::foresee(repo_status, mate_status, committed)
                 }
             };
             match saved {
@@ -365,8 +372,8 @@ impl Removal<'_> {
                 Err(error) => {
                     self.keep(
                         &mut entry,
-                        survey,
-                        assessment,
+                        repo_status,
+                        mate_status,
                         &CleanupDecision::Held(error),
                     );
                     action = Action::Keep;
@@ -388,40 +395,53 @@ impl Removal<'_> {
         Ok(entry)
     }
 
-    fn decide(&self, survey: &Survey, assessment: &Assessment) -> CleanupDecision {
-        let (status, mate) = (&assessment.status, assessment.mate());
+    fn decide(&self, repo_status: &RepoStatus, mate_status: &TeammateStatus) -> CleanupDecision {
+        let (status, mate) = (&mate_status.worktree, mate_status.mate());
         let (name, finish) = (&mate.name, self.request.finish);
         // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
         if mate.is_out_of_sight()
             && self.request.names.is_empty()
-            && let Some(error) = assessment.unknown()
+            && let Some(error) = mate_status.unknown()
         {
             return CleanupDecision::Unfinished(error);
         }
-        let committed = self.merged.committed.in_worktree(name, survey.repository);
+        let committed = self
+            .merged
+            .committed
+            .in_worktree(name, repo_status.repository);
         let is_all_committed = !committed.is_empty() && committed == status.known_uncommitted();
         // A dry run has merged and committed nothing, so it must decide as if it had.
-        let is_done = self.merged.has_landed_in(name, survey.repository)
+        let is_done = self.merged.has_landed_in(name, repo_status.repository)
             || (finish == Finish::KeepBranch && is_all_committed);
         let would_be_done = self.effect == Effect::DryRun && is_done;
         // `teardown` is there to stop such things as a build daemon, so it gets its chance.
         let may_end_processes = self.effect == Effect::Apply
             && status.has_only_processes()
-            && removal::has_teardown(survey.state, mate);
+            && removal::has_teardown(repo_status.state, mate);
         let decision = if may_end_processes {
-            CleanupDecision::once_idle(assessment, &survey.assessments, finish, would_be_done)
+            CleanupDecision::once_idle(
+                mate_status,
+                &repo_status.mate_statuses,
+                finish,
+                would_be_done,
+            )
         } else {
-            CleanupDecision::of(assessment, &survey.assessments, finish, would_be_done)
+            CleanupDecision::of(
+                mate_status,
+                &repo_status.mate_statuses,
+                finish,
+                would_be_done,
+            )
         };
         match decision {
             CleanupDecision::HasCommits if finish != Finish::Merge => decision,
             CleanupDecision::HasCommits if mate.ships_by_push() => {
                 let mut blockers = Vec::new();
-                if assessment.shipment == Some(Shipment::Unpushed) {
-                    blockers = shipping::blockers_of_push(self.survey, name)
+                if mate_status.push_state == Some(PushState::Unpushed) {
+                    blockers = shipping::blockers_of_push(self.repo_status, name)
                         .unwrap_or_else(|failure| vec![failure]);
                 }
-                CleanupDecision::for_review(assessment, &blockers)
+                CleanupDecision::for_review(mate_status, &blockers)
             }
             CleanupDecision::HasCommits if self.merged.stops().next().is_none() => {
                 CleanupDecision::Held(Merge::CommittedMeanwhile { name }.into())
@@ -434,16 +454,16 @@ impl Removal<'_> {
     fn keep(
         &mut self,
         entry: &mut Entry,
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         decision: &CleanupDecision,
     ) {
-        let repository = survey.repository;
+        let repository = repo_status.repository;
         if entry.reason.is_none() {
-            let reason = decision.reason(assessment);
+            let reason = decision.reason(mate_status);
             entry.reason = reason.map(|reason| repository.place.sentence(reason));
         }
-        let error = decision.untold_error(assessment, &self.merged.blockers);
+        let error = decision.untold_error(mate_status, &self.merged.blockers);
         self.errors
             .extend(error.map(|error| error.in_repository(repository)));
     }
@@ -465,27 +485,27 @@ impl Removal<'_> {
 
     /// Finds the teammates that stay, and that hold commits of one which has gone without landing.
     fn find_affected(&self, entries: &[Entry]) -> Result<Vec<AffectedTeammate>> {
-        let has_gone = |assessment: &&Assessment| {
-            let is_its = |entry: &&Entry| entry.identity.name == *assessment.name();
+        let has_gone = |mate_status: &&TeammateStatus| {
+            let is_its = |entry: &&Entry| entry.identity.name == *mate_status.name();
             entries
                 .iter()
                 .find(is_its)
                 .is_some_and(|entry| entry.action != Action::Keep)
         };
         let mut all = Vec::new();
-        for survey in &self.survey.surveys {
-            let repository = survey.repository;
+        for repo_status in &self.repo_status.repo_statuses {
+            let repository = repo_status.repository;
             let (removed, staying): (Vec<_>, Vec<_>) =
-                survey.assessments.iter().partition(has_gone);
-            let has_landed = |gone: &&&Assessment| {
+                repo_status.mate_statuses.iter().partition(has_gone);
+            let has_landed = |gone: &&&TeammateStatus| {
                 gone.observed.is_some() || self.merged.has_landed_in(gone.name(), repository)
             };
             let landed: Vec<_> = removed
                 .iter()
                 .filter(has_landed)
-                .filter_map(|gone| gone.status.tip)
+                .filter_map(|gone| gone.worktree.tip)
                 .collect();
-            let affected = leftover_commits::by_removal(survey, &removed, &staying, &landed)?;
+            let affected = leftover_commits::by_removal(repo_status, &removed, &staying, &landed)?;
             if self.effect == Effect::Apply {
                 leftover_commits::remember(repository, &affected)?;
             }

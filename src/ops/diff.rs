@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::git::{Oid, Repo};
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
@@ -85,9 +85,9 @@ impl Stat {
         (self.added + self.removed) as u64 + self.binary_bytes.div_ceil(BYTES_A_LINE)
     }
 
-    pub(super) fn of(survey: &Survey, assessment: &Assessment) -> Result<Stat> {
-        let repo = survey.history.repo;
-        let [old_tree, new_tree] = survey.own_diff(assessment)?;
+    pub(super) fn of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Stat> {
+        let repo = repo_status.history.repo;
+        let [old_tree, new_tree] = repo_status.own_diff(mate_status)?;
         let mut stat = Stat::default();
         for (path, added, removed) in repo.line_counts(old_tree, new_tree)? {
             stat.files += 1;
@@ -117,9 +117,9 @@ impl std::ops::AddAssign for Stat {
 }
 
 impl Diff {
-    fn new(survey: &Survey, teammates: Vec<Name>, [old, new]: [Oid; 2]) -> Result<Diff> {
-        let place = &survey.repository.place;
-        let counts = survey.history.repo.line_counts(old, new)?;
+    fn new(repo_status: &RepoStatus, teammates: Vec<Name>, [old, new]: [Oid; 2]) -> Result<Diff> {
+        let place = &repo_status.repository.place;
+        let counts = repo_status.history.repo.line_counts(old, new)?;
         let files = counts.into_iter().map(|(path, added, removed)| FileStat {
             path: place.path(&path),
             added,
@@ -127,7 +127,7 @@ impl Diff {
         });
         Ok(Diff {
             repo: place.in_repo(),
-            repository: survey.repository.id,
+            repository: repo_status.repository.id,
             teammates,
             old,
             new,
@@ -138,7 +138,7 @@ impl Diff {
 
 /// The work of several teammates of one target, merged into one commit.
 struct JoinedWork<'a> {
-    first: &'a Assessment,
+    first: &'a TeammateStatus,
     names: Vec<Name>,
     commit: Oid,
 }
@@ -153,13 +153,14 @@ pub fn diff(team: &Team, request: &Request) -> Result<Report> {
     for (repository, chosen) in team.locate_all(&request.paths)? {
         let mates = mates_in(&members, repository);
         let mut add = || {
-            let survey = Survey::of(repository, now.state(repository), &mates, Callers::Count)?;
+            let repo_status =
+                RepoStatus::of(repository, now.state(repository), &mates, Callers::Count)?;
             if request.lists_commits {
-                report.commits.extend(commits(&survey, &chosen)?);
+                report.commits.extend(commits(&repo_status, &chosen)?);
             } else {
                 report
                     .diffs
-                    .extend(diffs(&survey, &request.names, &chosen)?);
+                    .extend(diffs(&repo_status, &request.names, &chosen)?);
             }
             Ok(())
         };
@@ -173,18 +174,18 @@ fn is_among(chosen: &[RepoPath], path: &RepoPath) -> bool {
 }
 
 /// Lists the unlanded commits that change any of the `chosen` paths, or all if there are none.
-fn commits(survey: &Survey, chosen: &[RepoPath]) -> Result<Vec<Commit>> {
-    let repo = survey.history.repo;
+fn commits(repo_status: &RepoStatus, chosen: &[RepoPath]) -> Result<Vec<Commit>> {
+    let repo = repo_status.history.repo;
     let mut all = Vec::new();
-    for assessment in &survey.assessments {
-        let mut commits = assessment.work()?.commits_to_land();
+    for mate_status in &repo_status.mate_statuses {
+        let mut commits = mate_status.work()?.commits_to_land();
         if !chosen.is_empty() {
             commits = repo.commits_touching(&commits, |path| is_among(chosen, path))?;
         }
         for commit in commits {
             all.push(Commit {
-                repo: survey.repository.place.in_repo(),
-                teammate: assessment.name().clone(),
+                repo: repo_status.repository.place.in_repo(),
+                teammate: mate_status.name().clone(),
                 commit,
                 subject: repo.subject(commit)?,
             });
@@ -193,14 +194,15 @@ fn commits(survey: &Survey, chosen: &[RepoPath]) -> Result<Vec<Commit>> {
     Ok(all)
 }
 
-fn diffs(survey: &Survey, names: &[Name], chosen: &[RepoPath]) -> Result<Vec<Diff>> {
-    let repo = survey.history.repo;
+fn diffs(repo_status: &RepoStatus, names: &[Name], chosen: &[RepoPath]) -> Result<Vec<Diff>> {
+    let repo = repo_status.history.repo;
     let pairs = match names {
         [one, other] => {
-            let [one, other] = [one, other].map(|name| survey.get(survey.state.get(name)?));
-            vec![(names.to_vec(), between(survey, one?, other?)?)]
+            let [one, other] =
+                [one, other].map(|name| repo_status.get(repo_status.state.get(name)?));
+            vec![(names.to_vec(), between(repo_status, one?, other?)?)]
         }
-        names => with_target(survey, names.is_empty())?,
+        names => with_target(repo_status, names.is_empty())?,
     };
     let mut all = Vec::new();
     for (names, [old, mut new]) in pairs {
@@ -213,7 +215,7 @@ fn diffs(survey: &Survey, names: &[Name], chosen: &[RepoPath]) -> Result<Vec<Dif
                 changed.filter(|path| is_among(chosen, path)),
             )?;
         }
-        all.push(Diff::new(survey, names, [old, new])?);
+        all.push(Diff::new(repo_status, names, [old, new])?);
     }
     Ok(all)
 }
@@ -230,9 +232,14 @@ fn with_versions_of(
 }
 
 /// Compares two teammates in the files that either has changed, so that a sync makes no difference.
-fn between(survey: &Survey, one: &Assessment, other: &Assessment) -> Result<[Oid; 2]> {
-    let repo = survey.history.repo;
-    let ([start, old], [other_start, new]) = (survey.own_diff(one)?, survey.own_diff(other)?);
+fn between(
+    repo_status: &RepoStatus,
+    one: &TeammateStatus,
+    other: &TeammateStatus,
+) -> Result<[Oid; 2]> {
+    let repo = repo_status.history.repo;
+    let ([start, old], [other_start, new]) =
+        (repo_status.own_diff(one)?, repo_status.own_diff(other)?);
     let paths = [
         repo.changed_paths(start, old)?,
         repo.changed_paths(other_start, new)?,
@@ -243,33 +250,36 @@ fn between(survey: &Survey, one: &Assessment, other: &Assessment) -> Result<[Oid
 
 /// Compares the work with its target. A team's work is one diff for each target, and a teammate
 /// whose work cannot join that diff gets its own.
-fn with_target(survey: &Survey, is_team: bool) -> Result<Vec<(Vec<Name>, [Oid; 2])>> {
+fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<(Vec<Name>, [Oid; 2])>> {
     let mut joined: Vec<JoinedWork> = Vec::new();
     let mut alone = Vec::new();
-    for assessment in &survey.assessments {
-        let work = assessment.work()?;
-        if assessment.unlanded.is_empty() && !assessment.has_unlanded_base() {
+    for mate_status in &repo_status.mate_statuses {
+        let work = mate_status.work()?;
+        if mate_status.unlanded.is_empty() && !mate_status.has_unlanded_base() {
             continue;
         }
-        if !is_team || assessment.mode() != Mode::Write {
-            alone.push(assessment);
+        if !is_team || mate_status.mode() != Mode::Write {
+            alone.push(mate_status);
             continue;
         }
-        let mate = assessment.mate();
+        let mate = mate_status.mate();
         let known = joined
             .iter_mut()
             .find(|it| it.first.mate().target == mate.target);
         let so_far = known.as_ref().map_or(work.target, |it| it.commit);
-        let snapshot = survey.snapshot(assessment, |_| true)?;
-        let (commit, merged) = survey.history.merger.join(so_far, snapshot, &mate.lead)?;
+        let snapshot = repo_status.snapshot(mate_status, |_| true)?;
+        let (commit, merged) = repo_status
+            .history
+            .merger
+            .join(so_far, snapshot, &mate.lead)?;
         if !merged.conflicts.is_empty() {
-            alone.push(assessment);
+            alone.push(mate_status);
         } else if let Some(known) = known {
             known.names.push(mate.name.clone());
             known.commit = commit;
         } else {
             joined.push(JoinedWork {
-                first: assessment,
+                first: mate_status,
                 names: vec![mate.name.clone()],
                 commit,
             });
@@ -279,10 +289,10 @@ fn with_target(survey: &Survey, is_team: bool) -> Result<Vec<(Vec<Name>, [Oid; 2
     for team in joined {
         pairs.push((team.names, [team.first.work()?.target, team.commit]));
     }
-    for assessment in alone {
+    for mate_status in alone {
         pairs.push((
-            vec![assessment.name().clone()],
-            survey.own_diff(assessment)?,
+            vec![mate_status.name().clone()],
+            repo_status.own_diff(mate_status)?,
         ));
     }
     Ok(pairs)

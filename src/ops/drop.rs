@@ -20,10 +20,10 @@ use super::Identity;
 use crate::authority::{self, Scope};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, RefChange, WorkTree, submodule};
-use crate::integrate::damage::Undone;
-use crate::integrate::gate::doubt_problem;
+use crate::integrate::accidental_reverts::Undone;
+use crate::integrate::gate::ambiguity_problem;
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{Assessment, Survey, audit};
+use crate::integrate::{RepoStatus, TeammateStatus, audit};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::TeamPath;
@@ -54,7 +54,7 @@ pub struct Report {
 }
 
 /// What `drop` is to change in the teammate's branch and worktree.
-struct Plan {
+struct DropPlan {
     /// Each path with the version that it goes back to.
     versions: BTreeMap<RepoPath, Option<Entry>>,
     /// The versions that the worktree gets where it keeps the teammate's uncommitted edits.
@@ -87,17 +87,18 @@ pub fn drop(team: &Team, name: &Name, typed: &[PathBuf], effect: Effect) -> Resu
         let Some(mate) = member.mate_in(repository) else {
             continue;
         };
-        let dropped = Survey::around(repository, now.state(repository), &[mate], Callers::Count)
-            .and_then(|survey| {
-                drop_in_worktree(
-                    team,
-                    &survey,
-                    survey.get(mate)?,
-                    &paths,
-                    effect,
-                    &mut report,
-                )
-            });
+        let dropped =
+            RepoStatus::around(repository, now.state(repository), &[mate], Callers::Count)
+                .and_then(|repo_status| {
+                    drop_in_worktree(
+                        team,
+                        &repo_status,
+                        repo_status.get(mate)?,
+                        &paths,
+                        effect,
+                        &mut report,
+                    )
+                });
         failures.extend(dropped.in_repository(repository).err());
     }
     Error::all_clear(failures)?;
@@ -106,38 +107,38 @@ pub fn drop(team: &Team, name: &Name, typed: &[PathBuf], effect: Effect) -> Resu
 
 fn drop_in_worktree(
     team: &Team,
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     paths: &[RepoPath],
     effect: Effect,
     report: &mut Report,
 ) -> Result<()> {
-    let (repository, name) = (survey.repository, assessment.name());
+    let (repository, name) = (repo_status.repository, mate_status.name());
     let mut chosen = BTreeSet::new();
     for path in paths {
-        let changed: Vec<_> = assessment
+        let changed: Vec<_> = mate_status
             .unlanded
             .iter()
             .filter(|file| path.covers(file))
             .collect();
         if changed.is_empty() {
-            assessment.work()?;
+            mate_status.work()?;
             return Err(Rights::NothingToDrop { name, path }.into());
         }
         chosen.extend(changed.into_iter().cloned());
     }
-    let plan = Plan::make(team, survey, assessment, &chosen, effect)?;
+    let plan = DropPlan::make(team, repo_status, mate_status, &chosen, effect)?;
     report
         .dropped
         .extend(repository.place.paths(plan.versions.keys()));
     report.rewritten |= plan.has_committed_secrets;
     if effect == Effect::Apply && (plan.has_committed_secrets || !plan.versions.is_empty()) {
-        let rescue = plan.apply(repository, survey, assessment)?;
+        let rescue = plan.apply(repository, repo_status, mate_status)?;
         report
             .rescue
             .get_or_insert(rescue.folder(&repository.store).into());
         let detail = format!("{} dropped by {name}", text::list(plan.versions.keys()));
-        repository.log(survey.state, log::Kind::Rescue, detail);
+        repository.log(repo_status.state, log::Kind::Rescue, detail);
     }
     Ok(())
 }
@@ -147,13 +148,13 @@ fn drop_in_worktree(
 /// If the target has renamed `api/f` to `web/f`, an edit of `api/f` would land in `web/f`. The
 /// branch has only the old name, so that is where the edit must be taken back.
 fn undo_at_old_names(
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     baseline: Oid,
     versions: &mut BTreeMap<RepoPath, Option<Entry>>,
 ) -> Result<()> {
-    let repo = survey.history.repo;
-    let work = assessment.work()?;
+    let repo = repo_status.history.repo;
+    let work = mate_status.work()?;
     let on_branch = repo.changed_paths(baseline, work.tip)?;
     let is_moved_here = |path: &&RepoPath| {
         work.paths.binary_search(path).is_ok() && on_branch.binary_search(path).is_err()
@@ -162,7 +163,7 @@ fn undo_at_old_names(
     if new_names.is_empty() {
         return Ok(());
     }
-    let uncommitted = assessment.status.known_uncommitted();
+    let uncommitted = mate_status.worktree.known_uncommitted();
     for old_name in on_branch
         .iter()
         .filter(|it| work.paths.binary_search(it).is_err())
@@ -170,10 +171,10 @@ fn undo_at_old_names(
         // Git alone knows what it takes for a rename, so the merge is tried without this change.
         let undone = BTreeMap::from([(old_name.clone(), repo.file_entry(baseline, old_name)?)]);
         let trial = repo.throwaway(repo.with_entries(work.tip, &undone)?, &[work.tip])?;
-        let left = survey.history.merger.paths_changed_by_merging(
+        let left = repo_status.history.merger.paths_changed_by_merging(
             work.context.commit,
             trial,
-            &assessment.mate().lead,
+            &mate_status.mate().lead,
         )?;
         for new_name in new_names.iter().filter(|it| !left.contains(it)) {
             versions.extend(undone.clone());
@@ -188,50 +189,50 @@ fn undo_at_old_names(
 /// Returns the tree of a commit of the teammate's once the undone changes are back in it.
 fn mended(
     team: &Team,
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     commit: Oid,
     undone: &[Undone],
     effect: Effect,
 ) -> Result<Oid> {
-    let mended = survey.mend(assessment, commit, undone)?;
+    let mended = repo_status.mend(mate_status, commit, undone)?;
     if mended.to_regenerate.is_empty() || effect == Effect::DryRun {
-        return survey.history.repo.tree_of(mended.commit);
+        return repo_status.history.repo.tree_of(mended.commit);
     }
     let regeneration = Regeneration {
-        model: assessment.mate(),
-        start: assessment.work()?.target,
+        model: mate_status.mate(),
+        start: mate_status.work()?.target,
         merged: mended.commit,
         stale: &mended.to_regenerate,
     };
-    regeneration.run(survey, &TrialSetting::new(team))
+    regeneration.run(repo_status, &TrialSetting::new(team))
 }
 
-impl Plan {
+impl DropPlan {
     fn make(
         team: &Team,
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         chosen: &BTreeSet<RepoPath>,
         effect: Effect,
-    ) -> Result<Plan> {
-        let repo = survey.history.repo;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
-        let out_of_order = assessment.status.out_of_order();
-        if let Some(problem) = out_of_order.or(doubt_problem(mate, work)) {
+    ) -> Result<DropPlan> {
+        let repo = repo_status.history.repo;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
+        let out_of_order = mate_status.worktree.out_of_order();
+        if let Some(problem) = out_of_order.or(ambiguity_problem(mate, work)) {
             return Err(problem);
         }
-        let leaks = survey.committed_secrets(assessment)?;
+        let leaks = repo_status.committed_secrets(mate_status)?;
         let mut committed_secrets = BTreeSet::from_iter(leaks.into_iter().map(|leak| leak.path));
         let mut paths = committed_secrets.clone();
         paths.extend(
-            survey
-                .uncommitted_secrets(assessment)?
+            repo_status
+                .uncommitted_secrets(mate_status)?
                 .into_iter()
                 .map(|leak| leak.path),
         );
-        let violations = survey.violations_on_landing(assessment).into_iter();
+        let violations = repo_status.violations_on_landing(mate_status).into_iter();
         let forbidden: Vec<RepoPath> = violations.map(|violation| violation.path).collect();
         paths.extend(forbidden.iter().cloned());
         if !chosen.is_empty() {
@@ -239,9 +240,9 @@ impl Plan {
             paths = chosen.clone();
         }
 
-        let baseline = work.baseline(&survey.history, mate)?;
-        let reviewed = survey.history.baseline_with_reviews(mate, work)?;
-        let of_the_base = survey.changes_of_the_base(assessment)?;
+        let baseline = work.baseline(&repo_status.history, mate)?;
+        let reviewed = repo_status.history.baseline_with_reviews(mate, work)?;
+        let of_the_base = repo_status.changes_of_the_base(mate_status)?;
         let mut versions = BTreeMap::new();
         for path in paths {
             let version = if of_the_base.contains(&path) {
@@ -252,7 +253,7 @@ impl Plan {
             } else if work.paths.binary_search(&path).is_ok() {
                 match repo.file_entry(reviewed.unwrap_or(baseline), &path)? {
                     version if version != repo.file_entry(baseline, &path)? => version,
-                    _ => work.version_before(&survey.history, baseline, &path)?,
+                    _ => work.version_before(&repo_status.history, baseline, &path)?,
                 }
             } else {
                 repo.file_entry(work.tip, &path)?
@@ -260,16 +261,16 @@ impl Plan {
             versions.insert(path, version);
         }
 
-        let now = survey.snapshot(assessment, |_| true)?;
+        let now = repo_status.snapshot(mate_status, |_| true)?;
         let mut undone = Vec::new();
         if chosen.is_empty() {
-            undone = survey.undone_by_resets(assessment, now)?;
-            undone.extend(survey.reverted(assessment, now, &forbidden)?);
+            undone = repo_status.undone_by_resets(mate_status, now)?;
+            undone.extend(repo_status.reverted(mate_status, now, &forbidden)?);
         }
-        let committed = mended(team, survey, assessment, work.tip, &undone, effect)?;
+        let committed = mended(team, repo_status, mate_status, work.tip, &undone, effect)?;
         let on_disk = match now == work.tip {
             true => committed,
-            false => mended(team, survey, assessment, now, &undone, effect)?,
+            false => mended(team, repo_status, mate_status, now, &undone, effect)?,
         };
         let mut with_edits = BTreeMap::new();
         for path in repo.changed_paths(now, on_disk)? {
@@ -280,13 +281,13 @@ impl Plan {
             }
         }
         let plain: BTreeSet<RepoPath> = versions.keys().cloned().collect();
-        undo_at_old_names(survey, assessment, baseline, &mut versions)?;
+        undo_at_old_names(repo_status, mate_status, baseline, &mut versions)?;
 
         // To drop only the new name of a file that was moved would leave a bare deletion.
         let added = versions.iter().filter(|(_, old)| old.is_none());
         let moved = mate.work_tree().hash_files(added.map(|(path, _)| path))?;
         let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
-        for path in &assessment.unlanded {
+        for path in &mate_status.unlanded {
             if !disk::exists(&mate.path.join(path))
                 && let Some(old) = repo.file_entry(baseline, path)?
                 && moved.contains(&old.oid)
@@ -297,12 +298,12 @@ impl Plan {
         let is_special = |path: &&RepoPath| {
             !plain.contains(*path) || committed_secrets.contains(*path) || chosen.contains(*path)
         };
-        Ok(Plan {
+        Ok(DropPlan {
             though_its_own: versions.keys().filter(is_special).cloned().collect(),
             versions,
             with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
-                || chosen.is_empty() && survey.secret_in_message(assessment)?.is_some(),
+                || chosen.is_empty() && repo_status.secret_in_message(mate_status)?.is_some(),
             message: match chosen.is_empty() {
                 true => "Take back changes outside my files\n".into(),
                 false => format!("Take back the changes to {}\n", text::list(chosen)),
@@ -313,15 +314,15 @@ impl Plan {
     fn apply(
         &self,
         repository: &Repository,
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
     ) -> Result<Rescue> {
-        let repo = survey.history.repo;
-        let status = &assessment.status;
-        let mate = assessment.mate();
-        let tip = assessment.work()?.tip;
+        let repo = repo_status.history.repo;
+        let status = &mate_status.worktree;
+        let mate = mate_status.mate();
+        let tip = mate_status.work()?.tip;
         status.prove(repository)?;
-        let new_tip = self.commit(survey, assessment)?;
+        let new_tip = self.commit(repo_status, mate_status)?;
         audit::drop(repository, (mate, tip), &self.though_its_own, new_tip)?;
         if new_tip != tip {
             repository.store.update(|state| {
@@ -346,7 +347,7 @@ impl Plan {
             status,
             &BTreeSet::from_iter(self.versions.keys().cloned()),
         )?;
-        let rescue = Rescue::of_files(repository, survey.state, mate, tip, &to_move)?;
+        let rescue = Rescue::of_files(repository, repo_status.state, mate, tip, &to_move)?;
         step();
         repo.change_refs([RefChange::Move {
             name: mate.branch().reference(),
@@ -379,10 +380,10 @@ impl Plan {
     }
 
     /// Returns the tip that the branch is to have.
-    fn commit(&self, survey: &Survey, assessment: &Assessment) -> Result<Oid> {
-        let repo = survey.history.repo;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+    fn commit(&self, repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Oid> {
+        let repo = repo_status.history.repo;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let tree = repo.with_entries(work.tip, &self.versions)?;
         if self.has_committed_secrets {
             // The parents have all that is other people's, so the commit adds only its own work.

@@ -16,7 +16,7 @@ use crate::limits::FEEDBACK_BYTES;
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::place::{InRepo, TeamPath};
-use crate::store::{Check, Offer, OfferState, PullRequestInfo, State, Teammate};
+use crate::store::{Check, PullRequest, PullRequestInfo, PullRequestState, State, Teammate};
 use crate::team::{Effect, InRepository, Member, Repository, Team, mates_in};
 use crate::{remote, text};
 
@@ -130,8 +130,12 @@ impl Entry {
         for worktree in &member.worktrees {
             let (repository, mate) = (worktree.repository, worktree.mate);
             let state = repository.store.read()?;
-            for offer in mate.offers.iter().filter(|offer| offer.is_open()) {
-                let feedback = Feedback::gather(repository, &state, mate, offer);
+            for pull_request in mate
+                .pull_requests
+                .iter()
+                .filter(|pull_request| pull_request.is_open())
+            {
+                let feedback = Feedback::gather(repository, &state, mate, pull_request);
                 entry
                     .pull_requests
                     .extend(feedback.in_repository(repository)?);
@@ -174,16 +178,20 @@ impl Feedback {
         repository: &Repository,
         state: &State,
         mate: &Teammate,
-        offer: &Offer,
+        pull_request: &PullRequest,
     ) -> Result<Option<Feedback>> {
         let forge = remote::forge_of(repository, state, mate)?;
-        let info = match (&offer.answer, &offer.forge_failure) {
+        let info = match (&pull_request.answer, &pull_request.forge_failure) {
             (_, Some(failure)) => return Err(Error::failed(failure)),
             (Some(answer), None) => &answer.info,
             // The fetch says nothing of a program that was never logged in, and this does.
-            (None, None) => return forge.pull_requests_from(&offer.place.branch).map(|_| None),
+            (None, None) => {
+                return forge
+                    .pull_requests_from(&pull_request.place.branch)
+                    .map(|_| None);
+            }
         };
-        if info.state != OfferState::Open {
+        if info.state != PullRequestState::Open {
             return Ok(None);
         }
         let mut feedback = Feedback {
@@ -195,7 +203,7 @@ impl Feedback {
             withheld: Vec::new(),
         };
         // For a moment after a push, the forge still tells of the commit before.
-        for check in offer
+        for check in pull_request
             .info()
             .into_iter()
             .flat_map(PullRequestInfo::failed_checks)
@@ -210,7 +218,7 @@ impl Feedback {
                 name.trim_start_matches('@')
                     .eq_ignore_ascii_case(&comment.author)
             });
-            if offer.joint.is_some() && is_on_anothers_file(state, mate, &comment) {
+            if pull_request.joint.is_some() && is_on_anothers_file(state, mate, &comment) {
                 continue;
             }
             if comment.author_may_write || is_listed {

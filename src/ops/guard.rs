@@ -13,7 +13,7 @@ use crate::inventory::Baseline;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Rights, Secret};
-use crate::store::{Offer, State, Teammate, log};
+use crate::store::{PullRequest, State, Teammate, log};
 use crate::system::disk;
 use crate::team::Repository;
 use crate::text;
@@ -395,7 +395,7 @@ fn other_sources(
     sources.push(history.merger.base(context, head, &mate.lead)?);
     sources.push(sides.target);
     // A squash takes in what reviewers have done to the pull request.
-    sources.extend(history.open_offer(mate)?.map(Offer::tip));
+    sources.extend(history.open_pull_request(mate)?.map(PullRequest::tip));
     sources.extend(merged);
     Ok((sources, merged))
 }

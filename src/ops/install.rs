@@ -51,7 +51,7 @@ struct Receipt {
 }
 
 /// A change to a host's settings file. A text of `None` stands for no file.
-struct Plan {
+struct InstallPlan {
     host: Host,
     direction: Direction,
     file: PathBuf,
@@ -68,7 +68,7 @@ pub fn edit(
     direction: Direction,
     effect: Effect,
 ) -> Result<Report> {
-    let plan = Plan::make(repository, host, direction)?;
+    let plan = InstallPlan::make(repository, host, direction)?;
     if effect == Effect::Apply {
         plan.apply(repository)?;
     }
@@ -98,14 +98,14 @@ fn roots(repository: &Repository) -> Result<Vec<PathBuf>> {
     Ok(Vec::from_iter(roots))
 }
 
-impl Plan {
-    fn make(repository: &Repository, host: Host, direction: Direction) -> Result<Plan> {
+impl InstallPlan {
+    fn make(repository: &Repository, host: Host, direction: Direction) -> Result<InstallPlan> {
         let state = repository.store.read()?;
         let (lead, folder) = (repository.lead(&state)?, repository.lead_folder(&state)?);
         let file = disk::resolve(&folder.join(host.settings_file));
         // The receipt is in the checkout's own git directory, so that it moves with the checkout.
         let receipts = lead.git_dir.join(Store::FOLDER);
-        let mut plan = Plan {
+        let mut plan = InstallPlan {
             host,
             direction,
             old_text: disk::read_text(&file)?,

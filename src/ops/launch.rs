@@ -16,7 +16,7 @@ use crate::system::{child, disk, interrupt};
 use crate::team::{Effect, Team};
 
 /// The command that starts the lead.
-pub struct Plan {
+pub struct LaunchPlan {
     pub program: String,
     pub invocation: Invocation,
     /// The folders of the worktrees, which the host is allowed to write in.
@@ -44,15 +44,20 @@ pub fn bring_up_roster(team: &Team, effect: Effect) -> Result<Option<up::Report>
     up::up(team, &up::Request::default(), effect).map(Some)
 }
 
-impl Plan {
+impl LaunchPlan {
     /// Adds teamtree's settings to the user's arguments for the host.
-    pub fn make(team: &Team, arguments: &[OsString]) -> Result<Plan> {
+    pub fn make(team: &Team, arguments: &[OsString]) -> Result<LaunchPlan> {
         let host = Host::CLAUDE;
         let installation = install::installation(team.first(), host)?;
         let label = team.first().team_label(&team.first().store.read()?);
-        Ok(Plan {
+        Ok(LaunchPlan {
             program: host.program.to_owned(),
-            invocation: claude::equip_lead(&installation, &label, &team.first().cwd, arguments)?,
+            invocation: claude::launch_args_of_lead(
+                &installation,
+                &label,
+                &team.first().cwd,
+                arguments,
+            )?,
             roots: installation.roots,
         })
     }

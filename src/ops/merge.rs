@@ -14,7 +14,7 @@ use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::integrate::{
-    Assessment, Route, Survey, TeamSurvey, Uncommitted, check_nothing_stranded,
+    RepoStatus, Route, TeamStatus, TeammateStatus, Uncommitted, check_nothing_stranded,
 };
 use crate::names::{Branch, Id, Name};
 use crate::ownership::Mode;
@@ -25,7 +25,7 @@ use crate::safety::operation::Recording;
 use crate::safety::{queue, recover};
 use crate::shell::run_in;
 use crate::shipping::commit::{self, Committed};
-use crate::shipping::{self, Arrival, Grouping, Landed, Order, Verify};
+use crate::shipping::{self, Arrival, Grouping, Landed, ShipRequest, Verify};
 use crate::store::{Teammate, log};
 use crate::system::processes::Callers;
 use crate::team::{
@@ -151,7 +151,7 @@ impl Landing {
 
     fn done(landed: Landed, verify: Verify) -> Landing {
         let Landed {
-            survey,
+            repo_status,
             route,
             commits,
         } = landed;
@@ -159,8 +159,8 @@ impl Landing {
         Landing {
             to: Some(commits.tip),
             rewritten: commits.rewritten,
-            tested: verify.will_run(survey.state, &mates),
-            ..Landing::planned(survey.repository, &route)
+            tested: verify.will_run(repo_status.state, &mates),
+            ..Landing::planned(repo_status.repository, &route)
         }
     }
 }
@@ -175,7 +175,7 @@ pub(super) struct Merged {
     /// What has stopped the merge after its plan, such as a failure of `verify`.
     pub failure: Option<Error>,
     /// The last look at the teammates in each repository, if nothing has changed since.
-    pub assessments: Option<Vec<Vec<Assessment>>>,
+    pub mate_statuses: Option<Vec<Vec<TeammateStatus>>>,
 }
 
 impl Merged {
@@ -315,22 +315,22 @@ fn plan_and_land(
     merged: &mut Merged,
 ) -> Result<Arrival> {
     let members = now.members_with(ids);
-    let mut survey = TeamSurvey::around(now, &members, Callers::Count)?;
+    let mut repo_status = TeamStatus::around(now, &members, Callers::Count)?;
     if effect == Effect::DryRun {
-        for own in &mut survey.surveys {
+        for own in &mut repo_status.repo_statuses {
             own.unborn = options.into.clone();
         }
     }
-    let order = Order {
+    let order = ShipRequest {
         members: &names_of(&members),
         grouping: Grouping::Merge,
         uncommitted: options.uncommitted_when_planning(effect),
     };
-    let unit = shipping::plan(&survey, &order)?.swap_remove(0);
+    let unit = shipping::plan(&repo_status, &order)?.swap_remove(0);
     if effect == Effect::Apply && unit.blockers.is_empty() && !unit.lanes.is_empty() {
         now.team.report(Progress::Working("Merging"));
         let operation = recording.id()?;
-        let built = shipping::build(&survey, unit, options.message.as_deref())?;
+        let built = shipping::build(&repo_status, unit, options.message.as_deref())?;
         let (landed, arrival) = shipping::verify(built, options.verify)?.land(now.team, operation);
         let landed = landed
             .into_iter()
@@ -339,19 +339,19 @@ fn plan_and_land(
         return arrival;
     }
     if effect == Effect::Apply {
-        survey
-            .surveys
+        repo_status
+            .repo_statuses
             .iter()
             .for_each(|own| log_refusals(own, &unit.blockers));
     } else if unit.blockers.is_empty() {
         let lanes = unit.lanes.iter();
         merged.landed = lanes
-            .map(|lane| Landing::planned(lane.survey.repository, &lane.route))
+            .map(|lane| Landing::planned(lane.repo_status.repository, &lane.route))
             .collect();
     }
     merged.blockers.clone_from(&unit.blockers);
     drop(unit);
-    merged.assessments = Some(survey.into_assessments());
+    merged.mate_statuses = Some(repo_status.into_mate_statuses());
     Ok(Arrival::All)
 }
 
@@ -386,8 +386,8 @@ fn check_can_merge(member: &Member, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn log_refusals(survey: &Survey, blockers: &[Error]) {
-    let repository = survey.repository;
+fn log_refusals(repo_status: &RepoStatus, blockers: &[Error]) {
+    let repository = repo_status.repository;
     for refusal in blockers
         .iter()
         .filter(|stop| stop.code() == Code::Ownership)
@@ -399,7 +399,7 @@ fn log_refusals(survey: &Survey, blockers: &[Error]) {
         let messages: Vec<&str> = own.map(|problem| problem.message.as_str()).collect();
         if !messages.is_empty() {
             let detail = format!("merge: {}", messages.join("\n"));
-            repository.log(survey.state, log::Kind::Refusal, detail);
+            repository.log(repo_status.state, log::Kind::Refusal, detail);
         }
     }
 }

@@ -12,14 +12,14 @@ use super::{Identity, Outcome};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::hint::Command;
-use crate::integrate::TeamSurvey;
+use crate::integrate::TeamStatus;
 use crate::names::{Branch, Id, Name};
 use crate::place::TeamPath;
 use crate::remote;
 use crate::safety::recover;
 pub use crate::shipping::Pushed;
-use crate::shipping::{self, Grouping, Lane, Order, Unit, on_push};
-use crate::store::OfferState;
+use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, on_push};
+use crate::store::PullRequestState;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in, names_of};
@@ -79,18 +79,18 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
     let ids = ids_of(&members);
     now = team.read()?;
     if request.again {
-        give_up_closed_offers(&mut now, &ids, effect)?;
+        give_up_closed_pull_requests(&mut now, &ids, effect)?;
     }
     let members = now.members_with(&ids);
     let committed = request.merge.commit(&now, &members, effect)?;
 
-    let survey = TeamSurvey::around(&now, &members, Callers::Count)?;
+    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let names = names_of(&now.in_order(&members)?);
     let mut tally = Tally::default();
     while tally.settled.len() < names.len() {
-        for unit in shipping::plan(&survey, &request.order(&names, &tally, effect))? {
+        for unit in shipping::plan(&repo_status, &request.order(&names, &tally, effect))? {
             interrupt::check()?;
-            if !ship(&survey, unit, request, effect, &mut tally) {
+            if !ship(&repo_status, unit, request, effect, &mut tally) {
                 // Those that are stacked on it have counted on its push, so they are planned anew.
                 break;
             }
@@ -116,7 +116,12 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
 }
 
 impl Request {
-    fn order<'a>(&'a self, members: &'a [Name], tally: &'a Tally, effect: Effect) -> Order<'a> {
+    fn order<'a>(
+        &'a self,
+        members: &'a [Name],
+        tally: &'a Tally,
+        effect: Effect,
+    ) -> ShipRequest<'a> {
         let grouping = match &self.together {
             Some(branch) => Grouping::PushTogether(branch),
             None => Grouping::PushEach {
@@ -125,7 +130,7 @@ impl Request {
                 pushed: &tally.branches,
             },
         };
-        Order {
+        ShipRequest {
             members,
             grouping,
             uncommitted: self.merge.uncommitted_when_planning(effect),
@@ -165,15 +170,15 @@ fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Res
 }
 
 /// Applies `--again`.
-fn give_up_closed_offers(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Result<()> {
+fn give_up_closed_pull_requests(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Result<()> {
     for repository in now.team.present() {
         now.update(repository, effect, |state| {
             let mates = state
                 .teammates
                 .iter_mut()
                 .filter(|mate| ids.contains(&mate.id));
-            for offer in mates.flat_map(|mate| &mut mate.offers) {
-                offer.is_given_up |= offer.state == OfferState::Closed;
+            for pull_request in mates.flat_map(|mate| &mut mate.pull_requests) {
+                pull_request.is_given_up |= pull_request.state == PullRequestState::Closed;
             }
             Ok(())
         })?;
@@ -183,7 +188,7 @@ fn give_up_closed_offers(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Resu
 
 /// Gives a unit its turn, and tells whether that has gone as it was planned.
 fn ship<'s>(
-    survey: &'s TeamSurvey<'s>,
+    repo_status: &'s TeamStatus<'s>,
     mut unit: Unit<'s>,
     request: &Request,
     effect: Effect,
@@ -208,7 +213,7 @@ fn ship<'s>(
                 .extend(unit.lanes.iter().filter_map(Lane::push).cloned());
             return Ok(());
         }
-        let built = shipping::build(survey, unit, request.merge.message.as_deref())?;
+        let built = shipping::build(repo_status, unit, request.merge.message.as_deref())?;
         let (pushed, outcome) = shipping::verify(built, request.merge.verify)?.push();
         tally.branches.extend(pushed);
         outcome

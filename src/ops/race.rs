@@ -7,7 +7,7 @@ use super::diff::Stat;
 use super::try_out;
 use crate::agents::{Activity, AgentRecord};
 use crate::error::{Error, Result};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::shipping::{commit, failures};
@@ -50,8 +50,9 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
         }
         let mut diffstat = Stat::default();
         for own in &member.worktrees {
-            let survey = Survey::of(own.repository, own.state, &[own.mate], Callers::OnlyTheWork)?;
-            diffstat += Stat::of(&survey, survey.get(own.mate)?)?;
+            let repo_status =
+                RepoStatus::of(own.repository, own.state, &[own.mate], Callers::OnlyTheWork)?;
+            diffstat += Stat::of(&repo_status, repo_status.get(own.mate)?)?;
         }
         let mut rival = Rival {
             name: mate.name.clone(),

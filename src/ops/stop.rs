@@ -14,7 +14,7 @@ use crate::names::Name;
 use crate::problem::Agents;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::{self, Signal};
-use crate::team::{Admin, Effect, Repository};
+use crate::team::{Effect, Repository, WorktreeGitDir};
 
 /// An agent that has not ended after this long is killed.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -104,7 +104,7 @@ fn end(
     Ok(())
 }
 
-fn signal(admin: &Admin, signal: Signal) -> Result<()> {
+fn signal(admin: &WorktreeGitDir, signal: Signal) -> Result<()> {
     let run = AgentRecord::read(admin)?.run;
     // Until a supervisor takes the request up, the process is that of `start`.
     if let Some(process) = run.live_process()

@@ -14,7 +14,7 @@ use crate::agents::tmux::PaneId;
 use crate::agents::{self, AgentRecord, Ending};
 use crate::error::{Kind, Result};
 use crate::hosts::{Attendance, Turn};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::ops::sync;
 use crate::ownership::Mode;
 use crate::problem::Agents;
@@ -22,7 +22,7 @@ use crate::shipping::hand_in;
 use crate::store::{State, Teammate};
 use crate::system::processes::{Callers, Process};
 use crate::system::{disk, interrupt, orphans};
-use crate::team::{Admin, Effect, Repository, Team};
+use crate::team::{Effect, Repository, Team, WorktreeGitDir};
 use crate::text;
 
 /// The longest that an agent waits for another to start, on a host that must start alone.
@@ -79,7 +79,7 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
 }
 
 /// Makes this process the run's supervisor. Only one can succeed, so only one agent starts.
-fn take_over(admin: &Admin, mate: &Teammate) -> Result<Attendance> {
+fn take_over(admin: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
     let own = Process::own()?;
     let attendance = AgentRecord::read(admin)?.attendance;
     let pane = match attendance {
@@ -144,7 +144,7 @@ struct Supervisor<'a> {
     team: &'a Team,
     state: &'a State,
     mate: &'a Teammate,
-    admin: &'a Admin,
+    admin: &'a WorktreeGitDir,
     attendance: Attendance,
     adopts_orphans: bool,
     log: fn(&str),
@@ -257,10 +257,10 @@ impl Supervisor<'_> {
         }
         // Only the first worktree's tip is on record, so the others are asked for unlanded work.
         let has_work = |repository: &Repository, state: &State, mate: &Teammate| {
-            let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-            let assessment = survey.get(mate)?;
-            let has_commits = !mate.is_first() && !assessment.unlanded.is_empty();
-            Ok(has_commits || !assessment.status.known_changes().is_empty())
+            let repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
+            let mate_status = repo_status.get(mate)?;
+            let has_commits = !mate.is_first() && !mate_status.unlanded.is_empty();
+            Ok(has_commits || !mate_status.worktree.known_changes().is_empty())
         };
         let answers =
             self.team
@@ -338,7 +338,7 @@ impl Supervisor<'_> {
 
     /// Gives the first teammate with the same host some time to get as far as its first hook call.
     fn let_first_start(&self, own: &AgentRecord) -> Result<()> {
-        let is_starting = |admin: &Admin| {
+        let is_starting = |admin: &WorktreeGitDir| {
             AgentRecord::read(admin).is_ok_and(|other| {
                 let run = &other.run;
                 other.host == own.host

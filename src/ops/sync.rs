@@ -15,7 +15,7 @@ use crate::checkout::{Leads, commit_guard};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::integrate::sync::{Next, Synced, Syncing, release_landed};
-use crate::integrate::{Reading, Survey};
+use crate::integrate::{Assumption, RepoStatus};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::place::{RepoPlace, TeamPath};
@@ -38,7 +38,7 @@ pub struct Request {
     /// A teammate, the target or a pull request's branch. A conflict with it is left in the worktree to be resolved.
     pub with: Option<String>,
     /// The answer to a doubt that has stopped a merge.
-    pub assume: Option<Reading>,
+    pub assume: Option<Assumption>,
     /// The only one of the team's repositories to sync in.
     pub repo: Option<String>,
 }
@@ -218,24 +218,24 @@ fn sync_round(
         _ => None,
     };
     needed.extend(other);
-    let survey = Survey::of(
+    let repo_status = RepoStatus::of(
         repository,
         &state,
         &state.with_predecessors(&needed)?,
         Callers::Count,
     )?;
     if effect == Effect::Apply {
-        release_landed(&survey)?;
+        release_landed(&repo_status)?;
     }
     let regenerating = Mutex::default();
     let most = SYNCS_PER_CORE * rayon::current_num_threads();
     threads::a_few_at_a_time(most, jobs, |job| {
-        let outcome = survey.get(job.mate).and_then(|assessment| {
+        let outcome = repo_status.get(job.mate).and_then(|mate_status| {
             let syncing = Syncing {
                 team,
                 repository,
-                survey: &survey,
-                assessment,
+                repo_status: &repo_status,
+                mate_status,
                 leaves_conflict: request.leaves_conflict(),
                 assume: request.assume,
                 regenerating: &regenerating,
@@ -299,7 +299,10 @@ fn other_teammate<'a>(
     mate: &Teammate,
     typed: &str,
 ) -> Result<Option<&'a Teammate>> {
-    let offered = mate.offers.iter().map(|offer| offer.place.tracking());
+    let offered = mate
+        .pull_requests
+        .iter()
+        .map(|pull_request| pull_request.place.tracking());
     let names_branch = offered
         .chain(mate.target.clone())
         .any(|it| it.as_str() == typed);

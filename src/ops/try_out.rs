@@ -12,13 +12,13 @@ use serde::Serialize;
 use super::Outcome;
 use super::merge::select_writers;
 use crate::error::{Error, Kind, Result};
-use crate::integrate::{TeamSurvey, Uncommitted};
+use crate::integrate::{TeamStatus, Uncommitted};
 use crate::names::{Branch, Id, Name};
 use crate::paths::DiskPath;
 use crate::place::TeamPath;
 use crate::problem::{Occasion, Trying};
 use crate::safety::recover;
-use crate::shipping::{self, BuiltLane, Grouping, Order, Unit, blame};
+use crate::shipping::{self, BuiltLane, Grouping, ShipRequest, Unit, blame};
 use crate::store::Teammate;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
@@ -95,7 +95,7 @@ pub struct Blame {
 
 /// The work that can be combined, in whole or in part.
 struct Candidates<'s> {
-    survey: &'s TeamSurvey<'s>,
+    repo_status: &'s TeamStatus<'s>,
     /// The teammates that were asked for.
     asked: Vec<Name>,
     /// The trial worktree is made like this one's.
@@ -105,12 +105,12 @@ struct Candidates<'s> {
 impl<'s> Candidates<'s> {
     /// Plans the combined work of these teammates.
     fn plan(&self, names: &[Name]) -> Result<Unit<'s>> {
-        let order = Order {
+        let order = ShipRequest {
             members: &self.asked,
             grouping: Grouping::Try(names),
             uncommitted: Uncommitted::Stops,
         };
-        let unit = shipping::plan(self.survey, &order)?.swap_remove(0);
+        let unit = shipping::plan(self.repo_status, &order)?.swap_remove(0);
         unit.check()?;
         Ok(unit)
     }
@@ -119,7 +119,7 @@ impl<'s> Candidates<'s> {
     fn check_out(&self, names: &[Name], report: &mut Report) -> Result<Trial<'s>> {
         let unit = self.plan(names)?;
         report.describe(&unit);
-        let built = shipping::build(self.survey, unit, None)?;
+        let built = shipping::build(self.repo_status, unit, None)?;
         let setting = built.trial_of(&built.lanes.iter().collect::<Vec<_>>())?;
         let mut trial = Trial::open(&setting, self.model)?;
         trial.switch_to(&setting)?;
@@ -133,7 +133,7 @@ impl Report {
         let mut teammates = IndexSet::new();
         self.regenerated.clear();
         for lane in &unit.lanes {
-            let place = &lane.survey.repository.place;
+            let place = &lane.repo_status.repository.place;
             self.regenerated
                 .extend(place.paths(&lane.route.regenerate.paths()));
             teammates.extend(lane.route.steps.iter().map(|step| step.mate.name.clone()));
@@ -154,20 +154,20 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     if request.blame && request.command.is_empty() && script.is_none() {
         return Err(Trying::NothingToRun.into());
     }
-    let survey = TeamSurvey::around(&now, &members, Callers::Count)?;
+    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let candidates = Candidates {
-        survey: &survey,
+        repo_status: &repo_status,
         asked: names_of(&members),
         model,
     };
-    let names = survey.with_prerequisites(&candidates.asked)?;
+    let names = repo_status.with_prerequisites(&candidates.asked)?;
     let unit = candidates.plan(&names)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         target: unit.lanes[0].route.target.clone(),
         teammates: Vec::new(),
         regenerated: Vec::new(),
-        left_out: uncommitted_work(&survey, &names),
+        left_out: uncommitted_work(&repo_status, &names),
         path: None,
         passed: None,
         status: None,
@@ -190,7 +190,7 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
         return Ok(Outcome::new(report, error));
     }
 
-    let built = shipping::build(&survey, unit, None)?;
+    let built = shipping::build(&repo_status, unit, None)?;
     let lanes: Vec<&BuiltLane> = built.lanes.iter().collect();
     let setting = built.trial_of(&lanes)?;
     let mut trial = Trial::open(&setting, candidates.model)?;
@@ -210,15 +210,15 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     Ok(Outcome::new(report, outcome.err()))
 }
 
-fn uncommitted_work(survey: &TeamSurvey, names: &[Name]) -> Vec<LeftOut> {
+fn uncommitted_work(repo_status: &TeamStatus, names: &[Name]) -> Vec<LeftOut> {
     let mut left_out = Vec::new();
     for name in names {
         let mut paths = Vec::new();
-        for (own, assessment) in survey.worktrees_of(name) {
+        for (own, mate_status) in repo_status.worktrees_of(name) {
             paths.extend(
                 own.repository
                     .place
-                    .paths(&assessment.status.known_uncommitted()),
+                    .paths(&mate_status.worktree.known_uncommitted()),
             );
         }
         if !paths.is_empty() {
@@ -255,7 +255,7 @@ fn run_command(trial: &mut Trial, setting: &TrialSetting, request: &Request) -> 
 }
 
 fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Result<Option<Error>> {
-    let team = candidates.survey.team;
+    let team = candidates.repo_status.team;
     let target = report.target.clone();
     let folder = team.first().store.folder("verify")?;
     let kept = folder.join("blame.log");
@@ -264,7 +264,7 @@ fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Res
     let mut prerequisites = Vec::new();
     for name in &all {
         let needed = candidates
-            .survey
+            .repo_status
             .with_prerequisites(std::slice::from_ref(name))?;
         let numbers = (0..all.len()).filter(|number| needed.contains(&all[*number]));
         prerequisites.push(numbers.collect::<blame::Set>());

@@ -70,7 +70,7 @@ pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Re
     for (repository, state) in now.repositories() {
         if let Some(operation) = state.operations.iter().find(|operation| operation.id == id) {
             plans.push(
-                Plan::make(repository, state, operation, if_moved).in_repository(repository)?,
+                UndoPlan::make(repository, state, operation, if_moved).in_repository(repository)?,
             );
         }
     }
@@ -107,7 +107,7 @@ pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Re
 
 /// Also returns why each of the other teammates cannot come back. One whose place has been taken in any
 /// repository stays in its rescues, and does not hold up the rest.
-fn foresee_comebacks<'p>(plans: &'p [Plan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
+fn foresee_comebacks<'p>(plans: &'p [UndoPlan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
     let (mut comebacks, mut staying, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for plan in plans {
         for rescue in &plan.rescues {
@@ -127,11 +127,11 @@ fn foresee_comebacks<'p>(plans: &'p [Plan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
 }
 
 /// Puts the lead's changes and the targets back. It lists the changes that a teammate keeps too.
-fn move_all_back(team: &Team, plans: &[Plan]) -> Result<Vec<TeamPath>> {
+fn move_all_back(team: &Team, plans: &[UndoPlan]) -> Result<Vec<TeamPath>> {
     let record = team.set().map(|set| JointMove {
         team: set.layout.team.clone(),
         operation: plans[0].operation.id,
-        teammates: plans.iter().flat_map(Plan::landed).collect(),
+        teammates: plans.iter().flat_map(UndoPlan::landed).collect(),
         moves: plans
             .iter()
             .filter_map(|plan| Some((plan.repository.id, (*plan.moves.first()?).clone())))
@@ -151,7 +151,7 @@ fn move_all_back(team: &Team, plans: &[Plan]) -> Result<Vec<TeamPath>> {
 }
 
 /// What it takes to undo an operation in one repository.
-struct Plan<'a> {
+struct UndoPlan<'a> {
     repository: &'a Repository,
     state: &'a State,
     operation: &'a Operation,
@@ -166,13 +166,13 @@ struct Plan<'a> {
     affected: Vec<AffectedTeammate>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> UndoPlan<'a> {
     fn make(
         repository: &'a Repository,
         state: &'a State,
         operation: &'a Operation,
         if_moved: IfMoved,
-    ) -> Result<Plan<'a>> {
+    ) -> Result<UndoPlan<'a>> {
         let mut rescues = Rescue::restorable(&repository.store)?;
         rescues.retain(|rescue| rescue.operation == Some(operation.id) && !is_back(state, rescue));
         let removed = rescues.iter().map(|rescue| &rescue.teammate.name);
@@ -194,7 +194,7 @@ impl<'a> Plan<'a> {
             )?;
             handover::check_way_back(repository, rescue)?;
         }
-        let mut plan = Plan {
+        let mut plan = UndoPlan {
             repository,
             state,
             taken,

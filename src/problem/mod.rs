@@ -12,6 +12,7 @@
 
 mod across;
 mod agents;
+mod case_collisions;
 mod landing;
 mod records;
 mod reviewing;
@@ -20,11 +21,11 @@ mod secrets;
 mod shipping;
 mod start;
 mod trying;
-mod twins;
 mod worktree;
 
 pub use self::across::Across;
 pub use self::agents::Agents;
+pub use self::case_collisions::CaseCollision;
 pub use self::landing::{Merge, clear_dropped, clear_undone, leave_base_out};
 pub use self::records::{Records, doctor_fix};
 pub use self::reviewing::Reviewing;
@@ -33,7 +34,6 @@ pub use self::secrets::{Leak, Secret};
 pub use self::shipping::Shipping;
 pub use self::start::Start;
 pub use self::trying::{Occasion, Trying};
-pub use self::twins::Twins;
 pub use self::worktree::{Checkout, Uncommittable};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.

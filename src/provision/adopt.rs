@@ -13,7 +13,7 @@ use crate::git::{Oid, RefChange, WorkTree};
 use crate::inventory::Baseline;
 use crate::store::Locked;
 use crate::system::disk;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 /// Marks the worktree as teamtree's and saves it as ready, if it is one to adopt.
 pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
@@ -26,7 +26,7 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
         return Ok(());
     };
     let (repository, worktree) = (spec.repository, &spec.worktree);
-    let admin = Admin(location.git_dir.clone());
+    let admin = WorktreeGitDir(location.git_dir.clone());
     location.prove()?;
     if is_detached {
         let create = RefChange::Create(worktree.branch().reference(), tip);
@@ -39,7 +39,7 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
     checkout::activate(repository, state, slice::from_ref(worktree))?;
     let lock_file = admin.0.join("locked");
     if !disk::exists(&lock_file) {
-        disk::replace(&lock_file, Admin::lock_reason(worktree).as_bytes())?;
+        disk::replace(&lock_file, WorktreeGitDir::lock_reason(worktree).as_bytes())?;
     }
     Ok(())
 }

@@ -52,7 +52,7 @@ pub(super) fn check_out(team: &Team, specs: &[WorktreeSpec]) -> Result<Vec<Check
     }
     team.in_each(|repository| {
         let mut new = specs_in(specs, repository).filter(|spec| spec.is_new());
-        new.try_for_each(|spec| home::furnish(repository, &spec.worktree))
+        new.try_for_each(|spec| home::copy_team_folder(repository, &spec.worktree))
     })?;
     Ok(checked_out)
 }

@@ -14,7 +14,8 @@ use crate::integrate::History;
 use crate::limits::FEEDBACK_BYTES;
 use crate::problem::Reviewing;
 use crate::store::{
-    CheckState, ForgeAnswer, Offer, OfferState, Pull, PullRequestInfo, State, Teammate,
+    CheckState, ForgeAnswer, PullRequest, PullRequestInfo, PullRequestRef, PullRequestState, State,
+    Teammate,
 };
 use crate::system::threads;
 use crate::team::Repository;
@@ -46,9 +47,17 @@ pub fn ask_again(
 ) -> Option<Vec<PullRequestInfo>> {
     let mut answers = Vec::new();
     for mate in mates {
-        for offer in mate.offers.iter().filter(|offer| offer.is_open()) {
+        for pull_request in mate
+            .pull_requests
+            .iter()
+            .filter(|pull_request| pull_request.is_open())
+        {
             let forge = forge_of(repository, state, mate).ok()?;
-            answers.push(forge.pull_request(offer.pull.as_ref()?.number).ok()??);
+            answers.push(
+                forge
+                    .pull_request(pull_request.pull.as_ref()?.number)
+                    .ok()??,
+            );
         }
     }
     Some(answers)
@@ -78,13 +87,13 @@ pub(super) fn ask(
         Err(error)
             if (error.is(Kind::NoForge) || error.is(Kind::NotLoggedIn))
                 && matches!(state.settings(first).forge, None | Some(ForgeKind::None))
-                && waiting.iter().all(|one| one.offer.answer.is_none()) =>
+                && waiting.iter().all(|one| one.pull_request.answer.is_none()) =>
         {
             return Ok(false);
         }
         Err(error) if error.is(Kind::NoForge) => {
             for one in waiting {
-                one.offer.answer = None;
+                one.pull_request.answer = None;
             }
             return Ok(false);
         }
@@ -98,7 +107,9 @@ pub(super) fn ask(
     for (one, candidates) in waiting.iter_mut().zip(answers) {
         match recorder.pick(history, one, candidates)? {
             Some(info) => recorder.record(history, one, info)?,
-            None if one.offer.is_open() => one.offer.confirmed = Some(one.offer.seen),
+            None if one.pull_request.is_open() => {
+                one.pull_request.confirmed = Some(one.pull_request.last_synced_tip)
+            }
             None => {}
         }
     }
@@ -111,12 +122,12 @@ fn candidates(
     target: &RemoteBranch,
     one: &Waiting,
 ) -> Result<Vec<PullRequestInfo>> {
-    let offer = &one.offer;
-    if let Some(pull) = &offer.pull {
+    let pull_request = &one.pull_request;
+    if let Some(pull) = &pull_request.pull {
         return Ok(Vec::from_iter(forge.pull_request(pull.number)?));
     }
-    let is_on_fork = offer.place.remote != target.remote;
-    let mut listed = forge.pull_requests_from(&offer.place.branch)?;
+    let is_on_fork = pull_request.place.remote != target.remote;
+    let mut listed = forge.pull_requests_from(&pull_request.place.branch)?;
     listed.retain(|listed| {
         listed.is_from_fork == is_on_fork && listed.number >= one.first_possible_number
     });
@@ -147,14 +158,15 @@ impl Recorder<'_> {
         one: &Waiting,
         candidates: Vec<PullRequestInfo>,
     ) -> Result<Option<PullRequestInfo>> {
-        let offer = &one.offer;
+        let pull_request = &one.pull_request;
         for info in candidates {
-            let is_its = if offer.pull.is_some() || offer.tips().contains(&info.head) {
+            let is_its = if pull_request.pull.is_some() || pull_request.tips().contains(&info.head)
+            {
                 true
-            } else if offer.is_open() {
-                info.state == OfferState::Open && !info.is_from_fork
+            } else if pull_request.is_open() {
+                info.state == PullRequestState::Open && !info.is_from_fork
             } else {
-                self.fetch_head(one.mate, &info)? && history.is_head_of(offer, info.head)?
+                self.fetch_head(one.mate, &info)? && history.is_head_of(pull_request, info.head)?
             };
             if is_its {
                 return Ok(Some(info));
@@ -169,39 +181,39 @@ impl Recorder<'_> {
         one: &mut Waiting,
         info: PullRequestInfo,
     ) -> Result<()> {
-        let (mate, offer) = (one.mate, &mut one.offer);
+        let (mate, pull_request) = (one.mate, &mut one.pull_request);
         let repo = history.repo;
-        if info.state == OfferState::Open {
-            if repo.tip(&offer.place.tracking())? == Some(offer.tip()) {
-                offer.state = OfferState::Open;
-                offer.confirmed = Some(offer.seen);
+        if info.state == PullRequestState::Open {
+            if repo.tip(&pull_request.place.tracking())? == Some(pull_request.tip()) {
+                pull_request.state = PullRequestState::Open;
+                pull_request.confirmed = Some(pull_request.last_synced_tip);
             }
         } else if self.fetch_head(mate, &info)? {
             // A pull request that was merged into another, or just after the fetch, is not on the target yet.
             match info
                 .merge_commit
-                .filter(|_| info.state == OfferState::Merged)
+                .filter(|_| info.state == PullRequestState::Merged)
             {
                 Some(merge)
                     if repo.has_commit(merge)?
                         && history.merger.holds(history.target_of(mate)?, merge)? =>
                 {
-                    history.note_merge(mate, offer, info.head, merge)?;
+                    history.note_merge(mate, pull_request, info.head, merge)?;
                 }
-                _ => history.note_head(mate, offer, info.head)?,
+                _ => history.note_head(mate, pull_request, info.head)?,
             }
         }
-        if info.state != OfferState::Open && offer.has_outrun(info.head) {
-            if offer.pull.is_some() {
-                offer.forget_pull();
+        if info.state != PullRequestState::Open && pull_request.has_outrun(info.head) {
+            if pull_request.pull.is_some() {
+                pull_request.forget_pull();
             }
             return Ok(());
         }
-        self.keep(offer, info);
+        self.keep(pull_request, info);
         Ok(())
     }
 
-    fn keep(&self, offer: &mut Offer, mut info: PullRequestInfo) {
+    fn keep(&self, pull_request: &mut PullRequest, mut info: PullRequestInfo) {
         for check in &mut info.checks {
             let summary = check
                 .summary
@@ -209,12 +221,12 @@ impl Recorder<'_> {
                 .filter(|_| check.state == CheckState::Failed);
             check.summary = summary.map(|summary| text::shorten(&summary, FEEDBACK_BYTES));
         }
-        offer.pull = Some(Pull {
+        pull_request.pull = Some(PullRequestRef {
             number: info.number,
             reference: self.forge.head_ref(info.number),
         });
-        offer.is_announced = true;
-        offer.answer = Some(ForgeAnswer {
+        pull_request.is_announced = true;
+        pull_request.answer = Some(ForgeAnswer {
             time: Timestamp::now(),
             info,
         });

@@ -11,7 +11,7 @@ use crate::git::RemoteBranch;
 use crate::integrate::History;
 use crate::names::Branch;
 use crate::safety::queue;
-use crate::store::{OfferState, Teammate};
+use crate::store::{PullRequestState, Teammate};
 use crate::team::{Progress, Repository};
 
 /// Fetches all that these teammates' offers depend on. `joint` is the branch of a `--together`.
@@ -31,12 +31,12 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
         places.extend(joint.map(|it| repo.push_place(it, &target)).transpose()?);
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.
         let state = repository.store.read()?;
-        let history = History::of_offers(repository, &state, &mates)?;
+        let history = History::of_pull_requests(repository, &state, &mates)?;
         history.save(repository)?;
         for mate in &mates {
             places.extend(repo.places_of(&mate.branch(), &target)?);
-            let offers = history.offers_of(mate).iter().chain(&mate.pushing);
-            places.extend(offers.map(|offer| offer.place.clone()));
+            let pull_requests = history.pull_requests_of(mate).iter().chain(&mate.pushing);
+            places.extend(pull_requests.map(|pull_request| pull_request.place.clone()));
         }
         if repository.options.is_offline {
             continue;
@@ -54,7 +54,7 @@ pub fn look_up_pull_requests(
     mates: &[&Teammate],
 ) -> Result<()> {
     let state = repository.store.read()?;
-    let mut history = History::of_offers(repository, &state, mates)?;
+    let mut history = History::of_pull_requests(repository, &state, mates)?;
     let looked_up = look_up(repository, &mut history, target, mates);
     history.save(repository)?;
     looked_up
@@ -93,15 +93,15 @@ fn look_up(
     }
     for Waiting {
         mate,
-        mut offer,
+        mut pull_request,
         is_recorded,
         ..
     } in waiting
     {
-        offer.forge_failure.clone_from(&failure);
-        if is_recorded || offer.state == OfferState::Merged {
-            history.put_offer(mate, offer);
-            history.follow_offers(mate)?;
+        pull_request.forge_failure.clone_from(&failure);
+        if is_recorded || pull_request.state == PullRequestState::Merged {
+            history.put_pull_request(mate, pull_request);
+            history.follow_pull_requests(mate)?;
         }
     }
     Ok(())

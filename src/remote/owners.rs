@@ -12,15 +12,15 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use jiff::Timestamp;
 
-use super::record::{self, CloneFile, Holding, RENEW_AFTER};
+use super::record::{self, CloneFile, PublishedPatterns, RENEW_AFTER};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, PushHook, RemoteBranch, RemoteUpdate};
 use crate::names::{Branch, Id};
 use crate::ownership::{Mode, Pattern, Policy, Search};
 use crate::paths::RepoPath;
 use crate::problem::Shipping;
-use crate::safety::queue::{self, Turn};
-use crate::store::{Colleague, State, Teammate};
+use crate::safety::queue::{self, TargetLock};
+use crate::store::{RemoteTeammate, State, Teammate};
 use crate::system::interrupt;
 use crate::team::{Effect, Progress, Repository};
 
@@ -32,9 +32,9 @@ pub type Needed<'a> = &'a dyn Fn(&Teammate, &Pattern) -> bool;
 
 pub fn is_on(state: &State) -> bool {
     state
-        .crews
+        .teams
         .iter()
-        .any(|crew| crew.settings.remote_ownership)
+        .any(|team_settings| team_settings.settings.remote_ownership)
 }
 
 /// Makes sure of the patterns that `planned` has and `before` lacks. The caller holds the returned
@@ -44,7 +44,7 @@ pub fn reserve(
     before: &State,
     planned: &State,
     effect: Effect,
-) -> Result<Option<Turn>> {
+) -> Result<Option<TargetLock>> {
     let is_new = |mate: &Teammate, pattern: &Pattern| {
         let old = before
             .by_id(mate.id)
@@ -167,7 +167,7 @@ impl Exchange<'_> {
             let others = files
                 .iter()
                 .filter(|(name, file)| *name != own_name && file.is_current());
-            let colleagues: Vec<Colleague> = others
+            let colleagues: Vec<RemoteTeammate> = others
                 .flat_map(|(_, file)| file.colleagues(self.target))
                 .collect();
             let holdings = self.holdings(&colleagues);
@@ -234,7 +234,7 @@ impl Exchange<'_> {
         Ok(RepoPath::new(format!("{id}.json")))
     }
 
-    fn remember(&self, colleagues: Vec<Colleague>) -> Result<()> {
+    fn remember(&self, colleagues: Vec<RemoteTeammate>) -> Result<()> {
         self.repository.store.update(|state| {
             state
                 .colleagues
@@ -246,7 +246,7 @@ impl Exchange<'_> {
 
     /// Lists the patterns that this clone can publish. One that overlaps a colleague's is an error
     /// if it is needed, and is otherwise left out.
-    fn holdings(&self, colleagues: &[Colleague]) -> Result<Vec<Holding>> {
+    fn holdings(&self, colleagues: &[RemoteTeammate]) -> Result<Vec<PublishedPatterns>> {
         let target = Some(self.target.clone());
         let ours = self.state.policy(&target);
         let mut search = Search::new(self.state.case);
@@ -274,7 +274,7 @@ impl Exchange<'_> {
                     Some(_) => {}
                 }
             }
-            holdings.push(Holding {
+            holdings.push(PublishedPatterns {
                 name: mate.name.clone(),
                 patterns,
             });
@@ -288,7 +288,7 @@ impl Exchange<'_> {
         record: Option<Oid>,
         files: &[(RepoPath, CloneFile)],
         own_name: &RepoPath,
-        teammates: Vec<Holding>,
+        teammates: Vec<PublishedPatterns>,
     ) -> Result<Option<Oid>> {
         let repo = self.repository.git()?;
         let now = Timestamp::now();
@@ -336,9 +336,9 @@ fn overlap<'a>(
     ours: &Policy,
     mate: &Teammate,
     pattern: &Pattern,
-    colleagues: &'a [Colleague],
+    colleagues: &'a [RemoteTeammate],
     search: &mut Search,
-) -> Result<Option<(&'a Colleague, RepoPath)>> {
+) -> Result<Option<(&'a RemoteTeammate, RepoPath)>> {
     if pattern.excludes() {
         return Ok(None);
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::History;
-use crate::store::{Offer, OfferState, Pull, Teammate};
+use crate::store::{PullRequest, PullRequestRef, PullRequestState, Teammate};
 use crate::team::Repository;
 
 const PATTERNS: [&str; 2] = ["refs/pull/*/head", "refs/merge-requests/*/head"];
@@ -22,13 +22,13 @@ struct Pulls<'a> {
     lead: &'a Path,
     remote: &'a str,
     /// Each with its last commit, the newest first.
-    heads: Vec<(Pull, Oid)>,
+    heads: Vec<(PullRequestRef, Oid)>,
 }
 
 /// An offer that is not known to be merged.
 pub(super) struct Waiting<'a> {
     pub mate: &'a Teammate,
-    pub offer: Offer,
+    pub pull_request: PullRequest,
     /// The same commit may have been offered before, in a pull request that is closed now.
     pub first_possible_number: u64,
     /// Whether the teammate has a record of it. One that is only a guess is kept if it was merged.
@@ -41,18 +41,20 @@ impl<'a> Waiting<'a> {
         mate: &'a Teammate,
         target: &RemoteBranch,
     ) -> Result<Vec<Waiting<'a>>> {
-        let recorded = history.offers_of(mate);
-        let pulls = recorded.iter().filter_map(|offer| offer.pull.as_ref());
+        let recorded = history.pull_requests_of(mate);
+        let pulls = recorded
+            .iter()
+            .filter_map(|pull_request| pull_request.pull.as_ref());
         let first_possible_number = pulls.map(|pull| pull.number + 1).max().unwrap_or(0);
-        let possible = history.possible_offer(mate, target)?;
+        let possible = history.possible_pull_request(mate, target)?;
         let mut all = Vec::new();
-        for offer in recorded.iter().chain(&possible) {
-            if offer.state != OfferState::Merged {
+        for pull_request in recorded.iter().chain(&possible) {
+            if pull_request.state != PullRequestState::Merged {
                 all.push(Waiting {
                     mate,
-                    offer: offer.clone(),
+                    pull_request: pull_request.clone(),
                     first_possible_number,
-                    is_recorded: recorded.contains(offer),
+                    is_recorded: recorded.contains(pull_request),
                 });
             }
         }
@@ -71,21 +73,21 @@ pub(super) fn read(
     let pulls = Pulls::list(repository, &lead, &target.remote)?;
     for one in waiting {
         let found = pulls.find(history, one)?;
-        let offer = &mut one.offer;
+        let pull_request = &mut one.pull_request;
         let Some((pull, head)) = found else {
-            if offer.is_open() {
-                offer.confirmed = Some(offer.seen);
+            if pull_request.is_open() {
+                pull_request.confirmed = Some(pull_request.last_synced_tip);
             }
             continue;
         };
         pulls.fetch(&[(pull.clone(), head)])?;
-        history.note_head(one.mate, offer, head)?;
+        history.note_head(one.mate, pull_request, head)?;
         // A forge moves the ref only while the pull request is open, so later work needs a new one.
-        if !offer.has_outrun(head) {
-            offer.pull = Some(pull);
-            offer.is_announced = true;
-        } else if offer.pull.is_some() {
-            offer.forget_pull();
+        if !pull_request.has_outrun(head) {
+            pull_request.pull = Some(pull);
+            pull_request.is_announced = true;
+        } else if pull_request.pull.is_some() {
+            pull_request.forget_pull();
         }
     }
     Ok(())
@@ -96,9 +98,10 @@ impl<'a> Pulls<'a> {
         let refs = repository.git()?.remote_refs(lead, remote, &PATTERNS)?;
         let with_number = |(reference, head): (String, Oid)| {
             let number = reference.split('/').nth(2)?.parse().ok()?;
-            Some((Pull { number, reference }, head))
+            Some((PullRequestRef { number, reference }, head))
         };
-        let mut heads: Vec<(Pull, Oid)> = refs.into_iter().filter_map(with_number).collect();
+        let mut heads: Vec<(PullRequestRef, Oid)> =
+            refs.into_iter().filter_map(with_number).collect();
         heads.sort_by_key(|(pull, _)| std::cmp::Reverse(pull.number));
         Ok(Pulls {
             repository,
@@ -109,7 +112,7 @@ impl<'a> Pulls<'a> {
     }
 
     /// Fetches those of the commits that are missing.
-    fn fetch(&self, heads: &[(Pull, Oid)]) -> Result<()> {
+    fn fetch(&self, heads: &[(PullRequestRef, Oid)]) -> Result<()> {
         let repo = self.repository.git()?;
         let present = repo.existing(heads.iter().map(|(_, head)| *head))?;
         let missing = heads.iter().filter(|(_, head)| !present.contains(head));
@@ -120,16 +123,19 @@ impl<'a> Pulls<'a> {
         repo.fetch(self.lead, self.remote, &refs)
     }
 
-    fn find(&self, history: &History, one: &Waiting) -> Result<Option<(Pull, Oid)>> {
-        let Waiting { mate, offer, .. } = one;
-        if let Some(known) = &offer.pull {
+    fn find(&self, history: &History, one: &Waiting) -> Result<Option<(PullRequestRef, Oid)>> {
+        let Waiting {
+            mate, pull_request, ..
+        } = one;
+        if let Some(known) = &pull_request.pull {
             return Ok(self.heads.iter().find(|(pull, _)| pull == known).cloned());
         }
-        let is_possible = |(pull, _): &(Pull, Oid)| pull.number >= one.first_possible_number;
+        let is_possible =
+            |(pull, _): &(PullRequestRef, Oid)| pull.number >= one.first_possible_number;
         let heads = &self.heads[..self.heads.partition_point(is_possible)];
-        let tips = offer.tips();
+        let tips = pull_request.tips();
         match heads.iter().find(|(_, head)| tips.contains(head)) {
-            None if !offer.is_open() => self.search(history, mate, offer, heads),
+            None if !pull_request.is_open() => self.search(history, mate, pull_request, heads),
             found => Ok(found.cloned()),
         }
     }
@@ -142,11 +148,11 @@ impl<'a> Pulls<'a> {
         &self,
         history: &History,
         mate: &Teammate,
-        offer: &Offer,
-        heads: &[(Pull, Oid)],
-    ) -> Result<Option<(Pull, Oid)>> {
+        pull_request: &PullRequest,
+        heads: &[(PullRequestRef, Oid)],
+    ) -> Result<Option<(PullRequestRef, Oid)>> {
         let repo = history.repo;
-        let began = repo.time_of(offer.seen)?;
+        let began = repo.time_of(pull_request.last_synced_tip)?;
         let mut found = None;
         let mut old_batches = 0;
         for batch in heads.chunks(BATCH) {
@@ -156,7 +162,7 @@ impl<'a> Pulls<'a> {
                 if repo.has_commit(*head)? && repo.time_of(*head)? >= began {
                     old_batches = 0;
                     // A later pull request may have been built on this one, so the oldest counts.
-                    if history.is_merged_as(mate, offer, *head)? {
+                    if history.is_merged_as(mate, pull_request, *head)? {
                         found = Some((pull.clone(), *head));
                     }
                 }

@@ -18,7 +18,7 @@ use crate::git::{Entry, Oid, Repo};
 use crate::names::{Branch, Name};
 use crate::ownership::{Existing, Pattern, Rights};
 use crate::paths::RepoPath;
-use crate::store::Colleague;
+use crate::store::RemoteTeammate;
 use crate::{limits, text};
 
 /// A clone renews its file whenever it talks to the remote on a later day.
@@ -32,12 +32,12 @@ pub struct CloneFile {
     /// The `user.name` of the clone's lead.
     pub who: String,
     pub renewed: Timestamp,
-    pub teammates: Vec<Holding>,
+    pub teammates: Vec<PublishedPatterns>,
 }
 
 /// One teammate's patterns.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Holding {
+pub struct PublishedPatterns {
     pub name: Name,
     pub patterns: Vec<String>,
 }
@@ -68,13 +68,13 @@ impl CloneFile {
     /// A date in the future would hold files for ever, so it counts as lapsed too.
     pub fn is_current(&self) -> bool {
         let age = Timestamp::now().duration_since(self.renewed);
-        -RENEW_AFTER < age && age < Colleague::LEASE
+        -RENEW_AFTER < age && age < RemoteTeammate::LEASE
     }
 
-    pub fn colleagues(&self, target: &Branch) -> Vec<Colleague> {
+    pub fn colleagues(&self, target: &Branch) -> Vec<RemoteTeammate> {
         let who: String = self.who.chars().take(LONGEST_WHO).collect();
         let parse = |typed: &String| Pattern::parse(typed, &|_| Existing::Nothing).ok();
-        let colleague = |holding: &Holding| Colleague {
+        let colleague = |holding: &PublishedPatterns| RemoteTeammate {
             target: target.clone(),
             who: text::printable(who.as_bytes()),
             name: holding.name.clone(),

@@ -36,9 +36,9 @@ pub enum Moved {
 
 fn find_use(repository: &Repository, state: &State, branch: &Branch) -> Result<BranchUse> {
     let known: Vec<&Path> = state
-        .crews
+        .teams
         .iter()
-        .map(|crew| &*crew.lead)
+        .map(|team_settings| &*team_settings.lead)
         .chain([&*repository.here.top])
         .collect();
     repository.git()?.use_of(branch, &known)

@@ -8,7 +8,7 @@ use crate::git::{Head, Location, Oid};
 use crate::store::{Phase, State, Worktree};
 use crate::system::access;
 use crate::system::processes::Callers;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::text;
 
 /// Why a worktree is to go.
@@ -111,12 +111,12 @@ impl<'a> Clearance<'a> {
     }
 }
 
-pub(super) fn head_of(repository: &Repository, admin: &Admin) -> Option<Oid> {
+pub(super) fn head_of(repository: &Repository, admin: &WorktreeGitDir) -> Option<Oid> {
     repository.git().ok()?.head_of(&admin.0).ok()?.commit
 }
 
 /// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.
-pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&Admin>) -> bool {
+pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> bool {
     match worktree.phase {
         Phase::Creating { makes_branch, .. } => makes_branch,
         _ => admin.is_some() && !worktree.has_adopted_branch,

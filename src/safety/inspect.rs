@@ -14,12 +14,12 @@ use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Phase, Teammate};
 use crate::system::{access, disk};
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 /// A worktree that could be seen in full.
 #[derive(Clone)]
 pub struct Inspection {
-    pub admin: Admin,
+    pub admin: WorktreeGitDir,
     pub head: Head,
     /// The git command that the worktree is in the middle of.
     pub operation: Option<&'static str>,
@@ -90,7 +90,12 @@ pub fn inspect(
     seen.map_err(|cause| cannot_inspect(&cause.message()))
 }
 
-fn read(repo: &Repo, mate: &Teammate, admin: Admin, baseline: &Baseline) -> Result<Inspection> {
+fn read(
+    repo: &Repo,
+    mate: &Teammate,
+    admin: WorktreeGitDir,
+    baseline: &Baseline,
+) -> Result<Inspection> {
     let head = repo.head_of(&admin.0)?;
     let mut status = repo.status(&mate.path, &admin.0, Extent::Everything)?;
     let submodules = look_into_submodules(&mate.path, &mut status)?;

@@ -14,7 +14,7 @@ use crate::system::{disk, interrupt, processes};
 use crate::team::{Progress, Repository};
 
 /// The right to land on some targets, until this is dropped.
-pub struct Turn {
+pub struct TargetLock {
     _locks: Vec<Lock>,
 }
 
@@ -22,7 +22,7 @@ pub struct Turn {
 pub fn wait_for_turn<'a>(
     repository: &Repository,
     targets: impl Iterator<Item = &'a Branch>,
-) -> Result<Turn> {
+) -> Result<TargetLock> {
     // All commands lock in one order, so no two can wait for each other.
     let names: BTreeSet<String> = targets
         .map(|target| Name::nearest(target.as_str()).as_str().to_lowercase())
@@ -31,12 +31,12 @@ pub fn wait_for_turn<'a>(
     for name in names {
         locks.extend(lock(repository, &name)?);
     }
-    Ok(Turn { _locks: locks })
+    Ok(TargetLock { _locks: locks })
 }
 
 /// Waits until no other command of this clone is talking to a remote.
-pub fn wait_for_remote(repository: &Repository) -> Result<Turn> {
-    Ok(Turn {
+pub fn wait_for_remote(repository: &Repository) -> Result<TargetLock> {
+    Ok(TargetLock {
         _locks: Vec::from_iter(lock(repository, "remotes.lock")?),
     })
 }
@@ -46,8 +46,8 @@ fn set_lock(repository: &Repository) -> String {
 }
 
 /// Waits until no other command is changing all of the team's repositories.
-pub fn wait_for_set(repository: &Repository) -> Result<Turn> {
-    Ok(Turn {
+pub fn wait_for_set(repository: &Repository) -> Result<TargetLock> {
+    Ok(TargetLock {
         _locks: Vec::from_iter(lock(repository, &set_lock(repository))?),
     })
 }

@@ -4,7 +4,7 @@
 //! removing `api`, but nobody holds the run's lock. The next command puts its own run in the dead
 //! one's place, so that no third command does the same, and completes the removal.
 
-use super::queue::{self, Turn};
+use super::queue::{self, TargetLock};
 use super::{branch, joint};
 use crate::checkout::{spares, worktree_config};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ pub fn needs_recovery(repository: &Repository, state: &State, mate: &Worktree) -
 
 /// Starts a command that lands, makes or removes the work of a team. It waits for any other such
 /// command on several repositories, finishes the work of dead runs, and reads the state.
-pub fn begin(team: &Team, effect: Effect) -> Result<(Option<Turn>, Snapshot<'_>)> {
+pub fn begin(team: &Team, effect: Effect) -> Result<(Option<TargetLock>, Snapshot<'_>)> {
     let mut lock = None;
     if team.set().is_some() && effect == Effect::Apply {
         lock = Some(queue::wait_for_set(team.first())?);
@@ -110,7 +110,7 @@ pub fn recover(repository: &Repository, effect: Effect) -> Result<State> {
 
 /// Closes the move of a dead run, unless another command has got there first.
 fn take_over_move(repository: &Repository, dead: Id, change: &TargetMove) -> Result<()> {
-    Run::bury(&repository.store, dead)?;
+    Run::reap(&repository.store, dead)?;
     let run = repository.run()?;
     let is_taken = repository.store.update(|state| {
         let Some((by, _)) = state.moving.iter_mut().find(|(by, _)| *by == dead) else {
@@ -129,7 +129,7 @@ fn take_over_move(repository: &Repository, dead: Id, change: &TargetMove) -> Res
 /// first.
 fn take_over(repository: &Repository, found: &Worktree) -> Result<()> {
     if let Some(dead) = found.phase.run() {
-        Run::bury(&repository.store, dead)?;
+        Run::reap(&repository.store, dead)?;
     }
     let run = repository.run()?;
     let taken = repository

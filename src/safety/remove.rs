@@ -30,7 +30,7 @@ use crate::store::Store;
 use crate::store::journal::step;
 use crate::store::{Phase, State, Worktree};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::trash::LastLook;
 use crate::trash::{self, Job, TREE};
 
@@ -217,7 +217,7 @@ fn sort(
         view: view.as_ref(),
         baseline: &baseline,
     };
-    let settings = rescue.crew.settings_for(&mate);
+    let settings = rescue.team_settings.settings_for(&mate);
     let inventory = files.inventory(repository, &mate, settings, BuildCaches::Search)?;
     let saved = files.to_save(&mate, &inventory)?;
     if saved != rescue.saved {
@@ -328,7 +328,7 @@ fn keep_as_spare(
     job: &Job,
 ) -> Result<()> {
     let mate = &rescue.teammate;
-    let settings = rescue.crew.settings_for(mate);
+    let settings = rescue.team_settings.settings_for(mate);
     let user = match mate.has_numbered_folder() {
         true => User::Task,
         false => User::Teammate,
@@ -349,7 +349,7 @@ fn keep_as_spare(
 }
 
 /// Deletes the parts of the worktree's git directory that no restore needs.
-fn drop_needless_notes(rescue: &Rescue, admin: &Admin) -> Result<()> {
+fn drop_needless_notes(rescue: &Rescue, admin: &WorktreeGitDir) -> Result<()> {
     disk::remove_all(&admin.0.join(checkout::CRYPT_KEYS))?;
     if !rescue.kind.keeps_index() {
         disk::remove_all(&admin.0.join("index"))?;
@@ -368,7 +368,7 @@ fn has_moved_on(repository: &Repository, rescue: &Rescue) -> Result<bool> {
     let has_new_index = !rescue.kind.keeps_index()
         && rescue.kind.is_restorable()
         && disk::metadata(&admin.0.join("index"))?
-            .is_some_and(|index| disk::Moment::of_change(&index) >= rescue.inspected);
+            .is_some_and(|index| disk::FsTime::of_change(&index) >= rescue.inspected);
     Ok(has_new_index
         || head_of(repository, &admin) != rescue.head
         || repository.git()?.tip(&rescue.teammate.branch())? != rescue.tip)
@@ -379,7 +379,7 @@ pub(super) fn unregister(
     repository: &Repository,
     mate: &Worktree,
     tip: Option<Oid>,
-    dispose: &dyn Fn(&Admin) -> Result<()>,
+    dispose: &dyn Fn(&WorktreeGitDir) -> Result<()>,
 ) -> Result<()> {
     let repo = repository.git()?;
     let branch = mate.branch();

@@ -15,9 +15,9 @@ use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
 use crate::problem::Records;
 use crate::store::set_aside::new_id;
-use crate::store::{Crew, FORMAT, State, Store, Teammate, migrate};
-use crate::system::disk::{self, Moment};
-use crate::team::{Admin, Repository};
+use crate::store::{FORMAT, State, Store, TeamSettings, Teammate, migrate};
+use crate::system::disk::{self, FsTime};
+use crate::team::{Repository, WorktreeGitDir};
 
 const HOME: &str = "home";
 const RECORD: &str = "rescue.json";
@@ -33,7 +33,7 @@ pub struct Rescue {
     /// The cleanup that made it.
     pub operation: Option<Id>,
     pub teammate: Teammate,
-    pub crew: Crew,
+    pub team_settings: TeamSettings,
     /// The commit that its branch was at.
     pub tip: Option<Oid>,
     pub head: Option<Oid>,
@@ -48,7 +48,7 @@ pub struct Rescue {
     #[serde(rename = "leftovers")]
     pub saved: Saved,
     pub kind: RescueKind,
-    pub inspected: Moment,
+    pub inspected: FsTime,
 }
 
 /// What a worktree held or lacked, compared with a fresh checkout of its commit.
@@ -109,14 +109,14 @@ impl Rescue {
             unlanded_commits: 0,
             operation: None,
             teammate: mate.clone(),
-            crew: state.crew(mate).clone(),
+            team_settings: state.team_settings(mate).clone(),
             tip: None,
             head: None,
             other_branch: None,
             keeper: mate.base,
             saved: Saved::default(),
             kind,
-            inspected: Moment::EVER,
+            inspected: FsTime::EVER,
         }
     }
 
@@ -218,8 +218,8 @@ impl Rescue {
     }
 
     /// Returns where the worktree's own git directory goes, with its HEAD, index and submodules.
-    pub(super) fn admin(&self, store: &Store) -> Admin {
-        Admin(self.folder(store).join(ADMIN))
+    pub(super) fn admin(&self, store: &Store) -> WorktreeGitDir {
+        WorktreeGitDir(self.folder(store).join(ADMIN))
     }
 
     fn ref_name(&self) -> String {
@@ -256,7 +256,7 @@ impl Rescue {
     }
 
     /// Copies it over a fresh worktree of its HEAD. The rescue itself stays as it is.
-    pub fn lay_over(&self, store: &Store, top: &Path, admin: &Admin) -> Result<()> {
+    pub fn lay_over(&self, store: &Store, top: &Path, admin: &WorktreeGitDir) -> Result<()> {
         for path in self.saved.absent.iter().chain(&self.saved.kept) {
             if disk::metadata_in(top, path)?.is_some() {
                 disk::remove_all(&top.join(path))?;
@@ -266,7 +266,7 @@ impl Rescue {
         for part in [FILES, Store::LATE_FILES] {
             overlay(&self.folder(store).join(part), top)?;
         }
-        let registration = ["gitdir", "commondir", "locked", Admin::NOTES];
+        let registration = ["gitdir", "commondir", "locked", WorktreeGitDir::NOTES];
         for saved in disk::children(&self.admin(store).0)? {
             let name = saved.file_name().unwrap_or_default();
             let is_registration = registration.iter().any(|ours| name == *ours);

@@ -7,7 +7,7 @@ use crate::checkout::spares::{self, Leaving};
 use crate::error::{Error, Result};
 use crate::store::journal::step;
 use crate::store::{Phase, Settings, Worktree, set_aside};
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::team::Repository;
 use crate::trash::LastLook;
 use crate::trash::{Job, TREE};
@@ -64,7 +64,7 @@ pub fn keep_trial_as_spare(
     check_no_inner(trial.worktree)?;
     let last_look = LastLook {
         rescue: set_aside::new_id(&trial.worktree.name),
-        inspected: Moment::NEVER,
+        inspected: FsTime::NEVER,
         caches: trial
             .inventory
             .caches()
@@ -75,6 +75,6 @@ pub fn keep_trial_as_spare(
     let _held = job.queue(&repository.store)?;
     disk::create_private_folder(&job.folder)?;
     disk::rename(&trial.worktree.path, &job.folder.join(TREE))?;
-    job.last_look.inspected = Moment::now_in(&job.folder)?;
+    job.last_look.inspected = FsTime::now_in(&job.folder)?;
     spares::add(repository, trial, &job, settings)
 }

@@ -15,8 +15,8 @@ use crate::paths::RepoPath;
 use crate::problem::{Checkout, Uncommittable};
 use crate::store::State;
 use crate::store::Teammate;
-use crate::system::disk::Moment;
-use crate::system::processes::{Callers, Census, Process};
+use crate::system::disk::FsTime;
+use crate::system::processes::{Callers, Process, ProcessTable};
 use crate::team::Repository;
 use crate::text;
 
@@ -45,7 +45,7 @@ pub struct WorktreeStatus {
     /// Whether another command is making or removing it.
     is_busy: bool,
     /// Anything that changed from this moment on may have been missed.
-    pub(super) since: Moment,
+    pub(super) since: FsTime,
     /// How processes were looked for.
     pub(super) callers: Callers,
 }
@@ -61,8 +61,8 @@ pub fn look(
     }
     let repo = repository.git()?;
     // Where nothing can be written, every file counts as changed since, so none is deleted unseen.
-    let since = Moment::now_in(&repository.store.path("")).unwrap_or(Moment::EVER);
-    let census = Census::take(callers)?;
+    let since = FsTime::now_in(&repository.store.path("")).unwrap_or(FsTime::EVER);
+    let processes_now = ProcessTable::take(callers)?;
     let admins = match callers {
         Callers::OnlyTheWork => Vec::new(),
         Callers::Count | Callers::Overlook | Callers::OverlookShell => repo.admin_folders()?,
@@ -81,13 +81,13 @@ pub fn look(
                 .as_ref()
                 .is_some_and(|it| it.starts_with(mate.home()));
         // The first worktree of a home answers for all that is in no other.
-        let mut processes = census.inside(if mate.is_first() {
+        let mut processes = processes_now.inside(if mate.is_first() {
             mate.home()
         } else {
             &mate.path
         });
         for (_, other) in mate.neighbours().iter().filter(|_| mate.is_first()) {
-            let theirs = census.inside(other);
+            let theirs = processes_now.inside(other);
             processes.retain(|it| !theirs.contains(it));
         }
         let baseline = repository

@@ -11,14 +11,14 @@ use crate::error::Result;
 use crate::names::Name;
 use crate::system::disk;
 use crate::system::processes::Process;
-use crate::team::Admin;
+use crate::team::WorktreeGitDir;
 
 const FOLDER: &str = "turns";
 
 /// The marks of a run's supervisor and of its agent, for as long as hooks cannot be relied on.
 pub const RUN_MARKS: [&str; 2] = ["supervisor", "agent"];
 
-fn mark(admin: &Admin, agent: &str) -> PathBuf {
+fn mark(admin: &WorktreeGitDir, agent: &str) -> PathBuf {
     admin.note(FOLDER).join(Name::nearest(agent).as_str())
 }
 
@@ -27,7 +27,7 @@ fn marked_host(mark: &Path) -> Option<Process> {
 }
 
 /// Marks an agent as at work in the process with the id `host`.
-pub fn begin(admin: &Admin, agent: &str, host: u32) -> Result<()> {
+pub fn begin(admin: &WorktreeGitDir, agent: &str, host: u32) -> Result<()> {
     let mark = mark(admin, agent);
     if marked_host(&mark).is_some_and(|marked| marked.pid == host) {
         return Ok(());
@@ -40,7 +40,7 @@ pub fn begin(admin: &Admin, agent: &str, host: u32) -> Result<()> {
 }
 
 /// Removes an agent's mark, and returns true if it had one.
-pub fn end(admin: &Admin, agent: &str) -> Result<bool> {
+pub fn end(admin: &WorktreeGitDir, agent: &str) -> Result<bool> {
     let mark = mark(admin, agent);
     let was_marked = disk::exists(&mark);
     disk::remove_all(&mark)?;
@@ -48,16 +48,16 @@ pub fn end(admin: &Admin, agent: &str) -> Result<bool> {
 }
 
 /// Returns the process in which the teammate is in the middle of a turn.
-pub fn host(admin: &Admin) -> Option<Process> {
+pub fn host(admin: &WorktreeGitDir) -> Option<Process> {
     host_except(admin, &[])
 }
 
 /// Does the same, by the marks of the hooks alone.
-pub fn of_hooks(admin: &Admin) -> Option<Process> {
+pub fn of_hooks(admin: &WorktreeGitDir) -> Option<Process> {
     host_except(admin, &RUN_MARKS)
 }
 
-fn host_except(admin: &Admin, ignored: &[&str]) -> Option<Process> {
+fn host_except(admin: &WorktreeGitDir, ignored: &[&str]) -> Option<Process> {
     disk::children(&admin.note(FOLDER))
         .ok()?
         .iter()

@@ -1,11 +1,11 @@
 //! Makes the commits of a unit, with its generated files made again, and has them audited.
 
-use super::joint_branch::JointPush;
+use super::joint_branch::CombinedPushPlan;
 use super::plan::{Destination, combine};
 use super::{Lane, Pushed, Unit};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::integrate::{LandingCommits, Route, Survey, TeamSurvey, build_and_audit};
+use crate::integrate::{LandingCommits, RepoStatus, Route, TeamStatus, build_and_audit};
 use crate::names::Name;
 use crate::team::InRepository;
 use crate::trial::TrialSetting;
@@ -22,19 +22,19 @@ pub struct Built<'s> {
 
 /// A lane with its commits.
 pub struct BuiltLane<'s> {
-    pub survey: &'s Survey<'s>,
+    pub repo_status: &'s RepoStatus<'s>,
     pub route: Route,
-    pub(super) cargo: Cargo<'s>,
+    pub(super) payload: Payload<'s>,
 }
 
 /// What a lane delivers.
-pub(super) enum Cargo<'s> {
+pub(super) enum Payload<'s> {
     Landing(LandingCommits),
     /// The teammate's branch goes as it is.
     OwnBranch(Pushed),
     JointBranch {
         pushed: Pushed,
-        joint: JointPush<'s>,
+        joint: CombinedPushPlan<'s>,
         /// The combined work alone, without any review.
         work: Oid,
         tip: Oid,
@@ -45,7 +45,7 @@ pub(super) enum Cargo<'s> {
 
 /// Fails if the unit has blockers. `message` is that of `-m`.
 pub fn build<'s>(
-    all: &'s TeamSurvey<'s>,
+    all: &'s TeamStatus<'s>,
     unit: Unit<'s>,
     message: Option<&str>,
 ) -> Result<Built<'s>> {
@@ -53,16 +53,16 @@ pub fn build<'s>(
     let (beside, cannot_be_tried) = lanes_beside(all, &unit)?;
     let mut lanes = unit.lanes;
     lanes.extend(beside);
-    lanes.sort_by_key(|lane| lane.survey.repository.id);
+    lanes.sort_by_key(|lane| lane.repo_status.repository.id);
 
     // `[regenerate]` in one repository may read the others.
     let mut setting = TrialSetting::new(all.team);
     for lane in &lanes {
-        setting = setting.with(lane.survey.repository, lane.route.merged);
+        setting = setting.with(lane.repo_status.repository, lane.route.merged);
     }
     let mut built = Vec::new();
     for lane in lanes {
-        let repository = lane.survey.repository;
+        let repository = lane.repo_status.repository;
         built.push(build_lane(lane, &setting, message).in_repository(repository)?);
     }
     Ok(Built {
@@ -76,19 +76,19 @@ pub fn build<'s>(
 /// Makes a lane for each repository in which the unit ships nothing, since `verify` needs them all.
 /// Beside a landing, such a repository has its target. Beside a push, it has the same teammates' work.
 fn lanes_beside<'s>(
-    all: &'s TeamSurvey<'s>,
+    all: &'s TeamStatus<'s>,
     unit: &Unit<'s>,
 ) -> Result<(Vec<Lane<'s>>, Option<Error>)> {
-    let has_lane = |survey: &&Survey| {
-        let id = survey.repository.id;
+    let has_lane = |repo_status: &&RepoStatus| {
+        let id = repo_status.repository.id;
         unit.lanes
             .iter()
-            .any(|lane| lane.survey.repository.id == id)
+            .any(|lane| lane.repo_status.repository.id == id)
     };
-    let idle: Vec<&Survey> = all
-        .surveys
+    let idle: Vec<&RepoStatus> = all
+        .repo_statuses
         .iter()
-        .filter(|survey| !has_lane(survey))
+        .filter(|repo_status| !has_lane(repo_status))
         .collect();
     let (mut lanes, mut failure) = (Vec::new(), None);
     if unit.lanes.is_empty() || idle.is_empty() {
@@ -100,10 +100,10 @@ fn lanes_beside<'s>(
     } else {
         Vec::new()
     };
-    for survey in idle {
-        match combine(survey, &unit.members, &names) {
+    for repo_status in idle {
+        match combine(repo_status, &unit.members, &names) {
             Ok(lane) => lanes.extend(lane),
-            Err(stop) if is_push => failure = Some(stop.in_repository(survey.repository)),
+            Err(stop) if is_push => failure = Some(stop.in_repository(repo_status.repository)),
             // Without a target, the trial takes a teammate's branch.
             Err(_) => {}
         }
@@ -117,35 +117,37 @@ fn build_lane<'s>(
     message: Option<&str>,
 ) -> Result<BuiltLane<'s>> {
     let Lane {
-        survey,
+        repo_status,
         route,
         destination,
     } = lane;
-    let cargo = match destination {
-        Destination::Target => Cargo::Landing(build_and_audit(survey, setting, &route, message)?),
+    let payload = match destination {
+        Destination::Target => {
+            Payload::Landing(build_and_audit(repo_status, setting, &route, message)?)
+        }
         Destination::OwnBranch(pushed) => {
             if let Some(step) = route.step_of(&pushed.teammates[0]) {
-                route.check_regenerated(survey, setting, step)?;
+                route.check_regenerated(repo_status, setting, step)?;
             }
-            Cargo::OwnBranch(pushed)
+            Payload::OwnBranch(pushed)
         }
         Destination::JointBranch(mut pushed, joint) => {
-            let work = build_and_audit(survey, setting, &route, message)?.tip;
+            let work = build_and_audit(repo_status, setting, &route, message)?.tip;
             let tip = joint.put_on_branch(setting, &route, work, message)?;
             pushed.to = Some(tip);
-            Cargo::JointBranch {
+            Payload::JointBranch {
                 pushed,
                 joint,
                 work,
                 tip,
             }
         }
-        Destination::Nowhere => Cargo::Nothing,
+        Destination::Nowhere => Payload::Nothing,
     };
     Ok(BuiltLane {
-        survey,
+        repo_status,
         route,
-        cargo,
+        payload,
     })
 }
 
@@ -154,13 +156,13 @@ impl<'s> Built<'s> {
     pub fn trial_of(&self, lanes: &[&BuiltLane]) -> Result<TrialSetting<'s>> {
         let mut setting = self.setting.clone();
         for lane in lanes {
-            let repository = lane.survey.repository;
-            let result = match &lane.cargo {
-                Cargo::Landing(commits) => commits.tip,
-                Cargo::JointBranch { tip, .. } => *tip,
-                Cargo::OwnBranch(_) | Cargo::Nothing => lane
+            let repository = lane.repo_status.repository;
+            let result = match &lane.payload {
+                Payload::Landing(commits) => commits.tip,
+                Payload::JointBranch { tip, .. } => *tip,
+                Payload::OwnBranch(_) | Payload::Nothing => lane
                     .route
-                    .throwaway_result(lane.survey, &self.setting)
+                    .throwaway_result(lane.repo_status, &self.setting)
                     .in_repository(repository)?,
             };
             setting = setting.with(repository, result);

@@ -3,7 +3,7 @@
 use crate::agents::record::Stage;
 use crate::agents::{AgentRecord, Ending};
 use crate::error::{Error, Result};
-use crate::integrate::{Assessment, Survey, TeamSurvey};
+use crate::integrate::{RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::place::TeamPath;
@@ -54,12 +54,12 @@ pub fn commit_all(
     effect: Effect,
 ) -> Result<Committed> {
     let mut committed = Committed::default();
-    for survey in &TeamSurvey::around(now, members, Callers::Count)?.surveys {
-        let repository = survey.repository;
-        for assessment in survey.select(&mates_in(members, repository)) {
-            let paths = commit_for(repository, survey, assessment, message, effect);
+    for repo_status in &TeamStatus::around(now, members, Callers::Count)?.repo_statuses {
+        let repository = repo_status.repository;
+        for mate_status in repo_status.select(&mates_in(members, repository)) {
+            let paths = commit_for(repository, repo_status, mate_status, message, effect);
             committed.0.push(CommittedFiles {
-                name: assessment.name().clone(),
+                name: mate_status.name().clone(),
                 repository: repository.id,
                 paths: paths.in_repository(repository)?,
             });
@@ -71,13 +71,13 @@ pub fn commit_all(
 /// Commits what one teammate has left and may write, and lists those files.
 pub(super) fn commit_for(
     repository: &Repository,
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     message: Option<&str>,
     effect: Effect,
 ) -> Result<Vec<RepoPath>> {
-    let (repo, status, name) = (repository.git()?, &assessment.status, assessment.name());
-    let paths = survey.committable(assessment)?;
+    let (repo, status, name) = (repository.git()?, &mate_status.worktree, mate_status.name());
+    let paths = repo_status.committable(mate_status)?;
     let Some(selection) = status.select(|change| paths.contains(&change.path)) else {
         return Ok(Vec::new());
     };
@@ -86,7 +86,7 @@ pub(super) fn commit_for(
         displaced::keep_staged(repo, status, &paths)?;
         let message = match message {
             Some(message) => message.to_owned(),
-            None => message_of_agent(repository, survey, assessment)?,
+            None => message_of_agent(repository, repo_status, mate_status)?,
         };
         if let Err(cause) = selection.commit(repo, &message) {
             // A commit that runs no hook shows whether git can commit at all, as with a signature.
@@ -107,14 +107,14 @@ pub(super) fn commit_for(
 /// Returns the agent's summary or its task, unless there is neither or it has a secret in it.
 fn message_of_agent(
     repository: &Repository,
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
 ) -> Result<String> {
     let record =
-        AgentRecord::read(&repository.agents_admin(assessment.mate())?).unwrap_or_default();
+        AgentRecord::read(&repository.agents_admin(mate_status.mate())?).unwrap_or_default();
     if let Some(message) = record.commit_message() {
-        let target = assessment.work()?.target;
-        if survey
+        let target = mate_status.work()?.target;
+        if repo_status
             .secrets()
             .values_in(repository.git()?, target, message.as_bytes())?
             .is_empty()
@@ -124,7 +124,7 @@ fn message_of_agent(
     }
     Ok(format!(
         "Commit the remaining work of {}",
-        assessment.name()
+        mate_status.name()
     ))
 }
 

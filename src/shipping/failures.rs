@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::BuiltLane;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::names::{Branch, Name};
 use crate::paths::DiskPath;
 use crate::problem::{Occasion, Trying};
@@ -31,27 +31,32 @@ pub(super) fn teammates_in<'l>(lanes: &[&'l BuiltLane]) -> IndexSet<&'l Name> {
 
 /// Describes the work as it is before `verify` runs, for the record of a failure.
 pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Result<FailedVerify> {
-    let BuiltLane { survey, route, .. } = lanes[0];
+    let BuiltLane {
+        repo_status, route, ..
+    } = lanes[0];
     let (mut tips, mut elsewhere) = (Vec::new(), Vec::new());
     let names = teammates_in(lanes);
     for &name in &names {
-        let tip = match (route.step_of(name), survey.state.find(name)) {
+        let tip = match (route.step_of(name), repo_status.state.find(name)) {
             (Some(step), _) => Some(step.tip),
-            (None, Some(mate)) => survey.history.repo.tip(&mate.branch())?,
+            (None, Some(mate)) => repo_status.history.repo.tip(&mate.branch())?,
             (None, None) => None,
         };
         tips.extend(tip.map(|tip| (name.clone(), tip)));
     }
-    for BuiltLane { survey, route, .. } in &lanes[1..] {
+    for BuiltLane {
+        repo_status, route, ..
+    } in &lanes[1..]
+    {
         let branches = names
             .iter()
-            .filter_map(|name| Some(survey.state.find(name)?.branch()));
+            .filter_map(|name| Some(repo_status.state.find(name)?.branch()));
         for branch in branches.chain([route.target.clone()]) {
-            let common = survey.repository.here.common.clone().into();
+            let common = repo_status.repository.here.common.clone().into();
             elsewhere.push((
                 common,
                 branch.reference(),
-                survey.history.repo.tip(&branch)?,
+                repo_status.history.repo.tip(&branch)?,
             ));
         }
     }
@@ -100,29 +105,34 @@ pub(super) fn note(
 }
 
 /// Lists the failures whose target, teammates and script are all still as they were then.
-pub fn current<'a>(survey: &Survey<'a>) -> Vec<&'a FailedVerify> {
+pub fn current<'a>(repo_status: &RepoStatus<'a>) -> Vec<&'a FailedVerify> {
     let is_current = |failure: &&FailedVerify| {
         let is_unchanged = |(name, tip): &(_, Oid)| {
-            let Some(assessment) = survey.find(name) else {
+            let Some(mate_status) = repo_status.find(name) else {
                 return false;
             };
-            let Ok(work) = &assessment.work else {
+            let Ok(work) = &mate_status.work else {
                 return false;
             };
-            let has_script = survey.state.settings(assessment.mate()).verify.is_some();
+            let has_script = repo_status
+                .state
+                .settings(mate_status.mate())
+                .verify
+                .is_some();
             has_script && work.tip == *tip && work.target == failure.from
         };
-        let has_same_script =
-            |mate: &Teammate| survey.state.settings(mate).verify.as_ref() == Some(&failure.script);
+        let has_same_script = |mate: &Teammate| {
+            repo_status.state.settings(mate).verify.as_ref() == Some(&failure.script)
+        };
         let has_same_tip = |(common, reference, tip): &(DiskPath, String, _)| {
             let now = Repo::open(common).and_then(|repo| repo.tip(&Branch::new(reference)));
             now.is_ok_and(|now| now == *tip)
         };
         failure.elsewhere.iter().all(has_same_tip)
             && failure.tips.iter().all(is_unchanged)
-            && survey.state.teammates().any(has_same_script)
+            && repo_status.state.teammates().any(has_same_script)
     };
-    survey
+    repo_status
         .state
         .failed_verifies
         .iter()

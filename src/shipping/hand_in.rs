@@ -2,7 +2,7 @@
 
 use super::commit;
 use crate::error::{Error, Kind, Result};
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::place::TeamPath;
 use crate::problem::{Checkout, Secret};
 use crate::store::{State, Teammate};
@@ -22,12 +22,12 @@ pub fn send_back_reason(
 }
 
 fn reason_in(repository: &Repository, state: &State, mate: &Teammate) -> Result<Option<Error>> {
-    let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-    let assessment = survey.get(mate)?;
-    if let Some(objection) = objection(&survey, assessment)? {
+    let repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
+    let mate_status = repo_status.get(mate)?;
+    if let Some(objection) = objection(&repo_status, mate_status)? {
         return Ok(Some(objection));
     }
-    let paths = assessment.status.known_uncommitted();
+    let paths = mate_status.worktree.known_uncommitted();
     if paths.is_empty() {
         return Ok(None);
     }
@@ -35,15 +35,15 @@ fn reason_in(repository: &Repository, state: &State, mate: &Teammate) -> Result<
 }
 
 /// Tells why a teammate's work is not fit to hand in, even if all of it were committed.
-fn objection(survey: &Survey, assessment: &Assessment) -> Result<Option<Error>> {
+fn objection(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Option<Error>> {
     // A rival may write anything, but its work is meant to land.
-    let violations = if assessment.mate().is_rival {
-        survey.violations_on_landing(assessment)
+    let violations = if mate_status.mate().is_rival {
+        repo_status.violations_on_landing(mate_status)
     } else {
-        assessment.violations.clone()
+        mate_status.violations.clone()
     };
-    let refusal = survey.refusal(assessment, &violations)?;
-    Ok(refusal.or_else(|| assessment.status.out_of_order()))
+    let refusal = repo_status.refusal(mate_status, &violations)?;
+    Ok(refusal.or_else(|| mate_status.worktree.out_of_order()))
 }
 
 /// Commits a teammate's uncommitted files in all of its worktrees, and lists them. It fails if the
@@ -56,21 +56,23 @@ pub fn commit_what_is_left(
 ) -> Result<Vec<TeamPath>> {
     let commit_in = |repository: &Repository, state: &State, mate: &Teammate| {
         // Only the others' work shows whether a file that it would claim is contested.
-        let mut survey = if mate.rights.claims_by_writing() && effect == Effect::DryRun {
-            Survey::around(repository, state, &[mate], Callers::OnlyTheWork)?
+        let mut repo_status = if mate.rights.claims_by_writing() && effect == Effect::DryRun {
+            RepoStatus::around(repository, state, &[mate], Callers::OnlyTheWork)?
         } else {
-            Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?
+            RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?
         };
-        if effect == Effect::Apply && survey.get(mate)?.status.is_merge_resolved() {
-            survey.get(mate)?.status.prove(repository)?;
+        if effect == Effect::Apply && repo_status.get(mate)?.worktree.is_merge_resolved() {
+            repo_status.get(mate)?.worktree.prove(repository)?;
             mate.work_tree().conclude_merge()?;
-            survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
+            repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
         }
-        let assessment = survey.get(mate)?;
-        Error::all_clear(objection_to_commit(&survey, assessment)?)?;
+        let mate_status = repo_status.get(mate)?;
+        Error::all_clear(objection_to_commit(&repo_status, mate_status)?)?;
         let paths = match effect {
-            Effect::Apply => commit::commit_for(repository, &survey, assessment, None, effect)?,
-            Effect::DryRun => assessment.status.known_uncommitted(),
+            Effect::Apply => {
+                commit::commit_for(repository, &repo_status, mate_status, None, effect)?
+            }
+            Effect::DryRun => mate_status.worktree.known_uncommitted(),
         };
         Ok(repository.place.paths(&paths))
     };
@@ -78,21 +80,24 @@ pub fn commit_what_is_left(
 }
 
 /// Tells why the uncommitted work could not be committed and handed in.
-fn objection_to_commit(survey: &Survey, assessment: &Assessment) -> Result<Option<Error>> {
-    if let Some(objection) = objection(survey, assessment)? {
+fn objection_to_commit(
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+) -> Result<Option<Error>> {
+    if let Some(objection) = objection(repo_status, mate_status)? {
         // An agent that cannot sign can resolve a conflict, but not commit the merge.
         let lacks_only_the_commit =
-            objection.is(Kind::MidOperation) && assessment.status.is_merge_resolved();
+            objection.is(Kind::MidOperation) && mate_status.worktree.is_merge_resolved();
         if !lacks_only_the_commit {
             return Ok(Some(objection));
         }
     }
-    let leaks = &survey.uncommitted_secrets(assessment)?;
+    let leaks = &repo_status.uncommitted_secrets(mate_status)?;
     if !leaks.is_empty() {
-        let name = assessment.name();
+        let name = mate_status.name();
         return Ok(Some(Secret::SecretCopied { name, leaks }.into()));
     }
-    let status = &assessment.status;
+    let status = &mate_status.worktree;
     if status
         .known_changes()
         .iter()

@@ -11,13 +11,15 @@ use indexmap::IndexSet;
 
 use super::plan::{Destination, mates_named};
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Lane, Order, Pushed, Unit};
+use super::{Lane, Pushed, ShipRequest, Unit};
 use crate::error::Result;
 use crate::git::{Oid, Stale};
-use crate::integrate::{self, Plan, Route, Step, Survey, TeamSurvey, audit, restack};
+use crate::integrate::{
+    self, LandingPlan, LandingStep, RepoStatus, Route, TeamStatus, audit, restack,
+};
 use crate::names::{Branch, Name};
 use crate::problem::{Merge, Shipping};
-use crate::store::{Joint, Landing, LandingKind, Offer, Strategy, Teammate};
+use crate::store::{CombinedPush, Landing, LandingKind, PullRequest, Strategy, Teammate};
 use crate::team::InRepository;
 use crate::trial::TrialSetting;
 
@@ -25,62 +27,71 @@ use crate::trial::TrialSetting;
 #[derive(Clone, Copy)]
 struct OnBranch<'s> {
     mate: &'s Teammate,
-    offer: &'s Offer,
-    joint: &'s Joint,
+    pull_request: &'s PullRequest,
+    joint: &'s CombinedPush,
 }
 
 /// A push to the joint branch of one repository.
-pub(super) struct JointPush<'s> {
-    survey: &'s Survey<'s>,
+pub(super) struct CombinedPushPlan<'s> {
+    repo_status: &'s RepoStatus<'s>,
     /// The branch as the user has named it.
     asked: Branch,
     /// The teammates that this push is about.
     selected: Vec<&'s Teammate>,
     members: Vec<OnBranch<'s>>,
     /// The branch's pull request, if it has an open one.
-    open: Option<&'s Offer>,
+    open: Option<&'s PullRequest>,
     /// The record of the last push, if the new work goes on top of that.
     builds_on: Option<OnBranch<'s>>,
 }
 
 pub(super) fn plan<'s>(
-    all: &'s TeamSurvey<'s>,
-    order: &Order,
+    all: &'s TeamStatus<'s>,
+    order: &ShipRequest,
     asked: &Branch,
     unit: &mut Unit<'s>,
 ) -> Result<()> {
-    for survey in &all.surveys {
-        let mut selected = mates_named(survey, order.members);
+    for repo_status in &all.repo_statuses {
+        let mut selected = mates_named(repo_status, order.members);
         selected.retain(|mate| mate.ships_by_push());
         if !selected.is_empty()
-            && let Err(stop) = JointPush::new(survey, asked, selected).add_lane(order, unit)
+            && let Err(stop) =
+                CombinedPushPlan::new(repo_status, asked, selected).add_lane(order, unit)
         {
-            unit.block(survey, [stop]);
+            unit.block(repo_status, [stop]);
         }
     }
     check_sources_elsewhere(all, order, &[], unit)
 }
 
 /// Finds the name given to `--together`, if the teammate's work is on offer there and nowhere else.
-pub(super) fn offering<'s>(all: &'s TeamSurvey, name: &Name) -> Result<Option<&'s Branch>> {
-    for (survey, assessment) in all.worktrees_of(name) {
-        if let Some(offer) = survey.history.open_offer(assessment.mate())? {
-            return Ok(offer.joint.as_ref().map(|joint| &joint.asked));
+pub(super) fn offering<'s>(all: &'s TeamStatus, name: &Name) -> Result<Option<&'s Branch>> {
+    for (repo_status, mate_status) in all.worktrees_of(name) {
+        if let Some(pull_request) = repo_status.history.open_pull_request(mate_status.mate())? {
+            return Ok(pull_request.joint.as_ref().map(|joint| &joint.asked));
         }
     }
     Ok(None)
 }
 
-impl<'s> JointPush<'s> {
-    fn new(survey: &'s Survey<'s>, asked: &Branch, selected: Vec<&'s Teammate>) -> JointPush<'s> {
+impl<'s> CombinedPushPlan<'s> {
+    fn new(
+        repo_status: &'s RepoStatus<'s>,
+        asked: &Branch,
+        selected: Vec<&'s Teammate>,
+    ) -> CombinedPushPlan<'s> {
         let mut members = Vec::new();
-        for mate in survey.state.peers(&selected[0].target) {
-            for offer in survey.history.offers_of(mate) {
-                if let Some(joint) = &offer.joint
-                    && offer.is_open()
-                    && [&joint.asked, &offer.place.branch].contains(&asked)
+        for mate in repo_status.state.peers(&selected[0].target) {
+            for pull_request in repo_status.history.pull_requests_of(mate) {
+                if let Some(joint) = &pull_request.joint
+                    && pull_request.is_open()
+                    && [&joint.asked, &pull_request.place.branch].contains(&asked)
                 {
-                    members.push(OnBranch { mate, offer, joint });
+                    members.push(OnBranch {
+                        mate,
+                        pull_request,
+                        joint,
+                    });
                 }
             }
         }
@@ -89,12 +100,12 @@ impl<'s> JointPush<'s> {
             .iter()
             .max_by_key(|member| member.joint.parts.len())
             .copied();
-        JointPush {
-            survey,
+        CombinedPushPlan {
+            repo_status,
             asked: asked.clone(),
             selected,
             members,
-            open: last.map(|last| last.offer),
+            open: last.map(|last| last.pull_request),
             builds_on: last,
         }
     }
@@ -103,13 +114,13 @@ impl<'s> JointPush<'s> {
         self.selected.iter().any(|mate| mate.name == *name)
     }
 
-    fn add_lane(mut self, order: &Order, unit: &mut Unit<'s>) -> Result<()> {
-        let survey = self.survey;
+    fn add_lane(mut self, order: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
+        let repo_status = self.repo_status;
         let Some(route) = self.plan_route(order, unit)? else {
             return Ok(());
         };
         let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
-        let mut pushed = Pushed::aim(survey, self.open, &self.asked, &mates, route.from)?;
+        let mut pushed = Pushed::aim(repo_status, self.open, &self.asked, &mates, route.from)?;
         pushed.is_joint = true;
         if self.has_all_of(&route) {
             pushed.to = pushed.from;
@@ -117,18 +128,18 @@ impl<'s> JointPush<'s> {
             return Ok(());
         }
         if let Some(last) = self.builds_on {
-            let lost = survey
+            let lost = repo_status
                 .history
                 .repo
                 .commits_between(&last.joint.parts, &tips_of(&route))?;
-            if last.offer.is_reviewed() || lost.is_empty() {
+            if last.pull_request.is_reviewed() || lost.is_empty() {
                 self.merge_with(&last, &route, route.merged)?;
             } else {
                 self.builds_on = None;
             }
         }
         unit.lanes.push(Lane {
-            survey,
+            repo_status,
             route,
             destination: Destination::JointBranch(pushed, self),
         });
@@ -136,48 +147,49 @@ impl<'s> JointPush<'s> {
     }
 
     /// Plans the combined work. The members that this push leaves out stay as they were pushed.
-    fn plan_route(&self, order: &Order, unit: &mut Unit) -> Result<Option<Route>> {
-        let survey = self.survey;
+    fn plan_route(&self, order: &ShipRequest, unit: &mut Unit) -> Result<Option<Route>> {
+        let repo_status = self.repo_status;
         let left_out = self
             .members
             .iter()
             .filter(|member| !self.is_selected(&member.mate.name));
         let extras: Vec<_> = left_out
-            .map(|member| (member.mate, member.offer.own_tip()))
+            .map(|member| (member.mate, member.pull_request.own_tip()))
             .collect();
-        let mut plan = Plan::with_extras(survey, &self.selected, &extras, order.uncommitted)?;
+        let mut plan =
+            LandingPlan::with_extras(repo_status, &self.selected, &extras, order.uncommitted)?;
         let route = plan.routes.pop();
-        for assessment in survey.select(&self.selected) {
+        for mate_status in repo_status.select(&self.selected) {
             // This push takes a member's work off the joint branch, if any other work stays there.
             let is_member = self
                 .members
                 .iter()
-                .any(|member| member.mate.id == assessment.mate().id);
-            if let Some(retraction) = &assessment.retraction
+                .any(|member| member.mate.id == mate_status.mate().id);
+            if let Some(retraction) = &mate_status.retraction
                 && (route.is_none() || !is_member)
             {
                 unit.remarks
-                    .push(retraction.clone().in_repository(survey.repository));
+                    .push(retraction.clone().in_repository(repo_status.repository));
             }
-            if assessment.has_commits_to_land() {
+            if mate_status.has_commits_to_land() {
                 plan.stops
-                    .extend(check_reviews(survey, assessment, self.open).err());
+                    .extend(check_reviews(repo_status, mate_status, self.open).err());
             }
         }
-        unit.warn(survey, plan.warnings);
+        unit.warn(repo_status, plan.warnings);
         if plan.stops.is_empty() {
             return Ok(route);
         }
-        unit.block(survey, plan.stops);
+        unit.block(repo_status, plan.stops);
         Ok(None)
     }
 
     /// Tells whether the last push had just this work.
     fn has_all_of(&self, route: &Route) -> bool {
-        let is_pushed = |step: &Step| {
+        let is_pushed = |step: &LandingStep| {
             self.members.iter().any(|member| {
                 member.mate.id == step.mate.id
-                    && [member.joint.own, member.offer.own_tip()].contains(&step.tip)
+                    && [member.joint.own, member.pull_request.own_tip()].contains(&step.tip)
             })
         };
         self.builds_on
@@ -188,9 +200,9 @@ impl<'s> JointPush<'s> {
     /// Merges the change from the last push to `work` into the remote branch. It returns a throwaway
     /// commit, and the files that are still to be made again.
     fn merge_with(&self, last: &OnBranch, route: &Route, work: Oid) -> Result<(Oid, Stale)> {
-        let history = &self.survey.history;
+        let history = &self.repo_status.history;
         let (repo, merger, lead) = (history.repo, &history.merger, &last.mate.lead);
-        let theirs = last.offer.tip();
+        let theirs = last.pull_request.tip();
         let forks = [&last.joint.work[..], &merger.bases(route.from, theirs)?].concat();
         let mut base = merger.join_all(&forks, lead)?.unwrap_or(theirs);
         for OnBranch { joint, .. } in &self.members {
@@ -209,14 +221,14 @@ impl<'s> JointPush<'s> {
                 merged.to_regenerate,
             ));
         }
-        let tracking = last.offer.place.tracking();
-        for assessment in self.survey.select(&self.selected) {
-            for review in history.reviews(assessment.mate(), assessment.work()?)? {
+        let tracking = last.pull_request.place.tracking();
+        for mate_status in self.repo_status.select(&self.selected) {
+            for review in history.reviews(mate_status.mate(), mate_status.work()?)? {
                 let reviewed = repo.changed_paths(review.base, review.incoming)?;
                 if paths.iter().any(|path| reviewed.contains(path)) {
-                    let side = &format!("the review of {}", last.offer.place.branch);
+                    let side = &format!("the review of {}", last.pull_request.place.branch);
                     return Err(Merge::Conflict {
-                        name: assessment.name(),
+                        name: mate_status.name(),
                         side,
                         other: tracking.as_str(),
                         paths,
@@ -226,7 +238,7 @@ impl<'s> JointPush<'s> {
             }
         }
         Err(Shipping::JointConflicts {
-            place: &last.offer.place,
+            place: &last.pull_request.place,
             paths,
         }
         .into())
@@ -243,19 +255,23 @@ impl<'s> JointPush<'s> {
         let Some(last) = &self.builds_on else {
             return Ok(work);
         };
-        let survey = self.survey;
-        let history = &survey.history;
+        let repo_status = self.repo_status;
+        let history = &repo_status.history;
         let (merged, to_regenerate) = self.merge_with(last, route, work)?;
-        let tree = route.regenerated(survey, setting, merged, &to_regenerate)?;
+        let tree = route.regenerated(repo_status, setting, merged, &to_regenerate)?;
 
         let mut published = last.joint.parts.clone();
-        published.extend(self.members.iter().map(|member| member.offer.own_tip()));
+        published.extend(
+            self.members
+                .iter()
+                .map(|member| member.pull_request.own_tip()),
+        );
         let originals =
             history.authorships(&history.repo.commits_between(&published, &[route.from])?)?;
         let mut commits = IndexSet::new();
         let mut subjects = Vec::new();
         for step in &route.steps {
-            let unlanded = survey.get(&step.mate)?.work()?.commits_to_land();
+            let unlanded = repo_status.get(&step.mate)?.work()?.commits_to_land();
             for commit in history.repo.commits_only_in(step.tip, &published)? {
                 if unlanded.contains(&commit)
                     && history.repo.parents(commit)?.len() == 1
@@ -266,7 +282,7 @@ impl<'s> JointPush<'s> {
                 }
             }
         }
-        if survey.state.settings(last.mate).strategy == Strategy::Squash {
+        if repo_status.state.settings(last.mate).strategy == Strategy::Squash {
             commits.clear();
         }
         if subjects.is_empty() {
@@ -274,7 +290,7 @@ impl<'s> JointPush<'s> {
         }
         let usual = subjects.join("\n\n* ");
         let message = message.unwrap_or(&usual);
-        let bases = [last.offer.tip(), route.from];
+        let bases = [last.pull_request.tip(), route.from];
         let tip = restack(
             &history.merger,
             last.mate,
@@ -288,7 +304,7 @@ impl<'s> JointPush<'s> {
             .iter()
             .map(|step| (&step.mate, step.tip))
             .collect();
-        audit::sync(survey.repository, route.from, &parts, tip)?;
+        audit::sync(repo_status.repository, route.from, &parts, tip)?;
         Ok(tip)
     }
 
@@ -299,15 +315,15 @@ impl<'s> JointPush<'s> {
         pushed: &Pushed,
         work: Oid,
         tip: Oid,
-    ) -> Result<Vec<(&'r Teammate, Offer)>> {
-        let mut offer = match self.open {
+    ) -> Result<Vec<(&'r Teammate, PullRequest)>> {
+        let mut pull_request = match self.open {
             Some(open) => open.clone(),
-            None => Offer::new(pushed.place(), route.from, tip),
+            None => PullRequest::new(pushed.place(), route.from, tip),
         };
-        let was_reviewed = offer.is_reviewed();
-        let was_forced = self.survey.history.is_forced(&offer)?;
-        offer.note_push(tip);
-        let mut offers = Vec::new();
+        let was_reviewed = pull_request.is_reviewed();
+        let was_forced = self.repo_status.history.is_forced(&pull_request)?;
+        pull_request.note_push(tip);
+        let mut pull_requests = Vec::new();
         // These entries also keep git from collecting the commits that the next push starts from.
         let mut links = vec![Landing::new(
             &route.steps[0].mate,
@@ -316,7 +332,7 @@ impl<'s> JointPush<'s> {
             LandingKind::Observed,
         )];
         for step in &route.steps {
-            offer.joint = Some(Joint {
+            pull_request.joint = Some(CombinedPush {
                 asked: self.asked.clone(),
                 own: step.tip,
                 with_review: None,
@@ -325,7 +341,7 @@ impl<'s> JointPush<'s> {
                 was_reviewed,
                 was_forced,
             });
-            offers.push((&step.mate, offer.clone()));
+            pull_requests.push((&step.mate, pull_request.clone()));
             links.push(Landing::new(
                 &step.mate,
                 step.tip,
@@ -333,8 +349,8 @@ impl<'s> JointPush<'s> {
                 LandingKind::Observed,
             ));
         }
-        integrate::record(self.survey.repository, &links)?;
-        Ok(offers)
+        integrate::record(self.repo_status.repository, &links)?;
+        Ok(pull_requests)
     }
 }
 

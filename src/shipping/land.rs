@@ -4,10 +4,10 @@
 //! beside `main`, and `main` moves past both in one step.
 
 use super::Verified;
-use super::build::{BuiltLane, Cargo};
+use super::build::{BuiltLane, Payload};
 use crate::error::{Error, Result};
 use crate::integrate::gate::{self, Violation};
-use crate::integrate::{LandingCommits, Permissions, Route, Step, Survey, keep_tips};
+use crate::integrate::{LandingCommits, LandingStep, Permissions, RepoStatus, Route, keep_tips};
 use crate::names::{Id, Name};
 use crate::ownership::{Mode, Origin, Pattern, Verdict};
 use crate::problem::Checkout;
@@ -29,7 +29,7 @@ pub enum Arrival {
 
 /// The work that has landed on one target.
 pub struct Landed<'s> {
-    pub survey: &'s Survey<'s>,
+    pub repo_status: &'s RepoStatus<'s>,
     pub route: Route,
     pub commits: LandingCommits,
 }
@@ -40,14 +40,14 @@ impl<'s> Verified<'s> {
     pub fn land(self, team: &Team, operation: Id) -> (Vec<Landed<'s>>, Result<Arrival>) {
         let mut landings = Vec::new();
         for BuiltLane {
-            survey,
+            repo_status,
             route,
-            cargo,
+            payload,
         } in self.into_built().lanes
         {
-            if let Cargo::Landing(commits) = cargo {
+            if let Payload::Landing(commits) = payload {
                 landings.push(Landed {
-                    survey,
+                    repo_status,
                     route,
                     commits,
                 });
@@ -68,8 +68,11 @@ fn move_as_one(
     operation: Id,
     moved: &mut Vec<bool>,
 ) -> Result<Arrival> {
-    for Landed { survey, route, .. } in landings {
-        let repository = survey.repository;
+    for Landed {
+        repo_status, route, ..
+    } in landings
+    {
+        let repository = repo_status.repository;
         for step in &route.steps {
             step.check_still_offered(repository, "the merge")
                 .in_repository(repository)?;
@@ -87,7 +90,7 @@ fn move_as_one(
     }
     for landing in landings {
         moved.push(joint::has_happened(
-            landing.survey.repository,
+            landing.repo_status.repository,
             &landing.target_move(),
         )?);
     }
@@ -102,7 +105,7 @@ fn joint_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
         moves: Vec::new(),
     };
     for landing in landings {
-        let id = landing.survey.repository.id;
+        let id = landing.repo_status.repository.id;
         let steps = landing.route.steps.iter();
         record
             .teammates
@@ -115,14 +118,14 @@ fn joint_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
 fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Result<Arrival> {
     for landing in landings {
         let Landed {
-            survey,
+            repo_status,
             route,
             commits,
         } = landing;
         step();
         if landing
             .move_target(operation)
-            .in_repository(survey.repository)?
+            .in_repository(repo_status.repository)?
             == Moved::Overtaken
         {
             return Ok(Arrival::Overtaken);
@@ -130,9 +133,9 @@ fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Resul
         moved.push(true);
         let names = text::list(route.steps.iter().map(|step| &step.mate.name));
         let detail = format!("{names} into {} at {}", route.target, commits.tip.short());
-        survey
+        repo_status
             .repository
-            .log(survey.state, log::Kind::Merge, detail);
+            .log(repo_status.state, log::Kind::Merge, detail);
     }
     Ok(Arrival::All)
 }
@@ -147,7 +150,7 @@ impl Landed<'_> {
     }
 
     fn move_target(&self, operation: Id) -> Result<Moved> {
-        let repository = self.survey.repository;
+        let repository = self.repo_status.repository;
         keep_tips(repository.git()?, &self.commits.landings)?;
         let change = self.target_move();
         move_branch(repository, &change, |state| {
@@ -172,8 +175,8 @@ impl Landed<'_> {
 }
 
 /// Asks the policy once more, under the lock, and records what the teammate claims by landing it.
-fn claim_for(repository: &Repository, state: &mut State, step: &Step) -> Result<()> {
-    let Step { mate, paths, .. } = step;
+fn claim_for(repository: &Repository, state: &mut State, step: &LandingStep) -> Result<()> {
+    let LandingStep { mate, paths, .. } = step;
     let changed = || {
         Error::from(Checkout::ChangedMeanwhile {
             name: &mate.name,

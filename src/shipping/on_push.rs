@@ -8,7 +8,7 @@ use crate::forge::Address;
 use crate::hint::Command;
 use crate::problem::Shipping;
 use crate::remote;
-use crate::store::{Offer, State, Teammate};
+use crate::store::{PullRequest, State, Teammate};
 use crate::system::{child, interrupt};
 use crate::team::{InRepository, Progress, Repository};
 
@@ -48,9 +48,10 @@ fn announce(
 ) -> Result<bool> {
     let state = repository.store.read()?;
     let mate = state.get(&pushed.teammates[0])?;
-    let is_due =
-        |offer: &Offer| offer.is_open() && !offer.is_announced && offer.place == pushed.place();
-    if !mate.offers.iter().any(is_due) {
+    let is_due = |pull_request: &PullRequest| {
+        pull_request.is_open() && !pull_request.is_announced && pull_request.place == pushed.place()
+    };
+    if !mate.pull_requests.iter().any(is_due) {
         return Ok(false);
     }
     let script = &state.settings(mate).on_push;
@@ -65,8 +66,12 @@ fn announce(
         return Err(problem.into());
     }
     repository.store.update(|state| {
-        for offer in state.teammates.iter_mut().flat_map(|mate| &mut mate.offers) {
-            offer.is_announced |= is_due(offer);
+        for pull_request in state
+            .teammates
+            .iter_mut()
+            .flat_map(|mate| &mut mate.pull_requests)
+        {
+            pull_request.is_announced |= is_due(pull_request);
         }
         Ok(script.is_some())
     })

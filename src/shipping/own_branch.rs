@@ -12,15 +12,17 @@
 
 use super::plan::Destination;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Grouping, Lane, Order, Pushed, Unit, joint_branch};
+use super::{Grouping, Lane, Pushed, ShipRequest, Unit, joint_branch};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
-use crate::integrate::{self, Assessment, Plan, Survey, TeamSurvey, Uncommitted, catch_up};
+use crate::integrate::{
+    self, LandingPlan, RepoStatus, TeamStatus, TeammateStatus, Uncommitted, sync_plan,
+};
 use crate::names::{Branch, Name};
 use crate::problem::{Merge, Shipping};
 
 /// Plans a unit for each member, after those that it builds on.
-pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>> {
+pub(super) fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<Vec<Unit<'s>>> {
     let Grouping::PushEach {
         includes_closed,
         settled,
@@ -44,18 +46,18 @@ pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Uni
             members: vec![name.clone()],
             ..Unit::default()
         };
-        for (survey, assessment) in all.worktrees_of(name) {
+        for (repo_status, mate_status) in all.worktrees_of(name) {
             let planner = Planner {
-                survey,
+                repo_status,
                 order,
                 includes_closed,
                 earlier: &planned,
                 later: &turns[number + 1..],
             };
-            if assessment.mate().ships_by_push()
-                && let Err(stop) = planner.add_lane(assessment, &mut unit)
+            if mate_status.mate().ships_by_push()
+                && let Err(stop) = planner.add_lane(mate_status, &mut unit)
             {
-                unit.block(survey, [stop.of_teammate(name)]);
+                unit.block(repo_status, [stop.of_teammate(name)]);
             }
         }
         check_sources_elsewhere(all, order, &planned, &mut unit)?;
@@ -69,8 +71,8 @@ pub(super) fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Uni
 
 /// Plans the push of those among `turns` whose work is on offer on this branch of `--together`.
 fn plan_joint<'s>(
-    all: &'s TeamSurvey<'s>,
-    order: &Order,
+    all: &'s TeamStatus<'s>,
+    order: &ShipRequest,
     turns: &[Name],
     branch: &Branch,
 ) -> Result<Unit<'s>> {
@@ -80,7 +82,7 @@ fn plan_joint<'s>(
             members.push(name.clone());
         }
     }
-    let together = Order {
+    let together = ShipRequest {
         members: &members,
         grouping: Grouping::PushTogether(branch),
         ..*order
@@ -90,8 +92,8 @@ fn plan_joint<'s>(
 
 /// Plans one teammate's pull request in one repository.
 struct Planner<'s, 'a> {
-    survey: &'s Survey<'s>,
-    order: &'a Order<'a>,
+    repo_status: &'s RepoStatus<'s>,
+    order: &'a ShipRequest<'a>,
     includes_closed: bool,
     /// The pushes that go before this one.
     earlier: &'a [Pushed],
@@ -109,48 +111,52 @@ struct Lower {
 }
 
 impl<'s> Planner<'s, '_> {
-    fn add_lane(&self, assessment: &Assessment, unit: &mut Unit<'s>) -> Result<()> {
-        let (survey, uncommitted) = (self.survey, self.order.uncommitted);
-        if self.is_passed_over(assessment)? {
+    fn add_lane(&self, mate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
+        let (repo_status, uncommitted) = (self.repo_status, self.order.uncommitted);
+        if self.is_passed_over(mate_status)? {
             unit.is_closed = true;
             return Ok(());
         }
-        let (mate, work) = (assessment.mate(), assessment.work()?);
-        let mut stops = Plan::refusals(survey, assessment, uncommitted)?;
-        stops.extend(assessment.retraction.clone());
+        let (mate, work) = (mate_status.mate(), mate_status.work()?);
+        let mut stops = LandingPlan::refusals(repo_status, mate_status, uncommitted)?;
+        stops.extend(mate_status.retraction.clone());
         if !stops.is_empty() {
-            unit.block(survey, stops);
+            unit.block(repo_status, stops);
             return Ok(());
         }
         let will_commit =
-            uncommitted == Uncommitted::Joins && !survey.committable(assessment)?.is_empty();
+            uncommitted == Uncommitted::Joins && !repo_status.committable(mate_status)?.is_empty();
         if !work.is_to_land() && !will_commit {
-            unit.warn(survey, Vec::from_iter(assessment.status.unfinished()));
+            unit.warn(
+                repo_status,
+                Vec::from_iter(mate_status.worktree.unfinished()),
+            );
             return Ok(());
         }
-        let open = survey.history.own_offer(mate)?;
-        let mut pushed = Pushed::aim(survey, open, &mate.branch(), &[mate], work.tip)?;
-        self.stack(assessment, &mut pushed)?;
-        if open.is_some_and(|offer| offer.seen == work.tip) && !will_commit {
-            self.check_not_stale(assessment)?;
+        let open = repo_status.history.own_pull_request(mate)?;
+        let mut pushed = Pushed::aim(repo_status, open, &mate.branch(), &[mate], work.tip)?;
+        self.stack(mate_status, &mut pushed)?;
+        if open.is_some_and(|pull_request| pull_request.last_synced_tip == work.tip) && !will_commit
+        {
+            self.check_not_stale(mate_status)?;
             pushed.to = pushed.from;
             unit.up_to_date.push(pushed);
-            let as_it_is = |source: &Assessment| Ok(source.work()?.tip);
-            let plan = Plan::alone(survey, mate, uncommitted, as_it_is)?;
-            unit.warn(survey, [plan.stops, plan.warnings].concat());
+            let as_it_is = |source: &TeammateStatus| Ok(source.work()?.tip);
+            let plan = LandingPlan::alone(repo_status, mate, uncommitted, as_it_is)?;
+            unit.warn(repo_status, [plan.stops, plan.warnings].concat());
             return Ok(());
         }
 
-        check_reviews(survey, assessment, None)?;
-        self.check_not_stale(assessment)?;
-        let tip_of = |source: &Assessment| self.tip_below(assessment, source);
-        let mut plan = Plan::alone(survey, mate, uncommitted, tip_of)?;
-        unit.block(survey, plan.stops);
-        unit.warn(survey, plan.warnings);
+        check_reviews(repo_status, mate_status, None)?;
+        self.check_not_stale(mate_status)?;
+        let tip_of = |source: &TeammateStatus| self.tip_below(mate_status, source);
+        let mut plan = LandingPlan::alone(repo_status, mate, uncommitted, tip_of)?;
+        unit.block(repo_status, plan.stops);
+        unit.warn(repo_status, plan.warnings);
         if let Some(route) = plan.routes.pop() {
             pushed.to = Some(route.step_of(&mate.name).map_or(work.tip, |step| step.tip));
             unit.lanes.push(Lane {
-                survey,
+                repo_status,
                 route,
                 destination: Destination::OwnBranch(pushed),
             });
@@ -158,15 +164,15 @@ impl<'s> Planner<'s, '_> {
         Ok(())
     }
 
-    fn is_passed_over(&self, assessment: &Assessment) -> Result<bool> {
-        Ok(!self.includes_closed && self.survey.history.is_rejected(assessment)?)
+    fn is_passed_over(&self, mate_status: &TeammateStatus) -> Result<bool> {
+        Ok(!self.includes_closed && self.repo_status.history.is_rejected(mate_status)?)
     }
 
     /// Bases the pull request on that of the last teammate which this one is after, if that has one.
-    fn stack(&self, assessment: &Assessment, pushed: &mut Pushed) -> Result<()> {
-        let state = self.survey.state;
-        let mate = state.get(assessment.name())?;
-        for first in self.survey.select(&state.before(mate)?) {
+    fn stack(&self, mate_status: &TeammateStatus, pushed: &mut Pushed) -> Result<()> {
+        let state = self.repo_status.state;
+        let mate = state.get(mate_status.name())?;
+        for first in self.repo_status.select(&state.before(mate)?) {
             // The base of a pull request is on the target's remote, and so never on a fork.
             if let Some(lower) = self.lower(first)?
                 && lower.place.remote == pushed.target.remote
@@ -180,9 +186,9 @@ impl<'s> Planner<'s, '_> {
     }
 
     /// Finds a teammate's pull request, as it will be after its turn in this push.
-    fn lower(&self, source: &Assessment) -> Result<Option<Lower>> {
+    fn lower(&self, source: &TeammateStatus) -> Result<Option<Lower>> {
         let is_its = |pushed: &&Pushed| {
-            pushed.repository == self.survey.repository.id
+            pushed.repository == self.repo_status.repository.id
                 && pushed.teammates.contains(source.name())
                 && !pushed.is_joint
                 && pushed.to != pushed.from
@@ -196,27 +202,31 @@ impl<'s> Planner<'s, '_> {
                 tip,
             }));
         }
-        let offer = self.survey.history.open_offer(source.mate())?;
-        Ok(offer.map(|offer| Lower {
-            place: offer.place.clone(),
-            pushed: offer.own_tip(),
-            tip: offer.tip(),
+        let pull_request = self.repo_status.history.open_pull_request(source.mate())?;
+        Ok(pull_request.map(|pull_request| Lower {
+            place: pull_request.place.clone(),
+            pushed: pull_request.own_tip(),
+            tip: pull_request.tip(),
         }))
     }
 
     /// Returns the commit with which `source` lies below this teammate's pull request. All that the
     /// teammate has of its work must be on its remote branch, or would be published from here.
-    fn tip_below(&self, assessment: &Assessment, source: &Assessment) -> Result<Oid> {
-        let history = &self.survey.history;
-        let (work, theirs) = (assessment.work()?, source.work()?);
-        let (name, below) = (assessment.name(), source.name());
+    fn tip_below(&self, mate_status: &TeammateStatus, source: &TeammateStatus) -> Result<Oid> {
+        let history = &self.repo_status.history;
+        let (work, theirs) = (mate_status.work()?, source.work()?);
+        let (name, below) = (mate_status.name(), source.name());
         if !theirs.is_to_land() {
             return Ok(theirs.tip);
         }
         // Of two that have merged each other, one must go first.
         if self.later.contains(below) {
-            Error::all_clear(Plan::refusals(self.survey, source, self.order.uncommitted)?)?;
-            check_reviews(self.survey, source, None)?;
+            Error::all_clear(LandingPlan::refusals(
+                self.repo_status,
+                source,
+                self.order.uncommitted,
+            )?)?;
+            check_reviews(self.repo_status, source, None)?;
             return Ok(theirs.tip);
         }
         let shared = history.repo.merge_bases(work.tip, theirs.tip)?;
@@ -231,7 +241,7 @@ impl<'s> Planner<'s, '_> {
         if let Some(review) = history.reviews(source.mate(), theirs)?.first() {
             let problem = Shipping::RemoteHasMore {
                 name: below,
-                tracking: &review.offer.place.tracking(),
+                tracking: &review.pull_request.place.tracking(),
                 above: Some(name),
             };
             return Err(problem.into());
@@ -249,14 +259,14 @@ impl<'s> Planner<'s, '_> {
     }
 
     /// Refuses a branch with commits that were squashed, replaced or dropped where they came from.
-    fn check_not_stale(&self, assessment: &Assessment) -> Result<()> {
-        let history = &self.survey.history;
-        let (mate, work) = (assessment.mate(), assessment.work()?);
-        let bases = catch_up::bases_of(self.survey, assessment)?;
+    fn check_not_stale(&self, mate_status: &TeammateStatus) -> Result<()> {
+        let history = &self.repo_status.history;
+        let (mate, work) = (mate_status.mate(), mate_status.work()?);
+        let bases = sync_plan::bases_of(self.repo_status, mate_status)?;
         let mut is_stale =
-            catch_up::own_commits_if_stale(history, &work.suspicion, work.tip, &bases)?.is_some();
+            sync_plan::own_commits_if_stale(history, &work.suspected, work.tip, &bases)?.is_some();
         for (first, _) in integrate::predecessors(history, mate)? {
-            if let Some(first) = self.survey.find(&first.name)
+            if let Some(first) = self.repo_status.find(&first.name)
                 && !first.has_commits_to_land()
             {
                 is_stale |= work.lacks_end_of(history, first.work()?)?;

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::joint_branch::{self, JointPush};
+use super::joint_branch::{self, CombinedPushPlan};
 use super::{Pushed, own_branch};
 use crate::error::{Error, Result};
-use crate::integrate::{Plan, Route, Shipment, Survey, TeamSurvey, Uncommitted};
+use crate::integrate::{LandingPlan, PushState, RepoStatus, Route, TeamStatus, Uncommitted};
 use crate::names::{Branch, Name};
 use crate::problem::{Across, Merge, Trying};
 use crate::remote::owners;
@@ -17,7 +17,7 @@ use crate::team::{Effect, InRepository};
 
 /// Whose work is to ship, and how.
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct ShipRequest<'a> {
     pub members: &'a [Name],
     pub grouping: Grouping<'a>,
     /// A dry run of `--commit` plans with the uncommitted work. A real run has committed it by now.
@@ -75,7 +75,7 @@ pub struct Unit<'s> {
 
 /// The way of a unit's work to one target of one repository.
 pub struct Lane<'s> {
-    pub survey: &'s Survey<'s>,
+    pub repo_status: &'s RepoStatus<'s>,
     pub route: Route,
     pub(super) destination: Destination<'s>,
 }
@@ -83,7 +83,7 @@ pub struct Lane<'s> {
 pub(super) enum Destination<'s> {
     Target,
     OwnBranch(Pushed),
-    JointBranch(Pushed, JointPush<'s>),
+    JointBranch(Pushed, CombinedPushPlan<'s>),
     Nowhere,
 }
 
@@ -111,9 +111,9 @@ impl Unit<'_> {
     pub fn reserve_files(&self, effect: Effect) -> Result<()> {
         for lane in &self.lanes {
             let Some(pushed) = lane.push() else { continue };
-            let Survey {
+            let RepoStatus {
                 repository, state, ..
-            } = lane.survey;
+            } = lane.repo_status;
             let is_pushed = |mate: &Teammate, _: &_| pushed.teammates.contains(&mate.name);
             owners::publish(repository, state, state, &is_pushed, effect)
                 .in_repository(repository)?;
@@ -121,22 +121,27 @@ impl Unit<'_> {
         Ok(())
     }
 
-    pub(super) fn block(&mut self, survey: &Survey, stops: impl IntoIterator<Item = Error>) {
+    pub(super) fn block(
+        &mut self,
+        repo_status: &RepoStatus,
+        stops: impl IntoIterator<Item = Error>,
+    ) {
         let located = stops
             .into_iter()
-            .map(|stop| stop.in_repository(survey.repository));
+            .map(|stop| stop.in_repository(repo_status.repository));
         self.blockers.extend(located);
     }
 
-    pub(super) fn warn(&mut self, survey: &Survey, warnings: Vec<Error>) {
+    pub(super) fn warn(&mut self, repo_status: &RepoStatus, warnings: Vec<Error>) {
         for warning in warnings {
-            self.warnings.push(warning.in_repository(survey.repository));
+            self.warnings
+                .push(warning.in_repository(repo_status.repository));
         }
     }
 }
 
 /// Returns the units in the order in which they are to ship.
-pub fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>> {
+pub fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<Vec<Unit<'s>>> {
     let mut unit = Unit {
         members: order.members.to_vec(),
         ..Unit::default()
@@ -144,18 +149,24 @@ pub fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>>
     match order.grouping {
         Grouping::Merge => plan_merge(all, order, &mut unit)?,
         Grouping::Combined => {
-            for survey in &all.surveys {
-                let mates = mates_named(survey, order.members);
-                add_routes(survey, &mates, order, || Destination::Nowhere, &mut unit)?;
+            for repo_status in &all.repo_statuses {
+                let mates = mates_named(repo_status, order.members);
+                add_routes(
+                    repo_status,
+                    &mates,
+                    order,
+                    || Destination::Nowhere,
+                    &mut unit,
+                )?;
             }
         }
         Grouping::PushEach { .. } => return own_branch::plan(all, order),
         Grouping::PushTogether(branch) => joint_branch::plan(all, order, branch, &mut unit)?,
         Grouping::Try(names) => {
-            for survey in &all.surveys {
-                match combine(survey, order.members, names) {
+            for repo_status in &all.repo_statuses {
+                match combine(repo_status, order.members, names) {
                     Ok(lane) => unit.lanes.extend(lane),
-                    Err(stop) => unit.block(survey, [stop]),
+                    Err(stop) => unit.block(repo_status, [stop]),
                 }
             }
         }
@@ -164,8 +175,8 @@ pub fn plan<'s>(all: &'s TeamSurvey<'s>, order: &Order) -> Result<Vec<Unit<'s>>>
 }
 
 /// Lists what would stop `teamtree push` for a teammate, so that nobody is advised to run that in vain.
-pub fn blockers_of_push(all: &TeamSurvey, name: &Name) -> Result<Vec<Error>> {
-    let order = Order {
+pub fn blockers_of_push(all: &TeamStatus, name: &Name) -> Result<Vec<Error>> {
+    let order = ShipRequest {
         members: &all.with_prerequisites(std::slice::from_ref(name))?,
         grouping: Grouping::PUSH_EACH,
         uncommitted: Uncommitted::Stops,
@@ -175,59 +186,63 @@ pub fn blockers_of_push(all: &TeamSurvey, name: &Name) -> Result<Vec<Error>> {
 }
 
 /// Lists one repository's records of these teammates.
-pub(super) fn mates_named<'s>(survey: &Survey<'s>, names: &[Name]) -> Vec<&'s Teammate> {
-    let state = survey.state;
+pub(super) fn mates_named<'s>(repo_status: &RepoStatus<'s>, names: &[Name]) -> Vec<&'s Teammate> {
+    let state = repo_status.state;
     names.iter().filter_map(|name| state.find(name)).collect()
 }
 
 /// Combines the committed work of `names` on the target of `members`, unless those are not here.
 pub(super) fn combine<'s>(
-    survey: &'s Survey<'s>,
+    repo_status: &'s RepoStatus<'s>,
     members: &[Name],
     names: &[Name],
 ) -> Result<Option<Lane<'s>>> {
-    let Some(model) = mates_named(survey, members).first().copied() else {
+    let Some(model) = mates_named(repo_status, members).first().copied() else {
         return Ok(None);
     };
     Ok(Some(Lane {
-        survey,
-        route: Plan::combine(survey, model, &mates_named(survey, names))?,
+        repo_status,
+        route: LandingPlan::combine(repo_status, model, &mates_named(repo_status, names))?,
         destination: Destination::Nowhere,
     }))
 }
 
-fn plan_merge<'s>(all: &'s TeamSurvey<'s>, order: &Order, unit: &mut Unit<'s>) -> Result<()> {
-    for survey in &all.surveys {
+fn plan_merge<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
+    for repo_status in &all.repo_statuses {
         // Where a member's target is a remote's branch, its work only has to be merged by now.
-        let mut mates = mates_named(survey, order.members);
+        let mut mates = mates_named(repo_status, order.members);
         mates.retain(|mate| !mate.ships_by_push());
-        add_routes(survey, &mates, order, || Destination::Target, unit)?;
+        add_routes(repo_status, &mates, order, || Destination::Target, unit)?;
     }
     let steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
     let movers: BTreeSet<Name> = steps.map(|step| step.mate.name.clone()).collect();
-    for survey in &all.surveys {
+    for repo_status in &all.repo_statuses {
         for name in &movers {
-            unit.block(survey, parts_left_behind(survey, name, order.members)?);
+            unit.block(
+                repo_status,
+                parts_left_behind(repo_status, name, order.members)?,
+            );
         }
     }
     Ok(())
 }
 
 fn add_routes<'s>(
-    survey: &'s Survey<'s>,
+    repo_status: &'s RepoStatus<'s>,
     mates: &[&Teammate],
-    order: &Order,
+    order: &ShipRequest,
     destination: fn() -> Destination<'s>,
     unit: &mut Unit<'s>,
 ) -> Result<()> {
-    let plan = Plan::make(survey, mates, order.uncommitted).in_repository(survey.repository)?;
-    unit.block(survey, plan.stops);
+    let plan = LandingPlan::make(repo_status, mates, order.uncommitted)
+        .in_repository(repo_status.repository)?;
+    unit.block(repo_status, plan.stops);
     // `verify` runs once on all repositories, so each can have only one result.
-    if survey.repository.place.is_listed() && plan.routes.len() > 1 {
-        unit.block(survey, first_of_one_target(mates).err());
+    if repo_status.repository.place.is_listed() && plan.routes.len() > 1 {
+        unit.block(repo_status, first_of_one_target(mates).err());
     }
     unit.lanes.extend(plan.routes.into_iter().map(|route| Lane {
-        survey,
+        repo_status,
         route,
         destination: destination(),
     }));
@@ -237,19 +252,23 @@ fn add_routes<'s>(
 /// Lists what would be missing in one repository if a teammate's work landed in another.
 ///
 /// If `web` is after `api`, and they have worked in different repositories, no route misses `api`.
-fn parts_left_behind(survey: &Survey, name: &Name, selected: &[Name]) -> Result<Vec<Error>> {
-    let Some(assessment) = survey.find(name) else {
+fn parts_left_behind(
+    repo_status: &RepoStatus,
+    name: &Name,
+    selected: &[Name],
+) -> Result<Vec<Error>> {
+    let Some(mate_status) = repo_status.find(name) else {
         return Ok(vec![Across::WorktreeLost { name, left: None }.into()]);
     };
-    let goes_by_push = assessment.mate().ships_by_push();
-    if assessment.has_commits_to_land() && !goes_by_push {
+    let goes_by_push = mate_status.mate().ships_by_push();
+    if mate_status.has_commits_to_land() && !goes_by_push {
         return Ok(Vec::new());
     }
     let mut stops = Vec::new();
-    let needed = survey.with_prerequisites(assessment)?;
+    let needed = repo_status.with_prerequisites(mate_status)?;
     let mut missed = needed.clone();
     missed.retain(|other| !selected.contains(other));
-    if !missed.is_empty() && !assessment.has_commits_to_land() {
+    if !missed.is_empty() && !mate_status.has_commits_to_land() {
         let problem = Merge::SourceLeftOut {
             name,
             missed,
@@ -259,12 +278,15 @@ fn parts_left_behind(survey: &Survey, name: &Name, selected: &[Name]) -> Result<
         stops.push(problem.into());
     }
     if goes_by_push {
-        stops.extend(assessment.status.unfinished().or(assessment.unknown()));
-        for unmerged in needed.into_iter().filter_map(|other| survey.find(other)) {
+        stops.extend(mate_status.worktree.unfinished().or(mate_status.unknown()));
+        for unmerged in needed
+            .into_iter()
+            .filter_map(|other| repo_status.find(other))
+        {
             if unmerged.has_commits_to_land() {
                 let problem = Across::PartGoesByPush {
                     name: unmerged.name(),
-                    is_pushed: unmerged.shipment == Some(Shipment::Pushed),
+                    is_pushed: unmerged.push_state == Some(PushState::Pushed),
                 };
                 stops.push(problem.into());
             }

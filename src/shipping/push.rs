@@ -6,14 +6,14 @@
 
 use std::path::Path;
 
-use super::build::{BuiltLane, Cargo};
+use super::build::{BuiltLane, Payload};
 use super::{Pushed, Verified};
 use crate::checkout::worktree_config;
 use crate::error::{Error, Result};
 use crate::git::{Oid, PushHook, RefChange, RemoteUpdate, WorkTree};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::store::journal::step;
-use crate::store::{Offer, Teammate, log};
+use crate::store::{PullRequest, Teammate, log};
 use crate::team::{InRepository, Progress, Repository};
 use crate::trial::{Trial, TrialSetting};
 
@@ -23,13 +23,13 @@ impl Verified<'_> {
         let built = self.into_built();
         let mut done = built.up_to_date;
         let check =
-            |lane: &BuiltLane| check_still_offered(lane).in_repository(lane.survey.repository);
+            |lane: &BuiltLane| check_still_offered(lane).in_repository(lane.repo_status.repository);
         if let Err(refusal) = built.lanes.iter().try_for_each(check) {
             return (done, Err(refusal));
         }
         let mut failures = Vec::new();
         for lane in &built.lanes {
-            match push_lane(lane, &built.setting).in_repository(lane.survey.repository) {
+            match push_lane(lane, &built.setting).in_repository(lane.repo_status.repository) {
                 Ok(pushed) => done.extend(pushed),
                 Err(failure) => failures.push(failure),
             }
@@ -41,91 +41,96 @@ impl Verified<'_> {
 /// Fails if a teammate has taken back a commit that is about to be pushed for it.
 fn check_still_offered(lane: &BuiltLane) -> Result<()> {
     for step in &lane.route.steps {
-        let is_pushed_for = match &lane.cargo {
-            Cargo::OwnBranch(pushed) => pushed.teammates.contains(&step.mate.name),
-            Cargo::JointBranch { joint, .. } => joint.is_selected(&step.mate.name),
-            Cargo::Landing(_) | Cargo::Nothing => false,
+        let is_pushed_for = match &lane.payload {
+            Payload::OwnBranch(pushed) => pushed.teammates.contains(&step.mate.name),
+            Payload::JointBranch { joint, .. } => joint.is_selected(&step.mate.name),
+            Payload::Landing(_) | Payload::Nothing => false,
         };
         if is_pushed_for {
-            step.check_still_offered(lane.survey.repository, "the push")?;
+            step.check_still_offered(lane.repo_status.repository, "the push")?;
         }
     }
     Ok(())
 }
 
 fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>> {
-    let survey = lane.survey;
-    match &lane.cargo {
-        Cargo::OwnBranch(pushed) => {
-            let mate = survey.state.get(&pushed.teammates[0])?;
-            let work = survey.get(mate)?.work()?;
+    let repo_status = lane.repo_status;
+    match &lane.payload {
+        Payload::OwnBranch(pushed) => {
+            let mate = repo_status.state.get(&pushed.teammates[0])?;
+            let work = repo_status.get(mate)?.work()?;
             let tip = pushed.to.unwrap_or(work.tip);
-            let mut offer = match survey.history.own_offer(mate)? {
+            let mut pull_request = match repo_status.history.own_pull_request(mate)? {
                 Some(open) => open.clone(),
-                None => Offer::new(pushed.place(), work.target, tip),
+                None => PullRequest::new(pushed.place(), work.target, tip),
             };
-            offer.note_push(tip);
-            send(survey, pushed, &mate.path, vec![(mate, offer)])?;
+            pull_request.note_push(tip);
+            send(repo_status, pushed, &mate.path, vec![(mate, pull_request)])?;
             Ok(Some(pushed.clone()))
         }
-        Cargo::JointBranch {
+        Payload::JointBranch {
             pushed,
             joint,
             work,
             tip,
         } => {
-            let offers = joint.record(&lane.route, pushed, *work, *tip)?;
-            send_from_trial(survey, setting, pushed, offers, *tip)?;
+            let pull_requests = joint.record(&lane.route, pushed, *work, *tip)?;
+            send_from_trial(repo_status, setting, pushed, pull_requests, *tip)?;
             Ok(Some(pushed.clone()))
         }
-        Cargo::Landing(_) | Cargo::Nothing => Ok(None),
+        Payload::Landing(_) | Payload::Nothing => Ok(None),
     }
 }
 
 /// No teammate has the combined work checked out, so a `pre-push` hook gets a trial worktree.
 fn send_from_trial(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     setting: &TrialSetting,
     pushed: &Pushed,
-    offers: Vec<(&Teammate, Offer)>,
+    pull_requests: Vec<(&Teammate, PullRequest)>,
     tip: Oid,
 ) -> Result<()> {
-    let (repository, (model, _)) = (survey.repository, &offers[0]);
+    let (repository, (model, _)) = (repo_status.repository, &pull_requests[0]);
     let lead = repository.lead_of(model)?.top;
     if !WorkTree(&lead).has_pre_push_hook()? {
-        return send(survey, pushed, &lead, offers);
+        return send(repo_status, pushed, &lead, pull_requests);
     }
     let setting = setting.clone().with(repository, tip);
     let mut trial = Trial::open(&setting, model)?;
     trial.switch_to(&setting)?;
     trial.set_up()?;
-    let outcome = send(survey, pushed, &trial.worktree_of(repository)?.path, offers);
+    let outcome = send(
+        repo_status,
+        pushed,
+        &trial.worktree_of(repository)?.path,
+        pull_requests,
+    );
     trial.note_as_left()?;
     outcome
 }
 
 /// Pushes one branch from `checkout`. Each of its teammates comes with its offer as it is to be.
 fn send(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     pushed: &Pushed,
     checkout: &Path,
-    mut offers: Vec<(&Teammate, Offer)>,
+    mut pull_requests: Vec<(&Teammate, PullRequest)>,
 ) -> Result<()> {
-    let repository = survey.repository;
-    let history = &survey.history;
-    let (first, to) = (offers[0].0, offers[0].1.seen);
+    let repository = repo_status.repository;
+    let history = &repo_status.history;
+    let (first, to) = (pull_requests[0].0, pull_requests[0].1.last_synced_tip);
     history.save(repository)?;
     repository.store.update(|state| {
-        for (mate, offer) in &mut offers {
-            let work = survey.get(mate)?.work()?;
+        for (mate, pull_request) in &mut pull_requests {
+            let work = repo_status.get(mate)?.work()?;
             let commits = history
                 .merger
                 .not_held(&work.commits_to_land(), &[work.context.commit])?;
             let mate = state.by_id_mut(mate.id)?;
             // On the remote, a commit that no reflog names would pass for a reviewer's.
             mate.remade.extend(history.own_among(mate, &commits)?);
-            offer.shares = mate.rights.shares.clone();
-            mate.pushing = Some(offer.clone());
+            pull_request.shares = mate.rights.shares.clone();
+            mate.pushing = Some(pull_request.clone());
         }
         Ok(())
     })?;
@@ -153,21 +158,21 @@ fn send(
         .repo
         .change_refs([RefChange::Set(pushed.place().tracking().reference(), to)])?;
     repository.log(
-        survey.state,
+        repo_status.state,
         log::Kind::Push,
         format!("{} to {}", pushed.branch, pushed.remote),
     );
     repository.store.update(|state| {
         for mate in &mut state.teammates {
-            match offers.iter().find(|(it, _)| it.id == mate.id) {
-                Some((_, offer)) => {
-                    offer.clone().put_into(&mut mate.offers);
+            match pull_requests.iter().find(|(it, _)| it.id == mate.id) {
+                Some((_, pull_request)) => {
+                    pull_request.clone().put_into(&mut mate.pull_requests);
                     mate.pushing = None;
                 }
                 // Its work has come off a joint branch.
                 None => mate
-                    .offers
-                    .retain(|it| it.joint.is_none() || !it.is_same(&offers[0].1)),
+                    .pull_requests
+                    .retain(|it| it.joint.is_none() || !it.is_same(&pull_requests[0].1)),
             }
         }
         Ok(())

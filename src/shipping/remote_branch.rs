@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::plan::{first_of_one_target, mates_named};
-use super::{Order, Unit};
+use super::{ShipRequest, Unit};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
-use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
+use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::{Branch, Name};
 use crate::place::InRepo;
 use crate::problem::{Merge, Shipping};
-use crate::store::{Offer, Teammate};
+use crate::store::{PullRequest, Teammate};
 use crate::team::{RepoId, Repository};
 
 /// One branch on the remote.
@@ -44,18 +44,18 @@ pub struct Pushed {
 impl Pushed {
     /// Describes a push to an open offer, or else to a free name as near to `wanted` as there is.
     pub(super) fn aim(
-        survey: &Survey,
-        open: Option<&Offer>,
+        repo_status: &RepoStatus,
+        open: Option<&PullRequest>,
         wanted: &Branch,
         mates: &[&Teammate],
         tip: Oid,
     ) -> Result<Pushed> {
-        let repo = survey.history.repo;
-        let target = target_on_remote(survey.repository, mates[0])?;
+        let repo = repo_status.history.repo;
+        let target = target_on_remote(repo_status.repository, mates[0])?;
         let place = match open {
-            Some(offer) => offer.place.clone(),
+            Some(pull_request) => pull_request.place.clone(),
             None => free_place(
-                survey,
+                repo_status,
                 &repo.push_place(wanted, &target)?,
                 &target,
                 mates,
@@ -64,8 +64,8 @@ impl Pushed {
         };
         let is_renamed = open.is_none() && *wanted != place.branch;
         Ok(Pushed {
-            repo: survey.repository.place.in_repo(),
-            repository: survey.repository.id,
+            repo: repo_status.repository.place.in_repo(),
+            repository: repo_status.repository.id,
             from: repo.tip(&place.tracking())?,
             to: None,
             instead_of: is_renamed.then(|| wanted.clone()),
@@ -123,13 +123,13 @@ fn target_on_remote(repository: &Repository, mate: &Teammate) -> Result<RemoteBr
 
 /// Finds a name that neither other work nor a pull request which has ended stands under.
 fn free_place(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     wanted: &RemoteBranch,
     target: &RemoteBranch,
     mates: &[&Teammate],
     tip: Oid,
 ) -> Result<RemoteBranch> {
-    let history = &survey.history;
+    let history = &repo_status.history;
     let mut place = wanted.clone();
     for number in 2.. {
         let present = history.repo.tip(&place.tracking())?;
@@ -137,11 +137,13 @@ fn free_place(
             Some(theirs) => history.repo.contains(tip, theirs)?,
             None => true,
         };
-        let is_done_with =
-            |offer: &Offer| present.is_none() && !offer.is_open() && !offer.is_in_doubt();
-        for mate in survey.state.teammates() {
-            let mut offers = history.offers_of(mate).iter();
-            is_free &= offers.all(|offer| offer.place != place || is_done_with(offer));
+        let is_done_with = |pull_request: &PullRequest| {
+            present.is_none() && !pull_request.is_open() && !pull_request.is_in_doubt()
+        };
+        for mate in repo_status.state.teammates() {
+            let mut pull_requests = history.pull_requests_of(mate).iter();
+            is_free &= pull_requests
+                .all(|pull_request| pull_request.place != place || is_done_with(pull_request));
             is_free &= mate.branch() != place.branch || mates.iter().any(|own| own.id == mate.id);
         }
         if is_free && place.branch != target.branch {
@@ -155,19 +157,19 @@ fn free_place(
 /// Refuses work that would undo what others have done to any of the teammate's pull requests.
 /// A push to the branch of `joint` goes on top of the review there.
 pub(super) fn check_reviews(
-    survey: &Survey,
-    assessment: &Assessment,
-    joint: Option<&Offer>,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    joint: Option<&PullRequest>,
 ) -> Result<()> {
-    let history = &survey.history;
-    let (mate, work) = (assessment.mate(), assessment.work()?);
+    let history = &repo_status.history;
+    let (mate, work) = (mate_status.mate(), mate_status.work()?);
     let name = &mate.name;
     for review in history.reviews(mate, work)? {
-        if history.is_half_done(review.offer, work)? {
+        if history.is_half_done(review.pull_request, work)? {
             return Err(Shipping::HoldsStaleCommits { name }.into());
         }
-        if joint.is_none_or(|joint| !joint.is_same(review.offer)) {
-            let tracking = &review.offer.place.tracking();
+        if joint.is_none_or(|joint| !joint.is_same(review.pull_request)) {
+            let tracking = &review.pull_request.place.tracking();
             return Err(Shipping::RemoteHasMore {
                 name,
                 tracking,
@@ -176,13 +178,15 @@ pub(super) fn check_reviews(
             .into());
         }
     }
-    match history.offers_of(mate).last() {
-        Some(offer) if history.is_replaced(offer, work)? => Err(Shipping::BranchReplaced {
-            name,
-            git: mate.git_command(),
-            tracking: &offer.place.tracking(),
+    match history.pull_requests_of(mate).last() {
+        Some(pull_request) if history.is_replaced(pull_request, work)? => {
+            Err(Shipping::BranchReplaced {
+                name,
+                git: mate.git_command(),
+                tracking: &pull_request.place.tracking(),
+            }
+            .into())
         }
-        .into()),
         _ => Ok(()),
     }
 }
@@ -190,32 +194,32 @@ pub(super) fn check_reviews(
 /// Blocks a unit that builds on unpushed work in a repository where it pushes nothing itself.
 /// `planned` are the pushes that go before it.
 pub(super) fn check_sources_elsewhere(
-    all: &TeamSurvey,
-    order: &Order,
+    all: &TeamStatus,
+    order: &ShipRequest,
     planned: &[Pushed],
     unit: &mut Unit,
 ) -> Result<()> {
     if unit.lanes.is_empty() {
         return Ok(());
     }
-    for survey in &all.surveys {
-        let id = survey.repository.id;
+    for repo_status in &all.repo_statuses {
+        let id = repo_status.repository.id;
         if unit
             .lanes
             .iter()
-            .any(|lane| lane.survey.repository.id == id)
+            .any(|lane| lane.repo_status.repository.id == id)
         {
             continue;
         }
         let stays_unpushed = |name: &&Name| {
             let is_planned =
                 |pushed: &Pushed| pushed.repository == id && pushed.teammates.contains(name);
-            let shipment = survey.find(name).and_then(|source| source.shipment);
-            shipment == Some(Shipment::Unpushed) && !planned.iter().any(is_planned)
+            let push_state = repo_status.find(name).and_then(|source| source.push_state);
+            push_state == Some(PushState::Unpushed) && !planned.iter().any(is_planned)
         };
-        for assessment in survey.select(&mates_named(survey, &unit.members)) {
-            let name = assessment.name();
-            let mut missed = survey.with_prerequisites(assessment)?;
+        for mate_status in repo_status.select(&mates_named(repo_status, &unit.members)) {
+            let name = mate_status.name();
+            let mut missed = repo_status.with_prerequisites(mate_status)?;
             missed.retain(|other| !unit.members.contains(other) && stays_unpushed(other));
             let problem: Error = match missed.iter().find(|other| order.members.contains(other)) {
                 Some(below) => Shipping::HeldUp { name, below }.into(),
@@ -228,7 +232,7 @@ pub(super) fn check_sources_elsewhere(
                 }
                 .into(),
             };
-            unit.block(survey, [problem]);
+            unit.block(repo_status, [problem]);
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use crate::agents::AgentRecord;
 use crate::checkout::{home, tasks};
 use crate::error::Result;
-use crate::integrate::{self, Assessment, Survey};
+use crate::integrate::{self, RepoStatus, TeammateStatus};
 use crate::inventory::{BuildCaches, Fate};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
@@ -42,10 +42,14 @@ impl KeptFiles {
 }
 
 /// Tells what a removal would keep, once the files in `committed` have been committed.
-pub fn foresee(survey: &Survey, assessment: &Assessment, committed: &[RepoPath]) -> Result<Saved> {
-    let (repository, status) = (survey.repository, &assessment.status);
-    status.clear(repository, survey.state, Intent::Discard)?;
-    let inventory = status.inventory(repository, survey.state, BuildCaches::Search)?;
+pub fn foresee(
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    committed: &[RepoPath],
+) -> Result<Saved> {
+    let (repository, status) = (repo_status.repository, &mate_status.worktree);
+    status.clear(repository, repo_status.state, Intent::Discard)?;
+    let inventory = status.inventory(repository, repo_status.state, BuildCaches::Search)?;
     let mut rescued = inventory.at_removal(Fate::Rescue);
     rescued.retain(|path| committed.binary_search(path).is_err());
     Ok(Saved {
@@ -56,22 +60,22 @@ pub fn foresee(survey: &Survey, assessment: &Assessment, committed: &[RepoPath])
 
 /// Runs `teardown`, and removes the worktree as a part of the operation that `undo` takes back.
 pub fn remove(
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     intent: Intent,
     callers: Callers,
     operation: Id,
 ) -> Result<Saved> {
-    let (repository, state) = (survey.repository, survey.state);
-    integrate::record(repository, &survey.history.observed)?;
+    let (repository, state) = (repo_status.repository, repo_status.state);
+    integrate::record(repository, &repo_status.history.observed)?;
     if intent == Intent::Finished {
-        integrate::record(repository, assessment.observed.as_slice())?;
-        integrate::confirm_landed(repository, assessment)?;
+        integrate::record(repository, mate_status.observed.as_slice())?;
+        integrate::confirm_landed(repository, mate_status)?;
     }
-    let status = tear_down(survey, &assessment.status, intent, callers)?;
+    let status = tear_down(repo_status, &mate_status.worktree, intent, callers)?;
     repository.report(Progress::Working(&format!(
         "Removing {}",
-        assessment.name()
+        mate_status.name()
     )));
     let clearance = status.clear(repository, state, intent)?;
     let agent = repository
@@ -81,7 +85,7 @@ pub fn remove(
     if let Some(pane) = agent.ok().and_then(|agent| agent.run.pane) {
         pane.close_if_dead(&status.mate);
     }
-    repository.log(state, log::Kind::Remove, assessment.name().as_str());
+    repository.log(state, log::Kind::Remove, mate_status.name().as_str());
     let Some(rescue) = removed.rescue else {
         return Ok(Saved::default());
     };
@@ -101,17 +105,17 @@ pub fn remove(
 
 /// Runs `teardown`, and returns the worktree's status as it is afterwards.
 fn tear_down(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     status: &WorktreeStatus,
     intent: Intent,
     callers: Callers,
 ) -> Result<WorktreeStatus> {
-    let (repository, mate) = (survey.repository, &status.mate);
+    let (repository, mate) = (repo_status.repository, &status.mate);
     let name = &mate.name;
-    if status.inspection().is_err() || !has_teardown(survey.state, mate) {
+    if status.inspection().is_err() || !has_teardown(repo_status.state, mate) {
         return Ok(status.clone());
     }
-    if let Err(error) = tasks::run_teardown(repository, mate, survey.state.settings(mate))
+    if let Err(error) = tasks::run_teardown(repository, mate, repo_status.state.settings(mate))
         && intent != Intent::Discard
     {
         let cause = error.message();

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use super::build::Cargo;
+use super::build::Payload;
 use super::{Built, BuiltLane, failures};
 use crate::checkout::tasks;
 use crate::error::{Error, Kind, Result, cannot};
@@ -46,14 +46,14 @@ pub fn verify(built: Built, mode: Verify) -> Result<Verified> {
         return Ok(Verified(built));
     }
     for lanes in rounds(&built.lanes) {
-        let state = lanes[0].survey.state;
+        let state = lanes[0].repo_status.state;
         let names = failures::teammates_in(&lanes);
         let mates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
         let scripts = scripts(state, &mates);
         if scripts.is_empty()
             || lanes
                 .iter()
-                .all(|lane| matches!(lane.cargo, Cargo::Nothing))
+                .all(|lane| matches!(lane.payload, Payload::Nothing))
         {
             continue;
         }
@@ -72,9 +72,11 @@ pub fn verify(built: Built, mode: Verify) -> Result<Verified> {
 fn rounds<'l, 's>(lanes: &'l [BuiltLane<'s>]) -> Vec<Vec<&'l BuiltLane<'s>>> {
     let mut rounds: Vec<Vec<&BuiltLane>> = Vec::new();
     for lane in lanes {
-        let id = lane.survey.repository.id;
+        let id = lane.repo_status.repository.id;
         let has_room = |round: &&mut Vec<&BuiltLane>| {
-            round.iter().all(|other| other.survey.repository.id != id)
+            round
+                .iter()
+                .all(|other| other.repo_status.repository.id != id)
         };
         match rounds.iter_mut().find(has_room) {
             Some(round) => round.push(lane),
@@ -105,7 +107,7 @@ pub fn run_and_record(
     script: &str,
     occasion: Occasion,
 ) -> Result<()> {
-    let repository = lanes[0].survey.repository;
+    let repository = lanes[0].repo_status.repository;
     let output = repository
         .store
         .folder(OUTPUT_FOLDER)?

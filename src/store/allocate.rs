@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Crew, Phase, State, Worktree};
+use super::{Phase, State, TeamSettings, Worktree};
 use crate::git::Oid;
 use crate::limits::PORTS_EACH;
 use crate::names::{Id, Name};
@@ -15,7 +15,7 @@ impl Worktree {
     /// Describes a worktree that the run `by` is about to make in the folder `root`.
     pub fn new(
         name: &Name,
-        crew: &Crew,
+        team_settings: &TeamSettings,
         root: &Path,
         base: Oid,
         by: Id,
@@ -24,20 +24,20 @@ impl Worktree {
         Worktree {
             id: Id::random(),
             name: name.clone(),
-            team: crew.team.clone(),
+            team: team_settings.team.clone(),
             phase: Phase::Creating {
                 by,
                 makes_branch: true,
             },
             created: Timestamp::now(),
-            lead: crew.lead.clone(),
+            lead: team_settings.lead.clone(),
             path: root.join(name.as_str()).into(),
             adopted_into: None,
             admin: None,
             branch_name: None,
             has_adopted_branch: false,
             base,
-            port: free_port(&crew.lead, state.worktrees().map(|it| it.port)),
+            port: free_port(&team_settings.lead, state.worktrees().map(|it| it.port)),
             setup: None,
             runs_commands: true,
             carries: true,

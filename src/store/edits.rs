@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
-use super::{Crew, Declared, RepoSet, Settings, State, Teammate, layers};
+use super::{Declared, RepoSet, Settings, State, TeamSettings, Teammate, layers};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::names::Name;
@@ -51,26 +51,28 @@ pub fn digests(team_file: &Path, set: Option<&RepoSet>) -> Result<FileDigests> {
 impl State {
     /// Notes the edits of each team's file. A file that cannot be read stops only what needs it.
     pub(super) fn read_edits(&mut self) {
-        for number in 0..self.crews.len() {
-            let crew = &self.crews[number];
-            let member = self.team(&crew.team).find(|mate| mate.lead == crew.lead);
+        for number in 0..self.teams.len() {
+            let team_settings = &self.teams[number];
+            let member = self
+                .team(&team_settings.team)
+                .find(|mate| mate.lead == team_settings.lead);
             if let Some(member) = member {
-                self.crews[number].edited = read_edited(crew, member).transpose();
+                self.teams[number].edited = read_edited(team_settings, member).transpose();
             }
         }
     }
 
     /// Fails if the teammate's rules are unknown, since its team file has a mistake.
     pub fn check_team_file(&self, mate: &Teammate) -> Result<()> {
-        match &self.crew(mate).edited {
+        match &self.team_settings(mate).edited {
             Some(Err(mistake)) => Err(mistake.clone()),
             Some(Ok(_)) | None => Ok(()),
         }
     }
 
     /// Lists the keys of a team's file whose changes wait for an `up`.
-    pub fn keys_awaiting_up(&self, crew: &Crew) -> Vec<String> {
-        let Some(edited) = crew.edited_file() else {
+    pub fn keys_awaiting_up(&self, team_settings: &TeamSettings) -> Vec<String> {
+        let Some(edited) = team_settings.edited_file() else {
             return Vec::new();
         };
         let changed = edited.with_new_rules.keys_that_differ(&edited.whole);
@@ -78,7 +80,10 @@ impl State {
         for (name, role) in &edited.roles {
             let is_changed = match self.find(name) {
                 Some(mate) => !role.makes_same_worktree(&mate.declared.clone().unwrap_or_default()),
-                None => crew.roster.as_ref().is_some_and(|old| !old.contains(name)),
+                None => team_settings
+                    .roster
+                    .as_ref()
+                    .is_some_and(|old| !old.contains(name)),
             };
             if is_changed {
                 keys.push(format!("teammates.{name}"));
@@ -88,18 +93,18 @@ impl State {
     }
 }
 
-fn read_edited(crew: &Crew, member: &Teammate) -> Result<Option<EditedFile>> {
+fn read_edited(team_settings: &TeamSettings, member: &Teammate) -> Result<Option<EditedFile>> {
     let set = member.set();
-    let path: PathBuf = match &crew.file {
+    let path: PathBuf = match &team_settings.file {
         Some(named) => named.to_path_buf(),
         None => member.lead_folder().join(TEAM_FILE),
     };
     let now = digests(&path, set.as_ref())?;
-    let mut pairs = crew.file_digests.iter().zip(&now);
+    let mut pairs = team_settings.file_digests.iter().zip(&now);
     let has_one_gone = pairs.any(|(then, now)| then.is_some() && now.is_none());
     // The records of format 3 and earlier have no digests.
-    let is_unknown = crew.file_digests.is_empty() && now[0].is_none();
-    if now == crew.file_digests || has_one_gone || is_unknown {
+    let is_unknown = team_settings.file_digests.is_empty() && now[0].is_none();
+    if now == team_settings.file_digests || has_one_gone || is_unknown {
         return Ok(None);
     }
 
@@ -109,13 +114,13 @@ fn read_edited(crew: &Crew, member: &Teammate) -> Result<Option<EditedFile>> {
     }
     let whole = Settings::from(&file);
     let mut after_guess = whole.clone();
-    if let (None, Some(guess)) = (&whole.verify, &crew.guess) {
+    if let (None, Some(guess)) = (&whole.verify, &team_settings.guess) {
         after_guess.verify = guess.settings.verify.clone();
     }
     let roles = file.teammates.iter();
     Ok(Some(EditedFile {
-        with_new_rules: crew.settings.with_rules_of(&whole),
-        shared: parse_shared(crew, &whole.shared)?,
+        with_new_rules: team_settings.settings.with_rules_of(&whole),
+        shared: parse_shared(team_settings, &whole.shared)?,
         roles: roles
             .map(|(name, role)| (name.clone(), role.into()))
             .collect(),
@@ -125,14 +130,18 @@ fn read_edited(crew: &Crew, member: &Teammate) -> Result<Option<EditedFile>> {
 }
 
 /// A pattern that `up` has read keeps its meaning. A new one is read against the lead's files.
-fn parse_shared(crew: &Crew, typed: &[String]) -> Result<Vec<Pattern>> {
-    let existing = |path: &RepoPath| match crew.lead.join(path).symlink_metadata() {
+fn parse_shared(team_settings: &TeamSettings, typed: &[String]) -> Result<Vec<Pattern>> {
+    let existing = |path: &RepoPath| match team_settings.lead.join(path).symlink_metadata() {
         Ok(meta) if !meta.is_dir() => Existing::File,
-        Ok(_) if disk::exists(&crew.lead.join(path).join(".git")) => Existing::Submodule,
+        Ok(_) if disk::exists(&team_settings.lead.join(path).join(".git")) => Existing::Submodule,
         Ok(_) => Existing::Folder,
         Err(_) => Existing::Nothing,
     };
-    let parse = |typed: &String| match crew.shared.iter().find(|old| old.text == typed.trim()) {
+    let parse = |typed: &String| match team_settings
+        .shared
+        .iter()
+        .find(|old| old.text == typed.trim())
+    {
         Some(old) => Ok(old.clone()),
         None => Pattern::parse(typed, &existing),
     };

@@ -72,7 +72,7 @@ impl Run {
 
     /// Gives the git processes of a dead run ten seconds to finish, and then removes its lock
     /// files.
-    pub fn bury(store: &Store, id: Id) -> Result<()> {
+    pub fn reap(store: &Store, id: Id) -> Result<()> {
         let [own, shared] = lock_files(store, id);
         let deadline = Instant::now() + Duration::from_secs(10);
         while is_held(&shared) && Instant::now() < deadline {

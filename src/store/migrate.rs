@@ -27,7 +27,7 @@ pub fn rescue(rescue: &mut Value) {
         rescue_from_1(rescue);
     }
     if rescue["version"] == 2 {
-        offers_from_2(&mut rescue["teammate"], &[]);
+        pull_requests_from_2(&mut rescue["teammate"], &[]);
         rescue["version"] = json!(3);
     }
     if rescue["version"] == 3 {
@@ -119,16 +119,16 @@ fn state_from_2(state: &mut Value) {
     for mate in state["teammates"].as_array_mut().into_iter().flatten() {
         // It did not record to whom `sync` had left a conflict.
         mate["conflict_sides"] = json!([mate["name"]]);
-        offers_from_2(mate, &joint_pushes);
+        pull_requests_from_2(mate, &joint_pushes);
     }
     state["version"] = json!(3);
 }
 
 /// Makes offers of a teammate's last push, and of one that a crash has cut short.
-fn offers_from_2(mate: &mut Value, joint_pushes: &[Value]) {
-    let offer = |push: &Value| {
+fn pull_requests_from_2(mate: &mut Value, joint_pushes: &[Value]) {
+    let pull_request = |push: &Value| {
         let target = mate["target"].as_str()?.strip_prefix("refs/remotes/")?;
-        let mut offer = json!({
+        let mut pull_request = json!({
             "remote": target.split('/').next(),
             "branch": push["branch"].as_str()?,
             "state": "open",
@@ -149,9 +149,9 @@ fn offers_from_2(mate: &mut Value, joint_pushes: &[Value]) {
                 Some(entry) => parts_of_joint_push(entry, joint_pushes),
                 None => vec![&push["pushed"]],
             };
-            offer["seen"] = push["tip"].clone();
-            offer["news"] = json!([]);
-            offer["joint"] = json!({
+            pull_request["seen"] = push["tip"].clone();
+            pull_request["news"] = json!([]);
+            pull_request["joint"] = json!({
                 "asked": push["branch"],
                 "own": push["pushed"],
                 "parts": parts,
@@ -159,9 +159,9 @@ fn offers_from_2(mate: &mut Value, joint_pushes: &[Value]) {
                 "was_reviewed": true,
             });
         }
-        Some(offer)
+        Some(pull_request)
     };
-    let [last, begun] = [&mate["review"], &mate["pushing"]].map(offer);
+    let [last, begun] = [&mate["review"], &mate["pushing"]].map(pull_request);
     mate["offers"] = json!(Vec::from_iter(last));
     mate["pushing"] = json!(begun);
 }

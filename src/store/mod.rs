@@ -7,12 +7,12 @@
 mod allocate;
 pub mod edits;
 mod environment;
+mod forge_answer;
 pub mod journal;
 pub mod layers;
 mod ledger;
 pub mod log;
 pub mod migrate;
-mod offer;
 mod pull_request;
 mod relocation;
 pub mod seat;
@@ -30,16 +30,16 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub use self::allocate::free_port;
-pub use self::ledger::{Landing, LandingKind};
-pub use self::offer::{Joint, Offer, OfferState, Pull};
-pub use self::pull_request::{
+pub use self::forge_answer::{
     Check, CheckState, ForgeAnswer, PullRequestInfo, ReviewState, ReviewVerdict,
 };
+pub use self::ledger::{Landing, LandingKind};
+pub use self::pull_request::{CombinedPush, PullRequest, PullRequestRef, PullRequestState};
 pub use self::relocation::Relocation;
 pub use self::seat::{Layout, RepoSet, Seat};
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
-pub use self::state::{Crew, FailedVerify, Guess, JointMove, Operation, State, TargetMove};
-pub use self::teammate::{Colleague, Import, Purpose, Teammate};
+pub use self::state::{FailedVerify, Guess, JointMove, Operation, State, TargetMove, TeamSettings};
+pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
 use crate::problem::Records;

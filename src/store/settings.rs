@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{self, ForgeKind, Role, TeamFile};
+use crate::config::{self, ForgeKind, TeamFile, TeammateConfig};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 
@@ -244,8 +244,8 @@ impl From<&TeamFile> for Settings {
     }
 }
 
-impl From<&Role> for Declared {
-    fn from(role: &Role) -> Declared {
+impl From<&TeammateConfig> for Declared {
+    fn from(role: &TeammateConfig) -> Declared {
         Declared {
             owns: role.owns.clone(),
             after: role.after.clone(),

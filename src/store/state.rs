@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::edits::{EditedFile, FileDigests};
-use super::{Colleague, FORMAT, Landing, Settings, Teammate, Worktree};
+use super::{FORMAT, Landing, RemoteTeammate, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Id, Label, Name};
@@ -27,7 +27,8 @@ pub struct State {
     /// moved.
     pub home: DiskPath,
     pub case: Case,
-    pub crews: Vec<Crew>,
+    #[serde(rename = "crews")]
+    pub teams: Vec<TeamSettings>,
     pub teammates: Vec<Teammate>,
     /// The worktrees in which merged work is tried out before it lands.
     pub trials: Vec<Worktree>,
@@ -49,7 +50,7 @@ pub struct State {
     #[serde(default)]
     pub clone_id: Option<Id>,
     #[serde(default)]
-    pub colleagues: Vec<Colleague>,
+    pub colleagues: Vec<RemoteTeammate>,
     /// Whether the lines that an earlier release put into git's config have yet to be migrated.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_have_old_config: bool,
@@ -57,7 +58,7 @@ pub struct State {
 
 /// The teammates that one lead checkout started under one label, and the team file as it then was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Crew {
+pub struct TeamSettings {
     pub team: Label,
     pub lead: DiskPath,
     /// The team file, if `--file` named one.
@@ -149,7 +150,7 @@ pub struct FailedVerify {
     pub time: Timestamp,
 }
 
-impl Crew {
+impl TeamSettings {
     pub fn has_had_a_file(&self) -> bool {
         self.file_digests.iter().any(Option::is_some) || self.settings != Settings::default()
     }
@@ -203,7 +204,7 @@ impl State {
             version: FORMAT,
             home: common.into(),
             case: Case::default(),
-            crews: Vec::new(),
+            teams: Vec::new(),
             teammates: Vec::new(),
             trials: Vec::new(),
             ledger: Vec::new(),
@@ -346,58 +347,60 @@ impl State {
         recent.any(|landing| landing.teammate.as_ref() == Some(name))
     }
 
-    pub fn find_crew(&self, team: &Label, lead: &Path) -> Option<&Crew> {
-        self.crews
+    pub fn find_team_settings(&self, team: &Label, lead: &Path) -> Option<&TeamSettings> {
+        self.teams
             .iter()
-            .find(|crew| crew.team == *team && *crew.lead == *lead)
+            .find(|team_settings| team_settings.team == *team && *team_settings.lead == *lead)
     }
 
-    pub fn crew(&self, mate: &Worktree) -> &Crew {
-        static NONE: LazyLock<Crew> = LazyLock::new(Crew::default);
-        self.find_crew(&mate.team, &mate.lead).unwrap_or(&NONE)
+    pub fn team_settings(&self, mate: &Worktree) -> &TeamSettings {
+        static NONE: LazyLock<TeamSettings> = LazyLock::new(TeamSettings::default);
+        self.find_team_settings(&mate.team, &mate.lead)
+            .unwrap_or(&NONE)
     }
 
     pub fn settings(&self, worktree: &Worktree) -> &Settings {
-        let crew = self.crew(worktree);
+        let team_settings = self.team_settings(worktree);
         let is_trial = || self.trials.iter().any(|trial| trial.id == worktree.id);
-        match crew.edited_file() {
+        match team_settings.edited_file() {
             // A new `verify` may well need the new `setup` and variables.
             Some(edited) if is_trial() => &edited.whole,
-            _ => crew.settings_for(worktree),
+            _ => team_settings.settings_for(worktree),
         }
     }
 
-    pub fn set_crew(&mut self, crew: Crew) {
+    pub fn set_team_settings(&mut self, team_settings: TeamSettings) {
         match self
-            .crews
+            .teams
             .iter_mut()
-            .find(|old| old.team == crew.team && old.lead == crew.lead)
+            .find(|old| old.team == team_settings.team && old.lead == team_settings.lead)
         {
-            Some(old) => *old = crew,
-            None => self.crews.push(crew),
+            Some(old) => *old = team_settings,
+            None => self.teams.push(team_settings),
         }
     }
 
     pub fn remove(&mut self, id: Id) {
         self.teammates.retain(|mate| mate.id != id);
         self.trials.retain(|trial| trial.id != id);
-        let mut crews = std::mem::take(&mut self.crews);
-        crews.retain(|crew| {
-            self.worktrees()
-                .any(|worktree| worktree.team == crew.team && worktree.lead == crew.lead)
+        let mut teams = std::mem::take(&mut self.teams);
+        teams.retain(|team_settings| {
+            self.worktrees().any(|worktree| {
+                worktree.team == team_settings.team && worktree.lead == team_settings.lead
+            })
         });
-        self.crews = crews;
+        self.teams = teams;
     }
 
     fn shared(&self, target: &Option<Branch>) -> Vec<&[Pattern]> {
-        let takes_part = |crew: &&Crew| {
+        let takes_part = |team_settings: &&TeamSettings| {
             self.peers(target)
-                .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
+                .any(|mate| mate.team == team_settings.team && mate.lead == team_settings.lead)
         };
-        self.crews
+        self.teams
             .iter()
             .filter(takes_part)
-            .map(Crew::current_shared)
+            .map(TeamSettings::current_shared)
             .collect()
     }
 
@@ -422,7 +425,7 @@ impl State {
     }
 
     /// Lists the teammates of other clones that hold files on this target.
-    pub fn colleagues<'a>(&'a self, target: &Branch) -> impl Iterator<Item = &'a Colleague> {
+    pub fn colleagues<'a>(&'a self, target: &Branch) -> impl Iterator<Item = &'a RemoteTeammate> {
         let now = Timestamp::now();
         self.colleagues
             .iter()

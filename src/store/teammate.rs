@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Declared, Offer, State, Worktree};
+use super::{Declared, PullRequest, State, Worktree};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
 use crate::ownership::Rights;
@@ -51,10 +51,11 @@ pub struct Teammate {
     pub target: Option<Branch>,
     /// Its pull requests, oldest first, as they were at the last fetch or push.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offers: Vec<Offer>,
+    #[serde(rename = "offers")]
+    pub pull_requests: Vec<PullRequest>,
     /// The offer as it will be if a push that has begun gets through. It outlives a crash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pushing: Option<Offer>,
+    pub pushing: Option<PullRequest>,
     /// How many entries the target's reflog had when the teammate was made.
     #[serde(default)]
     pub earlier_target_moves: Option<usize>,
@@ -74,7 +75,7 @@ impl Teammate {
             remade: Vec::new(),
             conflict_sides: BTreeSet::new(),
             target: None,
-            offers: Vec::new(),
+            pull_requests: Vec::new(),
             pushing: None,
             earlier_target_moves: None,
             rights: Rights::default(),
@@ -85,7 +86,7 @@ impl Teammate {
 
     /// Returns what the team file says about it now.
     pub fn role<'a>(&'a self, state: &'a State) -> Option<&'a Declared> {
-        let edited = state.crew(self).edited_file();
+        let edited = state.team_settings(self).edited_file();
         let role = edited.and_then(|file| file.roles.get(&self.name));
         role.or(self.declared.as_ref())
     }
@@ -110,7 +111,7 @@ impl Teammate {
 
 /// A teammate in another clone, as the remote last told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Colleague {
+pub struct RemoteTeammate {
     #[serde(serialize_with = "Branch::store")]
     pub target: Branch,
     /// The `user.name` of that clone's lead.
@@ -120,16 +121,16 @@ pub struct Colleague {
     pub renewed: Timestamp,
 }
 
-impl Colleague {
+impl RemoteTeammate {
     /// How long a clone holds its files without a word to the remote.
     pub const LEASE: SignedDuration = SignedDuration::from_hours(14 * 24);
 
     pub fn lapses(&self) -> Timestamp {
-        self.renewed + Colleague::LEASE
+        self.renewed + RemoteTeammate::LEASE
     }
 }
 
-impl Display for Colleague {
+impl Display for RemoteTeammate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in the clone of {}", self.name, self.who)
     }

@@ -375,40 +375,40 @@ pub fn resolve_folders(path: &Path) -> PathBuf {
 
 /// A moment on the file system's own clock, which lags behind the system's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Moment(i64, i64);
+pub struct FsTime(i64, i64);
 
-impl Moment {
-    pub const EVER: Moment = Moment(i64::MIN, 0);
-    pub const NEVER: Moment = Moment(i64::MAX, 0);
+impl FsTime {
+    pub const EVER: FsTime = FsTime(i64::MIN, 0);
+    pub const NEVER: FsTime = FsTime(i64::MAX, 0);
 
     /// Returns when a file's content, mode or name last changed. No program can set this.
-    pub fn of_change(meta: &Metadata) -> Moment {
-        Moment(meta.ctime(), meta.ctime_nsec())
+    pub fn of_change(meta: &Metadata) -> FsTime {
+        FsTime(meta.ctime(), meta.ctime_nsec())
     }
 
     /// Returns when a file's content was last written, as far as its date tells.
-    pub fn of_write(meta: &Metadata) -> Moment {
-        Moment(meta.mtime(), meta.mtime_nsec())
+    pub fn of_write(meta: &Metadata) -> FsTime {
+        FsTime(meta.mtime(), meta.mtime_nsec())
     }
 
-    pub fn just_after(self) -> Moment {
-        Moment(self.0, self.1 + 1)
+    pub fn just_after(self) -> FsTime {
+        FsTime(self.0, self.1 + 1)
     }
 
     /// Returns a moment that comes after every past change in the folder, and no later than any
     /// future one. It waits for the clock to tick.
-    pub fn now_in(folder: &Path) -> Result<Moment> {
-        let tick = || -> io::Result<Moment> {
+    pub fn now_in(folder: &Path) -> Result<FsTime> {
+        let tick = || -> io::Result<FsTime> {
             let probe = tempfile::tempfile_in(folder)?;
-            let start = Moment::of_change(&probe.metadata()?);
+            let start = FsTime::of_change(&probe.metadata()?);
             for _ in 0..12 {
                 probe.set_permissions(Permissions::from_mode(0o600))?;
-                if Moment::of_change(&probe.metadata()?) > start {
+                if FsTime::of_change(&probe.metadata()?) > start {
                     break;
                 }
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
-            Ok(Moment::of_change(&probe.metadata()?))
+            Ok(FsTime::of_change(&probe.metadata()?))
         };
         tick().map_err(cannot("write in", folder))
     }

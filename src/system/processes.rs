@@ -183,21 +183,21 @@ pub enum Callers {
 }
 
 /// Every process but teamtree's own, with the paths that it uses.
-pub struct Census(Vec<(Process, Vec<PathBuf>)>);
+pub struct ProcessTable(Vec<(Process, Vec<PathBuf>)>);
 
-impl Census {
-    pub fn take(callers: Callers) -> Result<Census> {
+impl ProcessTable {
+    pub fn take(callers: Callers) -> Result<ProcessTable> {
         if callers == Callers::OnlyTheWork {
-            return Ok(Census(Vec::new()));
+            return Ok(ProcessTable(Vec::new()));
         }
         let details = ProcessRefreshKind::nothing()
             .with_cwd(UpdateKind::Always)
             .with_exe(UpdateKind::Always);
         let system = load(ProcessesToUpdate::All, details)?;
-        Census::of(&system, callers)
+        ProcessTable::of(&system, callers)
     }
 
-    fn of(system: &System, callers: Callers) -> Result<Census> {
+    fn of(system: &System, callers: Callers) -> Result<ProcessTable> {
         let me = Pid::from_u32(std::process::id());
         // On macOS the list can come back empty. One that lacks this very process proves nothing.
         let myself = system.process(me).ok_or_else(|| {
@@ -242,7 +242,7 @@ impl Census {
                     .collect(),
             )
         });
-        Ok(Census(with_paths.collect()))
+        Ok(ProcessTable(with_paths.collect()))
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Process> {
@@ -317,7 +317,7 @@ mod tests {
     fn a_list_that_lacks_this_process_is_not_taken_for_an_empty_one() {
         let nothing_listed = System::new().unwrap();
 
-        assert!(Census::of(&nothing_listed, Callers::Count).is_err());
-        assert!(Census::take(Callers::Count).is_ok());
+        assert!(ProcessTable::of(&nothing_listed, Callers::Count).is_err());
+        assert!(ProcessTable::take(Callers::Count).is_ok());
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
-use super::disk::Moment;
+use super::disk::FsTime;
 
 /// Returns the time of a file's last write, in nanoseconds since 1970.
 pub fn modified_nanoseconds(meta: &Metadata) -> i64 {
@@ -64,13 +64,13 @@ pub fn is_executable(meta: &Metadata) -> bool {
 }
 
 /// Counts a file's hard links.
-pub fn names_of(meta: &Metadata) -> u64 {
+pub fn nlink(meta: &Metadata) -> u64 {
     meta.nlink().max(1)
 }
 
 /// Tells whether the last change came at or after a moment, and was no write. It was then a rename,
 /// or a new mode or date.
-pub fn was_moved_since(meta: &Metadata, moment: Moment) -> bool {
-    let changed = Moment::of_change(meta);
-    changed >= moment && changed != Moment::of_write(meta)
+pub fn was_moved_since(meta: &Metadata, moment: FsTime) -> bool {
+    let changed = FsTime::of_change(meta);
+    changed >= moment && changed != FsTime::of_write(meta)
 }

@@ -10,13 +10,13 @@ use crate::system::disk;
 /// A worktree's folder in git's common directory. teamtree keeps its notes on the worktree there,
 /// so that they come and go with it.
 #[derive(Clone, Debug)]
-pub struct Admin(pub PathBuf);
+pub struct WorktreeGitDir(pub PathBuf);
 
-impl Admin {
+impl WorktreeGitDir {
     pub const NOTES: &str = "teamtree";
 
     pub fn note(&self, name: &str) -> PathBuf {
-        self.0.join(Admin::NOTES).join(name)
+        self.0.join(WorktreeGitDir::NOTES).join(name)
     }
 
     /// Returns the reason that the worktree is locked with. Git writes it into the folder before
@@ -32,13 +32,13 @@ impl Admin {
     }
 
     pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
-        disk::create_private_folder(&self.0.join(Admin::NOTES))?;
+        disk::create_private_folder(&self.0.join(WorktreeGitDir::NOTES))?;
         disk::write_json(&self.record(), mate)
     }
 
     pub fn belongs_to(&self, mate: &Worktree) -> bool {
         let reason = std::fs::read_to_string(self.0.join("locked"));
-        if reason.is_ok_and(|reason| reason.trim() == Admin::lock_reason(mate)) {
+        if reason.is_ok_and(|reason| reason.trim() == WorktreeGitDir::lock_reason(mate)) {
             return true;
         }
         let recorded = disk::read_json::<Worktree>(&self.record());

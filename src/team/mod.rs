@@ -14,7 +14,7 @@ mod snapshot;
 
 use std::path::{Path, PathBuf};
 
-pub use self::admin::Admin;
+pub use self::admin::WorktreeGitDir;
 pub use self::find_set::HOME_NOTE;
 use self::find_set::Tense;
 pub use self::repository::{InRepository, RepoId, Repository};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::{Admin, Effect, Options, Progress};
+use super::{Effect, Options, Progress, WorktreeGitDir};
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::git::{self, Location, Repo};
@@ -225,10 +225,10 @@ impl Repository {
     }
 
     /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
-    pub fn admin(&self, mate: &Worktree) -> Result<Admin> {
+    pub fn admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
         let all = self.here.common.join("worktrees");
         // Git names the folder after the worktree, unless that name is taken.
-        let likely = Admin(all.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())));
+        let likely = WorktreeGitDir(all.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())));
         if likely.belongs_to(mate) {
             return Ok(likely);
         }
@@ -238,17 +238,17 @@ impl Repository {
         };
         others
             .into_iter()
-            .map(Admin)
+            .map(WorktreeGitDir)
             .find(|admin| admin.belongs_to(mate))
             .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
     }
 
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.
-    pub fn agents_admin(&self, mate: &Worktree) -> Result<Admin> {
+    pub fn agents_admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
         let first = mate.seat.as_ref().filter(|_| !mate.is_first());
         let first = first.map(|it| seat::below(mate.home(), &it.layout.repos[0]));
         match first.as_deref().and_then(Location::link_in) {
-            Some(folder) => Ok(Admin(folder)),
+            Some(folder) => Ok(WorktreeGitDir(folder)),
             None => self.admin(mate),
         }
     }

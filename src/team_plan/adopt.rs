@@ -9,7 +9,7 @@ use crate::names::{Branch, Name};
 use crate::problem::Start;
 use crate::store::{State, Teammate};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 /// The worktree that is to become a teammate's.
 pub struct Adoption {
@@ -60,7 +60,10 @@ impl Adoption {
             return refuse("it is not the top of a worktree of this repository");
         };
         let head = Head::read(&location.git_dir)?;
-        let is_lead = state.crews.iter().any(|crew| *crew.lead == **path);
+        let is_lead = state
+            .teams
+            .iter()
+            .any(|team_settings| *team_settings.lead == **path);
         if location.git_dir == location.common {
             refuse("it is the main checkout")
         } else if let Some(other) = state.worktrees().find(|it| *it.path == **path) {
@@ -71,7 +74,7 @@ impl Adoption {
             refuse(&format!("it is in the middle of a {operation}"))
         } else if Location::registered_top(&location.git_dir).as_ref() != Some(path) {
             refuse("git has it registered elsewhere, which `git worktree repair` mends")
-        } else if Admin(location.git_dir.clone())
+        } else if WorktreeGitDir(location.git_dir.clone())
             .name()
             .contains(['"', '#', ';'])
         {
@@ -92,7 +95,7 @@ impl Adoption {
     pub fn settle(&self, mate: &mut Teammate) {
         mate.adopted_into = Some(mate.root().into());
         mate.path = self.location.top.as_path().into();
-        mate.admin = Some(Admin(self.location.git_dir.clone()).name());
+        mate.admin = Some(WorktreeGitDir(self.location.git_dir.clone()).name());
     }
 }
 

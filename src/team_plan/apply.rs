@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::RefChange;
 use crate::ownership::Origin;
 use crate::provision::{FailedStage, Failure, OnSetupFailure, Source, WorktreeSpec, provision};
-use crate::store::{Crew, Locked, State, Teammate, log};
+use crate::store::{Locked, State, TeamSettings, Teammate, log};
 use crate::team::{InRepository, RepoId};
 use crate::text;
 
@@ -171,15 +171,16 @@ impl RepoPlan<'_> {
                 revert_teammate(now, old, planned);
             }
         }
-        let as_stored = |crew: &Crew| Crew {
+        let as_stored = |team_settings: &TeamSettings| TeamSettings {
             edited: None,
-            ..crew.clone()
+            ..team_settings.clone()
         };
-        let (label, lead) = (&self.crew.team, &self.crew.lead);
-        if let Some(old) = self.before.find_crew(label, lead)
-            && state.find_crew(label, lead).map(as_stored) == Some(as_stored(&self.crew))
+        let (label, lead) = (&self.team_settings.team, &self.team_settings.lead);
+        if let Some(old) = self.before.find_team_settings(label, lead)
+            && state.find_team_settings(label, lead).map(as_stored)
+                == Some(as_stored(&self.team_settings))
         {
-            state.set_crew(old.clone());
+            state.set_team_settings(old.clone());
         }
         let ready = state.teammates().filter(|mate| mate.is_ready());
         let targets: BTreeSet<_> = ready.map(|mate| mate.target.clone()).collect();

@@ -13,7 +13,7 @@ use crate::hint::Command;
 use crate::hint::Hint;
 use crate::names::Branch;
 use crate::problem::{Shipping, Start};
-use crate::store::{Offer, Phase, State, Teammate};
+use crate::store::{Phase, PullRequest, State, Teammate};
 use crate::team::Repository;
 use crate::text;
 
@@ -77,15 +77,15 @@ pub fn assign(
         && repo.contains(theirs, tip)?
         && !repo.contains(mate.base, theirs)?
     {
-        let mut offer = Offer::new(place, mate.base, theirs);
+        let mut pull_request = PullRequest::new(place, mate.base, theirs);
         // A user without an identity has written nothing.
         let email = repo.own_email().unwrap_or_default();
         for commit in repo.commits_only_in(theirs, &[mate.base])? {
-            offer
+            pull_request
                 .adopted
                 .extend((repo.signature(commit)?.written.0 == email.as_bytes()).then_some(commit));
         }
-        mate.offers.push(offer);
+        mate.pull_requests.push(pull_request);
     }
     let forks = repo.merge_bases(mate.base, tip)?;
     mate.base = *forks

@@ -13,7 +13,7 @@ use crate::problem::Start;
 use crate::provision::{OnSetupFailure, Source, WorktreeSpec, provision};
 use crate::remote::owners;
 use crate::safety::rescue::Rescue;
-use crate::store::{Crew, OfferState, Phase, State, Teammate, free_port, log};
+use crate::store::{Phase, PullRequestState, State, TeamSettings, Teammate, free_port, log};
 use crate::system::access;
 use crate::team::{InRepository, Repository, Team};
 use crate::text;
@@ -171,8 +171,9 @@ impl<'a> Comeback<'a> {
         mate.id = Id::random();
         mate.admin = None;
         // The others may have pushed a joint branch without its work since, which is no review.
-        mate.offers
-            .retain(|offer| offer.joint.is_none() || offer.state == OfferState::Merged);
+        mate.pull_requests.retain(|pull_request| {
+            pull_request.joint.is_none() || pull_request.state == PullRequestState::Merged
+        });
         mate.pushing = None;
         mate.phase = Phase::Creating {
             by,
@@ -183,7 +184,7 @@ impl<'a> Comeback<'a> {
             .as_ref()
             .filter(|set| mate.set().as_ref() != Some(set))
         {
-            let root = Root::beside_folder(&set.folder(), &rescue.crew.settings)?;
+            let root = Root::beside_folder(&set.folder(), &rescue.team_settings.settings)?;
             (mate.path, mate.lead) = (
                 root.path.join(name.as_str()).into(),
                 repository.here.top.clone().into(),
@@ -194,7 +195,7 @@ impl<'a> Comeback<'a> {
             }
         } else if repository.lead_of(&mate).is_err() {
             let lead = repository.lead(before)?;
-            let root = Root::choose(&lead, &rescue.crew.settings)?;
+            let root = Root::choose(&lead, &rescue.team_settings.settings)?;
             mate.path = root.path.join(name.as_str()).into();
             mate.adopted_into = None;
             mate.lead = lead.top.into();
@@ -278,12 +279,15 @@ fn state_with(
     mate: &Teammate,
 ) -> Result<State> {
     let mut after = before.clone();
-    let known = after.find_crew(&mate.team, &mate.lead);
-    let crew = known.unwrap_or(&rescue.crew).clone();
-    after.set_crew(Crew {
+    let known = after.find_team_settings(&mate.team, &mate.lead);
+    let team_settings = known.unwrap_or(&rescue.team_settings).clone();
+    after.set_team_settings(TeamSettings {
         lead: mate.lead.clone(),
-        guess: crew.guess.clone().or(rescue.crew.guess.clone()),
-        ..crew
+        guess: team_settings
+            .guess
+            .clone()
+            .or(rescue.team_settings.guess.clone()),
+        ..team_settings
     });
     after.teammates.push(mate.clone());
     after.rank(&mate.target)?;

@@ -21,7 +21,7 @@ pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
             && tasks::setup_of(mate, &plan.settings).is_none()
             && !matches!(crate::checkout::home::setup_of(mate), Ok(Some(_)))
     });
-    let top = &plan.crew.lead;
+    let top = &plan.team_settings.lead;
     let holds_packages = |folder: &RepoPath| tools::holds_dependencies(&top.join(folder));
     // A virtual environment may ignore itself, so that git lists only what it holds.
     let folders = plan.lead.status.ignored_folders.iter().cloned();

@@ -114,7 +114,7 @@ fn team_file(repository: &Repository, set: &RepoSet, state: &State, request: &Re
         return disk::resolve(&repository.cwd.join(typed));
     }
     let named_earlier = state
-        .find_crew(&repository.label, &repository.here.top)
+        .find_team_settings(&repository.label, &repository.here.top)
         .and_then(|it| it.file.as_ref());
     match named_earlier.filter(|file| file.exists()) {
         Some(file) => file.to_path_buf(),

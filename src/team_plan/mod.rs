@@ -30,7 +30,7 @@ use crate::checkout::{Lead, Root};
 use crate::error::{Error, Result};
 use crate::names::{Label, Name};
 use crate::remote::{self, owners};
-use crate::safety::queue::Turn;
+use crate::safety::queue::TargetLock;
 use crate::store::{Settings, State};
 use crate::system::threads;
 use crate::team::{Effect, InRepository, Repository, Snapshot, Team};
@@ -70,7 +70,7 @@ impl<'t> TeamPlan<'t> {
     }
 
     pub fn label(&self) -> Label {
-        self.repositories[0].crew.team.clone()
+        self.repositories[0].team_settings.team.clone()
     }
 
     /// Tells whether it was made from just these states.
@@ -86,8 +86,8 @@ impl<'t> TeamPlan<'t> {
 
     /// Makes sure that no other clone owns the files that teammates are to get. The caller holds the
     /// turns, one for each repository that has asked its remote, until it has applied the plan.
-    pub fn reserve_files(&self, effect: Effect) -> Result<Vec<Option<Turn>>> {
-        let mut turns: Vec<Option<Turn>> = self.repositories.iter().map(|_| None).collect();
+    pub fn reserve_files(&self, effect: Effect) -> Result<Vec<Option<TargetLock>>> {
+        let mut turns: Vec<Option<TargetLock>> = self.repositories.iter().map(|_| None).collect();
         for repository in self.team.in_lock_order() {
             let RepoPlan { before, after, .. } = &self.repositories[repository.id];
             turns[repository.id] =
@@ -114,11 +114,14 @@ fn fetch_target(
 ) -> Result<Option<Error>> {
     let (label, lead) = origin::team_and_lead(repository, state, request)?;
     // The plan reports whatever is wrong with the team file.
-    let Ok((crew, _)) = origin::crew(repository, state, request, label, &lead.top) else {
+    let Ok((team_settings, _)) =
+        origin::team_settings(repository, state, request, label, &lead.top)
+    else {
         return Ok(None);
     };
     let repo = repository.git()?;
-    let Some(target) = origin::into(repo, request, &crew)?.filter(|target| target.is_remote())
+    let Some(target) =
+        origin::into(repo, request, &team_settings)?.filter(|target| target.is_remote())
     else {
         return Ok(None);
     };

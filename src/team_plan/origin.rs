@@ -5,19 +5,19 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::request::Request;
-use crate::config::{Role, TeamFile};
+use crate::config::{TeamFile, TeammateConfig};
 use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Label, Name};
 use crate::paths::TEAM_FILE;
 use crate::problem::{Across, Shipping, Start};
 use crate::store::edits::{self, FileDigests};
-use crate::store::{Crew, Settings, State};
+use crate::store::{Settings, State, TeamSettings};
 use crate::system::disk;
 use crate::team::Repository;
 
 /// The teammates of the team file, in its order.
-pub type Roles = IndexMap<Name, Role>;
+pub type Roles = IndexMap<Name, TeammateConfig>;
 
 /// Finds the team and the lead that are meant. Naming only teammates that exist is enough to say.
 pub fn team_and_lead(
@@ -43,17 +43,19 @@ pub fn team_and_lead(
 /// Returns the team's record with the team file as it is now.
 ///
 /// A teammate that calls `up` gets the settings as the lead last recorded them, and no roles.
-pub fn crew(
+pub fn team_settings(
     repository: &Repository,
     state: &State,
     request: &Request,
     team: Label,
     lead: &Path,
-) -> Result<(Crew, Roles)> {
+) -> Result<(TeamSettings, Roles)> {
     let caller = repository.caller(state);
-    let callers_crew = caller.map(|mate| state.crew(mate));
-    let known = state.find_crew(&team, lead).or(callers_crew);
-    let mut crew = Crew {
+    let callers_team_settings = caller.map(|mate| state.team_settings(mate));
+    let known = state
+        .find_team_settings(&team, lead)
+        .or(callers_team_settings);
+    let mut team_settings = TeamSettings {
         team,
         lead: lead.into(),
         ..known.cloned().unwrap_or_default()
@@ -64,57 +66,64 @@ pub fn crew(
             let action = "choose the team file";
             return Err(Start::ReservedForLead { caller, action }.into());
         }
-        return Ok((crew, Roles::new()));
+        return Ok((team_settings, Roles::new()));
     }
     if let Some(typed) = &request.file {
-        crew.file = Some(disk::resolve(&repository.cwd.join(typed)).into());
+        team_settings.file = Some(disk::resolve(&repository.cwd.join(typed)).into());
     }
     let (file, digests) = match &request.share {
         Some(share) => (Some(share.file.clone()), share.file_digests.clone()),
-        None => read_team_file(&mut crew, request)?,
+        None => read_team_file(&mut team_settings, request)?,
     };
     let Some(file) = file else {
-        if !crew.has_had_a_file() {
-            (crew.file_digests, crew.roster) = (digests, Some(Vec::new()));
+        if !team_settings.has_had_a_file() {
+            (team_settings.file_digests, team_settings.roster) = (digests, Some(Vec::new()));
         }
-        return Ok((crew, Roles::new()));
+        return Ok((team_settings, Roles::new()));
     };
     if request.share.is_none() && !file.repos.is_empty() {
         return Err(Across::RepositoriesChanged { from: lead }.into());
     }
-    let crew = Crew {
+    let team_settings = TeamSettings {
         settings: Settings::from(&file),
         file_digests: digests,
         roster: Some(file.teammates.keys().cloned().collect()),
         guess: None,
         edited: None,
-        ..crew
+        ..team_settings
     };
-    Ok((crew, file.teammates))
+    Ok((team_settings, file.teammates))
 }
 
 /// Reads the file that `--file` has named, now or earlier, or else the one in the lead checkout.
 ///
 /// If there is none, what the team has recorded still holds. The file may have been a launcher's
 /// temporary one, or the lead may have checked out a branch without it.
-fn read_team_file(crew: &mut Crew, request: &Request) -> Result<(Option<TeamFile>, FileDigests)> {
-    let in_lead = crew.lead.join(TEAM_FILE);
-    if let Some(file) = crew.file.as_deref().filter(|file| !file.exists()) {
+fn read_team_file(
+    team_settings: &mut TeamSettings,
+    request: &Request,
+) -> Result<(Option<TeamFile>, FileDigests)> {
+    let in_lead = team_settings.lead.join(TEAM_FILE);
+    if let Some(file) = team_settings.file.as_deref().filter(|file| !file.exists()) {
         if request.file.is_some() {
             return Err(Start::NoTeamFile { file }.into());
         }
         if in_lead.exists() {
-            crew.file = None;
+            team_settings.file = None;
         }
     }
-    let path = crew.file.as_deref().unwrap_or(&in_lead);
+    let path = team_settings.file.as_deref().unwrap_or(&in_lead);
     let digests = edits::digests(path, None)?;
     Ok((TeamFile::read(path)?, digests))
 }
 
 /// Returns the target that the command line or the team file names, if either does.
-pub fn into(repo: &Repo, request: &Request, crew: &Crew) -> Result<Option<Branch>> {
-    let files_into = crew.settings.into.as_deref().map(Branch::new);
+pub fn into(
+    repo: &Repo,
+    request: &Request,
+    team_settings: &TeamSettings,
+) -> Result<Option<Branch>> {
+    let files_into = team_settings.settings.into.as_deref().map(Branch::new);
     let Some(typed) = request.into.clone().or(files_into) else {
         return Ok(None);
     };
@@ -131,21 +140,21 @@ pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
 }
 
 /// Where new teammates start, and where their work is to land.
-pub struct Route {
+pub struct BaseAndTarget {
     pub base: Oid,
     pub target: Option<Branch>,
     /// This is `None` if there is no target, or if it is yet to be made.
     pub target_tip: Option<Oid>,
 }
 
-impl Route {
+impl BaseAndTarget {
     /// Chooses from `--base` and `--into`, and from the lead's HEAD where they say nothing.
     pub fn choose(
         repo: &Repo,
         lead: &Location,
         typed_base: Option<&str>,
         into: Option<&Branch>,
-    ) -> Result<Route> {
+    ) -> Result<BaseAndTarget> {
         let tip_of = |branch: Option<&Branch>| match branch {
             Some(branch) => repo.tip(branch),
             None => Ok(None),
@@ -185,7 +194,7 @@ impl Route {
             _ => None,
         };
         let target = target.filter(|target| !target.is_a_teammates());
-        Ok(Route {
+        Ok(BaseAndTarget {
             base,
             target_tip: tip_of(target.as_ref())?,
             target,

@@ -12,7 +12,7 @@ use crate::git::{Oid, RemoteBranch, Repo};
 use crate::names::Branch;
 use crate::ownership::Mode;
 use crate::problem::Reviewing;
-use crate::store::OfferState;
+use crate::store::PullRequestState;
 use crate::team::{Progress, Repository, Snapshot};
 use crate::{forge, remote};
 
@@ -47,16 +47,23 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
     }
     let repo = repository.git()?;
     let (label, lead) = origin::team_and_lead(repository, now.first(), request)?;
-    let (crew, _) = origin::crew(repository, now.first(), request, label, &lead.top)?;
-    let target = match origin::into(repo, request, &crew)? {
+    let (team_settings, _) =
+        origin::team_settings(repository, now.first(), request, label, &lead.top)?;
+    let target = match origin::into(repo, request, &team_settings)? {
         Some(into) => repo.remote_of(&into)?,
         None => None,
     };
     let remote = wanted.remote.clone().or(target.map(|target| target.remote));
     let remote = &remote.unwrap_or("origin".into());
     let number = wanted.number;
-    let found = find(repository, &lead.top, remote, crew.settings.forge, number)?
-        .ok_or(Reviewing::NoSuchPullRequest { remote, number })?;
+    let found = find(
+        repository,
+        &lead.top,
+        remote,
+        team_settings.settings.forge,
+        number,
+    )?
+    .ok_or(Reviewing::NoSuchPullRequest { remote, number })?;
     if !repo.has_commit(found.head)? {
         repo.fetch(&lead.top, remote, std::slice::from_ref(&found.reference))?;
     }
@@ -74,7 +81,8 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
         remote::fetch_places(repository, &lead.top, std::slice::from_ref(&base))?;
         request.into = Some(base.tracking());
     }
-    let is_for_review = origin::into(repo, &request, &crew)?.is_some_and(|into| into.is_remote());
+    let is_for_review =
+        origin::into(repo, &request, &team_settings)?.is_some_and(|into| into.is_remote());
     match found.branch {
         Some(branch) if is_writer && is_for_review && request.teammates.len() == 1 => {
             request.branch = Some(branch)
@@ -106,7 +114,7 @@ fn find(
         Ok(forge.pull_request(number)?.map(|info| Found {
             head: info.head,
             reference: forge.head_ref(number),
-            branch: (info.state == OfferState::Open && !info.is_from_fork)
+            branch: (info.state == PullRequestState::Open && !info.is_from_fork)
                 .then_some(info.head_branch),
             base_branch: Some(info.base_branch),
             is_from_fork: info.is_from_fork,

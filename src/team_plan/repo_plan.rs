@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::adopt::Adoption;
 use super::checks::{self, has_new_duties};
-use super::origin::{self, Roles, Route};
+use super::origin::{self, BaseAndTarget, Roles};
 use super::request::{Change, Request, Setup};
 use super::roles::{self, Roster};
 use super::{branches, changes, dependencies};
@@ -23,7 +23,9 @@ use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::safety::recover::needs_recovery;
-use crate::store::{Crew, Guess, Import, Phase, Purpose, Settings, State, Teammate, Worktree};
+use crate::store::{
+    Guess, Import, Phase, Purpose, Settings, State, TeamSettings, Teammate, Worktree,
+};
 use crate::system::disk;
 use crate::team::Repository;
 use crate::{command, text};
@@ -33,7 +35,7 @@ pub struct RepoPlan<'t> {
     pub repository: &'t Repository,
     pub before: State,
     pub after: State,
-    pub crew: Crew,
+    pub team_settings: TeamSettings,
     /// The settings of the new worktrees: the team's, or those guessed for a task.
     pub settings: Settings,
     pub lead: Lead,
@@ -61,7 +63,7 @@ struct Inputs<'a> {
     request: &'a Request,
     roles: Roles,
     roster: Roster,
-    route: Route,
+    route: BaseAndTarget,
     root: Root,
     /// The target that the command line or the team file names.
     into: Option<Branch>,
@@ -78,17 +80,18 @@ impl<'t> RepoPlan<'t> {
     ) -> Result<RepoPlan<'t>> {
         let repo = repository.git()?;
         let (team, location) = origin::team_and_lead(repository, before, request)?;
-        let (crew, roles) = origin::crew(repository, before, request, team, &location.top)?;
-        let into = origin::into(repo, request, &crew)?;
-        let route = Route::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
+        let (team_settings, roles) =
+            origin::team_settings(repository, before, request, team, &location.top)?;
+        let into = origin::into(repo, request, &team_settings)?;
+        let route = BaseAndTarget::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
         let root = match &request.share {
             Some(share) => Root {
                 path: share.root.clone(),
                 is_fallback: false,
             },
-            None => Root::choose(&location, &crew.settings)?,
+            None => Root::choose(&location, &team_settings.settings)?,
         };
-        let roster = roles::roster(before, request, &crew, &roles)?;
+        let roster = roles::roster(before, request, &team_settings, &roles)?;
         let inspect = || match lead {
             Some(lead) => Ok(lead),
             None => Lead::inspect(repo, &location),
@@ -99,14 +102,14 @@ impl<'t> RepoPlan<'t> {
                 is_guessed: true,
                 ..guess.into()
             },
-            None => crew.current_settings().clone(),
+            None => team_settings.current_settings().clone(),
         };
         let mut plan = RepoPlan {
             repository,
             settings,
             before: before.clone(),
             after: before.clone(),
-            crew,
+            team_settings,
             lead: lead?,
             carry_plan: CarryPlan::default(),
             base: route.base,
@@ -129,7 +132,7 @@ impl<'t> RepoPlan<'t> {
             root,
             into,
         };
-        plan.record_crew(&inputs.reader)?;
+        plan.record_team_settings(&inputs.reader)?;
         plan.record_teammates(repository, &inputs)?;
         let targets = plan.share_out_files(&inputs)?;
         plan.list_members(repository, &inputs)?;
@@ -154,23 +157,29 @@ impl<'t> RepoPlan<'t> {
         Ok(plan)
     }
 
-    fn old_crew(&self) -> Option<&Crew> {
-        self.before.find_crew(&self.crew.team, &self.crew.lead)
+    fn old_team_settings(&self) -> Option<&TeamSettings> {
+        self.before
+            .find_team_settings(&self.team_settings.team, &self.team_settings.lead)
     }
 
-    fn record_crew(&mut self, reader: &Reader) -> Result<()> {
-        self.crew.shared = reader.parse_all(&self.crew.settings.shared, &self.crew.shared)?;
+    fn record_team_settings(&mut self, reader: &Reader) -> Result<()> {
+        self.team_settings.shared = reader.parse_all(
+            &self.team_settings.settings.shared,
+            &self.team_settings.shared,
+        )?;
         if self.settings.is_guessed {
-            self.crew.guess = Some(Guess {
+            self.team_settings.guess = Some(Guess {
                 settings: self.settings.clone(),
                 shared: reader.parse_all(&self.settings.shared, &[])?,
             });
         }
-        if self.old_crew().is_none() {
+        if self.old_team_settings().is_none() {
             let changes = self.lead.status.changes.iter();
-            self.crew.left_behind = changes.map(|it| self.crew.stamp(&it.path)).collect();
+            self.team_settings.left_behind = changes
+                .map(|it| self.team_settings.stamp(&it.path))
+                .collect();
         }
-        self.after.set_crew(self.crew.clone());
+        self.after.set_team_settings(self.team_settings.clone());
         Ok(())
     }
 
@@ -209,7 +218,7 @@ impl<'t> RepoPlan<'t> {
     }
 
     fn existing_teammate(&self, repo: &Repo, old: &Teammate, inputs: &Inputs) -> Result<Teammate> {
-        if old.team != self.crew.team || old.lead != self.crew.lead {
+        if old.team != self.team_settings.team || old.lead != self.team_settings.lead {
             let problem = Start::NameInAnotherTeam {
                 name: &old.name,
                 team: &old.team,
@@ -218,8 +227,10 @@ impl<'t> RepoPlan<'t> {
             return Err(problem.into());
         }
         let mut mate = old.clone();
-        let has_new_into = |old: &Crew| old.settings.into != self.crew.settings.into;
-        let is_asked = inputs.request.into.is_some() || self.old_crew().is_some_and(has_new_into);
+        let has_new_into =
+            |old: &TeamSettings| old.settings.into != self.team_settings.settings.into;
+        let is_asked =
+            inputs.request.into.is_some() || self.old_team_settings().is_some_and(has_new_into);
         if is_asked && inputs.into.is_some() && inputs.into != old.target {
             set_target(repo, &mut mate, inputs.into.as_ref())?;
         }
@@ -236,7 +247,7 @@ impl<'t> RepoPlan<'t> {
         // The run that is to make it gets its id only once the plan holds.
         let by = Id::random();
         let root = &inputs.root.path;
-        let worktree = Worktree::new(name, &self.crew, root, self.base, by, &self.after);
+        let worktree = Worktree::new(name, &self.team_settings, root, self.base, by, &self.after);
         let mut mate = Teammate::new(worktree);
         if let Some((root, seat, port)) = inputs
             .request
@@ -274,7 +285,10 @@ impl<'t> RepoPlan<'t> {
         // This fails if `after` has a cycle.
         self.after.in_order(&mates?)?;
         let as_they_were = names.iter().filter_map(|name| self.before.find(name));
-        let concerned = self.after.team(&self.crew.team).chain(as_they_were);
+        let concerned = self
+            .after
+            .team(&self.team_settings.team)
+            .chain(as_they_were);
         let targets: BTreeSet<_> = concerned.map(|mate| mate.target.clone()).collect();
         for target in &targets {
             self.after.rank(target)?;
@@ -430,8 +444,8 @@ impl<'t> RepoPlan<'t> {
             None => mate.rights.mode == Mode::Write && mate.rights.has_patterns(),
         };
         let has_new_shared = self
-            .old_crew()
-            .is_some_and(|it| it.shared != self.crew.shared);
+            .old_team_settings()
+            .is_some_and(|it| it.shared != self.team_settings.shared);
         if has_new_shared || self.teammates().any(may_take_files) {
             let targets: Vec<_> = targets.iter().collect();
             check_nothing_stranded(repository, &self.before, &self.after, &targets)?;
@@ -535,7 +549,7 @@ fn set_target(repo: &Repo, mate: &mut Teammate, target: Option<&Branch>) -> Resu
 }
 
 /// Warns of the commits that the base has and the target lacks, since they land with the work.
-fn base_ahead_hint(repo: &Repo, route: &Route) -> Result<Option<Hint>> {
+fn base_ahead_hint(repo: &Repo, route: &BaseAndTarget) -> Result<Option<Hint>> {
     let (Some(target), Some(tip)) = (&route.target, route.target_tip) else {
         return Ok(None);
     };

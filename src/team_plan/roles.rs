@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::origin::Roles;
 use super::request::{Request, Setup};
-use crate::config::Role;
+use crate::config::TeammateConfig;
 use crate::error::Result;
 use crate::limits;
 use crate::names::Name;
@@ -12,13 +12,18 @@ use crate::ownership::{Holder, Mode, Origin, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::Start;
-use crate::store::{Crew, State, Teammate};
+use crate::store::{State, TeamSettings, Teammate};
 
 /// The teammates that are meant, each with the patterns that the command line gives it.
 pub type Roster = IndexMap<Name, Vec<String>>;
 
 /// Takes the teammates from the command line, or else the team file, or else those that exist.
-pub fn roster(state: &State, request: &Request, crew: &Crew, roles: &Roles) -> Result<Roster> {
+pub fn roster(
+    state: &State,
+    request: &Request,
+    team_settings: &TeamSettings,
+    roles: &Roles,
+) -> Result<Roster> {
     let mut roster = Roster::new();
     for (name, patterns) in &request.teammates {
         let all_patterns = roster.entry(name.clone()).or_default();
@@ -28,7 +33,9 @@ pub fn roster(state: &State, request: &Request, crew: &Crew, roles: &Roles) -> R
         roster.extend(roles.keys().map(|name| (name.clone(), Vec::new())));
     }
     if roster.is_empty() {
-        let existing = state.team(&crew.team).filter(|mate| mate.lead == crew.lead);
+        let existing = state
+            .team(&team_settings.team)
+            .filter(|mate| mate.lead == team_settings.lead);
         roster.extend(existing.map(|mate| (mate.name.clone(), Vec::new())));
     }
     if roster.is_empty() {
@@ -45,7 +52,7 @@ pub fn roster(state: &State, request: &Request, crew: &Crew, roles: &Roles) -> R
 }
 
 /// Applies what has changed in the teammate's role since the last `up`, and leaves the rest.
-pub fn apply_role(mate: &mut Teammate, role: &Role, reader: &Reader) -> Result<()> {
+pub fn apply_role(mate: &mut Teammate, role: &TeammateConfig, reader: &Reader) -> Result<()> {
     let old = mate.declared.replace(role.into()).unwrap_or_default();
     if role.owns != old.owns {
         mate.rights.owns = reader.parse_all(&role.owns, &mate.rights.owns)?;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::{Names, Tool, fits};
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 
 /// What a tool keeps in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ pub fn holds_dependencies(folder: &Path) -> bool {
 }
 
 /// Tells when a folder's packages were last installed, if their manager has noted that there.
-pub fn installed_at(folder: &Path) -> Option<Moment> {
+pub fn installed_at(folder: &Path) -> Option<FsTime> {
     let mut records: Vec<PathBuf> = install_records().map(|name| folder.join(name)).collect();
     // Python's installers end each package with the list of its files.
     for python in disk::children(&folder.join("lib")).unwrap_or_default() {
@@ -106,7 +106,7 @@ pub fn installed_at(folder: &Path) -> Option<Moment> {
         );
     }
     let found = records.iter().filter_map(|record| record.metadata().ok());
-    found.map(|meta| Moment::of_write(&meta).just_after()).max()
+    found.map(|meta| FsTime::of_write(&meta).just_after()).max()
 }
 
 fn install_records() -> impl Iterator<Item = &'static str> {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::inventory::scan::{Attention, Findings, Scan};
 use crate::paths::RepoPath;
 use crate::store::{Store, log};
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::text;
 
 /// What is needed to tell a late write in a folder whose inventory has been taken.
@@ -19,7 +19,7 @@ use crate::text;
 pub struct LastLook {
     /// The id of the rescue that gets what is found.
     pub rescue: String,
-    pub inspected: Moment,
+    pub inspected: FsTime,
     /// Writes in these folders mean nothing.
     #[serde(default)]
     pub caches: Vec<RepoPath>,
@@ -30,7 +30,7 @@ impl LastLook {
     pub fn for_repositories_only(rescue: String) -> LastLook {
         LastLook {
             rescue,
-            inspected: Moment::NEVER,
+            inspected: FsTime::NEVER,
             caches: Vec::new(),
         }
     }

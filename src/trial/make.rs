@@ -223,7 +223,14 @@ impl Site {
             None => self.free_name(repository, state)?,
         };
         let run = repository.run()?;
-        let mut worktree = Worktree::new(&name, state.crew(model), &self.root, commit, run, state);
+        let mut worktree = Worktree::new(
+            &name,
+            state.team_settings(model),
+            &self.root,
+            commit,
+            run,
+            state,
+        );
         worktree.carries = model.carries;
         worktree.follows_guess = model.follows_guess;
         if let (Some(seat), Some(home)) = (model.seat.clone(), &self.home) {

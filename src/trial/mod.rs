@@ -88,7 +88,7 @@ impl<'a> Trial<'a> {
         for own in &trial.worktrees {
             // `verify` must pass here only if it would in a new home.
             home::clear_and_set_aside(own.repository, &own.worktree)?;
-            home::furnish(own.repository, &own.worktree)?;
+            home::copy_team_folder(own.repository, &own.worktree)?;
         }
         Ok(trial)
     }

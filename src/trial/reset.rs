@@ -13,7 +13,7 @@ use crate::paths::RepoPath;
 use crate::safety::WorktreeStatus;
 use crate::safety::rescue::Rescue;
 use crate::store::{log, set_aside};
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::team::Progress;
 use crate::text;
 use crate::trash;
@@ -102,7 +102,7 @@ impl TrialWorktree<'_> {
         }
         let state = self.repository.store.read()?;
         tips.dedup();
-        let keeper = self.repository.git()?.tie(&tips)?;
+        let keeper = self.repository.git()?.octopus_commit(&tips)?;
         let rescue = Rescue::of_files(self.repository, &state, &status.mate, keeper, paths)?;
         let folder = text::path(&rescue.folder(&self.repository.store));
         let note = format!("changes made in {} went to {folder}", self.worktree.name);
@@ -121,13 +121,13 @@ pub(super) fn has_output(inventory: &Inventory) -> bool {
 }
 
 /// Tells whether anything at or below a path has changed. What cannot be read counts as changed.
-fn has_changed_since(path: &Path, moment: Moment) -> bool {
+fn has_changed_since(path: &Path, moment: FsTime) -> bool {
     let Ok(meta) = disk::metadata(path) else {
         return true;
     };
     match meta {
         None => false,
-        Some(meta) if Moment::of_change(&meta) >= moment => true,
+        Some(meta) if FsTime::of_change(&meta) >= moment => true,
         Some(meta) if !meta.is_dir() => false,
         Some(_) => disk::children(path).map_or(true, |inner| {
             inner.iter().any(|child| has_changed_since(child, moment))

@@ -14,7 +14,7 @@ use crate::paths::RepoPath;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
 use crate::store::{Lock, Teammate, Worktree};
-use crate::system::disk::{self, Moment};
+use crate::system::disk::{self, FsTime};
 use crate::system::processes::Callers;
 use crate::team::Repository;
 
@@ -27,17 +27,17 @@ pub(super) struct Record {
     pub tip: Oid,
     /// When teamtree or `setup` last wrote there.
     #[serde(default = "ever")]
-    pub prepared_at: Moment,
+    pub prepared_at: FsTime,
     /// When `verify` last ended there, if that was later.
     #[serde(default = "ever")]
-    pub verified_at: Moment,
+    pub verified_at: FsTime,
     /// Whether `setup` does more than fill caches and install packages. It then runs for each use.
     #[serde(default)]
     setup_has_output: bool,
 }
 
-fn ever() -> Moment {
-    Moment::EVER
+fn ever() -> FsTime {
+    FsTime::EVER
 }
 
 impl Record {
@@ -122,13 +122,13 @@ impl<'a> TrialWorktree<'a> {
 
     /// Notes that all in the worktree is teamtree's doing so far, and need not be rescued.
     pub(super) fn note_as_left(&mut self) -> Result<()> {
-        self.record.prepared_at = Moment::now_in(&self.repository.store.path(""))?;
+        self.record.prepared_at = FsTime::now_in(&self.repository.store.path(""))?;
         self.note_verified()
     }
 
     /// Notes that `verify` has ended.
     pub(super) fn note_verified(&mut self) -> Result<()> {
-        self.record.verified_at = Moment::now_in(&self.repository.store.path(""))?;
+        self.record.verified_at = FsTime::now_in(&self.repository.store.path(""))?;
         disk::write_json(
             &self.repository.admin(&self.worktree)?.note(RECORD),
             &self.record,

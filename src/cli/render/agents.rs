@@ -6,7 +6,7 @@ use crate::agents::{Activity, AgentState, Ending};
 use crate::hint::Hint;
 use crate::integrate::decision::Action;
 use crate::ops::send;
-use crate::ops::start::Step;
+use crate::ops::start::AgentStep;
 use crate::ops::{brief, cleanup, done, install, race, start, stop, up, wait};
 use crate::ownership::Mode;
 use crate::{command, text};
@@ -53,9 +53,9 @@ impl Render for start::Report {
         let rows = self.teammates.iter().map(|entry| {
             let activity = entry.activity.as_ref();
             let state = match (entry.step, activity) {
-                (Step::Finished, _) => cell(DIM, "has finished this task"),
-                (Step::NeedsYou, _) => cell(WARN, "needs your answer"),
-                (Step::SendTask, _) => cell(
+                (AgentStep::Finished, _) => cell(DIM, "has finished this task"),
+                (AgentStep::NeedsYou, _) => cell(WARN, "needs your answer"),
+                (AgentStep::SendTask, _) => cell(
                     GOOD,
                     tense(
                         self.dry_run,

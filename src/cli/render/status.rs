@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use super::agents::{details, state_cell, usage};
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::error::Error;
-use crate::integrate::Shipment;
+use crate::integrate::PushState;
 use crate::integrate::decision::Action;
 use crate::names::Name;
-use crate::ops::status::PullRequest;
-use crate::ops::status::PullRequestState;
+use crate::ops::status::PullRequestEntry;
+use crate::ops::status::PullRequestProgress;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
 use crate::store::{CheckState, ReviewState};
@@ -45,10 +45,10 @@ fn row(mate: &Entry) -> Vec<Cell> {
         (Condition::Editing, _) => cell(WARN, "editing"),
         (Condition::Committed | Condition::Landed, _) if let Some(shipment) = mate.remote => {
             match shipment {
-                Shipment::Unpushed => cell(WARN, "unpushed"),
-                Shipment::Pushed => cell(GOOD, "pushed"),
-                Shipment::Merged => cell(GOOD, "merged"),
-                Shipment::Closed => cell(WARN, "closed"),
+                PushState::Unpushed => cell(WARN, "unpushed"),
+                PushState::Pushed => cell(GOOD, "pushed"),
+                PushState::Merged => cell(GOOD, "merged"),
+                PushState::Closed => cell(WARN, "closed"),
             }
         }
         (Condition::Committed, _) => cell(GOOD, "committed"),
@@ -224,14 +224,16 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     for mate in mates {
         for (index, it) in mate.pull_requests.iter().enumerate() {
             let state = match it.state {
-                PullRequestState::Pushed | PullRequestState::Open if it.reviewer_has_pushed => {
+                PullRequestProgress::Pushed | PullRequestProgress::Open
+                    if it.reviewer_has_pushed =>
+                {
                     cell(WARN, "a reviewer has pushed")
                 }
-                PullRequestState::Pushed => cell(PLAIN, "pushed"),
-                PullRequestState::Open => cell(PLAIN, "open"),
+                PullRequestProgress::Pushed => cell(PLAIN, "pushed"),
+                PullRequestProgress::Open => cell(PLAIN, "open"),
                 _ if index + 1 < mate.pull_requests.len() => continue,
-                PullRequestState::Merged => cell(GOOD, "merged"),
-                PullRequestState::Closed => cell(WARN, "closed"),
+                PullRequestProgress::Merged => cell(GOOD, "merged"),
+                PullRequestProgress::Closed => cell(WARN, "closed"),
             };
             let place = it
                 .url
@@ -263,7 +265,7 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
 }
 
 /// Sums up the checks and the reviews of a pull request, and says how old that news is.
-fn forge_news(pull_request: &PullRequest) -> String {
+fn forge_news(pull_request: &PullRequestEntry) -> String {
     let Some(asked) = pull_request.asked else {
         return String::new();
     };

@@ -121,7 +121,9 @@ fn look(place: &Place, news: &Sender<News>, signs: &mpsc::Receiver<()>) -> Optio
 /// state, where the other threads see it.
 fn fetch(place: &Place, closed: &mpsc::Receiver<()>) {
     loop {
-        let is_worth_it = place.open().and_then(|team| status::has_open_offers(&team));
+        let is_worth_it = place
+            .open()
+            .and_then(|team| status::has_open_pull_requests(&team));
         if is_worth_it.unwrap_or(false) {
             let _ = place.run(&command!["teamtree", "status", "--fetch"]);
         }

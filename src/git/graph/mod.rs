@@ -103,11 +103,11 @@ impl Graph {
     }
 
     /// Reads a commit from the repository, unless it is known, and returns its time.
-    fn read(&mut self, library: &Repository, number: usize) -> Result<i64> {
+    fn read(&mut self, libgit2: &Repository, number: usize) -> Result<i64> {
         if let Some(commit) = &self.nodes[number].commit {
             return Ok(commit.time);
         }
-        let found = library.find_commit(self.nodes[number].oid.0)?;
+        let found = libgit2.find_commit(self.nodes[number].oid.0)?;
         let time = found.time().seconds();
         let parents = found.parent_ids().map(|it| self.number(Oid(it))).collect();
         self.nodes[number].commit = Some(Commit { time, parents });
@@ -125,7 +125,7 @@ impl Graph {
     /// collected is passed over.
     fn grafted_parents(
         &mut self,
-        library: &Repository,
+        libgit2: &Repository,
         grafts: &Grafts,
         number: usize,
     ) -> Option<Vec<usize>> {
@@ -133,7 +133,7 @@ impl Graph {
         let added = grafts.added.get(&oid)?;
         let mut parents = self.parents(number).to_vec();
         parents.retain(|parent| !grafts.removed.contains(&[oid, self.nodes[*parent].oid]));
-        let existing = added.iter().filter(|it| library.find_commit(it.0).is_ok());
+        let existing = added.iter().filter(|it| libgit2.find_commit(it.0).is_ok());
         parents.extend(existing.map(|parent| self.number(*parent)));
         Some(parents)
     }

@@ -37,7 +37,7 @@ const MOST_RANGES: usize = 32;
 
 struct Walk<'a> {
     graph: &'a mut Graph,
-    library: &'a Repository,
+    libgit2: &'a Repository,
     grafts: &'a Grafts,
     /// The parents of the commits so far that the grafts name.
     grafted: HashMap<usize, Vec<usize>>,
@@ -50,10 +50,10 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(graph: &'a mut Graph, library: &'a Repository, grafts: &'a Grafts) -> Walk<'a> {
+    fn new(graph: &'a mut Graph, libgit2: &'a Repository, grafts: &'a Grafts) -> Walk<'a> {
         Walk {
             graph,
-            library,
+            libgit2,
             grafts,
             grafted: HashMap::new(),
             marks: Vec::new(),
@@ -78,10 +78,10 @@ impl<'a> Walk<'a> {
             if self.arrivals == LONG_WALK {
                 self.graph.load();
             }
-            let time = self.graph.read(self.library, number)?;
+            let time = self.graph.read(self.libgit2, number)?;
             if let Some(parents) = self
                 .graph
-                .grafted_parents(self.library, self.grafts, number)
+                .grafted_parents(self.libgit2, self.grafts, number)
             {
                 self.grafted.insert(number, parents);
             }
@@ -192,7 +192,7 @@ impl<'a> Walk<'a> {
         let oldest: Vec<usize> = commits.iter().copied().filter(is_oldest).collect();
         let mut reached = Vec::new();
         for some in oldest.chunks(MOST_ON_THE_LEFT) {
-            let mut walk = Walk::new(self.graph, self.library, self.grafts);
+            let mut walk = Walk::new(self.graph, self.libgit2, self.grafts);
             walk.meet(some, &waiting)?;
             reached.extend(some.iter().filter(|it| walk.marks[**it] & RIGHT != 0));
         }
@@ -205,7 +205,7 @@ impl<'a> Walk<'a> {
         let mut dated = Vec::new();
         for &tip in tips {
             let number = self.graph.number(tip);
-            dated.push((self.graph.read(self.library, number)?, number));
+            dated.push((self.graph.read(self.libgit2, number)?, number));
         }
         dated.sort_by_key(|(time, _)| *time);
 
@@ -230,7 +230,7 @@ impl Graph {
     /// Lists the merge bases of two commits, the newest first.
     pub fn merge_bases(
         &mut self,
-        library: &Repository,
+        libgit2: &Repository,
         grafts: &Grafts,
         pair: [Oid; 2],
     ) -> Result<Vec<Oid>> {
@@ -239,11 +239,11 @@ impl Graph {
         if let Some(bases) = self.bases.get(&key).filter(|_| grafts.is_empty()) {
             return Ok(self.oids(bases));
         }
-        let common = Walk::new(self, library, grafts).meet(&[a], &[b])?;
+        let common = Walk::new(self, libgit2, grafts).meet(&[a], &[b])?;
         let mut bases = Vec::new();
         'candidates: for &one in &common {
             for &other in common.iter().filter(|other| **other != one) {
-                let mut walk = Walk::new(self, library, grafts);
+                let mut walk = Walk::new(self, libgit2, grafts);
                 if walk.meet(&[one], &[other])?.contains(&one) {
                     continue 'candidates;
                 }
@@ -259,22 +259,22 @@ impl Graph {
     /// Lists the commits of `tips` that none of `others` has, parents first.
     pub fn range(
         &mut self,
-        library: &Repository,
+        libgit2: &Repository,
         grafts: &Grafts,
         tips: &[Oid],
         others: &[Oid],
     ) -> Result<Vec<Oid>> {
         let range = if grafts.is_empty() {
-            self.plain_range(library, tips, others)?
+            self.plain_range(libgit2, tips, others)?
         } else {
-            Walk::new(self, library, grafts).range(tips, others)?
+            Walk::new(self, libgit2, grafts).range(tips, others)?
         };
         Ok(self.oids(&range))
     }
 
     fn plain_range(
         &mut self,
-        library: &Repository,
+        libgit2: &Repository,
         tips: &[Oid],
         others: &[Oid],
     ) -> Result<Vec<usize>> {
@@ -282,7 +282,7 @@ impl Graph {
         if let Some(range) = self.ranges.get(&key) {
             return Ok(range.clone());
         }
-        let range = Walk::new(self, library, &Grafts::default()).range(tips, others)?;
+        let range = Walk::new(self, libgit2, &Grafts::default()).range(tips, others)?;
         if range.len() >= LONG_WALK && self.ranges.len() < MOST_RANGES {
             self.ranges.insert(key, range.clone());
         }
@@ -290,8 +290,8 @@ impl Graph {
     }
 
     /// Picks from a range without grafts the commits that `tip` reaches by first parents alone.
-    pub fn line(&mut self, library: &Repository, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
-        let range = self.plain_range(library, &[tip], others)?;
+    pub fn line(&mut self, libgit2: &Repository, tip: Oid, others: &[Oid]) -> Result<Vec<Oid>> {
+        let range = self.plain_range(libgit2, &[tip], others)?;
         let mut next = Some(self.number(tip));
         let mut line = Vec::new();
         for &number in range.iter().rev() {

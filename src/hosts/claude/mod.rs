@@ -88,7 +88,7 @@ pub(super) static SPEC: HostSpec = HostSpec {
         reply,
         has_sent: None,
     },
-    equip,
+    launch_args,
     fencing: |_| Fencing::EachCommand,
     is_read_only: None,
     remarks: output::remarks,
@@ -159,7 +159,7 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = json!({
         "hooks": hooks(),
         "permissions": {"additionalDirectories": Vec::from_iter(place.other_folders.iter().map(|it| it.to_string_lossy()))},
@@ -184,7 +184,7 @@ fn equip(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
 }
 
 /// Adds what Claude Code needs to lead a team to the user's arguments. Files start at `cwd`.
-pub fn equip_lead(
+pub fn launch_args_of_lead(
     installation: &Installation,
     team: &Label,
     cwd: &Path,

@@ -12,12 +12,12 @@
 //! To add a strategy, add it to `config::Strategy`, which the team file is read into. The compiler
 //! then asks for it in `store::Strategy`, and at each place where strategies differ.
 
-use super::route::Step;
+use super::route::LandingStep;
 use crate::checkout::submodules;
 use crate::error::Result;
 use crate::git::{Location, Oid, WorkTree};
 use crate::integrate::replay::replay;
-use crate::integrate::{Route, Survey, Work};
+use crate::integrate::{RepoStatus, Route, Work};
 use crate::names::Name;
 use crate::store::{Landing, LandingKind, Strategy};
 use crate::text;
@@ -36,27 +36,27 @@ pub struct LandingCommits {
 
 /// Makes the commits of a route, and moves no branch. `message` is that of `-m`.
 pub fn build(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     setting: &TrialSetting,
     route: &Route,
     message: Option<&str>,
 ) -> Result<LandingCommits> {
-    let repository = survey.repository;
+    let repository = repo_status.repository;
     let mut built = LandingCommits {
         tip: route.from,
         landings: Vec::new(),
         rewritten: Vec::new(),
     };
     for (number, step) in route.steps.iter().enumerate() {
-        let Some(assessment) = survey.find(&step.mate.name) else {
+        let Some(mate_status) = repo_status.find(&step.mate.name) else {
             continue;
         };
         let builder = Builder {
-            survey,
+            repo_status,
             route,
             step,
             message,
-            work: assessment.work()?,
+            work: mate_status.work()?,
             lead: repository.lead_of(&step.mate)?,
         };
         builder.add_step(&mut built, &route.steps[..number])?;
@@ -65,9 +65,9 @@ pub fn build(
         && let Some(last) = route.steps.last()
     {
         // The regenerated files join the last commit, if that is one that this landing has made.
-        let repo = survey.history.repo;
+        let repo = repo_status.history.repo;
         let stale = built.tip;
-        let tree = route.final_tree(survey, setting)?;
+        let tree = route.final_tree(repo_status, setting)?;
         let lead = repository.lead_of(&last.mate)?.top;
         built.tip = if tree == repo.tree_of(stale)? {
             stale
@@ -93,9 +93,9 @@ pub fn build(
 
 /// What it takes to make the commits of one step.
 struct Builder<'a> {
-    survey: &'a Survey<'a>,
+    repo_status: &'a RepoStatus<'a>,
     route: &'a Route,
-    step: &'a Step,
+    step: &'a LandingStep,
     work: &'a Work,
     /// The message that the user has given with `-m`.
     message: Option<&'a str>,
@@ -103,9 +103,9 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn add_step(&self, built: &mut LandingCommits, earlier: &[Step]) -> Result<()> {
-        let repo = self.survey.history.repo;
-        let Step {
+    fn add_step(&self, built: &mut LandingCommits, earlier: &[LandingStep]) -> Result<()> {
+        let repo = self.repo_status.history.repo;
+        let LandingStep {
             mate, tip, tree, ..
         } = self.step;
         built.tip = self.with_pulled(built.tip)?;
@@ -117,7 +117,7 @@ impl Builder<'_> {
             .chain(self.step.pulled.iter().map(|(commit, _)| *commit))
             .chain([built.tip])
             .collect();
-        let merger = &self.survey.history.merger;
+        let merger = &self.repo_status.history.merger;
         let mut commits = merger.not_held(&self.work.commits_to_land(), &known)?;
         // A teammate that a push of `--together` leaves out takes part with an earlier tip.
         let later = repo.commits_only_in(self.work.tip, &[*tip])?;
@@ -150,7 +150,7 @@ impl Builder<'_> {
     /// Brings in the upstream's commits first, so that no squash makes them a teammate's. Where history
     /// is to stay linear, they come as copies, which a later `git pull --rebase` knows and drops.
     fn with_pulled(&self, mut onto: Oid) -> Result<Oid> {
-        let merger = &self.survey.history.merger;
+        let merger = &self.repo_status.history.merger;
         let message = format!("Bring the upstream into {}\n", self.route.target);
         for &(commit, tree) in &self.step.pulled {
             onto = if merger.repo.contains(commit, onto)? {
@@ -170,7 +170,7 @@ impl Builder<'_> {
     }
 
     fn strategy(&self) -> Strategy {
-        self.survey.state.settings(&self.step.mate).strategy
+        self.repo_status.state.settings(&self.step.mate).strategy
     }
 
     fn commit_work(&self, built: &mut LandingCommits, commits: &[Oid]) -> Result<Oid> {
@@ -198,23 +198,23 @@ impl Builder<'_> {
         strategy: Strategy,
     ) -> Result<Option<Oid>> {
         let onto = built.tip;
-        let suspicion = &self.work.suspicion;
+        let suspected = &self.work.suspected;
         // A merge commit would bring along all that the branch has, whether it is to land or not.
         let all = self
-            .survey
+            .repo_status
             .history
             .repo
             .commits_only_in(self.step.tip, &[onto])?;
         let has_unwanted_history = all.len() > commits.len() && !strategy.copies_commits()
             || self.work.unlanded.len() > self.work.commits_to_land().len()
-            || suspicion.has_dropped_changes;
+            || suspected.has_dropped_changes;
         if has_unwanted_history {
             built.rewritten.push(self.step.mate.name.clone());
         }
-        let tip = if suspicion.has_dropped_changes {
+        let tip = if suspected.has_dropped_changes {
             None
         } else if has_unwanted_history || strategy.copies_commits() {
-            let merger = &self.survey.history.merger;
+            let merger = &self.repo_status.history.merger;
             replay(merger, &self.lead.top, commits, onto, self.step.tree)?
         } else {
             Some(self.step.tip)
@@ -232,7 +232,7 @@ impl Builder<'_> {
     /// Unless there is a message from `-m`, the first commit's message leads and the others follow.
     /// Each has passed the repository's own hooks, so the whole keeps to its conventions.
     fn squash(&self, onto: Oid, commits: &[Oid]) -> Result<Oid> {
-        let repo = self.survey.history.repo;
+        let repo = self.repo_status.history.repo;
         let mut messages = Vec::new();
         for &commit in commits {
             if repo.parents(commit)?.len() < 2 {
@@ -247,7 +247,7 @@ impl Builder<'_> {
     }
 
     fn subjects(&self, commits: &[Oid]) -> Result<Vec<String>> {
-        let repo = self.survey.history.repo;
+        let repo = self.repo_status.history.repo;
         let mut subjects = Vec::new();
         for &commit in commits {
             if repo.parents(commit)?.len() < 2 {
@@ -266,7 +266,7 @@ impl Builder<'_> {
     }
 
     fn commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        self.survey.history.repo.commit(
+        self.repo_status.history.repo.commit(
             WorkTree(&self.lead.top),
             tree,
             parents,

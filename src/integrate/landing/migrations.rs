@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::Step;
+use super::LandingStep;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths::RepoPath;
@@ -55,7 +55,7 @@ impl Migration {
 }
 
 /// Refuses a step that adds a number which `before` has gained since the teammate started.
-pub(super) fn check(repo: &Repo, before: Oid, step: &Step) -> Result<()> {
+pub(super) fn check(repo: &Repo, before: Oid, step: &LandingStep) -> Result<()> {
     let folders = step.paths.iter().flat_map(RepoPath::folders);
     for folder in BTreeSet::from_iter(folders.filter(crate::tools::is_of_migrations)) {
         let merged = list(repo, step.tree, &folder)?;

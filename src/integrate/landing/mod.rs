@@ -2,46 +2,46 @@
 //!
 //! Nothing here moves a branch. That is for [`crate::shipping`], once `verify` has passed.
 
+pub mod case_collisions;
 mod commits;
 mod migrations;
 mod plan;
 mod route;
-pub mod twins;
 
 use std::collections::BTreeMap;
 
 pub use self::commits::LandingCommits;
-pub use self::plan::{Plan, Uncommitted};
-pub use self::route::{Route, Step};
+pub use self::plan::{LandingPlan, Uncommitted};
+pub use self::route::{LandingStep, Route};
 use crate::error::Result;
 use crate::git::{Oid, RefChange, Repo};
-use crate::integrate::{Assessment, Survey, audit};
+use crate::integrate::{RepoStatus, TeammateStatus, audit};
 use crate::store::{Landing, LandingKind};
 use crate::team::Repository;
 use crate::trial::TrialSetting;
 
 /// Makes the commits of a route, and checks their result. `message` is that of `-m`.
 pub fn build_and_audit(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     setting: &TrialSetting,
     route: &Route,
     message: Option<&str>,
 ) -> Result<LandingCommits> {
-    let repository = survey.repository;
-    let built = commits::build(survey, setting, route, message)?;
+    let repository = repo_status.repository;
+    let built = commits::build(repo_status, setting, route, message)?;
     let mut parts = Vec::new();
     for step in &route.steps {
         parts.push((&step.mate, step.tip));
         parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
     }
-    record(repository, &survey.history.observed)?;
+    record(repository, &repo_status.history.observed)?;
     audit::landing(repository, route.from, &parts, built.tip)?;
     Ok(built)
 }
 
 /// Checks that a teammate with nothing to land really has all of its work on the target.
-pub fn confirm_landed(repository: &Repository, assessment: &Assessment) -> Result<()> {
-    let work = assessment.work()?;
+pub fn confirm_landed(repository: &Repository, mate_status: &TeammateStatus) -> Result<()> {
+    let work = mate_status.work()?;
     if !work.has_committed || repository.git()?.contains(work.target, work.tip)? {
         return Ok(());
     }
@@ -50,7 +50,12 @@ pub fn confirm_landed(repository: &Repository, assessment: &Assessment) -> Resul
         Some(upstream) if work.is_on_upstream => upstream.tip,
         _ => work.context.commit,
     };
-    audit::landing(repository, result, &[(assessment.mate(), work.tip)], result)
+    audit::landing(
+        repository,
+        result,
+        &[(mate_status.mate(), work.tip)],
+        result,
+    )
 }
 
 /// Keeps git from collecting the tips that only the ledger will name.

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use super::route::{Route, Step, next_step};
+use super::route::{LandingStep, Route, next_step};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, Stale};
 use crate::integrate::gate::Violation;
-use crate::integrate::{Assessment, Survey, gate};
+use crate::integrate::{RepoStatus, TeammateStatus, gate};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::problem::{Merge, Secret};
@@ -29,7 +29,7 @@ pub enum Uncommitted {
 
 /// The whole of a merge, as plain data.
 #[derive(Default)]
-pub struct Plan {
+pub struct LandingPlan {
     /// There is one route for each target that gains something.
     pub routes: Vec<Route>,
     /// If there are any stops, nothing lands.
@@ -41,54 +41,58 @@ pub struct Plan {
 }
 
 /// A teammate that has something to land, with the commit that holds it.
-type Mover<'a> = (&'a Assessment, Oid);
+type Mover<'a> = (&'a TeammateStatus, Oid);
 
-impl Plan {
+impl LandingPlan {
     /// Plans the merge of these teammates into their targets.
-    pub fn make(survey: &Survey, mates: &[&Teammate], uncommitted: Uncommitted) -> Result<Plan> {
-        Plan::default().with_work(survey, mates, &[], uncommitted)
+    pub fn make(
+        repo_status: &RepoStatus,
+        mates: &[&Teammate],
+        uncommitted: Uncommitted,
+    ) -> Result<LandingPlan> {
+        LandingPlan::default().with_work(repo_status, mates, &[], uncommitted)
     }
 
-    fn for_review() -> Plan {
-        Plan {
+    fn for_review() -> LandingPlan {
+        LandingPlan {
             is_for_review: true,
-            ..Plan::default()
+            ..LandingPlan::default()
         }
     }
 
     /// Lists what stops the push of a teammate's work, without a look at what it is to be merged into.
     pub fn refusals(
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         uncommitted: Uncommitted,
     ) -> Result<Vec<Error>> {
-        let mut plan = Plan::for_review();
+        let mut plan = LandingPlan::for_review();
         plan.admit(
-            survey,
-            assessment,
-            &Vec::from_iter(&survey.assessments),
+            repo_status,
+            mate_status,
+            &Vec::from_iter(&repo_status.mate_statuses),
             uncommitted,
         )?;
-        plan.blame_since(0, assessment);
+        plan.blame_since(0, mate_status);
         Ok(plan.stops)
     }
 
     /// Plans one teammate's pull request, on top of those that it builds on. Each of those takes
     /// part with the commit that `tip_of` gives. If they conflict, the route has the branch as it is.
     pub fn alone(
-        survey: &Survey,
+        repo_status: &RepoStatus,
         mate: &Teammate,
         uncommitted: Uncommitted,
-        tip_of: impl Fn(&Assessment) -> Result<Oid>,
-    ) -> Result<Plan> {
+        tip_of: impl Fn(&TeammateStatus) -> Result<Oid>,
+    ) -> Result<LandingPlan> {
         let mut below = Vec::new();
-        for name in survey.with_prerequisites(survey.get(mate)?)? {
-            let other = survey.state.get(name)?;
+        for name in repo_status.with_prerequisites(repo_status.get(mate)?)? {
+            let other = repo_status.state.get(name)?;
             if other.id != mate.id {
-                below.push((other, tip_of(survey.get(other)?)?));
+                below.push((other, tip_of(repo_status.get(other)?)?));
             }
         }
-        let mut plan = Plan::with_extras(survey, &[mate], &below, uncommitted)?;
+        let mut plan = LandingPlan::with_extras(repo_status, &[mate], &below, uncommitted)?;
         let is_clash =
             |stop: &mut Error| stop.is(Kind::Conflict) || stop.is(Kind::SameMigrationNumber);
         let clashes: Vec<Error> = plan.stops.extract_if(.., is_clash).collect();
@@ -96,7 +100,11 @@ impl Plan {
             && !clashes.is_empty()
         {
             plan.warnings.extend(clashes);
-            plan.routes = vec![Route::of_branch(survey, survey.get(mate)?, target)?];
+            plan.routes = vec![Route::of_branch(
+                repo_status,
+                repo_status.get(mate)?,
+                target,
+            )?];
         }
         Ok(plan)
     }
@@ -104,62 +112,64 @@ impl Plan {
     /// Plans a pull request in which the `extras` take part with the given commits, whatever state
     /// their worktrees are in.
     pub fn with_extras(
-        survey: &Survey,
+        repo_status: &RepoStatus,
         mates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
-    ) -> Result<Plan> {
-        Plan::for_review().with_work(survey, mates, extras, uncommitted)
+    ) -> Result<LandingPlan> {
+        LandingPlan::for_review().with_work(repo_status, mates, extras, uncommitted)
     }
 
     fn with_work(
         self,
-        survey: &Survey,
+        repo_status: &RepoStatus,
         mates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
-    ) -> Result<Plan> {
+    ) -> Result<LandingPlan> {
         let mut plan = self;
         let mut all = mates.to_vec();
         all.extend(extras.iter().map(|(extra, _)| extra));
-        let selected = survey.select(&survey.state.in_order(&all)?);
+        let selected = repo_status.select(&repo_status.state.in_order(&all)?);
         let mut movers = Vec::new();
-        for &assessment in &selected {
-            if let Some(&(_, tip)) = extras.iter().find(|(it, _)| it.name == *assessment.name()) {
+        for &mate_status in &selected {
+            if let Some(&(_, tip)) = extras.iter().find(|(it, _)| it.name == *mate_status.name()) {
                 // The branches above it hold its commits, so a doubt about those stops them too.
-                let work = assessment.work()?;
+                let work = mate_status.work()?;
                 plan.stops
-                    .extend(gate::doubt_problem(assessment.mate(), work));
-                movers.push((assessment, tip));
+                    .extend(gate::ambiguity_problem(mate_status.mate(), work));
+                movers.push((mate_status, tip));
                 continue;
             }
             let known = plan.stops.len();
-            match plan.admit(survey, assessment, &selected, uncommitted) {
-                Ok(Some(tip)) => movers.push((assessment, tip)),
+            match plan.admit(repo_status, mate_status, &selected, uncommitted) {
+                Ok(Some(tip)) => movers.push((mate_status, tip)),
                 Ok(None) => {}
                 Err(stop) => plan.stops.push(stop),
             }
-            plan.blame_since(known, assessment);
+            plan.blame_since(known, mate_status);
         }
         // Without the team file, it is not known what must pass before the work lands.
         let mut checks = movers
             .iter()
-            .map(|(mover, _)| survey.state.check_team_file(mover.mate()));
+            .map(|(mover, _)| repo_status.state.check_team_file(mover.mate()));
         plan.stops.extend(checks.find_map(Result::err));
         while let Some(&(first, _)) = movers.first() {
             let has_same_target =
                 |(other, _): &mut Mover| other.mate().target == first.mate().target;
             let group = movers.extract_if(.., has_same_target).collect();
-            match plan.route(survey, first, &sources_first(survey, group)?) {
+            match plan.route(repo_status, first, &sources_first(repo_status, group)?) {
                 Ok(route) if route.changes_nothing() => {}
-                Ok(route) if let Err(stop) = route.check_names(survey) => plan.stops.push(stop),
+                Ok(route) if let Err(stop) = route.check_names(repo_status) => {
+                    plan.stops.push(stop)
+                }
                 Ok(route) if route.target.is_remote() => plan.routes.push(route),
                 Ok(route) => {
                     let trees = [route.from, route.merged];
                     let makes_way = |_: &RepoPath| false;
                     let checkout = branch::checkout_to_move(
-                        survey.repository,
-                        survey.state,
+                        repo_status.repository,
+                        repo_status.state,
                         &route.target,
                         trees,
                         &makes_way,
@@ -175,47 +185,55 @@ impl Plan {
 
     /// Combines the committed work of teammates that share `model`'s target, with that of all
     /// that they build on. It does not ask whether the work is finished, or may land.
-    pub fn combine(survey: &Survey, model: &Teammate, mates: &[&Teammate]) -> Result<Route> {
-        survey.state.check_team_file(model)?;
+    pub fn combine(
+        repo_status: &RepoStatus,
+        model: &Teammate,
+        mates: &[&Teammate],
+    ) -> Result<Route> {
+        repo_status.state.check_team_file(model)?;
         let mut wanted = Vec::new();
-        for assessment in survey.select(mates) {
-            for name in survey.with_prerequisites(assessment)? {
-                wanted.push(survey.state.get(name)?);
+        for mate_status in repo_status.select(mates) {
+            for name in repo_status.with_prerequisites(mate_status)? {
+                wanted.push(repo_status.state.get(name)?);
             }
         }
         let mut movers = Vec::new();
-        for assessment in survey.select(&survey.state.in_order(&wanted)?) {
-            let work = assessment.work()?;
-            if let Some(doubt) = gate::doubt_problem(assessment.mate(), work) {
-                return Err(doubt);
+        for mate_status in repo_status.select(&repo_status.state.in_order(&wanted)?) {
+            let work = mate_status.work()?;
+            if let Some(ambiguity) = gate::ambiguity_problem(mate_status.mate(), work) {
+                return Err(ambiguity);
             }
             if work.is_to_land() {
-                movers.push((assessment, work.tip));
+                movers.push((mate_status, work.tip));
             }
         }
-        let mut plan = Plan::default();
-        let route = plan.route(survey, survey.get(model)?, &sources_first(survey, movers)?)?;
+        let mut plan = LandingPlan::default();
+        let route = plan.route(
+            repo_status,
+            repo_status.get(model)?,
+            &sources_first(repo_status, movers)?,
+        )?;
         Error::all_clear(plan.stops).map(|()| route)
     }
 
     /// Notes that the stops from number `known` on lie in this teammate's work.
-    fn blame_since(&mut self, known: usize, assessment: &Assessment) {
+    fn blame_since(&mut self, known: usize, mate_status: &TeammateStatus) {
         for stop in &mut self.stops[known..] {
-            *stop = stop.clone().of_teammate(assessment.name());
+            *stop = stop.clone().of_teammate(mate_status.name());
         }
     }
 
     /// Notes what stops the teammate, and returns the commit to merge if there is one to try.
     fn admit(
         &mut self,
-        survey: &Survey,
-        assessment: &Assessment,
-        selected: &[&Assessment],
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
+        selected: &[&TeammateStatus],
         uncommitted: Uncommitted,
     ) -> Result<Option<Oid>> {
-        let status = &assessment.status;
+        let status = &mate_status.worktree;
         let pending = match uncommitted {
-            Uncommitted::Joins => survey.committable(assessment)?,
+            Uncommitted::Joins => repo_status.committable(mate_status)?,
             Uncommitted::Stops => BTreeSet::new(),
         };
         self.stops
@@ -223,17 +241,18 @@ impl Plan {
         if status.tip.is_none() {
             return Ok(None);
         }
-        let work = assessment.work()?;
-        if !assessment.unlanded.is_empty() {
-            self.stops.extend(assessment.cut_short.clone());
+        let work = mate_status.work()?;
+        if !mate_status.unlanded.is_empty() {
+            self.stops.extend(mate_status.cut_short.clone());
         }
         // A push sends commits, and leaves the rest where it is, as git does.
         let leaves_rest = self.is_for_review && (work.has_committed || !pending.is_empty());
-        let mut violations = survey.violations_on_landing(assessment);
+        let mut violations = repo_status.violations_on_landing(mate_status);
         if leaves_rest {
             violations.retain(|violation| work.paths.contains(&violation.path));
         }
-        self.stops.extend(survey.refusal(assessment, &violations)?);
+        self.stops
+            .extend(repo_status.refusal(mate_status, &violations)?);
         // A teammate in the middle of a merge may be resolving the very conflict that a trial
         // finds.
         if status.out_of_order().is_some() {
@@ -243,29 +262,29 @@ impl Plan {
         let mut left = BTreeSet::from_iter(status.known_uncommitted());
         left.retain(|path| !pending.contains(path));
         if !leaves_rest {
-            self.stop_for_uncommitted(survey, assessment, left, &violations)?;
+            self.stop_for_uncommitted(repo_status, mate_status, left, &violations)?;
         } else if !left.is_empty() {
             let warning = status.unfinished();
             self.warnings
-                .extend(warning.map(|warning| warning.of_teammate(assessment.name())));
+                .extend(warning.map(|warning| warning.of_teammate(mate_status.name())));
         }
 
-        let is_in_doubt = work.doubt().is_some() || work.doubt_on_upstream.is_some();
+        let is_in_doubt = work.ambiguity().is_some() || work.ambiguity_on_upstream.is_some();
         let has_work = work.is_to_land() || !pending.is_empty();
         if is_in_doubt || !has_work {
             return Ok(None);
         }
-        check_none_left_out(survey, assessment, selected)?;
-        survey
-            .snapshot(assessment, |path| pending.contains(path))
+        check_none_left_out(repo_status, mate_status, selected)?;
+        repo_status
+            .snapshot(mate_status, |path| pending.contains(path))
             .map(Some)
     }
 
     /// Notes a stop for the files that are `left` uncommitted.
     fn stop_for_uncommitted(
         &mut self,
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         mut left: BTreeSet<RepoPath>,
         violations: &[Violation],
     ) -> Result<()> {
@@ -273,26 +292,31 @@ impl Plan {
         for violation in violations {
             left.remove(&violation.path);
         }
-        let mut leaks = survey.uncommitted_secrets(assessment)?;
+        let mut leaks = repo_status.uncommitted_secrets(mate_status)?;
         leaks.retain(|leak| left.contains(&leak.path));
         left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
         if !leaks.is_empty() {
-            let (name, leaks) = (assessment.name(), &leaks);
+            let (name, leaks) = (mate_status.name(), &leaks);
             self.stops.push(Secret::SecretCopied { name, leaks }.into());
         }
         // The stop for an agent that has not finished tells of its files too.
-        if !left.is_empty() && assessment.cut_short.is_none() {
-            self.stops.extend(assessment.status.unfinished());
+        if !left.is_empty() && mate_status.cut_short.is_none() {
+            self.stops.extend(mate_status.worktree.unfinished());
         }
         Ok(())
     }
 
     /// Merges the teammates of one target in order. That target is the one that `first` has.
-    fn route(&mut self, survey: &Survey, first: &Assessment, group: &[Mover]) -> Result<Route> {
-        let repo = survey.history.repo;
+    fn route(
+        &mut self,
+        repo_status: &RepoStatus,
+        first: &TeammateStatus,
+        group: &[Mover],
+    ) -> Result<Route> {
+        let repo = repo_status.history.repo;
         let mut names: Vec<&Name> = group
             .iter()
-            .map(|(assessment, _)| assessment.name())
+            .map(|(mate_status, _)| mate_status.name())
             .collect();
         if names.is_empty() {
             names.push(first.name());
@@ -300,7 +324,7 @@ impl Plan {
         let Some(target) = first.mate().target.clone() else {
             return Err(Merge::NoTarget { names }.into());
         };
-        if repo.tip(&target)?.is_none() && survey.unborn.as_ref() != Some(&target) {
+        if repo.tip(&target)?.is_none() && repo_status.unborn.as_ref() != Some(&target) {
             return Err(Merge::TargetGone {
                 target: &target,
                 names,
@@ -316,20 +340,21 @@ impl Plan {
             regenerate: Stale::default(),
             files: 0,
         };
-        for &(assessment, tip) in group {
+        for &(mate_status, tip) in group {
             let known = self.stops.len();
-            match next_step(survey, &route, assessment, tip) {
+            match next_step(repo_status, &route, mate_status, tip) {
                 Ok((mut step, joined)) => {
-                    step.paths = without_taken_back(survey, from, group, &step)?;
+                    step.paths = without_taken_back(repo_status, from, group, &step)?;
                     // Git may carry an edit along a rename, into a file that its teammate never
                     // touched.
                     let moved = step
                         .paths
                         .iter()
-                        .filter(|path| !assessment.unlanded.contains(*path));
-                    let violations = survey.denied(assessment.mate(), moved);
+                        .filter(|path| !mate_status.unlanded.contains(*path));
+                    let violations = repo_status.denied(mate_status.mate(), moved);
                     if self.stops.is_empty() && !violations.is_empty() {
-                        self.stops.extend(survey.refusal(assessment, &violations)?);
+                        self.stops
+                            .extend(repo_status.refusal(mate_status, &violations)?);
                     }
                     route.regenerate.add(&step.regenerate);
                     route.steps.push(step);
@@ -337,7 +362,7 @@ impl Plan {
                 }
                 Err(stop) => self.stops.push(stop),
             }
-            self.blame_since(known, assessment);
+            self.blame_since(known, mate_status);
         }
         let mut files = BTreeSet::from_iter(repo.changed_paths(from, route.merged)?);
         files.extend(route.regenerate.paths());
@@ -350,12 +375,12 @@ impl Plan {
 ///
 /// Such a change comes in with an earlier teammate, who had merged it before it was dropped.
 fn without_taken_back(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     from: Oid,
     group: &[Mover],
-    step: &Step,
+    step: &LandingStep,
 ) -> Result<Vec<RepoPath>> {
-    let repo = survey.history.repo;
+    let repo = repo_status.history.repo;
     let mut paths = Vec::new();
     for path in &step.paths {
         let is_work = group.iter().any(|(other, _)| other.unlanded.contains(path));
@@ -368,35 +393,36 @@ fn without_taken_back(
 
 /// Refuses a teammate that builds on the unlanded work of one that is not selected.
 fn check_none_left_out(
-    survey: &Survey,
-    assessment: &Assessment,
-    selected: &[&Assessment],
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    selected: &[&TeammateStatus],
 ) -> Result<()> {
     let selected: Vec<&Name> = selected.iter().map(|chosen| chosen.name()).collect();
-    let mut missed = survey.with_prerequisites(assessment)?;
+    let mut missed = repo_status.with_prerequisites(mate_status)?;
     missed.retain(|name| !selected.contains(name));
     if missed.is_empty() {
         return Ok(());
     }
     Err(Merge::SourceLeftOut {
-        name: assessment.name(),
+        name: mate_status.name(),
         missed,
         selected,
-        by_push: assessment.mate().ships_by_push(),
+        by_push: mate_status.mate().ships_by_push(),
     }
     .into())
 }
 
-fn sources_first<'a>(survey: &Survey, movers: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
-    let assessments: Vec<&Assessment> = movers.iter().map(|(assessment, _)| *assessment).collect();
+fn sources_first<'a>(repo_status: &RepoStatus, movers: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
+    let mate_statuses: Vec<&TeammateStatus> =
+        movers.iter().map(|(mate_status, _)| *mate_status).collect();
     let mover = |name: &Name| {
         movers
             .iter()
             .find(|(other, _)| other.name() == name)
             .copied()
     };
-    Ok(survey
-        .sources_first(&assessments)?
+    Ok(repo_status
+        .sources_first(&mate_statuses)?
         .into_iter()
         .filter_map(mover)
         .collect())

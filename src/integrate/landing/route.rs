@@ -16,7 +16,7 @@ use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid, Stale};
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{Assessment, Survey, twins};
+use crate::integrate::{RepoStatus, TeammateStatus, case_collisions};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge, Trying};
@@ -28,7 +28,7 @@ use crate::trial::TrialSetting;
 pub struct Route {
     pub target: Branch,
     pub from: Oid,
-    pub steps: Vec<Step>,
+    pub steps: Vec<LandingStep>,
     /// A throwaway commit with the merged tree.
     pub merged: Oid,
     /// The files that are still to be made again on that tree.
@@ -38,7 +38,7 @@ pub struct Route {
 }
 
 /// One teammate's part of a route.
-pub struct Step {
+pub struct LandingStep {
     pub mate: Teammate,
     pub tip: Oid,
     /// The upstream's commits that come in first, each with the tree after it.
@@ -54,7 +54,7 @@ pub struct Step {
     pub regenerate: Stale,
 }
 
-impl Step {
+impl LandingStep {
     /// Fails if the teammate has gone or has taken a commit back since the plan, as during `verify`.
     pub fn check_still_offered(&self, repository: &Repository, during: &'static str) -> Result<()> {
         let repo = repository.git()?;
@@ -74,17 +74,17 @@ impl Step {
 impl Route {
     /// Makes the route of a teammate's branch as it is, with no merge.
     pub(super) fn of_branch(
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         target: &Branch,
     ) -> Result<Route> {
-        let work = assessment.work()?;
-        let step = Step {
-            mate: assessment.mate().clone(),
+        let work = mate_status.work()?;
+        let step = LandingStep {
+            mate: mate_status.mate().clone(),
             tip: work.tip,
             pulled: Vec::new(),
             idle: Vec::new(),
-            tree: survey.history.repo.tree_of(work.tip)?,
+            tree: repo_status.history.repo.tree_of(work.tip)?,
             paths: work.paths.clone(),
             regenerate: Stale::default(),
         };
@@ -98,7 +98,7 @@ impl Route {
         })
     }
 
-    pub fn step_of(&self, name: &Name) -> Option<&Step> {
+    pub fn step_of(&self, name: &Name) -> Option<&LandingStep> {
         self.steps.iter().find(|step| step.mate.name == *name)
     }
 
@@ -108,15 +108,15 @@ impl Route {
     }
 
     /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
-    pub(super) fn check_names(&self, survey: &Survey) -> Result<()> {
+    pub(super) fn check_names(&self, repo_status: &RepoStatus) -> Result<()> {
         let pulled = self.steps.iter().flat_map(|step| &step.pulled);
         let earlier: Vec<Oid> = pulled
             .map(|(commit, _)| *commit)
             .chain([self.from])
             .collect();
         for step in self.steps.iter().rev() {
-            twins::check(
-                survey.history.repo,
+            case_collisions::check(
+                repo_status.history.repo,
                 &step.mate,
                 &step.paths,
                 &earlier,
@@ -127,14 +127,14 @@ impl Route {
     }
 
     /// Returns the tree that the route ends with. This runs the commands of `[regenerate]`.
-    pub fn final_tree(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
-        self.regenerated(survey, setting, self.merged, &self.regenerate)
+    pub fn final_tree(&self, repo_status: &RepoStatus, setting: &TrialSetting) -> Result<Oid> {
+        self.regenerated(repo_status, setting, self.merged, &self.regenerate)
     }
 
     /// Returns the tree of a commit that has this route's work, once these files are made again.
     pub fn regenerated(
         &self,
-        survey: &Survey,
+        repo_status: &RepoStatus,
         setting: &TrialSetting,
         merged: Oid,
         stale: &Stale,
@@ -142,7 +142,7 @@ impl Route {
         let cause = self.steps.iter().rfind(|step| !step.regenerate.is_empty());
         let last = match cause.or(self.steps.last()) {
             Some(last) if !stale.is_empty() => last,
-            _ => return survey.history.repo.tree_of(merged),
+            _ => return repo_status.history.repo.tree_of(merged),
         };
         let regeneration = Regeneration {
             model: &last.mate,
@@ -150,12 +150,12 @@ impl Route {
             merged,
             stale,
         };
-        let repo = survey.history.repo;
-        let tree = regeneration.run(survey, setting)?;
+        let repo = repo_status.history.repo;
+        let tree = regeneration.run(repo_status, setting)?;
         let mut leaked = Vec::new();
         for path in repo.changed_paths(merged, tree)? {
             if let Some(entry) = repo.file_entry(tree, &path)?
-                && !survey
+                && !repo_status
                     .secrets()
                     .in_entry(repo, &[self.from], &path, entry)?
                     .is_empty()
@@ -172,22 +172,22 @@ impl Route {
     /// Refuses a branch that a forge would merge as it is, with a file that is out of date.
     pub fn check_regenerated(
         &self,
-        survey: &Survey,
+        repo_status: &RepoStatus,
         setting: &TrialSetting,
-        step: &Step,
+        step: &LandingStep,
     ) -> Result<()> {
-        let repo = survey.history.repo;
+        let repo = repo_status.history.repo;
         if step.regenerate.is_empty() || repo.tree_of(step.tip)? != repo.tree_of(self.merged)? {
             return Ok(());
         }
-        let paths = repo.changed_paths(step.tip, self.final_tree(survey, setting)?)?;
+        let paths = repo.changed_paths(step.tip, self.final_tree(repo_status, setting)?)?;
         if paths.is_empty() {
             return Ok(());
         }
         Err(Trying::NotRegenerated {
             name: &step.mate.name,
             git: step.mate.git_command(),
-            scripts: survey
+            scripts: repo_status
                 .history
                 .merger
                 .regenerate
@@ -198,13 +198,17 @@ impl Route {
     }
 
     /// Makes a commit of the result that is only to be tried out.
-    pub fn throwaway_result(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
-        let repo = survey.history.repo;
+    pub fn throwaway_result(
+        &self,
+        repo_status: &RepoStatus,
+        setting: &TrialSetting,
+    ) -> Result<Oid> {
+        let repo = repo_status.history.repo;
         for step in &self.steps {
             if let Some(worktree) = Location::at(&step.mate.path) {
                 submodules::hand_over(
                     repo,
-                    &survey.repository.lead_of(&step.mate)?,
+                    &repo_status.repository.lead_of(&step.mate)?,
                     &worktree,
                     &[step.tip],
                 )?;
@@ -213,32 +217,38 @@ impl Route {
         if self.regenerate.is_empty() {
             return Ok(self.merged);
         }
-        repo.throwaway(self.final_tree(survey, setting)?, &[self.merged])
+        repo.throwaway(self.final_tree(repo_status, setting)?, &[self.merged])
     }
 }
 
 /// Merges one teammate into the route so far. It returns the step, and a throwaway commit of the
 /// result.
 pub(super) fn next_step(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     route: &Route,
-    assessment: &Assessment,
+    mate_status: &TeammateStatus,
     tip: Oid,
-) -> Result<(Step, Oid)> {
-    let repo = survey.history.repo;
-    let merger = &survey.history.merger;
-    let mate = assessment.mate();
+) -> Result<(LandingStep, Oid)> {
+    let repo = repo_status.history.repo;
+    let merger = &repo_status.history.merger;
+    let mate = mate_status.mate();
     let name = &mate.name;
     let target = &route.target;
 
     let mut so_far = route.merged;
     let mut regenerate = Stale::default();
     let mut pulled = Vec::new();
-    for &commit in &assessment.work()?.context.pulled {
+    for &commit in &mate_status.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
             if !merged.conflicts.is_empty() {
-                return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+                return Err(conflict(
+                    repo_status,
+                    route,
+                    mate_status,
+                    tip,
+                    &merged.conflicts,
+                )?);
             }
             pulled.push((commit, merged.tree));
             regenerate.add(&merged.to_regenerate);
@@ -249,7 +259,7 @@ pub(super) fn next_step(
     let mut idle = Vec::new();
     let mut of_others = BTreeSet::new();
     let mut incoming = tip;
-    for source in survey.sources(assessment)? {
+    for source in repo_status.sources(mate_status)? {
         let theirs = source.work()?;
         if theirs.is_to_land() {
             of_others.extend(&theirs.paths);
@@ -264,7 +274,10 @@ pub(super) fn next_step(
                 }
                 .into());
             }
-        } else if assessment.work()?.lacks_end_of(&survey.history, theirs)? {
+        } else if mate_status
+            .work()?
+            .lacks_end_of(&repo_status.history, theirs)?
+        {
             let (joined, merged) = merger.join(incoming, theirs.tip, &mate.lead)?;
             if !merged.conflicts.is_empty() {
                 let other = source.name().as_str();
@@ -284,19 +297,25 @@ pub(super) fn next_step(
 
     let (joined, merged) = merger.join(so_far, incoming, &mate.lead)?;
     if !merged.conflicts.is_empty() {
-        return Err(conflict(survey, route, assessment, tip, &merged.conflicts)?);
+        return Err(conflict(
+            repo_status,
+            route,
+            mate_status,
+            tip,
+            &merged.conflicts,
+        )?);
     }
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
-    paths.retain(|path| assessment.unlanded.contains(path) || !of_others.contains(path));
+    paths.retain(|path| mate_status.unlanded.contains(path) || !of_others.contains(path));
     regenerate.add(&merged.to_regenerate);
-    let commits = assessment.work()?.commits_to_land();
+    let commits = mate_status.work()?.commits_to_land();
     regenerate.add(
         &merger
             .regenerate
             .left_behind(repo, mate, &commits, so_far, merged.tree)?,
     );
-    let step = Step {
+    let step = LandingStep {
         mate: mate.clone(),
         tip,
         pulled,
@@ -311,20 +330,21 @@ pub(super) fn next_step(
 
 /// Names the other side of a conflict: the target, or the last teammate that it conflicts with.
 fn conflict(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     route: &Route,
-    assessment: &Assessment,
+    mate_status: &TeammateStatus,
     tip: Oid,
     paths: &[RepoPath],
 ) -> Result<Error> {
-    let with_target = survey
-        .history
-        .merger
-        .merge(route.from, tip, &assessment.mate().lead)?;
-    let shares_a_file = |step: &&Step| paths.iter().any(|path| step.paths.contains(path));
+    let with_target =
+        repo_status
+            .history
+            .merger
+            .merge(route.from, tip, &mate_status.mate().lead)?;
+    let shares_a_file = |step: &&LandingStep| paths.iter().any(|path| step.paths.contains(path));
     let mut rival = route.steps.iter().rfind(shares_a_file);
     for step in route.steps.iter().filter(shares_a_file) {
-        let with_it_alone = survey
+        let with_it_alone = repo_status
             .history
             .merger
             .merge(step.tip, tip, &step.mate.lead)?;
@@ -337,7 +357,7 @@ fn conflict(
         _ => route.target.as_str(),
     };
     Ok(Merge::Conflict {
-        name: assessment.name(),
+        name: mate_status.name(),
         side: other,
         other,
         paths,

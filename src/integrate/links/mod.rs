@@ -6,7 +6,7 @@
 //! teammate    B---C---D
 //! ```
 //!
-//! A link is *known* or *suspected*. Every merge uses the known ones. `doubt` merges once more with
+//! A link is *known* or *suspected*. Every merge uses the known ones. `ambiguity` merges once more with
 //! the suspected ones too, and if the two results differ, teamtree stops and asks.
 //!
 //! | File | Finds |
@@ -17,28 +17,29 @@
 //! | `partial` | Copies of only some changes |
 //! | `taken_back` | Commits that a branch once had, and has dropped |
 //!
-//! These finders decide nothing. They read reflogs through `lines`, and return links. `base`
-//! makes a merge base of the suspected ones.
+//! These finders decide nothing. They read reflogs through `lines`, and return links. `search`
+//! runs those of the suspected ones, and `base` makes a merge base of what they find.
 
+mod ambiguity;
 mod base;
 mod copies;
-mod doubt;
 mod known;
 mod lines;
 mod partial;
 mod replaced;
+mod search;
 mod taken_back;
 
 use std::collections::{HashMap, HashSet};
 
-pub use self::doubt::{Doubt, Reading, Suspicion};
+pub use self::ambiguity::{Ambiguity, Assumption, SuspectedLinks};
 use self::lines::{Lines, Makers};
 use super::Merger;
 use crate::error::{Error, Result};
 use crate::git::{Making, Oid, Repo, Upstream};
 use crate::names::{Branch, Id};
 use crate::ownership::Mode;
-use crate::store::{Landing, Offer, State, Teammate};
+use crate::store::{Landing, PullRequest, State, Teammate};
 use crate::team::Repository;
 
 /// The statement that `holder` has all that `held` has, although it does not descend from it.
@@ -57,7 +58,7 @@ pub struct History<'a> {
     /// The known links that the ledger does not have yet.
     pub observed: Vec<Landing>,
     /// The offers of each teammate, as they are now.
-    pub(super) offers: HashMap<Id, Vec<Offer>>,
+    pub(super) pull_requests: HashMap<Id, Vec<PullRequest>>,
     lines: Lines<'a>,
     makers: Makers,
     /// The teammate whose pull request each commit of a reviewer's is a part of.
@@ -77,7 +78,7 @@ pub struct Sides<'a> {
 
 impl<'a> History<'a> {
     /// Gathers only what the ledger and these teammates' offers tell.
-    pub fn of_offers(
+    pub fn of_pull_requests(
         repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
@@ -88,7 +89,7 @@ impl<'a> History<'a> {
             state,
             merger: Merger::new(repo, state),
             observed: Vec::new(),
-            offers: HashMap::new(),
+            pull_requests: HashMap::new(),
             reviewed: HashMap::new(),
             lines: Lines::new(repo),
             makers: lines::makers(repository, state)?,
@@ -99,7 +100,7 @@ impl<'a> History<'a> {
         let mates: Vec<&Teammate> = mates.iter().filter_map(|it| state.by_id(it.id)).collect();
         // The link of a merged pull request helps to find that of one which was stacked on it.
         for mate in state.with_predecessors(&mates)? {
-            if let Err(cause) = history.follow_offers(mate) {
+            if let Err(cause) = history.follow_pull_requests(mate) {
                 history.unreadable.insert(mate.id, cause);
             }
         }
@@ -112,7 +113,7 @@ impl<'a> History<'a> {
         state: &'a State,
         mates: &[&Teammate],
     ) -> Result<History<'a>> {
-        let mut history = History::of_offers(repository, state, mates)?;
+        let mut history = History::of_pull_requests(repository, state, mates)?;
         let mut waiting: Vec<&Teammate> =
             mates.iter().filter_map(|it| state.by_id(it.id)).collect();
         // The oldest teammate has seen the most of the target, whose rewrites must come in order.

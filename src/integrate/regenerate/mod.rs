@@ -34,15 +34,22 @@ pub struct Rules<'a> {
 impl<'a> Rules<'a> {
     pub fn of(state: &'a State) -> Rules<'a> {
         let mut entries = Vec::new();
-        for crew in &state.crews {
-            let (settings, shared) = match &crew.guess {
-                Some(guess) if crew.edited.is_none() => (&guess.settings, &guess.shared[..]),
-                _ => (crew.current_settings(), crew.current_shared()),
+        for team_settings in &state.teams {
+            let (settings, shared) = match &team_settings.guess {
+                Some(guess) if team_settings.edited.is_none() => {
+                    (&guess.settings, &guess.shared[..])
+                }
+                _ => (
+                    team_settings.current_settings(),
+                    team_settings.current_shared(),
+                ),
             };
             for (typed, command) in &settings.regenerate {
                 // Anyone may write such a file, so its pattern has been read with the shared ones.
                 let pattern = shared.iter().find(|pattern| pattern.text == typed.trim());
-                entries.extend(pattern.map(|pattern| (&*crew.lead, pattern, command.as_str())));
+                entries.extend(
+                    pattern.map(|pattern| (&*team_settings.lead, pattern, command.as_str())),
+                );
             }
         }
         Rules {

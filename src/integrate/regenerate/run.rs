@@ -14,7 +14,7 @@ use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::git::Extent;
 use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::inventory::Baseline;
 use crate::paths::RepoPath;
 use crate::problem::Trying;
@@ -69,10 +69,10 @@ impl Regeneration<'_> {
     /// Runs the commands in the trial worktree, and returns the merged tree with their results.
     ///
     /// `setting` has what the team's other repositories are to have meanwhile.
-    pub fn run(&self, survey: &Survey, setting: &TrialSetting) -> Result<Oid> {
-        let repository = survey.repository;
+    pub fn run(&self, repo_status: &RepoStatus, setting: &TrialSetting) -> Result<Oid> {
+        let repository = repo_status.repository;
         let repo = repository.git()?;
-        let rules = Rules::of(survey.state);
+        let rules = Rules::of(repo_status.state);
         // A new worktree is set up at the target, since `setup` may refuse a lock file that is stale.
         let mut trial = Trial::open(&setting.clone().with(repository, self.start), self.model)?;
         let worktree = &trial.worktree_of(repository)?.clone();

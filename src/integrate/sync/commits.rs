@@ -5,9 +5,9 @@ use std::sync::PoisonError;
 use super::Syncing;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::integrate::catch_up::{self, CatchUp};
 use crate::integrate::regenerate::Regeneration;
-use crate::integrate::{self, Reading, audit};
+use crate::integrate::sync_plan::{self, SyncPlan};
+use crate::integrate::{self, Assumption, audit};
 use crate::safety::displaced;
 use crate::store::{Landing, LandingKind};
 use crate::trial::TrialSetting;
@@ -21,16 +21,16 @@ pub(super) struct Made {
 
 impl Syncing<'_> {
     /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
-    pub(super) fn commit(&self, plan: &CatchUp) -> Result<Made> {
+    pub(super) fn commit(&self, plan: &SyncPlan) -> Result<Made> {
         let Syncing {
             repository,
-            survey,
-            assessment,
+            repo_status,
+            mate_status,
             ..
         } = *self;
-        let repo = survey.history.repo;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let repo = repo_status.history.repo;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let mut tip = plan.commit()?;
         if plan.conflict.is_none() && !plan.regenerate.is_empty() {
             let regeneration = Regeneration {
@@ -43,7 +43,7 @@ impl Syncing<'_> {
                 .regenerating
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
-            let tree = regeneration.run(survey, &TrialSetting::new(self.team))?;
+            let tree = regeneration.run(repo_status, &TrialSetting::new(self.team))?;
             tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
         }
         let mut with_review = None;
@@ -51,16 +51,16 @@ impl Syncing<'_> {
             _ if plan.conflict.is_some() => tip,
             None if self.has_answered(plan) => tip,
             None => self.rebuild(tip)?,
-            Some(review) if review.offer.joint.is_none() => {
-                let replayed = review.replay(&survey.history, mate, work, tip)?;
-                self.note_remade(work.tip, replayed, &[review.offer.tip()], true)?;
+            Some(review) if review.pull_request.joint.is_none() => {
+                let replayed = review.replay(&repo_status.history, mate, work, tip)?;
+                self.note_remade(work.tip, replayed, &[review.pull_request.tip()], true)?;
                 replayed
             }
             Some(review) => {
                 // The commit of the review is the tip, unless the teammate had pending work.
                 let merged = *with_review.insert(repo.parents(tip)?.get(1).copied().unwrap_or(tip));
                 if review.needs_replay {
-                    let scrubbed = review.scrub(&survey.history, mate, work, merged, tip)?;
+                    let scrubbed = review.scrub(&repo_status.history, mate, work, merged, tip)?;
                     self.note_remade(tip, scrubbed, &work.context.parts, true)?;
                     tip = scrubbed;
                 }
@@ -73,7 +73,7 @@ impl Syncing<'_> {
         let mut parts = vec![(mate, work.tip)];
         for source in plan.steps.iter().flat_map(|step| &step.sources) {
             if let Some((name, _)) = &source.teammate {
-                parts.push((survey.state.get(name)?, source.commit));
+                parts.push((repo_status.state.get(name)?, source.commit));
             }
         }
         // A conflict with the target leaves the branch where it last took the target in.
@@ -90,41 +90,45 @@ impl Syncing<'_> {
     /// Makes the teammate's commits again if the branch holds others that must not stay in it.
     fn rebuild(&self, tip: Oid) -> Result<Oid> {
         let Syncing {
-            survey, assessment, ..
+            repo_status,
+            mate_status,
+            ..
         } = *self;
-        let mate = assessment.mate();
-        let suspicion = &assessment.work()?.suspicion;
-        let is_wanted = if suspicion.doubt.is_some() && self.assume == Some(Reading::New) {
+        let mate = mate_status.mate();
+        let suspected = &mate_status.work()?.suspected;
+        let is_wanted = if suspected.ambiguity.is_some() && self.assume == Some(Assumption::New) {
             false
         } else {
-            !suspicion.unanswered.is_empty()
-                || suspicion.has_replaced_commits && suspicion.dropped.is_empty()
+            !suspected.unanswered.is_empty()
+                || suspected.has_replaced_commits && suspected.dropped.is_empty()
         };
         if !is_wanted && !mate.ships_by_push() {
             return Ok(tip);
         }
         // A forge that rebases would lose an answer which only a merge commit holds.
         let has_answer = mate.ships_by_push()
-            && suspicion.doubt.is_some()
-            && self.assume == Some(Reading::Landed);
-        let Some(rebuilt) = catch_up::rebuild(survey, assessment, tip, has_answer)? else {
+            && suspected.ambiguity.is_some()
+            && self.assume == Some(Assumption::Landed);
+        let Some(rebuilt) = sync_plan::rebuild(repo_status, mate_status, tip, has_answer)? else {
             return Ok(tip);
         };
-        let bases = catch_up::bases_of(survey, assessment)?;
+        let bases = sync_plan::bases_of(repo_status, mate_status)?;
         self.note_remade(
             tip,
             rebuilt,
             &bases,
-            mate.ships_by_push() && suspicion.dropped.is_empty(),
+            mate.ships_by_push() && suspected.dropped.is_empty(),
         )?;
         // A reviewer's commits are among those that were made again, so a push may replace them.
-        for offer in survey
+        for pull_request in repo_status
             .history
-            .offers_of(mate)
+            .pull_requests_of(mate)
             .iter()
             .filter(|it| it.is_open())
         {
-            self.change_offer(offer, |offer| offer.remade = Some(offer.seen))?;
+            self.change_pull_request(pull_request, |pull_request| {
+                pull_request.remade = Some(pull_request.last_synced_tip)
+            })?;
         }
         Ok(rebuilt)
     }
@@ -132,8 +136,8 @@ impl Syncing<'_> {
     /// Records that the branch was made again on top of `bases`. `holds_old` says that the new tip
     /// accounts for all of the old one, so that a teammate stacked on this one can follow.
     fn note_remade(&self, old: Oid, new: Oid, bases: &[Oid], holds_old: bool) -> Result<()> {
-        let history = &self.survey.history;
-        let mate = self.assessment.mate();
+        let history = &self.repo_status.history;
+        let mate = self.mate_status.mate();
         if history.repo.contains(new, old)? {
             return Ok(());
         }

@@ -10,13 +10,13 @@ use crate::checkout::{self, Leads, submodules};
 use crate::error::{Error, Result};
 use crate::git::Location;
 use crate::git::Oid;
-use crate::integrate::catch_up::{CatchUp, Step};
-use crate::integrate::{self, Assessment, Reading, Review, Survey, twins};
+use crate::integrate::sync_plan::{SyncPlan, SyncStep};
+use crate::integrate::{self, Assumption, RepoStatus, Review, TeammateStatus, case_collisions};
 use crate::ownership::Origin;
 use crate::paths::RepoPath;
 use crate::problem::{Checkout, Merge};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
-use crate::store::{Import, Offer, TargetMove, Teammate, log};
+use crate::store::{Import, PullRequest, TargetMove, Teammate, log};
 use crate::team::Team;
 use crate::team::{Effect, Repository};
 use crate::text;
@@ -43,13 +43,13 @@ pub struct Synced {
 /// The sync of one worktree.
 pub struct Syncing<'a> {
     pub repository: &'a Repository,
-    pub survey: &'a Survey<'a>,
-    pub assessment: &'a Assessment,
+    pub repo_status: &'a RepoStatus<'a>,
+    pub mate_status: &'a TeammateStatus,
     pub team: &'a Team,
     /// Whether a conflict is left in the worktree to be resolved, as `--with` and `--assume` ask.
     pub leaves_conflict: bool,
     /// The answer to a doubt that has stopped a merge.
-    pub assume: Option<Reading>,
+    pub assume: Option<Assumption>,
     /// Teammates that sync side by side take turns at `[regenerate]`, so that one trial worktree does.
     pub regenerating: &'a Mutex<()>,
     pub leads: &'a Leads,
@@ -64,17 +64,19 @@ impl<'a> Syncing<'a> {
         synced: &mut Synced,
     ) -> Result<Next> {
         let Syncing {
-            survey, assessment, ..
+            repo_status,
+            mate_status,
+            ..
         } = *self;
-        if let Some(problem) = assessment.status.out_of_order() {
+        if let Some(problem) = mate_status.worktree.out_of_order() {
             return Err(problem);
         }
-        let review = CatchUp::review(survey, assessment, self.assume)?;
+        let review = SyncPlan::review(repo_status, mate_status, self.assume)?;
         // Each review comes in once. A dry run would find the same one for ever.
-        let is_new = |plan: &CatchUp| plan.sources().all(|it| !synced.merged.contains(&it.label));
+        let is_new = |plan: &SyncPlan| plan.sources().all(|it| !synced.merged.contains(&it.label));
         let Some(review) = review.filter(is_new) else {
             self.check_authority()?;
-            let plan = CatchUp::plan(survey, assessment, other, self.assume)?;
+            let plan = SyncPlan::plan(repo_status, mate_status, other, self.assume)?;
             let has_answered = self.has_answered(&plan);
             self.carry_out(plan, effect, synced)?;
             return Ok(if has_answered && effect == Effect::Apply {
@@ -87,7 +89,7 @@ impl<'a> Syncing<'a> {
             .map(|()| Next::AnotherLook)
     }
 
-    fn carry_out(&self, plan: CatchUp, effect: Effect, synced: &mut Synced) -> Result<()> {
+    fn carry_out(&self, plan: SyncPlan, effect: Effect, synced: &mut Synced) -> Result<()> {
         self.check(&plan)?;
         if effect == Effect::Apply {
             synced.refreshed.extend(self.apply(&plan)?);
@@ -104,8 +106,8 @@ impl<'a> Syncing<'a> {
             return Ok(());
         };
         synced.conflicts = conflict.merged.conflicts.clone();
-        let mate = self.assessment.mate();
-        let rules = &self.survey.history.merger.regenerate;
+        let mate = self.mate_status.mate();
+        let rules = &self.repo_status.history.merger.regenerate;
         let stale = plan.regenerate.paths();
         let commands = rules.commands_for(&mate.lead, &stale);
         let mut error = Error::from(Merge::ConflictToResolve {
@@ -126,19 +128,19 @@ impl<'a> Syncing<'a> {
     }
 
     /// Tells whether an answer shows commits to be merged. The next round takes them off the branch.
-    pub fn has_answered(&self, plan: &CatchUp) -> bool {
-        !plan.confirmed.is_empty() && self.assessment.mate().ships_by_push()
+    pub fn has_answered(&self, plan: &SyncPlan) -> bool {
+        !plan.confirmed.is_empty() && self.mate_status.mate().ships_by_push()
     }
 
     fn check_authority(&self) -> Result<()> {
-        let suspicion = &self.assessment.work()?.suspicion;
-        if self.assume == Some(Reading::New)
-            && suspicion.doubt.is_some()
-            && !suspicion.unanswered.is_empty()
+        let suspected = &self.mate_status.work()?.suspected;
+        if self.assume == Some(Assumption::New)
+            && suspected.ambiguity.is_some()
+            && !suspected.unanswered.is_empty()
         {
             authority::require(
                 self.repository,
-                self.survey.state,
+                self.repo_status.state,
                 "bring back what was dropped",
                 Scope::Repository,
             )?;
@@ -147,22 +149,22 @@ impl<'a> Syncing<'a> {
     }
 
     /// Passes if the worktree can take the plan's result.
-    fn check(&self, plan: &CatchUp) -> Result<()> {
+    fn check(&self, plan: &SyncPlan) -> Result<()> {
         let Syncing {
             repository,
-            survey,
-            assessment,
+            repo_status,
+            mate_status,
             ..
         } = *self;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let mut result = plan.steps.last().map(|step| step.merged.tree);
         if let Some(conflict) = &plan.conflict {
             self.check_may_leave(conflict, plan.review.as_ref())?;
             result = Some(conflict.merged.tree);
         }
         if let Some(tree) = result {
-            twins::check(
+            case_collisions::check(
                 repository.git()?,
                 mate,
                 &Vec::from_iter(work.paths.iter().cloned()),
@@ -170,7 +172,7 @@ impl<'a> Syncing<'a> {
                 tree,
             )?;
             // What is no work of the teammate's makes way, and is made again afterwards.
-            let (repo, status) = (repository.git()?, &assessment.status);
+            let (repo, status) = (repository.git()?, &mate_status.worktree);
             let makes_way = |path: &RepoPath| {
                 status
                     .known_changes()
@@ -180,7 +182,7 @@ impl<'a> Syncing<'a> {
             };
             checkout_to_move(
                 repository,
-                survey.state,
+                repo_status.state,
                 &mate.branch(),
                 [work.tip, tree],
                 &makes_way,
@@ -190,13 +192,13 @@ impl<'a> Syncing<'a> {
     }
 
     /// Passes only if the conflict is to be left in the worktree, and can be.
-    fn check_may_leave(&self, conflict: &Step, review: Option<&Review>) -> Result<()> {
-        let name = self.assessment.name();
+    fn check_may_leave(&self, conflict: &SyncStep, review: Option<&Review>) -> Result<()> {
+        let name = self.mate_status.name();
         let paths = &conflict.merged.conflicts;
         if !self.leaves_conflict {
             let teammate = conflict.sources.iter().find_map(|it| it.teammate.as_ref());
-            let branch = review.map(|it| it.offer.place.tracking()).or(self
-                .assessment
+            let branch = review.map(|it| it.pull_request.place.tracking()).or(self
+                .mate_status
                 .mate()
                 .target
                 .clone());
@@ -212,7 +214,7 @@ impl<'a> Syncing<'a> {
             }
             .into());
         }
-        let changes = self.assessment.status.known_changes();
+        let changes = self.mate_status.worktree.known_changes();
         if changes
             .iter()
             .any(|change| change.is_staged || paths.contains(&change.path))
@@ -222,27 +224,31 @@ impl<'a> Syncing<'a> {
         Ok(())
     }
 
-    pub fn change_offer(&self, offer: &Offer, change: impl FnOnce(&mut Offer)) -> Result<()> {
-        let mut offer = offer.clone();
-        change(&mut offer);
+    pub fn change_pull_request(
+        &self,
+        pull_request: &PullRequest,
+        change: impl FnOnce(&mut PullRequest),
+    ) -> Result<()> {
+        let mut pull_request = pull_request.clone();
+        change(&mut pull_request);
         self.repository.store.update(|state| {
-            offer.put_into(&mut state.by_id_mut(self.assessment.mate().id)?.offers);
+            pull_request.put_into(&mut state.by_id_mut(self.mate_status.mate().id)?.pull_requests);
             Ok(())
         })
     }
 
     /// Moves the branch, and returns the carried files that it has brought up to date.
-    fn apply(&self, plan: &CatchUp) -> Result<Vec<RepoPath>> {
+    fn apply(&self, plan: &SyncPlan) -> Result<Vec<RepoPath>> {
         let Syncing {
             repository,
-            survey,
-            assessment,
+            repo_status,
+            mate_status,
             ..
         } = *self;
-        let repo = survey.history.repo;
-        let mate = assessment.mate();
+        let repo = repo_status.history.repo;
+        let mate = mate_status.mate();
         let lead = repository.lead_of(mate)?;
-        let start = assessment.work()?.tip;
+        let start = mate_status.work()?.tip;
 
         for source in plan.sources() {
             if let Some(worktree) = source
@@ -253,7 +259,7 @@ impl<'a> Syncing<'a> {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
-        survey.history.save(repository)?;
+        repo_status.history.save(repository)?;
         let Made { tip, with_review } = self.commit(plan)?;
         if tip != start || plan.conflict.is_some() {
             self.note_sources(plan)?;
@@ -277,23 +283,27 @@ impl<'a> Syncing<'a> {
                 .into());
             }
             integrate::record(repository, &plan.confirmed)?;
-            let labels = text::list(plan.steps.iter().map(Step::label));
+            let labels = text::list(plan.steps.iter().map(SyncStep::label));
             repository.log(
-                survey.state,
+                repo_status.state,
                 log::Kind::Sync,
                 format!("{labels} into {}", mate.name),
             );
         }
         let Some(conflict) = &plan.conflict else {
             if let Some(review) = &plan.review {
-                self.change_offer(review.offer, |offer| offer.note_review(with_review))?;
+                self.change_pull_request(review.pull_request, |pull_request| {
+                    pull_request.note_review(with_review)
+                })?;
             }
             self.forget_ended_upstream()?;
             return checkout::refresh(repository, self.leads, mate, tip);
         };
-        let other = conflict.other_parent(&survey.history, mate)?;
+        let other = conflict.other_parent(&repo_status.history, mate)?;
         if let Some(review) = &plan.review {
-            self.change_offer(review.offer, |offer| offer.review = Some(other))?;
+            self.change_pull_request(review.pull_request, |pull_request| {
+                pull_request.review = Some(other)
+            })?;
         }
         checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
         mate.work_tree().enter_conflict(
@@ -309,9 +319,12 @@ impl<'a> Syncing<'a> {
 
     /// Keeps a plain `git pull` from bringing back the commits of a pull request that has ended.
     fn forget_ended_upstream(&self) -> Result<()> {
-        let history = &self.survey.history;
-        let mate = self.assessment.mate();
-        if let Some(last) = history.offers_of(mate).last().filter(|it| !it.is_open())
+        let history = &self.repo_status.history;
+        let mate = self.mate_status.mate();
+        if let Some(last) = history
+            .pull_requests_of(mate)
+            .last()
+            .filter(|it| !it.is_open())
             && history.repo.upstream_place(&mate.branch())?.as_ref() == Some(&last.place)
             && history.repo.tip(&last.place.tracking())?.is_some()
         {
@@ -322,12 +335,12 @@ impl<'a> Syncing<'a> {
     }
 
     /// Records whose commits come in, and the names in the markers of a conflict.
-    fn note_sources(&self, plan: &CatchUp) -> Result<()> {
+    fn note_sources(&self, plan: &SyncPlan) -> Result<()> {
         self.repository.store.update(|state| {
             // Markers may come along with another teammate's commits, and outlast that teammate.
             let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
             let conflict_sides = all.collect();
-            let mate = state.by_id_mut(self.assessment.mate().id)?;
+            let mate = state.by_id_mut(self.mate_status.mate().id)?;
             mate.conflict_sides = conflict_sides;
             let imported = plan.sources().filter(|_| plan.review.is_none());
             mate.imports.extend(imported.map(|source| Import {
@@ -343,13 +356,13 @@ impl<'a> Syncing<'a> {
 }
 
 /// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
-pub fn release_landed(survey: &Survey) -> Result<()> {
-    let repo = survey.history.repo;
-    for assessment in &survey.assessments {
-        let mate = assessment.mate();
+pub fn release_landed(repo_status: &RepoStatus) -> Result<()> {
+    let repo = repo_status.history.repo;
+    for mate_status in &repo_status.mate_statuses {
+        let mate = mate_status.mate();
         let mut written = Vec::from_iter(&mate.rights.claims);
         written.retain(|claim| claim.origin == Origin::Written);
-        let Some(work) = assessment
+        let Some(work) = mate_status
             .work
             .as_ref()
             .ok()
@@ -359,10 +372,10 @@ pub fn release_landed(survey: &Survey) -> Result<()> {
         };
         // A claim comes before its edit, so a file that never changed on the branch is still held.
         let changed = repo.changed_paths(mate.base, work.tip)?;
-        let has_landed = |file| changed.contains(file) && !assessment.unlanded.contains(file);
+        let has_landed = |file| changed.contains(file) && !mate_status.unlanded.contains(file);
         written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
         if !written.is_empty() {
-            survey.repository.store.update(|state| {
+            repo_status.repository.store.update(|state| {
                 let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
                 claims.retain(|claim| !written.contains(&claim));
                 Ok(())

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::git::Location;
 use crate::store::{State, Store, Worktree};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::text;
 
 impl Doctor<'_> {
@@ -57,8 +57,8 @@ fn follow_move(repository: &Repository, mut state: State) -> Result<()> {
         old_common: &old_common,
         here: &repository.here,
     };
-    for crew in &mut state.crews {
-        crew.lead = moved.find_lead(&crew.lead).into();
+    for team_settings in &mut state.teams {
+        team_settings.lead = moved.find_lead(&team_settings.lead).into();
     }
     for worktree in state.worktrees_mut() {
         worktree.lead = moved.find_lead(&worktree.lead).into();
@@ -114,7 +114,7 @@ impl Move<'_> {
         found.unwrap_or_else(|| self.here.top.clone())
     }
 
-    fn find_worktree(&self, worktree: &Worktree, admin: &Admin) -> Option<PathBuf> {
+    fn find_worktree(&self, worktree: &Worktree, admin: &WorktreeGitDir) -> Option<PathBuf> {
         let old_admin = self.old_common.join("worktrees").join(admin.name());
         let is_its_link = |link: PathBuf| {
             link == old_admin || link == admin.0 || (!link.exists() && link.ends_with(admin.name()))

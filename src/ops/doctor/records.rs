@@ -6,9 +6,9 @@ use crate::error::Result;
 use crate::names::Id;
 use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
-use crate::store::{Crew, Fault, Phase, Settings, State, Store, Teammate};
+use crate::store::{Fault, Phase, Settings, State, Store, TeamSettings, Teammate};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 
 impl Doctor<'_> {
     /// Returns the state, unless it cannot be read and stays that way.
@@ -38,7 +38,12 @@ impl Doctor<'_> {
     pub(super) fn check_unlisted_worktrees(&mut self) -> Result<()> {
         let repository = self.repository;
         let state = repository.store.read()?;
-        for admin in repository.git()?.admin_folders()?.into_iter().map(Admin) {
+        for admin in repository
+            .git()?
+            .admin_folders()?
+            .into_iter()
+            .map(WorktreeGitDir)
+        {
             let Ok(Some(mate)) = disk::read_json::<Teammate>(&admin.record()) else {
                 continue;
             };
@@ -74,16 +79,16 @@ fn replace_state(store: &Store, state: State) -> Result<()> {
 }
 
 fn list_again(repository: &Repository, state: &mut State, mut mate: Teammate) -> Result<()> {
-    if state.find_crew(&mate.team, &mate.lead).is_none() {
+    if state.find_team_settings(&mate.team, &mate.lead).is_none() {
         let file = TeamFile::read(&mate.lead.join(TEAM_FILE))?;
         let settings = Settings::from(&file.unwrap_or_default());
         let reader = Reader::new(repository.git()?, mate.base, state.case);
-        state.set_crew(Crew {
+        state.set_team_settings(TeamSettings {
             team: mate.team.clone(),
             lead: mate.lead.clone(),
             shared: reader.parse_all(&settings.shared, &[])?,
             settings,
-            ..Crew::default()
+            ..TeamSettings::default()
         });
     }
     let target = mate.target.clone();

@@ -10,7 +10,7 @@ use crate::hint::Hint;
 use crate::problem::doctor_fix;
 use crate::store::{State, Teammate};
 use crate::system::disk;
-use crate::team::{Admin, Repository};
+use crate::team::{Repository, WorktreeGitDir};
 use crate::{command, text};
 
 impl Doctor<'_> {
@@ -77,7 +77,7 @@ impl Doctor<'_> {
     }
 
     /// Returns whether the branch is there now.
-    fn check_branch(&mut self, mate: &Teammate, admin: &Admin) -> Result<bool> {
+    fn check_branch(&mut self, mate: &Teammate, admin: &WorktreeGitDir) -> Result<bool> {
         let repo = self.repository.git()?;
         let branch = mate.branch();
         if repo.tip(&branch)?.is_some() {
@@ -95,7 +95,7 @@ impl Doctor<'_> {
     }
 
     /// Returns whether the folder is there now, and linked to the repository.
-    fn check_folder(&mut self, mate: &Teammate, admin: &Admin) -> bool {
+    fn check_folder(&mut self, mate: &Teammate, admin: &WorktreeGitDir) -> bool {
         let repository = self.repository;
         let name = Some(&mate.name);
         let path = &mate.path;
@@ -134,7 +134,12 @@ impl Doctor<'_> {
 }
 
 /// Makes `top` the teammate's worktree, for both git and teamtree.
-fn link_to(repository: &Repository, mate: &Teammate, admin: &Admin, top: &Path) -> Result<()> {
+fn link_to(
+    repository: &Repository,
+    mate: &Teammate,
+    admin: &WorktreeGitDir,
+    top: &Path,
+) -> Result<()> {
     let repo = repository.git()?;
     repo.relink(&admin.0, top)?;
     submodules::relink(repo, &admin.0, top)?;
@@ -144,8 +149,12 @@ fn link_to(repository: &Repository, mate: &Teammate, admin: &Admin, top: &Path) 
 }
 
 fn change_lead(state: &mut State, old: &Path, new: &Path) {
-    for crew in state.crews.iter_mut().filter(|crew| *crew.lead == *old) {
-        crew.lead = new.into();
+    for team_settings in state
+        .teams
+        .iter_mut()
+        .filter(|team_settings| *team_settings.lead == *old)
+    {
+        team_settings.lead = new.into();
     }
     for worktree in state.worktrees_mut().filter(|it| *it.lead == *old) {
         worktree.lead = new.into();
@@ -153,7 +162,7 @@ fn change_lead(state: &mut State, old: &Path, new: &Path) {
 }
 
 /// Looks where git last heard of it, where the command runs, and two levels around its old place.
-fn find_moved(repository: &Repository, mate: &Teammate, admin: &Admin) -> Option<PathBuf> {
+fn find_moved(repository: &Repository, mate: &Teammate, admin: &WorktreeGitDir) -> Option<PathBuf> {
     let children = |folder: &Path| disk::children(folder).unwrap_or_default();
     let mut places: Vec<PathBuf> = Location::registered_top(&admin.0).into_iter().collect();
     places.push(repository.here.top.clone());

@@ -17,7 +17,7 @@ use crate::problem::Agents;
 use crate::shipping::hand_in;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::session;
-use crate::team::{Admin, Effect, Repository};
+use crate::team::{Effect, Repository, WorktreeGitDir};
 
 /// A hook call, with the team that it is about and who has made it.
 pub struct Session<'a> {
@@ -142,7 +142,11 @@ impl<'a> Session<'a> {
     }
 
     /// A note that cannot be written must not stop the teammate's work.
-    fn with_notes(&self, mate: Option<&Teammate>, write: impl FnOnce(&Admin) -> Result<()>) {
+    fn with_notes(
+        &self,
+        mate: Option<&Teammate>,
+        write: impl FnOnce(&WorktreeGitDir) -> Result<()>,
+    ) {
         if let Some(admin) = mate.and_then(|mate| self.repository.admin(mate).ok()) {
             let _ = write(&admin);
         }

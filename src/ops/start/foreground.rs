@@ -5,7 +5,7 @@ use crate::agents::launch;
 use crate::command;
 use crate::error::Result;
 use crate::hint::Hint;
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::names::Name;
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
@@ -29,12 +29,12 @@ pub fn next_steps(repository: &Repository, name: &Name) -> Result<Vec<Hint>> {
     };
     let (mut has_work, mut has_uncommitted) = (false, false);
     let look = |repository: &Repository, state: &State, mate: &Teammate| {
-        let mut survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-        Ok(survey.assessments.swap_remove(0))
+        let mut repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
+        Ok(repo_status.mate_statuses.swap_remove(0))
     };
-    for assessment in repository.ask_each(&state, mate, look)? {
-        has_work |= !assessment.unlanded.is_empty();
-        has_uncommitted |= !assessment.status.known_changes().is_empty();
+    for mate_status in repository.ask_each(&state, mate, look)? {
+        has_work |= !mate_status.unlanded.is_empty();
+        has_uncommitted |= !mate_status.worktree.known_changes().is_empty();
     }
     if !has_work {
         let text = format!("{name} has changed nothing. To remove it");

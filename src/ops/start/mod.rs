@@ -17,8 +17,8 @@ use serde::Serialize;
 
 use self::land::LandingNote;
 use self::naming::Reservation;
-use self::plan::{Assignment, Plan};
-pub use self::plan::{Request, Step};
+pub use self::plan::{AgentStep, Request};
+use self::plan::{Assignment, StartPlan};
 use super::install::{self, Direction};
 use super::{Identity, Outcome, up, wait};
 use crate::agents::launch;
@@ -90,7 +90,7 @@ pub struct Entry {
     pub task: Option<String>,
     /// This is false if an agent was running there already, or had finished the task.
     pub started: bool,
-    pub step: Step,
+    pub step: AgentStep,
     pub activity: Option<Activity>,
 }
 
@@ -135,7 +135,7 @@ pub fn start(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<R
         request.guess = Some(guess.file);
     }
     let request = &request;
-    let plan = Plan::make(team, request)?;
+    let plan = StartPlan::make(team, request)?;
     if let Some(guessed) = &report.guessed {
         team.report(Progress::Notice(&guessed.to_string()));
     }
@@ -216,8 +216,8 @@ fn guess_for_new_teammates(team: &Team, request: &Request) -> Result<Option<proj
         return Ok(None);
     }
     let lead = team.first().lead_folder(&state)?;
-    let crew = state.find_crew(&team.first().team_label(&state), &lead);
-    let has_had_a_file = crew.is_some_and(|crew| crew.has_had_a_file());
+    let team_settings = state.find_team_settings(&team.first().team_label(&state), &lead);
+    let has_had_a_file = team_settings.is_some_and(|team_settings| team_settings.has_had_a_file());
     if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
         return Ok(None);
     }

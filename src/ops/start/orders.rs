@@ -1,6 +1,6 @@
 //! Notes in the agents' records that they are to run.
 
-use super::plan::{Assignment, Plan, Request, Step};
+use super::plan::{AgentStep, Assignment, Request, StartPlan};
 use crate::agents::inbox::Source;
 use crate::agents::launch::request_run;
 use crate::agents::messages;
@@ -8,7 +8,7 @@ use crate::agents::{AgentRecord, command};
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::hosts::{Attendance, Host};
-use crate::integrate::Survey;
+use crate::integrate::RepoStatus;
 use crate::names::Name;
 use crate::ops::sync;
 use crate::problem::Agents;
@@ -21,7 +21,7 @@ use crate::team::{Effect, Repository, Team};
 pub(super) fn place(
     team: &Team,
     request: &Request,
-    plan: &Plan,
+    plan: &StartPlan,
     hints: &mut Vec<Hint>,
 ) -> Result<Vec<Name>> {
     let state = team.first().store.read()?;
@@ -72,7 +72,7 @@ pub(super) fn place(
 impl Assignment {
     /// Prepares the record for this agent's next run.
     fn write_into(&self, record: &mut AgentRecord, attendance: Attendance, rivals: &[Name]) {
-        if self.step == Step::Start {
+        if self.step == AgentStep::Start {
             *record = AgentRecord {
                 task: self.task.clone(),
                 inbox: record.inbox.for_new_task(self.task.as_deref()),
@@ -108,8 +108,8 @@ fn update_without_launch(
             record.command = Some(assignment.command.clone());
         }
         // Another `start` may have got in first, with the same task or another.
-        if assignment.step != Step::SendTask
-            && (record.task == assignment.task || assignment.step != Step::Start)
+        if assignment.step != AgentStep::SendTask
+            && (record.task == assignment.task || assignment.step != AgentStep::Start)
         {
             return None;
         }
@@ -150,7 +150,7 @@ fn is_idle_and_behind(repository: &Repository, state: &State, mate: &Teammate) -
     if mate.rights.mode == crate::ownership::Mode::ReadOnly || repo.contains(tip, target)? {
         return Ok(false);
     }
-    let survey = Survey::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-    let assessment = survey.get(mate)?;
-    Ok(assessment.unlanded.is_empty() && !assessment.has_commits_to_land())
+    let repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
+    let mate_status = repo_status.get(mate)?;
+    Ok(mate_status.unlanded.is_empty() && !mate_status.has_commits_to_land())
 }

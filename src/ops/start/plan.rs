@@ -50,7 +50,7 @@ pub struct Request {
 }
 
 /// The agents to start.
-pub struct Plan {
+pub struct StartPlan {
     pub assignments: Vec<Assignment>,
 }
 
@@ -62,13 +62,14 @@ pub struct Assignment {
     pub command: AgentCommand,
     pub task: Option<String>,
     pub from_team_file: TeamFileChoice,
-    pub step: Step,
+    pub step: AgentStep,
 }
 
 /// What `start` does about one teammate's agent.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Step {
+#[schemars(rename = "Step")]
+pub enum AgentStep {
     Start,
     /// It was stopped or has failed in this same task, and goes on with it.
     Resume,
@@ -81,9 +82,9 @@ pub enum Step {
     NeedsYou,
 }
 
-impl Step {
+impl AgentStep {
     pub fn launches(self) -> bool {
-        matches!(self, Step::Start | Step::Resume)
+        matches!(self, AgentStep::Start | AgentStep::Resume)
     }
 }
 
@@ -121,8 +122,8 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
     up::up(team, &request, effect).map(Some)
 }
 
-impl Plan {
-    pub fn make(team: &Team, request: &Request) -> Result<Plan> {
+impl StartPlan {
+    pub fn make(team: &Team, request: &Request) -> Result<StartPlan> {
         let state = team.first().store.read()?;
         let file = team.first().team_file(&state)?;
         let has_verify = request.guess.as_ref().unwrap_or(&file).verify.is_some();
@@ -158,7 +159,7 @@ impl Plan {
         if needs_panes && which::which("tmux").is_err() {
             return Err(Agents::NoTmux.into());
         }
-        Ok(Plan { assignments })
+        Ok(StartPlan { assignments })
     }
 
     /// Lists each host once.
@@ -309,7 +310,7 @@ fn choose_task(
     record.task.clone().or(declared.task.clone())
 }
 
-fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> Step {
+fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> AgentStep {
     // To name a teammate or a task is to ask for it, but `--land` goes on where it has stopped.
     let is_asked =
         request.rounds.is_none() && (request.task.is_some() || !request.names.is_empty());
@@ -317,20 +318,20 @@ fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> Step {
     if last.is_running() {
         let is_new = !is_same || (is_asked && request.task.is_some());
         return if is_new && task.is_some() {
-            Step::SendTask
+            AgentStep::SendTask
         } else {
-            Step::Running
+            AgentStep::Running
         };
     }
     let is_done = last.outcome.is_some_and(Ending::is_done);
     if !is_same || last.task.is_none() || (is_done && is_asked) {
-        Step::Start
+        AgentStep::Start
     } else if is_done || (last.has_said_done && request.rounds.is_some()) {
-        Step::Finished
+        AgentStep::Finished
     } else if last.outcome == Some(Ending::NeedsYou) && !is_asked && last.undelivered == 0 {
-        Step::NeedsYou
+        AgentStep::NeedsYou
     } else {
-        Step::Resume
+        AgentStep::Resume
     }
 }
 
@@ -355,10 +356,10 @@ impl Assignment {
             command.arguments.clone_from(&request.arguments);
         }
         let mut task = choose_task(request, &from_team_file, &record, last.as_ref());
-        let step = last.map_or(Step::Start, |last| {
+        let step = last.map_or(AgentStep::Start, |last| {
             step_after(&last, task.as_deref(), request)
         });
-        if step != Step::Start {
+        if step != AgentStep::Start {
             task = task.or(record.task);
         }
         Ok(Assignment {

@@ -6,12 +6,12 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use super::Outlook;
+use super::Blocker;
 use crate::agents::record::{self, AgentRecord};
 use crate::agents::{self, Activity};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::names::Name;
 use crate::ownership::Holder;
 use crate::place::TeamPath;
@@ -60,7 +60,7 @@ pub fn roll(team: &Team) -> Result<Roll> {
 /// One teammate's unlanded work.
 #[derive(Clone, Default)]
 pub struct Work {
-    pub outlook: Outlook,
+    pub outlook: Blocker,
     pub trees: Vec<Trees>,
     pub files: Vec<File>,
 }
@@ -81,42 +81,46 @@ pub struct File {
 
 pub fn work(team: &Team) -> Result<HashMap<Name, Work>> {
     let now = team.read()?;
-    let (report, survey) = super::look(&now)?;
+    let (report, repo_status) = super::look(&now)?;
     let mut all = HashMap::new();
     for entry in report.teammates {
         let mut work = Work {
             outlook: entry.outlook,
             ..Work::default()
         };
-        for (own, assessment) in survey.worktrees_of(&entry.identity.name) {
+        for (own, mate_status) in repo_status.worktrees_of(&entry.identity.name) {
             // The outlook tells why a teammate's work cannot be read.
-            let _ = add_changes(&mut work, own, assessment);
+            let _ = add_changes(&mut work, own, mate_status);
         }
         all.insert(entry.identity.name, work);
     }
     Ok(all)
 }
 
-fn add_changes(work: &mut Work, survey: &Survey, assessment: &Assessment) -> Result<()> {
-    if assessment.unlanded.is_empty() {
+fn add_changes(
+    work: &mut Work,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+) -> Result<()> {
+    if mate_status.unlanded.is_empty() {
         return Ok(());
     }
-    let [old, new] = survey.own_diff(assessment)?;
-    let policy = survey.state.policy(&assessment.mate().target);
+    let [old, new] = repo_status.own_diff(mate_status)?;
+    let policy = repo_status.state.policy(&mate_status.mate().target);
     let describe = |(path, added, removed)| File {
         owner: match policy.holder(&path) {
             Holder::Teammate(name, _) => name.to_string(),
             Holder::Shared(_) => "shared".into(),
             Holder::Nobody => "nobody".into(),
         },
-        is_forbidden: assessment.violations.iter().any(|it| it.path == path),
-        path: survey.repository.place.path(&path),
+        is_forbidden: mate_status.violations.iter().any(|it| it.path == path),
+        path: repo_status.repository.place.path(&path),
         added,
         removed,
     };
-    let counts = survey.history.repo.line_counts(old, new)?;
+    let counts = repo_status.history.repo.line_counts(old, new)?;
     work.files.extend(counts.into_iter().map(describe));
-    work.trees.push((survey.repository.id, [old, new]));
+    work.trees.push((repo_status.repository.id, [old, new]));
     Ok(())
 }
 

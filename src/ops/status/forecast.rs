@@ -8,24 +8,24 @@ use crate::error::{Error, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
 use crate::integrate::shared_files::SharedFile;
-use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey, Uncommitted};
+use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus, Uncommitted};
 use crate::names::{Label, Name};
 use crate::ownership::Mode;
 use crate::problem::Reviewing;
-use crate::shipping::{self, Grouping, Lane, Order, Unit, failures};
+use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, failures};
 use crate::store::Teammate;
 use crate::team::{InRepository, Member, Snapshot, names_of};
 
 /// Returns the rows of a team's members, and its forecast. `stops` are known to hold up all of them.
 pub(super) fn of_team(
     now: &Snapshot,
-    survey: &TeamSurvey,
+    repo_status: &TeamStatus,
     label: &Label,
     shared: &[Vec<SharedFile>],
     mut stops: Vec<Error>,
 ) -> Result<(Vec<Entry>, Forecast)> {
     let members = now.members_where(|mate| mate.team == *label);
-    let units = plan(now, survey, &members)?;
+    let units = plan(now, repo_status, &members)?;
     for stop in units
         .iter()
         .flat_map(|unit| unit.blockers.iter().chain(&unit.warnings))
@@ -35,9 +35,9 @@ pub(super) fn of_team(
         }
     }
     let lanes: Vec<&Lane> = units.iter().flat_map(|unit| &unit.lanes).collect();
-    let failed_verifies = failed_verifies(survey, &members, &lanes, &mut stops);
+    let failed_verifies = failed_verifies(repo_status, &members, &lanes, &mut stops);
     let known = outlook::Known {
-        survey,
+        repo_status,
         stops: &stops,
         shared,
         failed_verifies: &failed_verifies,
@@ -47,18 +47,18 @@ pub(super) fn of_team(
     let (mut is_in_review, mut advice) = (false, None);
     for member in &members {
         let mut worktrees = Vec::new();
-        for (own, assessment) in survey.worktrees_of(member.name) {
-            let decision = decide(own, assessment, &units, &stops);
-            let untold = decision.untold_error(assessment, &stops);
+        for (own, mate_status) in repo_status.worktrees_of(member.name) {
+            let decision = decide(own, mate_status, &units, &stops);
+            let untold = decision.untold_error(mate_status, &stops);
             problems.extend(untold.map(|problem| problem.in_repository(own.repository)));
-            is_in_review |= assessment.shipment == Some(Shipment::Pushed);
-            advice = advice.or_else(|| advice_on_review(own, assessment));
-            worktrees.push(Seen::new(own, assessment, decision).in_repository(own.repository)?);
+            is_in_review |= mate_status.push_state == Some(PushState::Pushed);
+            advice = advice.or_else(|| advice_on_review(own, mate_status));
+            worktrees.push(Seen::new(own, mate_status, decision).in_repository(own.repository)?);
         }
         entries.push(row::entry(worktrees, &known)?);
     }
     let regenerated_in = |lane: &&Lane| {
-        lane.survey
+        lane.repo_status
             .repository
             .place
             .paths(&lane.route.regenerate.paths())
@@ -78,7 +78,7 @@ pub(super) fn of_team(
 /// Plans the merge of the writers that have a local target, and the push of those that have a remote one.
 fn plan<'s>(
     now: &Snapshot,
-    survey: &'s TeamSurvey<'s>,
+    repo_status: &'s TeamStatus<'s>,
     members: &[Member],
 ) -> Result<Vec<Unit<'s>>> {
     let writers_with = |fits: fn(&Teammate) -> bool| {
@@ -87,38 +87,44 @@ fn plan<'s>(
             .retain(|member| member.first().rights.mode == Mode::Write && member.mates().any(fits));
         writers
     };
-    let merge = Order {
+    let merge = ShipRequest {
         members: &names_of(&writers_with(|mate| !mate.ships_by_push())),
         grouping: Grouping::Merge,
         uncommitted: Uncommitted::Stops,
     };
-    let push = Order {
+    let push = ShipRequest {
         members: &names_of(&now.in_order(&writers_with(Teammate::ships_by_push))?),
         grouping: Grouping::PUSH_EACH,
         ..merge
     };
-    let mut units = shipping::plan(survey, &merge)?;
-    units.extend(shipping::plan(survey, &push)?);
+    let mut units = shipping::plan(repo_status, &merge)?;
+    units.extend(shipping::plan(repo_status, &push)?);
     Ok(units)
 }
 
 fn decide(
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     units: &[Unit],
     stops: &[Error],
 ) -> CleanupDecision {
-    let ships_by_push = assessment.mate().ships_by_push();
+    let ships_by_push = mate_status.mate().ships_by_push();
     let mut lanes = units.iter().flat_map(|unit| &unit.lanes);
     let has_its_work = |lane: &Lane| {
-        lane.survey.repository.id == survey.repository.id && lane.has_work_of(assessment.name())
+        lane.repo_status.repository.id == repo_status.repository.id
+            && lane.has_work_of(mate_status.name())
     };
     let is_landing = !ships_by_push && stops.is_empty() && lanes.any(has_its_work);
-    match CleanupDecision::of(assessment, &survey.assessments, Finish::Merge, is_landing) {
+    match CleanupDecision::of(
+        mate_status,
+        &repo_status.mate_statuses,
+        Finish::Merge,
+        is_landing,
+    ) {
         CleanupDecision::HasCommits if ships_by_push => {
-            let is_its = |unit: &&Unit| unit.members.contains(assessment.name());
+            let is_its = |unit: &&Unit| unit.members.contains(mate_status.name());
             let blockers = units.iter().rfind(is_its).map(|unit| &unit.blockers[..]);
-            CleanupDecision::for_review(assessment, blockers.unwrap_or_default())
+            CleanupDecision::for_review(mate_status, blockers.unwrap_or_default())
         }
         decision => decision,
     }
@@ -126,13 +132,13 @@ fn decide(
 
 /// Lists the members' failures of `verify`. A failure of the very work in a lane is one more stop.
 fn failed_verifies(
-    all: &TeamSurvey,
+    all: &TeamStatus,
     members: &[Member],
     lanes: &[&Lane],
     stops: &mut Vec<Error>,
 ) -> Vec<FailedVerify> {
     let mut failed_verifies = Vec::new();
-    for failure in all.surveys.iter().flat_map(failures::current) {
+    for failure in all.repo_statuses.iter().flat_map(failures::current) {
         let teammates: Vec<Name> = failure.tips.iter().map(|(name, _)| name.clone()).collect();
         let is_the_same_work = |lane: &&Lane| {
             lane.route
@@ -156,24 +162,24 @@ fn failed_verifies(
 }
 
 /// Advises the next step for a teammate whose pull request will not be merged by waiting.
-fn advice_on_review(survey: &Survey, assessment: &Assessment) -> Option<Hint> {
-    let (mate, name) = (assessment.mate(), assessment.name());
-    let offer = survey.history.offers_of(mate).last()?;
-    match assessment.shipment? {
-        Shipment::Closed => Error::from(Reviewing::PullRequestClosed { name })
+fn advice_on_review(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Option<Hint> {
+    let (mate, name) = (mate_status.mate(), mate_status.name());
+    let pull_request = repo_status.history.pull_requests_of(mate).last()?;
+    match mate_status.push_state? {
+        PushState::Closed => Error::from(Reviewing::PullRequestClosed { name })
             .remedies()
             .into_iter()
             .next(),
-        Shipment::Pushed
-            if !offer.is_announced && survey.state.settings(mate).on_push.is_some() =>
+        PushState::Pushed
+            if !pull_request.is_announced && repo_status.state.settings(mate).on_push.is_some() =>
         {
             Some(Hint::run(
                 "To open the pull request",
                 command!["teamtree", "push", name],
             ))
         }
-        Shipment::Pushed => {
-            let info = offer.info()?;
+        PushState::Pushed => {
+            let info = pull_request.info()?;
             let is_asked = info.failed_checks().next().is_some() || info.has_request_for_changes();
             is_asked.then(|| {
                 Hint::run(
@@ -182,7 +188,7 @@ fn advice_on_review(survey: &Survey, assessment: &Assessment) -> Option<Hint> {
                 )
             })
         }
-        Shipment::Unpushed | Shipment::Merged => None,
+        PushState::Unpushed | PushState::Merged => None,
     }
 }
 

@@ -13,10 +13,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::outlook::Outlook;
+pub use self::outlook::Blocker;
 pub use self::report::{
     CheckEntry, Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree,
-    PullRequest, PullRequestState, Report, Spares,
+    PullRequestEntry, PullRequestProgress, Report, Spares,
 };
 use super::gc;
 use crate::agents::AgentState;
@@ -24,10 +24,10 @@ use crate::checkout::spares;
 use crate::error::{Error, Result};
 use crate::git::{Change, Extent, Location};
 pub use crate::integrate::shared_files::SharedFile;
-use crate::integrate::{TeamSurvey, shared_files};
+use crate::integrate::{TeamStatus, shared_files};
 use crate::names::Label;
 use crate::safety::joint;
-use crate::store::{Crew, Offer, State, Teammate};
+use crate::store::{PullRequest, State, TeamSettings, Teammate};
 use crate::system::processes::Callers;
 use crate::team::{InRepository, Member, Repository, Snapshot, Team, mates_in};
 use crate::{remote, team_plan};
@@ -44,14 +44,14 @@ pub fn fetch(team: &Team) -> Result<()> {
 }
 
 /// Tells whether any of those teammates has work on offer, as far as is recorded.
-pub fn has_open_offers(team: &Team) -> Result<bool> {
+pub fn has_open_pull_requests(team: &Team) -> Result<bool> {
     let now = team.read()?;
     let members = wanted_members(&now);
-    let mut offers = members
+    let mut pull_requests = members
         .iter()
         .flat_map(Member::mates)
-        .flat_map(|mate| &mate.offers);
-    Ok(offers.any(Offer::is_open))
+        .flat_map(|mate| &mate.pull_requests);
+    Ok(pull_requests.any(PullRequest::is_open))
 }
 
 fn wanted_members<'s>(now: &'s Snapshot) -> Vec<Member<'s>> {
@@ -66,16 +66,16 @@ pub fn status(team: &Team) -> Result<Report> {
 }
 
 /// Also returns the survey that the report is made from.
-fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamSurvey<'s>)> {
+fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> {
     let wanted = &now.team.first().label;
     let members = wanted_members(now);
-    let (survey, report) = rayon::join(
-        || TeamSurvey::around(now, &members, Callers::Count),
+    let (repo_status, report) = rayon::join(
+        || TeamStatus::around(now, &members, Callers::Count),
         || report_on_repositories(now, &members),
     );
-    let (survey, mut report) = (survey?, report?);
+    let (repo_status, mut report) = (repo_status?, report?);
     let shared_in = |own| shared_files::list(own).in_repository(own.repository);
-    let shared = Error::gather(survey.surveys.iter().map(shared_in))?;
+    let shared = Error::gather(repo_status.repo_statuses.iter().map(shared_in))?;
 
     let stops = problems_of_the_set(now, &members)?;
     let mut labels: BTreeSet<&Label> = members.iter().map(|member| &member.first().team).collect();
@@ -83,7 +83,8 @@ fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamSurvey<'s>)> {
         labels.insert(wanted);
     }
     for label in labels {
-        let (entries, forecast) = forecast::of_team(now, &survey, label, &shared, stops.clone())?;
+        let (entries, forecast) =
+            forecast::of_team(now, &repo_status, label, &shared, stops.clone())?;
         report.teammates.extend(entries);
         report.forecasts.push(forecast);
     }
@@ -95,7 +96,7 @@ fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamSurvey<'s>)> {
             .is_some_and(|agent| agent.state == AgentState::NeedsYou)
     };
     report.teammates.sort_by_key(|entry| !needs_you(entry));
-    Ok((report, survey))
+    Ok((report, repo_status))
 }
 
 /// Lists the repositories that are missing or have lost a worktree, and the landings that are half done.
@@ -111,21 +112,21 @@ fn report_on_repositories(now: &Snapshot, members: &[Member]) -> Result<Report> 
     let mut report = Report::default();
     for (repository, state) in now.repositories() {
         let mates = mates_in(members, repository);
-        for crew in &state.crews {
+        for team_settings in &state.teams {
             if !mates
                 .iter()
-                .any(|mate| mate.team == crew.team && mate.lead == crew.lead)
+                .any(|mate| mate.team == team_settings.team && mate.lead == team_settings.lead)
             {
                 continue;
             }
-            for key in state.keys_awaiting_up(crew) {
+            for key in state.keys_awaiting_up(team_settings) {
                 if !report.awaiting_up.contains(&key) {
                     report.awaiting_up.push(key);
                 }
             }
             report
                 .lead_edits
-                .extend(lead_edits(repository, state, crew).unwrap_or_default());
+                .extend(lead_edits(repository, state, team_settings).unwrap_or_default());
         }
         report
             .colleagues
@@ -145,10 +146,14 @@ fn report_on_repositories(now: &Snapshot, members: &[Member]) -> Result<Report> 
 
 /// Lists the owned files that have changed in the lead checkout. Such a change suggests that an
 /// agent has written to the wrong folder.
-fn lead_edits(repository: &Repository, state: &State, crew: &Crew) -> Result<Vec<LeadEdit>> {
+fn lead_edits(
+    repository: &Repository,
+    state: &State,
+    team_settings: &TeamSettings,
+) -> Result<Vec<LeadEdit>> {
     let mates: Vec<&Teammate> = state
-        .team(&crew.team)
-        .filter(|mate| mate.lead == crew.lead)
+        .team(&team_settings.team)
+        .filter(|mate| mate.lead == team_settings.lead)
         .collect();
     let lead: Location = repository.lead_of(mates[0])?;
     if !lead.has_work_tree()? {
@@ -165,7 +170,10 @@ fn lead_edits(repository: &Repository, state: &State, crew: &Crew) -> Result<Vec
         .collect();
     let mut edits = Vec::new();
     for Change { path, .. } in changes {
-        if crew.left_behind.contains(&crew.stamp(&path)) {
+        if team_settings
+            .left_behind
+            .contains(&team_settings.stamp(&path))
+        {
             continue;
         }
         let owner = policies

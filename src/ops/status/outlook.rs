@@ -12,14 +12,15 @@ use crate::agents::{Activity, Ending};
 use crate::error::{Code, Error, Kind, Problem};
 use crate::integrate::decision::Action;
 use crate::integrate::shared_files::SharedFile;
-use crate::integrate::{Shipment, Survey, TeamSurvey};
+use crate::integrate::{PushState, RepoStatus, TeamStatus};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::text;
 
 /// What stands between a teammate and landing.
 #[derive(Clone, Default, Serialize, JsonSchema)]
-pub struct Outlook {
+#[schemars(rename = "Outlook")]
+pub struct Blocker {
     pub words: String,
     /// Whether it will not pass by itself.
     pub is_trouble: bool,
@@ -27,7 +28,7 @@ pub struct Outlook {
 
 /// What is known of the whole team.
 pub(super) struct Known<'a> {
-    pub survey: &'a TeamSurvey<'a>,
+    pub repo_status: &'a TeamStatus<'a>,
     pub stops: &'a [Error],
     /// There is a list for each survey.
     pub shared: &'a [Vec<SharedFile>],
@@ -36,7 +37,7 @@ pub(super) struct Known<'a> {
 
 impl Known<'_> {
     /// Tells of the worktree that is in trouble, or else of the one with the most going on.
-    pub fn outlook_of(&self, worktrees: &[Seen], agent: Option<&Activity>) -> Outlook {
+    pub fn outlook_of(&self, worktrees: &[Seen], agent: Option<&Activity>) -> Blocker {
         let outlooks = worktrees
             .iter()
             .map(|seen| (self.outlook_of_one(seen, agent), seen.condition));
@@ -47,8 +48,8 @@ impl Known<'_> {
             .unwrap_or_default()
     }
 
-    fn outlook_of_one(&self, seen: &Seen, agent: Option<&Activity>) -> Outlook {
-        let (name, place) = (seen.assessment.name(), &seen.survey.repository.place);
+    fn outlook_of_one(&self, seen: &Seen, agent: Option<&Activity>) -> Blocker {
+        let (name, place) = (seen.mate_status.name(), &seen.repo_status.repository.place);
         let has_failed = self
             .failed_verifies
             .iter()
@@ -61,7 +62,7 @@ impl Known<'_> {
                 .obstacle_of(seen, agent)
                 .map(|obstacle| place.sentence(obstacle)),
         };
-        Outlook {
+        Blocker {
             is_trouble: trouble.is_some(),
             words: trouble.unwrap_or_else(|| self.progress_of(seen)),
         }
@@ -73,7 +74,7 @@ impl Known<'_> {
 
     /// Tells of a change that clashes with another teammate's files or changes.
     fn clash_of(&self, seen: &Seen) -> Option<String> {
-        let name = seen.assessment.name();
+        let name = seen.mate_status.name();
         let rivals_in = |file: &SharedFile| {
             let own = file.clashes.iter().filter(|pair| pair.contains(name));
             let others: Vec<Name> = own
@@ -83,19 +84,19 @@ impl Known<'_> {
                 .collect();
             (!others.is_empty()).then_some(others)
         };
-        if let Some(violation) = seen.assessment.violations.first() {
+        if let Some(violation) = seen.mate_status.violations.first() {
             return Some(format!("may not write {}", violation.path));
         }
-        let is_here = |own: &Survey| own.repository.id == seen.survey.repository.id;
-        let shared = &self.shared[self.survey.surveys.iter().position(is_here)?];
+        let is_here = |own: &RepoStatus| own.repository.id == seen.repo_status.repository.id;
+        let shared = &self.shared[self.repo_status.repo_statuses.iter().position(is_here)?];
         let others = shared.iter().find_map(rivals_in)?;
         Some(format!("will conflict with {}", text::list(others)))
     }
 
     fn obstacle_of(&self, seen: &Seen, agent: Option<&Activity>) -> Option<String> {
-        let name = seen.assessment.name();
+        let name = seen.mate_status.name();
         let mut own = self.problems().filter(|problem| {
-            problem.teammates.contains(name) && problem.is_in(&seen.survey.repository.place)
+            problem.teammates.contains(name) && problem.is_in(&seen.repo_status.repository.place)
         });
         if agent
             .and_then(|agent| agent.outcome)
@@ -126,7 +127,7 @@ impl Known<'_> {
     }
 
     fn progress_of(&self, seen: &Seen) -> String {
-        let assessment = seen.assessment;
+        let mate_status = seen.mate_status;
         let pull = seen.pull_requests.last();
         let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
         let request = number.as_deref().unwrap_or("its pull request");
@@ -135,7 +136,7 @@ impl Known<'_> {
             .flat_map(|problem| &problem.teammates)
             .collect::<Vec<_>>();
         others.dedup();
-        match (seen.condition, assessment.shipment, assessment.mode()) {
+        match (seen.condition, mate_status.push_state, mate_status.mode()) {
             (Condition::Unready, ..) => "is being made or removed".into(),
             (Condition::AtWork, ..) => "its agent is at work".into(),
             (_, _, Mode::ReadOnly) => "only reads".into(),
@@ -145,22 +146,22 @@ impl Known<'_> {
             (Condition::Editing, ..) => {
                 format!(
                     "{} to commit",
-                    text::count(assessment.status.known_uncommitted().len(), "file")
+                    text::count(mate_status.worktree.known_uncommitted().len(), "file")
                 )
             }
             _ if pull.is_some_and(|it| it.reviewer_has_pushed) => {
                 format!("{request} has a reviewer's push")
             }
-            (_, Some(Shipment::Unpushed), _) => "ready to push".into(),
-            (_, Some(Shipment::Pushed), _) if number.is_none() => "is pushed".into(),
-            (_, Some(Shipment::Pushed), _) => format!("{request} is open"),
-            (_, Some(Shipment::Closed), _) => format!("{request} was closed"),
-            (_, Some(Shipment::Merged), _) => format!("{request} is merged"),
+            (_, Some(PushState::Unpushed), _) => "ready to push".into(),
+            (_, Some(PushState::Pushed), _) if number.is_none() => "is pushed".into(),
+            (_, Some(PushState::Pushed), _) => format!("{request} is open"),
+            (_, Some(PushState::Closed), _) => format!("{request} was closed"),
+            (_, Some(PushState::Merged), _) => format!("{request} is merged"),
             _ if seen.decision.action() == Action::Merge => "ready to land".into(),
             (Condition::Committed, ..) if !others.is_empty() => {
                 format!("waits for {}", text::list(others))
             }
-            _ if !assessment.status.processes.is_empty() => "a program is running in it".into(),
+            _ if !mate_status.worktree.processes.is_empty() => "a program is running in it".into(),
             (Condition::Committed, ..) => "waits for the team".into(),
             (Condition::Landed, ..) => "has landed".into(),
             _ => "nothing to land".into(),
@@ -170,7 +171,8 @@ impl Known<'_> {
 
 /// Tells what keeps the pull request from being merged, unless the teammate is on its way to a fix.
 fn trouble_in_review(seen: &Seen) -> Option<String> {
-    if seen.condition != Condition::Committed || seen.assessment.shipment != Some(Shipment::Pushed)
+    if seen.condition != Condition::Committed
+        || seen.mate_status.push_state != Some(PushState::Pushed)
     {
         return None;
     }

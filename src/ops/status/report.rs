@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::agents::Activity;
 use crate::error::Error;
 use crate::hint::Hint;
-use crate::integrate::Shipment;
+use crate::integrate::PushState;
 use crate::integrate::decision::Action;
 use crate::integrate::gate::Violation;
 use crate::integrate::shared_files::SharedFile;
@@ -84,9 +84,9 @@ pub struct Entry {
     pub repos: Vec<crate::ops::Checkout>,
     pub state: Condition,
     /// How far its commits have come, if its target is a remote's branch.
-    pub remote: Option<Shipment>,
+    pub remote: Option<PushState>,
     /// Its pull requests as of the last fetch, oldest first.
-    pub pull_requests: Vec<PullRequest>,
+    pub pull_requests: Vec<PullRequestEntry>,
     pub ahead: usize,
     pub behind: usize,
     /// Its own committed changes that have not landed.
@@ -106,7 +106,7 @@ pub struct Entry {
     pub agent: Option<Activity>,
     /// The subject of its last commit, once it has made one.
     pub last_commit: Option<String>,
-    pub outlook: super::Outlook,
+    pub outlook: super::Blocker,
     /// What `cleanup` would do with it.
     pub action: Action,
     /// Why `cleanup` would keep it.
@@ -115,7 +115,8 @@ pub struct Entry {
 
 /// A remote branch that offers a teammate's work.
 #[derive(Serialize, JsonSchema)]
-pub struct PullRequest {
+#[schemars(rename = "PullRequest")]
+pub struct PullRequestEntry {
     #[serde(skip_serializing_if = "InRepo::is_none")]
     pub repo: InRepo,
     pub remote: String,
@@ -123,7 +124,7 @@ pub struct PullRequest {
     /// The number and the address are known where the forge or its refs tell them.
     pub number: Option<u64>,
     pub url: Option<String>,
-    pub state: PullRequestState,
+    pub state: PullRequestProgress,
     /// Whether someone else has pushed to it since the teammate last pushed or took that in.
     pub reviewer_has_pushed: bool,
     /// When the forge has told what follows. Without a time, none of it is known.
@@ -145,7 +146,7 @@ pub struct CheckEntry {
     pub url: Option<String>,
 }
 
-impl PullRequest {
+impl PullRequestEntry {
     /// Says what keeps it from being merged, as far as the forge has told.
     pub fn trouble(&self) -> Option<&'static str> {
         let mut reviews = self.reviews.iter();
@@ -168,7 +169,7 @@ impl PullRequest {
 /// What is known of a pull request.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum PullRequestState {
+pub enum PullRequestProgress {
     /// The branch is on the remote, and nothing shows that it has a pull request.
     Pushed,
     Open,

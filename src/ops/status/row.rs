@@ -1,36 +1,36 @@
 //! Makes one teammate's row of `status` from all of its worktrees.
 
-use super::outlook::{self, Outlook};
-use super::report::{CheckEntry, Condition, Entry, PullRequest, PullRequestState};
+use super::outlook::{self, Blocker};
+use super::report::{CheckEntry, Condition, Entry, PullRequestEntry, PullRequestProgress};
 use crate::agents;
 use crate::error::Result;
 use crate::forge::Address;
 use crate::integrate::decision::{Action, CleanupDecision};
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::ops::Checkout;
-use crate::store::{Offer, OfferState, Phase, Teammate};
+use crate::store::{Phase, PullRequest, PullRequestState, Teammate};
 
 /// One worktree of a teammate, with what `cleanup` would do about it.
 pub(super) struct Seen<'a> {
-    pub survey: &'a Survey<'a>,
-    pub assessment: &'a Assessment,
+    pub repo_status: &'a RepoStatus<'a>,
+    pub mate_status: &'a TeammateStatus,
     pub decision: CleanupDecision,
     pub condition: Condition,
-    pub pull_requests: Vec<PullRequest>,
+    pub pull_requests: Vec<PullRequestEntry>,
 }
 
 impl<'a> Seen<'a> {
     pub fn new(
-        survey: &'a Survey<'a>,
-        assessment: &'a Assessment,
+        repo_status: &'a RepoStatus<'a>,
+        mate_status: &'a TeammateStatus,
         decision: CleanupDecision,
     ) -> Result<Seen<'a>> {
         Ok(Seen {
-            survey,
-            assessment,
+            repo_status,
+            mate_status,
             decision,
-            condition: condition(survey, assessment),
-            pull_requests: pull_requests(survey, assessment.mate())?,
+            condition: condition(repo_status, mate_status),
+            pull_requests: pull_requests(repo_status, mate_status.mate())?,
         })
     }
 }
@@ -38,12 +38,12 @@ impl<'a> Seen<'a> {
 /// There is at least one worktree.
 pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entry> {
     let first = &worktrees[0];
-    let mate = first.assessment.mate();
+    let mate = first.mate_status.mate();
     let mut entry = Entry {
         identity: mate.into(),
         repos: Vec::new(),
         state: first.condition,
-        remote: first.assessment.shipment,
+        remote: first.mate_status.push_state,
         pull_requests: Vec::new(),
         ahead: 0,
         behind: 0,
@@ -57,9 +57,9 @@ pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entr
         port: mate.port,
         violations: Vec::new(),
         processes: Vec::new(),
-        agent: agents::activity(first.survey.repository, mate),
+        agent: agents::activity(first.repo_status.repository, mate),
         last_commit: None,
-        outlook: Outlook::default(),
+        outlook: Blocker::default(),
         action: Action::Remove,
         reason: None,
     };
@@ -73,11 +73,13 @@ pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entr
 impl Entry {
     fn add(&mut self, seen: Seen) -> Result<()> {
         let Seen {
-            survey, assessment, ..
+            repo_status,
+            mate_status,
+            ..
         } = seen;
-        let (mate, place) = (assessment.mate(), &survey.repository.place);
-        if let Ok(work) = assessment.work() {
-            let repo = survey.history.repo;
+        let (mate, place) = (mate_status.mate(), &repo_status.repository.place);
+        if let Ok(work) = mate_status.work() {
+            let repo = repo_status.history.repo;
             self.ahead += work.commits_to_land().len();
             self.behind += repo.commits_only_in(work.target, &[work.tip])?.len();
             self.changed.extend(place.paths(&work.paths));
@@ -86,90 +88,97 @@ impl Entry {
             }
         }
         if seen.condition.gravity() > self.state.gravity() {
-            (self.state, self.remote) = (seen.condition, assessment.shipment);
+            (self.state, self.remote) = (seen.condition, mate_status.push_state);
         }
         let rights = &mate.rights;
-        self.repos.extend(Checkout::of(survey.repository, mate));
+        self.repos
+            .extend(Checkout::of(repo_status.repository, mate));
         self.pull_requests.extend(seen.pull_requests);
         self.uncommitted
-            .extend(place.paths(&assessment.status.known_uncommitted()));
+            .extend(place.paths(&mate_status.worktree.known_uncommitted()));
         self.owns.extend(place.patterns(rights.owned_patterns()));
         self.claims
             .extend(place.patterns(rights.claimed_patterns()));
         self.shares
             .extend(place.patterns(rights.shares.iter().map(|pattern| &pattern.text)));
-        let violations = assessment.violations.iter();
+        let violations = mate_status.violations.iter();
         self.violations
             .extend(violations.map(|violation| violation.for_report(place)));
         self.processes
-            .extend(assessment.status.processes.iter().cloned());
+            .extend(mate_status.worktree.processes.iter().cloned());
         self.action = self.action.or_weightier(seen.decision.action());
         if self.reason.is_none() {
             self.reason = seen
                 .decision
-                .reason(assessment)
+                .reason(mate_status)
                 .map(|reason| place.sentence(reason));
         }
         Ok(())
     }
 }
 
-fn pull_requests(survey: &Survey, mate: &Teammate) -> Result<Vec<PullRequest>> {
-    let repo = survey.history.repo;
-    let offers = survey.history.offers_of(mate);
+fn pull_requests(repo_status: &RepoStatus, mate: &Teammate) -> Result<Vec<PullRequestEntry>> {
+    let repo = repo_status.history.repo;
+    let pull_requests = repo_status.history.pull_requests_of(mate);
     let mut url = None;
-    if let Some(target) = mate.target.as_ref().filter(|_| !offers.is_empty())
+    if let Some(target) = mate.target.as_ref().filter(|_| !pull_requests.is_empty())
         && let Some(target) = repo.remote_of(target)?
     {
         url = repo.url_of(&target.remote)?;
     }
     let address = url.as_deref().and_then(Address::of);
-    let describe = |offer: &Offer| {
-        let mut pull_request = PullRequest {
-            repo: survey.repository.place.in_repo(),
-            remote: offer.place.remote.clone(),
-            branch: offer.place.branch.clone(),
-            number: offer.pull.as_ref().map(|pull| pull.number),
-            url: match &offer.answer {
+    let describe = |pull_request: &PullRequest| {
+        let mut entry = PullRequestEntry {
+            repo: repo_status.repository.place.in_repo(),
+            remote: pull_request.place.remote.clone(),
+            branch: pull_request.place.branch.clone(),
+            number: pull_request.pull.as_ref().map(|pull| pull.number),
+            url: match &pull_request.answer {
                 Some(answer) => Some(answer.info.url.clone()),
-                None => offer
+                None => pull_request
                     .pull
                     .as_ref()
                     .and_then(|pull| address.as_ref()?.of_pull(pull)),
             },
-            state: match offer.info().map_or(offer.state, |info| info.state) {
-                _ if offer.state == OfferState::Merged => PullRequestState::Merged,
-                OfferState::Open if !offer.is_open() => PullRequestState::Closed,
-                OfferState::Open if offer.pull.is_none() => PullRequestState::Pushed,
-                OfferState::Open => PullRequestState::Open,
-                OfferState::Merged => PullRequestState::Merged,
-                OfferState::Closed => PullRequestState::Closed,
+            state: match pull_request
+                .info()
+                .map_or(pull_request.state, |info| info.state)
+            {
+                _ if pull_request.state == PullRequestState::Merged => PullRequestProgress::Merged,
+                PullRequestState::Open if !pull_request.is_open() => PullRequestProgress::Closed,
+                PullRequestState::Open if pull_request.pull.is_none() => {
+                    PullRequestProgress::Pushed
+                }
+                PullRequestState::Open => PullRequestProgress::Open,
+                PullRequestState::Merged => PullRequestProgress::Merged,
+                PullRequestState::Closed => PullRequestProgress::Closed,
             },
-            reviewer_has_pushed: offer.is_open() && offer.tip() != offer.seen,
+            reviewer_has_pushed: pull_request.is_open()
+                && pull_request.tip() != pull_request.last_synced_tip,
             asked: None,
             can_merge: None,
             checks: Vec::new(),
             reviews: Vec::new(),
-            forge_failure: offer.forge_failure.clone(),
+            forge_failure: pull_request.forge_failure.clone(),
         };
-        if pull_request.state == PullRequestState::Open {
-            add_answer(&mut pull_request, offer);
+        if entry.state == PullRequestProgress::Open {
+            add_answer(&mut entry, pull_request);
         }
-        pull_request
+        entry
     };
-    Ok(offers.iter().map(describe).collect())
+    Ok(pull_requests.iter().map(describe).collect())
 }
 
 /// Adds what the forge has said. The checks of an earlier commit are left out.
-fn add_answer(pull_request: &mut PullRequest, offer: &Offer) {
-    if let Some(answer) = &offer.answer {
-        pull_request.asked = Some(answer.time);
-        pull_request.reviews.clone_from(&answer.info.reviews);
+fn add_answer(entry: &mut PullRequestEntry, pull_request: &PullRequest) {
+    if let Some(answer) = &pull_request.answer {
+        entry.asked = Some(answer.time);
+        entry.reviews.clone_from(&answer.info.reviews);
     }
-    if let Some(info) = offer.info() {
-        pull_request.can_merge = info.can_merge;
+    if let Some(info) = pull_request.info() {
+        entry.can_merge = info.can_merge;
         for check in &info.checks {
-            pull_request.checks.push(CheckEntry {
+            entry.checks.push(CheckEntry {
                 name: check.name.clone(),
                 state: check.state,
                 url: check.url.clone(),
@@ -178,16 +187,16 @@ fn add_answer(pull_request: &mut PullRequest, offer: &Offer) {
     }
 }
 
-fn condition(survey: &Survey, assessment: &Assessment) -> Condition {
-    let status = &assessment.status;
-    let mate = assessment.mate();
+fn condition(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Condition {
+    let status = &mate_status.worktree;
+    let mate = mate_status.mate();
     if mate.phase != Phase::Ready {
         return Condition::Unready;
     }
     let Ok(inspection) = status.inspection() else {
         return Condition::Damaged;
     };
-    let Ok(work) = assessment.work() else {
+    let Ok(work) = mate_status.work() else {
         return Condition::Damaged;
     };
     let Some(tip) = status.tip else {
@@ -203,7 +212,9 @@ fn condition(survey: &Survey, assessment: &Assessment) -> Condition {
         Condition::Editing
     } else if work.is_to_land() {
         Condition::Committed
-    } else if tip == mate.base || (tip == work.target && !survey.history.has_landed_at(mate, tip)) {
+    } else if tip == mate.base
+        || (tip == work.target && !repo_status.history.has_landed_at(mate, tip))
+    {
         Condition::Clean
     } else {
         Condition::Landed

@@ -13,7 +13,7 @@ use crate::error::{Code, Error, Result};
 use crate::names::Id;
 use crate::remote::owners;
 use crate::safety::operation::Recording;
-use crate::safety::queue::Turn;
+use crate::safety::queue::TargetLock;
 use crate::safety::recover;
 use crate::store::{Locked, log};
 use crate::system::interrupt;
@@ -108,7 +108,7 @@ fn lock<'t>(
     team: &'t Team,
     mut plan: TeamPlan<'t>,
     request: &Request,
-) -> Result<(TeamPlan<'t>, Vec<Locked<'t>>, Vec<Option<Turn>>)> {
+) -> Result<(TeamPlan<'t>, Vec<Locked<'t>>, Vec<Option<TargetLock>>)> {
     loop {
         let reserved = plan.reserve_files(Effect::Apply)?;
         team.in_each(|repository| repository.run())?;

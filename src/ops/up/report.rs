@@ -219,7 +219,7 @@ impl Report {
             let has_moved = |handover: &Handover| {
                 handover.repository == repository.id && handover.paths.contains(path)
             };
-            if plan.after.at(&plan.crew.lead.join(path)).is_none()
+            if plan.after.at(&plan.team_settings.lead.join(path)).is_none()
                 && !plan.carry_plan.items.contains_key(path)
                 && !handovers.iter().any(has_moved)
             {

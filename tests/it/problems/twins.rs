@@ -1,6 +1,6 @@
 //! Problems with names that differ only in letter case or Unicode form.
 
-use teamtree::problem::Twins;
+use teamtree::problem::CaseCollision;
 
 use super::*;
 
@@ -8,15 +8,15 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Twins::BranchMisspelled {
+    examples.add(CaseCollision::BranchMisspelled {
         typed: &Branch::new("Main"),
         stored: "main".into(),
     });
-    examples.add(Twins::TwinNames {
+    examples.add(CaseCollision::TwinNames {
         name: api(),
         git: git(),
         pairs: &[(RepoPath::new("api/Routes.rs"), path().clone())],
     });
 
-    examples.assert_cover(Twins::KINDS, "twins");
+    examples.assert_cover(CaseCollision::KINDS, "twins");
 }

@@ -13,7 +13,7 @@ pub struct Observed {
     pub agents: Vec<Agent>,
     /// Whether the teammates are rivals, of which none has been picked yet.
     pub is_open_race: bool,
-    pub work: Work,
+    pub work: WorkState,
     pub rounds_used: usize,
     pub rounds_allowed: usize,
     /// The agents that were held up and have been started again, since the last round.
@@ -38,7 +38,7 @@ pub enum Progress {
 }
 
 /// What is known of the work, since the agents last ran.
-pub enum Work {
+pub enum WorkState {
     Unchecked,
     /// This is the best rival that passes.
     Winner(Name),
@@ -85,7 +85,7 @@ pub enum Action {
 }
 
 pub fn next_action(seen: &Observed) -> Action {
-    if matches!(seen.work, Work::Shipped) {
+    if matches!(seen.work, WorkState::Shipped) {
         return Action::Finish;
     }
     if seen.is_interrupted {
@@ -95,13 +95,13 @@ pub fn next_action(seen: &Observed) -> Action {
         return action;
     }
     match &seen.work {
-        Work::Unchecked if seen.is_open_race => Action::JudgeRivals,
-        Work::Unchecked => Action::Check,
-        Work::Winner(name) => Action::Pick(name.clone()),
-        Work::Clear => release_or_ship(seen),
-        Work::Blocked(error) => send_back(seen, error),
+        WorkState::Unchecked if seen.is_open_race => Action::JudgeRivals,
+        WorkState::Unchecked => Action::Check,
+        WorkState::Winner(name) => Action::Pick(name.clone()),
+        WorkState::Clear => release_or_ship(seen),
+        WorkState::Blocked(error) => send_back(seen, error),
         // The task may be to mend the target, so everyone is told once.
-        Work::TargetFails(error) if seen.rounds_used == 0 => {
+        WorkState::TargetFails(error) if seen.rounds_used == 0 => {
             let names: Vec<Name> = seen.agents.iter().map(|agent| agent.name.clone()).collect();
             send_back(
                 seen,
@@ -110,13 +110,13 @@ pub fn next_action(seen: &Observed) -> Action {
                     .edit(|problem| problem.teammates.clone_from(&names)),
             )
         }
-        Work::TargetFails(error) => Action::GiveUp(error.clone()),
-        Work::Shipped => Action::Finish,
-        Work::Pushed => Action::AskForge,
-        Work::InReview => Action::Pause,
-        Work::ChangesAsked(names) => pass_on_review(seen, names),
-        Work::Merged => Action::CleanUp,
-        Work::Closed(error) => Action::GiveUp(error.clone()),
+        WorkState::TargetFails(error) => Action::GiveUp(error.clone()),
+        WorkState::Shipped => Action::Finish,
+        WorkState::Pushed => Action::AskForge,
+        WorkState::InReview => Action::Pause,
+        WorkState::ChangesAsked(names) => pass_on_review(seen, names),
+        WorkState::Merged => Action::CleanUp,
+        WorkState::Closed(error) => Action::GiveUp(error.clone()),
     }
 }
 
@@ -217,16 +217,16 @@ mod tests {
         Error::failed(<&str>::from(kind)).with_kind(kind)
     }
 
-    fn blocked(problems: &[(Kind, &str)]) -> Work {
+    fn blocked(problems: &[(Kind, &str)]) -> WorkState {
         let errors = problems.iter().map(|(kind, teammate)| match *teammate {
             "" => problem(*kind),
             teammate => problem(*kind).of_teammate(&name(teammate)),
         });
-        Work::Blocked(Error::combine(errors).unwrap())
+        WorkState::Blocked(Error::combine(errors).unwrap())
     }
 
     /// `situation` has a word for the agents `a` and `b`, and then words for whatever else holds.
-    fn observed(situation: &str, work: Work) -> Observed {
+    fn observed(situation: &str, work: WorkState) -> Observed {
         let words: Vec<&str> = situation.split(' ').collect();
         let agent = |(teammate, word): (&str, &&str)| Agent {
             name: name(teammate),
@@ -268,8 +268,8 @@ mod tests {
     #[test]
     fn each_situation_has_its_next_action() {
         use Kind::{Blamed, Conflict, InTheWay, MayBeCopied, MayNotWrite, VerifyFailed};
-        use Work::{Clear, Shipped, Unchecked};
-        let target_fails = || Work::TargetFails(problem(Blamed));
+        use WorkState::{Clear, Shipped, Unchecked};
+        let target_fails = || WorkState::TargetFails(problem(Blamed));
         for (situation, work, expected) in [
             ("busy done", Unchecked, "Wait"),
             ("busy asks", Unchecked, "Wait"),
@@ -320,29 +320,29 @@ mod tests {
             ),
             ("done done", target_fails(), "SendBack a: blamed, b: blamed"),
             ("done done last-round", target_fails(), "GiveUp Blamed"),
-            ("done done", Work::Pushed, "AskForge"),
-            ("done done", Work::InReview, "Pause"),
-            ("done done interrupted", Work::InReview, "StopAgents"),
+            ("done done", WorkState::Pushed, "AskForge"),
+            ("done done", WorkState::InReview, "Pause"),
+            ("done done interrupted", WorkState::InReview, "StopAgents"),
             (
                 "done done",
-                Work::ChangesAsked(vec![name("b")]),
+                WorkState::ChangesAsked(vec![name("b")]),
                 "PassOnReview b",
             ),
             (
                 "done done last-round",
-                Work::ChangesAsked(vec![name("b")]),
+                WorkState::ChangesAsked(vec![name("b")]),
                 "GiveUp OutOfRounds",
             ),
-            ("done done", Work::Merged, "CleanUp"),
+            ("done done", WorkState::Merged, "CleanUp"),
             (
                 "done done",
-                Work::Closed(problem(Kind::PullRequestClosed)),
+                WorkState::Closed(problem(Kind::PullRequestClosed)),
                 "GiveUp PullRequestClosed",
             ),
             ("busy done race", Unchecked, "Wait"),
             ("asks done race", Unchecked, "JudgeRivals"),
             ("asks asks race", Unchecked, "GiveUp AgentAsks"),
-            ("asks done race", Work::Winner(name("b")), "Pick b"),
+            ("asks done race", WorkState::Winner(name("b")), "Pick b"),
             (
                 "done done race",
                 blocked(&[(InTheWay, "a"), (VerifyFailed, "b")]),

@@ -20,7 +20,7 @@ mod work;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::decide::{Action, Agent, Observed, Progress, Work, next_action};
+use self::decide::{Action, Agent, Observed, Progress, WorkState, next_action};
 pub(super) use self::note::LandingNote;
 use self::review::Follower;
 use self::work::Check;
@@ -83,7 +83,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
         is_interrupted: false,
         agents: all_busy(names),
         is_open_race: race::is_open(team, names)?,
-        work: Work::Unchecked,
+        work: WorkState::Unchecked,
         rounds_used: 0,
         rounds_allowed: request.rounds.unwrap_or_default(),
         released: Vec::new(),
@@ -101,7 +101,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
                     &report.agents,
                     seen.is_open_race,
                 )?;
-                seen.work = Work::Unchecked;
+                seen.work = WorkState::Unchecked;
             }
             Action::StopAgents => {
                 stop::stop(team.first(), names, Effect::Apply)?;
@@ -116,7 +116,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
                 race::pick(team, names, &winner)?;
                 seen.is_open_race = false;
                 seen.agents.retain(|agent| agent.name == winner);
-                seen.work = Work::Unchecked;
+                seen.work = WorkState::Unchecked;
             }
             Action::Check => {
                 check = Check::make(team, names)?;
@@ -147,7 +147,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
             },
             Action::Pause => {
                 review::pause();
-                seen.work = Work::Pushed;
+                seen.work = WorkState::Pushed;
             }
             Action::PassOnReview(asked) => {
                 follower.pass_on(team, &asked)?;
@@ -157,7 +157,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
             }
             Action::CleanUp => {
                 work::clean_up(team, names, request.verify, report)?;
-                seen.work = Work::Shipped;
+                seen.work = WorkState::Shipped;
             }
             Action::Finish => return Ok(()),
             Action::GiveUp(error) => return Err(error),

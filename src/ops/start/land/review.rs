@@ -5,15 +5,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::decide::Work;
+use super::decide::WorkState;
 use super::{send_back, tell};
 use crate::error::{Error, Kind, Result};
-use crate::integrate::{Assessment, Shipment, Survey, TeamSurvey};
+use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::ops::{feedback, sync};
 use crate::problem::Reviewing;
 use crate::remote;
-use crate::store::{Offer, OfferState, PullRequestInfo};
+use crate::store::{PullRequest, PullRequestInfo, PullRequestState};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, Progress, Team, mates_in};
@@ -54,7 +54,7 @@ pub fn pause() {
 }
 
 impl Follower {
-    pub fn look(&mut self, team: &Team, names: &[Name]) -> Result<Work> {
+    pub fn look(&mut self, team: &Team, names: &[Name]) -> Result<WorkState> {
         let now = team.read()?;
         let mut answers = Some(Vec::new());
         for (repository, state) in now.repositories() {
@@ -65,7 +65,7 @@ impl Follower {
                 .map(|(earlier, more)| [earlier, more].concat());
         }
         if answers.is_some() && answers == self.settled {
-            return Ok(Work::InReview);
+            return Ok(WorkState::InReview);
         }
         self.settled = None;
         let members = now.members_where(|mate| names.contains(&mate.name));
@@ -73,7 +73,7 @@ impl Follower {
             .in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None));
         if let Err(unreached) = fetched {
             self.tell_once(team, unreached.message());
-            return Ok(Work::InReview);
+            return Ok(WorkState::InReview);
         }
 
         let findings = self.inspect(team, names)?;
@@ -86,27 +86,27 @@ impl Follower {
         asked.sort();
         asked.dedup();
         if !asked.is_empty() {
-            return Ok(Work::ChangesAsked(asked));
+            return Ok(WorkState::ChangesAsked(asked));
         }
         if !findings.is_any_open {
-            return Ok(Error::combine(findings.closed).map_or(Work::Merged, Work::Closed));
+            return Ok(Error::combine(findings.closed).map_or(WorkState::Merged, WorkState::Closed));
         }
         if !findings.is_incomplete {
             self.settled = answers;
         }
-        Ok(Work::InReview)
+        Ok(WorkState::InReview)
     }
 
     fn inspect(&mut self, team: &Team, names: &[Name]) -> Result<Findings> {
         let now = team.read()?;
         let members = now.members_where(|mate| names.contains(&mate.name));
-        let surveys = TeamSurvey::around(&now, &members, Callers::OnlyTheWork)?;
+        let repo_statuses = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
         let mut findings = Findings::default();
         self.unsent.clear();
         self.in_conflict.clear();
         for member in &members {
-            for (survey, assessment) in surveys.worktrees_of(member.name) {
-                self.inspect_offer(team, survey, assessment, &mut findings)?;
+            for (repo_status, mate_status) in repo_statuses.worktrees_of(member.name) {
+                self.inspect_pull_request(team, repo_status, mate_status, &mut findings)?;
             }
             match feedback::Entry::gather(team, member) {
                 Ok(entry) if entry.new > 0 => self.unsent.push(entry),
@@ -123,36 +123,42 @@ impl Follower {
         Ok(findings)
     }
 
-    fn inspect_offer(
+    fn inspect_pull_request(
         &mut self,
         team: &Team,
-        survey: &Survey,
-        assessment: &Assessment,
+        repo_status: &RepoStatus,
+        mate_status: &TeammateStatus,
         findings: &mut Findings,
     ) -> Result<()> {
-        let name = assessment.name();
-        let Some(offer) = survey.history.offers_of(assessment.mate()).last() else {
+        let name = mate_status.name();
+        let Some(pull_request) = repo_status
+            .history
+            .pull_requests_of(mate_status.mate())
+            .last()
+        else {
             return Ok(());
         };
-        if offer.state == OfferState::Merged || assessment.shipment == Some(Shipment::Merged) {
+        if pull_request.state == PullRequestState::Merged
+            || mate_status.push_state == Some(PushState::Merged)
+        {
             return Ok(());
         }
         // It was merged into the pull request below it, or just after the fetch.
-        if offer
+        if pull_request
             .info()
-            .is_some_and(|info| info.state == OfferState::Merged)
+            .is_some_and(|info| info.state == PullRequestState::Merged)
         {
             findings.is_any_open = true;
             findings.is_incomplete = true;
-        } else if offer.is_open() {
+        } else if pull_request.is_open() {
             findings.is_any_open = true;
-            if has_conflict(survey, assessment, offer)? {
+            if has_conflict(repo_status, mate_status, pull_request)? {
                 self.in_conflict.push(name.clone());
             }
-            let waits_for = match (&offer.answer, &offer.pull) {
+            let waits_for = match (&pull_request.answer, &pull_request.pull) {
                 (Some(answer), _) => answer.info.url.clone(),
                 (None, Some(pull)) => format!("#{}", pull.number),
-                (None, None) => offer.place.tracking().to_string(),
+                (None, None) => pull_request.place.tracking().to_string(),
             };
             self.tell_once(team, format!("{name} waits for the merge of {waits_for}"));
         } else {
@@ -211,18 +217,22 @@ impl Follower {
 }
 
 /// Git decides, since a forge also says "cannot be merged" while it is working that out.
-fn has_conflict(survey: &Survey, assessment: &Assessment, offer: &Offer) -> Result<bool> {
-    if offer
+fn has_conflict(
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    pull_request: &PullRequest,
+) -> Result<bool> {
+    if pull_request
         .info()
         .is_some_and(|info| info.can_merge == Some(true))
     {
         return Ok(false);
     }
-    let as_the_forge_merges = survey.history.merger.without_links();
+    let as_the_forge_merges = repo_status.history.merger.without_links();
     let merged = as_the_forge_merges.merge(
-        assessment.work()?.target,
-        offer.tip(),
-        &assessment.mate().lead,
+        mate_status.work()?.target,
+        pull_request.tip(),
+        &mate_status.mate().lead,
     )?;
     Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
 }

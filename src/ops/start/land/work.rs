@@ -1,19 +1,19 @@
 //! The steps of `start --land` that look at the work or ship it. Each returns what it has found.
 
 use super::Report;
-use super::decide::Work;
+use super::decide::WorkState;
 use crate::command;
 use crate::error::{Code, Error, Kind, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::Finish;
-use crate::integrate::{TeamSurvey, Uncommitted};
+use crate::integrate::{TeamStatus, Uncommitted};
 use crate::names::Name;
 use crate::ops::start::Request;
 use crate::ops::{cleanup, merge, push, race, sync, try_out};
 use crate::ownership::Mode;
 use crate::problem::Agents;
 use crate::remote;
-use crate::shipping::{self, Grouping, Order, Verify, commit, failures};
+use crate::shipping::{self, Grouping, ShipRequest, Verify, commit, failures};
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
@@ -34,7 +34,7 @@ impl Check {
         let now = team.read()?;
         // What was pushed earlier may be merged by now. If the remote is out of reach, the push says so.
         let mut offering = writers_among(&now, names)?;
-        offering.retain(|member| member.mates().any(|mate| !mate.offers.is_empty()));
+        offering.retain(|member| member.mates().any(|mate| !mate.pull_requests.is_empty()));
         let _ = team.in_each(|repository| {
             remote::fetch(repository, &mates_in(&offering, repository), None)
         });
@@ -46,13 +46,13 @@ impl Check {
         }
         let now = team.read()?;
         let writers = writers_among(&now, names)?;
-        let survey = TeamSurvey::around(&now, &writers, Callers::Count)?;
-        let order = Order {
+        let repo_status = TeamStatus::around(&now, &writers, Callers::Count)?;
+        let order = ShipRequest {
             members: &names_of(&writers),
             grouping: Grouping::Combined,
             uncommitted: Uncommitted::Stops,
         };
-        let unit = shipping::plan(&survey, &order)?.swap_remove(0);
+        let unit = shipping::plan(&repo_status, &order)?.swap_remove(0);
         let mut mates = writers.iter().flat_map(Member::mates);
         let is_all_remote = !writers.is_empty() && mates.all(|mate| mate.ships_by_push());
         let mut steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
@@ -65,8 +65,8 @@ impl Check {
         })
     }
 
-    pub fn verdict(&self) -> Work {
-        Error::combine(self.blockers.clone()).map_or(Work::Clear, Work::Blocked)
+    pub fn verdict(&self) -> WorkState {
+        Error::combine(self.blockers.clone()).map_or(WorkState::Clear, WorkState::Blocked)
     }
 }
 
@@ -77,9 +77,9 @@ fn writers_among<'s>(now: &'s Snapshot, names: &[Name]) -> Result<Vec<Member<'s>
 }
 
 /// Tells which of the judged rivals has won, or why none has.
-pub fn verdict_on_rivals(team: &Team, rivals: &[race::Rival]) -> Result<Work> {
+pub fn verdict_on_rivals(team: &Team, rivals: &[race::Rival]) -> Result<WorkState> {
     if let Some(best) = rivals.iter().find(|rival| rival.passed == Some(true)) {
-        return Ok(Work::Winner(best.name.clone()));
+        return Ok(WorkState::Winner(best.name.clone()));
     }
     let fault = |rival: &race::Rival| Some(rival.error.clone()?.of_teammate(&rival.name));
     let Some(faults) = Error::combine(rivals.iter().filter_map(fault)) else {
@@ -91,23 +91,23 @@ pub fn verdict_on_rivals(team: &Team, rivals: &[race::Rival]) -> Result<Work> {
         } else {
             Agents::NoRivalHasWork
         };
-        return Ok(Work::Blocked(problem.into()));
+        return Ok(WorkState::Blocked(problem.into()));
     };
     // If `verify` cannot even run on the target alone, no rival can mend that.
     if let Some(failed) = rivals.iter().find(|rival| rival.passed == Some(false))
         && faults.is(Kind::VerifyFailed)
     {
         let state = team.first().store.read()?;
-        if let Some(Work::Blocked(error)) = blame(team, &[state.get(&failed.name)?])?
+        if let Some(WorkState::Blocked(error)) = blame(team, &[state.get(&failed.name)?])?
             && error
                 .problems()
                 .iter()
                 .all(|problem| problem.teammates.is_empty())
         {
-            return Ok(Work::Blocked(error));
+            return Ok(WorkState::Blocked(error));
         }
     }
-    Ok(Work::Blocked(faults))
+    Ok(WorkState::Blocked(faults))
 }
 
 /// Lands or pushes the work. If that is refused, it finds whose work is the cause.
@@ -117,7 +117,7 @@ pub fn ship(
     check: &Check,
     request: &Request,
     report: &mut Report,
-) -> Result<Work> {
+) -> Result<WorkState> {
     let now = team.read()?;
     let writers = mates_in(&writers_among(&now, names)?, team.first());
     let outcome = if check.by_push {
@@ -128,21 +128,21 @@ pub fn ship(
     let Err(stop) = outcome else {
         let is_followed = check.by_push && request.follows;
         return Ok(if is_followed {
-            Work::Pushed
+            WorkState::Pushed
         } else {
-            Work::Shipped
+            WorkState::Shipped
         });
     };
     interrupt::check()?;
     if stop.code() == Code::VerifyFailed {
-        return Ok(blame(team, &writers)?.unwrap_or(Work::Blocked(stop)));
+        return Ok(blame(team, &writers)?.unwrap_or(WorkState::Blocked(stop)));
     }
     let about_lock_files = [
         Kind::RegenerateFailed,
         Kind::NotRegenerated,
         Kind::VersionLost,
     ];
-    Ok(Work::Blocked(match &check.regenerating {
+    Ok(WorkState::Blocked(match &check.regenerating {
         Some(name) if about_lock_files.iter().any(|kind| stop.has(*kind)) => stop.of_teammate(name),
         // Some of the work may have landed by now, so nobody is sent back for what is left.
         _ => stop.edit(|problem| problem.teammates.clear()),
@@ -218,7 +218,7 @@ fn push_all(
 }
 
 /// Finds whose work fails `verify`. There is no answer if it passes this time.
-fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<Work>> {
+fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<WorkState>> {
     let request = try_out::Request {
         blame: true,
         ..request_to_try(writers)
@@ -244,7 +244,7 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<Work>> {
     let settings = state.settings(writers[0]);
     Ok(Some(
         match Error::combine(found.suspects.iter().map(fault)) {
-            Some(faults) => Work::Blocked(faults),
+            Some(faults) => WorkState::Blocked(faults),
             // The guess may be wrong, and then no agent could mend anything.
             None if let Some(script) = &settings.verify
                 && settings.is_guessed =>
@@ -256,7 +256,7 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<Work>> {
                 };
                 let names = writers.iter().map(|mate| &mate.name);
                 let land = command!["teamtree", verb].args(names).arg("--no-verify");
-                Work::Blocked(
+                WorkState::Blocked(
                     Agents::GuessedTestsFail {
                         script,
                         cause: verdict,
@@ -265,8 +265,8 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<Work>> {
                     .into(),
                 )
             }
-            None if found.cannot_run => Work::Blocked(verdict),
-            None => Work::TargetFails(verdict),
+            None if found.cannot_run => WorkState::Blocked(verdict),
+            None => WorkState::TargetFails(verdict),
         },
     ))
 }

@@ -8,22 +8,22 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::{Assessment, Survey};
+use super::{RepoStatus, TeammateStatus};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, submodule};
 use crate::paths::RepoPath;
 use crate::problem::Merge;
 
-impl Survey<'_> {
+impl RepoStatus<'_> {
     /// Refuses new markers in the files that had `conflicts` in the branch's merges. Those that
     /// `sync` or `git stash pop` has written are known by their names in any file.
     pub(super) fn committed_markers(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         conflicts: &BTreeSet<RepoPath>,
     ) -> Result<Option<Error>> {
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let names: Vec<&String> = self
             .state
             .teammates()
@@ -70,10 +70,10 @@ impl Survey<'_> {
     }
 
     /// Refuses each new pointer to a repository that `.gitmodules` does not declare.
-    pub(super) fn nested_repositories(&self, assessment: &Assessment) -> Result<Vec<Error>> {
+    pub(super) fn nested_repositories(&self, mate_status: &TeammateStatus) -> Result<Vec<Error>> {
         let repo = self.history.repo;
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let mut refusals = Vec::new();
         for path in &work.paths {
             let is_pointer = |commit| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Assessment, Survey};
+use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Name;
@@ -29,28 +29,28 @@ pub struct SharedFile {
 
 /// Lists the shared files that several teammates are changing. To find conflicts, it merges the
 /// teammates in order, with their uncommitted versions of just these files.
-pub fn list(survey: &Survey) -> Result<Vec<SharedFile>> {
-    let writers: Vec<&Teammate> = survey
-        .assessments
+pub fn list(repo_status: &RepoStatus) -> Result<Vec<SharedFile>> {
+    let writers: Vec<&Teammate> = repo_status
+        .mate_statuses
         .iter()
-        .filter(|assessment| assessment.mode() == Mode::Write && assessment.work.is_ok())
-        .map(Assessment::mate)
+        .filter(|mate_status| mate_status.mode() == Mode::Write && mate_status.work.is_ok())
+        .map(TeammateStatus::mate)
         .collect();
-    let ordered = survey.select(&survey.state.in_order(&writers)?);
+    let ordered = repo_status.select(&repo_status.state.in_order(&writers)?);
     let mut files = Vec::new();
     let targets: BTreeSet<_> = writers.iter().map(|mate| &mate.target).collect();
     for target in targets {
-        let policy = survey.state.policy(target);
+        let policy = repo_status.state.policy(target);
         let peers = ordered
             .iter()
-            .filter(|assessment| assessment.mate().target == *target);
+            .filter(|mate_status| mate_status.mate().target == *target);
         let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
-        for assessment in peers.clone() {
-            for path in &assessment.unlanded {
+        for mate_status in peers.clone() {
+            for path in &mate_status.unlanded {
                 changers
                     .entry(path)
                     .or_default()
-                    .push(assessment.name().clone());
+                    .push(mate_status.name().clone());
             }
         }
         changers.retain(|path, names| {
@@ -67,15 +67,15 @@ pub fn list(survey: &Survey) -> Result<Vec<SharedFile>> {
         let mut regenerated = Vec::new();
         let is_shared = |path: &RepoPath| changers.contains_key(path);
         let mut snapshots = Vec::new();
-        for assessment in peers {
-            if !assessment.unlanded.iter().any(is_shared) {
+        for mate_status in peers {
+            if !mate_status.unlanded.iter().any(is_shared) {
                 continue;
             }
-            let snapshot = survey.snapshot(assessment, is_shared)?;
-            snapshots.push((assessment.mate(), snapshot));
-            let onto = so_far.unwrap_or(assessment.work()?.target);
-            let lead = &assessment.mate().lead;
-            let (joined, merged) = survey.history.merger.join(onto, snapshot, lead)?;
+            let snapshot = repo_status.snapshot(mate_status, is_shared)?;
+            snapshots.push((mate_status.mate(), snapshot));
+            let onto = so_far.unwrap_or(mate_status.work()?.target);
+            let lead = &mate_status.mate().lead;
+            let (joined, merged) = repo_status.history.merger.join(onto, snapshot, lead)?;
             so_far = Some(joined);
             conflicts.extend(merged.conflicts);
             regenerated.extend(merged.to_regenerate.paths());
@@ -86,12 +86,12 @@ pub fn list(survey: &Survey) -> Result<Vec<SharedFile>> {
             if conflict {
                 let mut versions = snapshots.clone();
                 versions.retain(|(mate, _)| teammates.contains(&mate.name));
-                clashes = clashing_pairs(survey, &versions, path)?;
+                clashes = clashing_pairs(repo_status, &versions, path)?;
             }
             files.push(SharedFile {
                 conflict,
                 regenerated: regenerated.contains(path),
-                path: survey.repository.place.path(path),
+                path: repo_status.repository.place.path(path),
                 teammates,
                 clashes,
             });
@@ -102,14 +102,17 @@ pub fn list(survey: &Survey) -> Result<Vec<SharedFile>> {
 
 /// Merges the teammates two by two, to find which of them conflict in a file.
 fn clashing_pairs(
-    survey: &Survey,
+    repo_status: &RepoStatus,
     versions: &[(&Teammate, Oid)],
     path: &RepoPath,
 ) -> Result<Vec<[Name; 2]>> {
     let mut pairs = Vec::new();
     for (number, (mate, ours)) in versions.iter().enumerate() {
         for (other, theirs) in &versions[number + 1..] {
-            let (_, merged) = survey.history.merger.join(*ours, *theirs, &mate.lead)?;
+            let (_, merged) = repo_status
+                .history
+                .merger
+                .join(*ours, *theirs, &mate.lead)?;
             if merged.conflicts.contains(path) {
                 pairs.push([mate.name.clone(), other.name.clone()]);
             }

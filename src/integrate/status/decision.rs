@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::command;
 use crate::error::{Error, Kind};
-use crate::integrate::{Assessment, Shipment, gate};
+use crate::integrate::{PushState, TeammateStatus, gate};
 use crate::ownership::{Denial, Mode};
 use crate::problem::{Rights, Shipping};
 use crate::safety::Intent;
@@ -65,37 +65,40 @@ impl CleanupDecision {
     /// Decides about a teammate. `is_landing` says that the merge takes, or would take, all of
     /// the teammate's work.
     pub fn of(
-        assessment: &Assessment,
-        all: &[Assessment],
+        mate_status: &TeammateStatus,
+        all: &[TeammateStatus],
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
-        match assessment.status.in_use() {
+        match mate_status.worktree.in_use() {
             Some(error) => CleanupDecision::Held(error),
-            None => CleanupDecision::once_idle(assessment, all, finish, is_landing),
+            None => CleanupDecision::once_idle(mate_status, all, finish, is_landing),
         }
     }
 
     /// Decides as if nobody were using the worktree.
     pub fn once_idle(
-        assessment: &Assessment,
-        all: &[Assessment],
+        mate_status: &TeammateStatus,
+        all: &[TeammateStatus],
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
         let unfinished = if is_landing {
             None
         } else {
-            assessment.status.unfinished().or(assessment.work().err())
+            mate_status
+                .worktree
+                .unfinished()
+                .or(mate_status.work().err())
         };
-        let has_work = assessment.has_commits_to_land() || unfinished.is_some();
+        let has_work = mate_status.has_commits_to_land() || unfinished.is_some();
         let is_expendable = finish == Finish::Merge
-            && assessment.mode() != Mode::Write
-            && assessment.unknown().is_none();
+            && mate_status.mode() != Mode::Write
+            && mate_status.unknown().is_none();
         // Nobody could answer the question of a teammate that has gone. A rival needs no answer.
-        if let Some(question) = &assessment.cut_short
+        if let Some(question) = &mate_status.cut_short
             && question.is(Kind::WorkAwaitsAnswer)
-            && !assessment.mate().is_rival
+            && !mate_status.mate().is_rival
             && matches!(finish, Finish::Merge | Finish::NoMerge)
         {
             return CleanupDecision::Held(question.clone());
@@ -108,12 +111,12 @@ impl CleanupDecision {
             };
             CleanupDecision::Goes(action, Intent::Discard)
         } else if let Some(error) = unfinished {
-            CleanupDecision::Unfinished(with_sync_first(error, assessment))
+            CleanupDecision::Unfinished(with_sync_first(error, mate_status))
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
-        } else if (has_work && !is_landing) || assessment.retraction.is_some() {
+        } else if (has_work && !is_landing) || mate_status.retraction.is_some() {
             CleanupDecision::HasCommits
-        } else if let Some(error) = intrusion(assessment, all) {
+        } else if let Some(error) = intrusion(mate_status, all) {
             CleanupDecision::Held(error)
         } else {
             let action = if is_landing {
@@ -127,13 +130,13 @@ impl CleanupDecision {
 
     /// Decides about a teammate with commits that are to reach a remote target. `blockers` are what
     /// would stop its push, and their hints take the place of the advice to push.
-    pub fn for_review(assessment: &Assessment, blockers: &[Error]) -> CleanupDecision {
-        let mate = assessment.mate();
-        let doubt = || gate::doubt_problem(mate, assessment.work.as_ref().ok()?);
-        if let Some(error) = assessment.retraction.clone().or_else(doubt) {
+    pub fn for_review(mate_status: &TeammateStatus, blockers: &[Error]) -> CleanupDecision {
+        let mate = mate_status.mate();
+        let ambiguity = || gate::ambiguity_problem(mate, mate_status.work.as_ref().ok()?);
+        if let Some(error) = mate_status.retraction.clone().or_else(ambiguity) {
             return CleanupDecision::Held(error);
         }
-        if let Some(Shipment::Pushed | Shipment::Closed) = assessment.shipment {
+        if let Some(PushState::Pushed | PushState::Closed) = mate_status.push_state {
             return CleanupDecision::InReview;
         }
         let mut unpushed = Error::from(Shipping::Unpushed { name: &mate.name });
@@ -154,22 +157,22 @@ impl CleanupDecision {
     }
 
     /// Tells why the teammate stays, if it does.
-    pub fn reason(&self, assessment: &Assessment) -> Option<String> {
+    pub fn reason(&self, mate_status: &TeammateStatus) -> Option<String> {
         match self {
             CleanupDecision::Goes(..) => None,
-            CleanupDecision::InReview if assessment.shipment == Some(Shipment::Closed) => {
+            CleanupDecision::InReview if mate_status.push_state == Some(PushState::Closed) => {
                 Some(format!(
                     "{}'s pull request has ended, and its work is not merged",
-                    assessment.name()
+                    mate_status.name()
                 ))
             }
             CleanupDecision::InReview => Some(format!(
                 "{}'s work is pushed, and not merged yet",
-                assessment.name()
+                mate_status.name()
             )),
             CleanupDecision::HasCommits => Some(format!(
                 "{} has commits that have not landed",
-                assessment.name()
+                mate_status.name()
             )),
             CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => {
                 Some(error.message())
@@ -178,10 +181,10 @@ impl CleanupDecision {
     }
 
     /// Returns the error to report, unless the stops of the merge have told of it.
-    pub fn untold_error(&self, assessment: &Assessment, stops: &[Error]) -> Option<Error> {
+    pub fn untold_error(&self, mate_status: &TeammateStatus, stops: &[Error]) -> Option<Error> {
         let error = match self {
             CleanupDecision::Unfinished(_)
-                if assessment.mode() == Mode::Write && !stops.is_empty() =>
+                if mate_status.mode() == Mode::Write && !stops.is_empty() =>
             {
                 return None;
             }
@@ -189,14 +192,14 @@ impl CleanupDecision {
             _ => return None,
         };
         let is_told =
-            stops.contains(error) || stops.contains(&error.clone().at(&assessment.mate().place()));
+            stops.contains(error) || stops.contains(&error.clone().at(&mate_status.mate().place()));
         (!is_told).then(|| error.clone())
     }
 }
 
 /// After a merged pull request, `push --commit` works only once the old commits are off the branch.
-fn with_sync_first(error: Error, assessment: &Assessment) -> Error {
-    if assessment.shipment != Some(Shipment::Merged) || !error.is(Kind::UncommittedWork) {
+fn with_sync_first(error: Error, mate_status: &TeammateStatus) -> Error {
+    if mate_status.push_state != Some(PushState::Merged) || !error.is(Kind::UncommittedWork) {
         return error;
     }
     error.edit(|problem| {
@@ -207,19 +210,19 @@ fn with_sync_first(error: Error, assessment: &Assessment) -> Error {
         {
             commit
                 .commands
-                .insert(0, command!["teamtree", "sync", assessment.name()]);
+                .insert(0, command!["teamtree", "sync", mate_status.name()]);
         }
     })
 }
 
 /// Keeps an owner while others have changed its files. With the owner gone, a second `cleanup`
 /// would find those files unowned, and might land the changes.
-fn intrusion(assessment: &Assessment, all: &[Assessment]) -> Option<Error> {
-    let name = assessment.name();
+fn intrusion(mate_status: &TeammateStatus, all: &[TeammateStatus]) -> Option<Error> {
+    let name = mate_status.name();
     let theirs = Denial::Owned {
         owner: name.clone(),
     };
-    let has_intruded = |other: &&Assessment| {
+    let has_intruded = |other: &&TeammateStatus| {
         other
             .violations
             .iter()
@@ -228,7 +231,7 @@ fn intrusion(assessment: &Assessment, all: &[Assessment]) -> Option<Error> {
     let intruders: Vec<_> = all
         .iter()
         .filter(has_intruded)
-        .map(Assessment::name)
+        .map(TeammateStatus::name)
         .collect();
     if intruders.is_empty() {
         return None;

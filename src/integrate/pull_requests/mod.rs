@@ -1,6 +1,6 @@
 //! Tells what has become of the work that was pushed for review, as far as the last fetch shows.
 //!
-//! The state has each [`Offer`] as it was last recorded. Since then anyone may have used plain git,
+//! The state has each [`PullRequest`] as it was last recorded. Since then anyone may have used plain git,
 //! so every command first brings the records up to date in memory. None of this uses the network.
 //!
 //! | File | Question |
@@ -16,38 +16,42 @@ mod follow;
 mod merged;
 mod others;
 mod own_files;
+mod push_state;
 mod review;
-mod shipment;
 
+pub use self::push_state::PushState;
 pub use self::review::Review;
-pub use self::shipment::Shipment;
 use super::{History, record};
 use crate::error::Result;
-use crate::store::{Offer, OfferState, Teammate};
+use crate::store::{PullRequest, PullRequestState, Teammate};
 use crate::team::Repository;
 
 impl History<'_> {
     /// Lists a teammate's offers as they are now, oldest first.
-    pub fn offers_of(&self, mate: &Teammate) -> &[Offer] {
-        self.offers.get(&mate.id).map_or(&[], Vec::as_slice)
+    pub fn pull_requests_of(&self, mate: &Teammate) -> &[PullRequest] {
+        self.pull_requests.get(&mate.id).map_or(&[], Vec::as_slice)
     }
 
-    pub fn put_offer(&mut self, mate: &Teammate, offer: Offer) {
-        offer.put_into(self.offers.entry(mate.id).or_default());
+    pub fn put_pull_request(&mut self, mate: &Teammate, pull_request: PullRequest) {
+        pull_request.put_into(self.pull_requests.entry(mate.id).or_default());
     }
 
     /// Finds the open offer to which a push of this teammate alone goes.
-    pub fn own_offer(&self, mate: &Teammate) -> Result<Option<&Offer>> {
+    pub fn own_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
         let upstream = self.repo.upstream_place(&mate.branch())?;
-        let offers = self.offers_of(mate).iter();
-        let open = offers.filter(|offer| offer.is_open() && offer.joint.is_none());
-        Ok(open.min_by_key(|offer| Some(&offer.place) != upstream.as_ref()))
+        let pull_requests = self.pull_requests_of(mate).iter();
+        let open = pull_requests
+            .filter(|pull_request| pull_request.is_open() && pull_request.joint.is_none());
+        Ok(open.min_by_key(|pull_request| Some(&pull_request.place) != upstream.as_ref()))
     }
 
     /// Finds the open offer that has the teammate's work: its own, or else the last one of `--together`.
-    pub fn open_offer(&self, mate: &Teammate) -> Result<Option<&Offer>> {
-        let joint = self.offers_of(mate).iter().rfind(|offer| offer.is_open());
-        Ok(self.own_offer(mate)?.or(joint))
+    pub fn open_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
+        let joint = self
+            .pull_requests_of(mate)
+            .iter()
+            .rfind(|pull_request| pull_request.is_open());
+        Ok(self.own_pull_request(mate)?.or(joint))
     }
 
     /// Records the links that were observed and the offers as they are now, since their proof may
@@ -55,16 +59,17 @@ impl History<'_> {
     pub fn save(&self, repository: &Repository) -> Result<()> {
         record(repository, &self.observed)?;
         let has_changed = |old: &&Teammate| {
-            self.offers
+            self.pull_requests
                 .get(&old.id)
-                .is_some_and(|new| *new != old.offers)
+                .is_some_and(|new| *new != old.pull_requests)
         };
         for old in self.state.teammates().filter(has_changed) {
             repository.store.update(|state| {
                 // If another command has been quicker, its record is the newer one.
-                let is_as_read = |it: &&mut Teammate| it.id == old.id && it.offers == old.offers;
+                let is_as_read =
+                    |it: &&mut Teammate| it.id == old.id && it.pull_requests == old.pull_requests;
                 if let Some(mate) = state.teammates.iter_mut().find(is_as_read) {
-                    mate.offers = self.offers_of(old).to_vec();
+                    mate.pull_requests = self.pull_requests_of(old).to_vec();
                     end_what_is_done(mate);
                 }
                 Ok(())
@@ -75,12 +80,13 @@ impl History<'_> {
 }
 
 fn end_what_is_done(mate: &mut Teammate) {
-    for offer in &mut mate.offers {
-        let has_got_through =
-            |push: &mut Offer| push.place == offer.place && offer.tips().contains(&push.seen);
+    for pull_request in &mut mate.pull_requests {
+        let has_got_through = |push: &mut PullRequest| {
+            push.place == pull_request.place && pull_request.tips().contains(&push.last_synced_tip)
+        };
         mate.pushing.take_if(has_got_through);
-        if offer.state == OfferState::Merged {
-            let ended = std::mem::take(&mut offer.shares);
+        if pull_request.state == PullRequestState::Merged {
+            let ended = std::mem::take(&mut pull_request.shares);
             mate.rights.shares.retain(|share| !ended.contains(share));
         }
     }

@@ -11,16 +11,16 @@ use std::collections::HashSet;
 use crate::error::Result;
 use crate::git::{Authorship, Oid};
 use crate::integrate::{History, Sides, Work};
-use crate::store::{Offer, Teammate};
+use crate::store::{PullRequest, Teammate};
 
 impl History<'_> {
     /// Notes that the reviewers' commits which the teammate has had are a part of its work, so that
     /// they count as borrowed in any other teammate's branch.
     pub(super) fn note_reviewed(&mut self, mate: &Teammate) -> Result<()> {
         if self
-            .offers_of(mate)
+            .pull_requests_of(mate)
             .iter()
-            .any(|offer| offer.joint.is_none())
+            .any(|pull_request| pull_request.joint.is_none())
         {
             for commit in self.of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
                 self.reviewed.entry(commit).or_insert(mate.id);
@@ -37,7 +37,11 @@ impl History<'_> {
     /// Lists what identifies the commits that other people have pushed, and the copies of those.
     fn authorships_of_others(&self, mate: &Teammate) -> Result<HashSet<Authorship>> {
         let repo = self.repo;
-        let offered: Vec<Oid> = self.offers_of(mate).iter().flat_map(Offer::tips).collect();
+        let offered: Vec<Oid> = self
+            .pull_requests_of(mate)
+            .iter()
+            .flat_map(PullRequest::tips)
+            .collect();
         let mut known = vec![self.target_of(mate)?];
         known.extend(mate.imports.iter().map(|import| import.commit));
         let mut others = HashSet::new();
@@ -83,10 +87,15 @@ impl History<'_> {
     }
 
     /// Lists the commits of others whose changes a push of `tip` would take off the remote branch.
-    pub(super) fn lost_by(&self, mate: &Teammate, offer: &Offer, tip: Oid) -> Result<Vec<Oid>> {
-        let known = Vec::from_iter([tip].into_iter().chain(offer.remade));
-        let mut lacking = self.of_others(mate, &[offer.seen], &known)?;
-        lacking.retain(|commit| !offer.adopted.contains(commit));
+    pub(super) fn lost_by(
+        &self,
+        mate: &Teammate,
+        pull_request: &PullRequest,
+        tip: Oid,
+    ) -> Result<Vec<Oid>> {
+        let known = Vec::from_iter([tip].into_iter().chain(pull_request.remade));
+        let mut lacking = self.of_others(mate, &[pull_request.last_synced_tip], &known)?;
+        lacking.retain(|commit| !pull_request.adopted.contains(commit));
         if lacking.is_empty() {
             return Ok(lacking);
         }
@@ -95,7 +104,11 @@ impl History<'_> {
         let lacking = self.merger.not_held(&lacking, &holders)?;
         let target = self.target_of(mate)?;
         let dropped = self.dropped_by_target(Sides { mate, tip, target })?;
-        let copies = self.authorships(&self.repo.commits_only_in(tip, &[offer.seen])?)?;
+        let copies = self.authorships(
+            &self
+                .repo
+                .commits_only_in(tip, &[pull_request.last_synced_tip])?,
+        )?;
         let mut lost = Vec::new();
         for commit in lacking {
             if !dropped.contains(&commit)
@@ -143,10 +156,14 @@ impl History<'_> {
         let repo = self.repo;
         let mut taken = Vec::new();
         let mut all = Vec::new();
-        for offer in self.offers_of(mate).iter().filter(|it| it.joint.is_none()) {
-            all.extend(offer.tips());
-            taken.push(offer.seen);
-            taken.extend(repo.merge_bases(offer.tip(), work.tip)?);
+        for pull_request in self
+            .pull_requests_of(mate)
+            .iter()
+            .filter(|it| it.joint.is_none())
+        {
+            all.extend(pull_request.tips());
+            taken.push(pull_request.last_synced_tip);
+            taken.extend(repo.merge_bases(pull_request.tip(), work.tip)?);
         }
         let mut changes = Vec::new();
         let mut of_others = self.of_others(mate, &taken, &[work.context.commit])?;

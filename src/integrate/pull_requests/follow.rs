@@ -10,54 +10,65 @@ use std::collections::HashSet;
 use crate::error::Result;
 use crate::git::{Oid, RemoteBranch, Signature};
 use crate::integrate::{History, Work};
-use crate::store::{Offer, OfferState, Teammate};
+use crate::store::{PullRequest, PullRequestState, Teammate};
 
 impl History<'_> {
     /// Follows the teammate's offers, finds those that plain git has made, and links the merged ones.
-    pub fn follow_offers(&mut self, mate: &Teammate) -> Result<()> {
+    pub fn follow_pull_requests(&mut self, mate: &Teammate) -> Result<()> {
         let repo = self.repo;
-        let mut offers = self
-            .offers
+        let mut pull_requests = self
+            .pull_requests
             .remove(&mate.id)
-            .unwrap_or_else(|| mate.offers.clone());
+            .unwrap_or_else(|| mate.pull_requests.clone());
         if let Some(target) = mate.target.as_ref().filter(|it| it.is_remote())
             && let Some(target) = repo.remote_of(target)?
         {
             if let Some(push) = &mate.pushing
                 && self.has_got_through(mate, push)?
-                && !offers
+                && !pull_requests
                     .iter()
-                    .any(|it| it.is_same(push) && it.tips().contains(&push.seen))
+                    .any(|it| it.is_same(push) && it.tips().contains(&push.last_synced_tip))
             {
-                push.clone().put_into(&mut offers);
+                push.clone().put_into(&mut pull_requests);
             }
-            let existing = repo.existing(offers.iter().map(|offer| offer.seen))?;
-            offers.retain(|offer| {
-                offer.state == OfferState::Merged || existing.contains(&offer.seen)
+            let existing = repo.existing(
+                pull_requests
+                    .iter()
+                    .map(|pull_request| pull_request.last_synced_tip),
+            )?;
+            pull_requests.retain(|pull_request| {
+                pull_request.state == PullRequestState::Merged
+                    || existing.contains(&pull_request.last_synced_tip)
             });
-            for number in 0..offers.len() {
-                let (offer, later) = offers[number..].split_first_mut().expect("it is in range");
-                offer.news = repo.existing(offer.news.iter().copied())?;
-                if !repo.has_remote(&offer.place.remote)? {
-                    offer.place.remote = target.remote.clone();
+            for number in 0..pull_requests.len() {
+                let (pull_request, later) = pull_requests[number..]
+                    .split_first_mut()
+                    .expect("it is in range");
+                pull_request.unseen_tips =
+                    repo.existing(pull_request.unseen_tips.iter().copied())?;
+                if !repo.has_remote(&pull_request.place.remote)? {
+                    pull_request.place.remote = target.remote.clone();
                 }
-                if offer.state != OfferState::Merged
-                    && later.iter().all(|it| it.place != offer.place)
+                if pull_request.state != PullRequestState::Merged
+                    && later.iter().all(|it| it.place != pull_request.place)
                 {
-                    self.follow(mate, offer)?;
+                    self.follow(mate, pull_request)?;
                 }
             }
-            for offer in offers.iter().filter(|it| it.state == OfferState::Merged) {
-                self.link_rebased_copy(mate, offer)?;
+            for pull_request in pull_requests
+                .iter()
+                .filter(|it| it.state == PullRequestState::Merged)
+            {
+                self.link_rebased_copy(mate, pull_request)?;
             }
             for place in self.places_of(mate, &target)? {
-                if let Some(mut offer) = self.discover(mate, place, &offers)? {
-                    self.follow(mate, &mut offer)?;
-                    offers.push(offer);
+                if let Some(mut pull_request) = self.discover(mate, place, &pull_requests)? {
+                    self.follow(mate, &mut pull_request)?;
+                    pull_requests.push(pull_request);
                 }
             }
         }
-        self.offers.insert(mate.id, offers);
+        self.pull_requests.insert(mate.id, pull_requests);
         self.note_reviewed(mate)
     }
 
@@ -96,10 +107,10 @@ impl History<'_> {
         Ok(later)
     }
 
-    fn has_got_through(&self, mate: &Teammate, push: &Offer) -> Result<bool> {
+    fn has_got_through(&self, mate: &Teammate, push: &PullRequest) -> Result<bool> {
         let later = self.tips_after(mate, &push.place, &push.earlier)?;
-        let lacking = self.repo.commits_between(&[push.seen], &later)?;
-        Ok(self.repo.has_commit(push.seen)? && lacking.is_empty())
+        let lacking = self.repo.commits_between(&[push.last_synced_tip], &later)?;
+        Ok(self.repo.has_commit(push.last_synced_tip)? && lacking.is_empty())
     }
 
     /// Finds an offer that plain git has made: a remote branch that has unlanded commits of this one.
@@ -107,12 +118,16 @@ impl History<'_> {
         &self,
         mate: &Teammate,
         place: RemoteBranch,
-        offers: &[Offer],
-    ) -> Result<Option<Offer>> {
-        let on_it = || offers.iter().filter(|offer| offer.place == place);
-        let known: Vec<Oid> = on_it().flat_map(Offer::tips).collect();
+        pull_requests: &[PullRequest],
+    ) -> Result<Option<PullRequest>> {
+        let on_it = || {
+            pull_requests
+                .iter()
+                .filter(|pull_request| pull_request.place == place)
+        };
+        let known: Vec<Oid> = on_it().flat_map(PullRequest::tips).collect();
         let tips = self.tips_after(mate, &place, &known)?;
-        if tips.is_empty() || on_it().any(Offer::is_open) {
+        if tips.is_empty() || on_it().any(PullRequest::is_open) {
             return Ok(None);
         }
         let target = self.target_of(mate)?;
@@ -131,12 +146,12 @@ impl History<'_> {
             let is_its =
                 place.branch == mate.branch() || shared.iter().any(|it| self.has_made(mate, *it));
             if let Some(&seen) = shared.last().filter(|_| is_its) {
-                let mut offer = Offer::new(place, target, seen);
-                offer
-                    .news
+                let mut pull_request = PullRequest::new(place, target, seen);
+                pull_request
+                    .unseen_tips
                     .extend(Some(tips[index]).filter(|tip| *tip != seen));
-                offer.shares = mate.rights.shares.clone();
-                return Ok(Some(offer));
+                pull_request.shares = mate.rights.shares.clone();
+                return Ok(Some(pull_request));
             }
         }
         Ok(None)
@@ -144,7 +159,11 @@ impl History<'_> {
 
     /// Makes up the offer that the teammate may have had, if its upstream is gone. Someone's
     /// `git fetch --prune` may have deleted all trace of it before teamtree had a look.
-    pub fn possible_offer(&self, mate: &Teammate, target: &RemoteBranch) -> Result<Option<Offer>> {
+    pub fn possible_pull_request(
+        &self,
+        mate: &Teammate,
+        target: &RemoteBranch,
+    ) -> Result<Option<PullRequest>> {
         let repo = self.repo;
         let upstream = repo
             .upstream_place(&mate.branch())?
@@ -154,54 +173,57 @@ impl History<'_> {
         };
         if repo.tip(&place.tracking())?.is_some()
             || self.merger.holds(self.target_of(mate)?, tip)?
-            || self.offers_of(mate).iter().any(|it| it.place == place)
+            || self
+                .pull_requests_of(mate)
+                .iter()
+                .any(|it| it.place == place)
         {
             return Ok(None);
         }
-        let mut offer = Offer::new(place, mate.base, tip);
-        offer.state = OfferState::Closed;
-        Ok(Some(offer))
+        let mut pull_request = PullRequest::new(place, mate.base, tip);
+        pull_request.state = PullRequestState::Closed;
+        Ok(Some(pull_request))
     }
 
     /// Tells whether a closed offer's branch now has other work, while the teammate has the old.
-    pub fn is_replaced(&self, offer: &Offer, work: &Work) -> Result<bool> {
-        let offered = self.signatures(&[offer.own_tip()], &[work.target])?;
-        Ok(offer.is_in_doubt()
-            && self.repo.tip(&offer.place.tracking())?.is_some()
+    pub fn is_replaced(&self, pull_request: &PullRequest, work: &Work) -> Result<bool> {
+        let offered = self.signatures(&[pull_request.own_tip()], &[work.target])?;
+        Ok(pull_request.is_in_doubt()
+            && self.repo.tip(&pull_request.place.tracking())?.is_some()
             && !offered.is_disjoint(&self.signatures(&[work.tip], &[work.target])?))
     }
 
-    fn follow(&mut self, mate: &Teammate, offer: &mut Offer) -> Result<()> {
-        for tip in self.tips_after(mate, &offer.place, &offer.tips())? {
-            if tip != offer.tip() && self.continues(mate, offer, tip)? {
-                offer.news.push(tip);
+    fn follow(&mut self, mate: &Teammate, pull_request: &mut PullRequest) -> Result<()> {
+        for tip in self.tips_after(mate, &pull_request.place, &pull_request.tips())? {
+            if tip != pull_request.tip() && self.continues(mate, pull_request, tip)? {
+                pull_request.unseen_tips.push(tip);
             }
         }
-        let present = self.repo.tip(&offer.place.tracking())?;
-        if present != Some(offer.tip()) || offer.is_closed_on_forge() {
-            offer.state = OfferState::Closed;
-        } else if !offer.is_open() {
+        let present = self.repo.tip(&pull_request.place.tracking())?;
+        if present != Some(pull_request.tip()) || pull_request.is_closed_on_forge() {
+            pull_request.state = PullRequestState::Closed;
+        } else if !pull_request.is_open() {
             // The branch is back, and needs a pull request again.
-            offer.state = OfferState::Open;
-            offer.forget_pull();
+            pull_request.state = PullRequestState::Open;
+            pull_request.forget_pull();
         }
-        self.note_seen(mate, offer)?;
-        self.end_if_merged(mate, offer)
+        self.note_seen(mate, pull_request)?;
+        self.end_if_merged(mate, pull_request)
     }
 
     /// Tells whether a tip of the remote branch is a later state of the offer. Someone else may have
     /// taken the name since the branch was deleted.
-    fn continues(&self, mate: &Teammate, offer: &Offer, tip: Oid) -> Result<bool> {
+    fn continues(&self, mate: &Teammate, pull_request: &PullRequest, tip: Oid) -> Result<bool> {
         let repo = self.repo;
         let target = self.target_of(mate)?;
-        let unlanded = repo.commits_between(&[tip], &[target, offer.base])?;
+        let unlanded = repo.commits_between(&[tip], &[target, pull_request.base])?;
         let commits = match unlanded.is_empty() {
-            true => repo.commits_between(&[tip], &[offer.base])?,
+            true => repo.commits_between(&[tip], &[pull_request.base])?,
             false => unlanded.clone(),
         };
-        let tips = offer.tips();
-        let mut offered = self.signatures(&tips[..1], &[offer.base])?;
-        offered.extend(self.signatures(&tips, &[offer.base, target])?);
+        let tips = pull_request.tips();
+        let mut offered = self.signatures(&tips[..1], &[pull_request.base])?;
+        offered.extend(self.signatures(&tips, &[pull_request.base, target])?);
         for commit in commits {
             if self.has_made(mate, commit) || offered.contains(&repo.signature(commit)?) {
                 return Ok(true);
@@ -213,7 +235,7 @@ impl History<'_> {
         }
         // Under a new message, an amend keeps the author and the date, and a squash keeps the files.
         let mut touched = HashSet::new();
-        for commit in repo.commits_between(&[offer.tip()], &[target])? {
+        for commit in repo.commits_between(&[pull_request.tip()], &[target])? {
             touched.extend(repo.touched_by(commit)?.iter().cloned());
         }
         for commit in repo.commits_touching(&unlanded, |path| touched.contains(path))? {
@@ -224,7 +246,8 @@ impl History<'_> {
             {
                 let signature = repo.signature(commit)?;
                 if offered.iter().any(|it| it.written == signature.written)
-                    || repo.file_entry(commit, path)? == repo.file_entry(offer.tip(), path)?
+                    || repo.file_entry(commit, path)?
+                        == repo.file_entry(pull_request.tip(), path)?
                 {
                     return Ok(true);
                 }
@@ -234,40 +257,46 @@ impl History<'_> {
     }
 
     /// Moves `seen` to the last tip that the teammate has written or taken in.
-    fn note_seen(&self, mate: &Teammate, offer: &mut Offer) -> Result<()> {
+    fn note_seen(&self, mate: &Teammate, pull_request: &mut PullRequest) -> Result<()> {
         let own = self.tips_of(mate, &mate.branch())?;
         let mut merged_review = None;
-        if let (Some(review), Some(&tip)) = (offer.review, own.last())
+        if let (Some(review), Some(&tip)) = (pull_request.review, own.last())
             && self.repo.contains(tip, review)?
         {
             merged_review = Some(review);
         }
-        if let Some(joint) = &mut offer.joint {
+        if let Some(joint) = &mut pull_request.joint {
             joint.with_review = merged_review.or(joint.with_review);
             return Ok(());
         }
         let mut index = 0;
-        while let Some(&tip) = offer.news.get(index) {
+        while let Some(&tip) = pull_request.unseen_tips.get(index) {
             index += 1;
             let is_merged = match merged_review {
                 Some(review) => self.repo.tree_of(review)? == self.repo.tree_of(tip)?,
                 None => false,
             };
-            offer.remade = Some(tip).filter(|_| is_merged).or(offer.remade);
-            if is_merged || self.has_had(mate, offer, &own, tip)? {
-                offer.see(std::mem::take(&mut index));
+            pull_request.remade = Some(tip).filter(|_| is_merged).or(pull_request.remade);
+            if is_merged || self.has_had(mate, pull_request, &own, tip)? {
+                pull_request.see(std::mem::take(&mut index));
             }
         }
         Ok(())
     }
 
     /// Tells whether one of the teammate's `own` tips has `tip`, and nothing that `tip` has dropped.
-    fn has_had(&self, mate: &Teammate, offer: &Offer, own: &[Oid], tip: Oid) -> Result<bool> {
+    fn has_had(
+        &self,
+        mate: &Teammate,
+        pull_request: &PullRequest,
+        own: &[Oid],
+        tip: Oid,
+    ) -> Result<bool> {
         let repo = self.repo;
         let target = self.target_of(mate)?;
-        let dropped = self.signatures(&[offer.seen], &[tip, target])?;
-        let pushed = [&offer.earlier[..], &[offer.seen]].concat();
-        let is_forced = !repo.contains(tip, offer.seen)? || pushed.contains(&tip);
+        let dropped = self.signatures(&[pull_request.last_synced_tip], &[tip, target])?;
+        let pushed = [&pull_request.earlier[..], &[pull_request.last_synced_tip]].concat();
+        let is_forced = !repo.contains(tip, pull_request.last_synced_tip)? || pushed.contains(&tip);
         for &own in own.iter().rev() {
             if repo.contains(own, tip)?
                 && self
@@ -277,7 +306,7 @@ impl History<'_> {
                 return Ok(true);
             }
             // A reviewer may force the branch back to what the teammate had before `seen`.
-            if is_forced && repo.contains(own, offer.seen)? {
+            if is_forced && repo.contains(own, pull_request.last_synced_tip)? {
                 break;
             }
         }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Assessment, Survey};
+use super::{RepoStatus, TeammateStatus};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, Repo};
 use crate::integrate::{Link, Merger};
@@ -28,12 +28,12 @@ pub(super) struct Resolution {
     base: Option<Oid>,
 }
 
-impl Survey<'_> {
+impl RepoStatus<'_> {
     /// Lists the merges and rebases that were made with git in the teammate's worktree, but for those that a
     /// later commit has confirmed.
-    pub(super) fn resolutions(&self, assessment: &Assessment) -> Result<Vec<Resolution>> {
+    pub(super) fn resolutions(&self, mate_status: &TeammateStatus) -> Result<Vec<Resolution>> {
         let (history, repo) = (&self.history, self.history.repo);
-        let (mate, work) = (assessment.mate(), assessment.work()?);
+        let (mate, work) = (mate_status.mate(), mate_status.work()?);
         let mut resolutions = Vec::new();
         for commit in work.commits_to_land() {
             if let [ours, theirs] = repo.parents(commit)?[..]
@@ -62,13 +62,13 @@ impl Survey<'_> {
     /// Lists the files in which git has met a conflict in any of these merges.
     pub(super) fn conflicts_of(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         resolutions: &[Resolution],
     ) -> Result<BTreeSet<RepoPath>> {
         let plain_git = self.history.merger.without_links();
         let mut conflicts = BTreeSet::new();
         for merge in resolutions {
-            let lead = &assessment.mate().lead;
+            let lead = &mate_status.mate().lead;
             let base = merge.base_under(&plain_git, lead)?;
             conflicts.extend(
                 plain_git
@@ -83,18 +83,18 @@ impl Survey<'_> {
     /// changes that did not conflict, unless the branch has them again.
     pub(super) fn dropped_changes(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         resolutions: &[Resolution],
         paths: &[&RepoPath],
     ) -> Result<Vec<Error>> {
         let (repo, merger) = (self.history.repo, &self.history.merger);
-        let (mate, tip) = (assessment.mate(), assessment.work()?.tip);
+        let (mate, tip) = (mate_status.mate(), mate_status.work()?.tip);
         let mut refusals = Vec::new();
         for merge in resolutions {
-            let mut mended = merge.mended_files(&merger.without_links(), assessment, paths)?;
+            let mut mended = merge.mended_files(&merger.without_links(), mate_status, paths)?;
             if !mended.is_empty() {
                 // What plain git takes for changes of others may be the teammate's own, after a squash.
-                let with_links = merge.mended_files(merger, assessment, paths)?;
+                let with_links = merge.mended_files(merger, mate_status, paths)?;
                 mended = with_links
                     .into_iter()
                     .filter(|(path, _)| mended.contains_key(path))
@@ -153,13 +153,13 @@ impl Resolution {
     fn mended_files(
         self,
         merger: &Merger,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         paths: &[&RepoPath],
     ) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
         let repo = merger.repo;
-        let (lead, tip) = (&assessment.mate().lead, assessment.work()?.tip);
-        let commits = &assessment.work()?.unlanded;
-        let context = assessment.work()?.context.commit;
+        let (lead, tip) = (&mate_status.mate().lead, mate_status.work()?.tip);
+        let commits = &mate_status.work()?.unlanded;
+        let context = mate_status.work()?.context.commit;
         let base = self.base_under(merger, lead)?;
         let by_git = merger.merge_from(base, self.ours, self.theirs, lead)?;
         let mut mended = BTreeMap::new();

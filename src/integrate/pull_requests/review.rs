@@ -10,11 +10,11 @@ use crate::error::Result;
 use crate::git::{Oid, has_some_of};
 use crate::integrate::replay::restack;
 use crate::integrate::{History, Work};
-use crate::store::{Offer, Teammate};
+use crate::store::{PullRequest, Teammate};
 
 /// What a teammate lacks of one of its pull requests.
 pub struct Review<'a> {
-    pub offer: &'a Offer,
+    pub pull_request: &'a PullRequest,
     /// The commit to merge. It may be a throwaway, with `parents` as its parents.
     pub incoming: Oid,
     pub parents: Vec<Oid>,
@@ -30,11 +30,11 @@ impl History<'_> {
     /// Lists what the teammate has yet to take in, one review for each offer that has any.
     pub fn reviews(&self, mate: &Teammate, work: &Work) -> Result<Vec<Review<'_>>> {
         let mut reviews = Vec::new();
-        for offer in self.offers_of(mate) {
-            if (offer.is_open() || offer.is_in_doubt()) && mate.ships_by_push() {
-                reviews.extend(match &offer.joint {
-                    Some(joint) => self.review_of_own_files(mate, work, offer, joint)?,
-                    None => self.review(mate, work, offer)?,
+        for pull_request in self.pull_requests_of(mate) {
+            if (pull_request.is_open() || pull_request.is_in_doubt()) && mate.ships_by_push() {
+                reviews.extend(match &pull_request.joint {
+                    Some(joint) => self.review_of_own_files(mate, work, pull_request, joint)?,
+                    None => self.review(mate, work, pull_request)?,
                 });
             }
         }
@@ -42,10 +42,10 @@ impl History<'_> {
     }
 
     /// Tells whether the teammate has resolved a conflict with a review, and not synced since.
-    pub fn is_half_done(&self, offer: &Offer, work: &Work) -> Result<bool> {
-        match offer.review {
+    pub fn is_half_done(&self, pull_request: &PullRequest, work: &Work) -> Result<bool> {
+        match pull_request.review {
             Some(review) => Ok(self.repo.contains(work.tip, review)?
-                && !self.repo.contains(offer.tip(), review)?),
+                && !self.repo.contains(pull_request.tip(), review)?),
             None => Ok(false),
         }
     }
@@ -54,21 +54,21 @@ impl History<'_> {
         &self,
         mate: &Teammate,
         work: &Work,
-        offer: &'o Offer,
+        pull_request: &'o PullRequest,
     ) -> Result<Option<Review<'o>>> {
         let (repo, merger) = (self.repo, &self.merger);
-        let (theirs, seen) = (offer.tip(), offer.seen);
+        let (theirs, seen) = (pull_request.tip(), pull_request.last_synced_tip);
         let mut lost = Vec::new();
-        if offer.is_open() {
-            lost = self.lost_by(mate, offer, work.tip)?;
+        if pull_request.is_open() {
+            lost = self.lost_by(mate, pull_request, work.tip)?;
         }
-        if theirs == seen && lost.is_empty() && !self.is_half_done(offer, work)? {
+        if theirs == seen && lost.is_empty() && !self.is_half_done(pull_request, work)? {
             return Ok(None);
         }
 
         let forks = [merger.bases(theirs, work.tip)?, vec![seen]].concat();
         let mut base = merger.join_all(&forks, &mate.lead)?.unwrap_or(seen);
-        let kept = self.signatures(&[theirs], &[offer.base])?;
+        let kept = self.signatures(&[theirs], &[pull_request.base])?;
         // A commit of another's goes only by a revert, so one that the teammate lacks comes again.
         for &commit in lost.iter().rev() {
             if kept.contains(&repo.signature(commit)?) {
@@ -92,7 +92,7 @@ impl History<'_> {
             incoming = repo.throwaway(repo.tree_of(theirs)?, &parents)?;
         }
         Ok(Some(Review {
-            offer,
+            pull_request,
             needs_replay: incoming != theirs,
             incoming,
             parents,
@@ -105,10 +105,10 @@ impl History<'_> {
 impl Review<'_> {
     /// Takes the forced push for a mistake, so that the teammate keeps what that took out.
     pub fn keep_all(&mut self, history: &History, mate: &Teammate, work: &Work) -> Result<()> {
-        let (repo, theirs) = (history.repo, self.offer.tip());
+        let (repo, theirs) = (history.repo, self.pull_request.tip());
         let forks = [
             repo.merge_bases(theirs, work.tip)?,
-            repo.merge_bases(theirs, self.offer.seen)?,
+            repo.merge_bases(theirs, self.pull_request.last_synced_tip)?,
         ];
         self.base = history
             .merger
@@ -131,8 +131,8 @@ impl Review<'_> {
     ) -> Result<Oid> {
         let repo = history.repo;
         let tree = repo.tree_of(merged)?;
-        let mut published = vec![self.offer.tip()];
-        published.extend(self.parents.iter().chain(&self.offer.review));
+        let mut published = vec![self.pull_request.tip()];
+        published.extend(self.parents.iter().chain(&self.pull_request.review));
         let pending = repo.commits_only_in(work.tip, &published)?;
         let mut own = history
             .merger
@@ -150,7 +150,7 @@ impl Review<'_> {
                 commits.push(commit);
             }
         }
-        let bases = [vec![self.offer.tip()], repo.newest_of(&below)?].concat();
+        let bases = [vec![self.pull_request.tip()], repo.newest_of(&below)?].concat();
         let message = format!("Update the work of {}", mate.name);
         restack(&history.merger, mate, &bases, &commits, tree, &message)
     }
@@ -160,7 +160,10 @@ impl Review<'_> {
     fn reverts(&self, history: &History, mate: &Teammate, work: &Work) -> Result<Vec<Oid>> {
         let repo = history.repo;
         let mut reverts = Vec::new();
-        for commit in repo.commits_between(&[self.offer.seen], &[work.tip, work.context.commit])? {
+        for commit in repo.commits_between(
+            &[self.pull_request.last_synced_tip],
+            &[work.tip, work.context.commit],
+        )? {
             if let [parent] = repo.parents(commit)?[..]
                 && history.has_made(mate, commit)
                 && !history.merger.holds(work.tip, commit)?

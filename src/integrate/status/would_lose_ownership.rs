@@ -4,7 +4,7 @@
 //! So the file changes hands only once the edit has landed.
 
 use crate::error::{Error, Result};
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::names::Branch;
 use crate::ownership::{Denial, Mode, Pattern, Search, Verdict};
 use crate::paths::RepoPath;
@@ -25,25 +25,25 @@ pub fn check_nothing_stranded(
         is_whole && mate.rights.mode == Mode::Write && targets.contains(&&mate.target)
     };
     let writers: Vec<&Teammate> = before.teammates().filter(may_have_work).collect();
-    let survey = Survey::of(repository, before, &writers, Callers::Count)?;
+    let repo_status = RepoStatus::of(repository, before, &writers, Callers::Count)?;
     let mut refusals = Vec::new();
-    for assessment in &survey.assessments {
-        let paths = stranded_paths(&survey, assessment, after)?;
+    for mate_status in &repo_status.mate_statuses {
+        let paths = stranded_paths(&repo_status, mate_status, after)?;
         if !paths.is_empty() {
             let problem = Rights::WouldStrandWork {
-                name: assessment.name(),
+                name: mate_status.name(),
                 paths,
-                to_merge: survey.with_prerequisites(assessment)?,
-                needs_commit: !assessment.status.known_changes().is_empty(),
-                by_push: assessment.mate().ships_by_push(),
+                to_merge: repo_status.with_prerequisites(mate_status)?,
+                needs_commit: !mate_status.worktree.known_changes().is_empty(),
+                by_push: mate_status.mate().ships_by_push(),
             };
             refusals.push(Error::from(problem));
-        } else if let Some(cause) = assessment.unknown()
-            && may_lose_rights(assessment.mate(), before, after)?
+        } else if let Some(cause) = mate_status.unknown()
+            && may_lose_rights(mate_status.mate(), before, after)?
         {
             refusals.push(
                 Rights::OwnerUnknown {
-                    name: assessment.name(),
+                    name: mate_status.name(),
                     cause,
                 }
                 .into(),
@@ -54,24 +54,24 @@ pub fn check_nothing_stranded(
 }
 
 fn stranded_paths<'a>(
-    survey: &Survey,
-    assessment: &'a Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &'a TeammateStatus,
     after: &State,
 ) -> Result<Vec<&'a RepoPath>> {
-    let name = assessment.name();
+    let name = mate_status.name();
     let now = after.get(name)?;
-    let old = survey.state.policy(&assessment.mate().target);
+    let old = repo_status.state.policy(&mate_status.mate().target);
     let new = after.policy(&now.target);
     let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path)) {
         (Verdict::Denied(_), _) => false,
         _ if now.rights.mode != Mode::Write => true,
         // Of two who have changed one free file, either may claim it.
-        (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !survey
+        (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !repo_status
             .find(&owner)
             .is_some_and(|rival| rival.unlanded.contains(*path)),
         (was, is) => is != was && is != Verdict::Allowed,
     };
-    Ok(assessment.unlanded.iter().filter(is_lost).collect())
+    Ok(mate_status.unlanded.iter().filter(is_lost).collect())
 }
 
 /// Tells whether the change could take any file from a teammate whose changes cannot be seen.

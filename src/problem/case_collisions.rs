@@ -10,7 +10,7 @@ use crate::text;
 
 /// Git would keep two names apart that the disk takes for one.
 #[macro_rules_derive(super::IntoError)]
-pub enum Twins<'a> {
+pub enum CaseCollision<'a> {
     BranchMisspelled {
         typed: &'a Branch,
         stored: String,
@@ -24,14 +24,14 @@ pub enum Twins<'a> {
     },
 }
 
-impl Twins<'_> {
+impl CaseCollision<'_> {
     fn describe(self) -> Error {
         match self {
-            Twins::BranchMisspelled { typed, stored } => Error::usage(format!(
+            CaseCollision::BranchMisspelled { typed, stored } => Error::usage(format!(
                 "this repository cannot tell the branch {typed} from {stored}"
             ))
             .hint(format!("Write it as {stored}, or choose another name.")),
-            Twins::TwinNames { name, git, pairs } => {
+            CaseCollision::TwinNames { name, git, pairs } => {
                 let listed = pairs.iter().map(|(new, old)| format!("{new} beside {old}"));
                 let first = pairs[0].0.as_path();
                 Error::new(

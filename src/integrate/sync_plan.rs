@@ -14,10 +14,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::links::{Suspicion, writes_beside};
+use super::links::{SuspectedLinks, writes_beside};
 use super::replay::restack;
-use super::survey::work::predecessors;
-use super::{Assessment, Context, History, Reading, Review, Sides, Survey, Work, gate, regenerate};
+use super::status::work::predecessors;
+use super::{
+    Assumption, Context, History, RepoStatus, Review, Sides, TeammateStatus, Work, gate, regenerate,
+};
 use crate::error::Result;
 use crate::git::{Merged, Oid, Stale};
 use crate::names::Name;
@@ -26,7 +28,7 @@ use crate::text;
 
 /// A commit that comes into the branch.
 #[derive(Clone)]
-pub struct Source {
+pub struct SyncSource {
     /// The name of the target or of the teammate.
     pub label: String,
     pub commit: Oid,
@@ -35,8 +37,8 @@ pub struct Source {
 }
 
 /// One merge into the branch.
-pub struct Step {
-    pub sources: Vec<Source>,
+pub struct SyncStep {
+    pub sources: Vec<SyncSource>,
     /// The commit that is merged. For an answer, it is a throwaway that joins the `parts`.
     incoming: Oid,
     parts: Vec<Oid>,
@@ -46,14 +48,14 @@ pub struct Step {
 }
 
 /// The plan of one teammate's sync.
-pub struct CatchUp<'a> {
+pub struct SyncPlan<'a> {
     history: &'a History<'a>,
     mate: &'a Teammate,
     work: &'a Work,
     /// The merges that are clean, in order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<SyncStep>,
     /// The merge after those, if it is left for the teammate to finish.
-    pub conflict: Option<Step>,
+    pub conflict: Option<SyncStep>,
     /// The files that both sides have changed, and that are to be made again.
     pub regenerate: Stale,
     /// The links that the user has confirmed with `--assume landed`.
@@ -64,7 +66,7 @@ pub struct CatchUp<'a> {
     so_far: Oid,
 }
 
-impl Step {
+impl SyncStep {
     pub fn label(&self) -> String {
         text::list(self.sources.iter().map(|source| &source.label))
     }
@@ -86,12 +88,12 @@ impl Step {
     }
 }
 
-impl<'a> CatchUp<'a> {
-    fn new(survey: &'a Survey, assessment: &'a Assessment) -> Result<CatchUp<'a>> {
-        let work = assessment.work()?;
-        Ok(CatchUp {
-            history: &survey.history,
-            mate: assessment.mate(),
+impl<'a> SyncPlan<'a> {
+    fn new(repo_status: &'a RepoStatus, mate_status: &'a TeammateStatus) -> Result<SyncPlan<'a>> {
+        let work = mate_status.work()?;
+        Ok(SyncPlan {
+            history: &repo_status.history,
+            mate: mate_status.mate(),
             work,
             steps: Vec::new(),
             conflict: None,
@@ -104,12 +106,12 @@ impl<'a> CatchUp<'a> {
 
     /// Plans how a review comes in, if the teammate lacks one.
     pub fn review(
-        survey: &'a Survey,
-        assessment: &'a Assessment,
-        reading: Option<Reading>,
-    ) -> Result<Option<CatchUp<'a>>> {
-        let mut plan = CatchUp::new(survey, assessment)?;
-        let CatchUp {
+        repo_status: &'a RepoStatus,
+        mate_status: &'a TeammateStatus,
+        assumption: Option<Assumption>,
+    ) -> Result<Option<SyncPlan<'a>>> {
+        let mut plan = SyncPlan::new(repo_status, mate_status)?;
+        let SyncPlan {
             history,
             mate,
             work,
@@ -118,11 +120,14 @@ impl<'a> CatchUp<'a> {
         let Some(mut review) = history.reviews(mate, work)?.into_iter().next() else {
             return Ok(None);
         };
-        if reading == Some(Reading::New) && work.doubt().is_none() && review.offer.joint.is_none() {
+        if assumption == Some(Assumption::New)
+            && work.ambiguity().is_none()
+            && review.pull_request.joint.is_none()
+        {
             review.keep_all(history, mate, work)?;
         }
-        let source = Source {
-            label: format!("the review of {}", review.offer.place.branch),
+        let source = SyncSource {
+            label: format!("the review of {}", review.pull_request.place.branch),
             commit: review.incoming,
             teammate: None,
         };
@@ -139,20 +144,20 @@ impl<'a> CatchUp<'a> {
 
     /// Plans the sync. `other` is one more teammate to merge, besides those that this one is after.
     pub fn plan(
-        survey: &'a Survey,
-        assessment: &'a Assessment,
+        repo_status: &'a RepoStatus,
+        mate_status: &'a TeammateStatus,
         other: Option<&Teammate>,
-        reading: Option<Reading>,
-    ) -> Result<CatchUp<'a>> {
-        let mut plan = CatchUp::new(survey, assessment)?;
-        let CatchUp { mate, work, .. } = plan;
-        let mut sources = sources(survey, assessment, other)?;
-        match (&work.suspicion.doubt, reading) {
-            (Some(doubt), None) => return Err(gate::question(mate, work, doubt)),
-            (Some(_), Some(reading)) => plan.answer(&mut sources, reading)?,
+        assumption: Option<Assumption>,
+    ) -> Result<SyncPlan<'a>> {
+        let mut plan = SyncPlan::new(repo_status, mate_status)?;
+        let SyncPlan { mate, work, .. } = plan;
+        let mut sources = sources(repo_status, mate_status, other)?;
+        match (&work.suspected.ambiguity, assumption) {
+            (Some(ambiguity), None) => return Err(gate::question(mate, work, ambiguity)),
+            (Some(_), Some(assumption)) => plan.answer(&mut sources, assumption)?,
             // The readings agree, and the merge is to say that the dropped commits are dealt with.
-            (None, _) if !work.suspicion.unanswered.is_empty() => {
-                plan.answer(&mut sources, Reading::New)?;
+            (None, _) if !work.suspected.unanswered.is_empty() => {
+                plan.answer(&mut sources, Assumption::New)?;
             }
             (None, _) => {}
         }
@@ -162,7 +167,7 @@ impl<'a> CatchUp<'a> {
         plan.merge_each(sources.clone())?;
         if plan.conflict.is_some() && may_reorder {
             sources.rotate_left(1);
-            let mut target_last = CatchUp::new(survey, assessment)?;
+            let mut target_last = SyncPlan::new(repo_status, mate_status)?;
             target_last.merge_each(sources)?;
             if target_last.conflict.is_none() {
                 return Ok(target_last);
@@ -172,7 +177,7 @@ impl<'a> CatchUp<'a> {
     }
 
     /// Merges one source after the other, up to the first conflict.
-    fn merge_each(&mut self, sources: Vec<Source>) -> Result<()> {
+    fn merge_each(&mut self, sources: Vec<SyncSource>) -> Result<()> {
         let merger = &self.history.merger;
         for source in sources {
             if self.conflict.is_none() && !merger.holds(self.so_far, source.commit)? {
@@ -185,8 +190,8 @@ impl<'a> CatchUp<'a> {
     }
 
     /// Merges the whole context under one reading, and takes what it holds out of the `sources`.
-    fn answer(&mut self, sources: &mut Vec<Source>, reading: Reading) -> Result<()> {
-        let CatchUp {
+    fn answer(&mut self, sources: &mut Vec<SyncSource>, assumption: Assumption) -> Result<()> {
+        let SyncPlan {
             history,
             mate,
             work,
@@ -194,14 +199,14 @@ impl<'a> CatchUp<'a> {
         } = *self;
         let Work { tip, target, .. } = *work;
         let mut context = work.context.clone();
-        let mut suspicion = work.suspicion.clone();
+        let mut suspected = work.suspected.clone();
         // A context with conflict markers may be no side of a merge, so the target comes in alone.
         if context.has_conflict {
-            suspicion = history.suspect(Sides { mate, tip, target }, target, &context.offered)?;
+            suspected = history.suspect(Sides { mate, tip, target }, target, &context.offered)?;
             context = Context::of_target(target);
         }
-        let base = match suspicion.base {
-            Some(base) if reading == Reading::Landed => base,
+        let base = match suspected.base {
+            Some(base) if assumption == Assumption::Landed => base,
             _ => history.merger.base(context.commit, tip, &mate.lead)?,
         };
         let commits: Vec<Oid> = sources.iter().map(|source| source.commit).collect();
@@ -209,7 +214,7 @@ impl<'a> CatchUp<'a> {
         let now = sources
             .extract_if(.., |it| !later.contains(&it.commit))
             .collect();
-        let in_branch = suspicion
+        let in_branch = suspected
             .unanswered
             .iter()
             .filter(|it| work.unlanded.contains(it));
@@ -219,12 +224,12 @@ impl<'a> CatchUp<'a> {
             context.commit,
             now,
             context.parts,
-            suspicion.trailers(),
+            suspected.trailers(),
         )?;
 
         // A merge that is left with a conflict may be called off, and its answer with it.
-        if reading == Reading::Landed && self.conflict.is_none() {
-            let confirmed = suspicion.copies.iter();
+        if assumption == Assumption::Landed && self.conflict.is_none() {
+            let confirmed = suspected.copies.iter();
             let confirmed =
                 confirmed.map(|it| Landing::new(mate, it.held, it.holder, LandingKind::Assumed));
             self.confirmed = confirmed.collect();
@@ -236,16 +241,16 @@ impl<'a> CatchUp<'a> {
         &mut self,
         base: Oid,
         incoming: Oid,
-        sources: Vec<Source>,
+        sources: Vec<SyncSource>,
         parts: Vec<Oid>,
         trailers: String,
     ) -> Result<()> {
-        let CatchUp { history, mate, .. } = *self;
+        let SyncPlan { history, mate, .. } = *self;
         let History { repo, merger, .. } = history;
         // The incoming side goes first, so that its attributes decide as they will at the landing.
         let merged = merger.merge_from(base, incoming, self.so_far, &mate.lead)?;
         self.regenerate.add(&merged.to_regenerate);
-        let mut step = Step {
+        let mut step = SyncStep {
             sources,
             incoming,
             parts,
@@ -280,7 +285,7 @@ impl<'a> CatchUp<'a> {
     }
 
     /// Lists all that comes in, whether it merges cleanly or not.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+    pub fn sources(&self) -> impl Iterator<Item = &SyncSource> {
         let steps = self.steps.iter().chain(&self.conflict);
         steps.flat_map(|step| &step.sources)
     }
@@ -315,22 +320,22 @@ impl<'a> CatchUp<'a> {
 /// `tip` is the branch after its merges. There is no result if it has no such commit, unless the
 /// branch is to be made again `in_any_case`.
 pub fn rebuild(
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     tip: Oid,
     in_any_case: bool,
 ) -> Result<Option<Oid>> {
-    let history = &survey.history;
+    let history = &repo_status.history;
     let repo = history.repo;
-    let mate = assessment.mate();
-    let work = assessment.work()?;
-    let bases = bases_of(survey, assessment)?;
-    let own = match own_commits_if_stale(history, &work.suspicion, tip, &bases)? {
+    let mate = mate_status.mate();
+    let work = mate_status.work()?;
+    let bases = bases_of(repo_status, mate_status)?;
+    let own = match own_commits_if_stale(history, &work.suspected, tip, &bases)? {
         Some(own) => own,
         None if in_any_case => repo.commits_only_in(tip, &bases)?,
         None => return Ok(None),
     };
-    let own = if work.suspicion.has_dropped_changes {
+    let own = if work.suspected.has_dropped_changes {
         &[]
     } else {
         &own[..]
@@ -350,26 +355,26 @@ pub fn rebuild(
 /// Lists the branch's own commits, if it also has some that `bases` hold as copies or have dropped.
 pub fn own_commits_if_stale(
     history: &History,
-    suspicion: &Suspicion,
+    suspected: &SuspectedLinks,
     tip: Oid,
     bases: &[Oid],
 ) -> Result<Option<Vec<Oid>>> {
     let all = history.repo.commits_only_in(tip, bases)?;
     let mut own = history.merger.not_held(&all, bases)?;
-    own.retain(|commit| !suspicion.dropped.contains(commit));
-    Ok((own.len() < all.len() || suspicion.has_dropped_changes).then_some(own))
+    own.retain(|commit| !suspected.dropped.contains(commit));
+    Ok((own.len() < all.len() || suspected.has_dropped_changes).then_some(own))
 }
 
 /// Lists the commits that a branch rightly stands on, the target's tip first.
-pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
-    let history = &survey.history;
-    let work = assessment.work()?;
+pub fn bases_of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Vec<Oid>> {
+    let history = &repo_status.history;
+    let work = mate_status.work()?;
     let mut bases = work.context.parts.clone();
-    for (first, theirs) in predecessors(history, assessment.mate())? {
+    for (first, theirs) in predecessors(history, mate_status.mate())? {
         bases.retain(|base| *base != theirs || *base == work.target);
-        if survey
+        if repo_status
             .find(&first.name)
-            .is_some_and(Assessment::has_commits_to_land)
+            .is_some_and(TeammateStatus::has_commits_to_land)
         {
             bases.push(theirs);
         }
@@ -379,13 +384,13 @@ pub fn bases_of(survey: &Survey, assessment: &Assessment) -> Result<Vec<Oid>> {
 
 /// Lists the target, and then each teammate to build on whose work is not on it.
 fn sources(
-    survey: &Survey,
-    assessment: &Assessment,
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
     other: Option<&Teammate>,
-) -> Result<Vec<Source>> {
-    let repo = survey.history.repo;
-    let mate = survey.state.get(assessment.name())?;
-    let source = |label: String, commit: Oid| Source {
+) -> Result<Vec<SyncSource>> {
+    let repo = repo_status.history.repo;
+    let mate = repo_status.state.get(mate_status.name())?;
+    let source = |label: String, commit: Oid| SyncSource {
         label,
         commit,
         teammate: None,
@@ -396,23 +401,25 @@ fn sources(
     {
         sources.push(source(target.to_string(), tip));
     }
-    let mut wanted = survey.state.before(mate)?;
+    let mut wanted = repo_status.state.before(mate)?;
     wanted.extend(other);
-    for first in survey.select(&survey.state.with_predecessors(&wanted)?) {
+    for first in repo_status.select(&repo_status.state.with_predecessors(&wanted)?) {
         if !writes_beside(first.mate(), mate) {
             continue;
         }
         let theirs = first.work()?;
         // A merge of its branch would settle its doubt by chance, in this teammate's files.
-        if let Some(doubt) = theirs.doubt() {
-            return Err(gate::question(first.mate(), theirs, doubt));
+        if let Some(ambiguity) = theirs.ambiguity() {
+            return Err(gate::question(first.mate(), theirs, ambiguity));
         }
         let has_news = theirs.is_to_land()
             || theirs.is_on_upstream
-            || assessment.work()?.lacks_end_of(&survey.history, theirs)?;
+            || mate_status
+                .work()?
+                .lacks_end_of(&repo_status.history, theirs)?;
         // Its tip is read anew, since this same command may have synced it a moment ago.
         if has_news && let Some(tip) = repo.tip(&first.mate().branch())? {
-            sources.push(Source {
+            sources.push(SyncSource {
                 teammate: Some((first.name().clone(), first.mate().path.to_path_buf())),
                 ..source(first.name().to_string(), tip)
             });

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use super::Violation;
 use crate::error::{Error, Kind, Result};
-use crate::integrate::links::Doubt;
-use crate::integrate::{Assessment, Permissions, Survey, Work};
+use crate::integrate::links::Ambiguity;
+use crate::integrate::{Permissions, RepoStatus, TeammateStatus, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -35,8 +35,8 @@ pub fn refusal(
         return refusal_unseen(name, violations);
     }
     // Sharing works whatever the owners have done, so a failed look only costs the other hint.
-    let survey = Survey::of(repository, state, &owners, Callers::Count).ok();
-    refuse(name, violations, survey.as_ref())
+    let repo_status = RepoStatus::of(repository, state, &owners, Callers::Count).ok();
+    refuse(name, violations, repo_status.as_ref())
 }
 
 /// Does the same as [`refusal`], without a look at the owners.
@@ -44,7 +44,11 @@ pub fn refusal_unseen(name: &Name, violations: &[Violation]) -> Option<Error> {
     refuse(name, violations, None)
 }
 
-fn refuse(name: &Name, violations: &[Violation], survey: Option<&Survey>) -> Option<Error> {
+fn refuse(
+    name: &Name,
+    violations: &[Violation],
+    repo_status: Option<&RepoStatus>,
+) -> Option<Error> {
     let mut groups: BTreeMap<&Denial, Vec<&RepoPath>> = BTreeMap::new();
     for violation in violations {
         groups
@@ -56,7 +60,7 @@ fn refuse(name: &Name, violations: &[Violation], survey: Option<&Survey>) -> Opt
         if let Denial::OwnerIsChanging { owner } = denial {
             return Rights::OwnerIsChanging { name, paths, owner }.into();
         }
-        let owner = match denial.owner().and_then(|owner| survey?.find(owner)) {
+        let owner = match denial.owner().and_then(|owner| repo_status?.find(owner)) {
             Some(owner) if paths.iter().any(|it| owner.unlanded.contains(*it)) => {
                 Owner::HasChangedThem
             }
@@ -73,31 +77,31 @@ fn refuse(name: &Name, violations: &[Violation], survey: Option<&Survey>) -> Opt
     }))
 }
 
-impl Survey<'_> {
+impl RepoStatus<'_> {
     /// Tells why the teammate's changes may not land as they are, if they may not.
     pub fn refusal(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         violations: &[Violation],
     ) -> Result<Option<Error>> {
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         // While it is unclear whose the changes are, nobody is blamed for them.
-        if let Some(doubt) = doubt_problem(mate, work) {
-            return Ok(Some(doubt));
+        if let Some(ambiguity) = ambiguity_problem(mate, work) {
+            return Ok(Some(ambiguity));
         }
-        let leaks = &self.committed_secrets(assessment)?;
+        let leaks = &self.committed_secrets(mate_status)?;
         let mut refusals = Vec::new();
         let name = &mate.name;
         if !leaks.is_empty() {
             refusals.push(Secret::SecretCommitted { name, leaks }.into());
         }
-        refusals.extend(self.secret_in_message(assessment)?);
+        refusals.extend(self.secret_in_message(mate_status)?);
         // To hand over a carried file would only help it on its way into history.
         let mut violations = violations.to_vec();
         violations.retain(|violation| leaks.iter().all(|leak| leak.path != violation.path));
-        refusals.extend(self.refuse_violations(assessment, &violations)?);
-        let undone = self.undone_by_resets(assessment, work.tip)?;
+        refusals.extend(self.refuse_violations(mate_status, &violations)?);
+        let undone = self.undone_by_resets(mate_status, work.tip)?;
         let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|it| &it.stale).collect();
         paths.retain(|path| violations.iter().all(|it| it.path != **path));
         if !paths.is_empty() {
@@ -109,27 +113,27 @@ impl Survey<'_> {
                 .into(),
             );
         }
-        let resolutions = self.resolutions(assessment)?;
-        let conflicts = self.conflicts_of(assessment, &resolutions)?;
-        refusals.extend(self.committed_markers(assessment, &conflicts)?);
+        let resolutions = self.resolutions(mate_status)?;
+        let conflicts = self.conflicts_of(mate_status, &resolutions)?;
+        refusals.extend(self.committed_markers(mate_status, &conflicts)?);
         let mut allowed = Vec::from_iter(&work.paths);
         allowed.retain(|path| violations.iter().all(|violation| violation.path != **path));
-        refusals.extend(self.dropped_changes(assessment, &resolutions, &allowed)?);
-        refusals.extend(self.nested_repositories(assessment)?);
+        refusals.extend(self.dropped_changes(mate_status, &resolutions, &allowed)?);
+        refusals.extend(self.nested_repositories(mate_status)?);
         Ok(Error::combine(refusals))
     }
 
     fn refuse_violations(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         violations: &[Violation],
     ) -> Result<Option<Error>> {
-        let mate = assessment.mate();
+        let mate = mate_status.mate();
         let Some(refusal) = refuse(&mate.name, violations, Some(self)) else {
             return Ok(None);
         };
 
-        let from_base = self.changes_of_the_base(assessment)?;
+        let from_base = self.changes_of_the_base(mate_status)?;
         if violations
             .iter()
             .any(|violation| from_base.contains(&violation.path))
@@ -141,16 +145,16 @@ impl Survey<'_> {
         }
         // A task that has met an owner has done nothing wrong.
         let can_drop =
-            assessment.status.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
+            mate_status.worktree.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
         Ok(Some(refusal.hints(
             can_drop.then(|| problem::drop_changes(&mate.name)),
         )))
     }
 
     /// Lists the files that a base ahead of the target has changed. They are someone else's work.
-    pub fn changes_of_the_base(&self, assessment: &Assessment) -> Result<Vec<RepoPath>> {
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+    pub fn changes_of_the_base(&self, mate_status: &TeammateStatus) -> Result<Vec<RepoPath>> {
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         if !work.commits_to_land().contains(&mate.base) {
             return Ok(Vec::new());
         }
@@ -160,15 +164,15 @@ impl Survey<'_> {
     }
 
     /// Finds the secrets in the teammate's unlanded commits.
-    pub fn committed_secrets(&self, assessment: &Assessment) -> Result<Vec<Leak>> {
+    pub fn committed_secrets(&self, mate_status: &TeammateStatus) -> Result<Vec<Leak>> {
         let repo = self.history.repo;
-        let work = assessment.work()?;
+        let work = mate_status.work()?;
         let mut leaked: Vec<Leak> = Vec::new();
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(leaked);
         }
         let tracked = [
-            &[work.target, assessment.mate().base],
+            &[work.target, mate_status.mate().base],
             &work.context.pulled[..],
         ]
         .concat();
@@ -200,9 +204,9 @@ impl Survey<'_> {
     }
 
     /// Refuses the first commit that would land with a secret value in its message.
-    pub fn secret_in_message(&self, assessment: &Assessment) -> Result<Option<Error>> {
+    pub fn secret_in_message(&self, mate_status: &TeammateStatus) -> Result<Option<Error>> {
         let repo = self.history.repo;
-        let work = assessment.work()?;
+        let work = mate_status.work()?;
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(None);
         }
@@ -214,7 +218,7 @@ impl Survey<'_> {
                 .values_in(repo, work.target, message.as_bytes())?;
             if !found.is_empty() {
                 let problem = Secret::SecretInMessage {
-                    name: assessment.name(),
+                    name: mate_status.name(),
                     commit: commit.short(),
                     variables: found.into_iter().filter_map(|(name, _)| name).collect(),
                 };
@@ -225,11 +229,11 @@ impl Survey<'_> {
     }
 
     /// Lists what would be held against the teammate if its work were to land now.
-    pub fn violations_on_landing(&self, assessment: &Assessment) -> Vec<Violation> {
-        match assessment.mode() {
+    pub fn violations_on_landing(&self, mate_status: &TeammateStatus) -> Vec<Violation> {
+        match mate_status.mode() {
             // A scratch teammate may write anything, but may land only what is free or its own.
-            Mode::Scratch => self.denied(assessment.mate(), &assessment.unlanded),
-            _ => assessment.violations.clone(),
+            Mode::Scratch => self.denied(mate_status.mate(), &mate_status.unlanded),
+            _ => mate_status.violations.clone(),
         }
     }
 
@@ -253,17 +257,17 @@ impl Survey<'_> {
     }
 
     /// Lists what `--commit` commits for a teammate.
-    pub fn committable(&self, assessment: &Assessment) -> Result<BTreeSet<RepoPath>> {
-        let status = &assessment.status;
+    pub fn committable(&self, mate_status: &TeammateStatus) -> Result<BTreeSet<RepoPath>> {
+        let status = &mate_status.worktree;
         if status.out_of_order().is_some()
             || status.at_work().is_some()
-            || assessment.cut_short.is_some()
+            || mate_status.cut_short.is_some()
         {
             return Ok(BTreeSet::new());
         }
         let mut paths = BTreeSet::from_iter(status.known_uncommitted());
-        let denied = self.denied(assessment.mate(), &assessment.unlanded);
-        for violation in assessment.violations.iter().chain(&denied) {
+        let denied = self.denied(mate_status.mate(), &mate_status.unlanded);
+        for violation in mate_status.violations.iter().chain(&denied) {
             paths.remove(&violation.path);
         }
         for change in status.known_changes() {
@@ -271,23 +275,23 @@ impl Survey<'_> {
                 paths.remove(&change.path);
             }
         }
-        for secret in self.uncommitted_secrets(assessment)? {
+        for secret in self.uncommitted_secrets(mate_status)? {
             paths.remove(&secret.path);
         }
         Ok(paths)
     }
 
     /// Finds the secrets in the uncommitted files, which therefore cannot be committed.
-    pub fn uncommitted_secrets(&self, assessment: &Assessment) -> Result<Vec<Leak>> {
-        self.leaks_among(assessment, &assessment.status.known_uncommitted())
+    pub fn uncommitted_secrets(&self, mate_status: &TeammateStatus) -> Result<Vec<Leak>> {
+        self.leaks_among(mate_status, &mate_status.worktree.known_uncommitted())
     }
 }
 
 /// Puts a doubt that stops the teammate's landing into words, if there is one.
-pub fn doubt_problem(mate: &Teammate, work: &Work) -> Option<Error> {
-    match (&work.doubt_on_upstream, &mate.target) {
-        (Some(doubt), Some(target)) => {
-            let (name, paths) = (&mate.name, &doubt.paths);
+pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
+    match (&work.ambiguity_on_upstream, &mate.target) {
+        (Some(ambiguity), Some(target)) => {
+            let (name, paths) = (&mate.name, &ambiguity.paths);
             Some(
                 Merge::AwaitsPull {
                     name,
@@ -297,18 +301,18 @@ pub fn doubt_problem(mate: &Teammate, work: &Work) -> Option<Error> {
                 .into(),
             )
         }
-        _ => Some(question(mate, work, work.doubt()?)),
+        _ => Some(question(mate, work, work.ambiguity()?)),
     }
 }
 
 /// Asks which reading is meant.
-pub fn question(mate: &Teammate, work: &Work, doubt: &Doubt) -> Error {
+pub fn question(mate: &Teammate, work: &Work, ambiguity: &Ambiguity) -> Error {
     let name = &mate.name;
-    let paths = &doubt.paths;
-    let commit = doubt.commit.short();
+    let paths = &ambiguity.paths;
+    let commit = ambiguity.commit.short();
     match &mate.target {
         None => Merge::NoTarget { names: vec![name] }.into(),
-        Some(target) if work.suspicion.unanswered.is_empty() => Merge::MayBeCopied {
+        Some(target) if work.suspected.unanswered.is_empty() => Merge::MayBeCopied {
             name,
             target,
             paths,
@@ -316,7 +320,7 @@ pub fn question(mate: &Teammate, work: &Work, doubt: &Doubt) -> Error {
         }
         .into(),
         Some(target) => Merge::BringsBackDropped {
-            names: &doubt.teammates,
+            names: &ambiguity.teammates,
             target,
             paths,
             commit,

@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Assessment, Survey};
+use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
 use crate::git::Stale;
 use crate::git::{Oid, has_some_of, shares_a_change};
@@ -32,14 +32,14 @@ pub struct Mended {
     pub to_regenerate: Stale,
 }
 
-impl Survey<'_> {
+impl RepoStatus<'_> {
     /// Finds the resets that took commits into the branch, and left their changes out of its files.
     ///
     /// `now` is the branch's tip, or a snapshot on top of it.
-    pub fn undone_by_resets(&self, assessment: &Assessment, now: Oid) -> Result<Vec<Undone>> {
+    pub fn undone_by_resets(&self, mate_status: &TeammateStatus, now: Oid) -> Result<Vec<Undone>> {
         let (repo, merger) = (self.history.repo, &self.history.merger);
-        let mate = assessment.mate();
-        let work = assessment.work()?;
+        let mate = mate_status.mate();
+        let work = mate_status.work()?;
         let mut found = Vec::new();
         for [from, to] in self.history.resets_of(mate)? {
             if !repo.contains(work.tip, to)? || merger.bases(from, to)?.is_empty() {
@@ -50,7 +50,7 @@ impl Survey<'_> {
             let mut stale = Vec::new();
             for path in repo.changed_paths(change[0], to)? {
                 let versions = repo.commits_touching(&later, |it| *it == path)?;
-                let mut is_stale = assessment.unlanded.contains(&path)
+                let mut is_stale = mate_status.unlanded.contains(&path)
                     && versions
                         .first()
                         .map(|it| repo.file_entry(*it, &path))
@@ -72,13 +72,13 @@ impl Survey<'_> {
     /// Finds the commits of others that touch a `forbidden` file, and of which nothing is left.
     pub fn reverted(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         now: Oid,
         forbidden: &[RepoPath],
     ) -> Result<Vec<Undone>> {
         let repo = self.history.repo;
-        let mate = assessment.mate();
-        let baseline = assessment.work()?.baseline(&self.history, mate)?;
+        let mate = mate_status.mate();
+        let baseline = mate_status.work()?.baseline(&self.history, mate)?;
         let line = repo.first_parents_only_in(baseline, mate.base)?;
         let mut found = Vec::new();
         for commit in repo.commits_touching(&line, |path| forbidden.contains(path))? {
@@ -95,9 +95,14 @@ impl Survey<'_> {
     ///
     /// Where one conflicts with the teammate's lines, a stale file goes back whole, and any other
     /// stays as it is.
-    pub fn mend(&self, assessment: &Assessment, start: Oid, undone: &[Undone]) -> Result<Mended> {
+    pub fn mend(
+        &self,
+        mate_status: &TeammateStatus,
+        start: Oid,
+        undone: &[Undone],
+    ) -> Result<Mended> {
         let repo = self.history.repo;
-        let lead = &assessment.mate().lead;
+        let lead = &mate_status.mate().lead;
         let mut mended = Mended {
             commit: start,
             to_regenerate: Stale::default(),

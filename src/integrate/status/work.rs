@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 use crate::error::Result;
 use crate::git::{Entry, Oid, Upstream};
-use crate::integrate::links::{Doubt, History, Sides, Suspicion, writes_beside};
+use crate::integrate::links::{Ambiguity, History, Sides, SuspectedLinks, writes_beside};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::store::{Landing, LandingKind, Teammate};
@@ -34,7 +34,7 @@ pub struct Work {
     /// Whether the branch has moved from the teammate's base.
     pub has_committed: bool,
     pub context: Context,
-    pub suspicion: Suspicion,
+    pub suspected: SuspectedLinks,
     /// The files that the teammate has changed. There are none once all of its work has landed.
     pub paths: Vec<RepoPath>,
     /// Whether all of its work is on the upstream, and the target has yet to pull it.
@@ -42,7 +42,7 @@ pub struct Work {
     /// Whether the upstream still has the dropped commits, so that a pull would bring them back.
     pub upstream_has_dropped: bool,
     /// A doubt that only arises against the upstream, and so waits for a pull.
-    pub doubt_on_upstream: Option<Doubt>,
+    pub ambiguity_on_upstream: Option<Ambiguity>,
 }
 
 /// All that a branch stands on and that is not its teammate's own work.
@@ -177,15 +177,15 @@ impl Work {
         };
         let lacking = history
             .merger
-            .not_held(&work.suspicion.unanswered, &[target])?;
+            .not_held(&work.suspected.unanswered, &[target])?;
         work.upstream_has_dropped = lacking.is_empty();
-        if !work.has_committed || work.unlanded.is_empty() || work.doubt().is_some() {
+        if !work.has_committed || work.unlanded.is_empty() || work.ambiguity().is_some() {
             return Ok(work);
         }
         let there = Work::against(history, Sides { mate, tip, target }, None)?;
-        if there.doubt().is_some() {
-            let is_about_a_copy = there.suspicion.unanswered.is_empty();
-            work.doubt_on_upstream = there.suspicion.doubt.filter(|_| is_about_a_copy);
+        if there.ambiguity().is_some() {
+            let is_about_a_copy = there.suspected.unanswered.is_empty();
+            work.ambiguity_on_upstream = there.suspected.ambiguity.filter(|_| is_about_a_copy);
         } else if there.paths.is_empty() && work.is_to_land() {
             work.paths.clear();
             work.is_on_upstream = true;
@@ -202,13 +202,13 @@ impl Work {
             target,
             upstream,
             unlanded: history.merger.not_held(&commits, &[target])?,
-            suspicion: history.suspect(sides, context.commit, &context.offered)?,
+            suspected: history.suspect(sides, context.commit, &context.offered)?,
             has_committed: tip != mate.base,
             context,
             paths: Vec::new(),
             is_on_upstream: false,
             upstream_has_dropped: false,
-            doubt_on_upstream: None,
+            ambiguity_on_upstream: None,
         };
         if work.has_committed && !work.unlanded.is_empty() {
             work.paths = work.find_paths(history, mate)?;
@@ -294,13 +294,16 @@ impl Work {
     /// Lists the unlanded commits but for those that were dropped, parents first.
     pub fn commits_to_land(&self) -> Vec<Oid> {
         let mut commits = self.unlanded.clone();
-        commits.retain(|commit| !self.suspicion.dropped.contains(commit));
+        commits.retain(|commit| !self.suspected.dropped.contains(commit));
         commits
     }
 
     /// Returns the doubt that stops a landing. A teammate that has not committed has none.
-    pub fn doubt(&self) -> Option<&Doubt> {
-        self.suspicion.doubt.as_ref().filter(|_| self.has_committed)
+    pub fn ambiguity(&self) -> Option<&Ambiguity> {
+        self.suspected
+            .ambiguity
+            .as_ref()
+            .filter(|_| self.has_committed)
     }
 
     /// Tells whether a merge would change the target, or might.
@@ -308,8 +311,8 @@ impl Work {
         let brings_another_branch = !self.context.pulled.is_empty() && !self.is_on_upstream;
         !self.paths.is_empty()
             || brings_another_branch
-            || self.doubt().is_some()
-            || self.doubt_on_upstream.is_some()
+            || self.ambiguity().is_some()
+            || self.ambiguity_on_upstream.is_some()
     }
 
     /// Describes how the work reached the target or its upstream, if no link says so yet.

@@ -1,60 +1,62 @@
 //! The surveys of all of a team's repositories, made at one time.
 
-use super::{Assessment, Survey};
+use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
 use crate::names::Name;
 use crate::system::processes::Callers;
 use crate::team::{InRepository, Member, Snapshot, Team, mates_in};
 
 /// A survey of each repository that is there, in their order.
-pub struct TeamSurvey<'a> {
+pub struct TeamStatus<'a> {
     pub team: &'a Team,
-    pub surveys: Vec<Survey<'a>>,
+    pub repo_statuses: Vec<RepoStatus<'a>>,
 }
 
-impl<'a> TeamSurvey<'a> {
+impl<'a> TeamStatus<'a> {
     /// Surveys these members, and all who share a target with one of them.
     pub fn around(
         now: &'a Snapshot,
         members: &[Member],
         callers: Callers,
-    ) -> Result<TeamSurvey<'a>> {
-        let surveys = now.team.in_all_at_once(|repository| {
+    ) -> Result<TeamStatus<'a>> {
+        let repo_statuses = now.team.in_all_at_once(|repository| {
             let mates = mates_in(members, repository);
-            Survey::around(repository, now.state(repository), &mates, callers)
+            RepoStatus::around(repository, now.state(repository), &mates, callers)
         })?;
-        Ok(TeamSurvey {
+        Ok(TeamStatus {
             team: now.team,
-            surveys,
+            repo_statuses,
         })
     }
 
     /// Goes on with the assessments of an earlier survey, which are still current.
-    pub fn from_assessments(
+    pub fn from_mate_statuses(
         now: &'a Snapshot,
-        all: Vec<Vec<Assessment>>,
-    ) -> Result<TeamSurvey<'a>> {
-        let mut surveys = Vec::new();
-        for ((repository, state), assessments) in now.repositories().zip(all) {
-            let survey = Survey::from_assessments(repository, state, assessments);
-            surveys.push(survey.in_repository(repository)?);
+        all: Vec<Vec<TeammateStatus>>,
+    ) -> Result<TeamStatus<'a>> {
+        let mut repo_statuses = Vec::new();
+        for ((repository, state), mate_statuses) in now.repositories().zip(all) {
+            let repo_status = RepoStatus::from_mate_statuses(repository, state, mate_statuses);
+            repo_statuses.push(repo_status.in_repository(repository)?);
         }
-        Ok(TeamSurvey {
+        Ok(TeamStatus {
             team: now.team,
-            surveys,
+            repo_statuses,
         })
     }
 
-    pub fn into_assessments(self) -> Vec<Vec<Assessment>> {
-        let surveys = self.surveys.into_iter();
-        surveys.map(|survey| survey.assessments).collect()
+    pub fn into_mate_statuses(self) -> Vec<Vec<TeammateStatus>> {
+        let repo_statuses = self.repo_statuses.into_iter();
+        repo_statuses
+            .map(|repo_status| repo_status.mate_statuses)
+            .collect()
     }
 
     /// Lists the assessment of each of a teammate's worktrees, with the survey that it is part of.
-    pub fn worktrees_of(&self, name: &Name) -> Vec<(&Survey<'a>, &Assessment)> {
-        self.surveys
+    pub fn worktrees_of(&self, name: &Name) -> Vec<(&RepoStatus<'a>, &TeammateStatus)> {
+        self.repo_statuses
             .iter()
-            .filter_map(|survey| Some((survey, survey.find(name)?)))
+            .filter_map(|repo_status| Some((repo_status, repo_status.find(name)?)))
             .collect()
     }
 
@@ -62,8 +64,8 @@ impl<'a> TeamSurvey<'a> {
     pub fn with_prerequisites(&self, names: &[Name]) -> Result<Vec<Name>> {
         let mut all = names.to_vec();
         for name in names {
-            for (survey, assessment) in self.worktrees_of(name) {
-                for needed in survey.with_prerequisites(assessment)? {
+            for (repo_status, mate_status) in self.worktrees_of(name) {
+                for needed in repo_status.with_prerequisites(mate_status)? {
                     if !all.contains(needed) {
                         all.push(needed.clone());
                     }
@@ -79,12 +81,12 @@ impl<'a> TeamSurvey<'a> {
         let mut waiting = Vec::new();
         for name in names {
             let mut sources = Vec::new();
-            for (survey, assessment) in self.worktrees_of(name) {
+            for (repo_status, mate_status) in self.worktrees_of(name) {
                 sources.extend(
-                    survey
-                        .sources(assessment)?
+                    repo_status
+                        .sources(mate_status)?
                         .into_iter()
-                        .map(Assessment::name),
+                        .map(TeammateStatus::name),
                 );
             }
             waiting.push((name, sources));

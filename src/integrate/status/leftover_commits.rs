@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::hint::Hint;
-use crate::integrate::{Assessment, Survey};
+use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::names::Name;
 use crate::problem;
 use crate::store::{Import, Operation, State, TargetMove, Teammate};
@@ -48,16 +48,16 @@ impl AffectedTeammate {
 ///
 /// `landed` are tips that count as being on the target, as in a dry run.
 pub fn by_removal(
-    survey: &Survey,
-    removed: &[&Assessment],
-    staying: &[&Assessment],
+    repo_status: &RepoStatus,
+    removed: &[&TeammateStatus],
+    staying: &[&TeammateStatus],
     landed: &[Oid],
 ) -> Result<Vec<AffectedTeammate>> {
-    let history = &survey.history;
+    let history = &repo_status.history;
     let mut affected = Vec::new();
-    for assessment in staying {
-        let mate = assessment.mate();
-        let Ok(work) = assessment.work() else {
+    for mate_status in staying {
+        let mate = mate_status.mate();
+        let Ok(work) = mate_status.work() else {
             continue;
         };
         let mut public = [&work.public_tips(), landed].concat();
@@ -80,7 +80,7 @@ pub fn by_removal(
         if !held.is_empty() {
             let remedy = problem::clear_dropped(&mate.name);
             affected.push(AffectedTeammate::new(
-                survey.repository,
+                repo_status.repository,
                 mate,
                 remedy,
                 history.repo.newest_of(&held)?,

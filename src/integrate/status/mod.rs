@@ -2,18 +2,18 @@
 //!
 //! `status`, `check`, `merge` and `cleanup` all decide from the same survey, so a forecast cannot
 //! drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
-//! [`Assessment`] has both files as unlanded, and `web/g` as a violation.
+//! [`TeammateStatus`] has both files as unlanded, and `web/g` as a violation.
 
-pub mod damage;
+pub mod accidental_reverts;
+mod bad_commits;
 pub mod decision;
 pub mod gate;
 pub mod leftover_commits;
 mod resolutions;
 pub mod shared_files;
-mod stranded;
 mod team;
-mod unfit;
 pub mod work;
+mod would_lose_ownership;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
@@ -22,13 +22,13 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::stranded::check_nothing_stranded;
-pub use self::team::TeamSurvey;
+pub use self::team::TeamStatus;
+pub use self::would_lose_ownership::check_nothing_stranded;
 use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
-use crate::integrate::{History, Permissions, Shipment, Work};
+use crate::integrate::{History, Permissions, PushState, Work};
 use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
@@ -58,8 +58,8 @@ impl Violation {
 }
 
 /// One teammate's worktree and branch, with the changes that it has yet to land.
-pub struct Assessment {
-    pub status: WorktreeStatus,
+pub struct TeammateStatus {
+    pub worktree: WorktreeStatus,
     /// The work on its branch, or the reason why that cannot be told.
     pub work: Result<Work>,
     /// The files with changes that have not landed, committed or not, as far as they are known.
@@ -68,7 +68,7 @@ pub struct Assessment {
     pub violations: Vec<Violation>,
     /// How its work has reached the target, if no link says so yet.
     pub observed: Option<Landing>,
-    pub shipment: Option<Shipment>,
+    pub push_state: Option<PushState>,
     /// This says so if it has taken back all of its work, and a remote branch still offers that.
     pub retraction: Option<Error>,
     /// This says so if its agent has stopped before the end of its task, so that its work may be half done.
@@ -76,27 +76,27 @@ pub struct Assessment {
 }
 
 /// The assessments of several teammates, made at one time.
-pub struct Survey<'a> {
+pub struct RepoStatus<'a> {
     pub repository: &'a Repository,
     pub state: &'a State,
     pub history: History<'a>,
-    pub assessments: Vec<Assessment>,
+    pub mate_statuses: Vec<TeammateStatus>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
     secrets: OnceLock<Secrets>,
 }
 
-impl Assessment {
-    fn new(history: &History, status: WorktreeStatus) -> Assessment {
-        let (mut observed, mut shipment, mut retraction) = (None, None, None);
+impl TeammateStatus {
+    fn new(history: &History, status: WorktreeStatus) -> TeammateStatus {
+        let (mut observed, mut push_state, mut retraction) = (None, None, None);
         let mut read = || {
             let mate = history.state.get(&status.mate.name)?;
             let work = Work::of(history, mate, status.tip.unwrap_or(mate.base))?;
             observed = work.observed_landing(history, mate)?;
             retraction = history.retraction(mate, &work)?;
-            shipment = match retraction {
-                Some(_) => Some(Shipment::Unpushed),
-                None => history.shipment(mate, &work)?,
+            push_state = match retraction {
+                Some(_) => Some(PushState::Unpushed),
+                None => history.push_state(mate, &work)?,
             };
             Ok(work)
         };
@@ -117,11 +117,11 @@ impl Assessment {
             .chain(committed)
             .cloned()
             .collect();
-        Assessment {
-            shipment,
+        TeammateStatus {
+            push_state,
             retraction,
             cut_short: None,
-            status,
+            worktree: status,
             work,
             unlanded,
             violations: Vec::new(),
@@ -130,7 +130,7 @@ impl Assessment {
     }
 
     pub fn mate(&self) -> &Teammate {
-        &self.status.mate
+        &self.worktree.mate
     }
 
     pub fn name(&self) -> &Name {
@@ -158,24 +158,24 @@ impl Assessment {
 
     /// Tells why `unlanded` may be incomplete, if it may.
     pub fn unknown(&self) -> Option<Error> {
-        self.status.inspection().err().or(self.work().err())
+        self.worktree.inspection().err().or(self.work().err())
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> RepoStatus<'a> {
     /// Surveys these teammates, and all who share a target with one of them.
     pub fn around(
         repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
-    ) -> Result<Survey<'a>> {
+    ) -> Result<RepoStatus<'a>> {
         let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
         let peers: Vec<&Teammate> = state
             .teammates()
             .filter(|peer| targets.contains(&peer.target))
             .collect();
-        Survey::of(repository, state, &peers, callers)
+        RepoStatus::of(repository, state, &peers, callers)
     }
 
     /// Surveys just these teammates. It cannot see a file that one contests with someone else.
@@ -184,7 +184,7 @@ impl<'a> Survey<'a> {
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
-    ) -> Result<Survey<'a>> {
+    ) -> Result<RepoStatus<'a>> {
         let statuses = safety::look(repository, mates, callers)?;
         let history = History::gather(repository, state, mates)?;
         let assess = |mut status: WorktreeStatus| {
@@ -200,41 +200,41 @@ impl<'a> Survey<'a> {
             if !repository.options.takes_unfinished {
                 cut_short = agent.and_then(|agent| agent.unfinished_work(&status.mate.name));
             }
-            Assessment {
+            TeammateStatus {
                 cut_short,
-                ..Assessment::new(&history, status)
+                ..TeammateStatus::new(&history, status)
             }
         };
-        let assessments = statuses.into_par_iter().map(assess).collect();
-        let mut survey = Survey::new(repository, history, assessments);
-        survey.find_violations();
-        survey.excuse_copies()?;
-        survey.excuse_reviewers()?;
-        survey.history.repo.save_history();
-        Ok(survey)
+        let mate_statuses = statuses.into_par_iter().map(assess).collect();
+        let mut repo_status = RepoStatus::new(repository, history, mate_statuses);
+        repo_status.find_violations();
+        repo_status.excuse_copies()?;
+        repo_status.excuse_reviewers()?;
+        repo_status.history.repo.save_history();
+        Ok(repo_status)
     }
 
     /// Goes on with assessments that are still current.
-    pub fn from_assessments(
+    pub fn from_mate_statuses(
         repository: &'a Repository,
         state: &'a State,
-        assessments: Vec<Assessment>,
-    ) -> Result<Survey<'a>> {
-        let mates: Vec<&Teammate> = assessments.iter().map(Assessment::mate).collect();
+        mate_statuses: Vec<TeammateStatus>,
+    ) -> Result<RepoStatus<'a>> {
+        let mates: Vec<&Teammate> = mate_statuses.iter().map(TeammateStatus::mate).collect();
         let history = History::gather(repository, state, &mates)?;
-        Ok(Survey::new(repository, history, assessments))
+        Ok(RepoStatus::new(repository, history, mate_statuses))
     }
 
     fn new(
         repository: &'a Repository,
         history: History<'a>,
-        assessments: Vec<Assessment>,
-    ) -> Survey<'a> {
-        Survey {
+        mate_statuses: Vec<TeammateStatus>,
+    ) -> RepoStatus<'a> {
+        RepoStatus {
             repository,
             state: history.state,
             history,
-            assessments,
+            mate_statuses,
             unborn: None,
             secrets: OnceLock::new(),
         }
@@ -243,10 +243,10 @@ impl<'a> Survey<'a> {
     fn find_violations(&mut self) {
         // A free file is contested if two teammates would each claim it by their change.
         let mut claimants: HashMap<(Option<Branch>, RepoPath), Vec<Name>> = HashMap::new();
-        for assessment in &mut self.assessments {
-            let mate = &assessment.status.mate;
+        for mate_status in &mut self.mate_statuses {
+            let mate = &mate_status.worktree.mate;
             let permissions = Permissions::of(self.repository, self.state, mate);
-            for path in assessment.unlanded.iter().cloned() {
+            for path in mate_status.unlanded.iter().cloned() {
                 match permissions.may_write(&path) {
                     Verdict::Allowed => {}
                     Verdict::Claims => claimants
@@ -254,24 +254,24 @@ impl<'a> Survey<'a> {
                         .or_default()
                         .push(mate.name.clone()),
                     Verdict::Denied(denial) => {
-                        assessment.violations.push(Violation { path, denial })
+                        mate_status.violations.push(Violation { path, denial })
                     }
                 }
             }
         }
         let overlaps: Vec<Vec<Violation>> = self
-            .assessments
+            .mate_statuses
             .iter()
-            .map(|assessment| self.overlap_with_owners(assessment.mate(), &assessment.unlanded))
+            .map(|mate_status| self.overlap_with_owners(mate_status.mate(), &mate_status.unlanded))
             .collect();
-        for (assessment, overlap) in self.assessments.iter_mut().zip(overlaps) {
-            if assessment.mode() == Mode::Write {
-                assessment.violations.extend(overlap);
+        for (mate_status, overlap) in self.mate_statuses.iter_mut().zip(overlaps) {
+            if mate_status.mode() == Mode::Write {
+                mate_status.violations.extend(overlap);
             }
         }
         claimants.retain(|_, names| names.len() > 1);
-        for assessment in &mut self.assessments {
-            let name = &assessment.status.mate.name;
+        for mate_status in &mut self.mate_statuses {
+            let name = &mate_status.worktree.mate.name;
             for ((_, path), names) in claimants.iter().filter(|(_, names)| names.contains(name)) {
                 let rival = if names[0] == *name {
                     &names[1]
@@ -281,12 +281,12 @@ impl<'a> Survey<'a> {
                 let denial = Denial::Contested {
                     rival: rival.clone(),
                 };
-                assessment.violations.push(Violation {
+                mate_status.violations.push(Violation {
                     path: path.clone(),
                     denial,
                 });
             }
-            assessment.violations.sort_by(|a, b| a.path.cmp(&b.path));
+            mate_status.violations.sort_by(|a, b| a.path.cmp(&b.path));
         }
     }
 
@@ -300,7 +300,7 @@ impl<'a> Survey<'a> {
             return Vec::new();
         }
         let policy = self.state.policy(&task.target);
-        let is_changing = |other: &Assessment, path: &RepoPath| {
+        let is_changing = |other: &TeammateStatus, path: &RepoPath| {
             let may_be = other.unknown().is_some() && policy.holder(path).owner().is_some();
             (other.unlanded.contains(path) || may_be)
                 && policy.goes_before(other.name(), &task.name, path)
@@ -308,7 +308,7 @@ impl<'a> Survey<'a> {
         let mut overlap = Vec::new();
         for path in paths {
             if let Some(owner) = self
-                .assessments
+                .mate_statuses
                 .iter()
                 .find(|other| is_changing(other, path))
                 && policy.may_land(&task.name, path) == Verdict::Allowed
@@ -327,27 +327,27 @@ impl<'a> Survey<'a> {
     /// Takes the changes that their owners have made too out of the violations. The teammate then
     /// builds on those owners, and its copies add nothing.
     fn excuse_copies(&mut self) -> Result<()> {
-        for assessment in &mut self.assessments {
-            let uncommitted = assessment.status.known_uncommitted();
-            let Ok(work) = &mut assessment.work else {
+        for mate_status in &mut self.mate_statuses {
+            let uncommitted = mate_status.worktree.known_uncommitted();
+            let Ok(work) = &mut mate_status.work else {
                 continue;
             };
-            let violations = assessment.violations.iter();
+            let violations = mate_status.violations.iter();
             let owners: BTreeSet<&Name> = violations.filter_map(|it| it.denial.owner()).collect();
             let mut copied = Vec::new();
             for owner in owners {
                 let owner = self.state.get(owner)?;
                 copied.extend(work.leave_copies_to(
                     &self.history,
-                    &assessment.status.mate,
+                    &mate_status.worktree.mate,
                     owner,
                 )?);
             }
             copied.retain(|path| !uncommitted.contains(path));
-            assessment
+            mate_status
                 .violations
                 .retain(|it| !copied.contains(&it.path));
-            assessment.unlanded.retain(|path| !copied.contains(path));
+            mate_status.unlanded.retain(|path| !copied.contains(path));
         }
         Ok(())
     }
@@ -355,34 +355,34 @@ impl<'a> Survey<'a> {
     /// Takes the changes that reviewers have made on a remote branch out of the violations.
     fn excuse_reviewers(&mut self) -> Result<()> {
         let repo = self.history.repo;
-        for assessment in &mut self.assessments {
-            if let Ok(work) = &assessment.work
-                && !assessment.violations.is_empty()
+        for mate_status in &mut self.mate_statuses {
+            if let Ok(work) = &mate_status.work
+                && !mate_status.violations.is_empty()
                 && let Some(reviewed) = self
                     .history
-                    .baseline_with_reviews(&assessment.status.mate, work)?
+                    .baseline_with_reviews(&mate_status.worktree.mate, work)?
             {
                 let mut own = repo.changed_paths(reviewed, work.tip)?;
-                own.extend(assessment.status.known_uncommitted());
-                assessment.violations.retain(|it| own.contains(&it.path));
+                own.extend(mate_status.worktree.known_uncommitted());
+                mate_status.violations.retain(|it| own.contains(&it.path));
             }
         }
         Ok(())
     }
 
-    pub fn find(&self, name: &Name) -> Option<&Assessment> {
-        self.assessments
+    pub fn find(&self, name: &Name) -> Option<&TeammateStatus> {
+        self.mate_statuses
             .iter()
-            .find(|assessment| assessment.name() == name)
+            .find(|mate_status| mate_status.name() == name)
     }
 
-    pub fn get(&self, mate: &Teammate) -> Result<&Assessment> {
+    pub fn get(&self, mate: &Teammate) -> Result<&TeammateStatus> {
         self.find(&mate.name)
             .ok_or_else(|| self.state.unknown(&mate.name))
     }
 
     /// Picks the assessments of these teammates, in the order given.
-    pub fn select(&self, mates: &[&Teammate]) -> Vec<&Assessment> {
+    pub fn select(&self, mates: &[&Teammate]) -> Vec<&TeammateStatus> {
         mates
             .iter()
             .filter_map(|mate| self.find(&mate.name))
@@ -390,11 +390,11 @@ impl<'a> Survey<'a> {
     }
 
     /// Lists the teammates whose work this one builds on: by `after`, or by having their commits.
-    pub fn sources(&self, assessment: &Assessment) -> Result<Vec<&Assessment>> {
-        let mate = self.state.get(assessment.name())?;
+    pub fn sources(&self, mate_status: &TeammateStatus) -> Result<Vec<&TeammateStatus>> {
+        let mate = self.state.get(mate_status.name())?;
         let mut sources = self.select(&self.state.before(mate)?);
         sources.retain(|first| first.mode() == Mode::Write && first.mate().target == mate.target);
-        let Ok(work) = &assessment.work else {
+        let Ok(work) = &mate_status.work else {
             return Ok(sources);
         };
         let mut lenders = &work.context.lenders[..];
@@ -420,18 +420,27 @@ impl<'a> Survey<'a> {
 
     /// Moves each teammate behind those whose commits it has. The list comes in `after` order, which
     /// decides where two have merged each other.
-    pub fn sources_first<'s>(&'s self, assessments: &[&'s Assessment]) -> Result<Vec<&'s Name>> {
+    pub fn sources_first<'s>(
+        &'s self,
+        mate_statuses: &[&'s TeammateStatus],
+    ) -> Result<Vec<&'s Name>> {
         let mut waiting = Vec::new();
-        for assessment in assessments {
-            let sources = self.sources(assessment)?.into_iter().map(Assessment::name);
-            waiting.push((assessment.name(), sources.collect()));
+        for mate_status in mate_statuses {
+            let sources = self
+                .sources(mate_status)?
+                .into_iter()
+                .map(TeammateStatus::name);
+            waiting.push((mate_status.name(), sources.collect()));
         }
         Ok(behind_their_sources(waiting))
     }
 
     /// Names a teammate and all with unlanded work that it cannot land without.
-    pub fn with_prerequisites<'s>(&'s self, assessment: &'s Assessment) -> Result<Vec<&'s Name>> {
-        let mut needed = vec![assessment];
+    pub fn with_prerequisites<'s>(
+        &'s self,
+        mate_status: &'s TeammateStatus,
+    ) -> Result<Vec<&'s Name>> {
+        let mut needed = vec![mate_status];
         let mut next = 0;
         while let Some(&current) = needed.get(next) {
             for source in self.sources(current)? {
@@ -442,17 +451,17 @@ impl<'a> Survey<'a> {
             }
             next += 1;
         }
-        Ok(needed.into_iter().rev().map(Assessment::name).collect())
+        Ok(needed.into_iter().rev().map(TeammateStatus::name).collect())
     }
 
     /// Returns what was carried into the surveyed worktrees.
     pub fn secrets(&self) -> &Secrets {
         self.secrets.get_or_init(|| {
             let mut secrets = Secrets::default();
-            for assessment in &self.assessments {
-                let mate = assessment.mate();
+            for mate_status in &self.mate_statuses {
+                let mate = mate_status.mate();
                 secrets.add(
-                    &assessment.status.baseline,
+                    &mate_status.worktree.baseline,
                     mate,
                     &self.state.settings(mate).carry,
                 );
@@ -462,11 +471,15 @@ impl<'a> Survey<'a> {
     }
 
     /// Finds the secrets in these files of the teammate's worktree.
-    pub fn leaks_among(&self, assessment: &Assessment, paths: &[RepoPath]) -> Result<Vec<Leak>> {
-        let mate = assessment.mate();
+    pub fn leaks_among(
+        &self,
+        mate_status: &TeammateStatus,
+        paths: &[RepoPath],
+    ) -> Result<Vec<Leak>> {
+        let mate = mate_status.mate();
         let mut leaks = Vec::new();
         for path in paths {
-            let tracked = [assessment.work()?.target, mate.base];
+            let tracked = [mate_status.work()?.target, mate.base];
             leaks.extend(
                 self.secrets()
                     .in_file(self.history.repo, &tracked, &mate.path, path)?,
@@ -478,40 +491,40 @@ impl<'a> Survey<'a> {
     /// Makes a throwaway commit of the teammate's branch with the wanted uncommitted files in it.
     pub fn snapshot(
         &self,
-        assessment: &Assessment,
+        mate_status: &TeammateStatus,
         wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<Oid> {
         let repo = self.history.repo;
-        let tip = assessment.work()?.tip;
-        let mut paths = assessment.status.known_uncommitted();
+        let tip = mate_status.work()?.tip;
+        let mut paths = mate_status.worktree.known_uncommitted();
         paths.retain(wanted);
-        let leaks = self.leaks_among(assessment, &paths)?;
+        let leaks = self.leaks_among(mate_status, &paths)?;
         let is_taken = |change: &Change| {
             change.kind != ChangeKind::Repository
                 && paths.binary_search(&change.path).is_ok()
                 && leaks.iter().all(|leak| leak.path != change.path)
         };
-        match assessment.status.select(is_taken) {
+        match mate_status.worktree.select(is_taken) {
             Some(selection) => repo.throwaway(selection.tree(repo)?, &[tip]),
             None => Ok(tip),
         }
     }
 
     /// Returns the two trees between which a teammate's own changes lie, committed or not.
-    pub fn own_diff(&self, assessment: &Assessment) -> Result<[Oid; 2]> {
-        let work = assessment.work()?;
-        let snapshot = self.snapshot(assessment, |_| true)?;
-        if !work.is_to_land() && !assessment.has_unlanded_base() {
+    pub fn own_diff(&self, mate_status: &TeammateStatus) -> Result<[Oid; 2]> {
+        let work = mate_status.work()?;
+        let snapshot = self.snapshot(mate_status, |_| true)?;
+        if !work.is_to_land() && !mate_status.has_unlanded_base() {
             return Ok([work.tip, snapshot]);
         }
         let merged =
             self.history
                 .merger
-                .merge(work.context.commit, snapshot, &assessment.mate().lead)?;
+                .merge(work.context.commit, snapshot, &mate_status.mate().lead)?;
         if merged.conflicts.is_empty() {
             Ok([work.context.commit, merged.tree])
         } else {
-            Ok([work.baseline(&self.history, assessment.mate())?, snapshot])
+            Ok([work.baseline(&self.history, mate_status.mate())?, snapshot])
         }
     }
 }

@@ -14,19 +14,19 @@ use super::Review;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::integrate::{History, Work};
-use crate::store::{Joint, Offer, Teammate};
+use crate::store::{CombinedPush, PullRequest, Teammate};
 
 impl History<'_> {
     pub(super) fn review_of_own_files<'o>(
         &self,
         mate: &Teammate,
         work: &Work,
-        offer: &'o Offer,
-        joint: &Joint,
+        pull_request: &'o PullRequest,
+        joint: &CombinedPush,
     ) -> Result<Option<Review<'o>>> {
         let (repo, merger) = (self.repo, &self.merger);
-        let (theirs, base) = (offer.tip(), offer.own_tip());
-        if !offer.is_reviewed() || !repo.has_commit(base)? {
+        let (theirs, base) = (pull_request.tip(), pull_request.own_tip());
+        if !pull_request.is_reviewed() || !repo.has_commit(base)? {
             return Ok(None);
         }
         let unreviewed = [&joint.work[..], &merger.bases(work.target, theirs)?].concat();
@@ -51,9 +51,9 @@ impl History<'_> {
             versions.insert(path, version);
         }
         let tree = repo.with_entries(base, &versions)?;
-        let needs_replay = self.is_forced(offer)?;
+        let needs_replay = self.is_forced(pull_request)?;
         let mut review = Review {
-            offer,
+            pull_request,
             incoming: base,
             parents: vec![base],
             base,
@@ -62,13 +62,13 @@ impl History<'_> {
         };
         if tree == repo.tree_of(base)? {
             return Ok(self
-                .is_half_done(offer, work)?
+                .is_half_done(pull_request, work)?
                 .then_some(review)
                 .filter(|_| needs_replay));
         }
         review.incoming = repo.throwaway(tree, &[base])?;
-        let offered = self.signatures(&offer.tips(), &[offer.base])?;
-        let kept = self.signatures(&[theirs], &[offer.base])?;
+        let offered = self.signatures(&pull_request.tips(), &[pull_request.base])?;
+        let kept = self.signatures(&[theirs], &[pull_request.base])?;
         for &commit in &work.unlanded {
             let signature = repo.signature(commit)?;
             if self.has_made(mate, commit)
@@ -82,10 +82,21 @@ impl History<'_> {
     }
 
     /// Tells whether a reviewer has ever forced a joint branch. teamtree does so only before then.
-    pub fn is_forced(&self, offer: &Offer) -> Result<bool> {
-        let tips = [&[offer.seen], &offer.news[..]].concat();
-        let was_forced = offer.joint.as_ref().is_some_and(|joint| joint.was_forced);
-        Ok(was_forced || !self.repo.commits_between(&tips, &[offer.tip()])?.is_empty())
+    pub fn is_forced(&self, pull_request: &PullRequest) -> Result<bool> {
+        let tips = [
+            &[pull_request.last_synced_tip],
+            &pull_request.unseen_tips[..],
+        ]
+        .concat();
+        let was_forced = pull_request
+            .joint
+            .as_ref()
+            .is_some_and(|joint| joint.was_forced);
+        Ok(was_forced
+            || !self
+                .repo
+                .commits_between(&tips, &[pull_request.tip()])?
+                .is_empty())
     }
 }
 
@@ -102,7 +113,7 @@ impl Review<'_> {
     ) -> Result<Oid> {
         let repo = history.repo;
         let own = self
-            .offer
+            .pull_request
             .joint
             .as_ref()
             .map_or(self.base, |joint| joint.own);

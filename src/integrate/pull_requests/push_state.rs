@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::integrate::{Assessment, History, Work};
+use crate::integrate::{History, TeammateStatus, Work};
 use crate::problem::Shipping;
-use crate::store::{OfferState, Teammate};
+use crate::store::{PullRequestState, Teammate};
 
 /// How far a teammate's commits have come on their way to a remote target.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Shipment {
+#[schemars(rename = "Shipment")]
+pub enum PushState {
     Unpushed,
     Pushed,
     Merged,
@@ -23,44 +24,48 @@ pub enum Shipment {
 impl History<'_> {
     /// Tells how far a teammate's commits have come. There is no answer for a local target, or
     /// before the first commit.
-    pub(in crate::integrate) fn shipment(
+    pub(in crate::integrate) fn push_state(
         &self,
         mate: &Teammate,
         work: &Work,
-    ) -> Result<Option<Shipment>> {
-        let offers = self.offers_of(mate);
+    ) -> Result<Option<PushState>> {
+        let pull_requests = self.pull_requests_of(mate);
         if !mate.ships_by_push() || work.tip == mate.base {
             return Ok(None);
         }
         if !work.is_to_land() {
-            let had_work = !offers.is_empty() || work.tip != work.target;
-            return Ok(had_work.then_some(Shipment::Merged));
+            let had_work = !pull_requests.is_empty() || work.tip != work.target;
+            return Ok(had_work.then_some(PushState::Merged));
         }
-        let mut shipment = Shipment::Unpushed;
-        for offer in offers.iter().filter(|offer| offer.own_tip() == work.tip) {
-            match offer.state {
-                OfferState::Open => return Ok(Some(Shipment::Pushed)),
-                OfferState::Closed => shipment = Shipment::Closed,
-                OfferState::Merged => {}
+        let mut push_state = PushState::Unpushed;
+        for pull_request in pull_requests
+            .iter()
+            .filter(|pull_request| pull_request.own_tip() == work.tip)
+        {
+            match pull_request.state {
+                PullRequestState::Open => return Ok(Some(PushState::Pushed)),
+                PullRequestState::Closed => push_state = PushState::Closed,
+                PullRequestState::Merged => {}
             }
         }
-        Ok(Some(shipment))
+        Ok(Some(push_state))
     }
 
     /// Tells whether the teammate has no commit of its own beyond a pull request that was closed.
-    pub fn is_rejected(&self, assessment: &Assessment) -> Result<bool> {
-        let last = self.offers_of(assessment.mate()).last();
-        let (Some(offer), Ok(work)) = (last, &assessment.work) else {
+    pub fn is_rejected(&self, mate_status: &TeammateStatus) -> Result<bool> {
+        let last = self.pull_requests_of(mate_status.mate()).last();
+        let (Some(pull_request), Ok(work)) = (last, &mate_status.work) else {
             return Ok(false);
         };
-        let is_closed = offer.is_closed_on_forge() && !offer.is_given_up
-            || offer.is_in_doubt() && self.repo.tip(&offer.place.tracking())?.is_none();
-        let pushed = [offer.own_tip(), work.context.commit];
+        let is_closed = pull_request.is_closed_on_forge() && !pull_request.is_given_up
+            || pull_request.is_in_doubt()
+                && self.repo.tip(&pull_request.place.tracking())?.is_none();
+        let pushed = [pull_request.own_tip(), work.context.commit];
         Ok(is_closed
             && work.is_to_land()
-            && work.doubt().is_none()
-            && assessment.status.known_changes().is_empty()
-            && self.repo.contains(work.tip, offer.own_tip())?
+            && work.ambiguity().is_none()
+            && mate_status.worktree.known_changes().is_empty()
+            && self.repo.contains(work.tip, pull_request.own_tip())?
             && self.signatures(&[work.tip], &pushed)?.is_empty())
     }
 
@@ -74,18 +79,22 @@ impl History<'_> {
         if !mate.ships_by_push() || work.is_to_land() {
             return Ok(None);
         }
-        for offer in self.offers_of(mate).iter().filter(|offer| offer.is_open()) {
-            let own = offer.own_tip();
+        for pull_request in self
+            .pull_requests_of(mate)
+            .iter()
+            .filter(|pull_request| pull_request.is_open())
+        {
+            let own = pull_request.own_tip();
             if self.repo.has_commit(own)?
                 && self.of_others(mate, &[own], &[])?.len()
                     < self.signatures(&[own], &[work.target])?.len()
                 && Work::of(self, mate, own)?.is_to_land()
-                && Work::of(self, mate, offer.tip())?.is_to_land()
+                && Work::of(self, mate, pull_request.tip())?.is_to_land()
             {
                 let problem = Shipping::StillOffered {
                     name: &mate.name,
-                    place: &offer.place,
-                    joint: offer
+                    place: &pull_request.place,
+                    joint: pull_request
                         .joint
                         .as_ref()
                         .filter(|it| it.parts.len() > 1)

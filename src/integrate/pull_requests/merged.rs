@@ -14,31 +14,40 @@ use crate::error::Result;
 use crate::git::{Oid, has_some_of};
 use crate::integrate::links::Link;
 use crate::integrate::{History, Sides};
-use crate::store::{Offer, OfferState, Teammate};
+use crate::store::{PullRequest, PullRequestState, Teammate};
 
 impl History<'_> {
-    pub(super) fn end_if_merged(&mut self, mate: &Teammate, offer: &mut Offer) -> Result<()> {
-        let tips = offer.tips();
+    pub(super) fn end_if_merged(
+        &mut self,
+        mate: &Teammate,
+        pull_request: &mut PullRequest,
+    ) -> Result<()> {
+        let tips = pull_request.tips();
         // A branch that stays after the merge may get further pushes, which are then a new offer.
-        let may_be_earlier = offer.is_open() && offer.joint.is_none();
+        let may_be_earlier = pull_request.is_open() && pull_request.joint.is_none();
         let first = if may_be_earlier {
             0
         } else {
-            offer.earlier.len()
+            pull_request.earlier.len()
         };
         for index in (first..tips.len()).rev() {
             let Some(holder) = self.holder_of(mate, tips[index])? else {
                 continue;
             };
-            offer.cut_behind(index);
-            return self.end_at(mate, offer, holder);
+            pull_request.cut_behind(index);
+            return self.end_at(mate, pull_request, holder);
         }
         Ok(())
     }
 
-    fn end_at(&mut self, mate: &Teammate, offer: &mut Offer, holder: Oid) -> Result<()> {
-        offer.state = OfferState::Merged;
-        for held in [offer.tip(), offer.own_tip()] {
+    fn end_at(
+        &mut self,
+        mate: &Teammate,
+        pull_request: &mut PullRequest,
+        holder: Oid,
+    ) -> Result<()> {
+        pull_request.state = PullRequestState::Merged;
+        for held in [pull_request.tip(), pull_request.own_tip()] {
             if !self.merger.holds(holder, held)? {
                 self.observe(mate, Link { holder, held })?;
             }
@@ -51,19 +60,23 @@ impl History<'_> {
     pub fn note_merge(
         &mut self,
         mate: &Teammate,
-        offer: &mut Offer,
+        pull_request: &mut PullRequest,
         head: Oid,
         holder: Oid,
     ) -> Result<()> {
-        if self.cut_at_head(mate, offer, head)? {
-            self.end_at(mate, offer, holder)?;
+        if self.cut_at_head(mate, pull_request, head)? {
+            self.end_at(mate, pull_request, holder)?;
         }
         Ok(())
     }
 
     /// Links the copy of a merged offer's work that the teammate has, if it rebased after its push.
-    pub(super) fn link_rebased_copy(&mut self, mate: &Teammate, offer: &Offer) -> Result<()> {
-        let (repo, target, own) = (self.repo, self.target_of(mate)?, offer.own_tip());
+    pub(super) fn link_rebased_copy(
+        &mut self,
+        mate: &Teammate,
+        pull_request: &PullRequest,
+    ) -> Result<()> {
+        let (repo, target, own) = (self.repo, self.target_of(mate)?, pull_request.own_tip());
         let (Some(tip), true) = (repo.tip(&mate.branch())?, repo.has_commit(own)?) else {
             return Ok(());
         };
@@ -73,7 +86,7 @@ impl History<'_> {
         if unlanded.is_empty() || !self.merger.holds(target, own)? {
             return Ok(());
         }
-        let offered = self.signatures(&[own], &[offer.base])?;
+        let offered = self.signatures(&[own], &[pull_request.base])?;
         for held in unlanded.into_iter().rev() {
             if offered.contains(&repo.signature(held)?) {
                 let forks = [self.merger.bases(target, held)?, vec![own]].concat();
@@ -140,24 +153,28 @@ impl History<'_> {
     pub(in crate::integrate) fn suspect_closed(&self, sides: Sides) -> Result<Option<Link>> {
         let Sides { mate, tip, target } = sides;
         let repo = self.repo;
-        let Some(offer) = self.offers_of(mate).last().filter(|it| it.is_in_doubt()) else {
+        let Some(pull_request) = self
+            .pull_requests_of(mate)
+            .last()
+            .filter(|it| it.is_in_doubt())
+        else {
             return Ok(None);
         };
-        let (offered, held) = (offer.tip(), offer.own_tip());
+        let (offered, held) = (pull_request.tip(), pull_request.own_tip());
         if !repo.has_commit(held)? || self.merger.holds(target, held)? {
             return Ok(None);
         }
         // What lies below a stacked pull request says nothing about it.
-        let mut below = vec![offer.base];
+        let mut below = vec![pull_request.base];
         below.extend(
             mate.imports
                 .iter()
                 .map(|it| it.commit)
-                .filter(|_| offer.joint.is_none()),
+                .filter(|_| pull_request.joint.is_none()),
         );
         let mut own = repo.commits_between(&[offered], &below)?;
         let unlanded = repo.commits_between(&own, &[target])?;
-        let first = repo.commits_between(&offer.tips()[..1], &below)?;
+        let first = repo.commits_between(&pull_request.tips()[..1], &below)?;
         own.retain(|it| unlanded.contains(it) || first.contains(it) || self.has_made(mate, *it));
         let mut paths = BTreeSet::new();
         for &commit in &own {
@@ -177,42 +194,54 @@ impl History<'_> {
     }
 
     /// Tells whether the last commit of some pull request is that of this offer, and is merged.
-    pub fn is_merged_as(&self, mate: &Teammate, offer: &Offer, head: Oid) -> Result<bool> {
-        Ok(self.has_copies_of(mate, offer, head, offer.tip())?
-            && self.holder_of(mate, head)?.is_some())
+    pub fn is_merged_as(
+        &self,
+        mate: &Teammate,
+        pull_request: &PullRequest,
+        head: Oid,
+    ) -> Result<bool> {
+        Ok(
+            self.has_copies_of(mate, pull_request, head, pull_request.tip())?
+                && self.holder_of(mate, head)?.is_some(),
+        )
     }
 
     /// Tells whether the last commit of some pull request has a commit of this offer, or a copy of one.
-    pub fn is_head_of(&self, offer: &Offer, head: Oid) -> Result<bool> {
-        let offered = self.signatures(&offer.tips(), &[offer.base])?;
-        Ok(!offered.is_disjoint(&self.signatures(&[head], &[offer.base])?))
+    pub fn is_head_of(&self, pull_request: &PullRequest, head: Oid) -> Result<bool> {
+        let offered = self.signatures(&pull_request.tips(), &[pull_request.base])?;
+        Ok(!offered.is_disjoint(&self.signatures(&[head], &[pull_request.base])?))
     }
 
     /// Takes in the last commit of the offer's own pull request, which the forge keeps when the
     /// branch is deleted.
-    pub fn note_head(&mut self, mate: &Teammate, offer: &mut Offer, head: Oid) -> Result<()> {
-        let is_on_branch = self.repo.tip(&offer.place.tracking())? == Some(head);
-        if head == offer.tip() {
-            offer.confirmed = Some(offer.seen)
-                .filter(|_| offer.is_open())
-                .or(offer.confirmed);
+    pub fn note_head(
+        &mut self,
+        mate: &Teammate,
+        pull_request: &mut PullRequest,
+        head: Oid,
+    ) -> Result<()> {
+        let is_on_branch = self.repo.tip(&pull_request.place.tracking())? == Some(head);
+        if head == pull_request.tip() {
+            pull_request.confirmed = Some(pull_request.last_synced_tip)
+                .filter(|_| pull_request.is_open())
+                .or(pull_request.confirmed);
         } else if self.repo.contains(self.target_of(mate)?, head)?
             && self
-                .signatures(&[head], &[offer.base])?
-                .is_disjoint(&self.signatures(&offer.tips()[..1], &[offer.base])?)
+                .signatures(&[head], &[pull_request.base])?
+                .is_disjoint(&self.signatures(&pull_request.tips()[..1], &[pull_request.base])?)
         {
             // The branch was reset onto the target, which merges nothing.
-        } else if offer.is_open() {
-            self.end_before_late_pushes(mate, offer, head)?;
+        } else if pull_request.is_open() {
+            self.end_before_late_pushes(mate, pull_request, head)?;
         } else if is_on_branch
-            || offer.confirmed == Some(offer.seen)
-            || self.has_copies_of(mate, offer, head, offer.seen)?
+            || pull_request.confirmed == Some(pull_request.last_synced_tip)
+            || self.has_copies_of(mate, pull_request, head, pull_request.last_synced_tip)?
         {
-            offer.news.push(head);
+            pull_request.unseen_tips.push(head);
             if is_on_branch {
-                offer.state = OfferState::Open;
+                pull_request.state = PullRequestState::Open;
             }
-            self.end_if_merged(mate, offer)?;
+            self.end_if_merged(mate, pull_request)?;
         }
         Ok(())
     }
@@ -221,30 +250,37 @@ impl History<'_> {
     fn end_before_late_pushes(
         &mut self,
         mate: &Teammate,
-        offer: &mut Offer,
+        pull_request: &mut PullRequest,
         head: Oid,
     ) -> Result<()> {
-        if offer.joint.is_some() || self.holder_of(mate, head)?.is_none() {
+        if pull_request.joint.is_some() || self.holder_of(mate, head)?.is_none() {
             return Ok(());
         }
-        if self.cut_at_head(mate, offer, head)? {
-            self.end_if_merged(mate, offer)?;
+        if self.cut_at_head(mate, pull_request, head)? {
+            self.end_if_merged(mate, pull_request)?;
         }
         Ok(())
     }
 
     /// Makes `head` the offer's last tip, and forgets the pushes that its pull request never had. It
     /// returns false if nothing shows which those are.
-    fn cut_at_head(&self, mate: &Teammate, offer: &mut Offer, head: Oid) -> Result<bool> {
-        let tips = offer.tips();
+    fn cut_at_head(
+        &self,
+        mate: &Teammate,
+        pull_request: &mut PullRequest,
+        head: Oid,
+    ) -> Result<bool> {
+        let tips = pull_request.tips();
         if let Some(index) = tips.iter().rposition(|tip| *tip == head) {
-            offer.cut_behind(index);
+            pull_request.cut_behind(index);
             return Ok(true);
         }
         for (index, tip) in tips.into_iter().enumerate().rev() {
-            if offer.confirmed == Some(tip) || self.has_copies_of(mate, offer, head, tip)? {
-                offer.cut_behind(index);
-                offer.news.push(head);
+            if pull_request.confirmed == Some(tip)
+                || self.has_copies_of(mate, pull_request, head, tip)?
+            {
+                pull_request.cut_behind(index);
+                pull_request.unseen_tips.push(head);
                 return Ok(true);
             }
         }
@@ -252,8 +288,15 @@ impl History<'_> {
     }
 
     /// Tells whether `head` has each commit that `tip` offers, or a copy of it.
-    fn has_copies_of(&self, mate: &Teammate, offer: &Offer, head: Oid, tip: Oid) -> Result<bool> {
+    fn has_copies_of(
+        &self,
+        mate: &Teammate,
+        pull_request: &PullRequest,
+        head: Oid,
+        tip: Oid,
+    ) -> Result<bool> {
         let offered = self.signatures(&[tip], &[self.target_of(mate)?])?;
-        Ok(!offered.is_empty() && offered.is_subset(&self.signatures(&[head], &[offer.base])?))
+        Ok(!offered.is_empty()
+            && offered.is_subset(&self.signatures(&[head], &[pull_request.base])?))
     }
 }

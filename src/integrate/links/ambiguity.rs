@@ -1,0 +1,139 @@
+//! The rule: merge with the known links, and again with the suspected ones too. If the results
+//! agree, go on. If not, ask.
+//!
+//! The user answers with `sync --assume`, which merges the target in under one of the two readings.
+//! The next merge starts from there, so the question does not come again. Only a dropped commit is
+//! no part of the target. So that sync either leaves it out of the branch, or names it in a commit.
+
+use std::collections::BTreeSet;
+
+use super::search::Search;
+use super::{History, Link, Sides, writes_beside};
+use crate::error::Result;
+use crate::git::{Merged, Oid};
+use crate::names::Name;
+use crate::paths::RepoPath;
+use crate::store::Teammate;
+
+pub(super) const TRAILER: &str = "Teamtree-Dropped: ";
+
+/// How to take the changes that a teammate's branch and its target have both had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Assumption {
+    /// They had landed, so whatever either side did to them afterwards holds
+    Landed,
+    /// They are new work, as plain git takes them to be
+    New,
+}
+
+/// A merge whose result depends on the reading.
+#[derive(Clone, Debug)]
+pub struct Ambiguity {
+    /// The files whose result differs.
+    pub paths: Vec<RepoPath>,
+    /// The commit that gives the doubt, for the user to look at.
+    pub commit: Oid,
+    /// The teammates for which one answer holds: all who have a commit that the target has dropped.
+    pub teammates: Vec<Name>,
+}
+
+/// What the suspected links of one branch come to.
+#[derive(Clone, Debug, Default)]
+pub struct SuspectedLinks {
+    pub ambiguity: Option<Ambiguity>,
+    /// The merge base if the suspected links are true. There is none if there is no such link.
+    pub base: Option<Oid>,
+    /// The exact copies of the teammate's commits.
+    pub copies: Vec<Link>,
+    /// The commits that the branch holds and that their source has dropped, parents first.
+    pub dropped: Vec<Oid>,
+    /// The dropped commits that the branch holds or has copied, and that nobody has answered for.
+    pub unanswered: Vec<Oid>,
+    /// Whether the teammate's own commits have changes of a dropped one.
+    pub has_dropped_changes: bool,
+    /// Whether the branch has commits that the target or another teammate has replaced since.
+    pub has_replaced_commits: bool,
+}
+
+impl SuspectedLinks {
+    /// Writes the lines with which a commit answers for all that was dropped.
+    pub fn trailers(&self) -> String {
+        let lines = self.unanswered.iter().map(|it| format!("{TRAILER}{it}\n"));
+        lines.collect()
+    }
+}
+
+impl History<'_> {
+    /// Finds the suspected links of a branch, and merges it into `context` with and without them.
+    ///
+    /// `context` is the target, joined with commits of the teammates whose tips are `offered`.
+    pub fn suspect(&self, sides: Sides, context: Oid, offered: &[Oid]) -> Result<SuspectedLinks> {
+        let Sides { mate, tip, target } = sides;
+        let mut copies = self.copies(sides)?;
+        if let Some(link) = self.suspect_closed(sides)? {
+            copies.links.push(link);
+            copies.merger.link(link)?;
+        }
+        let mut search = Search::new(self, &copies, sides, context, offered)?;
+        let causes = search.run()?;
+
+        let commits = self.repo.commits_only_in(tip, &[target])?;
+        let is_copied = |dropped: &Oid| !commits.contains(dropped);
+        let is_replaced = |commit: &Oid| search.former.replaced.contains(commit);
+        let mut suspected = SuspectedLinks {
+            ambiguity: None,
+            base: None,
+            copies: copies.links.clone(),
+            has_dropped_changes: search
+                .answered()
+                .iter()
+                .chain(&causes.dropped)
+                .any(is_copied),
+            has_replaced_commits: commits.iter().any(is_replaced)
+                || self.has_replaced_any(mate, &search.unlanded)?,
+            dropped: search.dropped.clone(),
+            unanswered: causes.dropped.clone(),
+        };
+        let Some(commit) = causes.first_to_look_at(mate) else {
+            return Ok(suspected);
+        };
+        let base = search.base.commit;
+        let with_known = self.merger.merge(context, tip, &mate.lead)?;
+        let with_suspected = copies.merger.merge_from(base, context, tip, &mate.lead)?;
+        let paths = self.differences(&with_known, &with_suspected)?;
+        if !paths.is_empty() {
+            let mut teammates = vec![mate.name.clone()];
+            if search.former.dropped.contains(&commit) && commits.contains(&commit) {
+                teammates = self.holders_of(commit, mate)?;
+            }
+            suspected.ambiguity = Some(Ambiguity {
+                paths,
+                commit,
+                teammates,
+            });
+        }
+        suspected.base = Some(base);
+        Ok(suspected)
+    }
+
+    /// Names `mate`, and the other writers for its target whose branches have this commit.
+    fn holders_of(&self, commit: Oid, mate: &Teammate) -> Result<Vec<Name>> {
+        let mut names = Vec::new();
+        for peer in self.state.peers(&mate.target) {
+            if peer.id == mate.id || writes_beside(peer, mate) && self.still_has(peer, commit)? {
+                names.push(peer.name.clone());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Lists the paths at which two merges differ. Two conflicts in one file count as the same.
+    fn differences(&self, one: &Merged, other: &Merged) -> Result<Vec<RepoPath>> {
+        let mut paths = BTreeSet::from_iter(self.repo.changed_paths(one.tree, other.tree)?);
+        paths.extend(one.conflicts.iter().chain(&other.conflicts).cloned());
+        paths.retain(|path| !(one.conflicts.contains(path) && other.conflicts.contains(path)));
+        // A file that is made again in any case does not depend on the reading.
+        paths.retain(|path| !one.to_regenerate.contains(path));
+        Ok(paths.into_iter().collect())
+    }
+}
