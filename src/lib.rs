@@ -2,7 +2,7 @@
 //! it owns, and merges their work without losing any.
 //!
 //! The command line is the public interface; this library is its inside, and changes freely.
-//! Each module below imports only from those after it. `docs/architecture.md` has the map.
+//! Each module below imports only from those after it. `docs/contributing/architecture.md` has the map.
 
 // Elsewhere the library is empty, so that the error in `main.rs` is the only one.
 #![cfg(unix)]

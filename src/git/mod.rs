@@ -37,6 +37,10 @@ mod worktrees;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
+// libgit2 inflates every file of a checkout. This crate has faster versions of zlib's functions, and the
+// linker gives libgit2 those in place of the system's.
+use libz_rs_sys as _;
+
 pub use self::blobs::Blobs;
 pub use self::change::{Change, ChangeKind};
 pub use self::command::inherit_run_lock;
