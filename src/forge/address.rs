@@ -101,7 +101,7 @@ mod tests {
                 reference: format!("refs/{refs}/7/head"),
             };
 
-            let address = Address::of(url).and_then(|it| it.of_pull(&pull));
+            let address = Address::of(url).and_then(|address| address.of_pull(&pull));
 
             assert_eq!(address.as_deref(), expected, "{url}");
         }

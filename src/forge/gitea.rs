@@ -27,10 +27,8 @@ struct ApiPullRequest {
     html_url: String,
     state: String,
     merged: bool,
-    /// This is false for a draft too, and while Gitea is working it out.
+    /// This is false for a draft too, and while Gitea is working it out. So only true is an answer.
     mergeable: bool,
-    #[serde(default)]
-    draft: bool,
     merge_commit_sha: Option<Oid>,
     head: Side,
     base: Side,
@@ -74,6 +72,7 @@ struct Status {
 #[derive(Deserialize)]
 struct Jobs {
     jobs: Vec<Job>,
+    total_count: usize,
 }
 
 #[derive(Deserialize)]
@@ -198,6 +197,26 @@ impl Gitea {
         Ok(comments)
     }
 
+    /// Gitea lists the oldest jobs first, so this reads the last two pages. Forgejo has no such list.
+    fn latest_failed_jobs(&self) -> Result<Vec<Job>> {
+        let list = format!(
+            "{}/actions/jobs?status=failure&limit={PAGE_SIZE}",
+            self.repository
+        );
+        let Ok(Jobs {
+            mut jobs,
+            total_count,
+        }) = self.api.decode(&self.api.request(&[&list])?)
+        else {
+            return Ok(Vec::new());
+        };
+        let last_page = total_count.div_ceil(PAGE_SIZE);
+        for page in last_page.saturating_sub(1).max(2)..=last_page {
+            jobs.extend(self.api.get::<Jobs>(&format!("{list}&page={page}"))?.jobs);
+        }
+        Ok(jobs)
+    }
+
     fn may_write(&self, login: &str, reviews: &[Review]) -> Result<bool> {
         let endpoint = format!(
             "{}/collaborators/{}/permission",
@@ -283,7 +302,7 @@ impl Forge for Gitea {
             is_from_fork: pull.head.repo_id != pull.base.repo_id,
             base_branch: Branch::new(&pull.base.label),
             merge_commit: pull.merge_commit_sha,
-            can_merge: (!pull.draft).then_some(pull.mergeable),
+            can_merge: pull.mergeable.then_some(true),
             checks,
             reviews: latest_verdicts(&reviews)
                 .filter_map(Review::verdict)
@@ -336,19 +355,12 @@ impl Forge for Gitea {
         else {
             return Ok(None);
         };
-        let jobs = format!("{}/actions/jobs", self.repository);
-        let failed = self
-            .api
-            .request(&[&format!("{jobs}?status=failure&limit={PAGE_SIZE}")])?;
-        let Ok(Jobs { jobs: failed }) = self.api.decode(&failed) else {
+        let jobs = self.latest_failed_jobs()?;
+        let Some(job) = jobs.iter().find(|job| job.html_url.ends_with(page)) else {
             return Ok(None);
         };
-        match failed.iter().find(|job| job.html_url.ends_with(page)) {
-            Some(job) => self
-                .api
-                .log(self.api.request(&[&format!("{jobs}/{}/logs", job.id)])?),
-            None => Ok(None),
-        }
+        let endpoint = format!("{}/actions/jobs/{}/logs", self.repository, job.id);
+        self.api.log(self.api.request(&[&endpoint])?)
     }
 }
 

@@ -56,6 +56,11 @@ struct Pipeline {
 }
 
 #[derive(Deserialize)]
+struct Commit {
+    parent_ids: Vec<Oid>,
+}
+
+#[derive(Deserialize)]
 struct Job {
     id: u64,
     name: String,
@@ -120,7 +125,7 @@ impl GitLab {
 
     fn reviewers(&self, number: u64) -> Result<Vec<Reviewer>> {
         self.api
-            .get(&format!("{}/reviewers", self.merge_request(number)))
+            .list(&format!("{}/reviewers", self.merge_request(number)))
     }
 
     fn checks_of(&self, pipeline: &Pipeline) -> Result<Vec<Check>> {
@@ -142,11 +147,14 @@ impl GitLab {
                 log_endpoint: Some(format!("{project}/jobs/{}/trace", job.id)),
             });
         }
-        // A pipeline may fail without a job of its own, as through bad YAML or a pipeline that it starts.
-        let state = check_state(&pipeline.status);
-        if checks.is_empty()
-            || state == CheckState::Failed && checks.iter().all(|check| check.state != state)
-        {
+        // A pipeline may fail or wait without a job of its own, as through a pipeline that it starts.
+        let state = match pipeline.status.as_str() {
+            "manual" => CheckState::Pending,
+            status => check_state(status),
+        };
+        let is_unfinished = matches!(state, CheckState::Failed | CheckState::Pending);
+        let is_explained = checks.iter().any(|check| check.state == state);
+        if checks.is_empty() || is_unfinished && !is_explained {
             checks.push(Check {
                 id: format!("pipeline-{}", pipeline.id),
                 name: "pipeline".into(),
@@ -157,6 +165,16 @@ impl GitLab {
             });
         }
         Ok(checks)
+    }
+
+    /// Tells whether a pipeline has run on this commit or on a merge of it, and not for an earlier push.
+    fn is_for(&self, pipeline: &Pipeline, head: Oid) -> Result<bool> {
+        if pipeline.sha == head || !pipeline.reference.starts_with("refs/merge-requests/") {
+            return Ok(pipeline.sha == head);
+        }
+        let endpoint = format!("{}/repository/commits/{}", self.project, pipeline.sha);
+        let merge: Option<Commit> = self.api.find(&endpoint)?;
+        Ok(merge.is_some_and(|merge| merge.parent_ids.contains(&head)))
     }
 
     /// `known` has the answers so far, by the user's id.
@@ -225,10 +243,8 @@ impl Forge for GitLab {
         if state != PullRequestState::Open {
             return Ok(Some(info));
         }
-        // A pipeline of the merged result has a commit of its own. Any other may be an earlier push's.
         if let Some(pipeline) = &request.head_pipeline
-            && (pipeline.sha == head
-                || pipeline.reference == format!("refs/merge-requests/{number}/merge"))
+            && self.is_for(pipeline, head)?
         {
             info.checks = self.checks_of(pipeline)?;
         }

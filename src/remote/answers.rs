@@ -1,4 +1,4 @@
-//! Puts what the forge says about pull requests into the teammates' offers.
+//! Puts what the forge says about pull requests into the teammates' records of them.
 //!
 //! The forge's word outranks what the refs suggest. If it says that number 12 was merged as the commit M,
 //! then M holds that work, even if the reviewer has changed all of it.
@@ -63,7 +63,7 @@ pub fn ask_again(
     Some(answers)
 }
 
-/// Brings the offers up to date from the forge. It returns false if there is no forge to ask.
+/// Brings the records up to date from the forge. It returns false if there is no forge to ask.
 pub(super) fn ask(
     repository: &Repository,
     history: &mut History,
@@ -116,7 +116,7 @@ pub(super) fn ask(
     Ok(true)
 }
 
-/// Asks about the offer's pull request, or about those that may be it: the open ones, or else the newest.
+/// Asks about the branch's pull request, or about those that may be it: the open ones, or else the newest.
 fn candidates(
     forge: &dyn Forge,
     target: &RemoteBranch,
@@ -124,7 +124,7 @@ fn candidates(
 ) -> Result<Vec<PullRequestInfo>> {
     let pull_request = &one.pull_request;
     if let Some(pull) = &pull_request.pull {
-        return Ok(Vec::from_iter(forge.pull_request(pull.number)?));
+        return Ok(forge.pull_request(pull.number)?.into_iter().collect());
     }
     let is_on_fork = pull_request.place.remote != target.remote;
     let mut listed = forge.pull_requests_from(&pull_request.place.branch)?;
@@ -151,7 +151,7 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    /// Picks the offer's own pull request. An earlier teammate or a stranger may have used the name too.
+    /// Picks the branch's own pull request. An earlier teammate or a stranger may have used the name too.
     fn pick(
         &self,
         history: &History,

@@ -14,7 +14,7 @@ use crate::safety::queue;
 use crate::store::{PullRequestState, Teammate};
 use crate::team::{Progress, Repository};
 
-/// Fetches all that these teammates' offers depend on. `joint` is the branch of a `--together`.
+/// Fetches all that these teammates' pull requests depend on. `joint` is the branch of a `--together`.
 pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch>) -> Result<()> {
     let repo = repository.git()?;
     let mut by_target: BTreeMap<RemoteBranch, Vec<&Teammate>> = BTreeMap::new();
@@ -28,7 +28,9 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
     for (target, mates) in by_target {
         let lead = repository.lead_of(mates[0])?.top;
         let mut places = vec![target.clone()];
-        places.extend(joint.map(|it| repo.push_place(it, &target)).transpose()?);
+        if let Some(branch) = joint {
+ places.push(repo.push_place(branch, &target)?);
+}
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.
         let state = repository.store.read()?;
         let history = History::of_pull_requests(repository, &state, &mates)?;
@@ -126,9 +128,8 @@ pub fn fetch_places(repository: &Repository, lead: &Path, places: &[RemoteBranch
     let _turn = queue::wait_for_remote(repository)?;
     for ((_, remote), refspecs) in by_remote {
         repository.report(Progress::Working(&format!("Fetching from {remote}")));
-        repository
-            .git()?
-            .fetch(lead, remote, &Vec::from_iter(refspecs))?;
+        let refspecs: Vec<String> = refspecs.into_iter().collect();
+        repository.git()?.fetch(lead, remote, &refspecs)?;
     }
     Ok(())
 }

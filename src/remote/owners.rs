@@ -131,7 +131,7 @@ fn is_held_here(state: &State, mate: &Teammate, pattern: &Pattern) -> bool {
     let mut search = Search::new(state.case);
     let holders = state
         .peers(&mate.target)
-        .filter(|it| takes_part(state, it) && !patterns_of(it).any(Pattern::excludes));
+        .filter(|mate| takes_part(state, mate) && !patterns_of(mate).any(Pattern::excludes));
     let mut owned = holders.flat_map(|holder| &holder.rights.owns);
     // Where the search gives up, nothing is proven, and the remote is asked.
     pattern.excludes() || owned.any(|wider| search.is_inside(pattern, wider).is_ok_and(|is| is))
@@ -349,7 +349,7 @@ fn overlap<'a>(
             continue;
         };
         // The teammate's own `!` patterns may leave the colleague's files out.
-        for their_pattern in colleague.rights.owns.iter().filter(|it| !it.excludes()) {
+        for their_pattern in colleague.rights.owns.iter().filter(|pattern| !pattern.excludes()) {
             if ours
                 .find_owned(search, their_pattern, |name| *name == mate.name)?
                 .is_some()

@@ -25,7 +25,7 @@ struct Pulls<'a> {
     heads: Vec<(PullRequestRef, Oid)>,
 }
 
-/// An offer that is not known to be merged.
+/// A pull request that is not known to be merged.
 pub(super) struct Waiting<'a> {
     pub mate: &'a Teammate,
     pub pull_request: PullRequest,
@@ -62,7 +62,7 @@ impl<'a> Waiting<'a> {
     }
 }
 
-/// Adds what the forge's refs tell to the offers.
+/// Adds what the forge's refs tell to the records.
 pub(super) fn read(
     repository: &Repository,
     history: &mut History,
@@ -140,10 +140,10 @@ impl<'a> Pulls<'a> {
         }
     }
 
-    /// Searches for the merged pull request of an offer whose branch is gone.
+    /// Searches for the merged pull request of a branch that is gone.
     ///
     /// A large project has many thousands. A pull request may be opened with old commits, so the
-    /// search ends only after two batches in a row that have no commit as new as the offer's.
+    /// search ends only after two batches in a row that have no commit as new as the branch's.
     fn search(
         &self,
         history: &History,

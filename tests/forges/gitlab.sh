@@ -27,7 +27,7 @@ merge_request() {
         \"squash_commit_sha\": $(file_or merge null), \"has_conflicts\": false, \"detailed_merge_status\": \"mergeable\",
         \"updated_at\": \"2027-01-01T00:00:00.000Z\", \"user_notes_count\": 0,
         \"head_pipeline\": {\"id\": 3, \"project_id\": 7, \"sha\": \"$head\", \"ref\": \"$(cat branch)\",
-            \"status\": \"running\", \"web_url\": \"https://gitlab.invalid/acme/shop/-/pipelines/3\"}}"
+            \"status\": \"failed\", \"web_url\": \"https://gitlab.invalid/acme/shop/-/pipelines/3\"}}"
 }
 
 if [ -e failure ]; then exec cat failure; fi
