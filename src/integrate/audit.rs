@@ -1,8 +1,9 @@
 //! Checks each commit that teamtree has made, before a branch moves there.
 //!
 //! The planner works out a result by merging, and a mistake in it would be silent. So this check
-//! takes nothing from it but the result, and merges nothing. It reads the ledger and the reflogs
-//! for itself, asks git which commits touched which files, and holds the result against two rules:
+//! takes nothing from the planner but the result, and merges nothing. It reads the ledger and the
+//! reflogs for itself, asks git which commits touched which files, and holds the result against two
+//! rules:
 //!
 //! 1. A file that no teammate has touched is as the target has it.
 //! 2. A file that only one teammate has touched is as that teammate has it.
@@ -43,28 +44,32 @@ pub fn sync(repository: &Repository, target: Oid, parts: &[Part], result: Oid) -
 
 /// Checks the new tip of a branch from which changes have been dropped.
 ///
-/// It may differ only in files that the branch has touched. If the teammate may write one, then the
-/// target has changed it too, or it is among those that the user is told go for another reason.
+/// The result may differ only in files that the branch has touched and that the teammate may not
+/// land, or that the target has changed too. The files in `told` may differ in any case, since the
+/// user has been told that they go.
 pub fn drop(
     repository: &Repository,
     (mate, tip): Part,
     told: &[RepoPath],
     result: Oid,
 ) -> Result<()> {
-    let target = mate.target.as_ref().map(|it| repository.git()?.tip(it));
-    let target = target.transpose()?.flatten().unwrap_or(mate.base);
+    let target = match &mate.target {
+        Some(branch) => repository.git()?.tip(branch)?.unwrap_or(mate.base),
+        None => mate.base,
+    };
     let audit = Audit::new(repository, target, Counted::Rightful)?;
-    let [changed, touched, on_target] = audit.paths([
+    let [changed, touched, on_target] = audit.changed_paths([
         vec![[tip, result]],
         audit.steps(&[tip], &[target])?,
         audit.steps(&[target], &[mate.base])?,
     ])?;
     let permissions = Permissions::of(repository, &audit.state, mate);
-    let is_its_own = |path: &RepoPath| {
+    let is_rightful_work = |path: &RepoPath| {
         permissions.may_land(path) == Verdict::Allowed && !on_target.contains(path)
     };
-    let is_wrong =
-        |path: &RepoPath| !told.contains(path) && (is_its_own(path) || !touched.contains(path));
+    let is_wrong = |path: &RepoPath| {
+        !told.contains(path) && (is_rightful_work(path) || !touched.contains(path))
+    };
     let paths: Vec<RepoPath> = changed.into_iter().filter(is_wrong).collect();
     if paths.is_empty() {
         return Ok(());
@@ -81,8 +86,17 @@ pub fn drop(
 /// Which of a teammate's changes can explain a result.
 #[derive(PartialEq, Eq)]
 enum Counted {
+    /// Only those that the teammate may land.
     Rightful,
     All,
+}
+
+/// The files that one teammate's branch has a say in.
+struct TeammateFiles {
+    /// Those that the branch has touched, as far as that counts.
+    touched: Paths,
+    /// Those of them that its own commits have changed, and that differ in the result.
+    differing: Paths,
 }
 
 struct Audit<'a> {
@@ -114,23 +128,26 @@ impl<'a> Audit<'a> {
             questions.push(vec![[tip, result]]);
         }
         let answers = self.repo.paths_changed_by(&questions)?;
-        let mut unexplained = &answers[0] - &answers[1];
-        let mut doubts = Vec::new();
+        let (changed, by_outsiders) = (&answers[0], &answers[1]);
+        let mut unexplained = changed - by_outsiders;
+        let mut files_of_parts = Vec::new();
         for (&(mate, _), answer) in parts.iter().zip(answers[2..].chunks(3)) {
             let [touched, by_own_commits, unlike_in_result] = answer else {
                 continue;
             };
             let touched = self.countable(mate, touched);
             unexplained = &unexplained - &touched;
-            doubts.push((&(&touched & by_own_commits) & unlike_in_result, touched));
+            let differing = &(&touched & by_own_commits) & unlike_in_result;
+            files_of_parts.push(TeammateFiles { touched, differing });
         }
 
         let rules = Rules::of(&self.state);
-        for (&(mate, tip), (differing, touched)) in parts.iter().zip(doubts) {
+        for (&(mate, tip), TeammateFiles { touched, differing }) in parts.iter().zip(files_of_parts)
+        {
             if differing.is_empty() && unexplained.is_empty() {
                 continue;
             }
-            let by_others = &self.touched_by_others((mate, tip), parts)? | &answers[1];
+            let by_others = &self.touched_by_others((mate, tip), parts)? | by_outsiders;
             let mut missing = &differing - &by_others;
             let by_both = &touched & &by_others;
             // Git carries one side's edit along the other's rename, into a file that it never
@@ -146,7 +163,7 @@ impl<'a> Audit<'a> {
                 missing.retain(|path| !rules.covers(&mate.lead, path));
             }
             if !missing.is_empty() {
-                let (name, paths) = (&mate.name, Vec::from_iter(missing));
+                let (name, paths) = (&mate.name, missing.into_iter().collect());
                 let by_hand = merge_by_hand(mate);
                 return Err(Merge::ResultLacksWork {
                     name,
@@ -159,12 +176,13 @@ impl<'a> Audit<'a> {
         if unexplained.is_empty() {
             return Ok(());
         }
-        let paths = Vec::from_iter(unexplained);
+        let paths = unexplained.into_iter().collect();
         let by_hand = parts.first().and_then(|(mate, _)| merge_by_hand(mate));
         Err(Merge::ResultUnexplained { paths, by_hand }.into())
     }
 
-    fn paths<const N: usize>(&self, questions: [Steps; N]) -> Result<[Paths; N]> {
+    /// Lists, for each of the questions, the files that its steps change.
+    fn changed_paths<const N: usize>(&self, questions: [Steps; N]) -> Result<[Paths; N]> {
         let mut answers = self.repo.paths_changed_by(&questions)?.into_iter();
         Ok(questions.map(|_| answers.next().unwrap_or_default()))
     }
@@ -194,8 +212,8 @@ impl<'a> Audit<'a> {
         let mut former = self.former_tips(&mate.branch().reference())?;
         former.extend(
             self.ledger_since(mate)
-                .filter(|it| it.is_of(mate))
-                .map(|it| it.tip),
+                .filter(|landing| landing.is_of(mate))
+                .map(|landing| landing.tip),
         );
         let mut steps = self.steps(&[tip], &[self.target])?;
         steps.extend(self.steps(&former, &[tip])?);
@@ -221,11 +239,19 @@ impl<'a> Audit<'a> {
         let mut pulled = Vec::new();
         let mut reviewed = Vec::new();
         for &(mate, tip) in parts {
-            if let Some(upstream) = mate.target.as_ref().and_then(|it| self.repo.upstream(it)) {
+            if let Some(upstream) = mate
+                .target
+                .as_ref()
+                .and_then(|target| self.repo.upstream(target))
+            {
                 pulled.extend(self.repo.merge_bases(upstream.tip, tip)?);
             }
             let peers = self.state.peers(&mate.target);
-            reviewed.extend(peers.flat_map(|it| &it.pull_requests).map(PullRequest::tip));
+            reviewed.extend(
+                peers
+                    .flat_map(|peer| &peer.pull_requests)
+                    .map(PullRequest::tip),
+            );
         }
         let mut steps = self.steps(&reviewed, &[self.target])?;
         if !steps.is_empty() {
@@ -240,7 +266,7 @@ impl<'a> Audit<'a> {
             let pushed = pull_request
                 .joint
                 .as_ref()
-                .map_or(pull_request.last_synced_tip, |joint| joint.own);
+                .map_or(pull_request.last_synced_tip, |combined| combined.own);
             let kept = if pull_request.is_in_doubt() {
                 self.target
             } else {
@@ -284,7 +310,10 @@ impl<'a> Audit<'a> {
             }
         }
 
-        let others: Vec<&Part> = parts.iter().filter(|(it, _)| it.id != mate.id).collect();
+        let others: Vec<&Part> = parts
+            .iter()
+            .filter(|(other, _)| other.id != mate.id)
+            .collect();
         let mut questions = vec![steps];
         for &&(other, theirs) in &others {
             let mut steps = self.steps(&[theirs], &[tip, self.target])?;
@@ -303,7 +332,7 @@ impl<'a> Audit<'a> {
         self.state
             .ledger
             .iter()
-            .filter(|it| it.time >= mate.created)
+            .filter(|landing| landing.time >= mate.created)
     }
 
     fn former_tips(&self, reference: &str) -> Result<Vec<Oid>> {
@@ -312,14 +341,15 @@ impl<'a> Audit<'a> {
     }
 
     fn made_by(&self, mate: &Teammate) -> Result<HashSet<Oid>> {
-        let mut made = HashSet::from_iter(mate.remade.iter().copied());
+        let mut made: HashSet<Oid> = mate.remade.iter().copied().collect();
         // A worktree that git no longer lists has no reflog.
-        if let Ok(admin) = self.repository.admin(mate) {
-            made.extend(self.repo.commits_made_in(&admin.0)?.into_keys());
+        if let Ok(git_dir) = self.repository.admin(mate) {
+            made.extend(self.repo.commits_made_in(&git_dir.0)?.into_keys());
         }
         Ok(made)
     }
 
+    /// Picks the paths at which a change by this teammate can explain the result.
     fn countable(&self, mate: &Teammate, paths: &Paths) -> Paths {
         let permissions = Permissions::of(self.repository, &self.state, mate);
         let counts = |path: &&RepoPath| {

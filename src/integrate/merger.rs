@@ -18,7 +18,7 @@ use crate::git::{Grafts, Merged, Oid, Repo};
 use crate::paths::RepoPath;
 use crate::store::State;
 
-/// Works out merges of commits. It and its clones work each merge out once.
+/// Works out merges of commits. A merger and its clones share one cache of results.
 #[derive(Clone)]
 pub struct Merger<'a> {
     pub repo: &'a Repo,
@@ -26,7 +26,7 @@ pub struct Merger<'a> {
     /// The links, as further parents. Only `links` adds to them.
     pub(super) grafts: Grafts,
     /// The merges so far, by the trees of the base, of ours and of theirs.
-    known: Arc<Mutex<HashMap<[Oid; 3], Merged>>>,
+    cache: Arc<Mutex<HashMap<[Oid; 3], Merged>>>,
 }
 
 impl<'a> Merger<'a> {
@@ -36,7 +36,7 @@ impl<'a> Merger<'a> {
             repo,
             regenerate: Rules::of(state),
             grafts: Grafts::default(),
-            known: Arc::default(),
+            cache: Arc::default(),
         }
     }
 
@@ -69,7 +69,7 @@ impl<'a> Merger<'a> {
         Ok(commits
             .iter()
             .copied()
-            .filter(|it| free.contains(it))
+            .filter(|commit| free.contains(commit))
             .collect())
     }
 
@@ -92,15 +92,15 @@ impl<'a> Merger<'a> {
             repo.tree_of(ours)?,
             repo.tree_of(theirs)?,
         ];
-        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(merged) = known().get(&trees) {
+        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(merged) = cache().get(&trees) {
             return Ok(merged.clone());
         }
         let mut merged = repo.merge(trees, lead)?;
         if !self.regenerate.is_empty() {
             self.regenerate.set_aside(repo, &mut merged, trees, lead)?;
         }
-        known().insert(trees, merged.clone());
+        cache().insert(trees, merged.clone());
         Ok(merged)
     }
 
@@ -120,7 +120,7 @@ impl<'a> Merger<'a> {
             if self.holds(commit, joined)? {
                 joined = commit;
             } else if !self.holds(joined, commit)? {
-                joined = self.join(joined, commit, lead)?.0;
+                (joined, _) = self.join(joined, commit, lead)?;
             }
         }
         Ok(Some(joined))
@@ -134,7 +134,11 @@ impl<'a> Merger<'a> {
         lead: &Path,
     ) -> Result<Vec<RepoPath>> {
         let merged = self.merge(onto, tip, lead)?;
-        let mut paths = BTreeSet::from_iter(self.repo.changed_paths(onto, merged.tree)?);
+        let mut paths: BTreeSet<RepoPath> = self
+            .repo
+            .changed_paths(onto, merged.tree)?
+            .into_iter()
+            .collect();
         paths.extend(merged.conflicts);
         paths.extend(merged.to_regenerate.paths());
         Ok(paths.into_iter().collect())
@@ -149,7 +153,7 @@ impl<'a> Merger<'a> {
         let changed = self.repo.changed_paths(base, tip)?;
         let has_same_files = changed
             .iter()
-            .all(|it| differing.binary_search(it).is_err());
+            .all(|path| differing.binary_search(path).is_err());
         Ok(has_same_files || self.paths_changed_by_merging(onto, tip, lead)?.is_empty())
     }
 }

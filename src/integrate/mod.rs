@@ -5,11 +5,12 @@
 //! | Part | Question |
 //! |---|---|
 //! | `links` | Which commits hold which others, although git does not know? Does that matter here? |
-//! | `survey` | Which changes on each branch are the teammate's own, and may it make them? |
+//! | `status` | Which changes on each branch are the teammate's own, and may it make them? |
 //! | `landing` | What is the merged tree, and which commits hold it? |
 //! | `audit` | Has the result lost any work, or gained any that nobody did? |
 //!
-//! `sync_plan` and `sync` merge the other way, into a teammate's branch. `offers` follows pull requests.
+//! `sync_plan` and `sync` merge the other way, into a teammate's branch. `pull_requests` follows
+//! the work that was pushed for review.
 
 pub mod audit;
 mod landing;

@@ -105,8 +105,9 @@ impl<'a> Revert<'a> {
         let state = self.repository.store.read()?;
         let mut owners: Vec<(&Landing, &Teammate)> = Vec::new();
         for &landing in &self.landings {
-            let owner = state.teammates().find(|mate| landing.is_of(mate));
-            owners.extend(owner.map(|mate| (landing, mate)));
+            if let Some(mate) = state.teammates().find(|mate| landing.is_of(mate)) {
+                owners.push((landing, mate));
+            }
         }
         let mates: Vec<&Teammate> = owners.iter().map(|(_, mate)| *mate).collect();
         let history = History::gather(self.repository, &state, &mates)?;
@@ -114,7 +115,7 @@ impl<'a> Revert<'a> {
         let mut conflicts = Vec::new();
         for (landing, mate) in owners {
             match self.hand_back_to(&history, mate, landing, &earlier) {
-                Ok(again) => earlier.push((landing, again)),
+                Ok(remade_tip) => earlier.push((landing, remade_tip)),
                 Err(error) if error.is(Kind::NotHandedBack) => conflicts.push(error),
                 Err(error) => return Err(error),
             }
@@ -122,7 +123,8 @@ impl<'a> Revert<'a> {
         Ok(conflicts)
     }
 
-    /// Returns the last of the new commits. `earlier` has that for each landing before this one.
+    /// Puts one landing's work on its teammate's branch again, and returns the last new commit.
+    /// `earlier` pairs each landing before this one with its last new commit.
     fn hand_back_to(
         &self,
         history: &History,
@@ -133,17 +135,17 @@ impl<'a> Revert<'a> {
         let merger = &history.merger;
         // Work that was built on another teammate's goes on top of that again.
         let mut onto = history.target_of(mate)?;
-        for &(below, again) in earlier {
+        for &(below, remade_tip) in earlier {
             if merger.holds(landing.tip, below.tip)? {
-                onto = self.join(merger, mate, [onto, again])?;
+                onto = self.join(merger, mate, [onto, remade_tip])?;
             }
         }
-        let again = self.make_again(merger, mate, landing, onto)?;
-        self.move_teammate(merger, mate, [onto, again])?;
-        Ok(again)
+        let remade_tip = self.remake_commits(merger, mate, landing, onto)?;
+        self.move_teammate(merger, mate, [onto, remade_tip])?;
+        Ok(remade_tip)
     }
 
-    fn make_again(
+    fn remake_commits(
         &self,
         merger: &Merger,
         mate: &Teammate,
@@ -165,26 +167,27 @@ impl<'a> Revert<'a> {
         }
     }
 
-    /// Gives the teammate the commits from `onto` to `again`, and keeps what it has done since.
+    /// Gives the teammate the commits from `onto` to `remade_tip`, and keeps what it has done
+    /// since.
     fn move_teammate(
         &self,
         merger: &Merger,
         mate: &Teammate,
-        [onto, again]: [Oid; 2],
+        [onto, remade_tip]: [Oid; 2],
     ) -> Result<()> {
         let repo = merger.repo;
         let Some(tip) = repo.tip(&mate.branch())? else {
             return Ok(());
         };
-        if merger.holds(tip, onto)? && merger.adds_nothing(tip, again, &mate.lead)? {
+        if merger.holds(tip, onto)? && merger.adds_nothing(tip, remade_tip, &mate.lead)? {
             return Ok(());
         }
         let change = TargetMove {
             branch: mate.branch(),
             from: tip,
-            to: self.join(merger, mate, [tip, again])?,
+            to: self.join(merger, mate, [tip, remade_tip])?,
         };
-        let made = repo.commits_only_in(again, &[onto])?;
+        let made = repo.commits_only_in(remade_tip, &[onto])?;
         let moved = move_branch(self.repository, &change, |state| {
             state.by_id_mut(mate.id)?.remade.extend(made);
             Ok(())

@@ -1,7 +1,8 @@
 //! Plans a sync: the merges that bring a teammate's branch up to date.
 //!
 //! The target comes in first, and then each teammate that it is after, one merge commit each. The
-//! answer to a doubt is about all of them at once, so they are joined first, and merged as one.
+//! answer to an ambiguity is about all of them at once, so they are joined first, and merged as
+//! one.
 //!
 //! ```text
 //! main      A---B
@@ -42,7 +43,7 @@ pub struct SyncStep {
     /// The commit that is merged. For an answer, it is a throwaway that joins the `parts`.
     incoming: Oid,
     parts: Vec<Oid>,
-    /// The lines with which it answers for dropped commits.
+    /// The lines of the commit message that answer for dropped commits.
     trailers: String,
     pub merged: Merged,
 }
@@ -155,7 +156,8 @@ impl<'a> SyncPlan<'a> {
         match (&work.suspected.ambiguity, assumption) {
             (Some(ambiguity), None) => return Err(gate::question(mate, work, ambiguity)),
             (Some(_), Some(assumption)) => plan.answer(&mut sources, assumption)?,
-            // The readings agree, and the merge is to say that the dropped commits are dealt with.
+            // Both assumptions give the same result, and the merge is to say that the dropped
+            // commits are dealt with.
             (None, _) if !work.suspected.unanswered.is_empty() => {
                 plan.answer(&mut sources, Assumption::New)?;
             }
@@ -189,7 +191,8 @@ impl<'a> SyncPlan<'a> {
         Ok(())
     }
 
-    /// Merges the whole context under one reading, and takes what it holds out of the `sources`.
+    /// Merges the whole context under one assumption, and takes what the context holds out of the
+    /// `sources`.
     fn answer(&mut self, sources: &mut Vec<SyncSource>, assumption: Assumption) -> Result<()> {
         let SyncPlan {
             history,
@@ -211,18 +214,18 @@ impl<'a> SyncPlan<'a> {
         };
         let commits: Vec<Oid> = sources.iter().map(|source| source.commit).collect();
         let later = history.merger.not_held(&commits, &[context.commit])?;
-        let now = sources
-            .extract_if(.., |it| !later.contains(&it.commit))
+        let in_context = sources
+            .extract_if(.., |source| !later.contains(&source.commit))
             .collect();
         let in_branch = suspected
             .unanswered
             .iter()
-            .filter(|it| work.unlanded.contains(it));
+            .filter(|commit| work.unlanded.contains(commit));
         context.parts.extend(in_branch);
         self.merge(
             base,
             context.commit,
-            now,
+            in_context,
             context.parts,
             suspected.trailers(),
         )?;
@@ -230,8 +233,8 @@ impl<'a> SyncPlan<'a> {
         // A merge that is left with a conflict may be called off, and its answer with it.
         if assumption == Assumption::Landed && self.conflict.is_none() {
             let confirmed = suspected.copies.iter();
-            let confirmed =
-                confirmed.map(|it| Landing::new(mate, it.held, it.holder, LandingKind::Assumed));
+            let confirmed = confirmed
+                .map(|copy| Landing::new(mate, copy.held, copy.holder, LandingKind::Assumed));
             self.confirmed = confirmed.collect();
         }
         Ok(())
@@ -264,7 +267,8 @@ impl<'a> SyncPlan<'a> {
         }
         let mut versions = BTreeMap::new();
         // Nobody checks the versions after this, so a lock file that has lost one stays a conflict.
-        for (path, merges) in &step.merged.to_regenerate.0 {
+        let Stale(stale_files) = &step.merged.to_regenerate;
+        for (path, merges) in stale_files {
             let version = repo.file_entry(step.merged.tree, path)?;
             if regenerate::setbacks(repo, path, merges, version)?.is_empty() {
                 versions.insert(path.clone(), version);
@@ -370,10 +374,10 @@ pub fn bases_of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Resul
     let history = &repo_status.history;
     let work = mate_status.work()?;
     let mut bases = work.context.parts.clone();
-    for (first, theirs) in predecessors(history, mate_status.mate())? {
+    for (predecessor, theirs) in predecessors(history, mate_status.mate())? {
         bases.retain(|base| *base != theirs || *base == work.target);
         if repo_status
-            .find(&first.name)
+            .find(&predecessor.name)
             .is_some_and(TeammateStatus::has_commits_to_land)
         {
             bases.push(theirs);
@@ -403,25 +407,28 @@ fn sources(
     }
     let mut wanted = repo_status.state.before(mate)?;
     wanted.extend(other);
-    for first in repo_status.select(&repo_status.state.with_predecessors(&wanted)?) {
-        if !writes_beside(first.mate(), mate) {
+    for predecessor in repo_status.select(&repo_status.state.with_predecessors(&wanted)?) {
+        if !writes_beside(predecessor.mate(), mate) {
             continue;
         }
-        let theirs = first.work()?;
-        // A merge of its branch would settle its doubt by chance, in this teammate's files.
+        let theirs = predecessor.work()?;
+        // A merge of its branch would settle its ambiguity by chance, in this teammate's files.
         if let Some(ambiguity) = theirs.ambiguity() {
-            return Err(gate::question(first.mate(), theirs, ambiguity));
+            return Err(gate::question(predecessor.mate(), theirs, ambiguity));
         }
-        let has_news = theirs.is_to_land()
+        let has_work_to_merge = theirs.is_to_land()
             || theirs.is_on_upstream
             || mate_status
                 .work()?
                 .lacks_end_of(&repo_status.history, theirs)?;
         // Its tip is read anew, since this same command may have synced it a moment ago.
-        if has_news && let Some(tip) = repo.tip(&first.mate().branch())? {
+        if has_work_to_merge && let Some(tip) = repo.tip(&predecessor.mate().branch())? {
             sources.push(SyncSource {
-                teammate: Some((first.name().clone(), first.mate().path.to_path_buf())),
-                ..source(first.name().to_string(), tip)
+                teammate: Some((
+                    predecessor.name().clone(),
+                    predecessor.mate().path.to_path_buf(),
+                )),
+                ..source(predecessor.name().to_string(), tip)
             });
         }
     }

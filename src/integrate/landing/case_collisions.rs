@@ -18,7 +18,7 @@ use crate::problem::CaseCollision;
 use crate::spelling::Case;
 use crate::store::Teammate;
 
-/// Refuses those of a teammate's changed `paths` that have a twin in the tree `merged`.
+/// Refuses those of a teammate's changed `paths` that have a case collision in the tree `merged`.
 ///
 /// A name that one of the `earlier` commits has is not new.
 pub fn check(
@@ -41,7 +41,7 @@ pub fn check(
     if added.is_empty() {
         return Ok(());
     }
-    let pairs = find_pairs(&added, &repo.files(merged)?, case);
+    let pairs = find_collisions(&added, &repo.files(merged)?, case);
     if pairs.is_empty() {
         return Ok(());
     }
@@ -67,13 +67,16 @@ fn with_folders(files: &[RepoPath]) -> BTreeSet<RepoPath> {
     folders.chain(files.iter().cloned()).collect()
 }
 
-/// Pairs each added name with a twin among the files and their folders, if it has one.
-fn find_pairs(
+/// Pairs each added name with a file or folder whose name collides with it, if there is one.
+fn find_collisions(
     added: &BTreeSet<RepoPath>,
     files: &[RepoPath],
     case: Case,
 ) -> Vec<(RepoPath, RepoPath)> {
-    let by_key: HashMap<_, _> = added.iter().map(|it| (case.path_key(it), it)).collect();
+    let by_key: HashMap<_, _> = added
+        .iter()
+        .map(|name| (case.path_key(name), name))
+        .collect();
     let mut pairs = BTreeMap::new();
     for other in with_folders(files) {
         let Some(&new) = by_key.get(&case.path_key(&other)) else {
@@ -85,5 +88,5 @@ fn find_pairs(
             pairs.insert(new.clone(), other);
         }
     }
-    Vec::from_iter(pairs)
+    pairs.into_iter().collect()
 }

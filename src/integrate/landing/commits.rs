@@ -12,7 +12,7 @@
 //! To add a strategy, add it to `config::Strategy`, which the team file is read into. The compiler
 //! then asks for it in `store::Strategy`, and at each place where strategies differ.
 
-use super::route::LandingStep;
+use super::route::{LandingStep, PulledCommit};
 use crate::checkout::submodules;
 use crate::error::Result;
 use crate::git::{Location, Oid, WorkTree};
@@ -51,7 +51,7 @@ pub fn build(
         let Some(mate_status) = repo_status.find(&step.mate.name) else {
             continue;
         };
-        let builder = Builder {
+        let builder = StepBuilder {
             repo_status,
             route,
             step,
@@ -64,35 +64,45 @@ pub fn build(
     if !route.regenerate.is_empty()
         && let Some(last) = route.steps.last()
     {
-        // The regenerated files join the last commit, if that is one that this landing has made.
-        let repo = repo_status.history.repo;
-        let stale = built.tip;
-        let tree = route.final_tree(repo_status, setting)?;
-        let lead = repository.lead_of(&last.mate)?.top;
-        built.tip = if tree == repo.tree_of(stale)? {
-            stale
-        } else if stale == route.from || route.steps.iter().any(|step| step.tip == stale) {
-            let message = format!(
-                "Regenerate {}\n",
-                text::list(repo.changed_paths(stale, tree)?)
-            );
-            repo.commit(WorkTree(&lead), tree, &[stale], &message)?
-        } else {
-            repo.copy_commit(WorkTree(&lead), stale, tree, &repo.parents(stale)?)?
-        };
-        for landing in built
-            .landings
-            .iter_mut()
-            .filter(|landing| landing.commit == stale)
-        {
-            landing.commit = built.tip;
-        }
+        add_regenerated_files(repo_status, setting, route, last, &mut built)?;
     }
     Ok(built)
 }
 
+/// Puts the regenerated files into the last commit if this landing has made that commit, and into
+/// a new one otherwise.
+fn add_regenerated_files(
+    repo_status: &RepoStatus,
+    setting: &TrialSetting,
+    route: &Route,
+    last: &LandingStep,
+    built: &mut LandingCommits,
+) -> Result<()> {
+    let repo = repo_status.history.repo;
+    let stale = built.tip;
+    let tree = route.final_tree(repo_status, setting)?;
+    let lead = repo_status.repository.lead_of(&last.mate)?.top;
+    built.tip = if tree == repo.tree_of(stale)? {
+        stale
+    } else if stale == route.from || route.steps.iter().any(|step| step.tip == stale) {
+        let message = format!(
+            "Regenerate {}\n",
+            text::list(repo.changed_paths(stale, tree)?)
+        );
+        repo.commit(WorkTree(&lead), tree, &[stale], &message)?
+    } else {
+        repo.copy_commit(WorkTree(&lead), stale, tree, &repo.parents(stale)?)?
+    };
+    for landing in &mut built.landings {
+        if landing.commit == stale {
+            landing.commit = built.tip;
+        }
+    }
+    Ok(())
+}
+
 /// What it takes to make the commits of one step.
-struct Builder<'a> {
+struct StepBuilder<'a> {
     repo_status: &'a RepoStatus<'a>,
     route: &'a Route,
     step: &'a LandingStep,
@@ -102,7 +112,7 @@ struct Builder<'a> {
     lead: Location,
 }
 
-impl Builder<'_> {
+impl StepBuilder<'_> {
     fn add_step(&self, built: &mut LandingCommits, earlier: &[LandingStep]) -> Result<()> {
         let repo = self.repo_status.history.repo;
         let LandingStep {
@@ -114,7 +124,7 @@ impl Builder<'_> {
         let known: Vec<Oid> = earlier
             .iter()
             .map(|step| step.tip)
-            .chain(self.step.pulled.iter().map(|(commit, _)| *commit))
+            .chain(self.step.pulled.iter().map(|pulled| pulled.commit))
             .chain([built.tip])
             .collect();
         let merger = &self.repo_status.history.merger;
@@ -152,7 +162,7 @@ impl Builder<'_> {
     fn with_pulled(&self, mut onto: Oid) -> Result<Oid> {
         let merger = &self.repo_status.history.merger;
         let message = format!("Bring the upstream into {}\n", self.route.target);
-        for &(commit, tree) in &self.step.pulled {
+        for &PulledCommit { commit, tree } in &self.step.pulled {
             onto = if merger.repo.contains(commit, onto)? {
                 commit
             } else if self.strategy().copies_commits() {
@@ -225,8 +235,12 @@ impl Builder<'_> {
     fn merge_commit(&self, onto: Oid, tip: Oid, commits: &[Oid]) -> Result<Oid> {
         let name = &self.step.mate.name;
         let subject = format!("Merge teammate {name} into {}", self.route.target);
-        let usual = format!("{subject}\n\n{}", self.list(commits)?);
-        self.commit(self.step.tree, &[onto, tip], self.message.unwrap_or(&usual))
+        let default_message = format!("{subject}\n\n{}", self.subject_list(commits)?);
+        self.commit(
+            self.step.tree,
+            &[onto, tip],
+            self.message.unwrap_or(&default_message),
+        )
     }
 
     /// Unless there is a message from `-m`, the first commit's message leads and the others follow.
@@ -242,8 +256,12 @@ impl Builder<'_> {
         if messages.is_empty() {
             messages.push(repo.subject(self.step.tip)?);
         }
-        let usual = messages.join("\n\n* ");
-        self.commit(self.step.tree, &[onto], self.message.unwrap_or(&usual))
+        let default_message = messages.join("\n\n* ");
+        self.commit(
+            self.step.tree,
+            &[onto],
+            self.message.unwrap_or(&default_message),
+        )
     }
 
     fn subjects(&self, commits: &[Oid]) -> Result<Vec<String>> {
@@ -257,7 +275,7 @@ impl Builder<'_> {
         Ok(subjects)
     }
 
-    fn list(&self, commits: &[Oid]) -> Result<String> {
+    fn subject_list(&self, commits: &[Oid]) -> Result<String> {
         Ok(self
             .subjects(commits)?
             .iter()

@@ -36,17 +36,25 @@ impl Migration {
             Some(rest) => rest.split_once("__")?,
             None => name.split_once(['_', '-'])?,
         };
-        let is_date = number.len() > MOST_DIGITS || rest.starts_with(|c: char| c.is_ascii_digit());
+        let is_date = number.len() > MOST_DIGITS
+            || rest.starts_with(|character: char| character.is_ascii_digit());
+        if is_date {
+            return None;
+        }
         let parts = number.split(['_', '.']).map(|part| part.parse().ok());
         Some(Migration {
             name: name.to_owned(),
-            number: parts.collect::<Option<_>>().filter(|_| !is_date)?,
+            number: parts.collect::<Option<_>>()?,
             title: rest.split('.').next()?.to_owned(),
         })
     }
 
+    fn is_in(&self, migrations: &[Migration]) -> bool {
+        migrations.iter().any(|other| other.name == self.name)
+    }
+
     fn renumbered(&self, number: u32) -> String {
-        let is_digit = |c: char| c.is_ascii_digit();
+        let is_digit = |character: char| character.is_ascii_digit();
         let start = self.name.find(is_digit).unwrap_or_default();
         let rest = self.name[start..].trim_start_matches(is_digit);
         let width = self.name.len() - start - rest.len();
@@ -56,58 +64,67 @@ impl Migration {
 
 /// Refuses a step that adds a number which `before` has gained since the teammate started.
 pub(super) fn check(repo: &Repo, before: Oid, step: &LandingStep) -> Result<()> {
-    let folders = step.paths.iter().flat_map(RepoPath::folders);
-    for folder in BTreeSet::from_iter(folders.filter(crate::tools::is_of_migrations)) {
-        let merged = list(repo, step.tree, &folder)?;
-        let [earlier, at_start] = [before, step.mate.base].map(|it| list(repo, it, &folder));
-        let (earlier, at_start) = (earlier?, at_start?);
-        let is_in = |list: &[Migration], one: &Migration| list.iter().any(|it| it.name == one.name);
-        for new in merged.iter().filter(|it| !is_in(&earlier, it)) {
-            let clashes = |it: &&Migration| {
-                it.number == new.number
-                    && it.title != new.title
-                    && is_in(&earlier, it)
-                    && !is_in(&at_start, it)
-            };
-            // Django lets two branches stand, once a later migration merges them.
-            let is_joined =
-                |it: &Migration| it.number > new.number && it.title.starts_with("merge");
-            if let Some(rival) = merged
+    let folders: BTreeSet<RepoPath> = step
+        .paths
+        .iter()
+        .flat_map(RepoPath::folders)
+        .filter(crate::tools::is_of_migrations)
+        .collect();
+    for folder in folders {
+        check_folder(repo, before, step, &folder)?;
+    }
+    Ok(())
+}
+
+fn check_folder(repo: &Repo, before: Oid, step: &LandingStep, folder: &RepoPath) -> Result<()> {
+    let merged = migrations_in(repo, step.tree, folder)?;
+    let earlier = migrations_in(repo, before, folder)?;
+    let at_start = migrations_in(repo, step.mate.base, folder)?;
+    let added: Vec<&Migration> = merged
+        .iter()
+        .filter(|migration| !migration.is_in(&earlier))
+        .collect();
+    for new in &added {
+        let clashes = |other: &&Migration| {
+            other.number == new.number
+                && other.title != new.title
+                && other.is_in(&earlier)
+                && !other.is_in(&at_start)
+        };
+        // Django lets two branches stand, once a later migration merges them.
+        let joins_branches =
+            |later: &Migration| later.number > new.number && later.title.starts_with("merge");
+        if let Some(rival) = merged.iter().find(clashes)
+            && !merged.iter().any(joins_branches)
+        {
+            let highest = earlier
                 .iter()
-                .find(clashes)
-                .filter(|_| !merged.iter().any(is_joined))
-            {
-                let highest = earlier
-                    .iter()
-                    .map(|it| it.number[0])
-                    .max()
-                    .unwrap_or_default();
-                let shift = highest + 1 - new.number[0];
-                // The teammate's later migrations move too, so that they stay in order.
-                let own = merged
-                    .iter()
-                    .filter(|it| !is_in(&earlier, it) && it.number >= new.number);
-                let rename = |it: &Migration| {
-                    (
-                        folder.join(&it.name),
-                        folder.join(it.renumbered(it.number[0] + shift)),
-                    )
-                };
-                return Err(Merge::SameMigrationNumber {
-                    name: &step.mate.name,
-                    git: step.mate.git_command(),
-                    rival: folder.join(&rival.name),
-                    renames: own.map(rename).collect(),
-                }
-                .into());
+                .map(|migration| migration.number[0])
+                .max()
+                .unwrap_or_default();
+            let shift = highest + 1 - new.number[0];
+            // The teammate's later migrations move too, so that they stay in order.
+            let to_move = added
+                .iter()
+                .filter(|migration| migration.number >= new.number);
+            let renames = to_move.map(|migration| {
+                let new_name = migration.renumbered(migration.number[0] + shift);
+                (folder.join(&migration.name), folder.join(new_name))
+            });
+            return Err(Merge::SameMigrationNumber {
+                name: &step.mate.name,
+                git: step.mate.git_command(),
+                rival: folder.join(&rival.name),
+                renames: renames.collect(),
             }
+            .into());
         }
     }
     Ok(())
 }
 
-fn list(repo: &Repo, tree: Oid, folder: &RepoPath) -> Result<Vec<Migration>> {
-    let Some(entry) = repo.entry(tree, folder)?.filter(|it| it.is_folder()) else {
+fn migrations_in(repo: &Repo, tree: Oid, folder: &RepoPath) -> Result<Vec<Migration>> {
+    let Some(entry) = repo.entry(tree, folder)?.filter(|entry| entry.is_folder()) else {
         return Ok(Vec::new());
     };
     let entries = repo.top_entries(entry.oid)?.into_iter();

@@ -41,7 +41,11 @@ pub struct LandingPlan {
 }
 
 /// A teammate that has something to land, with the commit that holds it.
-type Mover<'a> = (&'a TeammateStatus, Oid);
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    mate_status: &'a TeammateStatus,
+    tip: Oid,
+}
 
 impl LandingPlan {
     /// Plans the merge of these teammates into their targets.
@@ -70,7 +74,7 @@ impl LandingPlan {
         plan.admit(
             repo_status,
             mate_status,
-            &Vec::from_iter(&repo_status.mate_statuses),
+            &repo_status.mate_statuses.iter().collect::<Vec<_>>(),
             uncommitted,
         )?;
         plan.blame_since(0, mate_status);
@@ -131,56 +135,69 @@ impl LandingPlan {
         let mut all = mates.to_vec();
         all.extend(extras.iter().map(|(extra, _)| extra));
         let selected = repo_status.select(&repo_status.state.in_order(&all)?);
-        let mut movers = Vec::new();
+        let mut candidates = Vec::new();
         for &mate_status in &selected {
-            if let Some(&(_, tip)) = extras.iter().find(|(it, _)| it.name == *mate_status.name()) {
-                // The branches above it hold its commits, so a doubt about those stops them too.
+            if let Some(&(_, tip)) = extras
+                .iter()
+                .find(|(extra, _)| extra.name == *mate_status.name())
+            {
+                // The branches above it hold its commits, so an ambiguity about those stops them
+                // too.
                 let work = mate_status.work()?;
                 plan.stops
                     .extend(gate::ambiguity_problem(mate_status.mate(), work));
-                movers.push((mate_status, tip));
+                candidates.push(Candidate { mate_status, tip });
                 continue;
             }
-            let known = plan.stops.len();
+            let first_new_stop = plan.stops.len();
             match plan.admit(repo_status, mate_status, &selected, uncommitted) {
-                Ok(Some(tip)) => movers.push((mate_status, tip)),
+                Ok(Some(tip)) => candidates.push(Candidate { mate_status, tip }),
                 Ok(None) => {}
                 Err(stop) => plan.stops.push(stop),
             }
-            plan.blame_since(known, mate_status);
+            plan.blame_since(first_new_stop, mate_status);
         }
         // Without the team file, it is not known what must pass before the work lands.
-        let mut checks = movers
-            .iter()
-            .map(|(mover, _)| repo_status.state.check_team_file(mover.mate()));
+        let mut checks = candidates.iter().map(|candidate| {
+            repo_status
+                .state
+                .check_team_file(candidate.mate_status.mate())
+        });
         plan.stops.extend(checks.find_map(Result::err));
-        while let Some(&(first, _)) = movers.first() {
+        while let Some(first) = candidates.first().map(|candidate| candidate.mate_status) {
             let has_same_target =
-                |(other, _): &mut Mover| other.mate().target == first.mate().target;
-            let group = movers.extract_if(.., has_same_target).collect();
+                |other: &mut Candidate| other.mate_status.mate().target == first.mate().target;
+            let group = candidates.extract_if(.., has_same_target).collect();
             match plan.route(repo_status, first, &sources_first(repo_status, group)?) {
-                Ok(route) if route.changes_nothing() => {}
-                Ok(route) if let Err(stop) = route.check_names(repo_status) => {
-                    plan.stops.push(stop)
-                }
-                Ok(route) if route.target.is_remote() => plan.routes.push(route),
-                Ok(route) => {
-                    let trees = [route.from, route.merged];
-                    let makes_way = |_: &RepoPath| false;
-                    let checkout = branch::checkout_to_move(
-                        repo_status.repository,
-                        repo_status.state,
-                        &route.target,
-                        trees,
-                        &makes_way,
-                    );
-                    plan.stops.extend(checkout.err());
-                    plan.routes.push(route);
-                }
+                Ok(route) => plan.add_route(repo_status, route),
                 Err(stop) => plan.stops.push(stop),
             }
         }
         Ok(plan)
+    }
+
+    /// Adds a route unless it changes nothing, and notes what would keep its target from moving.
+    fn add_route(&mut self, repo_status: &RepoStatus, route: Route) {
+        if route.changes_nothing() {
+            return;
+        }
+        if let Err(stop) = route.check_case_collisions(repo_status) {
+            self.stops.push(stop);
+            return;
+        }
+        if !route.target.is_remote() {
+            let makes_way = |_: &RepoPath| false;
+            if let Err(stop) = branch::checkout_to_move(
+                repo_status.repository,
+                repo_status.state,
+                &route.target,
+                [route.from, route.merged],
+                &makes_way,
+            ) {
+                self.stops.push(stop);
+            }
+        }
+        self.routes.push(route);
     }
 
     /// Combines the committed work of teammates that share `model`'s target, with that of all
@@ -197,28 +214,31 @@ impl LandingPlan {
                 wanted.push(repo_status.state.get(name)?);
             }
         }
-        let mut movers = Vec::new();
+        let mut candidates = Vec::new();
         for mate_status in repo_status.select(&repo_status.state.in_order(&wanted)?) {
             let work = mate_status.work()?;
             if let Some(ambiguity) = gate::ambiguity_problem(mate_status.mate(), work) {
                 return Err(ambiguity);
             }
             if work.is_to_land() {
-                movers.push((mate_status, work.tip));
+                candidates.push(Candidate {
+                    mate_status,
+                    tip: work.tip,
+                });
             }
         }
         let mut plan = LandingPlan::default();
         let route = plan.route(
             repo_status,
             repo_status.get(model)?,
-            &sources_first(repo_status, movers)?,
+            &sources_first(repo_status, candidates)?,
         )?;
         Error::all_clear(plan.stops).map(|()| route)
     }
 
-    /// Notes that the stops from number `known` on lie in this teammate's work.
-    fn blame_since(&mut self, known: usize, mate_status: &TeammateStatus) {
-        for stop in &mut self.stops[known..] {
+    /// Notes that the stops from number `first_new_stop` on lie in this teammate's work.
+    fn blame_since(&mut self, first_new_stop: usize, mate_status: &TeammateStatus) {
+        for stop in &mut self.stops[first_new_stop..] {
             *stop = stop.clone().of_teammate(mate_status.name());
         }
     }
@@ -231,14 +251,14 @@ impl LandingPlan {
         selected: &[&TeammateStatus],
         uncommitted: Uncommitted,
     ) -> Result<Option<Oid>> {
-        let status = &mate_status.worktree;
+        let worktree = &mate_status.worktree;
         let pending = match uncommitted {
             Uncommitted::Joins => repo_status.committable(mate_status)?,
             Uncommitted::Stops => BTreeSet::new(),
         };
         self.stops
-            .extend(status.at_work().or(status.out_of_order()));
-        if status.tip.is_none() {
+            .extend(worktree.at_work().or(worktree.out_of_order()));
+        if worktree.tip.is_none() {
             return Ok(None);
         }
         let work = mate_status.work()?;
@@ -255,23 +275,23 @@ impl LandingPlan {
             .extend(repo_status.refusal(mate_status, &violations)?);
         // A teammate in the middle of a merge may be resolving the very conflict that a trial
         // finds.
-        if status.out_of_order().is_some() {
+        if worktree.out_of_order().is_some() {
             return Ok(None);
         }
 
-        let mut left = BTreeSet::from_iter(status.known_uncommitted());
+        let mut left: BTreeSet<RepoPath> = worktree.known_uncommitted().into_iter().collect();
         left.retain(|path| !pending.contains(path));
         if !leaves_rest {
             self.stop_for_uncommitted(repo_status, mate_status, left, &violations)?;
-        } else if !left.is_empty() {
-            let warning = status.unfinished();
-            self.warnings
-                .extend(warning.map(|warning| warning.of_teammate(mate_status.name())));
+        } else if !left.is_empty()
+            && let Some(warning) = worktree.unfinished()
+        {
+            self.warnings.push(warning.of_teammate(mate_status.name()));
         }
 
-        let is_in_doubt = work.ambiguity().is_some() || work.ambiguity_on_upstream.is_some();
+        let is_ambiguous = work.ambiguity().is_some() || work.ambiguity_on_upstream.is_some();
         let has_work = work.is_to_land() || !pending.is_empty();
-        if is_in_doubt || !has_work {
+        if is_ambiguous || !has_work {
             return Ok(None);
         }
         check_none_left_out(repo_status, mate_status, selected)?;
@@ -311,12 +331,12 @@ impl LandingPlan {
         &mut self,
         repo_status: &RepoStatus,
         first: &TeammateStatus,
-        group: &[Mover],
+        group: &[Candidate],
     ) -> Result<Route> {
         let repo = repo_status.history.repo;
         let mut names: Vec<&Name> = group
             .iter()
-            .map(|(mate_status, _)| mate_status.name())
+            .map(|candidate| candidate.mate_status.name())
             .collect();
         if names.is_empty() {
             names.push(first.name());
@@ -340,8 +360,8 @@ impl LandingPlan {
             regenerate: Stale::default(),
             files: 0,
         };
-        for &(mate_status, tip) in group {
-            let known = self.stops.len();
+        for &Candidate { mate_status, tip } in group {
+            let first_new_stop = self.stops.len();
             match next_step(repo_status, &route, mate_status, tip) {
                 Ok((mut step, joined)) => {
                     step.paths = without_taken_back(repo_status, from, group, &step)?;
@@ -362,9 +382,12 @@ impl LandingPlan {
                 }
                 Err(stop) => self.stops.push(stop),
             }
-            self.blame_since(known, mate_status);
+            self.blame_since(first_new_stop, mate_status);
         }
-        let mut files = BTreeSet::from_iter(repo.changed_paths(from, route.merged)?);
+        let mut files: BTreeSet<RepoPath> = repo
+            .changed_paths(from, route.merged)?
+            .into_iter()
+            .collect();
         files.extend(route.regenerate.paths());
         route.files = files.len();
         Ok(route)
@@ -377,13 +400,15 @@ impl LandingPlan {
 fn without_taken_back(
     repo_status: &RepoStatus,
     from: Oid,
-    group: &[Mover],
+    group: &[Candidate],
     step: &LandingStep,
 ) -> Result<Vec<RepoPath>> {
     let repo = repo_status.history.repo;
     let mut paths = Vec::new();
     for path in &step.paths {
-        let is_work = group.iter().any(|(other, _)| other.unlanded.contains(path));
+        let is_work = group
+            .iter()
+            .any(|other| other.mate_status.unlanded.contains(path));
         if is_work || repo.file_entry(step.tree, path)? != repo.file_entry(from, path)? {
             paths.push(path.clone());
         }
@@ -412,18 +437,23 @@ fn check_none_left_out(
     .into())
 }
 
-fn sources_first<'a>(repo_status: &RepoStatus, movers: Vec<Mover<'a>>) -> Result<Vec<Mover<'a>>> {
-    let mate_statuses: Vec<&TeammateStatus> =
-        movers.iter().map(|(mate_status, _)| *mate_status).collect();
-    let mover = |name: &Name| {
-        movers
+fn sources_first<'a>(
+    repo_status: &RepoStatus,
+    candidates: Vec<Candidate<'a>>,
+) -> Result<Vec<Candidate<'a>>> {
+    let mate_statuses: Vec<&TeammateStatus> = candidates
+        .iter()
+        .map(|candidate| candidate.mate_status)
+        .collect();
+    let candidate_named = |name: &Name| {
+        candidates
             .iter()
-            .find(|(other, _)| other.name() == name)
+            .find(|other| other.mate_status.name() == name)
             .copied()
     };
     Ok(repo_status
         .sources_first(&mate_statuses)?
         .into_iter()
-        .filter_map(mover)
+        .filter_map(candidate_named)
         .collect())
 }

@@ -41,8 +41,8 @@ pub struct Route {
 pub struct LandingStep {
     pub mate: Teammate,
     pub tip: Oid,
-    /// The upstream's commits that come in first, each with the tree after it.
-    pub pulled: Vec<(Oid, Oid)>,
+    /// The upstream's commits that come in first.
+    pub pulled: Vec<PulledCommit>,
     /// Teammates that it builds on and that have nothing to land, with their tips. They may have
     /// taken back what it got from them.
     pub idle: Vec<(Teammate, Oid)>,
@@ -54,16 +54,23 @@ pub struct LandingStep {
     pub regenerate: Stale,
 }
 
+/// A commit of the upstream that a teammate has pulled, and that the target lacks.
+pub struct PulledCommit {
+    pub commit: Oid,
+    /// The target's tree once this commit is merged.
+    pub tree: Oid,
+}
+
 impl LandingStep {
     /// Fails if the teammate has gone or has taken a commit back since the plan, as during `verify`.
     pub fn check_still_offered(&self, repository: &Repository, during: &'static str) -> Result<()> {
         let repo = repository.git()?;
         let state = repository.store.read()?;
-        let mate = state
-            .by_id(self.mate.id)
-            .filter(|it| it.phase == self.mate.phase);
-        let tip = mate.map(|it| repo.tip(&it.branch())).transpose()?.flatten();
-        if tip.map_or(Ok(false), |tip| repo.contains(tip, self.tip))? {
+        if let Some(mate) = state.by_id(self.mate.id)
+            && mate.phase == self.mate.phase
+            && let Some(tip) = repo.tip(&mate.branch())?
+            && repo.contains(tip, self.tip)?
+        {
             return Ok(());
         }
         let name = &self.mate.name;
@@ -108,10 +115,10 @@ impl Route {
     }
 
     /// Refuses two names that the lead's disk takes for one. It blames the later teammate.
-    pub(super) fn check_names(&self, repo_status: &RepoStatus) -> Result<()> {
+    pub(super) fn check_case_collisions(&self, repo_status: &RepoStatus) -> Result<()> {
         let pulled = self.steps.iter().flat_map(|step| &step.pulled);
         let earlier: Vec<Oid> = pulled
-            .map(|(commit, _)| *commit)
+            .map(|pulled| pulled.commit)
             .chain([self.from])
             .collect();
         for step in self.steps.iter().rev() {
@@ -232,8 +239,6 @@ pub(super) fn next_step(
     let repo = repo_status.history.repo;
     let merger = &repo_status.history.merger;
     let mate = mate_status.mate();
-    let name = &mate.name;
-    let target = &route.target;
 
     let mut so_far = route.merged;
     let mut regenerate = Stale::default();
@@ -242,7 +247,7 @@ pub(super) fn next_step(
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
             if !merged.conflicts.is_empty() {
-                return Err(conflict(
+                return Err(conflict_error(
                     repo_status,
                     route,
                     mate_status,
@@ -250,54 +255,23 @@ pub(super) fn next_step(
                     &merged.conflicts,
                 )?);
             }
-            pulled.push((commit, merged.tree));
+            pulled.push(PulledCommit {
+                commit,
+                tree: merged.tree,
+            });
             regenerate.add(&merged.to_regenerate);
             so_far = joined;
         }
     }
 
-    let mut idle = Vec::new();
-    let mut of_others = BTreeSet::new();
-    let mut incoming = tip;
-    for source in repo_status.sources(mate_status)? {
-        let theirs = source.work()?;
-        if theirs.is_to_land() {
-            of_others.extend(&theirs.paths);
-        } else if theirs.is_on_upstream {
-            let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &mate.lead)?;
-            let shared = merger.bases(theirs.tip, tip)?;
-            if !paths.is_empty() && !merger.not_held(&shared, &[so_far])?.is_empty() {
-                return Err(Merge::AwaitsPull {
-                    name,
-                    target,
-                    paths,
-                }
-                .into());
-            }
-        } else if mate_status
-            .work()?
-            .lacks_end_of(&repo_status.history, theirs)?
-        {
-            let (joined, merged) = merger.join(incoming, theirs.tip, &mate.lead)?;
-            if !merged.conflicts.is_empty() {
-                let other = source.name().as_str();
-                let paths = &merged.conflicts;
-                return Err(Merge::Conflict {
-                    name,
-                    side: other,
-                    other,
-                    paths,
-                }
-                .into());
-            }
-            incoming = joined;
-            idle.push((source.mate().clone(), theirs.tip));
-        }
-    }
-
+    let Incoming {
+        commit: incoming,
+        idle,
+        paths_of_sources,
+    } = Incoming::of(repo_status, route, mate_status, tip, so_far)?;
     let (joined, merged) = merger.join(so_far, incoming, &mate.lead)?;
     if !merged.conflicts.is_empty() {
-        return Err(conflict(
+        return Err(conflict_error(
             repo_status,
             route,
             mate_status,
@@ -307,7 +281,7 @@ pub(super) fn next_step(
     }
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
-    paths.retain(|path| mate_status.unlanded.contains(path) || !of_others.contains(path));
+    paths.retain(|path| mate_status.unlanded.contains(path) || !paths_of_sources.contains(path));
     regenerate.add(&merged.to_regenerate);
     let commits = mate_status.work()?.commits_to_land();
     regenerate.add(
@@ -328,8 +302,75 @@ pub(super) fn next_step(
     Ok((step, joined))
 }
 
+/// What one step merges, in the light of the teammates that it builds on.
+struct Incoming<'a> {
+    /// The teammate's tip, joined with those of the `idle` teammates.
+    commit: Oid,
+    /// See [`LandingStep::idle`].
+    idle: Vec<(Teammate, Oid)>,
+    /// The files that the teammates which it builds on have yet to land.
+    paths_of_sources: BTreeSet<&'a RepoPath>,
+}
+
+impl<'a> Incoming<'a> {
+    /// Works out what to merge into `so_far` for a teammate whose work is at `tip`.
+    fn of(
+        repo_status: &'a RepoStatus,
+        route: &Route,
+        mate_status: &TeammateStatus,
+        tip: Oid,
+        so_far: Oid,
+    ) -> Result<Incoming<'a>> {
+        let merger = &repo_status.history.merger;
+        let mate = mate_status.mate();
+        let name = &mate.name;
+        let target = &route.target;
+        let mut incoming = Incoming {
+            commit: tip,
+            idle: Vec::new(),
+            paths_of_sources: BTreeSet::new(),
+        };
+        for source in repo_status.sources(mate_status)? {
+            let theirs = source.work()?;
+            if theirs.is_to_land() {
+                incoming.paths_of_sources.extend(&theirs.paths);
+            } else if theirs.is_on_upstream {
+                let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &mate.lead)?;
+                let shared = merger.bases(theirs.tip, tip)?;
+                if !paths.is_empty() && !merger.not_held(&shared, &[so_far])?.is_empty() {
+                    return Err(Merge::AwaitsPull {
+                        name,
+                        target,
+                        paths,
+                    }
+                    .into());
+                }
+            } else if mate_status
+                .work()?
+                .lacks_end_of(&repo_status.history, theirs)?
+            {
+                let (joined, merged) = merger.join(incoming.commit, theirs.tip, &mate.lead)?;
+                if !merged.conflicts.is_empty() {
+                    let other = source.name().as_str();
+                    let paths = &merged.conflicts;
+                    return Err(Merge::Conflict {
+                        name,
+                        side: other,
+                        other,
+                        paths,
+                    }
+                    .into());
+                }
+                incoming.commit = joined;
+                incoming.idle.push((source.mate().clone(), theirs.tip));
+            }
+        }
+        Ok(incoming)
+    }
+}
+
 /// Names the other side of a conflict: the target, or the last teammate that it conflicts with.
-fn conflict(
+fn conflict_error(
     repo_status: &RepoStatus,
     route: &Route,
     mate_status: &TeammateStatus,
@@ -344,11 +385,11 @@ fn conflict(
     let shares_a_file = |step: &&LandingStep| paths.iter().any(|path| step.paths.contains(path));
     let mut rival = route.steps.iter().rfind(shares_a_file);
     for step in route.steps.iter().filter(shares_a_file) {
-        let with_it_alone = repo_status
+        let with_step_alone = repo_status
             .history
             .merger
             .merge(step.tip, tip, &step.mate.lead)?;
-        if !with_it_alone.conflicts.is_empty() {
+        if !with_step_alone.conflicts.is_empty() {
             rival = Some(step);
         }
     }

@@ -1,9 +1,10 @@
 //! The rule: merge with the known links, and again with the suspected ones too. If the results
 //! agree, go on. If not, ask.
 //!
-//! The user answers with `sync --assume`, which merges the target in under one of the two readings.
-//! The next merge starts from there, so the question does not come again. Only a dropped commit is
-//! no part of the target. So that sync either leaves it out of the branch, or names it in a commit.
+//! The user answers with `sync --assume`, which merges the target in under one of the two
+//! assumptions. The next merge starts from there, so the question does not come again. Only a
+//! dropped commit is no part of the target. So that sync either leaves it out of the branch, or
+//! names it in a commit.
 
 use std::collections::BTreeSet;
 
@@ -26,12 +27,12 @@ pub enum Assumption {
     New,
 }
 
-/// A merge whose result depends on the reading.
+/// A merge whose result depends on the assumption.
 #[derive(Clone, Debug)]
 pub struct Ambiguity {
     /// The files whose result differs.
     pub paths: Vec<RepoPath>,
-    /// The commit that gives the doubt, for the user to look at.
+    /// The commit that causes the ambiguity, for the user to look at.
     pub commit: Oid,
     /// The teammates for which one answer holds: all who have a commit that the target has dropped.
     pub teammates: Vec<Name>,
@@ -58,7 +59,10 @@ pub struct SuspectedLinks {
 impl SuspectedLinks {
     /// Writes the lines with which a commit answers for all that was dropped.
     pub fn trailers(&self) -> String {
-        let lines = self.unanswered.iter().map(|it| format!("{TRAILER}{it}\n"));
+        let lines = self
+            .unanswered
+            .iter()
+            .map(|commit| format!("{TRAILER}{commit}\n"));
         lines.collect()
     }
 }
@@ -79,7 +83,7 @@ impl History<'_> {
 
         let commits = self.repo.commits_only_in(tip, &[target])?;
         let is_copied = |dropped: &Oid| !commits.contains(dropped);
-        let is_replaced = |commit: &Oid| search.former.replaced.contains(commit);
+        let is_replaced = |commit: &Oid| search.former_commits.replaced.contains(commit);
         let mut suspected = SuspectedLinks {
             ambiguity: None,
             base: None,
@@ -103,7 +107,7 @@ impl History<'_> {
         let paths = self.differences(&with_known, &with_suspected)?;
         if !paths.is_empty() {
             let mut teammates = vec![mate.name.clone()];
-            if search.former.dropped.contains(&commit) && commits.contains(&commit) {
+            if search.former_commits.dropped.contains(&commit) && commits.contains(&commit) {
                 teammates = self.holders_of(commit, mate)?;
             }
             suspected.ambiguity = Some(Ambiguity {
@@ -129,10 +133,14 @@ impl History<'_> {
 
     /// Lists the paths at which two merges differ. Two conflicts in one file count as the same.
     fn differences(&self, one: &Merged, other: &Merged) -> Result<Vec<RepoPath>> {
-        let mut paths = BTreeSet::from_iter(self.repo.changed_paths(one.tree, other.tree)?);
+        let mut paths: BTreeSet<RepoPath> = self
+            .repo
+            .changed_paths(one.tree, other.tree)?
+            .into_iter()
+            .collect();
         paths.extend(one.conflicts.iter().chain(&other.conflicts).cloned());
         paths.retain(|path| !(one.conflicts.contains(path) && other.conflicts.contains(path)));
-        // A file that is made again in any case does not depend on the reading.
+        // A file that is made again in any case does not depend on the assumption.
         paths.retain(|path| !one.to_regenerate.contains(path));
         Ok(paths.into_iter().collect())
     }

@@ -28,8 +28,8 @@ impl<'a> Base<'a> {
 
     /// Adds the changes of these commits, given parents first, and no others.
     ///
-    /// Mostly it can join the commits themselves. But one may stand on work that is still to land,
-    /// and would bring that along. Then its changes are made again without that work.
+    /// Mostly the commits themselves can be joined. But one may stand on work that is still to
+    /// land, and would bring that along. Then its changes are made again without that work.
     pub fn add_commits(&mut self, commits: &[Oid]) -> Result<()> {
         let (merger, repo) = (self.merger, self.merger.repo);
         let new = merger.between(commits, &[self.commit])?;
@@ -41,7 +41,7 @@ impl<'a> Base<'a> {
             return Ok(());
         }
         let mut seen = HashSet::new();
-        for commit in new.into_iter().filter(|it| commits.contains(it)) {
+        for commit in new.into_iter().filter(|commit| commits.contains(commit)) {
             if let [parent] = repo.parents(commit)?[..]
                 && seen.insert(repo.authorship(commit)?)
             {

@@ -45,14 +45,17 @@ impl<'a> History<'a> {
             return Ok(copies);
         }
         for holder in self.commits_by_hand(sides, &paths)? {
-            let may_be_exact = repo.touched_by(holder)?.iter().all(|it| paths.contains(it));
+            let may_be_exact = repo
+                .touched_by(holder)?
+                .iter()
+                .all(|path| paths.contains(path));
             let tips = if may_be_exact { &own[..] } else { &[] };
             match oldest_copied(&copies.merger, sides, holder, tips)? {
                 Some(held) => {
                     copies.links.push(Link { holder, held });
                     copies.merger.link(Link { holder, held })?;
                     // A pick that was reverted and then squashed copies its commit twice.
-                    own.retain(|it| *it != held);
+                    own.retain(|commit| *commit != held);
                 }
                 None => copies.unexplained.push(holder),
             }
@@ -68,7 +71,7 @@ impl<'a> History<'a> {
         for &left in &self.lines.of_target(sides.mate)?.left {
             former.extend(repo.commits_only_in(left, &[sides.target])?);
         }
-        let former = Vec::from_iter(former);
+        let former: Vec<Oid> = former.into_iter().collect();
         let dropped = self.merger.not_held(&former, &[sides.target])?;
         let today = repo.first_parents_only_in(sides.target, sides.tip)?;
         let mut commits =
@@ -128,9 +131,10 @@ impl<'a> History<'a> {
         let before = repo.parents(copy)?[0];
         let paths = repo.touched_by(copy)?;
         // A copy that was rebased has no later commits of its own on the target.
-        let later = match repo.contains(target, copy)? {
-            true => repo.first_parents_only_in(target, copy)?,
-            false => Vec::new(),
+        let later = if repo.contains(target, copy)? {
+            repo.first_parents_only_in(target, copy)?
+        } else {
+            Vec::new()
         };
         let later = repo.commits_touching(&later, |path| paths.contains(path))?;
         for commit in later.into_iter().chain([target]) {

@@ -62,14 +62,17 @@ impl<'a> History<'a> {
         }
 
         let commits = self.repo.commits_only_in(tip, &[target])?;
-        self.part_coincidences(mate, &commits)?;
+        self.separate_identical_commits(mate, &commits)?;
         for target in targets {
             for link in self.proof_of_landing(Sides { mate, tip, target })? {
                 self.observe(mate, link)?;
             }
         }
         let held = self.merger.between(&[tip], &[target])?;
-        sources.extend(held.iter().filter_map(|it| self.other_maker(mate, *it)));
+        sources.extend(
+            held.iter()
+                .filter_map(|commit| self.other_maker(mate, *commit)),
+        );
         Ok(sources)
     }
 
@@ -107,7 +110,11 @@ impl<'a> History<'a> {
     /// amend all the time, and most of that is not worth a merge.
     fn matters_to_others(&self, rewrite: Link, mate: &Teammate, targets: &[Oid]) -> Result<bool> {
         let mut others = targets.to_vec();
-        for peer in self.state.peers(&mate.target).filter(|it| it.id != mate.id) {
+        for peer in self
+            .state
+            .peers(&mate.target)
+            .filter(|peer| peer.id != mate.id)
+        {
             others.extend(self.repo.tip(&peer.branch())?);
         }
         let left = self.merger.between(&[rewrite.held], &[rewrite.holder])?;
@@ -118,8 +125,11 @@ impl<'a> History<'a> {
     ///
     /// The same change on the same parent, by one user in one second, gives the same commit id. Git
     /// takes that for shared history, so one teammate's revert would erase the other's change.
-    fn part_coincidences(&mut self, mate: &Teammate, commits: &[Oid]) -> Result<()> {
-        for &next in commits.iter().filter(|it| self.makers.contains_key(it)) {
+    fn separate_identical_commits(&mut self, mate: &Teammate, commits: &[Oid]) -> Result<()> {
+        for &next in commits
+            .iter()
+            .filter(|commit| self.makers.contains_key(commit))
+        {
             if let Some(&commit) = self.repo.parents(next)?.first()
                 && self.has_made(mate, commit)
                 && (self.makers[&commit].len() > 1
@@ -140,7 +150,7 @@ impl<'a> History<'a> {
             .state
             .ledger
             .iter()
-            .filter(|it| it.time >= mate.created)
+            .filter(|landing| landing.time >= mate.created)
         {
             if !self.merger.holds(landing.tip, commit)? {
                 continue;

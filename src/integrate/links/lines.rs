@@ -45,12 +45,18 @@ impl Line {
                 continue;
             }
             line.moves.push([from, to]);
-            line.resets.extend(entry.is_reset.then_some([from, to]));
-            line.merges.extend(entry.is_merge.then_some(to));
+            if entry.is_reset {
+                line.resets.push([from, to]);
+            }
+            if entry.is_merge {
+                line.merges.push(to);
+            }
             if !repo.contains(to, from)? {
                 line.left.push(from);
                 if repo.contains(from, to)? {
-                    line.undone.extend((!entry.is_reset).then_some([from, to]));
+                    if !entry.is_reset {
+                        line.undone.push([from, to]);
+                    }
                     reset_from.get_or_insert(from);
                     continue;
                 }
@@ -63,8 +69,9 @@ impl Line {
                     line.replacements.push(rewrite);
                 }
             }
-            line.rewrites
-                .extend(reset_from.take().map(|held| Link { holder: to, held }));
+            if let Some(held) = reset_from.take() {
+                line.rewrites.push(Link { holder: to, held });
+            }
         }
         Ok(line)
     }
@@ -99,7 +106,7 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// Reads a ref's line from the teammate's making on, when its reflog had `earlier` entries.
+    /// Reads a ref's line since the teammate was made. The reflog had `earlier` entries then.
     pub fn since(
         &self,
         mate: &Teammate,
@@ -128,22 +135,32 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// The teammates in whose worktrees each commit was made, and how.
-pub type Makers = HashMap<Oid, Vec<(Id, Making)>>;
+/// A teammate in whose worktree a commit was made.
+#[derive(PartialEq)]
+pub struct Maker {
+    pub id: Id,
+    pub making: Making,
+}
+
+/// The makers of each commit.
+pub type Makers = HashMap<Oid, Vec<Maker>>;
 
 /// Lists the teammates that made each commit. A commit that no reflog names has no maker, and
 /// counts for whoever has it.
 pub fn makers(repository: &Repository, state: &State) -> Result<Makers> {
     let mut makers = Makers::new();
     for mate in state.teammates() {
-        // A worktree that git no longer lists has no reflog. The survey reports it as damaged.
-        let Ok(admin) = repository.admin(mate) else {
+        // A worktree that git no longer lists has no reflog. Its status reports it as damaged.
+        let Ok(git_dir) = repository.admin(mate) else {
             continue;
         };
-        let mut made = repository.git()?.commits_made_in(&admin.0)?;
+        let mut made = repository.git()?.commits_made_in(&git_dir.0)?;
         made.extend(mate.remade.iter().map(|commit| (*commit, Making::Written)));
         for (commit, making) in made {
-            makers.entry(commit).or_default().push((mate.id, making));
+            makers.entry(commit).or_default().push(Maker {
+                id: mate.id,
+                making,
+            });
         }
     }
     Ok(makers)

@@ -57,7 +57,7 @@ pub struct History<'a> {
     pub merger: Merger<'a>,
     /// The known links that the ledger does not have yet.
     pub observed: Vec<Landing>,
-    /// The offers of each teammate, as they are now.
+    /// The pull requests of each teammate, as they are now.
     pub(super) pull_requests: HashMap<Id, Vec<PullRequest>>,
     lines: Lines<'a>,
     makers: Makers,
@@ -77,7 +77,7 @@ pub struct Sides<'a> {
 }
 
 impl<'a> History<'a> {
-    /// Gathers only what the ledger and these teammates' offers tell.
+    /// Gathers only what the ledger and these teammates' pull requests tell.
     pub fn of_pull_requests(
         repository: &'a Repository,
         state: &'a State,
@@ -97,7 +97,10 @@ impl<'a> History<'a> {
             unreadable: HashMap::new(),
         };
         history.add_ledger()?;
-        let mates: Vec<&Teammate> = mates.iter().filter_map(|it| state.by_id(it.id)).collect();
+        let mates: Vec<&Teammate> = mates
+            .iter()
+            .filter_map(|mate| state.by_id(mate.id))
+            .collect();
         // The link of a merged pull request helps to find that of one which was stacked on it.
         for mate in state.with_predecessors(&mates)? {
             if let Err(cause) = history.follow_pull_requests(mate) {
@@ -114,8 +117,10 @@ impl<'a> History<'a> {
         mates: &[&Teammate],
     ) -> Result<History<'a>> {
         let mut history = History::of_pull_requests(repository, state, mates)?;
-        let mut waiting: Vec<&Teammate> =
-            mates.iter().filter_map(|it| state.by_id(it.id)).collect();
+        let mut waiting: Vec<&Teammate> = mates
+            .iter()
+            .filter_map(|mate| state.by_id(mate.id))
+            .collect();
         // The oldest teammate has seen the most of the target, whose rewrites must come in order.
         waiting.sort_by_key(|mate| std::cmp::Reverse(mate.created));
         let mut done = HashSet::new();
@@ -123,7 +128,9 @@ impl<'a> History<'a> {
             if done.insert(mate.id) {
                 match history.add_known(mate) {
                     Ok(sources) => waiting.extend(sources),
-                    Err(cause) => drop(history.unreadable.insert(mate.id, cause)),
+                    Err(cause) => {
+                        history.unreadable.insert(mate.id, cause);
+                    }
                 }
             }
         }
@@ -132,13 +139,18 @@ impl<'a> History<'a> {
 
     /// Fails if the teammate's links could not be gathered.
     pub fn check_readable(&self, mate: &Teammate) -> Result<()> {
-        self.unreadable.get(&mate.id).cloned().map_or(Ok(()), Err)
+        match self.unreadable.get(&mate.id) {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(()),
+        }
     }
 
     /// Returns the tip of the teammate's target, or its base where there is none.
     pub fn target_of(&self, mate: &Teammate) -> Result<Oid> {
-        let tip = mate.target.as_ref().map(|it| self.repo.tip(it));
-        Ok(tip.transpose()?.flatten().unwrap_or(mate.base))
+        match &mate.target {
+            Some(target) => Ok(self.repo.tip(target)?.unwrap_or(mate.base)),
+            None => Ok(mate.base),
+        }
     }
 
     pub fn upstream_of(&self, mate: &Teammate) -> Option<Upstream> {
@@ -147,14 +159,14 @@ impl<'a> History<'a> {
 
     /// Finds the teammate in whose worktree a commit was made, or to whose work a reviewer added it.
     pub fn maker(&self, commit: Oid) -> Option<&'a Teammate> {
-        let maker = self.makers.get(&commit).map(|makers| makers[0].0);
+        let maker = self.makers.get(&commit).map(|makers| makers[0].id);
         self.state
             .by_id(maker.or(self.reviewed.get(&commit).copied())?)
     }
 
     pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
         let makers = self.makers.get(&commit);
-        makers.is_some_and(|makers| makers.iter().any(|(id, _)| *id == mate.id))
+        makers.is_some_and(|makers| makers.iter().any(|maker| maker.id == mate.id))
     }
 
     /// Lists the commits that any teammate has written, and not just picked from elsewhere.
@@ -162,7 +174,7 @@ impl<'a> History<'a> {
         let written = self
             .makers
             .iter()
-            .filter(|(_, makers)| makers[0].1 == Making::Written);
+            .filter(|(_, makers)| makers[0].making == Making::Written);
         self.repo.existing(written.map(|(commit, _)| *commit))
     }
 
@@ -191,14 +203,16 @@ impl<'a> History<'a> {
 
     /// Finds the other teammate who made a commit, if its work lands where this one's does.
     pub fn other_maker(&self, mate: &Teammate, commit: Oid) -> Option<&'a Teammate> {
-        let maker = self.maker(commit).filter(|it| writes_beside(it, mate));
-        maker.filter(|_| !self.has_made(mate, commit))
+        let maker = self.maker(commit)?;
+        (writes_beside(maker, mate) && !self.has_made(mate, commit)).then_some(maker)
     }
 
     /// Tells whether the teammate's branch holds a commit now.
     pub fn still_has(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
-        let tip = self.repo.tip(&mate.branch())?;
-        tip.map_or(Ok(false), |tip| self.merger.holds(tip, commit))
+        match self.repo.tip(&mate.branch())? {
+            Some(tip) => self.merger.holds(tip, commit),
+            None => Ok(false),
+        }
     }
 
     /// Tells whether the teammate's work has ever landed up to exactly this commit.
@@ -243,7 +257,8 @@ impl<'a> History<'a> {
     }
 
     fn landings_of(&self, mate: &Teammate) -> impl Iterator<Item = &'a Landing> {
-        self.landings_since(mate).filter(|it| it.is_of(mate))
+        self.landings_since(mate)
+            .filter(|landing| landing.is_of(mate))
     }
 }
 

@@ -28,7 +28,7 @@ pub fn add_copied_changes(
     if suspects.is_empty() {
         return Ok(copies);
     }
-    let mut versions = versions(base, taken_back, suspects)?;
+    let mut versions = versions_by_file(base, taken_back, suspects)?;
     let mut changed = BTreeMap::new();
     for &commit in suspects {
         let parent = repo.parents(commit)?[0];
@@ -45,7 +45,8 @@ pub fn add_copied_changes(
             let mut last_copied = None;
             for (number, &ours) in versions.iter().enumerate() {
                 let next = with_shared_changes(repo, *so_far, ours, change)?;
-                if next != std::mem::replace(so_far, next) {
+                if next != *so_far {
+                    *so_far = next;
                     last_copied = Some(number);
                 }
             }
@@ -63,14 +64,14 @@ pub fn add_copied_changes(
     Ok(copies)
 }
 
-fn versions(base: &Base, taken_back: &[Oid], suspects: &[Oid]) -> Result<Versions> {
+fn versions_by_file(base: &Base, taken_back: &[Oid], suspects: &[Oid]) -> Result<Versions> {
     let (merger, repo) = (base.merger, base.merger.repo);
     let mut states = Vec::new();
     for &commit in taken_back {
         let paths = repo.touched_by(commit)?.to_vec();
         if let [parent] = repo.parents(commit)?[..]
             && !repo
-                .commits_touching(suspects, |it| paths.contains(it))?
+                .commits_touching(suspects, |path| paths.contains(path))?
                 .is_empty()
         {
             states.push((base.with_change([parent, commit])?, paths));
@@ -131,8 +132,9 @@ fn with_shared_changes(
         return Ok(base);
     }
     let is_text = |entry: Option<Entry>| entry.is_some_and(Entry::is_file);
-    let Some(our_file) = ours.filter(|_| is_text(ours) && is_text(after)) else {
-        return Ok(if ours == after { ours } else { base });
+    let our_file = match ours {
+        Some(file) if is_text(ours) && is_text(after) => file,
+        _ => return Ok(if ours == after { ours } else { base }),
     };
     let read = |entry: Option<Entry>| match entry.filter(|entry| entry.is_file()) {
         Some(file) => repo.blob(file.oid),

@@ -11,7 +11,7 @@
 
 use std::collections::HashSet;
 
-use super::lines::Line;
+use super::lines::{Line, Maker};
 use super::{History, Link};
 use crate::error::Result;
 use crate::git::{Making, Oid, has_same_edit};
@@ -39,7 +39,8 @@ impl History<'_> {
     }
 
     /// Tells whether a teammate has replaced commits of its own that none of the `targets` has had.
-    /// What a pull request has had is for its reviewers to say too, so that takes no part.
+    /// A teammate that ships by push never counts, since its reviewers have a say in its commits
+    /// too.
     pub(super) fn is_own_replacement(
         &self,
         rewrite: Link,
@@ -113,7 +114,12 @@ impl History<'_> {
 
     fn has_only_picked(&self, mate: &Teammate, commit: Oid) -> bool {
         let makers = self.makers.get(&commit);
-        makers.is_some_and(|makers| makers.contains(&(mate.id, Making::Picked)))
+        makers.is_some_and(|makers| {
+            makers.contains(&Maker {
+                id: mate.id,
+                making: Making::Picked,
+            })
+        })
     }
 
     fn maker_count(&self, commit: Oid) -> usize {
@@ -127,9 +133,8 @@ impl History<'_> {
         // A rebase picks other people's commits too.
         own.retain(|commit| !self.has_only_picked(mate, *commit));
         // The commits of an adopted branch were made elsewhere.
-        if let Some(tip) = repo
-            .tip(&mate.branch())?
-            .filter(|_| mate.has_adopted_branch)
+        if let Some(tip) = repo.tip(&mate.branch())?
+            && mate.has_adopted_branch
         {
             own.extend(repo.commits_only_in(tip, &[rewrite.held, self.target_of(mate)?])?);
         }

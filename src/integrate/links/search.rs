@@ -1,14 +1,14 @@
 //! Searches one branch for suspected links, with a function for each thing that may have happened.
 //!
 //! Each adds to a made-up merge base what both sides are suspected to have had, and returns the commits
-//! that give rise to the suspicion. The table of links in `docs/contributing/architecture.md` has a row
+//! that suggest such a link. The table of links in `docs/contributing/architecture.md` has a row
 //! for each.
 
 use super::ambiguity::TRAILER;
 use super::base::Base;
 use super::copies::Copies;
 use super::partial::add_copied_changes;
-use super::taken_back::Former;
+use super::taken_back::FormerCommits;
 use super::{History, Link, Sides};
 use crate::error::Result;
 use crate::git::Oid;
@@ -22,9 +22,9 @@ pub struct Search<'a> {
     sides: Sides<'a>,
     /// The tips of the teammates that the branch builds on.
     offered: &'a [Oid],
-    /// The merge base, if all suspicions so far are true.
+    /// The merge base, if all suspected links so far are true.
     pub base: Base<'a>,
-    pub former: Former,
+    pub former_commits: FormerCommits,
     /// The commits of the branch that the target does not hold.
     pub unlanded: Vec<Oid>,
     /// Those of them that are the teammate's own, and that came after its last answer.
@@ -35,7 +35,7 @@ pub struct Search<'a> {
     answers: Vec<Link>,
 }
 
-/// The commits behind each kind of suspicion.
+/// The commits behind each kind of suspected link.
 pub struct Causes {
     /// These bring back what was dropped, and nobody has answered for them.
     pub dropped: Vec<Oid>,
@@ -54,7 +54,7 @@ impl<'a> Search<'a> {
         offered: &'a [Oid],
     ) -> Result<Search<'a>> {
         let merger = &copies.merger;
-        let former = history.former(merger, sides)?;
+        let former_commits = history.former_commits(merger, sides)?;
         let commits = history.repo.commits_only_in(sides.tip, &[sides.target])?;
         let unlanded = history.merger.not_held(&commits, &[sides.target])?;
         let answers = answers_among(history, &unlanded)?;
@@ -67,14 +67,15 @@ impl<'a> Search<'a> {
             offered,
             base: Base::of(merger, sides, context)?,
             unsettled: merger.not_held(&unlanded, &settled)?,
-            dropped: history.dropped(merger, sides, &former, offered)?,
-            former,
+            dropped: history.dropped(merger, sides, &former_commits, offered)?,
+            former_commits,
             unlanded,
             answers,
         })
     }
 
-    /// Whole commits go into the base first, since single changes are made on top of those.
+    /// Runs all searches. Whole commits go into the base first, since single changes are made on
+    /// top of those.
     pub fn run(&mut self) -> Result<Causes> {
         let dropped_commits = self.dropped_commits()?;
         let rewritten_after_landing = self.rewritten_after_landing()?;
@@ -86,7 +87,7 @@ impl<'a> Search<'a> {
         let (gone, present): (Vec<Oid>, Vec<Oid>) = self
             .unexplained_since_last_landing()?
             .into_iter()
-            .partition(|commit| self.former.dropped.contains(commit));
+            .partition(|commit| self.former_commits.dropped.contains(commit));
         dropped.extend(add_copied_changes(&mut self.base, &[], &gone)?);
         Ok(Causes {
             dropped,
@@ -143,8 +144,11 @@ impl<'a> Search<'a> {
     /// The teammate has merged with git, which knew of no link.
     fn merges_that_git_got_wrong(&mut self) -> Result<Vec<Oid>> {
         let mut merges = Vec::new();
-        for [right, merge] in self.history.blind_merges(self.sides, &self.unsettled)? {
-            self.base.commit = self.base.with_change([right, merge])?;
+        for [correct_merge, merge] in self
+            .history
+            .merges_without_links(self.sides, &self.unsettled)?
+        {
+            self.base.commit = self.base.with_change([correct_merge, merge])?;
             merges.push(merge);
         }
         Ok(merges)
@@ -153,7 +157,12 @@ impl<'a> Search<'a> {
     /// The teammate's rebase has made commits again that others had replaced or given up.
     fn copies_of_replaced_commits(&mut self) -> Result<Vec<Oid>> {
         let (history, sides) = (self.history, self.sides);
-        let lost = history.lost_imports(&self.copies.merger, sides, &self.former, self.offered)?;
+        let lost = history.lost_imports(
+            &self.copies.merger,
+            sides,
+            &self.former_commits,
+            self.offered,
+        )?;
         let copies = history.copies_of_replaced(sides.mate, &lost, &self.unsettled)?;
         for &copy in &copies {
             let parent = history.repo.parents(copy)?[0];

@@ -16,7 +16,7 @@ use crate::git::{Oid, has_some_of};
 use crate::integrate::Merger;
 
 /// The commits that the target had during a teammate's life, and has no more.
-pub struct Former {
+pub struct FormerCommits {
     /// Those that it holds through no link either.
     pub dropped: HashSet<Oid>,
     /// Those that it holds all the same, as after a rebase.
@@ -28,10 +28,10 @@ pub struct Former {
 impl History<'_> {
     /// Lists the commits that the target has dropped, going by the known links alone.
     pub fn dropped_by_target(&self, sides: Sides) -> Result<HashSet<Oid>> {
-        Ok(self.former(&self.merger, sides)?.dropped)
+        Ok(self.former_commits(&self.merger, sides)?.dropped)
     }
 
-    pub(super) fn former(&self, merger: &Merger, sides: Sides) -> Result<Former> {
+    pub(super) fn former_commits(&self, merger: &Merger, sides: Sides) -> Result<FormerCommits> {
         let mate = sides.mate;
         let target = self.target_of(mate)?;
         let line = self.lines.of_target(mate)?;
@@ -39,10 +39,14 @@ impl History<'_> {
         // The ledger knows of teamtree's own moves even where the reflog has expired.
         let landings = self
             .landings_since(mate)
-            .filter(|it| it.target == mate.target);
+            .filter(|landing| landing.target == mate.target);
         tips.extend(landings.map(|landing| landing.commit));
-        let gone: HashSet<Oid> = HashSet::from_iter(self.repo.commits_between(&tips, &[target])?);
-        let mut dropped: HashSet<Oid> = HashSet::from_iter(merger.between(&tips, &[target])?);
+        let gone: HashSet<Oid> = self
+            .repo
+            .commits_between(&tips, &[target])?
+            .into_iter()
+            .collect();
+        let mut dropped: HashSet<Oid> = merger.between(&tips, &[target])?.into_iter().collect();
         let replaced = &gone - &dropped;
 
         let mut by_undo = Vec::new();
@@ -67,7 +71,7 @@ impl History<'_> {
             let left = &self.lines.since(mate, &upstream.reference, None)?.left;
             dropped.extend(merger.between(left, &[upstream.tip, target])?);
         }
-        Ok(Former {
+        Ok(FormerCommits {
             dropped: &dropped - &undone,
             replaced,
             undone,
@@ -87,7 +91,7 @@ impl History<'_> {
         for landing in self.landings_since(sides.mate) {
             by_hand.retain(|[_, to]| *to != landing.commit);
             if dropped.contains(&landing.commit)
-                && self.state.teammates().any(|it| landing.is_of(it))
+                && self.state.teammates().any(|mate| landing.is_of(mate))
             {
                 arrivals.push([landing.start(self.repo)?, landing.commit]);
             }
@@ -114,15 +118,15 @@ impl History<'_> {
         &self,
         merger: &Merger,
         sides: Sides,
-        former: &Former,
+        former: &FormerCommits,
         offered: &[Oid],
     ) -> Result<Vec<Oid>> {
         let Sides { mate, tip, target } = sides;
         let mut sources = [&[target, self.target_of(mate)?], offered].concat();
         sources.extend(self.upstream_of(mate).map(|upstream| upstream.tip));
         let imports: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
-        let imported: HashSet<Oid> = HashSet::from_iter(merger.between(&imports, &sources)?);
-        let unclaimed: HashSet<Oid> = HashSet::from_iter(merger.between(&[tip], &sources)?);
+        let imported: HashSet<Oid> = merger.between(&imports, &sources)?.into_iter().collect();
+        let unclaimed: HashSet<Oid> = merger.between(&[tip], &sources)?.into_iter().collect();
 
         let mut dropped = Vec::new();
         for commit in merger.between(&[tip], &[target])? {
@@ -143,7 +147,7 @@ impl History<'_> {
         &self,
         merger: &Merger,
         sides: Sides,
-        former: &Former,
+        former: &FormerCommits,
         offered: &[Oid],
     ) -> Result<Vec<Oid>> {
         let imports: Vec<Oid> = sides
@@ -164,7 +168,11 @@ impl History<'_> {
     /// Finds the teammate's own merges that git got wrong, since it knew of no link.
     ///
     /// Each comes with a throwaway commit of what the merge should have been.
-    pub(super) fn blind_merges(&self, sides: Sides, commits: &[Oid]) -> Result<Vec<[Oid; 2]>> {
+    pub(super) fn merges_without_links(
+        &self,
+        sides: Sides,
+        commits: &[Oid],
+    ) -> Result<Vec<[Oid; 2]>> {
         let (repo, mate) = (self.repo, sides.mate);
         let mut found = Vec::new();
         for &merge in commits {
@@ -178,12 +186,12 @@ impl History<'_> {
                     .merger
                     .without_links()
                     .merge(ours, theirs, &mate.lead)?;
-                let (right, merged) = self.merger.join(ours, theirs, &mate.lead)?;
+                let (correct_merge, merged) = self.merger.join(ours, theirs, &mate.lead)?;
                 if plain.tree == repo.tree_of(merge)?
                     && merged.tree != plain.tree
                     && merged.conflicts.is_empty()
                 {
-                    found.push([right, merge]);
+                    found.push([correct_merge, merge]);
                 }
             }
         }
@@ -196,7 +204,7 @@ impl History<'_> {
         if self.repo.tip(&mate.branch())? != Some(tip) {
             return Ok(Vec::new());
         }
-        let mut tips = Vec::from_iter(self.landings_of(mate).map(|landing| landing.tip));
+        let mut tips: Vec<Oid> = self.landings_of(mate).map(|landing| landing.tip).collect();
         let line = self.lines.of_teammate(mate)?;
         for &[from, to] in line
             .moves
@@ -221,8 +229,8 @@ impl History<'_> {
         if landed.is_empty() {
             return Ok(landed);
         }
-        // To reset away what it had only merged takes nothing back. Its own work may have come back
-        // to it as a squash, or rebased.
+        // A teammate takes nothing back by resetting away what it had only merged. Its own work may
+        // have come back to it as a squash, or rebased.
         let own = self.made_or_landed_by(mate)?;
         let own = own.into_iter().map(|commit| self.repo.authorship(commit));
         let own = own.collect::<Result<HashSet<_>>>()?;

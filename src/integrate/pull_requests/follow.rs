@@ -1,4 +1,5 @@
-//! Brings a teammate's offers up to date from the remote-tracking branches and their reflogs.
+//! Brings a teammate's pull requests up to date from the remote-tracking branches and their
+//! reflogs.
 //!
 //! ```text
 //! origin/teamtree/api   A, B, R     The teammate's branch has been at B, so B is its own push,
@@ -13,53 +14,23 @@ use crate::integrate::{History, Work};
 use crate::store::{PullRequest, PullRequestState, Teammate};
 
 impl History<'_> {
-    /// Follows the teammate's offers, finds those that plain git has made, and links the merged ones.
+    /// Follows the teammate's pull requests, finds those that plain git has made, and links the
+    /// merged ones.
     pub fn follow_pull_requests(&mut self, mate: &Teammate) -> Result<()> {
-        let repo = self.repo;
         let mut pull_requests = self
             .pull_requests
             .remove(&mate.id)
             .unwrap_or_else(|| mate.pull_requests.clone());
-        if let Some(target) = mate.target.as_ref().filter(|it| it.is_remote())
-            && let Some(target) = repo.remote_of(target)?
+        if let Some(target) = &mate.target
+            && target.is_remote()
+            && let Some(target) = self.repo.remote_of(target)?
         {
-            if let Some(push) = &mate.pushing
-                && self.has_got_through(mate, push)?
-                && !pull_requests
-                    .iter()
-                    .any(|it| it.is_same(push) && it.tips().contains(&push.last_synced_tip))
-            {
-                push.clone().put_into(&mut pull_requests);
-            }
-            let existing = repo.existing(
-                pull_requests
-                    .iter()
-                    .map(|pull_request| pull_request.last_synced_tip),
-            )?;
-            pull_requests.retain(|pull_request| {
-                pull_request.state == PullRequestState::Merged
-                    || existing.contains(&pull_request.last_synced_tip)
-            });
-            for number in 0..pull_requests.len() {
-                let (pull_request, later) = pull_requests[number..]
-                    .split_first_mut()
-                    .expect("it is in range");
-                pull_request.unseen_tips =
-                    repo.existing(pull_request.unseen_tips.iter().copied())?;
-                if !repo.has_remote(&pull_request.place.remote)? {
-                    pull_request.place.remote = target.remote.clone();
+            self.add_unrecorded_push(mate, &mut pull_requests)?;
+            self.follow_recorded(mate, &target, &mut pull_requests)?;
+            for pull_request in &pull_requests {
+                if pull_request.state == PullRequestState::Merged {
+                    self.link_rebased_copy(mate, pull_request)?;
                 }
-                if pull_request.state != PullRequestState::Merged
-                    && later.iter().all(|it| it.place != pull_request.place)
-                {
-                    self.follow(mate, pull_request)?;
-                }
-            }
-            for pull_request in pull_requests
-                .iter()
-                .filter(|it| it.state == PullRequestState::Merged)
-            {
-                self.link_rebased_copy(mate, pull_request)?;
             }
             for place in self.places_of(mate, &target)? {
                 if let Some(mut pull_request) = self.discover(mate, place, &pull_requests)? {
@@ -72,12 +43,67 @@ impl History<'_> {
         self.note_reviewed(mate)
     }
 
+    /// Adds the push that has reached the remote without being recorded, as after a crash.
+    fn add_unrecorded_push(
+        &self,
+        mate: &Teammate,
+        pull_requests: &mut Vec<PullRequest>,
+    ) -> Result<()> {
+        if let Some(push) = &mate.pushing
+            && self.has_got_through(mate, push)?
+            && !pull_requests
+                .iter()
+                .any(|known| known.is_same(push) && known.tips().contains(&push.last_synced_tip))
+        {
+            push.clone().put_into(pull_requests);
+        }
+        Ok(())
+    }
+
+    /// Forgets the commits that git no longer has, and follows the last pull request of each remote
+    /// branch unless that one is merged.
+    fn follow_recorded(
+        &mut self,
+        mate: &Teammate,
+        target: &RemoteBranch,
+        pull_requests: &mut Vec<PullRequest>,
+    ) -> Result<()> {
+        let repo = self.repo;
+        let existing = repo.existing(
+            pull_requests
+                .iter()
+                .map(|pull_request| pull_request.last_synced_tip),
+        )?;
+        pull_requests.retain(|pull_request| {
+            pull_request.state == PullRequestState::Merged
+                || existing.contains(&pull_request.last_synced_tip)
+        });
+        for number in 0..pull_requests.len() {
+            let (pull_request, later) = pull_requests[number..]
+                .split_first_mut()
+                .expect("it is in range");
+            pull_request.unseen_tips = repo.existing(pull_request.unseen_tips.iter().copied())?;
+            if !repo.has_remote(&pull_request.place.remote)? {
+                pull_request.place.remote = target.remote.clone();
+            }
+            if pull_request.state != PullRequestState::Merged
+                && later.iter().all(|other| other.place != pull_request.place)
+            {
+                self.follow(mate, pull_request)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Lists the remote branches to which plain git may have pushed the teammate's work. An agent may
     /// have done that from a branch of its own making, after a `git checkout -b`.
     fn places_of(&self, mate: &Teammate, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
         let mut places = self.repo.places_of(&mate.branch(), target)?;
         for branch in self.repo.branches_with_upstream()? {
-            if self.state.teammates().all(|any| any.branch() != branch)
+            if self
+                .state
+                .teammates()
+                .all(|teammate| teammate.branch() != branch)
                 && let Some(tip) = self.repo.tip(&branch)?
                 && self.has_made(mate, tip)
                 && let Some(place) = self.repo.upstream_place(&branch)?
@@ -96,7 +122,7 @@ impl History<'_> {
         // A branch may come back to a tip, so each known one accounts for only one entry.
         let mut rest = &tips[..];
         for tip in known {
-            if let Some(index) = rest.iter().position(|it| it == tip) {
+            if let Some(index) = rest.iter().position(|entry| entry == tip) {
                 rest = &rest[index + 1..];
             }
         }
@@ -113,43 +139,44 @@ impl History<'_> {
         Ok(self.repo.has_commit(push.last_synced_tip)? && lacking.is_empty())
     }
 
-    /// Finds an offer that plain git has made: a remote branch that has unlanded commits of this one.
+    /// Finds a pull request that plain git has made: a remote branch that has unlanded commits of
+    /// this teammate.
     fn discover(
         &self,
         mate: &Teammate,
         place: RemoteBranch,
         pull_requests: &[PullRequest],
     ) -> Result<Option<PullRequest>> {
-        let on_it = || {
+        let at_place = || {
             pull_requests
                 .iter()
                 .filter(|pull_request| pull_request.place == place)
         };
-        let known: Vec<Oid> = on_it().flat_map(PullRequest::tips).collect();
+        let known: Vec<Oid> = at_place().flat_map(PullRequest::tips).collect();
         let tips = self.tips_after(mate, &place, &known)?;
-        if tips.is_empty() || on_it().any(PullRequest::is_open) {
+        if tips.is_empty() || at_place().any(PullRequest::is_open) {
             return Ok(None);
         }
         let target = self.target_of(mate)?;
-        let mut not_its = vec![target];
-        not_its.extend(mate.imports.iter().map(|import| import.commit));
+        let mut foreign_tips = vec![target];
+        foreign_tips.extend(mate.imports.iter().map(|import| import.commit));
         let had = self
             .repo
-            .commits_between(&self.tips_of(mate, &mate.branch())?, &not_its)?;
+            .commits_between(&self.tips_of(mate, &mate.branch())?, &foreign_tips)?;
         let mut had = self.merger.not_held(&had, &[target])?;
         had.retain(|commit| self.other_maker(mate, *commit).is_none());
 
-        for (index, &tip) in tips.iter().enumerate() {
-            let mut shared = self.repo.commits_between(&[tip], &not_its)?;
+        for &tip in &tips {
+            let mut shared = self.repo.commits_between(&[tip], &foreign_tips)?;
             shared.retain(|commit| had.contains(commit));
             // To pull from a branch of another name does not make it the teammate's pull request.
-            let is_its =
-                place.branch == mate.branch() || shared.iter().any(|it| self.has_made(mate, *it));
-            if let Some(&seen) = shared.last().filter(|_| is_its) {
-                let mut pull_request = PullRequest::new(place, target, seen);
-                pull_request
-                    .unseen_tips
-                    .extend(Some(tips[index]).filter(|tip| *tip != seen));
+            let is_own_pull_request = place.branch == mate.branch()
+                || shared.iter().any(|commit| self.has_made(mate, *commit));
+            if is_own_pull_request && let Some(&last_synced_tip) = shared.last() {
+                let mut pull_request = PullRequest::new(place, target, last_synced_tip);
+                if tip != last_synced_tip {
+                    pull_request.unseen_tips.push(tip);
+                }
                 pull_request.shares = mate.rights.shares.clone();
                 return Ok(Some(pull_request));
             }
@@ -157,7 +184,7 @@ impl History<'_> {
         Ok(None)
     }
 
-    /// Makes up the offer that the teammate may have had, if its upstream is gone. Someone's
+    /// Makes up the pull request that the teammate may have had, if its upstream is gone. Someone's
     /// `git fetch --prune` may have deleted all trace of it before teamtree had a look.
     pub fn possible_pull_request(
         &self,
@@ -167,7 +194,7 @@ impl History<'_> {
         let repo = self.repo;
         let upstream = repo
             .upstream_place(&mate.branch())?
-            .filter(|it| it != target);
+            .filter(|place| place != target);
         let (Some(place), Some(tip)) = (upstream, repo.tip(&mate.branch())?) else {
             return Ok(None);
         };
@@ -176,7 +203,7 @@ impl History<'_> {
             || self
                 .pull_requests_of(mate)
                 .iter()
-                .any(|it| it.place == place)
+                .any(|pull_request| pull_request.place == place)
         {
             return Ok(None);
         }
@@ -185,7 +212,8 @@ impl History<'_> {
         Ok(Some(pull_request))
     }
 
-    /// Tells whether a closed offer's branch now has other work, while the teammate has the old.
+    /// Tells whether a closed pull request's branch now has other work, while the teammate has the
+    /// old.
     pub fn is_replaced(&self, pull_request: &PullRequest, work: &Work) -> Result<bool> {
         let offered = self.signatures(&[pull_request.own_tip()], &[work.target])?;
         Ok(pull_request.is_in_doubt()
@@ -207,19 +235,20 @@ impl History<'_> {
             pull_request.state = PullRequestState::Open;
             pull_request.forget_pull();
         }
-        self.note_seen(mate, pull_request)?;
+        self.advance_last_synced_tip(mate, pull_request)?;
         self.end_if_merged(mate, pull_request)
     }
 
-    /// Tells whether a tip of the remote branch is a later state of the offer. Someone else may have
-    /// taken the name since the branch was deleted.
+    /// Tells whether a tip of the remote branch is a later state of the pull request. Someone else
+    /// may have taken the name since the branch was deleted.
     fn continues(&self, mate: &Teammate, pull_request: &PullRequest, tip: Oid) -> Result<bool> {
         let repo = self.repo;
         let target = self.target_of(mate)?;
         let unlanded = repo.commits_between(&[tip], &[target, pull_request.base])?;
-        let commits = match unlanded.is_empty() {
-            true => repo.commits_between(&[tip], &[pull_request.base])?,
-            false => unlanded.clone(),
+        let commits = if unlanded.is_empty() {
+            repo.commits_between(&[tip], &[pull_request.base])?
+        } else {
+            unlanded.clone()
         };
         let tips = pull_request.tips();
         let mut offered = self.signatures(&tips[..1], &[pull_request.base])?;
@@ -229,8 +258,8 @@ impl History<'_> {
                 return Ok(true);
             }
         }
-        let own = self.tips_of(mate, &mate.branch())?;
-        if !unlanded.is_empty() && repo.commits_between(&[tip], &own)?.is_empty() {
+        let own_tips = self.tips_of(mate, &mate.branch())?;
+        if !unlanded.is_empty() && repo.commits_between(&[tip], &own_tips)?.is_empty() {
             return Ok(true);
         }
         // Under a new message, an amend keeps the author and the date, and a squash keeps the files.
@@ -242,10 +271,12 @@ impl History<'_> {
             for path in repo
                 .touched_by(commit)?
                 .iter()
-                .filter(|it| touched.contains(*it))
+                .filter(|path| touched.contains(*path))
             {
                 let signature = repo.signature(commit)?;
-                if offered.iter().any(|it| it.written == signature.written)
+                if offered
+                    .iter()
+                    .any(|known| known.written == signature.written)
                     || repo.file_entry(commit, path)?
                         == repo.file_entry(pull_request.tip(), path)?
                 {
@@ -256,17 +287,21 @@ impl History<'_> {
         Ok(false)
     }
 
-    /// Moves `seen` to the last tip that the teammate has written or taken in.
-    fn note_seen(&self, mate: &Teammate, pull_request: &mut PullRequest) -> Result<()> {
-        let own = self.tips_of(mate, &mate.branch())?;
+    /// Moves `last_synced_tip` to the last tip that the teammate has written or taken in.
+    fn advance_last_synced_tip(
+        &self,
+        mate: &Teammate,
+        pull_request: &mut PullRequest,
+    ) -> Result<()> {
+        let own_tips = self.tips_of(mate, &mate.branch())?;
         let mut merged_review = None;
-        if let (Some(review), Some(&tip)) = (pull_request.review, own.last())
+        if let (Some(review), Some(&tip)) = (pull_request.review, own_tips.last())
             && self.repo.contains(tip, review)?
         {
             merged_review = Some(review);
         }
-        if let Some(joint) = &mut pull_request.joint {
-            joint.with_review = merged_review.or(joint.with_review);
+        if let Some(combined) = &mut pull_request.joint {
+            combined.with_review = merged_review.or(combined.with_review);
             return Ok(());
         }
         let mut index = 0;
@@ -276,20 +311,24 @@ impl History<'_> {
                 Some(review) => self.repo.tree_of(review)? == self.repo.tree_of(tip)?,
                 None => false,
             };
-            pull_request.remade = Some(tip).filter(|_| is_merged).or(pull_request.remade);
-            if is_merged || self.has_had(mate, pull_request, &own, tip)? {
-                pull_request.see(std::mem::take(&mut index));
+            if is_merged {
+                pull_request.remade = Some(tip);
+            }
+            if is_merged || self.has_had(mate, pull_request, &own_tips, tip)? {
+                pull_request.see(index);
+                index = 0;
             }
         }
         Ok(())
     }
 
-    /// Tells whether one of the teammate's `own` tips has `tip`, and nothing that `tip` has dropped.
+    /// Tells whether one of the teammate's `own_tips` has `tip`, and nothing that `tip` has
+    /// dropped.
     fn has_had(
         &self,
         mate: &Teammate,
         pull_request: &PullRequest,
-        own: &[Oid],
+        own_tips: &[Oid],
         tip: Oid,
     ) -> Result<bool> {
         let repo = self.repo;
@@ -297,16 +336,17 @@ impl History<'_> {
         let dropped = self.signatures(&[pull_request.last_synced_tip], &[tip, target])?;
         let pushed = [&pull_request.earlier[..], &[pull_request.last_synced_tip]].concat();
         let is_forced = !repo.contains(tip, pull_request.last_synced_tip)? || pushed.contains(&tip);
-        for &own in own.iter().rev() {
-            if repo.contains(own, tip)?
+        for &own_tip in own_tips.iter().rev() {
+            if repo.contains(own_tip, tip)?
                 && self
-                    .signatures(&[own], &[tip, target])?
+                    .signatures(&[own_tip], &[tip, target])?
                     .is_disjoint(&dropped)
             {
                 return Ok(true);
             }
-            // A reviewer may force the branch back to what the teammate had before `seen`.
-            if is_forced && repo.contains(own, pull_request.last_synced_tip)? {
+            // A reviewer may force the branch back to what the teammate had before
+            // `last_synced_tip`.
+            if is_forced && repo.contains(own_tip, pull_request.last_synced_tip)? {
                 break;
             }
         }

@@ -1,4 +1,4 @@
-//! Finds the commit of the target that holds an offer, and ends the offer there.
+//! Finds the commit of the target that holds a pull request, and marks that as merged.
 //!
 //! ```text
 //! origin/main        A-------S    S is a squash of the pull request.
@@ -23,7 +23,8 @@ impl History<'_> {
         pull_request: &mut PullRequest,
     ) -> Result<()> {
         let tips = pull_request.tips();
-        // A branch that stays after the merge may get further pushes, which are then a new offer.
+        // A branch that stays after the merge may get further pushes, which are then a new pull
+        // request.
         let may_be_earlier = pull_request.is_open() && pull_request.joint.is_none();
         let first = if may_be_earlier {
             0
@@ -70,7 +71,8 @@ impl History<'_> {
         Ok(())
     }
 
-    /// Links the copy of a merged offer's work that the teammate has, if it rebased after its push.
+    /// Links the copy of a merged pull request's work that the teammate has, if it rebased after
+    /// its push.
     pub(super) fn link_rebased_copy(
         &mut self,
         mate: &Teammate,
@@ -116,7 +118,7 @@ impl History<'_> {
         let Some(base) = merger.join_all(&merger.bases(target, tip)?, &mate.lead)? else {
             return Ok(None);
         };
-        let paths = BTreeSet::from_iter(repo.changed_paths(base, tip)?);
+        let paths: BTreeSet<_> = repo.changed_paths(base, tip)?.into_iter().collect();
         let mut untouched = paths.clone();
         let later = repo.commits_between(&[target], &[tip])?;
         let mut candidates = Vec::new();
@@ -153,12 +155,9 @@ impl History<'_> {
     pub(in crate::integrate) fn suspect_closed(&self, sides: Sides) -> Result<Option<Link>> {
         let Sides { mate, tip, target } = sides;
         let repo = self.repo;
-        let Some(pull_request) = self
-            .pull_requests_of(mate)
-            .last()
-            .filter(|it| it.is_in_doubt())
-        else {
-            return Ok(None);
+        let pull_request = match self.pull_requests_of(mate).last() {
+            Some(last) if last.is_in_doubt() => last,
+            _ => return Ok(None),
         };
         let (offered, held) = (pull_request.tip(), pull_request.own_tip());
         if !repo.has_commit(held)? || self.merger.holds(target, held)? {
@@ -166,16 +165,15 @@ impl History<'_> {
         }
         // What lies below a stacked pull request says nothing about it.
         let mut below = vec![pull_request.base];
-        below.extend(
-            mate.imports
-                .iter()
-                .map(|it| it.commit)
-                .filter(|_| pull_request.joint.is_none()),
-        );
+        if pull_request.joint.is_none() {
+            below.extend(mate.imports.iter().map(|import| import.commit));
+        }
         let mut own = repo.commits_between(&[offered], &below)?;
         let unlanded = repo.commits_between(&own, &[target])?;
         let first = repo.commits_between(&pull_request.tips()[..1], &below)?;
-        own.retain(|it| unlanded.contains(it) || first.contains(it) || self.has_made(mate, *it));
+        own.retain(|commit| {
+            unlanded.contains(commit) || first.contains(commit) || self.has_made(mate, *commit)
+        });
         let mut paths = BTreeSet::new();
         for &commit in &own {
             paths.extend(repo.touched_by(commit)?.iter().cloned());
@@ -193,7 +191,8 @@ impl History<'_> {
         Ok(None)
     }
 
-    /// Tells whether the last commit of some pull request is that of this offer, and is merged.
+    /// Tells whether `head`, which the forge keeps for some pull request, has all commits of this
+    /// one or copies of them, and is merged.
     pub fn is_merged_as(
         &self,
         mate: &Teammate,
@@ -206,13 +205,14 @@ impl History<'_> {
         )
     }
 
-    /// Tells whether the last commit of some pull request has a commit of this offer, or a copy of one.
+    /// Tells whether `head`, which the forge keeps for some pull request, has a commit of this one
+    /// or a copy of such a commit.
     pub fn is_head_of(&self, pull_request: &PullRequest, head: Oid) -> Result<bool> {
         let offered = self.signatures(&pull_request.tips(), &[pull_request.base])?;
         Ok(!offered.is_disjoint(&self.signatures(&[head], &[pull_request.base])?))
     }
 
-    /// Takes in the last commit of the offer's own pull request, which the forge keeps when the
+    /// Takes in the last commit of the pull request, which the forge keeps when the
     /// branch is deleted.
     pub fn note_head(
         &mut self,
@@ -222,9 +222,9 @@ impl History<'_> {
     ) -> Result<()> {
         let is_on_branch = self.repo.tip(&pull_request.place.tracking())? == Some(head);
         if head == pull_request.tip() {
-            pull_request.confirmed = Some(pull_request.last_synced_tip)
-                .filter(|_| pull_request.is_open())
-                .or(pull_request.confirmed);
+            if pull_request.is_open() {
+                pull_request.confirmed = Some(pull_request.last_synced_tip);
+            }
         } else if self.repo.contains(self.target_of(mate)?, head)?
             && self
                 .signatures(&[head], &[pull_request.base])?
@@ -246,7 +246,7 @@ impl History<'_> {
         Ok(())
     }
 
-    /// Ends an offer whose pull request was merged at `head`, although its branch has moved on.
+    /// Ends a pull request that was merged at `head`, although its branch has moved on.
     fn end_before_late_pushes(
         &mut self,
         mate: &Teammate,
@@ -262,8 +262,8 @@ impl History<'_> {
         Ok(())
     }
 
-    /// Makes `head` the offer's last tip, and forgets the pushes that its pull request never had. It
-    /// returns false if nothing shows which those are.
+    /// Makes `head` the pull request's last tip, and forgets the pushes that came too late for it.
+    /// It returns false if nothing shows which those are.
     fn cut_at_head(
         &self,
         mate: &Teammate,

@@ -6,11 +6,11 @@
 //! | File | Question |
 //! |---|---|
 //! | `follow` | Which remote branches offer the work, where have they been, and what has the teammate seen? |
-//! | `merged` | Which commit of the target holds an offer? |
+//! | `merged` | Which commit of the target holds a pull request? |
 //! | `others` | Which commits there are other people's? |
 //! | `review` | What does the teammate lack, and how does that come in? |
 //! | `own_files` | The same, for a branch that has the work of several teammates |
-//! | `shipment` | Is its work unpushed, pushed or merged? |
+//! | `push_state` | Is its work unpushed, pushed or merged? |
 
 mod follow;
 mod merged;
@@ -27,7 +27,7 @@ use crate::store::{PullRequest, PullRequestState, Teammate};
 use crate::team::Repository;
 
 impl History<'_> {
-    /// Lists a teammate's offers as they are now, oldest first.
+    /// Lists a teammate's pull requests as they are now, oldest first.
     pub fn pull_requests_of(&self, mate: &Teammate) -> &[PullRequest] {
         self.pull_requests.get(&mate.id).map_or(&[], Vec::as_slice)
     }
@@ -36,7 +36,7 @@ impl History<'_> {
         pull_request.put_into(self.pull_requests.entry(mate.id).or_default());
     }
 
-    /// Finds the open offer to which a push of this teammate alone goes.
+    /// Finds the open pull request to which a push of this teammate alone goes.
     pub fn own_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
         let upstream = self.repo.upstream_place(&mate.branch())?;
         let pull_requests = self.pull_requests_of(mate).iter();
@@ -45,17 +45,18 @@ impl History<'_> {
         Ok(open.min_by_key(|pull_request| Some(&pull_request.place) != upstream.as_ref()))
     }
 
-    /// Finds the open offer that has the teammate's work: its own, or else the last one of `--together`.
+    /// Finds the open pull request that has the teammate's work: its own, or else the last one of
+    /// `--together`.
     pub fn open_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
-        let joint = self
+        let last_open = self
             .pull_requests_of(mate)
             .iter()
             .rfind(|pull_request| pull_request.is_open());
-        Ok(self.own_pull_request(mate)?.or(joint))
+        Ok(self.own_pull_request(mate)?.or(last_open))
     }
 
-    /// Records the links that were observed and the offers as they are now, since their proof may
-    /// go. What was shared with a teammate for a merged offer ends here.
+    /// Records the links that were observed and the pull requests as they are now, since their
+    /// proof may go. What was shared with a teammate for a merged pull request ends here.
     pub fn save(&self, repository: &Repository) -> Result<()> {
         record(repository, &self.observed)?;
         let has_changed = |old: &&Teammate| {
@@ -66,11 +67,12 @@ impl History<'_> {
         for old in self.state.teammates().filter(has_changed) {
             repository.store.update(|state| {
                 // If another command has been quicker, its record is the newer one.
-                let is_as_read =
-                    |it: &&mut Teammate| it.id == old.id && it.pull_requests == old.pull_requests;
+                let is_as_read = |mate: &&mut Teammate| {
+                    mate.id == old.id && mate.pull_requests == old.pull_requests
+                };
                 if let Some(mate) = state.teammates.iter_mut().find(is_as_read) {
                     mate.pull_requests = self.pull_requests_of(old).to_vec();
-                    end_what_is_done(mate);
+                    clear_finished_pushes_and_shares(mate);
                 }
                 Ok(())
             })?;
@@ -79,7 +81,8 @@ impl History<'_> {
     }
 }
 
-fn end_what_is_done(mate: &mut Teammate) {
+/// Forgets a pending push that has got through, and ends the shares of merged pull requests.
+fn clear_finished_pushes_and_shares(mate: &mut Teammate) {
     for pull_request in &mut mate.pull_requests {
         let has_got_through = |push: &mut PullRequest| {
             push.place == pull_request.place && pull_request.tips().contains(&push.last_synced_tip)

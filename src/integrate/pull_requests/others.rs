@@ -22,7 +22,7 @@ impl History<'_> {
             .iter()
             .any(|pull_request| pull_request.joint.is_none())
         {
-            for commit in self.of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
+            for commit in self.commits_of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
                 self.reviewed.entry(commit).or_insert(mate.id);
             }
         }
@@ -59,7 +59,7 @@ impl History<'_> {
     }
 
     /// Lists the commits of other people that `tips` have and that none of `known` holds.
-    pub(super) fn of_others(
+    pub(super) fn commits_of_others(
         &self,
         mate: &Teammate,
         tips: &[Oid],
@@ -83,7 +83,10 @@ impl History<'_> {
     }
 
     pub fn authorships(&self, commits: &[Oid]) -> Result<HashSet<Authorship>> {
-        commits.iter().map(|it| self.repo.authorship(*it)).collect()
+        commits
+            .iter()
+            .map(|commit| self.repo.authorship(*commit))
+            .collect()
     }
 
     /// Lists the commits of others whose changes a push of `tip` would take off the remote branch.
@@ -93,8 +96,9 @@ impl History<'_> {
         pull_request: &PullRequest,
         tip: Oid,
     ) -> Result<Vec<Oid>> {
-        let known = Vec::from_iter([tip].into_iter().chain(pull_request.remade));
-        let mut lacking = self.of_others(mate, &[pull_request.last_synced_tip], &known)?;
+        let mut known = vec![tip];
+        known.extend(pull_request.remade);
+        let mut lacking = self.commits_of_others(mate, &[pull_request.last_synced_tip], &known)?;
         lacking.retain(|commit| !pull_request.adopted.contains(commit));
         if lacking.is_empty() {
             return Ok(lacking);
@@ -159,16 +163,18 @@ impl History<'_> {
         for pull_request in self
             .pull_requests_of(mate)
             .iter()
-            .filter(|it| it.joint.is_none())
+            .filter(|pull_request| pull_request.joint.is_none())
         {
             all.extend(pull_request.tips());
             taken.push(pull_request.last_synced_tip);
             taken.extend(repo.merge_bases(pull_request.tip(), work.tip)?);
         }
         let mut changes = Vec::new();
-        let mut of_others = self.of_others(mate, &taken, &[work.context.commit])?;
+        let mut of_others = self.commits_of_others(mate, &taken, &[work.context.commit])?;
         // A squash has replaced the commit, but its changes are still the reviewer's.
-        for commit in self.of_others(mate, &all, &[&taken[..], &[work.context.commit]].concat())? {
+        for commit in
+            self.commits_of_others(mate, &all, &[&taken[..], &[work.context.commit]].concat())?
+        {
             if self.has_changes_of(mate, work.tip, commit)? {
                 of_others.push(commit);
             }
@@ -178,7 +184,8 @@ impl History<'_> {
                 [parent] if of_others.contains(&commit) => changes.push([parent, commit]),
                 // A merge has changes of its own where it differs from what git would make.
                 [ours, theirs] if self.maker(commit).is_none() => {
-                    changes.push([self.merger.join(ours, theirs, &mate.lead)?.0, commit]);
+                    let (clean_merge, _) = self.merger.join(ours, theirs, &mate.lead)?;
+                    changes.push([clean_merge, commit]);
                 }
                 _ => {}
             }

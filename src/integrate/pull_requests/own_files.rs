@@ -1,8 +1,8 @@
-//! Gives a teammate what a review of a joint branch has done to its own files.
+//! Gives a teammate what a review of a combined branch has done to its own files.
 //!
 //! ```text
-//! the joint branch   A---W---R    W has the work of api and web, and R changes files of both.
-//! api                A---P---V    V has only what R did to api's files.
+//! the combined branch   A---W---R    W has the work of api and web, and R changes files of both.
+//! api                   A---P---V    V has only what R did to api's files.
 //! ```
 //!
 //! If the reviewer has forced the branch, as to purge a password, the teammate's commits must lose
@@ -17,28 +17,31 @@ use crate::integrate::{History, Work};
 use crate::store::{CombinedPush, PullRequest, Teammate};
 
 impl History<'_> {
-    pub(super) fn review_of_own_files<'o>(
+    pub(super) fn review_of_own_files<'p>(
         &self,
         mate: &Teammate,
         work: &Work,
-        pull_request: &'o PullRequest,
-        joint: &CombinedPush,
-    ) -> Result<Option<Review<'o>>> {
+        pull_request: &'p PullRequest,
+        combined: &CombinedPush,
+    ) -> Result<Option<Review<'p>>> {
         let (repo, merger) = (self.repo, &self.merger);
         let (theirs, base) = (pull_request.tip(), pull_request.own_tip());
         if !pull_request.is_reviewed() || !repo.has_commit(base)? {
             return Ok(None);
         }
-        let unreviewed = [&joint.work[..], &merger.bases(work.target, theirs)?].concat();
+        let unreviewed = [&combined.work[..], &merger.bases(work.target, theirs)?].concat();
         let unreviewed = merger.join_all(&unreviewed, &mate.lead)?.unwrap_or(theirs);
-        let reviewed = merger.merge_from(unreviewed, joint.own, theirs, &mate.lead)?;
+        let reviewed = merger.merge_from(unreviewed, combined.own, theirs, &mate.lead)?;
 
         let policy = self.state.policy(&mate.target);
-        let mut paths = BTreeSet::from_iter(repo.changed_paths(joint.own, base)?);
-        for path in repo.changed_paths(joint.own, reviewed.tree)? {
-            let is_its =
+        let mut paths: BTreeSet<_> = repo
+            .changed_paths(combined.own, base)?
+            .into_iter()
+            .collect();
+        for path in repo.changed_paths(combined.own, reviewed.tree)? {
+            let is_own_file =
                 work.paths.contains(&path) || policy.holder(&path).owner() == Some(&mate.name);
-            if is_its
+            if is_own_file
                 && !reviewed.conflicts.contains(&path)
                 && !merger.regenerate.covers(&mate.lead, &path)
             {
@@ -61,10 +64,8 @@ impl History<'_> {
             needs_replay,
         };
         if tree == repo.tree_of(base)? {
-            return Ok(self
-                .is_half_done(pull_request, work)?
-                .then_some(review)
-                .filter(|_| needs_replay));
+            let is_half_done = self.is_half_done(pull_request, work)?;
+            return Ok((is_half_done && needs_replay).then_some(review));
         }
         review.incoming = repo.throwaway(tree, &[base])?;
         let offered = self.signatures(&pull_request.tips(), &[pull_request.base])?;
@@ -81,7 +82,8 @@ impl History<'_> {
         Ok(Some(review))
     }
 
-    /// Tells whether a reviewer has ever forced a joint branch. teamtree does so only before then.
+    /// Tells whether a reviewer has ever forced a combined branch. teamtree itself forces such a
+    /// branch only before its first review.
     pub fn is_forced(&self, pull_request: &PullRequest) -> Result<bool> {
         let tips = [
             &[pull_request.last_synced_tip],
@@ -91,7 +93,7 @@ impl History<'_> {
         let was_forced = pull_request
             .joint
             .as_ref()
-            .is_some_and(|joint| joint.was_forced);
+            .is_some_and(|combined| combined.was_forced);
         Ok(was_forced
             || !self
                 .repo
@@ -116,7 +118,7 @@ impl Review<'_> {
             .pull_request
             .joint
             .as_ref()
-            .map_or(self.base, |joint| joint.own);
+            .map_or(self.base, |combined| combined.own);
         let reviewed = repo.changed_paths(own, review)?;
         let commits = repo.commits_only_in(merged, &work.context.parts)?;
         let mut versions = BTreeMap::new();
@@ -125,16 +127,19 @@ impl Review<'_> {
             for path in repo
                 .touched_by(commit)?
                 .iter()
-                .filter(|it| reviewed.contains(it))
+                .filter(|path| reviewed.contains(path))
             {
                 versions.insert(path.clone(), repo.file_entry(merged, path)?);
             }
             let tree = repo.with_entries(commit, &versions)?;
-            let old = repo.parents(commit)?;
-            let new: Vec<Oid> = old.iter().map(|it| *copies.get(it).unwrap_or(it)).collect();
-            let copy = match repo.newest_of(&new)?[..] {
+            let old_parents = repo.parents(commit)?;
+            let new_parents: Vec<Oid> = old_parents
+                .iter()
+                .map(|parent| *copies.get(parent).unwrap_or(parent))
+                .collect();
+            let copy = match repo.newest_of(&new_parents)?[..] {
                 [parent] if repo.tree_of(parent)? == tree => parent,
-                _ if new == old && tree == repo.tree_of(commit)? => commit,
+                _ if new_parents == old_parents && tree == repo.tree_of(commit)? => commit,
                 ref parents => repo.copy_commit(mate.work_tree(), commit, tree, parents)?,
             };
             copies.insert(commit, copy);

@@ -69,8 +69,8 @@ impl History<'_> {
             && self.signatures(&[work.tip], &pushed)?.is_empty())
     }
 
-    /// Tells that the teammate has nothing left to land while a remote branch still offers work of
-    /// its own, if that is so.
+    /// Returns the problem to report if the teammate has nothing left to land, while a remote
+    /// branch still has its work.
     pub(in crate::integrate) fn retraction(
         &self,
         mate: &Teammate,
@@ -86,7 +86,7 @@ impl History<'_> {
         {
             let own = pull_request.own_tip();
             if self.repo.has_commit(own)?
-                && self.of_others(mate, &[own], &[])?.len()
+                && self.commits_of_others(mate, &[own], &[])?.len()
                     < self.signatures(&[own], &[work.target])?.len()
                 && Work::of(self, mate, own)?.is_to_land()
                 && Work::of(self, mate, pull_request.tip())?.is_to_land()
@@ -97,8 +97,8 @@ impl History<'_> {
                     joint: pull_request
                         .joint
                         .as_ref()
-                        .filter(|it| it.parts.len() > 1)
-                        .map(|it| &it.asked),
+                        .filter(|combined| combined.parts.len() > 1)
+                        .map(|combined| &combined.asked),
                 };
                 return Ok(Some(problem.into()));
             }

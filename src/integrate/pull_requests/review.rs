@@ -1,7 +1,7 @@
 //! Works out what others have done to a pull request, and how the teammate takes that in.
 //!
 //! ```text
-//! the remote branch   A---B'---R        A reviewer has amended B, which is `seen`, and added R.
+//! the remote branch   A---B'---R        A reviewer has amended B, the last synced tip, and added R.
 //! the teammate        A---B----C        A merge from B gives the right files, and C is then made
 //! after the sync      A---B'---R---C'   again on top of R. So B does not come back.
 //! ```
@@ -27,13 +27,15 @@ pub struct Review<'a> {
 }
 
 impl History<'_> {
-    /// Lists what the teammate has yet to take in, one review for each offer that has any.
+    /// Lists what the teammate has yet to take in, one review for each pull request that has any.
     pub fn reviews(&self, mate: &Teammate, work: &Work) -> Result<Vec<Review<'_>>> {
         let mut reviews = Vec::new();
         for pull_request in self.pull_requests_of(mate) {
             if (pull_request.is_open() || pull_request.is_in_doubt()) && mate.ships_by_push() {
                 reviews.extend(match &pull_request.joint {
-                    Some(joint) => self.review_of_own_files(mate, work, pull_request, joint)?,
+                    Some(combined) => {
+                        self.review_of_own_files(mate, work, pull_request, combined)?
+                    }
                     None => self.review(mate, work, pull_request)?,
                 });
             }
@@ -50,24 +52,26 @@ impl History<'_> {
         }
     }
 
-    fn review<'o>(
+    fn review<'p>(
         &self,
         mate: &Teammate,
         work: &Work,
-        pull_request: &'o PullRequest,
-    ) -> Result<Option<Review<'o>>> {
+        pull_request: &'p PullRequest,
+    ) -> Result<Option<Review<'p>>> {
         let (repo, merger) = (self.repo, &self.merger);
-        let (theirs, seen) = (pull_request.tip(), pull_request.last_synced_tip);
+        let (theirs, last_synced_tip) = (pull_request.tip(), pull_request.last_synced_tip);
         let mut lost = Vec::new();
         if pull_request.is_open() {
             lost = self.lost_by(mate, pull_request, work.tip)?;
         }
-        if theirs == seen && lost.is_empty() && !self.is_half_done(pull_request, work)? {
+        if theirs == last_synced_tip && lost.is_empty() && !self.is_half_done(pull_request, work)? {
             return Ok(None);
         }
 
-        let forks = [merger.bases(theirs, work.tip)?, vec![seen]].concat();
-        let mut base = merger.join_all(&forks, &mate.lead)?.unwrap_or(seen);
+        let forks = [merger.bases(theirs, work.tip)?, vec![last_synced_tip]].concat();
+        let mut base = merger
+            .join_all(&forks, &mate.lead)?
+            .unwrap_or(last_synced_tip);
         let kept = self.signatures(&[theirs], &[pull_request.base])?;
         // A commit of another's goes only by a revert, so one that the teammate lacks comes again.
         for &commit in lost.iter().rev() {
@@ -79,16 +83,16 @@ impl History<'_> {
         }
         let mut taken_out = Vec::new();
         let own = self.signatures(&[work.tip], &[work.target])?;
-        for commit in repo.commits_between(&[seen], &[theirs, work.context.commit])? {
+        for commit in repo.commits_between(&[last_synced_tip], &[theirs, work.context.commit])? {
             let signature = repo.signature(commit)?;
             if own.contains(&signature) && !kept.contains(&signature) {
                 taken_out.push(commit);
             }
         }
         let (mut incoming, mut parents) = (theirs, vec![theirs]);
-        if !repo.contains(theirs, seen)? || !repo.contains(work.tip, seen)? {
+        if !repo.contains(theirs, last_synced_tip)? || !repo.contains(work.tip, last_synced_tip)? {
             // Without the remote's tip in its history, git refuses to push the merge as it is.
-            parents = vec![seen];
+            parents = vec![last_synced_tip];
             incoming = repo.throwaway(repo.tree_of(theirs)?, &parents)?;
         }
         Ok(Some(Review {

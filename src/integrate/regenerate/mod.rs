@@ -26,9 +26,17 @@ use crate::tools;
 /// The `[regenerate]` entries of all teams.
 #[derive(Clone)]
 pub struct Rules<'a> {
-    /// Each entry has the lead checkout whose team it is for, the pattern, and the command.
-    entries: Vec<(&'a Path, &'a Pattern, &'a str)>,
+    entries: Vec<Rule<'a>>,
     case: Case,
+}
+
+/// One entry of `[regenerate]`.
+#[derive(Clone)]
+struct Rule<'a> {
+    /// The lead checkout whose team the entry is for.
+    lead: &'a Path,
+    pattern: &'a Pattern,
+    command: &'a str,
 }
 
 impl<'a> Rules<'a> {
@@ -46,10 +54,13 @@ impl<'a> Rules<'a> {
             };
             for (typed, command) in &settings.regenerate {
                 // Anyone may write such a file, so its pattern has been read with the shared ones.
-                let pattern = shared.iter().find(|pattern| pattern.text == typed.trim());
-                entries.extend(
-                    pattern.map(|pattern| (&*team_settings.lead, pattern, command.as_str())),
-                );
+                if let Some(pattern) = shared.iter().find(|pattern| pattern.text == typed.trim()) {
+                    entries.push(Rule {
+                        lead: &team_settings.lead,
+                        pattern,
+                        command,
+                    });
+                }
             }
         }
         Rules {
@@ -65,11 +76,13 @@ impl<'a> Rules<'a> {
     /// Lists the commands that make these files, each once and in the order of the team file.
     pub fn commands_for(&self, lead: &Path, paths: &[RepoPath]) -> Vec<&'a str> {
         let mut commands = Vec::new();
-        for &(owner, pattern, command) in &self.entries {
-            let is_needed =
-                owner == lead && paths.iter().any(|path| pattern.matches(path, self.case));
-            if is_needed && !commands.contains(&command) {
-                commands.push(command);
+        for rule in &self.entries {
+            let is_needed = rule.lead == lead
+                && paths
+                    .iter()
+                    .any(|path| rule.pattern.matches(path, self.case));
+            if is_needed && !commands.contains(&rule.command) {
+                commands.push(rule.command);
             }
         }
         commands
@@ -102,17 +115,15 @@ impl<'a> Rules<'a> {
             ];
             // Whether a file is to exist at all is for people to decide, so that stays a conflict.
             let [Some(our), Some(their)] =
-                sides.map(|it| it.filter(|it| it.is_file() && Some(*it) != old))
+                sides.map(|side| side.filter(|entry| entry.is_file() && Some(*entry) != old))
             else {
                 continue;
             };
             if merged.conflicts.contains(&path) {
                 versions.insert(path.clone(), Some(repo.merge_in_favour(old, our, their)?));
             }
-            merged
-                .to_regenerate
-                .0
-                .insert(path, vec![[old, Some(our), Some(their)]]);
+            let Stale(stale_files) = &mut merged.to_regenerate;
+            stale_files.insert(path, vec![[old, Some(our), Some(their)]]);
         }
         if !versions.is_empty() {
             merged.resolve(repo, &versions)?;
@@ -133,9 +144,9 @@ impl<'a> Rules<'a> {
         others: Oid,
         merged: Oid,
     ) -> Result<Stale> {
-        let mut stale = Stale::default();
+        let mut stale_files = BTreeMap::new();
         if self.is_empty() || others == mate.base {
-            return Ok(stale);
+            return Ok(Stale::default());
         }
         // Each file has the last commit in which the teammate has worked on it.
         let mut own = BTreeMap::new();
@@ -151,17 +162,17 @@ impl<'a> Rules<'a> {
                 if theirs.contains(&path) && repo.file_entry(merged, &path)?.is_some() {
                     let sides = [written_on(repo, mate, commit, others)?, others, commit];
                     let [old, our, their] = sides.map(|side| repo.file_entry(side, &path));
-                    stale.0.insert(path, vec![[old?, our?, their?]]);
+                    stale_files.insert(path, vec![[old?, our?, their?]]);
                 }
             }
         }
-        Ok(stale)
+        Ok(Stale(stale_files))
     }
 
     /// Lists the files with a command that are among these, or that lock a manifest among them.
     fn made_from(&self, lead: &Path, changed: Vec<RepoPath>) -> BTreeSet<RepoPath> {
         let mut files = BTreeSet::new();
-        for path in changed.iter().filter(|it| tools::is_project_file(it)) {
+        for path in changed.iter().filter(|path| tools::is_project_file(path)) {
             let users = tools::all().filter(|tool| tool.manifests.has(path.file_name()));
             for lock_file in users.flat_map(|tool| tool.lock.iter()) {
                 let folders = path.folders().chain([RepoPath::default()]);
@@ -179,15 +190,16 @@ impl<'a> Rules<'a> {
 /// A rebase hides that. The commit is then taken to be from the teammate's last sync.
 fn written_on(repo: &Repo, mate: &Teammate, commit: Oid, others: Oid) -> Result<Oid> {
     let common = repo.merge_bases(commit, others)?.first().copied();
-    if repo.signature(commit)?.written.1 == repo.time_of(commit)? {
+    let (_, written_at) = repo.signature(commit)?.written;
+    if written_at == repo.time_of(commit)? {
         return Ok(common.unwrap_or(mate.base));
     }
     let mut newest = mate.base;
-    let mut seen = Vec::from_iter(mate.imports.iter().map(|it| it.commit));
+    let mut merged_tips: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
     for earlier in repo.commits_only_in(commit, &[others])? {
-        seen.extend(repo.parents(earlier)?.into_iter().skip(1));
+        merged_tips.extend(repo.parents(earlier)?.into_iter().skip(1));
     }
-    for tip in seen {
+    for tip in merged_tips {
         if repo.contains(common.unwrap_or(mate.base), tip)? && repo.contains(tip, newest)? {
             newest = tip;
         }

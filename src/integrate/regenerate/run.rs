@@ -25,7 +25,8 @@ use crate::tools;
 use crate::tools::versions::{Locked, Setback};
 use crate::trial::{Trial, TrialSetting};
 
-/// Lists the moves in these merges of a lock file that the version `result` has not kept.
+/// Lists the changes of package versions that a side of these merges has made, and that the lock
+/// file `result` has lost.
 pub fn setbacks(
     repo: &Repo,
     path: &RepoPath,
@@ -36,11 +37,11 @@ pub fn setbacks(
         return Ok(Vec::new());
     };
     let read = |version: Option<Entry>| -> Result<Locked> {
-        let text = version.map(|it| repo.blob(it.oid)).transpose()?;
-        Ok(Locked::read(
-            format,
-            &text.unwrap_or_default().to_str_lossy(),
-        ))
+        let text = match version {
+            Some(entry) => repo.blob(entry.oid)?,
+            None => Vec::new(),
+        };
+        Ok(Locked::read(format, &text.to_str_lossy()))
     };
     let result = read(result)?;
     let mut found = Vec::new();
@@ -76,17 +77,20 @@ impl Regeneration<'_> {
         // A new worktree is set up at the target, since `setup` may refuse a lock file that is stale.
         let mut trial = Trial::open(&setting.clone().with(repository, self.start), self.model)?;
         let worktree = &trial.worktree_of(repository)?.clone();
-        let mut attempt = |tree: Oid| {
+        let mut attempt = |tree: Oid| -> Result<Oid> {
             let commit = repo.throwaway(tree, &[self.merged])?;
             trial.switch_to(
                 &setting
                     .clone()
                     .with_reset(repository, commit, self.stale.paths()),
             )?;
-            let outcome = self.run_commands(repository, &rules, worktree);
-            let outcome = outcome.and_then(|()| self.collect(repository, &rules, worktree, commit));
+            let outcome = self
+                .run_commands(repository, &rules, worktree)
+                .and_then(|()| self.tree_with_results(repository, &rules, worktree, commit));
             trial.note_as_left()?;
-            outcome.and_then(|tree| self.check_versions(repo, tree).map(|()| tree))
+            let regenerated = outcome?;
+            self.check_versions(repo, regenerated)?;
+            Ok(regenerated)
         };
         let mut outcome = attempt(repo.tree_of(self.merged)?);
         for tree in self.other_starts(repo)? {
@@ -110,7 +114,8 @@ impl Regeneration<'_> {
     /// first side, and those of the last.
     fn other_starts(&self, repo: &Repo) -> Result<Vec<Oid>> {
         let mut starts = [(); 3].map(|()| BTreeMap::new());
-        for (path, merges) in &self.stale.0 {
+        let Stale(stale_files) = self.stale;
+        for (path, merges) in stale_files {
             if tools::locking(path).is_some()
                 && let (Some([_, first, _]), Some(&[old, Some(our), Some(last)])) =
                     (merges.first(), merges.last())
@@ -136,7 +141,8 @@ impl Regeneration<'_> {
     }
 
     fn check_versions(&self, repo: &Repo, tree: Oid) -> Result<()> {
-        for (path, merges) in &self.stale.0 {
+        let Stale(stale_files) = self.stale;
+        for (path, merges) in stale_files {
             let lost = setbacks(repo, path, merges, repo.file_entry(tree, path)?)?;
             if !lost.is_empty() {
                 return Err(Trying::VersionLost {
@@ -180,18 +186,20 @@ impl Regeneration<'_> {
         Ok(())
     }
 
-    fn collect(
+    /// Returns the tree of `head` with the files that the commands have made. It fails if they have
+    /// changed any other tracked file.
+    fn tree_with_results(
         &self,
         repository: &Repository,
         rules: &Rules,
         worktree: &Worktree,
         head: Oid,
     ) -> Result<Oid> {
-        let admin = repository.admin(worktree)?;
-        let baseline = Baseline::read(&admin)?;
+        let git_dir = repository.admin(worktree)?;
+        let baseline = Baseline::read(&git_dir)?;
         let status = repository
             .git()?
-            .status(&worktree.path, &admin.0, Extent::Everything)?;
+            .status(&worktree.path, &git_dir.0, Extent::Everything)?;
         let (taken, left): (Vec<&Change>, Vec<&Change>) = status
             .changes
             .iter()
@@ -216,7 +224,7 @@ impl Regeneration<'_> {
         }
         Selection {
             work_tree: worktree.work_tree(),
-            git_dir: &admin.0,
+            git_dir: &git_dir.0,
             head,
             taken,
             left,

@@ -24,7 +24,7 @@ pub struct Undone {
     pub stale: Vec<RepoPath>,
 }
 
-/// A teammate's files without the damage.
+/// A teammate's files, with the changes that it had undone made again.
 pub struct Mended {
     /// A throwaway commit.
     pub commit: Oid,
@@ -49,17 +49,21 @@ impl RepoStatus<'_> {
             let later = merger.between(&[now], &[to, work.context.commit])?;
             let mut stale = Vec::new();
             for path in repo.changed_paths(change[0], to)? {
-                let versions = repo.commits_touching(&later, |it| *it == path)?;
-                let mut is_stale = mate_status.unlanded.contains(&path)
-                    && versions
-                        .first()
-                        .map(|it| repo.file_entry(*it, &path))
-                        .transpose()?
-                        == Some(repo.file_entry(from, &path)?);
+                let versions = repo.commits_touching(&later, |touched| *touched == path)?;
+                let mut is_stale = false;
+                if mate_status.unlanded.contains(&path) {
+                    let first_version = match versions.first() {
+                        Some(&first) => Some(repo.file_entry(first, &path)?),
+                        None => None,
+                    };
+                    is_stale = first_version == Some(repo.file_entry(from, &path)?);
+                }
                 for &version in &versions {
                     is_stale = is_stale && !shares_a_change(repo, change, [from, version], &path)?;
                 }
-                stale.extend(is_stale.then_some(path));
+                if is_stale {
+                    stale.push(path);
+                }
             }
             // A teammate may reset onto its own commits as it likes.
             if !stale.is_empty() && merger.holds(work.context.commit, to)? {

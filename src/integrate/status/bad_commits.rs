@@ -15,8 +15,9 @@ use crate::paths::RepoPath;
 use crate::problem::Merge;
 
 impl RepoStatus<'_> {
-    /// Refuses new markers in the files that had `conflicts` in the branch's merges. Those that
-    /// `sync` or `git stash pop` has written are known by their names in any file.
+    /// Refuses new conflict markers in the files that had `conflicts` in the branch's merges. In
+    /// any other file, it refuses the markers whose labels show that `sync` or `git stash pop`
+    /// wrote them.
     pub(super) fn committed_markers(
         &self,
         mate_status: &TeammateStatus,
@@ -24,49 +25,52 @@ impl RepoStatus<'_> {
     ) -> Result<Option<Error>> {
         let mate = mate_status.mate();
         let work = mate_status.work()?;
-        let names: Vec<&String> = self
+        let side_names: Vec<&String> = self
             .state
             .teammates()
-            .flat_map(|it| &it.conflict_sides)
+            .flat_map(|teammate| &teammate.conflict_sides)
             .collect();
         // `git stash` leaves this trace, even once the stash is dropped.
         let has_stashed = match self.repository.admin(mate) {
-            Ok(admin) => self.history.repo.has_reset_in_place(&admin.0)?,
+            Ok(git_dir) => self.history.repo.has_reset_in_place(&git_dir.0)?,
             Err(_) => false,
         };
-        if names.is_empty() && conflicts.is_empty() && !has_stashed {
+        if side_names.is_empty() && conflicts.is_empty() && !has_stashed {
             return Ok(None);
         }
         // `git checkout --merge` writes a conflict anew, and 0.2.0 named the sides by their ids.
-        let is_ours = |side: &&str| {
-            names.iter().any(|name| name == side)
-                || (!names.is_empty() || !conflicts.is_empty())
+        let is_known_side = |side: &&str| {
+            side_names.iter().any(|name| name == side)
+                || (!side_names.is_empty() || !conflicts.is_empty())
                     && (["ours", "theirs"].contains(side) || side.parse::<Oid>().is_ok())
                 || has_stashed && *side == "Stashed changes"
         };
-        let count = |commit: Oid, path: &RepoPath| -> Result<usize> {
+        let count_markers = |commit: Oid, path: &RepoPath| -> Result<usize> {
             let entry = self.history.repo.file_entry(commit, path)?;
             let Some(file) = entry.filter(|entry| entry.is_file()) else {
                 return Ok(0);
             };
             let text = self.history.repo.blob(file.oid)?;
             let sides = text.lines().filter_map(side_in_marker);
-            let counts = |side: &&str| conflicts.contains(path) || is_ours(side);
+            let counts = |side: &&str| conflicts.contains(path) || is_known_side(side);
             Ok(sides.filter(counts).count())
         };
         let mut paths = Vec::new();
         for path in &work.paths {
-            let found = count(work.tip, path)?;
-            if found > 0 && found > count(work.target, path)? {
+            let found = count_markers(work.tip, path)?;
+            if found > 0 && found > count_markers(work.target, path)? {
                 paths.push(path);
             }
+        }
+        if paths.is_empty() {
+            return Ok(None);
         }
         let problem = Merge::MarkersCommitted {
             name: &mate.name,
             git: mate.git_command(),
             paths: &paths,
         };
-        Ok((!paths.is_empty()).then(|| problem.into()))
+        Ok(Some(problem.into()))
     }
 
     /// Refuses each new pointer to a repository that `.gitmodules` does not declare.
@@ -107,11 +111,9 @@ fn side_in_marker(line: &[u8]) -> Option<&str> {
     let is_marker = marker.len() >= 7
         && [b'<', b'>']
             .iter()
-            .any(|sign| marker.iter().all(|it| it == sign));
-    side.split_str(":")
-        .next()
-        .filter(|_| is_marker)?
-        .trim_end()
-        .to_str()
-        .ok()
+            .any(|sign| marker.iter().all(|byte| byte == sign));
+    if !is_marker {
+        return None;
+    }
+    side.split_str(":").next()?.trim_end().to_str().ok()
 }

@@ -38,7 +38,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Of what becomes of two worktrees of one teammate, returns what says more.
+    /// Picks the action to report for a teammate whose two worktrees have different ones.
     pub fn or_weightier(self, other: Action) -> Action {
         let order = [Action::Keep, Action::Rescue, Action::Merge];
         let first = order
@@ -203,12 +203,10 @@ fn with_sync_first(error: Error, mate_status: &TeammateStatus) -> Error {
         return error;
     }
     error.edit(|problem| {
-        if let Some(commit) = problem
-            .hints
-            .first_mut()
-            .filter(|hint| !hint.commands.is_empty())
+        if let Some(commit_hint) = problem.hints.first_mut()
+            && !commit_hint.commands.is_empty()
         {
-            commit
+            commit_hint
                 .commands
                 .insert(0, command!["teamtree", "sync", mate_status.name()]);
         }
@@ -219,14 +217,14 @@ fn with_sync_first(error: Error, mate_status: &TeammateStatus) -> Error {
 /// would find those files unowned, and might land the changes.
 fn intrusion(mate_status: &TeammateStatus, all: &[TeammateStatus]) -> Option<Error> {
     let name = mate_status.name();
-    let theirs = Denial::Owned {
+    let owned_by_this_teammate = Denial::Owned {
         owner: name.clone(),
     };
     let has_intruded = |other: &&TeammateStatus| {
         other
             .violations
             .iter()
-            .any(|violation| violation.denial == theirs)
+            .any(|violation| violation.denial == owned_by_this_teammate)
     };
     let intruders: Vec<_> = all
         .iter()

@@ -27,10 +27,12 @@ pub fn refusal(
     name: &Name,
     violations: &[Violation],
 ) -> Option<Error> {
-    let owners = violations
+    let owners_by_name: BTreeMap<&Name, &Teammate> = violations
         .iter()
-        .filter_map(|it| state.find(it.denial.owner()?));
-    let owners = Vec::from_iter(BTreeMap::from_iter(owners.map(|it| (&it.name, it))).into_values());
+        .filter_map(|violation| state.find(violation.denial.owner()?))
+        .map(|owner| (&owner.name, owner))
+        .collect();
+    let owners: Vec<&Teammate> = owners_by_name.into_values().collect();
     if owners.is_empty() {
         return refusal_unseen(name, violations);
     }
@@ -61,7 +63,7 @@ fn refuse(
             return Rights::OwnerIsChanging { name, paths, owner }.into();
         }
         let owner = match denial.owner().and_then(|owner| repo_status?.find(owner)) {
-            Some(owner) if paths.iter().any(|it| owner.unlanded.contains(*it)) => {
+            Some(owner) if paths.iter().any(|path| owner.unlanded.contains(*path)) => {
                 Owner::HasChangedThem
             }
             Some(owner) if owner.unknown().is_none() => Owner::CanGiveThem,
@@ -102,8 +104,8 @@ impl RepoStatus<'_> {
         violations.retain(|violation| leaks.iter().all(|leak| leak.path != violation.path));
         refusals.extend(self.refuse_violations(mate_status, &violations)?);
         let undone = self.undone_by_resets(mate_status, work.tip)?;
-        let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|it| &it.stale).collect();
-        paths.retain(|path| violations.iter().all(|it| it.path != **path));
+        let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|reset| &reset.stale).collect();
+        paths.retain(|path| violations.iter().all(|violation| violation.path != **path));
         if !paths.is_empty() {
             refusals.push(
                 Rights::UndoneByReset {
@@ -116,7 +118,7 @@ impl RepoStatus<'_> {
         let resolutions = self.resolutions(mate_status)?;
         let conflicts = self.conflicts_of(mate_status, &resolutions)?;
         refusals.extend(self.committed_markers(mate_status, &conflicts)?);
-        let mut allowed = Vec::from_iter(&work.paths);
+        let mut allowed: Vec<&RepoPath> = work.paths.iter().collect();
         allowed.retain(|path| violations.iter().all(|violation| violation.path != **path));
         refusals.extend(self.dropped_changes(mate_status, &resolutions, &allowed)?);
         refusals.extend(self.nested_repositories(mate_status)?);
@@ -194,7 +196,7 @@ impl RepoStatus<'_> {
                     found.retain(|new| {
                         !leaked
                             .iter()
-                            .any(|it| it.path == path && it.name == new.name)
+                            .any(|known| known.path == path && known.name == new.name)
                     });
                     leaked.extend(found);
                 }
@@ -258,19 +260,19 @@ impl RepoStatus<'_> {
 
     /// Lists what `--commit` commits for a teammate.
     pub fn committable(&self, mate_status: &TeammateStatus) -> Result<BTreeSet<RepoPath>> {
-        let status = &mate_status.worktree;
-        if status.out_of_order().is_some()
-            || status.at_work().is_some()
+        let worktree = &mate_status.worktree;
+        if worktree.out_of_order().is_some()
+            || worktree.at_work().is_some()
             || mate_status.cut_short.is_some()
         {
             return Ok(BTreeSet::new());
         }
-        let mut paths = BTreeSet::from_iter(status.known_uncommitted());
+        let mut paths: BTreeSet<RepoPath> = worktree.known_uncommitted().into_iter().collect();
         let denied = self.denied(mate_status.mate(), &mate_status.unlanded);
         for violation in mate_status.violations.iter().chain(&denied) {
             paths.remove(&violation.path);
         }
-        for change in status.known_changes() {
+        for change in worktree.known_changes() {
             if !change.can_be_committed() {
                 paths.remove(&change.path);
             }
@@ -287,7 +289,7 @@ impl RepoStatus<'_> {
     }
 }
 
-/// Puts a doubt that stops the teammate's landing into words, if there is one.
+/// Puts an ambiguity that stops the teammate's landing into words, if there is one.
 pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
     match (&work.ambiguity_on_upstream, &mate.target) {
         (Some(ambiguity), Some(target)) => {
@@ -305,7 +307,7 @@ pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
     }
 }
 
-/// Asks which reading is meant.
+/// Asks the user which assumption holds.
 pub fn question(mate: &Teammate, work: &Work, ambiguity: &Ambiguity) -> Error {
     let name = &mate.name;
     let paths = &ambiguity.paths;

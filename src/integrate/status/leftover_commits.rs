@@ -69,12 +69,16 @@ pub fn by_removal(
                 let is_theirs = match history.maker(commit) {
                     Some(maker) => maker.id == gone.mate().id && !history.has_made(mate, commit),
                     None => {
-                        gone.work.iter().any(|it| it.unlanded.contains(&commit))
+                        gone.work
+                            .iter()
+                            .any(|theirs| theirs.unlanded.contains(&commit))
                             && !history.repo.contains(gone.mate().base, commit)?
                             && history.repo.parents(commit)?.len() == 1
                     }
                 };
-                held.extend(is_theirs.then_some(commit));
+                if is_theirs {
+                    held.push(commit);
+                }
             }
         }
         if !held.is_empty() {

@@ -1,7 +1,7 @@
 //! Reads a team once: each worktree, each branch, and what each teammate has changed.
 //!
-//! `status`, `check`, `merge` and `cleanup` all decide from the same survey, so a forecast cannot
-//! drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
+//! `status`, `check`, `merge` and `cleanup` all decide from the same [`RepoStatus`], so a forecast
+//! cannot drift from what then happens. If `api` has committed `api/f` and edited `web/g`, its
 //! [`TeammateStatus`] has both files as unlanded, and `web/g` as a violation.
 
 pub mod accidental_reverts;
@@ -12,10 +12,11 @@ pub mod leftover_commits;
 mod resolutions;
 pub mod shared_files;
 mod team;
+mod violations;
 pub mod work;
 mod would_lose_ownership;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -28,9 +29,9 @@ use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Oid};
-use crate::integrate::{History, Permissions, PushState, Work};
+use crate::integrate::{History, PushState, Work};
 use crate::names::{Branch, Name};
-use crate::ownership::{Denial, Mode, Verdict};
+use crate::ownership::{Denial, Mode};
 use crate::paths::RepoPath;
 use crate::place::{RepoPlace, TeamPath};
 use crate::problem::{Checkout, Leak};
@@ -69,13 +70,15 @@ pub struct TeammateStatus {
     /// How its work has reached the target, if no link says so yet.
     pub observed: Option<Landing>,
     pub push_state: Option<PushState>,
-    /// This says so if it has taken back all of its work, and a remote branch still offers that.
+    /// The problem to report if the teammate has taken back all of its work, and a remote branch
+    /// still has that work.
     pub retraction: Option<Error>,
-    /// This says so if its agent has stopped before the end of its task, so that its work may be half done.
+    /// The problem to report if the agent has stopped before the end of its task, so that the work
+    /// may be half done.
     pub cut_short: Option<Error>,
 }
 
-/// The assessments of several teammates, made at one time.
+/// The statuses of several teammates in one repository, read at one time.
 pub struct RepoStatus<'a> {
     pub repository: &'a Repository,
     pub state: &'a State,
@@ -87,11 +90,11 @@ pub struct RepoStatus<'a> {
 }
 
 impl TeammateStatus {
-    fn new(history: &History, status: WorktreeStatus) -> TeammateStatus {
+    fn new(history: &History, worktree: WorktreeStatus) -> TeammateStatus {
         let (mut observed, mut push_state, mut retraction) = (None, None, None);
         let mut read = || {
-            let mate = history.state.get(&status.mate.name)?;
-            let work = Work::of(history, mate, status.tip.unwrap_or(mate.base))?;
+            let mate = history.state.get(&worktree.mate.name)?;
+            let work = Work::of(history, mate, worktree.tip.unwrap_or(mate.base))?;
             observed = work.observed_landing(history, mate)?;
             retraction = history.retraction(mate, &work)?;
             push_state = match retraction {
@@ -100,14 +103,14 @@ impl TeammateStatus {
             };
             Ok(work)
         };
-        let name = &status.mate.name;
+        let name = &worktree.mate.name;
         let work: Result<Work> =
             read().map_err(|cause| Checkout::HistoryUnreadable { name, cause }.into());
         // In the middle of a merge or rebase, what git has staged is other people's.
-        let is_mid_operation = status
+        let is_mid_operation = worktree
             .inspection()
-            .is_ok_and(|seen| seen.operation.is_some());
-        let edits = status
+            .is_ok_and(|inspection| inspection.operation.is_some());
+        let edits = worktree
             .known_changes()
             .iter()
             .filter(|change| !(is_mid_operation && change.is_staged));
@@ -121,7 +124,7 @@ impl TeammateStatus {
             push_state,
             retraction,
             cut_short: None,
-            worktree: status,
+            worktree,
             work,
             unlanded,
             violations: Vec::new(),
@@ -163,7 +166,7 @@ impl TeammateStatus {
 }
 
 impl<'a> RepoStatus<'a> {
-    /// Surveys these teammates, and all who share a target with one of them.
+    /// Reads the status of these teammates, and of all who share a target with one of them.
     pub fn around(
         repository: &'a Repository,
         state: &'a State,
@@ -178,43 +181,43 @@ impl<'a> RepoStatus<'a> {
         RepoStatus::of(repository, state, &peers, callers)
     }
 
-    /// Surveys just these teammates. It cannot see a file that one contests with someone else.
+    /// Reads the status of just these teammates. It misses a file that one contests with anyone
+    /// else.
     pub fn of(
         repository: &'a Repository,
         state: &'a State,
         mates: &[&Teammate],
         callers: Callers,
     ) -> Result<RepoStatus<'a>> {
-        let statuses = safety::look(repository, mates, callers)?;
+        let worktrees = safety::look(repository, mates, callers)?;
         let history = History::gather(repository, state, mates)?;
-        let assess = |mut status: WorktreeStatus| {
-            let agent = agents::activity(repository, &status.mate);
-            // The hooks' mark outlasts a turn whose end they were not told of.
+        let status_of = |mut worktree: WorktreeStatus| {
+            let agent = agents::activity(repository, &worktree.mate);
+            // The hooks still mark the worktree as in use if nobody told them that the agent's turn
+            // ended.
             if agent
                 .as_ref()
                 .is_some_and(|agent| agent.state == AgentState::Idle)
             {
-                status.host = None;
+                worktree.host = None;
             }
             let mut cut_short = None;
             if !repository.options.takes_unfinished {
-                cut_short = agent.and_then(|agent| agent.unfinished_work(&status.mate.name));
+                cut_short = agent.and_then(|agent| agent.unfinished_work(&worktree.mate.name));
             }
             TeammateStatus {
                 cut_short,
-                ..TeammateStatus::new(&history, status)
+                ..TeammateStatus::new(&history, worktree)
             }
         };
-        let mate_statuses = statuses.into_par_iter().map(assess).collect();
+        let mate_statuses = worktrees.into_par_iter().map(status_of).collect();
         let mut repo_status = RepoStatus::new(repository, history, mate_statuses);
-        repo_status.find_violations();
-        repo_status.excuse_copies()?;
-        repo_status.excuse_reviewers()?;
+        repo_status.find_violations()?;
         repo_status.history.repo.save_history();
         Ok(repo_status)
     }
 
-    /// Goes on with assessments that are still current.
+    /// Goes on with teammate statuses that are still current.
     pub fn from_mate_statuses(
         repository: &'a Repository,
         state: &'a State,
@@ -240,136 +243,6 @@ impl<'a> RepoStatus<'a> {
         }
     }
 
-    fn find_violations(&mut self) {
-        // A free file is contested if two teammates would each claim it by their change.
-        let mut claimants: HashMap<(Option<Branch>, RepoPath), Vec<Name>> = HashMap::new();
-        for mate_status in &mut self.mate_statuses {
-            let mate = &mate_status.worktree.mate;
-            let permissions = Permissions::of(self.repository, self.state, mate);
-            for path in mate_status.unlanded.iter().cloned() {
-                match permissions.may_write(&path) {
-                    Verdict::Allowed => {}
-                    Verdict::Claims => claimants
-                        .entry((mate.target.clone(), path))
-                        .or_default()
-                        .push(mate.name.clone()),
-                    Verdict::Denied(denial) => {
-                        mate_status.violations.push(Violation { path, denial })
-                    }
-                }
-            }
-        }
-        let overlaps: Vec<Vec<Violation>> = self
-            .mate_statuses
-            .iter()
-            .map(|mate_status| self.overlap_with_owners(mate_status.mate(), &mate_status.unlanded))
-            .collect();
-        for (mate_status, overlap) in self.mate_statuses.iter_mut().zip(overlaps) {
-            if mate_status.mode() == Mode::Write {
-                mate_status.violations.extend(overlap);
-            }
-        }
-        claimants.retain(|_, names| names.len() > 1);
-        for mate_status in &mut self.mate_statuses {
-            let name = &mate_status.worktree.mate.name;
-            for ((_, path), names) in claimants.iter().filter(|(_, names)| names.contains(name)) {
-                let rival = if names[0] == *name {
-                    &names[1]
-                } else {
-                    &names[0]
-                };
-                let denial = Denial::Contested {
-                    rival: rival.clone(),
-                };
-                mate_status.violations.push(Violation {
-                    path: path.clone(),
-                    denial,
-                });
-            }
-            mate_status.violations.sort_by(|a, b| a.path.cmp(&b.path));
-        }
-    }
-
-    /// Picks those of a task's files that their owners are changing too, or may be.
-    fn overlap_with_owners<'p>(
-        &self,
-        task: &Teammate,
-        paths: impl IntoIterator<Item = &'p RepoPath>,
-    ) -> Vec<Violation> {
-        if !task.rights.is_task() {
-            return Vec::new();
-        }
-        let policy = self.state.policy(&task.target);
-        let is_changing = |other: &TeammateStatus, path: &RepoPath| {
-            let may_be = other.unknown().is_some() && policy.holder(path).owner().is_some();
-            (other.unlanded.contains(path) || may_be)
-                && policy.goes_before(other.name(), &task.name, path)
-        };
-        let mut overlap = Vec::new();
-        for path in paths {
-            if let Some(owner) = self
-                .mate_statuses
-                .iter()
-                .find(|other| is_changing(other, path))
-                && policy.may_land(&task.name, path) == Verdict::Allowed
-            {
-                let owner = owner.name().clone();
-                let denial = Denial::OwnerIsChanging { owner };
-                overlap.push(Violation {
-                    path: path.clone(),
-                    denial,
-                });
-            }
-        }
-        overlap
-    }
-
-    /// Takes the changes that their owners have made too out of the violations. The teammate then
-    /// builds on those owners, and its copies add nothing.
-    fn excuse_copies(&mut self) -> Result<()> {
-        for mate_status in &mut self.mate_statuses {
-            let uncommitted = mate_status.worktree.known_uncommitted();
-            let Ok(work) = &mut mate_status.work else {
-                continue;
-            };
-            let violations = mate_status.violations.iter();
-            let owners: BTreeSet<&Name> = violations.filter_map(|it| it.denial.owner()).collect();
-            let mut copied = Vec::new();
-            for owner in owners {
-                let owner = self.state.get(owner)?;
-                copied.extend(work.leave_copies_to(
-                    &self.history,
-                    &mate_status.worktree.mate,
-                    owner,
-                )?);
-            }
-            copied.retain(|path| !uncommitted.contains(path));
-            mate_status
-                .violations
-                .retain(|it| !copied.contains(&it.path));
-            mate_status.unlanded.retain(|path| !copied.contains(path));
-        }
-        Ok(())
-    }
-
-    /// Takes the changes that reviewers have made on a remote branch out of the violations.
-    fn excuse_reviewers(&mut self) -> Result<()> {
-        let repo = self.history.repo;
-        for mate_status in &mut self.mate_statuses {
-            if let Ok(work) = &mate_status.work
-                && !mate_status.violations.is_empty()
-                && let Some(reviewed) = self
-                    .history
-                    .baseline_with_reviews(&mate_status.worktree.mate, work)?
-            {
-                let mut own = repo.changed_paths(reviewed, work.tip)?;
-                own.extend(mate_status.worktree.known_uncommitted());
-                mate_status.violations.retain(|it| own.contains(&it.path));
-            }
-        }
-        Ok(())
-    }
-
     pub fn find(&self, name: &Name) -> Option<&TeammateStatus> {
         self.mate_statuses
             .iter()
@@ -381,7 +254,7 @@ impl<'a> RepoStatus<'a> {
             .ok_or_else(|| self.state.unknown(&mate.name))
     }
 
-    /// Picks the assessments of these teammates, in the order given.
+    /// Picks the statuses of these teammates, in the order given.
     pub fn select(&self, mates: &[&Teammate]) -> Vec<&TeammateStatus> {
         mates
             .iter()
@@ -399,7 +272,7 @@ impl<'a> RepoStatus<'a> {
         };
         let mut lenders = &work.context.lenders[..];
         for next in 0.. {
-            for lender in lenders.iter().filter(|it| **it != mate.name) {
+            for lender in lenders.iter().filter(|lender| **lender != mate.name) {
                 if sources.iter().all(|known| known.name() != lender) {
                     sources.extend(self.find(lender));
                 }
@@ -454,7 +327,7 @@ impl<'a> RepoStatus<'a> {
         Ok(needed.into_iter().rev().map(TeammateStatus::name).collect())
     }
 
-    /// Returns what was carried into the surveyed worktrees.
+    /// Returns what was carried into these teammates' worktrees.
     pub fn secrets(&self) -> &Secrets {
         self.secrets.get_or_init(|| {
             let mut secrets = Secrets::default();

@@ -107,7 +107,7 @@ impl RepoStatus<'_> {
             let problem = Merge::ChangesDropped {
                 name: &mate.name,
                 git: mate.git_command(),
-                paths: &Vec::from_iter(mended.keys()),
+                paths: &mended.keys().collect::<Vec<_>>(),
                 merge: merge.commit.short(),
                 mend: repo.throwaway(tree, &[tip])?.short(),
                 trailer: merge.trailer(),
@@ -172,14 +172,17 @@ impl Resolution {
             // A conflict may be committed with its markers, and be settled only later.
             let has_conflict = by_git.conflicts.contains(&path);
             let mut is_kept_whole = version(self.commit)? == ours;
-            for &later in commits.iter().filter(|_| has_conflict) {
-                is_kept_whole |= version(later)? == ours && repo.contains(later, self.commit)?;
+            if has_conflict {
+                for &later in commits {
+                    is_kept_whole |=
+                        version(later)? == ours && repo.contains(later, self.commit)?;
+                }
             }
             if !is_kept_whole {
                 continue;
             }
             // This is the teammate's side of each conflict, with all that did not conflict.
-            let mut fair = if has_conflict {
+            let mut with_clean_changes = if has_conflict {
                 add_change(merger, ours, [version(base)?, version(self.theirs)?])?
             } else {
                 version(by_git.tree)?
@@ -188,16 +191,16 @@ impl Resolution {
             let since = [version(self.theirs)?, version(context)?];
             if since[0] != since[1] && merger.holds(context, self.theirs)? {
                 ours = add_change(merger, ours, since)?;
-                fair = add_change(merger, fair, since)?;
+                with_clean_changes = add_change(merger, with_clean_changes, since)?;
             }
             let now = version(tip)?;
-            let right = if now == ours {
-                fair
+            let mended_version = if now == ours {
+                with_clean_changes
             } else {
-                add_change(merger, now, [ours, fair])?
+                add_change(merger, now, [ours, with_clean_changes])?
             };
-            if right != now {
-                mended.insert(path, right);
+            if mended_version != now {
+                mended.insert(path, mended_version);
             }
         }
         Ok(mended)

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::ownership::{Mode, Verdict};
 use crate::paths::RepoPath;
 use crate::place::TeamPath;
@@ -40,28 +40,9 @@ pub fn list(repo_status: &RepoStatus) -> Result<Vec<SharedFile>> {
     let mut files = Vec::new();
     let targets: BTreeSet<_> = writers.iter().map(|mate| &mate.target).collect();
     for target in targets {
-        let policy = repo_status.state.policy(target);
-        let peers = ordered
-            .iter()
-            .filter(|mate_status| mate_status.mate().target == *target);
-        let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
-        for mate_status in peers.clone() {
-            for path in &mate_status.unlanded {
-                changers
-                    .entry(path)
-                    .or_default()
-                    .push(mate_status.name().clone());
-            }
-        }
-        changers.retain(|path, names| {
-            let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
-            let yields = |task| {
-                names
-                    .iter()
-                    .any(|other| policy.goes_before(other, task, path))
-            };
-            names.len() > 1 && names.iter().all(may_write) && !names.iter().any(yields)
-        });
+        let mut peers = ordered.clone();
+        peers.retain(|mate_status| mate_status.mate().target == *target);
+        let changers = changers_by_file(repo_status, target, &peers);
         let mut so_far = None;
         let mut conflicts = Vec::new();
         let mut regenerated = Vec::new();
@@ -98,6 +79,34 @@ pub fn list(repo_status: &RepoStatus) -> Result<Vec<SharedFile>> {
         }
     }
     Ok(files)
+}
+
+/// Maps each file that several of the `peers` are changing, and may all land, to their names.
+fn changers_by_file<'a>(
+    repo_status: &RepoStatus,
+    target: &Option<Branch>,
+    peers: &[&'a TeammateStatus],
+) -> BTreeMap<&'a RepoPath, Vec<Name>> {
+    let policy = repo_status.state.policy(target);
+    let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
+    for mate_status in peers {
+        for path in &mate_status.unlanded {
+            changers
+                .entry(path)
+                .or_default()
+                .push(mate_status.name().clone());
+        }
+    }
+    changers.retain(|path, names| {
+        let may_write = |name| policy.may_land(name, path) == Verdict::Allowed;
+        let yields = |task| {
+            names
+                .iter()
+                .any(|other| policy.goes_before(other, task, path))
+        };
+        names.len() > 1 && names.iter().all(may_write) && !names.iter().any(yields)
+    });
+    changers
 }
 
 /// Merges the teammates two by two, to find which of them conflict in a file.

@@ -1,4 +1,4 @@
-//! The surveys of all of a team's repositories, made at one time.
+//! The status of all of a team's repositories, read at one time.
 
 use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
@@ -6,41 +6,41 @@ use crate::names::Name;
 use crate::system::processes::Callers;
 use crate::team::{InRepository, Member, Snapshot, Team, mates_in};
 
-/// A survey of each repository that is there, in their order.
+/// The status of each repository that is there, in their order.
 pub struct TeamStatus<'a> {
     pub team: &'a Team,
     pub repo_statuses: Vec<RepoStatus<'a>>,
 }
 
 impl<'a> TeamStatus<'a> {
-    /// Surveys these members, and all who share a target with one of them.
+    /// Reads the status of these members, and of all who share a target with one of them.
     pub fn around(
-        now: &'a Snapshot,
+        snapshot: &'a Snapshot,
         members: &[Member],
         callers: Callers,
     ) -> Result<TeamStatus<'a>> {
-        let repo_statuses = now.team.in_all_at_once(|repository| {
+        let repo_statuses = snapshot.team.in_all_at_once(|repository| {
             let mates = mates_in(members, repository);
-            RepoStatus::around(repository, now.state(repository), &mates, callers)
+            RepoStatus::around(repository, snapshot.state(repository), &mates, callers)
         })?;
         Ok(TeamStatus {
-            team: now.team,
+            team: snapshot.team,
             repo_statuses,
         })
     }
 
-    /// Goes on with the assessments of an earlier survey, which are still current.
+    /// Goes on with teammate statuses that were read earlier, and that are still current.
     pub fn from_mate_statuses(
-        now: &'a Snapshot,
-        all: Vec<Vec<TeammateStatus>>,
+        snapshot: &'a Snapshot,
+        by_repository: Vec<Vec<TeammateStatus>>,
     ) -> Result<TeamStatus<'a>> {
         let mut repo_statuses = Vec::new();
-        for ((repository, state), mate_statuses) in now.repositories().zip(all) {
+        for ((repository, state), mate_statuses) in snapshot.repositories().zip(by_repository) {
             let repo_status = RepoStatus::from_mate_statuses(repository, state, mate_statuses);
             repo_statuses.push(repo_status.in_repository(repository)?);
         }
         Ok(TeamStatus {
-            team: now.team,
+            team: snapshot.team,
             repo_statuses,
         })
     }
@@ -52,7 +52,7 @@ impl<'a> TeamStatus<'a> {
             .collect()
     }
 
-    /// Lists the assessment of each of a teammate's worktrees, with the survey that it is part of.
+    /// Lists the status of each of a teammate's worktrees, with the status of its repository.
     pub fn worktrees_of(&self, name: &Name) -> Vec<(&RepoStatus<'a>, &TeammateStatus)> {
         self.repo_statuses
             .iter()

@@ -41,7 +41,7 @@ pub struct Work {
     pub is_on_upstream: bool,
     /// Whether the upstream still has the dropped commits, so that a pull would bring them back.
     pub upstream_has_dropped: bool,
-    /// A doubt that only arises against the upstream, and so waits for a pull.
+    /// An ambiguity that only arises against the upstream, and so waits for a pull.
     pub ambiguity_on_upstream: Option<Ambiguity>,
 }
 
@@ -126,12 +126,12 @@ pub fn predecessors<'a>(
     mate: &Teammate,
 ) -> Result<Vec<(&'a Teammate, Oid)>> {
     let mut found = Vec::new();
-    for first in history.state.before(history.state.get(&mate.name)?)? {
-        if writes_beside(first, mate)
-            && let Some(tip) = history.repo.tip(&first.branch())?
-            && tip != first.base
+    for predecessor in history.state.before(history.state.get(&mate.name)?)? {
+        if writes_beside(predecessor, mate)
+            && let Some(tip) = history.repo.tip(&predecessor.branch())?
+            && tip != predecessor.base
         {
-            found.push((first, tip));
+            found.push((predecessor, tip));
         }
     }
     Ok(found)
@@ -172,7 +172,9 @@ impl Work {
         let mut work = Work::against(history, Sides { mate, tip, target }, upstream.clone())?;
 
         // A pull request may have been merged, and fetched but not pulled.
-        let Some(Upstream { tip: target, .. }) = upstream.filter(|it| it.is_same_branch) else {
+        let Some(Upstream { tip: target, .. }) =
+            upstream.filter(|upstream| upstream.is_same_branch)
+        else {
             return Ok(work);
         };
         let lacking = history
@@ -182,11 +184,13 @@ impl Work {
         if !work.has_committed || work.unlanded.is_empty() || work.ambiguity().is_some() {
             return Ok(work);
         }
-        let there = Work::against(history, Sides { mate, tip, target }, None)?;
-        if there.ambiguity().is_some() {
-            let is_about_a_copy = there.suspected.unanswered.is_empty();
-            work.ambiguity_on_upstream = there.suspected.ambiguity.filter(|_| is_about_a_copy);
-        } else if there.paths.is_empty() && work.is_to_land() {
+        let against_upstream = Work::against(history, Sides { mate, tip, target }, None)?;
+        if against_upstream.ambiguity().is_some() {
+            let is_about_a_copy = against_upstream.suspected.unanswered.is_empty();
+            if is_about_a_copy {
+                work.ambiguity_on_upstream = against_upstream.suspected.ambiguity;
+            }
+        } else if against_upstream.paths.is_empty() && work.is_to_land() {
             work.paths.clear();
             work.is_on_upstream = true;
         }
@@ -219,13 +223,17 @@ impl Work {
     fn find_paths(&self, history: &History, mate: &Teammate) -> Result<Vec<RepoPath>> {
         let merger = &history.merger;
         let changed_in = |onto| merger.paths_changed_by_merging(onto, self.tip, &mate.lead);
-        let mut paths = BTreeSet::from_iter(changed_in(self.context.commit)?);
+        let mut paths: BTreeSet<RepoPath> = changed_in(self.context.commit)?.into_iter().collect();
 
         // Where two teammates have merged each other, the context holds this one's commits too.
         let mut lent = BTreeSet::new();
         if self.context.commit != self.target {
             let not_lent = merger.not_held(&self.unlanded, &[self.context.commit])?;
-            for &commit in self.unlanded.iter().filter(|it| !not_lent.contains(it)) {
+            for &commit in self
+                .unlanded
+                .iter()
+                .filter(|commit| !not_lent.contains(commit))
+            {
                 if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
                     lent.extend(history.repo.touched_by(commit)?.iter().cloned());
                 }
@@ -240,8 +248,8 @@ impl Work {
         Ok(paths.into_iter().collect())
     }
 
-    /// Takes the changes that `owner` has made to its own files too out of this work, and returns
-    /// those files.
+    /// Takes out of this work the files of `owner` in which `owner` has made the same changes, and
+    /// returns those files.
     pub(super) fn leave_copies_to(
         &mut self,
         history: &History,
@@ -255,7 +263,7 @@ impl Work {
         for commit in self
             .unlanded
             .iter()
-            .filter(|it| history.has_made(mate, **it))
+            .filter(|commit| history.has_made(mate, **commit))
         {
             while history.repo.contains(tip, *commit)? {
                 tip = *history.repo.parents(tip)?.first().unwrap_or(&self.target);
@@ -298,12 +306,13 @@ impl Work {
         commits
     }
 
-    /// Returns the doubt that stops a landing. A teammate that has not committed has none.
+    /// Returns the ambiguity that stops a landing. A teammate that has not committed has none.
     pub fn ambiguity(&self) -> Option<&Ambiguity> {
-        self.suspected
-            .ambiguity
-            .as_ref()
-            .filter(|_| self.has_committed)
+        if self.has_committed {
+            self.suspected.ambiguity.as_ref()
+        } else {
+            None
+        }
     }
 
     /// Tells whether a merge would change the target, or might.
@@ -320,8 +329,10 @@ impl Work {
         if self.is_to_land() || self.unlanded.is_empty() || !self.has_committed {
             return Ok(None);
         }
-        let upstream = self.upstream.as_ref().filter(|_| self.is_on_upstream);
-        let holder = upstream.map_or(self.target, |upstream| upstream.tip);
+        let holder = match &self.upstream {
+            Some(upstream) if self.is_on_upstream => upstream.tip,
+            _ => self.target,
+        };
         // Commits that cancel each other out add nothing, and yet have not landed.
         let fork = history.merger.base(self.target, self.tip, &mate.lead)?;
         let has_landed = history.repo.tree_of(fork)? != history.repo.tree_of(self.tip)?

@@ -59,38 +59,44 @@ fn stranded_paths<'a>(
     after: &State,
 ) -> Result<Vec<&'a RepoPath>> {
     let name = mate_status.name();
-    let now = after.get(name)?;
-    let old = repo_status.state.policy(&mate_status.mate().target);
-    let new = after.policy(&now.target);
-    let is_lost = |path: &&RepoPath| match (old.may_land(name, path), new.may_land(name, path)) {
+    let mate_after = after.get(name)?;
+    let old_policy = repo_status.state.policy(&mate_status.mate().target);
+    let new_policy = after.policy(&mate_after.target);
+    let is_lost = |path: &&RepoPath| match (
+        old_policy.may_land(name, path),
+        new_policy.may_land(name, path),
+    ) {
         (Verdict::Denied(_), _) => false,
-        _ if now.rights.mode != Mode::Write => true,
+        _ if mate_after.rights.mode != Mode::Write => true,
         // Of two who have changed one free file, either may claim it.
         (Verdict::Claims, Verdict::Denied(Denial::Owned { owner })) => !repo_status
             .find(&owner)
             .is_some_and(|rival| rival.unlanded.contains(*path)),
-        (was, is) => is != was && is != Verdict::Allowed,
+        (old_verdict, new_verdict) => new_verdict != old_verdict && new_verdict != Verdict::Allowed,
     };
     Ok(mate_status.unlanded.iter().filter(is_lost).collect())
 }
 
 /// Tells whether the change could take any file from a teammate whose changes cannot be seen.
 fn may_lose_rights(mate: &Teammate, before: &State, after: &State) -> Result<bool> {
-    let now = after.get(&mate.name)?;
-    let keeps = |old: &Pattern| held_by(now).any(|new| new.text == old.text);
-    if now.rights.mode != Mode::Write || !held_by(mate).all(keeps) {
+    let mate_after = after.get(&mate.name)?;
+    let keeps = |old: &Pattern| patterns_of(mate_after).any(|new| new.text == old.text);
+    if mate_after.rights.mode != Mode::Write || !patterns_of(mate).all(keeps) {
         return Ok(true);
     }
     let policy = before.policy(&mate.target);
     let mut search = Search::new(before.case);
-    for other in after.peers(&now.target).filter(|other| other.id != mate.id) {
+    for other in after
+        .peers(&mate_after.target)
+        .filter(|other| other.id != mate.id)
+    {
         let known = before
             .by_id(other.id)
             .filter(|known| known.target == mate.target);
         let is_new = |new: &&Pattern| {
-            !known.is_some_and(|known| held_by(known).any(|old| old.text == new.text))
+            !known.is_some_and(|known| patterns_of(known).any(|old| old.text == new.text))
         };
-        let gained = held_by(other).filter(is_new);
+        let gained = patterns_of(other).filter(is_new);
         for pattern in gained.filter(|pattern| !pattern.excludes()) {
             let taken = policy.find_owned(&mut search, pattern, |name| *name == mate.name)?;
             if taken.is_some() {
@@ -101,7 +107,7 @@ fn may_lose_rights(mate: &Teammate, before: &State, after: &State) -> Result<boo
     Ok(false)
 }
 
-fn held_by(mate: &Teammate) -> impl Iterator<Item = &Pattern> {
+fn patterns_of(mate: &Teammate) -> impl Iterator<Item = &Pattern> {
     let claimed = mate.rights.claims.iter().map(|claim| &claim.pattern);
     mate.rights.owns.iter().chain(claimed)
 }

@@ -13,17 +13,16 @@ use crate::store::{Landing, LandingKind};
 use crate::trial::TrialSetting;
 
 /// The commits of a sync.
-pub(super) struct Made {
+pub(super) struct SyncCommits {
     pub tip: Oid,
-    /// The one that has a joint branch's review of the teammate's files.
+    /// The one that has a combined branch's review of the teammate's files.
     pub with_review: Option<Oid>,
 }
 
 impl Syncing<'_> {
     /// Makes the commits of the clean merges, with their regenerated files, and checks the last.
-    pub(super) fn commit(&self, plan: &SyncPlan) -> Result<Made> {
+    pub(super) fn commit(&self, plan: &SyncPlan) -> Result<SyncCommits> {
         let Syncing {
-            repository,
             repo_status,
             mate_status,
             ..
@@ -39,7 +38,7 @@ impl Syncing<'_> {
                 merged: tip,
                 stale: &plan.regenerate,
             };
-            let _turn = self
+            let _lock = self
                 .regenerating
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
@@ -58,18 +57,28 @@ impl Syncing<'_> {
             }
             Some(review) => {
                 // The commit of the review is the tip, unless the teammate had pending work.
-                let merged = *with_review.insert(repo.parents(tip)?.get(1).copied().unwrap_or(tip));
+                let review_commit = repo.parents(tip)?.get(1).copied().unwrap_or(tip);
+                with_review = Some(review_commit);
                 if review.needs_replay {
-                    let scrubbed = review.scrub(&repo_status.history, mate, work, merged, tip)?;
+                    let scrubbed =
+                        review.scrub(&repo_status.history, mate, work, review_commit, tip)?;
                     self.note_remade(tip, scrubbed, &work.context.parts, true)?;
                     tip = scrubbed;
                 }
                 tip
             }
         };
-        if tip == work.tip {
-            return Ok(Made { tip, with_review });
+        if tip != work.tip {
+            self.audit(plan, tip)?;
         }
+        Ok(SyncCommits { tip, with_review })
+    }
+
+    /// Checks that the new tip holds the teammate's work and all that came in, and nothing else.
+    fn audit(&self, plan: &SyncPlan, tip: Oid) -> Result<()> {
+        let repo_status = self.repo_status;
+        let repo = repo_status.history.repo;
+        let (mate, work) = (self.mate_status.mate(), self.mate_status.work()?);
         let mut parts = vec![(mate, work.tip)];
         for source in plan.steps.iter().flat_map(|step| &step.sources) {
             if let Some((name, _)) = &source.teammate {
@@ -79,12 +88,11 @@ impl Syncing<'_> {
         // A conflict with the target leaves the branch where it last took the target in.
         let forks = repo.merge_bases(work.target, tip)?;
         audit::sync(
-            repository,
+            self.repository,
             *forks.first().unwrap_or(&work.target),
             &parts,
             tip,
-        )?;
-        Ok(Made { tip, with_review })
+        )
     }
 
     /// Makes the teammate's commits again if the branch holds others that must not stay in it.
@@ -124,7 +132,7 @@ impl Syncing<'_> {
             .history
             .pull_requests_of(mate)
             .iter()
-            .filter(|it| it.is_open())
+            .filter(|pull_request| pull_request.is_open())
         {
             self.change_pull_request(pull_request, |pull_request| {
                 pull_request.remade = Some(pull_request.last_synced_tip)

@@ -4,7 +4,7 @@ mod commits;
 
 use std::sync::Mutex;
 
-use self::commits::Made;
+use self::commits::SyncCommits;
 use crate::authority::{self, Scope};
 use crate::checkout::{self, Leads, submodules};
 use crate::error::{Error, Result};
@@ -48,9 +48,10 @@ pub struct Syncing<'a> {
     pub team: &'a Team,
     /// Whether a conflict is left in the worktree to be resolved, as `--with` and `--assume` ask.
     pub leaves_conflict: bool,
-    /// The answer to a doubt that has stopped a merge.
+    /// The answer to an ambiguity that has stopped a merge.
     pub assume: Option<Assumption>,
-    /// Teammates that sync side by side take turns at `[regenerate]`, so that one trial worktree does.
+    /// The lock that teammates which sync side by side hold for `[regenerate]`, so that one trial
+    /// worktree is enough.
     pub regenerating: &'a Mutex<()>,
     pub leads: &'a Leads,
 }
@@ -73,7 +74,10 @@ impl<'a> Syncing<'a> {
         }
         let review = SyncPlan::review(repo_status, mate_status, self.assume)?;
         // Each review comes in once. A dry run would find the same one for ever.
-        let is_new = |plan: &SyncPlan| plan.sources().all(|it| !synced.merged.contains(&it.label));
+        let is_new = |plan: &SyncPlan| {
+            plan.sources()
+                .all(|source| !synced.merged.contains(&source.label))
+        };
         let Some(review) = review.filter(is_new) else {
             self.check_authority()?;
             let plan = SyncPlan::plan(repo_status, mate_status, other, self.assume)?;
@@ -85,8 +89,8 @@ impl<'a> Syncing<'a> {
                 Next::Nothing
             });
         };
-        self.carry_out(review, effect, synced)
-            .map(|()| Next::AnotherLook)
+        self.carry_out(review, effect, synced)?;
+        Ok(Next::AnotherLook)
     }
 
     fn carry_out(&self, plan: SyncPlan, effect: Effect, synced: &mut Synced) -> Result<()> {
@@ -164,21 +168,15 @@ impl<'a> Syncing<'a> {
             result = Some(conflict.merged.tree);
         }
         if let Some(tree) = result {
-            case_collisions::check(
-                repository.git()?,
-                mate,
-                &Vec::from_iter(work.paths.iter().cloned()),
-                &[work.target],
-                tree,
-            )?;
+            case_collisions::check(repository.git()?, mate, &work.paths, &[work.target], tree)?;
             // What is no work of the teammate's makes way, and is made again afterwards.
-            let (repo, status) = (repository.git()?, &mate_status.worktree);
+            let (repo, worktree) = (repository.git()?, &mate_status.worktree);
             let makes_way = |path: &RepoPath| {
-                status
+                worktree
                     .known_changes()
                     .iter()
                     .all(|change| change.path != *path)
-                    && checkout::makes_way(repo, &status.baseline, mate, work.tip, path)
+                    && checkout::makes_way(repo, &worktree.baseline, mate, work.tip, path)
             };
             checkout_to_move(
                 repository,
@@ -196,12 +194,13 @@ impl<'a> Syncing<'a> {
         let name = self.mate_status.name();
         let paths = &conflict.merged.conflicts;
         if !self.leaves_conflict {
-            let teammate = conflict.sources.iter().find_map(|it| it.teammate.as_ref());
-            let branch = review.map(|it| it.pull_request.place.tracking()).or(self
-                .mate_status
-                .mate()
-                .target
-                .clone());
+            let teammate = conflict
+                .sources
+                .iter()
+                .find_map(|source| source.teammate.as_ref());
+            let branch = review
+                .map(|review| review.pull_request.place.tracking())
+                .or(self.mate_status.mate().target.clone());
             let other = match (teammate, &branch) {
                 (Some((name, _)), _) => name.as_str(),
                 (None, branch) => branch.as_ref().map_or("", |branch| branch.as_str()),
@@ -251,16 +250,14 @@ impl<'a> Syncing<'a> {
         let start = mate_status.work()?.tip;
 
         for source in plan.sources() {
-            if let Some(worktree) = source
-                .teammate
-                .as_ref()
-                .and_then(|(_, path)| Location::at(path))
+            if let Some((_, path)) = &source.teammate
+                && let Some(worktree) = Location::at(path)
             {
                 submodules::hand_over(repo, &lead, &worktree, &[source.commit])?;
             }
         }
         repo_status.history.save(repository)?;
-        let Made { tip, with_review } = self.commit(plan)?;
+        let SyncCommits { tip, with_review } = self.commit(plan)?;
         if tip != start || plan.conflict.is_some() {
             self.note_sources(plan)?;
         }
@@ -299,6 +296,20 @@ impl<'a> Syncing<'a> {
             self.forget_ended_upstream()?;
             return checkout::refresh(repository, self.leads, mate, tip);
         };
+        self.leave_conflict(plan, conflict, tip)?;
+        Ok(Vec::new())
+    }
+
+    /// Leaves the worktree, whose branch is at `tip`, in the middle of the merge that conflicts.
+    fn leave_conflict(&self, plan: &SyncPlan, conflict: &SyncStep, tip: Oid) -> Result<()> {
+        let Syncing {
+            repository,
+            repo_status,
+            mate_status,
+            ..
+        } = *self;
+        let repo = repo_status.history.repo;
+        let mate = mate_status.mate();
         let other = conflict.other_parent(&repo_status.history, mate)?;
         if let Some(review) = &plan.review {
             self.change_pull_request(review.pull_request, |pull_request| {
@@ -306,15 +317,15 @@ impl<'a> Syncing<'a> {
             })?;
         }
         checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
+        let git_dir = repository.admin(mate)?;
         mate.work_tree().enter_conflict(
             repo,
-            &repository.admin(mate)?.0,
+            &git_dir.0,
             tip,
             other,
             &conflict.merged,
             &conflict.message(mate),
-        )?;
-        Ok(Vec::new())
+        )
     }
 
     /// Keeps a plain `git pull` from bringing back the commits of a pull request that has ended.
@@ -324,7 +335,7 @@ impl<'a> Syncing<'a> {
         if let Some(last) = history
             .pull_requests_of(mate)
             .last()
-            .filter(|it| !it.is_open())
+            .filter(|last| !last.is_open())
             && history.repo.upstream_place(&mate.branch())?.as_ref() == Some(&last.place)
             && history.repo.tip(&last.place.tracking())?.is_some()
         {
@@ -338,14 +349,17 @@ impl<'a> Syncing<'a> {
     fn note_sources(&self, plan: &SyncPlan) -> Result<()> {
         self.repository.store.update(|state| {
             // Markers may come along with another teammate's commits, and outlast that teammate.
-            let all = state.teammates().flat_map(|it| it.conflict_sides.clone());
+            let all = state
+                .teammates()
+                .flat_map(|mate| mate.conflict_sides.clone());
             let conflict_sides = all.collect();
             let mate = state.by_id_mut(self.mate_status.mate().id)?;
             mate.conflict_sides = conflict_sides;
-            let imported = plan.sources().filter(|_| plan.review.is_none());
-            mate.imports.extend(imported.map(|source| Import {
-                commit: source.commit,
-            }));
+            if plan.review.is_none() {
+                mate.imports.extend(plan.sources().map(|source| Import {
+                    commit: source.commit,
+                }));
+            }
             if let Some(conflict) = &plan.conflict {
                 let own = mate.name.to_string();
                 mate.conflict_sides.extend([own, conflict.label()]);
@@ -355,19 +369,18 @@ impl<'a> Syncing<'a> {
     }
 }
 
-/// Ends the claims by writing whose changes have landed without teamtree, as by a pull request.
+/// Ends the claims that teammates got by writing a file, once the change has landed without
+/// teamtree, as by a pull request.
 pub fn release_landed(repo_status: &RepoStatus) -> Result<()> {
     let repo = repo_status.history.repo;
     for mate_status in &repo_status.mate_statuses {
         let mate = mate_status.mate();
-        let mut written = Vec::from_iter(&mate.rights.claims);
+        let mut written: Vec<_> = mate.rights.claims.iter().collect();
         written.retain(|claim| claim.origin == Origin::Written);
-        let Some(work) = mate_status
-            .work
-            .as_ref()
-            .ok()
-            .filter(|_| !written.is_empty())
-        else {
+        if written.is_empty() {
+            continue;
+        }
+        let Ok(work) = &mate_status.work else {
             continue;
         };
         // A claim comes before its edit, so a file that never changed on the branch is still held.
