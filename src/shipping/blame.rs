@@ -104,10 +104,10 @@ mod tests {
         let mut fails = |set: &Set| {
             Ok(causes
                 .iter()
-                .any(|cause| cause.iter().all(|one| set.contains(one))))
+                .any(|cause| cause.iter().all(|number| set.contains(number))))
         };
         let found = smallest_failing_set(&prerequisites, &mut fails).unwrap();
-        found.map(|found| Vec::from_iter(found.set))
+        found.map(|found| found.set.into_iter().collect())
     }
 
     const INDEPENDENT: &[&[usize]] = &[&[0], &[1], &[2], &[3]];

@@ -1,6 +1,6 @@
 //! Makes the commits of a unit, with its generated files made again, and has them audited.
 
-use super::joint_branch::CombinedPushPlan;
+use super::combined_branch::CombinedPushPlan;
 use super::plan::{Destination, combine};
 use super::{Lane, Pushed, Unit};
 use crate::error::{Error, Result};
@@ -32,9 +32,9 @@ pub(super) enum Payload<'s> {
     Landing(LandingCommits),
     /// The teammate's branch goes as it is.
     OwnBranch(Pushed),
-    JointBranch {
+    CombinedBranch {
         pushed: Pushed,
-        joint: CombinedPushPlan<'s>,
+        combined: CombinedPushPlan<'s>,
         /// The combined work alone, without any review.
         work: Oid,
         tip: Oid,
@@ -43,20 +43,23 @@ pub(super) enum Payload<'s> {
     Nothing,
 }
 
-/// Fails if the unit has blockers. `message` is that of `-m`.
+/// Makes the commits of a unit, and fails if the unit has blockers. `message` is that of `-m`.
 pub fn build<'s>(
-    all: &'s TeamStatus<'s>,
+    team_status: &'s TeamStatus<'s>,
     unit: Unit<'s>,
     message: Option<&str>,
 ) -> Result<Built<'s>> {
     unit.check()?;
-    let (beside, cannot_be_tried) = lanes_beside(all, &unit)?;
+    let LanesBeside {
+        lanes: beside,
+        cannot_be_tried,
+    } = lanes_beside(team_status, &unit)?;
     let mut lanes = unit.lanes;
     lanes.extend(beside);
     lanes.sort_by_key(|lane| lane.repo_status.repository.id);
 
     // `[regenerate]` in one repository may read the others.
-    let mut setting = TrialSetting::new(all.team);
+    let mut setting = TrialSetting::new(team_status.team);
     for lane in &lanes {
         setting = setting.with(lane.repo_status.repository, lane.route.merged);
     }
@@ -73,42 +76,49 @@ pub fn build<'s>(
     })
 }
 
+/// The lanes of the repositories in which a unit ships nothing.
+#[derive(Default)]
+struct LanesBeside<'s> {
+    lanes: Vec<Lane<'s>>,
+    /// See [`Built::cannot_be_tried`].
+    cannot_be_tried: Option<Error>,
+}
+
 /// Makes a lane for each repository in which the unit ships nothing, since `verify` needs them all.
 /// Beside a landing, such a repository has its target. Beside a push, it has the same teammates' work.
-fn lanes_beside<'s>(
-    all: &'s TeamStatus<'s>,
-    unit: &Unit<'s>,
-) -> Result<(Vec<Lane<'s>>, Option<Error>)> {
+fn lanes_beside<'s>(team_status: &'s TeamStatus<'s>, unit: &Unit<'s>) -> Result<LanesBeside<'s>> {
     let has_lane = |repo_status: &&RepoStatus| {
         let id = repo_status.repository.id;
         unit.lanes
             .iter()
             .any(|lane| lane.repo_status.repository.id == id)
     };
-    let idle: Vec<&RepoStatus> = all
+    let idle: Vec<&RepoStatus> = team_status
         .repo_statuses
         .iter()
         .filter(|repo_status| !has_lane(repo_status))
         .collect();
-    let (mut lanes, mut failure) = (Vec::new(), None);
+    let mut beside = LanesBeside::default();
     if unit.lanes.is_empty() || idle.is_empty() {
-        return Ok((lanes, failure));
+        return Ok(beside);
     }
     let is_push = unit.lanes.iter().any(|lane| lane.push().is_some());
     let names: Vec<Name> = if is_push {
-        all.with_prerequisites(&unit.members)?
+        team_status.with_prerequisites(&unit.members)?
     } else {
         Vec::new()
     };
     for repo_status in idle {
         match combine(repo_status, &unit.members, &names) {
-            Ok(lane) => lanes.extend(lane),
-            Err(stop) if is_push => failure = Some(stop.in_repository(repo_status.repository)),
+            Ok(lane) => beside.lanes.extend(lane),
+            Err(stop) if is_push => {
+                beside.cannot_be_tried = Some(stop.in_repository(repo_status.repository))
+            }
             // Without a target, the trial takes a teammate's branch.
             Err(_) => {}
         }
     }
-    Ok((lanes, failure))
+    Ok(beside)
 }
 
 fn build_lane<'s>(
@@ -131,13 +141,13 @@ fn build_lane<'s>(
             }
             Payload::OwnBranch(pushed)
         }
-        Destination::JointBranch(mut pushed, joint) => {
+        Destination::CombinedBranch(mut pushed, combined) => {
             let work = build_and_audit(repo_status, setting, &route, message)?.tip;
-            let tip = joint.put_on_branch(setting, &route, work, message)?;
+            let tip = combined.put_on_branch(setting, &route, work, message)?;
             pushed.to = Some(tip);
-            Payload::JointBranch {
+            Payload::CombinedBranch {
                 pushed,
-                joint,
+                combined,
                 work,
                 tip,
             }
@@ -159,7 +169,7 @@ impl<'s> Built<'s> {
             let repository = lane.repo_status.repository;
             let result = match &lane.payload {
                 Payload::Landing(commits) => commits.tip,
-                Payload::JointBranch { tip, .. } => *tip,
+                Payload::CombinedBranch { tip, .. } => *tip,
                 Payload::OwnBranch(_) | Payload::Nothing => lane
                     .route
                     .throwaway_result(lane.repo_status, &self.setting)

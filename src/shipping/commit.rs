@@ -17,7 +17,9 @@ use crate::text;
 
 /// The files that have been committed for each teammate, in all repositories.
 #[derive(Default)]
-pub struct Committed(Vec<CommittedFiles>);
+pub struct Committed {
+    by_worktree: Vec<CommittedFiles>,
+}
 
 struct CommittedFiles {
     name: Name,
@@ -28,9 +30,12 @@ struct CommittedFiles {
 impl Committed {
     /// Lists a teammate's files in one repository.
     pub fn in_worktree(&self, name: &Name, repository: &Repository) -> &[RepoPath] {
-        let is_its =
+        let is_of_worktree =
             |files: &&CommittedFiles| files.name == *name && files.repository == repository.id;
-        self.0.iter().find(is_its).map_or(&[], |files| &files.paths)
+        self.by_worktree
+            .iter()
+            .find(is_of_worktree)
+            .map_or(&[], |files| &files.paths)
     }
 
     pub fn of(&self, member: &Member) -> Vec<TeamPath> {
@@ -48,17 +53,17 @@ impl Committed {
 
 /// Commits what these members have left and may write. The repositories' hooks run, as for any commit.
 pub fn commit_all(
-    now: &Snapshot,
+    snapshot: &Snapshot,
     members: &[Member],
     message: Option<&str>,
     effect: Effect,
 ) -> Result<Committed> {
     let mut committed = Committed::default();
-    for repo_status in &TeamStatus::around(now, members, Callers::Count)?.repo_statuses {
+    for repo_status in &TeamStatus::around(snapshot, members, Callers::Count)?.repo_statuses {
         let repository = repo_status.repository;
         for mate_status in repo_status.select(&mates_in(members, repository)) {
             let paths = commit_for(repository, repo_status, mate_status, message, effect);
-            committed.0.push(CommittedFiles {
+            committed.by_worktree.push(CommittedFiles {
                 name: mate_status.name().clone(),
                 repository: repository.id,
                 paths: paths.in_repository(repository)?,
@@ -76,14 +81,14 @@ pub(super) fn commit_for(
     message: Option<&str>,
     effect: Effect,
 ) -> Result<Vec<RepoPath>> {
-    let (repo, status, name) = (repository.git()?, &mate_status.worktree, mate_status.name());
+    let (repo, worktree, name) = (repository.git()?, &mate_status.worktree, mate_status.name());
     let paths = repo_status.committable(mate_status)?;
-    let Some(selection) = status.select(|change| paths.contains(&change.path)) else {
+    let Some(selection) = worktree.select(|change| paths.contains(&change.path)) else {
         return Ok(Vec::new());
     };
     if effect == Effect::Apply {
-        status.prove(repository)?;
-        displaced::keep_staged(repo, status, &paths)?;
+        worktree.prove(repository)?;
+        displaced::keep_staged(repo, worktree, &paths)?;
         let message = match message {
             Some(message) => message.to_owned(),
             None => message_of_agent(repository, repo_status, mate_status)?,
@@ -129,16 +134,17 @@ fn message_of_agent(
 }
 
 /// Commits what agents that are done have left, in all repositories, and says so.
-pub fn commit_leftovers(now: &Snapshot, members: &[Member]) -> Result<()> {
-    let committed = commit_all(now, members, None, Effect::Apply)?;
+pub fn commit_leftovers(snapshot: &Snapshot, members: &[Member]) -> Result<()> {
+    let committed = commit_all(snapshot, members, None, Effect::Apply)?;
     for member in members {
         let paths = committed.of(member);
         if paths.is_empty() {
             continue;
         }
-        let news = format!("committed what it had left: {}", text::list(paths));
-        now.team
-            .report(Progress::Output(member.name, news.as_bytes()));
+        let notice = format!("committed what it had left: {}", text::list(paths));
+        snapshot
+            .team
+            .report(Progress::Output(member.name, notice.as_bytes()));
         let MemberWorktree {
             repository, mate, ..
         } = member.worktrees[0];

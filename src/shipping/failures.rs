@@ -42,7 +42,9 @@ pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Re
             (None, Some(mate)) => repo_status.history.repo.tip(&mate.branch())?,
             (None, None) => None,
         };
-        tips.extend(tip.map(|tip| (name.clone(), tip)));
+        if let Some(tip) = tip {
+            tips.push((name.clone(), tip));
+        }
     }
     for BuiltLane {
         repo_status, route, ..
@@ -72,7 +74,7 @@ pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Re
 }
 
 /// Records how a run has ended, and puts a failure into words.
-pub(super) fn note(
+pub(super) fn record_outcome(
     repository: &Repository,
     run: &FailedVerify,
     outcome: Result<()>,

@@ -97,13 +97,13 @@ fn objection_to_commit(
         let name = mate_status.name();
         return Ok(Some(Secret::SecretCopied { name, leaks }.into()));
     }
-    let status = &mate_status.worktree;
-    if status
+    let worktree = &mate_status.worktree;
+    if worktree
         .known_changes()
         .iter()
         .all(|change| change.can_be_committed())
     {
         return Ok(None);
     }
-    Ok(status.unfinished())
+    Ok(worktree.unfinished())
 }

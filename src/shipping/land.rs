@@ -81,7 +81,7 @@ fn move_as_one(
     let Some(set) = team.set() else {
         return move_each(landings, operation, moved);
     };
-    let record = joint_record(&set.layout.team, landings, operation);
+    let record = joint_move_record(&set.layout.team, landings, operation);
     joint::begin(team.first(), &record)?;
     let arrival = move_each(landings, operation, &mut Vec::new());
     match arrival {
@@ -97,7 +97,7 @@ fn move_as_one(
     arrival
 }
 
-fn joint_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
+fn joint_move_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
     let mut record = JointMove {
         team: label.clone(),
         operation,

@@ -13,11 +13,11 @@
 
 pub mod blame;
 mod build;
+mod combined_branch;
 pub mod commit;
 mod description;
 pub mod failures;
 pub mod hand_in;
-mod joint_branch;
 mod land;
 pub mod on_push;
 mod own_branch;

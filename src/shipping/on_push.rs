@@ -12,7 +12,8 @@ use crate::store::{PullRequest, State, Teammate};
 use crate::system::{child, interrupt};
 use crate::team::{InRepository, Progress, Repository};
 
-/// Returns the failures. `retry` gives the command that pushes a branch again.
+/// Runs `on-push` for this repository's `branches`, and returns the failures. `retry` gives the
+/// command that pushes a branch again.
 pub fn announce_all(
     repository: &Repository,
     mates: &[&Teammate],
@@ -40,7 +41,7 @@ pub fn announce_all(
         .collect()
 }
 
-/// Tells whether the script has run.
+/// Runs `on-push` for one branch if that is due, and tells whether the script has run.
 fn announce(
     repository: &Repository,
     pushed: &Pushed,
@@ -56,7 +57,7 @@ fn announce(
     }
     let script = &state.settings(mate).on_push;
     if let Some(script) = script
-        && let Some(status) = failure_of(repository, &state, mate, pushed, script)?
+        && let Some(status) = run_script(repository, &state, mate, pushed, script)?
     {
         let problem = Shipping::OnPushFailed {
             again: retry(pushed),
@@ -78,7 +79,7 @@ fn announce(
 }
 
 /// Runs the script, and returns its exit status if it has failed.
-fn failure_of(
+fn run_script(
     repository: &Repository,
     state: &State,
     mate: &Teammate,

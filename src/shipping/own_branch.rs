@@ -12,7 +12,7 @@
 
 use super::plan::Destination;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Grouping, Lane, Pushed, ShipRequest, Unit, joint_branch};
+use super::{Grouping, Lane, Pushed, ShipRequest, Unit, combined_branch};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{
@@ -22,23 +22,26 @@ use crate::names::{Branch, Name};
 use crate::problem::{Merge, Shipping};
 
 /// Plans a unit for each member, after those that it builds on.
-pub(super) fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<Vec<Unit<'s>>> {
+pub(super) fn plan<'s>(
+    team_status: &'s TeamStatus<'s>,
+    request: &ShipRequest,
+) -> Result<Vec<Unit<'s>>> {
     let Grouping::PushEach {
         includes_closed,
         settled,
         pushed,
-    } = order.grouping
+    } = request.grouping
     else {
         return Ok(Vec::new());
     };
-    let mut turns = all.sources_first(order.members)?;
-    turns.retain(|name| !settled.contains(name));
+    let mut queue = team_status.sources_first(request.members)?;
+    queue.retain(|name| !settled.contains(name));
     let mut planned = pushed.to_vec();
     let mut units = Vec::new();
-    for (number, name) in turns.iter().enumerate() {
-        if let Some(branch) = joint_branch::offering(all, name)? {
+    for (number, name) in queue.iter().enumerate() {
+        if let Some(branch) = combined_branch::open_branch_of(team_status, name)? {
             if units.iter().all(|unit: &Unit| !unit.members.contains(name)) {
-                units.push(plan_joint(all, order, &turns, branch)?);
+                units.push(plan_combined_push(team_status, request, &queue, branch)?);
             }
             continue;
         }
@@ -46,13 +49,13 @@ pub(super) fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<V
             members: vec![name.clone()],
             ..Unit::default()
         };
-        for (repo_status, mate_status) in all.worktrees_of(name) {
+        for (repo_status, mate_status) in team_status.worktrees_of(name) {
             let planner = Planner {
                 repo_status,
-                order,
+                request,
                 includes_closed,
                 earlier: &planned,
-                later: &turns[number + 1..],
+                later: &queue[number + 1..],
             };
             if mate_status.mate().ships_by_push()
                 && let Err(stop) = planner.add_lane(mate_status, &mut unit)
@@ -60,7 +63,7 @@ pub(super) fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<V
                 unit.block(repo_status, [stop.of_teammate(name)]);
             }
         }
-        check_sources_elsewhere(all, order, &planned, &mut unit)?;
+        check_sources_elsewhere(team_status, request, &planned, &mut unit)?;
         if unit.blockers.is_empty() {
             planned.extend(unit.lanes.iter().filter_map(Lane::push).cloned());
         }
@@ -69,31 +72,31 @@ pub(super) fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<V
     Ok(units)
 }
 
-/// Plans the push of those among `turns` whose work is on offer on this branch of `--together`.
-fn plan_joint<'s>(
-    all: &'s TeamStatus<'s>,
-    order: &ShipRequest,
-    turns: &[Name],
+/// Plans the push of those in `queue` whose open pull request is on this branch of `--together`.
+fn plan_combined_push<'s>(
+    team_status: &'s TeamStatus<'s>,
+    request: &ShipRequest,
+    queue: &[Name],
     branch: &Branch,
 ) -> Result<Unit<'s>> {
     let mut members = Vec::new();
-    for name in turns {
-        if joint_branch::offering(all, name)? == Some(branch) {
+    for name in queue {
+        if combined_branch::open_branch_of(team_status, name)? == Some(branch) {
             members.push(name.clone());
         }
     }
     let together = ShipRequest {
         members: &members,
         grouping: Grouping::PushTogether(branch),
-        ..*order
+        ..*request
     };
-    Ok(super::plan(all, &together)?.swap_remove(0))
+    Ok(super::plan(team_status, &together)?.swap_remove(0))
 }
 
 /// Plans one teammate's pull request in one repository.
 struct Planner<'s, 'a> {
     repo_status: &'s RepoStatus<'s>,
-    order: &'a ShipRequest<'a>,
+    request: &'a ShipRequest<'a>,
     includes_closed: bool,
     /// The pushes that go before this one.
     earlier: &'a [Pushed],
@@ -102,7 +105,7 @@ struct Planner<'s, 'a> {
 }
 
 /// A pull request that another is stacked on.
-struct Lower {
+struct LowerPullRequest {
     place: RemoteBranch,
     /// The last of its teammate's tips that was pushed.
     pushed: Oid,
@@ -112,7 +115,7 @@ struct Lower {
 
 impl<'s> Planner<'s, '_> {
     fn add_lane(&self, mate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
-        let (repo_status, uncommitted) = (self.repo_status, self.order.uncommitted);
+        let (repo_status, uncommitted) = (self.repo_status, self.request.uncommitted);
         if self.is_passed_over(mate_status)? {
             unit.is_closed = true;
             return Ok(());
@@ -129,7 +132,7 @@ impl<'s> Planner<'s, '_> {
         if !work.is_to_land() && !will_commit {
             unit.warn(
                 repo_status,
-                Vec::from_iter(mate_status.worktree.unfinished()),
+                mate_status.worktree.unfinished().into_iter().collect(),
             );
             return Ok(());
         }
@@ -172,12 +175,12 @@ impl<'s> Planner<'s, '_> {
     fn stack(&self, mate_status: &TeammateStatus, pushed: &mut Pushed) -> Result<()> {
         let state = self.repo_status.state;
         let mate = state.get(mate_status.name())?;
-        for first in self.repo_status.select(&state.before(mate)?) {
+        for predecessor in self.repo_status.select(&state.before(mate)?) {
             // The base of a pull request is on the target's remote, and so never on a fork.
-            if let Some(lower) = self.lower(first)?
+            if let Some(lower) = self.lower_pull_request(predecessor)?
                 && lower.place.remote == pushed.target.remote
-                && first.has_commits_to_land()
-                && first.mate().target == mate.target
+                && predecessor.has_commits_to_land()
+                && predecessor.mate().target == mate.target
             {
                 pushed.base_branch = lower.place.branch;
             }
@@ -186,24 +189,24 @@ impl<'s> Planner<'s, '_> {
     }
 
     /// Finds a teammate's pull request, as it will be after its turn in this push.
-    fn lower(&self, source: &TeammateStatus) -> Result<Option<Lower>> {
-        let is_its = |pushed: &&Pushed| {
+    fn lower_pull_request(&self, source: &TeammateStatus) -> Result<Option<LowerPullRequest>> {
+        let is_push_of_source = |pushed: &&Pushed| {
             pushed.repository == self.repo_status.repository.id
                 && pushed.teammates.contains(source.name())
                 && !pushed.is_joint
                 && pushed.to != pushed.from
         };
-        if let Some(pushed) = self.earlier.iter().find(is_its)
+        if let Some(pushed) = self.earlier.iter().find(is_push_of_source)
             && let Some(tip) = pushed.to
         {
-            return Ok(Some(Lower {
+            return Ok(Some(LowerPullRequest {
                 place: pushed.place(),
                 pushed: tip,
                 tip,
             }));
         }
         let pull_request = self.repo_status.history.open_pull_request(source.mate())?;
-        Ok(pull_request.map(|pull_request| Lower {
+        Ok(pull_request.map(|pull_request| LowerPullRequest {
             place: pull_request.place.clone(),
             pushed: pull_request.own_tip(),
             tip: pull_request.tip(),
@@ -224,13 +227,13 @@ impl<'s> Planner<'s, '_> {
             Error::all_clear(LandingPlan::refusals(
                 self.repo_status,
                 source,
-                self.order.uncommitted,
+                self.request.uncommitted,
             )?)?;
             check_reviews(self.repo_status, source, None)?;
             return Ok(theirs.tip);
         }
         let shared = history.repo.merge_bases(work.tip, theirs.tip)?;
-        if let Some(lower) = self.lower(source)?
+        if let Some(lower) = self.lower_pull_request(source)?
             && history
                 .merger
                 .not_held(&shared, &[lower.tip, work.target])?
@@ -246,13 +249,13 @@ impl<'s> Planner<'s, '_> {
             };
             return Err(problem.into());
         }
-        if self.order.members.contains(below) && !self.is_passed_over(source)? {
+        if self.request.members.contains(below) && !self.is_passed_over(source)? {
             return Err(Shipping::HeldUp { name, below }.into());
         }
         let problem = Merge::SourceLeftOut {
             name,
             missed: vec![below],
-            selected: self.order.members.iter().collect(),
+            selected: self.request.members.iter().collect(),
             by_push: true,
         };
         Err(problem.into())
@@ -265,11 +268,11 @@ impl<'s> Planner<'s, '_> {
         let bases = sync_plan::bases_of(self.repo_status, mate_status)?;
         let mut is_stale =
             sync_plan::own_commits_if_stale(history, &work.suspected, work.tip, &bases)?.is_some();
-        for (first, _) in integrate::predecessors(history, mate)? {
-            if let Some(first) = self.repo_status.find(&first.name)
-                && !first.has_commits_to_land()
+        for (predecessor, _) in integrate::predecessors(history, mate)? {
+            if let Some(predecessor) = self.repo_status.find(&predecessor.name)
+                && !predecessor.has_commits_to_land()
             {
-                is_stale |= work.lacks_end_of(history, first.work()?)?;
+                is_stale |= work.lacks_end_of(history, predecessor.work()?)?;
             }
         }
         if is_stale {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::joint_branch::{self, CombinedPushPlan};
+use super::combined_branch::{self, CombinedPushPlan};
 use super::{Pushed, own_branch};
 use crate::error::{Error, Result};
 use crate::integrate::{LandingPlan, PushState, RepoStatus, Route, TeamStatus, Uncommitted};
@@ -83,7 +83,7 @@ pub struct Lane<'s> {
 pub(super) enum Destination<'s> {
     Target,
     OwnBranch(Pushed),
-    JointBranch(Pushed, CombinedPushPlan<'s>),
+    CombinedBranch(Pushed, CombinedPushPlan<'s>),
     Nowhere,
 }
 
@@ -91,7 +91,7 @@ impl Lane<'_> {
     /// Describes the push that it ends in, if it does.
     pub fn push(&self) -> Option<&Pushed> {
         match &self.destination {
-            Destination::OwnBranch(pushed) | Destination::JointBranch(pushed, _) => Some(pushed),
+            Destination::OwnBranch(pushed) | Destination::CombinedBranch(pushed, _) => Some(pushed),
             Destination::Target | Destination::Nowhere => None,
         }
     }
@@ -141,30 +141,32 @@ impl Unit<'_> {
 }
 
 /// Returns the units in the order in which they are to ship.
-pub fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<Vec<Unit<'s>>> {
+pub fn plan<'s>(team_status: &'s TeamStatus<'s>, request: &ShipRequest) -> Result<Vec<Unit<'s>>> {
     let mut unit = Unit {
-        members: order.members.to_vec(),
+        members: request.members.to_vec(),
         ..Unit::default()
     };
-    match order.grouping {
-        Grouping::Merge => plan_merge(all, order, &mut unit)?,
+    match request.grouping {
+        Grouping::Merge => plan_merge(team_status, request, &mut unit)?,
         Grouping::Combined => {
-            for repo_status in &all.repo_statuses {
-                let mates = mates_named(repo_status, order.members);
+            for repo_status in &team_status.repo_statuses {
+                let mates = mates_named(repo_status, request.members);
                 add_routes(
                     repo_status,
                     &mates,
-                    order,
+                    request,
                     || Destination::Nowhere,
                     &mut unit,
                 )?;
             }
         }
-        Grouping::PushEach { .. } => return own_branch::plan(all, order),
-        Grouping::PushTogether(branch) => joint_branch::plan(all, order, branch, &mut unit)?,
+        Grouping::PushEach { .. } => return own_branch::plan(team_status, request),
+        Grouping::PushTogether(branch) => {
+            combined_branch::plan(team_status, request, branch, &mut unit)?
+        }
         Grouping::Try(names) => {
-            for repo_status in &all.repo_statuses {
-                match combine(repo_status, order.members, names) {
+            for repo_status in &team_status.repo_statuses {
+                match combine(repo_status, request.members, names) {
                     Ok(lane) => unit.lanes.extend(lane),
                     Err(stop) => unit.block(repo_status, [stop]),
                 }
@@ -175,13 +177,13 @@ pub fn plan<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest) -> Result<Vec<Unit
 }
 
 /// Lists what would stop `teamtree push` for a teammate, so that nobody is advised to run that in vain.
-pub fn blockers_of_push(all: &TeamStatus, name: &Name) -> Result<Vec<Error>> {
-    let order = ShipRequest {
-        members: &all.with_prerequisites(std::slice::from_ref(name))?,
+pub fn blockers_of_push(team_status: &TeamStatus, name: &Name) -> Result<Vec<Error>> {
+    let request = ShipRequest {
+        members: &team_status.with_prerequisites(std::slice::from_ref(name))?,
         grouping: Grouping::PUSH_EACH,
         uncommitted: Uncommitted::Stops,
     };
-    let units = plan(all, &order)?;
+    let units = plan(team_status, &request)?;
     Ok(units.into_iter().flat_map(|unit| unit.blockers).collect())
 }
 
@@ -207,20 +209,24 @@ pub(super) fn combine<'s>(
     }))
 }
 
-fn plan_merge<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
-    for repo_status in &all.repo_statuses {
+fn plan_merge<'s>(
+    team_status: &'s TeamStatus<'s>,
+    request: &ShipRequest,
+    unit: &mut Unit<'s>,
+) -> Result<()> {
+    for repo_status in &team_status.repo_statuses {
         // Where a member's target is a remote's branch, its work only has to be merged by now.
-        let mut mates = mates_named(repo_status, order.members);
+        let mut mates = mates_named(repo_status, request.members);
         mates.retain(|mate| !mate.ships_by_push());
-        add_routes(repo_status, &mates, order, || Destination::Target, unit)?;
+        add_routes(repo_status, &mates, request, || Destination::Target, unit)?;
     }
     let steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
-    let movers: BTreeSet<Name> = steps.map(|step| step.mate.name.clone()).collect();
-    for repo_status in &all.repo_statuses {
-        for name in &movers {
+    let landing_names: BTreeSet<Name> = steps.map(|step| step.mate.name.clone()).collect();
+    for repo_status in &team_status.repo_statuses {
+        for name in &landing_names {
             unit.block(
                 repo_status,
-                parts_left_behind(repo_status, name, order.members)?,
+                parts_left_behind(repo_status, name, request.members)?,
             );
         }
     }
@@ -230,11 +236,11 @@ fn plan_merge<'s>(all: &'s TeamStatus<'s>, order: &ShipRequest, unit: &mut Unit<
 fn add_routes<'s>(
     repo_status: &'s RepoStatus<'s>,
     mates: &[&Teammate],
-    order: &ShipRequest,
+    request: &ShipRequest,
     destination: fn() -> Destination<'s>,
     unit: &mut Unit<'s>,
 ) -> Result<()> {
-    let plan = LandingPlan::make(repo_status, mates, order.uncommitted)
+    let plan = LandingPlan::make(repo_status, mates, request.uncommitted)
         .in_repository(repo_status.repository)?;
     unit.block(repo_status, plan.stops);
     // `verify` runs once on all repositories, so each can have only one result.

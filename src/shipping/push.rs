@@ -1,8 +1,8 @@
 //! Pushes verified work, and records that. A remote branch moves only if it is still where the fetch
 //! saw it.
 //!
-//! A crash may come between the push and its record. So each teammate first notes the offer as it is
-//! to be, and the next command looks whether that has reached the remote.
+//! A crash may come between the push and its record. So each teammate first notes the pull request
+//! as it is to be, and the next command looks whether that has reached the remote.
 
 use std::path::Path;
 
@@ -17,8 +17,15 @@ use crate::store::{PullRequest, Teammate, log};
 use crate::team::{InRepository, Progress, Repository};
 use crate::trial::{Trial, TrialSetting};
 
+/// A teammate whose work a push has, with its pull request as it is to be after the push.
+pub(super) struct PushRecord<'a> {
+    pub mate: &'a Teammate,
+    pub pull_request: PullRequest,
+}
+
 impl Verified<'_> {
-    /// Lists the remote branches that have the work now. After a failure, those may be some of them.
+    /// Pushes, and lists the remote branches that have the work now. After a failure, those may be
+    /// some of them.
     pub fn push(self) -> (Vec<Pushed>, Result<()>) {
         let built = self.into_built();
         let mut done = built.up_to_date;
@@ -43,7 +50,7 @@ fn check_still_offered(lane: &BuiltLane) -> Result<()> {
     for step in &lane.route.steps {
         let is_pushed_for = match &lane.payload {
             Payload::OwnBranch(pushed) => pushed.teammates.contains(&step.mate.name),
-            Payload::JointBranch { joint, .. } => joint.is_selected(&step.mate.name),
+            Payload::CombinedBranch { combined, .. } => combined.is_selected(&step.mate.name),
             Payload::Landing(_) | Payload::Nothing => false,
         };
         if is_pushed_for {
@@ -65,17 +72,22 @@ fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>>
                 None => PullRequest::new(pushed.place(), work.target, tip),
             };
             pull_request.note_push(tip);
-            send(repo_status, pushed, &mate.path, vec![(mate, pull_request)])?;
+            send(
+                repo_status,
+                pushed,
+                &mate.path,
+                vec![PushRecord { mate, pull_request }],
+            )?;
             Ok(Some(pushed.clone()))
         }
-        Payload::JointBranch {
+        Payload::CombinedBranch {
             pushed,
-            joint,
+            combined,
             work,
             tip,
         } => {
-            let pull_requests = joint.record(&lane.route, pushed, *work, *tip)?;
-            send_from_trial(repo_status, setting, pushed, pull_requests, *tip)?;
+            let records = combined.record(&lane.route, pushed, *work, *tip)?;
+            send_from_trial(repo_status, setting, pushed, records, *tip)?;
             Ok(Some(pushed.clone()))
         }
         Payload::Landing(_) | Payload::Nothing => Ok(None),
@@ -87,13 +99,13 @@ fn send_from_trial(
     repo_status: &RepoStatus,
     setting: &TrialSetting,
     pushed: &Pushed,
-    pull_requests: Vec<(&Teammate, PullRequest)>,
+    records: Vec<PushRecord>,
     tip: Oid,
 ) -> Result<()> {
-    let (repository, (model, _)) = (repo_status.repository, &pull_requests[0]);
+    let (repository, model) = (repo_status.repository, records[0].mate);
     let lead = repository.lead_of(model)?.top;
     if !WorkTree(&lead).has_pre_push_hook()? {
-        return send(repo_status, pushed, &lead, pull_requests);
+        return send(repo_status, pushed, &lead, records);
     }
     let setting = setting.clone().with(repository, tip);
     let mut trial = Trial::open(&setting, model)?;
@@ -103,25 +115,25 @@ fn send_from_trial(
         repo_status,
         pushed,
         &trial.worktree_of(repository)?.path,
-        pull_requests,
+        records,
     );
     trial.note_as_left()?;
     outcome
 }
 
-/// Pushes one branch from `checkout`. Each of its teammates comes with its offer as it is to be.
+/// Pushes one branch from `checkout`. There is one of the `records` for each of its teammates.
 fn send(
     repo_status: &RepoStatus,
     pushed: &Pushed,
     checkout: &Path,
-    mut pull_requests: Vec<(&Teammate, PullRequest)>,
+    mut records: Vec<PushRecord>,
 ) -> Result<()> {
     let repository = repo_status.repository;
     let history = &repo_status.history;
-    let (first, to) = (pull_requests[0].0, pull_requests[0].1.last_synced_tip);
+    let (first, to) = (records[0].mate, records[0].pull_request.last_synced_tip);
     history.save(repository)?;
     repository.store.update(|state| {
-        for (mate, pull_request) in &mut pull_requests {
+        for PushRecord { mate, pull_request } in &mut records {
             let work = repo_status.get(mate)?.work()?;
             let commits = history
                 .merger
@@ -164,15 +176,15 @@ fn send(
     );
     repository.store.update(|state| {
         for mate in &mut state.teammates {
-            match pull_requests.iter().find(|(it, _)| it.id == mate.id) {
-                Some((_, pull_request)) => {
+            match records.iter().find(|record| record.mate.id == mate.id) {
+                Some(PushRecord { pull_request, .. }) => {
                     pull_request.clone().put_into(&mut mate.pull_requests);
                     mate.pushing = None;
                 }
-                // Its work has come off a joint branch.
-                None => mate
-                    .pull_requests
-                    .retain(|it| it.joint.is_none() || !it.is_same(&pull_requests[0].1)),
+                // Its work has come off a combined branch.
+                None => mate.pull_requests.retain(|known| {
+                    known.joint.is_none() || !known.is_same(&records[0].pull_request)
+                }),
             }
         }
         Ok(())

@@ -1,5 +1,5 @@
-//! What the pushes to a teammate's own branch and to a joint one have in common: where the work goes
-//! on the remote, and what others have done there.
+//! What the pushes to a teammate's own branch and to a combined one have in common: where the work
+//! goes on the remote, and what others have done there.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -42,7 +42,8 @@ pub struct Pushed {
 }
 
 impl Pushed {
-    /// Describes a push to an open offer, or else to a free name as near to `wanted` as there is.
+    /// Describes a push to an open pull request, or else to a free name as near to `wanted` as
+    /// there is.
     pub(super) fn aim(
         repo_status: &RepoStatus,
         open: Option<&PullRequest>,
@@ -90,7 +91,7 @@ impl Pushed {
 pub fn check_remote_target(
     repository: &Repository,
     mates: &[&Teammate],
-    joint: Option<&Branch>,
+    combined: Option<&Branch>,
 ) -> Result<()> {
     let first = first_of_one_target(mates)?;
     if repository.options.is_offline {
@@ -98,7 +99,7 @@ pub fn check_remote_target(
     }
     let target = target_on_remote(repository, first)?;
     let own_branches = mates.iter().map(|mate| mate.branch());
-    for branch in own_branches.chain(joint.cloned()) {
+    for branch in own_branches.chain(combined.cloned()) {
         repository.git()?.check_branch_name(&branch)?;
         if branch == target.branch || branch.is_remote() {
             return Err(Shipping::WouldPushToTarget { branch: &branch }.into());
@@ -121,7 +122,8 @@ fn target_on_remote(repository: &Repository, mate: &Teammate) -> Result<RemoteBr
     Err(Shipping::TargetIsLocal { name, example }.into())
 }
 
-/// Finds a name that neither other work nor a pull request which has ended stands under.
+/// Finds a name for the remote branch that is not taken by other work, or by an earlier pull
+/// request.
 fn free_place(
     repo_status: &RepoStatus,
     wanted: &RemoteBranch,
@@ -155,11 +157,11 @@ fn free_place(
 }
 
 /// Refuses work that would undo what others have done to any of the teammate's pull requests.
-/// A push to the branch of `joint` goes on top of the review there.
+/// A push to the branch of `combined` goes on top of the review there.
 pub(super) fn check_reviews(
     repo_status: &RepoStatus,
     mate_status: &TeammateStatus,
-    joint: Option<&PullRequest>,
+    combined: Option<&PullRequest>,
 ) -> Result<()> {
     let history = &repo_status.history;
     let (mate, work) = (mate_status.mate(), mate_status.work()?);
@@ -168,7 +170,7 @@ pub(super) fn check_reviews(
         if history.is_half_done(review.pull_request, work)? {
             return Err(Shipping::HoldsStaleCommits { name }.into());
         }
-        if joint.is_none_or(|joint| !joint.is_same(review.pull_request)) {
+        if combined.is_none_or(|combined| !combined.is_same(review.pull_request)) {
             let tracking = &review.pull_request.place.tracking();
             return Err(Shipping::RemoteHasMore {
                 name,
@@ -194,15 +196,15 @@ pub(super) fn check_reviews(
 /// Blocks a unit that builds on unpushed work in a repository where it pushes nothing itself.
 /// `planned` are the pushes that go before it.
 pub(super) fn check_sources_elsewhere(
-    all: &TeamStatus,
-    order: &ShipRequest,
+    team_status: &TeamStatus,
+    request: &ShipRequest,
     planned: &[Pushed],
     unit: &mut Unit,
 ) -> Result<()> {
     if unit.lanes.is_empty() {
         return Ok(());
     }
-    for repo_status in &all.repo_statuses {
+    for repo_status in &team_status.repo_statuses {
         let id = repo_status.repository.id;
         if unit
             .lanes
@@ -221,13 +223,13 @@ pub(super) fn check_sources_elsewhere(
             let name = mate_status.name();
             let mut missed = repo_status.with_prerequisites(mate_status)?;
             missed.retain(|other| !unit.members.contains(other) && stays_unpushed(other));
-            let problem: Error = match missed.iter().find(|other| order.members.contains(other)) {
+            let problem: Error = match missed.iter().find(|other| request.members.contains(other)) {
                 Some(below) => Shipping::HeldUp { name, below }.into(),
                 None if missed.is_empty() => continue,
                 None => Merge::SourceLeftOut {
                     name,
                     missed,
-                    selected: order.members.iter().collect(),
+                    selected: request.members.iter().collect(),
                     by_push: true,
                 }
                 .into(),

@@ -47,14 +47,14 @@ pub fn foresee(
     mate_status: &TeammateStatus,
     committed: &[RepoPath],
 ) -> Result<Saved> {
-    let (repository, status) = (repo_status.repository, &mate_status.worktree);
-    status.clear(repository, repo_status.state, Intent::Discard)?;
-    let inventory = status.inventory(repository, repo_status.state, BuildCaches::Search)?;
+    let (repository, worktree) = (repo_status.repository, &mate_status.worktree);
+    worktree.clear(repository, repo_status.state, Intent::Discard)?;
+    let inventory = worktree.inventory(repository, repo_status.state, BuildCaches::Search)?;
     let mut rescued = inventory.at_removal(Fate::Rescue);
     rescued.retain(|path| committed.binary_search(path).is_err());
     Ok(Saved {
-        rescued: KeptFiles::below(&status.mate.path, rescued),
-        set_aside: KeptFiles::below(&status.mate.path, inventory.at_removal(Fate::SetAside)),
+        rescued: KeptFiles::below(&worktree.mate.path, rescued),
+        set_aside: KeptFiles::below(&worktree.mate.path, inventory.at_removal(Fate::SetAside)),
     })
 }
 
@@ -72,18 +72,18 @@ pub fn remove(
         integrate::record(repository, mate_status.observed.as_slice())?;
         integrate::confirm_landed(repository, mate_status)?;
     }
-    let status = tear_down(repo_status, &mate_status.worktree, intent, callers)?;
+    let worktree = tear_down(repo_status, &mate_status.worktree, intent, callers)?;
     repository.report(Progress::Working(&format!(
         "Removing {}",
         mate_status.name()
     )));
-    let clearance = status.clear(repository, state, intent)?;
+    let clearance = worktree.clear(repository, state, intent)?;
     let agent = repository
-        .admin(&status.mate)
-        .and_then(|admin| AgentRecord::read(&admin));
+        .admin(&worktree.mate)
+        .and_then(|git_dir| AgentRecord::read(&git_dir));
     let removed = safety::remove(repository, clearance, Some(operation))?;
     if let Some(pane) = agent.ok().and_then(|agent| agent.run.pane) {
-        pane.close_if_dead(&status.mate);
+        pane.close_if_dead(&worktree.mate);
     }
     repository.log(state, log::Kind::Remove, mate_status.name().as_str());
     let Some(rescue) = removed.rescue else {
@@ -106,14 +106,14 @@ pub fn remove(
 /// Runs `teardown`, and returns the worktree's status as it is afterwards.
 fn tear_down(
     repo_status: &RepoStatus,
-    status: &WorktreeStatus,
+    worktree: &WorktreeStatus,
     intent: Intent,
     callers: Callers,
 ) -> Result<WorktreeStatus> {
-    let (repository, mate) = (repo_status.repository, &status.mate);
+    let (repository, mate) = (repo_status.repository, &worktree.mate);
     let name = &mate.name;
-    if status.inspection().is_err() || !has_teardown(repo_status.state, mate) {
-        return Ok(status.clone());
+    if worktree.inspection().is_err() || !has_teardown(repo_status.state, mate) {
+        return Ok(worktree.clone());
     }
     if let Err(error) = tasks::run_teardown(repository, mate, repo_status.state.settings(mate))
         && intent != Intent::Discard
@@ -122,7 +122,7 @@ fn tear_down(
         return Err(Checkout::TeardownFailed { name, cause }.into());
     }
     let after = safety::look(repository, &[mate], callers)?.swap_remove(0);
-    if intent == Intent::Finished && after.tip != status.tip {
+    if intent == Intent::Finished && after.tip != worktree.tip {
         let during = "its teardown";
         return Err(Checkout::ChangedMeanwhile { name, during }.into());
     }

@@ -32,12 +32,13 @@ impl Verify {
     }
 }
 
-/// Work that has passed `verify`, or that the user has let off. Only this can be delivered.
+/// Work that has passed `verify`, or for which the user has skipped it. Only this can be delivered.
 pub struct Verified<'s>(Built<'s>);
 
 impl<'s> Verified<'s> {
     pub(super) fn into_built(self) -> Built<'s> {
-        self.0
+        let Verified(built) = self;
+        built
     }
 }
 
@@ -116,13 +117,16 @@ pub fn run_and_record(
     trial.switch_to(setting)?;
     let outcome = run_logged(trial, script, &output);
     interrupt::check()?;
-    failures::note(repository, &run, outcome, occasion)
+    failures::record_outcome(repository, &run, outcome, occasion)
 }
 
 /// Sets the trial worktree up, and runs a script there. Its output is shown, and goes to a file.
 pub fn run_logged(trial: &mut Trial, script: &str, output: &Path) -> Result<()> {
     let log = File::create(output).map_err(cannot("write", output))?;
-    let write = |line: &[u8]| drop((&log).write_all(&[line, b"\n"].concat()));
+    let write = |line: &[u8]| {
+        // A log that cannot be written is no reason to fail the run.
+        let _ = (&log).write_all(&[line, b"\n"].concat());
+    };
     trial
         .set_up()
         .inspect_err(|error| write(error.message().as_bytes()))

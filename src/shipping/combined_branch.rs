@@ -10,6 +10,7 @@
 use indexmap::IndexSet;
 
 use super::plan::{Destination, mates_named};
+use super::push::PushRecord;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
 use super::{Lane, Pushed, ShipRequest, Unit};
 use crate::error::Result;
@@ -23,52 +24,56 @@ use crate::store::{CombinedPush, Landing, LandingKind, PullRequest, Strategy, Te
 use crate::team::InRepository;
 use crate::trial::TrialSetting;
 
-/// A teammate whose work is on the joint branch, with its record of that.
+/// A teammate whose work is on the combined branch, with its record of that.
 #[derive(Clone, Copy)]
-struct OnBranch<'s> {
+struct BranchMember<'s> {
     mate: &'s Teammate,
     pull_request: &'s PullRequest,
-    joint: &'s CombinedPush,
+    combined: &'s CombinedPush,
 }
 
-/// A push to the joint branch of one repository.
+/// A push to the combined branch of one repository.
 pub(super) struct CombinedPushPlan<'s> {
     repo_status: &'s RepoStatus<'s>,
     /// The branch as the user has named it.
     asked: Branch,
     /// The teammates that this push is about.
     selected: Vec<&'s Teammate>,
-    members: Vec<OnBranch<'s>>,
+    members: Vec<BranchMember<'s>>,
     /// The branch's pull request, if it has an open one.
     open: Option<&'s PullRequest>,
     /// The record of the last push, if the new work goes on top of that.
-    builds_on: Option<OnBranch<'s>>,
+    builds_on: Option<BranchMember<'s>>,
 }
 
 pub(super) fn plan<'s>(
-    all: &'s TeamStatus<'s>,
-    order: &ShipRequest,
+    team_status: &'s TeamStatus<'s>,
+    request: &ShipRequest,
     asked: &Branch,
     unit: &mut Unit<'s>,
 ) -> Result<()> {
-    for repo_status in &all.repo_statuses {
-        let mut selected = mates_named(repo_status, order.members);
+    for repo_status in &team_status.repo_statuses {
+        let mut selected = mates_named(repo_status, request.members);
         selected.retain(|mate| mate.ships_by_push());
         if !selected.is_empty()
             && let Err(stop) =
-                CombinedPushPlan::new(repo_status, asked, selected).add_lane(order, unit)
+                CombinedPushPlan::new(repo_status, asked, selected).add_lane(request, unit)
         {
             unit.block(repo_status, [stop]);
         }
     }
-    check_sources_elsewhere(all, order, &[], unit)
+    check_sources_elsewhere(team_status, request, &[], unit)
 }
 
-/// Finds the name given to `--together`, if the teammate's work is on offer there and nowhere else.
-pub(super) fn offering<'s>(all: &'s TeamStatus, name: &Name) -> Result<Option<&'s Branch>> {
-    for (repo_status, mate_status) in all.worktrees_of(name) {
+/// Finds the name given to `--together`, if the teammate's work has an open pull request there and
+/// nowhere else.
+pub(super) fn open_branch_of<'s>(
+    team_status: &'s TeamStatus,
+    name: &Name,
+) -> Result<Option<&'s Branch>> {
+    for (repo_status, mate_status) in team_status.worktrees_of(name) {
         if let Some(pull_request) = repo_status.history.open_pull_request(mate_status.mate())? {
-            return Ok(pull_request.joint.as_ref().map(|joint| &joint.asked));
+            return Ok(pull_request.joint.as_ref().map(|combined| &combined.asked));
         }
     }
     Ok(None)
@@ -83,14 +88,14 @@ impl<'s> CombinedPushPlan<'s> {
         let mut members = Vec::new();
         for mate in repo_status.state.peers(&selected[0].target) {
             for pull_request in repo_status.history.pull_requests_of(mate) {
-                if let Some(joint) = &pull_request.joint
+                if let Some(combined) = &pull_request.joint
                     && pull_request.is_open()
-                    && [&joint.asked, &pull_request.place.branch].contains(&asked)
+                    && [&combined.asked, &pull_request.place.branch].contains(&asked)
                 {
-                    members.push(OnBranch {
+                    members.push(BranchMember {
                         mate,
                         pull_request,
-                        joint,
+                        combined,
                     });
                 }
             }
@@ -98,7 +103,7 @@ impl<'s> CombinedPushPlan<'s> {
         // Format 2 did not tell the members that a push left out, so one record may be newer.
         let last = members
             .iter()
-            .max_by_key(|member| member.joint.parts.len())
+            .max_by_key(|member| member.combined.parts.len())
             .copied();
         CombinedPushPlan {
             repo_status,
@@ -114,9 +119,9 @@ impl<'s> CombinedPushPlan<'s> {
         self.selected.iter().any(|mate| mate.name == *name)
     }
 
-    fn add_lane(mut self, order: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
+    fn add_lane(mut self, request: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
         let repo_status = self.repo_status;
-        let Some(route) = self.plan_route(order, unit)? else {
+        let Some(route) = self.plan_route(request, unit)? else {
             return Ok(());
         };
         let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
@@ -131,7 +136,7 @@ impl<'s> CombinedPushPlan<'s> {
             let lost = repo_status
                 .history
                 .repo
-                .commits_between(&last.joint.parts, &tips_of(&route))?;
+                .commits_between(&last.combined.parts, &tips_of(&route))?;
             if last.pull_request.is_reviewed() || lost.is_empty() {
                 self.merge_with(&last, &route, route.merged)?;
             } else {
@@ -141,13 +146,13 @@ impl<'s> CombinedPushPlan<'s> {
         unit.lanes.push(Lane {
             repo_status,
             route,
-            destination: Destination::JointBranch(pushed, self),
+            destination: Destination::CombinedBranch(pushed, self),
         });
         Ok(())
     }
 
     /// Plans the combined work. The members that this push leaves out stay as they were pushed.
-    fn plan_route(&self, order: &ShipRequest, unit: &mut Unit) -> Result<Option<Route>> {
+    fn plan_route(&self, request: &ShipRequest, unit: &mut Unit) -> Result<Option<Route>> {
         let repo_status = self.repo_status;
         let left_out = self
             .members
@@ -157,10 +162,11 @@ impl<'s> CombinedPushPlan<'s> {
             .map(|member| (member.mate, member.pull_request.own_tip()))
             .collect();
         let mut plan =
-            LandingPlan::with_extras(repo_status, &self.selected, &extras, order.uncommitted)?;
+            LandingPlan::with_extras(repo_status, &self.selected, &extras, request.uncommitted)?;
         let route = plan.routes.pop();
         for mate_status in repo_status.select(&self.selected) {
-            // This push takes a member's work off the joint branch, if any other work stays there.
+            // This push takes a member's work off the combined branch, if any other work stays
+            // there.
             let is_member = self
                 .members
                 .iter()
@@ -189,26 +195,28 @@ impl<'s> CombinedPushPlan<'s> {
         let is_pushed = |step: &LandingStep| {
             self.members.iter().any(|member| {
                 member.mate.id == step.mate.id
-                    && [member.joint.own, member.pull_request.own_tip()].contains(&step.tip)
+                    && [member.combined.own, member.pull_request.own_tip()].contains(&step.tip)
             })
         };
         self.builds_on
-            .is_some_and(|last| last.joint.parts.len() == route.steps.len())
+            .is_some_and(|last| last.combined.parts.len() == route.steps.len())
             && route.steps.iter().all(is_pushed)
     }
 
     /// Merges the change from the last push to `work` into the remote branch. It returns a throwaway
     /// commit, and the files that are still to be made again.
-    fn merge_with(&self, last: &OnBranch, route: &Route, work: Oid) -> Result<(Oid, Stale)> {
+    fn merge_with(&self, last: &BranchMember, route: &Route, work: Oid) -> Result<(Oid, Stale)> {
         let history = &self.repo_status.history;
         let (repo, merger, lead) = (history.repo, &history.merger, &last.mate.lead);
         let theirs = last.pull_request.tip();
-        let forks = [&last.joint.work[..], &merger.bases(route.from, theirs)?].concat();
+        let forks = [&last.combined.work[..], &merger.bases(route.from, theirs)?].concat();
         let mut base = merger.join_all(&forks, lead)?.unwrap_or(theirs);
-        for OnBranch { joint, .. } in &self.members {
-            if let Some(with_review) = joint.with_review {
+        for BranchMember { combined, .. } in &self.members {
+            if let Some(with_review) = combined.with_review {
                 base = repo.throwaway(
-                    merger.merge_from(joint.own, base, with_review, lead)?.tree,
+                    merger
+                        .merge_from(combined.own, base, with_review, lead)?
+                        .tree,
                     &[base],
                 )?;
             }
@@ -260,7 +268,7 @@ impl<'s> CombinedPushPlan<'s> {
         let (merged, to_regenerate) = self.merge_with(last, route, work)?;
         let tree = route.regenerated(repo_status, setting, merged, &to_regenerate)?;
 
-        let mut published = last.joint.parts.clone();
+        let mut published = last.combined.parts.clone();
         published.extend(
             self.members
                 .iter()
@@ -269,7 +277,7 @@ impl<'s> CombinedPushPlan<'s> {
         let originals =
             history.authorships(&history.repo.commits_between(&published, &[route.from])?)?;
         let mut commits = IndexSet::new();
-        let mut subjects = Vec::new();
+        let mut messages = Vec::new();
         for step in &route.steps {
             let unlanded = repo_status.get(&step.mate)?.work()?.commits_to_land();
             for commit in history.repo.commits_only_in(step.tip, &published)? {
@@ -278,24 +286,24 @@ impl<'s> CombinedPushPlan<'s> {
                     && !originals.contains(&history.repo.authorship(commit)?)
                     && commits.insert(commit)
                 {
-                    subjects.push(history.repo.message(commit)?.trim_end().to_owned());
+                    messages.push(history.repo.message(commit)?.trim_end().to_owned());
                 }
             }
         }
         if repo_status.state.settings(last.mate).strategy == Strategy::Squash {
             commits.clear();
         }
-        if subjects.is_empty() {
-            subjects.push("Update the work of the team".into());
+        if messages.is_empty() {
+            messages.push("Update the work of the team".into());
         }
-        let usual = subjects.join("\n\n* ");
-        let message = message.unwrap_or(&usual);
+        let default_message = messages.join("\n\n* ");
+        let message = message.unwrap_or(&default_message);
         let bases = [last.pull_request.tip(), route.from];
         let tip = restack(
             &history.merger,
             last.mate,
             &bases,
-            &Vec::from_iter(commits),
+            &commits.into_iter().collect::<Vec<_>>(),
             tree,
             message,
         )?;
@@ -315,7 +323,7 @@ impl<'s> CombinedPushPlan<'s> {
         pushed: &Pushed,
         work: Oid,
         tip: Oid,
-    ) -> Result<Vec<(&'r Teammate, PullRequest)>> {
+    ) -> Result<Vec<PushRecord<'r>>> {
         let mut pull_request = match self.open {
             Some(open) => open.clone(),
             None => PullRequest::new(pushed.place(), route.from, tip),
@@ -323,7 +331,7 @@ impl<'s> CombinedPushPlan<'s> {
         let was_reviewed = pull_request.is_reviewed();
         let was_forced = self.repo_status.history.is_forced(&pull_request)?;
         pull_request.note_push(tip);
-        let mut pull_requests = Vec::new();
+        let mut records = Vec::new();
         // These entries also keep git from collecting the commits that the next push starts from.
         let mut links = vec![Landing::new(
             &route.steps[0].mate,
@@ -341,7 +349,10 @@ impl<'s> CombinedPushPlan<'s> {
                 was_reviewed,
                 was_forced,
             });
-            pull_requests.push((&step.mate, pull_request.clone()));
+            records.push(PushRecord {
+                mate: &step.mate,
+                pull_request: pull_request.clone(),
+            });
             links.push(Landing::new(
                 &step.mate,
                 step.tip,
@@ -350,7 +361,7 @@ impl<'s> CombinedPushPlan<'s> {
             ));
         }
         integrate::record(self.repo_status.repository, &links)?;
-        Ok(pull_requests)
+        Ok(records)
     }
 }
 
