@@ -325,6 +325,6 @@ fn only_the_owner_or_the_lead_can_share_a_file() {
 }
 
 #[test]
-fn the_page_on_bringing_work_together_shows_real_output() {
-    Sandbox::shop().follow("docs/together.md");
+fn the_page_on_landing_shows_real_output() {
+    Sandbox::shop().follow("docs/landing.md");
 }

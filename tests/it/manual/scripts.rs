@@ -211,7 +211,7 @@ fn the_readmes_commands_work() {
 
 #[test]
 fn the_team_files_in_the_manual_are_accepted() {
-    for page in ["docs/team-file.md", "docs/agents.md"] {
+    for page in ["docs/worktrees.md", "docs/agents.md"] {
         let file = &blocks(page, "toml")[0];
         let repo = Sandbox::new().team_file(file);
 

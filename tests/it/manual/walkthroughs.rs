@@ -203,23 +203,23 @@ fn other_words_or_another_status_are_a_difference_and_another_commit_id_is_not()
 }
 
 #[test]
-fn a_first_team_goes_as_its_page_says() {
-    Sandbox::shop().follow("docs/first-team.md");
+fn the_tutorial_goes_as_its_page_says() {
+    Sandbox::shop().follow("docs/tutorial.md");
 }
 
 #[test]
-fn a_day_goes_as_its_page_says() {
-    Sandbox::shop().follow("docs/a-day.md");
+fn the_page_on_agents_shows_real_output() {
+    Sandbox::shop().follow("docs/agents.md");
 }
 
 #[test]
 fn each_refusal_has_the_way_out_that_its_page_shows() {
-    Sandbox::shop().follow("docs/refusals.md");
+    Sandbox::shop().follow("docs/troubleshooting.md");
 }
 
 #[test]
-fn the_page_on_merging_shows_real_output() {
-    Sandbox::shop().follow("docs/merging.md");
+fn the_page_on_worktrees_shows_real_output() {
+    Sandbox::shop().follow("docs/worktrees.md");
 }
 
 #[test]
@@ -233,12 +233,12 @@ fn the_page_on_safety_shows_real_output() {
 }
 
 #[test]
-fn the_page_on_scripting_shows_real_output() {
+fn the_reference_shows_real_output() {
     let shop = Sandbox::shop();
 
-    shop.follow("docs/scripting.md");
+    shop.follow("docs/reference.md");
 
-    let shown = shop.run("sed -n '/^{$/,/^}$/p' $PROJECT/docs/scripting.md");
+    let shown = shop.run("sed -n '/^{$/,/^}$/p' $PROJECT/docs/reference.md");
     assert_eq!(shop.run("cat answer.json").json()["error"], shown.json());
 }
 
