@@ -7,8 +7,10 @@ use regex::Regex;
 use crate::support::PROJECT;
 
 fn pages() -> Vec<PathBuf> {
-    let docs = std::fs::read_dir(Path::new(PROJECT).join("docs")).unwrap();
-    docs.map(|entry| entry.unwrap().path())
+    ["docs", "docs/contributing"]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(Path::new(PROJECT).join(folder)).unwrap())
+        .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|it| it == "md"))
         .collect()
 }
@@ -57,7 +59,7 @@ fn the_readme_links_to_every_page() {
     let readme = std::fs::read_to_string(Path::new(PROJECT).join("README.md")).unwrap();
 
     for page in pages() {
-        let name = page.file_name().unwrap().to_str().unwrap();
-        assert!(readme.contains(&format!("(docs/{name})")), "{name}");
+        let name = page.strip_prefix(PROJECT).unwrap().to_str().unwrap();
+        assert!(readme.contains(&format!("({name})")), "{name}");
     }
 }
