@@ -77,12 +77,12 @@ impl From<&str> for Hint {
 }
 
 impl Display for Hint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)?;
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)?;
         if self.commands.is_empty() {
             return Ok(());
         }
-        write!(f, ": {}", self.shell_line())
+        write!(formatter, ": {}", self.shell_line())
     }
 }
 
@@ -104,9 +104,9 @@ enum Word {
         path: RepoPath,
         after: &'static str,
     },
-    /// This keeps a command of teamtree's to the repository.
+    /// The `--repo` option, which limits a teamtree command to the repository.
     RepoOption,
-    /// This takes git to the lead's checkout of the repository.
+    /// The `-C` option, which runs git in the lead's checkout of the repository.
     CheckoutOption,
 }
 
@@ -203,9 +203,9 @@ impl From<Command> for Vec<DiskPath> {
 }
 
 impl Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = self.words().map(|word| text::quote_path(Path::new(&word)));
-        f.write_str(&text::join(words, " "))
+        formatter.write_str(&text::join(words, " "))
     }
 }
 

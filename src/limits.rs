@@ -9,9 +9,9 @@ pub const PATTERN_BYTES: usize = 1_024;
 pub const ALTERNATIVES: usize = 256;
 /// One command may visit this many positions of an automaton while it compares patterns.
 pub const COMPARISON_STEPS: usize = 20_000_000;
-/// This holds for `teamtree.toml`, `.worktreeinclude`, CODEOWNERS and a host's settings.
+/// The largest `teamtree.toml`, `.worktreeinclude`, CODEOWNERS or settings file of a host.
 pub const FILE_BYTES: u64 = 1 << 20;
-/// This holds for a hook's input, which has the whole of a file that an agent writes.
+/// The largest input of a hook, which may have the whole of a file that an agent writes.
 pub const PAYLOAD_BYTES: u64 = 64 << 20;
 pub const PORTS_EACH: u16 = 10;
 /// The longest message to an agent. Hosts cut off a longer answer of a hook.

@@ -24,14 +24,14 @@ pub struct Name(String);
 /// A team's label. `None` is the unlabelled team.
 pub type Label = Option<Name>;
 
-fn fits_a_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+fn fits_a_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '-' || character == '_'
 }
 
 impl Name {
     /// The valid name nearest to one that another program chose.
     pub fn nearest(raw: &str) -> Name {
-        let replaced = raw.replace(|c| !fits_a_name(c), "-");
+        let replaced = raw.replace(|character| !fits_a_name(character), "-");
         let trimmed: String = replaced
             .trim_start_matches('-')
             .chars()
@@ -49,8 +49,8 @@ impl Name {
         let stem = Name::nearest(raw);
         let short = &stem.0[..stem.0.len().min(limits::NAME_BYTES - 8)];
         let numbered = (2..).map(|number| Name(format!("{short}-{number}")));
-        let found = [stem.clone()].into_iter().chain(numbered).find(is_free);
-        found.unwrap_or(stem)
+        let mut candidates = [stem.clone()].into_iter().chain(numbered);
+        candidates.find(is_free).unwrap_or(stem)
     }
 
     pub fn as_str(&self) -> &str {
@@ -95,8 +95,8 @@ impl FromStr for Name {
 }
 
 impl Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 
@@ -166,12 +166,12 @@ impl Branch {
 }
 
 impl Display for Branch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_str().fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(formatter)
     }
 }
 
-/// A random id. It tells teamtree's things from others of the same name.
+/// A random id of a worktree, a run or an operation. Unlike a name, an id is not used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Id(u32);
 
@@ -182,8 +182,8 @@ impl Id {
 }
 
 impl Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:08x}", self.0)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:08x}", self.0)
     }
 }
 

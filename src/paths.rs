@@ -108,8 +108,8 @@ impl Borrow<[u8]> for RepoPath {
 }
 
 impl Display for RepoPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        text::printable(&self.0).fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        text::printable(&self.0).fmt(formatter)
     }
 }
 
@@ -150,8 +150,8 @@ impl AsRef<Path> for DiskPath {
 }
 
 impl Display for DiskPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        text::path(self).fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        text::path(self).fmt(formatter)
     }
 }
 

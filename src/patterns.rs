@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
         Pattern::parse(typed, &|path| self.existing(path))
     }
 
-    /// Parses a list. A pattern among `known` keeps the meaning that it had when it was first read.
+    /// Parses a list. A pattern among `known` keeps the meaning that it had when it was first parsed.
     pub fn parse_all(&self, typed: &[String], known: &[Pattern]) -> Result<Vec<Pattern>> {
         let read = |typed: &String| match known.iter().find(|old| old.text == typed.trim()) {
             Some(old) => Ok(old.clone()),
@@ -63,10 +63,10 @@ impl<'a> Reader<'a> {
     /// Works out who would own what, if the file's team were brought up at this commit.
     pub fn plan_team(&self, file: &TeamFile) -> Result<PlannedTeam> {
         let mut members = Vec::new();
-        for (name, role) in &file.teammates {
+        for (name, config) in &file.teammates {
             let rights = Rights {
-                mode: role.mode,
-                owns: self.parse_all(&role.owns, &[])?,
+                mode: config.mode,
+                owns: self.parse_all(&config.owns, &[])?,
                 ..Rights::default()
             };
             members.push((name.clone(), rights));
@@ -134,10 +134,10 @@ impl<'a> Reader<'a> {
         }
         Ok(pattern
             .plain_path()
-            .and_then(|path| self.misspelling(&path)))
+            .and_then(|path| self.suggest_spelling(&path)))
     }
 
-    fn misspelling(&self, path: &RepoPath) -> Option<String> {
+    fn suggest_spelling(&self, path: &RepoPath) -> Option<String> {
         let depth = path.folders().count();
         let typed = path.to_string();
         let at_depth = self.files.get()?.iter().filter_map(|file| {
@@ -145,12 +145,12 @@ impl<'a> Reader<'a> {
             let end = file.find_iter("/").chain([file.len()]).nth(depth)?;
             Some(file[..end].to_str_lossy())
         });
-        let mut near: Vec<_> = at_depth.collect();
-        near.dedup();
-        near.retain(|other| {
+        let mut similar: Vec<_> = at_depth.collect();
+        similar.dedup();
+        similar.retain(|other| {
             other.len().abs_diff(typed.len()) <= 1
                 && strsim::osa_distance(&other.to_lowercase(), &typed.to_lowercase()) <= 1
         });
-        text::suggest(&typed, near.iter().map(AsRef::as_ref))
+        text::suggest(&typed, similar.iter().map(AsRef::as_ref))
     }
 }

@@ -113,8 +113,8 @@ impl Deref for TeamPath {
 }
 
 impl Display for TeamPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 
@@ -139,9 +139,9 @@ impl InRepo {
 }
 
 impl Display for InRepo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Some(name) if name != "." => write!(f, " in {name}"),
+            Some(name) if name != "." => write!(formatter, " in {name}"),
             _ => Ok(()),
         }
     }

@@ -51,10 +51,10 @@ impl Case {
     }
 
     /// Tells whether the two are spellings of one name.
-    pub fn same(self, a: impl AsRef<[u8]>, b: impl AsRef<[u8]>) -> bool {
-        let a = a.as_ref();
-        let b = b.as_ref();
-        a == b || self.may_agree(a, b) && self.key(a) == self.key(b)
+    pub fn same(self, left: impl AsRef<[u8]>, right: impl AsRef<[u8]>) -> bool {
+        let left = left.as_ref();
+        let right = right.as_ref();
+        left == right || self.may_agree(left, right) && self.key(left) == self.key(right)
     }
 
     /// Folds one byte of ASCII. Other bytes can be folded only as a part of their text, by `key`.
@@ -68,14 +68,14 @@ impl Case {
     /// Returns false only if the two differ before the shorter ends. It is cheaper than `key`.
     pub fn may_agree<'a>(
         self,
-        a: impl IntoIterator<Item = &'a u8>,
-        b: impl IntoIterator<Item = &'a u8>,
+        left: impl IntoIterator<Item = &'a u8>,
+        right: impl IntoIterator<Item = &'a u8>,
     ) -> bool {
-        for (a, b) in a.into_iter().zip(b) {
-            if self != Case::Sensitive && !(a.is_ascii() && b.is_ascii()) {
+        for (left_byte, right_byte) in left.into_iter().zip(right) {
+            if self != Case::Sensitive && !(left_byte.is_ascii() && right_byte.is_ascii()) {
                 return true;
             }
-            if self.fold(*a) != self.fold(*b) {
+            if self.fold(*left_byte) != self.fold(*right_byte) {
                 return false;
             }
         }
@@ -101,10 +101,14 @@ mod tests {
             ("caf\u{e9}", "cafe", None),
             ("note", "notes", None),
         ];
-        for (a, b, strictest) in pairs {
+        for (left, right, strictest) in pairs {
             for case in [Sensitive, FormIgnored, Ignored] {
                 let is_one_name = strictest.is_some_and(|strictest| case >= strictest);
-                assert_eq!(case.same(a, b), is_one_name, "{a} and {b}, {case:?}");
+                assert_eq!(
+                    case.same(left, right),
+                    is_one_name,
+                    "{left} and {right}, {case:?}"
+                );
             }
         }
     }

@@ -17,24 +17,24 @@ pub fn hex(bytes: &[u8]) -> String {
     join(bytes.iter().map(|byte| format!("{byte:02x}")), "")
 }
 
-fn is_unsafe(c: char) -> bool {
+fn is_unsafe(character: char) -> bool {
     // The ranges reorder the text around them on screen.
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Returns the bytes as one printable line, with control characters and stray bytes escaped.
 pub fn printable(bytes: &[u8]) -> String {
     let mut shown = String::new();
     for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            if is_unsafe(c) {
+        for character in chunk.valid().chars() {
+            if is_unsafe(character) {
                 let _ = write!(
                     shown,
                     "{}",
-                    c.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii()
+                    character.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii()
                 );
             } else {
-                shown.push(c);
+                shown.push(character);
             }
         }
         let _ = write!(shown, "{}", chunk.invalid().escape_ascii());
@@ -45,7 +45,8 @@ pub fn printable(bytes: &[u8]) -> String {
 /// Returns the start of a text, with an ellipsis if more follows.
 pub fn first_line(text: &str, width: usize) -> String {
     let text = text.trim();
-    let start = String::from_iter(text.chars().take_while(|c| *c != '\n').take(width));
+    let line = text.chars().take_while(|character| *character != '\n');
+    let start: String = line.take(width).collect();
     let more = if start.len() < text.len() { "…" } else { "" };
     start + more
 }
@@ -89,9 +90,9 @@ pub fn path(path: &Path) -> String {
 /// Makes one shell word. What cannot be printed takes the `$'…'` form of bash and zsh.
 pub fn quote(word: impl AsRef<[u8]>) -> String {
     let bytes = word.as_ref();
-    let bare = |b: &u8| b.is_ascii_alphanumeric() || b"_-./:@+,".contains(b);
+    let needs_no_quotes = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:@+,".contains(byte);
     match str::from_utf8(bytes) {
-        Ok(text) if !text.is_empty() && bytes.iter().all(bare) => text.to_owned(),
+        Ok(text) if !text.is_empty() && bytes.iter().all(needs_no_quotes) => text.to_owned(),
         Ok(text) if !text.chars().any(is_unsafe) => quote_for_sh(text),
         _ => format!(
             "$'{}'",
@@ -110,13 +111,13 @@ pub fn quote_path(path: &Path) -> String {
 }
 
 /// Puts a number before a noun, as in `1 file` and `2 files`.
-pub fn count(n: usize, noun: &str) -> String {
-    let plural = match n {
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = match number {
         1 => "",
         _ if noun.ends_with('s') => "es",
         _ => "s",
     };
-    format!("{n} {noun}{plural}")
+    format!("{number} {noun}{plural}")
 }
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
@@ -143,7 +144,7 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let scored = known
         .into_iter()
         .map(|word| (strsim::jaro(&typed, &word.to_lowercase()), word));
-    let (score, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (score, word) = scored.max_by(|(left, _), (right, _)| left.total_cmp(right))?;
     if score <= 0.75 {
         return None;
     }
