@@ -28,7 +28,10 @@ impl Repo {
 
 impl Blobs<'_> {
     pub fn size(&self, oid: Oid) -> Result<u64> {
-        self.with_objects(|objects| Ok(objects.read_header(oid.0)?.0 as u64))
+        self.with_objects(|objects| {
+            let (size, _kind) = objects.read_header(oid.0)?;
+            Ok(size as u64)
+        })
     }
 
     pub fn with_content<T>(&self, oid: Oid, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
@@ -42,8 +45,8 @@ impl Blobs<'_> {
             Some(libgit2) => libgit2,
             None => open_libgit2(self.common)?,
         };
-        let done = work(&libgit2.odb()?);
+        let result = work(&libgit2.odb()?);
         idle().push(libgit2);
-        done
+        result
     }
 }

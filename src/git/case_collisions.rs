@@ -1,4 +1,4 @@
-//! Names that git keeps apart and the disk does not, which are called twins here.
+//! Handles case collisions: names that git keeps apart and the disk does not.
 //!
 //! Someone on Linux has committed both `README` and `readme`. A Mac checks them out as one file,
 //! so `git status` always calls one of them modified. That is nobody's work.
@@ -75,25 +75,31 @@ impl Repo {
     }
 }
 
-/// Returns the name as the known branches spell it, if they spell some start of it differently.
+/// Returns the name as the known branches spell it, if they spell its first parts differently.
 fn respell(typed: &str, known: &[String], case: Case) -> Option<String> {
     let typed: Vec<&str> = typed.split('/').collect();
-    let known: Vec<Vec<&str>> = known.iter().map(|it| it.split('/').collect()).collect();
+    let known: Vec<Vec<&str>> = known.iter().map(|name| name.split('/').collect()).collect();
     for length in (1..=typed.len()).rev() {
         let (start, rest) = typed.split_at(length);
         let mut starts = known.iter().filter_map(|name| name.get(..length));
         if starts.clone().any(|other| other == start) {
             return None;
         }
-        let is_twin = |other: &&[&str]| other.iter().zip(start).all(|(a, b)| case.same(a, b));
-        if let Some(twin) = starts.find(is_twin) {
-            return Some([twin, rest].concat().join("/"));
+        let collides = |other: &&[&str]| {
+            other
+                .iter()
+                .zip(start)
+                .all(|(known_part, typed_part)| case.same(known_part, typed_part))
+        };
+        if let Some(colliding) = starts.find(collides) {
+            return Some([colliding, rest].concat().join("/"));
         }
     }
     None
 }
 
-/// Drops the changes that git reports only because an unchanged twin has the file's place.
+/// Drops the changes that git reports only because an unchanged file, whose name collides,
+/// has the changed file's place on disk.
 ///
 /// `git` must use the index that the changes came from.
 pub(super) fn drop_false_changes(top: &Path, git: Git, changes: &mut Vec<Change>) -> Result<()> {
@@ -112,20 +118,26 @@ pub(super) fn drop_false_changes(top: &Path, git: Git, changes: &mut Vec<Change>
         };
         let path = RepoPath::new(path);
         if !changed.contains(&path) {
-            clean_folders.extend(path.folders().map(|it| (case.path_key(&it), it)));
+            clean_folders.extend(
+                path.folders()
+                    .map(|folder| (case.path_key(&folder), folder)),
+            );
             clean_files.insert(case.path_key(&path), path);
         }
     }
     let is_taken_by = |clean: &HashMap<RepoPath, RepoPath>, path: &RepoPath| {
         clean
             .get(&case.path_key(path))
-            .is_some_and(|twin| lookup::is_same_file(&top.join(twin), &top.join(path)))
+            .is_some_and(|colliding| lookup::is_same_file(&top.join(colliding), &top.join(path)))
     };
     let is_hidden = |path: &RepoPath| {
         if disk::is_folder(&top.join(path)) {
             return is_taken_by(&clean_folders, path);
         }
-        is_taken_by(&clean_files, path) || path.folders().any(|it| is_taken_by(&clean_files, &it))
+        is_taken_by(&clean_files, path)
+            || path
+                .folders()
+                .any(|folder| is_taken_by(&clean_files, &folder))
     };
     changes.retain(|change| !(is_suspect(change) && is_hidden(&change.path)));
     Ok(())

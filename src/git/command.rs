@@ -24,12 +24,12 @@ use crate::text;
 pub(super) struct Git {
     command: Command,
     input: Option<Vec<u8>>,
-    /// The subcommand, which an error message names.
-    verb: Option<String>,
+    /// An error message names the command by this word.
+    subcommand: Option<String>,
 }
 
 /// An error repeats at most this many lines of git's complaint.
-const MOST_LINES: usize = 20;
+const MAX_ERROR_LINES: usize = 20;
 
 static RUN_LOCK: OnceLock<File> = OnceLock::new();
 
@@ -52,7 +52,7 @@ pub(super) fn git(dir: &Path) -> Git {
     Git {
         command,
         input: None,
-        verb: None,
+        subcommand: None,
     }
 }
 
@@ -85,7 +85,7 @@ impl Git {
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Git {
-        self.verb
+        self.subcommand
             .get_or_insert_with(|| arg.as_ref().to_string_lossy().into_owned());
         self.command.arg(arg);
         self
@@ -140,7 +140,8 @@ impl Git {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        Ok(self.answer(&[0])?.1)
+        let (_status, output) = self.answer(&[0])?;
+        Ok(output)
     }
 
     pub fn run(self) -> Result<()> {
@@ -178,8 +179,14 @@ impl Git {
 
     /// Lists the arguments, without a commit's message or the password in a URL.
     fn arguments_to_show(&self) -> String {
-        let arguments = self.command.get_args().take_while(|it| *it != "--message");
-        let line = text::join(arguments.map(|it| text::path(Path::new(it))), " ");
+        let arguments = self
+            .command
+            .get_args()
+            .take_while(|argument| *argument != "--message");
+        let line = text::join(
+            arguments.map(|argument| text::path(Path::new(argument))),
+            " ",
+        );
         super::remote::without_passwords(&line)
     }
 
@@ -215,17 +222,17 @@ impl Git {
         output.map_err(|cause| child::cannot_start(&self.command, cause))
     }
 
-    fn failure(&self, status: ExitStatus, said: &str) -> Error {
-        let cause = if said.trim().is_empty() {
+    fn failure(&self, status: ExitStatus, stderr: &str) -> Error {
+        let cause = if stderr.trim().is_empty() {
             status.to_string()
         } else {
             // Git may complain of each of thousands of files. Its verdict comes last.
-            let lines: Vec<&str> = said.trim().lines().collect();
-            lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+            let lines: Vec<&str> = stderr.trim().lines().collect();
+            lines[lines.len().saturating_sub(MAX_ERROR_LINES)..].join("\n")
         };
         Error::failed(format!(
             "git {} failed: {cause}",
-            self.verb.as_deref().unwrap_or_default()
+            self.subcommand.as_deref().unwrap_or_default()
         ))
     }
 }

@@ -48,18 +48,19 @@ impl Repo {
     }
 
     /// Lists the merge bases, the newest first. A commit that git has collected has none.
-    pub fn merge_bases(&self, a: Oid, b: Oid) -> Result<Vec<Oid>> {
-        self.merge_bases_under(&Grafts::default(), a, b)
+    pub fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>> {
+        self.merge_bases_under(&Grafts::default(), one, other)
     }
 
-    pub fn merge_bases_under(&self, grafts: &Grafts, a: Oid, b: Oid) -> Result<Vec<Oid>> {
-        if !self.has_commit(a)? || !self.has_commit(b)? {
+    pub fn merge_bases_under(&self, grafts: &Grafts, one: Oid, other: Oid) -> Result<Vec<Oid>> {
+        if !self.has_commit(one)? || !self.has_commit(other)? {
             return Ok(Vec::new());
         }
-        self.graph().merge_bases(&self.libgit2(), grafts, [a, b])
+        self.graph()
+            .merge_bases(&self.libgit2(), grafts, [one, other])
     }
 
-    /// Picks those of the commits that are no ancestor of another among them, each once.
+    /// Picks the commits that are not an ancestor of any other in the list, each once.
     pub fn newest_of(&self, commits: &[Oid]) -> Result<Vec<Oid>> {
         let mut parents = Vec::new();
         for &commit in commits {
@@ -67,7 +68,8 @@ impl Repo {
         }
         let unreached = self.commits_between(commits, &parents)?;
         let newest = commits.iter().filter(|commit| unreached.contains(commit));
-        Ok(Vec::from_iter(IndexSet::<Oid>::from_iter(newest.copied())))
+        let distinct: IndexSet<Oid> = newest.copied().collect();
+        Ok(distinct.into_iter().collect())
     }
 
     /// Lists the commits of `tip` that none of `others` has, parents first.
@@ -117,7 +119,7 @@ impl Repo {
         self.graph().save();
     }
 
-    /// Tells whether git still has a commit. One that cannot be read is an error, and is not gone.
+    /// Tells whether git still has a commit. A commit that cannot be read is an error.
     pub fn has_commit(&self, commit: Oid) -> Result<bool> {
         Ok(super::found(self.libgit2().find_commit(commit.0).map(drop))?.is_some())
     }
@@ -208,7 +210,7 @@ impl Repo {
         commits: &[Oid],
         is_wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<Vec<Oid>> {
-        // Other threads mostly ask about the same commits, so they may as well wait for all.
+        // The lock is held for the whole loop, since other threads mostly need the same commits.
         let mut graph = self.graph();
         let mut picked = Vec::new();
         for &commit in commits {
@@ -385,7 +387,7 @@ impl Repo {
         Ok(patch
             .lines()
             .take(most)
-            .map(|it| it.to_str_lossy().into_owned())
+            .map(|line| line.to_str_lossy().into_owned())
             .collect())
     }
 }

@@ -16,7 +16,32 @@ use crate::problem::Records;
 use crate::system::disk;
 
 /// The settings in git's order. Keys are in lower case, but for their subsection.
-pub struct Config(Vec<(String, Option<Vec<u8>>)>);
+pub struct Config {
+    settings: Vec<Setting>,
+}
+
+struct Setting {
+    key: String,
+    /// A key without `=` has no value, which git reads as true.
+    value: Option<Vec<u8>>,
+}
+
+impl Setting {
+    fn parse(record: &[u8]) -> Setting {
+        let (key, value) = match record.split_once_str("\n") {
+            Some((key, value)) => (key, Some(value.to_vec())),
+            None => (record, None),
+        };
+        Setting {
+            key: key.to_str_lossy().into_owned(),
+            value,
+        }
+    }
+
+    fn value_or_true(&self) -> &[u8] {
+        self.value.as_deref().unwrap_or(b"true")
+    }
+}
 
 impl Config {
     pub(super) fn read(git: Git) -> Result<Config> {
@@ -26,16 +51,14 @@ impl Config {
     }
 
     pub(super) fn parse(listing: &[u8]) -> Config {
-        let settings = records(listing).map(|record| match record.split_once_str("\n") {
-            Some((key, value)) => (key.to_str_lossy().into_owned(), Some(value.to_vec())),
-            None => (record.to_str_lossy().into_owned(), None),
-        });
-        Config(settings.collect())
+        Config {
+            settings: records(listing).map(Setting::parse).collect(),
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&[u8]> {
-        let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
-        Some(value.as_deref().unwrap_or(b"true"))
+        let setting = self.settings.iter().rfind(|setting| setting.key == key)?;
+        Some(setting.value_or_true())
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
@@ -57,9 +80,9 @@ impl Config {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.0
+        self.settings
             .iter()
-            .map(|(key, value)| (key.as_str(), value.as_deref().unwrap_or(b"true")))
+            .map(|setting| (setting.key.as_str(), setting.value_or_true()))
     }
 
     /// Lists each `X` for which `section.X.key` is set, with its value.
@@ -68,13 +91,14 @@ impl Config {
         section: &'a str,
         key: &'a str,
     ) -> impl Iterator<Item = (&'a str, &'a [u8])> {
-        self.0.iter().filter_map(move |(name, value)| {
-            let middle = name
+        self.settings.iter().filter_map(move |setting| {
+            let subsection = setting
+                .key
                 .strip_prefix(section)?
                 .strip_prefix('.')?
                 .strip_suffix(key)?
                 .strip_suffix('.')?;
-            Some((middle, value.as_deref().unwrap_or_default()))
+            Some((subsection, setting.value.as_deref().unwrap_or_default()))
         })
     }
 }
@@ -138,7 +162,7 @@ impl Repo {
     /// Removes a branch's settings, so that a later one of its name does not inherit its upstream.
     pub fn drop_branch_settings(&self, branch: &Branch) -> Result<()> {
         let section = format!("branch.{branch}");
-        let is_set = self.config()?.0.iter().any(|(key, _)| {
+        let is_set = self.config()?.entries().any(|(key, _)| {
             key.rsplit_once('.')
                 .is_some_and(|(start, _)| start == section)
         });

@@ -16,7 +16,7 @@ pub fn path(git_dir: &Path, commit: Oid) -> PathBuf {
     git_dir.join(FOLDER).join(format!("{PREFIX}{commit}"))
 }
 
-/// Gives the second name to the index of a checkout that has just been made.
+/// Makes the hard link to the index of a checkout that has just been made.
 pub fn keep(git_dir: &Path, commit: Oid) {
     // A file system without hard links only loses the short cuts that this allows.
     let _ = std::fs::hard_link(git_dir.join("index"), path(git_dir, commit));

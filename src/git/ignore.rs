@@ -22,14 +22,14 @@ pub fn is_ignored(top: &Path, path: &RepoPath) -> Result<bool> {
     }
     let config = libgit2.config()?;
     let ignores_case = config.get_bool("core.ignorecase").unwrap_or(false);
-    let users_file = config
+    let excludes_file = config
         .get_path("core.excludesfile")
         .ok()
-        .or_else(default_users_file);
+        .or_else(default_excludes_file);
 
     // A later list outranks an earlier one.
     let mut lists = Vec::new();
-    for file in users_file
+    for file in excludes_file
         .into_iter()
         .chain([libgit2.commondir().join("info/exclude")])
     {
@@ -59,7 +59,7 @@ pub fn is_ignored(top: &Path, path: &RepoPath) -> Result<bool> {
     Ok(false)
 }
 
-fn default_users_file() -> Option<PathBuf> {
+fn default_excludes_file() -> Option<PathBuf> {
     let named = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
     let folder = named
         .map(PathBuf::from)

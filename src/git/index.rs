@@ -1,7 +1,7 @@
 //! Reads the entries of git's index, and fills in their stat data.
 //!
 //! After the fast checkout has written the files, git would read them all again unless the index
-//! had their sizes and dates. This knows just enough of the format (gitformat-index, versions 2 to
+//! had their sizes and mtimes. This knows just enough of the format (gitformat-index, versions 2 to
 //! 4) to put those in. Git still builds every index, and so checks every path in it.
 
 use std::ops::Range;
@@ -50,12 +50,12 @@ impl Index {
     }
 
     fn parse(bytes: Vec<u8>, oid_width: usize) -> Option<Index> {
-        let version = number(&bytes, 4)
+        let version = read_u32(&bytes, 4)
             .filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
         let mut slots = Vec::<Slot>::new();
         let mut paths = Vec::new();
         let mut at = HEADER;
-        for _ in 0..number(&bytes, 8)? {
+        for _ in 0..read_u32(&bytes, 8)? {
             let offset = at;
             at += STAT + oid_width;
             let flags = u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?);
@@ -63,7 +63,7 @@ impl Index {
             let start = paths.len();
             if version == 4 {
                 let previous = slots.last().map_or(0..0, |slot| slot.path.clone());
-                let shared = previous.len().checked_sub(varint(&bytes, &mut at)?)?;
+                let shared = previous.len().checked_sub(read_varint(&bytes, &mut at)?)?;
                 paths.extend_from_within(previous.start..previous.start + shared);
             }
             let name = std::ffi::CStr::from_bytes_until_nul(bytes.get(at..)?)
@@ -84,7 +84,7 @@ impl Index {
         let mut is_partial = false;
         let mut trees = 0..0;
         while at + oid_width < bytes.len() {
-            let content = at + 8..at + 8 + number(&bytes, at + 4)? as usize;
+            let content = at + 8..at + 8 + read_u32(&bytes, at + 4)? as usize;
             if bytes[at..].starts_with(b"TREE") {
                 trees = content.clone();
             }
@@ -113,23 +113,30 @@ impl Index {
         !self.is_partial
     }
 
-    /// Tells whether it is whole, with no flag that hides a file from `git status`.
+    /// Tells whether the index is whole, with no flag that hides a file from `git status`.
     pub fn is_ordinary(&self) -> bool {
         self.is_whole() && self.slots.iter().all(|slot| self.is_unflagged(slot))
     }
 
-    /// Tells whether git's own note says that the entries are exactly those of this tree.
+    /// Tells whether git's cached tree says that the entries are exactly those of this tree.
     pub fn holds_tree(&self, tree: Oid) -> bool {
         // The first record is the top folder's. A count of -1 marks it as out of date.
         let record = self.bytes[self.trees.clone()].strip_prefix(b"\0");
-        let noted = record.and_then(|it| it.split_once_str("\n"));
-        let noted = noted.filter(|(counts, _)| !counts.starts_with(b"-"));
-        noted.and_then(|(_, rest)| Oid::from_bytes(rest.get(..self.oid_width)?).ok()) == Some(tree)
+        let Some((counts, rest)) = record.and_then(|record| record.split_once_str("\n")) else {
+            return false;
+        };
+        if counts.starts_with(b"-") {
+            return false;
+        }
+        let cached = rest.get(..self.oid_width);
+        cached.and_then(|bytes| Oid::from_bytes(bytes).ok()) == Some(tree)
     }
 
     pub fn submodules(&self) -> Vec<RepoPath> {
-        let numbers = (0..self.len()).filter(|n| self.mode(&self.slots[*n]) == 0o160000);
-        numbers.map(|n| RepoPath::new(self.path(n))).collect()
+        let numbers = (0..self.len()).filter(|number| self.mode(&self.slots[*number]) == 0o160000);
+        numbers
+            .map(|number| RepoPath::new(self.path(number)))
+            .collect()
     }
 
     fn is_unflagged(&self, slot: &Slot) -> bool {
@@ -137,30 +144,32 @@ impl Index {
     }
 
     fn mode(&self, slot: &Slot) -> u32 {
-        number(&self.bytes, slot.offset + MODE.start).unwrap_or_default()
+        read_u32(&self.bytes, slot.offset + MODE.start).unwrap_or_default()
     }
 
-    pub fn path(&self, n: usize) -> &[u8] {
-        &self.paths[self.slots[n].path.clone()]
+    pub fn path(&self, number: usize) -> &[u8] {
+        &self.paths[self.slots[number].path.clone()]
     }
 
-    pub fn entry(&self, n: usize) -> Result<Entry> {
+    pub fn entry(&self, number: usize) -> Result<Entry> {
         Ok(Entry {
-            mode: self.mode(&self.slots[n]),
-            oid: Oid::from_bytes(self.oid_bytes(n))?,
+            mode: self.mode(&self.slots[number]),
+            oid: Oid::from_bytes(self.oid_bytes(number))?,
         })
     }
 
-    fn oid_bytes(&self, n: usize) -> &[u8] {
-        &self.bytes[self.slots[n].offset + STAT..][..self.oid_width]
+    fn oid_bytes(&self, number: usize) -> &[u8] {
+        &self.bytes[self.slots[number].offset + STAT..][..self.oid_width]
     }
 
-    pub fn stat(&self, n: usize) -> Stat {
-        let field = |field: usize| {
-            number(&self.bytes, self.slots[n].offset + 4 * field).unwrap_or_default()
-        };
-        Stat(std::array::from_fn(|n| {
-            if n * 4 == MODE.start { 0 } else { field(n) }
+    pub fn stat(&self, number: usize) -> Stat {
+        let offset = self.slots[number].offset;
+        Stat(std::array::from_fn(|field| {
+            if field * 4 == MODE.start {
+                0
+            } else {
+                read_u32(&self.bytes, offset + 4 * field).unwrap_or_default()
+            }
         }))
     }
 
@@ -171,17 +180,18 @@ impl Index {
     }
 
     pub fn find(&self, path: &[u8]) -> Option<usize> {
-        let n = self.first_from(path);
-        let slot = self.slots.get(n)?;
-        if self.path(n) == path && self.is_unflagged(slot) {
-            Some(n)
+        let number = self.first_from(path);
+        let slot = self.slots.get(number)?;
+        if self.path(number) == path && self.is_unflagged(slot) {
+            Some(number)
         } else {
             None
         }
     }
 
     pub fn has_unchanged(&self, path: &[u8], stat: Stat) -> bool {
-        self.find(path).is_some_and(|n| self.stat(n) == stat)
+        self.find(path)
+            .is_some_and(|number| self.stat(number) == stat)
     }
 
     pub fn has_folder(&self, path: &[u8]) -> bool {
@@ -220,11 +230,11 @@ impl Index {
         stats: impl Iterator<Item = (usize, Stat)>,
     ) -> Result<()> {
         let mut bytes = self.bytes[..self.bytes.len() - self.oid_width].to_vec();
-        for (n, stat) in stats {
-            let fields = bytes[self.slots[n].offset..][..STAT].chunks_exact_mut(4);
-            for (number, field) in fields.enumerate() {
-                if number * 4 != MODE.start {
-                    field.copy_from_slice(&stat.0[number].to_be_bytes());
+        for (number, Stat(values)) in stats {
+            let fields = bytes[self.slots[number].offset..][..STAT].chunks_exact_mut(4);
+            for (field_number, field) in fields.enumerate() {
+                if field_number * 4 != MODE.start {
+                    field.copy_from_slice(&values[field_number].to_be_bytes());
                 }
             }
         }
@@ -239,11 +249,11 @@ impl Index {
     }
 }
 
-fn number(bytes: &[u8], at: usize) -> Option<u32> {
+fn read_u32(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
-fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
+fn read_varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
     let mut value = 0_usize;
     loop {
         let byte = *bytes.get(*at)?;

@@ -49,8 +49,9 @@ fn span(start: u32, length: u32) -> Range<usize> {
 ///
 /// A change goes from one commit to another.
 pub fn has_all_of(repo: &Repo, change: [Oid; 2], commit: Oid) -> Result<bool> {
-    for path in repo.changed_paths(change[0], change[1])? {
-        if repo.file_entry(change[1], &path)? != repo.file_entry(commit, &path)? {
+    let [before, after] = change;
+    for path in repo.changed_paths(before, after)? {
+        if repo.file_entry(after, &path)? != repo.file_entry(commit, &path)? {
             let lines = lines_of(repo, commit, &path)?;
             let changed = changed_lines(repo, change, &path)?;
             if changed
@@ -66,7 +67,8 @@ pub fn has_all_of(repo: &Repo, change: [Oid; 2], commit: Oid) -> Result<bool> {
 
 /// Tells whether two changes add or remove any line alike.
 pub fn has_some_of(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> {
-    for path in repo.changed_paths(one[0], one[1])? {
+    let [before, after] = one;
+    for path in repo.changed_paths(before, after)? {
         if shares_a_change(repo, one, other, &path)? {
             return Ok(true);
         }
@@ -74,9 +76,11 @@ pub fn has_some_of(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> 
     Ok(false)
 }
 
-/// Is stricter than [`has_some_of`]: it is not enough that two changes leave a file the same.
+/// Tells whether two changes share an edit. Unlike for [`has_some_of`], it is not enough that they
+/// leave a file the same.
 pub fn has_same_edit(repo: &Repo, one: [Oid; 2], other: [Oid; 2]) -> Result<bool> {
-    for path in repo.changed_paths(one[0], one[1])? {
+    let [before, after] = one;
+    for path in repo.changed_paths(before, after)? {
         let versions = |[old, new]: [Oid; 2]| -> Result<_> {
             Ok([repo.file_entry(old, &path)?, repo.file_entry(new, &path)?])
         };
@@ -99,11 +103,13 @@ pub fn shares_a_change(
     other: [Oid; 2],
     path: &RepoPath,
 ) -> Result<bool> {
-    let end = repo.file_entry(other[1], path)?;
-    if end == repo.file_entry(other[0], path)? {
+    let [_, one_after] = one;
+    let [other_before, other_after] = other;
+    let end = repo.file_entry(other_after, path)?;
+    if end == repo.file_entry(other_before, path)? {
         return Ok(false);
     }
-    Ok(end == repo.file_entry(one[1], path)?
+    Ok(end == repo.file_entry(one_after, path)?
         || !changed_lines(repo, one, path)?.is_disjoint(&changed_lines(repo, other, path)?))
 }
 

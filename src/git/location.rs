@@ -58,8 +58,12 @@ impl Location {
     }
 
     /// Returns where git takes the files of a linked worktree to be.
-    pub fn registered_top(admin: &Path) -> Option<PathBuf> {
-        Some(read_path(&admin.join("gitdir"), b"")?.parent()?.to_owned())
+    pub fn registered_top(git_dir: &Path) -> Option<PathBuf> {
+        Some(
+            read_path(&git_dir.join("gitdir"), b"")?
+                .parent()?
+                .to_owned(),
+        )
     }
 
     pub fn is_submodule_of(&self, outer: &Location) -> bool {
@@ -110,9 +114,9 @@ impl Location {
         .into())
     }
 
-    /// Tells whether this is a linked worktree for which git reads neither of those settings.
+    /// Tells whether this is a linked worktree for which neither `core.worktree` nor `core.bare` is set.
     ///
-    /// It takes them only from the repository's own config and from the worktree's.
+    /// Git takes those two only from the repository's own config and from the worktree's.
     fn is_plainly_linked(&self) -> bool {
         let is_harmless = |line: &[u8]| {
             let line = line.trim().to_ascii_lowercase();

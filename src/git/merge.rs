@@ -80,7 +80,10 @@ impl Merged {
     pub fn name_sides(&mut self, repo: &Repo, names: [&str; 2]) -> Result<()> {
         let mut named = BTreeMap::new();
         for path in &self.conflicts {
-            let Some(file) = repo.file_entry(self.tree, path)?.filter(|it| it.is_file()) else {
+            let Some(file) = repo
+                .file_entry(self.tree, path)?
+                .filter(|entry| entry.is_file())
+            else {
                 continue;
             };
             let mut text = repo.blob(file.oid)?;
@@ -102,13 +105,15 @@ impl Merged {
     ) -> Result<()> {
         self.tree = repo.with_entries(self.tree, versions)?;
         self.conflicts.retain(|path| !versions.contains_key(path));
-        let is_open = |stage: &&[u8]| {
+        let is_unresolved = |stage: &&[u8]| {
             stage
                 .split_once_str("\t")
                 .is_some_and(|(_, path)| !versions.contains_key(path))
         };
-        let open = records(&self.stages).filter(is_open);
-        self.stages = open.flat_map(|stage| [stage, b"\0"].concat()).collect();
+        let unresolved = records(&self.stages).filter(is_unresolved);
+        self.stages = unresolved
+            .flat_map(|stage| [stage, b"\0"].concat())
+            .collect();
         Ok(())
     }
 }
@@ -132,12 +137,12 @@ impl Repo {
         let root = self.throwaway(base, &[])?;
         let ours = self.throwaway(ours, &[root])?;
         let theirs = self.throwaway(theirs, &[root])?;
-        let stage = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
-        self.lay_out_attributes(ours, theirs, lead, stage.path())?;
-        let git = git(stage.path())
+        let scratch = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
+        self.lay_out_attributes(ours, theirs, lead, scratch.path())?;
+        let git = git(scratch.path())
             .env("GIT_DIR", &self.common)
-            .env("GIT_WORK_TREE", stage.path())
-            .env("GIT_INDEX_FILE", stage.path().join(".git"))
+            .env("GIT_WORK_TREE", scratch.path())
+            .env("GIT_INDEX_FILE", scratch.path().join(".git"))
             .settings(RENAMES)
             .settings(["core.bare=false"]);
         let merge = git.args([
@@ -150,8 +155,10 @@ impl Repo {
         ]);
         let (status, output) = merge.answer(&[0, 1])?;
         let (tree, stages) = output.split_once_str("\0").unwrap_or_default();
-        let paths =
-            records(stages).filter_map(|stage| Some(RepoPath::new(stage.split_once_str("\t")?.1)));
+        let paths = records(stages).filter_map(|stage| {
+            let (_, path) = stage.split_once_str("\t")?;
+            Some(RepoPath::new(path))
+        });
         let mut conflicts: Vec<RepoPath> = paths.collect();
         conflicts.dedup();
         if status == 1 && conflicts.is_empty() {
@@ -174,12 +181,11 @@ impl Repo {
         ours: Entry,
         theirs: Entry,
     ) -> Result<Entry> {
-        let base = base.filter(|it| it.is_file()).map(|it| self.blob(it.oid));
-        let texts = [
-            base.transpose()?.unwrap_or_default(),
-            self.blob(ours.oid)?,
-            self.blob(theirs.oid)?,
-        ];
+        let base_text = match base {
+            Some(entry) if entry.is_file() => self.blob(entry.oid)?,
+            _ => Vec::new(),
+        };
+        let texts = [base_text, self.blob(ours.oid)?, self.blob(theirs.oid)?];
         if texts.iter().any(|text| text.contains(&0)) {
             return Ok(ours);
         }
@@ -194,9 +200,15 @@ impl Repo {
         Ok(Entry { oid, ..ours })
     }
 
-    /// Fills `stage` with the `.gitattributes` files of `ours` that could apply. `merge-tree` reads
+    /// Fills `scratch` with the `.gitattributes` files of `ours` that could apply. `merge-tree` reads
     /// attributes from the folder that it runs in, and git 2.39 cannot be told otherwise.
-    fn lay_out_attributes(&self, ours: Oid, theirs: Oid, lead: &Path, stage: &Path) -> Result<()> {
+    fn lay_out_attributes(
+        &self,
+        ours: Oid,
+        theirs: Oid,
+        lead: &Path,
+        scratch: &Path,
+    ) -> Result<()> {
         let differing = self.changed_paths(ours, theirs)?;
         let folders: BTreeSet<RepoPath> = differing
             .iter()
@@ -208,8 +220,8 @@ impl Repo {
                 .file_entry(ours, &file)?
                 .filter(|entry| !entry.is_link())
             {
-                let path = stage.join(&file);
-                disk::create_folder(path.parent().unwrap_or(stage))?;
+                let path = scratch.join(&file);
+                disk::create_folder(path.parent().unwrap_or(scratch))?;
                 disk::replace(&path, &self.blob(entry.oid)?)?;
             }
         }
@@ -219,12 +231,12 @@ impl Repo {
         }
         // A driver may be a script in the repository, named by a relative path.
         for folder in &folders {
-            disk::create_folder(&stage.join(folder))?;
+            disk::create_folder(&scratch.join(folder))?;
         }
         for folder in &folders {
             for original in disk::children(&lead.join(folder))? {
                 let name = original.file_name().unwrap_or_default();
-                let link = stage.join(folder).join(name);
+                let link = scratch.join(folder).join(name);
                 if name != ".git" && name != ".gitattributes" && !disk::exists(&link) {
                     disk::create_link(&original, &link)?;
                 }

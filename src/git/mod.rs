@@ -83,15 +83,15 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(common: &Path) -> Result<Repo> {
-        Ok(Repo::around(common, open_libgit2(common)?))
+        Ok(Repo::new(common, open_libgit2(common)?))
     }
 
     /// Opens a repository whose work tree may no longer be where its config says.
     pub fn open_without_work_tree(common: &Path) -> Result<Repo> {
-        Ok(Repo::around(common, git2::Repository::open_bare(common)?))
+        Ok(Repo::new(common, git2::Repository::open_bare(common)?))
     }
 
-    fn around(common: &Path, libgit2: git2::Repository) -> Repo {
+    fn new(common: &Path, libgit2: git2::Repository) -> Repo {
         Repo {
             common: common.to_owned(),
             libgit2: Mutex::new(libgit2),
@@ -152,7 +152,7 @@ pub fn check_version() -> Result<()> {
 fn ask_version() -> Result<()> {
     let reported = &git(Path::new("/")).arg("version").line()?;
     let mut numbers = reported
-        .split(|c: char| !c.is_ascii_digit())
+        .split(|character: char| !character.is_ascii_digit())
         .filter_map(|number| number.parse::<u32>().ok());
     if let Some(major) = numbers.next()
         && let Some(minor) = numbers.next()

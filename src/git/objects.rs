@@ -72,8 +72,8 @@ impl From<Oid> for String {
 }
 
 impl Display for Oid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 
@@ -148,14 +148,15 @@ pub(super) fn differences(old: Option<&Tree>, new: Option<&Tree>) -> Differences
         // Both lists are sorted, so the lesser of the two heads has no equal in the other list.
         let side = match (old.peek(), new.peek()) {
             (None, None) => break,
-            (Some(a), Some(b))
-                if a.name_bytes() == b.name_bytes() && Entry::of(a) == Entry::of(b) =>
+            (Some(old_entry), Some(new_entry))
+                if old_entry.name_bytes() == new_entry.name_bytes()
+                    && Entry::of(old_entry) == Entry::of(new_entry) =>
             {
                 old.next();
                 new.next();
                 continue;
             }
-            (Some(a), Some(b)) => usize::from(a > b),
+            (Some(old_entry), Some(new_entry)) => usize::from(old_entry > new_entry),
             (Some(_), None) => 0,
             (None, Some(_)) => 1,
         };
@@ -203,15 +204,15 @@ impl Repo {
 
     /// Lists every file, link and submodule, in order.
     pub fn files(&self, tree: Oid) -> Result<Vec<RepoPath>> {
-        self.differences([None, Some(tree)])
+        self.differing_paths([None, Some(tree)])
     }
 
     /// Lists the paths at which two trees differ in any way. A rename counts as two paths.
     pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<RepoPath>> {
-        self.differences([Some(old), Some(new)])
+        self.differing_paths([Some(old), Some(new)])
     }
 
-    fn differences(&self, trees: [Option<Oid>; 2]) -> Result<Vec<RepoPath>> {
+    fn differing_paths(&self, trees: [Option<Oid>; 2]) -> Result<Vec<RepoPath>> {
         let libgit2 = self.libgit2();
         let mut pending = vec![(RepoPath::default(), trees)];
         let mut paths = Vec::new();

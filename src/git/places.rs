@@ -96,11 +96,16 @@ impl Repo {
         Ok(place)
     }
 
-    /// Lists the remote branches to which plain git may have pushed a branch. The target is none.
+    /// Lists the remote branches to which plain git may have pushed a branch. The target is left out.
     pub fn places_of(&self, branch: &Branch, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
-        let mut places = Vec::from_iter(self.upstream_place(branch)?);
-        // It is for `push` to tell of a setting that names no remote.
-        places.extend(self.push_place(branch, target).ok());
+        let mut places = Vec::new();
+        if let Some(upstream) = self.upstream_place(branch)? {
+            places.push(upstream);
+        }
+        // A setting that names no remote is left for `push` to report.
+        if let Ok(place) = self.push_place(branch, target) {
+            places.push(place);
+        }
         places.retain(|place| place.branch != target.branch);
         places.dedup();
         Ok(places)

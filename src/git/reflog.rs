@@ -79,12 +79,12 @@ impl Repo {
     }
 
     /// Lists the recorded moves of a worktree's HEAD, the newest first.
-    pub(super) fn reflog_of_head(&self, admin: &Path) -> Result<Vec<RefMove>> {
-        if admin.join("reftable").exists() {
-            return read_reflog(&open_libgit2(admin)?, "HEAD");
+    pub(super) fn reflog_of_head(&self, git_dir: &Path) -> Result<Vec<RefMove>> {
+        if git_dir.join("reftable").exists() {
+            return read_reflog(&open_libgit2(git_dir)?, "HEAD");
         }
         // Opening each of many worktrees with libgit2 would be slow. Git skips a broken line too.
-        let log = disk::read(&admin.join("logs/HEAD"))?.unwrap_or_default();
+        let log = disk::read(&git_dir.join("logs/HEAD"))?.unwrap_or_default();
         Ok(log.rsplit_str("\n").filter_map(RefMove::parse).collect())
     }
 
@@ -111,27 +111,27 @@ impl Repo {
     }
 
     /// Lists the commits that were made in a worktree, as opposed to those that it only moved to.
-    pub fn commits_made_in(&self, admin: &Path) -> Result<HashMap<Oid, Making>> {
-        let moves = self.reflog_of_head(admin)?;
+    pub fn commits_made_in(&self, git_dir: &Path) -> Result<HashMap<Oid, Making>> {
+        let moves = self.reflog_of_head(git_dir)?;
         Ok(moves
             .iter()
-            .filter_map(|it| it.commits.last().copied().zip(it.making))
+            .filter_map(|entry| entry.commits.last().copied().zip(entry.making))
             .collect())
     }
 
     /// Tells whether a worktree was ever reset to the commit that it was at, as `git stash` does.
-    pub fn has_reset_in_place(&self, admin: &Path) -> Result<bool> {
+    pub fn has_reset_in_place(&self, git_dir: &Path) -> Result<bool> {
         let is_in_place = |entry: &RefMove| matches!(entry.commits[..], [from, to] if from == to);
-        let moves = self.reflog_of_head(admin)?;
+        let moves = self.reflog_of_head(git_dir)?;
         Ok(moves
             .iter()
             .any(|entry| entry.is_reset && is_in_place(entry)))
     }
 
     /// Finds where a worktree's HEAD last was, after its branch has been deleted.
-    pub fn last_head(&self, admin: &Path) -> Option<Oid> {
-        let moves = self.reflog_of_head(admin).ok()?;
-        moves.iter().find_map(|it| it.commits.last().copied())
+    pub fn last_head(&self, git_dir: &Path) -> Option<Oid> {
+        let moves = self.reflog_of_head(git_dir).ok()?;
+        moves.iter().find_map(|entry| entry.commits.last().copied())
     }
 }
 

@@ -41,7 +41,8 @@ impl Head {
     }
 
     pub fn is_on(git_dir: &Path, branch: &Branch) -> Result<bool> {
-        let is_same = |on: Branch| case_of_refs(git_dir).same(on.reference(), branch.reference());
+        let is_same =
+            |current: Branch| case_of_refs(git_dir).same(current.reference(), branch.reference());
         Ok(Head::branch_in(git_dir)?.is_some_and(is_same))
     }
 }
@@ -87,12 +88,12 @@ pub(super) fn change_refs_with(
     if script.is_empty() {
         return Ok(());
     }
-    let patience = [
+    let lock_timeouts = [
         "core.filesRefLockTimeout=2000",
         "core.packedRefsTimeout=2000",
         "reftable.lockTimeout=2000",
     ];
-    git.settings(patience)
+    git.settings(lock_timeouts)
         .args(["update-ref", "-m", "teamtree", "--stdin"])
         .input(script)
         .run()
@@ -112,11 +113,13 @@ fn branch_in_file(git_dir: &Path) -> Result<Option<Branch>> {
         let link = std::fs::read_link(file).unwrap_or_default();
         return Ok(link
             .to_str()
-            .filter(|it| it.starts_with("refs/"))
+            .filter(|target| target.starts_with("refs/"))
             .map(Branch::new));
     };
     let reference = reference.to_str().ok();
-    Ok(reference.filter(|it| *it != PLACEHOLDER).map(Branch::new))
+    Ok(reference
+        .filter(|name| *name != PLACEHOLDER)
+        .map(Branch::new))
 }
 
 impl Repo {
@@ -129,7 +132,7 @@ impl Repo {
         let libgit2 = self.libgit2();
         let real = libgit2
             .find_reference(&branch.reference())
-            .and_then(|it| it.resolve());
+            .and_then(|reference| reference.resolve());
         real.map_or(branch, |real| {
             Branch::new(&real.name_bytes().to_str_lossy())
         })
@@ -179,15 +182,15 @@ impl Repo {
 
     /// Lists the commits that a worktree's HEAD or branch has been at, or that only its own refs
     /// hold.
-    pub fn commits_seen_by(&self, admin: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
-        let mut moves = self.reflog_of_head(admin)?;
+    pub fn commits_seen_by(&self, git_dir: &Path, branch: Option<&Branch>) -> Result<Vec<Oid>> {
+        let mut moves = self.reflog_of_head(git_dir)?;
         if let Some(branch) = branch {
             moves.extend(self.reflog(&branch.reference())?);
         }
         let mut listed = String::new();
-        if admin.join("refs/worktree").exists() || admin.join("reftable").exists() {
+        if git_dir.join("refs/worktree").exists() || git_dir.join("reftable").exists() {
             listed = self
-                .git_as(admin)
+                .git_as(git_dir)
                 .args(["rev-list", "--no-walk", "--glob=refs/worktree/*"])
                 .line()?;
         }
@@ -199,7 +202,7 @@ impl Repo {
         ] {
             listed = format!(
                 "{listed}\n{}",
-                std::fs::read_to_string(admin.join(file)).unwrap_or_default()
+                std::fs::read_to_string(git_dir.join(file)).unwrap_or_default()
             );
         }
         let logged = moves.into_iter().flat_map(|entry| entry.commits).map(Ok);

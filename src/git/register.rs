@@ -52,7 +52,7 @@ pub enum NewBranch {
 pub struct Model {
     top_mode: u32,
     link_mode: u32,
-    admin_mode: u32,
+    git_dir_mode: u32,
     parts: Vec<Part>,
     /// The folders of all registered worktrees, whether or not they are there.
     taken: Vec<PathBuf>,
@@ -83,15 +83,15 @@ impl Registration<'_> {
 
     /// Reads what git has written for this worktree. Returns `None` if it cannot be copied.
     pub fn as_model(&self) -> Option<Model> {
-        let mode_of = |path: &Path| path.symlink_metadata().map(|it| disk::mode(&it)).ok();
+        let mode_of = |path: &Path| path.symlink_metadata().map(|meta| disk::mode(&meta)).ok();
         let link = self.top.join(".git");
-        let admin = Location::link_in(self.top)?;
-        if std::fs::read(&link).ok()? != line("gitdir: ", &admin) {
+        let git_dir = Location::link_in(self.top)?;
+        if std::fs::read(&link).ok()? != line("gitdir: ", &git_dir) {
             return None;
         }
         let mut parts = Vec::new();
         for name in PARTS {
-            let path = admin.join(name);
+            let path = git_dir.join(name);
             let Some(mode) = mode_of(&path) else { continue };
             let content = if disk::is_folder(&path) {
                 None
@@ -108,39 +108,39 @@ impl Registration<'_> {
                 content,
             });
         }
-        if disk::walk(&admin).skip(1).count() != parts.len() {
+        if disk::walk(&git_dir).skip(1).count() != parts.len() {
             return None;
         }
-        let others = disk::children(admin.parent()?).ok()?;
+        let others = disk::children(git_dir.parent()?).ok()?;
         Some(Model {
             taken: others
                 .iter()
-                .filter_map(|it| Location::registered_top(it))
+                .filter_map(|other| Location::registered_top(other))
                 .collect(),
             top_mode: mode_of(self.top)?,
             link_mode: mode_of(&link)?,
-            admin_mode: mode_of(&admin)?,
+            git_dir_mode: mode_of(&git_dir)?,
             parts,
         })
     }
 }
 
 impl Model {
-    fn copy_to(&self, admin: &Path, new: &Registration) -> Result<()> {
-        disk::set_mode(admin, self.admin_mode)?;
+    fn copy_to(&self, git_dir: &Path, new: &Registration) -> Result<()> {
+        disk::set_mode(git_dir, self.git_dir_mode)?;
         for part in &self.parts {
             if part.name == "gitdir" {
-                self.link_top(admin, new.top)?;
+                self.link_top(git_dir, new.top)?;
             }
             let content = new.content_of(part.name).or(part.content.clone());
-            create(&admin.join(part.name), content, part.mode)?;
+            create(&git_dir.join(part.name), content, part.mode)?;
         }
         Ok(())
     }
 
-    fn link_top(&self, admin: &Path, top: &Path) -> Result<()> {
+    fn link_top(&self, git_dir: &Path, top: &Path) -> Result<()> {
         create(top, None, self.top_mode)?;
-        let link = line("gitdir: ", admin);
+        let link = line("gitdir: ", git_dir);
         create(&top.join(".git"), Some(link), self.link_mode)
     }
 }
@@ -180,16 +180,16 @@ impl Repo {
 
     /// Removes the start of a registration whose process was killed before it had written a byte.
     pub fn clear_blank_registration(&self, top: &Path) {
-        let admin = self
+        let git_dir = self
             .common
             .join("worktrees")
             .join(top.file_name().unwrap_or_default());
-        for (folder, first_file) in [(top, ".git"), (&admin, "locked")] {
+        for (folder, first_file) in [(top, ".git"), (&git_dir, "locked")] {
             let file = folder.join(first_file);
             let is_blank = file
                 .symlink_metadata()
-                .is_ok_and(|it| it.is_file() && it.len() == 0);
-            if is_blank && disk::children(folder).is_ok_and(|all| all.len() == 1) {
+                .is_ok_and(|meta| meta.is_file() && meta.len() == 0);
+            if is_blank && disk::children(folder).is_ok_and(|children| children.len() == 1) {
                 let _ = disk::remove_all(&file);
             }
             disk::remove_if_empty(folder);
@@ -209,27 +209,27 @@ impl Repo {
         new: &Registration,
         model: &Model,
     ) -> Result<()> {
-        let Some(admin) = self.reserve_admin(new.top, model) else {
+        let Some(git_dir) = self.reserve_git_dir(new.top, model) else {
             // Git finds another name, or says what is in the way.
             return self.add_worktree(lead, new, NewBranch::No);
         };
-        let copied = model.copy_to(&admin, new);
+        let copied = model.copy_to(&git_dir, new);
         if copied.is_err() {
             // The first failure is the one to report.
             let _ = disk::remove_all(&new.top.join(".git"));
-            let _ = disk::remove_all(&admin);
+            let _ = disk::remove_all(&git_dir);
         }
         copied
     }
 
-    /// Makes the folder for a worktree in the common directory, if the name is free and `top` is.
-    fn reserve_admin(&self, top: &Path, model: &Model) -> Option<PathBuf> {
+    /// Makes the folder for a worktree in the common directory, if both its name and `top` are free.
+    fn reserve_git_dir(&self, top: &Path, model: &Model) -> Option<PathBuf> {
         let is_same = |other: &PathBuf| other.as_os_str().eq_ignore_ascii_case(top);
         if disk::exists(top) || model.taken.iter().any(is_same) {
             return None;
         }
-        let admin = self.common.join("worktrees").join(top.file_name()?);
-        std::fs::create_dir(&admin).ok()?;
-        Some(admin)
+        let git_dir = self.common.join("worktrees").join(top.file_name()?);
+        std::fs::create_dir(&git_dir).ok()?;
+        Some(git_dir)
     }
 }

@@ -15,9 +15,9 @@ use crate::problem::Shipping;
 use crate::system::unattended;
 use crate::text;
 
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 /// A `pre-push` hook may run the tests, and say nothing meanwhile.
-const PATIENCE_WITH_HOOK: Duration = Duration::from_secs(15 * 60);
+const TIMEOUT_WITH_HOOK: Duration = Duration::from_secs(15 * 60);
 
 /// A change of one ref on a remote, which is made only if the ref is still as expected.
 pub struct RemoteUpdate {
@@ -52,10 +52,10 @@ impl Repo {
             "--refmap=",
         ];
         let fetch = unattended_git(lead).arg("fetch").args(options);
-        talk(
+        run_against_remote(
             fetch.args(["--", remote]).args(refspecs),
             remote,
-            PATIENCE,
+            TIMEOUT,
             None,
         )
         .map(drop)
@@ -71,7 +71,7 @@ impl Repo {
         let list = unattended_git(lead)
             .args(["ls-remote", "--", remote])
             .args(patterns);
-        let output = talk(list, remote, PATIENCE, None)?;
+        let output = run_against_remote(list, remote, TIMEOUT, None)?;
         let refs = output.lines().filter_map(|line| {
             let (oid, name) = line.to_str().ok()?.split_once('\t')?;
             Some((name.to_owned(), oid.parse().ok()?))
@@ -98,7 +98,7 @@ impl Repo {
         let PushHook::RunsIn(checkout, show) = hook else {
             let unchecked = ["--no-verify", "--no-recurse-submodules", "--no-signed"];
             let git = unattended_git(lead).args(push).args(unchecked).args(place);
-            return talk(git, remote, PATIENCE, None).map(drop);
+            return run_against_remote(git, remote, TIMEOUT, None).map(drop);
         };
         let mut git = unattended_git(checkout);
         // Git looks for a remote with a relative path from the checkout that it runs in.
@@ -106,12 +106,8 @@ impl Repo {
             git = git.settings([format!("url.{}.insteadOf={url}", lead.join(&url).display())]);
         }
         let has_hook = WorkTree(lead).has_pre_push_hook()?;
-        let patience = if has_hook {
-            PATIENCE_WITH_HOOK
-        } else {
-            PATIENCE
-        };
-        talk(git.args(push).args(place), remote, patience, Some(show)).map(drop)
+        let timeout = if has_hook { TIMEOUT_WITH_HOOK } else { TIMEOUT };
+        run_against_remote(git.args(push).args(place), remote, timeout, Some(show)).map(drop)
     }
 }
 
@@ -131,29 +127,33 @@ fn unattended_git(dir: &Path) -> Git {
         .settings(["credential.interactive=false"])
 }
 
-/// Runs git and returns its standard output. `TEAMTREE_NETWORK_TIMEOUT` replaces the patience.
+/// Runs git and returns its standard output. `TEAMTREE_NETWORK_TIMEOUT` replaces `timeout`.
 ///
-/// `show` gets each line that git prints, but for those of its progress and its last words.
-fn talk(mut git: Git, remote: &str, patience: Duration, show: Option<ShowLine>) -> Result<Vec<u8>> {
-    let patience = unattended::network_patience(patience);
-    let Some(output) = git.traced(|git| unattended::run(git, patience))? else {
-        let cause = format!("it has said nothing for {} seconds", patience.as_secs());
+/// `show` gets each line that git prints, except progress and the lines that go into the error.
+fn run_against_remote(
+    mut git: Git,
+    remote: &str,
+    timeout: Duration,
+    show: Option<ShowLine>,
+) -> Result<Vec<u8>> {
+    let timeout = unattended::network_patience(timeout);
+    let Some(output) = git.traced(|git| unattended::run(git, timeout))? else {
+        let cause = format!("it has said nothing for {} seconds", timeout.as_secs());
         return Err(Shipping::RemoteFailed { remote, cause }.into());
     };
-    let said = without_passwords(&output.stderr.to_str_lossy());
-    let mut lines: Vec<&str> = said.lines().filter(|line| !is_progress(line)).collect();
-    let in_error = if output.status.success() {
+    let stderr = without_passwords(&output.stderr.to_str_lossy());
+    let mut lines: Vec<&str> = stderr.lines().filter(|line| !is_progress(line)).collect();
+    let lines_for_error = if output.status.success() {
         0
     } else {
         text::LISTED
     };
-    let last = lines.split_off(lines.len().saturating_sub(in_error));
+    let last = lines.split_off(lines.len().saturating_sub(lines_for_error));
     if let Some(show) = show {
-        let printed = without_passwords(&output.stdout.to_str_lossy());
-        printed
-            .lines()
-            .chain(lines)
-            .for_each(|line| show(line.as_bytes()));
+        let stdout = without_passwords(&output.stdout.to_str_lossy());
+        for line in stdout.lines().chain(lines) {
+            show(line.as_bytes());
+        }
     }
     if output.status.success() {
         return Ok(output.stdout);

@@ -24,7 +24,7 @@ use crate::system::disk;
 pub struct Cone {
     /// The files directly in these folders are checked out.
     listed: HashSet<RepoPath>,
-    /// Those of the listed folders whose subfolders are left out.
+    /// The listed folders whose subfolders are left out.
     shallow: HashSet<RepoPath>,
 }
 
@@ -33,9 +33,9 @@ impl Cone {
         let stored = disk::read(&git_dir.join("info/sparse-checkout"))?.unwrap_or_default();
         let mut cone = Cone::default();
         for line in stored.lines() {
-            if let Some(folder) = between(line, b"!/", b"/*/") {
+            if let Some(folder) = path_between(line, b"!/", b"/*/") {
                 cone.shallow.insert(folder);
-            } else if let Some(folder) = between(line, b"/", b"/") {
+            } else if let Some(folder) = path_between(line, b"/", b"/") {
                 cone.listed.insert(folder);
             }
         }
@@ -44,7 +44,7 @@ impl Cone {
 
     pub fn holds_all_of(&self, folder: &RepoPath) -> bool {
         let mut upwards = folder.folders().chain([folder.clone()]);
-        upwards.any(|it| self.listed.contains(&it) && !self.shallow.contains(&it))
+        upwards.any(|outer| self.listed.contains(&outer) && !self.shallow.contains(&outer))
     }
 
     pub fn holds_file(&self, file: &RepoPath) -> bool {
@@ -56,7 +56,7 @@ impl Cone {
 }
 
 /// Returns the path in a line of the stored cone, without git's backslashes.
-fn between(line: &[u8], start: &[u8], end: &[u8]) -> Option<RepoPath> {
+fn path_between(line: &[u8], start: &[u8], end: &[u8]) -> Option<RepoPath> {
     let mut escaped = line.strip_prefix(start)?.strip_suffix(end)?.iter();
     let mut path = Vec::new();
     while let Some(&byte) = escaped.next() {
@@ -87,7 +87,7 @@ impl WorkTree<'_> {
         let listing = self.git().args(["ls-files", "-z", "-t"]).bytes()?;
         let left_out = listing
             .split_str("\0")
-            .filter_map(|it| it.strip_prefix(b"S "));
+            .filter_map(|record| record.strip_prefix(b"S "));
         let mut paths: Vec<RepoPath> = left_out.map(RepoPath::new).collect();
         paths.retain(|path| cone.holds_file(path));
         if paths.is_empty() {
@@ -95,7 +95,7 @@ impl WorkTree<'_> {
         }
         let missing = paths
             .iter()
-            .filter(|path| !disk::exists(&self.0.join(path)));
+            .filter(|path| !disk::exists(&self.top().join(path)));
         self.write_left_out(missing)?;
         self.git()
             .args(["update-index", "--no-skip-worktree", "-z", "--stdin"])
@@ -124,7 +124,10 @@ impl WorkTree<'_> {
     fn store_cone(self, git_dir: &Path, action: &[&str], folders: &[RepoPath]) -> Result<()> {
         let mut lines = Vec::new();
         // The stored cone has one folder on each line.
-        for folder in folders.iter().filter(|it| !it.as_bytes().contains(&b'\n')) {
+        for folder in folders
+            .iter()
+            .filter(|folder| !folder.as_bytes().contains(&b'\n'))
+        {
             let escaped = folder
                 .as_bytes()
                 .replace("\\", "\\\\")

@@ -72,7 +72,7 @@ impl Selection<'_> {
     /// it is, because the file of a staged deletion may live on, ignored, with a secret in it.
     fn stage(&self, git: &dyn Fn() -> Git) -> Result<()> {
         let is_there = |change: &&&Change| {
-            let meta = disk::metadata_in(self.work_tree.0, &change.path)
+            let meta = disk::metadata_in(self.work_tree.top(), &change.path)
                 .ok()
                 .flatten();
             meta.is_some_and(|meta| !meta.is_dir() || change.kind == ChangeKind::Submodule)
@@ -82,18 +82,21 @@ impl Selection<'_> {
             .iter()
             .filter(|change| change.is_unstaged)
             .partition(is_there);
-        let hidden: Vec<&&Change> = present
+        let tracked: Vec<&&Change> = present
             .iter()
             .copied()
             .filter(|change| change.kind == ChangeKind::Tracked)
             .collect();
         let steps: [(&[&str], _); 4] = [
             (&["--force-remove"], &gone),
-            (&["--no-assume-unchanged"], &hidden),
-            (&["--no-skip-worktree"], &hidden),
+            (&["--no-assume-unchanged"], &tracked),
+            (&["--no-skip-worktree"], &tracked),
             (&["--add", "--replace"], &present),
         ];
-        for (options, changes) in steps.into_iter().filter(|(_, changes)| !changes.is_empty()) {
+        for (options, changes) in steps {
+            if changes.is_empty() {
+                continue;
+            }
             git()
                 .arg("update-index")
                 .args(options)
@@ -176,7 +179,7 @@ impl WorkTree<'_> {
         paths: impl IntoIterator<Item = &'p RepoPath>,
     ) -> Result<HashMap<RepoPath, Entry>> {
         let is_file = |path: &&RepoPath| {
-            disk::metadata_in(self.0, path)
+            disk::metadata_in(self.top(), path)
                 .is_ok_and(|meta| meta.is_some_and(|meta| !meta.is_dir()))
         };
         let index = ScratchIndex::empty()?;
@@ -204,7 +207,7 @@ impl WorkTree<'_> {
         let git = self
             .git()
             .env("GIT_DIR", git_dir)
-            .env("GIT_WORK_TREE", self.0);
+            .env("GIT_WORK_TREE", self.top());
         let git = git.args(["cat-file", "--filters"]);
         git.arg(as_path(&with_path))
             .arg(entry.oid.to_string())

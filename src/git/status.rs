@@ -54,7 +54,7 @@ pub(super) const DISTRUST: [&str; 5] = [
 
 /// The index entries that `git status` does not tell about.
 #[derive(Default)]
-struct Unusual {
+struct UnusualEntries {
     assumed_unchanged: Vec<RepoPath>,
     skipped: Vec<RepoPath>,
     submodules: Vec<RepoPath>,
@@ -73,25 +73,25 @@ impl Repo {
     /// Reads the status of one of this repository's checkouts. It takes no lock, so it never gets
     /// in the way of a commit.
     pub fn status(&self, top: &Path, git_dir: &Path, extent: Extent) -> Result<Status> {
-        let files = WorkTree(top);
+        let work_tree = WorkTree(top);
         let oid_width = self.null_oid().width();
         let index_file = git_dir.join("index");
-        let written = disk::metadata(&index_file)?.map(|meta| Stat::of(&meta));
+        let index_stat = disk::metadata(&index_file)?.map(|meta| Stat::of(&meta));
         let Some(index) = Index::read(&index_file, oid_width)?.filter(Index::is_whole) else {
-            return files.status_from(&index_file, oid_width);
+            return work_tree.status_from(&index_file, oid_width);
         };
         if index.is_ordinary() {
             if let Extent::AtLeast(paths) = extent
                 && paths.len() <= FEW_PATHS
             {
-                return read_status(files, files.git(), paths);
+                return read_status(work_tree, work_tree.git(), paths);
             }
-            if let Some(written) = written
-                && let Some(paths) = untouched::other_paths(self, top, git_dir, &index, written)?
+            if let Some(index_stat) = index_stat
+                && let Some(paths) = untouched::other_paths(self, top, git_dir, &index, index_stat)?
             {
                 let mut status = Status::default();
                 if !paths.is_empty() {
-                    status = read_status(files, files.git(), &paths)?;
+                    status = read_status(work_tree, work_tree.git(), &paths)?;
                 }
                 status.tracked_files = index.len();
                 status.submodules = index.submodules();
@@ -99,7 +99,7 @@ impl Repo {
             }
         }
 
-        // Git compares dates to the second, so it must be made to read a file that changed within one.
+        // Git compares mtimes to the second, so it must be made to read a file that changed within one.
         let fools_git = |entry: &usize| {
             let on_disk = top.join(as_path(index.path(*entry))).symlink_metadata();
             on_disk.is_ok_and(|meta| Stat::of(&meta).differs_within_a_second(index.stat(*entry)))
@@ -107,14 +107,14 @@ impl Repo {
         let entries = (0..index.len()).into_par_iter().with_min_len(512);
         let suspects: Vec<usize> = entries.filter(fools_git).collect();
         if suspects.is_empty() {
-            return files.status_from(&index_file, oid_width);
+            return work_tree.status_from(&index_file, oid_width);
         }
         let copy = ScratchIndex::empty()?;
         let forgotten = suspects.iter().map(|&entry| (entry, Stat::default()));
         index.write_with_stats(&copy.file(), forgotten)?;
-        copy.take_age_of(&index_file)
+        copy.copy_mtime_of(&index_file)
             .map_err(cannot("copy", &index_file))?;
-        files.status_from(&copy.file(), oid_width)
+        work_tree.status_from(&copy.file(), oid_width)
     }
 }
 
@@ -123,7 +123,7 @@ impl WorkTree<'_> {
         let mut unusual = self.unusual_entries(index, oid_width)?;
         unusual
             .skipped
-            .retain(|path| disk::exists(&self.0.join(path)));
+            .retain(|path| disk::exists(&self.top().join(path)));
         let mut status = if unusual.assumed_unchanged.is_empty() && unusual.skipped.is_empty() {
             self.whole_status(&|| self.git().env("GIT_INDEX_FILE", index))?
         } else {
@@ -145,17 +145,17 @@ impl WorkTree<'_> {
         Ok(status)
     }
 
-    /// `git` makes a command that uses the index in question.
+    /// Reads the status of all files. `git` starts a command that uses the right index.
     fn whole_status(self, git: &dyn Fn() -> Git) -> Result<Status> {
         let mut status = read_status(self, git(), &[])?;
-        case_collisions::drop_false_changes(self.0, git(), &mut status.changes)?;
+        case_collisions::drop_false_changes(self.top(), git(), &mut status.changes)?;
         Ok(status)
     }
 
-    fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<Unusual> {
-        let mut unusual = Unusual::default();
+    fn unusual_entries(self, index: &Path, oid_width: usize) -> Result<UnusualEntries> {
+        let mut unusual = UnusualEntries::default();
         if let Some(index) = Index::read(index, oid_width)?.filter(|index| index.is_ordinary()) {
-            return Ok(Unusual {
+            return Ok(UnusualEntries {
                 total: index.len(),
                 submodules: index.submodules(),
                 ..unusual
@@ -196,14 +196,14 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
         "--ignore-submodules=none",
     ];
     // Where the disk tells `F` from `f`, the setting would hide a new file behind a tracked one.
-    let case: &[&str] = if disk::exists(&work_tree.0.join(".GIT")) {
+    let case: &[&str] = if disk::exists(&work_tree.top().join(".GIT")) {
         &[]
     } else {
         &["core.ignoreCase=false"]
     };
     // Neither `core.worktree` nor `core.bare` may aim the look at other files.
     let command = git
-        .env("GIT_WORK_TREE", work_tree.0)
+        .env("GIT_WORK_TREE", work_tree.top())
         .env("GIT_OPTIONAL_LOCKS", "0")
         .env("GIT_LITERAL_PATHSPECS", "1")
         .settings(DISTRUST)
@@ -228,7 +228,7 @@ fn read_status(work_tree: WorkTree, git: Git, only: &[RepoPath]) -> Result<Statu
     }
     // A sandbox may mount a device over a file that must not be made. Git lists it, and cannot add it.
     let is_special = |path: &RepoPath| {
-        let meta = work_tree.0.join(path).symlink_metadata();
+        let meta = work_tree.top().join(path).symlink_metadata();
         meta.is_ok_and(|meta| !meta.is_file() && !meta.is_symlink() && !meta.is_dir())
     };
     status
@@ -295,18 +295,18 @@ impl ScratchIndex {
 
     pub fn copy_of(index: &Path) -> Result<ScratchIndex> {
         let scratch = ScratchIndex::empty()?;
-        // The age is read first: an index that is replaced meanwhile then only looks older.
+        // The mtime is read first: an index that is replaced meanwhile then only looks older.
         let copy = || -> std::io::Result<()> {
-            let age = index.metadata()?.modified()?;
+            let mtime = index.metadata()?.modified()?;
             std::fs::copy(index, scratch.file())?;
-            std::fs::File::open(scratch.file())?.set_modified(age)
+            std::fs::File::open(scratch.file())?.set_modified(mtime)
         };
         copy().map_err(cannot("copy", index))?;
         Ok(scratch)
     }
 
-    /// Git reads the files that are as new as the index, so a copy must have the original's age.
-    fn take_age_of(&self, index: &Path) -> std::io::Result<()> {
+    /// Git reads the files that are as new as the index, so a copy must have the original's mtime.
+    fn copy_mtime_of(&self, index: &Path) -> std::io::Result<()> {
         std::fs::File::open(self.file())?.set_modified(index.metadata()?.modified()?)
     }
 

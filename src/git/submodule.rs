@@ -12,11 +12,11 @@ use crate::error::Result;
 use crate::paths::{RepoPath, as_path};
 use crate::system::disk::replace;
 
-const LOCAL: [&str; 2] = ["protocol.file.allow=always", "protocol.version=2"];
+const ALLOW_LOCAL_CLONES: [&str; 2] = ["protocol.file.allow=always", "protocol.version=2"];
 
 /// Lists the name and path of each submodule that a checkout declares.
 pub fn declared(checkout: WorkTree) -> Result<Vec<(String, RepoPath)>> {
-    if !checkout.0.join(".gitmodules").is_file() {
+    if !checkout.top().join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
     let config = Config::parse(
@@ -62,7 +62,7 @@ pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path
     .join(OsStr::new(""));
     let git = checkout
         .git()
-        .settings(LOCAL)
+        .settings(ALLOW_LOCAL_CLONES)
         .without_hooks()
         .settings([url])
         .settings([format!("submodule.{name}.active=true")]);
@@ -75,7 +75,7 @@ pub fn clone_from(checkout: WorkTree, name: &str, path: &RepoPath, source: &Path
     ]);
     update.arg("--").arg(path.as_path()).run()?;
     match WorkTree(source).config()?.get("remote.origin.url") {
-        Some(url) => self::git(&checkout.0.join(path))
+        Some(url) => self::git(&checkout.top().join(path))
             .args(["config", "remote.origin.url"])
             .arg(as_path(url))
             .run(),
@@ -88,7 +88,7 @@ fn in_module(git_dir: &Path) -> Git {
     git(git_dir)
         .env("GIT_DIR", git_dir)
         .env("GIT_WORK_TREE", git_dir)
-        .settings(LOCAL)
+        .settings(ALLOW_LOCAL_CLONES)
         .without_hooks()
 }
 

@@ -29,7 +29,7 @@ fn merge(libgit2: &Repository, trees: [Oid; 3]) -> Option<Oid> {
             new
         } else {
             let [old, our_entry, new] =
-                [old, our_entry, new].map(|it| it.filter(|it| it.is_folder()));
+                [old, our_entry, new].map(|entry| entry.filter(|entry| entry.is_folder()));
             let oid = merge(libgit2, [old?.oid, our_entry?.oid, new?.oid])?;
             Some(Entry { oid, ..new? })
         };

@@ -18,7 +18,7 @@ use crate::system::disk;
 use crate::system::stat::is_executable;
 
 /// A file of up to this size is hashed here if its stat data proves nothing.
-const SMALL: u64 = 1 << 20;
+const MAX_HASHED_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 struct Found {
@@ -29,34 +29,36 @@ struct Found {
 
 /// Lists the paths that git must be asked about, or returns `None` where the short cut does not apply.
 ///
-/// `written` is the stat data that the index file had before it was read.
+/// `index_stat` is the stat data that the index file had before it was read.
 pub(super) fn other_paths(
     repo: &Repo,
     top: &Path,
     git_dir: &Path,
     index: &Index,
-    written: Stat,
+    index_stat: Stat,
 ) -> Result<Option<Vec<RepoPath>>> {
     let Some(head) = repo.head_of(git_dir)?.commit else {
         return Ok(None);
     };
     let stat_of = |file: &Path| Ok::<_, Error>(disk::metadata(file)?.map(|meta| Stat::of(&meta)));
-    if stat_of(&git_dir.join("index"))? != Some(written) {
+    if stat_of(&git_dir.join("index"))? != Some(index_stat) {
         return Ok(None);
     }
     let first = stat_of(&first_index::path(git_dir, head))?;
     // A file that is as new as the index may have changed without a trace in its stat data.
-    let trusted_before = if first.is_some_and(|first| first.inode() == written.inode()) {
-        written.modified()
+    let trusted_before = if first.is_some_and(|first| first.inode() == index_stat.inode()) {
+        index_stat.modified()
     } else if index.holds_tree(repo.tree_of(head)?) {
-        (written.modified().0, 0)
+        let (seconds, _nanoseconds) = index_stat.modified();
+        (seconds, 0)
     } else {
         return Ok(None);
     };
     Ok(differing_from_index(top, index, trusted_before))
 }
 
-/// Whatever cannot be read here is left for git to report.
+/// Lists the paths that may differ from the index. Returns `None` if git must look at everything,
+/// as when a folder cannot be read.
 fn differing_from_index(
     top: &Path,
     index: &Index,
@@ -94,7 +96,7 @@ fn differing_from_index(
 
 fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)) -> Option<Found> {
     let mut found = Found::default();
-    let mut inner = Vec::new();
+    let mut subfolders = Vec::new();
     let is_unchanged = |path: &RepoPath, meta: &fs::Metadata| {
         let stat = Stat::of(meta);
         let fits = |number: usize| {
@@ -106,7 +108,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
             let has_its_content = |entry: Entry| {
                 stat.modified() < trusted_before
                     || meta.is_file()
-                        && meta.len() <= SMALL
+                        && meta.len() <= MAX_HASHED_BYTES
                         && entry
                             .oid
                             .hash_likewise(&top.join(path))
@@ -114,7 +116,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
             };
             let entry = index.entry(number);
             index.stat(number) == stat
-                && entry.is_ok_and(|it| has_its_mode(it) && has_its_content(it))
+                && entry.is_ok_and(|entry| has_its_mode(entry) && has_its_content(entry))
         };
         index.find(path.as_bytes()).is_some_and(fits)
     };
@@ -122,7 +124,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
         let entry = entry.ok()?;
         let path = folder.join(entry.file_name().as_encoded_bytes());
         if entry.file_type().ok()?.is_dir() && index.has_folder(path.as_bytes()) {
-            inner.push(path);
+            subfolders.push(path);
         } else if is_unchanged(&path, &entry.metadata().ok()?) {
             found.unchanged += 1;
         } else if path.as_bytes() != b".git" {
@@ -132,7 +134,7 @@ fn walk(top: &Path, folder: &RepoPath, index: &Index, trusted_before: (u32, u32)
             return None;
         }
     }
-    for more in inner
+    for more in subfolders
         .par_iter()
         .map(|folder| walk(top, folder, index, trusted_before))
         .collect::<Option<Vec<Found>>>()?

@@ -35,9 +35,13 @@ fn setting(key: &str, value: impl AsRef<OsStr>) -> OsString {
     [key.as_ref(), value.as_ref()].join(OsStr::new("="))
 }
 
-impl WorkTree<'_> {
+impl<'a> WorkTree<'a> {
+    pub(super) fn top(self) -> &'a Path {
+        self.0
+    }
+
     pub(super) fn git(self) -> Git {
-        git(self.0)
+        git(self.top())
     }
 
     pub fn config(self) -> Result<Config> {
@@ -116,27 +120,34 @@ impl WorkTree<'_> {
             .bytes()?;
         let native_crlf = config.is("core.eol", "crlf");
         let fields: Vec<&[u8]> = records(&output).collect();
-        let converts = |attribute: &&[&[u8]]| match (attribute[1], attribute[2]) {
-            (_, b"unset") => false,
-            // Git ignores a filter that no setting defines.
-            (b"filter", name) => ["smudge", "clean", "process", "required"]
+        let is_defined = |filter: &[u8]| {
+            ["smudge", "clean", "process", "required"]
                 .iter()
                 .any(|key| {
                     config
                         .subsections("filter", key)
-                        .any(|(defined, _)| defined.as_bytes() == name)
-                }),
+                        .any(|(defined, _)| defined.as_bytes() == filter)
+                })
+        };
+        let converts = |attribute: &[u8], value: &[u8]| match (attribute, value) {
+            (_, b"unset") => false,
+            // Git ignores a filter that no setting defines.
+            (b"filter", name) => is_defined(name),
             (b"ident" | b"working-tree-encoding", _) => true,
             (b"eol", value) => value != b"lf",
             (b"text" | b"crlf", _) => native_crlf,
             _ => false,
         };
         let mut converted = HashMap::new();
-        for attribute in fields.chunks_exact(3).filter(converts) {
+        let (triples, _) = fields.as_chunks();
+        for &[path, attribute, value] in triples {
+            if !converts(attribute, value) {
+                continue;
+            }
             let conversion = converted
-                .entry(RepoPath::new(attribute[0]))
+                .entry(RepoPath::new(path))
                 .or_insert(Conversion::BuiltIn);
-            if attribute[1] == b"filter" {
+            if attribute == b"filter" {
                 *conversion = Conversion::Filter;
             }
         }
@@ -171,7 +182,7 @@ impl WorkTree<'_> {
             .args(["rev-parse", "--git-path", "hooks"])
             .bytes()?;
         Ok(self
-            .0
+            .top()
             .join(as_path(output.strip_suffix(b"\n").unwrap_or(&output))))
     }
 
@@ -272,7 +283,9 @@ impl WorkTree<'_> {
         // it.
         let mut left_out = Vec::new();
         for path in &merged.conflicts {
-            if !disk::exists(&self.0.join(path)) && repo.file_entry(merged.tree, path)?.is_some() {
+            if !disk::exists(&self.top().join(path))
+                && repo.file_entry(merged.tree, path)?.is_some()
+            {
                 left_out.push(path);
             }
         }

@@ -62,8 +62,8 @@ impl Repo {
         disk::children(&self.common.join("worktrees"))
     }
 
-    /// Joins a worktree's folder and its admin folder again, after either has moved.
-    pub fn relink(&self, admin: &Path, top: &Path) -> Result<()> {
+    /// Joins a worktree's folder and its git directory again, after either has moved.
+    pub fn relink(&self, git_dir: &Path, top: &Path) -> Result<()> {
         let line = |prefix: &str, path: &Path| {
             [
                 prefix.as_bytes(),
@@ -73,15 +73,15 @@ impl Repo {
             .concat()
         };
         // `git worktree repair` would also rewrite the links of worktrees that are not ours.
-        disk::replace(&top.join(".git"), &line("gitdir: ", admin))?;
-        disk::replace(&admin.join("gitdir"), &line("", &top.join(".git")))
+        disk::replace(&top.join(".git"), &line("gitdir: ", git_dir))?;
+        disk::replace(&git_dir.join("gitdir"), &line("", &top.join(".git")))
     }
 
     /// Finds where a branch is checked out. Git does not know where the files of a separate git
-    /// directory are, so `known` offers checkouts that might be the main one.
+    /// directory are, so `known` lists checkouts that might be the main one.
     pub fn use_of(&self, branch: &Branch, known: &[&Path]) -> Result<BranchUse> {
         let mut git_dirs = self.admin_folders()?;
-        git_dirs.retain(|admin| admin.join("commondir").exists());
+        git_dirs.retain(|git_dir| git_dir.join("commondir").exists());
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
         let has_files = !self.libgit2().is_bare() || self.common.join("index").exists();
         if has_files {
@@ -90,7 +90,7 @@ impl Repo {
         let case = super::case_collisions::case_of_refs(&self.common);
         let real = self.real_branch(branch.clone()).reference();
         // To look up the branch of each of many teammates would be slow, and those are no aliases.
-        let is_it = |other: Branch| {
+        let is_wanted = |other: Branch| {
             let other = if other.is_a_teammates() {
                 other
             } else {
@@ -99,21 +99,21 @@ impl Repo {
             case.same(other.reference(), &real)
         };
         for git_dir in git_dirs {
-            let names_it = |file: &str| {
+            let names_branch = |file: &str| {
                 let name = std::fs::read_to_string(git_dir.join(file));
-                name.is_ok_and(|name| is_it(Branch::new(name.trim())))
+                name.is_ok_and(|name| is_wanted(Branch::new(name.trim())))
             };
-            if names_it("rebase-merge/head-name") || names_it("rebase-apply/head-name") {
+            if names_branch("rebase-merge/head-name") || names_branch("rebase-apply/head-name") {
                 return Ok(BranchUse::Held {
                     git_dir,
                     how: "is being rebased",
                 });
-            } else if names_it("BISECT_START") {
+            } else if names_branch("BISECT_START") {
                 return Ok(BranchUse::Held {
                     git_dir,
                     how: "is being bisected",
                 });
-            } else if !Head::branch_in(&git_dir)?.is_some_and(is_it) {
+            } else if !Head::branch_in(&git_dir)?.is_some_and(is_wanted) {
                 continue;
             }
             let registered = Location::registered_top(&git_dir)
@@ -133,11 +133,11 @@ impl Repo {
     }
 
     /// Writes the tree of a worktree's index, if it has one without conflicts.
-    pub fn index_tree(&self, admin: &Path) -> Option<Oid> {
-        if !admin.join("index").exists() {
+    pub fn index_tree(&self, git_dir: &Path) -> Option<Oid> {
+        if !git_dir.join("index").exists() {
             return None;
         }
-        let git = self.git_as(admin).without_hooks();
+        let git = self.git_as(git_dir).without_hooks();
         git.arg("write-tree").parse().ok()
     }
 

@@ -33,7 +33,7 @@ fn checksum(content: &[u8]) -> [u8; 32] {
 }
 
 impl Graph {
-    /// Adds what the file knows, the first time that it is called.
+    /// Adds the commits of the cache file to the graph. Only the first call reads the file.
     pub(super) fn load(&mut self) {
         if !std::mem::replace(&mut self.has_loaded, true) {
             self.add_from_file();
@@ -68,9 +68,12 @@ impl Graph {
         Some(())
     }
 
-    /// Writes the file, if much has been read that it lacks. A failure only costs time later.
+    /// Writes the cache file, if it lacks much of what has been read. A failure only costs time later.
     pub fn save(&mut self) {
-        let Some(file) = self.cache.as_ref().filter(|_| self.reads >= WORTH_SAVING) else {
+        if self.reads < WORTH_SAVING {
+            return;
+        }
+        let Some(file) = &self.cache else {
             return;
         };
         self.reads = 0;
@@ -80,7 +83,7 @@ impl Graph {
             let touched = node.touched.as_ref();
             records.push(Record {
                 oid: node.oid.0.as_bytes(),
-                time_and_parents: commit.map(|it| (it.time, it.parents.clone())),
+                time_and_parents: commit.map(|commit| (commit.time, commit.parents.clone())),
                 touched: touched.map(|paths| paths.iter().map(RepoPath::as_bytes).collect()),
             });
         }

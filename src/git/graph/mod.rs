@@ -39,7 +39,7 @@ impl Grafts {
     }
 }
 
-/// The commits that are known so far. Each goes by its place in `nodes`.
+/// The commits that are known so far. A commit's number is its index in `nodes`.
 #[derive(Default)]
 pub(super) struct Graph {
     nodes: Vec<Node>,
@@ -99,7 +99,10 @@ impl Graph {
     }
 
     fn oids(&self, numbers: &[usize]) -> Vec<Oid> {
-        numbers.iter().map(|it| self.nodes[*it].oid).collect()
+        numbers
+            .iter()
+            .map(|number| self.nodes[*number].oid)
+            .collect()
     }
 
     /// Reads a commit from the repository, unless it is known, and returns its time.
@@ -109,7 +112,10 @@ impl Graph {
         }
         let found = libgit2.find_commit(self.nodes[number].oid.0)?;
         let time = found.time().seconds();
-        let parents = found.parent_ids().map(|it| self.number(Oid(it))).collect();
+        let parents = found
+            .parent_ids()
+            .map(|parent| self.number(Oid(parent)))
+            .collect();
         self.nodes[number].commit = Some(Commit { time, parents });
         self.reads += 1;
         Ok(time)
@@ -133,7 +139,9 @@ impl Graph {
         let added = grafts.added.get(&oid)?;
         let mut parents = self.parents(number).to_vec();
         parents.retain(|parent| !grafts.removed.contains(&[oid, self.nodes[*parent].oid]));
-        let existing = added.iter().filter(|it| libgit2.find_commit(it.0).is_ok());
+        let existing = added
+            .iter()
+            .filter(|parent| libgit2.find_commit(parent.0).is_ok());
         parents.extend(existing.map(|parent| self.number(*parent)));
         Some(parents)
     }

@@ -29,7 +29,7 @@ const RIGHT: Marks = 4;
 const LEFT: Marks = 8;
 const MOST_ON_THE_LEFT: usize = 60;
 
-/// A walk that has come this far is a long one, and what earlier commands have read will pay.
+/// Once a walk has queued this many commits, the cache file is worth loading.
 const LONG_WALK: usize = 200;
 
 /// Teammates mostly share a few long ranges, so no more than this many are remembered.
@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Marks a commit, and queues it if that is news to it.
+    /// Marks a commit, and queues it if any of the marks is new.
     fn mark(&mut self, number: usize, marks: Marks) -> Result<()> {
         if number >= self.marks.len() {
             self.marks.resize(self.graph.nodes.len(), 0);
@@ -96,18 +96,18 @@ impl<'a> Walk<'a> {
     }
 
     /// Returns a marked commit's first parent, or its second and so on.
-    fn parent(&self, number: usize, which: usize) -> Option<usize> {
+    fn parent(&self, number: usize, parent_index: usize) -> Option<usize> {
         match self.grafted.get(&number) {
-            Some(parents) => parents.get(which).copied(),
-            None => self.graph.parents(number).get(which).copied(),
+            Some(parents) => parents.get(parent_index).copied(),
+            None => self.graph.parents(number).get(parent_index).copied(),
         }
     }
 
     fn mark_parents(&mut self, number: usize, marks: Marks) -> Result<()> {
-        let mut which = 0;
-        while let Some(parent) = self.parent(number, which) {
+        let mut parent_index = 0;
+        while let Some(parent) = self.parent(number, parent_index) {
             self.mark(parent, marks)?;
-            which += 1;
+            parent_index += 1;
         }
         Ok(())
     }
@@ -167,10 +167,10 @@ impl<'a> Walk<'a> {
                     found.push(number);
                 }
                 self.mark_parents(number, self.marks[number])?;
-                found_wrongly.retain(|it| self.marks[*it] & DONE == 0);
+                found_wrongly.retain(|number| self.marks[*number] & DONE == 0);
             }
-            found.retain(|it| self.marks[*it] == LEFT);
-            found_wrongly = self.below_the_queue(&found)?;
+            found.retain(|number| self.marks[*number] == LEFT);
+            found_wrongly = self.reachable_from_queue(&found)?;
             if found_wrongly.is_empty() {
                 return self.parents_first(tips);
             }
@@ -180,21 +180,25 @@ impl<'a> Walk<'a> {
     /// Picks the oldest of these commits that something in the queue still leads to.
     ///
     /// The walk has passed them too early, since a descendant has the same date or an older one.
-    fn below_the_queue(&mut self, commits: &[usize]) -> Result<Vec<usize>> {
+    fn reachable_from_queue(&mut self, commits: &[usize]) -> Result<Vec<usize>> {
         let waiting: Vec<usize> = self.queue.iter().map(|(.., number)| *number).collect();
         if waiting.is_empty() {
             return Ok(Vec::new());
         }
         let is_oldest = |number: &usize| {
-            let mut parents = (0..).map_while(|which| self.parent(*number, which));
+            let mut parents = (0..).map_while(|parent_index| self.parent(*number, parent_index));
             parents.all(|parent| self.marks[parent] != LEFT)
         };
         let oldest: Vec<usize> = commits.iter().copied().filter(is_oldest).collect();
         let mut reached = Vec::new();
-        for some in oldest.chunks(MOST_ON_THE_LEFT) {
+        for batch in oldest.chunks(MOST_ON_THE_LEFT) {
             let mut walk = Walk::new(self.graph, self.libgit2, self.grafts);
-            walk.meet(some, &waiting)?;
-            reached.extend(some.iter().filter(|it| walk.marks[**it] & RIGHT != 0));
+            walk.meet(batch, &waiting)?;
+            reached.extend(
+                batch
+                    .iter()
+                    .filter(|number| walk.marks[**number] & RIGHT != 0),
+            );
         }
         Ok(reached)
     }
@@ -209,16 +213,17 @@ impl<'a> Walk<'a> {
         }
         dated.sort_by_key(|(time, _)| *time);
 
-        // Each commit on the stack is paired with the number of its parents that have had a turn.
-        let mut stack: Vec<(usize, usize)> = dated.iter().rev().map(|(_, it)| (*it, 0)).collect();
+        // Each commit on the stack is paired with how many of its parents have been visited.
+        let mut stack: Vec<(usize, usize)> =
+            dated.iter().rev().map(|(_, number)| (*number, 0)).collect();
         let mut ordered = Vec::new();
-        while let Some((number, turns)) = stack.pop() {
-            if turns == 0 && self.marks[number] != LEFT {
+        while let Some((number, visited_parents)) = stack.pop() {
+            if visited_parents == 0 && self.marks[number] != LEFT {
                 continue;
             }
             self.marks[number] = DONE;
-            match self.parent(number, turns) {
-                Some(parent) => stack.extend([(number, turns + 1), (parent, 0)]),
+            match self.parent(number, visited_parents) {
+                Some(parent) => stack.extend([(number, visited_parents + 1), (parent, 0)]),
                 None => ordered.push(number),
             }
         }
@@ -234,12 +239,14 @@ impl Graph {
         grafts: &Grafts,
         pair: [Oid; 2],
     ) -> Result<Vec<Oid>> {
-        let [a, b] = pair.map(|commit| self.number(commit));
-        let key = [a.min(b), a.max(b)];
-        if let Some(bases) = self.bases.get(&key).filter(|_| grafts.is_empty()) {
+        let [left, right] = pair.map(|commit| self.number(commit));
+        let key = [left.min(right), left.max(right)];
+        if grafts.is_empty()
+            && let Some(bases) = self.bases.get(&key)
+        {
             return Ok(self.oids(bases));
         }
-        let common = Walk::new(self, libgit2, grafts).meet(&[a], &[b])?;
+        let common = Walk::new(self, libgit2, grafts).meet(&[left], &[right])?;
         let mut bases = Vec::new();
         'candidates: for &one in &common {
             for &other in common.iter().filter(|other| **other != one) {
