@@ -37,7 +37,10 @@ impl Worktree {
             branch_name: None,
             has_adopted_branch: false,
             base,
-            port: free_port(&team_settings.lead, state.worktrees().map(|it| it.port)),
+            port: free_port(
+                &team_settings.lead,
+                state.worktrees().map(|worktree| worktree.port),
+            ),
             setup: None,
             runs_commands: true,
             carries: true,
@@ -58,7 +61,7 @@ pub fn free_port(lead: &Path, taken: impl Iterator<Item = u16> + Clone) -> u16 {
     let mut hasher = DefaultHasher::new();
     lead.hash(&mut hasher);
     let start = (hasher.finish() % u64::from(BLOCKS)) as u16;
-    let blocks = (0..BLOCKS).map(|n| FIRST + (start + n) % BLOCKS * PORTS_EACH);
+    let blocks = (0..BLOCKS).map(|step| FIRST + (start + step) % BLOCKS * PORTS_EACH);
     let mut untaken = blocks.filter(|port| taken.clone().all(|other| other != *port));
     let fallback = untaken.clone().next().unwrap_or(FIRST);
     let is_idle = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();

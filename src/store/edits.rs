@@ -25,7 +25,8 @@ use crate::system::disk;
 pub struct EditedFile {
     /// All that the file says.
     pub whole: Settings,
-    /// The same for a task that began without a file. It keeps the tests that it was told of.
+    /// All that the file says, for a task that began without a file. The guessed `verify` stays
+    /// if the file has none.
     pub after_guess: Settings,
     /// The file's rules, with the other settings as `up` has recorded them.
     pub with_new_rules: Settings,
@@ -36,7 +37,7 @@ pub struct EditedFile {
 /// The digest of each file that a team's settings come from. A missing file has none.
 pub type FileDigests = Vec<Option<String>>;
 
-/// Sums up the team's file, and those that its repositories have of their own.
+/// Hashes the team file, and each repository's own team file.
 pub fn digests(team_file: &Path, set: Option<&RepoSet>) -> Result<FileDigests> {
     let leads = set.map(RepoSet::leads).unwrap_or_default();
     let own_files = leads.iter().map(|lead| lead.join(TEAM_FILE));
@@ -77,9 +78,11 @@ impl State {
         };
         let changed = edited.with_new_rules.keys_that_differ(&edited.whole);
         let mut keys: Vec<String> = changed.into_iter().map(str::to_owned).collect();
-        for (name, role) in &edited.roles {
+        for (name, declared) in &edited.roles {
             let is_changed = match self.find(name) {
-                Some(mate) => !role.makes_same_worktree(&mate.declared.clone().unwrap_or_default()),
+                Some(mate) => {
+                    !declared.makes_same_worktree(&mate.declared.clone().unwrap_or_default())
+                }
                 None => team_settings
                     .roster
                     .as_ref()
@@ -101,10 +104,10 @@ fn read_edited(team_settings: &TeamSettings, member: &Teammate) -> Result<Option
     };
     let now = digests(&path, set.as_ref())?;
     let mut pairs = team_settings.file_digests.iter().zip(&now);
-    let has_one_gone = pairs.any(|(then, now)| then.is_some() && now.is_none());
+    let has_lost_a_file = pairs.any(|(then, now)| then.is_some() && now.is_none());
     // The records of format 3 and earlier have no digests.
     let is_unknown = team_settings.file_digests.is_empty() && now[0].is_none();
-    if now == team_settings.file_digests || has_one_gone || is_unknown {
+    if now == team_settings.file_digests || has_lost_a_file || is_unknown {
         return Ok(None);
     }
 
@@ -117,12 +120,12 @@ fn read_edited(team_settings: &TeamSettings, member: &Teammate) -> Result<Option
     if let (None, Some(guess)) = (&whole.verify, &team_settings.guess) {
         after_guess.verify = guess.settings.verify.clone();
     }
-    let roles = file.teammates.iter();
+    let teammates = file.teammates.iter();
     Ok(Some(EditedFile {
         with_new_rules: team_settings.settings.with_rules_of(&whole),
         shared: parse_shared(team_settings, &whole.shared)?,
-        roles: roles
-            .map(|(name, role)| (name.clone(), role.into()))
+        roles: teammates
+            .map(|(name, config)| (name.clone(), config.into()))
             .collect(),
         whole,
         after_guess,

@@ -36,10 +36,13 @@ impl Worktree {
             name: self.name.as_str(),
             path: folder.as_os_str(),
             port: self.port,
-            // The trial worktree has everyone's work, so all servers are its own.
-            port_of: &|name| match state.trials.iter().any(|trial| trial.id == self.id) {
-                true => Some(self.port),
-                false => Some(state.find(name)?.port),
+            // The trial worktree has everyone's work, so every server runs on its ports.
+            port_of: &|name| {
+                if state.trials.iter().any(|trial| trial.id == self.id) {
+                    Some(self.port)
+                } else {
+                    Some(state.find(name)?.port)
+                }
             },
         };
         for (name, template) in self.templates(state) {
@@ -81,7 +84,9 @@ impl Worktree {
     fn relocated_variables(&self, state: &State) -> IndexMap<String, OsString> {
         let mut relocations = vec![Relocation::from_lead(self, &state.home)];
         if let Some(path) = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from)
-            && let Some(caller) = state.worktrees().find(|it| path.starts_with(it.home()))
+            && let Some(caller) = state
+                .worktrees()
+                .find(|other| path.starts_with(other.home()))
             && caller.id != self.id
         {
             relocations.push(Relocation::from_worktree(caller, self, &state.home));

@@ -24,14 +24,24 @@ const RUNS: &str = "runs";
 /// One teamtree process that changes things. It holds its locks for as long as it lives.
 pub struct Run {
     pub id: Id,
-    /// The first file's lock is this process's alone. The git processes that it starts share that
-    /// of the second.
-    files: [PathBuf; 2],
+    files: LockFiles,
     _locks: Vec<Lock>,
 }
 
-fn lock_files(store: &Store, id: Id) -> [PathBuf; 2] {
-    [id.to_string(), format!("{id}.git")].map(|name| store.path(RUNS).join(name))
+/// The two files whose locks show that a run is still at work.
+struct LockFiles {
+    /// Only the teamtree process holds this lock.
+    own: PathBuf,
+    /// The git processes that the run starts hold this lock too.
+    shared: PathBuf,
+}
+
+fn lock_files(store: &Store, id: Id) -> LockFiles {
+    let folder = store.path(RUNS);
+    LockFiles {
+        own: folder.join(id.to_string()),
+        shared: folder.join(format!("{id}.git")),
+    }
 }
 
 fn is_held(file: &Path) -> bool {
@@ -46,17 +56,18 @@ impl Run {
         store.folder(RUNS)?;
         let id = Id::random();
         let files = lock_files(store, id);
-        let mut locks = vec![Lock::wait(&files[0])?];
+        let mut locks = vec![Lock::wait(&files.own)?];
         // Git can inherit only one file, so the runs in further repositories link to that one.
         static INHERITED: Mutex<Option<PathBuf>> = Mutex::new(None);
         match &mut *INHERITED.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(first) => disk::create_link(first, &files[1])?,
-            none => {
-                let shared = Lock::wait(&files[1])?;
-                let for_git = shared.0.try_clone().map_err(cannot("share", &files[1]))?;
+            Some(first) => disk::create_link(first, &files.shared)?,
+            unset => {
+                let shared = Lock::wait(&files.shared)?;
+                let Lock(file) = &shared;
+                let for_git = file.try_clone().map_err(cannot("share", &files.shared))?;
                 git::inherit_run_lock(for_git);
                 locks.push(shared);
-                *none = Some(files[1].clone());
+                *unset = Some(files.shared.clone());
             }
         }
         Ok(Run {
@@ -67,13 +78,13 @@ impl Run {
     }
 
     pub fn is_alive(store: &Store, id: Id) -> bool {
-        is_held(&lock_files(store, id)[0])
+        is_held(&lock_files(store, id).own)
     }
 
     /// Gives the git processes of a dead run ten seconds to finish, and then removes its lock
     /// files.
     pub fn reap(store: &Store, id: Id) -> Result<()> {
-        let [own, shared] = lock_files(store, id);
+        let LockFiles { own, shared } = lock_files(store, id);
         let deadline = Instant::now() + Duration::from_secs(10);
         while is_held(&shared) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
@@ -105,7 +116,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        for file in &self.files {
+        for file in [&self.files.own, &self.files.shared] {
             let _ = std::fs::remove_file(file);
         }
     }
@@ -118,7 +129,7 @@ impl Drop for Run {
 pub fn step() {
     static PASSED: AtomicUsize = AtomicUsize::new(0);
     let number = PASSED.fetch_add(1, Ordering::Relaxed) + 1;
-    if std::env::var("TEAMTREE_CRASH_AT").is_ok_and(|at| at == number.to_string()) {
+    if std::env::var("TEAMTREE_CRASH_AT").is_ok_and(|wanted| wanted == number.to_string()) {
         child::kill_self();
     }
 }

@@ -67,8 +67,9 @@ fn add_landing(ledger: &mut Vec<Value>, teammates: &[Value], operation: &Value, 
     let name = &landed[0];
     let tip = &landed[1];
     let teammate = teammates.iter().find(|mate| mate["name"] == *name);
-    let is_its_target = |moved: &&Value| teammate.is_none_or(|it| it["target"] == moved["branch"]);
-    let Some(moved) = items(&operation["moves"]).rfind(is_its_target) else {
+    let moves_target =
+        |moved: &&Value| teammate.is_none_or(|mate| mate["target"] == moved["branch"]);
+    let Some(moved) = items(&operation["moves"]).rfind(moves_target) else {
         return;
     };
     if let Some(squash) = ledger.iter_mut().rfind(|known| known["tip"] == *tip) {
@@ -107,70 +108,82 @@ fn rescue_from_1(rescue: &mut Value) {
 
 /// Format 2 called a landing's kind its evidence, and knew only of each teammate's last push.
 fn state_from_2(state: &mut Value) {
-    // It told a push of `--together` from other observed landings only by its `from`.
-    let is_joint_push = |it: &&Value| it["evidence"] == "observed" && it["from"].is_string();
-    let joint_pushes: Vec<Value> = items(&state["ledger"])
-        .filter(is_joint_push)
+    // Format 2 told a push of `--together` from other observed landings only by its `from`.
+    let is_combined_push =
+        |landing: &&Value| landing["evidence"] == "observed" && landing["from"].is_string();
+    let combined_pushes: Vec<Value> = items(&state["ledger"])
+        .filter(is_combined_push)
         .cloned()
         .collect();
     for landing in state["ledger"].as_array_mut().into_iter().flatten() {
         landing["kind"] = landing["evidence"].take();
     }
     for mate in state["teammates"].as_array_mut().into_iter().flatten() {
-        // It did not record to whom `sync` had left a conflict.
+        // Format 2 did not record to whom `sync` had left a conflict.
         mate["conflict_sides"] = json!([mate["name"]]);
-        pull_requests_from_2(mate, &joint_pushes);
+        pull_requests_from_2(mate, &combined_pushes);
     }
     state["version"] = json!(3);
 }
 
-/// Makes offers of a teammate's last push, and of one that a crash has cut short.
-fn pull_requests_from_2(mate: &mut Value, joint_pushes: &[Value]) {
-    let pull_request = |push: &Value| {
-        let target = mate["target"].as_str()?.strip_prefix("refs/remotes/")?;
-        let mut pull_request = json!({
-            "remote": target.split('/').next(),
-            "branch": push["branch"].as_str()?,
-            "state": "open",
-            "base": mate["base"],
-            "seen": push["pushed"],
-            "news": Vec::from_iter(Some(&push["tip"]).filter(|tip| **tip != push["pushed"])),
-            "confirmed": push["pushed"],
-            "is_announced": mate["awaits_on_push"] != true,
-            "shares": Vec::from_iter(items(&push["shares"])),
-        });
-        let usual = json!(format!("teamtree/{}", mate["name"].as_str()?));
-        let own = Some(&mate["branch_name"])
-            .filter(|it| it.is_string())
-            .unwrap_or(&usual);
-        let is_its = |it: &&Value| it["teammate"] == mate["name"] && it["tip"] == push["pushed"];
-        if push["branch"] != *own {
-            let parts = match joint_pushes.iter().rfind(is_its) {
-                Some(entry) => parts_of_joint_push(entry, joint_pushes),
-                None => vec![&push["pushed"]],
-            };
-            pull_request["seen"] = push["tip"].clone();
-            pull_request["news"] = json!([]);
-            pull_request["joint"] = json!({
-                "asked": push["branch"],
-                "own": push["pushed"],
-                "parts": parts,
-                "work": parts,
-                "was_reviewed": true,
-            });
-        }
-        Some(pull_request)
-    };
-    let [last, begun] = [&mate["review"], &mate["pushing"]].map(pull_request);
-    mate["offers"] = json!(Vec::from_iter(last));
+/// Makes pull requests of a teammate's last push, and of one that a crash has cut short.
+fn pull_requests_from_2(mate: &mut Value, combined_pushes: &[Value]) {
+    let last = pull_request_from_2(mate, &mate["review"], combined_pushes);
+    let begun = pull_request_from_2(mate, &mate["pushing"], combined_pushes);
+    mate["offers"] = json!(last.as_slice());
     mate["pushing"] = json!(begun);
 }
 
-/// Lists the tips that went into one push of `--together`, and into those that it went on from.
-fn parts_of_joint_push<'a>(entry: &Value, joint_pushes: &'a [Value]) -> Vec<&'a Value> {
+/// Makes a pull request of format 2's record of one push, if there is such a record.
+fn pull_request_from_2(mate: &Value, push: &Value, combined_pushes: &[Value]) -> Option<Value> {
+    let target = mate["target"].as_str()?.strip_prefix("refs/remotes/")?;
+    let mut unseen_tips = Vec::new();
+    if push["tip"] != push["pushed"] {
+        unseen_tips.push(&push["tip"]);
+    }
+    let shares: Vec<&Value> = items(&push["shares"]).collect();
+    let mut pull_request = json!({
+        "remote": target.split('/').next(),
+        "branch": push["branch"].as_str()?,
+        "state": "open",
+        "base": mate["base"],
+        "seen": push["pushed"],
+        "news": unseen_tips,
+        "confirmed": push["pushed"],
+        "is_announced": mate["awaits_on_push"] != true,
+        "shares": shares,
+    });
+    let usual_branch = json!(format!("teamtree/{}", mate["name"].as_str()?));
+    let own_branch = if mate["branch_name"].is_string() {
+        &mate["branch_name"]
+    } else {
+        &usual_branch
+    };
+    if push["branch"] != *own_branch {
+        let is_this_push =
+            |entry: &&Value| entry["teammate"] == mate["name"] && entry["tip"] == push["pushed"];
+        let parts = match combined_pushes.iter().rfind(is_this_push) {
+            Some(entry) => parts_of_combined_push(entry, combined_pushes),
+            None => vec![&push["pushed"]],
+        };
+        pull_request["seen"] = push["tip"].clone();
+        pull_request["news"] = json!([]);
+        pull_request["joint"] = json!({
+            "asked": push["branch"],
+            "own": push["pushed"],
+            "parts": parts,
+            "work": parts,
+            "was_reviewed": true,
+        });
+    }
+    Some(pull_request)
+}
+
+/// Lists the tips that went into one push of `--together`, and into the pushes that it continued.
+fn parts_of_combined_push<'a>(entry: &Value, combined_pushes: &'a [Value]) -> Vec<&'a Value> {
     let mut commits = vec![&entry["commit"]];
     let mut parts = Vec::new();
-    for push in joint_pushes.iter().rev() {
+    for push in combined_pushes.iter().rev() {
         if commits.contains(&&push["commit"]) {
             commits.push(&push["from"]);
             parts.push(&push["tip"]);

@@ -13,8 +13,10 @@ pub mod layers;
 mod ledger;
 pub mod log;
 pub mod migrate;
+mod order;
 mod pull_request;
 mod relocation;
+mod rights;
 pub mod seat;
 pub mod set_aside;
 mod settings;
@@ -163,7 +165,7 @@ impl Store {
         }
     }
 
-    /// Takes the lock, for work that has no need of the state.
+    /// Takes the lock without reading the state.
     pub fn hold(&self) -> Result<Lock> {
         Lock::wait(&self.folder("")?.join("lock"))
     }

@@ -1,9 +1,9 @@
-//! A pull request is one record, an *offer*, whether teamtree or plain git has pushed its branch.
+//! A pull request is one record, whether teamtree or plain git has pushed its branch.
 //!
 //! ```text
 //! the remote branch   A---B---R      The teammate pushed A and then B, and a reviewer added R.
-//!                          \         So `earlier` has A, `seen` is B, and `news` has R.
-//! the teammate              C        Its pending work is the change from B to C.
+//!                          \         So `earlier` has A, `last_synced_tip` is B, and `unseen_tips`
+//! the teammate              C        has R. The pending work is the change from B to C.
 //! ```
 
 use schemars::JsonSchema;
@@ -14,25 +14,25 @@ use crate::git::Oid;
 use crate::names::{Branch, RemoteBranch};
 use crate::ownership::Pattern;
 
-/// A remote branch that offers a teammate's work, from its first push until it is merged or closed.
+/// A remote branch that holds a teammate's work, from its first push until it is merged or closed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PullRequest {
     #[serde(flatten)]
     pub place: RemoteBranch,
     pub state: PullRequestState,
-    /// The target's tip when the offer began.
+    /// The target's tip when the pull request began.
     pub base: Oid,
     /// The last tip of the remote branch that the teammate wrote or took in.
     #[serde(rename = "seen")]
     pub last_synced_tip: Oid,
-    /// The tips that the remote branch had before that one, oldest first.
+    /// The tips that the remote branch had before `last_synced_tip`, oldest first.
     #[serde(default)]
     pub earlier: Vec<Oid>,
-    /// The tips that it has had since.
+    /// The tips that the remote branch has had since `last_synced_tip`.
     #[serde(default, rename = "news")]
     pub unseen_tips: Vec<Oid>,
-    /// What `seen` was when the pull request was last known to be open. A later push may have come
-    /// after the merge.
+    /// What `last_synced_tip` was when the pull request was last known to be open. A later push
+    /// may have come after the merge.
     pub confirmed: Option<Oid>,
     /// The commit of a review whose merge `sync` has left with a conflict.
     pub review: Option<Oid>,
@@ -50,7 +50,7 @@ pub struct PullRequest {
     pub forge_failure: Option<String>,
     /// Whether `on-push` has succeeded for it, or is not needed.
     pub is_announced: bool,
-    /// Whether `push --again` has said that it does not matter what became of this closed offer.
+    /// Whether `push --again` has said that it does not matter what became of this pull request.
     #[serde(default)]
     pub is_given_up: bool,
     /// The files of others that the teammate could write at its last push. That ends with the merge.
@@ -77,7 +77,7 @@ pub struct PullRequestRef {
     pub reference: String,
 }
 
-/// What an offer of `--together` has besides. Each of its teammates has such a record.
+/// The extra facts of a pull request from `push --together`. Each of its teammates has such a record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CombinedPush {
     /// The name that the user gave. The branch has another if that one was taken.
@@ -155,7 +155,11 @@ impl PullRequest {
 
     /// Tells whether anyone else has ever pushed to a branch of `--together`.
     pub fn is_reviewed(&self) -> bool {
-        !self.unseen_tips.is_empty() || self.joint.as_ref().is_some_and(|it| it.was_reviewed)
+        !self.unseen_tips.is_empty()
+            || self
+                .joint
+                .as_ref()
+                .is_some_and(|combined| combined.was_reviewed)
     }
 
     /// Returns the last known tip of the remote branch.
@@ -179,12 +183,12 @@ impl PullRequest {
     /// Returns the teammate's commit from which its pending work starts.
     pub fn own_tip(&self) -> Oid {
         match &self.joint {
-            Some(joint) => joint.with_review.unwrap_or(joint.own),
+            Some(combined) => combined.with_review.unwrap_or(combined.own),
             None => self.last_synced_tip,
         }
     }
 
-    /// Notes that the teammate has taken in the oldest `count` of the news.
+    /// Notes that the teammate has taken in the oldest `count` of the unseen tips.
     pub fn see(&mut self, count: usize) {
         for tip in self.unseen_tips.drain(..count) {
             self.earlier
@@ -192,10 +196,10 @@ impl PullRequest {
         }
     }
 
-    /// Notes that `sync` has brought the review in. On a joint branch, `with_review` holds it.
+    /// Notes that `sync` has brought the review in. For a combined push, `with_review` holds it.
     pub fn note_review(&mut self, with_review: Option<Oid>) {
         match &mut self.joint {
-            Some(joint) => joint.with_review = with_review,
+            Some(combined) => combined.with_review = with_review,
             None => self.see(self.unseen_tips.len()),
         }
         self.review = None;
@@ -213,7 +217,7 @@ impl PullRequest {
         self.remade = None;
     }
 
-    /// Forgets all tips behind the one with this index.
+    /// Forgets all tips that came after the one with this index in [`PullRequest::tips`].
     pub fn cut_behind(&mut self, index: usize) {
         match index.checked_sub(self.earlier.len()) {
             Some(count) => self.unseen_tips.truncate(count),
@@ -225,12 +229,12 @@ impl PullRequest {
         }
     }
 
-    /// Tells whether two records are about one offer, at whatever times.
+    /// Tells whether two records are about one pull request, at whatever times.
     pub fn is_same(&self, other: &PullRequest) -> bool {
         self.place == other.place && self.base == other.base && self.tips()[0] == other.tips()[0]
     }
 
-    /// Puts this record into a list, in the place of an older one of the same offer.
+    /// Puts this record into a list, in the place of an older one of the same pull request.
     pub fn put_into(self, pull_requests: &mut Vec<PullRequest>) {
         match pull_requests.iter_mut().find(|old| old.is_same(&self)) {
             Some(old) => *old = self,

@@ -26,30 +26,33 @@ impl Relocation {
         let mut pairs = worktree.neighbours();
         pairs.push((worktree.lead.to_path_buf(), worktree.path.to_path_buf()));
         // An inner repository goes first, and keeps its `.git` from the folder around it too.
-        pairs.sort_by(|a, b| b.cmp(a));
-        let mut unique = Vec::from_iter(pairs.iter().map(|(lead, _)| lead.join(".git")));
-        unique.extend([common.to_owned(), worktree.root().to_owned()]);
+        pairs.sort_by(|one, other| other.cmp(one));
+        let mut unmoved: Vec<PathBuf> = pairs.iter().map(|(lead, _)| lead.join(".git")).collect();
+        unmoved.extend([common.to_owned(), worktree.root().to_owned()]);
         let folder = worktree.lead_folder();
         if pairs.iter().all(|(lead, _)| *lead != folder) {
             // What a plain folder holds besides, such as other repositories, is not in a home.
-            let mut strangers = disk::children(&folder).unwrap_or_default();
-            strangers.retain(|it| {
-                it.join(".git").exists() && pairs.iter().all(|own| own.0 != disk::resolve(it))
+            let mut other_repositories = disk::children(&folder).unwrap_or_default();
+            other_repositories.retain(|child| {
+                child.join(".git").exists()
+                    && pairs.iter().all(|(lead, _)| *lead != disk::resolve(child))
             });
-            unique.extend(strangers);
+            unmoved.extend(other_repositories);
             pairs.push((folder, worktree.folder()));
         }
-        let replacement = |(old, new): &(PathBuf, PathBuf)| Replacement::new(old, new, &unique);
+        let replacement = |(old, new): &(PathBuf, PathBuf)| Replacement::new(old, new, &unmoved);
         Relocation(pairs.iter().map(replacement).collect())
     }
 
     /// Prepares to replace the paths of another teammate's worktrees.
     pub fn from_worktree(old: &Worktree, new: &Worktree, common: &Path) -> Relocation {
-        let unique = [old.path.join(".git"), common.to_owned()];
-        Relocation(vec![match old.set() == new.set() {
-            true => Replacement::new(old.home(), new.home(), &unique),
-            false => Replacement::new(&old.path, &new.path, &unique),
-        }])
+        let unmoved = [old.path.join(".git"), common.to_owned()];
+        let replacement = if old.set() == new.set() {
+            Replacement::new(old.home(), new.home(), &unmoved)
+        } else {
+            Replacement::new(&old.path, &new.path, &unmoved)
+        };
+        Relocation(vec![replacement])
     }
 
     /// Returns the text with the new paths in it, or `None` if it names none of the old ones.
@@ -80,11 +83,11 @@ struct Replacement {
 }
 
 impl Replacement {
-    /// The `unique` paths have no counterpart.
-    fn new(checkout: &Path, new: &Path, unique: &[PathBuf]) -> Replacement {
+    /// The `unmoved` paths have no counterpart in the worktree, and are not replaced.
+    fn new(checkout: &Path, new: &Path, unmoved: &[PathBuf]) -> Replacement {
         // Hooks call teamtree by its full path, and must still find it.
         let program = child::own_program().ok();
-        let exceptions = unique
+        let exceptions = unmoved
             .iter()
             .chain(&program)
             .filter(|path| path.starts_with(checkout))
@@ -98,7 +101,11 @@ impl Replacement {
     }
 
     fn keeps_quoting(&self) -> bool {
-        let is_in_old_path = |byte: &u8| self.spellings.first().is_some_and(|it| it.contains(byte));
+        let is_in_old_path = |byte: &u8| {
+            self.spellings
+                .first()
+                .is_some_and(|spelling| spelling.contains(byte))
+        };
         self.new_path
             .iter()
             .filter(|byte| b" \t\n\"'`\\$#;&|<>()".contains(byte))
@@ -110,7 +117,7 @@ impl Replacement {
         let mut copied = 0;
         for start in text.find_iter(old_path) {
             let end = start + old_path.len();
-            if can_precede_path(&text[..start]) && self.is_to_move(&text[end..]) {
+            if can_precede_path(&text[..start]) && self.should_replace(&text[end..]) {
                 result.extend(&text[copied..start]);
                 result.extend(&self.new_path);
                 copied = end;
@@ -124,7 +131,7 @@ impl Replacement {
     }
 
     /// Tells from the text that follows the old path whether to replace it.
-    fn is_to_move(&self, rest: &[u8]) -> bool {
+    fn should_replace(&self, rest: &[u8]) -> bool {
         let is_exception = self
             .exceptions
             .iter()
@@ -140,7 +147,7 @@ fn bytes(path: &Path) -> &[u8] {
 fn spellings(checkout: &Path) -> Vec<Vec<u8>> {
     let home = std::env::home_dir().map(|home| disk::resolve(&home));
     // In a repository of dotfiles, such paths name the user's tools and not the project's files.
-    if checkout.parent().is_none() || home.as_ref().is_some_and(|it| it.starts_with(checkout)) {
+    if checkout.parent().is_none() || home.as_ref().is_some_and(|home| home.starts_with(checkout)) {
         return Vec::new();
     }
     let mut paths = vec![checkout.to_owned()];

@@ -72,7 +72,11 @@ impl Layout {
     /// Returns the way from the team's folder to a repository, such as `backend` or `../kit`.
     pub fn way_to(&self, number: usize) -> RepoPath {
         let (from, to) = (self.folder.as_path(), self.repos[number].as_path());
-        let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+        let shared = from
+            .iter()
+            .zip(to)
+            .take_while(|(ours, theirs)| ours == theirs)
+            .count();
         let up = from.iter().skip(shared).map(|_| OsStr::new(".."));
         let way: PathBuf = up.chain(to.iter().skip(shared)).collect();
         RepoPath::new(way.as_os_str().as_encoded_bytes())
@@ -135,8 +139,10 @@ impl RepoSet {
 impl Worktree {
     /// Goes up from one of this repository's checkouts to the folder that holds the others too.
     fn above<'a>(&self, checkout: &'a Path) -> &'a Path {
-        let place = self.seat.iter().map(|seat| &seat.layout.repos[seat.number]);
-        let depth = place.flat_map(RepoPath::as_path).count();
+        let depth = match &self.seat {
+            Some(seat) => seat.layout.repos[seat.number].as_path().iter().count(),
+            None => 0,
+        };
         checkout.ancestors().nth(depth).unwrap_or(checkout)
     }
 
@@ -171,7 +177,7 @@ impl Worktree {
             .map_or(self.lead.to_path_buf(), |set| set.folder())
     }
 
-    /// Lists the other worktrees of its home, each after the lead's checkout that it stands for.
+    /// Lists the other repositories of the home, each as the lead's checkout and then the worktree.
     pub fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
         let Some(set) = self.set() else {
             return Vec::new();
@@ -184,7 +190,7 @@ impl Worktree {
         set.leads()
             .into_iter()
             .zip(paths)
-            .filter(|it| it.1 != *self.path)
+            .filter(|(_, path)| *path != *self.path)
             .collect()
     }
 
@@ -210,7 +216,11 @@ impl Worktree {
 
     /// Tells whether it looks after the copy of a plain folder, as the first worktree there does.
     pub fn keeps_plain_folder(&self) -> bool {
-        self.is_first() && self.seat.as_ref().is_some_and(|it| it.layout.is_plain())
+        self.is_first()
+            && self
+                .seat
+                .as_ref()
+                .is_some_and(|seat| seat.layout.is_plain())
     }
 
     /// Reads the records of the same teammate in the other repositories that are there.
@@ -219,8 +229,10 @@ impl Worktree {
         for (lead, path) in self.neighbours() {
             if let Some(lead) = Location::at(&lead) {
                 let state = Store::at(&lead.common).read()?;
-                let mate = state.teammates().find(|it| *it.path == path).cloned();
-                found.extend(mate.map(|mate| (state, mate)));
+                let mate = state.teammates().find(|mate| *mate.path == path).cloned();
+                if let Some(mate) = mate {
+                    found.push((state, mate));
+                }
             }
         }
         Ok(found)

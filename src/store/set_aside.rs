@@ -77,7 +77,7 @@ pub fn lend(
     Ok(lent)
 }
 
-/// A copy keeps the date, which tells a build whether this output is current.
+/// A copy keeps the mtime, which tells a build whether this output is current.
 fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     if std::fs::hard_link(from, to).is_err() {
         disk::copy_all(from, to)?;
@@ -113,7 +113,7 @@ pub fn size(store: &Store) -> u64 {
     disk::size(&store.path(FOLDER))
 }
 
-/// Returns the time up to which what was set aside has had its days.
+/// Returns the cutoff time: whatever was set aside before it may be deleted.
 pub fn expiry() -> Timestamp {
     Timestamp::now() - SignedDuration::from_hours(DAYS * 24)
 }

@@ -185,7 +185,7 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// Tells whether two roles differ at most in what they say about the agent.
+    /// Tells whether two declarations differ at most in what they say about the agent.
     pub fn makes_same_worktree(&self, other: &Declared) -> bool {
         let with_same_agent = Declared {
             agent: self.agent.clone(),
@@ -245,17 +245,17 @@ impl From<&TeamFile> for Settings {
 }
 
 impl From<&TeammateConfig> for Declared {
-    fn from(role: &TeammateConfig) -> Declared {
+    fn from(teammate: &TeammateConfig) -> Declared {
         Declared {
-            owns: role.owns.clone(),
-            after: role.after.clone(),
-            sparse: role.sparse.clone(),
-            mode: role.mode,
-            setup: role.setup.clone(),
-            env: variables(&role.env),
-            agent: role.agent.as_ref().map(Agent::from),
-            allow: role.allow.clone(),
-            task: role.task.clone(),
+            owns: teammate.owns.clone(),
+            after: teammate.after.clone(),
+            sparse: teammate.sparse.clone(),
+            mode: teammate.mode,
+            setup: teammate.setup.clone(),
+            env: variables(&teammate.env),
+            agent: teammate.agent.as_ref().map(Agent::from),
+            allow: teammate.allow.clone(),
+            task: teammate.task.clone(),
         }
     }
 }

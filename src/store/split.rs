@@ -18,7 +18,7 @@ use crate::store::RepoSet;
 /// Returns a list of patterns for each repository. A pattern that lies in none is an error.
 pub fn split(set: &RepoSet, typed: &[impl AsRef<str>]) -> Result<Vec<Vec<String>>> {
     let mut lists = vec![Vec::new(); set.layout.repos.len()];
-    for typed in typed.iter().map(|it| it.as_ref().trim()) {
+    for typed in typed.iter().map(|pattern| pattern.as_ref().trim()) {
         let body = typed.strip_prefix('!').unwrap_or(typed);
         let sign = &typed[..typed.len() - body.len()];
         // The parser of each repository says what is wrong with bad braces.
@@ -38,59 +38,46 @@ pub fn split(set: &RepoSet, typed: &[impl AsRef<str>]) -> Result<Vec<Vec<String>
 /// Splits what a teammate owns. Where it owns nothing, it must not claim files by writing them.
 pub fn split_owned(set: &RepoSet, typed: &[String]) -> Result<Vec<Vec<String>>> {
     let mut lists = split(set, typed)?;
-    let has_own = |list: &[String]| list.iter().any(|it| !it.trim().starts_with('!'));
-    for list in lists
-        .iter_mut()
-        .filter(|list| has_own(typed) && !has_own(list))
-    {
-        *list = vec![NOTHING.into()];
+    let owns_something =
+        |list: &[String]| list.iter().any(|pattern| !pattern.trim().starts_with('!'));
+    for list in &mut lists {
+        if owns_something(typed) && !owns_something(list) {
+            *list = vec![NOTHING.into()];
+        }
     }
     Ok(lists)
 }
 
+/// Lists what one pattern without braces means in each repository, by the repository's number.
 fn split_one(set: &RepoSet, pattern: &str) -> Vec<(usize, String)> {
-    let folder = set.layout.folder.to_string();
-    // A pattern for any folder reaches the repositories beside the team's folder too.
-    let start = if pattern.starts_with("**") {
-        ""
-    } else {
-        &folder
-    };
-    let mut segments = Vec::new();
-    for segment in start.split('/').chain(pattern.split('/')) {
-        match segment {
-            "" | "." => {}
-            ".." if segments.pop().is_none() => return Vec::new(),
-            ".." => {}
-            name => segments.push(name),
-        }
+    if pattern.is_empty() {
+        return Vec::new();
     }
-    let places = Vec::from_iter(set.layout.repos.iter().map(RepoPath::to_string));
+    let folder = set.layout.folder.to_string();
+    let Some(segments) = segments_from_top(&folder, pattern) else {
+        return Vec::new();
+    };
+    let places: Vec<String> = set.layout.repos.iter().map(RepoPath::to_string).collect();
     let is_within = |place: &String| segments.starts_with(&segments_of(place));
     let slash = if pattern.ends_with('/') { "/" } else { "" };
+    let ends_in_wildcard = segments.last().is_some_and(|last| last.contains('*'));
     let mut found = Vec::new();
     for (number, place) in places.iter().enumerate() {
         // What lies in an inner repository is not the outer one's.
-        if pattern.is_empty()
-            || places
-                .iter()
-                .any(|it| it.len() > place.len() && is_within(it))
+        if places
+            .iter()
+            .any(|inner| inner.len() > place.len() && is_within(inner))
         {
             continue;
         }
-        for rest in rests(&segments, &segments_of(place)) {
-            let is_wild = segments.last().is_some_and(|it| it.contains('*'));
+        for rest in remainders(&segments, &segments_of(place)) {
             match rest {
-                [] if is_wild && slash.is_empty() => {}
+                [] if ends_in_wildcard && slash.is_empty() => {}
                 [] | ["**"] => found.push((number, "**".into())),
-                rest => found.push((
-                    number,
-                    format!(
-                        "{}{}{slash}",
-                        if rest[0].starts_with('!') { "./" } else { "" },
-                        rest.join("/")
-                    ),
-                )),
+                [first, ..] => {
+                    let prefix = if first.starts_with('!') { "./" } else { "" };
+                    found.push((number, format!("{prefix}{}{slash}", rest.join("/"))));
+                }
             }
         }
     }
@@ -98,31 +85,57 @@ fn split_one(set: &RepoSet, pattern: &str) -> Vec<(usize, String)> {
     found
 }
 
+/// Makes a pattern start at the folder that holds all repositories, and not at the team's `folder`.
+/// Returns `None` if its `..` leads further up than that.
+fn segments_from_top<'a>(folder: &'a str, pattern: &'a str) -> Option<Vec<&'a str>> {
+    // A pattern for any folder reaches the repositories beside the team's folder too.
+    let start = if pattern.starts_with("**") {
+        ""
+    } else {
+        folder
+    };
+    let mut segments = Vec::new();
+    for segment in start.split('/').chain(pattern.split('/')) {
+        match segment {
+            "" | "." => {}
+            ".." => {
+                segments.pop()?;
+            }
+            name => segments.push(name),
+        }
+    }
+    Some(segments)
+}
+
 fn segments_of(place: &str) -> Vec<&str> {
-    place.split('/').filter(|it| !it.is_empty()).collect()
+    place
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect()
 }
 
 /// Lists what may be left of a pattern once it has matched the folders of a place.
-fn rests<'a>(pattern: &'a [&'a str], place: &[&str]) -> Vec<&'a [&'a str]> {
+fn remainders<'a>(pattern: &'a [&'a str], place: &[&str]) -> Vec<&'a [&'a str]> {
     match (pattern, place) {
         (_, []) | ([], _) => vec![pattern],
         (["**", rest @ ..], [_, deeper @ ..]) => {
-            let within = rests(rest, place).into_iter().filter(|_| !rest.is_empty());
-            let mut all = vec![pattern];
-            all.extend(
-                within
-                    .chain(rests(pattern, deeper))
-                    .filter(|it| *it != pattern),
-            );
-            all
+            let mut others = Vec::new();
+            if !rest.is_empty() {
+                others.extend(remainders(rest, place));
+            }
+            others.extend(remainders(pattern, deeper));
+            others.retain(|other| *other != pattern);
+            [vec![pattern], others].concat()
         }
-        ([first, rest @ ..], [name, deeper @ ..]) if fits(first, name) => rests(rest, deeper),
+        ([first, rest @ ..], [name, deeper @ ..]) if segment_matches(first, name) => {
+            remainders(rest, deeper)
+        }
         _ => Vec::new(),
     }
 }
 
-fn fits(segment: &str, name: &str) -> bool {
-    let matches = |it: Pattern| it.matches(&RepoPath::new(name), Case::Sensitive);
+fn segment_matches(segment: &str, name: &str) -> bool {
+    let matches = |pattern: Pattern| pattern.matches(&RepoPath::new(name), Case::Sensitive);
     segment == name || Pattern::parse(segment, &|_| Existing::File).is_ok_and(matches)
 }
 
@@ -133,7 +146,7 @@ mod tests {
     use super::*;
 
     fn shown(folder: &str, repos: &[&str], pattern: &str) -> String {
-        let place = |it: &&str| RepoPath::new(*it);
+        let place = |path: &&str| RepoPath::new(*path);
         let layout = crate::store::Layout {
             team: "team".parse().unwrap(),
             is_labelled: false,
@@ -142,7 +155,7 @@ mod tests {
         };
         let top = Path::new("/src").into();
         match split(&RepoSet { top, layout }, &[pattern]) {
-            Ok(lists) => crate::text::join(lists.iter().map(|it| it.join(",")), " | "),
+            Ok(lists) => crate::text::join(lists.iter().map(|list| list.join(",")), " | "),
             Err(error) => <&str>::from(error.problems()[0].kind).into(),
         }
     }

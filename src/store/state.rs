@@ -15,7 +15,7 @@ use super::{FORMAT, Landing, RemoteTeammate, Settings, Teammate, Worktree};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::names::{Branch, Id, Label, Name};
-use crate::ownership::{self, Case, Claim, Origin, Pattern, Policy};
+use crate::ownership::{Case, Pattern};
 use crate::paths::{DiskPath, RepoPath};
 use crate::problem::Records;
 
@@ -316,31 +316,6 @@ impl State {
         Ok(self.teammates().filter(is_selected).collect())
     }
 
-    /// Ends the shares, and the claims by writing, of the teammates whose work this move has landed.
-    pub fn end_passing_rights(&mut self, change: &TargetMove) {
-        let Some(operation) = self
-            .operations
-            .iter_mut()
-            .rfind(|it| it.moves.contains(change))
-        else {
-            return;
-        };
-        for mate in &mut self.teammates {
-            let has_landed = mate.target.as_ref() == Some(&change.branch)
-                && operation.landed.iter().any(|(name, _)| *name == mate.name);
-            if has_landed && !mate.rights.shares.is_empty() {
-                let shares = std::mem::take(&mut mate.rights.shares);
-                operation.ended_shares.push((mate.name.clone(), shares));
-            }
-            let has_ended = |claim: &mut Claim| has_landed && claim.origin == Origin::Written;
-            for claim in mate.rights.claims.extract_if(.., has_ended) {
-                operation
-                    .ended_claims
-                    .push((mate.worktree.name.clone(), claim.pattern));
-            }
-        }
-    }
-
     /// Tells whether work of a teammate with this name has reached a target since then.
     pub fn has_landed_since(&self, name: &Name, time: Timestamp) -> bool {
         let mut recent = self.ledger.iter().filter(|landing| landing.time >= time);
@@ -353,9 +328,9 @@ impl State {
             .find(|team_settings| team_settings.team == *team && *team_settings.lead == *lead)
     }
 
-    pub fn team_settings(&self, mate: &Worktree) -> &TeamSettings {
+    pub fn team_settings(&self, worktree: &Worktree) -> &TeamSettings {
         static NONE: LazyLock<TeamSettings> = LazyLock::new(TeamSettings::default);
-        self.find_team_settings(&mate.team, &mate.lead)
+        self.find_team_settings(&worktree.team, &worktree.lead)
             .unwrap_or(&NONE)
     }
 
@@ -390,136 +365,5 @@ impl State {
             })
         });
         self.teams = teams;
-    }
-
-    fn shared(&self, target: &Option<Branch>) -> Vec<&[Pattern]> {
-        let takes_part = |team_settings: &&TeamSettings| {
-            self.peers(target)
-                .any(|mate| mate.team == team_settings.team && mate.lead == team_settings.lead)
-        };
-        self.teams
-            .iter()
-            .filter(takes_part)
-            .map(TeamSettings::current_shared)
-            .collect()
-    }
-
-    /// Returns the rules that say who may write what among the teammates of a target.
-    pub fn policy(&self, target: &Option<Branch>) -> Policy<'_> {
-        let members = self
-            .peers(target)
-            .map(|mate| (&mate.name, &mate.rights))
-            .collect();
-        let mut elsewhere = Vec::new();
-        let asks_remote = |mate: &Teammate| self.settings(mate).remote_ownership;
-        if let Some(branch) = target
-            && self.peers(target).any(asks_remote)
-        {
-            for colleague in self.colleagues(branch) {
-                elsewhere.push((&colleague.name, colleague.who.as_str(), &colleague.rights));
-            }
-        }
-        let mut policy = Policy::new(members, self.shared(target), self.case);
-        policy.elsewhere = elsewhere;
-        policy
-    }
-
-    /// Lists the teammates of other clones that hold files on this target.
-    pub fn colleagues<'a>(&'a self, target: &Branch) -> impl Iterator<Item = &'a RemoteTeammate> {
-        let now = Timestamp::now();
-        self.colleagues
-            .iter()
-            .filter(move |it| it.target == *target && it.lapses() > now)
-    }
-
-    /// Decides who gets the files on which the patterns of a target's teammates overlap. It must
-    /// run after any change to their `owns`.
-    pub fn rank(&mut self, target: &Option<Branch>) -> Result<()> {
-        let shared: Vec<Vec<Pattern>> = self
-            .shared(target)
-            .into_iter()
-            .map(<[Pattern]>::to_vec)
-            .collect();
-        let peers = self
-            .teammates
-            .iter_mut()
-            .filter(|mate| mate.target == *target);
-        let mut team: Vec<_> = peers
-            .map(|mate| (&mate.worktree.name, &mut mate.rights))
-            .collect();
-        ownership::rank(
-            &mut team,
-            &shared.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-            self.case,
-        )
-    }
-
-    /// Records claims that outrank all before them.
-    pub fn grant(
-        &mut self,
-        name: &Name,
-        patterns: impl IntoIterator<Item = Pattern>,
-        origin: Origin,
-    ) -> Result<()> {
-        let order = self
-            .teammates()
-            .flat_map(|mate| &mate.rights.claims)
-            .map(|claim| claim.order + 1)
-            .max()
-            .unwrap_or(0);
-        let claims = &mut self.get_mut(name)?.rights.claims;
-        for pattern in patterns {
-            claims.push(Claim {
-                pattern,
-                origin,
-                order,
-            });
-        }
-        Ok(())
-    }
-
-    /// Sorts teammates so that each comes behind those that it is after. A cycle is an error.
-    pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
-        let mut ordered = self.with_predecessors(mates)?;
-        ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
-        Ok(ordered)
-    }
-
-    /// Lists the given teammates and everyone that they are after, each behind those it is after.
-    pub fn with_predecessors<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
-        let mut ordered = Vec::new();
-        for mate in mates {
-            self.visit(mate, &mut Vec::new(), &mut ordered)?;
-        }
-        Ok(ordered)
-    }
-
-    /// Lists everyone that a teammate is after, directly or not, in order.
-    pub fn before<'a>(&'a self, mate: &'a Teammate) -> Result<Vec<&'a Teammate>> {
-        let mut ordered = Vec::new();
-        self.visit(mate, &mut Vec::new(), &mut ordered)?;
-        ordered.pop();
-        Ok(ordered)
-    }
-
-    fn visit<'a>(
-        &'a self,
-        mate: &'a Teammate,
-        trail: &mut Vec<&'a Name>,
-        ordered: &mut Vec<&'a Teammate>,
-    ) -> Result<()> {
-        if let Some(start) = trail.iter().position(|name| **name == mate.name) {
-            let cycle = trail[start..].iter().copied().chain([&mate.name]).collect();
-            return Err(Records::AfterCycle { cycle }.into());
-        }
-        if ordered.iter().all(|done| done.id != mate.id) {
-            trail.push(&mate.name);
-            for first in mate.after.iter().filter_map(|name| self.find(name)) {
-                self.visit(first, trail, ordered)?;
-            }
-            trail.pop();
-            ordered.push(mate);
-        }
-        Ok(())
     }
 }

@@ -53,7 +53,7 @@ pub struct Teammate {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[serde(rename = "offers")]
     pub pull_requests: Vec<PullRequest>,
-    /// The offer as it will be if a push that has begun gets through. It outlives a crash.
+    /// The pull request as it will be if a push that has begun gets through. It outlives a crash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pushing: Option<PullRequest>,
     /// How many entries the target's reflog had when the teammate was made.
@@ -131,8 +131,8 @@ impl RemoteTeammate {
 }
 
 impl Display for RemoteTeammate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in the clone of {}", self.name, self.who)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} in the clone of {}", self.name, self.who)
     }
 }
 
