@@ -72,8 +72,8 @@ pub fn allow_open_files(count: u64) {
 
 /// Lets one thread at a time start a command, since that takes several more open files.
 pub fn in_turn<T>(start: impl FnOnce() -> T) -> T {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _lock = STARTING.lock();
     start()
 }
 
@@ -100,7 +100,7 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 
 /// Waits for a child, and passes a request to stop on to it.
 pub fn wait(child: &mut Child) -> Result<u8> {
-    let mut was_told = false;
+    let mut was_signalled = false;
     loop {
         if let Some(status) = child
             .try_wait()
@@ -108,8 +108,8 @@ pub fn wait(child: &mut Child) -> Result<u8> {
         {
             return Ok(exit_code(status));
         }
-        if interrupt::requested() && !was_told {
-            was_told = true;
+        if interrupt::requested() && !was_signalled {
+            was_signalled = true;
             processes::signal_tree(child.id(), sysinfo::Signal::Term);
         }
         thread::sleep(Duration::from_millis(20));
@@ -163,7 +163,7 @@ pub fn follow(
     )
 }
 
-/// Does as [`follow`] for a child that is running, and whose output `reader` has.
+/// Does the same as [`follow`] for a child that is already running. `reader` has its output.
 pub fn pass_on(
     child: Child,
     wait: fn(Child) -> std::io::Result<ExitStatus>,
@@ -179,7 +179,7 @@ pub fn pass_on(
     let mut reader = BufReader::new(reader);
     let mut line = Vec::new();
     let mut tail = VecDeque::new();
-    let mut stops = 0;
+    let mut polls_since_stop = 0;
     loop {
         let status = ended.recv_timeout(Duration::from_millis(50)).ok();
         loop {
@@ -203,12 +203,12 @@ pub fn pass_on(
             });
         }
         if stop() {
-            match stops {
+            match polls_since_stop {
                 0 => processes::signal_tree(pid, sysinfo::Signal::Term),
                 60 => processes::signal_tree(pid, sysinfo::Signal::Kill),
                 _ => {}
             }
-            stops += 1;
+            polls_since_stop += 1;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads and sets the dates of files, which build tools compare.
+//! Reads and sets the mtimes of files, which build tools compare.
 
 use std::fs::File;
 use std::path::Path;
@@ -16,13 +16,13 @@ pub fn date_of(file: &Path) -> Result<SystemTime> {
 }
 
 /// Sets the time of a regular file's last write.
-pub fn set_date(file: &Path, date: SystemTime) -> Result<()> {
+pub fn set_date(file: &Path, mtime: SystemTime) -> Result<()> {
     File::open(file)
-        .and_then(|opened| opened.set_modified(date))
+        .and_then(|opened| opened.set_modified(mtime))
         .map_err(cannot("set the date of", file))
 }
 
-/// Turns a time of teamtree's records into a date for files.
+/// Turns a time of teamtree's records into an mtime.
 pub fn of_time(time: Timestamp) -> SystemTime {
     time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
 }

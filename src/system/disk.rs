@@ -135,12 +135,12 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Writes a file whole or not at all. One that is there keeps its mode.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_beside(path, bytes, |_| Ok(()))
+    write_atomically(path, bytes, |_| Ok(()))
 }
 
 /// Does what `replace` does, in a way that survives a power cut.
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_beside(path, bytes, File::sync_data)?;
+    write_atomically(path, bytes, File::sync_data)?;
     // The new name is an entry of the folder, which reaches the disk apart from the file.
     let folder = path.parent().unwrap_or(path);
     File::open(folder)
@@ -148,7 +148,7 @@ pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
         .map_err(cannot("sync", folder))
 }
 
-fn write_beside(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> Result<()> {
+fn write_atomically(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> Result<()> {
     let write = || -> io::Result<()> {
         let old = if_found(fs::metadata(path))?.map(|meta| meta.permissions());
         let mut builder = tempfile::Builder::new();
@@ -211,9 +211,9 @@ pub fn move_all(from: &Path, to: &Path) -> Result<()> {
     let parent = to.parent().unwrap_or(to);
     create_folder(parent)?;
     match rename_despite_modes(from, to) {
-        Err(e)
+        Err(cause)
             if matches!(
-                e.kind(),
+                cause.kind(),
                 io::ErrorKind::CrossesDevices | io::ErrorKind::PermissionDenied
             ) =>
         {
@@ -238,8 +238,8 @@ fn rename_despite_modes(from: &Path, to: &Path) -> io::Result<()> {
         done => return done,
     };
     let parent = from.parent().ok_or(denied)?;
-    let parents_mode = open_up(parent);
-    let own_mode = open_up(from);
+    let parents_mode = make_writable(parent);
+    let own_mode = make_writable(from);
     let renamed = fs::rename(from, to);
     if let Some(mode) = own_mode {
         fs::set_permissions(if renamed.is_ok() { to } else { from }, mode)?;
@@ -251,7 +251,7 @@ fn rename_despite_modes(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Lets the owner write in a folder, and returns the mode that it had.
-fn open_up(folder: &Path) -> Option<Permissions> {
+fn make_writable(folder: &Path) -> Option<Permissions> {
     let meta = folder.symlink_metadata().ok().filter(Metadata::is_dir)?;
     let old = meta.permissions();
     fs::set_permissions(folder, Permissions::from_mode(old.mode() | 0o700)).ok()?;
@@ -261,7 +261,7 @@ fn open_up(folder: &Path) -> Option<Permissions> {
 /// Does the same as [`remove_all`], even if the folder around the path is read-only.
 pub fn remove_despite_modes(path: &Path) -> Result<()> {
     let parent = path.parent().unwrap_or(path);
-    let parents_mode = open_up(parent);
+    let parents_mode = make_writable(parent);
     let removed = remove_all(path);
     if let Some(mode) = parents_mode {
         fs::set_permissions(parent, mode).map_err(cannot("change the mode of", parent))?;
@@ -271,14 +271,14 @@ pub fn remove_despite_modes(path: &Path) -> Result<()> {
 
 /// Removes a folder, and those below it, as far as they hold no file. Read-only ones do not stop it.
 pub fn remove_empty_tree(folder: &Path) {
-    let Some(mode) = open_up(folder) else {
+    let Some(mode) = make_writable(folder) else {
         return;
     };
     for child in children(folder).unwrap_or_default() {
         remove_empty_tree(&child);
     }
     if !remove_if_empty(folder) {
-        // It was ours to change a moment ago.
+        // This can hardly fail, since the mode has just been changed.
         let _ = fs::set_permissions(folder, mode);
     }
 }
@@ -344,7 +344,9 @@ pub fn resolve(path: &Path) -> PathBuf {
         for component in rest.components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
+                Component::ParentDir => {
+                    resolved.pop();
+                }
                 name => resolved.push(name),
             }
             if *hops < 40
@@ -358,7 +360,7 @@ pub fn resolve(path: &Path) -> PathBuf {
         resolved
     }
     match fs::canonicalize(path) {
-        // There `realpath` gives the spelling that the disk has.
+        // On macOS, `realpath` gives the spelling that the disk has.
         Ok(real) if cfg!(target_os = "macos") => real,
         Ok(real) => lookup::as_stored(&real),
         Err(_) => lookup::as_stored(&follow(PathBuf::new(), path, &mut 0)),
@@ -373,7 +375,7 @@ pub fn resolve_folders(path: &Path) -> PathBuf {
     }
 }
 
-/// A moment on the file system's own clock, which lags behind the system's.
+/// A time on the file system's own clock, which lags behind the system's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FsTime(i64, i64);
 
@@ -386,16 +388,17 @@ impl FsTime {
         FsTime(meta.ctime(), meta.ctime_nsec())
     }
 
-    /// Returns when a file's content was last written, as far as its date tells.
+    /// Returns when a file's content was last written, as far as its mtime tells.
     pub fn of_write(meta: &Metadata) -> FsTime {
         FsTime(meta.mtime(), meta.mtime_nsec())
     }
 
     pub fn just_after(self) -> FsTime {
-        FsTime(self.0, self.1 + 1)
+        let FsTime(seconds, nanoseconds) = self;
+        FsTime(seconds, nanoseconds + 1)
     }
 
-    /// Returns a moment that comes after every past change in the folder, and no later than any
+    /// Returns a time that comes after every past change in the folder, and no later than any
     /// future one. It waits for the clock to tick.
     pub fn now_in(folder: &Path) -> Result<FsTime> {
         let tick = || -> io::Result<FsTime> {
@@ -436,7 +439,7 @@ pub fn last_lines(file: &Path, count: usize) -> Vec<String> {
     let mut end = Vec::new();
     let _ = open_near_end(file).and_then(|mut log| log.read_to_end(&mut end));
     let lines = ByteSlice::lines(&end[..]).rev().take(count);
-    let mut lines = Vec::from_iter(lines.map(|line| line.to_str_lossy().into_owned()));
+    let mut lines: Vec<String> = lines.map(|line| line.to_str_lossy().into_owned()).collect();
     lines.reverse();
     lines
 }

@@ -11,9 +11,13 @@ use crate::paths::as_path;
 use crate::spelling::Case;
 
 /// Tells whether both paths exist and lead to one file. A link at the end is not followed.
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.symlink_metadata().map(|it| (it.dev(), it.ino())).ok();
-    identity(a).is_some_and(|a| identity(b) == Some(a))
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| {
+        path.symlink_metadata()
+            .map(|meta| (meta.dev(), meta.ino()))
+            .ok()
+    };
+    identity(one).is_some_and(|first| identity(other) == Some(first))
 }
 
 /// Finds out how the disk compares names, by asking for an existing file in another case.
@@ -51,7 +55,7 @@ pub(super) fn as_stored(path: &Path) -> PathBuf {
 /// Returns the file's path with its last name as its folder lists it, if that may differ.
 fn stored_spelling(file: &Path) -> Option<PathBuf> {
     if cfg!(target_os = "macos") {
-        // There `realpath` gives the stored spelling, and needs no right to list the folder.
+        // On macOS, `realpath` gives the stored spelling, and needs no right to list the folder.
         return file.canonicalize().ok();
     }
     let name = file.file_name()?;

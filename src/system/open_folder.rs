@@ -35,8 +35,8 @@ impl OpenFolder<'_> {
     }
 
     /// Sets the time of the last write of a file, or of a link itself.
-    pub fn set_date(&self, path: &Path, date: SystemTime) -> io::Result<()> {
-        let since_1970 = date
+    pub fn set_date(&self, path: &Path, mtime: SystemTime) -> io::Result<()> {
+        let since_1970 = mtime
             .duration_since(SystemTime::UNIX_EPOCH)
             .map_err(io::Error::other)?;
         let time = Timespec::try_from(since_1970).map_err(io::Error::other)?;

@@ -31,7 +31,7 @@ pub fn wait_for(child: Child) -> io::Result<ExitStatus> {
     }
 }
 
-/// Lets the children that have exited go.
+/// Collects the exit status of each child that has exited, so that no zombie stays.
 pub fn reap() {
     are_any_left();
 }

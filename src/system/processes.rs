@@ -40,8 +40,8 @@ impl Process {
 }
 
 impl Display for Process {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (pid {})", self.name, self.pid)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} (pid {})", self.name, self.pid)
     }
 }
 
@@ -82,7 +82,7 @@ pub fn arguments(pid: u32) -> Option<Vec<OsString>> {
     )
 }
 
-fn lineage(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
+fn self_and_ancestors(system: &System, pid: Pid) -> impl Iterator<Item = Pid> {
     std::iter::successors(Some(pid), |pid| system.process(*pid)?.parent()).take(256)
 }
 
@@ -91,8 +91,11 @@ pub fn own_ancestors() -> Vec<u32> {
     let Ok(system) = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {
         return Vec::new();
     };
-    let me = Pid::from_u32(std::process::id());
-    lineage(&system, me).skip(1).map(Pid::as_u32).collect()
+    let own_pid = Pid::from_u32(std::process::id());
+    self_and_ancestors(&system, own_pid)
+        .skip(1)
+        .map(Pid::as_u32)
+        .collect()
 }
 
 /// Lists the current folders of this process and of those that led to it.
@@ -116,7 +119,7 @@ pub fn signal_tree(root: u32, signal: Signal) {
         return;
     };
     for (pid, process) in system.processes() {
-        if lineage(&system, *pid).any(|ancestor| ancestor.as_u32() == root) {
+        if self_and_ancestors(&system, *pid).any(|ancestor| ancestor.as_u32() == root) {
             process.kill_with(signal);
         }
     }
@@ -142,7 +145,8 @@ pub fn end_marked(variable: &OsStr, reach: Reach) {
         let Ok(system) = load(ProcessesToUpdate::All, details) else {
             return;
         };
-        let ours = Vec::from_iter(lineage(&system, Pid::from_u32(std::process::id())));
+        let ours: Vec<Pid> =
+            self_and_ancestors(&system, Pid::from_u32(std::process::id())).collect();
         let is_left = |process: &&sysinfo::Process| {
             let is_near = || match reach {
                 Reach::Everywhere => true,
@@ -151,11 +155,11 @@ pub fn end_marked(variable: &OsStr, reach: Reach) {
                         || session.is_some() && process.session_id().map(Pid::as_u32) == session
                 }
             };
-            process.environ().iter().any(|it| it == variable)
+            process.environ().iter().any(|entry| entry == variable)
                 && is_near()
                 && !ours.contains(&process.pid())
         };
-        let left = Vec::from_iter(system.processes().values().filter(is_left));
+        let left: Vec<_> = system.processes().values().filter(is_left).collect();
         if left.is_empty() {
             return;
         }
@@ -178,17 +182,40 @@ pub enum Callers {
     Overlook,
     /// The shell in which the user has typed the command does not count, since it can go elsewhere.
     OverlookShell,
-    /// Nobody who uses the worktree is looked for. This is for a look at an agent's work on that agent's behalf.
+    /// No process counts at all. This is for inspecting an agent's work on that agent's behalf.
     OnlyTheWork,
 }
 
 /// Every process but teamtree's own, with the paths that it uses.
-pub struct ProcessTable(Vec<(Process, Vec<PathBuf>)>);
+pub struct ProcessTable {
+    rows: Vec<ProcessRow>,
+}
+
+struct ProcessRow {
+    process: Process,
+    /// Its current folder, its program, and the files that it is writing.
+    paths: Vec<PathBuf>,
+}
+
+impl ProcessRow {
+    fn of(process: &sysinfo::Process) -> ProcessRow {
+        let places = [process.cwd(), process.exe()]
+            .into_iter()
+            .flatten()
+            .map(Path::to_owned);
+        ProcessRow {
+            process: describe(process),
+            paths: places
+                .chain(files_open_for_writing(process.pid()))
+                .collect(),
+        }
+    }
+}
 
 impl ProcessTable {
     pub fn take(callers: Callers) -> Result<ProcessTable> {
         if callers == Callers::OnlyTheWork {
-            return Ok(ProcessTable(Vec::new()));
+            return Ok(ProcessTable { rows: Vec::new() });
         }
         let details = ProcessRefreshKind::nothing()
             .with_cwd(UpdateKind::Always)
@@ -198,28 +225,35 @@ impl ProcessTable {
     }
 
     fn of(system: &System, callers: Callers) -> Result<ProcessTable> {
-        let me = Pid::from_u32(std::process::id());
+        let own_pid = Pid::from_u32(std::process::id());
         // On macOS the list can come back empty. One that lacks this very process proves nothing.
-        let myself = system.process(me).ok_or_else(|| {
+        let own_process = system.process(own_pid).ok_or_else(|| {
             Error::failed("cannot list processes: the list lacks teamtree itself")
         })?;
         // Hooks run a copy of teamtree, so the name counts and the folder does not.
-        let program = myself.exe().and_then(Path::file_name);
+        let program = own_process.exe().and_then(Path::file_name);
         let is_teamtree = |pid: Pid| {
             let other = system
                 .process(pid)
                 .and_then(|process| process.exe()?.file_name());
-            pid == me || program.is_some() && other == program
+            pid == own_pid || program.is_some() && other == program
         };
         let is_overlooked = |pid: &Pid| match callers {
             Callers::Overlook => true,
             Callers::OverlookShell => is_teamtree(*pid) || is_shell(system, *pid),
             Callers::Count | Callers::OnlyTheWork => false,
         };
-        let overlooked: Vec<Pid> = lineage(system, me).take_while(is_overlooked).collect();
-        // That is this process, or the shell of the function from `teamtree shell` around it.
-        let pipeline = group_of(me)
-            .filter(|first| lineage(system, me).take(2).any(|own| own == *first))
+        let overlooked: Vec<Pid> = self_and_ancestors(system, own_pid)
+            .take_while(is_overlooked)
+            .collect();
+        // The first process of our pipeline is this one, or the shell that runs the function from
+        // `teamtree shell` around it.
+        let pipeline = group_of(own_pid)
+            .filter(|first| {
+                self_and_ancestors(system, own_pid)
+                    .take(2)
+                    .any(|own| own == *first)
+            })
             .and_then(|first| system.process(first));
         let others = system.processes().values().filter(|process| {
             let is_our_git = process.name() == "git" && process.parent().is_some_and(is_teamtree);
@@ -230,27 +264,17 @@ impl ProcessTable {
                 && !is_passed_over
                 && !is_housekeeping(system, process.pid())
         });
-        let with_paths = others.map(|process| {
-            let places = [process.cwd(), process.exe()]
-                .into_iter()
-                .flatten()
-                .map(Path::to_owned);
-            (
-                describe(process),
-                places
-                    .chain(files_open_for_writing(process.pid()))
-                    .collect(),
-            )
-        });
-        Ok(ProcessTable(with_paths.collect()))
+        Ok(ProcessTable {
+            rows: others.map(ProcessRow::of).collect(),
+        })
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Process> {
         let users = self
-            .0
+            .rows
             .iter()
-            .filter(|(_, paths)| paths.iter().any(|path| path.starts_with(folder)));
-        let mut inside: Vec<Process> = users.map(|(process, _)| process.clone()).collect();
+            .filter(|row| row.paths.iter().any(|path| path.starts_with(folder)));
+        let mut inside: Vec<Process> = users.map(|row| row.process.clone()).collect();
         inside.sort_by_key(|process| process.pid);
         inside
     }
@@ -285,13 +309,17 @@ fn is_shell(system: &System, pid: Pid) -> bool {
 
 /// A commit may start `git gc` in the background. That sits in the worktree, and uses no file of it.
 fn is_housekeeping(system: &System, pid: Pid) -> bool {
-    let is_git = |pid: &Pid| system.process(*pid).is_some_and(|it| it.name() == "git");
+    let is_git = |pid: &Pid| {
+        system
+            .process(*pid)
+            .is_some_and(|process| process.name() == "git")
+    };
     let is_gc = |words: Vec<OsString>| {
         words
             .get(1)
-            .is_some_and(|it| it == "gc" || it == "maintenance")
+            .is_some_and(|subcommand| subcommand == "gc" || subcommand == "maintenance")
     };
-    let mut gits = lineage(system, pid).filter(is_git);
+    let mut gits = self_and_ancestors(system, pid).filter(is_git);
     gits.any(|git| arguments(git.as_u32()).is_some_and(is_gc))
 }
 

@@ -46,14 +46,14 @@ impl Stamp {
     }
 }
 
-fn place() -> Option<PathBuf> {
+fn path_of_copy() -> Option<PathBuf> {
     let home = std::env::home_dir().filter(|home| home.is_absolute())?;
     Some(home.join(FOLDER).join(NAME))
 }
 
 /// Returns the copy if there is one, and this program otherwise.
 pub fn lasting() -> Result<PathBuf> {
-    match place().filter(|copy| copy.is_file()) {
+    match path_of_copy().filter(|copy| copy.is_file()) {
         Some(copy) => Ok(copy),
         None => child::own_program(),
     }
@@ -61,7 +61,7 @@ pub fn lasting() -> Result<PathBuf> {
 
 /// Makes sure that hooks will find teamtree. Where no copy can be made, one on PATH will do.
 pub fn keep(newer: Newer) -> Result<()> {
-    let outcome = match place() {
+    let outcome = match path_of_copy() {
         Some(copy) => copy_to(&copy, newer),
         None => Err(Error::failed("HOME is not set")),
     };
@@ -75,7 +75,7 @@ pub fn keep(newer: Newer) -> Result<()> {
 
 /// Brings the copy up to date, if there is one. After a failure, hooks go on with the old one.
 pub fn refresh() {
-    if let Some(copy) = place().filter(|copy| copy.is_file()) {
+    if let Some(copy) = path_of_copy().filter(|copy| copy.is_file()) {
         let _ = copy_to(&copy, Newer::Stays);
     }
 }

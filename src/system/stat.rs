@@ -68,9 +68,9 @@ pub fn nlink(meta: &Metadata) -> u64 {
     meta.nlink().max(1)
 }
 
-/// Tells whether the last change came at or after a moment, and was no write. It was then a rename,
-/// or a new mode or date.
-pub fn was_moved_since(meta: &Metadata, moment: FsTime) -> bool {
+/// Tells whether the last change came at or after `time`, and was no write. It was then a rename,
+/// or a new mode or mtime.
+pub fn was_moved_since(meta: &Metadata, time: FsTime) -> bool {
     let changed = FsTime::of_change(meta);
-    changed >= moment && changed != FsTime::of_write(meta)
+    changed >= time && changed != FsTime::of_write(meta)
 }

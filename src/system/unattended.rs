@@ -15,16 +15,16 @@ use super::{child, interrupt};
 use crate::error::Result;
 
 /// Runs a command without a terminal. It gives up, and returns `None`, once the command has
-/// printed nothing for as long as `patience`.
-pub fn run(command: &mut Command, patience: Duration) -> Result<Option<Output>> {
+/// printed nothing for as long as `timeout`.
+pub fn run(command: &mut Command, timeout: Duration) -> Result<Option<Output>> {
     // The command is out of reach of Ctrl-C in the terminal, so that is passed on from here.
     interrupt::catch();
-    let outcome = watch(command, patience).map_err(|cause| child::cannot_start(command, cause));
+    let outcome = watch(command, timeout).map_err(|cause| child::cannot_start(command, cause));
     interrupt::check()?;
     outcome
 }
 
-fn watch(command: &mut Command, patience: Duration) -> io::Result<Option<Output>> {
+fn watch(command: &mut Command, timeout: Duration) -> io::Result<Option<Output>> {
     // A pipe would stay open for as long as a credential cache that the command starts.
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
@@ -51,7 +51,7 @@ fn watch(command: &mut Command, patience: Duration) -> io::Result<Option<Output>
         if now_printed > printed {
             printed = now_printed;
             last_heard = Instant::now();
-        } else if last_heard.elapsed() > patience || interrupt::requested() {
+        } else if last_heard.elapsed() > timeout || interrupt::requested() {
             return end(process).map(|()| None);
         }
         std::thread::sleep(Duration::from_millis(2));
