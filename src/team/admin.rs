@@ -1,4 +1,4 @@
-//! Git's own folder for a worktree, in which teamtree keeps its notes on that worktree.
+//! A worktree's git directory, in which teamtree keeps its notes on that worktree.
 
 use std::path::{Path, PathBuf};
 

@@ -22,9 +22,9 @@ pub const HOME_NOTE: &str = ".teamtree-home.json";
 
 /// Whether a command may be about a team that has been cleaned up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tense {
-    Present,
-    Past,
+pub(super) enum CleanedUpTeams {
+    Ignore,
+    Include,
 }
 
 impl RepoSet {
@@ -40,22 +40,22 @@ impl RepoSet {
             (Some(rest), Some(home)) => disk::resolve_folders(&home.join(rest)),
             _ => disk::resolve_folders(&folder.join(typed.trim())),
         };
-        let mut leads = Vec::from_iter(typed.iter().map(resolve));
+        let mut leads: Vec<PathBuf> = typed.iter().map(resolve).collect();
         if Location::at(folder).is_some() {
             leads.retain(|lead| lead != folder);
             leads.insert(0, folder.to_owned());
         }
         // A repository that is a link keeps the link's place.
-        check_separate(
-            folder,
-            &Vec::from_iter(leads.iter().map(|it| disk::resolve(it))),
-        )?;
+        let resolved: Vec<PathBuf> = leads.iter().map(|lead| disk::resolve(lead)).collect();
+        check_separate(folder, &resolved)?;
         let holds_all = |top: &&Path| leads.iter().all(|lead| lead.starts_with(top));
         let top = folder.ancestors().find(holds_all).unwrap_or(folder);
         let place = |path: &Path| RepoPath::below(top, path).unwrap_or_default();
         let layout = crate::store::Layout {
             team: label.clone().unwrap_or_else(|| usual_label(folder)),
-            is_labelled: label.as_ref().is_some_and(|it| *it != usual_label(folder)),
+            is_labelled: label
+                .as_ref()
+                .is_some_and(|label| *label != usual_label(folder)),
             folder: place(folder),
             repos: leads.iter().map(|lead| place(lead)).collect(),
         };
@@ -71,7 +71,7 @@ impl RepoSet {
         around: Option<&Location>,
         label: &Label,
     ) -> Result<Option<RepoSet>> {
-        let is_outside = |folder: &&Path| around.is_none_or(|it| it.top != *folder);
+        let is_outside = |folder: &&Path| around.is_none_or(|checkout| checkout.top != *folder);
         let folders = cwd.ancestors().take_while(is_outside);
         // A home has a copy of the team file, which must not be taken for the lead's.
         for folder in folders.clone() {
@@ -91,29 +91,35 @@ impl RepoSet {
             let recorded = recorded_near(folder, &declared.leads(), label);
             return Ok(recorded.or(Some(declared)));
         }
-        Ok(around
-            .is_none()
-            .then(|| recorded_near(cwd, &[], label))
-            .flatten())
+        if around.is_some() {
+            return Ok(None);
+        }
+        Ok(recorded_near(cwd, &[], label))
     }
 }
 
-/// A team takes the name of its folder, so that it never meets a repository's own unlabelled team.
+/// Names a team after its folder, so that the team is never taken for a repository's own unlabelled team.
 fn usual_label(folder: &Path) -> Name {
     Name::nearest(&folder.file_name().unwrap_or_default().to_string_lossy())
 }
 
 fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
-    let checkouts = Vec::from_iter(leads.iter().map(|lead| Location::at(lead)));
+    let checkouts: Vec<Option<Location>> = leads.iter().map(|lead| Location::at(lead)).collect();
     for (number, (one, checkout)) in leads.iter().zip(&checkouts).enumerate() {
-        if folder.starts_with(one) && checkout.as_ref().is_none_or(|it| it.top != folder) {
+        if folder.starts_with(one)
+            && checkout
+                .as_ref()
+                .is_none_or(|checkout| checkout.top != folder)
+        {
             return Err(Across::RepositoriesOverlap { one, other: folder }.into());
         }
         for (other, earlier) in leads.iter().zip(&checkouts).take(number) {
             let is_inside = one.starts_with(other) && other != folder || other.starts_with(one);
             let pair = checkout.as_ref().zip(earlier.as_ref());
-            if is_inside || pair.is_some_and(|(a, b)| a.common == b.common || a.is_submodule_of(b))
-            {
+            let shares_git_dir = |(checkout, earlier): (&Location, &Location)| {
+                checkout.common == earlier.common || checkout.is_submodule_of(earlier)
+            };
+            if is_inside || pair.is_some_and(shares_git_dir) {
                 return Err(Across::RepositoriesOverlap { one, other }.into());
             }
         }
@@ -123,37 +129,45 @@ fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
 
 /// Looks for a folder's team in the records of these checkouts, and of those directly in it.
 ///
-/// A team that is up comes first. One that is gone counts only where no file lists others.
+/// A team that is up comes first. One that has been cleaned up counts only if `leads` is empty.
 fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Label) -> Option<RepoSet> {
     // The folder may have been renamed since it gave the team its label.
-    let is_it = |set: &RepoSet| {
+    let is_wanted = |set: &RepoSet| {
         let has_label = label
             .as_ref()
-            .map_or(!set.layout.is_labelled, |it| *it == set.layout.team);
+            .map_or(!set.layout.is_labelled, |label| *label == set.layout.team);
         has_label && set.folder() == folder
     };
     let children = disk::children(folder).unwrap_or_default();
     let checkouts = leads
         .iter()
         .chain(&children)
-        .filter_map(|it| Location::at(&disk::resolve(it)));
-    let mut gone = None;
-    for state in checkouts.filter_map(|it| Store::at(&it.common).read().ok()) {
-        if let Some(set) = state.teammates().filter_map(|it| it.set()).find(is_it) {
+        .filter_map(|path| Location::at(&disk::resolve(path)));
+    let mut cleaned_up = None;
+    for state in checkouts.filter_map(|checkout| Store::at(&checkout.common).read().ok()) {
+        if let Some(set) = state
+            .teammates()
+            .filter_map(|mate| mate.set())
+            .find(is_wanted)
+        {
             return Some(set);
         }
-        gone = gone.or(state
+        cleaned_up = cleaned_up.or(state
             .operations
             .into_iter()
-            .filter_map(|it| it.set)
-            .rfind(is_it));
+            .filter_map(|operation| operation.set)
+            .rfind(is_wanted));
     }
-    gone.filter(|_| leads.is_empty())
+    if leads.is_empty() { cleaned_up } else { None }
 }
 
 impl Repository {
     /// Finds the repositories of the team that a command means here, if that has several.
-    pub(super) fn meant_set(&self, names: &[Name], tense: Tense) -> Result<Option<RepoSet>> {
+    pub(super) fn find_set(
+        &self,
+        names: &[Name],
+        cleaned_up: CleanedUpTeams,
+    ) -> Result<Option<RepoSet>> {
         // Each command reports a state that cannot be read, or mends it.
         let Ok(Ok(state)) = &self.store.load() else {
             return Ok(None);
@@ -170,34 +184,38 @@ impl Repository {
         let last = state
             .operations
             .iter()
-            .rfind(|it| team.is_none() || it.team == team);
-        if let Some(last) = last.filter(|_| tense == Tense::Past) {
+            .rfind(|operation| team.is_none() || operation.team == team);
+        if cleaned_up == CleanedUpTeams::Include
+            && let Some(last) = last
+        {
             return Ok(last.set.clone());
         }
         let is_meant = |set: &RepoSet| team.is_none() && set.leads().contains(lead);
-        let up = state.teammates().filter_map(|it| it.set()).filter(is_meant);
-        let up = up.min_by_key(|set| set.folder() != *lead);
+        let recorded = state
+            .teammates()
+            .filter_map(|mate| mate.set())
+            .filter(is_meant);
+        let recorded = recorded.min_by_key(|set| set.folder() != *lead);
         let read = |folder: &Path| TeamFile::read(&folder.join(TEAM_FILE)).ok().flatten();
-        let own = read(lead).unwrap_or_default();
-        if up
+        let own_file = read(lead).unwrap_or_default();
+        if recorded
             .as_ref()
             .is_some_and(|set| names.is_empty() || set.folder() == *lead)
         {
-            return Ok(up);
+            return Ok(recorded);
         }
-        if !own.repos.is_empty() {
-            return RepoSet::declared(lead, &own.repos, &team).map(Some);
+        if !own_file.repos.is_empty() {
+            return RepoSet::declared(lead, &own_file.repos, &team).map(Some);
         }
         // A repository's own teammates, and those that only the command line has, stay in it.
-        for folder in lead
-            .ancestors()
-            .skip(1)
-            .filter(|_| own.teammates.is_empty() || !names.is_empty())
-        {
-            if let Some(file) = read(folder).filter(|it| !it.repos.is_empty())
-                && names
-                    .iter()
-                    .all(|it| file.teammates.contains_key(it) && !own.teammates.contains_key(it))
+        if !own_file.teammates.is_empty() && names.is_empty() {
+            return Ok(None);
+        }
+        for folder in lead.ancestors().skip(1) {
+            if let Some(file) = read(folder).filter(|file| !file.repos.is_empty())
+                && names.iter().all(|name| {
+                    file.teammates.contains_key(name) && !own_file.teammates.contains_key(name)
+                })
             {
                 return Ok(RepoSet::declared(folder, &file.repos, &team)
                     .ok()

@@ -15,8 +15,8 @@ mod snapshot;
 use std::path::{Path, PathBuf};
 
 pub use self::admin::WorktreeGitDir;
+use self::find_set::CleanedUpTeams;
 pub use self::find_set::HOME_NOTE;
-use self::find_set::Tense;
 pub use self::repository::{InRepository, RepoId, Repository};
 pub use self::snapshot::{Member, MemberWorktree, Snapshot, ids_of, mates_in, names_of};
 use crate::error::{Error, Result, cannot};
@@ -27,7 +27,7 @@ use crate::problem::{Across, Records};
 use crate::store::{Locked, RepoSet};
 use crate::system::{disk, threads};
 
-/// News from long work, for the command line to show.
+/// An update on long work, for the command line to show.
 pub enum Progress<'a> {
     Working(&'a str),
     /// Something that the user should know before the long work begins.
@@ -101,14 +101,14 @@ impl Team {
     /// Finds the team around a folder. It starts no process, and opens no repository's objects.
     pub fn open(folder: &Path, label: Label, lookup: TeamLookup, options: Options) -> Result<Team> {
         let cwd = disk::resolve(&folder.canonicalize().map_err(cannot("enter", folder))?);
-        let (names, tense) = match lookup {
+        let (names, cleaned_up) = match lookup {
             TeamLookup::Listed(set) => return Team::of_set(&set, &cwd, options),
             TeamLookup::FolderOnly => return Team::of_folder(cwd, label, options),
-            TeamLookup::Current(names) => (names, Tense::Present),
-            TeamLookup::Past => (&[][..], Tense::Past),
+            TeamLookup::Current(names) => (names, CleanedUpTeams::Ignore),
+            TeamLookup::Past => (&[][..], CleanedUpTeams::Include),
         };
         let team = Team::of_folder(cwd, label, options)?;
-        match team.first().meant_set(names, tense)? {
+        match team.first().find_set(names, cleaned_up)? {
             Some(set) if team.set() != Some(&set) => Team::of_set(&set, team.cwd(), options),
             _ => Ok(team),
         }
@@ -238,8 +238,8 @@ impl Team {
         if let Some(checkout) = Repository::locate(&file)
             && let Some(path) = RepoPath::below(&checkout.top, &file)
         {
-            let is_its = |repository: &&Repository| repository.here.common == checkout.common;
-            if let Some(repository) = self.repositories()?.iter().find(is_its) {
+            let has_checkout = |repository: &&Repository| repository.here.common == checkout.common;
+            if let Some(repository) = self.repositories()?.iter().find(has_checkout) {
                 return Ok((repository, path));
             }
         }

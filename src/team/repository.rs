@@ -138,20 +138,20 @@ impl Repository {
 
     /// Keeps a failure for whoever needs this branch or its worktree. Other work goes on.
     pub fn note_unrecovered(&self, branch: &Branch, cause: Error) {
-        let mut all = self
+        let mut unrecovered = self
             .unrecovered
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        all.insert(branch.reference(), cause);
+        unrecovered.insert(branch.reference(), cause);
     }
 
     /// Fails if interrupted work on this branch or its worktree could not be finished.
     pub fn check_recovered(&self, branch: &Branch) -> Result<()> {
-        let all = self
+        let unrecovered = self
             .unrecovered
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        match all.get(&branch.reference()) {
+        match unrecovered.get(&branch.reference()) {
             Some(cause) => Err(cause.clone()),
             None => Ok(()),
         }
@@ -189,8 +189,8 @@ impl Repository {
         self.runs_for(state).or_else(|| state.at_home(place))
     }
 
-    /// Finds the teammate that the environment names. Its path tells it from a namesake in another
-    /// repository.
+    /// Finds the teammate that the environment names. `TEAMTREE_PATH` goes first, since another
+    /// repository may have a teammate of the same name.
     pub fn runs_for<'a>(&self, state: &'a State) -> Option<&'a Teammate> {
         match std::env::var_os("TEAMTREE_PATH") {
             Some(path) => state.at_home(Path::new(&path)),
@@ -226,31 +226,36 @@ impl Repository {
 
     /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
     pub fn admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
-        let all = self.here.common.join("worktrees");
+        let worktrees_folder = self.here.common.join("worktrees");
         // Git names the folder after the worktree, unless that name is taken.
-        let likely = WorktreeGitDir(all.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())));
+        let likely = WorktreeGitDir(
+            worktrees_folder.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())),
+        );
         if likely.belongs_to(mate) {
             return Ok(likely);
         }
         let others = match &mate.admin {
             Some(_) => Vec::new(),
-            None => disk::children(&all)?,
+            None => disk::children(&worktrees_folder)?,
         };
         others
             .into_iter()
             .map(WorktreeGitDir)
-            .find(|admin| admin.belongs_to(mate))
+            .find(|git_dir| git_dir.belongs_to(mate))
             .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
     }
 
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.
     pub fn agents_admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
-        let first = mate.seat.as_ref().filter(|_| !mate.is_first());
-        let first = first.map(|it| seat::below(mate.home(), &it.layout.repos[0]));
-        match first.as_deref().and_then(Location::link_in) {
-            Some(folder) => Ok(WorktreeGitDir(folder)),
-            None => self.admin(mate),
+        if !mate.is_first()
+            && let Some(seat) = &mate.seat
+        {
+            let first_worktree = seat::below(mate.home(), &seat.layout.repos[0]);
+            if let Some(git_dir) = Location::link_in(&first_worktree) {
+                return Ok(WorktreeGitDir(git_dir));
+            }
         }
+        self.admin(mate)
     }
 
     /// Returns the team file's folder.
