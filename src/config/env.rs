@@ -29,8 +29,12 @@ impl TryFrom<String> for Variable {
     type Error = String;
 
     fn try_from(name: String) -> Result<Variable, String> {
-        let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
-        if !starts_well || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        let starts_well = name.starts_with(|character: char| !character.is_ascii_digit());
+        if !starts_well
+            || !name
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || character == '_')
+        {
             return Err(format!(
                 "`{name}` is not a variable's name: use letters, digits and `_`"
             ));
@@ -106,7 +110,7 @@ enum Piece<'a> {
     Text(&'a str),
     Name,
     Path,
-    Port { of: Option<Name>, offset: u16 },
+    Port { teammate: Option<Name>, offset: u16 },
 }
 
 /// Fills in a template. Returns `None` if it has the port of a teammate that is not up.
@@ -117,8 +121,8 @@ pub fn fill(template: &str, values: &Values) -> Option<OsString> {
             Piece::Text(text) => filled.push(text),
             Piece::Name => filled.push(values.name),
             Piece::Path => filled.push(values.path),
-            Piece::Port { of, offset } => {
-                let first = match of {
+            Piece::Port { teammate, offset } => {
+                let first = match teammate {
                     Some(name) => (values.port_of)(&name)?,
                     None => values.port,
                 };
@@ -132,7 +136,7 @@ pub fn fill(template: &str, values: &Values) -> Option<OsString> {
 /// Lists the teammates whose ports a template has.
 pub fn teammates_in(template: &str) -> Vec<Name> {
     let teammate = |piece| match piece {
-        Piece::Port { of, .. } => of,
+        Piece::Port { teammate, .. } => teammate,
         _ => None,
     };
     pieces(template).into_iter().filter_map(teammate).collect()
@@ -162,11 +166,11 @@ fn placeholder(inside: &str) -> Option<Piece<'static>> {
     }
     let (port, offset) = inside.split_once('+').unwrap_or((inside, "0"));
     let offset = (0..PORTS_EACH).find(|known| known.to_string() == offset)?;
-    let of = match port.strip_prefix("port")? {
+    let teammate = match port.strip_prefix("port")? {
         "" => None,
         rest => Some(rest.strip_prefix(':')?.parse().ok()?),
     };
-    Some(Piece::Port { of, offset })
+    Some(Piece::Port { teammate, offset })
 }
 
 /// Finds what was meant as a port and is none, such as `{port + 1}` or `{port:api+10}`.

@@ -29,8 +29,8 @@ struct List<T>(PhantomData<T>);
 impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
     type Value = Vec<T>;
 
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a string or a list of strings")
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string or a list of strings")
     }
 
     fn visit_str<E: Error>(self, one: &str) -> Result<Vec<T>, E> {

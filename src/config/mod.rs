@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use self::env::{Template, Values, Variable, fill, teammates_in};
 use crate::error::{Error, Result};
 use crate::names::Name;
-use crate::ownership::Mode;
+use crate::ownership::{Existing, Mode, Pattern};
 use crate::system::disk;
 use crate::text;
 
@@ -217,27 +217,39 @@ impl TeamFile {
 
     pub fn parse(source: &str) -> Result<TeamFile> {
         let file: TeamFile = toml::from_str(source).map_err(|cause| explain(&cause, source))?;
-        let roles = file.teammates.values();
-        let patterns = roles
-            .flat_map(|role| role.owns.iter().chain(&role.sparse))
-            .chain(&file.shared);
-        for typed in patterns.filter(|it| file.repos.is_empty() && it.contains("../")) {
-            let parsed =
-                crate::ownership::Pattern::parse(typed, &|_| crate::ownership::Existing::File);
-            parsed.map_err(|error| at_line(error, source, source.find(typed.as_str())))?;
+        file.check_parent_segments(source)?;
+        file.check_teammates(source)?;
+        Ok(file)
+    }
+
+    /// Refuses `../` in a pattern, unless `repos` is there to give it a meaning.
+    fn check_parent_segments(&self, source: &str) -> Result<()> {
+        if !self.repos.is_empty() {
+            return Ok(());
         }
-        let names = || file.teammates.keys();
-        for (name, role) in &file.teammates {
-            if let Some(twin) = names().find(|other| *other != name && other.clashes_with(name)) {
+        let patterns = self
+            .teammates
+            .values()
+            .flat_map(|teammate| teammate.owns.iter().chain(&teammate.sparse))
+            .chain(&self.shared);
+        for typed in patterns.filter(|typed| typed.contains("../")) {
+            Pattern::parse(typed, &|_| Existing::File)
+                .map_err(|error| at_line(error, source, source.find(typed.as_str())))?;
+        }
+        Ok(())
+    }
+
+    /// Refuses names that differ only in case, and an `after` that names nobody in the file.
+    fn check_teammates(&self, source: &str) -> Result<()> {
+        let names = || self.teammates.keys();
+        for (name, teammate) in &self.teammates {
+            if let Some(other) = names().find(|other| *other != name && other.clashes_with(name)) {
                 return Err(Error::usage(format!(
-                    "the teammates {name} and {twin} differ only in letter case"
+                    "the teammates {name} and {other} differ only in letter case"
                 )));
             }
-            if let Some(unknown) = role
-                .after
-                .iter()
-                .find(|other| !file.teammates.contains_key(*other))
-            {
+            let is_unknown = |other: &&Name| !self.teammates.contains_key(*other);
+            if let Some(unknown) = teammate.after.iter().find(is_unknown) {
                 let error = Error::usage(format!(
                     "{name} is after `{unknown}`, who is not in the file"
                 ));
@@ -248,7 +260,7 @@ impl TeamFile {
                     .hints(text::suggest(unknown.as_str(), names().map(Name::as_str))));
             }
         }
-        Ok(file)
+        Ok(())
     }
 }
 
@@ -273,7 +285,7 @@ fn commands<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
             .trim()
             .trim_end_matches('*')
             .trim_end_matches([' ', ':']);
-        if command.is_empty() || command.contains(|c| "*&|;<>()`$\n".contains(c)) {
+        if command.is_empty() || command.contains(|character| "*&|;<>()`$\n".contains(character)) {
             return Err(serde::de::Error::custom(format!(
                 "`{entry}` is not the first words of one command, such as \"npm test\""
             )));
@@ -289,8 +301,7 @@ fn regenerate<'de, D: serde::Deserializer<'de>>(
     use serde::de::Error as _;
     let mut entries = IndexMap::new();
     for (pattern, command) in toml::Table::deserialize(deserializer)? {
-        let parsed =
-            crate::ownership::Pattern::parse(&pattern, &|_| crate::ownership::Existing::File);
+        let parsed = Pattern::parse(&pattern, &|_| Existing::File);
         parsed.map_err(|error| D::Error::custom(error.message()))?;
         let problem = match command {
             // To TOML, `uv.lock = "…"` is the key `lock` of a table `uv`.
@@ -337,6 +348,11 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
         error = error.hints(text::suggest(typed, quoted));
     }
     let offset = cause.span().map(|span| span.start);
+    at_line(error, source, offset).hints(paste_hint(source, offset))
+}
+
+/// Points out characters in the failing line that come from pasting it from a document.
+fn paste_hint(source: &str, offset: Option<usize>) -> Option<String> {
     let before = offset
         .and_then(|offset| source.get(..offset))
         .unwrap_or_default();
@@ -349,9 +365,8 @@ fn explain(cause: &toml::de::Error, source: &str) -> Error {
         ("\u{a0}", "a non-breaking space"),
         ("`", "backticks, as from Markdown"),
     ];
-    let pasted = paste_marks
+    paste_marks
         .iter()
-        .find(|(marks, _)| line.contains(|c| marks.contains(c)))
-        .map(|(_, what)| format!("This line has {what}."));
-    at_line(error, source, offset).hints(pasted)
+        .find(|(marks, _)| line.contains(|character| marks.contains(character)))
+        .map(|(_, what)| format!("This line has {what}."))
 }
