@@ -15,9 +15,9 @@ mod search;
 pub use crate::spelling::Case;
 pub use overlap::rank;
 pub use pattern::{Existing, Pattern, expand, split_list};
+pub use planned::PlannedTeam;
 pub use policy::{Claim, Denial, Holder, Mode, Origin, Policy, Rights, Verdict};
 pub use search::Search;
 
 #[cfg(test)]
 mod tests;
-pub use self::planned::PlannedTeam;

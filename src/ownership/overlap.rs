@@ -67,8 +67,10 @@ pub fn rank(team: &mut [(&Name, &mut Rights)], shared: &[&[Pattern]], case: Case
     while has_risen {
         has_risen = false;
         for Nesting { inner, outer } in &nestings {
-            let outer_rank = team[outer.member].1.owns[outer.index].rank;
-            let inner = &mut team[inner.member].1.owns[inner.index];
+            let (_, outer_rights) = &team[outer.member];
+            let outer_rank = outer_rights.owns[outer.index].rank;
+            let (_, inner_rights) = &mut team[inner.member];
+            let inner = &mut inner_rights.owns[inner.index];
             if inner.rank <= outer_rank {
                 inner.rank = outer_rank + 1;
                 has_risen = true;
@@ -106,29 +108,31 @@ fn find_nestings(rules: &[Rule], shared: &[&[Pattern]], case: Case) -> Result<Ve
     };
     let mut search = Search::new(case);
     let mut nestings = Vec::new();
-    for (index, a) in rules.iter().enumerate() {
-        for b in &rules[index..] {
-            if a.position.member == b.position.member || !a.outline.may_meet(b.outline, case) {
+    for (index, one) in rules.iter().enumerate() {
+        for other in &rules[index..] {
+            if one.position.member == other.position.member
+                || !one.outline.may_meet(other.outline, case)
+            {
                 continue;
             }
-            let both = [a.pattern, b.pattern];
-            let excluded = exclusions(a, b);
+            let both = [one.pattern, other.pattern];
+            let excluded = exclusions(one, other);
             let Some(path) = search.find(&both, &excluded, &shared_patterns, &is_unshared)? else {
                 continue;
             };
-            let a_is_inside = search.is_inside(a.pattern, b.pattern)?;
-            let b_is_inside = search.is_inside(b.pattern, a.pattern)?;
-            let (inner, outer) = match (a_is_inside, b_is_inside) {
-                (true, false) => (a, b),
-                (false, true) => (b, a),
+            let one_is_inside = search.is_inside(one.pattern, other.pattern)?;
+            let other_is_inside = search.is_inside(other.pattern, one.pattern)?;
+            let (inner, outer) = match (one_is_inside, other_is_inside) {
+                (true, false) => (one, other),
+                (false, true) => (other, one),
                 (true, true) => {
-                    return Err(overlap(a, b, path, case).hint(
+                    return Err(overlap_error(one, other, path, case).hint(
                         "Give it to one of them, or list it under `shared` in teamtree.toml.",
                     ));
                 }
                 (false, false) => {
-                    let hints = [how_to_leave(a, b), how_to_leave(b, a)];
-                    return Err(overlap(a, b, path, case).hints(hints));
+                    let hints = [how_to_leave(one, other), how_to_leave(other, one)];
+                    return Err(overlap_error(one, other, path, case).hints(hints));
                 }
             };
             nestings.push(Nesting {
@@ -140,8 +144,8 @@ fn find_nestings(rules: &[Rule], shared: &[&[Pattern]], case: Case) -> Result<Ve
     Ok(nestings)
 }
 
-fn exclusions<'a>(a: &Rule<'a>, b: &Rule<'a>) -> Vec<&'a Pattern> {
-    let all = a.owns.iter().chain(b.owns);
+fn exclusions<'a>(one: &Rule<'a>, other: &Rule<'a>) -> Vec<&'a Pattern> {
+    let all = one.owns.iter().chain(other.owns);
     all.filter(|pattern| pattern.excludes()).collect()
 }
 
@@ -152,14 +156,15 @@ fn how_to_leave(loser: &Rule, winner: &Rule) -> String {
     )
 }
 
-fn overlap(a: &Rule, b: &Rule, shortest: RepoPath, case: Case) -> Error {
+fn overlap_error(one: &Rule, other: &Rule, shortest: RepoPath, case: Case) -> Error {
     // The shortest example is often `backend/.spec.ts`, and `backend/x.spec.ts` reads better.
     let named = RepoPath::new(shortest.as_bytes().replace("/.", "/x."));
     let fits = |pattern: &Pattern| pattern.matches(&named, case);
-    let is_example = fits(a.pattern) && fits(b.pattern) && !exclusions(a, b).into_iter().any(fits);
+    let is_example =
+        fits(one.pattern) && fits(other.pattern) && !exclusions(one, other).into_iter().any(fits);
     let example = if is_example { named } else { shortest };
     Error::ownership(format!(
         "{}'s `{}` and {}'s `{}` overlap: both match {example}",
-        a.owner, a.pattern, b.owner, b.pattern
+        one.owner, one.pattern, other.owner, other.pattern
     ))
 }

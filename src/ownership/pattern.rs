@@ -133,7 +133,9 @@ impl Pattern {
     /// Lists the folders that the pattern takes whole, unless it has other wildcards too.
     pub fn whole_folders(&self) -> Option<Vec<RepoPath>> {
         let whole = |glob: &String| {
-            let folder = glob.strip_suffix("/**").filter(|it| !it.contains('*'))?;
+            let folder = glob
+                .strip_suffix("/**")
+                .filter(|folder| !folder.contains('*'))?;
             Some(RepoPath::new(folder))
         };
         self.globs.iter().map(whole).collect()
@@ -217,8 +219,8 @@ fn segments(path: &str) -> Vec<&str> {
 }
 
 impl Display for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        text::printable(self.text.as_bytes()).fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        text::printable(self.text.as_bytes()).fmt(formatter)
     }
 }
 
@@ -234,9 +236,11 @@ pub(super) struct Outline<'a> {
 impl Outline<'_> {
     fn in_common(self, other: Self) -> Self {
         let forwards = self.start.iter().zip(other.start);
-        let same_start = forwards.take_while(|(a, b)| a == b).count();
+        let same_start = forwards.take_while(|(ours, theirs)| ours == theirs).count();
         let backwards = self.end.iter().rev().zip(other.end.iter().rev());
-        let same_end = backwards.take_while(|(a, b)| a == b).count();
+        let same_end = backwards
+            .take_while(|(ours, theirs)| ours == theirs)
+            .count();
         Outline {
             start: &self.start[..same_start],
             end: &self.end[self.end.len() - same_end..],
@@ -253,13 +257,13 @@ impl Outline<'_> {
 /// Splits at the commas that stand outside braces.
 pub fn split_list(list: &str) -> Vec<&str> {
     let mut depth = 0_usize;
-    let parts = list.split(|c| {
-        match c {
+    let parts = list.split(|character| {
+        match character {
             '{' => depth += 1,
             '}' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        c == ',' && depth == 0
+        character == ',' && depth == 0
     });
     parts.collect()
 }
@@ -292,8 +296,8 @@ fn first_choice(text: &str) -> Result<Option<(usize, usize)>, String> {
     // Each brace that is still open is kept with whether it has had a comma.
     let mut open = Vec::new();
     let mut choices = Vec::new();
-    for (at, c) in text.char_indices() {
-        match (c, open.last_mut()) {
+    for (at, character) in text.char_indices() {
+        match (character, open.last_mut()) {
             ('{', _) => open.push((at, false)),
             (',', Some((_, has_comma))) => *has_comma = true,
             ('}', Some(_)) => {

@@ -38,8 +38,8 @@ pub enum Mode {
 }
 
 impl Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
             Mode::Write => "write",
             Mode::ReadOnly => "read-only",
             Mode::Scratch => "scratch",
@@ -184,8 +184,14 @@ pub struct Policy<'a> {
     /// The teammates of other clones, each with the lead of its clone.
     pub elsewhere: Vec<(&'a Name, &'a str, &'a Rights)>,
     pub case: Case,
-    /// The members' claims, the oldest first. They are indexed when first needed.
-    claims: OnceLock<(Vec<(&'a Name, &'a Claim)>, ClaimIndex<'a>)>,
+    /// The members' claims, which are indexed when first needed.
+    claims: OnceLock<IndexedClaims<'a>>,
+}
+
+struct IndexedClaims<'a> {
+    oldest_first: Vec<(&'a Name, &'a Claim)>,
+    /// This finds a path's place in `oldest_first`.
+    index: ClaimIndex<'a>,
 }
 
 impl<'a> Policy<'a> {
@@ -203,6 +209,7 @@ impl<'a> Policy<'a> {
             claims: OnceLock::new(),
         }
     }
+
     pub fn holder(&self, path: &RepoPath) -> Holder<'a> {
         for list in &self.shared {
             if let Some(pattern) = Pattern::find_in(list, path, self.case) {
@@ -231,7 +238,7 @@ impl<'a> Policy<'a> {
     }
 
     fn latest_claim(&self, path: &RepoPath) -> Option<(&'a Name, &'a Claim)> {
-        let (claims, index) = self.claims.get_or_init(|| {
+        let claims = self.claims.get_or_init(|| {
             let mut claims = Vec::new();
             for &(name, rights) in &self.members {
                 claims.extend(rights.claims.iter().map(|claim| (name, claim)));
@@ -239,9 +246,12 @@ impl<'a> Policy<'a> {
             claims.sort_by_key(|(_, claim)| claim.order);
             let patterns = claims.iter().map(|(_, claim)| &claim.pattern);
             let index = ClaimIndex::new(patterns, self.case);
-            (claims, index)
+            IndexedClaims {
+                oldest_first: claims,
+                index,
+            }
         });
-        Some(claims[index.latest(path)?])
+        Some(claims.oldest_first[claims.index.latest(path)?])
     }
 
     fn writers(&self) -> impl Iterator<Item = (&'a Name, &'a Rights)> {

@@ -127,9 +127,9 @@ fn any_pattern() -> impl Strategy<Value = String> {
         .prop_map(|(segments, is_folder)| segments.join("/") + if is_folder { "/" } else { "" })
 }
 
-fn check_search_against_brute_force(a: &str, b: &str) {
-    let first = pattern(a);
-    let second = pattern(b);
+fn check_search_against_brute_force(first_text: &str, second_text: &str) {
+    let first = pattern(first_text);
+    let second = pattern(second_text);
     let mut search = Search::new(Case::Sensitive);
     let mut find = |all: &[&Pattern], none: &[&Pattern]| {
         let found = search.find(all, none, &[], &|_| true).unwrap();
@@ -140,16 +140,16 @@ fn check_search_against_brute_force(a: &str, b: &str) {
     let only_first = find(&[&first], &[&second]);
 
     if let Some(path) = &common {
-        assert!(brute(a, path) && brute(b, path));
+        assert!(brute(first_text, path) && brute(second_text, path));
         assert!(first.outline().may_meet(second.outline(), Case::Sensitive));
     }
     if let Some(path) = &only_first {
-        assert!(brute(a, path) && !brute(b, path));
+        assert!(brute(first_text, path) && !brute(second_text, path));
     }
     for path in all_paths() {
         let is_match = first.matches(&RepoPath::new(path.as_str()), Case::Sensitive);
-        assert_eq!(is_match, brute(a, &path), "{path}");
-        if is_match && brute(b, &path) {
+        assert_eq!(is_match, brute(first_text, &path), "{path}");
+        if is_match && brute(second_text, &path) {
             assert!(common.is_some(), "missed overlap at {path}");
         } else if is_match {
             assert!(only_first.is_some(), "false containment at {path}");
@@ -192,8 +192,8 @@ proptest! {
     })]
 
     #[test]
-    fn overlap_and_containment_agree_with_brute_force(a in any_pattern(), b in any_pattern()) {
-        check_search_against_brute_force(&a, &b);
+    fn overlap_and_containment_agree_with_brute_force(first_text in any_pattern(), second_text in any_pattern()) {
+        check_search_against_brute_force(&first_text, &second_text);
     }
 
     #[test]
