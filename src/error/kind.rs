@@ -261,7 +261,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Tells whether such a problem lies in no one of a team's repositories.
+    /// Tells whether such a problem is the whole team's, and not that of one repository.
     pub fn is_the_teams(self) -> bool {
         matches!(
             self,

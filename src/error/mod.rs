@@ -95,6 +95,18 @@ impl Problem {
             && self.repos.is_empty() == other.repos.is_empty()
     }
 
+    /// Adds the repositories and teammates of a problem that is otherwise the same.
+    fn absorb(&mut self, duplicate: Problem) {
+        for place in duplicate.repos {
+            if !self.repos.contains(&place) {
+                self.repos.push(place);
+            }
+        }
+        self.teammates
+            .retain(|name| !duplicate.teammates.contains(name));
+        self.teammates.extend(duplicate.teammates);
+    }
+
     /// Spells its hints so that they work from the team's folder.
     fn hints_for_the_team(&self) -> Vec<Hint> {
         if self.repos.is_empty() {
@@ -124,7 +136,8 @@ impl Problem {
     }
 }
 
-/// Two commands may come upon the same problem, and only one of them know whose it is.
+/// Equality ignores `teammates`: two commands may find the same problem, while only one of them
+/// knows whose work has it.
 impl PartialEq for Problem {
     fn eq(&self, other: &Problem) -> bool {
         self.is_same_but_for_repos(other) && self.repos == other.repos
@@ -239,8 +252,10 @@ impl Error {
     }
 
     /// Changes each of its problems.
-    pub fn edit(mut self, change: impl FnMut(&mut Problem)) -> Self {
-        self.problems.iter_mut().for_each(change);
+    pub fn edit(mut self, mut change: impl FnMut(&mut Problem)) -> Self {
+        for problem in &mut self.problems {
+            change(problem);
+        }
         self
     }
 
@@ -332,30 +347,23 @@ impl Error {
                 .iter_mut()
                 .find(|known| known.is_same_but_for_repos(&problem))
             {
-                Some(known) => {
-                    for place in problem.repos {
-                        if !known.repos.contains(&place) {
-                            known.repos.push(place);
-                        }
-                    }
-                    known
-                        .teammates
-                        .retain(|name| !problem.teammates.contains(name));
-                    known.teammates.extend(problem.teammates);
-                }
+                Some(known) => known.absorb(problem),
                 None => problems.push(problem),
             }
         }
         problems.sort_by_key(|problem| problem.code.exit_status());
-        (!problems.is_empty()).then_some(Error { problems })
+        if problems.is_empty() {
+            return None;
+        }
+        Some(Error { problems })
     }
 }
 
 impl Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message())?;
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message())?;
         for hint in self.remedies() {
-            write!(f, "\nhint: {hint}")?;
+            write!(formatter, "\nhint: {hint}")?;
         }
         Ok(())
     }
