@@ -14,7 +14,7 @@ use crate::team::{Repository, WorktreeGitDir};
 /// The worktree that is to become a teammate's.
 pub struct Adoption {
     pub location: Location,
-    /// A worktree with a detached HEAD has none, and gets the teammate's usual one.
+    /// A worktree with a detached HEAD has no branch, and gets the teammate's usual one.
     pub branch: Option<Branch>,
     pub tip: Oid,
 }
@@ -24,16 +24,16 @@ pub fn lead_for(repository: &Repository, request: &Request) -> Option<Location> 
     let is_here =
         disk::resolve(&repository.cwd.join(request.adopt.as_ref()?)) == repository.here.top;
     let common = &repository.here.common;
-    let mut places = common
-        .parent()
-        .into_iter()
-        .chain([&**common])
-        .filter_map(Location::at);
-    places.find(|main| is_here && main.git_dir == *common)
+    // The main checkout is the folder around the common directory or, if bare, that directory.
+    let folders = common.parent().into_iter().chain([&**common]);
+    folders
+        .filter_map(Location::at)
+        .find(|main| is_here && main.git_dir == *common)
 }
 
 impl Adoption {
-    /// Looks at the worktree, unless there is none to adopt or the teammate has it already.
+    /// Checks the worktree to adopt. Returns `None` without `--adopt`, or if the teammate has
+    /// that worktree already.
     pub fn find(
         repository: &Repository,
         state: &State,
@@ -55,7 +55,8 @@ impl Adoption {
             }
             None => {}
         }
-        let Some(location) = Location::at(path).filter(|it| it.common == repository.here.common)
+        let Some(location) =
+            Location::at(path).filter(|found| found.common == repository.here.common)
         else {
             return refuse("it is not the top of a worktree of this repository");
         };
@@ -66,7 +67,7 @@ impl Adoption {
             .any(|team_settings| *team_settings.lead == **path);
         if location.git_dir == location.common {
             refuse("it is the main checkout")
-        } else if let Some(other) = state.worktrees().find(|it| *it.path == **path) {
+        } else if let Some(other) = state.worktrees().find(|worktree| *worktree.path == **path) {
             refuse(&format!("it is {}'s already", other.name))
         } else if is_lead {
             refuse("it is the lead checkout of a team")
@@ -102,7 +103,11 @@ impl Adoption {
 /// Suggests the command that adopts a worktree, under the name of its folder.
 pub fn command_for(state: &State, top: &Path) -> crate::hint::Command {
     let folder = top.file_name().unwrap_or_default().to_string_lossy();
-    let is_free = |name: &Name| state.worktrees().all(|it| !it.name.clashes_with(name));
+    let is_free = |name: &Name| {
+        state
+            .worktrees()
+            .all(|worktree| !worktree.name.clashes_with(name))
+    };
     crate::command![
         "teamtree",
         "up",

@@ -37,8 +37,10 @@ impl TeamPlan<'_> {
             None => OnSetupFailure::RollBack,
         };
         let prepare_targets = || {
-            let mut plans = self.repositories.iter();
-            plans.try_for_each(|plan| plan.prepare_targets().in_repository(plan.repository))
+            for plan in &self.repositories {
+                plan.prepare_targets().in_repository(plan.repository)?;
+            }
+            Ok(())
         };
         let provisioned = match provision(self.team, states, &specs, on_failure, prepare_targets) {
             Ok(provisioned) => provisioned,
@@ -80,7 +82,8 @@ impl TeamPlan<'_> {
 }
 
 impl RepoPlan<'_> {
-    /// Describes one worktree, and records this run as the one at work on it if it is not ready.
+    /// Describes one worktree for `provision`. If the worktree is yet to be made or set up, this
+    /// also records that the current run is at work on it.
     fn spec_of<'a>(
         &'a self,
         mate: &Teammate,
@@ -126,9 +129,9 @@ impl RepoPlan<'_> {
             let (repo, branch) = (self.repository.git()?, mate.branch());
             tip = mate.base;
             if mate.makes_branch()
-                && let Some((place, theirs)) = on_remote(repo, &branch, mate.target.as_ref())?
+                && let Some((place, remote_tip)) = on_remote(repo, &branch, mate.target.as_ref())?
             {
-                (tip, upstream) = (theirs, Some(place));
+                (tip, upstream) = (remote_tip, Some(place));
             }
             tip = repo.tip(&branch)?.unwrap_or(tip);
         }
@@ -139,17 +142,18 @@ impl RepoPlan<'_> {
         })
     }
 
-    /// Makes a target that is new, and sees that each has a reflog.
+    /// Creates the target branch if it is new, and gives each target a reflog.
     fn prepare_targets(&self) -> Result<()> {
         let repo = self.repository.git()?;
         if let Some(target) = &self.new_target {
             // Another `up` may be about to make the same one.
-            let _held = self.repository.store.hold()?;
+            let _lock = self.repository.store.hold()?;
             if repo.tip(target)?.is_none() {
                 repo.change_refs([RefChange::Create(target.reference(), self.base)])?;
             }
         }
-        // A reflog is the proof of what a target has dropped, and a bare repository keeps none unasked.
+        // Only the reflog proves which commits a target has dropped, and by default a bare
+        // repository keeps no reflogs.
         let targets: BTreeSet<_> = self
             .teammates()
             .filter_map(|(mate, _)| mate.target.as_ref())
@@ -184,7 +188,10 @@ impl RepoPlan<'_> {
         }
         let ready = state.teammates().filter(|mate| mate.is_ready());
         let targets: BTreeSet<_> = ready.map(|mate| mate.target.clone()).collect();
-        targets.iter().try_for_each(|target| state.rank(target))
+        for target in &targets {
+            state.rank(target)?;
+        }
+        Ok(())
     }
 }
 

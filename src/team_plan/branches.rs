@@ -28,6 +28,7 @@ pub fn check_request(state: &State, request: &Request) -> Result<()> {
     }
 }
 
+/// Gives a new teammate its branch, and moves its base to where an existing branch has forked.
 pub fn assign(
     repository: &Repository,
     state: &State,
@@ -35,7 +36,9 @@ pub fn assign(
     typed: Option<&Branch>,
     adoption: Option<&Adoption>,
 ) -> Result<()> {
-    let typed = adoption.and_then(|it| it.branch.as_ref()).or(typed);
+    let typed = adoption
+        .and_then(|adoption| adoption.branch.as_ref())
+        .or(typed);
     let branch = &match typed {
         Some(typed) => typed.clone(),
         None => with_user(repository, state.settings(mate).branch_of(&mate.name))?,
@@ -46,7 +49,7 @@ pub fn assign(
     let repo = repository.git()?;
     repo.check_branch_name(branch)?;
     repo.check_branch_spelling(branch)?;
-    if let Some(why) = objection(repo, state, mate, branch)? {
+    if let Some(why) = why_not_allowed(repo, state, mate, branch)? {
         return Err(Shipping::BranchNotAllowed { branch, why }.into());
     }
     match repo.use_of(branch, &[&mate.lead])? {
@@ -63,28 +66,22 @@ pub fn assign(
     }
     mate.branch_name = Some(branch.clone());
 
-    let local = adoption.map(|it| it.tip).or(repo.tip(branch)?);
+    let local_tip = adoption.map(|adoption| adoption.tip).or(repo.tip(branch)?);
     // A name from the team file may well be a colleague's too, so only a typed one is looked for.
     let remote = if typed.is_some() {
         on_remote(repo, branch, mate.target.as_ref())?
     } else {
         None
     };
-    let Some(tip) = local.or(remote.as_ref().map(|(_, tip)| *tip)) else {
+    let Some(tip) = local_tip.or(remote.as_ref().map(|(_, tip)| *tip)) else {
         return Ok(());
     };
-    if let Some((place, theirs)) = remote.filter(|_| mate.ships_by_push())
-        && repo.contains(theirs, tip)?
-        && !repo.contains(mate.base, theirs)?
+    if let Some((place, remote_tip)) = remote
+        && mate.ships_by_push()
+        && repo.contains(remote_tip, tip)?
+        && !repo.contains(mate.base, remote_tip)?
     {
-        let mut pull_request = PullRequest::new(place, mate.base, theirs);
-        // A user without an identity has written nothing.
-        let email = repo.own_email().unwrap_or_default();
-        for commit in repo.commits_only_in(theirs, &[mate.base])? {
-            pull_request
-                .adopted
-                .extend((repo.signature(commit)?.written.0 == email.as_bytes()).then_some(commit));
-        }
+        let pull_request = adopted_pull_request(repo, place, mate.base, remote_tip)?;
         mate.pull_requests.push(pull_request);
     }
     let forks = repo.merge_bases(mate.base, tip)?;
@@ -97,9 +94,29 @@ pub fn assign(
     }
     mate.has_adopted_branch = true;
     if let Phase::Creating { makes_branch, .. } = &mut mate.phase {
-        *makes_branch = local.is_none() || adoption.is_some_and(|it| it.branch.is_none());
+        *makes_branch =
+            local_tip.is_none() || adoption.is_some_and(|adoption| adoption.branch.is_none());
     }
     Ok(())
+}
+
+/// Records a remote branch as a pull request, in which the user's commits are the teammate's work.
+fn adopted_pull_request(
+    repo: &Repo,
+    place: RemoteBranch,
+    base: Oid,
+    remote_tip: Oid,
+) -> Result<PullRequest> {
+    let mut pull_request = PullRequest::new(place, base, remote_tip);
+    // A user without an identity has written nothing.
+    let email = repo.own_email().unwrap_or_default();
+    for commit in repo.commits_only_in(remote_tip, &[base])? {
+        let (author_email, _) = &repo.signature(commit)?.written;
+        if author_email == email.as_bytes() {
+            pull_request.adopted.push(commit);
+        }
+    }
+    Ok(pull_request)
 }
 
 /// Puts the first part of the user's mail address in the place of `{user}`.
@@ -118,7 +135,7 @@ fn with_user(repository: &Repository, branch: Branch) -> Result<Branch> {
         Some((name, _)) => name,
         None => user,
     };
-    let words = user.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let words = user.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let user = text::join(words.filter(|word| !word.is_empty()), "-").to_lowercase();
     if user.is_empty() {
         return Err(Shipping::NoUserForBranch.into());
@@ -128,14 +145,15 @@ fn with_user(repository: &Repository, branch: Branch) -> Result<Branch> {
 
 /// Lists where a branch may be: where git would push it, and beside the target.
 pub fn places(repo: &Repo, branch: &Branch, target: Option<&Branch>) -> Result<Vec<RemoteBranch>> {
-    let Some(target) = target.map(|it| repo.remote_of(it)).transpose()?.flatten() else {
+    let Some(target) = target else {
         return Ok(Vec::new());
     };
-    Ok([
-        repo.places_of(branch, &target)?,
-        vec![target.beside(branch)],
-    ]
-    .concat())
+    let Some(remote_target) = repo.remote_of(target)? else {
+        return Ok(Vec::new());
+    };
+    let mut places = repo.places_of(branch, &remote_target)?;
+    places.push(remote_target.beside(branch));
+    Ok(places)
 }
 
 /// Finds a branch on a remote, as it was last fetched.
@@ -152,7 +170,8 @@ pub fn on_remote(
     Ok(None)
 }
 
-fn objection(
+/// Says why the teammate may not have this branch, if it may not.
+fn why_not_allowed(
     repo: &Repo,
     state: &State,
     mate: &Teammate,
@@ -161,7 +180,7 @@ fn objection(
     let mut targets: Vec<Branch> = state
         .teammates()
         .chain([mate])
-        .filter_map(|it| it.target.clone())
+        .filter_map(|teammate| teammate.target.clone())
         .collect();
     if let Some(target) = &mate.target {
         targets.extend(repo.remote_of(target)?.map(|remote| remote.branch));
@@ -180,13 +199,16 @@ fn objection(
 }
 
 /// Says so if a local target lacks commits of its upstream, or is merely an older state of HEAD.
-pub fn fallen_behind(repo: &Repo, lead: &Location, into: &Branch) -> Result<Option<Hint>> {
-    let Some(tip) = repo.tip(into)?.filter(|_| !into.is_remote()) else {
+pub fn target_behind_hint(repo: &Repo, lead: &Location, into: &Branch) -> Result<Option<Hint>> {
+    let Some(tip) = repo.tip(into)? else {
         return Ok(None);
     };
+    if into.is_remote() {
+        return Ok(None);
+    }
     let upstream = repo
         .upstream(into)
-        .map(|it| (Branch::new(&it.reference), it.tip));
+        .map(|upstream| (Branch::new(&upstream.reference), upstream.tip));
     let head = Head::read(&lead.git_dir)?;
     for (other, other_tip) in upstream.into_iter().chain(head.branch.zip(head.commit)) {
         let lacking = repo.commits_only_in(other_tip, &[tip])?.len();
@@ -207,7 +229,7 @@ pub fn fallen_behind(repo: &Repo, lead: &Location, into: &Branch) -> Result<Opti
 }
 
 /// Points out a branch that has a new teammate's name. Other tools would have checked that out.
-pub fn of_the_same_name(repo: &Repo, mate: &Teammate) -> Result<Option<Hint>> {
+pub fn same_name_hint(repo: &Repo, mate: &Teammate) -> Result<Option<Hint>> {
     let name = &mate.name;
     let branch = &Branch::new(name.as_str());
     let is_chosen = mate.has_adopted_branch || mate.branch() == *branch;

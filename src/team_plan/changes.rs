@@ -18,8 +18,7 @@ use crate::problem::Checkout;
 use crate::safety::handover;
 use crate::store::{Teammate, log};
 use crate::system::disk;
-use crate::team::RepoId;
-use crate::team::Repository;
+use crate::team::{RepoId, Repository, WorktreeGitDir};
 use crate::text;
 
 /// The lead's changes in one repository that go to one teammate.
@@ -27,22 +26,22 @@ pub struct Handover {
     pub repository: RepoId,
     pub name: Name,
     pub paths: Vec<RepoPath>,
-    /// The folder of the rescue that has them too, once they have moved.
+    /// The folder of the rescue that keeps a copy of the changes, once they have moved.
     pub rescue: Option<DiskPath>,
 }
 
 impl TeamPlan<'_> {
     /// Decides who gets what. With an `operation`, the changes move as a part of that.
     pub fn hand_over_changes(&self, operation: Option<Id>) -> Result<Vec<Handover>> {
-        let all = self.team.in_each(|repository| {
+        let by_repository = self.team.in_each(|repository| {
             let plan = &self.repositories[repository.id];
             let mut handovers = deal(repository, plan)?;
             if let Some(operation) = operation {
-                take(repository, plan, &mut handovers, operation)?;
+                move_changes(repository, plan, &mut handovers, operation)?;
             }
             Ok(handovers)
         })?;
-        Ok(all.into_iter().flatten().collect())
+        Ok(by_repository.into_iter().flatten().collect())
     }
 }
 
@@ -55,13 +54,9 @@ pub(super) fn check_lead(plan: &RepoPlan) -> Result<()> {
     }
 }
 
-/// Decides who gets what.
-fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
-    let repo = repository.git()?;
-    let Some(head) = Head::read(&plan.lead.location.git_dir)?.commit else {
-        return Ok(Vec::new());
-    };
-    let mut free = BTreeSet::new();
+/// Lists the lead's changes that are work, and so may move to a teammate.
+fn movable_changes<'p>(plan: &'p RepoPlan) -> BTreeSet<&'p RepoPath> {
+    let mut movable = BTreeSet::new();
     for change in &plan.lead.status.changes {
         let is_plain = matches!(change.kind, ChangeKind::Tracked | ChangeKind::Untracked);
         // Settings are copied and never moved, and the team file is the lead's. Without its rules
@@ -72,35 +67,47 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
         // An edit that the lead hides from `git status` is a local override, and no work.
         let is_hidden = plan.lead.status.hidden.contains(&change.path);
         if is_plain && !is_settings && !is_hidden {
-            free.insert(&change.path);
+            movable.insert(&change.path);
         }
     }
-    let mut all = Vec::new();
+    movable
+}
+
+/// Decides which teammate gets each of the lead's changes in one repository.
+fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
+    let repo = repository.git()?;
+    let Some(head) = Head::read(&plan.lead.location.git_dir)?.commit else {
+        return Ok(Vec::new());
+    };
+    let movable = movable_changes(plan);
+    let mut handovers = Vec::new();
     for (mate, _) in plan.teammates() {
         let tip = repo.tip(&mate.branch())?.unwrap_or(mate.base);
         let has_worktree = disk::exists(&mate.path.join(".git"));
-        let mut own = Vec::new();
+        let mut teammates_changes = Vec::new();
         if has_worktree {
-            let status = repo.status(&mate.path, &repository.admin(mate)?.0, Extent::Everything)?;
-            own.extend(status.changes.into_iter().map(|change| change.path));
+            let WorktreeGitDir(git_dir) = repository.admin(mate)?;
+            let status = repo.status(&mate.path, &git_dir, Extent::Everything)?;
+            teammates_changes.extend(status.changes.into_iter().map(|change| change.path));
         }
         let mut paths = Vec::new();
-        for &path in free.iter().filter(|path| is_for(plan, mate, path)) {
+        for &path in movable.iter().filter(|path| goes_to(plan, mate, path)) {
             let version = repo.file_entry(head, path)?;
             let overlaps = |other: &RepoPath| other.covers(path) || path.covers(other);
             // A sparse worktree may lack a tracked file, and any may have an ignored one there.
-            let is_file = disk::metadata_in(&mate.path, path)?.is_some_and(|it| !it.is_dir());
+            let is_file =
+                disk::metadata_in(&mate.path, path)?.is_some_and(|metadata| !metadata.is_dir());
             let is_as_committed = !has_worktree || is_file == version.is_some();
             if version == repo.file_entry(tip, path)?
                 && is_as_committed
-                && !own.iter().any(overlaps)
+                && !teammates_changes.iter().any(overlaps)
             {
                 paths.push(path.clone());
             }
         }
         if !paths.is_empty() {
             let name = mate.name.clone();
-            all.push(Handover {
+            handovers.push(Handover {
                 repository: repository.id,
                 name,
                 paths,
@@ -108,10 +115,10 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
             });
         }
     }
-    Ok(all)
+    Ok(handovers)
 }
 
-fn is_for(plan: &RepoPlan, mate: &Teammate, path: &RepoPath) -> bool {
+fn goes_to(plan: &RepoPlan, mate: &Teammate, path: &RepoPath) -> bool {
     let policy = plan.after.policy(&mate.target);
     let takes_all = plan.members.len() == 1 && !mate.rights.has_patterns();
     match policy.holder(path) {
@@ -122,10 +129,10 @@ fn is_for(plan: &RepoPlan, mate: &Teammate, path: &RepoPath) -> bool {
 }
 
 /// Moves the changes, as a part of the operation that `undo` takes back.
-fn take(
+fn move_changes(
     repository: &Repository,
     plan: &RepoPlan,
-    all: &mut [Handover],
+    handovers: &mut [Handover],
     operation: Id,
 ) -> Result<()> {
     let lead = &plan.lead.location;
@@ -134,11 +141,16 @@ fn take(
     };
     repository.git()?.await_index(&lead.git_dir)?;
     let staged = WorkTree(&lead.top).staged(None, head)?;
-    let outcome = all.iter_mut().try_for_each(|taken| {
+    let move_to_teammate = |taken: &mut Handover| -> Result<()> {
         let state = repository.store.update(|state| {
             let policy = state.policy(&state.get(&taken.name)?.target);
-            let is_free = |it: &&RepoPath| policy.may_write(&taken.name, it) == Verdict::Claims;
-            let free = Vec::from_iter(taken.paths.iter().filter(is_free).map(Pattern::exact));
+            let is_free = |path: &&RepoPath| policy.may_write(&taken.name, path) == Verdict::Claims;
+            let free: Vec<_> = taken
+                .paths
+                .iter()
+                .filter(is_free)
+                .map(Pattern::exact)
+                .collect();
             state.grant(&taken.name, free, Origin::Written)?;
             Ok(state.clone())
         })?;
@@ -159,11 +171,14 @@ fn take(
         );
         repository.log(&state, log::Kind::Rescue, detail);
         Ok(())
-    });
-    outcome.map_err(|error: crate::error::Error| {
-        error.suggest(
-            "To put the changes back",
-            crate::command!["teamtree", "undo"],
-        )
-    })
+    };
+    for handover in handovers {
+        move_to_teammate(handover).map_err(|error| {
+            error.suggest(
+                "To put the changes back",
+                crate::command!["teamtree", "undo"],
+            )
+        })?;
+    }
+    Ok(())
 }

@@ -28,7 +28,7 @@ pub fn check_unclaimed(
     if mate.rights.mode != Mode::Write || pattern.excludes() {
         return Ok(());
     }
-    for other in state.peers(&mate.target).filter(|it| it.id != mate.id) {
+    for other in state.peers(&mate.target).filter(|peer| peer.id != mate.id) {
         for claim in &other.rights.claims {
             if search.is_inside(pattern, &claim.pattern)? {
                 let problem = Start::PatternWithinClaim {
@@ -75,8 +75,13 @@ pub fn check_caller(
             return refuse(&format!("start {name}, who writes"));
         }
         let policy = before.policy(&mate.target);
-        for pattern in mate.rights.owns.iter().filter(|it| !it.excludes()) {
-            let taken = policy.find_owned(&mut search, pattern, |it| *it != caller.name)?;
+        for pattern in mate
+            .rights
+            .owns
+            .iter()
+            .filter(|pattern| !pattern.excludes())
+        {
+            let taken = policy.find_owned(&mut search, pattern, |owner| *owner != caller.name)?;
             if let Some((owner, path)) = taken {
                 return refuse(&format!("give {owner}'s {path} to {name}"));
             }
@@ -87,7 +92,7 @@ pub fn check_caller(
 
 /// Returns a hint for each variable with the port of a teammate that is not up.
 ///
-/// A name that the team file's own teammates do not include either is a slip, and an error.
+/// If the team file lists teammates and the name is not among them, it is a typo, and an error.
 pub fn check_ports(state: &State, mate: &Teammate, roles: &Roles) -> Result<Vec<Hint>> {
     let mut hints = Vec::new();
     for (variable, template) in mate.templates(state) {

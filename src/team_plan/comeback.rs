@@ -25,7 +25,7 @@ pub struct Comeback<'a> {
     pub mate: Teammate,
     pub hints: Vec<String>,
     branch_tip: Oid,
-    /// The commit whose files it gets, which is another if it was off its branch.
+    /// The commit to check out. It differs from `branch_tip` if the worktree was off its branch.
     commit: Oid,
 }
 
@@ -53,26 +53,26 @@ pub fn bring_back<'a>(
 
     // Teammates that get the same files share one plan for carrying, and so are checked out in one pass.
     let leads = Leads::default();
-    let mut supplies = Vec::new();
+    let mut carry_groups = Vec::new();
     for (number, comeback) in comebacks.iter().enumerate() {
         let Comeback {
             repository, mate, ..
         } = comeback;
         if !comebacks[..number]
             .iter()
-            .any(|earlier| earlier.is_supplied_like(comeback))
+            .any(|earlier| earlier.carries_same_as(comeback))
         {
             let settings = states[repository.id].settings(mate).clone();
             let lead = leads.of(repository, mate)?;
             let carry_plan: CarryPlan = lead.plan_carry_for(mate, &settings.carry)?;
-            supplies.push((comeback, lead, carry_plan, settings));
+            carry_groups.push((comeback, lead, carry_plan, settings));
         }
     }
     let mut specs = Vec::new();
-    for (model, lead, carry_plan, settings) in &supplies {
+    for (model, lead, carry_plan, settings) in &carry_groups {
         for comeback in comebacks
             .iter()
-            .filter(|comeback| comeback.is_supplied_like(model))
+            .filter(|comeback| comeback.carries_same_as(model))
         {
             specs.push(WorktreeSpec {
                 repository: comeback.repository,
@@ -127,7 +127,8 @@ impl<'a> Comeback<'a> {
             .in_repository(repository)
     }
 
-    fn is_supplied_like(&self, other: &Comeback) -> bool {
+    /// Tells whether both get the same carried files and settings.
+    fn carries_same_as(&self, other: &Comeback) -> bool {
         let key = |comeback: &Comeback| {
             let mate = &comeback.mate;
             (
@@ -170,7 +171,8 @@ impl<'a> Comeback<'a> {
         let mut mate = rescue.teammate.clone();
         mate.id = Id::random();
         mate.admin = None;
-        // The others may have pushed a joint branch without its work since, which is no review.
+        // The other teammates may have made a combined push without this one's work since. That
+        // must not look as if a reviewer had taken the work out.
         mate.pull_requests.retain(|pull_request| {
             pull_request.joint.is_none() || pull_request.state == PullRequestState::Merged
         });
@@ -179,27 +181,8 @@ impl<'a> Comeback<'a> {
             by,
             makes_branch: kept_tip.is_none(),
         };
-        if let Some(set) = repository
-            .set
-            .as_ref()
-            .filter(|set| mate.set().as_ref() != Some(set))
-        {
-            let root = Root::beside_folder(&set.folder(), &rescue.team_settings.settings)?;
-            (mate.path, mate.lead) = (
-                root.path.join(name.as_str()).into(),
-                repository.here.top.clone().into(),
-            );
-            // The team may have other repositories by now.
-            if let Some(seat) = mate.seat.take() {
-                mate.take_seat(set.seat(repository.id, seat.home));
-            }
-        } else if repository.lead_of(&mate).is_err() {
-            let lead = repository.lead(before)?;
-            let root = Root::choose(&lead, &rescue.team_settings.settings)?;
-            mate.path = root.path.join(name.as_str()).into();
-            mate.adopted_into = None;
-            mate.lead = lead.top.into();
-        }
+
+        follow_lead(repository, before, rescue, &mut mate)?;
         let mut hints = Vec::new();
         if mate.has_numbered_folder() && !task_folders::is_free(before, &mate.path) {
             hints.push(format!(
@@ -209,10 +192,13 @@ impl<'a> Comeback<'a> {
             mate.path = task_folders::choose(&repository.store, before, mate.root())?.into();
         }
         if before.worktrees().any(|other| other.port == mate.port) {
-            mate.port = free_port(&mate.lead_folder(), before.worktrees().map(|it| it.port));
+            mate.port = free_port(
+                &mate.lead_folder(),
+                before.worktrees().map(|other| other.port),
+            );
         }
         checkout::check_free(repository, before, &mate)
-            .map_err(|it| it.hint(where_files_are.clone()))?;
+            .map_err(|error| error.hint(where_files_are.clone()))?;
         hints.extend(drop_lapsed_claims(before, rescue, &mut mate)?);
         let after = state_with(repository, before, rescue, &mate).map_err(|error| {
             let make_room = "Clean up the teammate that has taken its place, and run this again.";
@@ -236,6 +222,34 @@ impl<'a> Comeback<'a> {
     }
 }
 
+/// Gives the teammate a new lead and folder, if its lead is gone or the team's repositories differ.
+fn follow_lead(
+    repository: &Repository,
+    state: &State,
+    rescue: &Rescue,
+    mate: &mut Teammate,
+) -> Result<()> {
+    let name = &rescue.teammate.name;
+    if let Some(set) = &repository.set
+        && mate.set().as_ref() != Some(set)
+    {
+        let root = Root::beside_folder(&set.folder(), &rescue.team_settings.settings)?;
+        mate.path = root.path.join(name.as_str()).into();
+        mate.lead = repository.here.top.clone().into();
+        // The team may have other repositories by now.
+        if let Some(seat) = mate.seat.take() {
+            mate.take_seat(set.seat(repository.id, seat.home));
+        }
+    } else if repository.lead_of(mate).is_err() {
+        let lead = repository.lead(state)?;
+        let root = Root::choose(&lead, &rescue.team_settings.settings)?;
+        mate.path = root.path.join(name.as_str()).into();
+        mate.adopted_into = None;
+        mate.lead = lead.top.into();
+    }
+    Ok(())
+}
+
 /// Returns the tip of the teammate's branch, if that is still there and can be used again.
 fn kept_branch_tip(
     repository: &Repository,
@@ -257,7 +271,11 @@ fn kept_branch_tip(
 fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Result<Vec<String>> {
     let policy = state.policy(&mate.target);
     let mut search = Search::new(state.case);
-    let is_newer = |other: &Name| state.find(other).is_some_and(|it| it.created > rescue.time);
+    let is_newer = |other: &Name| {
+        state
+            .find(other)
+            .is_some_and(|found| found.created > rescue.time)
+    };
     let mut hints = Vec::new();
     for claim in std::mem::take(&mut mate.rights.claims) {
         let pattern = &claim.pattern;

@@ -14,7 +14,7 @@ use crate::tools;
 use crate::{command, text};
 
 pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
-    let mut mates = Vec::from_iter(plan.with(Change::Created));
+    let mut mates: Vec<_> = plan.with(Change::Created).collect();
     mates.retain(|mate| {
         mate.adopted_into.is_none()
             && mate.runs_commands
@@ -25,24 +25,25 @@ pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
     let holds_packages = |folder: &RepoPath| tools::holds_dependencies(&top.join(folder));
     // A virtual environment may ignore itself, so that git lists only what it holds.
     let folders = plan.lead.status.ignored_folders.iter().cloned();
-    let mut missing = Vec::from_iter(folders.chain([".venv", "venv"].map(RepoPath::new)));
+    let mut missing: Vec<_> = folders
+        .chain([".venv", "venv"].map(RepoPath::new))
+        .collect();
     missing.sort();
     missing.dedup();
-    missing.retain(|it| holds_packages(it) && !plan.carry_plan.items.contains_key(it));
+    missing.retain(|folder| holds_packages(folder) && !plan.carry_plan.items.contains_key(folder));
     if mates.is_empty() || missing.is_empty() {
         return Ok(None);
     }
     let lack = format!("A new worktree has no {}", text::list(missing));
-    Ok(Some(
-        match project::install_command(top, &repo.files(plan.base)?) {
-            Some(install) => {
-                let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
-                Hint::run(
-                    format!("{lack}. To install the dependencies"),
-                    up.args(["--setup", &install]),
-                )
-            }
-            None => format!("{lack}. Name the command that installs that with --setup.").into(),
-        },
-    ))
+    let hint = match project::install_command(top, &repo.files(plan.base)?) {
+        Some(install) => {
+            let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
+            Hint::run(
+                format!("{lack}. To install the dependencies"),
+                up.args(["--setup", &install]),
+            )
+        }
+        None => format!("{lack}. Name the command that installs that with --setup.").into(),
+    };
+    Ok(Some(hint))
 }

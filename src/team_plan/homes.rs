@@ -4,9 +4,9 @@
 //! the team's and from the one that it has itself, and a seat in each teammate's home.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::request::{Request, Share};
+use super::request::{PlannedSeat, Request, Share};
 use crate::checkout::Root;
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
@@ -14,9 +14,17 @@ use crate::names::{Id, Name};
 use crate::paths::TEAM_FILE;
 use crate::problem::{Across, Start};
 use crate::store::layers::{files_of_repositories, sparse_folders};
-use crate::store::{RepoSet, Settings, State, edits, free_port, split};
+use crate::store::{RepoSet, Settings, State, Teammate, edits, free_port, split};
 use crate::system::disk;
 use crate::team::{Repository, Snapshot};
+
+/// What a teammate's worktrees in all of the repositories have in common.
+struct Home {
+    /// The folder that holds the home.
+    root: PathBuf,
+    id: Id,
+    port: u16,
+}
 
 pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>> {
     let Some(set) = now.team.set() else {
@@ -28,7 +36,7 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
         ));
     }
     let repository = now.team.first();
-    let states: Vec<&State> = now.repositories().map(|(_, state)| state).collect();
+
     let path = &team_file(repository, set, now.first(), request);
     let file_digests = edits::digests(path, Some(set))?;
     let file = match TeamFile::read(path)? {
@@ -36,77 +44,94 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
         file => file.unwrap_or_default(),
     };
     let folder = set.folder();
-    let mates = || {
-        states
-            .iter()
-            .flat_map(|state| state.team(&repository.label))
-    };
+    let mates: Vec<&Teammate> = now
+        .repositories()
+        .flat_map(|(_, state)| state.team(&repository.label))
+        .collect();
     let is_caller = now.caller().is_some();
     let is_changed = !is_caller
         && !file.repos.is_empty()
         && request.repos.is_empty()
         && RepoSet::declared(&folder, &file.repos, &repository.label)?.leads() != set.leads();
-    if let Some(mate) = mates().find(|mate| is_changed || mate.set().as_ref() != Some(set)) {
+    if let Some(mate) = mates
+        .iter()
+        .find(|mate| is_changed || mate.set().as_ref() != Some(set))
+    {
         let from = &mate.lead_folder();
         return Err(Across::RepositoriesChanged { from }.into());
     }
-    let mut names = Vec::from_iter(request.teammates.iter().map(|(name, _)| name));
-    names.extend(file.teammates.keys().chain(mates().map(|mate| &mate.name)));
-    let mut taken = Vec::from_iter(
-        states
-            .iter()
-            .flat_map(|state| state.worktrees())
-            .map(|it| it.port),
-    );
-    let mut homes = HashMap::new();
+    let mut names: Vec<&Name> = request.teammates.iter().map(|(name, _)| name).collect();
+    names.extend(file.teammates.keys());
+    names.extend(mates.iter().map(|mate| &mate.name));
     let root = Root::beside_folder(&folder, &Settings::from(&file))?.path;
-    for name in names {
-        homes.entry(name.clone()).or_insert_with(|| {
-            let known = mates().find(|mate| mate.name == *name);
-            let port =
-                known.map_or_else(|| free_port(&folder, taken.iter().copied()), |it| it.port);
-            taken.push(port);
-            let id = known
-                .and_then(|it| it.seat.as_ref())
-                .map_or_else(Id::random, |it| it.home);
-            (
-                known.map_or(root.clone(), |it| it.root().to_owned()),
-                id,
-                port,
-            )
-        });
-    }
+    let homes = choose_homes(now, &mates, &names, &folder, &root);
 
     let owned =
         |(name, typed): &(Name, Vec<String>)| Ok((name.clone(), split::split_owned(set, typed)?));
     let owned: Vec<_> = request.teammates.iter().map(owned).collect::<Result<_>>()?;
-    let (split, sparse) = (
-        split::split(set, &request.split)?,
-        sparse_folders(set, &request.sparse)?,
-    );
+    let split = split::split(set, &request.split)?;
+    let sparse = sparse_folders(set, &request.sparse)?;
     let mut requests = Vec::new();
-    for (number, file) in files_of_repositories(set, &file)?.into_iter().enumerate() {
-        let seat = |(name, (root, home, port)): (&Name, &(PathBuf, Id, u16))| {
-            (name.clone(), (root.clone(), set.seat(number, *home), *port))
+    for (repo_id, file) in files_of_repositories(set, &file)?.into_iter().enumerate() {
+        let seat = |(name, home): (&Name, &Home)| {
+            let planned = PlannedSeat {
+                root: home.root.clone(),
+                seat: set.seat(repo_id, home.id),
+                port: home.port,
+            };
+            (name.clone(), planned)
         };
         requests.push(Request {
             teammates: owned
                 .iter()
-                .map(|(name, lists)| (name.clone(), lists[number].clone()))
+                .map(|(name, lists)| (name.clone(), lists[repo_id].clone()))
                 .collect(),
-            split: split[number].clone(),
-            sparse: sparse[number].clone(),
+            split: split[repo_id].clone(),
+            sparse: sparse[repo_id].clone(),
             share: Some(Share {
                 file,
                 file_digests: file_digests.clone(),
                 root: root.clone(),
                 seats: homes.iter().map(seat).collect(),
-                is_teams_folder: number == 0 && !set.layout.is_plain(),
+                is_teams_folder: repo_id == 0 && !set.layout.is_plain(),
             }),
             ..request.clone()
         });
     }
     Ok(requests)
+}
+
+/// Gives each name a home. One of the `existing` teammates keeps the home that it has.
+fn choose_homes(
+    now: &Snapshot,
+    existing: &[&Teammate],
+    names: &[&Name],
+    lead_folder: &Path,
+    root: &Path,
+) -> HashMap<Name, Home> {
+    let worktrees = now.repositories().flat_map(|(_, state)| state.worktrees());
+    let mut taken_ports: Vec<u16> = worktrees.map(|worktree| worktree.port).collect();
+    let mut homes = HashMap::new();
+    for &name in names {
+        if homes.contains_key(name) {
+            continue;
+        }
+        let home = match existing.iter().find(|mate| mate.name == *name) {
+            Some(mate) => Home {
+                root: mate.root().to_owned(),
+                id: mate.seat.as_ref().map_or_else(Id::random, |seat| seat.home),
+                port: mate.port,
+            },
+            None => Home {
+                root: root.to_owned(),
+                id: Id::random(),
+                port: free_port(lead_folder, taken_ports.iter().copied()),
+            },
+        };
+        taken_ports.push(home.port);
+        homes.insert(name.clone(), home);
+    }
+    homes
 }
 
 fn team_file(repository: &Repository, set: &RepoSet, state: &State, request: &Request) -> PathBuf {
@@ -115,7 +140,7 @@ fn team_file(repository: &Repository, set: &RepoSet, state: &State, request: &Re
     }
     let named_earlier = state
         .find_team_settings(&repository.label, &repository.here.top)
-        .and_then(|it| it.file.as_ref());
+        .and_then(|team_settings| team_settings.file.as_ref());
     match named_earlier.filter(|file| file.exists()) {
         Some(file) => file.to_path_buf(),
         None => set.folder().join(TEAM_FILE),

@@ -38,7 +38,7 @@ use crate::team::{Effect, InRepository, Repository, Snapshot, Team};
 /// All that an `up` is to do.
 pub struct TeamPlan<'t> {
     team: &'t Team,
-    /// They are in the order of the repositories.
+    /// There is one plan for each of the team's repositories, in the team's order.
     pub repositories: Vec<RepoPlan<'t>>,
 }
 
@@ -59,8 +59,8 @@ impl<'t> TeamPlan<'t> {
         let work = now
             .repositories()
             .zip(requests)
-            .map(|own| (own, leads.next()));
-        let plans = threads::side_by_side(work, |(((repository, state), request), lead)| {
+            .map(|((repository, state), request)| (repository, state, request, leads.next()));
+        let plans = threads::side_by_side(work, |(repository, state, request, lead)| {
             RepoPlan::make(repository, state, &request, lead).in_repository(repository)
         });
         Ok(TeamPlan {
@@ -73,7 +73,7 @@ impl<'t> TeamPlan<'t> {
         self.repositories[0].team_settings.team.clone()
     }
 
-    /// Tells whether it was made from just these states.
+    /// Tells whether the plan was made from just these states.
     pub fn is_based_on(&self, now: &Snapshot) -> bool {
         let mut plans = self.repositories.iter();
         plans.all(|plan| plan.before == *now.state(plan.repository))
@@ -85,15 +85,15 @@ impl<'t> TeamPlan<'t> {
     }
 
     /// Makes sure that no other clone owns the files that teammates are to get. The caller holds the
-    /// turns, one for each repository that has asked its remote, until it has applied the plan.
+    /// locks, one for each repository that has asked its remote, until it has applied the plan.
     pub fn reserve_files(&self, effect: Effect) -> Result<Vec<Option<TargetLock>>> {
-        let mut turns: Vec<Option<TargetLock>> = self.repositories.iter().map(|_| None).collect();
+        let mut locks: Vec<Option<TargetLock>> = self.repositories.iter().map(|_| None).collect();
         for repository in self.team.in_lock_order() {
             let RepoPlan { before, after, .. } = &self.repositories[repository.id];
-            turns[repository.id] =
+            locks[repository.id] =
                 owners::reserve(repository, before, after, effect).in_repository(repository)?;
         }
-        Ok(turns)
+        Ok(locks)
     }
 }
 

@@ -19,7 +19,8 @@ use crate::team::Repository;
 /// The teammates of the team file, in its order.
 pub type Roles = IndexMap<Name, TeammateConfig>;
 
-/// Finds the team and the lead that are meant. Naming only teammates that exist is enough to say.
+/// Finds the team and the lead that are meant. If all of the named teammates exist, the first of
+/// them decides.
 pub fn team_and_lead(
     repository: &Repository,
     state: &State,
@@ -35,8 +36,10 @@ pub fn team_and_lead(
     {
         return Ok((first.team.clone(), repository.lead_of(first)?));
     }
-    let lead =
-        super::adopt::lead_for(repository, request).map_or_else(|| repository.lead(state), Ok)?;
+    let lead = match super::adopt::lead_for(repository, request) {
+        Some(main_checkout) => main_checkout,
+        None => repository.lead(state)?,
+    };
     Ok((repository.team_label(state), lead))
 }
 
@@ -77,7 +80,8 @@ pub fn team_settings(
     };
     let Some(file) = file else {
         if !team_settings.has_had_a_file() {
-            (team_settings.file_digests, team_settings.roster) = (digests, Some(Vec::new()));
+            team_settings.file_digests = digests;
+            team_settings.roster = Some(Vec::new());
         }
         return Ok((team_settings, Roles::new()));
     };
@@ -167,7 +171,7 @@ impl BaseAndTarget {
             None => None,
         };
         let base_as_branch = typed_base.map(Branch::new);
-        let base_as_branch = base_as_branch.filter(|it| repo.check_branch_name(it).is_ok());
+        let base_as_branch = base_as_branch.filter(|branch| repo.check_branch_name(branch).is_ok());
         if let Some(branch) = &base_as_branch {
             repo.check_branch_spelling(branch)?;
         }
@@ -187,11 +191,16 @@ impl BaseAndTarget {
             let consequence = format!("work from this base cannot land on {into}");
             return Err(repo.unrelated(tip, base).within(consequence));
         }
-        let target = match head.commit {
-            _ if into.is_some() => into.cloned(),
-            _ if base_branch_tip.is_some() => base_as_branch,
-            Some(tip) if repo.contains(tip, base)? => head.branch,
-            _ => None,
+        let target = if into.is_some() {
+            into.cloned()
+        } else if base_branch_tip.is_some() {
+            base_as_branch
+        } else if let Some(tip) = head.commit
+            && repo.contains(tip, base)?
+        {
+            head.branch
+        } else {
+            None
         };
         let target = target.filter(|target| !target.is_a_teammates());
         Ok(BaseAndTarget {

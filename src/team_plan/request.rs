@@ -52,9 +52,18 @@ pub struct Share {
     pub file: TeamFile,
     pub file_digests: FileDigests,
     pub root: PathBuf,
-    /// For each teammate, the folder that holds its home, its seat there, and its first port.
-    pub seats: HashMap<Name, (PathBuf, Seat, u16)>,
+    pub seats: HashMap<Name, PlannedSeat>,
     pub is_teams_folder: bool,
+}
+
+/// Where a teammate's worktree of one repository is to be.
+#[derive(Clone)]
+pub struct PlannedSeat {
+    /// The folder that holds the teammate's home.
+    pub root: PathBuf,
+    pub seat: Seat,
+    /// The first of the teammate's ports.
+    pub port: u16,
 }
 
 /// Which `setup` to run.

@@ -43,7 +43,7 @@ pub fn roster(
     }
     let others = state
         .teammates()
-        .filter(|it| !roster.contains_key(&it.name));
+        .filter(|mate| !roster.contains_key(&mate.name));
     let total = roster.len() + others.count();
     if total > limits::TEAMMATES {
         return Err(Start::TooManyTeammates { total }.into());
@@ -97,7 +97,11 @@ pub fn apply_request(
     }
     match &request.setup {
         // With several repositories, the command is for the team's folder.
-        Setup::Command(_) if request.share.as_ref().is_some_and(|it| !it.is_teams_folder) => {}
+        Setup::Command(_)
+            if request
+                .share
+                .as_ref()
+                .is_some_and(|share| !share.is_teams_folder) => {}
         Setup::Command(script) => {
             mate.setup = Some(script.clone());
             mate.runs_commands = true;
@@ -117,12 +121,12 @@ fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) ->
         let folders = pattern.whole_folders().unwrap_or_default();
         if pattern.excludes()
             || folders.is_empty()
-            || !folders.iter().all(|it| reader.has_folder(it))
+            || !folders.iter().all(|folder| reader.has_folder(folder))
         {
-            let doubt = reader.doubt(&pattern)?;
+            let warning = reader.doubt(&pattern)?;
             return Err(Start::SparseWithoutFolder {
                 pattern: &pattern,
-                doubt,
+                doubt: warning,
             }
             .into());
         }
@@ -143,31 +147,37 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
     let writes = |name: &&Name| {
         state
             .find(name)
-            .is_some_and(|it| it.rights.mode == Mode::Write)
+            .is_some_and(|mate| mate.rights.mode == Mode::Write)
     };
     let writers: Vec<&Name> = names.iter().copied().filter(writes).collect();
     let first = writers.first().ok_or(Start::SplitWithoutWriter)?;
     let files: Vec<&RepoPath> = reader.matching(pattern)?.collect();
     if files.is_empty() || pattern.excludes() {
-        let doubt = reader.doubt(pattern)?;
-        return Err(Start::SplitWithoutFiles { pattern, doubt }.into());
+        let warning = reader.doubt(pattern)?;
+        return Err(Start::SplitWithoutFiles {
+            pattern,
+            doubt: warning,
+        }
+        .into());
     }
     let policy = state.policy(&state.get(first)?.target);
     let mut held = vec![0; writers.len()];
     let mut free = Vec::new();
     for file in files {
         match policy.holder(file) {
-            Holder::Teammate(owner, _) => match writers.iter().position(|it| *it == owner) {
-                Some(writer) => held[writer] += 1,
-                None => {
-                    return Err(Start::SplitOfOwnedFile {
-                        pattern,
-                        file,
-                        owner,
+            Holder::Teammate(owner, _) => {
+                match writers.iter().position(|writer| *writer == owner) {
+                    Some(writer) => held[writer] += 1,
+                    None => {
+                        return Err(Start::SplitOfOwnedFile {
+                            pattern,
+                            file,
+                            owner,
+                        }
+                        .into());
                     }
-                    .into());
                 }
-            },
+            }
             Holder::Nobody => free.push(file),
             Holder::Shared(_) => {}
         }

@@ -29,24 +29,24 @@ pub fn up(team: &Team, request: &Request, effect: Effect) -> Result<Report> {
         None => request.clone(),
     };
     // This comes before any lock, so that bad input does not leave even a lock file behind.
-    let unreached = team_plan::fetch_targets(&team.read()?, request)?;
+    let fetch_failures = team_plan::fetch_targets(&team.read()?, request)?;
     let (_lock, now) = recover::begin(team, effect)?;
     let plan = make_plan(now, request, effect).map_err(|error| {
-        let causes = unreached.iter().flatten().cloned();
+        let causes = fetch_failures.iter().flatten().cloned();
         Error::combine(causes.chain([error.clone()])).unwrap_or(error)
     })?;
 
     if effect == Effect::DryRun {
         plan.reserve_files(effect)?;
-        let mut report = Report::of_dry_run(&plan, &unreached);
+        let mut report = Report::of_dry_run(&plan, &fetch_failures);
         move_changes(&plan, request, None, &mut report)?;
         return Ok(report);
     }
     if !request.take_changes {
-        return bring_up(team, plan, request, &unreached, None);
+        return bring_up(team, plan, request, &fetch_failures, None);
     }
     let mut recording = Recording::of_taking(team, plan.label())?;
-    let report = bring_up(team, plan, request, &unreached, Some(recording.id()?));
+    let report = bring_up(team, plan, request, &fetch_failures, Some(recording.id()?));
     recording.finish()?;
     report
 }
@@ -73,37 +73,37 @@ fn make_plan<'t>(mut now: Snapshot<'t>, request: &Request, effect: Effect) -> Re
     }
 }
 
-/// Applies the plan. With an `operation`, the lead's changes move too. `unreached` says for each
-/// repository why its remote could not be reached.
+/// Applies the plan. With an `operation`, the lead's changes move too. `fetch_failures` says for
+/// each repository why its remote could not be reached.
 fn bring_up<'t>(
     team: &'t Team,
     plan: TeamPlan<'t>,
     request: &Request,
-    unreached: &[Option<Error>],
+    fetch_failures: &[Option<Error>],
     operation: Option<Id>,
 ) -> Result<Report> {
     let (plan, states, reserved) = lock(team, plan, request)?;
     // The first steps keep only one core busy, so the patterns are checked meanwhile.
-    let (deliveries, doubts) = thread::scope(|scope| {
-        let doubts = scope.spawn(|| report::doubts(&plan));
+    let (deliveries, pattern_hints) = thread::scope(|scope| {
+        let pattern_hints = scope.spawn(|| report::unmatched_pattern_hints(&plan));
         let deliveries = plan.apply(states, &request.setup);
-        (deliveries, doubts.join().unwrap_or_default())
+        (deliveries, pattern_hints.join().unwrap_or_default())
     });
-    let have_reserved: Vec<bool> = reserved.into_iter().map(|turn| turn.is_some()).collect();
-    for own in &plan.repositories {
-        let id = own.repository.id;
+    let have_reserved: Vec<bool> = reserved.into_iter().map(|lock| lock.is_some()).collect();
+    for repo_plan in &plan.repositories {
+        let id = repo_plan.repository.id;
         let is_published = have_reserved[id] && deliveries.is_ok();
-        if !is_published && unreached[id].is_none() {
-            owners::refresh(own.repository, &own.after);
+        if !is_published && fetch_failures[id].is_none() {
+            owners::refresh(repo_plan.repository, &repo_plan.after);
         }
     }
-    let mut report = Report::new(&plan, deliveries?, doubts, unreached);
+    let mut report = Report::new(&plan, deliveries?, pattern_hints, fetch_failures);
     move_changes(&plan, request, operation, &mut report)?;
     Ok(report)
 }
 
-/// Locks the states, and returns a plan that fits them, with its turns at the remotes. It waits while
-/// another command is making or removing one of the plan's teammates.
+/// Locks the states, and returns a plan that fits them, with the locks of its reservations at the
+/// remotes. It waits while another command is making or removing one of the plan's teammates.
 fn lock<'t>(
     team: &'t Team,
     mut plan: TeamPlan<'t>,

@@ -75,31 +75,39 @@ pub struct Taken {
 }
 
 /// Returns, for each repository, a hint for each new pattern that matches no file.
-pub(super) fn doubts(plan: &TeamPlan) -> Vec<Vec<Hint>> {
-    plan.repositories.iter().map(RepoPlan::doubts).collect()
+pub(super) fn unmatched_pattern_hints(plan: &TeamPlan) -> Vec<Vec<Hint>> {
+    plan.repositories
+        .iter()
+        .map(RepoPlan::unmatched_pattern_hints)
+        .collect()
 }
 
 impl Report {
-    pub(super) fn of_dry_run(plan: &TeamPlan, unreached: &[Option<Error>]) -> Report {
-        let expected = |own: &RepoPlan| {
+    pub(super) fn of_dry_run(plan: &TeamPlan, fetch_failures: &[Option<Error>]) -> Report {
+        let expected = |repo_plan: &RepoPlan| {
             let delivery = Delivery {
-                written: own.carry_plan.paths().cloned().collect(),
-                notes: own.carry_plan.notes.clone(),
+                written: repo_plan.carry_plan.paths().cloned().collect(),
+                notes: repo_plan.carry_plan.notes.clone(),
             };
-            (own.repository.id, delivery)
+            (repo_plan.repository.id, delivery)
         };
         let deliveries = plan.repositories.iter().map(expected).collect();
         Report {
             dry_run: true,
-            ..Report::new(plan, deliveries, doubts(plan), unreached)
+            ..Report::new(
+                plan,
+                deliveries,
+                unmatched_pattern_hints(plan),
+                fetch_failures,
+            )
         }
     }
 
     pub(super) fn new(
         plan: &TeamPlan,
         deliveries: Vec<(RepoId, Delivery)>,
-        doubts: Vec<Vec<Hint>>,
-        unreached: &[Option<Error>],
+        pattern_hints: Vec<Vec<Hint>>,
+        fetch_failures: &[Option<Error>],
     ) -> Report {
         let mut report = Report {
             dry_run: false,
@@ -111,21 +119,25 @@ impl Report {
             left_behind: Vec::new(),
             hints: Vec::new(),
         };
-        for own in &plan.repositories {
-            let (id, place) = (own.repository.id, &own.repository.place);
-            let hints = doubts.get(id).into_iter().flatten().chain(&own.hints);
+        for repo_plan in &plan.repositories {
+            let (id, place) = (repo_plan.repository.id, &repo_plan.repository.place);
+            let hints = pattern_hints
+                .get(id)
+                .into_iter()
+                .flatten()
+                .chain(&repo_plan.hints);
             report
                 .hints
                 .extend(hints.map(|hint| place.sentence(hint.spelled_for(place))));
-            if unreached[id].is_some() {
+            if fetch_failures[id].is_some() {
                 let stale =
                     "The remote cannot be reached, so the base is the tip that was last fetched.";
                 report.hints.push(place.sentence(stale));
             }
-            if own.with(Change::Created).next().is_some() {
+            if repo_plan.with(Change::Created).next().is_some() {
                 let delivered = deliveries.iter().filter(|(to, _)| *to == id);
-                report.add_carried(own, delivered.map(|(_, delivery)| delivery).collect());
-                report.add_left_behind(own, &[]);
+                report.add_carried(repo_plan, delivered.map(|(_, delivery)| delivery).collect());
+                report.add_left_behind(repo_plan, &[]);
             }
         }
         report.add_files_of_folder(&plan.repositories[0]);
@@ -149,12 +161,12 @@ impl Report {
             detail: note.detail.clone(),
         }));
         // The team's other repositories may lie in this one, which then ignores them.
-        let inner = plan
+        let inner_repositories = plan
             .with(Change::Created)
             .next()
             .map(|mate| mate.inner_repositories());
         for left in &plan.carry_plan.not_carried {
-            if !inner
+            if !inner_repositories
                 .iter()
                 .flatten()
                 .any(|other| other.is_within(&left.path))
@@ -168,7 +180,8 @@ impl Report {
         }
     }
 
-    /// Lists what a new teammate has got from a plain folder. The plan has seen that it can be listed.
+    /// Lists what a new teammate has got from a plain folder. The plan has checked already that the
+    /// folder can be listed.
     fn add_files_of_folder(&mut self, first: &RepoPlan) {
         let Some(mate) = first
             .with(Change::Created)
@@ -201,8 +214,8 @@ impl Report {
             }
         }
         self.left_behind.clear();
-        for own in &plan.repositories {
-            self.add_left_behind(own, handovers);
+        for repo_plan in &plan.repositories {
+            self.add_left_behind(repo_plan, handovers);
         }
     }
 
@@ -235,9 +248,9 @@ impl Report {
 /// Makes one row for each teammate.
 fn allocations(plan: &TeamPlan) -> Vec<Allocation> {
     let mut rows: IndexMap<&Name, Allocation> = IndexMap::new();
-    for own in &plan.repositories {
-        let place = &own.repository.place;
-        for (mate, member) in own.teammates() {
+    for repo_plan in &plan.repositories {
+        let place = &repo_plan.repository.place;
+        for (mate, member) in repo_plan.teammates() {
             let row = rows.entry(&mate.name).or_insert_with(|| Allocation {
                 identity: mate.into(),
                 repos: Vec::new(),
@@ -252,7 +265,7 @@ fn allocations(plan: &TeamPlan) -> Vec<Allocation> {
                 port: mate.port,
                 out: mate.out().into(),
             });
-            row.repos.extend(Checkout::of(own.repository, mate));
+            row.repos.extend(Checkout::of(repo_plan.repository, mate));
             row.change = row.change.min(member.change);
             row.set_up_again |= member.sets_up_again;
             row.owns

@@ -1,5 +1,7 @@
 //! Everything that `up` decides and checks in one repository, before its first change.
 
+mod hints;
+
 use std::collections::BTreeSet;
 
 use super::adopt::Adoption;
@@ -7,28 +9,25 @@ use super::checks::{self, has_new_duties};
 use super::origin::{self, BaseAndTarget, Roles};
 use super::request::{Change, Request, Setup};
 use super::roles::{self, Roster};
-use super::{branches, changes, dependencies};
+use super::{branches, changes};
 use crate::carry::CarryPlan;
 use crate::checkout::task_folders;
 use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
-use crate::hint::Command;
 use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::inventory::Baseline;
 use crate::names::{Branch, Id, Name};
 use crate::ownership::{Mode, Pattern, Search};
-use crate::paths::RepoPath;
 use crate::patterns::Reader;
 use crate::problem::{Start, doctor_fix};
 use crate::safety::recover::needs_recovery;
 use crate::store::{
     Guess, Import, Phase, Purpose, Settings, State, TeamSettings, Teammate, Worktree,
 };
-use crate::system::disk;
 use crate::team::Repository;
-use crate::{command, text};
+use crate::text;
 
 /// The state as `up` will leave it, and what the new worktrees are made from.
 pub struct RepoPlan<'t> {
@@ -54,7 +53,7 @@ pub struct RepoPlan<'t> {
 pub struct PlannedMember {
     pub id: Id,
     pub change: Change,
-    /// It exists already, and its `setup` is to run.
+    /// The teammate exists already, and its `setup` is to run again.
     pub sets_up_again: bool,
 }
 
@@ -63,7 +62,7 @@ struct Inputs<'a> {
     request: &'a Request,
     roles: Roles,
     roster: Roster,
-    route: BaseAndTarget,
+    base_and_target: BaseAndTarget,
     root: Root,
     /// The target that the command line or the team file names.
     into: Option<Branch>,
@@ -83,7 +82,8 @@ impl<'t> RepoPlan<'t> {
         let (team_settings, roles) =
             origin::team_settings(repository, before, request, team, &location.top)?;
         let into = origin::into(repo, request, &team_settings)?;
-        let route = BaseAndTarget::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
+        let base_and_target =
+            BaseAndTarget::choose(repo, &location, request.base.as_deref(), into.as_ref())?;
         let root = match &request.share {
             Some(share) => Root {
                 path: share.root.clone(),
@@ -112,7 +112,7 @@ impl<'t> RepoPlan<'t> {
             team_settings,
             lead: lead?,
             carry_plan: CarryPlan::default(),
-            base: route.base,
+            base: base_and_target.base,
             new_target: None,
             adoption: Adoption::find(repository, before, request)?,
             members: Vec::new(),
@@ -127,8 +127,8 @@ impl<'t> RepoPlan<'t> {
             request,
             roles,
             roster,
-            reader: Reader::new(repo, route.base, plan.after.case),
-            route,
+            reader: Reader::new(repo, base_and_target.base, plan.after.case),
+            base_and_target,
             root,
             into,
         };
@@ -149,7 +149,7 @@ impl<'t> RepoPlan<'t> {
         }
         if let Some(first) = plan
             .with(Change::Created)
-            .find(|it| it.keeps_plain_folder())
+            .find(|mate| mate.keeps_plain_folder())
         {
             crate::carry::folder::list(first)?;
         }
@@ -176,7 +176,7 @@ impl<'t> RepoPlan<'t> {
         if self.old_team_settings().is_none() {
             let changes = self.lead.status.changes.iter();
             self.team_settings.left_behind = changes
-                .map(|it| self.team_settings.stamp(&it.path))
+                .map(|change| self.team_settings.stamp(&change.path))
                 .collect();
         }
         self.after.set_team_settings(self.team_settings.clone());
@@ -211,7 +211,7 @@ impl<'t> RepoPlan<'t> {
             }
         }
         let is_used = self.after.peers(&inputs.into).next().is_some();
-        if is_used && inputs.route.target_tip.is_none() {
+        if is_used && inputs.base_and_target.target_tip.is_none() {
             self.new_target = inputs.into.clone();
         }
         Ok(())
@@ -249,14 +249,12 @@ impl<'t> RepoPlan<'t> {
         let root = &inputs.root.path;
         let worktree = Worktree::new(name, &self.team_settings, root, self.base, by, &self.after);
         let mut mate = Teammate::new(worktree);
-        if let Some((root, seat, port)) = inputs
-            .request
-            .share
-            .as_ref()
-            .and_then(|it| it.seats.get(name))
+        if let Some(share) = &inputs.request.share
+            && let Some(planned) = share.seats.get(name)
         {
-            (mate.path, mate.port) = (root.join(name.as_str()).into(), *port);
-            mate.take_seat(seat.clone());
+            mate.path = planned.root.join(name.as_str()).into();
+            mate.port = planned.port;
+            mate.take_seat(planned.seat.clone());
         } else if inputs.request.for_task {
             mate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
         }
@@ -270,9 +268,9 @@ impl<'t> RepoPlan<'t> {
         if inputs.request.for_host {
             mate.purpose = Purpose::Hosted;
         }
-        set_target(repo, &mut mate, inputs.route.target.as_ref())?;
+        set_target(repo, &mut mate, inputs.base_and_target.target.as_ref())?;
         // A base that is ahead of its target was chosen to land with the work, so it is no import.
-        if inputs.route.is_base_on_target(repo)? {
+        if inputs.base_and_target.is_base_on_target(repo)? {
             mate.imports.push(Import { commit: self.base });
         }
         Ok(mate)
@@ -300,7 +298,8 @@ impl<'t> RepoPlan<'t> {
         Ok(targets)
     }
 
-    /// A teammate whose worktree is missing gets a hint, unless there is nobody else to see to.
+    /// Works out what `up` changes for each teammate. A missing worktree gets a hint, or is an
+    /// error if the worktrees of all members are missing.
     fn list_members(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
         let mut missing = Vec::new();
         for name in inputs.roster.keys() {
@@ -314,7 +313,7 @@ impl<'t> RepoPlan<'t> {
                 repository.check_recovered(&old.branch())?;
                 let is_there = repository
                     .admin(old)
-                    .is_ok_and(|it| it.is_linked_from(&old.path));
+                    .is_ok_and(|git_dir| git_dir.is_linked_from(&old.path));
                 let was_cut_short =
                     matches!(old.phase, Phase::SettingUp { by } if !repository.is_alive(by));
                 if !is_there && (old.is_ready() || was_cut_short) {
@@ -376,11 +375,10 @@ impl<'t> RepoPlan<'t> {
             Setup::Skip => false,
             Setup::AsDeclared if repository.caller(&self.before).is_some() => false,
             Setup::AsDeclared => {
-                match repository
+                let baseline = repository
                     .admin(old)
-                    .and_then(|admin| Baseline::read(&admin))
-                    .map(|baseline| baseline.setup.has_succeeded(script))
-                {
+                    .and_then(|git_dir| Baseline::read(&git_dir));
+                match baseline.map(|baseline| baseline.setup.has_succeeded(script)) {
                     Ok(Some(has_succeeded)) => !has_succeeded,
                     // Without a record, the last `up` shows which script ran.
                     _ => tasks::setup_of(old, self.before.settings(old)) != Some(script),
@@ -395,37 +393,20 @@ impl<'t> RepoPlan<'t> {
         for name in inputs.roster.keys() {
             let mate = self.after.get(name)?;
             let old = self.before.find(name);
-            let known = old.map(|it| it.rights.owned_patterns()).unwrap_or_default();
+            let known = old
+                .map(|old| old.rights.owned_patterns())
+                .unwrap_or_default();
             for pattern in mate
                 .rights
                 .owns
                 .iter()
-                .filter(|it| !known.contains(&it.text))
+                .filter(|pattern| !known.contains(&pattern.text))
             {
                 checks::check_unclaimed(&self.after, mate, pattern, &mut search)?;
                 self.new_patterns.push((name.clone(), pattern.clone()));
             }
         }
         Ok(())
-    }
-
-    /// Returns a hint for each new pattern that matches no file. This may look at every file.
-    pub fn doubts(&self) -> Vec<Hint> {
-        let Ok(repo) = self.repository.git() else {
-            return Vec::new();
-        };
-        let reader = Reader::new(repo, self.base, self.after.case);
-        let doubt = |(name, pattern): &(Name, Pattern)| {
-            // If the files cannot be listed, the checkout says so.
-            let doubt = reader.doubt(pattern).ok()??;
-            // A pattern for any folder is meant to match in only some of several repositories.
-            if pattern.text.starts_with("**") && self.after.find(name)?.seat.is_some() {
-                return None;
-            }
-            Some(format!("{name}'s {doubt}").into())
-        };
-        let doubts = self.new_patterns.iter().filter_map(doubt);
-        doubts.take(text::LISTED).collect()
     }
 
     /// Checks that the caller may do all this, and that nobody loses a file that it has changed.
@@ -445,66 +426,10 @@ impl<'t> RepoPlan<'t> {
         };
         let has_new_shared = self
             .old_team_settings()
-            .is_some_and(|it| it.shared != self.team_settings.shared);
+            .is_some_and(|old| old.shared != self.team_settings.shared);
         if has_new_shared || self.teammates().any(may_take_files) {
             let targets: Vec<_> = targets.iter().collect();
             check_nothing_stranded(repository, &self.before, &self.after, &targets)?;
-        }
-        Ok(())
-    }
-
-    fn add_hints(&mut self, repo: &Repo, inputs: &Inputs) -> Result<()> {
-        let mut hints: Vec<Hint> = Vec::new();
-        for (mate, member) in self.teammates() {
-            hints.extend(checks::check_ports(&self.after, mate, &inputs.roles)?);
-            let is_new = member.change == Change::Created;
-            if !is_new && inputs.request.base.is_some() && mate.base != self.base {
-                let name = &mate.name;
-                let base = mate.base.short();
-                hints.push(format!("{name} was there already, and keeps its base {base}.").into());
-            }
-            let name = &mate.name;
-            let role = inputs.roles.get(name);
-            if is_new && role.is_none() && !inputs.request.for_task && !inputs.request.for_host {
-                hints.extend(branches::of_the_same_name(repo, mate)?);
-            }
-            let asks_for_sparse =
-                !inputs.request.sparse.is_empty() || role.is_some_and(|it| !it.sparse.is_empty());
-            if asks_for_sparse && mate.sparse.is_empty() {
-                hints.push(format!("{name} was there already, and keeps all of its files.").into());
-            }
-            let is_missing = |path: &&RepoPath| !disk::exists(&mate.path.join(path));
-            let missing = Vec::from_iter(self.carry_plan.paths().filter(is_missing));
-            if !is_new && mate.carries && mate.path.exists() && !missing.is_empty() {
-                let text = format!("{name} lacks {}. To carry that in", text::list(missing));
-                hints.push(Hint::run(text, command!["teamtree", "sync", name]));
-            }
-            if mate.target.is_none() && mate.rights.mode == Mode::Write {
-                hints.push(
-                    "There is no target yet. Name one with --into, at `up` or at `land`.".into(),
-                );
-            }
-        }
-        if self.with(Change::Created).next().is_some() {
-            if let Some(hint) = base_ahead_hint(repo, &inputs.route)? {
-                hints.push(hint);
-            }
-            if matches!(inputs.request.setup, Setup::AsDeclared) {
-                hints.extend(dependencies::hint(repo, self)?);
-            }
-            if let Some(into) = &inputs.into {
-                hints.extend(branches::fallen_behind(repo, &self.lead.location, into)?);
-            }
-            if inputs.root.is_fallback {
-                let root = text::path(&inputs.root.path);
-                let why = "The folder above the repository is not writable";
-                hints.push(format!("{why}, so the worktrees are in {root}.").into());
-            }
-        }
-        for hint in hints {
-            if !self.hints.contains(&hint) && self.hints.len() < text::LISTED {
-                self.hints.push(hint);
-            }
         }
         Ok(())
     }
@@ -526,7 +451,7 @@ impl<'t> RepoPlan<'t> {
         let repository = self.repository;
         let parent = repository
             .caller(&self.before)
-            .and_then(|it| it.phase.run());
+            .and_then(|caller| caller.phase.run());
         let is_other_run = |run| Some(run) != parent && repository.is_alive(run);
         let is_held = |mate: &&Teammate| {
             needs_recovery(repository, &self.before, mate)
@@ -535,7 +460,7 @@ impl<'t> RepoPlan<'t> {
         let mut existing = self
             .members
             .iter()
-            .filter_map(|it| self.before.by_id(it.id));
+            .filter_map(|member| self.before.by_id(member.id));
         existing.find(is_held).map(|mate| &mate.name)
     }
 }
@@ -546,24 +471,4 @@ fn set_target(repo: &Repo, mate: &mut Teammate, target: Option<&Branch>) -> Resu
         mate.earlier_target_moves = Some(repo.reflog_length(target)?);
     }
     Ok(())
-}
-
-/// Warns of the commits that the base has and the target lacks, since they land with the work.
-fn base_ahead_hint(repo: &Repo, route: &BaseAndTarget) -> Result<Option<Hint>> {
-    let (Some(target), Some(tip)) = (&route.target, route.target_tip) else {
-        return Ok(None);
-    };
-    if route.is_base_on_target(repo)? {
-        return Ok(None);
-    }
-    let commits = text::count(repo.commits_only_in(route.base, &[tip])?.len(), "commit");
-    let text = format!(
-        "The base has {commits} that {target} lacks, which will count as each teammate's work. \
-         To see what that is"
-    );
-    let range = format!("{target}..{}", route.base.short());
-    Ok(Some(Hint::run(
-        text,
-        Command::git_in_lead().arg("log").arg(&range),
-    )))
 }
