@@ -30,7 +30,7 @@ pub struct Doctor<'a> {
 }
 
 impl Doctor<'_> {
-    /// Records a problem that `--fix` can mend, and returns whether it is mended now.
+    /// Records a problem that `--fix` can fix, and returns whether it is fixed now.
     pub fn mend(
         &mut self,
         teammate: Option<&Name>,

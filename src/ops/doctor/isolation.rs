@@ -22,7 +22,10 @@ impl Doctor<'_> {
         let asked_links =
             Matcher::of_key("link", &state.settings(mate).carry.link)?.on_disk_of(&mate.lead)?;
         let others = state.worktrees().filter(|other| other.id != mate.id);
-        let others: Vec<&Path> = others.map(|it| &*it.path).chain([&*mate.lead]).collect();
+        let others: Vec<&Path> = others
+            .map(|other| &*other.path)
+            .chain([&*mate.lead])
+            .collect();
         let common = &self.repository.here.common;
         let is_in_other_checkout = |target: &Path| {
             let is_own = target.starts_with(&mate.path) || target.starts_with(common);
@@ -66,14 +69,19 @@ impl Doctor<'_> {
     }
 }
 
-/// An environment that was copied by hand names its old place, in scripts and editable installs.
-fn checkout_named_in<'a>(venv: &Path, own: &Path, others: &[&'a Path]) -> Option<&'a Path> {
+/// Finds another checkout whose path is in a virtual environment. One that was copied by hand
+/// still names its old place, in scripts and editable installs.
+fn checkout_named_in<'a>(
+    venv: &Path,
+    own_worktree: &Path,
+    others: &[&'a Path],
+) -> Option<&'a Path> {
     let mut all_text = Vec::new();
     for entry in disk::walk(venv).filter(|entry| may_name_a_checkout(entry.path())) {
         all_text.extend(std::fs::read(entry.path()).unwrap_or_default());
         all_text.push(b'\n');
     }
-    let all_text = all_text.replace(own.as_os_str().as_encoded_bytes(), "");
+    let all_text = all_text.replace(own_worktree.as_os_str().as_encoded_bytes(), "");
     let is_named = |top: &&Path| {
         let top = top.as_os_str().as_encoded_bytes();
         let ends = [b"/", b"\n", b"\"", b"'"];

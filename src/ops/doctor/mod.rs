@@ -51,13 +51,17 @@ pub fn doctor(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
         effect,
         findings: &mut findings,
     };
-    doctor.check_set(team);
-    let open: Vec<&Finding> = findings.iter().filter(|it| !it.fixed).collect();
+    doctor.check_across_repositories(team);
+    let unfixed: Vec<&Finding> = findings.iter().filter(|finding| !finding.fixed).collect();
     let problem = Start::DoctorFoundProblems {
-        count: open.len(),
-        can_fix: effect == Effect::DryRun && open.iter().any(|finding| finding.fixable),
+        count: unfixed.len(),
+        can_fix: effect == Effect::DryRun && unfixed.iter().any(|finding| finding.fixable),
     };
-    let error = (!open.is_empty()).then(|| Error::from(problem));
+    let error = if unfixed.is_empty() {
+        None
+    } else {
+        Some(Error::from(problem))
+    };
     Ok(Outcome::new(Report { findings }, error))
 }
 
@@ -67,7 +71,7 @@ impl Doctor<'_> {
         let Some(state) = self.readable_state()? else {
             return Ok(());
         };
-        if !self.check_home(state) {
+        if !self.check_not_moved(state) {
             return Ok(());
         }
         self.check_unlisted_worktrees()?;
@@ -77,7 +81,7 @@ impl Doctor<'_> {
     }
 
     /// Looks at what only a team with several repositories can have wrong.
-    fn check_set(&mut self, team: &Team) {
+    fn check_across_repositories(&mut self, team: &Team) {
         let mut problems: Vec<Error> = team.repositories().err().into_iter().collect();
         if let Ok(now) = team.read() {
             problems.extend(now.lost_worktrees(&now.select_in_present(&[]).unwrap_or_default()));
@@ -89,12 +93,12 @@ impl Doctor<'_> {
                 crate::text::join(error.remedies(), " "),
             );
         }
-        let is_half = || joint::half_landed(team).unwrap_or_default();
-        for problem in is_half() {
+        let half_landed = || joint::half_landed(team).unwrap_or_default();
+        for problem in half_landed() {
             let settle = || {
-                recover::begin(team, Effect::Apply)
-                    .map(drop)
-                    .and_then(|()| Error::all_clear(is_half()))
+                // The lock is released before the landings are looked at again.
+                recover::begin(team, Effect::Apply)?;
+                Error::all_clear(half_landed())
             };
             self.mend(None, problem.message(), "take back what has landed", settle);
         }
@@ -110,7 +114,7 @@ impl Doctor<'_> {
         if has_dead_move
             || state
                 .worktrees()
-                .any(|it| needs_recovery(repository, &state, it))
+                .any(|worktree| needs_recovery(repository, &state, worktree))
         {
             let finish = || recover::recover(repository, Effect::Apply).map(drop);
             self.mend(

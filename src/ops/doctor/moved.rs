@@ -21,7 +21,7 @@ use crate::text;
 
 impl Doctor<'_> {
     /// Returns whether the state is now that of this repository, in its present place.
-    pub(super) fn check_home(&mut self, state: State) -> bool {
+    pub(super) fn check_not_moved(&mut self, state: State) -> bool {
         let repository = self.repository;
         let old = state.home.clone();
         if *old == repository.here.common || state.worktrees().next().is_none() {
@@ -39,12 +39,16 @@ impl Doctor<'_> {
     }
 }
 
-/// The worktrees are the original's. Only git's folders for them were copied, and are put aside.
+/// Empties the state of a copied repository. The worktrees belong to the original. Only their git
+/// directories were copied, and those are set aside.
 fn forget_team(repository: &Repository, state: &State) -> Result<()> {
-    for admin in state.worktrees().filter_map(|it| repository.admin(it).ok()) {
+    for git_dir in state
+        .worktrees()
+        .filter_map(|worktree| repository.admin(worktree).ok())
+    {
         disk::move_all(
-            &admin.0,
-            &repository.store.path("copied").join(admin.name()),
+            &git_dir.0,
+            &repository.store.path("copied").join(git_dir.name()),
         )?;
     }
     let empty = State::new(&repository.here.common);
@@ -62,12 +66,12 @@ fn follow_move(repository: &Repository, mut state: State) -> Result<()> {
     }
     for worktree in state.worktrees_mut() {
         worktree.lead = moved.find_lead(&worktree.lead).into();
-        if let Ok(admin) = repository.admin(worktree)
-            && let Some(top) = moved.find_worktree(worktree, &admin)
+        if let Ok(git_dir) = repository.admin(worktree)
+            && let Some(top) = moved.find_worktree(worktree, &git_dir)
         {
             // If this fails, the check of that one teammate finds its link broken and says why.
-            if repository.git()?.relink(&admin.0, &top).is_ok() {
-                submodules::relink(repository.git()?, &admin.0, &top)
+            if repository.git()?.relink(&git_dir.0, &top).is_ok() {
+                submodules::relink(repository.git()?, &git_dir.0, &top)
                     .map_err(|error| error.within(text::path(&top)))?;
             }
             worktree.path = top.into();
@@ -108,22 +112,25 @@ impl Move<'_> {
     }
 
     fn find_lead(&self, old: &Path) -> PathBuf {
-        let is_ours =
-            |top: &PathBuf| Location::at(top).is_some_and(|it| it.common == self.here.common);
+        let is_ours = |top: &PathBuf| {
+            Location::at(top).is_some_and(|location| location.common == self.here.common)
+        };
         let found = self.places(old).into_iter().find(is_ours);
         found.unwrap_or_else(|| self.here.top.clone())
     }
 
-    fn find_worktree(&self, worktree: &Worktree, admin: &WorktreeGitDir) -> Option<PathBuf> {
-        let old_admin = self.old_common.join("worktrees").join(admin.name());
-        let is_its_link = |link: PathBuf| {
-            link == old_admin || link == admin.0 || (!link.exists() && link.ends_with(admin.name()))
+    fn find_worktree(&self, worktree: &Worktree, git_dir: &WorktreeGitDir) -> Option<PathBuf> {
+        let old_git_dir = self.old_common.join("worktrees").join(git_dir.name());
+        let leads_to_git_dir = |link: PathBuf| {
+            link == old_git_dir
+                || link == git_dir.0
+                || (!link.exists() && link.ends_with(git_dir.name()))
         };
         let mut beside_lead = worktree.lead.as_os_str().to_owned();
         beside_lead.push(format!(".teamtree/{}", worktree.name));
         let mut places = self.places(&worktree.path);
         places.push(beside_lead.into());
-        let is_it = |top: &PathBuf| Location::link_in(top).is_some_and(is_its_link);
-        places.into_iter().find(is_it)
+        let holds_worktree = |top: &PathBuf| Location::link_in(top).is_some_and(leads_to_git_dir);
+        places.into_iter().find(holds_worktree)
     }
 }

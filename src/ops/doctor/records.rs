@@ -38,13 +38,13 @@ impl Doctor<'_> {
     pub(super) fn check_unlisted_worktrees(&mut self) -> Result<()> {
         let repository = self.repository;
         let state = repository.store.read()?;
-        for admin in repository
+        for git_dir in repository
             .git()?
             .admin_folders()?
             .into_iter()
             .map(WorktreeGitDir)
         {
-            let Ok(Some(mate)) = disk::read_json::<Teammate>(&admin.record()) else {
+            let Ok(Some(mate)) = disk::read_json::<Teammate>(&git_dir.record()) else {
                 continue;
             };
             // The second look is for a teammate that another command has only just made.
@@ -67,7 +67,7 @@ impl Doctor<'_> {
     }
 }
 
-/// The damaged file is kept under another name.
+/// Replaces the state, and keeps the damaged file under another name.
 fn replace_state(store: &Store, state: State) -> Result<()> {
     let mut locked = store.lock_to_replace(state)?;
     let damaged = store.path(Store::STATE);

@@ -20,14 +20,14 @@ impl Doctor<'_> {
         // Each repair may change the teammate's record, so each check reads it anew.
         let current = || repository.store.read()?.get(&mate.name).cloned();
         self.check_lead(&current()?)?;
-        let Ok(admin) = repository.admin(mate) else {
+        let Ok(git_dir) = repository.admin(mate) else {
             let problem = format!("git no longer has its worktree {}", mate.path);
             let forget = "to forget it, and leave its folder and branch as they are";
             let discard = command!["teamtree", "cleanup", "--discard", mate.name];
             self.advise(name, problem, Hint::run(forget, discard));
             return Ok(());
         };
-        if self.check_branch(mate, &admin)? && self.check_folder(&current()?, &admin) {
+        if self.check_branch(mate, &git_dir)? && self.check_folder(&current()?, &git_dir) {
             let mate = current()?;
             if let Some(location) = Location::at(&mate.path) {
                 location.prove()?;
@@ -77,13 +77,15 @@ impl Doctor<'_> {
     }
 
     /// Returns whether the branch is there now.
-    fn check_branch(&mut self, mate: &Teammate, admin: &WorktreeGitDir) -> Result<bool> {
+    fn check_branch(&mut self, mate: &Teammate, git_dir: &WorktreeGitDir) -> Result<bool> {
         let repo = self.repository.git()?;
         let branch = mate.branch();
         if repo.tip(&branch)?.is_some() {
             return Ok(true);
         }
-        let last_seen = Head::read(&admin.0)?.commit.or(repo.last_head(&admin.0));
+        let last_seen = Head::read(&git_dir.0)?
+            .commit
+            .or(repo.last_head(&git_dir.0));
         let tip = last_seen.unwrap_or(mate.base);
         let problem = format!("its branch {branch} is gone");
         let remedy = format!(
@@ -95,16 +97,16 @@ impl Doctor<'_> {
     }
 
     /// Returns whether the folder is there now, and linked to the repository.
-    fn check_folder(&mut self, mate: &Teammate, admin: &WorktreeGitDir) -> bool {
+    fn check_folder(&mut self, mate: &Teammate, git_dir: &WorktreeGitDir) -> bool {
         let repository = self.repository;
         let name = Some(&mate.name);
         let path = &mate.path;
-        if admin.is_linked_from(path) {
+        if git_dir.is_linked_from(path) {
             true
-        } else if let Some(top) = find_moved(repository, mate, admin) {
+        } else if let Some(top) = find_moved(repository, mate, git_dir) {
             let problem = format!("its worktree was moved to {}", text::path(&top));
             self.mend(name, problem, "follow it there", || {
-                link_to(repository, mate, admin, &top)
+                link_to(repository, mate, git_dir, &top)
             })
         } else if mate.is_out_of_sight() {
             // A second folder in its place would take over git's records of the real one.
@@ -117,13 +119,13 @@ impl Doctor<'_> {
             let remedy = "check it out again, with what was committed and staged";
             self.mend(name, format!("its folder {path} is gone"), remedy, || {
                 disk::create_folder(path)?;
-                link_to(repository, mate, admin, path)?;
-                checkout::refill(repository, mate, admin)
+                link_to(repository, mate, git_dir, path)?;
+                checkout::refill(repository, mate, git_dir)
             })
         } else if disk::is_folder(path) && Location::at(path).is_none() {
             let problem = format!("{path} has lost its link to the repository");
             self.mend(name, problem, "link it again", || {
-                link_to(repository, mate, admin, path)
+                link_to(repository, mate, git_dir, path)
             })
         } else {
             let remedy = "move that away, and run this again";
@@ -137,12 +139,12 @@ impl Doctor<'_> {
 fn link_to(
     repository: &Repository,
     mate: &Teammate,
-    admin: &WorktreeGitDir,
+    git_dir: &WorktreeGitDir,
     top: &Path,
 ) -> Result<()> {
     let repo = repository.git()?;
-    repo.relink(&admin.0, top)?;
-    submodules::relink(repo, &admin.0, top)?;
+    repo.relink(&git_dir.0, top)?;
+    submodules::relink(repo, &git_dir.0, top)?;
     let mut state = repository.store.lock()?;
     state.worktree_mut(mate.id)?.path = top.into();
     state.save()
@@ -156,18 +158,26 @@ fn change_lead(state: &mut State, old: &Path, new: &Path) {
     {
         team_settings.lead = new.into();
     }
-    for worktree in state.worktrees_mut().filter(|it| *it.lead == *old) {
+    for worktree in state
+        .worktrees_mut()
+        .filter(|worktree| *worktree.lead == *old)
+    {
         worktree.lead = new.into();
     }
 }
 
-/// Looks where git last heard of it, where the command runs, and two levels around its old place.
-fn find_moved(repository: &Repository, mate: &Teammate, admin: &WorktreeGitDir) -> Option<PathBuf> {
+/// Finds a worktree that was moved. It looks at the path that git has registered, at the current
+/// checkout, and two levels deep beside the folder of the worktrees.
+fn find_moved(
+    repository: &Repository,
+    mate: &Teammate,
+    git_dir: &WorktreeGitDir,
+) -> Option<PathBuf> {
     let children = |folder: &Path| disk::children(folder).unwrap_or_default();
-    let mut places: Vec<PathBuf> = Location::registered_top(&admin.0).into_iter().collect();
+    let mut places: Vec<PathBuf> = Location::registered_top(&git_dir.0).into_iter().collect();
     places.push(repository.here.top.clone());
     let beside_root = mate.root().parent().map(children).unwrap_or_default();
     places.extend(beside_root.iter().cloned());
     places.extend(beside_root.iter().flat_map(|folder| children(folder)));
-    places.into_iter().find(|top| admin.is_linked_from(top))
+    places.into_iter().find(|top| git_dir.is_linked_from(top))
 }
