@@ -76,7 +76,9 @@ impl<'a> Call<'a> {
         folders.dedup();
         let open = |folder: PathBuf| {
             // Only a teammate's home, or the variables that it has, can mean another repository.
-            let is_in_home = folder.ancestors().any(|it| it.join(HOME_NOTE).exists());
+            let is_in_home = folder
+                .ancestors()
+                .any(|above| above.join(HOME_NOTE).exists());
             let lookup = if is_in_home || self.label.is_some() {
                 TeamLookup::Current(&[])
             } else {

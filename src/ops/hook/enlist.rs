@@ -11,7 +11,8 @@ use crate::store::{Purpose, State, Teammate};
 use crate::system::disk;
 use crate::team::{Effect, Repository, Team};
 
-/// Tells whether a spawned teammate gets a worktree. Those that a host asked for make no team.
+/// Tells whether a spawned teammate gets a worktree. That takes a team, and worktrees that a host
+/// has asked for do not count as one.
 pub fn is_on(repository: &Repository, state: &State) -> bool {
     may_enlist_in(repository)
         || state
@@ -24,10 +25,13 @@ pub fn is_due(call: &Call, repository: &Repository, state: &State, event: &Event
     let Identity::Teammate(name) = &call.caller.identity else {
         return Ok(false);
     };
-    // Every message starts a turn. One that was cleaned up comes back only if it sets to work.
+    // Every message starts a turn, so a teammate that was cleaned up comes back only if it sets to
+    // work.
     let sets_to_work = match event {
         Event::Edit(_) | Event::Shell(_) | Event::MoveProcess => true,
-        Event::SessionStarted | Event::InnerTurnStarted => meets_first(call, repository, name)?,
+        Event::SessionStarted | Event::InnerTurnStarted => {
+            note_first_meeting(call, repository, name)?
+        }
         _ => false,
     };
     let has_worktree = on_roster(state, name).is_some_and(|mate| mate.is_ready());
@@ -35,7 +39,7 @@ pub fn is_due(call: &Call, repository: &Repository, state: &State, event: &Event
 }
 
 /// Tells whether the session has never seen this teammate before, and notes that it now has.
-fn meets_first(call: &Call, repository: &Repository, name: &Name) -> Result<bool> {
+fn note_first_meeting(call: &Call, repository: &Repository, name: &Name) -> Result<bool> {
     let notes = call.notes(repository);
     let mark = notes.join(format!("met-{name}"));
     if mark.exists() {

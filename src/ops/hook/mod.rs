@@ -1,7 +1,7 @@
 //! `hook` answers an agent host that asks about an edit, or reports what its agent is doing.
 //!
 //! The host's `HostSpec` turns the call into an [`Event`]. The code here finds the team and the
-//! teammate, and decides on a [`Verdict`], which the same puts into the host's words.
+//! teammate, and decides on a [`Verdict`], which the `HostSpec` puts into the host's words.
 //!
 //! Most hosts let a write through when a hook fails. So wherever there is a team, a failure to
 //! judge an edit becomes a denial, and so does a panic.
@@ -97,7 +97,8 @@ fn decide(call: &Call, event: &Event) -> Result<Reply> {
     Session::new(call, repository, &state).answer(event)
 }
 
-/// This is done wherever teamtree has been used, since a team may come up during the session.
+/// Makes or removes the session's notes. This is done wherever teamtree has been used, since a team
+/// may come up during the session.
 fn keep_session_notes(call: &Call, event: &Event) -> Result<()> {
     let is_in_use = |team: &Team| team.first().store.exists() || call::may_enlist_in(team.first());
     let Some(team) = call.possible_teams().find(is_in_use) else {

@@ -4,7 +4,8 @@
 //! are recorded for `status`, `wait` and `cleanup`. When it stops, it may be sent back.
 
 use super::call::{Call, on_roster};
-use super::{enlist, tools};
+use super::enlist;
+use super::tools::{self, CallersTeam};
 use crate::agents::turns::Reporter;
 use crate::agents::{AgentRecord, inbox, news};
 use crate::agents::{brief, send_back};
@@ -67,7 +68,12 @@ impl<'a> Session<'a> {
         } = *self;
         let verdict = match (event, self.mate()) {
             (Event::Edit(files), _) => {
-                tools::edit(call, Some((repository, state, self.actor)), files)?
+                let team = CallersTeam {
+                    repository,
+                    state,
+                    actor: self.actor,
+                };
+                tools::edit(call, Some(team), files)?
             }
             (Event::Read(path), Some(mate)) => {
                 tools::read(repository, state, mate, &call.cwd.join(path))?
@@ -110,7 +116,7 @@ impl<'a> Session<'a> {
             Event::SessionEnded => self.end_turn(Turn::Exited)?,
             Event::NeedsUser(_) => self.report_turn(self.mate(), Turn::AtDialog),
             Event::TurnStarted => {
-                self.with_notes(self.mate(), |admin| self.reporter.prompted(admin))
+                self.with_notes(self.mate(), |git_dir| self.reporter.prompted(git_dir))
             }
             Event::SessionStarted | Event::TurnEnding(_) | Event::Other => {}
             _ => self.report_turn(self.mate(), Turn::Working),
@@ -124,8 +130,8 @@ impl<'a> Session<'a> {
         let (Event::NeedsUser(Some(command)) | Event::ToolFinished(Some(command))) = event else {
             return;
         };
-        self.with_notes(self.mate(), |admin| {
-            AgentRecord::update(admin, |record| match event {
+        self.with_notes(self.mate(), |git_dir| {
+            AgentRecord::update(git_dir, |record| match event {
                 Event::NeedsUser(_) if record.must_say_done() => {
                     record.account.note_denied(command)
                 }
@@ -138,7 +144,7 @@ impl<'a> Session<'a> {
     }
 
     fn report_turn(&self, mate: Option<&Teammate>, turn: Turn) {
-        self.with_notes(mate, |admin| self.reporter.in_turn(admin, turn));
+        self.with_notes(mate, |git_dir| self.reporter.in_turn(git_dir, turn));
     }
 
     /// A note that cannot be written must not stop the teammate's work.
@@ -147,8 +153,8 @@ impl<'a> Session<'a> {
         mate: Option<&Teammate>,
         write: impl FnOnce(&WorktreeGitDir) -> Result<()>,
     ) {
-        if let Some(admin) = mate.and_then(|mate| self.repository.admin(mate).ok()) {
-            let _ = write(&admin);
+        if let Some(git_dir) = mate.and_then(|mate| self.repository.admin(mate).ok()) {
+            let _ = write(&git_dir);
         }
     }
 
@@ -156,16 +162,17 @@ impl<'a> Session<'a> {
         AgentRecord::read(&self.repository.admin(mate)?)
     }
 
-    /// Looks in every worktree, since a subagent that has ended may no longer be told from others.
+    /// Records the end of a turn. It looks in every worktree, since the call of a subagent that has
+    /// ended may no longer show which teammate that was.
     fn end_turn(&self, turn: Turn) -> Result<()> {
         for mate in self.state.teammates() {
-            let Ok(admin) = self.repository.admin(mate) else {
+            let Ok(git_dir) = self.repository.admin(mate) else {
                 continue;
             };
             if self.mate().is_some_and(|caller| caller.id == mate.id) {
-                self.reporter.out_of_turn(&admin, turn.clone())?;
+                self.reporter.out_of_turn(&git_dir, turn.clone())?;
             } else {
-                self.reporter.out_of_any_turn(&admin, turn.clone())?;
+                self.reporter.out_of_any_turn(&git_dir, turn.clone())?;
             }
         }
         Ok(())
@@ -191,7 +198,7 @@ impl<'a> Session<'a> {
         if has_prompt || matches!(self.call.caller.identity, Identity::Teammate(_)) {
             self.report_turn(Some(mate), Turn::Working);
         } else {
-            self.with_notes(Some(mate), |admin| self.reporter.awaits_prompt(admin));
+            self.with_notes(Some(mate), |git_dir| self.reporter.awaits_prompt(git_dir));
         }
         // `start` puts the brief into the prompt of a host.
         if has_prompt && record.host.is_some() {
@@ -213,16 +220,16 @@ impl<'a> Session<'a> {
             return Ok(Verdict::Proceed);
         }
         let news = news::take(self.repository, self.state, mate)?;
-        let all = Vec::from_iter(news.into_iter().chain(self.messages(mate)?));
-        Ok(if all.is_empty() {
+        let texts: Vec<_> = news.into_iter().chain(self.take_messages(mate)?).collect();
+        Ok(if texts.is_empty() {
             Verdict::Proceed
         } else {
-            Verdict::Tell(all.join("\n\n"))
+            Verdict::Tell(texts.join("\n\n"))
         })
     }
 
-    /// Delivers the messages that wait. That opens the work again.
-    fn messages(&self, mate: &Teammate) -> Result<Option<String>> {
+    /// Takes the waiting messages out of the inbox. An agent that gets any must say `done` again.
+    fn take_messages(&self, mate: &Teammate) -> Result<Option<String>> {
         AgentRecord::update(&self.repository.admin(mate)?, |record| {
             let messages = record.inbox.take(MESSAGE_BYTES);
             if messages.is_empty() {
@@ -255,7 +262,7 @@ impl<'a> Session<'a> {
         if record.must_say_done() && record.run.is_alive() {
             return Ok(Verdict::Proceed);
         }
-        let reason = if let Some(messages) = self.messages(mate)? {
+        let reason = if let Some(messages) = self.take_messages(mate)? {
             Some(Error::unfinished(messages))
         } else if record.done.is_some() {
             let refusal =

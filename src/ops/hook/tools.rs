@@ -14,18 +14,22 @@ use crate::store::{State, Teammate, log, seat};
 use crate::system::disk;
 use crate::team::Repository;
 
+/// The team that a hook call comes from, and who in it has made the call.
+#[derive(Clone, Copy)]
+pub struct CallersTeam<'a> {
+    pub repository: &'a Repository,
+    pub state: &'a State,
+    pub actor: Actor<'a>,
+}
+
 /// Judges an edit. A file in another repository is judged by that one's team, by its path alone.
-pub fn edit(
-    call: &Call,
-    team: Option<(&Repository, &State, Actor)>,
-    files: &[PathBuf],
-) -> Result<Verdict> {
-    let own_repository = team.map(|(repository, ..)| &repository.here.common);
+pub fn edit(call: &Call, team: Option<CallersTeam>, files: &[PathBuf]) -> Result<Verdict> {
+    let own_repository = team.map(|team| &team.repository.here.common);
     let mut refusals = Vec::new();
     for file in files {
         let file = call.cwd.join(file);
-        if let Some((repository, state, actor)) = team {
-            refusals.push(guard::edit(repository, state, actor, &file)?);
+        if let Some(team) = team {
+            refusals.push(guard::edit(team.repository, team.state, team.actor, &file)?);
         }
         if let Some(checkout) = Repository::locate(&disk::resolve(&file))
             && own_repository != Some(&checkout.common)
@@ -35,15 +39,15 @@ pub fn edit(
             let state = other.store.read()?;
             // In another of its own team's repositories, the caller is still who it is.
             let is_ours = |mate: &Teammate| {
-                team.is_some_and(|(repository, ..)| {
+                team.is_some_and(|CallersTeam { repository, .. }| {
                     repository.set.is_some() && mate.set() == repository.set
                 })
             };
-            let actor = match team {
-                Some((.., Actor::Teammate(mate))) => state
+            let actor = match team.map(|team| team.actor) {
+                Some(Actor::Teammate(mate)) => state
                     .at_home(mate.home())
                     .map_or(Actor::Unknown, Actor::Teammate),
-                Some((.., Actor::Lead)) if state.teammates().any(is_ours) => Actor::Lead,
+                Some(Actor::Lead) if state.teammates().any(is_ours) => Actor::Lead,
                 _ => Actor::Unknown,
             };
             refusals.push(guard::edit(other, &state, actor, &file)?);
@@ -94,7 +98,7 @@ pub fn read(
     })
 }
 
-/// Does the same for a teammate with several repositories, whose home mirrors the lead's folders.
+/// Redirects a read by a teammate with several repositories, whose home mirrors the lead's folders.
 fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -> Verdict {
     let mut places = mate.neighbours();
     places.push((mate.lead_folder(), mate.folder()));
@@ -102,17 +106,19 @@ fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -
         .iter()
         .find_map(|(lead, own)| Some(seat::below(own, &RepoPath::below(lead, resolved)?)));
     let is_elsewhere = state.at_home(resolved).or(state.at_home(asked)).is_none()
-        && !resolved.iter().any(|it| it == ".git");
+        && !resolved.iter().any(|component| component == ".git");
     // The user may have a rule against the path of a file that is the same as the lead's.
     let differs = |copy: &PathBuf| {
         copy.is_dir() || copy.exists() && disk::read(copy).ok() != disk::read(resolved).ok()
     };
-    own_copy
-        .filter(|copy| is_elsewhere && differs(copy))
-        .map_or(Verdict::Proceed, Verdict::ReadInstead)
+    match own_copy {
+        Some(copy) if is_elsewhere && differs(&copy) => Verdict::ReadInstead(copy),
+        _ => Verdict::Proceed,
+    }
 }
 
-/// Refuses `git stash` and what a headless agent must not publish, and has any other command of a teammate's run in its worktree.
+/// Judges a teammate's shell command. It refuses `git stash`, and any publishing that a headless
+/// agent is not allowed. Any other command is made to run in the teammate's worktree.
 pub fn shell(
     call: &Call,
     repository: &Repository,

@@ -14,7 +14,7 @@ use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::team::Effect;
 
-/// This needs no team, since a host with the hook no longer makes worktrees itself.
+/// Makes a worktree even where there is no team, since a host that has this hook makes none itself.
 pub fn create(call: &Call, name: &Name) -> Result<Verdict> {
     let team = call.open(&call.cwd, call.label.clone())?;
     let request = up::Request {
