@@ -28,11 +28,11 @@ pub fn next_steps(repository: &Repository, name: &Name) -> Result<Vec<Hint>> {
         return Ok(Vec::new());
     };
     let (mut has_work, mut has_uncommitted) = (false, false);
-    let look = |repository: &Repository, state: &State, mate: &Teammate| {
+    let status_of = |repository: &Repository, state: &State, mate: &Teammate| {
         let mut repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
         Ok(repo_status.mate_statuses.swap_remove(0))
     };
-    for mate_status in repository.ask_each(&state, mate, look)? {
+    for mate_status in repository.ask_each(&state, mate, status_of)? {
         has_work |= !mate_status.unlanded.is_empty();
         has_uncommitted |= !mate_status.worktree.known_changes().is_empty();
     }

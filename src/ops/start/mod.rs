@@ -4,10 +4,10 @@
 //! and starts a `teamtree supervise` for it, in a tmux pane or in the background. That process
 //! runs the agent and records how it ends, for `status` and `wait`.
 
+mod agent_requests;
 pub mod foreground;
 pub mod land;
 mod naming;
-mod orders;
 mod plan;
 
 use std::fmt::{self, Display};
@@ -24,13 +24,14 @@ use super::{Identity, Outcome, up, wait};
 use crate::agents::launch;
 use crate::agents::tmux::Terminal;
 use crate::agents::{self, Activity, fence};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Head;
 use crate::hint::Hint;
 use crate::hosts::Host;
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath, TEAM_FILE};
 use crate::project;
+use crate::store::State;
 use crate::system::{disk, interrupt};
 use crate::team::{Effect, Progress, Team};
 use crate::text;
@@ -62,19 +63,19 @@ pub struct Guessed {
 }
 
 impl Display for Guessed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |script: &String| text::printable(script.replace('\n', "; ").as_bytes());
         write!(
-            f,
+            formatter,
             "There is no {TEAM_FILE}, so teamtree goes by the project's files."
         )?;
         match &self.setup {
-            Some(script) => write!(f, "\nSetup: `{}`. ", shown(script))?,
-            None => writeln!(f)?,
+            Some(script) => write!(formatter, "\nSetup: `{}`. ", shown(script))?,
+            None => writeln!(formatter)?,
         }
         match &self.verify {
-            Some(script) => write!(f, "Tests: `{}`.", shown(script)),
-            None => write!(f, "It has found no tests that it can run."),
+            Some(script) => write!(formatter, "Tests: `{}`.", shown(script)),
+            None => write!(formatter, "It has found no tests that it can run."),
         }
     }
 }
@@ -148,50 +149,31 @@ pub fn start(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<R
     }
     report.up = plan::bring_up(team, request, effect)?;
     if effect == Effect::DryRun {
-        report
-            .hints
-            .extend(request.rounds.map(|_| "Their work would then land.".into()));
+        if request.rounds.is_some() {
+            report.hints.push("Their work would then land.".into());
+        }
         return Ok(report.into());
     }
 
     if request.rounds.is_some() {
         interrupt::catch();
     }
-    let ordered = orders::place(team, request, &plan, &mut report.hints)?;
+    let requested = agent_requests::record(team, request, &plan, &mut report.hints)?;
     if request.in_this_terminal {
         return Ok(report.into());
     }
     report.session = launch::launch(
         team.first(),
-        &ordered,
+        &requested,
         request.attendance,
         Terminal::MayAttach,
     )?;
     let state = team.first().store.read()?;
     if request.rounds.is_none() {
-        launch::await_guards(team.first(), &state, &ordered);
+        launch::await_guards(team.first(), &state, &requested);
     }
 
-    let mut failures = Vec::new();
-    for (entry, assignment) in report.teammates.iter_mut().zip(&plan.assignments) {
-        let Some(mate) = state.find(&entry.identity.name) else {
-            continue;
-        };
-        entry.started = ordered.contains(&mate.name);
-        entry.activity = agents::activity(team.first(), mate);
-        // A dialog in a pane is no failure of `start`.
-        let ended = entry
-            .activity
-            .as_ref()
-            .filter(|activity| activity.outcome.is_some());
-        failures.push(ended.and_then(|activity| wait::failure(&mate.name, activity, None)));
-        if state.settings(mate).fence
-            && let Some(obstacle) = fence::obstacle(assignment.host, mate).map(Hint::from)
-            && !report.hints.contains(&obstacle)
-        {
-            report.hints.push(obstacle);
-        }
-    }
+    let mut failures = report_on_agents(team, &state, &plan, &requested, &mut report);
     // A race needs only one to finish.
     if request.race.is_some() && failures.iter().any(Option::is_none) {
         failures.clear();
@@ -206,6 +188,37 @@ pub fn start(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<R
         failures = vec![land::land(team, request, &names, None, landing).err()];
     }
     Ok(Outcome::new(report, failures.into_iter().flatten()))
+}
+
+/// Fills in how each agent is doing after the launch. Returns each agent's failure, if it has one.
+fn report_on_agents(
+    team: &Team,
+    state: &State,
+    plan: &StartPlan,
+    requested: &[Name],
+    report: &mut Report,
+) -> Vec<Option<Error>> {
+    let mut failures = Vec::new();
+    for (entry, assignment) in report.teammates.iter_mut().zip(&plan.assignments) {
+        let Some(mate) = state.find(&entry.identity.name) else {
+            continue;
+        };
+        entry.started = requested.contains(&mate.name);
+        entry.activity = agents::activity(team.first(), mate);
+        // A dialog in a pane is no failure of `start`.
+        let ended = entry
+            .activity
+            .as_ref()
+            .filter(|activity| activity.outcome.is_some());
+        failures.push(ended.and_then(|activity| wait::failure(&mate.name, activity, None)));
+        if state.settings(mate).fence
+            && let Some(obstacle) = fence::obstacle(assignment.host, mate).map(Hint::from)
+            && !report.hints.contains(&obstacle)
+        {
+            report.hints.push(obstacle);
+        }
+    }
+    failures
 }
 
 /// Works out what `init` would write, if teammates are to be made and nothing says how.
@@ -224,7 +237,8 @@ fn guess_for_new_teammates(team: &Team, request: &Request) -> Result<Option<proj
     project::guess(team.first()).map(Some)
 }
 
-/// Gives a request for new teammates their names. `--land` goes on with those that it has made.
+/// Names the new teammates of a request. With `--land`, the teammates that an earlier run has made
+/// for the same task are used again.
 fn with_names(team: &Team, request: &Request, effect: Effect) -> Result<(Request, Reservation)> {
     let (mut request, mut reservation) = (request.clone(), Reservation::default());
     if request.is_new
@@ -262,7 +276,7 @@ impl Entry {
 /// Installs a host's hooks, and returns the file if it has changed.
 ///
 /// A file that git tracks is the project's, so only `install` edits it. One that does not parse is
-/// left alone too. In both cases the guard is not heard from, and the hint for that takes over.
+/// left alone too. In both cases no hook reports back, and the user gets the hint about that.
 fn install_hooks(team: &Team, host: Host, effect: Effect) -> Result<Option<DiskPath>> {
     let lead = team.first().lead(&team.first().store.read()?)?;
     let is_tracked = match Head::read(&lead.git_dir)?.commit {

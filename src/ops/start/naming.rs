@@ -21,10 +21,10 @@ fn stem_of(task: &str) -> String {
     let is_telling = |word: &&str| {
         (1..=LONGEST_WORD).contains(&word.len())
             && word.is_ascii()
-            && !FILLER.split_whitespace().any(|it| it == *word)
+            && !FILLER.split_whitespace().any(|filler| filler == *word)
     };
     let words = lower
-        .split(|c: char| !c.is_alphanumeric())
+        .split(|letter: char| !letter.is_alphanumeric())
         .filter(is_telling);
     let stem = crate::text::join(words.take(MOST_WORDS), "-");
     if stem.is_empty() { "task".into() } else { stem }
@@ -76,10 +76,8 @@ fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> 
     };
     let file = team.first().team_file(state)?;
     let settings = crate::store::Settings::from(&file);
-    let (repositories, root) = (
-        team.repositories()?,
-        crate::team_plan::root(team.first(), state)?,
-    );
+    let repositories = team.repositories()?;
+    let root = crate::team_plan::root(team.first(), state)?;
     let has_branch = |repository: &Repository, name: &Name| {
         let tip = repository
             .git()
@@ -89,7 +87,7 @@ fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> 
     let is_free = |name: &Name| {
         let mut known = state
             .worktrees()
-            .map(|it| &it.name)
+            .map(|worktree| &worktree.name)
             .chain(file.teammates.keys());
         !known.any(|other| other.clashes_with(name))
             && !is_reserved(name)
@@ -100,7 +98,7 @@ fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> 
     };
     let with_stem = |stem: &Name| match rivals {
         Some(count) => (1..=count)
-            .map(|n| Name::nearest(&format!("{stem}-{n}")))
+            .map(|number| Name::nearest(&format!("{stem}-{number}")))
             .collect(),
         None => vec![stem.clone()],
     };
@@ -110,12 +108,12 @@ fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> 
 
 /// Finds the teammates that an earlier run has made for this very task.
 pub(super) fn earlier_names(team: &Team, state: &State, task: &str, is_race: bool) -> Vec<Name> {
-    let mut mates = Vec::from_iter(state.team(&team.first().team_label(state)));
+    let mut mates: Vec<_> = state.team(&team.first().team_label(state)).collect();
     mates.retain(|mate| {
         mate.is_rival == is_race
             && mate.name.as_str().starts_with(&stem_of(task))
             && agents::activity(team.first(), mate)
-                .is_some_and(|it| it.task.as_deref() == Some(task))
+                .is_some_and(|activity| activity.task.as_deref() == Some(task))
     });
     mates.iter().map(|mate| mate.name.clone()).collect()
 }

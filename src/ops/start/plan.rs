@@ -109,11 +109,12 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
                 .is_none_or(|caller| caller.rights.is_task()),
         guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
-        into: state
-            .team(&team.first().team_label(&state))
-            .next()
-            .filter(|it| request.is_new && it.ships_by_push() && it.seat.is_none())
-            .and_then(|it| it.target.clone()),
+        into: match state.team(&team.first().team_label(&state)).next() {
+            Some(mate) if request.is_new && mate.ships_by_push() && mate.seat.is_none() => {
+                mate.target.clone()
+            }
+            _ => None,
+        },
         ..up::Request::default()
     };
     if request.teammates.is_empty() {
@@ -131,7 +132,7 @@ impl StartPlan {
             return Err(Agents::RaceWithoutVerify.into());
         }
         let mut assignments = Vec::new();
-        let mut turns = request.hosts.iter().copied().cycle();
+        let mut hosts_in_rotation = request.hosts.iter().copied().cycle();
         for identity in teammates(team, &state, request)? {
             let is_new = state.find(&identity.name).is_none();
             if is_new && request.rounds.is_some() && identity.target.is_none() {
@@ -146,8 +147,14 @@ impl StartPlan {
                 let name = &identity.name;
                 return Err(Reviewing::NothingToFollow { name }.into());
             }
-            let assignment =
-                Assignment::choose(team, request, turns.next(), &file, &state, identity)?;
+            let assignment = Assignment::choose(
+                team,
+                request,
+                hosts_in_rotation.next(),
+                &file,
+                &state,
+                identity,
+            )?;
             assignment.check(team, &state, request)?;
             assignments.push(assignment);
         }
@@ -164,7 +171,11 @@ impl StartPlan {
 
     /// Lists each host once.
     pub fn hosts(&self) -> Vec<Host> {
-        let is_used = |host: &Host| self.assignments.iter().any(|one| one.host == Some(*host));
+        let is_used = |host: &Host| {
+            self.assignments
+                .iter()
+                .any(|assignment| assignment.host == Some(*host))
+        };
         Host::all().filter(is_used).collect()
     }
 }
@@ -310,13 +321,14 @@ fn choose_task(
     record.task.clone().or(declared.task.clone())
 }
 
+/// Decides what to do about an agent that has run before, or is running.
 fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> AgentStep {
     // To name a teammate or a task is to ask for it, but `--land` goes on where it has stopped.
     let is_asked =
         request.rounds.is_none() && (request.task.is_some() || !request.names.is_empty());
-    let is_same = task.is_none() || task == last.task.as_deref();
+    let is_same_task = task.is_none() || task == last.task.as_deref();
     if last.is_running() {
-        let is_new = !is_same || (is_asked && request.task.is_some());
+        let is_new = !is_same_task || (is_asked && request.task.is_some());
         return if is_new && task.is_some() {
             AgentStep::SendTask
         } else {
@@ -324,7 +336,7 @@ fn step_after(last: &Activity, task: Option<&str>, request: &Request) -> AgentSt
         };
     }
     let is_done = last.outcome.is_some_and(Ending::is_done);
-    if !is_same || last.task.is_none() || (is_done && is_asked) {
+    if !is_same_task || last.task.is_none() || (is_done && is_asked) {
         AgentStep::Start
     } else if is_done || (last.has_said_done && request.rounds.is_some()) {
         AgentStep::Finished
@@ -386,9 +398,10 @@ impl Assignment {
         if !self.step.launches() {
             return Ok(());
         }
-        let headless_host = self
-            .host
-            .filter(|_| request.attendance == Attendance::Headless);
+        let headless_host = match request.attendance {
+            Attendance::Headless => self.host,
+            Attendance::Interactive => None,
+        };
         if headless_host.is_some() && task.is_none() {
             return Err(Agents::NoTask { name }.into());
         }

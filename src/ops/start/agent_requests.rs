@@ -18,33 +18,14 @@ use crate::system::processes::Callers;
 use crate::team::{Effect, Repository, Team};
 
 /// Asks for each agent that is to run, and returns their teammates' names.
-pub(super) fn place(
+pub(super) fn record(
     team: &Team,
     request: &Request,
     plan: &StartPlan,
     hints: &mut Vec<Hint>,
 ) -> Result<Vec<Name>> {
-    let state = team.first().store.read()?;
-    for assignment in plan.assignments.iter().filter(|it| it.step.launches()) {
-        let mate = state.get(&assignment.identity.name)?;
-        let lacks_hooks = assignment
-            .host
-            .map(|host| lacks_hooks(team, mate, host))
-            .transpose()?;
-        if lacks_hooks == Some(true)
-            || team
-                .first()
-                .ask_each(&state, mate, is_idle_and_behind)?
-                .contains(&true)
-        {
-            // If the sync is refused, the agent still starts.
-            let request = sync::Request::of(std::slice::from_ref(&mate.name));
-            let refusal = sync::sync(team, &request, Effect::Apply)?.error;
-            hints.extend(
-                refusal.map(|it| format!("{} was not synced: {}", mate.name, it.message()).into()),
-            );
-        }
-    }
+    sync_before_launch(team, plan, hints)?;
+
     let state = team.first().store.read()?;
     let source = team
         .first()
@@ -55,18 +36,46 @@ pub(super) fn place(
     } else {
         &[]
     };
-    let mut ordered = Vec::new();
+    let mut requested = Vec::new();
     for assignment in &plan.assignments {
         let mate = state.get(&assignment.identity.name)?;
         let assign =
             |record: &mut AgentRecord| assignment.write_into(record, request.attendance, rivals);
         if assignment.step.launches() && request_run(team.first(), &state, mate, assign)? {
-            ordered.push(mate.name.clone());
+            requested.push(mate.name.clone());
         } else if let Some(task) = update_without_launch(team, mate, assignment, request)? {
             messages::deliver(team.first(), mate, source.clone(), &task)?;
         }
     }
-    Ok(ordered)
+    Ok(requested)
+}
+
+/// Syncs each teammate that is about to start, if it lacks its host's hooks or is idle and behind.
+fn sync_before_launch(team: &Team, plan: &StartPlan, hints: &mut Vec<Hint>) -> Result<()> {
+    let state = team.first().store.read()?;
+    for assignment in &plan.assignments {
+        if !assignment.step.launches() {
+            continue;
+        }
+        let mate = state.get(&assignment.identity.name)?;
+        let needs_hooks = match assignment.host {
+            Some(host) => lacks_hooks(team, mate, host)?,
+            None => false,
+        };
+        if needs_hooks
+            || team
+                .first()
+                .ask_each(&state, mate, is_idle_and_behind)?
+                .contains(&true)
+        {
+            // If the sync is refused, the agent still starts.
+            let request = sync::Request::of(std::slice::from_ref(&mate.name));
+            if let Some(refusal) = sync::sync(team, &request, Effect::Apply)?.error {
+                hints.push(format!("{} was not synced: {}", mate.name, refusal.message()).into());
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Assignment {
@@ -137,12 +146,10 @@ fn lacks_hooks(team: &Team, mate: &Teammate, host: Host) -> Result<bool> {
 /// Tells whether a teammate has nothing to land, and its target has moved on.
 fn is_idle_and_behind(repository: &Repository, state: &State, mate: &Teammate) -> Result<bool> {
     let repo = repository.git()?;
-    let target = mate
-        .target
-        .as_ref()
-        .map(|it| repo.tip(it))
-        .transpose()?
-        .flatten();
+    let target = match &mate.target {
+        Some(target) => repo.tip(target)?,
+        None => None,
+    };
     let (Some(target), Some(tip)) = (target, repo.tip(&mate.branch())?) else {
         return Ok(false);
     };
