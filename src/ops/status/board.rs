@@ -16,12 +16,12 @@ use crate::names::Name;
 use crate::ownership::Holder;
 use crate::place::TeamPath;
 use crate::system::disk;
-use crate::team::{RepoId, Team};
+use crate::team::{RepoId, Team, WorktreeGitDir};
 
 /// The teammates and their agents.
 pub struct Roll {
     pub teammates: Vec<(Name, Option<Activity>)>,
-    /// The times of the files that change when someone commits, stages, lands or uses a tool.
+    /// The mtimes of the files that change when someone commits, stages, lands or uses a tool.
     pub signs: Vec<Option<SystemTime>>,
 }
 
@@ -32,18 +32,23 @@ pub fn roll(team: &Team) -> Result<Roll> {
         files.extend([repository.store.path("state.json"), common.join("index")]);
         for mate in state
             .teammates()
-            .filter(|it| repository.label.is_none() || it.team == repository.label)
+            .filter(|mate| repository.label.is_none() || mate.team == repository.label)
         {
             if repository.id == team.first().id {
                 teammates.push((mate.name.clone(), agents::activity(repository, mate)));
                 files.push(record::log_file(&repository.store, &mate.name));
             }
-            files.extend(mate.target.iter().map(|it| common.join(it.reference())));
-            if let Ok(admin) = repository.admin(mate) {
+            files.extend(
+                mate.target
+                    .iter()
+                    .map(|target| common.join(target.reference())),
+            );
+            if let Ok(git_dir) = repository.admin(mate) {
+                let WorktreeGitDir(folder) = &git_dir;
                 files.extend([
-                    admin.0.join("index"),
-                    admin.0.join("logs/HEAD"),
-                    admin.note(""),
+                    folder.join("index"),
+                    folder.join("logs/HEAD"),
+                    git_dir.note(""),
                 ]);
             }
         }
@@ -81,20 +86,20 @@ pub struct File {
 
 pub fn work(team: &Team) -> Result<HashMap<Name, Work>> {
     let now = team.read()?;
-    let (report, repo_status) = super::look(&now)?;
-    let mut all = HashMap::new();
+    let (report, team_status) = super::report_and_status(&now)?;
+    let mut work_by_name = HashMap::new();
     for entry in report.teammates {
         let mut work = Work {
             outlook: entry.outlook,
             ..Work::default()
         };
-        for (own, mate_status) in repo_status.worktrees_of(&entry.identity.name) {
-            // The outlook tells why a teammate's work cannot be read.
-            let _ = add_changes(&mut work, own, mate_status);
+        for (repo_status, mate_status) in team_status.worktrees_of(&entry.identity.name) {
+            // The blocker tells why a teammate's work cannot be read.
+            let _ = add_changes(&mut work, repo_status, mate_status);
         }
-        all.insert(entry.identity.name, work);
+        work_by_name.insert(entry.identity.name, work);
     }
-    Ok(all)
+    Ok(work_by_name)
 }
 
 fn add_changes(
@@ -113,7 +118,10 @@ fn add_changes(
             Holder::Shared(_) => "shared".into(),
             Holder::Nobody => "nobody".into(),
         },
-        is_forbidden: mate_status.violations.iter().any(|it| it.path == path),
+        is_forbidden: mate_status
+            .violations
+            .iter()
+            .any(|violation| violation.path == path),
         path: repo_status.repository.place.path(&path),
         added,
         removed,

@@ -1,8 +1,8 @@
 //! Foretells what `cleanup` would do for one team, and what `push` would meet.
 
-use super::outlook;
+use super::blocker;
 use super::report::{Entry, FailedVerify, Forecast};
-use super::row::{self, Seen};
+use super::row::{self, WorktreeRow};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::hint::Hint;
@@ -19,13 +19,13 @@ use crate::team::{InRepository, Member, Snapshot, names_of};
 /// Returns the rows of a team's members, and its forecast. `stops` are known to hold up all of them.
 pub(super) fn of_team(
     now: &Snapshot,
-    repo_status: &TeamStatus,
+    team_status: &TeamStatus,
     label: &Label,
     shared: &[Vec<SharedFile>],
     mut stops: Vec<Error>,
 ) -> Result<(Vec<Entry>, Forecast)> {
     let members = now.members_where(|mate| mate.team == *label);
-    let units = plan(now, repo_status, &members)?;
+    let units = plan(now, team_status, &members)?;
     for stop in units
         .iter()
         .flat_map(|unit| unit.blockers.iter().chain(&unit.warnings))
@@ -35,9 +35,9 @@ pub(super) fn of_team(
         }
     }
     let lanes: Vec<&Lane> = units.iter().flat_map(|unit| &unit.lanes).collect();
-    let failed_verifies = failed_verifies(repo_status, &members, &lanes, &mut stops);
-    let known = outlook::Known {
-        repo_status,
+    let failed_verifies = failed_verifies(team_status, &members, &lanes, &mut stops);
+    let facts = blocker::TeamFacts {
+        team_status,
         stops: &stops,
         shared,
         failed_verifies: &failed_verifies,
@@ -47,15 +47,18 @@ pub(super) fn of_team(
     let (mut is_in_review, mut advice) = (false, None);
     for member in &members {
         let mut worktrees = Vec::new();
-        for (own, mate_status) in repo_status.worktrees_of(member.name) {
-            let decision = decide(own, mate_status, &units, &stops);
+        for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
+            let decision = decide(repo_status, mate_status, &units, &stops);
             let untold = decision.untold_error(mate_status, &stops);
-            problems.extend(untold.map(|problem| problem.in_repository(own.repository)));
+            problems.extend(untold.map(|problem| problem.in_repository(repo_status.repository)));
             is_in_review |= mate_status.push_state == Some(PushState::Pushed);
-            advice = advice.or_else(|| advice_on_review(own, mate_status));
-            worktrees.push(Seen::new(own, mate_status, decision).in_repository(own.repository)?);
+            advice = advice.or_else(|| advice_on_review(repo_status, mate_status));
+            worktrees.push(
+                WorktreeRow::new(repo_status, mate_status, decision)
+                    .in_repository(repo_status.repository)?,
+            );
         }
-        entries.push(row::entry(worktrees, &known)?);
+        entries.push(row::entry(worktrees, &facts)?);
     }
     let regenerated_in = |lane: &&Lane| {
         lane.repo_status
@@ -78,7 +81,7 @@ pub(super) fn of_team(
 /// Plans the merge of the writers that have a local target, and the push of those that have a remote one.
 fn plan<'s>(
     now: &Snapshot,
-    repo_status: &'s TeamStatus<'s>,
+    team_status: &'s TeamStatus<'s>,
     members: &[Member],
 ) -> Result<Vec<Unit<'s>>> {
     let writers_with = |fits: fn(&Teammate) -> bool| {
@@ -97,8 +100,8 @@ fn plan<'s>(
         grouping: Grouping::PUSH_EACH,
         ..merge
     };
-    let mut units = shipping::plan(repo_status, &merge)?;
-    units.extend(shipping::plan(repo_status, &push)?);
+    let mut units = shipping::plan(team_status, &merge)?;
+    units.extend(shipping::plan(team_status, &push)?);
     Ok(units)
 }
 
@@ -122,8 +125,11 @@ fn decide(
         is_landing,
     ) {
         CleanupDecision::HasCommits if ships_by_push => {
-            let is_its = |unit: &&Unit| unit.members.contains(mate_status.name());
-            let blockers = units.iter().rfind(is_its).map(|unit| &unit.blockers[..]);
+            let has_teammate = |unit: &&Unit| unit.members.contains(mate_status.name());
+            let blockers = units
+                .iter()
+                .rfind(has_teammate)
+                .map(|unit| &unit.blockers[..]);
             CleanupDecision::for_review(mate_status, blockers.unwrap_or_default())
         }
         decision => decision,
@@ -132,13 +138,13 @@ fn decide(
 
 /// Lists the members' failures of `verify`. A failure of the very work in a lane is one more stop.
 fn failed_verifies(
-    all: &TeamStatus,
+    team_status: &TeamStatus,
     members: &[Member],
     lanes: &[&Lane],
     stops: &mut Vec<Error>,
 ) -> Vec<FailedVerify> {
     let mut failed_verifies = Vec::new();
-    for failure in all.repo_statuses.iter().flat_map(failures::current) {
+    for failure in team_status.repo_statuses.iter().flat_map(failures::current) {
         let teammates: Vec<Name> = failure.tips.iter().map(|(name, _)| name.clone()).collect();
         let is_the_same_work = |lane: &&Lane| {
             lane.route
@@ -181,12 +187,13 @@ fn advice_on_review(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> O
         PushState::Pushed => {
             let info = pull_request.info()?;
             let is_asked = info.failed_checks().next().is_some() || info.has_request_for_changes();
-            is_asked.then(|| {
-                Hint::run(
-                    "To see what is asked",
-                    command!["teamtree", "feedback", name],
-                )
-            })
+            if !is_asked {
+                return None;
+            }
+            Some(Hint::run(
+                "To see what is asked",
+                command!["teamtree", "feedback", name],
+            ))
         }
         PushState::Unpushed | PushState::Merged => None,
     }

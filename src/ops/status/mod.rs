@@ -3,9 +3,9 @@
 //! A forecast that was worked out apart from `cleanup` could be wrong, so it is `cleanup`'s own
 //! plan. If `api` and `web` conflict, it has the error and exit status that `cleanup` would give.
 
+mod blocker;
 pub mod board;
 mod forecast;
-mod outlook;
 mod report;
 mod row;
 
@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::outlook::Blocker;
+pub use self::blocker::Blocker;
 pub use self::report::{
     CheckEntry, Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree,
     PullRequestEntry, PullRequestProgress, Report, Spares,
@@ -43,7 +43,7 @@ pub fn fetch(team: &Team) -> Result<()> {
     Ok(())
 }
 
-/// Tells whether any of those teammates has work on offer, as far as is recorded.
+/// Tells whether any of those teammates has an open pull request, as far as is recorded.
 pub fn has_open_pull_requests(team: &Team) -> Result<bool> {
     let now = team.read()?;
     let members = wanted_members(&now);
@@ -62,20 +62,22 @@ fn wanted_members<'s>(now: &'s Snapshot) -> Vec<Member<'s>> {
 /// Reports on all teams, unless `--team` names one.
 pub fn status(team: &Team) -> Result<Report> {
     let now = team.read()?;
-    Ok(look(&now)?.0)
+    let (report, _) = report_and_status(&now)?;
+    Ok(report)
 }
 
-/// Also returns the survey that the report is made from.
-fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> {
+/// Returns the report, with the status that it is made from.
+fn report_and_status<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> {
     let wanted = &now.team.first().label;
     let members = wanted_members(now);
-    let (repo_status, report) = rayon::join(
+    let (team_status, report) = rayon::join(
         || TeamStatus::around(now, &members, Callers::Count),
         || report_on_repositories(now, &members),
     );
-    let (repo_status, mut report) = (repo_status?, report?);
-    let shared_in = |own| shared_files::list(own).in_repository(own.repository);
-    let shared = Error::gather(repo_status.repo_statuses.iter().map(shared_in))?;
+    let (team_status, mut report) = (team_status?, report?);
+    let shared_in =
+        |repo_status| shared_files::list(repo_status).in_repository(repo_status.repository);
+    let shared = Error::gather(team_status.repo_statuses.iter().map(shared_in))?;
 
     let stops = problems_of_the_set(now, &members)?;
     let mut labels: BTreeSet<&Label> = members.iter().map(|member| &member.first().team).collect();
@@ -84,7 +86,7 @@ fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> {
     }
     for label in labels {
         let (entries, forecast) =
-            forecast::of_team(now, &repo_status, label, &shared, stops.clone())?;
+            forecast::of_team(now, &team_status, label, &shared, stops.clone())?;
         report.teammates.extend(entries);
         report.forecasts.push(forecast);
     }
@@ -96,7 +98,7 @@ fn look<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> {
             .is_some_and(|agent| agent.state == AgentState::NeedsYou)
     };
     report.teammates.sort_by_key(|entry| !needs_you(entry));
-    Ok((report, repo_status))
+    Ok((report, team_status))
 }
 
 /// Lists the repositories that are missing or have lost a worktree, and the landings that are half done.
@@ -201,22 +203,24 @@ fn colleagues(repository: &Repository, state: &State, mates: &[&Teammate]) -> Ve
         .into_iter()
         .flat_map(|target| state.colleagues(target));
     known
-        .map(|it| Colleague {
-            name: it.name.clone(),
-            who: it.who.clone(),
-            owns: repository.place.patterns(it.rights.owned_patterns()),
-            lapses: it.lapses(),
+        .map(|colleague| Colleague {
+            name: colleague.name.clone(),
+            who: colleague.who.clone(),
+            owns: repository.place.patterns(colleague.rights.owned_patterns()),
+            lapses: colleague.lapses(),
         })
         .collect()
 }
 
 fn other_worktrees(repository: &Repository, state: &State) -> Result<Vec<OtherWorktree>> {
-    let admins = repository.git()?.admin_folders()?;
-    let tops = admins.iter().filter_map(|it| Location::registered_top(it));
+    let git_dirs = repository.git()?.admin_folders()?;
+    let tops = git_dirs
+        .iter()
+        .filter_map(|git_dir| Location::registered_top(git_dir));
     let is_known = |top: &PathBuf| {
         state
             .worktrees()
-            .any(|it| *it.path == **top || *it.lead == **top)
+            .any(|worktree| *worktree.path == **top || *worktree.lead == **top)
     };
     let others = tops.filter(|top| top.exists() && !is_known(top));
     let describe = |top: PathBuf| OtherWorktree {

@@ -1,6 +1,6 @@
 //! Makes one teammate's row of `status` from all of its worktrees.
 
-use super::outlook::{self, Blocker};
+use super::blocker::{Blocker, TeamFacts};
 use super::report::{CheckEntry, Condition, Entry, PullRequestEntry, PullRequestProgress};
 use crate::agents;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::ops::Checkout;
 use crate::store::{Phase, PullRequest, PullRequestState, Teammate};
 
 /// One worktree of a teammate, with what `cleanup` would do about it.
-pub(super) struct Seen<'a> {
+pub(super) struct WorktreeRow<'a> {
     pub repo_status: &'a RepoStatus<'a>,
     pub mate_status: &'a TeammateStatus,
     pub decision: CleanupDecision,
@@ -19,13 +19,13 @@ pub(super) struct Seen<'a> {
     pub pull_requests: Vec<PullRequestEntry>,
 }
 
-impl<'a> Seen<'a> {
+impl<'a> WorktreeRow<'a> {
     pub fn new(
         repo_status: &'a RepoStatus<'a>,
         mate_status: &'a TeammateStatus,
         decision: CleanupDecision,
-    ) -> Result<Seen<'a>> {
-        Ok(Seen {
+    ) -> Result<WorktreeRow<'a>> {
+        Ok(WorktreeRow {
             repo_status,
             mate_status,
             decision,
@@ -35,8 +35,8 @@ impl<'a> Seen<'a> {
     }
 }
 
-/// There is at least one worktree.
-pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entry> {
+/// Sums up a teammate's worktrees, of which there must be at least one.
+pub(super) fn entry(worktrees: Vec<WorktreeRow>, facts: &TeamFacts) -> Result<Entry> {
     let first = &worktrees[0];
     let mate = first.mate_status.mate();
     let mut entry = Entry {
@@ -63,7 +63,7 @@ pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entr
         action: Action::Remove,
         reason: None,
     };
-    entry.outlook = known.outlook_of(&worktrees, entry.agent.as_ref());
+    entry.outlook = facts.blocker_of(&worktrees, entry.agent.as_ref());
     for worktree in worktrees {
         entry.add(worktree)?;
     }
@@ -71,12 +71,12 @@ pub(super) fn entry(worktrees: Vec<Seen>, known: &outlook::Known) -> Result<Entr
 }
 
 impl Entry {
-    fn add(&mut self, seen: Seen) -> Result<()> {
-        let Seen {
+    fn add(&mut self, row: WorktreeRow) -> Result<()> {
+        let WorktreeRow {
             repo_status,
             mate_status,
             ..
-        } = seen;
+        } = row;
         let (mate, place) = (mate_status.mate(), &repo_status.repository.place);
         if let Ok(work) = mate_status.work() {
             let repo = repo_status.history.repo;
@@ -87,13 +87,13 @@ impl Entry {
                 self.last_commit = Some(repo.subject(work.tip)?);
             }
         }
-        if seen.condition.gravity() > self.state.gravity() {
-            (self.state, self.remote) = (seen.condition, mate_status.push_state);
+        if row.condition.gravity() > self.state.gravity() {
+            (self.state, self.remote) = (row.condition, mate_status.push_state);
         }
         let rights = &mate.rights;
         self.repos
             .extend(Checkout::of(repo_status.repository, mate));
-        self.pull_requests.extend(seen.pull_requests);
+        self.pull_requests.extend(row.pull_requests);
         self.uncommitted
             .extend(place.paths(&mate_status.worktree.known_uncommitted()));
         self.owns.extend(place.patterns(rights.owned_patterns()));
@@ -106,9 +106,9 @@ impl Entry {
             .extend(violations.map(|violation| violation.for_report(place)));
         self.processes
             .extend(mate_status.worktree.processes.iter().cloned());
-        self.action = self.action.or_weightier(seen.decision.action());
+        self.action = self.action.or_weightier(row.decision.action());
         if self.reason.is_none() {
-            self.reason = seen
+            self.reason = row
                 .decision
                 .reason(mate_status)
                 .map(|reason| place.sentence(reason));
@@ -121,7 +121,8 @@ fn pull_requests(repo_status: &RepoStatus, mate: &Teammate) -> Result<Vec<PullRe
     let repo = repo_status.history.repo;
     let pull_requests = repo_status.history.pull_requests_of(mate);
     let mut url = None;
-    if let Some(target) = mate.target.as_ref().filter(|_| !pull_requests.is_empty())
+    if let Some(target) = &mate.target
+        && !pull_requests.is_empty()
         && let Some(target) = repo.remote_of(target)?
     {
         url = repo.url_of(&target.remote)?;
@@ -140,19 +141,7 @@ fn pull_requests(repo_status: &RepoStatus, mate: &Teammate) -> Result<Vec<PullRe
                     .as_ref()
                     .and_then(|pull| address.as_ref()?.of_pull(pull)),
             },
-            state: match pull_request
-                .info()
-                .map_or(pull_request.state, |info| info.state)
-            {
-                _ if pull_request.state == PullRequestState::Merged => PullRequestProgress::Merged,
-                PullRequestState::Open if !pull_request.is_open() => PullRequestProgress::Closed,
-                PullRequestState::Open if pull_request.pull.is_none() => {
-                    PullRequestProgress::Pushed
-                }
-                PullRequestState::Open => PullRequestProgress::Open,
-                PullRequestState::Merged => PullRequestProgress::Merged,
-                PullRequestState::Closed => PullRequestProgress::Closed,
-            },
+            state: progress_of(pull_request),
             reviewer_has_pushed: pull_request.is_open()
                 && pull_request.tip() != pull_request.last_synced_tip,
             asked: None,
@@ -167,6 +156,22 @@ fn pull_requests(repo_status: &RepoStatus, mate: &Teammate) -> Result<Vec<PullRe
         entry
     };
     Ok(pull_requests.iter().map(describe).collect())
+}
+
+fn progress_of(pull_request: &PullRequest) -> PullRequestProgress {
+    if pull_request.state == PullRequestState::Merged {
+        return PullRequestProgress::Merged;
+    }
+    match pull_request
+        .info()
+        .map_or(pull_request.state, |info| info.state)
+    {
+        PullRequestState::Open if !pull_request.is_open() => PullRequestProgress::Closed,
+        PullRequestState::Open if pull_request.pull.is_none() => PullRequestProgress::Pushed,
+        PullRequestState::Open => PullRequestProgress::Open,
+        PullRequestState::Merged => PullRequestProgress::Merged,
+        PullRequestState::Closed => PullRequestProgress::Closed,
+    }
 }
 
 /// Adds what the forge has said. The checks of an earlier commit are left out.

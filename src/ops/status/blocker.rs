@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{Condition, FailedVerify};
-use super::row::Seen;
+use super::row::WorktreeRow;
 use crate::agents::{Activity, Ending};
 use crate::error::{Code, Error, Kind, Problem};
 use crate::integrate::decision::Action;
@@ -27,44 +27,44 @@ pub struct Blocker {
 }
 
 /// What is known of the whole team.
-pub(super) struct Known<'a> {
-    pub repo_status: &'a TeamStatus<'a>,
+pub(super) struct TeamFacts<'a> {
+    pub team_status: &'a TeamStatus<'a>,
     pub stops: &'a [Error],
-    /// There is a list for each survey.
+    /// There is one list for each of the repositories in `team_status`.
     pub shared: &'a [Vec<SharedFile>],
     pub failed_verifies: &'a [FailedVerify],
 }
 
-impl Known<'_> {
+impl TeamFacts<'_> {
     /// Tells of the worktree that is in trouble, or else of the one with the most going on.
-    pub fn outlook_of(&self, worktrees: &[Seen], agent: Option<&Activity>) -> Blocker {
-        let outlooks = worktrees
+    pub fn blocker_of(&self, worktrees: &[WorktreeRow], agent: Option<&Activity>) -> Blocker {
+        let blockers = worktrees
             .iter()
-            .map(|seen| (self.outlook_of_one(seen, agent), seen.condition));
-        outlooks
+            .map(|row| (self.blocker_of_worktree(row, agent), row.condition));
+        blockers
             .rev()
-            .max_by_key(|(outlook, condition)| (outlook.is_trouble, condition.gravity()))
-            .map(|(outlook, _)| outlook)
+            .max_by_key(|(blocker, condition)| (blocker.is_trouble, condition.gravity()))
+            .map(|(blocker, _)| blocker)
             .unwrap_or_default()
     }
 
-    fn outlook_of_one(&self, seen: &Seen, agent: Option<&Activity>) -> Blocker {
-        let (name, place) = (seen.mate_status.name(), &seen.repo_status.repository.place);
+    fn blocker_of_worktree(&self, row: &WorktreeRow, agent: Option<&Activity>) -> Blocker {
+        let (name, place) = (row.mate_status.name(), &row.repo_status.repository.place);
         let has_failed = self
             .failed_verifies
             .iter()
             .any(|failure| failure.teammates.contains(name));
-        let trouble = match self.clash_of(seen) {
+        let trouble = match self.clash_of(row) {
             Some(clash) => Some(place.sentence(clash)),
-            // That lies in no one repository.
+            // A failure of `verify` belongs to no one repository, so none is named.
             None if has_failed => Some("verify failed".into()),
             None => self
-                .obstacle_of(seen, agent)
+                .obstacle_of(row, agent)
                 .map(|obstacle| place.sentence(obstacle)),
         };
         Blocker {
             is_trouble: trouble.is_some(),
-            words: trouble.unwrap_or_else(|| self.progress_of(seen)),
+            words: trouble.unwrap_or_else(|| self.progress_of(row)),
         }
     }
 
@@ -73,30 +73,31 @@ impl Known<'_> {
     }
 
     /// Tells of a change that clashes with another teammate's files or changes.
-    fn clash_of(&self, seen: &Seen) -> Option<String> {
-        let name = seen.mate_status.name();
+    fn clash_of(&self, row: &WorktreeRow) -> Option<String> {
+        let name = row.mate_status.name();
         let rivals_in = |file: &SharedFile| {
-            let own = file.clashes.iter().filter(|pair| pair.contains(name));
-            let others: Vec<Name> = own
+            let own_clashes = file.clashes.iter().filter(|pair| pair.contains(name));
+            let others: Vec<Name> = own_clashes
                 .flatten()
                 .filter(|other| *other != name)
                 .cloned()
                 .collect();
             (!others.is_empty()).then_some(others)
         };
-        if let Some(violation) = seen.mate_status.violations.first() {
+        if let Some(violation) = row.mate_status.violations.first() {
             return Some(format!("may not write {}", violation.path));
         }
-        let is_here = |own: &RepoStatus| own.repository.id == seen.repo_status.repository.id;
-        let shared = &self.shared[self.repo_status.repo_statuses.iter().position(is_here)?];
+        let is_here =
+            |repo_status: &RepoStatus| repo_status.repository.id == row.repo_status.repository.id;
+        let shared = &self.shared[self.team_status.repo_statuses.iter().position(is_here)?];
         let others = shared.iter().find_map(rivals_in)?;
         Some(format!("will conflict with {}", text::list(others)))
     }
 
-    fn obstacle_of(&self, seen: &Seen, agent: Option<&Activity>) -> Option<String> {
-        let name = seen.mate_status.name();
-        let mut own = self.problems().filter(|problem| {
-            problem.teammates.contains(name) && problem.is_in(&seen.repo_status.repository.place)
+    fn obstacle_of(&self, row: &WorktreeRow, agent: Option<&Activity>) -> Option<String> {
+        let name = row.mate_status.name();
+        let mut own_problems = self.problems().filter(|problem| {
+            problem.teammates.contains(name) && problem.is_in(&row.repo_status.repository.place)
         });
         if agent
             .and_then(|agent| agent.outcome)
@@ -104,19 +105,20 @@ impl Known<'_> {
         {
             return Some("its agent needs an answer".into());
         }
-        if own
+        if own_problems
             .clone()
             .any(|problem| problem.kind == Kind::WorkCutShort)
         {
             return Some("its agent did not finish".into());
         }
-        Some(match seen.condition {
+        Some(match row.condition {
             Condition::MidOperation => "a git command is half done".into(),
             Condition::OffBranch => "is off its branch".into(),
             Condition::Damaged => "needs `teamtree doctor`".into(),
             _ => {
-                let Some(problem) = own.find(|problem| problem.code != Code::Unfinished) else {
-                    return trouble_in_review(seen);
+                let Some(problem) = own_problems.find(|problem| problem.code != Code::Unfinished)
+                else {
+                    return trouble_in_review(row);
                 };
                 let line = problem.message.lines().next()?;
                 line.strip_prefix(&format!("{name} "))
@@ -126,21 +128,23 @@ impl Known<'_> {
         })
     }
 
-    fn progress_of(&self, seen: &Seen) -> String {
-        let mate_status = seen.mate_status;
-        let pull = seen.pull_requests.last();
-        let number = pull.and_then(|it| it.number).map(|it| format!("#{it}"));
+    fn progress_of(&self, row: &WorktreeRow) -> String {
+        let mate_status = row.mate_status;
+        let pull_request = row.pull_requests.last();
+        let number = pull_request
+            .and_then(|entry| entry.number)
+            .map(|number| format!("#{number}"));
         let request = number.as_deref().unwrap_or("its pull request");
         let mut others = self
             .problems()
             .flat_map(|problem| &problem.teammates)
             .collect::<Vec<_>>();
         others.dedup();
-        match (seen.condition, mate_status.push_state, mate_status.mode()) {
+        match (row.condition, mate_status.push_state, mate_status.mode()) {
             (Condition::Unready, ..) => "is being made or removed".into(),
             (Condition::AtWork, ..) => "its agent is at work".into(),
             (_, _, Mode::ReadOnly) => "only reads".into(),
-            (_, _, Mode::Scratch) if seen.condition != Condition::Landed => {
+            (_, _, Mode::Scratch) if row.condition != Condition::Landed => {
                 "lands if you pick it".into()
             }
             (Condition::Editing, ..) => {
@@ -149,7 +153,7 @@ impl Known<'_> {
                     text::count(mate_status.worktree.known_uncommitted().len(), "file")
                 )
             }
-            _ if pull.is_some_and(|it| it.reviewer_has_pushed) => {
+            _ if pull_request.is_some_and(|entry| entry.reviewer_has_pushed) => {
                 format!("{request} has a reviewer's push")
             }
             (_, Some(PushState::Unpushed), _) => "ready to push".into(),
@@ -157,7 +161,7 @@ impl Known<'_> {
             (_, Some(PushState::Pushed), _) => format!("{request} is open"),
             (_, Some(PushState::Closed), _) => format!("{request} was closed"),
             (_, Some(PushState::Merged), _) => format!("{request} is merged"),
-            _ if seen.decision.action() == Action::Merge => "ready to land".into(),
+            _ if row.decision.action() == Action::Merge => "ready to land".into(),
             (Condition::Committed, ..) if !others.is_empty() => {
                 format!("waits for {}", text::list(others))
             }
@@ -170,13 +174,13 @@ impl Known<'_> {
 }
 
 /// Tells what keeps the pull request from being merged, unless the teammate is on its way to a fix.
-fn trouble_in_review(seen: &Seen) -> Option<String> {
-    if seen.condition != Condition::Committed
-        || seen.mate_status.push_state != Some(PushState::Pushed)
+fn trouble_in_review(row: &WorktreeRow) -> Option<String> {
+    if row.condition != Condition::Committed
+        || row.mate_status.push_state != Some(PushState::Pushed)
     {
         return None;
     }
-    let pull_request = seen.pull_requests.last()?;
+    let pull_request = row.pull_requests.last()?;
     Some(format!(
         "#{} {}",
         pull_request.number?,
