@@ -20,8 +20,8 @@ pub fn attach(
 ) -> Result<u8> {
     let state = repository.store.read()?;
     let mate = state.get(name)?;
-    let admin = repository.admin(mate)?;
-    let pane = AgentRecord::read(&admin)?.run.pane;
+    let git_dir = repository.admin(mate)?;
+    let pane = AgentRecord::read(&git_dir)?.run.pane;
     if let Some(pane) = pane.filter(|pane| pane.is_open(mate)) {
         return pane.attach();
     }
@@ -32,7 +32,7 @@ pub fn attach(
     let mut log = disk::open_near_end(&file).map_err(cannot("read", &file))?;
     let mut line = Vec::new();
     loop {
-        let is_over = !AgentRecord::read(&admin)?.run.is_alive();
+        let is_over = !AgentRecord::read(&git_dir)?.run.is_alive();
         while log
             .read_until(b'\n', &mut line)
             .map_err(cannot("read", &file))?

@@ -33,7 +33,7 @@ pub struct Entry {
 pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
     let now = team.read()?;
     let members = now.select(names)?;
-    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
+    let team_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let (mut teammates, mut errors) = (Vec::new(), Vec::new());
     for member in &members {
         let mut entry = Entry {
@@ -42,14 +42,14 @@ pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
             changed: Vec::new(),
             violations: Vec::new(),
         };
-        for (own, mate_status) in repo_status.worktrees_of(member.name) {
-            let place = &own.repository.place;
+        for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
+            let place = &repo_status.repository.place;
             entry.changed.extend(place.paths(&mate_status.unlanded));
             let violations = mate_status.violations.iter();
             entry
                 .violations
                 .extend(violations.map(|violation| violation.for_report(place)));
-            if let Some(objection) = objection(own, mate_status) {
+            if let Some(objection) = objection(repo_status, mate_status) {
                 entry.passed = false;
                 errors.push(objection.at(place));
             }

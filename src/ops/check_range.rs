@@ -41,14 +41,11 @@ pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<
         .first()
         .ok_or_else(|| repo.unrelated(base, head))?;
 
-    let file = team_file_at(repo, base)?.ok_or(Shipping::NoTeamFileAt { base: typed_base })?;
-    let file = match file.repos.is_empty() {
-        true => file,
-        false => {
-            let set = RepoSet::declared(&repository.here.top, &file.repos, &None)?;
-            layers::files_of_repositories(&set, &file)?.swap_remove(0)
-        }
-    };
+    let mut file = team_file_at(repo, base)?.ok_or(Shipping::NoTeamFileAt { base: typed_base })?;
+    if !file.repos.is_empty() {
+        let set = RepoSet::declared(&repository.here.top, &file.repos, &None)?;
+        file = layers::files_of_repositories(&set, &file)?.swap_remove(0);
+    }
     let Some(role) = file.teammates.get(name) else {
         let known = file.teammates.keys().map(Name::as_str).collect();
         return Err(Records::UnknownTeammate { name, known }.into());

@@ -4,32 +4,34 @@
 //! `web` has uncommitted work, `api` goes, and `web` is kept with that reason. A dry run makes the
 //! same decisions, and does not carry them out.
 
+mod removal;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::removal::Removal;
 use super::diff::Stat;
 use super::merge::{self, Landing, Merged};
 use super::{Identity, Outcome};
 use crate::authority::{self, Scope};
-use crate::checkout::{home, spares};
+use crate::checkout::spares;
 use crate::error::{Error, Kind, Problem, Result};
-use crate::integrate::decision::{Action, CleanupDecision, Finish};
-use crate::integrate::leftover_commits::{self, AffectedTeammate};
-use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
+use crate::integrate::decision::{Action, Finish};
+use crate::integrate::leftover_commits::AffectedTeammate;
+use crate::integrate::{TeamStatus, TeammateStatus};
 use crate::names::{Id, Name};
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
-use crate::place::{RepoPlace, TeamPath};
-use crate::problem::{Checkout, Merge};
+use crate::place::TeamPath;
+use crate::problem::Checkout;
 use crate::safety::operation::Recording;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
-use crate::shipping::removal::{self, Saved};
+use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::system::{disk, interrupt};
-use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in};
-use crate::{remote, shipping, trash, trial};
+use crate::team::{Effect, Member, Snapshot, Team, ids_of, mates_in};
+use crate::{remote, trash, trial};
 
 /// Who is to go, and what is to become of their work.
 pub struct Request {
@@ -118,7 +120,7 @@ pub fn cleanup(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     let (_lock, before) = recover::begin(team, effect)?;
     let started = Timestamp::now();
     let members = select(&before, request)?;
-    let unreached = fetch(&before, &members, request);
+    let fetch_failure = fetch(&before, &members, request);
 
     let mut recording = merge::start_recording(&before, &members);
     let outcome = merge_and_remove(team, &ids_of(&members), request, effect, &mut recording);
@@ -129,7 +131,7 @@ pub fn cleanup(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     }
     let Outcome { mut report, error } = outcome?;
     report.spares = spares;
-    Ok(Outcome::new(report, unreached.into_iter().chain(error)))
+    Ok(Outcome::new(report, fetch_failure.into_iter().chain(error)))
 }
 
 /// Cleans up without merging, and counts it as a failure if a teammate stays for its work.
@@ -186,7 +188,8 @@ fn was_removed(team: &Team, name: &Name) -> Result<bool> {
         .any(|rescue| rescue.teammate.name == *name))
 }
 
-/// Returns why a remote is out of reach. Then only what an earlier fetch has shown to be merged goes.
+/// Fetches, and returns the failure if a remote is out of reach. Only the teammates that an earlier
+/// fetch has shown to be merged can go then.
 fn fetch(now: &Snapshot, members: &[Member], request: &Request) -> Option<Error> {
     if matches!(request.finish, Finish::KeepBranch | Finish::Discard) {
         return None;
@@ -210,10 +213,9 @@ fn merge_and_remove(
 
     now.refresh(effect)?;
     let members = now.members_with(ids);
-    let repo_status =
-        repo_status_for_removal(&now, &members, request, merged.mate_statuses.take())?;
+    let team_status = status_for_removal(&now, &members, request, merged.mate_statuses.take())?;
     let mut removal = Removal {
-        repo_status: &repo_status,
+        team_status: &team_status,
         merged: &merged,
         request,
         effect,
@@ -222,7 +224,7 @@ fn merge_and_remove(
     let mut teammates = Vec::new();
     for member in &members {
         interrupt::check()?;
-        teammates.push(removal.deal_with(member, recording)?);
+        teammates.push(removal.remove_or_keep(member, recording)?);
     }
     let affected = removal.find_affected(&teammates)?;
     let mut errors = removal.errors;
@@ -268,8 +270,8 @@ fn merge_writers(
     })
 }
 
-/// Goes on with the merge's look at the teammates if that will do, and otherwise takes a new one.
-fn repo_status_for_removal<'s>(
+/// Reuses the statuses from the merge if they cover all members, and otherwise takes new ones.
+fn status_for_removal<'s>(
     now: &'s Snapshot,
     members: &[Member],
     request: &Request,
@@ -279,12 +281,12 @@ fn repo_status_for_removal<'s>(
     if let Some(earlier) = earlier
         && request.callers == Callers::Count
     {
-        let seen: Vec<Id> = earlier
+        let covered: Vec<Id> = earlier
             .iter()
             .flatten()
             .map(|mate_status| mate_status.mate().id)
             .collect();
-        if ids_of(members).iter().all(|id| seen.contains(id)) {
+        if ids_of(members).iter().all(|id| covered.contains(id)) {
             return TeamStatus::from_mate_statuses(now, earlier);
         }
     }
@@ -311,258 +313,4 @@ fn tidy_up(before: &Snapshot, members: &[Member], started: Timestamp) -> Result<
         remote::owners::refresh(repository, state);
     }
     Ok(kept)
-}
-
-/// The second half of a cleanup, in which each member goes or stays.
-struct Removal<'a> {
-    repo_status: &'a TeamStatus<'a>,
-    merged: &'a Merged,
-    request: &'a Request,
-    effect: Effect,
-    errors: Vec<Error>,
-}
-
-impl Removal<'_> {
-    /// A member goes only if all of its worktrees may. Its first goes last, since others may lie in it.
-    fn deal_with(&mut self, member: &Member, recording: &mut Recording) -> Result<Entry> {
-        let mut entry = Entry::new(member, self.merged);
-        let mut going = Vec::new();
-        let worktrees = self.repo_status.worktrees_of(member.name);
-        for &(repo_status, mate_status) in &worktrees {
-            match self.decide(repo_status, mate_status) {
-                CleanupDecision::Goes(action, intent) => {
-                    going.push((repo_status, mate_status, action, intent))
-                }
-                stays => self.keep(&mut entry, repo_status, mate_status, &stays),
-            }
-        }
-        if going.len() < worktrees.len() || !self.tear_down_home(member) {
-            return Ok(entry);
-        }
-        let home = member.worktrees[0];
-        let (files_of_home, bytes_of_home) = home::own_files(home.repository, home.mate)?;
-
-        let mut action = Action::Remove;
-        let mut all_saved = Vec::new();
-        for (repo_status, mate_status, own_action, intent) in going.into_iter().rev() {
-            let repository = repo_status.repository;
-            if own_action == Action::Rescue
-                && mate_status.mode() != Mode::Write
-                && let Ok(stat) = Stat::of(repo_status, mate_status)
-            {
-                *entry.diffstat.get_or_insert_default() += stat;
-            }
-            let saved = match self.effect {
-                Effect::Apply => recording.id().and_then(|operation| {
-                    removal::remove(
-                        repo_status,
-                        mate_status,
-                        intent,
-                        self.request.callers,
-                        operation,
-                    )
-                }),
-                Effect::DryRun => {
-                    let committed = self.merged.committed.in_worktree(member.name, repository);
-                    removal::foresee(repo_status, mate_status, committed)
-                }
-            };
-            match saved {
-                Ok(saved) => all_saved.push((&repository.place, saved)),
-                Err(error) => {
-                    self.keep(
-                        &mut entry,
-                        repo_status,
-                        mate_status,
-                        &CleanupDecision::Held(error),
-                    );
-                    action = Action::Keep;
-                    break;
-                }
-            }
-            action = action.or_weightier(own_action);
-        }
-        for (place, saved) in all_saved.into_iter().rev() {
-            entry.add_saved(place, saved);
-        }
-        if action != Action::Keep {
-            entry.add_files_of_home(files_of_home, bytes_of_home);
-        }
-        entry.action = match action {
-            Action::Remove if entry.merged => Action::Merge,
-            action => action,
-        };
-        Ok(entry)
-    }
-
-    fn decide(&self, repo_status: &RepoStatus, mate_status: &TeammateStatus) -> CleanupDecision {
-        let (status, mate) = (&mate_status.worktree, mate_status.mate());
-        let (name, finish) = (&mate.name, self.request.finish);
-        // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
-        if mate.is_out_of_sight()
-            && self.request.names.is_empty()
-            && let Some(error) = mate_status.unknown()
-        {
-            return CleanupDecision::Unfinished(error);
-        }
-        let committed = self
-            .merged
-            .committed
-            .in_worktree(name, repo_status.repository);
-        let is_all_committed = !committed.is_empty() && committed == status.known_uncommitted();
-        // A dry run has merged and committed nothing, so it must decide as if it had.
-        let is_done = self.merged.has_landed_in(name, repo_status.repository)
-            || (finish == Finish::KeepBranch && is_all_committed);
-        let would_be_done = self.effect == Effect::DryRun && is_done;
-        // `teardown` is there to stop such things as a build daemon, so it gets its chance.
-        let may_end_processes = self.effect == Effect::Apply
-            && status.has_only_processes()
-            && removal::has_teardown(repo_status.state, mate);
-        let decision = if may_end_processes {
-            CleanupDecision::once_idle(
-                mate_status,
-                &repo_status.mate_statuses,
-                finish,
-                would_be_done,
-            )
-        } else {
-            CleanupDecision::of(
-                mate_status,
-                &repo_status.mate_statuses,
-                finish,
-                would_be_done,
-            )
-        };
-        match decision {
-            CleanupDecision::HasCommits if finish != Finish::Merge => decision,
-            CleanupDecision::HasCommits if mate.ships_by_push() => {
-                let mut blockers = Vec::new();
-                if mate_status.push_state == Some(PushState::Unpushed) {
-                    blockers = shipping::blockers_of_push(self.repo_status, name)
-                        .unwrap_or_else(|failure| vec![failure]);
-                }
-                CleanupDecision::for_review(mate_status, &blockers)
-            }
-            CleanupDecision::HasCommits if self.merged.stops().next().is_none() => {
-                CleanupDecision::Held(Merge::CommittedMeanwhile { name }.into())
-            }
-            decision => decision,
-        }
-    }
-
-    /// Notes why one of a member's worktrees stays.
-    fn keep(
-        &mut self,
-        entry: &mut Entry,
-        repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
-        decision: &CleanupDecision,
-    ) {
-        let repository = repo_status.repository;
-        if entry.reason.is_none() {
-            let reason = decision.reason(mate_status);
-            entry.reason = reason.map(|reason| repository.place.sentence(reason));
-        }
-        let error = decision.untold_error(mate_status, &self.merged.blockers);
-        self.errors
-            .extend(error.map(|error| error.in_repository(repository)));
-    }
-
-    /// Runs the `teardown` of a plain folder, and tells whether the member may go.
-    fn tear_down_home(&mut self, member: &Member) -> bool {
-        let first = member.worktrees[0];
-        if self.effect == Effect::Apply
-            && let Err(error) = home::tear_down(first.repository, first.mate)
-            && self.request.finish != Finish::Discard
-        {
-            let (name, cause) = (member.name, error.message());
-            self.errors
-                .push(Checkout::TeardownFailed { name, cause }.into());
-            return false;
-        }
-        true
-    }
-
-    /// Finds the teammates that stay, and that hold commits of one which has gone without landing.
-    fn find_affected(&self, entries: &[Entry]) -> Result<Vec<AffectedTeammate>> {
-        let has_gone = |mate_status: &&TeammateStatus| {
-            let is_its = |entry: &&Entry| entry.identity.name == *mate_status.name();
-            entries
-                .iter()
-                .find(is_its)
-                .is_some_and(|entry| entry.action != Action::Keep)
-        };
-        let mut all = Vec::new();
-        for repo_status in &self.repo_status.repo_statuses {
-            let repository = repo_status.repository;
-            let (removed, staying): (Vec<_>, Vec<_>) =
-                repo_status.mate_statuses.iter().partition(has_gone);
-            let has_landed = |gone: &&&TeammateStatus| {
-                gone.observed.is_some() || self.merged.has_landed_in(gone.name(), repository)
-            };
-            let landed: Vec<_> = removed
-                .iter()
-                .filter(has_landed)
-                .filter_map(|gone| gone.worktree.tip)
-                .collect();
-            let affected = leftover_commits::by_removal(repo_status, &removed, &staying, &landed)?;
-            if self.effect == Effect::Apply {
-                leftover_commits::remember(repository, &affected)?;
-            }
-            all.extend(affected);
-        }
-        Ok(all)
-    }
-}
-
-impl Entry {
-    fn new(member: &Member, merged: &Merged) -> Entry {
-        let mate = member.first();
-        let has_reports = disk::children(&mate.out()).is_ok_and(|reports| !reports.is_empty());
-        Entry {
-            identity: mate.into(),
-            action: Action::Keep,
-            merged: merged.has_landed(member.name),
-            reason: None,
-            committed: merged.committed.of(member),
-            rescued: Vec::new(),
-            rescued_bytes: 0,
-            rescue: None,
-            rescues: Vec::new(),
-            set_aside: None,
-            diffstat: None,
-            out: has_reports.then(|| mate.out().into()),
-        }
-    }
-
-    fn add_saved(&mut self, place: &RepoPlace, Saved { rescued, set_aside }: Saved) {
-        self.rescued.extend(place.paths(&rescued.paths));
-        self.rescued_bytes += rescued.bytes;
-        if !rescued.paths.is_empty() {
-            self.rescues.extend(rescued.folder.clone());
-        }
-        self.rescue = self.rescue.take().or(rescued.folder);
-        if !set_aside.paths.is_empty() {
-            let all = self.set_aside.get_or_insert(SetAside {
-                paths: Vec::new(),
-                bytes: 0,
-                folder: set_aside.folder,
-            });
-            all.paths.extend(place.paths(&set_aside.paths));
-            all.bytes += set_aside.bytes;
-        }
-    }
-
-    /// Adds what the member had in its copy of a plain folder. That goes into its first rescue.
-    fn add_files_of_home(&mut self, paths: Vec<RepoPath>, bytes: u64) {
-        if paths.is_empty() {
-            return;
-        }
-        self.rescued
-            .extend(paths.into_iter().map(TeamPath::in_folder));
-        self.rescued_bytes += bytes;
-        if self.rescues.first() != self.rescue.as_ref() {
-            self.rescues.splice(..0, self.rescue.clone());
-        }
-    }
 }

@@ -79,7 +79,7 @@ pub struct Stat {
 }
 
 impl Stat {
-    /// Returns the size in lines, with so many bytes of a binary file as one line.
+    /// Returns the size in lines. `BYTES_A_LINE` bytes of a binary file count as one line.
     pub(super) fn weight(&self) -> u64 {
         const BYTES_A_LINE: u64 = 40;
         (self.added + self.removed) as u64 + self.binary_bytes.div_ceil(BYTES_A_LINE)
@@ -143,6 +143,13 @@ struct JoinedWork<'a> {
     commit: Oid,
 }
 
+/// Two commits or trees to compare, and the teammates whose work the difference is.
+struct Comparison {
+    names: Vec<Name>,
+    old: Oid,
+    new: Oid,
+}
+
 pub fn diff(team: &Team, request: &Request) -> Result<Report> {
     let now = team.read()?;
     let members = now.in_order(&now.select(&request.names)?)?;
@@ -196,16 +203,26 @@ fn commits(repo_status: &RepoStatus, chosen: &[RepoPath]) -> Result<Vec<Commit>>
 
 fn diffs(repo_status: &RepoStatus, names: &[Name], chosen: &[RepoPath]) -> Result<Vec<Diff>> {
     let repo = repo_status.history.repo;
-    let pairs = match names {
+    let comparisons = match names {
         [one, other] => {
             let [one, other] =
                 [one, other].map(|name| repo_status.get(repo_status.state.get(name)?));
-            vec![(names.to_vec(), between(repo_status, one?, other?)?)]
+            let [old, new] = between(repo_status, one?, other?)?;
+            vec![Comparison {
+                names: names.to_vec(),
+                old,
+                new,
+            }]
         }
         names => with_target(repo_status, names.is_empty())?,
     };
     let mut all = Vec::new();
-    for (names, [old, mut new]) in pairs {
+    for Comparison {
+        names,
+        old,
+        mut new,
+    } in comparisons
+    {
         if !chosen.is_empty() {
             let changed = repo.changed_paths(old, new)?.into_iter();
             new = with_versions_of(
@@ -227,8 +244,9 @@ fn with_versions_of(
     source: Oid,
     paths: impl Iterator<Item = RepoPath>,
 ) -> Result<Oid> {
-    let versions = repo.versions(source, &Vec::from_iter(paths))?;
-    repo.with_entries(tree, &BTreeMap::from_iter(versions))
+    let paths: Vec<RepoPath> = paths.collect();
+    let versions: BTreeMap<_, _> = repo.versions(source, &paths)?.into_iter().collect();
+    repo.with_entries(tree, &versions)
 }
 
 /// Compares two teammates in the files that either has changed, so that a sync makes no difference.
@@ -238,8 +256,8 @@ fn between(
     other: &TeammateStatus,
 ) -> Result<[Oid; 2]> {
     let repo = repo_status.history.repo;
-    let ([start, old], [other_start, new]) =
-        (repo_status.own_diff(one)?, repo_status.own_diff(other)?);
+    let [start, old] = repo_status.own_diff(one)?;
+    let [other_start, new] = repo_status.own_diff(other)?;
     let paths = [
         repo.changed_paths(start, old)?,
         repo.changed_paths(other_start, new)?,
@@ -250,7 +268,7 @@ fn between(
 
 /// Compares the work with its target. A team's work is one diff for each target, and a teammate
 /// whose work cannot join that diff gets its own.
-fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<(Vec<Name>, [Oid; 2])>> {
+fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<Comparison>> {
     let mut joined: Vec<JoinedWork> = Vec::new();
     let mut alone = Vec::new();
     for mate_status in &repo_status.mate_statuses {
@@ -265,8 +283,8 @@ fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<(Vec<Name>
         let mate = mate_status.mate();
         let known = joined
             .iter_mut()
-            .find(|it| it.first.mate().target == mate.target);
-        let so_far = known.as_ref().map_or(work.target, |it| it.commit);
+            .find(|group| group.first.mate().target == mate.target);
+        let so_far = known.as_ref().map_or(work.target, |group| group.commit);
         let snapshot = repo_status.snapshot(mate_status, |_| true)?;
         let (commit, merged) = repo_status
             .history
@@ -285,15 +303,21 @@ fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<(Vec<Name>
             });
         }
     }
-    let mut pairs = Vec::new();
-    for team in joined {
-        pairs.push((team.names, [team.first.work()?.target, team.commit]));
+    let mut comparisons = Vec::new();
+    for work in joined {
+        comparisons.push(Comparison {
+            names: work.names,
+            old: work.first.work()?.target,
+            new: work.commit,
+        });
     }
     for mate_status in alone {
-        pairs.push((
-            vec![mate_status.name().clone()],
-            repo_status.own_diff(mate_status)?,
-        ));
+        let [old, new] = repo_status.own_diff(mate_status)?;
+        comparisons.push(Comparison {
+            names: vec![mate_status.name().clone()],
+            old,
+            new,
+        });
     }
-    Ok(pairs)
+    Ok(comparisons)
 }

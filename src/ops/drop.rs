@@ -59,8 +59,8 @@ struct DropPlan {
     versions: BTreeMap<RepoPath, Option<Entry>>,
     /// The versions that the worktree gets where it keeps the teammate's uncommitted edits.
     with_edits: BTreeMap<RepoPath, Option<Entry>>,
-    /// Those that go back although the teammate may write them.
-    though_its_own: Vec<RepoPath>,
+    /// The paths that go back although the teammate may write them.
+    writable_paths: Vec<RepoPath>,
     has_committed_secrets: bool,
     message: String,
 }
@@ -143,6 +143,63 @@ fn drop_in_worktree(
     Ok(())
 }
 
+/// Chooses the version that each path goes back to. `None` means that the file is to go.
+fn versions_to_restore(
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    baseline: Oid,
+    paths: BTreeSet<RepoPath>,
+    committed_secrets: &BTreeSet<RepoPath>,
+) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
+    let repo = repo_status.history.repo;
+    let mate = mate_status.mate();
+    let work = mate_status.work()?;
+    let reviewed = repo_status.history.baseline_with_reviews(mate, work)?;
+    let of_the_base = repo_status.changes_of_the_base(mate_status)?;
+    let mut versions = BTreeMap::new();
+    for path in paths {
+        let version = if of_the_base.contains(&path) {
+            repo.file_entry(mate.base, &path)?
+        } else if committed_secrets.contains(&path) {
+            repo.file_entry(work.target, &path)?
+                .and(repo.file_entry(baseline, &path)?)
+        } else if work.paths.binary_search(&path).is_ok() {
+            match repo.file_entry(reviewed.unwrap_or(baseline), &path)? {
+                version if version != repo.file_entry(baseline, &path)? => version,
+                _ => work.version_before(&repo_status.history, baseline, &path)?,
+            }
+        } else {
+            repo.file_entry(work.tip, &path)?
+        };
+        versions.insert(path, version);
+    }
+    Ok(versions)
+}
+
+/// Brings back the old name of each moved file whose new name is dropped. To drop only the new
+/// name would leave a bare deletion.
+fn restore_moved_files(
+    repo_status: &RepoStatus,
+    mate_status: &TeammateStatus,
+    baseline: Oid,
+    versions: &mut BTreeMap<RepoPath, Option<Entry>>,
+) -> Result<()> {
+    let repo = repo_status.history.repo;
+    let mate = mate_status.mate();
+    let added = versions.iter().filter(|(_, old)| old.is_none());
+    let moved = mate.work_tree().hash_files(added.map(|(path, _)| path))?;
+    let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
+    for path in &mate_status.unlanded {
+        if !disk::exists(&mate.path.join(path))
+            && let Some(old) = repo.file_entry(baseline, path)?
+            && moved.contains(&old.oid)
+        {
+            versions.insert(path.clone(), Some(old));
+        }
+    }
+    Ok(())
+}
+
 /// Replaces each path that the branch has never changed by the one whose change git moves there.
 ///
 /// If the target has renamed `api/f` to `web/f`, an edit of `api/f` would land in `web/f`. The
@@ -166,7 +223,7 @@ fn undo_at_old_names(
     let uncommitted = mate_status.worktree.known_uncommitted();
     for old_name in on_branch
         .iter()
-        .filter(|it| work.paths.binary_search(it).is_err())
+        .filter(|path| work.paths.binary_search(path).is_err())
     {
         // Git alone knows what it takes for a rename, so the merge is tried without this change.
         let undone = BTreeMap::from([(old_name.clone(), repo.file_entry(baseline, old_name)?)]);
@@ -176,7 +233,7 @@ fn undo_at_old_names(
             trial,
             &mate_status.mate().lead,
         )?;
-        for new_name in new_names.iter().filter(|it| !left.contains(it)) {
+        for new_name in new_names.iter().filter(|path| !left.contains(path)) {
             versions.extend(undone.clone());
             if !uncommitted.contains(new_name) {
                 versions.remove(new_name);
@@ -224,7 +281,7 @@ impl DropPlan {
             return Err(problem);
         }
         let leaks = repo_status.committed_secrets(mate_status)?;
-        let mut committed_secrets = BTreeSet::from_iter(leaks.into_iter().map(|leak| leak.path));
+        let mut committed_secrets: BTreeSet<_> = leaks.into_iter().map(|leak| leak.path).collect();
         let mut paths = committed_secrets.clone();
         paths.extend(
             repo_status
@@ -241,39 +298,28 @@ impl DropPlan {
         }
 
         let baseline = work.baseline(&repo_status.history, mate)?;
-        let reviewed = repo_status.history.baseline_with_reviews(mate, work)?;
-        let of_the_base = repo_status.changes_of_the_base(mate_status)?;
-        let mut versions = BTreeMap::new();
-        for path in paths {
-            let version = if of_the_base.contains(&path) {
-                repo.file_entry(mate.base, &path)?
-            } else if committed_secrets.contains(&path) {
-                repo.file_entry(work.target, &path)?
-                    .and(repo.file_entry(baseline, &path)?)
-            } else if work.paths.binary_search(&path).is_ok() {
-                match repo.file_entry(reviewed.unwrap_or(baseline), &path)? {
-                    version if version != repo.file_entry(baseline, &path)? => version,
-                    _ => work.version_before(&repo_status.history, baseline, &path)?,
-                }
-            } else {
-                repo.file_entry(work.tip, &path)?
-            };
-            versions.insert(path, version);
-        }
+        let mut versions = versions_to_restore(
+            repo_status,
+            mate_status,
+            baseline,
+            paths,
+            &committed_secrets,
+        )?;
 
-        let now = repo_status.snapshot(mate_status, |_| true)?;
+        let snapshot = repo_status.snapshot(mate_status, |_| true)?;
         let mut undone = Vec::new();
         if chosen.is_empty() {
-            undone = repo_status.undone_by_resets(mate_status, now)?;
-            undone.extend(repo_status.reverted(mate_status, now, &forbidden)?);
+            undone = repo_status.undone_by_resets(mate_status, snapshot)?;
+            undone.extend(repo_status.reverted(mate_status, snapshot, &forbidden)?);
         }
         let committed = mended(team, repo_status, mate_status, work.tip, &undone, effect)?;
-        let on_disk = match now == work.tip {
-            true => committed,
-            false => mended(team, repo_status, mate_status, now, &undone, effect)?,
+        let on_disk = if snapshot == work.tip {
+            committed
+        } else {
+            mended(team, repo_status, mate_status, snapshot, &undone, effect)?
         };
         let mut with_edits = BTreeMap::new();
-        for path in repo.changed_paths(now, on_disk)? {
+        for path in repo.changed_paths(snapshot, on_disk)? {
             if !versions.contains_key(&path) {
                 versions.insert(path.clone(), repo.file_entry(committed, &path)?);
                 let version = repo.file_entry(on_disk, &path)?;
@@ -282,31 +328,21 @@ impl DropPlan {
         }
         let plain: BTreeSet<RepoPath> = versions.keys().cloned().collect();
         undo_at_old_names(repo_status, mate_status, baseline, &mut versions)?;
+        restore_moved_files(repo_status, mate_status, baseline, &mut versions)?;
 
-        // To drop only the new name of a file that was moved would leave a bare deletion.
-        let added = versions.iter().filter(|(_, old)| old.is_none());
-        let moved = mate.work_tree().hash_files(added.map(|(path, _)| path))?;
-        let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
-        for path in &mate_status.unlanded {
-            if !disk::exists(&mate.path.join(path))
-                && let Some(old) = repo.file_entry(baseline, path)?
-                && moved.contains(&old.oid)
-            {
-                versions.insert(path.clone(), Some(old));
-            }
-        }
         let is_special = |path: &&RepoPath| {
             !plain.contains(*path) || committed_secrets.contains(*path) || chosen.contains(*path)
         };
         Ok(DropPlan {
-            though_its_own: versions.keys().filter(is_special).cloned().collect(),
+            writable_paths: versions.keys().filter(is_special).cloned().collect(),
             versions,
             with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
                 || chosen.is_empty() && repo_status.secret_in_message(mate_status)?.is_some(),
-            message: match chosen.is_empty() {
-                true => "Take back changes outside my files\n".into(),
-                false => format!("Take back the changes to {}\n", text::list(chosen)),
+            message: if chosen.is_empty() {
+                "Take back changes outside my files\n".into()
+            } else {
+                format!("Take back the changes to {}\n", text::list(chosen))
             },
         })
     }
@@ -323,7 +359,7 @@ impl DropPlan {
         let tip = mate_status.work()?.tip;
         status.prove(repository)?;
         let new_tip = self.commit(repo_status, mate_status)?;
-        audit::drop(repository, (mate, tip), &self.though_its_own, new_tip)?;
+        audit::drop(repository, (mate, tip), &self.writable_paths, new_tip)?;
         if new_tip != tip {
             repository.store.update(|state| {
                 state.by_id_mut(mate.id)?.remade.push(new_tip);
@@ -342,11 +378,7 @@ impl DropPlan {
             .filter(moves)
             .map(|(path, _)| path.clone())
             .collect();
-        displaced::keep_staged(
-            repo,
-            status,
-            &BTreeSet::from_iter(self.versions.keys().cloned()),
-        )?;
+        displaced::keep_staged(repo, status, &self.versions.keys().cloned().collect())?;
         let rescue = Rescue::of_files(repository, repo_status.state, mate, tip, &to_move)?;
         step();
         repo.change_refs([RefChange::Move {
@@ -358,7 +390,7 @@ impl DropPlan {
 
         let mut entries = self.versions.clone();
         entries.extend(self.with_edits.clone());
-        let entries = Vec::from_iter(entries);
+        let entries: Vec<_> = entries.into_iter().collect();
         mate.work_tree().set_index_entries(repo, &entries)?;
         let mut missing = Vec::new();
         for (path, version) in entries {
@@ -373,7 +405,7 @@ impl DropPlan {
         }
         mate.work_tree().check_out_paths(&missing)?;
         if !self.with_edits.is_empty() {
-            let committed = Vec::from_iter(self.versions.clone());
+            let committed: Vec<_> = self.versions.clone().into_iter().collect();
             mate.work_tree().set_index_entries(repo, &committed)?;
         }
         Ok(rescue)

@@ -59,12 +59,12 @@ fn fence_or_warn(repository: &Repository, state: &State, mate: &Teammate, comman
     let Err(error) = fence::raise(repository, state, mate, command) else {
         return;
     };
-    if let Ok(admin) = repository.admin(mate) {
-        if disk::exists(&admin.note(HAS_WARNED)) {
+    if let Ok(git_dir) = repository.admin(mate) {
+        if disk::exists(&git_dir.note(HAS_WARNED)) {
             return;
         }
         // If the note cannot be written, the warning only comes more often.
-        let _ = disk::replace(&admin.note(HAS_WARNED), b"");
+        let _ = disk::replace(&git_dir.note(HAS_WARNED), b"");
     }
     let warning = format!(
         "teamtree: your shell is not fenced, since {}",

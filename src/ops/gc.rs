@@ -199,9 +199,9 @@ impl Unneeded {
         let needed: Vec<String> = recent.map(Landing::ref_name).collect();
 
         let mut refs = displaced::made_until(repo, cutoff)?;
-        for (name, at) in repo.refs_under(Landing::REFS)? {
+        for (name, commit) in repo.refs_under(Landing::REFS)? {
             if !needed.contains(&name) {
-                refs.push((name, at));
+                refs.push((name, commit));
             }
         }
         Ok(Unneeded {
@@ -209,7 +209,7 @@ impl Unneeded {
             spares: spares::folders(&repository.store)?,
             spare_bytes: spares::list(&repository.store)?
                 .iter()
-                .map(|it| it.bytes)
+                .map(|spare| spare.bytes)
                 .sum(),
         })
     }
@@ -218,7 +218,7 @@ impl Unneeded {
         let deletions = self
             .refs
             .into_iter()
-            .map(|(name, at)| RefChange::Delete(name, at));
+            .map(|(name, commit)| RefChange::Delete(name, commit));
         repository.git()?.change_refs(deletions)?;
         for spare in &self.spares {
             spares::throw_away(&repository.store, spare)?;

@@ -27,7 +27,7 @@ pub enum Actor<'a> {
     Unknown,
 }
 
-/// The refusal of an edit to the file at this absolute path, if any. It starts no process.
+/// Returns the refusal of an edit to the file at this absolute path, if any. It starts no process.
 pub fn edit(
     repository: &Repository,
     state: &State,
@@ -35,12 +35,19 @@ pub fn edit(
     file: &Path,
 ) -> Result<Option<Error>> {
     let resolved = disk::resolve(file);
-    let is_inner = |mate: &&Teammate| {
-        mate.neighbours()
+    // The worktree of another of the teammate's repositories may lie inside this one.
+    let is_in_inner_worktree = |mate: &&Teammate| {
+        let neighbours = mate.neighbours();
+        neighbours
             .iter()
-            .any(|(_, it)| resolved.starts_with(it) && it.starts_with(&mate.path))
+            .any(|(_, worktree)| resolved.starts_with(worktree) && worktree.starts_with(&mate.path))
     };
-    let refusal = match (state.at(&resolved).filter(|mate| !is_inner(mate)), actor) {
+    let refusal = match (
+        state
+            .at(&resolved)
+            .filter(|mate| !is_in_inner_worktree(mate)),
+        actor,
+    ) {
         (Some(holder), Actor::Teammate(mate)) if holder.id != mate.id => Some(wrong_folder(
             mate,
             &resolved,
@@ -53,7 +60,7 @@ pub fn edit(
             if mate.seat.is_some()
                 && Location::around(&resolved)
                     .next()
-                    .is_none_or(|it| it.common != repository.here.common) =>
+                    .is_none_or(|checkout| checkout.common != repository.here.common) =>
         {
             edit_in_folder(state, mate, file, &resolved)
         }
@@ -69,10 +76,9 @@ pub fn edit(
         }
     };
     if let Some(refusal) = &refusal {
-        let by = if let Actor::Teammate(mate) = actor {
-            Some(&mate.name)
-        } else {
-            None
+        let by = match actor {
+            Actor::Teammate(mate) => Some(&mate.name),
+            Actor::Lead | Actor::Unknown => None,
         };
         repository.store.log(
             log::Kind::Refusal,
@@ -93,8 +99,10 @@ fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> 
     // Each repository judges its own files, and `[carry] link` leads to the lead's on purpose.
     let is_in_repository = Location::around(file)
         .next()
-        .is_some_and(|it| it.top.starts_with(&top));
-    let is_through_own_link = asked.ancestors().any(|it| disk::resolve(it) == mate.home());
+        .is_some_and(|checkout| checkout.top.starts_with(&top));
+    let is_through_own_link = asked
+        .ancestors()
+        .any(|folder| disk::resolve(folder) == mate.home());
     if !file.starts_with(&top)
         || file.starts_with(mate.out())
         || is_in_repository
@@ -128,7 +136,7 @@ fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error 
     .into()
 }
 
-/// The path as git tracks it: a file in a submodule counts as the submodule.
+/// Returns the path as git tracks it: a file in a submodule counts as the submodule.
 fn tracked_path(top: &Path, file: &Path) -> Result<Option<RepoPath>> {
     let Some(path) = RepoPath::below(top, file).filter(|path| !path.is_top()) else {
         return Ok(None);
@@ -189,9 +197,10 @@ fn edit_in_lead(
             && Matcher::of_key("link", &state.settings(mate).carry.link)?
                 .on_disk_of(top)?
                 .covers(&path, true);
-        return Ok(
-            (!is_through_own_link).then(|| wrong_folder(mate, file, top, "the lead checkout"))
-        );
+        if is_through_own_link {
+            return Ok(None);
+        }
+        return Ok(Some(wrong_folder(mate, file, top, "the lead checkout")));
     }
     let mut targets: Vec<_> = state
         .teammates()
@@ -208,7 +217,7 @@ fn edit_in_lead(
     if git::is_ignored(top, &path)? {
         return Ok(None);
     }
-    let theirs = &state
+    let owners_copy = &state
         .get(owner)?
         .path
         .join(file.strip_prefix(top).unwrap_or(file));
@@ -216,7 +225,7 @@ fn edit_in_lead(
         Rights::LeadEditsOwned {
             owner,
             path: &path,
-            theirs,
+            theirs: owners_copy,
         }
         .into(),
     ))
@@ -282,12 +291,10 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
         mate,
         &state.settings(mate).carry,
     );
-    let target = mate
-        .target
-        .as_ref()
-        .map(|target| repo.tip(target))
-        .transpose()?
-        .flatten();
+    let target = match &mate.target {
+        Some(target) => repo.tip(target)?,
+        None => None,
+    };
     let tracked = [target.unwrap_or(mate.base), mate.base];
 
     // Most commits hold only the teammate's own files, and need no look at history.
@@ -314,26 +321,26 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     crate::checkout::follow_renames(repository)?;
     let state = repository.store.read()?;
     let mate = state.get(&mate.name)?;
-    let (others, merged) = other_sources(repository, &state, mate, head)?;
-    let mut own = Vec::new();
+    let sources = other_sources(repository, &state, mate, head)?;
+    let mut written = Vec::new();
     let mut carried = Vec::new();
     let mut leaks = Vec::new();
     'files: for (path, entry, found) in suspects {
-        for &commit in &others {
+        for &commit in &sources.all {
             if repo.file_entry(commit, &path)? == entry {
                 continue 'files;
             }
         }
         if found.is_empty() {
-            own.push(path);
+            written.push(path);
         } else {
             carried.push(path);
             leaks.extend(found);
         }
     }
     let (refusal, paths) = if carried.is_empty() {
-        let own = crate::carry::unstage_not_work(repository, mate, index, head, own)?;
-        let violations = judge_and_claim(repository, &state, mate, &own)?;
+        let written = crate::carry::unstage_not_work(repository, mate, index, head, written)?;
+        let violations = judge_and_claim(repository, &state, mate, &written)?;
         let Some(refusal) = gate::refusal(repository, &state, &mate.name, &violations) else {
             return Ok(());
         };
@@ -353,24 +360,35 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
         Some(&mate.name),
         format!("commit: {}", refusal.message()),
     );
-    let unstage = problem::unstage(mate.git_command(), merged.map(Oid::short), &paths);
+    let unstage = problem::unstage(
+        mate.git_command(),
+        sources.merged_tree.map(Oid::short),
+        &paths,
+    );
     // `commit --all` works on a copy of the index, under the name of its lock.
-    Err(refusal
-        .at(&mate.place())
-        .hint(match index_file.ends_with("index.lock") {
-            true => problem::without_all(unstage, mate.git_command(), &paths),
-            false => unstage,
-        }))
+    let hint = if index_file.ends_with("index.lock") {
+        problem::without_all(unstage, mate.git_command(), &paths)
+    } else {
+        unstage
+    };
+    Err(refusal.at(&mate.place()).hint(hint))
 }
 
-/// Lists the commits that are being merged, the one that the teammate's own work starts from, and the
-/// target's tip. During a merge it also returns the merged tree, whose versions are nobody's writing either.
+/// The places whose versions of a file are not the teammate's own writing.
+struct OtherSources {
+    /// The commits that are being merged, the one that the teammate's work starts from, the tips of
+    /// the target and of the pull request, and `merged_tree`.
+    all: Vec<Oid>,
+    /// The result of the merge that is in progress, if one is.
+    merged_tree: Option<Oid>,
+}
+
 fn other_sources(
     repository: &Repository,
     state: &State,
     mate: &Teammate,
     head: Oid,
-) -> Result<(Vec<Oid>, Option<Oid>)> {
+) -> Result<OtherSources> {
     let merge_heads =
         disk::read_text(&repository.here.git_dir.join("MERGE_HEAD"))?.unwrap_or_default();
     let mut sources = merge_heads
@@ -379,12 +397,14 @@ fn other_sources(
         .collect::<Result<Vec<Oid>>>()?;
     let history = History::gather(repository, state, &[mate])?;
     history.check_readable(mate)?;
-    let mut merged = None;
+    let mut merged_tree = None;
     if !sources.is_empty() {
         let joined = history
             .merger
             .join_all(&[&[head], &sources[..]].concat(), &mate.lead)?;
-        merged = joined.map(|it| history.repo.tree_of(it)).transpose()?;
+        if let Some(commit) = joined {
+            merged_tree = Some(history.repo.tree_of(commit)?);
+        }
     }
     let sides = Sides {
         mate,
@@ -396,6 +416,9 @@ fn other_sources(
     sources.push(sides.target);
     // A squash takes in what reviewers have done to the pull request.
     sources.extend(history.open_pull_request(mate)?.map(PullRequest::tip));
-    sources.extend(merged);
-    Ok((sources, merged))
+    sources.extend(merged_tree);
+    Ok(OtherSources {
+        all: sources,
+        merged_tree,
+    })
 }

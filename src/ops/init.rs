@@ -57,7 +57,9 @@ pub fn init(team: &Team, effect: Effect) -> Result<Report> {
 }
 
 fn write_new(file: &Path, content: &str) -> Result<()> {
-    match std::fs::File::create_new(file).and_then(|mut it| it.write_all(content.as_bytes())) {
+    match std::fs::File::create_new(file)
+        .and_then(|mut created| created.write_all(content.as_bytes()))
+    {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
             Err(Start::TeamFileExists { file }.into())
         }

@@ -93,9 +93,11 @@ fn roots(repository: &Repository) -> Result<Vec<PathBuf>> {
     let mut roots = BTreeSet::from([crate::team_plan::root(repository, &state)?]);
     for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
         roots.insert(mate.root().to_owned());
-        roots.extend(mate.adopted_into.as_ref().map(|_| mate.path.to_path_buf()));
+        if mate.adopted_into.is_some() {
+            roots.insert(mate.path.to_path_buf());
+        }
     }
-    Ok(Vec::from_iter(roots))
+    Ok(roots.into_iter().collect())
 }
 
 impl InstallPlan {
@@ -105,20 +107,22 @@ impl InstallPlan {
         let file = disk::resolve(&folder.join(host.settings_file));
         // The receipt is in the checkout's own git directory, so that it moves with the checkout.
         let receipts = lead.git_dir.join(Store::FOLDER);
+        let receipt_name = if folder == lead.top {
+            format!("installed-{}.json", host.name)
+        } else {
+            format!("installed-{}-above.json", host.name)
+        };
         let mut plan = InstallPlan {
             host,
             direction,
             old_text: disk::read_text(&file)?,
             file,
             new_text: None,
-            receipt_file: receipts.join(match folder == lead.top {
-                true => format!("installed-{}.json", host.name),
-                false => format!("installed-{}-above.json", host.name),
-            }),
+            receipt_file: receipts.join(receipt_name),
             receipt: None,
             lead: folder,
         };
-        // A team file that no longer parses must not stop `uninstall`, so that does not read it.
+        // A team file that no longer parses must not stop `uninstall`, so only `install` reads it.
         let installation = match direction {
             Direction::Install => installation(repository, host)?,
             Direction::Uninstall => Installation {
@@ -146,10 +150,14 @@ impl InstallPlan {
     /// Takes our part out of the file's settings and, for `install`, puts today's in.
     fn edit_json(&mut self, installation: &Installation, old: Option<Receipt>) -> Result<()> {
         let current = parse(self.old_text.as_deref())?;
-        let mut theirs = current.clone();
+        let mut users_settings = current.clone();
         let mut known_texts = vec![self.old_text.clone()];
         if let Some(old) = old {
-            take_out(&mut theirs, &old.added, &parse(old.original.as_deref())?);
+            take_out(
+                &mut users_settings,
+                &old.added,
+                &parse(old.original.as_deref())?,
+            );
             // A comment that was added since is no setting, and must stay all the same.
             let original = old.original.as_deref();
             if !has_comments(self.old_text.as_deref())
@@ -158,28 +166,28 @@ impl InstallPlan {
                 known_texts.insert(0, old.original);
             }
         }
-        remove_our_hooks(&mut theirs, self.host.name);
+        remove_our_hooks(&mut users_settings, self.host.name);
 
         // A text that the user has written is kept to the byte, if it still says the same.
-        let mut original = Some(rewrite(self.old_text.as_deref(), &theirs)?);
+        let mut original = Some(rewrite(self.old_text.as_deref(), &users_settings)?);
         for text in known_texts.into_iter().rev() {
-            if parse(text.as_deref())? == theirs {
+            if parse(text.as_deref())? == users_settings {
                 original = text;
             }
         }
         let (Direction::Install, Settings::Json(added)) = (
             self.direction,
-            (self.host.hooks.settings)(installation, &theirs),
+            (self.host.hooks.settings)(installation, &users_settings),
         ) else {
             self.new_text = original;
             return Ok(());
         };
-        let mut all = theirs;
-        merge_into(&mut all, &added)?;
-        self.new_text = if all == current {
+        let mut combined = users_settings;
+        merge_into(&mut combined, &added)?;
+        self.new_text = if combined == current {
             self.old_text.clone()
         } else {
-            Some(rewrite(self.old_text.as_deref(), &all)?)
+            Some(rewrite(self.old_text.as_deref(), &combined)?)
         };
         self.receipt = Some(Receipt { original, added });
         Ok(())

@@ -174,7 +174,7 @@ pub(super) struct Merged {
     pub blockers: Vec<Error>,
     /// What has stopped the merge after its plan, such as a failure of `verify`.
     pub failure: Option<Error>,
-    /// The last look at the teammates in each repository, if nothing has changed since.
+    /// The teammates' statuses in each repository, if nothing has changed since they were taken.
     pub mate_statuses: Option<Vec<Vec<TeammateStatus>>>,
 }
 
@@ -186,11 +186,11 @@ impl Merged {
     }
 
     pub fn has_landed_in(&self, name: &Name, repository: &Repository) -> bool {
-        let mut own = self
+        let mut landings = self
             .landed
             .iter()
             .filter(|landing| landing.repository == repository.id);
-        own.any(|landing| landing.teammates.contains(name))
+        landings.any(|landing| landing.teammates.contains(name))
     }
 
     pub fn stops(&self) -> impl Iterator<Item = Error> {
@@ -281,12 +281,12 @@ pub(super) fn land(
         committed: options.commit(now, &members, effect)?,
         ..Merged::default()
     };
-    let mut turns = Vec::new();
+    let mut locks = Vec::new();
     if effect == Effect::Apply {
         for repository in now.team.in_lock_order() {
             let mates = mates_in(&members, repository);
             let targets = mates.iter().filter_map(|mate| mate.target.as_ref());
-            turns.push(queue::wait_for_turn(repository, targets)?);
+            locks.push(queue::wait_for_turn(repository, targets)?);
         }
     }
     for _ in 0..ATTEMPTS {
@@ -315,22 +315,22 @@ fn plan_and_land(
     merged: &mut Merged,
 ) -> Result<Arrival> {
     let members = now.members_with(ids);
-    let mut repo_status = TeamStatus::around(now, &members, Callers::Count)?;
+    let mut team_status = TeamStatus::around(now, &members, Callers::Count)?;
     if effect == Effect::DryRun {
-        for own in &mut repo_status.repo_statuses {
-            own.unborn = options.into.clone();
+        for repo_status in &mut team_status.repo_statuses {
+            repo_status.unborn = options.into.clone();
         }
     }
-    let order = ShipRequest {
+    let ship_request = ShipRequest {
         members: &names_of(&members),
         grouping: Grouping::Merge,
         uncommitted: options.uncommitted_when_planning(effect),
     };
-    let unit = shipping::plan(&repo_status, &order)?.swap_remove(0);
+    let unit = shipping::plan(&team_status, &ship_request)?.swap_remove(0);
     if effect == Effect::Apply && unit.blockers.is_empty() && !unit.lanes.is_empty() {
         now.team.report(Progress::Working("Merging"));
         let operation = recording.id()?;
-        let built = shipping::build(&repo_status, unit, options.message.as_deref())?;
+        let built = shipping::build(&team_status, unit, options.message.as_deref())?;
         let (landed, arrival) = shipping::verify(built, options.verify)?.land(now.team, operation);
         let landed = landed
             .into_iter()
@@ -339,10 +339,9 @@ fn plan_and_land(
         return arrival;
     }
     if effect == Effect::Apply {
-        repo_status
-            .repo_statuses
-            .iter()
-            .for_each(|own| log_refusals(own, &unit.blockers));
+        for repo_status in &team_status.repo_statuses {
+            log_refusals(repo_status, &unit.blockers);
+        }
     } else if unit.blockers.is_empty() {
         let lanes = unit.lanes.iter();
         merged.landed = lanes
@@ -351,7 +350,7 @@ fn plan_and_land(
     }
     merged.blockers.clone_from(&unit.blockers);
     drop(unit);
-    merged.mate_statuses = Some(repo_status.into_mate_statuses());
+    merged.mate_statuses = Some(team_status.into_mate_statuses());
     Ok(Arrival::All)
 }
 
@@ -392,11 +391,13 @@ fn log_refusals(repo_status: &RepoStatus, blockers: &[Error]) {
         .iter()
         .filter(|stop| stop.code() == Code::Ownership)
     {
-        let own = refusal
+        let problems_here = refusal
             .problems()
             .iter()
             .filter(|problem| problem.is_in(&repository.place));
-        let messages: Vec<&str> = own.map(|problem| problem.message.as_str()).collect();
+        let messages: Vec<&str> = problems_here
+            .map(|problem| problem.message.as_str())
+            .collect();
         if !messages.is_empty() {
             let detail = format!("merge: {}", messages.join("\n"));
             repository.log(repo_status.state, log::Kind::Refusal, detail);

@@ -29,7 +29,7 @@ pub struct Request {
     pub names: Vec<Name>,
     /// The one branch that gets all of the work, in the place of one for each teammate.
     pub together: Option<Branch>,
-    /// Whether to offer all of the work again, whatever became of a closed pull request.
+    /// Whether to push all of the work again, whatever became of a closed pull request.
     pub again: bool,
     /// Whether even a teammate that is named is passed over, if its pull request was closed.
     pub skips_closed: bool,
@@ -63,7 +63,7 @@ pub struct Entry {
 #[derive(Default)]
 struct Tally {
     branches: Vec<Pushed>,
-    /// The members whose turn is over.
+    /// The members that have been pushed, refused or passed over.
     settled: Vec<Name>,
     closed: Vec<Name>,
     warnings: Vec<Error>,
@@ -84,14 +84,14 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
     let members = now.members_with(&ids);
     let committed = request.merge.commit(&now, &members, effect)?;
 
-    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
+    let team_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let names = names_of(&now.in_order(&members)?);
     let mut tally = Tally::default();
     while tally.settled.len() < names.len() {
-        for unit in shipping::plan(&repo_status, &request.order(&names, &tally, effect))? {
+        for unit in shipping::plan(&team_status, &request.ship_request(&names, &tally, effect))? {
             interrupt::check()?;
-            if !ship(&repo_status, unit, request, effect, &mut tally) {
-                // Those that are stacked on it have counted on its push, so they are planned anew.
+            if !ship(&team_status, unit, request, effect, &mut tally) {
+                // The units stacked on this one have counted on its push, so they are planned anew.
                 break;
             }
         }
@@ -116,7 +116,7 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
 }
 
 impl Request {
-    fn order<'a>(
+    fn ship_request<'a>(
         &'a self,
         members: &'a [Name],
         tally: &'a Tally,
@@ -139,7 +139,9 @@ impl Request {
 
     fn command_to_retry(&self, pushed: &Pushed) -> Command {
         match &self.together {
-            Some(joint) => command!["teamtree", "push", "--together", joint].args(&self.names),
+            Some(combined_branch) => {
+                command!["teamtree", "push", "--together", combined_branch].args(&self.names)
+            }
             None => command!["teamtree", "push", pushed.teammates[0]],
         }
     }
@@ -147,14 +149,14 @@ impl Request {
 
 /// Fetches in each repository whose target is a remote's branch, and fails if there is none.
 fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Result<()> {
-    let joint = request.together.as_ref();
+    let combined_branch = request.together.as_ref();
     let has_any_remote = members
         .iter()
         .flat_map(Member::mates)
         .any(|mate| mate.ships_by_push());
     if !has_any_remote {
         let first = now.team.first();
-        shipping::check_remote_target(first, &mates_in(members, first), joint)
+        shipping::check_remote_target(first, &mates_in(members, first), combined_branch)
             .in_repository(first)?;
     }
     now.team.in_each(|repository| {
@@ -162,9 +164,9 @@ fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Res
         if !mates.iter().any(|mate| mate.ships_by_push()) {
             return Ok(());
         }
-        shipping::check_remote_target(repository, &mates, joint)?;
+        shipping::check_remote_target(repository, &mates, combined_branch)?;
         let peers: Vec<_> = now.state(repository).peers(&mates[0].target).collect();
-        remote::fetch(repository, &peers, joint)
+        remote::fetch(repository, &peers, combined_branch)
     })?;
     Ok(())
 }
@@ -186,9 +188,9 @@ fn give_up_closed_pull_requests(now: &mut Snapshot, ids: &[Id], effect: Effect) 
     Ok(())
 }
 
-/// Gives a unit its turn, and tells whether that has gone as it was planned.
+/// Pushes one unit unless it has blockers, and tells whether that has gone as it was planned.
 fn ship<'s>(
-    repo_status: &'s TeamStatus<'s>,
+    team_status: &'s TeamStatus<'s>,
     mut unit: Unit<'s>,
     request: &Request,
     effect: Effect,
@@ -213,7 +215,7 @@ fn ship<'s>(
                 .extend(unit.lanes.iter().filter_map(Lane::push).cloned());
             return Ok(());
         }
-        let built = shipping::build(repo_status, unit, request.merge.message.as_deref())?;
+        let built = shipping::build(team_status, unit, request.merge.message.as_deref())?;
         let (pushed, outcome) = shipping::verify(built, request.merge.verify)?.push();
         tally.branches.extend(pushed);
         outcome
@@ -237,13 +239,9 @@ fn follow_up(now: &Snapshot, members: &[Member], request: &Request, tally: &mut 
         {
             if !pushed.is_joint
                 && let Some(mate) = state.find(&pushed.teammates[0])
+                && let Err(error) = pushed.track(repository, mate).in_repository(repository)
             {
-                tally.errors.extend(
-                    pushed
-                        .track(repository, mate)
-                        .in_repository(repository)
-                        .err(),
-                );
+                tally.errors.push(error);
             }
         }
         let mates = mates_in(members, repository);

@@ -49,10 +49,14 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
             error = commit::commit_leftovers(&now, std::slice::from_ref(&member)).err();
         }
         let mut diffstat = Stat::default();
-        for own in &member.worktrees {
-            let repo_status =
-                RepoStatus::of(own.repository, own.state, &[own.mate], Callers::OnlyTheWork)?;
-            diffstat += Stat::of(&repo_status, repo_status.get(own.mate)?)?;
+        for worktree in &member.worktrees {
+            let repo_status = RepoStatus::of(
+                worktree.repository,
+                worktree.state,
+                &[worktree.mate],
+                Callers::OnlyTheWork,
+            )?;
+            diffstat += Stat::of(&repo_status, repo_status.get(worktree.mate)?)?;
         }
         let mut rival = Rival {
             name: mate.name.clone(),
@@ -94,7 +98,7 @@ fn verify(team: &Team, mate: &Teammate) -> Result<()> {
         .first()
         .failed_verifies
         .iter()
-        .rfind(|it| it.tips.iter().any(|it| it.0 == mate.name))
+        .rfind(|failure| failure.tips.iter().any(|(name, _)| *name == mate.name))
     {
         error = failures::with_output(error, &failure.output);
     }

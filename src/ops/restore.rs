@@ -54,8 +54,10 @@ pub fn restore(team: &Team, which: &str, effect: Effect) -> Result<Report> {
         return restore(&whole, which, effect);
     }
     let mut rescues = Vec::new();
-    for (repository, own) in team.present().iter().zip(&restorable) {
-        rescues.extend(counterpart(own, meant).map(|rescue| (repository, rescue)));
+    for (repository, candidates) in team.present().iter().zip(&restorable) {
+        if let Some(rescue) = counterpart(candidates, meant) {
+            rescues.push((repository, rescue));
+        }
     }
     let foresee =
         |&(repository, rescue)| Comeback::foresee(repository, now.state(repository), rescue);
@@ -69,7 +71,8 @@ pub fn restore(team: &Team, which: &str, effect: Effect) -> Result<Report> {
     })
 }
 
-/// A repository that is in a team's list may have teammates of its own too, which are left out.
+/// Lists the team's restorable rescues in one repository. A repository that a team lists may have
+/// teammates of its own too, and their rescues are left out.
 fn restorable_in(repository: &Repository) -> Result<Vec<Rescue>> {
     let mut rescues = Rescue::restorable(&repository.store)?;
     rescues
@@ -79,11 +82,11 @@ fn restorable_in(repository: &Repository) -> Result<Vec<Rescue>> {
 
 /// Finds the latest rescue with this id or name, among those of all repositories.
 fn find<'r>(restorable: &'r [Vec<Rescue>], which: &str) -> Result<&'r Rescue> {
-    let mut all: Vec<&Rescue> = restorable.iter().flatten().collect();
-    all.sort_by_key(|rescue| rescue.time);
+    let mut rescues: Vec<&Rescue> = restorable.iter().flatten().collect();
+    rescues.sort_by_key(|rescue| rescue.time);
     let is_meant = |rescue: &&&Rescue| rescue.id == which || rescue.teammate.name.as_str() == which;
-    all.iter().rfind(is_meant).copied().ok_or_else(|| {
-        let known = all
+    rescues.iter().rfind(is_meant).copied().ok_or_else(|| {
+        let known = rescues
             .iter()
             .map(|rescue| rescue.teammate.name.as_str())
             .collect();

@@ -30,7 +30,7 @@ pub type LineHandler<'a> = &'a (dyn Fn(&Name, Stream, &[u8]) -> bool + Sync);
 /// Becomes the command, so that its signals and its status are its own. Returns only on failure.
 pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
     if let Some(file) = job.variables {
-        // The variables decide how a host is equipped, so teamtree starts over with them.
+        // The variables decide a host's launch arguments, so teamtree starts over with them.
         let mut again = run_command(team.first(), name, job)?;
         return Ok(session::replace_with(
             again.envs(tmux::take_variables(file)?),
@@ -46,7 +46,7 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
     if is_in_flux || !mate.path.is_dir() {
         return Err(Agents::WorktreeNotWhole { name }.into());
     }
-    let Some(host) = Host::of_program(&job.command[0]).filter(|_| job.repo.is_none()) else {
+    let (Some(host), None) = (Host::of_program(&job.command[0]), job.repo) else {
         let mut command = command::plain(&state, mate, job.command);
         if job.repo.is_some() {
             command
@@ -69,12 +69,12 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
         job.writes,
         &mut command,
     )?;
-    let (own, pane) = (Process::own()?, PaneId::claim_own(mate));
+    let (this_process, pane) = (Process::own()?, PaneId::claim_own(mate));
     AgentRecord::update(&repository.admin(mate)?, |record| {
         if record.run.is_alive() {
             return Err(Agents::SecondAgent { name });
         }
-        record.begin_unsupervised(host, Starter::Run, Some(own));
+        record.begin_unsupervised(host, Starter::Run, Some(this_process));
         record.run.pane = pane;
         Ok(())
     })??;

@@ -30,7 +30,7 @@ pub struct Entry {
     pub delivery: Delivery,
 }
 
-/// With no name, it goes to each of the team that has had an agent, but for the sender.
+/// Sends a message. With no name, it goes to each teammate that has had an agent, except the sender.
 pub fn send(
     repository: &Repository,
     name: Option<&Name>,
@@ -45,10 +45,8 @@ pub fn send(
     let state = repository.store.read()?;
     let sender = repository.caller(&state);
     let from = sender.map(|mate| &mate.name);
-    let mut mates = state.select(
-        &Vec::from_iter(name.cloned()),
-        &repository.team_label(&state),
-    )?;
+    let names: Vec<Name> = name.into_iter().cloned().collect();
+    let mut mates = state.select(&names, &repository.team_label(&state))?;
     if name.is_none() {
         mates.retain(|mate| {
             Some(&mate.name) != from && agents::activity(repository, mate).is_some()

@@ -42,7 +42,7 @@ pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<O
     let mut mates = state.in_order(&state.select(names, &repository.team_label(&state))?)?;
     let scope = Scope::Teammates(mates.iter().map(|mate| &mate.name).collect());
     authority::require(repository, &state, "stop an agent", scope)?;
-    // Those that wait for others go first, so that none takes the other's end for its turn.
+    // Agents that wait for others are stopped first. Otherwise they could start when those end.
     mates.reverse();
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
@@ -50,7 +50,7 @@ pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<O
         let running = agents::activity(repository, mate).filter(Activity::is_running);
         let record = repository
             .admin(mate)
-            .and_then(|admin| AgentRecord::read(&admin));
+            .and_then(|git_dir| AgentRecord::read(&git_dir));
         let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
         if running.is_some() && !is_ours {
             // The process may be a lead's, with the whole team inside.
@@ -75,7 +75,7 @@ fn end(
     mate: &Teammate,
     running: Option<&Activity>,
 ) -> Result<()> {
-    let admin = repository.admin(mate)?;
+    let git_dir = repository.admin(mate)?;
     if let Some(activity) = running {
         // An agent that has ended its turn is not cut short.
         let is_idle = activity.state == AgentState::Idle && activity.outcome.is_none();
@@ -84,28 +84,32 @@ fn end(
         } else {
             Ending::Stopped
         };
-        AgentRecord::update(&admin, |record| record.run.requested_ending = Some(ending))?;
-        signal(&admin, Signal::Term)?;
+        AgentRecord::update(&git_dir, |record| {
+            record.run.requested_ending = Some(ending)
+        })?;
+        signal(&git_dir, Signal::Term)?;
         let began = Instant::now();
-        while AgentRecord::read(&admin)?.run.is_alive() && began.elapsed() < PATIENCE {
+        while AgentRecord::read(&git_dir)?.run.is_alive() && began.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(20));
         }
-        signal(&admin, Signal::Kill)?;
-        AgentRecord::update(&admin, |record| {
+        signal(&git_dir, Signal::Kill)?;
+        AgentRecord::update(&git_dir, |record| {
             if !record.run.stage.is_over() {
-                record.done.take_if(|_| !is_idle);
+                if !is_idle {
+                    record.done = None;
+                }
                 record.end(ending, None);
             }
         })?;
     }
-    let run = AgentRecord::read(&admin)?.run;
+    let run = AgentRecord::read(&git_dir)?.run;
     let leader = run.supervisor().or(run.process.as_ref());
     agents::end_leftovers(state, mate, leader.map(|process| process.pid));
     Ok(())
 }
 
-fn signal(admin: &WorktreeGitDir, signal: Signal) -> Result<()> {
-    let run = AgentRecord::read(admin)?.run;
+fn signal(git_dir: &WorktreeGitDir, signal: Signal) -> Result<()> {
+    let run = AgentRecord::read(git_dir)?.run;
     // Until a supervisor takes the request up, the process is that of `start`.
     if let Some(process) = run.live_process()
         && run.stage != Stage::Requested

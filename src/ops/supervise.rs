@@ -32,6 +32,26 @@ const REMINDER: &str = "teamtree: You have stopped without saying that your task
     If it is finished, run `teamtree done 'SUMMARY'`, with one line that says what you changed. \
     If it is not, do not run that: say what you need from the lead, and stop.";
 
+/// How one run of the agent has ended.
+struct RunEnd {
+    ending: Ending,
+    /// The reason, if the run has not ended well.
+    why: Option<String>,
+}
+
+impl RunEnd {
+    fn plain(ending: Ending) -> RunEnd {
+        RunEnd { ending, why: None }
+    }
+
+    fn failed(why: String) -> RunEnd {
+        RunEnd {
+            ending: Ending::Failed,
+            why: Some(why),
+        }
+    }
+}
+
 /// Takes up the request for the teammate whose worktree this is. Returns 0 if its agent is done.
 ///
 /// `log` gets each line for the log of a headless agent.
@@ -41,13 +61,13 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
     let mate = state
         .at_home(&team.first().cwd)
         .ok_or(Agents::NothingToSupervise)?;
-    let admin = team.first().admin(mate)?;
-    let attendance = take_over(&admin, mate)?;
+    let git_dir = team.first().admin(mate)?;
+    let attendance = take_over(&git_dir, mate)?;
     let supervisor = Supervisor {
         team,
         state: &state,
         mate,
-        admin: &admin,
+        git_dir: &git_dir,
         attendance,
         adopts_orphans: attendance == Attendance::Headless && orphans::adopt(),
         log,
@@ -56,7 +76,7 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
         .await_earlier_work()
         .unwrap_or_else(|error| Some(error.message()))
     {
-        AgentRecord::update(&admin, |record| match record.run.requested_ending {
+        AgentRecord::update(&git_dir, |record| match record.run.requested_ending {
             Some(ending) => record.end(ending, None),
             None => {
                 record.run.why = Some(why);
@@ -66,31 +86,31 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
         return Ok(1);
     }
     loop {
-        let (ending, why) = supervisor.work().unwrap_or_else(|error| {
+        let RunEnd { ending, why } = supervisor.work().unwrap_or_else(|error| {
             log(&format!("teamtree: {error}"));
-            (Ending::Failed, Some(error.message()))
+            RunEnd::failed(error.message())
         });
         // This goes before the end is recorded, so that `wait` never finds the whole team at rest.
         let _ = supervisor.wake_recipients();
-        if !AgentRecord::update(&admin, |record| end_or_go_on(record, ending, why))? {
+        if !AgentRecord::update(&git_dir, |record| end_or_go_on(record, ending, why))? {
             return Ok(u8::from(!ending.is_done()));
         }
     }
 }
 
 /// Makes this process the run's supervisor. Only one can succeed, so only one agent starts.
-fn take_over(admin: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
-    let own = Process::own()?;
-    let attendance = AgentRecord::read(admin)?.attendance;
+fn take_over(git_dir: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
+    let this_process = Process::own()?;
+    let attendance = AgentRecord::read(git_dir)?.attendance;
     let pane = match attendance {
         Attendance::Interactive => PaneId::claim_own(mate),
         Attendance::Headless => None,
     };
-    AgentRecord::update(admin, |record| {
+    AgentRecord::update(git_dir, |record| {
         if record.run.stage != Stage::Requested {
             return Err(Agents::NothingToSupervise.into());
         }
-        record.run.starter = Starter::Supervisor(own);
+        record.run.starter = Starter::Supervisor(this_process);
         record.run.pane = pane;
         let must_wait = attendance == Attendance::Headless
             && !mate.after.is_empty()
@@ -104,7 +124,8 @@ fn take_over(admin: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
     })?
 }
 
-/// Records the end, unless messages wait. `send` adds those under the same lock, so none is missed.
+/// Records the end unless messages wait, and tells whether the agent is to run again. `send` adds
+/// messages under the same lock, so none is missed.
 fn end_or_go_on(record: &mut AgentRecord, ending: Ending, why: Option<String>) -> bool {
     let was_cut_short = matches!(ending, Ending::Failed | Ending::Stopped) && record.done.is_none();
     // Someone who closes a host in its pane does not want it back.
@@ -124,12 +145,12 @@ fn is_to_stop(record: &AgentRecord) -> bool {
 }
 
 /// Tells how a run has ended, if not by the agent's own choice.
-fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<(Ending, Option<String>)> {
-    let failed = |why: String| Some((Ending::Failed, Some(why)));
+fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<RunEnd> {
+    let failed = |why: String| Some(RunEnd::failed(why));
     let turn = record.turn().map(|(turn, _)| turn);
     let is_in_pane = record.attendance == Attendance::Interactive;
     match (record.run.requested_ending, turn, &exit.failure) {
-        (Some(Ending::Stopped), ..) => Some((Ending::Stopped, None)),
+        (Some(Ending::Stopped), ..) => Some(RunEnd::plain(Ending::Stopped)),
         (_, Some(Turn::Failed(cause)), _) if is_in_pane => failed(agents::ended_at_error(&cause)),
         (Some(_), ..) => None,
         (_, _, Some(cause)) => failed(cause.clone()),
@@ -144,7 +165,7 @@ struct Supervisor<'a> {
     team: &'a Team,
     state: &'a State,
     mate: &'a Teammate,
-    admin: &'a WorktreeGitDir,
+    git_dir: &'a WorktreeGitDir,
     attendance: Attendance,
     adopts_orphans: bool,
     log: fn(&str),
@@ -152,13 +173,13 @@ struct Supervisor<'a> {
 
 impl Supervisor<'_> {
     fn record(&self) -> Result<AgentRecord> {
-        AgentRecord::read(self.admin)
+        AgentRecord::read(self.git_dir)
     }
 
-    /// Has the agent act on what is in its inbox, and tells how that has ended, and why if not well.
-    fn work(&self) -> Result<(Ending, Option<String>)> {
+    /// Has the agent act on what is in its inbox, and tells how that has ended.
+    fn work(&self) -> Result<RunEnd> {
         let tip = self.team.first().git()?.tip(&self.mate.branch())?;
-        let record = AgentRecord::update(self.admin, |record| {
+        let record = AgentRecord::update(self.git_dir, |record| {
             record.first_tip = record.first_tip.or(tip);
             record.done = None;
             record.advance(Stage::Running);
@@ -168,13 +189,13 @@ impl Supervisor<'_> {
             self.let_first_start(&record)?;
         }
         if is_to_stop(&self.record()?) {
-            return Ok((Ending::Stopped, None));
+            return Ok(RunEnd::plain(Ending::Stopped));
         }
         let exit = self.run_and_remind()?;
         let record = self.record()?;
         if let Some(end) = cut_short(&record, &exit) {
-            // It may have changed more since it said `done`.
-            AgentRecord::update(self.admin, |record| record.done = None)?;
+            // The agent may have changed more since it said `done`.
+            AgentRecord::update(self.git_dir, |record| record.done = None)?;
             return Ok(end);
         }
         if record.done.is_some() {
@@ -189,18 +210,23 @@ impl Supervisor<'_> {
         let has_made_nothing =
             self.attendance == Attendance::Headless && !self.has_made_anything(&record)?;
         let was_denied = record.account.all_denied().next().is_some();
-        let unsaid = Some("it has not said that it is done".to_owned());
-        Ok(
-            match (
-                record.done.is_some() || !record.must_say_done(),
-                has_made_nothing,
-            ) {
-                (true, false) => (Ending::Done, None),
-                (true, true) => (Ending::ChangedNothing, None),
-                (false, true) if was_denied => (Ending::Denied, unsaid),
-                (false, _) => (Ending::NeedsYou, unsaid),
-            },
-        )
+        if record.done.is_some() || !record.must_say_done() {
+            let ending = if has_made_nothing {
+                Ending::ChangedNothing
+            } else {
+                Ending::Done
+            };
+            return Ok(RunEnd::plain(ending));
+        }
+        let ending = if has_made_nothing && was_denied {
+            Ending::Denied
+        } else {
+            Ending::NeedsYou
+        };
+        Ok(RunEnd {
+            ending,
+            why: Some("it has not said that it is done".to_owned()),
+        })
     }
 
     /// Runs the agent, and once more if it must say that it is done and has not.
@@ -212,10 +238,10 @@ impl Supervisor<'_> {
         {
             return Ok(exit);
         }
-        AgentRecord::update(self.admin, |record| record.inbox.mark_heard())?;
+        AgentRecord::update(self.git_dir, |record| record.inbox.mark_heard())?;
         let exit = self.run(Some(REMINDER))?;
         // The question is usually in the first answer, to which the second only refers.
-        AgentRecord::update(self.admin, |now| {
+        AgentRecord::update(self.git_dir, |now| {
             if let (Some(first), Some(second)) =
                 (record.account.last_message, &mut now.account.last_message)
                 && now.done.is_none()
@@ -231,14 +257,14 @@ impl Supervisor<'_> {
         let Supervisor {
             team,
             mate,
-            admin,
+            git_dir,
             log,
             ..
         } = *self;
         let exit = OneRun {
             repository: team.first(),
             mate,
-            admin,
+            admin: git_dir,
             log,
         }
         .run(reminder);
@@ -270,8 +296,9 @@ impl Supervisor<'_> {
     }
 
     fn wake_recipients(&self) -> Result<()> {
-        let names =
-            AgentRecord::update(self.admin, |record| std::mem::take(&mut record.recipients))?;
+        let names = AgentRecord::update(self.git_dir, |record| {
+            std::mem::take(&mut record.recipients)
+        })?;
         if names.is_empty() {
             return Ok(());
         }
@@ -306,7 +333,7 @@ impl Supervisor<'_> {
             )),
             Some(error) if error.is(Kind::ConflictToResolve) => {
                 let text = format!("Resolve this first.\n\n{error}");
-                AgentRecord::update(self.admin, |record| record.inbox.add(Source::Lead, &text))?;
+                AgentRecord::update(self.git_dir, |record| record.inbox.add(Source::Lead, &text))?;
                 Ok(None)
             }
             Some(error) => Err(error),
@@ -337,11 +364,11 @@ impl Supervisor<'_> {
     }
 
     /// Gives the first teammate with the same host some time to get as far as its first hook call.
-    fn let_first_start(&self, own: &AgentRecord) -> Result<()> {
-        let is_starting = |admin: &WorktreeGitDir| {
-            AgentRecord::read(admin).is_ok_and(|other| {
+    fn let_first_start(&self, own_record: &AgentRecord) -> Result<()> {
+        let is_starting = |git_dir: &WorktreeGitDir| {
+            AgentRecord::read(git_dir).is_ok_and(|other| {
                 let run = &other.run;
-                other.host == own.host
+                other.host == own_record.host
                     && run.stage != Stage::Waiting
                     && run.hooks.is_none()
                     && run.is_alive()
@@ -351,8 +378,8 @@ impl Supervisor<'_> {
             .state
             .teammates()
             .take_while(|mate| mate.id != self.mate.id);
-        let mut admins = earlier.filter_map(|mate| self.team.first().admin(mate).ok());
-        let Some(first) = admins.find(is_starting) else {
+        let mut git_dirs = earlier.filter_map(|mate| self.team.first().admin(mate).ok());
+        let Some(first) = git_dirs.find(is_starting) else {
             return Ok(());
         };
         let began = Instant::now();

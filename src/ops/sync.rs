@@ -35,9 +35,10 @@ const SYNCS_PER_CORE: usize = 2;
 pub struct Request {
     /// With no names, a teammate syncs itself and the lead syncs the team.
     pub names: Vec<Name>,
-    /// A teammate, the target or a pull request's branch. A conflict with it is left in the worktree to be resolved.
+    /// A teammate, the target or a pull request's branch. A conflict with it is left in the
+    /// worktree to be resolved.
     pub with: Option<String>,
-    /// The answer to a doubt that has stopped a merge.
+    /// The answer to an ambiguity that has stopped a merge.
     pub assume: Option<Assumption>,
     /// The only one of the team's repositories to sync in.
     pub repo: Option<String>,
@@ -168,7 +169,7 @@ fn choose_repositories<'t>(
     Ok(chosen)
 }
 
-/// `mates` come in `after` order.
+/// Syncs the worktrees of one repository. `mates` must come in `after` order.
 fn sync_worktrees<'s>(
     team: &Team,
     repository: &Repository,
@@ -187,10 +188,10 @@ fn sync_worktrees<'s>(
     let is_one_by_one = mates
         .iter()
         .any(|mate| mate.ships_by_push() || !mate.after.is_empty());
-    let size = if is_one_by_one { 1 } else { mates.len().max(1) };
+    let group_size = if is_one_by_one { 1 } else { mates.len().max(1) };
     let leads = Leads::default();
-    for group in jobs.chunks_mut(size) {
-        // One that has taken a review in needs another round for the rest.
+    for group in jobs.chunks_mut(group_size) {
+        // A teammate that has taken in a reviewer's push needs another round for its other sources.
         while group.iter().any(Job::is_open) {
             let open = group.iter_mut().filter(|job| job.is_open()).collect();
             sync_round(team, repository, open, request, &leads, effect)?;
@@ -199,7 +200,7 @@ fn sync_worktrees<'s>(
     Ok(jobs)
 }
 
-/// Syncs these worktrees side by side, from one survey.
+/// Syncs these worktrees side by side, from one status of the repository.
 fn sync_round(
     team: &Team,
     repository: &Repository,
@@ -299,13 +300,13 @@ fn other_teammate<'a>(
     mate: &Teammate,
     typed: &str,
 ) -> Result<Option<&'a Teammate>> {
-    let offered = mate
+    let pull_request_branches = mate
         .pull_requests
         .iter()
         .map(|pull_request| pull_request.place.tracking());
-    let names_branch = offered
+    let names_branch = pull_request_branches
         .chain(mate.target.clone())
-        .any(|it| it.as_str() == typed);
+        .any(|branch| branch.as_str() == typed);
     if names_branch && state.teammates().all(|other| other.name.as_str() != typed) {
         return Ok(None);
     }

@@ -95,7 +95,7 @@ pub struct Blame {
 
 /// The work that can be combined, in whole or in part.
 struct Candidates<'s> {
-    repo_status: &'s TeamStatus<'s>,
+    team_status: &'s TeamStatus<'s>,
     /// The teammates that were asked for.
     asked: Vec<Name>,
     /// The trial worktree is made like this one's.
@@ -105,12 +105,12 @@ struct Candidates<'s> {
 impl<'s> Candidates<'s> {
     /// Plans the combined work of these teammates.
     fn plan(&self, names: &[Name]) -> Result<Unit<'s>> {
-        let order = ShipRequest {
+        let ship_request = ShipRequest {
             members: &self.asked,
             grouping: Grouping::Try(names),
             uncommitted: Uncommitted::Stops,
         };
-        let unit = shipping::plan(self.repo_status, &order)?.swap_remove(0);
+        let unit = shipping::plan(self.team_status, &ship_request)?.swap_remove(0);
         unit.check()?;
         Ok(unit)
     }
@@ -119,7 +119,7 @@ impl<'s> Candidates<'s> {
     fn check_out(&self, names: &[Name], report: &mut Report) -> Result<Trial<'s>> {
         let unit = self.plan(names)?;
         report.describe(&unit);
-        let built = shipping::build(self.repo_status, unit, None)?;
+        let built = shipping::build(self.team_status, unit, None)?;
         let setting = built.trial_of(&built.lanes.iter().collect::<Vec<_>>())?;
         let mut trial = Trial::open(&setting, self.model)?;
         trial.switch_to(&setting)?;
@@ -146,28 +146,31 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     let now = recover::begin_alongside(team, effect)?;
     let members = select_writers(&now, &request.names)?;
     let model = members.first().ok_or(Trying::NobodyToTry)?.first();
-    team.in_each(|repository| match &mates_in(&members, repository)[..] {
-        [] => Ok(()),
-        mates => shipping::first_of_one_target(mates).map(drop),
+    team.in_each(|repository| {
+        let mates = mates_in(&members, repository);
+        if !mates.is_empty() {
+            shipping::first_of_one_target(&mates)?;
+        }
+        Ok(())
     })?;
     let script = now.first().settings(model).verify.as_deref();
     if request.blame && request.command.is_empty() && script.is_none() {
         return Err(Trying::NothingToRun.into());
     }
-    let repo_status = TeamStatus::around(&now, &members, Callers::Count)?;
+    let team_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let candidates = Candidates {
-        repo_status: &repo_status,
+        team_status: &team_status,
         asked: names_of(&members),
         model,
     };
-    let names = repo_status.with_prerequisites(&candidates.asked)?;
+    let names = team_status.with_prerequisites(&candidates.asked)?;
     let unit = candidates.plan(&names)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         target: unit.lanes[0].route.target.clone(),
         teammates: Vec::new(),
         regenerated: Vec::new(),
-        left_out: uncommitted_work(&repo_status, &names),
+        left_out: uncommitted_work(&team_status, &names),
         path: None,
         passed: None,
         status: None,
@@ -190,7 +193,7 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
         return Ok(Outcome::new(report, error));
     }
 
-    let built = shipping::build(&repo_status, unit, None)?;
+    let built = shipping::build(&team_status, unit, None)?;
     let lanes: Vec<&BuiltLane> = built.lanes.iter().collect();
     let setting = built.trial_of(&lanes)?;
     let mut trial = Trial::open(&setting, candidates.model)?;
@@ -210,13 +213,14 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     Ok(Outcome::new(report, outcome.err()))
 }
 
-fn uncommitted_work(repo_status: &TeamStatus, names: &[Name]) -> Vec<LeftOut> {
+fn uncommitted_work(team_status: &TeamStatus, names: &[Name]) -> Vec<LeftOut> {
     let mut left_out = Vec::new();
     for name in names {
         let mut paths = Vec::new();
-        for (own, mate_status) in repo_status.worktrees_of(name) {
+        for (repo_status, mate_status) in team_status.worktrees_of(name) {
             paths.extend(
-                own.repository
+                repo_status
+                    .repository
                     .place
                     .paths(&mate_status.worktree.known_uncommitted()),
             );
@@ -254,24 +258,33 @@ fn run_command(trial: &mut Trial, setting: &TrialSetting, request: &Request) -> 
     })
 }
 
+/// Lists, for each teammate, the positions in `names` of the teammates whose work it needs.
+fn prerequisites_of_each(team_status: &TeamStatus, names: &[Name]) -> Result<Vec<blame::Set>> {
+    let mut prerequisites = Vec::new();
+    for name in names {
+        let needed = team_status.with_prerequisites(std::slice::from_ref(name))?;
+        let numbers = (0..names.len()).filter(|number| needed.contains(&names[*number]));
+        prerequisites.push(numbers.collect());
+    }
+    Ok(prerequisites)
+}
+
+/// Applies `--blame`: finds the fewest teammates whose work makes `script` fail, and returns the
+/// error that names them.
 fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Result<Option<Error>> {
-    let team = candidates.repo_status.team;
+    let team = candidates.team_status.team;
     let target = report.target.clone();
     let folder = team.first().store.folder("verify")?;
-    let kept = folder.join("blame.log");
-    let latest = folder.join(format!("{}.log", Id::random()));
-    let all = report.teammates.clone();
-    let mut prerequisites = Vec::new();
-    for name in &all {
-        let needed = candidates
-            .repo_status
-            .with_prerequisites(std::slice::from_ref(name))?;
-        let numbers = (0..all.len()).filter(|number| needed.contains(&all[*number]));
-        prerequisites.push(numbers.collect::<blame::Set>());
-    }
+    let kept_log = folder.join("blame.log");
+    let latest_log = folder.join(format!("{}.log", Id::random()));
+    let all_names = report.teammates.clone();
+    let prerequisites = prerequisites_of_each(candidates.team_status, &all_names)?;
 
     let mut build = |set: &blame::Set| {
-        let names: Vec<Name> = set.iter().map(|number| all[*number].clone()).collect();
+        let names: Vec<Name> = set
+            .iter()
+            .map(|number| all_names[*number].clone())
+            .collect();
         let trial = candidates.check_out(&names, report)?;
         report.teammates = names;
         Ok::<_, Error>(trial)
@@ -279,22 +292,26 @@ fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Res
     let mut cannot_run = false;
     let mut fails = |set: &blame::Set| {
         let mut trial = build(set)?;
-        let names = text::join(set.iter().map(|number| format!(" + {}", all[*number])), "");
+        let names = text::join(
+            set.iter()
+                .map(|number| format!(" + {}", all_names[*number])),
+            "",
+        );
         team.report(Progress::Output(
             &trial.first().worktree.name,
-            format!("trying {}{names}", target).as_bytes(),
+            format!("trying {target}{names}").as_bytes(),
         ));
-        let outcome = shipping::run_logged(&mut trial, script, &latest);
+        let outcome = shipping::run_logged(&mut trial, script, &latest_log);
         interrupt::check()?;
         // The search only ever moves on to a smaller set, so the last failure is the one to show.
         if let Err(error) = &outcome {
             cannot_run = error.is(Kind::CannotVerify);
-            disk::rename(&latest, &kept)?;
+            disk::rename(&latest_log, &kept_log)?;
         }
         Ok(outcome.is_err())
     };
     let found = blame::smallest_failing_set(&prerequisites, &mut fails)?;
-    disk::remove_all(&latest)?;
+    disk::remove_all(&latest_log)?;
     let Some(found) = found else {
         report.passed = Some(true);
         return Ok(None);
@@ -310,21 +327,24 @@ fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Res
     };
     let (below, on_top): (Vec<usize>, Vec<usize>) =
         found.set.iter().copied().partition(is_built_on);
-    let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all[*number]).collect();
+    let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all_names[*number]).collect();
     let error = Trying::Blamed {
         target: &report.target,
         names: names_of(&on_top),
         below: names_of(&below),
-        output: &kept,
+        output: &kept_log,
     }
     .into();
     report.blame = Some(Blame {
         teammates: report.teammates.clone(),
-        suspects: on_top.iter().map(|number| all[*number].clone()).collect(),
+        suspects: on_top
+            .iter()
+            .map(|number| all_names[*number].clone())
+            .collect(),
         is_smallest: found.is_smallest,
         runs: found.runs,
         cannot_run,
-        output: kept.into(),
+        output: kept_log.into(),
     });
     Ok(Some(error))
 }

@@ -105,8 +105,8 @@ pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Re
     Ok(Outcome::new(report, errors))
 }
 
-/// Also returns why each of the other teammates cannot come back. One whose place has been taken in any
-/// repository stays in its rescues, and does not hold up the rest.
+/// Returns the teammates that can come back, and why each of the others cannot. A teammate whose
+/// place has been taken in any repository stays in its rescues, and does not hold up the rest.
 fn foresee_comebacks<'p>(plans: &'p [UndoPlan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
     let (mut comebacks, mut staying, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for plan in plans {
@@ -181,9 +181,11 @@ impl<'a> UndoPlan<'a> {
         authority::require(repository, state, "undo a merge or cleanup", scope)?;
 
         let mut taken = Rescue::all(&repository.store)?;
-        taken.retain(|it| {
-            let is_whole = it.files(&repository.store).exists();
-            it.operation == Some(operation.id) && it.kind == RescueKind::TakenFromLead && is_whole
+        taken.retain(|rescue| {
+            let is_whole = rescue.files(&repository.store).exists();
+            rescue.operation == Some(operation.id)
+                && rescue.kind == RescueKind::TakenFromLead
+                && is_whole
         });
         for rescue in &taken {
             authority::require(
@@ -214,7 +216,10 @@ impl<'a> UndoPlan<'a> {
         let (repository, state) = (self.repository, self.state);
         let repo = repository.git()?;
         // An operation may have moved a branch twice. The later move is taken back first.
-        let later = self.moves.iter().rfind(|it| it.branch == moved.branch);
+        let later = self
+            .moves
+            .iter()
+            .rfind(|planned| planned.branch == moved.branch);
         let tip = match later {
             Some(later) => Some(later.from),
             None => repo.tip(&moved.branch)?,
@@ -251,13 +256,13 @@ impl<'a> UndoPlan<'a> {
         })
     }
 
-    /// Lists whose work had landed, with the number of the repository.
+    /// Lists whose work had landed, with the id of the repository.
     fn landed(&self) -> impl Iterator<Item = (RepoId, Name)> {
-        let number = self.repository.id;
+        let repo_id = self.repository.id;
         self.operation
             .landed
             .iter()
-            .map(move |(name, _)| (number, name.clone()))
+            .map(move |(name, _)| (repo_id, name.clone()))
     }
 
     fn move_back(&self) -> Result<Vec<TeamPath>> {
@@ -288,12 +293,13 @@ impl<'a> UndoPlan<'a> {
             restore_rights(state, self.operation);
             Ok(())
         })?;
-        let mut done = Vec::from_iter(self.taken.first().map(|_| "changes put back".to_owned()));
-        done.extend(
-            self.moves
-                .iter()
-                .map(|it| format!("{} back to {}", it.branch, it.from.short())),
-        );
+        let mut done = Vec::new();
+        if !self.taken.is_empty() {
+            done.push("changes put back".to_owned());
+        }
+        for moved in &self.moves {
+            done.push(format!("{} back to {}", moved.branch, moved.from.short()));
+        }
         for revert in &self.reverts {
             done.push(format!("{} reverted", revert.landed.to.short()));
         }

@@ -21,7 +21,7 @@ use crate::system::interrupt;
 use crate::team::{Progress, Team};
 
 const POLL: Duration = Duration::from_millis(100);
-/// While it watches one headless agent, it looks at all of them this often.
+/// While `wait` watches one headless agent, it looks at all of the agents this often.
 const FULL_LOOK: Duration = Duration::from_secs(5);
 
 /// How the agents stood when the wait ended.
@@ -169,7 +169,7 @@ pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) 
     Some(problem.into())
 }
 
-/// A teammate that runs `wait` is left out, since it would wait for itself.
+/// Picks the teammates to wait for. One that runs `wait` is left out, since it would wait for itself.
 fn select(team: &Team, names: &[Name]) -> Result<Vec<Id>> {
     let state = team.first().store.read()?;
     let caller = team.first().runs_for(&state).map(|caller| caller.id);

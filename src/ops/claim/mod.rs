@@ -8,24 +8,24 @@
 //!
 //! Each is refused if it would leave a teammate with changes that it may no longer land.
 
+mod rights;
+
 use std::ffi::OsString;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::authority::{self, Scope};
+use self::rights::change_rights;
 use crate::checkout::sparse;
-use crate::command;
 use crate::error::{Code, Error, Result};
-use crate::hint::{Argument, Hint};
+use crate::hint::Argument;
 use crate::integrate::RepoStatus;
-use crate::integrate::check_nothing_stranded;
 use crate::integrate::gate::Violation;
 use crate::names::Name;
-use crate::ownership::{Claim, Denial, Mode, Origin, Pattern, Search};
+use crate::ownership::{Denial, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
-use crate::problem::{self, Across, Rights};
+use crate::problem::Across;
 use crate::remote::owners;
 use crate::store::{State, Teammate, log, split};
 use crate::system::processes::Callers;
@@ -96,7 +96,7 @@ pub fn transfer(
 ) -> Result<Report> {
     let now = team.read()?;
     let member = now.member(name)?;
-    let mut parts = Vec::new();
+    let mut repo_transfers = Vec::new();
     match files {
         Files::Typed(typed) => {
             for (worktree, typed) in sort_by_repository(team, &member, typed)? {
@@ -106,7 +106,7 @@ pub fn transfer(
                     mate,
                 } = worktree;
                 let patterns = read_patterns(repository, state, mate, &typed);
-                parts.push(Part {
+                repo_transfers.push(RepoTransfer {
                     worktree,
                     patterns: patterns.in_repository(repository)?,
                 });
@@ -120,7 +120,7 @@ pub fn transfer(
                     mate,
                 } = worktree;
                 let patterns = changed_files(repository, state, mate, transfer);
-                parts.push(Part {
+                repo_transfers.push(RepoTransfer {
                     worktree,
                     patterns: patterns.in_repository(repository)?,
                 });
@@ -128,14 +128,15 @@ pub fn transfer(
         }
     }
     let apply_all = |effect| {
-        let apply = |part: &Part| {
-            part.apply(transfer, effect)
-                .in_repository(part.worktree.repository)
+        let apply = |repo_transfer: &RepoTransfer| {
+            repo_transfer
+                .apply(transfer, effect)
+                .in_repository(repo_transfer.worktree.repository)
         };
-        Error::gather(parts.iter().map(apply))
+        Error::gather(repo_transfers.iter().map(apply))
     };
     // A refusal in one repository must come before any change in another.
-    if parts.len() > 1 {
+    if repo_transfers.len() > 1 {
         apply_all(Effect::DryRun)?;
     }
     let mut report = Report {
@@ -145,11 +146,11 @@ pub fn transfer(
         patterns: Vec::new(),
         claims: Vec::new(),
     };
-    for (part, claims) in parts.iter().zip(apply_all(effect)?) {
-        let place = &part.worktree.repository.place;
+    for (repo_transfer, claims) in repo_transfers.iter().zip(apply_all(effect)?) {
+        let place = &repo_transfer.worktree.repository.place;
         report
             .patterns
-            .extend(place.patterns(part.patterns.iter().map(|pattern| &pattern.text)));
+            .extend(place.patterns(repo_transfer.patterns.iter().map(|pattern| &pattern.text)));
         report.claims.extend(place.patterns(claims));
     }
     Ok(report)
@@ -183,12 +184,14 @@ fn sort_by_repository<'s>(
     }
     let mut reached = Vec::new();
     for (repository, list) in team.present().iter().zip(lists) {
+        if list.is_empty() {
+            continue;
+        }
         match member
             .worktrees
             .iter()
             .find(|worktree| worktree.repository.id == repository.id)
         {
-            _ if list.is_empty() => {}
             Some(worktree) => reached.push((*worktree, list)),
             None => {
                 let problem = Across::WorktreeLost {
@@ -203,12 +206,12 @@ fn sort_by_repository<'s>(
 }
 
 /// The files that change hands in one repository.
-struct Part<'s> {
+struct RepoTransfer<'s> {
     worktree: MemberWorktree<'s>,
     patterns: Vec<Pattern>,
 }
 
-impl Part<'_> {
+impl RepoTransfer<'_> {
     /// Returns all of the teammate's claims there afterwards.
     fn apply(&self, transfer: Transfer, effect: Effect) -> Result<Vec<String>> {
         let MemberWorktree {
@@ -235,45 +238,6 @@ impl Part<'_> {
         }
         claims
     }
-}
-
-/// Makes the transfer in `state`, and returns all of the teammate's claims afterwards.
-fn change_rights(
-    repository: &Repository,
-    state: &mut State,
-    transfer: Transfer,
-    name: &Name,
-    patterns: &[Pattern],
-) -> Result<Vec<String>> {
-    let before = state.clone();
-    let mate = before.get(name)?;
-    match transfer {
-        Transfer::Claim | Transfer::Unclaim => {
-            authority::require(repository, &before, "act", Scope::Teammates(vec![name]))?;
-        }
-        Transfer::Give | Transfer::Share => {
-            check_may_give(&before, mate, repository.caller(&before), patterns)?;
-        }
-    }
-    match transfer {
-        Transfer::Claim if mate.rights.is_task() && repository.caller(&before).is_some() => {
-            return Err(Rights::TaskClaimsNothing { name }.into());
-        }
-        Transfer::Claim => claim(&before, state, mate, patterns)?,
-        Transfer::Unclaim => unclaim(state, mate, patterns)?,
-        Transfer::Give => grant(state, name, patterns, Origin::Given)?,
-        Transfer::Share => share(&before, state, mate, patterns)?,
-    }
-    // Sharing takes nothing from anyone, so it cannot strand a change.
-    if transfer != Transfer::Share
-        && let Err(mut error) = check_nothing_stranded(repository, &before, state, &[&mate.target])
-    {
-        if transfer == Transfer::Give {
-            error = error.hints(pull_request_to_share(&before, mate, patterns));
-        }
-        return Err(error);
-    }
-    Ok(state.get(name)?.rights.claimed_patterns())
 }
 
 /// Logs a transfer, or its refusal.
@@ -350,13 +314,13 @@ fn read_patterns(
         let is_plain = file
             .as_path()
             .components()
-            .all(|part| matches!(part, std::path::Component::Normal(_)));
+            .all(|component| matches!(component, std::path::Component::Normal(_)));
         let is_file = is_plain
             && mate
                 .path
                 .join(&file)
                 .symlink_metadata()
-                .is_ok_and(|meta| !meta.is_dir());
+                .is_ok_and(|metadata| !metadata.is_dir());
         let pattern = match typed.to_str() {
             Some(text) if !is_file => reader.parse(text)?,
             _ => return Ok(Pattern::exact(&file)),
@@ -369,149 +333,4 @@ fn read_patterns(
         Ok(pattern)
     };
     typed.iter().map(read).collect()
-}
-
-fn check_may_hold(mate: &Teammate) -> Result<()> {
-    if mate.rights.mode != Mode::ReadOnly {
-        return Ok(());
-    }
-    Err(Rights::ReadOnly { name: &mate.name }.into())
-}
-
-/// Records claims in place of the teammate's earlier ones of the same text.
-fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
-    let is_repeated = |claim: &Claim| {
-        claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text)
-    };
-    state
-        .get_mut(name)?
-        .rights
-        .claims
-        .retain(|claim| !is_repeated(claim));
-    state.grant(name, patterns.iter().cloned(), origin)
-}
-
-fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    check_may_hold(mate)?;
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
-    let mut search = Search::new(before.case);
-    for pattern in patterns {
-        if let Some((owner, path)) =
-            policy.find_owned(&mut search, pattern, |other| other != name)?
-        {
-            return Err(Rights::AlreadyOwned {
-                name,
-                pattern,
-                owner,
-                path,
-            }
-            .into());
-        }
-    }
-    grant(state, name, patterns, Origin::Claimed)
-}
-
-fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    let mut search = Search::new(state.case);
-    let mut remaining = mate.rights.claims.clone();
-    for pattern in patterns {
-        let mut returned = Vec::new();
-        for claim in &mate.rights.claims {
-            if claim.pattern.text == pattern.text || search.is_inside(&claim.pattern, pattern)? {
-                returned.push(claim);
-            }
-        }
-        let shares = &mut state.by_id_mut(mate.id)?.rights.shares;
-        let ended = shares
-            .extract_if(.., |share| share.text == pattern.text)
-            .count();
-        if returned.is_empty() && ended == 0 {
-            let claims = mate.rights.claimed_patterns();
-            return Err(Rights::NoSuchClaim {
-                name: &mate.name,
-                pattern,
-                claims,
-            }
-            .into());
-        }
-        remaining.retain(|claim| !returned.contains(&claim));
-    }
-    state.by_id_mut(mate.id)?.rights.claims = remaining;
-    Ok(())
-}
-
-/// Lets the teammate write files that other teammates own. Free files take a claim, except for a task.
-fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
-    let mut search = Search::new(before.case);
-    for pattern in patterns {
-        let owned = policy.find_owned(&mut search, pattern, |other| other != name)?;
-        if owned.is_none() && !mate.rights.is_task() {
-            return Err(Rights::NothingToShare { name, pattern }.into());
-        }
-    }
-    let shares = &mut state.get_mut(name)?.rights.shares;
-    shares.retain(|old| !patterns.contains(old));
-    shares.extend(patterns.iter().cloned());
-    Ok(())
-}
-
-fn pull_request_to_share(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
-    if patterns.len() > text::LISTED {
-        return None;
-    }
-    let policy = state.policy(&mate.target);
-    let found = policy.find_owned(&mut Search::new(state.case), patterns.first()?, |other| {
-        *other != mate.name
-    });
-    let (owner, _) = found.ok()??;
-    let give = patterns
-        .iter()
-        .fold(command!["teamtree", "give", mate.name], |give, pattern| {
-            give.pattern(&pattern.text)
-        });
-    Some(problem::share(owner, give))
-}
-
-/// The lead may give anything away, and a teammate only what is its own.
-fn check_may_give(
-    before: &State,
-    mate: &Teammate,
-    caller: Option<&Teammate>,
-    patterns: &[Pattern],
-) -> Result<()> {
-    check_may_hold(mate)?;
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
-    let mut search = Search::new(before.case);
-    let Some(caller) = caller else { return Ok(()) };
-    let giver = &caller.name;
-    for pattern in patterns {
-        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
-            other != giver && other != name
-        })? {
-            return Err(Rights::NotTheGivers {
-                giver,
-                name,
-                pattern,
-                owner,
-                path,
-            }
-            .into());
-        }
-        if policy
-            .find_owned(&mut search, pattern, |other| other == giver)?
-            .is_none()
-        {
-            return Err(Rights::NothingToGive {
-                giver,
-                name,
-                pattern,
-            }
-            .into());
-        }
-    }
-    Ok(())
 }

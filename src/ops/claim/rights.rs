@@ -1,0 +1,197 @@
+//! The rules of each kind of transfer, and how it changes the teammates' rights in the state.
+
+use super::Transfer;
+use crate::authority::{self, Scope};
+use crate::error::Result;
+use crate::hint::Hint;
+use crate::integrate::check_nothing_stranded;
+use crate::names::Name;
+use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
+use crate::problem::{self, Rights};
+use crate::store::{State, Teammate};
+use crate::team::Repository;
+use crate::{command, text};
+
+/// Makes the transfer in `state`, and returns all of the teammate's claims afterwards.
+pub(super) fn change_rights(
+    repository: &Repository,
+    state: &mut State,
+    transfer: Transfer,
+    name: &Name,
+    patterns: &[Pattern],
+) -> Result<Vec<String>> {
+    let before = state.clone();
+    let mate = before.get(name)?;
+    match transfer {
+        Transfer::Claim | Transfer::Unclaim => {
+            authority::require(repository, &before, "act", Scope::Teammates(vec![name]))?;
+        }
+        Transfer::Give | Transfer::Share => {
+            check_may_give(&before, mate, repository.caller(&before), patterns)?;
+        }
+    }
+    match transfer {
+        Transfer::Claim if mate.rights.is_task() && repository.caller(&before).is_some() => {
+            return Err(Rights::TaskClaimsNothing { name }.into());
+        }
+        Transfer::Claim => claim(&before, state, mate, patterns)?,
+        Transfer::Unclaim => unclaim(state, mate, patterns)?,
+        Transfer::Give => grant(state, name, patterns, Origin::Given)?,
+        Transfer::Share => share(&before, state, mate, patterns)?,
+    }
+    // Sharing takes nothing from anyone, so it cannot strand a change.
+    if transfer != Transfer::Share
+        && let Err(mut error) = check_nothing_stranded(repository, &before, state, &[&mate.target])
+    {
+        if transfer == Transfer::Give {
+            error = error.hints(share_hint(&before, mate, patterns));
+        }
+        return Err(error);
+    }
+    Ok(state.get(name)?.rights.claimed_patterns())
+}
+
+fn check_may_hold(mate: &Teammate) -> Result<()> {
+    if mate.rights.mode != Mode::ReadOnly {
+        return Ok(());
+    }
+    Err(Rights::ReadOnly { name: &mate.name }.into())
+}
+
+/// Records claims in place of the teammate's earlier ones of the same text.
+fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -> Result<()> {
+    let is_repeated = |claim: &Claim| {
+        claim.origin != Origin::Dealt && patterns.iter().any(|new| new.text == claim.pattern.text)
+    };
+    state
+        .get_mut(name)?
+        .rights
+        .claims
+        .retain(|claim| !is_repeated(claim));
+    state.grant(name, patterns.iter().cloned(), origin)
+}
+
+fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
+    check_may_hold(mate)?;
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    for pattern in patterns {
+        if let Some((owner, path)) =
+            policy.find_owned(&mut search, pattern, |other| other != name)?
+        {
+            return Err(Rights::AlreadyOwned {
+                name,
+                pattern,
+                owner,
+                path,
+            }
+            .into());
+        }
+    }
+    grant(state, name, patterns, Origin::Claimed)
+}
+
+fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
+    let mut search = Search::new(state.case);
+    let mut remaining = mate.rights.claims.clone();
+    for pattern in patterns {
+        let mut returned = Vec::new();
+        for claim in &mate.rights.claims {
+            if claim.pattern.text == pattern.text || search.is_inside(&claim.pattern, pattern)? {
+                returned.push(claim);
+            }
+        }
+        let shares = &mut state.by_id_mut(mate.id)?.rights.shares;
+        let ended = shares
+            .extract_if(.., |share| share.text == pattern.text)
+            .count();
+        if returned.is_empty() && ended == 0 {
+            let claims = mate.rights.claimed_patterns();
+            return Err(Rights::NoSuchClaim {
+                name: &mate.name,
+                pattern,
+                claims,
+            }
+            .into());
+        }
+        remaining.retain(|claim| !returned.contains(&claim));
+    }
+    state.by_id_mut(mate.id)?.rights.claims = remaining;
+    Ok(())
+}
+
+/// Lets the teammate write files that other teammates own. Free files take a claim, except for a task.
+fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    for pattern in patterns {
+        let owned = policy.find_owned(&mut search, pattern, |other| other != name)?;
+        if owned.is_none() && !mate.rights.is_task() {
+            return Err(Rights::NothingToShare { name, pattern }.into());
+        }
+    }
+    let shares = &mut state.get_mut(name)?.rights.shares;
+    shares.retain(|old| !patterns.contains(old));
+    shares.extend(patterns.iter().cloned());
+    Ok(())
+}
+
+/// Suggests `give --share`, for a gift that would leave the owner with changes that cannot land.
+fn share_hint(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
+    if patterns.len() > text::LISTED {
+        return None;
+    }
+    let policy = state.policy(&mate.target);
+    let found = policy.find_owned(&mut Search::new(state.case), patterns.first()?, |other| {
+        *other != mate.name
+    });
+    let (owner, _) = found.ok()??;
+    let mut give = command!["teamtree", "give", mate.name];
+    for pattern in patterns {
+        give = give.pattern(&pattern.text);
+    }
+    Some(problem::share(owner, give))
+}
+
+/// The lead may give anything away, and a teammate only what is its own.
+fn check_may_give(
+    before: &State,
+    mate: &Teammate,
+    caller: Option<&Teammate>,
+    patterns: &[Pattern],
+) -> Result<()> {
+    check_may_hold(mate)?;
+    let name = &mate.name;
+    let policy = before.policy(&mate.target);
+    let mut search = Search::new(before.case);
+    let Some(caller) = caller else { return Ok(()) };
+    let giver = &caller.name;
+    for pattern in patterns {
+        if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
+            other != giver && other != name
+        })? {
+            return Err(Rights::NotTheGivers {
+                giver,
+                name,
+                pattern,
+                owner,
+                path,
+            }
+            .into());
+        }
+        if policy
+            .find_owned(&mut search, pattern, |other| other == giver)?
+            .is_none()
+        {
+            return Err(Rights::NothingToGive {
+                giver,
+                name,
+                pattern,
+            }
+            .into());
+        }
+    }
+    Ok(())
+}
