@@ -305,6 +305,7 @@ impl Forge for Gitea {
             can_merge: pull.mergeable.then_some(true),
             checks,
             reviews: latest_verdicts(&reviews)
+                .filter(|review| review.official)
                 .filter_map(Review::verdict)
                 .collect(),
             revision: format!("{} {comments} {}", pull.updated_at, pull.base.sha),

@@ -30,7 +30,7 @@ const PULL_REQUEST: &str =
       number url state headRefOid headRefName baseRefName isCrossRepository mergeable updatedAt
       mergeCommit { oid }
       reviews { totalCount }
-      latestOpinionatedReviews(first: 100) { nodes { state author { __typename login } } }
+      latestOpinionatedReviews(first: 100, writersOnly: true) { nodes { state author { __typename login } } }
       commits(last: 1) { nodes { commit { statusCheckRollup { contexts(first: 100, after: $cursor) {
         pageInfo { hasNextPage endCursor }
         nodes {

@@ -355,9 +355,8 @@ fn last_operation(now: &Snapshot) -> Result<Id> {
                 .filter(|operation| !is_running(operation))
         };
         last.extend(finished().rfind(|operation| operation.team == label));
-        other_team = finished()
-            .filter_map(|operation| operation.team.as_ref())
-            .next_back();
+        let mut teams = finished().filter_map(|operation| operation.team.as_ref());
+        other_team = teams.next_back().or(other_team);
     }
     let last = last.into_iter().max_by_key(|operation| operation.time);
     Ok(last.ok_or(Merge::NothingToUndo { other_team })?.id)

@@ -39,7 +39,7 @@ impl Reviewing<'_> {
     fn describe(self) -> Error {
         match self {
             Reviewing::NoForge => Error::usage("the remote is on no forge that teamtree can ask").hint(
-                r#"If it is on one, set `forge = "github"`, `"gitlab"` or `"gitea"` in the team file."#,
+                r#"If it is on one, set `forge = "github"`, `"gitlab"` or `"gitea"` in the team file. Gitea needs `tea login add`."#,
             ),
             Reviewing::NotLoggedIn { program, host } => {
                 let login = match program {

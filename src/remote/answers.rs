@@ -144,6 +144,21 @@ fn candidates(
     Ok(candidates)
 }
 
+/// Tells whether a stacked pull request was merged into the one below it after that had ended.
+fn is_merged_into_a_dead_end(history: &History, mate: &Teammate, info: &PullRequestInfo) -> bool {
+    let peers = history.state.peers(&mate.target);
+    let mut all = peers.flat_map(|peer| {
+        history
+            .pull_requests_of(peer)
+            .iter()
+            .chain(&peer.pull_requests)
+    });
+    info.state == PullRequestState::Merged
+        && all.any(|lower| {
+            lower.place.branch == info.base_branch && lower.state == PullRequestState::Merged
+        })
+}
+
 struct Recorder<'a> {
     repository: &'a Repository,
     forge: &'a dyn Forge,
@@ -203,7 +218,9 @@ impl Recorder<'_> {
                 _ => history.note_head(mate, pull_request, info.head)?,
             }
         }
-        if info.state != PullRequestState::Open && pull_request.has_outrun(info.head) {
+        let is_stranded = pull_request.is_open() && is_merged_into_a_dead_end(history, mate, &info);
+        if is_stranded || info.state != PullRequestState::Open && pull_request.has_outrun(info.head)
+        {
             if pull_request.pull.is_some() {
                 pull_request.forget_pull();
             }

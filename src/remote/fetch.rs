@@ -29,8 +29,8 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
         let lead = repository.lead_of(mates[0])?.top;
         let mut places = vec![target.clone()];
         if let Some(branch) = joint {
- places.push(repo.push_place(branch, &target)?);
-}
+            places.push(repo.push_place(branch, &target)?);
+        }
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.
         let state = repository.store.read()?;
         let history = History::of_pull_requests(repository, &state, &mates)?;

@@ -349,7 +349,12 @@ fn overlap<'a>(
             continue;
         };
         // The teammate's own `!` patterns may leave the colleague's files out.
-        for their_pattern in colleague.rights.owns.iter().filter(|pattern| !pattern.excludes()) {
+        for their_pattern in colleague
+            .rights
+            .owns
+            .iter()
+            .filter(|pattern| !pattern.excludes())
+        {
             if ours
                 .find_owned(search, their_pattern, |name| *name == mate.name)?
                 .is_some()

@@ -174,8 +174,13 @@ impl<'s> CombinedPushPlan<'s> {
             if let Some(retraction) = &mate_status.retraction
                 && (route.is_none() || !is_member)
             {
-                unit.remarks
-                    .push(retraction.clone().in_repository(repo_status.repository));
+                let mut remark = retraction.clone().in_repository(repo_status.repository);
+                if is_member {
+                    // No work would stay on the branch, so only the last hint holds: to give it up.
+                    remark = remark
+                        .edit(|problem| problem.hints = problem.hints.pop().into_iter().collect());
+                }
+                unit.remarks.push(remark);
             }
             if mate_status.has_commits_to_land() {
                 plan.stops

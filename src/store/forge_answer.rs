@@ -26,7 +26,7 @@ pub struct PullRequestInfo {
     pub can_merge: Option<bool>,
     /// The checks of its last commit. One that has ended has neither checks nor reviews.
     pub checks: Vec<Check>,
-    /// The latest verdict of each reviewer.
+    /// The latest verdict of each reviewer whose word counts.
     pub reviews: Vec<ReviewVerdict>,
     /// This changes whenever there may be a new comment or a new conflict.
     pub revision: String,

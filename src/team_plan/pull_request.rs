@@ -111,7 +111,16 @@ fn find(
     let repo = repository.git()?;
     let url = repo.url_of(remote)?.unwrap_or(remote.to_owned());
     let asked = forge::detect(&url, kind, lead).and_then(|forge| {
-        Ok(forge.pull_request(number)?.map(|info| Found {
+        let answer = forge.pull_request(number)?;
+        if answer
+            .as_ref()
+            .is_some_and(|info| info.state != PullRequestState::Open)
+        {
+            repository.report(Progress::Notice(&format!(
+                "Pull request {number} is no longer open."
+            )));
+        }
+        Ok(answer.map(|info| Found {
             head: info.head,
             reference: forge.head_ref(number),
             branch: (info.state == PullRequestState::Open && !info.is_from_fork)

@@ -39,12 +39,16 @@ fn items(page: &mut Page, feedback: &Feedback) {
     if !feedback.withheld.is_empty() {
         let authors: BTreeSet<&String> = feedback.withheld.iter().collect();
         page.line(format!(
-            "Left out: {} by {}, who may not write to the repository. `reviewers` in the team file lets them in.",
+            "Left out: {} by {}, who is not known to write to the repository. `reviewers` in the team file lets them in.",
             text::count(feedback.withheld.len(), "comment"),
             text::list(authors)
         ));
     } else if feedback.failed_checks.is_empty() && feedback.comments.is_empty() {
-        page.labelled(DIM, "No check has failed, and no comment is open.", "");
+        page.labelled(
+            DIM,
+            "No check has failed, and no comment on a line is open.",
+            "",
+        );
     }
 }
 

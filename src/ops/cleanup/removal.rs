@@ -42,7 +42,7 @@ impl Removal<'_> {
                 stays => self.keep(&mut entry, repo_status, mate_status, &stays),
             }
         }
-        if going.len() < worktrees.len() || !self.tear_down_home(member) {
+        if going.len() < worktrees.len() || !self.tear_down_home(member, &mut entry) {
             return Ok(entry);
         }
         let home = member.worktrees[0];
@@ -175,15 +175,16 @@ impl Removal<'_> {
     }
 
     /// Runs the `teardown` of a plain folder, and tells whether the member may go.
-    fn tear_down_home(&mut self, member: &Member) -> bool {
+    fn tear_down_home(&mut self, member: &Member, entry: &mut Entry) -> bool {
         let first = member.worktrees[0];
         if self.effect == Effect::Apply
             && let Err(error) = home::tear_down(first.repository, first.mate)
             && self.request.finish != Finish::Discard
         {
             let (name, cause) = (member.name, error.message());
-            self.errors
-                .push(Checkout::TeardownFailed { name, cause }.into());
+            let failure = Error::from(Checkout::TeardownFailed { name, cause });
+            entry.reason = Some(failure.message());
+            self.errors.push(failure);
             return false;
         }
         true

@@ -116,6 +116,7 @@ fn steady(text: &str) -> String {
         (r"\b\d{4}-\d\d-\d\d[ T][\d:.]+Z?", "TIME"),
         (r"\b\d{4}-\d\d-\d\d\b", "DATE"),
         (r"\b\d+(\.\d+)? ?(ms|s|seconds?)\b", "TIME"),
+        (r"\b\d+:\d\d\b", "TIME"),
         (r"\b[0-9a-f]{7,64}\b", "ID"),
         (r"\b(try|verify)-[0-9a-f]+\b", "try-ID"),
         (r"\b2\d{4}\b", "PORT"),

@@ -228,3 +228,35 @@ fn a_push_after_the_merge_is_not_taken_for_merged_work() {
     repo.assert_prints("git diff --name-only origin/main agents/api", "a/late");
     assert_eq!(repo.status_of("api")["pull_requests"][1]["number"], 2);
 }
+
+#[test]
+#[ignore = "needs gitea, tea and curl"]
+fn a_followed_stack_reaches_the_target_although_the_lower_branch_is_kept() {
+    let (repo, _gitea) = on_gitea();
+    let agent =
+        r#"mkdir -p $TEAMTREE_NAME; echo 1 > $TEAMTREE_NAME/f; teamtree done $TEAMTREE_NAME"#;
+    let repo = repo.with_program("agent", agent).after(
+        r#"printf '%s\n' "agent = ['agent']" "teammates.api.owns = 'api/'" \
+            "teammates.docs = { owns = 'docs/', after = 'api' }" >> teamtree.toml"#,
+    );
+    let _following = repo.start(
+        "TEAMTREE_FOLLOW_INTERVAL=0.3 teamtree start --task go --land --follow > $S/said 2>&1; echo $? > $S/ended",
+    );
+    let squash = |number: u64| {
+        repo.sh(&format!(
+            r#"patiently grep -q 'waits for the merge of .*/{number}$' $S/said || {{ cat $S/said; exit 1; }}
+            patiently api POST repos/lead/shop/pulls/{number}/merge '{{"Do": "squash"}}'"#
+        ))
+    };
+
+    repo.sh("patiently grep -q 'pulls/2$' $S/said");
+    squash(1);
+    repo.sh("patiently grep -q 'Change its base' $S/said || { cat $S/said; exit 1; }");
+    // The reviewer overlooks that, and merges it into the branch that is merged already.
+    squash(2);
+    squash(3);
+    repo.await_file("ended");
+
+    repo.assert_prints("git show origin/main:{api,docs}/f", "1\n1");
+    repo.assert_no_trace();
+}

@@ -9,14 +9,14 @@ use super::decide::WorkState;
 use super::{send_back, tell};
 use crate::error::{Error, Kind, Result};
 use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::ops::{feedback, sync};
 use crate::problem::Reviewing;
-use crate::remote;
 use crate::store::{PullRequest, PullRequestInfo, PullRequestState};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, Progress, Team, mates_in};
+use crate::{remote, shipping};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 
@@ -27,8 +27,8 @@ pub struct Follower {
     settled: Option<Vec<PullRequestInfo>>,
     /// The feedback that the last look has found, and that the agents have not had.
     unsent: Vec<feedback::Entry>,
-    /// The teammates whose pull requests conflicted at that look.
-    in_conflict: Vec<Name>,
+    /// The teammates that needed a sync and a push at that look, as after a conflict.
+    out_of_date: Vec<Name>,
     /// What the user has been told since the last round.
     told: Vec<String>,
 }
@@ -36,7 +36,7 @@ pub struct Follower {
 /// What one look has found.
 #[derive(Default)]
 struct Findings {
-    is_any_open: bool,
+    open: Vec<Name>,
     closed: Vec<Error>,
     /// Whether the next look must be a whole one, whatever the forge says.
     is_incomplete: bool,
@@ -72,6 +72,7 @@ impl Follower {
         let fetched = team
             .in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None));
         if let Err(unreached) = fetched {
+            interrupt::check()?;
             self.tell_once(team, unreached.message());
             return Ok(WorkState::InReview);
         }
@@ -82,13 +83,13 @@ impl Follower {
             .iter()
             .map(|entry| entry.identity.name.clone())
             .collect();
-        asked.extend(self.in_conflict.iter().cloned());
+        asked.extend(self.out_of_date.iter().cloned());
         asked.sort();
         asked.dedup();
         if !asked.is_empty() {
             return Ok(WorkState::ChangesAsked(asked));
         }
-        if !findings.is_any_open {
+        if findings.open.is_empty() {
             return Ok(Error::combine(findings.closed).map_or(WorkState::Merged, WorkState::Closed));
         }
         if !findings.is_incomplete {
@@ -100,18 +101,28 @@ impl Follower {
     fn inspect(&mut self, team: &Team, names: &[Name]) -> Result<Findings> {
         let now = team.read()?;
         let members = now.members_where(|mate| names.contains(&mate.name));
-        let repo_statuses = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
+        let team_status = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
         let mut findings = Findings::default();
         self.unsent.clear();
-        self.in_conflict.clear();
+        self.out_of_date.clear();
         for member in &members {
-            for (repo_status, mate_status) in repo_statuses.worktrees_of(member.name) {
+            for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
                 self.inspect_pull_request(team, repo_status, mate_status, &mut findings)?;
+            }
+            // The pull request below its own has been squashed.
+            let blockers = shipping::blockers_of_push(&team_status, member.name)?;
+            if blockers
+                .iter()
+                .any(|blocker| blocker.has(Kind::HoldsStaleCommits))
+                && findings.open.contains(member.name)
+            {
+                self.out_of_date.push(member.name.clone());
             }
             match feedback::Entry::gather(team, member) {
                 Ok(entry) if entry.new > 0 => self.unsent.push(entry),
-                Ok(entry) => self.tell_of_withheld(team, &entry),
+                Ok(entry) => self.tell_of_the_rest(team, &entry),
                 Err(error) => {
+                    interrupt::check()?;
                     findings.is_incomplete = true;
                     self.tell_once(
                         team,
@@ -141,6 +152,7 @@ impl Follower {
         if pull_request.state == PullRequestState::Merged
             || mate_status.push_state == Some(PushState::Merged)
         {
+            self.tell_once(team, format!("{name}'s pull request is merged"));
             return Ok(());
         }
         // It was merged into the pull request below it, or just after the fetch.
@@ -148,18 +160,28 @@ impl Follower {
             .info()
             .is_some_and(|info| info.state == PullRequestState::Merged)
         {
-            findings.is_any_open = true;
+            findings.open.push(name.clone());
             findings.is_incomplete = true;
         } else if pull_request.is_open() {
-            findings.is_any_open = true;
-            if has_conflict(repo_status, mate_status, pull_request)? {
-                self.in_conflict.push(name.clone());
+            findings.open.push(name.clone());
+            let has_opener = repo_status
+                .state
+                .settings(mate_status.mate())
+                .on_push
+                .is_some();
+            if has_opener && !pull_request.is_announced
+                || has_conflict(repo_status, mate_status, pull_request)?
+            {
+                self.out_of_date.push(name.clone());
             }
             let waits_for = match (&pull_request.answer, &pull_request.pull) {
                 (Some(answer), _) => answer.info.url.clone(),
                 (None, Some(pull)) => format!("#{}", pull.number),
                 (None, None) => pull_request.place.tracking().to_string(),
             };
+            if let Some(base) = dead_base(repo_status, pull_request) {
+                self.tell_once(team, format!("{waits_for} is based on {base}, which is merged. Change its base on the forge."));
+            }
             self.tell_once(team, format!("{name} waits for the merge of {waits_for}"));
         } else {
             findings
@@ -195,14 +217,27 @@ impl Follower {
         Ok(())
     }
 
-    fn tell_of_withheld(&mut self, team: &Team, entry: &feedback::Entry) {
+    /// Tells the user of the feedback that no further round will deal with.
+    fn tell_of_the_rest(&mut self, team: &Team, entry: &feedback::Entry) {
+        let name = &entry.identity.name;
+        for check in entry
+            .pull_requests
+            .iter()
+            .flat_map(|feedback| &feedback.failed_checks)
+        {
+            let notice = format!(
+                "{name}'s agent has changed nothing for the failed check {}, so that is left to you.",
+                check.name
+            );
+            self.tell_once(team, notice);
+        }
         for author in entry
             .pull_requests
             .iter()
             .flat_map(|feedback| &feedback.withheld)
         {
             let notice = format!(
-                "Comments by {author} are not passed on, since that account may not write to the repository."
+                "Comments by {author} are not passed on, since that account is not known to write to the repository."
             );
             self.tell_once(team, notice);
         }
@@ -235,4 +270,14 @@ fn has_conflict(
         &mate_status.mate().lead,
     )?;
     Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
+}
+
+/// Finds the base of a stacked pull request, if the one below it has been merged. Nothing more reaches
+/// the target from that branch.
+fn dead_base<'a>(repo_status: &RepoStatus, pull_request: &'a PullRequest) -> Option<&'a Branch> {
+    let base = &pull_request.info()?.base_branch;
+    let mates = repo_status.state.teammates();
+    let mut all = mates.flat_map(|mate| repo_status.history.pull_requests_of(mate));
+    all.any(|lower| lower.place.branch == *base && lower.state == PullRequestState::Merged)
+        .then_some(base)
 }
