@@ -131,7 +131,7 @@ pub struct Start {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["names", "task"], value_parser = parse_task)]
     new: Option<String>,
     /// With --new, give the task to this many rivals, of which one lands
-    #[arg(long, value_name = "N", requires = "new", value_parser = rivals())]
+    #[arg(long, value_name = "N", requires = "new", value_parser = rival_count_parser())]
     race: Option<u16>,
     /// What each is to do, in place of the team file's `task`
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -146,7 +146,7 @@ pub struct New {
     #[arg(value_parser = parse_task)]
     text: String,
     /// Give the task to this many rivals, of which one lands
-    #[arg(long, value_name = "N", value_parser = rivals())]
+    #[arg(long, value_name = "N", value_parser = rival_count_parser())]
     race: Option<u16>,
     #[command(flatten)]
     how: HowToRun,
@@ -180,13 +180,14 @@ struct HowToRun {
 }
 
 fn parse_task(typed: &str) -> Result<String, &'static str> {
-    match typed.trim().is_empty() {
-        true => Err("a task cannot be empty"),
-        false => Ok(typed.to_owned()),
+    if typed.trim().is_empty() {
+        Err("a task cannot be empty")
+    } else {
+        Ok(typed.to_owned())
     }
 }
 
-fn rivals() -> RangedI64ValueParser<u16> {
+fn rival_count_parser() -> RangedI64ValueParser<u16> {
     clap::value_parser!(u16).range(2..=crate::limits::TEAMMATES as i64)
 }
 
@@ -266,7 +267,7 @@ pub(super) fn dispatch(
         }
         Command::New(args) => {
             let effect = args.how.dry_run.effect();
-            new(&open()?, &args.into(), effect, format)
+            start_new_task(&open()?, &args.into(), effect, format)
         }
         Command::Wait { names, timeout } => {
             let timeout = timeout.map(Duration::from_secs);
@@ -301,14 +302,16 @@ pub(super) fn dispatch(
             terminal::print(&render::log_line(line)).unwrap_or(false)
         }),
         Command::Brief(one) => format.report(brief::brief(open()?.first(), &one.name)?),
-        Command::Claude { dry_run, arguments } => lead(&open()?, &arguments, dry_run.effect()),
+        Command::Claude { dry_run, arguments } => {
+            run_claude_as_lead(&open()?, &arguments, dry_run.effect())
+        }
         Command::Install(args) => edit(args, Direction::Install),
         Command::Uninstall(args) => edit(args, Direction::Uninstall),
         Command::Hook { host } => {
             answer_hook(host, folder, &label.clone().unwrap_or_default(), options)
         }
         Command::Supervise => crate::ops::supervise::supervise(&open()?, |line| {
-            drop(terminal::print_exactly(format!("{line}\n").as_bytes()));
+            let _ = terminal::print_exactly(format!("{line}\n").as_bytes());
         }),
         Command::Enter { shell, script, .. } => {
             let cause = enter::exec(&shell, &script, options)?;
@@ -317,7 +320,12 @@ pub(super) fn dispatch(
     }
 }
 
-fn new(team: &Team, request: &start::Request, effect: Effect, format: Format) -> Result<u8> {
+fn start_new_task(
+    team: &Team,
+    request: &start::Request,
+    effect: Effect,
+    format: Format,
+) -> Result<u8> {
     let outcome = start::start(team, request, effect)?;
     let name = outcome
         .report
@@ -352,7 +360,7 @@ fn answer_hook(host: Host, folder: &Path, label: &Label, options: Options) -> Re
 }
 
 /// Runs Claude Code as the lead. Standard output is the host's, so teamtree speaks on standard error.
-fn lead(team: &Team, arguments: &[OsString], effect: Effect) -> Result<u8> {
+fn run_claude_as_lead(team: &Team, arguments: &[OsString], effect: Effect) -> Result<u8> {
     // A first plan refuses bad arguments before any teammate is made. The second knows the team.
     let first_plan = launch::LaunchPlan::make(team, arguments)?;
     if effect == Effect::Apply {

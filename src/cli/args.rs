@@ -434,15 +434,15 @@ impl Cleanup {
     }
 
     fn finish(&self) -> Finish {
-        let chosen = [
-            (self.discard, Finish::Discard),
-            (self.keep_branch, Finish::KeepBranch),
-            (self.no_merge, Finish::NoMerge),
-        ];
-        chosen
-            .into_iter()
-            .find_map(|(is_set, finish)| is_set.then_some(finish))
-            .unwrap_or(Finish::Merge)
+        if self.discard {
+            Finish::Discard
+        } else if self.keep_branch {
+            Finish::KeepBranch
+        } else if self.no_merge {
+            Finish::NoMerge
+        } else {
+            Finish::Merge
+        }
     }
 }
 

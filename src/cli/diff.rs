@@ -19,12 +19,11 @@ pub(super) fn show(team: &Team, args: args::Diff, format: Format) -> Result<u8> 
     if format == Format::Json || args.commits {
         return format.report(report);
     }
-    let changed = Vec::from_iter(
-        report
-            .diffs
-            .iter()
-            .filter(|it| team.set().is_none() || !it.files.is_empty()),
-    );
+    let changed: Vec<_> = report
+        .diffs
+        .iter()
+        .filter(|diff| team.set().is_none() || !diff.files.is_empty())
+        .collect();
     for diff in &changed {
         let repository = &team.present()[diff.repository];
         let folder = repository.place.prefix();
@@ -37,7 +36,9 @@ pub(super) fn show(team: &Team, args: args::Diff, format: Format) -> Result<u8> 
                 format!("--dst-prefix=b/{folder}"),
             ],
         };
-        if changed.iter().any(|it| it.teammates != diff.teammates)
+        if changed
+            .iter()
+            .any(|other| other.teammates != diff.teammates)
             || args.stat && team.set().is_some()
         {
             terminal::tell(&format!(
@@ -49,21 +50,18 @@ pub(super) fn show(team: &Team, args: args::Diff, format: Format) -> Result<u8> 
         if !args.stat && !args.name_only && show_with_escapes(repository, [diff.old, diff.new])? {
             continue;
         }
+        let status = repository.git()?.show_diff(&options, diff.old, diff.new)?;
         // No code means a signal, such as that of a closed pipe.
-        if repository
-            .git()?
-            .show_diff(&options, diff.old, diff.new)?
-            .code()
-            .is_some_and(|code| !matches!(code, 0 | 141))
-        {
+        if status.code().is_some_and(|code| !matches!(code, 0 | 141)) {
             return Ok(1);
         }
     }
     Ok(0)
 }
 
-/// Prints a diff whose files would steer the terminal, since git passes them on as they are.
-/// Tells whether this diff is one.
+/// Prints the diff with its control characters escaped, if it has any, and tells whether it did.
+///
+/// Git would pass those characters on as they are, and they could steer the terminal.
 fn show_with_escapes(repository: &Repository, trees: [Oid; 2]) -> Result<bool> {
     if !std::io::stdout().is_terminal() {
         return Ok(false);
@@ -71,10 +69,13 @@ fn show_with_escapes(repository: &Repository, trees: [Oid; 2]) -> Result<bool> {
     let lines = repository
         .git()?
         .diff_lines(trees, &repository.place.prefix(), usize::MAX)?;
-    let steers = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
-    if !lines.iter().any(|line| line.contains(steers)) {
+    let steers_terminal =
+        |character: char| character.is_control() && !matches!(character, '\t' | '\x0c');
+    if !lines.iter().any(|line| line.contains(steers_terminal)) {
         return Ok(false);
     }
     let escaped = |line: &String| text::printable(line.replace('\t', "    ").as_bytes()) + "\n";
-    terminal::print(&String::from_iter(lines.iter().map(escaped))).map(|_| true)
+    let diff: String = lines.iter().map(escaped).collect();
+    terminal::print(&diff)?;
+    Ok(true)
 }

@@ -1,6 +1,6 @@
 //! The short commands for one task: `land`, `remove` and `cd`. Each is a few lines over a use case.
 //!
-//! Inside a worktree, they mean that worktree unless they are given a name.
+//! Inside a worktree, `land`, `remove` and `path` act on that worktree unless they are given a name.
 
 use std::path::{Path, PathBuf};
 
@@ -109,8 +109,8 @@ pub(super) fn dispatch(
         Command::Cd { name } => {
             let mate = name.as_ref().map(|name| state.get(name)).transpose()?;
             return match (cd_file, mate) {
-                (Some(file), Some(mate)) => send_shell(file, &mate.folder()),
-                (Some(file), None) => send_shell(file, &lead?),
+                (Some(file), Some(mate)) => move_shell_to(file, &mate.folder()),
+                (Some(file), None) => move_shell_to(file, &lead?),
                 (None, Some(mate)) => {
                     announce_shell(&mate.folder());
                     start::open_shell_for(team, &mate.name)
@@ -143,7 +143,7 @@ fn print_path(identity: &Identity, format: Format) -> Result<u8> {
     Ok(0)
 }
 
-fn send_shell(cd_file: &Path, folder: &Path) -> Result<u8> {
+fn move_shell_to(cd_file: &Path, folder: &Path) -> Result<u8> {
     disk::replace(cd_file, folder.as_os_str().as_encoded_bytes())?;
     Ok(0)
 }
@@ -159,7 +159,7 @@ fn announce_shell(folder: &Path) {
 fn leave_removed_folder(cd_file: Option<&Path>, lead: &Path) -> Result<()> {
     match cd_file {
         Some(file) => {
-            send_shell(file, lead)?;
+            move_shell_to(file, lead)?;
         }
         None => {
             let hint = Hint::run(

@@ -1,4 +1,4 @@
-//! Points from what people type out of habit to what teamtree calls it.
+//! Recognises commands and flags that people know from other tools, and names teamtree's own.
 //!
 //! `teamtree cleanup --force` is right in many tools. The parser could only say that it does not
 //! know `--force`, or suggest a flag that is spelled alike and does something else.
@@ -16,21 +16,43 @@ const FORCE: &str = "To remove worktrees without merging, and rescue their work,
     To merge uncommitted work, use --commit. To skip the tests, use --no-verify.";
 const BRANCH: &str = "To choose the branch: teamtree up NAME --branch BRANCH";
 
-/// Some commands, some flags that those do not have, and what to use in their place.
-const FLAGS: [(&str, &str, &str); 5] = [
-    ("cleanup land", "--force -f", FORCE),
-    ("merge cleanup land push", "--squash", SQUASH),
-    ("merge cleanup land push sync", "--rebase --ff-only", REBASE),
-    ("up", "-b -B --create -c", BRANCH),
-    (
-        "cleanup land merge",
-        "--all -a",
-        "Without a name, it is for the whole team.",
-    ),
+/// Flags that some commands do not have. Each list is separated by spaces.
+struct MissingFlags {
+    commands: &'static str,
+    flags: &'static str,
+    advice: &'static str,
+}
+
+const MISSING_FLAGS: [MissingFlags; 5] = [
+    MissingFlags {
+        commands: "cleanup land",
+        flags: "--force -f",
+        advice: FORCE,
+    },
+    MissingFlags {
+        commands: "merge cleanup land push",
+        flags: "--squash",
+        advice: SQUASH,
+    },
+    MissingFlags {
+        commands: "merge cleanup land push sync",
+        flags: "--rebase --ff-only",
+        advice: REBASE,
+    },
+    MissingFlags {
+        commands: "up",
+        flags: "-b -B --create -c",
+        advice: BRANCH,
+    },
+    MissingFlags {
+        commands: "cleanup land merge",
+        flags: "--all -a",
+        advice: "Without a name, it is for the whole team.",
+    },
 ];
 
 /// Some commands that teamtree does not have, and what to use in their place.
-const COMMANDS: [(&str, &str); 5] = [
+const MISSING_COMMANDS: [(&str, &str); 5] = [
     (
         "add create spawn",
         "For a task with an agent: teamtree new TEXT. For a worktree alone: teamtree up NAME",
@@ -66,18 +88,17 @@ pub fn explain(mistake: &clap::Error, command: &str) -> Option<Error> {
         }
         ErrorKind::UnknownArgument => {
             let flag = context(ContextKind::InvalidArg)?;
-            let mut habits = FLAGS.iter();
-            let (.., pointer) = habits.find(|(commands, flags, _)| {
-                is_among(commands, command) && is_among(flags, &flag)
-            })?;
-            Some(Error::usage(format!("`{command}` has no {flag}")).hint(*pointer))
+            let habit = MISSING_FLAGS
+                .iter()
+                .find(|habit| is_among(habit.commands, command) && is_among(habit.flags, &flag))?;
+            Some(Error::usage(format!("`{command}` has no {flag}")).hint(habit.advice))
         }
         ErrorKind::InvalidSubcommand => {
             let typed = context(ContextKind::InvalidSubcommand)?;
-            let (_, pointer) = COMMANDS
+            let (_, advice) = MISSING_COMMANDS
                 .iter()
                 .find(|(commands, _)| is_among(commands, &typed))?;
-            Some(Error::usage(format!("teamtree has no command `{typed}`")).hint(*pointer))
+            Some(Error::usage(format!("teamtree has no command `{typed}`")).hint(*advice))
         }
         ErrorKind::ValueValidation if context(ContextKind::InvalidArg)?.contains("NAME") => {
             let typed = context(ContextKind::InvalidValue)?;

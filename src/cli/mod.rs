@@ -39,13 +39,7 @@ use crate::trash;
 
 pub fn main() -> ExitCode {
     shell::answer_completion();
-    if let Ok(Ok(level)) = std::env::var("TEAMTREE_LOG").map(|it| it.parse::<tracing::Level>()) {
-        let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
-        log.with_max_level(level)
-            .without_time()
-            .with_target(false)
-            .init();
-    }
+    start_logging();
     let (cli, names) = help::command()
         .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, names_in(&matches))))
@@ -62,20 +56,30 @@ pub fn main() -> ExitCode {
     }))
 }
 
+/// Logs to stderr, if `TEAMTREE_LOG` names a level.
+fn start_logging() {
+    if let Ok(value) = std::env::var("TEAMTREE_LOG")
+        && let Ok(level) = value.parse::<tracing::Level>()
+    {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_max_level(level)
+            .without_time()
+            .with_target(false)
+            .init();
+    }
+}
+
 /// Lists the teammates that a command names. They tell which team it is for.
 fn names_in(matches: &clap::ArgMatches) -> Vec<Name> {
     let Some((_, given)) = matches.subcommand() else {
         return Vec::new();
     };
-    let raw =
-        ["name", "names", "teammates", "first"].map(|id| given.try_get_raw(id).ok().flatten());
-    let words = raw
+    ["name", "names", "teammates", "first"]
         .into_iter()
+        .filter_map(|id| given.try_get_raw(id).ok().flatten())
         .flatten()
-        .flatten()
-        .filter_map(|it| it.to_str());
-    words
-        .filter_map(|word| word.split('=').next()?.parse().ok())
+        .filter_map(|word| word.to_str()?.split('=').next()?.parse().ok())
         .collect()
 }
 
@@ -103,6 +107,7 @@ fn exit_with_usage(error: &clap::Error) -> ! {
     error.exit()
 }
 
+/// Prints an error on stderr, and returns its exit status.
 fn complain(error: &Error) -> u8 {
     terminal::tell(&Page::of(error));
     error.code().exit_status()
@@ -112,12 +117,12 @@ fn complain(error: &Error) -> u8 {
 enum Format {
     Text,
     Json,
-    /// The text, a zero byte and the JSON. The live view shows the one and acts on the other.
+    /// The text, a zero byte and the JSON. The live view shows the text and acts on the JSON.
     Both,
 }
 
 impl Format {
-    /// Whether anyone is still reading.
+    /// Prints an answer in this format, and tells whether anyone is still reading.
     fn print(self, data: &impl Serialize, render: impl FnOnce(&mut Page)) -> Result<bool> {
         if self != Format::Json {
             let is_read = terminal::print(&Page::with(render))?;
@@ -150,11 +155,10 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
         on_progress: terminal::show_progress,
     };
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
-    let label: Result<Label> = cli
-        .team
-        .filter(|label| !label.is_empty())
-        .map(|label| label.parse())
-        .transpose();
+    let label: Result<Label> = match cli.team {
+        Some(typed) if !typed.is_empty() => typed.parse().map(Some),
+        _ => Ok(None),
+    };
     match cli.command {
         Command::Completions { shell } => {
             terminal::print_exactly(&shell::completions(shell)).map(|_| 0)
@@ -165,7 +169,7 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
             agents::dispatch(command, &folder, names, label, options, format)
         }
         command => {
-            let team = open(&command, &folder, names, label?, options)?;
+            let team = open_team(&command, &folder, names, label?, options)?;
             for repository in team.present() {
                 if !options.is_called_by_git {
                     crate::checkout::follow_renames(repository)?;
@@ -178,7 +182,7 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
 }
 
 /// Opens the team that a command is for.
-fn open(
+fn open_team(
     command: &Command,
     folder: &Path,
     names: &[Name],
@@ -187,9 +191,9 @@ fn open(
 ) -> Result<Team> {
     if let Command::Start(command) = command
         && let Ok(cwd) = folder.canonicalize()
-        && let Some((top, repos)) = command.repositories(&disk::resolve(&cwd))?
+        && let Some(named) = command.repositories(&disk::resolve(&cwd))?
     {
-        let set = RepoSet::declared(&top, &repos, &label)?;
+        let set = RepoSet::declared(&named.folder, &named.repos, &label)?;
         return Team::open(folder, label, TeamLookup::Listed(set), options);
     }
     let lookup = match command {
@@ -212,7 +216,7 @@ fn run_for_team(
     cd_file: Option<&Path>,
     format: Format,
 ) -> Result<u8> {
-    let transfer = |transfer, args: args::Acquire| {
+    let acquire = |transfer, args: args::Acquire| {
         let files = if args.changed {
             Files::Changed
         } else {
@@ -231,8 +235,8 @@ fn run_for_team(
         Command::Status { watch: true, fetch } => watch(team, format, fetch),
         Command::Status { fetch: false, .. } => format.report(ops::status::status(team)?),
         Command::Status { fetch: true, .. } => {
-            let unreached = ops::status::fetch(team).err();
-            format.outcome(Outcome::new(ops::status::status(team)?, unreached))
+            let fetch_error = ops::status::fetch(team).err();
+            format.outcome(Outcome::new(ops::status::status(team)?, fetch_error))
         }
         Command::Feedback {
             names,
@@ -279,7 +283,7 @@ fn run_for_team(
             };
             format.outcome(ops::push::push(team, &request, dry_run.effect())?)
         }
-        Command::Claim(args) => transfer(Transfer::Claim, args),
+        Command::Claim(args) => acquire(Transfer::Claim, args),
         Command::Unclaim(args) => {
             let files = Files::Typed(&args.patterns);
             format.report(ops::claim::transfer(
@@ -303,8 +307,8 @@ fn run_for_team(
         Command::Give {
             files,
             share: false,
-        } => transfer(Transfer::Give, files),
-        Command::Give { files, share: true } => transfer(Transfer::Share, files),
+        } => acquire(Transfer::Give, files),
+        Command::Give { files, share: true } => acquire(Transfer::Share, files),
         Command::Try {
             names,
             blame,
@@ -318,8 +322,10 @@ fn run_for_team(
                 reserves_stdout: format == Format::Json,
             };
             let outcome = ops::try_out::try_out(team, &request, dry_run.effect())?;
-            let status = outcome.report.status;
-            format.outcome(outcome).map(|ours| status.unwrap_or(ours))
+            let command_status = outcome.report.status;
+            format
+                .outcome(outcome)
+                .map(|own_status| command_status.unwrap_or(own_status))
         }
         Command::Sync {
             names,
@@ -365,14 +371,14 @@ fn run_for_team(
         Command::Restore { name, dry_run } => {
             format.report(ops::restore::restore(team, &name, dry_run.effect())?)
         }
-        Command::Doctor { fix, dry_run } => format.outcome(ops::doctor::doctor(
-            team,
-            if fix {
+        Command::Doctor { fix, dry_run } => {
+            let effect = if fix {
                 dry_run.effect()
             } else {
                 Effect::DryRun
-            },
-        )?),
+            };
+            format.outcome(ops::doctor::doctor(team, effect)?)
+        }
         Command::Gc {
             older_than,
             dry_run,
@@ -403,12 +409,12 @@ fn watch(team: &Team, format: Format, fetches: bool) -> Result<u8> {
     let mut next_fetch = Instant::now();
     loop {
         if fetches && Instant::now() >= next_fetch {
-            if let Err(unreached) = ops::status::fetch(team) {
-                complain(&unreached);
+            if let Err(fetch_error) = ops::status::fetch(team) {
+                complain(&fetch_error);
             }
             next_fetch = Instant::now() + ops::status::FETCH_INTERVAL;
         }
-        // A fetch has caught Ctrl-C from then on.
+        // After the first fetch, Ctrl-C is caught and no longer ends the process by itself.
         crate::system::interrupt::check()?;
         let status = ops::status::status(team);
         if format == Format::Text && std::io::stdout().is_terminal() {

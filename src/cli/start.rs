@@ -170,32 +170,36 @@ pub struct Run {
     pub command: Vec<OsString>,
 }
 
+/// A team's repositories, as a command line or its team file names them.
+pub(super) struct NamedRepositories {
+    /// The team's folder, at which relative paths in `repos` start.
+    pub folder: PathBuf,
+    pub repos: Vec<String>,
+}
+
 impl Command {
-    /// Returns the repositories that the command itself names, with the folder that they start at.
-    pub(super) fn repositories(&self, cwd: &Path) -> Result<Option<(PathBuf, Vec<String>)>> {
+    /// Returns the repositories that the command itself names, if it names any.
+    pub(super) fn repositories(&self, cwd: &Path) -> Result<Option<NamedRepositories>> {
         let checkout = Repository::locate(cwd);
         let (folder, repos) = match self {
             Command::Init(_) if checkout.is_none() => {
                 (cwd.to_owned(), crate::project::repositories_in(cwd)?)
             }
             Command::Up(up) if !up.repos.is_empty() => {
-                let from_here = |it: &String| cwd.join(it).to_string_lossy().into_owned();
-                let repos = Vec::from_iter(
-                    up.repos
-                        .iter()
-                        .filter(|it| !it.trim().is_empty())
-                        .map(from_here),
-                );
+                let repos: Vec<String> = up
+                    .repos
+                    .iter()
+                    .filter(|typed| !typed.trim().is_empty())
+                    .map(|typed| cwd.join(typed).to_string_lossy().into_owned())
+                    .collect();
                 // A folder that holds them all is the team's, even inside some repository.
                 let holds_all = repos
                     .iter()
-                    .all(|it| disk::resolve(Path::new(it)).starts_with(cwd));
-                (
-                    checkout
-                        .filter(|_| !holds_all)
-                        .map_or(cwd.to_owned(), |it| it.top),
-                    repos,
-                )
+                    .all(|repo| disk::resolve(Path::new(repo)).starts_with(cwd));
+                match checkout {
+                    Some(checkout) if !holds_all => (checkout.top, repos),
+                    _ => (cwd.to_owned(), repos),
+                }
             }
             Command::Up(up) if let Some(file) = &up.file => {
                 let file = disk::resolve(&cwd.join(file));
@@ -204,7 +208,7 @@ impl Command {
             }
             _ => return Ok(None),
         };
-        Ok((!repos.is_empty()).then_some((folder, repos)))
+        Ok((!repos.is_empty()).then_some(NamedRepositories { folder, repos }))
     }
 }
 
@@ -257,13 +261,16 @@ fn run(team: &Team, args: &Run) -> Result<u8> {
                 .is_ok(),
         });
     };
-    Ok(not_started(&command[0], ops::run::exec(team, name, &job)?))
+    Ok(report_not_started(
+        &command[0],
+        ops::run::exec(team, name, &job)?,
+    ))
 }
 
 /// Becomes the user's shell, in a teammate's worktree and with its variables.
 pub(super) fn open_shell_for(team: &Team, name: &Name) -> Result<u8> {
     let shell = [users_shell()];
-    Ok(not_started(
+    Ok(report_not_started(
         &shell[0],
         ops::run::exec(team, name, &Job::of(&shell))?,
     ))
@@ -271,14 +278,14 @@ pub(super) fn open_shell_for(team: &Team, name: &Name) -> Result<u8> {
 
 pub(super) fn open_shell_in(folder: &Path) -> Result<u8> {
     let shell = users_shell();
-    Ok(not_started(
+    Ok(report_not_started(
         &shell,
         session::replace_with(&mut child::command(&shell, folder)),
     ))
 }
 
 /// Reports a program that could not be started, and returns the status that a shell would give.
-fn not_started(program: &OsStr, cause: std::io::Error) -> u8 {
+fn report_not_started(program: &OsStr, cause: std::io::Error) -> u8 {
     let status = if cause.kind() == std::io::ErrorKind::NotFound {
         127
     } else {

@@ -27,9 +27,9 @@ pub fn show_progress(progress: Progress) {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
         Progress::Working(_) => {}
-        Progress::Notice(news) => {
+        Progress::Notice(notice) => {
             drop(spinner);
-            tell(&format!("{news}\n"));
+            tell(&format!("{notice}\n"));
         }
         Progress::Handover(folder) => {
             drop(spinner);
@@ -37,7 +37,9 @@ pub fn show_progress(progress: Progress) {
         }
         Progress::Output(name, line) => {
             let line = crate::text::output_line(line);
-            let write = || drop(io::stderr().write_all(&prefixed(name, line.as_bytes())));
+            let write = || {
+                let _ = io::stderr().write_all(&prefixed(name, line.as_bytes()));
+            };
             match spinner.as_ref() {
                 Some(bar) => bar.suspend(write),
                 None => write(),
@@ -58,7 +60,7 @@ pub fn prefixed(name: &Name, line: &[u8]) -> Vec<u8> {
 }
 
 /// Tells whether anyone is still reading. A reader that has had enough is no error.
-fn delivered(written: io::Result<()>) -> Result<bool> {
+fn is_still_read(written: io::Result<()>) -> Result<bool> {
     match written {
         Ok(()) => Ok(true),
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -70,7 +72,7 @@ fn delivered(written: io::Result<()>) -> Result<bool> {
 pub fn print(text: &str) -> Result<bool> {
     end_progress();
     let mut stdout = anstream::stdout().lock();
-    delivered(
+    is_still_read(
         stdout
             .write_all(text.as_bytes())
             .and_then(|()| stdout.flush()),
@@ -81,7 +83,7 @@ pub fn print(text: &str) -> Result<bool> {
 pub fn print_exactly(bytes: &[u8]) -> Result<bool> {
     end_progress();
     let mut stdout = io::stdout().lock();
-    delivered(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    is_still_read(stdout.write_all(bytes).and_then(|()| stdout.flush()))
 }
 
 /// Prints a message on stderr.

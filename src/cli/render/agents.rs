@@ -5,6 +5,7 @@ use crate::agents::messages::Delivery;
 use crate::agents::{Activity, AgentState, Ending};
 use crate::hint::Hint;
 use crate::integrate::decision::Action;
+use crate::names::Name;
 use crate::ops::send;
 use crate::ops::start::AgentStep;
 use crate::ops::{brief, cleanup, done, install, race, start, stop, up, wait};
@@ -50,29 +51,13 @@ impl Render for start::Report {
             let added = tense(self.dry_run, "Added", "Would add");
             page.line(format!("{added} teamtree's hooks to {file}"));
         }
-        let rows = self.teammates.iter().map(|entry| {
-            let activity = entry.activity.as_ref();
-            let state = match (entry.step, activity) {
-                (AgentStep::Finished, _) => cell(DIM, "has finished this task"),
-                (AgentStep::NeedsYou, _) => cell(WARN, "needs your answer"),
-                (AgentStep::SendTask, _) => cell(
-                    GOOD,
-                    tense(
-                        self.dry_run,
-                        "running, and was sent the task",
-                        "running, to be sent the task",
-                    ),
-                ),
-                _ if !entry.started => cell(DIM, "running already"),
-                (_, None) => cell(GOOD, "to start"),
-                (_, Some(_)) => state_cell(activity),
-            };
-            let name = cell(BOLD, &entry.identity.name);
-            vec![name, cell(PLAIN, &entry.agent), state, log_cell(activity)]
-        });
+        let rows = self
+            .teammates
+            .iter()
+            .map(|entry| start_row(entry, self.dry_run));
         if let Some(land) = &self.land {
-            outcomes(page, &land.agents);
-            rivals(page, &land.rivals);
+            show_outcomes(page, &land.agents);
+            show_rivals(page, &land.rivals);
             if let Some(push) = &land.push {
                 push.render(page);
             }
@@ -84,7 +69,7 @@ impl Render for start::Report {
             }
         } else {
             page.table(&[], rows);
-            guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
+            show_guard_hints(page, self.teammates.iter().map(|entry| &entry.activity));
         }
         for note in &self.hints {
             hint(page, note);
@@ -94,6 +79,27 @@ impl Render for start::Report {
             hint(page, &Hint::run("To see the panes", attach));
         }
     }
+}
+
+fn start_row(entry: &start::Entry, is_dry_run: bool) -> Vec<Cell> {
+    let activity = entry.activity.as_ref();
+    let state = match (entry.step, activity) {
+        (AgentStep::Finished, _) => cell(DIM, "has finished this task"),
+        (AgentStep::NeedsYou, _) => cell(WARN, "needs your answer"),
+        (AgentStep::SendTask, _) => cell(
+            GOOD,
+            tense(
+                is_dry_run,
+                "running, and was sent the task",
+                "running, to be sent the task",
+            ),
+        ),
+        _ if !entry.started => cell(DIM, "running already"),
+        (_, None) => cell(GOOD, "to start"),
+        (_, Some(_)) => state_cell(activity),
+    };
+    let name = cell(BOLD, &entry.identity.name);
+    vec![name, cell(PLAIN, &entry.agent), state, log_cell(activity)]
 }
 
 pub fn not_tested(page: &mut Page) {
@@ -106,39 +112,40 @@ pub fn not_tested(page: &mut Page) {
 
 impl Render for wait::Report {
     fn render(&self, page: &mut Page) {
-        outcomes(page, &self.teammates);
-        rivals(page, &self.rivals);
-        let is_pick = |rival: &&race::Rival| {
-            rival.is_done && rival.error.is_none() && rival.diffstat.files > 0
-        };
-        if let Some(best) = self.rivals.first().filter(is_pick) {
-            let name = &best.name;
-            let ships_by_push = |it: &wait::Entry| {
-                it.identity.name == *name
-                    && it.identity.target.as_ref().is_some_and(|it| it.is_remote())
-            };
-            hint(
-                page,
-                &match self.teammates.iter().any(ships_by_push) {
-                    true => Hint::run(
-                        "To ship one",
-                        command!["teamtree", "up", name, "--mode", "write"],
-                    )
-                    .then(command!["teamtree", "push", name]),
-                    false => Hint::run(
-                        "To land one, and rescue the others",
-                        command!["teamtree", "merge", name],
-                    )
-                    .then(
-                        command!["teamtree", "cleanup"].args(self.rivals.iter().map(|it| &it.name)),
-                    ),
-                },
-            );
+        show_outcomes(page, &self.teammates);
+        show_rivals(page, &self.rivals);
+        if let Some(best) = self.rivals.first()
+            && best.is_done
+            && best.error.is_none()
+            && best.diffstat.files > 0
+        {
+            hint(page, &how_to_pick_rival(self, &best.name));
         }
     }
 }
 
-fn rivals(page: &mut Page, rivals: &[race::Rival]) {
+/// Returns the commands that ship or land the work of the rival `name`.
+fn how_to_pick_rival(report: &wait::Report, name: &Name) -> Hint {
+    let ships_by_push = report.teammates.iter().any(|entry| {
+        let identity = &entry.identity;
+        identity.name == *name
+            && identity
+                .target
+                .as_ref()
+                .is_some_and(|target| target.is_remote())
+    });
+    if ships_by_push {
+        let let_write = command!["teamtree", "up", name, "--mode", "write"];
+        Hint::run("To ship one", let_write).then(command!["teamtree", "push", name])
+    } else {
+        let merge = command!["teamtree", "merge", name];
+        let rivals = report.rivals.iter().map(|rival| &rival.name);
+        Hint::run("To land one, and rescue the others", merge)
+            .then(command!["teamtree", "cleanup"].args(rivals))
+    }
+}
+
+fn show_rivals(page: &mut Page, rivals: &[race::Rival]) {
     let row = |rival: &race::Rival| {
         let size = &rival.diffstat;
         vec![
@@ -164,7 +171,9 @@ fn rivals(page: &mut Page, rivals: &[race::Rival]) {
             ),
             cell(
                 PLAIN,
-                rival.cost.map_or("-".into(), |it| format!("${it:.2}")),
+                rival
+                    .cost
+                    .map_or("-".into(), |dollars| format!("${dollars:.2}")),
             ),
         ]
     };
@@ -177,7 +186,7 @@ fn rivals(page: &mut Page, rivals: &[race::Rival]) {
     }
 }
 
-fn outcomes(page: &mut Page, entries: &[wait::Entry]) {
+fn show_outcomes(page: &mut Page, entries: &[wait::Entry]) {
     for entry in entries {
         let activity = entry.activity.as_ref();
         let usage = cell(PLAIN, activity.map(usage).unwrap_or_default());
@@ -190,23 +199,28 @@ fn outcomes(page: &mut Page, entries: &[wait::Entry]) {
                 log_cell(activity),
             ]],
         );
-        activity.iter().for_each(|it| details(page, "  ", it));
+        if let Some(activity) = activity {
+            show_details(page, "  ", activity);
+        }
     }
-    guard_hints(page, entries.iter().map(|entry| &entry.activity));
+    show_guard_hints(page, entries.iter().map(|entry| &entry.activity));
 }
 
-/// Words the tokens and the cost, as far as the host has told them.
+/// Describes the tokens and the cost, as far as the host has reported them.
 pub(super) fn usage(activity: &Activity) -> String {
     let tokens = activity
         .account
         .tokens
-        .map(|it| format!("{} tokens", indicatif::HumanCount(it)));
-    let cost = activity.account.cost.map(|it| format!("${it:.2}"));
+        .map(|tokens| format!("{} tokens", indicatif::HumanCount(tokens)));
+    let cost = activity
+        .account
+        .cost
+        .map(|dollars| format!("${dollars:.2}"));
     text::join(tokens.into_iter().chain(cost), ", ")
 }
 
 /// Shows an agent's task, its last words, and what has not reached it or was refused to it.
-pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
+pub(super) fn show_details(page: &mut Page, indent: &str, activity: &Activity) {
     let account = &activity.account;
     let mut show = |style, label: &str, content: Option<&String>| {
         if let Some(content) = content {
@@ -223,14 +237,9 @@ pub(super) fn details(page: &mut Page, indent: &str, activity: &Activity) {
     if !is_question {
         show(DIM, "Said:", account.last_message.as_ref());
     }
-    show(
-        BAD,
-        "Why:",
-        activity
-            .failure
-            .as_ref()
-            .filter(|_| activity.outcome == Some(Ending::Failed)),
-    );
+    if activity.outcome == Some(Ending::Failed) {
+        show(BAD, "Why:", activity.failure.as_ref());
+    }
     for denied in account.all_denied().take(text::LISTED) {
         show(WARN, "Denied:", Some(denied));
     }
@@ -312,9 +321,10 @@ impl Render for send::Report {
 impl Render for stop::Report {
     fn render(&self, page: &mut Page) {
         let row = |entry: &stop::Entry| {
-            let outcome = match entry.stopped {
-                true => cell(WARN, tense(self.dry_run, "stopped", "to stop")),
-                false => cell(DIM, "was not running"),
+            let outcome = if entry.stopped {
+                cell(WARN, tense(self.dry_run, "stopped", "to stop"))
+            } else {
+                cell(DIM, "was not running")
             };
             vec![cell(BOLD, &entry.identity.name), outcome]
         };
@@ -329,7 +339,7 @@ fn log_cell(activity: Option<&Activity>) -> Cell {
     }
 }
 
-fn guard_hints<'a>(page: &mut Page, activities: impl Iterator<Item = &'a Option<Activity>>) {
+fn show_guard_hints<'a>(page: &mut Page, activities: impl Iterator<Item = &'a Option<Activity>>) {
     for step in activities
         .flatten()
         .filter_map(|activity| activity.hint.as_ref())

@@ -19,15 +19,15 @@ impl Render for Report {
                     repo, number, url, ..
                 } = feedback;
                 page.labelled(BOLD, &format!("{name}{repo}  #{number}  "), url);
-                items(page, feedback);
+                show_items(page, feedback);
             }
-            sending(page, entry);
+            show_delivery(page, entry);
         }
         page.dry_run(self.dry_run);
     }
 }
 
-fn items(page: &mut Page, feedback: &Feedback) {
+fn show_items(page: &mut Page, feedback: &Feedback) {
     for check in &feedback.failed_checks {
         page.labelled(BAD, &check.heading(), "");
         page.labelled(PLAIN, "    ", &check.log);
@@ -48,7 +48,7 @@ fn items(page: &mut Page, feedback: &Feedback) {
     }
 }
 
-fn sending(page: &mut Page, entry: &Entry) {
+fn show_delivery(page: &mut Page, entry: &Entry) {
     let (name, items) = (&entry.identity.name, text::count(entry.new, "item"));
     match entry.delivery {
         Some(Delivery::NextStart) => page.line(format!(

@@ -1,5 +1,7 @@
 //! The reports of the commands that land work, remove teammates, or take either back.
 
+use std::collections::BTreeSet;
+
 use super::{BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
 use crate::integrate::decision::Action;
 use crate::integrate::leftover_commits::AffectedTeammate;
@@ -10,7 +12,7 @@ use crate::place::TeamPath;
 use crate::store::set_aside::DAYS;
 use crate::text;
 
-fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[TeamPath]) {
+fn show_committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[TeamPath]) {
     if !paths.is_empty() {
         page.line(format!(
             "{} for {name}: {}",
@@ -20,7 +22,7 @@ fn committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[TeamPath])
     }
 }
 
-fn landings(page: &mut Page, landed: &[Landing]) {
+fn show_landings(page: &mut Page, landed: &[Landing]) {
     for Landing {
         repo,
         target,
@@ -64,7 +66,7 @@ fn landings(page: &mut Page, landed: &[Landing]) {
     }
 }
 
-fn affected(page: &mut Page, teammates: &[AffectedTeammate]) {
+fn show_affected(page: &mut Page, teammates: &[AffectedTeammate]) {
     for teammate in teammates {
         page.labelled(WARN, "hint: ", &teammate.remedy);
     }
@@ -140,7 +142,7 @@ impl Render for crate::ops::try_out::Report {
 impl Render for crate::ops::push::Report {
     fn render(&self, page: &mut Page) {
         for mate in &self.teammates {
-            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
         }
         let row = |pushed: &crate::ops::push::Pushed| {
             let outcome = match pushed.from {
@@ -162,12 +164,8 @@ impl Render for crate::ops::push::Report {
             ]
         };
         page.table(&[], self.branches.iter().map(row));
-        for name in self
-            .teammates
-            .iter()
-            .filter(|it| it.closed)
-            .map(|it| &it.identity.name)
-        {
+        for mate in self.teammates.iter().filter(|mate| mate.closed) {
+            let name = &mate.identity.name;
             page.line(format!(
                 "{name}'s pull request was closed. To offer its work again: teamtree push {name}"
             ));
@@ -192,9 +190,9 @@ impl Render for crate::ops::push::Report {
 impl Render for merge::Report {
     fn render(&self, page: &mut Page) {
         for mate in &self.teammates {
-            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
         }
-        landings(page, &self.landed);
+        show_landings(page, &self.landed);
         if self.landed.is_empty() {
             page.line(tense(
                 self.dry_run,
@@ -238,61 +236,69 @@ impl Render for cleanup::Report {
             return page.line("No teammates to clean up.");
         }
         for mate in &self.teammates {
-            committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
         }
-        landings(page, &self.landed);
+        show_landings(page, &self.landed);
         let rows = self
             .teammates
             .iter()
             .map(|mate| cleanup_row(mate, self.dry_run));
         page.table(&[], rows);
         for mate in &self.teammates {
-            let name = &mate.identity.name;
-            if !mate.rescued.is_empty() {
-                page.labelled(
-                    WARN,
-                    tense(self.dry_run, "Rescued ", "To rescue "),
-                    format!(
-                        "from {name}: {} ({})",
-                        text::list(&mate.rescued),
-                        super::bytes(mate.rescued_bytes)
-                    ),
-                );
-                for folder in &mate.rescues {
-                    page.labelled(DIM, "     in ", folder);
-                }
-            }
-            if let Some(aside) = &mate.set_aside {
-                let (paths, size) = (text::list(&aside.paths), super::bytes(aside.bytes));
-                page.labelled(
-                    DIM,
-                    tense(self.dry_run, "Set aside ", "To set aside "),
-                    format!("from {name} for {DAYS} days, or until `gc`: {paths} ({size})"),
-                );
-                if let Some(folder) = &aside.folder {
-                    page.labelled(DIM, "       in ", folder);
-                }
-            }
-            if let Some(out) = &mate.out {
-                page.line(format!("Reports of {name}: {out}"));
-            }
+            show_saved_files(page, mate, self.dry_run);
         }
-        kept_spares(page, &self.spares);
-        affected(page, &self.affected);
+        show_kept_spares(page, &self.spares);
+        show_affected(page, &self.affected);
         page.dry_run(self.dry_run);
     }
 }
 
-fn kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {
+/// Says where the files of a removed worktree have gone.
+fn show_saved_files(page: &mut Page, mate: &cleanup::Entry, is_dry_run: bool) {
+    let name = &mate.identity.name;
+    if !mate.rescued.is_empty() {
+        page.labelled(
+            WARN,
+            tense(is_dry_run, "Rescued ", "To rescue "),
+            format!(
+                "from {name}: {} ({})",
+                text::list(&mate.rescued),
+                super::bytes(mate.rescued_bytes)
+            ),
+        );
+        for folder in &mate.rescues {
+            page.labelled(DIM, "     in ", folder);
+        }
+    }
+    if let Some(aside) = &mate.set_aside {
+        let (paths, size) = (text::list(&aside.paths), super::bytes(aside.bytes));
+        page.labelled(
+            DIM,
+            tense(is_dry_run, "Set aside ", "To set aside "),
+            format!("from {name} for {DAYS} days, or until `gc`: {paths} ({size})"),
+        );
+        if let Some(folder) = &aside.folder {
+            page.labelled(DIM, "       in ", folder);
+        }
+    }
+    if let Some(out) = &mate.out {
+        page.line(format!("Reports of {name}: {out}"));
+    }
+}
+
+fn show_kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {
     if spares.is_empty() {
         return;
     }
-    let caches = spares.iter().flat_map(|spare| &spare.caches);
-    let names = caches.map(|cache| text::printable(cache.file_name()));
-    let names = std::collections::BTreeSet::from_iter(names);
-    let with = match names.is_empty() {
-        true => String::new(),
-        false => format!(", with {}", text::list(names)),
+    let cache_names: BTreeSet<_> = spares
+        .iter()
+        .flat_map(|spare| &spare.caches)
+        .map(|cache| text::printable(cache.file_name()))
+        .collect();
+    let with = if cache_names.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", text::list(cache_names))
     };
     let count = text::count(spares.len(), "spare");
     let size = super::bytes(spares.iter().map(|spare| spare.bytes).sum());
@@ -300,7 +306,7 @@ fn kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {
     page.labelled(DIM, "Kept ", line);
 }
 
-fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) {
+fn show_restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) {
     for mate in teammates {
         page.labelled(
             GOOD,
@@ -318,7 +324,7 @@ fn restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) 
 
 impl Render for restore::Report {
     fn render(&self, page: &mut Page) {
-        restored(page, self.dry_run, &self.teammates);
+        show_restored(page, self.dry_run, &self.teammates);
         page.dry_run(self.dry_run);
     }
 }
@@ -346,7 +352,7 @@ impl Render for undo::Report {
                 format!("{from}..{to} on {}{}", merge.target, merge.repo),
             );
         }
-        restored(page, self.dry_run, &self.teammates);
+        show_restored(page, self.dry_run, &self.teammates);
         if !self.put_back.is_empty() {
             let label = tense(
                 self.dry_run,
@@ -369,7 +375,7 @@ impl Render for undo::Report {
         {
             page.line("Nothing was left to take back.");
         }
-        affected(page, &self.affected);
+        show_affected(page, &self.affected);
         page.dry_run(self.dry_run);
     }
 }

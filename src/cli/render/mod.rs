@@ -31,21 +31,30 @@ pub trait Render {
     fn render(&self, page: &mut Page);
 }
 
-/// Text with colour. Everything put on it is made printable, wherever it came from.
+/// Text with colour. Everything that is added to a page is made printable, wherever it came from.
 #[derive(Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+}
 
-type Cell = (Style, String);
+/// One cell of a table.
+struct Cell {
+    style: Style,
+    content: String,
+}
 
 fn cell(style: Style, content: impl Display) -> Cell {
-    (style, content.to_string())
+    Cell {
+        style,
+        content: content.to_string(),
+    }
 }
 
 impl Page {
     pub fn with(fill: impl FnOnce(&mut Page)) -> String {
         let mut page = Page::default();
         fill(&mut page);
-        page.0
+        page.text
     }
 
     pub fn of(report: &impl Render) -> String {
@@ -54,7 +63,7 @@ impl Page {
 
     fn put(&mut self, style: Style, content: &str) {
         let _ = write!(
-            self.0,
+            self.text,
             "{style}{}{style:#}",
             text::printable(content.replace('\t', "    ").as_bytes())
         );
@@ -74,7 +83,7 @@ impl Page {
                 self.put(PLAIN, &" ".repeat(label.len()))
             }
             self.put(PLAIN, line);
-            self.0.push('\n');
+            self.text.push('\n');
         }
     }
 
@@ -98,8 +107,8 @@ impl Page {
     }
 
     fn heading(&mut self, title: &str) {
-        if !self.0.is_empty() {
-            self.0.push('\n');
+        if !self.text.is_empty() {
+            self.text.push('\n');
         }
         self.labelled(BOLD, title, "");
     }
@@ -112,7 +121,7 @@ impl Page {
         let width = |column: usize| {
             rows.iter()
                 .filter_map(|row| row.get(column))
-                .map(|(_, content)| content.chars().count())
+                .map(|cell| cell.content.chars().count())
                 .max()
                 .unwrap_or(0)
         };
@@ -121,14 +130,14 @@ impl Page {
             .collect();
         for row in &rows {
             let mut gap = 0;
-            for ((style, content), width) in row.iter().zip(&widths) {
+            for (Cell { style, content }, width) in row.iter().zip(&widths) {
                 if !content.is_empty() {
-                    self.0.push_str(&" ".repeat(std::mem::take(&mut gap)));
+                    self.text.push_str(&" ".repeat(std::mem::take(&mut gap)));
                     self.put(*style, content);
                 }
                 gap += width + 2 - content.chars().count();
             }
-            self.0.push('\n');
+            self.text.push('\n');
         }
     }
 

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{BAD, BOLD, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell, tense};
+use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell, tense};
 use crate::ops::claim::Transfer;
 use crate::ops::{check, claim, gc, log, owner, sync};
-use crate::store::log::Kind;
+use crate::store::log::{Event, Kind};
 use crate::text;
 
 impl Render for owner::Report {
@@ -21,8 +21,8 @@ impl Render for owner::Report {
                     )
                 }
                 (Some(owner), Some(pattern)) => (cell(BOLD, owner), format!("by {pattern}")),
-                (None, Some(pattern)) if let Some(colleague) = &entry.colleague => {
-                    (cell(BOLD, colleague), format!("by {pattern}"))
+                (None, Some(pattern)) if let Some(remote_teammate) = &entry.colleague => {
+                    (cell(BOLD, remote_teammate), format!("by {pattern}"))
                 }
                 (None, Some(pattern)) => (cell(GOOD, "shared"), format!("by {pattern}")),
                 _ if entry.writers.is_empty() => (cell(DIM, "nobody"), String::new()),
@@ -101,7 +101,7 @@ impl Render for sync::Report {
             let verb = tense(self.dry_run, "regenerated", "to regenerate");
             let mut notes = Vec::new();
             if !mate.taken_out.is_empty() {
-                let commits = text::list(mate.taken_out.iter().map(|it| it.short()));
+                let commits = text::list(mate.taken_out.iter().map(|commit| commit.short()));
                 notes.push(format!("a forced push has taken out {commits}"));
             }
             if !mate.refreshed.is_empty() {
@@ -118,7 +118,7 @@ impl Render for sync::Report {
     }
 }
 
-fn local(time: Timestamp) -> String {
+fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()
@@ -133,66 +133,59 @@ impl Render for log::Report {
             let earlier = text::count(self.earlier_events, "earlier event");
             page.line(format!("To see {earlier} too, add --all."));
         }
-        page.table(
-            &[],
-            self.events.iter().map(|event| {
-                let style = if event.kind == Kind::Refusal {
-                    BAD
-                } else {
-                    BOLD
-                };
-                let by = event.by.as_ref().map_or("(lead)", |name| name.as_str());
-                vec![
-                    cell(DIM, local(event.time)),
-                    cell(PLAIN, by),
-                    cell(style, format!("{:?}", event.kind).to_lowercase()),
-                    cell(PLAIN, event.detail.replace('\n', "; ")),
-                ]
-            }),
-        );
-        if let Some(folder) = self
-            .rescues
-            .first()
-            .and_then(|rescue| rescue.folder.parent())
+        page.table(&[], self.events.iter().map(event_row));
+        if let Some(first) = self.rescues.first()
+            && let Some(folder) = first.folder.parent()
         {
-            page.heading(&match self.rescues[0].repo.is_none() {
-                true => format!("Rescues, in {}", text::path(folder)),
-                false => "Rescues, in each repository's .git/teamtree/rescues".into(),
-            });
-            page.table(
-                &[],
-                self.rescues.iter().map(|rescue| {
-                    let how = if rescue.restorable {
-                        format!("teamtree restore {}", rescue.id)
-                    } else {
-                        format!("{}, files only", rescue.id)
-                    };
-                    vec![
-                        cell(BOLD, format!("{}{}", rescue.name, rescue.repo)),
-                        cell(PLAIN, how),
-                        cell(
-                            PLAIN,
-                            match (rescue.commits, rescue.bytes) {
-                                (0, size) => bytes(size).to_string(),
-                                (commits, 0) => text::count(commits, "commit"),
-                                (commits, size) => {
-                                    format!("{}, {}", text::count(commits, "commit"), bytes(size))
-                                }
-                            },
-                        ),
-                        cell(DIM, text::list(&rescue.files)),
-                    ]
-                }),
-            );
+            if first.repo.is_none() {
+                page.heading(&format!("Rescues, in {}", text::path(folder)));
+            } else {
+                page.heading("Rescues, in each repository's .git/teamtree/rescues");
+            }
+            page.table(&[], self.rescues.iter().map(rescue_row));
         }
     }
+}
+
+fn event_row(event: &Event) -> Vec<Cell> {
+    let style = if event.kind == Kind::Refusal {
+        BAD
+    } else {
+        BOLD
+    };
+    let author = event.by.as_ref().map_or("(lead)", |name| name.as_str());
+    vec![
+        cell(DIM, local_time(event.time)),
+        cell(PLAIN, author),
+        cell(style, format!("{:?}", event.kind).to_lowercase()),
+        cell(PLAIN, event.detail.replace('\n', "; ")),
+    ]
+}
+
+fn rescue_row(rescue: &log::RescueEntry) -> Vec<Cell> {
+    let how_to_restore = if rescue.restorable {
+        format!("teamtree restore {}", rescue.id)
+    } else {
+        format!("{}, files only", rescue.id)
+    };
+    let contents = match (rescue.commits, rescue.bytes) {
+        (0, size) => bytes(size).to_string(),
+        (commits, 0) => text::count(commits, "commit"),
+        (commits, size) => format!("{}, {}", text::count(commits, "commit"), bytes(size)),
+    };
+    vec![
+        cell(BOLD, format!("{}{}", rescue.name, rescue.repo)),
+        cell(PLAIN, how_to_restore),
+        cell(PLAIN, contents),
+        cell(DIM, text::list(&rescue.files)),
+    ]
 }
 
 impl Render for gc::Report {
     fn render(&self, page: &mut Page) {
         let verb = tense(self.dry_run, "Deleted", "Would delete");
         for rescue in &self.rescues {
-            let time = local(rescue.time);
+            let time = local_time(rescue.time);
             page.line(format!("{verb} the rescue of {} from {time}", rescue.name));
         }
         if self.set_aside_bytes > 0 {
@@ -206,7 +199,7 @@ impl Render for gc::Report {
             (self.refs, "backup ref"),
             (self.spares, "spare"),
         ]
-        .map(|(n, noun)| text::count(n, noun));
+        .map(|(count, noun)| text::count(count, noun));
         page.line(format!(
             "{} {}: {}",
             tense(self.dry_run, "Freed", "Would free"),
@@ -219,11 +212,11 @@ impl Render for gc::Report {
 /// Git prints the diffs themselves.
 impl Render for crate::ops::diff::Report {
     fn render(&self, page: &mut Page) {
-        let rows = self.commits.iter().map(|it| {
+        let rows = self.commits.iter().map(|entry| {
             vec![
-                cell(BOLD, &it.teammate),
-                cell(WARN, format!("{}{}", it.commit.short(), it.repo)),
-                cell(PLAIN, &it.subject),
+                cell(BOLD, &entry.teammate),
+                cell(WARN, format!("{}{}", entry.commit.short(), entry.repo)),
+                cell(PLAIN, &entry.subject),
             ]
         });
         page.table(&[], rows);

@@ -1,12 +1,11 @@
 //! The report of `status`.
 
 use std::collections::BTreeSet;
-
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::agents::{details, state_cell, usage};
+use super::agents::{show_details, state_cell, usage};
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::error::Error;
 use crate::integrate::PushState;
@@ -21,16 +20,16 @@ use crate::text;
 
 const HEADER: [&str; 5] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "LANDING"];
 /// The words about landing are cut off after this many characters.
-const OUTLOOK_WIDTH: usize = 33;
+const LANDING_WIDTH: usize = 33;
 /// A name gets what the other columns leave of the width.
 const NAME_WIDTH: usize = 17;
 /// `status` mentions old rescues once they take this many bytes.
 const WORTH_A_GC: u64 = 100 << 20;
 
-fn row(mate: &Entry) -> Vec<Cell> {
-    let number = |n: usize| match n {
+fn teammate_row(mate: &Entry) -> Vec<Cell> {
+    let number = |count: usize| match count {
         0 => cell(DIM, "-"),
-        n => cell(PLAIN, n),
+        count => cell(PLAIN, count),
     };
     let name = mate.identity.name.as_str();
     // Generated names differ at the end.
@@ -43,8 +42,8 @@ fn row(mate: &Entry) -> Vec<Cell> {
         (Condition::Clean, Mode::Write) => cell(DIM, "clean"),
         (Condition::Clean, mode) => cell(DIM, mode),
         (Condition::Editing, _) => cell(WARN, "editing"),
-        (Condition::Committed | Condition::Landed, _) if let Some(shipment) = mate.remote => {
-            match shipment {
+        (Condition::Committed | Condition::Landed, _) if let Some(push_state) = mate.remote => {
+            match push_state {
                 PushState::Unpushed => cell(WARN, "unpushed"),
                 PushState::Pushed => cell(GOOD, "pushed"),
                 PushState::Merged => cell(GOOD, "merged"),
@@ -69,120 +68,121 @@ fn row(mate: &Entry) -> Vec<Cell> {
         state,
         number(mate.ahead),
         number(mate.behind),
-        cell(style, text::first_line(&mate.outlook.words, OUTLOOK_WIDTH)),
+        cell(style, text::first_line(&mate.outlook.words, LANDING_WIDTH)),
     ]
 }
 
 impl Report {
-    fn team(&self, page: &mut Page, forecast: &Forecast) {
-        let mates = || {
-            self.teammates
-                .iter()
-                .filter(|mate| mate.identity.team == forecast.team)
-        };
-        let mut targets: Vec<String> = mates()
-            .flat_map(|mate| {
-                let of_repos = mate
-                    .repos
-                    .iter()
-                    .filter_map(|it| Some(format!("{}{}", it.target.as_ref()?, it.repo)));
-                let only = mate
-                    .identity
-                    .target
-                    .iter()
-                    .filter(|_| mate.repos.is_empty());
-                of_repos.chain(only.map(ToString::to_string))
-            })
+    fn show_team(&self, page: &mut Page, forecast: &Forecast) {
+        let mates: Vec<&Entry> = self
+            .teammates
+            .iter()
+            .filter(|mate| mate.identity.team == forecast.team)
             .collect();
-        targets.sort();
-        targets.dedup();
-        let team = forecast
-            .team
-            .as_ref()
-            .map_or("Team".into(), |label| format!("Team {label}"));
-        page.heading(&if targets.is_empty() {
-            format!("{team}, with no target")
-        } else {
-            format!("{team}, landing on {}", text::list(targets))
-        });
-        page.table(&HEADER, mates().map(row));
-        let is_ours = |name: &Name| mates().any(|mate| mate.identity.name == *name);
+        page.heading(&team_heading(forecast, &mates));
+        page.table(&HEADER, mates.iter().copied().map(teammate_row));
+        show_agents(page, &mates);
+        show_pull_requests(page, &mates);
 
-        agents(page, mates());
-        pull_requests(page, mates());
         page.heading("Ports");
-        let ports = mates().map(|mate| format!("{}={}", mate.identity.name, mate.port));
+        let ports = mates
+            .iter()
+            .map(|mate| format!("{}={}", mate.identity.name, mate.port));
         page.wrapped(PLAIN, "  ", text::join(ports, " "));
-        let claims = mates().filter(|mate| !mate.claims.is_empty());
-        section(
-            page,
-            "Claims",
-            claims.map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims))),
-        );
+
+        let claims = mates
+            .iter()
+            .filter(|mate| !mate.claims.is_empty())
+            .map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims)));
+        show_section(page, "Claims", claims);
+
+        let is_in_team = |name: &Name| mates.iter().any(|mate| mate.identity.name == *name);
         let shared = self
             .shared
             .iter()
-            .filter(|file| file.teammates.iter().any(is_ours));
-        let verdict = |file: &SharedFile| match (file.conflict, file.regenerated) {
-            (true, _) => "will conflict",
-            (false, true) => "will be regenerated",
-            (false, false) => "merges cleanly",
-        };
-        section(
-            page,
-            "Shared files",
-            shared.map(|file| {
-                format!(
-                    "{}: {}; {}",
-                    file.path,
-                    text::list(&file.teammates),
-                    verdict(file)
-                )
-            }),
-        );
-        let edits = self.lead_edits.iter().filter(|edit| is_ours(&edit.owner));
-        section(
-            page,
-            "Changed in the lead checkout",
-            edits.map(|edit| format!("{}, which {} owns", edit.path, edit.owner)),
-        );
-        section(
+            .filter(|file| file.teammates.iter().any(is_in_team));
+        show_section(page, "Shared files", shared.map(describe_shared_file));
+
+        let lead_edits = self
+            .lead_edits
+            .iter()
+            .filter(|edit| is_in_team(&edit.owner))
+            .map(|edit| format!("{}, which {} owns", edit.path, edit.owner));
+        show_section(page, "Changed in the lead checkout", lead_edits);
+
+        let problems: Vec<String> = forecast.problems.iter().map(Error::message).collect();
+        let problem_lines = problems.iter().flat_map(|message| message.lines());
+        show_section(
             page,
             "In the way of cleanup",
-            forecast.problems.iter().flat_map(|problem| {
-                problem
-                    .message()
-                    .lines()
-                    .map(str::to_owned)
-                    .collect::<Vec<_>>()
-            }),
+            problem_lines.map(str::to_owned),
         );
 
-        page.heading("Next");
-        // The first problem may have several ways out, such as to finish a merge or to call it off.
-        let others = forecast
-            .problems
-            .first()
-            .map(Error::remedies)
-            .unwrap_or_default();
-        let others = others
-            .iter()
-            .filter(|hint| **hint != forecast.remedy)
-            .take(2);
-        for next in [&forecast.remedy].into_iter().chain(others) {
-            if next.commands.is_empty() {
-                page.wrapped(PLAIN, "  ", &next.text);
-            } else {
-                page.wrapped(PLAIN, "  ", format!("{}:", next.text));
-                page.labelled(PLAIN, "    ", next.shell_line());
+        show_next_steps(page, forecast);
+    }
+}
+
+/// Names the team and the branches that its work lands on.
+fn team_heading(forecast: &Forecast, mates: &[&Entry]) -> String {
+    let mut targets = BTreeSet::new();
+    for mate in mates {
+        if mate.repos.is_empty()
+            && let Some(target) = &mate.identity.target
+        {
+            targets.insert(target.to_string());
+        }
+        for part in &mate.repos {
+            if let Some(target) = &part.target {
+                targets.insert(format!("{target}{}", part.repo));
             }
+        }
+    }
+    let team = match &forecast.team {
+        Some(label) => format!("Team {label}"),
+        None => "Team".into(),
+    };
+    if targets.is_empty() {
+        format!("{team}, with no target")
+    } else {
+        format!("{team}, landing on {}", text::list(targets))
+    }
+}
+
+fn describe_shared_file(file: &SharedFile) -> String {
+    let verdict = match (file.conflict, file.regenerated) {
+        (true, _) => "will conflict",
+        (false, true) => "will be regenerated",
+        (false, false) => "merges cleanly",
+    };
+    format!("{}: {}; {verdict}", file.path, text::list(&file.teammates))
+}
+
+fn show_next_steps(page: &mut Page, forecast: &Forecast) {
+    page.heading("Next");
+    // The first problem may have several ways out, such as to finish a merge or to call it off.
+    let remedies = forecast
+        .problems
+        .first()
+        .map(Error::remedies)
+        .unwrap_or_default();
+    let alternatives = remedies
+        .iter()
+        .filter(|hint| **hint != forecast.remedy)
+        .take(2);
+    for next in [&forecast.remedy].into_iter().chain(alternatives) {
+        if next.commands.is_empty() {
+            page.wrapped(PLAIN, "  ", &next.text);
+        } else {
+            page.wrapped(PLAIN, "  ", format!("{}:", next.text));
+            page.labelled(PLAIN, "    ", next.shell_line());
         }
     }
 }
 
 /// Shows what each agent is doing, for how long, and on what task.
-fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
+fn show_agents(page: &mut Page, mates: &[&Entry]) {
     let active: Vec<_> = mates
+        .iter()
         .filter_map(|mate| Some((mate, mate.agent.as_ref()?)))
         .collect();
     if active.is_empty() {
@@ -210,7 +210,7 @@ fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
             cell(PLAIN, usage(agent)),
         ];
         page.table(&[], [row]);
-        details(page, "    ", agent);
+        show_details(page, "    ", agent);
     }
     for hint in active.iter().filter_map(|(_, agent)| agent.hint.as_ref()) {
         page.labelled(WARN, "hint: ", hint);
@@ -218,14 +218,14 @@ fn agents<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
 }
 
 /// Shows each teammate's open pull requests, and its last one in any case.
-fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
+fn show_pull_requests(page: &mut Page, mates: &[&Entry]) {
     let mut rows = Vec::new();
     let mut failures = BTreeSet::new();
     for mate in mates {
-        for (index, it) in mate.pull_requests.iter().enumerate() {
-            let state = match it.state {
+        for (index, pull_request) in mate.pull_requests.iter().enumerate() {
+            let state = match pull_request.state {
                 PullRequestProgress::Pushed | PullRequestProgress::Open
-                    if it.reviewer_has_pushed =>
+                    if pull_request.reviewer_has_pushed =>
                 {
                     cell(WARN, "a reviewer has pushed")
                 }
@@ -235,24 +235,33 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
                 PullRequestProgress::Merged => cell(GOOD, "merged"),
                 PullRequestProgress::Closed => cell(WARN, "closed"),
             };
-            let place = it
+            let place = pull_request
                 .url
                 .clone()
-                .unwrap_or(format!("{}/{}", it.remote, it.branch));
+                .unwrap_or(format!("{}/{}", pull_request.remote, pull_request.branch));
             rows.push(vec![
-                cell(BOLD, format!("  {}{}", mate.identity.name, it.repo)),
+                cell(
+                    BOLD,
+                    format!("  {}{}", mate.identity.name, pull_request.repo),
+                ),
                 cell(
                     PLAIN,
-                    it.number.map_or("-".into(), |number| format!("#{number}")),
+                    pull_request
+                        .number
+                        .map_or("-".into(), |number| format!("#{number}")),
                 ),
                 state,
                 cell(PLAIN, place),
                 cell(
-                    if it.trouble().is_some() { WARN } else { PLAIN },
-                    forge_news(it),
+                    if pull_request.trouble().is_some() {
+                        WARN
+                    } else {
+                        PLAIN
+                    },
+                    checks_and_reviews(pull_request),
                 ),
             ]);
-            failures.extend(&it.forge_failure);
+            failures.extend(&pull_request.forge_failure);
         }
     }
     if !rows.is_empty() {
@@ -264,12 +273,12 @@ fn pull_requests<'a>(page: &mut Page, mates: impl Iterator<Item = &'a Entry>) {
     }
 }
 
-/// Sums up the checks and the reviews of a pull request, and says how old that news is.
-fn forge_news(pull_request: &PullRequestEntry) -> String {
+/// Sums up the checks and the reviews of a pull request, and says when the forge was asked.
+fn checks_and_reviews(pull_request: &PullRequestEntry) -> String {
     let Some(asked) = pull_request.asked else {
         return String::new();
     };
-    let mut news = Vec::new();
+    let mut findings = Vec::new();
     for (state, word) in [
         (CheckState::Failed, "failed"),
         (CheckState::Pending, "pending"),
@@ -280,20 +289,20 @@ fn forge_news(pull_request: &PullRequestEntry) -> String {
             .iter()
             .filter(|check| check.state == state);
         if let count @ 1.. = checks.count() {
-            news.push(format!("{} {word}", text::count(count, "check")));
+            findings.push(format!("{} {word}", text::count(count, "check")));
         }
     }
     for review in &pull_request.reviews {
-        news.push(match review.state {
+        findings.push(match review.state {
             ReviewState::Approved => format!("approved by {}", review.author),
             ReviewState::ChangesRequested => format!("changes requested by {}", review.author),
         });
     }
     if pull_request.can_merge == Some(false) {
-        news.push("cannot be merged".into());
+        findings.push("cannot be merged".into());
     }
-    if news.is_empty() {
-        news.push("no checks or reviews".into());
+    if findings.is_empty() {
+        findings.push("no checks or reviews".into());
     }
     let minutes = Timestamp::now().duration_since(asked).as_mins().max(0) as usize;
     let age = match minutes {
@@ -302,10 +311,10 @@ fn forge_news(pull_request: &PullRequestEntry) -> String {
         120..2880 => format!("{} ago", text::count(minutes / 60, "hour")),
         _ => format!("{} ago", text::count(minutes / 1440, "day")),
     };
-    format!("{} ({age})", news.join(", "))
+    format!("{} ({age})", findings.join(", "))
 }
 
-fn section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {
+fn show_section(page: &mut Page, title: &str, lines: impl Iterator<Item = String>) {
     let mut lines = lines.peekable();
     if lines.peek().is_some() {
         page.heading(title);
@@ -324,17 +333,21 @@ impl Render for Report {
             page.line("No teammates. For one task: teamtree new TEXT. For a team: teamtree up");
         }
         for forecast in &self.forecasts {
-            self.team(page, forecast);
+            self.show_team(page, forecast);
         }
         if !self.awaiting_up.is_empty() {
             page.heading("The team file has changed, and `teamtree up` is due");
             page.wrapped(PLAIN, "  ", text::list(&self.awaiting_up));
         }
-        let colleagues = self
-            .colleagues
-            .iter()
-            .map(|it| format!("{}, led by {}: {}", it.name, it.who, text::list(&it.owns)));
-        section(page, "In other clones", colleagues);
+        let remote_teammates = self.colleagues.iter().map(|mate| {
+            format!(
+                "{}, led by {}: {}",
+                mate.name,
+                mate.who,
+                text::list(&mate.owns)
+            )
+        });
+        show_section(page, "In other clones", remote_teammates);
         if !self.other_worktrees.is_empty() {
             page.heading("Worktrees that are nobody's. To make a teammate of one:");
         }

@@ -13,7 +13,10 @@ const PATTERNS_SHOWN: usize = 3;
 
 impl Render for Report {
     fn render(&self, page: &mut Page) {
-        let rows = self.teammates.iter().map(|mate| row(mate, self.dry_run));
+        let rows = self
+            .teammates
+            .iter()
+            .map(|mate| teammate_row(mate, self.dry_run));
         page.table(&["TEAMMATE", "", "WORKTREE", "PORT", "OWNS"], rows);
         show_routes(page, &self.teammates);
         if !self.carried.is_empty() {
@@ -46,16 +49,12 @@ impl Render for Report {
 fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     let mut routes: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
     for mate in teammates {
-        let of_repos = mate
-            .repos
-            .iter()
-            .map(|it| (it.repo.to_string(), it.base, &it.target));
-        let only = mate
-            .repos
-            .is_empty()
-            .then(|| (String::new(), mate.base, &mate.identity.target));
-        for route in of_repos.chain(only) {
-            routes.entry(route).or_default().push(&mate.identity.name);
+        let mut add_route = |route| routes.entry(route).or_default().push(&mate.identity.name);
+        if mate.repos.is_empty() {
+            add_route((String::new(), mate.base, &mate.identity.target));
+        }
+        for part in &mate.repos {
+            add_route((part.repo.to_string(), part.base, &part.target));
         }
     }
     for ((repo, base, target), names) in routes.iter().take(text::LISTED) {
@@ -75,7 +74,7 @@ fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     }
 }
 
-fn row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
+fn teammate_row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
     let change = match mate.change {
         Change::Created if mate.adopted => cell(GOOD, tense(dry_run, "adopted", "to adopt")),
         Change::Created => cell(GOOD, tense(dry_run, "created", "to create")),
@@ -89,24 +88,24 @@ fn row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
         change,
         cell(PLAIN, &mate.identity.path),
         cell(PLAIN, mate.port),
-        cell(PLAIN, files(mate)),
+        cell(PLAIN, owned_files(mate)),
     ]
 }
 
-fn files(mate: &Allocation) -> String {
-    let mut all: Vec<String> = mate.owns.iter().take(PATTERNS_SHOWN).cloned().collect();
+fn owned_files(mate: &Allocation) -> String {
+    let mut patterns: Vec<String> = mate.owns.iter().take(PATTERNS_SHOWN).cloned().collect();
     if mate.owns.len() > PATTERNS_SHOWN {
-        all.push(format!("{} more", mate.owns.len() - PATTERNS_SHOWN));
+        patterns.push(format!("{} more", mate.owns.len() - PATTERNS_SHOWN));
     }
     if mate.claims.len() > PATTERNS_SHOWN {
-        all.push(text::count(mate.claims.len(), "file"));
+        patterns.push(text::count(mate.claims.len(), "file"));
     } else {
-        all.extend(mate.claims.iter().cloned());
+        patterns.extend(mate.claims.iter().cloned());
     }
     match mate.identity.mode {
-        Mode::Write if all.is_empty() && mate.task => "(a task)".into(),
-        Mode::Write if all.is_empty() => "(what it writes first)".into(),
-        Mode::Write => text::list(all),
+        Mode::Write if patterns.is_empty() && mate.task => "(a task)".into(),
+        Mode::Write if patterns.is_empty() => "(what it writes first)".into(),
+        Mode::Write => text::list(patterns),
         mode => format!("({mode})"),
     }
 }

@@ -1,6 +1,6 @@
 //! What users load into their shells: tab completion, and a function through which `cd` works.
 //!
-//! The script for completion calls teamtree back, so it knows the names of the moment.
+//! The script for completion calls teamtree back, so it knows the current teammates.
 
 use clap::CommandFactory;
 use clap_complete::CompleteEnv;
@@ -8,7 +8,7 @@ use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 
 use super::args::{Cli, Shell};
 
-const VARIABLE: &str = "TEAMTREE_COMPLETE";
+const COMPLETE_VARIABLE: &str = "TEAMTREE_COMPLETE";
 
 /// zsh has no completion at all until this has run.
 const START_ZSH_COMPLETION: &str =
@@ -17,7 +17,7 @@ const START_ZSH_COMPLETION: &str =
 /// Exits if this run is a shell's call for completions.
 pub fn answer_completion() {
     CompleteEnv::with_factory(Cli::command)
-        .var(VARIABLE)
+        .var(COMPLETE_VARIABLE)
         .complete();
 }
 
@@ -39,6 +39,12 @@ pub fn completions(shell: Shell) -> Vec<u8> {
     };
     let mut script = Vec::new();
     // Writing to memory cannot fail.
-    let _ = completer.write_registration(VARIABLE, "teamtree", "teamtree", "teamtree", &mut script);
+    let _ = completer.write_registration(
+        COMPLETE_VARIABLE,
+        "teamtree",
+        "teamtree",
+        "teamtree",
+        &mut script,
+    );
     script
 }

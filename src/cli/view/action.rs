@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use serde::Deserialize;
 
 use super::Place;
-use super::model::{News, Notice};
+use super::model::{Notice, Update};
 use crate::command;
 use crate::error::Result;
 use crate::hint::{Command, Hint};
@@ -17,7 +17,7 @@ use crate::system::{child, interrupt, session};
 
 pub struct Runner {
     place: Place,
-    news: Sender<News>,
+    updates: Sender<Update>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -33,28 +33,33 @@ struct Refusal {
 }
 
 impl Runner {
-    pub fn new(place: Place, news: Sender<News>) -> Runner {
+    pub fn new(place: Place, updates: Sender<Update>) -> Runner {
         Runner {
             place,
-            news,
+            updates,
             thread: None,
         }
     }
 
     /// Runs the commands in order, until one fails.
     pub fn start(&mut self, commands: Vec<Command>) {
-        let (place, news) = (self.place.clone(), self.news.clone());
+        let (place, updates) = (self.place.clone(), self.updates.clone());
         self.thread = Some(thread::spawn(move || {
             let mut outcome = Ok(String::new());
             for command in &commands {
-                outcome = outcome.and_then(|_| place.run(command));
+                outcome = place.run(command);
+                if outcome.is_err() {
+                    break;
+                }
             }
-            let _ = news.send(News::Ended(outcome));
+            let _ = updates.send(Update::Ended(outcome));
         }));
     }
 
     pub fn wait(&mut self) {
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 
     /// Gives the terminal to `attach`, and returns its complaint if it has one.
@@ -66,14 +71,14 @@ impl Runner {
             let spawned = command.stderr(Stdio::piped()).spawn();
             let mut process = spawned.map_err(|cause| child::cannot_start(&command, cause))?;
             let mut complaint = String::new();
-            let _ = process
-                .stderr
-                .take()
-                .map(|mut it| it.read_to_string(&mut complaint));
+            if let Some(mut stderr) = process.stderr.take() {
+                let _ = stderr.read_to_string(&mut complaint);
+            }
             child::wait(&mut process).map(|_| complaint)
         };
         match interrupt::leave_to_child(follow) {
-            Ok(complaint) => Some(complaint).filter(|it| !it.is_empty()),
+            Ok(complaint) if complaint.is_empty() => None,
+            Ok(complaint) => Some(complaint),
             Err(error) => Some(error.message()),
         }
     }
@@ -92,11 +97,10 @@ impl Place {
                 prepared.arg("--offline");
             }
         }
-        prepared.args(words).envs(
-            self.team
-                .iter()
-                .map(|team| ("TEAMTREE_TEAM", team.as_str())),
-        );
+        prepared.args(words);
+        if let Some(team) = &self.team {
+            prepared.env("TEAMTREE_TEAM", team.as_str());
+        }
         Ok(prepared)
     }
 
@@ -104,7 +108,7 @@ impl Place {
     pub fn run(&self, command: &Command) -> Result<String, Notice> {
         let mut prepared = self
             .prepare(command, &["--text-and-json"])
-            .map_err(|it| Notice::of(it.message()))?;
+            .map_err(|error| Notice::of(error.message()))?;
         let output = session::without_terminal(&mut prepared)
             .stdin(Stdio::null())
             .output();

@@ -1,16 +1,16 @@
-//! Keeps the view's data current, on three threads: for what is cheap, for the work, and for the forge.
+//! Keeps the view's data current, on three threads: for the agents, for the work, and for the forge.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::Place;
-use super::model::{MOST_LINES, News, Subject};
+use super::model::{MOST_LINES, Subject, Update};
 use crate::command;
 use crate::ops::status::{self, board};
 
-const GLANCE: Duration = Duration::from_millis(500);
-/// After reading the work, the feed rests this many times as long as that took. The first holds
+const AGENT_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// After reading the work, the feed rests this many times as long as that took. `IDLE_REST` applies
 /// while there is no sign of a change, and keeps an idle view near one percent of a core.
 const IDLE_REST: u32 = 120;
 const BUSY_REST: u32 = 3;
@@ -25,16 +25,20 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(place: Place, news: &Sender<News>) -> Feed {
+    pub fn start(place: Place, updates: &Sender<Update>) -> Feed {
         let (subjects, wanted) = mpsc::channel();
-        let (signal, signs) = mpsc::channel();
+        let (signal, change_signals) = mpsc::channel();
         let (keep_fetching, closed) = mpsc::channel();
         let fetching = place.clone();
         thread::spawn(move || fetch(&fetching, &closed));
-        let (glancing, looking) = ((place.clone(), news.clone()), (place, news.clone()));
+        let agents_poller = {
+            let (place, updates) = (place.clone(), updates.clone());
+            move || poll_agents(&place, &updates, &wanted, &signal)
+        };
+        let updates = updates.clone();
         let threads = [
-            thread::spawn(move || glance(&glancing.0, &glancing.1, &wanted, &signal)),
-            thread::spawn(move || look(&looking.0, &looking.1, &signs)),
+            thread::spawn(agents_poller),
+            thread::spawn(move || poll_work(&place, &updates, &change_signals)),
         ];
         Feed {
             subjects,
@@ -59,16 +63,16 @@ impl Feed {
 }
 
 /// Reads the agents and the chosen teammate's lines, and signals when the work may have changed.
-fn glance(
+fn poll_agents(
     place: &Place,
-    news: &Sender<News>,
+    updates: &Sender<Update>,
     wanted: &mpsc::Receiver<Option<Subject>>,
     signal: &Sender<()>,
 ) -> Option<()> {
-    let (mut subject, mut signs) = (None, None);
+    let (mut subject, mut last_mtimes) = (None, None);
     loop {
         let mut is_new = true;
-        match wanted.recv_timeout(GLANCE) {
+        match wanted.recv_timeout(AGENT_POLL_INTERVAL) {
             Ok(first) => subject = wanted.try_iter().last().unwrap_or(first),
             Err(RecvTimeoutError::Timeout) => is_new = false,
             Err(RecvTimeoutError::Disconnected) => return None,
@@ -83,15 +87,16 @@ fn glance(
             _ => None,
         };
         if let Some((subject, lines)) = subject.clone().zip(lines) {
-            news.send(News::Lines(
-                subject,
-                lines.unwrap_or_else(|it| vec![it.message()]),
-            ))
-            .ok()?;
+            updates
+                .send(Update::Lines(
+                    subject,
+                    lines.unwrap_or_else(|error| vec![error.message()]),
+                ))
+                .ok()?;
         }
         if let Ok(roll) = board::roll(&team) {
-            news.send(News::Roll(roll.teammates)).ok()?;
-            if signs
+            updates.send(Update::Teammates(roll.teammates)).ok()?;
+            if last_mtimes
                 .replace(roll.signs.clone())
                 .is_some_and(|last| last != roll.signs)
             {
@@ -101,30 +106,36 @@ fn glance(
     }
 }
 
-fn look(place: &Place, news: &Sender<News>, signs: &mpsc::Receiver<()>) -> Option<()> {
+/// Reads every teammate's changes, and rests for longer the longer that took.
+fn poll_work(
+    place: &Place,
+    updates: &Sender<Update>,
+    change_signals: &mpsc::Receiver<()>,
+) -> Option<()> {
     loop {
         let began = Instant::now();
         let work = place.open().and_then(|team| board::work(&team));
         let cost = began.elapsed();
-        news.send(News::Work(work)).ok()?;
+        updates.send(Update::Work(work)).ok()?;
         thread::sleep(cost * BUSY_REST);
-        if signs.recv_timeout((cost * IDLE_REST).max(SHORTEST_IDLE_REST))
+        if change_signals.recv_timeout((cost * IDLE_REST).max(SHORTEST_IDLE_REST))
             == Err(RecvTimeoutError::Disconnected)
         {
             return None;
         }
-        signs.try_iter().for_each(drop);
+        // The next read answers all signals that have come so far.
+        while change_signals.try_recv().is_ok() {}
     }
 }
 
-/// Fetches once a minute while work is on offer. What that finds, or why it has failed, goes into the
-/// state, where the other threads see it.
+/// Fetches once a minute while a pull request is open. The result, or the reason for a failure,
+/// goes into the state, where the other threads see it.
 fn fetch(place: &Place, closed: &mpsc::Receiver<()>) {
     loop {
-        let is_worth_it = place
+        let has_open_pull_requests = place
             .open()
             .and_then(|team| status::has_open_pull_requests(&team));
-        if is_worth_it.unwrap_or(false) {
+        if has_open_pull_requests.unwrap_or(false) {
             let _ = place.run(&command!["teamtree", "status", "--fetch"]);
         }
         if closed.recv_timeout(status::FETCH_INTERVAL) != Err(RecvTimeoutError::Timeout) {

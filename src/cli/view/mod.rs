@@ -1,11 +1,11 @@
 //! The full-screen view of `status --watch`.
 //!
 //! This thread only draws and reads keys. All that can take time runs on others, and comes back as
-//! [`News`], so a key is answered at once even while a merge runs.
+//! an [`Update`], so a key is answered at once even while a merge runs.
 //!
 //! ```text
-//! feed.rs, action.rs --News--> model.rs --> screen.rs
-//!                      keys --^    '--Request--> action.rs
+//! feed.rs, action.rs --Update--> model.rs --> screen.rs
+//!                        keys --^    '--Request--> action.rs
 //! ```
 
 mod action;
@@ -23,14 +23,14 @@ use ratatui::crossterm::{cursor, execute, terminal};
 
 use self::action::Runner;
 use self::feed::Feed;
-use self::model::{Model, News, Request};
+use self::model::{Model, Request, Update};
 use crate::error::{Error, Result};
 use crate::names::Label;
 use crate::ops::status::board;
 use crate::system::interrupt;
 use crate::team::{Options, Team, TeamLookup};
 
-/// News and signals wait at most this long.
+/// Updates and signals wait at most this long.
 const TICK: Duration = Duration::from_millis(50);
 
 /// Where the view looks and acts, and for which team.
@@ -43,7 +43,7 @@ struct Place {
 }
 
 impl Place {
-    /// A repository remembers git's config, so each look opens the team anew.
+    /// Opens the team afresh, since a `Repository` caches git's config.
     fn open(&self) -> Result<Team> {
         let lookup = match &self.set {
             Some(set) => TeamLookup::Listed(set.clone()),
@@ -56,7 +56,7 @@ impl Place {
 pub fn run(team: &Team) -> Result<u8> {
     let repository = team.first();
     let mut model = Model::default();
-    model.hear(News::Roll(board::roll(team)?.teammates));
+    model.apply(Update::Teammates(board::roll(team)?.teammates));
     interrupt::catch_all();
     std::thread::spawn(exit_at_hangup);
     // The worktree that the view was started in may be cleaned up.
@@ -66,7 +66,7 @@ pub fn run(team: &Team) -> Result<u8> {
         set: team.set().cloned(),
         options: team.options.quiet(),
     };
-    let (sender, news) = mpsc::channel();
+    let (sender, updates) = mpsc::channel();
     let mut runner = Runner::new(place.clone(), sender.clone());
     let mut view = View {
         feed: Feed::start(place, &sender),
@@ -74,7 +74,7 @@ pub fn run(team: &Team) -> Result<u8> {
         terminal: ratatui::try_init().map_err(failure)?,
         model,
     };
-    let outcome = view.run(&mut runner, &news);
+    let outcome = view.run(&mut runner, &updates);
     let _ = leave_screen();
     // The terminal may be gone by now, and its destructor would then panic.
     std::mem::forget(view.terminal);
@@ -109,31 +109,31 @@ struct View {
 }
 
 impl View {
-    fn run(&mut self, runner: &mut Runner, news: &mpsc::Receiver<News>) -> io::Result<()> {
+    fn run(&mut self, runner: &mut Runner, updates: &mpsc::Receiver<Update>) -> io::Result<()> {
         // Pasted text must never count as keys.
         execute!(io::stdout(), event::EnableBracketedPaste)?;
-        let has_colour = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-        let mut drawn: Option<Instant> = None;
+        let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let mut last_drawn: Option<Instant> = None;
         while !interrupt::requested() && self.feed.is_alive() {
             if interrupt::is_asked_to_pause() {
-                self.step_aside(interrupt::pause)?;
-                drawn = None;
+                self.lend_terminal(interrupt::pause)?;
+                last_drawn = None;
             }
-            // The agents' times go on by themselves.
-            if drawn.is_none_or(|it| it.elapsed().as_secs() > 0) {
+            // Each agent's age is shown, so the screen is drawn every second even without input.
+            if last_drawn.is_none_or(|time| time.elapsed().as_secs() > 0) {
                 self.terminal
                     .draw(|frame| screen::draw(frame, &mut self.model, has_colour))?;
-                drawn = Some(Instant::now());
+                last_drawn = Some(Instant::now());
                 self.feed.follow(self.model.subject());
             }
             if event::poll(TICK)? {
-                drawn = None;
+                last_drawn = None;
                 match event::read()? {
                     Event::Key(key) if key.kind != KeyEventKind::Release => {
                         match self.model.press(key) {
                             Some(Request::Quit) => break,
                             Some(Request::Attach(name)) => {
-                                let complaint = self.step_aside(|| runner.attach(&name))?;
+                                let complaint = self.lend_terminal(|| runner.attach(&name))?;
                                 self.model.return_from(&name, complaint);
                             }
                             Some(Request::Run(commands)) => runner.start(commands),
@@ -144,16 +144,18 @@ impl View {
                     _ => {}
                 }
             }
-            for item in news.try_iter() {
-                self.model.hear(item).iter().try_for_each(|it| notify(it))?;
-                drawn = None;
+            for update in updates.try_iter() {
+                for notification in self.model.apply(update) {
+                    notify(&notification)?;
+                }
+                last_drawn = None;
             }
         }
         Ok(())
     }
 
     /// Gives the terminal back for as long as `other` runs.
-    fn step_aside<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
+    fn lend_terminal<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
         leave_screen()?;
         let result = other();
         terminal::enable_raw_mode()?;

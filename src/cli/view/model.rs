@@ -1,4 +1,4 @@
-//! What the view knows, and what each key makes of that. It does no I/O.
+//! The state of the view, and how each key changes that state. Nothing here does I/O.
 
 use std::collections::HashMap;
 
@@ -16,8 +16,8 @@ pub const MOST_LINES: usize = 5_000;
 const PAGE: isize = 10;
 
 /// What the other threads tell the view.
-pub enum News {
-    Roll(Vec<(Name, Option<Activity>)>),
+pub enum Update {
+    Teammates(Vec<(Name, Option<Activity>)>),
     Work(Result<HashMap<Name, Work>>),
     Lines(Subject, Vec<String>),
     /// The running command has ended, with something to read or with a refusal.
@@ -64,7 +64,7 @@ impl Notice {
     pub fn choices(&self) -> impl Iterator<Item = &Hint> {
         self.remedies
             .iter()
-            .filter(|it| !it.commands.is_empty())
+            .filter(|hint| !hint.commands.is_empty())
             .take(9)
     }
 }
@@ -80,10 +80,16 @@ pub enum Dialog {
     Report(String),
 }
 
+/// One line of the table of teammates.
+pub struct TeammateRow {
+    pub name: Name,
+    pub agent: Option<Activity>,
+}
+
 #[derive(Default)]
 pub struct Model {
     /// Those who need you come first.
-    pub rows: Vec<(Name, Option<Activity>)>,
+    pub rows: Vec<TeammateRow>,
     pub work: HashMap<Name, Work>,
     /// Once a key is pressed, the choice follows its teammate when the order changes.
     chosen: Option<Name>,
@@ -108,12 +114,12 @@ fn is_worth_a_bell(activity: &Activity) -> bool {
 
 impl Model {
     pub fn position(&self) -> usize {
-        let is_chosen = |row: &(Name, _)| Some(&row.0) == self.chosen.as_ref();
+        let is_chosen = |row: &TeammateRow| Some(&row.name) == self.chosen.as_ref();
         self.rows.iter().position(is_chosen).unwrap_or(0)
     }
 
     pub fn chosen(&self) -> Option<&Name> {
-        self.rows.get(self.position()).map(|row| &row.0)
+        self.rows.get(self.position()).map(|row| &row.name)
     }
 
     pub fn subject(&self) -> Option<Subject> {
@@ -130,43 +136,27 @@ impl Model {
         (Some(subject) == self.subject().as_ref()).then_some(lines)
     }
 
-    /// Takes news in, and returns the notifications to send.
-    pub fn hear(&mut self, news: News) -> Vec<String> {
+    /// Applies an update, and returns the notifications to send.
+    pub fn apply(&mut self, update: Update) -> Vec<String> {
         let mut notifications = Vec::new();
-        match news {
-            News::Roll(rows) => {
-                let is_first =
-                    self.chosen.is_none() && self.work.is_empty() && self.rows.is_empty();
-                for (name, now) in rows
-                    .iter()
-                    .filter_map(|(name, now)| Some((name, now.as_ref()?)))
-                {
-                    let before = self
-                        .rows
-                        .iter()
-                        .find(|row| row.0 == *name)
-                        .and_then(|row| row.1.as_ref());
-                    // An idle agent that exits has finished once already.
-                    let is_new = before.is_none_or(|it| {
-                        (it.has_stopped(), it.failure.is_some())
-                            != (now.has_stopped(), now.failure.is_some())
-                            || !is_worth_a_bell(it)
-                    });
-                    if !is_first && is_new && is_worth_a_bell(now) {
-                        notifications.push(format!("{name}: {}", now.word()));
-                    }
-                }
+        match update {
+            Update::Teammates(teammates) => {
+                let rows: Vec<TeammateRow> = teammates
+                    .into_iter()
+                    .map(|(name, agent)| TeammateRow { name, agent })
+                    .collect();
+                notifications = self.notifications_for(&rows);
                 self.rows = rows;
             }
-            News::Work(Ok(work)) => (self.work, self.failure) = (work, None),
-            News::Work(Err(error)) => self.failure = Some(error.message()),
-            News::Lines(subject, lines) => self.lines = Some((subject, lines)),
-            News::Ended(outcome) => {
+            Update::Work(Ok(work)) => (self.work, self.failure) = (work, None),
+            Update::Work(Err(error)) => self.failure = Some(error.message()),
+            Update::Lines(subject, lines) => self.lines = Some((subject, lines)),
+            Update::Ended(outcome) => {
                 let command = self.running.take().unwrap_or_default();
                 (self.remark, self.dialog) = match outcome {
                     Ok(report) if report.lines().count() == 1 => (report.trim().into(), None),
                     Ok(report) => (format!("Done: {command}"), Some(Dialog::Report(report))),
-                    Err(it) => (format!("Refused: {command}"), Some(Dialog::Notice(it))),
+                    Err(notice) => (format!("Refused: {command}"), Some(Dialog::Notice(notice))),
                 };
             }
         }
@@ -174,29 +164,57 @@ impl Model {
         notifications
     }
 
+    /// Returns a notification for each agent that has come to rest since the rows were last read.
+    fn notifications_for(&self, new_rows: &[TeammateRow]) -> Vec<String> {
+        let mut notifications = Vec::new();
+        let is_first_look = self.chosen.is_none() && self.work.is_empty() && self.rows.is_empty();
+        if is_first_look {
+            return notifications;
+        }
+        for TeammateRow { name, agent } in new_rows {
+            let Some(now) = agent else { continue };
+            // An idle agent that exits has finished once already.
+            let is_new = self.agent_of(name).is_none_or(|before| {
+                before.has_stopped() != now.has_stopped()
+                    || before.failure.is_some() != now.failure.is_some()
+                    || !is_worth_a_bell(before)
+            });
+            if is_new && is_worth_a_bell(now) {
+                notifications.push(format!("{name}: {}", now.word()));
+            }
+        }
+        notifications
+    }
+
+    fn agent_of(&self, name: &Name) -> Option<&Activity> {
+        let row = self.rows.iter().find(|row| row.name == *name)?;
+        row.agent.as_ref()
+    }
+
+    /// Puts the agents that need you first, and the teammates that are in trouble next.
     fn sort(&mut self) {
-        self.rows.sort_by_key(|(name, agent)| {
-            let asks = agent
+        self.rows.sort_by_key(|TeammateRow { name, agent }| {
+            let needs_you = agent
                 .as_ref()
-                .is_some_and(|it| it.state == AgentState::NeedsYou);
-            let ending = agent.as_ref().and_then(|it| it.outcome);
-            let is_trouble = self.work.get(name).is_some_and(|it| it.outlook.is_trouble);
-            (
-                !asks,
-                !is_trouble && !matches!(ending, Some(Ending::Failed | Ending::Denied)),
-            )
+                .is_some_and(|agent| agent.state == AgentState::NeedsYou);
+            let ending = agent.as_ref().and_then(|agent| agent.outcome);
+            let has_failed = matches!(ending, Some(Ending::Failed | Ending::Denied));
+            let is_blocked = self
+                .work
+                .get(name)
+                .is_some_and(|work| work.outlook.is_trouble);
+            (!needs_you, !is_blocked && !has_failed)
         });
     }
 
     /// Notes that the user is back from an agent's pane or log.
     pub fn return_from(&mut self, name: &Name, complaint: Option<String>) {
-        let agent = self.rows.iter().find(|row| row.0 == *name);
-        if agent.is_some_and(|row| row.1.as_ref().is_some_and(Activity::has_stopped)) {
+        if self.agent_of(name).is_some_and(Activity::has_stopped) {
             self.remark =
                 format!("The agent of {name} has stopped. This is the end of its output.");
             (self.tab, self.scroll) = (Tab::Output, 0);
         }
-        self.dialog = complaint.map(|it| Dialog::Notice(Notice::of(it)));
+        self.dialog = complaint.map(|text| Dialog::Notice(Notice::of(text)));
     }
 
     pub fn paste(&mut self, pasted: &str) {
@@ -251,8 +269,8 @@ impl Model {
     }
 
     fn choose(&mut self, step: isize) {
-        if let Some((name, _)) = self.rows.get(self.position().saturating_add_signed(step)) {
-            (self.chosen, self.scroll) = (Some(name.clone()), 0);
+        if let Some(row) = self.rows.get(self.position().saturating_add_signed(step)) {
+            (self.chosen, self.scroll) = (Some(row.name.clone()), 0);
         }
     }
 
@@ -278,7 +296,9 @@ impl Model {
             (Dialog::Typing(name, mut typed), key) => {
                 match key {
                     KeyCode::Char(letter) => typed.push(letter),
-                    KeyCode::Backspace => drop(typed.pop()),
+                    KeyCode::Backspace => {
+                        typed.pop();
+                    }
                     _ => {}
                 }
                 Some(Dialog::Typing(name, typed))
@@ -286,7 +306,10 @@ impl Model {
             (Dialog::Confirm(commands), KeyCode::Char('y')) => return self.run(commands),
             (Dialog::Notice(notice), KeyCode::Char(digit @ '1'..='9')) => {
                 let choice = notice.choices().nth(digit as usize - '1' as usize).cloned();
-                Some(choice.map_or(Dialog::Notice(notice), |it| Dialog::Confirm(it.commands)))
+                match choice {
+                    Some(hint) => Some(Dialog::Confirm(hint.commands)),
+                    None => Some(Dialog::Notice(notice)),
+                }
             }
             _ => None,
         };

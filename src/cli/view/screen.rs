@@ -35,10 +35,10 @@ pub fn draw(frame: &mut Frame, model: &mut Model, has_colour: bool) {
     let table_height = (model.rows.len().max(1) as u16 + 1).min(frame.area().height / 2);
     let [top, lower, remark, keys] =
         Layout::vertical([Length(table_height), Fill(1), Length(1), Length(1)]).areas(frame.area());
-    team(frame, top, model);
+    draw_team(frame, top, model);
     match &model.dialog {
-        Some(open) => dialog(frame, lower, open),
-        None => detail(frame, lower, model),
+        Some(open) => draw_dialog(frame, lower, open),
+        None => draw_detail(frame, lower, model),
     }
     let words = match (&model.running, &model.failure) {
         (Some(command), _) => plain(&format!("Running: {command}")).yellow(),
@@ -46,11 +46,11 @@ pub fn draw(frame: &mut Frame, model: &mut Model, has_colour: bool) {
         (None, None) => plain(&model.remark),
     };
     frame.render_widget(words, remark);
-    let foot = match keys_of(model.dialog.as_ref()) {
+    let footer = match keys_of(model.dialog.as_ref()) {
         KEYS if Span::from(KEYS).width() > keys.width.into() => "? help  q quit",
-        foot => foot,
+        footer => footer,
     };
-    frame.render_widget(foot.dim(), keys);
+    frame.render_widget(footer.dim(), keys);
     if !has_colour {
         for cell in &mut frame.buffer_mut().content {
             cell.set_fg(Color::Reset);
@@ -67,23 +67,22 @@ fn keys_of(dialog: Option<&Dialog>) -> &'static str {
         None | Some(Dialog::Report(_)) => KEYS,
         Some(Dialog::Typing(..)) => "Enter send  Esc cancel",
         Some(Dialog::Confirm(_)) => "y run it  any other key cancels",
-        Some(Dialog::Notice(it)) if it.choices().next().is_some() => {
+        Some(Dialog::Notice(notice)) if notice.choices().next().is_some() => {
             "1-9 choose a remedy  any other key closes"
         }
         Some(_) => "Any key closes this",
     }
 }
 
-fn team(frame: &mut Frame, area: Rect, model: &Model) {
+fn draw_team(frame: &mut Frame, area: Rect, model: &Model) {
     if model.rows.is_empty() {
         return frame.render_widget("No teammates. Press n to start one on a task.", area);
     }
-    let rows = Vec::from_iter(
-        model
-            .rows
-            .iter()
-            .map(|(name, agent)| row(name, agent.as_ref(), model.work.get(name))),
-    );
+    let rows: Vec<_> = model
+        .rows
+        .iter()
+        .map(|row| row_cells(&row.name, row.agent.as_ref(), model.work.get(&row.name)))
+        .collect();
     let header = ["TEAMMATE", "AGENT", "TASK", "LINES", "LANDING"];
     let widest = |column: usize, most: u16| {
         let widths = rows.iter().map(|row| row[column].width());
@@ -104,19 +103,21 @@ fn team(frame: &mut Frame, area: Rect, model: &Model) {
     frame.render_stateful_widget(table, area, &mut state);
 }
 
-fn row(name: &Name, agent: Option<&Activity>, work: Option<&Work>) -> [Line<'static>; 5] {
-    let task = agent.and_then(|it| it.task.as_deref()).unwrap_or_default();
-    let outlook = match work.map(|it| &it.outlook) {
-        Some(it) if it.is_trouble => plain(&it.words).red().bold(),
-        Some(it) => plain(&it.words),
+fn row_cells(name: &Name, agent: Option<&Activity>, work: Option<&Work>) -> [Line<'static>; 5] {
+    let task = agent
+        .and_then(|agent| agent.task.as_deref())
+        .unwrap_or_default();
+    let landing = match work.map(|work| &work.outlook) {
+        Some(blocker) if blocker.is_trouble => plain(&blocker.words).red().bold(),
+        Some(blocker) => plain(&blocker.words),
         None => "…".dim(),
     };
     [
         plain(name.as_str()).bold().into(),
         agent.map_or("-".dim().into(), agent_cell),
         plain(&text::first_line(task, 200)).into(),
-        line_counts(work.map_or(&[], |it| &it.files)),
-        outlook.into(),
+        line_counts(work.map_or(&[], |work| &work.files)),
+        landing.into(),
     ]
 }
 
@@ -136,20 +137,20 @@ fn line_counts(files: &[File]) -> Line<'static> {
     if files.is_empty() {
         return "-".dim().into();
     }
-    let added: usize = files.iter().map(|it| it.added).sum();
-    let removed: usize = files.iter().map(|it| it.removed).sum();
+    let added: usize = files.iter().map(|file| file.added).sum();
+    let removed: usize = files.iter().map(|file| file.removed).sum();
     Line::from_iter([format!("+{added}").green(), format!(" -{removed}").red()])
 }
 
 /// Draws the rule above the lower half, and returns the room below it.
-fn titled(frame: &mut Frame, area: Rect, title: Line) -> Rect {
+fn draw_title(frame: &mut Frame, area: Rect, title: Line) -> Rect {
     let block = Block::new().borders(Borders::TOP).title(title);
     let inner = block.inner(area);
     frame.render_widget(block, area);
     inner
 }
 
-fn detail(frame: &mut Frame, area: Rect, model: &mut Model) {
+fn draw_detail(frame: &mut Frame, area: Rect, model: &mut Model) {
     let Some(name) = model.chosen() else { return };
     let mut title = Line::from(format!("─ {name} ").bold());
     for (tab, label) in [
@@ -157,13 +158,14 @@ fn detail(frame: &mut Frame, area: Rect, model: &mut Model) {
         (Tab::Diff, "diff"),
         (Tab::Files, "files"),
     ] {
-        title.push_span(match tab == model.tab {
-            true => format!("[{label}]").bold(),
-            false => format!(" {label} ").dim(),
+        title.push_span(if tab == model.tab {
+            format!("[{label}]").bold()
+        } else {
+            format!(" {label} ").dim()
         });
     }
-    let area = titled(frame, area, title);
-    let files = model.work.get(name).map_or(&[][..], |it| &it.files);
+    let area = draw_title(frame, area, title);
+    let files = model.work.get(name).map_or(&[][..], |work| &work.files);
     let lines = model.lines().unwrap_or_default();
     let count = if model.tab == Tab::Files {
         files.len()
@@ -178,23 +180,23 @@ fn detail(frame: &mut Frame, area: Rect, model: &mut Model) {
         scroll
     };
     let shown = first..count.min(first + usize::from(area.height));
-    let draw_line = |at: usize| match model.tab {
-        Tab::Output => text::output_line(lines[at].as_bytes()).into(),
-        Tab::Diff if at + 1 == MOST_LINES => {
+    let draw_line = |index: usize| match model.tab {
+        Tab::Output => text::output_line(lines[index].as_bytes()).into(),
+        Tab::Diff if index + 1 == MOST_LINES => {
             format!("For the rest: teamtree diff {name}").dim().into()
         }
-        Tab::Diff => diff_line(&lines[at]).into(),
-        Tab::Files => file_line(&files[at]),
+        Tab::Diff => diff_line(&lines[index]).into(),
+        Tab::Files => file_line(&files[index]),
     };
     let mut content: Vec<Line> = shown.map(draw_line).collect();
     let is_known = model.lines().is_some() || model.subject().is_none();
     if content.is_empty() && is_known {
-        let lack = if model.tab == Tab::Output {
+        let placeholder = if model.tab == Tab::Output {
             "No output."
         } else {
             "No changes."
         };
-        content.push(lack.dim().into());
+        content.push(placeholder.dim().into());
     }
     frame.render_widget(Paragraph::new(content), area);
     model.scroll = scroll;
@@ -204,7 +206,7 @@ fn diff_line(line: &str) -> Span<'static> {
     match line.as_bytes() {
         _ if ["diff ", "+++ ", "--- "]
             .iter()
-            .any(|it| line.starts_with(it)) =>
+            .any(|prefix| line.starts_with(prefix)) =>
         {
             plain(line).bold()
         }
@@ -228,12 +230,11 @@ fn file_line(file: &File) -> Line<'static> {
     line
 }
 
-fn dialog(frame: &mut Frame, area: Rect, dialog: &Dialog) {
-    let lines_of = |text: &str| {
-        Vec::from_iter(
-            text.lines()
-                .map(|it| Line::from(text::output_line(it.as_bytes()))),
-        )
+fn draw_dialog(frame: &mut Frame, area: Rect, dialog: &Dialog) {
+    let lines_of = |text: &str| -> Vec<Line> {
+        text.lines()
+            .map(|line| Line::from(text::output_line(line.as_bytes())))
+            .collect()
     };
     let (title, lines) = match dialog {
         Dialog::Help => ("Keys".into(), lines_of(HELP)),
@@ -248,8 +249,11 @@ fn dialog(frame: &mut Frame, area: Rect, dialog: &Dialog) {
         Dialog::Confirm(commands) => ("Run this?".into(), lines_of(&text::join(commands, "\n"))),
         Dialog::Notice(notice) => {
             let mut lines = lines_of(&notice.text);
-            let advice = notice.remedies.iter().filter(|it| it.commands.is_empty());
-            lines.extend(advice.map(|it| plain(&it.text).into()));
+            let advice = notice
+                .remedies
+                .iter()
+                .filter(|hint| hint.commands.is_empty());
+            lines.extend(advice.map(|hint| plain(&hint.text).into()));
             for (hint, number) in notice.choices().zip(1..) {
                 lines.push(Line::from_iter([
                     format!("{number}  ").bold(),
@@ -259,7 +263,7 @@ fn dialog(frame: &mut Frame, area: Rect, dialog: &Dialog) {
             ("Result".into(), lines)
         }
     };
-    let area = titled(frame, area, format!("─ {title} ").bold().into());
+    let area = draw_title(frame, area, format!("─ {title} ").bold().into());
     // The end matters most: it has the remedies, or the cursor.
     let height = |line: &Line| line.width().div_ceil(area.width.max(1).into()).max(1);
     let hidden = lines
