@@ -20,7 +20,7 @@ use crate::paths::DiskPath;
 use crate::problem::Agents;
 use crate::store::Teammate;
 use crate::system::disk;
-use crate::team::Repository;
+use crate::team::{Repository, WorktreeGitDir};
 use crate::{command, text};
 
 const ENDED_IN_TURN: &str = "it was ended while it was at work";
@@ -41,8 +41,8 @@ pub enum AgentState {
 }
 
 impl Display for AgentState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
             AgentState::NeedsYou => "needs you",
             AgentState::Working => "working",
             AgentState::Waiting => "waiting",
@@ -53,8 +53,8 @@ impl Display for AgentState {
 }
 
 impl Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
             Ending::Done => "done",
             Ending::ChangedNothing => "changed nothing",
             Ending::NeedsYou => "needs you",
@@ -106,7 +106,7 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// Returns a word or two for how it is, or how it has ended.
+    /// Returns a word or two for what the agent is doing, or for how it has ended.
     pub fn word(&self) -> String {
         self.outcome
             .map_or(self.state.to_string(), |ending| ending.to_string())
@@ -121,7 +121,7 @@ impl Activity {
         !self.is_running() || self.state == AgentState::Idle
     }
 
-    /// Tells whether it has stopped by its own choice, and has messages.
+    /// Tells whether the agent has stopped by its own choice, and has messages.
     pub fn is_to_be_woken(&self) -> bool {
         let was_cut_short = matches!(self.outcome, Some(Ending::Failed | Ending::Stopped));
         self.has_cause_to_run && self.has_stopped() && !was_cut_short
@@ -153,16 +153,8 @@ impl Activity {
 
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
 pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
-    let admin = repository.agents_admin(mate).ok()?;
-    // Whether the work is finished is unknown if the record cannot be read.
-    let read = || AgentRecord::read(&admin).unwrap_or_else(|error| damaged(&error));
-    let mut record = read();
-    let mut pid = record.run.live_process().map(|process| process.pid);
-    if pid.is_none() && !record.run.stage.is_over() {
-        // The supervisor may have recorded the end just before the look at its process.
-        record = read();
-        pid = record.run.live_process().map(|process| process.pid);
-    }
+    let git_dir = repository.agents_admin(mate).ok()?;
+    let (record, pid) = read_record_and_pid(&git_dir);
     if record.run.stage == Stage::NoAgent {
         return None;
     }
@@ -176,13 +168,10 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
     let (outcome, failure) = match (pid, &turn) {
         (None, _) => {
             let (ending, why) = ending_of(&record, turn.as_ref());
-            let has_moved = || {
-                let tip = repository.git().and_then(|repo| repo.tip(&mate.branch()));
-                tip.is_ok_and(|tip| tip != record.first_tip)
-            };
-            match ending {
-                Ending::ChangedNothing if has_moved() => (Some(Ending::Done), why),
-                _ => (Some(ending), why),
+            if ending == Ending::ChangedNothing && has_branch_moved(repository, mate, &record) {
+                (Some(Ending::Done), why)
+            } else {
+                (Some(ending), why)
             }
         }
         (Some(_), Some(Turn::Failed(cause))) if !is_headless => {
@@ -200,7 +189,11 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
         Stage::Ended(ending) => !matches!(ending, Ending::Failed | Ending::Stopped),
         _ => false,
     };
-    let unheard_host = record.host.filter(|_| has_run && turn.is_none());
+    let unheard_host = if has_run && turn.is_none() {
+        record.host
+    } else {
+        None
+    };
     Some(Activity {
         state,
         since,
@@ -213,7 +206,7 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
         seconds: record.seconds.round() as u64,
         undelivered: record.inbox.undelivered().count(),
         log: is_headless.then(|| record::log_file(&repository.store, &mate.name).into()),
-        hint: unheard_host.map(|host| how_to_guard(host, mate, &record)),
+        hint: unheard_host.map(|host| how_to_enable_hooks(host, mate, &record)),
         stage: record.run.stage,
         has_said_done: record.done.is_some() && record.run.stage.is_over(),
         has_cause_to_run: record.inbox.calls_for_a_run(),
@@ -221,6 +214,28 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
         session: record.session,
         account: record.account,
     })
+}
+
+/// Reads the agent's record, and finds the id of the process that keeps its run going.
+fn read_record_and_pid(git_dir: &WorktreeGitDir) -> (AgentRecord, Option<u32>) {
+    let read = || {
+        // Whether the work is finished is unknown if the record cannot be read.
+        let record = AgentRecord::read(git_dir).unwrap_or_else(|error| failed_record(&error));
+        let pid = record.run.live_process().map(|process| process.pid);
+        (record, pid)
+    };
+    let (record, pid) = read();
+    if pid.is_none() && !record.run.stage.is_over() {
+        // The supervisor may have recorded the end just before the look at its process.
+        return read();
+    }
+    (record, pid)
+}
+
+/// Tells whether the teammate's branch has moved since the agent began on its task.
+fn has_branch_moved(repository: &Repository, mate: &Teammate, record: &AgentRecord) -> bool {
+    let tip = repository.git().and_then(|repo| repo.tip(&mate.branch()));
+    tip.is_ok_and(|tip| tip != record.first_tip)
 }
 
 impl AgentRecord {
@@ -239,7 +254,7 @@ impl AgentRecord {
     }
 }
 
-fn damaged(error: &Error) -> AgentRecord {
+fn failed_record(error: &Error) -> AgentRecord {
     let mut record = AgentRecord::default();
     record.end(Ending::Failed, Some(error.message()));
     record
@@ -292,7 +307,9 @@ fn state_while_running(record: &AgentRecord, mate: &Teammate, turn: Option<&Turn
     }
 }
 
-/// A host asks for trust or for a review of its hooks before it runs any, so only its pane shows it.
+/// Tells whether the host is asking for trust, or for a review of its hooks.
+///
+/// A host asks that before it runs any hook, so only its pane shows the question.
 fn is_at_first_dialog(record: &AgentRecord, mate: &Teammate) -> bool {
     let run = &record.run;
     let has_had_a_prompt = run
@@ -325,7 +342,7 @@ fn line_for_allow(
 }
 
 /// Finds the first thing that keeps a host from running the hooks in a worktree.
-fn how_to_guard(host: Host, mate: &Teammate, record: &AgentRecord) -> Hint {
+fn how_to_enable_hooks(host: Host, mate: &Teammate, record: &AgentRecord) -> Hint {
     let name = &mate.name;
     let file = host.settings_file;
     let has_hooks = |top: &std::path::Path| {

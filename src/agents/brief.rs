@@ -1,4 +1,4 @@
-//! Words what a teammate must know before it starts, and what its lead must know.
+//! Writes the briefs: what a teammate must know before it starts, and what its lead must know.
 
 use crate::hosts::{Attendance, Host, Permissions};
 use crate::names::{Label, Name};
@@ -13,31 +13,33 @@ type Records<'a> = [(&'a State, &'a Teammate)];
 /// Calls `work` with the teammate's records, in the order of the repositories.
 fn with_records<T>(state: &State, mate: &Teammate, work: impl FnOnce(&Records) -> T) -> T {
     let others = mate.counterparts().unwrap_or_default();
-    let mut all = Vec::from_iter(
-        others
-            .iter()
-            .map(|(state, mate)| (state, mate))
-            .chain([(state, mate)]),
-    );
-    all.sort_by_key(|(_, mate)| mate.seat.as_ref().map(|seat| seat.number));
-    work(&all)
+    let mut records: Vec<_> = others
+        .iter()
+        .map(|(state, mate)| (state, mate))
+        .chain([(state, mate)])
+        .collect();
+    records.sort_by_key(|(_, mate)| mate.seat.as_ref().map(|seat| seat.number));
+    work(&records)
 }
 
 /// Lists patterns of all of a teammate's repositories, spelled from the team's folder.
-fn gather(records: &Records, patterns: impl Fn(&State, &Teammate) -> Vec<String>) -> Vec<String> {
+fn patterns_in_all_repositories(
+    records: &Records,
+    patterns: impl Fn(&State, &Teammate) -> Vec<String>,
+) -> Vec<String> {
     records
         .iter()
         .flat_map(|(state, mate)| mate.place().patterns(patterns(state, mate)))
         .collect()
 }
 
-/// Lists the files of a teammate, which may be another than the one whose records these are.
+/// Lists the patterns that `name` owns or has claimed. `records` may be those of another teammate.
 fn files_of(records: &Records, name: &Name) -> Vec<String> {
-    gather(records, |state, own| {
-        let mate = state.peers(&own.target).find(|it| it.name == *name);
-        mate.map_or(Vec::new(), |it| {
-            [it.rights.owned_patterns(), it.rights.claimed_patterns()].concat()
-        })
+    patterns_in_all_repositories(records, |state, own| {
+        match state.peers(&own.target).find(|peer| peer.name == *name) {
+            Some(peer) => [peer.rights.owned_patterns(), peer.rights.claimed_patterns()].concat(),
+            None => Vec::new(),
+        }
     })
 }
 
@@ -62,7 +64,8 @@ enum Network {
     Closed,
 }
 
-/// It gives values and names no variable, since Claude Code denies a command that has one.
+/// Writes the brief. The brief gives values and names no variable, since Claude Code denies a
+/// command that has a variable in it.
 fn compose(state: &State, mate: &Teammate, network: Network) -> String {
     let name = &mate.name;
     let mut lines = vec![
@@ -78,7 +81,7 @@ fn compose(state: &State, mate: &Teammate, network: Network) -> String {
             text::path(&mate.lead_folder())
         ),
     ];
-    lines.extend(repositories(mate));
+    lines.extend(describe_repositories(mate));
     match mate.rights.mode {
         Mode::ReadOnly => lines.push("You are read-only: change no file in the repository.".into()),
         Mode::Scratch => lines.push(
@@ -88,7 +91,9 @@ fn compose(state: &State, mate: &Teammate, network: Network) -> String {
         Mode::Write if mate.rights.is_task() => {
             lines.extend(with_records(state, mate, rules_of_a_task))
         }
-        Mode::Write => lines.extend(with_records(state, mate, |all| who_owns_what(all, mate))),
+        Mode::Write => lines.extend(with_records(state, mate, |records| {
+            who_owns_what(records, mate)
+        })),
     }
     if !mate.after.is_empty() {
         let earlier = text::list(&mate.after);
@@ -168,7 +173,7 @@ pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attenda
 }
 
 /// Tells a teammate with several repositories where each is, and where its instructions are.
-fn repositories(mate: &Teammate) -> Vec<String> {
+fn describe_repositories(mate: &Teammate) -> Vec<String> {
     const INSTRUCTIONS: [&str; 4] = [
         "AGENTS.md",
         "CLAUDE.md",
@@ -191,7 +196,9 @@ fn repositories(mate: &Teammate) -> Vec<String> {
         .map(|number| seat.layout.way_to(number))
         .filter(|way| !way.is_top());
     let files = ways.flat_map(|way| INSTRUCTIONS.map(|name| way.join(name)));
-    let files = Vec::from_iter(files.filter(|file| mate.folder().join(file).is_file()));
+    let files: Vec<_> = files
+        .filter(|file| mate.folder().join(file).is_file())
+        .collect();
     if !files.is_empty() {
         lines.push(format!(
             "Before you change a repository, read its instructions: {}",
@@ -208,7 +215,7 @@ fn rules_of_a_task(records: &Records) -> Vec<String> {
 }
 
 fn generated_files(records: &Records) -> Option<String> {
-    let patterns = gather(records, |state, mate| {
+    let patterns = patterns_in_all_repositories(records, |state, mate| {
         let entries = state.settings(mate).regenerate.iter();
         entries.map(|(pattern, _)| pattern.clone()).collect()
     });
@@ -223,11 +230,12 @@ fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
     if !files.is_empty() {
         lines.push(format!("Your files: {}", files.join(", ")));
     }
-    let shared = gather(records, |state, mate| state.settings(mate).shared.clone());
+    let shared =
+        patterns_in_all_repositories(records, |state, mate| state.settings(mate).shared.clone());
     if !shared.is_empty() {
         lines.push(format!("Shared by all: {}", shared.join(", ")));
     }
-    let shares = gather(records, |_, mate| {
+    let shares = patterns_in_all_repositories(records, |_, mate| {
         mate.rights.shares.iter().map(ToString::to_string).collect()
     });
     if !shares.is_empty() {
@@ -288,7 +296,7 @@ pub fn for_lead(state: &State, team: &Label) -> String {
         let mut line = format!(
             "- {}: {}",
             mate.name,
-            with_records(state, mate, |all| summary(all, mate))
+            with_records(state, mate, |records| summary(records, mate))
         );
         if !mate.after.is_empty() {
             line += &format!(", after {}", text::list(&mate.after));

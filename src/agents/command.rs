@@ -1,7 +1,7 @@
 //! Builds the command that runs a program for a teammate.
 //!
 //! Any program gets the worktree and the teammate's variables. An agent host also gets what its
-//! `equip` says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
+//! `launch_args` says it needs there, so `codex` becomes `codex --no-daemon --add-dir=…`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::store::{State, Store, Teammate};
 use crate::system::processes::Reach;
 use crate::system::program::{self, Newer};
 use crate::system::{child, disk, processes};
-use crate::team::Repository;
+use crate::team::{Repository, WorktreeGitDir};
 
 /// Builds the command for any program. `words` has the program first.
 pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
@@ -24,7 +24,7 @@ pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
     command
 }
 
-/// All that an agent starts inherits this variable, which has its teammate's id.
+/// Every process that an agent starts inherits this variable, which holds the teammate's id.
 pub const MARK: &str = "TEAMTREE_AGENT";
 
 /// Marks a command as the teammate's agent.
@@ -40,7 +40,8 @@ pub fn is_inside_one() -> bool {
 /// Ends what the teammate's agent has left running. `session` is that of its supervisor.
 ///
 /// A daemon that has left both that session and the worktree, such as Gradle's, may be serving
-/// others by now, and stays. One that was started in the fence could only fail them.
+/// others by now, and stays. A daemon that was started in the fence could only fail them,
+/// so it is ended wherever it is.
 pub fn end_leftovers(state: &State, mate: &Teammate, session: Option<u32>) {
     let reach = if state.settings(mate).fence {
         Reach::Everywhere
@@ -77,14 +78,18 @@ pub fn for_host(
     program::keep(Newer::Stays)?;
     let (lead, folder) = (mate.lead_folder(), mate.folder());
     let is_plain = mate.keeps_plain_folder();
-    let mut beside = Vec::from_iter(mate.neighbours().into_iter().map(|(_, path)| path));
-    beside.retain(|path| !path.starts_with(&folder));
+    let worktrees_beside: Vec<PathBuf> = mate
+        .neighbours()
+        .into_iter()
+        .map(|(_, path)| path)
+        .filter(|path| !path.starts_with(&folder))
+        .collect();
     disk::create_folder(&mate.out())?;
     let place = Workplace {
         lead: &lead,
         worktree: &folder,
         is_plain,
-        other_folders: [vec![mate.out()], beside].concat(),
+        other_folders: [vec![mate.out()], worktrees_beside].concat(),
         git_folders: repository
             .ask_each(state, mate, |repository, _, mate| {
                 git_folders(repository, mate)
@@ -110,16 +115,17 @@ pub fn for_host(
 /// It makes those that are missing, since git removes the empty ones when it packs refs.
 fn git_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
-    let mut folders = vec![repository.admin(mate)?.0];
+    let WorktreeGitDir(git_dir) = repository.admin(mate)?;
+    let mut folders = vec![git_dir];
     // `try` registers a worktree, and `send` writes in another teammate's notes.
     let mut names = Vec::from(["objects", "worktrees", Store::FOLDER].map(PathBuf::from));
     if common.join("reftable").is_dir() {
         names.push("reftable".into());
     } else {
-        let own = PathBuf::from(mate.branch().reference());
+        let own_branch = PathBuf::from(mate.branch().reference());
         for refs in [
             Path::new("refs/heads/teamtree"),
-            own.parent().unwrap_or(&own),
+            own_branch.parent().unwrap_or(&own_branch),
         ] {
             names.extend([refs.to_owned(), Path::new("logs").join(refs)]);
         }

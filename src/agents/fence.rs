@@ -34,16 +34,18 @@ pub fn raise(
         open: open.concat(),
     };
     if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
-        let own = repository.admin(mate)?.note("tmp");
-        disk::create_private_folder(&own)?;
-        command.env("TMPDIR", own);
+        let own_temp = repository.admin(mate)?.note("tmp");
+        disk::create_private_folder(&own_temp)?;
+        command.env("TMPDIR", own_temp);
     }
     keep_daemons_apart(repository, mate, command);
     fence.raise()
 }
 
-/// A daemon that starts in the fence stays in it, and would fail the lead's builds. One that runs
-/// outside would write past the fence. So the command gets daemons that nobody else finds.
+/// Gives the command build daemons that nobody else finds.
+///
+/// A daemon that starts in the fence stays in it, and would fail the lead's builds. A daemon that
+/// runs outside would write past the fence.
 fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Command) {
     let folder = repository.store.path(Store::TOOL_CACHES);
     for (variable, template) in tools::all().flat_map(|tool| &tool.own_daemon) {
@@ -64,13 +66,17 @@ fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Co
 
 /// Says why an agent on this host will run without the fence, if it will.
 pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
-    if let Some(host) = host.filter(|host| (host.fencing)(&mate.folder()) == Fencing::OwnSandbox) {
+    if let Some(host) = host
+        && (host.fencing)(&mate.folder()) == Fencing::OwnSandbox
+    {
         let host = host.name;
         return Some(format!(
             "{host} runs without the fence. Its own sandbox takes that place."
         ));
     }
-    Fence::check_support().err()?;
+    if Fence::check_support().is_ok() {
+        return None;
+    }
     Some("Agents run without the fence, which needs Linux 6.2 or later, with Landlock on.".into())
 }
 
@@ -80,10 +86,10 @@ fn other_checkouts(
     mate: &Teammate,
 ) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
-    let admins = repository.git()?.admin_folders()?;
-    let mut tops: Vec<PathBuf> = admins
+    let git_dirs = repository.git()?.admin_folders()?;
+    let mut tops: Vec<PathBuf> = git_dirs
         .iter()
-        .filter_map(|admin| Location::registered_top(admin))
+        .filter_map(|git_dir| Location::registered_top(git_dir))
         .collect();
     tops.extend(
         state
@@ -91,7 +97,9 @@ fn other_checkouts(
             .iter()
             .map(|team_settings| team_settings.lead.to_path_buf()),
     );
-    if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
+    if common.ends_with(".git")
+        && let Some(main) = common.parent()
+    {
         tops.push(main.to_owned());
     }
     for link in siblings::recorded(mate.root())? {
@@ -101,14 +109,14 @@ fn other_checkouts(
         tops.extend(
             state
                 .worktrees()
-                .map(|it| it.home().to_owned())
+                .map(|worktree| worktree.home().to_owned())
                 .chain([mate.lead_folder()]),
         );
         let beside = disk::children(mate.path.parent().unwrap_or(&mate.path))?;
         let links = beside
             .iter()
-            .filter(|it| it.is_symlink() && it.join(".git").exists());
-        tops.extend(links.map(|it| disk::resolve(it)));
+            .filter(|path| path.is_symlink() && path.join(".git").exists());
+        tops.extend(links.map(|link| disk::resolve(link)));
     }
     let is_own = |top: &PathBuf| *top == *mate.path || *top == mate.home();
     tops.retain(|top| !is_own(top) && top != common && !top.starts_with(mate.out()));
@@ -122,25 +130,25 @@ fn own_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>>
         repository.here.common.clone(),
     ];
     // The links that `[carry] link` has asked for lead into the lead checkout.
-    let admin = repository.admin(mate)?;
+    let git_dir = repository.admin(mate)?;
     let places = [
         (
-            admin.clone(),
+            git_dir.clone(),
             mate.lead.to_path_buf(),
             mate.path.to_path_buf(),
         ),
         (
-            crate::carry::folder::notes(&admin),
+            crate::carry::folder::notes(&git_dir),
             mate.lead_folder(),
             mate.folder(),
         ),
     ];
-    for (notes, lead, own) in places {
+    for (notes, lead, worktree) in places {
         let baseline = Baseline::read(&notes)?;
         let linked = baseline
             .copies
             .keys()
-            .filter(|path| links_to(&own.join(path), &lead.join(path)));
+            .filter(|path| links_to(&worktree.join(path), &lead.join(path)));
         open.extend(linked.map(|path| lead.join(path)));
     }
     Ok(open)

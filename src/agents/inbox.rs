@@ -51,7 +51,8 @@ enum Progress {
 }
 
 impl Message {
-    /// Words it for a model. Each line of other people's is quoted, so none can pass for the lead's.
+    /// Returns the text with a line that names its sender. Text from teammates and reviewers is
+    /// quoted line by line, so that it cannot pass for the lead's.
     fn signed(&self) -> String {
         let quoted = || text::join(self.text.lines().map(|line| format!("> {line}")), "\n");
         match &self.source {
@@ -82,11 +83,11 @@ pub fn for_a_model(messages: &[Message]) -> String {
 
 /// Words messages as the task of a plain command, which gets the lead's text as it is.
 pub fn as_a_task(messages: &[Message]) -> String {
-    let word = |message: &Message| match message.source {
+    let text_of = |message: &Message| match message.source {
         Source::Task | Source::Lead => message.text.clone(),
         Source::Teammate(_) | Source::Review => message.signed(),
     };
-    text::join(messages.iter().map(word), "\n\n")
+    text::join(messages.iter().map(text_of), "\n\n")
 }
 
 impl Inbox {
@@ -195,24 +196,24 @@ impl Inbox {
 
     /// Has the messages of a run that was cut short wait again.
     pub fn put_back(&mut self) {
-        self.change(Progress::Delivered, Progress::Waiting);
+        self.change_progress(Progress::Delivered, Progress::Waiting);
     }
 
     pub fn mark_heard(&mut self) {
-        self.change(Progress::Delivered, Progress::Heard);
+        self.change_progress(Progress::Delivered, Progress::Heard);
     }
 
     /// Has all messages wait again, for a new session that knows none of them.
     pub fn start_over(&mut self) {
         self.put_back();
-        self.change(Progress::Heard, Progress::Waiting);
+        self.change_progress(Progress::Heard, Progress::Waiting);
     }
 
     pub fn drop_delivered(&mut self) {
         self.messages.retain(Message::is_waiting);
     }
 
-    fn change(&mut self, from: Progress, to: Progress) {
+    fn change_progress(&mut self, from: Progress, to: Progress) {
         for message in &mut self.messages {
             if message.progress == from {
                 message.progress = to;

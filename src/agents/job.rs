@@ -86,7 +86,9 @@ fn run_words(
     if job.writes == Writes::Fenced {
         words.push("--fence".into());
     }
-    words.extend(job.repo.map(|it| format!("--repo={it}").into()));
+    if let Some(repo) = job.repo {
+        words.push(format!("--repo={repo}").into());
+    }
     if let Some(file) = variables {
         words.extend(["--variables".into(), file.into()]);
     }

@@ -18,7 +18,7 @@ use crate::system::{child, disk, interrupt, session};
 use crate::team::{Progress, Repository};
 
 /// `start` waits this long for each host to call a hook, before it says that one has not.
-const PATIENCE: Duration = Duration::from_secs(20);
+const START_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Asks for a run, unless the worktree has an agent. `prepare` changes the record first.
 ///
@@ -29,15 +29,15 @@ pub fn request_run(
     mate: &Teammate,
     prepare: impl FnOnce(&mut AgentRecord),
 ) -> Result<bool> {
-    let (admin, own) = (repository.admin(mate)?, Process::own()?);
-    let last_run = AgentRecord::update(&admin, |record| {
+    let (git_dir, own_process) = (repository.admin(mate)?, Process::own()?);
+    let last_run = AgentRecord::update(&git_dir, |record| {
         if record.run.is_alive() {
             return None;
         }
         let last_run = record.run.clone();
         record.end_if_unseen();
         prepare(record);
-        record.run = Run::new(Stage::Requested, Starter::Supervisor(own));
+        record.run = Run::new(Stage::Requested, Starter::Supervisor(own_process));
         Some(last_run)
     })?;
     let Some(last_run) = last_run else {
@@ -52,14 +52,14 @@ pub fn request_run(
     if let Some(pane) = last_run.pane {
         pane.close_if_dead(mate);
     }
-    send_back::reset(&admin)?;
+    send_back::reset(&git_dir)?;
     Ok(true)
 }
 
 /// Runs an agent again as its record says. Returns false if `start` has never run it.
 pub fn resume(repository: &Repository, mate: &Teammate) -> Result<bool> {
-    let admin = repository.admin(mate)?;
-    let record = AgentRecord::read(&admin)?;
+    let git_dir = repository.admin(mate)?;
+    let record = AgentRecord::read(&git_dir)?;
     if record.command.is_none() {
         return Ok(false);
     }
@@ -72,7 +72,7 @@ pub fn resume(repository: &Repository, mate: &Teammate) -> Result<bool> {
         )?;
         // Until the supervisor takes over, the run lives only as long as this process.
         await_while(|| {
-            AgentRecord::read(&admin).is_ok_and(|record| record.run.stage == Stage::Requested)
+            AgentRecord::read(&git_dir).is_ok_and(|record| record.run.stage == Stage::Requested)
         });
     }
     Ok(true)
@@ -138,7 +138,7 @@ pub fn await_guards(repository: &Repository, state: &State, names: &[Name]) {
 
 fn await_while(mut is_pending: impl FnMut() -> bool) {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE && !interrupt::requested() && is_pending() {
+    while began.elapsed() < START_TIMEOUT && !interrupt::requested() && is_pending() {
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -1,7 +1,7 @@
 //! Gets a message to a teammate's agent.
 //!
-//! The message goes into the teammate's inbox. A working agent's hook finds it there. One that has
-//! ended is run again, and one that is idle in a pane is prompted, so that its hook runs.
+//! The message goes into the teammate's inbox, where a working agent's hook finds it. An agent that
+//! has ended is run again, and an agent that is idle in a pane is prompted, so that its hook runs.
 //! Nothing is typed over a draft or into a dialog. The message then comes with the next prompt.
 
 use std::time::{Duration, Instant};
@@ -20,7 +20,7 @@ use crate::text;
 /// This is typed into a pane. The message itself comes through the hook, so it is never typed twice.
 const PROMPT: &str = "Read the message that teamtree has for you.";
 /// How long a host gets to confirm a prompt.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How a message reaches an agent.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -74,9 +74,11 @@ pub fn deliver_feedback(
     items: &[FeedbackItem],
 ) -> Result<Option<Delivery>> {
     let count = AgentRecord::update(&repository.admin(mate)?, |record| {
-        let mut new: Vec<&FeedbackItem> = items.iter().collect();
-        new.retain(|item| !record.feedback_ids.contains(&item.id));
-        for message in pack(&new) {
+        let new: Vec<&FeedbackItem> = items
+            .iter()
+            .filter(|item| !record.feedback_ids.contains(&item.id))
+            .collect();
+        for message in pack_into_messages(&new) {
             record.inbox.add(Source::Review, &message);
         }
         record
@@ -97,7 +99,7 @@ pub fn deliver_feedback(
 }
 
 /// Joins items into as few messages as a host takes whole, once their lines are quoted and introduced.
-fn pack(items: &[&FeedbackItem]) -> Vec<String> {
+fn pack_into_messages(items: &[&FeedbackItem]) -> Vec<String> {
     const ROOM: usize = MESSAGE_BYTES - 500;
     let quoted_size = |text: &str| text.len() + "> ".len() * (text.lines().count() + 2);
     let mut messages: Vec<String> = Vec::new();
@@ -114,7 +116,7 @@ fn pack(items: &[&FeedbackItem]) -> Vec<String> {
 
 /// Has the teammate's agent look at its inbox.
 fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
-    let admin = repository.admin(mate)?;
+    let git_dir = repository.admin(mate)?;
     let Some(activity) = activity(repository, mate).filter(|activity| activity.is_running()) else {
         // An agent that was started from here would be inside this one's fence or sandbox.
         let is_resumed = !is_inside_one() && launch::resume(repository, mate)?;
@@ -124,16 +126,17 @@ fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
             Delivery::NextStart
         });
     };
-    let is_waiting = || AgentRecord::read(&admin).map(|record| record.inbox.has_waiting());
-    let record = AgentRecord::read(&admin)?;
+    let is_waiting = || AgentRecord::read(&git_dir).map(|record| record.inbox.has_waiting());
+    let record = AgentRecord::read(&git_dir)?;
     if activity.state == AgentState::Idle
-        && let Some((host, pane)) = record.host.zip(record.run.pane)
+        && let Some(host) = record.host
+        && let Some(pane) = record.run.pane
     {
         if !pane.enter(mate, &host.input_line, PROMPT) {
             return Ok(Delivery::NextPrompt);
         }
         let began = Instant::now();
-        while is_waiting()? && began.elapsed() < PATIENCE {
+        while is_waiting()? && began.elapsed() < PROMPT_TIMEOUT {
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -150,7 +153,7 @@ pub fn wake_finished<'a>(
     mates: impl Iterator<Item = &'a Teammate>,
 ) -> Result<()> {
     for mate in mates {
-        if activity(repository, mate).is_some_and(|it| it.is_to_be_woken()) {
+        if activity(repository, mate).is_some_and(|agent| agent.is_to_be_woken()) {
             wake(repository, mate)?;
         }
     }

@@ -14,15 +14,15 @@ fn field<T: DeserializeOwned + Default>(value: &Value) -> T {
 }
 
 /// Makes a record of the last launch and of the messages that wait.
-pub(super) fn from_format_3(admin: &WorktreeGitDir) -> Result<AgentRecord> {
-    let mut record = match disk::read_json::<Value>(&admin.note("launch.json"))? {
+pub(super) fn from_format_3(git_dir: &WorktreeGitDir) -> Result<AgentRecord> {
+    let mut record = match disk::read_json::<Value>(&git_dir.note("launch.json"))? {
         Some(launch) => from_launch(&launch),
         None => AgentRecord::default(),
     };
-    if let Some(task) = disk::read_json(&admin.note("launch-task.json"))? {
+    if let Some(task) = disk::read_json(&git_dir.note("launch-task.json"))? {
         record.task = Some(task);
     }
-    for file in disk::children(&admin.note("inbox"))? {
+    for file in disk::children(&git_dir.note("inbox"))? {
         let message: Value = disk::read_json(&file)?.unwrap_or_default();
         let source = field::<Option<_>>(&message["from"]).map_or(Source::Lead, Source::Teammate);
         record.inbox.add(source, &field::<String>(&message["text"]));
@@ -77,7 +77,9 @@ fn from_launch(launch: &Value) -> AgentRecord {
     record
 }
 
-/// An exit status of 0 meant that the task was done, and it still does for those runs.
+/// Translates an old stage, and returns it with the reason for a failure or a delay.
+///
+/// In the old formats, an exit status of 0 meant that the task was done.
 fn stage_of(stage: &Value) -> (Stage, Option<String>) {
     let failed = Stage::Ended(Ending::Failed);
     if let Some(status) = stage["exited"]["status"].as_u64() {
@@ -86,13 +88,13 @@ fn stage_of(stage: &Value) -> (Stage, Option<String>) {
             _ => (failed, Some(format!("it exited with status {status}"))),
         };
     }
-    for (key, new) in [
+    for (key, new_stage) in [
         ("failed", failed),
         ("left-work", failed),
         ("held-up", Stage::HeldUp),
     ] {
         if let Some(why) = stage[key]["why"].as_str() {
-            return (new, Some(why.to_owned()));
+            return (new_stage, Some(why.to_owned()));
         }
     }
     if stage == "stopped" {

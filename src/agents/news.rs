@@ -25,14 +25,23 @@ pub fn take(repository: &Repository, state: &State, mate: &Teammate) -> Result<O
     if mate.rights.mode == Mode::ReadOnly || !mate.is_ready() {
         return Ok(None);
     }
-    let lines = repository.ask_each(state, mate, take_here)?.concat();
+    let lines = repository
+        .ask_each(state, mate, take_in_repository)?
+        .concat();
+    if lines.is_empty() {
+        return Ok(None);
+    }
     let (news, name) = (lines.join("\n"), &mate.name);
-    Ok((!lines.is_empty()).then(|| {
-        format!("teamtree: {news}\nTo get them, commit your work and run: teamtree sync {name}")
-    }))
+    Ok(Some(format!(
+        "teamtree: {news}\nTo get them, commit your work and run: teamtree sync {name}"
+    )))
 }
 
-fn take_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<Vec<String>> {
+fn take_in_repository(
+    repository: &Repository,
+    state: &State,
+    mate: &Teammate,
+) -> Result<Vec<String>> {
     let repo = repository.git()?;
     let Some(own_tip) = repo.tip(&mate.branch())? else {
         return Ok(Vec::new());
@@ -46,8 +55,9 @@ fn take_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<
     }
 
     let file = repository.admin(mate)?.note(FILE);
-    let old: BTreeMap<String, Oid> = disk::read_json(&file).ok().flatten().unwrap_or_default();
-    let mut told = old.clone();
+    let told_before: BTreeMap<String, Oid> =
+        disk::read_json(&file).ok().flatten().unwrap_or_default();
+    let mut told = told_before.clone();
     let mut lines = Vec::new();
     for (label, branch) in sources {
         let Some(tip) = repo.tip(&branch)? else {
@@ -62,13 +72,13 @@ fn take_here(repository: &Repository, state: &State, mate: &Teammate) -> Result<
             ));
         }
     }
-    if told != old {
+    if told != told_before {
         disk::write_json(&file, &told)?;
     }
     Ok(lines)
 }
 
-/// Lists the files that `tip` has changed since it was last told of, and that the teammate lacks.
+/// Lists the files that have changed between `last_told` and `tip`, and that the teammate lacks.
 fn new_files(repo: &Repo, own_tip: Oid, tip: Oid, last_told: Option<Oid>) -> Result<Vec<RepoPath>> {
     if last_told == Some(tip) || repo.contains(own_tip, tip)? {
         return Ok(Vec::new());

@@ -67,7 +67,8 @@ impl OneRun<'_> {
         let record = AgentRecord::read(self.admin)?;
         let command = record.command.as_ref().ok_or(Agents::NothingToSupervise)?;
         let Some(host) = record.host else {
-            let messages = self.take(|record| record.inbox.take_for_command(TASK_BYTES))?;
+            let messages =
+                self.reopen_and_take(|record| record.inbox.take_for_command(TASK_BYTES))?;
             let mut arguments = users_arguments(command);
             if !messages.is_empty() {
                 arguments.push(inbox::as_a_task(&messages));
@@ -97,7 +98,7 @@ impl OneRun<'_> {
     }
 
     /// Takes what this run is to act on. That opens the work again.
-    fn take<T>(&self, take: impl FnOnce(&mut AgentRecord) -> T) -> Result<T> {
+    fn reopen_and_take<T>(&self, take: impl FnOnce(&mut AgentRecord) -> T) -> Result<T> {
         AgentRecord::update(self.admin, |record| {
             record.done = None;
             take(record)
@@ -105,7 +106,7 @@ impl OneRun<'_> {
     }
 
     fn further_prompt(&self, reminder: Option<&str>) -> Result<String> {
-        let messages = self.take(|record| record.inbox.take_for_host(TASK_BYTES))?;
+        let messages = self.reopen_and_take(|record| record.inbox.take_for_host(TASK_BYTES))?;
         let prompt = paragraphs([&inbox::for_a_model(&messages), reminder.unwrap_or(GO_ON)]);
         (self.log)(&format!("\n{prompt}\n"));
         Ok(prompt)
@@ -127,26 +128,26 @@ impl OneRun<'_> {
             _ if record.account.last_message.is_some() => EARLIER_SESSION.to_owned(),
             _ => String::new(),
         };
-        let messages = self.take(|record| {
+        let messages = self.reopen_and_take(|record| {
             record.inbox.start_over();
             record.inbox.take_for_host(TASK_BYTES - earlier.len())
         })?;
-        let news = paragraphs([
+        let assignment = paragraphs([
             &earlier,
             &inbox::for_a_model(&messages),
             reminder.unwrap_or_default(),
         ]);
-        if news.is_empty() {
+        if assignment.is_empty() {
             return Ok(None);
         }
         if record.attendance == Attendance::Headless {
-            (self.log)(&format!("{news}\n"));
+            (self.log)(&format!("{assignment}\n"));
         }
         // The brief is in the prompt, so that an agent whose hooks do not run still gets it.
         let brief = brief::for_agent(state, self.mate, host, record.attendance);
         Ok(Some(paragraphs([
             &text::shorten(&brief, BRIEF_BYTES),
-            &news,
+            &assignment,
         ])))
     }
 
@@ -236,7 +237,8 @@ impl OneRun<'_> {
         Ok(exit)
     }
 
-    /// The fence holds for the thread that raises it, and the supervisor must stay outside.
+    /// Starts the agent from a thread of its own, since the fence holds for the thread that raises
+    /// it, and the supervisor must stay outside.
     fn spawn(&self, state: &State, host: Option<Host>, command: &mut Command) -> Result<Child> {
         let OneRun {
             repository, mate, ..

@@ -44,10 +44,10 @@ const SUBJECT_WIDTH: usize = 72;
 pub struct AgentRecord {
     /// A program that teamtree does not know has no host.
     pub host: Option<Host>,
-    /// How `start` runs it. There is none if only `run` or the user has ever started it.
+    /// How `start` runs the agent. There is none if only `run` or the user has ever started it.
     pub command: Option<AgentCommand>,
     pub attendance: Attendance,
-    /// The latest task that it was given.
+    /// The latest task that the agent was given.
     pub task: Option<String>,
     /// What the team file said at the last `start`. A later change there outranks this record.
     pub from_team_file: TeamFileChoice,
@@ -61,11 +61,11 @@ pub struct AgentRecord {
     pub feedback_ids: Vec<String>,
     /// The teammates that have the same task, if it is in a race.
     pub rivals: Vec<Name>,
-    /// It has this once it has run `done`, until a message or a task opens the work again.
+    /// This is set once the agent has run `done`, until a message or a task opens the work again.
     pub done: Option<Done>,
-    /// The tip of the branch when it began on its task.
+    /// The tip of the branch when the agent began on its task.
     pub first_tip: Option<Oid>,
-    /// The time for which it has run, up to the start of its last stage.
+    /// The time for which the agent has run, up to the start of its last stage.
     pub seconds: f64,
     pub account: Account,
     pub run: Run,
@@ -117,7 +117,7 @@ pub struct Run {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Starter {
-    /// This process records its end. It is `start` itself until the supervisor takes over.
+    /// The process that records the end of the run: `start`, until the supervisor takes over.
     Supervisor(Process),
     /// `teamtree run` has become the agent.
     Run,
@@ -208,34 +208,34 @@ impl Run {
 
 impl AgentRecord {
     /// Reads a worktree's record. Without one, it returns that of a teammate with no agent.
-    pub fn read(admin: &WorktreeGitDir) -> Result<AgentRecord> {
-        match disk::read_json(&admin.note(FILE))? {
+    pub fn read(git_dir: &WorktreeGitDir) -> Result<AgentRecord> {
+        match disk::read_json(&git_dir.note(FILE))? {
             Some(record) => Ok(record),
-            None => migrate::from_format_3(admin),
+            None => migrate::from_format_3(git_dir),
         }
     }
 
     /// Changes the record under its lock. `start`, the supervisor, hooks and `send` all write it.
     pub fn update<T>(
-        admin: &WorktreeGitDir,
+        git_dir: &WorktreeGitDir,
         change: impl FnOnce(&mut AgentRecord) -> T,
     ) -> Result<T> {
-        let _lock = Lock::wait(&admin.note(LOCK))?;
+        let _lock = Lock::wait(&git_dir.note(LOCK))?;
         // A damaged record has nothing left to keep, and must not stop a new agent.
-        let before = AgentRecord::read(admin).unwrap_or_default();
+        let before = AgentRecord::read(git_dir).unwrap_or_default();
         let mut record = before.clone();
         let value = change(&mut record);
         if record != before {
             // The marks change first, so that `cleanup` agrees with a `wait` that has just returned.
-            record.mark_turn(admin)?;
-            disk::write_json(&admin.note(FILE), &record)?;
+            record.mark_turn(git_dir)?;
+            disk::write_json(&git_dir.note(FILE), &record)?;
         }
         Ok(value)
     }
 
     /// Marks the teammate as at work while no hook can be relied on to do that. A headless agent is
     /// at work until it exits.
-    fn mark_turn(&self, admin: &WorktreeGitDir) -> Result<()> {
+    fn mark_turn(&self, git_dir: &WorktreeGitDir) -> Result<()> {
         let run = &self.run;
         let is_left_to_hooks = self.attendance == Attendance::Interactive
             && run
@@ -249,8 +249,10 @@ impl AgentRecord {
             .zip([run.supervisor(), run.process.as_ref()])
         {
             match process {
-                Some(process) if is_at_work => turn::begin(admin, mark, process.pid)?,
-                _ => drop(turn::end(admin, mark)?),
+                Some(process) if is_at_work => turn::begin(git_dir, mark, process.pid)?,
+                _ => {
+                    turn::end(git_dir, mark)?;
+                }
             }
         }
         Ok(())

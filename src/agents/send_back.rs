@@ -1,6 +1,6 @@
 //! Limits how often a hook sends an agent back to work for what it has left undone.
 //!
-//! An agent that cannot mend the fault would go round for ever, so this gives up after a few times.
+//! An agent that cannot fix the fault would go round for ever, so this gives up after a few times.
 
 use crate::error::{Error, Result};
 use crate::store::Teammate;
@@ -16,12 +16,12 @@ pub fn count(
     mate: &Teammate,
     reason: Option<Error>,
 ) -> Result<Option<Error>> {
-    let admin = repository.admin(mate)?;
+    let git_dir = repository.admin(mate)?;
     let Some(reason) = reason else {
-        reset(&admin)?;
+        reset(&git_dir)?;
         return Ok(None);
     };
-    let counter = admin.note(COUNTER);
+    let counter = git_dir.note(COUNTER);
     let sent: usize = disk::read_json(&counter).ok().flatten().unwrap_or(0);
     if sent >= MOST_IN_A_ROW {
         return Ok(None);
@@ -30,6 +30,6 @@ pub fn count(
     Ok(Some(reason))
 }
 
-pub fn reset(admin: &WorktreeGitDir) -> Result<()> {
-    disk::remove_all(&admin.note(COUNTER))
+pub fn reset(git_dir: &WorktreeGitDir) -> Result<()> {
+    disk::remove_all(&git_dir.note(COUNTER))
 }

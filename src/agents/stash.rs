@@ -7,7 +7,8 @@ use crate::shell;
 
 const GIT_OPTIONS_WITH_VALUE: [&str; 4] = ["-C", "-c", "--git-dir", "--work-tree"];
 
-/// Tells whether the command line changes the stash. It catches a slip, not a disguise.
+/// Tells whether the command line changes the stash. This catches a mistake, and not an
+/// attempt to hide the command.
 pub fn stashes(line: &str) -> bool {
     shell::commands(line).iter().any(|words| is_stash(words))
 }

@@ -18,7 +18,7 @@ use crate::system::{child, disk};
 use crate::team::Repository;
 
 /// A pane has its own values for the variables that start like this.
-const PANES_OWN: [&str; 7] = [
+const PANE_VARIABLE_PREFIXES: [&str; 7] = [
     "TMUX",
     "TERM",
     "PWD",
@@ -49,7 +49,7 @@ pub struct PaneId {
 }
 
 /// A new server reuses the ids of panes, so each has its teammate's id in this option.
-const OWNER: &str = "@teamtree";
+const OWNER_OPTION: &str = "@teamtree";
 
 impl PaneId {
     /// Marks the pane that this process runs in as the teammate's.
@@ -59,7 +59,7 @@ impl PaneId {
             socket: Path::new(server.rsplitn(3, ',').last()?).into(),
             id: std::env::var("TMUX_PANE").ok()?,
         };
-        pane.ask("set-option", &["-p", OWNER, &mate.id.to_string()])?;
+        pane.ask("set-option", &["-p", OWNER_OPTION, &mate.id.to_string()])?;
         Some(pane)
     }
 
@@ -80,11 +80,11 @@ impl PaneId {
             .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// Tells whether its command has ended, if the pane is still the teammate's.
+    /// Tells whether the pane's command has ended, if the pane is still the teammate's.
     fn is_dead(&self, mate: &Worktree) -> Option<bool> {
         let answer = self.ask(
             "display-message",
-            &["-p", &format!("#{{{OWNER}}} #{{pane_dead}}")],
+            &["-p", &format!("#{{{OWNER_OPTION}}} #{{pane_dead}}")],
         )?;
         Some(answer.trim().strip_prefix(&format!("{} ", mate.id))? == "1")
     }
@@ -115,7 +115,7 @@ impl PaneId {
     /// Returns what the pane shows, if it is the teammate's and its keys go to its program.
     pub(super) fn screen(&self, mate: &Worktree) -> Option<Screen> {
         let format = format!(
-            "#{{{OWNER}}} #{{pane_dead}}#{{pane_in_mode}} #{{cursor_x}} #{{cursor_y}} #{{cursor_flag}}"
+            "#{{{OWNER_OPTION}}} #{{pane_dead}}#{{pane_in_mode}} #{{cursor_x}} #{{cursor_y}} #{{cursor_flag}}"
         );
         let answer = self.ask(
             "display-message",
@@ -171,7 +171,7 @@ impl PaneId {
 /// Opens the panes. Returns the name of the new session if there is no terminal to attach to it.
 pub fn open(repository: &Repository, panes: &[Pane], terminal: Terminal) -> Result<Option<String>> {
     let mut tmux = child::command("tmux", &repository.here.top);
-    let mut detached = None;
+    let mut detached_session = None;
     if std::env::var_os("TMUX").is_some() {
         tmux.args(["new-window", "-n", "teamtree"]);
     } else {
@@ -179,7 +179,7 @@ pub fn open(repository: &Repository, panes: &[Pane], terminal: Terminal) -> Resu
         tmux.args(["new-session", "-s", &session]);
         if terminal == Terminal::Stays || !std::io::stdin().is_terminal() {
             tmux.args(["-d", "-x", "200", "-y", "100"]);
-            detached = Some(session);
+            detached_session = Some(session);
         }
     }
     for (number, pane) in panes.iter().enumerate() {
@@ -200,21 +200,21 @@ pub fn open(repository: &Repository, panes: &[Pane], terminal: Terminal) -> Resu
     if !status.success() {
         return Err(Agents::TmuxFailed { status: &status }.into());
     }
-    Ok(detached)
+    Ok(detached_session)
 }
 
 /// Saves our variables for a pane, which would otherwise get those of tmux's server.
 ///
 /// They may hold keys, so they go through a private file and not through arguments.
 pub fn save_variables(repository: &Repository) -> Result<PathBuf> {
-    let is_the_panes = |name: &OsStr| {
+    let is_set_by_pane = |name: &OsStr| {
         let name = name.as_encoded_bytes();
-        PANES_OWN
+        PANE_VARIABLE_PREFIXES
             .iter()
-            .any(|start| name.starts_with(start.as_bytes()))
+            .any(|prefix| name.starts_with(prefix.as_bytes()))
     };
     let variables: Vec<_> = std::env::vars_os()
-        .filter(|(name, _)| !is_the_panes(name))
+        .filter(|(name, _)| !is_set_by_pane(name))
         .collect();
     let file = repository
         .store

@@ -85,7 +85,7 @@ impl Transcript {
     /// Reads one line, and returns the lines for the log.
     pub fn read(&mut self, line: &[u8]) -> Vec<String> {
         let event = serde_json::from_slice::<serde_json::Value>(line).ok();
-        let (Some(host), Some(event)) = (self.host, event.filter(|it| it["type"].is_string()))
+        let (Some(host), Some(event)) = (self.host, event.filter(|json| json["type"].is_string()))
         else {
             let line = line.to_str_lossy();
             if self.host.is_none() {
@@ -121,7 +121,8 @@ impl Transcript {
     fn note(&mut self, remark: Remark) -> Option<String> {
         let account = &mut self.account;
         match remark {
-            Remark::Session(id) => self.session = Some(id).filter(|id| !id.is_empty()),
+            Remark::Session(id) if id.is_empty() => self.session = None,
+            Remark::Session(id) => self.session = Some(id),
             Remark::Finished => self.finished = Some(Instant::now()),
             Remark::SaidMore(piece) => self.pieces += &piece,
             Remark::Tokens(Count::Total(total)) => account.tokens = Some(total),
@@ -130,7 +131,9 @@ impl Transcript {
             Remark::Dollars(Count::More(more)) => *account.cost.get_or_insert(0.0) += more,
             Remark::Said(message) => {
                 self.note_message(&message);
-                return Some(message).filter(|it| !it.trim().is_empty());
+                if !message.trim().is_empty() {
+                    return Some(message);
+                }
             }
             Remark::Calls(call) => {
                 self.has_answered = true;

@@ -81,7 +81,8 @@ pub struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
-    fn mark(&self) -> String {
+    /// Returns the name of this agent's turn mark.
+    fn mark_name(&self) -> String {
         match self.agent {
             Some(agent) => agent.to_owned(),
             None => format!("host-{}", self.pid.unwrap_or_default()),
@@ -95,9 +96,9 @@ impl Reporter<'_> {
     }
 
     /// Reports that the agent has got a prompt.
-    pub fn prompted(&self, admin: &WorktreeGitDir) -> Result<()> {
-        self.in_turn(admin, Turn::Working)?;
-        AgentRecord::update(admin, |record| {
+    pub fn prompted(&self, git_dir: &WorktreeGitDir) -> Result<()> {
+        self.in_turn(git_dir, Turn::Working)?;
+        AgentRecord::update(git_dir, |record| {
             if let Some(report) = &mut record.run.hooks {
                 report.prompted = Some(Timestamp::now());
             }
@@ -108,31 +109,31 @@ impl Reporter<'_> {
     }
 
     /// Reports that the agent is in a turn, as `Working` or as `AtDialog`.
-    pub fn in_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
+    pub fn in_turn(&self, git_dir: &WorktreeGitDir, turn: Turn) -> Result<()> {
         if let Some(pid) = self.pid {
-            turn::begin(admin, &self.mark(), pid)?;
+            turn::begin(git_dir, &self.mark_name(), pid)?;
         }
-        AgentRecord::update(admin, |record| {
+        AgentRecord::update(git_dir, |record| {
             self.take_over_if_free(record);
             self.report(record, turn);
         })
     }
 
     /// Reports a new session that waits for its first prompt.
-    pub fn awaits_prompt(&self, admin: &WorktreeGitDir) -> Result<()> {
-        AgentRecord::update(admin, |record| self.take_over_if_free(record))?;
-        self.out_of_turn(admin, Turn::Idle)
+    pub fn awaits_prompt(&self, git_dir: &WorktreeGitDir) -> Result<()> {
+        AgentRecord::update(git_dir, |record| self.take_over_if_free(record))?;
+        self.out_of_turn(git_dir, Turn::Idle)
     }
 
     /// Reports that the agent's turn is over.
-    pub fn out_of_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
-        turn::end(admin, &self.mark())?;
-        AgentRecord::update(admin, |record| {
+    pub fn out_of_turn(&self, git_dir: &WorktreeGitDir, turn: Turn) -> Result<()> {
+        turn::end(git_dir, &self.mark_name())?;
+        AgentRecord::update(git_dir, |record| {
             if record.run.stage == Stage::NoAgent {
                 self.take_over_if_free(record);
             }
             let has_exited = turn == Turn::Exited;
-            let is_another_at_work = turn == Turn::Idle && turn::of_hooks(admin).is_some();
+            let is_another_at_work = turn == Turn::Idle && turn::of_hooks(git_dir).is_some();
             // To close a session does not mend its last turn.
             let turn = match record.turn() {
                 Some((failed @ Turn::Failed(_), _)) if has_exited => failed,
@@ -151,9 +152,9 @@ impl Reporter<'_> {
     }
 
     /// Does as `out_of_turn`, but only in a worktree where this agent has a turn open.
-    pub fn out_of_any_turn(&self, admin: &WorktreeGitDir, turn: Turn) -> Result<()> {
-        if turn::end(admin, &self.mark())? {
-            self.out_of_turn(admin, turn)?;
+    pub fn out_of_any_turn(&self, git_dir: &WorktreeGitDir, turn: Turn) -> Result<()> {
+        if turn::end(git_dir, &self.mark_name())? {
+            self.out_of_turn(git_dir, turn)?;
         }
         Ok(())
     }
