@@ -1,7 +1,7 @@
 //! The commands that a headless agent may run, since nobody is there to approve them.
 //!
-//! Each host's `equip` puts these in its terms, on top of the user's own rules. They cover all that
-//! the brief and teamtree's hints tell an agent to do.
+//! Each host's `launch_args` puts these in that host's terms, on top of the user's own rules. They
+//! cover all that the brief and teamtree's hints tell an agent to do.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +9,13 @@ use super::publishing;
 use crate::store::{State, Teammate};
 use crate::{command, shell};
 
-const GIT: &str =
+const GIT_SUBCOMMANDS: &str =
     "add, commit, status, diff, log, show, ls-files, mv, rm, restore, clean, checkout,
     switch, reset --quiet, merge, cherry-pick, revert --abort,
     revert --continue, rebase --abort, rebase --continue, rebase --onto, bisect reset";
-const TEAMTREE: &str = "brief, check, claim, diff, done, drop, give, list, ls, owner, path, send, status, sync, unclaim";
+const TEAMTREE_SUBCOMMANDS: &str = "brief, check, claim, diff, done, drop, give, list, ls, owner, path, send, status, sync, unclaim";
 
-/// The host itself keeps these to the folders that it may use.
+/// The programs that work on files. The host itself keeps them to the folders that it may use.
 pub(super) const ON_FILES: [&str; 8] = ["ls", "cat", "grep", "mkdir", "touch", "cp", "mv", "rm"];
 
 /// This has the [`Allowed`] as JSON, for a host whose hook or plugin applies it.
@@ -34,24 +34,25 @@ impl Allowed {
     pub fn of(state: &State, mate: &Teammate) -> Allowed {
         let mut starts = mate.allow(state);
         starts.extend(
-            TEAMTREE
+            TEAMTREE_SUBCOMMANDS
                 .split(',')
-                .map(|it| format!("teamtree {}", it.trim())),
+                .map(|subcommand| format!("teamtree {}", subcommand.trim())),
         );
         let name = &mate.name;
         let mut exact = vec!["teamtree try".into(), format!("teamtree try {name}")];
-        let mut gits = vec![command!["git"]];
+        let mut git_prefixes = vec![command!["git"]];
         let others = mate.counterparts().unwrap_or_default();
         for (state, mate) in [(state, mate)]
             .into_iter()
-            .chain(others.iter().map(|it| (&it.0, &it.1)))
+            .chain(others.iter().map(|(state, mate)| (state, mate)))
         {
-            gits.extend([
+            git_prefixes.extend([
                 mate.git_command(),
                 mate.git_command().arg("--literal-pathspecs"),
             ]);
-            let seat = mate.seat.as_ref();
-            gits.extend(seat.map(|it| command!["git", "-C", it.layout.name_of(it.number)]));
+            if let Some(seat) = &mate.seat {
+                git_prefixes.push(command!["git", "-C", seat.layout.name_of(seat.number)]);
+            }
             for (_, script) in &state.settings(mate).regenerate {
                 let run = command!["teamtree", "run", name]
                     .in_this_repository()
@@ -59,8 +60,12 @@ impl Allowed {
                 exact.push(run.spelled_for(&mate.place()).to_string());
             }
         }
-        for git in gits {
-            starts.extend(GIT.split(',').map(|it| format!("{git} {}", it.trim())));
+        for git in git_prefixes {
+            starts.extend(
+                GIT_SUBCOMMANDS
+                    .split(',')
+                    .map(|subcommand| format!("{git} {}", subcommand.trim())),
+            );
         }
         Allowed { starts, exact }
     }
@@ -71,13 +76,13 @@ impl Allowed {
         let is_allowed = |words: &Vec<String>| {
             self.starts
                 .iter()
-                .any(|it| words.starts_with(&words_of(it)))
-                || self.exact.iter().any(|it| *words == words_of(it))
+                .any(|start| words.starts_with(&words_of(start)))
+                || self.exact.iter().any(|exact| *words == words_of(exact))
         };
         let mut commands = shell::commands(line);
         for words in &mut commands {
             words.retain(|word| !word.is_empty());
-            words.drain(..harmless_start(words));
+            words.drain(..harmless_prefix_length(words));
         }
         commands.retain(|words| !words.is_empty() && !is_allowed(words));
         commands
@@ -108,12 +113,12 @@ impl Allowed {
                 word.starts_with(char::is_alphabetic) && !word.contains(['/', '.', '=', ' '])
             };
             let verbs = words[1..].iter().take_while(is_verb).count();
-            let length = if words.get(1).is_some_and(|it| it == "run") {
+            let most_verbs = if words.get(1).is_some_and(|word| word == "run") {
                 2
             } else {
                 1
             };
-            let entry = words[..=verbs.min(length)].join(" ");
+            let entry = words[..=verbs.min(most_verbs)].join(" ");
             let is_helper = ON_FILES.contains(&&*words[0]) || ["cd", "echo"].contains(&&*words[0]);
             if !is_helper && !entries.contains(&entry) {
                 entries.push(entry);
@@ -124,7 +129,7 @@ impl Allowed {
 }
 
 /// Counts the first words of a command that leave it the same command, as in `CI=1 timeout 60 make`.
-fn harmless_start(words: &[String]) -> usize {
+fn harmless_prefix_length(words: &[String]) -> usize {
     const VARIABLES: [&str; 6] = [
         "CI=",
         "NODE_ENV=",
@@ -135,10 +140,10 @@ fn harmless_start(words: &[String]) -> usize {
     ];
     match words {
         [first, rest @ ..] if VARIABLES.iter().any(|start| first.starts_with(start)) => {
-            1 + harmless_start(rest)
+            1 + harmless_prefix_length(rest)
         }
         [first, limit, rest @ ..] if first == "timeout" && limit.starts_with(char::is_numeric) => {
-            2 + harmless_start(rest)
+            2 + harmless_prefix_length(rest)
         }
         _ => 0,
     }

@@ -182,14 +182,14 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
 /// Codex finds no repository around a plain folder, so it neither starts there nor passes on the
 /// trust that the user has given to the lead's folder and its hooks.
 fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
-    if let Some(at) = arguments.iter().position(|it| it == "exec") {
-        arguments.insert(at + 1, "--skip-git-repo-check".into());
+    if let Some(exec_index) = arguments.iter().position(|argument| argument == "exec") {
+        arguments.insert(exec_index + 1, "--skip-git-repo-check".into());
     }
     let config = read_config("config.toml").unwrap_or_default();
     if !place.deserves_leads_trust || !is_trusted(&config, place.lead) {
         return;
     }
-    let own = place.worktree.to_string_lossy();
+    let worktree = place.worktree.to_string_lossy();
     let hooks_of = |folder: &Path| format!("{}/{}:", folder.to_string_lossy(), SPEC.settings_file);
     // A review has the hash of its hook, so it does not cover a copy that was changed.
     let for_copy = |(hook, review): (&String, &Value)| {
@@ -202,8 +202,8 @@ fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
         .flatten()
         .filter_map(for_copy);
     let settings = [
-        ("projects", json!({own: {"trust_level": "trusted"}})),
-        ("hooks.state", Value::from_iter(reviews)),
+        ("projects", json!({worktree: {"trust_level": "trusted"}})),
+        ("hooks.state", reviews.collect::<Value>()),
     ];
     for (key, value) in settings {
         if let Ok(value) = toml::Value::try_from(value) {
@@ -238,8 +238,8 @@ fn is_read_only(folders: [&Path; 2], arguments: &[OsString]) -> bool {
         .collect();
     let profile = values_of(&words, "-p", "--profile").pop();
     let profile = profile.and_then(|name| read_config(&format!("{name}.config.toml")));
-    let user = read_config("config.toml").unwrap_or_default();
-    for layer in [&overrides, &profile.unwrap_or_default(), &user] {
+    let user_config = read_config("config.toml").unwrap_or_default();
+    for layer in [&overrides, &profile.unwrap_or_default(), &user_config] {
         if let Some(mode) = layer["sandbox_mode"].as_str() {
             return mode == "read-only";
         }
@@ -247,7 +247,9 @@ fn is_read_only(folders: [&Path; 2], arguments: &[OsString]) -> bool {
             return false;
         }
     }
-    !folders.iter().any(|folder| is_trusted(&user, folder))
+    !folders
+        .iter()
+        .any(|folder| is_trusted(&user_config, folder))
 }
 
 /// Lists the values of an option, whether it is written `-s x`, `-sx`, `--sandbox x` or with `=`.

@@ -179,7 +179,11 @@ fn remarks(event: &Value) -> Vec<Remark> {
 }
 
 fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-    let mut ours = Vec::from_iter(place.other_folders.iter().map(|it| option("--add-dir", it)));
+    let mut ours: Vec<OsString> = place
+        .other_folders
+        .iter()
+        .map(|folder| option("--add-dir", folder))
+        .collect();
     if place.attendance == Attendance::Interactive {
         return Ok(Invocation::of(ours, arguments));
     }
@@ -188,12 +192,13 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
         ours.push(option("--plugin-dir", &write_plugin(&place.notes)?));
     }
     ours.push("--allow-tool=write".into());
-    // Its own rules can name only a program, or one of git's subcommands.
-    let is_nameable = |it: &&str| {
-        it.strip_prefix("git ")
-            .unwrap_or(it)
+    // Copilot's rules can name only a program, or one of git's subcommands.
+    let is_nameable = |command: &&str| {
+        command
+            .strip_prefix("git ")
+            .unwrap_or(command)
             .chars()
-            .all(|c| c.is_alphanumeric() || c == '-')
+            .all(|character| character.is_alphanumeric() || character == '-')
     };
     let starts = place.allowed.starts.iter().map(String::as_str);
     for command in starts.filter(is_nameable).chain(ON_FILES) {
@@ -203,7 +208,7 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
     invocation
         .variables
         .push((HEADLESS_VARIABLE, json!(place.allowed).to_string().into()));
-    // Its trust reaches from a repository to its worktrees, but not to a plain folder's copy.
+    // Copilot's trust reaches from a repository to its worktrees, but not to a plain folder's copy.
     if place.is_plain && place.deserves_leads_trust && is_trusted(place.lead) {
         invocation
             .variables
@@ -246,7 +251,7 @@ fn is_trusted(folder: &Path) -> bool {
     let home = user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
     let config = look_up(&home.join("config.json"));
     let mut trusted = config["trustedFolders"].as_array().into_iter().flatten();
-    trusted.any(|it| it.as_str().is_some_and(|it| folder.starts_with(it)))
+    trusted.any(|entry| entry.as_str().is_some_and(|top| folder.starts_with(top)))
 }
 
 /// Tells whether a headless run asks for commands that are allowed, and no more.

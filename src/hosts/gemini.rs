@@ -142,36 +142,35 @@ fn remarks(event: &Value) -> Vec<Remark> {
         "tool_result" if event["error"]["type"] == "policy_violation" => {
             vec![Remark::Denied(text(&event["tool_id"]))]
         }
-        // This is how it tells that it has ended a run which repeats itself.
+        // Gemini reports an error when it has ended a run that repeats itself.
         "error" => vec![Remark::Said(text(&event["message"]))],
         "result" => {
             let tokens = Remark::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
-            let failure = (event["status"] == "error")
-                .then(|| Remark::Failed(text(&event["error"]["message"])));
-            [tokens].into_iter().chain(failure).collect()
+            let mut remarks = vec![tokens];
+            if event["status"] == "error" {
+                remarks.push(Remark::Failed(text(&event["error"]["message"])));
+            }
+            remarks
         }
         _ => Vec::new(),
     }
 }
 
 fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
-    let mut ours = Vec::from_iter(
-        place
-            .other_folders
-            .iter()
-            .map(|it| option("--include-directories", it)),
-    );
+    let mut ours: Vec<OsString> = place
+        .other_folders
+        .iter()
+        .map(|folder| option("--include-directories", folder))
+        .collect();
     if place.attendance == Attendance::Headless {
         // Without these rules, a headless run has no tool that edits and no shell.
         let file = place.notes.join("gemini-policy.toml");
         disk::replace(&file, policy(&place.allowed).as_bytes())?;
         ours.push(option("--policy", &file));
         // That option replaces the user's policies, so those are named again.
-        ours.extend(
-            users_policies(place.worktree)
-                .iter()
-                .map(|it| option("--policy", it)),
-        );
+        for path in users_policies(place.worktree) {
+            ours.push(option("--policy", &path));
+        }
     }
     let mut invocation = Invocation::of(ours, arguments);
     if place.deserves_leads_trust
@@ -192,10 +191,7 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
 fn fencing(worktree: &Path) -> Fencing {
     let is_on = |value: &str| !matches!(value, "" | "0" | "false" | "null");
     let by_variable = std::env::var("GEMINI_SANDBOX").is_ok_and(|value| is_on(&value));
-    let folders = user_settings()
-        .into_iter()
-        .chain([worktree.join(".gemini")]);
-    let by_setting = folders
+    let by_setting = settings_folders(worktree)
         .map(|folder| look_up(&folder.join("settings.json")))
         .any(|settings| {
             is_on(&settings["tools"]["sandbox"].to_string())
@@ -209,7 +205,7 @@ fn fencing(worktree: &Path) -> Fencing {
 
 /// Writes the rules at the lowest priorities, so that any rule of the user's outranks them.
 fn policy(allowed: &Allowed) -> String {
-    let shell = |decision: &str, priority: u8, key: &str, value: Value| {
+    let shell_rule = |decision: &str, priority: u8, key: &str, value: Value| {
         json!({
             "toolName": "run_shell_command",
             "decision": decision,
@@ -220,46 +216,51 @@ fn policy(allowed: &Allowed) -> String {
     };
     let mut rules = vec![
         json!({"toolName": ["write_file", "replace"], "decision": "allow", "priority": 0}),
-        shell("allow", 0, "commandPrefix", json!(allowed.starts)),
-        shell("allow", 0, "commandPrefix", json!(ON_FILES)),
+        shell_rule("allow", 0, "commandPrefix", json!(allowed.starts)),
+        shell_rule("allow", 0, "commandPrefix", json!(ON_FILES)),
     ];
     // Gemini does not look at a command's paths, so they must be plain and stay below its folder.
     // It drops a rule in whose pattern a group is repeated or optional.
-    for leaves in ["[/~]", r#".*[ '"=>][/~]"#, r".*\.\.", r".*\$"] {
-        let pattern = format!("(?:{}) {leaves}", ON_FILES.join("|"));
-        rules.push(shell("ask_user", 1, "commandRegex", json!(pattern)));
+    for path_outside in ["[/~]", r#".*[ '"=>][/~]"#, r".*\.\.", r".*\$"] {
+        let pattern = format!("(?:{}) {path_outside}", ON_FILES.join("|"));
+        rules.push(shell_rule("ask_user", 1, "commandRegex", json!(pattern)));
     }
     for command in &allowed.exact {
         // The pattern is tried on the command as a JSON string, up to its closing quote.
         let quoted = json!(command).to_string();
-        let escape = |c: char| {
-            if c.is_ascii_punctuation() {
-                format!("\\x{:02x}", c as u8)
+        let escape = |character: char| {
+            if character.is_ascii_punctuation() {
+                format!("\\x{:02x}", character as u8)
             } else {
-                c.into()
+                character.into()
             }
         };
-        rules.push(shell(
-            "allow",
-            0,
-            "commandRegex",
-            json!(String::from_iter(quoted[1..].chars().map(escape))),
-        ));
+        let pattern: String = quoted[1..].chars().map(escape).collect();
+        rules.push(shell_rule("allow", 0, "commandRegex", json!(pattern)));
     }
     toml::to_string(&json!({"rule": rules})).unwrap_or_default()
 }
 
+/// Lists the policy paths in the user's settings, or else the default folder for policies.
 fn users_policies(worktree: &Path) -> Vec<PathBuf> {
-    let folders = user_settings()
-        .into_iter()
-        .chain([worktree.join(".gemini")]);
-    let named = folders.map(|folder| look_up(&folder.join("settings.json"))["policyPaths"].take());
-    let named =
-        named.flat_map(|list| serde_json::from_value::<Vec<PathBuf>>(list).unwrap_or_default());
-    match Vec::from_iter(named) {
-        none if none.is_empty() => Vec::from_iter(user_settings().map(|it| it.join("policies"))),
-        named => named,
+    let mut paths = Vec::new();
+    for folder in settings_folders(worktree) {
+        let listed = look_up(&folder.join("settings.json"))["policyPaths"].take();
+        paths.extend(serde_json::from_value::<Vec<PathBuf>>(listed).unwrap_or_default());
     }
+    if paths.is_empty()
+        && let Some(folder) = user_settings_folder()
+    {
+        paths.push(folder.join("policies"));
+    }
+    paths
+}
+
+/// Lists the folders whose settings count in a worktree: the user's, and the worktree's.
+fn settings_folders(worktree: &Path) -> impl Iterator<Item = PathBuf> {
+    user_settings_folder()
+        .into_iter()
+        .chain([worktree.join(".gemini")])
 }
 
 /// Finds the file that Gemini will write, which is not always the one that the call names.
@@ -282,14 +283,14 @@ fn edited_files(tool: &str, input: &Payload, cwd: &Path) -> Result<Vec<PathBuf>>
     Ok(vec![file.into()])
 }
 
-fn user_settings() -> Option<PathBuf> {
+fn user_settings_folder() -> Option<PathBuf> {
     Some(user_folder("GEMINI_CLI_HOME", "")?.join(".gemini"))
 }
 
 fn trust_rules() -> Option<Value> {
     let file = match std::env::var_os(TRUST_FILE_VARIABLE) {
         Some(file) => file.into(),
-        None => user_settings()?.join("trustedFolders.json"),
+        None => user_settings_folder()?.join("trustedFolders.json"),
     };
     Some(look_up(&file))
 }

@@ -63,13 +63,13 @@ pub struct HostSpec {
     pub turn_log: Option<TurnLog>,
 }
 
-/// Tells whether a host could write nothing, if it ran with these arguments in the second of these
-/// folders. The first is the checkout that has the repository in it.
+/// Tells whether a host could write nothing, if it ran with these arguments. The folders are the
+/// main checkout and the worktree that the host would run in.
 pub type ReadOnlyCheck = fn([&Path; 2], &[OsString]) -> bool;
 
 /// How teamtree's hooks get into a host, and how they talk to it.
 pub struct Hooks {
-    /// Whether `equip` gives the host its hooks, so that they need not be installed.
+    /// Whether `launch_args` gives the host its hooks, so that they need not be installed.
     pub come_as_arguments: bool,
     /// Whether other hosts run the hooks in this host's settings too.
     pub are_run_by_others: bool,
@@ -96,7 +96,7 @@ pub struct Hooks {
 /// What decides which commands a headless agent may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Permissions {
-    /// `equip` passes on the commands that are allowed.
+    /// `launch_args` passes on the commands that are allowed.
     AllowList,
     /// Any command may run, in a sandbox that has no network.
     Sandbox,
@@ -122,9 +122,9 @@ pub struct TurnLog {
 
 impl HostSpec {
     /// Returns the arguments that start the host on a prompt, or resume a session with one.
-    pub fn arguments(&self, start: Start, users: &[String]) -> Vec<String> {
+    pub fn arguments(&self, start: Start, users_arguments: &[String]) -> Vec<String> {
         let (template, prompt, session) = match start {
-            Start::WithoutPrompt => return users.to_vec(),
+            Start::WithoutPrompt => return users_arguments.to_vec(),
             Start::Interactive { prompt } => (self.interactive, prompt, ""),
             Start::Headless { prompt } => (self.headless, prompt, ""),
             Start::Resume { prompt, session } => (self.resume, prompt, session),
@@ -133,7 +133,7 @@ impl HostSpec {
         for word in template {
             match *word {
                 PROMPT => arguments.push(prompt.to_owned()),
-                ARGUMENTS => arguments.extend_from_slice(users),
+                ARGUMENTS => arguments.extend_from_slice(users_arguments),
                 _ => arguments.push(word.replace(SESSION, session)),
             }
         }

@@ -112,9 +112,11 @@ fn reply(_payload: &Payload, verdict: Verdict) -> Reply {
 fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
     let mut invocation = Invocation::of([], arguments);
     if std::env::var_os(PERMISSION_VARIABLE).is_none() {
-        let allow =
-            |it: &std::path::PathBuf| (format!("{}/*", it.to_string_lossy()), json!("allow"));
-        let folders = serde_json::Map::from_iter(place.other_folders.iter().map(allow));
+        let folders: serde_json::Map<_, _> = place
+            .other_folders
+            .iter()
+            .map(|folder| (format!("{}/*", folder.to_string_lossy()), json!("allow")))
+            .collect();
         let rules = json!({"external_directory": folders});
         invocation
             .variables
@@ -139,10 +141,11 @@ fn remarks(event: &Value) -> Vec<Remark> {
             let is_denied = error.starts_with("The user rejected")
                 || error.starts_with("The user has specified a rule");
             let call = calls(&part["callID"], &part["tool"], &part["state"]["input"]);
-            [call]
-                .into_iter()
-                .chain(is_denied.then(|| Remark::Denied(text(&part["callID"]))))
-                .collect()
+            let mut remarks = vec![call];
+            if is_denied {
+                remarks.push(Remark::Denied(text(&part["callID"])));
+            }
+            remarks
         }
         "step_finish" => vec![
             Remark::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
@@ -160,7 +163,7 @@ fn before_tool(payload: &Payload) -> Result<Event> {
     let tool = payload.text("tool_name").unwrap_or_default();
     let input = payload.object("tool_input");
     match tool.as_str() {
-        "write" | "edit" | "multiedit" => edit(&tool, Vec::from_iter(input.path("filePath"))),
+        "write" | "edit" | "multiedit" => edit(&tool, input.path("filePath").into_iter().collect()),
         "apply_patch" | "patch" => edit(&tool, files_in_patch(input.text("patchText"))),
         "bash" => Ok(Event::Shell(input.text("command").unwrap_or_default())),
         _ => Ok(Event::Other),

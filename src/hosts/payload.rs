@@ -24,23 +24,27 @@ const PATCH_HEADERS: [&str; 4] = [
 /// A JSON object. A field is parsed only when it is asked for, since one that nobody needs may
 /// hold a whole file, or text that is not valid Unicode.
 #[derive(Default)]
-pub struct Payload(HashMap<String, Box<RawValue>>);
+pub struct Payload {
+    fields: HashMap<String, Box<RawValue>>,
+}
 
 impl Payload {
     pub fn read(input: impl Read) -> Result<Payload> {
         let text = disk::read_limited(input, limits::PAYLOAD_BYTES)?;
         match serde_json::from_str(&text) {
-            Ok(fields) => Ok(Payload(fields)),
+            Ok(fields) => Ok(Payload { fields }),
             Err(cause) => Err(Agents::UnreadableCall { cause: &cause }.into()),
         }
     }
 
     pub(super) fn has(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|value| value.get() != "null")
+        self.fields
+            .get(key)
+            .is_some_and(|value| value.get() != "null")
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.0.get(key)?.get()).ok()
+        serde_json::from_str(self.fields.get(key)?.get()).ok()
     }
 
     /// Returns a field that is a string and is not empty.
@@ -55,7 +59,9 @@ impl Payload {
     /// Returns a field that is an object, or a string that holds one. Any other gives no fields.
     pub(super) fn object(&self, key: &str) -> Payload {
         let in_string = || serde_json::from_str(&self.text(key)?).ok();
-        Payload(self.get(key).or_else(in_string).unwrap_or_default())
+        Payload {
+            fields: self.get(key).or_else(in_string).unwrap_or_default(),
+        }
     }
 
     /// Returns the name of the event. A call that has a tool and no event is `before_tool`.

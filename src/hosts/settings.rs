@@ -75,14 +75,14 @@ pub fn take_out(settings: &mut Value, added: &Value, original: &Value) -> bool {
 pub fn remove_our_hooks(settings: &mut Value, host: &str) {
     if let Value::Object(settings) = settings
         && let Some(hooks) = settings.get_mut("hooks")
-        && empty_of_our_hooks(hooks, host)
+        && strip_our_hooks(hooks, host)
     {
         settings.shift_remove("hooks");
     }
 }
 
 /// Removes our hooks from a hook, a group or a table of them. Returns true if it had no others.
-fn empty_of_our_hooks(value: &mut Value, host: &str) -> bool {
+fn strip_our_hooks(value: &mut Value, host: &str) -> bool {
     let command = value.get("command").or(value.get("bash"));
     if command
         .and_then(Value::as_str)
@@ -92,14 +92,14 @@ fn empty_of_our_hooks(value: &mut Value, host: &str) -> bool {
     }
     match value {
         Value::Object(group) if group.get("hooks").is_some_and(Value::is_array) => {
-            empty_of_our_hooks(&mut group["hooks"], host)
+            strip_our_hooks(&mut group["hooks"], host)
         }
         Value::Object(events) if !events.is_empty() => {
-            events.retain(|_, groups| !empty_of_our_hooks(groups, host));
+            events.retain(|_, groups| !strip_our_hooks(groups, host));
             events.is_empty()
         }
         Value::Array(list) if !list.is_empty() => {
-            list.retain_mut(|item| !empty_of_our_hooks(item, host));
+            list.retain_mut(|item| !strip_our_hooks(item, host));
             list.is_empty()
         }
         _ => false,
@@ -158,21 +158,26 @@ pub fn rewrite(text: Option<&str>, settings: &Value) -> Result<String> {
         return Ok(format!("{settings:#}\n"));
     };
     let root = CstRootNode::parse(text, &JSONC).map_err(not_an_object)?;
-    let edited = root.value().is_some_and(|node| edit(&node, settings));
+    let edited = root
+        .value()
+        .is_some_and(|node| edit_in_place(&node, settings));
     if !edited {
         root.set_value(to_input(settings));
     }
     Ok(root.to_string())
 }
 
-/// Returns false if the node must be replaced as a whole.
-fn edit(node: &CstNode, wanted: &Value) -> bool {
+/// Edits a node to say `wanted`. Returns false if the node must be replaced as a whole.
+fn edit_in_place(node: &CstNode, wanted: &Value) -> bool {
     match (node.as_object(), node.as_array(), wanted) {
         (Some(object), _, Value::Object(wanted)) => {
             for property in object.properties() {
                 match property.decoded_name().and_then(|name| wanted.get(&name)) {
                     None => property.remove(),
-                    Some(value) if property.value().is_some_and(|it| edit(&it, value)) => {}
+                    Some(value)
+                        if property
+                            .value()
+                            .is_some_and(|old| edit_in_place(&old, value)) => {}
                     Some(value) => property.set_value(to_input(value)),
                 }
             }
@@ -185,7 +190,7 @@ fn edit(node: &CstNode, wanted: &Value) -> bool {
             let mut wanted = wanted.iter().peekable();
             for item in list.elements() {
                 if wanted
-                    .next_if(|it| item.to_serde_value().as_ref() == Some(it))
+                    .next_if(|next| item.to_serde_value().as_ref() == Some(next))
                     .is_none()
                 {
                     item.remove();
@@ -210,7 +215,7 @@ fn to_input(value: &Value) -> CstInputValue {
         Value::Object(object) => CstInputValue::Object(
             object
                 .iter()
-                .map(|(name, it)| (name.clone(), to_input(it)))
+                .map(|(name, member)| (name.clone(), to_input(member)))
                 .collect(),
         ),
     }

@@ -160,27 +160,40 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
 }
 
 fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+    let other_folders: Vec<_> = place
+        .other_folders
+        .iter()
+        .map(|folder| folder.to_string_lossy())
+        .collect();
     let mut ours = json!({
         "hooks": hooks(),
-        "permissions": {"additionalDirectories": Vec::from_iter(place.other_folders.iter().map(|it| it.to_string_lossy()))},
+        "permissions": {"additionalDirectories": other_folders},
     });
     if place.attendance == Attendance::Headless {
-        let Allowed { starts, exact } = &place.allowed;
-        let starts = starts.iter().map(String::as_str).chain(ON_FILES);
-        let rules = starts
-            .map(|it| format!("{it}:*"))
-            .chain(exact.iter().cloned());
-        let escape = |rule: String| {
-            rule.replace('\\', "\\\\")
-                .replace('(', "\\(")
-                .replace(')', "\\)")
-        };
-        let commands = Vec::from_iter(rules.map(|rule| format!("Bash({})", escape(rule))));
-        let others = place.other_folders.iter().map(PathBuf::as_path);
-        let edits = Vec::from_iter([place.worktree].into_iter().chain(others).map(edit_rule));
-        ours["permissions"]["allow"] = json!([&commands[..], &edits].concat());
+        ours["permissions"]["allow"] = json!(headless_rules(place));
     }
     with_settings(place.worktree, arguments, |_| ours)
+}
+
+/// Lists the permission rules for the commands and the edits that a headless agent is allowed.
+fn headless_rules(place: &Workplace) -> Vec<String> {
+    let Allowed { starts, exact } = &place.allowed;
+    let mut rules = Vec::new();
+    for start in starts.iter().map(String::as_str).chain(ON_FILES) {
+        rules.push(bash_rule(&format!("{start}:*")));
+    }
+    rules.extend(exact.iter().map(|command| bash_rule(command)));
+    rules.push(edit_rule(place.worktree));
+    rules.extend(place.other_folders.iter().map(|folder| edit_rule(folder)));
+    rules
+}
+
+fn bash_rule(pattern: &str) -> String {
+    let escaped = pattern
+        .replace('\\', "\\\\")
+        .replace('(', "\\(")
+        .replace(')', "\\)");
+    format!("Bash({escaped})")
 }
 
 /// Adds what Claude Code needs to lead a team to the user's arguments. Files start at `cwd`.
@@ -267,11 +280,11 @@ fn with_input(payload: &Payload, key: &str, value: &str) -> Option<Value> {
 /// Makes the permission rule for all edits below a folder. An absolute path has two slashes.
 fn edit_rule(folder: &Path) -> String {
     let mut pattern = String::new();
-    for c in folder.to_string_lossy().chars() {
-        if matches!(c, '*' | '?' | '[' | ']' | '\\') {
+    for character in folder.to_string_lossy().chars() {
+        if matches!(character, '*' | '?' | '[' | ']' | '\\') {
             pattern.push('\\');
         }
-        pattern.push(c);
+        pattern.push(character);
     }
     format!("Edit(/{pattern}/**)")
 }

@@ -32,13 +32,12 @@ pub(super) fn remarks(event: &Value) -> Vec<Remark> {
         }
         (Some("result"), subtype) => {
             remarks.push(Remark::Tokens(Count::More(sum(&event["usage"], &TOKENS))));
-            remarks.extend(
-                event["total_cost_usd"]
-                    .as_f64()
-                    .map(|it| Remark::Dollars(Count::Total(it))),
-            );
-            let denials = items(&event["permission_denials"]).into_iter();
-            remarks.extend(denials.map(|it| Remark::Denied(text(&it["tool_use_id"]))));
+            if let Some(dollars) = event["total_cost_usd"].as_f64() {
+                remarks.push(Remark::Dollars(Count::Total(dollars)));
+            }
+            for denial in items(&event["permission_denials"]) {
+                remarks.push(Remark::Denied(text(&denial["tool_use_id"])));
+            }
             if event["is_error"] == true {
                 let why = event["result"].as_str().or(subtype).unwrap_or_default();
                 remarks.push(Remark::Failed(why.to_owned()));

@@ -53,7 +53,8 @@ pub fn prepare_session(notes: &Path) -> Result<()> {
     // A session starts again when it is compacted. One copy of the script is enough.
     let present = disk::read(&file)?.unwrap_or_default();
     if !present.contains_str("TEAMTREE_ENTERED") {
-        // The plugin brings hooks without an `install`. This one is running, so a failure can pass.
+        // The plugin brings hooks without an `install`. This binary is running, so a
+        // failure to keep a copy of it can be ignored.
         let _ = program::keep(Newer::Stays);
         let script = SCRIPT.replace("PROGRAM", &text::quote_path(&program::lasting()?));
         let opened = OpenOptions::new().append(true).create(true).open(&file);
@@ -72,7 +73,7 @@ fn can_enter(command: &ShellCommand) -> bool {
 
 /// Returns the command as the teammate must run it, if that differs.
 ///
-/// It stays on a line of its own. After `cd FOLDER &&`, the `b` of `a & b` would not be moved.
+/// The command keeps its own line. After `cd FOLDER &&`, the `b` of `a & b` would not be moved.
 pub fn rewrite(command: &ShellCommand) -> Option<String> {
     let is_in_place = command.folder == command.cwd && command.variables.is_empty();
     let preamble = if is_in_place && !command.is_fenced {
@@ -133,7 +134,8 @@ pub fn entry(script: &[u8]) -> ShellEntry {
         .min_by_key(|(before, _)| before.len());
     let folder = after_comment.and_then(|(_, rest)| decode(rest.lines().next()?));
     let last_word = script.rsplit_once_str("pwd -P >| ");
-    let host_file = last_word.map(|(_, word)| as_path(word.trim_with(|c| c == '\'')).to_owned());
+    let host_file = last_word
+        .map(|(_, word)| as_path(word.trim_with(|character| character == '\'')).to_owned());
     ShellEntry {
         folder,
         host_file,
