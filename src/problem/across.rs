@@ -57,7 +57,7 @@ impl Across<'_> {
             Across::RepositoryMissing { top } => {
                 Error::failed(format!("the team's repository {} is missing", text::path(top)))
                     .hint("Put it back there. If the path is wrong, mend `repos`.")
-.hint("If it is gone for good, run `teamtree cleanup --discard`, take it out of `repos`, and restore the teammates.")
+                    .hint("If it is gone for good, run `teamtree cleanup --discard`, take it out of `repos`, and restore the teammates.")
             }
             Across::RepositoriesOverlap { one, other } => Error::usage(format!(
                 "{} and {} are not two separate repositories",

@@ -229,7 +229,7 @@ impl Agents<'_> {
             Agents::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
                 .hint("Install it, or add --headless to run them in the background."),
             Agents::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
-                        Agents::NoAgent { name, hosts } => Error::usage(format!(
+            Agents::NoAgent { name, hosts } => Error::usage(format!(
                 "{name} has no agent, and several are installed: {}",
                 text::list(hosts)
             ))
@@ -254,7 +254,7 @@ impl Agents<'_> {
                 "`{command}` publishes, deploys or logs in, which a headless agent leaves to the lead"
             ))
             .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml, which `teamtree init` writes.")),
-Agents::UnknownHost { typed, hosts } => Error::usage(format!(
+            Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 "`{typed}` is not an agent host that teamtree knows"
             ))
             .hints(text::suggest(typed, hosts.iter().copied()))
@@ -320,7 +320,8 @@ Agents::UnknownHost { typed, hosts } => Error::usage(format!(
                 Error::unfinished(format!(
                     "{name}'s agent has changed nothing, and was denied: {denied}"
                 ))
-                .hints(hint).hint(answer(name))
+                .hints(hint)
+                .hint(answer(name))
             }
             Agents::NobodyToTell => Error::usage("no other teammate has had an agent")
                 .suggest("To start some", command!["teamtree", "start"]),

@@ -33,7 +33,7 @@ impl CaseCollision<'_> {
             .hint(format!("Write it as {stored}, or choose another name.")),
             CaseCollision::TwinNames { name, git, pairs } => {
                 let listed = pairs.iter().map(|(new, old)| format!("{new} beside {old}"));
-                let first = pairs[0].0.as_path();
+                let (first_new, _) = &pairs[0];
                 Error::new(
                     Code::Conflict,
                     format!(
@@ -43,7 +43,9 @@ impl CaseCollision<'_> {
                 )
                 .suggest(
                     "Give each another name, and commit that. For the first",
-                    git.args(["mv", "--"]).arg(first).arg("NEW-NAME"),
+                    git.args(["mv", "--"])
+                        .arg(first_new.as_path())
+                        .arg("NEW-NAME"),
                 )
             }
         }

@@ -144,7 +144,7 @@ pub enum Merge<'a> {
     },
 }
 
-fn stop(message: String) -> Error {
+fn conflict(message: String) -> Error {
     Error::new(Code::Conflict, message)
 }
 
@@ -155,11 +155,11 @@ fn pull(target: &Branch) -> Hint {
     )
 }
 
-fn assume<'a>(names: impl IntoIterator<Item = &'a Name>, reading: &str) -> Command {
+fn sync_assuming<'a>(names: impl IntoIterator<Item = &'a Name>, assumption: &str) -> Command {
     command!["teamtree", "sync"]
         .args(names)
         .in_this_repository()
-        .args(["--assume", reading])
+        .args(["--assume", assumption])
 }
 
 fn name_a_target(names: &[&Name]) -> Hint {
@@ -198,7 +198,7 @@ pub fn clear_undone(name: &Name, git: Command, onto: String, cut: String) -> Hin
 
 pub fn clear_dropped(name: &Name) -> Hint {
     let text = format!("{name} had synced the withdrawn work. To clear it");
-    Hint::run(text, assume([name], "landed"))
+    Hint::run(text, sync_assuming([name], "landed"))
 }
 
 fn merge_by_hand(merge: Command) -> Hint {
@@ -213,7 +213,7 @@ impl Merge<'_> {
                 side,
                 other,
                 paths,
-            } => stop(format!(
+            } => conflict(format!(
                 "{name} conflicts with {side} in {}",
                 text::list(paths)
             ))
@@ -245,15 +245,13 @@ impl Merge<'_> {
                         .in_this_repository()
                         .args(["--", "sh", "-ec", script])
                 };
-                let sync = needs_another_sync.then(|| command!["teamtree", "sync", name]);
-                let commands = scripts
-                    .into_iter()
-                    .map(run)
-                    .chain([add, commit])
-                    .chain(sync)
-                    .collect();
+                let mut commands: Vec<Command> = scripts.into_iter().map(run).collect();
+                commands.extend([add, commit]);
+                if needs_another_sync {
+                    commands.push(command!["teamtree", "sync", name]);
+                }
                 let text = "Edit those files, and then".into();
-                stop(format!(
+                conflict(format!(
                     "{name} has a conflict with {other} to resolve in {}",
                     text::list(paths)
                 ))
@@ -269,7 +267,7 @@ impl Merge<'_> {
                 target,
                 paths,
                 commit,
-            } => stop(format!(
+            } => conflict(format!(
                 "{target} seems to have had some of {name}'s changes since {commit}, \
                  but git has no record of a merge. The result for {} depends on whether they had \
                  landed",
@@ -277,31 +275,31 @@ impl Merge<'_> {
             ))
             .suggest(
                 "If they had landed, keep what either side did afterwards",
-                assume([name], "landed"),
+                sync_assuming([name], "landed"),
             )
-            .suggest("To merge as plain git would", assume([name], "new")),
+            .suggest("To merge as plain git would", sync_assuming([name], "new")),
             Merge::BringsBackDropped {
                 names,
                 target,
                 paths,
                 commit,
                 can_pull,
-            } => stop(format!(
+            } => conflict(format!(
                 "{} would bring back changes to {} that were dropped with {commit}",
                 text::list(names),
                 text::list(paths)
             ))
-            .suggest("To leave them out", assume(names, "landed"))
+            .suggest("To leave them out", sync_assuming(names, "landed"))
             .suggest(
                 format!("To make them the work of {}, the lead runs", names[0]),
-                assume(&names[..1], "new"),
+                sync_assuming(&names[..1], "new"),
             )
             .hints(can_pull.then(|| pull(target))),
             Merge::AwaitsPull {
                 name,
                 target,
                 paths,
-            } => stop(format!(
+            } => conflict(format!(
                 "{name} builds on a version of {} that only the upstream of {target} has",
                 text::list(paths)
             ))
@@ -323,7 +321,7 @@ impl Merge<'_> {
             ),
             Merge::MarkersCommitted { name, git, paths } => {
                 let commit = git.args(["commit", "--all", "--message", "Resolve the conflict"]);
-                stop(format!(
+                conflict(format!(
                     "{name} has committed conflict markers in {}",
                     text::list(paths)
                 ))
@@ -352,7 +350,7 @@ impl Merge<'_> {
                     "--message",
                     &trailer,
                 ]);
-                stop(format!(
+                conflict(format!(
                     "{name}'s merge {merge} has dropped changes of others to {}, which did not conflict",
                     text::list(paths)
                 ))
@@ -367,54 +365,14 @@ impl Merge<'_> {
                 git,
                 rival,
                 renames,
-            } => {
-                let rename = |(old, new): &(_, _)| git.clone().args(["mv", "--"]).args([old, new]);
-                let names = renames.iter().flat_map(|(old, new)| [old, new]);
-                let commit = git
-                    .clone()
-                    .args(["commit", "--message", "Renumber migrations", "--"])
-                    .args(names);
-                let hint = Hint {
-                    text: "To make it follow the other, correct any predecessor that it names, and run".into(),
-                    commands: renames.iter().rev().map(rename).chain([commit]).collect(),
-                };
-                let own = text::list(renames.first().map(|(old, _)| old));
-                stop(format!(
-                    "{name}'s migration {own} conflicts with {rival}, which has the same number"
-                ))
-                .hint(hint)
-            }
+            } => same_migration_number(name, git, &rival, &renames),
             Merge::NestedRepository {
                 name,
                 git,
                 path,
                 inner,
                 out,
-            } => {
-                let git = literally(git, &[path]);
-                let forget = git
-                    .clone()
-                    .args(["rm", "--quiet", "--cached", "--"])
-                    .arg(path);
-                let commit = |message| git.clone().args(["commit", "--message", message]);
-                let hint = match inner {
-                    Some(inner) => {
-                        let aside = out.join(format!("{}.git", Name::nearest(&path.to_string())));
-                        Hint::run("To commit its files, and set its own history aside", forget)
-                            .then(command!["mv", inner, aside])
-                            .then(git.clone().args(["add", "--"]).arg(path))
-                            .then(commit("Add the files of a nested repository"))
-                    }
-                    None => Hint::run("To commit the files in its place", forget)
-                        .then(git.clone().args(["add", "--all"]))
-                        .then(commit("Remove the pointer to a nested repository")),
-                };
-                stop(format!(
-                    "{name} has committed {path} as a repository that is no submodule, \
-                     so none of its files would land"
-                ))
-                .hint(hint)
-            }
+            } => nested_repository(name, git, path, inner, out),
             Merge::NoTarget { names } => Error::unfinished(format!(
                 "there is no target branch for {}",
                 text::list(&names)
@@ -437,12 +395,12 @@ impl Merge<'_> {
                 name,
                 paths,
                 by_hand,
-            } => stop(format!(
+            } => conflict(format!(
                 "the result would lack {name}'s changes to {}",
                 text::list(paths)
             ))
             .hints(by_hand.map(merge_by_hand)),
-            Merge::ResultUnexplained { paths, by_hand } => stop(format!(
+            Merge::ResultUnexplained { paths, by_hand } => conflict(format!(
                 "the result would change {}, which no owner has changed",
                 text::list(paths)
             ))
@@ -484,37 +442,13 @@ impl Merge<'_> {
                 range,
                 removed,
                 team,
-            } => {
-                let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
-                let restore = |name: &&Name| {
-                    Hint::run(
-                        "To bring back just this teammate",
-                        command!["teamtree", "restore", name],
-                    )
-                };
-                Error::new(
-                    Code::InTheWay,
-                    format!("{target} has moved since the merge, so it is not moved back"),
-                )
-                .suggest(
-                    "To revert the merge with a new commit, and bring the teammates back",
-                    command!["teamtree", "undo", "--revert"].args(team),
-                )
-                .suggest(
-                    "To see what the merge brought",
-                    Command::git_in_lead()
-                        .arg("log")
-                        .arg("--first-parent")
-                        .arg(&range),
-                )
-                .hints(removed.iter().take(text::LISTED).map(restore))
-            }
-            Merge::RevertConflicts { target, paths } => stop(format!(
+            } => moved_since_merge(target, range, &removed, team),
+            Merge::RevertConflicts { target, paths } => conflict(format!(
                 "later commits on {target} have changed the same lines of {}, so the merge is not reverted",
                 text::list(paths)
             ))
             .hint("Revert those commits first, or take the work out by hand."),
-            Merge::NotHandedBack { name, paths, range } => stop(format!(
+            Merge::NotHandedBack { name, paths, range } => conflict(format!(
                 "{name}'s reverted work is not on its branch again, since that conflicts in {}",
                 text::list(paths)
             ))
@@ -524,4 +458,90 @@ impl Merge<'_> {
             ),
         }
     }
+}
+
+fn same_migration_number(
+    name: &Name,
+    git: Command,
+    rival: &RepoPath,
+    renames: &[(RepoPath, RepoPath)],
+) -> Error {
+    let rename = |(old, new): &(_, _)| git.clone().args(["mv", "--"]).args([old, new]);
+    let names = renames.iter().flat_map(|(old, new)| [old, new]);
+    let commit = git
+        .clone()
+        .args(["commit", "--message", "Renumber migrations", "--"])
+        .args(names);
+    let hint = Hint {
+        text: "To make it follow the other, correct any predecessor that it names, and run".into(),
+        commands: renames.iter().rev().map(rename).chain([commit]).collect(),
+    };
+    let own = text::list(renames.first().map(|(old, _)| old));
+    conflict(format!(
+        "{name}'s migration {own} conflicts with {rival}, which has the same number"
+    ))
+    .hint(hint)
+}
+
+fn nested_repository(
+    name: &Name,
+    git: Command,
+    path: &RepoPath,
+    inner: Option<&Path>,
+    out: &Path,
+) -> Error {
+    let git = literally(git, &[path]);
+    let forget = git
+        .clone()
+        .args(["rm", "--quiet", "--cached", "--"])
+        .arg(path);
+    let commit = |message| git.clone().args(["commit", "--message", message]);
+    let hint = match inner {
+        Some(inner) => {
+            let aside = out.join(format!("{}.git", Name::nearest(&path.to_string())));
+            Hint::run("To commit its files, and set its own history aside", forget)
+                .then(command!["mv", inner, aside])
+                .then(git.clone().args(["add", "--"]).arg(path))
+                .then(commit("Add the files of a nested repository"))
+        }
+        None => Hint::run("To commit the files in its place", forget)
+            .then(git.clone().args(["add", "--all"]))
+            .then(commit("Remove the pointer to a nested repository")),
+    };
+    conflict(format!(
+        "{name} has committed {path} as a repository that is no submodule, \
+         so none of its files would land"
+    ))
+    .hint(hint)
+}
+
+fn moved_since_merge(
+    target: &Branch,
+    range: String,
+    removed: &[&Name],
+    team: Option<&Name>,
+) -> Error {
+    let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
+    let restore = |name: &&Name| {
+        Hint::run(
+            "To bring back just this teammate",
+            command!["teamtree", "restore", name],
+        )
+    };
+    Error::new(
+        Code::InTheWay,
+        format!("{target} has moved since the merge, so it is not moved back"),
+    )
+    .suggest(
+        "To revert the merge with a new commit, and bring the teammates back",
+        command!["teamtree", "undo", "--revert"].args(team),
+    )
+    .suggest(
+        "To see what the merge brought",
+        Command::git_in_lead()
+            .arg("log")
+            .arg("--first-parent")
+            .arg(&range),
+    )
+    .hints(removed.iter().take(text::LISTED).map(restore))
 }

@@ -3,7 +3,7 @@
 //! The code that finds a problem only names it and gives its facts:
 //!
 //! ```text
-//! return Err(Records::Moved { from: &state.home }.into());
+//! return Err(Records::RepositoryMoved { from: &state.home }.into());
 //! ```
 //!
 //! Each file here has one enum, whose variants are named as in [`Kind`](crate::error::Kind), and one

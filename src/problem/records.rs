@@ -73,9 +73,10 @@ impl Records<'_> {
     fn describe(self) -> Error {
         match self {
             Records::NobodyNamed { verb, known } => {
-                let hint = match known.is_empty() {
-                    true => "There are no teammates.".to_owned(),
-                    false => format!("The teammates are {}.", text::list(known)),
+                let hint = if known.is_empty() {
+                    "There are no teammates.".to_owned()
+                } else {
+                    format!("The teammates are {}.", text::list(known))
                 };
                 Error::usage(format!(
                     "outside a teammate's worktree, `{verb}` needs a name"
@@ -156,15 +157,17 @@ impl Records<'_> {
             ))
             .hint("Install a newer git, and put it first on PATH."),
             Records::UnrelatedHistories {
-                commits: [a, b],
+                commits: [first, second],
                 is_shallow,
             } => {
                 let deepen = Hint::run(
                     "This clone is shallow. To get the rest of its history",
                     Command::git_in_lead().arg("fetch").arg("--unshallow"),
                 );
-                Error::failed(format!("the commits {a} and {b} have no history in common"))
-                    .hints(is_shallow.then_some(deepen))
+                Error::failed(format!(
+                    "the commits {first} and {second} have no history in common"
+                ))
+                .hints(is_shallow.then_some(deepen))
             }
         }
     }

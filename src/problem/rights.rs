@@ -130,7 +130,7 @@ pub fn drop_changes(name: &Name) -> Hint {
     Hint::run(text, command!["teamtree", "drop", name])
 }
 
-/// Offers to put back in the index the versions that `source` has, or else those of HEAD.
+/// Suggests how to put back in the index the versions that `source` has, or else those of HEAD.
 pub fn unstage(git: Command, source: Option<String>, paths: &[RepoPath]) -> Hint {
     if paths.len() > text::LISTED {
         let reset = git
@@ -184,7 +184,7 @@ fn hand_over(owner: &Name, give: Command) -> Hint {
     Hint::run(format!("To hand it over, {owner} or the lead runs"), give)
 }
 
-/// Offers to share files that cannot be handed over. `give` is the command that would hand them
+/// Suggests sharing files that cannot be handed over. `give` is the command that would hand them
 /// over.
 pub fn share(owner: &Name, give: Command) -> Hint {
     Hint::run(
@@ -193,8 +193,8 @@ pub fn share(owner: &Name, give: Command) -> Hint {
     )
 }
 
-/// Spells out a few files. For many, the command finds them itself.
-fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
+/// Builds a `claim` or a `give`. A few files are spelled out, and many become `--changed`.
+fn transfer_command(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
     let start = command!["teamtree", verb, name];
     if paths.len() > text::LISTED {
         start.arg("--changed")
@@ -203,19 +203,19 @@ fn transfer(verb: &str, name: &Name, paths: &[&RepoPath]) -> Command {
     }
 }
 
-fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, seen: Owner) -> Error {
-    let claim = Hint::run("To take it", transfer("claim", name, paths));
+fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, owner_state: Owner) -> Error {
+    let claim = Hint::run("To take it", transfer_command("claim", name, paths));
     let (why, hint) = match denial {
         Denial::TeamFile => (
             "a task leaves the team file to the lead".to_owned(),
             Some(Hint::run(
                 "To let it this once, the lead runs",
-                transfer("give", name, paths).arg("--share"),
+                transfer_command("give", name, paths).arg("--share"),
             )),
         ),
         Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {
-            let give = transfer("give", name, paths);
-            match seen {
+            let give = transfer_command("give", name, paths);
+            match owner_state {
                 Owner::CanGiveThem => (format!("{owner} owns it"), Some(hand_over(owner, give))),
                 Owner::Unseen => (format!("{owner} owns it"), Some(share(owner, give))),
                 Owner::HasChangedThem => (
@@ -259,7 +259,7 @@ impl Rights<'_> {
                 "{name} has changed {}, which {owner} owns and is changing too",
                 text::list(&paths)
             ))
-            .hint(share(owner, transfer("give", name, &paths))),
+            .hint(share(owner, transfer_command("give", name, &paths))),
             Rights::TaskClaimsNothing { name } => {
                 Error::ownership(format!("{name} is a task, and claims nothing"))
                     .hint("It may write any file but the team file, without a claim.")

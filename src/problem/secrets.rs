@@ -23,13 +23,15 @@ pub struct Leak {
 }
 
 impl Display for Leak {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = &self.path;
         match (self.line, &self.name) {
-            (Some(line), Some(name)) => write!(f, "the value of {name} in {path}:{line}"),
-            (Some(line), None) => write!(f, "a former value in {path}:{line}"),
-            (None, Some(name)) if *name != path.to_string() => write!(f, "{name} as {path}"),
-            (None, _) => write!(f, "{path}"),
+            (Some(line), Some(name)) => write!(formatter, "the value of {name} in {path}:{line}"),
+            (Some(line), None) => write!(formatter, "a former value in {path}:{line}"),
+            (None, Some(name)) if *name != path.to_string() => {
+                write!(formatter, "{name} as {path}")
+            }
+            (None, _) => write!(formatter, "{path}"),
         }
     }
 }
@@ -56,9 +58,9 @@ pub enum Secret<'a> {
     },
 }
 
-const WHY: &str = "which was carried in and must stay out of history";
+const CARRIED_IN: &str = "which was carried in and must stay out of history";
 
-fn remake(name: &Name) -> Hint {
+fn remake_commits(name: &Name) -> Hint {
     Hint::run(
         "To make its commits again without it",
         command!["teamtree", "drop", name],
@@ -66,25 +68,30 @@ fn remake(name: &Name) -> Hint {
 }
 
 fn make_public<'a>(name: &Name, variables: impl IntoIterator<Item = &'a String>) -> Option<Hint> {
-    let variables = BTreeSet::from_iter(variables);
-    let quoted = variables.iter().map(|it| toml::Value::from(it.as_str()));
+    let variables: BTreeSet<&String> = variables.into_iter().collect();
+    if variables.is_empty() {
+        return None;
+    }
+    let quoted = variables
+        .iter()
+        .map(|variable| toml::Value::from(variable.as_str()));
     let text = format!(
         "If it is no secret, the lead adds public = [{}] under [carry] in teamtree.toml, and runs",
         text::join(quoted, ", ")
     );
-    (!variables.is_empty()).then(|| Hint::run(text, command!["teamtree", "up", name]))
+    Some(Hint::run(text, command!["teamtree", "up", name]))
 }
 
 impl Secret<'_> {
     fn describe(self) -> Error {
         let refuse = |name: &Name, verb: &str, leaks: &[Leak], way_out: Option<Hint>| {
-            Error::ownership(format!("{name} {verb} {}, {WHY}", text::list(leaks)))
+            Error::ownership(format!("{name} {verb} {}, {CARRIED_IN}", text::list(leaks)))
                 .hints(way_out)
-                .hints(make_public(name, leaks.iter().flat_map(|it| &it.name)))
+                .hints(make_public(name, leaks.iter().flat_map(|leak| &leak.name)))
         };
         match self {
             Secret::SecretCommitted { name, leaks } => {
-                refuse(name, "has committed", leaks, Some(remake(name)))
+                refuse(name, "has committed", leaks, Some(remake_commits(name)))
             }
             Secret::SecretCopied { name, leaks } => {
                 refuse(name, "would commit", leaks, Some(drop_changes(name)))
@@ -95,14 +102,15 @@ impl Secret<'_> {
                 commit,
                 variables,
             } => {
-                let what = match variables.is_empty() {
-                    true => "a former value".into(),
-                    false => format!("the value of {}", text::list(&variables)),
+                let what = if variables.is_empty() {
+                    "a former value".into()
+                } else {
+                    format!("the value of {}", text::list(&variables))
                 };
                 Error::ownership(format!(
-                    "the message of {name}'s commit {commit} has {what}, {WHY}"
+                    "the message of {name}'s commit {commit} has {what}, {CARRIED_IN}"
                 ))
-                .hint(remake(name))
+                .hint(remake_commits(name))
                 .hints(make_public(name, &variables))
             }
         }

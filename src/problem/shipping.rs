@@ -56,7 +56,7 @@ pub enum Shipping<'a> {
         place: &'a RemoteBranch,
         joint: Option<&'a Branch>,
     },
-    /// A review of a joint branch conflicts with the work, and with no one teammate's files.
+    /// The review of a combined push conflicts with the work, and not in one teammate's files alone.
     JointConflicts {
         place: &'a RemoteBranch,
         paths: &'a [RepoPath],
@@ -130,11 +130,11 @@ impl Shipping<'_> {
                 Error::usage(format!("the remote has no branch for the target {target}"))
             }
             Shipping::TargetIsRemote { target, is_new } => {
-                let retarget = is_new.then(|| command!["teamtree", "up", "--into", target]);
-                let commands = retarget
-                    .into_iter()
-                    .chain([command!["teamtree", "push"]])
-                    .collect();
+                let mut commands = Vec::new();
+                if is_new {
+                    commands.push(command!["teamtree", "up", "--into", target]);
+                }
+                commands.push(command!["teamtree", "push"]);
                 let text = "To send the work for review".into();
                 Error::usage(format!(
                     "{target} is on a remote, so work reaches it by pull request"
@@ -178,10 +178,10 @@ impl Shipping<'_> {
             .hint("To offer the work again, under a free name, add --again."),
             Shipping::StillOffered { name, place, joint } => {
                 let tracking = place.tracking();
-                let take_off = joint.map(|joint| {
+                let take_off = joint.map(|combined_branch| {
                     Hint::run(
                         "To take it off that branch",
-                        command!["teamtree", "push", "--together", joint],
+                        command!["teamtree", "push", "--together", combined_branch],
                     )
                 });
                 let delete = Command::git_in_lead()

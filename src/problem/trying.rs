@@ -161,12 +161,12 @@ impl Trying<'_> {
                 path,
                 lost,
             } => {
-                let describe = |it: &Setback| {
+                let describe = |setback: &Setback| {
                     let Setback {
                         package,
                         wanted,
                         found,
-                    } = it;
+                    } = setback;
                     text::printable(format!("{package} from {wanted} back to {found}").as_bytes())
                 };
                 let message = format!(

@@ -87,7 +87,7 @@ pub enum Checkout<'a> {
         obstacle: Option<Uncommittable<'a>>,
         by_push: bool,
     },
-    /// The same, as it is said to a teammate that wants to stop.
+    /// A teammate that wants to stop is told that it has uncommitted work.
     CommitFirst {
         paths: Vec<RepoPath>,
     },
@@ -96,7 +96,7 @@ pub enum Checkout<'a> {
         name: &'a Name,
         cause: Error,
     },
-    /// Something changed between the look at a teammate and the act on it.
+    /// The teammate changed after teamtree had inspected it, and before teamtree acted.
     ChangedMeanwhile {
         name: &'a Name,
         during: &'a str,
@@ -143,7 +143,7 @@ fn discard(name: &Name) -> Hint {
 }
 
 /// Gives the commands that make a folder the current user's again, as after a container wrote it.
-fn take_over(folder: &Path) -> Hint {
+fn take_ownership(folder: &Path) -> Hint {
     let user = crate::system::access::user_id().to_string();
     Hint::run(
         "If another user owns it, take it over",
@@ -151,7 +151,7 @@ fn take_over(folder: &Path) -> Hint {
     )
 }
 
-fn open_up(folder: &Path) -> Hint {
+fn grant_access(folder: &Path) -> Hint {
     Hint::run(
         "If it is yours, give yourself access",
         command!["chmod", "-R", "u+rwX", folder],
@@ -175,7 +175,7 @@ impl Checkout<'_> {
                 is_bare,
             } => {
                 let config = command!["git", "config", "--file", common.join("config")];
-                let (setting, mend) = if is_bare {
+                let (setting, fix) = if is_bare {
                     ("core.bare", config.args(["core.bare", "false"]))
                 } else {
                     ("core.worktree", config.args(["--unset", "core.worktree"]))
@@ -186,19 +186,19 @@ impl Checkout<'_> {
                 );
                 Error::new(Code::InTheWay, message).suggest(
                     format!("If {setting} is set in the shared config, undo that"),
-                    mend,
+                    fix,
                 )
             }
             Checkout::Unreadable { name, top, path } => {
                 Error::unfinished(format!("{name} cannot be inspected: {path} cannot be read"))
-                    .hint(open_up(&top.join(path)))
-                    .hint(take_over(&top.join(path)))
+                    .hint(grant_access(&top.join(path)))
+                    .hint(take_ownership(&top.join(path)))
             }
             Checkout::Unmovable { name, top, path } => Error::unfinished(format!(
                 "{name} stays, because {path} cannot be moved into its rescue"
             ))
-            .hint(take_over(&top.join(path)))
-            .hint(open_up(&top.join(path))),
+            .hint(take_ownership(&top.join(path)))
+            .hint(grant_access(&top.join(path))),
             Checkout::OutOfSight { name, top } => Error::unfinished(format!(
                 "{name} cannot be inspected: its folder {} is gone, or cannot be reached from here",
                 text::path(top)
@@ -362,7 +362,7 @@ impl Checkout<'_> {
                 "{} is not deleted yet: {cause}",
                 text::path(folder)
             ))
-            .hint(take_over(folder))
+            .hint(take_ownership(folder))
             .suggest(
                 "If a process is writing there, end it. Then",
                 command!["teamtree", "gc"],
