@@ -1,7 +1,7 @@
 //! Makes copies that are whole, name the worktree, and cannot make a build stale.
 //!
 //! Build tools take output for current if it is newer than its source. The lead's output may come
-//! from code that was never committed, so a copy of it is dated before every file of the checkout:
+//! from code that was never committed, so its copy gets an mtime before every file of the checkout:
 //!
 //! ```text
 //! carried output, in its own order  <  the checked-out sources  <  what the teammate writes
@@ -27,7 +27,7 @@ use crate::system::{dates, disk, interrupt};
 
 /// How often a copy is tried of something that keeps changing.
 pub(super) const ATTEMPTS: usize = 3;
-/// A checkout dates its files two seconds back, and some file systems round to two seconds.
+/// A checkout sets its mtimes two seconds back, and some file systems round to two seconds.
 const BEFORE_THE_CHECKOUT: Duration = Duration::from_secs(4);
 /// A file is binary if it has a NUL byte. Nearly all such files show one this early.
 const FIRST_BYTES: u64 = 1 << 10;
@@ -48,7 +48,6 @@ pub(super) enum Content {
 pub(super) struct Copier<'a> {
     worktree: &'a Worktree,
     relocation: Relocation,
-
     /// No file of the checkout is as old as this.
     latest_output: SystemTime,
 }
@@ -62,17 +61,18 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Rewrites and dates a file that has just been copied to its place.
+    /// Rewrites the lead's path in a file that has just been copied, and sets the file's mtime.
     pub fn adapt(&self, path: &RepoPath) -> Result<Content> {
         let copy = self.worktree.path.join(path);
         // "Never edit files in /src/shop" would become its own opposite.
-        let content = match rules::is_prose(path) {
-            true => Content::Unchanged,
-            false => self.rewrite(&copy)?,
+        let content = if rules::is_prose(path) {
+            Content::Unchanged
+        } else {
+            self.rewrite(&copy)?
         };
         // A setting that changes in a worktree in use must look newer than what was built from it.
         if !self.worktree.is_ready() || looks_like_output(&self.worktree.path, path) {
-            self.date_back(path, &copy)?;
+            self.backdate(path, &copy)?;
         }
         Ok(content)
     }
@@ -166,7 +166,7 @@ impl<'a> Copier<'a> {
         if self.rewrite(copy)? == Content::NamesTheLead {
             return Err(Error::failed(UNQUOTABLE));
         }
-        self.date_back(path, copy)
+        self.backdate(path, copy)
     }
 
     fn copy_link(&self, path: &RepoPath, copy: &Path) -> Result<()> {
@@ -189,10 +189,10 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn date_back(&self, path: &RepoPath, copy: &Path) -> Result<()> {
+    fn backdate(&self, path: &RepoPath, copy: &Path) -> Result<()> {
         let original = dates::date_of(&self.worktree.lead.join(path));
-        let date = original.unwrap_or(self.latest_output);
-        dates::set_date(copy, date.min(self.latest_output))
+        let mtime = original.unwrap_or(self.latest_output);
+        dates::set_date(copy, mtime.min(self.latest_output))
     }
 }
 
@@ -236,5 +236,5 @@ fn read_text(file: &Path) -> std::io::Result<Option<Vec<u8>>> {
         return Ok(None);
     }
     file.read_to_end(&mut content)?;
-    Ok(Some(content).filter(|content| !content.contains(&0)))
+    Ok((!content.contains(&0)).then_some(content))
 }

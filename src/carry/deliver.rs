@@ -110,26 +110,7 @@ fn deliver_to(
         new_folders: Vec::new(),
         delivery: Delivery::default(),
     };
-    let delivered = plan.items.iter().try_for_each(|(path, item)| {
-        if is_tracked(repository, commit, path)? || !receiver.make_folders_for(path)? {
-            receiver.skip(path, "the worktree has a tracked file or a link in its way");
-            return Ok(());
-        }
-        match item {
-            Item::Folder => receiver.make_folder(path),
-            Item::Link(target) => receiver.make_link(path, target),
-            Item::File if belongs_to_database(path, plan) => Ok(()),
-            Item::File if worktree.adopted_into.is_some() && receiver.has_own(path) => {
-                receiver.note_own(path)
-            }
-            Item::File => receiver.copy_file(path),
-            Item::Cache if repository.git()?.entry(commit, path)?.is_some() => {
-                receiver.skip(path, "git tracks files in it");
-                Ok(())
-            }
-            Item::Cache => receiver.copy_cache(path),
-        }
-    });
+    let delivered = receiver.receive_all(repository, worktree, commit, plan);
     for (folder, mode) in receiver.new_folders.iter().rev() {
         disk::set_mode(folder, *mode)?;
     }
@@ -172,12 +153,43 @@ struct Receiver<'a> {
 }
 
 impl Receiver<'_> {
-    fn has_own(&self, path: &RepoPath) -> bool {
+    fn receive_all(
+        &mut self,
+        repository: &Repository,
+        worktree: &Worktree,
+        commit: Oid,
+        plan: &CarryPlan,
+    ) -> Result<()> {
+        for (path, item) in &plan.items {
+            if is_tracked(repository, commit, path)? || !self.make_folders_for(path)? {
+                self.skip(path, "the worktree has a tracked file or a link in its way");
+                continue;
+            }
+            match item {
+                Item::Folder => self.make_folder(path)?,
+                Item::Link(target) => self.make_link(path, target)?,
+                Item::File if belongs_to_database(path, plan) => {}
+                Item::File if worktree.adopted_into.is_some() && self.has_uncarried_file(path) => {
+                    self.record_uncarried_file(path)?;
+                }
+                Item::File => self.copy_file(path)?,
+                Item::Cache if repository.git()?.entry(commit, path)?.is_some() => {
+                    self.skip(path, "git tracks files in it");
+                }
+                Item::Cache => self.copy_cache(path)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells whether the worktree has a file at this path that teamtree did not put there.
+    fn has_uncarried_file(&self, path: &RepoPath) -> bool {
         !self.baseline.has_copy(path) && disk::exists(&self.top.join(path))
     }
 
-    /// Lists settings that an adopted worktree had already. They are secret, and count as edited.
-    fn note_own(&mut self, path: &RepoPath) -> Result<()> {
+    /// Records a settings file that an adopted worktree had already. It is secret, and counts as
+    /// edited.
+    fn record_uncarried_file(&mut self, path: &RepoPath) -> Result<()> {
         if let Some(found @ Fingerprint::File { .. }) = Fingerprint::of(self.top, path)? {
             self.baseline.add_copy(path, found, None);
             self.note_secrets(path)?;
@@ -242,7 +254,7 @@ impl Receiver<'_> {
                 }
                 self.delivery.written.push(path.clone());
             }
-            // The worktree works without it, once its tool has filled it again.
+            // A missing cache does no harm, since its tool can fill it again.
             Err(error) => self.skip(path, error.message()),
         }
         interrupt::check()
@@ -256,7 +268,7 @@ impl Receiver<'_> {
             self.skip(path, "it cannot be read");
             return Ok(());
         };
-        if !self.is_due(&files, &originals) {
+        if !self.needs_copy(&files, &originals) {
             return Ok(());
         }
         // The old copy may be the last, if the lead has overwritten its `.env` by mistake. Large
@@ -266,7 +278,7 @@ impl Receiver<'_> {
         }
         for _ in 0..ATTEMPTS {
             self.remove(&files)?;
-            if let Some(originals) = self.copy_at_rest(&files)? {
+            if let Some(originals) = self.copy_if_unchanging(&files)? {
                 return self.finish_copies(&files, originals);
             }
         }
@@ -276,7 +288,7 @@ impl Receiver<'_> {
     }
 
     /// Tells whether the copy is missing or out of date, and nothing of the teammate's is there.
-    fn is_due(&self, files: &[RepoPath], originals: &[Option<Fingerprint>]) -> bool {
+    fn needs_copy(&self, files: &[RepoPath], originals: &[Option<Fingerprint>]) -> bool {
         let exists = |path: &RepoPath| disk::exists(&self.top.join(path));
         let is_edited =
             |path: &RepoPath| exists(path) && !self.baseline.is_untouched(self.top, path);
@@ -289,7 +301,7 @@ impl Receiver<'_> {
     }
 
     /// Copies the files, and returns their fingerprints unless they changed in the meantime.
-    fn copy_at_rest(&self, files: &[RepoPath]) -> Result<Option<Vec<Option<Fingerprint>>>> {
+    fn copy_if_unchanging(&self, files: &[RepoPath]) -> Result<Option<Vec<Option<Fingerprint>>>> {
         for path in files {
             let original = self.lead.join(path);
             if original.symlink_metadata().is_ok_and(|meta| meta.is_file())
@@ -301,8 +313,8 @@ impl Receiver<'_> {
             }
         }
         let copies = fingerprints(self.top, files)?;
-        let is_at_rest = fingerprints(self.lead, files).is_ok_and(|now| now == copies);
-        Ok(is_at_rest.then_some(copies))
+        let is_unchanged = fingerprints(self.lead, files).is_ok_and(|now| now == copies);
+        Ok(is_unchanged.then_some(copies))
     }
 
     fn finish_copies(
@@ -350,7 +362,7 @@ impl Receiver<'_> {
     }
 }
 
-/// Has `None` for each path that is no regular file.
+/// Returns a fingerprint for each path, or `None` where the path is not a regular file.
 fn fingerprints(top: &Path, files: &[RepoPath]) -> Result<Vec<Option<Fingerprint>>> {
     let of_file = |path: &RepoPath| match top.join(path).symlink_metadata() {
         Ok(meta) if meta.is_file() => Fingerprint::of(top, path),

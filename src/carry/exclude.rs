@@ -43,6 +43,7 @@ pub(super) fn pattern_for(path: &RepoPath) -> Vec<u8> {
     pattern
 }
 
+/// Applies `change` to teamtree's lines, and writes the file if that makes a difference.
 fn rewrite(common: &Path, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     let file = disk::resolve(&common.join("info/exclude"));
     let old = disk::read(&file)?.unwrap_or_default();

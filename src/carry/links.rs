@@ -41,7 +41,8 @@ fn destination_of(lead: &Path, link: &RepoPath, written: &Path) -> Destination {
     let target = lead.join(link).parent().unwrap_or(lead).join(written);
     // A worktree's `.git` is a file, so the repository counts as outside.
     let dot_git = RepoPath::new(".git");
-    let inside = |path: &Path| RepoPath::below(lead, path).filter(|it| !it.is_within(&dot_git));
+    let inside =
+        |path: &Path| RepoPath::below(lead, path).filter(|inner| !inner.is_within(&dot_git));
     // A chain of links inside stays a chain. One that leaves and comes back is cut short.
     let next = disk::resolve_folders(&target);
     if let Some(path) = inside(&next).or_else(|| inside(&disk::resolve(&target))) {

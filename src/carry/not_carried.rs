@@ -1,4 +1,4 @@
-//! Names the ignored files that stay behind, so that a missing setting is no riddle.
+//! Lists the ignored files that are not carried, so that the user can see why a setting is missing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::system::disk;
 use crate::tools::is_made_by_a_tool;
 
 /// A file of more bytes is hardly a setting.
-const SMALL: u64 = 256 << 10;
+const LARGEST_SETTINGS_FILE: u64 = 256 << 10;
 
 /// An ignored file or folder that no worktree gets.
 #[derive(Clone, Serialize, JsonSchema)]
@@ -36,7 +36,10 @@ pub(super) fn list(
     unwanted: &[&Matcher],
 ) -> Result<Vec<NotCarried>> {
     let output = Matcher::built_in(&[rules::OUTPUT_FILES])?;
-    let skipped = plan.notes.iter().filter(|it| it.kind == NoteKind::Skipped);
+    let skipped = plan
+        .notes
+        .iter()
+        .filter(|note| note.kind == NoteKind::Skipped);
     let skipped: BTreeSet<&RepoPath> = skipped.map(|note| &note.path).collect();
     let mut found = Vec::new();
     let mut to_visit: Vec<RepoPath> = ignored.iter().cloned().collect();
@@ -46,7 +49,9 @@ pub(super) fn list(
             continue;
         };
         let is_explained = skipped.contains(&path)
-            || unwanted.iter().any(|it| it.covers(&path, on_disk.is_dir()))
+            || unwanted
+                .iter()
+                .any(|matcher| matcher.covers(&path, on_disk.is_dir()))
             || is_desktop_litter(&on_disk)
             || belongs_to_database(&path, plan)
             || (!meta.is_dir() && output.matches_itself(&path))
@@ -55,11 +60,15 @@ pub(super) fn list(
             continue;
         }
         let is_planned = plan.items.contains_key(&path);
-        if meta.is_dir() && is_entered(plan, &path) {
+        if meta.is_dir() && is_partly_carried(plan, &path) {
             let children = disk::children(&on_disk).unwrap_or_default();
-            to_visit.extend(children.iter().filter_map(|it| RepoPath::below(lead, it)));
+            to_visit.extend(
+                children
+                    .iter()
+                    .filter_map(|child| RepoPath::below(lead, child)),
+            );
         } else if !is_planned {
-            let is_unlikely = meta.is_dir() || meta.len() > SMALL;
+            let is_unlikely = meta.is_dir() || meta.len() > LARGEST_SETTINGS_FILE;
             found.push((is_unlikely, path));
         }
     }
@@ -73,7 +82,7 @@ pub(super) fn list(
 }
 
 /// Tells whether the plan takes single things from the folder, so that others may stay behind.
-fn is_entered(plan: &CarryPlan, folder: &RepoPath) -> bool {
+fn is_partly_carried(plan: &CarryPlan, folder: &RepoPath) -> bool {
     let first_inside = plan.items.range(folder.join("")..).next();
     matches!(plan.items.get(folder), Some(Item::Folder))
         || first_inside.is_some_and(|(path, _)| path.is_within(folder))

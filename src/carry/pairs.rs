@@ -34,7 +34,7 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         }
         let mut names = pairs.iter().map(|(name, _)| *name);
         // The `=` that pads a line of base64 makes no heading.
-        heading = names.find(|it| it.len() < 64).or(heading);
+        heading = names.find(|name| name.len() < 64).or(heading);
         Line {
             text,
             pairs,
@@ -48,7 +48,9 @@ pub(super) fn is_structured(text: &str) -> bool {
     let is_free_text = |line: &Line| {
         let start = line.text.trim_start();
         line.pairs.is_empty()
-            && start.starts_with(|c: char| c.is_alphanumeric() || "-*+".contains(c))
+            && start.starts_with(|character: char| {
+                character.is_alphanumeric() || "-*+".contains(character)
+            })
     };
     let with_pairs = lines(text).filter(|line| !line.pairs.is_empty()).count();
     !text.contains('\0') && with_pairs >= lines(text).filter(is_free_text).count()
@@ -64,7 +66,7 @@ fn pairs_in(line: &str) -> Vec<(&str, &str)> {
             "," => before.ends_with(QUOTES) && before.contains('(') && rest.starts_with(QUOTES),
             ">" => before
                 .strip_suffix(name)
-                .is_some_and(|it| it.ends_with('<')),
+                .is_some_and(|start| start.ends_with('<')),
             ":" => !after.starts_with("//"),
             _ => !(rest.is_empty() && is_base64(before.trim())),
         };
@@ -84,9 +86,10 @@ fn pairs_in(line: &str) -> Vec<(&str, &str)> {
 
 fn last_name(text: &str) -> &str {
     let text = text.trim_end_matches([' ', '\t', '"', '\'', ']']);
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let is_in_name =
+        |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
     let name = &text[text.trim_end_matches(is_in_name).len()..];
-    name.trim_start_matches(|c: char| !c.is_ascii_alphabetic() && c != '_')
+    name.trim_start_matches(|character: char| !character.is_ascii_alphabetic() && character != '_')
 }
 
 fn is_base64(text: &str) -> bool {

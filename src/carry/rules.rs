@@ -32,14 +32,16 @@ pub const OUTPUT_FILES: &str =
 pub fn is_compiled(path: &RepoPath) -> bool {
     const ENDINGS: [&str; 7] = [".o", ".obj", ".so", ".ko", ".class", ".pyc", ".pyo"];
     let path = path.as_bytes();
-    ENDINGS.iter().any(|it| path.ends_with(it.as_bytes()))
+    ENDINGS
+        .iter()
+        .any(|ending| path.ends_with(ending.as_bytes()))
 }
 
 /// Tells whether a file is written to be read, by people or by agents.
 pub fn is_prose(path: &RepoPath) -> bool {
     const ENDINGS: &str = ".md .mdc .mdx .rst .cursorrules .windsurfrules .clinerules";
     let mut endings = ENDINGS.split_whitespace();
-    endings.any(|it| path.as_bytes().ends_with(it.as_bytes()))
+    endings.any(|ending| path.as_bytes().ends_with(ending.as_bytes()))
 }
 
 /// Tells whether a file only chooses tools, as `.envrc` does with `use flake`. It is no key.
@@ -47,7 +49,7 @@ pub fn chooses_tools(path: &RepoPath) -> bool {
     let endings = [".envrc", ".nvmrc", "-version", "-versions"];
     endings
         .iter()
-        .any(|it| path.as_bytes().ends_with(it.as_bytes()))
+        .any(|ending| path.as_bytes().ends_with(ending.as_bytes()))
 }
 
 /// Tells whether a path has a word such as `production` in it, as `.env.production.local` has.

@@ -52,20 +52,17 @@ impl Secrets {
         self.add_contents(baseline, &worktree.lead, Some(&worktree.path), &|_| true);
         // What was carried into one of a teammate's repositories is secret in the others too.
         let mut checkouts = worktree.neighbours();
-        checkouts.extend(
-            worktree
-                .seat
-                .iter()
-                .map(|_| (worktree.lead.to_path_buf(), worktree.path.to_path_buf())),
-        );
+        if worktree.seat.is_some() {
+            checkouts.push((worktree.lead.to_path_buf(), worktree.path.to_path_buf()));
+        }
         for (lead, path) in checkouts {
-            let Some(admin) = Location::link_in(&path).map(WorktreeGitDir) else {
+            let Some(git_dir) = Location::link_in(&path).map(WorktreeGitDir) else {
                 continue;
             };
-            if let Ok(baseline) = Baseline::read(&admin) {
+            if let Ok(baseline) = Baseline::read(&git_dir) {
                 self.add_contents(&baseline, &lead, None, &|_| true);
             }
-            if let Ok(baseline) = Baseline::read(&folder::notes(&admin)) {
+            if let Ok(baseline) = Baseline::read(&folder::notes(&git_dir)) {
                 self.add_plain_files(&baseline, &worktree.lead_folder());
             }
         }
@@ -73,13 +70,11 @@ impl Secrets {
 
     /// Adds the files of a plain folder. Prose is no secret, and of a script only its values are.
     fn add_plain_files(&mut self, baseline: &Baseline, lead: &Path) {
-        let mut scripts = Vec::from_iter(baseline.copies.keys());
+        let mut scripts: Vec<&RepoPath> = baseline.copies.keys().collect();
         scripts.retain(|path| folder::is_script(&lead.join(path)));
-        let known = self.texts.len();
         for path in &scripts {
-            self.read_file(lead, path);
+            self.read_values(lead, path);
         }
-        self.texts.truncate(known);
         self.add_contents(baseline, lead, None, &|path| {
             !rules::is_prose(path) && !scripts.contains(&path)
         });
@@ -122,15 +117,16 @@ impl Secrets {
             }
             self.read_file(lead, path);
         }
-        let is_present = |it: &SecretHash| {
+        let is_present = |hash: &SecretHash| {
             self.values
                 .iter()
-                .any(|(_, value)| it.is_of(value.as_bytes()))
+                .any(|(_, value)| hash.is_of(value.as_bytes()))
         };
         self.hashes.retain(|hash| !is_present(hash));
     }
 
-    /// A file that the lead no longer has is known by its digest and its hashes.
+    /// Adds the text and the secret values of a lead's file. If the lead no longer has the file, its
+    /// digest and its hashes still identify it.
     fn read_file(&mut self, lead: &Path, path: &RepoPath) {
         if let Some(text) = self.read_values(lead, path) {
             self.texts.push((path.clone(), text));
@@ -163,7 +159,7 @@ impl Secrets {
         !self.digests.is_empty() || !self.values.is_empty()
     }
 
-    /// Judges a version of a file in git. The first of the `tracked` commits is the target.
+    /// Finds the leaks in a committed or staged file. The first of the `tracked` commits is the target.
     pub fn in_entry(
         &self,
         repo: &Repo,
@@ -174,11 +170,15 @@ impl Secrets {
         let is_read = entry.is_file()
             && self.knows_any_content()
             && self.is_worth_reading(repo.blob_size(entry.oid)?);
-        let content = is_read.then(|| repo.blob(entry.oid)).transpose()?;
-        self.judge(repo, tracked, path, &content.unwrap_or_default())
+        let content = if is_read {
+            repo.blob(entry.oid)?
+        } else {
+            Vec::new()
+        };
+        self.find_leaks(repo, tracked, path, &content)
     }
 
-    /// Judges a file on disk in the same way.
+    /// Finds the leaks in a file on disk.
     pub fn in_file(
         &self,
         repo: &Repo,
@@ -186,11 +186,15 @@ impl Secrets {
         top: &Path,
         path: &RepoPath,
     ) -> Result<Vec<Leak>> {
-        let meta =
-            disk::metadata_in(top, path)?.filter(|it| it.is_file() && self.knows_any_content());
-        let is_read = meta.is_some_and(|meta| self.is_worth_reading(meta.len()));
-        let content = is_read.then(|| disk::read(&top.join(path))).transpose()?;
-        self.judge(repo, tracked, path, &content.flatten().unwrap_or_default())
+        let is_read = disk::metadata_in(top, path)?.is_some_and(|meta| {
+            meta.is_file() && self.knows_any_content() && self.is_worth_reading(meta.len())
+        });
+        let content = if is_read {
+            disk::read(&top.join(path))?.unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        self.find_leaks(repo, tracked, path, &content)
     }
 
     /// Names each secret value in a text, with its line, unless the commit `target` tracks it.
@@ -206,8 +210,8 @@ impl Secrets {
             .map(|(name, value)| (Some(name.clone()), value.as_bytes()));
         let changed = self.hashes.iter().filter_map(|hash| {
             let value = hash.find_in(text)?;
-            // What the lead still has was judged above, by today's rules.
-            let is_present = self.texts.iter().any(|(_, it)| it.contains_str(value));
+            // A value that the lead still has is covered by `present`, under the current rules.
+            let is_present = self.texts.iter().any(|(_, text)| text.contains_str(value));
             (!is_present).then(|| (hash.name.clone(), value))
         });
         let mut found = BTreeSet::new();
@@ -223,14 +227,14 @@ impl Secrets {
     }
 
     fn is_public(&self, name: &Option<String>) -> bool {
-        name.as_ref().is_some_and(|it| self.public.contains(it))
+        name.as_ref().is_some_and(|name| self.public.contains(name))
     }
 
     fn is_worth_reading(&self, size: u64) -> bool {
         size <= LARGEST_SEARCHED || self.sizes.contains(&size)
     }
 
-    fn judge(
+    fn find_leaks(
         &self,
         repo: &Repo,
         tracked: &[Oid],
@@ -252,11 +256,14 @@ impl Secrets {
             Some(carried) if repo.file_entry(tracked[0], path)?.is_none() => {
                 Some(Source::File(carried))
             }
-            _ => self
-                .whole_file_in(repo, tracked, path, content)?
-                .filter(|it| !matches!(it, Source::File(file) if rules::chooses_tools(file))),
+            _ => self.whole_file_in(repo, tracked, path, content)?.filter(
+                |source| !matches!(source, Source::File(file) if rules::chooses_tools(file)),
+            ),
         };
-        if let Some(name) = source.map(Source::name).filter(|it| !self.is_public(it)) {
+        if let Some(name) = source
+            .map(Source::name)
+            .filter(|name| !self.is_public(name))
+        {
             return Ok(vec![leak(name, None)]);
         }
         let values = self.values_in(repo, tracked[0], content)?.into_iter();
@@ -296,7 +303,7 @@ impl Secrets {
             if is_there
                 && is_secret_as_a_whole(text)
                 && !repo.tracks_content(tracked, text)?
-                && !had_already(repo, tracked[0], path, &secret)?
+                && !target_already_has(repo, tracked[0], path, &secret)?
             {
                 return Ok(Some(Source::File(source)));
             }
@@ -325,7 +332,7 @@ fn is_secret_as_a_whole(content: &[u8]) -> bool {
     content.len() as u64 > LARGEST_SEARCHED || !pairs::is_structured(&content.to_str_lossy())
 }
 
-fn had_already(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {
+fn target_already_has(repo: &Repo, target: Oid, path: &RepoPath, secret: &[u8]) -> Result<bool> {
     match repo
         .file_entry(target, path)?
         .filter(|entry| entry.is_file())

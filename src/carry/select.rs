@@ -62,7 +62,7 @@ pub fn select(
         settings: Matcher::built_in(&rules::settings())?,
         plan: CarryPlan::default(),
     };
-    let ignored = selection.worth_a_look(status, hooks)?;
+    let ignored = selection.candidates(status, hooks)?;
     let ignored = selection.with_whole_caches(&ignored);
     selection.consider_ignored(&ignored, hooks)?;
     for change in &status.changes {
@@ -99,7 +99,7 @@ impl Selection<'_> {
     ///
     /// A build beside its sources leaves hundreds of thousands of those, so their names decide. One
     /// stays for each folder, since that folder may be a cache.
-    fn worth_a_look(&self, status: &Status, hooks: &Path) -> Result<Vec<RepoPath>> {
+    fn candidates(&self, status: &Status, hooks: &Path) -> Result<Vec<RepoPath>> {
         let output = Matcher::built_in(&[rules::OUTPUT_FILES])?;
 
         let wanted = [
@@ -110,26 +110,28 @@ impl Selection<'_> {
             &self.link,
         ];
         let hooks = disk::resolve(hooks);
-        let is_in_same_folder = |a: &RepoPath, b: &RepoPath| {
-            a.as_bytes().strip_suffix(a.file_name()) == b.as_bytes().strip_suffix(b.file_name())
+        let is_in_same_folder = |left: &RepoPath, right: &RepoPath| {
+            left.as_bytes().strip_suffix(left.file_name())
+                == right.as_bytes().strip_suffix(right.file_name())
         };
         let pick_in_folder = |neighbours: &[RepoPath]| {
             let first = &neighbours[0];
             let folder = first.folders().last().unwrap_or_default();
             let is_all_wanted = self.lead.join(&folder).starts_with(&hooks)
-                || !folder.is_top() && wanted.iter().any(|it| it.covers(&folder, true));
-            let is_worth_it = |path: &&RepoPath| {
+                || !folder.is_top() && wanted.iter().any(|matcher| matcher.covers(&folder, true));
+            let is_candidate = |path: &&RepoPath| {
                 if is_all_wanted || *path == first || status.ignored_folders.contains(*path) {
                     true
                 } else if rules::is_compiled(path) {
-                    self.any_request(|it| it.matches_itself(path))
+                    self.any_user_pattern(|matcher| matcher.matches_itself(path))
                 } else {
-                    !output.matches_itself(path) || wanted.iter().any(|it| it.matches_itself(path))
+                    !output.matches_itself(path)
+                        || wanted.iter().any(|matcher| matcher.matches_itself(path))
                 }
             };
             neighbours
                 .iter()
-                .filter(is_worth_it)
+                .filter(is_candidate)
                 .cloned()
                 .collect::<Vec<_>>()
         };
@@ -234,7 +236,7 @@ impl Selection<'_> {
             .or(self.included.verdict(path, is_folder))
     }
 
-    fn any_request(&self, test: impl Fn(&Matcher) -> bool) -> bool {
+    fn any_user_pattern(&self, test: impl Fn(&Matcher) -> bool) -> bool {
         [&self.included, &self.copy, &self.link]
             .into_iter()
             .any(test)
@@ -243,7 +245,8 @@ impl Selection<'_> {
     /// A tool that finds half of its folder takes it for whole or for broken, so it is all or none.
     fn consider_cache(&mut self, path: &RepoPath, by_default: ByDefault) {
         let is_marked = is_marked_cache(&self.lead.join(path));
-        let is_named = self.any_request(|it| it.matches_itself(path) || it.takes_all_in(path));
+        let is_named = self
+            .any_user_pattern(|matcher| matcher.matches_itself(path) || matcher.takes_all_in(path));
         let verdict = self.users_verdict(path, true);
         // A carried folder around it takes build output along, but not dependencies.
         let is_covered = !is_marked && verdict.unwrap_or(by_default == ByDefault::Carry);
@@ -251,7 +254,9 @@ impl Selection<'_> {
             self.add_shared_link(path, self.lead.join(path));
         } else if is_covered || (is_named && verdict != Some(false)) {
             self.add(path, Item::Cache);
-        } else if self.any_request(|it| it.mentions(path) && it.may_reach_into(path)) {
+        } else if self
+            .any_user_pattern(|matcher| matcher.mentions(path) && matcher.may_reach_into(path))
+        {
             let detail = "a pattern names a part of this cache, which goes whole or not at all";
             self.note(NoteKind::Skipped, path, detail);
         }
@@ -259,7 +264,7 @@ impl Selection<'_> {
 
     fn consider_folder(&mut self, path: &RepoPath, by_default: ByDefault) -> Result<()> {
         let is_wanted = by_default == ByDefault::Carry;
-        if !is_wanted && !self.any_request(|it| it.may_reach_into(path)) {
+        if !is_wanted && !self.any_user_pattern(|matcher| matcher.may_reach_into(path)) {
             return Ok(());
         }
         let on_disk = self.lead.join(path);

@@ -23,12 +23,12 @@ pub fn unstage_not_work(
     head: Oid,
     mut paths: Vec<RepoPath>,
 ) -> Result<Vec<RepoPath>> {
-    let admin = repository.admin(worktree)?;
+    let git_dir = repository.admin(worktree)?;
     // In a merge, going back to HEAD's version would undo the other side's change.
-    if git::operation_in(&admin.0).is_some() {
+    if git::operation_in(&git_dir.0).is_some() {
         return Ok(paths);
     }
-    let baseline = Baseline::read(&admin)?;
+    let baseline = Baseline::read(&git_dir)?;
     let top = &worktree.path;
     let mut to_unstage = Vec::new();
     for path in &paths {
@@ -41,11 +41,11 @@ pub fn unstage_not_work(
         return Ok(paths);
     }
     // Staged content that differs from the file exists nowhere else, and so must stay.
-    let files = worktree.work_tree();
-    let on_disk = files.hash_files(&to_unstage)?;
-    let staged: HashMap<_, _> = files.staged(index, head)?.into_iter().collect();
+    let work_tree = worktree.work_tree();
+    let on_disk = work_tree.hash_files(&to_unstage)?;
+    let staged: HashMap<_, _> = work_tree.staged(index, head)?.into_iter().collect();
     to_unstage.retain(|path| staged.get(path) == Some(&on_disk.get(path).copied()));
-    files.unstage(index, head, &to_unstage)?;
+    work_tree.unstage(index, head, &to_unstage)?;
     if !to_unstage.is_empty() {
         let list = text::list(&to_unstage);
         let line = format!("left out of the commit, since it is not your work: {list}");

@@ -56,55 +56,67 @@ pub(super) fn secrets_in(file: &RepoPath, content: &[u8]) -> Vec<Secret> {
     let has_names = pairs::is_structured(&text) && !rules::is_prose(file);
     let mut secrets: Vec<Secret> = Vec::new();
     for line in pairs::lines(&text) {
-        let mut values = Vec::from_iter(tokens(line.text).filter(|it| looks_generated(it)));
-        values.extend(url_passwords(line.text).filter(|it| !is_common(it)));
-        for (name, value) in &line.pairs {
-            // A connection string may go on after its password.
-            let first = value.split(';').next().unwrap_or(value);
-            let is_named = says_secret(name, first)
-                && !is_common(first)
-                && (has_names || !first.contains(' '));
-            let is_known = values.iter().any(|it| value.contains(it));
-            if !is_known && looks_generated(value) && !value.contains("://") {
-                values.push(value);
-            } else if !is_known && is_named {
-                values.push(first);
-            }
+        for value in secret_values_in(&line, has_names) {
+            let pair = line.pairs.iter().find(|(_, whole)| whole.contains(value));
+            let name = match pair.map(|(name, _)| *name).or(line.heading) {
+                Some(name) if has_names && !name.contains(value) => Some(name.to_owned()),
+                _ => None,
+            };
+            let value = value.to_owned();
+            secrets.push(Secret { name, value });
         }
-        secrets.extend(values.into_iter().map(|value| {
-            let holder = line.pairs.iter().find(|(_, whole)| whole.contains(value));
-            let name = holder.map(|(name, _)| *name).or(line.heading);
-            Secret {
-                name: name
-                    .filter(|it| has_names && !it.contains(value))
-                    .map(str::to_owned),
-                value: value.to_owned(),
-            }
-        }));
     }
     // A program may be given the password of a URL in its plain form.
-    let plain = secrets.iter().filter_map(|it| {
-        let value = percent_encoding::percent_decode_str(&it.value)
-            .decode_utf8()
-            .ok()?;
-        let name = it.name.clone();
-        (value != it.value).then(|| Secret {
-            name,
-            value: value.into(),
-        })
-    });
-    secrets.extend(Vec::from_iter(plain));
+    let decoded: Vec<Secret> = secrets.iter().filter_map(percent_decoded).collect();
+    secrets.extend(decoded);
     secrets
+}
+
+/// Lists the secret values on one line. `has_names` says that the file consists of settings.
+fn secret_values_in<'a>(line: &pairs::Line<'a>, has_names: bool) -> Vec<&'a str> {
+    let mut values: Vec<&str> = tokens(line.text)
+        .filter(|token| looks_generated(token))
+        .collect();
+    values.extend(url_passwords(line.text).filter(|password| !is_placeholder(password)));
+    for (name, value) in &line.pairs {
+        // A connection string may go on after its password.
+        let first = value.split(';').next().unwrap_or(value);
+        let is_named = name_says_secret(name, first)
+            && !is_placeholder(first)
+            && (has_names || !first.contains(' '));
+        let is_known = values.iter().any(|known| value.contains(known));
+        if !is_known && looks_generated(value) && !value.contains("://") {
+            values.push(value);
+        } else if !is_known && is_named {
+            values.push(first);
+        }
+    }
+    values
+}
+
+/// Undoes the percent-encoding of a secret, if it has any.
+fn percent_decoded(secret: &Secret) -> Option<Secret> {
+    let value = percent_encoding::percent_decode_str(&secret.value)
+        .decode_utf8()
+        .ok()?;
+    if value == secret.value {
+        return None;
+    }
+    Some(Secret {
+        name: secret.name.clone(),
+        value: value.into(),
+    })
 }
 
 /// Splits a line into the runs that a key could be. Only in a URL or a path does a slash end one.
 fn tokens(line: &str) -> impl Iterator<Item = &str> {
-    let is_in_key = |c: char| c.is_ascii_alphanumeric() || "+/_-.~".contains(c);
+    let is_in_key =
+        |character: char| character.is_ascii_alphanumeric() || "+/_-.~".contains(character);
     let has_url = line.contains("://");
     let runs = line
         .split("\\n")
-        .flat_map(move |part| part.split(move |c| !is_in_key(c)));
-    runs.flat_map(move |run| run.split(move |c| c == '/' && has_url))
+        .flat_map(move |part| part.split(move |character| !is_in_key(character)));
+    runs.flat_map(move |run| run.split(move |character| character == '/' && has_url))
 }
 
 fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
@@ -113,9 +125,9 @@ fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
         let (user, host) = authority.rsplit_once('@')?;
         match user.split_once(':') {
             // An image's tag may stand there too, before its digest.
-            Some((_, password)) => Some(password).filter(|_| !host.starts_with("sha256:")),
+            Some((_, password)) => (!host.starts_with("sha256:")).then_some(password),
             // A token may stand alone, and is longer than a user's name.
-            None => Some(user).filter(|it| it.len() >= 32),
+            None => (user.len() >= 32).then_some(user),
         }
     })
 }
@@ -126,7 +138,10 @@ fn url_passwords(line: &str) -> impl Iterator<Item = &str> {
 /// a capital that starts no word, and deep in a row of consonants.
 fn looks_generated(text: &str) -> bool {
     let bytes = text.as_bytes();
-    let length = bytes.iter().filter(|it| it.is_ascii_alphanumeric()).count();
+    let length = bytes
+        .iter()
+        .filter(|byte| byte.is_ascii_alphanumeric())
+        .count();
     let is_hex = |byte: &u8| byte.is_ascii_hexdigit() || b"-.".contains(byte);
     let is_capital = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
     if length >= UNMISTAKABLE && bytes.iter().all(is_hex)
@@ -143,7 +158,7 @@ fn looks_generated(text: &str) -> bool {
     {
         return false;
     }
-    let is_consonant = |it: &u8| it.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(it);
+    let is_consonant = |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouyAEIOUY".contains(byte);
     let is_jump = |at: &usize| {
         let (last, this) = (bytes[at - 1], bytes[*at]);
         let next = bytes.get(at + 1..at + 3).unwrap_or_default();
@@ -157,21 +172,29 @@ fn looks_generated(text: &str) -> bool {
     length >= 12 && jumps >= 4 && jumps * 5 >= length && text.matches(' ').count() * 12 <= length
 }
 
-fn says_secret(name: &str, value: &str) -> bool {
+fn name_says_secret(name: &str, value: &str) -> bool {
     let words = words(name);
     let is_listed = |count: usize| {
         let end = words[words.len().saturating_sub(count)..].concat();
         // `PGPASSWORD` is written as one word, and `BYPASS` is no password.
-        let fits = |it: &str| end == it || it.len() > 4 && end.ends_with(it);
+        let fits = |secret_name: &str| {
+            end == secret_name || secret_name.len() > 4 && end.ends_with(secret_name)
+        };
         SECRET_NAMES.split_whitespace().any(fits)
     };
     // Many things are called a key, so the value must be hard to guess too.
     let is_key = match &words[..] {
-        [.., kind, _] if HARMLESS_KEYS.split_whitespace().any(|it| it == kind) => false,
+        [.., kind, _]
+            if HARMLESS_KEYS
+                .split_whitespace()
+                .any(|harmless| harmless == kind) =>
+        {
+            false
+        }
         [.., last] => {
             last.ends_with("key")
                 && value.len() >= 12
-                && value.contains(|c: char| c.is_ascii_digit())
+                && value.contains(|character: char| character.is_ascii_digit())
         }
         [] => false,
     };
@@ -179,17 +202,17 @@ fn says_secret(name: &str, value: &str) -> bool {
 }
 
 /// Tells whether a value is a default, a placeholder, or a reference to the real one.
-fn is_common(value: &str) -> bool {
+fn is_placeholder(value: &str) -> bool {
     let words = words(value);
     let is_usual = |word: &String| {
-        COMMON_WORDS.split_whitespace().any(|it| it == word) || word.contains("xxx")
+        COMMON_WORDS.split_whitespace().any(|common| common == word) || word.contains("xxx")
     };
     let asks_to_be_filled = |word: &String| ["your", "here", "placeholder"].contains(&&**word);
-    let digits = String::from_iter(value.chars().filter(char::is_ascii_digit));
+    let digits: String = value.chars().filter(char::is_ascii_digit).collect();
     let is_reference = value.starts_with(['$', '%', '<', '{', '[', '/', '~'])
         || ["./", "../", "process.env", "os.env"]
             .iter()
-            .any(|it| value.starts_with(it))
+            .any(|start| value.starts_with(start))
         || value.contains("://")
         || value.contains('(') && value.trim_end_matches([',', ';']).ends_with(')');
     value.len() < SHORTEST
@@ -213,7 +236,7 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn is_whole_word(text: &[u8], start: usize, length: usize) -> bool {
-    let is_letter = |at: Option<usize>| text.get(at?).filter(|it| it.is_ascii_alphanumeric());
+    let is_letter = |at: Option<usize>| text.get(at?).filter(|byte| byte.is_ascii_alphanumeric());
     is_letter(start.checked_sub(1)).is_none() && is_letter(Some(start + length)).is_none()
 }
 
@@ -241,7 +264,7 @@ fn checksum(bytes: &[u8]) -> u8 {
 }
 
 impl SecretHash {
-    /// Sums up the passwords and keys in a file.
+    /// Hashes the passwords and keys in a file.
     pub(super) fn all_in(top: &std::path::Path, path: &RepoPath) -> Result<Vec<SecretHash>> {
         let file = &top.join(path);
         if disk::metadata(file)?.is_none_or(|meta| meta.len() > LARGEST_SEARCHED) {
@@ -286,7 +309,10 @@ mod tests {
 
     fn found(text: &str) -> Vec<(Option<String>, String)> {
         let secrets = secrets_in(&RepoPath::new(".env"), text.as_bytes());
-        secrets.into_iter().map(|it| (it.name, it.value)).collect()
+        secrets
+            .into_iter()
+            .map(|secret| (secret.name, secret.value))
+            .collect()
     }
 
     #[test]
@@ -318,7 +344,8 @@ mod tests {
 
     #[test]
     fn the_password_of_a_url_is_known_in_its_plain_form_too() {
-        assert_eq!(found("URL=mysql://shop:hunt%40er2@db")[1].1, "hunt@er2");
+        let (_, value) = &found("URL=mysql://shop:hunt%40er2@db")[1];
+        assert_eq!(value, "hunt@er2");
     }
 
     #[test]
@@ -336,17 +363,17 @@ mod tests {
     #[test]
     fn nearly_all_generated_values_are_found_under_any_name() {
         let mut random = fastrand::Rng::with_seed(1);
-        let base62 = String::from_iter(('0'..='9').chain('a'..='z').chain('A'..='Z'));
+        let base62: String = ('0'..='9').chain('a'..='z').chain('A'..='Z').collect();
         for (letters, length) in [
             (&base62[..16], 16),
             (&base62[..36], 32),
             (&base62[..], 20),
             (&base62[..], 32),
         ] {
-            let mut generate = || {
-                String::from_iter(
-                    (0..length).filter_map(|_| random.choice(letters.bytes()).map(char::from)),
-                )
+            let mut generate = || -> String {
+                (0..length)
+                    .filter_map(|_| random.choice(letters.bytes()).map(char::from))
+                    .collect()
             };
             let missed = (0..1000).filter(|_| found(&format!("X={}", generate())).is_empty());
 
