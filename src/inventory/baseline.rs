@@ -39,11 +39,11 @@ pub struct Baseline {
     pub set_up_for: Option<Oid>,
     /// The SHA-256 of each carried file that a newer copy has replaced. Those are still secret.
     pub earlier_copies: BTreeSet<String>,
-    /// So is each password and key that was ever carried.
+    /// Each password and key that was ever carried. These stay secret too.
     pub secret_values: BTreeSet<SecretHash>,
-    /// Sums up the attributes, settings and links under which the files were checked out.
+    /// A hash of the attributes, settings and links under which the files were checked out.
     pub checkout_rules: Option<u64>,
-    /// The date of the oldest file that a spare has supplied, in seconds since 1970.
+    /// The mtime of the oldest file that a spare has supplied, in seconds since 1970.
     pub oldest_source: Option<u64>,
 }
 
@@ -101,28 +101,31 @@ impl Baseline {
         }
     }
 
-    pub fn read(admin: &WorktreeGitDir) -> Result<Baseline> {
-        match disk::read_json(&admin.note(NOTE))? {
+    pub fn read(git_dir: &WorktreeGitDir) -> Result<Baseline> {
+        match disk::read_json(&git_dir.note(NOTE))? {
             Some(baseline) => Ok(baseline),
-            None => earlier_notes::read(admin),
+            None => earlier_notes::read(git_dir),
         }
     }
 
     /// Changes the record under a lock, since a `setup` and a `sync` may both be at work.
-    pub fn update<T>(admin: &WorktreeGitDir, change: impl FnOnce(&mut Baseline) -> T) -> Result<T> {
-        let _held = Lock::wait(&admin.note(LOCK))?;
-        let before = Baseline::read(admin)?;
+    pub fn update<T>(
+        git_dir: &WorktreeGitDir,
+        change: impl FnOnce(&mut Baseline) -> T,
+    ) -> Result<T> {
+        let _held = Lock::wait(&git_dir.note(LOCK))?;
+        let before = Baseline::read(git_dir)?;
         let mut after = before.clone();
         let value = change(&mut after);
         if after != before {
-            disk::write_json(&admin.note(NOTE), &after)?;
+            disk::write_json(&git_dir.note(NOTE), &after)?;
         }
         Ok(value)
     }
 
     /// Has `setup` run at the next `up` or `sync`.
-    pub fn mark_setup_as_due(admin: &WorktreeGitDir) -> Result<()> {
-        Baseline::update(admin, |baseline| baseline.setup = SetupState::Due)
+    pub fn mark_setup_as_due(git_dir: &WorktreeGitDir) -> Result<()> {
+        Baseline::update(git_dir, |baseline| baseline.setup = SetupState::Due)
     }
 
     /// Tells the kind of a carried path that exists. For any other path it returns `None`.

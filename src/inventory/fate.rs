@@ -3,7 +3,7 @@
 /// What a path in a worktree is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// A checkout would give it back. It `is_reusable` if its date and mode can be trusted too.
+    /// A checkout would give it back. It `is_reusable` if its mtime and mode can be trusted too.
     Committed { is_reusable: bool },
     /// A tracked file or a carried copy that someone has changed.
     Edit,
@@ -72,7 +72,7 @@ pub enum Written {
 /// What becomes of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
-    /// It stays. At a removal it so becomes a part of the spare, or else of the trash.
+    /// It stays. At a removal, that makes it a part of the spare, or else of the trash.
     Leave,
     Delete,
     /// It is kept for seven days.

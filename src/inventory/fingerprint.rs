@@ -1,4 +1,4 @@
-//! Sums up a file or link, so that a change to it shows later whatever its date says.
+//! Hashes a file or link, so that a change to it shows later whatever its mtime says.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};

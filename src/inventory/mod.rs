@@ -35,7 +35,7 @@ pub use self::caches::has_place_in;
 pub use self::fate::{Fate, Kind, Occasion, Original, Reuse, Written, fate};
 pub use self::fingerprint::{Fingerprint, digest_of};
 pub use self::litter::is_desktop_litter;
-pub use self::walk::{BuildCaches, Survey};
+pub use self::walk::{BuildCaches, InventoryRequest};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::paths::{DiskPath, RepoPath};
@@ -83,7 +83,7 @@ pub struct Submodule {
 }
 
 impl Inventory {
-    /// Lists all in a worktree as unknown. This is for one of which git cannot tell us anything.
+    /// Lists all in a worktree as unknown. This is for a worktree that git cannot inspect.
     pub fn all_unknown(top: &Path) -> Result<Inventory> {
         let mut inventory = Inventory::default();
         for child in disk::children(top)? {
@@ -98,8 +98,8 @@ impl Inventory {
 
     /// Lists the paths that have this fate when the worktree is removed.
     pub fn at_removal(&self, wanted: Fate) -> Vec<RepoPath> {
-        let has_it = |item: &&Item| fate(item.kind, Occasion::Removal) == wanted;
-        let items = self.items.iter().filter(has_it);
+        let has_fate = |item: &&Item| fate(item.kind, Occasion::Removal) == wanted;
+        let items = self.items.iter().filter(has_fate);
         items.map(|item| item.path.clone()).collect()
     }
 

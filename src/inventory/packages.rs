@@ -2,7 +2,7 @@
 //!
 //! `npm install` does not notice that someone has patched or deleted `node_modules/ms/index.js`. The
 //! patch may be the only copy, and must not reach the next teammate. So the end of each install is
-//! recorded, with a digest of the files' names, sizes and dates.
+//! recorded, with a digest of the files' names, sizes and mtimes.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -20,7 +20,7 @@ use crate::tools::{self, Made};
 /// How `setup`, or a copy from the lead, left one folder of packages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Install {
-    /// Whatever was written there from this moment on is a patch.
+    /// Whatever was written there from this file system time on is a patch.
     pub finished: FsTime,
     /// This is `None` once it is known that the packages are not as an install would leave them.
     pub digest: Option<u64>,
@@ -55,7 +55,7 @@ impl Packages {
         }
     }
 
-    /// If there are patches, returns the moment from which a write counts as one.
+    /// If there are patches, returns the file system time from which a write counts as one.
     pub fn patched_since(&self) -> Option<FsTime> {
         (!self.findings.written.is_empty()).then_some(self.since)
     }

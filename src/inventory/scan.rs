@@ -1,7 +1,7 @@
 //! Looks through a folder of many files, such as `node_modules`, for the few that stand out.
 //!
-//! It finds the repositories, what cannot be read, and what was written after a given moment. It
-//! reads no file's content, follows no link, and uses all cores.
+//! It finds the repositories, what cannot be read, and what was written after a given file system
+//! time. It reads no file's content, follows no link, and uses all cores.
 
 use std::fs::{self, DirEntry, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -35,9 +35,9 @@ pub struct Scan<'a> {
 #[derive(Default)]
 pub struct Findings {
     pub bytes: u64,
-    /// The files written since the moment. A folder stands for its files if that is all of them.
+    /// The files written since that time. A folder stands for its files if that is all of them.
     pub written: Vec<RepoPath>,
-    /// Sums up the paths, sizes and dates of the other files that got full attention.
+    /// A hash of the paths, sizes and mtimes of the other files that got full attention.
     pub digest: u64,
     /// The number of those files.
     pub older_files: usize,
@@ -47,7 +47,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Looks only for what has nothing to do with time.
+    /// Measures a folder and finds its repositories and unreadable parts, whenever they were written.
     pub fn regardless_of_writes(top: &Path, folder: &RepoPath) -> Findings {
         let scan = Scan {
             top,
@@ -57,7 +57,7 @@ impl Findings {
         scan.of(folder)
     }
 
-    /// Tells whether it has nothing that is anyone's own.
+    /// Tells whether the scan has found nothing that may be someone's work.
     pub fn is_unremarkable(&self) -> bool {
         self.written.is_empty() && self.repositories.is_empty() && self.unreadable.is_empty()
     }

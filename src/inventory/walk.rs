@@ -22,7 +22,7 @@ use crate::system::disk;
 use crate::tools::{self, Made};
 
 /// All that an inventory is taken with.
-pub struct Survey<'a> {
+pub struct InventoryRequest<'a> {
     /// Where the files lie now.
     pub top: &'a Path,
     /// The folder that the copies have come from.
@@ -43,7 +43,7 @@ pub enum BuildCaches {
     TakeOnTrust,
 }
 
-impl Survey<'_> {
+impl InventoryRequest<'_> {
     pub fn of_worktree(&self, repo: &Repo, git_dir: &Path, view: &GitView) -> Result<Inventory> {
         let top = RepoPath::default();
         let tracked = match view.head {
@@ -56,7 +56,7 @@ impl Survey<'_> {
             has_stayed: true,
         };
         let walk = Walk {
-            survey: self,
+            request: self,
             view: Some(view),
         };
         Ok(walk.inventory(walk.children(&top, place)))
@@ -70,7 +70,7 @@ impl Survey<'_> {
             has_stayed: true,
         };
         let walk = Walk {
-            survey: self,
+            request: self,
             view: None,
         };
         walk.inventory(walk.children(&RepoPath::default(), place))
@@ -78,7 +78,7 @@ impl Survey<'_> {
 }
 
 struct Walk<'a> {
-    survey: &'a Survey<'a>,
+    request: &'a InventoryRequest<'a>,
     /// A plain folder has none.
     view: Option<&'a GitView>,
 }
@@ -133,8 +133,10 @@ impl Found {
 
 impl Walk<'_> {
     fn inventory(&self, mut found: Found) -> Inventory {
-        caches::retire_those_without_output(self.survey.top, &mut found.items, &found.built);
-        found.items.sort_by(|a, b| a.path.cmp(&b.path));
+        caches::retire_those_without_output(self.request.top, &mut found.items, &found.built);
+        found
+            .items
+            .sort_by(|left, right| left.path.cmp(&right.path));
         Inventory {
             items: found.items,
             checked_out_bytes: found.checked_out_bytes,
@@ -143,7 +145,7 @@ impl Walk<'_> {
 
     fn children(&self, folder: &RepoPath, place: Place) -> Found {
         let listing: io::Result<Vec<DirEntry>> =
-            fs::read_dir(self.survey.top.join(folder)).and_then(Iterator::collect);
+            fs::read_dir(self.request.top.join(folder)).and_then(Iterator::collect);
         let entries = match listing {
             Ok(entries) if entries.is_empty() && !folder.is_top() => {
                 return Found::one(folder, Kind::Litter);
@@ -155,7 +157,7 @@ impl Walk<'_> {
         let mut inner = Vec::new();
         for entry in entries {
             let path = folder.join(entry.file_name().as_encoded_bytes());
-            if self.survey.passed_over.contains(&path) {
+            if self.request.passed_over.contains(&path) {
                 continue;
             }
             match entry.metadata() {
@@ -171,13 +173,16 @@ impl Walk<'_> {
     }
 
     fn file(&self, path: &RepoPath, meta: &Metadata, place: Place) -> Found {
-        let Survey { top, baseline, .. } = self.survey;
-        let committed = |is_reusable: bool| match is_reusable && place.has_stayed {
-            true => Found {
-                checked_out_bytes: meta.len(),
-                ..Found::default()
-            },
-            false => Found::one(path, Kind::Committed { is_reusable: false }),
+        let InventoryRequest { top, baseline, .. } = self.request;
+        let committed = |is_reusable: bool| {
+            if is_reusable && place.has_stayed {
+                Found {
+                    checked_out_bytes: meta.len(),
+                    ..Found::default()
+                }
+            } else {
+                Found::one(path, Kind::Committed { is_reusable: false })
+            }
         };
         // Sockets and pipes hold no data.
         if !meta.is_file() && !meta.is_symlink() {
@@ -207,12 +212,12 @@ impl Walk<'_> {
     }
 
     fn untracked_file(&self, path: &RepoPath, place: Place) -> Found {
-        let Survey {
+        let InventoryRequest {
             top,
             lead,
             baseline,
             ..
-        } = self.survey;
+        } = self.request;
         let known = baseline
             .kind_of_copy(top, lead, path)
             .or_else(|| baseline.kind_if_not_work(top, path, false));
@@ -222,7 +227,7 @@ impl Walk<'_> {
             None if self.view.is_none() && leads_to_the_same(top, lead, path) => {
                 Found::one(path, Kind::Copy(Original::Same))
             }
-            None if is_ignored && self.survey.disposable.covers(path, false) => {
+            None if is_ignored && self.request.disposable.covers(path, false) => {
                 Found::built(path, Kind::Cache(Reuse::Never))
             }
             None if carry::has_name_of_output(path) => Found::built(path, Kind::NamedLikeOutput),
@@ -252,7 +257,7 @@ impl Walk<'_> {
                 InCommit::NoFolder => {}
             }
         }
-        if disk::exists(&self.survey.top.join(path).join(".git")) {
+        if disk::exists(&self.request.top.join(path).join(".git")) {
             return Found::one(path, repository);
         }
 
@@ -262,9 +267,9 @@ impl Walk<'_> {
         {
             return found.add(self.copies_in(path));
         }
-        let has_known_parts = self.survey.baseline.copies_in(path).next().is_some()
+        let has_known_parts = self.request.baseline.copies_in(path).next().is_some()
             || self
-                .survey
+                .request
                 .passed_over
                 .iter()
                 .any(|part| part.is_within(path));
@@ -296,7 +301,7 @@ impl Walk<'_> {
     }
 
     fn ignored_as_a_whole(&self, folder: &RepoPath) -> Found {
-        if litter::holds_nothing(&self.survey.top.join(folder)) {
+        if litter::holds_nothing(&self.request.top.join(folder)) {
             Found::one(folder, Kind::Litter)
         } else if carry::has_name_of_output(&folder.join("")) {
             Found::built(folder, Kind::NamedLikeOutput)
@@ -307,12 +312,12 @@ impl Walk<'_> {
 
     /// Lists the carried files in a folder that is not walked.
     fn copies_in(&self, folder: &RepoPath) -> Found {
-        let Survey {
+        let InventoryRequest {
             top,
             lead,
             baseline,
             ..
-        } = self.survey;
+        } = self.request;
         let mut found = Found::default();
         for path in baseline.copies_in(folder) {
             if !matches!(disk::metadata_in(top, path), Ok(None))
@@ -326,17 +331,17 @@ impl Walk<'_> {
 
     /// Sorts an ignored folder, if a tool has made it or the user has called it disposable.
     fn folder_of_a_tool(&self, folder: &RepoPath) -> Option<Found> {
-        let top = self.survey.top;
+        let top = self.request.top;
         let on_disk = top.join(folder);
-        let is_disposable = self.survey.disposable.covers(folder, true);
-        if self.survey.baseline.packages.contains_key(folder) {
+        let is_disposable = self.request.disposable.covers(folder, true);
+        if self.request.baseline.packages.contains_key(folder) {
             return Some(self.packages(folder, is_disposable));
         }
         let found = match tools::made_by_a_tool(&on_disk) {
             Some(Made::Cache) if tools::holds_packages(&on_disk) => {
                 return Some(self.packages(folder, is_disposable));
             }
-            Some(Made::Cache) if self.survey.build_caches == BuildCaches::TakeOnTrust => {
+            Some(Made::Cache) if self.request.build_caches == BuildCaches::TakeOnTrust => {
                 return Some(Found::one(folder, Kind::Cache(Reuse::OnlyHere)));
             }
             Some(Made::Cache) => {
@@ -355,8 +360,8 @@ impl Walk<'_> {
     }
 
     fn packages(&self, folder: &RepoPath, is_disposable: bool) -> Found {
-        let top = self.survey.top;
-        let install = self.survey.baseline.packages.get(folder);
+        let top = self.request.top;
+        let install = self.request.baseline.packages.get(folder);
         let mut packages = Packages::examine(top, folder, install);
         let patches = std::mem::take(&mut packages.findings.written);
         let foreign = packages::foreign_parts(top, folder);
@@ -371,26 +376,11 @@ impl Walk<'_> {
 
     /// A submodule with changes is rescued whole. No spare holds any part of one.
     fn submodule(&self, path: &RepoPath) -> Found {
-        let top = self.survey.top;
-        let mut known = self.view.into_iter().flat_map(|view| &view.submodules);
-        let walked = known
-            .find(|module| module.path == *path)
-            .and_then(|module| {
-                let repo = Repo::open_without_work_tree(&module.git_dir).ok()?;
-                let tracked =
-                    Tracked::new(&repo, top, path.clone(), &module.git_dir, module.head).ok()?;
-                let place = Place {
-                    tracked: Some(&tracked),
-                    is_ignored: false,
-                    has_stayed: false,
-                };
-                Some(self.children(path, place))
-            });
-        let Some(mut found) = walked else {
-            return match litter::holds_nothing(&top.join(path)) {
-                true => Found::default(),
-                false => Found::one(path, Kind::Repository { is_in_cache: false }),
-            };
+        let Some(mut found) = self.walk_unchanged_submodule(path) else {
+            if litter::holds_nothing(&self.request.top.join(path)) {
+                return Found::default();
+            }
+            return Found::one(path, Kind::Repository { is_in_cache: false });
         };
         for item in &mut found.items {
             if item.kind == Kind::Cache(Reuse::InSpare) {
@@ -398,6 +388,21 @@ impl Walk<'_> {
             }
         }
         found
+    }
+
+    /// Returns `None` for a submodule that has changes, or whose repository cannot be read.
+    fn walk_unchanged_submodule(&self, path: &RepoPath) -> Option<Found> {
+        let submodules = &self.view?.submodules;
+        let module = submodules.iter().find(|module| module.path == *path)?;
+        let repo = Repo::open_without_work_tree(&module.git_dir).ok()?;
+        let top = self.request.top;
+        let tracked = Tracked::new(&repo, top, path.clone(), &module.git_dir, module.head).ok()?;
+        let place = Place {
+            tracked: Some(&tracked),
+            is_ignored: false,
+            has_stayed: false,
+        };
+        Some(self.children(path, place))
     }
 }
 
