@@ -33,7 +33,7 @@ pub fn folder(repository: &Repository) -> PathBuf {
 }
 
 /// Turns the guard on for these teammates. The caller holds the lock.
-pub fn install(repository: &Repository, mates: &[Worktree]) -> Result<()> {
+pub fn install(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
     write_stand_ins(repository)?;
     let quoted = folder(repository)
         .as_os_str()
@@ -42,39 +42,39 @@ pub fn install(repository: &Repository, mates: &[Worktree]) -> Result<()> {
         .replace("\"", "\\\"")
         .replace("\n", "\\n");
     let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
-    for mate in mates {
-        let file = repository.admin(mate)?.note(GUARD);
+    for worktree in worktrees {
+        let file = repository.admin(worktree)?.note(GUARD);
         if disk::read(&file)?.as_ref() != Some(&settings) {
             disk::replace(&file, &settings)?;
         }
     }
-    worktree_config::include_notes(repository, mates)
+    worktree_config::include_notes(repository, worktrees)
 }
 
 /// Turns the guard off for these teammates. The caller holds the lock.
-pub(super) fn turn_off(repository: &Repository, mates: &[Worktree]) -> Result<()> {
-    for mate in mates {
-        disk::remove_all(&repository.admin(mate)?.note(GUARD))?;
+pub(super) fn turn_off(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
+    for worktree in worktrees {
+        disk::remove_all(&repository.admin(worktree)?.note(GUARD))?;
     }
     Ok(())
 }
 
 /// Turns the guard on for a teammate, and fails if some setting outranks it all the same.
-pub fn reinstall(repository: &Repository, mate: &Worktree) -> Result<()> {
-    install(repository, std::slice::from_ref(mate))?;
-    if is_on(repository, mate)? {
+pub fn reinstall(repository: &Repository, worktree: &Worktree) -> Result<()> {
+    install(repository, std::slice::from_ref(worktree))?;
+    if is_on(repository, worktree)? {
         Ok(())
     } else {
         Err(Start::GuardOutranked.into())
     }
 }
 
-pub fn is_on(repository: &Repository, mate: &Worktree) -> Result<bool> {
+pub fn is_on(repository: &Repository, worktree: &Worktree) -> Result<bool> {
     let is_ours = |name: &str| {
         std::fs::read(folder(repository).join(name)).is_ok_and(|script| script == SCRIPT)
     };
     Ok(HOOKS.split_whitespace().all(is_ours)
-        && mate.work_tree().hooks_folder()? == folder(repository))
+        && worktree.work_tree().hooks_folder()? == folder(repository))
 }
 
 fn write_stand_ins(repository: &Repository) -> Result<()> {
@@ -86,7 +86,7 @@ fn write_stand_ins(repository: &Repository) -> Result<()> {
             .as_ref()
             .is_some_and(|script| !script.contains_str(SCRIPT_MARK))
         {
-            adopt_foreign(repository, &hook, name)?;
+            move_foreign_hook(repository, &hook, name)?;
         }
         if present.as_deref() != Some(SCRIPT) {
             disk::replace(&hook, SCRIPT)?;
@@ -123,9 +123,9 @@ pub fn follow_program(repository: &Repository) {
     }
 }
 
-/// A hook manager has put its hook in the place of ours. It goes where it would have gone without
-/// teamtree, or beside that if the place is taken.
-fn adopt_foreign(repository: &Repository, hook: &Path, name: &str) -> Result<()> {
+/// Moves a hook that a hook manager has put in the place of a stand-in. The hook goes where it would
+/// have gone without teamtree, or beside that if the place is taken.
+fn move_foreign_hook(repository: &Repository, hook: &Path, name: &str) -> Result<()> {
     let usual = repository.here.common.join("hooks").join(name);
     if disk::exists(&usual) {
         disk::move_all(hook, &usual.with_extension("from-worktree"))

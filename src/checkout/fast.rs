@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::reflink::CloneSource;
 use super::site::Site;
-use super::{dating, rules};
+use super::{mtimes, rules};
 use crate::error::{Result, cannot};
 use crate::git::index::{Index, Stat};
 use crate::git::{Blobs, Config, Conversion, Entry, Location, Oid, WorkTree};
@@ -32,7 +32,7 @@ static ONE_LARGE_BLOB: Mutex<()> = Mutex::new(());
 /// This many worktrees are written in one pass, which bounds the stat data held in memory.
 const BATCH: usize = 8;
 
-/// Fills one or more empty worktrees. Returns the sum of the [rules](super::rules) that it went by.
+/// Fills one or more empty worktrees. Returns the hash of the [rules](super::rules) that it went by.
 pub fn check_out(
     repository: &Repository,
     lead: &Location,
@@ -84,7 +84,7 @@ pub fn check_out_by_git(sites: &[Site], commit: Oid) -> Result<()> {
         }
         disk::remove_all(&site.index_file())?;
         WorkTree(&site.worktree.path).check_out(commit)?;
-        dating::date_back_gits_files(site, commit.width())?;
+        mtimes::backdate_gits_files(site, commit.width())?;
         site.keep_first_index(commit);
         Ok(())
     })
@@ -95,16 +95,16 @@ fn mode_of(entry: Entry) -> u16 {
     if entry.is_executable() { 0o777 } else { 0o666 }
 }
 
-/// Gives a finished file its date, and returns its stat data.
-fn dated(file: &File, date: SystemTime) -> io::Result<Stat> {
-    file.set_modified(date)?;
+/// Gives a finished file its mtime, and returns its stat data.
+fn set_mtime_and_stat(file: &File, mtime: SystemTime) -> io::Result<Stat> {
+    file.set_modified(mtime)?;
     Ok(Stat::of(&file.metadata()?))
 }
 
 fn paths_where(index: &Index, wanted: impl Fn(usize) -> bool) -> Vec<RepoPath> {
     (0..index.len())
-        .filter(|n| wanted(*n))
-        .map(|n| RepoPath::new(index.path(n)))
+        .filter(|number| wanted(*number))
+        .map(|number| RepoPath::new(index.path(number)))
         .collect()
 }
 
@@ -123,7 +123,7 @@ impl Checkout<'_> {
     /// Tells for each entry why its bytes on disk are not those of its blob. Git is asked once.
     fn conversions(&self) -> Result<&Vec<Option<Conversion>>> {
         let ask = || {
-            let paths = (0..self.index.len()).map(|n| self.index.path(n));
+            let paths = (0..self.index.len()).map(|number| self.index.path(number));
             let converted = self.first.converted(&self.config, paths.clone())?;
             Ok(paths.map(|path| converted.get(path).copied()).collect())
         };
@@ -165,34 +165,38 @@ impl Checkout<'_> {
         let (conversions, made) = rayon::join(|| self.conversions(), make_all_folders);
         let conversions = conversions?;
         made?;
-        let is_plain = |n: usize| conversions[n].is_none();
+        let is_plain = |number: usize| conversions[number].is_none();
         let mut table = vec![None; self.index.len() * sites.len()];
         let tops: Vec<_> = sites
             .iter()
-            .map(|site| Ok((OpenFolder::open(&site.worktree.path)?, site.date)))
+            .map(|site| Ok((OpenFolder::open(&site.worktree.path)?, site.mtime)))
             .collect::<Result<_>>()?;
         let blobs = repository.git()?.blobs();
         table
             .par_chunks_mut(sites.len())
             .enumerate()
             .with_min_len(32)
-            .filter(|(n, _)| is_plain(*n))
-            .try_for_each(|(n, row)| self.write_entry(&blobs, n, &tops, row))?;
+            .filter(|(number, _)| is_plain(*number))
+            .try_for_each(|(number, row)| self.write_entry(&blobs, number, &tops, row))?;
         Ok(table)
     }
 
     fn make_folders(&self, site: &Site) -> Result<()> {
         let mut previous: &[u8] = b"";
-        for n in 0..self.index.len() {
+        for number in 0..self.index.len() {
             // The paths are sorted, so only the folders past the part in common can be new.
-            let path = self.index.path(n);
+            let path = self.index.path(number);
             let in_common = path
                 .iter()
                 .zip(previous)
-                .take_while(|(a, b)| a == b)
+                .take_while(|(byte, previous_byte)| byte == previous_byte)
                 .count();
             let slashes = path[in_common..].find_iter("/").map(|at| in_common + at);
-            let own_folder = self.index.entry(n)?.is_submodule().then_some(path.len());
+            let own_folder = self
+                .index
+                .entry(number)?
+                .is_submodule()
+                .then_some(path.len());
             for end in slashes.chain(own_folder) {
                 let folder = site.worktree.path.join(as_path(&path[..end]));
                 fs::create_dir(&folder).map_err(cannot("create", &folder))?;
@@ -202,33 +206,35 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    /// Writes entry `n` at each site, and puts its stat data in `row`.
+    /// Writes an entry at each site, and puts its stat data in `row`.
     fn write_entry(
         &self,
         blobs: &Blobs,
-        n: usize,
+        number: usize,
         tops: &[(OpenFolder, SystemTime)],
         row: &mut [Option<Stat>],
     ) -> Result<()> {
         interrupt::check()?;
-        let entry = self.index.entry(n)?;
+        let entry = self.index.entry(number)?;
         if entry.is_submodule() {
             return Ok(());
         }
-        let path = as_path(self.index.path(n));
+        let path = as_path(self.index.path(number));
         let size = blobs.size(entry.oid)?;
         let mut write_each =
             |write: &dyn Fn(&OpenFolder, SystemTime) -> io::Result<Stat>| -> Result<()> {
-                for ((top, date), cell) in tops.iter().zip(&mut *row) {
-                    *cell = Some(write(top, *date).map_err(cannot("write", path))?);
+                for ((top, mtime), cell) in tops.iter().zip(&mut *row) {
+                    *cell = Some(write(top, *mtime).map_err(cannot("write", path))?);
                 }
                 Ok(())
             };
         let mode = mode_of(entry);
         if let Some(source) = &self.clone_source
-            && let Some(original) = source.open(&self.index, n, size)
+            && let Some(original) = source.open(&self.index, number, size)
         {
-            write_each(&|top, date| dated(&original.clone_to(&top.path.join(path), mode)?, date))
+            write_each(&|top, mtime| {
+                set_mtime_and_stat(&original.clone_to(&top.path.join(path), mode)?, mtime)
+            })
         } else if size > LARGEST_BLOB {
             Ok(())
         } else if entry.is_link() {
@@ -241,10 +247,10 @@ impl Checkout<'_> {
         } else {
             let _held = (size > LARGE_BLOB).then(|| ONE_LARGE_BLOB.lock());
             blobs.with_content(entry.oid, |content| {
-                write_each(&|top, date| {
+                write_each(&|top, mtime| {
                     let mut file = top.create_file(path, mode)?;
                     file.write_all(content)?;
-                    dated(&file, date)
+                    set_mtime_and_stat(&file, mtime)
                 })
             })
         }
@@ -261,20 +267,20 @@ impl Checkout<'_> {
     ) -> Result<()> {
         if let Some(model) = model {
             let top = OpenFolder::open(&site.worktree.path)?;
-            for (n, conversion) in self.conversions()?.iter().enumerate() {
+            for (number, conversion) in self.conversions()?.iter().enumerate() {
                 if *conversion == Some(Conversion::BuiltIn) {
                     // Git writes what cannot be copied, such as a link.
-                    stats[n] = self.copy_entry(n, model, &top, site.date);
+                    stats[number] = self.copy_entry(number, model, &top, site.mtime);
                 }
             }
         }
         self.write_index(site, &stats)?;
-        let rest = paths_where(&self.index, |n| {
-            stats[n].is_none() && !self.index.entry(n).is_ok_and(Entry::is_submodule)
+        let rest = paths_where(&self.index, |number| {
+            stats[number].is_none() && !self.index.entry(number).is_ok_and(Entry::is_submodule)
         });
         if !rest.is_empty() {
             WorkTree(&site.worktree.path).check_out_paths(&rest)?;
-            dating::date_back_gits_files(site, self.commit.width())?;
+            mtimes::backdate_gits_files(site, self.commit.width())?;
         }
         site.keep_first_index(self.commit);
         Ok(())
@@ -282,22 +288,26 @@ impl Checkout<'_> {
 
     fn write_index(&self, site: &Site, stats: &[Option<Stat>]) -> Result<()> {
         let known = stats.iter().enumerate();
-        let known = known.filter_map(|(n, stat)| Some((n, (*stat)?)));
+        let known = known.filter_map(|(number, stat)| Some((number, (*stat)?)));
         self.index.write_with_stats(&site.index_file(), known)
     }
 
     fn copy_entry(
         &self,
-        n: usize,
+        number: usize,
         model: &Site,
         top: &OpenFolder,
-        date: SystemTime,
+        mtime: SystemTime,
     ) -> Option<Stat> {
-        let entry = self.index.entry(n).ok().filter(|it| it.is_file())?;
-        let path = as_path(self.index.path(n));
+        let entry = self
+            .index
+            .entry(number)
+            .ok()
+            .filter(|entry| entry.is_file())?;
+        let path = as_path(self.index.path(number));
         let mut original = open_plain_file(&model.worktree.path.join(path)).ok()?;
         let mut copy = top.create_file(path, mode_of(entry)).ok()?;
         io::copy(&mut original, &mut copy).ok()?;
-        dated(&copy, date).ok()
+        set_mtime_and_stat(&copy, mtime).ok()
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::site::Site;
 use super::spares::Spare;
-use super::{Lead, dating, fast, siblings, submodules, warm};
+use super::{Lead, fast, mtimes, siblings, submodules, warm};
 use crate::carry::{self, CarryPlan, Delivery, Note};
 use crate::error::Result;
 use crate::git::Entry;
@@ -53,8 +53,42 @@ pub fn fill(repository: &Repository, batch: &Batch) -> Result<Filled> {
     let (sites, spares): (Vec<Site>, Vec<Option<Spare>>) = prepared.into_iter().unzip();
     step();
 
+    let checkout_rules = check_out_files(repository, batch, &sites, &spares)?;
+    for site in &sites {
+        Baseline::update(&site.git_dir, |baseline| {
+            baseline.setup = SetupState::Due;
+            baseline.set_up_for = Some(batch.commit);
+            baseline.checkout_rules = baseline.checkout_rules.or(checkout_rules);
+        })?;
+    }
+    step();
+    // All of the worktrees have the same `.gitmodules`.
+    let declared = submodule::declared(batch.worktrees[0].work_tree())?;
+    let populate =
+        |worktree: &Worktree| submodules::populate_these(&worktree.lead, &worktree.path, &declared);
+    let notes: Vec<_> = batch
+        .worktrees
+        .par_iter()
+        .map(populate)
+        .collect::<Result<_>>()?;
+    Ok(Filled {
+        spares,
+        tracked_links: tracked_links(&sites[0])?,
+        notes: notes.concat(),
+    })
+}
+
+/// Writes the commit's files at each site, in the quickest way that suits the site.
+///
+/// It returns the hash of the [checkout rules](super::rules), if the fast checkout has computed one.
+fn check_out_files(
+    repository: &Repository,
+    batch: &Batch,
+    sites: &[Site],
+    spares: &[Option<Spare>],
+) -> Result<Option<u64>> {
     let (mut warm, mut sparse, mut whole) = (Vec::new(), Vec::new(), Vec::new());
-    for (site, spare) in sites.iter().cloned().zip(&spares) {
+    for (site, spare) in sites.iter().cloned().zip(spares) {
         match spare {
             Some(spare) => warm.push((site, spare)),
             None if site.worktree.sparse.is_empty() => whole.push(site),
@@ -67,31 +101,10 @@ pub fn fill(repository: &Repository, batch: &Batch) -> Result<Filled> {
             .try_for_each(|(site, spare)| warm::refresh(repository, batch, site, spare, &config))?;
     }
     fast::check_out_by_git(&sparse, batch.commit)?;
-    let mut checkout_rules = None;
-    if !whole.is_empty() {
-        checkout_rules = fast::check_out(repository, &batch.lead.location, &whole, batch.commit)?;
+    if whole.is_empty() {
+        return Ok(None);
     }
-    for site in &sites {
-        Baseline::update(&site.admin, |baseline| {
-            baseline.setup = SetupState::Due;
-            baseline.set_up_for = Some(batch.commit);
-            baseline.checkout_rules = baseline.checkout_rules.or(checkout_rules);
-        })?;
-    }
-    step();
-    // All of the worktrees have the same `.gitmodules`.
-    let declared = submodule::declared(batch.worktrees[0].work_tree())?;
-    let populate = |it: &Worktree| submodules::populate_these(&it.lead, &it.path, &declared);
-    let notes: Vec<_> = batch
-        .worktrees
-        .par_iter()
-        .map(populate)
-        .collect::<Result<_>>()?;
-    Ok(Filled {
-        spares,
-        tracked_links: tracked_links(&sites[0])?,
-        notes: notes.concat(),
-    })
+    fast::check_out(repository, &batch.lead.location, &whole, batch.commit)
 }
 
 fn tracked_links(site: &Site) -> Result<Vec<RepoPath>> {
@@ -113,13 +126,13 @@ fn prepare_site<'a>(
     let name = &worktree.name;
     let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
     location.prove()?;
-    let admin = repository.admin(worktree)?;
-    lead.lend_crypt_keys(&admin)?;
-    let spare = warm::move_in(repository, worktree, &admin)?;
+    let git_dir = repository.admin(worktree)?;
+    lead.lend_crypt_keys(&git_dir)?;
+    let spare = warm::move_in(repository, worktree, &git_dir)?;
     let site = Site {
         worktree,
-        admin,
-        date: dating::for_new_files(spare.as_ref()),
+        git_dir,
+        mtime: mtimes::for_new_files(spare.as_ref()),
     };
     Ok((site, spare))
 }
@@ -130,7 +143,7 @@ pub fn carry_in(repository: &Repository, batch: &Batch, filled: &Filled) -> Resu
     let mut delivery = carry::deliver(repository, &batch.worktrees, batch.commit, plan)?;
     for (worktree, spare) in batch.worktrees.iter().zip(&filled.spares) {
         if let Some(spare) = spare {
-            warm::date_new_settings(worktree, &repository.admin(worktree)?, spare)?;
+            warm::touch_new_settings(worktree, &repository.admin(worktree)?, spare)?;
         }
     }
     trash::empty_in_background(&repository.store, &repository.here.common)?;

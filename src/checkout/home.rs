@@ -12,7 +12,7 @@ use crate::error::Kind;
 use crate::error::Result;
 use crate::git::Location;
 use crate::git::Repo;
-use crate::inventory::{Baseline, BuildCaches, Fate, Inventory, Survey, packages};
+use crate::inventory::{Baseline, BuildCaches, Fate, Inventory, InventoryRequest, packages};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::store::{Lock, Store, Worktree, set_aside};
@@ -25,8 +25,9 @@ const SET_UP: &str = "set-up.json";
 
 /// Gives a home the files of a plain folder, or brings them up to date.
 pub fn copy_team_folder(repository: &Repository, worktree: &Worktree) -> Result<()> {
-    let Some(set) = worktree.set().filter(|_| worktree.is_first()) else {
-        return Ok(());
+    let set = match worktree.set() {
+        Some(set) if worktree.is_first() => set,
+        _ => return Ok(()),
     };
     if *worktree.path != *worktree.home() {
         disk::write_json(&worktree.home().join(HOME_NOTE), &set)?;
@@ -43,7 +44,7 @@ pub fn copy_team_folder(repository: &Repository, worktree: &Worktree) -> Result<
 }
 
 fn team_file(worktree: &Worktree) -> Result<TeamFile> {
-    if !worktree.set().is_some_and(|it| it.layout.is_plain()) || !worktree.runs_commands {
+    if !worktree.set().is_some_and(|set| set.layout.is_plain()) || !worktree.runs_commands {
         return Ok(TeamFile::default());
     }
     let file = TeamFile::read(&worktree.lead_folder().join(TEAM_FILE))?;
@@ -81,43 +82,53 @@ pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<
     };
     // A run that fails or is cut short must be repeated.
     disk::remove_all(&notes.note(SET_UP))?;
-    // What it writes in the worktrees is no more the teammate's work than what their own does.
-    let all = worktrees(worktree)?;
+    // What this script writes in the worktrees is not the teammate's work, as with their own `setup`.
+    let members = members_of_home(worktree)?;
     let mut watched = Vec::new();
-    for (repo, worktree, admin) in &all {
+    for Member {
+        repo,
+        worktree,
+        git_dir,
+    } in &members
+    {
         let stage = if worktree.is_ready() {
             Stage::InUse
         } else {
             Stage::New
         };
-        let own_setup = Baseline::read(admin)?.setup;
-        watched.push((
-            SetupRun::start(repository, repo, worktree, admin.clone(), stage)?,
-            own_setup,
-        ));
+        let own_setup = Baseline::read(git_dir)?.setup;
+        let setup_run = SetupRun::start(repository, repo, worktree, git_dir.clone(), stage)?;
+        watched.push((setup_run, own_setup));
     }
     let outcome = run(repository, worktree, "setup", script);
-    for (run, own_setup) in watched {
-        run.finish(own_setup)?;
+    for (setup_run, own_setup) in watched {
+        setup_run.finish(own_setup)?;
     }
     outcome.and_then(|()| disk::write_json(&notes.note(SET_UP), &declared))
 }
 
+/// One of the worktrees in a home.
+struct Member {
+    repo: Repo,
+    worktree: Worktree,
+    git_dir: WorktreeGitDir,
+}
+
 /// Lists the worktrees of a home as their repositories have them on record now.
-fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, WorktreeGitDir)>> {
+fn members_of_home(first: &Worktree) -> Result<Vec<Member>> {
     let paths = first.neighbours().into_iter().map(|(_, path)| path);
     let mut found = Vec::new();
     for place in paths
         .chain([first.path.to_path_buf()])
-        .filter_map(|it| Location::at(&it))
+        .filter_map(|path| Location::at(&path))
     {
         let state = Store::at(&place.common).read()?;
         if let Some(worktree) = state.worktree_at(&place.top) {
-            found.push((
-                Repo::open(&place.common)?,
-                worktree.clone(),
-                WorktreeGitDir(place.git_dir),
-            ));
+            found.push(Member {
+                repo: Repo::open(&place.common)?,
+                worktree: worktree.clone(),
+                git_dir: WorktreeGitDir(place.git_dir),
+            });
         }
     }
     Ok(found)
@@ -126,8 +137,8 @@ fn worktrees(first: &Worktree) -> Result<Vec<(Repo, Worktree, WorktreeGitDir)>> 
 /// Returns a plain folder's `setup`, or the teammate's own in its place.
 pub fn setup_of(worktree: &Worktree) -> Result<Option<String>> {
     let mut file = team_file(worktree)?;
-    let role = file.teammates.shift_remove(&worktree.name);
-    Ok(role.and_then(|it| it.setup).or(file.setup))
+    let mate_config = file.teammates.shift_remove(&worktree.name);
+    Ok(mate_config.and_then(|config| config.setup).or(file.setup))
 }
 
 /// Has the folder's `setup` run again, since one of the repositories has a new lock file.
@@ -140,9 +151,11 @@ pub fn teardown_of(worktree: &Worktree) -> Option<String> {
 }
 
 pub fn tear_down(repository: &Repository, worktree: &Worktree) -> Result<()> {
-    match teardown_of(worktree).filter(|_| worktree.is_first() && worktree.folder().is_dir()) {
-        Some(script) => run(repository, worktree, "teardown", &script),
-        None => Ok(()),
+    match teardown_of(worktree) {
+        Some(script) if worktree.is_first() && worktree.folder().is_dir() => {
+            run(repository, worktree, "teardown", &script)
+        }
+        _ => Ok(()),
     }
 }
 
@@ -169,7 +182,7 @@ fn run(repository: &Repository, worktree: &Worktree, task: &str, script: &str) -
 }
 
 /// Takes the inventory of a home, without its worktrees. Only its first worktree answers for that.
-fn inventory_of(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> Result<Inventory> {
+fn inventory_of(worktree: &Worktree, git_dir: Option<&WorktreeGitDir>) -> Result<Inventory> {
     let home = worktree.home();
     let Some(set) = worktree.set() else {
         return Ok(Inventory::default());
@@ -178,14 +191,14 @@ fn inventory_of(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> Result<I
         return Ok(Inventory::default());
     }
     // Without the record, the copies count as someone's own files.
-    let recorded = admin.and_then(|admin| Baseline::read(&folder::notes(admin)).ok());
+    let recorded = git_dir.and_then(|git_dir| Baseline::read(&folder::notes(git_dir)).ok());
     let mut baseline = Baseline::default();
     for (path, copy) in recorded.unwrap_or_default().copies {
         baseline
             .copies
             .insert(set.layout.folder.join(path.as_bytes()), copy);
     }
-    let survey = Survey {
+    let request = InventoryRequest {
         top: home,
         lead: &set.top,
         baseline: &baseline,
@@ -193,7 +206,7 @@ fn inventory_of(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> Result<I
         passed_over: &[&set.layout.repos[..], &[RepoPath::new(HOME_NOTE)]].concat(),
         build_caches: BuildCaches::Search,
     };
-    Ok(survey.of_plain_folder())
+    Ok(request.of_plain_folder())
 }
 
 /// A home has no place of its own for what is set aside, so that is rescued too.

@@ -64,11 +64,11 @@ impl Lead {
     /// Gives a worktree the keys of git-crypt, which looks in each worktree's own git directory.
     ///
     /// They are copied, since `git-crypt lock` would delete the lead's through a link.
-    pub(super) fn lend_crypt_keys(&self, admin: &WorktreeGitDir) -> Result<()> {
-        for git_dir in [&self.location.git_dir, &self.location.common] {
-            let keys = git_dir.join(CRYPT_KEYS);
+    pub(super) fn lend_crypt_keys(&self, git_dir: &WorktreeGitDir) -> Result<()> {
+        for leads_git_dir in [&self.location.git_dir, &self.location.common] {
+            let keys = leads_git_dir.join(CRYPT_KEYS);
             if keys.is_dir() {
-                return disk::copy_all(&disk::resolve(&keys), &admin.0.join(CRYPT_KEYS));
+                return disk::copy_all(&disk::resolve(&keys), &git_dir.0.join(CRYPT_KEYS));
             }
         }
         Ok(())
@@ -88,8 +88,8 @@ impl Lead {
             // Such a hook often installs packages, which would run a stranger's code.
             let is_trusted = |worktree: &&Worktree| worktree.runs_commands || worktree.carries;
             for worktree in worktrees.iter().filter(is_trusted) {
-                let files = worktree.work_tree();
-                files.run_post_checkout(repo, &self.hooks, commit)?;
+                let work_tree = worktree.work_tree();
+                work_tree.run_post_checkout(repo, &self.hooks, commit)?;
             }
         }
         Ok(())
@@ -104,7 +104,7 @@ impl Leads {
     pub fn of(&self, repository: &Repository, worktree: &Worktree) -> Result<Arc<Lead>> {
         let location = repository.lead_of(worktree)?;
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(lead) = known.iter().find(|it| it.location.top == location.top) {
+        if let Some(lead) = known.iter().find(|lead| lead.location.top == location.top) {
             return Ok(Arc::clone(lead));
         }
         let lead = Arc::new(Lead::inspect(repository.git()?, &location)?);

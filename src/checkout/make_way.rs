@@ -35,9 +35,9 @@ pub fn makes_way(
 
 /// Makes way for a move of the branch that writes these paths.
 pub fn make_way(repository: &Repository, worktree: &Worktree, paths: &[RepoPath]) -> Result<()> {
-    let (admin, top) = (repository.admin(worktree)?, &worktree.path);
-    let baseline = Baseline::read(&admin)?;
-    let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
+    let (git_dir, top) = (repository.admin(worktree)?, &worktree.path);
+    let baseline = Baseline::read(&git_dir)?;
+    let head = Head::read(&git_dir.0)?.commit.unwrap_or(worktree.base);
     let mut in_the_way: BTreeSet<RepoPath> = paths.iter().flat_map(RepoPath::folders).collect();
     in_the_way.extend(paths.iter().cloned());
     in_the_way.extend(
@@ -68,10 +68,10 @@ pub fn make_way(repository: &Repository, worktree: &Worktree, paths: &[RepoPath]
         }
     }
     if !gone_copies.is_empty() {
-        Baseline::update(&admin, |baseline| {
-            gone_copies
-                .iter()
-                .for_each(|path| baseline.forget_copy(path));
+        Baseline::update(&git_dir, |baseline| {
+            for path in &gone_copies {
+                baseline.forget_copy(path);
+            }
         })?;
     }
     if to_check_out.is_empty() {

@@ -4,12 +4,12 @@
 //! branch has moved.
 
 pub mod commit_guard;
-mod dating;
 mod fast;
 mod fill;
 pub mod home;
 mod lead;
 mod make_way;
+mod mtimes;
 mod reflink;
 pub mod reflogs;
 mod refresh;
@@ -28,10 +28,10 @@ pub mod tasks;
 mod warm;
 pub mod worktree_config;
 
-pub use self::dating::date_restored_files;
 pub use self::fill::{Batch, Filled, carry_in, fill};
 pub use self::lead::{CRYPT_KEYS, Lead, Leads};
 pub use self::make_way::{make_way, makes_way};
+pub use self::mtimes::date_restored_files;
 pub use self::refresh::{refill, refresh, set_up_again};
 pub use self::register::{activate, check_free, register};
 pub use self::renames::follow_renames;

@@ -41,10 +41,10 @@ impl CloneSource {
         })
     }
 
-    /// Opens the lead's file for entry `n` of `wanted`, if it has that entry's content.
-    pub fn open(&self, wanted: &Index, n: usize, blob_size: u64) -> Option<Original<'_>> {
-        let stat = self.index.stat(self.index.find_same(wanted, n)?);
-        let file = open_plain_file(&self.top.join(as_path(wanted.path(n)))).ok()?;
+    /// Opens the lead's file for an entry of `wanted`, if it has that entry's content.
+    pub fn open(&self, wanted: &Index, number: usize, blob_size: u64) -> Option<Original<'_>> {
+        let stat = self.index.stat(self.index.find_same(wanted, number)?);
+        let file = open_plain_file(&self.top.join(as_path(wanted.path(number)))).ok()?;
         let meta = file.metadata().ok()?;
         let is_clean = Stat::of(&meta) == stat && stat.modified() < self.indexed_at;
         // The size must fit too, since git calls a file clean whose line endings an editor changed.

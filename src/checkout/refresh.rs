@@ -27,7 +27,7 @@ pub fn refresh(
     worktree: &Worktree,
     tip: Oid,
 ) -> Result<Vec<RepoPath>> {
-    let admin = repository.admin(worktree)?;
+    let git_dir = repository.admin(worktree)?;
     let state = repository.store.read()?;
     let settings = state.settings(worktree).clone();
     if let Some(teammate) = state.by_id(worktree.id) {
@@ -37,16 +37,17 @@ pub fn refresh(
     home::copy_team_folder(repository, worktree)?;
     let script = tasks::setup_of(worktree, &settings);
     // A `setup` that calls `teamtree sync` must not start itself again.
-    if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&admin) {
+    if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&git_dir) {
         return Ok(written);
     }
 
     let repo = repository.git()?;
-    let baseline = Baseline::read(&admin)?;
+    let baseline = Baseline::read(&git_dir)?;
     let last_seen = baseline.set_up_for.unwrap_or(worktree.base);
-    let mut changed = match repo.has_commit(last_seen)? {
-        true => repo.changed_paths(last_seen, tip)?,
-        false => repo.files(tip)?,
+    let mut changed = if repo.has_commit(last_seen)? {
+        repo.changed_paths(last_seen, tip)?
+    } else {
+        repo.files(tip)?
     };
     if worktree.seat.is_some() && changed.iter().any(tools::calls_for_setup) {
         home::mark_as_due(repository, worktree)?;
@@ -65,23 +66,27 @@ pub fn refresh(
     if is_due {
         set_up_again(repository, slice::from_ref(worktree), &settings)?;
     } else {
-        Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
+        Baseline::update(&git_dir, |baseline| baseline.set_up_for = Some(tip))?;
     }
     Ok(written)
 }
 
-/// Fills an empty folder for a worktree whose own is lost, with what was committed and staged.
-pub fn refill(repository: &Repository, worktree: &Worktree, admin: &WorktreeGitDir) -> Result<()> {
+/// Replaces a worktree's lost folder: it fills an empty one with what was committed and staged.
+pub fn refill(
+    repository: &Repository,
+    worktree: &Worktree,
+    git_dir: &WorktreeGitDir,
+) -> Result<()> {
     worktree.work_tree().check_out_index()?;
     submodules::populate(&worktree.lead, &worktree.path)?;
     disk::create_folder(&worktree.out())?;
     // What `setup` made is lost too, so the next `up` or `sync` runs it again.
-    Baseline::update(admin, |baseline| {
+    Baseline::update(git_dir, |baseline| {
         baseline.setup = SetupState::Due;
         baseline.by_setup.clear();
         baseline.packages.clear();
     })?;
-    let head = Head::read(&admin.0)?.commit.unwrap_or(worktree.base);
+    let head = Head::read(&git_dir.0)?.commit.unwrap_or(worktree.base);
     let settings = repository.store.read()?.settings(worktree).clone();
     carry_again(repository, &Leads::default(), worktree, &settings, head)?;
     if worktree.seat.is_some() {
@@ -128,7 +133,10 @@ pub fn set_up_again(
     };
     let jobs: Vec<_> = worktrees.iter().map(job).collect();
     let state = repository.store.read()?;
-    if worktrees.iter().all(|it| state.by_id(it.id).is_none()) {
+    if worktrees
+        .iter()
+        .all(|worktree| state.by_id(worktree.id).is_none())
+    {
         return tasks::run_setups(&jobs, Stage::InUse);
     }
     repository

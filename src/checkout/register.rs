@@ -13,9 +13,9 @@ use crate::team::{Repository, WorktreeGitDir};
 /// Refuses a worktree whose name, folder or branch is taken.
 pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -> Result<()> {
     let name = &worktree.name;
-    let is_twin = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
-    if let Some(twin) = state.worktrees().find(is_twin) {
-        let twin = &twin.name;
+    let clashes = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
+    if let Some(other) = state.worktrees().find(clashes) {
+        let twin = &other.name;
         return Err(Start::NameTaken { name, twin }.into());
     }
     let path = &worktree.path;
@@ -80,38 +80,45 @@ pub fn register(repository: &Repository, state: &mut State, batch: &Batch) -> Re
             }
         }
         step();
-        take_possession(repository, state, worktree)?;
+        mark_as_teamtrees(repository, state, worktree)?;
     }
     Ok(())
 }
 
 /// Marks a worktree that has just been registered as teamtree's.
-fn take_possession(repository: &Repository, state: &mut State, worktree: &Worktree) -> Result<()> {
-    let admin = match Location::link_in(&worktree.path) {
+fn mark_as_teamtrees(
+    repository: &Repository,
+    state: &mut State,
+    worktree: &Worktree,
+) -> Result<()> {
+    let git_dir = match Location::link_in(&worktree.path) {
         Some(folder) => WorktreeGitDir(folder),
         None => repository.admin(worktree)?,
     };
-    state.worktree_mut(worktree.id)?.admin = Some(admin.name());
+    state.worktree_mut(worktree.id)?.admin = Some(git_dir.name());
     match state.by_id(worktree.id) {
-        Some(teammate) => admin.mark(teammate)?,
-        None => admin.mark(worktree)?,
+        Some(teammate) => git_dir.mark(teammate)?,
+        None => git_dir.mark(worktree)?,
     }
     task_folders::add_link(worktree)?;
-    super::worktree_config::write_own_file(&admin)
+    super::worktree_config::write_own_file(&git_dir)
 }
 
 /// Turns the commit guard on for the worktrees, and declares them ready.
 pub fn activate(repository: &Repository, state: &mut Locked, worktrees: &[Worktree]) -> Result<()> {
     super::reflogs::keep(repository)?;
     // A trial worktree needs no guard, and may be made where git's config cannot be written.
-    if worktrees.iter().any(|it| state.by_id(it.id).is_some()) {
+    if worktrees
+        .iter()
+        .any(|worktree| state.by_id(worktree.id).is_some())
+    {
         commit_guard::install(repository, worktrees)?;
     }
     for worktree in worktrees {
-        let admin = repository.admin(worktree)?;
+        let git_dir = repository.admin(worktree)?;
         let recorded = state.worktree_mut(worktree.id)?;
         recorded.phase = Phase::Ready;
-        recorded.admin = Some(admin.name());
+        recorded.admin = Some(git_dir.name());
     }
     step();
     state.save()

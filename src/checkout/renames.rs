@@ -27,14 +27,11 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
 
 fn new_name(repository: &Repository, mate: &Teammate) -> Result<Option<Branch>> {
     let old = mate.branch();
-    let Some(admin) = mate
-        .admin
-        .as_ref()
-        .map(|name| repository.here.common.join("worktrees").join(name))
-    else {
+    let Some(git_dir_name) = &mate.admin else {
         return Ok(None);
     };
-    if Head::is_on(&admin, &old)? || repository.git()?.tip(&old)?.is_some() {
+    let git_dir = repository.here.common.join("worktrees").join(git_dir_name);
+    if Head::is_on(&git_dir, &old)? || repository.git()?.tip(&old)?.is_some() {
         return Ok(None);
     }
     let Some(now) = Head::read(&repository.admin(mate)?.0)?.branch else {

@@ -43,7 +43,9 @@ impl Root {
                 is_fallback: false,
             });
         }
-        if let Some(path) = beside(lead).filter(|path| access::can_create_in(path)) {
+        if let Some(path) = beside(lead)
+            && access::can_create_in(&path)
+        {
             return Ok(Root {
                 path,
                 is_fallback: false,

@@ -1,8 +1,8 @@
-//! Sums up all that decides a file's bytes and date on disk, other than its blob.
+//! Hashes all that decides a file's bytes and mtime on disk, other than its blob.
 //!
 //! Git does not write a file again because `core.autocrlf` or a `.gitattributes` has changed. A link
-//! shows the date of the file behind it, so a build would not notice a new target. If the sum differs
-//! from a spare's, every file is written anew.
+//! shows the mtime of the file behind it, so a build would not notice a new target. If the hash
+//! differs from a spare's, every file is written anew.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;

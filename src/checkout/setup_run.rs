@@ -26,63 +26,65 @@ pub enum Stage {
 pub struct SetupRun<'a> {
     repo: &'a Repo,
     worktree: &'a Worktree,
-    admin: WorktreeGitDir,
+    git_dir: WorktreeGitDir,
     stage: Stage,
     head: Option<Oid>,
     /// The uncommitted paths that were the teammate's work before the run.
     work: BTreeSet<RepoPath>,
     untouched_copies: Vec<RepoPath>,
-    /// The packages that were not as installed before the run, each with the moment of its first
-    /// patch if it has any. No install is sure to mend them.
-    spoilt: BTreeMap<RepoPath, Option<FsTime>>,
+    /// The packages that were not as installed before the run, each with the file system time from
+    /// which it has patches, if it has any. No install is sure to fix them.
+    altered_packages: BTreeMap<RepoPath, Option<FsTime>>,
 }
 
 impl<'a> SetupRun<'a> {
+    /// Notes how the worktree stands before the run.
+    ///
     /// An install may overwrite what someone has written into the packages, so a copy of that is set
     /// aside in the store of `keeper`.
     pub fn start(
         keeper: &Repository,
         repo: &'a Repo,
         worktree: &'a Worktree,
-        admin: WorktreeGitDir,
+        git_dir: WorktreeGitDir,
         stage: Stage,
     ) -> Result<SetupRun<'a>> {
         let top = &worktree.path;
-        let baseline = Baseline::read(&admin)?;
-        let (mut work, mut spoilt) = (BTreeSet::new(), BTreeMap::new());
+        let baseline = Baseline::read(&git_dir)?;
+        let (mut work, mut altered_packages) = (BTreeSet::new(), BTreeMap::new());
         if stage == Stage::InUse {
-            let status = repo.status(top, &admin.0, Extent::Everything)?;
+            let status = repo.status(top, &git_dir.0, Extent::Everything)?;
             work = changed_files(&status);
             work.retain(|path| baseline.setup_change(top, path).is_none());
             for folder in packages::folders_among(top, &status.ignored) {
                 let found = Packages::examine(top, &folder, baseline.packages.get(&folder));
                 set_aside_copies(keeper, worktree, &found.findings.written)?;
                 if !found.are_intact || found.patched_since().is_some() {
-                    spoilt.insert(folder, found.patched_since());
+                    altered_packages.insert(folder, found.patched_since());
                 }
             }
         }
         let mut untouched_copies: Vec<RepoPath> = baseline.copies.keys().cloned().collect();
         untouched_copies.retain(|path| baseline.is_untouched(top, path));
         // A run that fails or is cut short must be repeated.
-        Baseline::mark_setup_as_due(&admin)?;
+        Baseline::mark_setup_as_due(&git_dir)?;
         Ok(SetupRun {
-            head: Head::read(&admin.0)?.commit,
+            head: Head::read(&git_dir.0)?.commit,
             repo,
             worktree,
-            admin,
+            git_dir,
             stage,
             work,
             untouched_copies,
-            spoilt,
+            altered_packages,
         })
     }
 
     /// Records what has changed since the start, and how `setup` now stands.
     pub fn finish(self, state: SetupState) -> Result<()> {
         let top = &self.worktree.path;
-        let status = self.repo.status(top, &self.admin.0, Extent::Everything)?;
-        Baseline::update(&self.admin, |baseline| {
+        let status = self.repo.status(top, &self.git_dir.0, Extent::Everything)?;
+        Baseline::update(&self.git_dir, |baseline| {
             self.note_changes(baseline, &status);
             self.accept_edited_copies(baseline);
             baseline.setup = state;
@@ -131,7 +133,7 @@ impl<'a> SetupRun<'a> {
         for folder in packages::folders_among(top, &status.ignored) {
             let copied_from = earlier.get(&folder).and_then(|install| install.copied_from);
             let mut install = Install::record(top, &folder, copied_from)?;
-            if let Some(first_patch) = self.spoilt.get(&folder) {
+            if let Some(first_patch) = self.altered_packages.get(&folder) {
                 install.digest = None;
                 install.finished = first_patch.unwrap_or(install.finished);
             }
@@ -151,12 +153,12 @@ fn set_aside_copies(keeper: &Repository, worktree: &Worktree, patches: &[RepoPat
         return Ok(());
     }
     let folder = set_aside::copy(&keeper.store, &worktree.name, &worktree.path, patches)?;
-    let news = format!(
+    let message = format!(
         "setup may overwrite {}, so there is a copy for seven days in {}",
         text::list(patches),
         text::path(&folder)
     );
-    keeper.report(Progress::Output(&worktree.name, news.as_bytes()));
+    keeper.report(Progress::Output(&worktree.name, message.as_bytes()));
     Ok(())
 }
 

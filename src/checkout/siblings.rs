@@ -36,7 +36,7 @@ pub fn link(repository: &Repository, worktree: &Worktree, plan: &CarryPlan) -> R
         let holds_own = |(lead, own): &(PathBuf, PathBuf)| {
             lead.starts_with(&original) || own.starts_with(&place)
         };
-        let is_carried = worktree.set().is_some_and(|it| it.layout.is_plain())
+        let is_carried = worktree.set().is_some_and(|set| set.layout.is_plain())
             && original.starts_with(worktree.lead_folder())
             && !original.join(".git").exists();
         if !original.exists()
@@ -97,7 +97,9 @@ fn references(
     let mut files: Vec<RepoPath> = plan.paths().cloned().collect();
     let index_file = repository.admin(worktree)?.0.join("index");
     match Index::read(&index_file, worktree.base.width())?.filter(Index::is_whole) {
-        Some(index) => files.extend((0..index.len()).map(|n| RepoPath::new(index.path(n)))),
+        Some(index) => {
+            files.extend((0..index.len()).map(|number| RepoPath::new(index.path(number))))
+        }
         None => files.extend(repository.git()?.files(worktree.base)?),
     }
     let mut found = BTreeSet::new();
@@ -106,10 +108,11 @@ fn references(
         let is_plain_file = file.symlink_metadata().is_ok_and(|meta| meta.is_file());
         // A manifest that cannot be read is for the build tool to complain about.
         if is_plain_file && let Ok(Some(content)) = disk::read_text(&file) {
-            let words =
-                content.split(|c: char| c.is_whitespace() || "\"'`=:,;()<>[]{}".contains(c));
+            let words = content.split(|character: char| {
+                character.is_whitespace() || "\"'`=:,;()<>[]{}".contains(character)
+            });
             let paths = words.filter(|word| word.starts_with(".."));
-            found.extend(paths.filter_map(|path| way_out(manifest, path)));
+            found.extend(paths.filter_map(|path| first_step_outside(manifest, path)));
         }
     }
     Ok(found)
@@ -123,7 +126,7 @@ fn may_name_dependencies(file: &RepoPath) -> bool {
 }
 
 /// Follows a path from a manifest's folder, and returns its first step outside the checkout.
-fn way_out(manifest: &RepoPath, path: &str) -> Option<RepoPath> {
+fn first_step_outside(manifest: &RepoPath, path: &str) -> Option<RepoPath> {
     let mut depth = manifest.folders().count();
     let mut outside = RepoPath::default();
     for component in as_path(path.replace('\\', "/").as_bytes()).components() {

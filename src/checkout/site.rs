@@ -11,17 +11,17 @@ use crate::team::WorktreeGitDir;
 #[derive(Clone)]
 pub struct Site<'a> {
     pub worktree: &'a Worktree,
-    pub admin: WorktreeGitDir,
-    /// The files that are written get this date.
-    pub date: SystemTime,
+    pub git_dir: WorktreeGitDir,
+    /// The files that are written get this mtime.
+    pub mtime: SystemTime,
 }
 
 impl Site<'_> {
     pub fn index_file(&self) -> PathBuf {
-        self.admin.0.join("index")
+        self.git_dir.0.join("index")
     }
 
     pub fn keep_first_index(&self, commit: Oid) {
-        first_index::keep(&self.admin.0, commit);
+        first_index::keep(&self.git_dir.0, commit);
     }
 }

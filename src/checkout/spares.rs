@@ -112,7 +112,7 @@ pub struct Leaving<'a> {
     /// Which of its copies were untouched, as [`copies_of`] tells while they are there.
     pub copies: Vec<(RepoPath, Option<Fingerprint>)>,
     pub baseline: &'a Baseline,
-    pub admin: &'a WorktreeGitDir,
+    pub git_dir: &'a WorktreeGitDir,
 }
 
 /// Lists a worktree's copies, each with its original unless it was edited.
@@ -205,7 +205,7 @@ pub fn add(
 
 /// Keeps the index if it lists just the files of HEAD. Without it, every file is written again.
 fn keep_index(repository: &Repository, leaving: &Leaving, place: &Path) -> Result<()> {
-    let file = leaving.admin.0.join("index");
+    let file = leaving.git_dir.0.join("index");
     let tree = repository.git()?.tree_of(leaving.head)?;
     if let Some(index) = Index::read(&file, tree.width())?
         && index.is_ordinary()
@@ -250,7 +250,7 @@ fn parse_name(folder: &Path) -> Option<(i64, &str)> {
     Some((expires.parse().ok()?, hash))
 }
 
-fn is_current(folder: &Path) -> bool {
+fn is_unexpired(folder: &Path) -> bool {
     parse_name(folder).is_some_and(|(expires, _)| expires > Timestamp::now().as_second())
 }
 
@@ -262,17 +262,17 @@ pub fn folders(store: &Store) -> Result<Vec<PathBuf>> {
 /// Finds the folder of the spare for a worktree at this path.
 pub fn folder_for(store: &Store, worktree: &Path) -> Result<Option<PathBuf>> {
     let wanted = hash_of(worktree);
-    let is_its = |folder: &PathBuf| {
-        is_current(folder) && parse_name(folder).is_some_and(|(_, hash)| hash == wanted)
+    let is_for_worktree = |folder: &PathBuf| {
+        is_unexpired(folder) && parse_name(folder).is_some_and(|(_, hash)| hash == wanted)
     };
-    Ok(folders(store)?.into_iter().find(is_its))
+    Ok(folders(store)?.into_iter().find(is_for_worktree))
 }
 
 /// Lists the spares that can be used, the oldest first.
 pub fn list(store: &Store) -> Result<Vec<Spare>> {
     let current = folders(store)?
         .into_iter()
-        .filter(|folder| is_current(folder));
+        .filter(|folder| is_unexpired(folder));
     let mut spares: Vec<Spare> = current.filter_map(Spare::read).collect();
     spares.sort_by_key(|spare| spare.kept);
     Ok(spares)
@@ -297,10 +297,10 @@ pub fn throw_away(store: &Store, folder: &Path) -> Result<()> {
     }
 }
 
-/// Throws away the spares that have had their days.
+/// Throws away the spares that have expired.
 pub fn drop_expired(store: &Store) -> Result<()> {
     for folder in folders(store)? {
-        if !is_current(&folder) {
+        if !is_unexpired(&folder) {
             // Another command may have taken it a moment ago.
             let _ = throw_away(store, &folder);
         }
@@ -321,7 +321,7 @@ pub fn trim(store: &Store, settings: &Settings) -> Result<Vec<Spare>> {
     let mut kept: Vec<Spare> = Vec::new();
     for spare in list(store)?.into_iter().rev() {
         let newer = kept.iter().filter(|other| other.user == spare.user).count();
-        // A limit of nothing is that of a team which has added none, so these are another team's.
+        // A team with a limit of zero adds no spares, so these belong to another team.
         let limit = spare.user.limit(settings);
         if (newer < limit || limit == 0) && spare.bytes <= bytes_left {
             bytes_left -= spare.bytes;

@@ -22,7 +22,7 @@ pub fn start(repository: &Repository, state: &State, mate: &Teammate, commit: Oi
     if mate.sparse.is_empty() {
         return Ok(());
     }
-    let folders = lacking(repository.git()?, state, mate, commit, &Cone::default())?;
+    let folders = missing_from_cone(repository.git()?, state, mate, commit, &Cone::default())?;
     mate.work_tree()
         .start_cone(&repository.admin(mate)?.0, &folders)
 }
@@ -34,8 +34,8 @@ pub fn widen(repository: &Repository, state: &State, mate: &Teammate) -> Result<
     }
     let git_dir = repository.admin(mate)?.0;
     let head = Head::read(&git_dir)?.commit.unwrap_or(mate.base);
-    let folders = lacking(repository.git()?, state, mate, head, &Cone::read(&git_dir)?)?;
-    add(repository, mate, &folders)
+    let folders = missing_from_cone(repository.git()?, state, mate, head, &Cone::read(&git_dir)?)?;
+    add_to_cone(repository, mate, &folders)
 }
 
 /// Makes room for files that a sparse teammate is about to write, so that git will add them.
@@ -49,10 +49,10 @@ pub fn widen_for(repository: &Repository, mate: &Teammate, files: &[RepoPath]) -
     if outside.is_empty() {
         return Ok(());
     }
-    add(repository, mate, &outside)
+    add_to_cone(repository, mate, &outside)
 }
 
-fn add(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
+fn add_to_cone(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
     let work_tree = mate.work_tree();
     // After `git sparse-checkout disable` the worktree has everything.
     if !work_tree.config()?.is_on("core.sparsecheckout") {
@@ -73,7 +73,7 @@ fn add(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -> Result
 }
 
 /// Lists what must be added to a cone. A file's path in a cone stands for the files beside it.
-fn lacking(
+fn missing_from_cone(
     repo: &Repo,
     state: &State,
     mate: &Teammate,
@@ -85,7 +85,7 @@ fn lacking(
     let granted = rights.owns.iter().chain(claimed).chain(&rights.shares);
     let patterns = granted.chain(state.team_settings(mate).current_shared());
 
-    let mut folders = BTreeSet::from_iter(mate.sparse.iter().cloned());
+    let mut folders: BTreeSet<RepoPath> = mate.sparse.iter().cloned().collect();
     let mut files = Vec::new();
     let mut with_wildcards: Vec<&Pattern> = Vec::new();
     for pattern in patterns.filter(|pattern| !pattern.excludes()) {
@@ -96,8 +96,11 @@ fn lacking(
         files.extend(pattern.single_files().iter().cloned());
     }
     if !with_wildcards.is_empty() {
-        let is_wanted =
-            |file: &RepoPath| with_wildcards.iter().any(|it| it.matches(file, state.case));
+        let is_wanted = |file: &RepoPath| {
+            with_wildcards
+                .iter()
+                .any(|pattern| pattern.matches(file, state.case))
+        };
         files.extend(repo.files(commit)?.into_iter().filter(is_wanted));
     }
 

@@ -1,6 +1,6 @@
 //! Keeps submodules in step between checkouts.
 //!
-//! Each worktree has a clone of its own, in its admin folder. A commit made there exists nowhere
+//! Each worktree has a clone of its own, in its git directory. A commit made there exists nowhere
 //! else until it is handed over.
 
 use std::path::Path;

@@ -23,19 +23,19 @@ pub(super) const LINES_SHOWN: usize = 100;
 /// This note of a worktree is locked while its `setup` runs.
 const SETUP_LOCK: &str = "setup.lock";
 
-pub(super) fn is_setup_running(admin: &WorktreeGitDir) -> bool {
-    let file = admin.note(SETUP_LOCK);
+pub(super) fn is_setup_running(git_dir: &WorktreeGitDir) -> bool {
+    let file = git_dir.note(SETUP_LOCK);
     file.exists() && Lock::try_existing(&file).is_none()
 }
 
 pub fn setup_of<'a>(worktree: &'a Worktree, settings: &'a Settings) -> Option<&'a str> {
     let script = worktree.setup.as_deref().or(settings.setup.as_deref());
-    script.filter(|_| worktree.runs_commands)
+    if worktree.runs_commands { script } else { None }
 }
 
 pub fn teardown_of<'a>(worktree: &Worktree, settings: &'a Settings) -> Option<&'a str> {
     let script = settings.teardown.as_deref();
-    script.filter(|_| worktree.runs_commands)
+    if worktree.runs_commands { script } else { None }
 }
 
 /// One worktree in which `setup` is to run, if it has one.
@@ -51,8 +51,8 @@ pub fn run_setups(jobs: &[SetupJob], stage: Stage) -> Result<()> {
         return Ok(());
     };
     let names: IndexSet<_> = jobs.iter().map(|job| &job.worktree.name).collect();
-    let news = format!("Running setup in {}", text::list(names));
-    first.repository.report(Progress::Working(&news));
+    let message = format!("Running setup in {}", text::list(names));
+    first.repository.report(Progress::Working(&message));
     let failure = OnceLock::new();
     // Each command holds a lock and a log open.
     child::allow_open_files(2 * jobs.len() as u64 + 64);
@@ -84,10 +84,10 @@ fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLoc
         output.push_back(line.to_vec());
     };
     let must_stop = || interrupt::requested() || first_failure.get().is_some();
-    let watched = || {
-        let admin = repository.admin(worktree)?;
-        let _one_at_a_time = Lock::wait(&admin.note(SETUP_LOCK))?;
-        let run = SetupRun::start(repository, repository.git()?, worktree, admin, stage)?;
+    let run_and_record = || {
+        let git_dir = repository.admin(worktree)?;
+        let _one_at_a_time = Lock::wait(&git_dir.note(SETUP_LOCK))?;
+        let run = SetupRun::start(repository, repository.git()?, worktree, git_dir, stage)?;
         let outcome = run_script(repository, worktree, "setup", script, &remember, &must_stop);
         let recorded = run.finish(match outcome {
             Ok(()) => SetupState::Succeeded {
@@ -97,13 +97,13 @@ fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLoc
         });
         outcome.and(recorded)
     };
-    let Err(error) = watched() else {
-        let news = worktree.place().sentence("setup finished");
-        return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
+    let Err(error) = run_and_record() else {
+        let message = worktree.place().sentence("setup finished");
+        return repository.report(Progress::Output(&worktree.name, message.as_bytes()));
     };
     if settings.is_guessed && !interrupt::requested() {
-        let news = format!("going on, though the guessed {}", error.message());
-        return repository.report(Progress::Output(&worktree.name, news.as_bytes()));
+        let message = format!("going on, though the guessed {}", error.message());
+        return repository.report(Progress::Output(&worktree.name, message.as_bytes()));
     }
     if first_failure.set(error.at(&repository.place)).is_ok() {
         for line in output.take() {
@@ -118,12 +118,12 @@ pub fn run_teardown(
     settings: &Settings,
 ) -> Result<()> {
     match teardown_of(worktree, settings) {
-        Some(script) => run_aloud(repository, worktree, "teardown", script, &|| false),
+        Some(script) => run_and_show_output(repository, worktree, "teardown", script, &|| false),
         None => Ok(()),
     }
 }
 
-fn run_aloud(
+fn run_and_show_output(
     repository: &Repository,
     worktree: &Worktree,
     task: &str,
@@ -146,14 +146,14 @@ pub fn run_script(
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.path);
     shell.envs(worktree.own_environment(&repository.store.read()?));
-    check(
-        &run_with(shell, script, on_line, must_stop)?,
+    check_exit_status(
+        &run_in_shell(shell, script, on_line, must_stop)?,
         worktree,
         task,
     )
 }
 
-/// Does the same in the counterpart of the team file's folder.
+/// Like [`run_script`], but runs in the teammate's counterpart of the team file's folder.
 pub fn run_in_folder(
     repository: &Repository,
     worktree: &Worktree,
@@ -164,8 +164,8 @@ pub fn run_in_folder(
 ) -> Result<()> {
     let mut shell = child::command("sh", &worktree.folder());
     shell.envs(worktree.environment(&repository.store.read()?));
-    let finished = run_with(shell, script, on_line, must_stop)?;
-    let outcome = check(&finished, worktree, task);
+    let finished = run_in_shell(shell, script, on_line, must_stop)?;
+    let outcome = check_exit_status(&finished, worktree, task);
     // A shell exits with these if it cannot find or start a program.
     match finished.status.code() {
         Some(126 | 127) => outcome.map_err(|error| error.with_kind(Kind::CannotVerify)),
@@ -173,7 +173,7 @@ pub fn run_in_folder(
     }
 }
 
-fn run_with(
+fn run_in_shell(
     mut command: Command,
     script: &str,
     on_line: &dyn Fn(&[u8]),
@@ -184,7 +184,7 @@ fn run_with(
     child::follow(&mut command, on_line, must_stop)
 }
 
-fn check(finished: &child::Finished, worktree: &Worktree, task: &str) -> Result<()> {
+fn check_exit_status(finished: &child::Finished, worktree: &Worktree, task: &str) -> Result<()> {
     if finished.status.success() {
         return Ok(());
     }

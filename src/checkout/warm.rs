@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::site::Site;
 use super::spares::{self, Spare};
-use super::{Batch, dating, rules, tasks};
+use super::{Batch, mtimes, rules, tasks};
 use crate::carry::{self, Item, looks_like_output};
 use crate::error::{Error, Result};
 use crate::git::index::Index;
@@ -31,9 +31,9 @@ const CLAIMED: &str = "spare";
 pub(super) fn move_in(
     repository: &Repository,
     worktree: &Worktree,
-    admin: &WorktreeGitDir,
+    git_dir: &WorktreeGitDir,
 ) -> Result<Option<Spare>> {
-    let claimed = admin.note(CLAIMED);
+    let claimed = git_dir.note(CLAIMED);
     // Another command may throw the spare away until it has been moved.
     match spares::folder_for(&repository.store, &worktree.path)? {
         Some(folder) if std::fs::rename(&folder, &claimed).is_ok() => {}
@@ -48,12 +48,12 @@ pub(super) fn move_in(
     let mode_of = |path: &Path| Ok::<_, Error>(disk::metadata(path)?.map(|meta| disk::mode(&meta)));
     let file_count = spare.last_look.count_if_untouched(&tree);
     // Tools may write the carried settings into their caches.
-    let is_fit = spare.carries == worktree.carries
+    let is_usable = spare.carries == worktree.carries
         && mode_of(&tree)? == mode_of(&worktree.path)?
         && repository.git()?.has_commit(spare.head)?
         && file_count.is_some();
     // The rename fails if the worktrees are on another file system, where a spare is of no use.
-    if !is_fit || std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
+    if !is_usable || std::fs::rename(worktree.path.join(".git"), tree.join(".git")).is_err() {
         spare.throw_away(&repository.store)?;
         return Ok(None);
     }
@@ -66,7 +66,7 @@ pub(super) fn move_in(
             && submodules
                 .iter()
                 .all(|path| worktree.path.join(path).is_dir());
-        disk::rename(&index, &admin.0.join("index"))?;
+        disk::rename(&index, &git_dir.0.join("index"))?;
     } else {
         worktree.work_tree().read_tree(spare.head)?;
     }
@@ -87,50 +87,59 @@ pub(super) fn refresh(
     let mut baseline = Baseline::default();
     baseline.packages.extend(spare.packages.iter().cloned());
     let mut caches = spare.caches().to_vec();
-    let unfit = unfit_caches(repository, batch, worktree, spare, &baseline)?;
-    trash::take_out(&repository.store, &worktree.path, &unfit)?;
-    caches.retain(|cache| !unfit.contains(cache));
+    let unusable = unusable_caches(repository, batch, worktree, spare, &baseline)?;
+    trash::take_out(&repository.store, &worktree.path, &unusable)?;
+    caches.retain(|cache| !unusable.contains(cache));
 
-    let files = WorkTree(&worktree.path);
+    let work_tree = WorkTree(&worktree.path);
     let repo = repository.git()?;
     let is_current = spare.is_complete && repo.tree_of(spare.head)? == repo.tree_of(commit)?;
     if !is_current || !worktree.sparse.is_empty() {
-        files.check_out(commit)?;
+        work_tree.check_out(commit)?;
     }
     let checkout_rules = rules::of_site(repository, site, config)?;
     if checkout_rules.is_none() || checkout_rules != spare.checkout_rules {
         // With a new index, git writes every file.
-        files.read_tree(commit)?;
-        files.check_out(commit)?;
+        work_tree.read_tree(commit)?;
+        work_tree.check_out(commit)?;
     }
-    let oldest_source = dating::date_back_gits_files(site, commit.width())?;
+    let oldest_source = mtimes::backdate_gits_files(site, commit.width())?;
     site.keep_first_index(commit);
 
     if !caches.is_empty() {
-        // What this commit does not ignore would count as the teammate's work.
-        let extent = Extent::AtLeast(&caches);
-        let visible = repository
-            .git()?
-            .status(&worktree.path, &site.admin.0, extent)?;
-        let is_visible = |cache: &&RepoPath| {
-            let mut changes = visible.changes.iter();
-            changes.any(|change| change.path.is_within(cache))
-        };
-        let visible: Vec<RepoPath> = caches.iter().filter(is_visible).cloned().collect();
+        let visible = caches_not_ignored(repository, site, &caches)?;
         trash::take_out(&repository.store, &worktree.path, &visible)?;
         caches.retain(|cache| !visible.contains(cache));
     }
     baseline
         .packages
         .retain(|folder, _| caches.contains(folder));
-    Baseline::update(&site.admin, |own| {
+    Baseline::update(&site.git_dir, |own| {
         own.packages = baseline.packages;
         own.checkout_rules = checkout_rules;
         own.oldest_source = oldest_source;
     })
 }
 
-fn unfit_caches(
+/// Lists the caches that the new commit does not ignore. They would count as the teammate's work.
+fn caches_not_ignored(
+    repository: &Repository,
+    site: &Site,
+    caches: &[RepoPath],
+) -> Result<Vec<RepoPath>> {
+    let extent = Extent::AtLeast(caches);
+    let status = repository
+        .git()?
+        .status(&site.worktree.path, &site.git_dir.0, extent)?;
+    let is_visible = |cache: &&RepoPath| {
+        let mut changes = status.changes.iter();
+        changes.any(|change| change.path.is_within(cache))
+    };
+    Ok(caches.iter().filter(is_visible).cloned().collect())
+}
+
+/// Lists the spare's caches that a build of the batch's commit must not use.
+fn unusable_caches(
     repository: &Repository,
     batch: &Batch,
     worktree: &Worktree,
@@ -138,9 +147,9 @@ fn unfit_caches(
     baseline: &Baseline,
 ) -> Result<Vec<RepoPath>> {
     let has_other_settings = LazyCell::new(|| has_other_settings(batch, worktree, spare));
-    let mut unfit = Vec::new();
+    let mut unusable = Vec::new();
     for cache in spare.caches() {
-        let is_fit = if !inventory::has_place_in(repository.git()?, batch.commit, cache)? {
+        let is_usable = if !inventory::has_place_in(repository.git()?, batch.commit, cache)? {
             false
         } else if !tools::holds_packages(&worktree.path.join(cache)) {
             !*has_other_settings
@@ -149,11 +158,11 @@ fn unfit_caches(
         } else {
             !has_other_dependencies(repository, batch, worktree, spare, cache)?
         };
-        if !is_fit {
-            unfit.push(cache.clone());
+        if !is_usable {
+            unusable.push(cache.clone());
         }
     }
-    Ok(unfit)
+    Ok(unusable)
 }
 
 /// Tells whether the spare's packages may not be the commit's, even after `setup`.
@@ -180,25 +189,25 @@ fn has_other_settings(batch: &Batch, new: &Worktree, spare: &Spare) -> bool {
         Fingerprint::of(lead, path).is_ok_and(|now| spare.had_copy(path, now.as_ref()))
     };
     // Databases and the hosts' files change all the time, and no build reads them.
-    let is_of_no_matter = |path: &RepoPath| {
+    let is_irrelevant = |path: &RepoPath| {
         carry::is_for_agents(path) || lead.join(path).exists() && looks_like_output(lead, path)
     };
     let items = &batch.carry_plan.items;
     let is_new = |(path, item): (&RepoPath, &Item)| {
-        matches!(item, Item::File) && !is_same(path) && !is_of_no_matter(path)
+        matches!(item, Item::File) && !is_same(path) && !is_irrelevant(path)
     };
-    let is_gone = |path: &RepoPath| !items.contains_key(path) && !is_of_no_matter(path);
+    let is_gone = |path: &RepoPath| !items.contains_key(path) && !is_irrelevant(path);
     items.iter().any(is_new) || spare.copies.iter().any(|(path, _)| is_gone(path))
 }
 
-/// Dates the carried settings that differ from the spare's after what was built from those.
-pub(super) fn date_new_settings(
+/// Makes each carried setting that differs from the spare's newer than what was built from the old one.
+pub(super) fn touch_new_settings(
     worktree: &Worktree,
-    admin: &WorktreeGitDir,
+    git_dir: &WorktreeGitDir,
     spare: &Spare,
 ) -> Result<()> {
     let top = &worktree.path;
-    for (path, copy) in &Baseline::read(admin)?.copies {
+    for (path, copy) in &Baseline::read(git_dir)?.copies {
         let file = top.join(path);
         let is_file = disk::metadata(&file)?.is_some_and(|meta| meta.is_file());
         if is_file && !spare.had_copy(path, Some(&copy.original)) && !looks_like_output(top, path) {

@@ -44,19 +44,19 @@ pub(super) fn include_notes(repository: &Repository, worktrees: &[Worktree]) -> 
     if worktrees.is_empty() {
         return Ok(());
     }
-    let is_on = turn_on(repository)?;
+    let is_on = turn_on_extension(repository)?;
     for worktree in worktrees {
-        let admin = repository.admin(worktree)?;
-        write_own_file(&admin)?;
+        let git_dir = repository.admin(worktree)?;
+        write_own_file(&git_dir)?;
         if !is_on {
-            include_own_file(repository, &admin)?;
+            include_own_file(repository, &git_dir)?;
         }
     }
     Ok(())
 }
 
-fn include_own_file(repository: &Repository, admin: &WorktreeGitDir) -> Result<()> {
-    let folder = format!("worktrees/{}", admin.name());
+fn include_own_file(repository: &Repository, git_dir: &WorktreeGitDir) -> Result<()> {
+    let folder = format!("worktrees/{}", git_dir.name());
     // An adopted worktree's name may have characters that are special in a pattern.
     let pattern = folder.replace(['[', '*', '\\'], "?");
     let key = format!("includeIf.gitdir:./{pattern}.path");
@@ -66,8 +66,8 @@ fn include_own_file(repository: &Repository, admin: &WorktreeGitDir) -> Result<(
         .set_in(&repository.here.common.join("config"), &key, file.as_ref())
 }
 
-pub(super) fn write_own_file(admin: &WorktreeGitDir) -> Result<()> {
-    let file = admin.0.join(OWN_FILE);
+pub(super) fn write_own_file(git_dir: &WorktreeGitDir) -> Result<()> {
+    let file = git_dir.0.join(OWN_FILE);
     let present = disk::read(&file)?.unwrap_or_default();
     if present.contains_str("path = teamtree/guard.config") {
         return Ok(());
@@ -84,19 +84,17 @@ pub(super) fn write_own_file(admin: &WorktreeGitDir) -> Result<()> {
 }
 
 /// Turns the extension on, unless the repository is a submodule. Tells whether it is on.
-fn turn_on(repository: &Repository) -> Result<bool> {
+fn turn_on_extension(repository: &Repository) -> Result<bool> {
     let repo = repository.git()?;
     if repo.has_config_lines(&["worktreeConfig = true", "bare = false"])? {
         return Ok(true);
     }
-    let (shared_file, main_file) = (
-        repository.here.common.join("config"),
-        repository.here.common.join(OWN_FILE),
-    );
+    let shared_file = repository.here.common.join("config");
+    let main_file = repository.here.common.join(OWN_FILE);
     let shared = repo.config_in(&shared_file)?;
     let is_on = shared.is_on(EXTENSION);
-    let is_users = is_on && !repository.store.path(TURNED_ON).exists();
-    if is_users || shared.get("core.worktree").is_some() {
+    let is_turned_on_by_user = is_on && !repository.store.path(TURNED_ON).exists();
+    if is_turned_on_by_user || shared.get("core.worktree").is_some() {
         return Ok(is_on);
     }
     if shared.is_on(BARE) {
@@ -120,14 +118,12 @@ pub fn release(repository: &Repository) -> Result<()> {
         let is_own_file = |file: &str| file.starts_with("worktrees/") && file.ends_with(OWN_FILE);
         return repo.drop_includes(is_own_file);
     }
-    let (shared, main_file) = (
-        repository.here.common.join("config"),
-        repository.here.common.join(OWN_FILE),
-    );
+    let shared = repository.here.common.join("config");
+    let main_file = repository.here.common.join(OWN_FILE);
     let others = repo
         .admin_folders()?
         .into_iter()
-        .map(|admin| admin.join(OWN_FILE));
+        .map(|git_dir| git_dir.join(OWN_FILE));
     for file in others.chain([main_file.clone()]) {
         if has_users_settings(repository, &file)? {
             return disk::remove_all(&mark);
@@ -166,8 +162,9 @@ pub fn direct_pushes(
     let file = repository.admin(worktree)?.note(PUSHES);
     let own = worktree.branch();
     let is_tracked = repository.git()?.upstream(&own).is_some();
-    let Some(place) = place.filter(|place| place.branch != own || !is_tracked) else {
-        return disk::remove_all(&file);
+    let place = match place {
+        Some(place) if place.branch != own || !is_tracked => place,
+        _ => return disk::remove_all(&file),
     };
     // No name of a ref can have a backslash or a line break.
     let [remote, own, theirs] =

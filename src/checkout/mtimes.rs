@@ -1,11 +1,11 @@
-//! Sets the dates of a new worktree's files, on which both git and build tools rely.
+//! Sets the mtimes of a new worktree's files, on which both git and build tools rely.
 //!
 //! Git hashes a file that is no older than its index on every `status`, until one rewrites the
 //! index. teamtree's `status` never does, since an agent may be committing. So checked-out files
-//! are dated two seconds back.
+//! get an mtime two seconds in the past.
 //!
-//! A build tool skips a source that is older than its output. So whatever may be output is dated
-//! before the checked-out files.
+//! A build tool skips a source that is older than its output. So whatever may be output gets an
+//! mtime before that of the checked-out files.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -25,7 +25,7 @@ use crate::team::Repository;
 /// Git may compare whole seconds, and some file systems round to two.
 const MARGIN: Duration = Duration::from_secs(2);
 
-/// Returns the date for files that are checked out now, beside the caches of a `warm` spare.
+/// Returns the mtime for files that are checked out now, beside the caches of a `warm` spare.
 pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
     let just_before = SystemTime::now() - MARGIN;
     warm.map_or(just_before, |spare| {
@@ -33,40 +33,46 @@ pub(super) fn for_new_files(warm: Option<&Spare>) -> SystemTime {
     })
 }
 
-/// Dates back what git wrote in the same second as its index. Nobody else has been there yet.
+/// Backdates the files that git wrote in the same second as its index. Nobody else may have used the
+/// worktree yet.
 ///
-/// It returns the date of the oldest file, in seconds since 1970.
-pub(super) fn date_back_gits_files(site: &Site, oid_width: usize) -> Result<Option<u64>> {
+/// It returns the mtime of the oldest file, in seconds since 1970.
+pub(super) fn backdate_gits_files(site: &Site, oid_width: usize) -> Result<Option<u64>> {
     let index_file = site.index_file();
     let index = Index::read(&index_file, oid_width)?.filter(Index::is_whole);
     let (Some(index), Some(meta)) = (index, disk::metadata(&index_file)?) else {
         return Ok(None);
     };
     let (index_second, _) = Stat::of(&meta).modified();
-    let date_back = |n: usize| {
-        let file = site.worktree.path.join(as_path(index.path(n)));
+    let backdate = |number: usize| {
+        let file = site.worktree.path.join(as_path(index.path(number)));
         let meta = file.symlink_metadata().ok()?;
-        if !meta.is_file() || Stat::of(&meta) != index.stat(n) || meta.modified().ok()? <= site.date
+        if !meta.is_file()
+            || Stat::of(&meta) != index.stat(number)
+            || meta.modified().ok()? <= site.mtime
         {
             return None;
         }
-        dates::set_date(&file, site.date).ok()?;
-        Some((n, Stat::of(&file.symlink_metadata().ok()?)))
+        dates::set_date(&file, site.mtime).ok()?;
+        Some((number, Stat::of(&file.symlink_metadata().ok()?)))
     };
-    let second_of = |n: usize| index.stat(n).modified().0;
-    let too_new = (0..index.len()).filter(|n| second_of(*n) >= index_second);
-    let dated: Vec<(usize, Stat)> = too_new.filter_map(date_back).collect();
-    if !dated.is_empty() {
-        index.write_with_stats(&index_file, dated.into_iter())?;
+    let second_of = |number: usize| {
+        let (second, _) = index.stat(number).modified();
+        second
+    };
+    let too_new = (0..index.len()).filter(|number| second_of(*number) >= index_second);
+    let backdated: Vec<(usize, Stat)> = too_new.filter_map(backdate).collect();
+    if !backdated.is_empty() {
+        index.write_with_stats(&index_file, backdated.into_iter())?;
     }
-    // A submodule's entry has no date.
+    // A submodule's entry has no mtime.
     let seconds = (0..index.len()).map(second_of).filter(|second| *second > 0);
     Ok(seconds.min().map(u64::from))
 }
 
-/// Dates the files that came back from the folder `rescued`, in a restore that began at `started`.
+/// Sets the mtimes of the files that a restore, begun at `started`, has copied from `rescued`.
 ///
-/// Tracked files and carried settings are sources, and keep the date of their copying. Any other
+/// Tracked files and carried settings are sources, and keep the time of their copying. Any other
 /// file may be output from an older source. Those keep their order, and go before the checkout.
 pub fn date_restored_files(
     repository: &Repository,
@@ -83,20 +89,20 @@ pub fn date_restored_files(
         };
         let is_source = repository.git()?.file_entry(head, &path)?.is_some()
             || baseline.has_copy(&path) && !looks_like_output(&worktree.path, &path);
-        let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|it| it.is_file());
+        let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|meta| meta.is_file());
         if is_there && !is_source {
             others.push((worktree.path.join(path), dates::date_of(entry.path())?));
         }
     }
     let latest_allowed = baseline.oldest_checkout(started) - 2 * MARGIN;
-    let past_dates = others
+    let past_mtimes = others
         .iter()
-        .map(|(_, date)| *date)
-        .filter(|it| *it <= started);
-    let latest = past_dates.max().unwrap_or(latest_allowed);
+        .map(|(_, mtime)| *mtime)
+        .filter(|mtime| *mtime <= started);
+    let latest = past_mtimes.max().unwrap_or(latest_allowed);
     let shift = latest.duration_since(latest_allowed).unwrap_or_default();
-    for (file, date) in others {
-        dates::set_date(&file, (date - shift).min(latest_allowed))?;
+    for (file, mtime) in others {
+        dates::set_date(&file, (mtime - shift).min(latest_allowed))?;
     }
     Ok(())
 }
