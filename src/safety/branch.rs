@@ -67,9 +67,12 @@ pub fn checkout_to_move(
         return Err(Checkout::TargetMidOperation { place, operation }.into());
     }
     let repo = repository.git()?;
-    let (proof, paths) = rayon::join(|| checkout.prove(), || obstacles(repo, &checkout, from, to));
+    let (proof, paths) = rayon::join(
+        || checkout.prove(),
+        || files_in_the_way(repo, &checkout, from, to),
+    );
     proof?;
-    let mut paths = Vec::from_iter(paths?);
+    let mut paths: Vec<RepoPath> = paths?.into_iter().collect();
     paths.retain(|path| !makes_way(path));
     let equal = equal_edits(repo, &checkout, [from, to], &paths)?;
     paths.retain(|path| equal.iter().all(|(same, _)| same != path));
@@ -97,9 +100,9 @@ fn equal_edits(
     if paths.is_empty() {
         return Ok(equal);
     }
-    let files = WorkTree(&checkout.top);
-    let on_disk = files.hash_files(paths)?;
-    let staged = BTreeMap::from_iter(files.staged(None, from)?);
+    let work_tree = WorkTree(&checkout.top);
+    let on_disk = work_tree.hash_files(paths)?;
+    let staged: BTreeMap<_, _> = work_tree.staged(None, from)?.into_iter().collect();
     for path in paths {
         let new = repo.file_entry(to, path)?;
         let is_same = match new {
@@ -108,7 +111,7 @@ fn equal_edits(
                 repo.file_entry(from, path)?.is_some() && !disk::exists(&checkout.top.join(path))
             }
         };
-        if is_same && staged.get(path).is_none_or(|it| *it == new) {
+        if is_same && staged.get(path).is_none_or(|version| *version == new) {
             equal.push((path.clone(), new));
         }
     }
@@ -132,7 +135,12 @@ fn outermost_change(
 }
 
 /// Lists the edits, untracked files and ignored files that a change of tree would overwrite.
-fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
+fn files_in_the_way(
+    repo: &Repo,
+    checkout: &Location,
+    from: Oid,
+    to: Oid,
+) -> Result<BTreeSet<RepoPath>> {
     let case = repo.case_in(&checkout.top)?;
     let changed = repo.changed_paths(from, to)?.into_iter();
     let written: BTreeMap<_, _> = changed.map(|path| (case.path_key(&path), path)).collect();
@@ -140,7 +148,8 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
         let outermost = written
             .values()
             .map(|path| outermost_change(repo, checkout, from, path));
-        let paths = Vec::from_iter(outermost.collect::<Result<BTreeSet<_>>>()?);
+        let outermost: BTreeSet<RepoPath> = outermost.collect::<Result<_>>()?;
+        let paths: Vec<RepoPath> = outermost.into_iter().collect();
         repo.status(&checkout.top, &checkout.git_dir, Extent::AtLeast(&paths))?
     } else {
         repo.status(&checkout.top, &checkout.git_dir, Extent::Everything)?
@@ -152,7 +161,7 @@ fn obstacles(repo: &Repo, checkout: &Location, from: Oid, to: Oid) -> Result<BTr
     let mut found = BTreeSet::new();
     for local in edits.map(|change| &change.path).chain(&status.ignored) {
         let key = case.path_key(local);
-        if written.contains_key(&key) || key.folders().any(|it| written.contains_key(&it)) {
+        if written.contains_key(&key) || key.folders().any(|folder| written.contains_key(&folder)) {
             found.insert(local.clone());
         }
         // Below an ignored folder, only what is really there is in the way.
@@ -185,7 +194,7 @@ pub fn move_branch(
     let repo = repository.git()?;
     let run = repository.run()?;
     repository.check_recovered(&change.branch)?;
-    let mut state = lock_when_still(repository, &change.branch)?;
+    let mut state = lock_when_branch_is_idle(repository, &change.branch)?;
     let is_overtaken = || Ok::<_, Error>(repo.tip(&change.branch)? != Some(change.from));
     if is_overtaken()? {
         return Ok(Moved::Overtaken);
@@ -224,7 +233,7 @@ pub fn move_branch(
 }
 
 /// Locks the state once no other run is moving this branch. It waits up to a minute for that.
-fn lock_when_still<'a>(repository: &'a Repository, branch: &Branch) -> Result<Locked<'a>> {
+fn lock_when_branch_is_idle<'a>(repository: &'a Repository, branch: &Branch) -> Result<Locked<'a>> {
     let deadline = Instant::now() + Duration::from_secs(60);
     let is_busy =
         |(run, change): &(Id, TargetMove)| change.branch == *branch && repository.is_alive(*run);
@@ -247,16 +256,17 @@ fn apply(
     TargetMove { branch, from, to }: &TargetMove,
     follower: Option<&Follower>,
 ) -> Result<()> {
-    let files = follower.map(|it| WorkTree(&it.checkout.top));
-    // Git passes over a file whose staged version is the incoming one.
-    if let Some((files, follower)) = files.zip(follower).filter(|(_, it)| !it.equal.is_empty()) {
-        files.set_index_entries(repo, &follower.equal)?;
-        files.refresh_index()?;
-    }
-    match files {
-        Some(files) if repo.contains(*to, *from)? => return files.fast_forward(branch, *to),
-        Some(files) => files.switch_files(*from, *to)?,
-        None => {}
+    if let Some(Follower { checkout, equal }) = follower {
+        let work_tree = WorkTree(&checkout.top);
+        // Git passes over a file whose staged version is the incoming one.
+        if !equal.is_empty() {
+            work_tree.set_index_entries(repo, equal)?;
+            work_tree.refresh_index()?;
+        }
+        if repo.contains(*to, *from)? {
+            return work_tree.fast_forward(branch, *to);
+        }
+        work_tree.switch_files(*from, *to)?;
     }
     step();
     repo.change_refs([RefChange::Move {
@@ -294,10 +304,14 @@ pub fn close_move(repository: &Repository, run: Id, change: &TargetMove) -> Resu
         state
             .moving
             .retain(|(by, moving)| *by != run || moving != change);
-        let equal = Vec::from_iter(state.equal_edits.extract_if(.., |it| it.0 == change.to));
+        let equal: Vec<_> = state
+            .equal_edits
+            .extract_if(.., |(commit, _)| *commit == change.to)
+            .collect();
         if has_happened {
             let mut operations = state.operations.iter_mut();
-            if let Some(operation) = operations.rfind(|it| it.moves.contains(change)) {
+            if let Some(operation) = operations.rfind(|operation| operation.moves.contains(change))
+            {
                 operation.equal_edits.extend(equal);
             }
             state.end_passing_rights(change);
@@ -320,28 +334,31 @@ pub fn restore_edits(
     let BranchUse::CheckedOut(checkout) = find_use(repository, &state, &undone.branch)? else {
         return Ok(());
     };
-    let files = WorkTree(&checkout.top);
+    let work_tree = WorkTree(&checkout.top);
     let (kept, deleted): (Vec<_>, Vec<_>) = repo
         .versions(undone.to, paths)?
         .into_iter()
-        .partition(|it| it.1.is_some());
+        .partition(|(_, version)| version.is_some());
     for (path, _) in deleted {
         disk::remove_all(&checkout.top.join(path))?;
     }
-    files.set_index_entries(repo, &kept)?;
-    files.check_out_paths(&Vec::from_iter(kept.into_iter().map(|it| it.0)))?;
-    files.set_index_entries(repo, &repo.versions(undone.from, paths)?)
+    work_tree.set_index_entries(repo, &kept)?;
+    let kept_paths: Vec<RepoPath> = kept.into_iter().map(|(path, _)| path).collect();
+    work_tree.check_out_paths(&kept_paths)?;
+    work_tree.set_index_entries(repo, &repo.versions(undone.from, paths)?)
 }
 
-/// Takes back the files that git wrote for a move that did not happen. But for the equal edits,
-/// every path of the move was clean before it. So a file that is missing, or that holds all or the start of its new content,
-/// is git's doing. Any other file is someone's edit, and stays.
+/// Takes back the files that git wrote for a move that did not happen.
+///
+/// Apart from the equal edits, every path of the move was clean before it. So a file that is missing,
+/// or that holds all or the start of its new content, is git's doing. Any other file is someone's
+/// edit, and stays.
 fn put_back(repo: &Repo, state: &State, checkout: &Location, change: &TargetMove) -> Result<()> {
     repo.await_index(&checkout.git_dir)?;
     let top = &checkout.top;
-    let files = WorkTree(&checkout.top);
+    let work_tree = WorkTree(&checkout.top);
     let paths = repo.changed_paths(change.from, change.to)?;
-    let on_disk = files.hash_files(&paths)?;
+    let on_disk = work_tree.hash_files(&paths)?;
     let (mut entries, mut edits) = (Vec::new(), Vec::new());
     for path in paths {
         let old = repo.file_entry(change.from, &path)?;
@@ -370,10 +387,10 @@ fn put_back(repo: &Repo, state: &State, checkout: &Location, change: &TargetMove
         }
         entries.push((path, old));
     }
-    files.set_index_entries(repo, &[&entries[..], &edits].concat())?;
+    work_tree.set_index_entries(repo, &[&entries[..], &edits].concat())?;
     let missing = entries
         .into_iter()
         .filter(|(path, old)| old.is_some() && !disk::exists(&top.join(path)));
-    files.check_out_paths(&missing.map(|(path, _)| path).collect::<Vec<_>>())?;
-    files.refresh_index()
+    work_tree.check_out_paths(&missing.map(|(path, _)| path).collect::<Vec<_>>())?;
+    work_tree.refresh_index()
 }

@@ -5,7 +5,7 @@ use super::{Contents, WorktreeStatus};
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::{Head, Location, Oid};
-use crate::store::{Phase, State, Worktree};
+use crate::store::{Phase, State, Teammate, Worktree};
 use crate::system::access;
 use crate::system::processes::Callers;
 use crate::team::{Repository, WorktreeGitDir};
@@ -62,8 +62,8 @@ impl WorktreeStatus {
             self.prove(repository)?;
         }
 
-        let admin = repository.admin(mate).ok();
-        let kind = match (intent, owns_branch(mate, admin.as_ref())) {
+        let git_dir = repository.admin(mate).ok();
+        let kind = match (intent, owns_branch(mate, git_dir.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
             _ if mate.has_adopted_branch && self.unfinished().is_some() => RescueKind::Unfinished,
@@ -73,16 +73,12 @@ impl WorktreeStatus {
         };
         let head = match &self.contents {
             Contents::Known(inspection) => Some(inspection.head.clone()),
-            Contents::Unknown(_) => admin.and_then(|admin| Head::read(&admin.0).ok()),
+            Contents::Unknown(_) => git_dir.and_then(|git_dir| Head::read(&git_dir.0).ok()),
         };
-        let mut unlanded_commits = 0;
-        if let Some(tip) = self.tip.filter(|_| intent == Intent::Discard) {
-            let repo = repository.git()?;
-            let target = mate.target.as_ref().map(|it| repo.tip(it)).transpose()?;
-            // A history that cannot be read must not keep a teammate from being discarded.
-            let commits = repo.commits_only_in(tip, &[target.flatten().unwrap_or(mate.base)]);
-            unlanded_commits = commits.map_or(0, |commits| commits.len());
-        }
+        let unlanded_commits = match self.tip {
+            Some(tip) if intent == Intent::Discard => count_unlanded(repository, mate, tip)?,
+            _ => 0,
+        };
         let rescue = Rescue {
             unlanded_commits,
             tip: self.tip,
@@ -100,6 +96,18 @@ impl WorktreeStatus {
     }
 }
 
+/// Counts the commits up to `tip` that the teammate's target lacks.
+fn count_unlanded(repository: &Repository, mate: &Teammate, tip: Oid) -> Result<usize> {
+    let repo = repository.git()?;
+    let target_tip = match &mate.target {
+        Some(target) => repo.tip(target)?,
+        None => None,
+    };
+    // A history that cannot be read must not keep a teammate from being discarded.
+    let commits = repo.commits_only_in(tip, &[target_tip.unwrap_or(mate.base)]);
+    Ok(commits.map_or(0, |commits| commits.len()))
+}
+
 impl<'a> Clearance<'a> {
     /// Gathers the commits that the rescue must keep alive, and gives out its record.
     pub(super) fn pin_commits(
@@ -111,15 +119,15 @@ impl<'a> Clearance<'a> {
     }
 }
 
-pub(super) fn head_of(repository: &Repository, admin: &WorktreeGitDir) -> Option<Oid> {
-    repository.git().ok()?.head_of(&admin.0).ok()?.commit
+pub(super) fn head_of(repository: &Repository, git_dir: &WorktreeGitDir) -> Option<Oid> {
+    repository.git().ok()?.head_of(&git_dir.0).ok()?.commit
 }
 
 /// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.
-pub(super) fn owns_branch(worktree: &Worktree, admin: Option<&WorktreeGitDir>) -> bool {
+pub(super) fn owns_branch(worktree: &Worktree, git_dir: Option<&WorktreeGitDir>) -> bool {
     match worktree.phase {
         Phase::Creating { makes_branch, .. } => makes_branch,
-        _ => admin.is_some() && !worktree.has_adopted_branch,
+        _ => git_dir.is_some() && !worktree.has_adopted_branch,
     }
 }
 
@@ -137,15 +145,15 @@ fn preserve_commits(
         .flatten()
         .collect();
     let mut index_tree = None;
-    if let Ok(admin) = repository.admin(mate) {
-        let branch = rescue.tip.map(|_| mate.branch());
-        match repo.commits_seen_by(&admin.0, branch.as_ref()) {
+    if let Ok(git_dir) = repository.admin(mate) {
+        let branch = rescue.tip.is_some().then(|| mate.branch());
+        match repo.commits_seen_by(&git_dir.0, branch.as_ref()) {
             Ok(seen) => commits.extend(seen),
             Err(error) if is_known => return Err(error),
             Err(_) => {}
         }
         if rescue.kind.keeps_index() {
-            index_tree = repo.index_tree(&admin.0);
+            index_tree = repo.index_tree(&git_dir.0);
         }
     }
     if rescue.kind.keeps_index() && !is_known && index_tree.is_none() {

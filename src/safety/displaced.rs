@@ -24,10 +24,10 @@ pub fn keep_staged(
     status: &WorktreeStatus,
     paths: &std::collections::BTreeSet<RepoPath>,
 ) -> Result<()> {
-    let mut staged = Vec::from_iter(status.known_changes());
+    let mut staged: Vec<_> = status.known_changes().iter().collect();
     staged.retain(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path));
-    let files = status.mate.work_tree();
-    let on_disk = files.hash_files(staged.iter().map(|change| &change.path))?;
+    let work_tree = status.mate.work_tree();
+    let on_disk = work_tree.hash_files(staged.iter().map(|change| &change.path))?;
     let mut displaced = Vec::new();
     for change in staged {
         let current = on_disk.get(&change.path).map(|entry| entry.oid);

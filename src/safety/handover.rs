@@ -34,7 +34,11 @@ pub fn take(
     operation: Id,
 ) -> Result<Rescue> {
     let repo = repository.git()?;
-    let staged = BTreeMap::from_iter(staged.iter().filter(|it| paths.contains(&it.0)).cloned());
+    let staged: BTreeMap<_, _> = staged
+        .iter()
+        .filter(|(path, _)| paths.contains(path))
+        .cloned()
+        .collect();
     let mut rescue = Rescue::new(state, mate, RescueKind::TakenFromLead);
     rescue.operation = Some(operation);
     rescue.head = Some(head);
@@ -42,7 +46,7 @@ pub fn take(
     let (kept, absent) = paths
         .iter()
         .cloned()
-        .partition(|it| is_file(&mate.lead, it));
+        .partition(|path| is_file(&mate.lead, path));
     (rescue.saved.kept, rescue.saved.absent) = (kept, absent);
     rescue.create(repository)?;
 
@@ -110,18 +114,16 @@ fn link_target(
     top: &Path,
     path: &RepoPath,
 ) -> Result<Option<PathBuf>> {
-    let (saved, lead) = (
-        rescue.files(&repository.store).join(path),
-        &rescue.teammate.lead,
-    );
+    let saved = rescue.files(&repository.store).join(path);
+    let lead = &rescue.teammate.lead;
     if !saved.is_symlink() {
         return Ok(None);
     }
     let written = disk::read_link(&saved)?;
-    Ok(Some(match **lead == *top {
-        true => written,
-        false => carry::target_in_worktree(lead, path, &written),
-    }))
+    if **lead == *top {
+        return Ok(Some(written));
+    }
+    Ok(Some(carry::target_in_worktree(lead, path, &written)))
 }
 
 fn remove_files(top: &Path, paths: &[RepoPath]) -> Result<()> {
@@ -137,46 +139,51 @@ fn reset(repo: &Repo, top: &Path, head: Oid, paths: &[RepoPath]) -> Result<()> {
     let mut committed = repo.versions(head, paths)?;
     WorkTree(top).set_index_entries(repo, &committed)?;
     committed.retain(|(path, version)| version.is_some() && !disk::exists(&top.join(path)));
-    WorkTree(top).check_out_paths(&Vec::from_iter(committed.into_iter().map(|it| it.0)))
+    let missing: Vec<RepoPath> = committed.into_iter().map(|(path, _)| path).collect();
+    WorkTree(top).check_out_paths(&missing)
 }
 
-/// How the paths of a rescue stand in one checkout.
-struct Standing {
+/// The paths of a rescue, divided by whether someone has since changed them in one checkout.
+struct TakenPaths {
     head: Oid,
-    /// Those that hold nothing but what was committed when they were taken, or what was taken.
+    /// These hold either the version that was taken, or the one that was committed at that time.
     untouched: Vec<RepoPath>,
-    others: Vec<RepoPath>,
+    changed: Vec<RepoPath>,
 }
 
-impl Standing {
+impl TakenPaths {
     fn of(
         repository: &Repository,
         rescue: &Rescue,
         top: &Path,
         git_dir: &Path,
-    ) -> Result<Standing> {
+    ) -> Result<TakenPaths> {
         let (repo, paths) = (repository.git()?, paths_of(rescue));
-        let then = rescue.head.unwrap_or(rescue.keeper);
-        let mut standing = Standing {
-            head: Head::read(git_dir)?.commit.unwrap_or(then),
+        let head_when_taken = rescue.head.unwrap_or(rescue.keeper);
+        let mut taken = TakenPaths {
+            head: Head::read(git_dir)?.commit.unwrap_or(head_when_taken),
             untouched: Vec::new(),
-            others: Vec::new(),
+            changed: Vec::new(),
         };
-        let staged = HashMap::<_, _>::from_iter(WorkTree(top).staged(None, standing.head)?);
+        let staged: HashMap<_, _> = WorkTree(top)
+            .staged(None, taken.head)?
+            .into_iter()
+            .collect();
         let on_disk = WorkTree(top).hash_files(&paths)?;
         for path in paths {
-            let old = repo.file_entry(then, &path)?;
+            let old = repo.file_entry(head_when_taken, &path)?;
             let in_index = *staged.get(&path).unwrap_or(&old);
-            let is_untouched = repo.file_entry(standing.head, &path)? == old
+            let is_untouched = repo.file_entry(taken.head, &path)? == old
                 && (in_index == old || in_index == repo.file_entry(rescue.keeper, &path)?)
                 && (on_disk.get(&path).is_none_or(|now| Some(*now) == old)
                     || is_as_taken(repository, rescue, top, &path)?);
-            match is_untouched {
-                true => standing.untouched.push(path),
-                false => standing.others.push(path),
+            if is_untouched {
+                taken.untouched.push(path);
+            } else {
+                taken.changed.push(path);
             }
         }
-        Ok(standing)
+        Ok(taken)
     }
 }
 
@@ -196,7 +203,7 @@ fn is_as_taken(
 /// Refuses to put changes back over newer ones of the lead's.
 pub fn check_way_back(repository: &Repository, rescue: &Rescue) -> Result<()> {
     let lead = repository.lead_of(&rescue.teammate)?;
-    let paths = Standing::of(repository, rescue, &lead.top, &lead.git_dir)?.others;
+    let paths = TakenPaths::of(repository, rescue, &lead.top, &lead.git_dir)?.changed;
     if paths.is_empty() {
         return Ok(());
     }
@@ -212,13 +219,8 @@ pub fn put_back(repository: &Repository, rescue: &Rescue) -> Result<Vec<RepoPath
     let Some(mate) = state.find(&rescue.teammate.name) else {
         return Ok(Vec::new());
     };
-    let standing = Standing::of(repository, rescue, &mate.path, &repository.admin(mate)?.0)?;
-    remove_files(&mate.path, &standing.untouched)?;
-    reset(
-        repository.git()?,
-        &mate.path,
-        standing.head,
-        &standing.untouched,
-    )?;
-    Ok(standing.others)
+    let taken = TakenPaths::of(repository, rescue, &mate.path, &repository.admin(mate)?.0)?;
+    remove_files(&mate.path, &taken.untouched)?;
+    reset(repository.git()?, &mate.path, taken.head, &taken.untouched)?;
+    Ok(taken.changed)
 }

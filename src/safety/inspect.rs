@@ -1,7 +1,7 @@
 //! Reading what a worktree holds beyond its last commit.
 //!
 //! Git's silence does not mean that there is nothing. It only warns of a folder that it cannot
-//! read, it compares dates to the second, and it says nothing of what a submodule ignores. So its
+//! read, it compares mtimes to the second, and it says nothing of what a submodule ignores. So its
 //! answer is checked for each of these.
 
 use std::path::Path;
@@ -57,7 +57,7 @@ pub fn inspect(
         Phase::Removing { .. } => return Err(cannot_inspect("its removal was cut short")),
         Phase::SettingUp { .. } | Phase::Ready => {}
     }
-    let admin = repository
+    let git_dir = repository
         .admin(mate)
         .map_err(|cause| cannot_inspect(&cause.message()))?;
     if !disk::exists(&mate.path) {
@@ -67,18 +67,22 @@ pub fn inspect(
         }
         .into());
     }
-    if !admin.is_linked_from(&mate.path) {
+    if !git_dir.is_linked_from(&mate.path) {
         return Err(cannot_inspect(&format!(
             "{} is not linked to its repository",
             mate.path
         )));
     }
-    let seen = baseline
+    let inspection = baseline
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|baseline| read(repository.git()?, mate, admin, baseline));
-    let is_suspect = seen.as_ref().map_or(true, |seen| seen.status.has_warnings);
-    let ignored = seen.as_ref().map_or(&[][..], |seen| &seen.status.ignored);
+        .and_then(|baseline| read(repository.git()?, mate, git_dir, baseline));
+    let is_suspect = inspection
+        .as_ref()
+        .map_or(true, |inspection| inspection.status.has_warnings);
+    let ignored = inspection
+        .as_ref()
+        .map_or(&[][..], |inspection| &inspection.status.ignored);
     if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {
         return Err(Checkout::Unreadable {
             name,
@@ -87,17 +91,17 @@ pub fn inspect(
         }
         .into());
     }
-    seen.map_err(|cause| cannot_inspect(&cause.message()))
+    inspection.map_err(|cause| cannot_inspect(&cause.message()))
 }
 
 fn read(
     repo: &Repo,
     mate: &Teammate,
-    admin: WorktreeGitDir,
+    git_dir: WorktreeGitDir,
     baseline: &Baseline,
 ) -> Result<Inspection> {
-    let head = repo.head_of(&admin.0)?;
-    let mut status = repo.status(&mate.path, &admin.0, Extent::Everything)?;
+    let head = repo.head_of(&git_dir.0)?;
+    let mut status = repo.status(&mate.path, &git_dir.0, Extent::Everything)?;
     let submodules = look_into_submodules(&mate.path, &mut status)?;
     let is_carried = |change: &mut Change| {
         change.kind == ChangeKind::Untracked && baseline.has_copy(&change.path)
@@ -106,15 +110,15 @@ fn read(
     status.ignored.extend(carried.map(|change| change.path));
     // The teammate's other repositories answer for themselves, even where they lie in this one.
     for inner in mate.inner_repositories() {
-        let is_its = |path: &RepoPath| {
-            let holds_only_it =
-                || disk::children(&mate.path.join(path)).is_ok_and(|it| it.len() == 1);
-            path.is_within(&inner) || inner.is_within(path) && holds_only_it()
+        let belongs_to_inner = |path: &RepoPath| {
+            let has_one_child =
+                || disk::children(&mate.path.join(path)).is_ok_and(|children| children.len() == 1);
+            path.is_within(&inner) || inner.is_within(path) && has_one_child()
         };
-        status.ignored.retain(|path| !is_its(path));
+        status.ignored.retain(|path| !belongs_to_inner(path));
         status
             .changes
-            .retain(|it| it.is_staged || !is_its(&it.path));
+            .retain(|change| change.is_staged || !belongs_to_inner(&change.path));
     }
     let is_not_work = |change: &mut Change| {
         let is_tracked = change.kind != ChangeKind::Untracked;
@@ -128,8 +132,8 @@ fn read(
         not_work: not_work.map(|change| change.path).collect(),
         submodules,
         head,
-        operation: git::operation_in(&admin.0),
-        admin,
+        operation: git::operation_in(&git_dir.0),
+        admin: git_dir,
         status,
     })
 }

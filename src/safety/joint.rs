@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use super::branch::Moved;
 use super::operation::{restore_rights, take_back};
-use super::queue::{self};
+use super::queue;
 use crate::error::{Error, Result};
 use crate::names::Name;
 use crate::problem::{Across, doctor_fix};
@@ -19,24 +19,25 @@ use crate::store::journal::step;
 use crate::store::{JointMove, TargetMove, log};
 use crate::team::{Repository, Team};
 
-/// Records moves that are about to be made or taken back. The caller has the team's turn.
-pub fn begin(first: &Repository, joint: &JointMove) -> Result<()> {
+/// Records moves that are about to be made or taken back. The caller holds the team's lock.
+pub fn begin(first: &Repository, joint_move: &JointMove) -> Result<()> {
     first.store.update(|state| {
-        state.joint_moves.push(joint.clone());
+        state.joint_moves.push(joint_move.clone());
         Ok(())
     })?;
     step();
     Ok(())
 }
 
-/// Forgets the records that these moves have made good, their own among them.
+/// Forgets the record of these moves, and any earlier record whose remaining work they have landed.
 pub fn end(first: &Repository, done: &JointMove) -> Result<()> {
     step();
     first.store.update(|state| {
         let mut records = std::mem::take(&mut state.joint_moves);
         records.retain(|old| {
-            let is_left =
-                |it: &(usize, Name)| !done.teammates.contains(it) && state.find(&it.1).is_some();
+            let is_left = |entry @ (_, name): &(usize, Name)| {
+                !done.teammates.contains(entry) && state.find(name).is_some()
+            };
             old.team != done.team || old.teammates.iter().any(is_left)
         });
         state.joint_moves = records;
@@ -46,37 +47,41 @@ pub fn end(first: &Repository, done: &JointMove) -> Result<()> {
 
 fn records(first: &Repository) -> Result<Vec<JointMove>> {
     let mut records = first.store.read()?.joint_moves;
-    records.retain(|it| Some(&it.team) == first.label.as_ref());
+    records.retain(|record| Some(&record.team) == first.label.as_ref());
     Ok(records)
 }
 
 pub fn has_happened(repository: &Repository, moved: &TargetMove) -> Result<bool> {
     let repo = repository.git()?;
-    repo.tip(&moved.branch)?
-        .map_or(Ok(false), |tip| repo.contains(tip, moved.to))
+    match repo.tip(&moved.branch)? {
+        Some(tip) => repo.contains(tip, moved.to),
+        None => Ok(false),
+    }
 }
 
-/// Takes back each landing that has happened only in part, if it can. The caller has the team's turn.
+/// Takes back each landing that has happened only in part, if it can. The caller holds the team's
+/// lock.
 pub fn settle(team: &Team) -> Result<()> {
     let repositories = team.repositories()?;
-    for joint in records(team.first())? {
+    for joint_move in records(team.first())? {
         let (mut done, mut is_built_on) = (Vec::new(), false);
-        for (number, moved) in &joint.moves {
-            if has_happened(&repositories[*number], moved)? {
-                is_built_on |= repositories[*number].git()?.tip(&moved.branch)? != Some(moved.to);
-                done.push((&repositories[*number], moved));
+        for (number, moved) in &joint_move.moves {
+            let repository = &repositories[*number];
+            if has_happened(repository, moved)? {
+                is_built_on |= repository.git()?.tip(&moved.branch)? != Some(moved.to);
+                done.push((repository, moved));
             }
         }
-        let is_whole = done.len() == joint.moves.len();
+        let is_whole = done.len() == joint_move.moves.len();
         let mut rest = None;
-        if !is_whole && (is_built_on || !take_all_back(repositories, &joint, &done)?) {
+        if !is_whole && (is_built_on || !take_all_back(repositories, &joint_move, &done)?) {
             let is_done = |number| done.iter().any(|(repository, _)| repository.id == number);
-            rest.insert(joint.clone())
-                .teammates
-                .retain(|it| !is_done(it.0));
+            let mut remaining = joint_move.clone();
+            remaining.teammates.retain(|(number, _)| !is_done(*number));
+            rest = Some(remaining);
         }
         repositories[0].store.update(|state| {
-            state.joint_moves.retain(|it| *it != joint);
+            state.joint_moves.retain(|record| *record != joint_move);
             state.joint_moves.extend(rest);
             Ok(())
         })?;
@@ -86,12 +91,16 @@ pub fn settle(team: &Team) -> Result<()> {
 
 fn take_all_back(
     repositories: &[Repository],
-    joint: &JointMove,
+    joint_move: &JointMove,
     done: &[(&Repository, &TargetMove)],
 ) -> Result<bool> {
     for (repository, moved) in done {
         let state = repository.store.read()?;
-        let Some(operation) = state.operations.iter().find(|it| it.id == joint.operation) else {
+        let Some(operation) = state
+            .operations
+            .iter()
+            .find(|operation| operation.id == joint_move.operation)
+        else {
             return Ok(false);
         };
         // The lead may have edited one of the files since. The rest must land then.
@@ -106,17 +115,17 @@ fn take_all_back(
         repository.log(&state, log::Kind::Undo, detail);
     }
     // The operation stays, so that an `undo` which follows does not take back the one before it.
-    for (number, moved) in &joint.moves {
+    for (number, moved) in &joint_move.moves {
         repositories[*number].store.update(|state| {
             let Some(operation) = state
                 .operations
                 .iter_mut()
-                .find(|it| it.id == joint.operation)
+                .find(|operation| operation.id == joint_move.operation)
             else {
                 return Ok(());
             };
             let before = operation.clone();
-            operation.moves.retain(|it| it != moved);
+            operation.moves.retain(|other| other != moved);
             operation.ended_shares.clear();
             operation.ended_claims.clear();
             restore_rights(state, &before);
@@ -133,15 +142,14 @@ pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
     };
     let first = team.first();
     let (state, mut problems) = (first.store.read()?, Vec::new());
-    for joint in records(first)? {
+    for joint_move in records(first)? {
         let (mut landed, mut left) = (Vec::new(), Vec::new());
-        for (number, moved) in &joint.moves {
-            let list = if has_happened(&repositories[*number], moved)? {
-                &mut landed
+        for (number, moved) in &joint_move.moves {
+            if has_happened(&repositories[*number], moved)? {
+                landed.push(set.layout.name_of(*number));
             } else {
-                &mut left
-            };
-            list.push(set.layout.name_of(*number));
+                left.push(set.layout.name_of(*number));
+            }
         }
         if queue::is_set_busy(first)? {
             continue;
@@ -150,22 +158,23 @@ pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
             repository
                 .store
                 .read()
-                .is_ok_and(|it| !it.moving.is_empty())
+                .is_ok_and(|state| !state.moving.is_empty())
         };
         if landed.is_empty() || left.is_empty() {
-            let problem = Error::unfinished("a command was cut short while it moved a branch");
-            problems.extend(
-                repositories
-                    .iter()
-                    .any(is_moving)
-                    .then(|| problem.suggest("To put that right", doctor_fix())),
-            );
+            if repositories.iter().any(is_moving) {
+                let problem = Error::unfinished("a command was cut short while it moved a branch");
+                problems.push(problem.suggest("To put that right", doctor_fix()));
+            }
         } else {
-            let names = BTreeSet::from_iter(joint.teammates.iter().map(|it| it.1.clone()));
+            let names: BTreeSet<Name> = joint_move
+                .teammates
+                .iter()
+                .map(|(_, name)| name.clone())
+                .collect();
             let is_up = names.iter().all(|name| state.find(name).is_some());
-            let names = &Vec::from_iter(names);
+            let names: Vec<Name> = names.into_iter().collect();
             let mut problem = Error::from(Across::HalfLanded {
-                names,
+                names: &names,
                 landed,
                 left,
             });

@@ -137,8 +137,12 @@ pub fn take_back(
     };
     displaced::keep(repository.git()?, back.from)?;
     let outcome = move_branch(repository, &back, |_| Ok(()))?;
-    let equal = operation.equal_edits.iter().filter(|it| it.0 == moved.to);
-    let equal = Vec::from_iter(equal.map(|(_, path)| path.clone()));
+    let equal: Vec<_> = operation
+        .equal_edits
+        .iter()
+        .filter(|(commit, _)| *commit == moved.to)
+        .map(|(_, path)| path.clone())
+        .collect();
     if outcome == Moved::Yes && !equal.is_empty() {
         restore_edits(repository, moved, &equal)?;
     }

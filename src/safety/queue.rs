@@ -1,7 +1,7 @@
 //! The queue in which merges into one target take turns.
 //!
 //! Without it, each of many merges at once would find the target moved, plan and verify again, and
-//! in the end give up. A turn is a file lock, so it ends when its holder dies.
+//! in the end give up. The queue is a file lock, which is released when its holder dies.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -36,28 +36,33 @@ pub fn wait_for_turn<'a>(
 
 /// Waits until no other command of this clone is talking to a remote.
 pub fn wait_for_remote(repository: &Repository) -> Result<TargetLock> {
-    Ok(TargetLock {
-        _locks: Vec::from_iter(lock(repository, "remotes.lock")?),
-    })
+    wait_for_one(repository, "remotes.lock")
 }
 
-fn set_lock(repository: &Repository) -> String {
+fn set_lock_name(repository: &Repository) -> String {
     format!("{}.set", repository.label.as_ref().map_or("", Name::as_str))
 }
 
 /// Waits until no other command is changing all of the team's repositories.
 pub fn wait_for_set(repository: &Repository) -> Result<TargetLock> {
-    Ok(TargetLock {
-        _locks: Vec::from_iter(lock(repository, &set_lock(repository))?),
-    })
+    wait_for_one(repository, &set_lock_name(repository))
 }
 
 pub fn is_set_busy(repository: &Repository) -> Result<bool> {
-    let file = repository.store.path("queues").join(set_lock(repository));
+    let file = repository
+        .store
+        .path("queues")
+        .join(set_lock_name(repository));
     Ok(file.exists() && Lock::try_new(&file)?.is_none())
 }
 
-/// Returns no lock to a command that the holder's own `verify` or hook has started.
+fn wait_for_one(repository: &Repository, name: &str) -> Result<TargetLock> {
+    Ok(TargetLock {
+        _locks: lock(repository, name)?.into_iter().collect(),
+    })
+}
+
+/// Waits for a lock. A command that the holder's own `verify` or hook has started goes on without it.
 fn lock(repository: &Repository, name: &str) -> Result<Option<Lock>> {
     let file = repository.store.folder("queues")?.join(name);
     let mut ancestors = None;

@@ -37,21 +37,23 @@ pub fn begin(team: &Team, effect: Effect) -> Result<(Option<TargetLock>, Snapsho
     if team.set().is_some() && effect == Effect::Apply {
         lock = Some(queue::wait_for_set(team.first())?);
     }
-    let mut now = recover_all(team, effect)?;
-    if lock.is_some() && !now.first().joint_moves.is_empty() && team.repositories().is_ok() {
+    let mut snapshot = recover_all(team, effect)?;
+    if lock.is_some() && !snapshot.first().joint_moves.is_empty() && team.repositories().is_ok() {
         joint::settle(team)?;
-        now = team.read()?;
+        snapshot = team.read()?;
     }
-    Ok((lock, now))
+    Ok((lock, snapshot))
 }
 
-/// Does the same for a command that need not wait. It leaves a landing that another one is at work on.
+/// Like [`begin`], for a command that need not wait. A landing that another command is at work on is
+/// left alone.
 pub fn begin_alongside(team: &Team, effect: Effect) -> Result<Snapshot<'_>> {
-    let now = recover_all(team, effect)?;
-    if now.first().joint_moves.is_empty() || queue::is_set_busy(team.first())? {
-        return Ok(now);
+    let snapshot = recover_all(team, effect)?;
+    if snapshot.first().joint_moves.is_empty() || queue::is_set_busy(team.first())? {
+        return Ok(snapshot);
     }
-    Ok(begin(team, effect)?.1)
+    let (_, snapshot) = begin(team, effect)?;
+    Ok(snapshot)
 }
 
 fn recover_all(team: &Team, effect: Effect) -> Result<Snapshot<'_>> {
@@ -80,14 +82,14 @@ pub fn recover(repository: &Repository, effect: Effect) -> Result<State> {
             })?;
             continue;
         }
-        let is_open = |branch: &Branch| repository.check_recovered(branch).is_ok();
+        let can_recover = |branch: &Branch| repository.check_recovered(branch).is_ok();
         let dead_move = state
             .moving
             .iter()
-            .find(|(run, change)| !repository.is_alive(*run) && is_open(&change.branch));
-        let half_made = state
-            .worktrees()
-            .find(|it| needs_recovery(repository, &state, it) && is_open(&it.branch()));
+            .find(|(run, change)| !repository.is_alive(*run) && can_recover(&change.branch));
+        let half_made = state.worktrees().find(|worktree| {
+            needs_recovery(repository, &state, worktree) && can_recover(&worktree.branch())
+        });
         let (branch, outcome) = match (dead_move, half_made) {
             (Some((run, change)), _) => (
                 change.branch.clone(),

@@ -102,7 +102,7 @@ pub fn finish_interrupted(
     // If the folder is neither in its place nor detached, it may only be out of sight from here.
     let is_in_place = repository
         .admin(mate)
-        .is_ok_and(|admin| admin.is_linked_from(&mate.path));
+        .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path));
     let has_begun = rescue.files(&repository.store).exists()
         || Places::of(repository, &rescue).tree()?.is_some();
     if is_in_place || !has_begun {
@@ -112,7 +112,7 @@ pub fn finish_interrupted(
     finish(repository, rescue, None)
 }
 
-/// Keeps a worktree for as long as that of another repository lies in it.
+/// Refuses to remove a worktree while the worktree of another repository lies in it.
 pub(super) fn check_no_inner(mate: &Worktree) -> Result<()> {
     let mut inner = mate.inner_repositories().into_iter();
     match inner.find(|place| disk::exists(&mate.path.join(place).join(".git"))) {
@@ -156,7 +156,7 @@ fn detach(repository: &Repository, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
     if !repository
         .admin(mate)
-        .is_ok_and(|admin| admin.is_linked_from(&mate.path))
+        .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
     {
         return Ok(());
     }
@@ -199,18 +199,18 @@ fn sort(
     tree: Option<&Path>,
 ) -> Result<Option<Sorted>> {
     let mate = rescue.teammate.clone();
-    if has_moved_on(repository, rescue)? {
+    if has_changed_since_inspection(repository, rescue)? {
         let (name, during) = (&mate.name, "its removal");
         return Err(Checkout::ChangedMeanwhile { name, during }.into());
     }
     let Some(top) = tree else { return Ok(None) };
-    // Without these two, all of the files are rescued.
+    // If git's view or the baseline cannot be read, all of the files are rescued.
     let view: Option<GitView> =
         disk::read_json(&rescue.folder(&repository.store).join(VIEW)).unwrap_or(None);
     let baseline = repository
         .admin(&mate)
-        .and_then(|admin| Baseline::read(&admin));
-    let view = view.filter(|_| baseline.is_ok());
+        .and_then(|git_dir| Baseline::read(&git_dir));
+    let view = if baseline.is_ok() { view } else { None };
     let baseline = baseline.unwrap_or_default();
     let files = Files {
         top,
@@ -255,13 +255,13 @@ fn finish(
     home::clear(repository, mate, &rescue.home(store))?;
 
     let is_in_store = !tree.starts_with(&places.beside);
+    let job_folder = if is_in_store {
+        places.trash
+    } else {
+        places.beside
+    };
     let job = Job {
-        folder: if is_in_store {
-            places.trash
-        } else {
-            places.beside
-        }
-        .into(),
+        folder: job_folder.into(),
         last_look: LastLook {
             rescue: rescue.id.clone(),
             inspected: rescue.inspected,
@@ -274,20 +274,27 @@ fn finish(
         disk::rename(&tree, &job.folder.join(TREE))?;
     }
     step();
-    let saved_admin = rescue.admin(store);
-    let tip = rescue.tip.filter(|_| !rescue.kind.keeps_branch());
-    unregister(repository, mate, tip, &|admin| {
-        disk::rename(&admin.0, &saved_admin.0)
+    let saved_git_dir = rescue.git_dir(store);
+    let tip = if rescue.kind.keeps_branch() {
+        None
+    } else {
+        rescue.tip
+    };
+    unregister(repository, mate, tip, &|git_dir| {
+        disk::rename(&git_dir.0, &saved_git_dir.0)
     })?;
 
     // The teammate is gone by now, and nothing that follows can undo that. Files that cannot be
     // deleted stay in the trash, and `gc` names them.
-    if let (Some(sorted), Some(_), true) = (sorted, inspection, is_in_store) {
+    if let Some(sorted) = sorted
+        && inspection.is_some()
+        && is_in_store
+    {
         let _ = keep_as_spare(repository, &rescue, sorted, &job);
     }
-    let _ = drop_needless_notes(&rescue, &saved_admin);
+    let _ = drop_needless_notes(&rescue, &saved_git_dir);
     let is_quick = rescue.saved.caches.is_empty()
-        && inspection.is_none_or(|seen| seen.status.tracked_files <= QUICK_TO_DELETE);
+        && inspection.is_none_or(|inspection| inspection.status.tracked_files <= QUICK_TO_DELETE);
     let mut late = Vec::new();
     if is_quick || !is_in_store || !rescue.kind.is_restorable() || !job.folder.exists() {
         late = job.finish(store).unwrap_or_default();
@@ -296,16 +303,21 @@ fn finish(
         let _held = store.hold()?;
         checkout::release_root(repository, mate.root());
     }
-    let holds_nothing = rescue.saved.kept.is_empty()
-        && !rescue.folder(store).join(Store::LATE_FILES).exists()
-        && !rescue.home(store).exists()
-        && rescue.keeper == mate.base;
-    if !rescue.kind.is_restorable() && holds_nothing {
+    if is_needless(store, &rescue) {
         rescue.delete(repository)?;
         return Ok(Removed { rescue: None, late });
     }
     let rescue = Some(rescue);
     Ok(Removed { rescue, late })
+}
+
+/// Tells whether a rescue can bring no teammate back, and holds no file or commit either.
+fn is_needless(store: &Store, rescue: &Rescue) -> bool {
+    let holds_nothing = rescue.saved.kept.is_empty()
+        && !rescue.folder(store).join(Store::LATE_FILES).exists()
+        && !rescue.home(store).exists()
+        && rescue.keeper == rescue.teammate.base;
+    !rescue.kind.is_restorable() && holds_nothing
 }
 
 /// Deletes the record of git's view, and the links that would make each of the submodules in it
@@ -329,13 +341,17 @@ fn keep_as_spare(
 ) -> Result<()> {
     let mate = &rescue.teammate;
     let settings = rescue.team_settings.settings_for(mate);
-    let user = match mate.has_numbered_folder() {
-        true => User::Task,
-        false => User::Teammate,
+    let user = if mate.has_numbered_folder() {
+        User::Task
+    } else {
+        User::Teammate
     };
-    let (Some(head), 1..) = (rescue.head, user.limit(settings)) else {
+    let Some(head) = rescue.head else {
         return Ok(());
     };
+    if user.limit(settings) == 0 {
+        return Ok(());
+    }
     let leaving = Leaving {
         worktree: mate,
         user,
@@ -343,38 +359,38 @@ fn keep_as_spare(
         inventory: &sorted.inventory,
         copies: sorted.copies,
         baseline: &sorted.baseline,
-        admin: &rescue.admin(&repository.store),
+        git_dir: &rescue.git_dir(&repository.store),
     };
     spares::add(repository, leaving, job, settings)
 }
 
 /// Deletes the parts of the worktree's git directory that no restore needs.
-fn drop_needless_notes(rescue: &Rescue, admin: &WorktreeGitDir) -> Result<()> {
-    disk::remove_all(&admin.0.join(checkout::CRYPT_KEYS))?;
+fn drop_needless_notes(rescue: &Rescue, git_dir: &WorktreeGitDir) -> Result<()> {
+    disk::remove_all(&git_dir.0.join(checkout::CRYPT_KEYS))?;
     if !rescue.kind.keeps_index() {
-        disk::remove_all(&admin.0.join("index"))?;
+        disk::remove_all(&git_dir.0.join("index"))?;
     }
-    match first_index::find(&admin.0)? {
-        Some(commit) => disk::remove_all(&first_index::path(&admin.0, commit)),
+    match first_index::find(&git_dir.0)? {
+        Some(commit) => disk::remove_all(&first_index::path(&git_dir.0, commit)),
         None => Ok(()),
     }
 }
 
 /// Tells whether anything was committed or staged after the inspection.
-fn has_moved_on(repository: &Repository, rescue: &Rescue) -> Result<bool> {
-    let Ok(admin) = repository.admin(&rescue.teammate) else {
+fn has_changed_since_inspection(repository: &Repository, rescue: &Rescue) -> Result<bool> {
+    let Ok(git_dir) = repository.admin(&rescue.teammate) else {
         return Ok(false);
     };
     let has_new_index = !rescue.kind.keeps_index()
         && rescue.kind.is_restorable()
-        && disk::metadata(&admin.0.join("index"))?
+        && disk::metadata(&git_dir.0.join("index"))?
             .is_some_and(|index| disk::FsTime::of_change(&index) >= rescue.inspected);
     Ok(has_new_index
-        || head_of(repository, &admin) != rescue.head
+        || head_of(repository, &git_dir) != rescue.head
         || repository.git()?.tip(&rescue.teammate.branch())? != rescue.tip)
 }
 
-/// Lets go of the registration, of the branch if it is still at `tip`, and of the record.
+/// Deletes git's registration, the branch if it is still at `tip`, and the worktree's record.
 pub(super) fn unregister(
     repository: &Repository,
     mate: &Worktree,
@@ -386,12 +402,13 @@ pub(super) fn unregister(
     let common = &repository.here.common;
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = repository.store.lock()?;
-    if let Ok(admin) = repository.admin(mate) {
-        dispose(&admin)?;
+    if let Ok(git_dir) = repository.admin(mate) {
+        dispose(&git_dir)?;
     }
     step();
     if !mate.has_adopted_branch
-        && let Some(tip) = tip.filter(|tip| repo.tip(&branch).is_ok_and(|now| now == Some(*tip)))
+        && let Some(tip) = tip
+        && repo.tip(&branch).is_ok_and(|now| now == Some(tip))
         && matches!(repo.use_of(&branch, &[&mate.lead])?, BranchUse::Free)
     {
         repo.drop_branch_settings(&branch)?;

@@ -22,7 +22,7 @@ use crate::team::{Repository, WorktreeGitDir};
 const HOME: &str = "home";
 const RECORD: &str = "rescue.json";
 const FILES: &str = "files";
-const ADMIN: &str = "admin";
+const GIT_DIR: &str = "admin";
 
 /// The record of a removed teammate, with all that `restore` needs to bring it back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -155,6 +155,7 @@ impl Rescue {
             .map(|part| disk::size(&self.folder(store).join(part)))
             .sum()
     }
+
     pub fn read(store: &Store, id: &str) -> Result<Option<Rescue>> {
         let file = store.rescue_folder(id).join(RECORD);
         let Some(mut stored) = disk::read_json::<serde_json::Value>(&file)? else {
@@ -184,7 +185,7 @@ impl Rescue {
         Ok(rescues)
     }
 
-    /// Lists those from up to a time. Their names tell their age, so newer ones are not even read.
+    /// Lists the rescues made up to a time. Their names tell their age, so newer ones are not read.
     pub fn made_until(store: &Store, cutoff: Timestamp) -> Result<Vec<Rescue>> {
         let latest = cutoff.strftime("%Y%m%d-%H%M%S~").to_string();
         let folders = disk::children(&store.path(Store::RESCUES))?;
@@ -195,8 +196,8 @@ impl Rescue {
         Ok(old.filter_map(|id| Rescue::read(store, id).ok()?).collect())
     }
 
-    /// Lists those that `restore` can bring back. A record alone is from a removal that a crash
-    /// called off.
+    /// Lists the rescues that `restore` can bring back. A record without files is from a removal that
+    /// a crash called off.
     pub fn restorable(store: &Store) -> Result<Vec<Rescue>> {
         Ok(Rescue::all(store)?
             .into_iter()
@@ -218,8 +219,8 @@ impl Rescue {
     }
 
     /// Returns where the worktree's own git directory goes, with its HEAD, index and submodules.
-    pub(super) fn admin(&self, store: &Store) -> WorktreeGitDir {
-        WorktreeGitDir(self.folder(store).join(ADMIN))
+    pub(super) fn git_dir(&self, store: &Store) -> WorktreeGitDir {
+        WorktreeGitDir(self.folder(store).join(GIT_DIR))
     }
 
     fn ref_name(&self) -> String {
@@ -249,14 +250,14 @@ impl Rescue {
             .filter(|(name, _)| *name == self.ref_name());
         repo.change_refs(refs.map(|(name, at)| RefChange::Delete(name, at)))?;
         // The record goes last, so that a repeat after a crash finds the rest.
-        for part in [FILES, Store::LATE_FILES, HOME, ADMIN] {
+        for part in [FILES, Store::LATE_FILES, HOME, GIT_DIR] {
             disk::remove_all(&folder.join(part))?;
         }
         disk::remove_all(&folder)
     }
 
-    /// Copies it over a fresh worktree of its HEAD. The rescue itself stays as it is.
-    pub fn lay_over(&self, store: &Store, top: &Path, admin: &WorktreeGitDir) -> Result<()> {
+    /// Copies the rescue over a fresh worktree of its HEAD. The rescue itself stays as it is.
+    pub fn lay_over(&self, store: &Store, top: &Path, git_dir: &WorktreeGitDir) -> Result<()> {
         for path in self.saved.absent.iter().chain(&self.saved.kept) {
             if disk::metadata_in(top, path)?.is_some() {
                 disk::remove_all(&top.join(path))?;
@@ -267,16 +268,16 @@ impl Rescue {
             overlay(&self.folder(store).join(part), top)?;
         }
         let registration = ["gitdir", "commondir", "locked", WorktreeGitDir::NOTES];
-        for saved in disk::children(&self.admin(store).0)? {
+        for saved in disk::children(&self.git_dir(store).0)? {
             let name = saved.file_name().unwrap_or_default();
             let is_registration = registration.iter().any(|ours| name == *ours);
             if !is_registration && !name.as_encoded_bytes().ends_with(b".lock") {
-                disk::remove_all(&admin.0.join(name))?;
-                disk::copy_all(&saved, &admin.0.join(name))?;
+                disk::remove_all(&git_dir.0.join(name))?;
+                disk::copy_all(&saved, &git_dir.0.join(name))?;
             }
         }
-        let earlier = Baseline::read(&self.admin(store)).unwrap_or_default();
-        Baseline::update(admin, |baseline| baseline.inherit(earlier))
+        let earlier = Baseline::read(&self.git_dir(store)).unwrap_or_default();
+        Baseline::update(git_dir, |baseline| baseline.inherit(earlier))
     }
 }
 

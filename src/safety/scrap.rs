@@ -29,11 +29,11 @@ pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
     }
     check_no_inner(mate)?;
     home::clear_and_set_aside(repository, mate)?;
-    let admin = repository.admin(mate).ok();
+    let git_dir = repository.admin(mate).ok();
     let tip = repository.git()?.tip(&mate.branch())?;
-    if admin
+    if git_dir
         .as_ref()
-        .is_some_and(|admin| admin.is_linked_from(&mate.path))
+        .is_some_and(|git_dir| git_dir.is_linked_from(&mate.path))
     {
         // The link goes last: it is what tells a repeat that the folder is ours.
         let link = mate.path.join(".git");
@@ -49,9 +49,10 @@ pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
         disk::remove_all(&mate.out())?;
     }
     let is_ours = is_trial
-        || owns_branch(mate, admin.as_ref()) && (admin.is_some() || tip == Some(mate.base));
-    unregister(repository, mate, tip.filter(|_| is_ours), &|admin| {
-        disk::remove_all(&admin.0)
+        || owns_branch(mate, git_dir.as_ref()) && (git_dir.is_some() || tip == Some(mate.base));
+    let tip_to_delete = if is_ours { tip } else { None };
+    unregister(repository, mate, tip_to_delete, &|git_dir| {
+        disk::remove_all(&git_dir.0)
     })
 }
 

@@ -5,7 +5,9 @@ use std::path::Path;
 use super::rescue::{Rescue, Saved};
 use crate::carry::Matcher;
 use crate::error::Result;
-use crate::inventory::{Baseline, BuildCaches, Fate, GitView, Inventory, Occasion, Survey, fate};
+use crate::inventory::{
+    Baseline, BuildCaches, Fate, GitView, Inventory, InventoryRequest, Occasion, fate,
+};
 use crate::paths::RepoPath;
 use crate::problem::Checkout;
 use crate::store::{Settings, Store, Worktree, set_aside};
@@ -31,7 +33,7 @@ impl Files<'_> {
         let Some(view) = self.view else {
             return Inventory::all_unknown(self.top);
         };
-        let survey = Survey {
+        let request = InventoryRequest {
             top: self.top,
             lead: &worktree.lead,
             baseline: self.baseline,
@@ -39,7 +41,7 @@ impl Files<'_> {
             passed_over: &worktree.inner_repositories(),
             build_caches,
         };
-        survey.of_worktree(repository.git()?, &repository.admin(worktree)?.0, view)
+        request.of_worktree(repository.git()?, &repository.admin(worktree)?.0, view)
     }
 
     /// Lists what a removal is to save. It refuses if any of that could not be moved.

@@ -44,7 +44,7 @@ pub struct WorktreeStatus {
     nested: Vec<PathBuf>,
     /// Whether another command is making or removing it.
     is_busy: bool,
-    /// Anything that changed from this moment on may have been missed.
+    /// Anything that changed from this file system time on may have been missed.
     pub(super) since: FsTime,
     /// How processes were looked for.
     pub(super) callers: Callers,
@@ -62,14 +62,14 @@ pub fn look(
     let repo = repository.git()?;
     // Where nothing can be written, every file counts as changed since, so none is deleted unseen.
     let since = FsTime::now_in(&repository.store.path("")).unwrap_or(FsTime::EVER);
-    let processes_now = ProcessTable::take(callers)?;
-    let admins = match callers {
+    let process_table = ProcessTable::take(callers)?;
+    let git_dirs = match callers {
         Callers::OnlyTheWork => Vec::new(),
         Callers::Count | Callers::Overlook | Callers::OverlookShell => repo.admin_folders()?,
     };
-    let registered: Vec<PathBuf> = admins
+    let registered: Vec<PathBuf> = git_dirs
         .iter()
-        .filter_map(|admin| Location::registered_top(admin))
+        .filter_map(|git_dir| Location::registered_top(git_dir))
         .collect();
     let own_worktree = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
 
@@ -79,33 +79,27 @@ pub fn look(
         let is_asking = matches!(callers, Callers::Overlook | Callers::OnlyTheWork)
             || own_worktree
                 .as_ref()
-                .is_some_and(|it| it.starts_with(mate.home()));
-        // The first worktree of a home answers for all that is in no other.
-        let mut processes = processes_now.inside(if mate.is_first() {
-            mate.home()
-        } else {
-            &mate.path
-        });
-        for (_, other) in mate.neighbours().iter().filter(|_| mate.is_first()) {
-            let theirs = processes_now.inside(other);
-            processes.retain(|it| !theirs.contains(it));
-        }
+                .is_some_and(|own| own.starts_with(mate.home()));
+        let processes = processes_using(&process_table, mate);
         let baseline = repository
             .admin(mate)
-            .and_then(|admin| Baseline::read(&admin));
+            .and_then(|git_dir| Baseline::read(&git_dir));
+        let tip = repo.tip(&mate.branch()).ok().flatten();
+        let contents = match inspect(repository, mate, &baseline) {
+            Ok(inspection) => Contents::Known(Box::new(inspection)),
+            Err(cause) => Contents::Unknown(cause),
+        };
+        let host = match repository.agents_admin(mate) {
+            Ok(git_dir) => turn::host(&git_dir),
+            Err(_) => None,
+        };
         WorktreeStatus {
             mate: (*mate).clone(),
-            tip: repo.tip(&mate.branch()).ok().flatten(),
-            contents: inspect(repository, mate, &baseline)
-                .map(Box::new)
-                .map_or_else(Contents::Unknown, Contents::Known),
+            tip,
+            contents,
             baseline: baseline.unwrap_or_default(),
             processes,
-            host: repository
-                .agents_admin(mate)
-                .ok()
-                .and_then(|admin| turn::host(&admin))
-                .filter(|_| !is_asking),
+            host: if is_asking { None } else { host },
             nested: registered.iter().filter(is_nested).cloned().collect(),
             is_busy: mate
                 .phase
@@ -116,6 +110,20 @@ pub fn look(
         }
     };
     Ok(mates.par_iter().map(look_at).collect())
+}
+
+/// Lists the processes in a worktree. The first worktree of a home also answers for the parts of the
+/// home that are in no other worktree.
+fn processes_using(process_table: &ProcessTable, mate: &Teammate) -> Vec<Process> {
+    if !mate.is_first() {
+        return process_table.inside(&mate.path);
+    }
+    let mut processes = process_table.inside(mate.home());
+    for (_, neighbour) in &mate.neighbours() {
+        let in_neighbour = process_table.inside(neighbour);
+        processes.retain(|process| !in_neighbour.contains(process));
+    }
+    processes
 }
 
 impl WorktreeStatus {
@@ -136,7 +144,7 @@ impl WorktreeStatus {
         let mate = &self.mate;
         if !repository
             .admin(mate)
-            .is_ok_and(|admin| admin.is_linked_from(&mate.path))
+            .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
         {
             // Whatever is at that path is not the worktree, and is left alone.
             return Ok(Inventory::default());
@@ -187,7 +195,10 @@ impl WorktreeStatus {
             .known_changes()
             .iter()
             .partition(|change| wanted(change));
-        let head = inspection.head.commit.filter(|_| !taken.is_empty())?;
+        if taken.is_empty() {
+            return None;
+        }
+        let head = inspection.head.commit?;
         Some(Selection {
             work_tree: self.mate.work_tree(),
             git_dir: &inspection.admin.0,
@@ -272,10 +283,10 @@ impl WorktreeStatus {
 
     /// Tells whether it is in a merge on its branch that lacks nothing but the commit.
     pub fn is_merge_resolved(&self) -> bool {
-        self.inspection().is_ok_and(|seen| {
-            let mut changes = seen.status.changes.iter();
-            seen.operation == Some("merge")
-                && seen.head.branch == Some(self.mate.branch())
+        self.inspection().is_ok_and(|inspection| {
+            let mut changes = inspection.status.changes.iter();
+            inspection.operation == Some("merge")
+                && inspection.head.branch == Some(self.mate.branch())
                 && changes.all(|change| change.kind != ChangeKind::Unmerged)
         })
     }

@@ -18,8 +18,8 @@ const FOLDER: &str = "turns";
 /// The marks of a run's supervisor and of its agent, for as long as hooks cannot be relied on.
 pub const RUN_MARKS: [&str; 2] = ["supervisor", "agent"];
 
-fn mark(admin: &WorktreeGitDir, agent: &str) -> PathBuf {
-    admin.note(FOLDER).join(Name::nearest(agent).as_str())
+fn mark(git_dir: &WorktreeGitDir, agent: &str) -> PathBuf {
+    git_dir.note(FOLDER).join(Name::nearest(agent).as_str())
 }
 
 fn marked_host(mark: &Path) -> Option<Process> {
@@ -27,38 +27,38 @@ fn marked_host(mark: &Path) -> Option<Process> {
 }
 
 /// Marks an agent as at work in the process with the id `host`.
-pub fn begin(admin: &WorktreeGitDir, agent: &str, host: u32) -> Result<()> {
-    let mark = mark(admin, agent);
+pub fn begin(git_dir: &WorktreeGitDir, agent: &str, host: u32) -> Result<()> {
+    let mark = mark(git_dir, agent);
     if marked_host(&mark).is_some_and(|marked| marked.pid == host) {
         return Ok(());
     }
     let Some(host) = Process::find(host) else {
         return Ok(());
     };
-    disk::create_folder(&admin.note(FOLDER))?;
+    disk::create_folder(&git_dir.note(FOLDER))?;
     disk::write_json(&mark, &host)
 }
 
 /// Removes an agent's mark, and returns true if it had one.
-pub fn end(admin: &WorktreeGitDir, agent: &str) -> Result<bool> {
-    let mark = mark(admin, agent);
+pub fn end(git_dir: &WorktreeGitDir, agent: &str) -> Result<bool> {
+    let mark = mark(git_dir, agent);
     let was_marked = disk::exists(&mark);
     disk::remove_all(&mark)?;
     Ok(was_marked)
 }
 
 /// Returns the process in which the teammate is in the middle of a turn.
-pub fn host(admin: &WorktreeGitDir) -> Option<Process> {
-    host_except(admin, &[])
+pub fn host(git_dir: &WorktreeGitDir) -> Option<Process> {
+    host_except(git_dir, &[])
 }
 
-/// Does the same, by the marks of the hooks alone.
-pub fn of_hooks(admin: &WorktreeGitDir) -> Option<Process> {
-    host_except(admin, &RUN_MARKS)
+/// Like [`host`], but goes only by the marks that hooks have left.
+pub fn of_hooks(git_dir: &WorktreeGitDir) -> Option<Process> {
+    host_except(git_dir, &RUN_MARKS)
 }
 
-fn host_except(admin: &WorktreeGitDir, ignored: &[&str]) -> Option<Process> {
-    disk::children(&admin.note(FOLDER))
+fn host_except(git_dir: &WorktreeGitDir, ignored: &[&str]) -> Option<Process> {
+    disk::children(&git_dir.note(FOLDER))
         .ok()?
         .iter()
         .filter(|mark| !ignored.iter().any(|name| mark.ends_with(name)))
