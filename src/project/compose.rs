@@ -32,7 +32,10 @@ pub(super) fn compose(
         list("shared", shared),
         "\n# This runs in each new worktree, and again when a lock file changes.".into(),
     ];
-    let advice = tools.advice.iter().map(|it| text::printable(it.as_bytes()));
+    let advice = tools
+        .advice
+        .iter()
+        .map(|sentence| text::printable(sentence.as_bytes()));
     lines.extend(advice.map(|sentence| format!("# {sentence}")));
     lines.push(match &tools.setup[..] {
         [] => "# setup = \"make\"".into(),
@@ -44,7 +47,8 @@ pub(super) fn compose(
         commands => format!("verify = {}", script(commands)),
     });
     lines.push(ABOUT_ALLOW.into());
-    lines.push(list("allow", &Vec::from_iter(tools.allow.iter().cloned())));
+    let allow: Vec<String> = tools.allow.iter().cloned().collect();
+    lines.push(list("allow", &allow));
     if !tools.teardown.is_empty() {
         lines.push("\n# This removes what tools have made for a worktree outside of it.".into());
         lines.push(format!(

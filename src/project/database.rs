@@ -63,18 +63,9 @@ fn in_settings(project: &Project, file: &'static str) -> Option<SharedDatabase> 
         let (variable, value) = line.trim().trim_start_matches("export ").split_once('=')?;
         let is_name = variable
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '_');
-        is_name.then(|| {
-            (
-                variable,
-                value
-                    .split(" #")
-                    .next()
-                    .unwrap_or_default()
-                    .trim()
-                    .trim_matches(['"', '\'']),
-            )
-        })
+            .all(|character| character.is_ascii_alphanumeric() || character == '_');
+        let value = value.split(" #").next().unwrap_or_default();
+        is_name.then_some((variable, value.trim().trim_matches(['"', '\''])))
     });
     let pairs: Vec<(&str, &str)> = pairs.collect();
     // Each worktree has its own file for SQLite.
@@ -82,9 +73,10 @@ fn in_settings(project: &Project, file: &'static str) -> Option<SharedDatabase> 
         return None;
     }
     pairs.into_iter().find_map(|(variable, value)| {
-        let template = match NAME_VARIABLES.contains(&variable) {
-            true => own_name(value)?,
-            false => own_url(value)?,
+        let template = if NAME_VARIABLES.contains(&variable) {
+            name_template(value)?
+        } else {
+            url_template(value)?
         };
         let variable = variable.to_owned();
         Some(SharedDatabase {
@@ -95,15 +87,15 @@ fn in_settings(project: &Project, file: &'static str) -> Option<SharedDatabase> 
     })
 }
 
-fn own_name(name: &str) -> Option<String> {
+fn name_template(name: &str) -> Option<String> {
     let is_plain = !name.is_empty()
         && name
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            .all(|character| character.is_ascii_alphanumeric() || "_-".contains(character));
     is_plain.then(|| format!("{name}_{{name}}"))
 }
 
-fn own_url(url: &str) -> Option<String> {
+fn url_template(url: &str) -> Option<String> {
     let (scheme, rest) = url.split_once("://")?;
     if !SCHEMES.iter().any(|known| scheme.starts_with(known)) {
         return None;
@@ -117,7 +109,7 @@ fn own_url(url: &str) -> Option<String> {
     let server = if is_local { server } else { "HOST" };
     Some(format!(
         "{scheme}://{login}{server}/{}",
-        own_name(path.split('?').next()?)?
+        name_template(path.split('?').next()?)?
     ))
 }
 
@@ -135,6 +127,6 @@ fn of_rails(project: &Project) -> Option<SharedDatabase> {
     Some(SharedDatabase {
         file,
         variable: "DATABASE_URL".into(),
-        template: format!("{adapter}:///{}", own_name(value_of("database:")?)?),
+        template: format!("{adapter}:///{}", name_template(value_of("database:")?)?),
     })
 }

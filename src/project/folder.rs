@@ -22,77 +22,95 @@ use crate::text;
 /// Lists the repositories that lie directly in a folder.
 pub fn repositories_in(folder: &Path) -> Result<Vec<String>> {
     let is_clone = |top: &Path| {
-        Location::at(top).is_some_and(|it| it.git_dir == it.common && it.git_dir != it.top)
+        Location::at(top).is_some_and(|location| {
+            location.git_dir == location.common && location.git_dir != location.top
+        })
     };
     let mut children = disk::children(folder)?;
     children.retain(|child| is_clone(&disk::resolve(child)));
     children.sort();
     Ok(children
         .iter()
-        .filter_map(|it| Some(it.file_name()?.to_str()?.to_owned()))
+        .filter_map(|child| Some(child.file_name()?.to_str()?.to_owned()))
         .collect())
 }
 
 pub fn draft_for_folder(repositories: &[Repository]) -> Result<Draft> {
-    let (mut all, mut repos, mut hints) = (Tools::default(), Vec::new(), Vec::new());
+    let (mut combined, mut repos, mut hints) = (Tools::default(), Vec::new(), Vec::new());
     let mut teammates: Vec<Name> = Vec::new();
     for repository in repositories {
-        let way = repository.place.name();
+        let repo_name = repository.place.name();
         let tracked = match Head::read(&repository.here.git_dir)?.commit {
             Some(commit) => repository.git()?.files(commit)?,
             None => Vec::new(),
         };
         let tools = Tools::detect(&Project::new(&repository.here.top, &tracked));
         let in_repo = |commands: &[String]| {
-            (!commands.is_empty()).then(|| run_in(&way, &commands.join(" && ")))
+            (!commands.is_empty()).then(|| run_in(&repo_name, &commands.join(" && ")))
         };
         if !repository.here.top.join(TEAM_FILE).exists() {
-            all.setup.extend(in_repo(&tools.setup));
-            hints.extend(tools.advice.iter().map(|it| format!("{way}: {it}")));
+            combined.setup.extend(in_repo(&tools.setup));
+            hints.extend(
+                tools
+                    .advice
+                    .iter()
+                    .map(|sentence| format!("{repo_name}: {sentence}")),
+            );
         }
         let own_file = TeamFile::read(&repository.here.top.join(TEAM_FILE))?.unwrap_or_default();
         // The team's `verify` takes the place of each repository's own.
         let own_verify = own_file
             .verify
             .map(|script| vec![format!("sh -ec {}", text::quote_for_sh(&script))]);
-        all.verify
+        combined
+            .verify
             .extend(in_repo(&own_verify.unwrap_or(tools.verify)));
-        all.allow.extend(tools.allow);
-        teammates.push(Name::first_free(&way, |it| {
-            teammates.iter().all(|other| !other.clashes_with(it))
+        combined.allow.extend(tools.allow);
+        teammates.push(Name::first_free(&repo_name, |name| {
+            teammates.iter().all(|other| !other.clashes_with(name))
         }));
-        repos.push(way);
-    }
-    let or = |commands: &[String], example: &str| match commands {
-        [] => toml::Value::from(example).to_string(),
-        commands => script(commands),
-    };
-    let mut lines = vec![
-        "# The team that `teamtree up` starts. Each teammate gets a worktree of each repository.".into(),
-        list("repos", &repos),
-        "\n# This runs in each new teammate's copy of this folder, after each repository's own `setup`.".into(),
-        format!("{}setup = {}", if all.setup.is_empty() { "# " } else { "" }, or(&all.setup, "make")),
-        "\n# This must pass on the merged results of all repositories before any branch moves.".into(),
-        format!("{}verify = {}", if all.verify.is_empty() { "# " } else { "" }, or(&all.verify, "./e2e.sh")),
-        ABOUT_ALLOW.into(),
-        list("allow", &Vec::from_iter(all.allow)),
-        "\n# The agents' shell commands cannot write to any other checkout.".into(),
-        "fence = true".into(),
-        spares(teammates.len()),
-        "\n# Patterns start at this folder. One teammate may own files in several repositories.".into(),
-    ];
-    for (name, way) in teammates.iter().zip(&repos) {
-        lines.extend([
-            format!("[teammates.{name}]"),
-            list("owns", &[format!("{way}/")]),
-            String::new(),
-        ]);
+        repos.push(repo_name);
     }
     Ok(Draft {
-        content: lines.join("\n"),
+        content: compose_for_folder(combined, &repos, &teammates),
         teammates,
         commits: 0,
         fitting: 0,
         advice: hints,
     })
+}
+
+/// Writes a key whose value is a script. Without commands, it writes an example as a comment.
+fn script_line(key: &str, commands: &[String], example: &str) -> String {
+    match commands {
+        [] => format!("# {key} = {}", toml::Value::from(example)),
+        commands => format!("{key} = {}", script(commands)),
+    }
+}
+
+/// Writes the text of the team file. Each teammate owns the repository at the same position.
+fn compose_for_folder(tools: Tools, repos: &[String], teammates: &[Name]) -> String {
+    let allow: Vec<String> = tools.allow.into_iter().collect();
+    let mut lines = vec![
+        "# The team that `teamtree up` starts. Each teammate gets a worktree of each repository.".into(),
+        list("repos", repos),
+        "\n# This runs in each new teammate's copy of this folder, after each repository's own `setup`.".into(),
+        script_line("setup", &tools.setup, "make"),
+        "\n# This must pass on the merged results of all repositories before any branch moves.".into(),
+        script_line("verify", &tools.verify, "./e2e.sh"),
+        ABOUT_ALLOW.into(),
+        list("allow", &allow),
+        "\n# The agents' shell commands cannot write to any other checkout.".into(),
+        "fence = true".into(),
+        spares(teammates.len()),
+        "\n# Patterns start at this folder. One teammate may own files in several repositories.".into(),
+    ];
+    for (name, repo_name) in teammates.iter().zip(repos) {
+        lines.extend([
+            format!("[teammates.{name}]"),
+            list("owns", &[format!("{repo_name}/")]),
+            String::new(),
+        ]);
+    }
+    lines.join("\n")
 }

@@ -23,39 +23,48 @@ pub const OFTEN: usize = 3;
 
 /// The files of each recent commit.
 #[derive(Default)]
-pub struct History(Vec<Vec<String>>);
+pub struct History {
+    commits: Vec<Vec<String>>,
+}
 
 impl History {
     pub fn read(repo: &Repo, tip: Oid) -> Result<History> {
         let commits = repo.recent_changes(tip, COMMITS_READ)?;
         let as_text = |paths: &[RepoPath]| paths.iter().map(RepoPath::to_string).collect();
-        Ok(History(
-            commits.iter().map(|paths| as_text(paths)).collect(),
-        ))
+        Ok(History {
+            commits: commits.iter().map(|paths| as_text(paths)).collect(),
+        })
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.commits.len()
     }
 
     /// Lists the commits to learn from.
-    pub fn telling(&self) -> impl Iterator<Item = &[String]> {
-        let is_telling = |files: &&Vec<String>| self.0.len() >= FEWEST && files.len() <= SWEEPING;
-        self.0.iter().filter(is_telling).map(Vec::as_slice)
+    pub fn informative_commits(&self) -> impl Iterator<Item = &[String]> {
+        let is_informative =
+            |files: &&Vec<String>| self.commits.len() >= FEWEST && files.len() <= SWEEPING;
+        self.commits
+            .iter()
+            .filter(is_informative)
+            .map(Vec::as_slice)
     }
 
     pub fn count_fitting(&self, team: &[Proposal], shared: &[String]) -> Result<usize> {
         let owners = plan(team, shared)?;
         let policy = owners.policy();
         let fits = |files: &&Vec<String>| {
-            let holders = BTreeSet::from_iter(files.iter().filter_map(|it| holder(&policy, it)));
+            let holders: BTreeSet<_> = files
+                .iter()
+                .filter_map(|file| holder(&policy, file))
+                .collect();
             holders.len() <= 1 && !holders.contains(&None)
         };
-        Ok(self.0.iter().filter(fits).count())
+        Ok(self.commits.iter().filter(fits).count())
     }
 
-    /// Shares what changes with several teammates' files, as a changelog does. A file that is nobody's and
-    /// changes with the files of just one becomes that one's.
+    /// Shares each file that changes together with several teammates' files, as a changelog does. An
+    /// unowned file that changes with the files of just one teammate goes to that teammate.
     pub fn place_companions(
         &self,
         project: &Project,
@@ -64,24 +73,51 @@ impl History {
     ) -> Result<()> {
         let owners = plan(team, shared)?;
         let policy = owners.policy();
+        for (piece, habit) in self.habits(project, &policy) {
+            let is_habit = if habit.is_owned {
+                habit.with_others >= 2 * OFTEN && habit.with_others == habit.commits
+            } else {
+                habit.with_others >= OFTEN
+            };
+            if is_habit && habit.others.len() > 1 {
+                shared.push(piece);
+            } else if is_habit
+                && !habit.is_owned
+                && !piece.ends_with('/')
+                && let Some(mate) = team
+                    .iter_mut()
+                    .find(|mate| habit.others.contains(&mate.name))
+            {
+                mate.owns.push(piece);
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts, for each file or unowned top folder, whose files have changed together with it.
+    fn habits<'a>(&self, project: &Project, policy: &Policy<'a>) -> BTreeMap<String, Habit<'a>> {
         let mut habits: BTreeMap<String, Habit> = BTreeMap::new();
-        for files in self.telling() {
-            let held = files
+        for files in self.informative_commits() {
+            let held: Vec<_> = files
                 .iter()
-                .filter_map(|file| Some((file, holder(&policy, file)?)));
-            let held = Vec::from_iter(held);
-            let present = BTreeSet::from_iter(held.iter().filter_map(|(_, owner)| *owner));
-            let pieces = held
+                .filter_map(|file| Some((file, holder(policy, file)?)))
+                .collect();
+            let present: BTreeSet<&Name> = held.iter().filter_map(|(_, owner)| *owner).collect();
+            let pieces: BTreeMap<_, _> = held
                 .iter()
-                .filter_map(|(file, owner)| Some((piece_of(project, &policy, file)?, *owner)));
-            for (piece, owner) in BTreeMap::from_iter(pieces) {
+                .filter_map(|(file, owner)| Some((piece_of(project, policy, file)?, *owner)))
+                .collect();
+            for (piece, owner) in pieces {
                 let habit = habits.entry(piece).or_default();
-                let mut others =
-                    Vec::from_iter(present.iter().copied().filter(|it| Some(*it) != owner));
+                let mut others: Vec<&Name> = present
+                    .iter()
+                    .copied()
+                    .filter(|name| Some(*name) != owner)
+                    .collect();
                 // Code changes with its tests wherever it is, and that is no reason to share either.
                 let is_for_tests = |name: &Name| name.as_str() == "tests";
-                if owner.is_some() {
-                    others.retain(|it| !is_for_tests(it) && !owner.is_some_and(is_for_tests));
+                if let Some(owner) = owner {
+                    others.retain(|name| !is_for_tests(name) && !is_for_tests(owner));
                 }
                 habit.is_owned = owner.is_some();
                 habit.commits += 1;
@@ -89,22 +125,7 @@ impl History {
                 habit.others.extend(others);
             }
         }
-        for (piece, habit) in habits {
-            let is_habit = match habit.is_owned {
-                true => habit.with_others >= 2 * OFTEN && habit.with_others == habit.commits,
-                false => habit.with_others >= OFTEN,
-            };
-            if is_habit && habit.others.len() > 1 {
-                shared.push(piece);
-            } else if is_habit && !habit.is_owned && !piece.ends_with('/') {
-                let only = team
-                    .iter_mut()
-                    .find(|mate| habit.others.contains(&mate.name));
-                only.into_iter()
-                    .for_each(|mate| mate.owns.push(piece.clone()));
-            }
-        }
-        Ok(())
+        habits
     }
 }
 

@@ -14,6 +14,7 @@ mod node;
 mod other_tools;
 mod python;
 mod regroup;
+mod shares;
 mod team;
 mod tools;
 mod workspaces;

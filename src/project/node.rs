@@ -46,7 +46,8 @@ pub fn test_command(project: &Project, folder: &str, manager: &str) -> Option<St
     if manager == "bun" && project.has_any(folder, "*.test.ts *.test.js *.test.tsx *.spec.ts") {
         return Some("bun test".into());
     }
-    test_members(project, manager).filter(|_| folder.is_empty())
+    let for_members = test_members(project, manager);
+    if folder.is_empty() { for_members } else { None }
 }
 
 /// Returns the command that tests each member of a workspace that has no script of its own for it.
@@ -82,14 +83,15 @@ fn ending_of(scripts: &Value, name: &str, depth: usize) -> Option<Ends> {
     };
     let ending = |words: &Vec<String>| {
         let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-        let called = words
-            .iter()
-            .skip(1)
-            .filter(|_| has(&["npm", "pnpm", "yarn", "bun", "run-s", "run-p"]));
-        let called = called.take(if depth < DEEPEST_CALL { usize::MAX } else { 0 });
-        let of_called = called
-            .filter_map(|script| ending_of(scripts, script, depth + 1))
-            .max();
+        let calls_scripts = has(&["npm", "pnpm", "yarn", "bun", "run-s", "run-p"]);
+        let of_called = if calls_scripts && depth < DEEPEST_CALL {
+            let called = words.iter().skip(1);
+            called
+                .filter_map(|script| ending_of(scripts, script, depth + 1))
+                .max()
+        } else {
+            None
+        };
         if has(&NEVER_ENDS) && !has(&["false"]) {
             Ends::Never
         } else if has(&["ng"]) && !has(&["--watch=false", "--no-watch", "false"]) {

@@ -203,7 +203,7 @@ fn is_left_out(step: &str) -> bool {
 }
 
 fn words_of(script: &str) -> impl Iterator<Item = &str> {
-    script.split(|c: char| c.is_whitespace() || "'\";&|()".contains(c))
+    script.split(|character: char| character.is_whitespace() || "'\";&|()".contains(character))
 }
 
 /// Returns the text of some steps, and of the project's scripts that they name.

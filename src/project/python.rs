@@ -44,9 +44,10 @@ pub fn with_manager(project: &Project, folder: &str, manager: &str, install: &st
         _ => install.to_owned(),
     };
     // Without `--frozen`, uv might write the lock file again.
-    let run = match install.contains("--frozen") {
-        true => format!("{manager} run --frozen"),
-        false => format!("{manager} run"),
+    let run = if install.contains("--frozen") {
+        format!("{manager} run --frozen")
+    } else {
+        format!("{manager} run")
     };
     let test = match pytest {
         _ if !project.has_any(folder, TEST_FILES) && pytest == Pytest::Unlisted => None,

@@ -16,25 +16,18 @@
 //!
 //! Every pattern is a folder or lies within one, so no two of them can cross.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
 use super::files::{Project, join, last_segment, parent};
 use super::history::{History, OFTEN};
-use super::regroup::{Placed, regroup};
-use super::workspaces;
+use super::shares::by_size;
 use crate::names::Name;
 
 /// The most teammates besides the one for tests. More would be a crowd to lead.
-const MOST: usize = 3;
-/// A folder with fewer files is never cut up, except into the members of a workspace.
-const WORTH_CUTTING: usize = 40;
+const MOST_TEAMMATES: usize = 3;
 const TEST_FOLDERS: &str = "tests Tests test e2e spec __tests__ integration-tests";
-/// These top-level folders are seldom anyone's to work on.
-const ASIDES: &str = "vendor third_party node_modules img images assets LICENSES scripts hooks
-    examples patches testdata";
 const CODE_OWNERS: [&str; 4] = [
     ".github/CODEOWNERS",
     "CODEOWNERS",
@@ -49,25 +42,21 @@ pub struct Proposal {
     pub after: Vec<Name>,
 }
 
-/// A folder, less the other parts that lie in it.
-struct Part {
-    folder: String,
-    size: usize,
-    /// How many recent commits have changed it.
-    commits: usize,
-}
-
 /// The folders of one teammate.
-struct Group {
-    name: String,
-    folders: Vec<String>,
+pub(super) struct Group {
+    pub name: String,
+    pub folders: Vec<String>,
     /// The folders in those that have no pattern of their own, but may have their own tests.
-    inner: Vec<String>,
+    pub inner: Vec<String>,
 }
 
 pub fn propose(project: &Project, history: &History) -> Vec<Proposal> {
     let at_top = sources_at_top(project);
-    let most = if at_top.is_empty() { MOST } else { MOST - 1 };
+    let most = if at_top.is_empty() {
+        MOST_TEAMMATES
+    } else {
+        MOST_TEAMMATES - 1
+    };
     let groups = by_code_owners(project).unwrap_or_else(|| by_size(project, history, most));
     let mut team = Vec::new();
     if groups.is_empty() {
@@ -81,11 +70,11 @@ pub fn propose(project: &Project, history: &History) -> Vec<Proposal> {
     }
     let folders = groups
         .iter()
-        .flat_map(|it| it.folders.iter().chain(&it.inner));
+        .flat_map(|group| group.folders.iter().chain(&group.inner));
     let folders: Vec<&String> = folders.collect();
     let mut owns = test_patterns(project, &folders);
     if writes_tests_with_code(history) {
-        owns.retain(|pattern| !folders.iter().any(|it| is_inside(pattern, it)));
+        owns.retain(|pattern| !folders.iter().any(|folder| is_inside(pattern, folder)));
     }
     if !owns.is_empty() {
         let after = team.iter().map(|mate| mate.name.clone()).collect();
@@ -98,34 +87,31 @@ pub fn propose(project: &Project, history: &History) -> Vec<Proposal> {
 /// Tells whether the tests inside a folder mostly change together with that folder's code.
 fn writes_tests_with_code(history: &History) -> bool {
     let (mut together, mut alone) = (0, 0);
-    for files in history.telling() {
+    for files in history.informative_commits() {
         let around = |file: &'_ String| {
             let mut folders = file.match_indices('/').map(|(at, _)| &file[..at]);
-            Some(parent(folders.find(|it| is_test_folder(last_segment(it)))?).to_owned())
+            Some(parent(folders.find(|folder| is_test_folder(last_segment(folder)))?).to_owned())
         };
-        let folders =
-            BTreeSet::from_iter(files.iter().filter_map(around).filter(|it| !it.is_empty()));
+        let folders: BTreeSet<String> = files
+            .iter()
+            .filter_map(around)
+            .filter(|folder| !folder.is_empty())
+            .collect();
         for folder in folders {
-            match files
+            if files
                 .iter()
-                .any(|it| is_inside(it, &folder) && !is_test(it))
+                .any(|file| is_inside(file, &folder) && !is_test(file))
             {
-                true => together += 1,
-                false => alone += 1,
+                together += 1;
+            } else {
+                alone += 1;
             }
         }
     }
     together >= OFTEN && together > alone
 }
 
-/// Notes, pictures and data say little about what a teammate is for.
-fn is_code(file: &str) -> bool {
-    const NOT_CODE: &str = "md mdx mdc rst txt adoc json yml yaml toml csv po png jpg jpeg gif svg ico webp woff woff2 ttf";
-    let ending = file.rsplit_once('.').map_or("", |(_, ending)| ending);
-    !NOT_CODE.split(' ').any(|known| known == ending)
-}
-
-fn is_test(file: &str) -> bool {
+pub(super) fn is_test(file: &str) -> bool {
     parent(file).split('/').any(is_test_folder)
 }
 
@@ -160,15 +146,9 @@ fn is_test_folder(name: &str) -> bool {
     TEST_FOLDERS.split_whitespace().any(|known| known == name)
 }
 
-fn can_be_owned(folder: &str) -> bool {
+pub(super) fn can_be_owned(folder: &str) -> bool {
     let name = last_segment(folder);
     !folder.starts_with('.') && !name.starts_with(['.', ' ']) && !is_test_folder(name)
-}
-
-/// Counts the files in a folder that are not tests.
-fn size_of(project: &Project, folder: &str) -> usize {
-    let files = project.files_in(folder).iter();
-    files.filter(|file| !is_test(file)).count()
 }
 
 /// Takes the test folders at the top and in the owned folders, or else those deeper in.
@@ -202,7 +182,7 @@ fn test_patterns(project: &Project, owned: &[&String]) -> Vec<String> {
     found.into_iter().collect()
 }
 
-fn is_inside(inner: &str, outer: &str) -> bool {
+pub(super) fn is_inside(inner: &str, outer: &str) -> bool {
     inner
         .strip_prefix(outer)
         .is_some_and(|rest| rest.starts_with('/'))
@@ -212,7 +192,10 @@ fn is_inside(inner: &str, outer: &str) -> bool {
 fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
     let rules = project.read(CODE_OWNERS.into_iter().find(|file| project.has(file))?);
     let mut owner_of: IndexMap<&str, &str> = IndexMap::new();
-    for line in rules.lines().filter(|it| !it.trim_start().starts_with('#')) {
+    for line in rules
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+    {
         if let [pattern, owner, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {
             let folder = pattern.trim_end_matches('*').trim_matches('/');
             if can_be_owned(folder) && !project.files_in(folder).is_empty() {
@@ -238,215 +221,13 @@ fn by_code_owners(project: &Project) -> Option<Vec<Group>> {
         group
             .folders
             .iter()
-            .map(|it| project.files_in(it).len())
+            .map(|folder| project.files_in(folder).len())
             .sum()
     };
     let sizes: Vec<usize> = groups.values().map(size).collect();
     let covered: usize = sizes.iter().sum();
-    let is_a_few = (2..=MOST + 1).contains(&groups.len());
+    let is_a_few = (2..=MOST_TEAMMATES + 1).contains(&groups.len());
     let covers_most = 2 * covered > project.files.len();
     let is_balanced = sizes.iter().all(|size| 4 * size <= 3 * covered);
     (is_a_few && covers_most && is_balanced).then(|| groups.into_values().collect())
-}
-
-fn by_size(project: &Project, history: &History, most: usize) -> Vec<Group> {
-    let mut parts = parts(project);
-    parts.sort_by_key(|part| Reverse(part.size));
-    let total: usize = parts.iter().map(|part| part.size).sum();
-    let Some(largest) = parts.first().map(|part| part.size) else {
-        return Vec::new();
-    };
-    let substantial = parts.iter().filter(|part| 10 * part.size >= total).count();
-    let count = substantial.max((total + largest / 2) / largest).min(most);
-
-    let mut shares = by_history(share_out(parts, count, total), history);
-    shorten_lists(&mut shares);
-    let mut groups: Vec<Group> = shares
-        .iter()
-        .filter_map(|it| group_of(project, it, &shares))
-        .collect();
-    groups.sort_by(|a, b| a.folders.cmp(&b.folders));
-    groups
-}
-
-fn by_history(shares: Vec<Vec<Part>>, history: &History) -> Vec<Vec<Part>> {
-    let mut regrouped: Vec<Vec<Part>> = shares.iter().map(|_| Vec::new()).collect();
-    let (mut parts, mut places) = (Vec::new(), Vec::new());
-    for (share, members) in shares.into_iter().enumerate() {
-        places.extend(members.iter().map(|part| Placed {
-            size: part.size,
-            share,
-        }));
-        parts.extend(members);
-    }
-    let part_of = |file: &String| {
-        let around = (0..parts.len()).filter(|it| is_inside(file, &parts[*it].folder));
-        around.max_by_key(|it| parts[*it].folder.len())
-    };
-    let touched = |files: &[String]| BTreeSet::from_iter(files.iter().filter_map(part_of));
-    let commits = Vec::from_iter(history.telling().map(touched));
-    regroup(&mut places, &commits);
-    for (number, (mut part, place)) in parts.into_iter().zip(places).enumerate() {
-        part.commits = commits.iter().filter(|it| it.contains(&number)).count();
-        regrouped[place.share].push(part);
-    }
-    regrouped
-}
-
-fn load(share: &[Part]) -> usize {
-    share.iter().map(|part| part.size).sum()
-}
-
-/// `parts` has the largest first, and their sizes add up to `total`.
-fn share_out(parts: Vec<Part>, count: usize, total: usize) -> Vec<Vec<Part>> {
-    let mut shares: Vec<Vec<Part>> = (0..count).map(|_| Vec::new()).collect();
-    let mut small = Vec::new();
-    for part in parts {
-        match shares.iter_mut().min_by_key(|share| load(share)) {
-            Some(lightest) if 10 * part.size >= total => lightest.push(part),
-            _ => small.push(part),
-        }
-    }
-    small.sort_by(|a, b| a.folder.cmp(&b.folder));
-    let mut small = small.into_iter().peekable();
-    shares.sort_by_key(|share| Reverse(load(share)));
-    let mut left = total;
-    for (share, shares_left) in shares.iter_mut().zip((1..=count).rev()) {
-        let fair = left / shares_left;
-        while let Some(part) = small.next_if(|part| load(share) + part.size / 2 <= fair) {
-            share.push(part);
-        }
-        left -= load(share);
-    }
-    shares
-}
-
-/// Gives a folder of many parts to the teammate with most of them, in place of that long list.
-fn shorten_lists(shares: &mut [Vec<Part>]) {
-    const MANY: usize = 5;
-    let all: Vec<String> = shares
-        .iter()
-        .flatten()
-        .map(|it| it.folder.clone())
-        .collect();
-    let parents: BTreeSet<&str> = all.iter().map(|folder| parent(folder)).collect();
-    for folder in parents {
-        let parts_in = |share: &[Part]| {
-            share
-                .iter()
-                .filter(|it| parent(&it.folder) == folder)
-                .count()
-        };
-        let is_free = !folder.is_empty() && !all.iter().any(|owned| owned == folder);
-        if is_free
-            && let Some(share) = shares.iter_mut().max_by_key(|share| parts_in(share))
-            && parts_in(share) >= MANY
-        {
-            let folder = folder.to_owned();
-            share.push(Part {
-                folder,
-                size: 0,
-                commits: 0,
-            });
-        }
-    }
-}
-
-/// Names a share after the part with the most in it, counting both code and recent commits.
-/// A folder that it gets anyway needs no pattern.
-fn group_of(project: &Project, share: &[Part], shares: &[Vec<Part>]) -> Option<Group> {
-    let has_folder_around = |folder: &String| {
-        let around = shares
-            .iter()
-            .flatten()
-            .filter(|it| is_inside(folder, &it.folder));
-        let nearest = around.max_by_key(|outer| outer.folder.len());
-        nearest.is_some_and(|outer| share.iter().any(|own| own.folder == outer.folder))
-    };
-    let weight = |part: &&Part| {
-        let is_in_another = |file: &&String| {
-            shares.iter().flatten().any(|other| {
-                is_inside(&other.folder, &part.folder) && is_inside(file, &other.folder)
-            })
-        };
-        let files = project
-            .files_in(&part.folder)
-            .iter()
-            .filter(|file| !is_in_another(file));
-        let code = files.filter(|file| is_code(file) && !is_test(file)).count();
-        Reverse((code > 0, code + part.commits, part.size))
-    };
-    let largest = share.iter().min_by_key(weight)?;
-    let all: BTreeSet<String> = share.iter().map(|part| part.folder.clone()).collect();
-    let (inner, folders) = all.into_iter().partition(has_folder_around);
-    Some(Group {
-        name: last_segment(&largest.folder).to_owned(),
-        folders,
-        inner,
-    })
-}
-
-/// Cuts the code into top-level folders and workspace members, and cuts up any that is too large.
-fn parts(project: &Project) -> Vec<Part> {
-    let members = workspaces::members(project);
-    let tops = project
-        .files
-        .iter()
-        .filter_map(|it| Some(it.split_once('/')?.0));
-    let mut tops: BTreeSet<&str> = tops.collect();
-    tops.retain(|top| can_be_owned(top) && !ASIDES.split_whitespace().any(|it| it == *top));
-    let mut parts = Vec::new();
-    for top in tops {
-        let inside = members.iter().copied().filter(|it| is_inside(it, top));
-        let outermost = inside.filter(|it| !members.iter().any(|other| is_inside(it, other)));
-        parts.extend(cut(project, top, outermost.collect()));
-    }
-    let total: usize = parts.iter().map(|part| part.size).sum();
-    // A package, like the manual, is best kept in one pair of hands.
-    let is_one_piece = |folder: &str| members.contains(folder) || folder == "docs";
-    let is_too_large = |part: &Part| {
-        part.size >= WORTH_CUTTING && 2 * part.size > total && !is_one_piece(&part.folder)
-    };
-    // A folder that is mostly loose files stays too large, so each is tried only once.
-    let mut tried = BTreeSet::new();
-    while let Some(n) = parts
-        .iter()
-        .position(|it| is_too_large(it) && !tried.contains(&it.folder))
-    {
-        let folder = parts[n].folder.clone();
-        if !parts.iter().any(|other| is_inside(&other.folder, &folder)) {
-            parts.splice(n..=n, cut(project, &folder, subfolders(project, &folder)));
-        }
-        tried.insert(folder);
-    }
-    parts
-}
-
-fn subfolders<'a>(project: &'a Project, folder: &str) -> BTreeSet<&'a str> {
-    let start = folder.len() + 1;
-    let subfolder = |file: &'a String| Some(&file[..start + file[start..].find('/')?]);
-    project
-        .files_in(folder)
-        .iter()
-        .filter_map(subfolder)
-        .collect()
-}
-
-/// Makes a part of each of the `inner` folders, and one of what is left of `folder`.
-fn cut(project: &Project, folder: &str, inner: BTreeSet<&str>) -> Vec<Part> {
-    let whole = |folder: &str| Part {
-        folder: folder.to_owned(),
-        size: size_of(project, folder),
-        commits: 0,
-    };
-    let mut parts: Vec<Part> = inner
-        .into_iter()
-        .filter(|it| can_be_owned(it))
-        .map(whole)
-        .collect();
-    let mut rest = whole(folder);
-    rest.size -= parts.iter().map(|part| part.size).sum::<usize>();
-    parts.push(rest);
-    parts.retain(|part| part.size > 0);
-    parts
 }

@@ -51,55 +51,72 @@ impl Tools {
             ..Tools::default()
         };
         let languages = tools::all().map(|tool| tool.language.as_str());
-        for language in IndexSet::<&str>::from_iter(languages.filter(|it| !it.is_empty())) {
-            let rivals = Vec::from_iter(tools::all().filter(|tool| tool.language == language));
-            tools.add_language(project, &rivals);
+        let languages: IndexSet<&str> = languages.filter(|language| !language.is_empty()).collect();
+        for language in languages {
+            let managers: Vec<&Tool> = tools::all()
+                .filter(|tool| tool.language == language)
+                .collect();
+            tools.add_language(project, &managers);
         }
-        let at_top = disk::children(project.top).unwrap_or_default();
-        let at_top = at_top.iter().filter_map(|file| file.file_name());
-        let at_top = Vec::from_iter(at_top.map(|name| name.as_encoded_bytes()));
-        let near_top = project.files.iter().filter(|it| !parent(it).contains('/'));
-        let near_top = Vec::from_iter(near_top.map(|file| last_segment(file).as_bytes()));
-        for tool in tools::all().filter(|tool| tool.install.is_empty()) {
-            let has_any = |names: &[&[u8]]| names.iter().any(|name| tool.manifests.has(name));
-            if has_any(&at_top) || has_any(&near_top) {
-                tools.keep_state_apart(tool);
-            }
-        }
+        tools.add_tools_without_install(project);
         tools.add_targets("make", &project.read("Makefile"));
         tools.add_targets(
             "just",
             &(project.read("justfile") + &project.read("Justfile")),
         );
         if let Some(takeover) = other_tools::find(project) {
-            tools.take_over(project, takeover);
+            tools.take_over(takeover);
         }
-        let for_any_project = tools::named("any-project").into_iter();
-        tools
-            .allow
-            .extend(for_any_project.flat_map(|tool| tool.allow.clone()));
+        if let Some(any_project) = tools::named("any-project") {
+            tools.allow.extend(any_project.allow.clone());
+        }
         tools
     }
 
+    /// Keeps the state apart of each tool that has no install command, and a manifest near the top.
+    fn add_tools_without_install(&mut self, project: &Project) {
+        let children = disk::children(project.top).unwrap_or_default();
+        let at_top: Vec<&[u8]> = children
+            .iter()
+            .filter_map(|file| file.file_name())
+            .map(|name| name.as_encoded_bytes())
+            .collect();
+        let near_top: Vec<&[u8]> = project
+            .files
+            .iter()
+            .filter(|file| !parent(file).contains('/'))
+            .map(|file| last_segment(file).as_bytes())
+            .collect();
+        for tool in tools::all().filter(|tool| tool.install.is_empty()) {
+            let has_any = |names: &[&[u8]]| names.iter().any(|name| tool.manifests.has(name));
+            if has_any(&at_top) || has_any(&near_top) {
+                self.keep_state_apart(tool);
+            }
+        }
+    }
+
     /// Chooses a tool for the top, or else for each folder directly below it that has a lock file.
-    fn add_language(&mut self, project: &Project, rivals: &[&Tool]) {
-        let lock_files = rivals.iter().flat_map(|tool| tool.lock.iter());
-        let locked = BTreeSet::from_iter(lock_files.flat_map(|name| project.folders_with(name)));
+    fn add_language(&mut self, project: &Project, managers: &[&Tool]) {
+        let lock_files = managers.iter().flat_map(|tool| tool.lock.iter());
+        let locked: BTreeSet<&str> = lock_files
+            .flat_map(|name| project.folders_with(name))
+            .collect();
         // Deeper lock files, and those below one at the top, are mostly for examples and fixtures.
-        let is_main = |it: &&str| it.is_empty() || !locked.contains("") && !it.contains('/');
+        let is_main =
+            |folder: &&str| folder.is_empty() || !locked.contains("") && !folder.contains('/');
         let (mut main, others): (Vec<&str>, Vec<&str>) = locked.iter().copied().partition(is_main);
         if main.is_empty() {
-            if rivals[0].language == "python" && self.copy_virtual_environment(project) {
+            if managers[0].language == "python" && self.copy_virtual_environment(project) {
                 return;
             }
             main.push("");
         }
         for folder in main {
-            if let Some(tool) = choose(project, rivals, folder) {
+            if let Some(tool) = choose(project, managers, folder) {
                 self.add(project, tool, folder);
             }
         }
-        if !others.is_empty() && rivals.iter().any(|tool| !tool.install.is_empty()) {
+        if !others.is_empty() && managers.iter().any(|tool| !tool.install.is_empty()) {
             self.advice.push(format!(
                 "`setup` installs nothing in {}. Add those that teammates work in.",
                 text::list(others)
@@ -108,7 +125,7 @@ impl Tools {
     }
 
     fn add(&mut self, project: &Project, tool: &Tool, folder: &str) {
-        let Some((install, test)) = commands_of(project, tool, folder) else {
+        let Some(ToolCommands { install, test }) = commands_of(project, tool, folder) else {
             return;
         };
         if !tool.copy.is_empty() {
@@ -121,8 +138,8 @@ impl Tools {
             .chain(&test)
             .find_map(|script| missing_program(script));
         let (install, test) = (
-            install.map(|it| run_in(folder, &it)),
-            test.map(|it| run_in(folder, &it)),
+            install.map(|script| run_in(folder, &script)),
+            test.map(|script| run_in(folder, &script)),
         );
         let Some(program) = missing else {
             self.setup.extend(install);
@@ -137,7 +154,8 @@ impl Tools {
         ));
     }
 
-    /// Allows the usual targets of a Makefile or a justfile. Its `test` does if nothing else has tests.
+    /// Allows the usual targets of a Makefile or a justfile. Its `test` becomes `verify` if no other
+    /// tool has tests.
     ///
     /// Elsewhere that target tends to need more than `setup` installs, such as a linter or a
     /// virtual environment that is active.
@@ -155,7 +173,7 @@ impl Tools {
         }
     }
 
-    fn take_over(&mut self, _project: &Project, takeover: Takeover) {
+    fn take_over(&mut self, takeover: Takeover) {
         let file = takeover.file;
         self.setup
             .retain(|install| !takeover.installs_in_place_of(install));
@@ -202,15 +220,17 @@ impl Tools {
     }
 }
 
-/// Returns the commands that install and that test, as far as the folder has a use for each.
-fn commands_of(
-    project: &Project,
-    tool: &Tool,
-    folder: &str,
-) -> Option<(Option<String>, Option<String>)> {
-    let install = match is_locked(project, tool, folder) || tool.install_unlocked.is_empty() {
-        true => &tool.install,
-        false => &tool.install_unlocked,
+/// The commands that install and that test, as far as a folder has a use for each.
+struct ToolCommands {
+    install: Option<String>,
+    test: Option<String>,
+}
+
+fn commands_of(project: &Project, tool: &Tool, folder: &str) -> Option<ToolCommands> {
+    let install = if is_locked(project, tool, folder) || tool.install_unlocked.is_empty() {
+        &tool.install
+    } else {
+        &tool.install_unlocked
     };
     let manager = install.split(' ').next().unwrap_or_default();
     let test = match tool.language.as_str() {
@@ -219,12 +239,16 @@ fn commands_of(
                 "python3" => python::with_pip(project, folder)?,
                 _ => python::with_manager(project, folder, manager, install),
             };
-            return Some((Some(commands.install), commands.test));
+            return Some(ToolCommands {
+                install: Some(commands.install),
+                test: commands.test,
+            });
         }
         "js" => node::test_command(project, folder, manager),
         _ => test_from_table(project, tool, folder),
     };
-    Some(((!install.is_empty()).then(|| install.clone()), test))
+    let install = (!install.is_empty()).then(|| install.clone());
+    Some(ToolCommands { install, test })
 }
 
 fn test_from_table(project: &Project, tool: &Tool, folder: &str) -> Option<String> {
@@ -252,22 +276,30 @@ fn missing_program(script: &str) -> Option<String> {
     programs.find(|program| !program.contains('/') && which::which(program).is_err())
 }
 
+/// The signs that a folder uses a tool. An earlier field outweighs all later ones.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Evidence {
+    is_declared: bool,
+    is_locked: bool,
+    has_left_traces: bool,
+    is_default: bool,
+}
+
 /// Picks the tool that a folder uses, among the package managers of one language.
-fn choose<'a>(project: &Project, rivals: &[&'a Tool], folder: &str) -> Option<&'a Tool> {
+fn choose<'a>(project: &Project, managers: &[&'a Tool], folder: &str) -> Option<&'a Tool> {
     let evidence = |tool: &&Tool| {
         let mut manifests = tool.manifests.iter();
         let declares = |name| project.read(&join(folder, name)).contains(&tool.declared);
         let is_locked = is_locked(project, tool, folder);
-        let mut traces = tool
-            .trace
-            .iter()
-            .chain(tool.lock.iter().filter(|_| !is_locked));
-        (
-            !tool.declared.is_empty() && manifests.any(declares),
+        let exists = |name| project.top.join(folder).join(name).exists();
+        Evidence {
+            is_declared: !tool.declared.is_empty() && manifests.any(declares),
             is_locked,
-            traces.any(|name| project.top.join(folder).join(name).exists()),
-            tool.is_default && !is_locked,
-        )
+            // A lock file that git does not track is only a trace.
+            has_left_traces: tool.trace.iter().any(exists)
+                || !is_locked && tool.lock.iter().any(exists),
+            is_default: tool.is_default && !is_locked,
+        }
     };
     let is_used = |tool: &&Tool| {
         let is_manifest = |file: &String| {
@@ -276,7 +308,7 @@ fn choose<'a>(project: &Project, rivals: &[&'a Tool], folder: &str) -> Option<&'
         is_locked(project, tool, folder) || project.files.iter().any(is_manifest)
     };
     // Of equals, `max_by_key` takes the last.
-    let used = rivals.iter().rev().copied().filter(is_used);
+    let used = managers.iter().rev().copied().filter(is_used);
     used.max_by_key(evidence)
 }
 
