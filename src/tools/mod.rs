@@ -49,7 +49,8 @@ pub struct Tool {
     pub install: String,
     /// This replaces `install` in a project that has no lock file.
     pub install_unlocked: String,
-    /// The first of these that fits the project runs its tests. `ops/init` knows JavaScript's and Python's.
+    /// The first of these that fits the project runs its tests. [`crate::project`] works out the
+    /// commands for JavaScript and Python.
     pub tests: Vec<Test>,
     /// The commands that a headless agent needs, each by its first words.
     pub allow: Vec<String>,
@@ -147,10 +148,10 @@ pub fn calls_for_setup(path: &RepoPath) -> bool {
         || path
             .folders()
             .last()
-            .is_some_and(|it| is_of_migrations(&it))
+            .is_some_and(|folder| is_of_migrations(&folder))
         || endings
             .iter()
-            .any(|it| path.as_bytes().ends_with(it.as_bytes()))
+            .any(|ending| path.as_bytes().ends_with(ending.as_bytes()))
 }
 
 /// Tells whether a file may say what a Python project depends on.
@@ -175,5 +176,5 @@ pub fn is_project_file(path: &RepoPath) -> bool {
     let folder = path.as_path().parent();
     str::from_utf8(name).is_ok_and(|name| plain.contains(name))
         || patterns.iter().any(|pattern| fits(pattern, name))
-        || name.ends_with(b".txt") && folder.is_some_and(|it| it.ends_with("requirements"))
+        || name.ends_with(b".txt") && folder.is_some_and(|folder| folder.ends_with("requirements"))
 }

@@ -24,9 +24,11 @@ pub enum Format {
 }
 
 /// The versions of each package in a lock file.
-pub struct Locked(BTreeMap<String, BTreeSet<String>>);
+pub struct Locked {
+    packages: BTreeMap<String, BTreeSet<String>>,
+}
 
-/// A move of a package that a result has not kept.
+/// A change of a package's version that the result of a merge has not kept.
 pub struct Setback {
     pub package: String,
     pub wanted: String,
@@ -44,17 +46,21 @@ impl Locked {
         for (name, version) in pairs {
             packages.entry(name.to_owned()).or_default().insert(version);
         }
-        Locked(packages)
+        Locked { packages }
     }
 
     /// Lists the moves from `base` to `side` that this result has taken back, wholly or in part.
     pub fn setbacks(&self, base: &Locked, side: &Locked) -> Vec<Setback> {
         let mut setbacks = Vec::new();
-        for (package, after) in &side.0 {
-            let (Some(before), Some(result)) = (base.0.get(package), self.0.get(package)) else {
+        for (package, after) in &side.packages {
+            let (Some(before), Some(result)) =
+                (base.packages.get(package), self.packages.get(package))
+            else {
                 continue;
             };
-            let lost = after.difference(before).filter(|it| !result.contains(*it));
+            let lost = after
+                .difference(before)
+                .filter(|version| !result.contains(*version));
             for wanted in lost {
                 let falls_short = |found: &&String| {
                     let mut left = before.difference(after);
@@ -62,16 +68,13 @@ impl Locked {
                     let counts = |old: &str| result.len() == 1 || rank(old) < rank(found);
                     left.any(|old| old == *found || counts(old) && is_short_of(found, old, wanted))
                 };
-                setbacks.extend(
-                    result
-                        .difference(after)
-                        .find(falls_short)
-                        .map(|found| Setback {
-                            package: package.clone(),
-                            wanted: wanted.clone(),
-                            found: found.clone(),
-                        }),
-                );
+                if let Some(found) = result.difference(after).find(falls_short) {
+                    setbacks.push(Setback {
+                        package: package.clone(),
+                        wanted: wanted.clone(),
+                        found: found.clone(),
+                    });
+                }
             }
         }
         setbacks
@@ -87,7 +90,8 @@ fn is_short_of(version: &str, old: &str, new: &str) -> bool {
 /// Orders by the leading numbers, and puts `1.0.0-rc1` before `1.0.0`.
 fn rank(version: &str) -> (Vec<u64>, bool) {
     let version = version.trim_start_matches('v');
-    let suffix = version.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let suffix = version
+        .trim_start_matches(|character: char| character.is_ascii_digit() || character == '.');
     let numbers = version[..version.len() - suffix.len()].split('.');
     let numbers = numbers.filter_map(|number| number.parse().ok());
     (numbers.collect(), suffix.is_empty())
@@ -104,7 +108,11 @@ fn in_fields(text: &str) -> Vec<(&str, String)> {
         };
         match (key.trim_end_matches(':'), value) {
             ("name", Some(value)) => name = Some(value),
-            ("version", Some(value)) => pairs.extend(name.take().map(|it| (it, value.into()))),
+            ("version", Some(value)) => {
+                if let Some(package) = name.take() {
+                    pairs.push((package, value.into()));
+                }
+            }
             // A dependency on a git repository moves by its commit, and keeps its version.
             ("source" | "resolved", _) => {
                 if let Some((_, version)) = pairs.last_mut()
@@ -118,7 +126,9 @@ fn in_fields(text: &str) -> Vec<(&str, String)> {
                 name = Some(package);
             }
             // Yarn heads each entry with the ranges that it stands for.
-            (key, _) if !line.starts_with(' ') => name = split_at_sign(key).map(|it| it.0),
+            (key, _) if !line.starts_with(' ') => {
+                name = split_at_sign(key).map(|(package, _)| package)
+            }
             _ => {}
         }
     }
@@ -134,7 +144,7 @@ fn at_sign(line: &str) -> Option<(&str, String)> {
     Some((name, version.trim_end_matches(':').into()))
 }
 
-/// The name may start with an `@` of its own.
+/// Splits `name@version`. The name may itself start with an `@`.
 fn split_at_sign(entry: &str) -> Option<(&str, &str)> {
     let at = entry.get(1..)?.find('@')? + 1;
     Some((&entry[..at], &entry[at + 1..]))
@@ -151,9 +161,11 @@ mod tests {
 
     fn is_lost(format: Format, template: &str, versions: [&str; 3]) -> bool {
         let [base, side, result] =
-            versions.map(|it| Locked::read(format, &template.replace('V', it)));
+            versions.map(|version| Locked::read(format, &template.replace('V', version)));
         let setbacks = result.setbacks(&base, &side);
-        setbacks.iter().any(|it| it.package.ends_with("pad"))
+        setbacks
+            .iter()
+            .any(|setback| setback.package.ends_with("pad"))
     }
 
     #[test]
