@@ -1,7 +1,7 @@
-//! Makes a teammate's worktree of one that something else has made.
+//! Adopts a worktree that was made without teamtree, so that it becomes a teammate's.
 //!
-//! A crash while a worktree is made is mended by removing that worktree. That must never happen to
-//! this one, so it is recorded as ready from the start, and then gets what it lacks.
+//! A crash while a worktree is made is fixed by removing that worktree. That must never happen to
+//! an adopted one, so it is recorded as ready from the start, and then gets what it lacks.
 
 use std::slice;
 
@@ -26,7 +26,7 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
         return Ok(());
     };
     let (repository, worktree) = (spec.repository, &spec.worktree);
-    let admin = WorktreeGitDir(location.git_dir.clone());
+    let git_dir = WorktreeGitDir(location.git_dir.clone());
     location.prove()?;
     if is_detached {
         let create = RefChange::Create(worktree.branch().reference(), tip);
@@ -34,10 +34,10 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
         WorkTree(&worktree.path).attach_head(&worktree.branch())?;
     }
     disk::create_folder(&worktree.out())?;
-    admin.mark(state.get(&worktree.name)?)?;
-    Baseline::mark_setup_as_due(&admin)?;
+    git_dir.mark(state.get(&worktree.name)?)?;
+    Baseline::mark_setup_as_due(&git_dir)?;
     checkout::activate(repository, state, slice::from_ref(worktree))?;
-    let lock_file = admin.0.join("locked");
+    let lock_file = git_dir.0.join("locked");
     if !disk::exists(&lock_file) {
         disk::replace(&lock_file, WorktreeGitDir::lock_reason(worktree).as_bytes())?;
     }

@@ -51,8 +51,10 @@ pub(super) fn check_out(team: &Team, specs: &[WorktreeSpec]) -> Result<Vec<Check
         }
     }
     team.in_each(|repository| {
-        let mut new = specs_in(specs, repository).filter(|spec| spec.is_new());
-        new.try_for_each(|spec| home::copy_team_folder(repository, &spec.worktree))
+        for spec in specs_in(specs, repository).filter(|spec| spec.is_new()) {
+            home::copy_team_folder(repository, &spec.worktree)?;
+        }
+        Ok(())
     })?;
     Ok(checked_out)
 }

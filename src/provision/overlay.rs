@@ -45,51 +45,52 @@ pub(super) fn lay_rescues_over<'a>(
     restored.into_par_iter().map(lay_over).collect()
 }
 
-/// Deletes the second copies once the teammates are back. One that stays only takes room for some days.
+/// Deletes the set-aside files that the worktrees have again. A failure only wastes room for some days.
 pub(super) fn forget_set_aside(all: Vec<Lent>) {
     for lent in all {
         let _ = set_aside::forget(&lent.repository.store, &lent.rescue.id, &lent.paths);
     }
 }
 
-/// Lists the files that have come back from being set aside.
+/// Puts a rescue's files into a worktree, and lists those that have come back from being set aside.
 fn put_files_back(
     repository: &Repository,
     rescue: &Rescue,
-    mate: &Worktree,
+    worktree: &Worktree,
     head: Oid,
     started: SystemTime,
 ) -> Result<Vec<RepoPath>> {
     interrupt::check()?;
     step();
     let repo = repository.git()?;
-    let admin = repository.admin(mate)?;
+    let git_dir = repository.admin(worktree)?;
     // The teammate may have been on another branch, which has moved or is in use by now.
     let must_detach = match &rescue.other_branch {
         Some(branch) => {
-            let is_free = matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free);
+            let is_free = matches!(repo.use_of(branch, &[&worktree.lead])?, BranchUse::Free);
             !is_free || repo.tip(branch)? != Some(head)
         }
         None => false,
     };
     // An old copy of `.env` does not replace the current one, nor does output a tracked file.
-    let baseline = Baseline::read(&admin)?;
+    let baseline = Baseline::read(&git_dir)?;
     let may_replace =
         |path: &RepoPath| Ok(!baseline.has_copy(path) && repo.file_entry(head, path)?.is_none());
-    let were_set_aside = set_aside::lend(&repository.store, &rescue.id, &mate.path, &may_replace)?;
-    rescue.lay_over(&repository.store, &mate.path, &admin)?;
-    rescue.lay_over_home(&repository.store, mate.home())?;
+    let were_set_aside =
+        set_aside::lend(&repository.store, &rescue.id, &worktree.path, &may_replace)?;
+    rescue.lay_over(&repository.store, &worktree.path, &git_dir)?;
+    rescue.lay_over_home(&repository.store, worktree.home())?;
     checkout::date_restored_files(
         repository,
-        mate,
+        worktree,
         head,
         &rescue.files(&repository.store),
         started,
     )?;
     if must_detach {
-        mate.work_tree().detach_head(head)?;
+        worktree.work_tree().detach_head(head)?;
     }
-    submodules::relink(repo, &admin.0, &mate.path)?;
-    mate.work_tree().refresh_index()?;
+    submodules::relink(repo, &git_dir.0, &worktree.path)?;
+    worktree.work_tree().refresh_index()?;
     Ok(were_set_aside)
 }

@@ -43,7 +43,7 @@ fn has_setup(spec: &WorktreeSpec) -> bool {
 
 /// From here on, a crash leaves the new worktrees for `up` to go on with.
 fn mark_as_setting_up(repository: &Repository, specs: &[WorktreeSpec]) -> Result<()> {
-    let mut new = specs_in(specs, repository).filter(|spec| spec.is_new());
+    let new = specs_in(specs, repository).filter(|spec| spec.is_new());
     // The worktrees of one home stay or go together, so each waits for the others' `setup`.
     let has_to_wait = |spec: &WorktreeSpec| has_setup(spec) || spec.worktree.seat.is_some();
     if !new.clone().any(has_to_wait) {
@@ -51,10 +51,10 @@ fn mark_as_setting_up(repository: &Repository, specs: &[WorktreeSpec]) -> Result
     }
     let by = repository.run()?;
     repository.store.update(|state| {
-        new.try_for_each(|spec| {
+        for spec in new {
             state.worktree_mut(spec.worktree.id)?.phase = Phase::SettingUp { by };
-            Ok(())
-        })
+        }
+        Ok(())
     })?;
     step();
     Ok(())
@@ -70,7 +70,7 @@ fn update_existing(repository: &Repository, specs: &[WorktreeSpec]) -> Result<()
         if is_sparse
             && repository
                 .admin(worktree)
-                .is_ok_and(|admin| admin.is_linked_from(&worktree.path))
+                .is_ok_and(|git_dir| git_dir.is_linked_from(&worktree.path))
         {
             let state = repository.store.read()?;
             sparse::widen(repository, &state, state.get(&worktree.name)?)?;
