@@ -26,7 +26,7 @@ struct Home {
 }
 
 /// A trial worktree that one repository lacks.
-struct Lacking<'a, 'm> {
+struct MissingWorktree<'a, 'm> {
     repository: &'a Repository,
     /// The teammate that it is to be made like.
     model: &'m Teammate,
@@ -34,13 +34,20 @@ struct Lacking<'a, 'm> {
     lead: Lead,
 }
 
+/// A trial worktree that has been put into the state, with what it is to be made from.
+struct PlannedWorktree {
+    worktree: Worktree,
+    settings: Settings,
+    carry_plan: CarryPlan,
+}
+
 pub(super) fn take_or_make<'a>(setting: &TrialSetting<'a>, model: &Teammate) -> Result<Trial<'a>> {
     let team = setting.team;
     team.repositories()?;
-    let now = team.read()?;
-    let site = Site::choose(&now, model)?;
+    let snapshot = team.read()?;
+    let site = Site::choose(&snapshot, model)?;
     let (mut worktrees, mut lacking) = (Vec::new(), Vec::new());
-    for (repository, state) in now.repositories() {
+    for (repository, state) in snapshot.repositories() {
         let Some(own_model) = model_in(repository, state, model) else {
             continue;
         };
@@ -51,7 +58,7 @@ pub(super) fn take_or_make<'a>(setting: &TrialSetting<'a>, model: &Teammate) -> 
             };
             match site.take_free(repository, state, own_model, commit)? {
                 Some(worktree) => worktrees.push(worktree),
-                None => lacking.push(Lacking {
+                None => lacking.push(MissingWorktree {
                     repository,
                     model: own_model,
                     commit,
@@ -65,7 +72,7 @@ pub(super) fn take_or_make<'a>(setting: &TrialSetting<'a>, model: &Teammate) -> 
     if !lacking.is_empty() {
         let port = worktrees.first().map(|taken| taken.worktree.port);
         worktrees.extend(site.make(team, &lacking, port)?);
-        worktrees.sort_by_key(|own| own.repository.id);
+        worktrees.sort_by_key(|worktree| worktree.repository.id);
     }
     Ok(Trial {
         worktrees,
@@ -105,14 +112,14 @@ fn usual_commit(repository: &Repository, mate: &Teammate, name: &Name) -> Result
 }
 
 impl Site {
-    fn choose(now: &Snapshot, model: &Teammate) -> Result<Site> {
-        let root = match now.caller() {
+    fn choose(snapshot: &Snapshot, model: &Teammate) -> Result<Site> {
+        let root = match snapshot.caller() {
             // Inside its fence or sandbox, a teammate can write only in its own two folders.
             Some(caller) if tempfile::tempfile_in(model.root()).is_err() => caller.out(),
             _ => model.root().to_owned(),
         };
         let home = match model.seat {
-            Some(_) => Some(Home::lock_a_free_one(now, model, &root)?),
+            Some(_) => Some(Home::lock_a_free_one(snapshot, model, &root)?),
             None => None,
         };
         Ok(Site { root, home })
@@ -151,36 +158,42 @@ impl Site {
     fn make<'a>(
         &self,
         team: &Team,
-        lacking: &[Lacking<'a, '_>],
+        lacking: &[MissingWorktree<'a, '_>],
         mut port: Option<u16>,
     ) -> Result<Vec<TrialWorktree<'a>>> {
         let mut states = team.lock()?;
-        let mut planned: Vec<(Worktree, Settings, CarryPlan)> = Vec::new();
-        for own in lacking {
-            let state = &mut states[own.repository.id];
+        let mut planned = Vec::new();
+        for missing in lacking {
+            let state = &mut states[missing.repository.id];
             let mut worktree = self
-                .plan_worktree(own, state)
-                .in_repository(own.repository)?;
+                .plan_worktree(missing, state)
+                .in_repository(missing.repository)?;
             worktree.port = *port.get_or_insert(worktree.port);
             state.trials.push(worktree.clone());
             let settings = state.settings(&worktree).clone();
-            let carry_plan = own.lead.plan_carry_for(own.model, &settings.carry)?;
-            planned.push((worktree, settings, carry_plan));
+            let carry_plan = missing
+                .lead
+                .plan_carry_for(missing.model, &settings.carry)?;
+            planned.push(PlannedWorktree {
+                worktree,
+                settings,
+                carry_plan,
+            });
         }
         let mut specs = Vec::new();
-        for (own, (worktree, settings, carry_plan)) in lacking.iter().zip(&planned) {
+        for (missing, plan) in lacking.iter().zip(&planned) {
             specs.push(WorktreeSpec {
-                repository: own.repository,
-                worktree: worktree.clone(),
+                repository: missing.repository,
+                worktree: plan.worktree.clone(),
                 source: Source::New {
-                    branch_tip: own.commit,
-                    commit: own.commit,
+                    branch_tip: missing.commit,
+                    commit: missing.commit,
                     upstream: None,
                 },
-                lead: &own.lead,
-                carry_plan,
-                settings,
-                // In a home, it runs once the other worktrees have their commits too.
+                lead: &missing.lead,
+                carry_plan: &plan.carry_plan,
+                settings: &plan.settings,
+                // In a home, `setup` runs once the other worktrees have their commits too.
                 runs_setup: self.home.is_none(),
                 folder_setup: None,
                 overlay: None,
@@ -188,11 +201,11 @@ impl Site {
         }
         let mut made = Vec::new();
         let claim_all = || {
-            for (own, spec) in lacking.iter().zip(&specs) {
+            for (missing, spec) in lacking.iter().zip(&specs) {
                 made.push(TrialWorktree::claim_new(
-                    own.repository,
+                    missing.repository,
                     &spec.worktree,
-                    own.commit,
+                    missing.commit,
                 )?);
             }
             Ok(())
@@ -211,8 +224,8 @@ impl Site {
         Ok(made)
     }
 
-    fn plan_worktree(&self, lacking: &Lacking, state: &State) -> Result<Worktree> {
-        let Lacking {
+    fn plan_worktree(&self, lacking: &MissingWorktree, state: &State) -> Result<Worktree> {
+        let MissingWorktree {
             repository,
             model,
             commit,
@@ -258,9 +271,9 @@ impl Site {
 
 impl Home {
     /// Locks a home that fits and that no command is using. If all are in use, it names a new one.
-    fn lock_a_free_one(now: &Snapshot, model: &Teammate, root: &Path) -> Result<Home> {
-        let store = &now.team.first().store;
-        let trials = now.first().trials.iter();
+    fn lock_a_free_one(snapshot: &Snapshot, model: &Teammate, root: &Path) -> Result<Home> {
+        let store = &snapshot.team.first().store;
+        let trials = snapshot.first().trials.iter();
         let known = trials
             .filter(|trial| is_made_like(trial, model, root))
             .filter_map(|trial| Some(trial.seat.as_ref()?.home));

@@ -85,10 +85,10 @@ impl<'a> Trial<'a> {
     /// Takes free trial worktrees that are made as `model`'s were, and makes those that are lacking.
     pub fn open(setting: &TrialSetting<'a>, model: &Teammate) -> Result<Trial<'a>> {
         let trial = make::take_or_make(setting, model)?;
-        for own in &trial.worktrees {
+        for member in &trial.worktrees {
             // `verify` must pass here only if it would in a new home.
-            home::clear_and_set_aside(own.repository, &own.worktree)?;
-            home::copy_team_folder(own.repository, &own.worktree)?;
+            home::clear_and_set_aside(member.repository, &member.worktree)?;
+            home::copy_team_folder(member.repository, &member.worktree)?;
         }
         Ok(trial)
     }
@@ -104,9 +104,9 @@ impl<'a> Trial<'a> {
     }
 
     pub fn worktree_of(&self, repository: &Repository) -> Result<&Worktree> {
-        let is_its = |own: &&TrialWorktree| own.repository.id == repository.id;
-        match self.worktrees.iter().find(is_its) {
-            Some(own) => Ok(&own.worktree),
+        let is_of_repository = |member: &&TrialWorktree| member.repository.id == repository.id;
+        match self.worktrees.iter().find(is_of_repository) {
+            Some(member) => Ok(&member.worktree),
             None => Err(Across::RepositoryMissing {
                 top: &repository.here.top,
             }
@@ -119,19 +119,19 @@ impl<'a> Trial<'a> {
         if self.first().worktree.keeps_plain_folder() {
             self.drop_outdated_packages_of_home(setting)?;
         }
-        self.in_each(|own| match setting.commit_of(own.repository) {
-            Some(wanted) => own.switch_to(wanted.commit, &wanted.also_reset),
-            None => own.switch_to(own.opened_for, &[]),
+        self.in_each(|member| match setting.commit_of(member.repository) {
+            Some(wanted) => member.switch_to(wanted.commit, &wanted.also_reset),
+            None => member.switch_to(member.opened_for, &[]),
         })
     }
 
     fn drop_outdated_packages_of_home(&mut self, setting: &TrialSetting) -> Result<()> {
         let mut changed = Vec::new();
-        self.in_each(|own| {
-            let wanted = setting.commit_of(own.repository);
-            let commit = wanted.map_or(own.opened_for, |wanted| wanted.commit);
-            let repo = own.repository.git()?;
-            changed.extend(repo.changed_paths(own.record.tip, commit)?);
+        self.in_each(|member| {
+            let wanted = setting.commit_of(member.repository);
+            let commit = wanted.map_or(member.opened_for, |wanted| wanted.commit);
+            let repo = member.repository.git()?;
+            changed.extend(repo.changed_paths(member.record.tip, commit)?);
             Ok(())
         })?;
         let first = self.first();
@@ -158,15 +158,17 @@ impl<'a> Trial<'a> {
         self.in_each(TrialWorktree::note_verified)
     }
 
-    /// The first repository comes last, since it is the likeliest to build on the others.
+    /// Does some work in each worktree. The first repository comes last, since it is the likeliest to
+    /// build on the others.
     fn in_each(
         &mut self,
         mut work: impl FnMut(&mut TrialWorktree<'a>) -> Result<()>,
     ) -> Result<()> {
-        self.worktrees.iter_mut().rev().try_for_each(|own| {
-            let repository = own.repository;
-            work(own).in_repository(repository)
-        })
+        for member in self.worktrees.iter_mut().rev() {
+            let repository = member.repository;
+            work(member).in_repository(repository)?;
+        }
+        Ok(())
     }
 }
 
@@ -176,23 +178,27 @@ fn root_above_private(trial: &Worktree) -> Option<&Path> {
         .root()
         .extension()
         .is_some_and(|extension| extension == "out");
-    trial.root().parent().filter(|_| is_private)
+    if is_private {
+        trial.root().parent()
+    } else {
+        None
+    }
 }
 
 /// Removes the trial worktrees of teams that have no teammate left, and tells why any stays.
 pub fn remove_unneeded(team: &Team) -> Result<Vec<Error>> {
     // The first repository is the last that a teammate leaves, so it speaks for all.
-    let now = team.read()?;
+    let snapshot = team.read()?;
     let first = team.first();
-    let mut homes = unneeded(now.first());
+    let mut homes = unneeded(snapshot.first());
     homes.retain(|trial| trial.seat.is_none() || trial.team == first.label);
     for trial in &homes {
-        // Its failure has been shown. Nothing that it could save is anyone's work.
+        // A failure of `teardown` has been shown already, and puts nobody's work at risk.
         let _ = home::tear_down(first, trial);
     }
     let mut failures = Vec::new();
     for repository in team.present().iter().rev() {
-        for worktree in &now.state(repository).trials {
+        for worktree in &snapshot.state(repository).trials {
             if homes.iter().any(|trial| trial.home() == worktree.home())
                 && let Err(cause) = remove(repository, worktree)
             {
@@ -219,7 +225,7 @@ fn unneeded(state: &State) -> Vec<&Worktree> {
         .collect()
 }
 
-/// Leaves a worktree that another command is using.
+/// Removes a trial worktree, unless another command is using it.
 fn remove(repository: &Repository, worktree: &Worktree) -> Result<()> {
     match TrialWorktree::take(repository, worktree, worktree.base)? {
         Some(trial) => trial.remove(),

@@ -30,12 +30,16 @@ impl TrialWorktree<'_> {
     pub(super) fn plan_clearing(&self, inventory: &Inventory) -> Clearing {
         let mut clearing = Clearing::default();
         for item in &inventory.items {
-            let at = |written| fate(item.kind, Occasion::TrialReset(written));
-            let (earliest, latest) = (at(Written::ByTeamtreeOrSetup), at(Written::Afterwards));
+            let fate_if = |written| fate(item.kind, Occasion::TrialReset(written));
+            let (earliest, latest) = (
+                fate_if(Written::ByTeamtreeOrSetup),
+                fate_if(Written::Afterwards),
+            );
             // To find out when a large folder was written takes long, and mostly makes no difference.
-            let fate = match earliest == latest {
-                true => earliest,
-                false => at(self.last_written(&item.path)),
+            let fate = if earliest == latest {
+                earliest
+            } else {
+                fate_if(self.last_written(&item.path))
             };
             match fate {
                 Fate::Leave => {}
@@ -94,7 +98,10 @@ impl TrialWorktree<'_> {
     }
 
     fn rescue(&self, status: &WorktreeStatus, paths: &[RepoPath]) -> Result<()> {
-        let head = status.inspection().ok().and_then(|seen| seen.head.commit);
+        let head = status
+            .inspection()
+            .ok()
+            .and_then(|inspection| inspection.head.commit);
         let mut tips: Vec<Oid> = status.tip.into_iter().chain(head).collect();
         tips.retain(|tip| *tip != self.record.tip);
         if paths.is_empty() && tips.is_empty() {
@@ -121,16 +128,16 @@ pub(super) fn has_output(inventory: &Inventory) -> bool {
 }
 
 /// Tells whether anything at or below a path has changed. What cannot be read counts as changed.
-fn has_changed_since(path: &Path, moment: FsTime) -> bool {
+fn has_changed_since(path: &Path, since: FsTime) -> bool {
     let Ok(meta) = disk::metadata(path) else {
         return true;
     };
     match meta {
         None => false,
-        Some(meta) if FsTime::of_change(&meta) >= moment => true,
+        Some(meta) if FsTime::of_change(&meta) >= since => true,
         Some(meta) if !meta.is_dir() => false,
         Some(_) => disk::children(path).map_or(true, |inner| {
-            inner.iter().any(|child| has_changed_since(child, moment))
+            inner.iter().any(|child| has_changed_since(child, since))
         }),
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::inventory::Kind;
 use crate::inventory::packages::{self, Install};
-use crate::inventory::{Baseline, BuildCaches};
+use crate::inventory::{Baseline, BuildCaches, Inventory};
 use crate::paths::RepoPath;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
@@ -75,10 +75,10 @@ impl<'a> TrialWorktree<'a> {
         if !worktree.is_ready() {
             return Ok(None);
         }
-        let Ok(admin) = repository.admin(worktree) else {
+        let Ok(git_dir) = repository.admin(worktree) else {
             return Ok(None);
         };
-        let Some(in_use) = Lock::try_new(&admin.note(IN_USE))? else {
+        let Some(in_use) = Lock::try_new(&git_dir.note(IN_USE))? else {
             return Ok(None);
         };
         let unknown = Record::new(worktree.base);
@@ -86,7 +86,7 @@ impl<'a> TrialWorktree<'a> {
             repository,
             worktree: worktree.clone(),
             opened_for: commit,
-            record: disk::read_json(&admin.note(RECORD))?.unwrap_or(unknown),
+            record: disk::read_json(&git_dir.note(RECORD))?.unwrap_or(unknown),
             is_new: false,
             setup_failure: None,
             _in_use: in_use,
@@ -180,22 +180,12 @@ impl<'a> TrialWorktree<'a> {
         self.clear_out(&status, &clearing)?;
 
         let top = &self.worktree.path;
-        let files = self.worktree.work_tree();
-        let mut entries = Vec::new();
-        for path in changed {
-            let entry = repo.file_entry(tip, &path)?;
-            entries.push((path, entry));
-        }
-        if !entries.is_empty() {
-            files.set_index_entries(repo, &entries)?;
-        }
-        if !entries.is_empty() || inventory.items.iter().any(|item| item.kind == Kind::Edit) {
-            files.check_out_index()?;
-        }
+
+        self.undo_edits(tip, changed, &inventory)?;
 
         checkout::make_way(self.repository, &self.worktree, &to_write)?;
         if tip != commit {
-            files.switch_files(tip, commit)?;
+            self.worktree.work_tree().switch_files(tip, commit)?;
             step();
             repo.change_refs([RefChange::Set(self.worktree.branch().reference(), commit)])?;
             submodules::follow(repo, &self.worktree.lead, top, tip)?;
@@ -205,11 +195,29 @@ impl<'a> TrialWorktree<'a> {
         self.note_as_left()
     }
 
+    /// Puts the versions of `tip` back, in the index for the `changed` paths and on disk for all.
+    fn undo_edits(&self, tip: Oid, changed: Vec<RepoPath>, inventory: &Inventory) -> Result<()> {
+        let repo = self.repository.git()?;
+        let work_tree = self.worktree.work_tree();
+        let mut entries = Vec::new();
+        for path in changed {
+            let entry = repo.file_entry(tip, &path)?;
+            entries.push((path, entry));
+        }
+        if !entries.is_empty() {
+            work_tree.set_index_entries(repo, &entries)?;
+        }
+        if !entries.is_empty() || inventory.items.iter().any(|item| item.kind == Kind::Edit) {
+            work_tree.check_out_index()?;
+        }
+        Ok(())
+    }
+
     /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
     pub(super) fn set_up(&mut self) -> Result<()> {
         let tip = self.record.tip;
-        let admin = self.repository.admin(&self.worktree)?;
-        let set_up_for = Baseline::read(&admin)?
+        let git_dir = self.repository.admin(&self.worktree)?;
+        let set_up_for = Baseline::read(&git_dir)?
             .set_up_for
             .unwrap_or(self.worktree.base);
         let failure = self.setup_failure.take();
@@ -220,12 +228,13 @@ impl<'a> TrialWorktree<'a> {
         }
         if self.repository.git()?.has_commit(set_up_for)? && self.goes_backwards(set_up_for, tip)? {
             self.tear_down()?;
-            Baseline::mark_setup_as_due(&admin)?;
+            Baseline::mark_setup_as_due(&git_dir)?;
         }
         let outcome = checkout::refresh(self.repository, &Leads::default(), &self.worktree, tip);
-        Baseline::update(&admin, |baseline| baseline.set_up_for = Some(tip))?;
+        Baseline::update(&git_dir, |baseline| baseline.set_up_for = Some(tip))?;
         self.note_setup()?;
-        outcome.map(drop)
+        outcome?;
+        Ok(())
     }
 
     /// Tells whether `new` lacks work that `old` had. A database would still have its migrations.
@@ -249,7 +258,7 @@ impl<'a> TrialWorktree<'a> {
 
     pub(super) fn remove(self) -> Result<()> {
         let state = self.repository.store.read()?;
-        // Its failure has been shown. Nothing that it could save is anyone's work.
+        // A failure of `teardown` has been shown already, and puts nobody's work at risk.
         let _ = self.tear_down();
         let status = self.status()?;
         status.clear(self.repository, &state, Intent::Discard)?;
@@ -257,11 +266,11 @@ impl<'a> TrialWorktree<'a> {
         let copies = spares::copies_of(&status.baseline, &self.worktree.path);
         self.clear_out(&status, &self.plan_clearing(&inventory))?;
         step();
-        // It is kept whenever the worktrees that it has served are.
+        // A trial worktree becomes a spare whenever the worktrees of teammates or tasks do.
         let settings = state.settings(&self.worktree);
         let tasks = spares::in_root(&self.repository.store, User::Task, self.worktree.root())?;
-        if let Ok(seen) = status.inspection()
-            && let Some(head) = seen.head.commit
+        if let Ok(inspection) = status.inspection()
+            && let Some(head) = inspection.head.commit
             && (settings.spares > 0 || !tasks.is_empty())
         {
             let leaving = Leaving {
@@ -271,7 +280,7 @@ impl<'a> TrialWorktree<'a> {
                 inventory: &inventory,
                 copies,
                 baseline: &status.baseline,
-                admin: &seen.admin,
+                git_dir: &inspection.admin,
             };
             // A spare only saves time. It cannot be made across file systems, for one.
             let _ = safety::keep_trial_as_spare(self.repository, leaving, settings);
