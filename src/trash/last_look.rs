@@ -26,7 +26,7 @@ pub struct LastLook {
 }
 
 impl LastLook {
-    /// Makes one for files in which no write means anything.
+    /// Makes a last look that ignores writes, and rescues only repositories and what is unreadable.
     pub fn for_repositories_only(rescue: String) -> LastLook {
         LastLook {
             rescue,

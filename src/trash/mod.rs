@@ -138,7 +138,10 @@ pub fn clear_set_aside(store: &Store, cutoff: jiff::Timestamp) -> Result<()> {
 fn job_files(store: &Store) -> Result<impl Iterator<Item = PathBuf>> {
     Ok(disk::children(&store.path(FOLDER))?
         .into_iter()
-        .filter(|file| file.extension().is_some_and(|ext| ext == "json")))
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "json")
+        }))
 }
 
 /// What to do about a job that another process is on.
