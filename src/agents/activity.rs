@@ -153,7 +153,7 @@ impl Activity {
 
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
 pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
-    let git_dir = repository.agents_admin(mate).ok()?;
+    let git_dir = repository.agents_git_dir(mate).ok()?;
     let (record, pid) = read_record_and_pid(&git_dir);
     if record.run.stage == Stage::NoAgent {
         return None;

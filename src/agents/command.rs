@@ -97,7 +97,7 @@ pub fn for_host(
             .concat(),
         main_checkout: &main_checkout(repository, &lead),
         caches: repository.store.path(Store::TOOL_CACHES),
-        notes: repository.admin(mate)?.note(""),
+        notes: repository.git_dir_of(mate)?.note(""),
         allowed: Allowed::of(state, mate),
         attendance,
         deserves_leads_trust: unseen_host_settings(repository, mate)?.is_empty(),
@@ -115,7 +115,7 @@ pub fn for_host(
 /// It makes those that are missing, since git removes the empty ones when it packs refs.
 fn git_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
-    let WorktreeGitDir(git_dir) = repository.admin(mate)?;
+    let WorktreeGitDir { path: git_dir } = repository.git_dir_of(mate)?;
     let mut folders = vec![git_dir];
     // `try` registers a worktree, and `send` writes in another teammate's notes.
     let mut names = Vec::from(["objects", "worktrees", Store::FOLDER].map(PathBuf::from));

@@ -34,7 +34,7 @@ pub fn raise(
         open: open.concat(),
     };
     if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
-        let own_temp = repository.admin(mate)?.note("tmp");
+        let own_temp = repository.git_dir_of(mate)?.note("tmp");
         disk::create_private_folder(&own_temp)?;
         command.env("TMPDIR", own_temp);
     }
@@ -86,7 +86,7 @@ fn other_checkouts(
     mate: &Teammate,
 ) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
-    let git_dirs = repository.git()?.admin_folders()?;
+    let git_dirs = repository.git()?.worktree_git_dirs()?;
     let mut tops: Vec<PathBuf> = git_dirs
         .iter()
         .filter_map(|git_dir| Location::registered_top(git_dir))
@@ -130,7 +130,7 @@ fn own_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>>
         repository.here.common.clone(),
     ];
     // The links that `[carry] link` has asked for lead into the lead checkout.
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     let places = [
         (
             git_dir.clone(),

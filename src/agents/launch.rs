@@ -29,7 +29,7 @@ pub fn request_run(
     mate: &Teammate,
     prepare: impl FnOnce(&mut AgentRecord),
 ) -> Result<bool> {
-    let (git_dir, own_process) = (repository.admin(mate)?, Process::own()?);
+    let (git_dir, own_process) = (repository.git_dir_of(mate)?, Process::own()?);
     let last_run = AgentRecord::update(&git_dir, |record| {
         if record.run.is_alive() {
             return None;
@@ -58,7 +58,7 @@ pub fn request_run(
 
 /// Runs an agent again as its record says. Returns false if `start` has never run it.
 pub fn resume(repository: &Repository, mate: &Teammate) -> Result<bool> {
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     let record = AgentRecord::read(&git_dir)?;
     if record.command.is_none() {
         return Ok(false);

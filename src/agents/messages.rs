@@ -54,7 +54,7 @@ pub fn deliver(
         Source::Task | Source::Lead | Source::Review => None,
     };
     repository.store.log(log::Kind::Send, sender, detail);
-    AgentRecord::update(&repository.admin(mate)?, |record| {
+    AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
         record.inbox.add(source, text)
     })?;
     wake(repository, mate)
@@ -73,7 +73,7 @@ pub fn deliver_feedback(
     mate: &Teammate,
     items: &[FeedbackItem],
 ) -> Result<Option<Delivery>> {
-    let count = AgentRecord::update(&repository.admin(mate)?, |record| {
+    let count = AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
         let new: Vec<&FeedbackItem> = items
             .iter()
             .filter(|item| !record.feedback_ids.contains(&item.id))
@@ -116,7 +116,7 @@ fn pack_into_messages(items: &[&FeedbackItem]) -> Vec<String> {
 
 /// Has the teammate's agent look at its inbox.
 fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     let Some(activity) = activity(repository, mate).filter(|activity| activity.is_running()) else {
         // An agent that was started from here would be inside this one's fence or sandbox.
         let is_resumed = !is_inside_one() && launch::resume(repository, mate)?;

@@ -54,7 +54,7 @@ fn take_in_repository(
         sources.push((earlier.name.to_string(), earlier.branch()));
     }
 
-    let file = repository.admin(mate)?.note(FILE);
+    let file = repository.git_dir_of(mate)?.note(FILE);
     let told_before: BTreeMap<String, Oid> =
         disk::read_json(&file).ok().flatten().unwrap_or_default();
     let mut told = told_before.clone();

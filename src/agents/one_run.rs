@@ -56,7 +56,7 @@ impl Exit {
 pub struct OneRun<'a> {
     pub repository: &'a Repository,
     pub mate: &'a Teammate,
-    pub admin: &'a WorktreeGitDir,
+    pub git_dir: &'a WorktreeGitDir,
     pub log: fn(&str),
 }
 
@@ -64,7 +64,7 @@ impl OneRun<'_> {
     /// Runs the agent to its end. A host gets the `reminder`, if there is one, with its messages.
     pub fn run(&self, reminder: Option<&str>) -> Result<Exit> {
         let state = self.repository.store.read()?;
-        let record = AgentRecord::read(self.admin)?;
+        let record = AgentRecord::read(self.git_dir)?;
         let command = record.command.as_ref().ok_or(Agents::NothingToSupervise)?;
         let Some(host) = record.host else {
             let messages =
@@ -99,7 +99,7 @@ impl OneRun<'_> {
 
     /// Takes what this run is to act on. That opens the work again.
     fn reopen_and_take<T>(&self, take: impl FnOnce(&mut AgentRecord) -> T) -> Result<T> {
-        AgentRecord::update(self.admin, |record| {
+        AgentRecord::update(self.git_dir, |record| {
             record.done = None;
             take(record)
         })
@@ -226,7 +226,7 @@ impl OneRun<'_> {
             failure: transcript.failure,
             has_begun: transcript.session.is_some() || transcript.has_answered,
         };
-        AgentRecord::update(self.admin, |record| {
+        AgentRecord::update(self.git_dir, |record| {
             // The hooks may have noted denials meanwhile.
             for command in &record.account.denied {
                 transcript.account.note_denied(command);
@@ -251,7 +251,7 @@ impl OneRun<'_> {
         };
         let spawned = std::thread::scope(|scope| scope.spawn(fenced_run).join());
         let agent = spawned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        AgentRecord::update(self.admin, |record| {
+        AgentRecord::update(self.git_dir, |record| {
             record.run.process = Process::find(agent.id())
         })?;
         Ok(agent)

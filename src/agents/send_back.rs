@@ -16,7 +16,7 @@ pub fn count(
     mate: &Teammate,
     reason: Option<Error>,
 ) -> Result<Option<Error>> {
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     let Some(reason) = reason else {
         reset(&git_dir)?;
         return Ok(None);

@@ -190,9 +190,9 @@ impl<'a> Copier<'a> {
     }
 
     fn backdate(&self, path: &RepoPath, copy: &Path) -> Result<()> {
-        let original = dates::date_of(&self.worktree.lead.join(path));
+        let original = dates::mtime_of(&self.worktree.lead.join(path));
         let mtime = original.unwrap_or(self.latest_output);
-        dates::set_date(copy, mtime.min(self.latest_output))
+        dates::set_mtime(copy, mtime.min(self.latest_output))
     }
 }
 

@@ -44,7 +44,7 @@ pub fn deliver(
         .par_iter()
         .map(|worktree| {
             // The copies that were made before a failure are carried files all the same.
-            Baseline::update(&repository.admin(worktree)?, |baseline| {
+            Baseline::update(&repository.git_dir_of(worktree)?, |baseline| {
                 deliver_to(repository, worktree, baseline, commit, plan)
             })?
         })
@@ -59,7 +59,7 @@ pub fn deliver(
     for path in make_ignored(repository, first, &delivery.written)? {
         for worktree in worktrees {
             disk::remove_all(&worktree.path.join(&path))?;
-            Baseline::update(&repository.admin(worktree)?, |baseline| {
+            Baseline::update(&repository.git_dir_of(worktree)?, |baseline| {
                 baseline.forget_copy(&path)
             })?;
         }

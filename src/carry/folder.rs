@@ -23,7 +23,7 @@ use crate::tools;
 
 /// Returns the place of the baseline, among the notes of the home's first worktree.
 pub fn notes(git_dir: &WorktreeGitDir) -> WorktreeGitDir {
-    WorktreeGitDir(git_dir.note("folder"))
+    WorktreeGitDir::at(git_dir.note("folder"))
 }
 
 /// Tells whether a file is a program, whose text is no secret although a value in it may be.

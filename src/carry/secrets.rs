@@ -56,7 +56,7 @@ impl Secrets {
             checkouts.push((worktree.lead.to_path_buf(), worktree.path.to_path_buf()));
         }
         for (lead, path) in checkouts {
-            let Some(git_dir) = Location::link_in(&path).map(WorktreeGitDir) else {
+            let Some(git_dir) = Location::link_in(&path).map(WorktreeGitDir::at) else {
                 continue;
             };
             if let Ok(baseline) = Baseline::read(&git_dir) {

@@ -23,9 +23,9 @@ pub fn unstage_not_work(
     head: Oid,
     mut paths: Vec<RepoPath>,
 ) -> Result<Vec<RepoPath>> {
-    let git_dir = repository.admin(worktree)?;
+    let git_dir = repository.git_dir_of(worktree)?;
     // In a merge, going back to HEAD's version would undo the other side's change.
-    if git::operation_in(&git_dir.0).is_some() {
+    if git::operation_in(&git_dir.path).is_some() {
         return Ok(paths);
     }
     let baseline = Baseline::read(&git_dir)?;

@@ -43,7 +43,7 @@ pub fn install(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
         .replace("\n", "\\n");
     let settings = [b"[core]\n\thooksPath = \"", &quoted[..], b"\"\n"].concat();
     for worktree in worktrees {
-        let file = repository.admin(worktree)?.note(GUARD);
+        let file = repository.git_dir_of(worktree)?.note(GUARD);
         if disk::read(&file)?.as_ref() != Some(&settings) {
             disk::replace(&file, &settings)?;
         }
@@ -54,7 +54,7 @@ pub fn install(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
 /// Turns the guard off for these teammates. The caller holds the lock.
 pub(super) fn turn_off(repository: &Repository, worktrees: &[Worktree]) -> Result<()> {
     for worktree in worktrees {
-        disk::remove_all(&repository.admin(worktree)?.note(GUARD))?;
+        disk::remove_all(&repository.git_dir_of(worktree)?.note(GUARD))?;
     }
     Ok(())
 }

@@ -126,7 +126,7 @@ fn prepare_site<'a>(
     let name = &worktree.name;
     let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
     location.prove()?;
-    let git_dir = repository.admin(worktree)?;
+    let git_dir = repository.git_dir_of(worktree)?;
     lead.lend_crypt_keys(&git_dir)?;
     let spare = warm::move_in(repository, worktree, &git_dir)?;
     let site = Site {
@@ -143,7 +143,7 @@ pub fn carry_in(repository: &Repository, batch: &Batch, filled: &Filled) -> Resu
     let mut delivery = carry::deliver(repository, &batch.worktrees, batch.commit, plan)?;
     for (worktree, spare) in batch.worktrees.iter().zip(&filled.spares) {
         if let Some(spare) = spare {
-            warm::touch_new_settings(worktree, &repository.admin(worktree)?, spare)?;
+            warm::touch_new_settings(worktree, &repository.git_dir_of(worktree)?, spare)?;
         }
     }
     trash::empty_in_background(&repository.store, &repository.here.common)?;

@@ -36,7 +36,7 @@ pub fn copy_team_folder(repository: &Repository, worktree: &Worktree) -> Result<
         disk::create_folder(&worktree.folder())?;
         folder::deliver(
             worktree,
-            &repository.admin(worktree)?,
+            &repository.git_dir_of(worktree)?,
             &repository.here.common,
         )?;
     }
@@ -72,7 +72,7 @@ pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<
         _ => declared.as_deref(),
     };
     let Some(script) = script else { return Ok(()) };
-    let notes = folder::notes(&repository.admin(worktree)?);
+    let notes = folder::notes(&repository.git_dir_of(worktree)?);
     if matches!(due, Due::Once) && disk::read_json(&notes.note(SET_UP))? == Some(declared.clone()) {
         return Ok(());
     }
@@ -127,7 +127,7 @@ fn members_of_home(first: &Worktree) -> Result<Vec<Member>> {
             found.push(Member {
                 repo: Repo::open(&place.common)?,
                 worktree: worktree.clone(),
-                git_dir: WorktreeGitDir(place.git_dir),
+                git_dir: WorktreeGitDir::at(place.git_dir),
             });
         }
     }
@@ -143,7 +143,7 @@ pub fn setup_of(worktree: &Worktree) -> Result<Option<String>> {
 
 /// Has the folder's `setup` run again, since one of the repositories has a new lock file.
 pub(super) fn mark_as_due(repository: &Repository, worktree: &Worktree) -> Result<()> {
-    disk::remove_all(&folder::notes(&repository.agents_admin(worktree)?).note(SET_UP))
+    disk::remove_all(&folder::notes(&repository.agents_git_dir(worktree)?).note(SET_UP))
 }
 
 pub fn teardown_of(worktree: &Worktree) -> Option<String> {
@@ -218,7 +218,7 @@ fn to_keep(inventory: &Inventory) -> Vec<RepoPath> {
 
 /// Lists what a removal would rescue from a home, by paths from the team's folder, with its size.
 pub fn own_files(repository: &Repository, worktree: &Worktree) -> Result<(Vec<RepoPath>, u64)> {
-    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
+    let inventory = inventory_of(worktree, repository.git_dir_of(worktree).ok().as_ref())?;
     let (mut paths, mut bytes) = (Vec::new(), 0);
     for path in to_keep(&inventory) {
         let file = worktree.home().join(&path);
@@ -231,7 +231,7 @@ pub fn own_files(repository: &Repository, worktree: &Worktree) -> Result<(Vec<Re
 /// Moves what may be someone's work to `keep`, and deletes what may go. Sound caches stay.
 pub fn clear(repository: &Repository, worktree: &Worktree, keep: &Path) -> Result<()> {
     let home = worktree.home();
-    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
+    let inventory = inventory_of(worktree, repository.git_dir_of(worktree).ok().as_ref())?;
     set_aside::move_missing(home, keep, &to_keep(&inventory))?;
     for path in inventory.at_removal(Fate::Delete) {
         disk::remove_despite_modes(&home.join(path))?;
@@ -253,7 +253,7 @@ pub fn drop_outdated_packages(
     changed: &[RepoPath],
 ) -> Result<()> {
     let home = worktree.home();
-    let inventory = inventory_of(worktree, repository.admin(worktree).ok().as_ref())?;
+    let inventory = inventory_of(worktree, repository.git_dir_of(worktree).ok().as_ref())?;
     for cache in inventory.caches().map(|item| &item.path) {
         if tools::holds_packages(&home.join(cache))
             && packages::cannot_be_updated(home, cache, changed)

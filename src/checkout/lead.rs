@@ -68,7 +68,7 @@ impl Lead {
         for leads_git_dir in [&self.location.git_dir, &self.location.common] {
             let keys = leads_git_dir.join(CRYPT_KEYS);
             if keys.is_dir() {
-                return disk::copy_all(&disk::resolve(&keys), &git_dir.0.join(CRYPT_KEYS));
+                return disk::copy_all(&disk::resolve(&keys), &git_dir.path.join(CRYPT_KEYS));
             }
         }
         Ok(())

@@ -35,9 +35,9 @@ pub fn makes_way(
 
 /// Makes way for a move of the branch that writes these paths.
 pub fn make_way(repository: &Repository, worktree: &Worktree, paths: &[RepoPath]) -> Result<()> {
-    let (git_dir, top) = (repository.admin(worktree)?, &worktree.path);
+    let (git_dir, top) = (repository.git_dir_of(worktree)?, &worktree.path);
     let baseline = Baseline::read(&git_dir)?;
-    let head = Head::read(&git_dir.0)?.commit.unwrap_or(worktree.base);
+    let head = Head::read(&git_dir.path)?.commit.unwrap_or(worktree.base);
     let mut in_the_way: BTreeSet<RepoPath> = paths.iter().flat_map(RepoPath::folders).collect();
     in_the_way.extend(paths.iter().cloned());
     in_the_way.extend(

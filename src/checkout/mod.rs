@@ -31,7 +31,7 @@ pub mod worktree_config;
 pub use self::fill::{Batch, Filled, carry_in, fill};
 pub use self::lead::{CRYPT_KEYS, Lead, Leads};
 pub use self::make_way::{make_way, makes_way};
-pub use self::mtimes::date_restored_files;
+pub use self::mtimes::set_mtimes_of_restored_files;
 pub use self::refresh::{refill, refresh, set_up_again};
 pub use self::register::{activate, check_free, register};
 pub use self::renames::follow_renames;

@@ -53,7 +53,7 @@ pub(super) fn backdate_gits_files(site: &Site, oid_width: usize) -> Result<Optio
         {
             return None;
         }
-        dates::set_date(&file, site.mtime).ok()?;
+        dates::set_mtime(&file, site.mtime).ok()?;
         Some((number, Stat::of(&file.symlink_metadata().ok()?)))
     };
     let second_of = |number: usize| {
@@ -74,14 +74,14 @@ pub(super) fn backdate_gits_files(site: &Site, oid_width: usize) -> Result<Optio
 ///
 /// Tracked files and carried settings are sources, and keep the time of their copying. Any other
 /// file may be output from an older source. Those keep their order, and go before the checkout.
-pub fn date_restored_files(
+pub fn set_mtimes_of_restored_files(
     repository: &Repository,
     worktree: &Worktree,
     head: Oid,
     rescued: &Path,
     started: SystemTime,
 ) -> Result<()> {
-    let baseline = Baseline::read(&repository.admin(worktree)?)?;
+    let baseline = Baseline::read(&repository.git_dir_of(worktree)?)?;
     let mut others: Vec<(PathBuf, SystemTime)> = Vec::new();
     for entry in disk::walk(rescued).filter(|entry| entry.file_type().is_file()) {
         let Some(path) = RepoPath::below(rescued, entry.path()) else {
@@ -91,7 +91,7 @@ pub fn date_restored_files(
             || baseline.has_copy(&path) && !looks_like_output(&worktree.path, &path);
         let is_there = disk::metadata_in(&worktree.path, &path)?.is_some_and(|meta| meta.is_file());
         if is_there && !is_source {
-            others.push((worktree.path.join(path), dates::date_of(entry.path())?));
+            others.push((worktree.path.join(path), dates::mtime_of(entry.path())?));
         }
     }
     let latest_allowed = baseline.oldest_checkout(started) - 2 * MARGIN;
@@ -102,7 +102,7 @@ pub fn date_restored_files(
     let latest = past_mtimes.max().unwrap_or(latest_allowed);
     let shift = latest.duration_since(latest_allowed).unwrap_or_default();
     for (file, mtime) in others {
-        dates::set_date(&file, (mtime - shift).min(latest_allowed))?;
+        dates::set_mtime(&file, (mtime - shift).min(latest_allowed))?;
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ pub fn refresh(
     worktree: &Worktree,
     tip: Oid,
 ) -> Result<Vec<RepoPath>> {
-    let git_dir = repository.admin(worktree)?;
+    let git_dir = repository.git_dir_of(worktree)?;
     let state = repository.store.read()?;
     let settings = state.settings(worktree).clone();
     if let Some(teammate) = state.by_id(worktree.id) {
@@ -86,7 +86,7 @@ pub fn refill(
         baseline.by_setup.clear();
         baseline.packages.clear();
     })?;
-    let head = Head::read(&git_dir.0)?.commit.unwrap_or(worktree.base);
+    let head = Head::read(&git_dir.path)?.commit.unwrap_or(worktree.base);
     let settings = repository.store.read()?.settings(worktree).clone();
     carry_again(repository, &Leads::default(), worktree, &settings, head)?;
     if worktree.seat.is_some() {

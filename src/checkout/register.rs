@@ -20,12 +20,12 @@ pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -
     }
     let path = &worktree.path;
     let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();
-    if disk::exists(path) && !is_empty_folder && worktree.admin.is_none() {
+    if disk::exists(path) && !is_empty_folder && worktree.git_dir.is_none() {
         return Err(Start::FolderInTheWay { name, path }.into());
     }
     if let Some(path) = &task_folders::link_of(worktree)
         && disk::exists(path)
-        && worktree.admin.is_none()
+        && worktree.git_dir.is_none()
     {
         return Err(Start::FolderInTheWay { name, path }.into());
     }
@@ -92,10 +92,10 @@ fn mark_as_teamtrees(
     worktree: &Worktree,
 ) -> Result<()> {
     let git_dir = match Location::link_in(&worktree.path) {
-        Some(folder) => WorktreeGitDir(folder),
-        None => repository.admin(worktree)?,
+        Some(folder) => WorktreeGitDir::at(folder),
+        None => repository.git_dir_of(worktree)?,
     };
-    state.worktree_mut(worktree.id)?.admin = Some(git_dir.name());
+    state.worktree_mut(worktree.id)?.git_dir = Some(git_dir.name());
     match state.by_id(worktree.id) {
         Some(teammate) => git_dir.mark(teammate)?,
         None => git_dir.mark(worktree)?,
@@ -115,10 +115,10 @@ pub fn activate(repository: &Repository, state: &mut Locked, worktrees: &[Worktr
         commit_guard::install(repository, worktrees)?;
     }
     for worktree in worktrees {
-        let git_dir = repository.admin(worktree)?;
+        let git_dir = repository.git_dir_of(worktree)?;
         let recorded = state.worktree_mut(worktree.id)?;
         recorded.phase = Phase::Ready;
-        recorded.admin = Some(git_dir.name());
+        recorded.git_dir = Some(git_dir.name());
     }
     step();
     state.save()

@@ -27,14 +27,14 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
 
 fn new_name(repository: &Repository, mate: &Teammate) -> Result<Option<Branch>> {
     let old = mate.branch();
-    let Some(git_dir_name) = &mate.admin else {
+    let Some(git_dir_name) = &mate.git_dir else {
         return Ok(None);
     };
     let git_dir = repository.here.common.join("worktrees").join(git_dir_name);
     if Head::is_on(&git_dir, &old)? || repository.git()?.tip(&old)?.is_some() {
         return Ok(None);
     }
-    let Some(now) = Head::read(&repository.admin(mate)?.0)?.branch else {
+    let Some(now) = Head::read(&repository.git_dir_of(mate)?.path)?.branch else {
         return Ok(None);
     };
     let is_followed =

@@ -60,12 +60,11 @@ fn users_attributes(config: &Config) -> Option<PathBuf> {
             Err(_) => Some(file.to_owned()),
         },
         None => {
-            let folder = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-            Some(
-                folder
-                    .or(Some(home?.join(".config")))?
-                    .join("git/attributes"),
-            )
+            let folder = match std::env::var_os("XDG_CONFIG_HOME") {
+                Some(folder) => PathBuf::from(folder),
+                None => home?.join(".config"),
+            };
+            Some(folder.join("git/attributes"))
         }
     }
 }

@@ -53,7 +53,7 @@ impl<'a> SetupRun<'a> {
         let baseline = Baseline::read(&git_dir)?;
         let (mut work, mut altered_packages) = (BTreeSet::new(), BTreeMap::new());
         if stage == Stage::InUse {
-            let status = repo.status(top, &git_dir.0, Extent::Everything)?;
+            let status = repo.status(top, &git_dir.path, Extent::Everything)?;
             work = changed_files(&status);
             work.retain(|path| baseline.setup_change(top, path).is_none());
             for folder in packages::folders_among(top, &status.ignored) {
@@ -69,7 +69,7 @@ impl<'a> SetupRun<'a> {
         // A run that fails or is cut short must be repeated.
         Baseline::mark_setup_as_due(&git_dir)?;
         Ok(SetupRun {
-            head: Head::read(&git_dir.0)?.commit,
+            head: Head::read(&git_dir.path)?.commit,
             repo,
             worktree,
             git_dir,
@@ -83,7 +83,9 @@ impl<'a> SetupRun<'a> {
     /// Records what has changed since the start, and how `setup` now stands.
     pub fn finish(self, state: SetupState) -> Result<()> {
         let top = &self.worktree.path;
-        let status = self.repo.status(top, &self.git_dir.0, Extent::Everything)?;
+        let status = self
+            .repo
+            .status(top, &self.git_dir.path, Extent::Everything)?;
         Baseline::update(&self.git_dir, |baseline| {
             self.note_changes(baseline, &status);
             self.accept_edited_copies(baseline);

@@ -95,7 +95,7 @@ fn references(
     plan: &CarryPlan,
 ) -> Result<BTreeSet<RepoPath>> {
     let mut files: Vec<RepoPath> = plan.paths().cloned().collect();
-    let index_file = repository.admin(worktree)?.0.join("index");
+    let index_file = repository.git_dir_of(worktree)?.path.join("index");
     match Index::read(&index_file, worktree.base.width())?.filter(Index::is_whole) {
         Some(index) => {
             files.extend((0..index.len()).map(|number| RepoPath::new(index.path(number))))

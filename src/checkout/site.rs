@@ -18,10 +18,10 @@ pub struct Site<'a> {
 
 impl Site<'_> {
     pub fn index_file(&self) -> PathBuf {
-        self.git_dir.0.join("index")
+        self.git_dir.path.join("index")
     }
 
     pub fn keep_first_index(&self, commit: Oid) {
-        first_index::keep(&self.git_dir.0, commit);
+        first_index::keep(&self.git_dir.path, commit);
     }
 }

@@ -205,7 +205,7 @@ pub fn add(
 
 /// Keeps the index if it lists just the files of HEAD. Without it, every file is written again.
 fn keep_index(repository: &Repository, leaving: &Leaving, place: &Path) -> Result<()> {
-    let file = leaving.git_dir.0.join("index");
+    let file = leaving.git_dir.path.join("index");
     let tree = repository.git()?.tree_of(leaving.head)?;
     if let Some(index) = Index::read(&file, tree.width())?
         && index.is_ordinary()

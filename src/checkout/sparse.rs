@@ -24,7 +24,7 @@ pub fn start(repository: &Repository, state: &State, mate: &Teammate, commit: Oi
     }
     let folders = missing_from_cone(repository.git()?, state, mate, commit, &Cone::default())?;
     mate.work_tree()
-        .start_cone(&repository.admin(mate)?.0, &folders)
+        .start_cone(&repository.git_dir_of(mate)?.path, &folders)
 }
 
 /// Checks out what a sparse teammate may write by now and does not have yet.
@@ -32,7 +32,7 @@ pub fn widen(repository: &Repository, state: &State, mate: &Teammate) -> Result<
     if mate.sparse.is_empty() || !mate.is_ready() {
         return Ok(());
     }
-    let git_dir = repository.admin(mate)?.0;
+    let git_dir = repository.git_dir_of(mate)?.path;
     let head = Head::read(&git_dir)?.commit.unwrap_or(mate.base);
     let folders = missing_from_cone(repository.git()?, state, mate, head, &Cone::read(&git_dir)?)?;
     add_to_cone(repository, mate, &folders)
@@ -43,7 +43,7 @@ pub fn widen_for(repository: &Repository, mate: &Teammate, files: &[RepoPath]) -
     if mate.sparse.is_empty() {
         return Ok(());
     }
-    let cone = Cone::read(&repository.admin(mate)?.0)?;
+    let cone = Cone::read(&repository.git_dir_of(mate)?.path)?;
     let mut outside = files.to_vec();
     outside.retain(|file| !cone.holds_file(file));
     if outside.is_empty() {
@@ -62,7 +62,7 @@ fn add_to_cone(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -
     Location::at(&mate.path)
         .ok_or(Records::NotRegistered { name })?
         .prove()?;
-    let git_dir = repository.admin(mate)?.0;
+    let git_dir = repository.git_dir_of(mate)?.path;
     if !folders.is_empty() {
         work_tree.widen_cone(&git_dir, folders)?;
     }

@@ -85,7 +85,7 @@ fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLoc
     };
     let must_stop = || interrupt::requested() || first_failure.get().is_some();
     let run_and_record = || {
-        let git_dir = repository.admin(worktree)?;
+        let git_dir = repository.git_dir_of(worktree)?;
         let _one_at_a_time = Lock::wait(&git_dir.note(SETUP_LOCK))?;
         let run = SetupRun::start(repository, repository.git()?, worktree, git_dir, stage)?;
         let outcome = run_script(repository, worktree, "setup", script, &remember, &must_stop);

@@ -66,7 +66,7 @@ pub(super) fn move_in(
             && submodules
                 .iter()
                 .all(|path| worktree.path.join(path).is_dir());
-        disk::rename(&index, &git_dir.0.join("index"))?;
+        disk::rename(&index, &git_dir.path.join("index"))?;
     } else {
         worktree.work_tree().read_tree(spare.head)?;
     }
@@ -130,7 +130,7 @@ fn caches_not_ignored(
     let extent = Extent::AtLeast(caches);
     let status = repository
         .git()?
-        .status(&site.worktree.path, &site.git_dir.0, extent)?;
+        .status(&site.worktree.path, &site.git_dir.path, extent)?;
     let is_visible = |cache: &&RepoPath| {
         let mut changes = status.changes.iter();
         changes.any(|change| change.path.is_within(cache))
@@ -211,7 +211,7 @@ pub(super) fn touch_new_settings(
         let file = top.join(path);
         let is_file = disk::metadata(&file)?.is_some_and(|meta| meta.is_file());
         if is_file && !spare.had_copy(path, Some(&copy.original)) && !looks_like_output(top, path) {
-            dates::set_date(&file, SystemTime::now())?;
+            dates::set_mtime(&file, SystemTime::now())?;
         }
     }
     Ok(())

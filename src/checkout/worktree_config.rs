@@ -46,7 +46,7 @@ pub(super) fn include_notes(repository: &Repository, worktrees: &[Worktree]) -> 
     }
     let is_on = turn_on_extension(repository)?;
     for worktree in worktrees {
-        let git_dir = repository.admin(worktree)?;
+        let git_dir = repository.git_dir_of(worktree)?;
         write_own_file(&git_dir)?;
         if !is_on {
             include_own_file(repository, &git_dir)?;
@@ -67,7 +67,7 @@ fn include_own_file(repository: &Repository, git_dir: &WorktreeGitDir) -> Result
 }
 
 pub(super) fn write_own_file(git_dir: &WorktreeGitDir) -> Result<()> {
-    let file = git_dir.0.join(OWN_FILE);
+    let file = git_dir.path.join(OWN_FILE);
     let present = disk::read(&file)?.unwrap_or_default();
     if present.contains_str("path = teamtree/guard.config") {
         return Ok(());
@@ -121,7 +121,7 @@ pub fn release(repository: &Repository) -> Result<()> {
     let shared = repository.here.common.join("config");
     let main_file = repository.here.common.join(OWN_FILE);
     let others = repo
-        .admin_folders()?
+        .worktree_git_dirs()?
         .into_iter()
         .map(|git_dir| git_dir.join(OWN_FILE));
     for file in others.chain([main_file.clone()]) {
@@ -159,7 +159,7 @@ pub fn direct_pushes(
     worktree: &Worktree,
     place: Option<&RemoteBranch>,
 ) -> Result<()> {
-    let file = repository.admin(worktree)?.note(PUSHES);
+    let file = repository.git_dir_of(worktree)?.note(PUSHES);
     let own = worktree.branch();
     let is_tracked = repository.git()?.upstream(&own).is_some();
     let place = match place {
@@ -183,7 +183,7 @@ pub fn direct_pushes(
 /// Replaces the includes that formats 1 to 3 had in the shared config.
 pub fn migrate(repository: &Repository, state: &State) -> Result<()> {
     let is_guarded =
-        |worktree: &&Worktree| worktree.is_ready() && repository.admin(worktree).is_ok();
+        |worktree: &&Worktree| worktree.is_ready() && repository.git_dir_of(worktree).is_ok();
     let worktrees = state.teammates().map(|mate| &mate.worktree);
     let guarded: Vec<Worktree> = worktrees.filter(is_guarded).cloned().collect();
     if !guarded.is_empty() {

@@ -75,8 +75,11 @@ fn names_in(matches: &clap::ArgMatches) -> Vec<Name> {
     let Some((_, given)) = matches.subcommand() else {
         return Vec::new();
     };
+    // With `send --all`, the first word is the message.
+    let is_for_all = matches!(given.try_get_one("all"), Ok(Some(true)));
     ["name", "names", "teammates", "first"]
         .into_iter()
+        .filter(|id| *id != "first" || !is_for_all)
         .filter_map(|id| given.try_get_raw(id).ok().flatten())
         .flatten()
         .filter_map(|word| word.to_str()?.split('=').next()?.parse().ok())

@@ -58,7 +58,7 @@ pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
 
 impl Repo {
     /// Lists each linked worktree's folder in the common directory.
-    pub fn admin_folders(&self) -> Result<Vec<PathBuf>> {
+    pub fn worktree_git_dirs(&self) -> Result<Vec<PathBuf>> {
         disk::children(&self.common.join("worktrees"))
     }
 
@@ -80,7 +80,7 @@ impl Repo {
     /// Finds where a branch is checked out. Git does not know where the files of a separate git
     /// directory are, so `known` lists checkouts that might be the main one.
     pub fn use_of(&self, branch: &Branch, known: &[&Path]) -> Result<BranchUse> {
-        let mut git_dirs = self.admin_folders()?;
+        let mut git_dirs = self.worktree_git_dirs()?;
         git_dirs.retain(|git_dir| git_dir.join("commondir").exists());
         // An index shows that there are files, even if a stray `core.bare` says otherwise.
         let has_files = !self.libgit2().is_bare() || self.common.join("index").exists();

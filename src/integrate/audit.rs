@@ -264,10 +264,10 @@ impl<'a> Audit<'a> {
         // A reviewer may have forced work off a remote branch, or off one that is gone since.
         for pull_request in parts.iter().flat_map(|(mate, _)| &mate.pull_requests) {
             let pushed = pull_request
-                .joint
+                .combined
                 .as_ref()
                 .map_or(pull_request.last_synced_tip, |combined| combined.own);
-            let kept = if pull_request.is_in_doubt() {
+            let kept = if pull_request.may_have_been_merged() {
                 self.target
             } else {
                 pull_request.tip()
@@ -343,8 +343,8 @@ impl<'a> Audit<'a> {
     fn made_by(&self, mate: &Teammate) -> Result<HashSet<Oid>> {
         let mut made: HashSet<Oid> = mate.remade.iter().copied().collect();
         // A worktree that git no longer lists has no reflog.
-        if let Ok(git_dir) = self.repository.admin(mate) {
-            made.extend(self.repo.commits_made_in(&git_dir.0)?.into_keys());
+        if let Ok(git_dir) = self.repository.git_dir_of(mate) {
+            made.extend(self.repo.commits_made_in(&git_dir.path)?.into_keys());
         }
         Ok(made)
     }

@@ -123,7 +123,7 @@ impl<'a> SyncPlan<'a> {
         };
         if assumption == Some(Assumption::New)
             && work.ambiguity().is_none()
-            && review.pull_request.joint.is_none()
+            && review.pull_request.combined.is_none()
         {
             review.keep_all(history, mate, work)?;
         }

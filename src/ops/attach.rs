@@ -20,7 +20,7 @@ pub fn attach(
 ) -> Result<u8> {
     let state = repository.store.read()?;
     let mate = state.get(name)?;
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     let pane = AgentRecord::read(&git_dir)?.run.pane;
     if let Some(pane) = pane.filter(|pane| pane.is_open(mate)) {
         return pane.attach();

@@ -49,7 +49,7 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
     if effect == Effect::DryRun {
         return Ok(report);
     }
-    report.committed = AgentRecord::update(&repository.agents_admin(mate)?, |record| {
+    report.committed = AgentRecord::update(&repository.agents_git_dir(mate)?, |record| {
         record.done = Some(Done {
             summary: summary.map(str::to_owned),
         });

@@ -59,7 +59,7 @@ fn fence_or_warn(repository: &Repository, state: &State, mate: &Teammate, comman
     let Err(error) = fence::raise(repository, state, mate, command) else {
         return;
     };
-    if let Ok(git_dir) = repository.admin(mate) {
+    if let Ok(git_dir) = repository.git_dir_of(mate) {
         if disk::exists(&git_dir.note(HAS_WARNED)) {
             return;
         }

@@ -141,7 +141,7 @@ impl Entry {
                     .extend(feedback.in_repository(repository)?);
             }
         }
-        let record = AgentRecord::read(&team.first().admin(member.first())?)?;
+        let record = AgentRecord::read(&team.first().git_dir_of(member.first())?)?;
         let is_new = |item: &&FeedbackItem| !record.feedback_ids.contains(&item.id);
         entry.new = entry.items().iter().filter(is_new).count();
         Ok(entry)
@@ -218,7 +218,7 @@ impl Feedback {
                 name.trim_start_matches('@')
                     .eq_ignore_ascii_case(&comment.author)
             });
-            if pull_request.joint.is_some() && is_on_anothers_file(state, mate, &comment) {
+            if pull_request.combined.is_some() && is_on_anothers_file(state, mate, &comment) {
                 continue;
             }
             if comment.author_may_write || is_listed {

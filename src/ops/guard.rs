@@ -287,7 +287,7 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     };
     let mut secrets = Secrets::default();
     secrets.add(
-        &Baseline::read(&repository.admin(mate)?)?,
+        &Baseline::read(&repository.git_dir_of(mate)?)?,
         mate,
         &state.settings(mate).carry,
     );

@@ -286,7 +286,7 @@ pub(super) fn land(
         for repository in now.team.in_lock_order() {
             let mates = mates_in(&members, repository);
             let targets = mates.iter().filter_map(|mate| mate.target.as_ref());
-            locks.push(queue::wait_for_turn(repository, targets)?);
+            locks.push(queue::lock_target(repository, targets)?);
         }
     }
     for _ in 0..ATTEMPTS {

@@ -237,7 +237,7 @@ fn follow_up(now: &Snapshot, members: &[Member], request: &Request, tally: &mut 
             .iter()
             .filter(|pushed| pushed.repository == repository.id)
         {
-            if !pushed.is_joint
+            if !pushed.is_combined
                 && let Some(mate) = state.find(&pushed.teammates[0])
                 && let Err(error) = pushed.track(repository, mate).in_repository(repository)
             {

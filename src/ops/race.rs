@@ -115,7 +115,7 @@ pub(super) fn is_open(team: &Team, names: &[Name]) -> Result<bool> {
     if !mates.iter().all(|mate| mate.is_rival) {
         return Ok(false);
     }
-    let rivals = AgentRecord::read(&team.first().admin(first)?)?.rivals;
+    let rivals = AgentRecord::read(&team.first().git_dir_of(first)?)?.rivals;
     let has_landed = |name: &&Name| {
         now.repositories()
             .any(|(_, state)| state.has_landed_since(name, first.created))

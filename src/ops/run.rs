@@ -70,7 +70,7 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
         &mut command,
     )?;
     let (this_process, pane) = (Process::own()?, PaneId::claim_own(mate));
-    AgentRecord::update(&repository.admin(mate)?, |record| {
+    AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
         if record.run.is_alive() {
             return Err(Agents::SecondAgent { name });
         }

@@ -65,7 +65,7 @@ pub fn send(
         if let Some(sender) = sender
             && effect == Effect::Apply
         {
-            AgentRecord::update(&repository.admin(sender)?, |record| {
+            AgentRecord::update(&repository.git_dir_of(sender)?, |record| {
                 if !record.recipients.contains(&mate.name) {
                     record.recipients.push(mate.name.clone());
                 }

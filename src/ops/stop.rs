@@ -49,7 +49,7 @@ pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<O
     for mate in mates {
         let running = agents::activity(repository, mate).filter(Activity::is_running);
         let record = repository
-            .admin(mate)
+            .git_dir_of(mate)
             .and_then(|git_dir| AgentRecord::read(&git_dir));
         let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
         if running.is_some() && !is_ours {
@@ -75,7 +75,7 @@ fn end(
     mate: &Teammate,
     running: Option<&Activity>,
 ) -> Result<()> {
-    let git_dir = repository.admin(mate)?;
+    let git_dir = repository.git_dir_of(mate)?;
     if let Some(activity) = running {
         // An agent that has ended its turn is not cut short.
         let is_idle = activity.state == AgentState::Idle && activity.outcome.is_none();

@@ -61,7 +61,7 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
     let mate = state
         .at_home(&team.first().cwd)
         .ok_or(Agents::NothingToSupervise)?;
-    let git_dir = team.first().admin(mate)?;
+    let git_dir = team.first().git_dir_of(mate)?;
     let attendance = take_over(&git_dir, mate)?;
     let supervisor = Supervisor {
         team,
@@ -264,7 +264,7 @@ impl Supervisor<'_> {
         let exit = OneRun {
             repository: team.first(),
             mate,
-            admin: git_dir,
+            git_dir: git_dir,
             log,
         }
         .run(reminder);
@@ -378,7 +378,7 @@ impl Supervisor<'_> {
             .state
             .teammates()
             .take_while(|mate| mate.id != self.mate.id);
-        let mut git_dirs = earlier.filter_map(|mate| self.team.first().admin(mate).ok());
+        let mut git_dirs = earlier.filter_map(|mate| self.team.first().git_dir_of(mate).ok());
         let Some(first) = git_dirs.find(is_starting) else {
             return Ok(());
         };

@@ -284,7 +284,7 @@ impl Entry {
 fn repair_guards(repository: &Repository, mates: &[&Teammate]) -> Result<()> {
     let whole = mates
         .iter()
-        .filter(|mate| mate.is_ready() && repository.admin(mate).is_ok());
+        .filter(|mate| mate.is_ready() && repository.git_dir_of(mate).is_ok());
     let worktrees: Vec<Worktree> = whole.map(|mate| mate.worktree.clone()).collect();
     if worktrees.is_empty() {
         return Ok(());

@@ -54,7 +54,7 @@ pub enum Shipping<'a> {
     StillOffered {
         name: &'a Name,
         place: &'a RemoteBranch,
-        joint: Option<&'a Branch>,
+        combined: Option<&'a Branch>,
     },
     /// The review of a combined push conflicts with the work, and not in one teammate's files alone.
     JointConflicts {
@@ -176,9 +176,13 @@ impl Shipping<'_> {
                 git.args(["reset", "--keep", tracking.as_str()]),
             )
             .hint("To offer the work again, under a free name, add --again."),
-            Shipping::StillOffered { name, place, joint } => {
+            Shipping::StillOffered {
+                name,
+                place,
+                combined,
+            } => {
                 let tracking = place.tracking();
-                let take_off = joint.map(|combined_branch| {
+                let take_off = combined.map(|combined_branch| {
                     Hint::run(
                         "To take it off that branch",
                         command!["teamtree", "push", "--together", combined_branch],

@@ -26,7 +26,7 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
         return Ok(());
     };
     let (repository, worktree) = (spec.repository, &spec.worktree);
-    let git_dir = WorktreeGitDir(location.git_dir.clone());
+    let git_dir = WorktreeGitDir::at(location.git_dir.clone());
     location.prove()?;
     if is_detached {
         let create = RefChange::Create(worktree.branch().reference(), tip);
@@ -37,7 +37,7 @@ pub(super) fn take_over(spec: &WorktreeSpec, state: &mut Locked) -> Result<()> {
     git_dir.mark(state.get(&worktree.name)?)?;
     Baseline::mark_setup_as_due(&git_dir)?;
     checkout::activate(repository, state, slice::from_ref(worktree))?;
-    let lock_file = git_dir.0.join("locked");
+    let lock_file = git_dir.path.join("locked");
     if !disk::exists(&lock_file) {
         disk::replace(&lock_file, WorktreeGitDir::lock_reason(worktree).as_bytes())?;
     }

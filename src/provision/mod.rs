@@ -170,7 +170,9 @@ fn activate(repository: &Repository, specs: &[WorktreeSpec]) -> Result<()> {
         let worktree = &spec.worktree;
         match spec.source {
             Source::New { .. } | Source::CutShort => starting.push(worktree.clone()),
-            Source::AlreadyThere if worktree.is_ready() && repository.admin(worktree).is_ok() => {
+            Source::AlreadyThere
+                if worktree.is_ready() && repository.git_dir_of(worktree).is_ok() =>
+            {
                 guarded_before.push(worktree.clone());
             }
             Source::AlreadyThere | Source::Adopted { .. } => {}

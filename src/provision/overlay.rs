@@ -63,7 +63,7 @@ fn put_files_back(
     interrupt::check()?;
     step();
     let repo = repository.git()?;
-    let git_dir = repository.admin(worktree)?;
+    let git_dir = repository.git_dir_of(worktree)?;
     // The teammate may have been on another branch, which has moved or is in use by now.
     let must_detach = match &rescue.other_branch {
         Some(branch) => {
@@ -80,7 +80,7 @@ fn put_files_back(
         set_aside::lend(&repository.store, &rescue.id, &worktree.path, &may_replace)?;
     rescue.lay_over(&repository.store, &worktree.path, &git_dir)?;
     rescue.lay_over_home(&repository.store, worktree.home())?;
-    checkout::date_restored_files(
+    checkout::set_mtimes_of_restored_files(
         repository,
         worktree,
         head,
@@ -90,7 +90,7 @@ fn put_files_back(
     if must_detach {
         worktree.work_tree().detach_head(head)?;
     }
-    submodules::relink(repo, &git_dir.0, &worktree.path)?;
+    submodules::relink(repo, &git_dir.path, &worktree.path)?;
     worktree.work_tree().refresh_index()?;
     Ok(were_set_aside)
 }

@@ -69,7 +69,7 @@ fn update_existing(repository: &Repository, specs: &[WorktreeSpec]) -> Result<()
             !worktree.sparse.is_empty() && !matches!(spec.source, Source::Adopted { .. });
         if is_sparse
             && repository
-                .admin(worktree)
+                .git_dir_of(worktree)
                 .is_ok_and(|git_dir| git_dir.is_linked_from(&worktree.path))
         {
             let state = repository.store.read()?;

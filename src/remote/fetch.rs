@@ -15,7 +15,11 @@ use crate::store::{PullRequestState, Teammate};
 use crate::team::{Progress, Repository};
 
 /// Fetches all that these teammates' pull requests depend on. `joint` is the branch of a `--together`.
-pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch>) -> Result<()> {
+pub fn fetch(
+    repository: &Repository,
+    mates: &[&Teammate],
+    combined: Option<&Branch>,
+) -> Result<()> {
     let repo = repository.git()?;
     let mut by_target: BTreeMap<RemoteBranch, Vec<&Teammate>> = BTreeMap::new();
     for &mate in mates.iter().filter(|mate| mate.ships_by_push()) {
@@ -28,7 +32,7 @@ pub fn fetch(repository: &Repository, mates: &[&Teammate], joint: Option<&Branch
     for (target, mates) in by_target {
         let lead = repository.lead_of(mates[0])?.top;
         let mut places = vec![target.clone()];
-        if let Some(branch) = joint {
+        if let Some(branch) = combined {
             places.push(repo.push_place(branch, &target)?);
         }
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.

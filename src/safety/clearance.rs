@@ -62,7 +62,7 @@ impl WorktreeStatus {
             self.prove(repository)?;
         }
 
-        let git_dir = repository.admin(mate).ok();
+        let git_dir = repository.git_dir_of(mate).ok();
         let kind = match (intent, owns_branch(mate, git_dir.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
@@ -73,7 +73,7 @@ impl WorktreeStatus {
         };
         let head = match &self.contents {
             Contents::Known(inspection) => Some(inspection.head.clone()),
-            Contents::Unknown(_) => git_dir.and_then(|git_dir| Head::read(&git_dir.0).ok()),
+            Contents::Unknown(_) => git_dir.and_then(|git_dir| Head::read(&git_dir.path).ok()),
         };
         let unlanded_commits = match self.tip {
             Some(tip) if intent == Intent::Discard => count_unlanded(repository, mate, tip)?,
@@ -120,7 +120,7 @@ impl<'a> Clearance<'a> {
 }
 
 pub(super) fn head_of(repository: &Repository, git_dir: &WorktreeGitDir) -> Option<Oid> {
-    repository.git().ok()?.head_of(&git_dir.0).ok()?.commit
+    repository.git().ok()?.head_of(&git_dir.path).ok()?.commit
 }
 
 /// Tells whether the branch is teamtree's. Without the worktree, it may be someone else's.
@@ -145,15 +145,15 @@ fn preserve_commits(
         .flatten()
         .collect();
     let mut index_tree = None;
-    if let Ok(git_dir) = repository.admin(mate) {
+    if let Ok(git_dir) = repository.git_dir_of(mate) {
         let branch = rescue.tip.is_some().then(|| mate.branch());
-        match repo.commits_seen_by(&git_dir.0, branch.as_ref()) {
+        match repo.commits_seen_by(&git_dir.path, branch.as_ref()) {
             Ok(seen) => commits.extend(seen),
             Err(error) if is_known => return Err(error),
             Err(_) => {}
         }
         if rescue.kind.keeps_index() {
-            index_tree = repo.index_tree(&git_dir.0);
+            index_tree = repo.index_tree(&git_dir.path);
         }
     }
     if rescue.kind.keeps_index() && !is_known && index_tree.is_none() {

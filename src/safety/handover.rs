@@ -219,7 +219,12 @@ pub fn put_back(repository: &Repository, rescue: &Rescue) -> Result<Vec<RepoPath
     let Some(mate) = state.find(&rescue.teammate.name) else {
         return Ok(Vec::new());
     };
-    let taken = TakenPaths::of(repository, rescue, &mate.path, &repository.admin(mate)?.0)?;
+    let taken = TakenPaths::of(
+        repository,
+        rescue,
+        &mate.path,
+        &repository.git_dir_of(mate)?.path,
+    )?;
     remove_files(&mate.path, &taken.untouched)?;
     reset(repository.git()?, &mate.path, taken.head, &taken.untouched)?;
     Ok(taken.changed)

@@ -19,7 +19,7 @@ use crate::team::{Repository, WorktreeGitDir};
 /// A worktree that could be seen in full.
 #[derive(Clone)]
 pub struct Inspection {
-    pub admin: WorktreeGitDir,
+    pub git_dir: WorktreeGitDir,
     pub head: Head,
     /// The git command that the worktree is in the middle of.
     pub operation: Option<&'static str>,
@@ -58,7 +58,7 @@ pub fn inspect(
         Phase::SettingUp { .. } | Phase::Ready => {}
     }
     let git_dir = repository
-        .admin(mate)
+        .git_dir_of(mate)
         .map_err(|cause| cannot_inspect(&cause.message()))?;
     if !disk::exists(&mate.path) {
         return Err(Checkout::OutOfSight {
@@ -100,8 +100,8 @@ fn read(
     git_dir: WorktreeGitDir,
     baseline: &Baseline,
 ) -> Result<Inspection> {
-    let head = repo.head_of(&git_dir.0)?;
-    let mut status = repo.status(&mate.path, &git_dir.0, Extent::Everything)?;
+    let head = repo.head_of(&git_dir.path)?;
+    let mut status = repo.status(&mate.path, &git_dir.path, Extent::Everything)?;
     let submodules = look_into_submodules(&mate.path, &mut status)?;
     let is_carried = |change: &mut Change| {
         change.kind == ChangeKind::Untracked && baseline.has_copy(&change.path)
@@ -132,8 +132,8 @@ fn read(
         not_work: not_work.map(|change| change.path).collect(),
         submodules,
         head,
-        operation: git::operation_in(&git_dir.0),
-        admin: git_dir,
+        operation: git::operation_in(&git_dir.path),
+        git_dir: git_dir,
         status,
     })
 }

@@ -19,7 +19,7 @@ pub struct TargetLock {
 }
 
 /// Waits until no other command is landing work on any of these targets.
-pub fn wait_for_turn<'a>(
+pub fn lock_target<'a>(
     repository: &Repository,
     targets: impl Iterator<Item = &'a Branch>,
 ) -> Result<TargetLock> {

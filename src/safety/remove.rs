@@ -101,7 +101,7 @@ pub fn finish_interrupted(
     let rescue = Rescue::read(&repository.store, rescue)?.ok_or_else(lost)?;
     // If the folder is neither in its place nor detached, it may only be out of sight from here.
     let is_in_place = repository
-        .admin(mate)
+        .git_dir_of(mate)
         .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path));
     let has_begun = rescue.files(&repository.store).exists()
         || Places::of(repository, &rescue).tree()?.is_some();
@@ -155,7 +155,7 @@ impl Places {
 fn detach(repository: &Repository, rescue: &Rescue) -> Result<()> {
     let mate = &rescue.teammate;
     if !repository
-        .admin(mate)
+        .git_dir_of(mate)
         .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
     {
         return Ok(());
@@ -208,7 +208,7 @@ fn sort(
     let view: Option<GitView> =
         disk::read_json(&rescue.folder(&repository.store).join(VIEW)).unwrap_or(None);
     let baseline = repository
-        .admin(&mate)
+        .git_dir_of(&mate)
         .and_then(|git_dir| Baseline::read(&git_dir));
     let view = if baseline.is_ok() { view } else { None };
     let baseline = baseline.unwrap_or_default();
@@ -281,7 +281,7 @@ fn finish(
         rescue.tip
     };
     unregister(repository, mate, tip, &|git_dir| {
-        disk::rename(&git_dir.0, &saved_git_dir.0)
+        disk::rename(&git_dir.path, &saved_git_dir.path)
     })?;
 
     // The teammate is gone by now, and nothing that follows can undo that. Files that cannot be
@@ -366,24 +366,24 @@ fn keep_as_spare(
 
 /// Deletes the parts of the worktree's git directory that no restore needs.
 fn drop_needless_notes(rescue: &Rescue, git_dir: &WorktreeGitDir) -> Result<()> {
-    disk::remove_all(&git_dir.0.join(checkout::CRYPT_KEYS))?;
+    disk::remove_all(&git_dir.path.join(checkout::CRYPT_KEYS))?;
     if !rescue.kind.keeps_index() {
-        disk::remove_all(&git_dir.0.join("index"))?;
+        disk::remove_all(&git_dir.path.join("index"))?;
     }
-    match first_index::find(&git_dir.0)? {
-        Some(commit) => disk::remove_all(&first_index::path(&git_dir.0, commit)),
+    match first_index::find(&git_dir.path)? {
+        Some(commit) => disk::remove_all(&first_index::path(&git_dir.path, commit)),
         None => Ok(()),
     }
 }
 
 /// Tells whether anything was committed or staged after the inspection.
 fn has_changed_since_inspection(repository: &Repository, rescue: &Rescue) -> Result<bool> {
-    let Ok(git_dir) = repository.admin(&rescue.teammate) else {
+    let Ok(git_dir) = repository.git_dir_of(&rescue.teammate) else {
         return Ok(false);
     };
     let has_new_index = !rescue.kind.keeps_index()
         && rescue.kind.is_restorable()
-        && disk::metadata(&git_dir.0.join("index"))?
+        && disk::metadata(&git_dir.path.join("index"))?
             .is_some_and(|index| disk::FsTime::of_change(&index) >= rescue.inspected);
     Ok(has_new_index
         || head_of(repository, &git_dir) != rescue.head
@@ -402,7 +402,7 @@ pub(super) fn unregister(
     let common = &repository.here.common;
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = repository.store.lock()?;
-    if let Ok(git_dir) = repository.admin(mate) {
+    if let Ok(git_dir) = repository.git_dir_of(mate) {
         dispose(&git_dir)?;
     }
     step();

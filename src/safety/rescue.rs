@@ -220,7 +220,7 @@ impl Rescue {
 
     /// Returns where the worktree's own git directory goes, with its HEAD, index and submodules.
     pub(super) fn git_dir(&self, store: &Store) -> WorktreeGitDir {
-        WorktreeGitDir(self.folder(store).join(GIT_DIR))
+        WorktreeGitDir::at(self.folder(store).join(GIT_DIR))
     }
 
     fn ref_name(&self) -> String {
@@ -268,12 +268,12 @@ impl Rescue {
             overlay(&self.folder(store).join(part), top)?;
         }
         let registration = ["gitdir", "commondir", "locked", WorktreeGitDir::NOTES];
-        for saved in disk::children(&self.git_dir(store).0)? {
+        for saved in disk::children(&self.git_dir(store).path)? {
             let name = saved.file_name().unwrap_or_default();
             let is_registration = registration.iter().any(|ours| name == *ours);
             if !is_registration && !name.as_encoded_bytes().ends_with(b".lock") {
-                disk::remove_all(&git_dir.0.join(name))?;
-                disk::copy_all(&saved, &git_dir.0.join(name))?;
+                disk::remove_all(&git_dir.path.join(name))?;
+                disk::copy_all(&saved, &git_dir.path.join(name))?;
             }
         }
         let earlier = Baseline::read(&self.git_dir(store)).unwrap_or_default();

@@ -29,7 +29,7 @@ pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
     }
     check_no_inner(mate)?;
     home::clear_and_set_aside(repository, mate)?;
-    let git_dir = repository.admin(mate).ok();
+    let git_dir = repository.git_dir_of(mate).ok();
     let tip = repository.git()?.tip(&mate.branch())?;
     if git_dir
         .as_ref()
@@ -52,7 +52,7 @@ pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
         || owns_branch(mate, git_dir.as_ref()) && (git_dir.is_some() || tip == Some(mate.base));
     let tip_to_delete = if is_ours { tip } else { None };
     unregister(repository, mate, tip_to_delete, &|git_dir| {
-        disk::remove_all(&git_dir.0)
+        disk::remove_all(&git_dir.path)
     })
 }
 

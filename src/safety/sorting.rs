@@ -41,7 +41,11 @@ impl Files<'_> {
             passed_over: &worktree.inner_repositories(),
             build_caches,
         };
-        request.of_worktree(repository.git()?, &repository.admin(worktree)?.0, view)
+        request.of_worktree(
+            repository.git()?,
+            &repository.git_dir_of(worktree)?.path,
+            view,
+        )
     }
 
     /// Lists what a removal is to save. It refuses if any of that could not be moved.

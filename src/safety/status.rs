@@ -65,7 +65,7 @@ pub fn look(
     let process_table = ProcessTable::take(callers)?;
     let git_dirs = match callers {
         Callers::OnlyTheWork => Vec::new(),
-        Callers::Count | Callers::Overlook | Callers::OverlookShell => repo.admin_folders()?,
+        Callers::Count | Callers::Overlook | Callers::OverlookShell => repo.worktree_git_dirs()?,
     };
     let registered: Vec<PathBuf> = git_dirs
         .iter()
@@ -82,14 +82,14 @@ pub fn look(
                 .is_some_and(|own| own.starts_with(mate.home()));
         let processes = processes_using(&process_table, mate);
         let baseline = repository
-            .admin(mate)
+            .git_dir_of(mate)
             .and_then(|git_dir| Baseline::read(&git_dir));
         let tip = repo.tip(&mate.branch()).ok().flatten();
         let contents = match inspect(repository, mate, &baseline) {
             Ok(inspection) => Contents::Known(Box::new(inspection)),
             Err(cause) => Contents::Unknown(cause),
         };
-        let host = match repository.agents_admin(mate) {
+        let host = match repository.agents_git_dir(mate) {
             Ok(git_dir) => turn::host(&git_dir),
             Err(_) => None,
         };
@@ -143,7 +143,7 @@ impl WorktreeStatus {
     ) -> Result<Inventory> {
         let mate = &self.mate;
         if !repository
-            .admin(mate)
+            .git_dir_of(mate)
             .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
         {
             // Whatever is at that path is not the worktree, and is left alone.
@@ -160,7 +160,7 @@ impl WorktreeStatus {
 
     /// Makes sure that git, when it runs in the worktree, works on that worktree.
     pub fn prove(&self, repository: &Repository) -> Result<()> {
-        let git_dir = self.inspection()?.admin.0.clone();
+        let git_dir = self.inspection()?.git_dir.path.clone();
         Location {
             top: self.mate.path.to_path_buf(),
             git_dir,
@@ -201,7 +201,7 @@ impl WorktreeStatus {
         let head = inspection.head.commit?;
         Some(Selection {
             work_tree: self.mate.work_tree(),
-            git_dir: &inspection.admin.0,
+            git_dir: &inspection.git_dir.path,
             head,
             taken,
             left,

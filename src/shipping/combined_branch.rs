@@ -73,7 +73,10 @@ pub(super) fn open_branch_of<'s>(
 ) -> Result<Option<&'s Branch>> {
     for (repo_status, mate_status) in team_status.worktrees_of(name) {
         if let Some(pull_request) = repo_status.history.open_pull_request(mate_status.mate())? {
-            return Ok(pull_request.joint.as_ref().map(|combined| &combined.asked));
+            return Ok(pull_request
+                .combined
+                .as_ref()
+                .map(|combined| &combined.asked));
         }
     }
     Ok(None)
@@ -88,7 +91,7 @@ impl<'s> CombinedPushPlan<'s> {
         let mut members = Vec::new();
         for mate in repo_status.state.peers(&selected[0].target) {
             for pull_request in repo_status.history.pull_requests_of(mate) {
-                if let Some(combined) = &pull_request.joint
+                if let Some(combined) = &pull_request.combined
                     && pull_request.is_open()
                     && [&combined.asked, &pull_request.place.branch].contains(&asked)
                 {
@@ -126,7 +129,7 @@ impl<'s> CombinedPushPlan<'s> {
         };
         let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
         let mut pushed = Pushed::aim(repo_status, self.open, &self.asked, &mates, route.from)?;
-        pushed.is_joint = true;
+        pushed.is_combined = true;
         if self.has_all_of(&route) {
             pushed.to = pushed.from;
             unit.up_to_date.push(pushed);
@@ -345,7 +348,7 @@ impl<'s> CombinedPushPlan<'s> {
             LandingKind::Observed,
         )];
         for step in &route.steps {
-            pull_request.joint = Some(CombinedPush {
+            pull_request.combined = Some(CombinedPush {
                 asked: self.asked.clone(),
                 own: step.tip,
                 with_review: None,

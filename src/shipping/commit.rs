@@ -116,7 +116,7 @@ fn message_of_agent(
     mate_status: &TeammateStatus,
 ) -> Result<String> {
     let record =
-        AgentRecord::read(&repository.agents_admin(mate_status.mate())?).unwrap_or_default();
+        AgentRecord::read(&repository.agents_git_dir(mate_status.mate())?).unwrap_or_default();
     if let Some(message) = record.commit_message() {
         let target = mate_status.work()?.target;
         if repo_status
@@ -149,7 +149,7 @@ pub fn commit_leftovers(snapshot: &Snapshot, members: &[Member]) -> Result<()> {
             repository, mate, ..
         } = member.worktrees[0];
         // An agent that had said `done` has failed only for lack of this commit.
-        AgentRecord::update(&repository.agents_admin(mate)?, |record| {
+        AgentRecord::update(&repository.agents_git_dir(mate)?, |record| {
             if record.done.is_some() && record.run.stage == Stage::Ended(Ending::Failed) {
                 (record.run.stage, record.run.why) = (Stage::Ended(Ending::Done), None);
             }

@@ -23,7 +23,7 @@ pub(super) fn variables(
     let (mut summaries, mut tasks) = (Vec::new(), Vec::new());
     for name in &pushed.teammates {
         let mate = state.get(name)?;
-        let record = AgentRecord::read(&repository.agents_admin(mate)?)?;
+        let record = AgentRecord::read(&repository.agents_git_dir(mate)?)?;
         let summary = record.done.and_then(|done| done.summary);
         summaries.extend(unless_secret(repository, state, mate, summary)?);
         tasks.extend(unless_secret(repository, state, mate, record.task)?);
@@ -66,7 +66,7 @@ fn unless_secret(
     };
     let mut secrets = Secrets::default();
     secrets.add(
-        &Baseline::read(&repository.admin(mate)?)?,
+        &Baseline::read(&repository.git_dir_of(mate)?)?,
         mate,
         &state.settings(mate).carry,
     );

@@ -193,7 +193,7 @@ impl<'s> Planner<'s, '_> {
         let is_push_of_source = |pushed: &&Pushed| {
             pushed.repository == self.repo_status.repository.id
                 && pushed.teammates.contains(source.name())
-                && !pushed.is_joint
+                && !pushed.is_combined
                 && pushed.to != pushed.from
         };
         if let Some(pushed) = self.earlier.iter().find(is_push_of_source)

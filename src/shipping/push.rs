@@ -183,7 +183,7 @@ fn send(
                 }
                 // Its work has come off a combined branch.
                 None => mate.pull_requests.retain(|known| {
-                    known.joint.is_none() || !known.is_same(&records[0].pull_request)
+                    known.combined.is_none() || !known.is_same(&records[0].pull_request)
                 }),
             }
         }

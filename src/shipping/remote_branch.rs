@@ -34,7 +34,7 @@ pub struct Pushed {
     pub teammates: Vec<Name>,
     /// Whether it is a branch of `--together`.
     #[serde(skip)]
-    pub is_joint: bool,
+    pub is_combined: bool,
     /// Its tip before the push. A new branch has none.
     pub from: Option<Oid>,
     /// Its tip after the push. A dry run of `--together` has none, unless it is up to date.
@@ -73,7 +73,7 @@ impl Pushed {
             base_branch: target.branch.clone(),
             target,
             teammates: mates.iter().map(|mate| mate.name.clone()).collect(),
-            is_joint: false,
+            is_combined: false,
             remote: place.remote,
             branch: place.branch,
         })
@@ -140,7 +140,7 @@ fn free_place(
             None => true,
         };
         let is_done_with = |pull_request: &PullRequest| {
-            present.is_none() && !pull_request.is_open() && !pull_request.is_in_doubt()
+            present.is_none() && !pull_request.is_open() && !pull_request.may_have_been_merged()
         };
         for mate in repo_status.state.teammates() {
             let mut pull_requests = history.pull_requests_of(mate).iter();

@@ -79,7 +79,7 @@ pub fn remove(
     )));
     let clearance = worktree.clear(repository, state, intent)?;
     let agent = repository
-        .admin(&worktree.mate)
+        .git_dir_of(&worktree.mate)
         .and_then(|git_dir| AgentRecord::read(&git_dir));
     let removed = safety::remove(repository, clearance, Some(operation))?;
     if let Some(pane) = agent.ok().and_then(|agent| agent.run.pane) {

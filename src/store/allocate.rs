@@ -33,7 +33,7 @@ impl Worktree {
             lead: team_settings.lead.clone(),
             path: root.join(name.as_str()).into(),
             adopted_into: None,
-            admin: None,
+            git_dir: None,
             branch_name: None,
             has_adopted_branch: false,
             base,

@@ -56,7 +56,8 @@ pub struct PullRequest {
     /// The files of others that the teammate could write at its last push. That ends with the merge.
     #[serde(default)]
     pub shares: Vec<Pattern>,
-    pub joint: Option<CombinedPush>,
+    #[serde(rename = "joint")]
+    pub combined: Option<CombinedPush>,
 }
 
 /// What has become of a pull request.
@@ -116,7 +117,7 @@ impl PullRequest {
             is_announced: false,
             is_given_up: false,
             shares: Vec::new(),
-            joint: None,
+            combined: None,
         }
     }
 
@@ -125,7 +126,7 @@ impl PullRequest {
     }
 
     /// Tells whether it is closed, and may have been merged in a way that nothing shows.
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn may_have_been_merged(&self) -> bool {
         self.state == PullRequestState::Closed && !self.is_given_up && !self.is_closed_on_forge()
     }
 
@@ -157,7 +158,7 @@ impl PullRequest {
     pub fn is_reviewed(&self) -> bool {
         !self.unseen_tips.is_empty()
             || self
-                .joint
+                .combined
                 .as_ref()
                 .is_some_and(|combined| combined.was_reviewed)
     }
@@ -182,7 +183,7 @@ impl PullRequest {
 
     /// Returns the teammate's commit from which its pending work starts.
     pub fn own_tip(&self) -> Oid {
-        match &self.joint {
+        match &self.combined {
             Some(combined) => combined.with_review.unwrap_or(combined.own),
             None => self.last_synced_tip,
         }
@@ -198,7 +199,7 @@ impl PullRequest {
 
     /// Notes that `sync` has brought the review in. For a combined push, `with_review` holds it.
     pub fn note_review(&mut self, with_review: Option<Oid>) {
-        match &mut self.joint {
+        match &mut self.combined {
             Some(combined) => combined.with_review = with_review,
             None => self.see(self.unseen_tips.len()),
         }

@@ -82,7 +82,7 @@ fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     if std::fs::hard_link(from, to).is_err() {
         disk::copy_all(from, to)?;
         if !to.is_symlink() && to.is_file() {
-            dates::set_date(to, dates::date_of(from)?)?;
+            dates::set_mtime(to, dates::mtime_of(from)?)?;
         }
     }
     Ok(())

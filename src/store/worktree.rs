@@ -74,7 +74,8 @@ pub struct Worktree {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted_into: Option<DiskPath>,
     /// The name of its folder under `worktrees/` in git's common directory, once it has one.
-    pub admin: Option<String>,
+    #[serde(rename = "admin")]
+    pub git_dir: Option<String>,
     /// Its branch, if that is not `teamtree/NAME`.
     #[serde(default)]
     pub branch_name: Option<Branch>,

@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use crate::error::{Result, cannot};
 
 /// Returns the time of a file's last write.
-pub fn date_of(file: &Path) -> Result<SystemTime> {
+pub fn mtime_of(file: &Path) -> Result<SystemTime> {
     file.symlink_metadata()
         .and_then(|meta| meta.modified())
         .map_err(cannot("inspect", file))
 }
 
 /// Sets the time of a regular file's last write.
-pub fn set_date(file: &Path, mtime: SystemTime) -> Result<()> {
+pub fn set_mtime(file: &Path, mtime: SystemTime) -> Result<()> {
     File::open(file)
         .and_then(|opened| opened.set_modified(mtime))
         .map_err(cannot("set the date of", file))

@@ -35,7 +35,7 @@ impl OpenFolder<'_> {
     }
 
     /// Sets the time of the last write of a file, or of a link itself.
-    pub fn set_date(&self, path: &Path, mtime: SystemTime) -> io::Result<()> {
+    pub fn set_mtime(&self, path: &Path, mtime: SystemTime) -> io::Result<()> {
         let since_1970 = mtime
             .duration_since(SystemTime::UNIX_EPOCH)
             .map_err(io::Error::other)?;

@@ -7,18 +7,18 @@
 //! `teamtree give` may give away any file. In the worktree of `api`, or in a process that teamtree
 //! started for `api`, it acts as `api` and may give away only what `api` owns.
 
-mod admin;
 mod find_set;
 mod repository;
 mod snapshot;
+mod worktree_git_dir;
 
 use std::path::{Path, PathBuf};
 
-pub use self::admin::WorktreeGitDir;
 use self::find_set::CleanedUpTeams;
 pub use self::find_set::HOME_NOTE;
 pub use self::repository::{InRepository, RepoId, Repository};
 pub use self::snapshot::{Member, MemberWorktree, Snapshot, ids_of, mates_in, names_of};
+pub use self::worktree_git_dir::WorktreeGitDir;
 use crate::error::{Error, Result, cannot};
 use crate::git::Location;
 use crate::names::{Label, Name};

@@ -225,37 +225,37 @@ impl Repository {
     }
 
     /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
-    pub fn admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
+    pub fn git_dir_of(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
         let worktrees_folder = self.here.common.join("worktrees");
         // Git names the folder after the worktree, unless that name is taken.
-        let likely = WorktreeGitDir(
-            worktrees_folder.join(mate.admin.as_deref().unwrap_or(mate.name.as_str())),
+        let likely = WorktreeGitDir::at(
+            worktrees_folder.join(mate.git_dir.as_deref().unwrap_or(mate.name.as_str())),
         );
         if likely.belongs_to(mate) {
             return Ok(likely);
         }
-        let others = match &mate.admin {
+        let others = match &mate.git_dir {
             Some(_) => Vec::new(),
             None => disk::children(&worktrees_folder)?,
         };
         others
             .into_iter()
-            .map(WorktreeGitDir)
+            .map(WorktreeGitDir::at)
             .find(|git_dir| git_dir.belongs_to(mate))
             .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
     }
 
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.
-    pub fn agents_admin(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
+    pub fn agents_git_dir(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
         if !mate.is_first()
             && let Some(seat) = &mate.seat
         {
             let first_worktree = seat::below(mate.home(), &seat.layout.repos[0]);
             if let Some(git_dir) = Location::link_in(&first_worktree) {
-                return Ok(WorktreeGitDir(git_dir));
+                return Ok(WorktreeGitDir::at(git_dir));
             }
         }
-        self.admin(mate)
+        self.git_dir_of(mate)
     }
 
     /// Returns the team file's folder.

@@ -75,7 +75,7 @@ impl Adoption {
             refuse(&format!("it is in the middle of a {operation}"))
         } else if Location::registered_top(&location.git_dir).as_ref() != Some(path) {
             refuse("git has it registered elsewhere, which `git worktree repair` mends")
-        } else if WorktreeGitDir(location.git_dir.clone())
+        } else if WorktreeGitDir::at(location.git_dir.clone())
             .name()
             .contains(['"', '#', ';'])
         {
@@ -96,7 +96,7 @@ impl Adoption {
     pub fn settle(&self, mate: &mut Teammate) {
         mate.adopted_into = Some(mate.root().into());
         mate.path = self.location.top.as_path().into();
-        mate.admin = Some(WorktreeGitDir(self.location.git_dir.clone()).name());
+        mate.git_dir = Some(WorktreeGitDir::at(self.location.git_dir.clone()).name());
     }
 }
 

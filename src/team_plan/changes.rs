@@ -86,7 +86,7 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
         let has_worktree = disk::exists(&mate.path.join(".git"));
         let mut teammates_changes = Vec::new();
         if has_worktree {
-            let WorktreeGitDir(git_dir) = repository.admin(mate)?;
+            let WorktreeGitDir { path: git_dir } = repository.git_dir_of(mate)?;
             let status = repo.status(&mate.path, &git_dir, Extent::Everything)?;
             teammates_changes.extend(status.changes.into_iter().map(|change| change.path));
         }

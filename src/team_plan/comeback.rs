@@ -170,11 +170,11 @@ impl<'a> Comeback<'a> {
 
         let mut mate = rescue.teammate.clone();
         mate.id = Id::random();
-        mate.admin = None;
+        mate.git_dir = None;
         // The other teammates may have made a combined push without this one's work since. That
         // must not look as if a reviewer had taken the work out.
         mate.pull_requests.retain(|pull_request| {
-            pull_request.joint.is_none() || pull_request.state == PullRequestState::Merged
+            pull_request.combined.is_none() || pull_request.state == PullRequestState::Merged
         });
         mate.pushing = None;
         mate.phase = Phase::Creating {

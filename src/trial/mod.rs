@@ -229,7 +229,7 @@ fn unneeded(state: &State) -> Vec<&Worktree> {
 fn remove(repository: &Repository, worktree: &Worktree) -> Result<()> {
     match TrialWorktree::take(repository, worktree, worktree.base)? {
         Some(trial) => trial.remove(),
-        None if worktree.is_ready() && repository.admin(worktree).is_err() => {
+        None if worktree.is_ready() && repository.git_dir_of(worktree).is_err() => {
             safety::scrap(repository, worktree)
         }
         None => Ok(()),

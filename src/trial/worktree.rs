@@ -75,7 +75,7 @@ impl<'a> TrialWorktree<'a> {
         if !worktree.is_ready() {
             return Ok(None);
         }
-        let Ok(git_dir) = repository.admin(worktree) else {
+        let Ok(git_dir) = repository.git_dir_of(worktree) else {
             return Ok(None);
         };
         let Some(in_use) = Lock::try_new(&git_dir.note(IN_USE))? else {
@@ -106,7 +106,7 @@ impl<'a> TrialWorktree<'a> {
             record: Record::new(commit),
             is_new: true,
             setup_failure: None,
-            _in_use: Lock::wait(&repository.admin(worktree)?.note(IN_USE))?,
+            _in_use: Lock::wait(&repository.git_dir_of(worktree)?.note(IN_USE))?,
         };
         trial.note_as_left()?;
         Ok(trial)
@@ -130,7 +130,7 @@ impl<'a> TrialWorktree<'a> {
     pub(super) fn note_verified(&mut self) -> Result<()> {
         self.record.verified_at = FsTime::now_in(&self.repository.store.path(""))?;
         disk::write_json(
-            &self.repository.admin(&self.worktree)?.note(RECORD),
+            &self.repository.git_dir_of(&self.worktree)?.note(RECORD),
             &self.record,
         )
     }
@@ -175,7 +175,7 @@ impl<'a> TrialWorktree<'a> {
             .extend(self.misplaced_caches(&status, &inventory, commit)?);
         let was_installed = |path: &RepoPath| status.baseline.packages.contains_key(path);
         if self.record.setup_has_output || clearing.to_delete.iter().any(was_installed) {
-            Baseline::mark_setup_as_due(&self.repository.admin(&self.worktree)?)?;
+            Baseline::mark_setup_as_due(&self.repository.git_dir_of(&self.worktree)?)?;
         }
         self.clear_out(&status, &clearing)?;
 
@@ -216,7 +216,7 @@ impl<'a> TrialWorktree<'a> {
     /// Carries the lead's settings in anew, and runs `setup` again if the commit calls for that.
     pub(super) fn set_up(&mut self) -> Result<()> {
         let tip = self.record.tip;
-        let git_dir = self.repository.admin(&self.worktree)?;
+        let git_dir = self.repository.git_dir_of(&self.worktree)?;
         let set_up_for = Baseline::read(&git_dir)?
             .set_up_for
             .unwrap_or(self.worktree.base);
@@ -280,7 +280,7 @@ impl<'a> TrialWorktree<'a> {
                 inventory: &inventory,
                 copies,
                 baseline: &status.baseline,
-                git_dir: &inspection.admin,
+                git_dir: &inspection.git_dir,
             };
             // A spare only saves time. It cannot be made across file systems, for one.
             let _ = safety::keep_trial_as_spare(self.repository, leaving, settings);

@@ -151,10 +151,10 @@ pub fn makers(repository: &Repository, state: &State) -> Result<Makers> {
     let mut makers = Makers::new();
     for mate in state.teammates() {
         // A worktree that git no longer lists has no reflog. Its status reports it as damaged.
-        let Ok(git_dir) = repository.admin(mate) else {
+        let Ok(git_dir) = repository.git_dir_of(mate) else {
             continue;
         };
-        let mut made = repository.git()?.commits_made_in(&git_dir.0)?;
+        let mut made = repository.git()?.commits_made_in(&git_dir.path)?;
         made.extend(mate.remade.iter().map(|commit| (*commit, Making::Written)));
         for (commit, making) in made {
             makers.entry(commit).or_default().push(Maker {

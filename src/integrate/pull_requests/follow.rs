@@ -216,7 +216,7 @@ impl History<'_> {
     /// old.
     pub fn is_replaced(&self, pull_request: &PullRequest, work: &Work) -> Result<bool> {
         let offered = self.signatures(&[pull_request.own_tip()], &[work.target])?;
-        Ok(pull_request.is_in_doubt()
+        Ok(pull_request.may_have_been_merged()
             && self.repo.tip(&pull_request.place.tracking())?.is_some()
             && !offered.is_disjoint(&self.signatures(&[work.tip], &[work.target])?))
     }
@@ -300,7 +300,7 @@ impl History<'_> {
         {
             merged_review = Some(review);
         }
-        if let Some(combined) = &mut pull_request.joint {
+        if let Some(combined) = &mut pull_request.combined {
             combined.with_review = merged_review.or(combined.with_review);
             return Ok(());
         }

@@ -25,7 +25,7 @@ impl History<'_> {
         let tips = pull_request.tips();
         // A branch that stays after the merge may get further pushes, which are then a new pull
         // request.
-        let may_be_earlier = pull_request.is_open() && pull_request.joint.is_none();
+        let may_be_earlier = pull_request.is_open() && pull_request.combined.is_none();
         let first = if may_be_earlier {
             0
         } else {
@@ -156,7 +156,7 @@ impl History<'_> {
         let Sides { mate, tip, target } = sides;
         let repo = self.repo;
         let pull_request = match self.pull_requests_of(mate).last() {
-            Some(last) if last.is_in_doubt() => last,
+            Some(last) if last.may_have_been_merged() => last,
             _ => return Ok(None),
         };
         let (offered, held) = (pull_request.tip(), pull_request.own_tip());
@@ -165,7 +165,7 @@ impl History<'_> {
         }
         // What lies below a stacked pull request says nothing about it.
         let mut below = vec![pull_request.base];
-        if pull_request.joint.is_none() {
+        if pull_request.combined.is_none() {
             below.extend(mate.imports.iter().map(|import| import.commit));
         }
         let mut own = repo.commits_between(&[offered], &below)?;
@@ -253,7 +253,7 @@ impl History<'_> {
         pull_request: &mut PullRequest,
         head: Oid,
     ) -> Result<()> {
-        if pull_request.joint.is_some() || self.holder_of(mate, head)?.is_none() {
+        if pull_request.combined.is_some() || self.holder_of(mate, head)?.is_none() {
             return Ok(());
         }
         if self.cut_at_head(mate, pull_request, head)? {

@@ -41,7 +41,7 @@ impl History<'_> {
         let upstream = self.repo.upstream_place(&mate.branch())?;
         let pull_requests = self.pull_requests_of(mate).iter();
         let open = pull_requests
-            .filter(|pull_request| pull_request.is_open() && pull_request.joint.is_none());
+            .filter(|pull_request| pull_request.is_open() && pull_request.combined.is_none());
         Ok(open.min_by_key(|pull_request| Some(&pull_request.place) != upstream.as_ref()))
     }
 

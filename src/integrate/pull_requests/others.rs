@@ -20,7 +20,7 @@ impl History<'_> {
         if self
             .pull_requests_of(mate)
             .iter()
-            .any(|pull_request| pull_request.joint.is_none())
+            .any(|pull_request| pull_request.combined.is_none())
         {
             for commit in self.commits_of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
                 self.reviewed.entry(commit).or_insert(mate.id);
@@ -163,7 +163,7 @@ impl History<'_> {
         for pull_request in self
             .pull_requests_of(mate)
             .iter()
-            .filter(|pull_request| pull_request.joint.is_none())
+            .filter(|pull_request| pull_request.combined.is_none())
         {
             all.extend(pull_request.tips());
             taken.push(pull_request.last_synced_tip);

@@ -91,7 +91,7 @@ impl History<'_> {
         ]
         .concat();
         let was_forced = pull_request
-            .joint
+            .combined
             .as_ref()
             .is_some_and(|combined| combined.was_forced);
         Ok(was_forced
@@ -116,7 +116,7 @@ impl Review<'_> {
         let repo = history.repo;
         let own = self
             .pull_request
-            .joint
+            .combined
             .as_ref()
             .map_or(self.base, |combined| combined.own);
         let reviewed = repo.changed_paths(own, review)?;

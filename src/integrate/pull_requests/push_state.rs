@@ -58,7 +58,7 @@ impl History<'_> {
             return Ok(false);
         };
         let is_closed = pull_request.is_closed_on_forge() && !pull_request.is_given_up
-            || pull_request.is_in_doubt()
+            || pull_request.may_have_been_merged()
                 && self.repo.tip(&pull_request.place.tracking())?.is_none();
         let pushed = [pull_request.own_tip(), work.context.commit];
         Ok(is_closed
@@ -94,8 +94,8 @@ impl History<'_> {
                 let problem = Shipping::StillOffered {
                     name: &mate.name,
                     place: &pull_request.place,
-                    joint: pull_request
-                        .joint
+                    combined: pull_request
+                        .combined
                         .as_ref()
                         .filter(|combined| combined.parts.len() > 1)
                         .map(|combined| &combined.asked),

@@ -31,8 +31,10 @@ impl History<'_> {
     pub fn reviews(&self, mate: &Teammate, work: &Work) -> Result<Vec<Review<'_>>> {
         let mut reviews = Vec::new();
         for pull_request in self.pull_requests_of(mate) {
-            if (pull_request.is_open() || pull_request.is_in_doubt()) && mate.ships_by_push() {
-                reviews.extend(match &pull_request.joint {
+            if (pull_request.is_open() || pull_request.may_have_been_merged())
+                && mate.ships_by_push()
+            {
+                reviews.extend(match &pull_request.combined {
                     Some(combined) => {
                         self.review_of_own_files(mate, work, pull_request, combined)?
                     }

@@ -195,11 +195,11 @@ impl Regeneration<'_> {
         worktree: &Worktree,
         head: Oid,
     ) -> Result<Oid> {
-        let git_dir = repository.admin(worktree)?;
+        let git_dir = repository.git_dir_of(worktree)?;
         let baseline = Baseline::read(&git_dir)?;
         let status = repository
             .git()?
-            .status(&worktree.path, &git_dir.0, Extent::Everything)?;
+            .status(&worktree.path, &git_dir.path, Extent::Everything)?;
         let (taken, left): (Vec<&Change>, Vec<&Change>) = status
             .changes
             .iter()
@@ -224,7 +224,7 @@ impl Regeneration<'_> {
         }
         Selection {
             work_tree: worktree.work_tree(),
-            git_dir: &git_dir.0,
+            git_dir: &git_dir.path,
             head,
             taken,
             left,

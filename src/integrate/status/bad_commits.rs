@@ -31,8 +31,8 @@ impl RepoStatus<'_> {
             .flat_map(|teammate| &teammate.conflict_sides)
             .collect();
         // `git stash` leaves this trace, even once the stash is dropped.
-        let has_stashed = match self.repository.admin(mate) {
-            Ok(git_dir) => self.history.repo.has_reset_in_place(&git_dir.0)?,
+        let has_stashed = match self.repository.git_dir_of(mate) {
+            Ok(git_dir) => self.history.repo.has_reset_in_place(&git_dir.path)?,
             Err(_) => false,
         };
         if side_names.is_empty() && conflicts.is_empty() && !has_stashed {

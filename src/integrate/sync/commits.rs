@@ -50,7 +50,7 @@ impl Syncing<'_> {
             _ if plan.conflict.is_some() => tip,
             None if self.has_answered(plan) => tip,
             None => self.rebuild(tip)?,
-            Some(review) if review.pull_request.joint.is_none() => {
+            Some(review) if review.pull_request.combined.is_none() => {
                 let replayed = review.replay(&repo_status.history, mate, work, tip)?;
                 self.note_remade(work.tip, replayed, &[review.pull_request.tip()], true)?;
                 replayed

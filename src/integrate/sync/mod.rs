@@ -317,10 +317,10 @@ impl<'a> Syncing<'a> {
             })?;
         }
         checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
-        let git_dir = repository.admin(mate)?;
+        let git_dir = repository.git_dir_of(mate)?;
         mate.work_tree().enter_conflict(
             repo,
-            &git_dir.0,
+            &git_dir.path,
             tip,
             other,
             &conflict.merged,

@@ -44,10 +44,10 @@ impl Doctor<'_> {
 fn forget_team(repository: &Repository, state: &State) -> Result<()> {
     for git_dir in state
         .worktrees()
-        .filter_map(|worktree| repository.admin(worktree).ok())
+        .filter_map(|worktree| repository.git_dir_of(worktree).ok())
     {
         disk::move_all(
-            &git_dir.0,
+            &git_dir.path,
             &repository.store.path("copied").join(git_dir.name()),
         )?;
     }
@@ -66,12 +66,12 @@ fn follow_move(repository: &Repository, mut state: State) -> Result<()> {
     }
     for worktree in state.worktrees_mut() {
         worktree.lead = moved.find_lead(&worktree.lead).into();
-        if let Ok(git_dir) = repository.admin(worktree)
+        if let Ok(git_dir) = repository.git_dir_of(worktree)
             && let Some(top) = moved.find_worktree(worktree, &git_dir)
         {
             // If this fails, the check of that one teammate finds its link broken and says why.
-            if repository.git()?.relink(&git_dir.0, &top).is_ok() {
-                submodules::relink(repository.git()?, &git_dir.0, &top)
+            if repository.git()?.relink(&git_dir.path, &top).is_ok() {
+                submodules::relink(repository.git()?, &git_dir.path, &top)
                     .map_err(|error| error.within(text::path(&top)))?;
             }
             worktree.path = top.into();
@@ -79,7 +79,7 @@ fn follow_move(repository: &Repository, mut state: State) -> Result<()> {
     }
     state.home = repository.here.common.clone().into();
     let mut intact: Vec<Worktree> = state.worktrees().cloned().collect();
-    intact.retain(|worktree| worktree.is_ready() && repository.admin(worktree).is_ok());
+    intact.retain(|worktree| worktree.is_ready() && repository.git_dir_of(worktree).is_ok());
     let mut locked = repository.store.lock_to_replace(state)?;
     commit_guard::install(repository, &intact)?;
     locked.save()
@@ -123,7 +123,7 @@ impl Move<'_> {
         let old_git_dir = self.old_common.join("worktrees").join(git_dir.name());
         let leads_to_git_dir = |link: PathBuf| {
             link == old_git_dir
-                || link == git_dir.0
+                || link == git_dir.path
                 || (!link.exists() && link.ends_with(git_dir.name()))
         };
         let mut beside_lead = worktree.lead.as_os_str().to_owned();

@@ -40,9 +40,9 @@ impl Doctor<'_> {
         let state = repository.store.read()?;
         for git_dir in repository
             .git()?
-            .admin_folders()?
+            .worktree_git_dirs()?
             .into_iter()
-            .map(WorktreeGitDir)
+            .map(WorktreeGitDir::at)
         {
             let Ok(Some(mate)) = disk::read_json::<Teammate>(&git_dir.record()) else {
                 continue;

@@ -20,7 +20,7 @@ impl Doctor<'_> {
         // Each repair may change the teammate's record, so each check reads it anew.
         let current = || repository.store.read()?.get(&mate.name).cloned();
         self.check_lead(&current()?)?;
-        let Ok(git_dir) = repository.admin(mate) else {
+        let Ok(git_dir) = repository.git_dir_of(mate) else {
             let problem = format!("git no longer has its worktree {}", mate.path);
             let forget = "to forget it, and leave its folder and branch as they are";
             let discard = command!["teamtree", "cleanup", "--discard", mate.name];
@@ -83,9 +83,9 @@ impl Doctor<'_> {
         if repo.tip(&branch)?.is_some() {
             return Ok(true);
         }
-        let last_seen = Head::read(&git_dir.0)?
+        let last_seen = Head::read(&git_dir.path)?
             .commit
-            .or(repo.last_head(&git_dir.0));
+            .or(repo.last_head(&git_dir.path));
         let tip = last_seen.unwrap_or(mate.base);
         let problem = format!("its branch {branch} is gone");
         let remedy = format!(
@@ -143,8 +143,8 @@ fn link_to(
     top: &Path,
 ) -> Result<()> {
     let repo = repository.git()?;
-    repo.relink(&git_dir.0, top)?;
-    submodules::relink(repo, &git_dir.0, top)?;
+    repo.relink(&git_dir.path, top)?;
+    submodules::relink(repo, &git_dir.path, top)?;
     let mut state = repository.store.lock()?;
     state.worktree_mut(mate.id)?.path = top.into();
     state.save()
@@ -174,7 +174,9 @@ fn find_moved(
     git_dir: &WorktreeGitDir,
 ) -> Option<PathBuf> {
     let children = |folder: &Path| disk::children(folder).unwrap_or_default();
-    let mut places: Vec<PathBuf> = Location::registered_top(&git_dir.0).into_iter().collect();
+    let mut places: Vec<PathBuf> = Location::registered_top(&git_dir.path)
+        .into_iter()
+        .collect();
     places.push(repository.here.top.clone());
     let beside_root = mate.root().parent().map(children).unwrap_or_default();
     places.extend(beside_root.iter().cloned());

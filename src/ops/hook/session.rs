@@ -153,20 +153,20 @@ impl<'a> Session<'a> {
         mate: Option<&Teammate>,
         write: impl FnOnce(&WorktreeGitDir) -> Result<()>,
     ) {
-        if let Some(git_dir) = mate.and_then(|mate| self.repository.admin(mate).ok()) {
+        if let Some(git_dir) = mate.and_then(|mate| self.repository.git_dir_of(mate).ok()) {
             let _ = write(&git_dir);
         }
     }
 
     fn record_of(&self, mate: &Teammate) -> Result<AgentRecord> {
-        AgentRecord::read(&self.repository.admin(mate)?)
+        AgentRecord::read(&self.repository.git_dir_of(mate)?)
     }
 
     /// Records the end of a turn. It looks in every worktree, since the call of a subagent that has
     /// ended may no longer show which teammate that was.
     fn end_turn(&self, turn: Turn) -> Result<()> {
         for mate in self.state.teammates() {
-            let Ok(git_dir) = self.repository.admin(mate) else {
+            let Ok(git_dir) = self.repository.git_dir_of(mate) else {
                 continue;
             };
             if self.mate().is_some_and(|caller| caller.id == mate.id) {
@@ -230,7 +230,7 @@ impl<'a> Session<'a> {
 
     /// Takes the waiting messages out of the inbox. An agent that gets any must say `done` again.
     fn take_messages(&self, mate: &Teammate) -> Result<Option<String>> {
-        AgentRecord::update(&self.repository.admin(mate)?, |record| {
+        AgentRecord::update(&self.repository.git_dir_of(mate)?, |record| {
             let messages = record.inbox.take(MESSAGE_BYTES);
             if messages.is_empty() {
                 return None;

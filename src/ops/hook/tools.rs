@@ -85,7 +85,7 @@ pub fn read(
     let own_copy = mate.path.join(&path);
     let is_redirected = if disk::exists(&own_copy) {
         // A carried file is the same as the lead's, and the user may have a rule against its path.
-        !Baseline::read(&repository.admin(mate)?)?.is_untouched(&mate.path, &path)
+        !Baseline::read(&repository.git_dir_of(mate)?)?.is_untouched(&mate.path, &path)
     } else {
         // A file that the teammate has deleted is gone. One that it never had, such as the lead's
         // untracked notes, can be read where it is.
@@ -136,7 +136,7 @@ pub fn shell(
         )));
     }
     if let Some(command) = &Allowed::of(state, mate).unnamed_publishing(line)
-        && AgentRecord::read(&repository.agents_admin(mate)?)?.must_say_done()
+        && AgentRecord::read(&repository.agents_git_dir(mate)?)?.must_say_done()
     {
         return Ok(call.reply(refuse(repository, mate, Agents::Publishes { command })));
     }

@@ -110,7 +110,7 @@ fn update_without_launch(
     assignment: &Assignment,
     request: &Request,
 ) -> Result<Option<String>> {
-    AgentRecord::update(&team.first().admin(mate)?, |record| {
+    AgentRecord::update(&team.first().git_dir_of(mate)?, |record| {
         if record.run.stage.is_over() && request.rounds.is_some() {
             assignment.write_into(record, request.attendance, &[]);
         } else if record.host == assignment.host && record.command.is_some() {

@@ -359,7 +359,7 @@ impl Assignment {
         let name = &identity.name;
         let mate = state.find(name);
         let record = mate
-            .and_then(|mate| AgentRecord::read(&team.first().admin(mate).ok()?).ok())
+            .and_then(|mate| AgentRecord::read(&team.first().git_dir_of(mate).ok()?).ok())
             .unwrap_or_default();
         let last = mate.and_then(|mate| agents::activity(team.first(), mate));
         let from_team_file = choice_of_team_file(file, state, name);

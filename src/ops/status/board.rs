@@ -43,8 +43,8 @@ pub fn roll(team: &Team) -> Result<Roll> {
                     .iter()
                     .map(|target| common.join(target.reference())),
             );
-            if let Ok(git_dir) = repository.admin(mate) {
-                let WorktreeGitDir(folder) = &git_dir;
+            if let Ok(git_dir) = repository.git_dir_of(mate) {
+                let WorktreeGitDir { path: folder } = &git_dir;
                 files.extend([
                     folder.join("index"),
                     folder.join("logs/HEAD"),
@@ -153,7 +153,7 @@ pub fn output(team: &Team, name: &Name, count: usize) -> Result<Vec<String>> {
     let repository = team.first();
     let state = repository.store.read()?;
     let mate = state.get(name)?;
-    let pane = AgentRecord::read(&repository.admin(mate)?)?.run.pane;
+    let pane = AgentRecord::read(&repository.git_dir_of(mate)?)?.run.pane;
     Ok(match pane.and_then(|pane| pane.capture(mate)) {
         Some(screen) => screen.trim_end().lines().map(str::to_owned).collect(),
         None => disk::last_lines(&record::log_file(&repository.store, name), count),

@@ -213,7 +213,7 @@ fn colleagues(repository: &Repository, state: &State, mates: &[&Teammate]) -> Ve
 }
 
 fn other_worktrees(repository: &Repository, state: &State) -> Result<Vec<OtherWorktree>> {
-    let git_dirs = repository.git()?.admin_folders()?;
+    let git_dirs = repository.git()?.worktree_git_dirs()?;
     let tops = git_dirs
         .iter()
         .filter_map(|git_dir| Location::registered_top(git_dir));

@@ -312,7 +312,7 @@ impl<'t> RepoPlan<'t> {
             if let Some(old) = self.before.find(name) {
                 repository.check_recovered(&old.branch())?;
                 let is_there = repository
-                    .admin(old)
+                    .git_dir_of(old)
                     .is_ok_and(|git_dir| git_dir.is_linked_from(&old.path));
                 let was_cut_short =
                     matches!(old.phase, Phase::SettingUp { by } if !repository.is_alive(by));
@@ -376,7 +376,7 @@ impl<'t> RepoPlan<'t> {
             Setup::AsDeclared if repository.caller(&self.before).is_some() => false,
             Setup::AsDeclared => {
                 let baseline = repository
-                    .admin(old)
+                    .git_dir_of(old)
                     .and_then(|git_dir| Baseline::read(&git_dir));
                 match baseline.map(|baseline| baseline.setup.has_succeeded(script)) {
                     Ok(Some(has_succeeded)) => !has_succeeded,

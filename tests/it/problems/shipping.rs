@@ -48,11 +48,11 @@ fn each_reads_as_in_its_snapshot() {
         git: git(),
         tracking,
     });
-    for joint in [None, Some(&place.branch)] {
+    for combined in [None, Some(&place.branch)] {
         examples.add(Shipping::StillOffered {
             name: api(),
             place,
-            joint,
+            combined,
         });
     }
     examples.add(Shipping::JointConflicts {

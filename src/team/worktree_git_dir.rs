@@ -10,13 +10,19 @@ use crate::system::disk;
 /// A worktree's folder in git's common directory. teamtree keeps its notes on the worktree there,
 /// so that they come and go with it.
 #[derive(Clone, Debug)]
-pub struct WorktreeGitDir(pub PathBuf);
+pub struct WorktreeGitDir {
+    pub path: PathBuf,
+}
 
 impl WorktreeGitDir {
     pub const NOTES: &str = "teamtree";
 
+    pub fn at(path: PathBuf) -> WorktreeGitDir {
+        WorktreeGitDir { path }
+    }
+
     pub fn note(&self, name: &str) -> PathBuf {
-        self.0.join(WorktreeGitDir::NOTES).join(name)
+        self.path.join(WorktreeGitDir::NOTES).join(name)
     }
 
     /// Returns the reason that the worktree is locked with. Git writes it into the folder before
@@ -32,12 +38,12 @@ impl WorktreeGitDir {
     }
 
     pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
-        disk::create_private_folder(&self.0.join(WorktreeGitDir::NOTES))?;
+        disk::create_private_folder(&self.path.join(WorktreeGitDir::NOTES))?;
         disk::write_json(&self.record(), mate)
     }
 
     pub fn belongs_to(&self, mate: &Worktree) -> bool {
-        let reason = std::fs::read_to_string(self.0.join("locked"));
+        let reason = std::fs::read_to_string(self.path.join("locked"));
         if reason.is_ok_and(|reason| reason.trim() == WorktreeGitDir::lock_reason(mate)) {
             return true;
         }
@@ -46,7 +52,7 @@ impl WorktreeGitDir {
     }
 
     pub fn name(&self) -> String {
-        self.0
+        self.path
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
@@ -55,6 +61,6 @@ impl WorktreeGitDir {
 
     /// Tells whether the `.git` file in `top` points at this folder.
     pub fn is_linked_from(&self, top: &Path) -> bool {
-        disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.0)
+        disk::is_folder(top) && Location::link_in(top).as_ref() == Some(&self.path)
     }
 }
