@@ -33,6 +33,7 @@ pub struct Rescue {
     /// The cleanup that made it.
     pub operation: Option<Id>,
     pub teammate: Teammate,
+    #[serde(rename = "crew")]
     pub team_settings: TeamSettings,
     /// The commit that its branch was at.
     pub tip: Option<Oid>,

@@ -88,7 +88,7 @@ impl History<'_> {
             ambiguity: None,
             base: None,
             copies: copies.links.clone(),
-            has_dropped_changes: search
+            has_dropped_changes: causes.has_picked_any || search
                 .answered()
                 .iter()
                 .chain(&causes.dropped)

@@ -39,6 +39,8 @@ pub struct Search<'a> {
 pub struct Causes {
     /// These bring back what was dropped, and nobody has answered for them.
     pub dropped: Vec<Oid>,
+    /// Whether any of those is a copy that a rebase or a cherry-pick has made.
+    pub has_picked_any: bool,
     partial_copies: Vec<Oid>,
     exact_copies: Vec<Oid>,
     rewritten_after_landing: Vec<Oid>,
@@ -82,7 +84,8 @@ impl<'a> Search<'a> {
         let returned = self.returned_commits()?;
 
         let mut dropped = self.merges_that_git_got_wrong()?;
-        dropped.extend(self.copies_of_replaced_commits()?);
+        let picked = self.copies_of_replaced_commits()?;
+        dropped.extend(&picked);
         dropped.extend(dropped_commits);
         let (gone, present): (Vec<Oid>, Vec<Oid>) = self
             .unexplained_since_last_landing()?
@@ -91,6 +94,7 @@ impl<'a> Search<'a> {
         dropped.extend(add_copied_changes(&mut self.base, &[], &gone)?);
         Ok(Causes {
             dropped,
+            has_picked_any: !picked.is_empty(),
             partial_copies: self.partial_copies(&present)?,
             exact_copies: self.copies.links.iter().map(|link| link.holder).collect(),
             rewritten_after_landing,
