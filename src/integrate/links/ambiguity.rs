@@ -88,11 +88,12 @@ impl History<'_> {
             ambiguity: None,
             base: None,
             copies: copies.links.clone(),
-            has_dropped_changes: causes.has_picked_any || search
-                .answered()
-                .iter()
-                .chain(&causes.dropped)
-                .any(is_copied),
+            has_dropped_changes: causes.has_picked_any
+                || search
+                    .answered()
+                    .iter()
+                    .chain(&causes.dropped)
+                    .any(is_copied),
             has_replaced_commits: commits.iter().any(is_replaced)
                 || self.has_replaced_any(mate, &search.unlanded)?,
             dropped: search.dropped.clone(),

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use self::blocker::Blocker;
 pub use self::report::{
-    CheckEntry, Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree,
+    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequestCheck,
     PullRequestEntry, PullRequestProgress, Report, Spares,
 };
 use super::gc;

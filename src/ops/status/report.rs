@@ -132,7 +132,7 @@ pub struct PullRequestEntry {
     pub asked: Option<Timestamp>,
     pub can_merge: Option<bool>,
     /// The checks of the pushed commit.
-    pub checks: Vec<CheckEntry>,
+    pub checks: Vec<PullRequestCheck>,
     pub reviews: Vec<ReviewVerdict>,
     /// Why the forge has not answered at the last fetch.
     pub forge_failure: Option<String>,
@@ -140,7 +140,7 @@ pub struct PullRequestEntry {
 
 /// One check of a pull request.
 #[derive(Serialize, JsonSchema)]
-pub struct CheckEntry {
+pub struct PullRequestCheck {
     pub name: String,
     pub state: CheckState,
     pub url: Option<String>,

@@ -1,7 +1,7 @@
 //! Makes one teammate's row of `status` from all of its worktrees.
 
 use super::blocker::{Blocker, TeamFacts};
-use super::report::{CheckEntry, Condition, Entry, PullRequestEntry, PullRequestProgress};
+use super::report::{Condition, Entry, PullRequestCheck, PullRequestEntry, PullRequestProgress};
 use crate::agents;
 use crate::error::Result;
 use crate::forge::Address;
@@ -183,7 +183,7 @@ fn add_answer(entry: &mut PullRequestEntry, pull_request: &PullRequest) {
     if let Some(info) = pull_request.info() {
         entry.can_merge = info.can_merge;
         for check in &info.checks {
-            entry.checks.push(CheckEntry {
+            entry.checks.push(PullRequestCheck {
                 name: check.name.clone(),
                 state: check.state,
                 url: check.url.clone(),
