@@ -218,12 +218,36 @@ impl<'a> WorkTree<'a> {
             .run()
     }
 
+    /// Tells whether a fast-forward here would run only stand-ins, for hooks that do not exist.
+    fn has_nothing_to_pass_on(self, repo: &Repo, stand_ins: &Path) -> Result<bool> {
+        let exists = |hook: &&str| repo.common.join("hooks").join(hook).exists();
+        let hooks = ["reference-transaction", "post-index-change", "post-merge"];
+        if !self.top().join(".git").is_file() || hooks.iter().any(exists) {
+            return Ok(false);
+        }
+        let config = super::Config::read(self.git())?;
+        let mut folders = config.entries().filter(|(key, _)| *key == "core.hookspath");
+        let has_configured_hooks = config.subsections("hook", "event").next().is_some();
+        Ok(!has_configured_hooks && folders.all(|(_, folder)| as_path(folder) == stand_ins))
+    }
+
     /// Moves the checked-out branch forward with its files, and overwrites nothing, ignored or not.
-    pub fn fast_forward(self, branch: &Branch, to: Oid) -> Result<()> {
-        let git = self
+    /// `stand_ins` is the folder of teamtree's own hooks, which pass each call on to the repository's.
+    pub fn fast_forward(
+        self,
+        repo: &Repo,
+        stand_ins: &Path,
+        branch: &Branch,
+        to: Oid,
+    ) -> Result<()> {
+        let mut git = self
             .git()
             .uninterruptible()
             .env("GIT_REFLOG_ACTION", "teamtree");
+        // Git would start nine of them, which takes longer than the merge.
+        if self.has_nothing_to_pass_on(repo, stand_ins)? {
+            git = git.settings(["core.hooksPath=/dev/null"]);
+        }
         let plain = git.settings(LOW_MEMORY).settings([
             "submodule.recurse=false",
             "gc.auto=0",

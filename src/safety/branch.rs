@@ -13,6 +13,7 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::checkout::commit_guard;
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
 use crate::git::Extent;
@@ -218,7 +219,7 @@ pub fn move_branch(
     // The repository's hooks run next, and may call teamtree.
     drop(state);
     step();
-    let attempt = apply(repo, change, checkout.as_ref());
+    let attempt = apply(repository, change, checkout.as_ref());
     step();
     match close_move(repository, run, change) {
         Ok(true) => Ok(Moved::Yes),
@@ -252,10 +253,11 @@ fn lock_when_branch_is_idle<'a>(repository: &'a Repository, branch: &Branch) -> 
 }
 
 fn apply(
-    repo: &Repo,
+    repository: &Repository,
     TargetMove { branch, from, to }: &TargetMove,
     follower: Option<&Follower>,
 ) -> Result<()> {
+    let repo = repository.git()?;
     if let Some(Follower { checkout, equal }) = follower {
         let work_tree = WorkTree(&checkout.top);
         // Git passes over a file whose staged version is the incoming one.
@@ -264,7 +266,8 @@ fn apply(
             work_tree.refresh_index()?;
         }
         if repo.contains(*to, *from)? {
-            return work_tree.fast_forward(branch, *to);
+            let stand_ins = commit_guard::folder(repository);
+            return work_tree.fast_forward(repo, &stand_ins, branch, *to);
         }
         work_tree.switch_files(*from, *to)?;
     }

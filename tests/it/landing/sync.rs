@@ -139,3 +139,15 @@ fn it_refreshes_only_untouched_carried_files() {
     repo.sh("test -s .git/teamtree/set-aside/*-w-*/.env");
     assert_eq!(repo.json("cleanup w")["teammates"][0]["rescued"], json!([]));
 }
+
+#[test]
+fn the_repositorys_own_post_merge_hook_runs_wherever_it_lies() {
+    for install in [
+        "hook post-merge 'touch $S/ran'",
+        "hook post-merge 'touch $S/ran'; mv .git/hooks $S/hooks; git config core.hooksPath $S/hooks",
+    ] {
+        let repo = Sandbox::with_w().after("land notes 1").after(install);
+
+        repo.sh("teamtree sync; test -e $S/ran");
+    }
+}
