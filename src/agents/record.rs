@@ -215,6 +215,23 @@ impl AgentRecord {
         }
     }
 
+    /// Gives a restored teammate the task, session and messages that its rescue has. No run comes back.
+    pub fn restore(saved: &WorktreeGitDir, git_dir: &WorktreeGitDir) -> Result<()> {
+        let mut record = AgentRecord::read(saved)?;
+        let stage = match record.run.stage {
+            Stage::NoAgent | Stage::Ended(_) => record.run.stage,
+            _ => Stage::Ended(Ending::Stopped),
+        };
+        record.run = Run {
+            stage,
+            since: record.run.since,
+            why: record.run.why,
+            hooks: record.run.hooks,
+            ..Run::default()
+        };
+        AgentRecord::update(git_dir, |new| *new = record)
+    }
+
     /// Changes the record under its lock. `start`, the supervisor, hooks and `send` all write it.
     pub fn update<T>(
         git_dir: &WorktreeGitDir,

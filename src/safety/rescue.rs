@@ -220,7 +220,7 @@ impl Rescue {
     }
 
     /// Returns where the worktree's own git directory goes, with its HEAD, index and submodules.
-    pub(super) fn git_dir(&self, store: &Store) -> WorktreeGitDir {
+    pub fn git_dir(&self, store: &Store) -> WorktreeGitDir {
         WorktreeGitDir::at(self.folder(store).join(GIT_DIR))
     }
 

@@ -1,5 +1,6 @@
 //! Plans how a removed teammate fits into the team as it is now, and brings it back from its rescues.
 
+use crate::agents::AgentRecord;
 use crate::carry::CarryPlan;
 use crate::checkout::home::Due;
 use crate::checkout::{self, Leads, Root, task_folders};
@@ -99,6 +100,7 @@ pub fn bring_back<'a>(
     if let (Some(failure), Some(last)) = (provisioned.setup_failure, comebacks.last_mut()) {
         last.hints.push(failure.message());
     }
+    let now = team.read()?;
     for Comeback {
         repository,
         rescue,
@@ -106,11 +108,17 @@ pub fn bring_back<'a>(
         ..
     } in &comebacks
     {
+        // The work is back even if the record of its agent cannot be read.
+        if let Some(restored) = now.state(repository).by_id(mate.id)
+            && let Ok(git_dir) = repository.git_dir_of(restored)
+        {
+            let _ = AgentRecord::restore(&rescue.git_dir(&repository.store), &git_dir);
+        }
         let detail = format!("{} from {}", mate.name, rescue.id);
         repository.store.log(log::Kind::Restore, None, detail);
     }
     // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
-    for (repository, state) in team.read()?.repositories() {
+    for (repository, state) in now.repositories() {
         owners::refresh(repository, state);
     }
     Ok(comebacks)

@@ -104,3 +104,12 @@ fn a_conflict_before_a_waiting_teammate_goes_to_the_one_who_has_it() {
 
     repo.assert_prints("sort LOG | xargs", "a b c top");
 }
+
+#[test]
+fn after_undo_an_agent_goes_on_with_a_message() {
+    let repo = team("", "echo $me > $own", "echo better > $own").after("teamtree start --land");
+
+    repo.sh("teamtree undo; teamtree send w improve; teamtree wait w; teamtree cleanup --commit");
+
+    repo.assert_prints("cat a/f b/f", "better\nx");
+}
