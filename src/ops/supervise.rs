@@ -264,7 +264,7 @@ impl Supervisor<'_> {
         let exit = OneRun {
             repository: team.first(),
             mate,
-            git_dir: git_dir,
+            git_dir,
             log,
         }
         .run(reminder);

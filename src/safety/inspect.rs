@@ -133,7 +133,7 @@ fn read(
         submodules,
         head,
         operation: git::operation_in(&git_dir.path),
-        git_dir: git_dir,
+        git_dir,
         status,
     })
 }
