@@ -430,6 +430,7 @@ impl Cleanup {
             names: self.merge.names.names.clone(),
             callers,
             is_all_or_none: false,
+            lands_scratch: false,
         }
     }
 

@@ -25,6 +25,8 @@ use crate::{command, text};
 #[command(defer = true)]
 pub enum Command {
     /// Test and merge work, and remove its worktrees. Inside a worktree, it means that one
+    ///
+    /// Each teammate lands as a merge commit. For one plain commit, set `strategy = "squash"` in teamtree.toml.
     #[command(after_help = examples!("teamtree land fix-login", "teamtree land --commit"))]
     Land(Cleanup),
     /// Remove a teammate without merging its work
@@ -74,6 +76,7 @@ pub(super) fn dispatch(
         Command::Land(args) => {
             let mut request = args.request(Callers::OverlookShell);
             request.names = named_or_here(request.names);
+            request.lands_scratch = true;
             let outcome = cleanup::cleanup(team, &request, args.merge.dry_run.effect())?;
             let is_untested = outcome
                 .report

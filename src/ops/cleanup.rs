@@ -41,9 +41,19 @@ pub struct Request {
     pub callers: Callers,
     /// Whether a merge that is refused keeps the unmodified teammates too.
     pub is_all_or_none: bool,
+    /// Whether the work of a scratch teammate that is named lands, as with `merge NAME`.
+    pub lands_scratch: bool,
 }
 
 impl Request {
+    /// Tells whether this is a scratch teammate whose work is to land.
+    fn picks(&self, member: &Member) -> bool {
+        self.lands_scratch
+            && self.finish == Finish::Merge
+            && self.names.contains(member.name)
+            && member.first().rights.mode == Mode::Scratch
+    }
+
     /// Asks to remove those that are unmodified or have landed, and to touch no other.
     pub fn without_merging(names: Vec<Name>, callers: Callers) -> Request {
         Request {
@@ -52,6 +62,7 @@ impl Request {
             merge: merge::Options::default(),
             callers,
             is_all_or_none: false,
+            lands_scratch: false,
         }
     }
 }
@@ -206,8 +217,13 @@ fn merge_and_remove(
     recording: &mut Recording,
 ) -> Result<Outcome<Report>> {
     let mut now = team.read()?;
+    let picks_scratch = now
+        .members_with(ids)
+        .iter()
+        .any(|member| request.picks(member));
     let mut merged = merge_writers(&mut now, ids, request, effect, recording)?;
-    if request.is_all_or_none {
+    // A scratch teammate would go even if its work was refused.
+    if request.is_all_or_none || picks_scratch {
         Error::all_clear(merged.stops())?;
     }
 
@@ -255,10 +271,11 @@ fn merge_writers(
 ) -> Result<Merged> {
     let options = &request.merge;
     let mut writers = now.members_with(ids);
-    writers.retain(|member| member.first().rights.mode == Mode::Write);
+    writers.retain(|member| member.first().rights.mode == Mode::Write || request.picks(member));
     let mut to_merge = writers.clone();
     to_merge.retain(|member| {
-        options.into.is_some() || member.mates().any(|mate| !mate.ships_by_push())
+        let has_local_target = member.mates().any(|mate| !mate.ships_by_push());
+        options.into.is_some() || has_local_target || request.picks(member)
     });
     if request.finish == Finish::Merge && !to_merge.is_empty() {
         let ids = ids_of(&to_merge);

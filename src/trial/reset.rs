@@ -3,6 +3,7 @@
 //! What becomes of a file depends on its kind, and on who may have written it: teamtree or `setup`,
 //! `verify`, or someone who has looked around there since.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::TrialWorktree;
@@ -49,6 +50,52 @@ impl TrialWorktree<'_> {
             }
         }
         clearing
+    }
+
+    /// Keeps each folder that `setup` has made whole, or else has it go whole. It returns whether any goes.
+    ///
+    /// If git ignores `build/` and not `.venv`, a package's own `build` looks like output. No installer
+    /// brings that back to a virtualenv that exists.
+    pub(super) fn keep_setups_folders_whole(
+        &self,
+        clearing: &mut Clearing,
+        inventory: &Inventory,
+    ) -> Result<bool> {
+        let folders = self.folders_made_by_setup(inventory)?;
+        let folder_of = |path: &RepoPath| path.folders().find(|folder| folders.contains(folder));
+        clearing.to_delete.retain(|path| {
+            folder_of(path).is_none() || self.last_written(path) != Written::ByTeamtreeOrSetup
+        });
+        let leaving = [
+            &clearing.to_delete,
+            &clearing.to_set_aside,
+            &clearing.to_rescue,
+        ];
+        let broken: BTreeSet<RepoPath> = leaving
+            .into_iter()
+            .flatten()
+            .filter_map(folder_of)
+            .collect();
+        clearing.to_delete.extend(broken.iter().cloned());
+        Ok(!broken.is_empty())
+    }
+
+    /// Lists the folders that no commit has, and that hold files of `setup`'s which git sees.
+    fn folders_made_by_setup(&self, inventory: &Inventory) -> Result<BTreeSet<RepoPath>> {
+        let mut with_its_files = BTreeSet::new();
+        for item in &inventory.items {
+            if matches!(item.kind, Kind::BySetup { .. }) {
+                with_its_files.extend(item.path.folders());
+            }
+        }
+        let repo = self.repository.git()?;
+        let mut folders = BTreeSet::new();
+        for folder in with_its_files {
+            if repo.entry(self.record.tip, &folder)?.is_none() {
+                folders.insert(folder);
+            }
+        }
+        Ok(folders)
     }
 
     fn last_written(&self, path: &RepoPath) -> Written {

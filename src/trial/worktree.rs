@@ -170,11 +170,15 @@ impl<'a> TrialWorktree<'a> {
         let state = self.repository.store.read()?;
         let inventory = status.inventory(self.repository, &state, BuildCaches::TakeOnTrust)?;
         let mut clearing = self.plan_clearing(&inventory);
+        let loses_a_folder = self.keep_setups_folders_whole(&mut clearing, &inventory)?;
         clearing
             .to_delete
             .extend(self.misplaced_caches(&status, &inventory, commit)?);
         let was_installed = |path: &RepoPath| status.baseline.packages.contains_key(path);
-        if self.record.setup_has_output || clearing.to_delete.iter().any(was_installed) {
+        if loses_a_folder
+            || self.record.setup_has_output
+            || clearing.to_delete.iter().any(was_installed)
+        {
             Baseline::mark_setup_as_due(&self.repository.git_dir_of(&self.worktree)?)?;
         }
         self.clear_out(&status, &clearing)?;

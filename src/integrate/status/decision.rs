@@ -93,6 +93,7 @@ impl CleanupDecision {
         };
         let has_work = mate_status.has_commits_to_land() || unfinished.is_some();
         let is_expendable = finish == Finish::Merge
+            && !is_landing
             && mate_status.mode() != Mode::Write
             && mate_status.unknown().is_none();
         // Nobody could answer the question of a teammate that has gone. A rival needs no answer.

@@ -120,3 +120,32 @@ fn up_points_to_a_branch_of_the_same_name() {
 
     repo.assert_prints("git -C $T/fix branch --show-current", "fix");
 }
+
+#[test]
+fn land_merges_a_scratch_teammate_that_is_named_or_else_keeps_it() {
+    let repo =
+        Sandbox::new().after("teamtree up one two --mode scratch; work one a/f 1; work two a/f 2");
+    assert_eq!(
+        repo.json("land one --dry-run")["teammates"][0]["action"],
+        "merge"
+    );
+
+    repo.run("teamtree land one")
+        .exits(0)
+        .says("merged and removed");
+
+    repo.assert_prints("cat a/f", "1");
+    repo.fails("teamtree land two", 4);
+    repo.assert_prints("cat $T/two/a/f", "2");
+}
+
+#[test]
+fn land_keeps_a_scratch_teammate_whose_work_goes_by_pull_request() {
+    let repo = Sandbox::new()
+        .with_origin()
+        .after("teamtree up one --mode scratch --into origin/main; work one a/f 1");
+
+    repo.fails("teamtree land one", 2).says("teamtree push");
+
+    repo.assert_prints("cat $T/one/a/f", "1");
+}

@@ -152,3 +152,22 @@ fn packages_that_no_installer_has_recorded_are_generated_again() {
 
     assert_fails_as_in_a_new_worktree(&repo, "work w model bad");
 }
+
+#[test]
+fn a_folder_that_setup_makes_is_never_left_with_a_part_missing() {
+    let setup =
+        "setup = 'test -d env || { mkdir -p env/pkg/build; touch env/mark env/pkg/build/code; }'";
+    for verify in [
+        "test -e env/pkg/build/code",
+        "test -e env/pkg/build/code -a ! -e env/pkg/build/stale && touch env/pkg/build/stale",
+    ] {
+        let repo = Sandbox::new()
+            .after("echo build/ >> .gitignore")
+            .team_file(&format!("{setup}\nverify = '{verify}'"))
+            .after("save; teamtree up w=a/; work w a/f 1");
+
+        repo.sh("teamtree try; teamtree try; teamtree merge");
+
+        repo.assert_prints("cat a/f", "1");
+    }
+}
