@@ -16,9 +16,9 @@ use crate::git::{Entry, Location, Oid, Repo};
 use crate::inventory::{Baseline, Fingerprint, digest_of};
 use crate::paths::RepoPath;
 use crate::problem::Leak;
-use crate::store::{CarrySettings, Worktree};
+use crate::store::{CarrySettings, State, Teammate, Worktree};
 use crate::system::disk;
-use crate::team::WorktreeGitDir;
+use crate::team::{Repository, WorktreeGitDir};
 use crate::tools::is_made_by_a_tool;
 
 /// Shorter content is no sign of a copy when it stands inside another file.
@@ -46,6 +46,14 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// Gathers the secrets of the files that were carried into one teammate's worktree.
+    pub fn of(repository: &Repository, state: &State, mate: &Teammate) -> Result<Secrets> {
+        let baseline = Baseline::read(&repository.git_dir_of(mate)?)?;
+        let mut secrets = Secrets::default();
+        secrets.add(&baseline, mate, &state.settings(mate).carry);
+        Ok(secrets)
+    }
+
     pub fn add(&mut self, baseline: &Baseline, worktree: &Worktree, settings: &CarrySettings) {
         self.public.extend(settings.public.iter().cloned());
         self.paths.extend(baseline.copies.keys().cloned());

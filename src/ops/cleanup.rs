@@ -205,8 +205,7 @@ fn fetch(now: &Snapshot, members: &[Member], request: &Request) -> Option<Error>
     if matches!(request.finish, Finish::KeepBranch | Finish::Discard) {
         return None;
     }
-    let fetch_in = |repository| remote::fetch(repository, &mates_in(members, repository), None);
-    now.team.in_each(fetch_in).err()
+    remote::fetch_for(now.team, members).err()
 }
 
 fn merge_and_remove(

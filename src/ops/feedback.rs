@@ -17,7 +17,7 @@ use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::place::{InRepo, TeamPath};
 use crate::store::{Check, PullRequest, PullRequestInfo, PullRequestState, State, Teammate};
-use crate::team::{Effect, InRepository, Member, Repository, Team, mates_in};
+use crate::team::{Effect, InRepository, Member, Repository, Team};
 use crate::{remote, text};
 
 /// What the pull requests ask for.
@@ -101,7 +101,7 @@ pub fn feedback(team: &Team, names: &[Name], purpose: Use, effect: Effect) -> Re
         let scope = Scope::Teammates(members.iter().map(|member| member.name).collect());
         authority::require(team.first(), now.first(), "send feedback", scope)?;
     }
-    team.in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None))?;
+    remote::fetch_for(team, &members)?;
 
     now = team.read()?;
     let mut teammates = Vec::new();

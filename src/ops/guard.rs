@@ -9,7 +9,6 @@ use crate::error::{Error, Result};
 use crate::git::{self, Location, Oid};
 use crate::integrate::gate::{self, Violation};
 use crate::integrate::{Context, History, Permissions, Sides};
-use crate::inventory::Baseline;
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
 use crate::problem::{self, Rights, Secret};
@@ -285,12 +284,7 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     let Some(head) = repo.head_of(&repository.here.git_dir)?.commit else {
         return Ok(());
     };
-    let mut secrets = Secrets::default();
-    secrets.add(
-        &Baseline::read(&repository.git_dir_of(mate)?)?,
-        mate,
-        &state.settings(mate).carry,
-    );
+    let secrets = Secrets::of(repository, &state, mate)?;
     let target = match &mate.target {
         Some(target) => repo.tip(target)?,
         None => None,

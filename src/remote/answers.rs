@@ -144,21 +144,6 @@ fn candidates(
     Ok(candidates)
 }
 
-/// Tells whether a stacked pull request was merged into the one below it after that had ended.
-fn is_merged_into_a_dead_end(history: &History, mate: &Teammate, info: &PullRequestInfo) -> bool {
-    let peers = history.state.peers(&mate.target);
-    let mut all = peers.flat_map(|peer| {
-        history
-            .pull_requests_of(peer)
-            .iter()
-            .chain(&peer.pull_requests)
-    });
-    info.state == PullRequestState::Merged
-        && all.any(|lower| {
-            lower.place.branch == info.base_branch && lower.state == PullRequestState::Merged
-        })
-}
-
 struct Recorder<'a> {
     repository: &'a Repository,
     forge: &'a dyn Forge,
@@ -218,8 +203,12 @@ impl Recorder<'_> {
                 _ => history.note_head(mate, pull_request, info.head)?,
             }
         }
-        let is_stranded = pull_request.is_open() && is_merged_into_a_dead_end(history, mate, &info);
-        if is_stranded || info.state != PullRequestState::Open && pull_request.has_outrun(info.head)
+        // A merge into the pull request below, after that has ended, never reaches the target.
+        let is_merged_too_late = pull_request.is_open()
+            && info.state == PullRequestState::Merged
+            && history.has_merged_base(mate, &info);
+        if is_merged_too_late
+            || info.state != PullRequestState::Open && pull_request.has_outrun(info.head)
         {
             if pull_request.pull.is_some() {
                 pull_request.forget_pull();

@@ -12,9 +12,15 @@ use crate::integrate::History;
 use crate::names::Branch;
 use crate::safety::queue;
 use crate::store::{PullRequestState, Teammate};
-use crate::team::{Progress, Repository};
+use crate::team::{Member, Progress, Repository, Team, mates_in};
 
-/// Fetches all that these teammates' pull requests depend on. `joint` is the branch of a `--together`.
+/// Fetches for these members, in each of the team's repositories.
+pub fn fetch_for(team: &Team, members: &[Member]) -> Result<()> {
+    team.in_each(|repository| fetch(repository, &mates_in(members, repository), None))?;
+    Ok(())
+}
+
+/// Fetches all that these teammates' pull requests depend on. `combined` is the branch of a `--together`.
 pub fn fetch(
     repository: &Repository,
     mates: &[&Teammate],

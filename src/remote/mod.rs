@@ -9,4 +9,4 @@ mod pulls;
 mod record;
 
 pub use self::answers::{ask_again, forge_of};
-pub use self::fetch::{fetch, fetch_places, look_up_pull_requests};
+pub use self::fetch::{fetch, fetch_for, fetch_places, look_up_pull_requests};

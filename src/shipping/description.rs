@@ -4,7 +4,6 @@ use super::Pushed;
 use crate::agents::AgentRecord;
 use crate::carry::Secrets;
 use crate::error::Result;
-use crate::inventory::Baseline;
 use crate::store::{State, Teammate};
 use crate::team::Repository;
 use crate::text;
@@ -64,12 +63,7 @@ fn unless_secret(
     let Some(text) = text else {
         return Ok(None);
     };
-    let mut secrets = Secrets::default();
-    secrets.add(
-        &Baseline::read(&repository.git_dir_of(mate)?)?,
-        mate,
-        &state.settings(mate).carry,
-    );
+    let secrets = Secrets::of(repository, state, mate)?;
     let found = secrets.values_in(repository.git()?, mate.base, text.as_bytes())?;
     Ok(found.is_empty().then(|| text::without_nul(text.trim())))
 }

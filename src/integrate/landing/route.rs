@@ -239,22 +239,21 @@ pub(super) fn next_step(
     let repo = repo_status.history.repo;
     let merger = &repo_status.history.merger;
     let mate = mate_status.mate();
+    let join_cleanly = |ours: Oid, theirs: Oid| {
+        let (joined, merged) = merger.join(ours, theirs, &mate.lead)?;
+        if merged.conflicts.is_empty() {
+            return Ok((joined, merged));
+        }
+        let paths = &merged.conflicts;
+        Err(conflict_error(repo_status, route, mate_status, tip, paths)?)
+    };
 
     let mut so_far = route.merged;
     let mut regenerate = Stale::default();
     let mut pulled = Vec::new();
     for &commit in &mate_status.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {
-            let (joined, merged) = merger.join(so_far, commit, &mate.lead)?;
-            if !merged.conflicts.is_empty() {
-                return Err(conflict_error(
-                    repo_status,
-                    route,
-                    mate_status,
-                    tip,
-                    &merged.conflicts,
-                )?);
-            }
+            let (joined, merged) = join_cleanly(so_far, commit)?;
             pulled.push(PulledCommit {
                 commit,
                 tree: merged.tree,
@@ -269,16 +268,7 @@ pub(super) fn next_step(
         idle,
         paths_of_sources,
     } = Incoming::of(repo_status, route, mate_status, tip, so_far)?;
-    let (joined, merged) = merger.join(so_far, incoming, &mate.lead)?;
-    if !merged.conflicts.is_empty() {
-        return Err(conflict_error(
-            repo_status,
-            route,
-            mate_status,
-            tip,
-            &merged.conflicts,
-        )?);
-    }
+    let (joined, merged) = join_cleanly(so_far, incoming)?;
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
     paths.retain(|path| mate_status.unlanded.contains(path) || !paths_of_sources.contains(path));

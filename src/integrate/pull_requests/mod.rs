@@ -23,13 +23,28 @@ pub use self::push_state::PushState;
 pub use self::review::Review;
 use super::{History, record};
 use crate::error::Result;
-use crate::store::{PullRequest, PullRequestState, Teammate};
+use crate::store::{PullRequest, PullRequestInfo, PullRequestState, Teammate};
 use crate::team::Repository;
 
 impl History<'_> {
     /// Lists a teammate's pull requests as they are now, oldest first.
     pub fn pull_requests_of(&self, mate: &Teammate) -> &[PullRequest] {
         self.pull_requests.get(&mate.id).map_or(&[], Vec::as_slice)
+    }
+
+    /// Tells whether a pull request is stacked on one that has been merged. Nothing more reaches the
+    /// target from that one's branch.
+    pub fn has_merged_base(&self, mate: &Teammate, info: &PullRequestInfo) -> bool {
+        self.state
+            .peers(&mate.target)
+            .flat_map(|peer| {
+                self.pull_requests_of(peer)
+                    .iter()
+                    .chain(&peer.pull_requests)
+            })
+            .any(|lower| {
+                lower.place.branch == info.base_branch && lower.state == PullRequestState::Merged
+            })
     }
 
     pub fn put_pull_request(&mut self, mate: &Teammate, pull_request: PullRequest) {

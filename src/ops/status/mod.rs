@@ -38,9 +38,7 @@ pub const FETCH_INTERVAL: Duration = Duration::from_secs(60);
 /// Fetches for the teammates that `status` reports on, and asks their forges.
 pub fn fetch(team: &Team) -> Result<()> {
     let now = team.read()?;
-    let members = wanted_members(&now);
-    team.in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None))?;
-    Ok(())
+    remote::fetch_for(team, &wanted_members(&now))
 }
 
 /// Tells whether any of those teammates has an open pull request, as far as is recorded.

@@ -9,13 +9,13 @@ use super::decide::WorkState;
 use super::{send_back, tell};
 use crate::error::{Error, Kind, Result};
 use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
-use crate::names::{Branch, Name};
+use crate::names::Name;
 use crate::ops::{feedback, sync};
 use crate::problem::Reviewing;
 use crate::store::{PullRequest, PullRequestInfo, PullRequestState};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Progress, Team, mates_in};
+use crate::team::{Effect, Progress, Team};
 use crate::{remote, shipping};
 
 const INTERVAL: Duration = Duration::from_secs(30);
@@ -27,8 +27,6 @@ pub struct Follower {
     settled: Option<Vec<PullRequestInfo>>,
     /// The feedback that the last look has found, and that the agents have not had.
     unsent: Vec<feedback::Entry>,
-    /// The teammates that needed a sync and a push at that look, as after a conflict.
-    out_of_date: Vec<Name>,
     /// What the user has been told since the last round.
     told: Vec<String>,
 }
@@ -38,6 +36,10 @@ pub struct Follower {
 struct Findings {
     open: Vec<Name>,
     closed: Vec<Error>,
+    /// The feedback that the agents have not had.
+    unsent: Vec<feedback::Entry>,
+    /// The teammates that need a sync and a push, as after a conflict.
+    out_of_date: Vec<Name>,
     /// Whether the next look must be a whole one, whatever the forge says.
     is_incomplete: bool,
 }
@@ -69,21 +71,20 @@ impl Follower {
         }
         self.settled = None;
         let members = now.members_where(|mate| names.contains(&mate.name));
-        let fetched = team
-            .in_each(|repository| remote::fetch(repository, &mates_in(&members, repository), None));
-        if let Err(unreached) = fetched {
+        if let Err(unreached) = remote::fetch_for(team, &members) {
             interrupt::check()?;
             self.tell_once(team, unreached.message());
             return Ok(WorkState::InReview);
         }
 
         let findings = self.inspect(team, names)?;
+        self.unsent = findings.unsent;
         let mut asked: Vec<Name> = self
             .unsent
             .iter()
             .map(|entry| entry.identity.name.clone())
             .collect();
-        asked.extend(self.out_of_date.iter().cloned());
+        asked.extend(findings.out_of_date);
         asked.sort();
         asked.dedup();
         if !asked.is_empty() {
@@ -103,8 +104,6 @@ impl Follower {
         let members = now.members_where(|mate| names.contains(&mate.name));
         let team_status = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
         let mut findings = Findings::default();
-        self.unsent.clear();
-        self.out_of_date.clear();
         for member in &members {
             for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
                 self.inspect_pull_request(team, repo_status, mate_status, &mut findings)?;
@@ -116,10 +115,10 @@ impl Follower {
                 .any(|blocker| blocker.has(Kind::HoldsStaleCommits))
                 && findings.open.contains(member.name)
             {
-                self.out_of_date.push(member.name.clone());
+                findings.out_of_date.push(member.name.clone());
             }
             match feedback::Entry::gather(team, member) {
-                Ok(entry) if entry.new > 0 => self.unsent.push(entry),
+                Ok(entry) if entry.new > 0 => findings.unsent.push(entry),
                 Ok(entry) => self.tell_of_the_rest(team, &entry),
                 Err(error) => {
                     interrupt::check()?;
@@ -172,15 +171,22 @@ impl Follower {
             if has_opener && !pull_request.is_announced
                 || has_conflict(repo_status, mate_status, pull_request)?
             {
-                self.out_of_date.push(name.clone());
+                findings.out_of_date.push(name.clone());
             }
             let waits_for = match (&pull_request.answer, &pull_request.pull) {
                 (Some(answer), _) => answer.info.url.clone(),
                 (None, Some(pull)) => format!("#{}", pull.number),
                 (None, None) => pull_request.place.tracking().to_string(),
             };
-            if let Some(base) = dead_base(repo_status, pull_request) {
-                self.tell_once(team, format!("{waits_for} is based on {base}, which is merged. Change its base on the forge."));
+            let history = &repo_status.history;
+            if let Some(info) = pull_request.info()
+                && history.has_merged_base(mate_status.mate(), info)
+            {
+                let base = &info.base_branch;
+                let notice = format!(
+                    "{waits_for} is based on {base}, which is merged. Change its base on the forge."
+                );
+                self.tell_once(team, notice);
             }
             self.tell_once(team, format!("{name} waits for the merge of {waits_for}"));
         } else {
@@ -270,14 +276,4 @@ fn has_conflict(
         &mate_status.mate().lead,
     )?;
     Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
-}
-
-/// Finds the base of a stacked pull request, if the one below it has been merged. Nothing more reaches
-/// the target from that branch.
-fn dead_base<'a>(repo_status: &RepoStatus, pull_request: &'a PullRequest) -> Option<&'a Branch> {
-    let base = &pull_request.info()?.base_branch;
-    let mates = repo_status.state.teammates();
-    let mut all = mates.flat_map(|mate| repo_status.history.pull_requests_of(mate));
-    all.any(|lower| lower.place.branch == *base && lower.state == PullRequestState::Merged)
-        .then_some(base)
 }

@@ -35,9 +35,7 @@ impl Check {
         // What was pushed earlier may be merged by now. If the remote is out of reach, the push says so.
         let mut offering = writers_among(&now, names)?;
         offering.retain(|member| member.mates().any(|mate| !mate.pull_requests.is_empty()));
-        let _ = team.in_each(|repository| {
-            remote::fetch(repository, &mates_in(&offering, repository), None)
-        });
+        let _ = remote::fetch_for(team, &offering);
         if let Err(refusal) = commit::commit_leftovers(&now, &writers_among(&now, names)?) {
             return Ok(Check {
                 blockers: vec![refusal],
